@@ -1,0 +1,1 @@
+"""Exact word, phrase and character counts over any amount of text."""

@@ -1,0 +1,51 @@
+"""Every error that a user can meet. Each message names the cause and the way out."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from cluster.model import Refusal
+
+
+class ClusterError(Exception):
+    """The root of our errors. Raised in a task, it fails the job at once, with no retry."""
+
+    exit_status = 1
+
+
+class UsageError(ClusterError, ValueError):
+    """The options or arguments make no sense."""
+
+    exit_status = 2
+
+
+class ServerError(ClusterError):
+    """The Redis server can't be reached or can't be used."""
+
+
+class ServerFull(ServerError):
+    """The server has no room for the job's partial results."""
+
+
+class JobFailed(ClusterError):
+    """A job ended without a result."""
+
+
+class Unreadable(ClusterError):
+    """One file can't be counted whole. The message gives the place and the way out, but not the file's name."""
+
+
+class InputRefused(ClusterError):
+    """Some files were left out. `table` holds the result for the rest."""
+
+    exit_status = 3
+
+    def __init__(self, refusals: Sequence[Refusal], table: pa.Table) -> None:
+        others = f" (and {len(refusals) - 1} more)" if len(refusals) > 1 else ""
+        super().__init__(f"refused {refusals[0].name}: {refusals[0].reason}{others}")
+        self.refusals = list(refusals)
+        self.table = table

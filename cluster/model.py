@@ -1,0 +1,195 @@
+"""The nouns that planners, runners and tasks share.
+
+A job is a plan: a small graph of stages. A stage is a list of tasks that all call one function. A task reads pieces of
+files or the blobs of earlier stages, and emits blobs into numbered partitions. Tasks know nothing of Redis.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol
+
+Blob = bytes | memoryview
+
+
+class Source(NamedTuple):
+    """A file as it stood when the job was planned."""
+
+    name: str  # as the user reached it; for messages and --by file
+    path: str  # absolute
+    size: int
+    stamp: tuple[int, ...]  # tells this very file from a changed or different one
+    disk: str | None = None  # files that name the same disk are read one at a time
+
+
+class Piece(NamedTuple):
+    """Bytes `start` to `end` of a file. The reader moves both edges to the next place where a cut changes nothing."""
+
+    source: Source
+    start: int
+    end: int
+
+
+class Refusal(NamedTuple):
+    name: str
+    reason: str
+
+
+class OpenFile(Protocol):
+    """The first `source.size` bytes of a source, here or on the submitter's host."""
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        """Exactly the bytes asked for, up to the source's size. Raises Unreadable if the file has changed."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Task:
+    pieces: Sequence[Piece] = ()
+    argument: Any = None  # anything else that differs from task to task; picklable
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    function: str  # "package.module:name" of a function that takes a TaskContext
+    tasks: Sequence[Task]
+    settings: Any = None  # shared by all the stage's tasks; picklable
+    needs: tuple[str, ...] = ()  # earlier stages whose blobs it reads; it starts when they are done
+    keep: bool = False  # the client reads its blobs; those of other stages are freed once used
+
+
+@dataclass(frozen=True)
+class Plan:
+    stages: Sequence[Stage]  # each after those that it needs
+    title: str  # one line for `status`
+    kind: str = "count"
+    request: Any = None  # what a later `wait` or `resume` needs to know; picklable
+    drawing: str | None = None  # Mermaid, for a processing graph
+
+
+class TaskContext(Protocol):
+    """A task's whole view of the world. A task may run more than once; the output of exactly one run is used.
+
+    Any method may raise to end the task early, so a task must let exceptions that it does not know pass.
+    """
+
+    index: int
+    settings: Any
+    argument: Any
+    pieces: Sequence[Piece]  # without those of files that the job has already refused
+
+    def open(self, source: Source) -> OpenFile:
+        """Raises Unreadable. Close each file before opening the next: it may hold its disk's lease."""
+
+    def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
+        """Leave a file out of the whole job, and go on with the other pieces.
+
+        Other tasks that hold a piece of it run again without it. So does this one, if it has `partly_used` the file.
+        """
+
+    def read(self, stage: str, partition: int) -> Iterator[Blob]:
+        """What an earlier stage emitted into a partition, in the order of its tasks and then of emission."""
+
+    def emit(self, partition: int, blob: Blob) -> None:
+        """Keep a blob to a few megabytes where the data allows."""
+
+    def progress(self, size: int) -> None:
+        """Say that `size` more bytes of the pieces are done. Call it at least a few times a second."""
+
+    def tally(self, name: str, amount: int = 1) -> None:
+        """Add to a figure that is summed over the committed tasks of the job."""
+
+
+@dataclass(frozen=True)
+class StageStatus:
+    name: str
+    tasks: int
+    done: int = 0
+    running: int = 0
+    attempts: int = 0
+    size: int = 0  # bytes of input files; 0 for a stage that reads none
+    size_done: int = 0
+
+
+@dataclass(frozen=True)
+class Retry:
+    stage: str
+    task: int
+    worker: str
+    cause: str
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    id: str
+    state: str  # running, stopped, done, failed or cancelled
+    title: str
+    kind: str
+    stages: Sequence[StageStatus]
+    created: float  # seconds since 1970, by the server's clock
+    seconds: float  # how long it has run
+    error: str | None = None
+    retries: Sequence[Retry] = ()  # the latest ones
+    notices: Sequence[str] = ()  # why the job is waiting, or a worker takes no part
+    refused: int = 0
+    collected: bool = False
+    drawing: str | None = None
+
+
+@dataclass(frozen=True)
+class WorkerStatus:
+    name: str
+    host: str
+    pid: int
+    alive: bool
+    heartbeat: float  # seconds since the last one
+    task: str | None = None
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a finished job has to say besides its blobs."""
+
+    tallies: Mapping[str, int] = field(default_factory=dict)
+    refusals: Sequence[Refusal] = ()
+
+
+class Observer:
+    """Hears what a job does while someone waits for it. This one ignores it all."""
+
+    def update(self, status: JobStatus) -> None:
+        """The job has moved on, or a moment has passed."""
+
+    def note(self, message: str) -> None:
+        """Something that the user should know."""
+
+    def log(self, message: str) -> None:
+        """One task's start or end, for -v."""
+
+
+class Job(Protocol):
+    id: str
+
+    def wait(self, observer: Observer) -> Outcome:
+        """Returns once the job is done, or raises JobFailed or ServerError. KeyboardInterrupt stops the job."""
+
+    def read(self, stage: str, partition: int) -> Iterator[Blob]:
+        """As TaskContext.read, for a stage with `keep`."""
+
+    def free(self) -> None:
+        """Drop all but the job's record. A job that is not done is cancelled."""
+
+
+class Runner(Protocol):
+    """A place where plans run. `cluster.runners.connect(placement, observer)` is a context manager that gives one."""
+
+    def workers(self) -> int:
+        """How many tasks can run at once, as far as is known; 1 or more."""
+
+    def submit(self, plan: Plan) -> Job: ...
+
+
+TaskFunction = Callable[[TaskContext], None]

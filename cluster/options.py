@@ -1,0 +1,139 @@
+"""What a user can ask for, checked once. Light on imports, so that a mistake is reported at once."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from cluster import config
+from cluster.errors import UsageError
+
+UNITS = ("words", "chars", "lines")
+PRESETS = ("words", "alnum", "letters", "whitespace")
+FORMATS = ("text", "jsonl", "json", "csv", "tsv", "parquet")
+
+
+@dataclass(frozen=True)
+class Rule:
+    """What is counted. Counts made under equal rules can be added."""
+
+    count: str = "words"
+    tokens: str = "words"
+    pattern: str | None = None
+    keep_case: bool = False
+    window: int = 1
+    bag: bool = False
+    within_lines: bool = False
+
+    def __post_init__(self) -> None:
+        require_choice("--count", self.count, UNITS)
+        require_choice("--tokens", self.tokens, PRESETS)
+        require_range("--bag" if self.bag else "--ngram", self.window, 1, config.LONGEST_WINDOW)
+        if self.count != "words" and (self.window > 1 or self.pattern is not None or self.tokens != "words"):
+            raise UsageError(f"--count {self.count} takes no --tokens, --pattern, --ngram or --bag: they are for words")
+        if self.pattern is not None:
+            self._check_pattern(self.pattern)
+
+    def _check_pattern(self, pattern: str) -> None:
+        import regex
+
+        if self.tokens != "words":
+            raise UsageError("--pattern and --tokens both say what a word is; give one of them")
+        try:
+            regex.compile(pattern)
+        except regex.error as error:
+            raise UsageError(f"--pattern is not a regular expression: {error}") from None
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How files become texts. `by` is "file", a field's name, or None for no groups."""
+
+    field: str = "text"
+    format: str | None = None
+    encoding: str | None = None
+    lenient: bool = False
+    by: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.format is not None:
+            require_choice("--as", self.format, FORMATS)
+        if self.encoding is not None:
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, UnicodeError):
+                raise UsageError(f"--encoding {self.encoding} is unknown; try utf-8, cp1252 or utf-16") from None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Which rows of a ranking are shown. Stop words are already in the form that the job's rule gives them."""
+
+    top: int | None = None
+    min_count: int = 1
+    stopwords: frozenset[str] = frozenset()
+    totals: bool = False
+    classes: bool = False
+
+    def __post_init__(self) -> None:
+        if self.top is not None:
+            require_range("--top", self.top, 1)
+        require_range("--min-count", self.min_count, 0)
+
+
+@dataclass(frozen=True)
+class Sizing:
+    """How the work is divided. Nothing here changes a count."""
+
+    maps: int | None = None
+    reducers: int | None = None
+    split_size: int | None = None
+    memory: int = config.DEFAULT_MEMORY
+
+    def __post_init__(self) -> None:
+        if self.maps is not None:
+            require_range("-m", self.maps, 1, config.MOST_MAPS)
+        if self.reducers is not None:
+            require_range("-r", self.reducers, 1, config.MOST_REDUCERS)
+        if self.split_size is not None:
+            require_range("--split-size", self.split_size, 1)
+        if self.memory < config.LEAST_MEMORY:
+            raise UsageError(f"--memory must be {config.LEAST_MEMORY // config.MIB}M or more")
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where a job runs. With no `url`, RQ_REDIS_URL is used if set, else the private server."""
+
+    url: str | None = None
+    queue: str = "default"
+    workers: int | None = None
+    local: bool = False
+
+    def __post_init__(self) -> None:
+        if self.workers is not None:
+            require_range("-w", self.workers, 0, 1024)
+        if self.local and self.url:
+            raise UsageError("--local runs without a server; leave out --local or --url")
+
+
+def require_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise UsageError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_range(option: str, value: int, least: int, most: int = 2**63 - 1) -> None:
+    if not isinstance(value, int) or value < least:
+        raise UsageError(f"{option} must be a whole number, {least} or more, not {value!r}")
+    if value > most:
+        raise UsageError(f"{option} can be {most:,} at most, not {value:,}")
+
+
+def parse_size(option: str, size: int | str) -> int:
+    """Bytes from `4096`, `64M`, `1.5GB` or `2GiB`. Units are powers of 1024."""
+    if isinstance(size, int):
+        return size
+    match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", size.strip().lower())
+    if not match:
+        raise UsageError(f"{option} takes a size such as 500K, 64M or 2G, not {size!r}")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))

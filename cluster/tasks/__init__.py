@@ -1,0 +1,1 @@
+"""What RQ calls, and the task functions of a count."""

@@ -1,0 +1,1 @@
+"""The word rule and the counting kernel."""

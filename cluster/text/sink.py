@@ -1,0 +1,43 @@
+"""Where readers put text. Readers know files; a sink knows what a word is."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+# Stands for each undecodable byte that --lenient skips. It ends a word, and is no part of any word, line or character.
+HOLE = 0xFF
+
+# How many bytes on either side of a place can decide whether it is a safe cut.
+CUT_CONTEXT = 256
+
+
+class TextSink(Protocol):
+    """All text is valid UTF-8 without its byte order mark, but for HOLE bytes. No call keeps the buffer it is given."""
+
+    def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
+        """The first safe cut in `start <= place < stop`: counting the two sides apart gives the same tokens.
+
+        The answer for a place depends only on the CUT_CONTEXT bytes on each side of it, so neighbouring pieces agree.
+        The caller supplies them, except at the ends of the text. `data` may be invalid, or begin or end mid-character.
+        """
+
+    def add_texts(self, data: bytes | memoryview, offsets: memoryview, groups: pa.Array | None = None) -> None:
+        """Whole texts, such as records or small files: text i is `data[offsets[i]:offsets[i + 1]]`, offsets being int64.
+
+        `groups` holds one string per text, with no nulls, when the job has groups.
+        """
+
+    def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
+        """The next part of one long text, from one safe cut to another."""
+
+    def look_ahead(self, data: bytes | memoryview) -> bool:
+        """Text after the piece's end, from one safe cut to another, only to complete the windows that began before it.
+
+        Returns True once no more is needed. Call it with empty data first, to ask whether any is.
+        """
+
+    def end_text(self) -> None:
+        """The long text, or this task's piece of it, is over."""
