@@ -20,6 +20,7 @@ class Source(NamedTuple):
     path: str  # absolute
     size: int
     stamp: tuple[int, ...]  # tells this very file from a changed or different one
+    named: bool = False  # given by the user, not met in a folder
     disk: str | None = None  # files that name the same disk are read one at a time
 
 
