@@ -1,0 +1,1 @@
+"""From a map's partial counts to the final rows: shuffle, sum, sort, filter and merge."""
