@@ -1,0 +1,101 @@
+"""Compiled kernels on disk, in the user's cache folder. Any file there may be deleted at any time."""
+
+from __future__ import annotations
+
+import contextlib
+import fcntl
+import importlib.util
+import os
+import sys
+import time
+import zlib
+from pathlib import Path
+
+import llvmlite
+import platformdirs
+
+from cluster.errors import ClusterError
+from cluster.native.library import host
+
+_CHECKSUM = 4  # bytes before the code: running a damaged file would crash, or worse
+_KEPT_SECONDS = 30 * 24 * 3600  # for code of other versions, which another install may still use
+
+
+def holds(package: str) -> bool:
+    return _read(_path(package)) is not None
+
+
+def fetch(package: str) -> bytes:
+    """The package's compiled code. Of the processes that miss it at the same time, one compiles and the others wait."""
+    path = _path(package)
+    if code := _read(path):
+        return code
+    with contextlib.ExitStack() as stack:
+        # Without a writable cache, each process compiles for itself.
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+            # Unlike flock, lockf is not inherited by a process that another thread forks meanwhile.
+            fcntl.lockf(stack.enter_context(open(path.with_name(f"{package}.lock"), "w")), fcntl.LOCK_EX)
+        if code := _read(path):
+            return code
+        code = _compile(package)
+        with contextlib.suppress(OSError):
+            _write(path, code)
+            _drop_old(path.parent, package)
+        return code
+
+
+def _path(package: str) -> Path:
+    """Named after all that shapes the code: the sources, the compiler and the processor."""
+    sources = [*sorted(_folder(package).glob("*.py")), *sorted(Path(__file__).parent.glob("*.py"))]
+    sources.append(_folder("numba") / "_version.py")
+    recipe = b"\0".join([*(source.read_bytes() for source in sources), repr((llvmlite.__version__, host())).encode()])
+    # Python's own 64-bit hash of source files; hashlib takes longer to import than all this takes to run.
+    name = f"{package}-{importlib.util.source_hash(recipe).hex()}.o"
+    return platformdirs.user_cache_path("cluster") / "kernels" / name
+
+
+def _folder(package: str) -> Path:
+    spec = importlib.util.find_spec(package)
+    if spec is None or spec.origin is None:
+        raise ClusterError(f"{package} is missing; install cluster again")
+    return Path(spec.origin).parent
+
+
+def _checksum(code: bytes) -> bytes:
+    return zlib.crc32(code).to_bytes(_CHECKSUM, "little")
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        content = path.read_bytes()
+    except OSError:
+        return None
+    code = content[_CHECKSUM:]
+    return code if code and content[:_CHECKSUM] == _checksum(code) else None
+
+
+def _write(path: Path, code: bytes) -> None:
+    draft = path.with_suffix(f".{os.getpid()}")
+    draft.write_bytes(_checksum(code) + code)
+    draft.replace(path)
+
+
+def _drop_old(folder: Path, package: str) -> None:
+    for path in folder.glob(f"{package}-*"):
+        if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
+            path.unlink()
+
+
+def _compile(package: str) -> bytes:
+    import subprocess
+
+    # The child finds the same modules as we do, and takes none of the user's numba settings.
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
+    environment["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
+    command = [sys.executable, "-P", "-m", "cluster.native.compiler", package]
+    child = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
+    if child.returncode:
+        cause = child.stderr.decode(errors="replace").strip() or f"status {child.returncode}"
+        raise ClusterError(f"numba could not compile {package}: {cause}")
+    return child.stdout

@@ -1,0 +1,241 @@
+"""What kernels are written in: the part of Python that numba compiles, over integers and pointers.
+
+- `@kernel` marks a function that Python calls; it takes integers and pointers, and returns an integer or nothing.
+  `@inline` and `@routine` mark helpers, which may also take booleans and return tuples. Every argument and result is
+  annotated, and a function is defined above those that call it (it may call itself).
+- Every integer is a signed 64-bit one, and so is whatever is read through a pointer. `*` and `<<` wrap around, but `+`
+  and `-` must not overflow. `>>` keeps the sign; `shift_right` and `below` treat integers as unsigned.
+- `pointer + n` moves by n items, and nothing checks bounds. There is no allocation and no `raise`: the caller brings
+  the memory, and a kernel that needs more returns and says so.
+"""
+
+from __future__ import annotations
+
+import operator
+import typing
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import numba
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing import templates
+from numba.extending import lower_builtin, models, register_model
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+BIT, BYTE, INT32, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+KERNELS: list[Any] = []  # every @kernel imported so far
+
+
+class Pointer:
+    width: int
+
+    if TYPE_CHECKING:
+
+        def __getitem__(self, index: int) -> int: ...
+        def __setitem__(self, index: int, value: int) -> None: ...
+        def __add__(self, items: int) -> Self: ...
+
+
+class U8(Pointer):
+    width = 1
+
+
+class U16(Pointer):
+    width = 2
+
+
+class U32(Pointer):
+    width = 4
+
+
+class I64(Pointer):
+    width = 8
+
+
+class _Opaque(types.Type):
+    """A value that numba only hands from one primitive to the next."""
+
+    def __init__(self, name: str, representation: ir.Type) -> None:
+        super().__init__(name)
+        self.representation = representation
+
+
+register_model(_Opaque)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.representation))
+
+_TYPES: dict[Any, Any] = {int: types.int64, bool: types.boolean, None: types.none, type(None): types.none}
+
+
+def declare_type(annotation: type, representation: ir.Type) -> None:
+    _TYPES[annotation] = _Opaque(annotation.__name__, representation)
+
+
+def _numba_type(annotation: Any) -> Any:
+    if typing.get_origin(annotation) is tuple:
+        return numba.types.Tuple([_numba_type(item) for item in typing.get_args(annotation)])
+    return _TYPES[annotation]
+
+
+def _compile(function: Callable[..., Any], inlined: bool) -> Any:
+    *arguments, result = map(_numba_type, typing.get_type_hints(function).values())
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False, "error_model": "numpy"}
+    return numba.njit(result(*arguments), forceinline=inlined, **options)(function)
+
+
+def inline(function: Function) -> Function:
+    """A helper that is copied into each caller."""
+    return _compile(function, True)
+
+
+def routine(function: Function) -> Function:
+    """A helper that is called, unless it is tiny."""
+    return _compile(function, False)
+
+
+def kernel(function: Function) -> Function:
+    KERNELS.append(routine(function))
+    return KERNELS[-1]
+
+
+def primitive(*arguments: Any, returns: Any, name: Any = None) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """Defines an operation by the LLVM instructions that `emit(builder, *values)` writes. `name` may be an operator."""
+    signature = _numba_type(returns)(*map(_numba_type, arguments))
+
+    def define(emit: Callable[..., Any]) -> Callable[..., Any]:
+        key = name or emit
+
+        def lower(context: Any, builder: ir.IRBuilder, _: Any, values: Any) -> Any:
+            result = emit(builder, *values)
+            return context.get_dummy_value() if returns is None else result
+
+        templates.infer_global(key, types.Function(templates.make_concrete_template(emit.__name__, key, [signature])))
+        lower_builtin(key, *signature.args)(lower)
+        return emit
+
+    return define
+
+
+def call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
+    """For primitives: calls an LLVM intrinsic or a function of the C library."""
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
+
+
+def _declare_pointer(pointer: type[Pointer]) -> Callable[..., Any]:
+    item = ir.IntType(8 * pointer.width)
+    declare_type(pointer, item.as_pointer())
+
+    @primitive(pointer, int, returns=pointer, name=operator.add)
+    def move(builder: ir.IRBuilder, start: ir.Value, items: ir.Value) -> ir.Value:
+        return builder.gep(start, [items])
+
+    @primitive(pointer, int, returns=int, name=operator.getitem)
+    def read(builder: ir.IRBuilder, start: ir.Value, index: ir.Value) -> ir.Value:
+        return builder.zext(builder.load(builder.gep(start, [index]), align=1), WORD)
+
+    @primitive(pointer, int, int, returns=None, name=operator.setitem)
+    def write(builder: ir.IRBuilder, start: ir.Value, index: ir.Value, value: ir.Value) -> None:
+        builder.store(builder.trunc(value, item), builder.gep(start, [index]), align=1)
+
+    primitive(pointer, returns=int, name=address_of)(lambda builder, start: builder.ptrtoint(start, WORD))
+    return primitive(int, returns=pointer)(lambda builder, address: builder.inttoptr(address, item.as_pointer()))
+
+
+def address_of(pointer: Pointer) -> int:
+    """The reverse of `as_u8` and its kin, which make a pointer from an address."""
+    raise TypeError("only a kernel has pointers")
+
+
+as_u8, as_u16, as_u32, as_i64 = map(_declare_pointer, (U8, U16, U32, I64))
+
+
+def signed(constant: int) -> int:
+    """For module constants of 2**63 or more, which numba would take as unsigned, and mix with others as floats."""
+    return constant - (constant >> 63 << 64)
+
+
+@primitive(U8, returns=int)
+def load_word(builder: ir.IRBuilder, start: ir.Value) -> ir.Value:
+    """Eight bytes from any address; the first is the lowest."""
+    return builder.load(builder.bitcast(start, WORD.as_pointer()), align=1)
+
+
+@primitive(U8, int, returns=None)
+def store_word(builder: ir.IRBuilder, start: ir.Value, value: ir.Value) -> None:
+    builder.store(value, builder.bitcast(start, WORD.as_pointer()), align=1)
+
+
+@primitive(U8, U8, int, returns=None)
+def copy_bytes(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, size: ir.Value) -> None:
+    """The two may overlap."""
+    cgutils.raw_memmove(builder, target, source, size, 1)
+
+
+@primitive(U8, int, int, returns=None)
+def fill_bytes(builder: ir.IRBuilder, target: ir.Value, byte: ir.Value, size: ir.Value) -> None:
+    cgutils.memset(builder, target, size, builder.trunc(byte, BYTE))
+
+
+@primitive(U8, U8, int, returns=int)
+def compare_bytes(builder: ir.IRBuilder, left: ir.Value, right: ir.Value, size: ir.Value) -> ir.Value:
+    """Negative, zero or positive."""
+    return builder.sext(call(builder, "memcmp", INT32, left, right, size), WORD)
+
+
+@primitive(int, returns=None)
+def prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
+    """Starts to bring an address into the cache. Any address will do."""
+    start = builder.inttoptr(address, BYTE.as_pointer())
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), start, INT32(0), INT32(3), INT32(1))
+
+
+@primitive(int, returns=int)
+def trailing_zeros(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """64 for zero."""
+    return builder.cttz(value, BIT(0))
+
+
+@primitive(int, returns=int)
+def leading_zeros(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """64 for zero."""
+    return builder.ctlz(value, BIT(0))
+
+
+@primitive(int, returns=int)
+def count_ones(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    return builder.ctpop(value)
+
+
+@primitive(int, returns=int)
+def swap_bytes(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    return builder.bswap(value)
+
+
+@primitive(int, int, returns=int)
+def shift_right(builder: ir.IRBuilder, value: ir.Value, bits: ir.Value) -> ir.Value:
+    """Shifts in zeros; `bits` is 0 to 63."""
+    return builder.lshr(value, bits)
+
+
+@primitive(int, int, returns=bool)
+def below(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    """Unsigned `<`."""
+    return builder.icmp_unsigned("<", left, right)
+
+
+@primitive(bool, int, int, returns=int)
+def select(builder: ir.IRBuilder, condition: ir.Value, if_true: ir.Value, if_false: ir.Value) -> ir.Value:
+    """A choice with no branch, for conditions that the processor can't predict."""
+    choice = builder.select(condition, if_true, if_false)
+    choice.set_metadata("unpredictable", builder.module.add_metadata([]))
+    return choice
+
+
+@primitive(int, int, returns=int)
+def mix(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    """The two halves of the 128-bit product, xored: one step of a hash."""
+    wide = ir.IntType(128)
+    product = builder.mul(builder.zext(left, wide), builder.zext(right, wide))
+    return builder.xor(builder.trunc(product, WORD), builder.trunc(builder.lshr(product, wide(64)), WORD))

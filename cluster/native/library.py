@@ -1,0 +1,68 @@
+"""Object code linked into this process, and the calls into it."""
+
+from __future__ import annotations
+
+import ctypes
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import llvmlite.binding as llvm
+import numpy as np
+
+
+@functools.cache
+def host() -> tuple[str, str, str]:
+    """This machine as LLVM names it: triple, processor and features."""
+    try:
+        features = llvm.get_host_cpu_features().flatten()
+    except RuntimeError:  # LLVM can't list them everywhere; the processor's name then implies them
+        features = ""
+    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+
+
+def target_machine(triple: str, processor: str, features: str) -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(triple).create_target_machine(processor, features, opt=3, jit=True)
+
+
+def address(buffer: Any) -> int:
+    """Where a contiguous buffer starts. The caller keeps it alive."""
+    return np.frombuffer(buffer, np.uint8).ctypes.data
+
+
+class Library:
+    """`code` is a line of `name:widths` entries, then an object file.
+
+    Each width is a digit for one argument: the bytes in a pointer's item, or 0 for an integer.
+    """
+
+    def __init__(self, code: bytes) -> None:
+        entries, _, object_file = code.partition(b"\n")
+        self._engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(*host()))
+        self._engine.add_object_file(llvm.ObjectFileRef.from_data(object_file))
+        self._engine.finalize_object()
+        self._entries = dict(entry.split(":") for entry in entries.decode().split())
+        self._starts = {name: self._engine.get_function_address(f"kernel_{name}") for name in self._entries}
+        self._engine.detach()  # never unmapped: a thread may still be in a kernel when Python exits
+
+    def __getattr__(self, name: str) -> Callable[..., int]:
+        if name not in self._entries:
+            raise AttributeError(f"no kernel is called {name}")
+        widths = [int(digit) for digit in self._entries[name]]
+        function = ctypes.CFUNCTYPE(ctypes.c_int64, *[ctypes.c_int64] * len(widths))(self._starts[name])
+
+        def call(*arguments: Any) -> int:
+            return function(*[_word(argument, width) for argument, width in zip(arguments, widths, strict=True)])
+
+        setattr(self, name, call)
+        return call
+
+
+def _word(argument: Any, width: int) -> int:
+    if not width or isinstance(argument, int):
+        return int(argument)
+    if width > 1 and isinstance(argument, np.ndarray) and argument.itemsize != width:
+        raise TypeError(f"the kernel takes items of {width} bytes, not {argument.dtype}")
+    return address(argument)
