@@ -17,6 +17,33 @@ MOST_REDUCERS = 4096
 DEFAULT_MEMORY = 1 * GIB
 LEAST_MEMORY = 1 * MIB
 
+# Shares of the input. Each task sends its own vocabulary, so few large tasks are cheapest; smaller ones balance better
+# and lose less when a worker dies.
+TASKS_PER_WORKER = 2
+LEAST_SPLIT = 4 * MIB
+MOST_SPLIT = 512 * MIB
+INPUT_PER_REDUCER = 1 * GIB  # of single words; a window multiplies the partial counts by about its length
+
+# Seconds. A death is noticed within HEARTBEAT_TTL + TICK.
+HEARTBEAT_EVERY = 0.5
+HEARTBEAT_TTL = 6.0
+TICK = 0.5
+SERVER_PATIENCE = 60.0  # how long a job outlasts a server that can't be reached
+KEEP_FOR = 24 * 3600  # records, results not yet collected, and the finished tasks of stopped jobs
+RENEW_EVERY = 3600  # how often a job that makes progress pushes its keys' expiry back
+ORPHAN_LINGER = 600.0  # how long a private server that nobody asked to keep holds a killed submitter's result
+
+MOST_ATTEMPTS = 4
+MOST_LOSSES = 10  # times that partial results may vanish from the server before a job gives up
+
+# A straggler has run for BACKUP_AFTER seconds and BACKUP_FACTOR times as long as its finished peers suggest.
+BACKUP_AFTER = 8.0
+BACKUP_FACTOR = 3.0
+
+# Blobs may fill this share of a server's memory. The rest is for buffers and for RQ, whose workers exit when it is full.
+SERVER_FILL = 0.75
+MOST_PASSES = 4096
+
 
 def home() -> Path:
     """The folder for stored results, the private server and the pipeline's configuration."""

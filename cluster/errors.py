@@ -30,6 +30,11 @@ class ServerError(ClusterError):
 class ServerFull(ServerError):
     """The server has no room for the job's partial results."""
 
+    def __init__(self, message: str, excess: float | None = None) -> None:
+        super().__init__(message)
+        # About how many times too large they are; None if even a small job would not fit.
+        self.excess = excess
+
 
 class JobFailed(ClusterError):
     """A job ended without a result."""

@@ -6,7 +6,7 @@ files or the blobs of earlier stages, and emits blobs into numbered partitions. 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -51,6 +51,10 @@ class Task:
     pieces: Sequence[Piece] = ()
     argument: Any = None  # anything else that differs from task to task; picklable
 
+    @property
+    def size(self) -> int:
+        return sum(piece.end - piece.start for piece in self.pieces)
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -61,6 +65,10 @@ class Stage:
     needs: tuple[str, ...] = ()  # earlier stages whose blobs it reads; it starts when they are done
     keep: bool = False  # the client reads its blobs; those of other stages are freed once used
 
+    @property
+    def size(self) -> int:
+        return sum(task.size for task in self.tasks)
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -69,6 +77,19 @@ class Plan:
     kind: str = "count"
     request: Any = None  # what a later `wait` or `resume` needs to know; picklable
     drawing: str | None = None  # Mermaid, for a processing graph
+
+    def sources(self) -> dict[str, Source]:
+        """Every file that the job reads, by path."""
+        return {p.source.path: p.source for stage in self.stages for task in stage.tasks for p in task.pieces}
+
+    def holders(self) -> dict[str, list[tuple[int, int]]]:
+        """For each file that several tasks read, their stages' and their own numbers."""
+        holders: dict[str, list[tuple[int, int]]] = {}
+        for number, stage in enumerate(self.stages):
+            for index, task in enumerate(stage.tasks):
+                for piece in task.pieces:
+                    holders.setdefault(piece.source.path, []).append((number, index))
+        return {path: tasks for path, tasks in holders.items() if len(tasks) > 1}
 
 
 class TaskContext(Protocol):
@@ -156,6 +177,7 @@ class Outcome:
 
     tallies: Mapping[str, int] = field(default_factory=dict)
     refusals: Sequence[Refusal] = ()
+    refused_paths: frozenset[str] = frozenset()
 
 
 class Observer:
@@ -177,8 +199,8 @@ class Job(Protocol):
     def wait(self, observer: Observer) -> Outcome:
         """Returns once the job is done, or raises JobFailed or ServerError. KeyboardInterrupt stops the job."""
 
-    def read(self, stage: str, partition: int) -> Iterator[Blob]:
-        """As TaskContext.read, for a stage with `keep`."""
+    def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
+        """As TaskContext.read, for a stage with `keep`; from one of its tasks only, if that is given."""
 
     def free(self) -> None:
         """Drop all but the job's record. A job that is not done is cancelled."""
@@ -192,5 +214,5 @@ class Runner(Protocol):
 
     def submit(self, plan: Plan) -> Job: ...
 
-
-TaskFunction = Callable[[TaskContext], None]
+    def outlives_caller(self) -> bool:
+        """Whether a job that is left unfinished or uncollected can be taken up by a later command."""

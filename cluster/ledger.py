@@ -1,0 +1,208 @@
+"""The scheduler's vocabulary: a job's state, what can happen to it, and what is done in answer."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from cluster.model import JobStatus, Plan, Retry, StageStatus
+
+# A stage's number in the plan, and a task's number in the stage.
+TaskId = tuple[int, int]
+
+
+@dataclass
+class StageLedger:
+    name: str
+    tasks: int
+    needs: tuple[int, ...]
+    keep: bool
+    size: int = 0
+    done: int = 0  # one bit per committed task, so the ledger stays small however many there are
+    size_done: int = 0
+    attempts: int = 0
+    freed: bool = False
+    paces: list[float] = field(default_factory=list)  # seconds per byte of the latest tasks, or per task without files
+
+    @property
+    def everything(self) -> int:
+        return (1 << self.tasks) - 1
+
+    @property
+    def complete(self) -> bool:
+        return self.done == self.everything
+
+
+@dataclass
+class Attempt:
+    """One RQ job. It stays in the ledger while its result would be accepted, even when it is given up for dead."""
+
+    task: TaskId
+    since: float | None = None  # when it was last found to have left the queue, started or been lost
+    worker: str | None = None
+    label: str = ""
+    size: int = 0
+    progress: int = 0
+    lost: str | None = None  # the cause
+
+    @property
+    def running(self) -> bool:
+        return self.worker is not None and self.lost is None
+
+    def age(self, now: float) -> float:
+        return 0 if self.since is None else now - self.since
+
+
+@dataclass
+class Ledger:
+    stages: list[StageLedger]
+    title: str
+    kind: str
+    width: int  # workers that the submitter expects, some of which may still be starting
+    created: float
+    renewed: float
+    ended: float | None = None
+    state: str = "running"
+    error: str | None = None
+    overflow: Overflow | None = None
+    attempts: dict[str, Attempt] = field(default_factory=dict)
+    issued: int = 0
+    refused: int = 0
+    losses: int = 0
+    retries: list[Retry] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, plan: Plan, width: int, now: float) -> Ledger:
+        numbers = {stage.name: number for number, stage in enumerate(plan.stages)}
+        stages = [
+            StageLedger(stage.name, len(stage.tasks), tuple(numbers[name] for name in stage.needs), stage.keep, stage.size)
+            for stage in plan.stages
+        ]
+        return cls(stages, plan.title, plan.kind, width, created=now, renewed=now)
+
+    def name(self, task: TaskId) -> str:
+        stage = self.stages[task[0]]
+        return f"{stage.name} {task[1] + 1}/{stage.tasks}"
+
+    def status(self, job_id: str, now: float) -> JobStatus:
+        stages = []
+        for number, stage in enumerate(self.stages):
+            furthest: dict[int, int] = {}
+            for attempt in self.attempts.values():
+                if attempt.running and attempt.task[0] == number:
+                    furthest[attempt.task[1]] = max(attempt.progress, furthest.get(attempt.task[1], 0))
+            size_done = stage.size if stage.complete else min(stage.size, stage.size_done + sum(furthest.values()))
+            done = stage.done.bit_count()
+            stages.append(StageStatus(stage.name, stage.tasks, done, len(furthest), stage.attempts, stage.size, size_done))
+        return JobStatus(
+            id=job_id,
+            state=self.state,
+            title=self.title,
+            kind=self.kind,
+            stages=stages,
+            created=self.created,
+            seconds=(now if self.ended is None else self.ended) - self.created,
+            error=self.error,
+            retries=list(self.retries),
+            notices=list(self.notices),
+            refused=self.refused,
+        )
+
+
+@dataclass(frozen=True)
+class View:
+    """The world at one instant, by the server's clock."""
+
+    now: float
+    nonce: str  # makes attempt ids unique even if a restarted server forgets some
+    workers: int
+    beating: Mapping[str, int] = field(default_factory=dict)  # attempts with a heartbeat, and their progress
+    queued: frozenset[str] = frozenset()  # every id in the queue, other jobs' too
+    broken: Mapping[str, str] = field(default_factory=dict)  # attempts that RQ marked as failed, and their workers
+
+
+# What workers report. These travel as JSON, so that a worker of another version can still say why it takes no part.
+
+
+@dataclass(frozen=True)
+class Started:
+    attempt: str
+    worker: str
+    label: str
+    size: int
+
+
+@dataclass(frozen=True)
+class Finished:
+    attempt: str
+    output: str  # names the blobs of this very run; one RQ job can run twice
+    seconds: float
+    tallies: Mapping[str, int] = field(default_factory=dict)
+    refusals: Mapping[str, Sequence[str]] = field(default_factory=dict)  # path to name and reason
+    spoiled: Sequence[Sequence[int]] = ()  # tasks whose output may hold some of a refused file
+
+
+@dataclass(frozen=True)
+class HandedBack:
+    attempt: str
+    notice: str | None = None
+
+
+@dataclass(frozen=True)
+class Crashed:
+    attempt: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Failed:
+    attempt: str
+    error: str
+
+
+@dataclass(frozen=True)
+class Overflow:
+    attempt: str
+    error: str
+    held: int  # bytes of this job's blobs when the server ran out
+    room: int  # bytes that the server would have without them
+
+
+@dataclass(frozen=True)
+class Missing:
+    attempt: str | None  # None when the client finds the gap
+    stage: int
+    tasks: Sequence[int]
+
+
+# What users ask for.
+
+
+@dataclass(frozen=True)
+class Stop:
+    pass
+
+
+@dataclass(frozen=True)
+class Resume:
+    shapes: Sequence[tuple[int, int]]  # each stage's tasks and size; changed inputs add tasks
+    changed: Sequence[TaskId]
+
+
+Report = Started | Finished | HandedBack | Crashed | Failed | Overflow | Missing
+Event = Report | Stop | Resume
+
+
+@dataclass
+class Actions:
+    """What one step asks of the store, to be applied all together or not at all, in this order."""
+
+    outputs: list[tuple[TaskId, Finished | None]] = field(default_factory=list)  # commit a run, or drop the task's
+    discard: list[str] = field(default_factory=list)  # outputs of runs that lost
+    free: list[TaskId] = field(default_factory=list)  # blobs that nothing needs any more; the tasks stay done
+    refusals: dict[str, Sequence[str]] = field(default_factory=dict)
+    withdraw: list[str] = field(default_factory=list)  # attempts to take off the queue, or to tell to stop
+    enqueue: dict[str, TaskId] = field(default_factory=dict)
+    renew: bool = False
+    log: list[str] = field(default_factory=list)

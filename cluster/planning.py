@@ -1,0 +1,77 @@
+"""From files and options to stages of tasks. Pure: nothing here touches a file or a server."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+
+from cluster import config
+from cluster.errors import UsageError
+from cluster.inputs.formats import can_cut
+from cluster.model import Piece, Source, Task
+from cluster.options import Reading, Rule, Sizing
+
+# Opening a file takes about as long as counting this many bytes.
+FILE_COST = 4096
+
+
+def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: int) -> list[Task]:
+    """Share the files out, in order, into near-equal tasks: large ones are cut and small ones packed."""
+    if not sources:
+        return []
+    # A task's size in bytes means what it says to whoever asks for one.
+    overhead = 0 if sizing.maps or sizing.split_size else FILE_COST
+    total = sum(source.size + overhead for source in sources)
+    shares = sizing.maps or _default_shares(total, sizing.split_size, workers)
+    if shares > config.MOST_MAPS:
+        raise UsageError(f"--split-size would make {shares:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it")
+
+    tasks: list[list[Piece]] = [[]]
+    left, room = total, -(-total // shares)
+
+    def start_task() -> int:
+        tasks.append([])
+        # Worked out anew each time, since a file that can't be cut may have overfilled the last one.
+        return -(-left // (shares - len(tasks) + 1))
+
+    for source in sources:
+        cost, start = source.size + overhead, 0
+        whole = cost <= room or not can_cut(source, reading)
+        if tasks[-1] and cost and len(tasks) < shares and (room <= 0 or (whole and cost > 2 * room)):
+            room = start_task()
+        while not whole and 0 < room < source.size - start and len(tasks) < shares:
+            tasks[-1].append(Piece(source, start, start + room))
+            start, cost, left = start + room, cost - room, left - room
+            room = start_task()
+        tasks[-1].append(Piece(source, start, source.size))
+        room, left = room - cost, left - cost
+    return [Task(pieces) for pieces in tasks]
+
+
+def _default_shares(total: int, split_size: int | None, workers: int) -> int:
+    if split_size:
+        return max(1, -(-total // split_size))
+    rounds = max(config.TASKS_PER_WORKER, -(-total // (config.MOST_SPLIT * workers)))
+    shares = max(1, min(rounds * workers, total // config.LEAST_SPLIT, config.MOST_MAPS))
+    # Whole rounds, so that no worker stands idle through the last one.
+    return shares if shares < workers else shares - shares % workers
+
+
+def default_reducers(size: int, rule: Rule, workers: int) -> int:
+    spread = min(workers, max(1, size * rule.window // config.LEAST_SPLIT))
+    rounds = max(1, -(-size * rule.window**2 // (config.INPUT_PER_REDUCER * spread)))
+    return min(spread * rounds, config.MOST_REDUCERS)
+
+
+def recut(
+    tasks: Sequence[Task], sources: Sequence[Source], refused: Collection[str], reading: Reading, sizing: Sizing, workers: int
+) -> tuple[list[Task], list[int]]:
+    """Fit a stopped job's tasks to the files as they are now. Returns the tasks, and which of the old ones changed.
+
+    Tasks keep their numbers. A file that changed, or was refused, leaves its tasks and gets new ones at the end.
+    """
+    planned = {piece.source for task in tasks for piece in task.pieces}
+    same = {source for source in sources if source in planned and source.path not in refused}
+    kept = [Task([piece for piece in task.pieces if piece.source in same]) for task in tasks]
+    changed = [index for index, task in enumerate(tasks) if len(kept[index].pieces) != len(task.pieces)]
+    fresh = [source for source in sources if source not in same]
+    return kept + cut(fresh, reading, Sizing(split_size=sizing.split_size), workers), changed
