@@ -1,0 +1,1 @@
+"""Measures `cluster` beside other tools. Run `python -m benchmarks --help`."""

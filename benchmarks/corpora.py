@@ -1,0 +1,229 @@
+"""The texts to measure on. Each is a folder, made when first asked for and kept in a cache.
+
+`python -m benchmarks.corpora [NAME…]` makes them ahead of a run.
+"""
+
+import gzip
+import json
+import os
+import random
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle, islice
+from pathlib import Path
+
+import platformdirs
+import regex
+
+from benchmarks import debian
+
+MB = 10**6
+LARGE_FILE = 300 * MB
+AUTHORS = 1000
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("CLUSTER_CORPORA") or platformdirs.user_cache_path("cluster") / "corpora")
+
+
+@dataclass(frozen=True)
+class Corpora:
+    folder: Path
+    scale: float = 1.0  # the share of each corpus's full size, at most 1
+
+    def __getitem__(self, name: str) -> Path:
+        path = self.folder / name if self.scale == 1 else self.folder / f"scale-{self.scale:g}" / name
+        if not path.exists():
+            print(f"Preparing {path} (once)", file=sys.stderr)
+            unfinished = path.with_name(f"{name}.partial")
+            shutil.rmtree(unfinished, ignore_errors=True)
+            unfinished.mkdir(parents=True)
+            RECIPES[name](self, unfinished)
+            unfinished.rename(path)
+        return path
+
+    def scaled(self, share: float) -> "Corpora":
+        return replace(self, scale=self.scale * share)
+
+    @property
+    def full(self) -> "Corpora":
+        return replace(self, scale=1.0)
+
+    @property
+    def packages(self) -> Path:
+        return self.folder / "packages"
+
+
+def files(folder: Path) -> list[Path]:
+    return sorted(Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+
+
+def size(folder: Path) -> int:
+    return sum(path.stat().st_size for path in files(folder))
+
+
+def _blocks(folder: Path, length: int) -> Iterator[bytes]:
+    """The folder's text in runs of whole lines, each a little over `length` bytes."""
+    for path in files(folder):
+        with path.open("rb") as file:
+            while block := file.read(length) + file.readline():
+                yield block
+
+
+def thinned(items: Iterable, share: float) -> Iterator:
+    """An evenly spread share of the items."""
+    return (item for index, item in enumerate(items) if int((index + 1) * share) > int(index * share))
+
+
+def _write_large_files(target: Path, texts: Iterable[bytes]) -> None:
+    written = 0
+    for text in texts:
+        with (target / f"{written // LARGE_FILE:02}.txt").open("ab") as file:
+            written += file.write(text if text.endswith(b"\n") else text + b"\n")
+
+
+def _large_files(name: str, whole: Callable[[Corpora], Iterable[bytes]]) -> Callable[[Corpora, Path], None]:
+    """A recipe for a few large files. At a smaller scale they hold pieces from all over the whole."""
+
+    def make(corpora: Corpora, target: Path) -> None:
+        if corpora.scale == 1:
+            _write_large_files(target, whole(corpora))
+        else:
+            _write_large_files(target, thinned(_blocks(corpora.full[name], 50_000), corpora.scale))
+
+    return make
+
+
+def _tree(corpora: Corpora, target: Path) -> None:
+    if corpora.scale == 1:
+        contents = debian.linux_files(corpora.packages)
+    else:
+        whole = corpora.full["tree"]
+        contents = ((str(path.relative_to(whole)), path.read_bytes()) for path in thinned(files(whole), corpora.scale))
+    for name, content in contents:
+        (target / name).parent.mkdir(parents=True, exist_ok=True)
+        (target / name).write_bytes(content)
+
+
+def _code(corpora: Corpora) -> Iterator[bytes]:
+    return (path.read_bytes() for path in files(corpora["tree"]))
+
+
+def _prose(corpora: Corpora) -> Iterator[bytes]:
+    sizes: dict[str, int] = {}
+    for packages, document in debian.prose_documents(corpora.packages):
+        sizes[packages] = sizes.get(packages, 0) + len(document)
+        yield document
+    (corpora.folder / "prose-sources.json").write_text(json.dumps(sizes, indent=1))
+
+
+def _mostly(script: str, lead_bytes: bytes, corpora: Corpora) -> Iterator[bytes]:
+    """The lines of the prose in which most bytes are of one script. There are few, so they are repeated to 1 GB."""
+    others, unrelated = regex.compile(rf"\P{{{script}}}+"), bytes(set(range(256)) - set(lead_bytes))
+    text = b"\n".join(
+        line
+        for block in _blocks(corpora["prose"], 50_000)
+        if block.translate(None, unrelated)
+        for line in block.split(b"\n")
+        if 6 * len(line.translate(None, unrelated)) > len(line)  # a cheap first sieve
+        and 2 * len(others.sub("", line.decode()).encode()) > len(line)
+    )
+    print(f"{script}: {len(text) / MB:.1f} MB before it is repeated", file=sys.stderr)
+    return islice(cycle([text]), 1000 * MB // len(text) + 1)
+
+
+def _sample(corpora: Corpora, target: Path) -> None:
+    """1 MB of prose at any scale."""
+    prose = corpora.full["prose"]
+    _write_large_files(target, thinned(_blocks(prose, 10_000), MB / size(prose)))
+
+
+def _records(corpora: Corpora) -> Iterator[dict]:
+    """The prose as records of about 2 kB. The authors are made up: a few write much, and most write little."""
+    chance = random.Random(0)
+    for number, block in enumerate(_blocks(corpora["prose"], 2000)):
+        yield {"id": number, "author": f"author-{int(AUTHORS ** chance.random()):03}", "text": block.decode()}
+
+
+def _jsonl(corpora: Corpora, target: Path) -> None:
+    with (target / "records.jsonl").open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in _records(corpora))
+
+
+def _gzipped(corpora: Corpora, target: Path) -> None:
+    """Eight shards, as such corpora are published."""
+    shards = [gzip.open(target / f"{number}.jsonl.gz", "wb", compresslevel=4) for number in range(8)]  # noqa: SIM115
+    for shard, block in zip(cycle(shards), _blocks(corpora["jsonl"], 200_000)):
+        shard.write(block)
+    for shard in shards:
+        shard.close()
+
+
+def _parquet(corpora: Corpora, target: Path) -> None:
+    from pyarrow import json as arrow_json
+    from pyarrow import parquet
+
+    records = arrow_json.read_json(corpora["jsonl"] / "records.jsonl", arrow_json.ReadOptions(block_size=64 * MB))
+    parquet.write_table(records, target / "records.parquet", row_group_size=10_000)
+
+
+def _one_line(corpora: Corpora, target: Path) -> None:
+    with (target / "line.txt").open("wb") as file:
+        for block in _blocks(corpora.scaled(0.2)["code"], MB):
+            file.write(block.replace(b"\n", b" ").replace(b"\r", b" "))
+
+
+def _distinct(corpora: Corpora, target: Path) -> None:
+    """Ten million words, no two alike: an odd multiplier permutes the numbers below a power of two."""
+    words = [b"%012x" % (number * 0x9E3779B97F4B % 2**48) for number in range(int(10_000_000 * corpora.scale))]
+    _write_large_files(target, [b"\n".join(b" ".join(words[at : at + 10]) for at in range(0, len(words), 10))])
+
+
+def _long_tokens(corpora: Corpora, target: Path) -> None:
+    """About 200 MB of tokens from 100 bytes to 1 MB long, which differ only at their ends."""
+    chance = random.Random(0)
+    lengths = [10**power for power in (2, 3, 4, 5, 6)]
+    tokens = (
+        b"Ab" * (chance.choice(lengths) // 2) + b"%d" % chance.randrange(50) for _ in range(int(900 * corpora.scale) + 1)
+    )
+    _write_large_files(target, tokens)
+
+
+def _tiny_files(corpora: Corpora, target: Path) -> None:
+    blocks = _blocks(corpora.full["prose"], 200)
+    for number, block in enumerate(islice(thinned(blocks, 0.05), int(100_000 * corpora.scale))):
+        folder = target / f"{number // 1000:02}"
+        folder.mkdir(exist_ok=True)
+        (folder / f"{number}.txt").write_bytes(block)
+
+
+def _huge(corpora: Corpora, target: Path) -> None:
+    """The code and the prose, copied four times over: about 10 GB. They are copies because links count once."""
+    for number, path in enumerate(4 * (files(corpora["code"]) + files(corpora["prose"]))):
+        shutil.copyfile(path, target / f"{number:02}.txt")
+
+
+RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
+    "tree": _tree,
+    "code": _large_files("code", _code),
+    "prose": _large_files("prose", _prose),
+    "sample": _sample,
+    "jsonl": _jsonl,
+    "parquet": _parquet,
+    "jsonl-gz": _gzipped,
+    "cyrillic": _large_files("cyrillic", partial(_mostly, "Cyrillic", bytes(range(0xD0, 0xD4)))),
+    "devanagari": _large_files("devanagari", partial(_mostly, "Devanagari", b"\xe0")),
+    "chinese": _large_files("chinese", partial(_mostly, "Han", bytes(range(0xE4, 0xEA)))),
+    "one-line": _one_line,
+    "distinct": _distinct,
+    "long-tokens": _long_tokens,
+    "tiny-files": _tiny_files,
+    "huge": _huge,
+}
+
+if __name__ == "__main__":
+    for wanted in sys.argv[1:] or [name for name in RECIPES if name != "huge"]:
+        print(Corpora(default_folder())[wanted])
