@@ -1,0 +1,132 @@
+"""What a stored result is called, where it lives, and the record of how it was counted. Light on imports."""
+
+from __future__ import annotations
+
+import json
+import unicodedata
+from dataclasses import asdict, dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+from cluster import config
+from cluster.errors import ClusterError, UsageError
+from cluster.options import Rule
+
+# Raise this only when older versions would misread a result. They ignore keys that they don't know.
+FORMAT = 1
+
+LONGEST_NAME = 200  # bytes; file systems allow 255
+
+CATALOGUE = "catalogue.json"
+LOCK = "lock"  # held by the one command that may change the result
+MARK = "counting.json"  # what that command is counting now
+
+
+class NoSuchResult(ClusterError, LookupError):
+    """No result has that name, or it holds no such file or folder."""
+
+
+class NameTaken(UsageError):
+    """A result of that name exists, or another command is making one."""
+
+
+class Damaged(ClusterError):
+    def __init__(self, name: str, cause: object) -> None:
+        super().__init__(f"the result {name} is damaged ({cause}); count it again with --replace, or `cluster rm` it")
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """One version of a result. The fields are the keys of catalogue.json."""
+
+    rule: Rule
+    rule_version: int
+    by: str | None
+    origin: str  # submit, sum or watch
+    updated: float = 0.0  # seconds since 1970
+    files: int = 0
+    input_bytes: int = 0
+    tokens: int = 0
+    distinct: int = 0
+    ranking: str | None = None  # this and the rest name Parquet files in the result's folder
+    changes: str | None = None
+    changed_rows: tuple[tuple[int, int], ...] = ()  # cancelled and added, for each row group of the ranking
+    index: str | None = None
+    tables: tuple[str, ...] = ()
+    sources: str | None = None
+
+    def parts(self) -> list[str]:
+        return [part for part in (self.ranking, self.changes, self.index, *self.tables, self.sources) if part]
+
+    def to_json(self, **more: Any) -> str:
+        return json.dumps({"format": FORMAT, **asdict(self), **more}, indent=1) + "\n"
+
+    @classmethod
+    def from_json(cls, name: str, text: bytes) -> Catalogue:
+        try:
+            record = json.loads(text)
+            if record["format"] > FORMAT:
+                raise ClusterError(f"the result {name} has format {record['format']}; upgrade cluster to read it")
+            known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
+            known["rule"] = Rule(**known["rule"])
+            known["tables"] = tuple(known["tables"])
+            known["changed_rows"] = tuple((cancelled, added) for cancelled, added in known["changed_rows"])
+            return cls(**known)
+        except (ValueError, KeyError, TypeError) as error:
+            raise Damaged(name, f"{CATALOGUE}: {error}") from None
+
+    def counted_by(self, rule: Rule, rule_version: int) -> bool:
+        return essence(self.rule) == essence(rule) and self.rule_version == rule_version
+
+
+def root() -> Path:
+    return config.home() / "results"
+
+
+def checked_name(name: str) -> str:
+    """The name as it is stored. It is one path component, and can't be taken for an option, a mark or a selection."""
+    name = unicodedata.normalize("NFC", name)
+    if (
+        not name.replace("\u200c", "").replace("\u200d", "").isprintable()
+        or name != name.strip()
+        or name[:1] in ("", ".", "-", "*")
+        or any(character in name for character in "/\\:")
+    ):
+        raise UsageError(f"{name!r} can't be a name; start with a letter or digit, and leave out / \\ and :")
+    if len(name.encode()) > LONGEST_NAME:
+        raise UsageError(f"a name can be {LONGEST_NAME} bytes long at most; choose a shorter one")
+    return name
+
+
+def folder_of(name: str) -> Path:
+    return root() / checked_name(name)
+
+
+def read_catalogue(folder: Path) -> Catalogue | None:
+    try:
+        return Catalogue.from_json(folder.name, (folder / CATALOGUE).read_bytes())
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except OSError as error:
+        raise ClusterError(f"can't read the result {folder.name} in {folder.parent}: {error.strerror}") from None
+
+
+def essence(rule: Rule) -> Rule:
+    """The rule without the settings that make no difference to it."""
+    if rule.count != "words":
+        return Rule(count=rule.count)
+    return rule if rule.window > 1 else replace(rule, bag=False, within_lines=False)
+
+
+def describe(rule: Rule, by: str | None = None) -> str:
+    """The settings in a few words, such as "words, ngram 2, by file"."""
+    rule = essence(rule)
+    words = rule.count if rule.tokens == "words" else rule.tokens
+    settings = [
+        words if rule.pattern is None else f"pattern {rule.pattern}",
+        rule.keep_case and "case kept",
+        rule.window > 1 and f"{'bag' if rule.bag else 'ngram'} {rule.window}",
+        rule.within_lines and "within lines",
+        by is not None and f"by {by}",
+    ]
+    return ", ".join(setting for setting in settings if setting)

@@ -1,0 +1,119 @@
+"""The right to change one result, and the single step that makes a change visible."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+
+from cluster.errors import ClusterError
+from cluster.results import disk
+from cluster.results.catalogue import (
+    CATALOGUE,
+    LOCK,
+    MARK,
+    Catalogue,
+    NameTaken,
+    NoSuchResult,
+    folder_of,
+    read_catalogue,
+)
+
+PATIENCE = 0.5  # seconds; outlasts a reader's look at the lock, and a sweep
+
+_OURS = re.compile(r"[a-z]+-[0-9a-f]{12}\.parquet|.*\.json\.new")
+
+
+class Claim:
+    """Holds a result's lock until it is closed. Files written meanwhile are no part of the result until `commit`."""
+
+    def __init__(self, name: str, patience: float = PATIENCE) -> None:
+        self.folder = folder_of(name)
+        self.name = self.folder.name
+        with disk.explained(f"write in {self.folder}"):
+            lock = disk.Lock.take(self.folder / LOCK, patience)
+        if lock is None:
+            raise NameTaken(f"{self.name} is being counted or watched by another command; let it end, or stop it")
+        self._lock = lock
+        self._tidy()
+
+    def __enter__(self) -> Claim:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._tidy()
+        self._lock.release()
+        with suppress(OSError):
+            self.folder.rmdir()  # only if nothing was ever stored
+
+    def is_stored(self) -> bool:
+        return (self.folder / CATALOGUE).exists()
+
+    def mark(self, pending: Catalogue, files: Sequence[str] = ()) -> None:
+        """Shows the result, and these of its files, as being counted."""
+        with disk.explained(f"store {self.name}"):
+            disk.replace_text(self.folder / MARK, pending.to_json(counting=files), durable=False)
+
+    def unmark(self) -> None:
+        (self.folder / MARK).unlink(missing_ok=True)
+
+    def new_part(self, kind: str) -> Path:
+        return self.folder / f"{kind}-{os.urandom(6).hex()}.parquet"
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Surrounds the writing of parts and their commit. Afterwards, parts that the catalogue lacks are removed."""
+        try:
+            with disk.explained(f"store {self.name}"):
+                yield
+        finally:
+            self._remove_unused_parts()
+
+    def commit(self, catalogue: Catalogue) -> None:
+        disk.flush_folder(self.folder)  # the parts' names must reach the disk before the catalogue that needs them
+        disk.replace_text(self.folder / CATALOGUE, replace(catalogue, updated=time.time()).to_json())
+
+    def _tidy(self) -> None:
+        with suppress(OSError):
+            self.unmark()
+        self._remove_unused_parts()
+
+    def _remove_unused_parts(self) -> None:
+        # Readers that still use a part hold it open. If the catalogue can't be read, nothing is known to be unused.
+        with suppress(OSError, ClusterError):
+            catalogue = read_catalogue(self.folder)
+            used = catalogue.parts() if catalogue else []
+            for path in self.folder.iterdir():
+                if _OURS.fullmatch(path.name) and path.name not in used:
+                    path.unlink()
+
+
+def sweep(root: Path) -> None:
+    """Frees the space that killed commands took. Only they leave a lock file that nobody holds."""
+    for lock in root.glob(f"*/{LOCK}"):
+        if not disk.is_locked(lock):
+            with suppress(ClusterError):
+                Claim(lock.parent.name, patience=0).close()
+
+
+def remove_result(name: str) -> None:
+    """Deletes a stored result. One that is being counted or watched is refused."""
+    folder = folder_of(name)
+    if not folder.is_dir():
+        raise unknown(name)
+    with Claim(name) as claim, claim.changing():
+        if not claim.is_stored():
+            raise unknown(name)
+        (folder / CATALOGUE).unlink()
+        disk.flush_folder(folder)
+
+
+def unknown(name: str) -> NoSuchResult:
+    return NoSuchResult(f"no result is named {name}; `cluster results` lists them")

@@ -1,0 +1,104 @@
+"""Where each file's (or group's) table lies, and the tree of folders that their names make."""
+
+from __future__ import annotations
+
+import posixpath
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.results.parquet import integers
+
+# Sorted by name. A group's rows are `rows` in a row from row `start` of the catalogue's `tables[table]`.
+INDEX = pa.schema(
+    [("name", pa.large_string()), *((name, pa.int64()) for name in ("tokens", "input_bytes", "table", "start", "rows"))]
+)
+
+_AFTER_SLASH = chr(ord("/") + 1)
+
+
+class Entry(NamedTuple):
+    path: str  # selects it
+    name: str  # the last part of the path
+    is_folder: bool
+    files: int
+    tokens: int
+    input_bytes: int
+
+
+class Stretch(NamedTuple):
+    table: int
+    start: int
+    stop: int
+
+
+class Index:
+    """A folder's files are neighbours in name order, so finding them and their totals takes two bisections."""
+
+    def __init__(self, table: pa.Table, *, has_folders: bool) -> None:
+        self.table, self._has_folders = table, has_folders
+        self.names: list[str] = table["name"].to_pylist()
+        self.tokens, self.input_bytes = integers(table["tokens"]), integers(table["input_bytes"])
+
+    def find(self, path: str) -> str | None:
+        """The stored spelling of a file or folder: `data/`, `./data` and `data` are one. The top is the empty path."""
+        spellings = [path]
+        if self._has_folders:
+            plain = posixpath.normpath(path)
+            spellings += [path.rstrip("/") or path, plain, f"./{plain}", *[""] * (plain == ".")]
+        return next((spelling for spelling in spellings if not spelling or any(self._spans(spelling))), None)
+
+    def chosen(self, paths: Iterable[str]) -> np.ndarray:
+        """A mask of the groups at or under any of these stored paths."""
+        mask = np.zeros(len(self.names), bool)
+        for path in paths:
+            for span in self._spans(path):
+                mask[span.start : span.stop] = True
+        return mask
+
+    def stretches(self, chosen: np.ndarray) -> list[Stretch]:
+        """Where the rows of the chosen groups are, in name order, with neighbours joined."""
+        table, start, rows = (integers(self.table[name]) for name in ("table", "start", "rows"))
+        chosen = chosen & (rows > 0)
+        table, start, stop = table[chosen], start[chosen], (start + rows)[chosen]
+        if not len(table):
+            return []
+        apart = (table[1:] != table[:-1]) | (start[1:] != stop[:-1])
+        first, last = np.r_[True, apart], np.r_[apart, True]
+        return list(map(Stretch, table[first].tolist(), start[first].tolist(), stop[last].tolist()))
+
+    def children(self, path: str) -> Iterator[Entry]:
+        """What lies directly in a folder, in name order. A file lists itself."""
+        itself, inside = self._spans(path)
+        for place in itself:
+            yield self._entry(path, path, False, range(place, place + 1))
+        prefix, place = _prefix(path), inside.start
+        while place < inside.stop:
+            rest = self.names[place][len(prefix) :]
+            name, slash, _ = rest.partition("/") if self._has_folders else (rest, "", "")
+            stop = bisect_left(self.names, prefix + name + _AFTER_SLASH, place) if slash else place + 1
+            name = name or slash  # the root of absolute paths, or a doubled slash
+            yield self._entry(prefix + name, name, bool(slash), range(place, stop))
+            place = stop
+
+    def _entry(self, path: str, name: str, is_folder: bool, span: range) -> Entry:
+        tokens, size = (int(column[span.start : span.stop].sum()) for column in (self.tokens, self.input_bytes))
+        return Entry(path, name, is_folder, len(span), tokens, size)
+
+    def _spans(self, path: str) -> tuple[range, range]:
+        """The group of that very name, and those under it."""
+        if not path:
+            return range(0), range(len(self.names))
+        prefix = _prefix(path)
+        inside = self._between(prefix, prefix[:-1] + _AFTER_SLASH) if self._has_folders else range(0)
+        return self._between(path, path + "\0"), inside
+
+    def _between(self, first: str, after: str) -> range:
+        return range(bisect_left(self.names, first), bisect_left(self.names, after))
+
+
+def _prefix(path: str) -> str:
+    return path if path[-1:] in ("", "/") else path + "/"

@@ -1,0 +1,107 @@
+"""Which results there are, and what is happening to each."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cluster.errors import ClusterError
+from cluster.results import disk
+from cluster.results.catalogue import LOCK, MARK, Catalogue, describe, folder_of, read_catalogue, root
+
+
+@dataclass(frozen=True)
+class Summary:
+    name: str
+    state: str  # ready, counting, watching (up to date, and kept so) or unreadable
+    catalogue: Catalogue | None  # for a first count, only its settings; None if unreadable
+    is_stored: bool  # false until its first count has ended
+    stored_bytes: int = 0
+    error: str | None = None
+
+    @property
+    def label(self) -> str:
+        return f"*{self.name}" if self.state == "counting" else self.name
+
+    @property
+    def settings(self) -> str:
+        return describe(self.catalogue.rule, self.catalogue.by) if self.catalogue else ""
+
+    def as_dict(self) -> dict[str, Any]:
+        """What `cluster results --json` prints."""
+        record: dict[str, Any] = {"name": self.name, "state": self.state, "settings": self.settings}
+        if catalogue := self.catalogue:
+            folder = root() / self.name
+            shown = ("rule_version", "by", "origin", "updated", "files", "input_bytes", "tokens", "distinct")
+            record |= {"rule": asdict(catalogue.rule), **{key: getattr(catalogue, key) for key in shown}}
+            record["ranking"] = [str(folder / part) for part in (catalogue.ranking, catalogue.changes) if part]
+        return record | {"stored_bytes": self.stored_bytes, "error": self.error}
+
+
+class FileTable(NamedTuple):
+    path: str
+    label: str  # PATH-arity2, with * in front while the file is being counted
+    counting: bool
+    tokens: int | None  # None until its first count has ended
+
+
+class _Mark(NamedTuple):
+    pending: Catalogue
+    files: list[str]
+
+
+def list_results() -> list[Summary]:
+    """All results by name, those that are still being counted too. It opens no Parquet file."""
+    folders = sorted(folder for folder in root().glob("*") if folder.is_dir())
+    return [summary for folder in folders if (summary := summarise(folder))]
+
+
+def summarise(folder: Path) -> Summary | None:
+    # The mark first: a count that ends in between is then seen as stored, not as absent.
+    held = disk.is_locked(folder / LOCK)
+    mark = _read_mark(folder) if held else None
+    try:
+        catalogue = read_catalogue(folder)
+    except ClusterError as error:
+        return Summary(folder.name, "counting" if mark else "unreadable", None, True, error=str(error))
+    if catalogue is None:
+        return Summary(folder.name, "counting", mark.pending, False) if mark else None
+    size = 0
+    for part in catalogue.parts():
+        with suppress(OSError):
+            size += (folder / part).stat().st_size
+    state = "counting" if mark else "watching" if held and catalogue.origin == "watch" else "ready"
+    return Summary(folder.name, state, catalogue, True, size)
+
+
+def file_tables(name: str) -> list[FileTable]:
+    """The table of each file, in name order. A result that is not by file has none."""
+    from cluster.results.claiming import unknown
+    from cluster.results.snapshot import Snapshot
+
+    folder = folder_of(name)
+    mark = _read_mark(folder) if disk.is_locked(folder / LOCK) else None
+    tokens: dict[str, int] = {}
+    if read_catalogue(folder):
+        snapshot = Snapshot(name)
+        rule = snapshot.catalogue.rule
+        if snapshot.catalogue.by == "file":
+            tokens = dict(zip(snapshot.index.names, snapshot.index.tokens.tolist(), strict=True))
+    elif mark is None:
+        raise unknown(name)
+    counting, rule = (set(mark.files), mark.pending.rule) if mark else (set(), rule)
+    return [
+        FileTable(path, f"{'*' * (path in counting)}{path}-arity{rule.window}", path in counting, tokens.get(path))
+        for path in sorted(tokens.keys() | counting)
+    ]
+
+
+def _read_mark(folder: Path) -> _Mark | None:
+    try:
+        text = (folder / MARK).read_bytes()
+        return _Mark(Catalogue.from_json(folder.name, text), json.loads(text)["counting"])
+    except (OSError, ClusterError):
+        return None

@@ -1,0 +1,108 @@
+"""Parquet files that are written once and read a row group at a time."""
+
+from __future__ import annotations
+
+import threading
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from cluster import config
+from cluster.results import disk
+from cluster.results.catalogue import Damaged
+
+# A row group is the least that can be read: small enough for a page to come at once, large enough to compress well.
+BLOCK_ROWS = 65_536
+BLOCK_BYTES = 32 * config.MIB
+
+
+class Part:
+    """An open file of a result. It stays readable after a later version has removed it. Threads may share it."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        try:
+            self._file = pq.ParquetFile(pa.OSFile(str(path)), page_checksum_verification=True)
+        except pa.ArrowInvalid as error:
+            raise self._damaged(error) from None
+        metadata = self._file.metadata
+        self.sizes = [metadata.row_group(block).num_rows for block in range(metadata.num_row_groups)]
+        self.starts = [0, *accumulate(self.sizes)]
+        self.rows = self.starts[-1]
+        self._lock = threading.Lock()
+        self._latest: tuple[object, pa.Table] = (None, None)
+
+    def read(self, blocks: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
+        """Some row groups, or all."""
+        try:
+            with self._lock:
+                return self._file.read_row_groups(range(len(self.sizes)) if blocks is None else blocks, columns)
+        except (OSError, pa.ArrowInvalid) as error:
+            raise self._damaged(error) from None
+
+    def slices(self, start: int, stop: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """Rows `start` to `stop`. The last row group is remembered, as the next file's rows are often in it too."""
+        while start < stop:
+            block = bisect_right(self.starts, start) - 1
+            what, table = self._latest
+            if what != (block, columns):
+                table = self.read([block], columns)
+                self._latest = ((block, columns), table)
+            piece = table.slice(start - self.starts[block], stop - start)
+            yield from piece.to_batches()
+            start += len(piece)
+
+    def _damaged(self, error: Exception) -> Damaged:
+        return Damaged(self.path.parent.name, f"{self.path.name}: {str(error).splitlines()[0]}")
+
+
+def write(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, durable: bool = True) -> int:
+    """Returns the number of rows."""
+    rows = 0
+    with path.open("xb") as file:
+        repetitive = [name for name in schema.names if name not in ("key", "name", "stamp")]
+        with pq.ParquetWriter(
+            file,
+            schema,
+            compression="zstd",
+            compression_level=1,
+            use_dictionary=repetitive,
+            write_statistics=repetitive,
+            write_page_checksum=True,
+        ) as writer:
+            for block in blocks_of(batches):
+                writer.write_table(block if block.schema == schema else block.cast(schema))
+                rows += len(block)
+        file.flush()
+        if durable:
+            disk.flush(file.fileno())
+    return rows
+
+
+def blocks_of(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+    """The same rows in tables of a row group's size, none of them empty."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        while len(batch):
+            held.append(batch.slice(0, BLOCK_ROWS - rows))
+            batch = batch.slice(len(held[-1]))
+            rows, size = rows + len(held[-1]), size + held[-1].nbytes
+            if rows == BLOCK_ROWS or size >= BLOCK_BYTES:
+                yield pa.Table.from_batches(held)
+                held, rows, size = [], 0, 0
+    if held:
+        yield pa.Table.from_batches(held)
+
+
+def integers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    """An int64 column without nulls. Arrow's own `to_numpy` would import pandas."""
+    if not len(column):
+        return np.zeros(0, np.int64)
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return np.frombuffer(array.buffers()[1], np.int64, len(array), array.offset * 8)

@@ -1,0 +1,113 @@
+"""A sorted ranking on disk, any stretch of which can be fetched without reading the rest."""
+
+from __future__ import annotations
+
+import tempfile
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.options import Rows, require_range
+from cluster.ranking.filtering import schema
+from cluster.results import disk, parquet
+
+COUNTS = schema(Rows(), grouped=False)
+ORDER = [("count", "descending"), ("key", "ascending")]
+
+
+class Row(NamedTuple):
+    rank: int  # from 1
+    key: str
+    occurrences: int
+
+
+class Page(NamedTuple):
+    rows: list[Row]
+    matches: int  # on all pages together
+
+
+class Ranking:
+    """The rows of a Parquet file, each row group amended by its share of `changes`. Threads may share it."""
+
+    def __init__(
+        self,
+        base: parquet.Part,
+        tokens: int,
+        changes: pa.Table | None = None,
+        changed_rows: Sequence[tuple[int, int]] = (),
+    ) -> None:
+        self.base, self.tokens, self.changes = base, tokens, changes
+        self._changed = changed_rows or [(0, 0)] * len(base.sizes)
+        self._change_starts = [0, *accumulate(cancelled + added for cancelled, added in self._changed)]
+        sizes = (size - cancelled + added for size, (cancelled, added) in zip(base.sizes, self._changed, strict=True))
+        self._starts = [0, *accumulate(sizes)]
+        self.distinct = self._starts[-1]
+        self._latest_search = ("", np.zeros(0, np.int64))
+
+    @classmethod
+    def spooled(cls, batches: Iterable[pa.RecordBatch], tokens: int) -> Ranking:
+        """Keeps sorted rows in a temporary file that has no name, and so goes when the ranking does."""
+        with disk.explained("write a temporary file"), tempfile.TemporaryDirectory(prefix="cluster-") as folder:
+            path = Path(folder) / "selection.parquet"
+            parquet.write(path, COUNTS, batches, durable=False)
+            return cls(parquet.Part(path), tokens)
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        for block in range(len(self.base.sizes)):
+            yield from self._block(block).to_batches()
+
+    def page(self, offset: int = 0, limit: int = 100, search: str = "") -> Page:
+        """Rows by rank. With `search`, of those whose key holds that text in any letter case."""
+        require_range("offset", offset, 0)
+        require_range("limit", limit, 0)
+        if not search:
+            places = np.arange(min(offset, self.distinct), min(offset + limit, self.distinct))
+            return Page(self._rows_at(places), self.distinct)
+        matches = self._search(search)
+        return Page(self._rows_at(matches[offset : offset + limit]), len(matches))
+
+    def sample(self, points: int = 200) -> list[Row]:
+        """Rows from the first to the last, evenly spaced on a logarithmic scale of rank."""
+        if not self.distinct:
+            return []
+        return self._rows_at(np.unique(np.geomspace(1, self.distinct, points).round().astype(np.int64)) - 1)
+
+    def _block(self, block: int) -> pa.Table:
+        table = self.base.read([block])
+        cancelled, added = self._changed[block]
+        if self.changes is None or not cancelled + added:
+            return table
+        import pyarrow.compute as pc
+
+        changes = self.changes.slice(self._change_starts[block], cancelled + added)
+        kept = table.filter(pc.invert(pc.is_in(table["key"], changes["key"].slice(0, cancelled))))
+        return pa.concat_tables([kept, changes.slice(cancelled)]).sort_by(ORDER) if added else kept
+
+    def _rows_at(self, places: np.ndarray) -> list[Row]:
+        rows: list[Row] = []
+        start = stop = 0
+        for place in places.tolist():
+            if place >= stop:
+                block = bisect_right(self._starts, place) - 1
+                start, stop = self._starts[block : block + 2]
+                keys, counts = self._block(block).columns
+            rows.append(Row(place + 1, keys[place - start].as_py(), counts[place - start].as_py()))
+        return rows
+
+    def _search(self, text: str) -> np.ndarray:
+        latest, places = self._latest_search
+        if latest != text:
+            import pyarrow.compute as pc
+
+            found = [np.zeros(0, np.int64)]
+            for block, start in enumerate(self._starts[:-1]):
+                holds = pc.match_substring(self._block(block)["key"], text, ignore_case=True)
+                found.append(np.flatnonzero(holds.to_numpy()) + start)
+            places = np.concatenate(found)
+            self._latest_search = (text, places)
+        return places

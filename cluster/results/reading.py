@@ -1,0 +1,68 @@
+"""A stored result as Python users see it."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+from cluster.options import Rows, require_range
+from cluster.ranking.filtering import schema
+from cluster.results.index import Entry
+from cluster.results.selecting import Selection, Share
+from cluster.results.snapshot import Snapshot
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
+
+
+class Result(Snapshot):
+    """A result as it stood when it was opened. Call `cluster.result` again to see a later version."""
+
+    def __repr__(self) -> str:
+        return f"cluster.result({self.name!r})"
+
+    def select(self, under: Paths = None) -> Selection:
+        """These files and folders, each file once. None is everything, and an empty list is nothing."""
+        if under is None or isinstance(under, str | os.PathLike):
+            under = [under or ""]
+        return Selection([Share(self, [os.fspath(path) for path in under])])
+
+    def batches(self, rows: Rows, by: str | None = None, under: Paths = None) -> Iterator[pa.RecordBatch]:
+        return self.select(under).ranked(rows, by).chunks
+
+    def table(
+        self,
+        under: Paths = None,
+        *,
+        top: int | None = None,
+        min_count: int = 1,
+        stopwords: str | os.PathLike[str] | Iterable[str] | None = None,
+        by: str | None = None,
+        totals: bool = False,
+        classes: bool = False,
+    ) -> pa.Table:
+        """What `cluster show` prints."""
+        rows = Rows(top, min_count, frozenset(), totals, classes)
+        return pa.Table.from_batches(self.batches(rows, by, under), schema(rows, by is not None))
+
+    def children(self, path: str = "") -> list[Entry]:
+        """The folders and files directly in a folder, with their totals."""
+        return list(self.index.children(self.find(path)))
+
+    def walk(self, path: str = "", depth: int | None = None) -> Iterator[tuple[int, Entry]]:
+        """Everything under a folder, each with its depth from 1, and each folder before what it holds."""
+        if depth is not None:
+            require_range("--depth", depth, 1)
+        pending = [(1, entry) for entry in reversed(self.children(path))]
+        while pending:
+            level, entry = pending.pop()
+            yield level, entry
+            if entry.is_folder and level != depth:
+                inside = [child for child in self.index.children(entry.path) if child.path != entry.path]
+                pending += [(level + 1, child) for child in reversed(inside)]
+
+
+def result(name: str) -> Result:
+    """Opens a stored result. It needs no server."""
+    return Result(name)

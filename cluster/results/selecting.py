@@ -1,0 +1,149 @@
+"""The sum of any files, folders and whole results."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import config
+from cluster.errors import UsageError
+from cluster.options import Rows
+from cluster.ranking import filtering
+from cluster.ranking.summing import Ranked, rank
+from cluster.results.catalogue import checked_name, describe, essence
+from cluster.results.parquet import integers
+from cluster.results.ranking import Ranking
+from cluster.results.snapshot import Snapshot
+
+# Hears what is being done ("waiting", "adding" or "sorting"), and how much of how much. It may raise to give up.
+Progress = Callable[[str, int, int], None]
+
+
+def silent(stage: str, done: int, total: int) -> None:
+    pass
+
+
+class Share:
+    """What a selection takes from one result: everything, or the groups at or under some paths."""
+
+    def __init__(self, snapshot: Snapshot, paths: Sequence[str]) -> None:
+        self.snapshot, catalogue = snapshot, snapshot.catalogue
+        self._chosen = None if "" in paths else snapshot.chosen(paths)
+        self.is_whole = self._chosen is None or bool(self._chosen.all())
+        if self.is_whole:
+            self.files, self.input_bytes, self.tokens = catalogue.files, catalogue.input_bytes, catalogue.tokens
+        else:
+            self.files = int(self.chosen.sum()) if catalogue.by == "file" else 0
+            self.input_bytes, self.tokens = self._sum_of("input_bytes"), self._sum_of("tokens")
+
+    @property
+    def chosen(self) -> np.ndarray:
+        return self.snapshot.chosen([""]) if self._chosen is None else self._chosen
+
+    def rows(self, grouped: bool) -> int:
+        return self.snapshot.catalogue.distinct if self.is_whole and not grouped else self._sum_of("rows")
+
+    def is_sorted(self, grouped: bool) -> bool:
+        return grouped or self.is_whole or self.chosen.sum() <= 1
+
+    def batches(self, grouped: bool) -> Iterator[pa.RecordBatch]:
+        if self.is_whole and not grouped:
+            return self.snapshot.total.batches()
+        return self.snapshot.tables(self.chosen, filtering.schema(Rows(), grouped).names)
+
+    def sizes(self) -> Iterator[tuple[str, int]]:
+        index = self.snapshot.index
+        return ((index.names[place], int(index.input_bytes[place])) for place in np.flatnonzero(self.chosen).tolist())
+
+    def _sum_of(self, column: str) -> int:
+        return int(integers(self.snapshot.index.table[column])[self.chosen].sum())
+
+
+class Selection:
+    """Shares of results that were counted by one rule."""
+
+    def __init__(self, shares: Sequence[Share]) -> None:
+        self.shares = shares
+        first = shares[0].snapshot
+        for share in shares[1:]:
+            _require_same_rule(first, share.snapshot)
+        self.rule, self.rule_version = essence(first.catalogue.rule), first.catalogue.rule_version
+        groupings = {share.snapshot.catalogue.by for share in shares}
+        self.by = groupings.pop() if len(groupings) == 1 else None
+        self.files = sum(share.files for share in shares)
+        self.input_bytes = sum(share.input_bytes for share in shares)
+        self.tokens = sum(share.tokens for share in shares)
+
+    def ranked(
+        self, rows: Rows, by: str | None = None, *, memory: int = config.DEFAULT_MEMORY, progress: Progress = silent
+    ) -> Ranked:
+        """The final rows, with the columns of `filtering.schema(rows, by is not None)`."""
+        self._check(rows, by)
+        grouped = by is not None
+        size = sum(share.rows(grouped) for share in self.shares)
+        counts = chain.from_iterable(share.batches(grouped) for share in self.shares)
+        if len(self.shares) == 1 and self.shares[0].is_sorted(grouped):
+            return Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
+        return rank(reported(counts, "adding", size, progress), rows, rule=self.rule, grouped=grouped, memory=memory)
+
+    def ranking(self, *, memory: int = config.DEFAULT_MEMORY, progress: Progress = silent) -> Ranking:
+        """The sum, to be paged, searched and sampled. Keep it: making it is the slow part."""
+        if len(self.shares) == 1 and self.shares[0].is_whole:
+            return self.shares[0].snapshot.total
+        ranked = self.ranked(Rows(), memory=memory, progress=progress)
+        return Ranking.spooled(reported(ranked.chunks, "sorting", ranked.distinct, progress), self.tokens)
+
+    def classes(self) -> dict[str, int]:
+        """For a count of characters: how many are upper, lower, digit and so on, commonest first."""
+        return {
+            row["key"]: row["count"] for batch in self.ranked(Rows(classes=True)).chunks for row in batch.to_pylist()
+        }
+
+    def _check(self, rows: Rows, by: str | None) -> None:
+        if rows.classes and self.rule.count != "chars":
+            raise UsageError(f"--classes is for a result of --count chars, and this one counts {self.rule.count}")
+        for share in self.shares:
+            name, kept = share.snapshot.name, share.snapshot.catalogue.by
+            if by is not None and (kept is None or by.strip().lower() != kept.strip().lower()):
+                has = "has no groups" if kept is None else f"was counted by {kept}"
+                raise UsageError(f"{name} {has}; count it again with --by {by}")
+
+
+def parse(parts: str | Iterable[str]) -> dict[str, list[str]]:
+    """The paths wanted of each result, from parts such as `books` and `books:data/a`. The empty path is everything."""
+    wanted: dict[str, list[str]] = {}
+    for part in [parts] if isinstance(parts, str) else parts:
+        name, _, path = part.partition(":")
+        wanted.setdefault(checked_name(name), []).append(path)
+    if not wanted:
+        raise UsageError("nothing is selected; give a result's name, or NAME:PATH")
+    return wanted
+
+
+def selection(parts: str | Iterable[str]) -> Selection:
+    """Parts such as `books` and `letters:data/1900`. A file that is selected twice in one result counts once."""
+    return Selection([Share(Snapshot(name), paths) for name, paths in parse(parts).items()])
+
+
+def reported(batches: Iterable[pa.RecordBatch], stage: str, total: int, progress: Progress) -> Iterator[pa.RecordBatch]:
+    done = 0
+    progress(stage, done, total)
+    for batch in batches:
+        yield batch
+        done += len(batch)
+        progress(stage, done, total)
+
+
+def _require_same_rule(one: Snapshot, other: Snapshot) -> None:
+    if one.catalogue.counted_by(other.catalogue.rule, other.catalogue.rule_version):
+        return
+    rules = [describe(snapshot.catalogue.rule) for snapshot in (one, other)]
+    if rules[0] == rules[1]:
+        rules = [f"version {snapshot.catalogue.rule_version} of the word rule" for snapshot in (one, other)]
+    raise UsageError(
+        f"{one.name} ({rules[0]}) and {other.name} ({rules[1]}) were counted by different rules, "
+        "so they can't be added; count one again like the other"
+    )

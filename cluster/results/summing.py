@@ -1,0 +1,66 @@
+"""Stores the sum of other results under a new name."""
+
+from __future__ import annotations
+
+import time
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+from cluster import config
+from cluster.options import Rows
+from cluster.results.catalogue import CATALOGUE, Catalogue, checked_name, folder_of
+from cluster.results.claiming import unknown
+from cluster.results.listing import summarise
+from cluster.results.reading import Result
+from cluster.results.selecting import Progress, parse, reported, selection, silent
+from cluster.results.storing import reserve_as, taken
+
+POLL = 0.05  # seconds between looks at a part that is being counted
+
+
+def sum_results(
+    name: str,
+    parts: str | Iterable[str],
+    *,
+    replace: bool = False,
+    memory: int = config.DEFAULT_MEMORY,
+    progress: Progress = silent,
+) -> Result:
+    """Adds parts such as `books` and `letters:data/1900`, once none of them is still being counted.
+
+    If all are by file, or by the same field, so is the sum.
+    """
+    parts = [parts] if isinstance(parts, str) else list(parts)
+    name, needed = checked_name(name), parse(parts)
+    if not replace and (folder_of(name) / CATALOGUE).exists():
+        raise taken(name)
+    # Waiting comes before the name is held, so that two sums can never wait for each other.
+    _wait_for(needed, progress)
+    chosen = selection(parts)
+    pending = Catalogue(chosen.rule, chosen.rule_version, chosen.by, "sum")
+    with reserve_as(name, pending, replace, memory) as reservation:
+        sizes: Counter[str] = Counter()
+        for share in chosen.shares if chosen.by is not None else ():
+            sizes.update(dict(share.sizes()))
+        ranked = chosen.ranked(Rows(), chosen.by, memory=memory, progress=progress)
+        reservation.store_counts(
+            reported(ranked.chunks, "sorting", ranked.distinct, progress),
+            sizes,
+            files=len(sizes) if chosen.by == "file" else chosen.files,
+            input_bytes=chosen.input_bytes,
+        )
+        return Result(name)
+
+
+def _wait_for(names: Collection[str], progress: Progress) -> None:
+    waiting = list(names)
+    while True:
+        summaries = {name: summarise(folder_of(name)) for name in waiting}
+        for name, summary in summaries.items():
+            if summary is None:
+                raise unknown(name)
+        waiting = [name for name, summary in summaries.items() if summary and summary.state == "counting"]
+        if not waiting:
+            return
+        progress("waiting", len(names) - len(waiting), len(names))
+        time.sleep(POLL)
