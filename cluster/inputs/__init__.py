@@ -1,0 +1,1 @@
+"""Finding files, and turning them into texts or records."""

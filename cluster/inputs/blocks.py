@@ -1,0 +1,76 @@
+"""Cutting text into blocks of bounded size, at places where a cut changes nothing.
+
+A share of the text owns what lies between the first cut at or after its start and the first at or after its end.
+Neighbours find the same cuts, so each byte has exactly one owner.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from cluster import config
+from cluster.inputs.content import Content, Flaw
+from cluster.inputs.visit import BLOCK
+from cluster.model import Blob
+from cluster.text.sink import CUT_CONTEXT
+
+NextCut = Callable[[bytes, int, int], int | None]
+
+# How far past the wanted place the first read goes. Cuts are seldom further apart.
+REACH = 4 * config.KIB
+
+_LINE_END = re.compile(rb"\r\n?|\n")
+
+
+class Block(NamedTuple):
+    data: Blob
+    offset: int
+
+
+def next_line(data: bytes, start: int, stop: int) -> int | None:
+    """The first place in `start <= place < stop` where a line begins."""
+    match = _LINE_END.search(data, max(0, start - 1), stop)
+    return match.end() if match and match.end() < stop else None
+
+
+def blocks(content: Content, next_cut: NextCut, share: range, size: int = BLOCK) -> Iterator[Block]:
+    """What a share owns, unchecked."""
+    place = share.start
+    if place and share:
+        place += len(_up_to_cut(content, next_cut, place, place, share.stop))
+    while place < share.stop and (data := _up_to_cut(content, next_cut, place, min(place + size, share.stop))):
+        yield Block(data, place)
+        place += len(data)
+
+
+def line_blocks(content: Content, share: range) -> Iterator[Block]:
+    """Whole lines, unchecked but for their length."""
+    for data, offset in blocks(content, next_line, share):
+        lines = bytes(data)
+        if len(lines) > config.LONGEST_ITEM and max(map(len, lines.splitlines())) > config.LONGEST_ITEM:
+            raise too_long(offset + len(lines) - config.LONGEST_ITEM)
+        yield Block(lines, offset)
+
+
+def too_long(offset: int) -> Flaw:
+    limit = config.LONGEST_ITEM // config.MIB
+    return Flaw(offset, f"a token, line or record is longer than {limit} MiB; split it, or leave the file out")
+
+
+def _up_to_cut(content: Content, next_cut: NextCut, start: int, wanted: int, give_up: int | None = None) -> memoryview:
+    """The text from `start` to the first cut at or after `wanted`, to its end, or to somewhere past `give_up`."""
+    base = max(0, start - CUT_CONTEXT)
+    searched, reach = wanted, REACH
+    while True:
+        stop = wanted + reach
+        data = content.window(base, stop + CUT_CONTEXT)
+        if ended := base + len(data) < stop + CUT_CONTEXT:
+            stop = base + len(data)
+        cut = next_cut(data, searched - base, stop - base) if searched < stop else None
+        if cut is not None or ended or (give_up is not None and stop >= give_up):
+            return memoryview(data)[start - base : cut]
+        if reach > config.LONGEST_ITEM:
+            raise too_long(wanted)
+        searched, reach = stop, min(8 * reach, config.LONGEST_ITEM + REACH)

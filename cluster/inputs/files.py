@@ -1,0 +1,134 @@
+"""Reading a file on this host, and making sure that it is still the one that the job was planned on.
+
+A stamp is `(inode, mtime, ctime)`. No program can set a ctime, so a different file never shares a stamp, while NFS shows
+the same one to every host. A fingerprint adds `(volume, checksum)`: with it, a file whose times have changed can show
+that it only grew, though only on the host that planned the job.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import heapq
+import os
+import time
+import zlib
+from collections.abc import Sequence
+
+from cluster.config import KIB, MIB
+from cluster.errors import Unreadable
+from cluster.model import OpenFile, Source
+
+# Fingerprints go to the files that are likely to grow during a job, and to those beside which they cost nothing.
+RECENT_FILES = 1000
+LARGE_FILE = 16 * MIB
+SAMPLE = 16 * KIB  # taken from the start, the middle and the end
+
+# A pipe that has taken a file's place must not block the open.
+_FLAGS = os.O_RDONLY | os.O_NONBLOCK
+_RETRY = "while the job ran; run it again once the file is at rest"
+
+
+def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def fingerprinted(sources: Sequence[Source]) -> list[Source]:
+    """The same sources, of which the large and the recently modified may now grow while they are counted."""
+    marked = list(sources)
+    times = [source.stamp[1] for source in sources]
+    recent = heapq.nlargest(RECENT_FILES, range(len(times)), key=times.__getitem__)
+    for index in {*recent, *(index for index, source in enumerate(sources) if source.size >= LARGE_FILE)}:
+        source = sources[index]
+        with contextlib.suppress(OSError):  # the task that opens it will say why not
+            descriptor = os.open(source.path, _FLAGS)
+            try:
+                fingerprint = _volume(os.fstat(descriptor)), _checksum(descriptor, source.size)
+            finally:
+                os.close(descriptor)
+            marked[index] = source._replace(stamp=source.stamp[:3] + fingerprint)
+    return marked
+
+
+def open_here(source: Source) -> OpenFile:
+    """Raises Unreadable unless this host has the very file that was planned."""
+    return _LocalFile(source)
+
+
+def explain(error: OSError) -> str:
+    if isinstance(error, FileNotFoundError | NotADirectoryError):
+        return "no such file or folder; check the path"
+    if isinstance(error, PermissionError):
+        return "permission denied; make it readable, or leave it out with --exclude"
+    return f"can't be read ({error.strerror or error}); repair it, or leave it out with --exclude"
+
+
+class _LocalFile:
+    __slots__ = ("_descriptor", "_source", "_state")
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._descriptor = -1
+        # The size and stamp last found in order. A fingerprint is always checked once: clocks tick too slowly to
+        # show a rewrite that closely follows the planning.
+        self._state = (source.size, *source.stamp)
+        try:
+            self._descriptor = os.open(source.path, _FLAGS)
+            self._check()
+        except BaseException as error:
+            self.close()
+            if isinstance(error, OSError):
+                raise Unreadable(explain(error)) from None
+            raise
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        if offset + length > self._source.size:
+            length = max(0, self._source.size - offset)
+        try:
+            data = os.pread(self._descriptor, length, offset)
+            while len(data) < length:
+                if not (more := os.pread(self._descriptor, length - len(data), offset + len(data))):
+                    raise Unreadable(f"it shrank {_RETRY}")
+                data += more
+            self._check()
+        except OSError as error:
+            raise Unreadable(explain(error)) from None
+        return data
+
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
+    def _check(self) -> None:
+        status = os.fstat(self._descriptor)
+        if (status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns) != self._state:
+            self._require_planned_bytes(status)
+
+    def _require_planned_bytes(self, status: os.stat_result) -> None:
+        size, stamp = self._source.size, self._source.stamp
+        if status.st_ino != stamp[0] or not os.path.samestat(status, os.stat(self._source.path)):
+            raise Unreadable(f"it was replaced {_RETRY}")
+        if status.st_size < size:
+            raise Unreadable(f"it shrank {_RETRY}")
+        if len(stamp) == 3 or _checksum(self._descriptor, size) != stamp[4]:
+            raise Unreadable(f"it changed {_RETRY}")
+        untouched = stamp_of(status) == stamp[:3]
+        if not (untouched or (_volume(status) == stamp[3] and (size <= 3 * SAMPLE or self._has_grown(status)))):
+            raise Unreadable(f"it changed {_RETRY}")
+        self._state = (status.st_size, *stamp_of(status))
+
+    def _has_grown(self, status: os.stat_result) -> bool:
+        if status.st_size > self._source.size:
+            return True
+        time.sleep(0.05)  # an append sets the times first, and the size a moment later
+        return os.fstat(self._descriptor).st_size > self._source.size
+
+
+def _volume(status: os.stat_result) -> int:
+    return zlib.crc32(os.fsencode(f"{os.uname().nodename} {status.st_dev}"))
+
+
+def _checksum(descriptor: int, size: int) -> int:
+    if size <= 3 * SAMPLE:
+        return zlib.crc32(os.pread(descriptor, size, 0))
+    return zlib.crc32(b"".join(os.pread(descriptor, SAMPLE, at) for at in (0, (size - SAMPLE) // 2, size - SAMPLE)))

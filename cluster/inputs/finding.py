@@ -1,0 +1,276 @@
+"""From the paths that a user gives to the files that a job reads, with one `stat` for each."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+import stat
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from operator import attrgetter
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from cluster.config import MIB
+from cluster.errors import ClusterError, UsageError
+from cluster.inputs import naming
+from cluster.inputs.files import explain, fingerprinted, stamp_of
+from cluster.inputs.formats import ending_by_signature
+from cluster.model import Refusal, Source
+
+PathLike = str | os.PathLike[str]
+
+# These mean something else in each process, or have no true size, so workers get a copy.
+_PRIVATE_PATHS = ("/dev/stdin", "/dev/fd/", "/dev/null", "/proc/")
+
+
+class PassedOver(NamedTuple):
+    name: str
+    why: str  # hidden, special, filtered or output
+
+
+@dataclass
+class Found:
+    sources: list[Source] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    passed_over: list[PassedOver] = field(default_factory=list)
+
+
+def find(
+    paths: Iterable[PathLike],
+    *,
+    files_from: PathLike | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    output: PathLike | None = None,
+    spool: Callable[[], Path] | None = None,
+    fingerprint: bool = True,
+) -> Found:
+    """The files under `paths`, each once, in an order that depends only on their names.
+
+    Standard input (`-`) and named pipes are copied into the folder that `spool` gives, which the caller removes.
+    Which files get a fingerprint depends on the other files. To compare stamps between calls, pass `fingerprint=False`,
+    and apply `files.fingerprinted` to the sources that are then counted.
+    """
+    search = _Search(include, exclude, output, spool)
+    given = [os.fspath(path) for path in paths]
+    if files_from is not None:
+        if files_from == "-" and "-" in given:
+            raise UsageError("standard input can't be both the text and the list of --files-from")
+        given += search.read_list(os.fspath(files_from))
+    for path in dict.fromkeys(given):
+        search.add(path)
+    found = search.finish()
+    if fingerprint:
+        found.sources = fingerprinted(found.sources)
+    return found
+
+
+class _Search:
+    def __init__(
+        self, include: Sequence[str], exclude: Sequence[str], output: PathLike | None, spool: Callable[[], Path] | None
+    ) -> None:
+        self._include, self._exclude = naming.path_filter(include), naming.path_filter(exclude)
+        self._spool = spool
+        self._output = _identity(os.stat(output)) if output is not None and os.path.isfile(output) else None
+        self._output_path = None if output is None else os.path.realpath(output)
+        self._sources: dict[tuple[int, int], Source] = {}
+        self._refusals: dict[str, str] = {}
+        self._passed_over: dict[str, str] = {}
+        self._walked: set[tuple[tuple[int, int], re.Pattern[str] | None]] = set()
+        self._here = ""
+
+    def finish(self) -> Found:
+        sources = list(self._sources.values())
+        read = {source.name for source in sources if source.named} if self._passed_over else ()
+        return Found(
+            sources,
+            [Refusal(*refusal) for refusal in self._refusals.items()],
+            [PassedOver(name, why) for name, why in self._passed_over.items() if name not in read],
+        )
+
+    def read_list(self, path: str) -> list[str]:
+        try:
+            if path == "-":
+                return naming.listed_paths(_standard_input().read())
+            self._forbid_output(path, os.stat(path))
+            return naming.listed_paths(Path(path).read_bytes())
+        except OSError as error:
+            raise UsageError(f"--files-from {naming.printable(path)}: {error.strerror}") from None
+
+    def add(self, given: str) -> None:
+        if given == "-":
+            self._add_stream("-", _standard_input())
+            return
+        path = naming.tidy(given)
+        try:
+            self._add_named(path)
+        except OSError as error:
+            if os.path.realpath(path) == self._output_path:
+                raise _output_is_input(path) from None
+            if naming.is_glob(path) and not os.path.lexists(path):
+                self._add_glob(path)
+            else:
+                self._refuse(path, explain(error))
+        except ValueError:
+            self._refuse(path, "no file can have this name; check the path")
+
+    def _add_named(self, path: str) -> None:
+        status = os.stat(path)
+        self._forbid_output(path, status)
+        if stat.S_ISDIR(status.st_mode):
+            self._walk(path)
+        elif stat.S_ISFIFO(status.st_mode) or path.startswith(_PRIVATE_PATHS):
+            with open(path, "rb") as stream:
+                self._add_stream(path, stream)
+        elif not stat.S_ISREG(status.st_mode):
+            self._refuse(path, "it is a socket or a device; pipe its text to `-` instead")
+        elif earlier := self._sources.get(_identity(status)):
+            self._sources[_identity(status)] = earlier._replace(named=True)
+        else:
+            self._add_file(path, status, named=True)
+
+    def _add_glob(self, pattern: str) -> None:
+        # The standard library follows links under `**` round and round, so that part is matched by our own walk.
+        top, deep, below = pattern.partition("**")
+        if deep and (not top or top.endswith("/")):
+            folders = sorted(glob.glob(top)) if top else [""]
+            wanted = f"{naming.glob_regex(deep + below)}(?:/|\\Z)"
+            matches = sum(
+                self._walk(naming.tidy(folder or "."), re.compile(re.escape(folder) + wanted, re.DOTALL))
+                for folder in folders
+            )
+        else:
+            paths = sorted(glob.glob(pattern))
+            matches = len(paths)
+            for path in paths:
+                if self._meet(path):
+                    self._walk(path)
+        if not matches:
+            self._refuse(pattern, "no such file, and nothing matches it as a glob; check the path")
+
+    def _walk(self, top: str, wanted: re.Pattern[str] | None = None) -> int:
+        """Adds what a folder holds, and says how many entries were `wanted`.
+
+        Links come last, so that a file that can be reached both ways goes by its own name.
+        """
+        folders, links, matches = [top], deque[str](), 0
+        while folders or links:
+            if not folders:
+                if self._meet(link := links.popleft()):
+                    folders.append(link)
+                continue
+            folder = folders.pop()
+            prefix = "" if folder == "." else os.path.join(folder, "")
+            inner = []
+            for entry in self._entries(folder, wanted):
+                path = prefix + entry.name
+                if wanted is None or wanted.match(path):
+                    matches += 1
+                elif not os.path.isdir(path):
+                    continue
+                if entry.name[0] == ".":
+                    self._pass_over(path, "hidden")
+                elif entry.is_symlink():
+                    links.append(path)
+                elif self._meet(path):
+                    inner.append(path)
+            folders += reversed(inner)
+        return matches
+
+    def _entries(self, folder: str, wanted: re.Pattern[str] | None) -> list[os.DirEntry[str]]:
+        try:
+            visit = _identity(os.stat(folder)), wanted
+            if visit in self._walked:
+                return []
+            self._walked.add(visit)
+            with os.scandir(folder) as entries:
+                return sorted(entries, key=attrgetter("name"))
+        except OSError as error:
+            self._refuse(folder, explain(error))
+            return []
+
+    def _meet(self, path: str) -> bool:
+        """Deals with something that a folder or a glob yields. True if it is a folder to go into."""
+        if self._exclude and self._exclude.search(path):
+            self._pass_over(path, "filtered")
+            return False
+        if self._include and not self._include.search(path) and not os.path.isdir(path):
+            self._pass_over(path, "filtered")
+            return False
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            if os.path.islink(path):
+                self._refuse(path, "it is a link that leads to no file; mend it, or leave it out with --exclude")
+            elif not isinstance(error, FileNotFoundError):  # gone since the folder was listed
+                self._refuse(path, explain(error))
+            return False
+        if stat.S_ISREG(status.st_mode):
+            self._add_file(path, status, named=False)
+        elif stat.S_ISDIR(status.st_mode):
+            return True
+        else:
+            self._pass_over(path, "special")
+        return False
+
+    def _add_file(self, path: str, status: os.stat_result, *, named: bool) -> None:
+        identity = status.st_dev, status.st_ino
+        if identity == self._output:
+            self._pass_over(path, "output")
+        elif identity not in self._sources:
+            absolute = path if path[0] == "/" else (self._here or self._find_here()) + path
+            self._sources[identity] = Source(naming.printable(path), absolute, status.st_size, stamp_of(status), named)
+
+    def _find_here(self) -> str:
+        self._here = os.path.join(os.getcwd(), "")
+        return self._here
+
+    def _add_stream(self, name: str, stream: BinaryIO) -> None:
+        """Copies a stream to a file, which tasks can cut and read again."""
+        if self._spool is None:
+            raise UsageError(f"{naming.printable(name)} is a pipe, which can't be read here; save it to a file first")
+        if self._output:
+            self._forbid_output(name, os.fstat(stream.fileno()))
+        head = stream.read(MIB)
+        copy = self._spool().absolute() / f"{len(self._sources)}-{os.path.basename(name)[-100:]}"
+        if (ending := ending_by_signature(head)) and copy.suffix.lower() != f".{ending}":
+            copy = copy.with_name(f"{copy.name}.{ending}")
+        try:
+            with copy.open("xb") as target:
+                target.write(head)
+                if len(head) == MIB:  # a terminal would wait for a second end of input
+                    shutil.copyfileobj(stream, target, MIB)
+        except OSError as error:
+            raise ClusterError(f"can't copy {name} to {copy.parent}: {error.strerror}; make room there") from None
+        status = copy.stat()
+        source = Source(naming.printable(name), str(copy), status.st_size, stamp_of(status), named=True)
+        self._sources[_identity(status)] = source
+
+    def _forbid_output(self, path: str, status: os.stat_result) -> None:
+        if _identity(status) == self._output:
+            raise _output_is_input(path)
+
+    def _refuse(self, path: str, reason: str) -> None:
+        self._refusals[naming.printable(path)] = reason
+
+    def _pass_over(self, path: str, why: str) -> None:
+        self._passed_over[naming.printable(path)] = why
+
+
+def _identity(status: os.stat_result) -> tuple[int, int]:
+    return status.st_dev, status.st_ino
+
+
+def _standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise UsageError("`-` reads standard input, which is closed; pipe some text in, or name a file")
+    return sys.stdin.buffer
+
+
+def _output_is_input(path: str) -> UsageError:
+    return UsageError(f"{naming.printable(path)} is both an input and the output; give -o another name")

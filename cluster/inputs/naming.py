@@ -1,0 +1,66 @@
+"""Paths as people give them: in list files, as globs and as filters."""
+
+from __future__ import annotations
+
+import codecs
+import fnmatch
+import os
+import re
+from collections.abc import Sequence
+
+from cluster.inputs.formats import marked_encoding
+
+_WILDCARDS = re.compile(r"(\*\*/|\*\*|\*|\?|\[!?+.[^]]*\])")
+_MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def listed_paths(content: bytes) -> list[str]:
+    """The paths in a list file, one a line or as `find -print0` writes them."""
+    if encoding := marked_encoding(content):
+        content = codecs.decode(content, encoding, "replace").removeprefix("\ufeff").encode()
+    lines = content.split(b"\0") if b"\0" in content else content.splitlines()
+    return [_as_meant(os.fsdecode(line)) for line in lines if line.strip()]
+
+
+def _as_meant(line: str) -> str:
+    """Without the spaces and quotes that editors and "Copy as path" add, unless they are part of a real name."""
+    path = line.strip()
+    if len(path) > 2 and path[0] == path[-1] and path[0] in "\"'":
+        path = path[1:-1]
+    path = os.path.expanduser(path)
+    return line if path == line or os.path.lexists(line) else path
+
+
+def tidy(path: str) -> str:
+    """Without `./` and spare slashes. A `..` stays, since it may follow a link."""
+    if "./" not in path and "//" not in path and not path.endswith(("/", "/.")):
+        return path
+    parts = [part for part in path.split("/") if part not in ("", ".")]
+    return ("/" if path.startswith("/") else "") + "/".join(parts) or "."
+
+
+def printable(path: str) -> str:
+    """A name that is valid Unicode whatever the locale: a byte that is not UTF-8 is spelled `\\xe9`."""
+    return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def is_glob(path: str) -> bool:
+    return _WILDCARDS.search(path) is not None
+
+
+def path_filter(globs: Sequence[str]) -> re.Pattern[str] | None:
+    """Finds the paths whose last parts match one of the globs. A bare ending, like `*.txt`, matches in any case."""
+    if not globs:
+        return None
+    choices = (f"(?{'i' if re.fullmatch(r'[*][.][^/]+', glob) else ''}:{glob_regex(tidy(glob))})" for glob in globs)
+    return re.compile(f"(?:^|/)(?:{'|'.join(choices)})\\Z", re.DOTALL)
+
+
+def glob_regex(glob: str) -> str:
+    """`*` and `?` stay within one folder's name; `**` crosses folders."""
+    parts = _WILDCARDS.split(glob)
+    return "".join(_wildcard(part) if index % 2 else re.escape(part) for index, part in enumerate(parts))
+
+
+def _wildcard(wildcard: str) -> str:
+    return _MEANINGS.get(wildcard) or fnmatch.translate(wildcard)[:-2]  # without its end anchor

@@ -1,0 +1,68 @@
+"""The figures that readers tally, and the few lines that sum up what was left out."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from cluster.model import Refusal
+
+FILES = "files"
+BYTES = "bytes"
+BINARY_FILES = "binary files"
+BAD_BYTES = "bad bytes"
+BAD_RECORDS = "bad records"
+HALF_CHARACTERS = "half characters"
+NO_FIELD = "records without the field"
+NO_GROUP = "texts without a group"
+
+MOST_NAMED = 10  # refusals that get a line of their own
+
+# Each in the singular and the plural.
+PASSED_OVER = {
+    "hidden": ("hidden entry", "hidden entries"),
+    "binary": ("binary file", "binary files"),
+    "special": ("pipe, socket or device", "pipes, sockets or devices"),
+    "filtered": ("entry left out by --include or --exclude", "entries left out by --include or --exclude"),
+    "output": ("output file", "output files"),
+}
+_SKIPPED = {
+    BAD_RECORDS: ("malformed record", "malformed records"),
+    BAD_BYTES: ("undecodable byte", "undecodable bytes"),
+    HALF_CHARACTERS: ("lone surrogate (half a character)", "lone surrogates (halves of characters)"),
+    NO_FIELD: ("record with nothing in the field", "records with nothing in the field"),
+}
+
+
+def summarize(
+    passed_over: Sequence[tuple[str, str]], refusals: Sequence[Refusal], tallies: Mapping[str, int]
+) -> list[str]:
+    """What was refused, passed over or skipped. Names may hold control characters."""
+    lines = _refused(sorted(set(refusals)))
+    passed = dict.fromkeys(PASSED_OVER, 0) | {"binary": tallies.get(BINARY_FILES, 0)}
+    for _, why in passed_over:
+        passed[why] += 1
+    if listed := _listed(passed, PASSED_OVER):
+        lines.append(f"passed over {listed}; --dry-run names them")
+    if listed := _listed(tallies, _SKIPPED):
+        lines.append(f"skipped {listed}")
+    if listed := _listed(tallies, {NO_GROUP: ("text has", "texts have")}):
+        lines.append(f"{listed} nothing in the --by field, and went into the empty group")
+    return lines
+
+
+def _refused(refusals: Sequence[Refusal]) -> list[str]:
+    if len(refusals) <= MOST_NAMED:
+        return [f"refused {name}: {reason}" for name, reason in refusals]
+    # One file for each cause first, so that a thousand of one kind don't hide another. Causes differ in their details,
+    # but each ends with its way out.
+    by_cause: dict[str, list[Refusal]] = {}
+    for refusal in refusals:
+        by_cause.setdefault(refusal.reason.rpartition("; ")[2], []).append(refusal)
+    lines = [f"refused {len(refusals):,} files; --dry-run names those that fail at their start"]
+    for (name, reason), *others in sorted(by_cause.values(), key=len, reverse=True)[:MOST_NAMED]:
+        lines.append(f"refused {name}: {reason}" + (f" (and {len(others):,} more like it)" if others else ""))
+    return lines
+
+
+def _listed(amounts: Mapping[str, int], nouns: Mapping[str, tuple[str, str]]) -> str:
+    return ", ".join(f"{amounts[key]:,} {nouns[key][amounts[key] > 1]}" for key in nouns if amounts.get(key))

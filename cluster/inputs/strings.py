@@ -1,0 +1,69 @@
+"""UTF-8 bytes and Arrow's string arrays, by way of buffers: Arrow's own converters would import pandas."""
+
+from __future__ import annotations
+
+import codecs
+import re
+from array import array
+from collections.abc import Iterator, Sequence
+from itertools import accumulate
+from typing import Any
+
+import pyarrow as pa
+
+from cluster.model import Blob
+from cluster.text.sink import HOLE
+
+HOLE_BYTE = bytes([HOLE])
+HOLE_CHARACTER = HOLE_BYTE.decode("utf-8", "surrogateescape")
+SURROGATE = re.compile("[\ud800-\udfff]")
+
+_HOLES = "cluster-holes"
+
+
+def _holes(error: Any) -> tuple[str, int]:
+    return HOLE_CHARACTER * (error.end - error.start), error.end
+
+
+codecs.register_error(_HOLES, _holes)
+
+
+def transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
+    """As UTF-8, with a hole for each byte that can't be decoded."""
+    for text in codecs.iterdecode(chunks, encoding, _HOLES):
+        yield text.encode("utf-8", "surrogateescape")
+
+
+def with_holes(data: Blob) -> bytes:
+    return b"".join(transcoded(iter([bytes(data)]), "utf-8"))
+
+
+def is_valid(data: Blob) -> bool:
+    return all_valid(from_buffers(array("q", (0, len(data))), data))
+
+
+def all_valid(strings: pa.Array) -> bool:
+    try:
+        strings.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def from_buffers(offsets: Any, data: Blob) -> pa.Array:
+    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
+
+
+def from_list(values: Sequence[bytes]) -> pa.Array:
+    return from_buffers(array("q", accumulate(map(len, values), initial=0)), b"".join(values))
+
+
+def to_list(strings: pa.Array) -> list[bytes]:
+    return strings.view(pa.large_binary()).to_pylist()
+
+
+def buffers_of(strings: pa.Array) -> tuple[memoryview, memoryview]:
+    """The data and the offsets of a large_string array that is not empty."""
+    _, offsets, data = strings.buffers()
+    used = memoryview(offsets)[8 * strings.offset : 8 * (strings.offset + len(strings) + 1)]
+    return memoryview(data or b"").cast("B"), used.cast("q")
