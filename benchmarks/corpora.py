@@ -187,7 +187,8 @@ def _long_tokens(corpora: Corpora, target: Path) -> None:
     chance = random.Random(0)
     lengths = [10**power for power in (2, 3, 4, 5, 6)]
     tokens = (
-        b"Ab" * (chance.choice(lengths) // 2) + b"%d" % chance.randrange(50) for _ in range(int(900 * corpora.scale) + 1)
+        b"Ab" * (chance.choice(lengths) // 2) + b"%d" % chance.randrange(50)
+        for _ in range(int(900 * corpora.scale) + 1)
     )
     _write_large_files(target, tokens)
 

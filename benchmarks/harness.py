@@ -15,7 +15,7 @@ from benchmarks.outcome import OTHER_WORK, Outcome, Timing, compare_answers, jud
 
 PROGRAMS = Path(sys.executable).parent
 CLUSTER = str(PROGRAMS / "cluster")
-LONG_RUN = 8  # seconds; repeating a longer run would add more waiting than precision
+ENOUGH = 7  # seconds of runs, after which a repeat would add more waiting than precision
 
 
 @contextmanager
@@ -45,7 +45,7 @@ def python(module: str, *arguments: str | Path) -> tuple[str | Path, ...]:
     return (sys.executable, "-m", module, *arguments)
 
 
-@dataclass
+@dataclass(eq=False)
 class Bench:
     corpora: corpora.Corpora
     scratch: Path
@@ -79,7 +79,7 @@ class Bench:
             with entrant.place(self) as variables:
                 for _ in range(self.repeats):
                     runs.append(last := measure.run(command, self.scratch, self.environment | variables, output, limit))
-                    if last.error or last.stopped or last.seconds > LONG_RUN:
+                    if last.error or last.stopped or sum(run.seconds for run in runs) > ENOUGH:
                         break
             seconds = last.seconds if last.stopped else statistics.median(run.seconds for run in runs)
             memory = {role: max(run.memory.get(role, 0) for run in runs) for role in last.memory}

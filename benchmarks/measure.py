@@ -34,7 +34,9 @@ class Family:
             with suppress(OSError):
                 self._belongs[pid] = False
                 parent = _stat(pid)[1]
-                self._belongs[pid] = self._belongs.get(parent) or os.readlink(f"/proc/{pid}/cwd").startswith(self._folder)
+                self._belongs[pid] = self._belongs.get(parent) or os.readlink(f"/proc/{pid}/cwd").startswith(
+                    self._folder
+                )
         return [pid for pid in alive if self._belongs[pid]]
 
     def cpu_seconds(self) -> float:
@@ -76,7 +78,8 @@ def run(command: Sequence[str], folder: Path, environment: Mapping[str, str], ou
         while not ended.wait(SAMPLE_EVERY):
             family.sample(process.pid, peaks)
             if time.perf_counter() - start > limit:
-                return _kill_group(process)
+                _kill_group(process)
+                return
 
     with output.open("wb") as out, log.open("wb") as err:
         start = time.perf_counter()
@@ -93,6 +96,7 @@ def run(command: Sequence[str], folder: Path, environment: Mapping[str, str], ou
         watcher.join()
         if process.poll() is None:
             _kill_group(process)
+    family.sample(process.pid, peaks)  # workers that stay up, after a job shorter than the sampling
     if status == -signal.SIGKILL and seconds > limit:
         return Run(seconds, peaks, stopped=True)
     if status:

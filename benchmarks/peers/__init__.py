@@ -1,0 +1,19 @@
+"""The same jobs for other tools: `python -m benchmarks.peers.with_TOOL JOB FOLDER` prints what `cluster` prints.
+
+Each query is the fastest that we found of the ways a user of that tool would write it. A faster one is welcome.
+"""
+
+import os
+
+WORD = r"[\p{L}\p{M}\p{N}]+"  # --tokens alnum
+TOP = 1000  # windows shown
+TOP_PER_AUTHOR = 10
+ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+
+
+def kind(folder: str) -> str:
+    """How the folder's files are read: as jsonl, parquet, text, or a tree of text."""
+    names = os.listdir(folder)
+    if any(os.path.isdir(os.path.join(folder, name)) for name in names):
+        return "tree"
+    return {"jsonl": "jsonl", "gz": "jsonl", "parquet": "parquet", "txt": "text"}[names[0].rpartition(".")[2]]

@@ -1,0 +1,57 @@
+import sys
+
+import chdb
+
+from benchmarks.peers import TOP, TOP_PER_AUTHOR, WORD, kind
+
+SOURCES = {
+    "text": "file('{}/*', LineAsString, 'text String')",
+    "tree": "file('{}/**', LineAsString, 'text String')",
+    "jsonl": "file('{}/*', JSONEachRow, 'author String, text String')",
+    "parquet": "file('{}/*', Parquet, 'author String, text String')",
+}
+PATTERN = "'" + WORD.replace("\\", "\\\\") + "'"
+RANKED = "ORDER BY n DESC, key"
+PAIRS = "arrayJoin(arrayMap((a, b) -> concat(a, ' ', b), arrayPopBack(words), arrayPopFront(words)))"
+
+# Lowering each distinct word once is quicker than lowering the text, and gets a final sigma right.
+QUERIES = {
+    "words": f"""
+        SELECT lowerUTF8(word) AS key, sum(times) AS n
+        FROM (SELECT arrayJoin(extractAll(text, {PATTERN})) AS word, count() AS times FROM texts GROUP BY word)
+        GROUP BY key {RANKED}""",
+    # tokens() takes every byte outside ASCII for a letter, and lower() changes only ASCII: less work, another answer.
+    "words-shortcut": f"SELECT arrayJoin(tokens(lower(text))) AS key, count() AS n FROM texts GROUP BY key {RANKED}",
+    # The shortcut made exact, by our own kernel's method: the pattern sees only the distinct runs that tokens() found.
+    "words-two-step": f"""
+        SELECT arrayJoin(if(length(run) = lengthUTF8(run), [lower(run)],
+                            arrayMap(word -> lowerUTF8(word), extractAll(run, {PATTERN})))) AS key, sum(times) AS n
+        FROM (SELECT arrayJoin(tokens(text)) AS run, count() AS times FROM texts GROUP BY run)
+        GROUP BY key {RANKED}""",
+    "pairs": f"""
+        SELECT lowerUTF8(pair) AS key, sum(times) AS n
+        FROM (SELECT {PAIRS} AS pair, count() AS times
+              FROM (SELECT extractAll(text, {PATTERN}) AS words FROM texts) GROUP BY pair)
+        GROUP BY key {RANKED} LIMIT {TOP}""",
+    "pairs-shortcut": f"""
+        SELECT {PAIRS} AS key, count() AS n FROM (SELECT tokens(lower(text)) AS words FROM texts)
+        GROUP BY key {RANKED} LIMIT {TOP}""",
+    "bags": f"""
+        SELECT arrayStringConcat(arraySort(arrayJoin(arrayShingles(words, 3))), ' ') AS key, count() AS n
+        FROM (SELECT splitByChar(' ', lowerUTF8(arrayStringConcat(extractAll(text, {PATTERN}), ' '))) AS words
+              FROM texts)
+        WHERE length(words) >= 3 GROUP BY key {RANKED} LIMIT {TOP}""",
+    "chars": rf"""
+        SELECT transform(key, ['\\', '\t', '\n', '\r'], ['\\\\', '\\t', '\\n', '\\r'], key), n
+        FROM (SELECT arrayJoin(ngrams(text, 1)) AS key, count() AS n FROM texts GROUP BY key) {RANKED}""",
+    "authors": f"""
+        SELECT author, lowerUTF8(word) AS key, sum(times) AS n
+        FROM (SELECT author, arrayJoin(extractAll(text, {PATTERN})) AS word, count() AS times
+              FROM texts GROUP BY author, word)
+        GROUP BY author, key ORDER BY author, n DESC, key LIMIT {TOP_PER_AUTHOR} BY author""",
+}
+
+if __name__ == "__main__":
+    job, folder = sys.argv[1:]
+    query = QUERIES[job].replace("FROM texts", "FROM " + SOURCES[kind(folder)].format(folder))
+    sys.stdout.buffer.write(chdb.query(query, "TSVRaw").bytes())

@@ -1,0 +1,69 @@
+import sys
+
+import polars as pl
+
+from benchmarks.peers import ESCAPES, TOP, TOP_PER_AUTHOR, WORD, kind
+
+text, key, count = pl.col("text"), pl.col("key"), pl.col("count")
+
+
+def read(folder: str) -> pl.LazyFrame:
+    match kind(folder):
+        case "parquet":
+            return pl.scan_parquet(f"{folder}/*")
+        case "jsonl":
+            return pl.scan_ndjson(f"{folder}/*", schema={"author": pl.String, "text": pl.String})
+    return pl.scan_lines(f"{folder}/**/*", name="text")
+
+
+def tally(keys: pl.LazyFrame, *groups: str) -> pl.LazyFrame:
+    return keys.drop_nulls("key").group_by(*groups, "key").len("count")
+
+
+def lowered(counts: pl.LazyFrame, *groups: str) -> pl.LazyFrame:
+    """Lowering each distinct word once is quicker than lowering the text, and gets a final sigma right."""
+    return counts.group_by(*groups, key.str.to_lowercase()).agg(count.sum())
+
+
+def ranked(counts: pl.LazyFrame) -> pl.LazyFrame:
+    return counts.sort(count, key, descending=[True, False])
+
+
+def words(texts: pl.LazyFrame) -> pl.LazyFrame:
+    return ranked(lowered(tally(texts.select(key=text.str.extract_all(WORD)).explode("key"))))
+
+
+def windows(texts: pl.LazyFrame, width: int) -> pl.LazyFrame:
+    """A row for each window within a line, with its words in the columns 0, 1, …"""
+    lines = texts.select(key=text.str.extract_all(WORD)).filter(key.list.len() >= width)
+    columns = {str(at): key.list.slice(at, key.list.len() - (width - 1)) for at in range(width)}
+    return lines.select(**columns).explode(list(columns))
+
+
+def pairs(texts: pl.LazyFrame) -> pl.LazyFrame:
+    keys = windows(texts, 2).select(key=pl.concat_str("0", "1", separator=" ").str.to_lowercase())
+    return ranked(tally(keys)).head(TOP)
+
+
+def bags(texts: pl.LazyFrame) -> pl.LazyFrame:
+    three = windows(texts, 3).select(pl.all().str.to_lowercase())
+    keys = three.select(key=pl.concat_list(pl.all()).list.sort().list.join(" "))
+    return ranked(tally(keys)).head(TOP)
+
+
+def chars(texts: pl.LazyFrame) -> pl.LazyFrame:
+    counts = ranked(tally(texts.select(key=text.str.split("")).explode("key")))
+    return counts.with_columns(key.str.replace_many(ESCAPES))
+
+
+def authors(texts: pl.LazyFrame) -> pl.LazyFrame:
+    counts = lowered(tally(texts.select("author", key=text.str.extract_all(WORD)).explode("key"), "author"), "author")
+    contenders = counts.filter(count.rank("min", descending=True).over("author") <= TOP_PER_AUTHOR)
+    in_order = contenders.sort("author", count, key, descending=[False, True, False])
+    return in_order.group_by("author", maintain_order=True).head(TOP_PER_AUTHOR)
+
+
+if __name__ == "__main__":
+    job, folder = sys.argv[1:]
+    answer = {each.__name__: each for each in (words, pairs, bags, chars, authors)}[job](read(folder))
+    answer.sink_csv(sys.stdout.buffer, separator="\t", include_header=False, quote_style="never", engine="streaming")
