@@ -12,7 +12,7 @@ SOURCES = {
 }
 PATTERN = "'" + WORD.replace("\\", "\\\\") + "'"
 RANKED = "ORDER BY n DESC, key"
-PAIRS = "arrayJoin(arrayMap((a, b) -> concat(a, ' ', b), arrayPopBack(words), arrayPopFront(words)))"
+PAIRS = "ARRAY JOIN arrayPopBack(words) AS a, arrayPopFront(words) AS b"
 
 # Lowering each distinct word once is quicker than lowering the text, and gets a final sigma right.
 QUERIES = {
@@ -30,11 +30,11 @@ QUERIES = {
         GROUP BY key {RANKED}""",
     "pairs": f"""
         SELECT lowerUTF8(pair) AS key, sum(times) AS n
-        FROM (SELECT {PAIRS} AS pair, count() AS times
-              FROM (SELECT extractAll(text, {PATTERN}) AS words FROM texts) GROUP BY pair)
+        FROM (SELECT concat(a, ' ', b) AS pair, count() AS times
+              FROM (SELECT extractAll(text, {PATTERN}) AS words FROM texts) {PAIRS} GROUP BY pair)
         GROUP BY key {RANKED} LIMIT {TOP}""",
     "pairs-shortcut": f"""
-        SELECT {PAIRS} AS key, count() AS n FROM (SELECT tokens(lower(text)) AS words FROM texts)
+        SELECT concat(a, ' ', b) AS key, count() AS n FROM (SELECT tokens(lower(text)) AS words FROM texts) {PAIRS}
         GROUP BY key {RANKED} LIMIT {TOP}""",
     "bags": f"""
         SELECT arrayStringConcat(arraySort(arrayJoin(arrayShingles(words, 3))), ' ') AS key, count() AS n
