@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import posixpath
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from cluster.inputs import naming
 from cluster.results.parquet import integers
 
 # Sorted by name. A group's rows are `rows` in a row from row `start` of the catalogue's `tables[table]`.
@@ -47,8 +48,8 @@ class Index:
         """The stored spelling of a file or folder: `data/`, `./data` and `data` are one. The top is the empty path."""
         spellings = [path]
         if self._has_folders:
-            plain = posixpath.normpath(path)
-            spellings += [path.rstrip("/") or path, plain, f"./{plain}", *[""] * (plain == ".")]
+            plain = naming.printable(naming.tidy(path))
+            spellings.append("" if plain == "." else plain)
         return next((spelling for spelling in spellings if not spelling or any(self._spans(spelling))), None)
 
     def chosen(self, paths: Iterable[str]) -> np.ndarray:
@@ -58,6 +59,9 @@ class Index:
             for span in self._spans(path):
                 mask[span.start : span.stop] = True
         return mask
+
+    def sizes(self, chosen: np.ndarray) -> dict[str, int]:
+        return dict(compress(zip(self.names, self.input_bytes.tolist(), strict=True), chosen))
 
     def stretches(self, chosen: np.ndarray) -> list[Stretch]:
         """Where the rows of the chosen groups are, in name order, with neighbours joined."""
@@ -80,7 +84,7 @@ class Index:
             rest = self.names[place][len(prefix) :]
             name, slash, _ = rest.partition("/") if self._has_folders else (rest, "", "")
             stop = bisect_left(self.names, prefix + name + _AFTER_SLASH, place) if slash else place + 1
-            name = name or slash  # the root of absolute paths, or a doubled slash
+            name = name or slash  # the root of absolute paths
             yield self._entry(prefix + name, name, bool(slash), range(place, stop))
             place = stop
 

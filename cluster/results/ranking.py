@@ -61,6 +61,12 @@ class Ranking:
         for block in range(len(self.base.sizes)):
             yield from self._block(block).to_batches()
 
+    def unsorted(self) -> Iterator[pa.RecordBatch]:
+        """Rows that add up to the ranking, which is all that a sum needs. Some may be negative."""
+        yield from self.base.slices(0, self.base.rows, COUNTS.names)
+        if self.changes is not None:
+            yield from self.changes.to_batches()
+
     def page(self, offset: int = 0, limit: int = 100, search: str = "") -> Page:
         """Rows by rank. With `search`, of those whose key holds that text in any letter case."""
         require_range("offset", offset, 0)

@@ -54,10 +54,6 @@ class Share:
             return self.snapshot.total.batches()
         return self.snapshot.tables(self.chosen, filtering.schema(Rows(), grouped).names)
 
-    def sizes(self) -> Iterator[tuple[str, int]]:
-        index = self.snapshot.index
-        return ((index.names[place], int(index.input_bytes[place])) for place in np.flatnonzero(self.chosen).tolist())
-
     def _sum_of(self, column: str) -> int:
         return int(integers(self.snapshot.index.table[column])[self.chosen].sum())
 

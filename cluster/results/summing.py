@@ -41,7 +41,7 @@ def sum_results(
     with reserve_as(name, pending, replace, memory) as reservation:
         sizes: Counter[str] = Counter()
         for share in chosen.shares if chosen.by is not None else ():
-            sizes.update(dict(share.sizes()))
+            sizes.update(share.snapshot.index.sizes(share.chosen))
         ranked = chosen.ranked(Rows(), chosen.by, memory=memory, progress=progress)
         reservation.store_counts(
             reported(ranked.chunks, "sorting", ranked.distinct, progress),

@@ -1,0 +1,133 @@
+"""Replaces and removes the tables of some files in a result that is by file, at a cost that follows the change."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cluster.results.amending import amend
+from cluster.results.catalogue import Catalogue
+from cluster.results.claiming import Claim
+from cluster.results.index import INDEX
+from cluster.results.parquet import Part, integers
+from cluster.results.ranking import COUNTS
+from cluster.results.snapshot import Snapshot
+from cluster.results.storing import with_sum, write_part
+from cluster.results.tables import TABLES, write_tables
+
+# A ranking up to this long is written again in about a tenth of a second. A longer one is amended until its changes
+# reach the same length.
+FEW_ROWS = 200_000
+MOST_TABLES = 8  # a reader opens them all
+GROWTH = 4  # tables are merged with those of about their size, so a row is rewritten only a few times
+
+
+class Counted(NamedTuple):
+    batches: Iterable[pa.RecordBatch]  # sorted, with the file's name as the group
+    sizes: Mapping[str, int]  # of every file that was counted
+
+
+def updated(
+    claim: Claim,
+    old: Snapshot | None,
+    settings: Catalogue,
+    removed: Collection[str],
+    counted: Sequence[Counted],
+    memory: int,
+) -> Catalogue:
+    """Writes the parts of the next version, and returns its catalogue for the caller to commit."""
+    catalogue = old.catalogue if old else settings
+    index = old.index.table if old else INDEX.empty_table()
+    leaving = among(index, [*removed, *(name for count in counted for name in count.sizes)])
+    indexes, added = [index.filter(~leaving)], []
+    for count in counted:
+        path = claim.new_part("tables")
+        indexes.append(write_tables(path, len(catalogue.tables), count.batches, count.sizes))
+        added.append(Part(path))
+        catalogue = replace(catalogue, tables=(*catalogue.tables, path.name))
+
+    arriving = chain.from_iterable(part.slices(0, part.rows, COUNTS.names) for part in added)
+    if old is None:
+        catalogue = with_sum(claim, catalogue, arriving, memory)
+    elif rows := int(integers(index["rows"])[leaving].sum()) + sum(part.rows for part in added):
+        differences = chain(_negated(old.tables(leaving, COUNTS.names)), arriving)
+        if old.total.base.rows > FEW_ROWS >= rows + len(old.total.changes or ()):
+            catalogue = _with_changes(claim, catalogue, old, differences)
+        else:
+            catalogue = with_sum(claim, catalogue, chain(old.total.unsorted(), differences), memory)
+    return _with_index(claim, catalogue, pa.concat_tables(indexes))
+
+
+def compacted(claim: Claim, old: Snapshot) -> Catalogue | None:
+    """As `updated`, for a version with the same counts in fewer or smaller files. None if that is not worth it."""
+    index, catalogue = old.index, old.catalogue
+    numbers = integers(index.table["table"])
+    merging = worth_merging(_live_rows(index.table, catalogue), [old.part(name).rows for name in catalogue.tables])
+    if not merging:
+        return None
+    moving = np.isin(numbers, merging)
+    path = claim.new_part("tables")
+    moved = write_tables(path, len(catalogue.tables), old.tables(moving, TABLES.names), index.sizes(moving))
+    catalogue = replace(catalogue, tables=(*catalogue.tables, path.name))
+    return _with_index(claim, catalogue, pa.concat_tables([index.table.filter(~moving), moved]))
+
+
+def worth_merging(live: Sequence[int], stored: Sequence[int]) -> list[int]:
+    """The tables that are mostly dead rows and, if there are too many, the small ones."""
+    merging = {number for number in range(len(live)) if 2 * live[number] < stored[number]}
+    if len(live) > MOST_TABLES:
+        total = 0
+        for place, number in enumerate(sorted(range(len(live)), key=live.__getitem__)):
+            if place > len(live) - MOST_TABLES and live[number] > GROWTH * total:
+                break
+            merging.add(number)
+            total += live[number]
+    return sorted(merging)
+
+
+def among(table: pa.Table, names: Iterable[str]) -> np.ndarray:
+    """A mask of the rows with one of these names."""
+    return pc.is_in(table["name"], pa.array(names, pa.large_string())).to_numpy()
+
+
+def _with_changes(
+    claim: Claim, catalogue: Catalogue, old: Snapshot, differences: Iterable[pa.RecordBatch]
+) -> Catalogue:
+    changes, changed_rows = amend(old.total, differences)
+    distinct = old.total.base.rows + sum(added - cancelled for cancelled, added in changed_rows)
+    if not len(changes):
+        return replace(catalogue, changes=None, changed_rows=(), distinct=distinct)
+    return replace(
+        catalogue, changes=write_part(claim, "ranking", changes), changed_rows=changed_rows, distinct=distinct
+    )
+
+
+def _with_index(claim: Claim, catalogue: Catalogue, index: pa.Table) -> Catalogue:
+    """Also takes the totals from the index, and drops the tables of which it uses no row."""
+    used = np.array(_live_rows(index, catalogue), bool)
+    renumbered = np.where(integers(index["rows"]) > 0, np.r_[0, np.cumsum(used)][integers(index["table"])], 0)
+    index = index.set_column(INDEX.get_field_index("table"), "table", [renumbered]).sort_by("name")
+    return replace(
+        catalogue,
+        index=write_part(claim, "index", index),
+        tables=tuple(name for name, is_used in zip(catalogue.tables, used, strict=True) if is_used),
+        files=len(index),
+        tokens=int(integers(index["tokens"]).sum()),
+        input_bytes=int(integers(index["input_bytes"]).sum()),
+    )
+
+
+def _live_rows(index: pa.Table, catalogue: Catalogue) -> list[int]:
+    numbers, rows = integers(index["table"]), integers(index["rows"])
+    return [int(rows[numbers == number].sum()) for number in range(len(catalogue.tables))]
+
+
+def _negated(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        yield pa.record_batch([batch["key"], pc.negate(batch["count"])], schema=COUNTS)

@@ -1,0 +1,34 @@
+"""Keeps stored results current as folders change. See docs/watching.md."""
+
+from cluster.watch.editing import (
+    add_counter,
+    add_folder,
+    add_input,
+    link,
+    pause,
+    remove_counter,
+    remove_folder,
+    remove_input,
+    resume,
+    unlink,
+)
+from cluster.watch.state import CounterState, InputState, PipelineState, pipeline_state
+from cluster.watch.watcher import Watcher
+
+__all__ = [
+    "CounterState",
+    "InputState",
+    "PipelineState",
+    "Watcher",
+    "add_counter",
+    "add_folder",
+    "add_input",
+    "link",
+    "pause",
+    "pipeline_state",
+    "remove_counter",
+    "remove_folder",
+    "remove_input",
+    "resume",
+    "unlink",
+]

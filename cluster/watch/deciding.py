@@ -1,0 +1,136 @@
+"""From what a result holds and what the scans found, to what must be counted and what must leave."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from cluster.inputs import naming
+from cluster.model import Source
+from cluster.options import Reading
+from cluster.watch.pipeline import Input
+from cluster.watch.scanning import Scan
+
+
+class Known(NamedTuple):
+    """A file as it was when it was last counted, or refused."""
+
+    input: str
+    path: str
+    size: int
+    stamp: tuple[int, ...]
+    reading: str
+    mount: str  # the mount point that it lay under
+    refusal: str | None = None
+
+
+class Feed(NamedTuple):
+    spec: Input
+    scan: Scan | None  # None while the input is paused or not yet scanned: its files stay as they are
+
+
+@dataclass
+class Work:
+    count: dict[str, list[Source]] = field(default_factory=dict)  # by input
+    remove: list[str] = field(default_factory=list)
+    moved: dict[str, Known] = field(default_factory=dict)  # unchanged, but now reached another way
+    problems: dict[str, str] = field(default_factory=dict)  # what can't be reached, and what follows from that
+
+    def changes_anything(self) -> bool:
+        return bool(self.count or self.remove or self.moved)
+
+
+def signature(reading: Reading) -> str:
+    """Differs when a file would be read differently."""
+    return f"{reading.field}|{reading.format or ''}|{reading.encoding or ''}|{'lenient' * reading.lenient}"
+
+
+def decide(known: Mapping[str, Known], feeds: Mapping[str, Feed]) -> Work:
+    work, present = Work(), _Present(several_inputs=len(feeds) > 1)
+    scans = {name: feed.scan for name, feed in feeds.items() if feed.scan}
+    for origin, scan in scans.items():
+        reading = signature(feeds[origin].spec.reading)
+        for source in present.admitted(scan.files):
+            old = known.get(source.name)
+            if old is None or old.stamp != source.stamp or old.size != source.size or old.reading != reading:
+                work.count.setdefault(origin, []).append(source)
+            elif old.input != origin or old.path != source.path:
+                work.moved[source.name] = old._replace(input=origin, path=source.path)
+        for _ in present.admitted(scan.settling):
+            pass
+        work.problems |= {name: f"refused: {reason}" for name, reason in scan.unreachable.items()}
+
+    absent = {name: known[name] for name in known.keys() - present.names}
+    away = {mount for mount in {old.mount for old in absent.values()} if not os.path.ismount(mount)}
+    if away:  # unless its files have been moved to the disk underneath
+        away -= {old.mount for name, old in known.items() if name in present.names}
+    kept: Counter[tuple[str, str]] = Counter()
+    for name, old in sorted(absent.items()):
+        if old.input not in feeds or present.holds(old.path, old.stamp):
+            work.remove.append(name)
+        elif old.input in scans:
+            if cause := _out_of_reach(name, old, feeds[old.input].spec, scans[old.input], away):
+                kept[cause] += 1
+            else:
+                work.remove.append(name)
+    for (place, cause), files in kept.items():
+        work.problems[place] = f"{cause}; the counts of {files:,} {'file' if files == 1 else 'files'} are kept"
+    return work
+
+
+def _out_of_reach(name: str, old: Known, spec: Input, scan: Scan, away: set[str]) -> tuple[str, str] | None:
+    """The place and the cause, if a file that was not found may still exist."""
+    if old.mount in away and any(_lies_in(name, folder) for folder in spec.folders):
+        return old.mount, "its disk is not mounted"
+    if name in scan.unreachable and os.path.islink(old.path):
+        return None  # the link's target was deleted
+    place = name
+    while scan.unreachable:
+        if reason := scan.unreachable.get(place):
+            return place, f"can't be reached: {reason.partition(';')[0]}"
+        if place in (".", "/"):
+            break
+        place = os.path.dirname(place) or "."
+    return None
+
+
+def _lies_in(name: str, folder: str) -> bool:
+    folder = os.path.normpath(folder)
+    return folder == "." or os.path.join(os.path.normpath(name), "").startswith(os.path.join(folder, ""))
+
+
+class _Present:
+    """The files that the scans found, each once and under a name of its own, however many inputs reach it."""
+
+    def __init__(self, several_inputs: bool) -> None:
+        self.names: set[str] = set()
+        self._several_inputs = several_inputs
+        self._paths: set[str] = set()
+        self._by_inode: dict[int, list[str]] = {}
+
+    def admitted(self, files: Mapping[str, Source]) -> Iterator[Source]:
+        if not self._several_inputs:  # one scan has no file twice
+            self.names.update(files)
+            yield from files.values()
+            return
+        for source in files.values():
+            if not self.holds(source.path, source.stamp):
+                if source.name in self.names:  # the same relative path from another base
+                    source = source._replace(name=naming.printable(source.path))
+                self.names.add(source.name)
+                self._paths.add(source.path)
+                self._by_inode.setdefault(source.stamp[0], []).append(source.path)
+                yield source
+
+    def holds(self, path: str, stamp: tuple[int, ...]) -> bool:
+        return path in self._paths or any(_same_file(path, other) for other in self._by_inode.get(stamp[0], ()))
+
+
+def _same_file(one: str, other: str) -> bool:
+    try:
+        return os.path.samefile(one, other)
+    except OSError:
+        return False

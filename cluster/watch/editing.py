@@ -1,0 +1,261 @@
+"""Changes to the pipeline. Each one edits cluster.toml, comments intact, and a running watcher follows the file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from cluster.errors import ClusterError, UsageError
+from cluster.inputs import naming
+from cluster.options import Reading, Rule
+from cluster.results import disk as storage
+from cluster.results.catalogue import NameTaken, checked_name, describe, folder_of, read_catalogue
+from cluster.watch.pipeline import INTERVAL, Input, Pipeline, parse, pipeline_file, read_text
+
+Folder = str | os.PathLike[str]
+
+PATIENCE = 10.0  # seconds to wait for another command's edit
+
+_NEW_FILE = f"""\
+# The pipeline of `cluster watch`, which follows edits while it runs.
+interval = {INTERVAL}  # seconds between scans
+disks = []  # inputs that name the same disk read one file at a time
+# split_size = "64M"  # input per task
+"""
+
+
+def add_input(
+    name: str,
+    folders: Folder | Iterable[Folder] = (),
+    *,
+    disk: str | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    reading: Reading | None = None,
+    counters: Sequence[str] = (),
+) -> None:
+    """Relative folders start at the working folder, and their files are named that way."""
+    name = checked_name(name)
+    with _editing() as edit:
+        if name in edit.pipeline.inputs:
+            raise UsageError(f"an input named {name} exists; choose another name, or add a folder to it")
+        edit.set_input(name, folders, disk, include, exclude, reading or Reading())
+        for counter in counters:
+            edit.link(name, counter)
+
+
+def remove_input(name: str) -> None:
+    """Its files leave the results that it was linked to."""
+    with _editing() as edit:
+        del edit.document["inputs"][edit.known("input", name)]
+
+
+def add_folder(name: str, folder: Folder) -> None:
+    with _editing() as edit:
+        name = edit.known("input", name)
+        spec, path = edit.pipeline.inputs[name], _existing(folder)
+        if _place_of(spec, folder) is None:
+            edit.input(name)["folders"].append(path if spec.base == os.getcwd() else os.path.abspath(path))
+
+
+def remove_folder(name: str, folder: Folder) -> None:
+    """Its files leave the results."""
+    with _editing() as edit:
+        name = edit.known("input", name)
+        spec = edit.pipeline.inputs[name]
+        place = _place_of(spec, folder)
+        if place is None:
+            raise UsageError(f"{name} has no folder {folder}; it has {', '.join(spec.folders) or 'none'}")
+        del edit.input(name)["folders"][place]
+
+
+def add_counter(name: str, rule: Rule | None = None, *, inputs: Sequence[str] = ()) -> None:
+    """It owns the result `name`. One that an earlier counter of the same rule left is taken up where it stopped."""
+    name, rule = checked_name(name), rule or Rule()
+    with _editing() as edit:
+        if name in edit.pipeline.counters:
+            raise UsageError(f"a counter named {name} exists; choose another name, or remove it first")
+        require_own_result(name, rule, f"`cluster rm {name}`")
+        edit.set_counter(name, rule)
+        for source in inputs:
+            edit.link(source, name)
+
+
+def remove_counter(name: str) -> None:
+    """Unlinks it from every input. Its result stays."""
+    with _editing() as edit:
+        name = edit.known("counter", name)
+        for source in edit.pipeline.inputs:
+            edit.unlink(source, name)
+        del edit.document["counters"][name]
+
+
+def link(source: str, counter: str) -> None:
+    with _editing() as edit:
+        edit.link(source, counter)
+
+
+def unlink(source: str, counter: str) -> None:
+    """The input's files leave the counter's result, unless it was the counter's last input."""
+    with _editing() as edit:
+        if not edit.unlink(source, counter):
+            raise UsageError(f"{source} is not linked to {counter}; `cluster pipeline show` lists the links")
+
+
+def pause(name: str) -> None:
+    """The input is not scanned or read, and its files keep their counts."""
+    with _editing() as edit:
+        edit.input(name)["paused"] = True
+
+
+def resume(name: str) -> None:
+    """The input is scanned at once."""
+    with _editing() as edit:
+        edit.input(name).pop("paused", None)
+
+
+def set_watch(
+    name: str,
+    folders: Iterable[Folder],
+    rule: Rule,
+    *,
+    disk: str | None,
+    include: Sequence[str],
+    exclude: Sequence[str],
+    reading: Reading,
+) -> None:
+    """Makes an input and a counter, both called `name`, what `cluster watch` was told. Their other links stay."""
+    with _editing() as edit:
+        edit.set_input(name, folders, disk, include, exclude, reading)
+        edit.set_counter(name, rule, own_watch=True)
+        edit.link(name, name)
+
+
+def require_own_result(name: str, rule: Rule | None, way_out: str) -> None:
+    """A counter may go on with the result of a counter, and of its rule if that is given. It overwrites no other."""
+    stored = read_catalogue(folder_of(name))
+    if stored and stored.origin != "watch":
+        raise NameTaken(f"a result named {name} was stored by {stored.origin}; choose another name, or {way_out}")
+    if stored and rule and not stored.counted_by(rule, stored.rule_version):
+        raise NameTaken(f"{name} was counted as {describe(stored.rule)}; give those options again, or {way_out}")
+
+
+class _Edit:
+    def __init__(self, content: str) -> None:
+        import tomlkit
+
+        self.pipeline: Pipeline = parse(content)  # as it was before the edit
+        self.document: Any = tomlkit.parse(content or _NEW_FILE)
+
+    def known(self, kind: str, name: str) -> str:
+        names = self.document.get(f"{kind}s", {})
+        if (name := checked_name(name)) not in names:
+            way_out = f"there are {', '.join(names)}" if names else f"`cluster pipeline add-{kind}` makes one"
+            raise UsageError(f"no {kind} is named {name}; {way_out}")
+        return name
+
+    def input(self, name: str) -> Any:
+        name = self.known("input", name)
+        return self.document["inputs"][name]
+
+    def link(self, source: str, counter: str) -> None:
+        counter, linked = self.known("counter", counter), self.input(source).setdefault("counters", [])
+        if counter not in linked:
+            self.input(source)["counters"].append(counter)
+
+    def unlink(self, source: str, counter: str) -> bool:
+        counter, table = self.known("counter", counter), self.input(source)
+        was_linked = counter in table.get("counters", ())
+        while counter in table.get("counters", ()):
+            table["counters"].remove(counter)
+        return was_linked
+
+    def set_input(
+        self,
+        name: str,
+        folders: Folder | Iterable[Folder],
+        disk: str | None,
+        include: Sequence[str],
+        exclude: Sequence[str],
+        reading: Reading,
+    ) -> None:
+        before = self.pipeline.inputs.get(name)
+        # A folder that was watched before may be on a disk that is away; a new one that is missing is a typing mistake.
+        paths = [
+            naming.tidy(os.fspath(folder)) if before and _place_of(before, folder) is not None else _existing(folder)
+            for folder in ([folders] if isinstance(folders, str | os.PathLike) else folders)
+        ]
+        base = None if all(map(os.path.isabs, paths)) else os.getcwd()
+        values = {"base": base, "disk": disk, "include": _globs(include), "exclude": _globs(exclude)}
+        options = _unless_default(reading, Reading(by=reading.by))
+        self._set("inputs", name, {"folders": list(dict.fromkeys(paths)), **values, **options})
+        if disk is not None and disk not in self.pipeline.disks:
+            self.document["disks"] = [*self.pipeline.disks, disk]
+
+    def set_counter(self, name: str, rule: Rule, own_watch: bool | None = None) -> None:
+        values = _unless_default(rule, Rule())
+        window = values.pop("window")
+        values |= {"ngram": None if rule.bag else window, "bag": window if rule.bag else None}
+        self._set("counters", name, {**values, "own_watch": own_watch})
+
+    def _set(self, section: str, name: str, values: Mapping[str, Any]) -> None:
+        """None removes a key."""
+        import tomlkit
+
+        self.document.setdefault(section, tomlkit.table(is_super_table=True))
+        self.document[section].setdefault(name, {})
+        table = self.document[section][name]
+        for key, value in values.items():
+            if value is None:
+                table.pop(key, None)
+            else:
+                table[key] = value
+
+
+@contextmanager
+def _editing() -> Iterator[_Edit]:
+    path = pipeline_file()
+    with storage.explained(f"write {path}"):
+        lock = storage.Lock.take(path.with_suffix(".toml.lock"), PATIENCE)
+        if lock is None:
+            raise ClusterError(f"another command has been editing {path} for {PATIENCE:.0f} s; stop it")
+        try:
+            edit = _Edit(read_text())
+            yield edit
+            content = edit.document.as_string()
+            parse(content)
+            storage.replace_text(path.resolve(), content)
+        except UnicodeError:
+            raise UsageError(f"{path} can hold only names that are UTF-8; watch a link to that folder") from None
+        finally:
+            lock.release()
+
+
+def _existing(folder: Folder) -> str:
+    path = os.path.expanduser(folder)
+    if path == "-":
+        raise UsageError("standard input can't be watched; give a folder")
+    if not os.path.exists(path):
+        raise UsageError(f"{naming.printable(path)}: no such folder; check the path, or make it first")
+    return naming.tidy(path)
+
+
+def _place_of(spec: Input, folder: Folder) -> int | None:
+    """Where the input lists a folder, given as seen from here or else as it is spelled in the list."""
+    wanted = os.path.expanduser(folder)
+    for place, listed in enumerate(spec.folders):
+        if os.path.normpath(os.path.join(spec.base, listed)) == os.path.abspath(wanted):
+            return place
+    spelled = naming.tidy(wanted)
+    return spec.folders.index(spelled) if spelled in spec.folders and not os.path.exists(wanted) else None
+
+
+def _globs(globs: Sequence[str]) -> list[str] | None:
+    return [globs] if isinstance(globs, str) else list(globs) or None
+
+
+def _unless_default(options: Rule | Reading, default: Rule | Reading) -> dict[str, Any]:
+    return {key: None if value == getattr(default, key) else value for key, value in asdict(options).items()}

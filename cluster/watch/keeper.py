@@ -1,0 +1,233 @@
+"""Keeps one counter's result equal to a fresh count of what its inputs hold."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
+from functools import cache
+from itertools import islice
+from typing import Any
+
+import pyarrow as pa
+
+from cluster import text
+from cluster.counting import CountRequest, run_count
+from cluster.errors import ClusterError
+from cluster.inputs.files import fingerprinted
+from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
+from cluster.options import Reading, Rows, Rule, Sizing
+from cluster.results.catalogue import Catalogue, read_catalogue
+from cluster.results.claiming import Claim
+from cluster.results.snapshot import Snapshot
+from cluster.results.updating import Counted
+from cluster.watch.deciding import Feed, Known, Work, decide, signature
+from cluster.watch.editing import require_own_result
+from cluster.watch.holdings import Holdings
+from cluster.watch.scanning import as_it_is_now
+from cluster.watch.state import SHOWN
+
+UNSETTLED = "it is still being written"
+
+
+class Abandoned(Exception):
+    """The update is no longer wanted. Nothing of it was stored."""
+
+
+class Keeper:
+    """`update` runs in one thread at a time; other threads may set `abandon` and read the rest."""
+
+    def __init__(self, claim: Claim, rule: Rule, observer: Observer, *, may_replace: bool) -> None:
+        self.name, self.rule = claim.name, rule
+        self.abandon = False
+        self.counting: Mapping[str, Sequence[Source]] = {}  # by input
+        self.problems: Mapping[str, str] = {}
+        self.postponed: dict[str, str] = {}  # files that the latest update left as they were
+        self._claim, self._observer, self._may_replace = claim, observer, may_replace
+        self._settings = Catalogue(rule, text.RULE_VERSION, "file", "watch")
+        self._holdings: Holdings | None = None
+        self._progress: list[_Progress] = []
+
+    def mark(self, names: Sequence[str] = ()) -> None:
+        self._claim.mark(self._settings, names)
+
+    def update(self, feeds: Mapping[str, Feed], runner: Runner, sizing: Sizing) -> None:
+        self.postponed = {name: UNSETTLED for feed in feeds.values() if feed.scan for name in feed.scan.settling}
+        try:
+            holdings = self._holdings = self._holdings or self._open()
+            work = decide(holdings.known, feeds)
+            self._report(work.problems)
+            if work.changes_anything() or not self._claim.is_stored():
+                self._carry_out(work, holdings, feeds, runner, sizing)
+                holdings.compact()
+        except ClusterError:
+            self._holdings = None  # the failure may have come after the commit
+            raise
+        finally:
+            self.counting, self._progress = {}, []
+            self._claim.unmark()
+
+    def refused(self) -> Mapping[str, str]:
+        return holdings.refused if (holdings := self._holdings) else {}
+
+    def live(self) -> dict[str, Any]:
+        """The fields of CounterState that change as it works."""
+        counting, refused = list(self.counting.values()), self.refused()
+        problems = {name: f"refused: {reason}" for name, reason in islice(refused.items(), SHOWN)}
+        return {
+            "counting": [source.name for sources in counting for source in sources[:SHOWN]][:SHOWN],
+            "counting_files": sum(map(len, counting)),
+            "size": sum(progress.size for progress in self._progress),
+            "size_done": sum(progress.size_done for progress in self._progress),
+            "refused_files": len(refused),
+            "problems": dict(islice(self.problems.items(), SHOWN)) | problems,
+        }
+
+    def _open(self) -> Holdings:
+        if self._may_replace:
+            return Holdings(self._claim, self._settings, None)
+        require_own_result(self.name, None, f"remove the counter, or stop the watch and `cluster rm {self.name}`")
+        stored = read_catalogue(self._claim.folder)
+        if stored and not stored.counted_by(self.rule, text.RULE_VERSION):
+            self._note("its rule has changed, so every file is counted again")
+            stored = None
+        holdings = Holdings(self._claim, self._settings, Snapshot(self.name) if stored else None)
+        if holdings.refused:
+            self._note(f"{_files(len(holdings.refused))} still refused; `cluster pipeline show` says why")
+        return holdings
+
+    def _carry_out(
+        self, work: Work, holdings: Holdings, feeds: Mapping[str, Feed], runner: Runner, sizing: Sizing
+    ) -> None:
+        self.counting = work.count
+        self.mark([source.name for sources in work.count.values() for source in sources])
+        jobs: dict[Reading, list[Source]] = {}
+        for origin, sources in work.count.items():
+            spec = feeds[origin].spec
+            jobs.setdefault(spec.reading, []).extend(source._replace(disk=spec.disk) for source in sources)
+
+        with ExitStack() as stack:
+            counted, refusals = self._count(jobs, runner, sizing, stack)
+            arrived = _records(work, feeds, refusals)
+            self.postponed |= dict.fromkeys(refusals.keys() - arrived.keys(), UNSETTLED)
+            has_input = any(count.sizes for count in counted)
+            # As with `submit`, a result is not given up for a new count of nothing.
+            if holdings.stored is None and not has_input and self._claim.is_stored():
+                self._report(work.problems | {name: f"refused: {reason}" for name, reason in refusals.items()})
+                return
+            catalogue = holdings.commit(arrived, work.remove, counted, sizing.memory)
+        self._may_replace = False
+
+        for name, file in arrived.items():
+            if file.refusal is not None and name in refusals:
+                self._note(f"refused {name}: {file.refusal}")
+        done = [f"counted {_files(sum(len(count.sizes) for count in counted))}"] * has_input
+        done += [f"removed {_files(len(work.remove))}"] * bool(work.remove)
+        if done:
+            self._note(f"{', '.join(done)}; now {catalogue.tokens:,} tokens in {_files(catalogue.files)}")
+
+    def _count(
+        self, jobs: Mapping[Reading, list[Source]], runner: Runner, sizing: Sizing, stack: ExitStack
+    ) -> tuple[list[Counted], dict[str, str]]:
+        """One job for each way of reading, all at once. Their batches can be read until `stack` is closed."""
+        refusals: dict[str, str] = {}
+        runner = stack.enter_context(closing(_Disposable(runner)))
+
+        def count(reading: Reading, progress: _Progress) -> Counted:
+            sources = fingerprinted(jobs[reading])
+            title = f"watch {self.name}: {_files(len(sources))}"
+            request = CountRequest(sources, self.rule, replace(reading, by="file"), Rows(), sizing, title)
+            counts = stack.enter_context(run_count(runner, request, progress))
+            refusals.update(counts.refusals)
+            return Counted(self._while_wanted(counts.batches), {source.name: source.size for source in counts.sources})
+
+        self._progress = [_Progress(self._observer, self._check_wanted) for _ in jobs]
+        with ThreadPoolExecutor(len(jobs) or 1) as threads:
+            return list(threads.map(count, jobs, self._progress)), refusals
+
+    def _while_wanted(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
+            self._check_wanted()
+            yield batch
+
+    def _check_wanted(self) -> None:
+        if self.abandon:
+            raise Abandoned
+
+    def _report(self, problems: Mapping[str, str]) -> None:
+        for place, problem in problems.items():
+            if self.problems.get(place) != problem:
+                self._note(f"{place}: {problem}")
+        self.problems = problems
+
+    def _note(self, message: str) -> None:
+        self._observer.note(f"{self.name}: {message}")
+
+
+class _Disposable:
+    """A runner whose jobs are freed however they end: nobody will resume or collect an update."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._jobs: list[Job] = []
+
+    def workers(self) -> int:
+        return self._runner.workers()
+
+    def submit(self, plan: Plan) -> Job:
+        self._jobs.append(job := self._runner.submit(plan))
+        return job
+
+    def outlives_caller(self) -> bool:
+        return False
+
+    def close(self) -> None:
+        for job in self._jobs:
+            with suppress(ClusterError):
+                job.free()
+
+
+class _Progress(Observer):
+    def __init__(self, observer: Observer, check_wanted: Callable[[], None]) -> None:
+        self._observer, self._check_wanted = observer, check_wanted
+        self.size = self.size_done = 0
+
+    def update(self, status: JobStatus) -> None:
+        self._check_wanted()
+        self.size = sum(stage.size for stage in status.stages)
+        self.size_done = sum(stage.size_done for stage in status.stages)
+
+    def note(self, message: str) -> None:
+        self._observer.note(message)
+
+    def log(self, message: str) -> None:
+        self._observer.log(message)
+
+
+def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str]) -> dict[str, Known]:
+    """What to remember of the files that were read."""
+    records, mount_of = dict(work.moved), cache(_mount_point)
+    for origin, sources in work.count.items():
+        reading = signature(feeds[origin].spec.reading)
+        for source in sources:
+            refusal = refusals.get(source.name)
+            if refusal is not None and as_it_is_now(source) != source:
+                continue  # it changed under the count, and keeps its old counts until it is at rest again
+            folder = os.path.dirname(os.path.realpath(source.path) if os.path.islink(source.path) else source.path)
+            records[source.name] = Known(
+                origin, source.path, source.size, source.stamp, reading, mount_of(folder), refusal
+            )
+    return records
+
+
+def _mount_point(folder: str) -> str:
+    folder = os.path.realpath(folder)
+    while folder != "/" and not os.path.ismount(folder):
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def _files(number: int) -> str:
+    return f"{number:,} {'file' if number == 1 else 'files'}"

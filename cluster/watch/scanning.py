@@ -1,0 +1,155 @@
+"""Finds an input's files again and again, and tells those at rest from those still being written."""
+
+from __future__ import annotations
+
+import math
+import os
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from cluster import config
+from cluster.inputs.files import stamp_of
+from cluster.inputs.finding import find
+from cluster.model import Source
+from cluster.watch.listening import Listener
+from cluster.watch.pipeline import Input, Pipeline
+
+COSTLY = 0.03  # a scan that takes this share of the interval is skipped while the system reports no change
+LONGEST_TRUST = 30.0  # seconds without a scan, however quiet it is
+DISTRUST = 600.0  # seconds for which every scan is made, after one found a change that was not reported
+
+
+@dataclass(frozen=True)
+class Scan:
+    files: Mapping[str, Source] = field(default_factory=dict)  # at rest
+    settling: Mapping[str, Source] = field(default_factory=dict)
+    unreachable: Mapping[str, str] = field(default_factory=dict)  # files and folders, with the reason
+
+
+class Scanner:
+    """`latest` stays the same object for as long as nothing changes."""
+
+    def __init__(self, spec: Input) -> None:
+        self.spec = spec
+        self.latest: Scan | None = None
+        self._scanned = -math.inf  # this and the other times are by the monotonic clock
+        self._settles: dict[str, float] = {}
+        self._folders = [os.path.join(spec.base, folder) for folder in spec.folders]
+        self._listener: Listener | None = None
+        self._listened_to: list[tuple[int, int] | None] = []
+        self._checked = -math.inf
+        self._distrusted_until = -math.inf
+
+    def hurry(self) -> None:
+        self._scanned = -math.inf
+
+    def is_due(self, interval: float) -> bool:
+        now = time.monotonic()
+        if any(settles <= now for settles in self._settles.values()):
+            return True
+        return now >= self._scanned + interval and (now >= self._checked + interval or not self._is_quiet())
+
+    def look(self, pipeline: Pipeline) -> None:
+        """Scans if that is due; else looks only at the files that are settling."""
+        now = self._checked = time.monotonic()
+        # A folder that was mounted or put in place anew is not the one that the listener knows.
+        if self._listener and (not pipeline.listen or self._identities() != self._listened_to):
+            self.close()
+        quiet = self._is_quiet()
+        if now >= self._scanned + max(pipeline.interval, LONGEST_TRUST if quiet else 0):
+            self._scan_and_listen(pipeline, quiet)
+        if self.latest:
+            self._settle(self.latest, pipeline.settle)
+
+    def close(self) -> None:
+        if self._listener:
+            self._listener.close()
+        self._listener = None
+
+    def _is_quiet(self) -> bool:
+        return self._listener is not None and self._listener.is_quiet()
+
+    def _scan_and_listen(self, pipeline: Pipeline, was_quiet: bool) -> None:
+        if self._listener:
+            self._listener.forget()
+        before, self._scanned, began = self.latest, time.monotonic(), time.thread_time()
+        self._scan(pipeline.settle)
+        if was_quiet and self.latest is not before and self._is_quiet():
+            self.close()
+            self._distrusted_until = self._scanned + DISTRUST
+        costly = time.thread_time() - began > COSTLY * pipeline.interval
+        if costly and pipeline.listen and not self._listener and self._scanned >= self._distrusted_until:
+            self._listened_to = self._identities()
+            self._listener = Listener([folder for folder in self._folders if os.path.exists(folder)])
+
+    def _scan(self, settle: float) -> None:
+        spec, before, now = self.spec, self.latest or Scan(), time.time()
+        found = find(spec.folders, base=spec.base, include=spec.include, exclude=spec.exclude, fingerprint=False)
+        files = {source.name: source for source in found.sources}
+        for name in self._own_files(files):
+            del files[name]
+        settling, settles = {}, {}
+        recent = (now - settle) * 1e9
+        for source in [source for source in files.values() if source.stamp[1] > recent]:
+            name = source.name
+            if before.files.get(name) != source:
+                settling[name] = files.pop(name)
+                unchanged = before.settling.get(name) == source
+                settles[name] = self._settles[name] if unchanged else _settling_time(source, settle)
+        self._publish(Scan(files, settling, dict(found.refusals)), settles)
+
+    def _settle(self, scan: Scan, settle: float) -> None:
+        now = time.monotonic()
+        due = [name for name, settles in self._settles.items() if settles <= now]
+        if not due:
+            return
+        files, settling, settles = dict(scan.files), dict(scan.settling), dict(self._settles)
+        for name in due:
+            source = as_it_is_now(settling[name])
+            if source == settling[name]:
+                files[name] = settling.pop(name)
+                del settles[name]
+            elif source:
+                settling[name], settles[name] = source, _settling_time(source, settle)
+            else:
+                settles[name] = now + max(settle, 0.1)  # the next scan tells deleted from unreachable
+        self._publish(Scan(files, settling, scan.unreachable), settles)
+
+    def _publish(self, scan: Scan, settles: dict[str, float]) -> None:
+        self._settles = settles
+        if scan != self.latest:
+            self.latest = scan
+
+    def _own_files(self, files: Mapping[str, Source]) -> list[str]:
+        """What lies under CLUSTER_HOME by way of a folder above it. Counting it would set off the next update."""
+        home, inside = os.path.realpath(config.home()), []
+        for folder in self._folders:
+            way = os.path.relpath(home, os.path.realpath(folder))
+            if way.split("/")[0] != "..":
+                inside.append(os.path.join(os.path.normpath(os.path.join(folder, way)), ""))
+        prefixes = tuple(inside)
+        return [name for name, source in files.items() if source.path.startswith(prefixes)] if prefixes else []
+
+    def _identities(self) -> list[tuple[int, int] | None]:
+        identities: list[tuple[int, int] | None] = [None] * len(self._folders)
+        for place, folder in enumerate(self._folders):
+            with suppress(OSError):
+                status = os.stat(folder)
+                identities[place] = status.st_dev, status.st_ino
+        return identities
+
+
+def as_it_is_now(source: Source) -> Source | None:
+    try:
+        status = os.stat(source.path)
+    except OSError:
+        return None
+    return source._replace(size=status.st_size, stamp=stamp_of(status))
+
+
+def _settling_time(source: Source, settle: float) -> float:
+    """A file dated in the future has to be seen at rest for the whole time."""
+    age = time.time() - source.stamp[1] / 1e9
+    return time.monotonic() + settle - max(age, 0)

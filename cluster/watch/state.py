@@ -1,0 +1,132 @@
+"""What the pipeline is doing now, as any process can see it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from cluster import config
+from cluster.errors import UsageError
+from cluster.results import disk
+from cluster.results.catalogue import describe
+from cluster.watch.pipeline import Pipeline, load, pipeline_file
+
+SHOWN = 20  # names in any one list
+
+
+@dataclass(frozen=True)
+class InputState:
+    name: str
+    folders: Sequence[str]
+    disk: str | None
+    counters: Sequence[str]
+    paused: bool
+    state: str  # paused, unlinked, stopped (no watcher runs it), scanning, reading or idle
+    files: int = 0
+    reading: Sequence[str] = ()  # the first of the files that a running job reads
+    reading_files: int = 0
+    settling: Sequence[str] = ()  # the first of those that are still being written
+    unreachable: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class CounterState:
+    name: str
+    settings: str
+    inputs: Sequence[str]
+    state: str  # unlinked, stopped, counting, idle or failed
+    counting: Sequence[str] = ()  # the first of the files that it is counting
+    counting_files: int = 0
+    size: int = 0  # bytes of those files
+    size_done: int = 0
+    refused_files: int = 0
+    problems: Mapping[str, str] = field(default_factory=dict)  # the first that are refused or out of reach, and why
+    error: str | None = None  # why the last update failed; it is tried again
+
+
+@dataclass(frozen=True)
+class PipelineState:
+    file: str
+    running: bool
+    interval: float
+    disks: Sequence[str]
+    inputs: Sequence[InputState]
+    counters: Sequence[CounterState]
+    error: str | None = None  # a mistake in the file; a running watcher keeps to the last good version
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+
+def pipeline_state() -> PipelineState:
+    """The pipeline's parts, with what the running watchers say of them."""
+    try:
+        pipeline, error = load(), None
+    except UsageError as mistake:
+        pipeline, error = Pipeline(), str(mistake)
+    reports = _reports()
+    live_inputs: dict[str, dict[str, Any]] = {}
+    live_counters: dict[str, dict[str, Any]] = {}
+    for report in reports:
+        live_counters |= report["counters"]
+        for name, live in report["inputs"].items():  # two watchers may read one input, for different counters
+            live_inputs[name] = max(live, live_inputs.get(name, live), key=lambda one: one["reading_files"])
+
+    inputs, counters = [], []
+    for name, spec in pipeline.inputs.items():
+        idle = "paused" if spec.paused else None if spec.counters else "unlinked"
+        live = {"state": idle} if idle else live_inputs.get(name, {"state": "stopped"})
+        inputs.append(InputState(name, spec.folders, spec.disk, spec.counters, spec.paused, **live))
+    for name, counter in pipeline.counters.items():
+        linked = [source for source, spec in pipeline.inputs.items() if name in spec.counters]
+        live = live_counters.get(name, {"state": "stopped"}) if pipeline.inputs_of(name) else {"state": "unlinked"}
+        counters.append(CounterState(name, describe(counter.rule), linked, **live))
+    return PipelineState(
+        str(pipeline_file()), bool(reports), pipeline.interval, pipeline.disks, inputs, counters, error
+    )
+
+
+class Bulletin:
+    """Where one watcher posts its state. It counts only while its lock is held, so a killed watcher shows as stopped."""
+
+    def __init__(self) -> None:
+        self._path = _folder() / f"{os.getpid()}-{os.urandom(4).hex()}.json"
+        self._posted = ""
+        with disk.explained(f"write in {_folder()}"):
+            self._lock = disk.Lock.take(self._path.with_suffix(".lock"), patience=5.0)
+            for path in _folder().glob("*.json"):
+                if not disk.is_locked(path.with_suffix(".lock")):
+                    path.unlink(missing_ok=True)
+                    path.with_suffix(".lock").unlink(missing_ok=True)
+        self.post({}, {})
+
+    def post(self, inputs: Mapping[str, Mapping[str, Any]], counters: Mapping[str, Mapping[str, Any]]) -> None:
+        """The values are fields of InputState and CounterState, from `state` on."""
+        text = json.dumps({"inputs": inputs, "counters": counters})
+        if text != self._posted:
+            with suppress(OSError):  # a full disk is reported by the update that it stops
+                disk.replace_text(self._path, text, durable=False)
+                self._posted = text
+
+    def close(self) -> None:
+        self._path.unlink(missing_ok=True)
+        if self._lock:
+            self._lock.release()
+
+
+def _folder() -> Path:
+    return config.home() / "watchers"
+
+
+def _reports() -> list[dict[str, Any]]:
+    reports = []
+    for path in _folder().glob("*.json"):
+        if disk.is_locked(path.with_suffix(".lock")):
+            with suppress(FileNotFoundError):
+                reports.append(json.loads(path.read_bytes()))
+    return reports

@@ -1,0 +1,189 @@
+"""Runs the pipeline: in the foreground, in a background thread, or just until its results are current."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, closing, nullcontext
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from cluster.errors import ClusterError, ServerError, UsageError
+from cluster.model import Observer, Refusal, Runner
+from cluster.options import Placement, Reading, Rule, Sizing
+from cluster.results.catalogue import checked_name, root
+from cluster.results.claiming import Claim, sweep
+from cluster.watch import editing
+from cluster.watch.pipeline import Pipeline, load, parse, read_text, require_seconds
+from cluster.watch.state import Bulletin
+
+if TYPE_CHECKING:
+    from cluster.watch.supervising import Supervisor
+
+TICK = 0.1  # seconds between looks at cluster.toml and the clock
+
+
+class Watcher:
+    """Serves every counter that no other watcher has. Use it once: `run`, `catch_up`, or `start` and `stop`."""
+
+    def __init__(
+        self,
+        placement: Placement | None = None,
+        *,
+        runner: Runner | None = None,
+        sizing: Sizing | None = None,
+        interval: float | None = None,
+        observer: Observer | None = None,
+    ) -> None:
+        """Jobs run on `runner`, or else where `placement` says. `interval` and a split size overrule the file's."""
+        if interval is not None:
+            require_seconds("--interval", interval, 0.01)
+        self._placement, self._runner = placement or Placement(), runner
+        self._sizing, self._interval, self._observer = sizing or Sizing(), interval, observer or Observer()
+        self._name: str | None = None
+        self._claims: dict[str, Claim] = {}
+        self._replacing: set[str] = set()
+        self._wake, self._stop, self._started = threading.Event(), threading.Event(), threading.Event()
+        self._ended: Future[None] | None = None
+        self._text: str | None = None
+        self._mistake: str | None = None
+        self._pipeline = Pipeline()
+
+    def watch(
+        self,
+        folders: editing.Folder | Iterable[editing.Folder],
+        name: str,
+        *,
+        rule: Rule | None = None,
+        reading: Reading | None = None,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        disk: str | None = None,
+        replace: bool = False,
+    ) -> Watcher:
+        """Does what `cluster watch DIR --name NAME` adds to the pipeline. Call it before running."""
+        rule, reading = rule or Rule(), reading or Reading()
+        with ExitStack() as undo:
+            claim = undo.enter_context(Claim(name))  # first, or a watcher that is already running would take it
+            if not replace:
+                editing.require_own_result(claim.name, rule, "add --replace")
+            editing.set_watch(claim.name, folders, rule, disk=disk, include=include, exclude=exclude, reading=reading)
+            undo.pop_all()
+        self._name, self._claims[claim.name] = claim.name, claim
+        self._replacing |= {claim.name} if replace else set()
+        return self
+
+    def resume_watch(self, name: str) -> Watcher:
+        """As `watch`, with the folders and options that the pipeline has for that name."""
+        name = checked_name(name)
+        if not load().inputs_of(name):
+            raise UsageError(f"nothing is linked to a counter named {name}; give the folders to watch")
+        self._name, self._claims[name] = name, Claim(name)
+        return self
+
+    def run(self) -> None:
+        """Returns after `stop`."""
+        self._serve(once=False)
+
+    def catch_up(self) -> list[Refusal]:
+        """Brings the results up to date, and returns what is refused, out of reach or still being written."""
+        return self._serve(once=True)
+
+    def start(self) -> None:
+        """Runs in a background thread. An error in starting is raised here, and a later one by `stop`."""
+        ended = self._ended = Future()
+
+        def run() -> None:
+            try:
+                ended.set_result(self.run())
+            except BaseException as error:
+                ended.set_exception(error)
+            self._started.set()
+
+        threading.Thread(target=run, name="watcher", daemon=True).start()
+        self._started.wait()
+        if ended.done():
+            self.stop()
+
+    def stop(self) -> None:
+        """An update that has not been stored yet is given up."""
+        self._stop.set()
+        self._wake.set()
+        ended, self._ended = self._ended, None
+        if ended:
+            ended.result()
+
+    def __enter__(self) -> Watcher:
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _serve(self, once: bool) -> list[Refusal]:
+        from cluster.runners import connect
+        from cluster.watch.supervising import Supervisor
+
+        supervisor = Supervisor(self._observer, self._sizing, self._wake, self._claims, self._replacing)
+        with closing(supervisor), closing(Bulletin()) as bulletin:
+            self._follow(supervisor, read_text())
+            sweep(root())
+            lost: str | None = None
+            while not self._stop.is_set():
+                try:
+                    with (
+                        nullcontext(self._runner)
+                        if self._runner
+                        else connect(self._placement, self._observer) as runner
+                    ):
+                        self._started.set()
+                        self._loop(supervisor, runner, bulletin, once)
+                    break
+                except ServerError as error:
+                    if once or not self._started.is_set():
+                        raise
+                    if str(error) != lost:
+                        self._observer.note(f"the results are not current: {(lost := str(error))}")
+                    self._stop.wait(self._pipeline.interval)
+            if once and (errors := supervisor.errors()):
+                raise ClusterError(errors[0])
+            return [Refusal(*problem) for problem in sorted(supervisor.problems().items())]
+
+    def _loop(self, supervisor: Supervisor, runner: Runner, bulletin: Bulletin, once: bool) -> None:
+        try:
+            while not self._stop.is_set():
+                self._wake.clear()
+                self._reload(supervisor)
+                supervisor.advance(runner, once)
+                bulletin.post(*supervisor.live())
+                if once and supervisor.all_updated():
+                    return
+                self._wake.wait(TICK)
+        finally:
+            supervisor.interrupt()
+
+    def _reload(self, supervisor: Supervisor) -> None:
+        try:
+            if (text := read_text()) != self._text:
+                self._follow(supervisor, text)
+                self._mistake = None
+        except UsageError as mistake:
+            if str(mistake) != self._mistake:
+                self._observer.note(f"{mistake} (the pipeline goes on as it was)")
+            self._mistake = str(mistake)
+
+    def _follow(self, supervisor: Supervisor, text: str) -> None:
+        self._text = text
+        pipeline = parse(text)
+        counters = {
+            name: counter
+            for name, counter in pipeline.counters.items()
+            if not counter.own_watch or self._name in (None, name)
+        }
+        for name, spec in pipeline.inputs.items():
+            was_paused = name in self._pipeline.inputs and self._pipeline.inputs[name].paused
+            if spec.paused and not was_paused and counters.keys() & spec.counters:
+                self._observer.note(f"the input {name} is paused until `cluster pipeline resume {name}`")
+        self._pipeline = replace(pipeline, counters=counters, interval=self._interval or pipeline.interval)
+        supervisor.follow(self._pipeline)
