@@ -47,7 +47,7 @@ def fetch(package: str) -> bytes:
 
 def _path(package: str) -> Path:
     """Named after all that shapes the code: the sources, the compiler and the processor."""
-    sources = [*sorted(_folder(package).glob("*.py")), *sorted(Path(__file__).parent.glob("*.py"))]
+    sources = [*sorted(_folder(package).glob("[!.]*.*")), *sorted(Path(__file__).parent.glob("*.py"))]
     sources.append(_folder("numba") / "_version.py")
     recipe = b"\0".join([*(source.read_bytes() for source in sources), repr((llvmlite.__version__, host())).encode()])
     # Python's own 64-bit hash of source files; hashlib takes longer to import than all this takes to run.

@@ -49,8 +49,17 @@ def _entry_point(kernel: Any) -> str:
     return str(module)
 
 
+def _constants() -> str:
+    from cluster.native.language import CONSTANTS
+
+    escaped = {symbol: "\\" + data.hex("\\") for symbol, data in CONSTANTS.items()}
+    return "\n".join(
+        f'@{name} = constant [{len(text) // 3} x i8] c"{text}", align 64' for name, text in escaped.items()
+    )
+
+
 def optimised_module(kernels: list[Any], machine: llvm.TargetMachine) -> llvm.ModuleRef:
-    module = llvm.parse_assembly("")
+    module = llvm.parse_assembly(_constants())
     for kernel in kernels:
         (compiled,) = kernel.overloads.values()
         part = llvm.parse_assembly(compiled.library.get_llvm_str())

@@ -4,7 +4,7 @@
   `@inline` and `@routine` mark helpers, which may also take booleans and return tuples. Every argument and result is
   annotated, and a function is defined above those that call it (it may call itself).
 - Every integer is a signed 64-bit one, and so is whatever is read through a pointer. `*` and `<<` wrap around, but `+`
-  and `-` must not overflow. `>>` keeps the sign; `shift_right` and `below` treat integers as unsigned.
+  and `-` must not overflow (see `wrapping_add`). `>>` keeps the sign; `shift_right` and `below` are unsigned.
 - `pointer + n` moves by n items, and nothing checks bounds. There is no allocation and no `raise`: the caller brings
   the memory, and a kernel that needs more returns and says so.
 """
@@ -16,7 +16,9 @@ import typing
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+import llvmlite.binding as llvm
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing import templates
@@ -27,6 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 BIT, BYTE, INT32, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
 KERNELS: list[Any] = []  # every @kernel imported so far
+CONSTANTS: dict[str, bytes] = {}  # and every array given to `constant`, by its symbol
 
 
 class Pointer:
@@ -151,9 +154,24 @@ def address_of(pointer: Pointer) -> int:
 as_u8, as_u16, as_u32, as_i64 = map(_declare_pointer, (U8, U16, U32, I64))
 
 
-def signed(constant: int) -> int:
+def constant(pointer: type[Pointer], values: Any) -> Callable[..., Any]:
+    """Builds an array into the code. Kernels call the result to get a pointer to it."""
+    symbol = f"constant_{len(CONSTANTS)}"
+    CONSTANTS[symbol] = np.asarray(values).astype(f"<u{pointer.width}").tobytes()
+    # It is linked in once, at the end. numba links each function on the way, but never runs one.
+    llvm.add_symbol(symbol, 64)
+
+    @primitive(returns=pointer)
+    def start(builder: ir.IRBuilder) -> ir.Value:
+        array = builder.module.globals.get(symbol) or ir.GlobalVariable(builder.module, BYTE, symbol)
+        return builder.bitcast(array, _TYPES[pointer].representation)
+
+    return start
+
+
+def signed(value: int) -> int:
     """For module constants of 2**63 or more, which numba would take as unsigned, and mix with others as floats."""
-    return constant - (constant >> 63 << 64)
+    return value - (value >> 63 << 64)
 
 
 @primitive(U8, returns=int)
@@ -217,6 +235,11 @@ def swap_bytes(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 def shift_right(builder: ir.IRBuilder, value: ir.Value, bits: ir.Value) -> ir.Value:
     """Shifts in zeros; `bits` is 0 to 63."""
     return builder.lshr(value, bits)
+
+
+@primitive(int, int, returns=int)
+def wrapping_add(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
+    return builder.add(left, right)
 
 
 @primitive(int, int, returns=bool)

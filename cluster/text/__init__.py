@@ -1,1 +1,20 @@
-"""The word rule and the counting kernel."""
+"""The word rule and the counting kernel. docs/counting.md states the rule."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from cluster.text.strings import char_class, first_bad_byte, has_unspaced_script, lower, tokenize, words_of
+
+__all__ = ["RULE_VERSION", "char_class", "first_bad_byte", "has_unspaced_script", "lower", "tokenize", "words_of"]
+
+# Counts can be added only if made under one version. Raise it when the rule or kernels/unicode.txt changes.
+RULE_VERSION = "1"
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(importlib.import_module("cluster.text.strings"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -25,7 +25,7 @@ class TextSink(Protocol):
         """
 
     def add_texts(self, data: bytes | memoryview, offsets: memoryview, groups: pa.Array | None = None) -> None:
-        """Whole texts, such as records or small files: text i is `data[offsets[i]:offsets[i + 1]]`, offsets being int64.
+        """Whole texts, such as records or files: text i is `data[offsets[i]:offsets[i + 1]]`. Offsets are int64.
 
         `groups` holds one string per text, with no nulls, when the job has groups.
         """

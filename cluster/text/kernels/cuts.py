@@ -1,0 +1,148 @@
+"""Places where a text can be cut without changing its tokens. The text may be invalid, and is not padded."""
+
+from cluster.native.language import U8, inline, kernel, routine
+from cluster.text.kernels import ALNUM, CHARS, HOLE, LETTERS, LINES, MATCHES, WHITESPACE, WORDS
+from cluster.text.kernels.unicode import (
+    ALPHANUMERIC,
+    DROPPED,
+    HAN,
+    JOINER,
+    KATAKANA,
+    LETTER,
+    MARK,
+    NUMBER,
+    REPLACEMENT,
+    SPACE,
+    decode,
+    kind_of,
+)
+
+ESCAPE = 0x1B
+LF, CR, FULL_STOP, COMMA, SEMICOLON, BRACKET, ZERO, NINE, SMALL_A, SMALL_Z = b"\n\r.,;[09az"
+
+# Digits and semicolons in a colour code. With no limit, no place in a long list of numbers would be known to be safe.
+_LONGEST_COLOUR = 128
+_UNKNOWN = -1
+
+
+@inline
+def _is_digit(byte: int) -> bool:
+    return ZERO <= byte <= NINE
+
+
+@inline
+def _is_ascii_letter(byte: int) -> bool:
+    return SMALL_A <= byte | 0x20 <= SMALL_Z
+
+
+@routine
+def colour_size(start: U8, size: int) -> int:
+    """The bytes in the terminal colour code at `start`, or 0."""
+    if size < 3 or start[0] != ESCAPE or start[1] != BRACKET:
+        return 0
+    end = 2
+    while end < min(size - 1, 2 + _LONGEST_COLOUR) and (_is_digit(start[end]) or start[end] == SEMICOLON):
+        end += 1
+    return end + 1 if _is_ascii_letter(start[end]) else 0
+
+
+@routine
+def _colour_opening(data: U8, floor: int, place: int) -> int:
+    """Where a colour code that is still open at `place` starts; `place` if none is; or _UNKNOWN."""
+    first = place
+    while first > floor and (_is_digit(data[first - 1]) or data[first - 1] == SEMICOLON):
+        first -= 1
+        if place - first > _LONGEST_COLOUR:
+            return place
+    if first - 2 < floor:
+        return _UNKNOWN
+    return first - 2 if data[first - 1] == BRACKET and data[first - 2] == ESCAPE else place
+
+
+@inline
+def _code_at(data: U8, place: int, end: int) -> int:
+    lead = data[place]
+    size = 1 + (lead >= 0x80) + (lead >= 0xE0) + (lead >= 0xF0)
+    return decode(data + place)[0] if place + size <= end else REPLACEMENT
+
+
+@inline
+def _char_before(data: U8, floor: int, place: int) -> tuple[int, int]:
+    """Its code point and its start."""
+    start = place - 1
+    while start > max(floor, place - 4) and data[start] & 0xC0 == 0x80:
+        start -= 1
+    return _code_at(data, start, place), start
+
+
+@routine
+def _visible_before(data: U8, floor: int, place: int, passing: int) -> int:
+    """The last character that is not dropped, in a colour code or of a kind in `passing`; or _UNKNOWN."""
+    while place > floor:
+        code, place = _char_before(data, floor, place)
+        if _is_ascii_letter(code):
+            opening = _colour_opening(data, floor, place)
+            if opening == place:
+                return code
+            place = opening
+        elif place > floor and not kind_of(code) & (DROPPED | passing):
+            return code
+    return _UNKNOWN
+
+
+@inline
+def _may_continue_word(data: U8, floor: int, place: int, code: int) -> bool:
+    kind = kind_of(code)
+    if kind & (MARK | DROPPED):
+        return True
+    if kind & HAN or not (kind & (LETTER | NUMBER | JOINER) or code in (FULL_STOP, COMMA)):
+        return False
+    before = _visible_before(data, floor, place, MARK if kind & (LETTER | NUMBER) else 0)
+    if before == _UNKNOWN:
+        return True
+    kind_before = kind_of(before)
+    if kind & KATAKANA:
+        return kind_before & KATAKANA != 0
+    if code in (FULL_STOP, COMMA):
+        return _is_digit(before)
+    if kind_before & ALPHANUMERIC:
+        return kind_before & (HAN | KATAKANA) == 0
+    return not kind & JOINER and (kind_before & JOINER != 0 or (before in (FULL_STOP, COMMA) and _is_digit(code)))
+
+
+@inline
+def _parts_tokens(byte: int, code: int, mode: int) -> bool:
+    """For the modes whose tokens are plain runs of characters."""
+    if mode == ALNUM:
+        return kind_of(code) & ALPHANUMERIC == 0
+    if mode == LETTERS:
+        return kind_of(code) & (LETTER | MARK) == 0
+    if mode == WHITESPACE:
+        return kind_of(code) & SPACE != 0 or byte == HOLE
+    return byte in (LF, CR) or (mode == MATCHES and byte == HOLE)
+
+
+@inline
+def _is_cut(data: U8, floor: int, place: int, end: int, mode: int) -> bool:
+    if mode == LINES:
+        return place > floor and data[place - 1] in (LF, CR)
+    if data[place] & 0xC0 == 0x80:
+        return False
+    code = _code_at(data, place, end)
+    if mode != WORDS:
+        return mode == CHARS or _parts_tokens(data[place], code, mode)
+    if _may_continue_word(data, floor, place, code) or colour_size(data + place, end - place):
+        return False
+    if place > floor and data[place - 1] == ESCAPE:
+        return False
+    inside_colour = _is_digit(code) or code == SEMICOLON or _is_ascii_letter(code)
+    return not inside_colour or _colour_opening(data, floor, place) == place
+
+
+@kernel
+def first_cut(data: U8, size: int, start: int, stop: int, mode: int, context: int) -> int:
+    """The first safe cut from `start` on, or `stop`. Each place is judged by `context` bytes on either side."""
+    for place in range(start, stop):
+        if _is_cut(data, max(0, place - context), place, min(size, place + context), mode):
+            return place
+    return stop

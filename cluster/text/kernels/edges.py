@@ -1,0 +1,190 @@
+"""Finds where tokens start and end, 64 bytes at a time: each test of a block becomes an integer, a bit for a byte."""
+
+from cluster.native.language import (
+    I64,
+    U8,
+    U32,
+    as_u8,
+    as_u32,
+    constant,
+    inline,
+    routine,
+    shift_right,
+    trailing_zeros,
+    wrapping_add,
+)
+from cluster.native.vectors import (
+    BLOCK,
+    Block,
+    any_high,
+    between,
+    bits,
+    copy_eight_plus,
+    equal,
+    has,
+    load_block,
+    repeat,
+    store_block,
+)
+from cluster.text.kernels import (
+    ALNUM,
+    BREAKS,
+    CHARS,
+    EDGES,
+    FOLDED,
+    FORM,
+    KINDS,
+    LETTERS,
+    LINE_BREAKS,
+    LOWER,
+    MODE,
+    NO_BREAKS,
+    RAW,
+    SIZE,
+    TEXT_END,
+    WHITESPACE,
+)
+from cluster.text.kernels.cuts import COMMA, CR, FULL_STOP, LF, NINE, SMALL_A, SMALL_Z, ZERO
+from cluster.text.kernels.unicode import ALPHANUMERIC, HAN, JOINER, KATAKANA, LETTER, MARK, NUMBER, SPACE
+
+TAB, BLANK, APOSTROPHE, UNDERSCORE, CAPITAL_A, CAPITAL_Z = b"\t '_AZ"
+
+_SET_BITS = [[bit for bit in range(8) if byte >> bit & 1] for byte in range(256)]
+_places_of_bits = constant(U32, [places + [0] * (8 - len(places)) for places in _SET_BITS])
+_counts_of_bits = constant(U8, [len(places) for places in _SET_BITS])
+
+
+@inline
+def _ascii_letters(block: Block) -> Block:
+    return between(block | repeat(0x20), SMALL_A, SMALL_Z)
+
+
+@inline
+def _ascii_alnum(block: Block) -> Block:
+    return _ascii_letters(block) | between(block, ZERO, NINE)
+
+
+@inline
+def _line_ends(block: Block) -> Block:
+    return equal(block, LF) | equal(block, CR)
+
+
+@inline
+def kinds_in(block: Block, kinds: U8) -> Block:
+    """The kind of each byte beyond ASCII, and 0 for the others."""
+    return load_block(kinds) & between(block, 0x80, 0xF4)
+
+
+@inline
+def _breaks_in(block: Block, breaks: int) -> int:
+    if breaks == NO_BREAKS:
+        return 0
+    ends = equal(block, TEXT_END)
+    return bits(ends | _line_ends(block) if breaks == LINE_BREAKS else ends)
+
+
+@inline
+def _spread(seeds: int, body: int, carry: int) -> int:
+    """In each run of `body`, the bits from the first seed on. `carry` is a seed from the block before."""
+    seeds |= carry & body
+    return (wrapping_add(body, seeds) ^ body) & body | seeds  # adding a seed carries through its run
+
+
+@inline
+def _write_edges(edges: U32, base: int, starts: int, ends: int) -> U32:
+    """Returns the place after them."""
+    both, either = starts & ends, starts | ends
+    if both:
+        # Tokens touch, so some places are written twice.
+        while either:
+            bit = trailing_zeros(either)
+            edges[0] = edges[1] = base + bit
+            edges = edges + (1 + (shift_right(both, bit) & 1))
+            either &= wrapping_add(either, -1)
+        return edges
+    for offset in range(0, BLOCK, 8):
+        byte = shift_right(either, offset) & 0xFF
+        copy_eight_plus(edges, _places_of_bits() + 8 * byte, base + offset)
+        edges = edges + _counts_of_bits()[byte]
+    return edges
+
+
+@routine
+def find_words(scanner: I64) -> U32:
+    """The default rule, for text whose dropped characters are gone. Returns the end of the edges."""
+    raw, kinds, folded, edges = (
+        as_u8(scanner[RAW]),
+        as_u8(scanner[KINDS]),
+        as_u8(scanner[FOLDED]),
+        as_u32(scanner[EDGES]),
+    )
+    breaks, case_bit = scanner[BREAKS], 0x20 if scanner[FORM] & LOWER else 0
+    # The last bit of the previous block's masks.
+    in_word = in_katakana = in_han = in_token = 0
+    for base in range(0, scanner[SIZE] + 1, BLOCK):
+        before, block, after = load_block(raw + (base - 1)), load_block(raw + base), load_block(raw + (base + 1))
+        capitals, letters = between(block, CAPITAL_A, CAPITAL_Z), _ascii_alnum(block)
+        joiners = equal(block, APOSTROPHE) | equal(block, UNDERSCORE)
+        points = (equal(block, FULL_STOP) | equal(block, COMMA)) & between(before, ZERO, NINE)
+        # What stays inside a word that has reached it.
+        glue = joiners & _ascii_alnum(after) | points & between(after, ZERO, NINE)
+        starts = others = 0
+        if any_high(block | after):
+            # A mark may yet make İ of I, which is not lowered as I is. Export lowers whatever is left here.
+            capitals = capitals & ~between(after, 0xCC, 0xF4)
+            kind, kind_after = kinds_in(block, kinds + base), kinds_in(after, kinds + (base + 1))
+            east_asian = has(kind, HAN | KATAKANA)
+            letters = letters | has(kind, LETTER | NUMBER) & ~east_asian
+            joins_after = has(kind_after, ALPHANUMERIC) & ~has(kind_after, HAN | KATAKANA)
+            glue = glue | has(kind, MARK | JOINER) | joiners & joins_after
+            if in_katakana | in_han or any_high(east_asian):
+                marks, han, katakana = bits(has(kind, MARK)), bits(has(kind, HAN)), bits(has(kind, KATAKANA))
+                starts = han & bits(between(block, 0xC0, 0xFF))
+                han, katakana = _spread(han, han | marks, in_han), _spread(katakana, katakana | marks, in_katakana)
+                starts |= katakana & ~(katakana << 1 | in_katakana)
+                others, in_han, in_katakana = han | katakana, shift_right(han, 63), shift_right(katakana, 63)
+        else:
+            in_han = in_katakana = 0
+        store_block(folded + base, block | capitals & repeat(case_bit))
+        seeds, alone = bits(letters), _breaks_in(block, breaks)
+        words = _spread(seeds, seeds | bits(glue), in_word)
+        starts |= words & ~(words << 1 | in_word) | alone
+        tokens = words | others | alone
+        edges = _write_edges(edges, base, starts, (tokens << 1 | in_token) & (~tokens | starts))
+        in_word, in_token = shift_right(words, 63), shift_right(tokens, 63)
+    return edges
+
+
+@inline
+def _inside_tokens(block: Block, kinds: U8, mode: int) -> Block:
+    if mode in (ALNUM, LETTERS):
+        inside = _ascii_alnum(block) if mode == ALNUM else _ascii_letters(block)
+        if any_high(block):
+            return inside | has(kinds_in(block, kinds), ALPHANUMERIC if mode == ALNUM else LETTER | MARK)
+        return inside
+    text = between(block, 0, 0xF4)
+    if mode == WHITESPACE:
+        return text & ~(between(block, TAB, CR) | equal(block, BLANK) | has(kinds_in(block, kinds), SPACE))
+    return text if mode == CHARS else text & ~_line_ends(block)
+
+
+@routine
+def find_runs(scanner: I64) -> U32:
+    """Every rule but the default. Returns the end of the edges."""
+    raw, kinds, folded, edges = (
+        as_u8(scanner[RAW]),
+        as_u8(scanner[KINDS]),
+        as_u8(scanner[FOLDED]),
+        as_u32(scanner[EDGES]),
+    )
+    mode, breaks, case_bit = scanner[MODE], scanner[BREAKS], 0x20 if scanner[FORM] & LOWER else 0
+    in_run = in_token = 0
+    for base in range(0, scanner[SIZE] + 1, BLOCK):
+        block = load_block(raw + base)
+        store_block(folded + base, block | between(block, CAPITAL_A, CAPITAL_Z) & repeat(case_bit))
+        runs, alone = bits(_inside_tokens(block, kinds + base, mode)), _breaks_in(block, breaks)
+        continued = bits(between(block, 0x80, 0xBF)) if mode == CHARS else runs << 1 | in_run
+        starts, tokens = runs & ~continued | alone, runs | alone
+        edges = _write_edges(edges, base, starts, (tokens << 1 | in_token) & (~tokens | starts))
+        in_run, in_token = shift_right(runs, 63), shift_right(tokens, 63)
+    return edges

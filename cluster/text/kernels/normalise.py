@@ -1,0 +1,176 @@
+"""Turns a token into a key: NFC and lower case, as Unicode defines them and Python does them."""
+
+from cluster.native.language import U8, U32, inline, routine
+from cluster.text.kernels import COMPOSE, LOWER
+from cluster.text.kernels.edges import APOSTROPHE, CAPITAL_A, CAPITAL_Z
+from cluster.text.kernels.unicode import (
+    CAPITAL,
+    CASE_IGNORABLE,
+    CASED,
+    COMBINING_CLASS,
+    COMPOSITIONS,
+    UNSTABLE,
+    compositions,
+    decode,
+    decomposition_of,
+    encode,
+    lower_case_of,
+    traits_of,
+)
+
+_CURLY_APOSTROPHE, _DOTTED_I, _DOT_ABOVE, _SIGMA, _FINAL_SIGMA = map(ord, "’İ\u0307Σς")
+
+# Hangul syllables are composed by arithmetic, of a leading consonant, a vowel and perhaps a trailing consonant.
+_SYLLABLE, _LEADING, _VOWEL, _NO_TRAILING = 0xAC00, 0x1100, 0x1161, 0x11A7
+_LEADINGS, _VOWELS, _TRAILINGS = 19, 21, 28
+
+
+@inline
+def _rank(code: int) -> int:
+    return traits_of(code) & COMBINING_CLASS
+
+
+@routine
+def _decompose(code: int, target: U32) -> int:
+    """Returns the number of code points written. Hangul stays whole, as it would only be put together again."""
+    parts = decomposition_of(code)
+    if not parts:
+        target[0] = code
+        return 1
+    size = _decompose(parts & 0xFFFFFFFF, target)
+    return size + _decompose(parts >> 32, target + size) if parts >> 32 else size
+
+
+@routine
+def _put_in_order(source: U32, size: int, target: U32) -> None:
+    """Sorts each run of marks by class, stably: a pass for each class in it, so that no run takes quadratic time."""
+    start = 0
+    while start < size:
+        if not _rank(source[start]):
+            target[start] = source[start]
+            start += 1
+            continue
+        end = start
+        while end < size and _rank(source[end]):
+            end += 1
+        written, rank = start, 0
+        while written < end:
+            following = COMBINING_CLASS
+            for place in range(start, end):
+                found = _rank(source[place])
+                if found == rank:
+                    target[written] = source[place]
+                    written += 1
+                elif found > rank:
+                    following = min(following, found)
+            rank = following
+        start = end
+
+
+@routine
+def _composite(first: int, second: int) -> int:
+    """Or 0."""
+    if 0 <= first - _LEADING < _LEADINGS and 0 <= second - _VOWEL < _VOWELS:
+        return _SYLLABLE + ((first - _LEADING) * _VOWELS + second - _VOWEL) * _TRAILINGS
+    if 0 <= first - _SYLLABLE < _LEADINGS * _VOWELS * _TRAILINGS and 0 < second - _NO_TRAILING < _TRAILINGS:
+        return 0 if (first - _SYLLABLE) % _TRAILINGS else first + second - _NO_TRAILING
+    pair, low, high = first << 21 | second, 0, COMPOSITIONS - 1
+    while low < high:
+        middle = (low + high) >> 1
+        if compositions()[middle] >> 21 < pair:
+            low = middle + 1
+        else:
+            high = middle
+    return compositions()[low] & 0x1FFFFF if compositions()[low] >> 21 == pair else 0
+
+
+@routine
+def _to_nfc(codes: U32, size: int, spare: U32) -> int:
+    """In place. Returns the new size."""
+    parts = 0
+    for place in range(size):
+        parts += _decompose(codes[place], spare + parts)
+    _put_in_order(spare, parts, codes)
+    size, starter, last_rank = 0, -1, 0
+    for place in range(parts):
+        code = codes[place]
+        rank = _rank(code)
+        if starter >= 0 and traits_of(code) & UNSTABLE and (size == starter + 1 or last_rank < rank):
+            composite = _composite(codes[starter], code)
+            if composite:
+                codes[starter] = composite
+                continue
+        if not rank:
+            starter = size
+        codes[size], last_rank = code, rank
+        size += 1
+    return size
+
+
+@routine
+def _cased_beside(codes: U32, size: int, place: int, step: int) -> bool:
+    place += step
+    while 0 <= place < size and traits_of(codes[place]) & CASE_IGNORABLE:
+        place += step
+    return 0 <= place < size and traits_of(codes[place]) & CASED != 0
+
+
+@routine
+def _to_lower(codes: U32, size: int, target: U32, keep_dot: bool) -> int:
+    written = 0
+    for place in range(size):
+        code = codes[place]
+        target[written] = lower_case_of(code) or code
+        if code == _SIGMA and _cased_beside(codes, size, place, -1) and not _cased_beside(codes, size, place, 1):
+            target[written] = _FINAL_SIGMA
+        elif code == _DOTTED_I and keep_dot:
+            written += 1
+            target[written] = _DOT_ABOVE
+        written += 1
+    return written
+
+
+@routine
+def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scratch: U32) -> int:
+    codes, spare = scratch, scratch + 4 * size
+    place = count = 0
+    while place < size:
+        code, width = decode(source + place)
+        codes[count] = APOSTROPHE if code == _CURLY_APOSTROPHE and form & COMPOSE else code
+        place, count = place + width, count + 1
+    if unstable:
+        count = _to_nfc(codes, count, spare)
+    if form & LOWER:
+        count = _to_lower(codes, count, spare, not form & COMPOSE)
+        codes, spare = spare, codes
+        if unstable:
+            count = _to_nfc(codes, count, spare)
+    written = 0
+    for place in range(count):
+        written += encode(codes[place], target + written)
+    return written
+
+
+@routine
+def normalise(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
+    """Returns the key's size. Most tokens need no more than a copy, so it starts one while it looks them over."""
+    case_bit = 0x20 if form & LOWER else 0
+    place = last_rank = seen = 0
+    curly = False
+    while place < size:
+        byte = source[place]
+        if byte < 0x80:
+            target[place] = byte | case_bit if CAPITAL_A <= byte <= CAPITAL_Z else byte
+            place, last_rank = place + 1, 0
+            continue
+        code, width = decode(source + place)
+        traits = traits_of(code)
+        rank = traits & COMBINING_CLASS
+        seen |= traits | (UNSTABLE if 0 < rank < last_rank else 0)
+        curly |= code == _CURLY_APOSTROPHE
+        encode(code, target + place)
+        place, last_rank = place + width, rank
+    unstable = form & COMPOSE != 0 and seen & UNSTABLE != 0
+    if unstable or (form & COMPOSE and curly) or (form & LOWER and seen & CAPITAL):
+        return _rewrite(source, size, target, form, unstable, scratch)
+    return size

@@ -1,0 +1,89 @@
+"""The word rule and its character tables, for strings that are not being counted."""
+
+from __future__ import annotations
+
+import codecs
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import native
+from cluster.options import Rule
+from cluster.text import kernels as k
+from cluster.text.columns import Column, buffers_of, scratch_for
+from cluster.text.scanner import Scanner
+
+_LONGEST_CHAR = 4
+_BLOCK = 64
+
+
+def words_of(text: str, rule: Rule) -> list[str]:
+    """A text's tokens, in order, as keys: what a count of it would see before making windows."""
+    data = text.encode(errors="replace")
+    return _list_tokens(data, np.array([0, len(data)], np.int64), rule).values.to_pylist()
+
+
+def tokenize(texts: pa.Array, tokens: str, keep_case: bool) -> pa.LargeListArray:
+    """Each text's tokens under a preset, in order. A null has none."""
+    return _list_tokens(*buffers_of(texts), Rule(tokens=tokens, keep_case=keep_case))
+
+
+def _list_tokens(data: bytes | np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeListArray:
+    scanner, list_offsets = Scanner(rule, k.TEXT_BREAKS), np.zeros(len(offsets), np.int64)
+    tokens = Column(len(data) // 4 + k.CHUNK, len(data) + k.GROWTH * scanner.capacity)
+
+    def step() -> int:
+        scratch = scratch_for(scanner.capacity)
+        return native.load(k.__name__).list_tokens(scanner.state, scratch, tokens.state, list_offsets)
+
+    def grow() -> None:
+        nonlocal tokens
+        tokens = tokens.grown(int(scanner.state[k.TOKENS]), tokens.wanted_bytes)
+
+    scanner.run(data, offsets, k.TEXT_END, step, grow)
+    kind, buffers = pa.large_list(pa.large_string()), [None, pa.py_buffer(list_offsets)]
+    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[tokens.to_arrow()])
+
+
+def lower(texts: pa.Array) -> pa.Array:
+    """`str.lower` of each string, in an array of the same type. A null stays null."""
+    if isinstance(texts, pa.ChunkedArray):
+        texts = texts.combine_chunks()
+    data, offsets = buffers_of(texts)
+    column = Column(len(texts), k.GROWTH * len(data))
+    native.load(k.__name__).lower_texts(data, offsets, scratch_for(int(np.diff(offsets).max(initial=0))), column.state)
+    if texts.null_count:
+        lowered = column.to_arrow(pa.py_buffer(np.packbits(texts.is_valid().to_numpy(False), bitorder="little")))
+    else:
+        lowered = column.to_arrow()
+    return lowered if lowered.type == texts.type or pa.types.is_null(texts.type) else lowered.cast(texts.type)
+
+
+def char_class(char: str) -> str:
+    """One of upper, lower, digit, punctuation, space and other."""
+    return k.CHAR_CLASSES[native.load(k.__name__).char_class(ord(char))]
+
+
+def has_unspaced_script(keys: pa.Array) -> bool:
+    """Whether any key holds Thai, Lao, Khmer or Myanmar, whose runs of letters are phrases."""
+    data, _ = buffers_of(keys)
+    return bool(native.load(k.__name__).has_unspaced(data, len(data)))
+
+
+def first_bad_byte(data: bytes | memoryview) -> int:
+    """Where `bytes.decode` would first object, or -1. A character that is cut off by the end is bad."""
+    view = memoryview(data).cast("B")
+    try:
+        # The kernel passes whole blocks, and Python judges the first bytes and those where it stopped.
+        start = 0
+        codecs.utf_8_decode(view[: 2 * _LONGEST_CHAR], "strict", len(view) <= 2 * _LONGEST_CHAR)
+        if len(view) > 2 * _LONGEST_CHAR:
+            stop = native.load(k.__name__).skip_valid(view, _LONGEST_CHAR, len(view))
+            start = stop - 1
+            while view[start] & 0xC0 == 0x80:
+                start -= 1
+            end = stop + _BLOCK + _LONGEST_CHAR
+            codecs.utf_8_decode(view[start:end], "strict", end >= len(view))
+    except UnicodeDecodeError as error:
+        return start + error.start
+    return -1

@@ -1,0 +1,78 @@
+"""The memory of one of the kernel's hash tables; kernels/table.py gives the layout."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cluster import native
+from cluster.native.library import address
+from cluster.text import kernels as k
+
+# So sparse an index has nearly every key at its first slot, and still takes no more room than the entries.
+_SLOTS_PER_KEY = 4
+_SLACK = k.PADDING // 8
+
+
+class Table:
+    """`budget` is the address space to reserve for entries. Only the part in use takes memory."""
+
+    def __init__(self, budget: int) -> None:
+        self._budget = budget
+        self._arena = np.zeros(k.HEAD, np.int64)
+        self._index = np.zeros(0, np.uint32)
+        self._work = np.empty(k.WORK_WORDS, np.int64)
+        self.state = np.zeros(k.TABLE_FIELDS, np.int64)
+        self.state[[k.WORK, k.USED]] = address(self._work), k.HEAD
+
+    def __len__(self) -> int:
+        return int(self.state[k.KEYS])
+
+    @property
+    def end(self) -> int:
+        """The place after the last entry."""
+        return int(self.state[k.USED])
+
+    @property
+    def longest_key(self) -> int:
+        """At most; and likewise `key_bytes`, for all the keys together."""
+        return max(int(self.state[k.LONGEST_KEY]), 16)
+
+    @property
+    def key_bytes(self) -> int:
+        return int(self.state[k.KEY_BYTES]) + 16 * len(self)
+
+    def wanted_bytes(self) -> int:
+        """Its size after `grow`."""
+        slots, words = self._wanted()
+        return 4 * slots + 8 * words
+
+    def grow(self) -> None:
+        """Makes the room that a kernel has asked for."""
+        slots, words = self._wanted()
+        if words + _SLACK > len(self._arena):
+            arena = np.empty(max(words, self._budget // 8) + _SLACK, np.int64)
+            arena[: self.end] = self._arena[: self.end]
+            self._arena = arena
+        self.state[[k.ARENA, k.MOST_USED]] = address(self._arena), words
+        if slots > len(self._index):
+            self._index = np.zeros(slots, np.uint32)
+            self.state[[k.INDEX, k.SHIFT]] = address(self._index), 65 - slots.bit_length()
+            self.state[k.MOST_KEYS] = slots // _SLOTS_PER_KEY
+            native.load(k.__name__).fill_index(self.state)
+
+    def key(self, found: int) -> bytes:
+        buffer = np.empty(self.longest_key, np.uint8)
+        return buffer[: native.load(k.__name__).copy_key(self.state, found, buffer)].tobytes()
+
+    def add(self, key: bytes) -> int:
+        """Counts one key, and returns its id."""
+        kernels, found = native.load(k.__name__), np.zeros(1, np.uint32)
+        if not kernels.has_room(self.state, 1, len(key)):
+            self.grow()
+        kernels.count_keys(self.state, key + bytes(k.PADDING), np.array([0, len(key)], np.uint32), 1, found)
+        return int(found[0])
+
+    def _wanted(self) -> tuple[int, int]:
+        keys, words, most_words = self.state[[k.WANTED_KEYS, k.WANTED_USED, k.MOST_USED]].tolist()
+        slots = max(len(self._index), 1 << (_SLOTS_PER_KEY * max(keys, 1)).bit_length())
+        return slots, most_words if words <= most_words else words + words // 16

@@ -1,0 +1,65 @@
+"""What a count must be, written plainly with regular expressions. It shares no code or table with the product.
+
+A byte that --lenient skips is HOLE here. Python's own Unicode may be older than the product's, so the two agree only on
+characters that this Python knows.
+"""
+
+import unicodedata
+from collections import Counter
+
+import regex
+
+HOLE = "\udcff"
+
+DROPPED = regex.compile(
+    r"[\xad\u2060\ufeff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+    r"|\x1b\[[0-9;]{0,128}[A-Za-z]"
+)
+HAN = r"[[\p{Script=Han}\p{Script=Hiragana}]&&[\p{L}\p{N}]]"
+KATAKANA = r"[[\p{Script=Katakana}&&[\p{L}\p{N}]]\u30fc\uff70\uff9e\uff9f]"
+FIRST = rf"[[\p{{L}}\p{{N}}]--{HAN}--{KATAKANA}]"
+LATER = rf"[{FIRST}\p{{M}}]"
+PRESETS = {
+    "words": rf"{HAN}\p{{M}}*|{KATAKANA}[{KATAKANA}\p{{M}}]*"
+    rf"|{FIRST}(?:{LATER}+|['’_\u200c\u200d](?={LATER})|(?<=[0-9])[.,](?=[0-9]))*",
+    "alnum": r"[\p{L}\p{M}\p{N}]+",
+    "letters": r"[\p{L}\p{M}]+",
+    "whitespace": rf"[^\p{{White_Space}}{HOLE}]+",
+}
+
+
+def lines(text):
+    return regex.split(r"\r\n|\r|\n", text)
+
+
+def tokens(text, rule):
+    """The keys of a text's words, characters or lines, in order."""
+    if rule.count == "chars":
+        return list(text.replace(HOLE, ""))
+    if rule.count == "lines":
+        return [line for line in lines(text.replace(HOLE, "")) if line]
+    if rule.pattern is not None:
+        parts = [part for line in lines(text) for part in line.split(HOLE)]
+        found = [match[0] for part in parts for match in regex.finditer(rule.pattern, part) if match[0]]
+    elif rule.tokens == "words":
+        found = regex.findall(PRESETS["words"], DROPPED.sub("", text), regex.V1)
+        return [normal_word(word, rule.keep_case) for word in found]
+    else:
+        found = regex.findall(PRESETS[rule.tokens], text)
+    return found if rule.keep_case else [token.lower() for token in found]
+
+
+def normal_word(word, keep_case):
+    word = unicodedata.normalize("NFC", word).replace("’", "'")
+    return word if keep_case else unicodedata.normalize("NFC", word.replace("İ", "i").lower())
+
+
+def count(texts, rule):
+    """Each text is a file or a record."""
+    counts = Counter()
+    for text in texts:
+        for stretch in lines(text) if rule.within_lines and rule.window > 1 else [text]:
+            words = tokens(stretch, rule)
+            windows = (words[start : start + rule.window] for start in range(len(words) - rule.window + 1))
+            counts.update(" ".join(sorted(window) if rule.bag else window) for window in windows)
+    return counts
