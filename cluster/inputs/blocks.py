@@ -35,12 +35,14 @@ def next_line(data: bytes, start: int, stop: int) -> int | None:
     return match.end() if match and match.end() < stop else None
 
 
-def blocks(content: Content, next_cut: NextCut, share: range, size: int = BLOCK) -> Iterator[Block]:
+def blocks(content: Content, next_cut: NextCut, share: range, size: int | None = None) -> Iterator[Block]:
     """What a share owns, unchecked."""
     place = share.start
     if place and share:
         place += len(_up_to_cut(content, next_cut, place, place, share.stop))
-    while place < share.stop and (data := _up_to_cut(content, next_cut, place, min(place + size, share.stop))):
+    while place < share.stop and (
+        data := _up_to_cut(content, next_cut, place, min(place + (size or BLOCK), share.stop))
+    ):
         yield Block(data, place)
         place += len(data)
 

@@ -51,7 +51,7 @@ def _members(bites: Iterator[bytes], name: str, new: Callable[[], Any], damage: 
                 raise Unreadable(f"its {name} data is cut off; download or compress it again")
 
 
-def _codec(ending: str) -> tuple[Callable[[], Any], type[Exception]]:
+def _codec(ending: str) -> tuple[Callable[[], Any], Any]:
     """How to make a decompressor for one member, and what it raises."""
     if ending == "gz":
         from zlib_ng import zlib_ng

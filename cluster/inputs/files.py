@@ -1,8 +1,8 @@
 """Reading a file on this host, and making sure that it is still the one that the job was planned on.
 
-A stamp is `(inode, mtime, ctime)`. No program can set a ctime, so a different file never shares a stamp, while NFS shows
-the same one to every host. A fingerprint adds `(volume, checksum)`: with it, a file whose times have changed can show
-that it only grew, though only on the host that planned the job.
+A stamp is `(inode, mtime, ctime)`. No program can set a ctime, so a different file never shares a stamp, while NFS
+shows the same one to every host. A fingerprint adds `(volume, checksum)`: with it, a file whose times have changed can
+show that it only grew, though only on the host that planned the job.
 """
 
 from __future__ import annotations

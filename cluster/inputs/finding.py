@@ -11,6 +11,7 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -49,14 +50,17 @@ def find(
     output: PathLike | None = None,
     spool: Callable[[], Path] | None = None,
     fingerprint: bool = True,
+    base: PathLike | None = None,
 ) -> Found:
     """The files under `paths`, each once, in an order that depends only on their names.
 
     Standard input (`-`) and named pipes are copied into the folder that `spool` gives, which the caller removes.
+    Relative `paths` start from `base`, if given.
+
     Which files get a fingerprint depends on the other files. To compare stamps between calls, pass `fingerprint=False`,
     and apply `files.fingerprinted` to the sources that are then counted.
     """
-    search = _Search(include, exclude, output, spool)
+    search = _Search(include, exclude, output, spool, base)
     given = [os.fspath(path) for path in paths]
     if files_from is not None:
         if files_from == "-" and "-" in given:
@@ -72,7 +76,12 @@ def find(
 
 class _Search:
     def __init__(
-        self, include: Sequence[str], exclude: Sequence[str], output: PathLike | None, spool: Callable[[], Path] | None
+        self,
+        include: Sequence[str],
+        exclude: Sequence[str],
+        output: PathLike | None,
+        spool: Callable[[], Path] | None,
+        base: PathLike | None,
     ) -> None:
         self._include, self._exclude = naming.path_filter(include), naming.path_filter(exclude)
         self._spool = spool
@@ -82,7 +91,7 @@ class _Search:
         self._refusals: dict[str, str] = {}
         self._passed_over: dict[str, str] = {}
         self._walked: set[tuple[tuple[int, int], re.Pattern[str] | None]] = set()
-        self._here = ""
+        self._base = base or ""
 
     def finish(self) -> Found:
         sources = list(self._sources.values())
@@ -110,9 +119,9 @@ class _Search:
         try:
             self._add_named(path)
         except OSError as error:
-            if os.path.realpath(path) == self._output_path:
+            if self._output_path and os.path.realpath(self._absolute(path)) == self._output_path:
                 raise _output_is_input(path) from None
-            if naming.is_glob(path) and not os.path.lexists(path):
+            if naming.is_glob(path) and not os.path.lexists(self._absolute(path)):
                 self._add_glob(path)
             else:
                 self._refuse(path, explain(error))
@@ -120,12 +129,12 @@ class _Search:
             self._refuse(path, "no file can have this name; check the path")
 
     def _add_named(self, path: str) -> None:
-        status = os.stat(path)
+        status = os.stat(self._absolute(path))
         self._forbid_output(path, status)
         if stat.S_ISDIR(status.st_mode):
             self._walk(path)
         elif stat.S_ISFIFO(status.st_mode) or path.startswith(_PRIVATE_PATHS):
-            with open(path, "rb") as stream:
+            with open(self._absolute(path), "rb") as stream:
                 self._add_stream(path, stream)
         elif not stat.S_ISREG(status.st_mode):
             self._refuse(path, "it is a socket or a device; pipe its text to `-` instead")
@@ -138,14 +147,14 @@ class _Search:
         # The standard library follows links under `**` round and round, so that part is matched by our own walk.
         top, deep, below = pattern.partition("**")
         if deep and (not top or top.endswith("/")):
-            folders = sorted(glob.glob(top)) if top else [""]
+            folders = sorted(glob.glob(top, root_dir=self._base or None)) if top else [""]
             wanted = f"{naming.glob_regex(deep + below)}(?:/|\\Z)"
             matches = sum(
                 self._walk(naming.tidy(folder or "."), re.compile(re.escape(folder) + wanted, re.DOTALL))
                 for folder in folders
             )
         else:
-            paths = sorted(glob.glob(pattern))
+            paths = sorted(glob.glob(pattern, root_dir=self._base or None))
             matches = len(paths)
             for path in paths:
                 if self._meet(path):
@@ -171,7 +180,7 @@ class _Search:
                 path = prefix + entry.name
                 if wanted is None or wanted.match(path):
                     matches += 1
-                elif not os.path.isdir(path):
+                elif not os.path.isdir(entry):
                     continue
                 if entry.name[0] == ".":
                     self._pass_over(path, "hidden")
@@ -184,11 +193,11 @@ class _Search:
 
     def _entries(self, folder: str, wanted: re.Pattern[str] | None) -> list[os.DirEntry[str]]:
         try:
-            visit = _identity(os.stat(folder)), wanted
+            visit = _identity(os.stat(self._absolute(folder))), wanted
             if visit in self._walked:
                 return []
             self._walked.add(visit)
-            with os.scandir(folder) as entries:
+            with os.scandir(self._absolute(folder)) as entries:
                 return sorted(entries, key=attrgetter("name"))
         except OSError as error:
             self._refuse(folder, explain(error))
@@ -199,13 +208,14 @@ class _Search:
         if self._exclude and self._exclude.search(path):
             self._pass_over(path, "filtered")
             return False
-        if self._include and not self._include.search(path) and not os.path.isdir(path):
+        absolute = self._absolute(path)
+        if self._include and not self._include.search(path) and not os.path.isdir(absolute):
             self._pass_over(path, "filtered")
             return False
         try:
-            status = os.stat(path)
+            status = os.stat(absolute)
         except OSError as error:
-            if os.path.islink(path):
+            if os.path.islink(absolute):
                 self._refuse(path, "it is a link that leads to no file; mend it, or leave it out with --exclude")
             elif not isinstance(error, FileNotFoundError):  # gone since the folder was listed
                 self._refuse(path, explain(error))
@@ -223,12 +233,15 @@ class _Search:
         if identity == self._output:
             self._pass_over(path, "output")
         elif identity not in self._sources:
-            absolute = path if path[0] == "/" else (self._here or self._find_here()) + path
-            self._sources[identity] = Source(naming.printable(path), absolute, status.st_size, stamp_of(status), named)
+            name = naming.printable(path)
+            self._sources[identity] = Source(name, self._absolute(path), status.st_size, stamp_of(status), named)
 
-    def _find_here(self) -> str:
-        self._here = os.path.join(os.getcwd(), "")
-        return self._here
+    def _absolute(self, path: str) -> str:
+        return path if not path or path[0] == "/" else self._here + path
+
+    @cached_property
+    def _here(self) -> str:
+        return os.path.join(Path(self._base).absolute(), "")
 
     def _add_stream(self, name: str, stream: BinaryIO) -> None:
         """Copies a stream to a file, which tasks can cut and read again."""

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from cluster.model import Blob
@@ -67,3 +68,16 @@ def buffers_of(strings: pa.Array) -> tuple[memoryview, memoryview]:
     _, offsets, data = strings.buffers()
     used = memoryview(offsets)[8 * strings.offset : 8 * (strings.offset + len(strings) + 1)]
     return memoryview(data or b"").cast("B"), used.cast("q")
+
+
+def with_nulls(values: Sequence[bytes | None]) -> pa.Array:
+    _, offsets, data = from_list([value or b"" for value in values]).buffers()
+    valid = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
+    return pa.Array.from_buffers(pa.large_string(), len(values), [pa.py_buffer(valid), offsets, data])
+
+
+def mended(strings: pa.Array) -> pa.Array:
+    """With U+FFFD for what is not UTF-8, for places where a hole can't go."""
+    if all_valid(strings):
+        return strings
+    return with_nulls([value and value.decode(errors="replace").encode() for value in to_list(strings)])

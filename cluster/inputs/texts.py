@@ -78,7 +78,7 @@ class _Pack:
             self._add(self._sources, self._texts)
         except Unreadable:
             # Find the file that the sink objects to. Counting the others twice does no harm: the task runs again.
-            if all([self._add_alone(source, text) for source, text in zip(self._sources, self._texts, strict=True)]):
+            if False not in list(map(self._add_alone, self._sources, self._texts)):
                 raise
         self._context.tally(report.FILES, len(self._texts))
         self._context.tally(report.BYTES, self._size)

@@ -1,0 +1,246 @@
+"""JSON records. Arrow reads a block with the types of a sample; where it objects, `json` decides and names the line.
+
+Arrow is never left to infer types: it would turn dates into timestamps and long integers into floats.
+"""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from cluster.inputs import columns, fields, strings
+from cluster.inputs.blocks import Block
+from cluster.inputs.columns import Records, Texts, Unusual
+from cluster.inputs.content import EVERYTHING, Content, content_of
+from cluster.inputs.fields import BadRecord
+from cluster.inputs.json_layout import record_blocks
+from cluster.inputs.visit import Visit
+
+T = TypeVar("T")
+Record = dict[str, Any]
+
+# To count, a number keeps its spelling. Both accept a raw tab in a string, which can mean nothing else.
+_FOR_TEXTS = json.JSONDecoder(
+    strict=False, parse_float=str, parse_constant=lambda name: None if name == "NaN" else name
+)
+_FOR_VALUES = json.JSONDecoder(strict=False)
+# Concatenated files leave byte order marks between records.
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+_SCALARS = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), type(None): pa.null()}
+_EXACT_IN_A_FLOAT = 2**53
+
+
+class Lines:
+    """The lines of a block that are not empty."""
+
+    def __init__(self, content: Content, block: Block) -> None:
+        self._content = content
+        self._data, self._offset = bytes(block.data), block.offset
+        text = np.frombuffer(self._data, np.uint8)
+        edges = np.concatenate([[-1], np.flatnonzero(text == ord("\n")), [len(text)]])
+        starts, ends = edges[:-1] + 1, edges[1:]
+        self._starts, self._ends = starts[starts < ends], ends[starts < ends]
+        self._objects = np.flatnonzero(text[self._starts] == ord("{"))
+        self._closed = bool((text[self._ends[self._objects] - 1] == ord("}")).all())
+
+    def sample(self, decoder: json.JSONDecoder) -> Record:
+        try:
+            return _records_in(self._line(self._objects[0]), decoder)[0]
+        except (IndexError, ValueError, RecursionError, BadRecord):
+            raise Unusual from None
+
+    def batch(self, schema: pa.Schema, other_fields: str) -> pa.RecordBatch:
+        """A row for each line that holds an object."""
+        try:
+            table = pyarrow.json.read_json(
+                pa.BufferReader(self._data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(self._data) + 1),
+                pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=other_fields),
+            )
+            table.validate(full=True)
+        except pa.ArrowException:
+            raise Unusual from None
+        if len(table) != len(self._objects) or not self._closed or not table.num_columns:
+            raise Unusual
+        return table.combine_chunks().to_batches()[0]
+
+    def each(
+        self, decoder: json.JSONDecoder, use: Callable[[Record], T], rows: np.ndarray | None = None
+    ) -> Iterator[T]:
+        """What `use` makes of every good record, or of those in some rows of the batch."""
+        for index in range(len(self._starts)) if rows is None else self._objects[rows].tolist():
+            line, at, problem = self._line(index), 0, None
+            try:
+                yield from [use(record) for record in _records_in(line, decoder)]
+            except json.JSONDecodeError as error:
+                at = len(line[: error.pos].encode("utf-8", "surrogateescape"))
+                problem = f"not valid JSON ({error.msg.removesuffix(' at').removesuffix(' starting').lower()})"
+            except (RecursionError, ValueError):
+                problem = "a record is nested too deeply, or holds a number with thousands of digits"
+            except BadRecord as error:
+                problem = str(error)
+            if problem:
+                self._content.skip_record(self._offset + int(self._starts[index]) + at, problem)
+
+    def _line(self, index: int) -> str:
+        return self._data[self._starts[index] : self._ends[index]].decode("utf-8", "surrogateescape")
+
+
+def _records_in(line: str, decoder: json.JSONDecoder) -> list[Record]:
+    records, place = [], 0
+    while (gap := _BETWEEN.match(line, place)) and gap.end() < len(line):
+        value, place = decoder.raw_decode(line, gap.end())
+        records += value if isinstance(value, list) else [value]
+    if not all(isinstance(record, dict | None) for record in records):
+        raise BadRecord("a value is not an object with fields (--as text reads any file)")
+    return [record or {} for record in records]
+
+
+def texts(visit: Visit) -> Iterator[Texts]:
+    any_text = False
+    with content_of(visit) as content:
+        for block in record_blocks(content):
+            for found in _texts_in(Lines(content, block), visit):
+                any_text |= len(found.texts) > 0
+                yield found
+        if visit.first and not any_text:
+            _require_field(visit)
+
+
+def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
+    reading, rows = visit.reading, None
+    by = fields.group_field(reading)
+    try:
+        shape = _shape(lines.sample(_FOR_TEXTS), [reading.field] if by is None else [reading.field, by])
+        batch = lines.batch(pa.schema(shape), "ignore")
+        column = columns.follow(batch, reading)
+    except (Unusual, RecursionError):
+        pass
+    else:
+        # A null may only mean that this record spells the field another way than the sample.
+        rows = np.unique(column.rows_with_nulls())
+        sure = column.where(~np.isin(column.rows, rows)) if len(rows) else column
+        yield columns.texts_in(sure, len(batch) - len(rows), visit.tallies)
+    if rows is None or len(rows):
+        found = lines.each(_FOR_TEXTS, lambda record: list(fields.entries(record, reading.field, by)), rows)
+        yield columns.texts_from(found, reading, visit.tallies)
+
+
+def _shape(sample: Any, paths: Sequence[str | None]) -> pa.DataType:
+    """The type of just those parts of a record that lie on the paths."""
+    if isinstance(sample, list):
+        return pa.list_(_shape(sample[0] if sample else None, paths))
+    if None in paths:
+        if any(paths):
+            raise Unusual
+        return _SCALARS[type(sample)] if isinstance(sample, int) else pa.large_string()
+    record = sample if isinstance(sample, dict) else {}
+    inner: dict[str, list[str | None]] = {}
+    for path in filter(None, paths):
+        key, rest = fields.step(record, path) or (path, None)
+        inner.setdefault(key, []).append(rest)
+    # A key that is spelled just as the user did outranks the sample's. Typed as null, it makes Arrow object.
+    exact = [name for path in filter(None, paths) for name in (path, path.partition(".")[0])]
+    shape = dict.fromkeys(exact, pa.null()) | {key: _shape(record.get(key), rests) for key, rests in inner.items()}
+    if strings.SURROGATE.search("".join(shape)):
+        raise Unusual
+    return pa.struct(shape)
+
+
+def _require_field(visit: Visit) -> None:
+    """Refuses a file that has records, but the field in none. The search may go far beyond the first piece."""
+    field, tallies = visit.reading.field, visit.tallies.copy()
+    content, any_record = Content(visit), False
+    others: dict[str, None] = {}
+
+    def has_field(record: Record) -> bool:
+        if len(others) <= fields.MOST_LISTED:
+            others.update(dict.fromkeys(fields.paths_in(record)))
+        return any(fields.entries(record, field))
+
+    try:
+        for block in record_blocks(content, EVERYTHING):
+            for found in Lines(content, block).each(_FOR_TEXTS, has_field):
+                if found:
+                    return
+                any_record = True
+    finally:
+        visit.tallies = tallies  # each piece tallies its own bad records
+    if any_record:
+        raise fields.no_such_field(field, others)
+
+
+def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
+    exact = partial(_exact, wanted=wanted, lenient=visit.reading.lenient)
+    known: Record = {}  # a value of each key, from the last block that Arrow could not read
+    with content_of(visit) as content:
+        for block in record_blocks(content):
+            lines = Lines(content, block)
+            try:
+                yield _batch_like(known or lines.sample(_FOR_VALUES), lines, wanted)
+            except Unusual:
+                if found := list(lines.each(_FOR_VALUES, exact)):
+                    known = _first_values(found) if wanted is None else {}
+                    yield found
+
+
+def _batch_like(sample: Record, lines: Lines, wanted: Sequence[str] | None) -> pa.RecordBatch:
+    keys = columns.chosen(list(sample), wanted)
+    if strings.SURROGATE.search("".join(sample)) or len(keys) < len(wanted or ()):
+        raise Unusual
+    schema = dict.fromkeys(wanted or (), pa.null()) | {key: _plain_type(sample[key]) for key in keys.values()}
+    batch = lines.batch(pa.schema(schema), "error" if wanted is None else "ignore")
+    for values in map(batch.column, keys.values()):
+        if wanted is not None and values.null_count:  # as in _texts_in
+            raise Unusual
+        numbers = values.flatten() if pa.types.is_list(values.type) else values
+        if numbers.type == pa.float64() and len(numbers):
+            sizes = np.abs(np.frombuffer(numbers.buffers()[1], np.float64, len(numbers), 8 * numbers.offset))
+            if (sizes >= _EXACT_IN_A_FLOAT).any():
+                raise Unusual
+    return columns.projected(batch, list(sample), wanted)
+
+
+def _plain_type(value: Any) -> pa.DataType:
+    """Objects are left to Python: as structs, they would gain each other's keys."""
+    listed = isinstance(value, list)
+    kind = _SCALARS.get(type(next(iter(value), "") if listed else value))
+    if kind is None or (listed and kind == pa.null()):
+        raise Unusual
+    return pa.list_(kind) if listed else kind
+
+
+def _first_values(found: Iterable[Record]) -> Record:
+    known: Record = {}
+    for record in found:
+        for key, value in record.items():
+            if known.get(key) is None or (type(known[key]) is int and type(value) is float):
+                known[key] = value
+    return known
+
+
+def _exact(record: Record, wanted: Sequence[str] | None, lenient: bool) -> Record:
+    if wanted is not None:
+        keys = columns.chosen(list(record), wanted)
+        others = dict.fromkeys(key for key in record if key not in keys.values()) if len(keys) < len(wanted) else {}
+        record = others | {name: record[key] for name, key in keys.items()}
+    return _without_surrogates(record, lenient)
+
+
+def _without_surrogates(value: Any, lenient: bool) -> Any:
+    if isinstance(value, str):
+        if value.isascii() or not strings.SURROGATE.search(value):
+            return value
+        if not lenient:
+            raise BadRecord("a string holds a lone surrogate, which is half a character")
+        return strings.SURROGATE.sub("\ufffd", value)
+    if isinstance(value, dict):
+        return {_without_surrogates(key, lenient): _without_surrogates(item, lenient) for key, item in value.items()}
+    return [_without_surrogates(item, lenient) for item in value] if isinstance(value, list) else value

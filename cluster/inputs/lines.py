@@ -1,0 +1,27 @@
+"""A text file as records: one for each line, empty ones too, in the column "text"."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.inputs import columns, strings
+from cluster.inputs.blocks import line_blocks
+from cluster.inputs.columns import Records
+from cluster.inputs.content import content_of
+from cluster.inputs.visit import Visit
+
+COLUMN = "text"
+
+
+def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
+    with content_of(visit) as content:
+        for data, offset in line_blocks(content, content.share()):
+            text = bytes(content.checked(data, offset)).replace(strings.HOLE_BYTE, "\ufffd".encode())
+            if b"\r" in text:
+                text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            ends = np.flatnonzero(np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8) == ord("\n"))
+            lines = strings.from_buffers(np.concatenate([[0], ends - np.arange(len(ends))]), text.replace(b"\n", b""))
+            yield columns.projected(pa.RecordBatch.from_arrays([lines], [COLUMN]), [COLUMN], wanted)
