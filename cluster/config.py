@@ -12,6 +12,7 @@ LONGEST_ITEM = 64 * MIB  # one token, counted line or record
 LONGEST_WINDOW = 16
 MOST_MAPS = 100_000
 MOST_REDUCERS = 4096
+MOST_LOCAL_WORKERS = 1024
 
 # A worker's budget for its tables, unless --memory says otherwise.
 DEFAULT_MEMORY = 1 * GIB
@@ -40,7 +41,7 @@ MOST_LOSSES = 10  # times that partial results may vanish from the server before
 BACKUP_AFTER = 8.0
 BACKUP_FACTOR = 3.0
 
-# Blobs may fill this share of a server's memory. The rest is for buffers and for RQ, whose workers exit when it is full.
+# Blobs may fill this share of a server's memory. The rest is for buffers, and for RQ, which can't work on a full one.
 SERVER_FILL = 0.75
 MOST_PASSES = 4096
 

@@ -27,6 +27,10 @@ class ServerError(ClusterError):
     """The Redis server can't be reached or can't be used."""
 
 
+class ServerLost(ServerError):
+    """The server stopped answering."""
+
+
 class ServerFull(ServerError):
     """The server has no room for the job's partial results."""
 

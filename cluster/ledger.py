@@ -76,7 +76,9 @@ class Ledger:
     def of(cls, plan: Plan, width: int, now: float) -> Ledger:
         numbers = {stage.name: number for number, stage in enumerate(plan.stages)}
         stages = [
-            StageLedger(stage.name, len(stage.tasks), tuple(numbers[name] for name in stage.needs), stage.keep, stage.size)
+            StageLedger(
+                stage.name, len(stage.tasks), tuple(numbers[name] for name in stage.needs), stage.keep, stage.size
+            )
             for stage in plan.stages
         ]
         return cls(stages, plan.title, plan.kind, width, created=now, renewed=now)
@@ -94,7 +96,9 @@ class Ledger:
                     furthest[attempt.task[1]] = max(attempt.progress, furthest.get(attempt.task[1], 0))
             size_done = stage.size if stage.complete else min(stage.size, stage.size_done + sum(furthest.values()))
             done = stage.done.bit_count()
-            stages.append(StageStatus(stage.name, stage.tasks, done, len(furthest), stage.attempts, stage.size, size_done))
+            stages.append(
+                StageStatus(stage.name, stage.tasks, done, len(furthest), stage.attempts, stage.size, size_done)
+            )
         return JobStatus(
             id=job_id,
             state=self.state,
@@ -180,6 +184,11 @@ class Missing:
 
 
 @dataclass(frozen=True)
+class Attach:
+    pass
+
+
+@dataclass(frozen=True)
 class Stop:
     pass
 
@@ -191,7 +200,7 @@ class Resume:
 
 
 Report = Started | Finished | HandedBack | Crashed | Failed | Overflow | Missing
-Event = Report | Stop | Resume
+Event = Report | Attach | Stop | Resume
 
 
 @dataclass

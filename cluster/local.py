@@ -87,7 +87,7 @@ class LocalJob:
         for index in range(len(self.plan.stages[number].tasks)) if task is None else [task]:
             yield from map(self.blobs.get, self._outputs[number, index].get(partition, ()))
 
-    def free(self) -> None:
+    def free(self, error: str | None = None) -> None:
         self._outputs.clear()
         self.blobs.close()
 

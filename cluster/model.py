@@ -202,8 +202,8 @@ class Job(Protocol):
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
         """As TaskContext.read, for a stage with `keep`; from one of its tasks only, if that is given."""
 
-    def free(self) -> None:
-        """Drop all but the job's record. A job that is not done is cancelled."""
+    def free(self, error: str | None = None) -> None:
+        """Drop all but the job's record. With an error it has failed; else a job that is not done is cancelled."""
 
 
 class Runner(Protocol):

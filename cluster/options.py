@@ -112,7 +112,7 @@ class Placement:
 
     def __post_init__(self) -> None:
         if self.workers is not None:
-            require_range("-w", self.workers, 0, 1024)
+            require_range("-w", self.workers, 0, config.MOST_LOCAL_WORKERS)
         if self.local and self.url:
             raise UsageError("--local runs without a server; leave out --local or --url")
 
@@ -137,3 +137,24 @@ def parse_size(option: str, size: int | str) -> int:
     if not match:
         raise UsageError(f"{option} takes a size such as 500K, 64M or 2G, not {size!r}")
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+def rule_of(
+    count: str = "words",
+    tokens: str = "words",
+    pattern: str | None = None,
+    keep_case: bool = False,
+    ngram: int | None = None,
+    bag: int | None = None,
+    within_lines: bool = False,
+) -> Rule:
+    """The rule that users' options ask for. Options that change nothing are left out, so that like rules are equal."""
+    if ngram is not None and bag is not None:
+        raise UsageError("--ngram and --bag are two kinds of window; give one of them")
+    if bag is not None:
+        require_range("--bag", bag, 1, config.LONGEST_WINDOW)
+    window = next((size for size in (ngram, bag) if size is not None), 1)
+    wide = window != 1
+    return Rule(
+        count, tokens, pattern, keep_case and count == "words", window, wide and bool(bag), wide and within_lines
+    )

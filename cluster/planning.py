@@ -63,7 +63,12 @@ def default_reducers(size: int, rule: Rule, workers: int) -> int:
 
 
 def recut(
-    tasks: Sequence[Task], sources: Sequence[Source], refused: Collection[str], reading: Reading, sizing: Sizing, workers: int
+    tasks: Sequence[Task],
+    sources: Sequence[Source],
+    refused: Collection[str],
+    reading: Reading,
+    sizing: Sizing,
+    workers: int,
 ) -> tuple[list[Task], list[int]]:
     """Fit a stopped job's tasks to the files as they are now. Returns the tasks, and which of the old ones changed.
 

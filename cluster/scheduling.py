@@ -8,6 +8,7 @@ from statistics import median
 from cluster import config
 from cluster.ledger import (
     Actions,
+    Attach,
     Attempt,
     Crashed,
     Event,
@@ -60,6 +61,8 @@ class _Step:
     def hear(self, event: Event) -> None:
         ledger = self.ledger
         match event:
+            case Attach():
+                ledger.notices = []
             case Stop():
                 if ledger.state == "running":
                     self._end("stopped")
@@ -107,7 +110,9 @@ class _Step:
             elif attempt.worker is not None:
                 self._lose(attempt, DIED)
             elif name in view.broken:
-                self._decline(name, f"worker {view.broken[name]} takes no part: it can't load this package; install it there")
+                self._decline(
+                    name, f"worker {view.broken[name]} takes no part: it can't load this package; install it there"
+                )
             elif name in view.queued:
                 attempt.since = None
             elif attempt.since is None:
@@ -229,13 +234,17 @@ class _Step:
         ledger = self.ledger
         ledger.losses += 1
         if ledger.losses > config.MOST_LOSSES:
-            self._end("failed", "partial results keep vanishing from the server; is something deleting or evicting keys?")
+            self._end(
+                "failed", "partial results keep vanishing from the server; is something deleting or evicting keys?"
+            )
             return
         cause = "its output was missing from the server"
         retries = [Retry(ledger.stages[event.stage].name, index, "", cause) for index in event.tasks]
         ledger.retries = [*ledger.retries, *retries][-REMEMBERED:]
         # Other readers would only report the same gap again.
-        self._forget_attempts({a.task for a in ledger.attempts.values() if event.stage in ledger.stages[a.task[0]].needs})
+        self._forget_attempts(
+            {a.task for a in ledger.attempts.values() if event.stage in ledger.stages[a.task[0]].needs}
+        )
         self._reopen({(event.stage, index) for index in event.tasks})
 
     def _overflow(self, event: Overflow) -> None:
@@ -250,7 +259,7 @@ class _Step:
         ledger = self.ledger
         if ledger.state not in ("stopped", "failed"):
             return
-        grown = set()
+        grown: set[TaskId] = set()
         for number, (stage, (tasks, size)) in enumerate(zip(ledger.stages, event.shapes, strict=True)):
             grown.update((number, index) for index in range(stage.tasks, tasks))
             stage.tasks, stage.size = tasks, size

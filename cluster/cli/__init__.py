@@ -1,0 +1,99 @@
+"""The `cluster` command: which module has each subcommand, and how every error ends."""
+
+from __future__ import annotations
+
+import os
+import signal
+import sys
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+
+from cluster.cli.messages import say
+from cluster.config import VERSION
+from cluster.errors import ClusterError
+
+INTERRUPTED = 130
+
+# Each command's module in this package, and its function or Typer. Only the one that is run is imported.
+COMMANDS = {
+    "submit": "submit:submit",
+    "status": "status:status",
+    "wait": "jobs:wait",
+    "resume": "jobs:resume",
+    "cancel": "jobs:cancel",
+    "up": "servers:up",
+    "down": "servers:down",
+    "scale": "servers:scale",
+    "worker": "servers:worker",
+    "master": "servers:master",
+}
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"cluster {VERSION}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Exact word, phrase and character counts over any amount of text, on this machine or on many.
+
+    Start with: cluster submit FOLDER
+    """
+
+
+def build(only: str | None = None) -> typer.Typer:
+    settings = {"help_option_names": ["-h", "--help"]}
+    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings=settings)
+    app.callback()(_root)
+    for name in [only] if only in COMMANDS else COMMANDS:
+        module, _, attribute = COMMANDS[name].partition(":")
+        command: Any = getattr(import_module(f"cluster.cli.{module}"), attribute)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def _terminate(number: int, frame: object) -> None:
+    # Unlike Ctrl-C this leaves a job running on a server that lasts; like it, it removes what is half written.
+    sys.exit(128 + number)
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        command = typer.main.get_command(build(arguments[0] if arguments else None))
+        with command.make_context("cluster", arguments) as context:
+            command.invoke(context)
+        sys.stdout.flush()
+    except typer.Exit as leaving:
+        return leaving.exit_code
+    except ClusterError as error:
+        say(str(error), error=True)
+        return error.exit_status
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except BrokenPipeError:  # `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        say(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), error=True)
+        return 1
+    except typer.TyperException as error:
+        say(
+            f"{error.format_message()} See `{getattr(getattr(error, 'ctx', None), 'command_path', 'cluster')} --help`.",
+            error=True,
+        )
+        return error.exit_code
+    return 0
+
+
+def main() -> None:
+    # numpy would start a thread per core for linear algebra that nothing here uses.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    signal.signal(signal.SIGTERM, _terminate)
+    sys.exit(run(sys.argv[1:] or ["--help"]))

@@ -1,0 +1,74 @@
+"""Commands for the private server, workers and masters."""
+
+import logging
+from typing import Annotated
+
+from cluster import api
+from cluster.cli import options as o
+from cluster.cli.messages import counted, say
+from cluster.cli.progress import Progress
+from cluster.options import Placement
+
+
+def up(
+    workers: Annotated[int | None, o.Option("--workers", "-w", metavar="N", help="Default: one per core.")] = None,
+    listen: Annotated[
+        str | None,
+        o.Option("--listen", metavar="HOST:PORT", help="Let other machines join, with a generated password."),
+    ] = None,
+    server_memory: Annotated[
+        str | None, o.Option("--server-memory", metavar="SIZE", help="Redis's cap (default: a third of the machine).")
+    ] = None,
+) -> None:
+    """Keep a private server and local workers running."""
+    state = api.up(Progress(), workers, listen, server_memory)
+    say(f"the private server is up with {counted(state.workers, 'worker')}; `cluster down` stops it")
+    if state.listen:
+        say("Run this on each other machine. Whoever has the password can run code on all of them.")
+        print(f"RQ_REDIS_URL={api.join_url(state)} cluster worker")
+
+
+def down() -> None:
+    """Stop the private server and its workers."""
+    dropped = api.down()
+    if dropped is None:
+        say("the private server is not running")
+    else:
+        say("the private server is down" + (f"; {counted(dropped, 'uncollected job')} went with it" if dropped else ""))
+
+
+def scale(workers: Annotated[int, o.Argument(metavar="N", help="The number of local workers.")]) -> None:
+    """Grow or shrink the private server's pool, even while jobs run."""
+    api.scale(workers)
+    say(f"the pool has {counted(workers, 'worker')}")
+
+
+def worker(
+    url: o.Url = None,
+    queue: o.Queue = "default",
+    workers: Annotated[
+        int | None, o.Option("--workers", "-w", metavar="N", help="Run N processes, and replace any that die.")
+    ] = None,
+    idle_exit: Annotated[
+        int | None, o.Option("--idle-exit", metavar="SECONDS", help="Exit after this long without a task.")
+    ] = None,
+    verbose: o.Verbose = False,
+) -> None:
+    """Run tasks from a server, in the foreground."""
+    _log_to_stderr()
+    api.run_worker(Placement(url, queue, workers), idle_exit, verbose)
+
+
+def master(url: o.Url = None, queue: o.Queue = "default") -> None:
+    """Requeue dead workers' tasks, in the foreground.
+
+    Needed only where all workers are stock `rq worker` processes and nobody waits for the job. It serves every queue.
+    """
+    _log_to_stderr()
+    api.run_master(Placement(url, queue))
+
+
+def _log_to_stderr() -> None:
+    log = logging.getLogger("cluster")
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)

@@ -1,0 +1,112 @@
+"""`cluster submit`, and how a finished count is handed over."""
+
+import time
+from contextlib import AbstractContextManager
+from typing import Annotated, Any
+
+import typer
+
+from cluster import api
+from cluster.cli import options as o
+from cluster.cli.messages import counted, say, seconds_text, size_text
+from cluster.cli.progress import Progress
+from cluster.errors import InputRefused, UsageError
+from cluster.order import Spool
+
+
+def submit(
+    paths: Annotated[
+        list[str] | None, o.Argument(metavar="PATH...", help="Files, folders, globs, or - for standard input.")
+    ] = None,
+    output: o.Output = None,
+    top: o.Top = None,
+    min_count: o.MinCount = 1,
+    stopwords: o.Stopwords = None,
+    count: o.Count = "words",
+    tokens: o.Tokens = "words",
+    pattern: o.Pattern = None,
+    keep_case: o.KeepCase = False,
+    ngram: o.Ngram = None,
+    bag: o.Bag = None,
+    within_lines: o.WithinLines = False,
+    by: o.By = None,
+    totals: o.Totals = False,
+    classes: o.Classes = False,
+    files_from: Annotated[str | None, o.Option("--files-from", metavar="LIST", help="More paths, one a line.")] = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    field: o.Field = "text",
+    format: o.Format = None,
+    encoding: o.Encoding = None,
+    lenient: o.Lenient = False,
+    dry_run: Annotated[
+        bool, o.Option("--dry-run", help="List what would be read, and as what; count nothing.")
+    ] = False,
+    name: o.Name = None,
+    replace: o.Replace = False,
+    detach: Annotated[
+        bool, o.Option("--detach", help="Print the job's id and return; `cluster wait` collects it.")
+    ] = False,
+    maps: o.Maps = None,
+    reducers: o.Reducers = None,
+    split_size: o.SplitSize = None,
+    memory: o.Memory = None,
+    url: o.Url = None,
+    queue: o.Queue = "default",
+    workers: o.Workers = None,
+    local: o.Local = False,
+    verbose: o.Verbose = False,
+) -> None:
+    """Count the words in files, and print the ranking.
+
+    \b
+    cluster submit data/
+    cluster submit data/ --ngram 2 --min-count 5 -o pairs.parquet
+    cluster submit posts.jsonl.gz --field body --by author --top 10
+    """
+    given: dict[str, Any] = locals() | {"paths": paths or [], "include": include or [], "exclude": exclude or []}
+    if not paths and files_from is None:
+        raise UsageError("name a file or folder to count, or - for standard input: cluster submit data/")
+    if detach and (name or replace):
+        raise UsageError("--detach leaves storing to `cluster wait JOB --name NAME`; leave out --name")
+    own = ("dry_run", "name", "replace", "detach", "verbose")
+    order = api.order(**{option: value for option, value in given.items() if option not in own})
+    with Progress(verbose) as progress:
+        if dry_run:
+            _preview(order)
+        elif detach:
+            print(api.detach(order, progress))
+        else:
+            deliver(api.submit(order, progress, name, replace), output)
+
+
+def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -> None:
+    ranking = None
+    try:
+        with counting as ranking:
+            from cluster.cli.table import emit
+
+            tokens, distinct = ranking.tallies.get("tokens", 0), ranking.tallies.get("distinct", 0)
+            emit(ranking.batches, ranking.schema, output, tokens=tokens, distinct=distinct, rows=ranking.rows)
+    except BrokenPipeError:
+        # `| head` ends quietly, but rows that leave a file out must never pass for the whole.
+        if ranking is None or not ranking.refusals:
+            raise
+    for note in ranking.notes:
+        say(note)
+    files, size = ranking.tallies.get("files", 0), ranking.tallies.get("bytes", 0)
+    figures = f"{counted(files, 'file')}, {size_text(size)}, {counted(tokens, 'token')}, {distinct:,} distinct"
+    say(f"{figures}, in {seconds_text(time.monotonic() - ranking.began)}")
+    if ranking.refusals:
+        raise typer.Exit(InputRefused.exit_status)
+
+
+def _preview(order: api.Order) -> None:
+    from cluster.inputs.preview import describe
+
+    spool = Spool()
+    try:
+        for line in describe(order.search.run(spool), order.reading):
+            print(line)
+    finally:
+        spool.remove()

@@ -1,0 +1,174 @@
+"""A count on any runner: its plan, and the merged ranking, in several passes if the server is too small for one."""
+
+from __future__ import annotations
+
+import math
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
+from typing import IO, TYPE_CHECKING, Any
+
+from cluster import config, planning
+from cluster.errors import ClusterError, ServerFull
+from cluster.model import Blob, Job, Observer, Outcome, Plan, Refusal, Runner, Source, Stage, Task
+from cluster.options import Reading, Rows, Rule, Sizing
+from cluster.tasks.map import MapSettings
+from cluster.tasks.reduce import ReduceSettings
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+WHOLE = (0, 1)
+REDUCE_TALLIES = ("tokens", "distinct", "unspaced")  # each pass has its share of these; all others are the same in each
+MOST_SPLIT_AT_ONCE = 64
+
+
+@dataclass(frozen=True)
+class CountRequest:
+    sources: Sequence[Source]
+    rule: Rule
+    reading: Reading
+    rows: Rows
+    sizing: Sizing
+    title: str = ""
+    share: tuple[int, int] = WHOLE
+    memo: Any = None  # the caller's own, kept with the job for a later `wait` or `resume`
+
+
+@dataclass(frozen=True)
+class Counted:
+    batches: Iterator[pa.RecordBatch]  # read them before the `with` block ends
+    refusals: Sequence[Refusal]
+    tallies: Mapping[str, int]
+    sources: Sequence[Source]  # those that were not refused
+
+
+def plan_count(request: CountRequest, workers: int) -> Plan:
+    sizing, grouped = request.sizing, request.reading.by is not None
+    maps = planning.cut(request.sources, request.reading, sizing, workers)
+    size = sum(source.size for source in request.sources) // request.share[1]
+    reducers = sizing.reducers or planning.default_reducers(size, request.rule, workers)
+    mapping = MapSettings(request.rule, request.reading, sizing.memory, reducers, request.share)
+    reducing = ReduceSettings(request.rule, request.rows, grouped, sizing.memory)
+    stages = [
+        Stage("map", "cluster.tasks.map:map_task", maps, mapping),
+        Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, reducing, needs=("map",), keep=True),
+    ]
+    title = request.title or f"{len(request.sources):,} files"
+    if request.share != WHOLE:
+        title += f" (pass {request.share[0] + 1} of {request.share[1]})"
+    return Plan(stages, title, request=replace(request, sources=()))
+
+
+def request_of(plan: Plan) -> CountRequest:
+    """The plan's tasks name every source, so its request is stored without them."""
+    return replace(plan.request, sources=list(plan.sources().values()))
+
+
+@contextmanager
+def run_count(
+    runner: Runner, request: CountRequest, observer: Observer, started: tuple[Job, Plan] | None = None
+) -> Iterator[Counted]:
+    """Count, or take up a job that has `started`. Its result is freed when the block ends well."""
+    with ExitStack() as stack:
+        passes = _Passes(runner, request, observer, stack)
+        runs = passes.run(started)
+        from cluster.ranking.merging import merge
+        from cluster.ranking.shuffle import decode
+
+        grouped = request.reading.by is not None
+        batches = merge([map(decode, run) for run in runs], request.rows, rule=request.rule, grouped=grouped)
+        yield Counted(batches, passes.refusals, passes.tallies, passes.sources)
+
+
+class _Passes:
+    """Each pass scans all the input and keeps one share of the keys. Nearly every count is a single pass."""
+
+    def __init__(self, runner: Runner, request: CountRequest, observer: Observer, stack: ExitStack) -> None:
+        self._runner, self._request, self._observer, self._stack = runner, request, observer, stack
+        self.sources, self.refusals = list(request.sources), list[Refusal]()
+        self.tallies: dict[str, int] = {}
+        self._drained: IO[bytes] | None = None
+
+    def run(self, started: tuple[Job, Plan] | None) -> list[Iterable[Blob]]:
+        first, parts = self._request.share
+        shares = [(first, parts), *((index, parts) for index in range(parts) if index != first)]
+        runs: list[Iterable[Blob]] = []
+        while shares:
+            job, plan = started or self._submit(shares[0])
+            started = None
+            try:
+                outcome = self._wait(job)
+            except ServerFull as error:
+                shares = self._split(shares, error)
+                continue
+            share, reducers = shares.pop(0), range(len(plan.stages[-1].tasks))
+            self.refusals += outcome.refusals
+            self.sources = [source for source in self.sources if source.path not in outcome.refused_paths]
+            if runs and outcome.refusals:
+                # A file has changed since the earlier passes counted it.
+                job.free()
+                runs, self.tallies, shares = [], {}, [(index, share[1]) for index in range(share[1])]
+                continue
+            self._add(outcome, first=not runs)
+            if share == WHOLE:
+                self._stack.enter_context(self._freed_if_collected(job))
+                return [job.read("reduce", index, index) for index in reducers]
+            runs += [self._drain(job.read("reduce", index, index)) for index in reducers]
+            job.free()
+        return runs
+
+    def _submit(self, share: tuple[int, int]) -> tuple[Job, Plan]:
+        plan = plan_count(replace(self._request, sources=self.sources, share=share), self._runner.workers())
+        return self._runner.submit(plan), plan
+
+    def _wait(self, job: Job) -> Outcome:
+        try:
+            # While the workers count, so that the ranking can be merged as soon as it is there.
+            import cluster.ranking.merging  # noqa: F401
+
+            return job.wait(self._observer)
+        except ServerFull as error:
+            job.free(str(error))
+            raise
+        except ClusterError:
+            raise  # the finished tasks are kept for `resume`
+        except Exception:
+            job.free()
+            raise
+
+    def _split(self, shares: list[tuple[int, int]], error: ServerFull) -> list[tuple[int, int]]:
+        if error.excess is None or shares[0][1] * 2 > config.MOST_PASSES:
+            raise error
+        ways = min(max(2, math.ceil(error.excess)), MOST_SPLIT_AT_ONCE, config.MOST_PASSES // shares[0][1])
+        self._observer.note(f"the partial counts outgrow the server's memory; counting in {shares[0][1] * ways} passes")
+        return [(index + way * parts, parts * ways) for index, parts in shares for way in range(ways)]
+
+    def _add(self, outcome: Outcome, *, first: bool) -> None:
+        for name, amount in outcome.tallies.items():
+            if first or name in REDUCE_TALLIES:
+                self.tallies[name] = self.tallies.get(name, 0) + amount
+
+    def _drain(self, blobs: Iterable[Blob]) -> Iterable[Blob]:
+        self._drained = file = self._drained or self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        places = [(file.tell(), file.write(blob)) for blob in blobs]
+        file.flush()
+        return (os.pread(file.fileno(), size, offset) for offset, size in places)
+
+    @contextmanager
+    def _freed_if_collected(self, job: Job) -> Iterator[None]:
+        try:
+            yield
+        except BrokenPipeError:  # the reader has all that it wants
+            job.free()
+            raise
+        except BaseException:
+            if self._runner.outlives_caller():
+                self._observer.note(f"the result is kept for a day; `cluster wait {job.id}` collects it")
+            else:
+                with suppress(ClusterError):
+                    job.free()
+            raise
+        job.free()

@@ -1,0 +1,61 @@
+"""Advancing jobs. A master holds no state, so any number can run: every waiting client and worker is one."""
+
+from __future__ import annotations
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+from cluster import config, scheduling
+from cluster.errors import ServerError, ServerFull
+from cluster.identity import ENGINE
+from cluster.ledger import Event, Ledger
+from cluster.model import Plan
+from cluster.store.connection import Server
+from cluster.store.jobs import JobGone, Jobs, JobStore
+from cluster.store.queue import Workers
+
+log = logging.getLogger("cluster")
+
+
+def advance(job: JobStore, *asked: Event, new_plan: Plan | None = None) -> tuple[Ledger, float]:
+    """Hear workers' reports, notice the dead, and enqueue what is due. Returns the ledger and the server's time."""
+    try:
+        return job.transact(scheduling.step, asked, new_plan)
+    except ServerFull as error:
+        # Workers leave room for this step, so something else has filled the server, and waiting would not help.
+        job.free(str(error))
+        raise
+
+
+def tick(server: Server) -> None:
+    """Advance every running job that no other master has just advanced."""
+    Workers(server).announce_master()
+    for job_id in Jobs(server).running():
+        job = JobStore(server, job_id)
+        try:
+            if job.origin.engine == ENGINE and job.claim_tick():
+                advance(job)
+        except JobGone as error:
+            job.free(str(error))
+
+
+def run(server: Server, stop: threading.Event, each_tick: Callable[[], None] = lambda: None) -> None:
+    """Tick until told to stop, through any outage."""
+    server.patience = 0
+    trouble = None
+    while True:
+        with suppress(JobGone):
+            try:
+                each_tick()
+                tick(server)
+                if trouble:
+                    log.info("%s answers again", server.name)
+                trouble = None
+            except ServerError as error:
+                if not trouble:
+                    log.warning("%s; trying again", error)
+                trouble = error
+        if stop.wait(config.TICK):
+            return

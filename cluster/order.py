@@ -1,0 +1,151 @@
+"""An order: the options of `submit`, checked, and the files that they come to."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import chdir, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from cluster import config
+from cluster.errors import UsageError
+from cluster.inputs.finding import Found, PathLike, find
+from cluster.model import Source
+from cluster.options import Placement, Reading, Rows, Rule, Sizing, parse_size, rule_of
+from cluster.stopwords import Stopwords, load_stopwords
+
+
+@dataclass(frozen=True)
+class Search:
+    """Where the input is."""
+
+    paths: Sequence[str]
+    files_from: str | None = None
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
+    output: str | None = None
+    folder: str = field(default_factory=os.getcwd)  # what relative paths start from
+
+    def title(self) -> str:
+        names = [*self.paths, *([f"--files-from {self.files_from}"] if self.files_from else [])]
+        title = " ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+        return os.fsencode(title).decode(errors="replace")
+
+    def run(self, spool: Spool | None) -> Found:
+        with nullcontext() if os.getcwd() == self.folder else chdir(self.folder):
+            return find(
+                self.paths,
+                files_from=self.files_from,
+                include=self.include,
+                exclude=self.exclude,
+                output=self.output,
+                spool=spool.make if spool else None,
+            )
+
+    def again(self, before: Sequence[Source], spool: Spool) -> Found:
+        """The input as it is now. A file that has not changed is the very same Source as `before`."""
+        piped = [source for source in before if spool.holds(source)]
+        search = replace(self, paths=[path for path in self.paths if path not in {source.name for source in piped}])
+        if self.files_from and not os.path.isfile(os.path.join(self.folder, self.files_from)):
+            # The list came through a pipe, or is gone; the files that it named are still known.
+            search = replace(
+                search, files_from=None, paths=[*search.paths, *(s.name for s in before if s.named and s not in piped)]
+            )
+        found = search.run(None)
+        known = {(source.path, source.size, source.stamp[:3]): source for source in before}
+        found.sources = [*piped, *(known.get((s.path, s.size, s.stamp[:3]), s) for s in found.sources)]
+        return found
+
+
+@dataclass
+class Spool:
+    """A folder for copies of standard input and pipes, made when first needed. It lasts as long as the job."""
+
+    folder: Path | None = None
+
+    def make(self) -> Path:
+        if self.folder is None:
+            spools = config.home() / "spool"
+            spools.mkdir(parents=True, exist_ok=True)
+            for left in spools.iterdir():  # by jobs that have since expired
+                with suppress(OSError):
+                    if time.time() - left.stat().st_mtime > 7 * config.KEEP_FOR:
+                        shutil.rmtree(left)
+            self.folder = Path(tempfile.mkdtemp(dir=spools))
+        return self.folder
+
+    def holds(self, source: Source) -> bool:
+        return Path(source.path).parent == self.folder
+
+    def remove(self) -> None:
+        if self.folder is not None and self.folder.parent.name == "spool":
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+
+@dataclass(frozen=True)
+class Order:
+    search: Search
+    rule: Rule
+    reading: Reading
+    rows: Rows
+    sizing: Sizing
+    placement: Placement
+
+
+def order(
+    paths: PathLike | Iterable[PathLike] = (),
+    *,
+    files_from: PathLike | None = None,
+    include: str | Sequence[str] = (),
+    exclude: str | Sequence[str] = (),
+    count: str = "words",
+    tokens: str = "words",
+    pattern: str | None = None,
+    keep_case: bool = False,
+    ngram: int | None = None,
+    bag: int | None = None,
+    within_lines: bool = False,
+    field: str = "text",
+    format: str | None = None,
+    encoding: str | None = None,
+    lenient: bool = False,
+    by: str | None = None,
+    totals: bool = False,
+    classes: bool = False,
+    top: int | None = None,
+    min_count: int = 1,
+    stopwords: Stopwords = None,
+    output: PathLike | None = None,
+    maps: int | None = None,
+    reducers: int | None = None,
+    split_size: int | str | None = None,
+    memory: int | str | None = None,
+    url: str | None = None,
+    queue: str = Placement.queue,
+    workers: int | None = None,
+    local: bool = False,
+) -> Order:
+    """Checks the options of `submit`, under their long names; `format` is `--as`. Raises UsageError."""
+    rule = rule_of(count, tokens, pattern, keep_case, ngram, bag, within_lines)
+    if classes and rule.count != "chars":
+        raise UsageError("--classes sums characters; add --count chars")
+    search = Search(
+        [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
+        None if files_from is None else os.fspath(files_from),
+        [include] if isinstance(include, str) else list(include),
+        [exclude] if isinstance(exclude, str) else list(exclude),
+        None if output is None else os.fspath(output),
+    )
+    sizing = Sizing(
+        maps,
+        reducers,
+        None if split_size is None else parse_size("--split-size", split_size),
+        config.DEFAULT_MEMORY if memory is None else parse_size("--memory", memory),
+    )
+    reading, placement = Reading(field, format, encoding, lenient, by), Placement(url, queue, workers, local)
+    rows = Rows(top, min_count, frozenset(), totals, classes)
+    return Order(search, rule, reading, replace(rows, stopwords=load_stopwords(stopwords, rule)), sizing, placement)

@@ -1,0 +1,147 @@
+"""Picks the place where a job runs: a server given by URL, the private server, or this process."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from cluster import config, native, server
+from cluster.errors import ClusterError, ServerError
+from cluster.model import Observer, Runner
+from cluster.options import Placement
+from cluster.pool import side_pool
+from cluster.server import PrivateServer
+
+if TYPE_CHECKING:
+    from cluster.remote import RemoteRunner
+    from cluster.store.connection import Server
+
+MENTION_OUTAGE_AFTER = 1.0
+COMPILING = "compiling the counting kernels for this machine; this happens once"
+
+
+def given_url(placement: Placement) -> str | None:
+    return None if placement.local else placement.url or os.environ.get("RQ_REDIS_URL") or None
+
+
+@contextmanager
+def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
+    """A place to run jobs. Whatever had to be started for it is stopped at the end."""
+    if not native.is_compiled():
+        observer.note(COMPILING)
+    if placement.local or not (given_url(placement) or server.program() or PrivateServer().state()):
+        if not placement.local:
+            observer.note(f"counting in this process, as {server.HOW_TO_INSTALL}")
+        from cluster.local import LocalRunner
+
+        yield LocalRunner(placement.workers or config.cores())
+    else:
+        with connect_remote(placement, observer) as runner:
+            yield runner
+
+
+@contextmanager
+def connect_remote(placement: Placement, observer: Observer, *, start: bool = True) -> Iterator[RemoteRunner]:
+    """As `connect`, but always through a server. Unless `start`, the private one must be running already."""
+    with ExitStack() as stack:
+        if url := given_url(placement):
+            runner = stack.enter_context(_on_given(url, placement, observer))
+        else:
+            runner = stack.enter_context(_on_private(placement, start))
+        try:
+            yield runner
+        finally:
+            if not runner.outlives_caller():
+                runner.server.patience = 0
+                for job in list(runner.unfreed.values()):
+                    with suppress(ClusterError):
+                        job.free()
+
+
+def server_url(placement: Placement) -> str:
+    """For a worker or a master, which join a server but never start one."""
+    if url := given_url(placement):
+        return url
+    if state := PrivateServer().state():
+        return state.url
+    raise ServerError(
+        "there is no server to join; give --url or RQ_REDIS_URL, or start the private one with `cluster up`"
+    )
+
+
+@contextmanager
+def _on_given(url: str, placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
+    from cluster.remote import RemoteRunner
+    from cluster.store.connection import Server
+    from cluster.store.queue import Queue
+
+    with closing(Server.at(url)) as given, ExitStack() as stack:
+        given.check()
+        _mention_outages(given, observer)
+        if placement.workers:
+            Queue(given, placement.queue).refuse_if_foreign()
+            stack.enter_context(side_pool(url, placement.queue, placement.workers))
+        queue = "" if placement.queue == Placement.queue else f" {shlex.quote(placement.queue)}"
+        where = f"--url {shlex.quote(given.name)}"
+        command = f"cluster worker {where}{queue and ' --queue'}{queue}  (or: rq worker {where}{queue})"
+        yield RemoteRunner(given, placement.queue, own_workers=lambda: placement.workers or 0, start_worker=command)
+
+
+@contextmanager
+def _on_private(placement: Placement, start: bool) -> Iterator[RemoteRunner]:
+    private, on_pool = PrivateServer(), placement.queue == Placement.queue
+    if not start and not private.state():
+        raise ServerError(f"{server.NAME} is not running, so it holds no jobs; for another server, give --url")
+    wanted = config.cores() if placement.workers is None else placement.workers
+    connection: Server | None = None
+
+    def is_needed() -> bool:
+        from cluster.supervisor import is_needed
+
+        if connection is None:
+            return False
+        connection.patience = 0
+        with closing(connection):
+            return is_needed(connection)
+
+    def give_up_if_stopped(waited: float) -> None:
+        if not private.state():
+            raise ServerError(f"{server.NAME} was stopped, and its jobs went with it")
+
+    def pool_size() -> int:
+        state = private.read_state()
+        return state.workers if state and on_pool else 0
+
+    with private.used(wanted if on_pool else 0, is_needed) as state, ExitStack() as stack:
+        # Imported only now, while the server starts.
+        from cluster.remote import RemoteRunner
+        from cluster.store.connection import Server
+
+        private.wait_until_ready(state)
+        connection = Server.at(state.url, server.NAME)
+        connection.on_outage = give_up_if_stopped
+        extra = max(0, wanted - pool_size()) if start and (placement.workers or not on_pool) else 0
+        if extra:
+            stack.enter_context(side_pool(state.url, placement.queue, extra))
+        yield RemoteRunner(
+            connection,
+            placement.queue,
+            own_workers=lambda: pool_size() + extra,
+            outlives_caller=lambda: bool((now := private.read_state()) and now.kept),
+            start_worker="cluster scale 1",
+        )
+
+
+def _mention_outages(given: Server, observer: Observer) -> None:
+    mentioned = False
+
+    def on_outage(waited: float) -> None:
+        nonlocal mentioned
+        if waited >= MENTION_OUTAGE_AFTER and not mentioned:
+            observer.note(f"{given.name} does not answer; trying again for up to {given.patience:.0f} s")
+        mentioned = waited >= MENTION_OUTAGE_AFTER
+
+    given.on_outage = on_outage

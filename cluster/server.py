@@ -1,0 +1,219 @@
+"""The private server, as commands see it: one per CLUSTER_HOME, started by the first in and stopped by the last out.
+
+Three file locks do the sharing, since the system releases a lock however its holder ends. `gate` is held while the
+state is changed; `users` is held shared by each command; `alive` is held by the server's processes.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from urllib.parse import quote
+
+from cluster import config
+from cluster.errors import ServerError, UsageError
+from cluster.pool import GRACE, spawn
+
+NAME = "the private server"
+SOCKET = "redis.sock"
+LONGEST_SOCKET_PATH = 100  # systems allow 104 to 108 bytes
+START_WITHIN = 30.0
+HOW_TO_INSTALL = (
+    "no redis-server or valkey-server is on PATH; install one with `sudo apt install redis-server`, "
+    "`brew install redis` or `conda install -c conda-forge redis-server`"
+)
+
+
+@dataclass(frozen=True)
+class State:
+    socket: str
+    workers: int
+    kept: bool  # by `cluster up`, until `cluster down`
+    listen: tuple[str, int] | None = None
+    password: str | None = None
+    memory: int | None = None
+    pid: int = 0  # the supervisor's, which is also its process group's
+
+    @property
+    def url(self) -> str:
+        return f"unix://{f':{self.password}@' if self.password else ''}{quote(self.socket)}"
+
+
+def program() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+class PrivateServer:
+    def __init__(self, folder: Path | None = None) -> None:
+        self.folder = folder or config.home() / "server"
+        self._supervisor: subprocess.Popen[bytes] | None = None
+
+    def state(self) -> State | None:
+        """None unless it runs."""
+        state = self.read_state()
+        return state if state and self._is_held("alive") else None
+
+    def read_state(self) -> State | None:
+        try:
+            fields = json.loads((self.folder / "state.json").read_text())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return State(**fields | {"listen": fields["listen"] and tuple(fields["listen"])})
+
+    @contextmanager
+    def used(self, workers: int, is_needed: Callable[[], bool]) -> Iterator[State]:
+        """Start it if need be, without waiting for it. The last one out stops it, unless it is kept or `is_needed`."""
+        users = self._lock("users", fcntl.LOCK_SH)
+        try:
+            with self.gate():
+                state = self.state() or self._start(workers, kept=False)
+            yield state
+        finally:
+            _unlock(users)
+            with self.gate():
+                left = self.state()
+                if left and not left.kept and not self.has_users() and not is_needed():
+                    self._stop(left)
+
+    def keep(self, workers: int | None, listen: tuple[str, int] | None = None, memory: int | None = None) -> State:
+        with self.gate():
+            state = self.state()
+            if state is None:
+                state = self._start(config.cores() if workers is None else workers, True, listen, memory)
+            elif listen not in (None, state.listen) or memory not in (None, state.memory):
+                raise UsageError(f"{NAME} is already running with other settings; run `cluster down` first")
+            else:
+                state = self._write(replace(state, kept=True, workers=state.workers if workers is None else workers))
+        return state
+
+    def scale(self, workers: int) -> State:
+        with self.gate():
+            state = self.state()
+            if state is None:
+                raise ServerError(f"{NAME} is not running; start it with `cluster up -w {workers}`")
+            return self._write(replace(state, workers=workers))
+
+    def stop(self) -> None:
+        with self.gate():
+            if state := self.state():
+                self._stop(state)
+
+    def wait_until_ready(self, state: State) -> None:
+        deadline = time.monotonic() + START_WITHIN
+        while self._is_held("alive") and time.monotonic() < deadline:
+            with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+                probe.connect(state.socket)
+                return
+            time.sleep(0.002)
+        log = self.folder / "log"
+        lines = log.read_text(errors="replace").splitlines() or ["it said nothing"]
+        cause = next((line for line in lines if "bind" in line or "listen" in line), lines[-1])
+        raise ServerError(f"{NAME} did not start: {cause.rpartition(' # ')[2].strip()} (see {log})")
+
+    def has_users(self) -> bool:
+        return self._is_held("users")
+
+    @contextmanager
+    def gate(self, *, wait: bool = True) -> Iterator[None]:
+        """Raises BlockingIOError if it is held and `wait` is false."""
+        gate = self._lock("gate", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        try:
+            yield
+        finally:
+            _unlock(gate)
+
+    def forget(self, state: State) -> None:
+        """Remove what a server that has stopped leaves on disk."""
+        (self.folder / "state.json").unlink(missing_ok=True)
+        (self.folder / SOCKET).unlink(missing_ok=True)
+        link = Path(state.socket).parent
+        if link != self.folder:
+            with suppress(OSError):
+                link.unlink()
+                link.parent.rmdir()
+
+    def _start(
+        self, workers: int, kept: bool, listen: tuple[str, int] | None = None, memory: int | None = None
+    ) -> State:
+        server = program()
+        if server is None:
+            raise ServerError(HOW_TO_INSTALL)
+        if stale := self.read_state():
+            self.forget(stale)
+        password = os.urandom(24).hex() if listen else None
+        state = State(self._socket_path(), workers, kept, listen, password, memory)
+        alive = self._lock("alive", fcntl.LOCK_EX)
+        try:
+            settings = {"folder": str(self.folder), "program": server, "alive": alive}
+            self._write(state)
+            with open(self.folder / "log", "wb") as log:
+                self._supervisor = spawn("cluster.supervisor", settings, log, keep=[alive])
+            assert self._supervisor.stdin
+            self._supervisor.stdin.close()
+            return self._write(replace(state, pid=self._supervisor.pid))
+        finally:
+            os.close(alive)
+
+    def _stop(self, state: State) -> None:
+        for sign, send in ((signal.SIGTERM, os.kill), (signal.SIGKILL, os.killpg)):
+            if state.pid and self._is_held("alive"):
+                with suppress(ProcessLookupError):
+                    send(state.pid, sign)
+                    deadline = time.monotonic() + GRACE
+                    while self._is_held("alive") and time.monotonic() < deadline:
+                        time.sleep(0.001)
+        if self._supervisor:
+            self._supervisor.wait()
+        self.forget(state)
+
+    def _socket_path(self) -> str:
+        path = self.folder / SOCKET
+        if len(os.fsencode(path)) <= LONGEST_SOCKET_PATH:
+            return str(path)
+        # The socket stays where it is, and is reached by a shorter name.
+        link = Path(tempfile.mkdtemp(prefix="cluster-", dir="/tmp"), "s")
+        link.symlink_to(self.folder)
+        return str(link / SOCKET)
+
+    def _write(self, state: State) -> State:
+        draft = self.folder / "state.new"
+        draft.touch(mode=0o600)
+        draft.write_text(json.dumps(asdict(state)))
+        draft.replace(self.folder / "state.json")
+        return state
+
+    def _lock(self, name: str, how: int) -> int:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if self.folder.stat().st_mode & 0o077:
+            self.folder.chmod(0o700)
+        descriptor = os.open(self.folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, how)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return descriptor
+
+    def _is_held(self, name: str) -> bool:
+        # `alive` is held exclusively, so a shared probe finds it, and two probes don't find each other.
+        try:
+            _unlock(self._lock(name, (fcntl.LOCK_SH if name == "alive" else fcntl.LOCK_EX) | fcntl.LOCK_NB))
+        except BlockingIOError:
+            return True
+        return False
+
+
+def _unlock(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough if a forked child has the descriptor too
+    os.close(descriptor)

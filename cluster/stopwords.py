@@ -1,0 +1,37 @@
+"""Stop words, in the form that a job's rule gives its keys."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from cluster.errors import UsageError
+from cluster.inputs.formats import marked_encoding
+from cluster.options import Rule
+
+Stopwords = str | os.PathLike[str] | Iterable[str] | None
+
+
+def load_stopwords(given: Stopwords, rule: Rule) -> frozenset[str]:
+    """From a file's path, or from the words themselves."""
+    if given is None:
+        return frozenset()
+    from cluster.text import words_of
+
+    lines = _read(given) if isinstance(given, str | os.PathLike) else list(given)
+    if rule.count == "chars":
+        return frozenset("".join(lines))
+    return frozenset(words_of("\n".join(lines), replace(rule, window=1, bag=False, within_lines=False)))
+
+
+def _read(path: str | os.PathLike[str]) -> list[str]:
+    try:
+        content = Path(path).read_bytes()
+        text = content.decode(marked_encoding(content) or "utf-8").removeprefix("\ufeff")
+    except OSError as error:
+        raise UsageError(f"--stopwords {os.fspath(path)}: {error.strerror}") from None
+    except UnicodeError:
+        raise UsageError(f"--stopwords {os.fspath(path)} is not UTF-8; save it as UTF-8") from None
+    return text.replace("\r", "\n").split("\n")

@@ -1,0 +1,161 @@
+"""A connection to a server: checked once, patient afterwards, and never showing its password."""
+
+from __future__ import annotations
+
+import functools
+import re
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
+
+import redis
+from redis.backoff import NoBackoff
+from redis.exceptions import AuthenticationError, NoPermissionError, OutOfMemoryError, RedisError, ResponseError
+from redis.retry import Retry
+from rq.connections import get_connection_kwargs
+
+from cluster import config
+from cluster.errors import ServerError, ServerFull, ServerLost, UsageError
+
+UNREACHABLE = (redis.ConnectionError, redis.TimeoutError)
+OLDEST_SERVER = (6, 2)
+RETRY_EVERY = 0.25
+# Retrying is ours, in `patient`, where it can be given up and told to the user.
+SETTINGS: dict[str, Any] = {
+    "socket_connect_timeout": 3,
+    "socket_timeout": 15,
+    "retry": Retry(NoBackoff(), 0),
+    "protocol": 2,
+}
+
+
+def masked(url: str) -> str:
+    url = re.sub(r"(?s)(^|://)([^:/@]*):(?!//).*@", r"\1\2:***@", url, count=1)
+    return re.sub(r"(password=)[^&]*", r"\1***", url)
+
+
+def client(url: str) -> redis.Redis:
+    # redis-py would try localhost for a URL without a host, and database 0 for a path that is no number.
+    if not re.fullmatch(r"rediss?://([^/?#]*@)?[^/?#@:][^/?#@]*(/\d*)?(\?.*)?|unix://.+", url):
+        raise UsageError(
+            f"{masked(url)} is not a Redis URL; write redis://[:PASSWORD@]HOST[:PORT][/DB], rediss://… or unix://PATH, "
+            "with any /, ? or # in the password percent-encoded"
+        )
+    try:
+        connection = redis.Redis.from_url(url, **SETTINGS)
+        connection.connection_pool.make_connection()  # tries the URL's options; connects to nothing
+    except (ValueError, TypeError, RedisError) as error:
+        raise UsageError(f"{masked(url)} is not a Redis URL: {error}") from None
+    return connection
+
+
+class Server:
+    def __init__(self, connection: redis.Redis, name: str) -> None:
+        self.redis: Any = connection  # redis-py's hints mix its blocking and asyncio clients
+        self.name = name
+        self.patience = config.SERVER_PATIENCE
+        # Called before each retry with the seconds waited so far; it may raise to give up.
+        self.on_outage: Callable[[float], None] = lambda waited: None
+        self._scripts: dict[str, Any] = {}
+
+    @classmethod
+    def at(cls, url: str, name: str | None = None) -> Server:
+        return cls(client(url), name or masked(url))
+
+    @classmethod
+    def beside(cls, connection: redis.Redis) -> Server:
+        """The server that an RQ worker uses, on connections of our own: RQ's wait minutes for an answer."""
+        pool = connection.connection_pool
+        settings = get_connection_kwargs(connection) | SETTINGS
+        own = redis.ConnectionPool(connection_class=pool.connection_class, **settings)
+        return cls(redis.Redis(connection_pool=own), "the server")
+
+    @property
+    def server(self) -> Server:
+        return self
+
+    def close(self) -> None:
+        self.redis.connection_pool.disconnect()
+
+    def script(self, name: str, keys: Sequence[str], arguments: Sequence[Any], through: Any = None) -> Any:
+        if name not in self._scripts:
+            self._scripts[name] = self.redis.register_script(Path(__file__).with_name(f"{name}.lua").read_text())
+        script, caller = self._scripts[name], self.redis if through is None else through
+        try:
+            return caller.evalsha(script.sha, len(keys), *keys, *arguments)
+        except redis.exceptions.NoScriptError:
+            return caller.eval(script.script, len(keys), *keys, *arguments)
+
+    def check(self) -> None:
+        """Refuse at once a server that can't be reached, or on which a count might not be exact."""
+        try:
+            info = self.redis.info()
+        except AuthenticationError:
+            raise ServerError(
+                f"{self.name} refused the user name or password; write redis://[USER]:PASSWORD@HOST"
+            ) from None
+        except UNREACHABLE as error:
+            raise ServerError(
+                f"can't reach {self.name}: {str(error).rstrip('.')}; check the URL and the server"
+            ) from None
+        except RedisError as error:
+            raise self.explain(error) from None
+        version = str(info["redis_version"])
+        if tuple(map(int, version.split(".")[:2])) < OLDEST_SERVER:
+            raise ServerError(f"{self.name} runs Redis {version}; RQ needs 6.2 or later")
+        if info.get("cluster_enabled"):
+            raise ServerError(f"{self.name} is a Redis Cluster, which RQ can't use; give the URL of a single server")
+        if info.get("maxmemory") and info["maxmemory_policy"] != "noeviction":
+            raise ServerError(
+                f"{self.name} evicts keys when it is full ({info['maxmemory_policy']}), which would lose counts; "
+                "set its maxmemory-policy to noeviction"
+            )
+
+    def explain(self, error: RedisError) -> ServerError:
+        if (
+            isinstance(error, OutOfMemoryError)
+            or "OOM command not allowed" in str(error)
+            or "'maxmemory'" in str(error)
+        ):
+            return ServerFull(f"{self.name} is full; raise its maxmemory or free some of its memory")
+        if isinstance(error, NoPermissionError):
+            return ServerError(f"{self.name} denies this user something: {error}; docs/cluster.md lists what is needed")
+        if isinstance(error, ResponseError):
+            return ServerError(f"{self.name} refused a command: {str(error).rpartition('caused error: ')[2]}")
+        return ServerError(f"{self.name} does not answer like a Redis server; check the URL")
+
+    def now(self) -> float:
+        seconds, microseconds = self.redis.time()
+        return float(seconds + microseconds / 1e6)
+
+
+class _OnServer(Protocol):
+    @property
+    def server(self) -> Server: ...
+
+
+Owner = TypeVar("Owner", bound=_OnServer)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def patient(method: Callable[Concatenate[Owner, Arguments], Result]) -> Callable[Concatenate[Owner, Arguments], Result]:
+    """Call the method again until the server answers, so it must be safe to apply twice. Errors become ServerError."""
+
+    @functools.wraps(method)
+    def call(owner: Owner, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        server, began = owner.server, time.monotonic()
+        while True:
+            try:
+                return method(owner, *arguments, **named)
+            except UNREACHABLE as error:
+                waited = time.monotonic() - began
+                if waited >= server.patience:
+                    raise ServerLost(f"lost the connection to {server.name}: {str(error).rstrip('.')}") from None
+                server.on_outage(waited)
+                time.sleep(RETRY_EVERY)
+            except RedisError as error:
+                raise server.explain(error) from None
+
+    return call

@@ -1,0 +1,15 @@
+-- Drop all of a job but its record. It deletes before it writes, so a full server lets it run.
+-- KEYS: record, the set of running jobs, outputs, issued, then every key to delete
+-- ARGV: the job's id, its last status, seconds to keep the record
+-- Returns the attempts, whose RQ jobs the caller removes.
+local issued = redis.call('SMEMBERS', KEYS[4])
+for _, output in ipairs(redis.call('SMEMBERS', KEYS[3])) do
+  redis.call('DEL', output)
+end
+redis.call('DEL', unpack(KEYS, 5))
+redis.call('SREM', KEYS[2], ARGV[1])
+if redis.call('EXISTS', KEYS[1]) == 1 then
+  redis.call('HSET', KEYS[1], 'status', ARGV[2])
+  redis.call('EXPIRE', KEYS[1], ARGV[3])
+end
+return issued

@@ -1,0 +1,17 @@
+-- One instant of a job, so that an attempt that moves from the queue to a heartbeat to a report is never missed.
+-- KEYS: ledger, reports, wanted, RQ's queue, RQ's set of its workers
+-- ARGV: the prefix of heartbeat keys, the prefix of this job's RQ job keys
+local attempts = {}
+for _, name in ipairs(redis.call('SMEMBERS', KEYS[3])) do
+  local progress = redis.call('GET', ARGV[1] .. name)
+  local rq = redis.call('HMGET', ARGV[2] .. name, 'status', 'worker_name')
+  attempts[#attempts + 1] = {name, progress or '', rq[1] or '', rq[2] or ''}
+end
+return {
+  redis.call('GET', KEYS[1]) or '',
+  redis.call('LRANGE', KEYS[2], 0, -1),
+  attempts,
+  redis.call('LRANGE', KEYS[4], 0, -1),
+  redis.call('SCARD', KEYS[5]),
+  redis.call('TIME'),
+}

@@ -1,0 +1,174 @@
+"""What RQ calls: one attempt at one task, with a heartbeat. A stock `rq worker` needs nothing more."""
+
+from __future__ import annotations
+
+import logging
+import socket
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+
+import redis
+import rq
+from rq.job import JobStatus
+
+from cluster import config, identity, master
+from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost, Unreadable
+from cluster.feeding import FedFile
+from cluster.inputs.files import open_here
+from cluster.ledger import Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
+from cluster.model import Blob, OpenFile, Source
+from cluster.store.blobs import BlobReader, BlobsMissing, BlobWriter
+from cluster.store.connection import Server
+from cluster.store.feed import Feed
+from cluster.store.jobs import Assignment, JobGone, JobStore
+from cluster.tasks.context import Context, Interrupted, label, open_leased
+
+SIT_OUT = 1.0  # seconds that a worker rests after declining a task, so that another gets it
+LEASE_RETRY = 0.01
+
+log = logging.getLogger("cluster")
+
+# Set by our worker's signal handler: hand the task back.
+stopping = threading.Event()
+
+
+def run(job_id: str, attempt: str, stage: int, task: int, engine: str) -> None:
+    rq_job = rq.get_current_job()
+    assert rq_job is not None
+    job = JobStore(_server(rq_job.connection), job_id)
+    worker = rq_job.worker_name or "?"
+    try:
+        if engine != identity.ENGINE:
+            why = f"it has {identity.ENGINE}, and the job needs {engine}"
+            notice = f"a worker on {socket.gethostname()} takes no part: {why}"
+            log.warning(notice)
+            job.report(HandedBack(attempt, notice))
+            stopping.wait(SIT_OUT)
+        else:
+            _attempt(job, attempt, (stage, task), worker)
+    except JobGone:
+        pass
+    except ServerFull as error:
+        job.free(str(error))
+    except ServerError as error:
+        log.warning("gave up a task, which will be run again: %s", error)
+    # If the job was freed meanwhile its RQ job went too, and RQ can't finish a job that has no status.
+    rq_job.set_status(JobStatus.STARTED)
+
+
+@cache
+def _server(connection: redis.Redis) -> Server:
+    return Server.beside(connection)
+
+
+def _attempt(job: JobStore, attempt: str, task_id: TaskId, worker: str) -> None:
+    assignment = job.assignment(attempt, task_id)
+    if assignment is None:
+        return
+    job.report(Started(attempt, worker, label(assignment.task, task_id[1]), assignment.task.size))
+    context = _WorkerContext(job, attempt, task_id, assignment)
+    with context.beating():
+        report = context.run(assignment.function)
+        context.release_disk()
+        if not isinstance(report, Finished):
+            context.writer.discard()
+        # The heartbeat goes on until the report is in: an outage at this point must not look like a death.
+        if not job.report(report):
+            context.writer.discard()
+    master.advance(job)
+    if isinstance(report, HandedBack) and report.notice:
+        stopping.wait(SIT_OUT)
+
+
+class _WorkerContext(Context):
+    def __init__(self, job: JobStore, attempt: str, task_id: TaskId, assignment: Assignment) -> None:
+        super().__init__(attempt, task_id, assignment.task, assignment.settings, assignment.refused)
+        self._job, self._stages = job, assignment.stages
+        self._disk: str | None = None
+        self._disk_lock = threading.Lock()
+        self.writer = BlobWriter(job)
+
+    @contextmanager
+    def beating(self) -> Iterator[None]:
+        over = threading.Event()
+
+        def beat() -> None:
+            while not over.wait(config.HEARTBEAT_EVERY):
+                with suppress(ServerError):
+                    self.unwanted |= not self._job.beat(self.attempt, self.size_done)
+                    with self._disk_lock:
+                        if self._disk is not None:
+                            self._job.lease(self._disk, self.writer.name)
+
+        threading.Thread(target=beat, name="heartbeat", daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()
+
+    def check_wanted(self) -> None:
+        self.unwanted |= stopping.is_set()
+        super().check_wanted()
+
+    def open(self, source: Source) -> OpenFile:
+        if source.disk is None:
+            return self._open(source)
+        while not self._job.lease(source.disk, self.writer.name):
+            self.check_wanted()
+            time.sleep(LEASE_RETRY)
+        self._disk = source.disk
+        return open_leased(lambda: self._open(source), self.release_disk)
+
+    def _open(self, source: Source) -> OpenFile:
+        try:
+            return open_here(source)
+        except Unreadable:
+            if self._job.origin.view == identity.view():
+                raise
+        return FedFile(Feed(self._job), source, self.check_wanted, self._decline_unseen)
+
+    def _decline_unseen(self) -> Interrupted:
+        job = self._job
+        notice = (
+            f"a worker on {socket.gethostname()} can't see the input, and waits for it to be streamed: "
+            f"run `cluster wait {job.id}` on {job.origin.host}"
+        )
+        return Interrupted(HandedBack(self.attempt, notice))
+
+    def release_disk(self) -> None:
+        with self._disk_lock:
+            disk, self._disk = self._disk, None
+            if disk is not None:
+                self._job.lease(disk, self.writer.name, release=True)
+
+    def read(self, stage: str, partition: int) -> Iterator[Blob]:
+        number, tasks = self._stages[stage]
+        try:
+            for blob in BlobReader(self._job).read(number, range(tasks), partition):
+                self.check_wanted()
+                yield blob
+        except BlobsMissing as gap:
+            raise Interrupted(Missing(self.attempt, gap.stage, gap.tasks)) from None
+
+    def emit(self, partition: int, blob: Blob) -> None:
+        self.check_wanted()
+        self.writer.add(partition, blob)
+
+    def holders(self, paths: Sequence[str]) -> Iterable[TaskId]:
+        return self._job.holders(paths)
+
+    def seal(self) -> str:
+        if not self.writer.seal():
+            raise Interrupted(HandedBack(self.attempt))
+        return self.writer.name
+
+    def failure(self, error: ClusterError) -> Report:
+        if isinstance(error, ServerFull):
+            held, room = self.writer.pressure()
+            return Overflow(self.attempt, str(error), held, room)
+        if isinstance(error, ServerLost | JobGone):
+            return HandedBack(self.attempt)
+        return super().failure(error)

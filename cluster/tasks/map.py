@@ -1,0 +1,37 @@
+"""The map task: counts its pieces of the input, and scatters the partial counts over the reducers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from cluster.model import TaskContext
+from cluster.options import Reading, Rule
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+
+@dataclass(frozen=True)
+class MapSettings:
+    rule: Rule
+    reading: Reading
+    memory: int
+    reducers: int
+    share: tuple[int, int]  # (i, n): only the i-th of n parts of the keys, when a count takes several passes
+
+
+def map_task(context: TaskContext) -> None:
+    from cluster.inputs.texts import read_texts
+    from cluster.ranking.shuffle import scatter
+    from cluster.text.tally import Tally
+
+    settings: MapSettings = context.settings
+
+    def emit(batch: pa.RecordBatch) -> None:
+        for partition, blob in scatter(batch, settings.reducers, settings.share):
+            context.emit(partition, blob)
+
+    tally = Tally(settings.rule, grouped=settings.reading.by is not None, memory=settings.memory, emit=emit)
+    read_texts(context, settings.reading, tally)
+    tally.finish()

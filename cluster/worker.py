@@ -1,0 +1,114 @@
+"""Our RQ worker. Also usable as `rq worker -w cluster.worker.Worker`.
+
+Unlike the stock one it does not fork for each job, runs only our tasks, outlasts a server's restart, hands its task
+back when told to stop, and is a master too.
+"""
+
+from __future__ import annotations
+
+import os
+import secrets
+import socket
+import threading
+from contextlib import suppress
+from importlib import import_module
+from types import FrameType
+from typing import Any
+
+import rq
+from redis.exceptions import RedisError
+from rq.exceptions import StopRequested
+from rq.job import Job
+
+from cluster import identity, master, native
+from cluster.errors import ServerError
+from cluster.store.connection import Server, client
+from cluster.store.queue import ENTRY, ID_PREFIX, Workers, foreign_jobs
+from cluster.tasks import attempt
+
+# RQ waits this long, less 15 s, for a job before it asks again, and so finds a dead connection within seconds.
+WORKER_TTL = 20
+RECONNECT_EVERY = 0.5
+COUNTING_MODULES = (
+    "cluster.tasks.map",
+    "cluster.tasks.reduce",
+    "cluster.text.tally",
+    "cluster.inputs.texts",
+    "cluster.ranking.summing",
+)
+
+
+def preload() -> None:
+    """Load what counting needs now, rather than in the first task, or in each of a pool's processes."""
+    for module in COUNTING_MODULES:
+        import_module(module)
+    native.load_all()
+
+
+class Worker(rq.SimpleWorker):
+    max_connection_wait_time = 1.0
+
+    def __init__(self, *arguments: Any, name: str | None = None, **named: Any) -> None:
+        name = name or f"{socket.gethostname().partition('.')[0]}-{os.getpid()}-{secrets.token_hex(2)}"
+        named.update(name=name, worker_ttl=WORKER_TTL)
+        super().__init__(*arguments, **named)
+        self._server = Server.beside(self.connection)
+        self._finished = False  # told to stop, or idle for long enough
+        self._foreign_queue: str | None = None
+
+    def work(self, *arguments: Any, **named: Any) -> bool:
+        preload()
+        over = threading.Event()
+        thread = threading.Thread(target=master.run, args=(self._server, over, self._beat), name="master", daemon=True)
+        thread.start()
+        try:
+            while not self._finished:
+                # RQ ends its loop when the server is down or full.
+                with suppress(RedisError, StopRequested):
+                    super().work(*arguments, **named)
+                    self._finished |= named.get("max_jobs") is not None
+                if not self._finished:
+                    with suppress(StopRequested):
+                        attempt.stopping.wait(RECONNECT_EVERY)
+        finally:
+            over.set()
+            thread.join(timeout=1)
+            with suppress(ServerError):
+                Workers(self._server).leave(self)
+        if self._foreign_queue:
+            raise foreign_jobs(self._foreign_queue)
+        return True
+
+    def _beat(self) -> None:
+        Workers(self._server).beat(self, identity.view())
+
+    def register_birth(self) -> None:
+        self.connection.delete(self.key)  # what an earlier connection of ours left
+        super().register_birth()
+
+    def request_stop(self, signum: int, frame: FrameType | None) -> None:
+        self._finished = True
+        attempt.stopping.set()
+        super().request_stop(signum, frame)
+
+    def dequeue_job_and_maintain_ttl(self, timeout: int | None, max_idle_time: int | None = None) -> Any:
+        dequeued = super().dequeue_job_and_maintain_ttl(timeout, max_idle_time)
+        self._finished |= dequeued is None
+        return dequeued
+
+    def execute_job(self, job: Job, queue: rq.Queue) -> None:
+        # The id is looked at first, since reading the function's name unpickles the job.
+        if job.id.startswith(ID_PREFIX) and job.func_name == ENTRY:
+            super().execute_job(job, queue)
+            return
+        pipeline = self.connection.pipeline()
+        pipeline.lrem(queue.intermediate_queue_key, 1, job.id)
+        queue.push_job_id(job.id, pipeline=pipeline, at_front=True)
+        pipeline.execute()
+        self._foreign_queue, self._finished, self._stop_requested = queue.name, True, True
+
+
+def work(url: str, queue: str, *, idle_exit: int | None = None, verbose: bool = False) -> None:
+    """Be a worker until told to stop, or until idle for `idle_exit` seconds."""
+    worker = Worker([queue], connection=client(url))
+    worker.work(max_idle_time=idle_exit, logging_level="INFO" if verbose else "CRITICAL")
