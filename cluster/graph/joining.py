@@ -1,0 +1,81 @@
+"""A hash join, many to many."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.graph import batches, keys
+from cluster.graph.batches import Batch
+from cluster.graph.operators import OTHERS, Gatherer, Wanted
+from cluster.graph.values import Mistake
+
+# Whether the left and the right side keep their records that match nothing.
+KEEPS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
+
+
+class Join(Gatherer):
+    def __init__(self, on: tuple[str, ...], how: str, suffixes: tuple[str, str]) -> None:
+        self.needs = self.keys = on
+        self.keeps, self.suffixes = KEEPS[how], suffixes
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return super().reads(OTHERS)  # there is no telling which side has a column
+
+    def apply(self, *inputs: Batch) -> Iterator[Batch]:
+        both_keys = batches.concat([side.select(self.keys) for side in inputs])
+        groups, cut = keys.group(both_keys, self.keys), len(inputs[0])
+        ids = groups.ids[:cut], groups.ids[cut:]
+        matched = np.ones(groups.size, bool)
+        for column in both_keys.columns:
+            matched[groups.ids[batches.nulls_in(column)]] = False
+        for side_ids in ids:
+            matched &= np.bincount(side_ids, minlength=groups.size) > 0
+
+        side_keys = both_keys.slice(0, cut), both_keys.slice(cut)
+        left, right = sides = self._renamed(*(batches.without(side, self.keys) for side in inputs))
+        schema = pa.schema([*both_keys.schema, *left.schema, *right.schema])
+        step = batches.rows_per_batch(*inputs)
+        yield batches.concat([], schema)
+        for left_rows, right_rows in _pairs(*ids, matched, step):
+            yield _beside(
+                *(batches.take(each, left_rows) for each in (side_keys[0], left)), batches.take(right, right_rows)
+            )
+        for keeps, side_ids, key, side in zip(self.keeps, ids, side_keys, sides, strict=True):
+            if keeps:
+                alone = batches.take(_beside(key, side), np.flatnonzero(~matched[side_ids]))
+                yield from batches.slices(batches.conform(alone, schema))
+
+    def _renamed(self, left: Batch, right: Batch) -> tuple[Batch, Batch]:
+        shared = set(left.schema.names) & set(right.schema.names)
+        names = [
+            [name + suffix if name in shared else name for name in side.schema.names]
+            for side, suffix in zip((left, right), self.suffixes, strict=True)
+        ]
+        every = [*self.keys, *names[0], *names[1]]
+        if len(set(every)) < len(every):
+            raise Mistake(f"two columns would be named {max(every, key=every.count)!r}; give other suffixes")
+        return left.rename_columns(names[0]), right.rename_columns(names[1])
+
+
+def _pairs(
+    left: np.ndarray, right: np.ndarray, matched: np.ndarray, step: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The row numbers of the pairs with the same id, `step` at a time: there can be far more than fit in memory."""
+    order, edges = keys.gather(right, len(matched))
+    partners = np.where(matched, np.diff(edges), 0)[left]
+    ends = np.cumsum(partners)
+    total = int(partners.sum())
+    for start in range(0, total, step):
+        stop = min(start + step, total)
+        rows = np.arange(np.searchsorted(ends, start, "right"), np.searchsorted(ends, stop) + 1)
+        begins = ends[rows] - partners[rows]
+        repeats = np.minimum(ends[rows], stop) - np.maximum(begins, start)
+        yield np.repeat(rows, repeats), order[np.repeat(edges[left[rows]] - begins, repeats) + np.arange(start, stop)]
+
+
+def _beside(*parts: Batch) -> Batch:
+    columns = {name: column for part in parts for name, column in batches.columns_of(part).items()}
+    return batches.build(columns, len(parts[0]))

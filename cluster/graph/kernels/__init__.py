@@ -1,0 +1,1 @@
+"""Kernels that bring rows with equal keys together."""

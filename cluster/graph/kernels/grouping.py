@@ -1,0 +1,87 @@
+"""Numbers distinct values in order of first appearance, with an open-addressing table that holds row numbers."""
+
+from cluster.native.language import I64, U8, U32, address_of, compare_bytes, inline, kernel, load_word, mix, prefetch
+
+MULTIPLIER = 0x2545F4914F6CDD1D
+SEED = 0x1E3779B97F4A7C15
+AHEAD = 16  # rows between asking for a slot and using it
+
+
+@inline
+def scramble(value: int) -> int:
+    return mix(mix(value ^ SEED, MULTIPLIER), MULTIPLIER)
+
+
+@inline
+def tail(data: U8, start: int, stop: int, size: int) -> int:
+    """Up to seven bytes as one integer. `size` is that of the whole buffer, which must not be overrun."""
+    if start + 8 <= size:
+        return load_word(data + start) & ((1 << 8 * (stop - start)) - 1)
+    word = 0
+    for place in range(start, stop):
+        word |= data[place] << 8 * (place - start)
+    return word
+
+
+@kernel
+def digest_texts(data: U8, offsets: I64, rows: int, digests: I64) -> None:
+    """A text of under eight bytes is its own digest, which is not negative. A longer one gets a negative hash."""
+    size = offsets[rows]
+    for row in range(rows):
+        start, stop = offsets[row], offsets[row + 1]
+        length = stop - start
+        if length < 8:
+            digests[row] = tail(data, start, stop, size) | length << 56
+        else:
+            digest = length
+            for place in range(start, stop - 8, 8):
+                digest = scramble(digest ^ load_word(data + place))
+            digests[row] = scramble(scramble(digest) ^ load_word(data + (stop - 8))) | -1 << 63
+
+
+@kernel
+def fold_digests(digests: I64, rows: int, hashes: I64) -> None:
+    for row in range(rows):
+        hashes[row] = scramble(hashes[row] ^ digests[row])
+
+
+@inline
+def same_text(data: U8, offsets: I64, left: int, right: int) -> bool:
+    length = offsets[left + 1] - offsets[left]
+    if length != offsets[right + 1] - offsets[right]:
+        return False
+    return compare_bytes(data + offsets[left], data + offsets[right], length) == 0
+
+
+@kernel
+def number_rows(digests: I64, rows: int, data: U8, offsets: I64, slots: U32, mask: int, ids: I64, firsts: I64) -> int:
+    """Returns how many values are distinct. With `offsets`, rows whose negative digests agree are compared as texts."""
+    distinct = 0
+    for row in range(rows):
+        if row + AHEAD < rows:
+            prefetch(address_of(slots + (scramble(digests[row + AHEAD]) & mask)))
+        digest = digests[row]
+        exact = digest >= 0 or address_of(offsets) == 0
+        slot = scramble(digest) & mask
+        while True:
+            first = slots[slot] - 1
+            if first < 0:
+                slots[slot] = row + 1
+                ids[row] = distinct
+                firsts[distinct] = row
+                distinct += 1
+                break
+            if digests[first] == digest and (exact or same_text(data, offsets, first, row)):
+                ids[row] = ids[first]
+                break
+            slot = (slot + 1) & mask
+    return distinct
+
+
+@kernel
+def order_rows(ids: I64, rows: int, places: I64, order: I64) -> None:
+    """A stable counting sort. `places` holds where each id's rows begin, and is used up."""
+    for row in range(rows):
+        place = places[ids[row]]
+        order[place] = row
+        places[ids[row]] = place + 1

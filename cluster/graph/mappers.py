@@ -1,0 +1,189 @@
+"""Steps that work on each record by itself, and keep the order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import text
+from cluster.errors import UsageError
+from cluster.graph import batches
+from cluster.graph.batches import Batch, Record
+from cluster.graph.functions import BRIEF, FAILURES, Function, failure, shown
+from cluster.graph.operators import OTHERS, Mapper, Wanted, column_name, column_names
+from cluster.graph.values import TEXT, Mistake, column_of, converted, exported, kind_of, values_of
+from cluster.options import PRESETS
+
+
+class Identity(Mapper):
+    """Passes each record on."""
+
+    def __repr__(self) -> str:
+        return "Identity()"
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield batch
+
+
+class RetainColumns(Mapper):
+    """Keeps the given columns, in the given order."""
+
+    def __init__(self, columns: Iterable[str]) -> None:
+        self.needs = column_names("RetainColumns", columns)
+
+    def __repr__(self) -> str:
+        return f"RetainColumns({', '.join(self.needs)})"
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return frozenset(self.needs)
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield batch.select(self.needs)
+
+
+class LowerCase(Mapper):
+    """Applies `str.lower` to a column."""
+
+    def __init__(self, column: str) -> None:
+        self.column = column_name("LowerCase", column)
+        self.needs = (column,)
+
+    def __repr__(self) -> str:
+        return f"LowerCase({self.column})"
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield batches.with_column(batch, self.column, text.lower(texts_in(batch, self.column)))
+
+
+class Tokenizer(Mapper):
+    """Gives a record for each word of a column, with its case kept, in place of that column."""
+
+    def __init__(self, column: str, into: str | None = None, tokens: str = "words") -> None:
+        if tokens not in PRESETS:
+            raise UsageError(f"Tokenizer's tokens must be one of {', '.join(PRESETS)}, not {tokens!r}")
+        self.column = column_name("Tokenizer", column)
+        self.into = column if into is None else column_name("Tokenizer", into)
+        self.tokens = tokens
+        self.needs = (column,)
+
+    def __repr__(self) -> str:
+        return f"Tokenizer({self.column} into {self.into})"
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return super().reads(wanted - {self.into})
+
+    def unsplit(self, batch: Batch) -> Batch:
+        """The output's columns, with a whole text where each word will be."""
+        return batches.with_column(batches.without(batch, self.needs), self.into, texts_in(batch, self.column))
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        batch = self.unsplit(batch)
+        lists = text.tokenize(batch[self.into], self.tokens, keep_case=True)
+        words = lists.flatten()
+        rows = np.repeat(np.arange(len(batch)), np.diff(batches.raw(lists, extra=1)))
+        # Every word gets a copy of its record's other columns, so the output is made a batch at a time.
+        carried = batches.with_column(batch, self.into, pa.nulls(len(batch)))
+        step = batches.rows_per_batch(carried)
+        for start in range(0, max(1, len(rows)), step):
+            copies = batches.take(carried, rows[start : start + step])
+            yield batches.with_column(copies, self.into, words.slice(start, step))
+
+
+class UsersMapper(Mapper):
+    function: Function
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return wanted | OTHERS if self.steady else OTHERS
+
+
+class AddColumn(UsersMapper):
+    """Sets a column to what `function(record)` returns."""
+
+    def __init__(self, column: str, function: Callable[[Record], Any]) -> None:
+        self.column = column_name("AddColumn", column)
+        self.function = Function("AddColumn", function)
+
+    def __repr__(self) -> str:
+        return f"AddColumn({self.column})"
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return super().reads(wanted - {self.column})
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield batches.with_column(batch, self.column, column_of(self.column, self.function.each(batch)))
+
+
+class Filter(UsersMapper):
+    """Keeps the records for which `keep(record)` is true."""
+
+    def __init__(self, keep: Callable[[Record], Any]) -> None:
+        self.function = Function("Filter", keep)
+
+    def __repr__(self) -> str:
+        return f"Filter({self.function.name})"
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        try:
+            kept = np.fromiter(map(bool, self.function.each(batch)), bool, len(batch))
+        except (TypeError, ValueError) as error:
+            raise Mistake(f"it returned something that is neither true nor false: {error}") from None
+        yield batches.take(batch, np.flatnonzero(kept))
+
+
+class RecordMapper(UsersMapper):
+    """A function from a record to any number of records."""
+
+    steady = False
+
+    def __init__(self, function: Callable[[Record], Iterable[Record]]) -> None:
+        self.function = Function("map", function)
+
+    def __repr__(self) -> str:
+        return self.function.name
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        calls = zip(self.function.records(batch))
+        return batches.batched(self.function.flatten(calls, lambda row: f"the record {shown(batch, row)}"))
+
+
+class BatchMapper(UsersMapper):
+    """A function from an Arrow record batch, never an empty one, to a batch or a table."""
+
+    steady = False
+
+    def __init__(self, function: Callable[[Batch], Batch | pa.Table]) -> None:
+        self.function = Function("BatchMapper", function)
+
+    def __repr__(self) -> str:
+        return f"BatchMapper({self.function.name})"
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        if not len(batch):
+            return
+        columns = {name: _as_arrow(name, column) for name, column in batches.columns_of(batch).items()}
+        try:
+            result = self.function.call(batches.build(columns, len(batch)))
+        except FAILURES as error:
+            raise failure(error, f"a batch of {len(batch):,} records, from {shown(batch, 0)}") from error
+        if not isinstance(result, Batch | pa.Table):
+            raise Mistake(f"it returned {BRIEF.repr(result)}; return a pyarrow.RecordBatch or Table")
+        yield from batches.adopt(result)
+
+
+def texts_in(batch: Batch, name: str) -> pa.Array:
+    column = batch[name]
+    if column.type not in (TEXT, pa.null()):
+        raise Mistake(f"column {name!r} holds {kind_of(column.type)}, not text; convert it with AddColumn")
+    return converted(name, column, TEXT)
+
+
+def _as_arrow(name: str, column: pa.Array) -> pa.Array:
+    """Values that Arrow's own types would change stay pickled, and so can be passed on."""
+    try:
+        plain = exported(name, column)
+        return plain if plain is column or repr(plain.to_pylist()) == repr(values_of(column)) else column
+    except Mistake:
+        return column

@@ -1,0 +1,64 @@
+"""The two shapes that every step comes down to, wherever it runs."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from cluster.errors import UsageError
+from cluster.graph.batches import Batch
+from cluster.graph.functions import Function
+
+# The columns that later steps name, and OTHERS if they may read any.
+Wanted = frozenset[str]
+OTHERS = frozenset({"\0others"})
+
+
+class Operator:
+    """Each task works with a deep copy. Whoever runs it supplies, as None, the `needs` that a batch lacks."""
+
+    needs: tuple[str, ...] = ()
+    function: Function | None = None  # the user's, if it calls one
+    steady = True  # whether the input's columns settle those of the output
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        """The columns of its input that it takes to give the `wanted` ones."""
+        return wanted.union(self.needs)
+
+
+class Mapper(Operator):
+    """Works on records as they come. It answers a batch with no rows too, so that its columns are known."""
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        raise NotImplementedError
+
+    def finish(self) -> Iterator[Batch]:
+        """What it has held back, at the end of the input or of a window."""
+        return iter(())
+
+
+class Gatherer(Operator):
+    """Needs all the records that share its `keys` at once: one batch for each of its inputs."""
+
+    keys: tuple[str, ...] = ()
+
+    def apply(self, *inputs: Batch) -> Iterator[Batch]:
+        raise NotImplementedError
+
+
+def column_name(what: str, name: Any) -> str:
+    if not isinstance(name, str):
+        raise UsageError(f"{what} takes a column's name, not {name!r}")
+    return name
+
+
+def column_names(what: str, names: Any) -> tuple[str, ...]:
+    """One name stands for a list of one."""
+    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    return tuple(dict.fromkeys(column_name(what, name) for name in several))
+
+
+def whole_number(what: str, number: Any, least: int) -> int:
+    if not isinstance(number, int) or number < least:
+        raise UsageError(f"{what} takes a whole number, {least} or more, not {number!r}")
+    return number

@@ -1,0 +1,153 @@
+"""Runs graphs: lazily in this thread, or as a plan on threads or workers."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from typing import Any, NamedTuple
+
+from cluster import config, runners
+from cluster.errors import JobFailed, UsageError
+from cluster.graph import drawing, exchange, shipping, sources, staging
+from cluster.graph.census import blamed
+from cluster.graph.exchange import Channel
+from cluster.graph.graph import Graph
+from cluster.graph.lazy import LazyRun
+from cluster.graph.results import Result
+from cluster.graph.sources import Account, FoundFiles
+from cluster.graph.spool import Spool
+from cluster.graph.steps import lower
+from cluster.inputs.finding import PathLike
+from cluster.local import LocalRunner
+from cluster.model import Job, Observer, Outcome, Plan, Runner
+from cluster.options import Placement, Sizing, parse_size, require_range
+
+# A task gathers this share of its memory at once: sorting, hashing and Python's objects multiply it.
+BUDGET_SHARE = 32
+
+
+class Request(NamedTuple):
+    """What it takes to collect a graph's job. It holds none of the user's functions."""
+
+    outputs: dict[str, Channel]
+    account: Account
+
+
+class Run:
+    """Graphs with their inputs, checked and ready. Files in `written` are not read."""
+
+    def __init__(
+        self, outputs: Mapping[str, Graph], inputs: Mapping[str, Any], sizing: Sizing, written: Sequence[PathLike] = ()
+    ) -> None:
+        self._outputs, self._sizing, self._budget = outputs, sizing, sizing.memory // BUDGET_SHARE
+        self._program = lower(outputs, self._budget)
+        self._account = Account()
+        steps = self._program.inputs()
+        if not isinstance(inputs, Mapping):
+            raise UsageError(f"give the inputs as a dict, by name: {{{', '.join(f'{name!r}: ...' for name in steps)}}}")
+        for name, step in steps.items():
+            if name not in inputs:
+                others = f"the inputs given are {', '.join(map(repr, inputs))}" if inputs else "none was given"
+                raise UsageError(f"step {step.number} reads an input named {name!r}, but {others}")
+        self.endless = any(step.endless for step in steps.values())
+        self._inputs = {
+            name: sources.given(name, inputs[name], self._account, endless=step.endless, outputs=written)
+            for name, step in steps.items()
+        }
+
+    def lazily(self) -> dict[str, Result]:
+        run, given = LazyRun(self._program, self._inputs), self._inputs.values()
+        # An iterator may be endless without saying so. But if a file is refused, all the other records are asked for.
+        reads_files = any(isinstance(each, FoundFiles) for each in given)
+        keep = not self.endless and (reads_files or not any(each.flowing for each in given))
+        return {name: Result(self._account, Spool(), partial(run.pull, name), keep=keep) for name in self._outputs}
+
+    def plan(self, workers: int, *, same_host: bool, title: str = "") -> Plan:
+        """On the `same_host`, nothing can be installed for the workers alone, so more of the user's code is sent."""
+        shares = {}
+        for name, step in self._program.inputs().items():
+            with blamed(step.label):
+                shares[name] = self._inputs[name].share(self._sizing, workers, self._budget)
+        with shipping.sending_source(self._program.functions(), neighbours=same_host):
+            stages, outputs, numbers = staging.stage(
+                self._program, shares, workers, self._budget, self._sizing.reducers
+            )
+        picture = drawing.mermaid(self._outputs, numbers)
+        title = title or f"a graph over {', '.join(self._inputs)}"
+        return Plan(stages, title, "graph", Request(outputs, self._account), picture)
+
+    def on(self, place: Placement | int, observer: Observer, title: str = "") -> dict[str, Result]:
+        """Runs it to its end, on a placement or on that many threads."""
+        if self.endless:
+            raise UsageError(
+                "a graph with an endless input runs only in this process; leave out workers, threads and url"
+            )
+        same_host = isinstance(place, int) or not runners.given_url(place)
+        with _connect(place, observer) as runner:
+            plan = self.plan(runner.workers(), same_host=same_host, title=title)
+            job = runner.submit(plan)
+            return collect(job, plan.request, job.wait(observer))
+
+
+def run(
+    outputs: Mapping[str, Graph],
+    inputs: Mapping[str, Any],
+    *,
+    threads: int | None = None,
+    workers: int | None = None,
+    url: str | None = None,
+    queue: str = Placement.queue,
+    maps: int | None = None,
+    reducers: int | None = None,
+    memory: int | str = config.DEFAULT_MEMORY,
+    observer: Observer | None = None,
+) -> dict[str, Result]:
+    """Runs several graphs at once, by name. What they share is computed once.
+
+    With none of `threads`, `workers` and `url`, they run in this thread as their results are read. Otherwise they have
+    run when this returns: on threads, on local RQ workers, or on the server at `url`, helped by any `workers`.
+    `maps` and `reducers` set the number of tasks for each input and for each later stage; `memory` is each task's.
+    """
+    prepared = Run(outputs, inputs, Sizing(maps, reducers, memory=parse_size("memory", memory)))
+    if threads is not None:
+        require_range("threads", threads, 1, 1024)
+        if workers is not None or url is not None:
+            raise UsageError("threads run without a server; leave out threads, or workers and url")
+        return prepared.on(threads, observer or Observer())
+    if workers is None and url is None:
+        return prepared.lazily()
+    return prepared.on(Placement(url, queue, workers), observer or _Warnings())
+
+
+def collect(job: Job, request: Request, outcome: Outcome) -> dict[str, Result]:
+    """The results of a job that is done, which is then freed. `request` is its plan's."""
+    account = request.account
+    account.refusals.update(outcome.refusals)
+    account.tallies.update(outcome.tallies)
+    reports = exchange.read_reports(job, request.outputs.values())
+    try:
+        census = exchange.census_of(reports)
+    except JobFailed as failure:
+        job.free(str(failure))
+        raise
+    results = {}
+    for name, channel in request.outputs.items():
+        spool = Spool(census[channel.step].schema)
+        for batch in channel.read(job, [0]):
+            spool.add(batch)
+        results[name] = Result(account, spool)
+    job.free()
+    return results
+
+
+class _Warnings(Observer):
+    def note(self, message: str) -> None:
+        logging.getLogger("cluster").warning(message)
+
+
+def _connect(place: Placement | int, observer: Observer) -> AbstractContextManager[Runner]:
+    if isinstance(place, Placement):
+        return runners.connect(place, observer)
+    return nullcontext(LocalRunner(place))

@@ -1,0 +1,110 @@
+"""Sends steps, with users' functions in them, to workers that may not be able to load them."""
+
+from __future__ import annotations
+
+import os
+import pickle
+import site
+import socket
+import sys
+import sysconfig
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from types import ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from cluster.errors import JobFailed, UsageError
+from cluster.graph.functions import FAILURES
+
+_registry = threading.Lock()  # cloudpickle's list of modules is the whole process's
+
+
+class Shipment(NamedTuple):
+    """Any Python can unpickle this much."""
+
+    python: str
+    code: bytes
+
+
+def python_version() -> str:
+    return f"{sys.implementation.name} {sys.version_info.major}.{sys.version_info.minor}"
+
+
+def pack(content: Any, label: str) -> Shipment:
+    try:
+        return Shipment(python_version(), cloudpickle.dumps(content))
+    except (TypeError, AttributeError, pickle.PicklingError) as error:
+        raise UsageError(f"{label} can't be sent to workers: {error}; make that object inside the function") from None
+
+
+def unpack(shipment: Shipment) -> Any:
+    worker = f"the worker on {socket.gethostname()}"
+    if shipment.python != python_version():
+        raise JobFailed(
+            f"{worker} runs {python_version()}, but the graph was sent from {shipment.python};"
+            " use the same version of Python on both"
+        )
+    try:
+        return pickle.loads(shipment.code)
+    except ModuleNotFoundError as error:
+        raise JobFailed(
+            f"{worker} has no module {error.name!r}, which the graph's functions need; install it on every worker,"
+            " or send it along with cloudpickle.register_pickle_by_value(module)"
+        ) from None
+    except FAILURES as error:
+        raise JobFailed(
+            f"{worker} can't load the graph's functions ({type(error).__name__}: {error});"
+            " install the same versions of their modules on every worker"
+        ) from None
+
+
+@contextmanager
+def sending_source(functions: Iterable[Any], *, neighbours: bool) -> Iterator[None]:
+    """Within this block, a function from the user's own files is pickled as its code, not as a name to import.
+
+    So is whatever it uses from its module and, with `neighbours`, from the modules in the same folder.
+    """
+    homes = {sys.modules.get(getattr(each, "__module__", "")) for call in functions for each in _layers(call)}
+    own = {module for module in homes if module and _is_users(module)}
+    if neighbours:
+        files = [_file(module) for module in own] + [
+            _globals_file(each) for call in functions for each in _layers(call)
+        ]
+        folders = {os.path.dirname(file) for file in files if file}
+        own |= {module for module in list(sys.modules.values()) if _folder(module) in folders and _is_users(module)}
+    with _registry:
+        known = cloudpickle.list_registry_pickle_by_value()
+        added = [module for module in own if module.__name__ not in known and module.__name__ in sys.modules]
+        for module in added:
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            yield
+        finally:
+            for module in added:
+                cloudpickle.unregister_pickle_by_value(module)
+
+
+def _layers(call: Any) -> tuple[Any, Any]:
+    return call, getattr(call, "func", None)  # as in functools.partial
+
+
+def _globals_file(call: Any) -> str:
+    return os.path.abspath(file) if (file := getattr(call, "__globals__", {}).get("__file__")) else ""
+
+
+def _file(module: Any) -> str:
+    return (isinstance(module, ModuleType) and vars(module).get("__file__")) or ""
+
+
+def _folder(module: Any) -> str:
+    """The folder that it is imported from."""
+    return os.path.dirname(_file(module).removesuffix(os.sep + "__init__.py"))
+
+
+def _is_users(module: ModuleType) -> bool:
+    installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
+    file = _file(module)
+    return file.endswith(".py") and not file.startswith(installed) and module.__name__.split(".")[0] != "cluster"

@@ -1,0 +1,51 @@
+"""A stable sort, and how to cut its input into ranges that are sorted apart."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cluster.graph import batches, keys
+from cluster.graph.batches import Batch
+from cluster.graph.operators import Gatherer
+
+# A record's place in the input. It breaks ties, so that even a run of equal keys can be cut.
+PLACE = "\0place"
+# How many bytes of the input a sample stands for.
+WEIGHT = "\0weight"
+SAMPLES_PER_BATCH = 32
+
+
+class Sort(Gatherer):
+    def __init__(self, order: keys.Order) -> None:
+        self.order = order
+        self.needs = self.keys = tuple(name for name, _ in order)
+
+    def apply(self, *inputs: Batch) -> Iterator[Batch]:
+        (batch,) = inputs
+        rows, step = keys.sorted_rows(batch, self.order), batches.rows_per_batch(batch)
+        for start in range(0, max(1, len(rows)), step):
+            yield batches.take(batch, rows[start : start + step])
+
+    def sample(self, batch: Batch) -> Batch:
+        """`batch` has a PLACE column, and at least one row."""
+        size = min(len(batch), SAMPLES_PER_BATCH)
+        rows = np.random.default_rng(len(batch)).choice(len(batch), size, replace=False)
+        chosen = batches.take(batches.supplied(batch, self.keys).select([*self.keys, PLACE]), rows)
+        return batches.with_column(chosen, WEIGHT, batches.integers(np.full(size, batch.nbytes // size)))
+
+    def boundaries(self, samples: Batch, ranges: int) -> Batch:
+        """The last key of each range but the last."""
+        samples = batches.take(samples, self._in_order(samples))
+        weights = np.cumsum(batches.raw(samples[WEIGHT]))
+        return batches.take(samples, np.searchsorted(weights, np.arange(1, ranges) * (weights[-1] / ranges)))
+
+    def ranges_of(self, batch: Batch, boundaries: Batch) -> np.ndarray:
+        order = self._in_order(batches.concat([each.select([*self.keys, PLACE]) for each in (batch, boundaries)]))
+        ranges = np.empty(len(order), np.int64)
+        ranges[order] = np.cumsum(order >= len(batch))
+        return ranges[: len(batch)]
+
+    def _in_order(self, batch: Batch) -> np.ndarray:
+        return keys.sorted_rows(batch, (*self.order, (PLACE, False)))

@@ -1,0 +1,241 @@
+"""What a run is given as its inputs: records, Arrow data or files."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pyarrow as pa
+
+from cluster import planning
+from cluster.errors import UsageError
+from cluster.graph import batches
+from cluster.graph.batches import Batch, Record
+from cluster.graph.operators import OTHERS, Wanted
+from cluster.graph.spool import Spool
+from cluster.graph.values import TEXT, Mistake
+from cluster.inputs import fields
+from cluster.inputs.files import open_here
+from cluster.inputs.finding import PassedOver, PathLike, find
+from cluster.inputs.formats import kind_of
+from cluster.inputs.records import read_records
+from cluster.model import OpenFile, Piece, Refusal, Source, Task, TaskContext
+from cluster.options import Reading, Sizing
+from cluster.tasks.context import Context
+
+
+class Files:
+    """Files, folders or globs, with the options that `cluster submit` has for reading them.
+
+    `name_column` adds a column with the name of each record's file.
+    """
+
+    def __init__(
+        self,
+        *paths: PathLike,
+        format: str | None = None,
+        encoding: str | None = None,
+        lenient: bool = False,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        name_column: str | None = None,
+    ) -> None:
+        self.paths = [os.fspath(path) for path in paths]
+        self.reading = Reading(format=format, encoding=encoding, lenient=lenient)
+        self.include, self.exclude = ([globs] if isinstance(globs, str) else globs for globs in (include, exclude))
+        self.name_column = name_column
+
+
+@dataclass
+class Account:
+    """What a run has left out of its files."""
+
+    refusals: set[Refusal] = field(default_factory=set)
+    passed_over: list[PassedOver] = field(default_factory=list)
+    tallies: Counter[str] = field(default_factory=Counter)
+
+
+class Share(NamedTuple):
+    """An input, shared out among tasks. They hold pieces of `files`, or else encoded batches as their argument."""
+
+    tasks: Sequence[Task]
+    size: int
+    files: Files | None = None
+
+
+class Given:
+    """One input of one run."""
+
+    steady = False  # whether every batch has all the columns
+    flowing = False  # whether it may go on for ever, or make us wait
+
+    def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
+        """`promptly` asks for each record as soon as it is there."""
+        raise NotImplementedError
+
+    def share(self, sizing: Sizing, workers: int, budget: int) -> Share:
+        whole = batches.concat(list(self.read(OTHERS)))
+        tasks = max(1, min(len(whole), sizing.maps or max(workers, whole.nbytes // budget)))
+        parts = batches.slices(whole, max(1, -(-len(whole) // tasks)))
+        encoded = [[bytes(batches.encode(batch)) for batch in batches.slices(part)] for part in parts]
+        return Share([Task(argument=blobs) for blobs in encoded], whole.nbytes)
+
+
+def given(name: str, data: Any, account: Account, *, endless: bool, outputs: Sequence[PathLike]) -> Given:
+    paths = [data] if isinstance(data, str | os.PathLike) else data
+    if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        data = Files(*paths)
+    if isinstance(data, Files):
+        if endless and len(data.paths) == 1 and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
+            return _Iterated(_arriving(data))
+        return FoundFiles(data, account, outputs)
+    if isinstance(data, pa.RecordBatchReader):
+        return _Streamed(data)
+    if isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__"):
+        return _Whole(data)
+    if isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
+        return _Iterated(data)
+    raise UsageError(f"the input {name!r} is a {type(data).__name__}; give a list of dicts, an Arrow table or a path")
+
+
+class _Whole(Given):
+    steady = True
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+
+    def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
+        if isinstance(self._data, list | tuple):
+            return batches.slices(batches.from_records(list(map(batches.as_record, self._data))))
+        return batches.adopt(pa.table(self._data))
+
+
+class _Streamed(Given):
+    steady = flowing = True
+
+    def __init__(self, reader: pa.RecordBatchReader) -> None:
+        self._reader = reader
+
+    def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
+        for batch in self._reader:
+            yield from batches.adopt(batch)
+
+
+class _Iterated(Given):
+    flowing = True
+
+    def __init__(self, records: Iterable[Any]) -> None:
+        self._records = records
+
+    def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
+        records = map(batches.as_record, self._records)
+        return (batches.from_records([record]) for record in records) if promptly else batches.batched(records)
+
+
+class FoundFiles(Given):
+    def __init__(self, files: Files, account: Account, outputs: Sequence[PathLike]) -> None:
+        self._files, self._account = files, account
+        found = find(
+            files.paths,
+            output=next(iter(outputs), None),
+            spool=lambda: Path(self.copies.name),
+            include=files.include,
+            exclude=files.exclude,
+        )
+        account.refusals.update(found.refusals)
+        account.passed_over += found.passed_over
+        written = {os.path.realpath(path) for path in outputs[1:]}
+        self._sources = []
+        for source in found.sources:
+            if not written or os.path.realpath(source.path) not in written:
+                self._sources.append(source)
+            elif source.named:
+                raise UsageError(f"{source.name} is both an input and an output; give -o another name")
+
+    @cached_property
+    def copies(self) -> tempfile.TemporaryDirectory[str]:
+        """Where pipes are copied. It goes when this object does."""
+        return tempfile.TemporaryDirectory(prefix="cluster-")
+
+    def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
+        """A file is used whole or not at all, so its records wait until it has been read to its end."""
+        for source in self._sources:
+            context, spool = _WholeFile(source, self._account), Spool()
+            for batch in read_pieces(context, self._files, wanted):
+                spool.add(batch)
+            if not context.refused:
+                yield from spool
+
+    def share(self, sizing: Sizing, workers: int, budget: int) -> Share:
+        tasks = planning.cut(self._sources, self._files.reading, sizing, workers) or [Task()]
+        return Share(tasks, sum(source.size for source in self._sources), self._files)
+
+
+def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
+    named = sorted(wanted - OTHERS - {files.name_column})
+    everything = wanted >= OTHERS or not named
+    for piece in list(context.pieces):
+        context.pieces = [piece]
+        for records in read_records(context, files.reading, None if everything else named):
+            for batch in [batches.from_records(records)] if isinstance(records, list) else batches.adopt(records):
+                if everything:
+                    batch = _respelled(batch, named)
+                if files.name_column is not None:
+                    name = pa.repeat(pa.scalar(piece.source.name, TEXT), len(batch))
+                    batch = batches.with_column(batch, files.name_column, name)
+                yield batch
+
+
+def _respelled(batch: Batch, named: Sequence[str]) -> Batch:
+    """A file's column that a step names in another letter case, or without its spaces, goes by that name."""
+    others = [name for name in batch.schema.names if name not in named]
+    matches = {fields.match(others, name): name for name in named if name not in batch.schema.names}
+    return batch.rename_columns([matches.get(name, name) for name in batch.schema.names]) if matches else batch
+
+
+class _WholeFile(Context):
+    def __init__(self, source: Source, account: Account) -> None:
+        super().__init__("here", (0, 0), Task([Piece(source, 0, source.size)]), None, ())
+        self._account, self.refused = account, False
+
+    def open(self, source: Source) -> OpenFile:
+        return open_here(source)
+
+    def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
+        self._account.refusals.add(Refusal(source.name, reason))
+        self.refused = True
+
+    def tally(self, name: str, amount: int = 1) -> None:
+        self._account.tallies[name] += amount
+
+
+def _arriving(files: Files) -> Iterator[Record]:
+    """The lines of a pipe that may never end, which the readers of files would wait for."""
+    (path,), reading = files.paths, files.reading
+    format = kind_of(path, reading).format
+    if format not in ("text", "jsonl"):
+        raise UsageError(f"an endless pipe is read as text or jsonl, not as {format}")
+    file = sys.stdin.fileno() if path == "-" else path
+    errors = "replace" if reading.lenient else "strict"
+    name = {} if files.name_column is None else {files.name_column: path}
+    try:
+        with open(file, encoding=reading.encoding or "utf-8-sig", errors=errors, closefd=path != "-") as lines:
+            for number, line in enumerate(lines, 1):
+                if format == "text":
+                    yield {"text": line.removesuffix("\n")} | name
+                elif line.strip():
+                    try:
+                        yield batches.as_record(json.loads(line)) | name
+                    except (ValueError, Mistake) as error:
+                        if not reading.lenient:
+                            raise Mistake(f"line {number:,} is no JSON record ({error}); --lenient skips it") from None
+    except UnicodeError as error:
+        raise Mistake(f"{error}; give --encoding, or --lenient") from None

@@ -1,0 +1,114 @@
+"""From steps to a plan of stages. Pure, but for pickling.
+
+A stage begins at an input or at a step that gathers, and runs on through all the mappers that follow. A reducer's
+records are hashed as they are written. Those of a sort or a join are stored as they are; once their size is known, a
+`route` stage moves them only if it must. All the steps after a window share one task, since sets follow the input's
+order.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from cluster.graph import shipping
+from cluster.graph.exchange import Channel
+from cluster.graph.graph import Input
+from cluster.graph.operators import OTHERS, Mapper, Wanted
+from cluster.graph.reducers import Reduce
+from cluster.graph.sorting import Sort
+from cluster.graph.sources import Files, Share
+from cluster.graph.steps import Program, Step
+from cluster.model import Stage, Task
+
+MOST_TASKS = 1024  # in a stage that gathers: each of them reads a report from every task before it
+WINDOWS = "windows"
+
+
+@dataclass
+class Work:
+    """What the tasks of a stage do."""
+
+    name: str
+    function: str
+    tasks: int
+    budget: int
+    steps: list[Step] = field(default_factory=list)
+    feeds: list[Channel] = field(default_factory=list)  # for a step that gathers, one for each of its inputs
+    routed: list[Channel] = field(default_factory=list)  # the same records, if the route stage moved them
+    channels: list[Channel] = field(default_factory=list)
+    files: Files | None = None
+    columns: Wanted = OTHERS
+
+    def open_channel(
+        self, step: int, buckets: int, by: tuple[str, ...] | None = None, sort: Sort | None = None
+    ) -> Channel:
+        self.channels.append(Channel(self.name, len(self.channels) + 1, step, buckets, by, sort))
+        return self.channels[-1]
+
+
+class Staging(NamedTuple):
+    stages: list[Stage]
+    outputs: dict[str, Channel]
+    numbers: dict[str, list[int]]  # for each stage, the user's steps that it works on
+
+
+def stage(program: Program, shares: Mapping[str, Share], workers: int, budget: int, reducers: int | None) -> Staging:
+    """`budget` is about how many bytes of records a task should gather at once."""
+    works: list[Work] = []
+    homes: dict[int, Work] = {}
+    origins: dict[int, set[str]] = {}
+    windows = Work(WINDOWS, "window_task", 1, budget)
+    wanted = program.wanted()
+    for step in program.steps.values():
+        action = step.action
+        origins[step.id] = {name for source in step.inputs for name in origins[source]}
+        if isinstance(action, Input):
+            origins[step.id], share = {action.name}, shares[action.name]
+            work = Work(f"{step.number} input", "input_task", len(share.tasks), budget)
+            work.files, work.columns = share.files, wanted[step.id]
+            works.append(work)
+        elif step.window is not None:
+            work = windows
+            fed = {channel.step for channel in work.feeds}
+            outside = [each for each in dict.fromkeys(step.inputs) if homes[each] is not work and each not in fed]
+            work.feeds += [homes[source].open_channel(source, 1) for source in outside]
+        elif isinstance(action, Mapper):
+            work = homes[step.inputs[0]]
+        else:
+            size = sum(shares[name].size for name in origins[step.id])
+            tasks = reducers or min(MOST_TASKS, workers * max(1, round(size / (budget * workers))))
+            works += _gathering(step, [homes[source] for source in step.inputs], tasks, budget)
+            work = works[-1]
+        work.steps.append(step)
+        homes[step.id] = work
+    works += [windows] if windows.steps else []
+
+    outputs = {name: homes[end].open_channel(end, 1) for name, end in program.outputs.items()}
+    kept = {channel.stage for channel in outputs.values()}
+    numbers = {work.name: sorted({step.number for step in work.steps}) for work in works}
+    return Staging([_stage(work, shares, keep=work.name in kept) for work in works], outputs, numbers)
+
+
+def _gathering(step: Step, sources: Sequence[Work], tasks: int, budget: int) -> list[Work]:
+    action = step.action
+    if isinstance(action, Reduce):
+        work = Work(f"{step.number} reduce", "reduce_task", tasks if action.keys else 1, budget)
+        work.feeds = [sources[0].open_channel(step.inputs[0], work.tasks, action.keys if work.tasks > 1 else None)]
+        return [work]
+    sort = action if isinstance(action, Sort) else None
+    feeds = [home.open_channel(source, tasks, sort=sort) for home, source in zip(sources, step.inputs, strict=True)]
+    route = Work(f"{step.number} route", "route_task", tasks, budget, [step], feeds)
+    route.routed = [replace(feed, stage=route.name, slot=slot) for slot, feed in enumerate(feeds, 1)]
+    kind = "sort" if sort else "join"
+    return [route, Work(f"{step.number} {kind}", f"{kind}_task", tasks, budget, [], feeds, route.routed)]
+
+
+def _stage(work: Work, shares: Mapping[str, Share], *, keep: bool) -> Stage:
+    head = work.steps[0].action
+    tasks = shares[head.name].tasks if isinstance(head, Input) else [Task()] * work.tasks
+    needs = tuple(dict.fromkeys(each.stage for each in work.feeds + work.routed if each.stage != work.name))
+    for step in work.steps:
+        shipping.pack(step, step.label)  # one by one, to name the one that can't travel
+    return Stage(work.name, f"cluster.graph.tasks:{work.function}", tasks, shipping.pack(work, work.name), needs, keep)

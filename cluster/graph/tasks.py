@@ -1,0 +1,141 @@
+"""The task functions of a graph's stages."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterable, Iterator
+
+from cluster.graph import batches, exchange, shipping
+from cluster.graph.batches import Batch
+from cluster.graph.census import blamed
+from cluster.graph.exchange import Channel, Report, Route, Writer
+from cluster.graph.flow import Flow, Tapped
+from cluster.graph.joining import Join
+from cluster.graph.sorting import PLACE, Sort
+from cluster.graph.sources import read_pieces
+from cluster.graph.staging import Work
+from cluster.model import TaskContext
+
+
+def input_task(context: TaskContext) -> None:
+    task = _Task(context)
+    if task.work.files is None:
+        task.flow.declare_steady(task.head.id)
+        records: Iterable[Batch] = map(batches.decode, context.argument)
+    else:
+        records = read_pieces(context, task.work.files, task.work.columns)
+    with blamed(task.head.label):
+        for batch in records:
+            task.write(task.flow.push(task.head.id, batch))
+    task.finish(task.head.id)
+
+
+def reduce_task(context: TaskContext) -> None:
+    task = _Task(context)
+    task.gather(task.load(task.work.feeds[0], [context.index]))
+    task.finish(task.head.id)
+
+
+def route_task(context: TaskContext) -> None:
+    task = _Task(context)
+    work, action, buckets = task.work, task.head.action, task.route().buckets
+    if not buckets:
+        return
+    assert isinstance(action, Sort | Join)
+    with blamed(task.head.label):
+        if isinstance(action, Sort):
+            boundaries = action.boundaries(task.load(work.feeds[0], [work.tasks]), buckets)
+        for feed, routed in zip(work.feeds, work.routed, strict=True):
+            for batch in task.chunks(feed):
+                if isinstance(action, Sort):
+                    places = action.ranges_of(batch, boundaries)
+                else:
+                    places = exchange.hashed(batch, action.keys, buckets)
+                exchange.scatter(context, routed, batches.without(batch, [PLACE]), places)
+
+
+def sort_task(context: TaskContext) -> None:
+    task = _Task(context)
+    if task.route().buckets:
+        task.gather_routed()
+    elif context.index == 0:
+        task.gather(batches.without(task.load(task.work.feeds[0], range(task.work.tasks)), [PLACE]))
+    task.finish(task.head.id)
+
+
+def join_task(context: TaskContext) -> None:
+    task = _Task(context)
+    side, feeds = task.route().broadcast, task.work.feeds
+    if side is None:
+        task.gather_routed()
+    else:
+        task.gather(*(task.load(feed, []) for feed in feeds))  # makes the columns known, even if no record comes
+        small = task.load(feeds[side], range(task.work.tasks))
+        for batch in task.chunks(feeds[1 - side]):
+            task.gather(*((batch, small) if side else (small, batch)))
+    task.finish(task.head.id)
+
+
+def window_task(context: TaskContext) -> None:
+    task = _Task(context)
+    # Last come the streams that are cut into sets, so that what those are joined with is at hand.
+    for feed in reversed(task.work.feeds):
+        task.write(task.flow.push(feed.step, task.load(feed, [])))
+        for batch in task.chunks(feed):
+            task.write(task.flow.push(feed.step, batch))
+        task.write(task.flow.end(feed.step))
+    task.finish()
+
+
+class _Task:
+    def __init__(self, context: TaskContext) -> None:
+        self.context = context
+        self.work: Work = shipping.unpack(context.settings)
+        work = self.work
+        self.head = work.steps[0]
+        reports = exchange.read_reports(context, work.feeds)
+        census = exchange.census_of(reports)
+        self.known = {feed.step: census[feed.step] for feed in work.feeds}
+        self._sizes = [sum(report.sizes[feed.slot] for report in reports[feed.stage]) for feed in work.feeds]
+        self.flow = Flow(work.steps, {channel.step for channel in work.channels}, self.known, whole=False)
+        labels = {step.id: step.label for step in work.steps}
+        self._writers = [Writer(context, each, work.tasks, work.budget, labels[each.step]) for each in work.channels]
+
+    def route(self) -> Route:
+        assert isinstance(self.head.action, Sort | Join)
+        return exchange.choose_route(self.head.action, self._sizes, self.work.tasks, self.work.budget)
+
+    def load(self, channel: Channel, buckets: Iterable[int]) -> Batch:
+        """With the columns and types of the whole stream, not just of these buckets."""
+        seen = self.known[channel.step]
+        with blamed(seen.label):
+            return batches.concat(list(channel.read(self.context, buckets)), seen.schema)
+
+    def chunks(self, channel: Channel) -> Iterator[Batch]:
+        """This task's bucket, a part at a time."""
+        seen = self.known[channel.step]
+        with blamed(seen.label):
+            yield from batches.chunks(channel.read(self.context, [self.context.index]), self.work.budget, seen.schema)
+
+    def gather(self, *inputs: Batch) -> None:
+        self.write(self.flow.gather(self.head, *inputs))
+
+    def gather_routed(self) -> None:
+        each = self.route().buckets // self.work.tasks
+        for bucket in range(self.context.index * each, (self.context.index + 1) * each):
+            self.gather(*(self.load(channel, [bucket]) for channel in self.work.routed))
+
+    def write(self, tapped: Tapped) -> None:
+        for step, batch in tapped:
+            for writer in self._writers:
+                if writer.channel.step == step:
+                    writer.add(batch)
+        self.context.progress(0)
+
+    def finish(self, *sources: int) -> None:
+        for source in sources:
+            self.write(self.flow.end(source))
+        for writer in self._writers:
+            writer.flush()
+        sizes = {writer.channel.slot: writer.size for writer in self._writers}
+        self.context.emit(exchange.REPORTS, pickle.dumps(Report(self.flow.census, sizes)))

@@ -1,0 +1,96 @@
+"""Counts the output of a Tokenizer without making a record for each word."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import text
+from cluster.graph import batches, keys
+from cluster.graph.batches import Batch
+from cluster.graph.mappers import Tokenizer
+from cluster.graph.operators import Mapper, Wanted
+from cluster.graph.reducers import Combine, Count, Grouping
+from cluster.graph.values import TEXT
+from cluster.options import Rule
+
+TABLES_PER_BUDGET = 8
+
+
+class Unsplit(Mapper):
+    """Stands in for the Tokenizer, so that the step after it sees the columns that the user expects."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self.tokenizer, self.needs = tokenizer, tokenizer.needs
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return self.tokenizer.reads(wanted)
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield self.tokenizer.unsplit(batch)
+
+
+def counter(tokenizer: Tokenizer, count: Count, grouping: Grouping, budget: int) -> Mapper:
+    """The first half of `count`, for records that come from `Unsplit`."""
+    kind = _CountEach if tokenizer.into in count.counted(grouping) else _CountAll
+    return kind(tokenizer, count, grouping, budget)
+
+
+class _CountAll(Combine):
+    """Only the number of words matters."""
+
+    def __init__(self, tokenizer: Tokenizer, count: Count, grouping: Grouping, budget: int) -> None:
+        super().__init__(count, grouping, budget)
+        self._tokenizer, self._into = tokenizer, count.into
+
+    def partial(self, batch: Batch) -> Batch:
+        words = text.tokenize(batch[self._tokenizer.into], self._tokenizer.tokens, keep_case=True)
+        counts = np.diff(batches.raw(words, extra=1))
+        counted = batches.with_column(super().partial(batch), self._into, batches.integers(counts))
+        return batches.take(counted, np.flatnonzero(counts))
+
+
+class _CountEach(Mapper):
+    """Hands the texts to the counting kernel, with the number of each one's key as its group."""
+
+    def __init__(self, tokenizer: Tokenizer, count: Count, grouping: Grouping, budget: int) -> None:
+        self.needs = count.counted(grouping)
+        self._word, self._into, self._budget = tokenizer.into, count.into, budget
+        self._others = [name for name in self.needs if name != self._word]
+        self._rule = Rule(tokens=tokenizer.tokens, keep_case=True)
+        self._held = batches.Buffer()
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return frozenset(self.needs)
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        if self._held.add(batch.select(self.needs)) >= self._budget:
+            yield from self.finish()
+
+    def finish(self) -> Iterator[Batch]:
+        from cluster.text.tally import Tally
+
+        if not self._held.batches:
+            return
+        batch = self._held.drain()
+        yield self._named(batch.slice(0, 0), batch[self._word].slice(0, 0), pa.nulls(0, pa.int64()))
+        if batch[self._word].null_count:
+            batch = batch.filter(batch[self._word].is_valid())
+        if not len(batch):
+            return
+        texts, groups = batch[self._word], keys.group(batch, self._others)
+        others, grouped = batches.take(batch.select(self._others), groups.firsts), groups.size > 1
+        counted: list[Batch] = []
+        tally = Tally(self._rule, grouped=grouped, memory=TABLES_PER_BUDGET * self._budget, emit=counted.append)
+        names = batches.integers(groups.ids).cast(TEXT) if grouped else None
+        tally.add_texts(memoryview(texts.buffers()[2] or b""), batches.raw(texts, extra=1).data, names)
+        tally.finish()
+        for counts in counted:
+            rows = batches.raw(counts["group"].cast(pa.int64())) if grouped else np.zeros(len(counts), np.int64)
+            yield self._named(batches.take(others, rows), counts["key"], counts["count"])
+
+    def _named(self, others: Batch, words: pa.Array, counts: pa.Array) -> Batch:
+        columns = {name: words if name == self._word else others[name] for name in self.needs}
+        return batches.build(columns | {self._into: counts}, len(words))
