@@ -40,7 +40,7 @@ class Catalogue:
     """One version of a result. The fields are the keys of catalogue.json."""
 
     rule: Rule
-    rule_version: int
+    rule_version: str
     by: str | None
     origin: str  # submit, sum or watch
     updated: float = 0.0  # seconds since 1970
@@ -75,7 +75,7 @@ class Catalogue:
         except (ValueError, KeyError, TypeError) as error:
             raise Damaged(name, f"{CATALOGUE}: {error}") from None
 
-    def counted_by(self, rule: Rule, rule_version: int) -> bool:
+    def counted_by(self, rule: Rule, rule_version: str) -> bool:
         return essence(self.rule) == essence(rule) and self.rule_version == rule_version
 
 

@@ -76,8 +76,8 @@ def decide(known: Mapping[str, Known], feeds: Mapping[str, Feed]) -> Work:
                 kept[cause] += 1
             else:
                 work.remove.append(name)
-    for (place, cause), files in kept.items():
-        work.problems[place] = f"{cause}; the counts of {files:,} {'file' if files == 1 else 'files'} are kept"
+    for (place, why), files in kept.items():
+        work.problems[place] = f"{why}; the counts of {files:,} {'file' if files == 1 else 'files'} are kept"
     return work
 
 

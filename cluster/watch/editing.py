@@ -119,7 +119,7 @@ def resume(name: str) -> None:
 
 def set_watch(
     name: str,
-    folders: Iterable[Folder],
+    folders: Folder | Iterable[Folder],
     rule: Rule,
     *,
     disk: str | None,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import cache
 from itertools import islice
@@ -133,7 +133,7 @@ class Keeper:
     ) -> tuple[list[Counted], dict[str, str]]:
         """One job for each way of reading, all at once. Their batches can be read until `stack` is closed."""
         refusals: dict[str, str] = {}
-        runner = stack.enter_context(closing(_Disposable(runner)))
+        runner = stack.enter_context(_Disposable(runner))
 
         def count(reading: Reading, progress: _Progress) -> Counted:
             sources = fingerprinted(jobs[reading])
@@ -183,8 +183,11 @@ class _Disposable:
     def outlives_caller(self) -> bool:
         return False
 
-    def close(self) -> None:
-        for job in self._jobs:
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        for job in self._jobs if failure else ():
             with suppress(ClusterError):
                 job.free()
 

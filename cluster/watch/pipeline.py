@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from cluster import config
 from cluster.errors import UsageError
@@ -93,26 +93,31 @@ def require_seconds(what: str, seconds: float, least: float) -> None:
         raise UsageError(f"{what} must be a number of seconds, {least} or more, not {seconds}")
 
 
-_KINDS: dict[str, Callable[[Any], bool]] = {
-    "text in quotes": lambda value: isinstance(value, str) and "\0" not in value,
-    "true or false": lambda value: isinstance(value, bool),
-    "a number": lambda value: type(value) in (int, float),
-    "a whole number": lambda value: type(value) is int,
-    'a size, such as "64M"': lambda value: type(value) in (int, str),
-    'a list, such as ["a", "b"]': lambda value: isinstance(value, list) and all(map(_KINDS[_TEXT], value)),
-    "a table": lambda value: isinstance(value, dict),
-}
-_TEXT, _FLAG, _NUMBER, _WHOLE, _SIZE, _LIST, _TABLE = _KINDS
+class _Kind(NamedTuple):
+    called: str
+    fits: Callable[[Any], bool]
+
+
+_TEXT: _Kind = _Kind("text in quotes", lambda value: isinstance(value, str) and "\0" not in value)
+_FLAG = _Kind("true or false", lambda value: isinstance(value, bool))
+_NUMBER = _Kind("a number", lambda value: type(value) in (int, float))
+_WHOLE = _Kind("a whole number", lambda value: type(value) is int)
+_SIZE = _Kind('a size, such as "64M"', lambda value: type(value) in (int, str))
+_LIST = _Kind('a list, such as ["a", "b"]', lambda value: isinstance(value, list) and all(map(_TEXT.fits, value)))
+_TABLE = _Kind("a table", lambda value: isinstance(value, dict))
 
 _TOP = {
-    **{"interval": _NUMBER, "settle": _NUMBER, "listen": _FLAG, "split_size": _SIZE},
-    **{"disks": _LIST, "inputs": _TABLE, "counters": _TABLE},
+    "interval": _NUMBER,
+    "settle": _NUMBER,
+    "listen": _FLAG,
+    "split_size": _SIZE,
+    "disks": _LIST,
+    "inputs": _TABLE,
+    "counters": _TABLE,
 }
+_FILES = {"folders": _LIST, "base": _TEXT, "disk": _TEXT, "include": _LIST, "exclude": _LIST}
 _READING = {"field": _TEXT, "format": _TEXT, "encoding": _TEXT, "lenient": _FLAG}
-_INPUT = {
-    **{"folders": _LIST, "base": _TEXT, "disk": _TEXT, "include": _LIST, "exclude": _LIST},
-    **{"paused": _FLAG, "counters": _LIST, **_READING},
-}
+_INPUT = {**_FILES, **_READING, "paused": _FLAG, "counters": _LIST}
 _RULE = {"count": _TEXT, "tokens": _TEXT, "pattern": _TEXT, "keep_case": _FLAG, "within_lines": _FLAG}
 _COUNTER = {**_RULE, "ngram": _WHOLE, "bag": _WHOLE, "own_watch": _FLAG}
 
@@ -120,7 +125,7 @@ _COUNTER = {**_RULE, "ngram": _WHOLE, "bag": _WHOLE, "own_watch": _FLAG}
 class _Table(dict[str, Any]):
     """A TOML table whose keys are known and whose values are of the right kinds."""
 
-    def __init__(self, prefix: str, values: Any, kinds: Mapping[str, str]) -> None:
+    def __init__(self, prefix: str, values: Any, kinds: Mapping[str, _Kind]) -> None:
         if not isinstance(values, dict):
             raise UsageError(f"{prefix[:-1]} must be a table, under a line such as [{prefix[:-1]}]")
         super().__init__(values)
@@ -130,8 +135,8 @@ class _Table(dict[str, Any]):
                 alike = difflib.get_close_matches(key, kinds, 1)
                 advice = f"did you mean {alike[0]}?" if alike else f"the keys here are {', '.join(kinds)}"
                 raise UsageError(f"{prefix}{key} is unknown; {advice}")
-            if not _KINDS[kinds[key]](value):
-                raise UsageError(f"{prefix}{key} must be {kinds[key]}, not {value!r}")
+            if not kinds[key].fits(value):
+                raise UsageError(f"{prefix}{key} must be {kinds[key].called}, not {value!r}")
 
     @contextmanager
     def blaming(self, key: str) -> Iterator[None]:
@@ -142,13 +147,13 @@ class _Table(dict[str, Any]):
             message = re.sub(r"--([a-z-]+)", lambda option: option[1].replace("-", "_"), str(error))
             raise UsageError(f"{self.prefix}{key}: {message}") from None
 
-    def applied(self, options: Options, keys: Mapping[str, str]) -> Options:
+    def applied(self, options: Options, keys: Mapping[str, _Kind]) -> Options:
         for key in keys.keys() & self.keys():
             with self.blaming(key):
                 options = replace(options, **{key: self[key]})
         return options
 
-    def tables(self, key: str, kinds: Mapping[str, str]) -> dict[str, _Table]:
+    def tables(self, key: str, kinds: Mapping[str, _Kind]) -> dict[str, _Table]:
         for name in self.get(key, {}):
             with self.blaming(f"{key}.{name}"):
                 if checked_name(name) != name:

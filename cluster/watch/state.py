@@ -92,7 +92,7 @@ def pipeline_state() -> PipelineState:
 
 
 class Bulletin:
-    """Where one watcher posts its state. It counts only while its lock is held, so a killed watcher shows as stopped."""
+    """Where one watcher posts its state. It holds only while it is locked, so a killed watcher shows as stopped."""
 
     def __init__(self) -> None:
         self._path = _folder() / f"{os.getpid()}-{os.urandom(4).hex()}.json"

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
@@ -17,13 +17,14 @@ from cluster.model import Observer, Runner
 from cluster.options import Sizing
 from cluster.results.catalogue import NameTaken, essence
 from cluster.results.claiming import Claim
+from cluster.watch.background import in_background
 from cluster.watch.deciding import Feed
 from cluster.watch.keeper import Abandoned, Keeper
 from cluster.watch.pipeline import Pipeline
 from cluster.watch.scanning import Scanner
 from cluster.watch.state import SHOWN
 
-FIRST_WAIT = 3  # times `settle`: how long a first update waits for the files that are being written
+FIRST_WAIT = 2.0  # seconds beyond `settle` for which a first update waits for files that are being written
 LONGEST_BACKOFF = 60.0  # seconds between tries of an update that keeps failing
 
 
@@ -37,10 +38,9 @@ class _Scanning:
 class _Keeping:
     claim: Claim
     keeper: Keeper
-    since: float = field(default_factory=time.monotonic)
     task: Future[None] | None = None
     feeds: Mapping[str, Feed] | None = None  # of the latest update
-    again: float = math.inf  # when to update again even with the same feeds
+    again: float = math.inf  # when to update even with the same feeds, or with files still settling
     failures: int = 0
     error: str | None = None
 
@@ -74,7 +74,7 @@ class Supervisor:
                 scanning.task.result()
                 scanning.task = None
             if not scanning.task and scanning.scanner.is_due(self._pipeline.interval):
-                scanning.task = self._start(scanning.scanner.look, self._pipeline)
+                scanning.task = in_background(self._wake, scanning.scanner.look, self._pipeline)
         for keeping in self._counters.values():
             self._advance_counter(keeping, runner, once)
 
@@ -109,7 +109,8 @@ class Supervisor:
 
     def live(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Any]]]:
         """What `Bulletin.post` takes."""
-        inputs, counters = {}, {}
+        inputs: dict[str, dict[str, Any]] = {}
+        counters = {}
         for name, keeping in self._counters.items():
             busy = keeping.keeper.counting or keeping.feeds is None
             state = "counting" if busy else "failed" if keeping.error else "idle"
@@ -186,13 +187,14 @@ class Supervisor:
             return
         if keeping.feeds is None:
             settling = any(feed.scan.settling for feed in feeds.values() if feed.scan)
-            if settling and now < keeping.since + FIRST_WAIT * self._pipeline.settle:
+            keeping.again = min(keeping.again, now + self._pipeline.settle + FIRST_WAIT)
+            if settling and now < keeping.again:
                 return
         elif once or (_same(keeping.feeds, feeds) and now < keeping.again):
             return
         keeping.feeds, keeping.again, keeper.abandon = feeds, math.inf, False
         sizing = replace(self._sizing, split_size=self._sizing.split_size or self._pipeline.split_size)
-        keeping.task = self._start(keeper.update, feeds, runner, sizing)
+        keeping.task = in_background(self._wake, keeper.update, feeds, runner, sizing)
 
     def _conclude(self, keeping: _Keeping, task: Future[None]) -> None:
         now, interval = time.monotonic(), self._pipeline.interval
@@ -210,20 +212,6 @@ class Supervisor:
                 self._observer.note(f"{keeping.keeper.name} is not current: {error}")
             keeping.failures, keeping.error = keeping.failures + 1, str(error)
             keeping.again = now + min(interval * 2 ** min(keeping.failures, 16), LONGEST_BACKOFF)
-
-    def _start(self, function: Callable[..., None], *arguments: Any) -> Future[None]:
-        """On a daemon thread, since a scan of a network disk that hangs must not keep the process from ending."""
-        future: Future[None] = Future()
-        future.add_done_callback(lambda _: self._wake.set())
-
-        def run() -> None:
-            try:
-                future.set_result(function(*arguments))
-            except BaseException as error:
-                future.set_exception(error)
-
-        threading.Thread(target=run, name=function.__name__, daemon=True).start()
-        return future
 
 
 def _same(before: Mapping[str, Feed] | None, feeds: Mapping[str, Feed]) -> bool:

@@ -15,6 +15,7 @@ from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.catalogue import checked_name, root
 from cluster.results.claiming import Claim, sweep
 from cluster.watch import editing
+from cluster.watch.background import in_background
 from cluster.watch.pipeline import Pipeline, load, parse, read_text, require_seconds
 from cluster.watch.state import Bulletin
 
@@ -92,18 +93,9 @@ class Watcher:
 
     def start(self) -> None:
         """Runs in a background thread. An error in starting is raised here, and a later one by `stop`."""
-        ended = self._ended = Future()
-
-        def run() -> None:
-            try:
-                ended.set_result(self.run())
-            except BaseException as error:
-                ended.set_exception(error)
-            self._started.set()
-
-        threading.Thread(target=run, name="watcher", daemon=True).start()
+        self._ended = in_background(self._started, self.run)
         self._started.wait()
-        if ended.done():
+        if self._ended.done():
             self.stop()
 
     def stop(self) -> None:

@@ -1,0 +1,331 @@
+import os
+import shutil
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from cluster import local, watch
+from cluster.errors import ClusterError, UsageError
+from cluster.options import Placement, Reading, Rule, Sizing
+from cluster.results.catalogue import NameTaken
+from cluster.results.listing import file_tables, list_results
+from cluster.results.reading import result
+from cluster.watch import keeper, scanning
+from cluster.watch.pipeline import pipeline_file
+from tests.stored import store
+from tests.watching import Notes, configure, expected, stored, until, write
+
+PAIRS = Rule(window=2)
+
+
+@pytest.fixture(autouse=True)
+def notes(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLUSTER_HOME", str(tmp_path / "home"))
+    monkeypatch.chdir(tmp_path)
+    configure("interval = 0.02\nsettle = 0.02\n")
+    write("data/a.txt", "the owl and the fox")
+    write("data/sub/b.txt", "the end")
+    return Notes()
+
+
+@pytest.fixture
+def watcher(notes):
+    return lambda **options: watch.Watcher(Placement(local=True, workers=2), observer=notes, **options)
+
+
+@pytest.fixture
+def opened(monkeypatch):
+    """The names of the files that jobs open. Clear `go` to hold them there."""
+
+    class Opened(list):
+        go = threading.Event()
+
+    names, real = Opened(), local.open_here
+
+    def open_here(source):
+        names.append(source.name)
+        assert names.go.wait(60)
+        return real(source)
+
+    monkeypatch.setattr(local, "open_here", open_here)
+    names.go.set()
+    yield names
+    names.go.set()
+
+
+def current(name, *folders, rule=None):
+    until(lambda: stored(name), expected(*folders, rule=rule))
+
+
+def counter_state(name):
+    return {counter.name: counter for counter in watch.pipeline_state().counters}[name]
+
+
+def test_a_restart_counts_only_what_changed(watcher, opened):
+    write("data/gone.txt", "soon gone")
+    assert watcher().watch("data", "w").catch_up() == []
+    opened.clear()
+    write("data/a.txt", "the cat")
+    write("data/new.txt", "new")
+    os.remove("data/gone.txt")
+    watcher().watch("data", "w").catch_up()
+    assert sorted(opened) == ["data/a.txt", "data/new.txt"]
+    assert stored("w") == expected("data")
+    version = result("w").catalogue
+    watcher().resume_watch("w").catch_up()
+    assert result("w").catalogue == version
+
+
+def test_an_edit_that_keeps_size_and_date_is_seen(watcher):
+    with watcher().watch("data", "w"):
+        current("w", "data")
+        before = os.stat("data/sub/b.txt")
+        write("data/sub/b.txt", "the top")
+        os.utime("data/sub/b.txt", ns=(before.st_atime_ns, before.st_mtime_ns))
+        current("w", "data")
+        write("data/future.txt", "later")
+        os.utime("data/future.txt", (time.time() + 9999,) * 2)
+        current("w", "data")
+        for path in ("data/a.txt", "data/sub/b.txt", "data/future.txt"):
+            os.remove(path)
+        until(lambda: stored("w"), ([], []))
+
+
+def test_a_file_that_is_being_written_settles_first(watcher):
+    configure("interval = 0.02\nsettle = 600\n")
+    for path in Path("data").rglob("*.txt"):
+        os.utime(path, (0, 0))
+    with watcher().watch("data", "w"):
+        current("w", "data")
+        write("data/a.txt", "half")
+        os.remove("data/sub/b.txt")
+        until(lambda: stored("w")[0], [("the", 2), ("and", 1), ("fox", 1), ("owl", 1)])
+        until(lambda: watch.pipeline_state().inputs[0].settling, ["data/a.txt"])
+        os.utime("data/a.txt", (1, 1))
+        current("w", "data")
+
+
+def test_a_refused_file_is_reported_once_and_tried_when_it_changes(watcher, notes, opened):
+    with watcher().watch("data", "w"):
+        current("w", "data")
+        Path("data/a.txt").write_bytes(b"caf\xe9 noir")
+        current("w", "data/sub")
+        write("data/sub/c.txt", "more")
+        current("w", "data/sub")
+        until(lambda: list(counter_state("w").problems), ["data/a.txt"])
+    opened.clear()
+    assert [refusal.name for refusal in watcher().watch("data", "w").catch_up()] == ["data/a.txt"]
+    assert (opened, len(notes.about("data/a.txt"))) == ([], 1)
+    write("data/a.txt", "café noir")
+    assert watcher().watch("data", "w").catch_up() == []
+    assert stored("w") == expected("data")
+
+
+def test_a_file_that_changes_under_the_count_is_not_called_refused(watcher, notes, opened):
+    opened.go.clear()
+    with watcher().watch("data", "w"):
+        until(lambda: bool(opened))
+        write("data/a.txt", "x")
+        opened.go.set()
+        current("w", "data")
+    assert notes.about("refused") == []
+
+
+def test_a_folder_out_of_reach_keeps_its_counts(watcher, notes):
+    write("other/c.txt", "c")
+    with watcher().watch(["data", "other"], "w"):
+        current("w", "data", "other")
+        before = stored("w")
+        os.rename("data", "away")
+        until(lambda: len(notes.about("data: can't be reached")), 1)
+        assert stored("w") == before
+    assert [problem.name for problem in watcher().watch(["data", "other"], "w").catch_up()] == ["data"]
+    assert stored("w") == before
+    os.rename("away", "data")
+    shutil.rmtree("data/sub")
+    assert watcher().watch(["data", "other"], "w").catch_up() == []
+    assert stored("w") == expected("data", "other")
+
+
+@pytest.mark.parametrize("mount", ["data", "data/sub"])
+def test_an_unmounted_disk_keeps_its_counts(watcher, notes, monkeypatch, mount):
+    mounted, ismount = {os.path.realpath(mount)}, os.path.ismount
+    monkeypatch.setattr(os.path, "ismount", lambda path: path in mounted or ismount(path))
+    watcher().watch("data", "w").catch_up()
+    before = stored("w")
+    shutil.rmtree(mount)
+    os.mkdir(mount)
+    away = mounted.pop()
+    watcher().watch("data", "w").catch_up()
+    assert stored("w") == before
+    assert len(notes.about(f"{away}: its disk is not mounted")) == 1
+    mounted.add(away)
+    watcher().watch("data", "w").catch_up()
+    assert stored("w") == expected("data") != before
+
+
+def test_the_pipeline_changes_while_it_runs(watcher):
+    write("more/c.txt", "the owl sleeps")
+    write("third/d.txt", "the third")
+    with watcher().watch("data", "w"):
+        watch.add_counter("pairs", PAIRS, inputs=["w"])
+        watch.add_input("extra", "more", counters=["w", "pairs"])
+        current("pairs", "data", "more", rule=PAIRS)
+        watch.add_folder("extra", "third")
+        current("w", "data", "more", "third")
+        watch.remove_folder("extra", "more/")
+        watch.unlink("w", "pairs")
+        current("pairs", "third", rule=PAIRS)
+        watch.remove_counter("pairs")
+        watch.remove_input("extra")
+        current("w", "data")
+        until(lambda: [(one.name, one.state) for one in list_results()], [("pairs", "ready"), ("w", "watching")])
+        assert stored("pairs") == expected("third", rule=PAIRS)
+
+
+def test_a_paused_input_keeps_its_counts_and_resumes_with_a_scan(watcher):
+    write("more/c.txt", "c")
+    with watcher(interval=3600).watch("data", "w"):
+        current("w", "data")
+        watch.pause("w")
+        watch.add_input("extra", "more", counters=["w"])
+        current("w", "data", "more")
+        frozen = expected("data")
+        write("data/a.txt", "changed")
+        watch.remove_input("extra")
+        until(lambda: stored("w"), frozen)
+        watch.resume("w")
+        current("w", "data")
+
+
+def test_a_file_that_two_inputs_reach_counts_once(watcher, monkeypatch):
+    watcher().watch("data", "w").catch_up()
+    watch.add_input("again", [os.path.abspath("data/sub"), "data"], counters=["w"])
+    watcher().catch_up()
+    assert stored("w") == expected("data")
+    write("elsewhere/data/a.txt", "namesake")
+    with monkeypatch.context() as patch:
+        patch.chdir("elsewhere")
+        watch.add_input("namesake", "data", counters=["w"])
+    watcher().catch_up()
+    assert stored("w") == expected("data", os.path.abspath("elsewhere"))
+
+
+def test_edits_by_hand_are_followed_and_a_mistake_stops_nothing(watcher, notes):
+    with watcher().watch("data", "w"):
+        current("w", "data")
+        good = pipeline_file().read_text()
+        configure(good.replace("[counters.w]", "[counters.w]\nngram = 0"))
+        until(lambda: len(notes.about("counters.w.ngram")), 1)
+        write("data/c.txt", "still going")
+        current("w", "data")
+        configure(good.replace("[counters.w]", "[counters.w]\nngram = 2"))
+        current("w", "data", rule=PAIRS)
+        assert result("w").catalogue.rule == PAIRS
+
+
+def test_another_way_of_reading_counts_the_files_again(watcher):
+    write("records/r.jsonl", '{"text": "one", "title": "two"}\n')
+    watcher().watch("records", "w").catch_up()
+    watch.add_input("plain", "data/sub", counters=["w"])
+    watcher().watch("records", "w", reading=Reading(field="title")).catch_up()
+    assert stored("w")[0] == [("end", 1), ("the", 1), ("two", 1)]
+
+
+def test_what_is_being_counted_shows(watcher, opened):
+    with watcher().watch("data", "w", rule=PAIRS):
+        current("w", "data", rule=PAIRS)
+        before = stored("w")
+        opened.go.clear()
+        write("data/a.txt", "new words")
+        until(lambda: counter_state("w").counting, ["data/a.txt"])
+        until(lambda: [one.label for one in file_tables("w")], ["*data/a.txt-arity2", "data/sub/b.txt-arity2"])
+        assert [(one.state, one.reading) for one in watch.pipeline_state().inputs] == [("reading", ["data/a.txt"])]
+        assert ([one.label for one in list_results()], stored("w")) == (["*w"], before)
+        opened.go.set()
+        until(lambda: counter_state("w").state, "idle")
+    assert (watch.pipeline_state().running, counter_state("w").state) == (False, "stopped")
+
+
+def test_a_watch_overwrites_no_other_result(watcher):
+    store("kept", {"a": {"x": 1}})
+    watcher().watch("data", "w").catch_up()
+    for name in ("kept", "w"):
+        with pytest.raises(NameTaken, match="--replace"):
+            watcher().watch("data", name, rule=PAIRS)
+    with pytest.raises(UsageError, match="no such folder"):
+        watcher().watch("dta", "typo")
+    configure(pipeline_file().read_text().replace('["w"]', '["w", "kept"]') + "\n[counters.kept]\n")
+    with pytest.raises(ClusterError, match="stored by submit"):
+        watcher().catch_up()
+    os.mkdir("empty")
+    watch.remove_counter("kept")
+    watcher().watch("empty", "kept", replace=True).catch_up()
+    assert stored("kept")[0] == [("x", 1)]
+    watcher().watch("data", "kept", rule=PAIRS, replace=True).catch_up()
+    assert stored("kept") == expected("data", rule=PAIRS)
+
+
+def test_watches_with_other_names_leave_each_other_alone(watcher):
+    watcher().watch("data", "stopped").catch_up()
+    before = stored("stopped")
+    with watcher().watch("data", "one"), watcher().watch("data/sub", "two"):
+        with pytest.raises(NameTaken, match="another command"):
+            watcher().watch("data", "one")
+        write("data/sub/c.txt", "more")
+        current("one", "data")
+        current("two", "data/sub")
+    assert stored("stopped") == before
+
+
+def test_a_failed_update_is_reported_and_tried_again(watcher, notes, monkeypatch):
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    with watcher().watch("data", "w"):
+        current("w", "data")
+        until(lambda: counter_state("w").state, "idle")
+        before = stored("w")
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "fsync", full)
+            write("data/c.txt", "more")
+            until(lambda: counter_state("w").state, "failed")
+            assert stored("w") == before
+        current("w", "data")
+    assert len(notes.about("No space left")) == 1
+
+
+def test_its_own_files_are_not_counted(watcher):
+    for _ in range(2):
+        assert watcher().watch(".", "w").catch_up() == []
+    assert stored("w") == expected("data")
+
+
+def test_the_disk_and_the_split_size_reach_the_job(watcher, monkeypatch):
+    requests, run_count = [], keeper.run_count
+    monkeypatch.setattr(keeper, "run_count", lambda *given: requests.append(given[1]) or run_count(*given))
+    configure('settle = 0\nsplit_size = "1K"\n')
+    watcher(sizing=Sizing(reducers=3)).watch("data", "w", disk="slow").catch_up()
+    (request,) = requests
+    assert request.sizing == Sizing(reducers=3, split_size=1024)
+    assert [source.disk for source in request.sources] == ["slow", "slow"]
+
+
+def test_a_costly_scan_is_skipped_until_the_system_reports_a_change(watcher, monkeypatch):
+    looks, scans, find, look = [], [], scanning.find, scanning.Scanner.look
+    monkeypatch.setattr(scanning, "COSTLY", -1)
+    monkeypatch.setattr(scanning, "find", lambda *given, **named: scans.append(len(looks)) or find(*given, **named))
+    monkeypatch.setattr(scanning.Scanner, "look", lambda *given: looks.append(1) or look(*given))
+    write("outside.txt", "linked")
+    os.symlink("../outside.txt", "data/link.txt")
+    with watcher().watch("data", "w"):
+        current("w", "data")
+        until(lambda: len(looks) > scans[-1] + 3)
+        write("data/new/deep/c.txt", "heard")
+        until(lambda: stored("w"), expected("data"), seconds=scanning.LONGEST_TRUST / 2)
+        until(lambda: len(looks) > scans[-1] + 3)
+        write("outside.txt", "unheard")
+        monkeypatch.setattr(scanning, "LONGEST_TRUST", 0)
+        current("w", "data")
