@@ -113,9 +113,12 @@ class _Search:
 
     def add(self, given: str) -> None:
         if given == "-":
-            self._add_stream("-", _standard_input())
+            self._add_stream("-", _standard_input(), self._spool_for("-"))
             return
         path = naming.tidy(given)
+        if "\0" in path:
+            self._refuse(path, "no file can have this name; check the path")
+            return
         try:
             self._add_named(path)
         except OSError as error:
@@ -125,8 +128,6 @@ class _Search:
                 self._add_glob(path)
             else:
                 self._refuse(path, explain(error))
-        except ValueError:
-            self._refuse(path, "no file can have this name; check the path")
 
     def _add_named(self, path: str) -> None:
         status = os.stat(self._absolute(path))
@@ -134,8 +135,9 @@ class _Search:
         if stat.S_ISDIR(status.st_mode):
             self._walk(path)
         elif stat.S_ISFIFO(status.st_mode) or path.startswith(_PRIVATE_PATHS):
+            folder = self._spool_for(path)  # first, since opening a pipe waits for its writer
             with open(self._absolute(path), "rb") as stream:
-                self._add_stream(path, stream)
+                self._add_stream(path, stream, folder)
         elif not stat.S_ISREG(status.st_mode):
             self._refuse(path, "it is a socket or a device; pipe its text to `-` instead")
         elif earlier := self._sources.get(_identity(status)):
@@ -243,14 +245,17 @@ class _Search:
     def _here(self) -> str:
         return os.path.join(Path(self._base).absolute(), "")
 
-    def _add_stream(self, name: str, stream: BinaryIO) -> None:
-        """Copies a stream to a file, which tasks can cut and read again."""
+    def _spool_for(self, name: str) -> Path:
         if self._spool is None:
             raise UsageError(f"{naming.printable(name)} is a pipe, which can't be read here; save it to a file first")
+        return self._spool().absolute()
+
+    def _add_stream(self, name: str, stream: BinaryIO, folder: Path) -> None:
+        """Copies a stream to a file, which tasks can cut and read again."""
         if self._output:
             self._forbid_output(name, os.fstat(stream.fileno()))
         head = stream.read(MIB)
-        copy = self._spool().absolute() / f"{len(self._sources)}-{os.path.basename(name)[-100:]}"
+        copy = folder / f"{len(self._sources)}-{os.path.basename(name)[-100:]}"
         if (ending := ending_by_signature(head)) and copy.suffix.lower() != f".{ending}":
             copy = copy.with_name(f"{copy.name}.{ending}")
         try:

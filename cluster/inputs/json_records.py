@@ -67,7 +67,7 @@ class Lines:
             table.validate(full=True)
         except pa.ArrowException:
             raise Unusual from None
-        if len(table) != len(self._objects) or not self._closed or not table.num_columns:
+        if len(table) != len(self._objects) or not self._closed or 0 in table.shape:
             raise Unusual
         return table.combine_chunks().to_batches()[0]
 

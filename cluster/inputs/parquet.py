@@ -67,6 +67,8 @@ def _damage_refused() -> Iterator[None]:
     except MemoryError:
         raise
     except (pa.ArrowException, OSError, UnicodeError) as error:
+        if type(error) is not OSError and isinstance(error, OSError):  # not Arrow's, but from fetching the bytes
+            raise
         cause = str(error).partition("\n")[0].partition(". ")[0][:100]
         raise Unreadable(f"it is not whole Parquet ({cause}); download or write it again") from None
 
@@ -147,6 +149,9 @@ class _Seekable(io.RawIOBase):
 
     def __init__(self, visit: Visit) -> None:
         self._visit, self._place = visit, 0
+
+    def readable(self) -> bool:
+        return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
         self._place = offset + (0, self._place, self._visit.source.size)[whence]
