@@ -67,5 +67,5 @@ def _collect(job: RemoteJob, progress: Progress, output: str | None, name: str |
     from cluster.cli import graph
     from cluster.graph import collect
 
-    graph.deliver(collect(job, job.plan.request, job.wait(progress)), [output] if output else [])
-    job.free()
+    files = graph.targets([output] if output else [], job.plan.request.outputs)
+    graph.deliver(collect(job, job.plan.request, job.wait(progress)), files)

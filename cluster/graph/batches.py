@@ -148,7 +148,7 @@ def adopt(data: pa.Table | Batch) -> Iterator[Batch]:
     names = data.schema.names
     if len(set(names)) < len(names):
         raise Mistake(f"two columns are named {max(names, key=names.count)!r}; rename one")
-    parts = [data] if isinstance(data, Batch) else data.to_batches() or [Batch.from_pylist([], data.schema)]
+    parts = [data] if isinstance(data, pa.RecordBatch) else data.to_batches() or [Batch.from_pylist([], data.schema)]
     for part in parts:
         yield from slices(build({name: adopted(name, column) for name, column in columns_of(part).items()}, len(part)))
 

@@ -52,7 +52,7 @@ class Function:
         self.call = call
         self.name = getattr(call, "__name__", type(call).__name__).strip("<>")
         self.missed: set[str] = set()
-        self._record: type[Record] | None = None
+        self._record: Callable[[Any], Record] | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Function:
         call = self.call
@@ -96,11 +96,14 @@ def shown(batch: Batch, row: int) -> str:
 
 
 def failure(error: BaseException, subject: str) -> Mistake:
+    return Mistake(f"{type(error).__name__} on {subject}\n{traceback_of(error)}")
+
+
+def traceback_of(error: BaseException) -> str:
     """With the user's own frames: the first one is ours."""
     frames = error.__traceback__ and error.__traceback__.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames, limit=-FRAMES_SHOWN))
-    lines = [f"{type(error).__name__} on {subject}", *trace.rstrip().split("\n")]
-    return Mistake("\n".join(printable(line[:500]) for line in lines))
+    return "\n".join(printable(line[:500]) for line in trace.rstrip().split("\n"))
 
 
 def _holds_records(results: Any) -> bool:

@@ -127,6 +127,10 @@ def numbered(outputs: Mapping[str, Graph]) -> dict[Graph, int]:
     return numbers
 
 
+def input_names(outputs: Mapping[str, Graph]) -> list[str]:
+    return list(dict.fromkeys(graph.action.name for graph in numbered(outputs) if isinstance(graph.action, Input)))
+
+
 def _require_instance(method: str, given: Any, other: type) -> None:
     if isinstance(given, type) and issubclass(given, Mapper | Reducer):
         raise UsageError(f"{method} takes {given.__name__}(...), not the class itself")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from cluster.graph import batches
 from cluster.graph.batches import Batch, Record
 from cluster.graph.functions import BRIEF, FAILURES, Function, failure, shown
 from cluster.graph.operators import OTHERS, Mapper, Wanted, column_name, column_names
-from cluster.graph.values import TEXT, Mistake, column_of, converted, exported, kind_of, values_of
+from cluster.graph.values import TEXT, Mistake, Objects, column_of, converted, exported, kind_of, values_of
 from cluster.options import PRESETS
 
 
@@ -168,7 +169,7 @@ class BatchMapper(UsersMapper):
             result = self.function.call(batches.build(columns, len(batch)))
         except FAILURES as error:
             raise failure(error, f"a batch of {len(batch):,} records, from {shown(batch, 0)}") from error
-        if not isinstance(result, Batch | pa.Table):
+        if not isinstance(result, pa.RecordBatch | pa.Table):
             raise Mistake(f"it returned {BRIEF.repr(result)}; return a pyarrow.RecordBatch or Table")
         yield from batches.adopt(result)
 
@@ -182,8 +183,8 @@ def texts_in(batch: Batch, name: str) -> pa.Array:
 
 def _as_arrow(name: str, column: pa.Array) -> pa.Array:
     """Values that Arrow's own types would change stay pickled, and so can be passed on."""
-    try:
-        plain = exported(name, column)
-        return plain if plain is column or repr(plain.to_pylist()) == repr(values_of(column)) else column
-    except Mistake:
-        return column
+    if isinstance(column.type, Objects) and column.type.kind != "int":
+        with suppress(Mistake):
+            if (plain := exported(name, column)).to_pylist() == values_of(column):
+                return plain
+    return column

@@ -11,6 +11,7 @@ import sysconfig
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib.machinery import EXTENSION_SUFFIXES
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -107,4 +108,9 @@ def _folder(module: Any) -> str:
 def _is_users(module: ModuleType) -> bool:
     installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     file = _file(module)
-    return file.endswith(".py") and not file.startswith(installed) and module.__name__.split(".")[0] != "cluster"
+    return (
+        file != ""
+        and not file.endswith(tuple(EXTENSION_SUFFIXES))
+        and not file.startswith(installed)
+        and module.__name__.split(".")[0] != "cluster"
+    )

@@ -1,0 +1,180 @@
+"""`cluster run` and `cluster draw`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from cluster import config
+from cluster.cli import options as o
+from cluster.cli.messages import say
+from cluster.cli.progress import Progress
+from cluster.errors import ClusterError, InputRefused, UsageError
+from cluster.inputs import report
+from cluster.options import Placement, Sizing, parse_size, require_choice
+from cluster.output import check_target, printable
+
+if TYPE_CHECKING:
+    from cluster.graph import Graph, Result
+
+EACH = "{name}"
+
+File = Annotated[str, o.Argument(metavar="FILE.py[:VARIABLE]", help="A Python file that defines `graph`.")]
+Inputs = Annotated[
+    list[str] | None,
+    o.Option("--input", "-i", metavar="NAME=PATH", help="A file, folder, glob or - for an input. Repeat it for more."),
+]
+Outputs = Annotated[
+    list[str] | None,
+    o.Option(
+        "--output", "-o", metavar="[NAME=]FILE", help=f"A .tsv, .csv, .jsonl or .parquet file; {EACH} is each output."
+    ),
+]
+NameColumn = Annotated[str | None, o.Option("--name-column", metavar="NAME", help="Add each record's file name.")]
+Tasks = Annotated[int | None, o.Option("--reducers", "-r", metavar="N", help="Tasks for each reduce, sort and join.")]
+
+
+def run(
+    file: File,
+    inputs: Inputs = None,
+    outputs: Outputs = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    format: o.Format = None,
+    encoding: o.Encoding = None,
+    lenient: o.Lenient = False,
+    name_column: NameColumn = None,
+    maps: o.Maps = None,
+    reducers: Tasks = None,
+    memory: o.Memory = None,
+    url: o.Url = None,
+    queue: o.Queue = "default",
+    workers: o.Workers = None,
+    local: o.Local = False,
+    verbose: o.Verbose = False,
+) -> None:
+    """Run a processing graph, and print its records as JSON lines.
+
+    \b
+    cluster run examples/word_count.py --input docs=data/ -o words.tsv
+    """
+    from cluster.graph import Files
+    from cluster.graph.graph import input_names
+    from cluster.graph.running import Run
+
+    placement = Placement(url, queue, workers, local)
+    sizing = Sizing(maps, reducers, memory=parse_size("--memory", memory or config.DEFAULT_MEMORY))
+    graphs = _load(file)
+    files = targets(outputs or [], graphs)
+    reading: dict[str, Any] = {"format": format, "encoding": encoding, "lenient": lenient, "name_column": name_column}
+    given = {
+        name: Files(*paths, include=include or (), exclude=exclude or (), **reading)
+        for name, paths in _paths(inputs or [], input_names(graphs)).items()
+    }
+    prepared = Run(graphs, given, sizing, [path for path in files.values() if path != "-"])
+    with Progress(verbose) as progress, redirect_stdout(sys.stderr):
+        here = prepared.endless and url is None and workers is None
+        results = prepared.lazily() if here else prepared.on(placement, progress, os.path.basename(file))
+    deliver(results, files)
+
+
+def draw(
+    file: File,
+    output: Annotated[
+        str | None, o.Option("--output", "-o", metavar="FILE", help="Write a .svg, .html, .dot or .mmd file.")
+    ] = None,
+    format: Annotated[
+        str, o.Option("--as", metavar="FORMAT", help="Print mermaid (the default), dot, svg or html.")
+    ] = "",
+) -> None:
+    """Draw a processing graph."""
+    from cluster.graph import drawing
+
+    if output is not None and format:
+        raise UsageError("the ending of -o gives the format; leave out --as")
+    require_choice("--as", format or "mermaid", drawing.FORMATS)
+    if output is None:
+        print(drawing.draw(_load(file), format or "mermaid"), end="")
+    else:
+        drawing.draw(_load(file), os.path.join(os.curdir, output) if output in drawing.FORMATS else output)
+
+
+def targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
+    """The file for each output, checked before any work is done. With none, the only output is printed."""
+    files = {}
+    for each in given:
+        name, named, path = each.partition("=")
+        if named and name in outputs:
+            files[name] = path
+        elif EACH in each or len(outputs) == 1:
+            files |= {name: each.replace(EACH, name) for name in outputs if name not in files}
+    distinct = {os.path.realpath(path) for path in files.values()}
+    if len(given) > len(files) or (len(distinct) < len(outputs) and len(outputs) > 1):
+        raise UsageError(f"give one file to each output ({', '.join(outputs)}): -o NAME=FILE, or -o 'out/{EACH}.csv'")
+    for path in files.values():
+        check_target(path)
+    return files
+
+
+def deliver(results: Mapping[str, Result], files: Mapping[str, str]) -> None:
+    account = next(iter(results.values())).account
+    for result in results.values() if files else ():
+        result.complete()
+    nothing_read = bool(account.refusals) and not account.tallies[report.FILES]
+    try:
+        for name, result in results.items():
+            if not files:
+                _print(result)
+            elif not nothing_read:
+                for note in result.save(files[name]):
+                    say(note)
+    except BrokenPipeError:  # `| head` ends quietly, unless the records that it got leave a file out
+        if not account.refusals:
+            raise
+    for line in report.summarize(account.passed_over, list(account.refusals), account.tallies):
+        say(line.partition("; --dry-run")[0])
+    if account.refusals and not account.tallies[report.FILES]:
+        raise ClusterError("no input could be read")
+    if account.refusals:
+        raise typer.Exit(InputRefused.exit_status)
+
+
+def _print(result: Result) -> None:
+    from cluster.graph.batches import to_records
+
+    stream, spell = sys.stdout.buffer, json.JSONEncoder(ensure_ascii=False, default=str).encode
+    with redirect_stdout(sys.stderr):
+        for batch in result.batches():
+            lines = map(spell, to_records(batch))
+            stream.write(
+                "".join(line + "\n" for line in (map(printable, lines) if stream.isatty() else lines)).encode()
+            )
+            stream.flush()
+
+
+def _load(file: str) -> dict[str, Graph]:
+    from cluster.graph.loading import load
+
+    with redirect_stdout(sys.stderr):  # what the user's code prints is no part of the result
+        return load(file)
+
+
+def _paths(given: Sequence[str], names: Sequence[str]) -> dict[str, list[str]]:
+    paths: dict[str, list[str]] = {}
+    for each in given:
+        name, named, path = each.partition("=")
+        if len(names) == 1 and name not in names and (not named or os.path.exists(each)):
+            name, path = names[0], each
+        if name not in names or not path:
+            raise UsageError(f"--input {each} is not NAME=PATH for one of the graph's inputs: {', '.join(names)}")
+        paths.setdefault(name, []).append(os.path.expanduser(path))
+    for name in names:
+        if name not in paths:
+            raise UsageError(f"the graph reads an input named {name!r}; add --input {name}=PATH")
+    return paths
