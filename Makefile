@@ -1,0 +1,46 @@
+VENV ?= .venv
+PYTHON ?= python3
+BIN := $(VENV)/bin
+
+.PHONY: help run up down dashboard test lint bench chaos server
+
+help:  ## List these targets
+	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
+
+run: $(VENV)/.with-core server  ## Rank the words of data/, through Redis and RQ
+	$(BIN)/cluster submit data/ -m 8 -r 4
+
+up: $(VENV)/.with-core server  ## Keep a server and workers running (WORKERS=4)
+	$(BIN)/cluster up $(if $(WORKERS),-w $(WORKERS))
+
+down: $(VENV)/.with-core  ## Stop them
+	$(BIN)/cluster down
+
+dashboard: $(VENV)/.with-dashboard server  ## Open the dashboard on the sample
+	$(BIN)/cluster submit data/ --by file --name sample --replace -o /dev/null
+	$(BIN)/cluster dashboard
+
+test: lint server  ## Run the linters and every test
+	$(BIN)/pytest -n 4 $(ARGS)
+
+lint: $(VENV)/.with-dev  ## Run ruff, mypy and import-linter
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and DuckDB (ARGS=--help)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: $(VENV)/.with-core server  ## Count under random kills, pauses and partitions (Linux, as root)
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+server:
+	@sh scripts/install-server.sh
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.with-%: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.$(if $(filter core,$*),,[$*])'
+	@touch $@
