@@ -15,6 +15,11 @@ _HOMES = {
     "UsageError": "errors",
     "Result": "results.reading",
     "result": "results.reading",
+    "list_results": "results.listing",
+    "file_tables": "results.listing",
+    "selection": "results.selecting",
+    "sum_results": "results.summing",
+    "remove_result": "results.claiming",
 }
 
 __all__ = list(_HOMES)

@@ -79,6 +79,10 @@ class Catalogue:
         return essence(self.rule) == essence(rule) and self.rule_version == rule_version
 
 
+def unknown(name: str) -> NoSuchResult:
+    return NoSuchResult(f"no result is named {name}; `cluster results` lists them")
+
+
 def root() -> Path:
     return config.home() / "results"
 

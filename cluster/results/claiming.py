@@ -18,9 +18,9 @@ from cluster.results.catalogue import (
     MARK,
     Catalogue,
     NameTaken,
-    NoSuchResult,
     folder_of,
     read_catalogue,
+    unknown,
 )
 
 PATIENCE = 0.5  # seconds; outlasts a reader's look at the lock, and a sweep
@@ -113,7 +113,3 @@ def remove_result(name: str) -> None:
             raise unknown(name)
         (folder / CATALOGUE).unlink()
         disk.flush_folder(folder)
-
-
-def unknown(name: str) -> NoSuchResult:
-    return NoSuchResult(f"no result is named {name}; `cluster results` lists them")

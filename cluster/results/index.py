@@ -29,6 +29,10 @@ class Entry(NamedTuple):
     tokens: int
     input_bytes: int
 
+    def marked(self, text: str) -> str:
+        """Its path or name, with a slash at the end if it is a folder."""
+        return _prefix(text) if self.is_folder else text
+
 
 class Stretch(NamedTuple):
     table: int

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 from cluster.errors import ClusterError
 from cluster.results import disk
-from cluster.results.catalogue import LOCK, MARK, Catalogue, describe, folder_of, read_catalogue, root
+from cluster.results.catalogue import LOCK, MARK, Catalogue, describe, folder_of, read_catalogue, root, unknown
 
 
 @dataclass(frozen=True)
@@ -53,13 +54,19 @@ class _Mark(NamedTuple):
     files: list[str]
 
 
-def list_results() -> list[Summary]:
-    """All results by name, those that are still being counted too. It opens no Parquet file."""
-    folders = sorted(folder for folder in root().glob("*") if folder.is_dir())
-    return [summary for folder in folders if (summary := summarise(folder))]
+def list_results(names: Iterable[str] | None = None) -> list[Summary]:
+    """These results, or all by name, those that are still being counted too. It opens no Parquet file."""
+    if names is None:
+        return [summary for folder in sorted(root().glob("*")) if (summary := _summarise(folder))]
+    summaries = []
+    for name in names:
+        if not (summary := _summarise(folder_of(name))):
+            raise unknown(name)
+        summaries.append(summary)
+    return summaries
 
 
-def summarise(folder: Path) -> Summary | None:
+def _summarise(folder: Path) -> Summary | None:
     # The mark first: a count that ends in between is then seen as stored, not as absent.
     held = disk.is_locked(folder / LOCK)
     mark = _read_mark(folder) if held else None
@@ -79,7 +86,6 @@ def summarise(folder: Path) -> Summary | None:
 
 def file_tables(name: str) -> list[FileTable]:
     """The table of each file, in name order. A result that is not by file has none."""
-    from cluster.results.claiming import unknown
     from cluster.results.snapshot import Snapshot
 
     folder = folder_of(name)

@@ -12,6 +12,7 @@ from cluster.ranking.filtering import schema
 from cluster.results.index import Entry
 from cluster.results.selecting import Selection, Share
 from cluster.results.snapshot import Snapshot
+from cluster.stopwords import Stopwords, load_stopwords
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 
@@ -37,13 +38,13 @@ class Result(Snapshot):
         *,
         top: int | None = None,
         min_count: int = 1,
-        stopwords: str | os.PathLike[str] | Iterable[str] | None = None,
+        stopwords: Stopwords = None,
         by: str | None = None,
         totals: bool = False,
         classes: bool = False,
     ) -> pa.Table:
         """What `cluster show` prints."""
-        rows = Rows(top, min_count, frozenset(), totals, classes)
+        rows = Rows(top, min_count, load_stopwords(stopwords, self.catalogue.rule), totals, classes)
         return pa.Table.from_batches(self.batches(rows, by, under), schema(rows, by is not None))
 
     def children(self, path: str = "") -> list[Entry]:

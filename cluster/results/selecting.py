@@ -80,6 +80,9 @@ class Selection:
         self._check(rows, by)
         grouped = by is not None
         size = sum(share.rows(grouped) for share in self.shares)
+        if rows == Rows(totals=True) and not grouped:
+            total = pa.Array.from_buffers(pa.int64(), 1, [None, pa.py_buffer(np.array([self.tokens], np.int64))])
+            return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
         counts = chain.from_iterable(share.batches(grouped) for share in self.shares)
         if len(self.shares) == 1 and self.shares[0].is_sorted(grouped):
             return Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)

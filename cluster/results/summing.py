@@ -9,8 +9,7 @@ from collections.abc import Collection, Iterable
 from cluster import config
 from cluster.options import Rows
 from cluster.results.catalogue import CATALOGUE, Catalogue, checked_name, folder_of
-from cluster.results.claiming import unknown
-from cluster.results.listing import summarise
+from cluster.results.listing import list_results
 from cluster.results.reading import Result
 from cluster.results.selecting import Progress, parse, reported, selection, silent
 from cluster.results.storing import reserve_as, taken
@@ -54,13 +53,6 @@ def sum_results(
 
 def _wait_for(names: Collection[str], progress: Progress) -> None:
     waiting = list(names)
-    while True:
-        summaries = {name: summarise(folder_of(name)) for name in waiting}
-        for name, summary in summaries.items():
-            if summary is None:
-                raise unknown(name)
-        waiting = [name for name, summary in summaries.items() if summary and summary.state == "counting"]
-        if not waiting:
-            return
+    while waiting := [summary.name for summary in list_results(waiting) if summary.state == "counting"]:
         progress("waiting", len(names) - len(waiting), len(names))
         time.sleep(POLL)

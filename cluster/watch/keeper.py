@@ -3,33 +3,24 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any
 
-import pyarrow as pa
-
 from cluster import text
-from cluster.counting import CountRequest, run_count
 from cluster.errors import ClusterError
-from cluster.inputs.files import fingerprinted
-from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
-from cluster.options import Reading, Rows, Rule, Sizing
+from cluster.model import Observer, Runner, Source
+from cluster.options import Rule, Sizing
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.claiming import Claim
 from cluster.results.snapshot import Snapshot
-from cluster.results.updating import Counted
 from cluster.watch.deciding import Feed, Known, Work, decide, signature
 from cluster.watch.editing import require_own_result
 from cluster.watch.holdings import Holdings
+from cluster.watch.jobs import Progress, count_together, requests
 from cluster.watch.scanning import as_it_is_now
-from cluster.watch.state import SHOWN
-
-UNSETTLED = "it is still being written"
+from cluster.watch.state import SHOWN, UNSETTLED
 
 
 class Abandoned(Exception):
@@ -48,7 +39,7 @@ class Keeper:
         self._claim, self._observer, self._may_replace = claim, observer, may_replace
         self._settings = Catalogue(rule, text.RULE_VERSION, "file", "watch")
         self._holdings: Holdings | None = None
-        self._progress: list[_Progress] = []
+        self._progress: list[Progress] = []
 
     def mark(self, names: Sequence[str] = ()) -> None:
         self._claim.mark(self._settings, names)
@@ -103,13 +94,9 @@ class Keeper:
     ) -> None:
         self.counting = work.count
         self.mark([source.name for sources in work.count.values() for source in sources])
-        jobs: dict[Reading, list[Source]] = {}
-        for origin, sources in work.count.items():
-            spec = feeds[origin].spec
-            jobs.setdefault(spec.reading, []).extend(source._replace(disk=spec.disk) for source in sources)
-
-        with ExitStack() as stack:
-            counted, refusals = self._count(jobs, runner, sizing, stack)
+        asked = requests(self.name, self.rule, work, feeds, sizing)
+        self._progress = [Progress(self._observer, self._check_wanted) for _ in asked]
+        with count_together(runner, asked, self._progress) as (counted, refusals):
             arrived = _records(work, feeds, refusals)
             self.postponed |= dict.fromkeys(refusals.keys() - arrived.keys(), UNSETTLED)
             has_input = any(count.sizes for count in counted)
@@ -128,30 +115,6 @@ class Keeper:
         if done:
             self._note(f"{', '.join(done)}; now {catalogue.tokens:,} tokens in {_files(catalogue.files)}")
 
-    def _count(
-        self, jobs: Mapping[Reading, list[Source]], runner: Runner, sizing: Sizing, stack: ExitStack
-    ) -> tuple[list[Counted], dict[str, str]]:
-        """One job for each way of reading, all at once. Their batches can be read until `stack` is closed."""
-        refusals: dict[str, str] = {}
-        runner = stack.enter_context(_Disposable(runner))
-
-        def count(reading: Reading, progress: _Progress) -> Counted:
-            sources = fingerprinted(jobs[reading])
-            title = f"watch {self.name}: {_files(len(sources))}"
-            request = CountRequest(sources, self.rule, replace(reading, by="file"), Rows(), sizing, title)
-            counts = stack.enter_context(run_count(runner, request, progress))
-            refusals.update(counts.refusals)
-            return Counted(self._while_wanted(counts.batches), {source.name: source.size for source in counts.sources})
-
-        self._progress = [_Progress(self._observer, self._check_wanted) for _ in jobs]
-        with ThreadPoolExecutor(len(jobs) or 1) as threads:
-            return list(threads.map(count, jobs, self._progress)), refusals
-
-    def _while_wanted(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            self._check_wanted()
-            yield batch
-
     def _check_wanted(self) -> None:
         if self.abandon:
             raise Abandoned
@@ -164,49 +127,6 @@ class Keeper:
 
     def _note(self, message: str) -> None:
         self._observer.note(f"{self.name}: {message}")
-
-
-class _Disposable:
-    """A runner whose jobs are freed however they end: nobody will resume or collect an update."""
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._jobs: list[Job] = []
-
-    def workers(self) -> int:
-        return self._runner.workers()
-
-    def submit(self, plan: Plan) -> Job:
-        self._jobs.append(job := self._runner.submit(plan))
-        return job
-
-    def outlives_caller(self) -> bool:
-        return False
-
-    def __enter__(self) -> Runner:
-        return self
-
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        for job in self._jobs if failure else ():
-            with suppress(ClusterError):
-                job.free()
-
-
-class _Progress(Observer):
-    def __init__(self, observer: Observer, check_wanted: Callable[[], None]) -> None:
-        self._observer, self._check_wanted = observer, check_wanted
-        self.size = self.size_done = 0
-
-    def update(self, status: JobStatus) -> None:
-        self._check_wanted()
-        self.size = sum(stage.size for stage in status.stages)
-        self.size_done = sum(stage.size_done for stage in status.stages)
-
-    def note(self, message: str) -> None:
-        self._observer.note(message)
-
-    def log(self, message: str) -> None:
-        self._observer.log(message)
 
 
 def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str]) -> dict[str, Known]:

@@ -17,6 +17,7 @@ from cluster.results.catalogue import describe
 from cluster.watch.pipeline import Pipeline, load, pipeline_file
 
 SHOWN = 20  # names in any one list
+UNSETTLED = "it is still being written"
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ import pytest
 from cluster import local, watch
 from cluster.errors import ClusterError, UsageError
 from cluster.options import Placement, Reading, Rule, Sizing
-from cluster.results.catalogue import NameTaken
+from cluster.results.catalogue import NameTaken, root
 from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
-from cluster.watch import keeper, scanning
+from cluster.watch import jobs, scanning
 from cluster.watch.pipeline import pipeline_file
 from tests.stored import store
 from tests.watching import Notes, configure, expected, stored, until, write
@@ -304,8 +304,8 @@ def test_its_own_files_are_not_counted(watcher):
 
 
 def test_the_disk_and_the_split_size_reach_the_job(watcher, monkeypatch):
-    requests, run_count = [], keeper.run_count
-    monkeypatch.setattr(keeper, "run_count", lambda *given: requests.append(given[1]) or run_count(*given))
+    requests, run_count = [], jobs.run_count
+    monkeypatch.setattr(jobs, "run_count", lambda *given: requests.append(given[1]) or run_count(*given))
     configure('settle = 0\nsplit_size = "1K"\n')
     watcher(sizing=Sizing(reducers=3)).watch("data", "w", disk="slow").catch_up()
     (request,) = requests
@@ -329,3 +329,10 @@ def test_a_costly_scan_is_skipped_until_the_system_reports_a_change(watcher, mon
         write("outside.txt", "unheard")
         monkeypatch.setattr(scanning, "LONGEST_TRUST", 0)
         current("w", "data")
+
+
+def test_a_watched_result_of_format_1_is_taken_up(watcher):
+    shutil.copytree(Path(__file__).parents[1] / "fixtures" / "results-format-1", root())
+    write("texts/a.txt", "the owl again")
+    watcher().watch("texts", "watched").catch_up()
+    assert stored("watched") == expected("texts")

@@ -1,0 +1,165 @@
+"""`cluster pipeline` and its subcommands."""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from cluster import watch
+from cluster.cli import options as o
+from cluster.cli.columns import columns
+from cluster.cli.messages import counted
+from cluster.cli.watch import Disk
+from cluster.errors import UsageError
+from cluster.options import Reading, rule_of
+from cluster.output import printable
+
+NAMED = 3  # files on one line of `show`
+
+app = typer.Typer(rich_markup_mode=None)
+
+Input = Annotated[str, o.Argument(metavar="INPUT")]
+Counter = Annotated[str, o.Argument(metavar="COUNTER")]
+Folder = Annotated[str, o.Argument(metavar="DIR")]
+
+
+@app.callback(invoke_without_command=True)
+def pipeline(context: typer.Context) -> None:
+    """See and change what `cluster watch` keeps current, also while it runs.
+
+    An input is a set of folders. A counter is a rule, and keeps the result of its name equal to a count of the inputs
+    that are linked to it.
+    """
+    if context.invoked_subcommand is None:
+        show()
+
+
+@app.command()
+def show(as_json: o.Json = False) -> None:
+    """Show the parts, their links, and what each is doing."""
+    state = watch.pipeline_state()
+    if state.error:
+        raise UsageError(state.error)
+    if as_json:
+        print(json.dumps(state.as_dict(), indent=2))
+        return
+    inputs = [
+        [one.name, ", ".join(one.folders), one.disk or "", ", ".join(one.counters), _input_doing(one)]
+        for one in state.inputs
+    ]
+    counters = [[one.name, one.settings, ", ".join(one.inputs), _counter_doing(one)] for one in state.counters]
+    problems = [f"{one.name}: {place}: {why}" for one in state.counters for place, why in one.problems.items()]
+    sections = [
+        [printable(f"{state.file}: {'running' if state.running else 'not running; `cluster watch` runs it'}")],
+        columns([["INPUT", "FOLDERS", "DISK", "COUNTERS", "NOW"], *inputs]) if inputs else ["No inputs."],
+        columns([["COUNTER", "SETTINGS", "INPUTS", "NOW"], *counters]) if counters else ["No counters."],
+        list(map(printable, problems)),
+    ]
+    print("\n\n".join("\n".join(lines) for lines in sections if lines))
+
+
+def _input_doing(state: watch.InputState) -> str:
+    doing = f"reading {_some(state.reading, state.reading_files)}" if state.reading else state.state
+    return doing + (f"; waiting for {', '.join(state.settling[:NAMED])} to settle" if state.settling else "")
+
+
+def _counter_doing(state: watch.CounterState) -> str:
+    doing = f"counting {_some(state.counting, state.counting_files)}" if state.counting else state.state
+    doing += f" ({state.size_done / state.size:.0%})" if state.size else ""
+    doing += f": {state.error}" if state.state == "failed" else ""
+    return doing + (f"; {counted(state.refused_files, 'file')} refused" if state.refused_files else "")
+
+
+def _some(names: Sequence[str], total: int) -> str:
+    return ", ".join(names[:NAMED]) + (f" and {total - NAMED:,} more" if total > NAMED else "")
+
+
+@app.command()
+def add_input(
+    name: Input,
+    folders: Annotated[list[str] | None, o.Argument(metavar="[DIR]...")] = None,
+    link: Annotated[list[str] | None, o.Option("--link", metavar="COUNTER", help="Link it to this counter.")] = None,
+    disk: Disk = None,
+    include: o.Include = None,
+    exclude: o.Exclude = None,
+    field: o.Field = "text",
+    format: o.Format = None,
+    encoding: o.Encoding = None,
+    lenient: o.Lenient = False,
+) -> None:
+    """Add a set of folders on one disk."""
+    reading = Reading(field, format, encoding, lenient)
+    watch.add_input(
+        name,
+        folders or (),
+        disk=disk,
+        include=include or (),
+        exclude=exclude or (),
+        reading=reading,
+        counters=link or (),
+    )
+
+
+@app.command()
+def remove_input(name: Input) -> None:
+    """Remove an input; its files leave the results."""
+    watch.remove_input(name)
+
+
+@app.command()
+def add_folder(name: Input, folder: Folder) -> None:
+    """Add a folder to an input."""
+    watch.add_folder(name, folder)
+
+
+@app.command()
+def remove_folder(name: Input, folder: Folder) -> None:
+    """Remove a folder; its files leave the results."""
+    watch.remove_folder(name, folder)
+
+
+@app.command()
+def add_counter(
+    name: Counter,
+    link: Annotated[list[str] | None, o.Option("--link", metavar="INPUT", help="Link this input to it.")] = None,
+    count: o.Count = "words",
+    tokens: o.Tokens = "words",
+    pattern: o.Pattern = None,
+    keep_case: o.KeepCase = False,
+    ngram: o.Ngram = None,
+    bag: o.Bag = None,
+    within_lines: o.WithinLines = False,
+) -> None:
+    """Add a rule, which keeps the result of its name."""
+    watch.add_counter(name, rule_of(count, tokens, pattern, keep_case, ngram, bag, within_lines), inputs=link or ())
+
+
+@app.command()
+def remove_counter(name: Counter) -> None:
+    """Unlink and remove a counter; its result stays."""
+    watch.remove_counter(name)
+
+
+@app.command()
+def link(source: Input, counter: Counter) -> None:
+    """Have a counter count an input."""
+    watch.link(source, counter)
+
+
+@app.command()
+def unlink(source: Input, counter: Counter) -> None:
+    """Take an input's files out of a counter's result."""
+    watch.unlink(source, counter)
+
+
+@app.command()
+def pause(name: Input) -> None:
+    """Stop scanning an input; its counts stay."""
+    watch.pause(name)
+
+
+@app.command()
+def resume(name: Input) -> None:
+    """Scan a paused input again, at once."""
+    watch.resume(name)

@@ -1,0 +1,192 @@
+"""`cluster results`, `show`, `tree`, `sum` and `rm`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace as replaced
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from cluster import config
+from cluster.cli import options as o
+from cluster.cli.columns import columns
+from cluster.cli.messages import counted, say, size_text
+from cluster.errors import ClusterError
+from cluster.options import Rows, Sizing, parse_size
+from cluster.output import check_target, write_tsv
+from cluster.results.claiming import remove_result
+from cluster.results.listing import Summary, file_tables, list_results
+
+if TYPE_CHECKING:
+    from cluster.results.selecting import Progress, Selection
+
+Parts = Annotated[
+    list[str], o.Argument(metavar="NAME[:PATH]...", help="Results, or folders and files of one, such as books:data/a.")
+]
+Memory = Annotated[str | None, o.Option("--memory", metavar="SIZE", help="The budget for summing (default: 1G).")]
+
+
+def results(
+    names: Annotated[list[str] | None, o.Argument(metavar="[NAME]...", help="Only these results.")] = None,
+    files: Annotated[bool, o.Option("--files", help="List each file's table, as PATH-arityK.")] = False,
+    as_json: o.Json = False,
+) -> None:
+    """List the stored results. A * marks what is still being counted."""
+    summaries = list_results(names or None)
+    if files:
+        tables = [(one.name, table) for one in summaries if not one.error for table in file_tables(one.name)]
+        if as_json:
+            print(json.dumps([{"result": name, **table._asdict()} for name, table in tables], indent=2))
+        else:
+            rows = [[table.label, name, "" if table.tokens is None else f"{table.tokens:,}"] for name, table in tables]
+            _print(columns([["TABLE", "RESULT", "TOKENS"], *rows], right=[2]) if rows else [])
+    elif as_json:
+        print(json.dumps([summary.as_dict() for summary in summaries], indent=2))
+    elif summaries:
+        heading = ["NAME", "SETTINGS", "FILES", "TOKENS", "DISTINCT", "SIZE", "STATE"]
+        _print(columns([heading, *map(_summary_row, summaries)], right=range(2, 6)))
+    else:
+        say("there are no stored results; `cluster submit PATH --name NAME` stores one")
+    for summary in summaries:
+        if summary.error:
+            say(summary.error)
+
+
+def _summary_row(summary: Summary) -> list[str]:
+    figures = [""] * 4
+    if summary.is_stored and (catalogue := summary.catalogue):
+        figures = [f"{figure:,}" for figure in (catalogue.files, catalogue.tokens, catalogue.distinct)]
+        figures.append(size_text(summary.stored_bytes))
+    return [summary.label, summary.settings, *figures, summary.state]
+
+
+def show(
+    parts: Parts,
+    output: o.Output = None,
+    top: o.Top = None,
+    min_count: o.MinCount = 1,
+    stopwords: o.Stopwords = None,
+    by: o.By = None,
+    totals: o.Totals = False,
+    classes: o.Classes = False,
+    memory: Memory = None,
+) -> None:
+    """Print a stored ranking, or the sum of some of its folders and files.
+
+    \b
+    cluster show books --top 100
+    cluster show books:data/a books:data/c.txt
+    """
+    rows, budget = Rows(top, min_count, frozenset(), totals, classes), _budget(memory)
+    if output is not None:
+        check_target(output)
+    from cluster.cli.table import emit
+    from cluster.ranking.filtering import schema
+    from cluster.results.selecting import selection
+    from cluster.stopwords import load_stopwords
+
+    chosen = selection(parts)
+    rows = replaced(rows, stopwords=load_stopwords(stopwords, chosen.rule))
+    with _progress() as progress:
+        ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
+    emit(ranked.chunks, schema(rows, by is not None), output, tokens=ranked.tokens, distinct=ranked.distinct, rows=rows)
+    say(_figures(chosen))
+
+
+def tree(
+    part: Annotated[str, o.Argument(metavar="NAME[:PATH]", help="A result that was counted --by file, or its folder.")],
+    depth: Annotated[
+        int | None, o.Option("--depth", metavar="N", help="Go N levels down; 1 lists the children.")
+    ] = None,
+    as_json: o.Json = False,
+) -> None:
+    """List the folders and files of a stored result, with their numbers of tokens."""
+    import pyarrow as pa
+
+    from cluster.results.reading import result
+
+    name, _, path = part.partition(":")
+    entries = list(result(name).walk(path, depth))
+    if as_json:
+        print(json.dumps([entry._asdict() for _, entry in entries], indent=2))
+    elif sys.stdout.isatty():
+        rows = [
+            [f"{entry.tokens:,}", f"{entry.files:,}" * entry.is_folder, "  " * (level - 1) + entry.marked(entry.name)]
+            for level, entry in entries
+        ]
+        _print(columns([["TOKENS", "FILES", "NAME"], *rows], right=[0, 1]))
+    else:
+        paths = pa.array((entry.marked(entry.path) for _, entry in entries), pa.large_string())
+        tokens = pa.array((entry.tokens for _, entry in entries), pa.int64())
+        write_tsv([pa.record_batch({"group": paths, "count": tokens})], sys.stdout.buffer)
+
+
+def sum_(
+    name: Annotated[str, o.Argument(metavar="NEW", help="An unused name for the sum.")],
+    parts: Parts,
+    replace: o.Replace = False,
+    memory: Memory = None,
+) -> None:
+    """Store the sum of results, or of their folders and files, under a new name.
+
+    \b
+    cluster sum all books letters:data/1900
+    """
+    budget = _budget(memory)
+    from cluster.results.summing import sum_results
+
+    with _progress() as progress:
+        summed = sum_results(name, parts, replace=replace, memory=budget, progress=progress)
+    say(f"stored {summed.name}: {_figures(summed.select())}, {summed.catalogue.distinct:,} distinct")
+
+
+def rm(names: Annotated[list[str], o.Argument(metavar="NAME...")]) -> None:
+    """Delete stored results."""
+    status = 0
+    for name in dict.fromkeys(names):
+        try:
+            remove_result(name)
+        except ClusterError as error:
+            say(str(error), error=True)
+            status = error.exit_status
+    raise typer.Exit(status)
+
+
+def _budget(memory: str | None) -> int:
+    return config.DEFAULT_MEMORY if memory is None else Sizing(memory=parse_size("--memory", memory)).memory
+
+
+def _figures(chosen: "Selection") -> str:
+    files = [counted(chosen.files, "file"), size_text(chosen.input_bytes)] if chosen.files else []
+    return ", ".join([*files, counted(chosen.tokens, "token")])
+
+
+def _print(lines: list[str]) -> None:
+    sys.stdout.writelines(f"{line}\n" for line in lines)
+
+
+@contextmanager
+def _progress() -> Iterator["Progress"]:
+    """A bar on a terminal, from the first step on. Anywhere, a line that says why a sum is waiting."""
+    with ExitStack() as stack:
+        bars, latest = None, ""
+
+        def report(stage: str, done: int, total: int) -> None:
+            nonlocal bars, latest
+            if stage == "waiting" != latest:
+                say(f"waiting for {counted(total - done, 'result')} that `cluster results` marks with *")
+            latest = stage
+            if sys.stderr.isatty():
+                if bars is None:
+                    import rich.console
+                    import rich.progress
+
+                    bars = stack.enter_context(
+                        rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True)
+                    )
+                    bars.add_task(stage)
+                bars.update(bars.task_ids[0], description=stage, completed=done, total=total)
+
+        yield report

@@ -1,0 +1,108 @@
+"""The counts that one update needs, and how they run."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
+
+import pyarrow as pa
+
+from cluster.counting import CountRequest, run_count
+from cluster.errors import ClusterError
+from cluster.inputs.files import fingerprinted
+from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
+from cluster.options import Reading, Rows, Rule, Sizing
+from cluster.results.updating import Counted
+from cluster.watch.deciding import Feed, Work
+
+
+class Progress(Observer):
+    """Follows one job, and ends it when `check_wanted` raises."""
+
+    def __init__(self, observer: Observer, check_wanted: Callable[[], None]) -> None:
+        self._observer, self.check_wanted = observer, check_wanted
+        self.size = self.size_done = 0
+
+    def update(self, status: JobStatus) -> None:
+        self.check_wanted()
+        self.size = sum(stage.size for stage in status.stages)
+        self.size_done = sum(stage.size_done for stage in status.stages)
+
+    def note(self, message: str) -> None:
+        self._observer.note(message)
+
+    def log(self, message: str) -> None:
+        self._observer.log(message)
+
+
+def requests(name: str, rule: Rule, work: Work, feeds: Mapping[str, Feed], sizing: Sizing) -> list[CountRequest]:
+    """One for each disk and way of reading."""
+    shares: dict[tuple[Reading, str | None], list[Source]] = {}
+    for origin, sources in work.count.items():
+        spec = feeds[origin].spec
+        shares.setdefault((spec.reading, spec.disk), []).extend(source._replace(disk=spec.disk) for source in sources)
+    # More tasks for one disk would only wait for its lease, on workers that could be reading another.
+    on_one_disk = sizing if sizing.maps or sizing.split_size else replace(sizing, maps=1)
+    return [
+        CountRequest(
+            fingerprinted(sources),
+            rule,
+            replace(reading, by="file"),
+            Rows(),
+            sizing if disk is None else on_one_disk,
+            f"watch {name}",
+        )
+        for (reading, disk), sources in shares.items()
+    ]
+
+
+@contextmanager
+def count_together(
+    runner: Runner, asked: Sequence[CountRequest], followers: Sequence[Progress]
+) -> Iterator[tuple[list[Counted], dict[str, str]]]:
+    """Gives each count's tables, which can be read until the block ends, and why files were refused."""
+    refusals: dict[str, str] = {}
+
+    def count(request: CountRequest, progress: Progress) -> Counted:
+        counts = stack.enter_context(run_count(disposable, request, progress))
+        refusals.update(counts.refusals)
+        return Counted(_while_wanted(counts.batches, progress), {source.name: source.size for source in counts.sources})
+
+    with _Disposable(runner) as disposable, ExitStack() as stack:
+        with ThreadPoolExecutor(len(asked) or 1) as threads:
+            counted = list(threads.map(count, asked, followers))
+        yield counted, refusals
+
+
+def _while_wanted(batches: Iterable[pa.RecordBatch], progress: Progress) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        progress.check_wanted()
+        yield batch
+
+
+class _Disposable:
+    """A runner whose jobs are freed however they end: nobody will resume or collect an update."""
+
+    def __init__(self, runner: Runner) -> None:
+        self._runner = runner
+        self._jobs: list[Job] = []
+
+    def workers(self) -> int:
+        return self._runner.workers()
+
+    def submit(self, plan: Plan) -> Job:
+        self._jobs.append(job := self._runner.submit(plan))
+        return job
+
+    def outlives_caller(self) -> bool:
+        return False
+
+    def __enter__(self) -> Runner:
+        return self
+
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        for job in self._jobs if failure else ():
+            with suppress(ClusterError):
+                job.free()

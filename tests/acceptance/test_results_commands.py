@@ -1,0 +1,70 @@
+import json
+import resource
+import signal
+
+import pyarrow.parquet as pq
+import pytest
+
+import cluster
+from tests.harness import until
+from tests.watching import write
+
+
+@pytest.fixture
+def books(shell, monkeypatch):
+    monkeypatch.chdir(shell.folder)
+    write("data/a/one.txt", "the owl and the fox")
+    write("data/a/two.txt", "the end")
+    write("data/c.txt", "Owl")
+    write("data/tab\t.txt", "fox fox")
+    cluster.count("data", by="file", name="books", local=True)
+
+
+def test_a_stored_result_prints_as_the_count_did(shell, server, books):
+    server.worker()
+    options = ["--by", "file", "--top", "1"]
+    counted = shell.run("submit", "data", *options, "--name", "again", "--url", server.url).stdout
+    server.kill()
+    assert shell.run("show", "again", *options).stdout == counted
+    assert shell.run("show", "again").stdout == "fox\t3\nthe\t3\nowl\t2\nand\t1\nend\t1\n"
+    assert shell.run("show", "again:data/a", "again:data/a/one.txt", "again:data/c.txt", "--totals").stdout == "8\n"
+    write("stop.txt", "THE\n")
+    shell.run("show", "again:data/a/two.txt", "--stopwords", "stop.txt", "-o", "out.tsv")
+    assert (shell.folder / "out.tsv").read_text() == "end\t1\n"
+
+
+def test_listing_the_tree_a_sum_and_removal(shell, books):
+    assert shell.run("tree", "books:data", "--depth", "1").stdout == "data/a/\t7\ndata/c.txt\t1\ndata/tab\\t.txt\t2\n"
+    assert "--replace" in shell.run("sum", "books", "books", status=2).stderr
+    shell.run("sum", "part", "books:data/a")
+    assert shell.run("results", "part", "--files").stdout.split()[3::3] == [
+        "data/a/one.txt-arity1",
+        "data/a/two.txt-arity1",
+    ]
+    assert "no result is named other" in shell.run("rm", "other", "books", status=1).stderr
+    (listed,) = json.loads(shell.run("results", "--json").stdout)
+    assert (listed["name"], listed["state"], listed["files"], listed["tokens"]) == ("part", "ready", 2, 7)
+    assert pq.read_table(listed["ranking"]).to_pylist()[0] == {"key": "the", "count": 3}
+
+
+def test_a_replace_that_is_killed_leaves_the_old_result_and_frees_a_waiting_sum(shell, server, books):
+    before = cluster.result("books").table()
+    replacing = shell.cluster("submit", "data/a", "--name", "books", "--replace", "--url", server.url)  # no worker
+    until(lambda: cluster.list_results()[0].state == "counting")
+    assert shell.run("results").stdout.splitlines()[1].startswith("*books ")
+    summing = shell.cluster("sum", "all", "books")
+    until(lambda: "waiting" in summing.err.read_text())
+    replacing.send_signal(signal.SIGKILL)
+    shell.finish(summing)
+    assert cluster.result("books").table() == cluster.result("all").table() == before
+
+
+def test_a_write_that_finds_no_room_leaves_the_old_result(shell, books):
+    before = cluster.result("books").catalogue
+
+    def limit_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900))
+
+    process = shell.cluster("sum", "books", "books:data/a", "--replace", preexec_fn=limit_files)
+    assert shell.finish(process, 1).stderr.startswith("error: can't store books: File too large; make room")
+    assert cluster.result("books").catalogue == before
