@@ -36,5 +36,5 @@ def shell(tmp_path):
 
 @pytest.fixture
 def server(shell):
-    """A real Redis: `server.url`, `server.redis`, and `server.worker()` or `server.worker(stock=True)` to add a worker."""
+    """A real Redis: `server.url`, `server.redis`, and `server.worker(stock=...)` to add a worker."""
     return RedisServer(shell)

@@ -131,7 +131,7 @@ class RedisServer:
 
     def leftovers(self):
         """The keys that a collected job must not leave: all of ours but its record, and RQ's jobs."""
-        keys = [key.decode() for key in self.redis.keys()]
+        keys = [key.decode() for key in self.redis.scan_iter()]
         return [
             key
             for key in keys
