@@ -37,6 +37,7 @@ COMMANDS = {
     "scale": "servers:scale",
     "worker": "servers:worker",
     "master": "servers:master",
+    "dashboard": "dashboard:dashboard",
 }
 
 

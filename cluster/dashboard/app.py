@@ -1,0 +1,76 @@
+"""The routes. A GET draws a page; a POST calls the API and answers with an error, or where to go next."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from starlette.applications import Starlette
+from starlette.concurrency import run_in_threadpool
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from cluster.cli.messages import harmless
+from cluster.dashboard.desk import Desk
+from cluster.dashboard.errands import explained
+from cluster.dashboard.fields import Fields
+from cluster.dashboard.pages import jobs, pipeline, result, results
+from cluster.dashboard.rendering import render
+from cluster.errors import ClusterError
+from cluster.results.catalogue import NoSuchResult
+
+Action = Callable[[Desk, Fields], object]
+
+PAGES: Mapping[str, Callable[..., Response]] = {
+    "/": jobs.show,
+    "/paths": jobs.suggest,
+    "/pipeline": pipeline.show,
+    "/results": results.show,
+    "/results/{name}": result.show,
+    "/results/{name}/download": result.download,
+}
+ACTIONS: Mapping[str, Mapping[str, Action]] = {
+    "jobs": jobs.ACTIONS,
+    "pipeline": pipeline.ACTIONS,
+    "results": results.ACTIONS,
+}
+
+
+def application(desk: Desk) -> Starlette:
+    routes = [
+        *(Route(path, partial(_draw, desk, page)) for path, page in PAGES.items()),
+        *(
+            Route(f"/do/{section}/{name}", partial(_act, desk, action), methods=["POST"])
+            for section, actions in ACTIONS.items()
+            for name, action in actions.items()
+        ),
+        Mount("/static", StaticFiles(packages=[("cluster.dashboard", "static")])),
+    ]
+    return Starlette(routes=routes, exception_handlers={404: partial(_lost, desk)})
+
+
+def _draw(desk: Desk, page: Callable[..., Response], request: Request) -> Response:
+    try:
+        return page(desk, Fields(request.query_params), **request.path_params)
+    except Exception as error:
+        code = 404 if isinstance(error, NoSuchResult) else _code(error)
+        return render(desk, "error.html", code, error=explained(error))
+
+
+async def _act(desk: Desk, action: Action, request: Request) -> Response:
+    try:
+        # A form is posted with the state of the page that it is on.
+        form = Fields([*request.query_params.multi_items(), *Fields(await request.body()).multi_items()])
+        return JSONResponse({"go": await run_in_threadpool(action, desk, form)})
+    except Exception as error:
+        return JSONResponse({"error": harmless(explained(error))}, _code(error))
+
+
+def _lost(desk: Desk, request: Request, error: Exception) -> Response:
+    return render(desk, "error.html", 404, error="there is no page at this address")
+
+
+def _code(error: Exception) -> int:
+    return 400 if isinstance(error, ClusterError) else 500

@@ -1,0 +1,75 @@
+"""Where a chart's points and gridlines go, in percent from its top left corner, so that it fits any window."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from cluster.results.ranking import Row
+
+TOP = 100
+FEWEST_PLACES = 12  # a short ranking keeps to the left, and is not stretched across the page
+GRIDLINES = 4
+
+
+class Point(NamedTuple):
+    x: float
+    y: float
+    row: Row
+
+
+class Tick(NamedTuple):
+    at: float
+    label: str
+
+
+class Chart(NamedTuple):
+    points: Sequence[Point]
+    across: Sequence[Tick]
+    up: Sequence[Tick]
+
+    @property
+    def line(self) -> str:
+        return " ".join(f"{point.x},{point.y}" for point in self.points)
+
+
+def top(rows: Sequence[Row]) -> Chart:
+    """Counts by rank, from zero up."""
+    step = _round_up(max((row.occurrences for row in rows), default=1) / GRIDLINES)
+    most = max(math.ceil(rows[0].occurrences / step) if rows else 0, 1) * step
+    places = max(len(rows), FEWEST_PLACES)
+    points = [Point(_percent(row.rank - 0.5, places), _percent(most - row.occurrences, most), row) for row in rows]
+    up = [Tick(_percent(most - count, most), _short(count)) for count in range(0, most + 1, step)]
+    return Chart(points, (), up)
+
+
+def log_log(rows: Sequence[Row]) -> Chart:
+    """Counts by rank, both over whole powers of ten."""
+    wide = _decades(max((row.rank for row in rows), default=1))
+    high = _decades(max((row.occurrences for row in rows), default=1))
+    points = [
+        Point(_percent(math.log10(row.rank), wide), _percent(high - math.log10(row.occurrences), high), row)
+        for row in rows
+    ]
+    across = [Tick(_percent(power, wide), _short(10**power)) for power in range(wide + 1)]
+    up = [Tick(_percent(high - power, high), _short(10**power)) for power in range(high + 1)]
+    return Chart(points, across, up)
+
+
+def _percent(part: float, whole: float) -> float:
+    return round(100 * part / whole, 2)
+
+
+def _decades(most: int) -> int:
+    return max(1, math.ceil(math.log10(most)))
+
+
+def _round_up(step: float) -> int:
+    power: int = 10 ** math.floor(math.log10(max(step, 1)))
+    return next(power * times for times in (1, 2, 5, 10) if power * times >= step)
+
+
+def _short(number: int) -> str:
+    thousands = min((len(str(number)) - 1) // 3, 4)
+    return f"{number / 1000**thousands:g}{['', 'k', 'M', 'B', 'T'][thousands]}"

@@ -1,0 +1,113 @@
+"""What the dashboard holds while it runs: the server, the pipeline's watcher, and the work that its pages started."""
+
+from __future__ import annotations
+
+import threading
+import time
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from typing import NamedTuple
+
+from cluster import api, runners
+from cluster.dashboard.errands import GLANCE, Errand, Errands
+from cluster.dashboard.views import Views
+from cluster.errors import ClusterError
+from cluster.model import Observer, Runner
+from cluster.options import Placement
+from cluster.remote import RemoteRunner
+from cluster.watch import Watcher
+
+SILENT_AFTER = 3.0  # seconds without an answer before the pages say so
+LEAVE_WITHIN = 5.0
+
+
+class Sight(NamedTuple):
+    """The cluster as it was last seen."""
+
+    status: api.Status
+    trouble: str | None = None  # why it can't be seen now
+    stopped: bool = False  # the private server, by `cluster down`
+
+
+class Desk:
+    def __init__(self, placement: Placement, observer: Observer) -> None:
+        self.asked, self._observer = placement, observer
+        self.is_private = not runners.given_url(placement)
+        self.counts, self.sums, self.views = Errands(), Errands(), Views()
+        self.watcher_error: str | None = None
+        self._held, self._lock = ExitStack(), threading.RLock()
+        self._watcher: Watcher | None = None
+        self._sight = Sight(api.Status(None))
+        self._looking: Errand | None = None
+        self._open()
+
+    def look(self) -> Sight:
+        """Never waits long, even for a server that hangs."""
+        if self.placement.local:
+            return self._sight
+        looking = self._looking
+        if looking is None or not looking.running:
+            looking = self._looking = Errand(lambda _: self._see())
+        waited = time.time() - looking.created
+        if not looking.wait(GLANCE - waited) and waited > SILENT_AFTER:
+            return self._sight._replace(trouble=f"no answer for {waited:.0f} s")
+        return self._sight
+
+    def revive(self) -> None:
+        """Starts the private server again if it was stopped."""
+        with self._lock:
+            if self.is_private and not self.placement.local and api.status(self.asked).server is None:
+                self._release()
+                self._open()
+
+    def watch(self) -> None:
+        """Runs the pipeline. A mistake in its file keeps it from starting until this is called again."""
+        with self._lock:
+            if self._watcher is None:
+                watcher = Watcher(runner=self._runner, observer=self._observer)
+                try:
+                    watcher.start()
+                    self._watcher, self.watcher_error = watcher, None
+                except ClusterError as error:
+                    self.watcher_error = str(error)
+
+    def close(self) -> None:
+        """Jobs are stopped. They can be resumed if their server lasts; else they must not keep it running."""
+        errands, deadline = [*self.counts, *self.sums, *self.views.errands()], time.monotonic() + LEAVE_WITHIN
+        for errand in errands:
+            errand.interrupt()
+        for errand in errands:
+            errand.wait(deadline - time.monotonic())
+        if not self.placement.local and not self._runner.outlives_caller():
+            for job_id in {errand.job.id for errand in self.counts if errand.job}:
+                with suppress(ClusterError):
+                    self.cancel(job_id)
+        self._release()
+
+    def cancel(self, job_id: str) -> None:
+        with api.attach(job_id, self.placement, Observer()) as job:
+            api.cancel(job)
+
+    def _open(self) -> None:
+        self._runner: Runner = self._held.enter_context(runners.connect(self.asked, self._observer))
+        if isinstance(self._runner, RemoteRunner):
+            # By its URL, the private server is one that outlasts each call, so a stopped job is kept for `resume`.
+            self.placement = replace(self.asked, url=runners.server_url(self.asked), workers=None)
+        else:
+            self.placement = replace(self.asked, local=True)
+        self.watch()
+
+    def _release(self) -> None:
+        with self._lock, self._held:
+            if isinstance(self._runner, RemoteRunner):
+                self._runner.server.patience = 0  # or the watcher would sit out an outage before it stops
+            watcher, self._watcher = self._watcher, None
+            if watcher:
+                watcher.stop()
+
+    def _see(self) -> None:
+        try:
+            status = api.status(self.asked)
+            self._sight = Sight(status, stopped=status.server is None)
+        except ClusterError as error:
+            self._sight = self._sight._replace(trouble=str(error))

@@ -1,0 +1,218 @@
+"""Jobs and workers."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager, suppress
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+
+from starlette.responses import JSONResponse, Response
+
+from cluster import api
+from cluster.dashboard.desk import Desk
+from cluster.dashboard.errands import BEGIN_WITHIN, Errand
+from cluster.dashboard.fields import Fields
+from cluster.dashboard.rendering import render
+from cluster.errors import ClusterError, UsageError
+from cluster.model import JobStatus
+from cluster.results.catalogue import checked_name
+from cluster.results.listing import list_results
+from cluster.submitting import NothingCounted
+
+LISTED = 8  # jobs that have ended, until all are asked for
+SUGGESTED = 50
+
+
+@dataclass(frozen=True)
+class Card:
+    """A job on the server, what the dashboard is doing with it, or both."""
+
+    job: JobStatus | None
+    errand: Errand | None
+    on_server: bool
+
+    @property
+    def key(self) -> str:
+        return self.job.id if self.job and self.on_server else self.errand.id if self.errand else ""
+
+    @property
+    def created(self) -> float:
+        return self.job.created if self.job else self.errand.created if self.errand else 0
+
+    @property
+    def state(self) -> str:
+        job, errand = self.job, self.errand
+        if job and self.on_server and job.state != "done":
+            return job.state
+        if errand is None:
+            return "done"
+        if errand.running:
+            return "preparing" if job is None else "storing" if job.state == "done" else "running"
+        return "failed" if errand.error else "cancelled" if errand.interrupted and not self.on_server else "done"
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in ("preparing", "running", "storing")
+
+    @property
+    def awaits_collection(self) -> bool:
+        job = self.job
+        return bool(job and self.on_server and job.state == "done" and not job.collected and not self.is_active)
+
+    @property
+    def notes(self) -> list[str]:
+        """Why the job waits; and, once a count is stored, what it passed over."""
+        notices = self.job.notices if self.job and self.state == "running" else ()
+        stored = self.errand.notes if self.errand and self.errand.value is not None else ()
+        return [*notices, *stored]
+
+    @property
+    def error(self) -> str | None:
+        if self.state != "failed":
+            return None
+        return (self.job and self.job.error) or (self.errand and self.errand.error) or None
+
+
+def cards(jobs: Sequence[JobStatus], errands: Iterable[Errand]) -> list[Card]:
+    """Those at work first, then the newest. Of several errands for one job, the latest speaks for it."""
+    listed = {job.id: Card(job, None, True) for job in jobs}
+    for errand in reversed(list(errands)):
+        key = errand.job.id if errand.job and errand.job.id != "local" else errand.id
+        known = listed.get(key)
+        listed[key] = replace(known, errand=errand) if known and known.on_server else Card(errand.job, errand, False)
+    return sorted(listed.values(), key=lambda card: (not card.is_active, -card.created))
+
+
+def show(desk: Desk, query: Fields) -> Response:
+    sight = desk.look()
+    every = cards(sight.status.jobs, desk.counts)
+    shown = every if "all" in query else every[: LISTED + sum(card.is_active for card in every)]
+    return render(desk, "jobs.html", sight=sight, cards=shown, hidden=len(every) - len(shown))
+
+
+def suggest(desk: Desk, query: Fields) -> Response:
+    """Completes a path as a shell would."""
+    typed = query.get("path", "")
+    start = os.path.basename(typed)
+    folder, names = typed.removesuffix(start), []
+    with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder) or ".") as entries:
+        names = [
+            entry.name + "/" * entry.is_dir()
+            for entry in entries
+            if entry.name.startswith(start) and entry.name.isprintable() and (start or entry.name[0] != ".")
+        ]
+    return JSONResponse([folder + name for name in sorted(names)[:SUGGESTED]])
+
+
+def submit(desk: Desk, form: Fields) -> None:
+    paths = [os.path.expanduser(path) for path in form.lines("paths")]
+    if not paths or "-" in paths:
+        raise UsageError("name a file or folder to count, such as data/")
+    order = api.order(
+        paths,
+        **form.rule(),
+        **form.reading(),
+        **form.filters(),
+        by=form.text("by_field") or ("file" if "by_file" in form else None),
+        maps=form.number("maps"),
+        reducers=form.number("reducers"),
+        split_size=form.text("split_size"),
+        memory=form.text("memory"),
+    )
+    name = checked_name(form.text("name") or _unused_name(desk, paths[0]))
+    desk.revive()
+
+    def work(errand: Errand) -> object:
+        return _store(errand, api.submit(replace(order, placement=desk.placement), errand, name, "replace" in form))
+
+    desk.counts.start(work, order.search.title(), name)
+
+
+def resume(desk: Desk, form: Fields) -> None:
+    """A count that was submitted here is stored under the name that it was given; any other waits to be collected."""
+    job_id = form.get("job", "")
+    earlier = next((errand for errand in desk.counts if errand.job and errand.job.id == job_id), None)
+    name = earlier.name if earlier else None
+
+    def work(errand: Errand) -> object:
+        with api.attach(job_id, desk.placement, errand) as job:
+            api.resume(job)
+            if name:
+                return _store(errand, api.wait(job, errand, name=name))
+            errand.refusals = job.wait(errand).refusals
+            return None
+
+    desk.counts.start(work, f"job {job_id}", name)
+
+
+def collect(desk: Desk, form: Fields) -> None:
+    job_id, name = form.get("job", ""), checked_name(form.needed("name", "give the result a name"))
+
+    def work(errand: Errand) -> object:
+        with api.attach(job_id, desk.placement, errand) as job:
+            return _store(errand, api.wait(job, errand, name=name, replace="replace" in form))
+
+    desk.counts.start(work, f"job {job_id}", name)
+
+
+def stop(desk: Desk, form: Fields) -> None:
+    desk.counts.interrupt(form.get("errand", ""))
+
+
+def cancel(desk: Desk, form: Fields) -> None:
+    desk.cancel(form.get("job", ""))
+
+
+def dismiss(desk: Desk, form: Fields) -> None:
+    desk.counts.dismiss(form.get("errand", ""))
+
+
+def scale(desk: Desk, form: Fields) -> None:
+    workers = form.number("workers")
+    if workers is None:
+        raise UsageError("give the number of workers")
+    # The call lasts until the workers are there, which the page shows as it happens.
+    errand = Errand(lambda _: api.scale(workers))
+    if errand.wait(BEGIN_WITHIN) and errand.error:
+        raise ClusterError(errand.error)
+
+
+def start_server(desk: Desk, form: Fields) -> None:
+    desk.revive()
+
+
+def _store(errand: Errand, counting: AbstractContextManager[api.Ranking]) -> object:
+    try:
+        with counting as ranking:
+            # The page lists the refusals itself.
+            errand.notes = [note for note in ranking.notes if not note.startswith("refused ")]
+            errand.refusals = ranking.refusals
+            return ranking.tallies
+    except NothingCounted as error:
+        errand.refusals = error.refusals
+        raise
+
+
+def _unused_name(desk: Desk, path: str) -> str:
+    """After the first path: books, then books-2."""
+    taken = {summary.name for summary in list_results()} | {errand.name for errand in desk.counts if errand.running}
+    try:
+        stem = checked_name(Path(path).absolute().name.partition(".")[0][:40])
+    except UsageError:
+        stem = "count"
+    return next(name for number in count(1) if (name := stem + f"-{number}" * (number > 1)) not in taken)
+
+
+ACTIONS = {
+    "submit": submit,
+    "resume": resume,
+    "collect": collect,
+    "stop": stop,
+    "cancel": cancel,
+    "dismiss": dismiss,
+    "scale": scale,
+    "start-server": start_server,
+}

@@ -1,0 +1,52 @@
+"""The pipeline: inputs, counters and the links between them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from starlette.responses import Response
+
+from cluster import watch
+from cluster.dashboard.desk import Desk
+from cluster.dashboard.fields import Fields
+from cluster.dashboard.rendering import render
+from cluster.options import Reading, rule_of
+from cluster.results.listing import list_results
+
+
+def show(desk: Desk, query: Fields) -> Response:
+    desk.watch()
+    stored = {summary.name: summary.catalogue for summary in list_results() if summary.is_stored}
+    return render(desk, "pipeline.html", pipeline=watch.pipeline_state(), stored=stored)
+
+
+def add_input(desk: Desk, form: Fields) -> None:
+    watch.add_input(
+        form.needed("name", "give the input a name"),
+        form.lines("folder"),
+        disk=form.text("disk"),
+        reading=Reading(**form.reading()),
+        **form.filters(),
+    )
+
+
+def add_counter(desk: Desk, form: Fields) -> None:
+    watch.add_counter(form.needed("name", "give the counter a name"), rule_of(**form.rule()))
+
+
+def _edit(change: Callable[..., None], *names: str) -> Callable[[Desk, Fields], None]:
+    return lambda desk, form: change(*(form.needed(name, f"name the {name}") for name in names))
+
+
+ACTIONS = {
+    "add-input": add_input,
+    "add-counter": add_counter,
+    "remove-input": _edit(watch.remove_input, "input"),
+    "remove-counter": _edit(watch.remove_counter, "counter"),
+    "add-folder": _edit(watch.add_folder, "input", "folder"),
+    "remove-folder": _edit(watch.remove_folder, "input", "folder"),
+    "link": _edit(watch.link, "input", "counter"),
+    "unlink": _edit(watch.unlink, "input", "counter"),
+    "pause": _edit(watch.pause, "input"),
+    "resume": _edit(watch.resume, "input"),
+}

@@ -1,0 +1,105 @@
+"""One result: its charts, its table and its tree.
+
+The address holds the page's state: `tick` for each click in the tree, `open` for each folder toggled, `from` for the
+page of a large folder, `file` and `search` for the two searches, and `page`.
+"""
+
+from __future__ import annotations
+
+import os
+import tempfile
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+from urllib.parse import quote, urlencode
+
+from starlette.responses import Response, StreamingResponse
+
+from cluster import config
+from cluster.dashboard import tree
+from cluster.dashboard.desk import Desk
+from cluster.dashboard.fields import Fields
+from cluster.dashboard.rendering import render
+from cluster.dashboard.views import Opened, View
+from cluster.options import require_choice
+from cluster.output import write_file
+from cluster.results.listing import list_results
+from cluster.results.ranking import COUNTS
+
+ROWS = 15
+DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
+
+
+def show(desk: Desk, query: Fields, name: str) -> Response:
+    [summary] = list_results([name])
+    if not summary.is_stored or summary.catalogue is None:
+        return render(desk, "unready.html", summary=summary)
+    opened, clicks = desk.views.open(summary.name, summary.catalogue), tuple(query.getlist("tick"))
+    shown = desk.views.show(opened, clicks)
+    return render(
+        desk,
+        "result.html",
+        summary=summary,
+        catalogue=opened.result.catalogue,
+        query=query,
+        ticked=opened.ticks(clicks).whole,
+        shown=shown,
+        table=shown.view and _table(shown.view, query),
+        files=_files(opened, clicks, query) if opened.result.catalogue.by is not None else None,
+        downloads={kind: urlencode({"format": kind, "tick": clicks}, doseq=True) for kind in DOWNLOADS},
+    )
+
+
+def download(desk: Desk, query: Fields, name: str) -> Response:
+    """Every row of the selection, as `cluster show -o` writes it."""
+    kind, clicks = query.get("format", "tsv"), tuple(query.getlist("tick"))
+    require_choice("the format", kind, DOWNLOADS)
+    opened = _opened(desk, name)
+    shown = desk.views.show(opened, clicks)
+    if shown.view and not shown.step and not shown.error:
+        ranking = shown.view.ranking
+    else:
+        ranking = opened.result.select(opened.ticks(clicks).whole or None).ranking()
+    # Whole before the first byte is sent, so that a failure is an error and never a short file.
+    with tempfile.TemporaryDirectory(prefix="cluster-") as folder:
+        path = os.path.join(folder, f"counts.{kind}")
+        write_file(ranking.batches(), COUNTS, path)
+        headers = {
+            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(f'{name}.{kind}')}",
+            "Content-Length": str(os.path.getsize(path)),
+        }
+        return StreamingResponse(_sent(open(path, "rb")), headers=headers, media_type="application/octet-stream")
+
+
+def parts_of(desk: Desk, name: str, fields: Fields) -> list[str]:
+    """The ticked files and folders, as `cluster sum` takes them."""
+    return [f"{name}:{path}" for path in _opened(desk, name).ticks(tuple(fields.getlist("tick"))).whole]
+
+
+def _opened(desk: Desk, name: str) -> Opened:
+    [summary] = list_results([name])
+    return desk.views.open(summary.name, summary.catalogue)
+
+
+def _table(view: View, query: Fields) -> dict[str, Any]:
+    search = query.get("search", "")
+    matches = view.page(0, 0, search).matches
+    pages = max(1, -(-matches // ROWS))
+    number = min(max(query.number("page") or 1, 1), pages)
+    rows = view.page((number - 1) * ROWS, ROWS, search).rows
+    return {"rows": rows, "matches": matches, "number": number, "pages": pages}
+
+
+def _files(opened: Opened, clicks: tuple[str, ...], query: Fields) -> dict[str, Any]:
+    if text := query.text("file"):
+        entries, matches = opened.search(text)
+        return {"lines": list(tree.found(entries, opened.ticks(clicks))), "matches": matches}
+    pages = (value.partition(":") for value in query.getlist("from"))
+    starts = {folder: int(start[:18]) for start, _, folder in pages if start.isdecimal()}
+    lines = tree.lines(opened.children, opened.ticks(clicks), query.getlist("open"), starts)
+    return {"lines": list(lines), "matches": None}
+
+
+def _sent(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(config.MIB):
+            yield chunk

@@ -1,0 +1,48 @@
+"""The list of stored results, and their sums."""
+
+from __future__ import annotations
+
+from starlette.responses import Response
+
+from cluster.dashboard.desk import Desk
+from cluster.dashboard.errands import Errand
+from cluster.dashboard.fields import Fields
+from cluster.dashboard.pages.result import parts_of
+from cluster.dashboard.rendering import render, result_url
+from cluster.errors import UsageError
+from cluster.results.catalogue import checked_name
+from cluster.results.claiming import remove_result
+from cluster.results.listing import list_results
+from cluster.results.summing import sum_results
+
+
+def show(desk: Desk, query: Fields) -> Response:
+    sums = [errand for errand in desk.sums if errand.running or errand.error]
+    return render(desk, "results.html", results=list_results(), sums=sums)
+
+
+def add(desk: Desk, form: Fields) -> str:
+    """Sums the results that are ticked in the list, or the files that are ticked in the tree of one."""
+    parts = parts_of(desk, form["of"], form) if "of" in form else form.getlist("part")
+    if not parts:
+        raise UsageError("tick what is to be added first")
+    name = checked_name(form.needed("name", "give the sum a name"))
+
+    def work(errand: Errand) -> None:
+        sum_results(name, parts, replace="replace" in form, progress=errand.progress)
+
+    return "/results" if desk.sums.start(work, name, name).running else result_url(name)
+
+
+def give_up(desk: Desk, form: Fields) -> None:
+    desk.sums.interrupt(form.get("errand", ""))
+    desk.sums.dismiss(form.get("errand", ""))
+
+
+def remove(desk: Desk, form: Fields) -> str:
+    remove_result(form.get("name", ""))
+    desk.views.forget(form["name"])
+    return "/results"
+
+
+ACTIONS = {"sum": add, "give-up": give_up, "remove": remove}

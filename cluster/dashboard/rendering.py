@@ -1,0 +1,63 @@
+"""Templates, which escape every value, and the filters that they use."""
+
+from __future__ import annotations
+
+import unicodedata
+from typing import Any
+from urllib.parse import quote
+
+import jinja2
+from starlette.responses import HTMLResponse
+
+from cluster import config, options
+from cluster.cli.messages import counted, harmless, seconds_text, size_text
+from cluster.dashboard import charts, graphs, tree
+from cluster.dashboard.desk import Desk
+from cluster.output import printable
+
+LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
+
+
+def render(desk: Desk, template: str, code: int = 200, **values: Any) -> HTMLResponse:
+    values = {"sight": values.get("sight") or desk.look(), "desk": desk, **values}
+    return HTMLResponse(_templates.get_template(template).render(values).encode(errors="backslashreplace"), code)
+
+
+def result_url(name: str) -> str:
+    return f"/results/{quote(name, safe='', errors='replace')}"
+
+
+def key_text(key: str, longest: int = LONGEST_KEY) -> str:
+    """A key that can be seen, on one line."""
+    if key == " ":
+        return "␣"
+    if len(key) == 1 and unicodedata.category(key) in ("Zs", "Cf"):
+        return f"U+{ord(key):04X}"
+    return printable(key[:longest]) + "…" * (len(key) > longest)
+
+
+def share(part: int, whole: int) -> str:
+    percent = 100 * part / (whole or 1)
+    return "<0.01%" if 0 < percent < 0.005 else f"{percent:.2f}%"
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("cluster.dashboard"),
+    autoescape=True,
+    auto_reload=False,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(
+    counted=counted,
+    key=key_text,
+    message=harmless,
+    number="{:,}".format,
+    printable=printable,
+    seconds=seconds_text,
+    share=share,
+    size=size_text,
+    url=result_url,
+)
+_templates.globals.update(charts=charts, config=config, graphs=graphs, options=options, tree=tree)

@@ -1,0 +1,72 @@
+"""Runs the dashboard's web server."""
+
+from __future__ import annotations
+
+import errno
+import ipaddress
+import secrets
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import closing
+
+import uvicorn
+
+from cluster import config
+from cluster.dashboard.app import application
+from cluster.dashboard.desk import Desk
+from cluster.dashboard.guard import Guard
+from cluster.errors import ClusterError, UsageError
+from cluster.model import Observer
+from cluster.options import Placement, require_range
+
+USUAL_PORT = 8642
+LEAVE_WITHIN = 2.0
+
+
+def serve(placement: Placement, host: str, port: int | None, observer: Observer, ready: Callable[[str], None]) -> None:
+    """Until Ctrl-C or SIGTERM. `ready` is given the link, which holds the token."""
+    with _listen(host, port) as listener, closing(Desk(placement, observer)) as desk:
+        token, (address, port) = secrets.token_urlsafe(24), listener.getsockname()[:2]
+        if not ipaddress.ip_address(address).is_loopback:
+            observer.note(
+                "other machines can reach the dashboard, and its traffic is not encrypted; whoever has the link can "
+                "read your files. An SSH tunnel is safer."
+            )
+        settings = uvicorn.Config(
+            Guard(application(desk), token, host, port),
+            http="h11",
+            h11_max_incomplete_event_size=config.MIB,  # an address holds every click in a tree
+            lifespan="off",
+            log_level="error",
+            access_log=False,  # it would show the token
+            proxy_headers=False,
+        )
+        # On a thread, so that signals reach this one and end it as they end any other command.
+        server = uvicorn.Server(settings)
+        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        thread.start()
+        try:
+            name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
+            ready(f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={token}")
+            thread.join()
+            raise ClusterError("the dashboard's web server stopped; the lines above say why")
+        finally:
+            server.should_exit = True
+            thread.join(LEAVE_WITHIN)
+
+
+def _listen(host: str, port: int | None) -> socket.socket:
+    """With no port given, the usual one, or any other if that is taken."""
+    if port is not None:
+        require_range("--port", port, 0, 65535)
+    if not host:
+        raise UsageError("--host needs an address, such as 0.0.0.0 for all of this machine's")
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, USUAL_PORT if port is None else port), family=family)
+    except OSError as error:
+        if port is None and error.errno == errno.EADDRINUSE:
+            return _listen(host, 0)
+        cause = str(error.strerror).partition(" (")[0]
+        raise UsageError(f"can't listen on {host}, port {port or USUAL_PORT}: {cause}; see --host and --port") from None

@@ -1,0 +1,48 @@
+// Shows a chart's nearest point under the pointer, or the one that the arrow keys have reached. Always as text.
+
+const tip = Object.assign(document.createElement("div"), { id: "tooltip", role: "status", hidden: true });
+const [key, figures] = ["bdi", "span"].map((tag) => tip.appendChild(document.createElement(tag)));
+const mark = Object.assign(document.createElement("div"), { id: "mark", hidden: true });
+document.body.append(mark, tip);
+let current;
+
+function show(point) {
+  current = point;
+  tip.hidden = mark.hidden = !point;
+  if (!point) return;
+  key.textContent = point.dataset.key;
+  figures.textContent = point.dataset.figures;
+  const { x, y } = middle(point);
+  const left = Math.max(8, Math.min(x + 12, document.documentElement.clientWidth - tip.offsetWidth - 8));
+  mark.style.translate = `${x}px ${y}px`;
+  tip.style.translate = `${left}px ${Math.max(8, y - tip.offsetHeight - 10)}px`;
+}
+
+function middle(point) {
+  const box = point.getBoundingClientRect();
+  return { x: box.x + box.width / 2, y: box.y + box.height / 2 };
+}
+
+const pointsAround = (element) => [...(element.closest?.(".chart")?.querySelectorAll("circle") ?? [])];
+
+for (const type of ["pointermove", "pointerdown"]) {
+  addEventListener(type, ({ target, clientX }) => {
+    const points = pointsAround(target);
+    const distances = points.map((point) => Math.abs(middle(point).x - clientX));
+    show(points[distances.indexOf(Math.min(...distances))]);
+  });
+}
+
+addEventListener("keydown", (event) => {
+  const points = pointsAround(event.target);
+  const place = points.indexOf(current);
+  const last = points.length - 1;
+  const next = { ArrowLeft: Math.max(place - 1, 0), ArrowRight: Math.min(place + 1, last), Home: 0, End: last }[event.key];
+  if (points[next]) {
+    event.preventDefault();
+    points[next].scrollIntoView({ block: "nearest", inline: "nearest" });
+  }
+  show(points[next]);
+});
+
+addEventListener("scroll", () => show(current?.isConnected ? current : null), true);

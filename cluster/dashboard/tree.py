@@ -1,0 +1,89 @@
+"""A result's files with tick boxes. Only the folders that are open, or partly ticked, are ever listed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from cluster.results.index import Entry
+
+PAGE = 100  # entries of one folder
+
+Children = Callable[[str], Sequence[Entry]]
+
+
+class Ticks(NamedTuple):
+    """What the user's clicks come to."""
+
+    whole: frozenset[str]  # the fewest paths that make the selection
+    partly: frozenset[str]  # folders of which some but not all is selected
+
+    def state(self, entry: Entry, inherited: bool) -> str:
+        return "on" if inherited or entry.path in self.whole else "mixed" if entry.path in self.partly else "off"
+
+
+class Line(NamedTuple):
+    entry: Entry
+    depth: int
+    state: str  # on, mixed or off
+    is_open: bool
+
+
+class Pager(NamedTuple):
+    """Stands above the entries of a folder that has too many to show."""
+
+    folder: str
+    depth: int
+    start: int
+    total: int
+
+
+def ticks(children: Children, clicks: Sequence[str]) -> Ticks:
+    """A click is + or -, then a path. It overrules the earlier clicks on that path and under it."""
+    latest = {click[1:]: place for place, click in enumerate(clicks)}
+    partly = set()
+
+    def chosen(folder: str, above: int) -> list[str]:
+        paths = []
+        for entry in children(folder):
+            place = max(above, latest.get(entry.path, -1))
+            if entry.is_folder and any(c.startswith(entry.marked(entry.path), 1) for c in clicks[place + 1 :]):
+                inside = chosen(entry.path, place)
+                if inside == [child.path for child in children(entry.path)]:
+                    inside = [entry.path]
+                elif inside:
+                    partly.add(entry.path)
+                paths += inside
+            elif place >= 0 and clicks[place].startswith("+"):
+                paths.append(entry.path)
+        return paths
+
+    whole = chosen("", -1) if clicks else []
+    return Ticks(frozenset(whole), frozenset(partly))
+
+
+def lines(
+    children: Children, ticked: Ticks, toggled: Collection[str], starts: Mapping[str, int]
+) -> Iterator[Line | Pager]:
+    """The tree from top to bottom. A folder that stands alone is open until it is toggled; others are closed."""
+
+    def listed(folder: str, depth: int, inherited: bool) -> Iterator[Line | Pager]:
+        entries = children(folder)
+        start = min(starts.get(folder, 0), max(len(entries) - 1, 0) // PAGE * PAGE)
+        if len(entries) > PAGE:
+            yield Pager(folder, depth, start, len(entries))
+        for entry in entries[start : start + PAGE]:
+            state = ticked.state(entry, inherited)
+            is_open = entry.is_folder and (entry.path in toggled) != (len(entries) == 1)
+            yield Line(entry, depth, state, is_open)
+            if is_open:
+                yield from listed(entry.path, depth + 1, state == "on")
+
+    return listed("", 0, False)
+
+
+def found(entries: Sequence[Entry], ticked: Ticks) -> Iterator[Line]:
+    """Files from anywhere in the tree, under their whole paths."""
+    for entry in entries:
+        above = (entry.path[: place or 1] for place, char in enumerate(entry.path) if char == "/")
+        yield Line(entry, 0, ticked.state(entry, not ticked.whole.isdisjoint(above)), False)
