@@ -142,7 +142,8 @@ class _Passes:
     def _split(self, shares: list[tuple[int, int]], error: ServerFull) -> list[tuple[int, int]]:
         if error.excess is None or shares[0][1] * 2 > config.MOST_PASSES:
             raise error
-        ways = min(max(2, math.ceil(error.excess)), MOST_SPLIT_AT_ONCE, config.MOST_PASSES // shares[0][1])
+        # A share that is still too large is nearly small enough.
+        ways = min(max(2, math.ceil(error.excess)), MOST_SPLIT_AT_ONCE) if shares == [WHOLE] else 2
         self._observer.note(f"the partial counts outgrow the server's memory; counting in {shares[0][1] * ways} passes")
         return [(index + way * parts, parts * ways) for index, parts in shares for way in range(ways)]
 

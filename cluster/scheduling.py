@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from statistics import median
+from dataclasses import replace
 
 from cluster import config
 from cluster.ledger import (
@@ -159,7 +159,7 @@ class _Step:
             paces = self.ledger.stages[attempt.task[0]].paces
             if idle <= 0 or not attempt.running or not paces or sum(a.task == attempt.task for a in live) > 1:
                 continue
-            expected = median(paces) * max(attempt.size, 1)
+            expected = sorted(paces)[len(paces) // 2] * max(attempt.size, 1)
             if attempt.age(self.view.now) > max(config.BACKUP_AFTER, config.BACKUP_FACTOR * expected):
                 self._record_retry(attempt, "it was slow, so a backup was started")
                 self._enqueue(attempt.task)
@@ -249,9 +249,10 @@ class _Step:
 
     def _overflow(self, event: Overflow) -> None:
         ledger = self.ledger
-        read = sum(stage.size_done for stage in ledger.status("", self.view.now).stages)
+        # On the low side: too few passes fail early, while each one too many costs a scan.
+        read = sum(stage.size_done for stage in ledger.stages) + sum(a.size for a in ledger.attempts.values())
         whole = event.held * max(1, sum(stage.size for stage in ledger.stages) / max(read, 1))
-        ledger.overflow = Overflow(event.attempt, event.error, int(whole if read else event.held), event.room)
+        ledger.overflow = replace(event, held=int(whole))
         self._reopen({(number, index) for number, stage in enumerate(ledger.stages) for index in bits(stage.done)})
         self._end("failed", event.error)
 

@@ -95,7 +95,7 @@ def run(arguments: list[str]) -> int:
         return 1
     except typer.TyperException as error:
         say(
-            f"{error.format_message()} See `{getattr(getattr(error, 'ctx', None), 'command_path', 'cluster')} --help`.",
+            f"{error.format_message().rstrip('.')}; see `{getattr(getattr(error, 'ctx', None), 'command_path', 'cluster')} --help`",
             error=True,
         )
         return error.exit_code

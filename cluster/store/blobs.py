@@ -81,7 +81,8 @@ class BlobWriter:
     def _room(self) -> int:
         memory = self.server.redis.info("memory")
         cap = memory["maxmemory"] or memory["total_system_memory"] * UNCAPPED_SHARE
-        return int(cap * config.SERVER_FILL - memory["used_memory"])
+        # Connections' buffers come and go, and are what the rest of the cap is for.
+        return int(cap * config.SERVER_FILL - memory["used_memory"] + memory["mem_clients_normal"])
 
 
 class BlobReader:

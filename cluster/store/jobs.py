@@ -171,10 +171,8 @@ class JobStore:
     @patient
     def beat(self, attempt: str, progress: int) -> bool:
         """Returns whether the attempt is still wanted."""
-        pipeline = self.server.redis.pipeline(transaction=False)
-        pipeline.set(self.keys.beat(attempt), progress, px=HEARTBEAT_MS)
-        pipeline.sismember(self.keys.wanted, attempt)
-        return bool(pipeline.execute()[1])
+        script_keys = [self.keys.wanted, self.keys.beat(attempt)]
+        return bool(self.server.script("beat", script_keys, [attempt, progress, HEARTBEAT_MS]))
 
     @patient
     def lease(self, disk: str, holder: str, *, release: bool = False) -> bool:
@@ -262,7 +260,8 @@ class JobStore:
             status, state=state, error=error, stages=stages, collected=state == "done", notices=(), drawing=None
         )
         script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working()]
-        issued = self.server.script("free", script_keys, [self.id, json.dumps(asdict(last)), config.KEEP_FOR])
+        arguments = [self.id, json.dumps(asdict(last)), config.KEEP_FOR, self.keys.beat("")]
+        issued = self.server.script("free", script_keys, arguments)
         self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=state == "done")
 
     def _look(self, pipeline: Any) -> tuple[bytes, list[Report], View]:

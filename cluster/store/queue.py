@@ -135,12 +135,9 @@ class Workers:
         for name, (host, pid, rq_beat), beat, [(_, listening)] in zip(names, answers, answers, answers, strict=True):
             if pid is None:
                 continue
-            if beat:
-                age = now - json.loads(beat)["at"]
-                alive = age < config.HEARTBEAT_TTL
-            else:
-                # A stock worker beats rarely and by its own clock, but it listens for commands while it lives.
-                age, alive = now - utcparse(rq_beat.decode()).timestamp(), bool(listening)
+            # Every worker listens for RQ's commands while it lives. A stock one beats rarely, and by its own clock.
+            age = now - (json.loads(beat)["at"] if beat else utcparse(rq_beat.decode()).timestamp())
+            alive = bool(listening) and (not beat or age < config.HEARTBEAT_TTL)
             if alive or beat:
                 workers.append(WorkerStatus(name, host.decode(), int(pid), alive, max(age, 0)))
         return sorted(workers, key=lambda worker: (worker.host, worker.pid))

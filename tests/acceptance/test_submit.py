@@ -275,7 +275,7 @@ def test_the_wheel_holds_every_file_of_the_package_and_counts_the_sample(shell):
         return {p.relative_to(root) for p in root.rglob("*") if p.is_file() and "__pycache__" not in p.parts}
 
     packed = files(shell.folder / "site" / "cluster")
-    assert {path.name for path in packed} >= {"look.lua", "report.lua", "free.lua", "lease.lua"}
+    assert {path.name for path in packed} >= {"look.lua", "beat.lua", "report.lua", "free.lua", "lease.lua"}
     assert packed == files(ROOT / "cluster")
     done = shell.run("submit", ROOT / "data", "-m", "8", "-r", "4", env={"PYTHONPATH": str(shell.folder / "site")})
     assert done.stdout == answer(ROOT / "data")
