@@ -1,0 +1,80 @@
+"""Counts on workers in separate network namespaces, under seeded kills, pauses and partitions, and times recovery.
+
+The status is 1 if a run fails or its output differs from a calm run's, and 2 if this machine can't make the hosts.
+"""
+
+import argparse
+import os
+import shutil
+import signal
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from benchmarks.chaos import seeds, text, timing
+from benchmarks.chaos.hosts import Broken, why_not
+from cluster import config, native, server
+
+PARTS = ("runs", "recovery", "slowdown", "cost")
+say = partial(print, flush=True)
+
+
+def parse() -> argparse.Namespace:
+    parser = argparse.ArgumentParser("python -m benchmarks.chaos", description=__doc__)
+    add = parser.add_argument
+    add("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
+    add("--runs", type=int, default=100, help="how many seeds (%(default)s)")
+    add("--seed", type=int, default=0, help="the first seed (%(default)s)")
+    add("--at-once", type=int, default=3 * config.cores(), help="runs side by side; they mostly wait (%(default)s)")
+    add("--tasks", type=int, default=10_000, help="for cost (%(default)s)")
+    add("--workers", type=int, default=100, help="for cost (%(default)s)")
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part called {unknown.pop()}; choose from {', '.join(PARTS)}")
+    if min(options.runs, options.at_once, options.tasks, options.workers) < 1:
+        parser.error("--runs, --at-once, --tasks and --workers must be 1 or more")
+    if reason := why_not() or (None if server.program() else server.HOW_TO_INSTALL):
+        parser.exit(2, f"can't run: {reason}\n")
+    return options
+
+
+def run(options: argparse.Namespace, folder: Path) -> list[str]:
+    """Returns what went wrong."""
+    native.load_all()  # compiled once, before anything waits on a worker
+    text.write(folder)
+    measures = {
+        "recovery": timing.recovery,
+        "slowdown": timing.slowdown,
+        "cost": partial(timing.cost, tasks=options.tasks, workers=options.workers),
+    }
+    faults = []
+    for part in options.parts or PARTS:
+        try:
+            if part == "runs":
+                faults += seeds.check(folder, range(options.seed, options.seed + options.runs), options.at_once, say)
+            else:
+                say(measures[part](folder))
+        except Broken as error:
+            faults.append(f"{part}: {error}")
+    return faults
+
+
+def main() -> int:
+    options, faults = parse(), []
+    folder = Path(tempfile.mkdtemp(prefix="cluster-chaos-"))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        faults = run(options, folder)
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        if faults:
+            print(*faults, f"The logs are in {folder}.", sep="\n", file=sys.stderr, flush=True)
+        else:
+            shutil.rmtree(folder, ignore_errors=True)
+    return 1 if faults else 0
+
+
+if __name__ == "__main__":
+    os._exit(main())  # without waiting for runs in other threads, which end with this process

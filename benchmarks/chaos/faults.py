@@ -1,0 +1,50 @@
+"""What a seed stands for. It fixes the job and the faults; how they fall between messages is left to the machine."""
+
+import random
+from dataclasses import dataclass
+
+from benchmarks.chaos.hosts import CUTS
+from cluster import config
+
+MAPS, REDUCERS = 12, 3
+JOBS = {"words": [], "pairs": ["--ngram", "2"], "by-file": ["--by", "file"]}
+
+# A task whose workers die MOST_ATTEMPTS times fails its job, by design.
+MOST_KILLS = config.MOST_ATTEMPTS - 1
+BRIEF = (0.2, config.HEARTBEAT_TTL / 2)
+LONG = (config.HEARTBEAT_TTL + 1, config.HEARTBEAT_TTL + 4)
+
+
+@dataclass(frozen=True)
+class Fault:
+    after: int  # committed tasks
+    target: str  # "busy worker", "worker", "submitter" or "server"
+    kind: str  # "kill", "pause" or one of CUTS
+    seconds: float  # until it is undone; the killed are started again
+    pick: int  # which of the workers that it could strike
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.seconds:.1f} s"
+
+
+def job_of(seed: int) -> str:
+    return list(JOBS)[seed % len(JOBS)]
+
+
+def faults_of(seed: int) -> list[Fault]:
+    """The first one always silences a worker, for longer than the heartbeat, in the middle of a task."""
+    chance, faults = random.Random(seed), list[Fault]()
+    moments = [
+        chance.randrange(MAPS // 3),
+        *(chance.randrange(MAPS + REDUCERS - 1) for _ in range(chance.randint(3, 6))),
+    ]
+    for after in sorted(moments):
+        target = chance.choices(["busy worker", "worker", "submitter", "server"], [12, 4, 3, 1])[0]
+        kind = chance.choice(["kill", "pause", chance.choice(CUTS)])
+        lasts = chance.choice([BRIEF, LONG])
+        if not faults:
+            target, lasts = "busy worker", LONG
+        if target == "server" or (kind == "kill" and sum(fault.kind == "kill" for fault in faults) == MOST_KILLS):
+            kind = "pause"
+        faults.append(Fault(after, target, kind, chance.uniform(*lasts), chance.randrange(1000)))
+    return faults

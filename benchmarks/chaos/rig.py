@@ -1,0 +1,127 @@
+"""A cluster on separate hosts, run by the commands that a user would type."""
+
+import os
+import secrets
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TypeVar
+
+from redis import RedisError
+
+from benchmarks.chaos.hosts import SERVER_ADDRESS, Broken, Host, Network
+from cluster.model import JobStatus
+from cluster.server import program
+from cluster.store.connection import Server
+from cluster.store.jobs import Jobs, JobStore
+from cluster.store.queue import Workers
+
+BIN = Path(sys.executable).parent
+CLUSTER, RQ = str(BIN / "cluster"), str(BIN / "rq")
+OURS, STOCK, STOCK_WITH_OUR_CLASS = [CLUSTER, "worker"], [RQ, "worker"], [RQ, "worker", "-w", "cluster.worker.Worker"]
+POLL = 0.05
+PATIENCE = 300.0  # seconds for a whole run, after which it is taken to hang
+
+Value = TypeVar("Value")
+
+
+class Node:
+    """One command on one host. Its output is in the files NAME.out and NAME.log."""
+
+    def __init__(self, host: Host, command: Sequence[str], logs: Path) -> None:
+        self.host, self.command = host, command
+        self.output, self.log = logs / f"{host.name}.out", logs / f"{host.name}.log"
+        self.start()
+
+    def start(self) -> None:
+        with self.output.open("wb") as output, self.log.open("ab") as log:
+            self.process = subprocess.Popen(self.host.inside(self.command), stdout=output, stderr=log)
+
+    def kill(self) -> None:
+        self.host.signal(signal.SIGKILL)
+        self.process.wait()
+
+    def last_words(self) -> str:
+        last = self.log.read_text().strip().rpartition("\n")[2]
+        return f"{self.host.name} ended with status {self.process.returncode}: {last}"
+
+
+class Rig:
+    """`folder` holds the text. Only the submitter's host sees the input."""
+
+    def __init__(self, folder: Path, name: str, patience: float = PATIENCE) -> None:
+        self._folder, self.logs = folder, folder / name
+        shutil.rmtree(self.logs, ignore_errors=True)
+        self.logs.mkdir()
+        self._deadline = time.monotonic() + patience
+        self._network = Network()
+        self._submitter_host = self._network.host("submitter")
+        self.workers: list[Node] = []
+        password = secrets.token_hex(16)
+        url = f"redis://:{password}@{SERVER_ADDRESS}"
+        os.environ.update(RQ_REDIS_URL=url, CLUSTER_HOME=str(self.logs / "home"), OPENBLAS_NUM_THREADS="1")
+        settings = self.logs / "redis.conf"
+        settings.write_text(f'bind {SERVER_ADDRESS}\nrequirepass {password}\nsave ""\ndir "{self.logs}"\n')
+        with (self.logs / "redis.log").open("wb") as log:
+            self.redis = subprocess.Popen([str(program()), settings], stdout=log)
+        self.server = Server.at(url)
+        self.until(self._answers, "the server to start")
+
+    def start(self, name: str, command: Sequence[str]) -> Node:
+        """On a host of its own that sees the input."""
+        return Node(self._network.host(name), command, self.logs)
+
+    def add_worker(self, command: Sequence[str], sees: str, rate: int) -> None:
+        """`sees` names the folder that this worker finds at the input's path."""
+        host = self._network.host(f"worker{len(self.workers) + 1}", (self._folder / sees, self._folder / "input"), rate)
+        self.workers.append(Node(host, command, self.logs))
+
+    def await_workers(self, count: int) -> None:
+        self.until(lambda: len(Workers(self.server).list()) >= count, "the workers to start")
+
+    def submit(self, options: Sequence[str]) -> None:
+        command = [CLUSTER, "submit", str(self._folder / "input"), *options]
+        self.submitter = Node(self._submitter_host, command, self.logs)
+        self.until(lambda: Jobs(self.server).list() or not self.is_waiting(), "the job to be submitted")
+        if not (jobs := Jobs(self.server).list()):
+            raise Broken(self.submitter.last_words())
+        self.job = JobStore(self.server, jobs[0].id)
+
+    def is_waiting(self) -> bool:
+        return self.submitter.process.poll() is None
+
+    def status(self) -> JobStatus:
+        status = self.job.status()
+        if status is None:
+            raise Broken("the job's record is gone")
+        return status
+
+    def tasks_done(self) -> int:
+        return sum(stage.done for stage in self.status().stages)
+
+    def tasks_by_host(self) -> dict[str, str]:
+        hosts = {worker.name: worker.host for worker in Workers(self.server).list() if worker.alive}
+        return {hosts[name]: task for name, (task, _) in self.job.attempts_running().items() if name in hosts}
+
+    def result(self) -> bytes:
+        self.until(lambda: not self.is_waiting(), "the job to end")
+        if self.submitter.process.returncode:
+            raise Broken(self.submitter.last_words())
+        return self.submitter.output.read_bytes()
+
+    def until(self, condition: Callable[[], Value | None], what: str, every: float = POLL) -> Value:
+        while not (value := condition()):
+            if time.monotonic() > self._deadline:
+                raise Broken(f"gave up waiting for {what}")
+            time.sleep(every)
+        return value
+
+    def _answers(self) -> bool:
+        with suppress(RedisError):
+            return self.server.redis.ping()
+        return False

@@ -1,0 +1,126 @@
+"""What a death costs in time, and what a task costs the parts that schedule it. Each returns a line or a few."""
+
+import os
+import statistics
+import time
+from pathlib import Path
+
+from benchmarks.chaos.hosts import Broken, isolated
+from benchmarks.chaos.rig import CLUSTER, OURS, Rig
+from benchmarks.chaos.trial import RATE
+
+KILLS = 5
+CREW, CREW_TASKS, CREW_RATE = 6, 60, 30_000  # links so slow that the job takes tens of seconds, on any processor
+SAMPLE_EVERY = 0.5
+
+
+def recovery(folder: Path) -> str:
+    seconds = [isolated(time_recovery, str(folder), after) for after in range(KILLS)]
+    spread = f"{min(seconds):.1f} to {max(seconds):.1f} s over {KILLS} kills"
+    return f"From a kill until the task runs on another worker: median {statistics.median(seconds):.1f} s ({spread})."
+
+
+def time_recovery(folder: str, after: int) -> float:
+    rig = _crew(folder, "recovery", 3, RATE // 2)
+    rig.submit(["-m", "12"])
+    rig.until(lambda: rig.tasks_done() >= after, "some tasks to be done")
+    victim = rig.workers[0]
+    while True:
+        rig.until(lambda: victim.host.name in rig.tasks_by_host(), "the victim to take a task")
+        victim.host.pause()
+        killed = time.monotonic()
+        if task := rig.tasks_by_host().get(victim.host.name):  # it may have finished just before
+            break
+        victim.host.wake()
+    victim.kill()
+
+    def runs_elsewhere() -> bool:
+        if not rig.is_waiting():
+            raise Broken(f"{task} was never seen to run again")
+        return any(host != victim.host.name and held == task for host, held in rig.tasks_by_host().items())
+
+    rig.until(runs_elsewhere, "the task to run again")
+    return time.monotonic() - killed
+
+
+def slowdown(folder: Path) -> str:
+    (calm, expected), (struck, output) = (isolated(time_job, str(folder), kills) for kills in (0, CREW // 3))
+    if output != expected:
+        raise Broken("the output changed when workers were killed")
+    return (
+        f"With {CREW // 3} of {CREW} workers killed for good halfway through: {struck:.1f} s against {calm:.1f} s, "
+        f"or {struck / calm:.2f} times as long. Their share of the work alone makes it 1.25."
+    )
+
+
+def time_job(folder: str, kills: int) -> tuple[float, str]:
+    rig = _crew(folder, "slowdown", CREW, CREW_RATE)
+    began = time.monotonic()
+    rig.submit(["--include", "large.txt", "-m", str(CREW_TASKS)])
+    rig.until(lambda: rig.tasks_done() >= CREW_TASKS // 2, "half of the job")
+    for worker in rig.workers[:kills]:
+        worker.kill()
+    output = rig.result().decode()
+    return time.monotonic() - began, output
+
+
+def _crew(folder: str, name: str, size: int, rate: int) -> Rig:
+    rig = Rig(Path(folder), name)
+    for _ in range(size):
+        rig.add_worker(OURS, "nothing", rate)
+    rig.await_workers(size)
+    return rig
+
+
+def cost(folder: Path, tasks: int, workers: int) -> str:
+    return isolated(measure_cost, str(folder), tasks, workers)
+
+
+def measure_cost(folder: str, tasks: int, workers: int) -> str:
+    """Real workers on tasks of a few hundred bytes, which they read in place: nearly all that is left is scheduling."""
+    rig = Rig(Path(folder), "cost", patience=300 + tasks / 10)
+    empty = rig.server.redis.info("memory")["used_memory"]
+    pool, master = rig.start("pool", [*OURS, "-w", str(workers)]), rig.start("master", [CLUSTER, "master"])
+    rig.await_workers(workers)
+    parts = {"Redis": {rig.redis.pid}, "cluster master": {master.process.pid}, "workers": pool.host.processes()}
+    before, began = {part: _cpu_seconds(pids) for part, pids in parts.items()}, time.monotonic()
+    idle = rig.server.redis.info()
+    rig.submit(["--include", "large.txt", "-m", str(tasks), "-r", "1"])
+    parts["waiting client"] = {rig.submitter.process.pid}
+    cpu, memory, connections = dict.fromkeys(parts, 0.0), dict.fromkeys(parts, 0), 0
+
+    def sample() -> bool:
+        nonlocal connections
+        for part, pids in parts.items():  # a process that has ended can be read until it is waited for
+            cpu[part] = _cpu_seconds(pids) - before.get(part, 0)
+            memory[part] = max(memory[part], *map(_own_memory, pids))
+        connections = max(connections, rig.server.redis.info("clients")["connected_clients"])
+        return not rig.is_waiting()
+
+    rig.until(sample, "the job to end", SAMPLE_EVERY)
+    rig.result()
+    seconds, info, stages = time.monotonic() - began, rig.server.redis.info(), rig.status().stages
+    tasks = sum(stage.tasks for stage in stages)
+    commands = info["total_commands_processed"] - idle["total_commands_processed"]
+    return "\n".join(
+        [
+            f"{tasks:,} tasks in {sum(stage.attempts for stage in stages):,} attempts, on {workers} workers with "
+            f"{connections} connections, took {seconds:.0f} s.",
+            f"  {'':16}{'CPU per task':>14}{'largest process':>18}",
+            *(f"  {part:16}{1000 * cpu[part] / tasks:11.2f} ms{memory[part] / 1e6:15.0f} MB" for part in parts),
+            f"Redis ran {commands / tasks:.0f} commands per task. It held {(idle['used_memory'] - empty) / workers / 1e3:.0f}"
+            f" kB per idle worker, and at most {(info['used_memory_peak'] - idle['used_memory']) / tasks / 1e3:.1f} kB"
+            " more per task.",
+        ]
+    )
+
+
+def _cpu_seconds(pids: set[int]) -> float:
+    stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
+    return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+
+
+def _own_memory(pid: int) -> int:
+    """Without mapped files, which are the page cache's."""
+    _, _, rest = Path(f"/proc/{pid}/status").read_text().partition("RssAnon:")
+    return 1024 * int(rest.split()[0]) if rest else 0

@@ -1,0 +1,111 @@
+"""One count under one seed's faults."""
+
+import hashlib
+import signal
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from benchmarks.chaos.faults import JOBS, MAPS, REDUCERS, Fault, faults_of
+from benchmarks.chaos.hosts import Broken
+from benchmarks.chaos.rig import CLUSTER, OURS, STOCK, STOCK_WITH_OUR_CLASS, Node, Rig
+from cluster import scheduling
+
+# Bytes a second. Slow links make tasks last long enough to be struck, at no cost in CPU.
+RATE = 400_000
+WORKERS = [(OURS, "nothing"), (OURS, "impostor"), (STOCK_WITH_OUR_CLASS, "nothing"), (STOCK, "impostor")]
+
+
+def count(folder: str, job: str, seed: int | None) -> dict[str, Any]:
+    """With no seed, the run is calm. Returns the digest of the output, and what happened on the way."""
+    rig = Rig(Path(folder), f"calm-{job}" if seed is None else f"seed-{seed}")
+    for command, sees in WORKERS:
+        rig.add_worker(command, sees, RATE)
+    rig.await_workers(len(WORKERS))
+    began = time.monotonic()
+    rig.submit([*JOBS[job], "-m", str(MAPS), "-r", str(REDUCERS), "--verbose"])
+    storm = Storm(rig, [] if seed is None else faults_of(seed))
+    rig.until(storm.advance, "the job to end")
+    digest = hashlib.sha256(rig.result()).hexdigest()
+    log, stages = rig.submitter.log.read_text(), rig.status().stages
+    figures = Counter(storm.kinds) + Counter(
+        {
+            "attempts beyond one per task": sum(stage.attempts - stage.tasks for stage in stages),
+            "attempts lost with their heartbeat": log.count(scheduling.DIED),
+            "attempts lost between queue and start": log.count(scheduling.NEVER_STARTED),
+            "lost attempts that came back": log.count("is alive after all"),
+        }
+    )
+    return {"digest": digest, "seconds": time.monotonic() - began, "struck": storm.struck, "figures": figures}
+
+
+class Storm:
+    """Strikes each fault when its time has come, and undoes it later. A host suffers one fault at a time."""
+
+    def __init__(self, rig: Rig, faults: Sequence[Fault]) -> None:
+        self._rig, self._due = rig, list(faults)
+        self._undoing: dict[Node, tuple[float, Callable[[], None]]] = {}
+        self.struck: list[str] = []
+        self.kinds: list[str] = []
+
+    def advance(self) -> bool:
+        """Returns whether the job is over."""
+        rig = self._rig
+        for node, (when, undo) in list(self._undoing.items()):
+            if time.monotonic() >= when:
+                undo()
+                del self._undoing[node]
+        for worker in rig.workers:
+            if worker not in self._undoing and worker.process.poll() is not None:
+                if worker.command != STOCK:
+                    raise Broken(worker.last_words())
+                worker.start()  # a stock worker exits when it loses the server, and counts on a service manager
+        if self._due and rig.status().state == "running":
+            done = rig.tasks_done()
+            self._due = [fault for fault in self._due if fault.after > done or not self._strike(fault)]
+        return rig.submitter not in self._undoing and not rig.is_waiting()
+
+    def _strike(self, fault: Fault) -> bool:
+        rig = self._rig
+        if fault.target == "server":
+            rig.redis.send_signal(signal.SIGSTOP)
+            time.sleep(fault.seconds)
+            rig.redis.send_signal(signal.SIGCONT)
+            return self._record(fault, "server")
+        victims = [rig.submitter] if fault.target == "submitter" else rig.workers
+        if fault.target == "busy worker":
+            busy = rig.tasks_by_host()
+            victims = [worker for worker in victims if worker.host.name in busy]
+        victims = [node for node in victims if node not in self._undoing]
+        if not victims:
+            return False
+        victim = victims[fault.pick % len(victims)]
+        if (undo := self._afflict(victim, fault.kind)) is None:
+            return False
+        self._undoing[victim] = time.monotonic() + fault.seconds, undo
+        return self._record(fault, victim.host.name)
+
+    def _afflict(self, node: Node, kind: str) -> Callable[[], None] | None:
+        """Returns how to undo it."""
+        if kind not in ("kill", "pause"):
+            node.host.cut(kind)
+            return partial(node.host.reconnect, kind)
+        node.host.pause()
+        if kind == "pause":
+            return node.host.wake
+        if node is self._rig.submitter:
+            if self._rig.status().state != "running":  # it may have collected the result already
+                node.host.wake()
+                return None
+            node.command = [CLUSTER, "wait", self._rig.job.id, "--verbose"]
+            node.log.write_text("")  # `wait` logs the job from its start
+        node.kill()
+        return node.start
+
+    def _record(self, fault: Fault, victim: str) -> bool:
+        self.struck.append(f"{victim} {fault}")
+        self.kinds.append({"kill": "kills", "pause": "pauses"}.get(fault.kind, "partitions"))
+        return True
