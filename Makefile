@@ -17,8 +17,8 @@ down: $(VENV)/.with-core  ## Stop them
 	$(BIN)/cluster down
 
 dashboard: $(VENV)/.with-dashboard server  ## Open the dashboard on the sample
-	$(BIN)/cluster submit data/ --by file --name sample --replace -o /dev/null
-	$(BIN)/cluster dashboard
+	CLUSTER_HOME=.demo $(BIN)/cluster submit data/ --by file --name sample --replace --totals >/dev/null
+	CLUSTER_HOME=.demo $(BIN)/cluster dashboard
 
 test: lint server  ## Run the linters and every test
 	$(BIN)/pytest -n 4 $(ARGS)

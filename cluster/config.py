@@ -45,6 +45,9 @@ BACKUP_FACTOR = 3.0
 SERVER_FILL = 0.75
 MOST_PASSES = 4096
 
+# Our own processes look for cycles this rarely: by default a tenth of their start-up goes on it.
+GC_THRESHOLD = 100_000
+
 
 def home() -> Path:
     """The folder for stored results, the private server and the pipeline's configuration."""

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import IO, TYPE_CHECKING, Any
 
 from cluster import config, planning
@@ -126,10 +127,7 @@ class _Passes:
 
     def _wait(self, job: Job) -> Outcome:
         try:
-            # While the workers count, so that the ranking can be merged as soon as it is there.
-            import cluster.ranking.merging  # noqa: F401
-
-            return job.wait(self._observer)
+            return job.wait(self._observer, meanwhile=lambda: import_module("cluster.ranking.merging"))
         except ServerFull as error:
             job.free(str(error))
             raise

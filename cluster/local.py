@@ -9,7 +9,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
@@ -67,7 +67,8 @@ class LocalJob:
     def holders(self) -> Mapping[str, Sequence[TaskId]]:
         return self.plan.holders()
 
-    def wait(self, observer: Observer) -> Outcome:
+    def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
+        meanwhile()
         with ThreadPoolExecutor(self._threads) as threads:
             try:
                 self._drive(threads, observer)

@@ -6,7 +6,7 @@ files or the blobs of earlier stages, and emits blobs into numbered partitions. 
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -196,8 +196,11 @@ class Observer:
 class Job(Protocol):
     id: str
 
-    def wait(self, observer: Observer) -> Outcome:
-        """Returns once the job is done, or raises JobFailed or ServerError. KeyboardInterrupt stops the job."""
+    def wait(self, observer: Observer, meanwhile: Callable[[], object] = ...) -> Outcome:
+        """Returns once the job is done, or raises JobFailed or ServerError. KeyboardInterrupt stops the job.
+
+        `meanwhile` is called once, for what the caller can get ready while the workers work.
+        """
 
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
         """As TaskContext.read, for a stage with `keep`; from one of its tasks only, if that is given."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import select
@@ -67,9 +68,11 @@ class Pool:
         verbose: bool = False,
         orphaned: Callable[[], None] = lambda: os.kill(os.getpid(), signal.SIGTERM),
     ) -> None:
+        gc.set_threshold(config.GC_THRESHOLD)
         from cluster import worker
 
         worker.preload()
+        gc.freeze()  # so that forked workers go on sharing these pages
         self.size = size
         self._work = lambda: worker.work(url, queue, idle_exit=idle_exit, verbose=verbose)
         self._shrinks_when_idle, self._orphaned = idle_exit is not None, orphaned

@@ -86,10 +86,15 @@ class RemoteJob:
         ledger, now = master.advance(self.store)
         return ledger.status(self.id, now)
 
-    def wait(self, observer: Observer) -> Outcome:
+    def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
         try:
             with self._feeding():
+                meanwhile()
                 ledger = self._follow(observer)
+        except ServerFull as error:
+            # Full to the brim, past the room that workers leave. If freeing the job mends that, a smaller one may fit.
+            self.free(str(error))
+            raise ServerFull(str(error), 2 if self.runner.server.room() >= LEAST_ROOM else None) from None
         except KeyboardInterrupt:
             self.runner.server.patience = 0
             with suppress(ClusterError):
@@ -188,6 +193,7 @@ class RemoteJob:
             notices = list(ledger.notices)
             if ledger.state == "running" and now - looked > LOOK_FOR_WORKERS_EVERY:
                 looked = now
+                self.store.claim_tick()  # a write, to find a full server, on which RQ's workers can't start anything
                 if not self.runner.own_workers() and not self.runner.live_workers():
                     notices.append(self._no_worker())
             for notice in notices:

@@ -77,7 +77,7 @@ class PrivateServer:
         users = self._lock("users", fcntl.LOCK_SH)
         try:
             with self.gate():
-                state = self.state() or self._start(workers, kept=False)
+                state = self._supervised() or self._start(workers, kept=False)
             yield state
         finally:
             _unlock(users)
@@ -88,7 +88,7 @@ class PrivateServer:
 
     def keep(self, workers: int | None, listen: tuple[str, int] | None = None, memory: int | None = None) -> State:
         with self.gate():
-            state = self.state()
+            state = self._supervised()
             if state is None:
                 state = self._start(config.cores() if workers is None else workers, True, listen, memory)
             elif listen not in (None, state.listen) or memory not in (None, state.memory):
@@ -142,6 +142,17 @@ class PrivateServer:
             with suppress(OSError):
                 link.unlink()
                 link.parent.rmdir()
+
+    def _supervised(self) -> State | None:
+        """As `state`, after ending a Redis that has outlived its supervisor."""
+        if (state := self.state()) is None:
+            return None
+        try:
+            os.kill(state.pid, 0)
+        except ProcessLookupError:
+            self._stop(state)
+            return None
+        return state
 
     def _start(
         self, workers: int, kept: bool, listen: tuple[str, int] | None = None, memory: int | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import signal
@@ -54,6 +55,7 @@ class Supervisor:
 
     def run(self) -> None:
         os.chdir(self._private.folder)
+        gc.set_threshold(config.GC_THRESHOLD)
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         try:
             if state := self._private.read_state():

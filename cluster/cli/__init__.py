@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import signal
 import sys
@@ -10,8 +11,8 @@ from typing import Annotated, Any
 
 import typer
 
+from cluster import config
 from cluster.cli.messages import say
-from cluster.config import VERSION
 from cluster.errors import ClusterError
 
 INTERRUPTED = 130
@@ -43,7 +44,7 @@ COMMANDS = {
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"cluster {VERSION}")
+        print(f"cluster {config.VERSION}")
         raise typer.Exit
 
 
@@ -77,8 +78,8 @@ def _terminate(number: int, frame: object) -> None:
 
 def run(arguments: list[str]) -> int:
     try:
-        command = typer.main.get_command(build(arguments[0] if arguments else None))
-        with command.make_context("cluster", arguments) as context:
+        command = typer.main.get_command(build(arguments[0]))
+        with command.make_context("cluster", list(arguments)) as context:
             command.invoke(context)
         sys.stdout.flush()
     except typer.Exit as leaving:
@@ -94,10 +95,8 @@ def run(arguments: list[str]) -> int:
         say(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), error=True)
         return 1
     except typer.TyperException as error:
-        say(
-            f"{error.format_message().rstrip('.')}; see `{getattr(getattr(error, 'ctx', None), 'command_path', 'cluster')} --help`",
-            error=True,
-        )
+        where = f"cluster {arguments[0]}" if arguments[0] in COMMANDS else "cluster"
+        say(f"{error.format_message().rstrip('.')}; see `{where} --help`", error=True)
         return error.exit_code
     return 0
 
@@ -106,4 +105,8 @@ def main() -> None:
     # numpy would start a thread per core for linear algebra that nothing here uses.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, _terminate)
-    sys.exit(run(sys.argv[1:] or ["--help"]))
+    gc.set_threshold(config.GC_THRESHOLD)
+    try:
+        sys.exit(run(sys.argv[1:] or ["--help"]))
+    finally:
+        gc.freeze()  # or the interpreter would search all that was imported for cycles on its way out

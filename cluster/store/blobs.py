@@ -14,11 +14,10 @@ from typing import Any
 from cluster import config
 from cluster.errors import ServerFull
 from cluster.model import Blob
-from cluster.store.connection import patient
+from cluster.store.connection import MAKE_ROOM, patient
 from cluster.store.jobs import JobStore
 
 ROUND_TRIP = 4 * config.MIB  # about this much is sent or fetched at a time
-UNCAPPED_SHARE = 0.5  # of its host's memory, for a server with no maxmemory
 
 
 class BlobsMissing(Exception):
@@ -61,13 +60,13 @@ class BlobWriter:
         for output in self.server.redis.smembers(self._keys.outputs):
             pipeline.memory_usage(output, samples=0)
         held = sum(size or 0 for size in pipeline.execute())
-        return held + self._unsent_size, held + self._room()
+        return held + self._unsent_size, held + self.server.room()
 
     @patient
     def _send(self) -> int:
         # The server holds a command twice: as it arrived, and as it is stored.
-        if 2 * self._unsent_size > self._room():
-            raise ServerFull("the server has no room for the partial results; raise its maxmemory or free some memory")
+        if 2 * self._unsent_size > self.server.room():
+            raise ServerFull(f"the server has no room for the partial results; {MAKE_ROOM}")
         pipeline = self.server.redis.pipeline(transaction=False)
         pipeline.sadd(self._keys.outputs, self._key)
         pipeline.expire(self._keys.outputs, config.KEEP_FOR)
@@ -77,12 +76,6 @@ class BlobWriter:
         fields = pipeline.execute()[-1]
         self._unsent, self._unsent_size = {}, 0
         return int(fields)
-
-    def _room(self) -> int:
-        memory = self.server.redis.info("memory")
-        cap = memory["maxmemory"] or memory["total_system_memory"] * UNCAPPED_SHARE
-        # Connections' buffers come and go, and are what the rest of the cap is for.
-        return int(cap * config.SERVER_FILL - memory["used_memory"] + memory["mem_clients_normal"])
 
 
 class BlobReader:

@@ -21,6 +21,8 @@ from cluster.errors import ServerError, ServerFull, ServerLost, UsageError
 UNREACHABLE = (redis.ConnectionError, redis.TimeoutError)
 OLDEST_SERVER = (6, 2)
 RETRY_EVERY = 0.25
+MAKE_ROOM = "raise its maxmemory or free some of its memory"
+UNCAPPED_SHARE = 0.5  # of its host's memory, for a server with no maxmemory
 # Retrying is ours, in `patient`, where it can be given up and told to the user.
 SETTINGS: dict[str, Any] = {
     "socket_connect_timeout": 3,
@@ -48,6 +50,37 @@ def client(url: str) -> redis.Redis:
     except (ValueError, TypeError, RedisError) as error:
         raise UsageError(f"{masked(url)} is not a Redis URL: {error}") from None
     return connection
+
+
+class _OnServer(Protocol):
+    @property
+    def server(self) -> Server: ...
+
+
+Owner = TypeVar("Owner", bound=_OnServer)
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+
+
+def patient(method: Callable[Concatenate[Owner, Arguments], Result]) -> Callable[Concatenate[Owner, Arguments], Result]:
+    """Call the method again until the server answers, so it must be safe to apply twice. Errors become ServerError."""
+
+    @functools.wraps(method)
+    def call(owner: Owner, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        server, began = owner.server, time.monotonic()
+        while True:
+            try:
+                return method(owner, *arguments, **named)
+            except UNREACHABLE as error:
+                waited = time.monotonic() - began
+                if waited >= server.patience:
+                    raise ServerLost(f"lost the connection to {server.name}: {str(error).rstrip('.')}") from None
+                server.on_outage(waited)
+                time.sleep(RETRY_EVERY)
+            except RedisError as error:
+                raise server.explain(error) from None
+
+    return call
 
 
 class Server:
@@ -118,44 +151,21 @@ class Server:
             or "OOM command not allowed" in str(error)
             or "'maxmemory'" in str(error)
         ):
-            return ServerFull(f"{self.name} is full; raise its maxmemory or free some of its memory")
+            return ServerFull(f"{self.name} is full; {MAKE_ROOM}")
         if isinstance(error, NoPermissionError):
             return ServerError(f"{self.name} denies this user something: {error}; docs/cluster.md lists what is needed")
         if isinstance(error, ResponseError):
             return ServerError(f"{self.name} refused a command: {str(error).rpartition('caused error: ')[2]}")
         return ServerError(f"{self.name} does not answer like a Redis server; check the URL")
 
+    @patient
+    def room(self) -> int:
+        """Bytes that blobs may still take."""
+        memory = self.redis.info("memory")
+        cap = memory["maxmemory"] or memory["total_system_memory"] * UNCAPPED_SHARE
+        # Connections' buffers come and go, and are what the rest of the cap is for.
+        return int(cap * config.SERVER_FILL - memory["used_memory"] + memory["mem_clients_normal"])
+
     def now(self) -> float:
         seconds, microseconds = self.redis.time()
         return float(seconds + microseconds / 1e6)
-
-
-class _OnServer(Protocol):
-    @property
-    def server(self) -> Server: ...
-
-
-Owner = TypeVar("Owner", bound=_OnServer)
-Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
-
-
-def patient(method: Callable[Concatenate[Owner, Arguments], Result]) -> Callable[Concatenate[Owner, Arguments], Result]:
-    """Call the method again until the server answers, so it must be safe to apply twice. Errors become ServerError."""
-
-    @functools.wraps(method)
-    def call(owner: Owner, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
-        server, began = owner.server, time.monotonic()
-        while True:
-            try:
-                return method(owner, *arguments, **named)
-            except UNREACHABLE as error:
-                waited = time.monotonic() - began
-                if waited >= server.patience:
-                    raise ServerLost(f"lost the connection to {server.name}: {str(error).rstrip('.')}") from None
-                server.on_outage(waited)
-                time.sleep(RETRY_EVERY)
-            except RedisError as error:
-                raise server.explain(error) from None
-
-    return call

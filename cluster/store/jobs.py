@@ -17,11 +17,11 @@ from redis.exceptions import ResponseError, WatchError
 from rq.job import Job
 
 from cluster import config, identity
-from cluster.errors import ClusterError, JobFailed
+from cluster.errors import ClusterError, JobFailed, ServerFull
 from cluster.ledger import Actions, Event, Ledger, Report, Started, TaskId, View
 from cluster.model import JobStatus, Outcome, Plan, Refusal, Retry, Stage, StageStatus, Task
 from cluster.store import keys
-from cluster.store.connection import Server, patient
+from cluster.store.connection import MAKE_ROOM, Server, patient
 from cluster.store.queue import Queue, rq_id
 
 REPORTS = {kind.__name__: kind for kind in get_args(Report)}
@@ -250,11 +250,12 @@ class JobStore:
         if status is None:
             self.server.redis.srem(keys.RUNNING, self.id)
             return
-        state = (
-            "failed" if error else "done" if status.state == "done" and (collected or status.collected) else "cancelled"
-        )
-        if status.state == "failed" and not error:
-            state, error = "failed", status.error
+        if error and status.state not in ("running", "failed"):
+            return  # it ended otherwise before the trouble was met
+        if error or status.state == "failed":
+            state, error = "failed", status.error or error
+        else:
+            state = "done" if status.state == "done" and (collected or status.collected) else "cancelled"
         stages = [replace(stage, running=0) for stage in status.stages]
         last = replace(
             status, state=state, error=error, stages=stages, collected=state == "done", notices=(), drawing=None
@@ -341,6 +342,8 @@ class JobStore:
                 f"{self.server.name} no longer holds job {self.id}: it was restarted or emptied, or the job expired; "
                 "submit it again"
             )
+        if status.error and status.error.endswith(MAKE_ROOM):
+            return ServerFull(status.error)
         what = {"done": "has already been collected", "cancelled": "was cancelled"}.get(status.state)
         return JobGone(f"job {self.id} {what or f'failed: {status.error}'}")
 

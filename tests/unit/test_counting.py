@@ -100,7 +100,7 @@ class Cramped(local.LocalRunner):
             self.before_pass(self.passes)
         return job
 
-    def overflow(self, observer):
+    def overflow(self, observer, meanwhile):
         raise ServerFull("full", excess=1.5)
 
 
@@ -118,7 +118,7 @@ def test_a_file_that_changes_between_passes_is_left_out_of_all_of_them(tmp_path)
 def test_the_store_and_its_scripts_work_on_fakeredis(tmp_path, monkeypatch):
     (tmp_path / "a.txt").write_text("b a b")
     connection = fakeredis.FakeRedis()
-    monkeypatch.setattr("cluster.store.blobs.BlobWriter._room", lambda writer: 1 << 30)  # it has no INFO
+    monkeypatch.setattr(Server, "room", lambda server: 1 << 30)  # it has no INFO
     request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing(maps=2, reducers=2))
     runner = RemoteRunner(Server(connection, "the fake"), "default")
     job = runner.submit(plan := plan_count(request, 1))
