@@ -13,10 +13,15 @@ from cluster.inputs import formats, report, strings
 from cluster.inputs.compression import unpacked
 from cluster.inputs.visit import BLOCK, HEAD, Binary, Visit
 from cluster.model import Blob
+from cluster.text import first_bad_byte
 
 SNIFFED = 8 * KIB
 # Lines are counted only once something is wrong, by reading the text again. Further in than this, an offset must do.
 FURTHEST_LINE = 256 * MIB
+EVERYTHING = range(2**62)
+
+_ARCHIVE = "it is an archive, which may hold text; unpack it, or leave it out with --exclude"
+_NAME_ENCODING = "name its encoding with --encoding (such as cp1252), or skip bad bytes with --lenient"
 
 
 class Flaw(Exception):
@@ -42,11 +47,8 @@ class Content:
         """The offsets that the piece stands for. Text that can only be read from its start is all the first piece's."""
         piece = self.visit.piece
         if self._chunks is not None:
-            return self.all_or_nothing()
+            return EVERYTHING if self.visit.first else range(0)
         return range(max(0, piece.start - self._mark), max(0, piece.end - self._mark))
-
-    def all_or_nothing(self) -> range:
-        return EVERYTHING if self.visit.first else range(0)
 
     def window(self, start: int, stop: int) -> bytes:
         """Shorter than asked for only at the end of the text. `start` must never go back."""
@@ -64,11 +66,11 @@ class Content:
 
     def checked(self, data: Blob, offset: int, *, tally: bool = True) -> Blob:
         """Valid UTF-8, but for the holes that --lenient leaves. Its length stays the same."""
-        if strings.is_valid(data):
+        if (bad := first_bad_byte(data)) < 0:
             return data
-        mended = strings.with_holes(data)
         if not self.visit.reading.lenient:
-            raise Flaw(offset + mended.index(strings.HOLE_BYTE), undecodable(self.encoding))
+            raise Flaw(offset + bad, f"not valid {self.encoding}; {_NAME_ENCODING}")
+        mended = strings.with_holes(data)
         if tally:
             self.visit.tallies[report.BAD_BYTES] += mended.count(strings.HOLE_BYTE)
         return mended
@@ -102,13 +104,6 @@ class Content:
             raise Unreadable(f"it is not {self.encoding} ({error}); try --encoding utf-16-le or utf-16-be") from None
 
 
-EVERYTHING = range(2**62)
-
-
-def undecodable(encoding: str) -> str:
-    return f"not valid {encoding}; name its encoding with --encoding (such as cp1252), or skip bad bytes with --lenient"
-
-
 @contextlib.contextmanager
 def content_of(visit: Visit) -> Iterator[Content]:
     """The text of a file that has any. A Flaw that is raised inside becomes a refusal that names the line."""
@@ -122,9 +117,6 @@ def content_of(visit: Visit) -> Iterator[Content]:
         yield content
     except Flaw as flaw:
         raise Unreadable(f"{content.place(flaw.offset)}: {flaw.problem}") from None
-
-
-_ARCHIVE = "it is an archive, which may hold text; unpack it, or leave it out with --exclude"
 
 
 def _judge_binary(visit: Visit, head: bytes, forced: bool) -> None:

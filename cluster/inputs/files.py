@@ -8,7 +8,6 @@ show that it only grew, though only on the host that planned the job.
 from __future__ import annotations
 
 import contextlib
-import heapq
 import os
 import time
 import zlib
@@ -36,7 +35,7 @@ def fingerprinted(sources: Sequence[Source]) -> list[Source]:
     """The same sources, of which the large and the recently modified may now grow while they are counted."""
     marked = list(sources)
     times = [source.stamp[1] for source in sources]
-    recent = heapq.nlargest(RECENT_FILES, range(len(times)), key=times.__getitem__)
+    recent = sorted(range(len(times)), key=times.__getitem__)[-RECENT_FILES:]
     for index in {*recent, *(index for index, source in enumerate(sources) if source.size >= LARGE_FILE)}:
         source = sources[index]
         with contextlib.suppress(OSError):  # the task that opens it will say why not

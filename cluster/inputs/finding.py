@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import glob
 import os
 import re
@@ -9,9 +10,9 @@ import shutil
 import stat
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -27,6 +28,7 @@ PathLike = str | os.PathLike[str]
 
 # These mean something else in each process, or have no true size, so workers get a copy.
 _PRIVATE_PATHS = ("/dev/stdin", "/dev/fd/", "/dev/null", "/proc/")
+_new_source = partial(tuple.__new__, Source)
 
 
 class PassedOver(NamedTuple):
@@ -182,61 +184,64 @@ class _Search:
                 path = prefix + entry.name
                 if wanted is None or wanted.match(path):
                     matches += 1
-                elif not os.path.isdir(entry):
+                elif not os.path.isdir(self._absolute(path)):
                     continue
                 if entry.name[0] == ".":
                     self._pass_over(path, "hidden")
                 elif entry.is_symlink():
                     links.append(path)
-                elif self._meet(path):
+                elif self._meet(path, entry):
                     inner.append(path)
             folders += reversed(inner)
         return matches
 
-    def _entries(self, folder: str, wanted: re.Pattern[str] | None) -> list[os.DirEntry[str]]:
+    def _entries(self, folder: str, wanted: re.Pattern[str] | None) -> Iterator[os.DirEntry[str]]:
+        """Listed through a descriptor, so that an entry's `stat` need not look up its whole path again."""
         try:
-            visit = _identity(os.stat(self._absolute(folder))), wanted
-            if visit in self._walked:
-                return []
-            self._walked.add(visit)
-            with os.scandir(self._absolute(folder)) as entries:
-                return sorted(entries, key=attrgetter("name"))
+            with contextlib.ExitStack() as stack:
+                descriptor = os.open(self._absolute(folder), os.O_RDONLY | os.O_DIRECTORY)
+                stack.callback(os.close, descriptor)
+                if (visit := (_identity(os.fstat(descriptor)), wanted)) not in self._walked:
+                    self._walked.add(visit)
+                    yield from sorted(os.scandir(descriptor), key=attrgetter("name"))
         except OSError as error:
             self._refuse(folder, explain(error))
-            return []
 
-    def _meet(self, path: str) -> bool:
+    def _meet(self, path: str, entry: os.DirEntry[str] | None = None) -> bool:
         """Deals with something that a folder or a glob yields. True if it is a folder to go into."""
-        if self._exclude and self._exclude.search(path):
-            self._pass_over(path, "filtered")
-            return False
-        absolute = self._absolute(path)
-        if self._include and not self._include.search(path) and not os.path.isdir(absolute):
+        if (self._exclude or self._include) and self._is_filtered(path):
             self._pass_over(path, "filtered")
             return False
         try:
-            status = os.stat(absolute)
+            status = entry.stat() if entry else os.stat(self._absolute(path))
         except OSError as error:
-            if os.path.islink(absolute):
+            if os.path.islink(self._absolute(path)):
                 self._refuse(path, "it is a link that leads to no file; mend it, or leave it out with --exclude")
             elif not isinstance(error, FileNotFoundError):  # gone since the folder was listed
                 self._refuse(path, explain(error))
             return False
         if stat.S_ISREG(status.st_mode):
-            self._add_file(path, status, named=False)
+            self._add_file(path, status, False)
         elif stat.S_ISDIR(status.st_mode):
             return True
         else:
             self._pass_over(path, "special")
         return False
 
-    def _add_file(self, path: str, status: os.stat_result, *, named: bool) -> None:
+    def _is_filtered(self, path: str) -> bool:
+        if self._exclude and self._exclude.search(path):
+            return True
+        return bool(self._include and not self._include.search(path) and not os.path.isdir(self._absolute(path)))
+
+    def _add_file(self, path: str, status: os.stat_result, named: bool) -> None:
+        """The client runs this for every file before any worker can start, so it makes as few calls as it can."""
         identity = status.st_dev, status.st_ino
         if identity == self._output:
             self._pass_over(path, "output")
         elif identity not in self._sources:
-            name = naming.printable(path)
-            self._sources[identity] = Source(name, self._absolute(path), status.st_size, stamp_of(status), named)
+            name = path if path.isascii() else naming.printable(path)
+            absolute = path if path[0] == "/" else self._here + path
+            self._sources[identity] = _new_source((name, absolute, status.st_size, stamp_of(status), named, None))
 
     def _absolute(self, path: str) -> str:
         return path if not path or path[0] == "/" else self._here + path

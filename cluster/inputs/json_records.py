@@ -64,7 +64,7 @@ class Lines:
                 pyarrow.json.ReadOptions(use_threads=False, block_size=len(self._data) + 1),
                 pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=other_fields),
             )
-            table.validate(full=True)
+            table.validate()
         except pa.ArrowException:
             raise Unusual from None
         if len(table) != len(self._objects) or not self._closed or 0 in table.shape:
@@ -121,6 +121,8 @@ def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
         shape = _shape(lines.sample(_FOR_TEXTS), [reading.field] if by is None else [reading.field, by])
         batch = lines.batch(pa.schema(shape), "ignore")
         column = columns.follow(batch, reading)
+        if not strings.all_valid(column.values):  # some versions of Arrow let a lone surrogate through
+            raise Unusual
     except (Unusual, RecursionError):
         pass
     else:
@@ -197,6 +199,8 @@ def _batch_like(sample: Record, lines: Lines, wanted: Sequence[str] | None) -> p
         raise Unusual
     schema = dict.fromkeys(wanted or (), pa.null()) | {key: _plain_type(sample[key]) for key in keys.values()}
     batch = lines.batch(pa.schema(schema), "error" if wanted is None else "ignore")
+    if not strings.is_sound(batch):
+        raise Unusual
     for values in map(batch.column, keys.values()):
         if wanted is not None and values.null_count:  # as in _texts_in
             raise Unusual

@@ -42,7 +42,7 @@ def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
     with _opened(visit) as file:
         names = file.schema_arrow.names
         for batch, first_row in _batches(visit, file, list(columns.chosen(names, wanted).values())):
-            if not strings.all_valid(batch):
+            if not strings.is_sound(batch):
                 raise Unreadable(f"a string in row {first_row} or soon after is not valid UTF-8; write the file again")
             yield columns.projected(batch, names, wanted)
 

@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.model import Blob
+from cluster.text import first_bad_byte
 from cluster.text.sink import HOLE
 
 HOLE_BYTE = bytes([HOLE])
@@ -39,13 +40,20 @@ def with_holes(data: Blob) -> bytes:
     return b"".join(transcoded(iter([bytes(data)]), "utf-8"))
 
 
-def is_valid(data: Blob) -> bool:
-    return all_valid(from_buffers(array("q", (0, len(data))), data))
-
-
 def all_valid(strings: pa.Array) -> bool:
+    """Whether each string of a large_string array is UTF-8. Arrow's own check costs as much as reading Parquet."""
+    if not len(strings):
+        return True
+    data, offsets = buffers_of(strings)
+    starts = np.asarray(offsets)
+    firsts = np.asarray(data)[starts[starts < offsets[-1]]]
+    return first_bad_byte(data[offsets[0] : offsets[-1]]) < 0 and not (firsts & 0xC0 == 0x80).any()
+
+
+def is_sound(batch: pa.RecordBatch) -> bool:
+    """The same for strings at any depth of any column."""
     try:
-        strings.validate(full=True)
+        batch.validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True

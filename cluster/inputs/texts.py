@@ -14,6 +14,7 @@ from cluster.inputs.formats import ARCHIVE_ENDINGS, is_utf8, kind_of
 from cluster.inputs.visit import BLOCK, Visit, visit_piece
 from cluster.model import Piece, Source, TaskContext
 from cluster.options import Reading
+from cluster.text import first_bad_byte
 from cluster.text.sink import TextSink
 
 SMALL_FILE = 1 * MIB
@@ -62,7 +63,7 @@ class _Pack:
             return False
         if not data.isascii():
             data = data.removeprefix(codecs.BOM_UTF8)
-            if not strings.is_valid(data):
+            if first_bad_byte(data) >= 0:
                 return False
         self._sources.append(source)
         self._texts.append(data)
