@@ -31,6 +31,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cluster.native.library import Library
 
+# What a count runs. Other parts compile their kernels when they are first used.
+_COUNTING_PARTS = ("inputs", "text", "ranking", "output")
+
 
 @functools.cache
 def load(package: str) -> Library:
@@ -42,7 +45,7 @@ def load(package: str) -> Library:
 
 
 def load_all() -> None:
-    """Load every kernel now, so that forked processes inherit them. Packages compile side by side."""
+    """Load a count's kernels now, so that forked processes inherit them. Packages compile side by side."""
     if not is_compiled():
         from concurrent.futures import ThreadPoolExecutor
 
@@ -61,4 +64,4 @@ def is_compiled() -> bool:
 
 def _packages() -> list[str]:
     root = Path(__file__).parent.parent
-    return sorted(f"cluster.{path.parent.parent.name}.kernels" for path in root.glob("*/kernels/__init__.py"))
+    return [f"cluster.{part}.kernels" for part in _COUNTING_PARTS if (root / part / "kernels").is_dir()]

@@ -56,10 +56,12 @@ def _path(package: str) -> Path:
 
 
 def _folder(package: str) -> Path:
-    spec = importlib.util.find_spec(package)
+    """Found without importing the package or its parents."""
+    top, *rest = package.split(".")
+    spec = importlib.util.find_spec(top)
     if spec is None or spec.origin is None:
-        raise ClusterError(f"{package} is missing; install cluster again")
-    return Path(spec.origin).parent
+        raise ClusterError(f"{top} is missing; install cluster again")
+    return Path(spec.origin).parent.joinpath(*rest)
 
 
 def _checksum(code: bytes) -> bytes:

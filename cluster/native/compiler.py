@@ -1,6 +1,6 @@
 """`python -m cluster.native.compiler PACKAGE` writes the package's compiled kernels to standard output.
 
-With `--assembly [TRIPLE PROCESSOR]` it writes assembly text, to see what the loops have become.
+With `--assembly [TRIPLE PROCESSOR FEATURES]` it writes assembly text, to see what the loops have become.
 """
 
 from __future__ import annotations
@@ -21,11 +21,12 @@ from cluster.native.library import host, target_machine
 _C_LIBRARY = {"memcmp", "bcmp", "memcpy", "memmove", "memset"}
 
 
-def import_kernels(package: str) -> list[Any]:
+def import_kernels(package: str, target: tuple[str, str, str]) -> list[Any]:
     # numba would optimise each helper again in each of its callers. We optimise once, at the end.
     os.environ["NUMBA_OPT"] = "0"
     from cluster.native import language
 
+    language.target = target
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
         importlib.import_module(f"{package}.{module.name}")
     return language.KERNELS
@@ -85,12 +86,12 @@ def _entry(kernel: Any) -> str:
     return f"{kernel.__name__}:{''.join(str(getattr(kind, 'width', 0)) for kind in arguments)}"
 
 
-def main(package: str, option: str = "", *target: str) -> None:
-    kernels = import_kernels(package)
-    if target:
-        llvm.initialize_all_targets()
-        llvm.initialize_all_asmprinters()
-    machine = target_machine(*((*target, "") if target else host()))
+def main(package: str, option: str = "", triple: str = "", processor: str = "", features: str = "") -> None:
+    target = (triple, processor, features) if triple else host()
+    kernels = import_kernels(package, target)
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    machine = target_machine(*target)
     module = optimised_module(kernels, machine)
     if option == "--assembly":
         print(machine.emit_assembly(module))

@@ -24,10 +24,13 @@ from numba.core import cgutils, types
 from numba.core.typing import templates
 from numba.extending import lower_builtin, models, register_model
 
+from cluster.native.library import host
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 BIT, BYTE, INT32, WORD = ir.IntType(1), ir.IntType(8), ir.IntType(32), ir.IntType(64)
 
+target = host()  # what the code is for; the compiler may change it before it imports any kernel
 KERNELS: list[Any] = []  # every @kernel imported so far
 CONSTANTS: dict[str, bytes] = {}  # and every array given to `constant`, by its symbol
 

@@ -8,8 +8,8 @@ from cluster import native
 from cluster.native.library import address
 from cluster.text import kernels as k
 
-# So sparse an index has nearly every key at its first slot, and still takes no more room than the entries.
-_SLOTS_PER_KEY = 4
+_SLOTS_PER_KEY = 2
+_FRONT_SLOTS = 1 << 15
 _SLACK = k.PADDING // 8
 
 
@@ -19,7 +19,7 @@ class Table:
     def __init__(self, budget: int) -> None:
         self._budget = budget
         self._arena = np.zeros(k.HEAD, np.int64)
-        self._index = np.zeros(0, np.uint32)
+        self._index = self._front = np.zeros(0, np.int64)
         self._work = np.empty(k.WORK_WORDS, np.int64)
         self.state = np.zeros(k.TABLE_FIELDS, np.int64)
         self.state[[k.WORK, k.USED]] = address(self._work), k.HEAD
@@ -44,7 +44,7 @@ class Table:
     def wanted_bytes(self) -> int:
         """Its size after `grow`."""
         slots, words = self._wanted()
-        return 4 * slots + 8 * words
+        return 8 * (slots + min(slots, _FRONT_SLOTS) + words)
 
     def grow(self) -> None:
         """Makes the room that a kernel has asked for."""
@@ -55,10 +55,13 @@ class Table:
             self._arena = arena
         self.state[[k.ARENA, k.MOST_USED]] = address(self._arena), words
         if slots > len(self._index):
-            self._index = np.zeros(slots, np.uint32)
+            old, self._index = self._index, np.zeros(slots, np.int64)
             self.state[[k.INDEX, k.SHIFT]] = address(self._index), 65 - slots.bit_length()
             self.state[k.MOST_KEYS] = slots // _SLOTS_PER_KEY
-            native.load(k.__name__).fill_index(self.state)
+            native.load(k.__name__).fill_index(self.state, old, len(old))
+        if len(self._front) < min(slots, _FRONT_SLOTS):
+            self._front = np.zeros(min(slots, _FRONT_SLOTS), np.int64)
+            self.state[[k.FRONT, k.FRONT_MASK]] = address(self._front), len(self._front) - 1
 
     def key(self, found: int) -> bytes:
         buffer = np.empty(self.longest_key, np.uint8)

@@ -63,6 +63,8 @@ MOST_WORDS = 16  # in a window: their ids fill one block
 (
     INDEX,
     SHIFT,  # turns a hash into a place in the index
+    FRONT,
+    FRONT_MASK,
     ARENA,
     WORK,  # WORK_WORDS of scratch
     KEYS,
@@ -74,9 +76,9 @@ MOST_WORDS = 16  # in a window: their ids fill one block
     KEY_BYTES,  # of the keys too long for an entry's head
     LONGEST_KEY,
     TABLE_FIELDS,
-) = range(13)
+) = range(15)
 HEAD = 3  # words at the start of each entry. The arena opens with an empty one, so that no id is 0.
-WORK_WORDS = 8 * BATCH
+WORK_WORDS = 5 * BATCH
 
 # A count of tuples: a group's id, if there are groups, and then the ids of a window's words.
 (

@@ -3,6 +3,9 @@
 An entry is a count and a key of two words, and its id is its place in the arena. A key of up to 15 bytes stands in
 those two words, with its size in the last byte. For a longer one they hold its hash and its size, and the bytes follow.
 Entries lie in the order of first sight, so the common ones share cache lines. Sixteen bytes may be read past any key.
+
+A slot of the index holds an id under a tag, the upper half of the key's hash. The front is a small table of such slots
+that stays in the processor's cache, and remembers the latest key for each.
 """
 
 from cluster.native.language import (
@@ -12,7 +15,6 @@ from cluster.native.language import (
     address_of,
     as_i64,
     as_u8,
-    as_u32,
     constant,
     copy_bytes,
     inline,
@@ -20,14 +22,17 @@ from cluster.native.language import (
     load_word,
     mix,
     prefetch,
+    routine,
+    select,
     shift_right,
     signed,
 )
 from cluster.text import kernels as k
 
 _SHORT = 15
+_TAG, _ID = -1 << 32, (1 << 32) - 1
 _LONG_FLAG = signed(1 << 63)
-# No text holds the byte FF, so none can cancel these and make a hash zero.
+# No token holds the byte FF, so none can cancel these and make a hash zero.
 _SALT_A, _SALT_B = signed(0x9E3779B9FF4A7C15), signed(0xD6E8FEB8665FFF93)
 
 # For each size: masks for the key's two words, and the last byte, which is never 0.
@@ -88,26 +93,69 @@ def words_in(entry: I64) -> int:
 
 
 @inline
-def _count(table: I64, low: int, high: int, start: U8, size: int) -> int:
-    """Counts one key, and returns its id. `size` is 0 for a short key, which `low` and `high` hold whole."""
-    index, arena, shift = as_u32(table[k.INDEX]), as_i64(table[k.ARENA]), table[k.SHIFT]
-    slot = shift_right(_hash(low, high), shift)
-    while index[slot]:
-        found = index[slot]
-        entry = arena + found
-        if entry[1] == low and entry[2] == high and (not size or _same_long(as_u8(address_of(entry + 3)), start, size)):
-            entry[0] += 1
-            return found
-        slot = (slot + 1) & shift_right(-1, shift)
-    new = index[slot] = table[k.USED]
-    arena[new], arena[new + 1], arena[new + 2] = 1, low, high
-    if size:
-        copy_bytes(as_u8(address_of(arena + (new + k.HEAD))), start, size)
+def _is_key(entry: I64, low: int, high: int) -> bool:
+    return (entry[1] ^ low) | (entry[2] ^ high) == 0
+
+
+@inline
+def _recall(front: I64, mask: int, index: I64, shift: int, arena: I64, hashed: int) -> int:
+    """The id that was last looked up under this hash, or 0. Prefetches its entry, or else its slot in the index."""
+    found = front[hashed & mask] ^ hashed & _TAG
+    known = found & _TAG == 0
+    prefetch(select(known, address_of(arena + found), address_of(index + shift_right(hashed, shift))))
+    return select(known, found, 0)
+
+
+@inline
+def _probe(index: I64, mask: int, slot: int, hashed: int) -> int:
+    """The first slot from here on that is empty or has the hash's tag."""
+    while (index[slot] != 0) & ((index[slot] ^ hashed) & _TAG != 0):
+        slot = (slot + 1) & mask
+    return slot
+
+
+@inline
+def _append(table: I64, low: int, high: int, start: U8) -> int:
+    new = table[k.USED]
+    entry = as_i64(table[k.ARENA]) + new
+    entry[0], entry[1], entry[2] = 0, low, high
+    if high < 0:
+        target, size = key_of(entry)
+        copy_bytes(target, start, size)
         table[k.KEY_BYTES] += size
         table[k.LONGEST_KEY] = max(table[k.LONGEST_KEY], size)
-    table[k.USED] = new + k.HEAD + ((size + 7) >> 3)
-    table[k.KEYS] += 1
+    table[k.USED], table[k.KEYS] = new + words_in(entry), table[k.KEYS] + 1
     return new
+
+
+@routine
+def _count_misses(table: I64, text: U8, edges: U32, keys: I64, misses: I64, size: int, ids: U32) -> None:
+    """Counts the listed keys by way of the index, which is too large for any cache, and adds those that are new."""
+    index, arena, front = as_i64(table[k.INDEX]), as_i64(table[k.ARENA]), as_i64(table[k.FRONT])
+    shift, mask, front_mask = table[k.SHIFT], shift_right(-1, table[k.SHIFT]), table[k.FRONT_MASK]
+    hashes, slots = misses + k.BATCH, misses + 2 * k.BATCH
+    for j in range(size):
+        hashed = hashes[j] = _hash(keys[2 * misses[j]], keys[2 * misses[j] + 1])
+        prefetch(address_of(index + shift_right(hashed, shift)))
+    for j in range(size):
+        slot = slots[j] = _probe(index, mask, shift_right(hashes[j], shift), hashes[j])
+        prefetch(address_of(arena + (index[slot] & _ID)))
+        prefetch(address_of(arena + ((index[slot] & _ID) + k.HEAD + 1)))
+    for j in range(size):
+        i, hashed, slot = misses[j], hashes[j], slots[j]
+        low, high, start = keys[2 * i], keys[2 * i + 1], text + edges[2 * i]
+        while True:
+            found = index[slot] & _ID
+            if not found:
+                found = _append(table, low, high, start)
+                index[slot] = hashed & _TAG | found
+                break
+            entry = arena + found
+            if _is_key(entry, low, high) and (high > 0 or _same_long(key_of(entry)[0], start, high ^ _LONG_FLAG)):
+                break
+            slot = _probe(index, mask, (slot + 1) & mask, hashed)
+        arena[found] += 1
+        ids[i], front[hashed & front_mask] = found, index[slot]
 
 
 @kernel
@@ -115,48 +163,36 @@ def count_keys(table: I64, text: U8, edges: U32, size: int, ids: U32) -> None:
     """Counts up to BATCH keys, for which the table has room, and writes their ids.
 
     The work is split into loops with no branch to mispredict, each of which prefetches what the next one reads. They
-    settle every short key that is found at its first slot, which is nearly all of them, and list the others.
+    settle the keys that the front remembers, which are most of them, and list the others.
     """
-    index, arena, shift = as_u32(table[k.INDEX]), as_i64(table[k.ARENA]), table[k.SHIFT]
-    keys = as_i64(table[k.WORK])
-    long_keys = keys + 2 * k.BATCH
-    longs, misses = long_keys + 2 * k.BATCH, long_keys + 3 * k.BATCH
-    long_count = miss_count = 0
+    front, mask, arena = as_i64(table[k.FRONT]), table[k.FRONT_MASK], as_i64(table[k.ARENA])
+    index, shift, keys = as_i64(table[k.INDEX]), table[k.SHIFT], as_i64(table[k.WORK])
+    listed, count = keys + 2 * k.BATCH, 0
     for i in range(size):
         start = edges[2 * i]
         length = edges[2 * i + 1] - start
         low, high = _short_key(text + start, length)
-        slot = shift_right(_hash(low, high), shift)
-        keys[2 * i], keys[2 * i + 1], ids[i], longs[long_count] = low, high, slot, i
-        prefetch(address_of(index + slot))
-        long_count += length > _SHORT
-    for j in range(long_count):
-        i = longs[j]
+        found = _recall(front, mask, index, shift, arena, _hash(low, high))
+        keys[2 * i], keys[2 * i + 1], ids[i], listed[count] = low, high, found, i
+        count += length > _SHORT
+    for j in range(count):
+        i = listed[j]
         low, high = _long_key(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i])
-        slot = shift_right(_hash(low, high), shift)
-        long_keys[2 * j], long_keys[2 * j + 1], ids[i] = low, high, slot
-        prefetch(address_of(index + slot))
-    for i in range(size):
-        found = ids[i] = index[ids[i]]
-        prefetch(address_of(arena + found))
-    for j in range(long_count):
-        i = longs[j]
-        prefetch(address_of(arena + (ids[i] + 6)))
-        # The next loop will take it for the arena's empty entry.
-        keys[2 * i] = keys[2 * i + 1] = ids[i] = 0
+        found = _recall(front, mask, index, shift, arena, _hash(low, high))
+        keys[2 * i], keys[2 * i + 1], ids[i] = low, high, found
+    for j in range(count):
+        i = listed[j]
+        entry, high = arena + ids[i], keys[2 * i + 1]
+        length = select(entry[2] == high, high ^ _LONG_FLAG, 16)
+        ids[i] = select(_same_long(as_u8(address_of(entry + k.HEAD)), text + edges[2 * i], length), ids[i], 0)
+    count = 0
     for i in range(size):
         entry = arena + ids[i]
-        hit = (entry[1] ^ keys[2 * i]) | (entry[2] ^ keys[2 * i + 1]) == 0
+        hit = _is_key(entry, keys[2 * i], keys[2 * i + 1])
         entry[0] += hit
-        misses[miss_count] = i
-        miss_count += 1 - hit
-    for j in range(miss_count):
-        i = misses[j]
-        ids[i] = _count(table, keys[2 * i], keys[2 * i + 1], text, 0)
-    for j in range(long_count):
-        i = longs[j]
-        start = edges[2 * i]
-        ids[i] = _count(table, long_keys[2 * j], long_keys[2 * j + 1], text + start, edges[2 * i + 1] - start)
+        listed[count] = i
+        count += 1 - hit
+    _count_misses(table, text, edges, keys, listed, count, ids)
 
 
 @kernel
@@ -168,22 +204,17 @@ def has_room(table: I64, keys: int, size: int) -> int:
 
 
 @kernel
-def fill_index(table: I64) -> None:
-    """Enters every entry in a new index, oldest first, so that common keys get their first slots."""
-    index, arena, shift = as_u32(table[k.INDEX]), as_i64(table[k.ARENA]), table[k.SHIFT]
-    work, place = as_i64(table[k.WORK]), k.HEAD
-    while place < table[k.USED]:
-        size = 0
-        while size < 128 and place < table[k.USED]:
-            slot = shift_right(_hash(arena[place + 1], arena[place + 2]), shift)
-            prefetch(address_of(index + slot))
-            work[2 * size], work[2 * size + 1] = slot, place
-            size, place = size + 1, place + words_in(arena + place)
-        for i in range(size):
-            slot = work[2 * i]
-            while index[slot]:
-                slot = (slot + 1) & shift_right(-1, shift)
-            index[slot] = work[2 * i + 1]
+def fill_index(table: I64, old: I64, size: int) -> None:
+    """Moves a smaller index into the table's new one. A tag gives its slot, so both are gone through in order."""
+    index, shift, kept = as_i64(table[k.INDEX]), table[k.SHIFT], 0
+    for place in range(size):
+        old[kept] = old[place]
+        kept += old[place] != 0
+    for place in range(kept):
+        slot = shift_right(old[place], shift)
+        while index[slot]:
+            slot = (slot + 1) & shift_right(-1, shift)
+        index[slot] = old[place]
 
 
 @kernel
