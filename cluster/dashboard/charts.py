@@ -10,7 +10,10 @@ from cluster.results.ranking import Row
 
 TOP = 100
 FEWEST_PLACES = 12  # a short ranking keeps to the left, and is not stretched across the page
-GRIDLINES = 4
+GRIDLINES = 5
+FIRST_TALL_SCRIPT = (
+    "\u0590"  # Hebrew; Arabic, the Indic scripts and Chinese follow, and Latin, Greek and Cyrillic precede
+)
 
 
 class Point(NamedTuple):
@@ -33,6 +36,13 @@ class Chart(NamedTuple):
     def line(self) -> str:
         return " ".join(f"{point.x},{point.y}" for point in self.points)
 
+    @property
+    def labels(self) -> str:
+        """Single characters stand upright. Words are turned, and get more room if many are in a tall script."""
+        words = [point.row.key for point in self.points if len(point.row.key) > 1]
+        tall = sum(max(word[:20]) >= FIRST_TALL_SCRIPT for word in words)
+        return "upright" if not words else "roomy" if tall > len(self.points) / 5 else "turned"
+
 
 def top(rows: Sequence[Row]) -> Chart:
     """Counts by rank, from zero up."""
@@ -45,15 +55,15 @@ def top(rows: Sequence[Row]) -> Chart:
 
 
 def log_log(rows: Sequence[Row]) -> Chart:
-    """Counts by rank, both over whole powers of ten."""
+    """Counts by rank, with a gridline at each power of ten."""
     wide = _decades(max((row.rank for row in rows), default=1))
     high = _decades(max((row.occurrences for row in rows), default=1))
     points = [
         Point(_percent(math.log10(row.rank), wide), _percent(high - math.log10(row.occurrences), high), row)
         for row in rows
     ]
-    across = [Tick(_percent(power, wide), _short(10**power)) for power in range(wide + 1)]
-    up = [Tick(_percent(high - power, high), _short(10**power)) for power in range(high + 1)]
+    across = [Tick(_percent(power, wide), _short(10**power)) for power in range(int(wide) + 1)]
+    up = [Tick(_percent(high - power, high), _short(10**power)) for power in range(int(high) + 1)]
     return Chart(points, across, up)
 
 
@@ -61,8 +71,8 @@ def _percent(part: float, whole: float) -> float:
     return round(100 * part / whole, 2)
 
 
-def _decades(most: int) -> int:
-    return max(1, math.ceil(math.log10(most)))
+def _decades(most: int) -> float:
+    return max(1, math.log10(most) * 1.04)  # a little room past the last point
 
 
 def _round_up(step: float) -> int:

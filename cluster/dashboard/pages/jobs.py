@@ -142,7 +142,7 @@ def resume(desk: Desk, form: Fields) -> None:
             api.resume(job)
             if name:
                 return _store(errand, api.wait(job, errand, name=name))
-            errand.refusals = job.wait(errand).refusals
+            job.wait(errand)
             return None
 
     desk.counts.start(work, f"job {job_id}", name)
@@ -193,6 +193,8 @@ def _store(errand: Errand, counting: AbstractContextManager[api.Ranking]) -> obj
             return ranking.tallies
     except NothingCounted as error:
         errand.refusals = error.refusals
+        if len(error.refusals) > 1:
+            raise ClusterError("every file was refused; the job lists them") from None
         raise
 
 

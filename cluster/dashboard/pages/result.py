@@ -25,7 +25,7 @@ from cluster.output import write_file
 from cluster.results.listing import list_results
 from cluster.results.ranking import COUNTS
 
-ROWS = 15
+ROWS = 12
 DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
 
 

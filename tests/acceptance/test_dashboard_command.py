@@ -1,0 +1,116 @@
+"""`cluster dashboard` as a process and as a web server."""
+
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+import cluster
+from cluster.dashboard.app import ACTIONS, PAGES
+from tests import stored
+from tests.browsing import Dashboard
+from tests.harness import BIN, descendants, is_running, until
+from tests.scenes import Hold, tsv, write_corpus
+
+
+def stored_tsv(name):
+    until(lambda: [summary for summary in cluster.list_results() if summary.name == name and summary.is_stored])
+    return tsv(dict(stored.rows_of(cluster.result(name).table())))
+
+
+def test_every_route_needs_the_token_and_our_own_host_and_origin(shell, server):
+    stored.store("books", {"b.txt": {"sea": 2}})
+    dashboard = Dashboard(shell, "--url", server.url)
+    assert dashboard.host.startswith("127.0.0.1:")
+    wrong_cookie = dashboard.cookie[:-1] + "é"
+
+    for path in [*(path.format(name="books") for path in PAGES), "/static/controls.js"]:
+        allowed = dashboard.get(path)
+        assert allowed.status == 200
+        assert "default-src 'none'" in allowed.headers["Content-Security-Policy"]
+        assert dashboard.request(f"{path}?token={dashboard.token}").status == 200
+        for refused in (
+            dashboard.request(path),
+            dashboard.request(f"{path}?token="),
+            dashboard.request(f"{path}?token={dashboard.token[:-1]}"),
+            dashboard.request(path, Cookie=wrong_cookie),
+            dashboard.request(f"{path}?token={dashboard.token}", Host="other.invalid"),
+            dashboard.request(path, Cookie=dashboard.cookie, Origin="http://other.invalid"),
+        ):
+            assert (refused.status, refused.headers["Set-Cookie"]) == (403, None)
+    assert dashboard.request("/no/such/page").status == 403
+    assert dashboard.get("/no/such/page").status == dashboard.get("/results/none").status == 404
+    assert dashboard.request("/", Cookie=dashboard.cookie, Host="localhost:9000").status == 200  # through a tunnel
+    assert dashboard.request("/", Connection="Upgrade", Upgrade="websocket").status == 403
+
+    for path in (f"/do/{section}/{name}" for section, names in ACTIONS.items() for name in names):
+        form = {"name": "books"}
+        assert dashboard.request(path, form, Origin=dashboard.address).status == 403
+        for origin in ({}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}):
+            assert dashboard.request(path, form, Cookie=dashboard.cookie, **origin).status == 403
+        assert dashboard.get(f"{path}?name=books").status == 405
+        assert dashboard.post(path.removeprefix("/do/")).status in (200, 400)  # an empty form is no fault
+    assert stored_tsv("books") == "sea\t2\n"
+    assert dashboard.token not in dashboard.process.err.read_text()
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_it_leaves_no_process_behind_even_in_mid_job(shell, number, status):
+    write_corpus(shell.folder / "d")
+    hold = Hold(shell, "map")
+    dashboard = Dashboard(shell, "-w", 1, env=hold.env)
+    assert dashboard.post("jobs/submit", paths="d").status == 200
+    worker, started = hold.reached(), descendants(dashboard.process.pid)
+    assert worker in started
+    dashboard.process.send_signal(number)
+    shell.finish(dashboard.process, status)
+    assert not any(map(is_running, started))
+    assert cluster.list_results() == []
+
+
+def test_it_shares_the_private_server_with_other_commands(shell):
+    expected = write_corpus(shell.folder / "d")
+    dashboard = Dashboard(shell, "-w", 1)
+    shell.run("down")
+    until(lambda: "The private server was stopped" in dashboard.get("/").text)
+    dashboard.post("jobs/start-server")
+    until(lambda: "1 worker on" in dashboard.get("/").text)
+
+    job = shell.run("submit", "d", "--detach").stdout.strip()  # which keeps the server, as `up` does
+    until(lambda: "Its result waits on the server" in dashboard.get("/").text)
+    assert dashboard.post("jobs/collect", job=job, name="late").status == 200
+    assert stored_tsv("late") == expected
+    dashboard.process.terminate()
+    shell.finish(dashboard.process, 143)
+    assert len(shell.status()["workers"]) == 1
+
+
+def test_with_no_server_program_it_counts_in_its_own_process(shell, home):
+    expected = write_corpus(shell.folder / "d")
+    (home / "cluster.toml").write_text("intervall = 1\n")
+    dashboard = Dashboard(shell, env={"PATH": os.fspath(BIN)})
+    assert "Counting in this process" in dashboard.get("/").text
+    assert json.loads(dashboard.get("/paths?path=d/a").text) == ["d/a.txt"]
+    assert "must be a whole number" in dashboard.post("jobs/submit", paths="d", window="two").text
+    dashboard.post("jobs/submit", paths="d")
+    assert stored_tsv("d") == expected
+
+    assert "intervall" in dashboard.get("/pipeline").text
+    (home / "cluster.toml").write_text('[inputs.i]\nfolders = ["d"]\ncounters = ["c"]\n[counters.c]\n')
+    (home / "d").symlink_to(shell.folder / "d")
+    assert "intervall" not in dashboard.get("/pipeline").text
+    assert stored_tsv("c") == expected
+
+
+def test_a_port_that_is_taken_is_named(shell, server):
+    assert (
+        f"port {server.port}: Address already in use" in shell.run("dashboard", "--port", server.port, status=2).stderr
+    )
+
+
+def test_without_the_extra_one_line_says_how_to_install_it(shell):
+    without = "import sys; sys.modules['starlette'] = None; from cluster.cli import main; main()"
+    [line] = shell.finish(shell.start(sys.executable, "-c", without, "dashboard"), 1).stderr.splitlines()
+    assert "pip install '.[dashboard]'" in line
