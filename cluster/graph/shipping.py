@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import io
+import linecache
+import marshal
 import os
 import pickle
 import site
@@ -12,8 +15,8 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from importlib.machinery import EXTENSION_SUFFIXES
-from types import ModuleType
-from typing import Any, NamedTuple
+from types import CodeType, ModuleType
+from typing import IO, Any, NamedTuple
 
 import cloudpickle
 
@@ -28,6 +31,21 @@ class Shipment(NamedTuple):
 
     python: str
     code: bytes
+    sources: dict[str, list[str]]  # the lines of the functions' files, for tracebacks
+
+
+class _Pickler(cloudpickle.Pickler):
+    """cloudpickle by itself leaves out which file a function came from."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        super().__init__(stream)
+        self.files: set[str] = set()
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, CodeType):
+            return super().reducer_override(value)
+        self.files.add(value.co_filename)
+        return marshal.loads, (marshal.dumps(value),)
 
 
 def python_version() -> str:
@@ -35,10 +53,12 @@ def python_version() -> str:
 
 
 def pack(content: Any, label: str) -> Shipment:
+    pickler = _Pickler(code := io.BytesIO())
     try:
-        return Shipment(python_version(), cloudpickle.dumps(content))
-    except (TypeError, AttributeError, pickle.PicklingError) as error:
+        pickler.dump(content)
+    except (TypeError, AttributeError, ValueError, pickle.PicklingError) as error:
         raise UsageError(f"{label} can't be sent to workers: {error}; make that object inside the function") from None
+    return Shipment(python_version(), code.getvalue(), {file: linecache.getlines(file) for file in pickler.files})
 
 
 def unpack(shipment: Shipment) -> Any:
@@ -48,6 +68,8 @@ def unpack(shipment: Shipment) -> Any:
             f"{worker} runs {python_version()}, but the graph was sent from {shipment.python};"
             " use the same version of Python on both"
         )
+    for file, lines in shipment.sources.items():
+        linecache.cache[file] = (0, None, lines, file)
     try:
         return pickle.loads(shipment.code)
     except ModuleNotFoundError as error:

@@ -1,0 +1,118 @@
+"""`cluster run` and `cluster draw`, and the examples."""
+
+import json
+import math
+import signal
+import subprocess
+
+import pyarrow.parquet as pq
+import pytest
+
+from tests.harness import ROOT, until
+
+EXAMPLES = ROOT / "examples"
+POSTS = [
+    {"id": 1, "author": "Ada", "text": "The engine weaves, the loom weaves."},
+    {"id": 2, "author": "Bob", "text": "The loom"},
+    {"id": 3, "author": "Ada", "text": "The notes"},
+]
+HEAD = "from cluster.graph import *\ndocs = Graph.input('docs')\n"
+
+
+@pytest.fixture(autouse=True)
+def posts(tmp_path):
+    (tmp_path / "posts.jsonl").write_text("".join(json.dumps(post) + "\n" for post in POSTS))
+
+
+def records(printed):
+    return [json.loads(line) for line in printed.splitlines()]
+
+
+def test_word_count_agrees_with_submit(shell, tmp_path):
+    shell.run("run", EXAMPLES / "word_count.py", "--input", "docs=posts.jsonl", "-o", "words.tsv")
+    assert (tmp_path / "words.tsv").read_text() == "word\tcount\n" + shell.run(
+        "submit", "posts.jsonl", "--local"
+    ).stdout
+
+
+def test_words_per_author_from_standard_input(shell, tmp_path):
+    given = (tmp_path / "posts.jsonl").read_text()
+    done = shell.run("run", EXAMPLES / "words_per_author.py", "-i", "-", "--as", "jsonl", "--local", input=given)
+    assert records(done.stdout) == [{"author": "Ada", "words": 8}, {"author": "Bob", "words": 2}]
+
+
+def test_tf_idf(shell, tmp_path):
+    shell.run("run", EXAMPLES / "tf_idf.py", "--input", "docs=posts.jsonl", "-o", "top.parquet", "--local")
+    rare, common = math.log(3), math.log(3 / 2)
+    expected = [(1, "weaves", rare / 3), (1, "engine", rare / 6), (1, "loom", common / 6)]
+    expected += [(2, "loom", common / 2), (2, "the", 0), (3, "notes", rare / 2), (3, "the", 0)]
+    got = [tuple(row.values()) for row in pq.read_table(tmp_path / "top.parquet").to_pylist()]
+    assert got == [(id, word, pytest.approx(score)) for id, word, score in expected]
+
+
+def test_a_windowed_stream_answers_while_its_pipe_is_open(shell):
+    process = shell.cluster("run", EXAMPLES / "trending.py", "--input", "lines=-", stdin=subprocess.PIPE)
+    process.stdin.write(b"GET a\n" * 60 + b"get b c\n" * 39 + b"put c\n" + b"last\n")
+    process.stdin.flush()
+    first = [{"word": "get", "count": 99}, {"word": "a", "count": 60}, {"word": "c", "count": 40}]
+    until(lambda: process.out.read_text().count("\n") == 3 or process.poll() is not None)
+    assert records(process.out.read_text()) == first
+    process.stdin.close()
+    assert records(shell.finish(process).stdout) == [*first, {"word": "last", "count": 1}]
+
+
+def test_several_outputs_and_a_module_beside_the_graph(shell, tmp_path):
+    (tmp_path / "code").mkdir()
+    (tmp_path / "code/sizes.py").write_text("def size(text):\n    return len(text)\n")
+    (tmp_path / "code/two.py").write_text(
+        f"{HEAD}import sizes\nprint('chatter')\nposts = docs.reduce(Count())\n"
+        "letters = docs.map(AddColumn('size', lambda post: sizes.size(post['text']))).reduce(Sum('size'))\n"
+    )
+    assert "posts, letters" in shell.run("run", "code/two.py", "-i", "posts.jsonl", status=2).stderr
+    assert shell.run("run", "code/two.py", "-i", "posts.jsonl", "-o", "out-{name}.jsonl", "-w", "1").stdout == ""
+    assert records((tmp_path / "out-posts.jsonl").read_text()) == [{"count": 3}]
+    assert records((tmp_path / "out-letters.jsonl").read_text()) == [{"size": 52}]
+
+
+def test_refused_files_are_named_and_the_rest_are_used(shell, tmp_path):
+    (tmp_path / "count.py").write_text(f"{HEAD}graph = docs.reduce(Count())")
+    (tmp_path / "bad.jsonl").write_text('{"text": "a"}\n{"text": ')
+    done = shell.run("run", "count.py", "-i", "docs=*.jsonl", "--local", status=3)
+    assert (records(done.stdout), "refused bad.jsonl" in done.stderr) == ([{"count": 3}], True)
+    (tmp_path / "kept.csv").write_text("earlier")
+    shell.run("run", "count.py", "-i", "bad.jsonl", "-o", "kept.csv", "--local", status=1)
+    assert (tmp_path / "kept.csv").read_text() == "earlier"
+
+
+@pytest.mark.parametrize(
+    ("code", "arguments", "status", "message"),
+    [
+        ("", [], 2, "add --input docs=PATH"),
+        ("", ["-i", "dogs=posts.jsonl"], 2, "the graph's inputs: docs"),
+        ("", ["-i", "posts.jsonl", "-o", "posts.jsonl"], 2, "both an input and the output"),
+        ("del docs", [], 2, "defines no graph"),
+        ("1 / 0", [], 1, 'g.py", line 3'),
+        ("graph = docs.map(lambda post: post['id'] / 0)", ["-i", "posts.jsonl"], 1, "post['id'] / 0"),
+    ],
+)
+def test_mistakes(shell, tmp_path, code, arguments, status, message):
+    (tmp_path / "g.py").write_text(HEAD + code)
+    assert message in shell.run("run", "g.py", "--local", *arguments, status=status).stderr
+
+
+def test_a_job_outlives_its_submitter(shell, server):
+    graph = EXAMPLES / "words_per_author.py"
+    submitter = shell.cluster("run", graph, "--input", "docs=posts.jsonl", "--url", server.url)
+    until(lambda: "cluster worker" in submitter.err.read_text(), what="the job to wait for a worker")
+    submitter.send_signal(signal.SIGKILL)
+    (job,) = shell.status("--url", server.url)["jobs"]
+    assert [stage["name"] for stage in job["stages"]] == ["1 input", "3 reduce", "4 route", "4 sort"]
+    server.worker()
+    done = shell.run("wait", job["id"], "--url", server.url)
+    assert records(done.stdout) == [{"author": "Ada", "words": 8}, {"author": "Bob", "words": 2}]
+
+
+def test_draw(shell, tmp_path):
+    assert shell.run("draw", EXAMPLES / "word_count.py").stdout.startswith("flowchart TD\n")
+    shell.run("draw", f"{EXAMPLES / 'word_count.py'}:graph", "-o", "graph.svg")
+    assert "map LowerCase(text)" in (tmp_path / "graph.svg").read_text()

@@ -1,0 +1,97 @@
+"""How a graph becomes stages, and what travels between them."""
+
+import threading
+
+import pytest
+
+from cluster.errors import JobFailed, UsageError
+from cluster.graph import Count, Filter, FirstN, Graph, LowerCase, Sum, Tokenizer, batches, collect, shipping
+from cluster.graph.exchange import REPORTS
+from cluster.graph.running import Run
+from cluster.graph.sorting import Sort
+from cluster.local import LocalRunner, _LocalContext
+from cluster.model import Observer
+from cluster.options import Sizing
+
+ROWS = Graph.input("rows")
+SMALL = Sizing(maps=2, reducers=2, memory=1 << 20)
+
+
+def plan_of(graph, rows=(), sizing=SMALL, **others):
+    return Run({"output": graph}, {"rows": list(rows), **others}, sizing).plan(2, same_host=True)
+
+
+@pytest.fixture
+def traffic(monkeypatch):
+    """Runs a plan. Gives its records, and how many records each stage emitted."""
+
+    def run(plan):
+        emitted, emit = dict.fromkeys((stage.name for stage in plan.stages), 0), _LocalContext.emit
+
+        def counting(context, partition, blob):
+            if partition != REPORTS:
+                emitted[plan.stages[context.task_id[0]].name] += len(batches.decode(blob))
+            emit(context, partition, blob)
+
+        monkeypatch.setattr(_LocalContext, "emit", counting)
+        job = LocalRunner().submit(plan)
+        return list(collect(job, plan.request, job.wait(Observer()))["output"]), emitted
+
+    return run
+
+
+def test_mappers_in_a_row_share_a_stage_which_the_drawing_names():
+    graph = ROWS.map(LowerCase("t")).map(Tokenizer("t")).reduce(Count(), by=["t"]).map(Filter(bool))
+    plan = plan_of(graph)
+    assert [(stage.name, stage.needs, stage.keep) for stage in plan.stages] == [
+        ("1 input", (), False),
+        ("4 reduce", ("1 input",), True),
+    ]
+    assert plan.drawing.endswith("%% stage 1 input: n1 n2 n3 n4\n    %% stage 4 reduce: n4 n5\n")
+
+
+@pytest.mark.parametrize(
+    "graph", [ROWS.reduce(Count(), "k"), ROWS.reduce(Sum("n"), "k"), ROWS.sort("n").reduce(FirstN(1), "k")]
+)
+def test_reducers_combine_before_the_shuffle(traffic, graph):
+    records, emitted = traffic(plan_of(graph, ({"k": n % 3, "n": n} for n in range(9000))))
+    assert (len(records), emitted["1 input"]) == (3, 2 * 3)
+
+
+def test_counting_words_makes_no_record_for_each_word(traffic, monkeypatch):
+    monkeypatch.delattr(Tokenizer, "apply")
+    graph = ROWS.map(Tokenizer("text", into="word")).reduce(Count(), by=["word", "id"]).sort("id", "word")
+    records, _ = traffic(plan_of(graph, [{"id": 1, "text": "a b a"}, {"id": None, "text": "a"}] * 2))
+    assert [tuple(each.values()) for each in records] == [("a", 1, 4), ("b", 1, 2), ("a", None, 2)]
+
+
+@pytest.mark.parametrize(("how", "moved"), [("inner", 0), ("left", 0), ("outer", 20_003)])
+def test_a_small_side_is_broadcast_unless_its_lone_records_are_kept(traffic, how, moved):
+    graph = ROWS.join(Graph.input("names"), on=["k"], how=how)
+    names = [{"k": k, "name": str(k)} for k in range(3)]
+    records, emitted = traffic(plan_of(graph, ({"k": n % 3} for n in range(20_000)), names=names))
+    assert (len(records), emitted["3 route"]) == (20_000, moved)
+
+
+def test_a_sort_is_cut_to_fit_memory_even_within_one_key(traffic, monkeypatch):
+    sizes, apply = [], Sort.apply
+    monkeypatch.setattr(Sort, "apply", lambda self, batch: sizes.append(batch.nbytes) or apply(self, batch))
+    rows = [{"k": n % 100 == 0, "n": n, "padding": "." * 100} for n in range(20_000)]
+    records, _ = traffic(plan_of(ROWS.sort("k"), rows))
+    assert records == sorted(rows, key=lambda row: row["k"])
+    assert sum(sizes) > 2 * SMALL.memory > 2 * max(sizes)
+
+
+def test_a_worker_with_another_python_says_so(traffic, monkeypatch):
+    plan = plan_of(ROWS)
+    monkeypatch.setattr(shipping, "python_version", lambda: "cpython 3.99")
+    with pytest.raises(
+        JobFailed, match=r"runs cpython 3\.99, but the graph was sent from cpython 3\.\d+; use the same"
+    ):
+        traffic(plan)
+
+
+def test_a_function_that_cant_travel_is_named():
+    lock = threading.Lock()
+    with pytest.raises(UsageError, match=r"step 2 \(map Filter\(lambda\)\) can't be sent to workers: .*lock"):
+        plan_of(ROWS.map(Filter(lambda record: lock)))
