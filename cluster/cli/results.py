@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace as replaced
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,7 +13,7 @@ from cluster import config
 from cluster.cli import options as o
 from cluster.cli.columns import columns
 from cluster.cli.messages import counted, say, size_text
-from cluster.errors import ClusterError
+from cluster.errors import ClusterError, UsageError
 from cluster.options import Rows, Sizing, parse_size
 from cluster.output import check_target, write_tsv
 from cluster.results.claiming import remove_result
@@ -144,6 +144,8 @@ def sum_(
 
 def rm(names: Annotated[list[str], o.Argument(metavar="NAME...")]) -> None:
     """Delete stored results."""
+    from cluster.watch.pipeline import load
+
     status = 0
     for name in dict.fromkeys(names):
         try:
@@ -151,6 +153,9 @@ def rm(names: Annotated[list[str], o.Argument(metavar="NAME...")]) -> None:
         except ClusterError as error:
             say(str(error), error=True)
             status = error.exit_status
+    with suppress(UsageError):  # a mistake in the pipeline is for its own commands to report
+        for name in sorted(load().counters.keys() & set(names)) if not status else ():
+            say(f"the pipeline would count {name} again; `cluster pipeline remove-counter {name}` prevents that")
     raise typer.Exit(status)
 
 

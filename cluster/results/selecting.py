@@ -72,6 +72,8 @@ class Selection:
         self.files = sum(share.files for share in shares)
         self.input_bytes = sum(share.input_bytes for share in shares)
         self.tokens = sum(share.tokens for share in shares)
+        if self.tokens >= 2**63:
+            raise UsageError("this sum has more tokens than a 64-bit count holds; select less")
 
     def ranked(
         self, rows: Rows, by: str | None = None, *, memory: int = config.DEFAULT_MEMORY, progress: Progress = silent

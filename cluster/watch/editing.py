@@ -240,6 +240,8 @@ def _existing(folder: Folder) -> str:
         raise UsageError("standard input can't be watched; give a folder")
     if not os.path.exists(path):
         raise UsageError(f"{naming.printable(path)}: no such folder; check the path, or make it first")
+    if not os.path.isdir(path) and not os.path.isfile(path):
+        raise UsageError(f"{naming.printable(path)} is a pipe or a device, which can't be watched; give a folder")
     return naming.tidy(path)
 
 

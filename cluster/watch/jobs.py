@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 
@@ -15,6 +15,7 @@ from cluster.inputs.files import fingerprinted
 from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.results.updating import Counted
+from cluster.watch.background import in_background
 from cluster.watch.deciding import Feed, Work
 
 
@@ -71,9 +72,9 @@ def count_together(
         return Counted(_while_wanted(counts.batches, progress), {source.name: source.size for source in counts.sources})
 
     with _Disposable(runner) as disposable, ExitStack() as stack:
-        with ThreadPoolExecutor(len(asked) or 1) as threads:
-            counted = list(threads.map(count, asked, followers))
-        yield counted, refusals
+        counts = [in_background(count, *arguments) for arguments in zip(asked, followers, strict=True)]
+        wait(counts)
+        yield [ended.result() for ended in counts], refusals
 
 
 def _while_wanted(batches: Iterable[pa.RecordBatch], progress: Progress) -> Iterator[pa.RecordBatch]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from typing import Any
@@ -131,7 +131,7 @@ class Keeper:
 
 def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str]) -> dict[str, Known]:
     """What to remember of the files that were read."""
-    records, mount_of = dict(work.moved), cache(_mount_point)
+    records, mount_of = dict(work.moved), _mount_points()
     for origin, sources in work.count.items():
         reading = signature(feeds[origin].spec.reading)
         for source in sources:
@@ -145,11 +145,14 @@ def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str])
     return records
 
 
-def _mount_point(folder: str) -> str:
-    folder = os.path.realpath(folder)
-    while folder != "/" and not os.path.ismount(folder):
-        folder = os.path.dirname(folder)
-    return folder
+def _mount_points() -> Callable[[str], str]:
+    """Gives the mount point that a folder lies under, looking at each folder only once."""
+
+    @cache
+    def at_or_above(real: str) -> str:
+        return real if real == "/" or os.path.ismount(real) else at_or_above(os.path.dirname(real))
+
+    return cache(lambda folder: at_or_above(os.path.realpath(folder)))
 
 
 def _files(number: int) -> str:

@@ -10,9 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from cluster import config
+from cluster.errors import UsageError
+from cluster.inputs import naming
 from cluster.inputs.files import stamp_of
-from cluster.inputs.finding import find
-from cluster.model import Source
+from cluster.inputs.finding import Found, find
+from cluster.model import Refusal, Source
 from cluster.watch.listening import Listener
 from cluster.watch.pipeline import Input, Pipeline
 
@@ -86,7 +88,10 @@ class Scanner:
 
     def _scan(self, settle: float) -> None:
         spec, before, now = self.spec, self.latest or Scan(), time.time()
-        found = find(spec.folders, base=spec.base, include=spec.include, exclude=spec.exclude, fingerprint=False)
+        try:
+            found = find(spec.folders, base=spec.base, include=spec.include, exclude=spec.exclude, fingerprint=False)
+        except UsageError as error:  # one of them is a pipe
+            found = Found(refusals=[Refusal(naming.tidy(folder), str(error)) for folder in spec.folders])
         files = {source.name: source for source in found.sources}
         for name in self._own_files(files):
             del files[name]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -74,7 +74,7 @@ class Supervisor:
                 scanning.task.result()
                 scanning.task = None
             if not scanning.task and scanning.scanner.is_due(self._pipeline.interval):
-                scanning.task = in_background(self._wake, scanning.scanner.look, self._pipeline)
+                scanning.task = in_background(scanning.scanner.look, self._pipeline, wake=self._wake)
         for keeping in self._counters.values():
             self._advance_counter(keeping, runner, once)
 
@@ -91,28 +91,29 @@ class Supervisor:
             problems |= {**keeping.keeper.problems, **keeping.keeper.refused(), **keeping.keeper.postponed}
         return problems
 
-    def interrupt(self) -> None:
-        """Gives up the running updates and waits for them to end. They are made again by a later `advance`."""
+    def interrupt(self, patience: float | None) -> None:
+        """Gives up the running updates and waits for them to end. A later `advance` makes them again."""
         for keeping in self._counters.values():
             keeping.keeper.abandon = True
-        wait([keeping.task for keeping in self._counters.values() if keeping.task])
+        wait([keeping.task for keeping in self._counters.values() if keeping.task], patience)
         for keeping in self._counters.values():
-            if keeping.task:
+            if keeping.task and keeping.task.done():
                 keeping.task, keeping.again = None, -math.inf
 
     def close(self) -> None:
-        self.interrupt()
-        for claim in (*self._claims.values(), *(keeping.claim for keeping in self._counters.values())):
+        for claim in self._claims.values():
             claim.close()
+        for keeping in self._counters.values():
+            _after(keeping.task, keeping.claim.close)
         for scanning in self._inputs.values():
-            _retire(scanning)
+            _after(scanning.task, scanning.scanner.close)
 
     def live(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Any]]]:
         """What `Bulletin.post` takes."""
         inputs: dict[str, dict[str, Any]] = {}
         counters = {}
         for name, keeping in self._counters.items():
-            busy = keeping.keeper.counting or keeping.feeds is None
+            busy = keeping.task or keeping.feeds is None
             state = "counting" if busy else "failed" if keeping.error else "idle"
             counters[name] = {"state": state, "error": keeping.error, **keeping.keeper.live()}
         for name, scanning in self._inputs.items():
@@ -149,7 +150,8 @@ class Supervisor:
                 keeper = Keeper(claim, wanted[name], self._observer, may_replace=name in self._replacing)
                 self._counters[name] = _Keeping(self._claims.pop(name), keeper)
                 self._replacing.discard(name)
-                keeper.mark()  # until the first scan, nobody knows whether the result is current
+                with suppress(ClusterError):  # a full disk is reported by the update that it stops
+                    keeper.mark()  # until the first scan, nobody knows whether the result is current
         if may_claim:
             self._next_claim = time.monotonic() + self._pipeline.interval
 
@@ -162,7 +164,7 @@ class Supervisor:
         }
         for name, scanning in list(self._inputs.items()):
             if name not in wanted or replace(wanted[name], counters=()) != scanning.scanner.spec:
-                _retire(self._inputs.pop(name))
+                _after(self._inputs.pop(name).task, scanning.scanner.close)
         for name in wanted.keys() - self._inputs.keys():
             self._inputs[name] = _Scanning(Scanner(replace(wanted[name], counters=())))
 
@@ -194,7 +196,7 @@ class Supervisor:
             return
         keeping.feeds, keeping.again, keeper.abandon = feeds, math.inf, False
         sizing = replace(self._sizing, split_size=self._sizing.split_size or self._pipeline.split_size)
-        keeping.task = in_background(self._wake, keeper.update, feeds, runner, sizing)
+        keeping.task = in_background(keeper.update, feeds, runner, sizing, wake=self._wake)
 
     def _conclude(self, keeping: _Keeping, task: Future[None]) -> None:
         now, interval = time.monotonic(), self._pipeline.interval
@@ -221,8 +223,8 @@ def _same(before: Mapping[str, Feed] | None, feeds: Mapping[str, Feed]) -> bool:
     return all(feed.spec == before[name].spec and feed.scan is before[name].scan for name, feed in feeds.items())
 
 
-def _retire(scanning: _Scanning) -> None:
-    if scanning.task:
-        scanning.task.add_done_callback(lambda _: scanning.scanner.close())
+def _after(task: Future[None] | None, action: Callable[[], None]) -> None:
+    if task:
+        task.add_done_callback(lambda _: action())
     else:
-        scanning.scanner.close()
+        action()

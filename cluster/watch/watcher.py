@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cluster.watch.supervising import Supervisor
 
 TICK = 0.1  # seconds between looks at cluster.toml and the clock
+LAST_WAIT = 5.0  # seconds that Ctrl-C gives an update to end, as one may be waiting for a server that is gone
 
 
 class Watcher:
@@ -93,7 +94,7 @@ class Watcher:
 
     def start(self) -> None:
         """Runs in a background thread. An error in starting is raised here, and a later one by `stop`."""
-        self._ended = in_background(self._started, self.run)
+        self._ended = in_background(self.run, wake=self._started)
         self._started.wait()
         if self._ended.done():
             self.stop()
@@ -143,6 +144,7 @@ class Watcher:
             return [Refusal(*problem) for problem in sorted(supervisor.problems().items())]
 
     def _loop(self, supervisor: Supervisor, runner: Runner, bulletin: Bulletin, once: bool) -> None:
+        patience = None
         try:
             while not self._stop.is_set():
                 self._wake.clear()
@@ -152,8 +154,11 @@ class Watcher:
                 if once and supervisor.all_updated():
                     return
                 self._wake.wait(TICK)
+        except (KeyboardInterrupt, SystemExit):
+            patience = LAST_WAIT
+            raise
         finally:
-            supervisor.interrupt()
+            supervisor.interrupt(patience)
 
     def _reload(self, supervisor: Supervisor) -> None:
         try:
