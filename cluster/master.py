@@ -29,6 +29,19 @@ def advance(job: JobStore, *asked: Event, new_plan: Plan | None = None) -> tuple
         raise
 
 
+def advance_in_turn(job: JobStore) -> None:
+    """Advance the job, unless another worker is at it: that one then hears our report too.
+
+    Of the steps that overlap only one applies, so without turns a hundred workers would mostly undo each other's.
+    """
+    reports_wait = True
+    while reports_wait and job.take_turn():
+        try:
+            advance(job)
+        finally:
+            reports_wait = job.end_turn()
+
+
 def tick(server: Server) -> None:
     """Advance every running job that no other master has just advanced."""
     Workers(server).announce_master()

@@ -26,6 +26,7 @@ from cluster.store.queue import Queue, rq_id
 
 REPORTS = {kind.__name__: kind for kind in get_args(Report)}
 HEARTBEAT_MS = int(config.HEARTBEAT_TTL * 1000)
+TURN_MS = 2000
 LOG_LENGTH = 1000
 LISTED = 200
 
@@ -182,6 +183,16 @@ class JobStore:
     def claim_tick(self) -> bool:
         """True for one caller per tick, so that a hundred masters cost the server no more than one."""
         return bool(self.server.redis.set(self.keys.tick, 1, nx=True, px=int(config.TICK * 900)))
+
+    @patient
+    def take_turn(self) -> bool:
+        """Only saves work: `transact` is safe without it, so a turn whose holder died just lapses."""
+        return bool(self.server.redis.set(self.keys.turn, 1, nx=True, px=TURN_MS))
+
+    @patient
+    def end_turn(self) -> bool:
+        """Returns whether reports have come meanwhile."""
+        return bool(self.server.redis.pipeline().delete(self.keys.turn).exists(self.keys.reports).execute()[1])
 
     @patient
     def transact(

@@ -20,6 +20,7 @@ cluster:1:job:ID:out:RUN        hash        one run's blobs; committing renames 
 cluster:1:job:ID:out:STAGE:TASK hash        ... the task's output
 cluster:1:job:ID:beat:ATTEMPT   TTL key     a running attempt's heartbeat, holding its progress
 cluster:1:job:ID:tick           TTL key     some master has just advanced this job
+cluster:1:job:ID:turn           TTL key     a worker is advancing this job, so others need not
 cluster:1:job:ID:feeder         TTL key     a client on the submitter's host streams files
 cluster:1:job:ID:asks           list        byte ranges that workers ask it for
 cluster:1:job:ID:answer:ASK     list        its answer to one of them
@@ -55,6 +56,7 @@ class JobKeys:
         self.news = f"{base}:news"
         self.outputs = f"{base}:outputs"
         self.tick = f"{base}:tick"
+        self.turn = f"{base}:turn"
         self.feeder = f"{base}:feeder"
         self.asks = f"{base}:asks"
 
@@ -64,7 +66,7 @@ class JobKeys:
 
     def lasting(self) -> list[str]:
         """The keys that expire together when the job has been left alone for long enough."""
-        brief = (self.tick, self.feeder, self.asks, self.reports, self.reported)
+        brief = (self.tick, self.turn, self.feeder, self.asks, self.reports, self.reported)
         return [key for key in vars(self).values() if key not in brief]
 
     def beat(self, attempt: str) -> str:

@@ -78,7 +78,7 @@ def _attempt(job: JobStore, attempt: str, task_id: TaskId, worker: str) -> None:
         # The heartbeat goes on until the report is in: an outage at this point must not look like a death.
         if not job.report(report):
             context.writer.discard()
-    master.advance(job)
+    master.advance_in_turn(job)
     if isinstance(report, HandedBack) and report.notice:
         stopping.wait(SIT_OUT)
 

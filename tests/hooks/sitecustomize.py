@@ -58,7 +58,7 @@ def crash():
     "taken": lambda: before(JobStore, "assignment", lambda *_: hold()),
     "map": lambda: before(Context, "emit", in_stage(0)),
     "map written": lambda: before_commit(0),
-    "reported": lambda: before(master, "advance", lambda *_: attempt.rq.get_current_job() and hold()),
+    "reported": lambda: before(master, "advance_in_turn", lambda *_: hold()),
     "reduce": lambda: before(Context, "emit", in_stage(1)),
     "reduce starting": lambda: before(Context, "read", in_stage(1)),
     "reduce written": lambda: before_commit(1),
