@@ -17,6 +17,7 @@ from cluster.graph.sorting import PLACE, Sort
 from cluster.model import Job, TaskContext
 
 REPORTS = 0  # the partition that holds each task's Report
+BROADCAST_BUDGETS = 8
 BUCKET_BITS = 20
 ROW_BITS = 40  # of a PLACE; the rest number the task
 
@@ -78,7 +79,7 @@ class Writer:
                 return
             self.size += batch.nbytes + len(batch)
             if channel.by is not None:
-                scatter(self._context, channel, batch, hashed(batch, channel.by, channel.buckets))
+                scatter(self._context, channel, batch, keys.buckets_of(batch, channel.by, channel.buckets))
                 return
         if channel.sort:
             batch = batches.with_column(batch, PLACE, batches.integers(self._place + np.arange(len(batch))))
@@ -87,14 +88,16 @@ class Writer:
         emit(self._context, channel.partition(self._bucket), batch)
 
 
-def hashed(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
-    return keys.buckets_of(batches.supplied(batch, by), by, buckets)
-
-
 def scatter(context: TaskContext, channel: Channel, batch: Batch, buckets: np.ndarray) -> None:
+    for bucket, part in split(batch, buckets):
+        emit(context, channel.partition(bucket), part)
+
+
+def split(batch: Batch, buckets: np.ndarray) -> Iterator[tuple[int, Batch]]:
+    """The buckets that get rows, with their rows in order."""
     order, edges = keys.gather(buckets, int(buckets.max()) + 1)
     for bucket in np.flatnonzero(np.diff(edges)).tolist():
-        emit(context, channel.partition(bucket), batches.take(batch, order[edges[bucket] : edges[bucket + 1]]))
+        yield bucket, batches.take(batch, order[edges[bucket] : edges[bucket + 1]])
 
 
 def emit(context: TaskContext, partition: int, batch: Batch) -> None:
@@ -118,7 +121,9 @@ def choose_route(action: Sort | Join, sizes: Sequence[int], tasks: int, budget: 
         return Route(broadcast=int(sizes[1] <= sizes[0]))
     else:
         # No one task can tell that a broadcast record matches nothing, so a side that keeps those is never broadcast.
-        small = [side for side in (1, 0) if sizes[side] <= 2 * budget and not action.keeps[side]]
+        # A larger one must fit in memory, and cost less to read in every task than moving the other side would.
+        most = max(budget, min(BROADCAST_BUDGETS * budget, 2 * sum(sizes) // tasks))
+        small = [side for side in (1, 0) if sizes[side] <= most and not action.keeps[side]]
         if small:
             return Route(broadcast=min(small, key=sizes.__getitem__))
     rounds = max(1, -(-sum(sizes) // (budget * tasks)))

@@ -18,11 +18,12 @@ from cluster.graph.steps import Step
 PATIENCE = 1000
 
 Tapped = Iterator[tuple[int, Batch]]  # batches, each with the step that gave it
+Errand = Iterator["tuple[int, Batch] | Errand"]  # the same, and errands to run before it goes on
 Work = Callable[..., Iterator[Batch]]
 
 
 class Flow:
-    """Its methods are generators that do their work as they are read, and yield what the `taps` give.
+    """Its methods give iterators that do the work as they are read, and yield what the `taps` give.
 
     `known` is the census of finished steps elsewhere, whose records it will be fed. A `whole` flow sees all the records
     of its steps, and so can tell by itself that a column is missing.
@@ -59,6 +60,17 @@ class Flow:
 
     def push(self, source: int, batch: Batch) -> Tapped:
         """Takes a batch that `source` gave."""
+        return _driven(self._push(source, batch))
+
+    def gather(self, step: Step, *inputs: Batch) -> Tapped:
+        """Runs a gathering step on records that were brought together elsewhere."""
+        return _driven(self._gather(step, inputs))
+
+    def end(self, source: int) -> Tapped:
+        """`source` gives no more. Finishes every step that waited only for that."""
+        return _driven(self._end(source))
+
+    def _push(self, source: int, batch: Batch) -> Errand:
         seen = self.census[source]
         batch = seen.admit(batch)
         if source in self._steady:
@@ -76,14 +88,12 @@ class Flow:
             if step.endless and seen.rows >= PATIENCE:
                 seen.check()
 
-    def gather(self, step: Step, *inputs: Batch) -> Tapped:
-        """Runs a gathering step on records that were brought together elsewhere."""
+    def _gather(self, step: Step, inputs: Iterable[Batch]) -> Errand:
         operator = self._operators[step.id]
         assert isinstance(operator, Gatherer)
         return self._run(step, operator.apply, *(batches.supplied(batch, operator.needs) for batch in inputs))
 
-    def end(self, source: int) -> Tapped:
-        """`source` gives no more. Finishes every step that waited only for that."""
+    def _end(self, source: int) -> Errand:
         self._mark_ended(source)
         while ready := next((step for step in self._steps if self._can_end(step)), None):
             if isinstance(operator := self._operators[ready.id], Window):
@@ -104,28 +114,28 @@ class Flow:
         for step in steps if self._whole else ():
             self.census[step].check()
 
-    def _cut(self, step: Step, window: Window, batch: Batch | None) -> Tapped:
+    def _cut(self, step: Step, window: Window, batch: Batch | None) -> Errand:
         waiting, self._held[step.id, 0] = self._held[step.id, 0].batches, Buffer()
         for rest in waiting if batch is None else [*waiting, batch]:
             while len(rest) >= (room := window.size - self._filled[step.id]):
-                yield from self.push(step.id, rest.slice(0, room))
+                yield self._push(step.id, rest.slice(0, room))
                 yield from self._end_set(step)
                 rest = rest.slice(room)
             self._filled[step.id] += len(rest)
-            yield from self.push(step.id, rest)
+            yield self._push(step.id, rest)
 
-    def _end_set(self, window: Step) -> Tapped:
+    def _end_set(self, window: Step) -> Errand:
         self._filled[window.id] = 0
         for step in self._steps:
             if step.window == window.id:
                 yield from self._finish(step)
 
-    def _finish(self, step: Step) -> Tapped:
+    def _finish(self, step: Step) -> Errand:
         operator = self._operators[step.id]
         if isinstance(operator, Mapper):
             yield from self._run(step, operator.finish)
         elif isinstance(operator, Gatherer):
-            yield from self.gather(step, *(self._collected(step, port) for port in range(len(step.inputs))))
+            yield from self._gather(step, [self._collected(step, port) for port in range(len(step.inputs))])
 
     def _collected(self, step: Step, port: int) -> Batch:
         source, held = step.inputs[port], self._held[step.id, port]
@@ -135,9 +145,9 @@ class Flow:
             held.add(batch)  # the next set is joined with it too
         return batch
 
-    def _run(self, step: Step, work: Work, *inputs: Batch) -> Tapped:
+    def _run(self, step: Step, work: Work, *inputs: Batch) -> Errand:
         for batch in self._results(step, work, inputs):
-            yield from self.push(step.id, batch)
+            yield self._push(step.id, batch)
 
     def _results(self, step: Step, work: Work, inputs: Iterable[Batch]) -> Iterator[Batch]:
         operator = self._operators[step.id]
@@ -156,3 +166,15 @@ class Flow:
                 raise JobFailed(f"{failure}\nSo far, at {complaint}") from failure.__cause__
             raise
         source.ask(step.label, sorted(missed))
+
+
+def _driven(errand: Errand) -> Tapped:
+    """With a stack of our own, as a graph can be longer than Python's is deep."""
+    stack = [errand]
+    while stack:
+        if (item := next(stack[-1], None)) is None:
+            stack.pop()
+        elif isinstance(item, tuple):
+            yield item
+        else:
+            stack.append(item)

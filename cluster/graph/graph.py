@@ -59,7 +59,7 @@ class Graph:
         by = column_names("reduce", by)
         if reducer.makes and reducer.makes[-1] in (*by, *reducer.makes[:-1]):
             raise UsageError(f"{reducer!r} would overwrite the column {reducer.makes[-1]!r}; give it another `into`")
-        return Graph(Reduce(reducer, Grouping(by)), f"reduce {reducer!r} by {', '.join(by) or 'nothing'}", (self,))
+        return Graph(Reduce(reducer, Grouping(by)), f"reduce {reducer!r}" + _listed(" by ", by), (self,))
 
     def sort(self, *columns: str, descending: bool | Sequence[bool] = False) -> Graph:
         """`descending` holds for all the columns, or is a list with an entry for each."""
@@ -85,7 +85,9 @@ class Graph:
         if len(pair := column_names("join's `suffixes`", suffixes)) != 2:
             raise UsageError(f"join takes two different suffixes, not {suffixes!r}")
         on = column_names("join", on)
-        return Graph(Join(on, how, (pair[0], pair[1])), f"{how} join on {', '.join(on) or 'nothing'}", (self, other))
+        return Graph(
+            Join(on, how, (pair[0], pair[1])), f"{how} join" + (_listed(" on ", on) or " of every pair"), (self, other)
+        )
 
     def window(self, size: int) -> Graph:
         """Cuts the stream into sets of `size` records. Later reducers, sorts and joins work on each set by itself."""
@@ -129,6 +131,10 @@ def numbered(outputs: Mapping[str, Graph]) -> dict[Graph, int]:
 
 def input_names(outputs: Mapping[str, Graph]) -> list[str]:
     return list(dict.fromkeys(graph.action.name for graph in numbered(outputs) if isinstance(graph.action, Input)))
+
+
+def _listed(preposition: str, columns: Sequence[str]) -> str:
+    return preposition + ", ".join(columns) if columns else ""
 
 
 def _require_instance(method: str, given: Any, other: type) -> None:

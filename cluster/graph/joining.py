@@ -14,6 +14,7 @@ from cluster.graph.values import Mistake
 
 # Whether the left and the right side keep their records that match nothing.
 KEEPS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
+MOST_SLOTS = 1 << 23
 
 
 class Join(Gatherer):
@@ -58,6 +59,21 @@ class Join(Gatherer):
         if len(set(every)) < len(every):
             raise Mistake(f"two columns would be named {max(every, key=every.count)!r}; give other suffixes")
         return left.rename_columns(names[0]), right.rename_columns(names[1])
+
+
+class Broadcast:
+    """The side of a join that every batch of the other meets. Its keys are hashed once, not for each batch."""
+
+    def __init__(self, records: Batch, on: tuple[str, ...]) -> None:
+        self._records, self._on = records, on
+        self._slots = min(16 * len(records) + 1, MOST_SLOTS)
+        self._places = keys.buckets_of(records, on, self._slots)
+
+    def candidates(self, batch: Batch) -> Batch:
+        """The records that match one of `batch`, and a few others."""
+        met = np.zeros(self._slots, bool)
+        met[keys.buckets_of(batch, self._on, self._slots)] = True
+        return batches.take(self._records, np.flatnonzero(met[self._places]))
 
 
 def _pairs(

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import native
-from cluster.graph.batches import Batch, build, integers, nulls_in, raw
+from cluster.graph.batches import Batch, build, integers, nulls_in, raw, supplied
 from cluster.graph.values import Mistake, Objects, kind_of, values_of
 
 Order = tuple[tuple[str, bool], ...]  # columns, each with whether it descends
@@ -57,9 +57,7 @@ def sorted_rows(batch: Batch, order: Order) -> np.ndarray:
 
 def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
     """Equal keys get the same bucket on every host, whichever type their columns have in this batch."""
-    hashes = np.zeros(len(batch), np.int64)
-    if not by:
-        return hashes
+    batch, hashes = supplied(batch, by), np.zeros(len(batch), np.int64)
     for name in by:
         digests = _portable_digests(name, batch[name])
         if batch[name].null_count:

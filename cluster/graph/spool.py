@@ -21,8 +21,8 @@ HELD_IN_MEMORY = 128 * MIB  # the rest go to an unnamed temporary file
 class Spool:
     """Gives each batch back with the columns and types of all."""
 
-    def __init__(self, schema: pa.Schema = batches.NO_COLUMNS) -> None:
-        self.schema = schema
+    def __init__(self, schema: pa.Schema = batches.NO_COLUMNS, memory: int | None = None) -> None:
+        self.schema, self._memory = schema, memory or HELD_IN_MEMORY
         self._kept: list[Batch | tuple[int, int]] = []  # a batch, or its length and offset in the file
         self._size = 0
         self._file: IO[bytes] | None = None
@@ -31,7 +31,7 @@ class Spool:
         self.schema = batches.widen(self.schema, batch.schema)
         self._size += batch.nbytes
         if len(batch):
-            self._kept.append(batch if self._size <= HELD_IN_MEMORY else self._spill(batch))
+            self._kept.append(batch if self._size <= self._memory else self._spill(batch))
 
     def __len__(self) -> int:
         return len(self._kept)

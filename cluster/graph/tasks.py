@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import pickle
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from cluster.graph import batches, exchange, shipping
+from cluster.graph import batches, exchange, keys, shipping
 from cluster.graph.batches import Batch
 from cluster.graph.census import blamed
 from cluster.graph.exchange import Channel, Report, Route, Writer
 from cluster.graph.flow import Flow, Tapped
-from cluster.graph.joining import Join
+from cluster.graph.joining import Broadcast, Join
+from cluster.graph.reducers import Reduce
 from cluster.graph.sorting import PLACE, Sort
 from cluster.graph.sources import read_pieces
+from cluster.graph.spool import Spool
 from cluster.graph.staging import Work
 from cluster.model import TaskContext
+
+SPOOLED_BUDGETS = 12  # what a reduce task holds in memory of the parts that wait their turn
 
 
 def input_task(context: TaskContext) -> None:
@@ -32,7 +37,8 @@ def input_task(context: TaskContext) -> None:
 
 def reduce_task(context: TaskContext) -> None:
     task = _Task(context)
-    task.gather(task.load(task.work.feeds[0], [context.index]))
+    for batch in task.whole_groups():
+        task.gather(batch)
     task.finish(task.head.id)
 
 
@@ -50,7 +56,7 @@ def route_task(context: TaskContext) -> None:
                 if isinstance(action, Sort):
                     places = action.ranges_of(batch, boundaries)
                 else:
-                    places = exchange.hashed(batch, action.keys, buckets)
+                    places = keys.buckets_of(batch, action.keys, buckets)
                 exchange.scatter(context, routed, batches.without(batch, [PLACE]), places)
 
 
@@ -65,14 +71,17 @@ def sort_task(context: TaskContext) -> None:
 
 def join_task(context: TaskContext) -> None:
     task = _Task(context)
-    side, feeds = task.route().broadcast, task.work.feeds
+    side, feeds, action = task.route().broadcast, task.work.feeds, task.head.action
+    assert isinstance(action, Join)
     if side is None:
         task.gather_routed()
     else:
         task.gather(*(task.load(feed, []) for feed in feeds))  # makes the columns known, even if no record comes
-        small = task.load(feeds[side], range(task.work.tasks))
-        for batch in task.chunks(feeds[1 - side]):
-            task.gather(*((batch, small) if side else (small, batch)))
+        with blamed(task.head.label):
+            broadcast = Broadcast(task.load(feeds[side], range(task.work.tasks)), action.keys)
+            for batch in task.chunks(feeds[1 - side]):
+                small = broadcast.candidates(batch)
+                task.gather(*((batch, small) if side else (small, batch)))
     task.finish(task.head.id)
 
 
@@ -116,6 +125,27 @@ class _Task:
         seen = self.known[channel.step]
         with blamed(seen.label):
             yield from batches.chunks(channel.read(self.context, [self.context.index]), self.work.budget, seen.schema)
+
+    def whole_groups(self) -> Iterator[Batch]:
+        """This task's bucket, in parts that fit its budget if the groups do. There is at least one."""
+        work, (feed,), action = self.work, self.work.feeds, self.head.action
+        assert isinstance(action, Reduce)
+        parts = self._sizes[0] // (work.tasks * work.budget)
+        if parts < 2 or not action.keys:
+            yield self.load(feed, [self.context.index])
+            return
+        yield self.load(feed, [])
+        spool, members = Spool(memory=SPOOLED_BUDGETS * work.budget), defaultdict(list)
+        with blamed(self.head.label):
+            for batch in self.chunks(feed):
+                for part, rows in exchange.split(
+                    batch, keys.buckets_of(batch, action.keys, work.tasks * parts) % parts
+                ):
+                    members[part].append(len(spool))
+                    spool.add(rows)
+                self.context.progress(0)
+        for indexes in members.values():
+            yield batches.concat([spool[index] for index in indexes])
 
     def gather(self, *inputs: Batch) -> None:
         self.write(self.flow.gather(self.head, *inputs))

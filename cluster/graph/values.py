@@ -152,7 +152,7 @@ def adopted(name: str, column: pa.Array) -> pa.Array:
         return column.cast(TEXT)
     if pa.types.is_binary(given) or pa.types.is_binary_view(given) or pa.types.is_fixed_size_binary(given):
         return column.cast(pa.large_binary())
-    if given == pa.uint64():
+    if given == pa.uint64() or "_view" in str(given):  # Arrow can't take rows from nested views
         return column_of(name, column.to_pylist())
     if pa.types.is_integer(given) and given != pa.int64():
         return column.cast(pa.int64())
@@ -166,13 +166,30 @@ def exported(name: str, column: pa.Array, target: pa.DataType | None = None) -> 
     if not isinstance(column.type, Objects):
         return column
     try:
-        return pa.array(values_of(column), pa.decimal256(76) if column.type.kind == "int" else target)
+        values = values_of(column)
+        plain = pa.array(values, pa.decimal256(76) if column.type.kind == "int" else target)
+        _require_kept(values, plain.to_pylist())
     except (pa.ArrowException, OverflowError, TypeError) as error:
         raise not_for_arrow(name, error) from None
+    return plain
 
 
 def not_for_arrow(name: str, cause: Exception) -> Mistake:
     return Mistake(f"column {name!r} fits no table ({cause}); convert it in a mapper, or iterate over the records")
+
+
+def _require_kept(before: Any, after: Any) -> None:
+    """Within lists and dicts, Arrow would quietly turn bytes into text, or True into 1.0."""
+    if isinstance(before, dict):
+        for key, value in before.items():
+            _require_kept(value, after.get(key))
+    elif isinstance(before, list | tuple | set):
+        for pair in zip(before, after, strict=True):
+            _require_kept(*pair)
+    elif isinstance(before, bool | str | bytes | datetime.date) and (
+        before != after or isinstance(before, bool) != isinstance(after, bool)
+    ):
+        raise TypeError(f"{before!r:.50} would become {after!r:.50}")
 
 
 def _python_kind(python_type: type) -> str:
