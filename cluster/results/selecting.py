@@ -88,14 +88,17 @@ class Selection:
         counts = chain.from_iterable(share.batches(grouped) for share in self.shares)
         if len(self.shares) == 1 and self.shares[0].is_sorted(grouped):
             return Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
-        return rank(reported(counts, "adding", size, progress), rows, rule=self.rule, grouped=grouped, memory=memory)
+        return rank(_reported(counts, "adding", size, progress), rows, rule=self.rule, grouped=grouped, memory=memory)
 
     def ranking(self, *, memory: int = config.DEFAULT_MEMORY, progress: Progress = silent) -> Ranking:
         """The sum, to be paged, searched and sampled. Keep it: making it is the slow part."""
         if len(self.shares) == 1 and self.shares[0].is_whole:
             return self.shares[0].snapshot.total
-        ranked = self.ranked(Rows(), memory=memory, progress=progress)
-        return Ranking.spooled(reported(ranked.chunks, "sorting", ranked.distinct, progress), self.tokens)
+        return Ranking.spooled(self.all_rows(None, memory, progress), self.tokens)
+
+    def all_rows(self, by: str | None, memory: int, progress: Progress) -> Iterator[pa.RecordBatch]:
+        ranked = self.ranked(Rows(), by, memory=memory, progress=progress)
+        return _reported(ranked.chunks, "sorting", ranked.distinct, progress)
 
     def classes(self) -> dict[str, int]:
         """For a count of characters: how many are upper, lower, digit and so on, commonest first."""
@@ -129,7 +132,9 @@ def selection(parts: str | Iterable[str]) -> Selection:
     return Selection([Share(Snapshot(name), paths) for name, paths in parse(parts).items()])
 
 
-def reported(batches: Iterable[pa.RecordBatch], stage: str, total: int, progress: Progress) -> Iterator[pa.RecordBatch]:
+def _reported(
+    batches: Iterable[pa.RecordBatch], stage: str, total: int, progress: Progress
+) -> Iterator[pa.RecordBatch]:
     done = 0
     progress(stage, done, total)
     for batch in batches:

@@ -33,56 +33,39 @@ class Reservation:
         """Makes the complete, sorted ranking durable. `sources` are the files that were counted, not those refused."""
         if not sources and (old := read_catalogue(self._claim.folder)) and old.distinct:
             raise ClusterError(f"there was no input, so {self._claim.name} keeps its counts; `cluster rm` removes it")
-        sizes = {source.name: source.size for source in sources} if self._pending.by == "file" else {}
-        self.store_counts(batches, sizes, files=len(sources), input_bytes=sum(source.size for source in sources))
-
-    def store_counts(
-        self, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int], *, files: int, input_bytes: int
-    ) -> None:
-        catalogue = replace(self._pending, files=files, input_bytes=input_bytes)
-        with self._claim.changing():
-            if catalogue.by is None:
-                catalogue = with_ranking(self._claim, catalogue, batches)
+        claim, by = self._claim, self._pending.by
+        catalogue = replace(self._pending, files=len(sources), input_bytes=sum(source.size for source in sources))
+        with claim.changing():
+            if by is None:
+                claim.commit(with_ranking(claim, catalogue, batches))
             else:
-                catalogue = self._with_groups(catalogue, batches, sizes)
-            self._claim.commit(catalogue)
-        self._claim.unmark()
+                from cluster.results.parquet import Part
 
-    def _with_groups(
-        self, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
-    ) -> Catalogue:
-        from cluster.results import parquet
-        from cluster.results.tables import write_tables
-
-        path = self._claim.new_part("tables")
-        index = write_tables(path, 0, batches, sizes)
-        catalogue = replace(catalogue, tables=(path.name,), index=write_part(self._claim, "index", index))
-        tables = parquet.Part(path)
-        return with_sum(self._claim, catalogue, tables.slices(0, tables.rows, ("key", "count")), self._memory)
+                sizes = {source.name: source.size for source in sources} if by == "file" else {}
+                catalogue = with_tables(claim, catalogue, batches, sizes)
+                tables = Part(claim.folder / catalogue.tables[0])
+                claim.commit(with_sum(claim, catalogue, tables.slices(0, tables.rows, ("key", "count")), self._memory))
+        claim.unmark()
 
 
 @contextmanager
 def reserve(
-    name: str,
-    rule: Rule,
-    by: str | None,
-    *,
-    replace: bool,
-    memory: int = config.DEFAULT_MEMORY,
+    name: str, rule: Rule, by: str | None, *, replace: bool, memory: int = config.DEFAULT_MEMORY
 ) -> Iterator[Reservation]:
     """Holds a name, and marks it as being counted. What it replaces stays whole until the new result is stored."""
-    with reserve_as(name, Catalogue(rule, text.RULE_VERSION, by, "submit"), replace, memory) as reservation:
-        yield reservation
+    pending = Catalogue(rule, text.RULE_VERSION, by, "submit")
+    with claimed(name, pending, replace) as claim:
+        yield Reservation(claim, pending, memory)
 
 
 @contextmanager
-def reserve_as(name: str, pending: Catalogue, may_replace: bool, memory: int) -> Iterator[Reservation]:
+def claimed(name: str, pending: Catalogue, may_replace: bool) -> Iterator[Claim]:
     with Claim(name) as claim:
         if claim.is_stored() and not may_replace:
             raise taken(claim.name)
         sweep(claim.folder.parent)
         claim.mark(pending)
-        yield Reservation(claim, pending, memory)
+        yield claim
 
 
 def taken(name: str) -> NameTaken:
@@ -95,6 +78,17 @@ def write_part(claim: Claim, kind: str, table: pa.Table) -> str:
     path = claim.new_part(kind)
     parquet.write(path, table.schema, table.to_batches())
     return path.name
+
+
+def with_tables(
+    claim: Claim, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
+) -> Catalogue:
+    """The catalogue with the tables of all its groups, and their index."""
+    from cluster.results.tables import write_tables
+
+    path = claim.new_part("tables")
+    index = write_tables(path, 0, batches, sizes)
+    return replace(catalogue, tables=(path.name,), index=write_part(claim, "index", index))
 
 
 def with_sum(claim: Claim, catalogue: Catalogue, counts: Iterable[pa.RecordBatch], memory: int) -> Catalogue:

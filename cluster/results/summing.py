@@ -7,12 +7,11 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from cluster import config
-from cluster.options import Rows
 from cluster.results.catalogue import CATALOGUE, Catalogue, checked_name, folder_of
 from cluster.results.listing import list_results
 from cluster.results.reading import Result
-from cluster.results.selecting import Progress, parse, reported, selection, silent
-from cluster.results.storing import reserve_as, taken
+from cluster.results.selecting import Progress, parse, selection, silent
+from cluster.results.storing import claimed, taken, with_ranking, with_tables
 
 POLL = 0.05  # seconds between looks at a part that is being counted
 
@@ -36,18 +35,17 @@ def sum_results(
     # Waiting comes before the name is held, so that two sums can never wait for each other.
     _wait_for(needed, progress)
     chosen = selection(parts)
-    pending = Catalogue(chosen.rule, chosen.rule_version, chosen.by, "sum")
-    with reserve_as(name, pending, replace, memory) as reservation:
-        sizes: Counter[str] = Counter()
-        for share in chosen.shares if chosen.by is not None else ():
-            sizes.update(share.snapshot.index.sizes(share.chosen))
-        ranked = chosen.ranked(Rows(), chosen.by, memory=memory, progress=progress)
-        reservation.store_counts(
-            reported(ranked.chunks, "sorting", ranked.distinct, progress),
-            sizes,
-            files=len(sizes) if chosen.by == "file" else chosen.files,
-            input_bytes=chosen.input_bytes,
-        )
+    sizes: Counter[str] = Counter()
+    for share in chosen.shares if chosen.by is not None else ():
+        sizes.update(share.snapshot.index.sizes(share.chosen))
+    files = len(sizes) if chosen.by == "file" else chosen.files
+    catalogue = Catalogue(
+        chosen.rule, chosen.rule_version, chosen.by, "sum", files=files, input_bytes=chosen.input_bytes
+    )
+    with claimed(name, catalogue, replace) as claim, claim.changing():
+        if chosen.by is not None:
+            catalogue = with_tables(claim, catalogue, chosen.all_rows(chosen.by, memory, progress), sizes)
+        claim.commit(with_ranking(claim, catalogue, chosen.all_rows(None, memory, progress)))
         return Result(name)
 
 

@@ -147,7 +147,8 @@ def test_a_sum_adds_counts_and_keeps_the_tree():
     assert rows_of(summed.table(by="file")) == by_file(expected)
     assert summed.catalogue.files == len(expected)
     assert ("adding", 14, 14) in heard
-    assert heard[-1] == ("sorting", 13, 13)
+    assert ("sorting", 13, 13) in heard
+    assert heard[-1] == ("sorting", 8, 8)
 
 
 def test_a_sum_with_a_part_that_has_no_tree_has_none():
