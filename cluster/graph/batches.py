@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import chain, islice, repeat
+from operator import itemgetter
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,7 +20,7 @@ Batch: TypeAlias = pa.RecordBatch
 Record = dict[str, Any]
 
 BATCH_BYTES = 4 * MIB
-BATCH_RECORDS = 8192  # as Python objects, this many still fit in a processor's cache
+BATCH_RECORDS = 16_384  # as Python objects
 NO_COLUMNS = pa.schema([])
 PACKING = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 UNPACKING = pa.ipc.IpcReadOptions(use_threads=False)
@@ -154,11 +156,18 @@ def adopt(data: pa.Table | Batch) -> Iterator[Batch]:
 
 
 def from_records(records: Sequence[Record]) -> Batch:
-    names = dict.fromkeys(chain.from_iterable(records))
-    for name in names:
+    columns = _transposed(records)
+    for name in columns:
         if not isinstance(name, str):
             raise Mistake(f"a column's name must be a string, not {name!r}")
-    return build({name: column_of(name, [record.get(name) for record in records]) for name in names}, len(records))
+    return build({name: column_of(name, values) for name, values in columns.items()}, len(records))
+
+
+def _transposed(records: Sequence[Record]) -> dict[str, list[Any]]:
+    if len(set(map(len, records))) == 1:
+        with suppress(KeyError):  # nearly always, the first record has the columns of all
+            return {name: list(map(itemgetter(name), records)) for name in records[0]}
+    return {name: [record.get(name) for record in records] for name in dict.fromkeys(chain.from_iterable(records))}
 
 
 def batched(records: Iterator[Record]) -> Iterator[Batch]:

@@ -7,6 +7,7 @@ import reprlib
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from itertools import chain, islice
 from typing import Any
 
 from cluster.errors import UsageError
@@ -17,6 +18,7 @@ from cluster.output import printable
 # A call of sys.exit must fail the job too, not end a worker.
 FAILURES = (Exception, SystemExit)
 FRAMES_SHOWN = 12
+AT_ONCE = 256  # records from one call, which may give any number
 BRIEF = reprlib.Repr()
 BRIEF.maxdict, BRIEF.maxstring, BRIEF.maxother = 30, 120, 120
 
@@ -77,14 +79,21 @@ class Function:
 
     def flatten(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[Record]:
         """The records that it gives for each tuple of arguments. `subject` describes the call with a given number."""
+        return chain.from_iterable(self._results(calls, subject))
+
+    def _results(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[list[Record]]:
         call = self.call
         for number, arguments in enumerate(calls):
             try:
                 results = call(*arguments)
                 if type(results) is not list and not _holds_records(results):
                     raise Mistake(f"it returned {BRIEF.repr(results)}; yield records, or return a list of them")
-                for record in results:
-                    yield record.copy() if type(record) is dict else as_record(record)
+                results = iter(results)
+                while True:
+                    some = [each.copy() if type(each) is dict else as_record(each) for each in islice(results, AT_ONCE)]
+                    yield some
+                    if len(some) < AT_ONCE:
+                        break
             except Mistake as mistake:
                 raise Mistake(f"{mistake}\nIt was given {subject(number)}") from None
             except FAILURES as error:
@@ -100,8 +109,10 @@ def failure(error: BaseException, subject: str) -> Mistake:
 
 
 def traceback_of(error: BaseException) -> str:
-    """With the user's own frames: the first one is ours."""
-    frames = error.__traceback__ and error.__traceback__.tb_next
+    """From the first frame that is not ours."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames, limit=-FRAMES_SHOWN))
     return "\n".join(printable(line[:500]) for line in trace.rstrip().split("\n"))
 

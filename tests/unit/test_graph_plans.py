@@ -7,6 +7,7 @@ import pytest
 from cluster.errors import JobFailed, UsageError
 from cluster.graph import Count, Filter, FirstN, Graph, LowerCase, Sum, Tokenizer, batches, collect, shipping
 from cluster.graph.exchange import REPORTS
+from cluster.graph.reducers import Reduce
 from cluster.graph.running import Run
 from cluster.graph.sorting import Sort
 from cluster.local import LocalRunner, _LocalContext
@@ -80,6 +81,15 @@ def test_a_sort_is_cut_to_fit_memory_even_within_one_key(traffic, monkeypatch):
     records, _ = traffic(plan_of(ROWS.sort("k"), rows))
     assert records == sorted(rows, key=lambda row: row["k"])
     assert sum(sizes) > 2 * SMALL.memory > 2 * max(sizes)
+
+
+def test_a_reducer_takes_its_groups_a_part_at_a_time(traffic, monkeypatch):
+    sizes, apply = [], Reduce.apply
+    monkeypatch.setattr(Reduce, "apply", lambda self, batch: sizes.append(batch.nbytes) or apply(self, batch))
+    graph = ROWS.reduce(lambda key, records: [key | {"ns": [each["n"] for each in records]}], by=["k"]).sort("k")
+    records, _ = traffic(plan_of(graph, ({"k": n % 500, "n": n, "padding": "." * 100} for n in range(20_000))))
+    assert records == [{"k": k, "ns": list(range(k, 20_000, 500))} for k in range(500)]
+    assert sum(sizes) > 2 * SMALL.memory > 8 * max(sizes)
 
 
 def test_a_worker_with_another_python_says_so(traffic, monkeypatch):

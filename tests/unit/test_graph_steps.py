@@ -160,6 +160,24 @@ def test_arrow_tables_of_any_types_are_inputs(run):
     assert list(run(ROWS.reduce(Sum("n"), by="k").sort("k"), table)) == [{"k": "x", "n": 2**64 + 2}, {"k": "y", "n": 2}]
 
 
+def test_nested_string_views_can_be_sorted(run):
+    table = pa.table({"n": [2, 1], "tags": pa.array([["b"], ["a"]], pa.list_(pa.string_view()))})
+    assert list(run(ROWS.sort("n"), table)) == [{"n": 1, "tags": ["a"]}, {"n": 2, "tags": ["b"]}]
+
+
+def test_a_graph_may_be_longer_than_pythons_stack_is_deep():
+    graph = ROWS
+    for _ in range(600):
+        graph = graph.map(Identity())
+    assert list(graph.run({"rows": [{"n": 1}]})) == [{"n": 1}]
+
+
+@pytest.mark.parametrize("value", [["a", b"b"], {"flags": [0.5, True]}, object()])
+def test_a_value_that_a_table_would_change_is_refused(value):
+    with pytest.raises(JobFailed, match="column 'v' fits no table"):
+        ROWS.run({"rows": [{"v": value}]}).to_arrow()
+
+
 def test_nested_values_go_into_a_table(run):
     table = run(ROWS, [{"tags": [], "big": 1}, {"tags": ["a"], "big": 2**70}]).to_arrow()
     assert table.to_pylist() == [{"tags": [], "big": 1}, {"tags": ["a"], "big": 2**70}]
