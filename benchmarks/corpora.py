@@ -3,6 +3,7 @@
 `python -m benchmarks.corpora [NAME…]` makes them ahead of a run.
 """
 
+import fcntl
 import gzip
 import json
 import os
@@ -36,13 +37,16 @@ class Corpora:
 
     def __getitem__(self, name: str) -> Path:
         path = self.folder / name if self.scale == 1 else self.folder / f"scale-{self.scale:g}" / name
-        if not path.exists():
-            print(f"Preparing {path} (once)", file=sys.stderr)
-            unfinished = path.with_name(f"{name}.partial")
-            shutil.rmtree(unfinished, ignore_errors=True)
-            unfinished.mkdir(parents=True)
-            RECIPES[name](self, unfinished)
-            unfinished.rename(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.with_name(f".{name}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # another run may be making it
+            if not path.exists():
+                print(f"Preparing {path} (once)", file=sys.stderr)
+                unfinished = path.with_name(f"{name}.partial")
+                shutil.rmtree(unfinished, ignore_errors=True)
+                unfinished.mkdir()
+                RECIPES[name](self, unfinished)
+                unfinished.rename(path)
         return path
 
     def scaled(self, share: float) -> "Corpora":

@@ -15,7 +15,7 @@ from benchmarks.outcome import OTHER_WORK, Outcome, Timing, compare_answers, jud
 
 PROGRAMS = Path(sys.executable).parent
 CLUSTER = str(PROGRAMS / "cluster")
-ENOUGH = 7  # seconds of runs, after which a repeat would add more waiting than precision
+ENOUGH = 5  # seconds of runs, after which a repeat would add more waiting than precision
 
 
 @contextmanager

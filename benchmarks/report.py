@@ -1,6 +1,7 @@
 """A run's results as text, JSON, Markdown tables and a chart.
 
-`python -m benchmarks.report RESULTS.json [CHART.svg]` prints the tables and draws the chart.
+`python -m benchmarks.report RESULTS.json… [CHART.svg]` prints the tables and draws the chart.
+Of a case that is in several files, the last counts.
 """
 
 import json
@@ -134,7 +135,10 @@ def chart(results: list[Result]) -> str:
 
 
 if __name__ == "__main__":
-    stored = from_json(Path(sys.argv[1]).read_text())
-    print(markdown(stored))
-    if len(sys.argv) > 2:
-        Path(sys.argv[2]).write_text(chart(stored))
+    paths = list(map(Path, sys.argv[1:]))
+    runs = (from_json(path.read_text()) for path in paths if path.suffix != ".svg")
+    latest = list({result.name: result for run in runs for result in run}.values())
+    print(markdown(latest))
+    for path in paths:
+        if path.suffix == ".svg":
+            path.write_text(chart(latest))

@@ -52,7 +52,8 @@ QUERIES = {
 
 if __name__ == "__main__":
     job, folder = sys.argv[1:]
-    query = QUERIES[job].replace("FROM texts", "FROM " + SOURCES[kind(folder)].format(folder))
+    source = SOURCES["tree" if folder.endswith("one-line") else kind(folder)]  # read_csv refuses a line over 2 MB
+    query = QUERIES[job].replace("FROM texts", "FROM " + source.format(folder))
     duckdb.execute(f"SET enable_progress_bar = false; {LOWER}")
     duckdb.execute(
         f"COPY ({query}) TO '/dev/stdout' (DELIMITER '\t', HEADER false, QUOTE '', ESCAPE '', USE_TMP_FILE false)"
