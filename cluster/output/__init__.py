@@ -1,6 +1,7 @@
 """Rows as the bytes that the user gets. Importing this loads neither Arrow nor numpy."""
 
-from cluster.output.files import check_target, write_file, write_tsv
+from cluster.output.files import write_file, write_tsv
+from cluster.output.target import check_target
 from cluster.output.terminal import printable
 
 __all__ = ["check_target", "printable", "write_file", "write_tsv"]

@@ -3,49 +3,121 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, BinaryIO
+import sys
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from cluster.output.target import check_target, kind_of, whole_file
+from cluster.config import MIB
+from cluster.output.target import kind_of, whole_file, write_errors
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-__all__ = ["check_target"]
+ROW_GROUP_BYTES = 32 * MIB
+GZIP_LEVEL = 4  # higher ones take far longer, and gain little
 
 
 def write_file(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, path: str | os.PathLike[str], *, header: bool = False
 ) -> list[str]:
     """Writes the file whole or not at all, and returns notes for the user. `header` gives a TSV a row of names."""
-    import json
-
-    import pyarrow as pa
-    import pyarrow.csv
-    import pyarrow.parquet
-
     path = os.fspath(path)
-    kind = kind_of(path)
-    table = pa.Table.from_batches(list(batches), schema)
-    with whole_file(path) as raw:
-        stream = pa.CompressedOutputStream(raw, kind.codec) if kind.codec else raw
-        if kind.format == "parquet":
-            pyarrow.parquet.write_table(table, stream)
-        elif kind.format == "csv":
-            pyarrow.csv.write_csv(table, stream)
-        elif kind.format == "jsonl":
-            stream.write("".join(json.dumps(row) + "\n" for row in table.to_pylist()).encode())
+    format, codec = kind_of(path)
+    guarded = 0
+    with whole_file(path) as stream:
+        sink = _Sink(stream, path, codec)
+        if format == "parquet":
+            _write_parquet(batches, schema, sink)
         else:
-            if header:
-                stream.write(("\t".join(schema.names) + "\n").encode())
-            write_tsv(table.to_batches(), stream)
-        if kind.codec:
-            stream.close()
-    return []
+            named = format == "csv" or (format == "tsv" and header)
+            guarded = _write_lines(batches, format, schema.names if named else None, sink)
+        sink.finish()
+    if not guarded:
+        return []
+    cells = "1 cell" if guarded == 1 else f"{guarded:,} cells"
+    return [f"{path}: put a ' before {cells} that a spreadsheet could run as a formula; the other formats are exact"]
 
 
 def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO) -> None:
-    escapes = str.maketrans({"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"})
+    sink = _Sink(stream, "the output")
+    _write_lines(batches, "tsv", None, sink)
+    sink.finish()
+
+
+def _write_lines(batches: Iterable[pa.RecordBatch], format: str, header: list[str] | None, sink: _Sink) -> int:
+    from cluster.output.lines import Lines
+
+    lines = Lines(format)
+    if header:
+        sink.write(lines.header(header))
     for batch in batches:
-        rows = zip(*(column.to_pylist() for column in batch.columns), strict=True)
-        stream.write("".join("\t".join(str(cell).translate(escapes) for cell in row) + "\n" for row in rows).encode())
+        for block in lines.of(batch):
+            sink.write(block)
+    return lines.guarded
+
+
+def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: _Sink) -> None:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    with pq.ParquetWriter(pa.PythonFile(sink, "w"), schema, compression="zstd") as writer:
+        try:
+            for group in _row_groups(batches):
+                writer.write_table(pa.Table.from_batches(group, schema))
+        except BaseException:
+            sink.abandon()  # a footer would make what has gone down a pipe pass for the whole
+            raise
+
+
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
+    group, size = [], 0
+    for batch in batches:
+        group.append(batch)
+        size += batch.nbytes
+        if size >= ROW_GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+class _Sink:
+    """Compresses if asked, and turns a failed write into a message. Only `finish` ends the compressed stream."""
+
+    closed = False  # Arrow asks
+
+    def __init__(self, stream: BinaryIO, name: str, codec: str | None = None) -> None:
+        self._stream, self._name = stream, name
+        self._compressor = _compressor(codec) if codec else None
+        self._abandoned = False
+
+    def write(self, data: bytes | memoryview) -> None:
+        if not self._abandoned:
+            self._put(self._compressor.compress(data) if self._compressor else data)
+
+    def finish(self) -> None:
+        if self._compressor:
+            self._put(self._compressor.flush())
+        with write_errors(self._name):
+            self._stream.flush()
+
+    def abandon(self) -> None:
+        self._abandoned = True
+
+    def _put(self, data: bytes | memoryview) -> None:
+        rest = memoryview(data)
+        with write_errors(self._name):
+            while rest:  # an unbuffered stream may take only a part
+                rest = rest[self._stream.write(rest) :]
+
+
+def _compressor(codec: str) -> Any:
+    if codec == "gzip":
+        from zlib_ng import zlib_ng
+
+        return zlib_ng.compressobj(GZIP_LEVEL, wbits=16 + zlib_ng.MAX_WBITS)
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+    return zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})

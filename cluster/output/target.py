@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
 from cluster.errors import ClusterError, UsageError
@@ -14,6 +15,8 @@ from cluster.errors import ClusterError, UsageError
 FORMATS = {"": "tsv", ".txt": "tsv", ".tsv": "tsv", ".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
 CODECS = {".gz": "gzip", ".zst": "zstd"}
 STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
+OPEN_FILES = "/proc/self/fd"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class Kind(NamedTuple):
@@ -53,21 +56,30 @@ def check_target(path: str | os.PathLike[str]) -> None:
 @contextmanager
 def whole_file(path: str) -> Iterator[BinaryIO]:
     """A stream whose bytes replace the file at `path` if the block ends well. A pipe or a device gets them at once."""
+    with ExitStack() as stack:
+        with write_errors(path):
+            stream = stack.enter_context(_opened(path))
+        yield stream
+        with write_errors(path):
+            stack.close()
+
+
+@contextmanager
+def write_errors(name: str) -> Iterator[None]:
     try:
-        if (descriptor := _descriptor(path)) is not None:
-            # Opening /dev/stdout anew would empty a file that the shell has opened for appending.
-            with open(descriptor, "wb", closefd=False) as stream:
-                yield stream
-        elif _is_special(path):
-            with open(path, "wb") as stream:
-                yield stream
-        else:
-            with _replacing(os.path.realpath(path)) as stream:
-                yield stream
+        yield
     except BrokenPipeError:
-        raise
+        raise  # the reader has all that it wants
     except OSError as error:
-        raise ClusterError(f"can't write {path}: {error.strerror or error}; make room, or choose another file") from None
+        advice = "make room, or write elsewhere" if error.errno in NO_ROOM else "write elsewhere"
+        raise ClusterError(f"can't write {name}: {error.strerror}; {advice}") from None
+
+
+def _opened(path: str) -> AbstractContextManager[BinaryIO]:
+    if (descriptor := _descriptor(path)) is not None:
+        # Opening /dev/stdout anew would empty a file that the shell has opened for appending.
+        return open(descriptor, "wb", buffering=0, closefd=False)
+    return open(path, "wb", buffering=0) if _is_special(path) else _replacing(os.path.realpath(path))
 
 
 def _rehearse(path: str) -> None:
@@ -76,7 +88,7 @@ def _rehearse(path: str) -> None:
         return
     special = _is_special(path)
     if os.path.exists(path) and not os.access(path, os.W_OK):
-        raise PermissionError(0, "it is read-only")
+        raise PermissionError(errno.EACCES, "it is read-only")
     if not special:
         draft = _draft_beside(os.path.realpath(path))
         try:
@@ -91,17 +103,30 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
     old = os.stat(path) if os.path.exists(path) else None
     mode = stat.S_IMODE(old.st_mode) if old else 0o666
     try:
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as stream:
+        unnamed = _unnamed_file(os.path.dirname(path), mode)
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode) if unnamed is None else unnamed
+        with open(descriptor, "wb", buffering=0) as stream:
             if old:
                 # Only root can give a file away, and some file systems have no owners or modes.
                 with suppress(OSError):
-                    os.fchown(stream.fileno(), old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
+                    os.fchown(descriptor, old.st_uid if os.geteuid() == 0 else -1, old.st_gid)
                 with suppress(OSError):
-                    os.fchmod(stream.fileno(), mode)
+                    os.fchmod(descriptor, mode)
             yield stream
+            if unnamed is not None:
+                # The absolute path makes src_dir_fd idle, but without one Python links to the link itself.
+                os.link(f"{OPEN_FILES}/{descriptor}", draft, src_dir_fd=descriptor, follow_symlinks=True)
         os.replace(draft, path)
     finally:
         _discard(draft)
+
+
+def _unnamed_file(folder: str, mode: int) -> int | None:
+    """A file that vanishes if we are killed, where the system has such a thing."""
+    if hasattr(os, "O_TMPFILE") and os.path.isdir(OPEN_FILES):
+        with suppress(OSError):
+            return os.open(folder, os.O_TMPFILE | os.O_WRONLY, mode)
+    return None
 
 
 def _draft_beside(path: str) -> str:

@@ -2,27 +2,58 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from cluster.options import Rows, Rule
-from cluster.ranking.filtering import schema, select
+from cluster.ranking.adding import Adder
+from cluster.ranking.counts import Counts
+from cluster.ranking.sieve import Sieve
+from cluster.ranking.summaries import is_summary, subtotals, summary
 
 
 @dataclass(frozen=True)
 class Ranked:
     chunks: Iterator[pa.RecordBatch]  # sorted; can be read once
-    tokens: int  # this and the rest are taken before any filter
-    distinct: int
-    unspaced: bool = False
+    tokens: int  # this and the next are taken before any filter
+    distinct: int  # a key counts once for each group that has it
 
 
 def rank(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped: bool, memory: int) -> Ranked:
-    """The final rows, with the columns of `schema(rows, grouped)`, from counts in any order whose keys may repeat."""
-    plain = schema(Rows(), grouped)
-    table = pa.Table.from_batches([batch.cast(plain) for batch in batches], plain)
-    summed = table.group_by(plain.names[:-1]).aggregate([("count", "sum")]).rename_columns(plain.names)
-    chunks = select(summed.to_batches(), rows, rule=rule, grouped=grouped)
-    return Ranked(chunks, sum(summed["count"].to_pylist()), len(summed))
+    """The final rows, with the columns of `schema(rows, grouped)`, from counts in any order whose keys may repeat.
+
+    A negative count takes away from the others. A key whose sum is zero is gone.
+    """
+    ranked = rank_partition(batches, rows, rule=rule, grouped=grouped, memory=memory)
+    if is_summary(rows):
+        return replace(ranked, chunks=summary(map(Counts.from_arrow, ranked.chunks), rows, grouped, memory // 2))
+    return ranked
+
+
+def rank_partition(
+    batches: Iterable[pa.RecordBatch],
+    rows: Rows,
+    *,
+    rule: Rule,
+    grouped: bool,
+    memory: int,
+    pulse: Callable[[], None] = lambda: None,
+) -> Ranked:
+    """As `rank`, for some of the keys: a run for `merging.merge`. `pulse` is called often, and may raise."""
+    tokens = 0
+
+    def chunks() -> Iterator[Counts]:
+        nonlocal tokens
+        for chunk in map(Counts.from_arrow, batches):
+            tokens += int(chunk.counts.sum())
+            yield chunk
+
+    if is_summary(rows):
+        adder = Adder(grouped, memory // 2, pulse)
+        run = Adder(grouped, memory // 2, pulse).ranking(subtotals(adder.sums(chunks()), rows, rule), Sieve())
+    else:
+        adder = Adder(grouped, memory, pulse)
+        run = adder.ranking(chunks(), Sieve(rows.top, rows.min_count, rows.stopwords, rule.window))
+    return Ranked(map(Counts.to_arrow, run), tokens, adder.distinct)

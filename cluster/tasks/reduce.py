@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from cluster.model import TaskContext
 from cluster.options import Rows, Rule
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass(frozen=True)
@@ -18,14 +23,31 @@ class ReduceSettings:
 
 
 def reduce_task(context: TaskContext) -> None:
-    from cluster.ranking.shuffle import decode, encode
-    from cluster.ranking.summing import rank
+    from cluster.ranking.shuffle import encode
+    from cluster.ranking.summing import rank_partition
 
     settings: ReduceSettings = context.settings
-    batches = map(decode, context.read(settings.source, context.index))
-    ranked = rank(batches, Rows(), rule=settings.rule, grouped=settings.grouped, memory=settings.memory)
+    ranked = rank_partition(
+        _partial_counts(context, settings.source),
+        settings.rows,
+        rule=settings.rule,
+        grouped=settings.grouped,
+        memory=settings.memory,
+        pulse=lambda: context.progress(0),
+    )
     context.tally("tokens", ranked.tokens)
     context.tally("distinct", ranked.distinct)
     for chunk in ranked.chunks:
         context.emit(context.index, encode(chunk))
         context.progress(0)
+
+
+def _partial_counts(context: TaskContext, stage: str) -> Iterator[pa.RecordBatch]:
+    from cluster.ranking.shuffle import decode
+    from cluster.text import has_unspaced_script
+
+    unspaced = False
+    for batch in map(decode, context.read(stage, context.index)):
+        unspaced = unspaced or has_unspaced_script(batch["key"])
+        yield batch
+    context.tally("unspaced", int(unspaced))

@@ -1,0 +1,103 @@
+"""Tables as lines of TSV, CSV or JSON. One kernel writes all three, from fields with fixed text between them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import native
+from cluster.native.library import address
+from cluster.output import kernels as k
+from cluster.output.values import buffers_from, json_text, plain_text
+from cluster.text.columns import buffers_of
+
+ROWS_AT_ONCE = 1 << 15
+ESCAPES = {
+    "tsv": {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"},
+    "csv": {'"': '""'},
+    "jsonl": {char: json.dumps(char)[1:-1] for char in ['"', "\\", *map(chr, range(0x20))]},
+}
+
+
+class Field(NamedTuple):
+    kind: int
+    values: np.ndarray  # numbers, or offsets into the text
+    text: np.ndarray = np.empty(0, np.uint8)
+    quote: str = ""  # on both sides of every cell
+
+
+class Lines:
+    def __init__(self, format: str) -> None:
+        self._format = format
+        self._kernels = native.load(k.__name__)
+        self._guarded = np.zeros(1, np.int64)
+        self._escapes = np.arange(256, dtype=np.int64) | 1 << 56
+        for char, escape in ESCAPES[format].items():
+            self._escapes[ord(char)] = int.from_bytes(escape.encode(), "little") | len(escape) << 56
+
+    @property
+    def guarded(self) -> int:
+        """How many CSV cells got an apostrophe, lest they run as formulas."""
+        return int(self._guarded[0])
+
+    def header(self, names: Sequence[str]) -> memoryview:
+        return self._lines([self._text_field(*buffers_from([name])) for name in names], names, 1)
+
+    def of(self, batch: pa.RecordBatch) -> Iterator[memoryview]:
+        for start in range(0, len(batch), ROWS_AT_ONCE):
+            part = batch.slice(start, ROWS_AT_ONCE)
+            yield self._lines([self._field(column) for column in part.columns], part.schema.names, len(part))
+
+    def _field(self, column: pa.Array) -> Field:
+        in_json = self._format == "jsonl"
+        if column.type in (pa.string(), pa.large_string()) and not (in_json and column.null_count):
+            return self._text_field(*buffers_of(column))
+        if column.type == pa.int64() and not column.null_count:
+            numbers = np.frombuffer(column.buffers()[1], np.int64, len(column), 8 * column.offset)
+            if numbers.min() >= 0:
+                return Field(k.NUMBER, numbers)
+        # Only the tables of processing graphs come this far.
+        text, offsets = buffers_from(list(map(json_text if in_json else plain_text, column.to_pylist())))
+        numeric = any(test(column.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
+        return Field(k.VERBATIM, offsets, text) if in_json or numeric else self._text_field(text, offsets)
+
+    def _text_field(self, text: np.ndarray, offsets: np.ndarray) -> Field:
+        if self._format == "csv":
+            return Field(k.CSV_CELL, offsets, text)
+        kind = k.ESCAPED if self._kernels.may_need_escapes(text, len(text)) else k.VERBATIM
+        return Field(kind, offsets, text, '"' if self._format == "jsonl" else "")
+
+    def _lines(self, fields: list[Field], names: Sequence[str], rows: int) -> memoryview:
+        opening, *fixed = self._fixed_texts(fields, names)
+        if opening:
+            fields, fixed = [Field(k.VERBATIM, np.zeros(rows + 1, np.int64)), *fields], [opening, *fixed]
+        afters = [text.encode() + bytes(k.SLACK) for text in fixed]
+        table = [
+            (field.kind, address(field.values), address(field.text), address(after), len(after) - k.SLACK)
+            for field, after in zip(fields, afters, strict=True)
+        ]
+        size = sum(_most_bytes(field, rows) for field in fields) + rows * len("".join(fixed).encode())
+        out = np.empty(size + k.SLACK, np.uint8)
+        size = self._kernels.write_lines(np.array(table, np.int64), len(table), rows, self._escapes, out, self._guarded)
+        return out[:size].data
+
+    def _fixed_texts(self, fields: list[Field], names: Sequence[str]) -> list[str]:
+        """What comes before the first field, and after each."""
+        if self._format != "jsonl":
+            return ["", *["\t" if self._format == "tsv" else ","] * (len(fields) - 1), "\n"] if fields else ["\n"]
+        texts = ["{"]
+        for field, name in zip(fields, names, strict=True):
+            texts[-1] += f"{', ' if len(texts) > 1 else ''}{json_text(name)}: {field.quote}"
+            texts.append(field.quote)
+        texts[-1] += "}\n"
+        return texts
+
+
+def _most_bytes(field: Field, rows: int) -> int:
+    if field.kind == k.NUMBER:
+        return rows * k.LONGEST_NUMBER
+    return len(field.text) if field.kind == k.VERBATIM else len(field.text) * k.LONGEST_ESCAPE + rows * k.CSV_MARKS

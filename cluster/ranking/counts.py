@@ -1,0 +1,148 @@
+"""Rows of counts as numpy arrays over Arrow's buffers, which is how kernels see them.
+
+Arrow's own conversions would import pandas, and its `take` would import pyarrow.compute.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import native
+from cluster.config import KIB
+from cluster.native.library import Library
+from cluster.ranking.kernels import MOST_BYTES, MOST_ROWS, ROWS, SLACK
+from cluster.text.columns import buffers_of
+
+# The text in one chunk of rows. Chunks of this size stay in the processor's cache, and pass through Redis fastest.
+CHUNK_BYTES = 512 * KIB
+USUAL_KEY_BYTES = 16
+
+
+def kernels() -> Library:
+    return native.load("cluster.ranking.kernels")
+
+
+class Strings(NamedTuple):
+    offsets: np.ndarray  # string i is text[offsets[i]:offsets[i + 1]]
+    text: np.ndarray
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Strings:
+        encoded = [string.encode() for string in strings]
+        return cls(np.cumsum([0, *map(len, encoded)], dtype=np.int64), np.frombuffer(b"".join(encoded), np.uint8))
+
+    @classmethod
+    def from_arrow(cls, array: pa.Array) -> Strings:
+        text, offsets = buffers_of(array)
+        return cls(offsets, text)
+
+    @classmethod
+    def blank(cls, rows: int) -> Strings:
+        return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.uint8))
+
+    @classmethod
+    def unfilled(cls, rows: int, size: int) -> Strings:
+        offsets = np.empty(rows + 1, np.int64)
+        offsets[0] = 0
+        return cls(offsets, np.empty(size, np.uint8))
+
+    @property
+    def used(self) -> np.ndarray:
+        return self.text[self.offsets[0] : self.offsets[-1]]
+
+    def at(self, row: int) -> bytes:
+        return self.slice(row, row + 1).used.tobytes()
+
+    def slice(self, start: int, stop: int) -> Strings:
+        return Strings(self.offsets[start : stop + 1], self.text[: self.offsets[stop]])
+
+    def to_arrow(self) -> pa.Array:
+        buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.text)]
+        return pa.Array.from_buffers(pa.large_string(), len(self.offsets) - 1, buffers)
+
+
+class Counts:
+    def __init__(self, groups: Strings | None, keys: Strings, counts: np.ndarray) -> None:
+        self.groups = groups
+        self.keys = keys
+        self.counts = counts
+
+    @classmethod
+    def from_arrow(cls, batch: pa.RecordBatch) -> Counts:
+        """From the columns (group, key, count), or (key, count)."""
+        *groups, keys, counts = batch.columns
+        if counts.type != pa.int64():
+            counts = counts.cast(pa.int64())
+        numbers = np.frombuffer(counts.buffers()[1] or b"", np.int64)[counts.offset : counts.offset + len(counts)]
+        return cls(Strings.from_arrow(groups[0]) if groups else None, Strings.from_arrow(keys), numbers)
+
+    def to_arrow(self) -> pa.RecordBatch:
+        columns = [column.to_arrow() for column in self.texts]
+        columns.append(pa.Array.from_buffers(pa.int64(), len(self), [None, pa.py_buffer(self.counts)]))
+        return pa.RecordBatch.from_arrays(columns, ["group", "key", "count"][-len(columns) :])
+
+    def __len__(self) -> int:
+        return len(self.counts)
+
+    @property
+    def texts(self) -> list[Strings]:
+        return [self.groups, self.keys] if self.groups else [self.keys]
+
+    @property
+    def text_bytes(self) -> int:
+        return sum(len(column.used) for column in self.texts)
+
+    @cached_property
+    def view(self) -> np.ndarray:
+        """What kernels take. It is good for as long as this object lives."""
+        arrays = [*(self.groups or (None, None)), *self.keys, self.counts]
+        return np.array([*(0 if array is None else array.ctypes.data for array in arrays), len(self), 0, 0], np.int64)
+
+    def slice(self, start: int, stop: int) -> Counts:
+        return Counts(
+            self.groups and self.groups.slice(start, stop), self.keys.slice(start, stop), self.counts[start:stop]
+        )
+
+    def cut(self, size: int) -> Iterator[Counts]:
+        """Slices that are no larger than a chunk of `size`, or are one row."""
+        if len(self) > 1 and max(self.text_bytes, len(self) * USUAL_KEY_BYTES) > size:
+            yield from self.slice(0, len(self) // 2).cut(size)
+            yield from self.slice(len(self) // 2, len(self)).cut(size)
+        elif len(self):
+            yield self
+
+    def take(self, rows: np.ndarray, size: int = CHUNK_BYTES) -> Iterator[Counts]:
+        def fill(out: np.ndarray, done: int) -> bool:
+            kernels().take_rows(self.view, rows[done:], len(rows) - done, out)
+            return bool(done + out[ROWS] < len(rows))
+
+        return build(fill, self.groups is not None, size)
+
+    def group_starts(self) -> list[int]:
+        """The rows at which the group changes, the first included."""
+        starts = np.empty(len(self), np.uint32)
+        return list(starts[: kernels().find_groups(self.view, starts)].tolist())
+
+
+def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, size: int) -> Iterator[Counts]:
+    """Chunks with `size` bytes of text at most, unless one row has more.
+
+    `fill(view, done)` appends what fits to a view, after `done` rows in earlier chunks, and says whether more remain.
+    """
+    rows, room, done, more = max(size // USUAL_KEY_BYTES, 1), size, 0, True
+    while more:
+        groups = Strings.unfilled(rows, room + SLACK) if grouped else None
+        chunk = Counts(groups, Strings.unfilled(rows, room + SLACK), np.empty(rows, np.int64))
+        view = chunk.view
+        view[ROWS], view[MOST_ROWS], view[MOST_BYTES] = 0, rows, room
+        more = fill(view, done)
+        if filled := int(view[ROWS]):
+            done, room = done + filled, size
+            yield chunk.slice(0, filled)
+        else:
+            room *= 2

@@ -1,0 +1,28 @@
+"""The layouts that the kernels and their callers share. Each is an array of 64-bit words, with these fields."""
+
+# A view of counts: the addresses of Arrow's buffers (0 for absent groups) and the number of rows.
+# One that is being filled also says how many rows fit, and how many bytes in each column of text.
+GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, KEY_TEXT, COUNTS, ROWS, MOST_ROWS, MOST_BYTES = range(8)
+SLACK = 32  # bytes that may be overwritten past the end of such a column
+
+# A table: the addresses of its slots and records, log2 of the number of slots, the words of records in use,
+# how many keys and groups they hold, and the seed of its hash.
+SLOTS, RECORDS, SLOT_BITS, USED, KEYS, GROUPS, SEED = range(7)
+FIRST_RECORD = 2  # smaller references have other meanings
+RECORD_WORDS = 4  # of a record with a short key
+BLOCK_ROWS = 128  # added together, so that their cache misses overlap
+
+# A sort splits a range by this many bits at most, and nests at most once for each bit of its length.
+DIGIT_BITS = 12
+SORT_WORDS = 64 << DIGIT_BITS
+
+# Counts up to this one are told apart in a single step; few are larger.
+SMALL_COUNT = 1023
+
+# A sieve: the address of a table of stop words or 0, the most words in one of them and the words in a window;
+# the least count, the rows to keep of each group, and how many of the current group have been kept.
+STOP_TABLE, STOP_SPAN, WINDOW, MIN_COUNT, TOP, KEPT = range(6)
+
+# The head of a run in a merge: the address of a view, the next row, and the start of what that row is sorted by.
+HEAD_VIEW, HEAD_ROW, HEAD_COUNT, HEAD_FIRST, HEAD_SECOND = range(5)
+HEAD_WORDS = 8

@@ -1,0 +1,84 @@
+"""Loading, hashing, comparing and copying strings, most of which are short."""
+
+from cluster.native.language import (
+    U8,
+    address_of,
+    below,
+    compare_bytes,
+    copy_bytes,
+    inline,
+    load_word,
+    mix,
+    routine,
+    select,
+    shift_right,
+    store_word,
+)
+from cluster.ranking.kernels import SLACK
+
+PAGE = 4096  # no processor has smaller ones
+
+# Arbitrary odd numbers. Each has a byte that UTF-8 lacks, so that no text cancels one out.
+SALT_A, SALT_B, SALT_C = 0x2D35FF8DCC6C78A5, 0x4B33A62EFF33D4A3, 0x5AD3C1FF97E1B64D
+
+
+@inline
+def can_overread(text: U8) -> bool:
+    """Whether SLACK bytes can be read, however short the string: they share a page with the byte before them."""
+    return below((address_of(text) & (PAGE - 1)) - 1, PAGE - SLACK)
+
+
+@inline
+def low_bytes(word: int, size: int) -> int:
+    return select(size > 0, word & shift_right(-1, (64 - 8 * min(size, 8)) & 63), 0)
+
+
+@routine
+def load_bytewise(text: U8, size: int) -> int:
+    word = 0
+    for i in range(min(size, 8)):
+        word |= text[i] << (8 * i)
+    return word
+
+
+@inline
+def first_words(text: U8, size: int) -> tuple[int, int]:
+    """The first 16 bytes, filled up with zeros."""
+    if can_overread(text):
+        return low_bytes(load_word(text), size), low_bytes(load_word(text + 8), size - 8)
+    return load_bytewise(text, size), load_bytewise(text + 8, size - 8)
+
+
+@inline
+def hash_text(text: U8, size: int, seed: int) -> int:
+    first, second = first_words(text, size)
+    state = mix(first ^ SALT_A, second ^ SALT_B ^ seed)
+    for end in range(32, size + 16, 16):
+        block = text + (min(end, size) - 16)
+        state = mix(load_word(block) ^ SALT_A, load_word(block + 8) ^ state)
+    return mix(state ^ size, SALT_C)
+
+
+@inline
+def same_text(left: U8, left_size: int, right: U8, right_size: int) -> bool:
+    return left_size == right_size and compare_bytes(left, right, left_size) == 0
+
+
+@routine
+def compare_text(left: U8, left_size: int, right: U8, right_size: int) -> int:
+    """Negative, zero or positive. UTF-8 sorts by bytes as it does by code points."""
+    order = compare_bytes(left, right, min(left_size, right_size))
+    return order if order else left_size - right_size
+
+
+@inline
+def copy_text(target: U8, text: U8, size: int) -> None:
+    """May overwrite SLACK bytes of the target, however short the string."""
+    if size <= SLACK and can_overread(text):
+        a, b, c, d = load_word(text), load_word(text + 8), load_word(text + 16), load_word(text + 24)
+        store_word(target, a)
+        store_word(target + 8, b)
+        store_word(target + 16, c)
+        store_word(target + 24, d)
+    else:
+        copy_bytes(target, text, size)

@@ -1,0 +1,70 @@
+"""Merges sorted runs of counts, however many, in bounded memory."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from cluster.ranking.counts import CHUNK_BYTES, Counts, build, kernels
+from cluster.ranking.kernels import HEAD_ROW, HEAD_VIEW, HEAD_WORDS
+from cluster.ranking.spool import Spool
+
+Run = Iterable[Counts]
+
+# Runs merged at once. Each has a chunk in memory, and may have a file open.
+FAN_IN = 64
+
+
+def merge_runs(
+    runs: Iterable[Run], grouped: bool, size: int = CHUNK_BYTES, pulse: Callable[[], None] = lambda: None
+) -> Iterator[Counts]:
+    """Takes all of `runs` before it returns. Where they are too many, it first merges some of them onto disk."""
+    tiers: list[list[Run]] = []
+    for run in runs:
+        for tier in tiers:
+            if len(tier) < FAN_IN:
+                tier.append(run)
+                break
+            longer = Spool(_merged(tier, grouped, size, pulse))
+            tier[:] = [run]
+            run = longer
+        else:
+            tiers.append([run])
+    return _merged([run for tier in tiers for run in tier], grouped, size, pulse)
+
+
+def _merged(runs: list[Run], grouped: bool, size: int, pulse: Callable[[], None]) -> Iterator[Counts]:
+    if len(runs) == 1:
+        yield from runs[0]
+        return
+    tournament = _Tournament(runs)
+    for chunk in build(tournament.fill, grouped, size):
+        pulse()
+        yield chunk
+
+
+class _Tournament:
+    def __init__(self, runs: list[Run]) -> None:
+        self._runs = [filter(len, run) for run in runs]
+        self._chunks: list[Counts | None] = [None] * len(runs)  # keeps the heads' views alive
+        self._heads = np.zeros((len(runs), HEAD_WORDS), np.int64)
+        self._tree = np.empty(2 * len(runs), np.int64)
+        for run in reversed(range(len(runs))):
+            self._advance(run)
+
+    def fill(self, out: np.ndarray, _: int) -> bool:
+        while self._runs:
+            used_up = kernels().merge_rows(self._heads, len(self._runs), self._tree, out)
+            if used_up < 0:
+                return True
+            self._advance(used_up)
+        return False
+
+    def _advance(self, run: int) -> None:
+        self._chunks[run] = chunk = next(self._runs[run], None)
+        if chunk is None:
+            del self._runs[run], self._chunks[run]
+            self._heads = np.delete(self._heads, run, axis=0)
+        else:
+            self._heads[run, HEAD_VIEW], self._heads[run, HEAD_ROW] = chunk.view.ctypes.data, 0

@@ -1,0 +1,52 @@
+"""Stop words, --min-count and --top, in the form that kernels take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from cluster.ranking.counts import Counts, Strings, kernels
+from cluster.ranking.kernels import KEPT, MIN_COUNT, STOP_SPAN, STOP_TABLE, TOP, WINDOW
+from cluster.ranking.table import Table
+
+NO_TOP, NO_LEAST = 2**63 - 1, -(2**63)
+
+
+class Sieve:
+    """With no arguments, it keeps every row."""
+
+    def __init__(
+        self,
+        top: int | None = None,
+        min_count: int = NO_LEAST,
+        stopwords: frozenset[str] = frozenset(),
+        window: int = 1,
+    ) -> None:
+        self.top = top
+        self.state = np.zeros(KEPT + 1, np.int64)
+        self.state[[TOP, MIN_COUNT, WINDOW]] = top or NO_TOP, min_count, window
+        if stopwords:
+            self._stopwords = Table(grouped=False, memory=0, seed=0)
+            self._stopwords.add(Counts(None, Strings.of(stopwords), np.ones(len(stopwords), np.int64)))
+            self.state[STOP_TABLE] = self._stopwords.state.ctypes.data
+            self.state[STOP_SPAN] = 1 + max(word.count(" ") for word in stopwords)
+
+    def sift(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
+        """The rows that it keeps of a ranking, read no further than needed. Stop words alone need no order."""
+        state, group = self.state.copy(), None
+        for chunk in filter(len, chunks):
+            if chunk.groups:
+                if chunk.groups.at(0) != group:
+                    state[KEPT] = 0
+                group = chunk.groups.at(len(chunk) - 1)
+            yield from _kept(state, chunk)
+            if not chunk.groups and (state[KEPT] == state[TOP] or chunk.counts[-1] < state[MIN_COUNT]):
+                return
+
+
+def _kept(sieve: np.ndarray, chunk: Counts) -> Iterable[Counts]:
+    if sieve[TOP] == NO_TOP and not sieve[STOP_TABLE] and chunk.counts.min() >= sieve[MIN_COUNT]:
+        return [chunk]
+    rows = np.empty(len(chunk), np.uint32)
+    return chunk.take(rows[: kernels().sift_rows(sieve, chunk.view, rows)])
