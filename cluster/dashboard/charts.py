@@ -38,10 +38,12 @@ class Chart(NamedTuple):
 
     @property
     def labels(self) -> str:
-        """Single characters stand upright. Words are turned, and get more room if many are in a tall script."""
+        """Mostly single characters are staggered. Words are turned, with more room if many are in a tall script."""
         words = [point.row.key for point in self.points if len(point.row.key) > 1]
         tall = sum(max(word[:20]) >= FIRST_TALL_SCRIPT for word in words)
-        return "upright" if not words else "roomy" if tall > len(self.points) / 5 else "turned"
+        if tall > len(self.points) / 5:
+            return "roomy"
+        return "staggered" if len(words) < len(self.points) / 2 else "plain"
 
 
 def top(rows: Sequence[Row]) -> Chart:

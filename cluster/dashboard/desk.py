@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from cluster import api, runners
 from cluster.dashboard.errands import GLANCE, Errand, Errands
 from cluster.dashboard.views import Views
 from cluster.errors import ClusterError
-from cluster.model import Observer, Runner
+from cluster.model import JobStatus, Observer, Refusal, Runner
 from cluster.options import Placement
 from cluster.remote import RemoteRunner
 from cluster.watch import Watcher
@@ -25,6 +26,7 @@ class Sight(NamedTuple):
     """The cluster as it was last seen."""
 
     status: api.Status
+    refusals: Mapping[str, Sequence[Refusal]]  # by job; the server names them only until the job is collected
     trouble: str | None = None  # why it can't be seen now
     stopped: bool = False  # the private server, by `cluster down`
 
@@ -37,7 +39,7 @@ class Desk:
         self.watcher_error: str | None = None
         self._held, self._lock = ExitStack(), threading.RLock()
         self._watcher: Watcher | None = None
-        self._sight = Sight(api.Status(None))
+        self._sight = Sight(api.Status(None), {})
         self._looking: Errand | None = None
         self._open()
 
@@ -79,7 +81,7 @@ class Desk:
         for errand in errands:
             errand.wait(deadline - time.monotonic())
         if not self.placement.local and not self._runner.outlives_caller():
-            for job_id in {errand.job.id for errand in self.counts if errand.job}:
+            for job_id in {errand.job.id for errand in self.counts if errand.job and errand.value is None}:
                 with suppress(ClusterError):
                     self.cancel(job_id)
         self._release()
@@ -108,6 +110,14 @@ class Desk:
     def _see(self) -> None:
         try:
             status = api.status(self.asked)
-            self._sight = Sight(status, stopped=status.server is None)
+            refusals = {job.id: self._refusals(job) for job in status.jobs if job.refused}
+            self._sight = Sight(status, refusals, stopped=status.server is None)
         except ClusterError as error:
             self._sight = self._sight._replace(trouble=str(error))
+
+    def _refusals(self, job: JobStatus) -> Sequence[Refusal]:
+        known = self._sight.refusals.get(job.id, ())
+        if len(known) != job.refused and not job.collected and job.state != "cancelled":
+            with suppress(ClusterError), api.attach(job.id, self.placement, Observer()) as attached:
+                return attached.store.outcome().refusals
+        return known

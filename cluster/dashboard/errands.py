@@ -23,12 +23,19 @@ class Step(NamedTuple):
     total: int
 
 
+class Target(NamedTuple):
+    """The result that an errand stores."""
+
+    name: str
+    replace: bool
+
+
 class Errand(Observer):
     """Runs `work(errand)` at once. The work passes the errand on as its observer, or `errand.progress`."""
 
-    def __init__(self, work: Callable[[Errand], Any], title: str = "", name: str | None = None) -> None:
+    def __init__(self, work: Callable[[Errand], Any], title: str = "", target: Target | None = None) -> None:
         self.id, self.created = secrets.token_hex(4), time.time()
-        self.title, self.name = title, name  # of the result that it stores
+        self.title, self.target = title, target
         self.job: JobStatus | None = None
         self.step: Step | None = None
         self.notes: list[str] = []
@@ -92,11 +99,11 @@ class Errands:
     def __iter__(self) -> Iterator[Errand]:
         return reversed(list(self._all.values()))
 
-    def start(self, work: Callable[[Errand], Any], title: str, name: str | None) -> Errand:
+    def start(self, work: Callable[[Errand], Any], title: str, target: Target | None = None) -> Errand:
         """An error that comes at once is raised here."""
         for old in [errand for errand in self if not errand.running][REMEMBERED:]:
             self.dismiss(old.id)
-        errand = Errand(work, title, name)
+        errand = Errand(work, title, target)
         self._all[errand.id] = errand
         errand.glance()
         if errand.error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import lru_cache, partial
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from cluster.results.reading import Result
 from cluster.results.selecting import Progress
 
 KEPT = 8  # results, and sums; each holds files open
-ABANDONED_AFTER = 2.0  # seconds; a page that waits for a sum asks several times a second
+ABANDONED_AFTER = 3.0  # seconds; a page that waits for a sum asks several times a second
 
 
 class Opened:
@@ -107,11 +107,12 @@ class Views:
         errand.wait(errand.created + GLANCE - time.time())
         return summing.shown(errand)
 
-    def forget(self, name: str) -> None:
+    def keep_only(self, names: Collection[str]) -> None:
         """A removed result takes up disk for as long as it is open."""
         with self._lock:
-            self._opened.pop(name, None)
-            self._drop_sums(name)
+            for name in self._opened.keys() - names:
+                del self._opened[name]
+                self._drop_sums(name)
 
     def errands(self) -> list[Errand]:
         with self._lock:

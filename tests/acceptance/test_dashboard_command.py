@@ -78,8 +78,10 @@ def test_it_shares_the_private_server_with_other_commands(shell):
     dashboard.post("jobs/start-server")
     until(lambda: "1 worker on" in dashboard.get("/").text)
 
+    (shell.folder / "d" / "latin.txt").write_bytes(b"caf\xe9")
     job = shell.run("submit", "d", "--detach").stdout.strip()  # which keeps the server, as `up` does
     until(lambda: "Its result waits on the server" in dashboard.get("/").text)
+    assert "d/latin.txt" in dashboard.get("/").text
     assert dashboard.post("jobs/collect", job=job, name="late").status == 200
     assert stored_tsv("late") == expected
     dashboard.process.terminate()

@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse, Response
 
 from cluster import api
 from cluster.dashboard.desk import Desk
-from cluster.dashboard.errands import BEGIN_WITHIN, Errand
+from cluster.dashboard.errands import BEGIN_WITHIN, Errand, Target
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError, UsageError
@@ -122,40 +122,25 @@ def submit(desk: Desk, form: Fields) -> None:
         split_size=form.text("split_size"),
         memory=form.text("memory"),
     )
-    name = checked_name(form.text("name") or _unused_name(desk, paths[0]))
+    target = Target(checked_name(form.text("name") or _unused_name(paths[0])), "replace" in form)
     desk.revive()
 
     def work(errand: Errand) -> object:
-        return _store(errand, api.submit(replace(order, placement=desk.placement), errand, name, "replace" in form))
+        return _store(errand, api.submit(replace(order, placement=desk.placement), errand, *target))
 
-    desk.counts.start(work, order.search.title(), name)
+    desk.counts.start(work, order.search.title(), target)
 
 
 def resume(desk: Desk, form: Fields) -> None:
     """A count that was submitted here is stored under the name that it was given; any other waits to be collected."""
     job_id = form.get("job", "")
-    earlier = next((errand for errand in desk.counts if errand.job and errand.job.id == job_id), None)
-    name = earlier.name if earlier else None
-
-    def work(errand: Errand) -> object:
-        with api.attach(job_id, desk.placement, errand) as job:
-            api.resume(job)
-            if name:
-                return _store(errand, api.wait(job, errand, name=name))
-            job.wait(errand)
-            return None
-
-    desk.counts.start(work, f"job {job_id}", name)
+    target = next((errand.target for errand in desk.counts if errand.job and errand.job.id == job_id), None)
+    _take_up(desk, job_id, target)
 
 
 def collect(desk: Desk, form: Fields) -> None:
-    job_id, name = form.get("job", ""), checked_name(form.needed("name", "give the result a name"))
-
-    def work(errand: Errand) -> object:
-        with api.attach(job_id, desk.placement, errand) as job:
-            return _store(errand, api.wait(job, errand, name=name, replace="replace" in form))
-
-    desk.counts.start(work, f"job {job_id}", name)
+    name = checked_name(form.needed("name", "give the result a name"))
+    _take_up(desk, form.get("job", ""), Target(name, "replace" in form))
 
 
 def stop(desk: Desk, form: Fields) -> None:
@@ -184,6 +169,18 @@ def start_server(desk: Desk, form: Fields) -> None:
     desk.revive()
 
 
+def _take_up(desk: Desk, job_id: str, target: Target | None) -> None:
+    def work(errand: Errand) -> object:
+        with api.attach(job_id, desk.placement, errand) as job:
+            api.resume(job)
+            if target:
+                return _store(errand, api.wait(job, errand, None, *target))
+            job.wait(errand)
+            return None
+
+    desk.counts.start(work, f"job {job_id}", target)
+
+
 def _store(errand: Errand, counting: AbstractContextManager[api.Ranking]) -> object:
     try:
         with counting as ranking:
@@ -198,9 +195,9 @@ def _store(errand: Errand, counting: AbstractContextManager[api.Ranking]) -> obj
         raise
 
 
-def _unused_name(desk: Desk, path: str) -> str:
+def _unused_name(path: str) -> str:
     """After the first path: books, then books-2."""
-    taken = {summary.name for summary in list_results()} | {errand.name for errand in desk.counts if errand.running}
+    taken = {summary.name for summary in list_results()}
     try:
         stem = checked_name(Path(path).absolute().name.partition(".")[0][:40])
     except UsageError:

@@ -18,20 +18,22 @@ from cluster.results.summing import sum_results
 
 def show(desk: Desk, query: Fields) -> Response:
     sums = [errand for errand in desk.sums if errand.running or errand.error]
-    return render(desk, "results.html", results=list_results(), sums=sums)
+    results = list_results()
+    desk.views.keep_only({summary.name for summary in results})
+    return render(desk, "results.html", results=results, sums=sums)
 
 
 def add(desk: Desk, form: Fields) -> str:
     """Sums the results that are ticked in the list, or the files that are ticked in the tree of one."""
     parts = parts_of(desk, form["of"], form) if "of" in form else form.getlist("part")
     if not parts:
-        raise UsageError("tick what is to be added first")
+        raise UsageError("nothing is ticked; tick what the sum should hold")
     name = checked_name(form.needed("name", "give the sum a name"))
 
     def work(errand: Errand) -> None:
         sum_results(name, parts, replace="replace" in form, progress=errand.progress)
 
-    return "/results" if desk.sums.start(work, name, name).running else result_url(name)
+    return "/results" if desk.sums.start(work, name).running else result_url(name)
 
 
 def give_up(desk: Desk, form: Fields) -> None:
@@ -41,7 +43,6 @@ def give_up(desk: Desk, form: Fields) -> None:
 
 def remove(desk: Desk, form: Fields) -> str:
     remove_result(form.get("name", ""))
-    desk.views.forget(form["name"])
     return "/results"
 
 
