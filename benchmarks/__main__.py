@@ -6,6 +6,7 @@ The status is 1 if answers differ or a case fails. A missed target is reported, 
 import argparse
 import os
 import platform
+import signal
 import subprocess
 import sys
 import tempfile
@@ -105,6 +106,7 @@ def main() -> int:
 
 
 if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers and workers are stopped too
     try:
         sys.exit(main())
     except Unavailable as error:
