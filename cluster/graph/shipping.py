@@ -31,7 +31,7 @@ class Shipment(NamedTuple):
 
     python: str
     code: bytes
-    sources: dict[str, list[str]]  # the lines of the functions' files, for tracebacks
+    lines: dict[str, dict[int, str]]  # for tracebacks: those of the functions alone, since a script may hold secrets
 
 
 class _Pickler(cloudpickle.Pickler):
@@ -39,12 +39,15 @@ class _Pickler(cloudpickle.Pickler):
 
     def __init__(self, stream: IO[bytes]) -> None:
         super().__init__(stream)
-        self.files: set[str] = set()
+        self.lines: dict[str, dict[int, str]] = {}
 
     def reducer_override(self, value: Any) -> Any:
         if not isinstance(value, CodeType):
             return super().reducer_override(value)
-        self.files.add(value.co_filename)
+        lines = self.lines.setdefault(value.co_filename, {})
+        for code in (nested := [value]):
+            nested += [each for each in code.co_consts if isinstance(each, CodeType)]
+            lines |= {line: linecache.getline(code.co_filename, line) for _, _, line in code.co_lines() if line}
         return marshal.loads, (marshal.dumps(value),)
 
 
@@ -58,7 +61,7 @@ def pack(content: Any, label: str) -> Shipment:
         pickler.dump(content)
     except (TypeError, AttributeError, ValueError, pickle.PicklingError) as error:
         raise UsageError(f"{label} can't be sent to workers: {error}; make that object inside the function") from None
-    return Shipment(python_version(), code.getvalue(), {file: linecache.getlines(file) for file in pickler.files})
+    return Shipment(python_version(), code.getvalue(), pickler.lines)
 
 
 def unpack(shipment: Shipment) -> Any:
@@ -68,8 +71,9 @@ def unpack(shipment: Shipment) -> Any:
             f"{worker} runs {python_version()}, but the graph was sent from {shipment.python};"
             " use the same version of Python on both"
         )
-    for file, lines in shipment.sources.items():
-        linecache.cache[file] = (0, None, lines, file)
+    for file, lines in shipment.lines.items():
+        if any(linecache.getline(file, number) != line for number, line in lines.items()):
+            linecache.cache[file] = (0, None, [lines.get(each, "\n") for each in range(1, max(lines) + 1)], file)
     try:
         return pickle.loads(shipment.code)
     except ModuleNotFoundError as error:
@@ -90,13 +94,11 @@ def sending_source(functions: Iterable[Any], *, neighbours: bool) -> Iterator[No
 
     So is whatever it uses from its module and, with `neighbours`, from the modules in the same folder.
     """
-    homes = {sys.modules.get(getattr(each, "__module__", "")) for call in functions for each in _layers(call)}
+    calls = [each for call in functions for each in (call, getattr(call, "func", None))]  # as in functools.partial
+    homes = {sys.modules.get(getattr(call, "__module__", "")) for call in calls}
     own = {module for module in homes if module and _is_users(module)}
     if neighbours:
-        files = [_file(module) for module in own] + [
-            _globals_file(each) for call in functions for each in _layers(call)
-        ]
-        folders = {os.path.dirname(file) for file in files if file}
+        folders = {os.path.dirname(file) for file in (*map(_file, own), *map(_script, calls)) if file}
         own |= {module for module in list(sys.modules.values()) if _folder(module) in folders and _is_users(module)}
     with _registry:
         known = cloudpickle.list_registry_pickle_by_value()
@@ -110,12 +112,10 @@ def sending_source(functions: Iterable[Any], *, neighbours: bool) -> Iterator[No
                 cloudpickle.unregister_pickle_by_value(module)
 
 
-def _layers(call: Any) -> tuple[Any, Any]:
-    return call, getattr(call, "func", None)  # as in functools.partial
-
-
-def _globals_file(call: Any) -> str:
-    return os.path.abspath(file) if (file := getattr(call, "__globals__", {}).get("__file__")) else ""
+def _script(call: Any) -> str:
+    """The file of a function whose module can't be imported, as when `runpy` ran it."""
+    space = getattr(call, "__globals__", {})
+    return os.path.abspath(space["__file__"]) if "__file__" in space and space["__name__"] not in sys.modules else ""
 
 
 def _file(module: Any) -> str:

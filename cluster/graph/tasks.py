@@ -87,7 +87,7 @@ def join_task(context: TaskContext) -> None:
 
 def window_task(context: TaskContext) -> None:
     task = _Task(context)
-    # Last come the streams that are cut into sets, so that what those are joined with is at hand.
+    # A window's feed comes before those that its sets are joined with, and its records would have to wait for them.
     for feed in reversed(task.work.feeds):
         task.write(task.flow.push(feed.step, task.load(feed, [])))
         for batch in task.chunks(feed):
@@ -138,9 +138,8 @@ class _Task:
         spool, members = Spool(memory=SPOOLED_BUDGETS * work.budget), defaultdict(list)
         with blamed(self.head.label):
             for batch in self.chunks(feed):
-                for part, rows in exchange.split(
-                    batch, keys.buckets_of(batch, action.keys, work.tasks * parts) % parts
-                ):
+                finer = keys.buckets_of(batch, action.keys, work.tasks * parts)
+                for part, rows in exchange.split(batch, finer % parts):
                     members[part].append(len(spool))
                     spool.add(rows)
                 self.context.progress(0)

@@ -1,5 +1,8 @@
 """How a graph becomes stages, and what travels between them."""
 
+import linecache
+import pickle
+import runpy
 import threading
 
 import pytest
@@ -98,6 +101,17 @@ def test_a_worker_with_another_python_says_so(traffic, monkeypatch):
     with pytest.raises(
         JobFailed, match=r"runs cpython 3\.99, but the graph was sent from cpython 3\.\d+; use the same"
     ):
+        traffic(plan)
+
+
+def test_a_traceback_shows_code_that_the_worker_lacks_but_no_other_line_travels(traffic, tmp_path):
+    script = tmp_path / "job.py"
+    script.write_text("URL = 'redis://:secret@host'\ndef fail(record):\n    return [1 / 0 for _ in 'a']\n")
+    plan = plan_of(ROWS.map(runpy.run_path(str(script))["fail"]), [{}])
+    script.unlink()
+    linecache.clearcache()
+    assert b"secret" not in pickle.dumps(plan)
+    with pytest.raises(JobFailed, match=r"line 3, in fail\n    return \[1 / 0"):
         traffic(plan)
 
 
