@@ -119,7 +119,7 @@ class Host:
     def signal(self, number: int) -> None:
         """To all that runs here. A stock worker's child has a process group of its own, and may be just forking."""
         reached = {self._holder.pid}
-        while fresh := self.processes() - reached:
+        while fresh := self._processes() - reached:
             for pid in fresh:
                 with suppress(ProcessLookupError):
                     os.kill(pid, number)
@@ -137,7 +137,7 @@ class Host:
     def reconnect(self, how: str) -> None:
         _run("nft", f"delete element ip cuts {how} {{ {self._address} }}")
 
-    def processes(self) -> set[int]:
+    def _processes(self) -> set[int]:
         found = set()
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with suppress(OSError):

@@ -40,9 +40,7 @@ def check(folder: Path, seeds: Sequence[int], at_once: int, say: Callable[[str],
             say(f"seed {seed:3} {job_of(seed):7} identical, {outcome['seconds']:2.0f} s, {lost} lost: {struck}")
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    say(
-        f"\n{len(seeds) - len(faults)} of {len(seeds)} runs were byte-identical to a calm one; {losing} lost an attempt."
-    )
+    say(f"\n{len(seeds) - len(faults)} of {len(seeds)} runs were identical to a calm one; {losing} lost an attempt.")
     for name, amount in sorted(totals.items()):
         say(f"{amount:6,} {name}")
     if not faults and 2 * losing < len(seeds):

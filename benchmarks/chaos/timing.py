@@ -2,11 +2,12 @@
 
 import os
 import statistics
+import sys
 import time
 from pathlib import Path
 
 from benchmarks.chaos.hosts import Broken, isolated
-from benchmarks.chaos.rig import CLUSTER, OURS, Rig
+from benchmarks.chaos.rig import CLUSTER, OURS, PATIENCE, Rig
 from benchmarks.chaos.trial import RATE
 
 KILLS = 5
@@ -77,47 +78,50 @@ def cost(folder: Path, tasks: int, workers: int) -> str:
 
 
 def measure_cost(folder: str, tasks: int, workers: int) -> str:
-    """Real workers on tasks of a few hundred bytes, which they read in place: nearly all that is left is scheduling."""
-    rig = Rig(Path(folder), "cost", patience=300 + tasks / 10)
-    empty = rig.server.redis.info("memory")["used_memory"]
-    pool, master = rig.start("pool", [*OURS, "-w", str(workers)]), rig.start("master", [CLUSTER, "master"])
+    """Real tasks of a few hundred bytes, read in place: nearly all that they cost is being scheduled and carried."""
+    rig = Rig(Path(folder), "cost", patience=PATIENCE + tasks / 5)
+    empty = rig.server.redis.info()
+    crowd = rig.start("crowd", [sys.executable, "-m", "benchmarks.chaos.crowd", str(workers)])
+    master = rig.start("master", [CLUSTER, "master"])
     rig.await_workers(workers)
-    parts = {"Redis": {rig.redis.pid}, "cluster master": {master.process.pid}, "workers": pool.host.processes()}
-    before, began = {part: _cpu_seconds(pids) for part, pids in parts.items()}, time.monotonic()
-    idle = rig.server.redis.info()
+    pids = {"Redis": rig.redis.pid, "cluster master": master.process.pid, "all workers": crowd.process.pid}
+    before, idle = {part: _cpu_seconds(pid) for part, pid in pids.items()}, rig.server.redis.info()
+    began = time.monotonic()
     rig.submit(["--include", "large.txt", "-m", str(tasks), "-r", "1"])
-    parts["waiting client"] = {rig.submitter.process.pid}
-    cpu, memory, connections = dict.fromkeys(parts, 0.0), dict.fromkeys(parts, 0), 0
+    pids["waiting client"] = rig.submitter.process.pid
+    cpu, memory, connections = dict.fromkeys(pids, 0.0), dict.fromkeys(pids, 0), 0
 
     def sample() -> bool:
         nonlocal connections
-        for part, pids in parts.items():  # a process that has ended can be read until it is waited for
-            cpu[part] = _cpu_seconds(pids) - before.get(part, 0)
-            memory[part] = max(memory[part], *map(_own_memory, pids))
+        for part, pid in pids.items():  # a process that has ended can be read until it is waited for
+            cpu[part] = _cpu_seconds(pid) - before.get(part, 0)
+            memory[part] = max(memory[part], _own_memory(pid))
         connections = max(connections, rig.server.redis.info("clients")["connected_clients"])
         return not rig.is_waiting()
 
     rig.until(sample, "the job to end", SAMPLE_EVERY)
     rig.result()
-    seconds, info, stages = time.monotonic() - began, rig.server.redis.info(), rig.status().stages
-    tasks = sum(stage.tasks for stage in stages)
-    commands = info["total_commands_processed"] - idle["total_commands_processed"]
-    return "\n".join(
-        [
-            f"{tasks:,} tasks in {sum(stage.attempts for stage in stages):,} attempts, on {workers} workers with "
-            f"{connections} connections, took {seconds:.0f} s.",
-            f"  {'':16}{'CPU per task':>14}{'largest process':>18}",
-            *(f"  {part:16}{1000 * cpu[part] / tasks:11.2f} ms{memory[part] / 1e6:15.0f} MB" for part in parts),
-            f"Redis ran {commands / tasks:.0f} commands per task. It held {(idle['used_memory'] - empty) / workers / 1e3:.0f}"
-            f" kB per idle worker, and at most {(info['used_memory_peak'] - idle['used_memory']) / tasks / 1e3:.1f} kB"
-            " more per task.",
-        ]
-    )
+    seconds, last, stages = time.monotonic() - began, rig.server.redis.info(), rig.status().stages
+    crowd.process.terminate()
+    crowd.process.wait()
+    tasks, attempts = sum(stage.tasks for stage in stages), sum(stage.attempts for stage in stages)
+    commands = (last["total_commands_processed"] - idle["total_commands_processed"]) / tasks
+    per_worker = (idle["used_memory"] - empty["used_memory"]) / workers
+    per_task = (last["used_memory_peak"] - idle["used_memory"]) / tasks
+    lines = [
+        f"{tasks:,} tasks, {attempts:,} attempts, {workers} workers, {connections} connections: {seconds:.0f} s.",
+        f"  {'':16}{'CPU per task':>14}{'peak memory':>14}",
+        *(f"  {part:16}{1000 * cpu[part] / tasks:11.2f} ms{memory[part] / 1e6:11.0f} MB" for part in pids),
+        f"The workers spent {1000 * float(crowd.output.read_text()) / tasks:.2f} ms per task as masters.",
+        f"Redis ran {commands:.0f} commands per task, and held {per_worker / 1e3:.0f} kB per idle worker "
+        f"and {per_task / 1e3:.1f} kB per task.",
+    ]
+    return "\n".join(lines)
 
 
-def _cpu_seconds(pids: set[int]) -> float:
-    stats = [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in pids]
-    return sum(int(stat[11]) + int(stat[12]) for stat in stats) / os.sysconf("SC_CLK_TCK")
+def _cpu_seconds(pid: int) -> float:
+    stat = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def _own_memory(pid: int) -> int:
