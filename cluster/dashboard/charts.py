@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ from cluster.results.ranking import Row
 TOP = 100
 FEWEST_PLACES = 12  # a short ranking keeps to the left, and is not stretched across the page
 GRIDLINES = 5
+LABEL, LONG_LABEL = 10, 18  # characters; phrases and lines get the longer
 FIRST_TALL_SCRIPT = (
     "\u0590"  # Hebrew; Arabic, the Indic scripts and Chinese follow, and Latin, Greek and Cyrillic precede
 )
@@ -44,6 +46,16 @@ class Chart(NamedTuple):
         if tall > len(self.points) / 5:
             return "roomy"
         return "staggered" if len(words) < len(self.points) / 2 else "plain"
+
+    @property
+    def has_long_labels(self) -> bool:
+        return sum(len(point.row.key) > fitting(point.row.key, False) for point in self.points) > len(self.points) / 5
+
+
+def fitting(key: str, long: bool) -> int:
+    """How many of a key's characters fit under the axis."""
+    room = LONG_LABEL if long else LABEL
+    return room // 2 if any(unicodedata.east_asian_width(char) in "WF" for char in key[:room]) else room
 
 
 def top(rows: Sequence[Row]) -> Chart:
