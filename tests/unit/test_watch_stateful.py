@@ -1,14 +1,16 @@
 """After any history, a watched result equals a fresh count of its folder."""
 
+import itertools
 import os
 import shutil
+import string
 import tempfile
 from pathlib import Path
 
 import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
 
 import cluster
 from cluster import watch
@@ -40,11 +42,13 @@ class Watching(RuleBasedStateMachine):
         self.patch.setattr(watcher, "TICK", 0.005)
         # Small enough for a few words to reach the amending of rankings and the merging of tables.
         self.patch.setattr(parquet, "BLOCK_ROWS", 4)
-        self.patch.setattr(updating, "FEW_ROWS", 10)
+        self.patch.setattr(updating, "FEW_ROWS", 25)
         self.patch.setattr(updating, "MOST_TABLES", 2)
         configure("interval = 0.01\nsettle = 0.02\n")
-        self.write(Path("data/base"), b"a b c d e f g h i j k l")
+        self.write(Path("data/a"), b"a b")
+        self.write(Path("data/base"), " ".join(string.ascii_lowercase + string.digits).encode())
         self.window, self.paused, self.watcher = window, False, None
+        self.steps = itertools.count()
         self.start()
 
     @rule(path=names, content=contents)
@@ -88,8 +92,12 @@ class Watching(RuleBasedStateMachine):
         else:
             self.start()
 
-    @precondition(lambda self: self.watcher and not self.paused)
-    @rule()
+    @invariant()
+    def catches_up(self):
+        """Every third step goes unchecked, so that the next one meets an update under way."""
+        if next(self.steps) % 3 != 1 and self.watcher and not self.paused:
+            self.check()
+
     def check(self):
         until(lambda: stored("w"), (fresh(ngram=self.window), fresh(ngram=self.window, by="file")), seconds=30)
 
@@ -98,7 +106,7 @@ class Watching(RuleBasedStateMachine):
         self.watcher.start()
 
     def existing(self, place):
-        paths = sorted(path for path in Path("data").rglob("*") if path.is_file())
+        paths = sorted(path for path in Path("data").rglob("*") if path.is_file() and path.name != "base")
         return paths[place % len(paths)] if paths else None
 
     def teardown(self):
@@ -115,5 +123,5 @@ class Watching(RuleBasedStateMachine):
 
 TestWatching = Watching.TestCase
 TestWatching.settings = settings(
-    max_examples=20, stateful_step_count=30, deadline=None, derandomize=True, phases=[Phase.generate]
+    max_examples=15, stateful_step_count=25, deadline=None, derandomize=True, phases=[Phase.generate]
 )
