@@ -6,29 +6,22 @@ import contextlib
 import glob
 import os
 import re
-import shutil
 import stat
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from cluster.config import MIB
-from cluster.errors import ClusterError, UsageError
+from cluster.errors import UsageError
 from cluster.inputs import naming
 from cluster.inputs.files import explain, fingerprinted, stamp_of
-from cluster.inputs.formats import ending_by_signature
+from cluster.inputs.spooling import PRIVATE_PATHS, spooled, standard_input
 from cluster.model import Refusal, Source
 
 PathLike = str | os.PathLike[str]
-
-# These mean something else in each process, or have no true size, so workers get a copy.
-_PRIVATE_PATHS = ("/dev/stdin", "/dev/fd/", "/dev/null", "/proc/")
-_new_source = partial(tuple.__new__, Source)
 
 
 class PassedOver(NamedTuple):
@@ -107,7 +100,7 @@ class _Search:
     def read_list(self, path: str) -> list[str]:
         try:
             if path == "-":
-                return naming.listed_paths(_standard_input().read())
+                return naming.listed_paths(standard_input().read())
             self._forbid_output(path, os.stat(path))
             return naming.listed_paths(Path(path).read_bytes())
         except OSError as error:
@@ -115,7 +108,7 @@ class _Search:
 
     def add(self, given: str) -> None:
         if given == "-":
-            self._add_stream("-", _standard_input(), self._spool_for("-"))
+            self._add_stream("-", standard_input(), self._spool_for("-"))
             return
         path = naming.tidy(given)
         if "\0" in path:
@@ -136,7 +129,7 @@ class _Search:
         self._forbid_output(path, status)
         if stat.S_ISDIR(status.st_mode):
             self._walk(path)
-        elif stat.S_ISFIFO(status.st_mode) or path.startswith(_PRIVATE_PATHS):
+        elif stat.S_ISFIFO(status.st_mode) or path.startswith(PRIVATE_PATHS):
             folder = self._spool_for(path)  # first, since opening a pipe waits for its writer
             with open(self._absolute(path), "rb") as stream:
                 self._add_stream(path, stream, folder)
@@ -241,7 +234,7 @@ class _Search:
         elif identity not in self._sources:
             name = path if path.isascii() else naming.printable(path)
             absolute = path if path[0] == "/" else self._here + path
-            self._sources[identity] = _new_source((name, absolute, status.st_size, stamp_of(status), named, None))
+            self._sources[identity] = Source(name, absolute, status.st_size, stamp_of(status), named)
 
     def _absolute(self, path: str) -> str:
         return path if not path or path[0] == "/" else self._here + path
@@ -256,23 +249,10 @@ class _Search:
         return self._spool().absolute()
 
     def _add_stream(self, name: str, stream: BinaryIO, folder: Path) -> None:
-        """Copies a stream to a file, which tasks can cut and read again."""
         if self._output:
             self._forbid_output(name, os.fstat(stream.fileno()))
-        head = stream.read(MIB)
-        copy = folder / f"{len(self._sources)}-{os.path.basename(name)[-100:]}"
-        if (ending := ending_by_signature(head)) and copy.suffix.lower() != f".{ending}":
-            copy = copy.with_name(f"{copy.name}.{ending}")
-        try:
-            with copy.open("xb") as target:
-                target.write(head)
-                if len(head) == MIB:  # a terminal would wait for a second end of input
-                    shutil.copyfileobj(stream, target, MIB)
-        except OSError as error:
-            raise ClusterError(f"can't copy {name} to {copy.parent}: {error.strerror}; make room there") from None
-        status = copy.stat()
-        source = Source(naming.printable(name), str(copy), status.st_size, stamp_of(status), named=True)
-        self._sources[_identity(status)] = source
+        source = spooled(name, stream, folder, len(self._sources))
+        self._sources[_identity(os.stat(source.path))] = source
 
     def _forbid_output(self, path: str, status: os.stat_result) -> None:
         if _identity(status) == self._output:
@@ -287,12 +267,6 @@ class _Search:
 
 def _identity(status: os.stat_result) -> tuple[int, int]:
     return status.st_dev, status.st_ino
-
-
-def _standard_input() -> BinaryIO:
-    if sys.stdin is None:
-        raise UsageError("`-` reads standard input, which is closed; pipe some text in, or name a file")
-    return sys.stdin.buffer
 
 
 def _output_is_input(path: str) -> UsageError:

@@ -26,7 +26,7 @@ _SIGNATURES = {
     "gz": (b"\x1f\x8b",),
     "bz2": tuple(b"BZh%d%s" % (level, block) for level in range(1, 10) for block in (b"1AY&SY", b"\x17rE8P\x90")),
     "xz": (b"\xfd7zXZ\0",),
-    "zst": (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"),  # pzstd opens with a skippable frame
+    "zst": (b"\x28\xb5\x2f\xfd", *(b"%c\x2a\x4d\x18" % skippable for skippable in range(0x50, 0x60))),
     "parquet": (b"PAR1\x15",),
 }
 

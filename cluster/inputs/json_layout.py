@@ -85,10 +85,6 @@ def _whole_records(data: bytes, offset: int, depth: int, level: int, *, ended: b
     between = np.maximum(depths, depths - steps) <= level  # commas, line ends and the array's own brackets
     text[marks[breaks]] = _SPACE
     text[marks[between]] = _LINE_END
-    # Indentation must not hide from the reader where a record starts and ends.
-    edges = np.concatenate([marks[(steps > 0) & (depths == level + 1)] - 1, marks[(steps < 0) & (depths == level)] + 1])
-    edges = edges[(edges >= 0) & (edges < len(text))]
-    text[edges[text[edges] <= _SPACE]] = _LINE_END
 
     final = int(depths[-1]) if len(depths) else depth
     if ended and final <= level:

@@ -15,6 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
+from cluster import native
 from cluster.inputs import columns, fields, strings
 from cluster.inputs.blocks import Block
 from cluster.inputs.columns import Records, Texts, Unusual
@@ -33,31 +34,30 @@ _FOR_TEXTS = json.JSONDecoder(
 _FOR_VALUES = json.JSONDecoder(strict=False)
 # Concatenated files leave byte order marks between records.
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
+_LINE = re.compile(rb"[^ \t\n][^\n]*")
+_ESCAPED_ASCII = re.compile(rb"\\u00[3-7][0-9a-fA-F]")
 _SCALARS = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), type(None): pa.null()}
 _EXACT_IN_A_FLOAT = 2**53
 
 
 class Lines:
-    """The lines of a block that are not empty."""
+    """The lines of a block that are not blank."""
 
     def __init__(self, content: Content, block: Block) -> None:
         self._content = content
         self._data, self._offset = bytes(block.data), block.offset
-        text = np.frombuffer(self._data, np.uint8)
-        edges = np.concatenate([[-1], np.flatnonzero(text == ord("\n")), [len(text)]])
-        starts, ends = edges[:-1] + 1, edges[1:]
-        self._starts, self._ends = starts[starts < ends], ends[starts < ends]
-        self._objects = np.flatnonzero(text[self._starts] == ord("{"))
-        self._closed = bool((text[self._ends[self._objects] - 1] == ord("}")).all())
 
     def sample(self, decoder: json.JSONDecoder) -> Record:
         try:
-            return _records_in(self._line(self._objects[0]), decoder)[0]
-        except (IndexError, ValueError, RecursionError, BadRecord):
+            return _records_in(_decoded(next(_LINE.finditer(self._data))), decoder)[0]
+        except (StopIteration, IndexError, ValueError, RecursionError, BadRecord):
             raise Unusual from None
 
     def batch(self, schema: pa.Schema, other_fields: str) -> pa.RecordBatch:
-        """A row for each line that holds an object."""
+        """A row for each line."""
+        rows = native.load("cluster.inputs.kernels").count_objects(self._data, len(self._data))
+        if rows <= 0 or not schema.names:
+            raise Unusual
         try:
             table = pyarrow.json.read_json(
                 pa.BufferReader(self._data),
@@ -67,7 +67,7 @@ class Lines:
             table.validate()
         except pa.ArrowException:
             raise Unusual from None
-        if len(table) != len(self._objects) or not self._closed or 0 in table.shape:
+        if len(table) != rows:
             raise Unusual
         return table.combine_chunks().to_batches()[0]
 
@@ -75,8 +75,9 @@ class Lines:
         self, decoder: json.JSONDecoder, use: Callable[[Record], T], rows: np.ndarray | None = None
     ) -> Iterator[T]:
         """What `use` makes of every good record, or of those in some rows of the batch."""
-        for index in range(len(self._starts)) if rows is None else self._objects[rows].tolist():
-            line, at, problem = self._line(index), 0, None
+        lines = list(_LINE.finditer(self._data))
+        for match in lines if rows is None else map(lines.__getitem__, rows):
+            line, at, problem = _decoded(match), 0, None
             try:
                 yield from [use(record) for record in _records_in(line, decoder)]
             except json.JSONDecodeError as error:
@@ -87,10 +88,11 @@ class Lines:
             except BadRecord as error:
                 problem = str(error)
             if problem:
-                self._content.skip_record(self._offset + int(self._starts[index]) + at, problem)
+                self._content.skip_record(self._offset + match.start() + at, problem)
 
-    def _line(self, index: int) -> str:
-        return self._data[self._starts[index] : self._ends[index]].decode("utf-8", "surrogateescape")
+
+def _decoded(line: re.Match[bytes]) -> str:
+    return line[0].decode("utf-8", "surrogateescape")
 
 
 def _records_in(line: str, decoder: json.JSONDecoder) -> list[Record]:
@@ -104,14 +106,14 @@ def _records_in(line: str, decoder: json.JSONDecoder) -> list[Record]:
 
 
 def texts(visit: Visit) -> Iterator[Texts]:
-    any_text = False
+    has_field = not visit.first  # the first piece finds out for them all
     with content_of(visit) as content:
         for block in record_blocks(content):
             for found in _texts_in(Lines(content, block), visit):
-                any_text |= len(found.texts) > 0
+                if not (has_field or len(found.texts)):
+                    _require_field(visit)
+                has_field = True
                 yield found
-        if visit.first and not any_text:
-            _require_field(visit)
 
 
 def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
@@ -169,6 +171,8 @@ def _require_field(visit: Visit) -> None:
 
     try:
         for block in record_blocks(content, EVERYTHING):
+            if any_record and not _may_hold(bytes(block.data), field):
+                continue
             for found in Lines(content, block).each(_FOR_TEXTS, has_field):
                 if found:
                     return
@@ -177,6 +181,14 @@ def _require_field(visit: Visit) -> None:
         visit.tallies = tallies  # each piece tallies its own bad records
     if any_record:
         raise fields.no_such_field(field, others)
+
+
+def _may_hold(data: bytes, field: str) -> bool:
+    """A quick look for the field's last key, so that a mistyped --field is soon refused however large the file."""
+    key = fields.folded(field.rpartition(".")[2])
+    if not re.fullmatch(r"[\w -]+", key, re.ASCII) or _ESCAPED_ASCII.search(data):
+        return True
+    return re.search(rb'%s[^"]{0,64}"\s*:' % key.encode(), data.lower()) is not None
 
 
 def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:

@@ -6,6 +6,7 @@ import contextlib
 import io
 import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import IO, Any
 
 import pyarrow as pa
@@ -18,7 +19,7 @@ from cluster.inputs.compression import unpacked
 from cluster.inputs.fields import BadRecord
 from cluster.inputs.visit import BLOCK, Visit
 
-MOST_ROWS = 32_768  # in a batch
+MOST_ROWS = 8192  # in a batch
 
 
 def texts(visit: Visit) -> Iterator[Texts]:
@@ -49,6 +50,7 @@ def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
 
 @contextlib.contextmanager
 def _opened(visit: Visit) -> Iterator[pq.ParquetFile]:
+    """Whatever Arrow objects to while the file is open becomes a refusal."""
     with contextlib.ExitStack() as stack:
         source: IO[bytes] | _Seekable = _Seekable(visit)
         # pandas users often name a file .parquet.gz for the compression inside it.
@@ -56,8 +58,7 @@ def _opened(visit: Visit) -> Iterator[pq.ParquetFile]:
             source = stack.enter_context(tempfile.TemporaryFile())
             source.writelines(unpacked(visit))
         with _damage_refused():
-            file = pq.ParquetFile(source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True)
-        yield file
+            yield pq.ParquetFile(source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True)
 
 
 @contextlib.contextmanager
@@ -79,25 +80,24 @@ def _batches(visit: Visit, file: pq.ParquetFile, names: list[str]) -> Iterator[t
         if file.schema_arrow.names.count(name) > 1:
             raise Unreadable(f"several columns are named {name!r}; rename all but one")
     names, next_row = list(dict.fromkeys(names)), 1
-    with _damage_refused():
-        for index in range(file.num_row_groups):
-            group = file.metadata.row_group(index)
-            row, next_row = next_row, next_row + group.num_rows
-            if not group.num_rows or not group.num_columns:
-                continue
-            start = _start_of(group, visit.source.size)
-            if not visit.piece.start <= start < visit.piece.end:
-                continue
-            size = sum(group.column(column).total_compressed_size for column in range(group.num_columns))
+    for index, (group, start, end) in enumerate(_row_groups(file, visit.source.size)):
+        row, next_row = next_row, next_row + group.num_rows
+        if group.num_rows > 0 and visit.piece.start <= start < visit.piece.end:
             rows = min(MOST_ROWS, 1 + 2 * BLOCK * group.num_rows // max(1, group.total_byte_size))
             for batch in file.iter_batches(rows, [index], names, use_threads=False):
                 yield batch, row
                 row += len(batch)
-                visit.reach(start + size - size * (next_row - row) // group.num_rows)
+                visit.reach(end - (end - start) * (next_row - row) // group.num_rows)
+            if row != next_row:
+                raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
 
 
-def _start_of(group: Any, size: int) -> int:
-    return max(0, min(group.column(0).data_page_offset, size - 1))
+def _row_groups(file: pq.ParquetFile, size: int) -> Iterator[tuple[Any, int, int]]:
+    """Each with where it starts and ends, going by the sizes. Asked for a damaged one's true offset, Arrow aborts."""
+    groups = [file.metadata.row_group(index) for index in range(file.num_row_groups)]
+    edges = list(accumulate((max(1, group.total_byte_size) for group in groups), initial=0))
+    for group, (start, end) in zip(groups, pairwise(edges), strict=True):
+        yield group, start * size // edges[-1], end * size // edges[-1]
 
 
 def _checked(visit: Visit, texts: pa.Array, first_row: int) -> pa.Array:

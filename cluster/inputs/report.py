@@ -14,6 +14,7 @@ BAD_RECORDS = "bad records"
 HALF_CHARACTERS = "half characters"
 NO_FIELD = "records without the field"
 NO_GROUP = "texts without a group"
+PLAIN_FILES = "plain files in a job with a field"
 
 MOST_NAMED = 10  # refusals that get a line of their own
 
@@ -34,7 +35,11 @@ _SKIPPED = {
 
 
 def summarize(
-    passed_over: Sequence[tuple[str, str]], refusals: Sequence[Refusal], tallies: Mapping[str, int]
+    passed_over: Sequence[tuple[str, str]],
+    refusals: Sequence[Refusal],
+    tallies: Mapping[str, int],
+    *,
+    every: bool = False,
 ) -> list[str]:
     """What was refused, passed over or skipped. Names may hold control characters."""
     lines = _refused(sorted(set(refusals)))
@@ -47,20 +52,31 @@ def summarize(
         lines.append(f"skipped {listed}")
     if listed := _listed(tallies, {NO_GROUP: ("text has", "texts have")}):
         lines.append(f"{listed} nothing in the --by field, and went into the empty group")
+    if listed := _listed(tallies, {PLAIN_FILES: ("file was", "files were")}):
+        lines.append(f"{listed} read as plain text, where --field has no effect; --as names another format")
     return lines
+
+
+def unabridged(refusals: Sequence[Refusal]) -> list[str]:
+    """For -v: a line for each refusal, where `summarize` names only some."""
+    return list(map(_line, refusals)) if len(refusals) > MOST_NAMED else []
+
+
+def _line(refusal: Refusal) -> str:
+    return f"refused {refusal.name}: {refusal.reason}"
 
 
 def _refused(refusals: Sequence[Refusal]) -> list[str]:
     if len(refusals) <= MOST_NAMED:
-        return [f"refused {name}: {reason}" for name, reason in refusals]
+        return list(map(_line, refusals))
     # One file for each cause first, so that a thousand of one kind don't hide another. Causes differ in their details,
     # but each ends with its way out.
     by_cause: dict[str, list[Refusal]] = {}
     for refusal in refusals:
         by_cause.setdefault(refusal.reason.rpartition("; ")[2], []).append(refusal)
-    lines = [f"refused {len(refusals):,} files; --dry-run names those that fail at their start"]
-    for (name, reason), *others in sorted(by_cause.values(), key=len, reverse=True)[:MOST_NAMED]:
-        lines.append(f"refused {name}: {reason}" + (f" (and {len(others):,} more like it)" if others else ""))
+    lines = [f"refused {len(refusals):,} files; -v names them all"]
+    for first, *others in sorted(by_cause.values(), key=len, reverse=True)[:MOST_NAMED]:
+        lines.append(_line(first) + (f" (and {len(others):,} more like it)" if others else ""))
     return lines
 
 

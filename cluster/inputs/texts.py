@@ -83,8 +83,8 @@ class _Pack:
                 raise
         self._context.tally(report.FILES, len(self._texts))
         self._context.tally(report.BYTES, self._size)
-        if self._reading.by not in (None, "file"):
-            self._context.tally(report.NO_GROUP, len(self._texts))
+        for name in _fieldless(self._reading):
+            self._context.tally(name, len(self._texts))
         self._context.progress(self._size)
         self._sources, self._texts, self._size = [], [], 0
 
@@ -107,6 +107,14 @@ def _group_of(source: Source, reading: Reading) -> str:
     return source.name if reading.by == "file" else ""
 
 
+def _fieldless(reading: Reading) -> Iterator[str]:
+    """The tallies that a file of plain text adds to, in a job that names fields."""
+    if reading.by not in (None, "file"):
+        yield report.NO_GROUP
+    if reading.field != Reading.field and reading.format is None:
+        yield report.PLAIN_FILES
+
+
 def _feed(visit: Visit, sink: TextSink) -> Iterator[None]:
     """Yields before each use of the sink."""
     if visit.kind.format == "text":
@@ -127,7 +135,8 @@ def _feed(visit: Visit, sink: TextSink) -> Iterator[None]:
 def _feed_long_text(content: Content, sink: TextSink) -> Iterator[None]:
     visit = content.visit
     group = None if visit.reading.by is None else _group_of(visit.source, visit.reading)
-    visit.tallies[report.NO_GROUP] += visit.first and group == ""
+    if visit.first:
+        visit.tallies.update(_fieldless(visit.reading))
     end = None
     try:
         for data, offset in blocks(content, sink.next_cut, content.share()):

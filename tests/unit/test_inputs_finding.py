@@ -12,7 +12,7 @@ from cluster.inputs import files
 from cluster.inputs.files import open_here
 from cluster.inputs.finding import find
 from cluster.inputs.preview import describe
-from cluster.inputs.report import summarize
+from cluster.inputs.report import summarize, unabridged
 from cluster.model import Refusal
 from cluster.options import Reading
 from tests.reading import json_lines, texts_of, write
@@ -260,4 +260,5 @@ def test_the_summary_is_short_and_hides_no_cause():
     assert "z.zip" in lines[2]
     assert lines[3].startswith("passed over 1 hidden entry, 1,200 binary files")
     assert lines[4] == "skipped 1 malformed record"
+    assert len(unabridged(refusals)) == 2001
     assert summarize([], [], {"files": 9}) == []

@@ -1,11 +1,13 @@
 import gzip
 import json
+from itertools import product
 
 import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cluster import native
 from cluster.inputs import fields
 from tests.reading import json_lines, records_of, small_blocks, texts_of, write
 
@@ -95,12 +97,13 @@ def test_half_an_emoji_ends_a_word_and_is_tallied(tmp_path):
     assert records_of(path, lenient=True).records == [{"text": "cut\ufffdshort \ufffd 😀"}]
 
 
-def test_a_file_without_the_field_is_refused_with_those_that_it_has(tmp_path):
+def test_a_file_without_the_field_is_refused_with_those_that_it_has(tmp_path, monkeypatch):
+    small_blocks(monkeypatch, 200)
     others = json_lines(*[{"title": "a", "meta": {"body": "b"}}] * 50)
     reason = texts_of(write(tmp_path / "a.jsonl", others), cuts=[10, 500]).reason
     assert "'title', 'meta.body'" in reason
     assert "--field" in reason
-    read = texts_of(write(tmp_path / "a.jsonl", others + '{"text": "late"}'), cuts=[10, 500])
+    read = texts_of(write(tmp_path / "a.jsonl", others + '{"TEXT " : "late"}'), cuts=[10, 500])
     assert (read.strings, read.refusals, read.tallies["records without the field"]) == (["late"], {}, 50)
 
 
@@ -111,6 +114,8 @@ def test_a_file_without_the_field_is_refused_with_those_that_it_has(tmp_path):
         ("{'text': 'b'}", "not valid JSON"),
         ('{"text": "b"} and more', "not valid JSON"),
         ('{"text": "b", "other": [1,}', "not valid JSON"),
+        ('{"text": "b", "other": [{"deep": tru}]}', "not valid JSON"),
+        (r'{"text": "b", "path": "C:\Users"}', "not valid JSON"),
         ('"b"', "not an object"),
         ('{"text": {"inner": "b"}}', "'inner'"),
         pytest.param('{"text": ' + "[" * 5000 + "]" * 5000 + "}", "too deeply", id="deep"),
@@ -165,6 +170,28 @@ def test_only_the_columns_asked_for_are_read(tmp_path):
     assert records_of(path, columns=["text"]).records == [{"text": "a"}, {"text": "b"}]
     assert records_of(path, columns=["body"]).records == [{"Text": None, "odd": None}, {"text": None, "odd": None}]
     assert len(records_of(path, columns=[]).records) == 2
+
+
+PARTS = [*'{}[]:," \t\\-.eE+019', '"k":', '"long enough for a word"', "true", "false", "null", "\\u00e9", "\\n", "é"]
+VALUES = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(VALUES)
+def test_the_syntax_check_agrees_with_the_json_module_on_every_small_slip(value):
+    count_objects = native.load("cluster.inputs.kernels").count_objects
+    good = json.dumps({"k": value})
+    for place, part, dropped in product(range(1, min(len(good), 40)), [*PARTS, ""], (0, 1)):
+        line = good[:place] + part + good[place + dropped :]
+        try:
+            expected = len([json.loads(line, strict=False)])
+        except ValueError:
+            expected = -1
+        assert count_objects(line.encode(), len(line.encode())) == expected, line
 
 
 STRINGS = st.text('ab é"\\\n,{}[]\u2028𝄞', max_size=6)

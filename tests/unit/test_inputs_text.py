@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 from cluster import config
 from cluster.errors import Unreadable
+from cluster.inputs.report import summarize
 from cluster.inputs.texts import read_texts
 from cluster.options import Reading
 from tests.reading import Read, pieces_of, records_of, small_blocks, texts_of, words_in, write
@@ -96,6 +97,13 @@ def test_a_binary_file_is_passed_over_once_in_a_folder_and_refused_when_named(tm
         read = texts_of(tmp_path, **options)
         assert (read.refusals, read.tallies["binary files"], read.tallies["files"]) == ({}, 1, 1)
     assert "binary" in texts_of(picture).reason
+
+
+def test_a_field_that_plain_text_ignores_is_pointed_out(tmp_path):
+    write(tmp_path / "small", '{"body": "a"}')
+    write(tmp_path / "packed.gz", gzip.compress(b"a"))
+    notes = summarize([], [], texts_of(tmp_path, field="body", by="who").tallies)
+    assert [note[:31] for note in notes] == ["2 texts have nothing in the --b", "2 files were read as plain text"]
 
 
 def test_as_text_reads_any_file(tmp_path):

@@ -1,0 +1,1 @@
+"""Compiled checks for the readers."""
