@@ -94,7 +94,7 @@ def _compile(package: str) -> bytes:
 
     # The child finds the same modules as we do, and takes none of the user's numba settings.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("NUMBA_")}
-    environment["PYTHONPATH"] = os.pathsep.join([str(Path(__file__).parents[2]), *filter(None, sys.path)])
+    environment["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
     command = [sys.executable, "-P", "-m", "cluster.native.compiler", package]
     child = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True)
     if child.returncode:

@@ -5,6 +5,7 @@ With `--assembly [TRIPLE PROCESSOR FEATURES]` it writes assembly text, to see wh
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import pkgutil
@@ -100,6 +101,7 @@ def main(package: str, option: str = "", triple: str = "", processor: str = "", 
 
 
 if __name__ == "__main__":
+    gc.disable()  # a seventh of the time, to save little memory
     try:
         main(*sys.argv[1:])
     except Exception as error:

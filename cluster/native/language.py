@@ -219,6 +219,12 @@ def trailing_zeros(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 
 
 @primitive(int, returns=int)
+def without_lowest(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    """Clears the lowest bit that is set."""
+    return builder.and_(value, builder.sub(value, WORD(1)))
+
+
+@primitive(int, returns=int)
 def leading_zeros(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """64 for zero."""
     return builder.ctlz(value, BIT(0))

@@ -6,9 +6,26 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from cluster.text.strings import char_class, first_bad_byte, has_unspaced_script, lower, tokenize, words_of
+    from cluster.text.strings import (
+        char_class,
+        first_bad_byte,
+        has_unspaced_script,
+        lower,
+        token_counts,
+        tokenize,
+        words_of,
+    )
 
-__all__ = ["RULE_VERSION", "char_class", "first_bad_byte", "has_unspaced_script", "lower", "tokenize", "words_of"]
+__all__ = [
+    "RULE_VERSION",
+    "char_class",
+    "first_bad_byte",
+    "has_unspaced_script",
+    "lower",
+    "token_counts",
+    "tokenize",
+    "words_of",
+]
 
 # Counts can be added only if made under one version. Raise it when the rule or kernels/unicode.txt changes.
 RULE_VERSION = "1"

@@ -25,6 +25,11 @@ def buffers_of(strings: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndar
     return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
+def padded(data: np.ndarray) -> np.ndarray:
+    """A copy that kernels may read past the end of."""
+    return np.concatenate([data, np.zeros(k.PADDING, np.uint8)])
+
+
 def scratch_for(size: int) -> np.ndarray:
     """What normalising a token of this size may take. Pages that stay untouched cost nothing."""
     return np.empty(k.SCRATCH * size, np.uint32)

@@ -45,7 +45,12 @@ class Scanner:
         return place if place < stop else None
 
     def run(
-        self, data: Any, offsets: np.ndarray, ending: int, step: Callable[[], int], grow: Callable[[], None]
+        self,
+        data: Any,
+        offsets: np.ndarray,
+        ending: int,
+        step: Callable[[], int],
+        grow: Callable[[], None] | None = None,
     ) -> None:
         """Calls `step`, a kernel that scans, until it is through the texts; and `grow` whenever it wants room."""
         if len(offsets) < 2:
@@ -57,7 +62,7 @@ class Scanner:
         self.state[[k.DATA, k.OFFSETS, k.TEXTS, k.ENDING]] = address(data), address(offsets), len(offsets) - 1, ending
         self.state[[k.TEXT, k.PLACE]] = 0, offsets[0]
         while (status := step()) != k.DONE:
-            if status == k.WANTS_ROOM:
+            if status == k.WANTS_ROOM and grow:
                 grow()
             elif status == k.WANTS_BUFFER:
                 self._allocate(2 * int(self.state[k.SIZE]))

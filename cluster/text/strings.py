@@ -10,7 +10,7 @@ import pyarrow as pa
 from cluster import native
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.columns import Column, buffers_of, scratch_for
+from cluster.text.columns import Column, buffers_of, padded, scratch_for
 from cluster.text.scanner import Scanner
 
 _LONGEST_CHAR = 4
@@ -26,6 +26,13 @@ def words_of(text: str, rule: Rule) -> list[str]:
 def tokenize(texts: pa.Array, tokens: str, keep_case: bool) -> pa.LargeListArray:
     """Each text's tokens under a preset, in order. A null has none."""
     return _list_tokens(*buffers_of(texts), Rule(tokens=tokens, keep_case=keep_case))
+
+
+def token_counts(texts: pa.Array, tokens: str) -> np.ndarray:
+    """How many tokens `tokenize` would give for each text."""
+    scanner, counts = Scanner(Rule(tokens=tokens), k.TEXT_BREAKS), np.zeros(len(texts), np.int64)
+    scanner.run(*buffers_of(texts), k.TEXT_END, lambda: native.load(k.__name__).count_per_text(scanner.state, counts))
+    return counts
 
 
 def _list_tokens(data: bytes | np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeListArray:
@@ -51,7 +58,8 @@ def lower(texts: pa.Array) -> pa.Array:
         texts = texts.combine_chunks()
     data, offsets = buffers_of(texts)
     column = Column(len(texts), k.GROWTH * len(data))
-    native.load(k.__name__).lower_texts(data, offsets, scratch_for(int(np.diff(offsets).max(initial=0))), column.state)
+    scratch = scratch_for(int(np.diff(offsets).max(initial=0)))
+    native.load(k.__name__).lower_texts(padded(data), offsets, scratch, column.state)
     if texts.null_count:
         lowered = column.to_arrow(pa.py_buffer(np.packbits(texts.is_valid().to_numpy(False), bitorder="little")))
     else:

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
+
 import numpy as np
 
-from cluster import native
+from cluster import config, native
 from cluster.native.library import address
 from cluster.text import kernels as k
 
 _SLOTS_PER_KEY = 2
 _FRONT_SLOTS = 1 << 15
+_REUSED_BYTES = 16 * config.MIB
+_RESERVABLE = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2  # Linux refuses more than it has
 _SLACK = k.PADDING // 8
 
 
@@ -50,7 +54,7 @@ class Table:
         """Makes the room that a kernel has asked for."""
         slots, words = self._wanted()
         if words + _SLACK > len(self._arena):
-            arena = np.empty(max(words, self._budget // 8) + _SLACK, np.int64)
+            arena = np.empty(max(2 * words, min(self._budget, _RESERVABLE) // 8) + _SLACK, np.int64)
             arena[: self.end] = self._arena[: self.end]
             self._arena = arena
         self.state[[k.ARENA, k.MOST_USED]] = address(self._arena), words
@@ -62,6 +66,15 @@ class Table:
         if len(self._front) < min(slots, _FRONT_SLOTS):
             self._front = np.zeros(min(slots, _FRONT_SLOTS), np.int64)
             self.state[[k.FRONT, k.FRONT_MASK]] = address(self._front), len(self._front) - 1
+
+    def emptied(self) -> Table:
+        """A small table is used again, which spares growing a new one. A large one gives its memory back."""
+        if self.wanted_bytes() > min(self._budget // 4, _REUSED_BYTES):
+            return Table(self._budget)
+        self._index.fill(0)
+        self._front.fill(0)
+        self.state[[k.KEYS, k.KEY_BYTES, k.LONGEST_KEY, k.USED]] = 0, 0, 0, k.HEAD
+        return self
 
     def key(self, found: int) -> bytes:
         buffer = np.empty(self.longest_key, np.uint8)
@@ -78,4 +91,5 @@ class Table:
     def _wanted(self) -> tuple[int, int]:
         keys, words, most_words = self.state[[k.WANTED_KEYS, k.WANTED_USED, k.MOST_USED]].tolist()
         slots = max(len(self._index), 1 << (_SLOTS_PER_KEY * max(keys, 1)).bit_length())
-        return slots, most_words if words <= most_words else words + words // 16
+        step = max(words // 16, min(self._budget // 32, config.MIB) // 8)
+        return slots, most_words if words <= most_words else words + step

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from cluster.options import PRESETS, Rule
-from cluster.text import char_class, first_bad_byte, has_unspaced_script, lower, tokenize, words_of
+from cluster.text import char_class, first_bad_byte, has_unspaced_script, lower, token_counts, tokenize, words_of
 from tests import reference
 
 # Every character that this Python knows, but for private ones and two whose category has changed since Python 3.11.
@@ -76,6 +76,7 @@ def test_tokenize_keeps_order_and_rows(preset, keep_case):
     texts = ["Et tu, Brute’s 2nd?", None, "", "山の" * 9000, "a B " * 30_000, "...", "Ж" * 40_000, "end"]
     tokens = tokenize(pa.array(["unused", *texts])[1:], preset, keep_case)
     tokens.validate(full=True)
+    assert token_counts(pa.array(texts), preset).tolist() == tokens.value_lengths().to_pylist()
     assert tokens.to_pylist() == [
         reference.tokens(text or "", Rule(tokens=preset, keep_case=keep_case)) for text in texts
     ]

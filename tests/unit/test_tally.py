@@ -200,6 +200,16 @@ def test_few_words_in_many_windows_are_flushed_too():
     assert Counting(Rule(window=16), memory=config.LEAST_MEMORY).add_texts([text]).batches
 
 
+@pytest.mark.parametrize("rule", [Rule(), Rule(window=2)])
+def test_groups_that_are_over_are_flushed_early_but_not_those_that_return(rule):
+    texts = [" ".join(f"w{number * word % 5000}" for word in range(400)) for number in range(700)]
+    for period, early in (700, True), (50, False):
+        groups = [f"file {number % period}" for number in range(700)]
+        counting = Counting(rule, grouped=True).add_texts(texts, pa.array(groups))
+        assert bool(counting.batches) == early
+        assert counting.result() == expected_by_group(texts, groups, rule)
+
+
 def test_memory_follows_the_vocabulary():
     counting = Counting(Rule(window=2), memory=config.LEAST_MEMORY).add_texts(["to be or not " * 500_000])
     assert not counting.batches

@@ -24,6 +24,7 @@ LOWER, COMPOSE = 1, 2
 GROWTH = 3  # times its bytes, at most
 SCRATCH = 8  # 32-bit items that it takes for each byte, at most
 
+CODES = 0x110000  # in Unicode
 CHAR_CLASSES = ("other", "upper", "lower", "digit", "punctuation", "space")
 
 # Why a kernel has returned.
@@ -79,6 +80,7 @@ MOST_WORDS = 16  # in a window: their ids fill one block
 ) = range(15)
 HEAD = 3  # words at the start of each entry. The arena opens with an empty one, so that no id is 0.
 WORK_WORDS = 5 * BATCH
+BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 
 # A count of tuples: a group's id, if there are groups, and then the ids of a window's words.
 (
@@ -88,13 +90,15 @@ WORK_WORDS = 5 * BATCH
     NAMES,  # of the texts' groups, padded
     NAME_OFFSETS,
     GROUP_IDS,  # for the chunk's texts
+    LAST_GROUP,
+    GROUP_RUNS,  # how often the group has changed
     IDS,  # MOST_WORDS of the latest tokens, and then the batch's
     RUN,  # tokens since the last break
     AHEAD,  # how many more tokens to take when looking ahead; otherwise -1
     TUPLES,  # the batch's
     SPANS,  # starts and ends of tuples or names
     TUPLE_FIELDS,
-) = range(12)
+) = range(14)
 
 # A column of strings being written, in Arrow's layout.
 COLUMN_OFFSETS, COLUMN_DATA, ROWS, MOST_ROWS, MOST_BYTES, WANTED_BYTES, COLUMN_FIELDS = range(7)

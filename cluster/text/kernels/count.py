@@ -1,11 +1,26 @@
-"""Counts a scanner's texts into tables. Either kernel may stop before a chunk, to be called again with more memory."""
+"""Counts a scanner's texts into tables. A kernel may stop before a chunk, to be called again with more memory."""
 
-from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, inline, kernel, routine, select
-from cluster.native.vectors import load_block, store_block
+from cluster.native.language import (
+    I64,
+    U8,
+    U32,
+    address_of,
+    as_i64,
+    as_u8,
+    as_u32,
+    inline,
+    kernel,
+    load_word,
+    routine,
+    select,
+)
+from cluster.native.vectors import BLOCK, any_high, bits, load_block, store_block
 from cluster.text import kernels as k
 from cluster.text.kernels.cuts import CR, LF
-from cluster.text.kernels.scan import advance, scan
+from cluster.text.kernels.edges import leads_in, list_bits
+from cluster.text.kernels.scan import advance, gather, scan
 from cluster.text.kernels.table import count_keys, has_room
+from cluster.text.kernels.unicode import decode
 
 
 @kernel
@@ -23,14 +38,60 @@ def count_tokens(scanner: I64, words: I64, ids: U32) -> int:
     return k.DONE
 
 
+@kernel
+def count_chars(scanner: I64, totals: I64, byte_totals: I64) -> int:
+    """Characters outside groups need no hash table, only a total for each code point."""
+    raw, leads = as_u8(scanner[k.RAW]), as_u32(scanner[k.EDGES])
+    while scanner[k.TEXT] < scanner[k.TEXTS]:
+        gather(scanner)  # a cut is never far, so it can't fail
+        end = leads
+        for base in range(0, scanner[k.SIZE], BLOCK):
+            # Neighbours add to totals of their own, so that a run of one byte need not wait on itself.
+            for place in range(base, base + BLOCK, 8):
+                word = load_word(raw + place)
+                for lane in range(8):
+                    byte_totals[256 * lane + (word >> 8 * lane & 0xFF)] += 1
+            if any_high(load_block(raw + base)):
+                end = list_bits(end, base, bits(leads_in(load_block(raw + base))))
+        for i in range((address_of(end) - address_of(leads)) >> 2):
+            totals[decode(raw + leads[i])[0]] += 1
+        advance(scanner)
+    for lane in range(8):
+        for byte in range(0x80):
+            totals[byte] += byte_totals[256 * lane + byte]
+            byte_totals[256 * lane + byte] = 0
+    return k.DONE
+
+
+@kernel
+def count_per_text(scanner: I64, counts: I64) -> int:
+    while scanner[k.TEXT] < scanner[k.TEXTS]:
+        status = scan(scanner)
+        if status != k.DONE:
+            return status
+        chunk, edges, text = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]), scanner[k.TEXT]
+        first = 0
+        for i in range(scanner[k.TOKENS]):
+            if chunk[edges[2 * i]] == k.TEXT_END:
+                counts[text] += i - first
+                text, first = text + 1, i + 1
+        if first < scanner[k.TOKENS]:
+            counts[text] += scanner[k.TOKENS] - first
+        advance(scanner)
+    return k.DONE
+
+
 @routine
 def _identify_groups(state: I64, groups: I64, offsets: I64, texts: int) -> None:
-    spans, names = as_u32(state[k.SPANS]), as_u8(state[k.NAMES]) + offsets[0]
+    spans, ids, names = as_u32(state[k.SPANS]), as_u32(state[k.GROUP_IDS]), as_u8(state[k.NAMES]) + offsets[0]
     for first in range(0, texts, k.BATCH):
         size = min(k.BATCH, texts - first)
         for i in range(size):
             spans[2 * i], spans[2 * i + 1] = offsets[first + i] - offsets[0], offsets[first + i + 1] - offsets[0]
-        count_keys(groups, names, spans, size, as_u32(state[k.GROUP_IDS]) + first)
+        count_keys(groups, names, spans, size, ids + first)
+    for i in range(texts):
+        state[k.GROUP_RUNS] += ids[i] != state[k.LAST_GROUP]
+        state[k.LAST_GROUP] = ids[i]
 
 
 @inline

@@ -11,6 +11,7 @@ from cluster.native.language import (
     routine,
     shift_right,
     trailing_zeros,
+    without_lowest,
     wrapping_add,
 )
 from cluster.native.vectors import (
@@ -65,6 +66,18 @@ def _ascii_alnum(block: Block) -> Block:
 
 
 @inline
+def leads_in(block: Block) -> Block:
+    """The first byte of each character beyond ASCII."""
+    return between(block, 0xC0, 0xF4)
+
+
+@inline
+def fold(block: Block, case_bit: int) -> Block:
+    """Lowers ASCII, unless `case_bit` is 0."""
+    return block | between(block, CAPITAL_A, CAPITAL_Z) & repeat(case_bit)
+
+
+@inline
 def _line_ends(block: Block) -> Block:
     return equal(block, LF) | equal(block, CR)
 
@@ -91,21 +104,26 @@ def _spread(seeds: int, body: int, carry: int) -> int:
 
 
 @inline
-def _write_edges(edges: U32, base: int, starts: int, ends: int) -> U32:
-    """Returns the place after them."""
-    both, either = starts & ends, starts | ends
-    if both:
-        # Tokens touch, so some places are written twice.
-        while either:
-            bit = trailing_zeros(either)
-            edges[0] = edges[1] = base + bit
-            edges = edges + (1 + (shift_right(both, bit) & 1))
-            either &= wrapping_add(either, -1)
-        return edges
+def list_bits(places: U32, base: int, mask: int) -> U32:
+    """Writes the place of each set bit, with no branch to mispredict. Returns the end of the list."""
     for offset in range(0, BLOCK, 8):
-        byte = shift_right(either, offset) & 0xFF
-        copy_eight_plus(edges, _places_of_bits() + 8 * byte, base + offset)
-        edges = edges + _counts_of_bits()[byte]
+        byte = shift_right(mask, offset) & 0xFF
+        copy_eight_plus(places, _places_of_bits() + 8 * byte, base + offset)
+        places = places + _counts_of_bits()[byte]
+    return places
+
+
+@inline
+def _write_edges(edges: U32, base: int, starts: int, ends: int) -> U32:
+    both, either = starts & ends, starts | ends
+    if not both:
+        return list_bits(edges, base, either)
+    # Tokens touch, so some places are written twice.
+    while either:
+        bit = trailing_zeros(either)
+        edges[0] = edges[1] = base + bit
+        edges = edges + (1 + (shift_right(both, bit) & 1))
+        either = without_lowest(either)
     return edges
 
 
@@ -139,7 +157,7 @@ def find_words(scanner: I64) -> U32:
             glue = glue | has(kind, MARK | JOINER) | joiners & joins_after
             if in_katakana | in_han or any_high(east_asian):
                 marks, han, katakana = bits(has(kind, MARK)), bits(has(kind, HAN)), bits(has(kind, KATAKANA))
-                starts = han & bits(between(block, 0xC0, 0xFF))
+                starts = han & bits(leads_in(block))
                 han, katakana = _spread(han, han | marks, in_han), _spread(katakana, katakana | marks, in_katakana)
                 starts |= katakana & ~(katakana << 1 | in_katakana)
                 others, in_han, in_katakana = han | katakana, shift_right(han, 63), shift_right(katakana, 63)
@@ -181,7 +199,7 @@ def find_runs(scanner: I64) -> U32:
     in_run = in_token = 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         block = load_block(raw + base)
-        store_block(folded + base, block | between(block, CAPITAL_A, CAPITAL_Z) & repeat(case_bit))
+        store_block(folded + base, fold(block, case_bit))
         runs, alone = bits(_inside_tokens(block, kinds + base, mode)), _breaks_in(block, breaks)
         continued = bits(between(block, 0x80, 0xBF)) if mode == CHARS else runs << 1 | in_run
         starts, tokens = runs & ~continued | alone, runs | alone

@@ -13,6 +13,8 @@ from cluster.native.language import (
     inline,
     kernel,
     load_word,
+    prefetch,
+    select,
     store_word,
 )
 from cluster.text import kernels as k
@@ -20,10 +22,9 @@ from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.normalise import normalise
 from cluster.text.kernels.scan import advance, scan
 from cluster.text.kernels.table import key_of, words_in
+from cluster.text.kernels.unicode import encode
 
-# A word's place in its column is kept as one integer: its start, and then this many bits of its size.
-_SIZE_BITS = 28
-_SIZE_MASK = (1 << _SIZE_BITS) - 1
+_INLINE = 16  # bytes of an entry's key
 
 
 @inline
@@ -51,7 +52,7 @@ def _close_row(column: I64, size: int) -> None:
 @inline
 def _copy(target: U8, source: U8, size: int) -> None:
     """May overrun both by 16 bytes."""
-    if size <= 16:
+    if size <= _INLINE:
         store_word(target, load_word(source))
         store_word(target + 8, load_word(source + 8))
     else:
@@ -59,7 +60,7 @@ def _copy(target: U8, source: U8, size: int) -> None:
 
 
 @kernel
-def export_tokens(table: I64, place: int, form: int, scratch: U32, keys: I64, counts: I64) -> int:
+def export_tokens(table: I64, form: int, scratch: U32, place: int, keys: I64, counts: I64) -> int:
     while place < table[k.USED]:
         entry = as_i64(table[k.ARENA]) + place
         start, size = key_of(entry)
@@ -72,59 +73,85 @@ def export_tokens(table: I64, place: int, form: int, scratch: U32, keys: I64, co
 
 
 @kernel
+def export_chars(totals: I64, code: int, keys: I64, counts: I64) -> int:
+    while code < k.CODES and _fits(keys, 1, 4):
+        if totals[code]:
+            counts[keys[k.ROWS]] = totals[code]
+            _close_row(keys, encode(code, _end_of(keys)))
+        code += 1
+    return code
+
+
+@kernel
 def spell_words(table: I64, form: int, scratch: U32, spellings: U8) -> None:
-    """Normalises each word once, for `export_tuples`. Its count gives way to the place of its spelling."""
-    place, filled = k.HEAD, 0
+    """Normalises each word once, for `export_tuples`, and spoils the table for anything else.
+
+    An entry then holds its spelling's size, and the spelling itself if that fits, or else its address.
+    """
+    place = k.HEAD
     while place < table[k.USED]:
         entry = as_i64(table[k.ARENA]) + place
+        place += words_in(entry)
         start, size = key_of(entry)
-        size = normalise(start, size, spellings + filled, form, scratch)
-        entry[0] = filled << _SIZE_BITS | size
-        place, filled = place + words_in(entry), filled + size
+        size = entry[0] = normalise(start, size, spellings, form, scratch)
+        if size <= _INLINE:
+            _copy(as_u8(address_of(entry + 1)), spellings, size)
+        else:
+            entry[1], spellings = address_of(spellings), spellings + size
 
 
 @inline
-def _precedes(spellings: U8, left: int, right: int) -> bool:
-    left_start, right_start = spellings + (left >> _SIZE_BITS), spellings + (right >> _SIZE_BITS)
-    left_size, right_size = left & _SIZE_MASK, right & _SIZE_MASK
-    order = left_start[0] - right_start[0] or compare_bytes(left_start, right_start, min(left_size, right_size))
-    return order < 0 or (order == 0 and left_size < right_size)
+def _spelling(entry: I64) -> U8:
+    return as_u8(select(entry[0] <= _INLINE, address_of(entry + 1), entry[1]))
+
+
+@inline
+def _precedes(left: I64, right: I64) -> bool:
+    order = _spelling(left)[0] - _spelling(right)[0]
+    order = order or compare_bytes(_spelling(left), _spelling(right), min(left[0], right[0]))
+    return (order or left[0] - right[0]) < 0
+
+
+@inline
+def _ids_in(entry: I64) -> U32:
+    return as_u32(address_of(key_of(entry)[0]))
 
 
 @kernel
 def export_tuples(
-    table: I64, place: int, state: I64, words: I64, spellings: U8, groups: I64, names: I64, keys: I64, counts: I64
+    state: I64, words: I64, groups: I64, table: I64, place: int, names: I64, keys: I64, counts: I64
 ) -> int:
-    arena, vocabulary, chosen = as_i64(table[k.ARENA]), as_i64(words[k.ARENA]), as_i64(table[k.WORK])
-    window, grouped = state[k.WINDOW], state[k.GROUPED]
+    """`names` is used only if there are groups."""
+    arena, vocabulary = as_i64(table[k.ARENA]), as_i64(words[k.ARENA])
+    window, grouped, stride = state[k.WINDOW], state[k.GROUPED], words_in(arena + k.HEAD)
     while place < table[k.USED]:
-        entry = arena + place
-        ids = as_u32(address_of(key_of(entry)[0]))
+        ids = _ids_in(arena + place) + grouped
+        coming = _ids_in(arena + min(place + 16 * stride, table[k.USED] - stride)) + grouped
         size = window
         for i in range(window):
-            word, at = vocabulary[ids[grouped + i]], i
-            size += word & _SIZE_MASK
-            while state[k.BAG] and at and _precedes(spellings, word, chosen[at - 1]):
-                chosen[at] = chosen[at - 1]
-                at -= 1
-            chosen[at] = word
+            prefetch(address_of(vocabulary + coming[i]))
+            prefetch(address_of(vocabulary + (coming[i] + 2)))
+            size += vocabulary[ids[i]]
+            # A bag was counted in the order of its ids, and is shown in that of its words.
+            while state[k.BAG] and i and _precedes(vocabulary + ids[i], vocabulary + ids[i - 1]):
+                ids[i - 1], ids[i], i = ids[i], ids[i - 1], i - 1
         if not _fits(keys, 1, size):
             break
         if grouped:
-            name, name_size = key_of(as_i64(groups[k.ARENA]) + ids[0])
+            name, name_size = key_of(as_i64(groups[k.ARENA]) + ids[-1])
             if not _fits(names, 1, name_size):
                 break
             _copy(_end_of(names), name, name_size)
             _close_row(names, name_size)
         target = _end_of(keys)
         for i in range(window):
-            word_size = chosen[i] & _SIZE_MASK
-            _copy(target, spellings + (chosen[i] >> _SIZE_BITS), word_size)
-            target[word_size] = BLANK
-            target = target + (word_size + 1)
-        counts[keys[k.ROWS]] = entry[0]
+            word = vocabulary + ids[i]
+            _copy(target, _spelling(word), word[0])
+            target[word[0]] = BLANK
+            target = target + (word[0] + 1)
+        counts[keys[k.ROWS]] = arena[place]
         _close_row(keys, size - 1)
-        place += words_in(entry)
+        place += stride
     return place
 
 

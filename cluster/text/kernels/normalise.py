@@ -1,8 +1,9 @@
 """Turns a token into a key: NFC and lower case, as Unicode defines them and Python does them."""
 
-from cluster.native.language import U8, U32, inline, routine
+from cluster.native.language import U8, U32, inline, routine, select, shift_right, trailing_zeros, without_lowest
+from cluster.native.vectors import BLOCK, bits, load_block, store_block
 from cluster.text.kernels import COMPOSE, LOWER
-from cluster.text.kernels.edges import APOSTROPHE, CAPITAL_A, CAPITAL_Z
+from cluster.text.kernels.edges import APOSTROPHE, fold, leads_in
 from cluster.text.kernels.unicode import (
     CAPITAL,
     CASE_IGNORABLE,
@@ -153,23 +154,22 @@ def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scrat
 
 @routine
 def normalise(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
-    """Returns the key's size. Most tokens need no more than a copy, so it starts one while it looks them over."""
-    case_bit = 0x20 if form & LOWER else 0
-    place = last_rank = seen = 0
+    """Returns the key's size. Most tokens need only their ASCII lowered. Both buffers may be overrun by a block."""
+    seen = last_rank = last_end = 0
     curly = False
-    while place < size:
-        byte = source[place]
-        if byte < 0x80:
-            target[place] = byte | case_bit if CAPITAL_A <= byte <= CAPITAL_Z else byte
-            place, last_rank = place + 1, 0
-            continue
-        code, width = decode(source + place)
-        traits = traits_of(code)
-        rank = traits & COMBINING_CLASS
-        seen |= traits | (UNSTABLE if 0 < rank < last_rank else 0)
-        curly |= code == _CURLY_APOSTROPHE
-        encode(code, target + place)
-        place, last_rank = place + width, rank
+    for base in range(0, size, BLOCK):
+        block = load_block(source + base)
+        store_block(target + base, fold(block, 0x20 if form & LOWER else 0))
+        leads = bits(leads_in(block)) & shift_right(-1, max(0, base + BLOCK - size))
+        while leads:
+            place = base + trailing_zeros(leads)
+            leads = without_lowest(leads)
+            code, width = decode(source + place)
+            traits = traits_of(code)
+            rank = traits & COMBINING_CLASS
+            seen |= traits | select((rank > 0) & (rank < last_rank) & (place == last_end), UNSTABLE, 0)
+            curly |= code == _CURLY_APOSTROPHE
+            last_rank, last_end = rank, place + width
     unstable = form & COMPOSE != 0 and seen & UNSTABLE != 0
     if unstable or (form & COMPOSE and curly) or (form & LOWER and seen & CAPITAL):
         return _rewrite(source, size, target, form, unstable, scratch)

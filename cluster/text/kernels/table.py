@@ -98,12 +98,10 @@ def _is_key(entry: I64, low: int, high: int) -> bool:
 
 
 @inline
-def _recall(front: I64, mask: int, index: I64, shift: int, arena: I64, hashed: int) -> int:
-    """The id that was last looked up under this hash, or 0. Prefetches its entry, or else its slot in the index."""
-    found = front[hashed & mask] ^ hashed & _TAG
-    known = found & _TAG == 0
-    prefetch(select(known, address_of(arena + found), address_of(index + shift_right(hashed, shift))))
-    return select(known, found, 0)
+def _work_of(table: I64) -> tuple[I64, I64, I64, I64]:
+    """For a batch: its keys, their hashes, a list of some of them, and the slots of those."""
+    work = as_i64(table[k.WORK])
+    return work, work + 2 * k.BATCH, work + 3 * k.BATCH, work + 4 * k.BATCH
 
 
 @inline
@@ -129,20 +127,20 @@ def _append(table: I64, low: int, high: int, start: U8) -> int:
 
 
 @routine
-def _count_misses(table: I64, text: U8, edges: U32, keys: I64, misses: I64, size: int, ids: U32) -> None:
+def _count_misses(table: I64, text: U8, edges: U32, size: int, ids: U32) -> None:
     """Counts the listed keys by way of the index, which is too large for any cache, and adds those that are new."""
     index, arena, front = as_i64(table[k.INDEX]), as_i64(table[k.ARENA]), as_i64(table[k.FRONT])
     shift, mask, front_mask = table[k.SHIFT], shift_right(-1, table[k.SHIFT]), table[k.FRONT_MASK]
-    hashes, slots = misses + k.BATCH, misses + 2 * k.BATCH
+    keys, hashes, misses, slots = _work_of(table)
     for j in range(size):
-        hashed = hashes[j] = _hash(keys[2 * misses[j]], keys[2 * misses[j] + 1])
-        prefetch(address_of(index + shift_right(hashed, shift)))
+        prefetch(address_of(index + shift_right(hashes[misses[j]], shift)))
     for j in range(size):
-        slot = slots[j] = _probe(index, mask, shift_right(hashes[j], shift), hashes[j])
+        hashed = hashes[misses[j]]
+        slot = slots[j] = _probe(index, mask, shift_right(hashed, shift), hashed)
         prefetch(address_of(arena + (index[slot] & _ID)))
         prefetch(address_of(arena + ((index[slot] & _ID) + k.HEAD + 1)))
     for j in range(size):
-        i, hashed, slot = misses[j], hashes[j], slots[j]
+        i, hashed, slot = misses[j], hashes[misses[j]], slots[j]
         low, high, start = keys[2 * i], keys[2 * i + 1], text + edges[2 * i]
         while True:
             found = index[slot] & _ID
@@ -166,20 +164,22 @@ def count_keys(table: I64, text: U8, edges: U32, size: int, ids: U32) -> None:
     settle the keys that the front remembers, which are most of them, and list the others.
     """
     front, mask, arena = as_i64(table[k.FRONT]), table[k.FRONT_MASK], as_i64(table[k.ARENA])
-    index, shift, keys = as_i64(table[k.INDEX]), table[k.SHIFT], as_i64(table[k.WORK])
-    listed, count = keys + 2 * k.BATCH, 0
+    keys, hashes, listed, _ = _work_of(table)
+    count = 0
     for i in range(size):
         start = edges[2 * i]
         length = edges[2 * i + 1] - start
         low, high = _short_key(text + start, length)
-        found = _recall(front, mask, index, shift, arena, _hash(low, high))
-        keys[2 * i], keys[2 * i + 1], ids[i], listed[count] = low, high, found, i
+        keys[2 * i], keys[2 * i + 1], hashes[i], listed[count] = low, high, _hash(low, high), i
         count += length > _SHORT
     for j in range(count):
         i = listed[j]
         low, high = _long_key(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i])
-        found = _recall(front, mask, index, shift, arena, _hash(low, high))
-        keys[2 * i], keys[2 * i + 1], ids[i] = low, high, found
+        keys[2 * i], keys[2 * i + 1], hashes[i] = low, high, low
+    for i in range(size):
+        found = front[hashes[i] & mask] ^ hashes[i] & _TAG
+        found = ids[i] = select(found & _TAG == 0, found, 0)
+        prefetch(address_of(arena + found))
     for j in range(count):
         i = listed[j]
         entry, high = arena + ids[i], keys[2 * i + 1]
@@ -192,7 +192,7 @@ def count_keys(table: I64, text: U8, edges: U32, size: int, ids: U32) -> None:
         entry[0] += hit
         listed[count] = i
         count += 1 - hit
-    _count_misses(table, text, edges, keys, listed, count, ids)
+    _count_misses(table, text, edges, count, ids)
 
 
 @kernel

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cluster.native.language import I64, U8, U16, U32, Pointer, constant, inline, kernel
-from cluster.text.kernels import CHAR_CLASSES
+from cluster.text.kernels import CHAR_CLASSES, CODES
 
 # A character's kind, for the scanner. HAN takes in Hiragana; it and KATAKANA are set only on letters and numbers.
 LETTER, NUMBER, MARK, HAN, KATAKANA, JOINER, DROPPED, SPACE = (1 << bit for bit in range(8))
@@ -18,7 +18,6 @@ UNSTABLE, CAPITAL, CASED, CASE_IGNORABLE, UNSPACED = (1 << bit for bit in range(
 _CLASS_SHIFT = 13
 
 REPLACEMENT = 0xFFFD
-_CODES = 0x110000
 
 # The default rule's own lists.
 _JOINERS = "27 5F 200C 200D 2019"
@@ -30,7 +29,7 @@ _SECTIONS = {name: items for name, _, items in (part.partition("]") for part in 
 
 
 def _members(ranges: str) -> np.ndarray:
-    members = np.zeros(_CODES, np.int32)
+    members = np.zeros(CODES, np.int32)
     for item in ranges.split():
         first, _, last = item.partition("-")
         members[int(first, 16) : int(last or first, 16) + 1] = 1
@@ -48,7 +47,7 @@ def _mapping(name: str) -> dict[int, list[int]]:
 
 def _values(name: str) -> np.ndarray:
     """A mapping's first code point, with its second, if any, in the upper half."""
-    values = np.zeros(_CODES, np.int64)
+    values = np.zeros(CODES, np.int64)
     for code, parts in _mapping(name).items():
         values[code] = sum(part << 32 * place for place, part in enumerate(parts))
     return values
@@ -108,7 +107,7 @@ def decode(start: U8) -> tuple[int, int]:
         return (lead & 0x0F) << 12 | (start[1] & 0x3F) << 6 | start[2] & 0x3F, 3
     if lead < 0xF5:
         code = (lead & 0x07) << 18 | (start[1] & 0x3F) << 12 | (start[2] & 0x3F) << 6 | start[3] & 0x3F
-        return min(code, _CODES - 1), 4
+        return min(code, CODES - 1), 4
     return REPLACEMENT, 1
 
 
