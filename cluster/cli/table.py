@@ -145,8 +145,8 @@ class _View:
     def _print(self, lines: list[Text], style: str = "") -> None:
         from rich.text import Text
 
-        overflow = "ellipsis" if self._unicode else "crop"
-        self._console.print(Text("\n").join(lines), style=style, no_wrap=True, overflow=overflow)
+        text = Text("\n").join(lines)
+        self._console.print(text, style=style, no_wrap=True, overflow="ellipsis" if self._unicode else "crop")
 
     def _line(self, count: str, share: str, bar: str, label: Text) -> Text:
         from rich.text import Text

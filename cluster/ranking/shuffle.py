@@ -20,20 +20,18 @@ LONGEST_NUMBERS = 30  # bytes for one row's three
 DEALT_AT_ONCE = 1 << 24  # rows; each takes eight bytes meanwhile
 
 
-def scatter(
-    batch: pa.RecordBatch, partitions: int, share: tuple[int, int] = (0, 1), *, compress: bool = False
-) -> Iterator[tuple[int, Blob]]:
+def scatter(batch: pa.RecordBatch, partitions: int, share: tuple[int, int] = (0, 1)) -> Iterator[tuple[int, Blob]]:
     """Blobs with their partitions. With `share=(i, n)`, only the i-th of n disjoint shares of the keys.
 
-    Compressing costs more time than it saves, so it is for when the server is short of memory.
+    Compressing halves a blob but costs more time than it saves, so only shares get it: their server is short of room.
     """
     for start in range(0, len(batch), DEALT_AT_ONCE):
         for partition, chunk in deal(Counts.from_arrow(batch.slice(start, DEALT_AT_ONCE)), partitions, share):
-            yield partition, pack(chunk, compress)
+            yield partition, pack(chunk, compress=share[1] > 1)
 
 
-def encode(batch: pa.RecordBatch, *, compress: bool = False) -> Blob:
-    return pack(Counts.from_arrow(batch), compress)
+def encode(batch: pa.RecordBatch) -> Blob:
+    return pack(Counts.from_arrow(batch))
 
 
 def decode(blob: Blob) -> pa.RecordBatch:

@@ -169,7 +169,7 @@ MANY = many_records(60_000)
 
 @pytest.mark.parametrize("grouped", [False, True])
 @pytest.mark.parametrize(
-    ("top", "memory"), [(None, AMPLE), (30, AMPLE), (25_000, AMPLE), (None, 1 << 20), (30, 1 << 17)]
+    ("top", "memory"), [(None, AMPLE), (30, AMPLE), (25_000, AMPLE), (None, 1 << 20), (30, 1 << 18)]
 )
 def test_many_rows_are_ranked_exactly(grouped, top, memory):
     assert ranked_rows(MANY, Rows(top), grouped=grouped, memory=memory) == reference(MANY, Rows(top), Rule(), grouped)
