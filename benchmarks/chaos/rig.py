@@ -104,8 +104,11 @@ class Rig:
     def tasks_done(self) -> int:
         return sum(stage.done for stage in self.status().stages)
 
+    def hosts_of_workers(self) -> dict[str, str]:
+        return {worker.name: worker.host for worker in Workers(self.server).list() if worker.alive}
+
     def tasks_by_host(self) -> dict[str, str]:
-        hosts = {worker.name: worker.host for worker in Workers(self.server).list() if worker.alive}
+        hosts = self.hosts_of_workers()
         return {hosts[name]: task for name, (task, _) in self.job.attempts_running().items() if name in hosts}
 
     def result(self) -> bytes:

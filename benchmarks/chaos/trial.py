@@ -48,6 +48,7 @@ class Storm:
     def __init__(self, rig: Rig, faults: Sequence[Fault]) -> None:
         self._rig, self._due = rig, list(faults)
         self._undoing: dict[Node, tuple[float, Callable[[], None]]] = {}
+        self._joining: set[Node] = set()  # workers that were killed, and have not yet come back to the server
         self.struck: list[str] = []
         self.kinds: list[str] = []
 
@@ -58,15 +59,28 @@ class Storm:
             if time.monotonic() >= when:
                 undo()
                 del self._undoing[node]
-        for worker in rig.workers:
-            if worker not in self._undoing and worker.process.poll() is not None:
-                if worker.command != STOCK:
-                    raise Broken(worker.last_words())
-                worker.start()  # a stock worker exits when it loses the server, and counts on a service manager
+        self._restart_the_excused()
         if self._due and rig.status().state == "running":
             done = rig.tasks_done()
             self._due = [fault for fault in self._due if fault.after > done or not self._strike(fault)]
-        return rig.submitter not in self._undoing and not rig.is_waiting()
+        return rig.submitter not in self._undoing and rig.submitter.process.returncode is not None
+
+    def _restart_the_excused(self) -> None:
+        """Any command exits if it can't reach the server as it starts, and a bare stock worker whenever it loses it."""
+        rig = self._rig
+        if self._joining:
+            joined = rig.hosts_of_workers().values()
+            self._joining = {node for node in self._joining if node in self._undoing or node.host.name not in joined}
+        for node in [*rig.workers, rig.submitter]:
+            if node in self._undoing or node.process.poll() is None:
+                continue
+            if node is rig.submitter:
+                if "error: can't reach" in node.last_words():
+                    node.start()
+            elif node.command == STOCK or node in self._joining:
+                node.start()
+            else:
+                raise Broken(node.last_words())
 
     def _strike(self, fault: Fault) -> bool:
         rig = self._rig
@@ -102,6 +116,8 @@ class Storm:
                 return None
             node.command = [CLUSTER, "wait", self._rig.job.id, "--verbose"]
             node.log.write_text("")  # `wait` logs the job from its start
+        else:
+            self._joining.add(node)
         node.kill()
         return node.start
 
