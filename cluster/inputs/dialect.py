@@ -34,7 +34,8 @@ class Dialect:
         self._parts = re.compile(rb"%s%s(%s)?(%s)" % (mark, gap, quoted, plain))
         self._quoted = re.compile(gap + quoted)
         # From quote to quote, which is many times faster than from cell to cell.
-        self._regular = re.compile(rb'(?:[^"]*+(?:(?<=[^%s\r\n])"|%s(?=[%s\r\n])))*+[^"]*+' % (mark, quoted, mark))
+        literal, closed = rb'(?<=[^%s\r\n])"' % mark, rb"%s(?=[%s\r\n])" % (quoted, mark)
+        self._regular = re.compile(rb'(?:[^"]*+(?:%s|%s|%s))*+[^"]*+' % (literal, closed, on_one_line))
 
     def regular_rows(self, data: bytes) -> int:
         """Where the last whole row ends, if all quotes up to there are ones that Arrow reads as we do; or else 0."""
@@ -104,7 +105,10 @@ class Layout(NamedTuple):
 
 def layout_of(sample: bytes, wanted: Sequence[str], usual: bytes) -> Layout | None:
     """The best reading of a table's first rows, or None if they hold nothing. `usual` wins a tie."""
-    start, separators = 0, [usual, *(other for other in SEPARATORS if other != usual)]
+    start, separators = (
+        len(sample) - len(sample.lstrip(b"\r\n")),
+        [usual, *(other for other in SEPARATORS if other != usual)],
+    )
     if hint := _EXCEL_HINT.match(sample):
         start, separators = hint.end(), [hint[1]]
     best, best_score = None, None
@@ -121,6 +125,8 @@ def layout_of(sample: bytes, wanted: Sequence[str], usual: bytes) -> Layout | No
             below = [row for row in rows if row.start >= header.start and row.filled()]
             alike = sum(len(row.cells) == len(header.cells) for row in below) / len(below)
             score = header.holds(wanted), len(header.cells) > 1, alike, header.filled()
+            if score[:3] == (True, True, 1):
+                return Layout(dialect, header)
             if best_score is None or score > best_score:
                 best, best_score = Layout(dialect, header), score
     if best and len(best.header.cells) == 1:
@@ -141,7 +147,7 @@ def _header(rows: list[Row], wanted: Sequence[str]) -> Row | None:
     first = next((row for row in filled if row.holds(wanted) or 2 * row.filled() > width), filled[0])
     for before, row in pairwise(rows[rows.index(first) :]):
         above = [other for other in filled if other.start < row.start]
-        if row.filled() > max(other.filled() for other in above) and row.holds(wanted):
+        if row.holds(wanted) and row.filled() > max(other.filled() for other in above):
             # Details of an export, such as `Source,survey`, are narrower than the table or stand apart from it.
             narrower = not first.holds(wanted) and all(len(other.cells) < len(row.cells) for other in above)
             return row if narrower or not before.filled() else first

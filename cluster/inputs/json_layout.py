@@ -79,7 +79,7 @@ def _whole_records(data: bytes, offset: int, depth: int, level: int, *, ended: b
     marks, kinds, breaks = marks[outside], kinds[outside], breaks[outside]
     steps = _STEP[kinds]
     depths = depth + np.cumsum(steps)
-    if len(stray := marks[depths < 0]):
+    if len(stray := marks[depths < np.where(kinds == ord("}"), level, 0)]):
         raise Flaw(offset + int(stray[0]), "not valid JSON (a bracket closes that never opened); mend it")
 
     between = np.maximum(depths, depths - steps) <= level  # commas, line ends and the array's own brackets

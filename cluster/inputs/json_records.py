@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.json
 
 from cluster import native
-from cluster.inputs import columns, fields, strings
+from cluster.inputs import columns, fields, json_keys, strings
 from cluster.inputs.blocks import Block
 from cluster.inputs.columns import Records, Texts, Unusual
 from cluster.inputs.content import EVERYTHING, Content, content_of
@@ -35,7 +35,6 @@ _FOR_VALUES = json.JSONDecoder(strict=False)
 # Concatenated files leave byte order marks between records.
 _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _LINE = re.compile(rb"[^ \t\n][^\n]*")
-_ESCAPED_ASCII = re.compile(rb"\\u00[3-7][0-9a-fA-F]")
 _SCALARS = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), type(None): pa.null()}
 _EXACT_IN_A_FLOAT = 2**53
 
@@ -45,23 +44,23 @@ class Lines:
 
     def __init__(self, content: Content, block: Block) -> None:
         self._content = content
-        self._data, self._offset = bytes(block.data), block.offset
+        self.data, self._offset = bytes(block.data), block.offset
 
     def sample(self, decoder: json.JSONDecoder) -> Record:
         try:
-            return _records_in(_decoded(next(_LINE.finditer(self._data))), decoder)[0]
+            return _records_in(_decoded(next(_LINE.finditer(self.data))), decoder)[0]
         except (StopIteration, IndexError, ValueError, RecursionError, BadRecord):
             raise Unusual from None
 
     def batch(self, schema: pa.Schema, other_fields: str) -> pa.RecordBatch:
         """A row for each line."""
-        rows = native.load("cluster.inputs.kernels").count_objects(self._data, len(self._data))
-        if rows <= 0 or not schema.names:
+        rows = native.load("cluster.inputs.kernels").count_objects(self.data, len(self.data))
+        if rows <= 1 or not schema.names:  # Python is quicker for a file that is one record
             raise Unusual
         try:
             table = pyarrow.json.read_json(
-                pa.BufferReader(self._data),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(self._data) + 1),
+                pa.BufferReader(self.data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(self.data) + 1),
                 pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=other_fields),
             )
             table.validate()
@@ -75,7 +74,7 @@ class Lines:
         self, decoder: json.JSONDecoder, use: Callable[[Record], T], rows: np.ndarray | None = None
     ) -> Iterator[T]:
         """What `use` makes of every good record, or of those in some rows of the batch."""
-        lines = list(_LINE.finditer(self._data))
+        lines = list(_LINE.finditer(self.data))
         for match in lines if rows is None else map(lines.__getitem__, rows):
             line, at, problem = _decoded(match), 0, None
             try:
@@ -119,8 +118,9 @@ def texts(visit: Visit) -> Iterator[Texts]:
 def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
     reading, rows = visit.reading, None
     by = fields.group_field(reading)
+    paths = [reading.field] if by is None else [reading.field, by]
     try:
-        shape = _shape(lines.sample(_FOR_TEXTS), [reading.field] if by is None else [reading.field, by])
+        shape = _shape(lines.sample(_FOR_TEXTS), paths)
         batch = lines.batch(pa.schema(shape), "ignore")
         column = columns.follow(batch, reading)
         if not strings.all_valid(column.values):  # some versions of Arrow let a lone surrogate through
@@ -130,6 +130,8 @@ def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
     else:
         # A null may only mean that this record spells the field another way than the sample.
         rows = np.unique(column.rows_with_nulls())
+        if len(rows) and not json_keys.may_spell_otherwise(lines.data, paths, _keys_in(shape)):
+            rows = rows[:0]
         sure = column.where(~np.isin(column.rows, rows)) if len(rows) else column
         yield columns.texts_in(sure, len(batch) - len(rows), visit.tallies)
     if rows is None or len(rows):
@@ -159,7 +161,7 @@ def _shape(sample: Any, paths: Sequence[str | None]) -> pa.DataType:
 
 
 def _require_field(visit: Visit) -> None:
-    """Refuses a file that has records, but the field in none. The search may go far beyond the first piece."""
+    """Refuses a file that has records, but the field in none. The search may skim far beyond the first piece."""
     field, tallies = visit.reading.field, visit.tallies.copy()
     content, any_record = Content(visit), False
     others: dict[str, None] = {}
@@ -171,7 +173,7 @@ def _require_field(visit: Visit) -> None:
 
     try:
         for block in record_blocks(content, EVERYTHING):
-            if any_record and not _may_hold(bytes(block.data), field):
+            if any_record and not json_keys.may_hold(bytes(block.data), field):
                 continue
             for found in Lines(content, block).each(_FOR_TEXTS, has_field):
                 if found:
@@ -183,12 +185,14 @@ def _require_field(visit: Visit) -> None:
         raise fields.no_such_field(field, others)
 
 
-def _may_hold(data: bytes, field: str) -> bool:
-    """A quick look for the field's last key, so that a mistyped --field is soon refused however large the file."""
-    key = fields.folded(field.rpartition(".")[2])
-    if not re.fullmatch(r"[\w -]+", key, re.ASCII) or _ESCAPED_ASCII.search(data):
-        return True
-    return re.search(rb'%s[^"]{0,64}"\s*:' % key.encode(), data.lower()) is not None
+def _keys_in(kind: pa.DataType) -> Iterator[str]:
+    if pa.types.is_list(kind):
+        yield from _keys_in(kind.value_type)
+    elif pa.types.is_struct(kind):
+        for field in kind:
+            if not pa.types.is_null(field.type):
+                yield field.name
+                yield from _keys_in(field.type)
 
 
 def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
@@ -213,9 +217,10 @@ def _batch_like(sample: Record, lines: Lines, wanted: Sequence[str] | None) -> p
     batch = lines.batch(pa.schema(schema), "error" if wanted is None else "ignore")
     if not strings.is_sound(batch):
         raise Unusual
+    gaps = wanted and any(batch.column(key).null_count for key in keys.values())
+    if gaps and json_keys.may_spell_otherwise(lines.data, keys, keys.values()):
+        raise Unusual
     for values in map(batch.column, keys.values()):
-        if wanted is not None and values.null_count:  # as in _texts_in
-            raise Unusual
         numbers = values.flatten() if pa.types.is_list(values.type) else values
         if numbers.type == pa.float64() and len(numbers):
             sizes = np.abs(np.frombuffer(numbers.buffers()[1], np.float64, len(numbers), 8 * numbers.offset))

@@ -37,7 +37,10 @@ def transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
 
 
 def with_holes(data: Blob) -> bytes:
-    return b"".join(transcoded(iter([bytes(data)]), "utf-8"))
+    """As `transcoded` from UTF-8, but with no Python call for each bad byte."""
+    original = np.frombuffer(data, np.uint8)
+    marked = np.frombuffer(str(data, "utf-8", "surrogateescape").encode("utf-8", "replace"), np.uint8)
+    return np.where(marked == original, original, HOLE).tobytes()
 
 
 def all_valid(strings: pa.Array) -> bool:

@@ -1,18 +1,9 @@
 import gzip
-import os
-import subprocess
-import sys
 
 from tests.reading import json_lines, parquet, write
 
 
-def submit(folder, *arguments, **streams):
-    command = [sys.executable, "-m", "cluster", "submit", "--local", *arguments]
-    run = subprocess.run(command, cwd=folder, capture_output=True, env=os.environ, **streams)
-    return run.returncode, run.stdout.decode(), run.stderr.decode()
-
-
-def test_a_mixed_folder_counts_the_good_files_and_none_of_the_bad(tmp_path):
+def test_a_mixed_folder_counts_the_good_files_and_none_of_the_bad(shell):
     files = {
         "a.txt": "Heron\r\n".encode("utf-16"),
         "b.csv": "Birds\n\nid;Text\n1;heron crane\n",
@@ -23,15 +14,15 @@ def test_a_mixed_folder_counts_the_good_files_and_none_of_the_bad(tmp_path):
         ".hidden": "crow",
     }
     for name, content in files.items():
-        write(tmp_path / "birds" / name, content)
-    status, printed, said = submit(tmp_path, "birds", "-m", "5")
-    assert (status, printed) == (3, "heron\t3\ncrane\t2\n")
-    assert said.count("late fault.jsonl: line 100001: not valid JSON") == 1
-    assert "1 hidden entry, 1 binary file" in said
-    assert "4 files" in said
+        write(shell.folder / "birds" / name, content)
+    run = shell.run("submit", "--local", "birds", "-m", "5", status=3)
+    assert run.stdout == "heron\t3\ncrane\t2\n"
+    assert run.stderr.count("late fault.jsonl: line 100001: not valid JSON") == 1
+    assert "1 hidden entry, 1 binary file" in run.stderr
+    assert "4 files" in run.stderr
 
 
-def test_compressed_records_on_standard_input(tmp_path):
+def test_compressed_records_on_standard_input(shell):
     piped = gzip.compress(json_lines({"who": "B", "text": "a b"}, {"who": "A", "text": "c"}).encode())
-    status, printed, _ = submit(tmp_path, "-", "--as", "jsonl", "--by", "who", "--totals", input=piped)
-    assert (status, printed) == (0, "A\t1\nB\t2\n")
+    run = shell.run("submit", "-", "--as", "jsonl", "--by", "who", "--totals", input=piped)
+    assert run.stdout == "A\t1\nB\t2\n"

@@ -54,6 +54,19 @@ def test_ordinary_records_take_no_python_each(tmp_path, monkeypatch, name):
     assert read.grouped == sorted([("1990", "hi"), ("1990", "bye"), ("1991", "hi"), ("1991", "bye")] * 250)
 
 
+def test_nor_do_records_that_lack_a_field(tmp_path, monkeypatch):
+    monkeypatch.setattr(fields, "entries", None)
+    records = {"text": "a", "who": "A"}, {"text": "b", "who_else": "B"}, {"text": None}
+    assert texts_of(write(tmp_path / "a.jsonl", json_lines(*records)), by="who").grouped == [("", "b"), ("A", "a")]
+
+
+@pytest.mark.parametrize("key", ["Text", "text ", r"\ttext", "\u00a0text", r"\u0054ext"])
+def test_another_spelling_is_found_behind_an_exact_one(tmp_path, key):
+    path = write(tmp_path / "a.jsonl", f'{{"text": "a"}}\n{{"{key}" : "b"}}\n')
+    assert texts_of(path).strings == ["a", "b"]
+    assert records_of(path, columns=["text"]).records == [{"text": "a"}, {"text": "b"}]
+
+
 def test_values_that_are_not_strings(tmp_path):
     values = ['"a"', "12", "1.50", "1e3", "123456789012345678901234567890", "true", "null", "NaN", '["b", ["c"]]']
     read = texts_of(write(tmp_path / "a.jsonl", "".join(f'{{"text": {each}}}\n' for each in values) + "{}"))
@@ -71,6 +84,8 @@ def test_each_record_may_spell_the_field_its_own_way(tmp_path):
 def test_paths_descend_objects_and_lists_and_keys_may_hold_dots(tmp_path):
     records = {"post": {"body": "a"}}, {"post.body": "b"}, {"post": [{"body": "c"}, {}, {"body": ["d"]}]}, {"post": 1}
     assert texts_of(write(tmp_path / "a.jsonl", json_lines(*records)), field="post.body").strings == list("abcd")
+    for pair in records[:2], records[1::-1], (records[0], {"Post.Body": "b"}):
+        assert texts_of(write(tmp_path / "a.jsonl", json_lines(*pair)), field="post.body").strings == ["a", "b"]
 
 
 def test_groups(tmp_path):
@@ -145,7 +160,7 @@ def test_an_array_that_broke_off(tmp_path, end):
     assert (read.strings, read.tallies["bad records"]) == (["a"], 1)
 
 
-@pytest.mark.parametrize("fault", ['"text" "b"}', '"text": "b\n}', '"text": "b"}]]'])
+@pytest.mark.parametrize("fault", ['"text" "b"}', '"text": "b\n}', '"text": "b"}]]', '"text": "b"}}'])
 def test_a_fault_in_an_indented_array_names_its_own_line(tmp_path, fault):
     assert texts_of(write(tmp_path / "a.json", '[\n{"text": "a"},\n{\n' + fault + "\n]")).reason.startswith("line 4:")
 

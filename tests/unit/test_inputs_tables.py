@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster import config
+from cluster.inputs.dialect import Dialect
 from cluster.inputs.tables import Table
 from cluster.inputs.texts import read_texts
 from cluster.options import Reading
@@ -137,6 +138,18 @@ def test_whatever_the_csv_module_writes_is_read_back(tmp_path_factory, rows, sep
             patch.setattr(Table, "_by_arrow", lambda *_: None)
         assert [tuple(row.values()) for row in records_of(path).records] == list(filter(any, rows))
         assert texts_of(path).strings == sorted(row[0] for row in rows if any(row))
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from(['"', '"', "a", " ", ",", "\n", "\r\n", '"a"', ',"', '"\n']), max_size=14))
+def test_arrow_gets_only_quoting_that_it_reads_as_we_do(tmp_path_factory, parts):
+    path = write(tmp_path_factory.getbasetemp() / "odd.csv", "id,text\n1," + "".join(parts))
+    quick = records_of(path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Dialect, "regular_rows", lambda *_: 0)
+        slow = records_of(path)
+    assert quick.refusals == slow.refusals
+    assert quick.refusals or quick.records == slow.records
 
 
 def test_each_parquet_row_group_has_one_owner(tmp_path):

@@ -1,0 +1,40 @@
+"""Quick looks at raw JSON, to see without parsing it that a key is not there. They err towards "it may be"."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Iterable, Iterator
+
+_PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
+_ESCAPED_PLAIN = re.compile(rb"\\u00(?:2[dDeE]|3\d|[4-7])")
+_PADDING = rb"(?:[\s\x80-\xff]|\\[tnrf]|\\u....)*+"
+
+
+def may_hold(data: bytes, path: str) -> bool:
+    """Whether any record could have the field."""
+    parts = path.split(".")
+    return _may_have_key(data, [".".join(parts[start:]) for start in range(len(parts))], other_than=())
+
+
+def may_spell_otherwise(data: bytes, paths: Iterable[str], keys: Iterable[str]) -> bool:
+    """Whether any record could reach one of the paths by other keys than these."""
+    split = [path.split(".") for path in paths]
+    parts = {part for each in split for part in each}
+    if parts != set(keys) or len({part.lower() for part in parts}) < len(parts):
+        return True
+    return _may_have_key(data, [name for each in split for name in _runs(each)], other_than=parts)
+
+
+def _runs(parts: list[str]) -> Iterator[str]:
+    """A key may hold dots, so it can stand for several parts in a row."""
+    for start in range(len(parts)):
+        for end in range(start, len(parts)):
+            yield ".".join(parts[start : end + 1])
+
+
+def _may_have_key(data: bytes, names: Collection[str], other_than: Collection[str]) -> bool:
+    if not all(map(_PLAIN_NAME.fullmatch, names)) or _ESCAPED_PLAIN.search(data):
+        return True
+    excluded = b"".join(b'(?!%s")' % re.escape(name.encode()) for name in other_than)
+    wanted = b"|".join(re.escape(name.encode()) for name in names)
+    return re.search(rb'"%s%s(?i:%s)%s"\s*:' % (excluded, _PADDING, wanted, _PADDING), data) is not None
