@@ -10,6 +10,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from cluster.cli.messages import say
+from cluster.errors import ClusterError
 from cluster.options import Rows
 from cluster.output import printable, write_file, write_tsv
 
@@ -40,6 +41,8 @@ def emit(
     if output is not None:
         for note in write_file(batches, schema, output):
             say(note)
+    elif sys.stdout is None:
+        raise ClusterError("standard output is closed; name a file with -o")
     elif sys.stdout.isatty():
         show_ranking(batches, tokens=tokens, distinct=distinct, rows=rows)
     else:
