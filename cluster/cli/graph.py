@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections.abc import Collection, Mapping, Sequence
@@ -13,12 +12,12 @@ import typer
 
 from cluster import config
 from cluster.cli import options as o
-from cluster.cli.messages import say
+from cluster.cli.messages import harmless, say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
 from cluster.options import Placement, Sizing, parse_size, require_choice
-from cluster.output import check_target, printable
+from cluster.output import check_target
 
 if TYPE_CHECKING:
     from cluster.graph import Graph, Result
@@ -81,7 +80,7 @@ def run(
     with Progress(verbose) as progress, redirect_stdout(sys.stderr):
         here = prepared.endless and url is None and workers is None
         results = prepared.lazily() if here else prepared.on(placement, progress, os.path.basename(file))
-    deliver(results, files)
+    deliver(results, files, progress)
 
 
 def draw(
@@ -122,16 +121,15 @@ def targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
     return files
 
 
-def deliver(results: Mapping[str, Result], files: Mapping[str, str]) -> None:
+def deliver(results: Mapping[str, Result], files: Mapping[str, str], progress: Progress) -> None:
     account = next(iter(results.values())).account
     for result in results.values() if files else ():
         result.complete()
-    nothing_read = bool(account.refusals) and not account.tallies[report.FILES]
     try:
         for name, result in results.items():
             if not files:
                 _print(result)
-            elif not nothing_read:
+            elif account.tallies[report.FILES] or not (account.refusals or os.path.isfile(files[name])):
                 for note in result.save(files[name]):
                     say(note)
     except BrokenPipeError:  # `| head` ends quietly, unless the records that it got leave a file out
@@ -139,22 +137,26 @@ def deliver(results: Mapping[str, Result], files: Mapping[str, str]) -> None:
             raise
     for line in report.summarize(account.passed_over, list(account.refusals), account.tallies):
         say(line.partition("; --dry-run")[0])
-    if account.refusals and not account.tallies[report.FILES]:
-        raise ClusterError("no input could be read")
+    for line in report.unabridged(sorted(account.refusals)):
+        progress.log(line)
+    if not account.tallies[report.FILES]:
+        if account.refusals:
+            raise ClusterError("no input could be read")
+        say("the inputs hold no files" + (", so no file was overwritten" if files else ""))
     if account.refusals:
         raise typer.Exit(InputRefused.exit_status)
 
 
 def _print(result: Result) -> None:
-    from cluster.graph.batches import to_records
+    from cluster.graph.results import spelling
+    from cluster.output.lines import Lines
 
-    stream, spell = sys.stdout.buffer, json.JSONEncoder(ensure_ascii=False, default=str).encode
+    stream, lines = sys.stdout.buffer, Lines("jsonl")
     with redirect_stdout(sys.stderr):
         for batch in result.batches():
-            lines = map(spell, to_records(batch))
-            stream.write(
-                "".join(line + "\n" for line in (map(printable, lines) if stream.isatty() else lines)).encode()
-            )
+            with spelling():
+                text = b"".join(lines.of(batch))
+            stream.write(harmless(text.decode()).encode() if stream.isatty() else text)
             stream.flush()
 
 

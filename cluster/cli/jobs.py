@@ -68,4 +68,4 @@ def _collect(job: RemoteJob, progress: Progress, output: str | None, name: str |
     from cluster.graph import collect
 
     files = graph.targets([output] if output else [], job.plan.request.outputs)
-    graph.deliver(collect(job, job.plan.request, job.wait(progress)), files)
+    graph.deliver(collect(job, job.plan.request, job.wait(progress)), files, progress)

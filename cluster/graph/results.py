@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 
 import pyarrow as pa
 
 from cluster import output
-from cluster.errors import InputRefused, UsageError
+from cluster.errors import InputRefused, JobFailed, UsageError
 from cluster.graph import batches
 from cluster.graph.batches import Batch, Record
 from cluster.graph.census import blamed
 from cluster.graph.sources import Account
 from cluster.graph.spool import Spool
 from cluster.graph.values import Objects, exported, not_for_arrow
+from cluster.output.target import kind_of
 
 LABEL = "the output"
 
@@ -56,8 +58,12 @@ class Result:
     def save(self, path: str | os.PathLike[str]) -> list[str]:
         """Returns notes for the user."""
         output.check_target(path)
-        schema = self._exported_schema()
-        return output.write_file(self._exported(schema), schema, path, header=True)
+        self.complete()
+        schema, records = self._spool.schema, self.batches()
+        if kind_of(os.fspath(path)).format == "parquet":
+            records = self._exported(schema := self._exported_schema())
+        with spelling():
+            return output.write_file(records, schema, path, header=True)
 
     def batches(self) -> Iterator[Batch]:
         """Each as soon as it is known, in the types that steps use."""
@@ -121,3 +127,12 @@ class Result:
                 yield batches.build(
                     {each.name: exported(each.name, batch[each.name], each.type) for each in schema}, len(batch)
                 )
+
+
+@contextmanager
+def spelling() -> Iterator[None]:
+    """Around the writing of records, which may hold what the format can't, such as a dict with tuples as keys."""
+    try:
+        yield
+    except (TypeError, UnicodeError, pa.ArrowNotImplementedError) as error:
+        raise JobFailed(f"a value can't be written in this format ({error}); convert it in a mapper") from None

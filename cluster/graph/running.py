@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from cluster import config, runners
-from cluster.errors import JobFailed, UsageError
+from cluster.errors import JobFailed, ServerFull, UsageError
 from cluster.graph import drawing, exchange, shipping, sources, staging
 from cluster.graph.census import blamed
 from cluster.graph.exchange import Channel
@@ -88,7 +88,12 @@ class Run:
         with _connect(place, observer) as runner:
             plan = self.plan(runner.workers(), same_host=same_host, title=title)
             job = runner.submit(plan)
-            return collect(job, plan.request, job.wait(observer))
+            try:
+                outcome = job.wait(observer)
+            except ServerFull as error:
+                job.free(str(error))  # what it holds is what fills the server
+                raise
+            return collect(job, plan.request, outcome)
 
 
 def run(

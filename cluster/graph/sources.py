@@ -22,7 +22,7 @@ from cluster.graph.batches import Batch, Record
 from cluster.graph.operators import OTHERS, Wanted
 from cluster.graph.spool import Spool
 from cluster.graph.values import TEXT, Mistake
-from cluster.inputs import fields
+from cluster.inputs import fields, report
 from cluster.inputs.files import open_here
 from cluster.inputs.finding import PassedOver, PathLike, find
 from cluster.inputs.formats import kind_of
@@ -95,6 +95,7 @@ def given(name: str, data: Any, account: Account, *, endless: bool, outputs: Seq
         data = Files(*paths)
     if isinstance(data, Files):
         if endless and len(data.paths) == 1 and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
+            account.tallies[report.FILES] += 1
             return _Iterated(_arriving(data))
         return FoundFiles(data, account, outputs)
     if isinstance(data, pa.RecordBatchReader):

@@ -46,8 +46,7 @@ class _CountAll(Combine):
         self._tokenizer, self._into = tokenizer, count.into
 
     def partial(self, batch: Batch) -> Batch:
-        words = text.tokenize(batch[self._tokenizer.into], self._tokenizer.tokens, keep_case=True)
-        counts = np.diff(batches.raw(words, extra=1))
+        counts = text.token_counts(batch[self._tokenizer.into], self._tokenizer.tokens)
         counted = batches.with_column(super().partial(batch), self._into, batches.integers(counts))
         return batches.take(counted, np.flatnonzero(counts))
 

@@ -47,6 +47,11 @@ class Mistake(Exception):
     """The records or a user's function don't suit a step. Whoever runs the step adds its name."""
 
 
+class _Object(pa.ExtensionScalar):
+    def as_py(self, **options: Any) -> Any:
+        return pickle.loads(self.value.as_py()) if self.is_valid else None
+
+
 class Objects(pa.ExtensionType):
     """Pickled values, all of one `kind`."""
 
@@ -60,6 +65,9 @@ class Objects(pa.ExtensionType):
     @classmethod
     def __arrow_ext_deserialize__(cls, storage: pa.DataType, serialized: bytes) -> Objects:
         return cls(serialized.decode())
+
+    def __arrow_ext_scalar_class__(self) -> type:
+        return _Object
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Objects) and other.kind == self.kind
@@ -81,6 +89,7 @@ def kind_of(arrow_type: pa.DataType) -> str:
 
 
 def values_of(column: pa.Array) -> list[Any]:
+    """As `to_pylist`, but quicker."""
     if isinstance(column.type, Objects):
         return [None if value is None else pickle.loads(value) for value in column.storage.to_pylist()]
     return column.to_pylist()

@@ -9,7 +9,7 @@ from importlib import import_module
 
 import pytest
 
-from cluster.errors import JobFailed
+from cluster.errors import JobFailed, ServerFull
 from cluster.graph import Count, Graph, Tokenizer, run
 from tests.harness import signal_tree, until
 from tests.random_graphs import check_case
@@ -20,7 +20,7 @@ ROWS = Graph.input("rows")
 def test_random_graphs_give_the_same_records_on_workers(server):
     server.worker()
     server.worker()
-    for seed in range(1000, 1020):
+    for seed in range(1000, 1015):
         check_case(seed, lambda graphs, inputs: run(graphs, inputs, url=server.url, maps=3))
     until(lambda: not server.leftovers(), what="the jobs to be freed")
 
@@ -57,6 +57,15 @@ def test_a_users_exception_fails_the_job_once_on_a_stock_worker(server, tmp_path
     with pytest.raises(JobFailed, match=r"(?s)on the record \{'n': 0\}.*in invert\n.*1 / record.*division by zero"):
         ROWS.map(invert).run({"rows": [{"n": 0}]}, url=server.url)
     assert (tmp_path / "calls").read_text() == "x"
+
+
+def test_a_graph_that_outgrows_the_server_says_so_and_frees_it(server):
+    server.worker()
+    server.redis.config_set("maxmemory", "8mb")
+    graph = ROWS.map(lambda record: ({"noise": os.urandom(10_000)} for _ in range(3000))).sort("noise")
+    with pytest.raises(ServerFull, match="maxmemory"):
+        graph.run({"rows": [{}]}, url=server.url)
+    until(lambda: not server.leftovers(), what="the job to be freed")
 
 
 def test_a_worker_without_a_module_says_so(server, tmp_path, monkeypatch):

@@ -150,6 +150,20 @@ def test_a_file_is_used_whole_or_not_at_all(tmp_path, place, read):
     assert raised.value.table.to_pylist() == [{"text": "kept"}]
 
 
+def test_json_that_fits_no_table_is_written_as_it_was_read(tmp_path):
+    text = '{"n": 1180591620717411303424, "more": {"a": [1, "b"]}}\n{"n": 1, "more": {"c": null}}\n'
+    (tmp_path / "in.jsonl").write_text(text)
+    ROWS.run({"rows": tmp_path / "in.jsonl"}).write(tmp_path / "out.jsonl")
+    assert (tmp_path / "out.jsonl").read_text() == text
+
+
+@pytest.mark.parametrize(("name", "value"), [("out.csv", {(1, 2): 3}), ("out.parquet", {})])
+def test_a_value_that_a_format_cant_hold_leaves_no_file(tmp_path, name, value):
+    with pytest.raises(JobFailed, match="can't be written in this format"):
+        ROWS.run({"rows": [{"v": value}]}).write(tmp_path / name)
+    assert not any(tmp_path.iterdir())
+
+
 def test_a_result_is_written_as_its_files_name_says(tmp_path):
     rows = [{"word": "a\tb", "share": 0.1, "tags": ["x"]}, {"word": None, "share": 2.0, "tags": []}]
     result = ROWS.run({"rows": rows})
