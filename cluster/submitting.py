@@ -197,6 +197,8 @@ def _collect(
 
     refusals = sorted({*memo.left_out.refusals, *counted.refusals})
     notes = report.summarize(memo.left_out.passed_over, refusals, counted.tallies)
+    for line in report.unabridged(refusals):
+        observer.log(line)
     grouped = request.reading.by is not None
     columns = schema(memo.shown, grouped)
     if not counted.tallies.get(report.FILES):
