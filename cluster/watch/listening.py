@@ -7,23 +7,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 STEP_MS = 50
+MOST = 1000  # modified paths that are worth remembering, rather than scanning
 
 
 class Listener:
     """Only a hint: changes made by another host, or through a link, can go unheard."""
 
     def __init__(self, folders: Sequence[str]) -> None:
-        self._heard, self._stop = threading.Event(), threading.Event()
+        self._lock, self._stop = threading.Lock(), threading.Event()
         self._listening = False
+        self._modified: set[str] | None = None
         self._thread = threading.Thread(target=self._listen, args=folders, name="listener", daemon=True)
         self._thread.start()
 
     def is_quiet(self) -> bool:
-        """True if it has listened all the time since `forget`, and heard nothing."""
-        return self._listening and not self._heard.is_set()
+        return self._modified == set()
 
-    def forget(self) -> None:
-        self._heard.clear()
+    def news(self) -> set[str] | None:
+        """The paths modified since the last call. None if any came or went, or if it did not listen all that time."""
+        with self._lock:
+            modified, self._modified = self._modified, set() if self._listening else None
+        return modified
 
     def close(self) -> None:
         self._stop.set()
@@ -45,7 +49,12 @@ class Listener:
                 force_polling=False,
                 ignore_permission_denied=True,
             ):
-                if changes or not self._listening:
-                    self._heard.set()
-                self._listening = True
-        self._listening = False
+                modified = {path for change, path in changes if change == watchfiles.Change.modified}
+                with self._lock:
+                    self._listening = True
+                    if self._modified is not None and len(modified) == len(changes) and len(self._modified) < MOST:
+                        self._modified = self._modified | modified
+                    else:
+                        self._modified = None
+        with self._lock:
+            self._listening, self._modified = False, None

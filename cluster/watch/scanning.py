@@ -36,32 +36,35 @@ class Scanner:
     def __init__(self, spec: Input) -> None:
         self.spec = spec
         self.latest: Scan | None = None
-        self._scanned = -math.inf  # this and the other times are by the monotonic clock
-        self._settles: dict[str, float] = {}
         self._folders = [os.path.join(spec.base, folder) for folder in spec.folders]
         self._listener: Listener | None = None
         self._listened_to: list[tuple[int, int] | None] = []
-        self._checked = -math.inf
-        self._distrusted_until = -math.inf
+        # Times by the monotonic clock.
+        self._settles: dict[str, float] = {}
+        self._looked = self._refreshed = self._scanned = self._distrusted_until = -math.inf
 
     def hurry(self) -> None:
         self._scanned = -math.inf
 
     def is_due(self, interval: float) -> bool:
         now = time.monotonic()
-        if any(settles <= now for settles in self._settles.values()):
+        if self._scanned == -math.inf or any(settles <= now for settles in self._settles.values()):
             return True
-        return now >= self._scanned + interval and (now >= self._checked + interval or not self._is_quiet())
+        return now >= self._refreshed + interval and (now >= self._looked + interval or not self._is_quiet())
 
     def look(self, pipeline: Pipeline) -> None:
-        """Scans if that is due; else looks only at the files that are settling."""
-        now = self._checked = time.monotonic()
+        """Finds the changes, at most once an interval, and looks again at the files that should have settled."""
+        now = self._looked = time.monotonic()
         # A folder that was mounted or put in place anew is not the one that the listener knows.
         if self._listener and (not pipeline.listen or self._identities() != self._listened_to):
             self.close()
-        quiet = self._is_quiet()
-        if now >= self._scanned + max(pipeline.interval, LONGEST_TRUST if quiet else 0):
-            self._scan_and_listen(pipeline, quiet)
+        if self._scanned == -math.inf or now >= self._refreshed + pipeline.interval:
+            modified = self._listener.news() if self._listener else None
+            if modified is None or now >= self._scanned + LONGEST_TRUST or not self._take_in(modified):
+                self._refreshed = self._scanned = now
+                self._scan_and_listen(pipeline, was_quiet=modified == set())
+            elif modified:
+                self._refreshed = now
         if self.latest:
             self._settle(self.latest, pipeline.settle)
 
@@ -73,16 +76,25 @@ class Scanner:
     def _is_quiet(self) -> bool:
         return self._listener is not None and self._listener.is_quiet()
 
+    def _take_in(self, modified: set[str]) -> bool:
+        """Has the files at these paths looked at now. False if one is not among the files, so that it takes a scan."""
+        if not modified or not self.latest:
+            return not modified
+        known = (*self.latest.files.values(), *self.latest.settling.values())
+        names = [source.name for source in known if source.path in modified]
+        if len(names) < len(modified):
+            return False
+        self._settles = dict.fromkeys(names, -math.inf) | self._settles
+        return True
+
     def _scan_and_listen(self, pipeline: Pipeline, was_quiet: bool) -> None:
-        if self._listener:
-            self._listener.forget()
-        before, self._scanned, began = self.latest, time.monotonic(), time.thread_time()
+        before, began = self.latest, time.thread_time()
         self._scan(pipeline.settle)
-        if was_quiet and self.latest is not before and self._is_quiet():
+        if was_quiet and before and self.latest is not before and not before.settling and self._is_quiet():
             self.close()
-            self._distrusted_until = self._scanned + DISTRUST
+            self._distrusted_until = self._looked + DISTRUST
         costly = time.thread_time() - began > COSTLY * pipeline.interval
-        if costly and pipeline.listen and not self._listener and self._scanned >= self._distrusted_until:
+        if costly and pipeline.listen and not self._listener and self._looked >= self._distrusted_until:
             self._listened_to = self._identities()
             self._listener = Listener([folder for folder in self._folders if os.path.exists(folder)])
 
@@ -112,14 +124,15 @@ class Scanner:
             return
         files, settling, settles = dict(scan.files), dict(scan.settling), dict(self._settles)
         for name in due:
-            source = as_it_is_now(settling[name])
-            if source == settling[name]:
-                files[name] = settling.pop(name)
+            last_seen = settling.pop(name, None) or files.pop(name)
+            source = as_it_is_now(last_seen)
+            if source and (source == last_seen or not settle):
+                files[name] = source
                 del settles[name]
             elif source:
                 settling[name], settles[name] = source, _settling_time(source, settle)
-            else:
-                settles[name] = now + max(settle, 0.1)  # the next scan tells deleted from unreachable
+            else:  # the next scan tells deleted from unreachable
+                settling[name], settles[name] = last_seen, now + max(settle, 0.1)
         self._publish(Scan(files, settling, scan.unreachable), settles)
 
     def _publish(self, scan: Scan, settles: dict[str, float]) -> None:
