@@ -7,6 +7,7 @@ import fcntl
 import importlib.util
 import os
 import sys
+import threading
 import time
 import zlib
 from pathlib import Path
@@ -20,17 +21,21 @@ from cluster.native.library import host
 _CHECKSUM = 4  # bytes before the code: running a damaged file would crash, or worse
 _KEPT_SECONDS = 30 * 24 * 3600  # for code of other versions, which another install may still use
 
+# A file lock keeps out other processes, but not other threads of this one.
+_thread_locks: dict[str, threading.Lock] = {}
+os.register_at_fork(after_in_child=_thread_locks.clear)
+
 
 def holds(package: str) -> bool:
     return _read(_path(package)) is not None
 
 
 def fetch(package: str) -> bytes:
-    """The package's compiled code. Of the processes that miss it at the same time, one compiles and the others wait."""
+    """The package's compiled code. Of those that miss it at the same time, one compiles and the others wait."""
     path = _path(package)
     if code := _read(path):
         return code
-    with contextlib.ExitStack() as stack:
+    with _thread_locks.setdefault(package, threading.Lock()), contextlib.ExitStack() as stack:
         # Without a writable cache, each process compiles for itself.
         with contextlib.suppress(OSError):
             path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -38,17 +38,19 @@ class Table:
 
     @property
     def longest_key(self) -> int:
-        """At most; and likewise `key_bytes`, for all the keys together."""
+        """An upper bound."""
         return max(int(self.state[k.LONGEST_KEY]), 16)
 
     @property
     def key_bytes(self) -> int:
+        """An upper bound, for all the keys together."""
         return int(self.state[k.KEY_BYTES]) + 16 * len(self)
 
     def wanted_bytes(self) -> int:
-        """Its size after `grow`."""
+        """The most that it takes during `grow`, which may hold two indexes."""
         slots, words = self._wanted()
-        return 8 * (slots + min(slots, _FRONT_SLOTS) + words)
+        old_slots = len(self._index) if slots > len(self._index) else 0
+        return 8 * (old_slots + slots + min(slots, _FRONT_SLOTS) + words)
 
     def grow(self) -> None:
         """Makes the room that a kernel has asked for."""

@@ -25,11 +25,12 @@ def total(values: I64, size: int) -> int:
 """
 
 CALLER = """
-import sys, numpy
+import sys, numpy, concurrent.futures
 from cluster import native
 from cluster.errors import ClusterError
 try:
-    print(native.load("toy").total(numpy.arange(5), 5), "numba" in sys.modules)
+    library, _ = concurrent.futures.ThreadPoolExecutor().map(native.load, ["toy", "toy"])
+    print(library.total(numpy.arange(5), 5), "numba" in sys.modules)
 except ClusterError as error:
     print(error)
 """
@@ -64,7 +65,7 @@ def toy(tmp_path):
     return Toy(tmp_path)
 
 
-def test_processes_that_start_together_compile_once_and_never_import_numba(toy):
+def test_processes_and_threads_that_start_together_compile_once_and_never_import_numba(toy):
     processes = [toy.start() for _ in range(3)]
     assert [process.communicate()[0] for process in processes] == ["10 False\n"] * 3
     assert toy.run() == "10 False\n"

@@ -13,8 +13,9 @@ from hypothesis import strategies as st
 from cluster import config
 from cluster.errors import Unreadable
 from cluster.options import PRESETS, Rule
-from cluster.text.kernels import CHUNK
+from cluster.text.kernels import CHUNK, SALTS
 from cluster.text.sink import CUT_CONTEXT
+from cluster.text.table import Table
 from cluster.text.tally import Tally
 from tests import reference
 from tests.reference import HOLE
@@ -185,6 +186,16 @@ def test_any_bytes_may_be_searched_for_a_cut():
     for rule in UNIT_RULES:
         tally = Counting(rule).tally
         assert all(tally.next_cut(data, start, 5000) in (None, *range(start, 3000)) for start in range(0, 3100, 97))
+
+
+@pytest.mark.parametrize("size", [15, 32, 33, 100])
+def test_keys_with_the_same_hash_are_told_apart(size):
+    salt = SALTS[0].to_bytes(8, "little")
+    keys = [(salt + bytes([number])).ljust(size) for number in range(50)]
+    table = Table(config.LEAST_MEMORY)
+    ids = [table.add(key) for key in keys]
+    assert [table.key(found) for found in ids] == keys
+    assert [table.add(key) for key in keys] == ids
 
 
 def test_a_full_table_is_flushed_and_counting_goes_on():

@@ -5,7 +5,7 @@ Text goes through it a chunk at a time, each stage being one tight loop over dat
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
     table.py      count each token as it stands, and give it an id
     count.py      for windows and groups, count tuples of ids in a second table
-    export.py     when the tables are full, spell their keys out; only here is Unicode work done (normalise.py)
+    export.py     when the tables are full or the text is over, spell their keys out, in NFC and lower case (normalise.py)
 
 Kernels keep their state in arrays of 64-bit integers, whose fields are named below.
 """
@@ -79,6 +79,8 @@ MOST_WORDS = 16  # in a window: their ids fill one block
     TABLE_FIELDS,
 ) = range(15)
 HEAD = 3  # words at the start of each entry. The arena opens with an empty one, so that no id is 0.
+# A key's word that equals one of these makes its hash zero. No token does: none holds the byte FF.
+SALTS = 0x9E3779B9FF4A7C15, 0xD6E8FEB8665FFF93
 WORK_WORDS = 5 * BATCH
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 

@@ -1,6 +1,6 @@
 """Places where a text can be cut without changing its tokens. The text may be invalid, and is not padded."""
 
-from cluster.native.language import U8, inline, kernel, routine
+from cluster.native.language import U8, below, inline, kernel, routine
 from cluster.text.kernels import ALNUM, CHARS, HOLE, LETTERS, LINES, MATCHES, WHITESPACE, WORDS
 from cluster.text.kernels.unicode import (
     ALPHANUMERIC,
@@ -27,12 +27,17 @@ _UNKNOWN = -1
 
 @inline
 def _is_digit(byte: int) -> bool:
-    return ZERO <= byte <= NINE
+    return below(byte - ZERO, 10)
 
 
 @inline
 def _is_ascii_letter(byte: int) -> bool:
-    return SMALL_A <= byte | 0x20 <= SMALL_Z
+    return below((byte | 0x20) - SMALL_A, 26)
+
+
+@inline
+def _is_ascii_alnum(byte: int) -> bool:
+    return _is_digit(byte) | _is_ascii_letter(byte)
 
 
 @routine
@@ -126,6 +131,8 @@ def _parts_tokens(byte: int, code: int, mode: int) -> bool:
 def _is_cut(data: U8, floor: int, place: int, end: int, mode: int) -> bool:
     if mode == LINES:
         return place > floor and data[place - 1] in (LF, CR)
+    if mode == WORDS and place > floor and _is_ascii_alnum(data[place - 1]) & _is_ascii_alnum(data[place]):
+        return False  # spares a long word the work below
     if data[place] & 0xC0 == 0x80:
         return False
     code = _code_at(data, place, end)
@@ -135,7 +142,7 @@ def _is_cut(data: U8, floor: int, place: int, end: int, mode: int) -> bool:
         return False
     if place > floor and data[place - 1] == ESCAPE:
         return False
-    inside_colour = _is_digit(code) or code == SEMICOLON or _is_ascii_letter(code)
+    inside_colour = _is_ascii_alnum(code) or code == SEMICOLON
     return not inside_colour or _colour_opening(data, floor, place) == place
 
 

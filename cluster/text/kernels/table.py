@@ -32,8 +32,7 @@ from cluster.text import kernels as k
 _SHORT = 15
 _TAG, _ID = -1 << 32, (1 << 32) - 1
 _LONG_FLAG = signed(1 << 63)
-# No token holds the byte FF, so none can cancel these and make a hash zero.
-_SALT_A, _SALT_B = signed(0x9E3779B9FF4A7C15), signed(0xD6E8FEB8665FFF93)
+_SALT_A, _SALT_B = map(signed, k.SALTS)
 
 # For each size: masks for the key's two words, and the last byte, which is never 0.
 _shapes = constant(
