@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cluster import api
 from cluster.cli import options as o
+from cluster.cli.columns import columns
 from cluster.cli.messages import counted, harmless, seconds_text
 from cluster.model import JobStatus, StageStatus
 from cluster.options import Placement
@@ -64,5 +65,4 @@ def _stage(stage: StageStatus) -> list[str]:
 
 
 def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    return [f"  {line}" for line in columns(rows)]

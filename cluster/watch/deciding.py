@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cluster.inputs import naming
 from cluster.model import Source
 from cluster.options import Reading
+from cluster.watch.mounts import Mounts
 from cluster.watch.pipeline import Input
 from cluster.watch.scanning import Scan
 
@@ -64,7 +65,8 @@ def decide(known: Mapping[str, Known], feeds: Mapping[str, Feed]) -> Work:
         work.problems |= {name: f"refused: {reason}" for name, reason in scan.unreachable.items()}
 
     absent = {name: known[name] for name in known.keys() - present.names}
-    away = {mount for mount in {old.mount for old in absent.values()} if not os.path.ismount(mount)}
+    mounts = Mounts()
+    away = {mount for mount in {old.mount for old in absent.values()} if mount not in mounts}
     if away:  # unless its files have been moved to the disk underneath
         away -= {old.mount for name, old in known.items() if name in present.names}
     kept: Counter[tuple[str, str]] = Counter()

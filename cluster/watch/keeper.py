@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
-from functools import cache
+from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import Any
 
@@ -131,7 +130,7 @@ class Keeper:
 
 def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str]) -> dict[str, Known]:
     """What to remember of the files that were read."""
-    records, mount_of = dict(work.moved), _mount_points()
+    records, mounts = dict(work.moved), Mounts()
     for origin, sources in work.count.items():
         reading = signature(feeds[origin].spec.reading)
         for source in sources:
@@ -140,19 +139,9 @@ def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str])
                 continue  # it changed under the count, and keeps its old counts until it is at rest again
             folder = os.path.dirname(os.path.realpath(source.path) if os.path.islink(source.path) else source.path)
             records[source.name] = Known(
-                origin, source.path, source.size, source.stamp, reading, mount_of(folder), refusal
+                origin, source.path, source.size, source.stamp, reading, mounts.under(folder), refusal
             )
     return records
-
-
-def _mount_points() -> Callable[[str], str]:
-    """Gives the mount point that a folder lies under, looking at each folder only once."""
-
-    @cache
-    def at_or_above(real: str) -> str:
-        return real if real == "/" or os.path.ismount(real) else at_or_above(os.path.dirname(real))
-
-    return cache(lambda folder: at_or_above(os.path.realpath(folder)))
 
 
 def _files(number: int) -> str:

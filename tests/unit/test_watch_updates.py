@@ -12,7 +12,7 @@ from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.catalogue import NameTaken, root
 from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
-from cluster.watch import jobs, scanning
+from cluster.watch import jobs, mounts, scanning
 from cluster.watch.pipeline import pipeline_file
 from tests.stored import store
 from tests.watching import Notes, configure, expected, stored, until, write
@@ -149,19 +149,22 @@ def test_a_folder_out_of_reach_keeps_its_counts(watcher, notes):
     assert stored("w") == expected("data", "other")
 
 
-@pytest.mark.parametrize("mount", ["data", "data/sub"])
-def test_an_unmounted_disk_keeps_its_counts(watcher, notes, monkeypatch, mount):
-    mounted, ismount = {os.path.realpath(mount)}, os.path.ismount
-    monkeypatch.setattr(os.path, "ismount", lambda path: path in mounted or ismount(path))
+@pytest.mark.parametrize("mount", ["data", "data/sub", "data/my disk"])
+def test_an_unmounted_disk_keeps_its_counts(watcher, notes, monkeypatch, tmp_path, mount):
+    write("data/my disk/c.txt", "far away")
+    table, away = tmp_path / "mounts", os.path.realpath(mount)
+    entry = "/dev/sdb {} ext4 rw 0 0\n".format(away.replace(" ", r"\040"))
+    table.write_text(entry)
+    monkeypatch.setattr(mounts, "MOUNT_TABLE", table)
     watcher().watch("data", "w").catch_up()
     before = stored("w")
     shutil.rmtree(mount)
     os.mkdir(mount)
-    away = mounted.pop()
+    table.write_text("")
     watcher().watch("data", "w").catch_up()
     assert stored("w") == before
     assert len(notes.about(f"{away}: its disk is not mounted")) == 1
-    mounted.add(away)
+    table.write_text(entry)
     watcher().watch("data", "w").catch_up()
     assert stored("w") == expected("data") != before
 
