@@ -1,7 +1,6 @@
 """What a death costs in time, and what a task costs the parts that schedule it. Each returns a line or a few."""
 
 import os
-import statistics
 import sys
 import time
 from pathlib import Path
@@ -10,20 +9,21 @@ from benchmarks.chaos.hosts import Broken, isolated
 from benchmarks.chaos.rig import CLUSTER, OURS, PATIENCE, Rig
 from benchmarks.chaos.trial import RATE
 
-KILLS = 5
-CREW, CREW_TASKS, CREW_RATE = 6, 60, 30_000  # links so slow that the job takes tens of seconds, on any processor
+KILLS = 3
+CREW, CREW_TASKS, CREW_RATE = 6, 60, 100_000  # links so slow that they, not the processor, set the pace
 SAMPLE_EVERY = 0.5
 
 
 def recovery(folder: Path) -> str:
-    seconds = [isolated(time_recovery, str(folder), after) for after in range(KILLS)]
-    spread = f"{min(seconds):.1f} to {max(seconds):.1f} s over {KILLS} kills"
-    return f"From a kill until the task runs on another worker: median {statistics.median(seconds):.1f} s ({spread})."
+    kills = [isolated(time_recovery, str(folder), 2 * number) for number in range(KILLS)]
+    noticed, running = (f"{min(seconds):.1f} to {max(seconds):.1f} s" for seconds in zip(*kills, strict=True))
+    return f"Over {KILLS} kills, the death was noticed after {noticed}, and its task ran elsewhere after {running}."
 
 
-def time_recovery(folder: str, after: int) -> float:
+def time_recovery(folder: str, after: int) -> tuple[float, float]:
+    """The other workers are busy all along, with tasks of about a second."""
     rig = _crew(folder, "recovery", 3, RATE // 2)
-    rig.submit(["-m", "12"])
+    rig.submit(["-m", "36"])
     rig.until(lambda: rig.tasks_done() >= after, "some tasks to be done")
     victim = rig.workers[0]
     while True:
@@ -34,6 +34,8 @@ def time_recovery(folder: str, after: int) -> float:
             break
         victim.host.wake()
     victim.kill()
+    rig.until(lambda: rig.status().retries, "the death to be noticed")
+    noticed = time.monotonic() - killed
 
     def runs_elsewhere() -> bool:
         if not rig.is_waiting():
@@ -41,7 +43,7 @@ def time_recovery(folder: str, after: int) -> float:
         return any(host != victim.host.name and held == task for host, held in rig.tasks_by_host().items())
 
     rig.until(runs_elsewhere, "the task to run again")
-    return time.monotonic() - killed
+    return noticed, time.monotonic() - killed
 
 
 def slowdown(folder: Path) -> str:
