@@ -5,7 +5,7 @@ Text goes through it a chunk at a time, each stage being one tight loop over dat
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
     table.py      count each token as it stands, and give it an id
     count.py      for windows and groups, count tuples of ids in a second table
-    export.py     when the tables are full or the text is over, spell their keys out, in NFC and lower case (normalise.py)
+    export.py     when the tables are full, or at the end, spell keys out, in NFC and lower case (normalise.py)
 
 Kernels keep their state in arrays of 64-bit integers, whose fields are named below.
 """
