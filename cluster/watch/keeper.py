@@ -18,6 +18,7 @@ from cluster.watch.deciding import Feed, Known, Work, decide, signature
 from cluster.watch.editing import require_own_result
 from cluster.watch.holdings import Holdings
 from cluster.watch.jobs import Progress, count_together, requests
+from cluster.watch.mounts import Mounts
 from cluster.watch.scanning import as_it_is_now
 from cluster.watch.state import SHOWN, UNSETTLED
 
