@@ -54,7 +54,7 @@ def decide(known: Mapping[str, Known], feeds: Mapping[str, Feed]) -> Work:
     scans = {name: feed.scan for name, feed in feeds.items() if feed.scan}
     for origin, scan in scans.items():
         reading = signature(feeds[origin].spec.reading)
-        for source in present.admitted(scan.files):
+        for source in present.admitted({**scan.files, **scan.growing} if scan.growing else scan.files):
             old = known.get(source.name)
             if old is None or old.stamp != source.stamp or old.size != source.size or old.reading != reading:
                 work.count.setdefault(origin, []).append(source)
@@ -69,16 +69,21 @@ def decide(known: Mapping[str, Known], feeds: Mapping[str, Feed]) -> Work:
     away = {mount for mount in {old.mount for old in absent.values()} if mount not in mounts}
     if away:  # unless its files have been moved to the disk underneath
         away -= {old.mount for name, old in known.items() if name in present.names}
-    kept: Counter[tuple[str, str]] = Counter()
+    kept: dict[str, tuple[str, str]] = {}
     for name, old in sorted(absent.items()):
         if old.input not in feeds or present.holds(old.path, old.stamp):
             work.remove.append(name)
         elif old.input in scans:
             if cause := _out_of_reach(name, old, feeds[old.input].spec, scans[old.input], away):
-                kept[cause] += 1
+                kept[name] = cause
             else:
                 work.remove.append(name)
-    for (place, why), files in kept.items():
+    if kept:  # a folder that was moved or mounted elsewhere keeps its files' stamps, and may have been found there
+        found = {(one.size, one.stamp) for scan in scans.values() for one in scan.files.values()}
+        for name in [name for name in kept if (known[name].size, known[name].stamp) in found]:
+            del kept[name]
+            work.remove.append(name)
+    for (place, why), files in Counter(kept.values()).items():
         work.problems[place] = f"{why}; the counts of {files:,} {'file' if files == 1 else 'files'} are kept"
     return work
 

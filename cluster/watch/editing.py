@@ -184,8 +184,9 @@ class _Edit:
     ) -> None:
         before = self.pipeline.inputs.get(name)
         # A folder that was watched before may be on a disk that is away; a new one that is missing is a typing mistake.
+        watched = _absolute_folders(before) if before else []
         paths = [
-            naming.tidy(os.fspath(folder)) if before and _place_of(before, folder) is not None else _existing(folder)
+            naming.tidy(os.fspath(folder)) if _absolute(folder) in watched else _existing(folder)
             for folder in ([folders] if isinstance(folders, str | os.PathLike) else folders)
         ]
         base = None if all(map(os.path.isabs, paths)) else os.getcwd()
@@ -247,12 +248,18 @@ def _existing(folder: Folder) -> str:
 
 def _place_of(spec: Input, folder: Folder) -> int | None:
     """Where the input lists a folder, given as seen from here or else as it is spelled in the list."""
-    wanted = os.path.expanduser(folder)
-    for place, listed in enumerate(spec.folders):
-        if os.path.normpath(os.path.join(spec.base, listed)) == os.path.abspath(wanted):
-            return place
-    spelled = naming.tidy(wanted)
-    return spec.folders.index(spelled) if spelled in spec.folders and not os.path.exists(wanted) else None
+    if _absolute(folder) in (listed := _absolute_folders(spec)):
+        return listed.index(_absolute(folder))
+    spelled = naming.tidy(os.path.expanduser(folder))
+    return spec.folders.index(spelled) if spelled in spec.folders and not os.path.exists(spelled) else None
+
+
+def _absolute(folder: Folder) -> str:
+    return os.path.abspath(os.path.expanduser(folder))
+
+
+def _absolute_folders(spec: Input) -> list[str]:
+    return [os.path.normpath(os.path.join(spec.base, folder)) for folder in spec.folders]
 
 
 def _globs(globs: Sequence[str]) -> list[str] | None:

@@ -40,15 +40,17 @@ class Keeper:
         self._settings = Catalogue(rule, text.RULE_VERSION, "file", "watch")
         self._holdings: Holdings | None = None
         self._progress: list[Progress] = []
+        self._unreadable: set[Source] = set()  # beginnings of growing files, such as half an archive
 
     def mark(self, names: Sequence[str] = ()) -> None:
         self._claim.mark(self._settings, names)
 
     def update(self, feeds: Mapping[str, Feed], runner: Runner, sizing: Sizing) -> None:
-        self.postponed = {name: UNSETTLED for feed in feeds.values() if feed.scan for name in feed.scan.settling}
+        self.postponed = {name: UNSETTLED for feed in feeds.values() if feed.scan for name in feed.scan.uncounted()}
         try:
             holdings = self._holdings = self._holdings or self._open()
             work = decide(holdings.known, feeds)
+            self._skip_unreadable(work, feeds)
             self._report(work.problems)
             if work.changes_anything() or not self._claim.is_stored():
                 self._carry_out(work, holdings, feeds, runner, sizing)
@@ -89,6 +91,14 @@ class Keeper:
             self._note(f"{_files(len(holdings.refused))} still refused; `cluster pipeline show` says why")
         return holdings
 
+    def _skip_unreadable(self, work: Work, feeds: Mapping[str, Feed]) -> None:
+        growing = {one.stamp for feed in feeds.values() if feed.scan for one in feed.scan.growing.values()}
+        self._unreadable = {source for source in self._unreadable if source.stamp in growing}
+        if self._unreadable:
+            self.postponed |= {source.name: UNSETTLED for source in self._unreadable}
+            rest = {name: [one for one in some if one not in self._unreadable] for name, some in work.count.items()}
+            work.count = {name: some for name, some in rest.items() if some}
+
     def _carry_out(
         self, work: Work, holdings: Holdings, feeds: Mapping[str, Feed], runner: Runner, sizing: Sizing
     ) -> None:
@@ -98,7 +108,9 @@ class Keeper:
         self._progress = [Progress(self._observer, self._check_wanted) for _ in asked]
         with count_together(runner, asked, self._progress) as (counted, refusals):
             arrived = _records(work, feeds, refusals)
-            self.postponed |= dict.fromkeys(refusals.keys() - arrived.keys(), UNSETTLED)
+            changed = refusals.keys() - arrived.keys()
+            self.postponed |= dict.fromkeys(changed, UNSETTLED)
+            self._unreadable |= {one for sources in work.count.values() for one in sources if one.name in changed}
             has_input = any(count.sizes for count in counted)
             # As with `submit`, a result is not given up for a new count of nothing.
             if holdings.stored is None and not has_input and self._claim.is_stored():

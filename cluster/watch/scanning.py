@@ -15,6 +15,7 @@ from cluster.inputs import naming
 from cluster.inputs.files import stamp_of
 from cluster.inputs.finding import Found, find
 from cluster.model import Refusal, Source
+from cluster.watch.growing import Growing
 from cluster.watch.listening import Listener
 from cluster.watch.pipeline import Input, Pipeline
 
@@ -28,6 +29,10 @@ class Scan:
     files: Mapping[str, Source] = field(default_factory=dict)  # at rest
     settling: Mapping[str, Source] = field(default_factory=dict)
     unreachable: Mapping[str, str] = field(default_factory=dict)  # files and folders, with the reason
+    growing: Mapping[str, Source] = field(default_factory=dict)  # the beginnings of some that are settling
+
+    def uncounted(self) -> set[str]:
+        return self.settling.keys() - self.growing.keys()
 
 
 class Scanner:
@@ -37,6 +42,7 @@ class Scanner:
         self.spec = spec
         self.latest: Scan | None = None
         self._folders = [os.path.join(spec.base, folder) for folder in spec.folders]
+        self._growing = Growing()
         self._listener: Listener | None = None
         self._listened_to: list[tuple[int, int] | None] = []
         # Times by the monotonic clock.
@@ -115,7 +121,7 @@ class Scanner:
                 settling[name] = files.pop(name)
                 unchanged = before.settling.get(name) == source
                 settles[name] = self._settles[name] if unchanged else _settling_time(source, settle)
-        self._publish(Scan(files, settling, dict(found.refusals)), settles)
+        self._publish(Scan(files, settling, dict(found.refusals), self._growing.beginnings(settling, settle)), settles)
 
     def _settle(self, scan: Scan, settle: float) -> None:
         now = time.monotonic()
@@ -133,7 +139,7 @@ class Scanner:
                 settling[name], settles[name] = source, _settling_time(source, settle)
             else:  # the next scan tells deleted from unreachable
                 settling[name], settles[name] = last_seen, now + max(settle, 0.1)
-        self._publish(Scan(files, settling, scan.unreachable), settles)
+        self._publish(Scan(files, settling, scan.unreachable, self._growing.beginnings(settling, settle)), settles)
 
     def _publish(self, scan: Scan, settles: dict[str, float]) -> None:
         self._settles = settles

@@ -19,6 +19,7 @@ from cluster.results.catalogue import NameTaken, essence
 from cluster.results.claiming import Claim
 from cluster.watch.background import in_background
 from cluster.watch.deciding import Feed
+from cluster.watch.growing import PATIENCE
 from cluster.watch.keeper import Abandoned, Keeper
 from cluster.watch.pipeline import Pipeline
 from cluster.watch.scanning import Scanner
@@ -188,8 +189,9 @@ class Supervisor:
         if not feeds or any(feed.scan is None and not feed.spec.paused for feed in feeds.values()):
             return
         if keeping.feeds is None:
-            settling = any(feed.scan.settling for feed in feeds.values() if feed.scan)
-            keeping.again = min(keeping.again, now + self._pipeline.settle + FIRST_WAIT)
+            settling = any(feed.scan.uncounted() for feed in feeds.values() if feed.scan)
+            rests = 1 + PATIENCE if once else 1  # an only update must outwait a file that keeps growing
+            keeping.again = min(keeping.again, now + rests * self._pipeline.settle + FIRST_WAIT)
             if settling and now < keeping.again:
                 return
         elif once or (_same(keeping.feeds, feeds) and now < keeping.again):

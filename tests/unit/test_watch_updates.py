@@ -1,18 +1,23 @@
+import gzip
 import os
 import shutil
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
 from cluster import local, watch
 from cluster.errors import ClusterError, UsageError
+from cluster.model import Source
 from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.catalogue import NameTaken, root
 from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
-from cluster.watch import jobs, mounts, scanning
+from cluster.watch import growing, jobs, keeper, mounts, scanning
 from cluster.watch.pipeline import pipeline_file
 from tests.stored import store
 from tests.watching import Notes, configure, expected, stored, until, write
@@ -344,3 +349,81 @@ def test_a_watched_result_of_format_1_is_taken_up(watcher):
     write("texts/a.txt", "the owl again")
     watcher().watch("texts", "watched").catch_up()
     assert stored("watched") == expected("texts")
+
+
+@contextmanager
+def appending(path, text):
+    """Adds to a file for as long as the block lasts. Its date is in the future, so no pause passes for rest."""
+    done = threading.Event()
+
+    def append():
+        while not done.wait(0.005):
+            file.write(text)
+            os.utime(path, (time.time() + 9999,) * 2)
+
+    with open(path, "ab", buffering=0) as file, ThreadPoolExecutor() as pool:
+        writer = pool.submit(append)
+        try:
+            yield
+        finally:
+            done.set()
+        writer.result()
+
+
+def test_a_busy_log_is_counted_as_it_grows(watcher):
+    configure("interval = 0.02\nsettle = 0.1\n")
+    write("logs/busy.jsonl", '{"text": "ti')
+    with appending("logs/busy.jsonl", b'ck"}\n{"text": "ti'):  # it never ends with a whole record
+        assert watcher().watch("logs", "w").catch_up() == []
+        ((key, first),) = stored("w")[0]
+        assert key == "tick"
+        with watcher().watch("logs", "w"):
+            until(lambda: any(count > first for _, count in stored("w")[0]))
+    with open("logs/busy.jsonl", "a") as file:
+        file.write('ck"}\n')
+    watcher().watch("logs", "w").catch_up()
+    assert stored("w")[0] == [("tick", len(Path("logs/busy.jsonl").read_text().splitlines()))]
+
+
+def test_only_a_file_that_keeps_growing_is_counted_before_it_rests(monkeypatch):
+    def beginnings(now, size, inode=1):
+        monkeypatch.setattr(growing, "time", SimpleNamespace(monotonic=lambda: now))
+        source = Source("log", "log", size, (inode, now, now))
+        return [one.size for one in files.beginnings({"log": source}, settle=1).values()]
+
+    files = growing.Growing()
+    write("log", "line\n" * 20)
+    assert [beginnings(0, 7), beginnings(9, 12), beginnings(10, 17), beginnings(19, 22)] == [[], [], [15], [15]]
+    assert beginnings(21, 27) == [25]
+    assert [beginnings(22, 32, inode=2), beginnings(40, 32, inode=2), beginnings(41, 6, inode=2)] == [[], [], []]
+
+
+def test_half_an_archive_is_tried_once_and_not_called_refused(watcher, notes, opened, monkeypatch):
+    updates, update = [], keeper.Keeper.update
+    monkeypatch.setattr(keeper.Keeper, "update", lambda *given: updates.append(update(*given)))
+    monkeypatch.setattr(growing, "BYTES_A_SECOND", 0.001)
+    configure("interval = 0.02\nsettle = 0.1\n")
+    before = expected("data")
+    Path("data/copy.txt.gz").write_bytes(gzip.compress(b"a" * 60_000, compresslevel=0)[:100])
+    with appending("data/copy.txt.gz", b"a"), watcher().watch("data", "w"):
+        until(lambda: "data/copy.txt.gz" in opened)
+        tried = len(updates)
+        until(lambda: len(updates) > tried + 3)
+        assert (opened.count("data/copy.txt.gz"), notes.about("refused"), stored("w")) == (1, [], before)
+
+
+def test_a_folder_moved_into_another_is_not_counted_twice(watcher):
+    write("inbox/c.txt", "moved")
+    watcher().watch(["data", "inbox"], "w").catch_up()
+    os.rename("inbox", "data/inbox")
+    watcher().resume_watch("w").catch_up()
+    assert stored("w") == expected("data")
+
+
+def test_the_same_command_in_the_wrong_folder_changes_nothing(watcher, monkeypatch):
+    watcher().watch("data", "w").catch_up()
+    before = pipeline_file().read_text()
+    monkeypatch.chdir("data/sub")
+    with pytest.raises(UsageError, match="no such folder"):
+        watcher().watch("data", "w")
+    assert pipeline_file().read_text() == before
