@@ -88,10 +88,10 @@ class Claim:
     def _remove_unused_parts(self) -> None:
         # Readers that still use a part hold it open. If the catalogue can't be read, nothing is known to be unused.
         with suppress(OSError, ClusterError):
-            catalogue = read_catalogue(self.folder)
-            used = catalogue.parts() if catalogue else []
+            # Its whole text, since a later version may name a part under a key that this one does not know.
+            text = (self.folder / CATALOGUE).read_bytes() if read_catalogue(self.folder) else b""
             for path in self.folder.iterdir():
-                if _OURS.fullmatch(path.name) and path.name not in used:
+                if _OURS.fullmatch(path.name) and os.fsencode(f'"{path.name}"') not in text:
                     path.unlink()
 
 

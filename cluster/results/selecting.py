@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +15,7 @@ from cluster.errors import UsageError
 from cluster.options import Rows
 from cluster.ranking import filtering
 from cluster.ranking.summing import Ranked, rank
-from cluster.results.catalogue import checked_name, describe, essence
+from cluster.results.catalogue import checked_name, describe, essence, folder_of
 from cluster.results.parquet import integers
 from cluster.results.ranking import Ranking
 from cluster.results.snapshot import Snapshot
@@ -67,8 +69,8 @@ class Selection:
         for share in shares[1:]:
             _require_same_rule(first, share.snapshot)
         self.rule, self.rule_version = essence(first.catalogue.rule), first.catalogue.rule_version
-        groupings = {share.snapshot.catalogue.by for share in shares}
-        self.by = groupings.pop() if len(groupings) == 1 else None
+        alike = all(_same_grouping(first.catalogue.by, share.snapshot.catalogue.by) for share in shares)
+        self.by = first.catalogue.by if alike else None
         self.files = sum(share.files for share in shares)
         self.input_bytes = sum(share.input_bytes for share in shares)
         self.tokens = sum(share.tokens for share in shares)
@@ -111,7 +113,7 @@ class Selection:
             raise UsageError(f"--classes is for a result of --count chars, and this one counts {self.rule.count}")
         for share in self.shares:
             name, kept = share.snapshot.name, share.snapshot.catalogue.by
-            if by is not None and (kept is None or by.strip().lower() != kept.strip().lower()):
+            if by is not None and not _same_grouping(by, kept):
                 has = "has no groups" if kept is None else f"was counted by {kept}"
                 raise UsageError(f"{name} {has}; count it again with --by {by}")
 
@@ -129,7 +131,16 @@ def parse(parts: str | Iterable[str]) -> dict[str, list[str]]:
 
 def selection(parts: str | Iterable[str]) -> Selection:
     """Parts such as `books` and `letters:data/1900`. A file that is selected twice in one result counts once."""
-    return Selection([Share(Snapshot(name), paths) for name, paths in parse(parts).items()])
+    wanted: dict[Path, tuple[str, list[str]]] = {}
+    for name, paths in parse(parts).items():
+        # A disk that ignores case, or a link, gives one result several names.
+        folder = next((one for one in wanted if _same_folder(one, folder_of(name))), folder_of(name))
+        wanted.setdefault(folder, (name, []))[1].extend(paths)
+    return Selection([Share(Snapshot(name), paths) for name, paths in wanted.values()])
+
+
+def _same_folder(one: Path, other: Path) -> bool:
+    return os.path.exists(one) and os.path.exists(other) and one.samefile(other)
 
 
 def _reported(
@@ -141,6 +152,13 @@ def _reported(
         yield batch
         done += len(batch)
         progress(stage, done, total)
+
+
+def _same_grouping(one: str | None, other: str | None) -> bool:
+    """Fields match in any letter case, but a field called `File` is not the file."""
+    if one is None or other is None or "file" in (one, other):
+        return one == other
+    return one.strip().lower() == other.strip().lower()
 
 
 def _require_same_rule(one: Snapshot, other: Snapshot) -> None:

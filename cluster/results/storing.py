@@ -54,17 +54,17 @@ def reserve(
 ) -> Iterator[Reservation]:
     """Holds a name, and marks it as being counted. What it replaces stays whole until the new result is stored."""
     pending = Catalogue(rule, text.RULE_VERSION, by, "submit")
-    with claimed(name, pending, replace) as claim:
+    with claimed(name, replace) as claim:
+        claim.mark(pending)
         yield Reservation(claim, pending, memory)
 
 
 @contextmanager
-def claimed(name: str, pending: Catalogue, may_replace: bool) -> Iterator[Claim]:
+def claimed(name: str, may_replace: bool) -> Iterator[Claim]:
     with Claim(name) as claim:
         if claim.is_stored() and not may_replace:
             raise taken(claim.name)
         sweep(claim.folder.parent)
-        claim.mark(pending)
         yield claim
 
 

@@ -34,15 +34,16 @@ def sum_results(
         raise taken(name)
     # Waiting comes before the name is held, so that two sums can never wait for each other.
     _wait_for(needed, progress)
-    chosen = selection(parts)
-    sizes: Counter[str] = Counter()
-    for share in chosen.shares if chosen.by is not None else ():
-        sizes.update(share.snapshot.index.sizes(share.chosen))
-    files = len(sizes) if chosen.by == "file" else chosen.files
-    catalogue = Catalogue(
-        chosen.rule, chosen.rule_version, chosen.by, "sum", files=files, input_bytes=chosen.input_bytes
-    )
-    with claimed(name, catalogue, replace) as claim, claim.changing():
+    with claimed(name, replace) as claim, claim.changing():
+        chosen = selection(parts)  # with the name held, or a sum into one of its parts could undo another's
+        sizes: Counter[str] = Counter()
+        for share in chosen.shares if chosen.by is not None else ():
+            sizes.update(share.snapshot.index.sizes(share.chosen))
+        files = len(sizes) if chosen.by == "file" else chosen.files
+        catalogue = Catalogue(
+            chosen.rule, chosen.rule_version, chosen.by, "sum", files=files, input_bytes=chosen.input_bytes
+        )
+        claim.mark(catalogue)
         if chosen.by is not None:
             catalogue = with_tables(claim, catalogue, chosen.all_rows(chosen.by, memory, progress), sizes)
         claim.commit(with_ranking(claim, catalogue, chosen.all_rows(None, memory, progress)))

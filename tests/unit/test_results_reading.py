@@ -9,7 +9,7 @@ import pytest
 from cluster import text
 from cluster.errors import ClusterError, UsageError
 from cluster.options import Rows, Rule
-from cluster.results import parquet
+from cluster.results import parquet, summing
 from cluster.results.catalogue import Damaged, NameTaken, NoSuchResult, folder_of
 from cluster.results.claiming import remove_result
 from cluster.results.listing import file_tables, list_results
@@ -188,6 +188,33 @@ def test_a_sum_waits_for_a_part_that_is_being_counted():
     assert rows_of(result("all").table()) == [("new", 99), *total(BOOKS)]
 
 
+def test_overlapping_sums_into_one_result_lose_nothing(monkeypatch):
+    for name in ("all", "one", "two"):
+        store(name, {"a": {name: 1}})
+    claimed = summing.claimed
+
+    def overtaken(*given):
+        monkeypatch.setattr(summing, "claimed", claimed)
+        sum_results("all", ["all", "two"], replace=True)
+        return claimed(*given)
+
+    monkeypatch.setattr(summing, "claimed", overtaken)
+    assert rows_of(sum_results("all", ["all", "one"], replace=True).table()) == [("all", 1), ("one", 1), ("two", 1)]
+
+
+def test_a_sum_keeps_the_groups_of_a_field_in_any_letter_case():
+    for name, by in {"one": "author", "two": "Author", "field": "File", "tree": "file"}.items():
+        store(name, {"ann": {"x": 1}}, by=by)
+    assert rows_of(sum_results("all", ["one", "two"]).table(by="AUTHOR")) == [("ann", "x", 2)]
+    assert sum_results("mixed", ["field", "tree"]).catalogue.by is None
+
+
+def test_a_result_with_two_names_is_selected_once():
+    store("books", BOOKS)
+    folder_of("alias").symlink_to("books")  # as Books is on a disk that ignores case
+    assert rows_of(selection(["books", "alias:data/a"]).ranked(Rows()).chunks) == total(BOOKS)
+
+
 def test_what_is_being_counted_is_marked():
     with reserve("pairs", Rule(window=2), "file", replace=False) as held:
         held.counting(sources_of(LETTERS))
@@ -238,7 +265,11 @@ def test_a_later_format_is_refused_and_left_alone():
     store("books", BOOKS)
     path = folder_of("books") / "catalogue.json"
     record = json.loads(path.read_text())
-    path.write_text(json.dumps(record | {"a_later_key": 1}))
+    path.write_text(json.dumps(record | {"a_later_key": "later-0123456789ab.parquet"}))
+    (later := path.with_name("later-0123456789ab.parquet")).touch()
+    with pytest.raises(NameTaken):
+        store("books", BOOKS)
+    assert later.exists()
     assert rows_of(result("books").table()) == total(BOOKS)
     path.write_text(json.dumps({"format": 2}))
     before = sorted(path.parent.iterdir())
@@ -263,5 +294,6 @@ def test_results_of_format_1_still_open():
     assert [(entry.name, entry.tokens) for entry in watched.children("texts")] == [("a.txt", 5), ("new", 5)]
 
     # The recipe that docs/results.md gives for other tools.
-    table = pq.read_table(sorted(folder_of("watched").glob("ranking-*.parquet")))
+    record = json.loads((folder_of("watched") / "catalogue.json").read_text())
+    table = pq.read_table([folder_of("watched") / record[key] for key in ("ranking", "changes")])
     assert ranked(dict(rows_of(table.group_by("key").aggregate([("count", "sum")])))) == expected
