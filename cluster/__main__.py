@@ -1,3 +1,16 @@
-from cluster.cli import main
+"""The `cluster` command's entry point."""
 
-main()
+import sys
+
+
+def main() -> None:
+    try:
+        from cluster import cli
+
+        cli.main()
+    except KeyboardInterrupt:  # even while the imports go on
+        sys.exit(130)
+
+
+if __name__ == "__main__":
+    main()

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from cluster.errors import InputRefused
 from cluster.inputs.finding import PathLike
 from cluster.model import Observer
-from cluster.operating import Status, attach, down, join_url, run_master, run_worker, scale, status, up
+from cluster.operating import Status, attach, cancel, down, join_url, run_master, run_worker, scale, status, up
 from cluster.order import Order, order
-from cluster.submitting import NothingCounted, Ranking, cancel, detach, resume, submit, wait
+from cluster.submitting import NothingCounted, Ranking, detach, resume, submit, wait
 
 if TYPE_CHECKING:
     import pyarrow as pa

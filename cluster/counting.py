@@ -35,6 +35,8 @@ class CountRequest:
     sizing: Sizing
     title: str = ""
     share: tuple[int, int] = WHOLE
+    options: str = ""  # as Plan.options
+    refusals: Sequence[Refusal] = ()  # of earlier passes; their files are not among the sources
     memo: Any = None  # the caller's own, kept with the job for a later `wait` or `resume`
 
 
@@ -60,7 +62,7 @@ def plan_count(request: CountRequest, workers: int) -> Plan:
     title = request.title or f"{len(request.sources):,} files"
     if request.share != WHOLE:
         title += f" (pass {request.share[0] + 1} of {request.share[1]})"
-    return Plan(stages, title, request=replace(request, sources=()))
+    return Plan(stages, title, request=replace(request, sources=()), options=request.options)
 
 
 def request_of(plan: Plan) -> CountRequest:
@@ -89,7 +91,7 @@ class _Passes:
 
     def __init__(self, runner: Runner, request: CountRequest, observer: Observer, stack: ExitStack) -> None:
         self._runner, self._request, self._observer, self._stack = runner, request, observer, stack
-        self.sources, self.refusals = list(request.sources), list[Refusal]()
+        self.sources, self.refusals = list(request.sources), list(request.refusals)
         self.tallies: dict[str, int] = {}
         self._drained: IO[bytes] | None = None
 
@@ -122,7 +124,8 @@ class _Passes:
         return runs
 
     def _submit(self, share: tuple[int, int]) -> tuple[Job, Plan]:
-        plan = plan_count(replace(self._request, sources=self.sources, share=share), self._runner.workers())
+        request = replace(self._request, sources=self.sources, share=share, refusals=tuple(self.refusals))
+        plan = plan_count(request, self._runner.workers())
         return self._runner.submit(plan), plan
 
     def _wait(self, job: Job) -> Outcome:
@@ -165,7 +168,7 @@ class _Passes:
             raise
         except BaseException:
             if self._runner.outlives_caller():
-                self._observer.note(f"the result is kept for a day; `cluster wait {job.id}` collects it")
+                self._observer.note(f"the result is kept for a day; `{job.command('wait')}` collects it")
             else:
                 with suppress(ClusterError):
                     job.free()

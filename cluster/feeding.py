@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from cluster import config
 from cluster.errors import ServerError, Unreadable
 from cluster.inputs.files import open_here
-from cluster.model import Source
+from cluster.model import OpenFile, Source
 from cluster.store.feed import Ask, Feed
 
 LONGEST_ASK = 2 * config.MIB  # a worker has one ask out at a time, so this bounds what the server holds for it
@@ -18,19 +18,31 @@ ASK_AGAIN_AFTER = 5.0
 
 
 class FedFile:
-    """An OpenFile on the submitter's host."""
+    """An OpenFile for a worker on another host: read in place while it is the very same file, and else streamed.
+
+    Only the submitter's host can tell that a file is gone, or has changed rather than grown, so only it refuses one.
+    """
 
     def __init__(
         self, feed: Feed, source: Source, check_wanted: Callable[[], None], no_feeder: Callable[[], BaseException]
     ) -> None:
         self._feed, self._source, self._check_wanted, self._no_feeder = feed, source, check_wanted, no_feeder
+        self._here: OpenFile | None = None
+        with suppress(Unreadable):
+            self._here = open_here(source)
 
     def read_at(self, offset: int, length: int) -> bytes:
+        if self._here:
+            with suppress(Unreadable):
+                return self._here.read_at(offset, length)
+            self.close()
         end = min(offset + length, self._source.size)
         return b"".join(self._fetch(start, min(LONGEST_ASK, end - start)) for start in range(offset, end, LONGEST_ASK))
 
     def close(self) -> None:
-        pass
+        if self._here:
+            self._here.close()
+            self._here = None
 
     def _fetch(self, offset: int, length: int) -> bytes:
         patience = ASK_AGAIN_AFTER

@@ -88,6 +88,9 @@ class LocalJob:
         for index in range(len(self.plan.stages[number].tasks)) if task is None else [task]:
             yield from map(self.blobs.get, self._outputs[number, index].get(partition, ()))
 
+    def command(self, verb: str) -> str:
+        raise NotImplementedError("a job in this process can't be taken up by another command")
+
     def free(self, error: str | None = None) -> None:
         self._outputs.clear()
         self.blobs.close()

@@ -77,6 +77,7 @@ class Plan:
     kind: str = "count"
     request: Any = None  # what a later `wait` or `resume` needs to know; picklable
     drawing: str | None = None  # Mermaid, for a processing graph
+    options: str = ""  # where the submitter wanted the result, as options for `cluster wait`
 
     def sources(self) -> dict[str, Source]:
         """Every file that the job reads, by path."""
@@ -204,6 +205,9 @@ class Job(Protocol):
 
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
         """As TaskContext.read, for a stage with `keep`; from one of its tasks only, if that is given."""
+
+    def command(self, verb: str) -> str:
+        """The `cluster wait` or `cluster resume` that finishes this job as its submitter would have."""
 
     def free(self, error: str | None = None) -> None:
         """Drop all but the job's record. With an error it has failed; else a job that is not done is cancelled."""

@@ -9,12 +9,12 @@ import socket
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from cluster import config, native, runners, server
-from cluster.errors import ServerError, UsageError
+from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.model import JobStatus, Observer, WorkerStatus
 from cluster.options import Placement, parse_size, require_range
 from cluster.server import PrivateServer
@@ -61,11 +61,20 @@ def status(placement: Placement, job_id: str | None = None) -> Status:
 @contextmanager
 def attach(job_id: str, placement: Placement, observer: Observer) -> Iterator[RemoteJob]:
     """A job that an earlier command started, to wait for, resume or cancel."""
-    if placement.workers:  # they must listen where the job was put
-        with runners.connect_remote(replace(placement, workers=None), observer, start=False) as runner:
-            placement = replace(placement, queue=runner.job(job_id).store.origin.queue)
-    with runners.connect_remote(placement, observer, start=False) as runner:
+    from cluster.remote import RemoteRunner
+
+    if not runners.given_url(placement) and not PrivateServer().state():
+        raise ServerError(f"{server.NAME} is not running, so it holds no jobs; for another server, give --url")
+    with _joined(placement) as connection:
+        queue = RemoteRunner(connection, placement.queue).job(job_id).store.origin.queue
+    with runners.connect_remote(replace(placement, queue=queue), observer) as runner:
         yield runner.job(job_id)
+
+
+def cancel(job: RemoteJob) -> None:
+    """Stop a job and free all but its record."""
+    _remove_spool(job)
+    job.store.free(collected=False)
 
 
 def up(
@@ -89,17 +98,18 @@ def down() -> int | None:
     private = PrivateServer()
     if (state := private.state()) is None:
         return None
+    from cluster.remote import RemoteRunner
     from cluster.store.connection import Server
     from cluster.store.jobs import Jobs
 
-    with closing(Server.at(state.url, server.NAME)) as connection:
+    jobs: Sequence[JobStatus] = ()
+    with closing(Server.at(state.url, server.NAME)) as connection, suppress(ClusterError):
         connection.patience = 0
-        try:
-            jobs = Jobs(connection).list()
-        except ServerError:
-            jobs = []
+        jobs = [job for job in Jobs(connection).list() if job.state != "cancelled" and not job.collected]
+        for job in jobs:
+            _remove_spool(RemoteRunner(connection, Placement.queue).job(job.id))
     private.stop()
-    return sum(job.state in ("running", "stopped", "done") and not job.collected for job in jobs)
+    return sum(job.state != "failed" for job in jobs)
 
 
 def scale(workers: int) -> None:
@@ -161,6 +171,13 @@ def _joined(placement: Placement) -> Iterator[Server]:
         connection.check()
         connection.patience = 0
         yield connection
+
+
+def _remove_spool(job: RemoteJob) -> None:
+    """The copy of a count's piped input."""
+    with suppress(ClusterError):  # freed already, or of another version
+        if memo := getattr(job.plan.request, "memo", None):
+            memo.spool.remove()
 
 
 def _with_task(worker: WorkerStatus, running: tuple[str, float] | None) -> WorkerStatus:

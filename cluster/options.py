@@ -113,6 +113,8 @@ class Placement:
     def __post_init__(self) -> None:
         if self.workers is not None:
             require_range("-w", self.workers, 0, config.MOST_LOCAL_WORKERS)
+        if not (self.queue and self.queue.isprintable()):
+            raise UsageError(f"--queue takes a name of ordinary characters, not {self.queue!r}")
         if self.local and self.url:
             raise UsageError("--local runs without a server; leave out --local or --url")
 

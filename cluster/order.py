@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
@@ -19,6 +20,13 @@ from cluster.options import Placement, Reading, Rows, Rule, Sizing, parse_size, 
 from cluster.stopwords import Stopwords, load_stopwords
 
 
+def _here() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise UsageError("the current folder has been deleted; change to another") from None
+
+
 @dataclass(frozen=True)
 class Search:
     """Where the input is."""
@@ -28,15 +36,27 @@ class Search:
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     output: str | None = None
-    folder: str = field(default_factory=os.getcwd)  # what relative paths start from
+    folder: str = field(default_factory=_here)  # what relative paths start from
 
     def title(self) -> str:
         names = [*self.paths, *([f"--files-from {self.files_from}"] if self.files_from else [])]
         title = " ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
         return os.fsencode(title).decode(errors="replace")
 
+    def repeatable(self, spool: Spool) -> Search:
+        """The same search, with a list that comes through a pipe copied to where `resume` can read it again."""
+        listing = self.files_from
+        if listing is None or (listing == "-" and "-" in self.paths):
+            return self
+        if listing != "-" and not (listing.startswith("/dev/") or Path(listing).is_fifo()):
+            return self
+        copy = spool.make() / "list"
+        with nullcontext(sys.stdin.buffer) if listing == "-" else open(listing, "rb") as stream:
+            copy.write_bytes(stream.read())
+        return replace(self, files_from=str(copy))
+
     def run(self, spool: Spool | None) -> Found:
-        with nullcontext() if os.getcwd() == self.folder else chdir(self.folder):
+        with nullcontext() if _here() == self.folder else chdir(self.folder):
             return find(
                 self.paths,
                 files_from=self.files_from,
@@ -49,13 +69,8 @@ class Search:
     def again(self, before: Sequence[Source], spool: Spool) -> Found:
         """The input as it is now. A file that has not changed is the very same Source as `before`."""
         piped = [source for source in before if spool.holds(source)]
-        search = replace(self, paths=[path for path in self.paths if path not in {source.name for source in piped}])
-        if self.files_from and not os.path.isfile(os.path.join(self.folder, self.files_from)):
-            # The list came through a pipe, or is gone; the files that it named are still known.
-            search = replace(
-                search, files_from=None, paths=[*search.paths, *(s.name for s in before if s.named and s not in piped)]
-            )
-        found = search.run(None)
+        read = {source.name for source in piped}
+        found = replace(self, paths=[path for path in self.paths if path not in read]).run(None)
         known = {(source.path, source.size, source.stamp[:3]): source for source in before}
         found.sources = [*piped, *(known.get((s.path, s.size, s.stamp[:3]), s) for s in found.sources)]
         return found

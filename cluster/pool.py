@@ -45,11 +45,14 @@ def spawn(
 
 
 @contextmanager
-def side_pool(url: str, queue: str, size: int) -> Iterator[None]:
-    """Workers that last as long as this block, or this process."""
+def side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
+    """Workers that last as long as this block, or this process. Gives a function that says how many there are."""
+    if not size:
+        yield lambda: 0
+        return
     process = spawn("cluster.pool", {"url": url, "queue": queue, "size": size}, log=None)
     try:
-        yield
+        yield lambda: size if process.poll() is None else 0
     finally:
         process.terminate()
         process.communicate()

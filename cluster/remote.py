@@ -6,7 +6,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 
 from cluster import config, identity, master
@@ -28,7 +28,10 @@ LEAST_ROOM = 1 * config.MIB
 
 
 class RemoteRunner:
-    """`own_workers` says how many workers we have started or are starting; `start_worker` is the command for more."""
+    """`own_workers` says how many workers we have started or are starting, and `start_worker` is the command for more.
+
+    `where` is the option that leads another command to this server, if one is needed.
+    """
 
     def __init__(
         self,
@@ -38,8 +41,10 @@ class RemoteRunner:
         own_workers: Callable[[], int] = lambda: 0,
         outlives_caller: Callable[[], bool] = lambda: True,
         start_worker: str = "cluster worker",
+        where: str = "",
+        observer: Observer | None = None,
     ) -> None:
-        self.server, self.queue = server, queue
+        self.server, self.queue, self.where, self.observer = server, queue, where, observer or Observer()
         self.own_workers, self.outlives_caller, self.start_worker = own_workers, outlives_caller, start_worker
         self.unfreed: dict[str, RemoteJob] = {}
 
@@ -50,25 +55,30 @@ class RemoteRunner:
         return [worker.name for worker in Workers(self.server).list(self.queue) if worker.alive]
 
     def submit(self, plan: Plan) -> Job:
-        job = self.create(plan)
-        Feed(job.store).announce()
-        master.advance(job.store)
+        job = self._new_job(plan)
+        with job.stopped_by_interrupt(self.observer):
+            job.store.create(plan, self.queue, self.own_workers())
+            Feed(job.store).announce()
+            master.advance(job.store)
         return job
 
     def create(self, plan: Plan) -> RemoteJob:
         """Put a job on the server. Its first tasks are enqueued when someone advances it."""
+        job = self._new_job(plan)
+        job.store.create(plan, self.queue, self.own_workers())
+        return job
+
+    def _new_job(self, plan: Plan) -> RemoteJob:
         Queue(self.server, self.queue).refuse_if_foreign()
         job = RemoteJob(self, JobStore(self.server, secrets.token_hex(4)))
         job.plan = plan
         self.unfreed[job.id] = job
-        job.store.create(plan, self.queue, self.own_workers())
         return job
 
     def job(self, job_id: str) -> RemoteJob:
         store = JobStore(self.server, job_id)
         if not job_id.isalnum() or store.status() is None:
             raise ClusterError(f"{self.server.name} has no job {job_id}; `cluster status` lists its jobs")
-        self.queue = store.origin.queue
         return RemoteJob(self, store)
 
 
@@ -88,29 +98,37 @@ class RemoteJob:
 
     def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
         try:
-            with self._feeding():
+            with self.stopped_by_interrupt(observer), self._feeding():
                 meanwhile()
                 ledger = self._follow(observer)
         except ServerFull as error:
             # Full to the brim, past the room that workers leave. If freeing the job mends that, a smaller one may fit.
             self.free(str(error))
             raise ServerFull(str(error), 2 if self.runner.server.room() >= LEAST_ROOM else None) from None
-        except KeyboardInterrupt:
-            self.runner.server.patience = 0
-            with suppress(ClusterError):
-                master.advance(self.store, Stop())
-                if self.runner.outlives_caller():
-                    observer.note(f"stopped; `cluster resume {self.id}` goes on from the finished tasks")
-            raise
         if overflow := ledger.overflow:
             # While the reducers write, the maps' blobs are still there, and the two are about the same size.
             excess = 2 * overflow.held / overflow.room if overflow.room >= LEAST_ROOM else None
             raise ServerFull(overflow.error, excess)
         if ledger.state == "stopped":
-            raise JobFailed(f"job {self.id} was stopped; `cluster resume {self.id}` goes on from the finished tasks")
+            raise JobFailed(f"job {self.id} was stopped; `{self.command('resume')}` goes on from the finished tasks")
         if ledger.state == "failed":
             raise JobFailed(f"job {self.id} failed: {ledger.error}")
         return self.store.outcome()
+
+    @contextmanager
+    def stopped_by_interrupt(self, observer: Observer) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.runner.server.patience = 0
+            with suppress(ClusterError):
+                master.advance(self.store, Stop())
+                if self.runner.outlives_caller():
+                    observer.note(f"stopped; `{self.command('resume')}` goes on from the finished tasks")
+            raise
+
+    def command(self, verb: str) -> str:
+        return " ".join(filter(None, ["cluster", verb, self.id, self.runner.where, self.plan.options]))
 
     def detach(self) -> list[str]:
         """Start the job with nobody waiting. Returns what the user should know about leaving it alone."""
@@ -118,7 +136,7 @@ class RemoteJob:
         status, names = self.status(), self.runner.live_workers()
         if not names and not self.runner.own_workers():
             notes.append(
-                f"{self._no_worker()}\nA worker that can't see the input needs `cluster wait {self.id}` to run here."
+                f"{self._no_worker()}\nA worker that can't see the input needs `{self.command('wait')}` to run here."
             )
         elif any(view != identity.view() for view in workers.views(names)):
             deadline = time.monotonic() + PROBE_FOR
@@ -127,7 +145,7 @@ class RemoteJob:
                 status = self.status()
             notes += status.notices
         if status.state == "running" and not self.runner.own_workers() and not workers.has_master():
-            notes.append(f"nothing is left to notice a dead worker; run `cluster master` or `cluster wait {self.id}`")
+            notes.append(f"nothing is left to notice a dead worker; run `cluster master` or `{self.command('wait')}`")
         return notes
 
     def require_own_host(self) -> None:
@@ -165,7 +183,7 @@ class RemoteJob:
         except BlobsMissing as gap:
             master.advance(self.store, Missing(None, gap.stage, gap.tasks))
             raise JobFailed(
-                f"part of the result vanished from the server; `cluster wait {self.id}` makes it again"
+                f"part of the result vanished from the server; `{self.command('wait')}` makes it again"
             ) from None
 
     def free(self, error: str | None = None) -> None:
@@ -195,6 +213,7 @@ class RemoteJob:
                 looked = now
                 self.store.claim_tick()  # a write, to find a full server, on which RQ's workers can't start anything
                 if not self.runner.own_workers() and not self.runner.live_workers():
+                    self.store.queue.refuse_if_foreign()  # our workers leave such a queue
                     notices.append(self._no_worker())
             for notice in notices:
                 if notice not in said:

@@ -44,13 +44,13 @@ def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
 
 
 @contextmanager
-def connect_remote(placement: Placement, observer: Observer, *, start: bool = True) -> Iterator[RemoteRunner]:
-    """As `connect`, but always through a server. Unless `start`, the private one must be running already."""
+def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
+    """As `connect`, but always through a server."""
     with ExitStack() as stack:
         if url := given_url(placement):
             runner = stack.enter_context(_on_given(url, placement, observer))
         else:
-            runner = stack.enter_context(_on_private(placement, start))
+            runner = stack.enter_context(_on_private(placement, observer))
         try:
             yield runner
         finally:
@@ -83,18 +83,23 @@ def _on_given(url: str, placement: Placement, observer: Observer) -> Iterator[Re
         _mention_outages(given, observer)
         if placement.workers:
             Queue(given, placement.queue).refuse_if_foreign()
-            stack.enter_context(side_pool(url, placement.queue, placement.workers))
+        beside = stack.enter_context(side_pool(url, placement.queue, placement.workers or 0))
         queue = "" if placement.queue == Placement.queue else f" {shlex.quote(placement.queue)}"
         where = f"--url {shlex.quote(given.name)}"
         command = f"cluster worker {where}{queue and ' --queue'}{queue}  (or: rq worker {where}{queue})"
-        yield RemoteRunner(given, placement.queue, own_workers=lambda: placement.workers or 0, start_worker=command)
+        yield RemoteRunner(
+            given,
+            placement.queue,
+            own_workers=beside,
+            start_worker=command,
+            where=where if placement.url else "",
+            observer=observer,
+        )
 
 
 @contextmanager
-def _on_private(placement: Placement, start: bool) -> Iterator[RemoteRunner]:
+def _on_private(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
     private, on_pool = PrivateServer(), placement.queue == Placement.queue
-    if not start and not private.state():
-        raise ServerError(f"{server.NAME} is not running, so it holds no jobs; for another server, give --url")
     wanted = config.cores() if placement.workers is None else placement.workers
     connection: Server | None = None
 
@@ -123,15 +128,15 @@ def _on_private(placement: Placement, start: bool) -> Iterator[RemoteRunner]:
         private.wait_until_ready(state)
         connection = Server.at(state.url, server.NAME)
         connection.on_outage = give_up_if_stopped
-        extra = max(0, wanted - pool_size()) if start and (placement.workers or not on_pool) else 0
-        if extra:
-            stack.enter_context(side_pool(state.url, placement.queue, extra))
+        extra = max(0, wanted - pool_size()) if placement.workers or not on_pool else 0
+        beside = stack.enter_context(side_pool(state.url, placement.queue, extra))
         yield RemoteRunner(
             connection,
             placement.queue,
-            own_workers=lambda: pool_size() + extra,
+            own_workers=lambda: pool_size() + beside(),
             outlives_caller=lambda: bool((now := private.read_state()) and now.kept),
-            start_worker="cluster scale 1",
+            start_worker="cluster scale 1" if on_pool else f"cluster worker --queue {shlex.quote(placement.queue)}",
+            observer=observer,
         )
 
 

@@ -188,7 +188,8 @@ class _Step:
         spoiled = {(stage, index) for stage, index in event.spoiled}
         self.actions.refusals.update(event.refusals)
         self.ledger.refused += len(event.refusals)
-        self._invalidate(spoiled)
+        # Even a task that never touched the file may be redoing an earlier run that did, and that others have read.
+        self._invalidate(spoiled, {attempt.task[0]} if event.refusals else set())
         if event.attempt not in self.ledger.attempts:
             self._log(attempt, "met a file that must be left out, and will run again without it")
             self.actions.discard.append(event.output)
@@ -201,10 +202,10 @@ class _Step:
         self._log(attempt, f"committed after {event.seconds:.2f} s")
         self._forget_attempts({attempt.task})
 
-    def _invalidate(self, tasks: set[TaskId]) -> None:
-        """These tasks' inputs have changed, so whatever was made from their output is wrong too."""
+    def _invalidate(self, tasks: set[TaskId], stages: set[int]) -> None:
+        """Redo tasks whose input has changed, and whatever was made from the output of theirs and of `stages`."""
         tasks = set(tasks)
-        changed = {stage for stage, _ in tasks}
+        changed = stages | {stage for stage, _ in tasks}
         for number, stage in enumerate(self.ledger.stages):
             if changed.intersection(stage.needs):
                 changed.add(number)
@@ -264,7 +265,7 @@ class _Step:
         for number, (stage, (tasks, size)) in enumerate(zip(ledger.stages, event.shapes, strict=True)):
             grown.update((number, index) for index in range(stage.tasks, tasks))
             stage.tasks, stage.size = tasks, size
-        self._invalidate({*event.changed, *grown})
+        self._invalidate({*event.changed, *grown}, set())
         ledger.state, ledger.error, ledger.overflow, ledger.ended = "running", None, None, None
         ledger.refused, ledger.losses, ledger.notices = 0, 0, []
         self._renew()

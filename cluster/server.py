@@ -177,10 +177,11 @@ class PrivateServer:
             os.close(alive)
 
     def _stop(self, state: State) -> None:
+        pid = state.pid or (self._supervisor.pid if self._supervisor else 0)  # interrupted before it was written
         for sign, send in ((signal.SIGTERM, os.kill), (signal.SIGKILL, os.killpg)):
-            if state.pid and self._is_held("alive"):
+            if pid and self._is_held("alive"):
                 with suppress(ProcessLookupError):
-                    send(state.pid, sign)
+                    send(pid, sign)
                     deadline = time.monotonic() + GRACE
                     while self._is_held("alive") and time.monotonic() < deadline:
                         time.sleep(0.001)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
+import shlex
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,11 +14,11 @@ from typing import TYPE_CHECKING
 
 from cluster import planning, runners, server
 from cluster.counting import Counted, CountRequest, plan_count, request_of, run_count
-from cluster.errors import ClusterError, UsageError
+from cluster.errors import ClusterError, ServerFull, UsageError
 from cluster.inputs import report
 from cluster.inputs.finding import Found
 from cluster.model import Job, Observer, Plan, Refusal, Runner
-from cluster.options import Rows
+from cluster.options import Placement, Rows
 from cluster.order import Order, Search, Spool
 from cluster.output import check_target
 
@@ -69,8 +71,8 @@ def submit(order: Order, observer: Observer, name: str | None = None, replace: b
     with ExitStack() as stack:
         reservation = _reserve(stack, order, name, replace)
         runner = stack.enter_context(runners.connect(order.placement, observer))
-        spool = stack.enter_context(_removed_with_job(Spool(), runner))
-        request = _request(order, spool, whole=name is not None)
+        request = _request(order, whole=name is not None, options=_destination(order.search.output, name, replace))
+        stack.enter_context(_removed_with_job(request.memo.spool, runner))
         yield _collect(stack, runner, request, None, observer, order.search.output, name, reservation, began)
 
 
@@ -82,17 +84,18 @@ def detach(order: Order, observer: Observer) -> str:
             "--detach needs a server, and leaves the output to `cluster wait JOB`; leave out -o and --local"
         )
     if not runners.given_url(placement):
+        if placement.queue != Placement.queue:
+            raise UsageError("the private server's workers take tasks from the default queue; leave out --queue")
         server.PrivateServer().keep(placement.workers)
         placement = replace(placement, workers=None)
     elif placement.workers:
         raise UsageError("the workers of -w end with this command; with --detach, start them with `cluster worker`")
     with runners.connect_remote(placement, observer) as runner:
-        spool = Spool()
+        request = _request(order, whole=True)  # since `wait` may be asked to store it
         try:
-            # Unfiltered, since `wait` may be asked to store it.
-            job = runner.create(plan_count(_request(order, spool, whole=True), runner.workers()))
+            job = runner.create(plan_count(request, runner.workers()))
         except BaseException:
-            spool.remove()
+            request.memo.spool.remove()
             raise
         for note in job.detach():
             observer.note(note)
@@ -118,7 +121,7 @@ def wait(
         if name is not None and request.rows != Rows():
             observer.note("the job kept only the rows to be printed, so it is counted again to be stored whole")
             job.free()
-            request, started = _unfiltered(request), None
+            request, started = dataclasses.replace(request, rows=Rows()), None
         yield _collect(stack, job.runner, request, started, observer, output, name, reservation, began)
 
 
@@ -138,32 +141,28 @@ def resume(job: RemoteJob) -> None:
         mapping.tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
     )
     memo = replace(request.memo, left_out=replace(found, sources=[]))
-    plan = replace(plan, stages=[replace(mapping, tasks=tasks), reducing], request=replace(plan.request, memo=memo))
+    plan = replace(
+        plan, stages=[replace(mapping, tasks=tasks), reducing], request=replace(plan.request, memo=memo, refusals=())
+    )
     job.resume(plan, [(0, index) for index in changed])
 
 
-def cancel(job: RemoteJob) -> None:
-    """Stop a job and free all but its record."""
+def _request(order: Order, *, whole: bool, options: str = "") -> CountRequest:
+    spool = Spool()
     try:
-        memo = getattr(job.plan.request, "memo", None)
-    except ClusterError:  # freed already, or of another version
-        memo = None
-    job.store.free(collected=False)
-    if memo is not None:
-        memo.spool.remove()
+        search = order.search.repeatable(spool)
+        found = search.run(spool)
+    except BaseException:
+        spool.remove()
+        raise
+    memo = _Memo(search, replace(found, sources=[]), spool, order.rows)
+    rows, title = Rows() if whole else order.rows, order.search.title()
+    return CountRequest(found.sources, order.rule, order.reading, rows, order.sizing, title, options=options, memo=memo)
 
 
-def _request(order: Order, spool: Spool, *, whole: bool) -> CountRequest:
-    found = order.search.run(spool)
-    memo = _Memo(order.search, replace(found, sources=[]), spool, order.rows)
-    request = CountRequest(
-        found.sources, order.rule, order.reading, order.rows, order.sizing, order.search.title(), memo=memo
-    )
-    return _unfiltered(request) if whole else request
-
-
-def _unfiltered(request: CountRequest) -> CountRequest:
-    return replace(request, rows=Rows())
+def _destination(output: str | None, name: str | None, may_replace: bool) -> str:
+    options = [*(["-o", output] if output else []), *(["--name", name] if name else [])]
+    return shlex.join([*options, *(["--replace"] if may_replace else [])])
 
 
 def _reserve(stack: ExitStack, asked: Order | CountRequest, name: str | None, may_replace: bool) -> Reservation | None:
@@ -242,7 +241,7 @@ def _keep_earlier_rows(output: str | None, counted: Counted, columns: pa.Schema)
 def _removed_with_job(spool: Spool, runner: Runner) -> Iterator[Spool]:
     try:
         yield spool
-    except (BrokenPipeError, UsageError, NothingCounted):
+    except (BrokenPipeError, UsageError, NothingCounted, ServerFull):
         spool.remove()
         raise
     except BaseException:

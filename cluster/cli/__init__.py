@@ -12,10 +12,8 @@ from typing import Annotated, Any
 import typer
 
 from cluster import config
-from cluster.cli.messages import say
+from cluster.cli.messages import say, silence
 from cluster.errors import ClusterError
-
-INTERRUPTED = 130
 
 # Each command's module in this package, and its function or Typer. Only the one that is run is imported.
 COMMANDS = {
@@ -87,10 +85,8 @@ def run(arguments: list[str]) -> int:
     except ClusterError as error:
         say(str(error), error=True)
         return error.exit_status
-    except KeyboardInterrupt:
-        return INTERRUPTED
     except BrokenPipeError:  # `| head`
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        silence(sys.stdout)
     except OSError as error:
         say(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), error=True)
         return 1
@@ -105,6 +101,7 @@ def main() -> None:
     # numpy would start a thread per core for linear algebra that nothing here uses.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, _terminate)
+    sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     gc.set_threshold(config.GC_THRESHOLD)
     try:
         sys.exit(run(sys.argv[1:] or ["--help"]))

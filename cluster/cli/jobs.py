@@ -65,7 +65,5 @@ def _collect(job: RemoteJob, progress: Progress, output: str | None, name: str |
     if name is not None:
         raise UsageError(f"job {job.id} is a graph, and only counts can be stored; use -o")
     from cluster.cli import graph
-    from cluster.graph import collect
 
-    files = graph.targets([output] if output else [], job.plan.request.outputs)
-    graph.deliver(collect(job, job.plan.request, job.wait(progress)), files, progress)
+    graph.collect(job, output, progress)

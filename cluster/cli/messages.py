@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import sys
+from typing import TextIO
 
 from cluster.output import printable
 
@@ -12,7 +14,14 @@ def harmless(message: str) -> str:
 
 
 def say(message: str, *, error: bool = False) -> None:
-    print(("error: " if error else "") + harmless(message), file=sys.stderr, flush=True)
+    try:
+        print(("error: " if error else "") + harmless(message), file=sys.stderr, flush=True)
+    except OSError:  # nobody listens any more, which is no reason to drop the work
+        silence(sys.stderr)
+
+
+def silence(stream: TextIO) -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def size_text(size: float) -> str:

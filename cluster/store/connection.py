@@ -6,6 +6,7 @@ import functools
 import re
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
@@ -39,17 +40,17 @@ def masked(url: str) -> str:
 
 def client(url: str) -> redis.Redis:
     # redis-py would try localhost for a URL without a host, and database 0 for a path that is no number.
-    if not re.fullmatch(r"rediss?://([^/?#]*@)?[^/?#@:][^/?#@]*(/\d*)?(\?.*)?|unix://.+", url):
-        raise UsageError(
-            f"{masked(url)} is not a Redis URL; write redis://[:PASSWORD@]HOST[:PORT][/DB], rediss://… or unix://PATH, "
-            "with any /, ? or # in the password percent-encoded"
-        )
-    try:
-        connection = redis.Redis.from_url(url, **SETTINGS)
-        connection.connection_pool.make_connection()  # tries the URL's options; connects to nothing
-    except (ValueError, TypeError, RedisError) as error:
-        raise UsageError(f"{masked(url)} is not a Redis URL: {error}") from None
-    return connection
+    if re.fullmatch(r"rediss?://([^/?#]*@)?[^/?#@:][^/?#@]*(/\d*)?(\?.*)?|unix://.+", url):
+        with suppress(ValueError, TypeError, RedisError):  # their messages may quote the password
+            connection = redis.Redis.from_url(url, **SETTINGS)
+            # Applications often have this in the URL that they share with RQ.
+            connection.connection_pool.connection_kwargs.pop("decode_responses", None)
+            connection.connection_pool.make_connection()  # tries the URL's options; connects to nothing
+            return connection
+    raise UsageError(
+        f"{masked(url)} is not a Redis URL; write redis://[:PASSWORD@]HOST[:PORT][/DB], rediss://… or unix://PATH, "
+        "with any /?#[] in the password percent-encoded, and only options that redis-py knows"
+    )
 
 
 class _OnServer(Protocol):

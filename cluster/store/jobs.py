@@ -9,6 +9,7 @@ import secrets
 import socket
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import Any, get_args
@@ -203,7 +204,8 @@ class JobStore:
         Returns the ledger and the server's time.
         """
         while True:
-            with self.server.redis.pipeline() as pipeline:
+            # redis-py raises WatchError for a lost connection too.
+            with suppress(WatchError), self.server.redis.pipeline() as pipeline:
                 pipeline.watch(self.keys.ledger)
                 stored, reports, view = self._look(pipeline)
                 ledger: Ledger = pickle.loads(stored)
@@ -221,15 +223,11 @@ class JobStore:
                     pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
                 self._apply(pipeline, ledger, actions, view)
                 self._write_ledger(pipeline, ledger, view.now)
-                try:
-                    answers = pipeline.execute(raise_on_error=False)
-                except WatchError:
-                    continue
-            # Blobs that vanished before their commit are found missing by their reader, and made again.
-            for answer in answers:
-                if isinstance(answer, ResponseError) and "no such key" not in str(answer):
-                    raise answer
-            return ledger, view.now
+                # Blobs that vanished before their commit are found missing by their reader, and made again.
+                for answer in pipeline.execute(raise_on_error=False):
+                    if isinstance(answer, ResponseError) and "no such key" not in str(answer):
+                        raise answer
+                return ledger, view.now
 
     @patient
     def news(self, after: str, seconds: float | None) -> tuple[str, list[str]]:

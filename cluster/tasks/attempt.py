@@ -15,7 +15,7 @@ import rq
 from rq.job import JobStatus
 
 from cluster import config, identity, master
-from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost, Unreadable
+from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost
 from cluster.feeding import FedFile
 from cluster.inputs.files import open_here
 from cluster.ledger import Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
@@ -123,11 +123,8 @@ class _WorkerContext(Context):
         return open_leased(lambda: self._open(source), self.release_disk)
 
     def _open(self, source: Source) -> OpenFile:
-        try:
+        if self._job.origin.view == identity.view():
             return open_here(source)
-        except Unreadable:
-            if self._job.origin.view == identity.view():
-                raise
         return FedFile(Feed(self._job), source, self.check_wanted, self._decline_unseen)
 
     def _decline_unseen(self) -> Interrupted:

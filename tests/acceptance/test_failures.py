@@ -1,9 +1,12 @@
 """Whatever happens to workers, the submitter or the server, the same bytes come out or the job says why not."""
 
 import os
+import shlex
 import signal
+import subprocess
 
 import pytest
+import rq
 
 from cluster.store.connection import Server
 from cluster.store.jobs import Jobs
@@ -310,3 +313,61 @@ def test_a_worker_without_the_package_takes_no_part(shell, server, expected):
     server.worker()
     assert shell.finish(job).stdout == expected
     until(lambda: server.leftovers() == [])
+
+
+def interrupted(shell, job):
+    until(lambda: b"waits for a worker" in job.err.read_bytes())
+    job.send_signal(signal.SIGINT)
+    return shlex.split(shell.finish(job, status=130).stderr.split("`")[1])[1:]
+
+
+def test_the_resume_hint_finishes_the_job_as_it_was_asked_for(shell, server, expected):
+    job = shell.cluster(
+        "submit", "--files-from", "-", "-o", "my out.tsv", "--name", "kept", "--url", server.url, "--queue", "own",
+        stdin=subprocess.PIPE,
+    )  # fmt: skip
+    job.stdin.write(b"d\nnowhere.txt\n")
+    job.stdin.close()
+    resumed = shell.cluster(*interrupted(shell, job))
+    until(lambda: b"--queue own" in resumed.err.read_bytes())
+    server.worker("--queue", "own")
+    assert "nowhere.txt" in shell.finish(resumed, status=3).stderr
+    assert (shell.folder / "my out.tsv").read_text() == shell.run("show", "kept").stdout == expected
+
+
+def test_down_removes_the_piped_input_of_the_jobs_that_it_drops(shell, home):
+    shell.run("submit", "-", "--detach", "-w", "0", input="some text")
+    assert list((home / "spool").iterdir())
+    assert "1 uncollected job" in shell.run("down").stderr
+    assert not list((home / "spool").iterdir())
+
+
+def test_a_file_refused_when_lost_work_is_redone_is_left_out_of_every_partition(shell, server, expected):
+    server.worker()
+    (shell.folder / "d" / "x.txt").write_text(" ".join(f"w{number}" for number in range(100)))
+    job = shell.run("submit", "d", "-r", "3", "--detach", "--url", server.url).stdout.strip()
+    until(lambda: watch(server)().state == "done")
+    server.redis.delete(f"cluster:1:job:{job}:out:1:0")
+    (shell.folder / "d" / "x.txt").unlink()
+    assert shell.run("wait", job, "--url", server.url, status=3).stdout == expected
+
+
+def test_dropped_connections_change_nothing(shell, server, expected):
+    server.worker()
+    job = shell.cluster("submit", "d", "-m", "150", "--url", f"{server.url}?decode_responses=True")
+    status = watch(server)
+    until(lambda: status().stages[0].done)
+    for _ in range(300):
+        for client in server.redis.client_list():
+            if client["cmd"] == "watch":
+                server.redis.client_kill_filter(_id=client["id"])
+    assert shell.finish(job).stdout == expected
+
+
+def test_a_foreign_job_that_drives_the_workers_off_is_reported(shell, server, expected):
+    hold = Hold(shell, "map")
+    job = shell.cluster("submit", "d", "-m", "9", "--url", server.url, "-w", "1", env=hold.env)
+    hold.reached()
+    rq.Queue(connection=server.redis).enqueue("os.getpid")
+    hold.release()
+    assert "--queue" in shell.finish(job, status=2).stderr

@@ -279,3 +279,10 @@ def test_the_wheel_holds_every_file_of_the_package_and_counts_the_sample(shell):
     assert packed == files(ROOT / "cluster")
     done = shell.run("submit", ROOT / "data", "-m", "8", "-r", "4", env={"PYTHONPATH": str(shell.folder / "site")})
     assert done.stdout == answer(ROOT / "data")
+
+
+def test_a_count_goes_on_when_nobody_reads_its_messages(shell, expected):
+    job = shell.cluster("submit", "d", "--local", "-v", "-m", "8", "-o", "out.tsv", stderr=subprocess.PIPE)
+    job.stderr.close()
+    assert job.wait() == 0
+    assert (shell.folder / "out.tsv").read_text() == expected

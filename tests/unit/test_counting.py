@@ -10,13 +10,16 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster import local
-from cluster.counting import CountRequest, plan_count, run_count
+from cluster.counting import CountRequest, plan_count, request_of, run_count
 from cluster.errors import ServerError, ServerFull, UsageError
+from cluster.feeding import FedFile, feeding
 from cluster.inputs.finding import find
 from cluster.model import Observer
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size, rule_of
 from cluster.remote import RemoteRunner
 from cluster.store.connection import Server, client, masked
+from cluster.store.feed import Feed
+from cluster.store.jobs import JobStore
 from tests import reference
 from tests.scenes import tsv, write_corpus
 
@@ -92,7 +95,7 @@ class Cramped(local.LocalRunner):
         self.before_pass, self.passes = before_pass, 0
 
     def submit(self, plan):
-        job = super().submit(plan)
+        job, self.plan = super().submit(plan), plan
         if plan.request.share[1] < 4:
             job.wait = self.overflow
         else:
@@ -161,3 +164,34 @@ def test_a_url_that_would_lead_elsewhere_is_refused(url):
 
 def test_sizes_are_read_as_people_write_them():
     assert [parse_size("-", size) for size in ("10", "64M", "1.5 GB", "2kib")] == [10, 64 << 20, 3 << 29, 2048]
+
+
+def test_a_later_pass_remembers_what_earlier_ones_refused(tmp_path):
+    expected = write_corpus(tmp_path / "d")
+    (tmp_path / "bad.txt").write_bytes(b"caf\xe9")
+    runner = Cramped(lambda number: None)
+    with run_count(runner, CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing()), Observer()):
+        last = runner.plan
+    with run_count(runner, request_of(last), Observer(), (runner.submit(last), last)) as counted:
+        assert printed(counted.batches) == expected
+    assert [refusal.name for refusal in counted.refusals] == [str(tmp_path / "bad.txt")]
+
+
+def test_a_file_that_grows_while_another_host_reads_it_in_place_is_streamed(tmp_path):
+    (tmp_path / "log.txt").write_text("one two")
+    [source] = find([tmp_path]).sources
+    feed = Feed(JobStore(Server(fakeredis.FakeRedis(), "the fake"), "job"))
+    elsewhere = source._replace(stamp=source.stamp[:3])  # on another host, the fingerprint proves nothing
+    feed.announce()
+    with feeding(feed, lambda: {source.path: source}):
+        file = FedFile(feed, elsewhere, lambda: None, AssertionError)
+        assert file.read_at(0, 3) == b"one"
+        with open(source.path, "a") as log:
+            log.write(" three")
+        assert file.read_at(3, 100) == b" two"
+
+
+def test_a_parsers_complaint_never_quotes_the_password():
+    with pytest.raises(UsageError) as refused:
+        client("unix://:hun[ter2]x@/tmp/r.sock")
+    assert "ter2" not in str(refused.value)
