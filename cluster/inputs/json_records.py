@@ -52,15 +52,20 @@ class Lines:
         except (StopIteration, IndexError, ValueError, RecursionError, BadRecord):
             raise Unusual from None
 
-    def batch(self, schema: pa.Schema, other_fields: str) -> pa.RecordBatch:
-        """A row for each line."""
-        rows = native.load("cluster.inputs.kernels").count_objects(self.data, len(self.data))
+    def batch(self, schema: pa.Schema, other_fields: str, *, for_texts: bool = False) -> pa.RecordBatch:
+        """A row for each line. For texts, NaN is null, and the schema has no floats to take an infinity's stand-in."""
+        kernels, data = native.load("cluster.inputs.kernels"), self.data
+        rows = kernels.count_objects(data, len(data))
+        if rows < 0 and for_texts:
+            room = np.empty(2 * len(data) + 8, np.uint8)
+            data = room[: max(0, kernels.replace_constants(data, len(data), room))].tobytes()
+            rows = kernels.count_objects(data, len(data))
         if rows <= 1 or not schema.names:  # Python is quicker for a file that is one record
             raise Unusual
         try:
             table = pyarrow.json.read_json(
-                pa.BufferReader(self.data),
-                pyarrow.json.ReadOptions(use_threads=False, block_size=len(self.data) + 1),
+                pa.BufferReader(data),
+                pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
                 pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior=other_fields),
             )
             table.validate()
@@ -121,7 +126,7 @@ def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
     paths = [reading.field] if by is None else [reading.field, by]
     try:
         shape = _shape(lines.sample(_FOR_TEXTS), paths)
-        batch = lines.batch(pa.schema(shape), "ignore")
+        batch = lines.batch(pa.schema(shape), "ignore", for_texts=True)
         column = columns.follow(batch, reading)
         if not strings.all_valid(column.values):  # some versions of Arrow let a lone surrogate through
             raise Unusual

@@ -54,6 +54,30 @@ def test_ordinary_records_take_no_python_each(tmp_path, monkeypatch, name):
     assert read.grouped == sorted([("1990", "hi"), ("1990", "bye"), ("1991", "hi"), ("1991", "bye")] * 250)
 
 
+def test_nor_do_records_with_nan_and_infinities(tmp_path, monkeypatch):
+    monkeypatch.setattr(fields, "entries", None)
+    nan, inf = float("nan"), float("inf")
+    records = [
+        {"text": 'NaN, "NaN" -Infinity', "who": "A", "scores": [nan, inf, -inf]},
+        {"text": nan, "who": "A"},
+        {"text": "b", "who": nan},
+    ]
+    read = texts_of(write(tmp_path / "a.jsonl", json_lines(*records).rstrip()), by="who")
+    assert read.grouped == [("", "b"), ("A", 'NaN, "NaN" -Infinity')]
+
+
+def test_an_infinity_counts_as_it_is_spelled(tmp_path):
+    path = write(tmp_path / "a.jsonl", '{"text": "a", "n": 1}\n{"text": -Infinity, "n": Infinity}\n')
+    assert texts_of(path).strings == ["-Infinity", "a"]
+    assert texts_of(path, field="n").strings == ["1", "Infinity"]
+
+
+@pytest.mark.parametrize("value", ["-NaN", "NaNa", "1Infinity", "Infinity1", "--Infinity", "{NaN: 1}", "Infinit"])
+def test_what_only_resembles_nan_or_an_infinity_is_malformed(tmp_path, value):
+    read = texts_of(write(tmp_path / "a.jsonl", f'{{"text": "a", "n": NaN}}\n{{"text": "b", "n": {value}}}'))
+    assert [reason.startswith("line 2: not valid JSON") for reason in read.refusals.values()] == [True]
+
+
 def test_nor_do_records_that_lack_a_field(tmp_path, monkeypatch):
     monkeypatch.setattr(fields, "entries", None)
     records = {"text": "a", "who": "A"}, {"text": "b", "who_else": "B"}, {"text": None}
