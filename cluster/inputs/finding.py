@@ -26,7 +26,7 @@ PathLike = str | os.PathLike[str]
 
 class PassedOver(NamedTuple):
     name: str
-    why: str  # hidden, special, filtered or output
+    why: str  # a key of report.PASSED_OVER
 
 
 @dataclass
@@ -252,7 +252,11 @@ class _Search:
         if self._output:
             self._forbid_output(name, os.fstat(stream.fileno()))
         source = spooled(name, stream, folder, len(self._sources))
-        self._sources[_identity(os.stat(source.path))] = source
+        if source.size:
+            self._sources[_identity(os.stat(source.path))] = source
+        else:  # no input, as when the command before it failed, so an earlier result must not be overwritten
+            os.remove(source.path)
+            self._pass_over(name, "empty")
 
     def _forbid_output(self, path: str, status: os.stat_result) -> None:
         if _identity(status) == self._output:

@@ -23,6 +23,7 @@ PASSED_OVER = {
     "hidden": ("hidden entry", "hidden entries"),
     "binary": ("binary file", "binary files"),
     "special": ("pipe, socket or device", "pipes, sockets or devices"),
+    "empty": ("empty pipe", "empty pipes"),
     "filtered": ("entry left out by --include or --exclude", "entries left out by --include or --exclude"),
     "output": ("output file", "output files"),
 }
@@ -35,11 +36,7 @@ _SKIPPED = {
 
 
 def summarize(
-    passed_over: Sequence[tuple[str, str]],
-    refusals: Sequence[Refusal],
-    tallies: Mapping[str, int],
-    *,
-    every: bool = False,
+    passed_over: Sequence[tuple[str, str]], refusals: Sequence[Refusal], tallies: Mapping[str, int]
 ) -> list[str]:
     """What was refused, passed over or skipped. Names may hold control characters."""
     lines = _refused(sorted(set(refusals)))

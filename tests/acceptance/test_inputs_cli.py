@@ -26,3 +26,13 @@ def test_compressed_records_on_standard_input(shell):
     piped = gzip.compress(json_lines({"who": "B", "text": "a b"}, {"who": "A", "text": "c"}).encode())
     run = shell.run("submit", "-", "--as", "jsonl", "--by", "who", "--totals", input=piped)
     assert run.stdout == "A\t1\nB\t2\n"
+
+
+def test_an_empty_pipe_leaves_earlier_results_as_they_are(shell, tmp_path):
+    earlier = tmp_path / "earlier.tsv"
+    shell.run("submit", "-", "--local", "-o", str(earlier), input=b"otter")
+    shell.run("submit", "-", "--local", "--name", "zoo", input=b"otter")
+    shell.run("submit", "-", "--local", "-o", str(earlier), input=b"", status=1)
+    shell.run("submit", "-", "--local", "--name", "zoo", "--replace", input=b"", status=1)
+    assert earlier.read_text() == shell.run("show", "zoo").stdout == "otter\t1\n"
+    assert "no input" in shell.run("submit", "-", input=b"").stderr
