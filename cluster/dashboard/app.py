@@ -61,8 +61,7 @@ def _draw(desk: Desk, page: Callable[..., Response], request: Request) -> Respon
 
 async def _act(desk: Desk, action: Action, request: Request) -> Response:
     try:
-        # A form is posted with the state of the page that it is on.
-        form = Fields([*request.query_params.multi_items(), *Fields(await request.body()).multi_items()])
+        form = Fields(await request.body())
         return JSONResponse({"go": await run_in_threadpool(action, desk, form)})
     except Exception as error:
         return JSONResponse({"error": harmless(explained(error))}, _code(error))

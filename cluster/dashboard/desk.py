@@ -20,6 +20,7 @@ from cluster.watch import Watcher
 
 SILENT_AFTER = 3.0  # seconds without an answer before the pages say so
 LEAVE_WITHIN = 5.0
+WATCH_AGAIN_AFTER = 2.0
 
 
 class Sight(NamedTuple):
@@ -36,9 +37,8 @@ class Desk:
         self.asked, self._observer = placement, observer
         self.is_private = not runners.given_url(placement)
         self.counts, self.sums, self.views = Errands(), Errands(), Views()
-        self.watcher_error: str | None = None
         self._held, self._lock = ExitStack(), threading.RLock()
-        self._watcher: Watcher | None = None
+        self._watching: Errand | None = None
         self._sight = Sight(api.Status(None), {})
         self._looking: Errand | None = None
         self._open()
@@ -62,16 +62,14 @@ class Desk:
                 self._release()
                 self._open()
 
-    def watch(self) -> None:
-        """Runs the pipeline. A mistake in its file keeps it from starting until this is called again."""
+    def watch(self) -> str | None:
+        """Runs the pipeline, again if it has ended, as it does on a mistake in its file. Returns why it had."""
         with self._lock:
-            if self._watcher is None:
-                watcher = Watcher(runner=self._runner, observer=self._observer)
-                try:
-                    watcher.start()
-                    self._watcher, self.watcher_error = watcher, None
-                except ClusterError as error:
-                    self.watcher_error = str(error)
+            last = self._watching
+            if last is None or (not last.running and time.time() - last.created > WATCH_AGAIN_AFTER):
+                watcher = self._watcher = Watcher(runner=self._runner, observer=self._observer)
+                self._watching = Errand(lambda _: watcher.run())
+            return last.error if last else None
 
     def close(self) -> None:
         """Jobs are stopped. They can be resumed if their server lasts; else they must not keep it running."""
@@ -103,9 +101,10 @@ class Desk:
         with self._lock, self._held:
             if isinstance(self._runner, RemoteRunner):
                 self._runner.server.patience = 0  # or the watcher would sit out an outage before it stops
-            watcher, self._watcher = self._watcher, None
-            if watcher:
-                watcher.stop()
+            watching, self._watching = self._watching, None
+            if watching:
+                self._watcher.stop()
+                watching.wait(LEAVE_WITHIN)
 
     def _see(self) -> None:
         try:

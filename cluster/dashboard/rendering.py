@@ -23,7 +23,7 @@ def render(desk: Desk, template: str, code: int = 200, **values: Any) -> HTMLRes
     return HTMLResponse(_templates.get_template(template).render(values).encode(errors="backslashreplace"), code)
 
 
-def result_url(name: str) -> str:
+def _result_url(name: str) -> str:
     return f"/results/{quote(name, safe='', errors='replace')}"
 
 
@@ -58,6 +58,6 @@ _templates.filters.update(
     seconds=seconds_text,
     share=share,
     size=size_text,
-    url=result_url,
+    url=_result_url,
 )
 _templates.globals.update(charts=charts, config=config, graphs=graphs, options=options, tree=tree)

@@ -74,6 +74,7 @@ def lines(
             yield Pager(folder, depth, start, len(entries))
         for entry in entries[start : start + PAGE]:
             state = ticked.state(entry, inherited)
+            entry = _joined(children, entry) if len(entries) == 1 else entry
             is_open = entry.is_folder and (entry.path in toggled) != (len(entries) == 1)
             yield Line(entry, depth, state, is_open)
             if is_open:
@@ -87,3 +88,10 @@ def found(entries: Sequence[Entry], ticked: Ticks) -> Iterator[Line]:
     for entry in entries:
         above = (entry.path[: place or 1] for place, char in enumerate(entry.path) if char == "/")
         yield Line(entry, 0, ticked.state(entry, not ticked.whole.isdisjoint(above)), False)
+
+
+def _joined(children: Children, entry: Entry) -> Entry:
+    """Folders that hold nothing but the next, as at the start of absolute paths, share one line."""
+    while entry.is_folder and len(inside := children(entry.path)) == 1 and inside[0].is_folder:
+        entry = inside[0]._replace(name=entry.marked(entry.name) + inside[0].name)
+    return entry

@@ -205,23 +205,45 @@ def test_build_a_pipeline_and_drop_in_a_file(shell, visit, home):
     expect(page.get_by_text("Nothing is watched yet")).to_be_visible()
 
 
-def test_select_in_the_tree(server, visit):
+# For the dashboard's process: the sum of a selection stays half done while a file named `slow` exists.
+SLOW_SUMS = """
+import os, time
+from cluster.results.selecting import Selection
+
+def slowly(selection, progress, ranking=Selection.ranking):
+    while os.path.exists("slow"):
+        progress("adding", 1, 2)
+        time.sleep(0.01)
+    return ranking(selection, progress=progress)
+
+Selection.ranking = slowly
+"""
+
+
+def test_select_in_the_tree(shell, server, visit):
+    (shell.folder / "sitecustomize.py").write_text(SLOW_SUMS)
     files = {"d/a/1.txt": {"A": 1, "b": 2}, "d/a/2.txt": {"b": 4, "7": 8}, "d/z.txt": {"!": 16}}
     many = {f"d/many/{number:03}.txt": {"m": 1} for number in range(250)}
     stored.store("signs", files | many, rule=Rule(count="chars"))
-    page, dashboard = visit("--url", server.url)
+    path = os.pathsep.join([str(shell.folder), os.environ["PYTHONPATH"]])
+    page, dashboard = visit("--url", server.url, env={"PYTHONPATH": path})
     page.goto(f"{dashboard.address}/results/signs")
     expect_rows(page, stored.total(files | many))
 
     def box(name):
         return page.get_by_role("checkbox", name=name, exact=True)
 
+    (shell.folder / "slow").touch()
     box("a/").click()
+    expect(page.get_by_label("Summing the selection")).to_be_visible()
+    press(page, "Open a")  # the page answers meanwhile
+    expect(box("1.txt")).to_be_checked()
+    expect(page.get_by_label("Summing the selection")).to_have_attribute("value", "1")
+    (shell.folder / "slow").unlink()
     expect_rows(page, [("7", 8), ("b", 6), ("A", 1)])
     expect(page.locator(".classes tr")).to_have_text(
         [re.compile(share) for share in (r"digit\s+8\s+53.33%", r"lower\s+6\s+40.00%", r"upper\s+1\s+6.67%")]
     )
-    press(page, "Open a")
     box("2.txt").click()
     box("z.txt").press("Space")
     expect_rows(page, [("!", 16), ("b", 2), ("A", 1)])
@@ -239,6 +261,7 @@ def test_select_in_the_tree(server, visit):
     page.reload()
     page.get_by_label("Store the selection as").fill("some")
     press(page, "Store")
+    follow(page, "some")
     expect(page.get_by_role("heading", level=1)).to_contain_text("some")
     expect_rows(page, selected)
 

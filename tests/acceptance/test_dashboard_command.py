@@ -80,7 +80,7 @@ def test_it_shares_the_private_server_with_other_commands(shell):
 
     (shell.folder / "d" / "latin.txt").write_bytes(b"caf\xe9")
     job = shell.run("submit", "d", "--detach").stdout.strip()  # which keeps the server, as `up` does
-    until(lambda: "Its result waits on the server" in dashboard.get("/").text)
+    until(lambda: "Not collected yet" in dashboard.get("/").text)
     assert "d/latin.txt" in dashboard.get("/").text
     assert dashboard.post("jobs/collect", job=job, name="late").status == 200
     assert stored_tsv("late") == expected
@@ -102,7 +102,7 @@ def test_with_no_server_program_it_counts_in_its_own_process(shell, home):
     assert "intervall" in dashboard.get("/pipeline").text
     (home / "cluster.toml").write_text('[inputs.i]\nfolders = ["d"]\ncounters = ["c"]\n[counters.c]\n')
     (home / "d").symlink_to(shell.folder / "d")
-    assert "intervall" not in dashboard.get("/pipeline").text
+    until(lambda: "intervall" not in dashboard.get("/pipeline").text)
     assert stored_tsv("c") == expected
 
 

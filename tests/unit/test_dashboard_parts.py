@@ -48,6 +48,14 @@ def test_ticks_select_what_clicking_file_by_file_would():
     check()
 
 
+def test_the_folders_above_the_files_share_one_line():
+    stored.store("r", {"/home/me/books/a.txt": {"x": 1}, "/home/me/books/b/c.txt": {"x": 1}})
+    children = cluster.result("r").children
+    lines = tree.lines(children, tree.ticks(children, ["+/home/me/books"]), (), {})
+    shown = [(line.entry.name, line.depth, line.state) for line in lines]
+    assert shown == [("/home/me/books", 0, "on"), ("a.txt", 1, "on"), ("b", 1, "on")]
+
+
 def test_a_slow_sum_shows_progress_and_is_given_up_when_nobody_asks(monkeypatch):
     stored.store("r", {"a": {"x": 1}, "b": {"x": 2}, "c": {"x": 4}})
     go_on, real = threading.Event(), views.View

@@ -15,9 +15,8 @@ from cluster.results.listing import list_results
 
 
 def show(desk: Desk, query: Fields) -> Response:
-    desk.watch()
     stored = {summary.name: summary.catalogue for summary in list_results() if summary.is_stored}
-    return render(desk, "pipeline.html", pipeline=watch.pipeline_state(), stored=stored)
+    return render(desk, "pipeline.html", pipeline=watch.pipeline_state(), stored=stored, watcher_error=desk.watch())
 
 
 def add_input(desk: Desk, form: Fields) -> None:

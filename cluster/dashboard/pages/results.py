@@ -8,7 +8,7 @@ from cluster.dashboard.desk import Desk
 from cluster.dashboard.errands import Errand
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.pages.result import parts_of
-from cluster.dashboard.rendering import render, result_url
+from cluster.dashboard.rendering import render
 from cluster.errors import UsageError
 from cluster.results.catalogue import checked_name
 from cluster.results.claiming import remove_result
@@ -33,7 +33,8 @@ def add(desk: Desk, form: Fields) -> str:
     def work(errand: Errand) -> None:
         sum_results(name, parts, replace="replace" in form, progress=errand.progress)
 
-    return "/results" if desk.sums.start(work, name).running else result_url(name)
+    desk.sums.start(work, name)
+    return "/results"
 
 
 def give_up(desk: Desk, form: Fields) -> None:

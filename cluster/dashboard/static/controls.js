@@ -57,8 +57,9 @@ addEventListener("submit", async (event) => {
   if (form.getAttribute("method") !== "post") return;
   event.preventDefault();
   // Read first: the page may be drawn again while the question stands.
-  const action = form.getAttribute("action") + location.search;
+  const action = form.getAttribute("action");
   const body = new URLSearchParams(new FormData(form));
+  for (const tick of new URLSearchParams(location.search).getAll("tick")) body.append("tick", tick);
   const place = form.closest("[data-errors]") ?? form;
   if (form.ariaBusy || (form.dataset.confirm && !(await confirmed(form)))) return;
   place.querySelector(":scope > [data-own]")?.remove();
