@@ -9,7 +9,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cluster.errors import ClusterError
+from cluster.errors import ClusterError, UsageError
 from cluster.results import disk
 from cluster.results.catalogue import LOCK, MARK, Catalogue, describe, folder_of, read_catalogue, root, unknown
 
@@ -76,12 +76,23 @@ def _summarise(folder: Path) -> Summary | None:
         return Summary(folder.name, "counting" if mark else "unreadable", None, True, error=str(error))
     if catalogue is None:
         return Summary(folder.name, "counting", mark.pending, False) if mark else None
+    if not _can_be_named(folder):
+        advice = f"the folder {folder} holds a result, but its name can't be a result's; rename it"
+        return Summary(folder.name, "unreadable", None, True, error=advice)
     size = 0
     for part in catalogue.parts():
         with suppress(OSError):
             size += (folder / part).stat().st_size
     state = "counting" if mark else "watching" if held and catalogue.origin == "watch" else "ready"
     return Summary(folder.name, state, catalogue, True, size)
+
+
+def _can_be_named(folder: Path) -> bool:
+    """A result that was copied or renamed by hand may have any name."""
+    try:
+        return folder_of(folder.name).exists()
+    except UsageError:
+        return False
 
 
 def file_tables(name: str) -> list[FileTable]:

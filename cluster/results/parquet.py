@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
@@ -27,7 +28,7 @@ class Part:
     def __init__(self, path: Path) -> None:
         self.path = path
         try:
-            self._file = pq.ParquetFile(pa.OSFile(str(path)), page_checksum_verification=True)
+            self._file = pq.ParquetFile(pa.OSFile(os.fsencode(path)), page_checksum_verification=True)
         except pa.ArrowInvalid as error:
             raise self._damaged(error) from None
         metadata = self._file.metadata

@@ -1,6 +1,7 @@
 import errno
 import itertools
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -57,6 +58,21 @@ def test_a_name_is_one_plain_component(name, tmp_path):
 def test_names_in_any_script_and_form():
     store("cafe\u0301 किताब 2.0", OLD)
     assert held("caf\u00e9 किताब 2.0") == OLD
+
+
+def test_a_copy_under_an_impossible_name_is_listed_as_such():
+    store("books", OLD)
+    shutil.copytree(folder_of("books"), root() / "books 10:30")
+    books, copy = list_results()
+    assert (books.state, copy.state) == ("ready", "unreadable")
+    assert "rename it" in copy.error
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="its file systems take only UTF-8 names")
+def test_a_home_whose_path_is_not_utf8(tmp_path, monkeypatch):
+    monkeypatch.setenv("CLUSTER_HOME", str(tmp_path / os.fsdecode(b"jos\xe9")))
+    store("books", OLD)
+    assert held("books") == OLD
 
 
 def test_a_taken_name_is_refused_and_no_input_overwrites_nothing():
