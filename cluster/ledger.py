@@ -213,5 +213,6 @@ class Actions:
     refusals: dict[str, Sequence[str]] = field(default_factory=dict)
     withdraw: list[str] = field(default_factory=list)  # attempts to take off the queue, or to tell to stop
     enqueue: dict[str, TaskId] = field(default_factory=dict)
+    urgent: set[str] = field(default_factory=set)  # of those, retries and backups: they go to the queue's front
     renew: bool = False
     log: list[str] = field(default_factory=list)

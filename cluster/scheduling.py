@@ -146,11 +146,14 @@ class _Step:
         """Keep only about one task per worker waiting, so that jobs sharing a queue take turns."""
         waiting = sum(attempt.worker is None and not attempt.lost for attempt in self.ledger.attempts.values())
         room = max(self.view.workers, self.ledger.width) + 1 - waiting
+        lost = {attempt.task for attempt in self.ledger.attempts.values() if attempt.lost} - self._busy()
         for task in self._ready():
-            if room <= 0:
+            if room <= 0 and not lost:
                 return
-            self._enqueue(task)
-            room -= 1
+            if room > 0 or task in lost:  # a lost task has had its turn, and waits for no room
+                self._enqueue(task)
+                room -= 1
+                lost.discard(task)
 
     def back_up_stragglers(self) -> None:
         live = [attempt for attempt in self.ledger.attempts.values() if not attempt.lost]
@@ -283,6 +286,8 @@ class _Step:
         self.ledger.issued += 1
         self.ledger.stages[task[0]].attempts += 1
         name = f"{self.view.nonce}-{self.ledger.issued}"
+        if any(attempt.task == task for attempt in self.ledger.attempts.values()):
+            self.actions.urgent.add(name)
         self.ledger.attempts[name] = Attempt(task)
         self.actions.enqueue[name] = task
 

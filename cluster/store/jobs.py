@@ -313,7 +313,8 @@ class JobStore:
         if actions.enqueue:
             pipeline.sadd(self.keys.wanted, *actions.enqueue)
             pipeline.sadd(self.keys.issued, *actions.enqueue)
-            self.queue.add(pipeline, self.id, actions.enqueue, [ledger.name(task) for task in actions.enqueue.values()])
+            names = [ledger.name(task) for task in actions.enqueue.values()]
+            self.queue.add(pipeline, self.id, actions.enqueue, names, actions.urgent)
         if actions != Actions():
             pipeline.xadd(self.keys.news, {"log": json.dumps(actions.log)}, maxlen=LOG_LENGTH)
 

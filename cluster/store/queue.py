@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -49,13 +49,16 @@ class Queue:
         if any(not job_id.startswith(ID_PREFIX) for job_id in self.rq.get_job_ids(length=1000)):
             raise foreign_jobs(self.name)
 
-    def add(self, pipeline: Any, job_id: str, attempts: Mapping[str, TaskId], names: Sequence[str]) -> None:
+    def add(
+        self, pipeline: Any, job_id: str, attempts: Mapping[str, TaskId], names: Sequence[str], urgent: Container[str]
+    ) -> None:
         jobs = [
             self.rq.prepare_data(
                 ENTRY,
                 (job_id, attempt, *task, ENGINE),
                 job_id=rq_id(job_id, attempt),
                 description=f"{name} of job {job_id}",
+                at_front=attempt in urgent,
                 timeout=-1,
                 result_ttl=0,
                 ttl=config.KEEP_FOR,

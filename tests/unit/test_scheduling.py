@@ -241,3 +241,11 @@ def test_only_about_a_task_per_worker_waits_in_the_queue():
     world = World(10_000, 1)
     world.advance(workers=5)
     assert len(world.server.queue) == 6
+
+
+def test_a_lost_task_goes_to_the_front_of_a_full_queue():
+    world = World(100, 1)
+    started(world)
+    world.now += config.HEARTBEAT_TTL
+    actions = world.advance()
+    assert [actions.enqueue[name] for name in actions.urgent] == [(0, 0)]
