@@ -1,5 +1,6 @@
 """Runs the readers with no engine and no kernel: a word is whatever lies between white space or holes."""
 
+import importlib
 import io
 import json
 import re
@@ -146,6 +147,8 @@ def parquet(table, **options):
 
 def small_blocks(patch, size):
     """Makes small files cross many block edges."""
-    for module in "visit", "blocks", "compression", "content", "json_layout", "tables":
-        patch.setattr(f"cluster.inputs.{module}.BLOCK", size)
+    names = "visit", "blocks", "compression", "content", "json_layout", "tables", "texts"
+    # All are imported first: one that was imported under the patch would keep the small size for good.
+    for module in [importlib.import_module(f"cluster.inputs.{name}") for name in names]:
+        patch.setattr(module, "BLOCK", size)
     patch.setattr("cluster.inputs.texts.SMALL_FILE", -1)
