@@ -96,9 +96,21 @@ def _as_strings(values: pa.Array) -> pa.Array:
         values = values.cast(pa.large_binary()).view(pa.large_string())
     elif kind in (pa.string(), pa.string_view(), pa.bool_(), pa.null(), pa.date32()) or pa.types.is_integer(kind):
         values = values.cast(pa.large_string())
+    elif pa.types.is_floating(kind) or pa.types.is_timestamp(kind) or pa.types.is_decimal(kind):
+        values = _spelled_by_python(values)
     elif kind != pa.large_string():
         raise Unusual
     return values
+
+
+def _spelled_by_python(values: pa.Array) -> pa.Array:
+    """Arrow spells these otherwise. As groups they repeat, so each distinct one is spelled once."""
+    try:
+        coded = values.dictionary_encode()
+        texts = list(map(fields.as_text, coded.dictionary.to_pylist()))
+    except (pa.ArrowException, KeyError, ValueError, OverflowError):
+        raise Unusual from None
+    return strings.with_nulls([None if text is None else text.encode() for text in texts]).take(coded.indices)
 
 
 def texts_in(column: Column, records: int, tallies: Counter[str]) -> Texts:
@@ -139,7 +151,7 @@ def _tidied(groups: pa.Array, tallies: Counter[str]) -> pa.Array:
 
     if groups.null_count:
         groups = pc.coalesce(groups, strings.from_list([b""])[0])
-    groups = pc.utf8_normalize(pc.ascii_trim(strings.mended(groups), " "), "NFC")
+    groups = pc.utf8_normalize(pc.utf8_trim_whitespace(strings.mended(groups)), "NFC")
     tallies[report.NO_GROUP] += int(np.count_nonzero(lengths_of(groups) == 0))
     return groups
 

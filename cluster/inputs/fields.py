@@ -63,7 +63,7 @@ def entries(value: Any, path: str | None, by: str | None = None, group: str = ""
         for item in value or [None]:
             yield from entries(item, path, by, group)
     elif path is None:
-        yield _as_text(value), group
+        yield as_text(value), group
     elif isinstance(value, dict) and (to_text := step(value, path)):
         inner_by = None
         if by is not None and (inner_by := shared_rest(to_text, step(value, by))) is None:
@@ -78,7 +78,7 @@ def _only_text(value: dict[str, Any], by: str) -> str:
     return groups.pop() if groups else ""
 
 
-def _as_text(value: Any) -> str | None:
+def as_text(value: Any) -> str | None:
     if value is None or isinstance(value, str):
         return value
     if isinstance(value, dict):

@@ -2,6 +2,7 @@ import csv
 import datetime
 import gzip
 import io
+from decimal import Decimal
 
 import pyarrow as pa
 import pytest
@@ -226,3 +227,24 @@ def test_trouble_in_fetching_parquet_is_not_blamed_on_the_file(tmp_path, error):
     read = Remote(pieces_of(path, Reading()))
     with pytest.raises(error):
         read_texts(read, Reading(), read)
+
+
+@pytest.mark.parametrize(
+    ("values", "groups"),
+    [
+        ([2020.0, float("nan"), None, 2020.0], ["2020.0", "", "", "2020.0"]),
+        ([datetime.datetime(2020, 1, 2, 3), None], ["2020-01-02 03:00:00", ""]),
+        ([Decimal("1.50"), None], ["1.50", ""]),
+        (pa.nulls(2, pa.float64()), ["", ""]),
+    ],
+)
+def test_parquet_groups_of_fractions_and_times_take_no_python_each(tmp_path, monkeypatch, values, groups):
+    monkeypatch.setattr("cluster.inputs.fields.entries", None)
+    texts = list("abcd"[: len(groups)])
+    read = texts_of(write(tmp_path / "a.parquet", parquet({"text": texts, "when": values})), by="when")
+    assert read.grouped == sorted(zip(groups, texts, strict=True))
+
+
+def test_a_group_loses_any_kind_of_space_around_it(tmp_path):
+    path = write(tmp_path / "a.csv", "who,text\nAnn Lee\u00a0,a\n\u3000Ann Lee\t,b\n")
+    assert texts_of(path, by="who").grouped == [("Ann Lee", "a"), ("Ann Lee", "b")]
