@@ -15,6 +15,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from cluster import config
 from cluster.errors import UsageError
 from cluster.inputs import naming
 from cluster.inputs.files import explain, fingerprinted, stamp_of
@@ -86,7 +87,7 @@ class _Search:
         self._refusals: dict[str, str] = {}
         self._passed_over: dict[str, str] = {}
         self._walked: set[tuple[tuple[int, int], re.Pattern[str] | None]] = set()
-        self._base = base or ""
+        self._base, self._home = base or "", str(config.home())
 
     def finish(self) -> Found:
         sources = list(self._sources.values())
@@ -215,11 +216,20 @@ class _Search:
             return False
         if stat.S_ISREG(status.st_mode):
             self._add_file(path, status, False)
-        elif stat.S_ISDIR(status.st_mode):
-            return True
-        else:
+        elif not stat.S_ISDIR(status.st_mode):
             self._pass_over(path, "special")
+        elif self._is_home(status):
+            self._pass_over(path, "home")
+        else:
+            return True
         return False
+
+    def _is_home(self, status: os.stat_result) -> bool:
+        """Looked up each time, since spooling a pipe may make the folder."""
+        try:
+            return os.path.samestat(status, os.stat(self._home))
+        except OSError:
+            return False
 
     def _is_filtered(self, path: str) -> bool:
         if self._exclude and self._exclude.search(path):
@@ -232,7 +242,7 @@ class _Search:
         if identity == self._output:
             self._pass_over(path, "output")
         elif identity not in self._sources:
-            name = path if path.isascii() else naming.printable(path)
+            name = path if path.isascii() and "\\" not in path else naming.printable(path)
             absolute = path if path[0] == "/" else self._here + path
             self._sources[identity] = Source(name, absolute, status.st_size, stamp_of(status), named)
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from cluster.inputs.formats import marked_encoding
 
 _WILDCARDS = re.compile(r"(\*\*/|\*\*|\*|\?|\[!?+.[^]]*\])")
+_LIKE_A_BYTE = re.compile(r"\\(?=x(?:5c|[89a-f][0-9a-f]))")
 _MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -40,7 +41,12 @@ def tidy(path: str) -> str:
 
 
 def printable(path: str) -> str:
-    """A name that is valid Unicode whatever the locale: a byte that is not UTF-8 is spelled `\\xe9`."""
+    """A name that is valid Unicode whatever the locale: a byte that is not UTF-8 is spelled `\\xe9`.
+
+    So that no two paths share a name, a backslash that would read as the start of such a byte is spelled `\\x5c`.
+    """
+    if "\\" in path:
+        path = _LIKE_A_BYTE.sub(r"\\x5c", path)
     return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
 
 

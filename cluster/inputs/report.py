@@ -26,6 +26,7 @@ PASSED_OVER = {
     "empty": ("empty pipe", "empty pipes"),
     "filtered": ("entry left out by --include or --exclude", "entries left out by --include or --exclude"),
     "output": ("output file", "output files"),
+    "home": ("folder of cluster's own (CLUSTER_HOME)", "folders of cluster's own (CLUSTER_HOME)"),
 }
 _SKIPPED = {
     BAD_RECORDS: ("malformed record", "malformed records"),

@@ -140,6 +140,18 @@ def test_a_name_that_is_not_utf8_is_read_and_spelled_out():
     assert texts_of("zoo", by="file").grouped == [("zoo/caf\\xe9.txt", "otter")]
 
 
+def test_names_that_only_look_like_spelled_out_bytes_stay_apart():
+    make(os.fsdecode(b"zoo/\xe9"), r"zoo/\xe9", r"zoo/\x5cxe9", r"zoo/a\x2db")
+    assert names("zoo") == [r"zoo/\x5cx5cxe9", r"zoo/\x5cxe9", r"zoo/a\x2db", r"zoo/\xe9"]
+
+
+def test_our_own_folder_is_passed_over(monkeypatch):
+    make("zoo/a", "zoo/home/results/b")
+    monkeypatch.setenv("CLUSTER_HOME", "zoo/home")
+    assert names("zoo") == names("zoo/*") == ["zoo/a"]
+    assert find(["zoo"]).passed_over == [("zoo/home", "home")]
+
+
 def test_the_output_is_never_an_input():
     make("zoo/a", "zoo/out.tsv")
     os.symlink("zoo/out.tsv", "alias")
