@@ -16,14 +16,14 @@ from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path
 
-from benchmarks import counting, graphs, phases, report, stored
+from benchmarks import counting, dashboard, graphs, phases, report, stored
 from benchmarks.corpora import Corpora, default_folder
 from benchmarks.debian import Unavailable
 from benchmarks.harness import Bench, Case
 from benchmarks.outcome import Outcome
 from cluster.config import cores
 
-CASES = [*counting.CASES, *phases.CASES, *stored.CASES, *graphs.CASES]
+CASES = [*counting.CASES, *phases.CASES, *stored.CASES, *dashboard.CASES, *graphs.CASES]
 TOOLS = ("cluster-count", "polars", "chdb", "duckdb", "dask", "pyspark", "pyarrow", "rq")
 
 
