@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
+import shlex
 import sys
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import redirect_stdout
+from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -17,10 +18,12 @@ from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
 from cluster.options import Placement, Sizing, parse_size, require_choice
+from cluster.order import Spool
 from cluster.output import check_target
 
 if TYPE_CHECKING:
     from cluster.graph import Graph, Result
+    from cluster.remote import RemoteJob
 
 EACH = "{name}"
 
@@ -70,17 +73,34 @@ def run(
     placement = Placement(url, queue, workers, local)
     sizing = Sizing(maps, reducers, memory=parse_size("--memory", memory or config.DEFAULT_MEMORY))
     graphs = _load(file)
-    files = targets(outputs or [], graphs)
+    files = _targets(outputs or [], graphs)
     reading: dict[str, Any] = {"format": format, "encoding": encoding, "lenient": lenient, "name_column": name_column}
     given = {
         name: Files(*paths, include=include or (), exclude=exclude or (), **reading)
         for name, paths in _paths(inputs or [], input_names(graphs)).items()
     }
-    prepared = Run(graphs, given, sizing, [path for path in files.values() if path != "-"])
-    with Progress(verbose) as progress, redirect_stdout(sys.stderr):
-        here = prepared.endless and url is None and workers is None
-        results = prepared.lazily() if here else prepared.on(placement, progress, os.path.basename(file))
-    deliver(results, files, progress)
+    spool, prepared, progress = Spool(), None, Progress(verbose)
+    options = shlex.join(["-o", *outputs]) if outputs and len(outputs) == 1 else ""
+    try:
+        prepared = Run(graphs, given, sizing, [path for path in files.values() if path != "-"], spool)
+        if prepared.endless and url is None and workers is None:
+            _deliver(nullcontext(prepared.lazily()), files, progress)
+        else:
+            _deliver(prepared.on(placement, progress, os.path.basename(file), options), files, progress)
+    finally:
+        if not (prepared and prepared.left_on_server):
+            spool.remove()
+
+
+def collect(job: RemoteJob, output: str | None, progress: Progress) -> None:
+    """For `cluster wait` and `cluster resume`."""
+    from cluster.graph.running import finished
+
+    files = _targets([output] if output else [], job.plan.request.outputs)
+    for path in filter(os.path.exists, files.values()):
+        if any(os.path.samefile(path, source) for source in filter(os.path.exists, job.plan.sources())):
+            raise UsageError(f"{path} is both an input and an output; give -o another name")
+    _deliver(finished(job.runner, job, job.plan.request, progress), files, progress)
 
 
 def draw(
@@ -104,7 +124,7 @@ def draw(
         drawing.draw(_load(file), os.path.join(os.curdir, output) if output in drawing.FORMATS else output)
 
 
-def targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
+def _targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
     """The file for each output, checked before any work is done. With none, the only output is printed."""
     files = {}
     for each in given:
@@ -121,20 +141,23 @@ def targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
     return files
 
 
-def deliver(results: Mapping[str, Result], files: Mapping[str, str], progress: Progress) -> None:
-    account = next(iter(results.values())).account
-    for result in results.values() if files else ():
-        result.complete()
-    try:
-        for name, result in results.items():
-            if not files:
-                _print(result)
-            elif account.tallies[report.FILES] or not (account.refusals or os.path.isfile(files[name])):
-                for note in result.save(files[name]):
-                    say(note)
-    except BrokenPipeError:  # `| head` ends quietly, unless the records that it got leave a file out
-        if not account.refusals:
-            raise
+def _deliver(work: AbstractContextManager[Mapping[str, Result]], files: Mapping[str, str], progress: Progress) -> None:
+    with ExitStack() as stack:
+        with progress, redirect_stdout(sys.stderr):
+            results = stack.enter_context(work)
+            for result in results.values() if files else ():
+                result.complete()
+        account = next(iter(results.values())).account
+        try:
+            for name, result in results.items():
+                if not files:
+                    _print(result)
+                elif account.tallies[report.FILES] or not (account.refusals or os.path.isfile(files[name])):
+                    for note in result.save(files[name]):
+                        say(note)
+        except BrokenPipeError:  # `| head` ends quietly, unless the records that it got leave a file out
+            if not account.refusals:
+                raise
     for line in report.summarize(account.passed_over, list(account.refusals), account.tallies):
         say(line.partition("; --dry-run")[0])
     for line in report.unabridged(sorted(account.refusals)):

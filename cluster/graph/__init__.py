@@ -5,7 +5,7 @@ from cluster.graph.graph import Graph
 from cluster.graph.mappers import AddColumn, BatchMapper, Filter, Identity, LowerCase, RetainColumns, Tokenizer
 from cluster.graph.reducers import Count, FirstN, Sum, WordFrequency
 from cluster.graph.results import Result
-from cluster.graph.running import collect, run
+from cluster.graph.running import run
 from cluster.graph.sources import Files
 
 __all__ = [
@@ -23,7 +23,6 @@ __all__ = [
     "Sum",
     "Tokenizer",
     "WordFrequency",
-    "collect",
     "draw",
     "run",
 ]

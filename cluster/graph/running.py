@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -16,16 +16,22 @@ from cluster.graph.exchange import Channel
 from cluster.graph.graph import Graph
 from cluster.graph.lazy import LazyRun
 from cluster.graph.results import Result
-from cluster.graph.sources import Account, FoundFiles
+from cluster.graph.sources import Account, Copies, FoundFiles, TemporaryCopies
 from cluster.graph.spool import Spool
 from cluster.graph.steps import lower
 from cluster.inputs.finding import PathLike
 from cluster.local import LocalRunner
-from cluster.model import Job, Observer, Outcome, Plan, Runner
+from cluster.model import Job, Observer, Plan, Runner
 from cluster.options import Placement, Sizing, parse_size, require_range
 
 # A task gathers this share of its memory at once: sorting, hashing and Python's objects multiply it.
 BUDGET_SHARE = 32
+
+
+class Memo(NamedTuple):
+    """As a count's, so that `cancel` and `down` remove the copies of a graph's pipes too."""
+
+    spool: Copies
 
 
 class Request(NamedTuple):
@@ -33,17 +39,25 @@ class Request(NamedTuple):
 
     outputs: dict[str, Channel]
     account: Account
+    memo: Memo
 
 
 class Run:
     """Graphs with their inputs, checked and ready. Files in `written` are not read."""
 
+    left_on_server = False  # whether a later command could take up its job, which then needs the `copies`
+
     def __init__(
-        self, outputs: Mapping[str, Graph], inputs: Mapping[str, Any], sizing: Sizing, written: Sequence[PathLike] = ()
+        self,
+        outputs: Mapping[str, Graph],
+        inputs: Mapping[str, Any],
+        sizing: Sizing,
+        written: Sequence[PathLike] = (),
+        copies: Copies | None = None,
     ) -> None:
         self._outputs, self._sizing, self._budget = outputs, sizing, sizing.memory // BUDGET_SHARE
         self._program = lower(outputs, self._budget)
-        self._account = Account()
+        self._account, self._copies = Account(), copies or TemporaryCopies()
         steps = self._program.inputs()
         if not isinstance(inputs, Mapping):
             raise UsageError(f"give the inputs as a dict, by name: {{{', '.join(f'{name!r}: ...' for name in steps)}}}")
@@ -53,7 +67,7 @@ class Run:
                 raise UsageError(f"step {step.number} reads an input named {name!r}, but {others}")
         self.endless = any(step.endless for step in steps.values())
         self._inputs = {
-            name: sources.given(name, inputs[name], self._account, endless=step.endless, outputs=written)
+            name: sources.given(name, inputs[name], self._account, self._copies, endless=step.endless, outputs=written)
             for name, step in steps.items()
         }
 
@@ -64,7 +78,7 @@ class Run:
         keep = not self.endless and (reads_files or not any(each.flowing for each in given))
         return {name: Result(self._account, Spool(), partial(run.pull, name), keep=keep) for name in self._outputs}
 
-    def plan(self, workers: int, *, same_host: bool, title: str = "") -> Plan:
+    def plan(self, workers: int, *, same_host: bool, title: str = "", options: str = "") -> Plan:
         """On the `same_host`, nothing can be installed for the workers alone, so more of the user's code is sent."""
         shares = {}
         for name, step in self._program.inputs().items():
@@ -76,24 +90,24 @@ class Run:
             )
         picture = drawing.mermaid(self._outputs, numbers)
         title = title or f"a graph over {', '.join(self._inputs)}"
-        return Plan(stages, title, "graph", Request(outputs, self._account), picture)
+        return Plan(stages, title, "graph", Request(outputs, self._account, Memo(self._copies)), picture, options)
 
-    def on(self, place: Placement | int, observer: Observer, title: str = "") -> dict[str, Result]:
-        """Runs it to its end, on a placement or on that many threads."""
+    @contextmanager
+    def on(
+        self, place: Placement | int, observer: Observer, title: str = "", options: str = ""
+    ) -> Iterator[dict[str, Result]]:
+        """Runs it to its end, on a placement or on that many threads, and gives the results as `finished` does."""
         if self.endless:
             raise UsageError(
                 "a graph with an endless input runs only in this process; leave out workers, threads and url"
             )
         same_host = isinstance(place, int) or not runners.given_url(place)
         with _connect(place, observer) as runner:
-            plan = self.plan(runner.workers(), same_host=same_host, title=title)
+            plan = self.plan(runner.workers(), same_host=same_host, title=title, options=options)
             job = runner.submit(plan)
-            try:
-                outcome = job.wait(observer)
-            except ServerFull as error:
-                job.free(str(error))  # what it holds is what fills the server
-                raise
-            return collect(job, plan.request, outcome)
+            self.left_on_server = runner.outlives_caller()
+            with finished(runner, job, plan.request, observer) as results:
+                yield results
 
 
 def run(
@@ -120,31 +134,49 @@ def run(
         require_range("threads", threads, 1, 1024)
         if workers is not None or url is not None:
             raise UsageError("threads run without a server; leave out threads, or workers and url")
-        return prepared.on(threads, observer or Observer())
-    if workers is None and url is None:
+    elif workers is None and url is None:
         return prepared.lazily()
-    return prepared.on(Placement(url, queue, workers), observer or _Warnings())
+    with prepared.on(threads or Placement(url, queue, workers), observer or _Warnings()) as results:
+        return results
 
 
-def collect(job: Job, request: Request, outcome: Outcome) -> dict[str, Result]:
-    """The results of a job that is done, which is then freed. `request` is its plan's."""
-    account = request.account
-    account.refusals.update(outcome.refusals)
-    account.tallies.update(outcome.tallies)
+@contextmanager
+def finished(runner: Runner, job: Job, request: Request, observer: Observer) -> Iterator[dict[str, Result]]:
+    """Waits for a job's results. The job is freed when the block ends, unless that is by a failure to write them."""
+
+    def free(error: Exception | None = None) -> None:
+        job.free(None if error is None else str(error))
+        request.memo.spool.remove()
+
+    try:
+        outcome = job.wait(observer)
+    except ServerFull as error:
+        free(error)  # what it holds is what fills the server
+        raise
+    request.account.refusals.update(outcome.refusals)
+    request.account.tallies.update(outcome.tallies)
     reports = exchange.read_reports(job, request.outputs.values())
     try:
         census = exchange.census_of(reports)
     except JobFailed as failure:
-        job.free(str(failure))
+        free(failure)
         raise
-    results = {}
-    for name, channel in request.outputs.items():
-        spool = Spool(census[channel.step].schema)
-        for batch in channel.read(job, [0]):
-            spool.add(batch)
-        results[name] = Result(account, spool)
-    job.free()
-    return results
+    try:
+        results = {}
+        for name, channel in request.outputs.items():
+            spool = Spool(census[channel.step].schema)
+            for batch in channel.read(job, [0]):
+                spool.add(batch)
+            results[name] = Result(request.account, spool)
+        yield results
+    except BrokenPipeError:  # the reader has all that it wants
+        free()
+        raise
+    except BaseException:
+        if runner.outlives_caller():
+            observer.note(f"the result is kept for a day; `{job.command('wait')}` collects it")
+        raise
+    free()
 
 
 class _Warnings(Observer):

@@ -9,9 +9,8 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import pyarrow as pa
 
@@ -63,6 +62,30 @@ class Account:
     tallies: Counter[str] = field(default_factory=Counter)
 
 
+class Copies(Protocol):
+    """Where pipes are copied, so that tasks can read them."""
+
+    def make(self) -> Path: ...
+    def remove(self) -> None: ...
+
+
+class TemporaryCopies:
+    """They go when this object does, if not before. A pickled one has none."""
+
+    _folder: tempfile.TemporaryDirectory[str] | None = None
+
+    def make(self) -> Path:
+        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="cluster-")
+        return Path(self._folder.name)
+
+    def remove(self) -> None:
+        if self._folder:
+            self._folder.cleanup()
+
+    def __reduce__(self) -> Any:
+        return TemporaryCopies, ()
+
+
 class Share(NamedTuple):
     """An input, shared out among tasks. They hold pieces of `files`, or else encoded batches as their argument."""
 
@@ -89,7 +112,9 @@ class Given:
         return Share([Task(argument=blobs) for blobs in encoded], whole.nbytes)
 
 
-def given(name: str, data: Any, account: Account, *, endless: bool, outputs: Sequence[PathLike]) -> Given:
+def given(
+    name: str, data: Any, account: Account, copies: Copies, *, endless: bool, outputs: Sequence[PathLike]
+) -> Given:
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
         data = Files(*paths)
@@ -97,7 +122,7 @@ def given(name: str, data: Any, account: Account, *, endless: bool, outputs: Seq
         if endless and len(data.paths) == 1 and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
             account.tallies[report.FILES] += 1
             return _Iterated(_arriving(data))
-        return FoundFiles(data, account, outputs)
+        return FoundFiles(data, account, copies, outputs)
     if isinstance(data, pa.RecordBatchReader):
         return _Streamed(data)
     if isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__"):
@@ -142,12 +167,12 @@ class _Iterated(Given):
 
 
 class FoundFiles(Given):
-    def __init__(self, files: Files, account: Account, outputs: Sequence[PathLike]) -> None:
-        self._files, self._account = files, account
+    def __init__(self, files: Files, account: Account, copies: Copies, outputs: Sequence[PathLike]) -> None:
+        self._files, self._account, self._copies = files, account, copies
         found = find(
             files.paths,
             output=next(iter(outputs), None),
-            spool=lambda: Path(self.copies.name),
+            spool=self._own_folder,
             include=files.include,
             exclude=files.exclude,
         )
@@ -161,10 +186,9 @@ class FoundFiles(Given):
             elif source.named:
                 raise UsageError(f"{source.name} is both an input and an output; give -o another name")
 
-    @cached_property
-    def copies(self) -> tempfile.TemporaryDirectory[str]:
-        """Where pipes are copied. It goes when this object does."""
-        return tempfile.TemporaryDirectory(prefix="cluster-")
+    def _own_folder(self) -> Path:
+        """The pipes of two inputs may have one name."""
+        return Path(tempfile.mkdtemp(dir=self._copies.make()))
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         """A file is used whole or not at all, so its records wait until it has been read to its end."""

@@ -114,6 +114,105 @@ def test_a_job_outlives_its_submitter(shell, server):
     assert records(done.stdout) == [{"author": "Ada", "words": 8}, {"author": "Bob", "words": 2}]
 
 
+# Its last step waits for the file `open`. Each call of its first is noted in `calls`.
+GATED = """
+import os, time
+from cluster.graph import *
+
+here = os.getcwd()
+
+def note(post):
+    with open(f"{here}/calls", "a") as calls:
+        calls.write("x")
+    yield post
+
+def gate(key, posts):
+    open(f"{here}/reached", "w").close()
+    while not os.path.exists(f"{here}/open"):
+        time.sleep(0.02)
+    if os.path.exists(f"{here}/broken"):
+        raise OSError("broken")
+    yield key | {"ids": [post["id"] for post in posts]}
+
+posts = Graph.input("docs").map(note)
+graph = posts.reduce(gate, by=["author"]).sort("author")
+"""
+BY_AUTHOR = [{"author": "Ada", "ids": [1, 3]}, {"author": "Bob", "ids": [2]}]
+
+
+def at_the_gate(shell, server, *arguments, code=GATED, **options):
+    """Returns the submitter and its job's id."""
+    (shell.folder / "gated.py").write_text(code)
+    server.worker()
+    submitter = shell.cluster("run", "gated.py", "--url", server.url, *(arguments or ["-i", "posts.jsonl"]), **options)
+    until(lambda: (shell.folder / "reached").exists() or submitter.poll() is not None)
+    (job,) = shell.status("--url", server.url)["jobs"]
+    assert (job["state"], [stage["done"] for stage in job["stages"]]) == ("running", [1, 0, 0, 0])
+    return submitter, job["id"]
+
+
+def test_an_interrupted_job_resumes_from_its_finished_tasks(shell, server, tmp_path):
+    submitter, job = at_the_gate(shell, server)
+    submitter.send_signal(signal.SIGINT)
+    assert f"cluster resume {job}" in shell.finish(submitter, 130).stderr
+    assert "stopped" in shell.run("status", job, "--url", server.url).stdout
+    (tmp_path / "open").touch()
+    assert records(shell.run("resume", job, "--url", server.url).stdout) == BY_AUTHOR
+    assert (tmp_path / "calls").read_text() == "xxx"
+    until(lambda: not server.leftovers(), what="the job to be freed")
+
+
+def test_a_failed_job_over_standard_input_resumes(shell, server, tmp_path, home):
+    with (tmp_path / "posts.jsonl").open() as posts:
+        submitter, job = at_the_gate(shell, server, "-i", "-", "--as", "jsonl", stdin=posts)
+    (tmp_path / "broken").touch()
+    (tmp_path / "open").touch()
+    assert "OSError: broken" in shell.finish(submitter, 1).stderr
+    (tmp_path / "broken").unlink()
+    assert records(shell.run("resume", job, "--url", server.url).stdout) == BY_AUTHOR
+    assert not list((home / "spool").iterdir())
+
+
+def test_cancel_ends_the_submitter_and_frees_the_job(shell, server, tmp_path, home):
+    with (tmp_path / "posts.jsonl").open() as posts:
+        submitter, job = at_the_gate(shell, server, "-i", "-", "--as", "jsonl", stdin=posts)
+    assert "cancelled" in shell.run("cancel", job, "--url", server.url).stderr
+    ended = shell.finish(submitter, 1)
+    assert (ended.stdout, "cancelled" in ended.stderr) == ("", True)
+    assert not list((home / "spool").iterdir())
+    until(lambda: not server.leftovers(), what="the job to be freed")
+
+
+def test_wait_collects_several_outputs(shell, server, tmp_path):
+    code = GATED + "graph = {'authors': graph, 'posts': posts}"
+    submitter, job = at_the_gate(shell, server, "-i", "posts.jsonl", "-o", "first-{name}.jsonl", code=code)
+    submitter.kill()
+    (tmp_path / "open").touch()
+    assert "-o" in shell.run("wait", job, "--url", server.url, status=2).stderr
+    shell.run("wait", job, "--url", server.url, "-o", "got-{name}.jsonl")
+    assert records((tmp_path / "got-authors.jsonl").read_text()) == BY_AUTHOR
+    assert records((tmp_path / "got-posts.jsonl").read_text()) == POSTS
+
+
+def test_wait_does_not_overwrite_an_input(shell, server, tmp_path):
+    submitter, job = at_the_gate(shell, server)
+    submitter.kill()
+    (tmp_path / "open").touch()
+    assert "input" in shell.run("wait", job, "--url", server.url, "-o", "posts.jsonl", status=2).stderr
+    assert records((tmp_path / "posts.jsonl").read_text()) == POSTS
+
+
+def test_a_result_that_could_not_be_written_is_kept(shell, server, tmp_path):
+    (tmp_path / "g.py").write_text(HEAD + "graph = docs.map(lambda post: [{'pair': (post['id'], post['author'])}])")
+    server.worker()
+    failed = shell.run("run", "g.py", "-i", "posts.jsonl", "-o", "pairs.parquet", "--url", server.url, status=1)
+    (job,) = shell.status("--url", server.url)["jobs"]
+    assert "fits no table" in failed.stderr
+    assert f"cluster wait {job['id']}" in failed.stderr
+    done = shell.run("wait", job["id"], "--url", server.url)
+    assert records(done.stdout) == [{"pair": [post["id"], post["author"]]} for post in POSTS]
+
+
 def test_draw(shell, tmp_path):
     assert shell.run("draw", EXAMPLES / "word_count.py").stdout.startswith("flowchart TD\n")
     shell.run("draw", f"{EXAMPLES / 'word_count.py'}:graph", "-o", "graph.svg")

@@ -8,10 +8,10 @@ import threading
 import pytest
 
 from cluster.errors import JobFailed, UsageError
-from cluster.graph import Count, Filter, FirstN, Graph, LowerCase, Sum, Tokenizer, batches, collect, shipping
+from cluster.graph import Count, Filter, FirstN, Graph, LowerCase, Sum, Tokenizer, batches, shipping
 from cluster.graph.exchange import REPORTS
 from cluster.graph.reducers import Reduce
-from cluster.graph.running import Run
+from cluster.graph.running import Run, finished
 from cluster.graph.sorting import Sort
 from cluster.local import LocalRunner, _LocalContext
 from cluster.model import Observer
@@ -38,8 +38,9 @@ def traffic(monkeypatch):
             emit(context, partition, blob)
 
         monkeypatch.setattr(_LocalContext, "emit", counting)
-        job = LocalRunner().submit(plan)
-        return list(collect(job, plan.request, job.wait(Observer()))["output"]), emitted
+        runner = LocalRunner()
+        with finished(runner, runner.submit(plan), plan.request, Observer()) as results:
+            return list(results["output"]), emitted
 
     return run
 
