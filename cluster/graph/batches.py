@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.config import MIB
-from cluster.graph.values import Mistake, adopted, column_of, common_type, converted, values_of
+from cluster.graph.values import TEXT, Mistake, adopted, column_of, common_type, converted, values_of
 from cluster.model import Blob
 
 Batch: TypeAlias = pa.RecordBatch
@@ -21,6 +21,7 @@ Record = dict[str, Any]
 
 BATCH_BYTES = 4 * MIB
 BATCH_RECORDS = 16_384  # as Python objects
+MANY_TEXTS = 64
 NO_COLUMNS = pa.schema([])
 PACKING = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 UNPACKING = pa.ipc.IpcReadOptions(use_threads=False)
@@ -193,11 +194,35 @@ def to_records(batch: Batch, kind: Callable[[Any], Record] = dict) -> Iterator[R
 
 
 def encode(batch: Batch) -> Blob:
+    """Two Arrow streams. Offsets are slow to compress, so the first holds the lengths of texts, and the second, in
+    one row, their bytes."""
+    columns, texts = columns_of(batch), {}
+    for name, column in columns.items():
+        if column.type == TEXT and len(column) >= MANY_TEXTS and not column.null_count:
+            offsets = raw(column, extra=1)
+            lengths = np.diff(offsets)
+            lengths = lengths.astype(np.min_scalar_type(lengths.max()))
+            kind = pa.from_numpy_dtype(lengths.dtype)
+            columns[name] = pa.Array.from_buffers(kind, len(column), [None, pa.py_buffer(lengths)])
+            texts[name] = _texts(offsets[[0, -1]], column)
     sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batch.schema, options=PACKING) as writer:
-        writer.write_batch(batch)
+    for part in build(columns, len(batch)), build(texts, 1):
+        with pa.ipc.new_stream(sink, part.schema, options=PACKING) as writer:
+            writer.write_batch(part)
     return memoryview(sink.getvalue()).cast("B")
 
 
 def decode(blob: Blob) -> Batch:
-    return pa.ipc.open_stream(pa.py_buffer(blob), options=UNPACKING).read_next_batch()
+    source = pa.BufferReader(pa.py_buffer(blob))
+    (batch,), (texts,) = (list(pa.ipc.open_stream(source, options=UNPACKING)) for _ in range(2))
+    for name, column in columns_of(texts).items():
+        lengths = np.frombuffer(batch[name].buffers()[1], f"u{batch[name].type.byte_width}", len(batch))
+        offsets = np.zeros(len(batch) + 1, np.int64)
+        offsets[1:] = lengths
+        batch = with_column(batch, name, _texts(offsets.cumsum(out=offsets), column))
+    return batch
+
+
+def _texts(offsets: np.ndarray, column: pa.Array) -> pa.Array:
+    """The bytes of `column`, cut elsewhere."""
+    return pa.Array.from_buffers(TEXT, len(offsets) - 1, [None, pa.py_buffer(offsets), column.buffers()[2]])

@@ -33,7 +33,7 @@ class Join(Gatherer):
         for column in both_keys.columns:
             matched[groups.ids[batches.nulls_in(column)]] = False
         for side_ids in ids:
-            matched &= np.bincount(side_ids, minlength=groups.size) > 0
+            matched &= keys.sizes(side_ids, groups.size) > 0
 
         side_keys = both_keys.slice(0, cut), both_keys.slice(cut)
         left, right = sides = self._renamed(*(batches.without(side, self.keys) for side in inputs))
@@ -41,9 +41,7 @@ class Join(Gatherer):
         step = batches.rows_per_batch(*inputs)
         yield batches.concat([], schema)
         for left_rows, right_rows in _pairs(*ids, matched, step):
-            yield _beside(
-                *(batches.take(each, left_rows) for each in (side_keys[0], left)), batches.take(right, right_rows)
-            )
+            yield _beside(_rows(side_keys[0], left_rows), _rows(left, left_rows), batches.take(right, right_rows))
         for keeps, side_ids, key, side in zip(self.keeps, ids, side_keys, sides, strict=True):
             if keeps:
                 alone = batches.take(_beside(key, side), np.flatnonzero(~matched[side_ids]))
@@ -90,6 +88,11 @@ def _pairs(
         begins = ends[rows] - partners[rows]
         repeats = np.minimum(ends[rows], stop) - np.maximum(begins, start)
         yield np.repeat(rows, repeats), order[np.repeat(edges[left[rows]] - begins, repeats) + np.arange(start, stop)]
+
+
+def _rows(batch: Batch, rows: np.ndarray) -> Batch:
+    """As `take`, but with no copy when each of a run of records has one partner, as in a lookup."""
+    return batch.slice(rows[0], len(rows)) if (np.diff(rows) == 1).all() else batches.take(batch, rows)
 
 
 def _beside(*parts: Batch) -> Batch:

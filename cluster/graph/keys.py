@@ -16,6 +16,7 @@ from cluster.graph.batches import Batch, build, integers, nulls_in, raw, supplie
 from cluster.graph.values import Mistake, Objects, kind_of, values_of
 
 Order = tuple[tuple[str, bool], ...]  # columns, each with whether it descends
+SLOTS_PER_ROW = 2
 
 
 class Groups(NamedTuple):
@@ -32,18 +33,22 @@ class Groups(NamedTuple):
 def group(batch: Batch, by: Sequence[str]) -> Groups:
     groups = Groups(np.zeros(len(batch), np.int64), np.zeros(min(1, len(batch)), np.int64))
     for name in by:
-        column = _number_column(name, batch[name])
-        groups = column if groups.size <= 1 else _number(groups.ids * column.size + column.ids)
+        groups = _number_column(name, batch[name], groups if groups.size > 1 else None)
     return groups
 
 
 def gather(ids: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """The rows in stable order of their ids, and the `size + 1` edges between the ids in that order."""
-    edges = np.zeros(size + 1, np.int64)
-    np.cumsum(np.bincount(ids, minlength=size), out=edges[1:])
-    order = np.empty(len(ids), np.int64)
+    order, edges = np.empty(len(ids), np.int64), _edges(ids, size)
     _kernels().order_rows(np.ascontiguousarray(ids, np.int64), len(ids), edges.copy(), order)
     return order, edges
+
+
+def sizes(ids: np.ndarray, size: int) -> np.ndarray:
+    """How many rows each id has."""
+    counts = np.zeros(size, np.int64)
+    _kernels().count_rows(np.ascontiguousarray(ids, np.int64), len(ids), counts)
+    return counts
 
 
 def sorted_rows(batch: Batch, order: Order) -> np.ndarray:
@@ -70,16 +75,23 @@ def _kernels() -> Any:
     return native.load("cluster.graph.kernels")
 
 
-def _number(digests: np.ndarray, texts: pa.Array | None = None) -> Groups:
+def _edges(ids: np.ndarray, size: int) -> np.ndarray:
+    return np.concatenate([[0], np.cumsum(sizes(ids, size))])
+
+
+def _number(digests: np.ndarray, within: Groups | None, texts: pa.Array | None = None) -> Groups:
     rows = len(digests)
-    slots = np.zeros(1 << (2 * rows).bit_length(), np.uint32)
-    ids, firsts = np.empty(rows, np.int64), np.empty(rows, np.int64)
+    outer, edges = (within.ids, _edges(within.ids, within.size)) if within else (0, np.array([0, rows]))
+    edges *= SLOTS_PER_ROW
+    slots, ids, firsts = np.zeros(edges[-1], np.uint32), np.empty(rows, np.int64), np.empty(rows, np.int64)
     data, offsets = (0, 0) if texts is None else _text_buffers(texts)
-    size = _kernels().number_rows(digests, rows, data, offsets, slots, len(slots) - 1, ids, firsts)
+    _kernels().find_homes(digests, rows, outer, edges, ids)
+    size = _kernels().number_rows(digests, rows, data, offsets, outer, edges, slots, ids, firsts)
     return Groups(ids, firsts[:size])
 
 
-def _number_column(name: str, column: pa.Array) -> Groups:
+def _number_column(name: str, column: pa.Array, within: Groups | None = None) -> Groups:
+    """Rows that are apart `within` those groups stay apart."""
     kind = kind_of(column.type)
     if _compared_in_python(column.type):
         known: dict[Any, int] = {}
@@ -87,16 +99,16 @@ def _number_column(name: str, column: pa.Array) -> Groups:
             ids = [known.setdefault(_frozen(value), len(known)) for value in values_of(column)]
         except TypeError as error:
             raise Mistake(f"column {name!r} can't be a key ({error}); make it text or a tuple") from None
-        return _number(np.array(ids, np.int64))
+        return _number(np.array(ids, np.int64), within)
     if kind in ("str", "bytes"):
-        groups = _number(_text_digests(column), column)
+        groups = _number(_text_digests(column), within, column)
     elif kind == "int":
-        groups = _number(raw(column))
+        groups = _number(raw(column), within)
     elif kind == "float":
-        groups = _number(_float_bits(raw(column, np.float64)))
+        groups = _number(_float_bits(raw(column, np.float64)), within)
     else:
-        groups = _number(raw(column.dictionary_encode().indices.cast(pa.int64())))
-    return _number(np.where(nulls_in(column), -1, groups.ids)) if column.null_count else groups
+        groups = _number(raw(column.dictionary_encode().indices.cast(pa.int64())), within)
+    return _number(np.where(nulls_in(column), -1, groups.ids), within) if column.null_count else groups
 
 
 def _compared_in_python(arrow_type: pa.DataType) -> bool:

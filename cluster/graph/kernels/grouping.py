@@ -1,10 +1,10 @@
 """Numbers distinct values in order of first appearance, with an open-addressing table that holds row numbers."""
 
-from cluster.native.language import I64, U8, U32, address_of, compare_bytes, inline, kernel, load_word, mix, prefetch
+from cluster.native.language import I64, U8, U32, address_of, inline, kernel, load_word, mix, prefetch, shift_right
 
 MULTIPLIER = 0x2545F4914F6CDD1D
 SEED = 0x1E3779B97F4A7C15
-AHEAD = 16  # rows between asking for a slot and using it
+AHEAD = 8  # rows between asking for memory and using it
 
 
 @inline
@@ -47,22 +47,51 @@ def fold_digests(digests: I64, rows: int, hashes: I64) -> None:
 
 @inline
 def same_text(data: U8, offsets: I64, left: int, right: int) -> bool:
-    length = offsets[left + 1] - offsets[left]
+    """For texts of eight bytes or more."""
+    one, other, length = data + offsets[left], data + offsets[right], offsets[left + 1] - offsets[left]
     if length != offsets[right + 1] - offsets[right]:
         return False
-    return compare_bytes(data + offsets[left], data + offsets[right], length) == 0
+    difference = load_word(one + (length - 8)) ^ load_word(other + (length - 8))
+    for place in range(0, length - 8, 8):
+        difference |= load_word(one + place) ^ load_word(other + place)
+    return difference == 0
+
+
+@inline
+def region_of(outer: I64, row: int) -> int:
+    return outer[row] if address_of(outer) else 0
 
 
 @kernel
-def number_rows(digests: I64, rows: int, data: U8, offsets: I64, slots: U32, mask: int, ids: I64, firsts: I64) -> int:
-    """Returns how many values are distinct. With `offsets`, rows whose negative digests agree are compared as texts."""
-    distinct = 0
+def find_homes(digests: I64, rows: int, outer: I64, edges: I64, homes: I64) -> None:
+    """The slot where the search for each row begins."""
     for row in range(rows):
-        if row + AHEAD < rows:
-            prefetch(address_of(slots + (scramble(digests[row + AHEAD]) & mask)))
-        digest = digests[row]
-        exact = digest >= 0 or address_of(offsets) == 0
-        slot = scramble(digest) & mask
+        region = region_of(outer, row)
+        size = edges[region + 1] - edges[region]
+        homes[row] = edges[region] + (shift_right(scramble(digests[row]), 33) * size >> 31)
+
+
+@kernel
+def number_rows(
+    digests: I64, rows: int, data: U8, offsets: I64, outer: I64, edges: I64, slots: U32, ids: I64, firsts: I64
+) -> int:
+    """Returns how many values are distinct. With `offsets`, rows whose negative digests agree are compared as texts.
+
+    `ids` comes holding the homes. Rows that differ in `outer`, if given, are distinct: each of its ids has its own
+    region of slots between two `edges`, which stays in the cache while a run of its rows lasts.
+    """
+    distinct, texts = 0, address_of(offsets) != 0
+    for row in range(rows):
+        if row + 3 * AHEAD < rows:
+            prefetch(address_of(slots + ids[row + 3 * AHEAD]))
+            likely = slots[ids[row + 2 * AHEAD]] - 1
+            prefetch(address_of(digests + likely))
+            prefetch(address_of(ids + likely))
+            if texts:
+                prefetch(address_of(offsets + likely))
+                prefetch(address_of(data + offsets[max(0, slots[ids[row + AHEAD]] - 1)]))
+        digest, slot, region = digests[row], ids[row], region_of(outer, row)
+        exact = digest >= 0 or not texts
         while True:
             first = slots[slot] - 1
             if first < 0:
@@ -74,8 +103,14 @@ def number_rows(digests: I64, rows: int, data: U8, offsets: I64, slots: U32, mas
             if digests[first] == digest and (exact or same_text(data, offsets, first, row)):
                 ids[row] = ids[first]
                 break
-            slot = (slot + 1) & mask
+            slot = slot + 1 if slot + 1 < edges[region + 1] else edges[region]
     return distinct
+
+
+@kernel
+def count_rows(ids: I64, rows: int, counts: I64) -> None:
+    for row in range(rows):
+        counts[ids[row]] += 1
 
 
 @kernel
