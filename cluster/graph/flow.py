@@ -58,6 +58,12 @@ class Flow:
             if step.inputs and self._steady.issuperset(step.inputs) and getattr(step.action, "steady", True):
                 self._steady.add(step.id)
 
+    def before_each_call(self, check: Callable[[], object]) -> None:
+        """Of a user's function."""
+        for operator in self._operators.values():
+            if isinstance(operator, Operator) and operator.function:
+                operator.function.before_call = check
+
     def push(self, source: int, batch: Batch) -> Tapped:
         """Takes a batch that `source` gave."""
         return _driven(self._push(source, batch))

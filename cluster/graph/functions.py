@@ -54,6 +54,7 @@ class Function:
         self.call = call
         self.name = getattr(call, "__name__", type(call).__name__).strip("<>")
         self.missed: set[str] = set()
+        self.before_call: Callable[[], object] = bool  # a task's chance to stop: one batch of calls may take hours
         self._record: Callable[[Any], Record] | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Function:
@@ -71,6 +72,7 @@ class Function:
         """What it returns for each record."""
         call, results = self.call, []
         for record in self.records(batch):
+            self.before_call()
             try:
                 results.append(call(record))
             except FAILURES as error:
@@ -84,6 +86,7 @@ class Function:
     def _results(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[list[Record]]:
         call = self.call
         for number, arguments in enumerate(calls):
+            self.before_call()
             try:
                 results = call(*arguments)
                 if type(results) is not list and not _holds_records(results):

@@ -141,7 +141,10 @@ class _Whole(Given):
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         if isinstance(self._data, list | tuple):
             return batches.slices(batches.from_records(list(map(batches.as_record, self._data))))
-        return batches.adopt(pa.table(self._data))
+        table = pa.table(self._data)
+        if not isinstance(self._data, pa.Table):  # the row numbers of a filtered pandas frame are no column
+            table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+        return batches.adopt(table)
 
 
 class _Streamed(Given):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import pickle
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 from cluster.graph import batches, exchange, keys, shipping
 from cluster.graph.batches import Batch
@@ -107,6 +108,7 @@ class _Task:
         self.known = {feed.step: census[feed.step] for feed in work.feeds}
         self._sizes = [sum(report.sizes[feed.slot] for report in reports[feed.stage]) for feed in work.feeds]
         self.flow = Flow(work.steps, {channel.step for channel in work.channels}, self.known, whole=False)
+        self.flow.before_each_call(partial(context.progress, 0))
         labels = {step.id: step.label for step in work.steps}
         self._writers = [Writer(context, each, work.tasks, work.budget, labels[each.step]) for each in work.channels]
 

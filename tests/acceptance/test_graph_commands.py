@@ -213,6 +213,17 @@ def test_a_result_that_could_not_be_written_is_kept(shell, server, tmp_path):
     assert records(done.stdout) == [{"pair": [post["id"], post["author"]]} for post in POSTS]
 
 
+@pytest.mark.parametrize("step", ["map(slow)", "map(Filter(slow))", "reduce(slow, by=['text'])"])
+def test_an_interrupt_does_not_wait_for_a_batch_of_slow_calls(shell, tmp_path, step):
+    (tmp_path / "lines.txt").write_text("".join(f"{n}\n" for n in range(200)))
+    slow = "import time\ndef slow(*_):\n    print('called', flush=True)\n    time.sleep(0.2)\n    return []\n"
+    (tmp_path / "g.py").write_text(f"{HEAD}{slow}graph = docs.{step}")
+    submitter = shell.cluster("run", "g.py", "-i", "lines.txt", "--local", "-r", "1")
+    until(lambda: "called" in submitter.err.read_text() or submitter.poll() is not None)
+    submitter.send_signal(signal.SIGINT)
+    assert shell.finish(submitter, 130).stderr.count("called") < 60
+
+
 def test_draw(shell, tmp_path):
     assert shell.run("draw", EXAMPLES / "word_count.py").stdout.startswith("flowchart TD\n")
     shell.run("draw", f"{EXAMPLES / 'word_count.py'}:graph", "-o", "graph.svg")

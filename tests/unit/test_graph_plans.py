@@ -120,3 +120,11 @@ def test_a_function_that_cant_travel_is_named():
     lock = threading.Lock()
     with pytest.raises(UsageError, match=r"step 2 \(map Filter\(lambda\)\) can't be sent to workers: .*lock"):
         plan_of(ROWS.map(Filter(lambda record: lock)))
+
+
+@pytest.mark.parametrize("longest", [0, 255, 256, 70_000])
+def test_texts_of_any_length_travel_unchanged(longest):
+    records = [{"text": "é" * (n % 3) * bool(longest), "rare": None if n % 2 else "x", "n": n} for n in range(200)]
+    records[50]["text"] = "x" * longest
+    sliced = batches.from_records(records).slice(7, 150)
+    assert list(batches.to_records(batches.decode(batches.encode(sliced)))) == records[7:157]

@@ -282,3 +282,10 @@ def test_a_step_that_cant_go_on_says_why(run, graph, message):
 def test_wrong_usage_is_named_at_once(mistake, message):
     with pytest.raises(UsageError, match=message):
         mistake()
+
+
+def test_the_row_numbers_of_a_filtered_frame_are_no_column():
+    frame = pytest.importorskip("pandas").DataFrame({"name": list("abcd"), "n": [1, 2, 0, 3]})
+    rows = Graph.input("rows")
+    assert list(rows.run({"rows": frame[frame.n > 0]})) == frame[frame.n > 0].to_dict("records")
+    assert list(rows.run({"rows": frame.set_index("name")})) == frame.to_dict("records")
