@@ -12,6 +12,7 @@ from cluster.results.ranking import Row
 TOP = 100
 FEWEST_PLACES = 12  # a short ranking keeps to the left, and is not stretched across the page
 GRIDLINES = 5
+PITCH = {"plain": 11.2, "staggered": 11.2, "roomy": 22}  # pixels that a label needs along the axis
 LABEL, LONG_LABEL = 10, 18  # characters; phrases and lines get the longer
 FIRST_TALL_SCRIPT = (
     "\u0590"  # Hebrew; Arabic, the Indic scripts and Chinese follow, and Latin, Greek and Cyrillic precede
@@ -46,6 +47,11 @@ class Chart(NamedTuple):
         if tall > len(self.points) / 5:
             return "roomy"
         return "staggered" if len(words) < len(self.points) / 2 else "plain"
+
+    @property
+    def width(self) -> int:
+        """The fewest pixels in which the labels stay apart. A narrower window scrolls."""
+        return round(PITCH[self.labels] * max(len(self.points), FEWEST_PLACES))
 
     @property
     def has_long_labels(self) -> bool:

@@ -40,7 +40,7 @@ class Pager(NamedTuple):
 
 def ticks(children: Children, clicks: Sequence[str]) -> Ticks:
     """A click is + or -, then a path. It overrules the earlier clicks on that path and under it."""
-    latest = {click[1:]: place for place, click in enumerate(clicks)}
+    latest = {click[1:]: place for place, click in enumerate(clicks) if click[1:]}  # no path would mean all
     partly = set()
 
     def chosen(folder: str, above: int) -> list[str]:

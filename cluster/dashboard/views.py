@@ -62,9 +62,10 @@ class _Sum:
         self._asked = 0.0
 
     def ask(self, opened: Opened, clicks: tuple[str, ...]) -> Errand:
-        self._asked = time.monotonic()
-        errand = self.errand
-        if errand is None or (not errand.running and (errand.interrupted or self._of is not opened)):
+        """A sum that failed is tried again when its page is opened anew, and not each time that the page asks."""
+        errand, away, self._asked = self.errand, time.monotonic() - self._asked > ABANDONED_AFTER, time.monotonic()
+        given_up = errand and (errand.interrupted or (errand.error and away))
+        if errand is None or (not errand.running and (given_up or self._of is not opened)):
             self._of = opened
             errand = self.errand = Errand(partial(self._make, opened, clicks))
         return errand

@@ -315,6 +315,19 @@ def test_markup_is_shown_as_text(shell, visit):
     expect(injected).to_have_count(0)
 
 
+def test_hindi_labels_stay_apart_and_arabic_paths_keep_their_order_in_a_narrow_window(server, visit):
+    stored.store("scripts", {"كتب/عربي.txt": {"किनारे" + chr(0x915 + n): 1 for n in range(35)}})
+    page, dashboard = visit("--url", server.url)
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(f"{dashboard.address}/results/scripts?file=txt")
+    expect(page.locator(".top-chart .label")).to_have_count(35)
+    first, second = (label.bounding_box() for label in page.locator(".top-chart .label").all()[:2])
+    assert first["x"] + first["width"] <= second["x"]
+    folder, file = page.locator(".tree bdi").all()
+    assert folder.bounding_box()["x"] < file.bounding_box()["x"]
+    expect(file).to_have_css("direction", "ltr")
+
+
 def test_it_says_when_redis_or_the_dashboard_goes_away(shell, server, visit):
     expected = write_corpus(shell.folder / "d")
     page, dashboard = visit("--url", server.url)

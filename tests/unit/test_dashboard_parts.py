@@ -3,6 +3,7 @@
 import math
 import re
 import threading
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
@@ -10,7 +11,9 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster.dashboard import charts, graphs, tree, views
+from cluster.dashboard.pages.jobs import cards
 from cluster.dashboard.rendering import key_text
+from cluster.errors import ClusterError
 from cluster.graph import Count, Graph
 from cluster.graph.drawing import mermaid
 from cluster.model import StageStatus
@@ -46,6 +49,39 @@ def test_ticks_select_what_clicking_file_by_file_would():
             assert line.state == ("on" if all(under) else "mixed" if any(under) else "off")
 
     check()
+
+
+def test_a_tick_on_the_empty_group_does_not_select_everything():
+    stored.store("posts", {"": {"sea": 1}, "ann": {"sky": 1}}, by="author")
+    assert tree.ticks(cluster.result("posts").children, ["+", "+ann"]).whole == {"ann"}
+
+
+def test_a_stopped_job_is_not_buried_under_newer_ones():
+    states = ["stopped", "done", "running", "done"]
+    jobs = [SimpleNamespace(id=number, created=number, state=state) for number, state in enumerate(states)]
+    assert [card.key for card in cards(jobs, [])] == [2, 0, 3, 1]
+
+
+def test_a_failed_sum_is_tried_again_when_its_page_is_opened_anew(monkeypatch):
+    def full(*_):
+        raise ClusterError("the disk is full")
+
+    def shown():
+        held.show(opened, ["+a"])
+        assert all(errand.wait(60) for errand in held.errands())
+        return held.show(opened, ["+a"])
+
+    stored.store("books", {"a": {"sea": 1}, "b": {"sky": 2}})
+    held = views.Views()
+    opened = held.open("books", None)
+    monkeypatch.setattr(views, "ABANDONED_AFTER", 600)
+    with monkeypatch.context() as patch:
+        patch.setattr(views, "View", full)
+        assert shown().error == "the disk is full"
+    assert shown().error == "the disk is full"
+    later = views.time.monotonic
+    monkeypatch.setattr(views, "time", SimpleNamespace(monotonic=lambda: later() + 601, time=views.time.time))
+    assert shown().view.ranking.tokens == 1
 
 
 def test_the_folders_above_the_files_share_one_line():

@@ -58,6 +58,10 @@ class Card:
         return self.state in ("preparing", "running", "storing")
 
     @property
+    def can_resume(self) -> bool:
+        return bool(self.job and self.on_server and self.job.state in ("stopped", "failed"))
+
+    @property
     def awaits_collection(self) -> bool:
         job = self.job
         return bool(job and self.on_server and job.state == "done" and not job.collected and not self.is_active)
@@ -77,19 +81,19 @@ class Card:
 
 
 def cards(jobs: Sequence[JobStatus], errands: Iterable[Errand]) -> list[Card]:
-    """Those at work first, then the newest. Of several errands for one job, the latest speaks for it."""
+    """Those at work, those that can be resumed, then the newest. A job's latest errand speaks for it."""
     listed = {job.id: Card(job, None, True) for job in jobs}
     for errand in reversed(list(errands)):
         key = errand.job.id if errand.job and errand.job.id != "local" else errand.id
         known = listed.get(key)
         listed[key] = replace(known, errand=errand) if known and known.on_server else Card(errand.job, errand, False)
-    return sorted(listed.values(), key=lambda card: (not card.is_active, -card.created))
+    return sorted(listed.values(), key=lambda card: (not card.is_active, not card.can_resume, -card.created))
 
 
 def show(desk: Desk, query: Fields) -> Response:
     sight = desk.look()
     every = cards(sight.status.jobs, desk.counts)
-    shown = every if "all" in query else every[: LISTED + sum(card.is_active for card in every)]
+    shown = every if "all" in query else every[: LISTED + sum(card.is_active or card.can_resume for card in every)]
     return render(desk, "jobs.html", sight=sight, cards=shown, hidden=len(every) - len(shown))
 
 
