@@ -23,7 +23,11 @@ LEAST_MEMORY = 1 * MIB
 TASKS_PER_WORKER = 2
 LEAST_SPLIT = 4 * MIB
 MOST_SPLIT = 512 * MIB
-INPUT_PER_REDUCER = 1 * GIB  # of single words; a window multiplies the partial counts by about its length
+MOST_WINDOW_SPLIT = 96 * MIB  # windows repeat little from task to task, and small tables are quicker
+
+# Reducers. A vocabulary grows about as the square root of the text, and windows nearly as the text itself.
+WORDS_PER_REDUCER = 128 * MIB  # n reducers take n squared times this much input
+WINDOWS_PER_REDUCER = 512 * MIB  # divided by the square of the window's length
 
 # Seconds. A death is noticed within HEARTBEAT_TTL + TICK.
 HEARTBEAT_EVERY = 0.5

@@ -50,7 +50,7 @@ class Counted:
 
 def plan_count(request: CountRequest, workers: int) -> Plan:
     sizing, grouped = request.sizing, request.reading.by is not None
-    maps = planning.cut(request.sources, request.reading, sizing, workers)
+    maps = planning.cut(request.sources, request.reading, sizing, workers, request.rule.window)
     size = sum(source.size for source in request.sources) // request.share[1]
     reducers = sizing.reducers or planning.default_reducers(size, request.rule, workers)
     mapping = MapSettings(request.rule, request.reading, sizing.memory, reducers, request.share)

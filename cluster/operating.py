@@ -87,8 +87,7 @@ def up(
         raise UsageError(f"--server-memory must be {LEAST_SERVER_MEMORY // config.MIB}M or more")
     private = PrivateServer()
     state = private.keep(workers, None if listen is None else _address(listen), memory)
-    if not native.is_compiled():
-        observer.note(runners.COMPILING)
+    native.compile_once(observer.note)
     _await_pool(private, state)
     return state
 
@@ -138,8 +137,7 @@ def run_worker(placement: Placement, idle_exit: int | None = None, verbose: bool
     with _joined(placement) as connection:
         Queue(connection, placement.queue).refuse_if_foreign()
     log = logging.getLogger("cluster")
-    if not native.is_compiled():
-        log.info(runners.COMPILING)
+    native.compile_once(log.info)
     log.info("taking tasks from the queue %r on %s", placement.queue, connection.name)
     url = runners.server_url(placement)
     if placement.workers is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Collection, Sequence
 
 from cluster import config
@@ -14,14 +15,14 @@ from cluster.options import Reading, Rule, Sizing
 FILE_COST = 4096
 
 
-def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: int) -> list[Task]:
+def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: int, window: int = 1) -> list[Task]:
     """Share the files out, in order, into near-equal tasks: large ones are cut and small ones packed."""
     if not sources:
         return []
     # A task's size in bytes means what it says to whoever asks for one.
     overhead = 0 if sizing.maps or sizing.split_size else FILE_COST
     total = sum(source.size + overhead for source in sources)
-    shares = sizing.maps or _default_shares(total, sizing.split_size, workers)
+    shares = sizing.maps or _default_shares(total, sizing.split_size, workers, window)
     if shares > config.MOST_MAPS:
         raise UsageError(f"--split-size would make {shares:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it")
 
@@ -47,10 +48,11 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
     return [Task(pieces) for pieces in tasks]
 
 
-def _default_shares(total: int, split_size: int | None, workers: int) -> int:
+def _default_shares(total: int, split_size: int | None, workers: int, window: int) -> int:
     if split_size:
         return max(1, -(-total // split_size))
-    rounds = max(config.TASKS_PER_WORKER, -(-total // (config.MOST_SPLIT * workers)))
+    largest = config.MOST_SPLIT if window == 1 else config.MOST_WINDOW_SPLIT
+    rounds = max(config.TASKS_PER_WORKER, -(-total // (largest * workers)))
     shares = max(1, min(rounds * workers, total // config.LEAST_SPLIT, config.MOST_MAPS))
     # Whole rounds, so that no worker stands idle through the last one.
     return shares if shares < workers else shares - shares % workers
@@ -58,8 +60,11 @@ def _default_shares(total: int, split_size: int | None, workers: int) -> int:
 
 def default_reducers(size: int, rule: Rule, workers: int) -> int:
     spread = min(workers, max(1, size * rule.window // config.LEAST_SPLIT))
-    rounds = max(1, -(-size * rule.window**2 // (config.INPUT_PER_REDUCER * spread)))
-    return min(spread * rounds, config.MOST_REDUCERS)
+    if rule.window == 1:
+        wanted = math.sqrt(size / config.WORDS_PER_REDUCER)
+    else:
+        wanted = size * rule.window**2 / config.WINDOWS_PER_REDUCER
+    return min(spread * max(1, math.ceil(wanted / spread)), config.MOST_REDUCERS)
 
 
 def recut(

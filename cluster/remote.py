@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 
-from cluster import config, identity, master
+from cluster import config, identity, master, native
 from cluster.errors import ClusterError, JobFailed, ServerFull, Unreadable, UsageError
 from cluster.feeding import feeding
 from cluster.inputs.files import open_here
@@ -100,6 +100,7 @@ class RemoteJob:
         try:
             with self.stopped_by_interrupt(observer), self._feeding():
                 meanwhile()
+                native.compile_once(observer.note)  # only now, since finding out takes some imports
                 ledger = self._follow(observer)
         except ServerFull as error:
             # Full to the brim, past the room that workers leave. If freeing the job mends that, a smaller one may fit.

@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from cluster.store.connection import Server
 
 MENTION_OUTAGE_AFTER = 1.0
-COMPILING = "compiling the counting kernels for this machine; this happens once"
 
 
 def given_url(placement: Placement) -> str | None:
@@ -30,11 +29,10 @@ def given_url(placement: Placement) -> str | None:
 @contextmanager
 def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
     """A place to run jobs. Whatever had to be started for it is stopped at the end."""
-    if not native.is_compiled():
-        observer.note(COMPILING)
     if placement.local or not (given_url(placement) or server.program() or PrivateServer().state()):
         if not placement.local:
             observer.note(f"counting in this process, as {server.HOW_TO_INSTALL}")
+        native.compile_once(observer.note)
         from cluster.local import LocalRunner
 
         yield LocalRunner(placement.workers or config.cores())

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from cluster import api
+from cluster import api, native
 from cluster.cli import options as o
 from cluster.cli.messages import counted, say, seconds_text, size_text
 from cluster.cli.progress import Progress
@@ -70,6 +70,8 @@ def submit(
     if detach and (name or replace):
         raise UsageError("--detach leaves storing to `cluster wait JOB --name NAME`; leave out --name")
     own = ("dry_run", "name", "replace", "detach", "verbose")
+    if stopwords is not None:  # they go through the kernel before the job starts
+        native.compile_once(say)
     order = api.order(**{option: value for option, value in given.items() if option not in own})
     with Progress(verbose) as progress:
         if dry_run:

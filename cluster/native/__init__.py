@@ -25,6 +25,7 @@ The caller passes an array, any other buffer or an address for each pointer::
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,6 +54,13 @@ def load_all() -> None:
             list(pool.map(load, _packages()))
     for package in _packages():
         load(package)
+
+
+def compile_once(tell: Callable[[str], object]) -> None:
+    """Compile a count's kernels unless they are cached, and say why that takes a while."""
+    if not is_compiled():
+        tell("compiling the counting kernels for this machine; this happens once")
+        load_all()
 
 
 def is_compiled() -> bool:

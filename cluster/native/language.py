@@ -194,11 +194,6 @@ def copy_bytes(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, size: 
     cgutils.raw_memmove(builder, target, source, size, 1)
 
 
-@primitive(U8, int, int, returns=None)
-def fill_bytes(builder: ir.IRBuilder, target: ir.Value, byte: ir.Value, size: ir.Value) -> None:
-    cgutils.memset(builder, target, size, builder.trunc(byte, BYTE))
-
-
 @primitive(U8, U8, int, returns=int)
 def compare_bytes(builder: ir.IRBuilder, left: ir.Value, right: ir.Value, size: ir.Value) -> ir.Value:
     """Negative, zero or positive."""
@@ -228,11 +223,6 @@ def without_lowest(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 def leading_zeros(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """64 for zero."""
     return builder.ctlz(value, BIT(0))
-
-
-@primitive(int, returns=int)
-def count_ones(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    return builder.ctpop(value)
 
 
 @primitive(int, returns=int)

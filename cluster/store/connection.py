@@ -30,6 +30,7 @@ SETTINGS: dict[str, Any] = {
     "socket_timeout": 15,
     "retry": Retry(NoBackoff(), 0),
     "protocol": 2,
+    "socket_read_size": config.MIB // 4,
 }
 
 

@@ -59,8 +59,8 @@ def test_as_many_tasks_as_archives_gives_each_its_own():
 
 
 def test_the_default_number_of_reducers_grows_with_the_input():
-    counts = [default_reducers(size, Rule(), 2) for size in (0, config.GIB, 100 * config.GIB, 2**50)]
-    assert counts == [1, 2, 100, config.MOST_REDUCERS]
+    counts = [default_reducers(size, Rule(), 2) for size in (0, config.GIB, 100 * config.GIB, 2**52)]
+    assert counts == [1, 4, 30, config.MOST_REDUCERS]
 
 
 @given(files, sizings, st.data())

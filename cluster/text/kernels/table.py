@@ -30,6 +30,7 @@ from cluster.native.language import (
 from cluster.text import kernels as k
 
 _SHORT = 15
+_AHEAD = 16  # slots to prefetch; a processor drops most of a longer burst
 _TAG, _ID = -1 << 32, (1 << 32) - 1
 _LONG_FLAG = signed(1 << 63)
 _SALT_A, _SALT_B = map(signed, k.SALTS)
@@ -131,9 +132,10 @@ def _count_misses(table: I64, text: U8, edges: U32, size: int, ids: U32) -> None
     index, arena, front = as_i64(table[k.INDEX]), as_i64(table[k.ARENA]), as_i64(table[k.FRONT])
     shift, mask, front_mask = table[k.SHIFT], shift_right(-1, table[k.SHIFT]), table[k.FRONT_MASK]
     keys, hashes, misses, slots = _work_of(table)
-    for j in range(size):
+    for j in range(min(size, _AHEAD)):
         prefetch(address_of(index + shift_right(hashes[misses[j]], shift)))
     for j in range(size):
+        prefetch(address_of(index + shift_right(hashes[misses[min(j + _AHEAD, size - 1)]], shift)))
         hashed = hashes[misses[j]]
         slot = slots[j] = _probe(index, mask, shift_right(hashed, shift), hashed)
         prefetch(address_of(arena + (index[slot] & _ID)))
