@@ -13,13 +13,13 @@ import typer
 
 from cluster import config
 from cluster.cli import options as o
-from cluster.cli.messages import harmless, say
+from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
 from cluster.options import Placement, Sizing, parse_size, require_choice
 from cluster.order import Spool
-from cluster.output import check_target
+from cluster.output import check_target, harmless
 
 if TYPE_CHECKING:
     from cluster.graph import Graph, Result

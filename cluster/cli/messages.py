@@ -1,4 +1,4 @@
-"""Lines for standard error, and figures as people read them."""
+"""Lines for standard error."""
 
 from __future__ import annotations
 
@@ -6,11 +6,7 @@ import os
 import sys
 from typing import TextIO
 
-from cluster.output import printable
-
-
-def harmless(message: str) -> str:
-    return "\n".join(map(printable, message.split("\n")))
+from cluster.output import harmless
 
 
 def say(message: str, *, error: bool = False) -> None:
@@ -22,22 +18,3 @@ def say(message: str, *, error: bool = False) -> None:
 
 def silence(stream: TextIO) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-
-
-def size_text(size: float) -> str:
-    for unit in ("B", "kB", "MB", "GB"):
-        if size < 999.5:
-            return f"{size:.0f} {unit}" if unit == "B" or size >= 99.95 else f"{size:.1f} {unit}"
-        size /= 1000
-    return f"{size:,.1f} TB"
-
-
-def seconds_text(seconds: float) -> str:
-    if seconds < 60:
-        return f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s"
-    minutes, seconds = divmod(round(seconds), 60)
-    return f"{minutes} min {seconds} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
-
-
-def counted(amount: int, noun: str) -> str:
-    return f"{amount:,} {noun}{'' if amount == 1 else 's'}"

@@ -9,11 +9,11 @@ import typer
 from cluster import watch
 from cluster.cli import options as o
 from cluster.cli.columns import columns
-from cluster.cli.messages import counted
 from cluster.cli.watch import Disk
 from cluster.errors import UsageError
 from cluster.options import Reading, rule_of
 from cluster.output import printable
+from cluster.output.figures import counted
 
 NAMED = 3  # files on one line of `show`
 

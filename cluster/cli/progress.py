@@ -6,8 +6,10 @@ import sys
 import time
 from typing import TYPE_CHECKING, Self
 
-from cluster.cli.messages import harmless, say, seconds_text, size_text
+from cluster.cli.messages import say
 from cluster.model import JobStatus, Observer, StageStatus
+from cluster.output import harmless
+from cluster.output.figures import seconds_text, size_text
 
 if TYPE_CHECKING:
     from rich.live import Live

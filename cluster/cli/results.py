@@ -12,10 +12,11 @@ import typer
 from cluster import config
 from cluster.cli import options as o
 from cluster.cli.columns import columns
-from cluster.cli.messages import counted, say, size_text
+from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
 from cluster.options import Rows, Sizing, parse_size
 from cluster.output import check_target, write_tsv
+from cluster.output.figures import counted, size_text
 from cluster.results.claiming import remove_result
 from cluster.results.listing import Summary, file_tables, list_results
 

@@ -5,9 +5,10 @@ from typing import Annotated
 
 from cluster import api
 from cluster.cli import options as o
-from cluster.cli.messages import counted, say
+from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.options import Placement
+from cluster.output.figures import counted
 
 
 def up(

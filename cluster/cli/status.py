@@ -8,9 +8,10 @@ from typing import Annotated
 from cluster import api
 from cluster.cli import options as o
 from cluster.cli.columns import columns
-from cluster.cli.messages import counted, harmless, seconds_text
 from cluster.model import JobStatus, StageStatus
 from cluster.options import Placement
+from cluster.output import harmless
+from cluster.output.figures import counted, seconds_text
 
 LISTED_JOBS = 10
 LISTED_RETRIES = 5

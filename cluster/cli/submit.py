@@ -8,10 +8,11 @@ import typer
 
 from cluster import api, native
 from cluster.cli import options as o
-from cluster.cli.messages import counted, say, seconds_text, size_text
+from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
 from cluster.order import Spool
+from cluster.output.figures import counted, seconds_text, size_text
 
 
 def submit(

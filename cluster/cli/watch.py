@@ -9,11 +9,13 @@ from typing import Annotated
 import typer
 
 from cluster.cli import options as o
-from cluster.cli.messages import counted, harmless, say, size_text
+from cluster.cli.messages import say
 from cluster.errors import InputRefused, UsageError
 from cluster.model import Observer
 from cluster.options import Reading, Rule
 from cluster.order import order
+from cluster.output import harmless
+from cluster.output.figures import counted, size_text
 from cluster.watch import Watcher, pipeline_state
 from cluster.watch.state import UNSETTLED
 

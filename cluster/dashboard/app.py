@@ -12,13 +12,13 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from cluster.cli.messages import harmless
 from cluster.dashboard.desk import Desk
 from cluster.dashboard.errands import explained
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.pages import jobs, pipeline, result, results
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError
+from cluster.output import harmless
 from cluster.results.catalogue import NoSuchResult
 
 Action = Callable[[Desk, Fields], object]

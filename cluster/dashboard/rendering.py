@@ -10,10 +10,10 @@ import jinja2
 from starlette.responses import HTMLResponse
 
 from cluster import config, options
-from cluster.cli.messages import counted, harmless, seconds_text, size_text
 from cluster.dashboard import charts, graphs, tree
 from cluster.dashboard.desk import Desk
-from cluster.output import printable
+from cluster.output import harmless, printable
+from cluster.output.figures import counted, seconds_text, size_text
 
 LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
 

@@ -2,6 +2,6 @@
 
 from cluster.output.files import write_file, write_tsv
 from cluster.output.target import check_target
-from cluster.output.terminal import printable
+from cluster.output.terminal import harmless, printable
 
-__all__ = ["check_target", "printable", "write_file", "write_tsv"]
+__all__ = ["check_target", "harmless", "printable", "write_file", "write_tsv"]

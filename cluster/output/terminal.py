@@ -15,6 +15,11 @@ def printable(text: str) -> str:
     return "".join(spelled_out(char) if _acts(char) else char for char in text)
 
 
+def harmless(message: str) -> str:
+    """As `printable`, but line by line."""
+    return "\n".join(map(printable, message.split("\n")))
+
+
 def spelled_out(char: str) -> str:
     return char.encode("unicode_escape").decode()
 
