@@ -12,7 +12,7 @@ from benchmarks.outcome import Outcome
 from benchmarks.places import background, wait_until
 
 INTERVAL = 2  # seconds between scans, as by default
-IDLE = 5 * INTERVAL
+IDLE = 30  # long enough to hold one of the watcher's full scans
 
 
 def show_top(bench: Bench) -> Outcome:

@@ -50,9 +50,11 @@ class Counted:
 
 def plan_count(request: CountRequest, workers: int) -> Plan:
     sizing, grouped = request.sizing, request.reading.by is not None
-    maps = planning.cut(request.sources, request.reading, sizing, workers, request.rule.window)
-    size = sum(source.size for source in request.sources) // request.share[1]
-    reducers = sizing.reducers or planning.default_reducers(size, request.rule, workers)
+    # Files' counts are never mixed in a map, so only a field's values widen its keys.
+    width = request.rule.window + (request.reading.by not in (None, "file"))
+    maps = planning.cut(request.sources, request.reading, sizing, workers, width)
+    size = planning.text_size(request.sources, request.reading) // request.share[1]
+    reducers = sizing.reducers or planning.default_reducers(size, width, workers)
     mapping = MapSettings(request.rule, request.reading, sizing.memory, reducers, request.share)
     reducing = ReduceSettings(request.rule, request.rows, grouped, sizing.memory)
     stages = [

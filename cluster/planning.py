@@ -7,22 +7,26 @@ from collections.abc import Collection, Sequence
 
 from cluster import config
 from cluster.errors import UsageError
-from cluster.inputs.formats import can_cut
+from cluster.inputs.formats import can_cut, kind_of
 from cluster.model import Piece, Source, Task
-from cluster.options import Reading, Rule, Sizing
+from cluster.options import Reading, Sizing
 
 # Opening a file takes about as long as counting this many bytes.
 FILE_COST = 4096
+USUAL_COMPRESSION = 3
 
 
-def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: int, window: int = 1) -> list[Task]:
-    """Share the files out, in order, into near-equal tasks: large ones are cut and small ones packed."""
+def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: int, width: int = 1) -> list[Task]:
+    """Share the files out, in order, into near-equal tasks: large ones are cut and small ones packed.
+
+    `width` is the number of parts in a key: the words of its window, and its group.
+    """
     if not sources:
         return []
     # A task's size in bytes means what it says to whoever asks for one.
     overhead = 0 if sizing.maps or sizing.split_size else FILE_COST
     total = sum(source.size + overhead for source in sources)
-    shares = sizing.maps or _default_shares(total, sizing.split_size, workers, window)
+    shares = sizing.maps or _default_shares(sources, total, reading, sizing, workers, width)
     if shares > config.MOST_MAPS:
         raise UsageError(f"--split-size would make {shares:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it")
 
@@ -48,22 +52,32 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
     return [Task(pieces) for pieces in tasks]
 
 
-def _default_shares(total: int, split_size: int | None, workers: int, window: int) -> int:
-    if split_size:
-        return max(1, -(-total // split_size))
-    largest = config.MOST_SPLIT if window == 1 else config.MOST_WINDOW_SPLIT
+def text_size(sources: Sequence[Source], reading: Reading) -> int:
+    """A guess at how much text the files hold. Small ones are taken as they are, as there may be very many."""
+    kinds = ((source.size, kind_of(source.path, reading)) for source in sources if source.size > config.MIB)
+    packed = sum(size for size, kind in kinds if kind.compression or kind.format == "parquet")
+    return sum(source.size for source in sources) + packed * (USUAL_COMPRESSION - 1)
+
+
+def _default_shares(
+    sources: Sequence[Source], total: int, reading: Reading, sizing: Sizing, workers: int, width: int
+) -> int:
+    if sizing.split_size:
+        return max(1, -(-total // sizing.split_size))
+    total = max(total, text_size(sources, reading))
+    largest = config.MOST_SPLIT if width == 1 else config.MOST_WINDOW_SPLIT
     rounds = max(config.TASKS_PER_WORKER, -(-total // (largest * workers)))
     shares = max(1, min(rounds * workers, total // config.LEAST_SPLIT, config.MOST_MAPS))
     # Whole rounds, so that no worker stands idle through the last one.
     return shares if shares < workers else shares - shares % workers
 
 
-def default_reducers(size: int, rule: Rule, workers: int) -> int:
-    spread = min(workers, max(1, size * rule.window // config.LEAST_SPLIT))
-    if rule.window == 1:
+def default_reducers(size: int, width: int, workers: int) -> int:
+    spread = min(workers, max(1, size * width // config.LEAST_SPLIT))
+    if width == 1:
         wanted = math.sqrt(size / config.WORDS_PER_REDUCER)
     else:
-        wanted = size * rule.window**2 / config.WINDOWS_PER_REDUCER
+        wanted = size * width**2 / config.WINDOWS_PER_REDUCER
     return min(spread * max(1, math.ceil(wanted / spread)), config.MOST_REDUCERS)
 
 

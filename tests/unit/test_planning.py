@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from cluster import config
 from cluster.model import Source
-from cluster.options import Reading, Rule, Sizing
+from cluster.options import Reading, Sizing
 from cluster.planning import cut, default_reducers, recut
 
 files = st.lists(st.tuples(st.sampled_from([0, 1, 7, 100, 5000, 10**8]), st.sampled_from([".txt", ".gz"])), max_size=12)
@@ -59,7 +59,7 @@ def test_as_many_tasks_as_archives_gives_each_its_own():
 
 
 def test_the_default_number_of_reducers_grows_with_the_input():
-    counts = [default_reducers(size, Rule(), 2) for size in (0, config.GIB, 100 * config.GIB, 2**52)]
+    counts = [default_reducers(size, 1, 2) for size in (0, config.GIB, 100 * config.GIB, 2**52)]
     assert counts == [1, 4, 30, config.MOST_REDUCERS]
 
 
