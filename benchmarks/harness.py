@@ -81,6 +81,8 @@ class Bench:
                     runs.append(last := measure.run(command, self.scratch, self.environment | variables, output, limit))
                     if last.error or last.stopped or sum(run.seconds for run in runs) > ENOUGH:
                         break
+            if last.stopped:
+                self.cluster("down")  # a killed submitter's job would go on, and slow what follows
             seconds = last.seconds if last.stopped else statistics.median(run.seconds for run in runs)
             memory = {role: max(run.memory.get(role, 0) for run in runs) for role in last.memory}
             timing = Timing(entrant.name, seconds, memory, stopped=last.stopped, error=last.error)

@@ -22,7 +22,8 @@ PATIENCE = 60_000  # milliseconds
 @pytest.fixture(scope="module")
 def browser():
     chromium = shutil.which("chromium")
-    assert chromium, "these tests need chromium on PATH: apt install chromium fonts-noto-core fonts-noto-cjk"
+    if not chromium:
+        pytest.skip("needs chromium on PATH: apt install chromium fonts-noto-core fonts-noto-cjk")
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
         only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"

@@ -5,10 +5,12 @@ import pickle
 import runpy
 import threading
 
+import numpy as np
+import pyarrow as pa
 import pytest
 
 from cluster.errors import JobFailed, UsageError
-from cluster.graph import Count, Filter, FirstN, Graph, LowerCase, Sum, Tokenizer, batches, shipping
+from cluster.graph import Count, Filter, FirstN, Graph, LowerCase, Sum, Tokenizer, batches, keys, shipping
 from cluster.graph.exchange import REPORTS
 from cluster.graph.reducers import Reduce
 from cluster.graph.running import Run, finished
@@ -128,3 +130,12 @@ def test_texts_of_any_length_travel_unchanged(longest):
     records[50]["text"] = "x" * longest
     sliced = batches.from_records(records).slice(7, 150)
     assert list(batches.to_records(batches.decode(batches.encode(sliced)))) == records[7:157]
+
+
+def test_the_keys_of_one_bucket_spread_over_a_whole_table():
+    """If they did not, grouping a bucket of many distinct keys would take quadratic time."""
+    words = pa.record_batch({"word": pa.array([f"w{number}" for number in range(32_000)], pa.large_string())})
+    digests = keys._text_digests(words["word"])[keys.buckets_of(words, ["word"], 16) == 3]
+    homes = np.empty(len(digests), np.int64)
+    keys._kernels().find_homes(digests, len(digests), 0, np.array([0, 16]), homes)
+    assert np.bincount(homes).max() < len(homes) / 8

@@ -4,6 +4,8 @@ from cluster.native.language import I64, U8, U32, address_of, inline, kernel, lo
 
 MULTIPLIER = 0x2545F4914F6CDD1D
 SEED = 0x1E3779B97F4A7C15
+# The keys of one bucket agree in the top bits of their unsalted hash, and would all crowd into one part of a table.
+HOME_SALT = 0x5851F42D4C957F2D
 AHEAD = 8  # rows between asking for memory and using it
 
 
@@ -68,7 +70,7 @@ def find_homes(digests: I64, rows: int, outer: I64, edges: I64, homes: I64) -> N
     for row in range(rows):
         region = region_of(outer, row)
         size = edges[region + 1] - edges[region]
-        homes[row] = edges[region] + (shift_right(scramble(digests[row]), 33) * size >> 31)
+        homes[row] = edges[region] + (shift_right(scramble(digests[row] ^ HOME_SALT), 33) * size >> 31)
 
 
 @kernel
