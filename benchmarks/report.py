@@ -8,7 +8,6 @@ import json
 import sys
 from dataclasses import asdict, dataclass
 from html import escape
-from itertools import groupby
 from pathlib import Path
 
 from benchmarks.outcome import OTHER_WORK, SAME, UNCHECKED, Outcome, Timing
@@ -87,8 +86,10 @@ def details(result: Result) -> str:
 
 def markdown(results: list[Result]) -> str:
     """A table for each suite."""
-    lines = []
-    for suite, cases in groupby(results, lambda result: result.name.partition("/")[0]):
+    lines, suites = [], dict[str, list[Result]]()
+    for result in results:
+        suites.setdefault(result.name.partition("/")[0], []).append(result)
+    for suite, cases in suites.items():
         lines += [f"### {suite}", "", "| work | input | cluster | beside | result | target | our peak memory, MB |"]
         lines.append("| --- " * 7 + "|")
         for case in cases:
