@@ -56,7 +56,7 @@ def _root(
 
 
 def build(only: str | None = None) -> typer.Typer:
-    settings = {"help_option_names": ["-h", "--help"]}
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
     app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings=settings)
     app.callback()(_root)
     for name in [only] if only in COMMANDS else COMMANDS:
