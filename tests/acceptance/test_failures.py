@@ -129,7 +129,7 @@ def test_a_task_that_kills_its_workers_fails_the_job_after_four_attempts(shell, 
     assert "worker died" in said
     record = latest_job(shell, "--url", server.url)
     assert (record["state"], attempts(record)) == ("failed", [4, 0])
-    assert all(server.redis.ttl(key) > 0 for key in server.redis.keys("cluster:*"))
+    assert [key for key in server.redis.keys("cluster:*") if server.redis.ttl(key) == -1] == []  # all expire
 
 
 def test_a_job_that_failed_names_the_error_and_can_be_resumed(shell, server):
