@@ -25,7 +25,9 @@ class Notes(Observer):
 
 def configure(text):
     pipeline_file().parent.mkdir(parents=True, exist_ok=True)
-    pipeline_file().write_text(text)
+    draft = pipeline_file().with_name("draft")
+    draft.write_text(text)
+    draft.replace(pipeline_file())
 
 
 def write(path, text):

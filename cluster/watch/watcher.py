@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from cluster.watch.supervising import Supervisor
 
 TICK = 0.1  # seconds between looks at cluster.toml and the clock
+SAVE_WITHIN = 0.05  # seconds for which a changed cluster.toml must stay the same
 LAST_WAIT = 5.0  # seconds that Ctrl-C gives an update to end, as one may be waiting for a server that is gone
 
 
@@ -163,6 +164,9 @@ class Watcher:
     def _reload(self, supervisor: Supervisor) -> None:
         try:
             if (text := read_text()) != self._text:
+                # An editor may empty the file before it writes it, and half a pipeline would drop counts.
+                if self._stop.wait(SAVE_WITHIN) or read_text() != text:
+                    return
                 self._follow(supervisor, text)
                 self._mistake = None
         except UsageError as mistake:
