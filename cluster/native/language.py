@@ -261,3 +261,13 @@ def mix(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
     wide = ir.IntType(128)
     product = builder.mul(builder.zext(left, wide), builder.zext(right, wide))
     return builder.xor(builder.trunc(product, WORD), builder.trunc(builder.lshr(product, wide(64)), WORD))
+
+
+@inline
+def copy_four_words(target: U8, text: U8) -> None:
+    """Quicker than `copy_bytes` for a short string, where both sides have room for 32 bytes."""
+    a, b, c, d = load_word(text), load_word(text + 8), load_word(text + 16), load_word(text + 24)
+    store_word(target, a)
+    store_word(target + 8, b)
+    store_word(target + 16, c)
+    store_word(target + 24, d)

@@ -6,9 +6,9 @@ from cluster.native.language import (
     as_i64,
     as_u8,
     copy_bytes,
+    copy_four_words,
     inline,
     kernel,
-    load_word,
     shift_right,
     store_word,
 )
@@ -44,11 +44,7 @@ def put_number(out: U8, number: int) -> int:
 @inline
 def put_verbatim(out: U8, text: U8, size: int, readable: int) -> int:
     if size <= SLACK <= readable:
-        a, b, c, d = load_word(text), load_word(text + 8), load_word(text + 16), load_word(text + 24)
-        store_word(out, a)
-        store_word(out + 8, b)
-        store_word(out + 16, c)
-        store_word(out + 24, d)
+        copy_four_words(out, text)
     else:
         copy_bytes(out, text, size)
     return size

@@ -6,13 +6,13 @@ from cluster.native.language import (
     below,
     compare_bytes,
     copy_bytes,
+    copy_four_words,
     inline,
     load_word,
     mix,
     routine,
     select,
     shift_right,
-    store_word,
 )
 from cluster.ranking.kernels import SLACK
 
@@ -75,10 +75,6 @@ def compare_text(left: U8, left_size: int, right: U8, right_size: int) -> int:
 def copy_text(target: U8, text: U8, size: int) -> None:
     """May overwrite SLACK bytes of the target, however short the string."""
     if size <= SLACK and can_overread(text):
-        a, b, c, d = load_word(text), load_word(text + 8), load_word(text + 16), load_word(text + 24)
-        store_word(target, a)
-        store_word(target + 8, b)
-        store_word(target + 16, c)
-        store_word(target + 24, d)
+        copy_four_words(target, text)
     else:
         copy_bytes(target, text, size)
