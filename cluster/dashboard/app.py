@@ -19,7 +19,7 @@ from cluster.dashboard.pages import jobs, pipeline, result, results
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError
 from cluster.output import harmless
-from cluster.results.catalogue import NoSuchResult
+from cluster.results.folders import NoSuchResult
 
 Action = Callable[[Desk, Fields], object]
 

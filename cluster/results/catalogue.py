@@ -1,33 +1,18 @@
-"""What a stored result is called, where it lives, and the record of how it was counted. Light on imports."""
+"""The record of how a stored result was counted, and of the files that hold it. Light on imports."""
 
 from __future__ import annotations
 
 import json
-import unicodedata
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
-from cluster import config
-from cluster.errors import ClusterError, UsageError
+from cluster.errors import ClusterError
 from cluster.options import Rule
+from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.
 FORMAT = 1
-
-LONGEST_NAME = 200  # bytes; file systems allow 255
-
-CATALOGUE = "catalogue.json"
-LOCK = "lock"  # held by the one command that may change the result
-MARK = "counting.json"  # what that command is counting now
-
-
-class NoSuchResult(ClusterError, LookupError):
-    """No result has that name, or it holds no such file or folder."""
-
-
-class NameTaken(UsageError):
-    """A result of that name exists, or another command is making one."""
 
 
 class Damaged(ClusterError):
@@ -77,33 +62,6 @@ class Catalogue:
 
     def counted_by(self, rule: Rule, rule_version: str) -> bool:
         return essence(self.rule) == essence(rule) and self.rule_version == rule_version
-
-
-def unknown(name: str) -> NoSuchResult:
-    return NoSuchResult(f"no result is named {name}; `cluster results` lists them")
-
-
-def root() -> Path:
-    return config.home() / "results"
-
-
-def checked_name(name: str) -> str:
-    """The name as it is stored. It is one path component, and can't be taken for an option, a mark or a selection."""
-    name = unicodedata.normalize("NFC", name)
-    if (
-        not name.replace("\u200c", "").replace("\u200d", "").isprintable()
-        or name != name.strip()
-        or name[:1] in ("", ".", "-", "*")
-        or any(character in name for character in "/\\:")
-    ):
-        raise UsageError(f"{name!r} can't be a name; start with a letter or digit, and leave out / \\ and :")
-    if len(name.encode()) > LONGEST_NAME:
-        raise UsageError(f"a name can be {LONGEST_NAME} bytes long at most; choose a shorter one")
-    return name
-
-
-def folder_of(name: str) -> Path:
-    return root() / checked_name(name)
 
 
 def read_catalogue(folder: Path) -> Catalogue | None:

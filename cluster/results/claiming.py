@@ -12,16 +12,8 @@ from pathlib import Path
 
 from cluster.errors import ClusterError
 from cluster.results import disk
-from cluster.results.catalogue import (
-    CATALOGUE,
-    LOCK,
-    MARK,
-    Catalogue,
-    NameTaken,
-    folder_of,
-    read_catalogue,
-    unknown,
-)
+from cluster.results.catalogue import Catalogue, read_catalogue
+from cluster.results.folders import CATALOGUE, LOCK, MARK, NameTaken, folder_of, taken, unknown
 
 PATIENCE = 0.5  # seconds; outlasts a reader's look at the lock, and a sweep
 
@@ -93,6 +85,15 @@ class Claim:
             for path in self.folder.iterdir():
                 if _OURS.fullmatch(path.name) and os.fsencode(f'"{path.name}"') not in text:
                     path.unlink()
+
+
+@contextmanager
+def claimed(name: str, may_replace: bool) -> Iterator[Claim]:
+    with Claim(name) as claim:
+        if claim.is_stored() and not may_replace:
+            raise taken(claim.name)
+        sweep(claim.folder.parent)
+        yield claim
 
 
 def sweep(root: Path) -> None:

@@ -6,12 +6,14 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from cluster.errors import ClusterError, UsageError
 from cluster.results import disk
-from cluster.results.catalogue import LOCK, MARK, Catalogue, describe, folder_of, read_catalogue, root, unknown
+from cluster.results.catalogue import Catalogue, describe, read_catalogue
+from cluster.results.folders import LOCK, MARK, checked_name, folder_of, root, unknown
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,16 @@ def list_results(names: Iterable[str] | None = None) -> list[Summary]:
             raise unknown(name)
         summaries.append(summary)
     return summaries
+
+
+def unused_name(path: str) -> str:
+    """A name for a count of this file or folder: books, then books-2."""
+    taken = {summary.name for summary in list_results()}
+    try:
+        stem = checked_name(Path(path).absolute().name.partition(".")[0][:40])
+    except UsageError:
+        stem = "count"
+    return next(name for number in count(1) if (name := stem + f"-{number}" * (number > 1)) not in taken)
 
 
 def _summarise(folder: Path) -> Summary | None:

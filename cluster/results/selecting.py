@@ -15,7 +15,8 @@ from cluster.errors import UsageError
 from cluster.options import Rows
 from cluster.ranking import filtering
 from cluster.ranking.summing import Ranked, rank
-from cluster.results.catalogue import checked_name, describe, essence, folder_of
+from cluster.results.catalogue import describe, essence
+from cluster.results.folders import checked_name, folder_of
 from cluster.results.parquet import integers
 from cluster.results.ranking import Ranking
 from cluster.results.snapshot import Snapshot

@@ -10,7 +10,8 @@ import pyarrow as pa
 
 from cluster.errors import ClusterError, UsageError
 from cluster.results import disk
-from cluster.results.catalogue import LOCK, Damaged, NoSuchResult, folder_of, read_catalogue, unknown
+from cluster.results.catalogue import Damaged, read_catalogue
+from cluster.results.folders import LOCK, NoSuchResult, folder_of, unknown
 from cluster.results.index import Index
 from cluster.results.parquet import Part
 from cluster.results.ranking import Ranking

@@ -7,11 +7,13 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from cluster import config
-from cluster.results.catalogue import CATALOGUE, Catalogue, checked_name, folder_of
+from cluster.results.catalogue import Catalogue
+from cluster.results.claiming import claimed
+from cluster.results.folders import CATALOGUE, checked_name, folder_of, taken
 from cluster.results.listing import list_results
 from cluster.results.reading import Result
 from cluster.results.selecting import Progress, parse, selection, silent
-from cluster.results.storing import claimed, taken, with_ranking, with_tables
+from cluster.results.writing import with_ranking, with_tables
 
 POLL = 0.05  # seconds between looks at a part that is being counted
 

@@ -18,8 +18,8 @@ from cluster.results.index import INDEX
 from cluster.results.parquet import Part, integers
 from cluster.results.ranking import COUNTS
 from cluster.results.snapshot import Snapshot
-from cluster.results.storing import with_sum, write_part
 from cluster.results.tables import TABLES, write_tables
+from cluster.results.writing import with_sum, write_part
 
 # A ranking up to this long is written again in about a tenth of a second. A longer one is amended until its changes
 # reach the same length.

@@ -12,7 +12,8 @@ from cluster.errors import ClusterError, UsageError
 from cluster.inputs import naming
 from cluster.options import Reading, Rule
 from cluster.results import disk as storage
-from cluster.results.catalogue import NameTaken, checked_name, describe, folder_of, read_catalogue
+from cluster.results.catalogue import describe, read_catalogue
+from cluster.results.folders import NameTaken, checked_name, folder_of
 from cluster.watch.pipeline import INTERVAL, Input, Pipeline, parse, pipeline_file, read_text
 
 Folder = str | os.PathLike[str]

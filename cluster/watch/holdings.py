@@ -11,8 +11,8 @@ import pyarrow as pa
 from cluster.results.catalogue import Catalogue
 from cluster.results.claiming import Claim
 from cluster.results.snapshot import Snapshot
-from cluster.results.storing import write_part
 from cluster.results.updating import Counted, among, compacted, updated
+from cluster.results.writing import write_part
 from cluster.watch.deciding import Known
 
 SOURCES = pa.schema(

@@ -15,8 +15,9 @@ from typing import Any
 from cluster.errors import ClusterError, ServerError
 from cluster.model import Observer, Runner
 from cluster.options import Sizing
-from cluster.results.catalogue import NameTaken, essence
+from cluster.results.catalogue import essence
 from cluster.results.claiming import Claim
+from cluster.results.folders import NameTaken
 from cluster.watch.background import in_background
 from cluster.watch.deciding import Feed
 from cluster.watch.growing import PATIENCE

@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.model import Observer, Refusal, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
-from cluster.results.catalogue import checked_name, root
 from cluster.results.claiming import Claim, sweep
+from cluster.results.folders import checked_name, root
 from cluster.watch import editing
 from cluster.watch.background import in_background
 from cluster.watch.pipeline import Pipeline, load, parse, read_text, require_seconds

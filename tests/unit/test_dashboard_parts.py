@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster.dashboard import charts, graphs, tree, views
-from cluster.dashboard.pages.jobs import cards
+from cluster.dashboard.cards import cards
 from cluster.dashboard.rendering import key_text
 from cluster.errors import ClusterError
 from cluster.graph import Count, Graph

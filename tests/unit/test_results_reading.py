@@ -10,8 +10,9 @@ from cluster import text
 from cluster.errors import ClusterError, UsageError
 from cluster.options import Rows, Rule
 from cluster.results import parquet, summing
-from cluster.results.catalogue import Damaged, NameTaken, NoSuchResult, folder_of
+from cluster.results.catalogue import Damaged
 from cluster.results.claiming import remove_result
+from cluster.results.folders import NameTaken, NoSuchResult, folder_of
 from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
 from cluster.results.selecting import selection

@@ -12,8 +12,8 @@ import pytest
 
 from cluster.errors import ClusterError, UsageError
 from cluster.options import Rule
-from cluster.results.catalogue import NameTaken, folder_of, root
 from cluster.results.claiming import remove_result
+from cluster.results.folders import NameTaken, folder_of, root
 from cluster.results.listing import list_results
 from cluster.results.reading import result
 from cluster.results.storing import reserve

@@ -14,7 +14,7 @@ from cluster import local, watch
 from cluster.errors import ClusterError, UsageError
 from cluster.model import Source
 from cluster.options import Placement, Reading, Rule, Sizing
-from cluster.results.catalogue import NameTaken, root
+from cluster.results.folders import NameTaken, root
 from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
 from cluster.watch import growing, jobs, keeper, mounts, scanning

@@ -10,8 +10,8 @@ from cluster.dashboard.fields import Fields
 from cluster.dashboard.pages.result import parts_of
 from cluster.dashboard.rendering import render
 from cluster.errors import UsageError
-from cluster.results.catalogue import checked_name
 from cluster.results.claiming import remove_result
+from cluster.results.folders import checked_name
 from cluster.results.listing import list_results
 from cluster.results.summing import sum_results
 

@@ -1,0 +1,54 @@
+"""What a stored result can be called, and where it lives."""
+
+from __future__ import annotations
+
+import unicodedata
+from pathlib import Path
+
+from cluster import config
+from cluster.errors import ClusterError, UsageError
+
+LONGEST_NAME = 200  # bytes; file systems allow 255
+
+CATALOGUE = "catalogue.json"
+LOCK = "lock"  # held by the one command that may change the result
+MARK = "counting.json"  # what that command is counting now
+
+
+class NoSuchResult(ClusterError, LookupError):
+    """No result has that name, or it holds no such file or folder."""
+
+
+class NameTaken(UsageError):
+    """A result of that name exists, or another command is making one."""
+
+
+def taken(name: str) -> NameTaken:
+    return NameTaken(f"a result named {name} exists; choose another name, or add --replace")
+
+
+def unknown(name: str) -> NoSuchResult:
+    return NoSuchResult(f"no result is named {name}; `cluster results` lists them")
+
+
+def root() -> Path:
+    return config.home() / "results"
+
+
+def checked_name(name: str) -> str:
+    """The name as it is stored. It is one path component, and can't be taken for an option, a mark or a selection."""
+    name = unicodedata.normalize("NFC", name)
+    if (
+        not name.replace("\u200c", "").replace("\u200d", "").isprintable()
+        or name != name.strip()
+        or name[:1] in ("", ".", "-", "*")
+        or any(character in name for character in "/\\:")
+    ):
+        raise UsageError(f"{name!r} can't be a name; start with a letter or digit, and leave out / \\ and :")
+    if len(name.encode()) > LONGEST_NAME:
+        raise UsageError(f"a name can be {LONGEST_NAME} bytes long at most; choose a shorter one")
+    return name
+
+
+def folder_of(name: str) -> Path:
+    return root() / checked_name(name)

@@ -1,0 +1,56 @@
+"""Writes the parts of a result's next version. Each step gives the catalogue that names them, still to be committed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+
+import pyarrow as pa
+
+from cluster.options import Rows
+from cluster.ranking.summing import rank
+from cluster.results import parquet
+from cluster.results.catalogue import Catalogue
+from cluster.results.claiming import Claim
+from cluster.results.ranking import COUNTS
+
+
+def write_part(claim: Claim, kind: str, table: pa.Table) -> str:
+
+    path = claim.new_part(kind)
+    parquet.write(path, table.schema, table.to_batches())
+    return path.name
+
+
+def with_tables(
+    claim: Claim, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
+) -> Catalogue:
+    """The catalogue with the tables of all its groups, and their index."""
+    from cluster.results.tables import write_tables  # which imports pyarrow.compute
+
+    path = claim.new_part("tables")
+    index = write_tables(path, 0, batches, sizes)
+    return replace(catalogue, tables=(path.name,), index=write_part(claim, "index", index))
+
+
+def with_sum(claim: Claim, catalogue: Catalogue, counts: Iterable[pa.RecordBatch], memory: int) -> Catalogue:
+    """The catalogue with a new ranking, made of counts in any order. Keys that come to zero are left out."""
+
+    return with_ranking(
+        claim, catalogue, rank(counts, Rows(), rule=catalogue.rule, grouped=False, memory=memory).chunks
+    )
+
+
+def with_ranking(claim: Claim, catalogue: Catalogue, batches: Iterable[pa.RecordBatch]) -> Catalogue:
+
+    tokens = 0
+
+    def tallied() -> Iterator[pa.RecordBatch]:
+        nonlocal tokens
+        for batch in batches:
+            tokens += int(parquet.integers(batch["count"]).sum())
+            yield batch
+
+    path = claim.new_part("ranking")
+    distinct = parquet.write(path, COUNTS, tallied())
+    return replace(catalogue, ranking=path.name, changes=None, changed_rows=(), tokens=tokens, distinct=distinct)
