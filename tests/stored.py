@@ -4,7 +4,7 @@ from collections import Counter
 
 import pyarrow as pa
 
-from cluster.model import Source
+from cluster.model import Refusal, Source
 from cluster.options import Rows, Rule
 from cluster.ranking.filtering import schema
 from cluster.results.storing import reserve
@@ -32,10 +32,11 @@ def sources_of(files):
     return [Source(name, f"/{name}", 10, (1, 2, 3)) for name in files]
 
 
-def store(name, files, by="file", rule=None, replace=False):
+def store(name, files, by="file", rule=None, replace=False, refused=()):
     """`files` maps each file's name to its counts."""
+    refusals = [Refusal(path, "bad") for path in refused]
     with reserve(name, rule or Rule(), by, replace=replace) as held:
-        held.store(batches_of(by_file(files) if by else total(files), bool(by)), sources_of(files))
+        held.store(batches_of(by_file(files) if by else total(files), bool(by)), sources_of(files), refusals)
 
 
 def rows_of(table):

@@ -21,6 +21,7 @@ from cluster.results.claiming import remove_result
 from cluster.results.listing import Summary, file_tables, list_results
 
 if TYPE_CHECKING:
+    from cluster.results.index import Entry
     from cluster.results.selecting import Progress, Selection
 
 Parts = Annotated[
@@ -32,17 +33,17 @@ Memory = Annotated[str | None, o.Option("--memory", metavar="SIZE", help="The bu
 def results(
     names: Annotated[list[str] | None, o.Argument(metavar="[NAME]...", help="Only these results.")] = None,
     files: Annotated[bool, o.Option("--files", help="List each file's table, as PATH-arityK.")] = False,
+    refused: Annotated[bool, o.Option("--refused", help="List the files that were refused, and why.")] = False,
     as_json: o.Json = False,
 ) -> None:
     """List the stored results. A * marks what is still being counted."""
+    if files and refused:
+        raise UsageError("--files and --refused are two different lists; ask for one")
     summaries = list_results(names or None)
     if files:
-        tables = [(one.name, table) for one in summaries if not one.error for table in file_tables(one.name)]
-        if as_json:
-            print(json.dumps([{"result": name, **table._asdict()} for name, table in tables], indent=2))
-        else:
-            rows = [[table.label, name, "" if table.tokens is None else f"{table.tokens:,}"] for name, table in tables]
-            _print(columns([["TABLE", "RESULT", "TOKENS"], *rows], right=[2]) if rows else [])
+        _list_files([summary.name for summary in summaries if not summary.error], as_json)
+    elif refused:
+        _list_refusals([summary.name for summary in summaries if summary.refused_files], as_json)
     elif as_json:
         print(json.dumps([summary.as_dict() for summary in summaries], indent=2))
     elif summaries:
@@ -55,12 +56,32 @@ def results(
             say(summary.error)
 
 
+def _list_files(names: list[str], as_json: bool) -> None:
+    tables = [(name, table) for name in names for table in file_tables(name)]
+    if as_json:
+        print(json.dumps([{"result": name, **table._asdict()} for name, table in tables], indent=2))
+    elif tables:
+        rows = [[table.label, name, "" if table.tokens is None else f"{table.tokens:,}"] for name, table in tables]
+        _print(columns([["TABLE", "RESULT", "TOKENS"], *rows], right=[2]))
+
+
+def _list_refusals(names: list[str], as_json: bool) -> None:
+    from cluster.results.reading import result
+
+    rows = [[name, *refusal] for name in names for refusal in result(name).refusals]
+    if as_json:
+        print(json.dumps([{"result": name, "path": path, "reason": reason} for name, path, reason in rows], indent=2))
+    elif rows:
+        _print(columns([["RESULT", "FILE", "REASON"], *rows]))
+
+
 def _summary_row(summary: Summary) -> list[str]:
     figures = [""] * 4
     if summary.is_stored and (catalogue := summary.catalogue):
         figures = [f"{figure:,}" for figure in (catalogue.files, catalogue.tokens, catalogue.distinct)]
         figures.append(size_text(summary.stored_bytes))
-    return [summary.label, summary.settings, *figures, summary.state]
+    lacks = f", {counted(summary.refused_files, 'file')} refused" if summary.refused_files else ""
+    return [summary.label, summary.settings, *figures, summary.state + lacks]
 
 
 def show(
@@ -92,7 +113,9 @@ def show(
     rows = replaced(rows, stopwords=load_stopwords(stopwords, chosen.rule))
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
-    emit(ranked.chunks, schema(rows, by is not None), output, tokens=ranked.tokens, distinct=ranked.distinct, rows=rows)
+    layout = schema(rows, by is not None)
+    with _owning_up(chosen):
+        emit(ranked.chunks, layout, output, tokens=ranked.tokens, distinct=ranked.distinct, rows=rows)
     say(_figures(chosen))
 
 
@@ -104,12 +127,18 @@ def tree(
     as_json: o.Json = False,
 ) -> None:
     """List the folders and files of a stored result, with their numbers of tokens."""
-    import pyarrow as pa
-
     from cluster.results.reading import result
 
     name, _, path = part.partition(":")
-    entries = list(result(name).walk(path, depth))
+    stored = result(name)
+    entries = list(stored.walk(path, depth))
+    with _owning_up(stored.select(path or None)):
+        _print_tree(entries, as_json)
+
+
+def _print_tree(entries: list[tuple[int, "Entry"]], as_json: bool) -> None:
+    import pyarrow as pa
+
     if as_json:
         print(json.dumps([entry._asdict() for _, entry in entries], indent=2))
     elif sys.stdout.isatty():
@@ -140,22 +169,24 @@ def sum_(
 
     with _progress() as progress:
         summed = sum_results(name, parts, replace=replace, memory=budget, progress=progress)
-    say(f"stored {summed.name}: {_figures(summed.select())}, {summed.catalogue.distinct:,} distinct")
+    with _owning_up(whole := summed.select()):
+        say(f"stored {summed.name}: {_figures(whole)}, {summed.catalogue.distinct:,} distinct")
 
 
 def rm(names: Annotated[list[str], o.Argument(metavar="NAME...")]) -> None:
     """Delete stored results."""
     from cluster.watch.pipeline import load
 
-    status = 0
+    status, removed = 0, []
     for name in dict.fromkeys(names):
         try:
             remove_result(name)
+            removed.append(name)
         except ClusterError as error:
             say(str(error), error=True)
             status = error.exit_status
     with suppress(UsageError):  # a mistake in the pipeline is for its own commands to report
-        for name in sorted(load().counters.keys() & set(names)) if not status else ():
+        for name in sorted(load().counters.keys() & removed):
             say(f"the pipeline would count {name} again; `cluster pipeline remove-counter {name}` prevents that")
     raise typer.Exit(status)
 
@@ -167,6 +198,18 @@ def _budget(memory: str | None) -> int:
 def _figures(chosen: "Selection") -> str:
     files = [counted(chosen.files, "file"), size_text(chosen.input_bytes)] if chosen.files else []
     return ", ".join([*files, counted(chosen.tokens, "token")])
+
+
+@contextmanager
+def _owning_up(chosen: "Selection") -> Iterator[None]:
+    """Ends with a line on the files that the counts lack, even if `| head` has cut the output short."""
+    refusals = chosen.refusals
+    try:
+        yield
+    finally:
+        if refusals:
+            others = f" and {len(refusals) - 1:,} more" if len(refusals) > 1 else ""
+            say(f"refused and not counted: {refusals[0].name}{others}; `cluster results --refused` says why")
 
 
 def _print(lines: list[str]) -> None:

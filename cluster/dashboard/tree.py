@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from cluster.results.index import Entry
+from cluster.results.index import Entry, lineage
 
 PAGE = 100  # entries of one folder
 
@@ -40,7 +40,7 @@ class Pager(NamedTuple):
 
 def ticks(children: Children, clicks: Sequence[str]) -> Ticks:
     """A click is + or -, then a path. It overrules the earlier clicks on that path and under it."""
-    latest = {click[1:]: place for place, click in enumerate(clicks) if click[1:]}  # no path would mean all
+    latest = {click[1:]: place for place, click in enumerate(clicks) if click}
     partly = set()
 
     def chosen(folder: str, above: int) -> list[str]:
@@ -83,10 +83,10 @@ def lines(
     return listed("", 0, False)
 
 
-def found(entries: Sequence[Entry], ticked: Ticks) -> Iterator[Line]:
+def found(entries: Sequence[Entry], ticked: Ticks, *, has_folders: bool) -> Iterator[Line]:
     """Files from anywhere in the tree, under their whole paths."""
     for entry in entries:
-        above = (entry.path[: place or 1] for place, char in enumerate(entry.path) if char == "/")
+        above = lineage(entry.path) if has_folders else ()
         yield Line(entry, 0, ticked.state(entry, not ticked.whole.isdisjoint(above)), False)
 
 

@@ -11,7 +11,6 @@ from typing import NamedTuple
 from cluster.dashboard import charts, tree
 from cluster.dashboard.errands import GLANCE, Errand, Step
 from cluster.results.catalogue import Catalogue
-from cluster.results.index import Entry
 from cluster.results.reading import Result
 from cluster.results.selecting import Progress
 
@@ -26,12 +25,6 @@ class Opened:
         self.result = Result(name)
         self.children = lru_cache(256)(self.result.children)
         self.ticks = lru_cache(KEPT)(partial(tree.ticks, self.children))
-
-    def search(self, text: str) -> tuple[list[Entry], int]:
-        """The first files whose path holds `text`, and how many there are."""
-        text = text.casefold()
-        paths = [path for path in self.result.index.names if text in path.casefold()]
-        return [next(self.result.index.children(path)) for path in paths[: tree.PAGE]], len(paths)
 
 
 class View:

@@ -33,15 +33,18 @@ class Catalogue:
     input_bytes: int = 0
     tokens: int = 0
     distinct: int = 0
+    refused_files: int = 0
     ranking: str | None = None  # this and the rest name Parquet files in the result's folder
     changes: str | None = None
     changed_rows: tuple[tuple[int, int], ...] = ()  # cancelled and added, for each row group of the ranking
     index: str | None = None
     tables: tuple[str, ...] = ()
     sources: str | None = None
+    refusals: str | None = None
 
     def parts(self) -> list[str]:
-        return [part for part in (self.ranking, self.changes, self.index, *self.tables, self.sources) if part]
+        named = (self.ranking, self.changes, self.index, *self.tables, self.sources, self.refusals)
+        return [part for part in named if part]
 
     def to_json(self, **more: Any) -> str:
         return json.dumps({"format": FORMAT, **asdict(self), **more}, indent=1) + "\n"

@@ -49,12 +49,14 @@ class Index:
         self.tokens, self.input_bytes = integers(table["tokens"]), integers(table["input_bytes"])
 
     def find(self, path: str) -> str | None:
-        """The stored spelling of a file or folder: `data/`, `./data` and `data` are one. The top is the empty path."""
-        spellings = [path]
-        if self._has_folders:
-            plain = naming.printable(naming.tidy(path))
-            spellings.append("" if plain == "." else plain)
-        return next((spelling for spelling in spellings if not spelling or any(self._spans(spelling))), None)
+        """The stored spelling of a file or folder: `data/`, `./data` and `data` are one. The top is the empty path.
+
+        Among the groups of a field, that is the name of the empty group.
+        """
+        for spelling in (path.rstrip("/") or path, spelled(path)) if self._has_folders else (path,):
+            if any(self._spans(spelling)) or (self._has_folders and not spelling):
+                return spelling
+        return None
 
     def chosen(self, paths: Iterable[str]) -> np.ndarray:
         """A mask of the groups at or under any of these stored paths."""
@@ -79,10 +81,9 @@ class Index:
         return list(map(Stretch, table[first].tolist(), start[first].tolist(), stop[last].tolist()))
 
     def children(self, path: str) -> Iterator[Entry]:
-        """What lies directly in a folder, in name order. A file lists itself."""
-        itself, inside = self._spans(path)
-        for place in itself:
-            yield self._entry(path, path, False, range(place, place + 1))
+        """What lies directly in a folder, in name order. A file lists itself, and the empty path the top."""
+        itself, inside = self._spans(path) if path else (range(0), range(len(self.names)))
+        yield from map(self.file, itself)
         prefix, place = _prefix(path), inside.start
         while place < inside.stop:
             rest = self.names[place][len(prefix) :]
@@ -92,13 +93,17 @@ class Index:
             yield self._entry(prefix + name, name, bool(slash), range(place, stop))
             place = stop
 
+    def file(self, place: int) -> Entry:
+        """A file or group, under its whole path."""
+        return self._entry(self.names[place], self.names[place], False, range(place, place + 1))
+
     def _entry(self, path: str, name: str, is_folder: bool, span: range) -> Entry:
         tokens, size = (int(column[span.start : span.stop].sum()) for column in (self.tokens, self.input_bytes))
         return Entry(path, name, is_folder, len(span), tokens, size)
 
     def _spans(self, path: str) -> tuple[range, range]:
         """The group of that very name, and those under it."""
-        if not path:
+        if self._has_folders and not path:
             return range(0), range(len(self.names))
         prefix = _prefix(path)
         inside = self._between(prefix, prefix[:-1] + _AFTER_SLASH) if self._has_folders else range(0)
@@ -106,6 +111,17 @@ class Index:
 
     def _between(self, first: str, after: str) -> range:
         return range(bisect_left(self.names, first), bisect_left(self.names, after))
+
+
+def spelled(path: str) -> str:
+    """A path as a count names it."""
+    plain = naming.printable(naming.tidy(path))
+    return "" if plain == "." else plain
+
+
+def lineage(path: str) -> list[str]:
+    """Every path that selects this one: the top, the folders above it, and itself."""
+    return ["", *(path[: place or 1] for place, char in enumerate(path) if char == "/"), path]
 
 
 def _prefix(path: str) -> str:

@@ -33,6 +33,10 @@ class Summary:
     def settings(self) -> str:
         return describe(self.catalogue.rule, self.catalogue.by) if self.catalogue else ""
 
+    @property
+    def refused_files(self) -> int:
+        return self.catalogue.refused_files if self.catalogue else 0
+
     def as_dict(self) -> dict[str, Any]:
         """What `cluster results --json` prints."""
         record: dict[str, Any] = {"name": self.name, "state": self.state, "settings": self.settings}
@@ -40,6 +44,7 @@ class Summary:
             folder = root() / self.name
             shown = ("rule_version", "by", "origin", "updated", "files", "input_bytes", "tokens", "distinct")
             record |= {"rule": asdict(catalogue.rule), **{key: getattr(catalogue, key) for key in shown}}
+            record["refused_files"] = catalogue.refused_files
             record["ranking"] = [str(folder / part) for part in (catalogue.ranking, catalogue.changes) if part]
         return record | {"stored_bytes": self.stored_bytes, "error": self.error}
 

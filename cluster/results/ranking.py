@@ -110,10 +110,12 @@ class Ranking:
         if latest != text:
             import pyarrow.compute as pc
 
+            # Not by way of `to_numpy`, whose import of pandas would take as long as the search.
             found = [np.zeros(0, np.int64)]
             for block, start in enumerate(self._starts[:-1]):
-                holds = pc.match_substring(self._block(block)["key"], text, ignore_case=True)
-                found.append(np.flatnonzero(holds.to_numpy()) + start)
+                table = self._block(block) if any(self._changed[block]) else self.base.read([block], ["key"])
+                holds = pc.match_substring(table["key"].combine_chunks(), text, ignore_case=True)
+                found.append(parquet.integers(pc.indices_nonzero(holds)) + start)
             places = np.concatenate(found)
             self._latest_search = (text, places)
         return places

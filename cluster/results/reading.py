@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import pyarrow as pa
 
@@ -17,6 +18,11 @@ from cluster.stopwords import Stopwords, load_stopwords
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 
 
+class Matches(NamedTuple):
+    entries: list[Entry]
+    matches: int  # also those past the limit
+
+
 class Result(Snapshot):
     """A result as it stood when it was opened. Call `cluster.result` again to see a later version."""
 
@@ -25,9 +31,9 @@ class Result(Snapshot):
 
     def select(self, under: Paths = None) -> Selection:
         """These files and folders, each file once. None is everything, and an empty list is nothing."""
-        if under is None or isinstance(under, str | os.PathLike):
-            under = [under or ""]
-        return Selection([Share(self, [os.fspath(path) for path in under])])
+        if isinstance(under, str | os.PathLike):
+            under = [under]
+        return Selection([Share(self, None if under is None else [os.fspath(path) for path in under])])
 
     def batches(self, rows: Rows, by: str | None = None, under: Paths = None) -> Iterator[pa.RecordBatch]:
         return self.select(under).ranked(rows, by).chunks
@@ -49,7 +55,14 @@ class Result(Snapshot):
 
     def children(self, path: str = "") -> list[Entry]:
         """The folders and files directly in a folder, with their totals."""
-        return list(self.index.children(self.find(path)))
+        return list(self.index.children(path and self.find(path)))
+
+    def search(self, text: str, limit: int = 100) -> Matches:
+        """The first files, or groups, whose path holds `text` in any letter case."""
+        require_range("limit", limit, 0)
+        text = text.casefold()
+        places = [place for place, path in enumerate(self.index.names) if text in path.casefold()]
+        return Matches(list(map(self.index.file, places[:limit])), len(places))
 
     def walk(self, path: str = "", depth: int | None = None) -> Iterator[tuple[int, Entry]]:
         """Everything under a folder, each with its depth from 1, and each folder before what it holds."""

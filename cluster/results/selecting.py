@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
@@ -12,6 +13,7 @@ import pyarrow as pa
 
 from cluster import config
 from cluster.errors import UsageError
+from cluster.model import Refusal
 from cluster.options import Rows
 from cluster.ranking import filtering
 from cluster.ranking.summing import Ranked, rank
@@ -32,9 +34,11 @@ def silent(stage: str, done: int, total: int) -> None:
 class Share:
     """What a selection takes from one result: everything, or the groups at or under some paths."""
 
-    def __init__(self, snapshot: Snapshot, paths: Sequence[str]) -> None:
+    def __init__(self, snapshot: Snapshot, paths: Sequence[str] | None) -> None:
         self.snapshot, catalogue = snapshot, snapshot.catalogue
-        self._chosen = None if "" in paths else snapshot.chosen(paths)
+        # The empty path is the top folder, unless it names a field's empty group.
+        self._paths = None if paths is None or ("" in paths and catalogue.by in (None, "file")) else paths
+        self._chosen = None if self._paths is None else snapshot.chosen(self._paths)
         self.is_whole = self._chosen is None or bool(self._chosen.all())
         if self.is_whole:
             self.files, self.input_bytes, self.tokens = catalogue.files, catalogue.input_bytes, catalogue.tokens
@@ -44,7 +48,11 @@ class Share:
 
     @property
     def chosen(self) -> np.ndarray:
-        return self.snapshot.chosen([""]) if self._chosen is None else self._chosen
+        return np.ones(len(self.snapshot.index.names), bool) if self._chosen is None else self._chosen
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        return self.snapshot.refusals if self._paths is None else self.snapshot.refusals_under(self._paths)
 
     def rows(self, grouped: bool) -> int:
         return self.snapshot.catalogue.distinct if self.is_whole and not grouped else self._sum_of("rows")
@@ -77,6 +85,11 @@ class Selection:
         self.tokens = sum(share.tokens for share in shares)
         if self.tokens >= 2**63:
             raise UsageError("this sum has more tokens than a 64-bit count holds; select less")
+
+    @cached_property
+    def refusals(self) -> list[Refusal]:
+        """The files that it lacks, by name."""
+        return sorted({refusal for share in self.shares for refusal in share.refusals})
 
     def ranked(
         self, rows: Rows, by: str | None = None, *, memory: int = config.DEFAULT_MEMORY, progress: Progress = silent
@@ -119,12 +132,12 @@ class Selection:
                 raise UsageError(f"{name} {has}; count it again with --by {by}")
 
 
-def parse(parts: str | Iterable[str]) -> dict[str, list[str]]:
-    """The paths wanted of each result, from parts such as `books` and `books:data/a`. The empty path is everything."""
-    wanted: dict[str, list[str]] = {}
+def parse(parts: str | Iterable[str]) -> dict[str, list[str | None]]:
+    """The paths wanted of each result, from parts such as `books` and `books:data/a`. None is everything."""
+    wanted: dict[str, list[str | None]] = {}
     for part in [parts] if isinstance(parts, str) else parts:
-        name, _, path = part.partition(":")
-        wanted.setdefault(checked_name(name), []).append(path)
+        name, colon, path = part.partition(":")
+        wanted.setdefault(checked_name(name), []).append(path if colon else None)
     if not wanted:
         raise UsageError("nothing is selected; give a result's name, or NAME:PATH")
     return wanted
@@ -132,12 +145,16 @@ def parse(parts: str | Iterable[str]) -> dict[str, list[str]]:
 
 def selection(parts: str | Iterable[str]) -> Selection:
     """Parts such as `books` and `letters:data/1900`. A file that is selected twice in one result counts once."""
-    wanted: dict[Path, tuple[str, list[str]]] = {}
+    wanted: dict[Path, tuple[str, list[str | None]]] = {}
     for name, paths in parse(parts).items():
         # A disk that ignores case, or a link, gives one result several names.
         folder = next((one for one in wanted if _same_folder(one, folder_of(name))), folder_of(name))
         wanted.setdefault(folder, (name, []))[1].extend(paths)
-    return Selection([Share(Snapshot(name), paths) for name, paths in wanted.values()])
+    return Selection([Share(Snapshot(name), _unless_whole(paths)) for name, paths in wanted.values()])
+
+
+def _unless_whole(paths: Sequence[str | None]) -> list[str] | None:
+    return None if None in paths else [path for path in paths if path is not None]
 
 
 def _same_folder(one: Path, other: Path) -> bool:

@@ -9,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.errors import ClusterError, UsageError
+from cluster.model import Refusal
 from cluster.results import disk
 from cluster.results.catalogue import Damaged, read_catalogue
 from cluster.results.folders import LOCK, NoSuchResult, folder_of, unknown
-from cluster.results.index import Index
+from cluster.results.index import Index, lineage, spelled
 from cluster.results.parquet import Part
 from cluster.results.ranking import Ranking
 
@@ -53,11 +54,30 @@ class Snapshot:
             raise UsageError(f"{self.name} keeps no table per file; count it again with --by file")
         return Index(self.part(self.catalogue.index).read(), has_folders=self.catalogue.by == "file")
 
+    @cached_property
+    def refusals(self) -> list[Refusal]:
+        """The files that it lacks, by name."""
+        if not self.catalogue.refusals:
+            return []
+        table = self.part(self.catalogue.refusals).read()
+        return list(map(Refusal, table["name"].to_pylist(), table["reason"].to_pylist()))
+
     def find(self, path: str) -> str:
         found = self.index.find(path)
-        if found is None:
-            raise NoSuchResult(f"{self.name} holds no {path}; `cluster tree {self.name}` lists what it holds")
-        return found
+        if found is not None:
+            return found
+        if self.catalogue.by == "file" and (reason := dict(self.refusals).get(spelled(path))):
+            raise NoSuchResult(f"{self.name} holds no {path}, which was refused: {reason}")
+        raise NoSuchResult(
+            f"{self.name} holds no {path or 'empty group'}; `cluster tree {self.name}` lists what it holds"
+        )
+
+    def refusals_under(self, paths: Iterable[str]) -> list[Refusal]:
+        """Those that would have added to these paths. Any file may have held any value of a field."""
+        wanted = set(map(self.find, paths))
+        if self.catalogue.by != "file":
+            return self.refusals if wanted else []
+        return [refusal for refusal in self.refusals if not wanted.isdisjoint(lineage(refusal.name))]
 
     def chosen(self, paths: Iterable[str]) -> np.ndarray:
         return self.index.chosen(map(self.find, paths))

@@ -5,17 +5,20 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster import config, text
 from cluster.errors import ClusterError
-from cluster.model import Source
+from cluster.model import Refusal, Source
 from cluster.options import Rule
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.claiming import Claim, claimed
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from cluster.results.binaries import BinaryFiles
 
 
 class Reservation:
@@ -29,22 +32,32 @@ class Reservation:
         if self._pending.by == "file":
             self._claim.mark(self._pending, [source.name for source in sources])
 
-    def store(self, batches: Iterable[pa.RecordBatch], sources: Sequence[Source]) -> None:
-        """Makes the complete, sorted ranking durable. `sources` are the files that were counted, not those refused."""
+    def store(
+        self,
+        batches: Iterable[pa.RecordBatch],
+        sources: Sequence[Source],
+        refusals: Sequence[Refusal] = (),
+        binaries: BinaryFiles | None = None,
+    ) -> None:
+        """Makes the complete, sorted ranking durable. `sources` are the files that were not refused."""
         # Arrow is imported only now, so that the job could start without it.
+        from cluster.results.binaries import BinaryFiles
         from cluster.results.parquet import Part
-        from cluster.results.writing import with_ranking, with_sum, with_tables
+        from cluster.results.writing import with_ranking, with_refusals, with_sum, with_tables
 
-        if not sources and (old := read_catalogue(self._claim.folder)) and old.distinct:
-            raise ClusterError(f"there was no input, so {self._claim.name} keeps its counts; `cluster rm` removes it")
         claim, by = self._claim, self._pending.by
-        catalogue = replace(self._pending, files=len(sources), input_bytes=sum(source.size for source in sources))
+        if not sources and (old := read_catalogue(claim.folder)) and old.distinct:
+            raise ClusterError(f"there was no input, so {claim.name} keeps its counts; `cluster rm` removes it")
+        binaries = binaries if sources and binaries else BinaryFiles()
+        catalogue = replace(self._pending, files=len(sources) - len(binaries), input_bytes=binaries.text_bytes(sources))
         with claim.changing():
+            catalogue = with_refusals(claim, catalogue, refusals)
             if by is None:
                 claim.commit(with_ranking(claim, catalogue, batches))
             else:
-                sizes = {source.name: source.size for source in sources} if by == "file" else {}
-                catalogue = with_tables(claim, catalogue, batches, sizes)
+                files = sources if by == "file" else ()
+                sizes = {source.name: source.size for source in files}
+                catalogue = with_tables(claim, catalogue, batches, sizes, partial(binaries.unlisted, sources=files))
                 tables = Part(claim.folder / catalogue.tables[0])
                 claim.commit(with_sum(claim, catalogue, tables.slices(0, tables.rows, ("key", "count")), self._memory))
         claim.unmark()

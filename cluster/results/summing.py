@@ -13,7 +13,7 @@ from cluster.results.folders import CATALOGUE, checked_name, folder_of, taken
 from cluster.results.listing import list_results
 from cluster.results.reading import Result
 from cluster.results.selecting import Progress, parse, selection, silent
-from cluster.results.writing import with_ranking, with_tables
+from cluster.results.writing import with_ranking, with_refusals, with_tables
 
 POLL = 0.05  # seconds between looks at a part that is being counted
 
@@ -46,6 +46,7 @@ def sum_results(
             chosen.rule, chosen.rule_version, chosen.by, "sum", files=files, input_bytes=chosen.input_bytes
         )
         claim.mark(catalogue)
+        catalogue = with_refusals(claim, catalogue, chosen.refusals)
         if chosen.by is not None:
             catalogue = with_tables(claim, catalogue, chosen.all_rows(chosen.by, memory, progress), sizes)
         claim.commit(with_ranking(claim, catalogue, chosen.all_rows(None, memory, progress)))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -11,7 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cluster.model import Source
 from cluster.results.amending import amend
+from cluster.results.binaries import BinaryFiles
 from cluster.results.catalogue import Catalogue
 from cluster.results.claiming import Claim
 from cluster.results.index import INDEX
@@ -30,7 +32,12 @@ GROWTH = 4  # tables are merged with those of about their size, so a row is rewr
 
 class Counted(NamedTuple):
     batches: Iterable[pa.RecordBatch]  # sorted, with the file's name as the group
-    sizes: Mapping[str, int]  # of every file that was counted
+    sources: Sequence[Source]  # those that were not refused
+    binaries: BinaryFiles
+
+    @property
+    def files(self) -> int:
+        return len(self.sources) - len(self.binaries)
 
 
 def updated(
@@ -44,11 +51,13 @@ def updated(
     """Writes the parts of the next version, and returns its catalogue for the caller to commit."""
     catalogue = old.catalogue if old else settings
     index = old.index.table if old else INDEX.empty_table()
-    leaving = among(index, [*removed, *(name for count in counted for name in count.sizes)])
+    leaving = among(index, [*removed, *(source.name for count in counted for source in count.sources)])
     indexes, added = [index.filter(~leaving)], []
     for count in counted:
         path = claim.new_part("tables")
-        indexes.append(write_tables(path, len(catalogue.tables), count.batches, count.sizes))
+        sizes = {source.name: source.size for source in count.sources}
+        listed = write_tables(path, len(catalogue.tables), count.batches, sizes)
+        indexes.append(count.binaries.unlisted(listed, count.sources))
         added.append(Part(path))
         catalogue = replace(catalogue, tables=(*catalogue.tables, path.name))
 

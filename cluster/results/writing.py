@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import pyarrow as pa
 
+from cluster.model import Refusal
 from cluster.options import Rows
 from cluster.ranking.summing import rank
 from cluster.results import parquet
 from cluster.results.catalogue import Catalogue
 from cluster.results.claiming import Claim
 from cluster.results.ranking import COUNTS
+
+REFUSALS = pa.schema([("name", pa.large_string()), ("reason", pa.large_string())])
 
 
 def write_part(claim: Claim, kind: str, table: pa.Table) -> str:
@@ -23,13 +26,17 @@ def write_part(claim: Claim, kind: str, table: pa.Table) -> str:
 
 
 def with_tables(
-    claim: Claim, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
+    claim: Claim,
+    catalogue: Catalogue,
+    batches: Iterable[pa.RecordBatch],
+    sizes: Mapping[str, int],
+    listed: Callable[[pa.Table], pa.Table] = lambda index: index,
 ) -> Catalogue:
-    """The catalogue with the tables of all its groups, and their index."""
+    """The catalogue with the tables of all its groups, and the index of those that are to be `listed`."""
     from cluster.results.tables import write_tables  # which imports pyarrow.compute
 
     path = claim.new_part("tables")
-    index = write_tables(path, 0, batches, sizes)
+    index = listed(write_tables(path, 0, batches, sizes))
     return replace(catalogue, tables=(path.name,), index=write_part(claim, "index", index))
 
 
@@ -54,3 +61,11 @@ def with_ranking(claim: Claim, catalogue: Catalogue, batches: Iterable[pa.Record
     path = claim.new_part("ranking")
     distinct = parquet.write(path, COUNTS, tallied())
     return replace(catalogue, ranking=path.name, changes=None, changed_rows=(), tokens=tokens, distinct=distinct)
+
+
+def with_refusals(claim: Claim, catalogue: Catalogue, refusals: Collection[Refusal]) -> Catalogue:
+    """The catalogue with its list of the files that it lacks."""
+    if not refusals:
+        return replace(catalogue, refusals=None, refused_files=0)
+    table = pa.table(list(zip(*sorted(refusals), strict=True)), schema=REFUSALS)
+    return replace(catalogue, refusals=write_part(claim, "refusals", table), refused_files=len(table))

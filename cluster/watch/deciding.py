@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster.inputs import naming
 from cluster.model import Source
 from cluster.options import Reading
+from cluster.output.figures import counted
 from cluster.watch.mounts import Mounts
 from cluster.watch.pipeline import Input
 from cluster.watch.scanning import Scan
@@ -38,7 +39,12 @@ class Work:
     count: dict[str, list[Source]] = field(default_factory=dict)  # by input
     remove: list[str] = field(default_factory=list)
     moved: dict[str, Known] = field(default_factory=dict)  # unchanged, but now reached another way
-    problems: dict[str, str] = field(default_factory=dict)  # what can't be reached, and what follows from that
+    unreached: dict[str, str] = field(default_factory=dict)  # files and folders that have no counts, and why
+    kept: dict[str, str] = field(default_factory=dict)  # those that are out of reach but keep their counts
+
+    @property
+    def problems(self) -> dict[str, str]:
+        return {name: f"refused: {reason}" for name, reason in self.unreached.items()} | self.kept
 
     def changes_anything(self) -> bool:
         return bool(self.count or self.remove or self.moved)
@@ -49,20 +55,30 @@ def signature(reading: Reading) -> str:
     return f"{reading.field}|{reading.format or ''}|{reading.encoding or ''}|{'lenient' * reading.lenient}"
 
 
-def decide(known: Mapping[str, Known], feeds: Mapping[str, Feed]) -> Work:
+def decide(known: Mapping[str, Known], unreached: Mapping[str, str], feeds: Mapping[str, Feed]) -> Work:
+    """`known` and `unreached` are what the result records."""
     work, present = Work(), _Present(several_inputs=len(feeds) > 1)
     scans = {name: feed.scan for name, feed in feeds.items() if feed.scan}
     for origin, scan in scans.items():
         reading = signature(feeds[origin].spec.reading)
-        for source in present.admitted({**scan.files, **scan.growing} if scan.growing else scan.files):
+        for source in present.admit({**scan.files, **scan.growing} if scan.growing else scan.files):
             old = known.get(source.name)
             if old is None or old.stamp != source.stamp or old.size != source.size or old.reading != reading:
                 work.count.setdefault(origin, []).append(source)
             elif old.input != origin or old.path != source.path:
                 work.moved[source.name] = old._replace(input=origin, path=source.path)
-        for _ in present.admitted(scan.settling):
-            pass
-        work.problems |= {name: f"refused: {reason}" for name, reason in scan.unreachable.items()}
+        present.admit(scan.settling)
+        work.unreached |= scan.unreachable
+    unscanned = [folder for feed in feeds.values() if not feed.scan for folder in feed.spec.folders]
+    work.unreached |= {name: why for name, why in unreached.items() if any(_lies_in(name, one) for one in unscanned)}
+    _decide_absent(work, known, feeds, scans, present)
+    return work
+
+
+def _decide_absent(
+    work: Work, known: Mapping[str, Known], feeds: Mapping[str, Feed], scans: Mapping[str, Scan], present: _Present
+) -> None:
+    """A file that no scan found either leaves, or is out of reach and keeps its counts."""
 
     absent = {name: known[name] for name in known.keys() - present.names}
     mounts = Mounts()
@@ -84,8 +100,8 @@ def decide(known: Mapping[str, Known], feeds: Mapping[str, Feed]) -> Work:
             del kept[name]
             work.remove.append(name)
     for (place, why), files in Counter(kept.values()).items():
-        work.problems[place] = f"{why}; the counts of {files:,} {'file' if files == 1 else 'files'} are kept"
-    return work
+        work.kept[place] = f"{why}; the counts of {counted(files, 'file')} are kept"
+        work.unreached.pop(place, None)
 
 
 def _out_of_reach(name: str, old: Known, spec: Input, scan: Scan, away: set[str]) -> tuple[str, str] | None:
@@ -118,11 +134,12 @@ class _Present:
         self._paths: set[str] = set()
         self._by_inode: dict[int, list[str]] = {}
 
-    def admitted(self, files: Mapping[str, Source]) -> Iterator[Source]:
+    def admit(self, files: Mapping[str, Source]) -> Iterable[Source]:
+        """Returns those that were not yet present."""
         if not self._several_inputs:  # one scan has no file twice
             self.names.update(files)
-            yield from files.values()
-            return
+            return files.values()
+        admitted = []
         for source in files.values():
             if not self.holds(source.path, source.stamp):
                 if source.name in self.names:  # the same relative path from another base
@@ -130,7 +147,8 @@ class _Present:
                 self.names.add(source.name)
                 self._paths.add(source.path)
                 self._by_inode.setdefault(source.stamp[0], []).append(source.path)
-                yield source
+                admitted.append(source)
+        return admitted
 
     def holds(self, path: str, stamp: tuple[int, ...]) -> bool:
         return path in self._paths or any(_same_file(path, other) for other in self._by_inode.get(stamp[0], ()))

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
+from cluster.model import Refusal
 from cluster.results.catalogue import Catalogue
 from cluster.results.claiming import Claim
 from cluster.results.snapshot import Snapshot
 from cluster.results.updating import Counted, among, compacted, updated
-from cluster.results.writing import write_part
-from cluster.watch.deciding import Known
+from cluster.results.writing import with_refusals, write_part
+from cluster.watch.deciding import Known, Work
 
 SOURCES = pa.schema(
     [
@@ -36,24 +37,33 @@ class Holdings:
         self._claim, self.settings, self.stored = claim, settings, stored
         self._sources = stored.part(stored.catalogue.sources).read() if stored else SOURCES.empty_table()
         self.known = _from_table(self._sources)
-        self.refused = {name: file.refusal for name, file in self.known.items() if file.refusal is not None}
+        self.refused = _refused(self.known)
 
-    def commit(
-        self, arrived: Mapping[str, Known], gone: Collection[str], counted: Sequence[Counted], memory: int
-    ) -> Catalogue:
+    def unreached(self) -> dict[str, str]:
+        """What the result lacks besides the files that were read and refused."""
+        return {name: why for name, why in self.stored.refusals if name not in self.refused} if self.stored else {}
+
+    def misreports(self, work: Work) -> bool:
+        """Whether its list of what it lacks is out of date, though no count may be."""
+        return self.stored is not None and dict(self.stored.refusals) != work.unreached | self.refused
+
+    def commit(self, arrived: Mapping[str, Known], work: Work, counted: Sequence[Counted], memory: int) -> Catalogue:
         """One step takes in the new tables, drops those of the files that are gone or refused, and records it all."""
-        refused = {name: file.refusal for name, file in arrived.items() if file.refusal is not None}
-        kept = self._sources.filter(~among(self._sources, [*arrived, *gone]))
+        outdated = {*arrived, *work.remove}
+        newly_refused = _refused(arrived)
+        refused = {name: why for name, why in self.refused.items() if name not in outdated} | newly_refused
+        kept = self._sources.filter(~among(self._sources, list(outdated)))
         sources = pa.concat_tables([kept, _to_table(arrived)]).combine_chunks()
         with self._claim.changing():
-            catalogue = updated(self._claim, self.stored, self.settings, [*gone, *refused], counted, memory)
+            catalogue = updated(
+                self._claim, self.stored, self.settings, [*work.remove, *newly_refused], counted, memory
+            )
+            catalogue = with_refusals(self._claim, catalogue, [*map(Refusal._make, (work.unreached | refused).items())])
             self._claim.commit(replace(catalogue, sources=write_part(self._claim, "sources", sources)))
-        self.stored, self._sources = Snapshot(self._claim.name), sources
-        for name in gone:
+        self.stored, self._sources, self.refused = Snapshot(self._claim.name), sources, refused
+        for name in work.remove:
             del self.known[name]
         self.known.update(arrived)
-        self.refused = {name: why for name, why in self.refused.items() if name in self.known and name not in arrived}
-        self.refused |= refused
         return self.stored.catalogue
 
     def compact(self) -> None:
@@ -61,6 +71,10 @@ class Holdings:
             if self.stored and (catalogue := compacted(self._claim, self.stored)):
                 self._claim.commit(catalogue)
                 self.stored = Snapshot(self._claim.name)
+
+
+def _refused(files: Mapping[str, Known]) -> dict[str, str]:
+    return {name: file.refusal for name, file in files.items() if file.refusal is not None}
 
 
 def _to_table(files: Mapping[str, Known]) -> pa.Table:

@@ -14,6 +14,7 @@ from cluster.errors import ClusterError
 from cluster.inputs.files import fingerprinted
 from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
+from cluster.results.binaries import BinaryFiles
 from cluster.results.updating import Counted
 from cluster.watch.background import in_background
 from cluster.watch.deciding import Feed, Work
@@ -69,7 +70,8 @@ def count_together(
     def count(request: CountRequest, progress: Progress) -> Counted:
         counts = stack.enter_context(run_count(disposable, request, progress))
         refusals.update(counts.refusals)
-        return Counted(_while_wanted(counts.batches, progress), {source.name: source.size for source in counts.sources})
+        binaries = BinaryFiles(counts.tallies, request.reading)
+        return Counted(_while_wanted(counts.batches, progress), counts.sources, binaries)
 
     with _Disposable(runner) as disposable, ExitStack() as stack:
         counts = [in_background(count, *arguments) for arguments in zip(asked, followers, strict=True)]

@@ -11,6 +11,7 @@ from cluster import text
 from cluster.errors import ClusterError
 from cluster.model import Observer, Runner, Source
 from cluster.options import Rule, Sizing
+from cluster.output.figures import counted
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.claiming import Claim
 from cluster.results.snapshot import Snapshot
@@ -49,10 +50,10 @@ class Keeper:
         self.postponed = {name: UNSETTLED for feed in feeds.values() if feed.scan for name in feed.scan.uncounted()}
         try:
             holdings = self._holdings = self._holdings or self._open()
-            work = decide(holdings.known, feeds)
+            work = decide(holdings.known, holdings.unreached(), feeds)
             self._skip_unreadable(work, feeds)
             self._report(work.problems)
-            if work.changes_anything() or not self._claim.is_stored():
+            if work.changes_anything() or holdings.misreports(work) or not self._claim.is_stored():
                 self._carry_out(work, holdings, feeds, runner, sizing)
                 holdings.compact()
         except ClusterError:
@@ -88,7 +89,7 @@ class Keeper:
             stored = None
         holdings = Holdings(self._claim, self._settings, Snapshot(self.name) if stored else None)
         if holdings.refused:
-            self._note(f"{_files(len(holdings.refused))} still refused; `cluster pipeline show` says why")
+            self._note(f"{counted(len(holdings.refused), 'file')} still refused; `cluster pipeline show` says why")
         return holdings
 
     def _skip_unreadable(self, work: Work, feeds: Mapping[str, Feed]) -> None:
@@ -106,26 +107,27 @@ class Keeper:
         self.mark([source.name for sources in work.count.values() for source in sources])
         asked = requests(self.name, self.rule, work, feeds, sizing)
         self._progress = [Progress(self._observer, self._check_wanted) for _ in asked]
-        with count_together(runner, asked, self._progress) as (counted, refusals):
+        with count_together(runner, asked, self._progress) as (counts, refusals):
             arrived = _records(work, feeds, refusals)
             changed = refusals.keys() - arrived.keys()
             self.postponed |= dict.fromkeys(changed, UNSETTLED)
             self._unreadable |= {one for sources in work.count.values() for one in sources if one.name in changed}
-            has_input = any(count.sizes for count in counted)
+            files = sum(count.files for count in counts)
             # As with `submit`, a result is not given up for a new count of nothing.
-            if holdings.stored is None and not has_input and self._claim.is_stored():
+            if holdings.stored is None and not files and self._claim.is_stored():
                 self._report(work.problems | {name: f"refused: {reason}" for name, reason in refusals.items()})
                 return
-            catalogue = holdings.commit(arrived, work.remove, counted, sizing.memory)
+            catalogue = holdings.commit(arrived, work, counts, sizing.memory)
         self._may_replace = False
 
         for name, file in arrived.items():
             if file.refusal is not None and name in refusals:
                 self._note(f"refused {name}: {file.refusal}")
-        done = [f"counted {_files(sum(len(count.sizes) for count in counted))}"] * has_input
-        done += [f"removed {_files(len(work.remove))}"] * bool(work.remove)
+        done = [f"counted {counted(files, 'file')}"] * bool(files)
+        done += [f"removed {counted(len(work.remove), 'file')}"] * bool(work.remove)
         if done:
-            self._note(f"{', '.join(done)}; now {catalogue.tokens:,} tokens in {_files(catalogue.files)}")
+            now = f"{counted(catalogue.tokens, 'token')} in {counted(catalogue.files, 'file')}"
+            self._note(f"{', '.join(done)}; now {now}")
 
     def _check_wanted(self) -> None:
         if self.abandon:
@@ -155,7 +157,3 @@ def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str])
                 origin, source.path, source.size, source.stamp, reading, mounts.under(folder), refusal
             )
     return records
-
-
-def _files(number: int) -> str:
-    return f"{number:,} {'file' if number == 1 else 'files'}"

@@ -8,6 +8,7 @@ import time
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from cluster import config
 from cluster.errors import UsageError
@@ -15,6 +16,7 @@ from cluster.inputs import naming
 from cluster.inputs.files import stamp_of
 from cluster.inputs.finding import Found, find
 from cluster.model import Refusal, Source
+from cluster.results.folders import root
 from cluster.watch.growing import Growing
 from cluster.watch.listening import Listener
 from cluster.watch.pipeline import Input, Pipeline
@@ -22,6 +24,8 @@ from cluster.watch.pipeline import Input, Pipeline
 COSTLY = 0.03  # a scan that takes this share of the interval is skipped while the system reports no change
 LONGEST_TRUST = 30.0  # seconds without a scan, however quiet it is
 DISTRUST = 600.0  # seconds for which every scan is made, after one found a change that was not reported
+
+OWN_FOLDER = "it is a folder of cluster's own (CLUSTER_HOME); keep the texts in another"
 
 
 @dataclass(frozen=True)
@@ -106,13 +110,14 @@ class Scanner:
 
     def _scan(self, settle: float) -> None:
         spec, before, now = self.spec, self.latest or Scan(), time.time()
+        own = [folder for folder, path in zip(spec.folders, self._folders, strict=True) if _is_own(path)]
+        folders = [folder for folder in spec.folders if folder not in own]
         try:
-            found = find(spec.folders, base=spec.base, include=spec.include, exclude=spec.exclude, fingerprint=False)
+            found = find(folders, base=spec.base, include=spec.include, exclude=spec.exclude, fingerprint=False)
         except UsageError as error:  # one of them is a pipe
-            found = Found(refusals=[Refusal(naming.tidy(folder), str(error)) for folder in spec.folders])
+            found = Found(refusals=[Refusal(naming.tidy(folder), str(error)) for folder in folders])
+        found.refusals += [Refusal(naming.tidy(folder), OWN_FOLDER) for folder in own]
         files = {source.name: source for source in found.sources}
-        for name in self._own_files(files):
-            del files[name]
         settling, settles = {}, {}
         recent = (now - settle) * 1e9
         for source in [source for source in files.values() if source.stamp[1] > recent]:
@@ -146,16 +151,6 @@ class Scanner:
         if scan != self.latest:
             self.latest = scan
 
-    def _own_files(self, files: Mapping[str, Source]) -> list[str]:
-        """What lies under CLUSTER_HOME by way of a folder above it. Counting it would set off the next update."""
-        home, inside = os.path.realpath(config.home()), []
-        for folder in self._folders:
-            way = os.path.relpath(home, os.path.realpath(folder))
-            if way.split("/")[0] != "..":
-                inside.append(os.path.join(os.path.normpath(os.path.join(folder, way)), ""))
-        prefixes = tuple(inside)
-        return [name for name, source in files.items() if source.path.startswith(prefixes)] if prefixes else []
-
     def _identities(self) -> list[tuple[int, int] | None]:
         identities: list[tuple[int, int] | None] = [None] * len(self._folders)
         for place, folder in enumerate(self._folders):
@@ -171,6 +166,12 @@ def as_it_is_now(source: Source) -> Source | None:
     except OSError:
         return None
     return source._replace(size=status.st_size, stamp=stamp_of(status))
+
+
+def _is_own(folder: str) -> bool:
+    """Counting what an update writes would set off the next. `find` passes over CLUSTER_HOME only on its way down."""
+    real, home = Path(os.path.realpath(folder)), Path(os.path.realpath(config.home()))
+    return real == home or real.is_relative_to(os.path.realpath(root()))
 
 
 def _settling_time(source: Source, settle: float) -> float:

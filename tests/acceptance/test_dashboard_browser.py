@@ -4,12 +4,15 @@ import os
 import re
 import shutil
 import signal
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 from cluster.options import Rule
+from cluster.results.listing import list_results
 from cluster.results.storing import reserve
 from tests import stored
 from tests.browsing import Dashboard
@@ -278,12 +281,13 @@ def test_a_sum_refuses_a_taken_name_and_waits_for_its_parts(server, visit):
         page.get_by_label("Add letters").check()
         page.get_by_label("Sum the ticked results as").fill("books")
         press(page, "Sum")
-        expect(page.get_by_role("alert")).to_contain_text("a result named books exists")
+        expect(page.locator("#sum").get_by_role("alert")).to_contain_text("a result named books exists")
         page.get_by_label("Sum the ticked results as").fill("all")
         press(page, "Sum")
         expect(page.get_by_text("Waiting for parts")).to_be_visible()
         expect(page.get_by_role("progressbar")).to_be_visible()
         letters.store(stored.batches_of(stored.by_file(late), True), stored.sources_of(late))
+    expect(page.get_by_role("progressbar")).to_have_count(0)  # the list moves up when the sum's card goes
     follow(page, "all")
     expect_rows(page, [("sky", 6), ("sea", 2)])
     press(page, "Remove")
@@ -292,6 +296,38 @@ def test_a_sum_refuses_a_taken_name_and_waits_for_its_parts(server, visit):
     expect_rows(page, [("sea", 2), ("sky", 1)])
     follow(page.get_by_role("navigation"), "Results")
     expect(page.locator(".results tbody th")).to_have_text(["books", "letters"])
+
+
+def test_a_button_pressed_before_the_script_has_come_still_asks_first(server, visit):
+    stored.store("books", {"b.txt": {"sea": 2}})
+    page, dashboard = visit("--url", server.url)
+    expect(page).not_to_have_url(re.compile("token"))
+    held = []
+    page.route("**/controls.js", lambda route: held.append(route))
+    page.goto(f"{dashboard.address}/results/books", wait_until="commit")
+    with suppress(PlaywrightTimeout):
+        page.get_by_role("button", name="Remove").click(timeout=1000)
+    assert [summary.name for summary in list_results()] == ["books"]
+    held[0].continue_()
+    press(page, "Remove")
+    expect(page.get_by_role("button", name="Yes, remove")).to_be_visible()
+
+
+def test_the_empty_group_can_be_ticked_and_refused_files_are_named(server, visit):
+    stored.store("posts", {"": {"sea": 1}, "ann": {"sky": 2}}, by="author", refused=["bad.csv"])
+    page, _ = visit("--url", server.url)
+    follow(page, "Results")
+    expect(page.locator("#result-posts")).to_contain_text("1 file refused")
+    follow(page, "posts")
+    page.get_by_role("checkbox", name="(none)").click()
+    expect_rows(page, [("sea", 1)])
+    page.get_by_label("Store the selection as").fill("nameless")
+    press(page, "Store")
+    follow(page, "nameless")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("nameless")
+    expect_rows(page, [("sea", 1)])
+    page.get_by_text("1 file refused and left out").click()
+    expect(page.get_by_text("bad.csv")).to_be_visible()
 
 
 def test_markup_is_shown_as_text(shell, visit):

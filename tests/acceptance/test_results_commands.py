@@ -68,3 +68,29 @@ def test_a_write_that_finds_no_room_leaves_the_old_result(shell, books):
     process = shell.cluster("sum", "books", "books:data/a", "--replace", preexec_fn=limit_files)
     assert shell.finish(process, 1).stderr.startswith("error: can't store books: File too large; make room")
     assert cluster.result("books").catalogue == before
+
+
+def test_every_command_says_that_a_result_lacks_a_refused_file(shell, books):
+    (shell.folder / "data/a/bad.txt").write_bytes(b"caf\xe9")
+    with pytest.raises(cluster.InputRefused):
+        cluster.count("data", by="file", name="most", local=True)
+    for command in (["show", "most"], ["tree", "most:data/a"], ["sum", "all", "books", "most"]):
+        assert "refused and not counted: data/a/bad.txt; " in shell.run(*command).stderr
+    assert "refused" not in shell.run("show", "most:data/c.txt").stderr
+    states = [line.rpartition("  ")[2] for line in shell.run("results").stdout.splitlines()[1:]]
+    assert states == ["ready, 1 file refused", "ready", "ready, 1 file refused"]
+    (listed,) = json.loads(shell.run("results", "most", "--refused", "--json").stdout)
+    assert (listed["path"], listed["reason"][:23]) == ("data/a/bad.txt", "line 1: not valid UTF-8")
+
+
+@pytest.mark.parametrize("wordless", [{}, {"data/dots": "...", "data/empty": ""}])
+def test_binary_files_are_no_part_of_a_result(books, wordless):
+    before = cluster.result("books").catalogue
+    for path, text in {"data/a/picture.png": "\0 pixels", **wordless}.items():
+        write(path, text)
+    for by in (None, "file"):
+        cluster.count("data", by=by, name="books", replace=True, local=True)
+        after = cluster.result("books").catalogue
+        assert after.files - before.files == len(wordless)
+        assert after.input_bytes - before.input_bytes == len("".join(wordless.values()))
+    assert [table.path for table in cluster.file_tables("books") if not table.tokens] == list(wordless)

@@ -44,16 +44,20 @@ def test_ticks_select_what_clicking_file_by_file_would():
 
         lines = list(tree.lines(result.children, ticks, set(folders) - {"ab/c"}, {}))  # which stands alone
         assert [line.entry for line in lines] == entries
-        for line in [*lines, *tree.found([entry for entry in entries if not entry.is_folder], ticks)]:
+        for line in [*lines, *tree.found([entry for entry in entries if not entry.is_folder], ticks, has_folders=True)]:
             under = [file in selected for file in FILES if is_under(file, line.entry.path)]
             assert line.state == ("on" if all(under) else "mixed" if any(under) else "off")
 
     check()
 
 
-def test_a_tick_on_the_empty_group_does_not_select_everything():
-    stored.store("posts", {"": {"sea": 1}, "ann": {"sky": 1}}, by="author")
-    assert tree.ticks(cluster.result("posts").children, ["+", "+ann"]).whole == {"ann"}
+def test_a_tick_on_a_group_selects_that_group_alone():
+    stored.store("posts", {"": {"sea": 1}, "AC": {"sky": 2}, "AC/DC": {"sun": 4}}, by="band")
+    opened = views.Opened("posts")
+    ticks = opened.ticks(("+", "+AC"))
+    assert views.View(opened.result, ticks.whole, lambda *_: None).page().rows == [(1, "sky", 2), (2, "sea", 1)]
+    found = tree.found(opened.result.search("ac").entries, ticks, has_folders=False)
+    assert [(line.entry.path, line.state) for line in found] == [("AC", "on"), ("AC/DC", "off")]
 
 
 def test_a_stopped_job_is_not_buried_under_newer_ones():

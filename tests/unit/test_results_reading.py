@@ -114,6 +114,42 @@ def test_groups_of_a_field_are_no_folders():
     assert rows_of(result("songs").table(by="band")) == by_file(groups)
 
 
+def test_the_empty_group_can_be_selected():
+    store("songs", {"": {"a": 1}, "AC": {"c": 3}}, by="band")
+    store("named", {"AC": {"c": 3}}, by="band")
+    assert rows_of(result("songs").table("")) == rows_of(sum_results("none", "songs:").table()) == [("a", 1)]
+    assert selection(["songs:", "songs"]).tokens == 4
+    with pytest.raises(NoSuchResult, match="holds no empty group"):
+        selection("named:")
+
+
+def test_files_are_found_by_a_part_of_their_path():
+    store("books", BOOKS)
+    entries, matches = result("books").search("A/A", limit=2)
+    assert ([(entry.path, entry.tokens) for entry in entries], matches) == (
+        [("data/a b/x.txt", 2), ("data/a.txt", 1)],
+        5,
+    )
+
+
+def test_selections_and_sums_know_which_refused_files_they_lack():
+    def lacking(*parts):
+        return [refusal.name for refusal in selection(parts).refusals]
+
+    refused = ["data/a/deep/bad", "data/a0", "lost"]
+    store("books", BOOKS, refused=refused)
+    store("songs", {"AC": {"c": 3}, "DC": {"d": 1}}, by="band", refused=["x.csv"])
+    assert lacking("books") == lacking("books:.") == refused
+    assert lacking("books:data/a/") == ["data/a/deep/bad"]
+    assert lacking("books:data/a.txt") == []
+    assert lacking("songs:AC") == ["x.csv"]
+    assert sum_results("all", ["books:data/a", "songs"]).refusals == [("data/a/deep/bad", "bad"), ("x.csv", "bad")]
+    with pytest.raises(NoSuchResult, match="which was refused: bad"):
+        selection("books:./lost")
+    store("books", BOOKS, replace=True)
+    assert [(one.name, one.refused_files) for one in list_results()] == [("all", 2), ("books", 0), ("songs", 1)]
+
+
 @pytest.mark.parametrize("under", [None, "big"])
 def test_pages_search_and_sample(under):
     words = {f"Wörd{number}": 1000 // number for number in range(1, 41)}

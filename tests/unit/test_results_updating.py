@@ -7,10 +7,11 @@ from hypothesis import strategies as st
 from cluster import config
 from cluster.options import Rule
 from cluster.results import amending, parquet, updating
+from cluster.results.binaries import BinaryFiles
 from cluster.results.catalogue import Catalogue
 from cluster.results.claiming import Claim
 from cluster.results.reading import result
-from tests.stored import batches_of, by_file, rows_of, total
+from tests.stored import batches_of, by_file, rows_of, sources_of, total
 
 SETTINGS = Catalogue(Rule(), "1", "file", "watch")
 WORDS = [*"abcdefghijklmnopqrstuvw", "é", "東", "\U0001f989", "\uff5a"]
@@ -22,7 +23,7 @@ changes = st.dictionaries(st.sampled_from([f"d/{number}" for number in range(8)]
 def apply(claim, change):
     """None removes a file."""
     arriving = {name: counts for name, counts in change.items() if counts is not None}
-    counted = updating.Counted(batches_of(by_file(arriving), True), dict.fromkeys(arriving, 1))
+    counted = updating.Counted(batches_of(by_file(arriving), True), sources_of(arriving), BinaryFiles())
     old = result("r") if claim.is_stored() else None
     with claim.changing():
         claim.commit(updating.updated(claim, old, SETTINGS, change.keys() - arriving, [counted], config.DEFAULT_MEMORY))

@@ -268,7 +268,7 @@ def test_a_watch_overwrites_no_other_result(watcher):
     configure(pipeline_file().read_text().replace('["w"]', '["w", "kept"]') + "\n[counters.kept]\n")
     with pytest.raises(ClusterError, match="stored by submit"):
         watcher().catch_up()
-    os.mkdir("empty")
+    write("empty/picture", "\0")
     watch.remove_counter("kept")
     watcher().watch("empty", "kept", replace=True).catch_up()
     assert stored("kept")[0] == [("x", 1)]
@@ -309,6 +309,39 @@ def test_its_own_files_are_not_counted(watcher):
     for _ in range(2):
         assert watcher().watch(".", "w").catch_up() == []
     assert stored("w") == expected("data")
+
+
+@pytest.mark.parametrize("folder", ["home", "home/results"])
+def test_its_own_folders_are_refused(watcher, folder):
+    store("books", {"a": {"x": 1}})
+    assert watcher().watch(["data", folder], "w").catch_up() == [(folder, f"refused: {scanning.OWN_FOLDER}")]
+    assert stored("w") == expected("data")
+
+
+def test_the_result_lists_what_was_refused_until_it_is_mended(watcher):
+    def lacking():
+        watcher().watch("data", "w").catch_up()
+        return [refusal.name for refusal in result("w").refusals]
+
+    Path("data/bad.txt").write_bytes(b"caf\xe9")
+    assert lacking() == ["data/bad.txt"]
+    os.symlink("nowhere", "data/link.txt")
+    assert lacking() == ["data/bad.txt", "data/link.txt"]
+    watch.pause("w")
+    assert lacking() == ["data/bad.txt", "data/link.txt"]
+    watch.resume("w")
+    os.remove("data/link.txt")
+    assert lacking() == ["data/bad.txt"]
+    write("data/bad.txt", "café")
+    assert lacking() == []
+
+
+def test_a_file_that_turns_binary_leaves_the_tree(watcher):
+    watcher().watch("data", "w").catch_up()
+    for content, files in (("words", 3), ("\0", 2), ("...", 3)):
+        write("data/c", content)
+        watcher().watch("data", "w").catch_up()
+        assert len(file_tables("w")) == result("w").catalogue.files == files
 
 
 def test_the_disk_and_the_split_size_reach_the_job(watcher, monkeypatch):

@@ -91,8 +91,9 @@ def _table(view: View, query: Fields) -> dict[str, Any]:
 
 def _files(opened: Opened, clicks: tuple[str, ...], query: Fields) -> dict[str, Any]:
     if text := query.text("file"):
-        entries, matches = opened.search(text)
-        return {"lines": list(tree.found(entries, opened.ticks(clicks))), "matches": matches}
+        entries, matches = opened.result.search(text, tree.PAGE)
+        found = tree.found(entries, opened.ticks(clicks), has_folders=opened.result.catalogue.by == "file")
+        return {"lines": list(found), "matches": matches}
     pages = (value.partition(":") for value in query.getlist("from"))
     starts = {folder: int(start[:18]) for start, _, folder in pages if start.isdecimal()}
     lines = tree.lines(opened.children, opened.ticks(clicks), query.getlist("open"), starts)
