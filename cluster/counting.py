@@ -7,11 +7,10 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
-from cluster import config, planning
+from cluster import config, native, planning
 from cluster.errors import ClusterError, ServerFull
 from cluster.model import Blob, Job, Observer, Outcome, Plan, Refusal, Runner, Source, Stage, Task
 from cluster.options import Reading, Rows, Rule, Sizing
@@ -26,8 +25,7 @@ REDUCE_TALLIES = ("tokens", "distinct", "unspaced")  # each pass has its share o
 MOST_SPLIT_AT_ONCE = 64
 
 
-@dataclass(frozen=True)
-class CountRequest:
+class CountRequest(NamedTuple):
     sources: Sequence[Source]
     rule: Rule
     reading: Reading
@@ -40,8 +38,7 @@ class CountRequest:
     memo: Any = None  # the caller's own, kept with the job for a later `wait` or `resume`
 
 
-@dataclass(frozen=True)
-class Counted:
+class Counted(NamedTuple):
     batches: Iterator[pa.RecordBatch]  # read them before the `with` block ends
     refusals: Sequence[Refusal]
     tallies: Mapping[str, int]
@@ -64,12 +61,12 @@ def plan_count(request: CountRequest, workers: int) -> Plan:
     title = request.title or f"{len(request.sources):,} files"
     if request.share != WHOLE:
         title += f" (pass {request.share[0] + 1} of {request.share[1]})"
-    return Plan(stages, title, request=replace(request, sources=()), options=request.options)
+    return Plan(stages, title, request=request._replace(sources=()), options=request.options)
 
 
 def request_of(plan: Plan) -> CountRequest:
     """The plan's tasks name every source, so its request is stored without them."""
-    return replace(plan.request, sources=list(plan.sources().values()))
+    return plan.request._replace(sources=list(plan.sources().values()))
 
 
 @contextmanager
@@ -86,6 +83,12 @@ def run_count(
         grouped = request.reading.by is not None
         batches = merge([map(decode, run) for run in runs], request.rows, rule=request.rule, grouped=grouped)
         yield Counted(batches, passes.refusals, passes.tallies, passes.sources)
+
+
+def _prepare_to_merge() -> None:
+    import_module("cluster.ranking.merging")
+    for part in ("ranking", "output"):
+        native.load(f"cluster.{part}.kernels")
 
 
 class _Passes:
@@ -126,13 +129,13 @@ class _Passes:
         return runs
 
     def _submit(self, share: tuple[int, int]) -> tuple[Job, Plan]:
-        request = replace(self._request, sources=self.sources, share=share, refusals=tuple(self.refusals))
+        request = self._request._replace(sources=self.sources, share=share, refusals=tuple(self.refusals))
         plan = plan_count(request, self._runner.workers())
         return self._runner.submit(plan), plan
 
     def _wait(self, job: Job) -> Outcome:
         try:
-            return job.wait(self._observer, meanwhile=lambda: import_module("cluster.ranking.merging"))
+            return job.wait(self._observer, meanwhile=_prepare_to_merge)
         except ServerFull as error:
             job.free(str(error))
             raise

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from cluster.model import JobStatus, Plan, Retry, StageStatus
 
@@ -114,67 +115,59 @@ class Ledger:
         )
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """The world at one instant, by the server's clock."""
 
     now: float
     nonce: str  # makes attempt ids unique even if a restarted server forgets some
     workers: int
-    beating: Mapping[str, int] = field(default_factory=dict)  # attempts with a heartbeat, and their progress
+    beating: Mapping[str, int] = {}  # attempts with a heartbeat, and their progress
     queued: frozenset[str] = frozenset()  # every id in the queue, other jobs' too
-    broken: Mapping[str, str] = field(default_factory=dict)  # attempts that RQ marked as failed, and their workers
+    broken: Mapping[str, str] = {}  # attempts that RQ marked as failed, and their workers
 
 
 # What workers report. These travel as JSON, so that a worker of another version can still say why it takes no part.
 
 
-@dataclass(frozen=True)
-class Started:
+class Started(NamedTuple):
     attempt: str
     worker: str
     label: str
     size: int
 
 
-@dataclass(frozen=True)
-class Finished:
+class Finished(NamedTuple):
     attempt: str
     output: str  # names the blobs of this very run; one RQ job can run twice
     seconds: float
-    tallies: Mapping[str, int] = field(default_factory=dict)
-    refusals: Mapping[str, Sequence[str]] = field(default_factory=dict)  # path to name and reason
+    tallies: Mapping[str, int] = {}
+    refusals: Mapping[str, Sequence[str]] = {}  # path to name and reason
     spoiled: Sequence[Sequence[int]] = ()  # tasks whose output may hold some of a refused file
 
 
-@dataclass(frozen=True)
-class HandedBack:
+class HandedBack(NamedTuple):
     attempt: str
     notice: str | None = None
 
 
-@dataclass(frozen=True)
-class Crashed:
+class Crashed(NamedTuple):
     attempt: str
     error: str
 
 
-@dataclass(frozen=True)
-class Failed:
+class Failed(NamedTuple):
     attempt: str
     error: str
 
 
-@dataclass(frozen=True)
-class Overflow:
+class Overflow(NamedTuple):
     attempt: str
     error: str
     held: int  # bytes of this job's blobs when the server ran out
     room: int  # bytes that the server would have without them
 
 
-@dataclass(frozen=True)
-class Missing:
+class Missing(NamedTuple):
     attempt: str | None  # None when the client finds the gap
     stage: int
     tasks: Sequence[int]
@@ -183,18 +176,15 @@ class Missing:
 # What users ask for.
 
 
-@dataclass(frozen=True)
-class Attach:
+class Attach(NamedTuple):
     pass
 
 
-@dataclass(frozen=True)
-class Stop:
+class Stop(NamedTuple):
     pass
 
 
-@dataclass(frozen=True)
-class Resume:
+class Resume(NamedTuple):
     shapes: Sequence[tuple[int, int]]  # each stage's tasks and size; changed inputs add tasks
     changed: Sequence[TaskId]
 

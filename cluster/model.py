@@ -2,12 +2,16 @@
 
 A job is a plan: a small graph of stages. A stage is a list of tasks that all call one function. A task reads pieces of
 files or the blobs of earlier stages, and emits blobs into numbered partitions. Tasks know nothing of Redis.
+
+Here and in `ledger`, records are named tuples where they can be: every command defines them before its job can start,
+and a frozen dataclass takes four times as long to define.
 """
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 Blob = bytes | memoryview
@@ -46,8 +50,7 @@ class OpenFile(Protocol):
     def close(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Task:
+class Task(NamedTuple):
     pieces: Sequence[Piece] = ()
     argument: Any = None  # anything else that differs from task to task; picklable
 
@@ -55,9 +58,17 @@ class Task:
     def size(self) -> int:
         return sum(piece.end - piece.start for piece in self.pieces)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """By columns: a task may hold thousands of files, and pickle is slow on named tuples."""
+        sources, starts, ends = zip(*self.pieces, strict=True) if self.pieces else ((), (), ())
+        return _task_from_columns, (list(zip(*sources, strict=True)), starts, ends, self.argument)
 
-@dataclass(frozen=True)
-class Stage:
+
+def _task_from_columns(sources: list[Any], starts: Sequence[int], ends: Sequence[int], argument: Any) -> Task:
+    return Task(list(map(Piece, map(Source, *sources), starts, ends)) if sources else (), argument)
+
+
+class Stage(NamedTuple):
     name: str
     function: str  # "package.module:name" of a function that takes a TaskContext
     tasks: Sequence[Task]
@@ -70,8 +81,7 @@ class Stage:
         return sum(task.size for task in self.tasks)
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(NamedTuple):
     stages: Sequence[Stage]  # each after those that it needs
     title: str  # one line for `status`
     kind: str = "count"
@@ -85,12 +95,14 @@ class Plan:
 
     def holders(self) -> dict[str, list[tuple[int, int]]]:
         """For each file that several tasks read, their stages' and their own numbers."""
-        holders: dict[str, list[tuple[int, int]]] = {}
+        readers = Counter(p.source.path for stage in self.stages for task in stage.tasks for p in task.pieces)
+        holders: dict[str, list[tuple[int, int]]] = {path: [] for path, count in readers.items() if count > 1}
         for number, stage in enumerate(self.stages):
             for index, task in enumerate(stage.tasks):
                 for piece in task.pieces:
-                    holders.setdefault(piece.source.path, []).append((number, index))
-        return {path: tasks for path, tasks in holders.items() if len(tasks) > 1}
+                    if piece.source.path in holders:
+                        holders[piece.source.path].append((number, index))
+        return holders
 
 
 class TaskContext(Protocol):
@@ -172,11 +184,10 @@ class WorkerStatus:
     task: str | None = None
 
 
-@dataclass(frozen=True)
-class Outcome:
+class Outcome(NamedTuple):
     """What a finished job has to say besides its blobs."""
 
-    tallies: Mapping[str, int] = field(default_factory=dict)
+    tallies: Mapping[str, int] = {}
     refusals: Sequence[Refusal] = ()
     refused_paths: frozenset[str] = frozenset()
 

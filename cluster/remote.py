@@ -99,8 +99,8 @@ class RemoteJob:
     def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
         try:
             with self.stopped_by_interrupt(observer), self._feeding():
-                meanwhile()
                 native.compile_once(observer.note)  # only now, since finding out takes some imports
+                meanwhile()
                 ledger = self._follow(observer)
         except ServerFull as error:
             # Full to the brim, past the room that workers leave. If freeing the job mends that, a smaller one may fit.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 
 from cluster import config
 from cluster.ledger import (
@@ -256,7 +255,7 @@ class _Step:
         # On the low side: too few passes fail early, while each one too many costs a scan.
         read = sum(stage.size_done for stage in ledger.stages) + sum(a.size for a in ledger.attempts.values())
         whole = event.held * max(1, sum(stage.size for stage in ledger.stages) / max(read, 1))
-        ledger.overflow = replace(event, held=int(whole))
+        ledger.overflow = event._replace(held=int(whole))
         self._reopen({(number, index) for number, stage in enumerate(ledger.stages) for index in bits(stage.done)})
         self._end("failed", event.error)
 

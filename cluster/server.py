@@ -17,8 +17,8 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote
 
 from cluster import config
@@ -35,8 +35,7 @@ HOW_TO_INSTALL = (
 )
 
 
-@dataclass(frozen=True)
-class State:
+class State(NamedTuple):
     socket: str
     workers: int
     kept: bool  # by `cluster up`, until `cluster down`
@@ -94,7 +93,7 @@ class PrivateServer:
             elif listen not in (None, state.listen) or memory not in (None, state.memory):
                 raise UsageError(f"{NAME} is already running with other settings; run `cluster down` first")
             else:
-                state = self._write(replace(state, kept=True, workers=state.workers if workers is None else workers))
+                state = self._write(state._replace(kept=True, workers=state.workers if workers is None else workers))
         return state
 
     def scale(self, workers: int) -> State:
@@ -102,7 +101,7 @@ class PrivateServer:
             state = self.state()
             if state is None:
                 raise ServerError(f"{NAME} is not running; start it with `cluster up -w {workers}`")
-            return self._write(replace(state, workers=workers))
+            return self._write(state._replace(workers=workers))
 
     def stop(self) -> None:
         with self.gate():
@@ -172,7 +171,7 @@ class PrivateServer:
                 self._supervisor = spawn("cluster.supervisor", settings, log, keep=[alive])
             assert self._supervisor.stdin
             self._supervisor.stdin.close()
-            return self._write(replace(state, pid=self._supervisor.pid))
+            return self._write(state._replace(pid=self._supervisor.pid))
         finally:
             os.close(alive)
 
@@ -201,7 +200,7 @@ class PrivateServer:
     def _write(self, state: State) -> State:
         draft = self.folder / "state.new"
         draft.touch(mode=0o600)
-        draft.write_text(json.dumps(asdict(state)))
+        draft.write_text(json.dumps(state._asdict()))
         draft.replace(self.folder / "state.json")
         return state
 

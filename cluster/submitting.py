@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 import shlex
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, NamedTuple
 
 from cluster import planning, runners, server
 from cluster.counting import Counted, CountRequest, plan_count, request_of, run_count
@@ -31,8 +30,7 @@ if TYPE_CHECKING:
 UNSPACED = "Thai, Lao, Khmer and Myanmar put no spaces between words, so their runs were counted as phrases"
 
 
-@dataclass(frozen=True)
-class Ranking:
+class Ranking(NamedTuple):
     """A finished count. Read `batches` before the `with` block ends."""
 
     batches: Iterator[pa.RecordBatch]
@@ -44,8 +42,7 @@ class Ranking:
     began: float  # by time.monotonic
 
 
-@dataclass(frozen=True)
-class _Memo:
+class _Memo(NamedTuple):
     """What a later command needs to finish a job as its submitter would have."""
 
     search: Search
@@ -121,7 +118,7 @@ def wait(
         if name is not None and request.rows != Rows():
             observer.note("the job kept only the rows to be printed, so it is counted again to be stored whole")
             job.free()
-            request, started = dataclasses.replace(request, rows=Rows()), None
+            request, started = request._replace(rows=Rows()), None
         yield _collect(stack, job.runner, request, started, observer, output, name, reservation, began)
 
 
@@ -140,9 +137,9 @@ def resume(job: RemoteJob) -> None:
     tasks, changed = planning.recut(
         mapping.tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
     )
-    memo = replace(request.memo, left_out=replace(found, sources=[]))
-    plan = replace(
-        plan, stages=[replace(mapping, tasks=tasks), reducing], request=replace(plan.request, memo=memo, refusals=())
+    memo = request.memo._replace(left_out=replace(found, sources=[]))
+    plan = plan._replace(
+        stages=[mapping._replace(tasks=tasks), reducing], request=plan.request._replace(memo=memo, refusals=())
     )
     job.resume(plan, [(0, index) for index in changed])
 
@@ -205,7 +202,7 @@ def _collect(
             if refusals:
                 raise NothingCounted(notes, refusals)
             _keep_earlier_rows(output, counted, columns)
-            counted = replace(counted, sources=[])
+            counted = counted._replace(sources=[])
         except ClusterError:
             stack.close()  # there is no result to keep for a later `wait`
             raise

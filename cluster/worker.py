@@ -11,6 +11,7 @@ import secrets
 import socket
 import threading
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from types import FrameType
 from typing import Any
@@ -38,6 +39,7 @@ COUNTING_MODULES = (
 )
 
 
+@cache
 def preload() -> None:
     """Load what counting needs now, rather than in the first task, or in each of a pool's processes."""
     for module in COUNTING_MODULES:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import signal
 import sys
@@ -102,8 +101,4 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, _terminate)
     sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
-    gc.set_threshold(config.GC_THRESHOLD)
-    try:
-        sys.exit(run(sys.argv[1:] or ["--help"]))
-    finally:
-        gc.freeze()  # or the interpreter would search all that was imported for cycles on its way out
+    sys.exit(run(sys.argv[1:] or ["--help"]))

@@ -30,6 +30,7 @@ SETTINGS: dict[str, Any] = {
     "socket_timeout": 15,
     "retry": Retry(NoBackoff(), 0),
     "protocol": 2,
+    "driver_info": None,  # or each new connection would look up redis-py's version on disk, to tell the server
     "socket_read_size": config.MIB // 4,
 }
 

@@ -10,9 +10,9 @@ import socket
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 from redis.exceptions import ResponseError, WatchError
 from rq.job import Job
@@ -38,8 +38,7 @@ class JobGone(JobFailed):
     """The server holds no more than the job's record, if that."""
 
 
-@dataclass(frozen=True)
-class Origin:
+class Origin(NamedTuple):
     """Who submitted a job, and where to."""
 
     engine: str
@@ -48,8 +47,7 @@ class Origin:
     view: str
 
 
-@dataclass(frozen=True)
-class Assignment:
+class Assignment(NamedTuple):
     """What a worker needs to run one task."""
 
     function: str
@@ -91,7 +89,7 @@ class JobStore:
             return
         ledger = Ledger.of(plan, width, self.server.now())
         origin = Origin(identity.ENGINE, queue, socket.gethostname(), identity.view())
-        record = {"origin": json.dumps(asdict(origin)), "drawing": plan.drawing or ""}
+        record = {"origin": json.dumps(origin._asdict()), "drawing": plan.drawing or ""}
         pipeline = connection.pipeline()
         pipeline.hset(self.keys.record, mapping=record)
         self._write_plan(pipeline, plan)
@@ -136,8 +134,8 @@ class JobStore:
         stages = []
         for number, tasks in json.loads(fields[b"stages"]).values():
             listed = [pickle.loads(fields[b"task:%d:%d" % (number, index)]) for index in range(tasks)]
-            stages.append(replace(pickle.loads(fields[b"stage:%d" % number]), tasks=listed))
-        return replace(pickle.loads(fields[b"plan"]), stages=stages)
+            stages.append(pickle.loads(fields[b"stage:%d" % number])._replace(tasks=listed))
+        return pickle.loads(fields[b"plan"])._replace(stages=stages)
 
     @patient
     def assignment(self, attempt: str, task_id: TaskId) -> Assignment | None:
@@ -166,7 +164,7 @@ class JobStore:
     @patient
     def _report(self, report: Report, report_id: str) -> bool:
         script_keys = [self.keys.ledger, self.keys.reports, self.keys.reported, self.keys.beat(report.attempt or "")]
-        encoded = json.dumps([type(report).__name__, vars(report)])
+        encoded = json.dumps([type(report).__name__, report._asdict()])
         beat = HEARTBEAT_MS if isinstance(report, Started) else 0
         return bool(self.server.script("report", script_keys, [report_id, encoded, config.KEEP_FOR, beat]))
 
@@ -334,9 +332,9 @@ class JobStore:
 
     def _write_plan(self, pipeline: Any, plan: Plan) -> None:
         shapes = {stage.name: (number, len(stage.tasks)) for number, stage in enumerate(plan.stages)}
-        fields: dict[str | bytes, Any] = {"plan": pickle.dumps(replace(plan, stages=())), "stages": json.dumps(shapes)}
+        fields: dict[str | bytes, Any] = {"plan": pickle.dumps(plan._replace(stages=())), "stages": json.dumps(shapes)}
         for number, stage in enumerate(plan.stages):
-            fields[f"stage:{number}"] = pickle.dumps(replace(stage, tasks=()))
+            fields[f"stage:{number}"] = pickle.dumps(stage._replace(tasks=()))
             fields.update({f"task:{number}:{index}": pickle.dumps(task) for index, task in enumerate(stage.tasks)})
         fields.update({b"holders:" + os.fsencode(path): json.dumps(tasks) for path, tasks in plan.holders().items()})
         pipeline.hset(self.keys.plan, mapping=fields)
