@@ -89,7 +89,7 @@ class Keeper:
             stored = None
         holdings = Holdings(self._claim, self._settings, Snapshot(self.name) if stored else None)
         if holdings.refused:
-            self._note(f"{counted(len(holdings.refused), 'file')} still refused; `cluster pipeline show` says why")
+            self._note(f"{counted(len(holdings.refused), 'file')} still refused; `cluster results --refused` says why")
         return holdings
 
     def _skip_unreadable(self, work: Work, feeds: Mapping[str, Feed]) -> None:

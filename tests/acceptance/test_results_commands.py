@@ -7,7 +7,7 @@ import pytest
 
 import cluster
 from tests.harness import until
-from tests.watching import write
+from tests.watching import configure, write
 
 
 @pytest.fixture
@@ -41,7 +41,10 @@ def test_listing_the_tree_a_sum_and_removal(shell, books):
         "data/a/one.txt-arity1",
         "data/a/two.txt-arity1",
     ]
-    assert "no result is named other" in shell.run("rm", "other", "books", status=1).stderr
+    configure("[counters.books]")
+    said = shell.run("rm", "other", "books", status=1).stderr
+    assert "no result is named other" in said
+    assert "the pipeline would count books again" in said
     (listed,) = json.loads(shell.run("results", "--json").stdout)
     assert (listed["name"], listed["state"], listed["files"], listed["tokens"]) == ("part", "ready", 2, 7)
     assert pq.read_table(listed["ranking"]).to_pylist()[0] == {"key": "the", "count": 3}
