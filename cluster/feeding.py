@@ -4,17 +4,119 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from cluster import config
 from cluster.errors import ServerError, Unreadable
 from cluster.inputs.files import open_here
-from cluster.model import OpenFile, Source
-from cluster.store.feed import Ask, Feed
+from cluster.model import OpenFile, Piece, Source
+from cluster.store.feed import Answer, Ask, Feed, Span
 
-LONGEST_ASK = 2 * config.MIB  # a worker has one ask out at a time, so this bounds what the server holds for it
+# Long asks cost less for each byte. A worker has at most two out, shorter ones if the server has little room.
+SHORTEST_ASK, LONGEST_ASK = 256 * config.KIB, 4 * config.MIB
+ASKS_IN_ROOM = 16  # for each worker
+MOST_SPANS = 256  # in one ask, so that the feeder turns to the next worker soon
+MARGIN = 16 * config.KIB  # readers look a little past both ends of a piece, for the place to cut it
 ASK_AGAIN_AFTER = 5.0
+
+
+class Stream:
+    """One attempt's input from the submitter's host.
+
+    Tasks mostly read their pieces in order. So those are laid out as a row of asks, each for a part of a large file or
+    for many small ones, and the next is on its way while one is counted. Any other read is an ask of its own.
+    """
+
+    def __init__(
+        self,
+        feed: Feed,
+        pieces: Sequence[Piece],
+        check_wanted: Callable[[], None],
+        no_feeder: Callable[[], BaseException],
+    ) -> None:
+        self._feed, self._check_wanted, self._no_feeder = feed, check_wanted, no_feeder
+        self._size = min(max(feed.room_for_each_worker() // ASKS_IN_ROOM, SHORTEST_ASK), LONGEST_ASK)
+        # A disk is read only by the attempt that holds its lease, so never ahead.
+        self._row = _laid_out([piece for piece in pieces if piece.source.disk is None], self._size)
+        self._places: dict[str, list[tuple[Span, int]]] = {}
+        for number, spans in enumerate(self._row):
+            for span in spans:
+                self._places.setdefault(span.path, []).append((span, number))
+        self._reached = -1
+        self._held: dict[Span, bytes | Unreadable] = {}  # the last two answers, since reads overlap a little
+        self._ahead: Ask | None = None
+
+    def read(self, path: str, start: int, stop: int) -> bytes:
+        parts = []
+        while start < stop:
+            span, data = self._from_row(path, start) or self._fetch(Span(path, start, min(self._size, stop - start)))
+            if isinstance(data, Unreadable):
+                raise data
+            parts.append(memoryview(data)[start - span.offset : stop - span.offset])
+            start = span.offset + span.length
+        return b"".join(parts)
+
+    def drop_ahead(self) -> None:
+        """Take an answer that will not be read off the server."""
+        ahead, self._ahead = self._ahead, None
+        if ahead:
+            self._feed.collect(ahead, config.TICK)
+
+    def _from_row(self, path: str, offset: int) -> tuple[Span, bytes | Unreadable] | None:
+        places = self._places.get(path, ())
+        index = bisect_right(places, offset, key=lambda place: place[0].offset)
+        if not index:
+            return None
+        span, number = places[index - 1]
+        if not span.offset <= offset < span.offset + span.length:
+            return None
+        if number > self._reached:
+            self._advance(number)
+        return (span, self._held[span]) if span in self._held else None
+
+    def _advance(self, number: int) -> None:
+        if number > self._reached + 1:
+            self.drop_ahead()
+        spans = self._row[number]
+        ask = self._ahead or self._feed.ask(spans)
+        self._ahead = self._feed.ask(self._row[number + 1]) if number + 1 < len(self._row) else None
+        latest = {span: self._held[span] for span in self._row[self._reached]} if self._held else {}
+        self._held = latest | dict(zip(spans, self._await(ask), strict=True))
+        self._reached = number
+
+    def _fetch(self, span: Span) -> tuple[Span, bytes | Unreadable]:
+        return span, self._await(self._feed.ask([span]))[0]
+
+    def _await(self, ask: Ask | None) -> Answer:
+        patience = ASK_AGAIN_AFTER
+        while ask:
+            while True:
+                self._check_wanted()
+                if (answer := self._feed.collect(ask, config.TICK)) is not None:
+                    return answer
+                # Counted from the asking: an answer that was fetched ahead of a slow task may have expired.
+                if time.monotonic() > ask.made + patience:
+                    break
+            ask = self._feed.ask(ask.spans)
+            patience *= 2  # the feeder may only be behind, and asking again adds to its work
+        raise self._no_feeder()
+
+
+def _laid_out(pieces: Sequence[Piece], size: int) -> list[list[Span]]:
+    row: list[list[Span]] = []
+    room = 0
+    for source, start, end in pieces:
+        stop = min(end + MARGIN, source.size)
+        for offset in range(max(0, start - MARGIN), stop, size):
+            span = Span(source.path, offset, min(size, stop - offset))
+            if span.length > room or len(row[-1]) == MOST_SPANS:
+                row.append([])
+                room = size
+            row[-1].append(span)
+            room -= span.length
+    return row
 
 
 class FedFile:
@@ -23,10 +125,8 @@ class FedFile:
     Only the submitter's host can tell that a file is gone, or has changed rather than grown, so only it refuses one.
     """
 
-    def __init__(
-        self, feed: Feed, source: Source, check_wanted: Callable[[], None], no_feeder: Callable[[], BaseException]
-    ) -> None:
-        self._feed, self._source, self._check_wanted, self._no_feeder = feed, source, check_wanted, no_feeder
+    def __init__(self, source: Source, stream: Callable[[], Stream]) -> None:
+        self._source, self._stream = source, stream
         self._here: OpenFile | None = None
         with suppress(Unreadable):
             self._here = open_here(source)
@@ -36,24 +136,12 @@ class FedFile:
             with suppress(Unreadable):
                 return self._here.read_at(offset, length)
             self.close()
-        end = min(offset + length, self._source.size)
-        return b"".join(self._fetch(start, min(LONGEST_ASK, end - start)) for start in range(offset, end, LONGEST_ASK))
+        return self._stream().read(self._source.path, offset, min(offset + length, self._source.size))
 
     def close(self) -> None:
         if self._here:
             self._here.close()
             self._here = None
-
-    def _fetch(self, offset: int, length: int) -> bytes:
-        patience = ASK_AGAIN_AFTER
-        while ask := self._feed.ask(self._source.path, offset, length):
-            deadline = time.monotonic() + patience
-            while time.monotonic() < deadline:
-                self._check_wanted()
-                if (data := self._feed.collect(ask, config.TICK)) is not None:
-                    return data
-            patience *= 2  # the feeder may only be behind, and asking again adds to its work
-        raise self._no_feeder()
 
 
 @contextmanager
@@ -64,9 +152,8 @@ def feeding(feed: Feed, sources: Callable[[], Mapping[str, Source]]) -> Iterator
     def serve() -> None:
         while not over.is_set():
             try:
-                feed.announce()
                 if ask := feed.next_ask(config.TICK):
-                    feed.answer(ask, _read(sources().get(ask.path), ask))
+                    feed.answer(ask, [_read(sources().get(span.path), span) for span in ask.spans])
             except ServerError:  # the waiting thread meets the same error, and reports it
                 over.wait(config.TICK)
 
@@ -83,11 +170,11 @@ def feeding(feed: Feed, sources: Callable[[], Mapping[str, Source]]) -> Iterator
             feed.server.close()
 
 
-def _read(source: Source | None, ask: Ask) -> bytes | Unreadable:
+def _read(source: Source | None, span: Span) -> bytes | Unreadable:
     if source is None:
         return Unreadable("it is not one of the job's files")
     try:
         with closing(open_here(source)) as file:
-            return file.read_at(ask.offset, min(ask.length, LONGEST_ASK))
+            return file.read_at(span.offset, min(span.length, LONGEST_ASK))
     except Unreadable as error:
         return error

@@ -16,7 +16,7 @@ from rq.job import JobStatus
 
 from cluster import config, identity, master
 from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost
-from cluster.feeding import FedFile
+from cluster.feeding import FedFile, Stream
 from cluster.inputs.files import open_here
 from cluster.ledger import Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
 from cluster.model import Blob, OpenFile, Source
@@ -73,6 +73,8 @@ def _attempt(job: JobStore, attempt: str, task_id: TaskId, worker: str) -> None:
     with context.beating():
         report = context.run(assignment.function)
         context.release_disk()
+        if context.stream:
+            context.stream.drop_ahead()
         if not isinstance(report, Finished):
             context.writer.discard()
         # The heartbeat goes on until the report is in: an outage at this point must not look like a death.
@@ -90,6 +92,7 @@ class _WorkerContext(Context):
         self._disk: str | None = None
         self._disk_lock = threading.Lock()
         self.writer = BlobWriter(job)
+        self.stream: Stream | None = None
 
     @contextmanager
     def beating(self) -> Iterator[None]:
@@ -125,7 +128,11 @@ class _WorkerContext(Context):
     def _open(self, source: Source) -> OpenFile:
         if self._job.origin.view == identity.view():
             return open_here(source)
-        return FedFile(Feed(self._job), source, self.check_wanted, self._decline_unseen)
+        return FedFile(source, self._streamed)
+
+    def _streamed(self) -> Stream:
+        self.stream = self.stream or Stream(Feed(self._job), self.pieces, self.check_wanted, self._decline_unseen)
+        return self.stream
 
     def _decline_unseen(self) -> Interrupted:
         job = self._job

@@ -84,13 +84,14 @@ def test_text_in_pieces_gzip_and_parquet_are_streamed(shell, server, data, far_w
 
 
 def test_the_server_holds_little_of_a_streamed_file_at_a_time(shell, server, data, far_worker):
+    server.redis.config_set("maxmemory", "20mb")
     copies = 500
     (data / "a.txt").write_text(TEXT * copies)
     far_worker()
     counted = shell.run("submit", "data", "-m", 1, "--url", server.url)
     assert counted.stdout == ranking({word: count * copies for word, count in Counter(WORDS).items()})
     size, info = len(TEXT) * copies, server.redis.info()
-    assert info["total_net_output_bytes"] > size > 4 * info["used_memory_peak"]
+    assert info["total_net_output_bytes"] > size > 8 * info["used_memory_peak"]
 
 
 def test_a_different_file_at_the_same_path_is_not_counted(shell, server, data, far_worker):

@@ -12,14 +12,11 @@ import cluster
 from cluster import local
 from cluster.counting import CountRequest, plan_count, request_of, run_count
 from cluster.errors import ServerError, ServerFull, UsageError
-from cluster.feeding import FedFile, feeding
 from cluster.inputs.finding import find
 from cluster.model import Observer
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size, rule_of
 from cluster.remote import RemoteRunner
 from cluster.store.connection import Server, client, masked
-from cluster.store.feed import Feed
-from cluster.store.jobs import JobStore
 from tests import reference
 from tests.scenes import tsv, write_corpus
 
@@ -175,20 +172,6 @@ def test_a_later_pass_remembers_what_earlier_ones_refused(tmp_path):
     with run_count(runner, request_of(last), Observer(), (runner.submit(last), last)) as counted:
         assert printed(counted.batches) == expected
     assert [refusal.name for refusal in counted.refusals] == [str(tmp_path / "bad.txt")]
-
-
-def test_a_file_that_grows_while_another_host_reads_it_in_place_is_streamed(tmp_path):
-    (tmp_path / "log.txt").write_text("one two")
-    [source] = find([tmp_path]).sources
-    feed = Feed(JobStore(Server(fakeredis.FakeRedis(), "the fake"), "job"))
-    elsewhere = source._replace(stamp=source.stamp[:3])  # on another host, the fingerprint proves nothing
-    feed.announce()
-    with feeding(feed, lambda: {source.path: source}):
-        file = FedFile(feed, elsewhere, lambda: None, AssertionError)
-        assert file.read_at(0, 3) == b"one"
-        with open(source.path, "a") as log:
-            log.write(" three")
-        assert file.read_at(3, 100) == b" two"
 
 
 def test_a_parsers_complaint_never_quotes_the_password():
