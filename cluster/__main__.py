@@ -3,11 +3,11 @@
 import gc
 import sys
 
-from cluster import config
+from cluster.tuning import tune_process
 
 
 def main() -> None:
-    gc.set_threshold(config.GC_THRESHOLD)
+    tune_process()
     try:
         from cluster import cli
 

@@ -17,24 +17,21 @@ from contextlib import contextmanager, suppress
 from typing import IO, Any, NoReturn
 
 from cluster import config
-from cluster.errors import ClusterError
+from cluster.errors import ClusterError, UsageError
+from cluster.tuning import tune_process
 
 GRACE = 5.0  # seconds for a worker to hand its task back before it is killed
-WRONG_USAGE = 2
 
 
 def spawn(
     module: str, settings: dict[str, Any], log: IO[bytes] | None, keep: Sequence[int] = ()
 ) -> subprocess.Popen[bytes]:
     """Start `module` out of reach of the terminal's signals. Settings go by pipe, since they may hold a password."""
-    # numpy would start a thread per core for linear algebra that no task uses.
-    environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ}
     process = subprocess.Popen(
         [sys.executable, "-P", "-m", module],
         stdin=subprocess.PIPE,
         stdout=log or subprocess.DEVNULL,
         stderr=log or subprocess.DEVNULL,
-        env=environment,
         pass_fds=keep,
         start_new_session=True,
     )
@@ -71,7 +68,7 @@ class Pool:
         verbose: bool = False,
         orphaned: Callable[[], None] = lambda: os.kill(os.getpid(), signal.SIGTERM),
     ) -> None:
-        gc.set_threshold(config.GC_THRESHOLD)
+        tune_process()
         from cluster import worker
 
         worker.preload()
@@ -89,7 +86,7 @@ class Pool:
         for pid in list(self._working):
             if (status := _exit_status(pid)) is not None:
                 self._working.remove(pid)
-                if status == WRONG_USAGE or (status == 0 and self._shrinks_when_idle):
+                if status == UsageError.exit_status or (status == 0 and self._shrinks_when_idle):
                     self.size -= 1
         while len(self._working) > max(self.size, 0):
             self._leaving.append(self._working.pop())

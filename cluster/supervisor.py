@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import json
 import os
 import signal
@@ -19,6 +18,7 @@ from cluster.errors import ClusterError
 from cluster.options import Placement
 from cluster.pool import Pool
 from cluster.server import NAME, SOCKET, PrivateServer, State
+from cluster.tuning import tune_process
 
 if TYPE_CHECKING:
     from cluster.store.connection import Server
@@ -55,7 +55,7 @@ class Supervisor:
 
     def run(self) -> None:
         os.chdir(self._private.folder)
-        gc.set_threshold(config.GC_THRESHOLD)
+        tune_process()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         try:
             if state := self._private.read_state():

@@ -26,6 +26,7 @@ from cluster.errors import ServerError
 from cluster.store.connection import Server, client
 from cluster.store.queue import ENTRY, ID_PREFIX, Workers, foreign_jobs
 from cluster.tasks import attempt
+from cluster.tuning import tune_process
 
 # RQ waits this long, less 15 s, for a job before it asks again, and so finds a dead connection within seconds.
 WORKER_TTL = 20
@@ -42,6 +43,7 @@ COUNTING_MODULES = (
 @cache
 def preload() -> None:
     """Load what counting needs now, rather than in the first task, or in each of a pool's processes."""
+    tune_process()
     for module in COUNTING_MODULES:
         import_module(module)
     native.load_all()

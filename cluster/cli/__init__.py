@@ -97,8 +97,6 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    # numpy would start a thread per core for linear algebra that nothing here uses.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     signal.signal(signal.SIGTERM, _terminate)
     sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     sys.exit(run(sys.argv[1:] or ["--help"]))

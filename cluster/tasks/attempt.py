@@ -25,6 +25,7 @@ from cluster.store.connection import Server
 from cluster.store.feed import Feed
 from cluster.store.jobs import Assignment, JobGone, JobStore
 from cluster.tasks.context import Context, Interrupted, label, open_leased
+from cluster.tuning import tune_process
 
 SIT_OUT = 1.0  # seconds that a worker rests after declining a task, so that another gets it
 LEASE_RETRY = 0.01
@@ -36,6 +37,7 @@ stopping = threading.Event()
 
 
 def run(job_id: str, attempt: str, stage: int, task: int, engine: str) -> None:
+    tune_process()  # a stock worker has just forked, and the task's imports are still to come
     rq_job = rq.get_current_job()
     assert rq_job is not None
     job = JobStore(_server(rq_job.connection), job_id)
