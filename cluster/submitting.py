@@ -210,9 +210,10 @@ def _collect(
     if counted.tallies.get("unspaced") and request.rule.count == "words":
         notes.append(UNSPACED)
     if reservation and name:
+        from cluster.results.binaries import BinaryFiles
         from cluster.results.reading import result
 
-        reservation.store(counted.batches, counted.sources)
+        reservation.store(counted.batches, counted.sources, refusals, BinaryFiles(counted.tallies, request.reading))
         batches = result(name).batches(memo.shown, request.reading.by)
     elif request.rows != memo.shown:
         batches = select(counted.batches, memo.shown, rule=request.rule, grouped=grouped)
