@@ -2,29 +2,21 @@
 
 from __future__ import annotations
 
-import reprlib
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
-from itertools import chain, islice, repeat
-from operator import itemgetter
-from typing import Any, TypeAlias
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from cluster.config import MIB
-from cluster.graph.values import TEXT, Mistake, adopted, column_of, common_type, converted, values_of
-from cluster.model import Blob
+from cluster.graph import arrays
+from cluster.graph.values import Mistake, Objects, adopted, common_type, converted
 
 Batch: TypeAlias = pa.RecordBatch
-Record = dict[str, Any]
 
 BATCH_BYTES = 4 * MIB
-BATCH_RECORDS = 16_384  # as Python objects
-MANY_TEXTS = 64
 NO_COLUMNS = pa.schema([])
-PACKING = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-UNPACKING = pa.ipc.IpcReadOptions(use_threads=False)
 
 
 def build(columns: Mapping[str, pa.Array], rows: int) -> Batch:
@@ -54,31 +46,39 @@ def without(batch: Batch, names: Sequence[str]) -> Batch:
     return batch.select([name for name in batch.schema.names if name not in names])
 
 
-def integers(values: np.ndarray) -> pa.Array:
-    """As `pa.array`, which would import pandas."""
-    return pa.Array.from_buffers(pa.int64(), len(values), [None, pa.py_buffer(np.ascontiguousarray(values, np.int64))])
-
-
-def raw(column: pa.Array, dtype: type = np.int64, extra: int = 0) -> np.ndarray:
-    """A column's numbers, or with `extra=1` its offsets, not copied. What lies under a null is undefined."""
-    if len(column) == 0:
-        return np.zeros(extra, dtype)
-    return np.frombuffer(column.buffers()[1], dtype, len(column) + extra, column.offset * 8)
-
-
-def nulls_in(column: pa.Array) -> np.ndarray:
-    if column.null_count in (0, len(column)):
-        return np.full(len(column), column.null_count > 0)
-    return column.is_null().to_numpy(zero_copy_only=False)
+def beside(*parts: Batch) -> Batch:
+    return build({name: column for part in parts for name, column in columns_of(part).items()}, len(parts[0]))
 
 
 def take(batch: Batch, rows: np.ndarray) -> Batch:
-    return batch.take(integers(rows)) if batch.num_columns else build({}, len(rows))
+    return build({name: arrays.take(column, rows) for name, column in columns_of(batch).items()}, len(rows))
+
+
+def weight(batch: Batch) -> int:
+    """Its bytes, with an allowance for each row: working on rows takes memory however narrow they are."""
+    return int(batch.nbytes) + 8 * len(batch)
 
 
 def rows_per_batch(*batches: Batch) -> int:
     """How many rows, each as wide as one from each of `batches`, make a batch."""
     return max(1, int(BATCH_BYTES / (8 + sum(batch.nbytes / max(1, len(batch)) for batch in batches))))
+
+
+def spans(*picks: tuple[Batch, np.ndarray]) -> Iterator[slice]:
+    """Cuts equally long lists of rows, each for its batch, so that taking one span of each makes about a batch.
+
+    Where rows repeat, their average width is no guide: the one long text may be the one that is asked for most.
+    """
+    count, widths = len(picks[0][1]), []
+    for batch, rows in picks:
+        for column in batch.columns:
+            if column.type in arrays.TEXTS or isinstance(column.type, Objects):
+                offsets = arrays.raw(column, extra=1)
+                widths.append(offsets[1:][rows] - offsets[rows])
+    cuts = []
+    if sum(int(each.sum()) for each in widths) > 2 * BATCH_BYTES:
+        cuts = (np.flatnonzero(np.diff(np.cumsum(sum(widths)) // BATCH_BYTES)) + 1).tolist()
+    return (slice(start, stop) for start, stop in pairwise([0, *cuts, count]))
 
 
 def slices(batch: Batch, rows: int | None = None) -> Iterator[Batch]:
@@ -136,9 +136,9 @@ class Buffer:
         self.size = 0
 
     def add(self, batch: Batch) -> int:
-        """Returns the bytes held, with an allowance for each row and each batch."""
+        """Returns the weight held, with an allowance for each batch."""
         self.batches.append(batch)
-        self.size += batch.nbytes + 8 * len(batch) + 1024
+        self.size += weight(batch) + 1024
         return self.size
 
     def drain(self, schema: pa.Schema = NO_COLUMNS) -> Batch:
@@ -154,75 +154,3 @@ def adopt(data: pa.Table | Batch) -> Iterator[Batch]:
     parts = [data] if isinstance(data, pa.RecordBatch) else data.to_batches() or [Batch.from_pylist([], data.schema)]
     for part in parts:
         yield from slices(build({name: adopted(name, column) for name, column in columns_of(part).items()}, len(part)))
-
-
-def from_records(records: Sequence[Record]) -> Batch:
-    columns = _transposed(records)
-    for name in columns:
-        if not isinstance(name, str):
-            raise Mistake(f"a column's name must be a string, not {name!r}")
-    return build({name: column_of(name, values) for name, values in columns.items()}, len(records))
-
-
-def _transposed(records: Sequence[Record]) -> dict[str, list[Any]]:
-    if len(set(map(len, records))) == 1:
-        with suppress(KeyError):  # nearly always, the first record has the columns of all
-            return {name: list(map(itemgetter(name), records)) for name in records[0]}
-    return {name: [record.get(name) for record in records] for name in dict.fromkeys(chain.from_iterable(records))}
-
-
-def batched(records: Iterator[Record]) -> Iterator[Batch]:
-    """Starts small, as it can't know how large a record is."""
-    wanted = 64
-    while some := list(islice(records, wanted)):
-        batch = from_records(some)
-        yield batch
-        wanted = min(BATCH_RECORDS, 8 * wanted, rows_per_batch(batch)) if len(some) == wanted else 0
-
-
-def as_record(value: Any) -> Record:
-    """A copy, since whoever made the record may go on to change it."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    raise Mistake(f"a record must be a dict, not {type(value).__name__} {reprlib.repr(value)}")
-
-
-def to_records(batch: Batch, kind: Callable[[Any], Record] = dict) -> Iterator[Record]:
-    parts = slices(batch, BATCH_RECORDS)
-    rows = chain.from_iterable(zip(*map(values_of, part.columns), strict=True) for part in parts)
-    return map(kind, map(zip, repeat(batch.schema.names), rows if batch.num_columns else repeat((), len(batch))))
-
-
-def encode(batch: Batch) -> Blob:
-    """Two Arrow streams. Offsets are slow to compress, so the first holds the lengths of texts, and the second, in
-    one row, their bytes."""
-    columns, texts = columns_of(batch), {}
-    for name, column in columns.items():
-        if column.type == TEXT and len(column) >= MANY_TEXTS and not column.null_count:
-            offsets = raw(column, extra=1)
-            lengths = np.diff(offsets)
-            lengths = lengths.astype(np.min_scalar_type(lengths.max()))
-            kind = pa.from_numpy_dtype(lengths.dtype)
-            columns[name] = pa.Array.from_buffers(kind, len(column), [None, pa.py_buffer(lengths)])
-            texts[name] = _texts(offsets[[0, -1]], column)
-    sink = pa.BufferOutputStream()
-    for part in build(columns, len(batch)), build(texts, 1):
-        with pa.ipc.new_stream(sink, part.schema, options=PACKING) as writer:
-            writer.write_batch(part)
-    return memoryview(sink.getvalue()).cast("B")
-
-
-def decode(blob: Blob) -> Batch:
-    source = pa.BufferReader(pa.py_buffer(blob))
-    (batch,), (texts,) = (list(pa.ipc.open_stream(source, options=UNPACKING)) for _ in range(2))
-    for name, column in columns_of(texts).items():
-        lengths = np.frombuffer(batch[name].buffers()[1], f"u{batch[name].type.byte_width}", len(batch))
-        offsets = np.zeros(len(batch) + 1, np.int64)
-        offsets[1:] = lengths
-        batch = with_column(batch, name, _texts(offsets.cumsum(out=offsets), column))
-    return batch
-
-
-def _texts(offsets: np.ndarray, column: pa.Array) -> pa.Array:
-    """The bytes of `column`, cut elsewhere."""
-    return pa.Array.from_buffers(TEXT, len(offsets) - 1, [None, pa.py_buffer(offsets), column.buffers()[2]])

@@ -9,15 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster.graph import batches, keys
+from cluster.graph import arrays, batches, packing
 from cluster.graph.batches import Batch
+from cluster.graph.buckets import buckets_of, split
 from cluster.graph.census import Census, blamed, merged
-from cluster.graph.joining import Join
 from cluster.graph.sorting import PLACE, Sort
 from cluster.model import Job, TaskContext
 
 REPORTS = 0  # the partition that holds each task's Report
-BROADCAST_BUDGETS = 8
 BUCKET_BITS = 20
 ROW_BITS = 40  # of a PLACE; the rest number the task
 
@@ -38,12 +37,12 @@ class Channel:
 
     def read(self, place: TaskContext | Job, buckets: Iterable[int]) -> Iterator[Batch]:
         for bucket in buckets:
-            yield from map(batches.decode, place.read(self.stage, self.partition(bucket)))
+            yield from map(packing.decode, place.read(self.stage, self.partition(bucket)))
 
 
 class Report(NamedTuple):
     census: Census
-    sizes: dict[int, int]  # bytes of records, by slot
+    sizes: dict[int, int]  # the weight of the records, by slot
 
 
 def read_reports(place: TaskContext | Job, channels: Iterable[Channel]) -> dict[str, list[Report]]:
@@ -77,12 +76,12 @@ class Writer:
             batch = self._held.drain()
             if not len(batch):
                 return
-            self.size += batch.nbytes + len(batch)
+            self.size += batches.weight(batch)
             if channel.by is not None:
-                scatter(self._context, channel, batch, keys.buckets_of(batch, channel.by, channel.buckets))
+                scatter(self._context, channel, batch, buckets_of(batch, channel.by, channel.buckets))
                 return
         if channel.sort:
-            batch = batches.with_column(batch, PLACE, batches.integers(self._place + np.arange(len(batch))))
+            batch = batches.with_column(batch, PLACE, arrays.integers(self._place + np.arange(len(batch))))
             self._place += len(batch)
             emit(self._context, channel.partition(channel.buckets), channel.sort.sample(batch))
         emit(self._context, channel.partition(self._bucket), batch)
@@ -93,38 +92,6 @@ def scatter(context: TaskContext, channel: Channel, batch: Batch, buckets: np.nd
         emit(context, channel.partition(bucket), part)
 
 
-def split(batch: Batch, buckets: np.ndarray) -> Iterator[tuple[int, Batch]]:
-    """The buckets that get rows, with their rows in order."""
-    order, edges = keys.gather(buckets, int(buckets.max()) + 1)
-    for bucket in np.flatnonzero(np.diff(edges)).tolist():
-        yield bucket, batches.take(batch, order[edges[bucket] : edges[bucket + 1]])
-
-
 def emit(context: TaskContext, partition: int, batch: Batch) -> None:
     for part in batches.slices(batch):
-        context.emit(partition, batches.encode(part))
-
-
-class Route(NamedTuple):
-    """How the stored inputs of a sort or a join reach its tasks."""
-
-    buckets: int = 0  # if any, every record is first moved to one of this many
-    broadcast: int | None = None  # else every task reads this side of a join whole; or one task sorts everything
-
-
-def choose_route(action: Sort | Join, sizes: Sequence[int], tasks: int, budget: int) -> Route:
-    """Made when the inputs' sizes are known, by every task alike."""
-    if isinstance(action, Sort):
-        if sum(sizes) <= budget // (8 if tasks > 1 else 1):
-            return Route()
-    elif not action.keys and all(sizes):
-        return Route(broadcast=int(sizes[1] <= sizes[0]))
-    else:
-        # No one task can tell that a broadcast record matches nothing, so a side that keeps those is never broadcast.
-        # A larger one must fit in memory, and cost less to read in every task than moving the other side would.
-        most = max(budget, min(BROADCAST_BUDGETS * budget, 2 * sum(sizes) // tasks))
-        small = [side for side in (1, 0) if sizes[side] <= most and not action.keeps[side]]
-        if small:
-            return Route(broadcast=min(small, key=sizes.__getitem__))
-    rounds = max(1, -(-sum(sizes) // (budget * tasks)))
-    return Route(buckets=tasks * min(rounds, (1 << BUCKET_BITS) // tasks))
+        context.emit(partition, packing.encode(part))

@@ -11,6 +11,7 @@ from cluster.graph import batches
 from cluster.graph.batches import Batch, Buffer
 from cluster.graph.census import Census, Seen, blamed
 from cluster.graph.graph import Input, Window
+from cluster.graph.joining import Join
 from cluster.graph.operators import Gatherer, Mapper, Operator
 from cluster.graph.steps import Step
 
@@ -47,6 +48,7 @@ class Flow:
                     self.census[source].ask(step.label, step.action.needs)
                     if step.window is not None and windows.get(source) is None:
                         self._awaited[step.window].add(source)
+                        self.declare_constant(step, port)
         for source in known:
             known[source].check()
             self.declare_steady(source)
@@ -57,6 +59,12 @@ class Flow:
         for step in self._steps:
             if step.inputs and self._steady.issuperset(step.inputs) and getattr(step.action, "steady", True):
                 self._steady.add(step.id)
+
+    def declare_constant(self, step: Step, port: int) -> None:
+        """A join gets the same batch at this port every time."""
+        join = self._operators[step.id]
+        assert isinstance(join, Join)
+        join.constant = port
 
     def before_each_call(self, check: Callable[[], object]) -> None:
         """Of a user's function."""

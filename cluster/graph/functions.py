@@ -11,7 +11,8 @@ from itertools import chain, islice
 from typing import Any
 
 from cluster.errors import UsageError
-from cluster.graph.batches import Batch, Record, as_record, to_records
+from cluster.graph.batches import Batch
+from cluster.graph.records import Record, as_record, to_records
 from cluster.graph.values import Mistake
 from cluster.output import printable
 

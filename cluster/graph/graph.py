@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from cluster.errors import UsageError
-from cluster.graph.batches import Record
 from cluster.graph.joining import KEEPS, Join
 from cluster.graph.mappers import RecordMapper
 from cluster.graph.operators import Mapper, column_names, whole_number
+from cluster.graph.records import Record
 from cluster.graph.reducers import Grouping, RecordReducer, Reduce, Reducer
 from cluster.graph.sorting import Sort
 

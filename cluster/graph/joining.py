@@ -7,17 +7,21 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from cluster.graph import batches, keys
+from cluster.graph import arrays, batches
 from cluster.graph.batches import Batch
+from cluster.graph.grouping import Index, gather
 from cluster.graph.operators import OTHERS, Gatherer, Wanted
 from cluster.graph.values import Mistake
 
 # Whether the left and the right side keep their records that match nothing.
 KEEPS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
-MOST_SLOTS = 1 << 23
+INDEX_BYTES_PER_ROW = 48  # at most, in each table of an Index
 
 
 class Join(Gatherer):
+    constant: int | None = None  # the side that is the same batch in every call, and so is indexed once
+    _held: _Indexed | None = None
+
     def __init__(self, on: tuple[str, ...], how: str, suffixes: tuple[str, str]) -> None:
         self.needs = self.keys = on
         self.keeps, self.suffixes = KEEPS[how], suffixes
@@ -25,27 +29,42 @@ class Join(Gatherer):
     def reads(self, wanted: Wanted) -> Wanted:
         return super().reads(OTHERS)  # there is no telling which side has a column
 
-    def apply(self, *inputs: Batch) -> Iterator[Batch]:
-        both_keys = batches.concat([side.select(self.keys) for side in inputs])
-        groups, cut = keys.group(both_keys, self.keys), len(inputs[0])
-        ids = groups.ids[:cut], groups.ids[cut:]
-        matched = np.ones(groups.size, bool)
-        for column in both_keys.columns:
-            matched[groups.ids[batches.nulls_in(column)]] = False
-        for side_ids in ids:
-            matched &= keys.sizes(side_ids, groups.size) > 0
+    def index_size(self, rows: int) -> int:
+        return INDEX_BYTES_PER_ROW * rows * max(1, 2 * len(self.keys) - 1)
 
-        side_keys = both_keys.slice(0, cut), both_keys.slice(cut)
-        left, right = sides = self._renamed(*(batches.without(side, self.keys) for side in inputs))
-        schema = pa.schema([*both_keys.schema, *left.schema, *right.schema])
-        step = batches.rows_per_batch(*inputs)
+    def apply(self, *inputs: Batch) -> Iterator[Batch]:
+        side = 1 if self.constant is None else self.constant
+        key_types = batches.widen(*(each.select(self.keys).schema for each in inputs))
+        held = self._held
+        if held is None or held.records is not inputs[side] or not held.keys.schema.equals(key_types):
+            held = self._held = None  # its memory first
+            held = _Indexed(inputs[side], batches.conform(inputs[side].select(self.keys), key_types))
+            self._held = None if self.constant is None else held
+        keys = batches.conform(inputs[1 - side].select(self.keys), key_types)
+        left_keys, right_keys = (keys, held.keys) if side else (held.keys, keys)
+        left, right = self._renamed(*(batches.without(each, self.keys) for each in inputs))
+        sides = batches.beside(left_keys, left), right
+        schema = pa.schema([*sides[0].schema, *right.schema])
         yield batches.concat([], schema)
-        for left_rows, right_rows in _pairs(*ids, matched, step):
-            yield _beside(_rows(side_keys[0], left_rows), _rows(left, left_rows), batches.take(right, right_rows))
-        for keeps, side_ids, key, side in zip(self.keeps, ids, side_keys, sides, strict=True):
-            if keeps:
-                alone = batches.take(_beside(key, side), np.flatnonzero(~matched[side_ids]))
-                yield from batches.slices(batches.conform(alone, schema))
+
+        ids = held.index.find(keys)
+        # Where each record has one partner, as in a lookup, they pass on without a copy.
+        passing = 1 - side if held.unique and (ids >= 0).all() else None
+        alone = [np.ones(len(each), bool) if keeps else None for each, keeps in zip(inputs, self.keeps, strict=True)]
+        for pair in held.pairs(ids, batches.rows_per_batch(*sides)):
+            picks = list(zip(sides, pair if side else pair[::-1], strict=True))
+            for span in batches.spans(*(pick for port, pick in enumerate(picks) if port != passing)):
+                parts = [
+                    batch.slice(rows[span][0], len(rows[span])) if port == passing else batches.take(batch, rows[span])
+                    for port, (batch, rows) in enumerate(picks)
+                ]
+                yield batches.beside(*parts)
+            for marks, (_, rows) in zip(alone, picks, strict=True):
+                if marks is not None:
+                    marks[rows] = False
+        for marks, records in zip(alone, (sides[0], batches.beside(right_keys, right)), strict=True):
+            if marks is not None:
+                yield from batches.slices(batches.conform(batches.take(records, np.flatnonzero(marks)), schema))
 
     def _renamed(self, left: Batch, right: Batch) -> tuple[Batch, Batch]:
         shared = set(left.schema.names) & set(right.schema.names)
@@ -59,42 +78,37 @@ class Join(Gatherer):
         return left.rename_columns(names[0]), right.rename_columns(names[1])
 
 
-class Broadcast:
-    """The side of a join that every batch of the other meets. Its keys are hashed once, not for each batch."""
+class _Indexed:
+    """The side of a join in which the records of the other look up their partners."""
 
-    def __init__(self, records: Batch, on: tuple[str, ...]) -> None:
-        self._records, self._on = records, on
-        self._slots = min(16 * len(records) + 1, MOST_SLOTS)
-        self._places = keys.buckets_of(records, on, self._slots)
+    def __init__(self, records: Batch, keys: Batch) -> None:
+        self.records, self.keys = records, keys
+        present = None
+        if lacking := [arrays.nulls_in(column) for column in keys.columns if column.null_count]:
+            present = np.flatnonzero(~np.logical_or.reduce(lacking))
+            keys = batches.take(keys, present)
+        self.index = Index(keys)
+        groups = self.index.groups
+        self.unique = groups.size == len(records)
+        if not self.unique:
+            order, self._edges = gather(groups.ids, groups.size)
+            self._order = order if present is None else present[order]
 
-    def candidates(self, batch: Batch) -> Batch:
-        """The records that match one of `batch`, and a few others."""
-        met = np.zeros(self._slots, bool)
-        met[keys.buckets_of(batch, self._on, self._slots)] = True
-        return batches.take(self._records, np.flatnonzero(met[self._places]))
-
-
-def _pairs(
-    left: np.ndarray, right: np.ndarray, matched: np.ndarray, step: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """The row numbers of the pairs with the same id, `step` at a time: there can be far more than fit in memory."""
-    order, edges = keys.gather(right, len(matched))
-    partners = np.where(matched, np.diff(edges), 0)[left]
-    ends = np.cumsum(partners)
-    total = int(partners.sum())
-    for start in range(0, total, step):
-        stop = min(start + step, total)
-        rows = np.arange(np.searchsorted(ends, start, "right"), np.searchsorted(ends, stop) + 1)
-        begins = ends[rows] - partners[rows]
-        repeats = np.minimum(ends[rows], stop) - np.maximum(begins, start)
-        yield np.repeat(rows, repeats), order[np.repeat(edges[left[rows]] - begins, repeats) + np.arange(start, stop)]
-
-
-def _rows(batch: Batch, rows: np.ndarray) -> Batch:
-    """As `take`, but with no copy when each of a run of records has one partner, as in a lookup."""
-    return batch.slice(rows[0], len(rows)) if (np.diff(rows) == 1).all() else batches.take(batch, rows)
-
-
-def _beside(*parts: Batch) -> Batch:
-    columns = {name: column for part in parts for name, column in batches.columns_of(part).items()}
-    return batches.build(columns, len(parts[0]))
+    def pairs(self, ids: np.ndarray, step: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Rows of `ids`, and of their partners here, `step` at a time: there can be far more than fit in memory."""
+        found = np.flatnonzero(ids >= 0)
+        ids = ids if len(found) == len(ids) else ids[found]
+        if self.unique:
+            for start in range(0, len(ids), step):
+                yield found[start : start + step], ids[start : start + step]
+            return
+        firsts = self._edges[ids]
+        partners = self._edges[ids + 1] - firsts
+        ends, total = np.cumsum(partners), int(partners.sum())
+        for start in range(0, total, step):
+            stop = min(start + step, total)
+            some = slice(np.searchsorted(ends, start, "right"), np.searchsorted(ends, stop) + 1)
+            begins = ends[some] - partners[some]
+            repeats = np.minimum(ends[some], stop) - np.maximum(begins, start)
+            places = np.repeat(firsts[some] - begins, repeats) + np.arange(start, stop)
+            yield np.repeat(found[some], repeats), self._order[places]

@@ -11,10 +11,11 @@ import pyarrow as pa
 
 from cluster import text
 from cluster.errors import UsageError
-from cluster.graph import batches
-from cluster.graph.batches import Batch, Record
+from cluster.graph import arrays, batches
+from cluster.graph.batches import Batch
 from cluster.graph.functions import BRIEF, FAILURES, Function, failure, shown
 from cluster.graph.operators import OTHERS, Mapper, Wanted, column_name, column_names
+from cluster.graph.records import Record, batched
 from cluster.graph.values import TEXT, Mistake, Objects, column_of, converted, exported, kind_of, values_of
 from cluster.options import PRESETS
 
@@ -84,13 +85,15 @@ class Tokenizer(Mapper):
         batch = self.unsplit(batch)
         lists = text.tokenize(batch[self.into], self.tokens, keep_case=True)
         words = lists.flatten()
-        rows = np.repeat(np.arange(len(batch)), np.diff(batches.raw(lists, extra=1)))
+        rows = np.repeat(np.arange(len(batch)), np.diff(arrays.raw(lists, extra=1)))
         # Every word gets a copy of its record's other columns, so the output is made a batch at a time.
         carried = batches.with_column(batch, self.into, pa.nulls(len(batch)))
         step = batches.rows_per_batch(carried)
         for start in range(0, max(1, len(rows)), step):
-            copies = batches.take(carried, rows[start : start + step])
-            yield batches.with_column(copies, self.into, words.slice(start, step))
+            some = rows[start : start + step]
+            for span in batches.spans((carried, some)):
+                copies = batches.take(carried, some[span])
+                yield batches.with_column(copies, self.into, words.slice(start + span.start, len(copies)))
 
 
 class UsersMapper(Mapper):
@@ -147,7 +150,7 @@ class RecordMapper(UsersMapper):
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         calls = zip(self.function.records(batch))
-        return batches.batched(self.function.flatten(calls, lambda row: f"the record {shown(batch, row)}"))
+        return batched(self.function.flatten(calls, lambda row: f"the record {shown(batch, row)}"))
 
 
 class BatchMapper(UsersMapper):
@@ -171,7 +174,9 @@ class BatchMapper(UsersMapper):
             raise failure(error, f"a batch of {len(batch):,} records, from {shown(batch, 0)}") from error
         if not isinstance(result, pa.RecordBatch | pa.Table):
             raise Mistake(f"it returned {BRIEF.repr(result)}; return a pyarrow.RecordBatch or Table")
-        yield from batches.adopt(result)
+        for part in batches.adopt(result):
+            # A few rows may be a slice, which would keep all of the batch in memory while they wait.
+            yield batches.take(part, np.arange(len(part))) if 2 * len(result) < len(batch) else part
 
 
 def texts_in(batch: Batch, name: str) -> pa.Array:

@@ -9,17 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from cluster.graph import batches, keys, sums
-from cluster.graph.batches import Batch, Record
+from cluster.graph import arrays, batches, sums
+from cluster.graph.batches import Batch
 from cluster.graph.functions import Function, shown
+from cluster.graph.grouping import gather, group
 from cluster.graph.operators import OTHERS, Gatherer, Mapper, Wanted, column_name, whole_number
+from cluster.graph.records import Record, batched, to_records
+from cluster.graph.sorting import Order, sorted_rows
 
-FEW = 16  # up to this many records a group, a pass for each is quicker than sorting all
+FEW = 256  # up to this many records a group, keeping the best in a list is quicker than sorting all
 
 
 class Grouping(NamedTuple):
     by: tuple[str, ...]
-    order: keys.Order = ()  # of a sort just before, which is then done within each group
+    order: Order = ()  # of a sort just before, which is then done within each group
 
 
 class Reducer:
@@ -60,7 +63,7 @@ class Count(Combinable):
         return tuple(dict.fromkeys(grouping.by + self.needs))
 
     def partial(self, batch: Batch, grouping: Grouping) -> Batch:
-        ones = batches.integers(np.ones(len(batch), np.int64))
+        ones = arrays.integers(np.ones(len(batch), np.int64))
         return batches.with_column(batch.select(self.counted(grouping)), self.into, ones)
 
     def combine(self, batch: Batch, grouping: Grouping) -> Batch:
@@ -80,9 +83,9 @@ class WordFrequency(Count):
 
     def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
         batch = self.combine(batch, grouping)
-        groups, counts = keys.group(batch, grouping.by), batches.raw(batch[self.into])
-        shares = batches.integers((counts / sums.totals(groups, counts)[groups.ids]).view(np.int64))
-        return batches.slices(batches.with_column(batch, self.into, shares.view(pa.float64())))
+        groups, counts = group(batch, grouping.by), arrays.raw(batch[self.into])
+        shares = arrays.numbers(counts / groups.totals(counts)[groups.ids])
+        return batches.slices(batches.with_column(batch, self.into, shares))
 
 
 class Sum(Combinable):
@@ -118,29 +121,28 @@ class FirstN(Combinable):
     def __repr__(self) -> str:
         return f"FirstN({self.n})"
 
+    def partial(self, batch: Batch, grouping: Grouping) -> Batch:
+        """Without the records that `n` others of their group beat in the first sorted column. That takes no sort."""
+        if not grouping.order or not 0 < self.n <= FEW or len(batch) < arrays.MANY_ROWS:
+            return batch
+        name, descends = grouping.order[0]
+        column = batches.supplied(batch, [name])[name]
+        if column.type not in arrays.WORDS:
+            return batch
+        groups = group(batch, grouping.by)
+        if groups.size * self.n >= len(batch):
+            return batch
+        values, is_float, limits = arrays.raw(column), column.type == pa.float64(), np.iinfo(np.int64)
+        if column.null_count:  # as the last value of all, with which None then ties; a float's is NaN
+            values = np.where(arrays.nulls_in(column), limits.min if descends and not is_float else limits.max, values)
+        best, rows = np.full(groups.size * self.n, limits.min), arrays.empty(len(batch))
+        count = arrays.kernels().find_leaders(values, is_float, descends, groups.ids, len(batch), self.n, best, rows)
+        return batches.take(batch, rows[:count])
+
     def combine(self, batch: Batch, grouping: Grouping) -> Batch:
-        if grouping.order and 0 < self.n <= FEW:
-            batch = self._contenders(batch, grouping)
         batch, edges = _arranged(batch, grouping)
         places = np.arange(len(batch)) - np.repeat(edges[:-1], np.diff(edges))
         return batches.take(batch, np.flatnonzero(places < min(self.n, len(batch))))
-
-    def _contenders(self, batch: Batch, grouping: Grouping) -> Batch:
-        """The records that hold one of their group's `n` best values in the first sorted column."""
-        name, descends = grouping.order[0]
-        if (dtype := {pa.int64(): np.int64, pa.float64(): np.float64}.get(batch[name].type)) is None:
-            return batch
-        scores = batches.raw(batch[name], dtype) * (1.0 if descends else -1.0)
-        scores[np.isnan(scores) | batches.nulls_in(batch[name])] = -np.inf
-        groups = keys.group(batch, grouping.by)
-        chosen = np.zeros(len(batch), bool)
-        for _ in range(self.n):
-            best = np.full(groups.size, -np.inf)
-            np.maximum.at(best, groups.ids, scores)
-            winners = scores == best[groups.ids]
-            chosen |= winners
-            scores[winners] = -np.inf
-        return batches.take(batch, np.flatnonzero(chosen))
 
 
 class RecordReducer(Reducer):
@@ -156,12 +158,12 @@ class RecordReducer(Reducer):
         batch, edges = _arranged(batch, grouping)
         group_keys, records = batches.take(batch.select(grouping.by), edges[:-1]), self.function.records(batch)
         members = (list(islice(records, size)) for size in np.diff(edges).tolist())
-        calls = zip(batches.to_records(group_keys), members, strict=True)
+        calls = zip(to_records(group_keys), members, strict=True)
 
         def subject(group: int) -> str:
             return f"the group {shown(group_keys, group)}, whose first record is {shown(batch, edges[group])}"
 
-        return batches.batched(self.function.flatten(calls, subject))
+        return batched(self.function.flatten(calls, subject))
 
 
 class Combine(Mapper):
@@ -213,7 +215,7 @@ class Reduce(Gatherer):
 def _arranged(batch: Batch, grouping: Grouping) -> tuple[Batch, np.ndarray]:
     """The records with each group's together and in order, and the edges of the groups."""
     if grouping.order:
-        batch = batches.take(batch, keys.sorted_rows(batch, grouping.order))
-    groups = keys.group(batch, grouping.by)
-    order, edges = keys.gather(groups.ids, groups.size)
+        batch = batches.take(batch, sorted_rows(batch, grouping.order))
+    groups = group(batch, grouping.by)
+    order, edges = gather(groups.ids, groups.size)
     return batches.take(batch, order), edges

@@ -12,8 +12,9 @@ import pyarrow as pa
 from cluster import output
 from cluster.errors import InputRefused, JobFailed, UsageError
 from cluster.graph import batches
-from cluster.graph.batches import Batch, Record
+from cluster.graph.batches import Batch
 from cluster.graph.census import blamed
+from cluster.graph.records import Record, to_records
 from cluster.graph.sources import Account
 from cluster.graph.spool import Spool
 from cluster.graph.values import Objects, exported, not_for_arrow
@@ -95,7 +96,7 @@ class Result:
     def _iterate(self) -> Iterator[Record]:
         try:
             for batch in self.batches():
-                yield from batches.to_records(batch)
+                yield from to_records(batch)
         finally:
             if self._keep:
                 self._records = None  # the next loop starts again

@@ -18,7 +18,7 @@ from cluster.graph.lazy import LazyRun
 from cluster.graph.results import Result
 from cluster.graph.sources import Account, Copies, FoundFiles, TemporaryCopies
 from cluster.graph.spool import Spool
-from cluster.graph.steps import lower
+from cluster.graph.steps import lower, widest_fan
 from cluster.inputs.finding import PathLike
 from cluster.local import LocalRunner
 from cluster.model import Job, Observer, Plan, Runner
@@ -26,6 +26,8 @@ from cluster.options import Placement, Sizing, parse_size, require_range
 
 # A task gathers this share of its memory at once: sorting, hashing and Python's objects multiply it.
 BUDGET_SHARE = 32
+# It holds that much back for each reducer that it feeds, so where it feeds many, they share.
+REDUCERS_PER_BUDGET = 4
 
 
 class Memo(NamedTuple):
@@ -55,7 +57,8 @@ class Run:
         written: Sequence[PathLike] = (),
         copies: Copies | None = None,
     ) -> None:
-        self._outputs, self._sizing, self._budget = outputs, sizing, sizing.memory // BUDGET_SHARE
+        self._outputs, self._sizing = outputs, sizing
+        self._budget = sizing.memory // BUDGET_SHARE // max(1, widest_fan(outputs) // REDUCERS_PER_BUDGET)
         self._program = lower(outputs, self._budget)
         self._account, self._copies = Account(), copies or TemporaryCopies()
         steps = self._program.inputs()

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 
-from cluster.graph import batches, keys
+from cluster.graph import arrays, batches, grouping
 from cluster.graph.batches import Batch
 from cluster.graph.operators import Gatherer
+from cluster.graph.values import Mistake, values_of
+
+Order = tuple[tuple[str, bool], ...]  # columns, each with whether it descends
 
 # A record's place in the input. It breaks ties, so that even a run of equal keys can be cut.
 PLACE = "\0place"
@@ -18,13 +22,13 @@ SAMPLES_PER_BATCH = 32
 
 
 class Sort(Gatherer):
-    def __init__(self, order: keys.Order) -> None:
+    def __init__(self, order: Order) -> None:
         self.order = order
         self.needs = self.keys = tuple(name for name, _ in order)
 
     def apply(self, *inputs: Batch) -> Iterator[Batch]:
         (batch,) = inputs
-        rows, step = keys.sorted_rows(batch, self.order), batches.rows_per_batch(batch)
+        rows, step = sorted_rows(batch, self.order), batches.rows_per_batch(batch)
         for start in range(0, max(1, len(rows)), step):
             yield batches.take(batch, rows[start : start + step])
 
@@ -33,12 +37,12 @@ class Sort(Gatherer):
         size = min(len(batch), SAMPLES_PER_BATCH)
         rows = np.random.default_rng(len(batch)).choice(len(batch), size, replace=False)
         chosen = batches.take(batches.supplied(batch, self.keys).select([*self.keys, PLACE]), rows)
-        return batches.with_column(chosen, WEIGHT, batches.integers(np.full(size, batch.nbytes // size)))
+        return batches.with_column(chosen, WEIGHT, arrays.integers(np.full(size, batch.nbytes // size)))
 
     def boundaries(self, samples: Batch, ranges: int) -> Batch:
         """The last key of each range but the last."""
         samples = batches.take(samples, self._in_order(samples))
-        weights = np.cumsum(batches.raw(samples[WEIGHT]))
+        weights = np.cumsum(arrays.raw(samples[WEIGHT]))
         return batches.take(samples, np.searchsorted(weights, np.arange(1, ranges) * (weights[-1] / ranges)))
 
     def ranges_of(self, batch: Batch, boundaries: Batch) -> np.ndarray:
@@ -48,4 +52,27 @@ class Sort(Gatherer):
         return ranges[: len(batch)]
 
     def _in_order(self, batch: Batch) -> np.ndarray:
-        return keys.sorted_rows(batch, (*self.order, (PLACE, False)))
+        return sorted_rows(batch, (*self.order, (PLACE, False)))
+
+
+def sorted_rows(batch: Batch, order: Order) -> np.ndarray:
+    """Stable, with NaN and then None last in either direction."""
+    import pyarrow.compute as pc
+
+    columns = {name: _sortable(name, batch[name]) for name, _ in order}
+    sort_keys = [(pc.field(name), "descending" if descends else "ascending") for name, descends in order]
+    return arrays.raw(pc.sort_indices(batches.build(columns, len(batch)), sort_keys))
+
+
+def _sortable(name: str, column: pa.Array) -> pa.Array:
+    if not grouping.compared_in_python(column.type):
+        return column
+    groups = grouping.group_column(name, column)
+    distinct = values_of(arrays.take(column, groups.firsts))
+    try:
+        order = sorted((each for each in range(groups.size) if distinct[each] is not None), key=distinct.__getitem__)
+    except (TypeError, ArithmeticError) as error:
+        raise Mistake(f"column {name!r} has no order ({error}); sort by a column of numbers or text") from None
+    ranks = np.zeros(groups.size, np.int64)
+    ranks[order] = np.arange(len(order))
+    return pa.array(ranks[groups.ids], mask=arrays.nulls_in(column))

@@ -16,9 +16,10 @@ import pyarrow as pa
 
 from cluster import planning
 from cluster.errors import UsageError
-from cluster.graph import batches
-from cluster.graph.batches import Batch, Record
+from cluster.graph import batches, packing
+from cluster.graph.batches import Batch
 from cluster.graph.operators import OTHERS, Wanted
+from cluster.graph.records import Record, as_record, batched, from_records
 from cluster.graph.spool import Spool
 from cluster.graph.values import TEXT, Mistake
 from cluster.inputs import fields, report
@@ -108,7 +109,7 @@ class Given:
         whole = batches.concat(list(self.read(OTHERS)))
         tasks = max(1, min(len(whole), sizing.maps or max(workers, whole.nbytes // budget)))
         parts = batches.slices(whole, max(1, -(-len(whole) // tasks)))
-        encoded = [[bytes(batches.encode(batch)) for batch in batches.slices(part)] for part in parts]
+        encoded = [[bytes(packing.encode(batch)) for batch in batches.slices(part)] for part in parts]
         return Share([Task(argument=blobs) for blobs in encoded], whole.nbytes)
 
 
@@ -140,7 +141,7 @@ class _Whole(Given):
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         if isinstance(self._data, list | tuple):
-            return batches.slices(batches.from_records(list(map(batches.as_record, self._data))))
+            return batches.slices(from_records(list(map(as_record, self._data))))
         table = pa.table(self._data)
         if not isinstance(self._data, pa.Table):  # the row numbers of a filtered pandas frame are no column
             table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
@@ -165,8 +166,8 @@ class _Iterated(Given):
         self._records = records
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
-        records = map(batches.as_record, self._records)
-        return (batches.from_records([record]) for record in records) if promptly else batches.batched(records)
+        records = map(as_record, self._records)
+        return (from_records([record]) for record in records) if promptly else batched(records)
 
 
 class FoundFiles(Given):
@@ -213,7 +214,7 @@ def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[
     for piece in list(context.pieces):
         context.pieces = [piece]
         for records in read_records(context, files.reading, None if everything else named):
-            for batch in [batches.from_records(records)] if isinstance(records, list) else batches.adopt(records):
+            for batch in [from_records(records)] if isinstance(records, list) else batches.adopt(records):
                 if everything:
                     batch = _respelled(batch, named)
                 if files.name_column is not None:
@@ -261,7 +262,7 @@ def _arriving(files: Files) -> Iterator[Record]:
                     yield {"text": line.removesuffix("\n")} | name
                 elif line.strip():
                     try:
-                        yield batches.as_record(json.loads(line)) | name
+                        yield as_record(json.loads(line)) | name
                     except (ValueError, Mistake) as error:
                         if not reading.lenient:
                             raise Mistake(f"line {number:,} is no JSON record ({error}); --lenient skips it") from None

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from cluster.config import MIB
 from cluster.errors import ClusterError
-from cluster.graph import batches
+from cluster.graph import batches, packing
 from cluster.graph.batches import Batch
 
 HELD_IN_MEMORY = 128 * MIB  # the rest go to an unnamed temporary file
@@ -40,7 +40,7 @@ class Spool:
         kept = self._kept[index]
         if isinstance(kept, tuple):
             assert self._file
-            kept = batches.decode(os.pread(self._file.fileno(), *kept))
+            kept = packing.decode(os.pread(self._file.fileno(), *kept))
         return batches.conform(kept, self.schema)
 
     def __iter__(self) -> Iterator[Batch]:
@@ -53,7 +53,7 @@ class Spool:
                 self._file = tempfile.TemporaryFile()  # noqa: SIM115
                 weakref.finalize(self, self._file.close)
             offset = self._file.tell()
-            size = self._file.write(batches.encode(batch))
+            size = self._file.write(packing.encode(batch))
             self._file.flush()
         except OSError as error:
             folder = tempfile.gettempdir()

@@ -40,6 +40,7 @@ class Work:
     channels: list[Channel] = field(default_factory=list)
     files: Files | None = None
     columns: Wanted = OTHERS
+    workers: int = 1
 
     def open_channel(
         self, step: int, buckets: int, by: tuple[str, ...] | None = None, sort: Sort | None = None
@@ -79,7 +80,7 @@ def stage(program: Program, shares: Mapping[str, Share], workers: int, budget: i
         else:
             size = sum(shares[name].size for name in origins[step.id])
             tasks = reducers or min(MOST_TASKS, workers * max(1, round(size / (budget * workers))))
-            works += _gathering(step, [homes[source] for source in step.inputs], tasks, budget)
+            works += _gathering(step, [homes[source] for source in step.inputs], tasks, workers, budget)
             work = works[-1]
         work.steps.append(step)
         homes[step.id] = work
@@ -91,7 +92,7 @@ def stage(program: Program, shares: Mapping[str, Share], workers: int, budget: i
     return Staging([_stage(work, shares, keep=work.name in kept) for work in works], outputs, numbers)
 
 
-def _gathering(step: Step, sources: Sequence[Work], tasks: int, budget: int) -> list[Work]:
+def _gathering(step: Step, sources: Sequence[Work], tasks: int, workers: int, budget: int) -> list[Work]:
     action = step.action
     if isinstance(action, Reduce):
         work = Work(f"{step.number} reduce", "reduce_task", tasks if action.keys else 1, budget)
@@ -99,10 +100,10 @@ def _gathering(step: Step, sources: Sequence[Work], tasks: int, budget: int) -> 
         return [work]
     sort = action if isinstance(action, Sort) else None
     feeds = [home.open_channel(source, tasks, sort=sort) for home, source in zip(sources, step.inputs, strict=True)]
-    route = Work(f"{step.number} route", "route_task", tasks, budget, [step], feeds)
+    route = Work(f"{step.number} route", "route_task", tasks, budget, [step], feeds, workers=workers)
     route.routed = [replace(feed, stage=route.name, slot=slot) for slot, feed in enumerate(feeds, 1)]
     kind = "sort" if sort else "join"
-    return [route, Work(f"{step.number} {kind}", f"{kind}_task", tasks, budget, [], feeds, route.routed)]
+    return [route, replace(route, name=f"{step.number} {kind}", function=f"{kind}_task", steps=[], channels=[])]
 
 
 def _stage(work: Work, shares: Mapping[str, Share], *, keep: bool) -> Stage:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -61,6 +62,15 @@ def lower(outputs: Mapping[str, Graph], budget: int) -> Program:
         if step.id in used:
             used.update(step.inputs)
     return Program({step.id: step for step in lowering.steps if step.id in used}, ends)
+
+
+def widest_fan(outputs: Mapping[str, Graph]) -> int:
+    """The most reducers that read one step, directly or through mappers and sorts."""
+    heads: dict[Graph, Graph] = {}
+    for graph in numbered(outputs):
+        heads[graph] = heads[graph.parents[0]] if isinstance(graph.action, Mapper | Sort) else graph
+    fans = Counter(heads[graph.parents[0]] for graph in heads if isinstance(graph.action, Reduce))
+    return max(fans.values(), default=0)
 
 
 class _Require(Identity):

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cluster.graph import batches, keys
+from cluster.graph import arrays, batches
 from cluster.graph.batches import Batch
+from cluster.graph.grouping import Groups, gather, group
 from cluster.graph.values import Mistake, column_of, kind_of, values_of
 
 ADDABLE = ("int", "float", "bool", "None", "Decimal", "Fraction", "timedelta")
@@ -29,11 +30,11 @@ def add_up(batch: Batch, by: Sequence[str], name: str, *, final: bool) -> Batch:
 
     Unless `final`, a sum of floats takes as many rows as it needs to be exact.
     """
-    groups, column = keys.group(batch, by), batch[name]
-    if column.type == pa.int64() and not column.null_count and _fits(batches.raw(column)):
+    groups, column = group(batch, by), batch[name]
+    if column.type == pa.int64() and not column.null_count and _fits(arrays.raw(column)):
         if groups.size == len(batch):
             return batch.select([*by, name])
-        rows, sums = groups.firsts, batches.integers(totals(groups, batches.raw(column)))
+        rows, sums = groups.firsts, arrays.integers(groups.totals(arrays.raw(column)))
     else:
         terms = [list(_terms(values, final)) for values in _values_by_group(groups, column)]
         rows = np.repeat(groups.firsts, [len(each) for each in terms])
@@ -41,20 +42,14 @@ def add_up(batch: Batch, by: Sequence[str], name: str, *, final: bool) -> Batch:
     return batches.with_column(batches.take(batch.select(by), rows), name, sums)
 
 
-def totals(groups: keys.Groups, numbers: np.ndarray) -> np.ndarray:
-    sums = np.zeros(groups.size, np.int64)
-    np.add.at(sums, groups.ids, numbers)
-    return sums
-
-
 def _fits(numbers: np.ndarray) -> bool:
     return max(int(numbers.max(initial=0)), -int(numbers.min(initial=0))) * len(numbers) < 2**63
 
 
-def _values_by_group(groups: keys.Groups, column: pa.Array) -> Iterator[list[Any]]:
-    present = np.flatnonzero(~batches.nulls_in(column))
-    order, edges = keys.gather(groups.ids[present], groups.size)
-    values = values_of(column.take(batches.integers(present[order])))
+def _values_by_group(groups: Groups, column: pa.Array) -> Iterator[list[Any]]:
+    present = np.flatnonzero(~arrays.nulls_in(column))
+    order, edges = gather(groups.ids[present], groups.size)
+    values = values_of(arrays.take(column, present[order]))
     return (values[start:stop] for start, stop in pairwise(edges.tolist()))
 
 

@@ -7,13 +7,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
-from cluster.graph import batches, exchange, keys, shipping
+from cluster.graph import batches, exchange, packing, shipping
 from cluster.graph.batches import Batch
+from cluster.graph.buckets import buckets_of, split
 from cluster.graph.census import blamed
-from cluster.graph.exchange import Channel, Report, Route, Writer
+from cluster.graph.exchange import Channel, Report, Writer
 from cluster.graph.flow import Flow, Tapped
-from cluster.graph.joining import Broadcast, Join
-from cluster.graph.reducers import Reduce
+from cluster.graph.joining import Join
+from cluster.graph.reducers import Combinable, Reduce
+from cluster.graph.routing import Route, Size, choose_route
 from cluster.graph.sorting import PLACE, Sort
 from cluster.graph.sources import read_pieces
 from cluster.graph.spool import Spool
@@ -21,13 +23,14 @@ from cluster.graph.staging import Work
 from cluster.model import TaskContext
 
 SPOOLED_BUDGETS = 12  # what a reduce task holds in memory of the parts that wait their turn
+PILED_BUDGETS = 3
 
 
 def input_task(context: TaskContext) -> None:
     task = _Task(context)
     if task.work.files is None:
         task.flow.declare_steady(task.head.id)
-        records: Iterable[Batch] = map(batches.decode, context.argument)
+        records: Iterable[Batch] = map(packing.decode, context.argument)
     else:
         records = read_pieces(context, task.work.files, task.work.columns)
     with blamed(task.head.label):
@@ -57,7 +60,7 @@ def route_task(context: TaskContext) -> None:
                 if isinstance(action, Sort):
                     places = action.ranges_of(batch, boundaries)
                 else:
-                    places = keys.buckets_of(batch, action.keys, buckets)
+                    places = buckets_of(batch, action.keys, buckets)
                 exchange.scatter(context, routed, batches.without(batch, [PLACE]), places)
 
 
@@ -65,24 +68,22 @@ def sort_task(context: TaskContext) -> None:
     task = _Task(context)
     if task.route().buckets:
         task.gather_routed()
-    elif context.index == 0:
-        task.gather(batches.without(task.load(task.work.feeds[0], range(task.work.tasks)), [PLACE]))
+    elif task.share():
+        task.gather(batches.without(task.load(task.work.feeds[0], task.share()), [PLACE]))
     task.finish(task.head.id)
 
 
 def join_task(context: TaskContext) -> None:
     task = _Task(context)
-    side, feeds, action = task.route().broadcast, task.work.feeds, task.head.action
-    assert isinstance(action, Join)
+    side, feeds = task.route().broadcast, task.work.feeds
     if side is None:
         task.gather_routed()
-    else:
+    elif task.share():
         task.gather(*(task.load(feed, []) for feed in feeds))  # makes the columns known, even if no record comes
-        with blamed(task.head.label):
-            broadcast = Broadcast(task.load(feeds[side], range(task.work.tasks)), action.keys)
-            for batch in task.chunks(feeds[1 - side]):
-                small = broadcast.candidates(batch)
-                task.gather(*((batch, small) if side else (small, batch)))
+        task.flow.declare_constant(task.head, side)
+        small = task.load(feeds[side], range(task.work.tasks))
+        for batch in task.chunks(feeds[1 - side], task.share(), min(task.work.budget, batches.BATCH_BYTES // 2)):
+            task.gather(*((batch, small) if side else (small, batch)))
     task.finish(task.head.id)
 
 
@@ -114,7 +115,12 @@ class _Task:
 
     def route(self) -> Route:
         assert isinstance(self.head.action, Sort | Join)
-        return exchange.choose_route(self.head.action, self._sizes, self.work.tasks, self.work.budget)
+        work = self.work
+        sizes = [Size(size, self.known[feed.step].rows) for size, feed in zip(self._sizes, work.feeds, strict=True)]
+        return choose_route(self.head.action, sizes, work.tasks, work.workers, work.budget)
+
+    def share(self) -> range:
+        return self.route().share(self.context.index, self.work.tasks)
 
     def load(self, channel: Channel, buckets: Iterable[int]) -> Batch:
         """With the columns and types of the whole stream, not just of these buckets."""
@@ -122,11 +128,11 @@ class _Task:
         with blamed(seen.label):
             return batches.concat(list(channel.read(self.context, buckets)), seen.schema)
 
-    def chunks(self, channel: Channel) -> Iterator[Batch]:
-        """This task's bucket, a part at a time."""
-        seen = self.known[channel.step]
+    def chunks(self, channel: Channel, buckets: Iterable[int] = (), size: int = 0) -> Iterator[Batch]:
+        """As `load`, a part at a time. Unless told, it reads this task's own bucket, in parts of its budget."""
+        seen, records = self.known[channel.step], channel.read(self.context, buckets or [self.context.index])
         with blamed(seen.label):
-            yield from batches.chunks(channel.read(self.context, [self.context.index]), self.work.budget, seen.schema)
+            yield from batches.chunks(records, size or self.work.budget, seen.schema)
 
     def whole_groups(self) -> Iterator[Batch]:
         """This task's bucket, in parts that fit its budget if the groups do. There is at least one."""
@@ -134,26 +140,36 @@ class _Task:
         assert isinstance(action, Reduce)
         parts = self._sizes[0] // (work.tasks * work.budget)
         if parts < 2 or not action.keys:
-            yield self.load(feed, [self.context.index])
+            yield self._together(feed.read(self.context, [self.context.index]), action)
             return
         yield self.load(feed, [])
         spool, members = Spool(memory=SPOOLED_BUDGETS * work.budget), defaultdict(list)
         with blamed(self.head.label):
             for batch in self.chunks(feed):
-                finer = keys.buckets_of(batch, action.keys, work.tasks * parts)
-                for part, rows in exchange.split(batch, finer % parts):
+                finer = buckets_of(batch, action.keys, work.tasks * parts)
+                for part, rows in split(batch, finer % parts):
                     members[part].append(len(spool))
                     spool.add(rows)
                 self.context.progress(0)
         for indexes in members.values():
-            yield batches.concat([spool[index] for index in indexes])
+            yield self._together(map(spool.__getitem__, indexes), action)
+
+    def _together(self, parts: Iterable[Batch], action: Reduce) -> Batch:
+        """Partial results are combined as they pile up, since every task before may have sent one for each key."""
+        seen, held, limit = self.known[self.head.inputs[0]], batches.Buffer(), PILED_BUDGETS * self.work.budget
+        for batch in parts:
+            if held.add(batch) >= limit and isinstance(action.reducer, Combinable):
+                with blamed(self.head.label):
+                    limit = max(limit, 2 * held.add(action.reducer.combine(held.drain(seen.schema), action.grouping)))
+                self.context.progress(0)
+        with blamed(seen.label):
+            return held.drain(seen.schema)
 
     def gather(self, *inputs: Batch) -> None:
         self.write(self.flow.gather(self.head, *inputs))
 
     def gather_routed(self) -> None:
-        each = self.route().buckets // self.work.tasks
-        for bucket in range(self.context.index * each, (self.context.index + 1) * each):
+        for bucket in self.share():
             self.gather(*(self.load(channel, [bucket]) for channel in self.work.routed))
 
     def write(self, tapped: Tapped) -> None:

@@ -8,8 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import text
-from cluster.graph import batches, keys
+from cluster.graph import arrays, batches
 from cluster.graph.batches import Batch
+from cluster.graph.grouping import group
 from cluster.graph.mappers import Tokenizer
 from cluster.graph.operators import Mapper, Wanted
 from cluster.graph.reducers import Combine, Count, Grouping
@@ -47,7 +48,7 @@ class _CountAll(Combine):
 
     def partial(self, batch: Batch) -> Batch:
         counts = text.token_counts(batch[self._tokenizer.into], self._tokenizer.tokens)
-        counted = batches.with_column(super().partial(batch), self._into, batches.integers(counts))
+        counted = batches.with_column(super().partial(batch), self._into, arrays.integers(counts))
         return batches.take(counted, np.flatnonzero(counts))
 
 
@@ -79,17 +80,30 @@ class _CountEach(Mapper):
             batch = batch.filter(batch[self._word].is_valid())
         if not len(batch):
             return
-        texts, groups = batch[self._word], keys.group(batch, self._others)
+        texts, groups = batch[self._word], group(batch, self._others)
         others, grouped = batches.take(batch.select(self._others), groups.firsts), groups.size > 1
         counted: list[Batch] = []
-        tally = Tally(self._rule, grouped=grouped, memory=TABLES_PER_BUDGET * self._budget, emit=counted.append)
-        names = batches.integers(groups.ids).cast(TEXT) if grouped else None
-        tally.add_texts(memoryview(texts.buffers()[2] or b""), batches.raw(texts, extra=1).data, names)
+
+        def keep(counts: Batch) -> None:
+            rows = arrays.raw(counts["group"].cast(pa.int64())) if grouped else np.zeros(len(counts), np.int64)
+            # Copies, since the kernel's batches lie in buffers that may be ten times their size.
+            words, numbers = (pa.concat_arrays([counts[name]]) for name in ("key", "count"))
+            counted.append(self._named(batches.take(others, rows), words, numbers))
+
+        tally = Tally(self._rule, grouped=grouped, memory=TABLES_PER_BUDGET * self._budget, emit=keep)
+        names = arrays.integers(groups.ids).cast(TEXT)
+        for part in batches.slices(batches.build({"text": texts, "name": names}, len(texts))):
+            offsets, data = arrays.offsets_and_bytes(part["text"])
+            tally.add_texts(memoryview(data), offsets.data, part["name"] if grouped else None)
+            yield from _emptied(counted)
         tally.finish()
-        for counts in counted:
-            rows = batches.raw(counts["group"].cast(pa.int64())) if grouped else np.zeros(len(counts), np.int64)
-            yield self._named(batches.take(others, rows), counts["key"], counts["count"])
+        yield from _emptied(counted)
 
     def _named(self, others: Batch, words: pa.Array, counts: pa.Array) -> Batch:
         columns = {name: words if name == self._word else others[name] for name in self.needs}
         return batches.build(columns | {self._into: counts}, len(words))
+
+
+def _emptied(waiting: list[Batch]) -> Iterator[Batch]:
+    while waiting:
+        yield waiting.pop(0)

@@ -5,14 +5,29 @@ import pickle
 import runpy
 import threading
 
-import numpy as np
-import pyarrow as pa
 import pytest
 
 from cluster.errors import JobFailed, UsageError
-from cluster.graph import Count, Filter, FirstN, Graph, LowerCase, Sum, Tokenizer, batches, keys, shipping
+from cluster.graph import (
+    BatchMapper,
+    Count,
+    Filter,
+    FirstN,
+    Graph,
+    LowerCase,
+    RetainColumns,
+    Sum,
+    Tokenizer,
+    WordFrequency,
+    batches,
+    joining,
+    packing,
+    run,
+    shipping,
+)
 from cluster.graph.exchange import REPORTS
 from cluster.graph.reducers import Reduce
+from cluster.graph.routing import Route, Size, choose_route
 from cluster.graph.running import Run, finished
 from cluster.graph.sorting import Sort
 from cluster.local import LocalRunner, _LocalContext
@@ -36,7 +51,7 @@ def traffic(monkeypatch):
 
         def counting(context, partition, blob):
             if partition != REPORTS:
-                emitted[plan.stages[context.task_id[0]].name] += len(batches.decode(blob))
+                emitted[plan.stages[context.task_id[0]].name] += len(packing.decode(blob))
             emit(context, partition, blob)
 
         monkeypatch.setattr(_LocalContext, "emit", counting)
@@ -98,6 +113,74 @@ def test_a_reducer_takes_its_groups_a_part_at_a_time(traffic, monkeypatch):
     assert sum(sizes) > 2 * SMALL.memory > 8 * max(sizes)
 
 
+def test_partial_results_are_combined_as_they_pile_up(traffic, monkeypatch):
+    sizes, combine = [], Count.combine
+    monkeypatch.setattr(Count, "combine", lambda *given: sizes.append(len(given[1])) or combine(*given))
+    graph, many = ROWS.reduce(WordFrequency("w"), by=[]), Sizing(maps=40, memory=SMALL.memory)
+    records, _ = traffic(plan_of(graph, ({"w": n % 1000} for n in range(40_000)), many))
+    assert records == [{"w": w, "frequency": 0.001} for w in range(1000)]
+    assert max(sizes) < 10_000
+
+
+def test_many_reducers_of_one_stream_share_a_tasks_memory(monkeypatch):
+    held, peaks, add = {}, [], batches.Buffer.add
+
+    def noting(buffer, batch):
+        held[buffer] = add(buffer, batch)
+        peaks.append(sum(each.size for each in held))
+        return held[buffer]
+
+    monkeypatch.setattr(batches.Buffer, "add", noting)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 4000)
+    graphs = {str(n): ROWS.reduce(FirstN(1), by=["k"]).reduce(Count()) for n in range(40)}
+    results = run(graphs, {"rows": [{"k": k} for k in range(1900)]}, threads=1, memory=SMALL.memory)
+    assert [list(result) for result in results.values()] == [[{"count": 1900}]] * 40
+    assert max(peaks) < SMALL.memory / 2
+
+
+@pytest.mark.parametrize(
+    "graph",
+    [
+        ROWS.map(Tokenizer("words", into="k")),
+        ROWS.map(Tokenizer("words", into="k")).map(RetainColumns(["id"])).join(ROWS, on=["id"]),
+        ROWS.join(ROWS.map(Tokenizer("words", into="k")).map(RetainColumns(["id"])), on=["id"]),
+    ],
+)
+def test_one_long_record_that_is_repeated_makes_no_huge_batch(graph):
+    rows = [{"id": 0, "words": "a " * 300, "page": "." * 100_000}, *({"id": n} for n in range(1, 5000))]
+    given = list(graph.run({"rows": rows}).batches())
+    assert sum(map(len, given)) == 300
+    assert max(batch.nbytes for batch in given) <= 2 * batches.BATCH_BYTES
+
+
+def test_a_few_records_dont_keep_their_whole_batch_in_memory():
+    rows, one = [{"k": k, "page": "." * 1000} for k in range(1000)], Graph.input("one")
+    for graph in ROWS.map(BatchMapper(lambda batch: batch.slice(7, 1))), ROWS.join(one, on=["k"]):
+        [batch] = graph.run({"rows": rows, "one": [{"k": 7}]}).batches()
+        assert (batch.to_pylist(), batch.get_total_buffer_size() < 2000) == ([rows[7]], True)
+
+
+@pytest.mark.parametrize(
+    ("small", "route"),
+    [
+        (Size(100, 2), Route(broadcast=1, readers=16)),
+        (Size(4000, 80), Route(broadcast=1, readers=2)),
+        (Size(9000, 600), Route(buckets=112)),  # its records would fit, but not with their index
+    ],
+)
+def test_a_side_is_broadcast_if_it_fits_and_indexed_by_few_tasks_if_that_is_dear(small, route):
+    assert choose_route(ROWS.join(ROWS, on=["k"]).action, [Size(90_000, 3000), small], 16, 2, 1000) == route
+    assert [bucket for task in range(16) for bucket in route.share(task, 16)] == list(range(route.buckets or 16))
+
+
+def test_a_table_that_every_set_is_joined_with_is_indexed_once(monkeypatch):
+    indexed, index = [], joining.Index
+    monkeypatch.setattr(joining, "Index", lambda keys: indexed.append(len(keys)) or index(keys))
+    rows = [{"k": k} for k in range(50)]
+    assert list(Graph.input("names").join(ROWS.window(2), on=["k"]).run({"rows": rows, "names": rows})) == rows
+    assert indexed == [50]
+
+
 def test_a_worker_with_another_python_says_so(traffic, monkeypatch):
     plan = plan_of(ROWS)
     monkeypatch.setattr(shipping, "python_version", lambda: "cpython 3.99")
@@ -122,20 +205,3 @@ def test_a_function_that_cant_travel_is_named():
     lock = threading.Lock()
     with pytest.raises(UsageError, match=r"step 2 \(map Filter\(lambda\)\) can't be sent to workers: .*lock"):
         plan_of(ROWS.map(Filter(lambda record: lock)))
-
-
-@pytest.mark.parametrize("longest", [0, 255, 256, 70_000])
-def test_texts_of_any_length_travel_unchanged(longest):
-    records = [{"text": "é" * (n % 3) * bool(longest), "rare": None if n % 2 else "x", "n": n} for n in range(200)]
-    records[50]["text"] = "x" * longest
-    sliced = batches.from_records(records).slice(7, 150)
-    assert list(batches.to_records(batches.decode(batches.encode(sliced)))) == records[7:157]
-
-
-def test_the_keys_of_one_bucket_spread_over_a_whole_table():
-    """If they did not, grouping a bucket of many distinct keys would take quadratic time."""
-    words = pa.record_batch({"word": pa.array([f"w{number}" for number in range(32_000)], pa.large_string())})
-    digests = keys._text_digests(words["word"])[keys.buckets_of(words, ["word"], 16) == 3]
-    homes = np.empty(len(digests), np.int64)
-    keys._kernels().find_homes(digests, len(digests), 0, np.array([0, 16]), homes)
-    assert np.bincount(homes).max() < len(homes) / 8

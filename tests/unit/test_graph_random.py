@@ -2,7 +2,7 @@
 
 import pytest
 
-from cluster.graph import batches, run, running
+from cluster.graph import arrays, batches, packing, run, running
 from tests.random_graphs import check_case
 
 
@@ -11,6 +11,8 @@ def tiny_budget(monkeypatch):
     """A few dozen records then take every path that gigabytes do."""
     monkeypatch.setattr(running, "BUDGET_SHARE", 1 << 22)
     monkeypatch.setattr(batches, "BATCH_BYTES", 600)
+    monkeypatch.setattr(arrays, "MANY_ROWS", 1)
+    monkeypatch.setattr(packing, "WORTH_NARROWING", 1)
 
 
 def as_iterators(inputs):

@@ -1,58 +1,127 @@
-"""Numbers distinct values in order of first appearance, with an open-addressing table that holds row numbers."""
+"""Numbers distinct keys in order of first appearance, in an open-addressing table.
 
-from cluster.native.language import I64, U8, U32, address_of, inline, kernel, load_word, mix, prefetch, shift_right
+A key is two words: an integer from `values` with one from `highs`, if given; or, with `data`, a text whose offsets are
+`values`. A text of under 16 bytes is its own key. A longer one has a hash above its length, and the complement of its
+offset. A slot holds a key's number plus one, and in the bits to spare, a tag from its hash. `known` holds the keys.
+"""
+
+from cluster.graph.kernels import BLOCK, CAPACITY, ENTRIES, ENTRY_SIZE, HIGH, LOW, NUMBER_MASK, SLOT, TAG
+from cluster.native.language import (
+    I64,
+    U8,
+    U32,
+    address_of,
+    constant,
+    inline,
+    kernel,
+    load_word,
+    mix,
+    prefetch,
+    routine,
+    select,
+    shift_right,
+)
 
 MULTIPLIER = 0x2545F4914F6CDD1D
-SEED = 0x1E3779B97F4A7C15
-# The keys of one bucket agree in the top bits of their unsalted hash, and would all crowd into one part of a table.
-HOME_SALT = 0x5851F42D4C957F2D
-AHEAD = 8  # rows between asking for memory and using it
+# The keys of one bucket agree in the top bits of their hash, and would crowd one part of a table that used the same.
+BUCKET_SEED, TABLE_SEED = 0x1E3779B97F4A7C15, 0x5851F42D4C957F2D
+FIRST_SLOTS = 16 * BLOCK
+CACHED_SLOTS = 1 << 16
+GROWTH = 4
+LOW_HALF = (1 << 32) - 1
+
+_masks = constant(U8, [0xFF * (place < length) for length in range(16) for place in range(16)])
 
 
 @inline
-def scramble(value: int) -> int:
-    return mix(mix(value ^ SEED, MULTIPLIER), MULTIPLIER)
+def hashed(low: int, high: int, seed: int) -> int:
+    return mix(mix(low ^ seed, MULTIPLIER) ^ high, MULTIPLIER)
+
+
+@routine
+def awkward_key(data: U8, start: int, length: int) -> tuple[int, int]:
+    """For a long text, and for one so near the end of its buffer that whole words can't be read."""
+    text, low, high = data + start, 0, 0
+    if length < 16:
+        for place in range(min(length, 8)):
+            low |= text[place] << 8 * place
+        for place in range(8, length):
+            high |= text[place] << 8 * (place - 8)
+        return low, high | length << 56
+    for place in range(0, length - 16, 16):
+        low = hashed(low ^ load_word(text + place), load_word(text + (place + 8)), TABLE_SEED)
+    low = hashed(low ^ load_word(text + (length - 16)), load_word(text + (length - 8)), TABLE_SEED)
+    return low << 32 | length, ~start
 
 
 @inline
-def tail(data: U8, start: int, stop: int, size: int) -> int:
-    """Up to seven bytes as one integer. `size` is that of the whole buffer, which must not be overrun."""
-    if start + 8 <= size:
-        return load_word(data + start) & ((1 << 8 * (stop - start)) - 1)
-    word = 0
-    for place in range(start, stop):
-        word |= data[place] << 8 * (place - start)
-    return word
+def text_key(data: U8, start: int, stop: int, size: int) -> tuple[int, int]:
+    text, length = data + start, stop - start
+    if length >= 16 or start + 16 > size:
+        return awkward_key(data, start, length)
+    mask = _masks() + 16 * length
+    return load_word(text) & load_word(mask), load_word(text + 8) & load_word(mask + 8) | length << 56
 
 
 @kernel
-def digest_texts(data: U8, offsets: I64, rows: int, digests: I64) -> None:
-    """A text of under eight bytes is its own digest, which is not negative. A longer one gets a negative hash."""
+def digest_texts(offsets: I64, data: U8, rows: int, digests: I64) -> None:
     size = offsets[rows]
     for row in range(rows):
-        start, stop = offsets[row], offsets[row + 1]
-        length = stop - start
-        if length < 8:
-            digests[row] = tail(data, start, stop, size) | length << 56
-        else:
-            digest = length
-            for place in range(start, stop - 8, 8):
-                digest = scramble(digest ^ load_word(data + place))
-            digests[row] = scramble(scramble(digest) ^ load_word(data + (stop - 8))) | -1 << 63
+        low, high = text_key(data, offsets[row], offsets[row + 1], size)
+        digests[row] = hashed(low, max(high, 0), BUCKET_SEED)
 
 
 @kernel
-def fold_digests(digests: I64, rows: int, hashes: I64) -> None:
+def fold_digests(digests: I64, rows: int, hashes: I64, buckets: int) -> None:
+    """With `buckets`, these are the last digests, and each hash becomes a number below that."""
     for row in range(rows):
-        hashes[row] = scramble(hashes[row] ^ digests[row])
+        folded = hashed(digests[row], hashes[row], BUCKET_SEED)
+        hashes[row] = shift_right(folded, 33) * buckets >> 31 if buckets else folded
 
 
 @inline
-def same_text(data: U8, offsets: I64, left: int, right: int) -> bool:
-    """For texts of eight bytes or more."""
-    one, other, length = data + offsets[left], data + offsets[right], offsets[left + 1] - offsets[left]
-    if length != offsets[right + 1] - offsets[right]:
-        return False
+def home_and_tag(low: int, high: int, texts: bool, capacity: int, mask: int) -> tuple[int, int]:
+    digest = hashed(low, max(high, 0) if texts else high, TABLE_SEED)
+    return shift_right(shift_right(digest, 32) * capacity, 32), digest & LOW_HALF & ~mask
+
+
+@routine
+def load_block(values: I64, data: U8, highs: I64, rows: int, start: int, slots: U32, state: I64) -> int:
+    """Makes the entries for the rows from `start` on, and asks for their slots. Returns how many there are."""
+    count, capacity, mask, texts = min(BLOCK, rows - start), state[CAPACITY], state[NUMBER_MASK], address_of(data) != 0
+    size = values[rows] if texts else 0
+    for each in range(count):
+        row, entry = start + each, state + (ENTRIES + ENTRY_SIZE * each)
+        if texts:
+            low, high = text_key(data, values[row], values[row + 1], size)
+        else:
+            low, high = values[row], highs[row] if address_of(highs) else 0
+        home, tag = home_and_tag(low, high, texts, capacity, mask)
+        entry[LOW], entry[HIGH], entry[SLOT], entry[TAG] = low, high, home, tag
+        prefetch(address_of(slots + home))
+    return count
+
+
+@routine
+def look_ahead(count: int, slots: U32, known: I64, known_data: U8, state: I64) -> None:
+    """Moves each entry past the slots with other tags, and asks for the key and the text that it will then meet."""
+    capacity, mask = state[CAPACITY], state[NUMBER_MASK]
+    if capacity <= CACHED_SLOTS:
+        return
+    for each in range(count):
+        entry = state + (ENTRIES + ENTRY_SIZE * each)
+        slot = entry[SLOT]
+        while min(slots[slot], slots[slot] & ~mask ^ entry[TAG]):
+            slot = slot + 1 if slot + 1 < capacity else 0
+        entry[SLOT] = slot
+        prefetch(address_of(known + 2 * max(0, (slots[slot] & mask) - 1)))
+    for each in range(count if address_of(known_data) else 0):
+        high = known[2 * max(0, (slots[state[ENTRIES + ENTRY_SIZE * each + SLOT]] & mask) - 1) + 1]
+        prefetch(address_of(known_data + select(high < 0, ~high, 0)))
+
+
+@inline
+def same_text(one: U8, other: U8, length: int) -> bool:
     difference = load_word(one + (length - 8)) ^ load_word(other + (length - 8))
     for place in range(0, length - 8, 8):
         difference |= load_word(one + place) ^ load_word(other + place)
@@ -60,65 +129,85 @@ def same_text(data: U8, offsets: I64, left: int, right: int) -> bool:
 
 
 @inline
-def region_of(outer: I64, row: int) -> int:
-    return outer[row] if address_of(outer) else 0
+def search(entry: I64, data: U8, slots: U32, known: I64, known_data: U8, state: I64, floor: int) -> tuple[int, int]:
+    """The key's slot and number; or a free slot, which is one with a number below `floor`."""
+    low, high, slot, mask = entry[LOW], entry[HIGH], entry[SLOT], state[NUMBER_MASK]
+    while True:
+        number = (slots[slot] & mask) - 1
+        if number < floor:
+            return slot, number
+        if slots[slot] & ~mask == entry[TAG] and known[2 * number] == low:
+            other = known[2 * number + 1]
+            if address_of(data) and high & other < 0:
+                if same_text(data + ~high, known_data + ~other, low & LOW_HALF):
+                    return slot, number
+            elif other == high:
+                return slot, number
+        slot = slot + 1 if slot + 1 < state[CAPACITY] else 0
 
 
-@kernel
-def find_homes(digests: I64, rows: int, outer: I64, edges: I64, homes: I64) -> None:
-    """The slot where the search for each row begins."""
-    for row in range(rows):
-        region = region_of(outer, row)
-        size = edges[region + 1] - edges[region]
-        homes[row] = edges[region] + (shift_right(scramble(digests[row] ^ HOME_SALT), 33) * size >> 31)
+@routine
+def refill(slots: U32, known: I64, texts: bool, state: I64, floor: int, distinct: int) -> None:
+    capacity, mask = state[CAPACITY], state[NUMBER_MASK]
+    for slot in range(capacity):
+        slots[slot] = 0
+    for number in range(floor, distinct):
+        later = known + 2 * min(number + 16, distinct - 1)
+        prefetch(address_of(slots + home_and_tag(later[0], later[1], texts, capacity, mask)[0]))
+        slot, tag = home_and_tag(known[2 * number], known[2 * number + 1], texts, capacity, mask)
+        while slots[slot]:
+            slot = slot + 1 if slot + 1 < capacity else 0
+        slots[slot] = tag | number + 1
 
 
 @kernel
 def number_rows(
-    digests: I64, rows: int, data: U8, offsets: I64, outer: I64, edges: I64, slots: U32, ids: I64, firsts: I64
+    values: I64,
+    data: U8,
+    highs: I64,
+    rows: int,
+    runs: I64,
+    slots: U32,
+    most_slots: int,
+    known: I64,
+    state: I64,
+    firsts: I64,
+    ids: I64,
 ) -> int:
-    """Returns how many values are distinct. With `offsets`, rows whose negative digests agree are compared as texts.
+    """Returns how many keys are distinct. The table starts small, so as to stay in the cache, and grows as it fills.
 
-    `ids` comes holding the homes. Rows that differ in `outer`, if given, are distinct: each of its ids has its own
-    region of slots between two `edges`, which stays in the cache while a run of its rows lasts.
+    Where `runs`, if given, changes from one row to the next, the keys so far are forgotten.
     """
-    distinct, texts = 0, address_of(offsets) != 0
-    for row in range(rows):
-        if row + 3 * AHEAD < rows:
-            prefetch(address_of(slots + ids[row + 3 * AHEAD]))
-            likely = slots[ids[row + 2 * AHEAD]] - 1
-            prefetch(address_of(digests + likely))
-            prefetch(address_of(ids + likely))
-            if texts:
-                prefetch(address_of(offsets + likely))
-                prefetch(address_of(data + offsets[max(0, slots[ids[row + AHEAD]] - 1)]))
-        digest, slot, region = digests[row], ids[row], region_of(outer, row)
-        exact = digest >= 0 or not texts
-        while True:
-            first = slots[slot] - 1
-            if first < 0:
-                slots[slot] = row + 1
-                ids[row] = distinct
-                firsts[distinct] = row
+    distinct = floor = run = state[CAPACITY] = 0
+    for start in range(0, rows, BLOCK):
+        if state[CAPACITY] < min(most_slots, 3 * (distinct - floor + BLOCK)):
+            state[CAPACITY] = min(most_slots, max(FIRST_SLOTS, GROWTH * state[CAPACITY]))
+            refill(slots, known, address_of(data) != 0, state, floor, distinct)
+        count = load_block(values, data, highs, rows, start, slots, state)
+        if not address_of(runs):
+            look_ahead(count, slots, known, data, state)
+        for each in range(count):
+            row, entry = start + each, state + (ENTRIES + ENTRY_SIZE * each)
+            if address_of(runs) and runs[row] != run:
+                run, floor = runs[row], distinct
+            slot, number = search(entry, data, slots, known, data, state, floor)
+            if number < floor:
+                number = distinct
                 distinct += 1
-                break
-            if digests[first] == digest and (exact or same_text(data, offsets, first, row)):
-                ids[row] = ids[first]
-                break
-            slot = slot + 1 if slot + 1 < edges[region + 1] else edges[region]
+                slots[slot], firsts[number] = entry[TAG] | distinct, row
+                known[2 * number], known[2 * number + 1] = entry[LOW], entry[HIGH]
+            ids[row] = number
     return distinct
 
 
 @kernel
-def count_rows(ids: I64, rows: int, counts: I64) -> None:
-    for row in range(rows):
-        counts[ids[row]] += 1
-
-
-@kernel
-def order_rows(ids: I64, rows: int, places: I64, order: I64) -> None:
-    """A stable counting sort. `places` holds where each id's rows begin, and is used up."""
-    for row in range(rows):
-        place = places[ids[row]]
-        order[place] = row
-        places[ids[row]] = place + 1
+def find_rows(
+    values: I64, data: U8, highs: I64, rows: int, slots: U32, known: I64, known_data: U8, state: I64, ids: I64
+) -> None:
+    """The number that `number_rows` gave to each key, or -1."""
+    for start in range(0, rows, BLOCK):
+        count = load_block(values, data, highs, rows, start, slots, state)
+        look_ahead(count, slots, known, known_data, state)
+        for each in range(count):
+            entry = state + (ENTRIES + ENTRY_SIZE * each)
+            ids[start + each] = search(entry, data, slots, known, known_data, state, 0)[1]

@@ -1,0 +1,96 @@
+"""Counts, orders and copies rows."""
+
+from cluster.native.language import (
+    I64,
+    U8,
+    address_of,
+    copy_bytes,
+    copy_four_words,
+    inline,
+    kernel,
+    prefetch,
+    select,
+)
+
+AHEAD = 16  # rows between asking for memory and using it
+LARGEST = (1 << 63) - 1
+INFINITY = 0x7FF << 52
+
+
+@kernel
+def add_rows(ids: I64, rows: int, amounts: I64, totals: I64) -> None:
+    """Without `amounts`, each row counts as one."""
+    for row in range(rows):
+        totals[ids[row]] += amounts[row] if address_of(amounts) else 1
+
+
+@kernel
+def order_rows(ids: I64, rows: int, places: I64, order: I64) -> None:
+    """A stable counting sort. `places` holds where each id's rows begin, and is used up."""
+    for row in range(rows):
+        place = places[ids[row]]
+        order[place] = row
+        places[ids[row]] = place + 1
+
+
+@kernel
+def take_words(values: I64, rows: I64, count: int, taken: I64) -> None:
+    for each in range(count):
+        taken[each] = values[rows[each]]
+
+
+@kernel
+def take_offsets(offsets: I64, rows: I64, count: int, taken: I64) -> int:
+    """Returns the size of the texts."""
+    size = taken[0] = 0
+    for each in range(count):
+        size += offsets[rows[each] + 1] - offsets[rows[each]]
+        taken[each + 1] = size
+    return size
+
+
+@kernel
+def take_texts(offsets: I64, data: U8, size: int, rows: I64, count: int, taken: U8) -> None:
+    """`size` is that of `data`. `taken` has 32 bytes to spare."""
+    for each in range(count):
+        prefetch(address_of(data + offsets[rows[min(each + AHEAD, count - 1)]]))
+        start = offsets[rows[each]]
+        length = offsets[rows[each] + 1] - start
+        if length <= 32 and start + 32 <= size:
+            copy_four_words(taken, data + start)
+        else:
+            copy_bytes(taken, data + start, length)
+        taken = taken + length
+
+
+@inline
+def merit(value: int, is_float: int, descends: int) -> int:
+    """Higher for a value that sorts earlier, and equal for values that tie."""
+    if is_float:
+        magnitude = value & LARGEST
+        if magnitude > INFINITY:
+            return ~LARGEST
+        value = select(value < 0, -magnitude, magnitude)
+    return value if descends else ~value
+
+
+@kernel
+def find_leaders(
+    values: I64, is_float: int, descends: int, ids: I64, rows: int, n: int, best: I64, leaders: I64
+) -> int:
+    """Lists the rows that fewer than `n` of their group sort before, and returns how many there are.
+
+    `best` comes holding the least integer, `n` times for each group.
+    """
+    for row in range(rows):
+        own, worth, place = best + n * ids[row], merit(values[row], is_float, descends), 0
+        if worth > own[0]:
+            while place + 1 < n and own[place + 1] < worth:
+                own[place] = own[place + 1]
+                place += 1
+            own[place] = worth
+    count = 0
+    for row in range(rows):
+        leaders[count] = row
+        count += merit(values[row], is_float, descends) >= best[n * ids[row]]
+    return count
