@@ -15,6 +15,7 @@ from cluster.model import Plan
 from cluster.store.connection import Server
 from cluster.store.jobs import JobGone, Jobs, JobStore
 from cluster.store.queue import Workers
+from cluster.store.steps import Steps
 
 log = logging.getLogger("cluster")
 
@@ -22,7 +23,7 @@ log = logging.getLogger("cluster")
 def advance(job: JobStore, *asked: Event, new_plan: Plan | None = None) -> tuple[Ledger, float]:
     """Hear workers' reports, notice the dead, and enqueue what is due. Returns the ledger and the server's time."""
     try:
-        return job.transact(scheduling.step, asked, new_plan)
+        return Steps(job).transact(scheduling.step, asked, new_plan)
     except ServerFull as error:
         # Workers leave room for this step, so something else has filled the server, and waiting would not help.
         job.free(str(error))
@@ -34,12 +35,12 @@ def advance_in_turn(job: JobStore) -> None:
 
     Of the steps that overlap only one applies, so without turns a hundred workers would mostly undo each other's.
     """
-    reports_wait = True
-    while reports_wait and job.take_turn():
+    steps, reports_wait = Steps(job), True
+    while reports_wait and steps.take_turn():
         try:
             advance(job)
         finally:
-            reports_wait = job.end_turn()
+            reports_wait = steps.end_turn()
 
 
 def tick(server: Server) -> None:
@@ -48,7 +49,7 @@ def tick(server: Server) -> None:
     for job_id in Jobs(server).running():
         job = JobStore(server, job_id)
         try:
-            if job.origin.engine == ENGINE and job.claim_tick():
+            if job.origin.engine == ENGINE and Steps(job).claim_tick():
                 advance(job)
         except JobGone as error:
             job.free(str(error))

@@ -20,6 +20,7 @@ from cluster.store.connection import Server
 from cluster.store.feed import Feed
 from cluster.store.jobs import JobStore
 from cluster.store.queue import Queue, Workers
+from cluster.store.steps import Steps
 
 UPDATE_EVERY = 0.25
 LOOK_FOR_WORKERS_EVERY = 2.0
@@ -212,7 +213,8 @@ class RemoteJob:
             notices = list(ledger.notices)
             if ledger.state == "running" and now - looked > LOOK_FOR_WORKERS_EVERY:
                 looked = now
-                self.store.claim_tick()  # a write, to find a full server, on which RQ's workers can't start anything
+                # A write, to find a full server, on which RQ's workers can't start anything.
+                Steps(self.store).claim_tick()
                 if not self.runner.own_workers() and not self.runner.live_workers():
                     self.store.queue.refuse_if_foreign()  # our workers leave such a queue
                     notices.append(self._no_worker())

@@ -1,4 +1,4 @@
-"""A job on the server: its record, its plan, its ledger, and the one transaction that moves it on."""
+"""A job on the server: its record, its plan, and what workers and clients tell it and ask of it."""
 
 from __future__ import annotations
 
@@ -8,30 +8,21 @@ import pickle
 import secrets
 import socket
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, NamedTuple, get_args
-
-from redis.exceptions import ResponseError, WatchError
-from rq.job import Job
+from typing import Any, NamedTuple
 
 from cluster import config, identity
 from cluster.errors import ClusterError, JobFailed, ServerFull
-from cluster.ledger import Actions, Event, Ledger, Report, Started, TaskId, View
-from cluster.model import JobStatus, Outcome, Plan, Refusal, Retry, Stage, StageStatus, Task
-from cluster.store import keys
+from cluster.ledger import Ledger, Report, Started, TaskId
+from cluster.model import JobStatus, Outcome, Plan, Refusal, Retry, StageStatus
+from cluster.store import keys, plans
 from cluster.store.connection import MAKE_ROOM, Server, patient
 from cluster.store.queue import Queue, rq_id
 
-REPORTS = {kind.__name__: kind for kind in get_args(Report)}
 HEARTBEAT_MS = int(config.HEARTBEAT_TTL * 1000)
-TURN_MS = 2000
-LOG_LENGTH = 1000
 LISTED = 200
-
-Decide = Callable[[Ledger, Sequence[Event], View], Actions]
 
 
 class JobGone(JobFailed):
@@ -45,16 +36,6 @@ class Origin(NamedTuple):
     queue: str
     host: str
     view: str
-
-
-class Assignment(NamedTuple):
-    """What a worker needs to run one task."""
-
-    function: str
-    settings: Any
-    task: Task
-    stages: Mapping[str, tuple[int, int]]  # each stage's number and tasks, by name
-    refused: frozenset[str]
 
 
 class Jobs:
@@ -92,8 +73,8 @@ class JobStore:
         record = {"origin": json.dumps(origin._asdict()), "drawing": plan.drawing or ""}
         pipeline = connection.pipeline()
         pipeline.hset(self.keys.record, mapping=record)
-        self._write_plan(pipeline, plan)
-        self._write_ledger(pipeline, ledger, ledger.created)
+        pipeline.hset(self.keys.plan, mapping=plans.encode(plan))
+        self.write_ledger(pipeline, ledger, ledger.created)
         pipeline.zadd(keys.JOBS, {self.id: ledger.created})
         pipeline.zremrangebyrank(keys.JOBS, 0, -LISTED - 1)
         pipeline.expire(keys.JOBS, config.KEEP_FOR * 7)
@@ -111,7 +92,7 @@ class JobStore:
     def _read_origin(self) -> Origin:
         origin = self.server.redis.hget(self.keys.record, "origin")
         if origin is None:
-            raise self._gone()
+            raise self.gone()
         return Origin(**json.loads(origin))
 
     @patient
@@ -130,31 +111,24 @@ class JobStore:
     def plan(self) -> Plan:
         fields = self.server.redis.hgetall(self.keys.plan)
         if not fields:
-            raise self._gone()
-        stages = []
-        for number, tasks in json.loads(fields[b"stages"]).values():
-            listed = [pickle.loads(fields[b"task:%d:%d" % (number, index)]) for index in range(tasks)]
-            stages.append(pickle.loads(fields[b"stage:%d" % number])._replace(tasks=listed))
-        return pickle.loads(fields[b"plan"])._replace(stages=stages)
+            raise self.gone()
+        return plans.decode(fields)
 
     @patient
-    def assignment(self, attempt: str, task_id: TaskId) -> Assignment | None:
+    def assignment(self, attempt: str, task_id: TaskId) -> plans.Assignment | None:
         """None if the attempt is no longer wanted."""
         pipeline = self.server.redis.pipeline()
         pipeline.sismember(self.keys.wanted, attempt)
-        pipeline.hmget(self.keys.plan, "stages", f"stage:{task_id[0]}", f"task:{task_id[0]}:{task_id[1]}")
+        pipeline.hmget(self.keys.plan, plans.fields_for(task_id))
         pipeline.hkeys(self.keys.refused)
-        wanted, (stages, pickled_stage, task), refused = pipeline.execute()
-        if not wanted or task is None:
+        wanted, fields, refused = pipeline.execute()
+        if not wanted or None in fields:
             return None
-        stage: Stage = pickle.loads(pickled_stage)
-        paths = frozenset(map(os.fsdecode, refused))
-        return Assignment(stage.function, stage.settings, pickle.loads(task), json.loads(stages), paths)
+        return plans.assignment(fields, frozenset(map(os.fsdecode, refused)))
 
     @patient
     def holders(self, paths: Sequence[str]) -> list[TaskId]:
-        fields = [b"holders:" + os.fsencode(path) for path in paths]
-        found = self.server.redis.hmget(self.keys.plan, fields) if fields else []
+        found = self.server.redis.hmget(self.keys.plan, list(map(plans.holders_field, paths))) if paths else []
         return [(stage, task) for holders in found if holders for stage, task in json.loads(holders)]
 
     def report(self, report: Report) -> bool:
@@ -179,55 +153,6 @@ class JobStore:
         return bool(self.server.script("lease", [keys.disk(disk)], [holder, 0 if release else HEARTBEAT_MS]))
 
     @patient
-    def claim_tick(self) -> bool:
-        """True for one caller per tick, so that a hundred masters cost the server no more than one."""
-        return bool(self.server.redis.set(self.keys.tick, 1, nx=True, px=int(config.TICK * 900)))
-
-    @patient
-    def take_turn(self) -> bool:
-        """Only saves work: `transact` is safe without it, so a turn whose holder died just lapses."""
-        return bool(self.server.redis.set(self.keys.turn, 1, nx=True, px=TURN_MS))
-
-    @patient
-    def end_turn(self) -> bool:
-        """Returns whether reports have come meanwhile."""
-        return bool(self.server.redis.pipeline().delete(self.keys.turn).exists(self.keys.reports).execute()[1])
-
-    @patient
-    def transact(
-        self, decide: Decide, asked: Sequence[Event] = (), new_plan: Plan | None = None
-    ) -> tuple[Ledger, float]:
-        """Read the job, let `decide` move it on, and apply that unless someone else has meanwhile; then try again.
-
-        Returns the ledger and the server's time.
-        """
-        while True:
-            # redis-py raises WatchError for a lost connection too.
-            with suppress(WatchError), self.server.redis.pipeline() as pipeline:
-                pipeline.watch(self.keys.ledger)
-                stored, reports, view = self._look(pipeline)
-                ledger: Ledger = pickle.loads(stored)
-                resumable = ledger.state in ("stopped", "failed")
-                actions = decide(ledger, [*reports, *asked], view)
-                if not reports and actions == Actions() and ledger == pickle.loads(stored):
-                    return ledger, view.now
-                outputs = self.server.redis.smembers(self.keys.outputs) if actions.renew else ()
-                pipeline.multi()
-                pipeline.ltrim(self.keys.reports, len(reports), -1)
-                if new_plan and resumable:
-                    pipeline.delete(self.keys.refused, self.keys.plan)
-                    self._write_plan(pipeline, new_plan)
-                for output in outputs:
-                    pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
-                self._apply(pipeline, ledger, actions, view)
-                self._write_ledger(pipeline, ledger, view.now)
-                # Blobs that vanished before their commit are found missing by their reader, and made again.
-                for answer in pipeline.execute(raise_on_error=False):
-                    if isinstance(answer, ResponseError) and "no such key" not in str(answer):
-                        raise answer
-                return ledger, view.now
-
-    @patient
     def news(self, after: str, seconds: float | None) -> tuple[str, list[str]]:
         """Wait until the job has moved on from `after` ("0" at first). Returns the new place and the log since."""
         streams = self.server.redis.xread({self.keys.news: after}, block=seconds and int(seconds * 1000))
@@ -243,7 +168,7 @@ class JobStore:
         pipeline.hgetall(self.keys.refused)
         exists, per_task, refused = pipeline.execute()
         if not exists:
-            raise self._gone()
+            raise self.gone()
         tallies: Counter[str] = Counter()
         for amounts in per_task:
             tallies.update(json.loads(amounts))
@@ -272,56 +197,7 @@ class JobStore:
         issued = self.server.script("free", script_keys, arguments)
         self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=state == "done")
 
-    def _look(self, pipeline: Any) -> tuple[bytes, list[Report], View]:
-        script_keys = [self.keys.ledger, self.keys.reports, self.keys.wanted, self.queue.rq.key, self.queue.workers_key]
-        prefix = rq_id(self.id, "")
-        arguments = [self.keys.beat(""), Job.redis_job_namespace_prefix + prefix]
-        ledger, reports, attempts, queued, workers, clock = self.server.script("look", script_keys, arguments, pipeline)
-        if not ledger:
-            raise self._gone()
-        view = View(
-            now=int(clock[0]) + int(clock[1]) / 1e6,
-            nonce=secrets.token_hex(4),
-            workers=workers,
-            beating={name.decode(): int(progress) for name, progress, _, _ in attempts if progress},
-            queued=frozenset(rq_job.decode().removeprefix(prefix) for rq_job in queued),
-            broken={name.decode(): worker.decode() for name, _, state, worker in attempts if state == b"failed"},
-        )
-        return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], view
-
-    def _apply(self, pipeline: Any, ledger: Ledger, actions: Actions, view: View) -> None:
-        for task, finished in actions.outputs:
-            output, field = self.keys.output(task), f"{task[0]}:{task[1]}"
-            self._drop(pipeline, [output])
-            if finished:
-                pipeline.rename(self.keys.run(finished.output), output)
-                pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
-                pipeline.srem(self.keys.outputs, self.keys.run(finished.output))
-                pipeline.sadd(self.keys.outputs, output)
-                pipeline.hset(self.keys.tallies, field, json.dumps(finished.tallies))
-            else:
-                pipeline.hdel(self.keys.tallies, field)
-        self._drop(pipeline, [*map(self.keys.run, actions.discard), *map(self.keys.output, actions.free)])
-        for path, refusal in actions.refusals.items():
-            pipeline.hset(self.keys.refused, os.fsencode(path), json.dumps(refusal))
-        for attempt in actions.withdraw:
-            pipeline.srem(self.keys.wanted, attempt)
-            if attempt in view.queued:
-                self.queue.withdraw(pipeline, rq_id(self.id, attempt))
-        if actions.enqueue:
-            pipeline.sadd(self.keys.wanted, *actions.enqueue)
-            pipeline.sadd(self.keys.issued, *actions.enqueue)
-            names = [ledger.name(task) for task in actions.enqueue.values()]
-            self.queue.add(pipeline, self.id, actions.enqueue, names, actions.urgent)
-        if actions != Actions():
-            pipeline.xadd(self.keys.news, {"log": json.dumps(actions.log)}, maxlen=LOG_LENGTH)
-
-    def _drop(self, pipeline: Any, outputs: Iterable[str]) -> None:
-        if outputs := list(outputs):
-            pipeline.delete(*outputs)
-            pipeline.srem(self.keys.outputs, *outputs)
-
-    def _write_ledger(self, pipeline: Any, ledger: Ledger, now: float) -> None:
+    def write_ledger(self, pipeline: Any, ledger: Ledger, now: float) -> None:
         running = {name: (a.worker, ledger.name(a.task)) for name, a in ledger.attempts.items() if a.running}
         status = json.dumps(ledger.status(self.id, now), default=vars)
         pipeline.set(self.keys.ledger, pickle.dumps(ledger))
@@ -330,16 +206,8 @@ class JobStore:
         for key in self.keys.lasting():
             pipeline.expire(key, config.KEEP_FOR)
 
-    def _write_plan(self, pipeline: Any, plan: Plan) -> None:
-        shapes = {stage.name: (number, len(stage.tasks)) for number, stage in enumerate(plan.stages)}
-        fields: dict[str | bytes, Any] = {"plan": pickle.dumps(plan._replace(stages=())), "stages": json.dumps(shapes)}
-        for number, stage in enumerate(plan.stages):
-            fields[f"stage:{number}"] = pickle.dumps(stage._replace(tasks=()))
-            fields.update({f"task:{number}:{index}": pickle.dumps(task) for index, task in enumerate(stage.tasks)})
-        fields.update({b"holders:" + os.fsencode(path): json.dumps(tasks) for path, tasks in plan.holders().items()})
-        pipeline.hset(self.keys.plan, mapping=fields)
-
-    def _gone(self) -> ClusterError:
+    def gone(self) -> ClusterError:
+        """The error for a job whose working keys are not there."""
         status = self.status()
         if (
             status is None

@@ -23,7 +23,8 @@ from cluster.model import Blob, OpenFile, Source
 from cluster.store.blobs import BlobReader, BlobsMissing, BlobWriter
 from cluster.store.connection import Server
 from cluster.store.feed import Feed
-from cluster.store.jobs import Assignment, JobGone, JobStore
+from cluster.store.jobs import JobGone, JobStore
+from cluster.store.plans import Assignment
 from cluster.tasks.context import Context, Interrupted, label, open_leased
 from cluster.tuning import tune_process
 
