@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-import os
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import cached_property
 from importlib import import_module
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cluster import config, native, planning
 from cluster.errors import ClusterError, ServerFull
 from cluster.model import Blob, Job, Observer, Outcome, Plan, Refusal, Runner, Source, Stage, Task
 from cluster.options import Reading, Rows, Rule, Sizing
+from cluster.spill import Spill
 from cluster.tasks.map import MapSettings
 from cluster.tasks.reduce import ReduceSettings
 
@@ -98,7 +98,6 @@ class _Passes:
         self._runner, self._request, self._observer, self._stack = runner, request, observer, stack
         self.sources, self.refusals = list(request.sources), list(request.refusals)
         self.tallies: dict[str, int] = {}
-        self._drained: IO[bytes] | None = None
 
     def run(self, started: tuple[Job, Plan] | None) -> list[Iterable[Blob]]:
         first, parts = self._request.share
@@ -124,8 +123,8 @@ class _Passes:
             if share == WHOLE:
                 self._stack.enter_context(self._freed_if_collected(job))
                 return [job.read("reduce", index, index) for index in reducers]
-            runs += [self._drain(job.read("reduce", index, index)) for index in reducers]
-            job.free()
+            with self._freed_if_collected(job):
+                runs += [self._drain(job.read("reduce", index, index)) for index in reducers]
         return runs
 
     def _submit(self, share: tuple[int, int]) -> tuple[Job, Plan]:
@@ -159,10 +158,11 @@ class _Passes:
                 self.tallies[name] = self.tallies.get(name, 0) + amount
 
     def _drain(self, blobs: Iterable[Blob]) -> Iterable[Blob]:
-        self._drained = file = self._drained or self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        places = [(file.tell(), file.write(blob)) for blob in blobs]
-        file.flush()
-        return (os.pread(file.fileno(), size, offset) for offset, size in places)
+        return map(self._spill.read, [self._spill.write(blob) for blob in blobs])
+
+    @cached_property
+    def _spill(self) -> Spill:
+        return self._stack.enter_context(closing(Spill("the counts of each pass")))
 
     @contextmanager
     def _freed_if_collected(self, job: Job) -> Iterator[None]:

@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import itertools
-import os
 import queue
-import tempfile
 import threading
 import time
 from collections import Counter
@@ -13,20 +11,19 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
-from typing import IO
 
 from cluster import config, scheduling
 from cluster.errors import JobFailed
 from cluster.inputs.files import open_here
 from cluster.ledger import Actions, Crashed, Failed, Finished, Ledger, Report, Started, TaskId, View
 from cluster.model import Blob, Job, Observer, OpenFile, Outcome, Plan, Refusal, Source
+from cluster.spill import Place, Spill
 from cluster.tasks.context import Context, label, open_leased
 
 HELD_IN_MEMORY = 256 * config.MIB  # a job's blobs beyond this go to an unnamed temporary file
 UPDATE_EVERY = 0.1
 
-# A blob itself, or its offset and length in the job's temporary file.
-Kept = bytes | tuple[int, int]
+Kept = bytes | Place
 Output = dict[int, list[Kept]]
 
 _disks: dict[str, threading.Lock] = {}
@@ -189,27 +186,22 @@ class _Blobs:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._held = 0
-        self._file: IO[bytes] | None = None
+        self._spill: Spill | None = None
 
     def keep(self, blob: Blob) -> Kept:
-        size = memoryview(blob).nbytes
         with self._lock:
-            self._held += size
+            self._held += memoryview(blob).nbytes
             if self._held <= HELD_IN_MEMORY:
                 return bytes(blob)
-            if self._file is None:
-                self._file = tempfile.TemporaryFile()  # noqa: SIM115
-            offset = self._file.tell()
-            self._file.write(blob)
-            self._file.flush()
-            return offset, size
+            self._spill = self._spill or Spill("the partial results")
+        return self._spill.write(blob)
 
     def get(self, kept: Kept) -> Blob:
         if isinstance(kept, bytes):
             return kept
-        assert self._file
-        return os.pread(self._file.fileno(), kept[1], kept[0])
+        assert self._spill
+        return self._spill.read(kept)
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        if self._spill:
+            self._spill.close()

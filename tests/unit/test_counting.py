@@ -1,5 +1,7 @@
 """Whole counts in this process, against the plain reference."""
 
+import errno
+import os
 from collections import Counter
 
 import fakeredis
@@ -11,7 +13,7 @@ from hypothesis import strategies as st
 import cluster
 from cluster import local
 from cluster.counting import CountRequest, plan_count, request_of, run_count
-from cluster.errors import ServerError, ServerFull, UsageError
+from cluster.errors import ClusterError, ServerError, ServerFull, UsageError
 from cluster.inputs.finding import find
 from cluster.model import Observer
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size, rule_of
@@ -113,6 +115,21 @@ def test_a_file_that_changes_between_passes_is_left_out_of_all_of_them(tmp_path)
         assert printed(counted.batches) == expected
     assert [refusal.name for refusal in counted.refusals] == [str(tmp_path / "restless.txt")]
     assert (counted.tallies["files"], counted.tallies["tokens"]) == (4, 12_000)
+
+
+def test_a_full_temporary_folder_is_named_with_the_way_out(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    write_corpus(tmp_path / "d")
+    monkeypatch.setattr(os, "pwrite", full)
+    request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing())
+    way_out = "No space left on device; point TMPDIR"
+    with pytest.raises(ClusterError, match=way_out), run_count(Cramped(lambda number: None), request, Observer()):
+        pass
+    monkeypatch.setattr(local, "HELD_IN_MEMORY", 0)
+    with pytest.raises(ClusterError, match=way_out):
+        cluster.count(tmp_path, local=True)
 
 
 def test_the_store_and_its_scripts_work_on_fakeredis(tmp_path, monkeypatch):
