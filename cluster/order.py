@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import chdir, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -56,15 +56,15 @@ class Search:
         return replace(self, files_from=str(copy))
 
     def run(self, spool: Spool | None) -> Found:
-        with nullcontext() if _here() == self.folder else chdir(self.folder):
-            return find(
-                self.paths,
-                files_from=self.files_from,
-                include=self.include,
-                exclude=self.exclude,
-                output=self.output,
-                spool=spool.make if spool else None,
-            )
+        return find(
+            self.paths,
+            files_from=self.files_from,
+            include=self.include,
+            exclude=self.exclude,
+            output=self.output,
+            spool=spool.make if spool else None,
+            base=self.folder,
+        )
 
     def again(self, before: Sequence[Source], spool: Spool) -> Found:
         """The input as it is now. A file that has not changed is the very same Source as `before`."""

@@ -15,7 +15,7 @@ from cluster import planning, runners, server
 from cluster.counting import Counted, CountRequest, plan_count, request_of, run_count
 from cluster.errors import ClusterError, ServerFull, UsageError
 from cluster.inputs import report
-from cluster.inputs.finding import Found
+from cluster.inputs.finding import Found, require_not_input
 from cluster.model import Job, Observer, Plan, Refusal, Runner
 from cluster.options import Placement, Rows
 from cluster.order import Order, Search, Spool
@@ -109,8 +109,7 @@ def wait(
         raise UsageError(f"job {job.id} belongs to a watcher, which collects it itself")
     if output is not None:
         check_target(output)
-        if os.path.exists(output) and any(_is_same_file(output, source.path) for source in request.sources):
-            raise UsageError(f"{output} is both an input and the output; give -o another name")
+        require_not_input(output, (source.path for source in request.sources))
     with ExitStack() as stack:
         reservation = _reserve(stack, request, name, replace)
         stack.enter_context(_removed_with_job(request.memo.spool, job.runner))
@@ -247,7 +246,3 @@ def _removed_with_job(spool: Spool, runner: Runner) -> Iterator[Spool]:
             spool.remove()
         raise
     spool.remove()
-
-
-def _is_same_file(one: str, other: str) -> bool:
-    return os.path.exists(other) and os.path.samefile(one, other)

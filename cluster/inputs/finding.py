@@ -51,7 +51,7 @@ def find(
     """The files under `paths`, each once, in an order that depends only on their names.
 
     Standard input (`-`) and named pipes are copied into the folder that `spool` gives, which the caller removes.
-    Relative `paths` start from `base`, if given.
+    Relative paths start from `base`, if given.
 
     Which files get a fingerprint depends on the other files. To compare stamps between calls, pass `fingerprint=False`,
     and apply `files.fingerprinted` to the sources that are then counted.
@@ -70,6 +70,12 @@ def find(
     return found
 
 
+def require_not_input(output: str, inputs: Iterable[str]) -> None:
+    """For an output that is named only after the search."""
+    if os.path.exists(output) and any(os.path.exists(path) and os.path.samefile(output, path) for path in inputs):
+        raise _output_is_input(output)
+
+
 class _Search:
     def __init__(
         self,
@@ -80,14 +86,14 @@ class _Search:
         base: PathLike | None,
     ) -> None:
         self._include, self._exclude = naming.path_filter(include), naming.path_filter(exclude)
-        self._spool = spool
+        self._spool, self._base, self._home = spool, base or "", str(config.home())
+        output = None if output is None else self._absolute(os.fspath(output))
         self._output = _identity(os.stat(output)) if output is not None and os.path.isfile(output) else None
         self._output_path = None if output is None else os.path.realpath(output)
         self._sources: dict[tuple[int, int], Source] = {}
         self._refusals: dict[str, str] = {}
         self._passed_over: dict[str, str] = {}
         self._walked: set[tuple[tuple[int, int], re.Pattern[str] | None]] = set()
-        self._base, self._home = base or "", str(config.home())
 
     def finish(self) -> Found:
         sources = list(self._sources.values())
@@ -101,9 +107,9 @@ class _Search:
     def read_list(self, path: str) -> list[str]:
         try:
             if path == "-":
-                return naming.listed_paths(standard_input().read())
-            self._forbid_output(path, os.stat(path))
-            return naming.listed_paths(Path(path).read_bytes())
+                return naming.listed_paths(standard_input().read(), self._base)
+            self._forbid_output(path, os.stat(self._absolute(path)))
+            return naming.listed_paths(Path(self._absolute(path)).read_bytes(), self._base)
         except OSError as error:
             raise UsageError(f"--files-from {naming.printable(path)}: {error.strerror}") from None
 

@@ -15,21 +15,21 @@ _LIKE_A_BYTE = re.compile(r"\\(?=x(?:5c|[89a-f][0-9a-f]))")
 _MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
-def listed_paths(content: bytes) -> list[str]:
+def listed_paths(content: bytes, base: str | os.PathLike[str]) -> list[str]:
     """The paths in a list file, one a line or as `find -print0` writes them."""
     if encoding := marked_encoding(content):
         content = codecs.decode(content, encoding, "replace").removeprefix("\ufeff").encode()
     lines = content.split(b"\0") if b"\0" in content else content.splitlines()
-    return [_as_meant(os.fsdecode(line)) for line in lines if line.strip()]
+    return [_as_meant(os.fsdecode(line), base) for line in lines if line.strip()]
 
 
-def _as_meant(line: str) -> str:
+def _as_meant(line: str, base: str | os.PathLike[str]) -> str:
     """Without the spaces and quotes that editors and "Copy as path" add, unless they are part of a real name."""
     path = line.strip()
     if len(path) > 2 and path[0] == path[-1] and path[0] in "\"'":
         path = path[1:-1]
     path = os.path.expanduser(path)
-    return line if path == line or os.path.lexists(line) else path
+    return line if path == line or os.path.lexists(os.path.join(base, line)) else path
 
 
 def tidy(path: str) -> str:

@@ -15,6 +15,7 @@ from cluster.inputs.preview import describe
 from cluster.inputs.report import summarize, unabridged
 from cluster.model import Refusal
 from cluster.options import Reading
+from cluster.order import Search, Spool
 from tests.reading import json_lines, texts_of, write
 
 
@@ -44,6 +45,17 @@ def test_relative_paths_can_start_elsewhere():
     for path in "zoo", "zoo/*.txt", "**/a.txt":
         (source,) = find([path], base="far").sources
         assert (source.name, source.path) == ("zoo/a.txt", os.path.abspath("far/zoo/a.txt"))
+
+
+def test_a_search_is_repeated_from_its_own_folder_without_moving_other_threads_there(monkeypatch):
+    make("far/zoo/a.txt", "far/zoo/out.tsv", "far/ b")
+    Path("far/list").write_text("zoo\n b\n")
+    search = Search([], files_from="list", output="zoo/out.tsv", folder=os.path.abspath("far"))
+    with monkeypatch.context() as patched:
+        patched.delattr(os, "chdir")
+        found = search.again([], Spool())
+    assert [source.name for source in found.sources] == ["zoo/a.txt", " b"]
+    assert found.passed_over == [("zoo/out.tsv", "output")]
 
 
 def test_hidden_entries_pipes_and_sockets_are_passed_over():
