@@ -92,9 +92,11 @@ def _flattened(column: Column) -> Column:
 
 def _as_strings(values: pa.Array) -> pa.Array:
     kind = values.type
-    if kind in (pa.binary(), pa.large_binary()):
+    if kind == pa.string():
+        values = strings.widened(values)
+    elif kind in (pa.binary(), pa.large_binary()):
         values = values.cast(pa.large_binary()).view(pa.large_string())
-    elif kind in (pa.string(), pa.string_view(), pa.bool_(), pa.null(), pa.date32()) or pa.types.is_integer(kind):
+    elif kind in (pa.string_view(), pa.bool_(), pa.null(), pa.date32()) or pa.types.is_integer(kind):
         values = values.cast(pa.large_string())
     elif pa.types.is_floating(kind) or pa.types.is_timestamp(kind) or pa.types.is_decimal(kind):
         values = _spelled_by_python(values)

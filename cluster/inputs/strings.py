@@ -56,10 +56,26 @@ def all_valid(strings: pa.Array) -> bool:
 def is_sound(batch: pa.RecordBatch) -> bool:
     """The same for strings at any depth of any column."""
     try:
-        batch.validate(full=True)
+        for column in batch.columns:
+            column.validate()
+            if not (column.type in (pa.string(), pa.large_string()) and all_valid(widened(column))):
+                column.validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
+
+
+def widened(strings: pa.Array) -> pa.Array:
+    """A string array as large_string. Arrow's cast would import pyarrow.compute, which is slow to load."""
+    if strings.type == pa.large_string():
+        return strings
+    if not len(strings):
+        return from_list([])
+    valid, offsets, data = strings.buffers()
+    wide = np.frombuffer(offsets, np.int32, strings.offset + len(strings) + 1).astype(np.int64)
+    return pa.Array.from_buffers(
+        pa.large_string(), len(strings), [valid, pa.py_buffer(wide), data], offset=strings.offset
+    )
 
 
 def from_buffers(offsets: Any, data: Blob) -> pa.Array:

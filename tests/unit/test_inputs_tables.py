@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster import config
+from cluster.inputs import strings
 from cluster.inputs.dialect import Dialect
 from cluster.inputs.tables import Table
 from cluster.inputs.texts import read_texts
@@ -248,3 +249,12 @@ def test_parquet_groups_of_fractions_and_times_take_no_python_each(tmp_path, mon
 def test_a_group_loses_any_kind_of_space_around_it(tmp_path):
     path = write(tmp_path / "a.csv", "who,text\nAnn Lee\u00a0,a\n\u3000Ann Lee\t,b\n")
     assert texts_of(path, by="who").grouped == [("Ann Lee", "a"), ("Ann Lee", "b")]
+
+
+@pytest.mark.parametrize("part", [slice(0, 4), slice(1, 3), slice(2, 2)])
+def test_strings_are_widened_and_checked_wherever_a_slice_begins(part):
+    texts = pa.array(["é", None, "", "fog"])[part]
+    assert strings.widened(texts).equals(texts.cast(pa.large_string()))
+    assert strings.is_sound(pa.record_batch({"text": texts}))
+    halves = pa.array([b"a", b"\xc3", b"\xa9", b"b"]).view(pa.string())[part]  # valid only when joined
+    assert strings.is_sound(pa.record_batch({"text": halves})) == (not len(halves))
