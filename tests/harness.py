@@ -15,15 +15,18 @@ import redis
 
 ROOT = Path(__file__).parent.parent
 BIN = Path(sys.executable).parent
+ANYTHING_TRUE = "a true value"
 
 
-def until(condition, seconds=60, what=None):
-    """Waits for `condition()` to be true, and returns its value."""
+def until(observe, wanted=ANYTHING_TRUE, *, seconds=60, what=None):
+    """Waits for `observe()` to give `wanted`, and returns that."""
     deadline = time.monotonic() + seconds
-    while not (value := condition()):
-        assert time.monotonic() < deadline, f"waited {seconds} s for {what or condition}"
+    while True:
+        seen = observe()
+        if seen if wanted is ANYTHING_TRUE else seen == wanted:
+            return seen
+        assert time.monotonic() < deadline, f"waited {seconds} s for {what or wanted!r}, and last saw {seen!r}"
         time.sleep(0.02)
-    return value
 
 
 def free_port():
@@ -125,7 +128,7 @@ class RedisServer:
         command = [BIN / "rq", "worker"] if stock else [BIN / "cluster", "worker"]
         before = self.redis.smembers("rq:workers")
         process = self._shell.start(*command, *arguments, env={"RQ_REDIS_URL": self.url, **(env or {})})
-        until(lambda: self.redis.smembers("rq:workers") - before or process.poll() is not None, 180, "a worker")
+        until(lambda: self.redis.smembers("rq:workers") - before or process.poll() is not None, seconds=180)
         assert process.poll() is None, process.err.read_text()
         return process
 

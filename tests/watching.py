@@ -1,6 +1,5 @@
 """What the tests of watching share."""
 
-import time
 from pathlib import Path
 
 from cluster.errors import ClusterError
@@ -50,10 +49,3 @@ def expected(*folders, rule=None):
     paths = [path for folder in folders for path in Path(folder).rglob("*") if path.is_file()]
     files = {str(path): reference.count([path.read_text()], rule or Rule()) for path in paths}
     return total(files), by_file(files)
-
-
-def until(observe, wanted=True, seconds=60):
-    deadline = time.monotonic() + seconds
-    while (seen := observe()) != wanted:
-        assert time.monotonic() < deadline, f"{seen!r} never became {wanted!r}"
-        time.sleep(0.01)

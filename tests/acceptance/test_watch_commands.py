@@ -9,8 +9,8 @@ import pytest
 from cluster import api, watch
 from cluster.options import Placement, Rule
 from cluster.server import PrivateServer
-from tests.harness import signal_tree
-from tests.watching import configure, expected, stored, until, write
+from tests.harness import signal_tree, until
+from tests.watching import configure, expected, stored, write
 
 
 @pytest.fixture(autouse=True)

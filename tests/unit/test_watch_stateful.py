@@ -17,8 +17,9 @@ from cluster import watch
 from cluster.options import Placement, Rule
 from cluster.results import parquet, updating
 from cluster.watch import watcher
+from tests.harness import until
 from tests.stored import rows_of
-from tests.watching import configure, stored, until
+from tests.watching import configure, stored
 
 names = st.sampled_from(["a", "b.txt", "d/a", "d/b.txt", "d/e/a", "d e/é", ".hidden"]).map(Path("data").joinpath)
 folders = st.sampled_from(["d", "d e", "d/e", "f"]).map(Path("data").joinpath)

@@ -19,8 +19,9 @@ from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
 from cluster.watch import growing, jobs, keeper, mounts, scanning
 from cluster.watch.pipeline import pipeline_file
+from tests.harness import until
 from tests.stored import store
-from tests.watching import Notes, configure, expected, stored, until, write
+from tests.watching import Notes, configure, expected, stored, write
 
 PAIRS = Rule(window=2)
 
