@@ -1,12 +1,12 @@
 """Processing graphs: describe a computation over records once, and run it here or on the cluster."""
 
 from cluster.graph.drawing import draw
+from cluster.graph.files import Files
 from cluster.graph.graph import Graph
 from cluster.graph.mappers import AddColumn, BatchMapper, Filter, Identity, LowerCase, RetainColumns, Tokenizer
 from cluster.graph.reducers import Count, FirstN, Sum, WordFrequency
 from cluster.graph.results import Result
 from cluster.graph.running import run
-from cluster.graph.sources import Files
 
 __all__ = [
     "AddColumn",

@@ -17,7 +17,10 @@ from cluster.graph.values import Objects, kind_of, values_of
 
 
 def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
-    """Equal keys get the same bucket on every host, whichever type their columns have in this batch."""
+    """Equal keys get the same bucket on every host, whichever type their columns have in this batch.
+
+    With no `buckets`, it gives the whole hashes.
+    """
     batch, hashes = batches.supplied(batch, by), arrays.empty(len(batch))
     hashes.fill(0)
     for name in by:

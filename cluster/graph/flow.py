@@ -66,11 +66,12 @@ class Flow:
         assert isinstance(join, Join)
         join.constant = port
 
-    def before_each_call(self, check: Callable[[], object]) -> None:
-        """Of a user's function."""
+    def set_tick(self, tick: Callable[[], object]) -> None:
         for operator in self._operators.values():
-            if isinstance(operator, Operator) and operator.function:
-                operator.function.before_call = check
+            if isinstance(operator, Operator):
+                operator.tick = tick
+                if operator.function:
+                    operator.function.before_call = tick
 
     def push(self, source: int, batch: Batch) -> Tapped:
         """Takes a batch that `source` gave."""

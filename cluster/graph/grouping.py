@@ -14,6 +14,7 @@ from cluster.graph.kernels import NUMBER_MASK, STATE_SIZE
 from cluster.graph.values import Mistake, values_of
 
 SLOTS_PER_ROW = 2
+LONG_RUN = 8
 ABSENT = 0  # in place of an array that a kernel can do without
 
 
@@ -45,7 +46,7 @@ def group_column(name: str, column: pa.Array, within: Groups | None = None) -> G
     if column.null_count:
         keys = _Keys(np.where(arrays.nulls_in(column), -1, _Table(keys).groups.ids))
     if within is None:
-        return _Table(keys).groups
+        return _by_runs(keys) or _Table(keys).groups
     if (within.ids[1:] >= within.ids[:-1]).all():
         return _Table(keys, runs=within.ids).groups
     return _Table(_Keys(keys.values if keys.data is ABSENT else _Table(keys).groups.ids, highs=within.ids)).groups
@@ -127,6 +128,18 @@ class _Table:
     def find(self, keys: _Keys) -> np.ndarray:
         arrays.kernels().find_rows(*keys, keys.rows, *self._parts, ids := arrays.empty(keys.rows))
         return ids
+
+
+def _by_runs(keys: _Keys) -> Groups | None:
+    """Integers that come in long runs, as the ids of documents do beside their words, need a lookup for each run."""
+    if keys.data is not ABSENT or keys.rows < arrays.MANY_ROWS:
+        return None
+    changes = keys.values[1:] != keys.values[:-1]
+    if LONG_RUN * np.count_nonzero(changes) > keys.rows:
+        return None
+    starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
+    runs = _Table(_Keys(keys.values[starts])).groups
+    return Groups(np.repeat(runs.ids, np.diff(starts, append=keys.rows)), starts[runs.firsts])
 
 
 def _keys_of(name: str, column: pa.Array, code: Callable[[Any], int]) -> _Keys:

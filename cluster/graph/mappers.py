@@ -23,6 +23,8 @@ from cluster.options import PRESETS
 class Identity(Mapper):
     """Passes each record on."""
 
+    sets = ()
+
     def __repr__(self) -> str:
         return "Identity()"
 
@@ -32,6 +34,8 @@ class Identity(Mapper):
 
 class RetainColumns(Mapper):
     """Keeps the given columns, in the given order."""
+
+    sets = ()
 
     def __init__(self, columns: Iterable[str]) -> None:
         self.needs = column_names("RetainColumns", columns)
@@ -51,7 +55,7 @@ class LowerCase(Mapper):
 
     def __init__(self, column: str) -> None:
         self.column = column_name("LowerCase", column)
-        self.needs = (column,)
+        self.needs = self.sets = (column,)
 
     def __repr__(self) -> str:
         return f"LowerCase({self.column})"
@@ -69,7 +73,7 @@ class Tokenizer(Mapper):
         self.column = column_name("Tokenizer", column)
         self.into = column if into is None else column_name("Tokenizer", into)
         self.tokens = tokens
-        self.needs = (column,)
+        self.needs, self.sets = (column,), (column, self.into)
 
     def __repr__(self) -> str:
         return f"Tokenizer({self.column} into {self.into})"
@@ -109,6 +113,7 @@ class AddColumn(UsersMapper):
     def __init__(self, column: str, function: Callable[[Record], Any]) -> None:
         self.column = column_name("AddColumn", column)
         self.function = Function("AddColumn", function)
+        self.sets = (column,)
 
     def __repr__(self) -> str:
         return f"AddColumn({self.column})"
@@ -122,6 +127,8 @@ class AddColumn(UsersMapper):
 
 class Filter(UsersMapper):
     """Keeps the records for which `keep(record)` is true."""
+
+    sets = ()
 
     def __init__(self, keep: Callable[[Record], Any]) -> None:
         self.function = Function("Filter", keep)

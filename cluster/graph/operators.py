@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from cluster.errors import UsageError
@@ -20,6 +20,7 @@ class Operator:
     needs: tuple[str, ...] = ()
     function: Function | None = None  # the user's, if it calls one
     steady = True  # whether the input's columns settle those of the output
+    tick: Callable[[], object] = bool  # to be called during long work, as a task's chance to stop
 
     def reads(self, wanted: Wanted) -> Wanted:
         """The columns of its input that it takes to give the `wanted` ones."""
@@ -28,6 +29,8 @@ class Operator:
 
 class Mapper(Operator):
     """Works on records as they come. It answers a batch with no rows too, so that its columns are known."""
+
+    sets: tuple[str, ...] | None = None  # the columns whose values it may change; None for any
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         raise NotImplementedError

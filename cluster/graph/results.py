@@ -14,8 +14,8 @@ from cluster.errors import InputRefused, JobFailed, UsageError
 from cluster.graph import batches
 from cluster.graph.batches import Batch
 from cluster.graph.census import blamed
+from cluster.graph.files import Account
 from cluster.graph.records import Record, to_records
-from cluster.graph.sources import Account
 from cluster.graph.spool import Spool
 from cluster.graph.values import Objects, exported, not_for_arrow
 from cluster.output.target import kind_of

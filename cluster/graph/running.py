@@ -13,10 +13,12 @@ from cluster.errors import JobFailed, ServerFull, UsageError
 from cluster.graph import drawing, exchange, shipping, sources, staging
 from cluster.graph.census import blamed
 from cluster.graph.exchange import Channel
+from cluster.graph.files import Account
 from cluster.graph.graph import Graph
 from cluster.graph.lazy import LazyRun
+from cluster.graph.locality import localize
 from cluster.graph.results import Result
-from cluster.graph.sources import Account, Copies, FoundFiles, TemporaryCopies
+from cluster.graph.sources import Copies, FoundFiles, TemporaryCopies
 from cluster.graph.spool import Spool
 from cluster.graph.steps import lower, widest_fan
 from cluster.inputs.finding import PathLike
@@ -83,14 +85,16 @@ class Run:
 
     def plan(self, workers: int, *, same_host: bool, title: str = "", options: str = "") -> Plan:
         """On the `same_host`, nothing can be installed for the workers alone, so more of the user's code is sent."""
-        shares = {}
-        for name, step in self._program.inputs().items():
+        program, shares = self._program, {}
+        for name, step in program.inputs().items():
             with blamed(step.label):
-                shares[name] = self._inputs[name].share(self._sizing, workers, self._budget)
-        with shipping.sending_source(self._program.functions(), neighbours=same_host):
-            stages, outputs, numbers = staging.stage(
-                self._program, shares, workers, self._budget, self._sizing.reducers
-            )
+                share = self._inputs[name].share(self._sizing, workers, self._budget)
+            if share.files:
+                program, tasks = localize(program, step, share.files, share.tasks, self._sizing, self._budget)
+                share = share._replace(tasks=tasks)
+            shares[name] = share
+        with shipping.sending_source(program.functions(), neighbours=same_host):
+            stages, outputs, numbers = staging.stage(program, shares, workers, self._budget, self._sizing.reducers)
         picture = drawing.mermaid(self._outputs, numbers)
         title = title or f"a graph over {', '.join(self._inputs)}"
         return Plan(stages, title, "graph", Request(outputs, self._account, Memo(self._copies)), picture, options)

@@ -2,13 +2,9 @@
 
 from __future__ import annotations
 
-import json
 import os
-import sys
 import tempfile
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -18,49 +14,14 @@ from cluster import planning
 from cluster.errors import UsageError
 from cluster.graph import batches, packing
 from cluster.graph.batches import Batch
+from cluster.graph.files import Account, Files, ReadHere, arriving, read_pieces
 from cluster.graph.operators import OTHERS, Wanted
-from cluster.graph.records import Record, as_record, batched, from_records
+from cluster.graph.records import as_record, batched, from_records
 from cluster.graph.spool import Spool
-from cluster.graph.values import TEXT, Mistake
-from cluster.inputs import fields, report
-from cluster.inputs.files import open_here
-from cluster.inputs.finding import PassedOver, PathLike, find
-from cluster.inputs.formats import kind_of
-from cluster.inputs.records import read_records
-from cluster.model import OpenFile, Piece, Refusal, Source, Task, TaskContext
-from cluster.options import Reading, Sizing
-from cluster.tasks.context import Context
-
-
-class Files:
-    """Files, folders or globs, with the options that `cluster submit` has for reading them.
-
-    `name_column` adds a column with the name of each record's file.
-    """
-
-    def __init__(
-        self,
-        *paths: PathLike,
-        format: str | None = None,
-        encoding: str | None = None,
-        lenient: bool = False,
-        include: Sequence[str] = (),
-        exclude: Sequence[str] = (),
-        name_column: str | None = None,
-    ) -> None:
-        self.paths = [os.fspath(path) for path in paths]
-        self.reading = Reading(format=format, encoding=encoding, lenient=lenient)
-        self.include, self.exclude = ([globs] if isinstance(globs, str) else globs for globs in (include, exclude))
-        self.name_column = name_column
-
-
-@dataclass
-class Account:
-    """What a run has left out of its files."""
-
-    refusals: set[Refusal] = field(default_factory=set)
-    passed_over: list[PassedOver] = field(default_factory=list)
-    tallies: Counter[str] = field(default_factory=Counter)
+from cluster.inputs import report
+from cluster.inputs.finding import PathLike, find
+from cluster.model import Piece, Task
+from cluster.options import Sizing
 
 
 class Copies(Protocol):
@@ -122,7 +83,7 @@ def given(
     if isinstance(data, Files):
         if endless and len(data.paths) == 1 and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
             account.tallies[report.FILES] += 1
-            return _Iterated(_arriving(data))
+            return _Iterated(arriving(data))
         return FoundFiles(data, account, copies, outputs)
     if isinstance(data, pa.RecordBatchReader):
         return _Streamed(data)
@@ -197,7 +158,7 @@ class FoundFiles(Given):
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         """A file is used whole or not at all, so its records wait until it has been read to its end."""
         for source in self._sources:
-            context, spool = _WholeFile(source, self._account), Spool()
+            context, spool = ReadHere([Piece(source, 0, source.size)], self._account), Spool()
             for batch in read_pieces(context, self._files, wanted):
                 spool.add(batch)
             if not context.refused:
@@ -206,65 +167,3 @@ class FoundFiles(Given):
     def share(self, sizing: Sizing, workers: int, budget: int) -> Share:
         tasks = planning.cut(self._sources, self._files.reading, sizing, workers) or [Task()]
         return Share(tasks, sum(source.size for source in self._sources), self._files)
-
-
-def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
-    named = sorted(wanted - OTHERS - {files.name_column})
-    everything = wanted >= OTHERS or not named
-    for piece in list(context.pieces):
-        context.pieces = [piece]
-        for records in read_records(context, files.reading, None if everything else named):
-            for batch in [from_records(records)] if isinstance(records, list) else batches.adopt(records):
-                if everything:
-                    batch = _respelled(batch, named)
-                if files.name_column is not None:
-                    name = pa.repeat(pa.scalar(piece.source.name, TEXT), len(batch))
-                    batch = batches.with_column(batch, files.name_column, name)
-                yield batch
-
-
-def _respelled(batch: Batch, named: Sequence[str]) -> Batch:
-    """A file's column that a step names in another letter case, or without its spaces, goes by that name."""
-    others = [name for name in batch.schema.names if name not in named]
-    matches = {fields.match(others, name): name for name in named if name not in batch.schema.names}
-    return batch.rename_columns([matches.get(name, name) for name in batch.schema.names]) if matches else batch
-
-
-class _WholeFile(Context):
-    def __init__(self, source: Source, account: Account) -> None:
-        super().__init__("here", (0, 0), Task([Piece(source, 0, source.size)]), None, ())
-        self._account, self.refused = account, False
-
-    def open(self, source: Source) -> OpenFile:
-        return open_here(source)
-
-    def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
-        self._account.refusals.add(Refusal(source.name, reason))
-        self.refused = True
-
-    def tally(self, name: str, amount: int = 1) -> None:
-        self._account.tallies[name] += amount
-
-
-def _arriving(files: Files) -> Iterator[Record]:
-    """The lines of a pipe that may never end, which the readers of files would wait for."""
-    (path,), reading = files.paths, files.reading
-    format = kind_of(path, reading).format
-    if format not in ("text", "jsonl"):
-        raise UsageError(f"an endless pipe is read as text or jsonl, not as {format}")
-    file = sys.stdin.fileno() if path == "-" else path
-    errors = "replace" if reading.lenient else "strict"
-    name = {} if files.name_column is None else {files.name_column: path}
-    try:
-        with open(file, encoding=reading.encoding or "utf-8-sig", errors=errors, closefd=path != "-") as lines:
-            for number, line in enumerate(lines, 1):
-                if format == "text":
-                    yield {"text": line.removesuffix("\n")} | name
-                elif line.strip():
-                    try:
-                        yield as_record(json.loads(line)) | name
-                    except (ValueError, Mistake) as error:
-                        if not reading.lenient:
-                            raise Mistake(f"line {number:,} is no JSON record ({error}); --lenient skips it") from None
-    except UnicodeError as error:
-        raise Mistake(f"{error}; give --encoding, or --lenient") from None

@@ -14,11 +14,12 @@ from typing import NamedTuple
 
 from cluster.graph import shipping
 from cluster.graph.exchange import Channel
+from cluster.graph.files import Files
 from cluster.graph.graph import Input
 from cluster.graph.operators import OTHERS, Mapper, Wanted
 from cluster.graph.reducers import Reduce
 from cluster.graph.sorting import Sort
-from cluster.graph.sources import Files, Share
+from cluster.graph.sources import Share
 from cluster.graph.steps import Program, Step
 from cluster.model import Stage, Task
 

@@ -3,27 +3,23 @@
 from __future__ import annotations
 
 import pickle
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import partial
 
 from cluster.graph import batches, exchange, packing, shipping
 from cluster.graph.batches import Batch
-from cluster.graph.buckets import buckets_of, split
+from cluster.graph.buckets import buckets_of
 from cluster.graph.census import blamed
 from cluster.graph.exchange import Channel, Report, Writer
+from cluster.graph.files import read_pieces
 from cluster.graph.flow import Flow, Tapped
 from cluster.graph.joining import Join
-from cluster.graph.reducers import Combinable, Reduce
+from cluster.graph.piles import whole_groups
+from cluster.graph.reducers import Reduce
 from cluster.graph.routing import Route, Size, choose_route
 from cluster.graph.sorting import PLACE, Sort
-from cluster.graph.sources import read_pieces
-from cluster.graph.spool import Spool
 from cluster.graph.staging import Work
 from cluster.model import TaskContext
-
-SPOOLED_BUDGETS = 12  # what a reduce task holds in memory of the parts that wait their turn
-PILED_BUDGETS = 3
 
 
 def input_task(context: TaskContext) -> None:
@@ -41,8 +37,13 @@ def input_task(context: TaskContext) -> None:
 
 def reduce_task(context: TaskContext) -> None:
     task = _Task(context)
-    for batch in task.whole_groups():
-        task.gather(batch)
+    work, (feed,), action = task.work, task.work.feeds, task.head.action
+    assert isinstance(action, Reduce)
+    task.gather(task.load(feed, []))  # makes the columns known, even if no record comes
+    records, weight = task.chunks(feed, size=1), task.weights[0] // work.tasks
+    with blamed(task.head.label):
+        for batch in whole_groups(records, weight, action, work.budget, work.tasks, task.tick):
+            task.gather(batch)
     task.finish(task.head.id)
 
 
@@ -100,23 +101,23 @@ def window_task(context: TaskContext) -> None:
 
 class _Task:
     def __init__(self, context: TaskContext) -> None:
-        self.context = context
+        self.context, self.tick = context, partial(context.progress, 0)
         self.work: Work = shipping.unpack(context.settings)
         work = self.work
         self.head = work.steps[0]
         reports = exchange.read_reports(context, work.feeds)
         census = exchange.census_of(reports)
         self.known = {feed.step: census[feed.step] for feed in work.feeds}
-        self._sizes = [sum(report.sizes[feed.slot] for report in reports[feed.stage]) for feed in work.feeds]
+        self.weights = [sum(report.sizes[feed.slot] for report in reports[feed.stage]) for feed in work.feeds]
         self.flow = Flow(work.steps, {channel.step for channel in work.channels}, self.known, whole=False)
-        self.flow.before_each_call(partial(context.progress, 0))
+        self.flow.set_tick(self.tick)
         labels = {step.id: step.label for step in work.steps}
         self._writers = [Writer(context, each, work.tasks, work.budget, labels[each.step]) for each in work.channels]
 
     def route(self) -> Route:
         assert isinstance(self.head.action, Sort | Join)
         work = self.work
-        sizes = [Size(size, self.known[feed.step].rows) for size, feed in zip(self._sizes, work.feeds, strict=True)]
+        sizes = [Size(size, self.known[feed.step].rows) for size, feed in zip(self.weights, work.feeds, strict=True)]
         return choose_route(self.head.action, sizes, work.tasks, work.workers, work.budget)
 
     def share(self) -> range:
@@ -134,37 +135,6 @@ class _Task:
         with blamed(seen.label):
             yield from batches.chunks(records, size or self.work.budget, seen.schema)
 
-    def whole_groups(self) -> Iterator[Batch]:
-        """This task's bucket, in parts that fit its budget if the groups do. There is at least one."""
-        work, (feed,), action = self.work, self.work.feeds, self.head.action
-        assert isinstance(action, Reduce)
-        parts = self._sizes[0] // (work.tasks * work.budget)
-        if parts < 2 or not action.keys:
-            yield self._together(feed.read(self.context, [self.context.index]), action)
-            return
-        yield self.load(feed, [])
-        spool, members = Spool(memory=SPOOLED_BUDGETS * work.budget), defaultdict(list)
-        with blamed(self.head.label):
-            for batch in self.chunks(feed):
-                finer = buckets_of(batch, action.keys, work.tasks * parts)
-                for part, rows in split(batch, finer % parts):
-                    members[part].append(len(spool))
-                    spool.add(rows)
-                self.context.progress(0)
-        for indexes in members.values():
-            yield self._together(map(spool.__getitem__, indexes), action)
-
-    def _together(self, parts: Iterable[Batch], action: Reduce) -> Batch:
-        """Partial results are combined as they pile up, since every task before may have sent one for each key."""
-        seen, held, limit = self.known[self.head.inputs[0]], batches.Buffer(), PILED_BUDGETS * self.work.budget
-        for batch in parts:
-            if held.add(batch) >= limit and isinstance(action.reducer, Combinable):
-                with blamed(self.head.label):
-                    limit = max(limit, 2 * held.add(action.reducer.combine(held.drain(seen.schema), action.grouping)))
-                self.context.progress(0)
-        with blamed(seen.label):
-            return held.drain(seen.schema)
-
     def gather(self, *inputs: Batch) -> None:
         self.write(self.flow.gather(self.head, *inputs))
 
@@ -177,7 +147,7 @@ class _Task:
             for writer in self._writers:
                 if writer.channel.step == step:
                     writer.add(batch)
-        self.context.progress(0)
+        self.tick()
 
     def finish(self, *sources: int) -> None:
         for source in sources:

@@ -24,7 +24,7 @@ class Unsplit(Mapper):
     """Stands in for the Tokenizer, so that the step after it sees the columns that the user expects."""
 
     def __init__(self, tokenizer: Tokenizer) -> None:
-        self.tokenizer, self.needs = tokenizer, tokenizer.needs
+        self.tokenizer, self.needs, self.sets = tokenizer, tokenizer.needs, tokenizer.sets
 
     def reads(self, wanted: Wanted) -> Wanted:
         return self.tokenizer.reads(wanted)
@@ -35,7 +35,7 @@ class Unsplit(Mapper):
 
 def counter(tokenizer: Tokenizer, count: Count, grouping: Grouping, budget: int) -> Mapper:
     """The first half of `count`, for records that come from `Unsplit`."""
-    kind = _CountEach if tokenizer.into in count.counted(grouping) else _CountAll
+    kind = CountEach if tokenizer.into in count.counted(grouping) else _CountAll
     return kind(tokenizer, count, grouping, budget)
 
 
@@ -52,11 +52,11 @@ class _CountAll(Combine):
         return batches.take(counted, np.flatnonzero(counts))
 
 
-class _CountEach(Mapper):
+class CountEach(Mapper):
     """Hands the texts to the counting kernel, with the number of each one's key as its group."""
 
     def __init__(self, tokenizer: Tokenizer, count: Count, grouping: Grouping, budget: int) -> None:
-        self.needs = count.counted(grouping)
+        self.needs, self.sets = count.counted(grouping), (count.into,)
         self._word, self._into, self._budget = tokenizer.into, count.into, budget
         self._others = [name for name in self.needs if name != self._word]
         self._rule = Rule(tokens=tokenizer.tokens, keep_case=True)

@@ -21,14 +21,16 @@ def random_keys(rng, rows, distinct, clustered):
     """Texts of every length round a word's edges, which differ at either end."""
     numbers = [rng.randrange(distinct) for _ in range(rows)]
     texts = [(f"{n}{'.' * (n % 37)}" if n % 2 else f"{'.' * (n % 37)}{n}") if n else "" for n in numbers]
-    outer = [row // 700 if clustered else rng.randrange(-2, 2) for row in range(rows)]
+    outer = [row // 700 % (3 if rows % 2 else rows) if clustered else rng.randrange(-2, 2) for row in range(rows)]
     return batches.build(
         {"text": pa.array(texts, pa.large_string()), "n": pa.array(numbers), "outer": pa.array(outer)}, rows
     ).slice(3)
 
 
 @pytest.mark.parametrize("by", [["text"], ["n"], ["outer", "text"], ["text", "outer", "n"]], ids="-".join)
-@pytest.mark.parametrize(("rows", "distinct", "clustered"), [(4, 2, False), (3000, 300, True), (50_000, 60_000, False)])
+@pytest.mark.parametrize(
+    ("rows", "distinct", "clustered"), [(4, 2, False), (3000, 300, True), (3001, 300, True), (50_000, 60_000, False)]
+)
 def test_keys_are_numbered_and_found_as_by_a_dict(by, rows, distinct, clustered):
     rng = random.Random(rows)
     batch, other = (random_keys(rng, rows, distinct, clustered).select(by) for _ in range(2))

@@ -4,13 +4,18 @@ import linecache
 import pickle
 import runpy
 import threading
+from collections import Counter
+from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
-from cluster.errors import JobFailed, UsageError
+from cluster.errors import InputRefused, JobFailed, UsageError
 from cluster.graph import (
     BatchMapper,
     Count,
+    Files,
     Filter,
     FirstN,
     Graph,
@@ -111,6 +116,66 @@ def test_a_reducer_takes_its_groups_a_part_at_a_time(traffic, monkeypatch):
     records, _ = traffic(plan_of(graph, ({"k": n % 500, "n": n, "padding": "." * 100} for n in range(20_000))))
     assert records == [{"k": k, "ns": list(range(k, 20_000, 500))} for k in range(500)]
     assert sum(sizes) > 2 * SMALL.memory > 8 * max(sizes)
+
+
+def shares_of_words(docs, by):
+    counts = Counter((doc[by], word) for doc in docs for word in doc["text"].split())
+    totals = Counter(doc[by] for doc in docs for _ in doc["text"].split())
+    return sorted((key, word, count / totals[key]) for (key, word), count in counts.items())
+
+
+def frequencies(graph, by):
+    return graph.map(Tokenizer("text", into="word")).reduce(WordFrequency("word"), by=[by])
+
+
+def documents(number):
+    return [
+        {"id": f"{n * 7919 % 1000}", "text": " ".join(f"w{n * k % 97}" for k in range(n % 60))} for n in range(number)
+    ]
+
+
+@pytest.mark.parametrize("maps", [None, 2])
+@pytest.mark.parametrize(
+    ("docs", "graph", "shuffled"),
+    [
+        (documents(1000), ROWS, False),
+        (documents(1000) + documents(2), ROWS, True),
+        ([doc | {"id": None} if n in (1, 999) else doc for n, doc in enumerate(documents(1000))], ROWS, True),
+        (documents(1000), ROWS.map(LowerCase("id")), True),
+        (documents(1000), ROWS.map(lambda record: [record]), True),
+    ],
+    ids=["apart", "repeated", "lacking", "set", "function"],
+)
+def test_words_by_document_need_no_shuffle_if_no_key_lies_in_two_tasks(traffic, tmp_path, docs, graph, shuffled, maps):
+    pq.write_table(pa.Table.from_pylist(docs), tmp_path / "a.parquet", row_group_size=100)
+    sizing = Sizing(maps=maps, memory=SMALL.memory)
+    plan = Run({"output": frequencies(graph, "id")}, {"rows": tmp_path}, sizing).plan(2, same_host=True)
+    records, _ = traffic(plan)
+    expected = shares_of_words([doc | {"id": str(doc["id"])} for doc in docs], "id")
+    assert sorted((str(each["id"]), each["word"], each["frequency"]) for each in records) == expected
+    assert len(plan.stages) == 1 + shuffled
+    assert shuffled or len(plan.stages[0].tasks) > 1
+
+
+@pytest.mark.parametrize(("maps", "longest", "shuffled"), [(None, 9, False), (2, 9, True), (None, 30_000, True)])
+def test_words_by_file_need_no_shuffle_if_no_file_is_cut(traffic, tmp_path, maps, longest, shuffled):
+    docs = [
+        {"file": str(tmp_path / f"{n}.txt"), "text": f"a b{n}\na\n" * size} for n, size in enumerate([3, longest, 0, 2])
+    ]
+    for doc in docs:
+        Path(doc["file"]).write_text(doc["text"])
+    inputs, sizing = {"rows": Files(tmp_path, name_column="file")}, Sizing(maps=maps, memory=SMALL.memory)
+    plan = Run({"output": frequencies(ROWS, "file")}, inputs, sizing).plan(2, same_host=True)
+    assert sorted(tuple(each.values()) for each in traffic(plan)[0]) == shares_of_words(docs, "file")
+    assert len(plan.stages) == 1 + shuffled
+
+
+def test_a_damaged_file_among_documents_is_refused_as_ever(tmp_path):
+    pq.write_table(pa.Table.from_pylist(documents(3)), tmp_path / "a.parquet")
+    (tmp_path / "b.parquet").write_bytes((tmp_path / "a.parquet").read_bytes()[:-9])
+    with pytest.raises(InputRefused, match=r"b\.parquet") as raised:
+        frequencies(ROWS, "id").run({"rows": tmp_path}, threads=1).to_arrow()
+    assert len(raised.value.table) == len(shares_of_words(documents(3), "id"))
 
 
 def test_partial_results_are_combined_as_they_pile_up(traffic, monkeypatch):
