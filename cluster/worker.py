@@ -90,6 +90,14 @@ class Worker(rq.SimpleWorker):
         self.connection.delete(self.key)  # what an earlier connection of ours left
         super().register_birth()
 
+    def unsubscribe(self) -> None:
+        """RQ waits for the listening thread, which often takes a whole second. It is a daemon, and ends by itself."""
+        if self.pubsub and self.pubsub_thread:
+            try:
+                self.pubsub.unsubscribe()
+            finally:
+                self.pubsub_thread.stop()
+
     def request_stop(self, signum: int, frame: FrameType | None) -> None:
         self._finished = True
         attempt.stopping.set()

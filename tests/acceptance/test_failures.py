@@ -115,7 +115,8 @@ def test_the_pool_replaces_its_dead_and_can_be_resized_during_a_job(shell, expec
     shell.run("scale", "3")
     assert sum(worker["alive"] for worker in shell.status()["workers"]) == 3
     shell.run("scale", "1")
-    assert sum(worker["alive"] for worker in shell.status()["workers"]) == 1
+    # Those that were told to leave are not shown as dead.
+    assert [worker["alive"] for worker in shell.status()["workers"] if worker["pid"] != first] == [True]
     hold.release()
     assert shell.finish(job).stdout == expected
 
