@@ -91,7 +91,8 @@ def run(arguments: list[str]) -> int:
         return 1
     except typer.TyperException as error:
         where = f"cluster {arguments[0]}" if arguments[0] in COMMANDS else "cluster"
-        say(f"{error.format_message().rstrip('.')}; see `{where} --help`", error=True)
+        message = error.format_message().rstrip(".")
+        say(f"{message}{' See' if message.endswith('?') else '; see'} `{where} --help`", error=True)
         return error.exit_code
     return 0
 

@@ -51,6 +51,10 @@ def test_every_place_gives_the_same_bytes(shell, server, expected):
     assert shell.status("--url", server.url)["workers"] == []
 
 
+def test_a_mistyped_command_gets_a_suggestion_in_one_line(shell):
+    assert shell.run("statsu", status=2).stderr.endswith("'status'? See `cluster --help`\n")
+
+
 def test_without_a_server_program_it_counts_in_process_and_says_how_to_get_one(shell, expected):
     bare = {"PATH": str(shell.folder)}
     done = shell.run("submit", "d", env=bare)
