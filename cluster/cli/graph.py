@@ -17,6 +17,7 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
+from cluster.inputs.finding import require_not_input
 from cluster.options import Placement, Sizing, parse_size, require_choice
 from cluster.order import Spool
 from cluster.output import check_target, harmless
@@ -97,9 +98,8 @@ def collect(job: RemoteJob, output: str | None, progress: Progress) -> None:
     from cluster.graph.running import finished
 
     files = _targets([output] if output else [], job.plan.request.outputs)
-    for path in filter(os.path.exists, files.values()):
-        if any(os.path.samefile(path, source) for source in filter(os.path.exists, job.plan.sources())):
-            raise UsageError(f"{path} is both an input and an output; give -o another name")
+    for path in files.values():
+        require_not_input(path, job.plan.sources())
     _deliver(finished(job.runner, job, job.plan.request, progress), files, progress)
 
 

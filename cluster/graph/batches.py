@@ -120,14 +120,14 @@ def concat(batches: Sequence[Batch], schema: pa.Schema = NO_COLUMNS) -> Batch:
     return parts[0] if len(parts) == 1 else pa.concat_batches(parts)
 
 
-def chunks(batches: Iterable[Batch], size: int, schema: pa.Schema = NO_COLUMNS) -> Iterator[Batch]:
+def chunks(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
     """The same rows, in batches of about `size` bytes or more."""
     buffer = Buffer()
     for batch in batches:
         if buffer.add(batch) >= size:
-            yield buffer.drain(schema)
+            yield buffer.drain()
     if buffer.batches:
-        yield buffer.drain(schema)
+        yield buffer.drain()
 
 
 class Buffer:

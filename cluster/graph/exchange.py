@@ -13,10 +13,12 @@ from cluster.graph import arrays, batches, packing
 from cluster.graph.batches import Batch
 from cluster.graph.buckets import buckets_of, split
 from cluster.graph.census import Census, blamed, merged
+from cluster.graph.operators import OTHERS, Wanted
 from cluster.graph.sorting import PLACE, Sort
 from cluster.model import Job, TaskContext
 
 REPORTS = 0  # the partition that holds each task's Report
+NONE_BYTES = 8
 BUCKET_BITS = 20
 ROW_BITS = 40  # of a PLACE; the rest number the task
 
@@ -31,6 +33,7 @@ class Channel:
     buckets: int
     by: tuple[str, ...] | None = None  # equal keys share a bucket; with None, the buckets keep the records' order
     sort: Sort | None = None  # records get a PLACE, and a sample of them goes to one more bucket
+    columns: Wanted = OTHERS  # the rest stay behind, and are read as None
 
     def partition(self, bucket: int) -> int:
         return self.slot << BUCKET_BITS | bucket
@@ -67,6 +70,10 @@ class Writer:
         self._place = context.index << ROW_BITS
 
     def add(self, batch: Batch) -> None:
+        if not self.channel.columns >= OTHERS:
+            unused = [name for name in batch.schema.names if name not in self.channel.columns]
+            batch = batches.without(batch, unused)
+            self.size += NONE_BYTES * len(unused) * len(batch)
         if self._held.add(batch) >= self._budget:
             self.flush()
 

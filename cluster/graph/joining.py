@@ -29,6 +29,9 @@ class Join(Gatherer):
     def reads(self, wanted: Wanted) -> Wanted:
         return super().reads(OTHERS)  # there is no telling which side has a column
 
+    def uses(self, wanted: Wanted) -> Wanted:
+        return wanted.union(self.keys, (name.removesuffix(suffix) for name in wanted for suffix in self.suffixes))
+
     def index_size(self, rows: int) -> int:
         return INDEX_BYTES_PER_ROW * rows * max(1, 2 * len(self.keys) - 1)
 

@@ -26,6 +26,10 @@ class Operator:
         """The columns of its input that it takes to give the `wanted` ones."""
         return wanted.union(self.needs)
 
+    def uses(self, wanted: Wanted) -> Wanted:
+        """Those of them whose values matter, and not just their names."""
+        return self.reads(wanted)
+
 
 class Mapper(Operator):
     """Works on records as they come. It answers a batch with no rows too, so that its columns are known."""

@@ -49,16 +49,15 @@ class LocalReduce(Mapper):
 
     def __init__(self, reduce: Reduce, budget: int) -> None:
         self.needs, self._reduce, self._budget = reduce.needs, reduce, budget
-        self._spool, self._weight = Spool(memory=PILE_BUDGETS * budget), 0
+        self._spool = Spool(memory=PILE_BUDGETS * budget)
 
     def reads(self, wanted: Wanted) -> Wanted:
         return self._reduce.reads(wanted)
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         self._spool.add(batch)
-        self._weight += batches.weight(batch)
         return iter(())
 
     def finish(self) -> Iterator[Batch]:
-        for batch in whole_groups(self._spool, self._weight, self._reduce, self._budget, 1, self.tick):
+        for batch in whole_groups(self._spool, self._spool.weight, self._reduce, self._budget, 1, self.tick):
             yield from self._reduce.apply(batches.supplied(batch, self.needs))

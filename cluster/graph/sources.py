@@ -23,6 +23,9 @@ from cluster.inputs.finding import PathLike, find
 from cluster.model import Piece, Task
 from cluster.options import Sizing
 
+# Unlike a count, a graph sends no more for having smaller tasks, and they leave fewer workers idle at the end.
+FINER = 2
+
 
 class Copies(Protocol):
     """Where pipes are copied, so that tasks can read them."""
@@ -165,5 +168,5 @@ class FoundFiles(Given):
                 yield from spool
 
     def share(self, sizing: Sizing, workers: int, budget: int) -> Share:
-        tasks = planning.cut(self._sources, self._files.reading, sizing, workers) or [Task()]
+        tasks = planning.cut(self._sources, self._files.reading, sizing, FINER * workers) or [Task()]
         return Share(tasks, sum(source.size for source in self._sources), self._files)

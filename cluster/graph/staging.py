@@ -10,20 +10,21 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cluster.graph import shipping
 from cluster.graph.exchange import Channel
 from cluster.graph.files import Files
 from cluster.graph.graph import Input
-from cluster.graph.operators import OTHERS, Mapper, Wanted
-from cluster.graph.reducers import Reduce
+from cluster.graph.operators import OTHERS, Gatherer, Mapper, Wanted
+from cluster.graph.reducers import Combine, Reduce
 from cluster.graph.sorting import Sort
 from cluster.graph.sources import Share
 from cluster.graph.steps import Program, Step
 from cluster.model import Stage, Task
 
 MOST_TASKS = 1024  # in a stage that gathers: each of them reads a report from every task before it
+USUAL_COMBINING = 4  # how much smaller a reducer's partial results are than its records
 WINDOWS = "windows"
 
 
@@ -43,10 +44,8 @@ class Work:
     columns: Wanted = OTHERS
     workers: int = 1
 
-    def open_channel(
-        self, step: int, buckets: int, by: tuple[str, ...] | None = None, sort: Sort | None = None
-    ) -> Channel:
-        self.channels.append(Channel(self.name, len(self.channels) + 1, step, buckets, by, sort))
+    def open_channel(self, step: int, buckets: int, **options: Any) -> Channel:
+        self.channels.append(Channel(self.name, len(self.channels) + 1, step, buckets, **options))
         return self.channels[-1]
 
 
@@ -60,14 +59,15 @@ def stage(program: Program, shares: Mapping[str, Share], workers: int, budget: i
     """`budget` is about how many bytes of records a task should gather at once."""
     works: list[Work] = []
     homes: dict[int, Work] = {}
-    origins: dict[int, set[str]] = {}
+    sizes: dict[int, int] = {}  # a guess at each step's bytes; a task copes with any
     windows = Work(WINDOWS, "window_task", 1, budget)
-    wanted = program.wanted()
+    wanted, used = program.wanted(), program.wanted(values=True)
     for step in program.steps.values():
         action = step.action
-        origins[step.id] = {name for source in step.inputs for name in origins[source]}
+        size = shares[action.name].size if isinstance(action, Input) else max(sizes[each] for each in step.inputs)
+        sizes[step.id] = size // USUAL_COMBINING if isinstance(action, Combine) else size
         if isinstance(action, Input):
-            origins[step.id], share = {action.name}, shares[action.name]
+            share = shares[action.name]
             work = Work(f"{step.number} input", "input_task", len(share.tasks), budget)
             work.files, work.columns = share.files, wanted[step.id]
             works.append(work)
@@ -79,9 +79,10 @@ def stage(program: Program, shares: Mapping[str, Share], workers: int, budget: i
         elif isinstance(action, Mapper):
             work = homes[step.inputs[0]]
         else:
-            size = sum(shares[name].size for name in origins[step.id])
             tasks = reducers or min(MOST_TASKS, workers * max(1, round(size / (budget * workers))))
-            works += _gathering(step, [homes[source] for source in step.inputs], tasks, workers, budget)
+            assert isinstance(action, Gatherer)
+            sources = [homes[source] for source in step.inputs]
+            works += _gathering(step, sources, action.uses(used[step.id]), tasks, workers, budget)
             work = works[-1]
         work.steps.append(step)
         homes[step.id] = work
@@ -93,17 +94,20 @@ def stage(program: Program, shares: Mapping[str, Share], workers: int, budget: i
     return Staging([_stage(work, shares, keep=work.name in kept) for work in works], outputs, numbers)
 
 
-def _gathering(step: Step, sources: Sequence[Work], tasks: int, workers: int, budget: int) -> list[Work]:
+def _gathering(
+    step: Step, sources: Sequence[Work], columns: Wanted, tasks: int, workers: int, budget: int
+) -> list[Work]:
     action = step.action
     if isinstance(action, Reduce):
         work = Work(f"{step.number} reduce", "reduce_task", tasks if action.keys else 1, budget)
-        work.feeds = [sources[0].open_channel(step.inputs[0], work.tasks, action.keys if work.tasks > 1 else None)]
+        by = action.keys if work.tasks > 1 else None
+        work.feeds = [sources[0].open_channel(step.inputs[0], work.tasks, by=by, columns=columns)]
         return [work]
-    sort = action if isinstance(action, Sort) else None
-    feeds = [home.open_channel(source, tasks, sort=sort) for home, source in zip(sources, step.inputs, strict=True)]
+    kind, sort = ("sort", action) if isinstance(action, Sort) else ("join", None)
+    inputs = zip(sources, step.inputs, strict=True)
+    feeds = [home.open_channel(source, tasks, sort=sort, columns=columns) for home, source in inputs]
     route = Work(f"{step.number} route", "route_task", tasks, budget, [step], feeds, workers=workers)
     route.routed = [replace(feed, stage=route.name, slot=slot) for slot, feed in enumerate(feeds, 1)]
-    kind = "sort" if sort else "join"
     return [route, replace(route, name=f"{step.number} {kind}", function=f"{kind}_task", steps=[], channels=[])]
 
 

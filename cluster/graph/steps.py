@@ -43,11 +43,13 @@ class Program:
         operators = [step.action for step in self.steps.values() if isinstance(step.action, Operator)]
         return [operator.function.call for operator in operators if operator.function]
 
-    def wanted(self) -> dict[int, Wanted]:
-        """The columns of each step that some later one reads."""
+    def wanted(self, *, values: bool = False) -> dict[int, Wanted]:
+        """The columns of each step that some later one reads; or only those whose `values` it uses."""
         wanted = dict.fromkeys(self.outputs.values(), OTHERS)
         for step in reversed(self.steps.values()):
-            reads = step.action.reads(wanted[step.id]) if isinstance(step.action, Operator) else wanted[step.id]
+            reads = wanted[step.id]
+            if isinstance(step.action, Operator):
+                reads = step.action.uses(reads) if values else step.action.reads(reads)
             for source in step.inputs:
                 wanted[source] = reads.union(wanted.get(source, ()))
         return wanted

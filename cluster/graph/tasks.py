@@ -40,7 +40,7 @@ def reduce_task(context: TaskContext) -> None:
     work, (feed,), action = task.work, task.work.feeds, task.head.action
     assert isinstance(action, Reduce)
     task.gather(task.load(feed, []))  # makes the columns known, even if no record comes
-    records, weight = task.chunks(feed, size=1), task.weights[0] // work.tasks
+    records, weight = task.read(feed, [context.index]), task.weights[0] // work.tasks
     with blamed(task.head.label):
         for batch in whole_groups(records, weight, action, work.budget, work.tasks, task.tick):
             task.gather(batch)
@@ -83,7 +83,7 @@ def join_task(context: TaskContext) -> None:
         task.gather(*(task.load(feed, []) for feed in feeds))  # makes the columns known, even if no record comes
         task.flow.declare_constant(task.head, side)
         small = task.load(feeds[side], range(task.work.tasks))
-        for batch in task.chunks(feeds[1 - side], task.share(), min(task.work.budget, batches.BATCH_BYTES // 2)):
+        for batch in batches.chunks(task.read(feeds[1 - side], task.share()), batches.BATCH_BYTES // 4):
             task.gather(*((batch, small) if side else (small, batch)))
     task.finish(task.head.id)
 
@@ -123,17 +123,19 @@ class _Task:
     def share(self) -> range:
         return self.route().share(self.context.index, self.work.tasks)
 
-    def load(self, channel: Channel, buckets: Iterable[int]) -> Batch:
+    def read(self, channel: Channel, buckets: Iterable[int]) -> Iterator[Batch]:
         """With the columns and types of the whole stream, not just of these buckets."""
         seen = self.known[channel.step]
         with blamed(seen.label):
-            return batches.concat(list(channel.read(self.context, buckets)), seen.schema)
+            for batch in channel.read(self.context, buckets):
+                yield batches.conform(batch, batches.widen(seen.schema, batch.schema))
 
-    def chunks(self, channel: Channel, buckets: Iterable[int] = (), size: int = 0) -> Iterator[Batch]:
-        """As `load`, a part at a time. Unless told, it reads this task's own bucket, in parts of its budget."""
-        seen, records = self.known[channel.step], channel.read(self.context, buckets or [self.context.index])
-        with blamed(seen.label):
-            yield from batches.chunks(records, size or self.work.budget, seen.schema)
+    def load(self, channel: Channel, buckets: Iterable[int]) -> Batch:
+        return batches.concat(list(self.read(channel, buckets)), self.known[channel.step].schema)
+
+    def chunks(self, channel: Channel) -> Iterator[Batch]:
+        """This task's own bucket, a budget at a time."""
+        return batches.chunks(self.read(channel, [self.context.index]), self.work.budget)
 
     def gather(self, *inputs: Batch) -> None:
         self.write(self.flow.gather(self.head, *inputs))

@@ -15,6 +15,8 @@ import cloudpickle
 import numpy as np
 import pyarrow as pa
 
+from cluster.inputs.strings import widened
+
 TEXT = pa.large_string()
 NATIVE = {
     bool: pa.bool_(),
@@ -157,7 +159,9 @@ def adopted(name: str, column: pa.Array) -> pa.Array:
     given = column.type
     if pa.types.is_dictionary(given):
         return adopted(name, column.dictionary).take(column.indices)
-    if pa.types.is_string(given) or pa.types.is_string_view(given):
+    if pa.types.is_string(given):
+        return widened(column)
+    if pa.types.is_string_view(given):
         return column.cast(TEXT)
     if pa.types.is_binary(given) or pa.types.is_binary_view(given) or pa.types.is_fixed_size_binary(given):
         return column.cast(pa.large_binary())

@@ -19,6 +19,7 @@ from cluster.graph import (
     Filter,
     FirstN,
     Graph,
+    Identity,
     LowerCase,
     RetainColumns,
     Sum,
@@ -98,6 +99,16 @@ def test_a_small_side_is_broadcast_unless_its_lone_records_are_kept(traffic, how
     names = [{"k": k, "name": str(k)} for k in range(3)]
     records, emitted = traffic(plan_of(graph, ({"k": n % 3} for n in range(20_000)), names=names))
     assert (len(records), emitted["3 route"]) == (20_000, moved)
+
+
+def test_columns_whose_values_no_later_step_uses_stay_behind(monkeypatch):
+    sent, encode = set(), packing.encode
+    joined = ROWS.sort("n").join(ROWS.map(Identity()), on=["k"]).map(RetainColumns(["k", "n_right"]))
+    runner, plan = LocalRunner(), plan_of(joined.sort("k"), [{"k": k, "n": -k, "page": "."} for k in range(3)])
+    monkeypatch.setattr(packing, "encode", lambda batch: sent.update(batch.schema.names) or encode(batch))
+    with finished(runner, runner.submit(plan), plan.request, Observer()) as results:
+        assert list(results["output"]) == [{"k": k, "n_right": -k} for k in range(3)]
+    assert {"k", "n", "page"} & sent == {"k", "n"}
 
 
 def test_a_sort_is_cut_to_fit_memory_even_within_one_key(traffic, monkeypatch):
