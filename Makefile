@@ -41,6 +41,8 @@ server:
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
+# pip compiles no bytecode for an editable install, and where Python may not write any, every command would do it anew.
 $(VENV)/.with-%: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --disable-pip-version-check -e '.$(if $(filter core,$*),,[$*])'
+	@$(BIN)/python -m compileall -q cluster
 	@touch $@
