@@ -70,9 +70,17 @@ def _declare_operator(name: Any, instruction: Callable[..., ir.Value]) -> None:
         return _join(builder, [instruction(builder, *pair) for pair in pairs])
 
 
+def larger(left: Block, right: Block) -> Block:
+    """Byte by byte."""
+    raise TypeError("only a kernel has blocks")
+
+
 _declare_operator(operator.and_, ir.IRBuilder.and_)
 _declare_operator(operator.or_, ir.IRBuilder.or_)
 _declare_operator(operator.xor, ir.IRBuilder.xor)
+_declare_operator(
+    larger, lambda builder, ours, theirs: builder.select(builder.icmp_unsigned(">", ours, theirs), ours, theirs)
+)
 
 
 @primitive(Block, returns=Block, name=operator.invert)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cluster.config import GIB, MIB
+from cluster.native.memory import reserve
 from cluster.ranking import kernels as layout
 from cluster.ranking.counts import Counts, build, kernels
 
@@ -43,7 +44,7 @@ class Table:
         """The rows that the sieve keeps, in chunks. The table gives up its memory, and is of no further use."""
         records = self._records
         self._slots = self._records = np.empty(0, np.int64)
-        items = np.empty((len(self), 2), np.int64)
+        items = reserve(2 * len(self)).reshape(-1, 2)
         rows = kernels().list_records(self.state, sieve, items, np.zeros(layout.SMALL_COUNT + 1, np.int64))
         if ordered:
             rows = self._sort(items[:rows], int(sieve[layout.TOP]))
@@ -55,7 +56,7 @@ class Table:
         return build(fill, self.grouped, size)
 
     def _sort(self, items: np.ndarray, top: int) -> int:
-        arguments = self.state, items, np.empty_like(items), len(items), top, np.empty(layout.SORT_WORDS, np.int64)
+        arguments = self.state, items, reserve(items.size), len(items), top, np.empty(layout.SORT_WORDS, np.int64)
         if self.grouped:
             return kernels().sort_items_by_group(*arguments, np.empty(4 * self.state[layout.GROUPS], np.int64))
         return kernels().sort_items(*arguments)
@@ -66,7 +67,7 @@ class Table:
     def _reserve_slots(self, entries: int) -> None:
         bits = max(entries * 3 // 2, 1).bit_length()
         if 1 << bits > len(self._slots):
-            old, self._slots = self._slots, np.zeros(1 << bits, np.int64)
+            old, self._slots = self._slots, reserve(1 << bits)
             self.state[layout.SLOTS], self.state[layout.SLOT_BITS] = self._slots.ctypes.data, bits
             kernels().move_slots(self.state, old, len(old))
 
@@ -74,6 +75,6 @@ class Table:
         if words > len(self._records):
             used = self._records[: self.state[layout.USED]]
             ample = min(max(4 * words, FIRST_RESERVE // 8), self.memory // 8)
-            self._records = np.empty(max(ample, words + words // 4), np.int64)
+            self._records = reserve(max(ample, words + words // 4))
             self._records[: len(used)] = used
             self.state[layout.RECORDS] = self._records.ctypes.data

@@ -1,8 +1,7 @@
-"""The three ways to hold counts: by token, by tuple of ids, and by code point."""
+"""The two ways to hold counts: by key, and by code point."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +11,8 @@ from cluster import config, native
 from cluster.native.library import address
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.columns import Column, padded, scratch_for
+from cluster.text.columns import Column, scratch_for
+from cluster.text.groups import Groups
 from cluster.text.scanner import Scanner
 from cluster.text.table import Table
 
@@ -21,95 +21,52 @@ Emit = Callable[[pa.RecordBatch], None]
 _BATCH_ROWS = 200_000
 _BATCH_BYTES = 5 * config.MIB  # for each column of strings, unless one string is longer
 
-# Where groups come one after another, as files do, counts of those that are over only crowd the cache.
-_FEW_TUPLES, _SOME_GROUPS = 50_000, 16
+# Where groups come one after another, the counts of those that are over only crowd the cache.
+_KEYS_WORTH_A_FLUSH = 1 << 20
 
 
-class Counter(ABC):
+class CharCounter:
     def __init__(self, scanner: Scanner, emit: Emit) -> None:
-        self._kernels = native.load(k.__name__)
-        self._scanner, self._emit = scanner, emit
-
-    @abstractmethod
-    def step(self) -> int:
-        """Runs the kernel on the scanner's texts, and returns its status."""
-
-    @abstractmethod
-    def flush(self) -> None:
-        """Emits the counts and forgets them."""
-
-    def make_room(self) -> None:
-        """For the chunk at which the kernel has stopped."""
-        self.flush()
-
-    def _export(self, export: Callable[..., int], place: int, end: int, names: tuple[str, ...] = ("key",)) -> None:
-        """`export(place, *columns, counts)` fills a batch, and returns the place to go on from."""
-        rows, size = min(end, _BATCH_ROWS), _BATCH_BYTES
-        while place < end:
-            columns, counts = [Column(rows, size) for _ in names], np.empty(rows, np.int64)
-            place = export(place, *(column.state for column in columns), counts)
-            if filled := len(columns[0]):
-                arrays = [column.to_arrow() for column in columns]
-                arrays.append(pa.Array.from_buffers(pa.int64(), filled, [None, pa.py_buffer(counts[:filled])]))
-                self._emit(pa.RecordBatch.from_arrays(arrays, names=[*names, "count"]))
-            size = max(_BATCH_BYTES, *(column.wanted_bytes for column in columns))
-
-
-class CharCounter(Counter):
-    def __init__(self, scanner: Scanner, emit: Emit) -> None:
-        super().__init__(scanner, emit)
+        self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
         self._totals, self._byte_totals = np.zeros(k.CODES, np.int64), np.zeros(k.BYTE_TOTALS, np.int64)
 
     def step(self) -> int:
         return self._kernels.count_chars(self._scanner.state, self._totals, self._byte_totals)
 
     def flush(self) -> None:
-        self._export(lambda *batch: self._kernels.export_chars(self._totals, *batch), 0, k.CODES)
-        self._totals = np.zeros(k.CODES, np.int64)
+        rows = int(np.count_nonzero(self._totals))
+        if rows:
+            keys, counts = Column(rows, 4 * rows), np.empty(rows, np.int64)
+            self._kernels.export_chars(self._totals, keys.state, counts)
+            self._emit(_batch({"key": keys}, counts))
+            self._totals[:] = 0
 
 
-class TokenCounter(Counter):
-    def __init__(self, scanner: Scanner, emit: Emit, memory: int) -> None:
-        super().__init__(scanner, emit)
-        self._memory, self._table, self._ids = memory, Table(memory), np.empty(k.BATCH, np.uint32)
-
-    def step(self) -> int:
-        return self._kernels.count_tokens(self._scanner.state, self._table.state, self._ids)
-
-    def make_room(self) -> None:
-        # An empty table takes a chunk whatever it needs.
-        if len(self._table) and self._table.wanted_bytes() > self._memory:
-            self.flush()
-        else:
-            self._table.grow()
-
-    def flush(self) -> None:
-        arguments = self._table.state, self._scanner.form, scratch_for(self._table.longest_key)
-        self._export(lambda *batch: self._kernels.export_tokens(*arguments, *batch), k.HEAD, self._table.end)
-        self._table = self._table.emptied()
-
-
-class TupleCounter(Counter):
-    """For windows, groups or both."""
-
+class KeyCounter:
     def __init__(self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool) -> None:
-        super().__init__(scanner, emit)
-        self._memory, self._window, self._grouped = memory, rule.window, grouped
-        self._tables = self._words, self._groups, self._tuples = [Table(memory) for _ in range(3)]
+        self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
+        self._window, self._groups = rule.window, Groups()
+        self._memory_for_names = memory // 4 if grouped else 0
+        self._memory = memory - self._memory_for_names
         self._buffers = {
-            k.IDS: np.zeros(k.BATCH + 2 * k.MOST_WORDS, np.uint32),
-            k.GROUP_IDS: np.zeros(k.CHUNK + 2, np.uint32),
-            k.TUPLES: np.zeros((k.BATCH + 1) * (k.MOST_WORDS + 1), np.uint32),
+            k.JOINED: np.empty(0, np.uint8),
+            k.STARTS: np.zeros(k.BATCH + rule.window, np.uint32),
+            k.ORDERS: np.zeros(rule.window, np.int64),
             k.SPANS: np.zeros(2 * k.BATCH, np.uint32),
+            k.OWNERS: np.zeros(2 * k.BATCH + 1, np.uint32),
         }
-        self._state = np.zeros(k.TUPLE_FIELDS, np.int64)
-        self._state[[k.WINDOW, k.BAG, k.GROUPED, k.AHEAD]] = rule.window, rule.bag, grouped, -1
-        self._state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
+        self._state = np.zeros(k.WINDOW_FIELDS, np.int64)
+        self._state[[k.WINDOW, k.BAG, k.AHEAD]] = rule.window, rule.bag, -1
+        self._allocate(0)
 
-    def name_groups(self, names: np.ndarray, offsets: np.ndarray) -> None:
+    def name_groups(self, names: list[bytes]) -> None:
         """Of the texts to come."""
-        self._names = padded(names), offsets
-        self._state[[k.NAMES, k.NAME_OFFSETS]] = [address(array) for array in self._names]
+        groups, known = self._groups, len(self._groups)
+        groups.name(names)
+        self._state[k.GROUP] = address(groups.numbers)
+        crowded = groups.in_turn and self._table.counted > _KEYS_WORTH_A_FLUSH
+        if 0 < known < len(groups) and (crowded or groups.size > self._memory_for_names):
+            self.flush()
 
     def look_ahead(self) -> bool:
         """From now on, tokens only complete the windows that have begun. Returns whether any is still open."""
@@ -119,34 +76,56 @@ class TupleCounter(Counter):
         return wanted > 0 and int(self._state[k.RUN]) > self._window - 1 - wanted
 
     def end_text(self) -> None:
-        self._state[k.RUN], self._state[k.AHEAD] = 0, -1
+        self._state[[k.RUN, k.CARRIED, k.AHEAD]] = 0, 0, -1
 
     def step(self) -> int:
-        return self._kernels.count_tuples(self._scanner.state, self._state, *(table.state for table in self._tables))
-
-    def make_room(self) -> None:
-        full = sum(table.wanted_bytes() for table in self._tables) + self._words.key_bytes > self._memory
-        crowded = len(self._tuples) > _FEW_TUPLES and self._state[k.GROUP_RUNS] == len(self._groups) > _SOME_GROUPS
-        # Fresh tables, which hold only the words of the open window, take a chunk whatever it needs.
-        if crowded or (full and sum(map(len, self._tables)) >= self._window):
+        """Runs the kernel on the scanner's texts, and returns its status."""
+        status = self._kernels.count_tokens(self._scanner.state, self._state, self._table.state)
+        if status == k.WANTS_ROOM:
             self.flush()
-        else:
-            for table in self._tables:
-                table.grow()
+            if self._table.wanted_room > self._table.room:
+                self._allocate(2 * self._table.wanted_room)
+        return status
 
     def flush(self) -> None:
-        open_window = self._buffers[k.IDS][k.MOST_WORDS - min(self._state[k.RUN], self._window - 1) : k.MOST_WORDS]
-        open_words = [self._words.key(found) for found in open_window.tolist()]
-        spellings = np.empty(k.GROWTH * self._words.key_bytes + k.PADDING, np.uint8)
-        self._kernels.spell_words(
-            self._words.state, self._scanner.form, scratch_for(self._words.longest_key), spellings
+        """Emits the counts and forgets them."""
+        if self._table.counted:
+            self._export(self._table.records(len(self._groups)))
+            self._table.clear()
+        if self._groups:
+            self._groups.forget()
+
+    def _allocate(self, room: int) -> None:
+        self._table = Table(self._memory, room)
+        carried = self._buffers[k.JOINED][: self._state[k.CARRIED]]
+        for field in k.JOINED, k.KEYS:
+            self._buffers[field] = np.empty(self._table.room + k.PADDING, np.uint8)
+        self._buffers[k.JOINED][: len(carried)] = carried
+        self._state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
+
+    def _export(self, records: np.ndarray) -> None:
+        longest, names = self._table.longest_key, self._groups.names() if self._groups else None
+        arguments = (
+            self._state,
+            self._scanner.form,
+            scratch_for(longest),
+            np.empty(k.GROWTH * longest + k.PADDING, "u1"),
         )
-        arguments = self._state, *(table.state for table in self._tables)
+        longest_name = int(np.diff(names[1]).max()) if names else 0
+        while rows := min(len(records), _BATCH_ROWS):
+            columns = {}
+            if names:
+                groups = columns["group"] = Column(rows, max(_BATCH_BYTES, longest_name))
+                self._kernels.export_groups(*names, records, rows, groups.state)
+                rows = len(groups)
+            keys = columns["key"] = Column(rows, max(_BATCH_BYTES, k.GROWTH * longest))
+            counts = np.empty(rows, np.int64)
+            self._kernels.export_keys(*arguments, records, rows, keys.state, counts)
+            self._emit(_batch(columns, counts[: len(keys)]))
+            records = records[len(keys) :]
 
-        def export(place: int, *batch: np.ndarray) -> int:
-            return self._kernels.export_tuples(*arguments, place, *([] if self._grouped else [0]), *batch)
 
-        self._export(export, k.HEAD, self._tuples.end, ("group", "key") if self._grouped else ("key",))
-        self._tables = self._words, self._groups, self._tuples = [table.emptied() for table in self._tables]
-        self._state[k.GROUP_RUNS] = self._state[k.LAST_GROUP] = 0
-        open_window[:] = [self._words.add(word) for word in open_words]
+def _batch(columns: dict[str, Column], counts: np.ndarray) -> pa.RecordBatch:
+    arrays = [column.to_arrow().slice(0, len(counts)) for column in columns.values()]
+    arrays.append(pa.Array.from_buffers(pa.int64(), len(counts), [None, pa.py_buffer(counts)]))
+    return pa.RecordBatch.from_arrays(arrays, names=[*columns, "count"])

@@ -44,15 +44,8 @@ class Scanner:
         place = native.load(k.__name__).first_cut(data, size, max(start, 0), stop, mode, CUT_CONTEXT)
         return place if place < stop else None
 
-    def run(
-        self,
-        data: Any,
-        offsets: np.ndarray,
-        ending: int,
-        step: Callable[[], int],
-        grow: Callable[[], None] | None = None,
-    ) -> None:
-        """Calls `step`, a kernel that scans, until it is through the texts; and `grow` whenever it wants room."""
+    def run(self, data: Any, offsets: np.ndarray, ending: int, step: Callable[[], int]) -> None:
+        """Calls `step`, which runs a kernel that scans and makes any room that it wants, until the texts are through."""
         if len(offsets) < 2:
             return
         if offsets[0] < 0 or offsets[-1] > memoryview(data).nbytes or (offsets[1:] < offsets[:-1]).any():
@@ -62,11 +55,9 @@ class Scanner:
         self.state[[k.DATA, k.OFFSETS, k.TEXTS, k.ENDING]] = address(data), address(offsets), len(offsets) - 1, ending
         self.state[[k.TEXT, k.PLACE]] = 0, offsets[0]
         while (status := step()) != k.DONE:
-            if status == k.WANTS_ROOM and grow:
-                grow()
-            elif status == k.WANTS_BUFFER:
+            if status == k.WANTS_BUFFER:
                 self._allocate(2 * int(self.state[k.SIZE]))
-            else:
+            elif status == k.TOO_LONG:
                 raise Unreadable(self._too_long())
 
     def _allocate(self, capacity: int) -> None:

@@ -14,7 +14,6 @@ from cluster.text.columns import Column, buffers_of, padded, scratch_for
 from cluster.text.scanner import Scanner
 
 _LONGEST_CHAR = 4
-_BLOCK = 64
 
 
 def words_of(text: str, rule: Rule) -> list[str]:
@@ -40,14 +39,14 @@ def _list_tokens(data: bytes | np.ndarray, offsets: np.ndarray, rule: Rule) -> p
     tokens = Column(len(data) // 4 + k.CHUNK, len(data) + k.GROWTH * scanner.capacity)
 
     def step() -> int:
-        scratch = scratch_for(scanner.capacity)
-        return native.load(k.__name__).list_tokens(scanner.state, scratch, tokens.state, list_offsets)
-
-    def grow() -> None:
         nonlocal tokens
-        tokens = tokens.grown(int(scanner.state[k.TOKENS]), tokens.wanted_bytes)
+        scratch = scratch_for(scanner.capacity)
+        status = native.load(k.__name__).list_tokens(scanner.state, scratch, tokens.state, list_offsets)
+        if status == k.WANTS_ROOM:
+            tokens = tokens.grown(int(scanner.state[k.TOKENS]), tokens.wanted_bytes)
+        return status
 
-    scanner.run(data, offsets, k.TEXT_END, step, grow)
+    scanner.run(data, offsets, k.TEXT_END, step)
     kind, buffers = pa.large_list(pa.large_string()), [None, pa.py_buffer(list_offsets)]
     return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[tokens.to_arrow()])
 
@@ -82,7 +81,7 @@ def first_bad_byte(data: bytes | memoryview) -> int:
     """Where `bytes.decode` would first object, or -1. A character that is cut off by the end is bad."""
     view = memoryview(data).cast("B")
     try:
-        # The kernel passes whole blocks, and Python judges the first bytes and those where it stopped.
+        # The kernel passes whole stretches, and Python judges the first bytes and those where it stopped.
         start = 0
         codecs.utf_8_decode(view[: 2 * _LONGEST_CHAR], "strict", len(view) <= 2 * _LONGEST_CHAR)
         if len(view) > 2 * _LONGEST_CHAR:
@@ -90,7 +89,7 @@ def first_bad_byte(data: bytes | memoryview) -> int:
             start = stop - 1
             while view[start] & 0xC0 == 0x80:
                 start -= 1
-            end = stop + _BLOCK + _LONGEST_CHAR
+            end = stop + k.STRETCH + _LONGEST_CHAR
             codecs.utf_8_decode(view[start:end], "strict", end >= len(view))
     except UnicodeDecodeError as error:
         return start + error.start

@@ -10,6 +10,7 @@ import pytest
 
 from cluster.options import PRESETS, Rule
 from cluster.text import char_class, first_bad_byte, has_unspaced_script, lower, token_counts, tokenize, words_of
+from cluster.text.kernels import STRETCH
 from tests import reference
 
 # Every character that this Python knows, but for private ones and two whose category has changed since Python 3.11.
@@ -119,9 +120,10 @@ def test_the_first_bad_byte_is_the_one_that_python_names():
         "-", "20"
     ).split()
     for _ in range(20_000):
-        data = "".join(chance.choices(chance.choice(["a", "aя\u0800\ud7ff\U00010000\U0010ffff"]), k=150)).encode()
-        place = chance.randrange(200)
-        data = (data[:place] + bytes.fromhex(chance.choice(faults)) + data[place:])[: chance.randrange(400)]
+        alphabet = "aя\u0800\ud7ff\U00010000\U0010ffff"[: chance.choice([1, 2, 4, 6])]
+        data = "".join(chance.choices(alphabet, k=600)).encode()
+        place = chance.choice([chance.randrange(600), STRETCH + chance.randrange(8)])
+        data = (data[:place] + bytes.fromhex(chance.choice(faults)) + data[place:])[: chance.randrange(1200)]
         try:
             data.decode()
             assert first_bad_byte(data) == -1

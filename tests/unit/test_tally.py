@@ -1,7 +1,9 @@
 """The counting kernel against the plain reference."""
 
+import ctypes
 import itertools
 import random
+import struct
 from collections import Counter
 
 import numpy as np
@@ -10,10 +12,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cluster import config
+from cluster import config, native
 from cluster.errors import Unreadable
 from cluster.options import PRESETS, Rule
-from cluster.text.kernels import CHUNK, SALTS
+from cluster.text.kernels import BATCH, CHUNK, COUNTED, PADDING, SALTS
 from cluster.text.sink import CUT_CONTEXT
 from cluster.text.table import Table
 from cluster.text.tally import Tally
@@ -188,14 +190,23 @@ def test_any_bytes_may_be_searched_for_a_cut():
         assert all(tally.next_cut(data, start, 5000) in (None, *range(start, 3000)) for start in range(0, 3100, 97))
 
 
-@pytest.mark.parametrize("size", [15, 32, 33, 100])
+@pytest.mark.parametrize("size", [9, 24, 25, 32, 33, 100])
 def test_keys_with_the_same_hash_are_told_apart(size):
     salt = SALTS[0].to_bytes(8, "little")
     keys = [(salt + bytes([number])).ljust(size) for number in range(50)]
-    table = Table(config.LEAST_MEMORY)
-    ids = [table.add(key) for key in keys]
-    assert [table.key(found) for found in ids] == keys
-    assert [table.add(key) for key in keys] == ids
+    table, text = Table(config.LEAST_MEMORY), b"".join(keys) + bytes(PADDING)
+    edges = np.repeat(np.arange(len(keys) + 1, dtype=np.uint32) * size, 2)[1:-1]
+    for _ in range(3):
+        native.load("cluster.text.kernels").count_keys(table.state, text, edges, len(keys))
+    records = [ctypes.string_at(record, 8 + size) for record in table.records(0).tolist()]
+    assert sorted(records) == [struct.pack("<II", size, 3) + key for key in keys]
+
+
+def test_no_count_outgrows_its_half_of_a_word():
+    counting = Counting(Rule()).add_texts(["a"])
+    counting.tally._keys._table.state[COUNTED] = 2**31 - 2 * BATCH
+    assert counting.add_texts(["a " * 3 * BATCH]).batches
+    assert counting.result() == {"a": 1 + 3 * BATCH}
 
 
 def test_a_full_table_is_flushed_and_counting_goes_on():
@@ -212,11 +223,14 @@ def test_few_words_in_many_windows_are_flushed_too():
 
 
 @pytest.mark.parametrize("rule", [Rule(), Rule(window=2)])
-def test_groups_that_are_over_are_flushed_early_but_not_those_that_return(rule):
+def test_groups_that_are_over_are_flushed_early_but_not_those_that_return(rule, monkeypatch):
+    monkeypatch.setattr("cluster.text.counters._KEYS_WORTH_A_FLUSH", 50_000)
     texts = [" ".join(f"w{number * word % 5000}" for word in range(400)) for number in range(700)]
     for period, early in (700, True), (50, False):
         groups = [f"file {number % period}" for number in range(700)]
-        counting = Counting(rule, grouped=True).add_texts(texts, pa.array(groups))
+        counting = Counting(rule, grouped=True)
+        for start in range(0, 700, 70):
+            counting.add_texts(texts[start : start + 70], pa.array(groups[start : start + 70]))
         assert bool(counting.batches) == early
         assert counting.result() == expected_by_group(texts, groups, rule)
 

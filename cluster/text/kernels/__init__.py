@@ -3,9 +3,10 @@
 Text goes through it a chunk at a time, each stage being one tight loop over data that is still in the cache:
 
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
-    table.py      count each token as it stands, and give it an id
-    count.py      for windows and groups, count tuples of ids in a second table
-    export.py     when the tables are full, or at the end, spell keys out, in NFC and lower case (normalise.py)
+    windows.py    for phrases, bags and groups, join the tokens into keys
+    front.py      count the common keys as they stand, in a table that fits the cache
+    parts.py      set the others aside by hash, and sum each part whenever it has doubled
+    export.py     when the parts are full, or at the end, write keys out, in NFC and lower case (normalise.py)
 
 Kernels keep their state in arrays of 64-bit integers, whose fields are named below.
 """
@@ -31,9 +32,9 @@ CHAR_CLASSES = ("other", "upper", "lower", "digit", "punctuation", "space")
 DONE, WANTS_BUFFER, WANTS_ROOM, TOO_LONG = range(4)
 
 CHUNK = 8192  # bytes scanned at a time, and on to the next safe cut
+STRETCH = 256  # bytes tested at a time for any beyond ASCII: block by block, mixed text would be mispredicted
 BATCH = 512  # keys looked up at a time
-PADDING = 192  # bytes after a buffer's content that whole-block loads and stores may touch
-MOST_WORDS = 16  # in a window: their ids fill one block
+PADDING = 384  # bytes after a buffer's content that whole-block loads and stores may touch
 
 # A scanner.
 (
@@ -54,53 +55,65 @@ MOST_WORDS = 16  # in a window: their ids fill one block
     SIZE,  # of the chunk
     RAW,  # the chunk
     KINDS,  # for each byte beyond ASCII, its character's kind
+    MIXED,  # whether so many blocks have such bytes that none is worth testing for them
     FOLDED,  # the chunk with ASCII in lower case, if FORM asks for that
     EDGES,  # each token's start and end
     TOKENS,
+    TAKEN,  # how many of them have been counted
     SCANNER_FIELDS,
-) = range(21)
+) = range(23)
 
-# A table. Its arena holds the entries, one after another; its index is a hash table of their ids.
-(
-    INDEX,
-    SHIFT,  # turns a hash into a place in the index
-    FRONT,
-    FRONT_MASK,
-    ARENA,
-    WORK,  # WORK_WORDS of scratch
-    KEYS,
-    USED,  # words of the arena
-    MOST_KEYS,
-    MOST_USED,
-    WANTED_KEYS,  # what the next chunk may bring KEYS and USED to
-    WANTED_USED,
-    KEY_BYTES,  # of the keys too long for an entry's head
-    LONGEST_KEY,
-    TABLE_FIELDS,
-) = range(15)
-HEAD = 3  # words at the start of each entry. The arena opens with an empty one, so that no id is 0.
-# A key's word that equals one of these makes its hash zero. No token does: none holds the byte FF.
-SALTS = 0x9E3779B9FF4A7C15, 0xD6E8FEB8665FFF93
-WORK_WORDS = 5 * BATCH
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 
-# A count of tuples: a group's id, if there are groups, and then the ids of a window's words.
+# A record is a head, with a count in its upper half and a key's size in its lower, and then the key in whole words.
+# A short key is one that fits in three, and is filled up to them with zeros.
+RECORD_WORDS, SHORT_KEY = 4, 24
+ONE, SIZE_BITS = 1 << 32, (1 << 32) - 1
+MOST_COUNTED = (1 << 31) - 2 * BATCH  # keys between flushes, so that no count outgrows its half
+# A key's word that equals one of these makes its hash zero. No text does: none holds the byte FF.
+SALTS = 0x9E3779FFB94A7C15, 0xD6E8FEB8665FFF93
+
+# A table.
+(
+    FRONT,  # a record for each slot
+    FRONT_SHIFT,  # turns a hash into a slot
+    PART_SHIFT,  # and a slot into a part
+    PARTS,  # PART_FIELDS for each
+    PART_COUNT,
+    SHARE,  # words that a part may fill
+    ROOM,  # bytes more that it has for one batch; the buffers for joining keys have as many
+    WANTED_ROOM,
+    FULL,
+    COUNTED,  # keys, with repeats
+    LONGEST_KEY,
+    INDEX,  # scratch for summing a part
+    WORK,  # WORK_WORDS of scratch
+    TABLE_FIELDS,
+) = range(14)
+WORK_WORDS = (RECORD_WORDS + 3) * BATCH
+
+# A part: the address of its records, of which the first is empty; and in words from there, the end of those that are
+# summed, the end of all, and how far that may get before they are summed again.
+RECORDS, SUMMED, END, LIMIT, PART_FIELDS = range(5)
+LEAST_LIMIT = 4096
+
+# How tokens are joined into keys.
 (
     WINDOW,
     BAG,
-    GROUPED,
-    NAMES,  # of the texts' groups, padded
-    NAME_OFFSETS,
-    GROUP_IDS,  # for the chunk's texts
-    LAST_GROUP,
-    GROUP_RUNS,  # how often the group has changed
-    IDS,  # MOST_WORDS of the latest tokens, and then the batch's
+    GROUP,  # the address of the current text's group, in a list of 32-bit numbers; or 0
     RUN,  # tokens since the last break
     AHEAD,  # how many more tokens to take when looking ahead; otherwise -1
-    TUPLES,  # the batch's
-    SPANS,  # starts and ends of tuples or names
-    TUPLE_FIELDS,
-) = range(14)
+    JOINED,  # the words of the open window, and then the batch's, each followed by a separator
+    CARRIED,  # bytes of the former
+    STARTS,  # of all those words
+    ORDERS,  # scratch for sorting a bag
+    SPANS,  # each key's start and end
+    OWNERS,  # and how many texts of the batch have ended before it, and its first word
+    KEYS,  # where they differ from the joined text
+    WINDOW_FIELDS,
+) = range(13)
+GROUP_BYTES = 4  # before the text of a key, if there are groups
 
 # A column of strings being written, in Arrow's layout.
 COLUMN_OFFSETS, COLUMN_DATA, ROWS, MOST_ROWS, MOST_BYTES, WANTED_BYTES, COLUMN_FIELDS = range(7)

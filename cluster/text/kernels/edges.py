@@ -10,8 +10,6 @@ from cluster.native.language import (
     inline,
     routine,
     shift_right,
-    trailing_zeros,
-    without_lowest,
     wrapping_add,
 )
 from cluster.native.vectors import (
@@ -38,6 +36,7 @@ from cluster.text.kernels import (
     LETTERS,
     LINE_BREAKS,
     LOWER,
+    MIXED,
     MODE,
     NO_BREAKS,
     RAW,
@@ -52,6 +51,7 @@ TAB, BLANK, APOSTROPHE, UNDERSCORE, CAPITAL_A, CAPITAL_Z = b"\t '_AZ"
 
 _SET_BITS = [[bit for bit in range(8) if byte >> bit & 1] for byte in range(256)]
 _places_of_bits = constant(U32, [places + [0] * (8 - len(places)) for places in _SET_BITS])
+_places_in_halves = constant(U32, [sorted(bit % 4 for bit in places) + [0] * (8 - len(places)) for places in _SET_BITS])
 _counts_of_bits = constant(U8, [len(places) for places in _SET_BITS])
 
 
@@ -115,15 +115,13 @@ def list_bits(places: U32, base: int, mask: int) -> U32:
 
 @inline
 def _write_edges(edges: U32, base: int, starts: int, ends: int) -> U32:
-    both, either = starts & ends, starts | ends
-    if not both:
-        return list_bits(edges, base, either)
+    if not starts & ends:
+        return list_bits(edges, base, starts | ends)
     # Tokens touch, so some places are written twice.
-    while either:
-        bit = trailing_zeros(either)
-        edges[0] = edges[1] = base + bit
-        edges = edges + (1 + (shift_right(both, bit) & 1))
-        either = without_lowest(either)
+    for offset in range(0, BLOCK, 4):
+        both = shift_right(starts, offset) & 0xF | (shift_right(ends, offset) & 0xF) << 4
+        copy_eight_plus(edges, _places_in_halves() + 8 * both, base + offset)
+        edges = edges + _counts_of_bits()[both]
     return edges
 
 
@@ -136,7 +134,7 @@ def find_words(scanner: I64) -> U32:
         as_u8(scanner[FOLDED]),
         as_u32(scanner[EDGES]),
     )
-    breaks, case_bit = scanner[BREAKS], 0x20 if scanner[FORM] & LOWER else 0
+    breaks, mixed, case_bit = scanner[BREAKS], scanner[MIXED], 0x20 if scanner[FORM] & LOWER else 0
     # The last bit of the previous block's masks.
     in_word = in_katakana = in_han = in_token = 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
@@ -147,7 +145,7 @@ def find_words(scanner: I64) -> U32:
         # What stays inside a word that has reached it.
         glue = joiners & _ascii_alnum(after) | points & between(after, ZERO, NINE)
         starts = others = 0
-        if any_high(block | after):
+        if mixed or any_high(block | after):
             # A mark may yet make İ of I, which is not lowered as I is. Export lowers whatever is left here.
             capitals = capitals & ~between(after, 0xCC, 0xF4)
             kind, kind_after = kinds_in(block, kinds + base), kinds_in(after, kinds + (base + 1))
@@ -174,10 +172,10 @@ def find_words(scanner: I64) -> U32:
 
 
 @inline
-def _inside_tokens(block: Block, kinds: U8, mode: int) -> Block:
+def _inside_tokens(block: Block, kinds: U8, mode: int, mixed: int) -> Block:
     if mode in (ALNUM, LETTERS):
         inside = _ascii_alnum(block) if mode == ALNUM else _ascii_letters(block)
-        if any_high(block):
+        if mixed or any_high(block):
             return inside | has(kinds_in(block, kinds), ALPHANUMERIC if mode == ALNUM else LETTER | MARK)
         return inside
     text = between(block, 0, 0xF4)
@@ -196,11 +194,11 @@ def find_runs(scanner: I64) -> U32:
         as_u32(scanner[EDGES]),
     )
     mode, breaks, case_bit = scanner[MODE], scanner[BREAKS], 0x20 if scanner[FORM] & LOWER else 0
-    in_run = in_token = 0
+    mixed, in_run, in_token = scanner[MIXED], 0, 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         block = load_block(raw + base)
         store_block(folded + base, fold(block, case_bit))
-        runs, alone = bits(_inside_tokens(block, kinds + base, mode)), _breaks_in(block, breaks)
+        runs, alone = bits(_inside_tokens(block, kinds + base, mode, mixed)), _breaks_in(block, breaks)
         continued = bits(between(block, 0x80, 0xBF)) if mode == CHARS else runs << 1 | in_run
         starts, tokens = runs & ~continued | alone, runs | alone
         edges = _write_edges(edges, base, starts, (tokens << 1 | in_token) & (~tokens | starts))

@@ -1,30 +1,30 @@
-"""Writes keys out as columns of strings. Each kernel stops when a column is full, and returns where to go on from."""
+"""Writes keys out as columns of strings."""
 
 from cluster.native.language import (
     I64,
     U8,
     U32,
-    address_of,
     as_i64,
     as_u8,
     as_u32,
     compare_bytes,
-    copy_bytes,
     inline,
     kernel,
-    load_word,
     prefetch,
-    select,
-    store_word,
+    routine,
+    trailing_zeros,
+    without_lowest,
 )
+from cluster.native.vectors import BLOCK, bits, equal, load_block
 from cluster.text import kernels as k
 from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.normalise import normalise
+from cluster.text.kernels.parts import copy_key, group_of, key_of
 from cluster.text.kernels.scan import advance, scan
-from cluster.text.kernels.table import key_of, words_in
 from cluster.text.kernels.unicode import encode
+from cluster.text.kernels.windows import IN_BAG
 
-_INLINE = 16  # bytes of an entry's key
+_AHEAD = 16  # records to prefetch
 
 
 @inline
@@ -50,109 +50,71 @@ def _close_row(column: I64, size: int) -> None:
 
 
 @inline
-def _copy(target: U8, source: U8, size: int) -> None:
-    """May overrun both by 16 bytes."""
-    if size <= _INLINE:
-        store_word(target, load_word(source))
-        store_word(target + 8, load_word(source + 8))
-    else:
-        copy_bytes(target, source, size)
+def _precedes(text: U8, left: int, right: int) -> bool:
+    """Of two words, each given as its start and its size, in the halves of a number."""
+    ours, theirs = text + (left >> 32), text + (right >> 32)
+    order = ours[0] - theirs[0] or compare_bytes(ours, theirs, min(left & k.SIZE_BITS, right & k.SIZE_BITS))
+    return (order or (left & k.SIZE_BITS) - (right & k.SIZE_BITS)) < 0
+
+
+@routine
+def _sort_bag(text: U8, size: int, target: U8, words: I64) -> None:
+    """A bag was counted in a rough order of its words, before they were normalised."""
+    text[size] = IN_BAG
+    count = start = 0
+    for base in range(0, size + 1, BLOCK):
+        ends = bits(equal(load_block(text + base), IN_BAG))
+        while ends and start < size:
+            end, place = base + trailing_zeros(ends), count
+            word = start << 32 | end - start
+            while place and _precedes(text, word, words[place - 1]):
+                words[place], place = words[place - 1], place - 1
+            words[place], count, start, ends = word, count + 1, end + 1, without_lowest(ends)
+    for i in range(count):
+        copy_key(target, text + (words[i] >> 32), words[i] & k.SIZE_BITS)
+        target = target + (words[i] & k.SIZE_BITS)
+        target[0], target = BLANK, target + 1
 
 
 @kernel
-def export_tokens(table: I64, form: int, scratch: U32, place: int, keys: I64, counts: I64) -> int:
-    while place < table[k.USED]:
-        entry = as_i64(table[k.ARENA]) + place
-        start, size = key_of(entry)
-        if not _fits(keys, 1, k.GROWTH * size):
-            break
-        counts[keys[k.ROWS]] = entry[0]
-        _close_row(keys, normalise(start, size, _end_of(keys), form, scratch))
-        place += words_in(entry)
-    return place
+def export_keys(
+    state: I64, form: int, scratch: U32, spare: U8, records: I64, size: int, keys: I64, counts: I64
+) -> None:
+    """Of the listed records, until the column is full. `spare` has room for a key."""
+    skipped = k.GROUP_BYTES if state[k.GROUP] else 0
+    for row in range(size):
+        prefetch(records[min(row + _AHEAD, size - 1)] + 16)
+        record = as_i64(records[row])
+        start, length = key_of(record)
+        start, length = start + skipped, length - skipped
+        if not _fits(keys, 1, k.GROWTH * length):
+            return
+        counts[row] = record[0] >> 32
+        length = normalise(start, length, spare if state[k.BAG] else _end_of(keys), form, scratch)
+        if state[k.BAG]:
+            _sort_bag(spare, length, _end_of(keys), as_i64(state[k.ORDERS]))
+        _close_row(keys, length)
 
 
 @kernel
-def export_chars(totals: I64, code: int, keys: I64, counts: I64) -> int:
-    while code < k.CODES and _fits(keys, 1, 4):
+def export_groups(names: U8, offsets: I64, records: I64, size: int, column: I64) -> None:
+    """Of the listed records, until the column is full."""
+    for row in range(size):
+        prefetch(records[min(row + _AHEAD, size - 1)] + 8)
+        name = offsets + group_of(as_i64(records[row]))
+        if not _fits(column, 1, name[1] - name[0]):
+            return
+        copy_key(_end_of(column), names + name[0], name[1] - name[0])
+        _close_row(column, name[1] - name[0])
+
+
+@kernel
+def export_chars(totals: I64, keys: I64, counts: I64) -> None:
+    """Fills a column that has room for them all."""
+    for code in range(k.CODES):
         if totals[code]:
             counts[keys[k.ROWS]] = totals[code]
             _close_row(keys, encode(code, _end_of(keys)))
-        code += 1
-    return code
-
-
-@kernel
-def spell_words(table: I64, form: int, scratch: U32, spellings: U8) -> None:
-    """Normalises each word once, for `export_tuples`, and spoils the table for anything else.
-
-    An entry then holds its spelling's size, and the spelling itself if that fits, or else its address.
-    """
-    place = k.HEAD
-    while place < table[k.USED]:
-        entry = as_i64(table[k.ARENA]) + place
-        place += words_in(entry)
-        start, size = key_of(entry)
-        size = entry[0] = normalise(start, size, spellings, form, scratch)
-        if size <= _INLINE:
-            _copy(as_u8(address_of(entry + 1)), spellings, size)
-        else:
-            entry[1], spellings = address_of(spellings), spellings + size
-
-
-@inline
-def _spelling(entry: I64) -> U8:
-    return as_u8(select(entry[0] <= _INLINE, address_of(entry + 1), entry[1]))
-
-
-@inline
-def _precedes(left: I64, right: I64) -> bool:
-    order = _spelling(left)[0] - _spelling(right)[0]
-    order = order or compare_bytes(_spelling(left), _spelling(right), min(left[0], right[0]))
-    return (order or left[0] - right[0]) < 0
-
-
-@inline
-def _ids_in(entry: I64) -> U32:
-    return as_u32(address_of(key_of(entry)[0]))
-
-
-@kernel
-def export_tuples(
-    state: I64, words: I64, groups: I64, table: I64, place: int, names: I64, keys: I64, counts: I64
-) -> int:
-    """`names` is used only if there are groups."""
-    arena, vocabulary = as_i64(table[k.ARENA]), as_i64(words[k.ARENA])
-    window, grouped, stride = state[k.WINDOW], state[k.GROUPED], words_in(arena + k.HEAD)
-    while place < table[k.USED]:
-        ids = _ids_in(arena + place) + grouped
-        coming = _ids_in(arena + min(place + 16 * stride, table[k.USED] - stride)) + grouped
-        size = window
-        for i in range(window):
-            prefetch(address_of(vocabulary + coming[i]))
-            prefetch(address_of(vocabulary + (coming[i] + 2)))
-            size += vocabulary[ids[i]]
-            # A bag was counted in the order of its ids, and is shown in that of its words.
-            while state[k.BAG] and i and _precedes(vocabulary + ids[i], vocabulary + ids[i - 1]):
-                ids[i - 1], ids[i], i = ids[i], ids[i - 1], i - 1
-        if not _fits(keys, 1, size):
-            break
-        if grouped:
-            name, name_size = key_of(as_i64(groups[k.ARENA]) + ids[-1])
-            if not _fits(names, 1, name_size):
-                break
-            _copy(_end_of(names), name, name_size)
-            _close_row(names, name_size)
-        target = _end_of(keys)
-        for i in range(window):
-            word = vocabulary + ids[i]
-            _copy(target, _spelling(word), word[0])
-            target[word[0]] = BLANK
-            target = target + (word[0] + 1)
-        counts[keys[k.ROWS]] = arena[place]
-        _close_row(keys, size - 1)
-        place += stride
-    return place
 
 
 @kernel

@@ -3,7 +3,6 @@
 from cluster.native.language import (
     I64,
     U8,
-    U32,
     address_of,
     as_i64,
     as_u8,
@@ -19,13 +18,14 @@ from cluster.native.vectors import BLOCK, Block, any_high, between, bits, equal,
 from cluster.text import kernels as k
 from cluster.text.kernels.cuts import ESCAPE, colour_size, first_cut
 from cluster.text.kernels.edges import find_runs, find_words, kinds_in, leads_in, list_bits
+from cluster.text.kernels.search import largest_in_stretch
 from cluster.text.kernels.unicode import ALPHANUMERIC, DROPPED, HAN, JOINER, KATAKANA, LETTER, decode, kind_of
 
 
 @inline
 def _pad(raw: U8, size: int) -> None:
-    store_block(raw + size, repeat(k.FILLER))
-    raw[size + BLOCK] = k.FILLER
+    for base in range(size, size + k.STRETCH + 1, BLOCK):
+        store_block(raw + base, repeat(k.FILLER))
 
 
 @routine
@@ -66,24 +66,49 @@ def _known_han(block: Block) -> Block:
     return between(block, 0xE5, 0xE9)
 
 
-@routine
-def _classify(raw: U8, size: int, kinds: U8, others: U32) -> bool:
-    """Notes the kind of each character beyond ASCII. Returns whether the default rule may have something to drop.
+@inline
+def _note_known(raw: U8, kinds: U8, start: int, with_han: bool, pending: I64) -> I64:
+    """Notes the kinds that lead bytes tell in a stretch. Lists the blocks that have other characters, each with theirs."""
+    for base in range(start, start + k.STRETCH, BLOCK):
+        block, han = load_block(raw + base), repeat(0)
+        if with_han:
+            han = (
+                _known_han(block) | _known_han(load_block(raw + (base - 1))) | _known_han(load_block(raw + (base - 2)))
+            )
+        store_block(kinds + base, repeat(LETTER) | han & repeat(HAN))
+        pending[0], pending[1] = base, bits(leads_in(block) & ~(han | _known_letters(block)))
+        pending = pending + 2 * (pending[1] != 0)
+    return pending
 
-    The commonest are known by their lead bytes, a block at a time. The `others` are listed, and then looked up.
-    """
-    seen, end = 0, others
+
+@inline
+def _has_escape(raw: U8, size: int) -> bool:
+    escapes = repeat(0)
     for base in range(0, size, BLOCK):
-        block = load_block(raw + base)
-        escapes = equal(block, ESCAPE)
-        if any_high(block | escapes):
-            seen |= DROPPED * any_high(escapes)
-            first, second = load_block(raw + (base - 1)), load_block(raw + (base - 2))
-            han = _known_han(block) | _known_han(first) | _known_han(second)
-            store_block(kinds + base, repeat(LETTER) | han & repeat(HAN))
-            leads = bits(leads_in(block) & ~(han | _known_letters(block)))
-            if leads:
-                end = list_bits(end, base, leads)
+        escapes = escapes | equal(load_block(raw + base), ESCAPE)
+    return any_high(escapes)
+
+
+@routine
+def _classify(scanner: I64) -> bool:
+    """Notes the kind of each character beyond ASCII. Returns whether the default rule would drop any of them."""
+    raw, kinds, others = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS]), as_u32(scanner[k.EDGES])
+    pending = last = as_i64(scanner[k.FOLDED])  # neither it nor the edges are needed yet
+    mixed, after_han = 0, False
+    for start in range(0, scanner[k.SIZE], k.STRETCH):
+        largest = largest_in_stretch(raw + start)
+        if any_high(largest):
+            mixed += k.STRETCH
+            han = any_high(between(largest, 0xE5, 0xFF))
+            if han or after_han:
+                last = _note_known(raw, kinds, start, True, last)
+            else:
+                last = _note_known(raw, kinds, start, False, last)
+            after_han = han
+    scanner[k.MIXED] = 2 * mixed > scanner[k.SIZE]
+    seen, end = 0, others
+    for i in range((address_of(last) - address_of(pending)) >> 4):
+        end = list_bits(end, pending[2 * i], pending[2 * i + 1])
     for i in range((address_of(end) - address_of(others)) >> 2):
         place = others[i]
         code, width = decode(raw + place)
@@ -131,9 +156,11 @@ def scan(scanner: I64) -> int:
     size, mode = scanner[k.SIZE], scanner[k.MODE]
     if mode == k.LINES:
         scanner[k.SIZE] = _drop(raw, size, kinds, mode)
-    elif mode not in (k.MATCHES, k.CHARS) and _classify(raw, size, kinds, edges) and mode == k.WORDS:
-        scanner[k.SIZE] = _drop(raw, size, kinds, mode)
-        _classify(raw, scanner[k.SIZE], kinds, edges)
+    elif mode not in (k.MATCHES, k.CHARS):
+        invisible = _classify(scanner)
+        if mode == k.WORDS and (invisible or _has_escape(raw, size)):
+            scanner[k.SIZE] = _drop(raw, size, kinds, mode)
+            _classify(scanner)
     end = find_words(scanner) if mode == k.WORDS else find_runs(scanner)
     scanner[k.TOKENS] = (address_of(end) - address_of(edges)) >> 3
     if size > scanner[k.LONGEST]:
@@ -145,4 +172,4 @@ def scan(scanner: I64) -> int:
 
 @inline
 def advance(scanner: I64) -> None:
-    scanner[k.TEXT], scanner[k.PLACE] = scanner[k.NEXT_TEXT], scanner[k.NEXT_PLACE]
+    scanner[k.TEXT], scanner[k.PLACE], scanner[k.TAKEN] = scanner[k.NEXT_TEXT], scanner[k.NEXT_PLACE], 0

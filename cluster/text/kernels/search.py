@@ -1,25 +1,56 @@
 """Quick looks through UTF-8 that is not being counted."""
 
-from cluster.native.language import U8, kernel, trailing_zeros
-from cluster.native.vectors import BLOCK, any_high, between, bits, equal, load_block
+from cluster.native.language import U8, inline, kernel, trailing_zeros
+from cluster.native.vectors import BLOCK, Block, any_high, between, bits, equal, larger, load_block, repeat
+from cluster.text.kernels import STRETCH
 from cluster.text.kernels.unicode import UNSPACED, decode, traits_of
+
+
+@inline
+def largest_in_stretch(start: U8) -> Block:
+    """Tells whether there are characters beyond ASCII, and how wide they may be."""
+    largest = load_block(start)
+    for base in range(BLOCK, STRETCH, BLOCK):
+        largest = larger(largest, load_block(start + base))
+    return largest
+
+
+@inline
+def _has_bad_byte(stretch: U8, widest: int) -> bool:
+    """One that does not suit the three before it. `widest` is a constant, so that the tests it spares are left out."""
+    bad = repeat(0)
+    for base in range(0, STRETCH, BLOCK):
+        block, first = load_block(stretch + base), load_block(stretch + (base - 1))
+        owed = between(first, 0xC0, 0xFF)
+        # After E0 or F0 a low byte makes too long a form. After ED or F4 a high one makes a surrogate, or no code.
+        if widest > 2:
+            owed = owed | between(load_block(stretch + (base - 2)), 0xE0, 0xFF)
+            bad = bad | equal(first ^ between(block, 0xA0, 0xFF) & repeat(0xE0 ^ 0xED), 0xE0)
+        if widest > 3:
+            owed = owed | between(load_block(stretch + (base - 3)), 0xF0, 0xFF)
+            bad = bad | equal(first ^ between(block, 0x90, 0xFF) & repeat(0xF0 ^ 0xF4), 0xF0)
+            bad = bad | between(block, 0xF5, 0xFF)
+        bad = bad | owed ^ between(block, 0x80, 0xBF) | between(block, 0xC0, 0xC1)
+    return any_high(bad)
 
 
 @kernel
 def skip_valid(data: U8, start: int, size: int) -> int:
-    """Passes whole blocks in which every byte suits the three before it, and returns where it stopped; `start` >= 3."""
-    while start + BLOCK <= size:
-        block, third = load_block(data + start), load_block(data + (start - 3))
-        if any_high(block | third):
-            first, second = load_block(data + (start - 1)), load_block(data + (start - 2))
-            owed = between(first, 0xC0, 0xFF) | between(second, 0xE0, 0xFF) | between(third, 0xF0, 0xFF)
-            bad = owed ^ between(block, 0x80, 0xBF) | between(block, 0xC0, 0xC1) | between(block, 0xF5, 0xFF)
-            # Longer than need be, a surrogate, or past the last code point.
-            from_a0, from_90 = between(block, 0xA0, 0xFF), between(block, 0x90, 0xFF)
-            bad = bad | equal(first, 0xE0) & ~from_a0 | equal(first, 0xED) & from_a0
-            if any_high(bad | equal(first, 0xF0) & ~from_90 | equal(first, 0xF4) & from_90):
-                break
-        start += BLOCK
+    """Passes whole stretches that have no bad byte, and returns where it stopped; `start` >= 3."""
+    while start + STRETCH <= size:
+        stretch = data + start
+        largest = larger(load_block(stretch + -3), largest_in_stretch(stretch))
+        if not any_high(largest):
+            bad = False
+        elif not any_high(between(largest, 0xE0, 0xFF)):
+            bad = _has_bad_byte(stretch, 2)
+        elif not any_high(between(largest, 0xF0, 0xFF)):
+            bad = _has_bad_byte(stretch, 3)
+        else:
+            bad = _has_bad_byte(stretch, 4)
+        if bad:
+            break
+        start += STRETCH
     return start
 
 
