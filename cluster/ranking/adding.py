@@ -65,8 +65,8 @@ class Adder:
         self._spilled = True
         for chunk in self._unsorted(table):
             self._pulse()
-            for part, dealt in deal(chunk, FAN_OUT, seed=_seed(2 * depth + 2), size=self._size):
-                parts[part].append(dealt)
+            for part, blob in deal(chunk, FAN_OUT, seed=_seed(2 * depth + 2)):
+                parts[part].append(blob)
 
     def _unsorted(self, table: Table) -> Iterator[Counts]:
         return table.drain(Sieve().state, FAN_OUT * self._size // 2, ordered=False)

@@ -116,12 +116,12 @@ class Counts:
         elif len(self):
             yield self
 
-    def take(self, rows: np.ndarray, size: int = CHUNK_BYTES) -> Iterator[Counts]:
+    def take(self, rows: np.ndarray) -> Iterator[Counts]:
         def fill(out: np.ndarray, done: int) -> bool:
             kernels().take_rows(self.view, rows[done:], len(rows) - done, out)
             return bool(done + out[ROWS] < len(rows))
 
-        return build(fill, self.groups is not None, size)
+        return build(fill, self.groups is not None, CHUNK_BYTES)
 
     def group_starts(self) -> list[int]:
         """The rows at which the group changes, the first included."""

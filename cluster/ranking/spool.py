@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from typing import IO
 
 from cluster.errors import ClusterError
+from cluster.model import Blob
 from cluster.ranking.counts import Counts
 from cluster.ranking.shuffle import pack, unpack
 
@@ -22,10 +23,9 @@ class Spool:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
         self._close = weakref.finalize(self, _discard, self._file)
         for chunk in chunks:
-            self.append(chunk)
+            self.append(pack(chunk))
 
-    def append(self, chunk: Counts) -> None:
-        blob = pack(chunk)
+    def append(self, blob: Blob) -> None:
         with _disk_errors():
             self._file.write(len(blob).to_bytes(8))
             self._file.write(blob)

@@ -45,7 +45,7 @@ class Scanner:
         return place if place < stop else None
 
     def run(self, data: Any, offsets: np.ndarray, ending: int, step: Callable[[], int]) -> None:
-        """Calls `step`, which runs a kernel that scans and makes any room that it wants, until the texts are through."""
+        """Calls `step`, which runs a kernel that scans and makes any room that it wants, until it is through."""
         if len(offsets) < 2:
             return
         if offsets[0] < 0 or offsets[-1] > memoryview(data).nbytes or (offsets[1:] < offsets[:-1]).any():

@@ -5,6 +5,10 @@
 GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, KEY_TEXT, COUNTS, ROWS, MOST_ROWS, MOST_BYTES = range(8)
 SLACK = 32  # bytes that may be overwritten past the end of such a column
 
+# A parcel of packed rows: the bytes of its numbers, of its groups' names and of its keys; its rows; the bytes that
+# their groups take unpacked; and which run of one group its last row was in.
+PACKED_NUMBERS, PACKED_NAMES, PACKED_KEYS, PACKED_ROWS, GROUP_BYTES, LAST_RUN, PARCEL_WORDS = range(7)
+
 # A table: the addresses of its slots and records, log2 of the number of slots, the words of records in use,
 # how many keys and groups they hold, and the seed of its hash.
 SLOTS, RECORDS, SLOT_BITS, USED, KEYS, GROUPS, SEED = range(7)

@@ -1,37 +1,27 @@
 """Dealing rows out by hash, and packing them for the journey."""
 
-from cluster.native.language import I64, U8, U32, as_i64, as_u8, copy_bytes, inline, kernel, shift_right
-from cluster.ranking.kernels import COUNTS, GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, ROWS
-from cluster.ranking.kernels.strings import hash_text
+from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, inline, kernel, leading_zeros, shift_right
+from cluster.ranking.kernels import (
+    COUNTS,
+    GROUP_BYTES,
+    GROUP_OFFSETS,
+    GROUP_TEXT,
+    KEY_OFFSETS,
+    LAST_RUN,
+    PACKED_KEYS,
+    PACKED_NAMES,
+    PACKED_NUMBERS,
+    PACKED_ROWS,
+    PARCEL_WORDS,
+    ROWS,
+)
+from cluster.ranking.kernels.strings import copy_text, hash_text
 from cluster.ranking.kernels.views import changes_group, count_at, group_at, key_at
 
 
-@kernel
-def deal_rows(view: I64, seed: int, partitions: int, share: int, shares: int, homes: U32, ends: I64, rows: U32) -> None:
-    """Lists the rows by partition, with those of other shares last. `ends` comes as `partitions + 1` zeros.
-
-    The high half of the hash picks the partition, and the low half the share.
-    """
-    group_seed = seed
-    for row in range(view[ROWS]):
-        if changes_group(view, row):
-            group, size = group_at(view, row)
-            group_seed = hash_text(group, size, seed)
-        key, size = key_at(view, row)
-        code = hash_text(key, size, group_seed)
-        home = shift_right(code, 32) * partitions >> 32
-        if shares > 1 and (code & 0xFFFFFFFF) % shares != share:
-            home = partitions
-        homes[row] = home
-        ends[home] += 1
-    start = 0
-    for home in range(partitions + 1):
-        ends[home], start = start, start + ends[home]
-    for row in range(view[ROWS]):
-        home = homes[row]
-        place = ends[home]
-        rows[place] = row
-        ends[home] = place + 1
+@inline
+def size_of_number(value: int) -> int:
+    return (70 - leading_zeros(value | 1)) * 37 >> 8  # its bits, divided by seven and rounded up
 
 
 @inline
@@ -56,23 +46,57 @@ def read_number(numbers: U8, place: int) -> tuple[int, int]:
 
 
 @kernel
-def pack_rows(view: I64, numbers: U8, names: U8, names_size: I64) -> int:
-    """Writes each row's key size and count, and returns the bytes that they take.
+def deal_rows(view: I64, seed: int, partitions: int, share: int, shares: int, homes: U32, parcels: I64) -> None:
+    """Gives each row a home, and adds up what each parcel will hold. One more parcel stands for the other shares.
 
-    With groups, a third number is 0 for the same group again, or else one more than the size of a name in `names`.
+    The high half of the hash picks the partition, and the low half the share.
     """
-    place = 0
+    group_seed, group_size, run = seed, 0, 0
     for row in range(view[ROWS]):
-        place = write_number(numbers, place, key_at(view, row)[1])
-        place = write_number(numbers, place, count_at(view, row))
         if changes_group(view, row):
+            group, group_size = group_at(view, row)
+            group_seed, run = hash_text(group, group_size, seed), run + 1
+        key, size = key_at(view, row)
+        code = hash_text(key, size, group_seed) if partitions * shares > 1 else 0
+        home = shift_right(code, 32) * partitions >> 32
+        if shares > 1 and (code & 0xFFFFFFFF) % shares != share:
+            home = partitions
+        homes[row], parcel = home, parcels + PARCEL_WORDS * home
+        parcel[PACKED_ROWS] += 1
+        parcel[PACKED_KEYS] += size
+        parcel[PACKED_NUMBERS] += size_of_number(size) + size_of_number(count_at(view, row))
+        if run:
+            is_new = parcel[LAST_RUN] != run
+            parcel[PACKED_NUMBERS] += size_of_number(is_new * (group_size + 1))
+            parcel[PACKED_NAMES] += is_new * group_size
+            parcel[GROUP_BYTES] += group_size
+            parcel[LAST_RUN] = run
+
+
+@kernel
+def pack_rows(view: I64, partitions: int, homes: U32, parcels: I64) -> None:
+    """The parcels now say where their numbers, names and keys go. A row's numbers are its key's size and its count.
+
+    With groups, a third number is 0 for the same group again, or else one more than the size of the next name.
+    """
+    run = 0
+    for row in range(view[ROWS]):
+        run += changes_group(view, row)
+        if homes[row] == partitions:
+            continue
+        parcel = parcels + PARCEL_WORDS * homes[row]
+        numbers, (key, size) = as_u8(parcel[PACKED_NUMBERS]), key_at(view, row)
+        place = write_number(numbers, write_number(numbers, 0, size), count_at(view, row))
+        copy_text(as_u8(parcel[PACKED_KEYS]), key, size)
+        parcel[PACKED_KEYS] += size
+        if run and parcel[LAST_RUN] != run:
             group, size = group_at(view, row)
-            copy_bytes(names + names_size[0], group, size)
-            names_size[0] += size
             place = write_number(numbers, place, size + 1)
-        elif view[GROUP_OFFSETS]:
+            copy_text(as_u8(parcel[PACKED_NAMES]), group, size)
+            parcel[PACKED_NAMES], parcel[LAST_RUN] = parcel[PACKED_NAMES] + size, run
+        elif run:
             place = write_number(numbers, place, 0)
-    return place
+        parcel[PACKED_NUMBERS] = address_of(numbers + place)
 
 
 @kernel
@@ -89,6 +113,6 @@ def unpack_rows(numbers: U8, names: U8, view: I64) -> None:
             size, place = read_number(numbers, place)
             if size:
                 name, name_size = name + name_size, size - 1
-            copy_bytes(as_u8(view[GROUP_TEXT]) + group_end, names + name, name_size)
+            copy_text(as_u8(view[GROUP_TEXT]) + group_end, names + name, name_size)
             group_end += name_size
             group_offsets[row + 1] = group_end

@@ -1,4 +1,4 @@
-"""Counts short keys in a table that fits the cache. Each slot holds the latest key that hashed to it, with its count."""
+"""Counts short keys in a table that fits the cache. A slot holds the latest key that hashed to it, and its count."""
 
 from cluster.native.language import (
     I64,

@@ -97,7 +97,7 @@ def _add_fresh(records: I64, index_at: int, mask: int, slot: int, place: int, ke
         differs = difference(records + found, fresh)
         if size > k.SHORT_KEY and not differs:
             differs = compare_bytes(key_of(records + found)[0], key, size)
-        # Nothing predicts whether a key is new, so both cases take the same steps. An empty slot names the empty record.
+        # Nothing predicts whether a key is new, so both cases take the same steps. An empty slot is the empty record.
         if not select(found == 0, 0, differs):
             break
         slot = (slot + 1) & mask

@@ -68,7 +68,7 @@ def _known_han(block: Block) -> Block:
 
 @inline
 def _note_known(raw: U8, kinds: U8, start: int, with_han: bool, pending: I64) -> I64:
-    """Notes the kinds that lead bytes tell in a stretch. Lists the blocks that have other characters, each with theirs."""
+    """Notes the kinds that lead bytes tell in a stretch. Lists each block that has other leads, with those."""
     for base in range(start, start + k.STRETCH, BLOCK):
         block, han = load_block(raw + base), repeat(0)
         if with_han:
