@@ -5,8 +5,9 @@ child process compiles each package of kernels to object code, which later proce
 through ctypes, with the GIL released.
 
 A package of kernels is a folder `cluster/PART/kernels/`. Its `__init__.py` may hold constants that callers share, and
-must not import numba. Its other modules are imported only by the compiler, and may import only from their own folder
-and `cluster.native`, since the cache watches no other files. `cluster.native.language` says what they can contain::
+must not import numba. Its other modules are imported only by the compiler, and may import only from their own folder,
+`cluster.native` and `cluster.tables.kernels`, since the cache watches no other files.
+`cluster.native.language` says what they can contain::
 
     from cluster.native.language import I64, kernel
 
@@ -33,7 +34,7 @@ if TYPE_CHECKING:
     from cluster.native.library import Library
 
 # What a count runs. Other parts compile their kernels when they are first used.
-_COUNTING_PARTS = ("inputs", "text", "ranking", "output")
+_COUNTING_PARTS = ("text", "ranking", "tables", "inputs", "output")
 
 
 @functools.cache

@@ -52,7 +52,8 @@ def fetch(package: str) -> bytes:
 
 def _path(package: str) -> Path:
     """Named after all that shapes the code: the sources, the compiler and the processor."""
-    sources = [*sorted(_folder(package).glob("[!.]*.*")), *sorted(Path(__file__).parent.glob("*.py"))]
+    folders = _folder(package), _folder("cluster.native"), _folder("cluster.tables.kernels")
+    sources = [source for folder in folders for source in sorted(folder.glob("[!.]*.*"))]
     sources.append(_folder("numba") / "_version.py")
     recipe = b"\0".join([*(source.read_bytes() for source in sources), repr((llvmlite.__version__, host())).encode()])
     # Python's own 64-bit hash of source files; hashlib takes longer to import than all this takes to run.

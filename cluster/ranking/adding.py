@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 
 from cluster.ranking.counts import CHUNK_BYTES, Counts
-from cluster.ranking.runs import FAN_IN, merge_runs
+from cluster.ranking.runs import FAN_IN, Run, merge_runs
 from cluster.ranking.shuffle import deal
 from cluster.ranking.sieve import Sieve
+from cluster.ranking.sorting import Sums
 from cluster.ranking.spool import Spool
-from cluster.ranking.table import Table
+from cluster.tables.table import Table
 
 # What does not fit in memory is split into this many files by hash, and again if one of those does not fit.
 FAN_OUT = 16
-SEED_STEP = 0x1F83D9ABFB41BD6B  # arbitrary; each split and each table needs a hash of its own
+SEED_STEP = 0x1F83D9ABFB41BD6B  # arbitrary; each split needs a hash of its own
 
 
 class Adder:
@@ -29,48 +31,51 @@ class Adder:
 
     def sums(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
         """Each key once, in no order."""
-        for table in self._tables(chunks):
-            yield from self._unsorted(table)
+        return chain.from_iterable(self._summed(chunks, self._unsorted))
 
     def ranking(self, chunks: Iterable[Counts], sieve: Sieve) -> Iterator[Counts]:
         """What the sieve keeps of the sums, sorted. It has added up all of `chunks` when it returns."""
-        runs = (table.drain(sieve.state, self._size, ordered=True) for table in self._tables(chunks))
+        runs = self._summed(chunks, lambda sums: sums.ranked(sieve, self._size))
         waiting = (Spool(run) if self._spilled else run for run in runs)
         merged = merge_runs(waiting, self._grouped, self._size, self._pulse)
         return Sieve(sieve.top).sift(merged) if self._spilled else merged
 
-    def _tables(self, chunks: Iterable[Counts], depth: int = 0) -> Iterator[Table]:
-        """Tables that have no key in common. Drain each before asking for the next."""
-        table, parts = self._table(depth), list[Spool]()
+    def _summed(self, chunks: Iterable[Counts], read: Callable[[Sums], Run], depth: int = 0) -> Iterator[Run]:
+        """Runs that have no key in common. Each keeps a table's memory until it has been read."""
+        table, spools = Table(self._memory, self._grouped), list[Spool]()
         for chunk in chunks:
             for piece in chunk.cut(min(self._memory // 32, 4 * CHUNK_BYTES)):
-                self._pulse()
-                table.add(piece)
-                if table.is_full():
-                    parts = parts or [Spool() for _ in range(FAN_OUT)]
-                    self._spill(table, parts, depth)
-                    table = self._table(depth)
-        if parts:
-            self._spill(table, parts, depth)
-            for part in parts:
-                yield from self._tables(part, depth + 1)
-        elif len(table):
-            yield table
-            self.distinct += len(table)
+                while len(piece):
+                    self._pulse()
+                    piece = piece.slice(_add(table, piece), len(piece))
+                    if table.is_full():
+                        spools = spools or [Spool() for _ in range(FAN_OUT)]
+                        self._spill(table, spools, depth)
+        if spools:
+            self._spill(table, spools, depth)
+            del table
+            for spool in spools:
+                yield from self._summed(spool, read, depth + 1)
+        elif sums := Sums(table):
+            self.distinct += len(sums)
+            yield read(sums)
 
-    def _table(self, depth: int) -> Table:
-        return Table(self._grouped, self._memory, _seed(2 * depth + 1))
-
-    def _spill(self, table: Table, parts: list[Spool], depth: int) -> None:
+    def _spill(self, table: Table, spools: list[Spool], depth: int) -> None:
         self._spilled = True
-        for chunk in self._unsorted(table):
+        for chunk in self._unsorted(Sums(table)):
             self._pulse()
-            for part, blob in deal(chunk, FAN_OUT, seed=_seed(2 * depth + 2)):
-                parts[part].append(blob)
+            for home, blob in deal(chunk, FAN_OUT, seed=(depth + 1) * SEED_STEP % 2**63):
+                spools[home].append(blob)
+        table.clear()
 
-    def _unsorted(self, table: Table) -> Iterator[Counts]:
-        return table.drain(Sieve().state, FAN_OUT * self._size // 2, ordered=False)
+    def _unsorted(self, sums: Sums) -> Iterator[Counts]:
+        return sums.unsorted(FAN_OUT * self._size // 2)
 
 
-def _seed(number: int) -> int:
-    return number * SEED_STEP % 2**63
+def _add(table: Table, rows: Counts) -> int:
+    groups = (
+        None
+        if table.groups is None or rows.groups is None
+        else table.groups.number(rows.groups.text, rows.groups.offsets)
+    )
+    return table.add(rows.keys.text, rows.keys.offsets, rows.counts, groups)

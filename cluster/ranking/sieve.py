@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from cluster.ranking.counts import Counts, Strings, kernels
-from cluster.ranking.kernels import KEPT, MIN_COUNT, STOP_SPAN, STOP_TABLE, TOP, WINDOW
-from cluster.ranking.table import Table
+from cluster.ranking.kernels import KEPT, MIN_COUNT, STOP_SPAN, STOP_WORDS, TOP, WINDOW
+from cluster.tables.names import Names
 
 NO_TOP, NO_LEAST = 2**63 - 1, -(2**63)
 
@@ -27,9 +27,10 @@ class Sieve:
         self.state = np.zeros(KEPT + 1, np.int64)
         self.state[[TOP, MIN_COUNT, WINDOW]] = top or NO_TOP, min_count, window
         if stopwords:
-            self._stopwords = Table(grouped=False, memory=0, seed=0)
-            self._stopwords.add(Counts(None, Strings.of(stopwords), np.ones(len(stopwords), np.int64)))
-            self.state[STOP_TABLE] = self._stopwords.state.ctypes.data
+            self._stopwords = Names()
+            offsets, text = Strings.of(stopwords)
+            self._stopwords.number(text, offsets)
+            self.state[STOP_WORDS] = self._stopwords.state.ctypes.data
             self.state[STOP_SPAN] = 1 + max(word.count(" ") for word in stopwords)
 
     def sift(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
@@ -46,7 +47,7 @@ class Sieve:
 
 
 def _kept(sieve: np.ndarray, chunk: Counts) -> Iterable[Counts]:
-    if sieve[TOP] == NO_TOP and not sieve[STOP_TABLE] and chunk.counts.min() >= sieve[MIN_COUNT]:
+    if sieve[TOP] == NO_TOP and not sieve[STOP_WORDS] and chunk.counts.min() >= sieve[MIN_COUNT]:
         return [chunk]
     rows = np.empty(len(chunk), np.uint32)
     return chunk.take(rows[: kernels().sift_rows(sieve, chunk.view, rows)])

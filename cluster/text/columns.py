@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
-
 import numpy as np
 import pyarrow as pa
 
@@ -25,12 +23,6 @@ def buffers_of(strings: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndar
     kind = np.dtype(np.int32 if strings.type == pa.string() else np.int64)
     offsets = np.frombuffer(offset_buffer, kind, len(strings) + 1, strings.offset * kind.itemsize).astype(np.int64)
     return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
-
-
-def as_bytes(strings: pa.Array) -> list[bytes]:
-    data, offsets = buffers_of(strings)
-    whole = data.tobytes()
-    return [whole[start:end] for start, end in itertools.pairwise(offsets.tolist())]
 
 
 def padded(data: np.ndarray) -> np.ndarray:

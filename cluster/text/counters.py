@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -10,18 +11,22 @@ import pyarrow as pa
 from cluster import config, native
 from cluster.native.library import address
 from cluster.options import Rule
+from cluster.tables.kernels import ENTRY_WORDS
+from cluster.tables.names import Names
+from cluster.tables.table import Table
 from cluster.text import kernels as k
 from cluster.text.columns import Column, scratch_for
-from cluster.text.groups import Groups
 from cluster.text.scanner import Scanner
-from cluster.text.table import Table
 
 Emit = Callable[[pa.RecordBatch], None]
 
 _BATCH_ROWS = 200_000
 _BATCH_BYTES = 5 * config.MIB  # for each column of strings, unless one string is longer
 
-# Where groups come one after another, the counts of those that are over only crowd the cache.
+# The front should fit a core's own cache, and have a slot for each of the table's parts.
+_LEAST_SLOTS, _MOST_SLOTS, _MEMORY_PER_SLOT = 128, 1 << 15, 2048
+
+# Where groups come one after another, as files do, the counts of those that are over only crowd the cache.
 _KEYS_WORTH_A_FLUSH = 1 << 20
 
 
@@ -45,27 +50,33 @@ class CharCounter:
 class KeyCounter:
     def __init__(self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool) -> None:
         self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
-        self._window, self._groups = rule.window, Groups()
-        self._memory_for_names = memory // 4 if grouped else 0
-        self._memory = memory - self._memory_for_names
+        self._window, self._table = rule.window, Table(memory, grouped)
+        slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
+        self._slots, self._work = np.zeros((slots, ENTRY_WORDS), np.int64), np.empty(k.WORK_WORDS, np.int64)
+        self._front = np.array([address(self._slots), 65 - slots.bit_length(), address(self._work), 0], np.int64)
         self._buffers = {
             k.JOINED: np.empty(0, np.uint8),
             k.STARTS: np.zeros(k.BATCH + rule.window, np.uint32),
-            k.ORDERS: np.zeros(rule.window, np.int64),
-            k.SPANS: np.zeros(2 * k.BATCH, np.uint32),
-            k.OWNERS: np.zeros(2 * k.BATCH + 1, np.uint32),
+            k.ORDERS: np.empty(rule.window, np.int64),
+            k.SPANS: np.empty(2 * k.BATCH, np.uint32),
+            k.GROUPS: np.empty(k.BATCH, np.uint32),
+            k.FIRST_WORDS: np.empty(k.BATCH, np.uint32),
         }
         self._state = np.zeros(k.WINDOW_FIELDS, np.int64)
         self._state[[k.WINDOW, k.BAG, k.AHEAD]] = rule.window, rule.bag, -1
-        self._allocate(0)
+        self._fit_buffers()
+        self._in_turn = True  # whether no group has come back after another
+        self._group_names = np.empty(0, np.uint8), np.zeros(1, np.int64)  # of the texts being counted
+        self._group_numbers = np.zeros(1, np.uint32)  # theirs, after that of the text before them
 
-    def name_groups(self, names: list[bytes]) -> None:
+    def name_groups(self, text: np.ndarray, offsets: np.ndarray) -> None:
         """Of the texts to come."""
-        groups, known = self._groups, len(self._groups)
-        groups.name(names)
-        self._state[k.GROUP] = address(groups.numbers)
-        crowded = groups.in_turn and self._table.counted > _KEYS_WORTH_A_FLUSH
-        if 0 < known < len(groups) and (crowded or groups.size > self._memory_for_names):
+        groups, last = cast(Names, self._table.groups), self._group_numbers[-1:]
+        self._group_names, numbers = (text, offsets), np.concatenate([last, groups.number(text, offsets)])
+        self._group_numbers, self._state[k.GROUP] = numbers, address(numbers[1:])
+        self._in_turn = self._in_turn and bool((numbers[:-1] <= numbers[1:]).all())
+        crowded = self._in_turn and numbers[-1] > numbers[0] and self._front[k.COUNTED] > _KEYS_WORTH_A_FLUSH
+        if crowded or self._table.is_full():
             self.flush()
 
     def look_ahead(self) -> bool:
@@ -80,49 +91,53 @@ class KeyCounter:
 
     def step(self) -> int:
         """Runs the kernel on the scanner's texts, and returns its status."""
-        status = self._kernels.count_tokens(self._scanner.state, self._state, self._table.state)
+        status = self._kernels.count_tokens(self._scanner.state, self._state, self._front, self._table.state)
         if status == k.WANTS_ROOM:
-            self.flush()
-            if self._table.wanted_room > self._table.room:
-                self._allocate(2 * self._table.wanted_room)
+            if self._table.is_full():
+                self.flush()
+            if self._table.make_room():
+                self._fit_buffers()
         return status
 
     def flush(self) -> None:
         """Emits the counts and forgets them."""
-        if self._table.counted:
-            self._export(self._table.records(len(self._groups)))
-            self._table.clear()
-        if self._groups:
-            self._groups.forget()
+        if self._front[k.COUNTED]:
+            self._kernels.empty_front(self._front, self._table.state)
+            self._export(*self._table.list_sums())
+        self._table.clear()
+        if self._table.groups is not None:
+            self._group_numbers[1:], self._in_turn = self._table.groups.number(*self._group_names), True
 
-    def _allocate(self, room: int) -> None:
-        self._table = Table(self._memory, room)
+    def _fit_buffers(self) -> None:
         carried = self._buffers[k.JOINED][: self._state[k.CARRIED]]
-        for field in k.JOINED, k.KEYS:
+        for field in k.JOINED, k.BAGS:
             self._buffers[field] = np.empty(self._table.room + k.PADDING, np.uint8)
         self._buffers[k.JOINED][: len(carried)] = carried
         self._state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
 
-    def _export(self, records: np.ndarray) -> None:
-        longest, names = self._table.longest_key, self._groups.names() if self._groups else None
+    def _export(self, items: np.ndarray, spare: np.ndarray) -> None:
+        if names := self._table.groups:
+            # A group's name then crosses the server once for all its rows.
+            names.gather(names.listed(), items, spare)
+            items = spare
+        longest, size = self._table.longest_key, _BATCH_BYTES
         arguments = (
             self._state,
             self._scanner.form,
             scratch_for(longest),
             np.empty(k.GROWTH * longest + k.PADDING, "u1"),
         )
-        longest_name = int(np.diff(names[1]).max()) if names else 0
-        while rows := min(len(records), _BATCH_ROWS):
-            columns = {}
+        while rows := min(len(items), _BATCH_ROWS):
+            columns, counts = {}, np.empty(rows, np.int64)
             if names:
-                groups = columns["group"] = Column(rows, max(_BATCH_BYTES, longest_name))
-                self._kernels.export_groups(*names, records, rows, groups.state)
+                groups = columns["group"] = Column(rows, size)
+                self._kernels.export_groups(names.state, items, rows, groups.state)
                 rows = len(groups)
-            keys = columns["key"] = Column(rows, max(_BATCH_BYTES, k.GROWTH * longest))
-            counts = np.empty(rows, np.int64)
-            self._kernels.export_keys(*arguments, records, rows, keys.state, counts)
-            self._emit(_batch(columns, counts[: len(keys)]))
-            records = records[len(keys) :]
+            keys = columns["key"] = Column(rows, size)
+            self._kernels.export_keys(*arguments, items, rows, keys.state, counts)
+            if len(keys):
+                self._emit(_batch(columns, counts[: len(keys)]))
+            items, size = items[len(keys) :], max(_BATCH_BYTES, *(column.wanted_bytes for column in columns.values()))
 
 
 def _batch(columns: dict[str, Column], counts: np.ndarray) -> pa.RecordBatch:

@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.columns import as_bytes
+from cluster.text.columns import buffers_of
 from cluster.text.counters import CharCounter, Emit, KeyCounter
 from cluster.text.scanner import Scanner
 
@@ -37,12 +37,13 @@ class Tally:
         if self._keys and self._grouped:
             if groups is None or len(groups) < len(edges) - 1:
                 raise ValueError("each text needs a group")
-            self._keys.name_groups(as_bytes(groups))
+            self._keys.name_groups(*buffers_of(groups))
         self._scanner.run(data, edges, k.TEXT_END, self._counter.step)
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
         if self._keys and self._grouped:
-            self._keys.name_groups([(group or "").encode()])
+            name = np.frombuffer((group or "").encode(), np.uint8)
+            self._keys.name_groups(name, np.array([0, len(name)], np.int64))
         self._count_part(data)
 
     def look_ahead(self, data: bytes | memoryview) -> bool:

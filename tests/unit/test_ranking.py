@@ -95,7 +95,7 @@ def reduced(batches, partitions, shares, settings):
 
 # Few letters, so that keys repeat; stems that end at and around the sizes that kernels load at once.
 LETTERS = "ab\0é\uffff😀"
-stems = st.sampled_from([0, 0, 0, 5, 6, 7, 8, 13, 14, 15, 16, 31, 32, 130]).map("k".__mul__)
+stems = st.sampled_from([0, 0, 0, 5, 6, 7, 8, 13, 14, 15, 16, 18, 19, 22, 23, 31, 32, 130]).map("k".__mul__)
 words = st.builds(str.__add__, stems, st.text(LETTERS, min_size=1, max_size=2))
 counts = st.one_of(st.integers(1, 3), st.sampled_from([127, 128, 1022, 1023, 1024, 5000, 2**40]))
 

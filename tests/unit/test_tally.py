@@ -1,9 +1,7 @@
 """The counting kernel against the plain reference."""
 
-import ctypes
 import itertools
 import random
-import struct
 from collections import Counter
 
 import numpy as np
@@ -12,12 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cluster import config, native
+from cluster import config
 from cluster.errors import Unreadable
 from cluster.options import PRESETS, Rule
-from cluster.text.kernels import BATCH, CHUNK, COUNTED, PADDING, SALTS
+from cluster.text.kernels import CHUNK
 from cluster.text.sink import CUT_CONTEXT
-from cluster.text.table import Table
 from cluster.text.tally import Tally
 from tests import reference
 from tests.reference import HOLE
@@ -188,25 +185,6 @@ def test_any_bytes_may_be_searched_for_a_cut():
     for rule in UNIT_RULES:
         tally = Counting(rule).tally
         assert all(tally.next_cut(data, start, 5000) in (None, *range(start, 3000)) for start in range(0, 3100, 97))
-
-
-@pytest.mark.parametrize("size", [9, 24, 25, 32, 33, 100])
-def test_keys_with_the_same_hash_are_told_apart(size):
-    salt = SALTS[0].to_bytes(8, "little")
-    keys = [(salt + bytes([number])).ljust(size) for number in range(50)]
-    table, text = Table(config.LEAST_MEMORY), b"".join(keys) + bytes(PADDING)
-    edges = np.repeat(np.arange(len(keys) + 1, dtype=np.uint32) * size, 2)[1:-1]
-    for _ in range(3):
-        native.load("cluster.text.kernels").count_keys(table.state, text, edges, len(keys))
-    records = [ctypes.string_at(record, 8 + size) for record in table.records(0).tolist()]
-    assert sorted(records) == [struct.pack("<II", size, 3) + key for key in keys]
-
-
-def test_no_count_outgrows_its_half_of_a_word():
-    counting = Counting(Rule()).add_texts(["a"])
-    counting.tally._keys._table.state[COUNTED] = 2**31 - 2 * BATCH
-    assert counting.add_texts(["a " * 3 * BATCH]).batches
-    assert counting.result() == {"a": 1 + 3 * BATCH}
 
 
 def test_a_full_table_is_flushed_and_counting_goes_on():

@@ -9,13 +9,6 @@ SLACK = 32  # bytes that may be overwritten past the end of such a column
 # their groups take unpacked; and which run of one group its last row was in.
 PACKED_NUMBERS, PACKED_NAMES, PACKED_KEYS, PACKED_ROWS, GROUP_BYTES, LAST_RUN, PARCEL_WORDS = range(7)
 
-# A table: the addresses of its slots and records, log2 of the number of slots, the words of records in use,
-# how many keys and groups they hold, and the seed of its hash.
-SLOTS, RECORDS, SLOT_BITS, USED, KEYS, GROUPS, SEED = range(7)
-FIRST_RECORD = 2  # smaller references have other meanings
-RECORD_WORDS = 4  # of a record with a short key
-BLOCK_ROWS = 128  # added together, so that their cache misses overlap
-
 # A sort splits a range by this many bits at most, and nests at most once for each bit of its length.
 DIGIT_BITS = 12
 SORT_WORDS = 64 << DIGIT_BITS
@@ -23,9 +16,9 @@ SORT_WORDS = 64 << DIGIT_BITS
 # Counts up to this one are told apart in a single step; few are larger.
 SMALL_COUNT = 1023
 
-# A sieve: the address of a table of stop words or 0, the most words in one of them and the words in a window;
+# A sieve: the address of a set of stop words or 0, the most words in one of them and the words in a window;
 # the least count, the rows to keep of each group, and how many of the current group have been kept.
-STOP_TABLE, STOP_SPAN, WINDOW, MIN_COUNT, TOP, KEPT = range(6)
+STOP_WORDS, STOP_SPAN, WINDOW, MIN_COUNT, TOP, KEPT = range(6)
 
 # The head of a run in a merge: the address of a view, the next row, and the start of what that row is sorted by.
 HEAD_VIEW, HEAD_ROW, HEAD_COUNT, HEAD_FIRST, HEAD_SECOND = range(5)

@@ -1,9 +1,9 @@
 """Which rows are kept."""
 
 from cluster.native.language import I64, U8, U32, as_i64, inline, kernel, routine
-from cluster.ranking.kernels import KEPT, MIN_COUNT, ROWS, STOP_SPAN, STOP_TABLE, TOP, WINDOW
-from cluster.ranking.kernels.table import holds_key
+from cluster.ranking.kernels import KEPT, MIN_COUNT, ROWS, STOP_SPAN, STOP_WORDS, TOP, WINDOW
 from cluster.ranking.kernels.views import changes_group, count_at, key_at
+from cluster.tables.kernels.names import holds
 
 SPACE = 0x20
 
@@ -31,7 +31,7 @@ def window_holds_stop_word(sieve: I64, key: U8, size: int) -> bool:
             end = word_end(key, size, end + 1)
             after = words - before - span
             fits = 1 + min(before, 1) + min(after, 1) <= sieve[WINDOW] <= 1 + before + after
-            if fits and holds_key(as_i64(sieve[STOP_TABLE]), key + start, end - start):
+            if fits and holds(as_i64(sieve[STOP_WORDS]), key + start, end - start):
                 return True
         start = word_end(key, size, start) + 1
     return False
@@ -39,10 +39,10 @@ def window_holds_stop_word(sieve: I64, key: U8, size: int) -> bool:
 
 @inline
 def is_stopped(sieve: I64, key: U8, size: int) -> bool:
-    if not sieve[STOP_TABLE]:
+    if not sieve[STOP_WORDS]:
         return False
     if sieve[WINDOW] == 1:
-        return holds_key(as_i64(sieve[STOP_TABLE]), key, size)
+        return holds(as_i64(sieve[STOP_WORDS]), key, size)
     return window_holds_stop_word(sieve, key, size)
 
 

@@ -1,6 +1,6 @@
-"""A radix sort of a table's records, from the most significant digit down.
+"""A radix sort of a table's entries, from the most significant digit down.
 
-It moves items of two words: a part of what the record is sorted by, and the record's index. When all the items of a
+It moves items of two words: a part of what the entry is sorted by, and the entry's address. When all the items of a
 range agree in that part, they go on to the next stage, which loads the next part. The stages are the count if it is
 small, the count in full, and then the key, seven bytes at a time.
 """
@@ -19,25 +19,37 @@ from cluster.native.language import (
     shift_right,
     swap_bytes,
 )
-from cluster.ranking.kernels import DIGIT_BITS, FIRST_RECORD, GROUPS, KEYS, MIN_COUNT, RECORDS, SMALL_COUNT, TOP, USED
+from cluster.ranking.kernels import DIGIT_BITS, MIN_COUNT, SMALL_COUNT, TOP
 from cluster.ranking.kernels.sieve import is_stopped
 from cluster.ranking.kernels.strings import low_bytes
-from cluster.ranking.kernels.table import IS_GROUP, group_of, text_of, words_in
-from cluster.ranking.kernels.views import AHEAD
+from cluster.ranking.kernels.views import AHEAD, append
+from cluster.tables.kernels import ENTRIES
+from cluster.tables.kernels.entries import group_of, key_of
 
 BY_SMALL_COUNT, BY_COUNT, BY_KEY = -2, -1, 0  # later stages are offsets into the key
 FEW = 24  # items that are quicker sorted by insertion
 
 
 @inline
-def part_of(record: I64, stage: int) -> int:
+def entry_at(items: I64, place: int) -> I64:
+    return as_i64(items[2 * place + 1])
+
+
+@inline
+def fetch_entry(items: I64, place: int) -> None:
+    prefetch(items[2 * place + 1])
+    prefetch(items[2 * place + 1] + 31)
+
+
+@inline
+def part_of(entry: I64, stage: int) -> int:
     """Parts are compared as unsigned numbers."""
     if stage == BY_SMALL_COUNT:
-        return SMALL_COUNT - min(record[0], SMALL_COUNT)
+        return SMALL_COUNT - min(entry[0], SMALL_COUNT)
     if stage == BY_COUNT:
-        return ~record[0]
+        return ~entry[0]
     # The last byte says how much of the key is left, so that a key comes before a longer one that goes on with NUL.
-    key, size = text_of(record)
+    key, size = key_of(entry)
     return swap_bytes(low_bytes(load_word(key + stage), min(size - stage, 7))) | min(size - stage, 8)
 
 
@@ -49,10 +61,10 @@ def next_stage(stage: int, part: int) -> int:
 
 
 @inline
-def load_parts(records: I64, items: I64, size: int, stage: int) -> None:
+def load_parts(items: I64, size: int, stage: int) -> None:
     for i in range(size):
-        prefetch(address_of(records + items[2 * min(i + AHEAD, size - 1) + 1] + 2))
-        items[2 * i] = part_of(records + items[2 * i + 1], stage)
+        fetch_entry(items, min(i + AHEAD, size - 1))
+        items[2 * i] = part_of(entry_at(items, i), stage)
 
 
 @inline
@@ -64,15 +76,15 @@ def differing_bits(items: I64, size: int) -> int:
 
 
 @inline
-def insertion_sort(records: I64, items: I64, result: I64, size: int) -> None:
+def insertion_sort(items: I64, result: I64, size: int) -> None:
     for i in range(size):
-        part, index = items[2 * i], items[2 * i + 1]
-        prefetch(address_of(records + index + 2))  # a tie will need it
+        part, address = items[2 * i], items[2 * i + 1]
+        prefetch(address + 8)  # a tie will need it
         place = 2 * i
         while place and below(part, result[place - 2]):
             result[place], result[place + 1] = result[place - 2], result[place - 1]
             place -= 2
-        result[place], result[place + 1] = part, index
+        result[place], result[place + 1] = part, address
 
 
 @inline
@@ -89,31 +101,31 @@ def distribute(items: I64, target: I64, size: int, shift: int, digits: int, ends
             commonest, most = digit, found
         ends[digit], start = start, start + found
     for i in range(size):
-        part, index = items[2 * i], items[2 * i + 1]
+        part, address = items[2 * i], items[2 * i + 1]
         digit = shift_right(part, shift) & (digits - 1)
         place = ends[digit]
         ends[digit] = place + 1
-        target[2 * place], target[2 * place + 1] = part, index
+        target[2 * place], target[2 * place + 1] = part, address
     return commonest
 
 
 @routine
-def sort_range(records: I64, items: I64, spare: I64, result: I64, size: int, top: int, stage: int, work: I64) -> None:
-    """Leaves the first `top` of some distinct records in `result`, which is `items` or `spare`."""
+def sort_range(items: I64, spare: I64, result: I64, size: int, top: int, stage: int, work: I64) -> None:
+    """Leaves the first `top` of some distinct entries in `result`, which is `items` or `spare`."""
     while size > 1:
         bits = differing_bits(items, size)
         if not bits:
             stage = next_stage(stage, items[0])
-            load_parts(records, items, size, stage)
+            load_parts(items, size, stage)
         elif size <= FEW:
-            insertion_sort(records, items, result, size)
+            insertion_sort(items, result, size)
             other = spare if address_of(result) == address_of(items) else items
             start = 0
             for end in range(1, size + 1):
                 if end == size or result[2 * end] != result[2 * start]:
                     if end - start > 1:
                         tied = result + 2 * start
-                        sort_range(records, tied, other, tied, end - start, size, stage, work)
+                        sort_range(tied, other, tied, end - start, size, stage, work)
                     start = end
             return
         else:
@@ -125,7 +137,7 @@ def sort_range(records: I64, items: I64, spare: I64, result: I64, size: int, top
                 end = work[digit]
                 if end > start and start < top and digit != commonest:
                     at, deeper = 2 * start, work + digits
-                    sort_range(records, spare + at, items + at, result + at, end - start, top - start, stage, deeper)
+                    sort_range(spare + at, items + at, result + at, end - start, top - start, stage, deeper)
                 start = end
             # Looping over the largest range keeps the stack shallow, however long a prefix the keys share.
             start = work[commonest - 1] if commonest else 0
@@ -138,71 +150,61 @@ def sort_range(records: I64, items: I64, spare: I64, result: I64, size: int, top
 
 
 @kernel
-def list_records(table: I64, sieve: I64, items: I64, tallies: I64) -> int:
-    """Makes an item for each key that the sieve may keep, and returns how many. `tallies` has a zero per small count.
+def sift_items(sieve: I64, items: I64, size: int, tallies: I64, by_group: int) -> int:
+    """Keeps those that the sieve may keep, and returns how many. `tallies` has a zero for each small count.
 
-    Without groups, the least count worth listing rises whenever the top is full of larger ones.
+    Without groups, the least count worth keeping rises whenever the top is full of larger ones.
     """
-    records = as_i64(table[RECORDS])
     least, found, larger = sieve[MIN_COUNT], 0, 0
-    rises = not table[GROUPS] and sieve[TOP] < table[KEYS] and least >= 0
-    index = FIRST_RECORD
-    while index < table[USED]:
-        record = records + index
-        key, size = text_of(record)
-        if not record[0]:  # a group's name, or a key whose counts have cancelled out and which is therefore gone
-            table[KEYS] -= group_of(record) != IS_GROUP
-        elif record[0] >= least and not is_stopped(sieve, key, size):
-            items[2 * found], items[2 * found + 1] = part_of(record, BY_SMALL_COUNT), index
+    rises = not by_group and sieve[TOP] < size and least >= 0
+    for i in range(size):
+        prefetch(items[2 * min(i + 4 * AHEAD, size - 1) + 1])
+        entry = entry_at(items, i)
+        key, length = key_of(entry)
+        if entry[0] >= least and not is_stopped(sieve, key, length):
+            items[2 * found], items[2 * found + 1] = part_of(entry, BY_SMALL_COUNT), address_of(entry)
             found += 1
-            if rises and record[0] > least:
-                tallies[min(record[0], SMALL_COUNT)] += 1
+            if rises and entry[0] > least:
+                tallies[min(entry[0], SMALL_COUNT)] += 1
                 larger += 1
                 while larger >= sieve[TOP] and least < SMALL_COUNT:
                     least += 1
                     larger -= tallies[least]
-        index += words_in(record)
     return found
 
 
 @kernel
-def sort_items(table: I64, items: I64, spare: I64, size: int, top: int, work: I64) -> int:
-    """For a table without groups. Returns how many of the items are now the top."""
-    sort_range(as_i64(table[RECORDS]), items, spare, items, size, top, BY_SMALL_COUNT, work)
+def sort_sifted(items: I64, spare: I64, size: int, top: int, work: I64) -> int:
+    """Returns how many of the items are now the top."""
+    sort_range(items, spare, items, size, top, BY_SMALL_COUNT, work)
     return min(size, top)
 
 
-@inline
-def sort_groups(table: I64, groups: I64, work: I64) -> None:
-    records, index, size = as_i64(table[RECORDS]), FIRST_RECORD, 0
-    while index < table[USED]:
-        if group_of(records + index) == IS_GROUP:
-            groups[2 * size], groups[2 * size + 1] = part_of(records + index, BY_KEY), index
-            size += 1
-        index += words_in(records + index)
-    sort_range(records, groups, groups + 2 * size, groups, size, size, BY_KEY, work)
+@kernel
+def sort_names(names: I64, spare: I64, size: int, work: I64) -> None:
+    load_parts(names, size, BY_KEY)
+    sort_range(names, spare, names, size, size, BY_KEY, work)
 
 
 @kernel
-def sort_items_by_group(table: I64, items: I64, spare: I64, size: int, top: int, work: I64, groups: I64) -> int:
-    """Returns how many of the items are now the tops of the groups. `groups` has four words for each."""
-    records = as_i64(table[RECORDS])
-    sort_groups(table, groups, work)
-    # A group's record has no count, so that word can say where its items go.
-    for i in range(size):
-        records[group_of(records + items[2 * i + 1])] += 1
-    start = 0
-    for i in range(table[GROUPS]):
-        group = groups[2 * i + 1]
-        records[group], start = start, start + records[group]
-    for i in range(size):
-        group = group_of(records + items[2 * i + 1])
-        spare[2 * records[group]], spare[2 * records[group] + 1] = items[2 * i], items[2 * i + 1]
-        records[group] += 1
+def sort_each_group(names: I64, groups: int, gathered: I64, items: I64, top: int, work: I64) -> int:
+    """Writes the tops of the gathered groups to `items`, and returns how many there are."""
     start = kept = 0
-    for i in range(table[GROUPS]):
-        end, result = records[groups[2 * i + 1]], items + 2 * kept
-        sort_range(records, spare + 2 * start, result, result, end - start, top, BY_SMALL_COUNT, work)
-        kept += min(end - start, top)
-        start = end
+    for i in range(groups):
+        group, size, result = gathered + 2 * start, entry_at(names, i)[0] - start, items + 2 * kept
+        load_parts(group, size, BY_SMALL_COUNT)
+        sort_range(group, result, result, size, top, BY_SMALL_COUNT, work)
+        start, kept = start + size, kept + min(size, top)
     return kept
+
+
+@kernel
+def export_rows(names: I64, items: I64, size: int, out: I64) -> None:
+    """Appends the listed entries, as far as they fit. `names` is 0 without groups."""
+    for i in range(size):
+        fetch_entry(items, min(i + 2 * AHEAD, size - 1))
+        entry = entry_at(items, i)
+        group, group_size = key_of(as_i64(names[ENTRIES]) + group_of(entry) if address_of(names) else entry)
+        key, key_size = key_of(entry)
+        if not append(out, group, group_size, key, key_size, entry[0]):
+            return

@@ -5,8 +5,7 @@ Text goes through it a chunk at a time, each stage being one tight loop over dat
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
     windows.py    for phrases, bags and groups, join the tokens into keys
     front.py      count the common keys as they stand, in a table that fits the cache
-    parts.py      set the others aside by hash, and sum each part whenever it has doubled
-    export.py     when the parts are full, or at the end, write keys out, in NFC and lower case (normalise.py)
+    export.py     when the table behind it is full, or at the end, write keys out as normalise.py makes them
 
 Kernels keep their state in arrays of 64-bit integers, whose fields are named below.
 """
@@ -65,43 +64,15 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 
-# A record is a head, with a count in its upper half and a key's size in its lower, and then the key in whole words.
-# A short key is one that fits in three, and is filled up to them with zeros.
-RECORD_WORDS, SHORT_KEY = 4, 24
-ONE, SIZE_BITS = 1 << 32, (1 << 32) - 1
-MOST_COUNTED = (1 << 31) - 2 * BATCH  # keys between flushes, so that no count outgrows its half
-# A key's word that equals one of these makes its hash zero. No text does: none holds the byte FF.
-SALTS = 0x9E3779FFB94A7C15, 0xD6E8FEB8665FFF93
-
-# A table.
-(
-    FRONT,  # a record for each slot
-    FRONT_SHIFT,  # turns a hash into a slot
-    PART_SHIFT,  # and a slot into a part
-    PARTS,  # PART_FIELDS for each
-    PART_COUNT,
-    SHARE,  # words that a part may fill
-    ROOM,  # bytes more that it has for one batch; the buffers for joining keys have as many
-    WANTED_ROOM,
-    FULL,
-    COUNTED,  # keys, with repeats
-    LONGEST_KEY,
-    INDEX,  # scratch for summing a part
-    WORK,  # WORK_WORDS of scratch
-    TABLE_FIELDS,
-) = range(14)
-WORK_WORDS = (RECORD_WORDS + 3) * BATCH
-
-# A part: the address of its records, of which the first is empty; and in words from there, the end of those that are
-# summed, the end of all, and how far that may get before they are summed again.
-RECORDS, SUMMED, END, LIMIT, PART_FIELDS = range(5)
-LEAST_LIMIT = 4096
+# A front: its entries, a shift that turns a hash into one of their slots, scratch, and the keys counted, with repeats.
+SLOTS, SHIFT, WORK, COUNTED, FRONT_FIELDS = range(5)
+WORK_WORDS = 5 * BATCH
 
 # How tokens are joined into keys.
 (
     WINDOW,
     BAG,
-    GROUP,  # the address of the current text's group, in a list of 32-bit numbers; or 0
+    GROUP,  # the address of the current text's group, in a list of 32-bit numbers; 0 without groups
     RUN,  # tokens since the last break
     AHEAD,  # how many more tokens to take when looking ahead; otherwise -1
     JOINED,  # the words of the open window, and then the batch's, each followed by a separator
@@ -109,11 +80,11 @@ LEAST_LIMIT = 4096
     STARTS,  # of all those words
     ORDERS,  # scratch for sorting a bag
     SPANS,  # each key's start and end
-    OWNERS,  # and how many texts of the batch have ended before it, and its first word
-    KEYS,  # where they differ from the joined text
+    GROUPS,  # and its group
+    FIRST_WORDS,  # and which of the starts is its own
+    BAGS,  # their keys
     WINDOW_FIELDS,
-) = range(13)
-GROUP_BYTES = 4  # before the text of a key, if there are groups
+) = range(14)
 
 # A column of strings being written, in Arrow's layout.
 COLUMN_OFFSETS, COLUMN_DATA, ROWS, MOST_ROWS, MOST_BYTES, WANTED_BYTES, COLUMN_FIELDS = range(7)

@@ -2,6 +2,7 @@
 
 from cluster.native.language import I64, address_of, as_u8, as_u32, inline, kernel, load_word
 from cluster.native.vectors import BLOCK, any_high, bits, load_block
+from cluster.tables.kernels import ENTRY_WORDS, FULL, PART_COUNT, ROOM, WANTED_ROOM
 from cluster.text import kernels as k
 from cluster.text.kernels.edges import leads_in, list_bits
 from cluster.text.kernels.front import count_keys
@@ -9,6 +10,7 @@ from cluster.text.kernels.scan import advance, gather, scan
 from cluster.text.kernels.unicode import decode
 from cluster.text.kernels.windows import count_windows
 
+_ENTRY_BYTES = 8 * (ENTRY_WORDS + 1)  # at most, besides a long key's own
 _HUGE_BATCH = 1 << 18  # bytes; tokens are then taken one at a time, as each may be in many windows
 
 
@@ -17,11 +19,12 @@ def _room_for(scanner: I64, windows: I64, size: int) -> int:
     """The most bytes that the next tokens can take as keys, or add to a part."""
     edges = as_u32(scanner[k.EDGES]) + 2 * scanner[k.TAKEN]
     joined = windows[k.CARRIED] + edges[2 * size - 1] - edges[0] + size
-    return min(size, windows[k.WINDOW]) * joined + size * 8 * k.RECORD_WORDS
+    return min(size, windows[k.WINDOW]) * joined + size * _ENTRY_BYTES
 
 
 @kernel
-def count_tokens(scanner: I64, windows: I64, table: I64) -> int:
+def count_tokens(scanner: I64, windows: I64, front: I64, table: I64) -> int:
+    front_bytes = _ENTRY_BYTES << 64 - front[k.SHIFT]  # each part keeps room for its share of these
     while scanner[k.TEXT] < scanner[k.TEXTS] and windows[k.AHEAD]:
         status = k.DONE if scanner[k.TAKEN] else scan(scanner)
         if status != k.DONE:
@@ -30,14 +33,14 @@ def count_tokens(scanner: I64, windows: I64, table: I64) -> int:
             size = min(scanner[k.TOKENS] - scanner[k.TAKEN], k.BATCH if windows[k.AHEAD] < 0 else windows[k.AHEAD])
             if _room_for(scanner, windows, size) > _HUGE_BATCH:
                 size = 1
-            table[k.WANTED_ROOM] = _room_for(scanner, windows, size)
-            if table[k.WANTED_ROOM] > table[k.ROOM] or table[k.FULL] or table[k.COUNTED] > k.MOST_COUNTED:
+            table[WANTED_ROOM] = _room_for(scanner, windows, size) + front_bytes // table[PART_COUNT]
+            if table[WANTED_ROOM] > table[ROOM] or table[FULL]:
                 return k.WANTS_ROOM
             text, edges = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]) + 2 * scanner[k.TAKEN]
             if scanner[k.BREAKS] == k.NO_BREAKS:
-                count_keys(table, text, edges, size)
+                count_keys(front, table, text, edges, as_u32(0), size)
             else:
-                count_windows(windows, table, text, edges, size, scanner[k.BREAKS] == k.LINE_BREAKS)
+                count_windows(windows, front, table, text, edges, size, scanner[k.BREAKS] == k.LINE_BREAKS)
             scanner[k.TAKEN] += size
             if windows[k.AHEAD] > 0:
                 windows[k.AHEAD] -= size

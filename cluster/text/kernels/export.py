@@ -16,15 +16,17 @@ from cluster.native.language import (
     without_lowest,
 )
 from cluster.native.vectors import BLOCK, bits, equal, load_block
+from cluster.tables.kernels import ENTRIES
+from cluster.tables.kernels.entries import copy_key, group_of, key_of
 from cluster.text import kernels as k
 from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.normalise import normalise
-from cluster.text.kernels.parts import copy_key, group_of, key_of
 from cluster.text.kernels.scan import advance, scan
 from cluster.text.kernels.unicode import encode
 from cluster.text.kernels.windows import IN_BAG
 
-_AHEAD = 16  # records to prefetch
+_AHEAD = 16  # entries to prefetch
+_LOW_HALF = 0xFFFFFFFF
 
 
 @inline
@@ -53,8 +55,8 @@ def _close_row(column: I64, size: int) -> None:
 def _precedes(text: U8, left: int, right: int) -> bool:
     """Of two words, each given as its start and its size, in the halves of a number."""
     ours, theirs = text + (left >> 32), text + (right >> 32)
-    order = ours[0] - theirs[0] or compare_bytes(ours, theirs, min(left & k.SIZE_BITS, right & k.SIZE_BITS))
-    return (order or (left & k.SIZE_BITS) - (right & k.SIZE_BITS)) < 0
+    order = ours[0] - theirs[0] or compare_bytes(ours, theirs, min(left & _LOW_HALF, right & _LOW_HALF))
+    return (order or (left & _LOW_HALF) - (right & _LOW_HALF)) < 0
 
 
 @routine
@@ -71,25 +73,26 @@ def _sort_bag(text: U8, size: int, target: U8, words: I64) -> None:
                 words[place], place = words[place - 1], place - 1
             words[place], count, start, ends = word, count + 1, end + 1, without_lowest(ends)
     for i in range(count):
-        copy_key(target, text + (words[i] >> 32), words[i] & k.SIZE_BITS)
-        target = target + (words[i] & k.SIZE_BITS)
+        copy_key(target, text + (words[i] >> 32), words[i] & _LOW_HALF)
+        target = target + (words[i] & _LOW_HALF)
         target[0], target = BLANK, target + 1
 
 
+@inline
+def _entry_at(items: I64, row: int, size: int) -> I64:
+    prefetch(items[2 * min(row + _AHEAD, size - 1) + 1] + 24)
+    return as_i64(items[2 * row + 1])
+
+
 @kernel
-def export_keys(
-    state: I64, form: int, scratch: U32, spare: U8, records: I64, size: int, keys: I64, counts: I64
-) -> None:
-    """Of the listed records, until the column is full. `spare` has room for a key."""
-    skipped = k.GROUP_BYTES if state[k.GROUP] else 0
+def export_keys(state: I64, form: int, scratch: U32, spare: U8, items: I64, size: int, keys: I64, counts: I64) -> None:
+    """Of the listed entries, until the column is full. `spare` has room for a key."""
     for row in range(size):
-        prefetch(records[min(row + _AHEAD, size - 1)] + 16)
-        record = as_i64(records[row])
-        start, length = key_of(record)
-        start, length = start + skipped, length - skipped
+        entry = _entry_at(items, row, size)
+        start, length = key_of(entry)
         if not _fits(keys, 1, k.GROWTH * length):
             return
-        counts[row] = record[0] >> 32
+        counts[row] = entry[0]
         length = normalise(start, length, spare if state[k.BAG] else _end_of(keys), form, scratch)
         if state[k.BAG]:
             _sort_bag(spare, length, _end_of(keys), as_i64(state[k.ORDERS]))
@@ -97,15 +100,14 @@ def export_keys(
 
 
 @kernel
-def export_groups(names: U8, offsets: I64, records: I64, size: int, column: I64) -> None:
-    """Of the listed records, until the column is full."""
+def export_groups(names: I64, items: I64, size: int, column: I64) -> None:
+    """Of the listed entries, until the column is full."""
     for row in range(size):
-        prefetch(records[min(row + _AHEAD, size - 1)] + 8)
-        name = offsets + group_of(as_i64(records[row]))
-        if not _fits(column, 1, name[1] - name[0]):
+        name, length = key_of(as_i64(names[ENTRIES]) + group_of(_entry_at(items, row, size)))
+        if not _fits(column, 1, length):
             return
-        copy_key(_end_of(column), names + name[0], name[1] - name[0])
-        _close_row(column, name[1] - name[0])
+        copy_key(_end_of(column), name, length)
+        _close_row(column, length)
 
 
 @kernel

@@ -1,4 +1,7 @@
-"""Counts short keys in a table that fits the cache. A slot holds the latest key that hashed to it, and its count."""
+"""Counts short keys in a table that fits the cache. A slot holds the latest key that hashed to it, and its count.
+
+The keys that it pushes out, and long ones, go on to a table of sums.
+"""
 
 from cluster.native.language import (
     I64,
@@ -6,53 +9,70 @@ from cluster.native.language import (
     U32,
     address_of,
     as_i64,
-    constant,
+    inline,
     kernel,
-    load_word,
     prefetch,
+    routine,
+    select,
     shift_right,
     signed,
     wrapping_add,
 )
+from cluster.tables.kernels import ENTRY_WORDS, GROUP_SHIFT, SHORT
+from cluster.tables.kernels.entries import difference, short_words
+from cluster.tables.kernels.parts import add_key, end_of, extend, part_for
 from cluster.text import kernels as k
-from cluster.text.kernels.parts import add_long, copy_record, difference, set_aside
 
 # Any odd numbers. The hash is a weak and quick one, as a collision costs only a little time.
 _A, _B, _C = map(signed, (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0x5AD3C1FF97E1B64D))
 
-# For each size, masks for a key's words.
-_masks = constant(
-    I64, [[signed((1 << 8 * size) - 1 >> 64 * word & (1 << 64) - 1) for word in range(4)] for size in range(25)]
-)
+
+@inline
+def _push_out(front: I64, table: I64, slot: int) -> I64:
+    """Returns the slot's entry, for the caller to overwrite."""
+    entry, part = as_i64(front[k.SLOTS]) + ENTRY_WORDS * slot, part_for(table, slot << front[k.SHIFT])
+    copy = end_of(part)
+    copy[0], copy[1], copy[2], copy[3] = entry[0], entry[1], entry[2], entry[3]
+    extend(table, part, select(entry[0] != 0, ENTRY_WORDS, 0))
+    return entry
 
 
-@kernel
-def count_keys(table: I64, text: U8, edges: U32, size: int) -> None:
-    """Counts up to BATCH keys, for which the table has room. Only the last loop has a branch to mispredict."""
-    front, shift, keys = as_i64(table[k.FRONT]), table[k.FRONT_SHIFT], as_i64(table[k.WORK])
-    slots = keys + k.RECORD_WORDS * k.BATCH
-    misses = slots + k.BATCH
+@routine
+def count_keys(front: I64, table: I64, text: U8, edges: U32, groups: U32, size: int) -> None:
+    """Counts up to BATCH keys, for which the table has room; `groups` may be 0. Only the last loop can mispredict."""
+    slots, shift, keys, short = as_i64(front[k.SLOTS]), front[k.SHIFT], as_i64(front[k.WORK]), table[SHORT]
+    misses = keys + 4 * k.BATCH
     for i in range(size):
-        start, length = text + edges[2 * i], edges[2 * i + 1] - edges[2 * i]
-        masks, key = _masks() + 4 * min(length, k.SHORT_KEY), keys + k.RECORD_WORDS * i
-        a, b, c = load_word(start) & masks[0], load_word(start + 8) & masks[1], load_word(start + 16) & masks[2]
-        key[0], key[1], key[2], key[3] = length, a, b, c
-        slot = slots[i] = shift_right(wrapping_add(wrapping_add(a * _A, b * _B), c * _C), shift)
-        prefetch(address_of(front + k.RECORD_WORDS * slot))
+        a, b, c = short_words(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], short)
+        if address_of(groups):
+            c |= groups[i] << GROUP_SHIFT
+        slot, key = shift_right(wrapping_add(wrapping_add(a * _A, b * _B), c * _C), shift), keys + 4 * i
+        key[0], key[1], key[2], key[3] = slot, a, b, c
+        prefetch(address_of(slots + ENTRY_WORDS * slot))
     count = 0
     for i in range(size):
-        record = front + k.RECORD_WORDS * slots[i]
-        hit = difference(record, keys + k.RECORD_WORDS * i) == 0
-        record[0] += k.ONE * hit
+        key = keys + 4 * i
+        entry = slots + ENTRY_WORDS * key[0]
+        hit = difference(entry, key[1], key[2], key[3]) == 0
+        entry[0] += hit
         misses[count] = i
         count += 1 - hit
     for j in range(count):
         i = misses[j]
-        key, slot = keys + k.RECORD_WORDS * i, slots[i]
-        if key[0] > k.SHORT_KEY:
-            add_long(table, text + edges[2 * i], key[0])
+        key = keys + 4 * i
+        if key[3] < 0:
+            group = groups[i] if address_of(groups) else 0
+            add_key(table, text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], group, 1)
         else:
-            set_aside(table, slot)
-            copy_record(front + k.RECORD_WORDS * slot, key)
-            front[k.RECORD_WORDS * slot] = k.ONE | key[0]
-    table[k.COUNTED] += size
+            entry = _push_out(front, table, key[0])
+            entry[0], entry[1], entry[2], entry[3] = 1, key[1], key[2], key[3]
+    front[k.COUNTED] += size
+
+
+@kernel
+def empty_front(front: I64, table: I64) -> None:
+    """Each part gets an equal number of its slots."""
+    for slot in range(shift_right(-1, front[k.SHIFT]) + 1):
+        entry = _push_out(front, table, slot)
+        entry[0] = entry[3] = 0
+    front[k.COUNTED] = 0

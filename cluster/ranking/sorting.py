@@ -1,0 +1,48 @@
+"""From a table of sums to chunks of rows, sifted and sorted."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from cluster.ranking import kernels as layout
+from cluster.ranking.counts import Counts, build, kernels
+from cluster.ranking.sieve import Sieve
+from cluster.tables.table import Table
+
+
+class Sums:
+    """All that a table holds. Its rows can be taken once."""
+
+    def __init__(self, table: Table) -> None:
+        self._groups = table.groups
+        self._items, self._spare = table.list_sums()
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def unsorted(self, size: int) -> Iterator[Counts]:
+        return self._chunks(self._items, size)
+
+    def ranked(self, sieve: Sieve, size: int) -> Iterator[Counts]:
+        items, spare, groups, top = self._items, self._spare, self._groups, int(sieve.state[layout.TOP])
+        tallies, work = np.zeros(layout.SMALL_COUNT + 1, np.int64), np.empty(layout.SORT_WORDS, np.int64)
+        rows = kernels().sift_items(sieve.state, items, len(items), tallies, groups is not None)
+        if groups is None:
+            rows = kernels().sort_sifted(items, spare, rows, top, work)
+        else:
+            order = groups.listed()
+            kernels().sort_names(order, np.empty_like(order), len(order), work)
+            groups.gather(order, items[:rows], spare)
+            rows = kernels().sort_each_group(order, len(order), spare, items, top, work)
+        return self._chunks(items[:rows], size)
+
+    def _chunks(self, items: np.ndarray, size: int) -> Iterator[Counts]:
+        groups = self._groups
+
+        def fill(out: np.ndarray, done: int) -> bool:
+            kernels().export_rows(0 if groups is None else groups.state, items[done:], len(items) - done, out)
+            return bool(done + out[layout.ROWS] < len(items))
+
+        return build(fill, groups is not None, size)

@@ -1,0 +1,1 @@
+"""The tables in which both maps and reducers sum counts by key."""
