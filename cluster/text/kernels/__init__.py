@@ -13,7 +13,7 @@ Kernels keep their state in arrays of 64-bit integers, whose fields are named be
 # What a token is. MATCHES are those of a pattern, which Python has found and parted with HOLE bytes.
 WORDS, ALNUM, LETTERS, WHITESPACE, LINES, MATCHES, CHARS = range(7)
 
-# What ends a run of tokens. The scanner gives each break as a token of one byte.
+# What ends a run of tokens. The scanner gives a text's end as a token of one byte, and marks what follows a line's.
 NO_BREAKS, TEXT_BREAKS, LINE_BREAKS = range(3)
 
 # Bytes that UTF-8 never uses. The first is the HOLE of cluster.text.sink.
@@ -56,11 +56,12 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     KINDS,  # for each byte beyond ASCII, its character's kind
     MIXED,  # whether so many blocks have such bytes that none is worth testing for them
     FOLDED,  # the chunk with ASCII in lower case, if FORM asks for that
+    NEW_LINES,  # with LINE_BREAKS, a bit for each byte: whether a line has ended between the last token and it
     EDGES,  # each token's start and end
     TOKENS,
     TAKEN,  # how many of them have been counted
     SCANNER_FIELDS,
-) = range(23)
+) = range(24)
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 

@@ -8,7 +8,7 @@ from cluster.text.kernels.edges import leads_in, list_bits
 from cluster.text.kernels.front import count_keys
 from cluster.text.kernels.scan import advance, gather, scan
 from cluster.text.kernels.unicode import decode
-from cluster.text.kernels.windows import count_windows
+from cluster.text.kernels.windows import count_windows, is_on_new_line
 
 _ENTRY_BYTES = 8 * (ENTRY_WORDS + 1)  # at most, besides a long key's own
 _HUGE_BATCH = 1 << 18  # bytes; tokens are then taken one at a time, as each may be in many windows
@@ -40,10 +40,12 @@ def count_tokens(scanner: I64, windows: I64, front: I64, table: I64) -> int:
             if scanner[k.BREAKS] == k.NO_BREAKS:
                 count_keys(front, table, text, edges, as_u32(0), size)
             else:
-                count_windows(windows, front, table, text, edges, size, scanner[k.BREAKS] == k.LINE_BREAKS)
+                count_windows(windows, front, table, text, edges, size, as_u8(scanner[k.NEW_LINES]))
             scanner[k.TAKEN] += size
             if windows[k.AHEAD] > 0:
                 windows[k.AHEAD] -= size
+        if is_on_new_line(as_u8(scanner[k.NEW_LINES]), scanner[k.SIZE]):
+            windows[k.RUN] = 0
         advance(scanner)
     return k.DONE
 

@@ -4,6 +4,7 @@ from cluster.native.language import (
     I64,
     U8,
     U32,
+    as_i64,
     as_u8,
     as_u32,
     constant,
@@ -38,6 +39,7 @@ from cluster.text.kernels import (
     LOWER,
     MIXED,
     MODE,
+    NEW_LINES,
     NO_BREAKS,
     RAW,
     SIZE,
@@ -89,11 +91,8 @@ def kinds_in(block: Block, kinds: U8) -> Block:
 
 
 @inline
-def _breaks_in(block: Block, breaks: int) -> int:
-    if breaks == NO_BREAKS:
-        return 0
-    ends = equal(block, TEXT_END)
-    return bits(ends | _line_ends(block) if breaks == LINE_BREAKS else ends)
+def _text_ends(block: Block, breaks: int) -> int:
+    return 0 if breaks == NO_BREAKS else bits(equal(block, TEXT_END))
 
 
 @inline
@@ -101,6 +100,14 @@ def _spread(seeds: int, body: int, carry: int) -> int:
     """In each run of `body`, the bits from the first seed on. `carry` is a seed from the block before."""
     seeds |= carry & body
     return (wrapping_add(body, seeds) ^ body) & body | seeds  # adding a seed carries through its run
+
+
+@inline
+def _mark_new_lines(new_lines: I64, base: int, block: Block, tokens: int, carry: int) -> int:
+    """Returns the carry for the next block."""
+    after_ends = _spread(bits(_line_ends(block)), ~tokens, carry)
+    new_lines[base >> 6] = after_ends << 1 | carry
+    return shift_right(after_ends, 63)
 
 
 @inline
@@ -136,7 +143,7 @@ def find_words(scanner: I64) -> U32:
     )
     breaks, mixed, case_bit = scanner[BREAKS], scanner[MIXED], 0x20 if scanner[FORM] & LOWER else 0
     # The last bit of the previous block's masks.
-    in_word = in_katakana = in_han = in_token = 0
+    in_word = in_katakana = in_han = in_token = in_new_line = 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         before, block, after = load_block(raw + (base - 1)), load_block(raw + base), load_block(raw + (base + 1))
         capitals, letters = between(block, CAPITAL_A, CAPITAL_Z), _ascii_alnum(block)
@@ -162,11 +169,13 @@ def find_words(scanner: I64) -> U32:
         else:
             in_han = in_katakana = 0
         store_block(folded + base, block | capitals & repeat(case_bit))
-        seeds, alone = bits(letters), _breaks_in(block, breaks)
+        seeds, alone = bits(letters), _text_ends(block, breaks)
         words = _spread(seeds, seeds | bits(glue), in_word)
         starts |= words & ~(words << 1 | in_word) | alone
         tokens = words | others | alone
         edges = _write_edges(edges, base, starts, (tokens << 1 | in_token) & (~tokens | starts))
+        if breaks == LINE_BREAKS:
+            in_new_line = _mark_new_lines(as_i64(scanner[NEW_LINES]), base, block, tokens, in_new_line)
         in_word, in_token = shift_right(words, 63), shift_right(tokens, 63)
     return edges
 
@@ -194,13 +203,15 @@ def find_runs(scanner: I64) -> U32:
         as_u32(scanner[EDGES]),
     )
     mode, breaks, case_bit = scanner[MODE], scanner[BREAKS], 0x20 if scanner[FORM] & LOWER else 0
-    mixed, in_run, in_token = scanner[MIXED], 0, 0
+    mixed, in_run, in_token, in_new_line = scanner[MIXED], 0, 0, 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         block = load_block(raw + base)
         store_block(folded + base, fold(block, case_bit))
-        runs, alone = bits(_inside_tokens(block, kinds + base, mode, mixed)), _breaks_in(block, breaks)
+        runs, alone = bits(_inside_tokens(block, kinds + base, mode, mixed)), _text_ends(block, breaks)
         continued = bits(between(block, 0x80, 0xBF)) if mode == CHARS else runs << 1 | in_run
         starts, tokens = runs & ~continued | alone, runs | alone
         edges = _write_edges(edges, base, starts, (tokens << 1 | in_token) & (~tokens | starts))
+        if breaks == LINE_BREAKS:
+            in_new_line = _mark_new_lines(as_i64(scanner[NEW_LINES]), base, block, tokens, in_new_line)
         in_run, in_token = shift_right(runs, 63), shift_right(tokens, 63)
     return edges

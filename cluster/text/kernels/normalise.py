@@ -1,6 +1,18 @@
 """Turns a token into a key: NFC and lower case, as Unicode defines them and Python does them."""
 
-from cluster.native.language import U8, U32, inline, routine, select, shift_right, trailing_zeros, without_lowest
+from cluster.native.language import (
+    U8,
+    U32,
+    address_of,
+    as_u16,
+    copy_four_words,
+    inline,
+    routine,
+    select,
+    shift_right,
+    trailing_zeros,
+    without_lowest,
+)
 from cluster.native.vectors import BLOCK, bits, load_block, store_block
 from cluster.text.kernels import COMPOSE, LOWER
 from cluster.text.kernels.edges import APOSTROPHE, fold, leads_in
@@ -10,16 +22,20 @@ from cluster.text.kernels.unicode import (
     CASED,
     COMBINING_CLASS,
     COMPOSITIONS,
+    CURLY_APOSTROPHE,
     UNSTABLE,
     compositions,
     decode,
     decomposition_of,
     encode,
+    forms_by_first_bytes,
     lower_case_of,
     traits_of,
 )
 
-_CURLY_APOSTROPHE, _DOTTED_I, _DOT_ABOVE, _SIGMA, _FINAL_SIGMA = map(ord, "’İ\u0307Σς")
+_DOTTED_I, _DOT_ABOVE, _SIGMA, _FINAL_SIGMA = map(ord, "İ\u0307Σς")
+
+_QUICK = 24  # bytes of a key that are tested with no branch
 
 # Hangul syllables are composed by arithmetic, of a leading consonant, a vowel and perhaps a trailing consonant.
 _SYLLABLE, _LEADING, _VOWEL, _NO_TRAILING = 0xAC00, 0x1100, 0x1161, 0x11A7
@@ -137,7 +153,7 @@ def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scrat
     place = count = 0
     while place < size:
         code, width = decode(source + place)
-        codes[count] = APOSTROPHE if code == _CURLY_APOSTROPHE and form & COMPOSE else code
+        codes[count] = APOSTROPHE if code == CURLY_APOSTROPHE and form & COMPOSE else code
         place, count = place + width, count + 1
     if unstable:
         count = _to_nfc(codes, count, spare)
@@ -153,8 +169,7 @@ def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scrat
 
 
 @routine
-def normalise(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
-    """Returns the key's size. Most tokens need only their ASCII lowered. Both buffers may be overrun by a block."""
+def _examine(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
     seen = last_rank = last_end = 0
     curly = False
     for base in range(0, size, BLOCK):
@@ -168,9 +183,22 @@ def normalise(source: U8, size: int, target: U8, form: int, scratch: U32) -> int
             traits = traits_of(code)
             rank = traits & COMBINING_CLASS
             seen |= traits | select((rank > 0) & (rank < last_rank) & (place == last_end), UNSTABLE, 0)
-            curly |= code == _CURLY_APOSTROPHE
+            curly |= code == CURLY_APOSTROPHE
             last_rank, last_end = rank, place + width
     unstable = form & COMPOSE != 0 and seen & UNSTABLE != 0
     if unstable or (form & COMPOSE and curly) or (form & LOWER and seen & CAPITAL):
         return _rewrite(source, size, target, form, unstable, scratch)
     return size
+
+
+@inline
+def normalise(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
+    """Returns the key's size. Both buffers may be overrun by a block. Most tokens are short, and stay as they are."""
+    if size <= _QUICK:
+        changes = 0
+        for place in range(_QUICK):
+            changes |= forms_by_first_bytes()[as_u16(address_of(source + place))[0]]
+        if not changes & form:
+            copy_four_words(target, source)
+            return size
+    return _examine(source, size, target, form, scratch)

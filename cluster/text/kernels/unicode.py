@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cluster.native.language import I64, U8, U16, U32, Pointer, constant, inline, kernel
-from cluster.text.kernels import CHAR_CLASSES, CODES
+from cluster.text.kernels import CHAR_CLASSES, CODES, COMPOSE, LOWER
 
 # A character's kind, for the scanner. HAN takes in Hiragana; it and KATAKANA are set only on letters and numbers.
 LETTER, NUMBER, MARK, HAN, KATAKANA, JOINER, DROPPED, SPACE = (1 << bit for bit in range(8))
@@ -17,7 +17,7 @@ COMBINING_CLASS = 0xFF
 UNSTABLE, CAPITAL, CASED, CASE_IGNORABLE, UNSPACED = (1 << bit for bit in range(8, 13))
 _CLASS_SHIFT = 13
 
-REPLACEMENT = 0xFFFD
+REPLACEMENT, CURLY_APOSTROPHE = 0xFFFD, 0x2019
 
 # The default rule's own lists.
 _JOINERS = "27 5F 200C 200D 2019"
@@ -75,6 +75,18 @@ def _compositions() -> list[int]:
     return sorted(first << 42 | second << 21 | code for code, (first, second) in pairs.items())
 
 
+def _forms_by_first_bytes() -> np.ndarray:
+    """For any two bytes, the first being the lower: the forms that may change a character that starts with them."""
+    traits = _traits()
+    forms = LOWER * (traits & CAPITAL > 0) | COMPOSE * (traits & (UNSTABLE | COMBINING_CLASS) > 0)
+    forms[CURLY_APOSTROPHE] |= COMPOSE
+    table = np.zeros((256, 256), np.uint8)
+    for code in np.flatnonzero(forms).tolist():
+        first, *rest = chr(code).encode()
+        table[rest[0] if rest else slice(None), first] |= int(forms[code])
+    return table
+
+
 def _table(pointer: type[Pointer], values: np.ndarray) -> Callable[[int], int]:
     """A function from a code point to its value. Pages of 64 values that are alike are stored once."""
     numbers: dict[bytes, int] = {}
@@ -88,6 +100,7 @@ def _table(pointer: type[Pointer], values: np.ndarray) -> Callable[[int], int]:
     return look_up
 
 
+forms_by_first_bytes = constant(U8, _forms_by_first_bytes())
 kind_of = _table(U8, _kinds())
 traits_of = _table(U16, _traits())
 lower_case_of = _table(U32, _values("lower_case"))

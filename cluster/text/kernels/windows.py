@@ -21,7 +21,7 @@ from cluster.native.language import (
 )
 from cluster.tables.kernels.entries import copy_key
 from cluster.text import kernels as k
-from cluster.text.kernels.cuts import CR, LF
+from cluster.text.kernels.cuts import LF
 from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.front import count_keys
 
@@ -30,7 +30,12 @@ _WORD_NUMBER = (1 << 15) - 1  # the bits that say which word of the batch a sort
 
 
 @inline
-def _join(state: I64, text: U8, edges: U32, size: int, by_line: bool) -> int:
+def is_on_new_line(new_lines: U8, place: int) -> bool:
+    return new_lines[place >> 3] >> (place & 7) & 1 != 0
+
+
+@inline
+def _join(state: I64, text: U8, edges: U32, size: int, new_lines: U8) -> int:
     """Lists the window that ends at each token, where there is one. Returns how many there are."""
     joined, starts, spans = as_u8(state[k.JOINED]), as_u32(state[k.STARTS]), as_u32(state[k.SPANS])
     group, groups, first_words = as_u32(state[k.GROUP]), as_u32(state[k.GROUPS]), as_u32(state[k.FIRST_WORDS])
@@ -39,8 +44,8 @@ def _join(state: I64, text: U8, edges: U32, size: int, by_line: bool) -> int:
     count = 0
     for i in range(size):
         token, length = text + edges[2 * i], edges[2 * i + 1] - edges[2 * i]
-        byte = token[0]
-        run = select((byte == k.TEXT_END) | by_line & ((byte == LF) | (byte == CR)), 0, run + 1)
+        text_ends = token[0] == k.TEXT_END
+        run = select(text_ends, 0, select(is_on_new_line(new_lines, edges[2 * i]), 1, run + 1))
         copy_key(joined + end, token, length)
         starts[window - 1 + i] = end
         end += length + 1
@@ -48,7 +53,7 @@ def _join(state: I64, text: U8, edges: U32, size: int, by_line: bool) -> int:
         spans[2 * count], spans[2 * count + 1] = starts[i], end - 1
         first_words[count] = i
         if address_of(group):
-            groups[count], group = group[0], group + (byte == k.TEXT_END)
+            groups[count], group = group[0], group + text_ends
         count += run >= window
     starts[window - 1 + size], state[k.GROUP], state[k.RUN] = end, address_of(group), run
     return count
@@ -98,8 +103,8 @@ def _sort_bags(state: I64, count: int) -> None:
 
 
 @routine
-def count_windows(state: I64, front: I64, table: I64, text: U8, edges: U32, size: int, by_line: bool) -> None:
-    count = _join(state, text, edges, size, by_line)
+def count_windows(state: I64, front: I64, table: I64, text: U8, edges: U32, size: int, new_lines: U8) -> None:
+    count = _join(state, text, edges, size, new_lines)
     if state[k.BAG]:
         _sort_bags(state, count)
     keys, groups = state[k.BAGS if state[k.BAG] else k.JOINED], state[k.GROUPS] if state[k.GROUP] else 0
