@@ -27,7 +27,7 @@ from cluster.tables.kernels import ENTRIES
 from cluster.tables.kernels.entries import group_of, key_of
 
 BY_SMALL_COUNT, BY_COUNT, BY_KEY = -2, -1, 0  # later stages are offsets into the key
-FEW = 12  # items that are quicker sorted by insertion
+FEW = 24  # items that are quicker sorted by insertion
 
 
 @inline

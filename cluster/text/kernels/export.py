@@ -25,7 +25,7 @@ from cluster.text.kernels.scan import advance, scan
 from cluster.text.kernels.unicode import encode
 from cluster.text.kernels.windows import IN_BAG
 
-_AHEAD = 48  # entries to prefetch
+_AHEAD = 24  # entries to prefetch
 _LOW_HALF = 0xFFFFFFFF
 
 
