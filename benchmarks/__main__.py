@@ -4,6 +4,7 @@ The status is 1 if answers differ or a case fails. A missed target is reported, 
 """
 
 import argparse
+import compileall
 import os
 import platform
 import signal
@@ -16,6 +17,7 @@ from fnmatch import fnmatch
 from importlib import metadata
 from pathlib import Path
 
+import cluster
 from benchmarks import counting, dashboard, graphs, phases, report, stored
 from benchmarks.corpora import Corpora, default_folder
 from benchmarks.debian import Unavailable
@@ -71,6 +73,7 @@ def describe(bench: Bench) -> dict:
 
 def warm_up(bench: Bench) -> None:
     """Compiles our kernels and brings each peer's code into the page cache, so that no case pays for it."""
+    compileall.compile_dir(Path(cluster.__file__).parent, quiet=1)  # as pip has done for the peers
     sample = bench.corpora["sample"]
     for options in (counting.JOBS["words"], counting.JOBS["pairs"], counting.JOBS["chars"]):
         with suppress(RuntimeError):  # the cases will report it

@@ -13,13 +13,13 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import native
-from cluster.config import KIB
+from cluster.config import MIB
 from cluster.native.library import Library
 from cluster.ranking.kernels import MOST_BYTES, MOST_ROWS, ROWS, SLACK
 from cluster.text.columns import buffers_of
 
 # The text in one chunk of rows. Chunks of this size stay in the processor's cache, and pass through Redis fastest.
-CHUNK_BYTES = 512 * KIB
+CHUNK_BYTES = 1 * MIB
 USUAL_KEY_BYTES = 16
 
 

@@ -9,9 +9,11 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from cluster import config
+from cluster.ahead import map_ahead
 from cluster.errors import ServerFull
 from cluster.model import Blob
 from cluster.store.connection import MAKE_ROOM, patient
@@ -86,17 +88,21 @@ class BlobReader:
         listings = self._get(stage, [(task, ["sealed", str(partition)]) for task in tasks])
         if missing := [task for task, (sealed, _) in zip(tasks, listings, strict=True) if sealed is None]:
             raise BlobsMissing(stage, missing)
-        wanted: list[tuple[int, list[str]]] = []
-        wanted_size = 0
+        trips: list[list[tuple[int, list[str]]]] = []
+        room = 0
         for task, (_, listing) in zip(tasks, listings, strict=True):
             run, sizes = json.loads(listing) if listing else ("", [])
             for number, size in enumerate(sizes):
-                if wanted and wanted_size + size > ROUND_TRIP:
-                    yield from self._fetch(stage, wanted)
-                    wanted, wanted_size = [], 0
-                wanted.append((task, [f"{run}:{partition}:{number}"]))
-                wanted_size += size
-        yield from self._fetch(stage, wanted)
+                if size > room or not trips:
+                    trips.append([])
+                    room = ROUND_TRIP // 2  # two are held at a time
+                trips[-1].append((task, [f"{run}:{partition}:{number}"]))
+                room -= size
+        for trip, blobs in zip(trips, map_ahead(partial(self._get, stage), trips), strict=True):
+            for (task, _), [blob] in zip(trip, blobs, strict=True):
+                if blob is None:
+                    raise BlobsMissing(stage, [task])
+                yield blob
 
     def missing(self, stage: int, tasks: int) -> list[int]:
         return [
@@ -104,12 +110,6 @@ class BlobReader:
             for task, [sealed] in enumerate(self._get(stage, [(t, ["sealed"]) for t in range(tasks)]))
             if sealed is None
         ]
-
-    def _fetch(self, stage: int, wanted: Sequence[tuple[int, list[str]]]) -> Iterator[Blob]:
-        for (task, _), [blob] in zip(wanted, self._get(stage, wanted), strict=True):
-            if blob is None:
-                raise BlobsMissing(stage, [task])
-            yield blob
 
     @patient
     def _get(self, stage: int, wanted: Sequence[tuple[int, list[str]]]) -> list[Any]:

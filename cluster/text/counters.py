@@ -54,7 +54,7 @@ class KeyCounter:
         slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
         self._slots, self._work = np.zeros((slots, ENTRY_WORDS), np.int64), np.empty(k.WORK_WORDS, np.int64)
         self._front = np.array([address(self._slots), 65 - slots.bit_length(), address(self._work), 0], np.int64)
-        self._buffers = {
+        self._buffers: dict[int, np.ndarray] = {
             k.JOINED: np.empty(0, np.uint8),
             k.STARTS: np.zeros(k.BATCH + rule.window, np.uint32),
             k.ORDERS: np.empty(rule.window, np.int64),

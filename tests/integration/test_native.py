@@ -99,4 +99,4 @@ def test_loading_everything_leaves_it_compiled():
 
 def test_an_array_of_the_wrong_width_is_refused():
     with pytest.raises(TypeError, match="8 bytes"):
-        native.load("cluster.text.kernels").has_room(np.zeros(99, np.int32), 0, 0)
+        native.load("cluster.tables.kernels").index_names(np.zeros(99, np.int32))

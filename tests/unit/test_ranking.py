@@ -12,6 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster.errors import ClusterError
+from cluster.native import memory as native_memory
 from cluster.options import Rows, Rule
 from cluster.ranking import runs
 from cluster.ranking.filtering import schema, select
@@ -223,7 +224,7 @@ def test_a_stop_word_is_a_whole_token_even_if_tokens_hold_spaces():
     ]
 
 
-def test_memory_stays_within_the_budget():
+def test_memory_stays_within_the_budget(monkeypatch):
     def batches():
         for start in range(0, 600_000, 10_000):
             yield pa.record_batch(
@@ -233,11 +234,14 @@ def test_memory_stays_within_the_budget():
     ones, budget = pa.array([1] * 10_000), 4 << 20
     ranked_rows(MANY[:100], memory=200)  # imports are no part of the budget
     next(batches())
+    mapped, map_pages = [], native_memory._mapped
+    monkeypatch.setattr(native_memory, "_mapped", lambda size: mapped.append(size) or map_pages(size))
     tracemalloc.start()
     try:
         ranked = rank(batches(), Rows(), rule=Rule(), grouped=False, memory=budget)
         assert sum(map(len, ranked.chunks)) == 600_000
-        assert tracemalloc.get_traced_memory()[1] < 2 * budget  # numpy reports even the pages that are never touched
+        assert mapped
+        assert tracemalloc.get_traced_memory()[1] + sum(mapped) < 2 * budget  # even pages that are never touched
     finally:
         tracemalloc.stop()
 

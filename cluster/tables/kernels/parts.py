@@ -1,7 +1,8 @@
 """Sums counts by key, with no large hash table.
 
 A random read of memory costs more than all else that a key needs. So an entry is only appended to the part that its
-hash picks. When a part has doubled it is summed in place, through an index of its own, while both fit in the cache.
+hash picks. Each time that a part has doubled or more, it is summed in place, through an index of its own, while
+both fit in the cache.
 """
 
 from cluster.native.language import (
@@ -70,8 +71,9 @@ def sum_part(table: I64, part: I64) -> None:
             prefetch(address_of(entries + index[slots[i]]))
         for i in range(size):
             kept = _add_up(entries, index, mask, slots[i], places[i], kept)
+    growth = 4 if 2 * kept > part[k.SUMMED] + end else 2  # where most keys were new, summing soon would gain little
     part[k.SUMMED] = part[k.END] = kept
-    part[k.LIMIT] = min(2 * kept + k.LEAST_LIMIT, table[k.SHARE])
+    part[k.LIMIT] = min(growth * kept + k.LEAST_LIMIT, table[k.SHARE])
     if 4 * kept > 3 * table[k.SHARE]:  # summing it again would free too little
         table[k.FULL], part[k.LIMIT] = 1, _NO_LIMIT
 
