@@ -1,6 +1,7 @@
 """Places where a text can be cut without changing its tokens. The text may be invalid, and is not padded."""
 
 from cluster.native.language import U8, below, inline, kernel, routine
+from cluster.native.vectors import BLOCK, Block, any_high, between, equal, load_block, repeat
 from cluster.text.kernels import ALNUM, CHARS, HOLE, LETTERS, LINES, MATCHES, WHITESPACE, WORDS
 from cluster.text.kernels.unicode import (
     ALPHANUMERIC,
@@ -146,10 +147,38 @@ def _is_cut(data: U8, floor: int, place: int, end: int, mode: int) -> bool:
     return not inside_colour or _colour_opening(data, floor, place) == place
 
 
+@inline
+def ascii_letters(block: Block) -> Block:
+    return between(block | repeat(0x20), SMALL_A, SMALL_Z)
+
+
+@inline
+def ascii_alnum(block: Block) -> Block:
+    return ascii_letters(block) | between(block, ZERO, NINE)
+
+
+@inline
+def line_ends(block: Block) -> Block:
+    return equal(block, LF) | equal(block, CR)
+
+
+@inline
+def _is_inside_token(block: Block, mode: int) -> bool:
+    """A quick test, which passes most of a very long token."""
+    if mode in (LINES, MATCHES):
+        return not any_high(line_ends(block) | equal(block, HOLE))
+    if mode == WHITESPACE:
+        return not any_high(~between(block, 0x21, 0x7E))
+    return mode != CHARS and not any_high(~(ascii_letters(block) if mode == LETTERS else ascii_alnum(block)))
+
+
 @kernel
 def first_cut(data: U8, size: int, start: int, stop: int, mode: int, context: int) -> int:
     """The first safe cut from `start` on, or `stop`. Each place is judged by `context` bytes on either side."""
-    for place in range(start, stop):
-        if _is_cut(data, max(0, place - context), place, min(size, place + context), mode):
-            return place
+    for first in range(start, stop, BLOCK - 1):
+        if 0 < first <= size - BLOCK and _is_inside_token(load_block(data + (first - 1)), mode):
+            continue
+        for place in range(first, min(first + BLOCK - 1, stop)):
+            if _is_cut(data, max(0, place - context), place, min(size, place + context), mode):
+                return place
     return stop

@@ -46,7 +46,7 @@ from cluster.text.kernels import (
     TEXT_END,
     WHITESPACE,
 )
-from cluster.text.kernels.cuts import COMMA, CR, FULL_STOP, LF, NINE, SMALL_A, SMALL_Z, ZERO
+from cluster.text.kernels.cuts import COMMA, CR, FULL_STOP, NINE, ZERO, ascii_alnum, ascii_letters, line_ends
 from cluster.text.kernels.unicode import ALPHANUMERIC, HAN, JOINER, KATAKANA, LETTER, MARK, NUMBER, SPACE
 
 TAB, BLANK, APOSTROPHE, UNDERSCORE, CAPITAL_A, CAPITAL_Z = b"\t '_AZ"
@@ -55,16 +55,6 @@ _SET_BITS = [[bit for bit in range(8) if byte >> bit & 1] for byte in range(256)
 _places_of_bits = constant(U32, [places + [0] * (8 - len(places)) for places in _SET_BITS])
 _places_in_halves = constant(U32, [sorted(bit % 4 for bit in places) + [0] * (8 - len(places)) for places in _SET_BITS])
 _counts_of_bits = constant(U8, [len(places) for places in _SET_BITS])
-
-
-@inline
-def _ascii_letters(block: Block) -> Block:
-    return between(block | repeat(0x20), SMALL_A, SMALL_Z)
-
-
-@inline
-def _ascii_alnum(block: Block) -> Block:
-    return _ascii_letters(block) | between(block, ZERO, NINE)
 
 
 @inline
@@ -77,11 +67,6 @@ def leads_in(block: Block) -> Block:
 def fold(block: Block, case_bit: int) -> Block:
     """Lowers ASCII, unless `case_bit` is 0."""
     return block | between(block, CAPITAL_A, CAPITAL_Z) & repeat(case_bit)
-
-
-@inline
-def _line_ends(block: Block) -> Block:
-    return equal(block, LF) | equal(block, CR)
 
 
 @inline
@@ -105,7 +90,7 @@ def _spread(seeds: int, body: int, carry: int) -> int:
 @inline
 def _mark_new_lines(new_lines: I64, base: int, block: Block, tokens: int, carry: int) -> int:
     """Returns the carry for the next block."""
-    after_ends = _spread(bits(_line_ends(block)), ~tokens, carry)
+    after_ends = _spread(bits(line_ends(block)), ~tokens, carry)
     new_lines[base >> 6] = after_ends << 1 | carry
     return shift_right(after_ends, 63)
 
@@ -146,11 +131,11 @@ def find_words(scanner: I64) -> U32:
     in_word = in_katakana = in_han = in_token = in_new_line = 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         before, block, after = load_block(raw + (base - 1)), load_block(raw + base), load_block(raw + (base + 1))
-        capitals, letters = between(block, CAPITAL_A, CAPITAL_Z), _ascii_alnum(block)
+        capitals, letters = between(block, CAPITAL_A, CAPITAL_Z), ascii_alnum(block)
         joiners = equal(block, APOSTROPHE) | equal(block, UNDERSCORE)
         points = (equal(block, FULL_STOP) | equal(block, COMMA)) & between(before, ZERO, NINE)
         # What stays inside a word that has reached it.
-        glue = joiners & _ascii_alnum(after) | points & between(after, ZERO, NINE)
+        glue = joiners & ascii_alnum(after) | points & between(after, ZERO, NINE)
         starts = others = 0
         if mixed or any_high(block | after):
             # A mark may yet make İ of I, which is not lowered as I is. Export lowers whatever is left here.
@@ -183,14 +168,14 @@ def find_words(scanner: I64) -> U32:
 @inline
 def _inside_tokens(block: Block, kinds: U8, mode: int, mixed: int) -> Block:
     if mode in (ALNUM, LETTERS):
-        inside = _ascii_alnum(block) if mode == ALNUM else _ascii_letters(block)
+        inside = ascii_alnum(block) if mode == ALNUM else ascii_letters(block)
         if mixed or any_high(block):
             return inside | has(kinds_in(block, kinds), ALPHANUMERIC if mode == ALNUM else LETTER | MARK)
         return inside
     text = between(block, 0, 0xF4)
     if mode == WHITESPACE:
         return text & ~(between(block, TAB, CR) | equal(block, BLANK) | has(kinds_in(block, kinds), SPACE))
-    return text if mode == CHARS else text & ~_line_ends(block)
+    return text if mode == CHARS else text & ~line_ends(block)
 
 
 @routine
