@@ -62,12 +62,11 @@ class Scanner:
 
     def _allocate(self, capacity: int) -> None:
         self.capacity = capacity
+        fields = [k.RAW, k.KINDS, k.FOLDED, k.MASKS, k.NEW_LINES]
         # The scanner looks one byte before the chunk.
-        self._chunks = np.zeros((4, k.PADDING + capacity + k.PADDING), np.uint8)
+        self._chunks = np.zeros((len(fields), k.PADDING + capacity + k.PADDING), np.uint8)
         self._edges = np.empty(2 * (capacity + k.PADDING), np.uint32)
-        self.state[[k.RAW, k.KINDS, k.FOLDED, k.NEW_LINES]] = [
-            (address(chunk) + k.PADDING) & -64 for chunk in self._chunks
-        ]
+        self.state[fields] = [(address(chunk) + k.PADDING) & -64 for chunk in self._chunks]
         self.state[[k.EDGES, k.CAPACITY]] = address(self._edges), capacity
 
     def _too_long(self) -> str:

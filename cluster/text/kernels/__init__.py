@@ -56,12 +56,13 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     KINDS,  # for each byte beyond ASCII, its character's kind
     MIXED,  # whether so many blocks have such bytes that none is worth testing for them
     FOLDED,  # the chunk with ASCII in lower case, if FORM asks for that
+    MASKS,  # two words for each block, with a bit for each byte: whether a token starts there, and whether it is in one
     NEW_LINES,  # with LINE_BREAKS, a bit for each byte: whether a line has ended between the last token and it
     EDGES,  # each token's start and end
     TOKENS,
     TAKEN,  # how many of them have been counted
     SCANNER_FIELDS,
-) = range(24)
+) = range(25)
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 

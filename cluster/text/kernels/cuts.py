@@ -27,7 +27,7 @@ _UNKNOWN = -1
 
 
 @inline
-def _is_digit(byte: int) -> bool:
+def is_digit(byte: int) -> bool:
     return below(byte - ZERO, 10)
 
 
@@ -37,8 +37,8 @@ def _is_ascii_letter(byte: int) -> bool:
 
 
 @inline
-def _is_ascii_alnum(byte: int) -> bool:
-    return _is_digit(byte) | _is_ascii_letter(byte)
+def is_ascii_alnum(byte: int) -> bool:
+    return is_digit(byte) | _is_ascii_letter(byte)
 
 
 @routine
@@ -47,7 +47,7 @@ def colour_size(start: U8, size: int) -> int:
     if size < 3 or start[0] != ESCAPE or start[1] != BRACKET:
         return 0
     end = 2
-    while end < min(size - 1, 2 + _LONGEST_COLOUR) and (_is_digit(start[end]) or start[end] == SEMICOLON):
+    while end < min(size - 1, 2 + _LONGEST_COLOUR) and (is_digit(start[end]) or start[end] == SEMICOLON):
         end += 1
     return end + 1 if _is_ascii_letter(start[end]) else 0
 
@@ -56,7 +56,7 @@ def colour_size(start: U8, size: int) -> int:
 def _colour_opening(data: U8, floor: int, place: int) -> int:
     """Where a colour code that is still open at `place` starts; `place` if none is; or _UNKNOWN."""
     first = place
-    while first > floor and (_is_digit(data[first - 1]) or data[first - 1] == SEMICOLON):
+    while first > floor and (is_digit(data[first - 1]) or data[first - 1] == SEMICOLON):
         first -= 1
         if place - first > _LONGEST_COLOUR:
             return place
@@ -110,10 +110,10 @@ def _may_continue_word(data: U8, floor: int, place: int, code: int) -> bool:
     if kind & KATAKANA:
         return kind_before & KATAKANA != 0
     if code in (FULL_STOP, COMMA):
-        return _is_digit(before)
+        return is_digit(before)
     if kind_before & ALPHANUMERIC:
         return kind_before & (HAN | KATAKANA) == 0
-    return not kind & JOINER and (kind_before & JOINER != 0 or (before in (FULL_STOP, COMMA) and _is_digit(code)))
+    return not kind & JOINER and (kind_before & JOINER != 0 or (before in (FULL_STOP, COMMA) and is_digit(code)))
 
 
 @inline
@@ -132,7 +132,7 @@ def _parts_tokens(byte: int, code: int, mode: int) -> bool:
 def _is_cut(data: U8, floor: int, place: int, end: int, mode: int) -> bool:
     if mode == LINES:
         return place > floor and data[place - 1] in (LF, CR)
-    if mode == WORDS and place > floor and _is_ascii_alnum(data[place - 1]) & _is_ascii_alnum(data[place]):
+    if mode == WORDS and place > floor and is_ascii_alnum(data[place - 1]) & is_ascii_alnum(data[place]):
         return False  # spares a long word the work below
     if data[place] & 0xC0 == 0x80:
         return False
@@ -143,7 +143,7 @@ def _is_cut(data: U8, floor: int, place: int, end: int, mode: int) -> bool:
         return False
     if place > floor and data[place - 1] == ESCAPE:
         return False
-    inside_colour = _is_ascii_alnum(code) or code == SEMICOLON
+    inside_colour = is_ascii_alnum(code) or code == SEMICOLON
     return not inside_colour or _colour_opening(data, floor, place) == place
 
 

@@ -4,9 +4,11 @@ from cluster.native.language import (
     I64,
     U8,
     U32,
+    address_of,
     as_i64,
     as_u8,
     as_u32,
+    below,
     constant,
     inline,
     routine,
@@ -35,8 +37,8 @@ from cluster.text.kernels import (
     FORM,
     KINDS,
     LETTERS,
-    LINE_BREAKS,
     LOWER,
+    MASKS,
     MIXED,
     MODE,
     NEW_LINES,
@@ -46,7 +48,18 @@ from cluster.text.kernels import (
     TEXT_END,
     WHITESPACE,
 )
-from cluster.text.kernels.cuts import COMMA, CR, FULL_STOP, NINE, ZERO, ascii_alnum, ascii_letters, line_ends
+from cluster.text.kernels.cuts import (
+    COMMA,
+    CR,
+    FULL_STOP,
+    NINE,
+    ZERO,
+    ascii_alnum,
+    ascii_letters,
+    is_ascii_alnum,
+    is_digit,
+    line_ends,
+)
 from cluster.text.kernels.unicode import ALPHANUMERIC, HAN, JOINER, KATAKANA, LETTER, MARK, NUMBER, SPACE
 
 TAB, BLANK, APOSTROPHE, UNDERSCORE, CAPITAL_A, CAPITAL_Z = b"\t '_AZ"
@@ -88,14 +101,6 @@ def _spread(seeds: int, body: int, carry: int) -> int:
 
 
 @inline
-def _mark_new_lines(new_lines: I64, base: int, block: Block, tokens: int, carry: int) -> int:
-    """Returns the carry for the next block."""
-    after_ends = _spread(bits(line_ends(block)), ~tokens, carry)
-    new_lines[base >> 6] = after_ends << 1 | carry
-    return shift_right(after_ends, 63)
-
-
-@inline
 def list_bits(places: U32, base: int, mask: int) -> U32:
     """Writes the place of each set bit, with no branch to mispredict. Returns the end of the list."""
     for offset in range(0, BLOCK, 8):
@@ -117,36 +122,36 @@ def _write_edges(edges: U32, base: int, starts: int, ends: int) -> U32:
     return edges
 
 
+@inline
+def _buffers(scanner: I64) -> tuple[U8, U8, U8, I64]:
+    return as_u8(scanner[RAW]), as_u8(scanner[KINDS]), as_u8(scanner[FOLDED]), as_i64(scanner[MASKS])
+
+
+@inline
+def _may_follow_joiner(byte: int, kind: int) -> bool:
+    return is_ascii_alnum(byte) | below(byte - 0x80, 0x75) & (kind & ALPHANUMERIC != 0) & (kind & (HAN | KATAKANA) == 0)
+
+
 @routine
-def find_words(scanner: I64) -> U32:
-    """The default rule, for text whose dropped characters are gone. Returns the end of the edges."""
-    raw, kinds, folded, edges = (
-        as_u8(scanner[RAW]),
-        as_u8(scanner[KINDS]),
-        as_u8(scanner[FOLDED]),
-        as_u32(scanner[EDGES]),
-    )
+def find_words(scanner: I64) -> None:
+    """The default rule, for text whose dropped characters are gone."""
+    raw, kinds, folded, masks = _buffers(scanner)
     breaks, mixed, case_bit = scanner[BREAKS], scanner[MIXED], 0x20 if scanner[FORM] & LOWER else 0
     # The last bit of the previous block's masks.
-    in_word = in_katakana = in_han = in_token = in_new_line = 0
+    in_word = in_digits = in_katakana = in_han = 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
-        before, block, after = load_block(raw + (base - 1)), load_block(raw + base), load_block(raw + (base + 1))
+        block, following = load_block(raw + base), raw[base + BLOCK]
         capitals, letters = between(block, CAPITAL_A, CAPITAL_Z), ascii_alnum(block)
-        joiners = equal(block, APOSTROPHE) | equal(block, UNDERSCORE)
-        points = (equal(block, FULL_STOP) | equal(block, COMMA)) & between(before, ZERO, NINE)
-        # What stays inside a word that has reached it.
-        glue = joiners & ascii_alnum(after) | points & between(after, ZERO, NINE)
-        starts = others = 0
-        if mixed or any_high(block | after):
+        starts = others = marks = glue = 0  # glue is what stays inside a word that has reached it
+        if mixed or any_high(block) or following >= 0x80:
             # A mark may yet make İ of I, which is not lowered as I is. Export lowers whatever is left here.
-            capitals = capitals & ~between(after, 0xCC, 0xF4)
-            kind, kind_after = kinds_in(block, kinds + base), kinds_in(after, kinds + (base + 1))
+            capitals = capitals & ~between(load_block(raw + (base + 1)), 0xCC, 0xF4)
+            kind = kinds_in(block, kinds + base)
             east_asian = has(kind, HAN | KATAKANA)
             letters = letters | has(kind, LETTER | NUMBER) & ~east_asian
-            joins_after = has(kind_after, ALPHANUMERIC) & ~has(kind_after, HAN | KATAKANA)
-            glue = glue | has(kind, MARK | JOINER) | joiners & joins_after
+            marks, glue = bits(has(kind, MARK)), bits(has(kind, MARK | JOINER))
             if in_katakana | in_han or any_high(east_asian):
-                marks, han, katakana = bits(has(kind, MARK)), bits(has(kind, HAN)), bits(has(kind, KATAKANA))
+                han, katakana = bits(has(kind, HAN)), bits(has(kind, KATAKANA))
                 starts = han & bits(leads_in(block))
                 han, katakana = _spread(han, han | marks, in_han), _spread(katakana, katakana | marks, in_katakana)
                 starts |= katakana & ~(katakana << 1 | in_katakana)
@@ -154,15 +159,15 @@ def find_words(scanner: I64) -> U32:
         else:
             in_han = in_katakana = 0
         store_block(folded + base, block | capitals & repeat(case_bit))
-        seeds, alone = bits(letters), _text_ends(block, breaks)
-        words = _spread(seeds, seeds | bits(glue), in_word)
+        seeds, digits = bits(letters), bits(between(block, ZERO, NINE))
+        joiners = bits(equal(block, APOSTROPHE) | equal(block, UNDERSCORE))
+        points = bits(equal(block, FULL_STOP) | equal(block, COMMA))
+        glue |= joiners & (shift_right(seeds | marks, 1) | _may_follow_joiner(following, kinds[base + BLOCK]) << 63)
+        glue |= points & (digits << 1 | in_digits) & (shift_right(digits, 1) | is_digit(following) << 63)
+        words, alone = _spread(seeds, seeds | glue, in_word), _text_ends(block, breaks)
         starts |= words & ~(words << 1 | in_word) | alone
-        tokens = words | others | alone
-        edges = _write_edges(edges, base, starts, (tokens << 1 | in_token) & (~tokens | starts))
-        if breaks == LINE_BREAKS:
-            in_new_line = _mark_new_lines(as_i64(scanner[NEW_LINES]), base, block, tokens, in_new_line)
-        in_word, in_token = shift_right(words, 63), shift_right(tokens, 63)
-    return edges
+        masks[base >> 5], masks[(base >> 5) + 1] = starts, words | others | alone
+        in_word, in_digits = shift_right(words, 63), shift_right(digits, 63)
 
 
 @inline
@@ -179,24 +184,35 @@ def _inside_tokens(block: Block, kinds: U8, mode: int, mixed: int) -> Block:
 
 
 @routine
-def find_runs(scanner: I64) -> U32:
-    """Every rule but the default. Returns the end of the edges."""
-    raw, kinds, folded, edges = (
-        as_u8(scanner[RAW]),
-        as_u8(scanner[KINDS]),
-        as_u8(scanner[FOLDED]),
-        as_u32(scanner[EDGES]),
-    )
+def find_runs(scanner: I64) -> None:
+    """Every rule but the default."""
+    raw, kinds, folded, masks = _buffers(scanner)
     mode, breaks, case_bit = scanner[MODE], scanner[BREAKS], 0x20 if scanner[FORM] & LOWER else 0
-    mixed, in_run, in_token, in_new_line = scanner[MIXED], 0, 0, 0
+    mixed, in_run = scanner[MIXED], 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         block = load_block(raw + base)
         store_block(folded + base, fold(block, case_bit))
         runs, alone = bits(_inside_tokens(block, kinds + base, mode, mixed)), _text_ends(block, breaks)
         continued = bits(between(block, 0x80, 0xBF)) if mode == CHARS else runs << 1 | in_run
         starts, tokens = runs & ~continued | alone, runs | alone
+        masks[base >> 5], masks[(base >> 5) + 1] = starts, tokens
+        in_run = shift_right(runs, 63)
+
+
+@routine
+def list_edges(scanner: I64) -> int:
+    """From the masks. Returns the number of tokens."""
+    masks, edges, in_token = as_i64(scanner[MASKS]), as_u32(scanner[EDGES]), 0
+    for base in range(0, scanner[SIZE] + 1, BLOCK):
+        starts, tokens = masks[base >> 5], masks[(base >> 5) + 1]
         edges = _write_edges(edges, base, starts, (tokens << 1 | in_token) & (~tokens | starts))
-        if breaks == LINE_BREAKS:
-            in_new_line = _mark_new_lines(as_i64(scanner[NEW_LINES]), base, block, tokens, in_new_line)
-        in_run, in_token = shift_right(runs, 63), shift_right(tokens, 63)
-    return edges
+        in_token = shift_right(tokens, 63)
+    return (address_of(edges) - scanner[EDGES]) >> 3
+
+
+@routine
+def mark_new_lines(scanner: I64) -> None:
+    raw, masks, new_lines, carry = as_u8(scanner[RAW]), as_i64(scanner[MASKS]), as_i64(scanner[NEW_LINES]), 0
+    for base in range(0, scanner[SIZE] + 1, BLOCK):
+        after_ends = _spread(bits(line_ends(load_block(raw + base))), ~masks[(base >> 5) + 1], carry)
+        new_lines[base >> 6], carry = after_ends << 1 | carry, shift_right(after_ends, 63)

@@ -17,7 +17,7 @@ from cluster.native.language import (
 from cluster.native.vectors import BLOCK, Block, any_high, between, bits, equal, has, load_block, repeat, store_block
 from cluster.text import kernels as k
 from cluster.text.kernels.cuts import ESCAPE, colour_size, first_cut
-from cluster.text.kernels.edges import find_runs, find_words, kinds_in, leads_in, list_bits
+from cluster.text.kernels.edges import find_runs, find_words, kinds_in, leads_in, list_bits, list_edges, mark_new_lines
 from cluster.text.kernels.search import largest_in_stretch
 from cluster.text.kernels.unicode import ALPHANUMERIC, DROPPED, HAN, JOINER, KATAKANA, LETTER, decode, kind_of
 
@@ -161,8 +161,13 @@ def scan(scanner: I64) -> int:
         if mode == k.WORDS and (invisible or _has_escape(raw, size)):
             scanner[k.SIZE] = _drop(raw, size, kinds, mode)
             _classify(scanner)
-    end = find_words(scanner) if mode == k.WORDS else find_runs(scanner)
-    scanner[k.TOKENS] = (address_of(end) - address_of(edges)) >> 3
+    if mode == k.WORDS:
+        find_words(scanner)
+    else:
+        find_runs(scanner)
+    scanner[k.TOKENS] = list_edges(scanner)
+    if scanner[k.BREAKS] == k.LINE_BREAKS:
+        mark_new_lines(scanner)
     if size > scanner[k.LONGEST]:
         for token in range(scanner[k.TOKENS]):
             if edges[2 * token + 1] - edges[2 * token] > scanner[k.LONGEST]:
