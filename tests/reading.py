@@ -124,7 +124,7 @@ def texts_of(path, cuts=(), **options):
 def records_of(path, cuts=(), columns=None, **options):
     reading = Reading(**options)
     read = Read(pieces_of(path, reading, cuts))
-    read.batches = list(read_records(read, reading, columns))
+    read.batches = [batch for piece in read.pieces for batch in read_records(read, piece, reading, columns)]
     read.records = [row for batch in read.batches for row in (batch if isinstance(batch, list) else batch.to_pylist())]
     return read
 

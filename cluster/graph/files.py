@@ -61,9 +61,8 @@ class Account:
 def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
     named = sorted(wanted - OTHERS - {files.name_column})
     everything = wanted >= OTHERS or not named
-    for piece in list(context.pieces):
-        context.pieces = [piece]
-        for records in read_records(context, files.reading, None if everything else named):
+    for piece in context.pieces:
+        for records in read_records(context, piece, files.reading, None if everything else named):
             for batch in [from_records(records)] if isinstance(records, list) else batches.adopt(records):
                 if everything:
                     batch = _respelled(batch, named)

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from cluster.inputs.visit import Visit, visit_piece
-from cluster.model import TaskContext
+from cluster.model import Piece, TaskContext
 from cluster.options import Reading
 
 if TYPE_CHECKING:
@@ -24,14 +24,15 @@ _READERS = {
 }
 
 
-def read_records(context: TaskContext, reading: Reading, columns: Sequence[str] | None) -> Iterator[Records]:
+def read_records(
+    context: TaskContext, piece: Piece, reading: Reading, columns: Sequence[str] | None
+) -> Iterator[Records]:
     """The records in file order, in batches whose schemas may differ. JSON that has no exact Arrow type comes as dicts.
 
     `columns` match as --field does, and come out as they are spelled here; None asks for all. Where one is lacking, the
     names of the other columns come with nulls, so that the caller can say what there is.
     """
-    for piece in context.pieces:
-        yield from visit_piece(context, piece, reading, lambda visit: reader_of(visit).records(visit, columns))
+    return visit_piece(context, piece, reading, lambda visit: reader_of(visit).records(visit, columns))
 
 
 def reader_of(visit: Visit) -> ModuleType:

@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from benchmarks.chaos import hosts, seeds, text
+from cluster.graph import Count, Graph
 from tests.harness import BIN, ROOT, RedisServer, free_port, until
 
 WORDS = [f"w{number * number % 211}" for number in range(30_000)]
@@ -81,6 +82,15 @@ def test_text_in_pieces_gzip_and_parquet_are_streamed(shell, server, data, far_w
         pairs.update(map(" ".join, pairwise(words)))
     assert shell.run("submit", "data", "--ngram", 2, "-m", 9, "--url", server.url).stdout == ranking(pairs)
     assert server.leftovers() == []
+
+
+def test_a_graphs_small_files_are_streamed_together(shell, server, data, far_worker):
+    for number in range(100):
+        (data / f"{number}.txt").write_text("a line\n")
+    far_worker()
+    lines = Graph.input("lines").reduce(Count(), by=[])
+    assert list(lines.run({"lines": data}, url=server.url, maps=1)) == [{"count": 101}]
+    assert server.redis.info("commandstats")["cmdstat_lpop"]["calls"] < 50  # one for each answer
 
 
 def test_the_server_holds_little_of_a_streamed_file_at_a_time(shell, server, data, far_worker):
