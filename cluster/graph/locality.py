@@ -46,7 +46,8 @@ def localize(
         if max(each.size for each in sources) > LARGEST_FILE_BUDGETS * budget:
             return program, tasks
         smaller = tasks if sizing.maps else _whole_files(sources, size)
-        apart = sum(len(task.pieces) for task in smaller) == len(sources) and len(smaller) <= MOST_PIECES
+        names = [piece.source.name for task in smaller for piece in task.pieces]
+        apart = len(set(names)) == len(names) and len(smaller) <= MOST_PIECES
     else:
         if sum(each.size // size + 1 for each in sources) > MOST_PIECES:
             return program, tasks

@@ -181,6 +181,18 @@ def test_words_by_file_need_no_shuffle_if_no_file_is_cut(traffic, tmp_path, maps
     assert len(plan.stages) == 1 + shuffled
 
 
+def test_words_by_file_are_shuffled_if_two_files_have_one_name(traffic, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("-").write_text("a b\n")
+    Path("piped").write_text("a c\n")
+    graph = ROWS.map(Tokenizer("text", into="word")).reduce(Count(), by=["file", "word"])
+    with Path("piped").open() as piped:
+        monkeypatch.setattr("sys.stdin", piped)
+        run = Run({"output": graph}, {"rows": Files("-", "./-", name_column="file")}, SMALL)
+    records, _ = traffic(run.plan(2, same_host=True))
+    assert sorted(tuple(each.values()) for each in records) == [("-", "a", 2), ("-", "b", 1), ("-", "c", 1)]
+
+
 def test_a_damaged_file_among_documents_is_refused_as_ever(tmp_path):
     pq.write_table(pa.Table.from_pylist(documents(3)), tmp_path / "a.parquet")
     (tmp_path / "b.parquet").write_bytes((tmp_path / "a.parquet").read_bytes()[:-9])
