@@ -35,23 +35,34 @@ class BinaryFiles:
             return index
         wordless = set(index.filter(integers(index["rows"]) == 0)["name"].to_pylist())
         suspects = [source for source in sources if source.size and source.name in wordless]
-        if len(suspects) > len(self):
-            suspects = [source for source in suspects if self._is_binary(source)]
-        binary = {source.name for source in suspects}
+        binary = self._binary_among(suspects)
         return index.filter([name not in binary for name in index["name"].to_pylist()])
 
+    def _binary_among(self, suspects: Sequence[Source]) -> set[str]:
+        """Reads only until the others are found, which are mostly few and small. In doubt, a file is not binary."""
+        binary, changed = {source.name for source in suspects}, set()
+        for source in sorted(suspects, key=lambda source: source.size):
+            if len(binary) <= len(self):
+                break
+            try:
+                if not self._is_binary(source):
+                    binary.remove(source.name)
+            except Unreadable:
+                changed.add(source.name)
+        return binary if len(binary) <= len(self) else binary - changed
+
     def _is_binary(self, source: Source) -> bool:
+        """Raises Unreadable if it is no longer the file that was counted."""
         from cluster.inputs.content import content_of
         from cluster.inputs.files import open_here
         from cluster.inputs.visit import Binary, Visit
 
-        try:
-            with (
-                closing(open_here(source)) as file,
-                content_of(Visit(Piece(source, 0, source.size), self.reading, file, lambda size: None)),
-            ):
+        with closing(open_here(source)) as file:
+            visit = Visit(Piece(source, 0, source.size), self.reading, file, lambda size: None)
+            try:
+                with content_of(visit):
+                    return False
+            except Binary:
+                return True
+            except Unreadable:  # Parquet
                 return False
-        except Binary:
-            return True
-        except Unreadable:  # Parquet, or changed since it was counted
-            return False
