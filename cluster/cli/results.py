@@ -129,10 +129,12 @@ def tree(
     """List the folders and files of a stored result, with their numbers of tokens."""
     from cluster.results.reading import result
 
-    name, _, path = part.partition(":")
+    name, colon, path = part.partition(":")
     stored = result(name)
     entries = list(stored.walk(path, depth))
-    with _owning_up(stored.select(path or None)):
+    if colon and stored.catalogue.by != "file":  # the empty path lists every group, but `NAME:` names one
+        entries = [(level, entry) for level, entry in entries if entry.path == path]
+    with _owning_up(stored.select(path if colon else None)):
         _print_tree(entries, as_json)
 
 

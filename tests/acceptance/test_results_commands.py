@@ -33,6 +33,12 @@ def test_a_stored_result_prints_as_the_count_did(shell, server, books):
     assert (shell.folder / "out.tsv").read_text() == "end\t1\n"
 
 
+def test_the_tree_of_the_empty_group_is_that_group_alone(shell, books):
+    write("said.jsonl", '{"text": "a b", "who": "x"}\n{"text": "c"}\n')
+    cluster.count("said.jsonl", by="who", name="said", local=True)
+    assert [shell.run("tree", part).stdout for part in ("said", "said:")] == ["\t1\nx\t2\n", "\t1\n"]
+
+
 def test_listing_the_tree_a_sum_and_removal(shell, books):
     assert shell.run("tree", "books:data", "--depth", "1").stdout == "data/a/\t7\ndata/c.txt\t1\ndata/tab\\t.txt\t2\n"
     assert "--replace" in shell.run("sum", "books", "books", status=2).stderr
