@@ -12,6 +12,7 @@ from markupsafe import Markup
 from cluster.graph.drawing import COLOURS
 from cluster.graph.picture import Edge, Node, svg
 from cluster.model import StageStatus
+from cluster.output.figures import counted
 
 # The lines that `cluster.graph.drawing.mermaid` writes.
 NODE = re.compile(r'^ *(\w+)\["(.*)"\]:::(\w+)$', re.MULTILINE)
@@ -49,7 +50,8 @@ def _totals(stages: Sequence[StageStatus]) -> tuple[int, int]:
 
 
 def _tasks(stages: Sequence[StageStatus]) -> list[str]:
-    return ["{:,} of {:,} tasks".format(*_totals(stages))] if stages else []
+    done, tasks = _totals(stages)
+    return [f"{done:,} of {counted(tasks, 'task')}"] if stages else []
 
 
 def _add_bar(group: ElementTree.Element, stages: Sequence[StageStatus]) -> None:

@@ -152,6 +152,7 @@ def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
     assert re.findall(r"\d of \d tasks", picture) == ["3 of 3 tasks", "3 of 4 tasks"]
     assert "&lt;b&gt;" in picture
     assert picture.count("data-running") == 1
+    assert ">0 of 1 task<" in graphs.picture(mermaid({"out": docs}, {"2 reduce": [1]}), stages)
 
 
 @pytest.mark.parametrize(
