@@ -16,6 +16,7 @@ from cluster.config import MIB
 from cluster.model import Blob
 from cluster.ranking import kernels as layout
 from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings, kernels
+from cluster.tables.kernels import SLACK
 
 # The first five fields of a parcel; whether there are groups; and whether the rest is compressed.
 HEADER = struct.Struct("<5q??")
@@ -45,7 +46,7 @@ def deal(counts: Counts, partitions: int, share: tuple[int, int] = (0, 1), seed:
     kernels().deal_rows(counts.view, seed, partitions, *share, homes, parcels)
     filled = np.flatnonzero(parcels[:-1, layout.PACKED_ROWS]) if len(counts) else np.arange(1)
     contents = parcels[filled, : layout.LAST_RUN]
-    sizes = np.column_stack([np.full(len(filled), HEADER.size), contents[:, : layout.PACKED_ROWS] + layout.SLACK])
+    sizes = np.column_stack([np.full(len(filled), HEADER.size), contents[:, : layout.PACKED_ROWS] + SLACK])
     ends = np.cumsum(sizes).reshape(sizes.shape)
     buffer = np.empty(sizes.sum(), np.uint8)
     parcels[filled, : layout.PACKED_ROWS], parcels[:, layout.LAST_RUN] = buffer.ctypes.data + ends[:, :-1], 0
@@ -64,13 +65,11 @@ def pack(counts: Counts) -> Blob:
 
 def unpack(blob: Blob) -> Counts:
     *sizes, rows, group_bytes, grouped, compressed = HEADER.unpack_from(blob)
-    names_at, keys_at, end = np.cumsum([size + layout.SLACK for size in sizes]).tolist()
+    names_at, keys_at, end = np.cumsum([size + SLACK for size in sizes]).tolist()
     body = memoryview(blob)[HEADER.size :]
     content = np.frombuffer(pa.decompress(body, end, "zstd") if compressed else body, np.uint8)
-    keys = Strings(Strings.unfilled(rows, 0).offsets, content[keys_at : end - layout.SLACK])
-    counts = Counts(
-        Strings.unfilled(rows, group_bytes + layout.SLACK) if grouped else None, keys, np.empty(rows, np.int64)
-    )
+    keys = Strings(Strings.unfilled(rows, 0).offsets, content[keys_at : end - SLACK])
+    counts = Counts(Strings.unfilled(rows, group_bytes + SLACK) if grouped else None, keys, np.empty(rows, np.int64))
     kernels().unpack_rows(content, content[names_at:], counts.view)
     return counts
 

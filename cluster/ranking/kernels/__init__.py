@@ -1,9 +1,8 @@
 """The layouts that the kernels and their callers share. Each is an array of 64-bit words, with these fields."""
 
 # A view of counts: the addresses of Arrow's buffers (0 for absent groups) and the number of rows.
-# One that is being filled also says how many rows fit, and how many bytes in each column of text.
+# One that is being filled also says how many rows fit, and how many bytes in each column of text, before its slack.
 GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, KEY_TEXT, COUNTS, ROWS, MOST_ROWS, MOST_BYTES = range(8)
-SLACK = 32  # bytes that may be overwritten past the end of such a column
 
 # A parcel of packed rows: the bytes of its numbers, of its groups' names and of its keys; its rows; the bytes that
 # their groups take unpacked; and which run of one group its last row was in.

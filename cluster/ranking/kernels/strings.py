@@ -2,8 +2,6 @@
 
 from cluster.native.language import (
     U8,
-    address_of,
-    below,
     compare_bytes,
     copy_bytes,
     copy_four_words,
@@ -14,18 +12,11 @@ from cluster.native.language import (
     select,
     shift_right,
 )
-from cluster.ranking.kernels import SLACK
-
-PAGE = 4096  # no processor has smaller ones
+from cluster.tables.kernels import SLACK
+from cluster.tables.kernels.entries import can_overread
 
 # Arbitrary odd numbers. Each has a byte that UTF-8 lacks, so that no text cancels one out.
 SALT_A, SALT_B, SALT_C = 0x2D35FF8DCC6C78A5, 0x4B33A62EFF33D4A3, 0x5AD3C1FF97E1B64D
-
-
-@inline
-def can_overread(text: U8) -> bool:
-    """Whether SLACK bytes can be read, however short the string: they share a page with the byte before them."""
-    return below((address_of(text) & (PAGE - 1)) - 1, PAGE - SLACK)
 
 
 @inline
@@ -73,7 +64,7 @@ def compare_text(left: U8, left_size: int, right: U8, right_size: int) -> int:
 
 @inline
 def copy_text(target: U8, text: U8, size: int) -> None:
-    """May overwrite SLACK bytes of the target, however short the string."""
+    """Unlike `copy_key`, it needs SLACK bytes only in the target."""
     if size <= SLACK and can_overread(text):
         copy_four_words(target, text)
     else:

@@ -17,7 +17,7 @@ def add_rows(table: I64, text: U8, offsets: I64, counts: I64, groups: U32, row: 
         if size + 8 * k.ENTRY_WORDS > table[k.ROOM]:
             table[k.WANTED_ROOM] = size + 8 * k.ENTRY_WORDS
             break
-        key = with_slack(text + offsets[row], size, offsets[rows] - offsets[row], as_u8(table[k.WORK]))
+        key = with_slack(text + offsets[row], size, as_u8(table[k.WORK]))
         add_key(table, key, size, groups[row] if address_of(groups) else 0, counts[row])
         row += 1
     return row
@@ -26,8 +26,7 @@ def add_rows(table: I64, text: U8, offsets: I64, counts: I64, groups: U32, row: 
 @kernel
 def number_names(names: I64, text: U8, offsets: I64, rows: int, numbers: U32) -> None:
     for row in range(rows):
-        size, readable = offsets[row + 1] - offsets[row], offsets[rows] - offsets[row]
-        numbers[row] = number_of(names, text + offsets[row], size, readable)
+        numbers[row] = number_of(names, text + offsets[row], offsets[row + 1] - offsets[row])
 
 
 @kernel

@@ -6,6 +6,7 @@ from cluster.native.language import (
     U32,
     address_of,
     as_u8,
+    below,
     compare_bytes,
     constant,
     copy_bytes,
@@ -21,6 +22,7 @@ from cluster.tables.kernels import ENTRY_WORDS, GROUP_SHIFT, LONG, SALTS, SHORT_
 
 AHEAD = 256  # words of entries to prefetch, when going through them in order
 
+_PAGE = 4096  # no processor has smaller ones
 _SALT_A, _SALT_B = map(signed, SALTS)
 _SPREAD = 0x2D35FF8DCC6C78A5  # any odd number
 _LONG_MARK = signed(LONG << 56)
@@ -37,7 +39,14 @@ _shapes = constant(
 
 
 @inline
+def can_overread(text: U8) -> bool:
+    """Whether SLACK bytes can be read, however short the string: they share a page with the byte before them."""
+    return below((address_of(text) & (_PAGE - 1)) - 1, _PAGE - SLACK)
+
+
+@inline
 def copy_key(target: U8, source: U8, size: int) -> None:
+    """Both must have SLACK bytes, however short the key."""
     if size <= SLACK:
         copy_four_words(target, source)
     else:
@@ -45,9 +54,9 @@ def copy_key(target: U8, source: U8, size: int) -> None:
 
 
 @inline
-def with_slack(key: U8, size: int, readable: int, scratch: U8) -> U8:
-    """The key, or a copy if it lies too near the end of what can be read."""
-    if readable >= SLACK or size > SLACK:
+def with_slack(key: U8, size: int, scratch: U8) -> U8:
+    """The key, or a copy if SLACK bytes of it might not be readable."""
+    if can_overread(key) or size > SLACK:
         return key
     copy_bytes(scratch, key, size)
     return scratch
@@ -67,6 +76,7 @@ def _step(state: int, block: U8) -> int:
 
 @inline
 def words_for(key: U8, size: int, short: int, group: int) -> tuple[int, int, int]:
+    """The three that stand for a key in its entry."""
     if size <= short:
         a, b, c = short_words(key, size, short)
         return a, b, c | group << GROUP_SHIFT

@@ -6,8 +6,8 @@ from cluster.tables.kernels.entries import find_slot, hash_words, with_slack, wo
 
 
 @inline
-def _look_up(names: I64, name: U8, size: int, readable: int, add: bool) -> int:
-    name = with_slack(name, size, readable, as_u8(address_of(names + k.NAMES_SCRATCH)))
+def _look_up(names: I64, name: U8, size: int, add: bool) -> int:
+    name = with_slack(name, size, as_u8(address_of(names + k.NAMES_SCRATCH)))
     entries, index, mask = as_i64(names[k.ENTRIES]), as_u32(names[k.NAMES_INDEX]), names[k.NAMES_MASK]
     a, b, c = words_for(name, size, k.SHORT_KEY, 0)
     slot = find_slot(entries, index, mask, hash_words(a, b, c) & mask, a, b, c, name)
@@ -19,11 +19,11 @@ def _look_up(names: I64, name: U8, size: int, readable: int, add: bool) -> int:
 
 
 @inline
-def number_of(names: I64, name: U8, size: int, readable: int) -> int:
+def number_of(names: I64, name: U8, size: int) -> int:
     """Adds the name if it is new."""
-    return _look_up(names, name, size, readable, True)
+    return _look_up(names, name, size, True)
 
 
 @routine
 def holds(names: I64, name: U8, size: int) -> bool:
-    return _look_up(names, name, size, size, False) != 0
+    return _look_up(names, name, size, False) != 0
