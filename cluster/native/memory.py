@@ -1,21 +1,26 @@
-"""Address space for kernels to grow into, kept from one task for the next: fresh pages would cost a tenth of it."""
+"""Address space for kernels to grow into, kept from one task for the next: fresh pages slow a task by a tenth."""
 
 from __future__ import annotations
 
 import contextlib
 import mmap
+import os
 import threading
 import weakref
 
 import numpy as np
 
-_KEPT_SECONDS = 1.0
-_spares: dict[object, mmap.mmap] = {}
+_KEPT_SECONDS = 1.0  # at most
+_spares: list[mmap.mmap] = []
+_latest_size = 0  # only this size is kept, so that no spare adds to a task's peak
+_timer_runs = threading.Lock()
 
 
 def reserve(words: int) -> np.ndarray:
     """It may hold anything, and takes memory only where it has been written."""
-    array = np.frombuffer(memory := _spare(8 * words) or _mapped(8 * words), np.int64)
+    global _latest_size
+    _latest_size = size = 8 * words
+    array = np.frombuffer(memory := _spare(size) or _mapped(size), np.int64)
     weakref.finalize(array, _keep, memory).atexit = False
     return array
 
@@ -29,16 +34,28 @@ def _mapped(size: int) -> mmap.mmap:
 
 
 def _spare(size: int) -> mmap.mmap | None:
-    """Those of other sizes are given back, so that they never add to a task's peak."""
-    with contextlib.suppress(KeyError):
-        while len(memory := _spares.popitem()[1]) != size:
+    with contextlib.suppress(IndexError):
+        while len(memory := _spares.pop()) != size:
             pass
         return memory
     return None
 
 
 def _keep(memory: mmap.mmap) -> None:
-    _spares[ticket := object()] = memory
-    timer = threading.Timer(_KEPT_SECONDS, _spares.pop, [ticket, None])
-    timer.daemon = True
-    timer.start()
+    """A finalizer: it may run in any thread at any moment, so it waits for no lock."""
+    if len(memory) != _latest_size:
+        return
+    _spares.append(memory)
+    if _timer_runs.acquire(blocking=False):
+        timer = threading.Timer(_KEPT_SECONDS, _give_back)
+        timer.daemon = True
+        timer.start()
+
+
+def _give_back() -> None:
+    if _timer_runs.locked():
+        _timer_runs.release()  # first, so that a spare that comes too late for this timer starts another
+    _spares.clear()
+
+
+os.register_at_fork(after_in_child=_give_back)  # a child has no timer

@@ -42,24 +42,24 @@ class Table:
     def is_full(self) -> bool:
         """One key never fills it, since nothing could be split off."""
         if self.groups is not None and len(self.groups) > 1 and self.groups.size > self._budget // 8:
-            return bool(self.state[k.FULL] or self.groups.size + 16 * self._parts[:, k.END].sum() > self._budget)
+            listed = 2 * 8 * self._parts[:, k.END].sum()  # the entries, and as much again for their two lists
+            return bool(self.state[k.FULL] or self.groups.size + listed > self._budget)
         return bool(self.state[k.FULL])
 
     def add(self, text: np.ndarray, offsets: np.ndarray, counts: np.ndarray, groups: np.ndarray | None) -> int:
         """Returns how many rows it took before it was full."""
         row, columns = 0, (text, offsets, counts, 0 if groups is None else groups)
-        while (row := self._kernels.add_rows(self.state, *columns, row, len(counts))) < len(
-            counts
-        ) and self.make_room():
-            pass
-        return row
+        while True:
+            row = self._kernels.add_rows(self.state, *columns, row, len(counts))
+            if row == len(counts) or not self.make_room():
+                return row
 
     def make_room(self) -> bool:
         """Returns whether a kernel had asked for any. Parts are merged, so that fewer of them have more."""
         if self.state[k.WANTED_ROOM] <= self.room:
             return False
         old = [entries[k.ENTRY_WORDS : end] for entries, end in zip(self._entries, self._parts[:, k.END], strict=True)]
-        self._lay_out(2 * int(self.state[k.WANTED_ROOM]))
+        self._lay_out(int(self.state[k.WANTED_ROOM]) * 5 // 4)
         for number, entries in enumerate(old):
             part = number * len(self._parts) // len(old)
             end = self._parts[part, k.END] = self._parts[part, k.END] + len(entries)
@@ -86,10 +86,9 @@ class Table:
         shares = self._budget * 7 // 16
         parts = min(1 << max(shares // (4 * max(room, _LEAST_ROOM)), 1).bit_length() - 1, _MOST_PARTS)
         share = max(shares // parts, 4 * room)
-        words = (share + share // 4 + 2 * k.SLACK) // 64 * 8 + 8
-        entries, index, items = np.split(
-            reserve((4 * parts + 1) * words // 2), [parts * words, parts * words + words // 2]
-        )
+        words = (share + share // 4 + 2 * k.SLACK) // 64 * 8 + 8  # of a part with its room, in whole cache lines
+        sizes = parts * words, words // 2, parts * words
+        entries, index, items = np.split(reserve(sum(sizes)), np.cumsum(sizes[:-1]))
         self._entries, self._items = entries.reshape(parts, words), items.reshape(-1, k.ITEM_WORDS)
         self._parts = np.empty((parts, k.PART_FIELDS), np.int64)
         self._parts[:, k.ENTRIES] = address(entries) + 8 * words * np.arange(parts)

@@ -2,6 +2,7 @@
 
 import ctypes
 import random
+import threading
 from collections import Counter
 
 import numpy as np
@@ -87,6 +88,25 @@ def test_memory_is_used_again_only_once_nothing_sees_it_and_is_then_given_back()
     assert memory.reserve(12_345).all()
     del second
     until(lambda: not memory._spares)
+
+
+def test_memory_that_was_outgrown_is_given_back_at_once():
+    small, large = memory.reserve(100), memory.reserve(200)
+    del small
+    assert not memory._spares
+    del large
+
+
+def test_many_short_lived_tables_share_one_timer():
+    threads = threading.active_count()
+    for _ in range(50):
+        Table(config.LEAST_MEMORY, grouped=False)
+    assert threading.active_count() <= threads + 2  # one may be ending as the next starts
+
+
+def test_a_giant_key_raises_the_budget_only_by_a_few_times_its_size():
+    table, size = Table(config.LEAST_MEMORY, grouped=False), config.MIB
+    assert add(table, [bytes([number]) * size for number in range(9)], [1] * 9) <= 6
 
 
 def test_what_an_earlier_table_left_in_memory_is_never_counted():
