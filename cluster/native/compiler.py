@@ -90,6 +90,8 @@ def _entry(kernel: Any) -> str:
 def main(package: str, option: str = "", triple: str = "", processor: str = "", features: str = "") -> None:
     target = (triple, processor, features) if triple else host()
     kernels = import_kernels(package, target)
+    # Or some uses of `select` would become branches. An LLVM that lacks the option ignores it.
+    llvm.set_option("", "-aarch64-select-opt=false")
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     machine = target_machine(*target)
