@@ -66,7 +66,7 @@ def beside_shortcut(job: str, text: str, bench: Bench) -> Outcome:
 def default_rule(text: str, bench: Bench) -> Outcome:
     corpus = bench.corpora[text]
     alnum = replace(submit(corpus, *ALNUM, name="--tokens alnum"), other_work=True)
-    return bench.compare(corpus, submit(corpus), [alnum], within=1.25)
+    return bench.afresh().compare(corpus, submit(corpus), [alnum], within=1.25)
 
 
 def default_rule_beside_peers(text: str, bench: Bench) -> Outcome:
@@ -104,12 +104,13 @@ def first_run(bench: Bench) -> Outcome:
 def two_places(text: str, place: Callable, other: str, other_place: Callable, bench: Bench, **target: float) -> Outcome:
     corpus = bench.corpora[text]
     ours, rival = submit(corpus, *ALNUM, place=place), submit(corpus, *ALNUM, name=other, place=other_place)
-    return bench.compare(corpus, ours, [rival], **target)  # type: ignore[arg-type]
+    return bench.afresh().compare(corpus, ours, [rival], **target)  # type: ignore[arg-type]
 
 
 def beside_the_cli(command: Callable[[Path], tuple], bench: Bench) -> Outcome:
     corpus = bench.corpora["code"]
-    return bench.compare(corpus, Entrant("cluster", command(corpus)), [submit(corpus, *ALNUM, name="cluster submit")])
+    ours, rival = Entrant("cluster", command(corpus)), submit(corpus, *ALNUM, name="cluster submit")
+    return bench.afresh().compare(corpus, ours, [rival])
 
 
 FROM_PYTHON = """

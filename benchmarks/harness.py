@@ -59,6 +59,10 @@ class Bench:
         inherited = {name: value for name, value in os.environ.items() if name != "RQ_REDIS_URL"}
         return inherited | {"CLUSTER_HOME": str(self.scratch / "home"), "PYTHONPATH": str(Path(__file__).parents[1])}
 
+    def afresh(self) -> "Bench":
+        """One that times every command again: the machine drifts more over a run than two of our own differ."""
+        return replace(self, _done={})
+
     def new_path(self) -> Path:
         return self.scratch / str(next(self._numbers))
 
