@@ -22,7 +22,7 @@ QUERIES = {
         GROUP BY key {RANKED}""",
     # tokens() takes every byte outside ASCII for a letter, and lower() changes only ASCII: less work, another answer.
     "words-shortcut": f"SELECT arrayJoin(tokens(lower(text))) AS key, count() AS n FROM texts GROUP BY key {RANKED}",
-    # The shortcut made exact, by our own kernel's method: the pattern sees only the distinct runs that tokens() found.
+    # The shortcut made exact: the pattern sees only the distinct runs that tokens() found.
     "words-two-step": f"""
         SELECT arrayJoin(if(length(run) = lengthUTF8(run), [lower(run)],
                             arrayMap(word -> lowerUTF8(word), extractAll(run, {PATTERN})))) AS key, sum(times) AS n
