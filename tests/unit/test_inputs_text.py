@@ -67,7 +67,7 @@ def test_a_named_encoding(tmp_path, encoding, text):
         ("a\nb".encode("utf-16")[:-1], {}, "line 2: not valid UTF-16-LE"),
         ("plain words".encode("utf-16-le"), {}, "--encoding utf-16-le"),
         ("plain words".encode("utf-16-be"), {"encoding": "utf-16"}, "utf-16-be"),
-        (gzip.compress(b"a"), {}, "rename it to end in .gz"),
+        (gzip.compress(b"a", mtime=0), {}, "rename it to end in .gz"),
         (b"log\0\0\0\0 on", {}, "--as text"),
     ],
 )
