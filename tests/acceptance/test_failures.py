@@ -273,7 +273,8 @@ def test_a_server_filled_by_others_fails_the_job_and_frees_what_it_held(shell, s
     server.worker(env=hold.env)
     job = submit(shell, server)
     hold.reached()
-    server.redis.set("theirs", bytes(8 << 20))
+    # Sent whole, the value would leave a request buffer as large, which counts as used until the server drops it.
+    server.redis.setrange("theirs", (8 << 20) - 1, b"\0")
     server.redis.config_set("maxmemory", int(server.redis.info()["used_memory"] / filled / 1.01) - (1 << 20))
     hold.release()
     assert "maxmemory" in shell.finish(job, status=1).stderr

@@ -1,5 +1,6 @@
 """Runs in one thread: laziness, endless streams, windows, files and results."""
 
+import gc
 import gzip
 import json
 import tracemalloc
@@ -39,6 +40,7 @@ def test_an_endless_stream_runs_in_constant_memory():
     def memory_after(sets):
         for _ in islice(result, sets):
             pass
+        gc.collect()  # empties Python's free lists, which tracemalloc takes for memory in use
         return tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes()
 
     tracemalloc.start()
