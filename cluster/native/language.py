@@ -271,3 +271,12 @@ def copy_four_words(target: U8, text: U8) -> None:
     store_word(target + 8, b)
     store_word(target + 16, c)
     store_word(target + 24, d)
+
+
+@inline
+def copy_within(target: U8, text: U8, size: int, readable: int) -> None:
+    """Reads no further than `readable` bytes, but may write 32, however short the string."""
+    if size <= 32 <= readable:
+        copy_four_words(target, text)
+    else:
+        copy_bytes(target, text, size)

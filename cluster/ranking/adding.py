@@ -73,9 +73,7 @@ class Adder:
 
 
 def _add(table: Table, rows: Counts) -> int:
-    groups = (
-        None
-        if table.groups is None or rows.groups is None
-        else table.groups.number(rows.groups.text, rows.groups.offsets)
-    )
+    groups = None
+    if table.groups is not None and rows.groups is not None:
+        groups = table.groups.number(rows.groups.text, rows.groups.offsets)
     return table.add(rows.keys.text, rows.keys.offsets, rows.counts, groups)

@@ -118,11 +118,9 @@ class Counts:
             yield self
 
     def take(self, rows: np.ndarray) -> Iterator[Counts]:
-        def fill(out: np.ndarray, done: int) -> bool:
-            kernels().take_rows(self.view, rows[done:], len(rows) - done, out)
-            return bool(done + out[ROWS] < len(rows))
-
-        return build(fill, self.groups is not None, CHUNK_BYTES)
+        return build_listed(
+            lambda *rest: kernels().take_rows(self.view, *rest), rows, self.groups is not None, CHUNK_BYTES
+        )
 
     def group_starts(self) -> list[int]:
         """The rows at which the group changes, the first included."""
@@ -147,3 +145,15 @@ def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, size: int) -> 
             yield chunk.slice(0, filled)
         else:
             room *= 2
+
+
+def build_listed(
+    append: Callable[[np.ndarray, int, np.ndarray], object], listed: np.ndarray, grouped: bool, size: int
+) -> Iterator[Counts]:
+    """As `build`, for a kernel `append(listed, length, view)` that adds the listed rows as far as they fit."""
+
+    def fill(out: np.ndarray, done: int) -> bool:
+        append(listed[done:], len(listed) - done, out)
+        return bool(done + out[ROWS] < len(listed))
+
+    return build(fill, grouped, size)

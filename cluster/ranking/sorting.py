@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from cluster.ranking import kernels as layout
-from cluster.ranking.counts import Counts, build, kernels
+from cluster.ranking.counts import Counts, build_listed, kernels
 from cluster.ranking.sieve import Sieve
 from cluster.tables.table import Table
 
@@ -41,8 +41,7 @@ class Sums:
     def _chunks(self, items: np.ndarray, size: int) -> Iterator[Counts]:
         groups = self._groups
 
-        def fill(out: np.ndarray, done: int) -> bool:
-            kernels().export_rows(0 if groups is None else groups.state, items[done:], len(items) - done, out)
-            return bool(done + out[layout.ROWS] < len(items))
+        def append(*rest: object) -> None:  # holds the names, and not just their address, until the last chunk
+            kernels().export_rows(0 if groups is None else groups.state, *rest)
 
-        return build(fill, groups is not None, size)
+        return build_listed(append, items, groups is not None, size)

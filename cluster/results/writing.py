@@ -19,7 +19,6 @@ REFUSALS = pa.schema([("name", pa.large_string()), ("reason", pa.large_string())
 
 
 def write_part(claim: Claim, kind: str, table: pa.Table) -> str:
-
     path = claim.new_part(kind)
     parquet.write(path, table.schema, table.to_batches())
     return path.name
@@ -42,14 +41,12 @@ def with_tables(
 
 def with_sum(claim: Claim, catalogue: Catalogue, counts: Iterable[pa.RecordBatch], memory: int) -> Catalogue:
     """The catalogue with a new ranking, made of counts in any order. Keys that come to zero are left out."""
-
     return with_ranking(
         claim, catalogue, rank(counts, Rows(), rule=catalogue.rule, grouped=False, memory=memory).chunks
     )
 
 
 def with_ranking(claim: Claim, catalogue: Catalogue, batches: Iterable[pa.RecordBatch]) -> Catalogue:
-
     tokens = 0
 
     def tallied() -> Iterator[pa.RecordBatch]:

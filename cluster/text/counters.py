@@ -53,7 +53,8 @@ class KeyCounter:
         self._window, self._table = rule.window, Table(memory, grouped)
         slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
         self._slots, self._work = np.zeros((slots, ENTRY_WORDS), np.int64), np.empty(k.WORK_WORDS, np.int64)
-        self._front = np.array([address(self._slots), 65 - slots.bit_length(), address(self._work), 0], np.int64)
+        self._front = np.zeros(k.FRONT_FIELDS, np.int64)
+        self._front[[k.SLOTS, k.SHIFT, k.WORK]] = address(self._slots), 65 - slots.bit_length(), address(self._work)
         self._buffers: dict[int, np.ndarray] = {
             k.JOINED: np.empty(0, np.uint8),
             k.STARTS: np.zeros(k.BATCH + rule.window, np.uint32),

@@ -4,8 +4,7 @@ from cluster.native.language import (
     I64,
     U8,
     address_of,
-    copy_bytes,
-    copy_four_words,
+    copy_within,
     inline,
     kernel,
     prefetch,
@@ -56,10 +55,7 @@ def take_texts(offsets: I64, data: U8, size: int, rows: I64, count: int, taken: 
         prefetch(address_of(data + offsets[rows[min(each + AHEAD, count - 1)]]))
         start = offsets[rows[each]]
         length = offsets[rows[each] + 1] - start
-        if length <= 32 and start + 32 <= size:
-            copy_four_words(taken, data + start)
-        else:
-            copy_bytes(taken, data + start, length)
+        copy_within(taken, data + start, length, size - start)
         taken = taken + length
 
 

@@ -5,8 +5,7 @@ from cluster.native.language import (
     U8,
     as_i64,
     as_u8,
-    copy_bytes,
-    copy_four_words,
+    copy_within,
     inline,
     kernel,
     shift_right,
@@ -43,10 +42,7 @@ def put_number(out: U8, number: int) -> int:
 
 @inline
 def put_verbatim(out: U8, text: U8, size: int, readable: int) -> int:
-    if size <= SLACK <= readable:
-        copy_four_words(out, text)
-    else:
-        copy_bytes(out, text, size)
+    copy_within(out, text, size, readable)
     return size
 
 

@@ -8,7 +8,6 @@ small, the count in full, and then the key, seven bytes at a time.
 from cluster.native.language import (
     I64,
     address_of,
-    as_i64,
     below,
     inline,
     kernel,
@@ -23,22 +22,10 @@ from cluster.ranking.kernels import DIGIT_BITS, MIN_COUNT, SMALL_COUNT, TOP
 from cluster.ranking.kernels.sieve import is_stopped
 from cluster.ranking.kernels.strings import low_bytes
 from cluster.ranking.kernels.views import AHEAD, append
-from cluster.tables.kernels import ENTRIES
-from cluster.tables.kernels.entries import group_of, key_of
+from cluster.tables.kernels.entries import entry_at, fetch_entry, group_name, key_of
 
 BY_SMALL_COUNT, BY_COUNT, BY_KEY = -2, -1, 0  # later stages are offsets into the key
 FEW = 24  # items that are quicker sorted by insertion
-
-
-@inline
-def entry_at(items: I64, place: int) -> I64:
-    return as_i64(items[2 * place + 1])
-
-
-@inline
-def fetch_entry(items: I64, place: int) -> None:
-    prefetch(items[2 * place + 1])
-    prefetch(items[2 * place + 1] + 31)
 
 
 @inline
@@ -204,7 +191,7 @@ def export_rows(names: I64, items: I64, size: int, out: I64) -> None:
     for i in range(size):
         fetch_entry(items, min(i + 2 * AHEAD, size - 1))
         entry = entry_at(items, i)
-        group, group_size = key_of(as_i64(names[ENTRIES]) + group_of(entry) if address_of(names) else entry)
         key, key_size = key_of(entry)
+        group, group_size = group_name(names, entry) if address_of(names) else (key, 0)
         if not append(out, group, group_size, key, key_size, entry[0]):
             return

@@ -4,7 +4,7 @@ so that other packages can import the rest without compiling these again.
 
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, inline, kernel, prefetch
 from cluster.tables import kernels as k
-from cluster.tables.kernels.entries import AHEAD, fill_index, group_of, with_slack, words_in
+from cluster.tables.kernels.entries import AHEAD, entry_at, fetch_entry, fill_index, group_of, with_slack, words_in
 from cluster.tables.kernels.names import number_of
 from cluster.tables.kernels.parts import add_key, sum_part
 
@@ -66,12 +66,12 @@ def gather_groups(names: I64, order: I64, items: I64, size: int, target: I64) ->
     """Copies items group by group, as `order` lists all the names. Each name's count then says where its items end."""
     entries = as_i64(names[k.ENTRIES])
     for i in range(size):
-        prefetch(items[2 * min(i + 16, size - 1) + 1] + 24)
-        target[2 * i] = group_of(as_i64(items[2 * i + 1]))
+        fetch_entry(items, min(i + 16, size - 1))
+        target[2 * i] = group_of(entry_at(items, i))
         entries[target[2 * i]] += 1
     start = 0
     for i in range(names[k.NAME_COUNT]):
-        name = as_i64(order[2 * i + 1])
+        name = entry_at(order, i)
         name[0], start = start, start + name[0]
     for i in range(size):
         end = entries + target[2 * i]

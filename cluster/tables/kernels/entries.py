@@ -5,6 +5,7 @@ from cluster.native.language import (
     U8,
     U32,
     address_of,
+    as_i64,
     as_u8,
     below,
     compare_bytes,
@@ -18,7 +19,7 @@ from cluster.native.language import (
     select,
     signed,
 )
-from cluster.tables.kernels import ENTRY_WORDS, GROUP_SHIFT, LONG, SALTS, SHORT_KEY, SLACK
+from cluster.tables.kernels import ENTRIES, ENTRY_WORDS, GROUP_SHIFT, LONG, SALTS, SHORT_KEY, SLACK
 
 AHEAD = 256  # words of entries to prefetch, when going through them in order
 
@@ -106,6 +107,23 @@ def key_of(entry: I64) -> tuple[U8, int]:
 def group_of(entry: I64) -> int:
     """Only for a key that has one."""
     return entry[3] >> GROUP_SHIFT & 0xFFFFFFFF
+
+
+@inline
+def group_name(names: I64, entry: I64) -> tuple[U8, int]:
+    return key_of(as_i64(names[ENTRIES]) + group_of(entry))
+
+
+@inline
+def entry_at(items: I64, place: int) -> I64:
+    return as_i64(items[2 * place + 1])
+
+
+@inline
+def fetch_entry(items: I64, place: int) -> None:
+    """It may lie across two cache lines."""
+    prefetch(items[2 * place + 1])
+    prefetch(items[2 * place + 1] + 31)
 
 
 @inline

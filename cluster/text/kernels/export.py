@@ -10,14 +10,12 @@ from cluster.native.language import (
     compare_bytes,
     inline,
     kernel,
-    prefetch,
     routine,
     trailing_zeros,
     without_lowest,
 )
 from cluster.native.vectors import BLOCK, bits, equal, load_block
-from cluster.tables.kernels import ENTRIES
-from cluster.tables.kernels.entries import copy_key, group_of, key_of
+from cluster.tables.kernels.entries import copy_key, entry_at, fetch_entry, group_name, key_of
 from cluster.text import kernels as k
 from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.normalise import normalise
@@ -78,17 +76,12 @@ def _sort_bag(text: U8, size: int, target: U8, words: I64) -> None:
         target[0], target = BLANK, target + 1
 
 
-@inline
-def _entry_at(items: I64, row: int, size: int) -> I64:
-    prefetch(items[2 * min(row + _AHEAD, size - 1) + 1] + 24)
-    return as_i64(items[2 * row + 1])
-
-
 @kernel
 def export_keys(state: I64, form: int, scratch: U32, spare: U8, items: I64, size: int, keys: I64, counts: I64) -> None:
     """Of the listed entries, until the column is full. `spare` has room for a key."""
     for row in range(size):
-        entry = _entry_at(items, row, size)
+        fetch_entry(items, min(row + _AHEAD, size - 1))
+        entry = entry_at(items, row)
         start, length = key_of(entry)
         if not _fits(keys, 1, k.GROWTH * length):
             return
@@ -103,7 +96,8 @@ def export_keys(state: I64, form: int, scratch: U32, spare: U8, items: I64, size
 def export_groups(names: I64, items: I64, size: int, column: I64) -> None:
     """Of the listed entries, until the column is full."""
     for row in range(size):
-        name, length = key_of(as_i64(names[ENTRIES]) + group_of(_entry_at(items, row, size)))
+        fetch_entry(items, min(row + _AHEAD, size - 1))
+        name, length = group_name(names, entry_at(items, row))
         if not _fits(column, 1, length):
             return
         copy_key(_end_of(column), name, length)

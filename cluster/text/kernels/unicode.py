@@ -75,9 +75,8 @@ def _compositions() -> list[int]:
     return sorted(first << 42 | second << 21 | code for code, (first, second) in pairs.items())
 
 
-def _forms_by_first_bytes() -> np.ndarray:
+def _forms_by_first_bytes(traits: np.ndarray) -> np.ndarray:
     """For any two bytes, the first being the lower: the forms that may change a character that starts with them."""
-    traits = _traits()
     forms = LOWER * (traits & CAPITAL > 0) | COMPOSE * (traits & (UNSTABLE | COMBINING_CLASS) > 0)
     forms[CURLY_APOSTROPHE] |= COMPOSE
     table = np.zeros((256, 256), np.uint8)
@@ -100,9 +99,10 @@ def _table(pointer: type[Pointer], values: np.ndarray) -> Callable[[int], int]:
     return look_up
 
 
-forms_by_first_bytes = constant(U8, _forms_by_first_bytes())
+_TRAITS = _traits()
+forms_by_first_bytes = constant(U8, _forms_by_first_bytes(_TRAITS))
 kind_of = _table(U8, _kinds())
-traits_of = _table(U16, _traits())
+traits_of = _table(U16, _TRAITS)
 lower_case_of = _table(U32, _values("lower_case"))
 decomposition_of = _table(I64, _values("decomposition"))
 compositions, COMPOSITIONS = constant(I64, _compositions()), len(_compositions())
