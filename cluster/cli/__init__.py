@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
 from cluster import config
 from cluster.cli.messages import say, silence
@@ -39,6 +40,18 @@ COMMANDS = {
 }
 
 
+class _Command(TyperCommand):
+    """A command that refuses a second value for an option, where Typer would keep only the last."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        _, _, given = self.make_parser(ctx).parse_args(list(args))
+        for option in self.params:
+            takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
+            if takes_one and given.count(option) > 1:
+                ctx.fail(f"{' / '.join(option.opts)} takes one value, so give it only once")
+        return super().parse_args(ctx, args)
+
+
 def _print_version(asked: bool) -> None:
     if asked:
         print(f"cluster {config.VERSION}")
@@ -62,9 +75,11 @@ def build(only: str | None = None) -> typer.Typer:
         module, _, attribute = COMMANDS[name].partition(":")
         command: Any = getattr(import_module(f"cluster.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
+            for subcommand in command.registered_commands:
+                subcommand.cls = _Command
             app.add_typer(command, name=name)
         else:
-            app.command(name)(command)
+            app.command(name, cls=_Command)(command)
     return app
 
 
