@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from importlib import import_module
+from typing import Any
 
 from cluster import config
 from cluster.errors import UsageError
 
 UNITS = ("words", "chars", "lines")
 PRESETS = ("words", "alnum", "letters", "whitespace")
-FORMATS = ("text", "jsonl", "json", "csv", "tsv", "parquet")
+QUOTINGS = ("double", "backslash", "none")
+DEFAULT_FIELD = "text"
 
 
 @dataclass(frozen=True)
@@ -47,22 +50,74 @@ class Rule:
 
 @dataclass(frozen=True)
 class Reading:
-    """How files become texts. `by` is "file", a field's name, or None for no groups."""
+    """How files become texts. `by` is "file", a field's name, or None for no groups.
 
-    field: str = "text"
-    format: str | None = None
-    encoding: str | None = None
+    The tuples are options that may be repeated, and may be given as one string. But for `field`, each of their items is
+    VALUE or GLOB=VALUE.
+    """
+
+    field: tuple[str, ...] = ()
+    format: tuple[str, ...] = ()
+    encoding: tuple[str, ...] = ()
     lenient: bool = False
     by: str | None = None
+    separator: tuple[str, ...] = ()
+    quotes: tuple[str, ...] = ()
+    no_header: bool = False
 
     def __post_init__(self) -> None:
-        if self.format is not None:
-            require_choice("--as", self.format, FORMATS)
-        if self.encoding is not None:
+        for name in ("field", "format", "encoding", "separator", "quotes"):
+            given = getattr(self, name) or ()
+            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(dict.fromkeys(given)))
+        for format in _values("--as", self.format):
+            require_choice("--as", format, format_names())
+        for quotes in _values("--quotes", self.quotes):
+            require_choice("--quotes", quotes, QUOTINGS)
+        for separator in _values("--separator", self.separator):
+            separator_byte(separator)
+        for encoding in _values("--encoding", self.encoding):
             try:
-                "a".encode(self.encoding)
-            except (LookupError, UnicodeError):
-                raise UsageError(f"--encoding {self.encoding} is unknown; try utf-8, cp1252 or utf-16") from None
+                "a".encode(encoding)
+            except (LookupError, ValueError):
+                raise UsageError(f"--encoding {encoding} is unknown; try utf-8, cp1252 or utf-16") from None
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        """The fields that are counted."""
+        return self.field or (DEFAULT_FIELD,)
+
+    def names_fields(self) -> bool:
+        """Whether the user has asked for a field, which a file without records can't have."""
+        return bool(self.field) or self.by not in (None, "file")
+
+
+def reading_of(**options: Any) -> Reading:
+    """A Reading from options as users give them: a string, a list or None for each that may be repeated."""
+    return Reading(**options)
+
+
+def format_names() -> tuple[str, ...]:
+    return tuple(import_module("cluster.inputs.formats").FORMATS)  # that module imports this one
+
+
+def split_scope(item: str) -> tuple[str | None, str]:
+    """The glob and the value of GLOB=VALUE. The value itself may be an equals sign."""
+    scope, _, value = item[:-1].rpartition("=")
+    return (scope, value + item[-1:]) if scope else (None, item)
+
+
+def separator_byte(separator: str) -> bytes:
+    separator = "\t" if separator.lower() in ("tab", "\\t") else separator
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise UsageError(f"--separator takes one ASCII character or `tab`, not {separator!r}")
+    return separator.encode()
+
+
+def _values(option: str, items: tuple[str, ...]) -> list[str]:
+    scopes = [split_scope(item)[0] for item in items]
+    if len(set(scopes)) < len(scopes):
+        raise UsageError(f"{option} is given twice for the same files; give it once, or as {option} GLOB=VALUE")
+    return [split_scope(item)[1] for item in items]
 
 
 @dataclass(frozen=True)

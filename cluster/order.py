@@ -14,9 +14,10 @@ from pathlib import Path
 
 from cluster import config
 from cluster.errors import UsageError
+from cluster.inputs.datasets import without_descriptions
 from cluster.inputs.finding import Found, PathLike, find
 from cluster.model import Source
-from cluster.options import Placement, Reading, Rows, Rule, Sizing, parse_size, rule_of
+from cluster.options import Placement, Reading, Rows, Rule, Sizing, parse_size, reading_of, rule_of
 from cluster.stopwords import Stopwords, load_stopwords
 
 
@@ -55,8 +56,8 @@ class Search:
             copy.write_bytes(stream.read())
         return replace(self, files_from=str(copy))
 
-    def run(self, spool: Spool | None) -> Found:
-        return find(
+    def run(self, spool: Spool | None, reading: Reading) -> Found:
+        found = find(
             self.paths,
             files_from=self.files_from,
             include=self.include,
@@ -65,12 +66,13 @@ class Search:
             spool=spool.make if spool else None,
             base=self.folder,
         )
+        return without_descriptions(found, reading)
 
-    def again(self, before: Sequence[Source], spool: Spool) -> Found:
+    def again(self, before: Sequence[Source], spool: Spool, reading: Reading) -> Found:
         """The input as it is now. A file that has not changed is the very same Source as `before`."""
         piped = [source for source in before if spool.holds(source)]
         read = {source.name for source in piped}
-        found = replace(self, paths=[path for path in self.paths if path not in read]).run(None)
+        found = replace(self, paths=[path for path in self.paths if path not in read]).run(None, reading)
         known = {(source.path, source.size, source.stamp[:3]): source for source in before}
         found.sources = [*piped, *(known.get((s.path, s.size, s.stamp[:3]), s) for s in found.sources)]
         return found
@@ -124,9 +126,12 @@ def order(
     ngram: int | None = None,
     bag: int | None = None,
     within_lines: bool = False,
-    field: str = "text",
-    format: str | None = None,
-    encoding: str | None = None,
+    field: str | Sequence[str] | None = None,
+    format: str | Sequence[str] | None = None,
+    encoding: str | Sequence[str] | None = None,
+    separator: str | Sequence[str] | None = None,
+    quotes: str | Sequence[str] | None = None,
+    no_header: bool = False,
     lenient: bool = False,
     by: str | None = None,
     totals: bool = False,
@@ -161,6 +166,8 @@ def order(
         None if split_size is None else parse_size("--split-size", split_size),
         config.DEFAULT_MEMORY if memory is None else parse_size("--memory", memory),
     )
-    reading, placement = Reading(field, format, encoding, lenient, by), Placement(url, queue, workers, local)
+    table = {"separator": separator, "quotes": quotes, "no_header": no_header}
+    reading = reading_of(field=field, format=format, encoding=encoding, lenient=lenient, by=by, **table)
+    placement = Placement(url, queue, workers, local)
     rows = Rows(top, min_count, frozenset(), totals, classes)
     return Order(search, rule, reading, replace(rows, stopwords=load_stopwords(stopwords, rule)), sizing, placement)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from cluster import config
 from cluster.errors import UsageError
-from cluster.inputs.formats import can_cut, kind_of
+from cluster.inputs.formats import PARQUET, can_cut, type_of
 from cluster.model import Piece, Source, Task
 from cluster.options import Reading, Sizing
 
@@ -54,8 +54,8 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
 
 def text_size(sources: Sequence[Source], reading: Reading) -> int:
     """A guess at how much text the files hold. Small ones are taken as they are, as there may be very many."""
-    kinds = ((source.size, kind_of(source.path, reading)) for source in sources if source.size > config.MIB)
-    packed = sum(size for size, kind in kinds if kind.compression or kind.format == "parquet")
+    kinds = ((source.size, type_of(source, reading)) for source in sources if source.size > config.MIB)
+    packed = sum(size for size, kind in kinds if kind.compression or kind.format is PARQUET)
     return sum(source.size for source in sources) + packed * (USUAL_COMPRESSION - 1)
 
 

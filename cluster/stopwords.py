@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from cluster.errors import UsageError
-from cluster.inputs.formats import marked_encoding
+from cluster.inputs.encodings import marked_encoding
 from cluster.options import Rule
 
 Stopwords = str | os.PathLike[str] | Iterable[str] | None

@@ -131,7 +131,7 @@ def resume(job: RemoteJob) -> None:
         job.resume_unchanged()
         return
     request, [mapping, reducing] = request_of(plan), plan.stages
-    found = request.memo.search.again(request.sources, request.memo.spool)
+    found = request.memo.search.again(request.sources, request.memo.spool, request.reading)
     refused = job.store.outcome().refused_paths
     tasks, changed = planning.recut(
         mapping.tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
@@ -147,7 +147,7 @@ def _request(order: Order, *, whole: bool, options: str = "") -> CountRequest:
     spool = Spool()
     try:
         search = order.search.repeatable(spool)
-        found = search.run(spool)
+        found = search.run(spool, order.reading)
     except BaseException:
         spool.remove()
         raise
@@ -192,7 +192,7 @@ def _collect(
 
     refusals = sorted({*memo.left_out.refusals, *counted.refusals})
     notes = report.summarize(memo.left_out.passed_over, refusals, counted.tallies)
-    for line in report.unabridged(refusals):
+    for line in report.unabridged(memo.left_out.passed_over, refusals, counted.tallies):
         observer.log(line)
     grouped = request.reading.by is not None
     columns = schema(memo.shown, grouped)
@@ -209,16 +209,30 @@ def _collect(
     if counted.tallies.get("unspaced") and request.rule.count == "words":
         notes.append(UNSPACED)
     if reservation and name:
-        from cluster.results.binaries import BinaryFiles
         from cluster.results.reading import result
 
-        reservation.store(counted.batches, counted.sources, refusals, BinaryFiles(counted.tallies, request.reading))
+        binary = report.binary_files(counted.tallies)
+        reservation.store(counted.batches, [each for each in counted.sources if each.name not in binary], refusals)
         batches = result(name).batches(memo.shown, request.reading.by)
     elif request.rows != memo.shown:
         batches = select(counted.batches, memo.shown, rule=request.rule, grouped=grouped)
     else:
         batches = counted.batches
+    if counted.tallies.get(report.FILES):
+        batches = _explained_if_empty(batches, request, counted.tallies, notes)
     return Ranking(batches, columns, memo.shown, counted.tallies, refusals, notes, began)
+
+
+def _explained_if_empty(
+    batches: Iterator[pa.RecordBatch], request: CountRequest, tallies: Mapping[str, int], notes: list[str]
+) -> Iterator[pa.RecordBatch]:
+    """The same batches. If they end without a row, a note says why."""
+    rows = 0
+    for batch in batches:
+        rows += len(batch)
+        yield batch
+    if not rows or not tallies.get("tokens"):
+        notes.append(report.why_no_rows(request.rule, request.memo.shown, tallies))
 
 
 def _keep_earlier_rows(output: str | None, counted: Counted, columns: pa.Schema) -> None:

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from cluster.inputs.files import open_here
 from cluster.inputs.finding import find
 from cluster.inputs.formats import can_cut
-from cluster.inputs.records import read_records
+from cluster.inputs.pieces import read_records
 from cluster.inputs.texts import read_texts
 from cluster.model import Piece
 from cluster.options import Reading
@@ -147,7 +147,7 @@ def parquet(table, **options):
 
 def small_blocks(patch, size):
     """Makes small files cross many block edges."""
-    names = "visit", "blocks", "compression", "content", "json_layout", "tables", "texts"
+    names = "visit", "blocks", "content", "readers.json_layout", "readers.csv", "texts"
     # All are imported first: one that was imported under the patch would keep the small size for good.
     for module in [importlib.import_module(f"cluster.inputs.{name}") for name in names]:
         patch.setattr(module, "BLOCK", size)

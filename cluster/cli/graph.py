@@ -51,6 +51,9 @@ def run(
     exclude: o.Exclude = None,
     format: o.Format = None,
     encoding: o.Encoding = None,
+    separator: o.Separator = None,
+    quotes: o.Quotes = None,
+    no_header: o.NoHeader = False,
     lenient: o.Lenient = False,
     name_column: NameColumn = None,
     maps: o.Maps = None,
@@ -76,6 +79,7 @@ def run(
     graphs = _load(file)
     files = _targets(outputs or [], graphs)
     reading: dict[str, Any] = {"format": format, "encoding": encoding, "lenient": lenient, "name_column": name_column}
+    reading |= {"separator": separator, "quotes": quotes, "no_header": no_header}
     given = {
         name: Files(*paths, include=include or (), exclude=exclude or (), **reading)
         for name, paths in _paths(inputs or [], input_names(graphs)).items()
@@ -160,7 +164,7 @@ def _deliver(work: AbstractContextManager[Mapping[str, Result]], files: Mapping[
                 raise
     for line in report.summarize(account.passed_over, list(account.refusals), account.tallies):
         say(line.partition("; --dry-run")[0])
-    for line in report.unabridged(sorted(account.refusals)):
+    for line in report.unabridged(account.passed_over, list(account.refusals), account.tallies):
         progress.log(line)
     if not account.tallies[report.FILES]:
         if account.refusals:

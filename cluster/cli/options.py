@@ -20,13 +20,22 @@ WithinLines = Annotated[bool, Option("--within-lines", help="Keep phrases and ba
 
 Include = Annotated[list[str] | None, Option("--include", metavar="GLOB", help="From folders, read only these files.")]
 Exclude = Annotated[list[str] | None, Option("--exclude", metavar="GLOB", help="From folders, leave these out.")]
-Field = Annotated[str, Option("--field", metavar="NAME", help="The field of records to count (default: text).")]
+Field = Annotated[
+    list[str] | None, Option("--field", metavar="NAME", help="A field of records to count (default: text); repeatable.")
+]
 Format = Annotated[
-    str | None, Option("--as", metavar="FORMAT", help="Read every file as text, jsonl, json, csv, tsv or parquet.")
+    list[str] | None, Option("--as", metavar="[GLOB=]FORMAT", help="Read files as text, jsonl, csv or another format.")
 ]
 Encoding = Annotated[
-    str | None, Option("--encoding", metavar="NAME", help="For text that is not UTF-8, such as cp1252.")
+    list[str] | None, Option("--encoding", metavar="[GLOB=]NAME", help="For text that is not UTF-8, such as cp1252.")
 ]
+Separator = Annotated[
+    list[str] | None, Option("--separator", metavar="[GLOB=]CHAR", help="Between a table's cells, such as ';' or tab.")
+]
+Quotes = Annotated[
+    list[str] | None, Option("--quotes", metavar="[GLOB=]HOW", help="A table's quoting: double, backslash or none.")
+]
+NoHeader = Annotated[bool, Option("--no-header", help="Tables have no header; their columns are 1, 2 and so on.")]
 Lenient = Annotated[bool, Option("--lenient", help="Skip bad records and bytes, rather than refuse their file.")]
 
 By = Annotated[

@@ -11,7 +11,7 @@ from cluster.cli import options as o
 from cluster.cli.columns import columns
 from cluster.cli.watch import Disk
 from cluster.errors import UsageError
-from cluster.options import Reading, rule_of
+from cluster.options import reading_of, rule_of
 from cluster.output import printable
 from cluster.output.figures import counted
 
@@ -83,13 +83,17 @@ def add_input(
     disk: Disk = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
-    field: o.Field = "text",
+    field: o.Field = None,
     format: o.Format = None,
     encoding: o.Encoding = None,
+    separator: o.Separator = None,
+    quotes: o.Quotes = None,
+    no_header: o.NoHeader = False,
     lenient: o.Lenient = False,
 ) -> None:
     """Add a set of folders on one disk."""
-    reading = Reading(field, format, encoding, lenient)
+    table = {"separator": separator, "quotes": quotes, "no_header": no_header}
+    reading = reading_of(field=field, format=format, encoding=encoding, lenient=lenient, **table)
     watch.add_input(
         name,
         folders or (),

@@ -11,6 +11,7 @@ from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
+from cluster.inputs import report
 from cluster.order import Spool
 from cluster.output.figures import counted, seconds_text, size_text
 
@@ -36,9 +37,12 @@ def submit(
     files_from: Annotated[str | None, o.Option("--files-from", metavar="LIST", help="More paths, one a line.")] = None,
     include: o.Include = None,
     exclude: o.Exclude = None,
-    field: o.Field = "text",
+    field: o.Field = None,
     format: o.Format = None,
     encoding: o.Encoding = None,
+    separator: o.Separator = None,
+    quotes: o.Quotes = None,
+    no_header: o.NoHeader = False,
     lenient: o.Lenient = False,
     dry_run: Annotated[
         bool, o.Option("--dry-run", help="List what would be read, and as what; count nothing.")
@@ -97,8 +101,8 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
             raise
     for note in ranking.notes:
         say(note)
-    files, size = ranking.tallies.get("files", 0), ranking.tallies.get("bytes", 0)
-    figures = f"{counted(files, 'file')}, {size_text(size)}, {counted(tokens, 'token')}, {distinct:,} distinct"
+    files, size = report.files_read(ranking.tallies), ranking.tallies.get(report.BYTES, 0)
+    figures = f"{files}, {size_text(size)}, {counted(tokens, 'token')}, {distinct:,} distinct"
     say(f"{figures}, in {seconds_text(time.monotonic() - ranking.began)}")
     if ranking.refusals:
         raise typer.Exit(InputRefused.exit_status)
@@ -109,7 +113,7 @@ def _preview(order: api.Order) -> None:
 
     spool = Spool()
     try:
-        for line in describe(order.search.run(spool), order.reading):
+        for line in describe(order.search.run(spool, order.reading), order.reading):
             print(line)
     finally:
         spool.remove()

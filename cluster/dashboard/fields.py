@@ -42,8 +42,8 @@ class Fields(QueryParams):
 
     def reading(self) -> dict[str, Any]:
         """The arguments of `Reading`."""
-        given = {name: text for name in ("field", "format", "encoding") if (text := self.text(name))}
-        return {**given, "lenient": "lenient" in self}
+        given = {name: self.text(name) for name in ("field", "format", "encoding", "separator", "quotes")}
+        return {**given, "no_header": "no_header" in self, "lenient": "lenient" in self}
 
     def filters(self) -> dict[str, Any]:
         return {name: self.lines(name) for name in ("include", "exclude")}

@@ -20,10 +20,10 @@ from cluster.graph.values import TEXT, Mistake
 from cluster.inputs import fields
 from cluster.inputs.files import open_here
 from cluster.inputs.finding import PassedOver, PathLike
-from cluster.inputs.formats import kind_of
-from cluster.inputs.records import read_records
+from cluster.inputs.formats import type_of
+from cluster.inputs.pieces import read_records
 from cluster.model import OpenFile, Piece, Refusal, Source, Task, TaskContext
-from cluster.options import Reading
+from cluster.options import reading_of
 from cluster.tasks.context import Context
 
 
@@ -36,15 +36,19 @@ class Files:
     def __init__(
         self,
         *paths: PathLike,
-        format: str | None = None,
-        encoding: str | None = None,
+        format: str | Sequence[str] | None = None,
+        encoding: str | Sequence[str] | None = None,
+        separator: str | Sequence[str] | None = None,
+        quotes: str | Sequence[str] | None = None,
+        no_header: bool = False,
         lenient: bool = False,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         name_column: str | None = None,
     ) -> None:
         self.paths = [os.fspath(path) for path in paths]
-        self.reading = Reading(format=format, encoding=encoding, lenient=lenient)
+        table = {"separator": separator, "quotes": quotes, "no_header": no_header}
+        self.reading = reading_of(format=format, encoding=encoding, lenient=lenient, **table)
         self.include, self.exclude = ([globs] if isinstance(globs, str) else globs for globs in (include, exclude))
         self.name_column = name_column
 
@@ -97,18 +101,28 @@ class ReadHere(Context):
         self._account.tallies[name] += amount
 
 
+def _is_record(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
 def arriving(files: Files) -> Iterator[Record]:
     """The lines of a pipe that may never end, which the readers of files would wait for."""
     (path,), reading = files.paths, files.reading
-    format = kind_of(path, reading).format
+    named_as = type_of(Source(path, path, 0, ()), reading)
+    format, undecided = named_as.format.name, not named_as.forced
     if format not in ("text", "jsonl"):
         raise UsageError(f"an endless pipe is read as text or jsonl, not as {format}")
     file = sys.stdin.fileno() if path == "-" else path
     errors = "replace" if reading.lenient else "strict"
     name = {} if files.name_column is None else {files.name_column: path}
     try:
-        with open(file, encoding=reading.encoding or "utf-8-sig", errors=errors, closefd=path != "-") as lines:
+        with open(file, encoding=named_as.encoding or "utf-8-sig", errors=errors, closefd=path != "-") as lines:
             for number, line in enumerate(lines, 1):
+                if undecided and line.strip():
+                    format, undecided = "jsonl" if _is_record(line) else format, False
                 if format == "text":
                     yield {"text": line.removesuffix("\n")} | name
                 elif line.strip():

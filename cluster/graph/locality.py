@@ -21,7 +21,7 @@ from cluster.graph.steps import Program, Step
 from cluster.graph.tokens import CountEach
 from cluster.graph.values import Mistake
 from cluster.inputs import fields
-from cluster.inputs.formats import can_cut, kind_of
+from cluster.inputs.formats import PARQUET, can_cut, type_of
 from cluster.model import Piece, Source, Task
 from cluster.options import Sizing
 
@@ -91,7 +91,7 @@ def _is_cheap(key: frozenset[str], files: Files, sources: Sequence[Source], want
     """Whether the key's columns can be read by themselves, and come out as they will in the tasks."""
     spellings = {fields.folded(name) for name in wanted - OTHERS - key}
     return spellings.isdisjoint(map(fields.folded, key)) and all(
-        kind_of(each.path, files.reading).format == "parquet" and can_cut(each, files.reading) for each in sources
+        type_of(each, files.reading).format is PARQUET and can_cut(each, files.reading) for each in sources
     )
 
 

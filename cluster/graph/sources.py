@@ -19,6 +19,7 @@ from cluster.graph.operators import OTHERS, Wanted
 from cluster.graph.records import as_record, batched, from_records
 from cluster.graph.spool import Spool
 from cluster.inputs import report
+from cluster.inputs.datasets import without_descriptions
 from cluster.inputs.finding import PathLike, find
 from cluster.model import Piece, Task
 from cluster.options import Sizing
@@ -144,6 +145,7 @@ class FoundFiles(Given):
             include=files.include,
             exclude=files.exclude,
         )
+        found = without_descriptions(found, files.reading)
         account.refusals.update(found.refusals)
         account.passed_over += found.passed_over
         written = {os.path.realpath(path) for path in outputs[1:]}

@@ -49,7 +49,7 @@ class Column(NamedTuple):
 
 def follow(records: pa.RecordBatch, reading: Reading) -> Column:
     start = Column(records.to_struct_array(), None, np.arange(len(records)))
-    return _follow(start, reading.field, fields.group_field(reading))
+    return _follow(start, reading.fields[0], fields.group_field(reading))
 
 
 def _follow(column: Column, path: str | None, by: str | None) -> Column:

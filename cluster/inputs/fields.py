@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cluster.errors import Unreadable
+from cluster.inputs.visit import Visit
 from cluster.options import Reading
 
 MOST_LISTED = 12
@@ -102,10 +103,11 @@ def paths_in(value: Any, prefix: str = "") -> Iterator[str]:
         yield prefix[:-1]
 
 
-def no_such_field(field: str, present: Iterable[str]) -> Unreadable:
+def no_such_field(visit: Visit, present: Iterable[str]) -> Unreadable:
+    wanted = " or ".join(map(repr, visit.reading.fields))
     return Unreadable(
-        f"it has no field {field!r}, only {listing(present) or 'empty records'}; "
-        "choose one with --field, or read it with --as text"
+        f"it has no field {wanted}, only {listing(present) or 'empty records'}; "
+        f"add one with --field, or if it holds no records, read it with {visit.advice('--as', 'text')}"
     )
 
 

@@ -1,70 +1,118 @@
-"""What a file's name says about how to read it."""
+"""The table of formats, and what a file's name and the options say about how to read it."""
 
 from __future__ import annotations
 
-import codecs
 from functools import lru_cache
 from typing import NamedTuple
 
+from cluster.inputs.encodings import is_utf8
+from cluster.inputs.per_file import value_for
 from cluster.model import Source
 from cluster.options import Reading
 
-COMPRESSIONS = {"gz": "gzip", "bz2": "bzip2", "xz": "xz", "zst": "zstd"}
-RECORD_FORMATS = {"jsonl": "jsonl", "ndjson": "jsonl", "json": "json", "csv": "csv", "tsv": "tsv", "parquet": "parquet"}
-TEXT_ENDINGS = {"txt", "text", "md", "markdown", "rst", "log", "tex", "html", "htm", "xml", "srt", "vtt"}
-ARCHIVE_ENDINGS = {"zip", "tar", "tgz", "tbz", "tbz2", "txz", "tzst", "7z", "rar", "cpio", "lz4", "lzma", "br"}
+# Raised when some file would be read differently, so that watched results count their files again.
+READERS_VERSION = 2
 
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF32_LE: "utf-32-le",  # before UTF-16's, with which it begins
-    codecs.BOM_UTF32_BE: "utf-32-be",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
+
+class Format(NamedTuple):
+    """A kind of file, and the module of `inputs.readers` that reads it.
+
+    A reader of records has `texts(visit)` for counts and `records(visit, wanted)` for graphs. A reader of documents has
+    `text(visit)`, which yields the text as UTF-8; from there on a document is read like a plain text file.
+    """
+
+    name: str  # for --as and the summary
+    reader: str
+    endings: tuple[str, ...] = ()
+    signatures: tuple[bytes, ...] = ()  # first bytes that give the format away, whatever the ending
+    has_fields: bool = False
+    splittable: bool = False  # whether several tasks can share one file
+
+    @property
+    def is_document(self) -> bool:
+        return not self.has_fields and self is not TEXT
+
+
+TEXT = Format("text", "text", splittable=True)
+JSON_LINES = Format("jsonl", "json", ("jsonl", "ndjson", "jl", "jsonlines"), has_fields=True, splittable=True)
+PARQUET = Format("parquet", "parquet", ("parquet", "parq", "pq"), (b"PAR1\x15",), has_fields=True, splittable=True)
+
+FORMATS = {
+    format.name: format
+    for format in (
+        TEXT,
+        JSON_LINES,
+        Format("json", "json", ("json",), has_fields=True, splittable=True),
+        Format("csv", "csv", ("csv",), has_fields=True),
+        Format("tsv", "csv", ("tsv", "tab"), has_fields=True),
+        PARQUET,
+    )
 }
 
-_SIGNATURES = {
-    "gz": (b"\x1f\x8b",),
-    "bz2": tuple(b"BZh%d%s" % (level, block) for level in range(1, 10) for block in (b"1AY&SY", b"\x17rE8P\x90")),
+COMPRESSIONS = {"gz": "gzip", "bz2": "bzip2", "xz": "xz", "zst": "zstd", "zstd": "zstd"}
+_COMPRESSION_SIGNATURES = {
+    "gzip": (b"\x1f\x8b\x08",),
+    "bzip2": tuple(b"BZh%d%s" % (level, block) for level in range(1, 10) for block in (b"1AY&SY", b"\x17rE8P\x90")),
     "xz": (b"\xfd7zXZ\0",),
-    "zst": (b"\x28\xb5\x2f\xfd", *(b"%c\x2a\x4d\x18" % skippable for skippable in range(0x50, 0x60))),
-    "parquet": (b"PAR1\x15",),
+    "zstd": (b"\x28\xb5\x2f\xfd", *(b"%c\x2a\x4d\x18" % skippable for skippable in range(0x50, 0x60))),
 }
 
+# Files that open with none of these are what their names say.
+SIGNATURES = tuple(
+    signature
+    for signatures in (*_COMPRESSION_SIGNATURES.values(), *(format.signatures for format in FORMATS.values()))
+    for signature in signatures
+)
+_BY_ENDING = {ending: format for format in FORMATS.values() for ending in format.endings}
 
-class Kind(NamedTuple):
-    format: str  # one of options.FORMATS
-    compression: str | None  # a key of COMPRESSIONS
+
+class FileType(NamedTuple):
+    """How a file is to be read, going by its name and the options. Its first bytes may still overrule the name."""
+
+    format: Format
+    compression: str | None  # a value of COMPRESSIONS
     ending: str  # in lower case, without the compression's; may be empty
+    encoding: str | None  # from --encoding
+    forced: bool  # the format is from --as
 
 
-def kind_of(path: str, reading: Reading) -> Kind:
-    return _kind(path.rpartition("/")[2].partition(".")[2], reading.format)
+def type_of(source: Source, reading: Reading) -> FileType:
+    endings = source.path.rpartition("/")[2].partition(".")[2]
+    if not (reading.format or reading.encoding):  # the usual case, and this runs for every file
+        return _type(endings, None, None)
+    return _type(endings, value_for(source.name, reading.format), value_for(source.name, reading.encoding))
 
 
 @lru_cache(maxsize=1024)
-def _kind(all_endings: str, given_format: str | None) -> Kind:
+def _type(all_endings: str, forced: str | None, encoding: str | None) -> FileType:
     endings = ["", *all_endings.lower().split(".")]
-    compression = endings.pop() if endings[-1] in COMPRESSIONS else None
-    return Kind(given_format or RECORD_FORMATS.get(endings[-1], "text"), compression, endings[-1])
+    compression = COMPRESSIONS[endings.pop()] if endings[-1] in COMPRESSIONS else None
+    format = FORMATS[forced] if forced else _BY_ENDING.get(endings[-1], TEXT)
+    return FileType(format, compression, endings[-1], encoding, forced is not None)
 
 
 def can_cut(source: Source, reading: Reading) -> bool:
-    """May the planner cut this file at any byte? If its content forbids that, its first piece reads all of it."""
-    kind = kind_of(source.path, reading)
-    if kind.compression or kind.format in ("csv", "tsv"):
-        return False
-    return kind.format == "parquet" or is_utf8(reading.encoding)
+    """Whether the planner may cut this file at any byte. If its content forbids that, its first piece reads it all."""
+    format, compression, _, encoding, _ = type_of(source, reading)
+    return format.splittable and not compression and (format is PARQUET or is_utf8(encoding))
 
 
-def is_utf8(encoding: str | None) -> bool:
-    return encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
+def is_ending(ending: str) -> bool:
+    """Whether the ending names a format."""
+    return ending in _BY_ENDING
+
+
+def format_by_signature(head: bytes) -> Format | None:
+    return next((format for format in FORMATS.values() if head.startswith(format.signatures)), None)
+
+
+def compression_by_signature(head: bytes) -> str | None:
+    return next((name for name, signatures in _COMPRESSION_SIGNATURES.items() if head.startswith(signatures)), None)
 
 
 def ending_by_signature(head: bytes) -> str | None:
-    """The ending that a compressed or Parquet file with these first bytes should have."""
-    return next((ending for ending, signatures in _SIGNATURES.items() if head.startswith(signatures)), None)
-
-
-def marked_encoding(head: bytes) -> str | None:
-    """The encoding that a byte order mark names. Decoding with it keeps the mark, as U+FEFF."""
-    return next((encoding for mark, encoding in BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+    """The ending that a file with these first bytes should have, if they show it."""
+    if compression := compression_by_signature(head):
+        return next(ending for ending, name in COMPRESSIONS.items() if name == compression)
+    found = format_by_signature(head)
+    return found.endings[0] if found else None

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Sequence
 
-from cluster.inputs.formats import marked_encoding
+from cluster.inputs.encodings import marked_encoding
 
 _WILDCARDS = re.compile(r"(\*\*/|\*\*|\*|\?|\[!?+.[^]]*\])")
 _LIKE_A_BYTE = re.compile(r"\\(?=x(?:5c|[89a-f][0-9a-f]))")

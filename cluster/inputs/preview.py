@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.content import content_of
+from cluster.inputs.crashes import crash_refused
+from cluster.inputs.detection import Binary, detect
+from cluster.inputs.encodings import is_utf8
 from cluster.inputs.files import open_here
 from cluster.inputs.finding import Found
-from cluster.inputs.formats import COMPRESSIONS, is_utf8
-from cluster.inputs.records import reader_of
-from cluster.inputs.visit import HEAD, Binary, Visit
+from cluster.inputs.formats import TEXT
+from cluster.inputs.visit import HEAD, Visit
 from cluster.model import Piece, Source
 from cluster.options import Reading
 
@@ -40,18 +42,19 @@ def _verdicts(found: Found, reading: Reading) -> Iterator[tuple[str, str, str]]:
 def _look_at(source: Source, reading: Reading) -> str:
     with contextlib.closing(open_here(source)) as file:
         visit = Visit(Piece(source, 0, source.size), reading, file, lambda size: None)
-        facts = [visit.kind.format]
-        if visit.kind.format != "text":
-            with contextlib.closing(reader_of(visit).texts(visit)) as texts:
-                next(texts, None)
-            facts.append(f"field {reading.field}")
-        if visit.kind.format != "parquet":
-            with content_of(visit) as content:
-                # Up to an ASCII byte, so as not to end in mid-character.
-                whole = len(content.head) < HEAD // 2
-                content.checked(content.head if whole else content.head.rstrip(bytes(range(128, 256))), 0)
-                if not is_utf8(content.encoding):
-                    facts.append(content.encoding)
-        if visit.kind.compression:
-            facts.append(COMPRESSIONS[visit.kind.compression])
+        with crash_refused(visit):
+            detect(visit)
+            facts = [visit.format.name]
+            if visit.format.has_fields:
+                with contextlib.closing(visit.reader.texts(visit)) as texts:
+                    next(texts, None)
+                facts.append(f"field {' and '.join(reading.fields)}")
+            else:
+                with content_of(visit) as content:
+                    # Up to an ASCII byte, so as not to end in mid-character.
+                    whole = len(content.head) < HEAD // 2
+                    content.checked(content.head if whole else content.head.rstrip(bytes(range(128, 256))), 0)
+                    if visit.format is TEXT and not is_utf8(content.encoding):
+                        facts.append(content.encoding)
+        facts += ["markup"] * visit.tallies[report.MARKUP_FILES] + ([visit.compression] if visit.compression else [])
     return ", ".join([*facts, f"{source.size:,} bytes"])

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
 from cluster.model import Refusal
+from cluster.options import Rows, Rule
 
 FILES = "files"
 BYTES = "bytes"
-BINARY_FILES = "binary files"
+MARKUP_FILES = "markup files"
 BAD_BYTES = "bad bytes"
 BAD_RECORDS = "bad records"
 HALF_CHARACTERS = "half characters"
 NO_FIELD = "records without the field"
 NO_GROUP = "texts without a group"
-PLAIN_FILES = "plain files in a job with a field"
+# These tallies' names go on with that of a format, or of a binary file that was passed over.
+FORMAT = "format:"
+BINARY = "binary:"
 
 MOST_NAMED = 10  # refusals that get a line of their own
+MOST_LISTED = 3  # names of what was passed over for one reason
 
 # Each in the singular and the plural.
 PASSED_OVER = {
@@ -25,6 +30,7 @@ PASSED_OVER = {
     "special": ("pipe, socket or device", "pipes, sockets or devices"),
     "empty": ("empty pipe", "empty pipes"),
     "filtered": ("entry left out by --include or --exclude", "entries left out by --include or --exclude"),
+    "description": ("file that describes the data set", "files that describe the data set"),
     "output": ("output file", "output files"),
     "home": ("folder of cluster's own (CLUSTER_HOME)", "folders of cluster's own (CLUSTER_HOME)"),
 }
@@ -41,23 +47,69 @@ def summarize(
 ) -> list[str]:
     """What was refused, passed over or skipped. Names may hold control characters."""
     lines = _refused(sorted(set(refusals)))
-    passed = dict.fromkeys(PASSED_OVER, 0) | {"binary": tallies.get(BINARY_FILES, 0)}
-    for _, why in passed_over:
-        passed[why] += 1
-    if listed := _listed(passed, PASSED_OVER):
-        lines.append(f"passed over {listed}; --dry-run names them")
+    for why, names in _by_reason(passed_over, tallies).items():
+        more = f" and {len(names) - MOST_LISTED:,} more; -v names them all" if len(names) > MOST_LISTED else ""
+        lines.append(f"passed over {_listed({why: len(names)}, PASSED_OVER)}: {', '.join(names[:MOST_LISTED])}{more}")
     if listed := _listed(tallies, _SKIPPED):
         lines.append(f"skipped {listed}")
     if listed := _listed(tallies, {NO_GROUP: ("text has", "texts have")}):
         lines.append(f"{listed} nothing in the --by field, and went into the empty group")
-    if listed := _listed(tallies, {PLAIN_FILES: ("file was", "files were")}):
-        lines.append(f"{listed} read as plain text, where --field has no effect; --as names another format")
+    if listed := _listed(tallies, {MARKUP_FILES: ("file holds", "files hold")}):
+        lines.append(f"{listed} markup, such as XML or TeX, which was counted with the text; --dry-run shows where")
     return lines
 
 
-def unabridged(refusals: Sequence[Refusal]) -> list[str]:
-    """For -v: a line for each refusal, where `summarize` names only some."""
-    return list(map(_line, refusals)) if len(refusals) > MOST_NAMED else []
+def unabridged(
+    passed_over: Sequence[tuple[str, str]], refusals: Sequence[Refusal], tallies: Mapping[str, int]
+) -> list[str]:
+    """For -v: a line for each name, where `summarize` gives only some."""
+    lines = list(map(_line, sorted(set(refusals)))) if len(set(refusals)) > MOST_NAMED else []
+    for why, names in _by_reason(passed_over, tallies).items():
+        if len(names) > MOST_LISTED:
+            lines += [f"passed over {name}: {PASSED_OVER[why][0]}" for name in names]
+    return lines
+
+
+def files_read(tallies: Mapping[str, int]) -> str:
+    """How many files of each format were read: `1 csv file`, or `5 files (3 text, 2 pdf)`."""
+    formats = sorted(_named(tallies, FORMAT).items(), key=lambda item: (-item[1], item[0]))
+    total = tallies.get(FILES, 0)
+    files = "file" if total == 1 else "files"
+    if len(formats) == 1:
+        return f"{total:,} {formats[0][0]} {files}"
+    each = ", ".join(f"{amount:,} {name}" for name, amount in formats)
+    return f"{total:,} {files} ({each})" if formats else f"{total:,} {files}"
+
+
+def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
+    """The cause, for a count that read some files and has nothing to print."""
+    if tallies.get("tokens"):
+        filters = ["--stopwords"] * bool(rows.stopwords) + [f"--min-count {rows.min_count}"] * (rows.min_count > 1)
+        return f"there are no rows: all were dropped by {' and '.join(filters)}"
+    if not tallies.get(BYTES):
+        return "there are no rows: the input is empty"
+    unit = (
+        "match of --pattern" if rule.pattern else {"words": "word", "chars": "character", "lines": "line"}[rule.count]
+    )
+    wanted = f"a {unit}" if rule.window == 1 else f"{rule.window} words in a row"
+    where = " in the field" if tallies.get(NO_FIELD) else ""
+    return f"there are no rows: no {'line' if rule.within_lines else 'text'}{where} holds {wanted}"
+
+
+def binary_files(tallies: Mapping[str, int]) -> frozenset[str]:
+    """The names of the files that workers found to be binary."""
+    return frozenset(_named(tallies, BINARY))
+
+
+def _named(tallies: Mapping[str, int], prefix: str) -> dict[str, int]:
+    return {name.removeprefix(prefix): amount for name, amount in tallies.items() if name.startswith(prefix)}
+
+
+def _by_reason(passed_over: Sequence[tuple[str, str]], tallies: Mapping[str, int]) -> dict[str, list[str]]:
+    names: dict[str, list[str]] = {why: [] for why in PASSED_OVER} | {"binary": sorted(binary_files(tallies))}
+    for name, why in dict.fromkeys(passed_over):
+        names[why].append(name)
+    return {why: listed for why, listed in names.items() if listed}
 
 
 def _line(refusal: Refusal) -> str:
@@ -68,10 +120,10 @@ def _refused(refusals: Sequence[Refusal]) -> list[str]:
     if len(refusals) <= MOST_NAMED:
         return list(map(_line, refusals))
     # One file for each cause first, so that a thousand of one kind don't hide another. Causes differ in their details,
-    # but each ends with its way out.
+    # but each ends with its way out, which is the same but for the file's name.
     by_cause: dict[str, list[Refusal]] = {}
     for refusal in refusals:
-        by_cause.setdefault(refusal.reason.rpartition("; ")[2], []).append(refusal)
+        by_cause.setdefault(re.sub(r" '?[./].*=", "", refusal.reason.rpartition("; ")[2]), []).append(refusal)
     lines = [f"refused {len(refusals):,} files; -v names them all"]
     for first, *others in sorted(by_cause.values(), key=len, reverse=True)[:MOST_NAMED]:
         lines.append(_line(first) + (f" (and {len(others):,} more like it)" if others else ""))

@@ -4,18 +4,26 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from cluster.config import MIB
 from cluster.errors import Unreadable
 from cluster.inputs import report, strings
 from cluster.inputs.blocks import REACH, blocks
-from cluster.inputs.content import EVERYTHING, SNIFFED, Content, content_of
-from cluster.inputs.formats import ARCHIVE_ENDINGS, is_utf8, kind_of
-from cluster.inputs.visit import BLOCK, Visit, visit_piece
+from cluster.inputs.content import EVERYTHING, Content, content_of
+from cluster.inputs.crashes import crash_refused
+from cluster.inputs.detection import is_plain
+from cluster.inputs.encodings import is_utf8
+from cluster.inputs.formats import TEXT, type_of
+from cluster.inputs.pieces import visit_piece
+from cluster.inputs.visit import BLOCK, Visit
 from cluster.model import Piece, Source, TaskContext
 from cluster.options import Reading
 from cluster.text import first_bad_byte
 from cluster.text.sink import TextSink
+
+if TYPE_CHECKING:
+    from cluster.inputs.columns import Texts
 
 SMALL_FILE = 1 * MIB
 MOST_PACKED = 512  # files, so that progress is heard of however tiny they are
@@ -36,7 +44,7 @@ class _Pack:
 
     def __init__(self, context: TaskContext, reading: Reading, sink: TextSink) -> None:
         self._context, self._reading, self._sink = context, reading, sink
-        self._largest = SMALL_FILE if is_utf8(reading.encoding) else -1
+        self._largest = -1 if reading.names_fields() else SMALL_FILE
         self._sources: list[Source] = []
         self._texts: list[bytes] = []
         self._size = 0
@@ -46,8 +54,8 @@ class _Pack:
         source, start, size = piece
         if start or size != source.size or size > self._largest:
             return False
-        file_format, compression, ending = kind_of(source.path, self._reading)
-        if file_format != "text" or compression or ending in ARCHIVE_ENDINGS:
+        named_as = type_of(source, self._reading)
+        if named_as.format is not TEXT or named_as.compression or not is_utf8(named_as.encoding):
             return False
         try:
             file = self._context.open(source)
@@ -59,12 +67,12 @@ class _Pack:
             self._context.refuse(source, str(error), partly_used=False)
             self._context.progress(size)
             return True
-        if data.find(0, 0, SNIFFED) >= 0:
-            return False
         if not data.isascii():
             data = data.removeprefix(codecs.BOM_UTF8)
             if first_bad_byte(data) >= 0:
                 return False
+        if not is_plain(named_as, data):
+            return False
         self._sources.append(source)
         self._texts.append(data)
         self._size += size
@@ -83,15 +91,14 @@ class _Pack:
                 raise
         self._context.tally(report.FILES, len(self._texts))
         self._context.tally(report.BYTES, self._size)
-        for name in _fieldless(self._reading):
-            self._context.tally(name, len(self._texts))
+        self._context.tally(report.FORMAT + TEXT.name, len(self._texts))
         self._context.progress(self._size)
         self._sources, self._texts, self._size = [], [], 0
 
     def _add(self, sources: list[Source], texts: list[bytes]) -> None:
         groups = None
         if self._reading.by is not None:
-            groups = strings.from_list([_group_of(source, self._reading).encode() for source in sources])
+            groups = strings.from_list([source.name.encode() for source in sources])
         self._sink.add_texts(*strings.buffers_of(strings.from_list(texts)), groups)
 
     def _add_alone(self, source: Source, text: bytes) -> bool:
@@ -103,28 +110,13 @@ class _Pack:
         return True
 
 
-def _group_of(source: Source, reading: Reading) -> str:
-    return source.name if reading.by == "file" else ""
-
-
-def _fieldless(reading: Reading) -> Iterator[str]:
-    """The tallies that a file of plain text adds to, in a job that names fields."""
-    if reading.by not in (None, "file"):
-        yield report.NO_GROUP
-    if reading.field != Reading.field and reading.format is None:
-        yield report.PLAIN_FILES
-
-
 def _feed(visit: Visit, sink: TextSink) -> Iterator[None]:
     """Yields before each use of the sink."""
-    if visit.kind.format == "text":
+    if not visit.format.has_fields:
         with content_of(visit) as content:
             yield from _feed_long_text(content, sink)
         return
-
-    from cluster.inputs.records import reader_of
-
-    for texts, groups in reader_of(visit).texts(visit):
+    for texts, groups in _texts_in_records(visit):
         if len(texts):
             if visit.reading.by == "file":
                 groups = strings.from_list([visit.source.name.encode()] * len(texts))
@@ -132,11 +124,14 @@ def _feed(visit: Visit, sink: TextSink) -> Iterator[None]:
             sink.add_texts(*strings.buffers_of(texts), groups)
 
 
+def _texts_in_records(visit: Visit) -> Iterator[Texts]:
+    with crash_refused(visit):
+        yield from visit.reader.texts(visit)
+
+
 def _feed_long_text(content: Content, sink: TextSink) -> Iterator[None]:
     visit = content.visit
-    group = None if visit.reading.by is None else _group_of(visit.source, visit.reading)
-    if visit.first:
-        visit.tallies.update(_fieldless(visit.reading))
+    group = None if visit.reading.by is None else visit.source.name
     end = None
     try:
         for data, offset in blocks(content, sink.next_cut, content.share()):

@@ -1,94 +1,127 @@
-"""One piece of one file, from opening it to tallying or refusing it."""
+"""One piece of one open file: its bytes, its format, and the figures that its reader tallies."""
 
 from __future__ import annotations
 
+import itertools
+import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from typing import TypeVar
+from contextlib import contextmanager
+from functools import cached_property
+from importlib import import_module
+from io import SEEK_SET, RawIOBase
+from types import ModuleType
+from typing import IO
 
 from cluster.config import KIB, MIB
-from cluster.errors import Unreadable
-from cluster.inputs import report
-from cluster.inputs.formats import kind_of
-from cluster.model import OpenFile, Piece, TaskContext
+from cluster.inputs import formats, per_file
+from cluster.inputs.compression import decompressed
+from cluster.model import OpenFile, Piece
 from cluster.options import Reading
-
-T = TypeVar("T")
 
 # Fits a core's cache, and is worth a round trip when the file is on another host.
 BLOCK = 1 * MIB
 HEAD = 64 * KIB
 
 
-class Binary(Exception):
-    """The file holds no text, and nothing says that it should."""
-
-
 class Visit:
-    """What the readers of a piece share."""
+    """What a reader is given. `detection.detect` settles `format` and `piece` before any reader sees them."""
 
     def __init__(self, piece: Piece, reading: Reading, file: OpenFile, progress: Callable[[int], None]) -> None:
         self.piece = piece
         self.source = piece.source
         self.reading = reading
-        self.kind = kind_of(piece.source.path, reading)
+        self.named_as = formats.type_of(piece.source, reading)
+        self.format = self.named_as.format
         self.first = piece.start == 0  # the first piece speaks for the whole file
         self.tallies: Counter[str] = Counter()
-        self.head = file.read_at(0, min(HEAD, piece.source.size))
+        self.raw_head = file.read_at(0, min(HEAD, piece.source.size))
+        self.compression = formats.compression_by_signature(self.raw_head)
         self._file = file
         self._progress = progress
-        self._reached = piece.start
+        self._reached, self._end = piece.start, piece.end
+        self._begun: Iterator[bytes] | None = None
 
-    def read_at(self, offset: int, length: int) -> bytes:
-        """Fewer bytes than asked for only at the end of the file."""
+    @cached_property
+    def head(self) -> bytes:
+        """The first bytes, decompressed."""
+        if not self.compression:
+            return self.raw_head
+        chunks, taken, size = self.chunks(), [], 0
+        for chunk in chunks:
+            taken.append(chunk)
+            if (size := size + len(chunk)) >= HEAD:
+                break
+        self._begun = itertools.chain(taken, chunks)  # so that the reader need not decompress them again
+        return b"".join(taken)[:HEAD]
+
+    @property
+    def reader(self) -> ModuleType:
+        return import_module(f"cluster.inputs.readers.{self.format.reader}")
+
+    def chunks(self) -> Iterator[bytes]:
+        """The whole file, decompressed, in chunks of bounded size."""
+        begun, self._begun = self._begun, None
+        if begun:
+            return begun
+        rest = (self.read_at(offset, BLOCK) for offset in range(len(self.raw_head), self.source.size, BLOCK))
+        raw = itertools.chain([self.raw_head], rest)
+        return decompressed(raw, self.compression, BLOCK) if self.compression else raw
+
+    @contextmanager
+    def seekable(self) -> Iterator[IO[bytes] | RawIOBase]:
+        """The whole file, decompressed, for a library that reads it in any order. Its reads report no progress."""
+        if not self.compression:
+            yield _Seekable(self)
+            return
+        with tempfile.TemporaryFile() as copy:
+            copy.writelines(self.chunks())
+            copy.seek(0)
+            yield copy
+
+    def read_at(self, offset: int, length: int, *, progress: bool = True) -> bytes:
+        """Bytes of the file as it is stored; fewer than asked for only at its end."""
         end = min(offset + length, self.source.size)
-        if end <= max(offset, len(self.head)):
-            return self.head[offset:end]
+        if end <= max(offset, len(self.raw_head)):
+            return self.raw_head[offset:end]
         data = self._file.read_at(offset, end - offset)
-        if self.kind.format != "parquet":  # which is read from its end first
+        if progress:
             self.reach(end)
         return data
 
-    def chunks(self) -> Iterator[bytes]:
-        """The whole file, in order."""
-        yield self.head
-        for offset in range(len(self.head), self.source.size, BLOCK):
-            yield self.read_at(offset, BLOCK)
-
     def reach(self, offset: int) -> None:
-        """Reports progress even when there is none, since that is where a task hears that it should stop."""
-        step = max(0, min(offset, self.piece.end) - self._reached)
+        """Reports progress up to an offset of the file. It is also where a task hears that it should stop."""
+        step = max(0, min(offset, self._end) - self._reached)
         self._reached += step
         self._progress(step)
 
+    def option(self, values: tuple[str, ...]) -> str | None:
+        """This file's value of an option that takes GLOB=VALUE."""
+        return per_file.value_for(self.source.name, values)
 
-def visit_piece(
-    context: TaskContext, piece: Piece, reading: Reading, read: Callable[[Visit], Iterator[T]]
-) -> Iterator[T]:
-    """What `read` makes of a piece. It must yield before it does anything that a refusal would have to undo."""
-    used, left = False, piece.end - piece.start
+    def advice(self, option: str, value: str) -> str:
+        """Such an option for this file alone, so that following the advice leaves other files as they are."""
+        return per_file.advice(self.source.name, option, value)
 
-    def progress(size: int) -> None:
-        nonlocal left
-        left -= size
-        context.progress(size)
 
-    try:
-        file = context.open(piece.source)
-        try:
-            visit = Visit(piece, reading, file, progress)
-            for item in read(visit):
-                used = True
-                yield item
-        finally:
-            file.close()
-    except Binary:
-        if piece.start == 0:
-            context.tally(report.BINARY_FILES)
-    except Unreadable as error:
-        context.refuse(piece.source, str(error), partly_used=used)
-    else:
-        visit.tallies.update({report.FILES: int(visit.first), report.BYTES: piece.end - piece.start})
-        for name, amount in (+visit.tallies).items():
-            context.tally(name, amount)
-    context.progress(left)
+class _Seekable(RawIOBase):
+    def __init__(self, visit: Visit) -> None:
+        self._visit, self._place = visit, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = SEEK_SET) -> int:
+        self._place = offset + (0, self._place, self._visit.source.size)[whence]
+        return self._place
+
+    def tell(self) -> int:
+        return self._place
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._visit.read_at(self._place, size if size >= 0 else self._visit.source.size, progress=False)
+        self._place += len(data)
+        return data

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster import config, text
@@ -17,8 +16,6 @@ from cluster.results.claiming import Claim, claimed
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from cluster.results.binaries import BinaryFiles
 
 
 class Reservation:
@@ -37,19 +34,16 @@ class Reservation:
         batches: Iterable[pa.RecordBatch],
         sources: Sequence[Source],
         refusals: Sequence[Refusal] = (),
-        binaries: BinaryFiles | None = None,
     ) -> None:
-        """Makes the complete, sorted ranking durable. `sources` are the files that were not refused."""
+        """Makes the complete, sorted ranking durable. `sources` are the files that were read."""
         # Arrow is imported only now, so that the job could start without it.
-        from cluster.results.binaries import BinaryFiles
         from cluster.results.parquet import Part
         from cluster.results.writing import with_ranking, with_refusals, with_sum, with_tables
 
         claim, by = self._claim, self._pending.by
         if not sources and (old := read_catalogue(claim.folder)) and old.distinct:
             raise ClusterError(f"there was no input, so {claim.name} keeps its counts; `cluster rm` removes it")
-        binaries = binaries if sources and binaries else BinaryFiles()
-        catalogue = replace(self._pending, files=len(sources) - len(binaries), input_bytes=binaries.text_bytes(sources))
+        catalogue = replace(self._pending, files=len(sources), input_bytes=sum(source.size for source in sources))
         with claim.changing():
             catalogue = with_refusals(claim, catalogue, refusals)
             if by is None:
@@ -57,7 +51,7 @@ class Reservation:
             else:
                 files = sources if by == "file" else ()
                 sizes = {source.name: source.size for source in files}
-                catalogue = with_tables(claim, catalogue, batches, sizes, partial(binaries.unlisted, sources=files))
+                catalogue = with_tables(claim, catalogue, batches, sizes)
                 tables = Part(claim.folder / catalogue.tables[0])
                 claim.commit(with_sum(claim, catalogue, tables.slices(0, tables.rows, ("key", "count")), self._memory))
         claim.unmark()

@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 
 from cluster.model import Source
 from cluster.results.amending import amend
-from cluster.results.binaries import BinaryFiles
 from cluster.results.catalogue import Catalogue
 from cluster.results.claiming import Claim
 from cluster.results.index import INDEX
@@ -33,7 +32,7 @@ GROWTH = 4  # tables are merged with those of about their size, so a row is rewr
 class Counted(NamedTuple):
     batches: Iterable[pa.RecordBatch]  # sorted, with the file's name as the group
     sources: Sequence[Source]  # those that were not refused
-    binaries: BinaryFiles
+    binaries: Collection[str] = ()  # the names of those that were passed over
 
     @property
     def files(self) -> int:
@@ -55,9 +54,8 @@ def updated(
     indexes, added = [index.filter(~leaving)], []
     for count in counted:
         path = claim.new_part("tables")
-        sizes = {source.name: source.size for source in count.sources}
-        listed = write_tables(path, len(catalogue.tables), count.batches, sizes)
-        indexes.append(count.binaries.unlisted(listed, count.sources))
+        sizes = {source.name: source.size for source in count.sources if source.name not in count.binaries}
+        indexes.append(write_tables(path, len(catalogue.tables), count.batches, sizes))
         added.append(Part(path))
         catalogue = replace(catalogue, tables=(*catalogue.tables, path.name))
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import pyarrow as pa
@@ -25,17 +25,13 @@ def write_part(claim: Claim, kind: str, table: pa.Table) -> str:
 
 
 def with_tables(
-    claim: Claim,
-    catalogue: Catalogue,
-    batches: Iterable[pa.RecordBatch],
-    sizes: Mapping[str, int],
-    listed: Callable[[pa.Table], pa.Table] = lambda index: index,
+    claim: Claim, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
 ) -> Catalogue:
-    """The catalogue with the tables of all its groups, and the index of those that are to be `listed`."""
+    """The catalogue with the tables of all its groups, and their index."""
     from cluster.results.tables import write_tables  # which imports pyarrow.compute
 
     path = claim.new_part("tables")
-    index = listed(write_tables(path, 0, batches, sizes))
+    index = write_tables(path, 0, batches, sizes)
     return replace(catalogue, tables=(path.name,), index=write_part(claim, "index", index))
 
 

@@ -27,6 +27,7 @@ NUMBER = Kind("a number", lambda value: type(value) in (int, float))
 WHOLE = Kind("a whole number", lambda value: type(value) is int)
 SIZE = Kind('a size, such as "64M"', lambda value: type(value) in (int, str))
 LIST = Kind('a list, such as ["a", "b"]', lambda value: isinstance(value, list) and all(map(TEXT.fits, value)))
+TEXTS = Kind("text in quotes, or a list of such", lambda value: TEXT.fits(value) or LIST.fits(value))
 TABLE = Kind("a table", lambda value: isinstance(value, dict))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster.inputs import naming
+from cluster.inputs.formats import READERS_VERSION
 from cluster.model import Source
 from cluster.options import Reading
 from cluster.output.figures import counted
@@ -52,7 +53,8 @@ class Work:
 
 def signature(reading: Reading) -> str:
     """Differs when a file would be read differently."""
-    return f"{reading.field}|{reading.format or ''}|{reading.encoding or ''}|{'lenient' * reading.lenient}"
+    options = {name: value for name, value in vars(reading).items() if value and name != "by"}
+    return f"readers {READERS_VERSION}: {options}"
 
 
 def decide(known: Mapping[str, Known], unreached: Mapping[str, str], feeds: Mapping[str, Feed]) -> Work:

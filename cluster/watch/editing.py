@@ -268,4 +268,9 @@ def _globs(globs: Sequence[str]) -> list[str] | None:
 
 
 def _unless_default(options: Rule | Reading, default: Rule | Reading) -> dict[str, Any]:
-    return {key: None if value == getattr(default, key) else value for key, value in asdict(options).items()}
+    return {key: None if value == getattr(default, key) else _plain(value) for key, value in asdict(options).items()}
+
+
+def _plain(value: Any) -> Any:
+    """A repeatable option that is given once is written as one string."""
+    return value if not isinstance(value, tuple) else value[0] if len(value) == 1 else list(value)

@@ -11,10 +11,10 @@ import pyarrow as pa
 
 from cluster.counting import CountRequest, run_count
 from cluster.errors import ClusterError
+from cluster.inputs import report
 from cluster.inputs.files import fingerprinted
 from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
-from cluster.results.binaries import BinaryFiles
 from cluster.results.updating import Counted
 from cluster.watch.background import in_background
 from cluster.watch.deciding import Feed, Work
@@ -70,7 +70,7 @@ def count_together(
     def count(request: CountRequest, progress: Progress) -> Counted:
         counts = stack.enter_context(run_count(disposable, request, progress))
         refusals.update(counts.refusals)
-        binaries = BinaryFiles(counts.tallies, request.reading)
+        binaries = report.binary_files(counts.tallies)
         return Counted(_while_wanted(counts.batches, progress), counts.sources, binaries)
 
     with _Disposable(runner) as disposable, ExitStack() as stack:

@@ -12,7 +12,7 @@ from pathlib import Path
 from cluster import config
 from cluster.errors import UsageError
 from cluster.options import Reading, Rule, Sizing, parse_size
-from cluster.watch.checking import FLAG, LIST, NUMBER, SIZE, TABLE, TEXT, WHOLE, Table
+from cluster.watch.checking import FLAG, LIST, NUMBER, SIZE, TABLE, TEXT, TEXTS, WHOLE, Table
 
 INTERVAL = 2.0  # seconds between scans
 SETTLE = 1.0  # seconds for which a file must be left alone before it is counted
@@ -97,7 +97,8 @@ _TOP = {
     "counters": TABLE,
 }
 _FILES = {"folders": LIST, "base": TEXT, "disk": TEXT, "include": LIST, "exclude": LIST}
-_READING = {"field": TEXT, "format": TEXT, "encoding": TEXT, "lenient": FLAG}
+_REPEATABLE = dict.fromkeys(("field", "format", "encoding", "separator", "quotes"), TEXTS)
+_READING = {**_REPEATABLE, "no_header": FLAG, "lenient": FLAG}
 _INPUT = {**_FILES, **_READING, "paused": FLAG, "counters": LIST}
 _RULE = {"count": TEXT, "tokens": TEXT, "pattern": TEXT, "keep_case": FLAG, "within_lines": FLAG}
 _COUNTER = {**_RULE, "ngram": WHOLE, "bag": WHOLE, "own_watch": FLAG}

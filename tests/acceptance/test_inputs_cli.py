@@ -18,7 +18,8 @@ def test_a_mixed_folder_counts_the_good_files_and_none_of_the_bad(shell):
     run = shell.run("submit", "--local", "birds", "-m", "5", status=3)
     assert run.stdout == "heron\t3\ncrane\t2\n"
     assert run.stderr.count("late fault.jsonl: line 100001: not valid JSON") == 1
-    assert "1 hidden entry, 1 binary file" in run.stderr
+    assert "passed over 1 hidden entry: birds/." in run.stderr
+    assert "passed over 1 binary file: birds/" in run.stderr
     assert "4 files" in run.stderr
 
 

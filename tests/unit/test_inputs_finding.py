@@ -53,7 +53,7 @@ def test_a_search_is_repeated_from_its_own_folder_without_moving_other_threads_t
     search = Search([], files_from="list", output="zoo/out.tsv", folder=os.path.abspath("far"))
     with monkeypatch.context() as patched:
         patched.delattr(os, "chdir")
-        found = search.again([], Spool())
+        found = search.again([], Spool(), Reading())
     assert [source.name for source in found.sources] == ["zoo/a.txt", " b"]
     assert found.passed_over == [("zoo/out.tsv", "output")]
 
@@ -274,15 +274,18 @@ def test_a_dry_run_says_what_would_happen_to_each_entry():
 
 
 def test_the_summary_is_short_and_hides_no_cause():
-    refusals = [Refusal(f"old{n}.txt", f"line {n}: not UTF-8; use --encoding") for n in range(2000)]
+    refusals = [Refusal(f"old{n}.txt", f"line {n}: not UTF-8; use --encoding ./{n}=x") for n in range(2000)]
     refusals.append(Refusal("z.zip", "an archive; unpack it"))
-    lines = summarize([(".git", "hidden")], refusals, {"binary files": 1200, "bad records": 1, "files": 9})
-    assert len(lines) == 5
+    tallies = {f"binary:{n:04}.png": 1 for n in range(1200)} | {"bad records": 1, "files": 9}
+    lines = summarize([(".git", "hidden")], refusals, tallies)
     assert "2,001 files" in lines[0]
     assert "old0.txt" in lines[1]
     assert "1,999 more" in lines[1]
     assert "z.zip" in lines[2]
-    assert lines[3].startswith("passed over 1 hidden entry, 1,200 binary files")
-    assert lines[4] == "skipped 1 malformed record"
-    assert len(unabridged(refusals)) == 2001
+    assert lines[3:] == [
+        "passed over 1 hidden entry: .git",
+        "passed over 1,200 binary files: 0000.png, 0001.png, 0002.png and 1,197 more; -v names them all",
+        "skipped 1 malformed record",
+    ]
+    assert len(unabridged([], refusals, tallies)) == 2001 + 1200
     assert summarize([], [], {"files": 9}) == []

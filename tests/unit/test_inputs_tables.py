@@ -10,9 +10,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster import config
+from cluster.errors import ServerLost
 from cluster.inputs import strings
-from cluster.inputs.dialect import Dialect
-from cluster.inputs.tables import Table
+from cluster.inputs.readers.csv import Table
+from cluster.inputs.readers.csv_dialect import Dialect
 from cluster.inputs.texts import read_texts
 from cluster.options import Reading
 from tests.reading import Read, parquet, pieces_of, records_of, small_blocks, texts_of, write
@@ -160,7 +161,12 @@ def test_each_parquet_row_group_has_one_owner(tmp_path):
     for cuts in [], [1], range(0, 10_000, 211):
         read = texts_of(path, cuts)
         assert read.strings == sorted(row["Text"] for row in rows if row["Text"])
-        assert read.tallies == {"files": 1, "bytes": path.stat().st_size, "records without the field": 10}
+        assert read.tallies == {
+            "files": 1,
+            "format:parquet": 1,
+            "bytes": path.stat().st_size,
+            "records without the field": 10,
+        }
         assert records_of(path, cuts).records == rows
     assert read.calls == 15
 
@@ -209,7 +215,7 @@ def test_parquet_that_is_refused(tmp_path):
     assert texts_of(path, lenient=True).words == {"a": 1, "b": 1}
 
 
-@pytest.mark.parametrize("error", [KeyboardInterrupt, ConnectionError])
+@pytest.mark.parametrize("error", [KeyboardInterrupt, ServerLost])
 def test_trouble_in_fetching_parquet_is_not_blamed_on_the_file(tmp_path, error):
     class Remote(Read):
         def open(self, source):

@@ -14,7 +14,6 @@ from hypothesis import strategies as st
 
 from cluster import config
 from cluster.errors import Unreadable
-from cluster.inputs.report import summarize
 from cluster.inputs.texts import read_texts
 from cluster.options import Reading
 from tests.reading import Read, pieces_of, records_of, small_blocks, texts_of, words_in, write
@@ -33,7 +32,7 @@ def test_small_files_are_separate_texts_in_one_call(tmp_path):
         write(tmp_path / name, content)
     read = texts_of(tmp_path, by="file")
     assert read.grouped == [(f"{tmp_path}/a", "moon"), (f"{tmp_path}/b", "light é"), (f"{tmp_path}/c", "")]
-    assert (read.calls, read.tallies) == (1, {"files": 3, "bytes": 15})
+    assert (read.calls, read.tallies) == (1, {"files": 3, "format:text": 3, "bytes": 15})
 
 
 def test_a_large_file_streams_in_few_bounded_reads(tmp_path):
@@ -51,7 +50,7 @@ def test_a_byte_order_mark_names_the_encoding_and_is_no_text(tmp_path, encoding,
     for options in {}, {"encoding": "cp1252"}, {"cuts": range(40)}:
         read = texts_of(path, **options)
         assert b"".join(text for _, text in read.texts).decode() == "çà 𝄞\r\n"
-        assert read.tallies == {"files": 1, "bytes": path.stat().st_size}
+        assert read.tallies == {"files": 1, "format:text": 1, "bytes": path.stat().st_size}
 
 
 @pytest.mark.parametrize(("encoding", "text"), [("cp1252", "œuf"), ("shift_jis", "表 示"), ("utf-16-be", "ab")])
@@ -62,13 +61,13 @@ def test_a_named_encoding(tmp_path, encoding, text):
 @pytest.mark.parametrize(
     ("content", "options", "says"),
     [
-        (b"one\r\ntwo\rthree\n\x9cuf", {}, "line 4: not valid UTF-8; name its encoding with --encoding"),
+        (b"one\r\ntwo\rthree\n\x9cuf", {}, "line 4: not valid UTF-8; name its encoding, as in --encoding"),
         (b"a\n\x81", {"encoding": "cp1252"}, "line 2: not valid cp1252"),
         ("a\nb".encode("utf-16")[:-1], {}, "line 2: not valid UTF-16-LE"),
-        ("plain words".encode("utf-16-le"), {}, "--encoding utf-16-le"),
+        ("plain words".encode("utf-16-le"), {}, "a.txt=utf-16-le"),
         ("plain words".encode("utf-16-be"), {"encoding": "utf-16"}, "utf-16-be"),
-        (gzip.compress(b"a", mtime=0), {}, "rename it to end in .gz"),
-        (b"log\0\0\0\0 on", {}, "--as text"),
+        (gzip.compress(gzip.compress(b"a", mtime=0), mtime=0), {}, "compressed twice"),
+        (b"log\0\0\0\0 on", {}, "a.txt=text"),
     ],
 )
 def test_what_is_not_text_is_refused_before_any_is_used(tmp_path, content, options, says):
@@ -95,15 +94,8 @@ def test_a_binary_file_is_passed_over_once_in_a_folder_and_refused_when_named(tm
     write(tmp_path / "late", MANY + b"\0")
     for options in {"cuts": [5, 70_000]}, {"format": "text"}, {"lenient": True}:
         read = texts_of(tmp_path, **options)
-        assert (read.refusals, read.tallies["binary files"], read.tallies["files"]) == ({}, 1, 1)
+        assert (read.refusals, read.tallies[f"binary:{picture}"], read.tallies["files"]) == ({}, 1, 1)
     assert "binary" in texts_of(picture).reason
-
-
-def test_a_field_that_plain_text_ignores_is_pointed_out(tmp_path):
-    write(tmp_path / "small", '{"body": "a"}')
-    write(tmp_path / "packed.gz", gzip.compress(b"a"))
-    notes = summarize([], [], texts_of(tmp_path, field="body", by="who").tallies)
-    assert [note[:31] for note in notes] == ["2 texts have nothing in the --b", "2 files were read as plain text"]
 
 
 def test_as_text_reads_any_file(tmp_path):
@@ -193,5 +185,5 @@ def test_no_cut_changes_a_word_a_pair_a_line_or_a_tally(tmp_path_factory, bits, 
     assert b"".join(text for _, text in read.texts) == holed
     assert read.pairs == Counter(pairwise(words_in(holed)))
     assert lines.records == [{"text": line.decode(errors="replace")} for line in holed.splitlines()]
-    tallies = Counter({"files": 1, "bytes": path.stat().st_size, "bad bytes": holed.count(b"\xff")})
+    tallies = Counter({"files": 1, "format:text": 1, "bytes": path.stat().st_size, "bad bytes": holed.count(b"\xff")})
     assert read.tallies == lines.tallies == tallies

@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 from cluster import config
 from cluster.options import Rule
 from cluster.results import amending, parquet, updating
-from cluster.results.binaries import BinaryFiles
 from cluster.results.catalogue import Catalogue
 from cluster.results.claiming import Claim
 from cluster.results.reading import result
@@ -23,7 +22,7 @@ changes = st.dictionaries(st.sampled_from([f"d/{number}" for number in range(8)]
 def apply(claim, change):
     """None removes a file."""
     arriving = {name: counts for name, counts in change.items() if counts is not None}
-    counted = updating.Counted(batches_of(by_file(arriving), True), sources_of(arriving), BinaryFiles())
+    counted = updating.Counted(batches_of(by_file(arriving), True), sources_of(arriving))
     old = result("r") if claim.is_stored() else None
     with claim.changing():
         claim.commit(updating.updated(claim, old, SETTINGS, change.keys() - arriving, [counted], config.DEFAULT_MEMORY))

@@ -6,6 +6,7 @@ white space. Every offset stays true, so messages can name the real line.
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -14,7 +15,8 @@ import numpy as np
 from cluster import config
 from cluster.inputs.blocks import Block, line_blocks, too_long
 from cluster.inputs.content import Content, Flaw
-from cluster.inputs.visit import BLOCK
+from cluster.inputs.formats import JSON_LINES
+from cluster.inputs.visit import BLOCK, HEAD
 
 _QUOTE, _LINE_END, _SPACE = b'"\n '
 _FIRST_LINE = re.compile(rb"\s*([^\r\n]*)([\r\n]\s*)?")
@@ -32,6 +34,21 @@ def record_blocks(content: Content, share: range | None = None) -> Iterator[Bloc
         yield Block(bytes(content.checked(data, offset)).replace(b"\r", b"\n"), offset)
 
 
+def opens_with_record(content: Content) -> bool:
+    """Whether the first line that is not blank is a whole JSON object."""
+    data, size = content.head, len(content.head)
+    while (line := _FIRST_LINE.match(data)) and not line[2] and len(data) == size <= config.LONGEST_ITEM:
+        size = min(8 * max(size, HEAD), config.LONGEST_ITEM + config.KIB)
+        data = content.window(0, size)
+    assert line
+    if len(line[1]) > config.LONGEST_ITEM:  # too long to tell; as JSON it is refused, which is the safe side
+        return line[1][1:].lstrip().startswith(b'"')
+    try:
+        return isinstance(json.loads(line[1].decode(errors="replace"), strict=False), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
 def _is_lines(content: Content) -> bool:
     match = _FIRST_LINE.match(content.head)
     assert match
@@ -41,7 +58,7 @@ def _is_lines(content: Content) -> bool:
     if not line.startswith(b"{") or not more:
         return bool(line)
     # A broken first record in a .jsonl file must not be taken for the start of an indented one.
-    return line.endswith((b"}", b"},")) or (content.visit.kind.format == "jsonl" and line != b"{")
+    return line.endswith((b"}", b"},")) or (content.visit.format is JSON_LINES and line != b"{")
 
 
 def _relaid(content: Content) -> Iterator[Block]:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import contextlib
-import io
-import tempfile
 from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
-from typing import IO, Any
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +13,6 @@ import pyarrow.parquet as pq
 from cluster.errors import Unreadable
 from cluster.inputs import columns, fields, report, strings
 from cluster.inputs.columns import Records, Texts, Unusual
-from cluster.inputs.compression import unpacked
 from cluster.inputs.fields import BadRecord
 from cluster.inputs.visit import BLOCK, Visit
 
@@ -26,10 +23,10 @@ def texts(visit: Visit) -> Iterator[Texts]:
     reading = visit.reading
     with _opened(visit) as file:
         schema = file.schema_arrow
-        if not _has_path(pa.struct(schema), reading.field):
-            raise fields.no_such_field(reading.field, _paths_in(pa.struct(schema)))
+        if not _has_path(pa.struct(schema), reading.fields[0]):
+            raise fields.no_such_field(visit, _paths_in(pa.struct(schema)))
         by = fields.group_field(reading)
-        steps = [fields.step(schema.names, path) for path in (reading.field, by) if path is not None]
+        steps = [fields.step(schema.names, path) for path in (reading.fields[0], by) if path is not None]
         for batch, first_row in _batches(visit, file, [step.key for step in steps if step]):
             try:
                 found = columns.texts_in(columns.follow(batch, reading), len(batch), visit.tallies)
@@ -51,14 +48,8 @@ def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
 @contextlib.contextmanager
 def _opened(visit: Visit) -> Iterator[pq.ParquetFile]:
     """Whatever Arrow objects to while the file is open becomes a refusal."""
-    with contextlib.ExitStack() as stack:
-        source: IO[bytes] | _Seekable = _Seekable(visit)
-        # pandas users often name a file .parquet.gz for the compression inside it.
-        if visit.kind.compression and not visit.head.startswith(b"PAR1"):
-            source = stack.enter_context(tempfile.TemporaryFile())
-            source.writelines(unpacked(visit))
-        with _damage_refused():
-            yield pq.ParquetFile(source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True)
+    with visit.seekable() as source, _damage_refused():
+        yield pq.ParquetFile(source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True)
 
 
 @contextlib.contextmanager
@@ -114,7 +105,7 @@ def _entries(visit: Visit, batch: pa.RecordBatch, first_row: int) -> Iterator[li
     by = fields.group_field(visit.reading)
     for row, record in enumerate(batch.to_struct_array(), first_row):
         try:
-            yield list(fields.entries(record.as_py(maps_as_pydicts="strict"), visit.reading.field, by))
+            yield list(fields.entries(record.as_py(maps_as_pydicts="strict"), visit.reading.fields[0], by))
         except (BadRecord, KeyError, ValueError, OverflowError) as error:
             _require_lenient(visit, f"row {row}: {error}")
             visit.tallies[report.BAD_RECORDS] += 1
@@ -142,25 +133,3 @@ def _paths_in(kind: pa.DataType, prefix: str = "") -> Iterator[str]:
         yield from _paths_in(kind.value_type, prefix)
     else:
         yield prefix[:-1]
-
-
-class _Seekable(io.RawIOBase):
-    """A piece's file as Arrow wants it."""
-
-    def __init__(self, visit: Visit) -> None:
-        self._visit, self._place = visit, 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._place = offset + (0, self._place, self._visit.source.size)[whence]
-        return self._place
-
-    def tell(self) -> int:
-        return self._place
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._visit.read_at(self._place, size if size >= 0 else self._visit.source.size)
-        self._place += len(data)
-        return data

@@ -12,11 +12,11 @@ import pyarrow.csv
 
 from cluster import config
 from cluster.errors import Unreadable
-from cluster.inputs import columns, fields, strings
+from cluster.inputs import columns, flat, strings
 from cluster.inputs.blocks import too_long
 from cluster.inputs.columns import Records, Texts
 from cluster.inputs.content import Content, content_of
-from cluster.inputs.dialect import SAMPLED_ROWS, Layout, layout_of
+from cluster.inputs.readers.csv_dialect import SAMPLED_ROWS, Layout, layout_of
 from cluster.inputs.visit import BLOCK, HEAD, Visit
 
 _REST_OF_LINE = re.compile(rb"[^\r\n]*+[\r\n]?")
@@ -24,30 +24,15 @@ _UNCLOSED = "a quote opens a cell and never closes it"
 
 
 def texts(visit: Visit) -> Iterator[Texts]:
-    reading = visit.reading
     with content_of(visit) as content:
-        if (table := Table.find(content, [reading.field])) is None:
-            return
-        if (field := fields.match(table.names, reading.field)) is None:
-            raise fields.no_such_field(reading.field, table.names)
-        by = fields.group_field(reading)
-        group = None if by is None else fields.match(table.names, by)
-        for batch in table.batches([field] if group is None else [field, group]):
-            yield columns.texts_in(columns.follow(batch, reading), len(batch), visit.tallies)
+        if table := Table.find(content, visit.reading.fields):
+            yield from flat.texts(visit, [table])
 
 
 def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
     with content_of(visit) as content:
-        if (table := Table.find(content, wanted or [visit.reading.field])) is None:
-            return
-        for batch in table.batches(list(columns.chosen(table.names, wanted).values()) or table.names[:1]):
-            if visit.reading.lenient:
-                batch = pa.RecordBatch.from_arrays(list(map(strings.mended, batch.columns)), batch.schema.names)
-            if wanted is None:  # a separator at the end of each row makes no column
-                batch = batch.drop_columns(
-                    [name for name in table.unnamed if not columns.lengths_of(batch[name]).any()]
-                )
-            yield columns.projected(batch, batch.schema.names if wanted is None else table.names, wanted)
+        if table := Table.find(content, wanted or visit.reading.fields):
+            yield from flat.records(visit, [table], wanted)
 
 
 class Table:
@@ -61,7 +46,7 @@ class Table:
     @classmethod
     def find(cls, content: Content, wanted: Sequence[str]) -> Table | None:
         """None if the file has no rows."""
-        usual, size = b"\t" if content.visit.kind.format == "tsv" else b",", HEAD
+        usual, size = b"\t" if content.visit.format.name == "tsv" else b",", HEAD
         while True:
             sample = content.window(0, size)
             ended = len(sample) < size

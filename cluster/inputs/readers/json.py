@@ -16,12 +16,13 @@ import pyarrow as pa
 import pyarrow.json
 
 from cluster import native
-from cluster.inputs import columns, fields, json_keys, strings
+from cluster.inputs import columns, fields, strings
 from cluster.inputs.blocks import Block
 from cluster.inputs.columns import Records, Texts, Unusual
 from cluster.inputs.content import EVERYTHING, Content, content_of
 from cluster.inputs.fields import BadRecord
-from cluster.inputs.json_layout import record_blocks
+from cluster.inputs.readers import json_keys
+from cluster.inputs.readers.json_layout import record_blocks
 from cluster.inputs.visit import Visit
 
 T = TypeVar("T")
@@ -123,7 +124,7 @@ def texts(visit: Visit) -> Iterator[Texts]:
 def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
     reading, rows = visit.reading, None
     by = fields.group_field(reading)
-    paths = [reading.field] if by is None else [reading.field, by]
+    paths = [reading.fields[0]] if by is None else [reading.fields[0], by]
     try:
         shape = _shape(lines.sample(_FOR_TEXTS), paths)
         batch = lines.batch(pa.schema(shape), "ignore", for_texts=True)
@@ -140,7 +141,7 @@ def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
         sure = column.where(~np.isin(column.rows, rows)) if len(rows) else column
         yield columns.texts_in(sure, len(batch) - len(rows), visit.tallies)
     if rows is None or len(rows):
-        found = lines.each(_FOR_TEXTS, lambda record: list(fields.entries(record, reading.field, by)), rows)
+        found = lines.each(_FOR_TEXTS, lambda record: list(fields.entries(record, reading.fields[0], by)), rows)
         yield columns.texts_from(found, reading, visit.tallies)
 
 
@@ -167,7 +168,7 @@ def _shape(sample: Any, paths: Sequence[str | None]) -> pa.DataType:
 
 def _require_field(visit: Visit) -> None:
     """Refuses a file that has records, but the field in none. The search may skim far beyond the first piece."""
-    field, tallies = visit.reading.field, visit.tallies.copy()
+    field, tallies = visit.reading.fields[0], visit.tallies.copy()
     content, any_record = Content(visit), False
     others: dict[str, None] = {}
 
@@ -187,7 +188,7 @@ def _require_field(visit: Visit) -> None:
     finally:
         visit.tallies = tallies  # each piece tallies its own bad records
     if any_record:
-        raise fields.no_such_field(field, others)
+        raise fields.no_such_field(visit, others)
 
 
 def _keys_in(kind: pa.DataType) -> Iterator[str]:

@@ -1,0 +1,26 @@
+"""Keeps a reader's or a library's unforeseen error to the one file that caused it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from cluster.errors import ClusterError, Unreadable
+
+if TYPE_CHECKING:
+    from cluster.inputs.visit import Visit
+
+
+@contextmanager
+def crash_refused(visit: Visit) -> Iterator[None]:
+    """Turns any error but our own into a refusal. Put it around reading only, never around counting or sending."""
+    try:
+        yield
+    except ClusterError:
+        raise
+    except Exception as error:
+        cause = ": ".join(filter(None, [type(error).__name__, str(error).partition("\n")[0][:100]]))
+        raise Unreadable(
+            f"reading it as {visit.format.name} failed ({cause}); save it again, or leave it out with --exclude"
+        ) from error

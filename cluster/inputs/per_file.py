@@ -1,0 +1,43 @@
+"""Options that can apply to some files only, such as `--encoding 'old/*=cp1252'`."""
+
+from __future__ import annotations
+
+import glob
+import re
+import shlex
+from functools import lru_cache
+
+from cluster.inputs import naming
+from cluster.options import split_scope
+
+
+def value_for(name: str, values: tuple[str, ...]) -> str | None:
+    """An option's value for the file of this name: that of the last glob to match, or else the one without a glob."""
+    for pattern, value in _compiled(values):
+        if pattern is None or pattern.search(name):
+            return value
+    return None
+
+
+def is_singled_out(name: str, values: tuple[str, ...]) -> bool:
+    """Whether one of the option's globs matches the file."""
+    return any(pattern and pattern.search(name) for pattern, _ in _compiled(values))
+
+
+def advice(name: str, option: str, value: str) -> str:
+    """The option as a user would type it to apply to this one file."""
+    anchor = "" if name.startswith("/") or name == "-" else "./"
+    return f"{option} {shlex.quote(f'{anchor}{glob.escape(name)}={value}')}"
+
+
+@lru_cache(maxsize=64)
+def _compiled(values: tuple[str, ...]) -> list[tuple[re.Pattern[str] | None, str]]:
+    scoped = sorted(map(split_scope, reversed(values)), key=lambda pair: pair[0] is None)
+    return [(None if scope is None else _pattern(scope), value) for scope, value in scoped]
+
+
+def _pattern(scope: str) -> re.Pattern[str] | None:
+    """Matches the last parts of a name, as --include does; after `./`, only the whole name."""
+    if scope.startswith("./"):
+        return re.compile(f"\\A{naming.glob_regex(naming.tidy(scope))}\\Z", re.DOTALL)
+    return naming.path_filter([scope])

@@ -1,0 +1,71 @@
+"""Reads one piece of a task's input, from opening its file to tallying or refusing it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING, TypeVar
+
+from cluster.errors import Unreadable
+from cluster.inputs import report
+from cluster.inputs.crashes import crash_refused
+from cluster.inputs.detection import Binary, detect
+from cluster.inputs.visit import Visit
+from cluster.model import Piece, TaskContext
+from cluster.options import Reading
+
+if TYPE_CHECKING:
+    from cluster.inputs.columns import Records
+
+T = TypeVar("T")
+
+
+def read_records(
+    context: TaskContext, piece: Piece, reading: Reading, columns: Sequence[str] | None
+) -> Iterator[Records]:
+    """The records in file order, in batches whose schemas may differ. JSON that has no exact Arrow type comes as dicts.
+
+    `columns` match as --field does, and come out as they are spelled here; None asks for all. Where one is lacking, the
+    names of the other columns come with nulls, so that the caller can say what there is.
+    """
+
+    def read(visit: Visit) -> Iterator[Records]:
+        from cluster.inputs.readers import text
+
+        with crash_refused(visit):
+            yield from (visit.reader if visit.format.has_fields else text).records(visit, columns)
+
+    return visit_piece(context, piece, reading, read)
+
+
+def visit_piece(
+    context: TaskContext, piece: Piece, reading: Reading, read: Callable[[Visit], Iterator[T]]
+) -> Iterator[T]:
+    """What `read` makes of a piece. It must yield before it does anything that a refusal would have to undo."""
+    used, left = False, piece.end - piece.start
+
+    def progress(size: int) -> None:
+        nonlocal left
+        left -= size
+        context.progress(size)
+
+    try:
+        with closing(context.open(piece.source)) as file:
+            visit = Visit(piece, reading, file, progress)
+            with crash_refused(visit):
+                has_work = detect(visit)
+            for item in read(visit) if has_work else ():
+                used = True
+                yield item
+    except Binary:
+        if piece.start == 0:
+            context.tally(report.BINARY + piece.source.name)
+    except Unreadable as error:
+        context.refuse(piece.source, str(error), partly_used=used)
+    else:
+        visit.tallies[report.BYTES] += piece.end - piece.start
+        if visit.first:
+            visit.tallies.update([report.FILES, report.FORMAT + visit.format.name])
+        for name, amount in (+visit.tallies).items():
+            context.tally(name, amount)
+    context.progress(left)
