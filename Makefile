@@ -1,8 +1,9 @@
 VENV ?= .venv
 PYTHON ?= python3
+ENDS ?= oldest newest
 BIN := $(VENV)/bin
 
-.PHONY: help run up down dashboard test lint bench chaos server
+.PHONY: help run up down dashboard test lint matrix bench chaos server
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
@@ -29,10 +30,13 @@ lint: $(VENV)/.with-dev  ## Run ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+matrix:  ## Run the tests on the oldest versions allowed, then on the newest with Valkey (ENDS=oldest)
+	@status=0; for end in $(ENDS); do sh scripts/matrix.sh $$end -n 4 $(ARGS) || status=1; done; exit $$status
+
 bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and DuckDB (ARGS=--help)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chaos: $(VENV)/.with-core server  ## Count under random kills, pauses and partitions (Linux, as root)
+chaos: $(VENV)/.with-core server  ## Count under random kills, pauses, partitions and failovers (Linux, as root)
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 server:

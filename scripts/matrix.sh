@@ -1,0 +1,56 @@
+#!/bin/sh
+# Runs the tests at one end of the versions that pyproject.toml allows. Further arguments go to pytest.
+#
+#   oldest   the oldest Python, each declared dependency at its lower bound, and the oldest Redis
+#   newest   the newest Python and dependencies, and Valkey
+#
+# Pythons and servers come from conda-forge. Where it has no such server, OLDEST_SERVER or NEWEST_SERVER names the program.
+# The environments are kept in MATRIX, and brought up to date on each run.
+set -eu
+cd "$(dirname "$0")/.."
+end=${1:-}
+case $end in
+oldest)
+    python=python=$(sed -n 's/^requires-python = ">=\([0-9.]*\).*/\1/p' pyproject.toml)
+    resolution=lowest-direct program=redis-server package=redis-server=6.2 server=${OLDEST_SERVER:-} variable=OLDEST_SERVER
+    ;;
+newest)
+    python=python
+    resolution=highest program=valkey-server package=valkey-server server=${NEWEST_SERVER:-} variable=NEWEST_SERVER
+    ;;
+*)
+    echo "usage: $0 oldest|newest [PYTEST ARGUMENTS]" >&2
+    exit 2
+    ;;
+esac
+shift
+
+fail() { echo "$1" >&2 && exit 1; }
+conda=$(command -v micromamba || command -v conda) || fail "This needs micromamba or conda on PATH."
+create() { "$conda" create --quiet --yes --override-channels --channel conda-forge --prefix "$@" >/dev/null; }
+
+mkdir -p "${MATRIX:=.matrix}/$end"
+folder=$(cd "$MATRIX/$end" && pwd)
+bin=$folder/venv/bin
+
+if [ -z "$server" ]; then
+    server=$folder/server/bin/$program
+    [ -x "$server" ] || create "$folder/server" "$package" ||
+        fail "conda-forge gave no $package for this machine. Install it another way, and set $variable to the program."
+fi
+server=$(command -v "$server") || fail "$variable names no program."
+
+[ -x "$folder/python/bin/python" ] || create "$folder/python" "$python" pip
+[ -x "$folder/python/bin/uv" ] || "$folder/python/bin/python" -m pip install --quiet --root-user-action=ignore uv
+uv() { "$folder/python/bin/uv" --quiet "$@"; }
+[ -x "$bin/python" ] || uv venv --python "$folder/python/bin/python" "$folder/venv"
+
+# What users install is pinned first, so that the test tools, which have no lower bounds, can't move it.
+uv pip compile --python "$bin/python" --resolution "$resolution" --upgrade --extra dashboard pyproject.toml \
+    --output-file "$folder/versions.txt"
+uv pip install --python "$bin/python" --upgrade --compile-bytecode --constraint "$folder/versions.txt" --editable '.[dev]'
+
+# The product and the tests look for this name first.
+ln -sf "$server" "$bin/redis-server"
+echo "$end: $("$bin/python" --version); $("$server" --version | cut -d' ' -f1-3); the packages in $folder/versions.txt"
+PATH=$bin:$PATH exec "$bin/pytest" "$@"
