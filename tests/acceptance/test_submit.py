@@ -32,7 +32,7 @@ def test_stock_workers_make_exactly_the_attempts_asked_for_and_leave_nothing(she
     server.worker(stock=True)
     done = shell.finish(job)
     assert done.stdout == expected
-    assert "4 files, " in done.stderr
+    assert "4 text files, " in done.stderr
     assert "12,000 tokens" in done.stderr
     seen = shell.status("--url", server.url)
     assert len(seen["workers"]) == 2
@@ -252,7 +252,7 @@ def test_a_terminal_gets_progress_then_the_top_words(shell, expected):
     assert job.wait() == 0
     assert expected.split("\t")[0].encode() in shown
     assert b"%" in shown
-    assert shown.decode().rstrip().splitlines()[-1].startswith("4 files")
+    assert shown.decode().rstrip().splitlines()[-1].startswith("4 text files")
 
 
 def test_python_counts_like_the_command(shell, expected):
