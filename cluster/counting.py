@@ -114,7 +114,9 @@ class _Passes:
             share, reducers = shares.pop(0), range(len(plan.stages[-1].tasks))
             self.refusals += outcome.refusals
             self.sources = [source for source in self.sources if source.path not in outcome.refused_paths]
-            if runs and outcome.refusals:
+            if outcome.checksums:
+                self.sources = [source.with_checksums(outcome.checksums) for source in self.sources]
+            if runs and (outcome.refusals or outcome.checksums):
                 # A file has changed since the earlier passes counted it.
                 job.free()
                 runs, self.tallies, shares = [], {}, [(index, share[1]) for index in range(share[1])]

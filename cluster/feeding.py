@@ -10,6 +10,7 @@ from contextlib import closing, contextmanager, suppress
 
 from cluster import config
 from cluster.errors import ServerError, Unreadable
+from cluster.inputs.checksums import unchecked
 from cluster.inputs.files import open_here
 from cluster.model import OpenFile, Piece, Source
 from cluster.store.feed import Answer, Ask, Feed, Span
@@ -40,18 +41,19 @@ class Stream:
         self._size = min(max(feed.room_for_each_worker() // ASKS_IN_ROOM, SHORTEST_ASK), LONGEST_ASK)
         # A disk is read only by the attempt that holds its lease, so never ahead.
         self._row = _laid_out([piece for piece in pieces if piece.source.disk is None], self._size)
-        self._places: dict[str, list[tuple[Span, int]]] = {}
+        self._places: dict[tuple[str, bool], list[tuple[Span, int]]] = {}
         for number, spans in enumerate(self._row):
             for span in spans:
-                self._places.setdefault(span.path, []).append((span, number))
+                self._places.setdefault((span.path, span.grown), []).append((span, number))
         self._reached = -1
         self._held: dict[Span, bytes | Unreadable] = {}  # the last two answers, since reads overlap a little
         self._ahead: Ask | None = None
 
-    def read(self, path: str, start: int, stop: int) -> bytes:
+    def read(self, path: str, start: int, stop: int, grown: bool = False) -> bytes:
         parts = []
         while start < stop:
-            span, data = self._from_row(path, start) or self._fetch(Span(path, start, min(self._size, stop - start)))
+            wanted = Span(path, start, min(self._size, stop - start), grown)
+            span, data = self._from_row(wanted) or self._fetch(wanted)
             if isinstance(data, Unreadable):
                 raise data
             parts.append(memoryview(data)[start - span.offset : stop - span.offset])
@@ -64,8 +66,8 @@ class Stream:
         if ahead:
             self._feed.collect(ahead, config.TICK)
 
-    def _from_row(self, path: str, offset: int) -> tuple[Span, bytes | Unreadable] | None:
-        places = self._places.get(path, ())
+    def _from_row(self, wanted: Span) -> tuple[Span, bytes | Unreadable] | None:
+        places, offset = self._places.get((wanted.path, wanted.grown), ()), wanted.offset
         index = bisect_right(places, offset, key=lambda place: place[0].offset)
         if not index:
             return None
@@ -110,7 +112,7 @@ def _laid_out(pieces: Sequence[Piece], size: int) -> list[list[Span]]:
     for source, start, end in pieces:
         stop = min(end + MARGIN, source.size)
         for offset in range(max(0, start - MARGIN), stop, size):
-            span = Span(source.path, offset, min(size, stop - offset))
+            span = Span(source.path, offset, min(size, stop - offset), source.checksums is not None)
             if span.length > room or len(row[-1]) == MOST_SPANS:
                 row.append([])
                 room = size
@@ -136,7 +138,8 @@ class FedFile:
             with suppress(Unreadable):
                 return self._here.read_at(offset, length)
             self.close()
-        return self._stream().read(self._source.path, offset, min(offset + length, self._source.size))
+        source = self._source
+        return self._stream().read(source.path, offset, min(offset + length, source.size), source.checksums is not None)
 
     def close(self) -> None:
         if self._here:
@@ -174,7 +177,7 @@ def _read(source: Source | None, span: Span) -> bytes | Unreadable:
     if source is None:
         return Unreadable("it is not one of the job's files")
     try:
-        with closing(open_here(source)) as file:
+        with closing(open_here(unchecked(source) if span.grown else source)) as file:
             return file.read_at(span.offset, min(span.length, LONGEST_ASK))
     except Unreadable as error:
         return error

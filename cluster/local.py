@@ -57,6 +57,7 @@ class LocalJob:
         self._outputs: dict[TaskId, Output] = {}
         self._tallies: dict[TaskId, Mapping[str, int]] = {}
         self._refusals: dict[str, Sequence[str]] = {}
+        self.checksums: dict[str, str] = {}
         self._contexts: dict[str, _LocalContext] = {}
         self._reports: queue.SimpleQueue[Report] = queue.SimpleQueue()
 
@@ -78,7 +79,7 @@ class LocalJob:
         for amounts in self._tallies.values():
             tallies.update(amounts)
         refusals = sorted(Refusal(*refusal) for refusal in self._refusals.values())
-        return Outcome(dict(tallies), refusals, frozenset(self._refusals))
+        return Outcome(dict(tallies), refusals, frozenset(self._refusals), self.checksums)
 
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
         number = self._numbers[stage]
@@ -123,6 +124,7 @@ class LocalJob:
         for task in actions.free:
             del self._outputs[task]
         self._refusals.update(actions.refusals)
+        self.checksums.update(actions.checksums)
         for name in actions.withdraw:
             self._contexts.pop(name).unwanted = True
 
@@ -146,7 +148,9 @@ class LocalJob:
 class _LocalContext(Context):
     def __init__(self, job: LocalJob, attempt: str, task_id: TaskId, refused: set[str]) -> None:
         stage = job.plan.stages[task_id[0]]
-        super().__init__(attempt, task_id, stage.tasks[task_id[1]], stage.settings, refused)
+        super().__init__(
+            attempt, task_id, stage.tasks[task_id[1]].with_checksums(job.checksums), stage.settings, refused
+        )
         self._job = job
         self._disk: threading.Lock | None = None
         self.output: Output = {}

@@ -26,6 +26,10 @@ class Source(NamedTuple):
     stamp: tuple[int, ...]  # tells this very file from a changed or different one
     named: bool = False  # given by the user, not met in a folder
     disk: str | None = None  # files that name the same disk are read one at a time
+    checksums: str | None = None  # of its blocks, once it has grown; see `inputs.checksums`
+
+    def with_checksums(self, by_path: Mapping[str, str]) -> Source:
+        return self._replace(checksums=by_path[self.path]) if self.path in by_path else self
 
 
 class Piece(NamedTuple):
@@ -57,6 +61,11 @@ class Task(NamedTuple):
     @property
     def size(self) -> int:
         return sum(piece.end - piece.start for piece in self.pieces)
+
+    def with_checksums(self, checksums: Mapping[str, str]) -> Task:
+        if not checksums:
+            return self
+        return self._replace(pieces=[p._replace(source=p.source.with_checksums(checksums)) for p in self.pieces])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """By columns: a task may hold thousands of files, and pickle is slow on named tuples."""
@@ -190,6 +199,7 @@ class Outcome(NamedTuple):
     tallies: Mapping[str, int] = {}
     refusals: Sequence[Refusal] = ()
     refused_paths: frozenset[str] = frozenset()
+    checksums: Mapping[str, str] = {}  # of the files that grew, by path
 
 
 class Observer:

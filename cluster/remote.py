@@ -12,6 +12,7 @@ from functools import cache, cached_property
 from cluster import config, identity, master, native
 from cluster.errors import ClusterError, JobFailed, ServerFull, Unreadable, UsageError
 from cluster.feeding import feeding
+from cluster.inputs.checksums import unchecked
 from cluster.inputs.files import open_here
 from cluster.ledger import Attach, Ledger, Missing, Resume, Stop, TaskId
 from cluster.model import Blob, Job, JobStatus, Observer, Outcome, Plan
@@ -160,7 +161,7 @@ class RemoteJob:
         for source in self.plan.sources().values():
             try:
                 if source.path not in refused:
-                    open_here(source).close()
+                    open_here(unchecked(source)).close()
             except Unreadable as error:
                 raise ClusterError(f"job {self.id} can't go on with {source.name}: {error}") from None
         holders = [

@@ -18,7 +18,7 @@ from cluster.graph.operators import OTHERS, Wanted
 from cluster.graph.records import Record, as_record, from_records
 from cluster.graph.values import TEXT, Mistake
 from cluster.inputs import fields
-from cluster.inputs.files import open_here
+from cluster.inputs.files import open_alone
 from cluster.inputs.finding import PassedOver, PathLike
 from cluster.inputs.formats import type_of
 from cluster.inputs.pieces import read_records
@@ -91,7 +91,7 @@ class ReadHere(Context):
         self._account, self.refused = account, False
 
     def open(self, source: Source) -> OpenFile:
-        return open_here(source)
+        return open_alone(source)
 
     def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
         self._account.refusals.add(Refusal(source.name, reason))

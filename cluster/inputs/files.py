@@ -1,8 +1,8 @@
 """Reading a file on this host, and making sure that it is still the one that the job was planned on.
 
 A stamp is `(inode, mtime, ctime)`. No program can set a ctime, so a different file never shares a stamp, while NFS
-shows the same one to every host. A fingerprint adds `(volume, checksum)`: with it, a file whose times have changed can
-show that it only grew, though only on the host that planned the job.
+shows the same one to every host. A fingerprint adds `(volume, checksum of samples)`. With it, the host that planned the
+job can tell a file that grew from one that was written anew; `checksums` then guards against smaller edits.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ from collections.abc import Sequence
 
 from cluster.config import KIB, MIB
 from cluster.errors import Unreadable
+from cluster.inputs.checksums import CHANGED, GREW, RETRY, RecheckedFile, checked, unchecked
 from cluster.model import OpenFile, Source
 
 # Fingerprints go to the files that are likely to grow during a job, and to those beside which they cost nothing.
@@ -24,7 +25,6 @@ SAMPLE = 16 * KIB  # taken from the start, the middle and the end
 
 # A pipe that has taken a file's place must not block the open.
 _FLAGS = os.O_RDONLY | os.O_NONBLOCK
-_RETRY = "while the job ran; run it again once the file is at rest"
 
 
 def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
@@ -41,7 +41,7 @@ def fingerprinted(sources: Sequence[Source]) -> list[Source]:
         with contextlib.suppress(OSError):  # the task that opens it will say why not
             descriptor = os.open(source.path, _FLAGS)
             try:
-                fingerprint = _volume(os.fstat(descriptor)), _checksum(descriptor, source.size)
+                fingerprint = _volume(os.fstat(descriptor)), _sampled(descriptor, source.size)
             finally:
                 os.close(descriptor)
             marked[index] = source._replace(stamp=source.stamp[:3] + fingerprint)
@@ -50,7 +50,15 @@ def fingerprinted(sources: Sequence[Source]) -> list[Source]:
 
 def open_here(source: Source) -> OpenFile:
     """Raises Unreadable unless this host has the very file that was planned."""
-    return _LocalFile(source)
+    return checked(_LocalFile(source), source) if source.checksums else _LocalFile(source)
+
+
+def open_alone(source: Source) -> OpenFile:
+    """As `open_here`, for a reader outside any job that reads the whole file. Closing it may raise Unreadable too."""
+    if len(source.stamp) == 3 or source.size <= 3 * SAMPLE:
+        return _LocalFile(source)
+    file = _LocalFile(unchecked(source))
+    return RecheckedFile(file, lambda: not file.grown)
 
 
 def explain(error: OSError) -> str:
@@ -62,11 +70,12 @@ def explain(error: OSError) -> str:
 
 
 class _LocalFile:
-    __slots__ = ("_descriptor", "_source", "_state")
+    __slots__ = ("_descriptor", "_source", "_state", "grown")
 
     def __init__(self, source: Source) -> None:
         self._source = source
         self._descriptor = -1
+        self.grown = False
         # The size and stamp last found in order. A fingerprint is always checked once: clocks tick too slowly to
         # show a rewrite that closely follows the planning.
         self._state = (source.size, *source.stamp)
@@ -86,7 +95,7 @@ class _LocalFile:
             data = os.pread(self._descriptor, length, offset)
             while len(data) < length:
                 if not (more := os.pread(self._descriptor, length - len(data), offset + len(data))):
-                    raise Unreadable(f"it shrank {_RETRY}")
+                    raise Unreadable(f"it shrank {RETRY}")
                 data += more
             self._check()
         except OSError as error:
@@ -106,14 +115,20 @@ class _LocalFile:
     def _require_planned_bytes(self, status: os.stat_result) -> None:
         size, stamp = self._source.size, self._source.stamp
         if status.st_ino != stamp[0] or not os.path.samestat(status, os.stat(self._source.path)):
-            raise Unreadable(f"it was replaced {_RETRY}")
+            raise Unreadable(f"it was replaced {RETRY}")
         if status.st_size < size:
-            raise Unreadable(f"it shrank {_RETRY}")
-        if len(stamp) == 3 or _checksum(self._descriptor, size) != stamp[4]:
-            raise Unreadable(f"it changed {_RETRY}")
+            raise Unreadable(f"it shrank {RETRY}")
+        if len(stamp) == 3 or _sampled(self._descriptor, size) != stamp[4]:
+            raise Unreadable(CHANGED)
         untouched = stamp_of(status) == stamp[:3]
-        if not (untouched or (_volume(status) == stamp[3] and (size <= 3 * SAMPLE or self._has_grown(status)))):
-            raise Unreadable(f"it changed {_RETRY}")
+        if not untouched and _volume(status) != stamp[3]:
+            raise Unreadable(CHANGED)
+        if not untouched and size > 3 * SAMPLE:  # the samples of a smaller file are all of it
+            if not self._has_grown(status):
+                raise Unreadable(CHANGED)
+            if self._source.checksums is None:
+                raise Unreadable(GREW)
+            self.grown = True
         self._state = (status.st_size, *stamp_of(status))
 
     def _has_grown(self, status: os.stat_result) -> bool:
@@ -127,7 +142,7 @@ def _volume(status: os.stat_result) -> int:
     return zlib.crc32(os.fsencode(f"{os.uname().nodename} {status.st_dev}"))
 
 
-def _checksum(descriptor: int, size: int) -> int:
+def _sampled(descriptor: int, size: int) -> int:
     if size <= 3 * SAMPLE:
         return zlib.crc32(os.pread(descriptor, size, 0))
     return zlib.crc32(b"".join(os.pread(descriptor, SAMPLE, at) for at in (0, (size - SAMPLE) // 2, size - SAMPLE)))

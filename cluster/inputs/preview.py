@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from cluster.errors import Unreadable
 from cluster.inputs import report
+from cluster.inputs.checksums import unchecked
 from cluster.inputs.content import content_of
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.detection import Binary, detect
@@ -40,7 +41,7 @@ def _verdicts(found: Found, reading: Reading) -> Iterator[tuple[str, str, str]]:
 
 
 def _look_at(source: Source, reading: Reading) -> str:
-    with contextlib.closing(open_here(source)) as file:
+    with contextlib.closing(open_here(unchecked(source))) as file:
         visit = Visit(Piece(source, 0, source.size), reading, file, lambda size: None)
         with crash_refused(visit):
             detect(visit)

@@ -19,6 +19,7 @@ class Span(NamedTuple):
     path: str
     offset: int
     length: int
+    grown: bool = False  # the worker knows that the file has grown, and checks the bytes itself
 
 
 class Ask(NamedTuple):

@@ -121,10 +121,11 @@ class JobStore:
         pipeline.sismember(self.keys.wanted, attempt)
         pipeline.hmget(self.keys.plan, plans.fields_for(task_id))
         pipeline.hkeys(self.keys.refused)
-        wanted, fields, refused = pipeline.execute()
+        pipeline.hgetall(self.keys.checksums)
+        wanted, fields, refused, checksums = pipeline.execute()
         if not wanted or None in fields:
             return None
-        return plans.assignment(fields, frozenset(map(os.fsdecode, refused)))
+        return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
 
     @patient
     def holders(self, paths: Sequence[str]) -> list[TaskId]:
@@ -166,14 +167,15 @@ class JobStore:
         pipeline.exists(self.keys.ledger)
         pipeline.hvals(self.keys.tallies)
         pipeline.hgetall(self.keys.refused)
-        exists, per_task, refused = pipeline.execute()
+        pipeline.hgetall(self.keys.checksums)
+        exists, per_task, refused, checksums = pipeline.execute()
         if not exists:
             raise self.gone()
         tallies: Counter[str] = Counter()
         for amounts in per_task:
             tallies.update(json.loads(amounts))
         refusals = sorted(Refusal(*json.loads(refusal)) for refusal in refused.values())
-        return Outcome(dict(tallies), refusals, frozenset(map(os.fsdecode, refused)))
+        return Outcome(dict(tallies), refusals, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
 
     @patient
     def free(self, error: str | None = None, *, collected: bool = True) -> None:
@@ -222,6 +224,10 @@ class JobStore:
             return ServerFull(status.error)
         what = {"done": "has already been collected", "cancelled": "was cancelled"}.get(status.state)
         return JobGone(f"job {self.id} {what or f'failed: {status.error}'}")
+
+
+def _by_path(fields: dict[bytes, bytes]) -> dict[str, str]:
+    return {os.fsdecode(path): value.decode() for path, value in fields.items()}
 
 
 def _status(encoded: bytes, drawing: bytes | None, now: float) -> JobStatus:

@@ -44,11 +44,12 @@ def fields_for(task: TaskId) -> list[bytes]:
     return [b"stages", b"stage:%d" % task[0], b"task:%d:%d" % task]
 
 
-def assignment(values: Sequence[bytes], refused: frozenset[str]) -> Assignment:
+def assignment(values: Sequence[bytes], refused: frozenset[str], checksums: Mapping[str, str]) -> Assignment:
     """From the values of `fields_for`."""
-    shapes, pickled_stage, task = values
+    shapes, pickled_stage, pickled_task = values
     stage: Stage = pickle.loads(pickled_stage)
-    return Assignment(stage.function, stage.settings, pickle.loads(task), json.loads(shapes), refused)
+    task = pickle.loads(pickled_task).with_checksums(checksums)
+    return Assignment(stage.function, stage.settings, task, json.loads(shapes), refused)
 
 
 def holders_field(path: str) -> bytes:

@@ -69,7 +69,7 @@ class Steps:
                 pipeline.multi()
                 pipeline.ltrim(self._keys.reports, len(reports), -1)
                 if new_plan and resumable:
-                    pipeline.delete(self._keys.refused, self._keys.plan)
+                    pipeline.delete(self._keys.refused, self._keys.checksums, self._keys.plan)
                     pipeline.hset(self._keys.plan, mapping=plans.encode(new_plan))
                 for output in outputs:
                     pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
@@ -113,6 +113,8 @@ class Steps:
         self._drop(pipeline, [*map(self._keys.run, actions.discard), *map(self._keys.output, actions.free)])
         for path, refusal in actions.refusals.items():
             pipeline.hset(self._keys.refused, os.fsencode(path), json.dumps(refusal))
+        for path, checksums in actions.checksums.items():
+            pipeline.hset(self._keys.checksums, os.fsencode(path), checksums)
         for attempt in actions.withdraw:
             pipeline.srem(self._keys.wanted, attempt)
             if attempt in view.queued:

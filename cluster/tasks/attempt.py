@@ -17,6 +17,7 @@ from rq.job import JobStatus
 from cluster import config, identity, master
 from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost
 from cluster.feeding import FedFile, Stream
+from cluster.inputs.checksums import checked
 from cluster.inputs.files import open_here
 from cluster.ledger import Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
 from cluster.model import Blob, OpenFile, Source
@@ -131,7 +132,7 @@ class _WorkerContext(Context):
     def _open(self, source: Source) -> OpenFile:
         if self._job.origin.view == identity.view():
             return open_here(source)
-        return FedFile(source, self._streamed)
+        return checked(FedFile(source, self._streamed), source)
 
     def _streamed(self) -> Stream:
         self.stream = self.stream or Stream(Feed(self._job), self.pieces, self.check_wanted, self._decline_unseen)

@@ -5,10 +5,12 @@ from __future__ import annotations
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import closing
 from pkgutil import resolve_name
 from typing import Any
 
-from cluster.errors import ClusterError
+from cluster.errors import ClusterError, Unreadable
+from cluster.inputs.checksums import GREW, take_checksums, unchecked
 from cluster.ledger import Crashed, Failed, Finished, HandedBack, Report, TaskId
 from cluster.model import Blob, OpenFile, Source, Task
 
@@ -31,6 +33,7 @@ class Context:
         self.unwanted = False  # set from another thread or a signal handler
         self._tallies: Counter[str] = Counter()
         self._refusals: dict[str, tuple[str, str]] = {}
+        self._grown: set[Source] = set()
         self._spoiled = False
 
     def open(self, source: Source) -> OpenFile:
@@ -51,7 +54,10 @@ class Context:
         raise NotImplementedError
 
     def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
-        self._refusals.setdefault(source.path, (source.name, reason))
+        if GREW in reason:
+            self._grown.add(source)
+        else:
+            self._refusals.setdefault(source.path, (source.name, reason))
         self._spoiled |= partly_used
 
     def progress(self, size: int) -> None:
@@ -69,15 +75,32 @@ class Context:
         began = time.monotonic()
         try:
             resolve_name(function)(self)
-            spoiled = {*self.holders(list(self._refusals)), *([self.task_id] if self._spoiled else [])}
+            checksums = self._checksums_of_grown()
+            spoiled = set(self.holders([*self._refusals, *checksums]))
+            if self._spoiled or checksums:
+                spoiled.add(self.task_id)
             seconds = time.monotonic() - began
-            return Finished(self.attempt, self.seal(), seconds, dict(self._tallies), self._refusals, sorted(spoiled))
+            return Finished(
+                self.attempt, self.seal(), seconds, dict(self._tallies), self._refusals, sorted(spoiled), checksums
+            )
         except Interrupted as interruption:
             return interruption.report
         except ClusterError as error:
             return self.failure(error)
         except Exception as error:
             return Crashed(self.attempt, f"{type(error).__name__}: {error}")
+
+    def _checksums_of_grown(self) -> dict[str, str]:
+        checksums = {}
+        for source in self._grown:
+            # Under a lease, or every task that holds a piece of the file would read all of it at once.
+            leased = source._replace(disk=source.disk or f"checksums of {source.name}")
+            try:
+                with closing(self.open(unchecked(leased))) as file:
+                    checksums[source.path] = take_checksums(file, source.size, self.check_wanted)
+            except Unreadable as error:
+                self._refusals.setdefault(source.path, (source.name, str(error)))
+        return checksums
 
     def failure(self, error: ClusterError) -> Report:
         return Failed(self.attempt, str(error))

@@ -19,6 +19,7 @@ from tests.harness import BIN, ROOT, RedisServer, free_port, until
 
 WORDS = [f"w{number * number % 211}" for number in range(30_000)]
 TEXT = " ".join(WORDS) + "\n"
+HOOKS = os.pathsep.join([str(ROOT / "tests" / "hooks"), str(ROOT)])
 SEEDS = [18, 30, 36]  # short ones, with every kind of fault among them
 
 
@@ -81,6 +82,21 @@ def test_text_in_pieces_gzip_and_parquet_are_streamed(shell, server, data, far_w
     for words in [WORDS, WORDS, *map(str.split, records)]:
         pairs.update(map(" ".join, pairwise(words)))
     assert shell.run("submit", "data", "--ngram", 2, "-m", 9, "--url", server.url).stdout == ranking(pairs)
+    assert server.leftovers() == []
+
+
+def test_a_streamed_file_that_is_edited_and_grows_is_counted_in_one_version(shell, server, data, far_worker):
+    (data / "a.txt").write_text("old\n" * 500_000)
+    (data / "b.txt").write_text("old\n" * 500_000)
+    far_worker("env", "HOLD=map written", f"HOLD_AT={shell.folder}", f"PYTHONPATH={HOOKS}", BIN / "cluster", "worker")
+    submit = shell.cluster("submit", "data", "-m", 4, "--url", server.url)
+    until((shell.folder / "held").exists)  # the first half of a.txt has been counted
+    with (data / "a.txt").open("r+b") as file:
+        for offset in 400_000, 1_600_000:
+            os.pwrite(file.fileno(), b"new\n", offset)
+        os.pwrite(file.fileno(), b"more\n", 2_000_000)
+    (shell.folder / "release").touch()
+    assert shell.finish(submit).stdout == "old\t999998\nnew\t2\n"
     assert server.leftovers() == []
 
 

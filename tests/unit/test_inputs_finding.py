@@ -9,6 +9,7 @@ import pytest
 
 from cluster.errors import Unreadable, UsageError
 from cluster.inputs import files
+from cluster.inputs.checksums import unchecked
 from cluster.inputs.files import open_here
 from cluster.inputs.finding import find
 from cluster.inputs.preview import describe
@@ -238,7 +239,9 @@ def test_a_file_that_is_no_longer_the_planned_one_is_unreadable(change, reason, 
 def test_a_file_that_only_grows_is_read_to_its_planned_size():
     path, source = planned()
     append(path)
-    file = open_here(source)
+    with pytest.raises(Unreadable, match="grew"):
+        open_here(source)
+    file = open_here(unchecked(source))
     append(path)
     assert file.read_at(199_998, 100) == b"xx"
     file.close()
