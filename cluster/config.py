@@ -1,7 +1,10 @@
 """Every default and limit of the engine, with its reason."""
 
+import math
 import os
 from pathlib import Path
+
+from cluster import cgroups
 
 VERSION = "0.2.0"
 
@@ -63,4 +66,12 @@ def home() -> Path:
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may run on, or as many as it takes to use up its CPU quota."""
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(allowed, math.ceil(cgroups.cpu_quota() or allowed))
+
+
+def memory() -> int:
+    """The bytes of the machine's memory, or this process's limit if that is less."""
+    machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return min(machine, cgroups.memory_limit() or machine)

@@ -23,12 +23,12 @@ from cluster.tuning import tune_process
 if TYPE_CHECKING:
     from cluster.store.connection import Server
 
-MEMORY_SHARE = 1 / 3  # of the machine; the workers need the rest
+MEMORY_SHARE = 1 / 3  # of `config.memory`; the workers need the rest
 
 
 def redis_settings(state: State) -> str:
     lines = [f"unixsocket {SOCKET}", "unixsocketperm 600", 'save ""', "appendonly no", "loglevel warning"]
-    lines += [f"maxmemory {state.memory or int(_machine_memory() * MEMORY_SHARE)}", "maxmemory-policy noeviction"]
+    lines += [f"maxmemory {state.memory or int(config.memory() * MEMORY_SHARE)}", "maxmemory-policy noeviction"]
     if state.listen:
         return "\n".join(
             [*lines, f"bind {state.listen[0]}", f"port {state.listen[1]}", f"requirepass {state.password}"]
@@ -119,13 +119,6 @@ class Supervisor:
 def _end_group() -> None:
     sys.stderr.flush()
     os.killpg(0, signal.SIGKILL)
-
-
-def _machine_memory() -> int:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):  # a container's limit, if there is one
-        return min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return memory
 
 
 if __name__ == "__main__":
