@@ -13,7 +13,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from cluster import config, native, runners, server
+from cluster import config, native, runners, server, spools
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.model import JobStatus, Observer, WorkerStatus
 from cluster.options import Placement, parse_size, require_range
@@ -36,9 +36,10 @@ class Status:
 
 
 def status(placement: Placement, job_id: str | None = None) -> Status:
-    """Starts nothing and changes nothing."""
+    """Starts nothing and changes no job."""
     given, private = runners.given_url(placement), PrivateServer().state()
     if not given and not private and job_id is None:
+        spools.sweep()
         return Status(None)
     from cluster.remote import RemoteRunner
     from cluster.store.jobs import Jobs, JobStore
@@ -64,16 +65,20 @@ def attach(job_id: str, placement: Placement, observer: Observer) -> Iterator[Re
     from cluster.remote import RemoteRunner
 
     if not runners.given_url(placement) and not PrivateServer().state():
+        spools.sweep()
         raise ServerError(f"{server.NAME} is not running, so it holds no jobs; for another server, give --url")
     with _joined(placement) as connection:
         queue = RemoteRunner(connection, placement.queue).job(job_id).store.origin.queue
     with runners.connect_remote(replace(placement, queue=queue), observer) as runner:
-        yield runner.job(job_id)
+        with spools.held_for(job_id):
+            yield runner.job(job_id)
+        spools.sweep(runner.server)
 
 
 def cancel(job: RemoteJob) -> None:
     """Stop a job and free all but its record."""
-    _remove_spool(job)
+    with suppress(ClusterError):  # freed already, or of another version
+        spools.of_plan(job.plan).remove()
     job.store.free(collected=False)
 
 
@@ -96,8 +101,8 @@ def down() -> int | None:
     """Stop the private server. Returns how many unfinished or uncollected jobs went with it; None if it did not run."""
     private = PrivateServer()
     if (state := private.state()) is None:
+        spools.sweep()
         return None
-    from cluster.remote import RemoteRunner
     from cluster.store.connection import Server
     from cluster.store.jobs import Jobs
 
@@ -105,9 +110,8 @@ def down() -> int | None:
     with closing(Server.at(state.url, server.NAME)) as connection, suppress(ClusterError):
         connection.patience = 0
         jobs = [job for job in Jobs(connection).list() if job.state != "cancelled" and not job.collected]
-        for job in jobs:
-            _remove_spool(RemoteRunner(connection, Placement.queue).job(job.id))
     private.stop()
+    spools.sweep()
     return sum(job.state != "failed" for job in jobs)
 
 
@@ -168,14 +172,8 @@ def _joined(placement: Placement) -> Iterator[Server]:
     with closing(Server.at(url, None if given else server.NAME)) as connection:
         connection.check()
         connection.patience = 0
+        spools.sweep(connection)
         yield connection
-
-
-def _remove_spool(job: RemoteJob) -> None:
-    """The copy of a count's piped input."""
-    with suppress(ClusterError):  # freed already, or of another version
-        if memo := getattr(job.plan.request, "memo", None):
-            memo.spool.remove()
 
 
 def _with_task(worker: WorkerStatus, running: tuple[str, float] | None) -> WorkerStatus:

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import os
-import shutil
 import sys
-import tempfile
-import time
 from collections.abc import Iterable, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -18,6 +15,7 @@ from cluster.inputs.datasets import without_descriptions
 from cluster.inputs.finding import Found, PathLike, find
 from cluster.model import Source
 from cluster.options import Placement, Reading, Rows, Rule, Sizing, parse_size, reading_of, rule_of
+from cluster.spools import Spool
 from cluster.stopwords import Stopwords, load_stopwords
 
 
@@ -76,31 +74,6 @@ class Search:
         known = {(source.path, source.size, source.stamp[:3]): source for source in before}
         found.sources = [*piped, *(known.get((s.path, s.size, s.stamp[:3]), s) for s in found.sources)]
         return found
-
-
-@dataclass
-class Spool:
-    """A folder for copies of standard input and pipes, made when first needed. It lasts as long as the job."""
-
-    folder: Path | None = None
-
-    def make(self) -> Path:
-        if self.folder is None:
-            spools = config.home() / "spool"
-            spools.mkdir(parents=True, exist_ok=True)
-            for left in spools.iterdir():  # by jobs that have since expired
-                with suppress(OSError):
-                    if time.time() - left.stat().st_mtime > 7 * config.KEEP_FOR:
-                        shutil.rmtree(left)
-            self.folder = Path(tempfile.mkdtemp(dir=spools))
-        return self.folder
-
-    def holds(self, source: Source) -> bool:
-        return Path(source.path).parent == self.folder
-
-    def remove(self) -> None:
-        if self.folder is not None and self.folder.parent.name == "spool":
-            shutil.rmtree(self.folder, ignore_errors=True)
 
 
 @dataclass(frozen=True)

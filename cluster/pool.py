@@ -24,11 +24,14 @@ GRACE = 5.0  # seconds for a worker to hand its task back before it is killed
 
 
 def spawn(
-    module: str, settings: dict[str, Any], log: IO[bytes] | None, keep: Sequence[int] = ()
+    module: str, settings: dict[str, Any], log: IO[bytes] | None, keep: Sequence[int] = (), title: str = ""
 ) -> subprocess.Popen[bytes]:
-    """Start `module` out of reach of the terminal's signals. Settings go by pipe, since they may hold a password."""
+    """Start `module` out of reach of the terminal's signals. Settings go by pipe, since they may hold a password.
+
+    `title` is only there to be seen in the list of processes.
+    """
     process = subprocess.Popen(
-        [sys.executable, "-P", "-m", module],
+        [sys.executable, "-P", "-m", module, *filter(None, [title])],
         stdin=subprocess.PIPE,
         stdout=log or subprocess.DEVNULL,
         stderr=log or subprocess.DEVNULL,

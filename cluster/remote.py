@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 
-from cluster import config, identity, master, native
+from cluster import config, identity, master, native, spools
 from cluster.errors import ClusterError, JobFailed, ServerFull, Unreadable, UsageError
 from cluster.feeding import feeding
 from cluster.inputs.checksums import unchecked
@@ -74,6 +74,7 @@ class RemoteRunner:
         Queue(self.server, self.queue).refuse_if_foreign()
         job = RemoteJob(self, JobStore(self.server, secrets.token_hex(4)))
         job.plan = plan
+        spools.claim(self.server, job.id, plan)
         self.unfreed[job.id] = job
         return job
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from typing import TYPE_CHECKING
 
-from cluster import config, native, server
+from cluster import config, native, server, spools
 from cluster.errors import ClusterError, ServerError
 from cluster.model import Observer, Runner
 from cluster.options import Placement
@@ -33,6 +33,7 @@ def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
         if not placement.local:
             observer.note(f"counting in this process, as {server.HOW_TO_INSTALL}")
         native.compile_once(observer.note)
+        spools.sweep()
         from cluster.local import LocalRunner
 
         yield LocalRunner(placement.workers or config.cores())
@@ -49,9 +50,12 @@ def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteR
             runner = stack.enter_context(_on_given(url, placement, observer))
         else:
             runner = stack.enter_context(_on_private(placement, observer))
+        spools.sweep(runner.server)
         try:
             yield runner
         finally:
+            for job in runner.unfreed.values():
+                spools.of_plan(job.plan).release()
             if not runner.outlives_caller():
                 runner.server.patience = 0
                 for job in list(runner.unfreed.values()):

@@ -1,4 +1,7 @@
-"""The private server, as commands see it: one per CLUSTER_HOME, started by the first in and stopped by the last out.
+"""The private server, as commands see it: started by the first in and stopped by the last out.
+
+Hosts and containers that share CLUSTER_HOME share its files and locks, but not sockets or process ids. So each has a
+server of its own, in a folder named by `host_id`.
 
 Three file locks do the sharing, since the system releases a lock however its holder ends. `gate` is held while the
 state is changed; `users` is held shared by each command; `alive` is held by the server's processes.
@@ -7,6 +10,7 @@ state is changed; `users` is held shared by each command; `alive` is held by the
 from __future__ import annotations
 
 import fcntl
+import hashlib
 import json
 import os
 import shutil
@@ -17,6 +21,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import quote
@@ -29,6 +34,7 @@ NAME = "the private server"
 SOCKET = "redis.sock"
 LONGEST_SOCKET_PATH = 100  # systems allow 104 to 108 bytes
 START_WITHIN = 30.0
+KEEP_LOGS_FOR = 7 * config.KEEP_FOR
 HOW_TO_INSTALL = (
     "no redis-server or valkey-server is on PATH; install one with `sudo apt install redis-server`, "
     "`brew install redis` or `conda install -c conda-forge redis-server`"
@@ -53,15 +59,41 @@ def program() -> str | None:
     return shutil.which("redis-server") or shutil.which("valkey-server")
 
 
+@cache
+def host_id() -> str:
+    """A name shared by the processes that can signal each other, on one running system.
+
+    The host's name is a last resort: containers may have the same one, and a laptop's changes with the network.
+    """
+    try:
+        parts = [Path("/proc/sys/kernel/random/boot_id").read_text()]
+        parts += [os.readlink(f"/proc/self/ns/{kind}") for kind in ("pid", "uts")]
+    except OSError:
+        parts = [_macos_boot_id() or socket.gethostname()]
+    return hashlib.sha256(os.fsencode(" ".join(parts))).hexdigest()[:12]
+
+
+def _macos_boot_id() -> str:
+    try:
+        return subprocess.run(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], capture_output=True, text=True).stdout
+    except OSError:
+        return ""
+
+
 class PrivateServer:
-    def __init__(self, folder: Path | None = None) -> None:
-        self.folder = folder or config.home() / "server"
+    """`root` holds every host's folder. Of another `host`'s server, only `is_alive` may be asked."""
+
+    def __init__(self, root: Path | None = None, host: str | None = None) -> None:
+        self.folder = (root or config.home() / "server") / (host or host_id())
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def state(self) -> State | None:
         """None unless it runs."""
         state = self.read_state()
         return state if state and self._is_held("alive") else None
+
+    def is_alive(self) -> bool:
+        return (self.folder / "alive.lock").exists() and self._is_held("alive")
 
     def read_state(self) -> State | None:
         try:
@@ -142,13 +174,23 @@ class PrivateServer:
                 link.unlink()
                 link.parent.rmdir()
 
+    def remove_old_folders(self) -> None:
+        """Each boot and each container leaves a folder behind. Call it while this host's server runs."""
+        for folder in self.folder.parent.iterdir():
+            with suppress(OSError):
+                if folder.is_dir() and time.time() - folder.stat().st_mtime > KEEP_LOGS_FOR:
+                    other = PrivateServer(folder.parent, folder.name)
+                    with other.gate(wait=False):
+                        if not other.is_alive() and not other.has_users():
+                            shutil.rmtree(folder)
+
     def _supervised(self) -> State | None:
         """As `state`, after ending a Redis that has outlived its supervisor."""
         if (state := self.state()) is None:
             return None
         try:
             os.kill(state.pid, 0)
-        except ProcessLookupError:
+        except (ProcessLookupError, PermissionError):
             self._stop(state)
             return None
         return state
@@ -165,10 +207,10 @@ class PrivateServer:
         state = State(self._socket_path(), workers, kept, listen, password, memory)
         alive = self._lock("alive", fcntl.LOCK_EX)
         try:
-            settings = {"folder": str(self.folder), "program": server, "alive": alive}
+            settings = {"root": str(self.folder.parent), "host": self.folder.name, "program": server, "alive": alive}
             self._write(state)
             with open(self.folder / "log", "wb") as log:
-                self._supervisor = spawn("cluster.supervisor", settings, log, keep=[alive])
+                self._supervisor = spawn("cluster.supervisor", settings, log, keep=[alive], title=str(self.folder))
             assert self._supervisor.stdin
             self._supervisor.stdin.close()
             return self._write(state._replace(pid=self._supervisor.pid))
@@ -177,16 +219,40 @@ class PrivateServer:
 
     def _stop(self, state: State) -> None:
         pid = state.pid or (self._supervisor.pid if self._supervisor else 0)  # interrupted before it was written
+        if pid and not self._is_its_group(pid) and not self._ends_within(1):
+            raise ServerError(
+                f"{NAME} in {self.folder} belongs to processes that can't be seen from here; "
+                "stop it where it was started, or set CLUSTER_HOME to another folder"
+            )
         for sign, send in ((signal.SIGTERM, os.kill), (signal.SIGKILL, os.killpg)):
             if pid and self._is_held("alive"):
                 with suppress(ProcessLookupError):
                     send(pid, sign)
-                    deadline = time.monotonic() + GRACE
-                    while self._is_held("alive") and time.monotonic() < deadline:
-                        time.sleep(0.001)
+                    self._ends_within(GRACE)
         if self._supervisor:
             self._supervisor.wait()
         self.forget(state)
+
+    def _ends_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while (alive := self._is_held("alive")) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        return not alive
+
+    def _is_its_group(self, pid: int) -> bool:
+        """Whether a process group is this server's. A number in a file is no proof: it may have been used again."""
+        if self._supervisor and self._supervisor.pid == pid and self._supervisor.returncode is None:
+            return True
+        import psutil
+
+        for member in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                if os.getpgid(member) == pid:
+                    # The supervisor and its workers name the folder; Redis, which renames itself, works in it.
+                    process = psutil.Process(member)
+                    if str(self.folder) in process.cmdline() or self.folder.samefile(process.cwd()):
+                        return True
+        return False
 
     def _socket_path(self) -> str:
         path = self.folder / SOCKET
@@ -205,9 +271,10 @@ class PrivateServer:
         return state
 
     def _lock(self, name: str, how: int) -> int:
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if self.folder.stat().st_mode & 0o077:
-            self.folder.chmod(0o700)
+        for folder in (self.folder.parent, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if folder.stat().st_mode & 0o077:
+                folder.chmod(0o700)
         descriptor = os.open(self.folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(descriptor, how)

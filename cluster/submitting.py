@@ -18,8 +18,9 @@ from cluster.inputs import report
 from cluster.inputs.finding import Found, require_not_input
 from cluster.model import Job, Observer, Plan, Refusal, Runner
 from cluster.options import Placement, Rows
-from cluster.order import Order, Search, Spool
+from cluster.order import Order, Search
 from cluster.output import check_target
+from cluster.spools import Spool
 
 if TYPE_CHECKING:
     import pyarrow as pa

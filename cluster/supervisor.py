@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from cluster import config
+from cluster import config, spools
 from cluster.errors import ClusterError
 from cluster.options import Placement
 from cluster.pool import Pool
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from cluster.store.connection import Server
 
 MEMORY_SHARE = 1 / 3  # of `config.memory`; the workers need the rest
+SWEEP_EVERY = 10.0
 
 
 def redis_settings(state: State) -> str:
@@ -48,12 +49,13 @@ def is_needed(server: Server, linger: float = config.ORPHAN_LINGER) -> bool:
 
 
 class Supervisor:
-    def __init__(self, folder: str, program: str, alive: int) -> None:
-        self._private, self._program, self._alive = PrivateServer(Path(folder)), program, alive
+    def __init__(self, root: str, host: str, program: str, alive: int) -> None:
+        self._private, self._program, self._alive = PrivateServer(Path(root), host), program, alive
         self._redis: subprocess.Popen[bytes] | None = None
         self._pool: Pool | None = None
 
     def run(self) -> None:
+        os.environ["CLUSTER_HOME"] = str(self._private.folder.parent.parent)  # it may have been a relative path
         os.chdir(self._private.folder)
         tune_process()
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
@@ -79,6 +81,7 @@ class Supervisor:
                 return
             time.sleep(0.002)
         self._pool = Pool(first.url, Placement.queue, 0, orphaned=_end_group)
+        sweep_at = time.monotonic() + config.TICK  # once the workers are under way
         while state := self._private.read_state():
             if self._redis and self._redis.poll() is not None:
                 self._start_redis(state)
@@ -87,8 +90,17 @@ class Supervisor:
             time.sleep(config.TICK / 2)
             with suppress(ClusterError):
                 master.tick(server)
+            if time.monotonic() > sweep_at:
+                sweep_at = time.monotonic() + SWEEP_EVERY
+                self._sweep(server)
             if not state.kept and self._private.folder.exists():
                 self._end_if_unused(server)
+
+    def _sweep(self, server: Server) -> None:
+        spools.sweep(server)
+        with suppress(OSError):
+            os.utime(self._private.folder)  # a sign of life that needs no lock, for other hosts
+            self._private.remove_old_folders()
 
     def _end_if_unused(self, server: Server) -> None:
         """The last command out does this itself, unless it was killed."""
@@ -113,6 +125,7 @@ class Supervisor:
             self._pool.stop(grace=0)
         if self._redis:
             self._redis.wait()
+        spools.sweep(private_stopped=True)
         _end_group()
 
 

@@ -19,8 +19,8 @@ from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
 from cluster.inputs.finding import require_not_input
 from cluster.options import Placement, Sizing, parse_size, require_choice
-from cluster.order import Spool
 from cluster.output import check_target, harmless
+from cluster.spools import Spool
 
 if TYPE_CHECKING:
     from cluster.graph import Graph, Result

@@ -12,8 +12,8 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs import report
-from cluster.order import Spool
 from cluster.output.figures import counted, seconds_text, size_text
+from cluster.spools import Spool
 
 
 def submit(

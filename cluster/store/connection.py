@@ -169,6 +169,12 @@ class Server:
         # Connections' buffers come and go, and are what the rest of the cap is for.
         return int(cap * config.SERVER_FILL - memory["used_memory"] + memory["mem_clients_normal"])
 
+    @patient
+    def instance(self) -> str | None:
+        """Names this run of the server and this database, by whatever address it was reached, if the server tells."""
+        run = self.redis.info("server").get("run_id")
+        return f"{run}/{self.redis.get_connection_kwargs().get('db', 0)}" if run else None
+
     def now(self) -> float:
         seconds, microseconds = self.redis.time()
         return float(seconds + microseconds / 1e6)

@@ -16,7 +16,8 @@ from cluster.inputs.preview import describe
 from cluster.inputs.report import summarize, unabridged
 from cluster.model import Refusal
 from cluster.options import Reading
-from cluster.order import Search, Spool
+from cluster.order import Search
+from cluster.spools import Spool
 from tests.reading import json_lines, texts_of, write
 
 
