@@ -91,14 +91,14 @@ def test_tables_with_any_columns(tmp_path):
             "x": [0.5, float("nan")],
             "ok": [True, False],
             "day": [datetime.date(2020, 1, 2), None],
-            "more": [{"raw": b"\xff", "all": [1, 2]}, None],
+            "more": [{"all": [1, 2], "raw": b"\xff"}, None],
         }
     )
     texts = {}
     for format in ("tsv", "csv", "jsonl"):
         write_file([batch], batch.schema, tmp_path / f"o.{format}", header=True)
         texts[format] = (tmp_path / f"o.{format}").read_text().splitlines()
-    more = '{"raw": "/w==", "all": [1, 2]}'
+    more = '{"all": [1, 2], "raw": "/w=="}'
     assert texts["tsv"] == [
         "=text\tn\tx\tok\tday\tmore",
         f"a\\tb\t-5\t0.5\ttrue\t2020-01-02\t{more}",
