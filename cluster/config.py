@@ -44,6 +44,12 @@ ORPHAN_LINGER = 600.0  # how long a private server that nobody asked to keep hol
 MOST_ATTEMPTS = 4
 MOST_LOSSES = 10  # times that partial results may vanish from the server before a job gives up
 
+# Rounds of attempts in a row that RQ may fail before they start. The pause between two doubles, up to LONGEST_PAUSE
+# seconds. That leaves 15 s to start a sound worker if all have failed, and ten minutes if some may only be busy.
+MOST_ROUNDS_ALL_FAILING = 9
+MOST_ROUNDS = 150
+LONGEST_PAUSE = 4.0
+
 # A straggler has run for BACKUP_AFTER seconds and BACKUP_FACTOR times as long as its finished peers suggest.
 BACKUP_AFTER = 8.0
 BACKUP_FACTOR = 3.0

@@ -43,6 +43,15 @@ class ServerFull(ServerError):
 class JobFailed(ClusterError):
     """A job ended without a result."""
 
+    @classmethod
+    def after_crash(cls, message: str, traceback: str | None, shown_by: str = "-v") -> JobFailed:
+        """The error for a job in which a task may have crashed. Python prints that traceback below the error's own."""
+        if not traceback:
+            return cls(message)
+        error = cls(f"{message}\n{shown_by} shows the traceback of the latest crash")
+        error.add_note(traceback)
+        return error
+
 
 class Unreadable(ClusterError):
     """One file can't be counted whole. The message gives the place and the way out, but not the file's name."""

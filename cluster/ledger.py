@@ -11,6 +11,14 @@ from cluster.model import JobStatus, Plan, Retry, StageStatus
 # A stage's number in the plan, and a task's number in the stage.
 TaskId = tuple[int, int]
 
+LONGEST_TRACEBACK = 8000  # characters; the ledger is read and written at every step
+
+
+def shortened(traceback: str) -> str:
+    """A traceback as the ledger keeps it: without its middle, if it is too long."""
+    traceback, half = traceback.rstrip(), LONGEST_TRACEBACK // 2
+    return traceback if len(traceback) <= LONGEST_TRACEBACK else f"{traceback[:half]}\n...\n{traceback[-half:]}"
+
 
 @dataclass
 class StageLedger:
@@ -55,6 +63,15 @@ class Attempt:
 
 
 @dataclass
+class FailedStarts:
+    """The attempts that ended before their task began, since a task of the job last began or finished."""
+
+    rounds: int = 0  # attempts that were enqueued together count as one round
+    next_round: float = 0  # nothing is enqueued before this time
+    workers: set[str] = field(default_factory=set)
+
+
+@dataclass
 class Ledger:
     stages: list[StageLedger]
     title: str
@@ -72,6 +89,8 @@ class Ledger:
     losses: int = 0
     retries: list[Retry] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
+    failed_starts: FailedStarts = field(default_factory=FailedStarts)
+    traceback: str | None = None  # of the latest crash
 
     @classmethod
     def of(cls, plan: Plan, width: int, now: float) -> Ledger:
@@ -112,7 +131,16 @@ class Ledger:
             retries=list(self.retries),
             notices=list(self.notices),
             refused=self.refused,
+            traceback=self.traceback,
         )
+
+
+class Broken(NamedTuple):
+    """An attempt that RQ marked as failed."""
+
+    worker: str
+    cause: str
+    traceback: str = ""
 
 
 class View(NamedTuple):
@@ -123,7 +151,7 @@ class View(NamedTuple):
     workers: int
     beating: Mapping[str, int] = {}  # attempts with a heartbeat, and their progress
     queued: frozenset[str] = frozenset()  # every id in the queue, other jobs' too
-    broken: Mapping[str, str] = {}  # attempts that RQ marked as failed, and their workers
+    broken: Mapping[str, Broken] = {}  # by attempt
 
 
 # What workers report. These travel as JSON, so that a worker of another version can still say why it takes no part.
@@ -154,11 +182,13 @@ class HandedBack(NamedTuple):
 class Crashed(NamedTuple):
     attempt: str
     error: str
+    traceback: str = ""
 
 
 class Failed(NamedTuple):
     attempt: str
     error: str
+    traceback: str = ""
 
 
 class Overflow(NamedTuple):

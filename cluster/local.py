@@ -74,7 +74,7 @@ class LocalJob:
                 for context in self._contexts.values():
                     context.unwanted = True
         if self._ledger.error:
-            raise JobFailed(self._ledger.error)
+            raise JobFailed.after_crash(self._ledger.error, self._ledger.traceback)
         tallies: Counter[str] = Counter()
         for amounts in self._tallies.values():
             tallies.update(amounts)
@@ -142,7 +142,7 @@ class LocalJob:
             if not isinstance(report, Finished):
                 context.output.clear()
             # With no worker to blame, a second try would end the same way.
-            self._reports.put(Failed(context.attempt, report.error) if isinstance(report, Crashed) else report)
+            self._reports.put(Failed(*report) if isinstance(report, Crashed) else report)
 
 
 class _LocalContext(Context):

@@ -181,6 +181,7 @@ class JobStatus:
     refused: int = 0
     collected: bool = False
     drawing: str | None = None
+    traceback: str | None = None  # of the latest task that crashed
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
@@ -160,7 +160,7 @@ class Sizing:
 class Placement:
     """Where a job runs. With no `url`, RQ_REDIS_URL is used if set, else the private server."""
 
-    url: str | None = None
+    url: str | None = field(default=None, repr=False)  # it may hold a password
     queue: str = "default"
     workers: int | None = None
     local: bool = False

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
+from itertools import islice
 
 from cluster import config, identity, master, native, spools
 from cluster.errors import ClusterError, JobFailed, ServerFull, Unreadable, UsageError
@@ -88,6 +89,7 @@ class RemoteRunner:
 class RemoteJob:
     def __init__(self, runner: RemoteRunner, store: JobStore) -> None:
         self.runner, self.store, self.id = runner, store, store.id
+        self._ended: float | None = None  # when the run that `wait` saw was done
 
     @cached_property
     def plan(self) -> Plan:
@@ -116,7 +118,12 @@ class RemoteJob:
         if ledger.state == "stopped":
             raise JobFailed(f"job {self.id} was stopped; `{self.command('resume')}` goes on from the finished tasks")
         if ledger.state == "failed":
-            raise JobFailed(f"job {self.id} failed: {ledger.error}")
+            status = f"`cluster status {self.id} {self.runner.where}".rstrip() + "`"
+            shown_by = status if self.runner.outlives_caller() else "-v"
+            raise JobFailed.after_crash(f"job {self.id} failed: {ledger.error}", ledger.traceback, shown_by)
+        if [(s.tasks, s.size) for s in ledger.stages] != [(len(s.tasks), s.size) for s in self.plan.stages]:
+            raise JobFailed(f"the server went back to an earlier state of job {self.id}; submit it again")
+        self._ended = ledger.ended
         return self.store.outcome()
 
     @contextmanager
@@ -183,7 +190,17 @@ class RemoteJob:
         number = [planned.name for planned in self.plan.stages].index(stage)
         tasks = range(len(self.plan.stages[number].tasks)) if task is None else [task]
         try:
-            yield from BlobReader(self.store).read(number, tasks, partition)
+            blobs = BlobReader(self.store).read(number, tasks, partition)
+            first = list(islice(blobs, 1))  # from here on the reader keeps to the runs that it has found
+            # After a failover that lost writes the job runs again, perhaps without a file that has changed meanwhile.
+            if self.store.ended() != self._ended:
+                raise JobFailed(
+                    f"the server lost the end of job {self.id} while its result was read; "
+                    f"`{self.command('wait')}` collects it again"
+                )
+            while first:
+                yield first.pop()
+            yield from blobs
         except BlobsMissing as gap:
             master.advance(self.store, Missing(None, gap.stage, gap.tasks))
             raise JobFailed(

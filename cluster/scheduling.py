@@ -9,9 +9,11 @@ from cluster.ledger import (
     Actions,
     Attach,
     Attempt,
+    Broken,
     Crashed,
     Event,
     Failed,
+    FailedStarts,
     Finished,
     HandedBack,
     Ledger,
@@ -39,8 +41,10 @@ def step(ledger: Ledger, events: Iterable[Event], view: View) -> Actions:
         turn.check_heartbeats()
         turn.give_up_on_killers()
     if ledger.state == "running":
-        turn.settle()
+        turn.give_up_on_failed_starts()
     if ledger.state == "running":
+        turn.settle()
+    if ledger.state == "running" and view.now >= ledger.failed_starts.next_round:
         turn.fill_queue()
         turn.back_up_stragglers()
     return turn.actions
@@ -56,6 +60,7 @@ def bits(mask: int) -> Iterator[int]:
 class _Step:
     def __init__(self, ledger: Ledger, view: View) -> None:
         self.ledger, self.view, self.actions = ledger, view, Actions()
+        self._failed_start: str | None = None  # the cause of the last one that this step found
 
     def hear(self, event: Event) -> None:
         ledger = self.ledger
@@ -79,8 +84,10 @@ class _Step:
                 attempt = ledger.attempts[event.attempt]
                 attempt.worker, attempt.label, attempt.size = event.worker, event.label, event.size
                 attempt.since, attempt.lost = self.view.now, None
+                ledger.failed_starts = FailedStarts()
                 self._log(attempt, f"started: {event.label}")
             case Finished():
+                ledger.failed_starts = FailedStarts()
                 self._finish(event)
             case HandedBack(notice=str(notice)):
                 self._decline(event.attempt, notice)
@@ -89,7 +96,9 @@ class _Step:
                 self._forget(event.attempt)
             case Crashed():
                 self._lose(ledger.attempts[event.attempt], event.error)
+                self._keep_traceback(event.traceback)
             case Failed():
+                self._keep_traceback(event.traceback)
                 self._end("failed", event.error)
             case Overflow():
                 self._overflow(event)
@@ -108,16 +117,17 @@ class _Step:
                 continue
             elif attempt.worker is not None:
                 self._lose(attempt, DIED)
+                if name in view.broken:
+                    self._keep_traceback(view.broken[name].traceback)
             elif name in view.broken:
-                self._decline(
-                    name, f"worker {view.broken[name]} takes no part: it can't load this package; install it there"
-                )
+                self._decline_broken(name, view.broken[name])
             elif name in view.queued:
                 attempt.since = None
             elif attempt.since is None:
                 attempt.since = view.now
             elif attempt.age(view.now) > config.HEARTBEAT_TTL:
                 self._lose(attempt, NEVER_STARTED)
+                self._failed_start = f"{NEVER_STARTED}; see the workers' logs"
         if view.beating and view.now - self.ledger.renewed > config.RENEW_EVERY:
             self._renew()
 
@@ -130,6 +140,20 @@ class _Step:
                 name = self.ledger.name(task)
                 self._end("failed", f"{name} ({last.label}) failed {len(dead)} times; the last time: {last.lost}")
                 return
+
+    def give_up_on_failed_starts(self) -> None:
+        """Slow down while attempts end before they start, and fail the job if no worker is likely to do better."""
+        ledger, failed = self.ledger, self.ledger.failed_starts
+        if not self._failed_start or self.view.now < failed.next_round:
+            return
+        # No pause at first: one unfit worker must not hold up the others.
+        failed.next_round = self.view.now + min((2**failed.rounds - 1) / 8, config.LONGEST_PAUSE)
+        failed.rounds = min(failed.rounds + 1, config.MOST_ROUNDS)
+        # Workers that the submitter starts are fit, but may not have joined yet.
+        all_failing = len(failed.workers) >= max(self.view.workers, 1) and not ledger.width
+        most = config.MOST_ROUNDS_ALL_FAILING if all_failing else config.MOST_ROUNDS
+        if failed.rounds >= most and not any(attempt.running for attempt in ledger.attempts.values()):
+            self._end("failed", f"no task could be started in {failed.rounds} tries; the last: {self._failed_start}")
 
     def settle(self) -> None:
         stages = self.ledger.stages
@@ -273,6 +297,7 @@ class _Step:
         self._invalidate({*event.changed, *grown}, set())
         ledger.state, ledger.error, ledger.overflow, ledger.ended = "running", None, None, None
         ledger.refused, ledger.losses, ledger.notices = 0, 0, []
+        ledger.failed_starts, ledger.traceback = FailedStarts(), None
         self._renew()
 
     def _end(self, state: str, error: str | None = None) -> None:
@@ -303,6 +328,17 @@ class _Step:
         self._forget(name)
         if notice not in self.ledger.notices:
             self.ledger.notices = [*self.ledger.notices, notice][-REMEMBERED:]
+
+    def _decline_broken(self, name: str, broken: Broken) -> None:
+        self._failed_start = f"worker {broken.worker} takes no part: {broken.cause}"
+        self.ledger.failed_starts.workers.add(broken.worker)
+        self._decline(name, self._failed_start)
+        self._keep_traceback(broken.traceback)
+
+    def _keep_traceback(self, traceback: str) -> None:
+        if traceback and traceback != self.ledger.traceback:
+            self.ledger.traceback = traceback
+            self.actions.log.append(traceback)
 
     def _forget(self, name: str) -> None:
         del self.ledger.attempts[name]

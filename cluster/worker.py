@@ -23,7 +23,7 @@ from rq.job import Job
 
 from cluster import identity, master, native
 from cluster.errors import ServerError
-from cluster.store.connection import Server, client
+from cluster.store.connection import Server, client, drop_idle_connections, reconnect_listener
 from cluster.store.queue import ENTRY, ID_PREFIX, Workers, foreign_jobs
 from cluster.tasks import attempt
 from cluster.tuning import tune_process
@@ -54,11 +54,13 @@ class Worker(rq.SimpleWorker):
 
     def __init__(self, *arguments: Any, name: str | None = None, **named: Any) -> None:
         name = name or f"{socket.gethostname().partition('.')[0]}-{os.getpid()}-{secrets.token_hex(2)}"
-        named.update(name=name, worker_ttl=WORKER_TTL)
+        # Our tasks are pickled, whatever `rq worker --serializer` says.
+        named.update(name=name, worker_ttl=WORKER_TTL, serializer=None)
         super().__init__(*arguments, **named)
         self._server = Server.beside(self.connection)
         self._finished = False  # told to stop, or idle for long enough
         self._foreign_queue: str | None = None
+        self._missed_beat = False
 
     def work(self, *arguments: Any, **named: Any) -> bool:
         preload()
@@ -67,11 +69,12 @@ class Worker(rq.SimpleWorker):
         thread.start()
         try:
             while not self._finished:
-                # RQ ends its loop when the server is down or full.
+                # RQ ends its loop when the server is down, full or no longer the primary.
                 with suppress(RedisError, StopRequested):
                     super().work(*arguments, **named)
                     self._finished |= named.get("max_jobs") is not None
                 if not self._finished:
+                    drop_idle_connections(self.connection)
                     with suppress(StopRequested):
                         attempt.stopping.wait(RECONNECT_EVERY)
         finally:
@@ -84,7 +87,19 @@ class Worker(rq.SimpleWorker):
         return True
 
     def _beat(self) -> None:
-        Workers(self._server).beat(self, identity.view())
+        workers, missed = Workers(self._server), self._missed_beat
+        self._missed_beat = True
+        workers.beat(self, identity.view())
+        if missed and not workers.is_listening(self.name):
+            reconnect_listener(self.pubsub)
+        self._missed_beat = False
+
+    def teardown(self) -> None:
+        try:
+            super().teardown()
+        except RedisError:  # RQ then leaves its listening thread running
+            self.unsubscribe()
+            raise
 
     def register_birth(self) -> None:
         self.connection.delete(self.key)  # what an earlier connection of ours left

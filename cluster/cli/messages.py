@@ -7,11 +7,12 @@ import sys
 from typing import TextIO
 
 from cluster.output import harmless
+from cluster.store.urls import masked_in
 
 
 def say(message: str, *, error: bool = False) -> None:
     try:
-        print(("error: " if error else "") + harmless(message), file=sys.stderr, flush=True)
+        print(("error: " if error else "") + harmless(masked_in(message, sys.argv)), file=sys.stderr, flush=True)
     except OSError:  # nobody listens any more, which is no reason to drop the work
         silence(sys.stderr)
 

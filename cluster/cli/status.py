@@ -18,7 +18,9 @@ LISTED_RETRIES = 5
 
 
 def status(
-    job: Annotated[str | None, o.Argument(metavar="[JOB]", help="Show only this job, with all its retries.")] = None,
+    job: Annotated[
+        str | None, o.Argument(metavar="[JOB]", help="Show only this job, with all its retries and any traceback.")
+    ] = None,
     as_json: o.Json = False,
     url: o.Url = None,
     queue: o.Queue = "default",
@@ -55,6 +57,8 @@ def _jobs(jobs: Sequence[JobStatus], *, whole: bool) -> list[str]:
         if job.refused:
             lines.append(f"  refused {counted(job.refused, 'file')}")
         lines += [f"  {line}" for line in [*job.notices, *(f"error: {job.error}".splitlines() if job.error else [])]]
+        if job.traceback and whole:
+            lines += ["  the latest crash:", *(f"    {line}" for line in job.traceback.split("\n"))]
     if len(jobs) > len(shown):
         lines.append(f"and {counted(len(jobs) - len(shown), 'older job')}; --json lists them")
     return lines

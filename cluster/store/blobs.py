@@ -12,6 +12,8 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
+from redis.exceptions import ResponseError
+
 from cluster import config
 from cluster.ahead import map_ahead
 from cluster.errors import ServerFull
@@ -58,10 +60,18 @@ class BlobWriter:
     @patient
     def pressure(self) -> tuple[int, int]:
         """The bytes that all the job's blobs take, with those not sent, and the room that there is for them."""
-        pipeline = self.server.redis.pipeline(transaction=False)
-        for output in self.server.redis.smembers(self._keys.outputs):
-            pipeline.memory_usage(output, samples=0)
-        held = sum(size or 0 for size in pipeline.execute())
+        connection = self.server.redis
+        outputs, pipeline = connection.smembers(self._keys.outputs), connection.pipeline(transaction=False)
+        try:
+            for output in outputs:
+                pipeline.memory_usage(output, samples=0)
+            sizes = pipeline.execute()
+        except ResponseError:  # some hosted servers have no MEMORY command; the blobs' lengths are nearly as much
+            for output in outputs:
+                for field in connection.hkeys(output):
+                    pipeline.hstrlen(output, field)
+            sizes = pipeline.execute()
+        held = sum(size or 0 for size in sizes)
         return held + self._unsent_size, held + self.server.room()
 
     @patient

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import re
+import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,12 +19,17 @@ from rq.connections import get_connection_kwargs
 
 from cluster import config
 from cluster.errors import ServerError, ServerFull, ServerLost, UsageError
+from cluster.store.urls import is_well_formed, masked
 
 UNREACHABLE = (redis.ConnectionError, redis.TimeoutError)
+# What a server that is no longer the primary says to a write, a blocked command and a read, and what one says that has
+# lost its replicas. They are told by their words, since scripts and transactions wrap them in errors of other kinds.
+DEMOTED = re.compile(r"read.only (replica|slave)|instance state changed|MASTER is down|enough good (replicas|slaves)")
 OLDEST_SERVER = (6, 2)
 RETRY_EVERY = 0.25
 MAKE_ROOM = "raise its maxmemory or free some of its memory"
 UNCAPPED_SHARE = 0.5  # of its host's memory, for a server with no maxmemory
+UNKNOWN_CAP = 1 << 60  # for a server that tells neither; it will refuse a write when it is full
 # Retrying is ours, in `patient`, where it can be given up and told to the user.
 SETTINGS: dict[str, Any] = {
     "socket_connect_timeout": 3,
@@ -35,14 +41,8 @@ SETTINGS: dict[str, Any] = {
 }
 
 
-def masked(url: str) -> str:
-    url = re.sub(r"(?s)(^|://)([^:/@]*):(?!//).*@", r"\1\2:***@", url, count=1)
-    return re.sub(r"(password=)[^&]*", r"\1***", url)
-
-
 def client(url: str) -> redis.Redis:
-    # redis-py would try localhost for a URL without a host, and database 0 for a path that is no number.
-    if re.fullmatch(r"rediss?://([^/?#]*@)?[^/?#@:][^/?#@]*(/\d*)?(\?.*)?|unix://.+", url):
+    if is_well_formed(url):
         with suppress(ValueError, TypeError, RedisError):  # their messages may quote the password
             connection = redis.Redis.from_url(url, **SETTINGS)
             # Applications often have this in the URL that they share with RQ.
@@ -53,6 +53,23 @@ def client(url: str) -> redis.Redis:
         f"{masked(url)} is not a Redis URL; write redis://[:PASSWORD@]HOST[:PORT][/DB], rediss://… or unix://PATH, "
         "with any /?#[] in the password percent-encoded, and only options that redis-py knows"
     )
+
+
+def drop_idle_connections(connection: redis.Redis) -> None:
+    """Close the connections that no thread is using. After a failover they may still lead to the old primary."""
+    connection.connection_pool.disconnect(inuse_connections=False)
+
+
+def reconnect_listener(pubsub: Any) -> None:
+    """Make the thread that reads a subscription connect anew. It sends nothing, so it would never notice a failover."""
+    # Unlike `disconnect`, a shutdown is safe while the other thread reads.
+    with suppress(AttributeError, OSError):  # it is not connected now
+        pubsub.connection._sock.shutdown(socket.SHUT_RDWR)
+
+
+def _reason(error: RedisError) -> str:
+    """The error's own words, without the command's arguments that it may quote: those of AUTH are the password."""
+    return str(error).rpartition("caused error: ")[2].partition(", with args beginning")[0].rstrip(".")
 
 
 class _OnServer(Protocol):
@@ -74,14 +91,15 @@ def patient(method: Callable[Concatenate[Owner, Arguments], Result]) -> Callable
         while True:
             try:
                 return method(owner, *arguments, **named)
-            except UNREACHABLE as error:
+            except RedisError as error:
+                if not (isinstance(error, UNREACHABLE) or DEMOTED.search(_reason(error))):
+                    raise server.explain(error) from None
+                drop_idle_connections(server.redis)
                 waited = time.monotonic() - began
                 if waited >= server.patience:
-                    raise ServerLost(f"lost the connection to {server.name}: {str(error).rstrip('.')}") from None
+                    raise ServerLost(f"lost the connection to {server.name}: {_reason(error)}") from None
                 server.on_outage(waited)
                 time.sleep(RETRY_EVERY)
-            except RedisError as error:
-                raise server.explain(error) from None
 
     return call
 
@@ -132,17 +150,17 @@ class Server:
                 f"{self.name} refused the user name or password; write redis://[USER]:PASSWORD@HOST"
             ) from None
         except UNREACHABLE as error:
-            raise ServerError(
-                f"can't reach {self.name}: {str(error).rstrip('.')}; check the URL and the server"
-            ) from None
+            raise ServerError(f"can't reach {self.name}: {_reason(error)}; check the URL and the server") from None
         except RedisError as error:
             raise self.explain(error) from None
-        version = str(info["redis_version"])
-        if tuple(map(int, version.split(".")[:2])) < OLDEST_SERVER:
+        version = str(info.get("redis_version", "of an unknown version"))
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_SERVER:
             raise ServerError(f"{self.name} runs Redis {version}; RQ needs 6.2 or later")
         if info.get("cluster_enabled"):
             raise ServerError(f"{self.name} is a Redis Cluster, which RQ can't use; give the URL of a single server")
-        if info.get("maxmemory") and info["maxmemory_policy"] != "noeviction":
+        if info.get("role") in ("slave", "replica"):
+            raise ServerError(f"{self.name} is a replica; give the URL of its primary")
+        if info.get("maxmemory") and info.get("maxmemory_policy", "noeviction") != "noeviction":
             raise ServerError(
                 f"{self.name} evicts keys when it is full ({info['maxmemory_policy']}), which would lose counts; "
                 "set its maxmemory-policy to noeviction"
@@ -156,18 +174,20 @@ class Server:
         ):
             return ServerFull(f"{self.name} is full; {MAKE_ROOM}")
         if isinstance(error, NoPermissionError):
-            return ServerError(f"{self.name} denies this user something: {error}; docs/cluster.md lists what is needed")
+            return ServerError(
+                f"{self.name} denies this user something: {_reason(error)}; docs/cluster.md lists what is needed"
+            )
         if isinstance(error, ResponseError):
-            return ServerError(f"{self.name} refused a command: {str(error).rpartition('caused error: ')[2]}")
+            return ServerError(f"{self.name} refused a command: {_reason(error)}")
         return ServerError(f"{self.name} does not answer like a Redis server; check the URL")
 
     @patient
     def room(self) -> int:
-        """Bytes that blobs may still take."""
+        """Bytes that blobs may still take. Hosted servers leave out some of the figures."""
         memory = self.redis.info("memory")
-        cap = memory["maxmemory"] or memory["total_system_memory"] * UNCAPPED_SHARE
+        cap = memory.get("maxmemory") or memory.get("total_system_memory", 0) * UNCAPPED_SHARE or UNKNOWN_CAP
         # Connections' buffers come and go, and are what the rest of the cap is for.
-        return int(cap * config.SERVER_FILL - memory["used_memory"] + memory["mem_clients_normal"])
+        return int(cap * config.SERVER_FILL - memory.get("used_memory", 0) + memory.get("mem_clients_normal", 0))
 
     @patient
     def instance(self) -> str | None:

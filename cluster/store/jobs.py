@@ -101,6 +101,11 @@ class JobStore:
         return _status(status, drawing, self.server.now()) if status else None
 
     @patient
+    def ended(self) -> float | None:
+        """When the job last ended, by the server's clock; None while it runs."""
+        return json.loads(self.server.redis.hget(self.keys.record, "ended") or "null")
+
+    @patient
     def attempts_running(self) -> dict[str, tuple[str, float]]:
         """By worker, the task that it runs and the age of that task's heartbeat."""
         running = json.loads(self.server.redis.hget(self.keys.record, "running") or "{}")
@@ -122,7 +127,9 @@ class JobStore:
         pipeline.hmget(self.keys.plan, plans.fields_for(task_id))
         pipeline.hkeys(self.keys.refused)
         pipeline.hgetall(self.keys.checksums)
-        wanted, fields, refused, checksums = pipeline.execute()
+        # A write that changes nothing. A demoted primary refuses it, and would else answer from its stale data.
+        pipeline.srem(self.keys.wanted, "")
+        wanted, fields, refused, checksums, _ = pipeline.execute()
         if not wanted or None in fields:
             return None
         return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
@@ -203,7 +210,8 @@ class JobStore:
         running = {name: (a.worker, ledger.name(a.task)) for name, a in ledger.attempts.items() if a.running}
         status = json.dumps(ledger.status(self.id, now), default=vars)
         pipeline.set(self.keys.ledger, pickle.dumps(ledger))
-        pipeline.hset(self.keys.record, mapping={"status": status, "running": json.dumps(running)})
+        record = {"status": status, "running": json.dumps(running), "ended": json.dumps(ledger.ended)}
+        pipeline.hset(self.keys.record, mapping=record)
         (pipeline.sadd if ledger.state == "running" else pipeline.srem)(keys.RUNNING, self.id)
         for key in self.keys.lasting():
             pipeline.expire(key, config.KEEP_FOR)
@@ -217,8 +225,8 @@ class JobStore:
             or (status.state == "done" and not status.collected)
         ):
             return JobGone(
-                f"{self.server.name} no longer holds job {self.id}: it was restarted or emptied, or the job expired; "
-                "submit it again"
+                f"{self.server.name} no longer holds job {self.id}: it was restarted or emptied, a failover lost the "
+                "job, or the job expired; submit it again"
             )
         if status.error and status.error.endswith(MAKE_ROOM):
             return ServerFull(status.error)

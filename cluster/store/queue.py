@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import time
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +20,7 @@ from rq.worker_registration import REDIS_WORKER_KEYS, WORKERS_BY_QUEUE_KEY
 from cluster import config
 from cluster.errors import UsageError
 from cluster.identity import ENGINE
-from cluster.ledger import TaskId
+from cluster.ledger import Broken, TaskId, shortened
 from cluster.model import WorkerStatus
 from cluster.store import keys
 from cluster.store.connection import Server, patient
@@ -36,6 +37,20 @@ def rq_id(job_id: str, attempt: str) -> str:
 
 def foreign_jobs(queue: str) -> UsageError:
     return UsageError(f"the queue {queue!r} holds another application's jobs; pick one for cluster alone with --queue")
+
+
+def explain_failure(traceback: str) -> str:
+    """Why RQ failed a job of ours, and the way out, from the traceback that RQ kept."""
+    lines = traceback.strip().splitlines()
+    if not lines:
+        return "RQ failed the task and kept no cause; see that worker's log"
+    if "DeserializationError" in lines[-1]:
+        return "it can't read our tasks, which need RQ's default serializer, pickle; start it without --serializer"
+    # RQ hides an ImportError behind the first of these.
+    if re.search(r"Invalid attribute name|No module named 'cluster", lines[-1]):
+        module = ENTRY.rpartition(".")[0]
+        return f"it can't load this package; install it there, or see why with: python -c 'import {module}'"
+    return f"RQ failed the task with {lines[-1][:200]}; see that worker's log"
 
 
 class Queue:
@@ -71,6 +86,12 @@ class Queue:
     def withdraw(self, pipeline: Any, rq_job: str) -> None:
         pipeline.lrem(self.rq.key, 1, rq_job)
         pipeline.delete(Job.key_for(rq_job))
+
+    def failure(self, rq_job: str, worker: str) -> Broken:
+        """What RQ knows of a job that it has marked as failed."""
+        result = Job(rq_job, connection=self.server.redis).latest_result()
+        traceback = (result and result.exc_string) or ""
+        return Broken(worker, explain_failure(traceback), shortened(traceback))
 
     @patient
     def purge(self, rq_jobs: Iterable[str], *, settle: bool) -> None:
@@ -111,6 +132,11 @@ class Workers:
             pipeline.expire(worker.key, SHOW_DEAD_FOR)
             worker_registration.register(worker, pipeline)
         pipeline.execute()
+
+    @patient
+    def is_listening(self, name: str) -> bool:
+        """Whether the worker's subscription to RQ's commands, which shows that it lives, is on this server."""
+        return bool(self.server.redis.pubsub_numsub(PUBSUB_CHANNEL_TEMPLATE % name)[0][1])
 
     @patient
     def leave(self, worker: rq.worker.BaseWorker) -> None:

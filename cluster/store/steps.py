@@ -94,7 +94,11 @@ class Steps:
             workers=workers,
             beating={name.decode(): int(progress) for name, progress, _, _ in attempts if progress},
             queued=frozenset(rq_job.decode().removeprefix(prefix) for rq_job in queued),
-            broken={name.decode(): worker.decode() for name, _, state, worker in attempts if state == b"failed"},
+            broken={
+                name.decode(): queue.failure(prefix + name.decode(), worker.decode())
+                for name, _, state, worker in attempts
+                if state == b"failed"
+            },
         )
         return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], view
 

@@ -19,8 +19,9 @@ from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost
 from cluster.feeding import FedFile, Stream
 from cluster.inputs.checksums import checked
 from cluster.inputs.files import open_here
-from cluster.ledger import Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
+from cluster.ledger import Crashed, Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
 from cluster.model import Blob, OpenFile, Source
+from cluster.output import harmless
 from cluster.store.blobs import BlobReader, BlobsMissing, BlobWriter
 from cluster.store.connection import Server
 from cluster.store.feed import Feed
@@ -76,6 +77,8 @@ def _attempt(job: JobStore, attempt: str, task_id: TaskId, worker: str) -> None:
     context = _WorkerContext(job, attempt, task_id, assignment)
     with context.beating():
         report = context.run(assignment.function)
+        if isinstance(report, Crashed):
+            log.error("a task of job %s crashed:\n%s", job.id, harmless(report.traceback))
         context.release_disk()
         if context.stream:
             context.stream.drop_ahead()

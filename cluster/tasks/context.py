@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+import traceback
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import closing
@@ -11,7 +12,7 @@ from typing import Any
 
 from cluster.errors import ClusterError, Unreadable
 from cluster.inputs.checksums import GREW, take_checksums, unchecked
-from cluster.ledger import Crashed, Failed, Finished, HandedBack, Report, TaskId
+from cluster.ledger import Crashed, Failed, Finished, HandedBack, Report, TaskId, shortened
 from cluster.model import Blob, OpenFile, Source, Task
 
 
@@ -88,7 +89,7 @@ class Context:
         except ClusterError as error:
             return self.failure(error)
         except Exception as error:
-            return Crashed(self.attempt, f"{type(error).__name__}: {error}")
+            return Crashed(self.attempt, f"{type(error).__name__}: {error}", shortened(traceback.format_exc()))
 
     def _checksums_of_grown(self) -> dict[str, str]:
         checksums = {}

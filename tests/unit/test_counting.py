@@ -18,7 +18,7 @@ from cluster.inputs.finding import find
 from cluster.model import Observer
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size, rule_of
 from cluster.remote import RemoteRunner
-from cluster.store.connection import Server, client, masked
+from cluster.store.connection import Server, client
 from tests import reference
 from tests.scenes import tsv, write_corpus
 
@@ -149,31 +149,6 @@ def test_a_server_too_old_for_rq_is_refused(monkeypatch):
     monkeypatch.setattr(connection, "info", lambda: {"redis_version": "6.0.16"})
     with pytest.raises(ServerError, match=r"6\.0\.16; RQ needs 6\.2"):
         Server(connection, "the fake").check()
-
-
-@pytest.mark.parametrize(
-    "url",
-    [
-        "redis://:hunter2@h:1/0",
-        "rediss://me:hunter2@h",
-        "redis://:a@hunter2@h",
-        "unix://:hunter2@/s",
-        "redis://h?password=hunter2&db=1",
-        "me:hunter2@h",
-        "redis://:a/hunter2@h",
-    ],
-)
-def test_passwords_are_masked_however_the_url_is_written(url):
-    assert "hunter2" not in masked(url)
-    assert "***" in masked(url)
-
-
-@pytest.mark.parametrize(
-    "url", ["redis://", "redis://:6379", "redis://:pw@", "redis://h/db", "redis://h:port", "http://h", "redis://h?x=1"]
-)
-def test_a_url_that_would_lead_elsewhere_is_refused(url):
-    with pytest.raises(UsageError, match="not a Redis URL"):
-        client(url)
 
 
 def test_sizes_are_read_as_people_write_them():

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
 from cluster import config
-from cluster.ledger import Actions, Crashed, Finished, HandedBack, Ledger, Missing, Resume, Started, Stop, View
+from cluster.ledger import Actions, Broken, Crashed, Finished, HandedBack, Ledger, Missing, Resume, Started, Stop, View
 from cluster.model import Plan, Stage, Task
 from cluster.scheduling import step
 
@@ -249,3 +249,45 @@ def test_a_lost_task_goes_to_the_front_of_a_full_queue():
     world.now += config.HEARTBEAT_TTL
     actions = world.advance()
     assert [actions.enqueue[name] for name in actions.urgent] == [(0, 0)]
+
+
+def break_every_attempt(world, workers, seconds, alive=()):
+    """One worker takes all that is enqueued, and RQ fails it. Returns how many attempts that cost."""
+    server, issued = world.server, world.server.ledger.issued
+    server.ledger.width = 0
+    while world.now < seconds and server.ledger.state == "running":
+        world.now += 0.125
+        broken = {name: Broken("unfit", "it can't") for name in server.queue}
+        view = View(world.now, world.fresh(), workers, dict.fromkeys(alive, 0), broken=broken)
+        server.queue = step(server.ledger, [], view).enqueue
+    return server.ledger.issued - issued
+
+
+def test_a_job_fails_soon_if_no_worker_can_start_its_tasks():
+    world = World(100, 1)
+    assert break_every_attempt(world, workers=1, seconds=3600) < 20
+    assert 15 <= world.now < 20
+    assert world.server.ledger.error.endswith("worker unfit takes no part: it can't")
+
+
+def test_a_worker_that_may_only_be_busy_is_waited_for_but_not_for_ever():
+    world = World(100, 1)
+    assert break_every_attempt(world, workers=2, seconds=3600) <= 3 * config.MOST_ROUNDS
+    assert 500 < world.now < 700
+    assert world.server.ledger.state == "failed"
+
+
+def test_an_unfit_worker_neither_fails_nor_delays_a_job_that_another_works_on():
+    world = World(100, 1)
+    name = started(world)
+    break_every_attempt(world, workers=2, seconds=1000, alive=[name])
+    world.finish(name)
+    assert world.advance().enqueue
+
+
+def test_attempts_that_keep_leaving_the_queue_without_starting_fail_the_job():
+    world = World(1, 1)
+    for _ in range(config.MOST_ROUNDS + 1):
+        world.server.queue.clear()
+        world.wait(13)
+    assert "never started" in world.server.ledger.error
