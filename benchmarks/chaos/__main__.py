@@ -1,4 +1,4 @@
-"""Counts on workers in separate network namespaces, under seeded kills, pauses and partitions, and times recovery.
+"""Counts on workers in separate network namespaces, under seeded faults, and times recovery.
 
 The status is 1 if a run fails or its output differs from a calm run's, and 2 if this machine can't make the hosts.
 """

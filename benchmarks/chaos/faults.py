@@ -19,8 +19,8 @@ LONG = (config.HEARTBEAT_TTL + 1, config.HEARTBEAT_TTL + 4)
 class Fault:
     after: int  # committed tasks
     target: str  # "busy worker", "worker", "submitter" or "server"
-    kind: str  # "kill", "pause" or one of CUTS
-    seconds: float  # until it is undone; the killed are started again
+    kind: str  # "kill", "pause", "failover" or one of CUTS
+    seconds: float  # until it is undone; the killed are started again. A failover loses the writes of this long.
     pick: int  # which of the workers that it could strike
 
     def __str__(self) -> str:
@@ -32,7 +32,10 @@ def job_of(seed: int) -> str:
 
 
 def faults_of(seed: int) -> list[Fault]:
-    """The first one always silences a worker, for longer than the heartbeat, in the middle of a task."""
+    """The first one always silences a worker, for longer than the heartbeat, in the middle of a task.
+
+    Odd seeds also have a failover.
+    """
     chance, faults = random.Random(seed), list[Fault]()
     moments = [
         chance.randrange(MAPS // 3),
@@ -47,4 +50,9 @@ def faults_of(seed: int) -> list[Fault]:
         if target == "server" or (kind == "kill" and sum(fault.kind == "kill" for fault in faults) == MOST_KILLS):
             kind = "pause"
         faults.append(Fault(after, target, kind, chance.uniform(*lasts), chance.randrange(1000)))
+    if seed % 2:
+        # Attempts whose end is lost look like deaths.
+        may_lose = sum(fault.kind == "kill" for fault in faults) < MOST_KILLS
+        lost = chance.choice([0, chance.uniform(*BRIEF), chance.uniform(*BRIEF)]) if may_lose else 0
+        faults.append(Fault(chance.randrange(MAPS), "server", "failover", lost, 0))
     return faults

@@ -9,11 +9,13 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from redis import RedisError
 
+from benchmarks.chaos.failover import ReplicatedPair
 from benchmarks.chaos.hosts import SERVER_ADDRESS, Broken, Host, Network
 from cluster.model import JobStatus
 from cluster.server import program
@@ -24,6 +26,7 @@ from cluster.store.queue import Workers
 BIN = Path(sys.executable).parent
 CLUSTER, RQ = str(BIN / "cluster"), str(BIN / "rq")
 OURS, STOCK, STOCK_WITH_OUR_CLASS = [CLUSTER, "worker"], [RQ, "worker"], [RQ, "worker", "-w", "cluster.worker.Worker"]
+PORT = 6379
 POLL = 0.05
 PATIENCE = 300.0  # seconds for a whole run, after which it is taken to hang
 
@@ -54,7 +57,7 @@ class Node:
 class Rig:
     """`folder` holds the text. Only the submitter's host sees the input."""
 
-    def __init__(self, folder: Path, name: str, patience: float = PATIENCE) -> None:
+    def __init__(self, folder: Path, name: str, patience: float = PATIENCE, *, replicated: bool = False) -> None:
         self._folder, self.logs = folder, folder / name
         shutil.rmtree(self.logs, ignore_errors=True)
         self.logs.mkdir()
@@ -65,12 +68,20 @@ class Rig:
         password = secrets.token_hex(16)
         url = f"redis://:{password}@{SERVER_ADDRESS}"
         os.environ.update(RQ_REDIS_URL=url, CLUSTER_HOME=str(self.logs / "home"), OPENBLAS_NUM_THREADS="1")
-        settings = self.logs / "redis.conf"
-        settings.write_text(f'bind {SERVER_ADDRESS}\nrequirepass {password}\nsave ""\ndir "{self.logs}"\n')
-        with (self.logs / "redis.log").open("wb") as log:
-            self.redis = subprocess.Popen([str(program()), settings], stdout=log)
-        self.server = Server.at(url)
-        self.until(self._answers, "the server to start")
+        if replicated:
+            self._servers = [self._start_server("127.0.0.1", port, password) for port in (PORT + 1, PORT + 2)]
+            primary, replica = (server.redis for _, server in self._servers)
+            self.pair = ReplicatedPair(
+                primary, replica, partial(self.until, what="the replica"), (SERVER_ADDRESS, PORT)
+            )
+        else:
+            self._servers = [self._start_server(SERVER_ADDRESS, PORT, password)]
+        self.redis, self.server = self._servers[0]
+
+    def fail_over(self) -> None:
+        self.pair.fail_over()
+        self.redis, self.server = self._servers[1]
+        self.job = JobStore(self.server, self.job.id)
 
     def start(self, name: str, command: Sequence[str]) -> Node:
         """On a host of its own that sees the input."""
@@ -124,7 +135,18 @@ class Rig:
             time.sleep(every)
         return value
 
-    def _answers(self) -> bool:
-        with suppress(RedisError):
-            return self.server.redis.ping()
-        return False
+    def _start_server(self, address: str, port: int, password: str) -> tuple[subprocess.Popen[bytes], Server]:
+        settings = self.logs / f"redis-{port}.conf"
+        lines = [f"bind {address}", f"port {port}", f"requirepass {password}", f"masterauth {password}", 'save ""']
+        settings.write_text("\n".join([*lines, f'dir "{self.logs}"', f"dbfilename {port}.rdb", ""]))
+        with settings.with_suffix(".log").open("wb") as log:
+            process = subprocess.Popen([str(program()), settings], stdout=log)
+        server = Server.at(f"redis://:{password}@{address}:{port}")
+        self.until(partial(_answers, server), "the server to start")
+        return process, server
+
+
+def _answers(server: Server) -> bool:
+    with suppress(RedisError):
+        return server.redis.ping()
+    return False

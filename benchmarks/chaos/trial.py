@@ -1,6 +1,7 @@
 """One count under one seed's faults."""
 
 import hashlib
+import re
 import signal
 import time
 from collections import Counter
@@ -21,13 +22,15 @@ WORKERS = [(OURS, "nothing"), (OURS, "impostor"), (STOCK_WITH_OUR_CLASS, "nothin
 
 def count(folder: str, job: str, seed: int | None) -> dict[str, Any]:
     """With no seed, the run is calm. Returns the digest of the output, and what happened on the way."""
-    rig = Rig(Path(folder), f"calm-{job}" if seed is None else f"seed-{seed}")
+    faults = [] if seed is None else faults_of(seed)
+    replicated = any(fault.kind == "failover" for fault in faults)
+    rig = Rig(Path(folder), f"calm-{job}" if seed is None else f"seed-{seed}", replicated=replicated)
     for command, sees in WORKERS:
         rig.add_worker(command, sees, RATE)
     rig.await_workers(len(WORKERS))
     began = time.monotonic()
     rig.submit([*JOBS[job], "-m", str(MAPS), "-r", str(REDUCERS), "--verbose"])
-    storm = Storm(rig, [] if seed is None else faults_of(seed))
+    storm = Storm(rig, faults)
     rig.until(storm.advance, "the job to end")
     digest = hashlib.sha256(rig.result()).hexdigest()
     log, stages = rig.submitter.log.read_text(), rig.status().stages
@@ -75,7 +78,7 @@ class Storm:
             if node in self._undoing or node.process.poll() is None:
                 continue
             if node is rig.submitter:
-                if "error: can't reach" in node.last_words():
+                if re.search("error: (can't reach|.* is a replica)", node.last_words()):
                     node.start()
             elif node.command == STOCK or node in self._joining:
                 node.start()
@@ -84,6 +87,8 @@ class Storm:
 
     def _strike(self, fault: Fault) -> bool:
         rig = self._rig
+        if fault.kind == "failover":
+            return self._fail_over(fault)
         if fault.target == "server":
             rig.redis.send_signal(signal.SIGSTOP)
             time.sleep(fault.seconds)
@@ -101,6 +106,17 @@ class Storm:
             return False
         self._undoing[victim] = time.monotonic() + fault.seconds, undo
         return self._record(fault, victim.host.name)
+
+    def _fail_over(self, fault: Fault) -> bool:
+        rig = self._rig
+        if fault.seconds:
+            rig.pair.stop_replicating()
+            time.sleep(fault.seconds)
+        # A failover that loses the job's end, while the result is being read, fails the command by design.
+        if rig.tasks_done() >= MAPS + REDUCERS - 1:
+            return True
+        rig.fail_over()
+        return self._record(fault, "server")
 
     def _afflict(self, node: Node, kind: str) -> Callable[[], None] | None:
         """Returns how to undo it."""
@@ -123,5 +139,5 @@ class Storm:
 
     def _record(self, fault: Fault, victim: str) -> bool:
         self.struck.append(f"{victim} {fault}")
-        self.kinds.append({"kill": "kills", "pause": "pauses"}.get(fault.kind, "partitions"))
+        self.kinds.append({"kill": "kills", "pause": "pauses", "failover": "failovers"}.get(fault.kind, "partitions"))
         return True

@@ -20,7 +20,7 @@ from tests.harness import BIN, ROOT, RedisServer, free_port, until
 WORDS = [f"w{number * number % 211}" for number in range(30_000)]
 TEXT = " ".join(WORDS) + "\n"
 HOOKS = os.pathsep.join([str(ROOT / "tests" / "hooks"), str(ROOT)])
-SEEDS = [18, 30, 36]  # short ones, with every kind of fault among them
+SEEDS = [15, 30, 36]  # short ones, with every kind of fault among them
 
 
 def ranking(counts):
@@ -70,7 +70,7 @@ def test_kills_pauses_and_partitions_change_no_byte(shell):
     text.write(shell.folder)
     said = []
     assert seeds.check(shell.folder, SEEDS, at_once=len(SEEDS) + 1, say=said.append) == []
-    assert {"kills", "pauses", "partitions"} <= {line.split()[-1] for line in said}
+    assert {"kills", "pauses", "partitions", "failovers"} <= {line.split()[-1] for line in said}
 
 
 def test_text_in_pieces_gzip_and_parquet_are_streamed(shell, server, data, far_worker):
