@@ -36,6 +36,7 @@ class Search:
     exclude: Sequence[str] = ()
     output: str | None = None
     folder: str = field(default_factory=_here)  # what relative paths start from
+    also_read: Sequence[str] = ()  # files that the job reads but does not count, such as stop words
 
     def title(self) -> str:
         names = [*self.paths, *([f"--files-from {self.files_from}"] if self.files_from else [])]
@@ -132,6 +133,7 @@ def order(
         [include] if isinstance(include, str) else list(include),
         [exclude] if isinstance(exclude, str) else list(exclude),
         None if output is None else os.fspath(output),
+        also_read=[os.fspath(path) for path in (files_from, stopwords) if isinstance(path, str | os.PathLike)],
     )
     sizing = Sizing(
         maps,

@@ -2,24 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import shlex
-import tempfile
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from cluster import planning, runners, server
 from cluster.counting import Counted, CountRequest, plan_count, request_of, run_count
 from cluster.errors import ClusterError, ServerFull, UsageError
 from cluster.inputs import report
-from cluster.inputs.finding import Found, require_not_input
+from cluster.inputs.finding import Found
 from cluster.model import Job, Observer, Plan, Refusal, Runner
-from cluster.options import Placement, Rows
+from cluster.options import Placement, Reading, Rows, Rule
 from cluster.order import Order, Search
-from cluster.output import check_target
+from cluster.output import check_target, write_file
+from cluster.overwriting import InputMissing, OutputGuard, is_pipe, keep_rows, spare_name, vanished
 from cluster.spools import Spool
 
 if TYPE_CHECKING:
@@ -50,6 +50,7 @@ class _Memo(NamedTuple):
     left_out: Found  # with no sources: the plan has them
     spool: Spool
     shown: Rows
+    guard: OutputGuard
 
 
 class NothingCounted(ClusterError):
@@ -108,17 +109,24 @@ def wait(
     began, request = time.monotonic(), request_of(job.plan)
     if request.memo is None:
         raise UsageError(f"job {job.id} belongs to a watcher, which collects it itself")
+    left_out, recount = request.memo.left_out, None
+    found = Found(list(request.sources), left_out.refusals, list(left_out.passed_over))
     if output is not None:
         check_target(output)
-        require_not_input(output, (source.path for source in request.sources))
+        if request.memo.guard.leave_out(output, found):
+            recount = f"the job has read the earlier ranking in {output}, so it is counted again without"
+        request.memo.guard.check(output, partial(_is_ranking, request.rule, request.memo.shown, request.reading))
+    if name is not None and request.rows != Rows():
+        recount = "the job kept only the rows to be printed, so it is counted again to be stored whole"
     with ExitStack() as stack:
         reservation = _reserve(stack, request, name, replace)
         stack.enter_context(_removed_with_job(request.memo.spool, job.runner))
         started: tuple[Job, Plan] | None = job, job.plan
-        if name is not None and request.rows != Rows():
-            observer.note("the job kept only the rows to be printed, so it is counted again to be stored whole")
+        if recount:
+            observer.note(recount)
             job.free()
-            request, started = request._replace(rows=Rows()), None
+            memo = request.memo._replace(left_out=Found([], found.refusals, found.passed_over))
+            request, started = request._replace(sources=found.sources, rows=Rows(), memo=memo), None
         yield _collect(stack, job.runner, request, started, observer, output, name, reservation, began)
 
 
@@ -132,12 +140,15 @@ def resume(job: RemoteJob) -> None:
         job.resume_unchanged()
         return
     request, [mapping, reducing] = request_of(plan), plan.stages
-    found = request.memo.search.again(request.sources, request.memo.spool, request.reading)
+    found, guard = _search(
+        request.memo.search, lambda search: search.again(request.sources, request.memo.spool, request.reading)
+    )
+    guard.named += request.memo.guard.named
     refused = job.store.outcome().refused_paths
     tasks, changed = planning.recut(
         mapping.tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
     )
-    memo = request.memo._replace(left_out=replace(found, sources=[]))
+    memo = request.memo._replace(left_out=replace(found, sources=[]), guard=guard)
     plan = plan._replace(
         stages=[mapping._replace(tasks=tasks), reducing], request=plan.request._replace(memo=memo, refusals=())
     )
@@ -146,15 +157,34 @@ def resume(job: RemoteJob) -> None:
 
 def _request(order: Order, *, whole: bool, options: str = "") -> CountRequest:
     spool = Spool()
+
+    def checked(search: Search) -> tuple[Found, OutputGuard]:
+        found, guard = _search(search, lambda some: some.run(spool, order.reading))
+        if search.output is not None:
+            guard.check(search.output, partial(_is_ranking, order.rule, order.rows, order.reading))
+        return found, guard
+
     try:
+        if order.search.output is not None and any(map(is_pipe, paths := order.search.paths)):
+            # A pipe can't be read again, so the other paths are checked first.
+            checked(replace(order.search, paths=[path for path in paths if not is_pipe(path)], files_from=None))
         search = order.search.repeatable(spool)
-        found = search.run(spool, order.reading)
+        found, guard = checked(search)
     except BaseException:
         spool.remove()
         raise
-    memo = _Memo(search, replace(found, sources=[]), spool, order.rows)
+    memo = _Memo(search, replace(found, sources=[]), spool, order.rows, guard)
     rows, title = Rows() if whole else order.rows, order.search.title()
     return CountRequest(found.sources, order.rule, order.reading, rows, order.sizing, title, options=options, memo=memo)
+
+
+def _search(search: Search, run: Callable[[Search], Found]) -> tuple[Found, OutputGuard]:
+    def find(paths: Sequence[str], listing: str | None) -> Found:
+        return run(replace(search, paths=paths, files_from=listing))
+
+    guard, outputs = OutputGuard(), [] if search.output is None else [search.output]
+    guard.protect(search.also_read, search.folder)
+    return guard.search(search.paths, find, outputs, search.files_from, search.folder), guard
 
 
 def _destination(output: str | None, name: str | None, may_replace: bool) -> str:
@@ -189,23 +219,24 @@ def _collect(
     if reservation:
         reservation.counting(request.sources)
     counted = stack.enter_context(run_count(runner, request, observer, started))
-    from cluster.ranking.filtering import schema, select
+    from cluster.ranking.filtering import select
 
     refusals = sorted({*memo.left_out.refusals, *counted.refusals})
     notes = report.summarize(memo.left_out.passed_over, refusals, counted.tallies)
     for line in report.unabridged(memo.left_out.passed_over, refusals, counted.tallies):
         observer.log(line)
     grouped = request.reading.by is not None
-    columns = schema(memo.shown, grouped)
+    columns = _columns(memo.shown, request.reading)
+    try:
+        if refusals and not counted.tallies.get(report.FILES):
+            raise NothingCounted(notes, refusals)
+        if output is not None:
+            _keep_earlier_rows(output, request, counted, notes)
+    except (NothingCounted, InputMissing):
+        stack.close()  # there is no result to keep for a later `wait`
+        raise
     if not counted.tallies.get(report.FILES):
-        try:
-            if refusals:
-                raise NothingCounted(notes, refusals)
-            _keep_earlier_rows(output, counted, columns)
-            counted = counted._replace(sources=[])
-        except ClusterError:
-            stack.close()  # there is no result to keep for a later `wait`
-            raise
+        counted = counted._replace(sources=[])
         notes.append("there was no input, so the result is empty")
     if counted.tallies.get("unspaced") and request.rule.count == "words":
         notes.append(UNSPACED)
@@ -236,17 +267,33 @@ def _explained_if_empty(
         notes.append(report.why_no_rows(request.rule, request.memo.shown, tallies))
 
 
-def _keep_earlier_rows(output: str | None, counted: Counted, columns: pa.Schema) -> None:
-    """A mistyped or unmounted folder must not wipe out yesterday's counts."""
-    from cluster.output import write_file
+def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, notes: Sequence[str]) -> None:
+    """Raises InputMissing if only the count has shown an input to be missing or empty, and `output` holds rows."""
+    from cluster.ranking.filtering import select
 
-    if output is None or not os.path.isfile(output):
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        empty = os.path.join(folder, os.path.basename(output))
-        write_file([], columns, empty)
-        if os.path.getsize(output) > os.path.getsize(empty):
-            raise ClusterError(f"there was no input, so {output} is left as it is; check the paths, or remove it")
+    shown, tokens = request.memo.shown, counted.tallies.get("tokens")
+    try:
+        keep_rows(output, vanished(counted.refusals, request.sources) if tokens else ["the input gave no tokens"])
+    except InputMissing as missing:
+        if tokens:
+            batches = counted.batches
+            if request.rows != shown:
+                batches = select(batches, shown, rule=request.rule, grouped=request.reading.by is not None)
+            write_file(batches, _columns(shown, request.reading), spare := spare_name(output))
+            notes = [*notes, f"what the rest of the input gave is in {spare}"]
+        raise InputMissing("\n".join([str(missing), *notes])) from None
+
+
+def _columns(rows: Rows, reading: Reading) -> pa.Schema:
+    from cluster.ranking.filtering import schema
+
+    return schema(rows, reading.by is not None)
+
+
+def _is_ranking(rule: Rule, rows: Rows, reading: Reading, path: str) -> bool:
+    from cluster.output.earlier import is_ranking
+
+    return is_ranking(path, _columns(rows, reading), any_keys=rule.count != "words" or rule.pattern is not None)
 
 
 @contextmanager

@@ -17,9 +17,9 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
-from cluster.inputs.finding import require_not_input
 from cluster.options import Placement, Sizing, parse_size, require_choice
 from cluster.output import check_target, harmless
+from cluster.overwriting import InputMissing, OutputGuard, spare_name
 from cluster.spools import Spool
 
 if TYPE_CHECKING:
@@ -72,6 +72,7 @@ def run(
     """
     from cluster.graph import Files
     from cluster.graph.graph import input_names
+    from cluster.graph.loading import split
     from cluster.graph.running import Run
 
     placement = Placement(url, queue, workers, local)
@@ -87,7 +88,7 @@ def run(
     spool, prepared, progress = Spool(), None, Progress(verbose)
     options = shlex.join(["-o", *outputs]) if outputs and len(outputs) == 1 else ""
     try:
-        prepared = Run(graphs, given, sizing, [path for path in files.values() if path != "-"], spool)
+        prepared = Run(graphs, given, sizing, [path for path in files.values() if path != "-"], spool, split(file)[0])
         if prepared.endless and url is None and workers is None:
             _deliver(nullcontext(prepared.lazily()), files, progress)
         else:
@@ -103,8 +104,8 @@ def collect(job: RemoteJob, output: str | None, progress: Progress) -> None:
 
     files = _targets([output] if output else [], job.plan.request.outputs)
     for path in files.values():
-        require_not_input(path, job.plan.sources())
-    _deliver(finished(job.runner, job, job.plan.request, progress), files, progress)
+        job.plan.request.guard.check_before(path, list(job.plan.sources().values()))
+    _deliver(finished(job.runner, job, job.plan, progress), files, progress)
 
 
 def draw(
@@ -118,6 +119,7 @@ def draw(
 ) -> None:
     """Draw a processing graph."""
     from cluster.graph import drawing
+    from cluster.graph.loading import split
 
     if output is not None and format:
         raise UsageError("the ending of -o gives the format; leave out --as")
@@ -125,6 +127,9 @@ def draw(
     if output is None:
         print(drawing.draw(_load(file), format or "mermaid"), end="")
     else:
+        guard = OutputGuard()
+        guard.protect([split(file)[0]])
+        guard.check(output)
         drawing.draw(_load(file), os.path.join(os.curdir, output) if output in drawing.FORMATS else output)
 
 
@@ -151,12 +156,21 @@ def _deliver(work: AbstractContextManager[Mapping[str, Result]], files: Mapping[
             results = stack.enter_context(work)
             for result in results.values() if files else ():
                 result.complete()
-        account = next(iter(results.values())).account
+        account, failure = next(iter(results.values())).account, None
+        try:
+            for name, path in files.items():
+                results[name].check_output(path)
+        except InputMissing as missing:
+            failure = str(missing)
         try:
             for name, result in results.items():
                 if not files:
                     _print(result)
-                elif account.tallies[report.FILES] or not (account.refusals or os.path.isfile(files[name])):
+                elif failure:
+                    if any(map(len, result.batches())):
+                        result.save(spare := spare_name(files[name]))
+                        failure += f"\nwhat the rest of the input gave is in {spare}"
+                elif account.tallies[report.FILES] or not account.refusals:
                     for note in result.save(files[name]):
                         say(note)
         except BrokenPipeError:  # `| head` ends quietly, unless the records that it got leave a file out
@@ -166,10 +180,12 @@ def _deliver(work: AbstractContextManager[Mapping[str, Result]], files: Mapping[
         say(line.partition("; --dry-run")[0])
     for line in report.unabridged(account.passed_over, list(account.refusals), account.tallies):
         progress.log(line)
+    if failure:
+        raise InputMissing(failure)
     if not account.tallies[report.FILES]:
         if account.refusals:
             raise ClusterError("no input could be read")
-        say("the inputs hold no files" + (", so no file was overwritten" if files else ""))
+        say("the inputs hold no files")
     if account.refusals:
         raise typer.Exit(InputRefused.exit_status)
 

@@ -17,7 +17,9 @@ from cluster.errors import ClusterError, UsageError
 from cluster.options import Rows, Sizing, parse_size
 from cluster.output import check_target, write_tsv
 from cluster.output.figures import counted, size_text
+from cluster.overwriting import OutputGuard
 from cluster.results.claiming import remove_result
+from cluster.results.folders import folder_of
 from cluster.results.listing import Summary, file_tables, list_results
 
 if TYPE_CHECKING:
@@ -110,6 +112,11 @@ def show(
     from cluster.stopwords import load_stopwords
 
     chosen = selection(parts)
+    if output is not None:
+        guard = OutputGuard()
+        guard.protect([stopwords] if stopwords else [])
+        guard.protect(path for share in chosen.shares for path in folder_of(share.snapshot.name).iterdir())
+        guard.check(output)
     rows = replaced(rows, stopwords=load_stopwords(stopwords, chosen.rule))
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)

@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping
 from cluster.errors import JobFailed
 from cluster.graph.batches import Batch
 from cluster.graph.census import blamed
+from cluster.graph.files import Account
 from cluster.graph.flow import Flow, Tapped
+from cluster.graph.guarding import records_tally
 from cluster.graph.operators import Gatherer
 from cluster.graph.sources import Given
 from cluster.graph.steps import Program, Step
@@ -17,8 +19,8 @@ from cluster.graph.steps import Program, Step
 class LazyRun:
     """The outputs share one pass over the inputs: what it gives for one waits while another is read."""
 
-    def __init__(self, program: Program, inputs: Mapping[str, Given]) -> None:
-        self._program, self._inputs = program, inputs
+    def __init__(self, program: Program, inputs: Mapping[str, Given], account: Account) -> None:
+        self._program, self._inputs, self._account = program, inputs, account
         self._waiting: dict[str, deque[Batch]] = {name: deque() for name in program.outputs}
         self._tapped: Tapped | None = None
         self._failure: BaseException | None = None
@@ -50,13 +52,16 @@ class LazyRun:
         flow = Flow(list(program.steps.values()), set(program.outputs.values()), {}, whole=True)
         wanted, streaming = program.wanted(), _streaming(program)
 
-        def read(step: Step, given: Given) -> Iterator[Batch]:
+        def read(step: Step, name: str) -> Iterator[Batch]:
+            given, tally = self._inputs[name], records_tally(name)
             if given.steady:
                 flow.declare_steady(step.id)
             with blamed(step.label):
-                yield from given.read(wanted[step.id], promptly=promptly and step.id in streaming)
+                for batch in given.read(wanted[step.id], promptly=promptly and step.id in streaming):
+                    self._account.tallies[tally] += len(batch)
+                    yield batch
 
-        readers = {step: read(step, self._inputs[name]) for name, step in program.inputs().items()}
+        readers = {step: read(step, name) for name, step in program.inputs().items()}
         # First the inputs that something waits for the end of; then the others in turn, as any of them may never end.
         for last in (False, True):
             turns = deque(step for step in readers if (step.id in streaming) == last)

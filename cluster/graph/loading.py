@@ -21,7 +21,7 @@ def load(place: str) -> dict[str, Graph]:
 
     Without a variable, they are `graph` or else the graphs that no other reads. A variable may hold a dict of graphs.
     """
-    path, _, variable = (place, "", "") if os.path.exists(place) or ":" not in place else place.rpartition(":")
+    path, variable = split(place)
     defined = {name: value for name, value in _execute(path).items() if _is_graphs(value)}
     if variable and variable not in defined:
         raise UsageError(f"{path} has no graph named {variable}; it has {', '.join(defined) or 'none'}")
@@ -35,6 +35,12 @@ def load(place: str) -> dict[str, Graph]:
     )
     read = set() if len(tables) == 1 else {parent for graph in numbered(graphs) for parent in graph.parents}
     return {name: graph for name, graph in graphs.items() if graph not in read}
+
+
+def split(place: str) -> tuple[str, str]:
+    """The file and the variable, which may be empty, of `FILE.py[:VARIABLE]`."""
+    path, _, variable = (place, "", "") if os.path.exists(place) or ":" not in place else place.rpartition(":")
+    return path, variable
 
 
 def _is_graphs(value: Any) -> bool:

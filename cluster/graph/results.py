@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 
@@ -15,9 +15,11 @@ from cluster.graph import batches
 from cluster.graph.batches import Batch
 from cluster.graph.census import blamed
 from cluster.graph.files import Account
+from cluster.graph.guarding import GraphGuard
 from cluster.graph.records import Record, to_records
 from cluster.graph.spool import Spool
 from cluster.graph.values import Objects, exported, not_for_arrow
+from cluster.model import Source
 from cluster.output.target import kind_of
 
 LABEL = "the output"
@@ -30,10 +32,17 @@ class Result:
     """
 
     def __init__(
-        self, account: Account, spool: Spool, pull: Callable[[bool], Batch | None] | None = None, *, keep: bool = True
+        self,
+        account: Account,
+        guard: GraphGuard,
+        sources: Sequence[Source],
+        spool: Spool,
+        pull: Callable[[bool], Batch | None] | None = None,
+        *,
+        keep: bool = True,
     ) -> None:
         """`pull(promptly)` computes the next batch that the spool lacks. Without `keep`, records are read once."""
-        self.account = account
+        self.account, self._guard, self._sources = account, guard, sources
         self._spool, self._pull, self._keep = spool, pull, keep
         self._records: Iterator[Record] | None = None
 
@@ -51,20 +60,31 @@ class Result:
         return table
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """In the format that the name's ending asks for, as `cluster run -o` does."""
+        """In the format that the name's ending asks for, as `cluster run -o` does.
+
+        It replaces no file that the run reads, nor one that holds rows if an input is missing or empty.
+        """
         self.save(path)
         if self.account.refusals:
             self.to_arrow()
 
     def save(self, path: str | os.PathLike[str]) -> list[str]:
         """Returns notes for the user."""
-        output.check_target(path)
-        self.complete()
+        path = os.fspath(path)
+        self.check_output(path)
         schema, records = self._spool.schema, self.batches()
-        if kind_of(os.fspath(path)).format == "parquet":
+        if kind_of(path).format == "parquet":
             records = self._exported(schema := self._exported_schema())
         with spelling():
-            return output.write_file(records, schema, path, header=True)
+            notes = output.write_file(records, schema, path, header=True)
+        self._guard.mark(path)
+        return notes
+
+    def check_output(self, path: str) -> None:
+        """Raises unless the records may be written there. To be sure of that, it completes a lazy run."""
+        self._guard.check_before(path, self._sources)
+        self.complete()
+        self._guard.check_after(path, self._sources, self.account)
 
     def batches(self) -> Iterator[Batch]:
         """Each as soon as it is known, in the types that steps use."""

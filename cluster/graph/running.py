@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -15,16 +16,17 @@ from cluster.graph.census import blamed
 from cluster.graph.exchange import Channel
 from cluster.graph.files import Account
 from cluster.graph.graph import Graph
+from cluster.graph.guarding import GraphGuard
 from cluster.graph.lazy import LazyRun
 from cluster.graph.locality import localize
 from cluster.graph.results import Result
 from cluster.graph.sources import Copies, FoundFiles, TemporaryCopies
 from cluster.graph.spool import Spool
 from cluster.graph.steps import lower, widest_fan
-from cluster.inputs.finding import PathLike
 from cluster.local import LocalRunner
 from cluster.model import Job, Observer, Plan, Runner
 from cluster.options import Placement, Sizing, parse_size, require_range
+from cluster.overwriting import is_pipe
 
 # A task gathers this share of its memory at once: sorting, hashing and Python's objects multiply it.
 BUDGET_SHARE = 32
@@ -44,10 +46,14 @@ class Request(NamedTuple):
     outputs: dict[str, Channel]
     account: Account
     memo: Memo
+    guard: GraphGuard
 
 
 class Run:
-    """Graphs with their inputs, checked and ready. Files in `written` are not read."""
+    """Graphs with their inputs, checked and ready.
+
+    The files in `written` are not read, and it raises if they may not be replaced. `script` defines the graphs.
+    """
 
     left_on_server = False  # whether a later command could take up its job, which then needs the `copies`
 
@@ -56,8 +62,9 @@ class Run:
         outputs: Mapping[str, Graph],
         inputs: Mapping[str, Any],
         sizing: Sizing,
-        written: Sequence[PathLike] = (),
+        written: Sequence[str] = (),
         copies: Copies | None = None,
+        script: str | None = None,
     ) -> None:
         self._outputs, self._sizing = outputs, sizing
         self._budget = sizing.memory // BUDGET_SHARE // max(1, widest_fan(outputs) // REDUCERS_PER_BUDGET)
@@ -71,17 +78,30 @@ class Run:
                 others = f"the inputs given are {', '.join(map(repr, inputs))}" if inputs else "none was given"
                 raise UsageError(f"step {step.number} reads an input named {name!r}, but {others}")
         self.endless = any(step.endless for step in steps.values())
+        files = {name: each for name in steps if (each := sources.as_files(inputs[name]))}
+        guard = self._guard = GraphGuard(steps, files)
+        guard.protect([script] if script else [])
+        if written and any(is_pipe(path) for each in files.values() for path in each.paths):
+            trial = copy.deepcopy(guard)  # a pipe can't be read again, so the other paths are checked first
+            for each in files.values():
+                sources.search(each, [path for path in each.paths if not is_pipe(path)], trial, written, self._copies)
+            for path in written:
+                trial.check_before(path)
+        given = partial(sources.given, account=self._account, copies=self._copies, guard=guard, outputs=written)
         self._inputs = {
-            name: sources.given(name, inputs[name], self._account, self._copies, endless=step.endless, outputs=written)
-            for name, step in steps.items()
+            name: given(name, files.get(name, inputs[name]), endless=step.endless) for name, step in steps.items()
         }
+        self._sources = [source for each in self._inputs.values() for source in each.sources]
+        for path in written:
+            guard.check_before(path)
 
     def lazily(self) -> dict[str, Result]:
-        run, given = LazyRun(self._program, self._inputs), self._inputs.values()
+        run, given = LazyRun(self._program, self._inputs, self._account), self._inputs.values()
         # An iterator may be endless without saying so. But if a file is refused, all the other records are asked for.
         reads_files = any(isinstance(each, FoundFiles) for each in given)
         keep = not self.endless and (reads_files or not any(each.flowing for each in given))
-        return {name: Result(self._account, Spool(), partial(run.pull, name), keep=keep) for name in self._outputs}
+        result = partial(Result, self._account, self._guard, self._sources, keep=keep)
+        return {name: result(Spool(), partial(run.pull, name)) for name in self._outputs}
 
     def plan(self, workers: int, *, same_host: bool, title: str = "", options: str = "") -> Plan:
         """On the `same_host`, nothing can be installed for the workers alone, so more of the user's code is sent."""
@@ -97,7 +117,8 @@ class Run:
             stages, outputs, numbers = staging.stage(program, shares, workers, self._budget, self._sizing.reducers)
         picture = drawing.mermaid(self._outputs, numbers)
         title = title or f"a graph over {', '.join(self._inputs)}"
-        return Plan(stages, title, "graph", Request(outputs, self._account, Memo(self._copies)), picture, options)
+        request = Request(outputs, self._account, Memo(self._copies), self._guard)
+        return Plan(stages, title, "graph", request, picture, options)
 
     @contextmanager
     def on(
@@ -113,7 +134,7 @@ class Run:
             plan = self.plan(runner.workers(), same_host=same_host, title=title, options=options)
             job = runner.submit(plan)
             self.left_on_server = runner.outlives_caller()
-            with finished(runner, job, plan.request, observer) as results:
+            with finished(runner, job, plan, observer) as results:
                 yield results
 
 
@@ -148,8 +169,9 @@ def run(
 
 
 @contextmanager
-def finished(runner: Runner, job: Job, request: Request, observer: Observer) -> Iterator[dict[str, Result]]:
+def finished(runner: Runner, job: Job, plan: Plan, observer: Observer) -> Iterator[dict[str, Result]]:
     """Waits for a job's results. The job is freed when the block ends, unless that is by a failure to write them."""
+    request: Request = plan.request
 
     def free(error: Exception | None = None) -> None:
         job.free(None if error is None else str(error))
@@ -169,12 +191,12 @@ def finished(runner: Runner, job: Job, request: Request, observer: Observer) -> 
         free(failure)
         raise
     try:
-        results = {}
+        results, read = {}, list(plan.sources().values())
         for name, channel in request.outputs.items():
             spool = Spool(census[channel.step].schema)
             for batch in channel.read(job, [0]):
                 spool.add(batch)
-            results[name] = Result(request.account, spool)
+            results[name] = Result(request.account, request.guard, read, spool)
         yield results
     except BrokenPipeError:  # the reader has all that it wants
         free()

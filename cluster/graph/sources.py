@@ -20,9 +20,10 @@ from cluster.graph.records import as_record, batched, from_records
 from cluster.graph.spool import Spool
 from cluster.inputs import report
 from cluster.inputs.datasets import without_descriptions
-from cluster.inputs.finding import PathLike, find
-from cluster.model import Piece, Task
+from cluster.inputs.finding import Found, find
+from cluster.model import Piece, Source, Task
 from cluster.options import Sizing
+from cluster.overwriting import OutputGuard
 
 # Unlike a count, a graph sends no more for having smaller tasks, and they leave fewer workers idle at the end.
 FINER = 2
@@ -65,6 +66,7 @@ class Given:
 
     steady = False  # whether every batch has all the columns
     flowing = False  # whether it may go on for ever, or make us wait
+    sources: Sequence[Source] = ()
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         """`promptly` asks for each record as soon as it is there."""
@@ -78,17 +80,37 @@ class Given:
         return Share([Task(argument=blobs) for blobs in encoded], whole.nbytes)
 
 
-def given(
-    name: str, data: Any, account: Account, copies: Copies, *, endless: bool, outputs: Sequence[PathLike]
-) -> Given:
+def as_files(data: Any) -> Files | None:
+    """The files that an input stands for, unless it holds records."""
     paths = [data] if isinstance(data, str | os.PathLike) else data
-    if isinstance(paths, list | tuple) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
-        data = Files(*paths)
+    if isinstance(paths, list | tuple | set) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
+        return Files(*(sorted(paths, key=os.fspath) if isinstance(paths, set) else paths))
+    return data if isinstance(data, Files) else None
+
+
+def search(files: Files, paths: Sequence[str], guard: OutputGuard, outputs: Sequence[str], copies: Copies) -> Found:
+    """Finds the files under `paths`, with the filters of `files`."""
+
+    def own_folder() -> Path:
+        return Path(tempfile.mkdtemp(dir=copies.make()))  # the pipes of two inputs may have one name
+
+    def find_in(some: Sequence[str], _: str | None) -> Found:
+        output = next(iter(outputs), None)
+        found = find(some, output=output, spool=own_folder, include=files.include, exclude=files.exclude)
+        return without_descriptions(found, files.reading)
+
+    return guard.search(paths, find_in, outputs)
+
+
+def given(
+    name: str, data: Any, account: Account, copies: Copies, guard: OutputGuard, *, endless: bool, outputs: Sequence[str]
+) -> Given:
     if isinstance(data, Files):
         if endless and len(data.paths) == 1 and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
             account.tallies[report.FILES] += 1
+            guard.protect(data.paths)
             return _Iterated(arriving(data))
-        return FoundFiles(data, account, copies, outputs)
+        return FoundFiles(data, account, search(data, data.paths, guard, outputs, copies))
     if isinstance(data, pa.RecordBatchReader):
         return _Streamed(data)
     if isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__"):
@@ -136,33 +158,14 @@ class _Iterated(Given):
 
 
 class FoundFiles(Given):
-    def __init__(self, files: Files, account: Account, copies: Copies, outputs: Sequence[PathLike]) -> None:
-        self._files, self._account, self._copies = files, account, copies
-        found = find(
-            files.paths,
-            output=next(iter(outputs), None),
-            spool=self._own_folder,
-            include=files.include,
-            exclude=files.exclude,
-        )
-        found = without_descriptions(found, files.reading)
+    def __init__(self, files: Files, account: Account, found: Found) -> None:
+        self._files, self._account, self.sources = files, account, found.sources
         account.refusals.update(found.refusals)
         account.passed_over += found.passed_over
-        written = {os.path.realpath(path) for path in outputs[1:]}
-        self._sources = []
-        for source in found.sources:
-            if not written or os.path.realpath(source.path) not in written:
-                self._sources.append(source)
-            elif source.named:
-                raise UsageError(f"{source.name} is both an input and an output; give -o another name")
-
-    def _own_folder(self) -> Path:
-        """The pipes of two inputs may have one name."""
-        return Path(tempfile.mkdtemp(dir=self._copies.make()))
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         """A file is used whole or not at all, so its records wait until it has been read to its end."""
-        for source in self._sources:
+        for source in self.sources:
             context, spool = ReadHere([Piece(source, 0, source.size)], self._account), Spool()
             for batch in read_pieces(context, self._files, wanted):
                 spool.add(batch)
@@ -170,5 +173,5 @@ class FoundFiles(Given):
                 yield from spool
 
     def share(self, sizing: Sizing, workers: int, budget: int) -> Share:
-        tasks = planning.cut(self._sources, self._files.reading, sizing, FINER * workers) or [Task()]
-        return Share(tasks, sum(source.size for source in self._sources), self._files)
+        tasks = planning.cut(self.sources, self._files.reading, sizing, FINER * workers) or [Task()]
+        return Share(tasks, sum(source.size for source in self.sources), self._files)

@@ -13,6 +13,8 @@ from cluster.graph.census import blamed
 from cluster.graph.exchange import Channel, Report, Writer
 from cluster.graph.files import read_pieces
 from cluster.graph.flow import Flow, Tapped
+from cluster.graph.graph import Input
+from cluster.graph.guarding import records_tally
 from cluster.graph.joining import Join
 from cluster.graph.piles import whole_groups
 from cluster.graph.reducers import Reduce
@@ -29,8 +31,11 @@ def input_task(context: TaskContext) -> None:
         records: Iterable[Batch] = map(packing.decode, context.argument)
     else:
         records = read_pieces(context, task.work.files, task.work.columns)
+    assert isinstance(task.head.action, Input)
+    tally = records_tally(task.head.action.name)
     with blamed(task.head.label):
         for batch in records:
+            context.tally(tally, len(batch))
             task.write(task.flow.push(task.head.id, batch))
     task.finish(task.head.id)
 

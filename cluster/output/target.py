@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import BinaryIO, NamedTuple
 
+from cluster import config
 from cluster.errors import ClusterError, UsageError
 
 FORMATS = {"": "tsv", ".txt": "tsv", ".tsv": "tsv", ".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
@@ -44,6 +45,8 @@ def check_target(path: str | os.PathLike[str]) -> None:
     if path.endswith(os.sep) or os.path.isdir(path):
         raise UsageError(f"can't write {path}: it is a folder; name a file, such as {os.path.join(path, 'counts.tsv')}")
     kind_of(path)
+    if os.path.realpath(path).startswith(os.path.join(os.path.realpath(config.home() / "results"), "")):
+        raise UsageError(f"can't write {path}: that folder holds the stored results; choose another file")
     try:
         _rehearse(path)
     except FileNotFoundError:
@@ -51,6 +54,11 @@ def check_target(path: str | os.PathLike[str]) -> None:
         raise UsageError(f"can't write {path}: there is no folder {folder}; make it, or choose another file") from None
     except OSError as error:
         raise UsageError(f"can't write {path}: {error.strerror}; choose another file") from None
+
+
+def is_replaced(path: str) -> bool:
+    """Whether writing to `path` would replace a file, rather than make one or feed a stream."""
+    return _descriptor(path) is None and os.path.isfile(path)
 
 
 @contextmanager

@@ -82,7 +82,7 @@ def test_refused_files_are_named_and_the_rest_are_used(shell, tmp_path):
     (tmp_path / "kept.csv").write_text("earlier")
     shell.run("run", "count.py", "-i", "bad.jsonl", "-o", "kept.csv", "--local", status=1)
     (tmp_path / "empty").mkdir()
-    assert "no files" in shell.run("run", "count.py", "-i", "empty", "-o", "kept.csv", "--local").stderr
+    assert "no input" in shell.run("run", "count.py", "-i", "empty", "-o", "kept.csv", "--local", status=1).stderr
     assert (tmp_path / "kept.csv").read_text() == "earlier"
 
 

@@ -290,3 +290,17 @@ def test_a_count_goes_on_when_nobody_reads_its_messages(shell, expected):
     job.stderr.close()
     assert job.wait() == 0
     assert (shell.folder / "out.tsv").read_text() == expected
+
+
+def test_wait_guards_an_output_that_the_job_did_not_know_of(shell):
+    for folder in ("texts", "empty"):
+        (shell.folder / folder).mkdir()
+    files = {"texts/a.txt": "a b a", "texts/out.txt": "kept\t7\n", "stop.txt": "the", "out.tsv": "kept\t7\n"}
+    for name, text in files.items():
+        (shell.folder / name).write_text(text)
+    job = shell.run("submit", "texts", "empty", "--stopwords", "stop.txt", "--detach", "-w", "1").stdout.strip()
+    for output, status in {"texts/a.txt": 2, "stop.txt": 2, "out.tsv": 1, "new.tsv": 0}.items():
+        shell.run("wait", job, "-o", output, status=status)
+    assert {name: (shell.folder / name).read_text() for name in files} == files
+    shell.run("wait", shell.run("submit", "texts", "--detach").stdout.strip(), "-o", "texts/out.txt")
+    assert (shell.folder / "texts/out.txt").read_text() == "a\t2\nb\t1\n"
