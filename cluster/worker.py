@@ -10,6 +10,7 @@ import os
 import secrets
 import socket
 import threading
+import time
 from contextlib import suppress
 from functools import cache
 from importlib import import_module
@@ -60,7 +61,7 @@ class Worker(rq.SimpleWorker):
         self._server = Server.beside(self.connection)
         self._finished = False  # told to stop, or idle for long enough
         self._foreign_queue: str | None = None
-        self._missed_beat = False
+        self._beats_unsubscribed = 0
 
     def work(self, *arguments: Any, **named: Any) -> bool:
         preload()
@@ -87,12 +88,15 @@ class Worker(rq.SimpleWorker):
         return True
 
     def _beat(self) -> None:
-        workers, missed = Workers(self._server), self._missed_beat
-        self._missed_beat = True
-        workers.beat(self, identity.view())
-        if missed and not workers.is_listening(self.name):
+        listening = Workers(self._server).beat(self, identity.view())
+        self._beats_unsubscribed = 0 if listening else self._beats_unsubscribed + 1
+        if self._beats_unsubscribed > 1:  # after just one, it may only be about to subscribe
+            self._beats_unsubscribed = 0
             reconnect_listener(self.pubsub)
-        self._missed_beat = False
+
+    def _pubsub_exception_handler(self, exc: Exception, pubsub: Any, pubsub_thread: Any) -> None:
+        """Let the listening thread try again. RQ ends it on a timeout, and the worker would then show as dead."""
+        time.sleep(RECONNECT_EVERY)
 
     def teardown(self) -> None:
         try:

@@ -123,20 +123,19 @@ class Workers:
         self.server = server
 
     @patient
-    def beat(self, worker: rq.worker.BaseWorker, view: str) -> None:
-        """Also enters the worker in RQ's lists again, which a restarted server has forgotten."""
+    def beat(self, worker: rq.worker.BaseWorker, view: str) -> bool:
+        """Refresh a worker's heartbeat, and enter it in RQ's lists again, which a restarted server has forgotten.
+
+        Returns whether its subscription to RQ's commands, which shows that it lives, is on this server.
+        """
         pipeline = self.server.redis.pipeline(transaction=False)
         pipeline.set(keys.worker(worker.name), json.dumps({"at": self.server.now(), "view": view}), ex=SHOW_DEAD_FOR)
         if worker.birth_date:
             pipeline.hset(worker.key, mapping=worker.serialize())
             pipeline.expire(worker.key, SHOW_DEAD_FOR)
             worker_registration.register(worker, pipeline)
-        pipeline.execute()
-
-    @patient
-    def is_listening(self, name: str) -> bool:
-        """Whether the worker's subscription to RQ's commands, which shows that it lives, is on this server."""
-        return bool(self.server.redis.pubsub_numsub(PUBSUB_CHANNEL_TEMPLATE % name)[0][1])
+        [(_, listening)] = pipeline.pubsub_numsub(PUBSUB_CHANNEL_TEMPLATE % worker.name).execute()[-1]
+        return bool(listening)
 
     @patient
     def leave(self, worker: rq.worker.BaseWorker) -> None:

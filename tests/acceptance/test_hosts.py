@@ -201,7 +201,8 @@ def test_the_documented_rights_are_enough(shell, server, data, far_worker):
     shell.run("cancel", cancelled, "--url", url)
     far_worker(BIN / "cluster", "worker", "--url", url)
     assert shell.run("wait", streamed, "--url", url).stdout == ranking(Counter(WORDS))
-    assert server.redis.acl_log() == []
+    # Redis 6.2 logs the CLIENT SETINFO that redis-py tries for a stock worker, and does without.
+    assert [denial for denial in server.redis.acl_log() if denial["object"] != "client"] == []
 
 
 def test_other_data_on_the_server_is_untouched(shell, server, data):
