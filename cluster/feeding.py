@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import time
 from bisect import bisect_right
@@ -130,8 +131,10 @@ class FedFile:
     def __init__(self, source: Source, stream: Callable[[], Stream]) -> None:
         self._source, self._stream = source, stream
         self._here: OpenFile | None = None
-        with suppress(Unreadable):
-            self._here = open_here(source)
+        with suppress(Unreadable, OSError):
+            # Here the inode always counts: another host may have a different file of the same name, size and second.
+            if os.stat(source.path).st_ino == source.stamp[0]:
+                self._here = open_here(source)
 
     def read_at(self, offset: int, length: int) -> bytes:
         if self._here:

@@ -12,6 +12,7 @@ from pathlib import Path
 from cluster import config
 from cluster.errors import UsageError
 from cluster.inputs.datasets import without_descriptions
+from cluster.inputs.files import is_unchanged
 from cluster.inputs.finding import Found, PathLike, find
 from cluster.model import Source
 from cluster.options import Placement, Reading, Rows, Rule, Sizing, parse_size, reading_of, rule_of
@@ -72,8 +73,13 @@ class Search:
         piped = [source for source in before if spool.holds(source)]
         read = {source.name for source in piped}
         found = replace(self, paths=[path for path in self.paths if path not in read]).run(None, reading)
-        known = {(source.path, source.size, source.stamp[:3]): source for source in before}
-        found.sources = [*piped, *(known.get((s.path, s.size, s.stamp[:3]), s) for s in found.sources)]
+        known = {source.path: source for source in before}
+
+        def as_before(source: Source) -> Source:
+            old = known.get(source.path)
+            return old if old and is_unchanged(source, old.size, old.stamp) else source
+
+        found.sources = [*piped, *map(as_before, found.sources)]
         return found
 
 

@@ -1,8 +1,10 @@
 """Reading a file on this host, and making sure that it is still the one that the job was planned on.
 
 A stamp is `(inode, mtime, ctime)`. No program can set a ctime, so a different file never shares a stamp, while NFS
-shows the same one to every host. A fingerprint adds `(volume, checksum of samples)`. With it, the host that planned the
-job can tell a file that grew from one that was written anew; `checksums` then guards against smaller edits.
+shows the same one to every host. Where a file system makes up its inode numbers, as sshfs does, they are ignored.
+
+A fingerprint adds `(volume, checksum of samples)`. With it, the host that planned the job can tell a file that grew
+from one that was written anew; `checksums` then guards against smaller edits.
 """
 
 from __future__ import annotations
@@ -12,9 +14,11 @@ import os
 import time
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 from cluster.config import KIB, MIB
 from cluster.errors import Unreadable
+from cluster.inputs.aliases import Aliases
 from cluster.inputs.checksums import CHANGED, GREW, RETRY, RecheckedFile, checked, unchecked
 from cluster.model import OpenFile, Source
 
@@ -25,10 +29,30 @@ SAMPLE = 16 * KIB  # taken from the start, the middle and the end
 
 # A pipe that has taken a file's place must not block the open.
 _FLAGS = os.O_RDONLY | os.O_NONBLOCK
+_REPLACED = f"it was replaced {RETRY}"
 
 
 def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def is_unchanged(source: Source, size: int, stamp: tuple[int, ...]) -> bool:
+    """Whether the file still has a size and a stamp that it had earlier."""
+    return source.size == size and source.stamp[1:3] == stamp[1:3] and is_same_inode(source, stamp[0])
+
+
+def is_same_inode(source: Source, inode: int) -> bool:
+    """Whether this may be the number of the same file."""
+    if source.stamp[0] == inode:
+        return True
+    aliases = _aliases(int(time.monotonic()))
+    return aliases.mounts.may_renumber(aliases.real(source.path))
+
+
+@lru_cache(maxsize=1)
+def _aliases(second: int) -> Aliases:
+    """Kept for a second, since all the files of a tree may have been renumbered."""
+    return Aliases()
 
 
 def fingerprinted(sources: Sequence[Source]) -> list[Source]:
@@ -114,18 +138,22 @@ class _LocalFile:
 
     def _require_planned_bytes(self, status: os.stat_result) -> None:
         size, stamp = self._source.size, self._source.stamp
-        if status.st_ino != stamp[0] or not os.path.samestat(status, os.stat(self._source.path)):
-            raise Unreadable(f"it was replaced {RETRY}")
+        if not (is_same_inode(self._source, status.st_ino) and os.path.samestat(status, os.stat(self._source.path))):
+            raise Unreadable(_REPLACED)
         if status.st_size < size:
             raise Unreadable(f"it shrank {RETRY}")
-        if len(stamp) == 3 or _sampled(self._descriptor, size) != stamp[4]:
-            raise Unreadable(CHANGED)
-        untouched = stamp_of(status) == stamp[:3]
-        if not untouched and _volume(status) != stamp[3]:
-            raise Unreadable(CHANGED)
+        # The size counts too, as some file systems keep times in whole seconds.
+        untouched = status.st_size == size and stamp_of(status)[1:] == stamp[1:3]
+        if len(stamp) == 3:
+            intact = untouched
+        else:
+            intact = (untouched or _volume(status) == stamp[3]) and _sampled(self._descriptor, size) == stamp[4]
+        changed = CHANGED if status.st_ino == stamp[0] else _REPLACED
+        if not intact:
+            raise Unreadable(changed)
         if not untouched and size > 3 * SAMPLE:  # the samples of a smaller file are all of it
             if not self._has_grown(status):
-                raise Unreadable(CHANGED)
+                raise Unreadable(changed)
             if self._source.checksums is None:
                 raise Unreadable(GREW)
             self.grown = True

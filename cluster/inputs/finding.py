@@ -18,6 +18,7 @@ from typing import BinaryIO, NamedTuple
 from cluster import config
 from cluster.errors import UsageError
 from cluster.inputs import naming
+from cluster.inputs.aliases import Aliases, alike
 from cluster.inputs.files import explain, fingerprinted, stamp_of
 from cluster.inputs.spooling import PRIVATE_PATHS, spooled, standard_input
 from cluster.model import Refusal, Source
@@ -72,7 +73,8 @@ def find(
 
 def require_not_input(output: str, inputs: Iterable[str]) -> None:
     """For an output that is named only after the search."""
-    if os.path.exists(output) and any(os.path.exists(path) and os.path.samefile(output, path) for path in inputs):
+    aliases, absolute = Aliases(), str(Path(output).absolute())
+    if os.path.exists(output) and any(aliases.same_file(absolute, path) for path in inputs):
         raise _output_is_input(output)
 
 
@@ -86,14 +88,15 @@ class _Search:
         base: PathLike | None,
     ) -> None:
         self._include, self._exclude = naming.path_filter(include), naming.path_filter(exclude)
-        self._spool, self._base, self._home = spool, base or "", str(config.home())
+        self._spool, self._base, self._home = spool, base or "", os.path.realpath(config.home())
+        self._home_status = os.stat(self._home) if os.path.exists(self._home) else None
         output = None if output is None else self._absolute(os.fspath(output))
-        self._output = _identity(os.stat(output)) if output is not None and os.path.isfile(output) else None
+        self._output = os.stat(output) if output is not None and os.path.isfile(output) else None
         self._output_path = None if output is None else os.path.realpath(output)
-        self._sources: dict[tuple[int, int], Source] = {}
+        self._aliases = Aliases()
+        self._sources: dict[str, Source] = {}  # by real path
         self._refusals: dict[str, str] = {}
         self._passed_over: dict[str, str] = {}
-        self._walked: set[tuple[tuple[int, int], re.Pattern[str] | None]] = set()
 
     def finish(self) -> Found:
         sources = list(self._sources.values())
@@ -108,7 +111,7 @@ class _Search:
         try:
             if path == "-":
                 return naming.listed_paths(standard_input().read(), self._base)
-            self._forbid_output(path, os.stat(self._absolute(path)))
+            self._forbid_output(path, *self._aliases.look(self._absolute(path)))
             return naming.listed_paths(Path(self._absolute(path)).read_bytes(), self._base)
         except OSError as error:
             raise UsageError(f"--files-from {naming.printable(path)}: {error.strerror}") from None
@@ -132,20 +135,19 @@ class _Search:
                 self._refuse(path, explain(error))
 
     def _add_named(self, path: str) -> None:
-        status = os.stat(self._absolute(path))
-        self._forbid_output(path, status)
-        if stat.S_ISDIR(status.st_mode):
+        real, status = self._aliases.look(self._absolute(path))
+        if self._output:
+            self._forbid_output(path, real, status)
+        if stat.S_ISREG(status.st_mode) and not path.startswith(PRIVATE_PATHS):
+            self._add_file(path, real, status, True)
+        elif stat.S_ISDIR(status.st_mode):
             self._walk(path)
         elif stat.S_ISFIFO(status.st_mode) or path.startswith(PRIVATE_PATHS):
             folder = self._spool_for(path)  # first, since opening a pipe waits for its writer
             with open(self._absolute(path), "rb") as stream:
                 self._add_stream(path, stream, folder)
-        elif not stat.S_ISREG(status.st_mode):
-            self._refuse(path, "it is a socket or a device; pipe its text to `-` instead")
-        elif earlier := self._sources.get(_identity(status)):
-            self._sources[_identity(status)] = earlier._replace(named=True)
         else:
-            self._add_file(path, status, named=True)
+            self._refuse(path, "it is a socket or a device; pipe its text to `-` instead")
 
     def _add_glob(self, pattern: str) -> None:
         # The standard library follows links under `**` round and round, so that part is matched by our own walk.
@@ -171,49 +173,52 @@ class _Search:
 
         Links come last, so that a file that can be reached both ways goes by its own name.
         """
-        folders, links, matches = [top], deque[str](), 0
+        folders, links, matches = [(top, self._real(top))], deque[str](), 0
         while folders or links:
             if not folders:
                 if self._meet(link := links.popleft()):
-                    folders.append(link)
+                    folders.append((link, self._real(link)))
                 continue
-            folder = folders.pop()
-            prefix = "" if folder == "." else os.path.join(folder, "")
-            inner = []
-            for entry in self._entries(folder, wanted):
-                path = prefix + entry.name
+            folder, real = folders.pop()
+            prefix = "" if folder == "." else folder.removesuffix("/") + "/"
+            real_prefix, inner = real.removesuffix("/") + "/", []
+            for entry in self._entries(folder, real, wanted):
+                path = prefix + (name := entry.name)
                 if wanted is None or wanted.match(path):
                     matches += 1
                 elif not os.path.isdir(self._absolute(path)):
                     continue
-                if entry.name[0] == ".":
+                if name[0] == ".":
                     self._pass_over(path, "hidden")
                 elif entry.is_symlink():
                     links.append(path)
-                elif self._meet(path, entry):
-                    inner.append(path)
+                elif self._meet(path, entry, real_prefix + name):
+                    inner.append((path, real_prefix + name))
             folders += reversed(inner)
         return matches
 
-    def _entries(self, folder: str, wanted: re.Pattern[str] | None) -> Iterator[os.DirEntry[str]]:
+    def _entries(self, folder: str, real: str, wanted: re.Pattern[str] | None) -> Iterator[os.DirEntry[str]]:
         """Listed through a descriptor, so that an entry's `stat` need not look up its whole path again."""
         try:
-            with contextlib.ExitStack() as stack:
-                descriptor = os.open(self._absolute(folder), os.O_RDONLY | os.O_DIRECTORY)
-                stack.callback(os.close, descriptor)
-                if (visit := (_identity(os.fstat(descriptor)), wanted)) not in self._walked:
-                    self._walked.add(visit)
+            descriptor = os.open(self._absolute(folder), os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                if self._aliases.enter(real, os.fstat(descriptor), wanted):
                     yield from sorted(os.scandir(descriptor), key=attrgetter("name"))
+            finally:
+                os.close(descriptor)
         except OSError as error:
             self._refuse(folder, explain(error))
 
-    def _meet(self, path: str, entry: os.DirEntry[str] | None = None) -> bool:
+    def _meet(self, path: str, entry: os.DirEntry[str] | None = None, real: str = "") -> bool:
         """Deals with something that a folder or a glob yields. True if it is a folder to go into."""
         if (self._exclude or self._include) and self._is_filtered(path):
             self._pass_over(path, "filtered")
             return False
         try:
-            status = entry.stat() if entry else os.stat(self._absolute(path))
+            if entry:
+                status = entry.stat()
+            else:
+                real, status = self._aliases.look(self._absolute(path))
         except OSError as error:
             if os.path.islink(self._absolute(path)):
                 self._refuse(path, "it is a link that leads to no file; mend it, or leave it out with --exclude")
@@ -221,36 +226,42 @@ class _Search:
                 self._refuse(path, explain(error))
             return False
         if stat.S_ISREG(status.st_mode):
-            self._add_file(path, status, False)
+            self._add_file(path, real, status, False)
         elif not stat.S_ISDIR(status.st_mode):
             self._pass_over(path, "special")
-        elif self._is_home(status):
+        elif self._is_home(real, status):
             self._pass_over(path, "home")
         else:
             return True
         return False
 
-    def _is_home(self, status: os.stat_result) -> bool:
-        """Looked up each time, since spooling a pipe may make the folder."""
-        try:
-            return os.path.samestat(status, os.stat(self._home))
-        except OSError:
-            return False
+    def _is_home(self, real: str, status: os.stat_result) -> bool:
+        if self._home_status and os.path.samestat(status, self._home_status):
+            with contextlib.suppress(OSError):
+                return real == self._home or alike(status, os.stat(self._home))
+        return real == self._home
 
     def _is_filtered(self, path: str) -> bool:
         if self._exclude and self._exclude.search(path):
             return True
         return bool(self._include and not self._include.search(path) and not os.path.isdir(self._absolute(path)))
 
-    def _add_file(self, path: str, status: os.stat_result, named: bool) -> None:
+    def _add_file(self, path: str, real: str, status: os.stat_result, named: bool) -> None:
         """The client runs this for every file before any worker can start, so it makes as few calls as it can."""
-        identity = status.st_dev, status.st_ino
-        if identity == self._output:
+        if self._output and self._is_output(real, status):
             self._pass_over(path, "output")
-        elif identity not in self._sources:
+        elif first := real if real in self._sources else self._aliases.earlier_name(real, status):
+            if first != real:
+                self._pass_over(path, "link")
+            if named:
+                self._sources[first] = self._sources[first]._replace(named=True)
+        else:
             name = path if path.isascii() and "\\" not in path else naming.printable(path)
             absolute = path if path[0] == "/" else self._here + path
-            self._sources[identity] = Source(name, absolute, status.st_size, stamp_of(status), named)
+            self._sources[real] = Source(name, absolute, status.st_size, stamp_of(status), named)
+
+    def _real(self, path: str) -> str:
+        return self._aliases.real(self._absolute(path))
 
     def _absolute(self, path: str) -> str:
         return path if not path or path[0] == "/" else self._here + path
@@ -266,16 +277,19 @@ class _Search:
 
     def _add_stream(self, name: str, stream: BinaryIO, folder: Path) -> None:
         if self._output:
-            self._forbid_output(name, os.fstat(stream.fileno()))
+            self._forbid_output(name, name, os.fstat(stream.fileno()))
         source = spooled(name, stream, folder, len(self._sources))
         if source.size:
-            self._sources[_identity(os.stat(source.path))] = source
+            self._sources[self._real(source.path)] = source
         else:  # no input, as when the command before it failed, so an earlier result must not be overwritten
             os.remove(source.path)
             self._pass_over(name, "empty")
 
-    def _forbid_output(self, path: str, status: os.stat_result) -> None:
-        if _identity(status) == self._output:
+    def _is_output(self, real: str, status: os.stat_result) -> bool:
+        return self._output is not None and (real == self._output_path or alike(status, self._output))
+
+    def _forbid_output(self, path: str, real: str, status: os.stat_result) -> None:
+        if self._is_output(real, status):
             raise _output_is_input(path)
 
     def _refuse(self, path: str, reason: str) -> None:
@@ -283,10 +297,6 @@ class _Search:
 
     def _pass_over(self, path: str, why: str) -> None:
         self._passed_over[naming.printable(path)] = why
-
-
-def _identity(status: os.stat_result) -> tuple[int, int]:
-    return status.st_dev, status.st_ino
 
 
 def _output_is_input(path: str) -> UsageError:

@@ -30,6 +30,7 @@ PASSED_OVER = {
     "special": ("pipe, socket or device", "pipes, sockets or devices"),
     "empty": ("empty pipe", "empty pipes"),
     "filtered": ("entry left out by --include or --exclude", "entries left out by --include or --exclude"),
+    "link": ("second name of a file (a hard link or a mount)", "second names of files (hard links or mounts)"),
     "description": ("file that describes the data set", "files that describe the data set"),
     "output": ("output file", "output files"),
     "home": ("folder of cluster's own (CLUSTER_HOME)", "folders of cluster's own (CLUSTER_HOME)"),

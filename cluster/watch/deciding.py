@@ -9,11 +9,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster.inputs import naming
+from cluster.inputs.aliases import Aliases
+from cluster.inputs.files import is_same_inode, is_unchanged
 from cluster.inputs.formats import READERS_VERSION
+from cluster.inputs.mounts import Mounts
 from cluster.model import Source
 from cluster.options import Reading
 from cluster.output.figures import counted
-from cluster.watch.mounts import Mounts
 from cluster.watch.pipeline import Input
 from cluster.watch.scanning import Scan
 
@@ -61,20 +63,42 @@ def decide(known: Mapping[str, Known], unreached: Mapping[str, str], feeds: Mapp
     """`known` and `unreached` are what the result records."""
     work, present = Work(), _Present(several_inputs=len(feeds) > 1)
     scans = {name: feed.scan for name, feed in feeds.items() if feed.scan}
+    renumbered: list[tuple[str, Source]] = []
     for origin, scan in scans.items():
         reading = signature(feeds[origin].spec.reading)
         for source in present.admit({**scan.files, **scan.growing} if scan.growing else scan.files):
             old = known.get(source.name)
-            if old is None or old.stamp != source.stamp or old.size != source.size or old.reading != reading:
+            same = old is not None and old.stamp == source.stamp and old.size == source.size
+            if old is None or old.reading != reading or not (same or is_unchanged(source, old.size, old.stamp)):
                 work.count.setdefault(origin, []).append(source)
-            elif old.input != origin or old.path != source.path:
+                continue
+            if not same:
+                renumbered.append((origin, source))
+            if old.input != origin or old.path != source.path:
                 work.moved[source.name] = old._replace(input=origin, path=source.path)
         present.admit(scan.settling)
         work.unreached |= scan.unreachable
+    for origin, source in _renamed_over(renumbered, known, present):
+        work.count.setdefault(origin, []).append(source)
     unscanned = [folder for feed in feeds.values() if not feed.scan for folder in feed.spec.folders]
     work.unreached |= {name: why for name, why in unreached.items() if any(_lies_in(name, one) for one in unscanned)}
     _decide_absent(work, known, feeds, scans, present)
     return work
+
+
+def _renamed_over(
+    renumbered: list[tuple[str, Source]], known: Mapping[str, Known], present: _Present
+) -> list[tuple[str, Source]]:
+    """Those files with a new inode number that may be another known file of the same size and times, renamed."""
+    if not renumbered:
+        return []
+    stamps = {(old.size, old.stamp) for old in known.values()}
+    gone = {(known[name].size, known[name].stamp[1:]) for name in known.keys() - present.names}
+    return [
+        (origin, one)
+        for origin, one in renumbered
+        if (one.size, one.stamp) in stamps or (one.size, one.stamp[1:]) in gone
+    ]
 
 
 def _decide_absent(
@@ -98,12 +122,20 @@ def _decide_absent(
                 work.remove.append(name)
     if kept:  # a folder that was moved or mounted elsewhere keeps its files' stamps, and may have been found there
         found = {(one.size, one.stamp) for scan in scans.values() for one in scan.files.values()}
-        for name in [name for name in kept if (known[name].size, known[name].stamp) in found]:
-            del kept[name]
-            work.remove.append(name)
+        new = {_likeness(one): one for sources in work.count.values() for one in sources}
+        for name, old in [(name, known[name]) for name in kept]:
+            twin = new.get(_likeness(old))
+            if (old.size, old.stamp) in found or (twin and is_same_inode(twin, old.stamp[0])):
+                del kept[name]
+                work.remove.append(name)
     for (place, why), files in Counter(kept.values()).items():
         work.kept[place] = f"{why}; the counts of {counted(files, 'file')} are kept"
         work.unreached.pop(place, None)
+
+
+def _likeness(file: Source | Known) -> tuple[str, int, tuple[int, ...]]:
+    """What a file keeps when its folder is moved, even if it is renumbered."""
+    return os.path.basename(file.path), file.size, file.stamp[1:]
 
 
 def _out_of_reach(name: str, old: Known, spec: Input, scan: Scan, away: set[str]) -> tuple[str, str] | None:
@@ -133,6 +165,7 @@ class _Present:
     def __init__(self, several_inputs: bool) -> None:
         self.names: set[str] = set()
         self._several_inputs = several_inputs
+        self._aliases = Aliases()
         self._paths: set[str] = set()
         self._by_inode: dict[int, list[str]] = {}
 
@@ -147,17 +180,13 @@ class _Present:
                 if source.name in self.names:  # the same relative path from another base
                     source = source._replace(name=naming.printable(source.path))
                 self.names.add(source.name)
-                self._paths.add(source.path)
-                self._by_inode.setdefault(source.stamp[0], []).append(source.path)
                 admitted.append(source)
+        for source in admitted:  # only now, as the search has already told these apart
+            self._paths.add(self._aliases.in_real_folder(source.path))
+            self._by_inode.setdefault(source.stamp[0], []).append(source.path)
         return admitted
 
     def holds(self, path: str, stamp: tuple[int, ...]) -> bool:
-        return path in self._paths or any(_same_file(path, other) for other in self._by_inode.get(stamp[0], ()))
-
-
-def _same_file(one: str, other: str) -> bool:
-    try:
-        return os.path.samefile(one, other)
-    except OSError:
-        return False
+        if self._paths and self._aliases.in_real_folder(path) in self._paths:
+            return True
+        return any(self._aliases.same_file(path, other) for other in self._by_inode.get(stamp[0], ()))

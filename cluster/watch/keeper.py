@@ -9,6 +9,8 @@ from typing import Any
 
 from cluster import text
 from cluster.errors import ClusterError
+from cluster.inputs.files import is_unchanged
+from cluster.inputs.mounts import Mounts
 from cluster.model import Observer, Runner, Source
 from cluster.options import Rule, Sizing
 from cluster.output.figures import counted
@@ -19,7 +21,6 @@ from cluster.watch.deciding import Feed, Known, Work, decide, signature
 from cluster.watch.editing import require_own_result
 from cluster.watch.holdings import Holdings
 from cluster.watch.jobs import Progress, count_together, requests
-from cluster.watch.mounts import Mounts
 from cluster.watch.scanning import as_it_is_now
 from cluster.watch.state import SHOWN, UNSETTLED
 
@@ -150,7 +151,9 @@ def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str])
         reading = signature(feeds[origin].spec.reading)
         for source in sources:
             refusal = refusals.get(source.name)
-            if refusal is not None and as_it_is_now(source) != source:
+            if refusal is not None and not (
+                (now := as_it_is_now(source)) and is_unchanged(now, source.size, source.stamp)
+            ):
                 continue  # it changed under the count, and keeps its old counts until it is at rest again
             folder = os.path.dirname(os.path.realpath(source.path) if os.path.islink(source.path) else source.path)
             records[source.name] = Known(

@@ -13,7 +13,7 @@ from pathlib import Path
 from cluster import config
 from cluster.errors import UsageError
 from cluster.inputs import naming
-from cluster.inputs.files import stamp_of
+from cluster.inputs.files import is_unchanged, stamp_of
 from cluster.inputs.finding import Found, find
 from cluster.model import Refusal, Source
 from cluster.results.folders import root
@@ -122,9 +122,9 @@ class Scanner:
         recent = (now - settle) * 1e9
         for source in [source for source in files.values() if source.stamp[1] > recent]:
             name = source.name
-            if before.files.get(name) != source:
+            if not _is_as_seen(source, before.files.get(name)):
                 settling[name] = files.pop(name)
-                unchanged = before.settling.get(name) == source
+                unchanged = _is_as_seen(source, before.settling.get(name))
                 settles[name] = self._settles[name] if unchanged else _settling_time(source, settle)
         self._publish(Scan(files, settling, dict(found.refusals), self._growing.beginnings(settling, settle)), settles)
 
@@ -137,7 +137,7 @@ class Scanner:
         for name in due:
             last_seen = settling.pop(name, None) or files.pop(name)
             source = as_it_is_now(last_seen)
-            if source and (source == last_seen or not settle):
+            if source and (_is_as_seen(source, last_seen) or not settle):
                 files[name] = source
                 del settles[name]
             elif source:
@@ -166,6 +166,10 @@ def as_it_is_now(source: Source) -> Source | None:
     except OSError:
         return None
     return source._replace(size=status.st_size, stamp=stamp_of(status))
+
+
+def _is_as_seen(source: Source, seen: Source | None) -> bool:
+    return seen is not None and is_unchanged(source, seen.size, seen.stamp)
 
 
 def _is_own(folder: str) -> bool:

@@ -12,12 +12,13 @@ import pytest
 
 from cluster import local, watch
 from cluster.errors import ClusterError, UsageError
+from cluster.inputs import mounts
 from cluster.model import Source
 from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.folders import NameTaken, root
 from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
-from cluster.watch import growing, jobs, keeper, mounts, scanning
+from cluster.watch import growing, jobs, keeper, scanning
 from cluster.watch.pipeline import pipeline_file
 from tests.harness import until
 from tests.stored import store

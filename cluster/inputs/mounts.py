@@ -1,0 +1,46 @@
+"""The system's mount points, and what kind of file system each has."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+MOUNT_TABLE = Path("/proc/self/mounts")
+
+# These may make up a file's inode number anew whenever the kernel has forgotten it. "fuse" covers sshfs and rclone.
+_RENUMBERING = ("fuse", "vfat", "msdos", "exfat", "cifs", "smb", "9p", "vboxsf", "virtiofs")
+
+
+class Mounts:
+    """The mount points as they are now."""
+
+    def __init__(self) -> None:
+        # Only Linux has bind mounts, which `ismount` can't see within one file system, and only Linux has this table.
+        self.types: dict[str, str] = {}
+        with suppress(OSError):
+            rows = (line.split(b" ") for line in MOUNT_TABLE.read_bytes().splitlines())
+            self.types = {_unescaped(row[1]): os.fsdecode(row[2]) for row in rows}
+        self._at_or_above: Callable[[str], str] = cache(self._search_upward)
+        self.under: Callable[[str], str] = cache(lambda folder: self._at_or_above(os.path.realpath(folder)))
+
+    def __contains__(self, path: str) -> bool:
+        return path in self.types or os.path.ismount(path)
+
+    def of_file(self, real: str) -> str:
+        """The mount point of a file, given by a path without links. A file can be one itself."""
+        return real if real in self.types else self._at_or_above(real.rpartition("/")[0] or "/")
+
+    def may_renumber(self, real: str) -> bool:
+        """Whether an untouched file may get another inode number. Without a table, any may."""
+        return not self.types or self.types.get(self.of_file(real), "").startswith(_RENUMBERING)
+
+    def _search_upward(self, real: str) -> str:
+        return real if real == "/" or real in self else self._at_or_above(os.path.dirname(real))
+
+
+def _unescaped(path: bytes) -> str:
+    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), path))
