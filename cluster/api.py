@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from cluster.errors import InputRefused
+from cluster.arguments import checked
+from cluster.errors import InputRefused, UsageError
 from cluster.inputs.finding import PathLike
 from cluster.model import Observer
 from cluster.operating import Status, attach, cancel, down, join_url, run_master, run_worker, scale, status, up
@@ -20,6 +21,8 @@ __all__ = [
     "run_master", "run_worker", "scale", "status", "submit", "up", "wait",
 ]  # fmt: skip
 
+_checked_order = checked(order, "count")
+
 
 class _Logged(Observer):
     """A library prints nothing by itself, but Python shows a logger's warnings unless the program says otherwise."""
@@ -30,8 +33,9 @@ class _Logged(Observer):
         logging.getLogger("cluster").warning(message)
 
 
+@checked
 def count(
-    paths: PathLike | Iterable[PathLike] = (),
+    paths: Annotated[PathLike | Iterable[PathLike] | None, "to count a table, save it as Parquet first"] = None,
     *,
     name: str | None = None,
     replace: bool = False,
@@ -46,7 +50,9 @@ def count(
 
     Raises InputRefused, which carries the table of the rest, if any file had to be left out.
     """
-    asked, observer = order(paths, **options), observer or _Logged()
+    asked, observer = _checked_order(() if paths is None else paths, **options), observer or _Logged()
+    if paths is None and asked.search.files_from is None:
+        raise UsageError('name a file or folder to count: cluster.count("data/")')
     try:
         with submit(asked, observer, name, replace) as ranking:
             import pyarrow as pa

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from cluster import config
+from cluster.arguments import checked
 from cluster.errors import UsageError
 
 UNITS = ("words", "chars", "lines")
@@ -16,6 +17,7 @@ QUOTINGS = ("double", "backslash", "none")
 DEFAULT_FIELD = "text"
 
 
+@checked
 @dataclass(frozen=True)
 class Rule:
     """What is counted. Counts made under equal rules can be added."""
@@ -48,6 +50,7 @@ class Rule:
             raise UsageError(f"--pattern is not a regular expression: {error}") from None
 
 
+@checked
 @dataclass(frozen=True)
 class Reading:
     """How files become texts. `by` is "file", a field's name, or None for no groups.
@@ -136,6 +139,7 @@ class Rows:
         require_range("--min-count", self.min_count, 0)
 
 
+@checked
 @dataclass(frozen=True)
 class Sizing:
     """How the work is divided. Nothing here changes a count."""
@@ -156,6 +160,7 @@ class Sizing:
             raise UsageError(f"--memory must be {config.LEAST_MEMORY // config.MIB}M or more")
 
 
+@checked
 @dataclass(frozen=True)
 class Placement:
     """Where a job runs. With no `url`, RQ_REDIS_URL is used if set, else the private server."""

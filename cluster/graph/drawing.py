@@ -12,6 +12,7 @@ import os
 import textwrap
 from collections.abc import Mapping, Sequence
 
+from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.graph.graph import Graph, Input, Window, numbered
 from cluster.graph.joining import Join
@@ -36,6 +37,7 @@ FORMATS = tuple(dict.fromkeys(ENDINGS.values()))
 LINE_LENGTH, MOST_LINES = 34, 4
 
 
+@checked
 def draw(outputs: Mapping[str, Graph], target: str | os.PathLike[str] = "mermaid") -> str:
     """The drawing's text. `target` is mermaid, dot, svg or html; or a file to write, with such an ending."""
     target = os.fspath(target)

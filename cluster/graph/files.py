@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 import pyarrow as pa
 
+from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.graph import batches
 from cluster.graph.batches import Batch
@@ -27,6 +28,7 @@ from cluster.options import reading_of
 from cluster.tasks.context import Context
 
 
+@checked
 class Files:
     """Files, folders or globs, with the options that `cluster submit` has for reading them.
 

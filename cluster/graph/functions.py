@@ -10,7 +10,6 @@ from contextlib import suppress
 from itertools import chain, islice
 from typing import Any
 
-from cluster.errors import UsageError
 from cluster.graph.batches import Batch
 from cluster.graph.records import Record, as_record, to_records
 from cluster.graph.values import Mistake
@@ -49,9 +48,7 @@ class GivenRecord(dict[str, Any]):
 class Function:
     """A user's function, as one step of one task holds it."""
 
-    def __init__(self, what: str, call: Callable[..., Any]) -> None:
-        if not callable(call):
-            raise UsageError(f"{what} takes a function, not {BRIEF.repr(call)}")
+    def __init__(self, call: Callable[..., Any]) -> None:
         self.call = call
         self.name = getattr(call, "__name__", type(call).__name__).strip("<>")
         self.missed: set[str] = set()
@@ -62,7 +59,7 @@ class Function:
         call = self.call
         with suppress(TypeError, copy.Error):  # it holds a lock or a connection, which only one thread will use
             call = copy.deepcopy(call, memo)
-        return Function(self.name, call)
+        return Function(call)
 
     def records(self, batch: Batch) -> Iterator[Record]:
         if self._record is None:

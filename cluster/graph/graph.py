@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
+from cluster.arguments import checked
 from cluster.errors import UsageError
-from cluster.graph.joining import KEEPS, Join
+from cluster.graph.joining import Join
 from cluster.graph.mappers import RecordMapper
-from cluster.graph.operators import Mapper, column_names, whole_number
+from cluster.graph.operators import Mapper, whole_number
 from cluster.graph.records import Record
 from cluster.graph.reducers import Grouping, RecordReducer, Reduce, Reducer
 from cluster.graph.sorting import Sort
@@ -28,6 +29,9 @@ class Window(NamedTuple):
     size: int
 
 
+AnyMapper = Annotated[Mapper | Callable[[Record], Iterable[Record]], "a reducer goes to .reduce()"]
+AnyReducer = Annotated[Reducer | Callable[[Record, list[Record]], Iterable[Record]], "a mapper goes to .map()"]
+Inputs = Annotated[Mapping[str, Any], "give the inputs as a dict, by name"]
 Action = Input | Window | Mapper | Reduce | Sort | Join
 
 
@@ -40,65 +44,69 @@ class Graph:
     parents: tuple[Graph, ...] = ()
 
     @classmethod
-    def input(cls, name: str, *, endless: bool = False) -> Graph:
+    @checked
+    def input(cls, name: Annotated[str, "give the records to .run()"], *, endless: bool = False) -> Graph:
         """The records that a run is given under `name`. Those of an `endless` input are never waited for."""
-        if not isinstance(name, str) or not name:
-            raise UsageError(f"Graph.input takes a name, not a {type(name).__name__}; give the records to .run()")
+        if not name:
+            raise UsageError("Graph.input takes a name, which can't be empty")
         return cls(Input(name, endless), f"{name} (endless)" if endless else name)
 
-    def map(self, mapper: Mapper | Callable[[Record], Iterable[Record]]) -> Graph:
-        _require_instance("map", mapper, other=Reducer)
+    @checked
+    def map(self, mapper: AnyMapper) -> Graph:
+        _require_instance("map", mapper)
         mapper = mapper if isinstance(mapper, Mapper) else RecordMapper(mapper)
         return Graph(mapper, f"map {mapper!r}", (self,))
 
+    @checked
     def reduce(
-        self, reducer: Reducer | Callable[[Record, list[Record]], Iterable[Record]], by: Sequence[str] = ()
+        self,
+        reducer: AnyReducer,
+        by: Sequence[str] = (),
     ) -> Graph:
-        _require_instance("reduce", reducer, other=Mapper)
+        _require_instance("reduce", reducer)
         reducer = reducer if isinstance(reducer, Reducer) else RecordReducer(reducer)
-        by = column_names("reduce", by)
+        by = tuple(dict.fromkeys(by))
         if reducer.makes and reducer.makes[-1] in (*by, *reducer.makes[:-1]):
             raise UsageError(f"{reducer!r} would overwrite the column {reducer.makes[-1]!r}; give it another `into`")
         return Graph(Reduce(reducer, Grouping(by)), f"reduce {reducer!r}" + _listed(" by ", by), (self,))
 
-    def sort(self, *columns: str, descending: bool | Sequence[bool] = False) -> Graph:
+    @checked
+    def sort(self, *columns: str | list[str], descending: bool | list[bool] = False) -> Graph:
         """`descending` holds for all the columns, or is a list with an entry for each."""
-        names = [name for each in columns for name in column_names("sort", each)]
+        names = [name for each in columns for name in ([each] if isinstance(each, str) else each)]
         directions = list(descending) if isinstance(descending, Sequence) else [descending] * len(names)
         if not names or len(directions) != len(names):
             raise UsageError("sort takes one or more columns, and `descending` for all of them or for each")
         order = tuple((name, bool(directions[names.index(name)])) for name in dict.fromkeys(names))
         return Graph(Sort(order), "sort by " + ", ".join(name + " descending" * down for name, down in order), (self,))
 
+    @checked
     def join(
         self,
-        other: Graph,
-        on: Sequence[str],
+        other: Annotated[Graph, "start one with Graph.input"],
+        on: Annotated[Sequence[str], "both sides need the same names, so copy a column with AddColumn"],
         how: Literal["inner", "left", "right", "outer"] = "inner",
-        suffixes: Sequence[str] = ("_left", "_right"),
+        suffixes: tuple[str, str] = ("_left", "_right"),
     ) -> Graph:
         """`suffixes` tell apart the other columns that both sides have."""
-        if not isinstance(other, Graph):
-            raise UsageError(f"join takes another graph, not a {type(other).__name__}; start one with Graph.input")
-        if how not in KEEPS:
-            raise UsageError(f"join's `how` must be one of {', '.join(KEEPS)}, not {how!r}")
-        if len(pair := column_names("join's `suffixes`", suffixes)) != 2:
+        if len(suffixes) != 2 or suffixes[0] == suffixes[1]:
             raise UsageError(f"join takes two different suffixes, not {suffixes!r}")
-        on = column_names("join", on)
-        return Graph(
-            Join(on, how, (pair[0], pair[1])), f"{how} join" + (_listed(" on ", on) or " of every pair"), (self, other)
-        )
+        on = tuple(dict.fromkeys(on))
+        return Graph(Join(on, how, suffixes), f"{how} join" + (_listed(" on ", on) or " of every pair"), (self, other))
 
+    @checked
     def window(self, size: int) -> Graph:
         """Cuts the stream into sets of `size` records. Later reducers, sorts and joins work on each set by itself."""
         return Graph(Window(whole_number("window", size, 1)), f"window of {size:,}", (self,))
 
-    def run(self, inputs: Mapping[str, Any], **options: Any) -> Result:
+    @checked
+    def run(self, inputs: Inputs, **options: Any) -> Result:
         """Here and lazily, unless the options say otherwise. They are those of `cluster.graph.run`."""
         from cluster.graph.running import run
 
         return run({OUTPUT: self}, inputs, **options)[OUTPUT]
 
+    @checked
     def draw(self, target: str | os.PathLike[str] = "mermaid") -> str:
         """As `cluster.graph.draw`."""
         from cluster.graph.drawing import draw
@@ -137,8 +145,6 @@ def _listed(preposition: str, columns: Sequence[str]) -> str:
     return preposition + ", ".join(columns) if columns else ""
 
 
-def _require_instance(method: str, given: Any, other: type) -> None:
+def _require_instance(method: str, given: Any) -> None:
     if isinstance(given, type) and issubclass(given, Mapper | Reducer):
         raise UsageError(f"{method} takes {given.__name__}(...), not the class itself")
-    if isinstance(given, other):
-        raise UsageError(f"{given!r} is a {other.__name__.lower()}, which .{method}() does not take")

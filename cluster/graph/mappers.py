@@ -10,20 +10,23 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import text
+from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.graph import arrays, batches
 from cluster.graph.batches import Batch
 from cluster.graph.functions import BRIEF, FAILURES, Function, failure, shown
-from cluster.graph.operators import OTHERS, Mapper, Wanted, column_name, column_names
+from cluster.graph.operators import OTHERS, Mapper, Wanted
 from cluster.graph.records import Record, batched
 from cluster.graph.values import TEXT, Mistake, Objects, column_of, converted, exported, kind_of, values_of
 from cluster.options import PRESETS
 
 
+@checked
 class Identity(Mapper):
     """Passes each record on."""
 
-    sets = ()
+    def __init__(self) -> None:
+        self.sets = ()
 
     def __repr__(self) -> str:
         return "Identity()"
@@ -32,13 +35,14 @@ class Identity(Mapper):
         yield batch
 
 
+@checked
 class RetainColumns(Mapper):
     """Keeps the given columns, in the given order."""
 
     sets = ()
 
     def __init__(self, columns: Iterable[str]) -> None:
-        self.needs = column_names("RetainColumns", columns)
+        self.needs = tuple(dict.fromkeys(columns))
 
     def __repr__(self) -> str:
         return f"RetainColumns({', '.join(self.needs)})"
@@ -50,11 +54,12 @@ class RetainColumns(Mapper):
         yield batch.select(self.needs)
 
 
+@checked
 class LowerCase(Mapper):
     """Applies `str.lower` to a column."""
 
     def __init__(self, column: str) -> None:
-        self.column = column_name("LowerCase", column)
+        self.column = column
         self.needs = self.sets = (column,)
 
     def __repr__(self) -> str:
@@ -64,14 +69,15 @@ class LowerCase(Mapper):
         yield batches.with_column(batch, self.column, text.lower(texts_in(batch, self.column)))
 
 
+@checked
 class Tokenizer(Mapper):
     """Gives a record for each word of a column, with its case kept, in place of that column."""
 
     def __init__(self, column: str, into: str | None = None, tokens: str = "words") -> None:
         if tokens not in PRESETS:
             raise UsageError(f"Tokenizer's tokens must be one of {', '.join(PRESETS)}, not {tokens!r}")
-        self.column = column_name("Tokenizer", column)
-        self.into = column if into is None else column_name("Tokenizer", into)
+        self.column = column
+        self.into = column if into is None else into
         self.tokens = tokens
         self.needs, self.sets = (column,), (column, self.into)
 
@@ -107,12 +113,13 @@ class UsersMapper(Mapper):
         return wanted | OTHERS if self.steady else OTHERS
 
 
+@checked
 class AddColumn(UsersMapper):
     """Sets a column to what `function(record)` returns."""
 
     def __init__(self, column: str, function: Callable[[Record], Any]) -> None:
-        self.column = column_name("AddColumn", column)
-        self.function = Function("AddColumn", function)
+        self.column = column
+        self.function = Function(function)
         self.sets = (column,)
 
     def __repr__(self) -> str:
@@ -125,13 +132,14 @@ class AddColumn(UsersMapper):
         yield batches.with_column(batch, self.column, column_of(self.column, self.function.each(batch)))
 
 
+@checked
 class Filter(UsersMapper):
     """Keeps the records for which `keep(record)` is true."""
 
     sets = ()
 
     def __init__(self, keep: Callable[[Record], Any]) -> None:
-        self.function = Function("Filter", keep)
+        self.function = Function(keep)
 
     def __repr__(self) -> str:
         return f"Filter({self.function.name})"
@@ -150,7 +158,7 @@ class RecordMapper(UsersMapper):
     steady = False
 
     def __init__(self, function: Callable[[Record], Iterable[Record]]) -> None:
-        self.function = Function("map", function)
+        self.function = Function(function)
 
     def __repr__(self) -> str:
         return self.function.name
@@ -160,13 +168,14 @@ class RecordMapper(UsersMapper):
         return batched(self.function.flatten(calls, lambda row: f"the record {shown(batch, row)}"))
 
 
+@checked
 class BatchMapper(UsersMapper):
     """A function from an Arrow record batch, never an empty one, to a batch or a table."""
 
     steady = False
 
     def __init__(self, function: Callable[[Batch], Batch | pa.Table]) -> None:
-        self.function = Function("BatchMapper", function)
+        self.function = Function(function)
 
     def __repr__(self) -> str:
         return f"BatchMapper({self.function.name})"

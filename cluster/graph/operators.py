@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
 
 from cluster.errors import UsageError
 from cluster.graph.batches import Batch
@@ -53,19 +52,7 @@ class Gatherer(Operator):
         raise NotImplementedError
 
 
-def column_name(what: str, name: Any) -> str:
-    if not isinstance(name, str):
-        raise UsageError(f"{what} takes a column's name, not {name!r}")
-    return name
-
-
-def column_names(what: str, names: Any) -> tuple[str, ...]:
-    """One name stands for a list of one."""
-    several = names if isinstance(names, Iterable) and not isinstance(names, str) else [names]
-    return tuple(dict.fromkeys(column_name(what, name) for name in several))
-
-
-def whole_number(what: str, number: Any, least: int) -> int:
-    if not isinstance(number, int) or number < least:
+def whole_number(what: str, number: int, least: int) -> int:
+    if number < least:
         raise UsageError(f"{what} takes a whole number, {least} or more, not {number!r}")
     return number

@@ -9,11 +9,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from cluster.arguments import checked
 from cluster.graph import arrays, batches, sums
 from cluster.graph.batches import Batch
 from cluster.graph.functions import Function, shown
 from cluster.graph.grouping import gather, group
-from cluster.graph.operators import OTHERS, Gatherer, Mapper, Wanted, column_name, whole_number
+from cluster.graph.operators import OTHERS, Gatherer, Mapper, Wanted, whole_number
 from cluster.graph.records import Record, batched, to_records
 from cluster.graph.sorting import Order, sorted_rows
 
@@ -49,11 +50,12 @@ class Combinable(Reducer):
         return batches.slices(self.combine(batch, grouping))
 
 
+@checked
 class Count(Combinable):
     """Gives each group's key and its number of records."""
 
     def __init__(self, into: str = "count") -> None:
-        self.into = column_name(type(self).__name__, into)
+        self.into = into
         self.makes = (into,)
 
     def __repr__(self) -> str:
@@ -70,12 +72,13 @@ class Count(Combinable):
         return sums.add_up(batch, self.counted(grouping), self.into, final=False)
 
 
+@checked
 class WordFrequency(Count):
     """Gives each distinct value of a column in each group, with its share of the group's records."""
 
     def __init__(self, column: str, into: str = "frequency") -> None:
         super().__init__(into)
-        self.needs = (column_name("WordFrequency", column),)
+        self.needs = (column,)
         self.makes = (column, into)
 
     def __repr__(self) -> str:
@@ -88,12 +91,13 @@ class WordFrequency(Count):
         return batches.slices(batches.with_column(batch, self.into, shares))
 
 
+@checked
 class Sum(Combinable):
     """Gives each group's key and the sum of a column's values other than None."""
 
     def __init__(self, column: str, into: str | None = None) -> None:
-        self.column = column_name("Sum", column)
-        self.into = column if into is None else column_name("Sum", into)
+        self.column = column
+        self.into = column if into is None else into
         self.needs, self.makes = (column,), (self.into,)
 
     def __repr__(self) -> str:
@@ -112,6 +116,7 @@ class Sum(Combinable):
         return batches.slices(sums.add_up(batch, grouping.by, self.into, final=True))
 
 
+@checked
 class FirstN(Combinable):
     """Keeps the first `n` records of each group."""
 
@@ -149,7 +154,7 @@ class RecordReducer(Reducer):
     """A function from a key and the list of its records to any number of records."""
 
     def __init__(self, function: Callable[[Record, list[Record]], Iterable[Record]]) -> None:
-        self.function = Function("reduce", function)
+        self.function = Function(function)
 
     def __repr__(self) -> str:
         return self.function.name

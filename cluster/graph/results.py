@@ -10,6 +10,7 @@ from itertools import count
 import pyarrow as pa
 
 from cluster import output
+from cluster.arguments import checked
 from cluster.errors import InputRefused, JobFailed, UsageError
 from cluster.graph import batches
 from cluster.graph.batches import Batch
@@ -59,6 +60,7 @@ class Result:
             raise InputRefused(sorted(self.account.refusals), table)
         return table
 
+    @checked
     def write(self, path: str | os.PathLike[str]) -> None:
         """In the format that the name's ending asks for, as `cluster run -o` does.
 
@@ -68,6 +70,7 @@ class Result:
         if self.account.refusals:
             self.to_arrow()
 
+    @checked
     def save(self, path: str | os.PathLike[str]) -> list[str]:
         """Returns notes for the user."""
         path = os.fspath(path)

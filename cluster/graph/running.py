@@ -10,12 +10,13 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from cluster import config, runners
+from cluster.arguments import checked
 from cluster.errors import JobFailed, ServerFull, UsageError
 from cluster.graph import drawing, exchange, shipping, sources, staging
 from cluster.graph.census import blamed
 from cluster.graph.exchange import Channel
 from cluster.graph.files import Account
-from cluster.graph.graph import Graph
+from cluster.graph.graph import Graph, Inputs
 from cluster.graph.guarding import GraphGuard
 from cluster.graph.lazy import LazyRun
 from cluster.graph.locality import localize
@@ -71,8 +72,6 @@ class Run:
         self._program = lower(outputs, self._budget)
         self._account, self._copies = Account(), copies or TemporaryCopies()
         steps = self._program.inputs()
-        if not isinstance(inputs, Mapping):
-            raise UsageError(f"give the inputs as a dict, by name: {{{', '.join(f'{name!r}: ...' for name in steps)}}}")
         for name, step in steps.items():
             if name not in inputs:
                 others = f"the inputs given are {', '.join(map(repr, inputs))}" if inputs else "none was given"
@@ -138,9 +137,10 @@ class Run:
                 yield results
 
 
+@checked
 def run(
     outputs: Mapping[str, Graph],
-    inputs: Mapping[str, Any],
+    inputs: Inputs,
     *,
     threads: int | None = None,
     workers: int | None = None,

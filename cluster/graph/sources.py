@@ -129,7 +129,11 @@ class _Whole(Given):
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         if isinstance(self._data, list | tuple):
             return batches.slices(from_records(list(map(as_record, self._data))))
-        table = pa.table(self._data)
+        try:
+            table = pa.table(self._data)
+        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+            kind = type(self._data).__name__
+            raise UsageError(f"a {kind} is no table that Arrow can read ({error}); give a list of dicts") from None
         if not isinstance(self._data, pa.Table):  # the row numbers of a filtered pandas frame are no column
             table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
         return batches.adopt(table)

@@ -79,6 +79,7 @@ class _Require(Identity):
     """What is left of a sort that a later step does for it."""
 
     def __init__(self, columns: tuple[str, ...]) -> None:
+        super().__init__()
         self.needs = columns
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from cluster.arguments import checked
 from cluster.errors import ClusterError
 from cluster.results import disk
 from cluster.results.catalogue import Catalogue, read_catalogue
@@ -104,6 +105,7 @@ def sweep(root: Path) -> None:
                 Claim(lock.parent.name, patience=0).close()
 
 
+@checked
 def remove_result(name: str) -> None:
     """Deletes a stored result. One that is being counted or watched is refused."""
     folder = folder_of(name)

@@ -10,6 +10,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.results import disk
 from cluster.results.catalogue import Catalogue, describe, read_catalogue
@@ -61,6 +62,7 @@ class _Mark(NamedTuple):
     files: list[str]
 
 
+@checked
 def list_results(names: Iterable[str] | None = None) -> list[Summary]:
     """These results, or all by name, those that are still being counted too. It opens no Parquet file."""
     if names is None:
@@ -112,6 +114,7 @@ def _can_be_named(folder: Path) -> bool:
         return False
 
 
+@checked
 def file_tables(name: str) -> list[FileTable]:
     """The table of each file, in name order. A result that is not by file has none."""
     from cluster.results.snapshot import Snapshot

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from cluster.arguments import checked
 from cluster.options import Rows, require_range
 from cluster.ranking.filtering import schema
 from cluster.results import disk, parquet
@@ -67,6 +68,7 @@ class Ranking:
         if self.changes is not None:
             yield from self.changes.to_batches()
 
+    @checked
     def page(self, offset: int = 0, limit: int = 100, search: str = "") -> Page:
         """Rows by rank. With `search`, of those whose key holds that text in any letter case."""
         require_range("offset", offset, 0)
@@ -77,8 +79,10 @@ class Ranking:
         matches = self._search(search)
         return Page(self._rows_at(matches[offset : offset + limit]), len(matches))
 
+    @checked
     def sample(self, points: int = 200) -> list[Row]:
         """Rows from the first to the last, evenly spaced on a logarithmic scale of rank."""
+        require_range("points", points, 0)
         if not self.distinct:
             return []
         return self._rows_at(np.unique(np.geomspace(1, self.distinct, points).round().astype(np.int64)) - 1)

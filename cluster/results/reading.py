@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pyarrow as pa
 
+from cluster.arguments import checked
 from cluster.options import Rows, require_range
 from cluster.ranking.filtering import schema
 from cluster.results.index import Entry
@@ -29,6 +30,7 @@ class Result(Snapshot):
     def __repr__(self) -> str:
         return f"cluster.result({self.name!r})"
 
+    @checked
     def select(self, under: Paths = None) -> Selection:
         """These files and folders, each file once. None is everything, and an empty list is nothing."""
         if isinstance(under, str | os.PathLike):
@@ -38,6 +40,7 @@ class Result(Snapshot):
     def batches(self, rows: Rows, by: str | None = None, under: Paths = None) -> Iterator[pa.RecordBatch]:
         return self.select(under).ranked(rows, by).chunks
 
+    @checked
     def table(
         self,
         under: Paths = None,
@@ -53,10 +56,12 @@ class Result(Snapshot):
         rows = Rows(top, min_count, load_stopwords(stopwords, self.catalogue.rule), totals, classes)
         return pa.Table.from_batches(self.batches(rows, by, under), schema(rows, by is not None))
 
+    @checked
     def children(self, path: str = "") -> list[Entry]:
         """The folders and files directly in a folder, with their totals."""
         return list(self.index.children(path and self.find(path)))
 
+    @checked
     def search(self, text: str, limit: int = 100) -> Matches:
         """The first files, or groups, whose path holds `text` in any letter case."""
         require_range("limit", limit, 0)
@@ -64,6 +69,7 @@ class Result(Snapshot):
         places = [place for place, path in enumerate(self.index.names) if text in path.casefold()]
         return Matches(list(map(self.index.file, places[:limit])), len(places))
 
+    @checked
     def walk(self, path: str = "", depth: int | None = None) -> Iterator[tuple[int, Entry]]:
         """Everything under a folder, each with its depth from 1, and each folder before what it holds."""
         if depth is not None:
@@ -77,6 +83,7 @@ class Result(Snapshot):
                 pending += [(level + 1, child) for child in reversed(inside)]
 
 
+@checked
 def result(name: str) -> Result:
     """Opens a stored result. It needs no server."""
     return Result(name)

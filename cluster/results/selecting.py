@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import config
+from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.model import Refusal
 from cluster.options import Rows
@@ -106,6 +107,7 @@ class Selection:
             return Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
         return rank(_reported(counts, "adding", size, progress), rows, rule=self.rule, grouped=grouped, memory=memory)
 
+    @checked
     def ranking(self, *, memory: int = config.DEFAULT_MEMORY, progress: Progress = silent) -> Ranking:
         """The sum, to be paged, searched and sampled. Keep it: making it is the slow part."""
         if len(self.shares) == 1 and self.shares[0].is_whole:
@@ -143,6 +145,7 @@ def parse(parts: str | Iterable[str]) -> dict[str, list[str | None]]:
     return wanted
 
 
+@checked
 def selection(parts: str | Iterable[str]) -> Selection:
     """Parts such as `books` and `letters:data/1900`. A file that is selected twice in one result counts once."""
     wanted: dict[Path, tuple[str, list[str | None]]] = {}

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 from cluster import config
+from cluster.arguments import checked
 from cluster.results.catalogue import Catalogue
 from cluster.results.claiming import claimed
 from cluster.results.folders import CATALOGUE, checked_name, folder_of, taken
@@ -18,6 +19,7 @@ from cluster.results.writing import with_ranking, with_refusals, with_tables
 POLL = 0.05  # seconds between looks at a part that is being counted
 
 
+@checked
 def sum_results(
     name: str,
     parts: str | Iterable[str],

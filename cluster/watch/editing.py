@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any
 
+from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs import naming
 from cluster.options import Reading, Rule
@@ -28,6 +29,7 @@ disks = []  # inputs that name the same disk read one file at a time
 """
 
 
+@checked
 def add_input(
     name: str,
     folders: Folder | Iterable[Folder] = (),
@@ -48,12 +50,14 @@ def add_input(
             edit.link(name, counter)
 
 
+@checked
 def remove_input(name: str) -> None:
     """Its files leave the results that it was linked to."""
     with _editing() as edit:
         del edit.document["inputs"][edit.known("input", name)]
 
 
+@checked
 def add_folder(name: str, folder: Folder) -> None:
     with _editing() as edit:
         name = edit.known("input", name)
@@ -62,6 +66,7 @@ def add_folder(name: str, folder: Folder) -> None:
             edit.input(name)["folders"].append(path if spec.base == os.getcwd() else os.path.abspath(path))
 
 
+@checked
 def remove_folder(name: str, folder: Folder) -> None:
     """Its files leave the results."""
     with _editing() as edit:
@@ -73,6 +78,7 @@ def remove_folder(name: str, folder: Folder) -> None:
         del edit.input(name)["folders"][place]
 
 
+@checked
 def add_counter(name: str, rule: Rule | None = None, *, inputs: Sequence[str] = ()) -> None:
     """It owns the result `name`. One that an earlier counter of the same rule left is taken up where it stopped."""
     name, rule = checked_name(name), rule or Rule()
@@ -85,6 +91,7 @@ def add_counter(name: str, rule: Rule | None = None, *, inputs: Sequence[str] = 
             edit.link(source, name)
 
 
+@checked
 def remove_counter(name: str) -> None:
     """Unlinks it from every input. Its result stays."""
     with _editing() as edit:
@@ -94,11 +101,13 @@ def remove_counter(name: str) -> None:
         del edit.document["counters"][name]
 
 
+@checked
 def link(source: str, counter: str) -> None:
     with _editing() as edit:
         edit.link(source, counter)
 
 
+@checked
 def unlink(source: str, counter: str) -> None:
     """The input's files leave the counter's result, unless it was the counter's last input."""
     with _editing() as edit:
@@ -106,12 +115,14 @@ def unlink(source: str, counter: str) -> None:
             raise UsageError(f"{source} is not linked to {counter}; `cluster pipeline show` lists the links")
 
 
+@checked
 def pause(name: str) -> None:
     """The input is not scanned or read, and its files keep their counts."""
     with _editing() as edit:
         edit.input(name)["paused"] = True
 
 
+@checked
 def resume(name: str) -> None:
     """The input is scanned at once."""
     with _editing() as edit:

@@ -9,6 +9,7 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from cluster.arguments import checked
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.model import Observer, Refusal, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
@@ -27,6 +28,7 @@ SAVE_WITHIN = 0.05  # seconds for which a changed cluster.toml must stay the sam
 LAST_WAIT = 5.0  # seconds that Ctrl-C gives an update to end, as one may be waiting for a server that is gone
 
 
+@checked
 class Watcher:
     """Serves every counter that no other watcher has. Use it once: `run`, `catch_up`, or `start` and `stop`."""
 
@@ -53,6 +55,7 @@ class Watcher:
         self._mistake: str | None = None
         self._pipeline = Pipeline()
 
+    @checked
     def watch(
         self,
         folders: editing.Folder | Iterable[editing.Folder],
@@ -77,6 +80,7 @@ class Watcher:
         self._replacing |= {claim.name} if replace else set()
         return self
 
+    @checked
     def resume_watch(self, name: str) -> Watcher:
         """As `watch`, with the folders and options that the pipeline has for that name."""
         name = checked_name(name)
