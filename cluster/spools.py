@@ -77,7 +77,8 @@ class _Claim(NamedTuple):
 
 def of_plan(plan: Plan) -> Spool:
     memo = getattr(plan.request, "memo", None)
-    return memo.spool if memo else Spool()
+    # A graph has no spool here: its copies are temporary files of the submitter.
+    return memo.spool if memo and isinstance(memo.spool, Spool) else Spool()
 
 
 def claim(server: Server, job_id: str, plan: Plan) -> None:
