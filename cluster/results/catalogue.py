@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import errno
 import json
+import os
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,13 @@ from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.
 FORMAT = 1
+
+_WAYS_OUT = {
+    errno.EMFILE: "raise the limit with `ulimit -n`",
+    errno.ENFILE: "try again when fewer programs run",
+    errno.ENOMEM: "free some memory, or raise its limit",
+    errno.EACCES: "make its files readable",
+}
 
 
 class Damaged(ClusterError):
@@ -73,7 +82,14 @@ def read_catalogue(folder: Path) -> Catalogue | None:
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
-        raise ClusterError(f"can't read the result {folder.name} in {folder.parent}: {error.strerror}") from None
+        raise unreadable(folder, error.errno) from None
+
+
+def unreadable(folder: Path, number: int | None) -> ClusterError:
+    """The error for a result that may be sound, but that the system does not let us read. `number` is the errno."""
+    number = number or errno.EIO
+    way_out = _WAYS_OUT.get(number, "check its disk, and try again")
+    return ClusterError(f"can't read the result {folder.name} in {folder.parent}: {os.strerror(number)}; {way_out}")
 
 
 def essence(rule: Rule) -> Rule:

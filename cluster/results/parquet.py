@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import errno
 import os
 import threading
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from itertools import accumulate
 from pathlib import Path
 
@@ -14,8 +16,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cluster import config
+from cluster.errors import ClusterError
 from cluster.results import disk
-from cluster.results.catalogue import Damaged
+from cluster.results.catalogue import Damaged, unreadable
 
 # A row group is the least that can be read: small enough for a page to come at once, large enough to compress well.
 BLOCK_ROWS = 65_536
@@ -27,11 +30,10 @@ class Part:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        try:
-            self._file = pq.ParquetFile(pa.OSFile(os.fsencode(path)), page_checksum_verification=True)
-        except pa.ArrowInvalid as error:
-            raise self._damaged(error) from None
-        metadata = self._file.metadata
+        with self._explained():
+            file = self._open()
+        self._file: pq.ParquetFile | None = file
+        metadata = file.metadata
         self.sizes = [metadata.row_group(block).num_rows for block in range(metadata.num_row_groups)]
         self.starts = [0, *accumulate(self.sizes)]
         self.rows = self.starts[-1]
@@ -40,11 +42,17 @@ class Part:
 
     def read(self, blocks: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
         """Some row groups, or all."""
-        try:
-            with self._lock:
-                return self._file.read_row_groups(range(len(self.sizes)) if blocks is None else blocks, columns)
-        except (OSError, pa.ArrowInvalid) as error:
-            raise self._damaged(error) from None
+        with self._explained(), self._lock:
+            file = self._file or self._open_again()
+            return file.read_row_groups(range(len(self.sizes)) if blocks is None else blocks, columns)
+
+    def release(self) -> None:
+        """Closes the file. From now on each read opens it, and fails if a later version has removed it."""
+        self._file = None
+
+    def forget(self) -> None:
+        """Frees the row group that `slices` remembers."""
+        self._latest = (None, None)
 
     def slices(self, start: int, stop: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Rows `start` to `stop`. The last row group is remembered, as the next file's rows are often in it too."""
@@ -58,8 +66,30 @@ class Part:
             yield from piece.to_batches()
             start += len(piece)
 
-    def _damaged(self, error: Exception) -> Damaged:
-        return Damaged(self.path.parent.name, f"{self.path.name}: {str(error).splitlines()[0]}")
+    def _open(self) -> pq.ParquetFile:
+        return pq.ParquetFile(pa.OSFile(os.fsencode(self.path)), page_checksum_verification=True)
+
+    def _open_again(self) -> pq.ParquetFile:
+        try:
+            return self._open()
+        except FileNotFoundError:
+            raise ClusterError(
+                f"the result {self.path.parent.name} changed while it was read; try again, "
+                "or raise the limit on open files (`ulimit -n`) so that all the results can be held open"
+            ) from None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        """Only a missing file or wrong bytes are damage. Arrow reports the latter without an errno."""
+        folder = self.path.parent
+        try:
+            yield
+        except MemoryError:
+            raise unreadable(folder, errno.ENOMEM) from None
+        except (OSError, pa.ArrowInvalid) as error:
+            if (number := getattr(error, "errno", None)) not in (None, errno.ENOENT):
+                raise unreadable(folder, number) from None
+            raise Damaged(folder.name, f"{self.path.name}: {str(error).splitlines()[0]}") from None
 
 
 def write(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, durable: bool = True) -> int:

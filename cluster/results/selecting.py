@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
+import resource
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
-from itertools import chain
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ import pyarrow as pa
 from cluster import config
 from cluster.arguments import checked
 from cluster.errors import UsageError
+from cluster.inputs.aliases import Aliases
 from cluster.model import Refusal
 from cluster.options import Rows
 from cluster.ranking import filtering
@@ -102,7 +102,7 @@ class Selection:
         if rows == Rows(totals=True) and not grouped:
             total = pa.Array.from_buffers(pa.int64(), 1, [None, pa.py_buffer(np.array([self.tokens], np.int64))])
             return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
-        counts = chain.from_iterable(share.batches(grouped) for share in self.shares)
+        counts = self._batches(grouped)
         if len(self.shares) == 1 and self.shares[0].is_sorted(grouped):
             return Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
         return rank(_reported(counts, "adding", size, progress), rows, rule=self.rule, grouped=grouped, memory=memory)
@@ -123,6 +123,12 @@ class Selection:
         return {
             row["key"]: row["count"] for batch in self.ranked(Rows(classes=True)).chunks for row in batch.to_pylist()
         }
+
+    def _batches(self, grouped: bool) -> Iterator[pa.RecordBatch]:
+        for share in self.shares:
+            yield from share.batches(grouped)
+            for part in share.snapshot.parts if len(self.shares) > 1 else ():
+                part.forget()  # or memory would grow with the number of results
 
     def _check(self, rows: Rows, by: str | None) -> None:
         if rows.classes and self.rule.count != "chars":
@@ -148,20 +154,36 @@ def parse(parts: str | Iterable[str]) -> dict[str, list[str | None]]:
 @checked
 def selection(parts: str | Iterable[str]) -> Selection:
     """Parts such as `books` and `letters:data/1900`. A file that is selected twice in one result counts once."""
-    wanted: dict[Path, tuple[str, list[str | None]]] = {}
+    wanted: dict[str, tuple[str, list[str | None]]] = {}
+    aliases = Aliases()
     for name, paths in parse(parts).items():
         # A disk that ignores case, or a link, gives one result several names.
-        folder = next((one for one in wanted if _same_folder(one, folder_of(name))), folder_of(name))
+        folder = str(folder_of(name).absolute())
+        with suppress(OSError):  # opening it will say why
+            real, status = aliases.look(folder)
+            folder = aliases.earlier_name(real, status) or real
         wanted.setdefault(folder, (name, []))[1].extend(paths)
-    return Selection([Share(Snapshot(name), _unless_whole(paths)) for name, paths in wanted.values()])
+    snapshots = _opened(name for name, _ in wanted.values())
+    return Selection(
+        [Share(one, _unless_whole(paths)) for one, (_, paths) in zip(snapshots, wanted.values(), strict=True)]
+    )
+
+
+def _opened(names: Iterable[str]) -> Iterator[Snapshot]:
+    """Holds open only as many as leave the process files to spare. Watched results, which do change, get more room."""
+    limit, held = resource.getrlimit(resource.RLIMIT_NOFILE)[0], 0
+    for snapshot in map(Snapshot, names):
+        room = limit // 2 if snapshot.catalogue.origin == "watch" else limit // 4
+        if limit == resource.RLIM_INFINITY or held + len(snapshot.parts) <= room:
+            held += len(snapshot.parts)
+        else:
+            for part in snapshot.parts:
+                part.release()
+        yield snapshot
 
 
 def _unless_whole(paths: Sequence[str | None]) -> list[str] | None:
     return None if None in paths else [path for path in paths if path is not None]
-
-
-def _same_folder(one: Path, other: Path) -> bool:
-    return os.path.exists(one) and os.path.exists(other) and one.samefile(other)
 
 
 def _reported(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -27,15 +27,19 @@ class Snapshot:
         while catalogue := read_catalogue(folder):
             try:
                 self._parts = {part: Part(folder / part) for part in catalogue.parts()}
-            except OSError as error:
+            except Damaged:
                 if read_catalogue(folder) == catalogue:
-                    raise Damaged(self.name, error) from None
+                    raise
                 continue  # an update came between the catalogue and its files
             self.catalogue = catalogue
             return
         if disk.is_locked(folder / LOCK):
             raise ClusterError(f"{self.name} is still being counted; try again when `cluster results` shows no *")
         raise unknown(name)
+
+    @property
+    def parts(self) -> Collection[Part]:
+        return self._parts.values()
 
     def part(self, name: str | None) -> Part:
         if name is None:

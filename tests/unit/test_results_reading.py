@@ -1,8 +1,12 @@
+import errno
 import json
+import os
+import resource
 import shutil
 import threading
 from pathlib import Path
 
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
@@ -275,6 +279,40 @@ def test_an_open_result_outlives_its_replacement_and_removal():
     remove_result("books")
     assert not folder_of("books").exists()
     assert rows_of(old.batches(Rows(), "file")) == by_file(BOOKS)
+
+
+@pytest.mark.parametrize("failing", [(pa, "OSFile"), (pq.ParquetFile, "read_row_groups")])
+@pytest.mark.parametrize("number", [errno.EMFILE, errno.ENOMEM, errno.EACCES, errno.EIO, None])
+def test_a_failure_of_the_system_is_no_damage(monkeypatch, failing, number):
+    def fail(*arguments):
+        raise OSError(number, "failed") if number else pa.ArrowMemoryError("malloc failed")
+
+    store("books", BOOKS)
+    monkeypatch.setattr(*failing, fail)
+    with pytest.raises(ClusterError, match=os.strerror(number or errno.ENOMEM)) as failure:
+        result("books").table()
+    assert "cluster rm" not in str(failure.value)
+
+
+def test_more_results_can_be_summed_than_files_can_be_open():
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    limit = 2 * len(os.listdir("/dev/fd")) + 60
+    names = [f"day{number}" for number in range(limit // 2)]  # of three files each
+    store("day", {"a": {"owl": 2}})
+    for name in names:
+        shutil.copytree(folder_of("day"), folder_of(name))
+    resource.setrlimit(resource.RLIMIT_NOFILE, (limit, hard))
+    try:
+        assert rows_of(sum_results("all", names).table(by="file")) == [("a", "owl", 2 * len(names))]
+        chosen = selection(names)
+        with pytest.raises(ClusterError, match="ulimit -n") as failure:
+            _ = [result(name) for name in names]
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
+    assert not isinstance(failure.value, Damaged)
+    store(names[-1], {"a": {"fox": 1}}, replace=True)
+    with pytest.raises(ClusterError, match=f"{names[-1]} changed while it was read"):
+        chosen.ranked(Rows())
 
 
 @pytest.mark.parametrize("damage", ["cut", "flip", "delete", "catalogue"])
