@@ -50,7 +50,8 @@ uv pip compile --python "$bin/python" --resolution "$resolution" --upgrade --ext
     --output-file "$folder/versions.txt"
 uv pip install --python "$bin/python" --upgrade --compile-bytecode --constraint "$folder/versions.txt" --editable '.[dev]'
 
-# The product and the tests look for this name first.
-ln -sf "$server" "$bin/redis-server"
+# The product and the tests look for this name first. It stays out of the venv, which tests take for a PATH without one.
+mkdir -p "$folder/path"
+ln -sf "$server" "$folder/path/redis-server"
 echo "$end: $("$bin/python" --version); $("$server" --version | cut -d' ' -f1-3); the packages in $folder/versions.txt"
-PATH=$bin:$PATH exec "$bin/pytest" "$@"
+PATH=$folder/path:$bin:$PATH exec "$bin/pytest" "$@"
