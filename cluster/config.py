@@ -12,6 +12,8 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 # Limits, set above what real corpora hold.
 LONGEST_ITEM = 64 * MIB  # one token, counted line or record
+MOST_JSON_ITEMS = 4_000_000  # keys and values in one record; parsed, each takes up to 100 bytes
+DEEPEST_JSON = 200  # well within the depth to which any Python can recurse
 LONGEST_WINDOW = 16
 MOST_MAPS = 100_000
 MOST_REDUCERS = 4096

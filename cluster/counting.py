@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import cached_property
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cluster import config, native, planning
-from cluster.errors import ClusterError, ServerFull
+from cluster.errors import ClusterError, MissingField, ServerFull
 from cluster.model import Blob, Job, Observer, Outcome, Plan, Refusal, Runner, Source, Stage, Task
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.spill import Spill
@@ -71,11 +71,18 @@ def request_of(plan: Plan) -> CountRequest:
 
 @contextmanager
 def run_count(
-    runner: Runner, request: CountRequest, observer: Observer, started: tuple[Job, Plan] | None = None
+    runner: Runner,
+    request: CountRequest,
+    observer: Observer,
+    started: tuple[Job, Plan] | None = None,
+    check: Callable[[], None] = lambda: None,
 ) -> Iterator[Counted]:
-    """Count, or take up a job that has `started`. Its result is freed when the block ends well."""
+    """Count, or take up a job that has `started`. Its result is freed when the block ends well.
+
+    `check` runs while the workers start, and may end the job with MissingField.
+    """
     with ExitStack() as stack:
-        passes = _Passes(runner, request, observer, stack)
+        passes = _Passes(runner, request, observer, stack, check)
         runs = passes.run(started)
         from cluster.ranking.merging import merge
         from cluster.ranking.shuffle import decode
@@ -94,7 +101,10 @@ def _prepare_to_merge() -> None:
 class _Passes:
     """Each pass scans all the input and keeps one share of the keys. Nearly every count is a single pass."""
 
-    def __init__(self, runner: Runner, request: CountRequest, observer: Observer, stack: ExitStack) -> None:
+    def __init__(
+        self, runner: Runner, request: CountRequest, observer: Observer, stack: ExitStack, check: Callable[[], None]
+    ) -> None:
+        self._check = check
         self._runner, self._request, self._observer, self._stack = runner, request, observer, stack
         self.sources, self.refusals = list(request.sources), list(request.refusals)
         self.tallies: dict[str, int] = {}
@@ -136,8 +146,8 @@ class _Passes:
 
     def _wait(self, job: Job) -> Outcome:
         try:
-            return job.wait(self._observer, meanwhile=_prepare_to_merge)
-        except ServerFull as error:
+            return job.wait(self._observer, meanwhile=self._meanwhile)
+        except (ServerFull, MissingField) as error:
             job.free(str(error))
             raise
         except ClusterError:
@@ -145,6 +155,10 @@ class _Passes:
         except Exception:
             job.free()
             raise
+
+    def _meanwhile(self) -> None:
+        self._check()
+        _prepare_to_merge()
 
     def _split(self, shares: list[tuple[int, int]], error: ServerFull) -> list[tuple[int, int]]:
         if error.excess is None or shares[0][1] * 2 > config.MOST_PASSES:

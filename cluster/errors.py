@@ -57,6 +57,10 @@ class Unreadable(ClusterError):
     """One file can't be counted whole. The message gives the place and the way out, but not the file's name."""
 
 
+class MissingField(ClusterError):
+    """No record of a count has a field that it names."""
+
+
 class InputRefused(ClusterError):
     """Some files were left out. `table` holds the result for the rest."""
 

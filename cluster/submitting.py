@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cluster import planning, runners, server
 from cluster.counting import Counted, CountRequest, plan_count, request_of, run_count
-from cluster.errors import ClusterError, ServerFull, UsageError
+from cluster.errors import ClusterError, MissingField, ServerFull, UsageError
 from cluster.inputs import report
 from cluster.inputs.finding import Found
 from cluster.model import Job, Observer, Plan, Refusal, Runner
@@ -92,6 +92,7 @@ def detach(order: Order, observer: Observer) -> str:
     with runners.connect_remote(placement, observer) as runner:
         request = _request(order, whole=True)  # since `wait` may be asked to store it
         try:
+            _check_schemas(request)
             job = runner.create(plan_count(request, runner.workers()))
         except BaseException:
             request.memo.spool.remove()
@@ -218,7 +219,7 @@ def _collect(
     memo: _Memo = request.memo
     if reservation:
         reservation.counting(request.sources)
-    counted = stack.enter_context(run_count(runner, request, observer, started))
+    counted = stack.enter_context(run_count(runner, request, observer, started, partial(_check_schemas, request)))
     from cluster.ranking.filtering import select
 
     refusals = sorted({*memo.left_out.refusals, *counted.refusals})
@@ -230,9 +231,13 @@ def _collect(
     try:
         if refusals and not counted.tallies.get(report.FILES):
             raise NothingCounted(notes, refusals)
+        if request.reading.names_fields():
+            from cluster.inputs.required import check_tallies
+
+            check_tallies(request.reading, counted.tallies, notes)
         if output is not None:
             _keep_earlier_rows(output, request, counted, notes)
-    except (NothingCounted, InputMissing):
+    except (NothingCounted, MissingField, InputMissing):
         stack.close()  # there is no result to keep for a later `wait`
         raise
     if not counted.tallies.get(report.FILES):
@@ -253,6 +258,13 @@ def _collect(
     if counted.tallies.get(report.FILES):
         batches = _explained_if_empty(batches, request, counted.tallies, notes)
     return Ranking(batches, columns, memo.shown, counted.tallies, refusals, notes, began)
+
+
+def _check_schemas(request: CountRequest) -> None:
+    if request.reading.names_fields():  # the readers are slow to import
+        from cluster.inputs.required import check_schemas
+
+        check_schemas(request.reading, request.sources)
 
 
 def _explained_if_empty(
@@ -300,7 +312,7 @@ def _is_ranking(rule: Rule, rows: Rows, reading: Reading, path: str) -> bool:
 def _removed_with_job(spool: Spool, runner: Runner) -> Iterator[Spool]:
     try:
         yield spool
-    except (BrokenPipeError, UsageError, NothingCounted, ServerFull):
+    except (BrokenPipeError, UsageError, NothingCounted, MissingField, ServerFull):
         spool.remove()
         raise
     except BaseException:

@@ -145,6 +145,14 @@ def parquet(table, **options):
     return target.getvalue()
 
 
+def arrow(table, stream=False, compression=None):
+    """In batches of two rows."""
+    table, target, options = pa.table(table), io.BytesIO(), pa.ipc.IpcWriteOptions(compression=compression)
+    with (pa.ipc.new_stream if stream else pa.ipc.new_file)(target, table.schema, options=options) as writer:
+        writer.write_table(table, 2)
+    return target.getvalue()
+
+
 def small_blocks(patch, size):
     """Makes small files cross many block edges."""
     names = "visit", "blocks", "content", "readers.json_layout", "readers.csv", "texts"

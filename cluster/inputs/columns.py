@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from cluster.inputs import fields, report, strings
+from cluster import text
+from cluster.inputs import arrays, fields, report, strings
+from cluster.inputs.arrays import present, take
 from cluster.options import Reading
 
 Records = pa.RecordBatch | list[dict[str, Any]]
 
+_LIKE_A_BYTE = re.compile(rb"\\(?=x[89a-f][0-9a-f]|x5c)")
+_NOT_VISIBLE_ASCII = re.compile(rb"[^!-~]|\\")
+
 
 class Texts(NamedTuple):
-    """Two large_string arrays without nulls, which may have holes."""
+    """Two large_string arrays without nulls. The texts may have holes."""
 
     texts: pa.Array
     groups: pa.Array | None
@@ -47,42 +53,50 @@ class Column(NamedTuple):
         return self.rows[~whole]
 
 
-def follow(records: pa.RecordBatch, reading: Reading) -> Column:
-    start = Column(records.to_struct_array(), None, np.arange(len(records)))
-    return _follow(start, reading.fields[0], fields.group_field(reading))
+def follow(records: pa.RecordBatch, reading: Reading) -> list[Column]:
+    """A column for each end of each field's path, as `fields.entries` finds them. The batch must be decoded."""
+    start, by = Column(records.to_struct_array(), None, np.arange(len(records))), fields.group_field(reading)
+    return [column for path in reading.fields for column in _follow(start, path, by)]
 
 
-def _follow(column: Column, path: str | None, by: str | None) -> Column:
-    values, kind = column.values, column.values.type
-    if pa.types.is_dictionary(kind):
-        return _follow(column._replace(values=values.dictionary_decode()), path, by)
-    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
-        return _follow(_flattened(column), path, by)
-    if path is None:
-        return column._replace(values=_as_strings(values))
-    if not pa.types.is_struct(kind):
+def _follow(column: Column, path: str | None, by: str | None, in_list: bool = False) -> Iterator[Column]:
+    values = arrays.unlabelled(column.values)
+    column, kind = column._replace(values=values), values.type
+    if pa.types.is_map(kind):
+        if by is not None or path not in (fields.EVERY, f"{fields.EVERY}.{fields.TEXT}"):
+            raise Unusual  # each record has keys of its own
+        entries = _flattened(column)
+        yield from _follow(entries._replace(values=entries.values.flatten()[1]), path[2:] or None, None)
+    elif arrays.is_list(kind):
+        yield from _follow(_flattened(column), path, by, True)
+    elif pa.types.is_struct(kind):
+        keys = [field.name for field in kind if not pa.types.is_null(field.type)]
+        onward = fields.steps(keys, fields.TEXT if path is None else path)
+        if path is None and not (onward or in_list):
+            raise Unusual
+        shared, children = fields.shared_rests(keys, by), dict(zip(kind.names, values.flatten(), strict=True))
+        grouped = column if shared.keys() >= {key for key, _ in onward} else _grouped(column, by)
+        for key, rest in onward:
+            yield from _follow(grouped._replace(values=children[key]), rest, shared.get(key))
+    elif path is None or (arrays.is_string(kind) and fields.is_text(path)):
+        yield _grouped(column, by)._replace(values=arrays.spelled(values))
+
+
+def _grouped(column: Column, by: str | None) -> Column:
+    """With the group that each of its values holds."""
+    if by is None:
+        return column
+    size = len(column.values)
+    found = list(_follow(Column(column.values, None, np.arange(size)), by, None))
+    if len(found) > 1 or (found and len(found[0].values) != size):
         raise Unusual
-    keys = [field.name for field in kind if not pa.types.is_null(field.type)]
-    if (to_text := fields.step(keys, path)) is None:
-        raise Unusual
-    inner_by = None
-    if by is not None:
-        if (to_group := fields.step(keys, by)) is None:
-            column = column._replace(groups=pa.nulls(len(values), pa.large_string()))
-        elif (inner_by := fields.shared_rest(to_text, to_group)) is None:
-            groups = _follow(Column(values, None, np.arange(len(values))), by, None)
-            if len(groups.values) != len(values):
-                raise Unusual
-            column = column._replace(groups=groups.values)
-    inner = values.flatten()[kind.names.index(to_text.key)]
-    return _follow(column._replace(values=inner), to_text.rest, inner_by)
+    return column._replace(groups=found[0].values if found else pa.nulls(size, pa.large_string()))
 
 
 def _flattened(column: Column) -> Column:
     """An item for each item of each list, and a null for each list that has none."""
-    lists = column.values
-    lengths = np.diff(_numbers(lists.offsets)) * present(lists)
-    items, places = lists.flatten(), np.repeat(np.arange(len(lists)), lengths)
+    items, lengths = arrays.items_of(column.values)
+    places = np.repeat(np.arange(len(lengths)), lengths)
     if len(empty := np.flatnonzero(lengths == 0)):
         places = np.concatenate([places, empty])
         order = np.argsort(places, kind="stable")
@@ -90,91 +104,71 @@ def _flattened(column: Column) -> Column:
     return column.taken(items, places)
 
 
-def _as_strings(values: pa.Array) -> pa.Array:
-    kind = values.type
-    if kind == pa.string():
-        values = strings.widened(values)
-    elif kind in (pa.binary(), pa.large_binary()):
-        values = values.cast(pa.large_binary()).view(pa.large_string())
-    elif kind in (pa.string_view(), pa.bool_(), pa.null(), pa.date32()) or pa.types.is_integer(kind):
-        values = values.cast(pa.large_string())
-    elif pa.types.is_floating(kind) or pa.types.is_timestamp(kind) or pa.types.is_decimal(kind):
-        values = _spelled_by_python(values)
-    elif kind != pa.large_string():
-        raise Unusual
-    return values
-
-
-def _spelled_by_python(values: pa.Array) -> pa.Array:
-    """Arrow spells these otherwise. As groups they repeat, so each distinct one is spelled once."""
-    try:
-        coded = values.dictionary_encode()
-        texts = list(map(fields.as_text, coded.dictionary.to_pylist()))
-    except (pa.ArrowException, KeyError, ValueError, OverflowError):
-        raise Unusual from None
-    return strings.with_nulls([None if text is None else text.encode() for text in texts]).take(coded.indices)
-
-
-def texts_in(column: Column, records: int, tallies: Counter[str]) -> Texts:
+def texts_in(found: Sequence[Column], records: int, tallies: Counter[str]) -> list[Texts]:
     """The texts of so many records, without the nulls."""
-    values, groups, rows = column.where(present(column.values))
-    tallies[report.NO_FIELD] += records - int(np.count_nonzero(np.diff(rows, prepend=-1)))
-    return Texts(values, None if groups is None else _tidied(groups, tallies))
+    found = [column.where(present(column.values)) for column in found]
+    rows = [column.rows for column in found]
+    tallies[report.NO_FIELD] += records - (int(np.count_nonzero(np.bincount(np.concatenate(rows)))) if rows else 0)
+    return [Texts(values, None if groups is None else _group_names(groups, tallies)) for values, groups, _ in found]
 
 
-def texts_from(found: Iterable[Sequence[tuple[str | None, str]]], reading: Reading, tallies: Counter[str]) -> Texts:
+def texts_from(found: Iterable[Sequence[fields.Entry]], reading: Reading, tallies: Counter[str]) -> Texts:
     """The same from each record's `fields.entries`."""
     texts: list[bytes] = []
-    groups: list[bytes] = []
+    groups: list[str | bytes] = []
     for entries in found:
         before = len(texts)
-        for text, group in entries:
-            if text is not None:
-                texts.append(_encoded(text, reading, tallies))
-                groups.append(group.encode("utf-8", "surrogatepass"))
+        for value, group in entries:
+            if value is not None:
+                texts.append(value if isinstance(value, bytes) else _encoded(value, reading, tallies))
+                groups.append(group)
         tallies[report.NO_FIELD] += len(texts) == before
-    grouped = fields.group_field(reading) is not None
-    return Texts(strings.from_list(texts), _tidied(strings.from_list(groups), tallies) if grouped else None)
+    if fields.group_field(reading) is None:
+        return Texts(strings.from_list(texts), None)
+    names = [group if isinstance(group, bytes) else _encoded_group(group, reading) for group in groups]
+    return Texts(strings.from_list(texts), _group_names(strings.from_list(names), tallies))
 
 
-def _encoded(text: str, reading: Reading, tallies: Counter[str]) -> bytes:
+def _encoded(value: str, reading: Reading, tallies: Counter[str]) -> bytes:
     try:
-        return text.encode()
+        return value.encode()
     except UnicodeEncodeError:
         # JavaScript writes half an emoji when it shortens a string. That is valid JSON, but no character.
-        mended, surrogates = strings.SURROGATE.subn(strings.HOLE_CHARACTER, text)
-        tallies[report.HALF_CHARACTERS] += surrogates - reading.lenient * text.count(strings.HOLE_CHARACTER)
+        mended, surrogates = strings.SURROGATE.subn(strings.HOLE_CHARACTER, value)
+        tallies[report.HALF_CHARACTERS] += surrogates - reading.lenient * value.count(strings.HOLE_CHARACTER)
         return mended.encode("utf-8", "surrogateescape")
 
 
-def _tidied(groups: pa.Array, tallies: Counter[str]) -> pa.Array:
-    """Names that look the same make one group: composed, with no spaces around them, and empty for null."""
-    import pyarrow.compute as pc
+def _encoded_group(group: str, reading: Reading) -> bytes:
+    mended = group.replace(strings.HOLE_CHARACTER, "\ufffd") if reading.lenient else group
+    return mended.encode("utf-8", "surrogatepass")
 
+
+def _group_names(groups: pa.Array, tallies: Counter[str]) -> pa.Array:
+    """Names that look the same make one group: composed, with no spaces around them, and empty for null."""
+    if not len(groups):
+        return groups
     if groups.null_count:
-        groups = pc.coalesce(groups, strings.from_list([b""])[0])
-    groups = pc.utf8_normalize(pc.utf8_trim_whitespace(strings.mended(groups)), "NFC")
+        groups = groups.fill_null(strings.from_list([b""])[0])
+    data, offsets = strings.buffers_of(groups)
+    if not strings.all_valid(groups) or b"\\x" in bytes(data[offsets[0] : offsets[-1]]):
+        groups = strings.from_list(list(map(_escaped, strings.to_list(groups))))
+    groups = text.tidy(groups)
     tallies[report.NO_GROUP] += int(np.count_nonzero(lengths_of(groups) == 0))
     return groups
 
 
+def _escaped(name: bytes) -> bytes:
+    """UTF-8 that no other name gives. Bytes are spelled as in file names, and their spaces too, which must stay."""
+    try:
+        name.decode()
+    except UnicodeDecodeError:
+        return _NOT_VISIBLE_ASCII.sub(lambda byte: b"\\x%02x" % ord(byte[0]), name)
+    return _LIKE_A_BYTE.sub(rb"\\x5c", name)
+
+
 def lengths_of(texts: pa.Array) -> np.ndarray:
     return np.diff(np.asarray(strings.buffers_of(texts)[1])) if len(texts) else np.zeros(0, np.int64)
-
-
-def present(values: pa.Array) -> np.ndarray:
-    if values.null_count in (0, len(values)):
-        return np.full(len(values), values.null_count == 0)
-    bits = np.unpackbits(np.frombuffer(values.buffers()[0], np.uint8), bitorder="little")
-    return bits[values.offset : values.offset + len(values)].view(bool)
-
-
-def take(values: pa.Array | pa.RecordBatch, places: np.ndarray) -> Any:
-    return values.take(pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places.astype(np.int64))]))
-
-
-def _numbers(values: pa.Array) -> np.ndarray:
-    return np.frombuffer(values.buffers()[1], f"i{values.type.byte_width}")[values.offset :][: len(values)]
 
 
 def chosen(names: Sequence[str], wanted: Sequence[str] | None) -> dict[str, str]:

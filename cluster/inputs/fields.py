@@ -2,20 +2,29 @@
 
 from __future__ import annotations
 
-import unicodedata
 from collections.abc import Collection, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from cluster import text
 from cluster.errors import Unreadable
 from cluster.inputs.visit import Visit
 from cluster.options import Reading
 
 MOST_LISTED = 12
+TEXT = "text"  # the key that an object at the end of a path stands for
+EVERY = "*"
+
+# A text and its group. Bytes come from Arrow, and may not be UTF-8. A field that is there but holds nothing gives None.
+Entry = tuple[str | bytes | None, str | bytes]
 
 
 class BadRecord(Exception):
     """What is wrong with one record. --lenient skips it."""
+
+
+class Spelled(str):
+    """The spelling of a value that is not a string, such as a fraction or a date."""
 
 
 class Step(NamedTuple):
@@ -27,9 +36,21 @@ def group_field(reading: Reading) -> str | None:
     return None if reading.by == "file" else reading.by
 
 
+def paths_of(reading: Reading) -> list[str]:
+    """Every path that a count follows."""
+    by = group_field(reading)
+    return list(dict.fromkeys(reading.fields if by is None else [*reading.fields, by]))
+
+
 @lru_cache(maxsize=4096)
 def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+    """A name without its letter case and the spaces around it, by our own tables, so that all workers match alike."""
+    if name.isascii():
+        return name.strip(" \t\n\v\f\r").lower()
+    from cluster.inputs import strings
+
+    lowered = text.tidy(text.lower(strings.from_list([name.encode("utf-8", "surrogatepass")])))
+    return strings.to_list(lowered)[0].decode("utf-8", "surrogatepass").replace("ς", "σ").replace("ß", "ss")
 
 
 def match(keys: Collection[str], name: str) -> str | None:
@@ -53,42 +74,72 @@ def step(keys: Collection[str], path: str) -> Step | None:
     return None
 
 
-def shared_rest(to_text: Step, to_group: Step | None) -> str | None:
-    """The group's path inside the text's, if both go the same way: `turns.who` then names each of `turns.say`."""
-    return to_group.rest if to_group and to_text.rest is not None and to_group.key == to_text.key else None
+def steps(keys: Collection[str], path: str) -> list[Step]:
+    """As `step`, but `*` leads to every key."""
+    if path[:1] == EVERY and path[1:2] in ("", "."):
+        return [Step(key, path[2:] or None) for key in keys]
+    found = step(keys, path)
+    return [found] if found else []
 
 
-def entries(value: Any, path: str | None, by: str | None = None, group: str = "") -> Iterator[tuple[str | None, str]]:
-    """Each text at the end of the path, with its group. A field that is there but holds nothing gives None."""
+def is_text(path: str) -> bool:
+    """Whether all that is left of a path is a final `text`, which a string stands for."""
+    return folded(path) == TEXT
+
+
+def shared_rests(keys: Collection[str], by: str | None) -> dict[str, str]:
+    """The group's path inside each key that it goes through: `turns.who` then names each of `turns.say`."""
+    return {} if by is None else {key: rest for key, rest in steps(keys, by) if rest is not None}
+
+
+def entries_in(record: dict[str, Any], paths: Iterable[str], by: str | None) -> list[Entry]:
+    return [entry for path in paths for entry in entries(record, path, by)]
+
+
+def entries(
+    value: Any, path: str | None, by: str | None = None, group: str | bytes = "", in_list: bool = False
+) -> Iterator[Entry]:
+    """Each text at the end of the path, with its group."""
     if isinstance(value, list):
         for item in value or [None]:
-            yield from entries(item, path, by, group)
-    elif path is None:
-        yield as_text(value), group
-    elif isinstance(value, dict) and (to_text := step(value, path)):
-        inner_by = None
-        if by is not None and (inner_by := shared_rest(to_text, step(value, by))) is None:
-            group = _only_text(value, by)
-        yield from entries(value[to_text.key], to_text.rest, inner_by, group)
+            yield from entries(item, path, by, group, True)
+    elif isinstance(value, dict):
+        onward = steps(value, TEXT if path is None else path)
+        if path is None and not (onward or in_list):
+            way_out = f"to count its parts, add `.*` to --field, or a dot and one of {listing(value) or 'its keys'}"
+            raise BadRecord(f"the field holds an object with no {TEXT!r} ({way_out})")
+        shared, own = shared_rests(value, by) if onward else {}, None
+        for key, rest in onward:
+            if by is None or key in shared:
+                yield from entries(value[key], rest, shared.get(key), group)
+            else:
+                own = _only_text(value, by) if own is None else own
+                yield from entries(value[key], rest, None, own)
+    elif path is None or (type(value) in (str, bytes) and is_text(path)):
+        yield _as_text(value), group if by is None else _only_text(value, by)
 
 
-def _only_text(value: dict[str, Any], by: str) -> str:
-    groups = {text for text, _ in entries(value, by) if text is not None}
+def _only_text(value: Any, by: str) -> str | bytes:
+    groups = {found for found, _ in entries(value, by) if found is not None}
     if len(groups) > 1:
         raise BadRecord(f"the field {by!r} holds several values, and --by needs one")
     return groups.pop() if groups else ""
 
 
-def as_text(value: Any) -> str | None:
-    if value is None or isinstance(value, str):
+def _as_text(value: Any) -> str | bytes | None:
+    if value is None or isinstance(value, str | bytes):
         return value
-    if isinstance(value, dict):
-        raise BadRecord(f"the field holds an object, not text (to name a part of it, add a dot and {listing(value)})")
     if isinstance(value, bool):
         return "true" if value else "false"
-    if isinstance(value, bytes):
-        return value.decode("utf-8", "surrogateescape")
-    return None if value != value else str(value)  # NaN is how pandas writes "missing"
+    return str(value)
+
+
+def has(record: dict[str, Any], path: str) -> bool:
+    """Whether the path leads to anything, even a null."""
+    try:
+        return any(entries(record, path))
+    except BadRecord:
+        return True
 
 
 def paths_in(value: Any, prefix: str = "") -> Iterator[str]:
@@ -107,11 +158,20 @@ def no_such_field(visit: Visit, present: Iterable[str]) -> Unreadable:
     wanted = " or ".join(map(repr, visit.reading.fields))
     return Unreadable(
         f"it has no field {wanted}, only {listing(present) or 'empty records'}; "
-        f"add one with --field, or if it holds no records, read it with {visit.advice('--as', 'text')}"
+        f"name one with --field, or if it holds no records, read it with {visit.advice('--as', 'text')}"
     )
 
 
+def first_names(names: Iterable[str]) -> list[str]:
+    """As many distinct names as `listing` shows, and one more."""
+    distinct: dict[str, None] = {}
+    for name in names:
+        distinct[name if len(name) <= 60 else f"{name[:57]}..."] = None
+        if len(distinct) > MOST_LISTED:
+            break
+    return list(distinct)
+
+
 def listing(names: Iterable[str]) -> str:
-    distinct = list(dict.fromkeys(names))
-    shown = ", ".join(repr(name if len(name) <= 40 else f"{name[:37]}...") for name in distinct[:MOST_LISTED])
-    return shown + (" and more" if len(distinct) > MOST_LISTED else "")
+    distinct = first_names(names)
+    return ", ".join(map(repr, distinct[:MOST_LISTED])) + (" and more" if len(distinct) > MOST_LISTED else "")

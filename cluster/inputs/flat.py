@@ -7,8 +7,10 @@ from typing import Protocol
 
 import pyarrow as pa
 
+from cluster.errors import Unreadable
 from cluster.inputs import columns, fields, strings
 from cluster.inputs.columns import Records, Texts
+from cluster.inputs.required import FieldSearch
 from cluster.inputs.visit import Visit
 
 
@@ -21,18 +23,30 @@ class FlatTable(Protocol):
 
 
 def texts(visit: Visit, tables: Iterable[FlatTable]) -> Iterator[Texts]:
-    """The texts of every table that has the field. A file with tables, but the field in none, is refused."""
-    reading, present, found = visit.reading, [], False
+    """The texts of every table that has one of the fields. A file with tables, but no such one, is refused."""
+    reading, search, present, found = visit.reading, FieldSearch(visit), [], False
     for table in tables:
         present += table.names
-        if (field := fields.match(table.names, reading.fields[0])) is None:
+        header = dict.fromkeys(table.names, "")
+        met = [path for path in fields.paths_of(reading) if fields.has(header, path)]
+        if not set(met).intersection(reading.fields):
             continue
-        by, found = fields.group_field(reading), True
-        group = None if by is None else fields.match(table.names, by)
-        for batch in table.batches([field] if group is None else [field, group]):
-            yield columns.texts_in(columns.follow(batch, reading), len(batch), visit.tallies)
+        found = True
+        search.add_schema(met, table.names)
+        for batch in table.batches(list(dict.fromkeys(key for path in met for key, _ in fields.steps(header, path)))):
+            yield from _texts_in(batch, visit)
     if present and not found:
         raise fields.no_such_field(visit, present)
+
+
+def _texts_in(batch: pa.RecordBatch, visit: Visit) -> list[Texts]:
+    try:
+        found = columns.follow(batch, visit.reading)
+    except columns.Unusual:
+        raise Unreadable("the field of --by stands for several columns; name one of them") from None
+    if visit.reading.lenient:  # a group's name can't have holes
+        found = [each if each.groups is None else each._replace(groups=strings.mended(each.groups)) for each in found]
+    return columns.texts_in(found, len(batch), visit.tallies)
 
 
 def records(visit: Visit, tables: Iterable[FlatTable], wanted: Sequence[str] | None) -> Iterator[Records]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -36,6 +37,7 @@ class Format(NamedTuple):
 TEXT = Format("text", "text", splittable=True)
 JSON_LINES = Format("jsonl", "json", ("jsonl", "ndjson", "jl", "jsonlines"), has_fields=True, splittable=True)
 PARQUET = Format("parquet", "parquet", ("parquet", "parq", "pq"), (b"PAR1\x15",), has_fields=True, splittable=True)
+ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True)
 
 FORMATS = {
     format.name: format
@@ -46,6 +48,7 @@ FORMATS = {
         Format("csv", "csv", ("csv",), has_fields=True),
         Format("tsv", "csv", ("tsv", "tab"), has_fields=True),
         PARQUET,
+        ARROW,
     )
 }
 
@@ -63,6 +66,8 @@ SIGNATURES = tuple(
     for signatures in (*_COMPRESSION_SIGNATURES.values(), *(format.signatures for format in FORMATS.values()))
     for signature in signatures
 )
+# A stream has no signature, only the start of any message: a mark, a length, and a small offset.
+_ARROW_STREAM = re.compile(rb"\xff{4}.{3}\0[\x04-\x20]\0\0\0", re.DOTALL)
 _BY_ENDING = {ending: format for format in FORMATS.values() for ending in format.endings}
 
 
@@ -103,6 +108,8 @@ def is_ending(ending: str) -> bool:
 
 
 def format_by_signature(head: bytes) -> Format | None:
+    if _ARROW_STREAM.match(head):
+        return ARROW
     return next((format for format in FORMATS.values() if head.startswith(format.signatures)), None)
 
 

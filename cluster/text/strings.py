@@ -66,6 +66,15 @@ def lower(texts: pa.Array) -> pa.Array:
     return lowered if lowered.type == texts.type or pa.types.is_null(texts.type) else lowered.cast(texts.type)
 
 
+def tidy(texts: pa.Array) -> pa.Array:
+    """Each string in NFC, without the White_Space around it. A null becomes an empty string."""
+    data, offsets = buffers_of(texts)
+    column = Column(len(texts), k.GROWTH * len(data))
+    scratch = scratch_for(int(np.diff(offsets).max(initial=0)))
+    native.load(k.__name__).tidy_texts(padded(data), offsets, scratch, column.state)
+    return column.to_arrow()
+
+
 def char_class(char: str) -> str:
     """One of upper, lower, digit, punctuation, space and other."""
     return k.CHAR_CLASSES[native.load(k.__name__).char_class(ord(char))]

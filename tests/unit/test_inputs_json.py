@@ -47,7 +47,7 @@ def test_nothing_to_count_is_no_fault(tmp_path, content):
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.json"])
 def test_ordinary_records_take_no_python_each(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(fields, "entries", None)
+    monkeypatch.setattr(fields, "entries_in", None)
     chats = [{"Year": 1990 + n % 2, "turns": [{"say": "hi"}, {"say": "bye"}], "other": [n, "x"]} for n in range(500)]
     content = gzip.compress(json_lines(*chats).encode()) if name.endswith("gz") else json.dumps(chats, indent=2)
     read = texts_of(write(tmp_path / name, content), field="turns.say", by="year")
@@ -55,7 +55,7 @@ def test_ordinary_records_take_no_python_each(tmp_path, monkeypatch, name):
 
 
 def test_nor_do_records_with_nan_and_infinities(tmp_path, monkeypatch):
-    monkeypatch.setattr(fields, "entries", None)
+    monkeypatch.setattr(fields, "entries_in", None)
     nan, inf = float("nan"), float("inf")
     records = [
         {"text": 'NaN, "NaN" -Infinity', "who": "A", "scores": [nan, inf, -inf]},
@@ -79,7 +79,7 @@ def test_what_only_resembles_nan_or_an_infinity_is_malformed(tmp_path, value):
 
 
 def test_nor_do_records_that_lack_a_field(tmp_path, monkeypatch):
-    monkeypatch.setattr(fields, "entries", None)
+    monkeypatch.setattr(fields, "entries_in", None)
     records = {"text": "a", "who": "A"}, {"text": "b", "who_else": "B"}, {"text": None}
     assert texts_of(write(tmp_path / "a.jsonl", json_lines(*records)), by="who").grouped == [("", "b"), ("A", "a")]
 

@@ -7,22 +7,24 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import islice, takewhile
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from cluster import native
+from cluster import config, native
 from cluster.inputs import columns, fields, strings
 from cluster.inputs.blocks import Block
 from cluster.inputs.columns import Records, Texts, Unusual
 from cluster.inputs.content import EVERYTHING, Content, content_of
-from cluster.inputs.fields import BadRecord
+from cluster.inputs.fields import BadRecord, Spelled
 from cluster.inputs.readers import json_keys
-from cluster.inputs.readers.json_layout import record_blocks
+from cluster.inputs.readers.json_layout import excess_in, record_blocks
+from cluster.inputs.required import FieldSearch
 from cluster.inputs.visit import Visit
 
 T = TypeVar("T")
@@ -30,7 +32,7 @@ Record = dict[str, Any]
 
 # To count, a number keeps its spelling. Both accept a raw tab in a string, which can mean nothing else.
 _FOR_TEXTS = json.JSONDecoder(
-    strict=False, parse_float=str, parse_constant=lambda name: None if name == "NaN" else name
+    strict=False, parse_float=Spelled, parse_constant=lambda name: None if name == "NaN" else Spelled(name)
 )
 _FOR_VALUES = json.JSONDecoder(strict=False)
 # Concatenated files leave byte order marks between records.
@@ -38,6 +40,7 @@ _BETWEEN = re.compile(r"[\s,\ufeff]*")
 _LINE = re.compile(rb"[^ \t\n][^\n]*")
 _SCALARS = {str: pa.large_string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_(), type(None): pa.null()}
 _EXACT_IN_A_FLOAT = 2**53
+_MOST_SAMPLES = 64
 
 
 class Lines:
@@ -48,9 +51,11 @@ class Lines:
         self.data, self._offset = bytes(block.data), block.offset
 
     def sample(self, decoder: json.JSONDecoder) -> Record:
+        """The first record, if there are more. Python is quicker for a file that is one record."""
         try:
-            return _records_in(_decoded(next(_LINE.finditer(self.data))), decoder)[0]
-        except (StopIteration, IndexError, ValueError, RecursionError, BadRecord):
+            first, _ = islice(_LINE.finditer(self.data), 2)
+            return _records_in(first[0], decoder)[0]
+        except (IndexError, ValueError, BadRecord):
             raise Unusual from None
 
     def batch(self, schema: pa.Schema, other_fields: str, *, for_texts: bool = False) -> pa.RecordBatch:
@@ -61,7 +66,7 @@ class Lines:
             room = np.empty(2 * len(data) + 8, np.uint8)
             data = room[: max(0, kernels.replace_constants(data, len(data), room))].tobytes()
             rows = kernels.count_objects(data, len(data))
-        if rows <= 1 or not schema.names:  # Python is quicker for a file that is one record
+        if rows <= 1 or not schema.names or (len(data) > config.MOST_JSON_ITEMS and excess_in(data)):
             raise Unusual
         try:
             table = pyarrow.json.read_json(
@@ -82,26 +87,29 @@ class Lines:
         """What `use` makes of every good record, or of those in some rows of the batch."""
         lines = list(_LINE.finditer(self.data))
         for match in lines if rows is None else map(lines.__getitem__, rows):
-            line, at, problem = _decoded(match), 0, None
+            at, problem = 0, None
             try:
-                yield from [use(record) for record in _records_in(line, decoder)]
+                yield from [use(record) for record in _records_in(match[0], decoder)]
             except json.JSONDecodeError as error:
-                at = len(line[: error.pos].encode("utf-8", "surrogateescape"))
+                at = len(error.doc[: error.pos].encode("utf-8", "surrogateescape"))
                 problem = f"not valid JSON ({error.msg.removesuffix(' at').removesuffix(' starting').lower()})"
-            except (RecursionError, ValueError):
-                problem = "a record is nested too deeply, or holds a number with thousands of digits"
+            except ValueError:
+                problem = "a record holds a number with thousands of digits"
             except BadRecord as error:
                 problem = str(error)
             if problem:
                 self._content.skip_record(self._offset + match.start() + at, problem)
 
+    def skim(self) -> Iterator[Record]:
+        """The records of a block that Arrow has read, so that all are well-formed."""
+        for match in _LINE.finditer(self.data):
+            yield from _records_in(match[0], _FOR_TEXTS)
 
-def _decoded(line: re.Match[bytes]) -> str:
-    return line[0].decode("utf-8", "surrogateescape")
 
-
-def _records_in(line: str, decoder: json.JSONDecoder) -> list[Record]:
-    records, place = [], 0
+def _records_in(data: bytes, decoder: json.JSONDecoder) -> list[Record]:
+    if excess := excess_in(data):
+        raise BadRecord(excess)
+    line, records, place = data.decode("utf-8", "surrogateescape"), [], 0
     while (gap := _BETWEEN.match(line, place)) and gap.end() < len(line):
         value, place = decoder.raw_decode(line, gap.end())
         records += value if isinstance(value, list) else [value]
@@ -111,75 +119,96 @@ def _records_in(line: str, decoder: json.JSONDecoder) -> list[Record]:
 
 
 def texts(visit: Visit) -> Iterator[Texts]:
-    has_field = not visit.first  # the first piece finds out for them all
+    has_field, search = not visit.first, FieldSearch(visit)  # the first piece finds out for them all
     with content_of(visit) as content:
         for block in record_blocks(content):
-            for found in _texts_in(Lines(content, block), visit):
-                if not (has_field or len(found.texts)):
-                    _require_field(visit)
-                has_field = True
-                yield found
+            found = list(_texts_in(Lines(content, block), visit, search))
+            if not (has_field or any(len(each.texts) for each in found)):
+                _require_field(visit)
+            has_field = True
+            yield from found
 
 
-def _texts_in(lines: Lines, visit: Visit) -> Iterator[Texts]:
+def _texts_in(lines: Lines, visit: Visit, search: FieldSearch) -> Iterator[Texts]:
     reading, rows = visit.reading, None
-    by = fields.group_field(reading)
-    paths = [reading.fields[0]] if by is None else [reading.fields[0], by]
+    by, paths = fields.group_field(reading), fields.paths_of(reading)
+
+    def entries_in(record: Record) -> list[fields.Entry]:
+        search.add_record(record)
+        return fields.entries_in(record, reading.fields, by)
+
     try:
-        shape = _shape(lines.sample(_FOR_TEXTS), paths)
+        sample = lines.sample(_FOR_TEXTS)
+        shape = _shape([sample], paths)
         batch = lines.batch(pa.schema(shape), "ignore", for_texts=True)
-        column = columns.follow(batch, reading)
-        if not strings.all_valid(column.values):  # some versions of Arrow let a lone surrogate through
+        found = columns.follow(batch, reading)
+        # Some versions of Arrow let a lone surrogate through.
+        if not (found and all(strings.all_valid(column.values) for column in found)):
             raise Unusual
-    except (Unusual, RecursionError):
+    except Unusual:
         pass
     else:
+        search.add_record(sample)
+        if any(json_keys.may_hold(lines.data, path) for path in search.missing):
+            for record in takewhile(lambda _: search.missing, lines.skim()):
+                search.add_record(record)
         # A null may only mean that this record spells the field another way than the sample.
-        rows = np.unique(column.rows_with_nulls())
+        rows = np.unique(np.concatenate([column.rows_with_nulls() for column in found]))
         if len(rows) and not json_keys.may_spell_otherwise(lines.data, paths, _keys_in(shape)):
             rows = rows[:0]
-        sure = column.where(~np.isin(column.rows, rows)) if len(rows) else column
-        yield columns.texts_in(sure, len(batch) - len(rows), visit.tallies)
+        sure = [column.where(~np.isin(column.rows, rows)) for column in found] if len(rows) else found
+        yield from columns.texts_in(sure, len(batch) - len(rows), visit.tallies)
     if rows is None or len(rows):
-        found = lines.each(_FOR_TEXTS, lambda record: list(fields.entries(record, reading.fields[0], by)), rows)
-        yield columns.texts_from(found, reading, visit.tallies)
+        yield columns.texts_from(lines.each(_FOR_TEXTS, entries_in, rows), reading, visit.tallies)
 
 
-def _shape(sample: Any, paths: Sequence[str | None]) -> pa.DataType:
-    """The type of just those parts of a record that lie on the paths."""
-    if isinstance(sample, list):
-        return pa.list_(_shape(sample[0] if sample else None, paths))
-    if None in paths:
-        if any(paths):
-            raise Unusual
-        return _SCALARS[type(sample)] if isinstance(sample, int) else pa.large_string()
-    record = sample if isinstance(sample, dict) else {}
-    inner: dict[str, list[str | None]] = {}
-    for path in filter(None, paths):
-        key, rest = fields.step(record, path) or (path, None)
-        inner.setdefault(key, []).append(rest)
-    # A key that is spelled just as the user did outranks the sample's. Typed as null, it makes Arrow object.
-    exact = [name for path in filter(None, paths) for name in (path, path.partition(".")[0])]
-    shape = dict.fromkeys(exact, pa.null()) | {key: _shape(record.get(key), rests) for key, rests in inner.items()}
-    if strings.SURROGATE.search("".join(shape)):
+def _shape(samples: list[Any], paths: Sequence[str | None], in_list: bool = False) -> pa.DataType:
+    """The type of just those parts of a record that lie on the paths, going by some values from one place in it."""
+    samples = [value for value in samples[:_MOST_SAMPLES] if value is not None]
+    kinds = set(map(type, samples))
+    if len(kinds) > 1:
         raise Unusual
+    if list in kinds:
+        return pa.list_(_shape([item for each in samples for item in each[:_MOST_SAMPLES]], paths, True))
+    if dict not in kinds and (None in paths or str in kinds):
+        return _SCALARS[kinds.pop()] if kinds & {int, bool} else pa.large_string()
+    if kinds - {dict} or (None in paths and not in_list):  # Arrow can't tell an object with no text from a null one
+        raise Unusual
+    keys = {key for record in samples for key in record}
+    inner: dict[str, list[str | None]] = {}
+    shape: dict[str, pa.DataType] = {}
+    for path in (fields.TEXT if path is None else path for path in paths):
+        parts = path.split(".")
+        if parts[0] == fields.EVERY or strings.SURROGATE.search(path) or _is_ambiguous(keys, parts):
+            raise Unusual
+        key, rest = fields.step(keys, path) or (parts[0], ".".join(parts[1:]) if parts[1:] else None)
+        inner.setdefault(key, []).append(rest)
+        # A key that is spelled just as the user did outranks the sample's. Typed as null, it makes Arrow object.
+        shape |= {".".join(parts[: end + 1]): pa.null() for end in range(len(parts))}
+    shape |= {key: _shape([record.get(key) for record in samples], rests) for key, rests in inner.items()}
     return pa.struct(shape)
 
 
+def _is_ambiguous(keys: Collection[str], parts: list[str]) -> bool:
+    """Whether several keys match the start of a path. Each object by itself may still have only one of them."""
+    names = {fields.folded(".".join(parts[: end + 1])) for end in range(len(parts))}
+    return sum(fields.folded(key) in names for key in keys) > 1
+
+
 def _require_field(visit: Visit) -> None:
-    """Refuses a file that has records, but the field in none. The search may skim far beyond the first piece."""
-    field, tallies = visit.reading.fields[0], visit.tallies.copy()
+    """Refuses a file that has records, but no --field in any. The search may skim far beyond the first piece."""
+    paths, tallies = visit.reading.fields, visit.tallies.copy()
     content, any_record = Content(visit), False
     others: dict[str, None] = {}
 
     def has_field(record: Record) -> bool:
         if len(others) <= fields.MOST_LISTED:
-            others.update(dict.fromkeys(fields.paths_in(record)))
-        return any(fields.entries(record, field))
+            others.update(dict.fromkeys(fields.first_names(fields.paths_in(record))))
+        return any(fields.has(record, path) for path in paths)
 
     try:
         for block in record_blocks(content, EVERYTHING):
-            if any_record and not json_keys.may_hold(bytes(block.data), field):
+            if any_record and not any(json_keys.may_hold(bytes(block.data), path) for path in paths):
                 continue
             for found in Lines(content, block).each(_FOR_TEXTS, has_field):
                 if found:

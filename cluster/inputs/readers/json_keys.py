@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 
+from cluster.inputs import fields
+
 _PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _ESCAPED_PLAIN = re.compile(rb"\\u00(?:2[dDeE]|3\d|[4-7])")
 _PADDING = rb"(?:[\s\x80-\xff]|\\[tnrf]|\\u....)*+"
@@ -13,16 +15,19 @@ _PADDING = rb"(?:[\s\x80-\xff]|\\[tnrf]|\\u....)*+"
 def may_hold(data: bytes, path: str) -> bool:
     """Whether any record could have the field."""
     parts = path.split(".")
+    if len(parts) > 1 and fields.is_text(parts[-1]) and may_hold(data, path.rpartition(".")[0]):
+        return True
     return _may_have_key(data, [".".join(parts[start:]) for start in range(len(parts))], other_than=())
 
 
 def may_spell_otherwise(data: bytes, paths: Iterable[str], keys: Iterable[str]) -> bool:
     """Whether any record could reach one of the paths by other keys than these."""
-    split = [path.split(".") for path in paths]
-    parts = {part for each in split for part in each}
-    if parts != set(keys) or len({part.lower() for part in parts}) < len(parts):
+    split, keys = [path.split(".") for path in paths], set(keys)
+    # An object may stand for its text, and a string for a final `text`.
+    parts = {part for each in split for part in each if part != fields.TEXT} | (keys & {fields.TEXT})
+    if parts != keys or len(set(map(fields.folded, parts))) < len(parts):
         return True
-    return _may_have_key(data, [name for each in split for name in _runs(each)], other_than=parts)
+    return _may_have_key(data, {*parts, *(name for each in split for name in _runs(each))}, other_than=parts)
 
 
 def _runs(parts: list[str]) -> Iterator[str]:

@@ -12,13 +12,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cluster import config
+from cluster import config, native
+from cluster.inputs import kernels as k
 from cluster.inputs.blocks import Block, line_blocks, too_long
 from cluster.inputs.content import Content, Flaw
 from cluster.inputs.formats import JSON_LINES
 from cluster.inputs.visit import BLOCK, HEAD
 
-_QUOTE, _LINE_END, _SPACE = b'"\n '
 _FIRST_LINE = re.compile(rb"\s*([^\r\n]*)([\r\n]\s*)?")
 
 
@@ -41,12 +41,24 @@ def opens_with_record(content: Content) -> bool:
         size = min(8 * max(size, HEAD), config.LONGEST_ITEM + config.KIB)
         data = content.window(0, size)
     assert line
-    if len(line[1]) > config.LONGEST_ITEM:  # too long to tell; as JSON it is refused, which is the safe side
+    # Too large to tell. As JSON it is refused, which is the safe side.
+    if len(line[1]) > config.LONGEST_ITEM or excess_in(line[1]):
         return line[1][1:].lstrip().startswith(b'"')
     try:
         return isinstance(json.loads(line[1].decode(errors="replace"), strict=False), dict)
-    except (ValueError, RecursionError):
+    except ValueError:
         return False
+
+
+def excess_in(lines: bytes) -> str | None:
+    """The limit that one of the lines passes, if any, as a problem with its record."""
+    if len(lines) <= config.DEEPEST_JSON:
+        return None
+    kernels = native.load(k.__name__)
+    verdict = kernels.check_limits(lines, len(lines), config.MOST_JSON_ITEMS, config.DEEPEST_JSON)
+    if verdict == k.TOO_MANY:
+        return f"a record has over {config.MOST_JSON_ITEMS:,} keys and values (put each of its parts on a line)"
+    return f"a record is nested too deeply (over {config.DEEPEST_JSON} levels)" if verdict == k.TOO_DEEP else None
 
 
 def _is_lines(content: Content) -> bool:
@@ -83,33 +95,17 @@ def _relaid(content: Content) -> Iterator[Block]:
 
 
 def _whole_records(data: bytes, offset: int, depth: int, level: int, *, ended: bool) -> tuple[bytes, int]:
-    """As many records as `data` holds whole, each on a line, and the depth after them. They lie at depth `level`."""
-    unescaped = data.replace(b"\\\\", b"__").replace(b'\\"', b"__") if b"\\" in data else data
-    marks = np.flatnonzero(np.frombuffer(unescaped.translate(_IS_MARK), bool))
-    text = np.frombuffer(data, np.uint8).copy()
-    kinds = text[marks]
-    quotes, breaks = kinds == _QUOTE, (kinds == _LINE_END) | (kinds == ord("\r"))
-    in_string = np.bitwise_xor.accumulate(quotes)
-    if len(broken := marks[in_string & breaks]) and data[broken[0] :].strip():
-        raise Flaw(offset + int(broken[0]), "not valid JSON (a string is not closed on its line); mend it")
-    outside = ~(in_string | quotes)
-    marks, kinds, breaks = marks[outside], kinds[outside], breaks[outside]
-    steps = _STEP[kinds]
-    depths = depth + np.cumsum(steps)
-    if len(stray := marks[depths < np.where(kinds == ord("}"), level, 0)]):
-        raise Flaw(offset + int(stray[0]), "not valid JSON (a bracket closes that never opened); mend it")
+    """About a block of the records that `data` holds whole, each on a line, and the depth after them.
 
-    between = np.maximum(depths, depths - steps) <= level  # commas, line ends and the array's own brackets
-    text[marks[breaks]] = _SPACE
-    text[marks[between]] = _LINE_END
-
-    final = int(depths[-1]) if len(depths) else depth
-    if ended and final <= level:
+    They lie at depth `level`.
+    """
+    text, found = np.frombuffer(data, np.uint8).copy(), np.zeros(k.LAYOUT_FIELDS, np.int64)
+    verdict = native.load(k.__name__).put_on_lines(text, len(text), depth, level, BLOCK, found)
+    place, final, cut, depth_at_cut = found.tolist()
+    if verdict == k.OPEN_STRING and data[place:].strip():
+        raise Flaw(offset + place, "not valid JSON (a string is not closed on its line); mend it")
+    if verdict == k.STRAY_BRACKET:
+        raise Flaw(offset + place, "not valid JSON (a bracket closes that never opened); mend it")
+    if ended and final <= level and (place >= len(data) or verdict == k.OPEN_STRING):
         return text.tobytes(), final
-    if not len(cuts := np.flatnonzero(depths <= level)):
-        return b"", depth
-    return text[: marks[cuts[-1]] + 1].tobytes(), int(depths[cuts[-1]])
-
-
-_IS_MARK = bytes(byte in b'"{}[],\r\n' for byte in range(256))
-_STEP = np.array([(byte in b"{[") - (byte in b"}]") for byte in range(256)], np.int8)
+    return text[:cut].tobytes(), depth_at_cut

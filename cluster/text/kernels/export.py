@@ -18,9 +18,9 @@ from cluster.native.vectors import BLOCK, bits, equal, load_block
 from cluster.tables.kernels.entries import copy_key, entry_at, fetch_entry, group_name, key_of
 from cluster.text import kernels as k
 from cluster.text.kernels.edges import BLANK
-from cluster.text.kernels.normalise import normalise
+from cluster.text.kernels.normalise import compose, normalise
 from cluster.text.kernels.scan import advance, scan
-from cluster.text.kernels.unicode import encode
+from cluster.text.kernels.unicode import SPACE, decode, encode, kind_of
 from cluster.text.kernels.windows import IN_BAG
 
 _AHEAD = 24  # entries to prefetch
@@ -140,3 +140,18 @@ def lower_texts(data: U8, offsets: I64, scratch: U32, texts: I64) -> None:
     for row in range(texts[k.MOST_ROWS]):
         size = offsets[row + 1] - offsets[row]
         _close_row(texts, normalise(data + offsets[row], size, _end_of(texts), k.LOWER, scratch))
+
+
+@kernel
+def tidy_texts(data: U8, offsets: I64, scratch: U32, texts: I64) -> None:
+    """As `lower_texts`, but each is put in NFC and loses the white space around it."""
+    for row in range(texts[k.MOST_ROWS]):
+        place = start = end = offsets[row]
+        while place < offsets[row + 1]:
+            code, width = decode(data + place)
+            place += width
+            if not kind_of(code) & SPACE:
+                end = place
+            elif start == end:
+                start = end = place
+        _close_row(texts, compose(data + start, end - start, _end_of(texts), scratch))

@@ -169,6 +169,19 @@ def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scrat
 
 
 @routine
+def compose(source: U8, size: int, target: U8, scratch: U32) -> int:
+    """NFC and nothing else. Returns the new size."""
+    place = count = marks = written = 0
+    while place < size:
+        code, width = decode(source + place)
+        scratch[count], marks = code, marks | traits_of(code) & (UNSTABLE | COMBINING_CLASS)
+        place, count = place + width, count + 1
+    for place in range(_to_nfc(scratch, count, scratch + 4 * size) if marks else count):
+        written += encode(scratch[place], target + written)
+    return written
+
+
+@routine
 def _examine(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
     seen = last_rank = last_end = 0
     curly = False
