@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import ctypes
 import itertools
 import queue
 import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property
 
@@ -22,6 +22,7 @@ from cluster.tasks.context import Context, label, open_leased
 
 HELD_IN_MEMORY = 256 * config.MIB  # a job's blobs beyond this go to an unnamed temporary file
 UPDATE_EVERY = 0.1
+STOP_WITHIN = 1.0  # seconds for unwanted tasks to end by themselves
 
 Kept = bytes | Place
 Output = dict[int, list[Kept]]
@@ -67,12 +68,13 @@ class LocalJob:
 
     def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
         meanwhile()
-        with ThreadPoolExecutor(self._threads) as threads:
-            try:
-                self._drive(threads, observer)
-            finally:
-                for context in self._contexts.values():
-                    context.unwanted = True
+        threads = _Threads(self._threads, self._attempt)
+        try:
+            self._drive(threads, observer)
+        finally:
+            for context in self._contexts.values():
+                context.unwanted = True
+            threads.stop()
         if self._ledger.error:
             raise JobFailed.after_crash(self._ledger.error, self._ledger.traceback)
         tallies: Counter[str] = Counter()
@@ -93,7 +95,7 @@ class LocalJob:
         self._outputs.clear()
         self.blobs.close()
 
-    def _drive(self, threads: ThreadPoolExecutor, observer: Observer) -> None:
+    def _drive(self, threads: _Threads, observer: Observer) -> None:
         reports: list[Report] = []
         while True:
             # A thread can't die unnoticed, and a backup would only compete with it: all beat, and none is idle.
@@ -102,7 +104,7 @@ class LocalJob:
             self._apply(actions)
             for name, (number, index) in actions.enqueue.items():
                 self._contexts[name] = _LocalContext(self, name, (number, index), set(self._refusals))
-                threads.submit(self._attempt, self._contexts[name])
+                threads.submit(self._contexts[name])
             for line in actions.log:
                 observer.log(line)
             observer.update(self._ledger.status(self.id, time.time()))
@@ -143,6 +145,38 @@ class LocalJob:
                 context.output.clear()
             # With no worker to blame, a second try would end the same way.
             self._reports.put(Failed(*report) if isinstance(report, Crashed) else report)
+
+
+class _Threads:
+    """Runs attempts on up to `size` threads. Unlike ThreadPoolExecutor, it does not wait for one that never ends."""
+
+    def __init__(self, size: int, attempt: Callable[[_LocalContext], None]) -> None:
+        self._size, self._attempt = size, attempt
+        self._waiting: queue.SimpleQueue[_LocalContext | None] = queue.SimpleQueue()
+        self._threads: list[threading.Thread] = []
+
+    def submit(self, context: _LocalContext) -> None:
+        self._waiting.put(context)
+        if len(self._threads) < self._size:
+            thread = threading.Thread(target=self._work, name="task", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+
+    def stop(self) -> None:
+        """Call it once the attempts are unwanted. One that is in native code is left behind until that returns."""
+        for _ in range(self._size):
+            self._waiting.put(None)
+        deadline = time.monotonic() + STOP_WITHIN
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+            if thread.is_alive():  # or a user's loop would go on in the caller's process
+                interrupt = ctypes.py_object(KeyboardInterrupt)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), interrupt)
+
+    def _work(self) -> None:
+        while context := self._waiting.get():
+            with suppress(BaseException):  # the attempt has reported its failure
+                self._attempt(context)
 
 
 class _LocalContext(Context):

@@ -133,7 +133,6 @@ def join_url(state: server.State) -> str:
 def run_worker(placement: Placement, idle_exit: int | None = None, verbose: bool = False) -> None:
     """Be a worker, or a pool of `placement.workers`, until SIGTERM or Ctrl-C."""
     from cluster import worker
-    from cluster.pool import Pool
     from cluster.store.queue import Queue
 
     if idle_exit is not None:
@@ -148,7 +147,7 @@ def run_worker(placement: Placement, idle_exit: int | None = None, verbose: bool
         worker.work(url, placement.queue, idle_exit=idle_exit, verbose=verbose)
     else:
         require_range("-w", placement.workers, 1)
-        Pool(url, placement.queue, placement.workers, idle_exit=idle_exit, verbose=verbose).run(threading.Event().wait)
+        worker.pool(url, placement.queue, placement.workers, idle_exit=idle_exit, verbose=verbose).run()
 
 
 def run_master(placement: Placement) -> None:

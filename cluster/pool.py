@@ -14,11 +14,15 @@ import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import IO, Any, NoReturn
+from typing import IO, TYPE_CHECKING, Any
 
 from cluster import config
 from cluster.errors import ClusterError, UsageError
-from cluster.tuning import tune_process
+
+if TYPE_CHECKING:
+    from cluster.store.connection import Server
+    from cluster.tasks.activity import Activity
+    from cluster.watchdog import Watchdog
 
 GRACE = 5.0  # seconds for a worker to hand its task back before it is killed
 
@@ -50,7 +54,7 @@ def side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
     if not size:
         yield lambda: 0
         return
-    process = spawn("cluster.pool", {"url": url, "queue": queue, "size": size}, log=None)
+    process = spawn("cluster.worker", {"url": url, "queue": queue, "size": size}, log=None)
     try:
         yield lambda: size if process.poll() is None else 0
     finally:
@@ -59,58 +63,61 @@ def side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
 
 
 class Pool:
-    """Must be tended from a process with one thread, since it forks."""
+    """Runs `work` in each of `size` processes. Must be tended from a process with one thread, since it forks.
+
+    With `shrinks`, a worker that ends of its own accord is not replaced.
+    """
 
     def __init__(
         self,
-        url: str,
-        queue: str,
+        work: Callable[[], object],
+        server: Server,
         size: int,
         *,
-        idle_exit: int | None = None,
-        verbose: bool = False,
-        orphaned: Callable[[], None] = lambda: os.kill(os.getpid(), signal.SIGTERM),
+        shrinks: bool = False,
+        orphaned: Callable[[], None] | None = None,
     ) -> None:
-        tune_process()
-        from cluster import worker
-
-        worker.preload()
         gc.freeze()  # so that forked workers go on sharing these pages
-        self.size = size
-        self._work = lambda: worker.work(url, queue, idle_exit=idle_exit, verbose=verbose)
-        self._shrinks_when_idle, self._orphaned = idle_exit is not None, orphaned
-        self._working: list[int] = []
-        self._leaving: list[int] = []
+        self.size, self._work, self._server, self._shrinks = size, work, server, shrinks
+        self._orphaned = orphaned or (lambda: os.kill(os.getpid(), signal.SIGTERM))
+        self._server.patience = 0
+        self._working: list[Watchdog] = []
+        self._blocked: dict[Watchdog, bytes] = {}  # replaced, but left to finish this task if they can
+        self._leaving: dict[Watchdog, float] = {}  # told to stop, and killed at this time
+        self._misused = False
         self._lifeline = os.pipe()  # never written to; it closes when this process dies
 
     def tend(self) -> None:
-        """Replace the dead, and grow or shrink to `size`."""
-        self._leaving = [pid for pid in self._leaving if _exit_status(pid) is None]
-        for pid in list(self._working):
-            if (status := _exit_status(pid)) is not None:
-                self._working.remove(pid)
-                if status == UsageError.exit_status or (status == 0 and self._shrinks_when_idle):
-                    self.size -= 1
+        """Replace the dead and the stuck, and grow or shrink to `size`."""
+        self._reap()
+        self._replace_stuck()
         while len(self._working) > max(self.size, 0):
-            self._leaving.append(self._working.pop())
-            os.kill(self._leaving[-1], signal.SIGTERM)
+            self._dismiss(self._working.pop())
         while len(self._working) < self.size:
-            self._working.append(os.fork() or self._be_worker())
+            self._working.append(self._fork())
 
     def stop(self, grace: float = GRACE) -> None:
-        self.size, deadline = 0, time.monotonic() + grace
-        self.tend()
-        while self._leaving and time.monotonic() < deadline:
-            time.sleep(0.002)
-            self.tend()
-        for pid in self._leaving:
-            os.kill(pid, signal.SIGKILL)
-        for pid in self._leaving:
-            os.waitpid(pid, 0)
+        for worker in [*self._working, *self._blocked]:
+            self._dismiss(worker)
+        self.size, self._working, self._blocked = 0, [], {}
+        deadline = time.monotonic() + grace
+        try:
+            while self._leaving and time.monotonic() < deadline:
+                time.sleep(0.002)
+                self._reap()
+        finally:  # a second Ctrl-C ends the wait
+            for worker in self._leaving:
+                if grace:
+                    worker.kill()
+                else:  # the caller is about to end the whole process group
+                    os.kill(worker.pid, signal.SIGKILL)
+            for worker in self._leaving:
+                os.waitpid(worker.pid, 0)
 
-    def run(self, ended: Callable[[float], bool]) -> None:
-        """Tend the pool until it is empty, SIGTERM comes, or `ended`, which may wait for so many seconds, says so."""
+    def run(self, ended: Callable[[float], object] = time.sleep) -> None:
+        """Tend the pool until it is empty, a signal comes, or `ended`, which may wait for so many seconds, says so."""
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
             self.tend()
             while self.size > 0 and not ended(config.TICK / 2):
@@ -118,39 +125,85 @@ class Pool:
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             self.stop()
+        if self._misused:  # the worker has said why
+            sys.exit(UsageError.exit_status)
 
-    def _be_worker(self) -> NoReturn:
+    def _reap(self) -> None:
+        self._blocked = {worker: task for worker, task in self._blocked.items() if _exit_status(worker.pid) is None}
+        self._leaving = {worker: end for worker, end in self._leaving.items() if _exit_status(worker.pid) is None}
+        for worker in list(self._working):
+            if (status := _exit_status(worker.pid)) is not None:
+                self._working.remove(worker)
+                self._misused |= status == UsageError.exit_status
+                if status == UsageError.exit_status or (status == 0 and self._shrinks):
+                    self.size -= 1
+
+    def _replace_stuck(self) -> None:
+        from cluster.watchdog import Verdict
+
+        for worker in [*self._working, *self._blocked]:
+            verdict = worker.look()
+            if verdict in (Verdict.UNWANTED, Verdict.STOPPED):
+                worker.log(verdict, "killed it")
+                worker.kill()
+                worker.unlist()
+            elif worker in self._blocked and worker.activity.task != self._blocked[worker]:
+                del self._blocked[worker]
+                self._dismiss(worker)
+            elif verdict is Verdict.BLOCKED and worker in self._working:
+                worker.log(verdict, "started another")
+                self._working.remove(worker)
+                self._blocked[worker] = worker.activity.task
+        for worker, end in self._leaving.items():
+            if time.monotonic() > end:
+                worker.kill()
+
+    def _dismiss(self, worker: Watchdog) -> None:
+        self._leaving[worker] = time.monotonic() + GRACE
+        os.kill(worker.pid, signal.SIGTERM)
+
+    def _fork(self) -> Watchdog:
+        from cluster.tasks import activity
+        from cluster.watchdog import Watchdog
+
+        shared = activity.Activity.shared()
+        _flush()
+        if pid := os.fork():
+            return Watchdog(pid, shared, self._server)
         status = 1
         try:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            activity.current, activity.is_watched = shared, True
             os.close(self._lifeline[1])
-            threading.Thread(target=self._outlive_nobody, daemon=True).start()
+            threading.Thread(target=self._pulse, args=[shared], name="pulse", daemon=True).start()
             self._work()
             status = 0
         except ClusterError as error:
-            print(error, file=sys.stderr, flush=True)
+            print(error, file=sys.stderr)
             status = error.exit_status
         except Exception:
             traceback.print_exc()
         finally:
+            _flush()
             os._exit(status)
 
-    def _outlive_nobody(self) -> None:
-        os.read(self._lifeline[0], 1)
+    def _pulse(self, shared: Activity) -> None:
+        """In a worker: show the pool that this process runs, and end it when the pool has gone."""
+        lifeline = select.poll()
+        lifeline.register(self._lifeline[0], select.POLLIN)
+        while not lifeline.poll(config.HEARTBEAT_EVERY * 1000):
+            shared.pulses += 1
         self._orphaned()
         time.sleep(GRACE)
         os._exit(1)
 
 
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):  # closed, or never there
+            stream.flush()
+
+
 def _exit_status(pid: int) -> int | None:
     ended, status = os.waitpid(pid, os.WNOHANG)
     return os.waitstatus_to_exitcode(status) if ended else None
-
-
-if __name__ == "__main__":
-    with suppress(KeyboardInterrupt):
-        # Standard input closes when the command that wanted these workers ends, however it ends.
-        Pool(**json.loads(sys.stdin.readline())).run(
-            lambda seconds: bool(select.select([sys.stdin], [], [], seconds)[0])
-        )
-    os._exit(0)

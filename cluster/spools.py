@@ -77,7 +77,7 @@ class _Claim(NamedTuple):
 
 def of_plan(plan: Plan) -> Spool:
     memo = getattr(plan.request, "memo", None)
-    # A graph has no spool here: its copies are temporary files of the submitter.
+    # A graph that is run from Python has no spool: its copies are temporary files of the submitter.
     return memo.spool if memo and isinstance(memo.spool, Spool) else Spool()
 
 

@@ -16,11 +16,11 @@ from typing import TYPE_CHECKING
 from cluster import config, spools
 from cluster.errors import ClusterError
 from cluster.options import Placement
-from cluster.pool import Pool
 from cluster.server import NAME, SOCKET, PrivateServer, State
 from cluster.tuning import tune_process
 
 if TYPE_CHECKING:
+    from cluster.pool import Pool
     from cluster.store.connection import Server
 
 MEMORY_SHARE = 1 / 3  # of `config.memory`; the workers need the rest
@@ -71,7 +71,7 @@ class Supervisor:
     def _serve(self, first: State) -> None:
         # Redis first: the client can then submit while the imports below go on.
         self._start_redis(first)
-        from cluster import master
+        from cluster import master, worker
         from cluster.store.connection import Server
 
         server = Server.at(first.url, NAME)
@@ -80,7 +80,7 @@ class Supervisor:
             if self._redis and self._redis.poll() is not None:
                 return
             time.sleep(0.002)
-        self._pool = Pool(first.url, Placement.queue, 0, orphaned=_end_group)
+        self._pool = worker.pool(first.url, Placement.queue, 0, orphaned=_end_group)
         sweep_at = time.monotonic() + config.TICK  # once the workers are under way
         while state := self._private.read_state():
             if self._redis and self._redis.poll() is not None:

@@ -1,18 +1,22 @@
 """Our RQ worker. Also usable as `rq worker -w cluster.worker.Worker`.
 
 Unlike the stock one it does not fork for each job, runs only our tasks, outlasts a server's restart, hands its task
-back when told to stop, and is a master too.
+back when told to stop, and is a master too. It runs in a pool, if only of one, which replaces it if it gets stuck.
 """
 
 from __future__ import annotations
 
+import json
 import os
 import secrets
+import select
 import socket
+import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from types import FrameType
 from typing import Any
@@ -24,9 +28,10 @@ from rq.job import Job
 
 from cluster import identity, master, native
 from cluster.errors import ServerError
+from cluster.pool import Pool
 from cluster.store.connection import Server, client, drop_idle_connections, reconnect_listener
 from cluster.store.queue import ENTRY, ID_PREFIX, Workers, foreign_jobs
-from cluster.tasks import attempt
+from cluster.tasks import activity, attempt
 from cluster.tuning import tune_process
 
 # RQ waits this long, less 15 s, for a job before it asks again, and so finds a dead connection within seconds.
@@ -50,13 +55,17 @@ def preload() -> None:
     native.load_all()
 
 
+def _new_name() -> str:
+    return f"{socket.gethostname().partition('.')[0]}-{os.getpid()}-{secrets.token_hex(2)}"
+
+
 class Worker(rq.SimpleWorker):
     max_connection_wait_time = 1.0
 
     def __init__(self, *arguments: Any, name: str | None = None, **named: Any) -> None:
-        name = name or f"{socket.gethostname().partition('.')[0]}-{os.getpid()}-{secrets.token_hex(2)}"
+        self._given_name = name
         # Our tasks are pickled, whatever `rq worker --serializer` says.
-        named.update(name=name, worker_ttl=WORKER_TTL, serializer=None)
+        named.update(name=name or _new_name(), worker_ttl=WORKER_TTL, serializer=None)
         super().__init__(*arguments, **named)
         self._server = Server.beside(self.connection)
         self._finished = False  # told to stop, or idle for long enough
@@ -65,6 +74,12 @@ class Worker(rq.SimpleWorker):
 
     def work(self, *arguments: Any, **named: Any) -> bool:
         preload()
+        if not activity.is_watched and threading.current_thread() is threading.main_thread():
+            forked = partial(self._work_forked, *arguments, **named)
+            with suppress(KeyboardInterrupt):
+                Pool(forked, Server.beside(self.connection), 1, shrinks=True).run()
+            return True
+        activity.current.worker = self.name.encode()
         over = threading.Event()
         thread = threading.Thread(target=master.run, args=(self._server, over, self._beat), name="master", daemon=True)
         thread.start()
@@ -86,6 +101,10 @@ class Worker(rq.SimpleWorker):
         if self._foreign_queue:
             raise foreign_jobs(self._foreign_queue)
         return True
+
+    def _work_forked(self, *arguments: Any, **named: Any) -> None:
+        self.name, self.pid = self._given_name or _new_name(), os.getpid()
+        self.work(*arguments, **named)
 
     def _beat(self) -> None:
         listening = Workers(self._server).beat(self, identity.view())
@@ -143,3 +162,25 @@ def work(url: str, queue: str, *, idle_exit: int | None = None, verbose: bool = 
     """Be a worker until told to stop, or until idle for `idle_exit` seconds."""
     worker = Worker([queue], connection=client(url))
     worker.work(max_idle_time=idle_exit, logging_level="INFO" if verbose else "CRITICAL")
+
+
+def pool(
+    url: str,
+    queue: str,
+    size: int,
+    *,
+    idle_exit: int | None = None,
+    verbose: bool = False,
+    orphaned: Callable[[], None] | None = None,
+) -> Pool:
+    """A pool of workers, which start when it is tended."""
+    preload()
+    each = partial(work, url, queue, idle_exit=idle_exit, verbose=verbose)
+    return Pool(each, Server.at(url), size, shrinks=idle_exit is not None, orphaned=orphaned)
+
+
+if __name__ == "__main__":  # for `side_pool`
+    with suppress(KeyboardInterrupt):
+        # Standard input closes when the command that wanted these workers ends, however it ends.
+        pool(**json.loads(sys.stdin.readline())).run(lambda seconds: select.select([sys.stdin], [], [], seconds)[0])
+    os._exit(0)

@@ -17,6 +17,7 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
+from cluster.interrupts import killed_if_unresponsive
 from cluster.options import Placement, Sizing, parse_size, require_choice
 from cluster.output import check_target, harmless
 from cluster.overwriting import InputMissing, OutputGuard, spare_name
@@ -89,10 +90,11 @@ def run(
     options = shlex.join(["-o", *outputs]) if outputs and len(outputs) == 1 else ""
     try:
         prepared = Run(graphs, given, sizing, [path for path in files.values() if path != "-"], spool, split(file)[0])
-        if prepared.endless and url is None and workers is None:
-            _deliver(nullcontext(prepared.lazily()), files, progress)
-        else:
-            _deliver(prepared.on(placement, progress, os.path.basename(file), options), files, progress)
+        with killed_if_unresponsive():  # the graph's functions may run in this process
+            if prepared.endless and url is None and workers is None:
+                _deliver(nullcontext(prepared.lazily()), files, progress)
+            else:
+                _deliver(prepared.on(placement, progress, os.path.basename(file), options), files, progress)
     finally:
         if not (prepared and prepared.left_on_server):
             spool.remove()

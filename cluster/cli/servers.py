@@ -47,9 +47,7 @@ def scale(workers: Annotated[int, o.Argument(metavar="N", help="The number of lo
 def worker(
     url: o.Url = None,
     queue: o.Queue = "default",
-    workers: Annotated[
-        int | None, o.Option("--workers", "-w", metavar="N", help="Run N processes, and replace any that die.")
-    ] = None,
+    workers: Annotated[int | None, o.Option("--workers", "-w", metavar="N", help="Run N workers (default: 1).")] = None,
     idle_exit: Annotated[
         int | None, o.Option("--idle-exit", metavar="SECONDS", help="Exit after this long without a task.")
     ] = None,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ from cluster.inputs.visit import BLOCK, Visit
 from cluster.model import Piece, Source, TaskContext
 from cluster.options import Reading
 from cluster.text import first_bad_byte
-from cluster.text.sink import TextSink
+from cluster.text.sink import RunawayPattern, TextSink
 
 if TYPE_CHECKING:
     from cluster.inputs.columns import Texts
@@ -99,7 +100,11 @@ class _Pack:
         groups = None
         if self._reading.by is not None:
             groups = strings.from_list([source.name.encode() for source in sources])
-        self._sink.add_texts(*strings.buffers_of(strings.from_list(texts)), groups)
+        try:
+            self._sink.add_texts(*strings.buffers_of(strings.from_list(texts)), groups)
+        except RunawayPattern as error:
+            line = len(texts[error.text][: error.offset + 1].splitlines())
+            raise error.at(sources[error.text].name, f"line {line}") from None
 
     def _add_alone(self, source: Source, text: bytes) -> bool:
         try:
@@ -121,7 +126,26 @@ def _feed(visit: Visit, sink: TextSink) -> Iterator[None]:
             if visit.reading.by == "file":
                 groups = strings.from_list([visit.source.name.encode()] * len(texts))
             yield
-            sink.add_texts(*strings.buffers_of(texts), groups)
+            try:
+                sink.add_texts(*strings.buffers_of(texts), groups)
+            except RunawayPattern as error:
+                raise error.at(visit.source.name, _place_of_value(visit, error.line)) from None
+
+
+def _place_of_value(visit: Visit, line: str) -> str | None:
+    """Where a line of a field's value is written in a file of JSON or CSV. Readers keep no places, for speed."""
+    if visit.format.reader not in ("json", "csv"):
+        return None
+    line = line[:REACH]
+    escaped = [json.dumps(line, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
+    spellings = {spelling.encode() for spelling in [line, line.replace('"', '""'), *escaped]}
+    content = Content(visit)
+    for start in EVERYTHING[content.share().start :: BLOCK]:
+        if not (data := content.window(start, start + BLOCK + max(map(len, spellings)))):
+            break
+        if found := [place for place in map(data.find, spellings) if place >= 0]:
+            return content.place(start + min(found))
+    return None
 
 
 def _texts_in_records(visit: Visit) -> Iterator[Texts]:
@@ -142,6 +166,8 @@ def _feed_long_text(content: Content, sink: TextSink) -> Iterator[None]:
             for data, offset in blocks(content, sink.next_cut, EVERYTHING[end:], REACH):
                 if sink.look_ahead(content.checked(data, offset, tally=False)):
                     break
+    except RunawayPattern as error:
+        raise error.at(visit.source.name, content.place(offset + error.offset)) from None
     finally:
         if end is not None:
             sink.end_text()

@@ -157,6 +157,10 @@ class JobStore:
         return bool(self.server.script("beat", script_keys, [attempt, progress, HEARTBEAT_MS]))
 
     @patient
+    def wants(self, attempt: str) -> bool:
+        return bool(self.server.redis.sismember(self.keys.wanted, attempt))
+
+    @patient
     def lease(self, disk: str, holder: str, *, release: bool = False) -> bool:
         return bool(self.server.script("lease", [keys.disk(disk)], [holder, 0 if release else HEARTBEAT_MS]))
 

@@ -145,6 +145,21 @@ class Workers:
         pipeline.execute()
 
     @patient
+    def beat_for(self, name: str, view: str) -> None:
+        """Keep a worker listed as alive while its task keeps it from beating."""
+        self.server.redis.set(keys.worker(name), json.dumps({"at": self.server.now(), "view": view}), ex=SHOW_DEAD_FOR)
+        self.server.redis.expire(rq.Worker.redis_worker_namespace_prefix + name, SHOW_DEAD_FOR)
+
+    @patient
+    def remove(self, name: str) -> None:
+        """As `leave`, for a worker that was killed."""
+        connection, key = self.server.redis, rq.Worker.redis_worker_namespace_prefix + name
+        for queue in (connection.hget(key, "queues") or b"").decode().split(","):
+            connection.srem(WORKERS_BY_QUEUE_KEY % queue, key)
+        connection.srem(REDIS_WORKER_KEYS, key)
+        connection.delete(keys.worker(name), key)
+
+    @patient
     def views(self, names: Sequence[str]) -> list[str | None]:
         """What each worker sees of the file system (`identity.view`); None for a stock worker."""
         return [beat and json.loads(beat)["view"] for beat in map(self.server.redis.get, map(keys.worker, names))]

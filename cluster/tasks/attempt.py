@@ -27,6 +27,7 @@ from cluster.store.connection import Server
 from cluster.store.feed import Feed
 from cluster.store.jobs import JobGone, JobStore
 from cluster.store.plans import Assignment
+from cluster.tasks import activity
 from cluster.tasks.context import Context, Interrupted, label, open_leased
 from cluster.tuning import tune_process
 
@@ -109,15 +110,19 @@ class _WorkerContext(Context):
             while not over.wait(config.HEARTBEAT_EVERY):
                 with suppress(ServerError):
                     self.unwanted |= not self._job.beat(self.attempt, self.size_done)
+                    activity.current.renewals += not self.unwanted
+                    activity.current.progress = self.size_done
                     with self._disk_lock:
                         if self._disk is not None:
                             self._job.lease(self._disk, self.writer.name)
 
+        activity.current.task, activity.current.progress = f"{self._job.id} {self.attempt}".encode(), 0
         threading.Thread(target=beat, name="heartbeat", daemon=True).start()
         try:
             yield
         finally:
             over.set()
+            activity.current.task = b""
 
     def check_wanted(self) -> None:
         self.unwanted |= stopping.is_set()

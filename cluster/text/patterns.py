@@ -1,43 +1,153 @@
-"""`--pattern`: the `regex` module finds the tokens, and the kernel does the rest."""
+"""`--pattern`: the `regex` module finds the tokens, and the kernel does the rest.
+
+A pattern that backtracks can take for ever on one line, and only a signal or the module's timeout can end a search. The
+timeout adds a third to a simple pattern's time, so it is left out where an alarm can do instead, or the pattern can't
+run away. It also runs on the wall clock, so it proves nothing: the line is searched again, and is given up only when
+this thread has spent the line's allowance of processor time on it.
+"""
 
 from __future__ import annotations
 
 import itertools
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import regex
 
-from cluster.text.sink import HOLE
+from cluster.text.backtracking import longest_safe_line
+from cluster.text.sink import HOLE, RunawayPattern
 
 _HOLE = bytes([HOLE]).decode(errors="surrogateescape")
 _CR_TO_HOLE = bytes.maketrans(b"\r", bytes([HOLE]))
 # Giving up the GIL for each match nearly doubles the time. Only a long line could hold other threads up.
 _LONG_LINE = 4096
+# Seconds of processor time for a block of text, which is usually a megabyte. A huge one would often need longer.
+ALARM_AFTER = 0.5
+_HUGE_BLOCK = 4 << 20
+# Seconds for the first search of a line, which is not measured. A long line gets more.
+FIRST_TIMEOUT = 0.25
+
+# A line's allowance, in seconds of processor time. Each character adds ten times what a usual pattern takes, or what
+# this one takes on samples of the line if that is more. Each match adds enough for a fight over the GIL.
+ALLOWANCE = 3.0
+_PER_CHARACTER, _MARGIN, _PER_MATCH = 1e-6, 10, 1e-4
+_SAMPLES, _SAMPLE_SIZE, _SAMPLE_ALLOWANCE = 9, 128, 0.05
+
+# Threads that all ran away would share the GIL, and take that many times as long to find out.
+_measuring = threading.Lock()
+
+_Join = Callable[[list[str]], list[str]]
+
+
+class _OutOfTime(Exception):
+    """Its arguments are the line, and the seconds that it was allowed."""
 
 
 class Matcher:
     def __init__(self, pattern: str) -> None:
         self._compiled = regex.compile(pattern)
+        self._reversed = bool(self._compiled.flags & regex.REVERSE)
         # `findall` would give the groups, and a reversed search the last match first.
-        self._plain = not (self._compiled.groups or self._compiled.flags & regex.REVERSE)
+        self._find = self._whole_matches if self._compiled.groups or self._reversed else self._compiled.findall
+        self._longest_safe = min(longest_safe_line(pattern), _LONG_LINE)
+        self._is_slow = False  # the alarm has rung
 
     def keep_matches(self, data: bytes | memoryview, offsets: np.ndarray) -> tuple[bytes, np.ndarray]:
-        """The same texts and lines with only their matches left, parted by holes."""
+        """The same texts and lines with only their matches left, parted by holes. Raises RunawayPattern."""
         view = memoryview(data)
-        texts = [self._matches_in(view[start:end]) for start, end in itertools.pairwise(offsets.tolist())]
+        # Only the main thread hears signals. A worker runs its tasks there.
+        if threading.current_thread() is threading.main_thread() and not self._is_slow and len(view) < _HUGE_BLOCK:
+            with suppress(TimeoutError), _alarm(ALARM_AFTER):
+                return self._keep_matches(view, offsets, self._join)
+            self._is_slow = True
+        return self._keep_matches(view, offsets, self._join_in_time)
+
+    def _keep_matches(self, view: memoryview, offsets: np.ndarray, join: _Join) -> tuple[bytes, np.ndarray]:
+        texts: list[bytes] = []
+        for start, end in itertools.pairwise(offsets.tolist()):
+            text = str(view[start:end], errors="surrogateescape").replace("\r", "\n")
+            lines = text.split("\n")
+            try:
+                found = ["\r".join(join(line.split(_HOLE))) for line in lines] if _HOLE in text else join(lines)
+            except _OutOfTime as error:
+                line, seconds = error.args
+                place = f"\n{text}\n".replace(_HOLE, "\n").index(f"\n{line}\n")
+                offset = len(text[:place].encode(errors="surrogateescape"))
+                raise RunawayPattern(len(texts), offset, line, seconds) from None
+            texts.append("\n".join(found).encode().translate(_CR_TO_HOLE))
         return b"".join(texts), np.cumsum([0, *map(len, texts)], dtype=np.int64)
 
-    def _matches_in(self, data: memoryview) -> bytes:
-        text = str(data, errors="surrogateescape")
-        lines = text.replace("\r", "\n").split("\n")
-        found = ["\r".join(self._joined(line.split(_HOLE))) for line in lines] if _HOLE in text else self._joined(lines)
-        return "\n".join(found).encode().translate(_CR_TO_HOLE)
-
-    def _joined(self, lines: list[str]) -> list[str]:
+    def _join(self, lines: list[str]) -> list[str]:
         """Each line's matches, with a CR between them: no match holds one, and it is quicker to encode than a hole."""
-        if self._plain:
-            find = self._compiled.findall
-            # The last argument is `concurrent`. Keywords would slow each call.
-            return ["\r".join(find(line, None, None, False, len(line) > _LONG_LINE)) for line in lines]
-        matches = (sorted(self._compiled.finditer(line), key=regex.Match.start) for line in lines)
-        return ["\r".join(match[0] for match in line) for line in matches]
+        find = self._find
+        # The last argument is `concurrent`. Keywords would slow each call.
+        return ["\r".join(find(line, None, None, False, len(line) > _LONG_LINE)) for line in lines]
+
+    def _join_in_time(self, lines: list[str]) -> list[str]:
+        """As `_join`, but raises _OutOfTime."""
+        find, safe, found = self._find, self._longest_safe, []
+        for line in lines:
+            size = len(line)
+            timeout = None if size <= safe else FIRST_TIMEOUT + size * _PER_CHARACTER / 2
+            try:
+                found.append("\r".join(find(line, None, None, False, size > _LONG_LINE, timeout)))
+            except TimeoutError:
+                with _measuring:
+                    found.append("\r".join(self._find_within(line, self._allowance(line))[0]))
+        return found
+
+    def _whole_matches(
+        self, line: str, start: None, stop: None, overlapped: bool, concurrent: bool, timeout: float | None = None
+    ) -> list[str]:
+        """As `findall` without groups, and with the same arguments."""
+        matches = self._compiled.finditer(line, start, stop, overlapped, concurrent, False, timeout)
+        found = [match[0] for match in matches]
+        return found[::-1] if self._reversed else found
+
+    def _find_within(self, line: str, allowance: float) -> tuple[list[str], float]:
+        """The matches, and the processor time that they took. Raises _OutOfTime."""
+        timeout = min(allowance, FIRST_TIMEOUT)
+        while True:
+            found: list[str] = []
+            began = time.thread_time()
+            with suppress(TimeoutError):
+                for match in self._compiled.finditer(line, concurrent=True, timeout=timeout):
+                    found.append(match[0])
+                return found[::-1] if self._reversed else found, time.thread_time() - began
+            spent, allowed = time.thread_time() - began, allowance + len(found) * _PER_MATCH
+            if spent >= allowed:
+                raise _OutOfTime(line, allowed)
+            # Long enough to use up the allowance, if the thread goes on getting this share of a core.
+            timeout = max(1.5 * timeout, 1.4 * allowed / max(spent / timeout, 1 / 16))
+
+    def _allowance(self, line: str) -> float:
+        seconds = [0.0] * _SAMPLES
+        for index in range(_SAMPLES if len(line) > _LONG_LINE else 0):
+            start = len(line) * index // _SAMPLES
+            with suppress(_OutOfTime):  # a sample that runs away earns the line no time
+                seconds[index] = self._find_within(line[start : start + _SAMPLE_SIZE], _SAMPLE_ALLOWANCE)[1]
+        pace = sorted(seconds)[_SAMPLES // 2] / _SAMPLE_SIZE
+        return ALLOWANCE + len(line) * max(_PER_CHARACTER, _MARGIN * pace)
+
+
+@contextmanager
+def _alarm(seconds: float) -> Iterator[None]:
+    """Raises TimeoutError in the main thread once the process has computed for so long."""
+
+    def ring(number: int, frame: object) -> None:
+        if armed:
+            raise TimeoutError
+
+    # The handler stays, since a signal that is already on its way would otherwise end the process.
+    signal.signal(signal.SIGVTALRM, ring)
+    armed = True
+    try:
+        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+        yield
+    finally:
+        armed = False
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Protocol
 
+from cluster.errors import ClusterError
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -12,6 +14,22 @@ HOLE = 0xFF
 
 # How many bytes on either side of a place can decide whether it is a safe cut.
 CUT_CONTEXT = 256
+
+
+class RunawayPattern(ClusterError):
+    """--pattern takes too long on the line at byte `offset` of the call's text number `text`. It fails the job."""
+
+    def __init__(self, text: int, offset: int, line: str, seconds: float) -> None:
+        beginning = repr(line[:60]) + "…" * (len(line) > 60)
+        super().__init__(
+            f"--pattern ran for over {seconds:.0f} s on {beginning}, trying ever more ways to match; write it so that "
+            "no two alternatives match the same text, with possessive repeats (++ or *+), or with \\b or ^ at its start"
+        )
+        self.text, self.offset, self.line = text, offset, line
+
+    def at(self, name: str, place: str | None) -> ClusterError:
+        """The same error, with the file and the place in it."""
+        return ClusterError(": ".join(filter(None, [name, place, str(self)])))
 
 
 class TextSink(Protocol):

@@ -11,7 +11,7 @@ import pytest
 
 from cluster.errors import JobFailed, ServerFull
 from cluster.graph import Count, Graph, Tokenizer, run
-from tests.harness import signal_tree, until
+from tests.harness import descendants, signal_tree, until
 from tests.random_graphs import check_case
 
 ROWS = Graph.input("rows")
@@ -37,7 +37,7 @@ def test_a_worker_killed_mid_graph_changes_nothing(server, shell, tmp_path):
     words = ROWS.map(Tokenizer("text", into="word"))
     graph = words.reduce(share, by=["word"]).join(words.reduce(Count(), by=["word"]), on=["word"]).sort("word")
     rows = [{"text": f"w{n % 50} w{n % 9}"} for n in range(2000)]
-    workers = {worker.pid: worker for worker in (server.worker(), server.worker())}
+    workers = {descendants(worker.pid)[0]: worker for worker in (server.worker(), server.worker())}
     with ThreadPoolExecutor() as threads:
         running = threads.submit(graph.run, {"rows": rows}, url=server.url)
         until(lambda: os.path.lexists(victim) or running.done())
