@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from itertools import filterfalse
 
 from cluster.errors import Unreadable
+from cluster.inputs.checksums import unchecked
 from cluster.inputs.files import open_here
 from cluster.inputs.finding import Found, PassedOver
 from cluster.inputs.formats import TEXT, type_of
@@ -28,8 +29,13 @@ def without_descriptions(found: Found, reading: Reading) -> Found:
     return found
 
 
-def descriptions(sources: Sequence[Source], reading: Reading) -> list[Source]:
-    """Those with a description's name, if all the others hold records. A file that the user named is never one."""
+def descriptions(
+    sources: Sequence[Source], reading: Reading, verdict_on: Callable[[Source, Reading], bool | None] | None = None
+) -> list[Source]:
+    """Those with a description's name, if all the others hold records. A file that the user named is never one.
+
+    `verdict_on` stands in for `holds_records`, for a caller that remembers its answers.
+    """
     # A folder whose name starts with _, such as Delta's _delta_log, counts too, unless it holds all the input.
     shared = len(os.path.commonprefix([source.name for source in sources]).rpartition("/")[0])  # noqa: RUF071
 
@@ -40,13 +46,13 @@ def descriptions(sources: Sequence[Source], reading: Reading) -> list[Source]:
         return []
     any_records = False
     for source in filterfalse(describes, sources):
-        if (verdict := _holds_records(source, reading)) is False:
+        if (verdict := (verdict_on or holds_records)(source, reading)) is False:
             return []
         any_records |= bool(verdict)
     return list(filter(describes, sources)) if any_records else []
 
 
-def _holds_records(source: Source, reading: Reading) -> bool | None:
+def holds_records(source: Source, reading: Reading) -> bool | None:
     """None for a file that adds nothing either way: an empty, binary or refused one."""
     named_as = type_of(source, reading)
     if named_as.forced or named_as.format is not TEXT:
@@ -55,7 +61,7 @@ def _holds_records(source: Source, reading: Reading) -> bool | None:
     from cluster.inputs.visit import Visit
 
     try:
-        with closing(open_here(source)) as file:
+        with closing(open_here(unchecked(source))) as file:
             unasked = Reading(format=reading.format, encoding=reading.encoding)  # or text would be refused
             visit = Visit(Piece(source, 0, source.size), unasked, file, lambda size: None)
             detect(visit)

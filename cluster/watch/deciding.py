@@ -44,6 +44,7 @@ class Work:
     moved: dict[str, Known] = field(default_factory=dict)  # unchanged, but now reached another way
     unreached: dict[str, str] = field(default_factory=dict)  # files and folders that have no counts, and why
     kept: dict[str, str] = field(default_factory=dict)  # those that are out of reach but keep their counts
+    passed_over: dict[str, str] = field(default_factory=dict)  # with a key of report.PASSED_OVER
 
     @property
     def problems(self) -> dict[str, str]:
@@ -78,6 +79,11 @@ def decide(known: Mapping[str, Known], unreached: Mapping[str, str], feeds: Mapp
                 work.moved[source.name] = old._replace(input=origin, path=source.path)
         present.admit(scan.settling)
         work.unreached |= scan.unreachable
+        work.passed_over |= scan.passed_over
+    # What one input leaves out, another may read.
+    work.passed_over = {
+        name: why for name, why in (work.passed_over | present.links).items() if name not in present.names
+    }
     for origin, source in _renamed_over(renumbered, known, present):
         work.count.setdefault(origin, []).append(source)
     unscanned = [folder for feed in feeds.values() if not feed.scan for folder in feed.spec.folders]
@@ -164,6 +170,7 @@ class _Present:
 
     def __init__(self, several_inputs: bool) -> None:
         self.names: set[str] = set()
+        self.links: dict[str, str] = {}  # second names of files that another input has, as `Work.passed_over`
         self._several_inputs = several_inputs
         self._aliases = Aliases()
         self._paths: set[str] = set()
@@ -181,6 +188,8 @@ class _Present:
                     source = source._replace(name=naming.printable(source.path))
                 self.names.add(source.name)
                 admitted.append(source)
+            elif self._aliases.in_real_folder(source.path) not in self._paths and not os.path.islink(source.path):
+                self.links[source.name] = "link"
         for source in admitted:  # only now, as the search has already told these apart
             self._paths.add(self._aliases.in_real_folder(source.path))
             self._by_inode.setdefault(source.stamp[0], []).append(source.path)

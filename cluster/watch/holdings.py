@@ -38,6 +38,7 @@ class Holdings:
         self._sources = stored.part(stored.catalogue.sources).read() if stored else SOURCES.empty_table()
         self.known = _from_table(self._sources)
         self.refused = _refused(self.known)
+        self.binary = self.known.keys() - self.refused.keys() - set(stored.index.names if stored else ())
 
     def unreached(self) -> dict[str, str]:
         """What the result lacks besides the files that were read and refused."""
@@ -64,6 +65,8 @@ class Holdings:
         for name in work.remove:
             del self.known[name]
         self.known.update(arrived)
+        self.binary.difference_update(work.remove, newly_refused, *([s.name for s in c.sources] for c in counted))
+        self.binary.update(*(count.binaries for count in counted))
         return self.stored.catalogue
 
     def compact(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack, contextmanager, suppress
@@ -63,20 +64,22 @@ def requests(name: str, rule: Rule, work: Work, feeds: Mapping[str, Feed], sizin
 @contextmanager
 def count_together(
     runner: Runner, asked: Sequence[CountRequest], followers: Sequence[Progress]
-) -> Iterator[tuple[list[Counted], dict[str, str]]]:
-    """Gives each count's tables, which can be read until the block ends, and why files were refused."""
+) -> Iterator[tuple[list[Counted], dict[str, str], Counter[str]]]:
+    """Gives each count's tables, which can be read until the block ends; why files were refused; and the tallies."""
     refusals: dict[str, str] = {}
+    tallies: list[Mapping[str, int]] = []
 
     def count(request: CountRequest, progress: Progress) -> Counted:
         counts = stack.enter_context(run_count(disposable, request, progress))
         refusals.update(counts.refusals)
+        tallies.append(counts.tallies)
         binaries = report.binary_files(counts.tallies)
         return Counted(_while_wanted(counts.batches, progress), counts.sources, binaries)
 
     with _Disposable(runner) as disposable, ExitStack() as stack:
         counts = [in_background(count, *arguments) for arguments in zip(asked, followers, strict=True)]
         wait(counts)
-        yield [ended.result() for ended in counts], refusals
+        yield [ended.result() for ended in counts], refusals, sum(map(Counter, tallies), Counter[str]())
 
 
 def _while_wanted(batches: Iterable[pa.RecordBatch], progress: Progress) -> Iterator[pa.RecordBatch]:

@@ -9,6 +9,8 @@ from typing import Any
 
 from cluster import text
 from cluster.errors import ClusterError
+from cluster.inputs import report
+from cluster.inputs.checksums import RETRY
 from cluster.inputs.files import is_unchanged
 from cluster.inputs.mounts import Mounts
 from cluster.model import Observer, Runner, Source
@@ -21,6 +23,7 @@ from cluster.watch.deciding import Feed, Known, Work, decide, signature
 from cluster.watch.editing import require_own_result
 from cluster.watch.holdings import Holdings
 from cluster.watch.jobs import Progress, count_together, requests
+from cluster.watch.omissions import Descriptions, Omissions
 from cluster.watch.scanning import as_it_is_now
 from cluster.watch.state import SHOWN, UNSETTLED
 
@@ -43,11 +46,15 @@ class Keeper:
         self._holdings: Holdings | None = None
         self._progress: list[Progress] = []
         self._unreadable: set[Source] = set()  # beginnings of growing files, such as half an archive
+        self._told_unreadable: set[str] = set()
+        self._descriptions = Descriptions()
+        self._omissions = Omissions(self._note, lambda line: observer.log(f"{self.name}: {line}"))
 
     def mark(self, names: Sequence[str] = ()) -> None:
         self._claim.mark(self._settings, names)
 
     def update(self, feeds: Mapping[str, Feed], runner: Runner, sizing: Sizing) -> None:
+        feeds = self._descriptions.passed_over(feeds)
         self.postponed = {name: UNSETTLED for feed in feeds.values() if feed.scan for name in feed.scan.uncounted()}
         try:
             holdings = self._holdings = self._holdings or self._open()
@@ -57,6 +64,7 @@ class Keeper:
             if work.changes_anything() or holdings.misreports(work) or not self._claim.is_stored():
                 self._carry_out(work, holdings, feeds, runner, sizing)
                 holdings.compact()
+            self._omissions.passed_over(work.passed_over | dict.fromkeys(sorted(holdings.binary), "binary"))
         except ClusterError:
             self._holdings = None  # the failure may have come after the commit
             raise
@@ -108,15 +116,17 @@ class Keeper:
         self.mark([source.name for sources in work.count.values() for source in sources])
         asked = requests(self.name, self.rule, work, feeds, sizing)
         self._progress = [Progress(self._observer, self._check_wanted) for _ in asked]
-        with count_together(runner, asked, self._progress) as (counts, refusals):
+        with count_together(runner, asked, self._progress) as (counts, refusals, tallies):
             arrived = _records(work, feeds, refusals)
             changed = refusals.keys() - arrived.keys()
             self.postponed |= dict.fromkeys(changed, UNSETTLED)
             self._unreadable |= {one for sources in work.count.values() for one in sources if one.name in changed}
+            self._report_unreadable({name: refusals[name] for name in changed})
             files = sum(count.files for count in counts)
             # As with `submit`, a result is not given up for a new count of nothing.
             if holdings.stored is None and not files and self._claim.is_stored():
                 self._report(work.problems | {name: f"refused: {reason}" for name, reason in refusals.items()})
+                work.passed_over |= dict.fromkeys(sorted(report.binary_files(tallies)), "binary")
                 return
             catalogue = holdings.commit(arrived, work, counts, sizing.memory)
         self._may_replace = False
@@ -124,11 +134,22 @@ class Keeper:
         for name, file in arrived.items():
             if file.refusal is not None and name in refusals:
                 self._note(f"refused {name}: {file.refusal}")
-        done = [f"counted {counted(files, 'file')}"] * bool(files)
+        self._told_unreadable.difference_update(arrived, work.remove)
+        self._omissions.forget(work.remove)
+        if files:
+            self._omissions.skipped([source.name for count in counts for source in count.sources], tallies)
+        done = [f"counted {report.files_read(tallies)}"] * bool(files)
         done += [f"removed {counted(len(work.remove), 'file')}"] * bool(work.remove)
         if done:
             now = f"{counted(catalogue.tokens, 'token')} in {counted(catalogue.files, 'file')}"
             self._note(f"{', '.join(done)}; now {now}")
+
+    def _report_unreadable(self, reasons: Mapping[str, str]) -> None:
+        """For files that were refused while being written. One that never rests would never be heard of otherwise."""
+        for name, reason in sorted(reasons.items()):
+            if RETRY not in reason and name not in self._told_unreadable:
+                self._told_unreadable.add(name)
+                self._note(f"{name} is being written, and is not counted as it stands: {reason}")
 
     def _check_wanted(self) -> None:
         if self.abandon:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Sequence
-from contextlib import suppress
 
 STEP_MS = 50
 MOST = 1000  # modified paths that are worth remembering, rather than scanning
@@ -16,9 +16,13 @@ class Listener:
     def __init__(self, folders: Sequence[str]) -> None:
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._listening = False
+        self.failure: str | None = None  # why it has ended, if another would fare no better
         self._modified: set[str] | None = None
         self._thread = threading.Thread(target=self._listen, args=folders, name="listener", daemon=True)
         self._thread.start()
+
+    def has_ended(self) -> bool:
+        return not self._thread.is_alive()
 
     def is_quiet(self) -> bool:
         return self._modified == set()
@@ -34,27 +38,39 @@ class Listener:
         self._thread.join()
 
     def _listen(self, *folders: str) -> None:
-        import watchfiles
-
-        # The system may refuse, as when it is out of inotify watches. Then nothing is ever quiet, and scans go on.
-        with suppress(OSError, RuntimeError):
-            for changes in watchfiles.watch(
-                *folders,
-                watch_filter=None,
-                debounce=STEP_MS,
-                step=STEP_MS,
-                stop_event=self._stop,
-                rust_timeout=4 * STEP_MS,
-                yield_on_timeout=True,
-                force_polling=False,
-                ignore_permission_denied=True,
-            ):
-                modified = {path for change, path in changes if change == watchfiles.Change.modified}
-                with self._lock:
-                    self._listening = True
-                    if self._modified is not None and len(modified) == len(changes) and len(self._modified) < MOST:
-                        self._modified = self._modified | modified
-                    else:
-                        self._modified = None
+        try:
+            self._take_changes(folders)
+        except FileNotFoundError:  # a folder went while the watches were being set up
+            pass
+        except (OSError, RuntimeError) as error:
+            if "MaxFilesWatch" in str(error):
+                self.failure = "the system is out of inotify watches (raise fs.inotify.max_user_watches)"
+            else:
+                self.failure = f"the system can't report changes ({error})"
         with self._lock:
             self._listening, self._modified = False, None
+
+    def _take_changes(self, folders: Sequence[str]) -> None:
+        import watchfiles
+
+        for changes in watchfiles.watch(
+            *folders,
+            watch_filter=None,
+            debounce=STEP_MS,
+            step=STEP_MS,
+            stop_event=self._stop,
+            rust_timeout=4 * STEP_MS,
+            yield_on_timeout=True,
+            force_polling=False,
+            ignore_permission_denied=False,  # True hides every error, and leaves the rest of the tree unwatched
+        ):
+            # A failure to watch a new folder is never reported, but the next listener will meet it.
+            if any(change == watchfiles.Change.added and os.path.isdir(path) for change, path in changes):
+                return
+            modified = {path for change, path in changes if change == watchfiles.Change.modified}
+            with self._lock:
+                self._listening = True
+                if self._modified is not None and len(modified) == len(changes) and len(self._modified) < MOST:
+                    self._modified = self._modified | modified
+                else:
+                    self._modified = None

@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 import os
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cluster import config
@@ -23,7 +23,7 @@ from cluster.watch.pipeline import Input, Pipeline
 
 COSTLY = 0.03  # a scan that takes this share of the interval is skipped while the system reports no change
 LONGEST_TRUST = 30.0  # seconds without a scan, however quiet it is
-DISTRUST = 600.0  # seconds for which every scan is made, after one found a change that was not reported
+DISTRUST = 600.0  # seconds for which every scan is made, after a change went unreported or listening failed
 
 OWN_FOLDER = "it is a folder of cluster's own (CLUSTER_HOME); keep the texts in another"
 
@@ -34,6 +34,7 @@ class Scan:
     settling: Mapping[str, Source] = field(default_factory=dict)
     unreachable: Mapping[str, str] = field(default_factory=dict)  # files and folders, with the reason
     growing: Mapping[str, Source] = field(default_factory=dict)  # the beginnings of some that are settling
+    passed_over: Mapping[str, str] = field(default_factory=dict)  # with a key of report.PASSED_OVER
 
     def uncounted(self) -> set[str]:
         return self.settling.keys() - self.growing.keys()
@@ -42,8 +43,9 @@ class Scan:
 class Scanner:
     """`latest` stays the same object for as long as nothing changes."""
 
-    def __init__(self, spec: Input) -> None:
-        self.spec = spec
+    def __init__(self, spec: Input, note: Callable[[str], None]) -> None:
+        self.spec, self._note = spec, note
+        self._failure: str | None = None  # of the latest listener that failed
         self.latest: Scan | None = None
         self._folders = [os.path.join(spec.base, folder) for folder in spec.folders]
         self._growing = Growing()
@@ -65,6 +67,8 @@ class Scanner:
     def look(self, pipeline: Pipeline) -> None:
         """Finds the changes, at most once an interval, and looks again at the files that should have settled."""
         now = self._looked = time.monotonic()
+        if self._listener and self._listener.has_ended():
+            self._after_listener(self._listener.failure)
         # A folder that was mounted or put in place anew is not the one that the listener knows.
         if self._listener and (not pipeline.listen or self._identities() != self._listened_to):
             self.close()
@@ -82,6 +86,14 @@ class Scanner:
         if self._listener:
             self._listener.close()
         self._listener = None
+
+    def _after_listener(self, failure: str | None) -> None:
+        self.close()
+        if failure:
+            self._distrusted_until = self._looked + DISTRUST
+            if failure != self._failure:
+                self._note(f"{failure}, so every scan is made")
+            self._failure = failure
 
     def _is_quiet(self) -> bool:
         return self._listener is not None and self._listener.is_quiet()
@@ -126,7 +138,8 @@ class Scanner:
                 settling[name] = files.pop(name)
                 unchanged = _is_as_seen(source, before.settling.get(name))
                 settles[name] = self._settles[name] if unchanged else _settling_time(source, settle)
-        self._publish(Scan(files, settling, dict(found.refusals), self._growing.beginnings(settling, settle)), settles)
+        growing = self._growing.beginnings(settling, settle)
+        self._publish(Scan(files, settling, dict(found.refusals), growing, dict(found.passed_over)), settles)
 
     def _settle(self, scan: Scan, settle: float) -> None:
         now = time.monotonic()
@@ -144,7 +157,8 @@ class Scanner:
                 settling[name], settles[name] = source, _settling_time(source, settle)
             else:  # the next scan tells deleted from unreachable
                 settling[name], settles[name] = last_seen, now + max(settle, 0.1)
-        self._publish(Scan(files, settling, scan.unreachable, self._growing.beginnings(settling, settle)), settles)
+        growing = self._growing.beginnings(settling, settle)
+        self._publish(replace(scan, files=files, settling=settling, growing=growing), settles)
 
     def _publish(self, scan: Scan, settles: dict[str, float]) -> None:
         self._settles = settles

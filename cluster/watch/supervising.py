@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from typing import Any
 
@@ -168,7 +169,10 @@ class Supervisor:
             if name not in wanted or replace(wanted[name], counters=()) != scanning.scanner.spec:
                 _after(self._inputs.pop(name).task, scanning.scanner.close)
         for name in wanted.keys() - self._inputs.keys():
-            self._inputs[name] = _Scanning(Scanner(replace(wanted[name], counters=())))
+            self._inputs[name] = _Scanning(Scanner(replace(wanted[name], counters=()), partial(self._note, name)))
+
+    def _note(self, name: str, message: str) -> None:
+        self._observer.note(f"{name}: {message}")
 
     def _feeds(self, counter: str) -> dict[str, Feed]:
         return {

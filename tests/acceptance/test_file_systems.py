@@ -1,13 +1,17 @@
-"""File systems whose inode numbers mislead. Each test mounts its own, in namespaces that end with it."""
+"""File systems whose inode numbers mislead, or that can't be watched. Each test has namespaces of its own."""
 
 import os
 import shutil
 import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
 from benchmarks.chaos import hosts
-from tests.harness import BIN
+from tests.harness import BIN, until
+from tests.watching import configure, stored, write
 
 SFTP_SERVER = "/usr/lib/openssh/sftp-server"
 
@@ -84,3 +88,32 @@ def test_files_that_sshfs_renumbers_have_not_changed(mounted, shell):
     )
     assert ran.stdout == "one\t1\nthree\t1\n"
     assert "counted" not in ran.stderr.partition("again")[2]
+
+
+@pytest.mark.parametrize("folders_at_first", [10, 0])
+def test_a_watch_that_runs_out_of_inotify_watches_says_so_and_scans(shell, folders_at_first):
+    limited = ["unshare", "-Ur", "sh", "-c", 'echo 5 > /proc/sys/user/max_inotify_watches && exec "$@"', "sh"]
+    if not shutil.which("unshare") or subprocess.run([*limited, "true"], capture_output=True).returncode:
+        pytest.skip("a limit of its own needs a user namespace, which is not allowed here")
+
+    def make_folders(count):
+        for number in range(count):
+            write(shell.folder / f"d/{number}/a.txt", "old")
+
+    def watches():
+        with suppress(OSError):
+            return any("inotify wd" in path.read_text() for path in Path(f"/proc/{process.pid}/fdinfo").iterdir())
+
+    write(shell.folder / "d/top.txt", "top")
+    make_folders(folders_at_first)
+    configure("interval = 0.05\nsettle = 0\n")
+    costly = "import runpy, cluster.watch.scanning as s; s.COSTLY = -1; runpy.run_module('cluster', None, '__main__')"
+    process = shell.start(*limited, sys.executable, "-c", costly, "watch", "d", "--name", "w", "--local")
+    if not folders_at_first:
+        until(watches)
+        make_folders(10)
+    until(lambda: "out of inotify watches" in process.err.read_text(), seconds=20)
+    for number in range(10):
+        write(shell.folder / f"d/{number}/a.txt", "new")
+    until(lambda: (stored("w") or [None])[0], [("new", 10), ("top", 1)], seconds=20)
+    assert process.err.read_text().count("inotify watches") == 1

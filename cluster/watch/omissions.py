@@ -1,0 +1,77 @@
+"""What a watch leaves out without refusing it: choosing a data set's descriptions, and reporting each omission once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Mapping
+from dataclasses import replace
+
+from cluster.inputs import datasets, report
+from cluster.inputs.files import fingerprinted
+from cluster.model import Source
+from cluster.options import Reading
+from cluster.watch.deciding import Feed
+
+
+class Descriptions:
+    """Whether a README is passed over depends on its input's other files, so it is decided anew for each update."""
+
+    def __init__(self) -> None:
+        self._verdicts: dict[tuple[Source, Reading], bool | None] = {}
+
+    def passed_over(self, feeds: Mapping[str, Feed]) -> dict[str, Feed]:
+        """The same feeds, with those files moved to what their scans passed over."""
+        earlier, self._verdicts = self._verdicts, {}
+
+        def verdict_on(source: Source, reading: Reading) -> bool | None:
+            key = source, reading
+            if key in earlier:
+                self._verdicts[key] = earlier[key]
+            else:  # with a fingerprint, as it may be growing
+                self._verdicts[key] = datasets.holds_records(fingerprinted([source])[0], reading)
+            return self._verdicts[key]
+
+        kept = dict(feeds)
+        for name, (spec, scan) in feeds.items():
+            sources = [*scan.files.values(), *scan.settling.values()] if scan else []
+            if scan and (names := {one.name for one in datasets.descriptions(sources, spec.reading, verdict_on)}):
+                files, settling, growing = (
+                    {key: one for key, one in some.items() if key not in names}
+                    for some in (scan.files, scan.settling, scan.growing)
+                )
+                passed = {**scan.passed_over, **dict.fromkeys(sorted(names), "description")}
+                kept[name] = Feed(
+                    spec, replace(scan, files=files, settling=settling, growing=growing, passed_over=passed)
+                )
+        return kept
+
+
+class Omissions:
+    """Reports in the words of `submit`'s summary, but only what is new."""
+
+    def __init__(self, note: Callable[[str], None], log: Callable[[str], None]) -> None:
+        self._note, self._log = note, log
+        self._passed_over: Mapping[str, str] = {}
+        self._skipped: dict[str, Collection[str]] = {}  # by file, the lines of the update that last counted it
+
+    def passed_over(self, reasons: Mapping[str, str]) -> None:
+        """Takes all that is passed over now."""
+        new = [(name, why) for name, why in reasons.items() if self._passed_over.get(name) != why]
+        self._passed_over = reasons
+        for line in report.summarize(new, (), {}):
+            self._note(line)
+        for line in report.unabridged(new, (), {}):
+            self._log(line)
+
+    def skipped(self, names: Collection[str], tallies: Mapping[str, int]) -> None:
+        """Takes an update's files and tallies. A log that is counted again has the same bad record each time."""
+        figures = {name: amount for name, amount in tallies.items() if not name.startswith(report.BINARY)}
+        lines = report.summarize((), (), figures)
+        for line in lines:
+            if not all(line in self._skipped.get(name, ()) for name in names):
+                self._note(line)
+        self.forget(names)
+        self._skipped |= dict.fromkeys(names if lines else (), lines)
+
+    def forget(self, names: Iterable[str]) -> None:
+        for name in names if self._skipped else ():
+            self._skipped.pop(name, None)
