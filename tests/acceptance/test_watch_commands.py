@@ -57,7 +57,7 @@ def test_a_killed_watch_goes_on_with_what_changed(shell, server):
     Path("data/bad.txt").write_bytes(b"\xff")
     said = shell.run("watch", "--name", "w", "--once", "--url", server.url, status=3).stderr
     assert "counted 1 text file;" in said
-    assert said.count("data/bad.txt") == 1
+    assert said.count("refused data/bad.txt") == 1
     os.remove("data/bad.txt")
     assert stored("w") == expected("data")
 
