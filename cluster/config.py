@@ -14,6 +14,7 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 LONGEST_ITEM = 64 * MIB  # one token, counted line or record
 MOST_JSON_ITEMS = 4_000_000  # keys and values in one record; parsed, each takes up to 100 bytes
 DEEPEST_JSON = 200  # well within the depth to which any Python can recurse
+MOST_COLUMNS = 100_000  # of a table
 LONGEST_WINDOW = 16
 MOST_MAPS = 100_000
 MOST_REDUCERS = 4096

@@ -1,156 +1,205 @@
-"""CSV and TSV. Arrow reads the rows that are regular; the others are split here, and a bad one is named."""
+"""CSV and TSV. The first rows give the separator and the header; the quoting is settled when it first matters."""
 
 from __future__ import annotations
 
-import codecs
-import re
+import hashlib
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
 from cluster import config
 from cluster.errors import Unreadable
-from cluster.inputs import columns, flat, strings
+from cluster.inputs import columns, fields, flat, report, strings
+from cluster.inputs import kernels as k
 from cluster.inputs.blocks import too_long
 from cluster.inputs.columns import Records, Texts
-from cluster.inputs.content import Content, content_of
-from cluster.inputs.readers.csv_dialect import SAMPLED_ROWS, Layout, layout_of
+from cluster.inputs.content import Content, Flaw, content_of
+from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, TAB, Hints, Layout, layouts_of
+from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of
+from cluster.inputs.readers.csv_rows import Block, rows_in
 from cluster.inputs.visit import BLOCK, HEAD, Visit
+from cluster.options import separator_byte
 
-_REST_OF_LINE = re.compile(rb"[^\r\n]*+[\r\n]?")
-_UNCLOSED = "a quote opens a cell and never closes it"
+_MEANINGS = {
+    "double": 'it writes a quote as ""',
+    "backslash": r"it writes a quote as \"",
+    "none": "quotes are just text",
+}
 
 
 def texts(visit: Visit) -> Iterator[Texts]:
     with content_of(visit) as content:
-        if table := Table.find(content, visit.reading.fields):
+        if layout := _layout(content, visit.reading.fields):
+            table = Table(content, layout)
+            header = dict.fromkeys(table.names, "")
+            if layout.header and not any(fields.has(header, field) for field in visit.reading.fields):
+                way_out = "if its first row is data, give --no-header, and a column's number as --field"
+                raise Unreadable(f"{fields.no_such_field(visit, table.names)}; {way_out}")
             yield from flat.texts(visit, [table])
 
 
 def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
     with content_of(visit) as content:
-        if table := Table.find(content, wanted or visit.reading.fields):
-            yield from flat.records(visit, [table], wanted)
+        if layout := _layout(content, wanted or visit.reading.fields):
+            yield from flat.records(visit, [Table(content, layout)], wanted)
+
+
+def _layout(content: Content, wanted: Sequence[str]) -> Layout | None:
+    """None if the file has no rows."""
+    visit, reading = content.visit, content.visit.reading
+    separator = visit.option(reading.separator)
+    hints = Hints(
+        usual=TAB if visit.format.name == "tsv" else ord(","),
+        separator=ord(separator_byte(separator)) if separator else None,
+        quotes=visit.option(reading.quotes),
+        no_header=reading.no_header,
+        wanted=wanted,
+    )
+    for size in _growing(HEAD):
+        sample = content.window(0, size)
+        ended = len(sample) < size
+        is_enough = ended or size >= BLOCK or sample.count(b"\n") > 4 * SAMPLED_ROWS
+        if is_enough and (layouts := layouts_of(sample, ended, hints)):
+            break
+        if ended and not sample.strip(b' \t\r\n,;|"'):
+            return None
+        if ended:
+            raise Unreadable(f"it has no header, or a quote in it never closes{_if_plain(visit)}; mend it")
+    else:
+        raise too_long(0)
+    if len(layouts) > 1:
+        names = ["tab" if each.dialect.separator == TAB else chr(each.dialect.separator) for each in layouts]
+        ways_out = " or ".join(visit.advice("--separator", name) for name in names)
+        raise Unreadable(f"more than one separator fits its rows; give {ways_out}")
+    if layouts[0].width > config.MOST_COLUMNS:
+        way_out = f"if it is no table, read it with {visit.advice('--as', 'text')}"
+        raise Unreadable(f"it has more than {config.MOST_COLUMNS:,} columns; keep those that you need, or {way_out}")
+    if layouts[0].header_is_data:
+        raise Unreadable("its first row looks like data; give --no-header, or if it is a header, rename the column")
+    content.checked(sample[: layouts[0].start], 0)
+    return layouts[0]
 
 
 class Table:
-    def __init__(self, content: Content, layout: Layout) -> None:
-        self._content = content
-        self._dialect, header = layout
-        self._start = header.end
-        self.names = [name or f"column {place}" for place, name in enumerate(header.names(), 1)]
-        self.unnamed = [name for name, cell in zip(self.names, header.names(), strict=True) if not cell]
+    """The rows below the header, as a `flat.FlatTable`."""
 
-    @classmethod
-    def find(cls, content: Content, wanted: Sequence[str]) -> Table | None:
-        """None if the file has no rows."""
-        usual, size = b"\t" if content.visit.format.name == "tsv" else b",", HEAD
-        while True:
-            sample = content.window(0, size)
-            ended = len(sample) < size
-            if ended or size >= BLOCK or sample.count(b"\n") > 4 * SAMPLED_ROWS:
-                layout = layout_of(sample, wanted, usual)
-                if layout and (ended or layout.header.end < len(sample)):
-                    content.checked(sample[: layout.header.end], 0)
-                    return cls(content, layout)
-                if ended and not sample.strip(b' \t\r\n,;|"'):
-                    return None
-                if ended or size > config.LONGEST_ITEM:
-                    raise Unreadable("it has no header, or a quote in it never closes; mend it, or use --as text")
-            size *= 4
+    def __init__(self, content: Content, layout: Layout) -> None:
+        self._content, self._visit, self._layout = content, content.visit, layout
+        given = [cell.decode(errors="replace").strip() for cell in layout.header]
+        given = given or [str(number) for number in range(1, layout.width + 1)]
+        self.names = [name or f"column {number}" for number, name in enumerate(given, 1)]
+        self.unnamed = [name for name, cell in zip(self.names, given, strict=True) if not cell]
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """The named columns of each row that is not blank. A cell that a short row lacks is null."""
-        for name in names:
-            if self.names.count(name) > 1:
-                raise Unreadable(f"several columns are named {name!r}; rename all but one")
-        places = sorted({self.names.index(name) for name in names})
-        offset, size = self._start, BLOCK
-        while data := self._content.window(offset, offset + size):
-            ended = len(data) < size
-            if end := self._dialect.regular_rows(data + b"\n" if ended else data):
-                rows = bytes(self._content.checked(data[:end], offset))
-                found = self._by_arrow(rows, places) or self._by_hand(rows, offset, places)
-            elif end := self._whole_rows(data, ended):
-                found = self._by_hand(bytes(self._content.checked(data[:end], offset)), offset, places)
-            elif size <= config.LONGEST_ITEM:
-                size = min(4 * size, config.LONGEST_ITEM + config.KIB)
+        places, content, dialect = self._places(names), self._content, self._layout.dialect
+        offset, quoting, is_settled = self._layout.start, dialect.quoting, len(self._layout.quotings) == 1
+        while (block := self._block(content, offset, quoting, places)).data:
+            if not is_settled and is_telling(block.data, dialect):
+                quoting, is_settled = self._quoting(places), True
                 continue
-            elif self._dialect.row_end(data, 0) is None:
-                end = self._skip_unclosed(data, 0, offset)
-                found = None
+            if not block.size:
+                offset += self._skip_endless(block.data, offset, quoting)
+                continue
+            rows = memoryview(block.data)[: block.size]
+            if (mended := content.checked(rows, offset)) is not rows:
+                data = bytes(mended) + block.data[block.size :]
+                block = Block(data, block.ended, dialect._replace(quoting=quoting), self._layout.width, places)
+            self._check(block, offset, quoting)
+            if block.figures[k.ROWS]:
+                yield pa.RecordBatch.from_arrays(block.columns(), [self.names[place] for place in places])
+            offset += block.size
+
+    def _places(self, names: Sequence[str]) -> list[int]:
+        uses, wanted = Counter(self.names), set(names)
+        for name in names:
+            if uses[name] > 1:
+                raise Unreadable(f"several columns are named {name!r}; rename all but one")
+        return [place for place, name in enumerate(self.names) if name in wanted]
+
+    def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> Block:
+        """The rows from an offset. Its size is 0 at the end of the table, and at a row that is too long."""
+        dialect = self._layout.dialect._replace(quoting=quoting)
+        for size in _growing(BLOCK):
+            data = content.window(offset, offset + size)
+            block = Block(data, len(data) < size, dialect, self._layout.width, places)
+            if block.size or block.ended:
+                break
+        return block
+
+    def _skip_endless(self, data: bytes, offset: int, quoting: int) -> int:
+        """For a row that has not ended within the limit: the size of its first line, if --lenient may skip that."""
+        row = next(rows_in(data, 0, True, self._layout.dialect._replace(quoting=quoting)))
+        if row.end == len(data) or not row.signs & k.UNCLOSED:
+            raise too_long(offset)
+        problem = f"a quote opens a cell and does not close it within {config.LONGEST_ITEM // config.MIB} MiB"
+        self._content.skip_record(offset, problem + _if_plain(self._visit))
+        return row.end
+
+    def _check(self, block: Block, offset: int, quoting: int) -> None:
+        """Refuses the table for a row of this block, or with --lenient tallies the malformed ones."""
+        figures = block.figures
+        if figures[k.JOINED_AT] >= 0:
+            problem = "quotes would join lines that are whole rows by themselves"
+            raise Flaw(offset + figures[k.JOINED_AT], f"{problem}; {self._choice([quoting, k.NO_QUOTES])}")
+        if figures[k.BAD_ROWS]:
+            if figures[k.SIGNS] & k.UNCLOSED:
+                problem = f"a quote opens a cell and never closes it{_if_plain(self._visit)}"
             else:
-                raise too_long(offset)
-            if found and len(found[0]):
-                yield pa.RecordBatch.from_arrays(found, [self.names[place] for place in places])
-            offset, size = offset + min(end, len(data)), BLOCK
+                other = "the header" if self._layout.header else "most others"
+                problem = f"a row has {figures[k.CELLS]:,} cells and {other} {self._layout.width:,}"
+                problem += " (is a separator not quoted?)"
+            self._content.skip_record(offset + figures[k.BAD_AT], problem)
+            self._visit.tallies[report.BAD_RECORDS] += figures[k.BAD_ROWS] - 1
 
-    def _by_arrow(self, rows: bytes, places: list[int]) -> list[pa.Array] | None:
-        if rows.startswith(codecs.BOM_UTF8):  # Arrow would drop it
-            return None
-        keys = [str(place) for place in range(len(self.names))]
-        try:
-            table = pyarrow.csv.read_csv(
-                pa.BufferReader(rows),
-                pyarrow.csv.ReadOptions(use_threads=False, block_size=len(rows) + 1, column_names=keys),
-                pyarrow.csv.ParseOptions(delimiter=self._dialect.separator.decode(), newlines_in_values=True),
-                pyarrow.csv.ConvertOptions(
-                    check_utf8=False,
-                    column_types={keys[place]: pa.large_string() for place in places},
-                    include_columns=[keys[place] for place in places],
-                ),
-            )
-        except pa.ArrowInvalid:
-            return None
-        if not len(table):
-            return None
-        found = table.combine_chunks().to_batches()[0].columns
-        # A row with nothing in these columns may be blank, which only the other columns can tell.
-        bare = np.flatnonzero(sum(map(columns.lengths_of, found)) == 0)
-        if not len(bare):
-            return found
-        if len(places) < len(keys) and (every := self._by_arrow(rows, list(range(len(keys))))):
-            return [every[place] for place in places]
-        return [columns.take(cells, np.delete(np.arange(len(cells)), bare)) for cells in found]
+    def _quoting(self, places: Sequence[int]) -> int:
+        """Tries each possible quoting on the table, side by side, until one is left or the table ends."""
+        content, dialect = Content(self._visit), self._layout.dialect
+        content.window(0, self._layout.start)
+        trials = [Trial(quoting, self._layout.start) for quoting in self._layout.quotings]
+        while len(trials) > 1:
+            offset = min(trial.offset for trial in trials)
+            block = None
+            for trial in [trial for trial in trials if trial.offset == offset]:
+                if block is None or is_telling(block.data, dialect):  # or else all read it alike
+                    block = self._block(content, offset, trial.quoting, ())
+                trial.add(block.size, block.figures)
+                if block.data and not block.size and len(trials) > 1:  # by this quoting, a row never ends
+                    trials.remove(trial)
+            if block is None or not block.data:
+                break
+            trials = [trial for trial in trials if not any(other.outdoes(trial) for other in trials)]
+        best = best_of(trials)
+        if len(best) > 1 and len({self._digest(quoting, places) for quoting in best}) > 1:
+            raise Unreadable(f"its quotes can be read in more than one way; {self._choice(best)}")
+        return best[-1]  # which is the one without quotes, if that fits, as it joins no lines
 
-    def _whole_rows(self, data: bytes, ended: bool) -> int:
-        """How much of `data` is rows, good or bad, that more data could not change."""
-        if ended:
-            return len(data)
-        start = 0
-        while True:
-            if (end := self._dialect.row_end(data, start)) is None:
-                quote, may_close = self._dialect.open_quote(data, start)
-                if may_close:
-                    return start
-                end = _line_end(data, quote)
-            if end == len(data):
-                return start
-            start = end
+    def _digest(self, quoting: int, places: Sequence[int]) -> tuple[bytes, ...]:
+        """Equal for two quotings that give the same cells at these places."""
+        content, offset = Content(self._visit), self._layout.start
+        content.window(0, offset)
+        hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in places]
+        while (block := self._block(content, offset, quoting, places)).size:
+            offset += block.size
+            for (of_text, of_lengths), cells in zip(hashes, block.columns(), strict=True):
+                data, offsets = strings.buffers_of(cells)
+                of_text.update(data[offsets[0] : offsets[-1]])
+                of_lengths.update(columns.lengths_of(cells).data)
+        return tuple(each.digest() for pair in hashes for each in pair)
 
-    def _by_hand(self, data: bytes, offset: int, places: list[int]) -> list[pa.Array]:
-        kept, start, width = [], 0, len(self.names)
-        while start < len(data):
-            for cells, begin, end in self._dialect.rows(data, start):
-                start = end
-                if len(cells) > width and any(cell.strip() for cell in cells[width:]):
-                    problem = f"a row has {len(cells)} cells and the header {width} (is a separator not quoted?)"
-                    self._content.skip_record(offset + begin, problem)
-                elif any(cells) and (len(cells) > 1 or width == 1 or cells[0].strip()):
-                    kept.append(cells)
-            if start < len(data):
-                start = self._skip_unclosed(data, start, offset)
-        return [strings.with_nulls([row[place] if place < len(row) else None for row in kept]) for place in places]
-
-    def _skip_unclosed(self, data: bytes, start: int, offset: int) -> int:
-        """Where the next row begins, if --lenient lets us go on."""
-        quote, _ = self._dialect.open_quote(data, start)
-        self._content.skip_record(offset + quote, _UNCLOSED)
-        return _line_end(data, quote)
+    def _choice(self, quotings: Sequence[int]) -> str:
+        names = map(name_of, quotings)
+        return "give " + ", or ".join(f"{self._visit.advice('--quotes', name)} if {_MEANINGS[name]}" for name in names)
 
 
-def _line_end(data: bytes, place: int) -> int:
-    match = _REST_OF_LINE.match(data, place)
-    return match.end() if match else len(data)
+def _if_plain(visit: Visit) -> str:
+    return f" (if quotes are just text in this file, give {visit.advice('--quotes', 'none')})"
+
+
+def _growing(size: int) -> Iterator[int]:
+    """Sizes to try in turn, the last of which holds the longest row that is allowed."""
+    while size < config.LONGEST_ITEM:
+        yield size
+        size *= 4
+    yield config.LONGEST_ITEM + config.KIB

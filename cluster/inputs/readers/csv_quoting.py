@@ -1,0 +1,70 @@
+"""Which quoting a table has, judged by how its rows come out under each. Pure."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cluster.inputs import kernels as k
+from cluster.inputs.readers.csv_rows import Dialect
+
+# The quotings that each value of --quotes stands for. The first is preferred.
+QUOTINGS = {"double": [k.DOUBLE], "backslash": [k.BACKSLASH_ANYWHERE, k.BACKSLASH_IN_QUOTES], "none": [k.NO_QUOTES]}
+DECISIVE_ROWS = 50  # so many rows against a quoting end the search, which spares most tables a second pass
+
+
+@dataclass
+class Trial:
+    """What one quoting makes of the table up to `offset`."""
+
+    quoting: int
+    offset: int
+    ragged: int = 0  # lines of rows that are malformed, or not as wide as the header
+    stray: int = 0  # rows with a quote or a backslash out of place
+    escaped: int = 0  # rows with an escaped quote
+    unusual: int = 0  # rows whose quotes could well be text
+
+    def add(self, size: int, figures: Sequence[int]) -> None:
+        self.offset += size
+        self.ragged += figures[k.RAGGED_LINES]
+        self.stray += figures[k.STRAY_ROWS]
+        self.escaped += figures[k.ESCAPED_ROWS]
+        self.unusual += figures[k.UNUSUAL_ROWS]
+
+    def outdoes(self, other: Trial) -> bool:
+        """Whether it fits so much better that the rest of the table need not be tried with `other`."""
+        if self.offset < other.offset or self.ragged > other.ragged:
+            return False
+        lead = other.ragged + other.stray - self.ragged - self.stray
+        if other.quoting == k.NO_QUOTES and not (self.stray or self.unusual):
+            lead += self.escaped
+        return lead >= DECISIVE_ROWS
+
+
+def name_of(quoting: int) -> str:
+    return next(name for name, quotings in QUOTINGS.items() if quoting in quotings)
+
+
+def is_telling(data: bytes, dialect: Dialect) -> bool:
+    """Whether `data` holds anything that could speak for another quoting than double quotes."""
+    if dialect.may_be_plain and b'"' in data:
+        return True
+    return b"\\" in data and re.search(rb'\\["\\\r\n\x%02x]' % dialect.separator, data) is not None
+
+
+def best_of(trials: Sequence[Trial]) -> list[int]:
+    """The quotings that fit best, in the order given. There are several only if nothing tells them apart."""
+    fewest = min((trial.ragged, trial.stray) for trial in trials)
+    best = {trial.quoting: trial for trial in trials if (trial.ragged, trial.stray) == fewest}
+    if k.BACKSLASH_ANYWHERE in best:
+        best.pop(k.BACKSLASH_IN_QUOTES, None)
+    for quoting in QUOTINGS["backslash"]:
+        if quoting in best and len(best) > 1 and not best[quoting].escaped:
+            del best[quoting]  # backslashes are common in text, so only an escaped quote speaks for escapes
+    if k.NO_QUOTES in best and (quoted := [trial for trial in best.values() if trial.quoting != k.NO_QUOTES]):
+        if not all(trial.unusual for trial in quoted):
+            del best[k.NO_QUOTES]
+        elif not any(trial.escaped for trial in quoted):
+            return [k.NO_QUOTES]
+    return list(best)
