@@ -16,7 +16,7 @@ from cluster.store.blobs import BlobWriter
 from cluster.store.connection import Server
 from cluster.store.jobs import Jobs
 from cluster.store.queue import Workers
-from tests.harness import RedisServer, until
+from tests.harness import RedisServer, descendants, until
 from tests.scenes import Hold, latest_job, write_corpus
 
 
@@ -47,7 +47,7 @@ def test_clients_masters_and_workers_follow_a_failover(shell, server, pair, expe
     hold.reached()
     until(lambda: b"advancing" in master.err.read_bytes())
     pair.fail_over()
-    until(lambda: live_workers(pair), sorted([busy.pid, idle.pid]), seconds=30)
+    until(lambda: live_workers(pair), sorted(descendants(busy.pid) + descendants(idle.pid)), seconds=30)
     hold.release()
     assert shell.finish(job).stdout == expected
     assert shell.run("submit", "d", "--url", server.url, "--queue", "idle").stdout == expected
