@@ -24,8 +24,11 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
     if not sources:
         return []
     # A task's size in bytes means what it says to whoever asks for one.
-    overhead = 0 if sizing.maps or sizing.split_size else FILE_COST
-    total = sum(source.size + overhead for source in sources)
+    if sizing.maps or sizing.split_size:
+        costs = [source.size for source in sources]
+    else:
+        costs = [source.size * type_of(source, reading).format.cost + FILE_COST for source in sources]
+    total = sum(costs)
     shares = sizing.maps or _default_shares(sources, total, reading, sizing, workers, width)
     if shares > config.MOST_MAPS:
         raise UsageError(f"--split-size would make {shares:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it")
@@ -38,8 +41,8 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
         # Worked out anew each time, since a file that can't be cut may have overfilled the last one.
         return -(-left // (shares - len(tasks) + 1))
 
-    for source in sources:
-        cost, start = source.size + overhead, 0
+    for source, cost in zip(sources, costs, strict=True):
+        start = 0
         whole = cost <= room or not can_cut(source, reading)
         if tasks[-1] and cost and len(tasks) < shares and (room <= 0 or (whole and cost > 2 * room)):
             room = start_task()

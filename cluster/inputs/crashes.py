@@ -20,7 +20,9 @@ def crash_refused(visit: Visit) -> Iterator[None]:
     except ClusterError:
         raise
     except Exception as error:
-        cause = ": ".join(filter(None, [type(error).__name__, str(error).partition("\n")[0][:100]]))
-        raise Unreadable(
-            f"reading it as {visit.format.name} failed ({cause}); save it again, or leave it out with --exclude"
-        ) from error
+        raise refusal_for(visit.format.name, error) from error
+
+
+def refusal_for(format: str, error: BaseException) -> Unreadable:
+    cause = ": ".join(filter(None, [type(error).__name__, str(error).partition("\n")[0][:100]]))
+    return Unreadable(f"reading it as {format} failed ({cause}); save it again, or leave it out with --exclude")

@@ -45,7 +45,7 @@ def detect(visit: Visit) -> bool:
     _require_content(visit)
     if not named_as.forced:
         visit.format = formats.format_by_signature(visit.head) or named_as.format
-    if visit.format is TEXT or visit.format.reader in ("json", "csv"):
+    if visit.format.is_text:
         _detect_text(visit)
     if not visit.format.has_fields and visit.reading.names_fields() and visit.head.strip():
         raise Unreadable(
@@ -85,7 +85,7 @@ def _require_content(visit: Visit) -> None:
 def _detect_text(visit: Visit) -> None:
     named_as = visit.named_as
     decoded = is_utf8(marked_encoding(visit.head) or named_as.encoding)
-    head = visit.head.removeprefix(codecs.BOM_UTF8) if decoded else Content(visit).head
+    head = visit.head.removeprefix(codecs.BOM_UTF8) if decoded else Content(visit, markup=True).head
     if b"\0" in head[:SNIFFED]:
         _judge_binary(visit, head)
     if visit.format is TEXT and not named_as.forced:

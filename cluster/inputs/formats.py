@@ -28,14 +28,18 @@ class Format(NamedTuple):
     signatures: tuple[bytes, ...] = ()  # first bytes that give the format away, whatever the ending
     has_fields: bool = False
     splittable: bool = False  # whether several tasks can share one file
+    is_text: bool = False  # whether its bytes are text, to which --encoding applies
+    cost: int = 1  # about how many bytes of plain text are counted in the time that one of its bytes takes
 
     @property
     def is_document(self) -> bool:
         return not self.has_fields and self is not TEXT
 
 
-TEXT = Format("text", "text", splittable=True)
-JSON_LINES = Format("jsonl", "json", ("jsonl", "ndjson", "jl", "jsonlines"), has_fields=True, splittable=True)
+TEXT = Format("text", "text", splittable=True, is_text=True)
+JSON_LINES = Format(
+    "jsonl", "json", ("jsonl", "ndjson", "jl", "jsonlines"), has_fields=True, splittable=True, is_text=True
+)
 PARQUET = Format("parquet", "parquet", ("parquet", "parq", "pq"), (b"PAR1\x15",), has_fields=True, splittable=True)
 ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True)
 
@@ -44,11 +48,23 @@ FORMATS = {
     for format in (
         TEXT,
         JSON_LINES,
-        Format("json", "json", ("json",), has_fields=True, splittable=True),
-        Format("csv", "csv", ("csv",), has_fields=True),
-        Format("tsv", "csv", ("tsv", "tab"), has_fields=True),
+        Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True),
+        Format("csv", "csv", ("csv",), has_fields=True, is_text=True),
+        Format("tsv", "csv", ("tsv", "tab"), has_fields=True, is_text=True),
         PARQUET,
         ARROW,
+        Format("xlsx", "sheets", ("xlsx", "xlsm"), has_fields=True, cost=100),
+        Format("xls", "sheets", ("xls",), has_fields=True, cost=20),
+        Format("ods", "sheets", ("ods",), has_fields=True, cost=100),
+        Format("warc", "warc", ("warc", "wet"), (b"WARC/1.0\r\n", b"WARC/1.1\r\n"), has_fields=True, cost=3),
+        Format("html", "document", ("html", "htm", "xhtml"), is_text=True, cost=20),
+        Format("pdf", "pdf", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100),
+        Format("docx", "document", ("docx",), cost=100),
+        Format("odt", "document", ("odt",), cost=100),
+        Format("rtf", "document", ("rtf",), (b"{\\rtf1",), cost=100),
+        Format("epub", "document", ("epub",), cost=20),
+        Format("srt", "document", ("srt",), is_text=True, cost=50),
+        Format("vtt", "document", ("vtt",), is_text=True, cost=50),
     )
 }
 

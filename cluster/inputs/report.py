@@ -16,9 +16,14 @@ BAD_RECORDS = "bad records"
 HALF_CHARACTERS = "half characters"
 NO_FIELD = "records without the field"
 NO_GROUP = "texts without a group"
-# These tallies' names go on with that of a format, or of a binary file that was passed over.
+UNUSED_SHEETS = "sheets without the field"
+NOT_PAGES = "crawl records that are not pages"
+BAD_PAGES = "bad pages"
+UNDECODABLE_PAGES = "undecodable pages"
+# These tallies' names go on with that of a format, of a binary file that was passed over, or of a PDF.
 FORMAT = "format:"
 BINARY = "binary:"
+TEXTLESS_PAGES = "pages without text:"
 
 MOST_NAMED = 10  # refusals that get a line of their own
 MOST_LISTED = 3  # names of what was passed over for one reason
@@ -40,6 +45,9 @@ _SKIPPED = {
     BAD_BYTES: ("undecodable byte", "undecodable bytes"),
     HALF_CHARACTERS: ("lone surrogate (half a character)", "lone surrogates (halves of characters)"),
     NO_FIELD: ("record with nothing in the field", "records with nothing in the field"),
+    UNUSED_SHEETS: ("sheet without the field", "sheets without the field"),
+    NOT_PAGES: ("crawl record that is not a page", "crawl records that are not pages"),
+    BAD_PAGES: ("crawled page that is damaged or over a limit", "crawled pages that are damaged or over a limit"),
 }
 
 
@@ -49,10 +57,14 @@ def summarize(
     """What was refused, passed over or skipped. Names may hold control characters."""
     lines = _refused(sorted(set(refusals)))
     for why, names in _by_reason(passed_over, tallies).items():
-        more = f" and {len(names) - MOST_LISTED:,} more; -v names them all" if len(names) > MOST_LISTED else ""
-        lines.append(f"passed over {_listed({why: len(names)}, PASSED_OVER)}: {', '.join(names[:MOST_LISTED])}{more}")
+        lines.append(f"passed over {_listed({why: len(names)}, PASSED_OVER)}: {_first_of(names)}")
     if listed := _listed(tallies, _SKIPPED):
         lines.append(f"skipped {listed}")
+    if listed := _listed(tallies, {UNDECODABLE_PAGES: ("crawled page", "crawled pages")}):
+        lines.append(f"skipped {listed} with undecodable bytes; --lenient skips just the bytes")
+    if pages := _named(tallies, TEXTLESS_PAGES):
+        listed = _listed({"": sum(pages.values())}, {"": ("PDF page has", "PDF pages have")})
+        lines.append(f"{listed} no text (a scan needs OCR), in {_first_of(sorted(pages))}")
     if listed := _listed(tallies, {NO_GROUP: ("text has", "texts have")}):
         lines.append(f"{listed} nothing in the --by field, and went into the empty group")
     if listed := _listed(tallies, {MARKUP_FILES: ("file holds", "files hold")}):
@@ -68,6 +80,8 @@ def unabridged(
     for why, names in _by_reason(passed_over, tallies).items():
         if len(names) > MOST_LISTED:
             lines += [f"passed over {name}: {PASSED_OVER[why][0]}" for name in names]
+    if len(pages := _named(tallies, TEXTLESS_PAGES)) > MOST_LISTED:
+        lines += [f"{name} has no text on {amount:,} of its pages" for name, amount in sorted(pages.items())]
     return lines
 
 
@@ -111,6 +125,11 @@ def _by_reason(passed_over: Sequence[tuple[str, str]], tallies: Mapping[str, int
     for name, why in dict.fromkeys(passed_over):
         names[why].append(name)
     return {why: listed for why, listed in names.items() if listed}
+
+
+def _first_of(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_LISTED:,} more; -v names them all" if len(names) > MOST_LISTED else ""
+    return ", ".join(names[:MOST_LISTED]) + more
 
 
 def _line(refusal: Refusal) -> str:

@@ -1,0 +1,93 @@
+"""HTML and XHTML: the text of the page as a browser lays it out, going by the markup and not by style sheets."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+import webencodings
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+
+from cluster.inputs.encodings import is_utf8, marked_encoding
+from cluster.inputs.extractors.decoding import decoded, encoded
+
+# Never shown, or shown only in place of something else. <rt> spells out how the word before it sounds.
+_UNSEEN = (
+    "script,style,title,noscript,noembed,noframes,iframe,audio,video,canvas,datalist,rp,rt,desc,metadata,"
+    "annotation,annotation-xml,dialog:not([open]),[hidden]:not([hidden=until-found])"
+)
+_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
+_BLOCKS = (
+    "address,article,aside,blockquote,caption,center,dd,details,dialog,dir,div,dl,dt,fieldset,figcaption,figure,footer,"
+    "form,h1,h2,h3,h4,h5,h6,header,hgroup,hr,legend,li,listing,main,menu,nav,ol,option,p,plaintext,pre,search,section,"
+    "summary,table,td,text,textarea,th,tr,ul,xmp"
+)
+# Within a line, but never within a word. The last are the numbers of footnotes.
+_BOXES = "button,embed,img,input,object,select,svg,sup>a,a>sup,[role=doc-noteref]"
+_PREFORMATTED = "pre,textarea,listing,plaintext,xmp"
+
+# The parser leaves no NUL in a text, so it can stand for a line end while other white space is collapsed.
+_LINE_END = "\0"
+_BLANK_LINES = re.compile(rb"\n\n\n+")
+
+_CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s"';]+)""", re.IGNORECASE)
+_XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
+_XML_ONLY = re.compile(r"<!\[CDATA\[(.*?)\]\]>|<(?!br\b)([\w:-]++)[^<>]*+(?<=/)>", re.DOTALL)
+
+
+def extract(data: bytes, encoding: str | None = None, xml: bool = False) -> Iterator[bytes]:
+    yield visible_text(data, encoding, xml)
+
+
+def visible_text(data: bytes, encoding: str | None, xml: bool) -> bytes:
+    """An empty line parts blocks. `encoding` overrules what the page declares, and a byte order mark overrules both."""
+    tree = _parsed(decoded(data, encoding), xml)
+    if not (encoding or marked_encoding(data)) and not is_utf8(declared := _declared_encoding(data, tree)):
+        tree = _parsed(decoded(data, declared), xml)
+    if (body := tree.body) is None:  # a frameset
+        return b""
+    styled = [node for node in body.css("[style]") if _HIDING_STYLE.search(node.attrs.sget("style"))]
+    for node in body.css(_UNSEEN) + styled:
+        if node.tag != "body":  # a page that hides all of itself does so only until its scripts have run
+            node.decompose(recursive=False)
+    for node in body.css(_PREFORMATTED):
+        for part in [part for part in node.traverse(include_text=True) if part.is_text_node]:
+            part.replace_with((part.text_content or "").replace("\n", _LINE_END))
+    for selector, gap in (_BLOCKS, 2 * _LINE_END), (_BOXES, " "):
+        for node in body.css(selector):
+            node.insert_before(gap)
+            node.insert_after(gap)
+    for node in body.css("br"):
+        node.insert_before(_LINE_END)
+    text = b" ".join(encoded(body.text()).split()).replace(b"\0", b"\n").replace(b" \n", b"\n").replace(b"\n ", b"\n")
+    return _BLANK_LINES.sub(b"\n\n", text).strip()
+
+
+def encoding_for(label: str) -> str | None:
+    """Python's name for what a browser takes a label to mean: `iso-8859-1` is cp1252, and `gb2312` is GBK."""
+    found = webencodings.lookup(label)
+    return found.codec_info.name if found and found.name not in ("replacement", "x-user-defined") else None
+
+
+def charset_in(content_type: str) -> str | None:
+    match = _CHARSET.search(content_type)
+    return encoding_for(match[1]) if match else None
+
+
+def _declared_encoding(data: bytes, tree: LexborHTMLParser) -> str | None:
+    found = [encoding_for(match[1].decode())] if (match := _XML_ENCODING.match(data)) else []
+    for meta in tree.css("meta[charset],meta[http-equiv=content-type i]"):
+        found.append(encoding_for(meta.attrs.sget("charset")) or charset_in(meta.attrs.sget("content")))
+    # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
+    return next((name for name in found if name and not name.startswith("utf-16")), None)
+
+
+def _parsed(source: str, xml: bool) -> LexborHTMLParser:
+    if xml or source.startswith("<?xml"):
+        source = _XML_ONLY.sub(_as_html, source)
+    return LexborHTMLParser(source, options=LexborDocumentOptions.WO_EVENTS, scripting=True)
+
+
+def _as_html(match: re.Match[str]) -> str:
+    """Read as HTML, CDATA would be a comment, and `<title/>` would take in the rest of the page."""
+    return f"{match[0]}</{match[2]}>" if match[2] else match[1].replace("&", "&amp;").replace("<", "&lt;")

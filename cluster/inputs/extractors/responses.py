@@ -1,0 +1,56 @@
+"""The pages among a crawl's HTTP responses."""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterator
+
+from fastwarc.warc import WarcRecord
+
+from cluster.config import KIB, LONGEST_ITEM
+from cluster.inputs import report
+from cluster.inputs.extractors import html
+from cluster.inputs.extractors.decoding import HOLE, decoded, encoded
+from cluster.inputs.extractors.limits import MOST_EXPANSION
+
+_PAGES = ("text/html", "application/xhtml+xml", "text/plain")
+
+
+def extract(data: bytes, encoding: str | None = None) -> Iterator[bytes | str]:
+    """For each of a pickled list of responses, its text, or the name of the tally that it goes to instead."""
+    for response in pickle.loads(data):
+        try:
+            yield _text_of(response, encoding)
+        except OSError:  # how fastwarc says that headers, chunks or compression are not as they should be
+            yield report.BAD_PAGES
+
+
+def _text_of(response: bytes, encoding: str | None) -> bytes | str:
+    record = _parsed(response, "none")
+    content_type = record.http_headers.get("Content-Type") or ""
+    kind = content_type.partition(";")[0].strip().lower()
+    if kind not in _PAGES or record.http_headers.status_code not in (200, 203, 206):
+        return report.NOT_PAGES
+    longest = min(LONGEST_ITEM, 64 * KIB + MOST_EXPANSION * len(response))
+    try:
+        body = _parsed(response, "all").reader.read(longest + 1)
+    except OSError:
+        # Some crawlers store the body decoded, and leave the headers that say otherwise.
+        if not (body := record.reader.read()).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
+            raise
+    if len(body) > longest:
+        return report.BAD_PAGES
+    encoding = encoding or html.charset_in(content_type)
+    if kind == "text/plain":
+        text = encoded(decoded(body, encoding))
+    else:
+        text = html.visible_text(body, encoding, xml=kind != "text/html")
+    return text.rstrip(HOLE)  # crawlers cut long pages off, even within a character
+
+
+def _parsed(response: bytes, decoding: str) -> WarcRecord:
+    record = WarcRecord()
+    record.set_bytes_content(response)
+    record.is_http = True
+    record.parse_http(auto_decode=decoding, quirks_mode=True)  # type: ignore[arg-type]
+    return record

@@ -1,0 +1,77 @@
+"""Spreadsheets: each sheet is a table, with a header of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby
+from operator import itemgetter
+
+import pyarrow as pa
+
+from cluster.errors import Unreadable
+from cluster.inputs import fields, flat, report, sandbox, strings
+from cluster.inputs.columns import Records, Texts
+from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
+from cluster.inputs.visit import Visit
+
+SAMPLED_ROWS = 60
+
+Rows = list[list[bytes]]  # a blank row has no cells
+
+
+def texts(visit: Visit) -> Iterator[Texts]:
+    return flat.texts(visit, _sheets(visit, visit.reading.fields))
+
+
+def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
+    return flat.records(visit, _sheets(visit, wanted or visit.reading.fields), wanted)
+
+
+def _sheets(visit: Visit, wanted: Sequence[str]) -> Iterator[Sheet]:
+    if visit.head and not visit.head.startswith((ZIP, OLD_OFFICE)):  # many a program's "Excel export" is such
+        real = "html" if b"<table" in visit.head.lower() else "csv"
+        raise Unreadable(f"it is no spreadsheet; name its real format, as in {visit.advice('--as', real)}")
+    for _, items in groupby(sandbox.extract(visit, "sheets", visit.chunks(), visit.source.size), itemgetter(0)):
+        yield (sheet := Sheet(map(itemgetter(1), items), wanted, visit.reading.no_header))
+        visit.tallies[report.UNUSED_SHEETS] += not sheet.is_used
+
+
+class Sheet:
+    """A `flat.FlatTable`. It can be read once, and only before the next sheet is."""
+
+    def __init__(self, parts: Iterator[Rows], wanted: Sequence[str], no_header: bool) -> None:
+        first = next(parts)
+        if no_header:
+            given = [str(number) for number in range(1, len(first[0]) + 1)]
+        else:
+            place = _header(first[:SAMPLED_ROWS], wanted)
+            given, first = [cell.decode().strip() for cell in first[place]], first[place + 1 :]
+        self.names = [name or f"column {number}" for number, name in enumerate(given, 1)]
+        self.unnamed = [name for name, cell in zip(self.names, given, strict=True) if not cell]
+        self.is_used = False
+        self._parts = chain([first], parts)
+
+    def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        self.is_used = True
+        for name in names:
+            if self.names.count(name) > 1:
+                raise Unreadable(f"several columns are named {name!r}; rename all but one")
+        places = sorted({self.names.index(name) for name in names})
+        for part in self._parts:
+            if rows := list(filter(None, part)):
+                cells = [strings.from_list([row[place] for row in rows]) for place in places]
+                yield pa.RecordBatch.from_arrays(cells, [self.names[place] for place in places])
+
+
+def _header(rows: Rows, wanted: Sequence[str]) -> int:
+    """The first row with a wanted name that has only titles above it, or else the first that fills most columns."""
+    widths = [sum(1 for cell in row if cell.strip()) for row in rows]
+    names = set(map(fields.folded, wanted))
+    named = [place for place, row in enumerate(rows) if any(fields.folded(cell.decode()) in names for cell in row)]
+    if len(named) > 1 and widths[named[0]] == 1 < widths[named[1]] and not rows[named[1] - 1]:
+        del named[0]  # a title that is the field's name
+    for place in named[:1]:
+        widest = max(widths[:place], default=0)
+        if widest < widths[place] or (widest == 1 and not rows[place - 1]):
+            return place
+    return next((place for place, width in enumerate(widths) if 2 * width > max(widths)), 0)

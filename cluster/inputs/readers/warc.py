@@ -1,0 +1,152 @@
+"""Web crawls, WARC and WET: a record for each page, with its `text`, `url` and `date`.
+
+Any real crawl holds pages that were broken when they were fetched. Such a page is left out and tallied, and only
+damage to the archive itself refuses the file.
+"""
+
+from __future__ import annotations
+
+import pickle
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
+
+from cluster import config
+from cluster.errors import Unreadable
+from cluster.inputs import flat, report, sandbox, strings
+from cluster.inputs.columns import Records, Texts
+from cluster.inputs.encodings import is_utf8
+from cluster.inputs.extractors.limits import OverLimit
+from cluster.inputs.visit import BLOCK, Visit
+from cluster.text import first_bad_byte
+
+_DAMAGED = "it is cut off or damaged, or is not WARC; download it again"
+_MOST_PAGES = 4096  # in a batch
+
+
+def texts(visit: Visit) -> Iterator[Texts]:
+    return flat.texts(visit, [Crawl(visit)])
+
+
+def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
+    return flat.records(visit, [Crawl(visit)], wanted)
+
+
+class Page(NamedTuple):
+    content: bytes
+    is_response: bool  # the content is an HTTP response, rather than the text
+    url: bytes
+    date: bytes
+
+
+class Crawl:
+    """A `flat.FlatTable`."""
+
+    def __init__(self, visit: Visit) -> None:
+        self._visit = visit
+        self.names = ["text", "url", "date"]
+        self.unnamed: list[str] = []
+
+    def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        names = [name for name in self.names if name in names]
+        for pages in self._pages():
+            extracted, rows = iter(self._extracted([page.content for page in pages if page.is_response])), []
+            for page in pages:
+                text = next(extracted) if page.is_response else self._transcoded(page.content)
+                if (kept := self._checked(text)) is not None:
+                    rows.append((kept, page.url, page.date))
+            if rows:
+                cells = dict(zip(self.names, zip(*rows, strict=True), strict=True))
+                yield pa.RecordBatch.from_arrays([strings.from_list(cells[name]) for name in names], names)
+
+    def _pages(self) -> Iterator[list[Page]]:
+        """The records that may be pages, about a block at a time."""
+        stream, pages, size = _Stream(self._visit.chunks()), [], 0
+        try:
+            for record in ArchiveIterator(stream, parse_http=False, stream_detect=False):  # type: ignore[arg-type]
+                if page := self._page(record):
+                    pages.append(page)
+                    size += len(page.content)
+                if size >= BLOCK or len(pages) >= _MOST_PAGES:
+                    yield pages
+                    pages, size = [], 0
+        except OSError:
+            raise stream.error or Unreadable(_DAMAGED) from None
+        if stream.last not in b"\r\n":  # fastwarc ignores a record that breaks off in its first line
+            raise Unreadable(_DAMAGED)
+        yield pages
+
+    def _page(self, record: WarcRecord) -> Page | None:
+        headers, kind, length = record.headers, record.record_type, record.content_length
+        content_type = headers.get("Content-Type") or "text/plain"
+        is_text = kind == WarcRecordType.conversion and content_type.startswith("text/plain")
+        is_html = kind in (WarcRecordType.conversion, WarcRecordType.resource) and "html" in content_type
+        is_response = kind == WarcRecordType.response and record.is_http
+        may_be_page = (is_text or is_html or is_response) and length <= config.LONGEST_ITEM
+        content = record.reader.read() if may_be_page else b""
+        # fastwarc takes the end of the file for the end of a record.
+        if len(content) + record.consume() < length or "Content-Length" not in headers:
+            raise Unreadable(_DAMAGED)
+        if not may_be_page:
+            self._visit.tallies[report.BAD_PAGES if is_text or is_html else report.NOT_PAGES] += 1
+            return None
+        if is_html:
+            content = b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\n%s" % (content_type.encode(), content)
+        url = (headers.get("WARC-Target-URI") or "").removeprefix("<").removesuffix(">")  # wget writes <url>
+        return Page(content, not is_text, url.encode(), (headers.get("WARC-Date") or "").encode())
+
+    def _extracted(self, responses: list[bytes]) -> list[bytes | str]:
+        """For each response its text, or the name of the tally that it goes to instead."""
+        if not responses:
+            return []
+        visit, data = self._visit, pickle.dumps(responses)
+        size = min(len(data), visit.source.size)
+        try:
+            return list(sandbox.extract(visit, "responses", [data], size, encoding=visit.named_as.encoding))
+        except OverLimit:
+            if len(responses) == 1:
+                return [report.BAD_PAGES]
+            return [text for response in responses for text in self._extracted([response])]
+
+    def _transcoded(self, text: bytes) -> bytes:
+        encoding = self._visit.named_as.encoding
+        return text if not encoding or is_utf8(encoding) else b"".join(strings.transcoded(iter([text]), encoding))
+
+    def _checked(self, text: bytes | str) -> bytes | None:
+        tallies = self._visit.tallies
+        if isinstance(text, str):
+            tallies[text] += 1
+        elif text.isascii() or first_bad_byte(text) < 0:
+            return text
+        elif self._visit.reading.lenient:
+            text = strings.with_holes(text)
+            tallies[report.BAD_BYTES] += text.count(strings.HOLE_BYTE)
+            return text
+        else:
+            tallies[report.UNDECODABLE_PAGES] += 1
+        return None
+
+
+class _Stream:
+    """Chunks as a file for fastwarc, whose own decompression would take a cut-off file for a whole one."""
+
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._left, self._place = filter(None, chunks), memoryview(b""), 0
+        self.last = b""  # byte that was read
+        self.error: BaseException | None = None  # fastwarc passes on an OSError in its place
+
+    def read(self, size: int) -> bytes:
+        try:
+            self._left = self._left or memoryview(next(self._chunks, b""))
+        except BaseException as error:
+            self.error = error
+            raise OSError from None
+        data, self._left = bytes(self._left[:size]), self._left[size:]
+        self._place += len(data)
+        self.last = data[-1:] or self.last
+        return data
+
+    def tell(self) -> int:
+        return self._place

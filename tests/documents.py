@@ -1,0 +1,139 @@
+"""Makes small documents, spreadsheets and crawls."""
+
+import io
+import zipfile
+
+WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" xmlns:mc="urn:mc"'
+RELATION = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
+OPEN = " ".join(
+    f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+    for name in ("office", "text", "table", "style", "draw", "svg", "manifest")
+)
+
+
+def zipped(parts):
+    target = io.BytesIO()
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, content in parts.items():
+            archive.writestr(name, content)
+    return target.getvalue()
+
+
+def links(*pairs):
+    each = (f'<Relationship Id="r{n}" Type="{RELATION}/{kind}" Target="{to}"/>' for n, (kind, to) in enumerate(pairs))
+    return f"<Relationships>{''.join(each)}</Relationships>"
+
+
+def run(text, properties=""):
+    return f"<w:r><w:rPr>{properties}</w:rPr><w:t>{text}</w:t></w:r>"
+
+
+def paragraph(text):
+    return f"<w:p>{run(text)}</w:p>"
+
+
+def docx(body, **others):
+    return zipped(
+        {
+            "_rels/.rels": links(("officeDocument", "/word/main.xml")),
+            "word/main.xml": f"<w:document {WORD}><w:body>{body}</w:body></w:document>",
+            "word/_rels/main.xml.rels": links(*((kind, f"{kind}.xml") for kind in others)),
+        }
+        | {f"word/{kind}.xml": f"<w:part {WORD}>{xml}</w:part>" for kind, xml in others.items()}
+    )
+
+
+def open_document(kind, body, styles="", pages="", manifest=""):
+    return zipped(
+        {
+            "mimetype": f"application/vnd.oasis.opendocument.{kind}",
+            "META-INF/manifest.xml": f"<manifest:manifest {OPEN}>{manifest}</manifest:manifest>",
+            "content.xml": f"<office:document-content {OPEN}><office:automatic-styles>{styles}"
+            f"</office:automatic-styles><office:body><office:{kind}>{body}</office:{kind}></office:body>"
+            "</office:document-content>",
+            "styles.xml": f"<office:document-styles {OPEN}><office:master-styles>{pages}</office:master-styles>"
+            "</office:document-styles>",
+        }
+    )
+
+
+def epub(*chapters, encrypted=None):
+    numbers = range(len(chapters))
+    items = "".join(f'<item id="c{n}" href="c%20{n}.xhtml" media-type="application/xhtml+xml"/>' for n in numbers)
+    spine = "".join(f'<itemref idref="c{n}"/>' for n in numbers)
+    parts = {f"book/c {n}.xhtml": chapters[n] for n in reversed(numbers)} | {
+        "book/unused.xhtml": "<p>unused</p>",
+        "META-INF/container.xml": '<container><rootfiles><rootfile full-path="book/a.opf"/></rootfiles></container>',
+        "book/a.opf": f"<package><manifest>{items}</manifest><spine>{spine}</spine></package>",
+    }
+    if encrypted:
+        parts["META-INF/encryption.xml"] = f'<encryption><CipherReference URI="{encrypted}"/></encryption>'
+    return zipped(parts)
+
+
+def pdf(*pages, locked=False):
+    """Each page is a text, whose lines are set one below the other."""
+    kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
+    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
+    objects.append("<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>")
+    for page in pages:
+        stream = "BT /F 10 Tf 12 TL 50 750 Td " + "".join(f"({line})' " for line in page.splitlines()) + "ET"
+        resources = "/MediaBox[0 0 600 800]/Resources<</Font<</F 3 0 R>>>>"
+        objects.append(f"<</Type/Page/Parent 2 0 R{resources}/Contents {len(objects) + 2} 0 R>>")
+        objects.append(f"<</Length {len(stream)}>>stream\n{stream}\nendstream")
+    lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/ID[(a)(a)]" * locked
+    body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
+    for number, content in enumerate(objects, 1):
+        table += f"{len(body):010} 00000 n \n"
+        body += f"{number} 0 obj\n{content}\nendobj\n"
+    trailer = f"trailer<</Size {len(objects) + 1}/Root 1 0 R{lock}>>\nstartxref\n{len(body)}\n%%EOF\n"
+    return (body + table + trailer).encode("cp1252")
+
+
+def xlsx(*sheets):
+    """A sheet is a list of rows, or a dict from places such as "B2" to cells."""
+    parts, numbers = {}, range(len(sheets))
+    for number, cells in enumerate(sheets):
+        if isinstance(cells, list):
+            cells = {f"{'ABCDEF'[x]}{y}": cell for y, row in enumerate(cells, 1) for x, cell in enumerate(row)}
+        rows = "".join(
+            f'<row><c r="{place}" t="inlineStr"><is><t>{cell}</t></is></c></row>'
+            if isinstance(cell, str)
+            else f'<row><c r="{place}"><v>{cell}</v></c></row>'
+            for place, cell in cells.items()
+            if cell is not None
+        )
+        parts[f"xl/worksheets/{number}.xml"] = f"<worksheet><sheetData>{rows}</sheetData></worksheet>"
+    listed = "".join(f'<sheet name="s{n}" sheetId="{n + 1}" r:id="r{n}"/>' for n in numbers)
+    return zipped(
+        parts
+        | {
+            "_rels/.rels": links(("officeDocument", "xl/workbook.xml")),
+            "xl/workbook.xml": f'<workbook xmlns:r="{RELATION}"><sheets>{listed}</sheets></workbook>',
+            "xl/_rels/workbook.xml.rels": links(*(("worksheet", f"worksheets/{n}.xml") for n in numbers)),
+        }
+    )
+
+
+def ods(*cells, repeats=1):
+    """One column. A cell is a text, or the attributes of its element; the last is repeated down and across."""
+    rows = ""
+    for number, cell in enumerate(cells, 1):
+        times = repeats if number == len(cells) else 1
+        rest = f"{cell}>" if cell.startswith("office:") else f'office:value-type="string"><text:p>{cell}</text:p>'
+        rows += f'<table:table-row table:number-rows-repeated="{times}"><table:table-cell '
+        rows += f'table:number-columns-repeated="{times}" {rest}</table:table-cell></table:table-row>'
+    return open_document("spreadsheet", f'<table:table table:name="s">{rows}</table:table>')
+
+
+def crawled(kind, content, content_type="text/plain", url="https://example.org/"):
+    """One record of a WARC file."""
+    head = f"WARC/1.0\r\nWARC-Type: {kind}\r\nWARC-Target-URI: {url}\r\nWARC-Date: 2026-01-02T03:04:05Z\r\n"
+    return (
+        f"{head}Content-Type: {content_type}\r\nContent-Length: {len(content)}\r\n\r\n".encode() + content + b"\r\n\r\n"
+    )
+
+
+def response(body, *headers, content_type="text/html", status="200 OK"):
+    head = "\r\n".join([f"HTTP/1.1 {status}", f"Content-Type: {content_type}", *headers, "", ""])
+    return crawled("response", head.encode() + body, "application/http; msgtype=response")
