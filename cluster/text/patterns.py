@@ -121,8 +121,8 @@ class Matcher:
             spent, allowed = time.thread_time() - began, allowance + len(found) * _PER_MATCH
             if spent >= allowed:
                 raise _OutOfTime(line, allowed)
-            # Long enough to use up the allowance, if the thread goes on getting this share of a core.
-            timeout = max(1.5 * timeout, 1.4 * allowed / max(spent / timeout, 1 / 16))
+            # Aim to use up the allowance at the same share of a core. That may change, so grow in steps.
+            timeout *= min(max(1.5, 1.4 * allowed / max(spent, 1e-6)), 4.5)
 
     def _allowance(self, line: str) -> float:
         seconds = [0.0] * _SAMPLES

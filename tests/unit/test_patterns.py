@@ -106,3 +106,17 @@ def test_a_pattern_with_few_repeats_needs_no_timeout_on_a_line_of_prose(pattern)
 )
 def test_any_other_pattern_is_never_trusted(pattern):
     assert longest_safe_line(pattern) == 0
+
+
+def test_a_try_that_got_no_time_does_not_make_the_next_one_long():
+    matcher, timeouts = patterns.Matcher(r"(\w)+"), []
+
+    def starved(*arguments, timeout=None, **named):
+        timeouts.append(timeout)
+        if len(timeouts) < 5:
+            raise TimeoutError
+        return []
+
+    matcher._compiled = SimpleNamespace(finditer=starved)
+    matches(matcher, "a")
+    assert timeouts[-2] < timeouts[-1] < 5 * timeouts[-2] < 25 * timeouts[-3]
