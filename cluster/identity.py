@@ -1,9 +1,13 @@
 """What a process must share with another for their work to be mixed."""
 
 import os
+import re
 import socket
+import unicodedata
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache
+from importlib import metadata
 from pathlib import Path
 
 from cluster.config import VERSION
@@ -11,6 +15,47 @@ from cluster.text import RULE_VERSION
 
 # Workers, masters and clients touch only jobs that were submitted with the same one.
 ENGINE = f"cluster {VERSION} with word rule {RULE_VERSION}"
+
+
+_UNICODE = "Python's Unicode"
+_HTML = ("selectolax", "webencodings")
+
+# The libraries whose version can change a count, by the format or option that uses them. All else comes from our own
+# tables, or is fixed by a format's specification.
+LIBRARIES = {
+    "pattern": ("regex",),
+    "pdf": ("pypdfium2", _UNICODE),  # words that a line's end has broken are joined by their letters' case
+    "rtf": ("striprtf",),
+    "srt": ("pysubs2",),
+    "vtt": ("webvtt-py",),
+    "warc": ("fastwarc", *_HTML),
+    **dict.fromkeys(("html", "epub", "docx"), _HTML),
+    **dict.fromkeys(("xlsx", "xls", "ods"), ("python-calamine",)),
+}
+
+
+@cache
+def version(library: str) -> str:
+    """Read without importing the library, or parsing all its metadata: every submitter asks for them all."""
+    if library == _UNICODE:
+        return unicodedata.unidata_version
+    for found in metadata.distributions(name=library):
+        if line := re.search(r"^Version: (\S+)", found.read_text("METADATA") or "", re.MULTILINE):
+            return line[1]
+        return found.version
+    return "(not installed)"
+
+
+def versions() -> dict[str, str]:
+    return {library: version(library) for libraries in LIBRARIES.values() for library in libraries}
+
+
+def mismatch(use: str, needed: Mapping[str, str]) -> str | None:
+    """Why this process can't take part in a job with these `versions`, once it comes to this use."""
+    for library in LIBRARIES.get(use, ()):
+        if version(library) != needed.get(library):
+            return f"it has {library} {version(library)}, and the job needs {needed.get(library)}"
+    return None
 
 
 @cache

@@ -143,6 +143,9 @@ class TaskContext(Protocol):
     def progress(self, size: int) -> None:
         """Say that `size` more bytes of the pieces are done. Call it at least a few times a second."""
 
+    def uses(self, feature: str) -> None:
+        """Say that a format or option is about to be used. A worker with other libraries for it gives the task back."""
+
     def tally(self, name: str, amount: int = 1) -> None:
         """Add to a figure that is summed over the committed tasks of the job."""
 

@@ -80,6 +80,9 @@ class Read:
         assert size >= 0
         self.done += size
 
+    def uses(self, feature):
+        pass
+
     def tally(self, name, amount=1):
         self.tallies[name] += amount
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -114,19 +115,21 @@ def texts_in(found: Sequence[Column], records: int, tallies: Counter[str]) -> li
 
 def texts_from(found: Iterable[Sequence[fields.Entry]], reading: Reading, tallies: Counter[str]) -> Texts:
     """The same from each record's `fields.entries`."""
-    texts: list[bytes] = []
-    groups: list[str | bytes] = []
+    # In buffers, as one record may hold millions of short texts.
+    texts, groups, text_ends, group_ends = bytearray(), bytearray(), array("q", [0]), array("q", [0])
+    grouped = fields.group_field(reading) is not None
     for entries in found:
-        before = len(texts)
+        before = len(text_ends)
         for value, group in entries:
             if value is not None:
-                texts.append(value if isinstance(value, bytes) else _encoded(value, reading, tallies))
-                groups.append(group)
-        tallies[report.NO_FIELD] += len(texts) == before
-    if fields.group_field(reading) is None:
-        return Texts(strings.from_list(texts), None)
-    names = [group if isinstance(group, bytes) else _encoded_group(group, reading) for group in groups]
-    return Texts(strings.from_list(texts), _group_names(strings.from_list(names), tallies))
+                texts += value if isinstance(value, bytes) else _encoded(value, reading, tallies)
+                text_ends.append(len(texts))
+                if grouped:
+                    groups += group if isinstance(group, bytes) else _encoded_group(group, reading)
+                    group_ends.append(len(groups))
+        tallies[report.NO_FIELD] += len(text_ends) == before
+    names = _group_names(strings.from_buffers(group_ends, memoryview(groups)), tallies) if grouped else None
+    return Texts(strings.from_buffers(text_ends, memoryview(texts)), names)
 
 
 def _encoded(value: str, reading: Reading, tallies: Counter[str]) -> bytes:

@@ -54,6 +54,7 @@ def visit_piece(
             visit = Visit(piece, reading, file, progress)
             with crash_refused(visit):
                 has_work = detect(visit)
+            context.uses(visit.format.name)
             for item in read(visit) if has_work else ():
                 used = True
                 yield item

@@ -71,6 +71,7 @@ class JobStore:
         ledger = Ledger.of(plan, width, self.server.now())
         origin = Origin(identity.ENGINE, queue, socket.gethostname(), identity.view())
         record = {"origin": json.dumps(origin._asdict()), "drawing": plan.drawing or ""}
+        record["libraries"] = json.dumps(identity.versions())
         pipeline = connection.pipeline()
         pipeline.hset(self.keys.record, mapping=record)
         pipeline.hset(self.keys.plan, mapping=plans.encode(plan))
@@ -83,6 +84,14 @@ class JobStore:
     @cached_property
     def origin(self) -> Origin:
         return self._read_origin()
+
+    @patient
+    def libraries(self) -> dict[str, str]:
+        """The submitter's `identity.versions`."""
+        versions = self.server.redis.hget(self.keys.record, "libraries")
+        if versions is None:
+            raise self.gone()
+        return dict(json.loads(versions))
 
     @cached_property
     def queue(self) -> Queue:

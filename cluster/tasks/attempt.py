@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, cached_property
 
 import redis
 import rq
@@ -48,10 +48,7 @@ def run(job_id: str, attempt: str, stage: int, task: int, engine: str) -> None:
     worker = rq_job.worker_name or "?"
     try:
         if engine != identity.ENGINE:
-            why = f"it has {identity.ENGINE}, and the job needs {engine}"
-            notice = f"a worker on {socket.gethostname()} takes no part: {why}"
-            log.warning(notice)
-            job.report(HandedBack(attempt, notice))
+            job.report(_declined(attempt, f"it has {identity.ENGINE}, and the job needs {engine}"))
             stopping.wait(SIT_OUT)
         else:
             _attempt(job, attempt, (stage, task), worker)
@@ -63,6 +60,12 @@ def run(job_id: str, attempt: str, stage: int, task: int, engine: str) -> None:
         log.warning("gave up a task, which will be run again: %s", error)
     # If the job was freed meanwhile its RQ job went too, and RQ can't finish a job that has no status.
     rq_job.set_status(JobStatus.STARTED)
+
+
+def _declined(attempt: str, why: str) -> HandedBack:
+    notice = f"a worker on {socket.gethostname()} takes no part: {why}"
+    log.warning(notice)
+    return HandedBack(attempt, notice)
 
 
 @cache
@@ -127,6 +130,14 @@ class _WorkerContext(Context):
     def check_wanted(self) -> None:
         self.unwanted |= stopping.is_set()
         super().check_wanted()
+
+    def uses(self, feature: str) -> None:
+        if feature in identity.LIBRARIES and (why := identity.mismatch(feature, self._libraries)):
+            raise Interrupted(_declined(self.attempt, why))
+
+    @cached_property
+    def _libraries(self) -> dict[str, str]:
+        return self._job.libraries()
 
     def open(self, source: Source) -> OpenFile:
         if source.disk is None:

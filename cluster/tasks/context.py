@@ -65,6 +65,9 @@ class Context:
         self.size_done += size
         self.check_wanted()
 
+    def uses(self, feature: str) -> None:
+        """Within one process, all tasks have the same libraries."""
+
     def tally(self, name: str, amount: int = 1) -> None:
         self._tallies[name] += int(amount)
 

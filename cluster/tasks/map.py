@@ -27,6 +27,8 @@ def map_task(context: TaskContext) -> None:
     from cluster.text.tally import Tally
 
     settings: MapSettings = context.settings
+    if settings.rule.pattern is not None:
+        context.uses("pattern")
 
     def emit(batch: pa.RecordBatch) -> None:
         for partition, blob in scatter(batch, settings.reducers, settings.share):

@@ -306,6 +306,16 @@ def test_a_worker_of_another_version_takes_no_part(shell, server, expected):
     assert attempts(latest_job(shell, "--url", server.url)) == [4, 2]
 
 
+def test_a_worker_with_other_libraries_declines_only_the_jobs_that_use_them(shell, server, expected):
+    server.worker(stock=True, env=Hold(shell, "old libraries").env)
+    assert shell.finish(submit(shell, server)).stdout == expected
+    (shell.folder / "owl.txt").write_text("owl elk")
+    job = shell.cluster("submit", "owl.txt", "--pattern", "o..", "--url", server.url)
+    until(lambda: b"takes no part: it has regex 0.1, and the job needs 20" in job.err.read_bytes())
+    server.worker()
+    assert shell.finish(job).stdout == "owl\t1\n"
+
+
 def test_a_worker_without_the_package_takes_no_part(shell, server, expected):
     (shell.folder / "elsewhere" / "cluster").mkdir(parents=True)
     (shell.folder / "elsewhere" / "cluster" / "__init__.py").touch()

@@ -37,3 +37,14 @@ def test_an_empty_pipe_leaves_earlier_results_as_they_are(shell, tmp_path):
     shell.run("submit", "-", "--local", "--name", "zoo", "--replace", input=b"", status=1)
     assert earlier.read_text() == shell.run("show", "zoo").stdout == "otter\t1\n"
     assert "no input" in shell.run("submit", "-", input=b"").stderr
+
+
+def test_a_misspelt_group_stores_and_writes_nothing(shell):
+    (shell.folder / "a.jsonl").write_text('{"text": "a", "source": "x"}\n')
+    (shell.folder / "a.csv").write_text("text,source\na,x\n")
+    for name in "a.jsonl", "a.csv":  # known at the end, and at the start
+        run = shell.run("submit", name, "--by", "sorce", "--name", "kept", "-o", "out.tsv", status=1)
+        assert "there are 'source', 'text'" in run.stderr
+        assert not (shell.folder / "out.tsv").exists()
+        shell.run("show", "kept", status=1)
+    assert shell.run("submit", "a.jsonl", "--by", "source", "--name", "kept").stdout == "x\ta\t1\n"

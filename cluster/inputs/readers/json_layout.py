@@ -68,7 +68,7 @@ def _is_lines(content: Content) -> bool:
     if line.startswith(b"["):
         return more and line.endswith(b"]")
     if not line.startswith(b"{") or not more:
-        return bool(line)
+        return line not in (b"", b"{")
     # A broken first record in a .jsonl file must not be taken for the start of an indented one.
     return line.endswith((b"}", b"},")) or (content.visit.format is JSON_LINES and line != b"{")
 
