@@ -19,7 +19,7 @@ from pathlib import Path
 import platformdirs
 import regex
 
-from benchmarks import debian
+from benchmarks import debian, wrappers
 
 MB = 10**6
 LARGE_FILE = 300 * MB
@@ -174,6 +174,26 @@ def _parquet(corpora: Corpora, target: Path) -> None:
     parquet.write_table(records, target / "records.parquet", row_group_size=10_000)
 
 
+def _wet(corpora: Corpora, target: Path) -> None:
+    """A quarter of the prose as pages of 6 kB, in eight files."""
+    for number, block in enumerate(thinned(_blocks(corpora["prose"], 6000), 0.25)):
+        with (target / f"{number % 8}.warc.wet.gz").open("ab") as file:
+            file.write(wrappers.as_wet(number, block))
+
+
+def _html(corpora: Corpora, target: Path) -> None:
+    """A tenth of the prose as pages of 10 kB."""
+    for number, block in enumerate(thinned(_blocks(corpora["prose"], 10_000), 0.1)):
+        (target / f"{number}.html").write_bytes(wrappers.as_html(block))
+
+
+def _pdf(corpora: Corpora, target: Path) -> None:
+    """A tenth of the prose that is ASCII, as documents of about ten pages."""
+    blocks = (block for block in _blocks(corpora["prose"], 50_000) if block.isascii())
+    for number, block in enumerate(thinned(blocks, 0.1)):
+        (target / f"{number}.pdf").write_bytes(wrappers.as_pdf(block))
+
+
 def _one_line(corpora: Corpora, target: Path) -> None:
     with (target / "line.txt").open("wb") as file:
         for block in _blocks(corpora.scaled(0.2)["code"], MB):
@@ -219,6 +239,9 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "jsonl": _jsonl,
     "parquet": _parquet,
     "jsonl-gz": _gzipped,
+    "wet": _wet,
+    "html": _html,
+    "pdf": _pdf,
     "cyrillic": _large_files("cyrillic", partial(_mostly, "Cyrillic", bytes(range(0xD0, 0xD4)))),
     "devanagari": _large_files("devanagari", partial(_mostly, "Devanagari", b"\xe0")),
     "chinese": _large_files("chinese", partial(_mostly, "Han", bytes(range(0xE4, 0xEA)))),

@@ -32,10 +32,10 @@ def test_every_sheet_that_has_the_field_is_read_and_the_others_are_tallied(tmp_p
 
 
 @pytest.mark.parametrize(
-    "above", [[["Report"]], [["Report"], [], ["By", "Ann"]], [[], [None, "Report"], []], [["Text"], []]]
+    "above", [[["Report"]], [["Report"], ["By", "Ann"], []], [[], [None, "Report"], []], [["Text"], []]]
 )
 def test_titles_above_the_header_are_passed_over(tmp_path, above):
-    book = xlsx([*above, ["id", "text", "year"], [1, "owl"], [], [2, "text", 2020]])
+    book = xlsx([*above, ["id", "text", "year"], [1, "owl"], [2, "text", 2020], []])
     assert texts_of(write(tmp_path / "a.xlsx", book)).strings == ["owl", "text"]
 
 

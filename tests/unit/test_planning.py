@@ -75,3 +75,10 @@ def test_recutting_keeps_the_tasks_of_unchanged_files(shapes, sizing, data):
     assert_covers(again, now)
     touched = {source for source, fate in fated if fate != "same"}
     assert changed == [index for index, task in enumerate(tasks) if any(p.source in touched for p in task.pieces)]
+
+
+def test_a_few_small_documents_are_spread_over_all_workers():
+    for ending, size in (".pdf", 20_000), (".html", 50_000):
+        tasks = cut(sources_of([(size, ending)] * 20), Reading(), Sizing(), 4)
+        assert len(tasks) % 4 == 0
+        assert max(len(task.pieces) for task in tasks) <= 5

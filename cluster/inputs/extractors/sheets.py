@@ -46,7 +46,7 @@ def _rows(sheet: calamine.CalamineSheet) -> Iterator[list[list[bytes]]]:
     rows: list[list[bytes]] = []
     width, blank = sheet.end[1] + 1, True
     for row in sheet.iter_rows():
-        after_blank, blank = blank, row.count("") == len(row)
+        after_blank, blank = blank, all(isinstance(cell, str) and not cell.strip() for cell in row)
         if not blank:
             rows.append([b""] * (width - len(row)) + [spelled(cell).encode() for cell in row])
         elif not after_blank:

@@ -162,6 +162,12 @@ def _first_rows(sample: bytes, start: int, ended: bool, dialect: Dialect) -> lis
     return rows
 
 
+def header_place(cells: list[list[bytes]], wanted: Sequence[str]) -> int:
+    """Which of a spreadsheet's first rows is its header, by the same rule."""
+    rows = [Row(row, len(row), 0, place, place + 1) for place, row in enumerate(cells)]
+    return _header(rows, wanted).start
+
+
 def _header(rows: list[Row], wanted: Sequence[str]) -> Row:
     """The first row that is not blank, unless the rows above a later one are clearly titles."""
     counts = {place: count for place, row in enumerate(rows) if (count := _filled_cells(row))}

@@ -9,12 +9,11 @@ from operator import itemgetter
 import pyarrow as pa
 
 from cluster.errors import Unreadable
-from cluster.inputs import fields, flat, report, sandbox, strings
+from cluster.inputs import flat, report, sandbox, strings
 from cluster.inputs.columns import Records, Texts
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
+from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place
 from cluster.inputs.visit import Visit
-
-SAMPLED_ROWS = 60
 
 Rows = list[list[bytes]]  # a blank row has no cells
 
@@ -44,7 +43,7 @@ class Sheet:
         if no_header:
             given = [str(number) for number in range(1, len(first[0]) + 1)]
         else:
-            place = _header(first[:SAMPLED_ROWS], wanted)
+            place = header_place(first[:SAMPLED_ROWS], wanted)
             given, first = [cell.decode().strip() for cell in first[place]], first[place + 1 :]
         self.names = [name or f"column {number}" for number, name in enumerate(given, 1)]
         self.unnamed = [name for name, cell in zip(self.names, given, strict=True) if not cell]
@@ -61,17 +60,3 @@ class Sheet:
             if rows := list(filter(None, part)):
                 cells = [strings.from_list([row[place] for row in rows]) for place in places]
                 yield pa.RecordBatch.from_arrays(cells, [self.names[place] for place in places])
-
-
-def _header(rows: Rows, wanted: Sequence[str]) -> int:
-    """The first row with a wanted name that has only titles above it, or else the first that fills most columns."""
-    widths = [sum(1 for cell in row if cell.strip()) for row in rows]
-    names = set(map(fields.folded, wanted))
-    named = [place for place, row in enumerate(rows) if any(fields.folded(cell.decode()) in names for cell in row)]
-    if len(named) > 1 and widths[named[0]] == 1 < widths[named[1]] and not rows[named[1] - 1]:
-        del named[0]  # a title that is the field's name
-    for place in named[:1]:
-        widest = max(widths[:place], default=0)
-        if widest < widths[place] or (widest == 1 and not rows[place - 1]):
-            return place
-    return next((place for place, width in enumerate(widths) if 2 * width > max(widths)), 0)
