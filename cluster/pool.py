@@ -62,6 +62,11 @@ def side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
         process.communicate()
 
 
+def _sleep(seconds: float) -> None:
+    """`time.sleep` fails under libfaketime, which the tests use to give a worker a wrong clock."""
+    select.select([], [], [], seconds)
+
+
 class Pool:
     """Runs `work` in each of `size` processes. Must be tended from a process with one thread, since it forks.
 
@@ -103,7 +108,7 @@ class Pool:
         deadline = time.monotonic() + grace
         try:
             while self._leaving and time.monotonic() < deadline:
-                time.sleep(0.002)
+                _sleep(0.002)
                 self._reap()
         finally:  # a second Ctrl-C ends the wait
             for worker in self._leaving:
@@ -114,7 +119,7 @@ class Pool:
             for worker in self._leaving:
                 os.waitpid(worker.pid, 0)
 
-    def run(self, ended: Callable[[float], object] = time.sleep) -> None:
+    def run(self, ended: Callable[[float], object] = _sleep) -> None:
         """Tend the pool until it is empty, a signal comes, or `ended`, which may wait for so many seconds, says so."""
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -168,11 +173,15 @@ class Pool:
 
         shared = activity.Activity.shared()
         _flush()
+        # Held back until the child is inside its `try`, and no longer has the pool's handler.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
         if pid := os.fork():
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             return Watchdog(pid, shared, self._server)
         status = 1
         try:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             activity.current, activity.is_watched = shared, True
             os.close(self._lifeline[1])
             threading.Thread(target=self._pulse, args=[shared], name="pulse", daemon=True).start()
@@ -194,7 +203,7 @@ class Pool:
         while not lifeline.poll(config.HEARTBEAT_EVERY * 1000):
             shared.pulses += 1
         self._orphaned()
-        time.sleep(GRACE)
+        _sleep(GRACE)
         os._exit(1)
 
 
