@@ -188,9 +188,9 @@ def _html(corpora: Corpora, target: Path) -> None:
 
 
 def _pdf(corpora: Corpora, target: Path) -> None:
-    """A tenth of the prose that is ASCII, as documents of about ten pages."""
+    """Half of the prose that is ASCII, as documents of about ten pages."""
     blocks = (block for block in _blocks(corpora["prose"], 50_000) if block.isascii())
-    for number, block in enumerate(thinned(blocks, 0.1)):
+    for number, block in enumerate(thinned(blocks, 0.5)):
         (target / f"{number}.pdf").write_bytes(wrappers.as_pdf(block))
 
 

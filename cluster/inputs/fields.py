@@ -156,10 +156,10 @@ def paths_in(value: Any, prefix: str = "") -> Iterator[str]:
 
 def no_such_field(visit: Visit, present: Iterable[str]) -> Unreadable:
     wanted = " or ".join(map(repr, visit.reading.fields))
-    return Unreadable(
-        f"it has no field {wanted}, only {listing(present) or 'empty records'}; "
-        f"name one with --field, or if it holds no records, read it with {visit.advice('--as', 'text')}"
-    )
+    way_out = "name one with --field"
+    if visit.format.is_text:
+        way_out += f", or if it holds no records, read it with {visit.advice('--as', 'text')}"
+    return Unreadable(f"it has no field {wanted}, only {listing(present) or 'empty records'}; {way_out}")
 
 
 def first_names(names: Iterable[str]) -> list[str]:

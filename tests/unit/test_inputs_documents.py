@@ -42,6 +42,7 @@ TEXTS = {
     "packed.html.gz": (gzip.compress(b"<p>owl"), "owl"),
     "pages.pdf": (pdf("an exam-\nple\ncafé", "next"), "an example\ncafé\n\nnext"),
     "hyphens.pdf": (pdf("well-\nknown anti-\nRoman, well-known"), "well-known anti-Roman, well-known"),
+    "accents.pdf": (pdf("M¨oller caf´e don´t"), "Möller café don´t"),
     "pdf-with-no-ending": (pdf("owl"), "owl"),
     "runs.docx": (
         docx(

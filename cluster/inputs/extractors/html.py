@@ -6,29 +6,30 @@ import re
 from collections.abc import Iterator
 
 import webencodings
-from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from cluster.inputs.encodings import is_utf8, marked_encoding
 from cluster.inputs.extractors.decoding import decoded, encoded
 
-# Never shown, or shown only in place of something else. <rt> spells out how the word before it sounds.
-_UNSEEN = (
-    "script,style,title,noscript,noembed,noframes,iframe,audio,video,canvas,datalist,rp,rt,desc,metadata,"
-    "annotation,annotation-xml,dialog:not([open]),[hidden]:not([hidden=until-found])"
-)
-_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
-_BLOCKS = (
-    "address,article,aside,blockquote,caption,center,dd,details,dialog,dir,div,dl,dt,fieldset,figcaption,figure,footer,"
-    "form,h1,h2,h3,h4,h5,h6,header,hgroup,hr,legend,li,listing,main,menu,nav,ol,option,p,plaintext,pre,search,section,"
-    "summary,table,td,text,textarea,th,tr,ul,xmp"
-)
-# Within a line, but never within a word. The last are the numbers of footnotes.
-_BOXES = "button,embed,img,input,object,select,svg,sup>a,a>sup,[role=doc-noteref]"
-_PREFORMATTED = "pre,textarea,listing,plaintext,xmp"
-
 # The parser leaves no NUL in a text, so it can stand for a line end while other white space is collapsed.
 _LINE_END = "\0"
-_BLANK_LINES = re.compile(rb"\n\n\n+")
+_LINE_ENDS = re.compile(rb"\0(?: ?(\0))*+ ?")
+
+# Never shown, or shown only in place of something else. <rt> spells out how the word before it sounds.
+_UNSEEN = """script style title noscript noembed noframes iframe audio video canvas datalist rp rt desc metadata
+    annotation annotation-xml"""
+_BLOCKS = """address article aside blockquote caption center dd details dialog dir div dl dt fieldset figcaption figure
+    footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu nav ol option p plaintext pre search
+    section summary table td text textarea th tr ul xmp"""
+_BOXES = "button embed img input object select svg"  # within a line, but never within a word
+_PREFORMATTED = {"pre", "textarea", "listing", "plaintext", "xmp"}
+# What goes before and after an element's text. Looking tags up here is much faster than a long CSS selector.
+_GAPS = dict.fromkeys(_BLOCKS.split(), 2 * _LINE_END) | dict.fromkeys(_BOXES.split(), " ") | {"br": _LINE_END}
+_GAPS |= dict.fromkeys(_UNSEEN.split(), "")
+
+_HIDDEN = "dialog:not([open]),[hidden]:not([hidden=until-found])"
+_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
+_NOTE_NUMBERS = "sup>a,a>sup,[role=doc-noteref]"
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s"';]+)""", re.IGNORECASE)
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
@@ -46,21 +47,28 @@ def visible_text(data: bytes, encoding: str | None, xml: bool) -> bytes:
         tree = _parsed(decoded(data, declared), xml)
     if (body := tree.body) is None:  # a frameset
         return b""
+    _lay_out(body)
+    text = b" ".join(encoded(body.text()).split()).replace(b" \0", b"\0")
+    return _LINE_ENDS.sub(lambda ends: b"\n\n" if ends[1] else b"\n", text).strip()
+
+
+def _lay_out(body: LexborNode) -> None:
+    """Removes what is not shown, and puts line ends and spaces where a browser parts the text."""
     styled = [node for node in body.css("[style]") if _HIDING_STYLE.search(node.attrs.sget("style"))]
-    for node in body.css(_UNSEEN) + styled:
+    for node in body.css(_HIDDEN) + styled:
         if node.tag != "body":  # a page that hides all of itself does so only until its scripts have run
             node.decompose(recursive=False)
-    for node in body.css(_PREFORMATTED):
-        for part in [part for part in node.traverse(include_text=True) if part.is_text_node]:
-            part.replace_with((part.text_content or "").replace("\n", _LINE_END))
-    for selector, gap in (_BLOCKS, 2 * _LINE_END), (_BOXES, " "):
-        for node in body.css(selector):
-            node.insert_before(gap)
+    gaps = [(node, _GAPS[tag]) for node in body.traverse() if (tag := node.tag) in _GAPS]
+    for node, gap in gaps + [(node, " ") for node in body.css(_NOTE_NUMBERS)]:
+        if not gap:
+            node.decompose(recursive=False)
+            continue
+        node.insert_before(gap)
+        if (tag := node.tag) != "br":
             node.insert_after(gap)
-    for node in body.css("br"):
-        node.insert_before(_LINE_END)
-    text = b" ".join(encoded(body.text()).split()).replace(b"\0", b"\n").replace(b" \n", b"\n").replace(b"\n ", b"\n")
-    return _BLANK_LINES.sub(b"\n\n", text).strip()
+        if tag in _PREFORMATTED:
+            for part in [part for part in node.traverse(include_text=True) if part.is_text_node]:
+                part.replace_with((part.text_content or "").replace("\n", _LINE_END))
 
 
 def encoding_for(label: str) -> str | None:

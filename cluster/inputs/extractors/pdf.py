@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import closing
 
@@ -16,6 +17,10 @@ _END_WITHIN = 4096  # bytes; servers and mail programs append a little
 _MARKS = "\ufffe\x02"
 _BROKEN = re.compile(rf"\b(\w*+)[{_MARKS}](?=(\w*))")
 _COMPOUND = re.compile(r"\b(\w++)-(?=(\w+))")
+
+# Older TeX draws an accent and then its letter. An acute before a consonant is more likely an apostrophe.
+_ACCENTS = {"¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "ˇ": "\u030c", "´": "\u0301"}
+_ACCENTED = re.compile(r"[¨ˆ´][AEIOUaeiouı]|˜[ANOano]|ˇ[CERSZcersz]")
 
 
 def extract(data: bytes) -> Iterator[bytes]:
@@ -53,4 +58,9 @@ def rejoined(pages: list[str]) -> list[str]:
 
 def _text_of(page: pypdfium2.PdfPage) -> str:
     with closing(page):
-        return page.get_textpage().get_text_range(errors="replace")
+        text = page.get_textpage().get_text_range(errors="replace")
+    return text if text.isascii() else _ACCENTED.sub(_composed, text)
+
+
+def _composed(match: re.Match[str]) -> str:
+    return unicodedata.normalize("NFC", match[0][1].replace("ı", "i") + _ACCENTS[match[0][0]])
