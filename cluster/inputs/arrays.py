@@ -100,10 +100,18 @@ def decoded(values: pa.Array) -> pa.Array:
     if kind in _VIEWS:
         return values.cast(_VIEWS[kind]) if len(values) else pa.nulls(0, _VIEWS[kind])
     if types.is_dictionary(kind):
-        return decoded(values.dictionary).take(values.indices)
+        dictionary = decoded(values.dictionary)
+        if (
+            len(values)
+            and not values.null_count
+            and (np.diff(places := _numbers(values.indices).astype(int)) == 1).all()
+        ):
+            return dictionary[places[0] : places[-1] + 1]  # texts seldom repeat, and then need no copy
+        return dictionary.take(values.indices)
     if types.is_run_end_encoded(kind):
         return take(decoded(values.values), _runs(values))
-    buffers = [pa.py_buffer(np.packbits(present(values), bitorder="little"))]
+    # No bitmap unless there are nulls: some versions of Arrow abort if a map's keys come to have one.
+    buffers = [pa.py_buffer(np.packbits(present(values), bitorder="little")) if values.null_count else None]
     if types.is_struct(kind):
         children = list(map(decoded, values.flatten()))
         kind = pa.struct(zip(kind.names, (child.type for child in children), strict=True))

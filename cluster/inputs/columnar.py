@@ -6,6 +6,7 @@ import contextlib
 from collections.abc import Iterator, Sequence
 from typing import Protocol
 
+import numpy as np
 import pyarrow as pa
 
 from cluster import config
@@ -38,10 +39,11 @@ def texts(visit: Visit, file: ColumnarFile) -> Iterator[Texts]:
     # A map's keys are not in the schema, so only the records can tell.
     in_maps = {leaf for leaf, is_in_map in enumerate(_are_in_maps(root)) if is_in_map}
     search.add_schema([path for path in leaves if leaves[path] - in_maps], _paths_in(root))
-    visit.tallies[UNDECIDED] += any(map(leaves.get, search.missing))
+    search.missing = list(filter(leaves.get, search.missing))
+    visit.tallies[UNDECIDED] += bool(search.missing)
     for batch, first_row in _decoded(visit, file, sorted(set().union(*leaves.values()))):
         try:
-            if any(map(leaves.get, search.missing)):
+            if search.missing:
                 raise Unusual
             found = columns.texts_in(columns.follow(batch, reading), len(batch), visit.tallies)
         except Unusual:
@@ -141,13 +143,16 @@ def _decoded(visit: Visit, file: ColumnarFile, leaves: Sequence[int]) -> Iterato
             yield batch, first_row
             continue
         for offset in range(0, len(batch), MOST_ROWS):
-            rows, row = batch.slice(offset, MOST_ROWS).to_struct_array(), first_row + offset
-            sizes = arrays.sizes(rows)
+            rows, row = batch.slice(offset, MOST_ROWS), first_row + offset
+            sizes = sum(map(arrays.sizes, rows.columns), np.ones(len(rows)))
             if sizes.max() > config.LONGEST_ITEM + 8 * stored:
                 problem = f"repeats its values to over {config.LONGEST_ITEM // config.MIB} MiB"
                 raise Unreadable(f"row {row + sizes.argmax()} {problem}; split it, or leave the file out")
             for start, end in arrays.spans_of(sizes, BATCH_BYTES):
-                yield pa.RecordBatch.from_struct_array(arrays.decoded(rows[start:end])), row + start
+                part = rows[start:end]
+                if is_encoded:
+                    part = pa.RecordBatch.from_arrays(list(map(arrays.decoded, part.columns)), part.schema.names)
+                yield part, row + start
                 visit.reach(0)
 
 

@@ -207,7 +207,7 @@ PAIR = [{"text": {"ask": "a", "answer": "b"}}]
         ("a.jsonl", json_lines({"text": [{"say": "a b"}]}), "only 'text.say'", {"field": "text.say"}),
         ("a.json", '{"a": "b"}', "read it with --as ./a.json=text", {"format": "./a.json=text"}),
         ("a.jsonl", json_lines(*PAIR), "add `.*` to --field", {"field": "text.*"}),
-        ("a.parquet", NESTED["parquet"](PAIR), "one of 'ask', 'answer'", {"field": ["text.ask", "text.answer"]}),
+        ("a.parquet", NESTED["parquet"](PAIR), "a dot and one of 'a", {"field": ["text.ask", "text.answer"]}),
         ("a.parquet", parquet({"text": NUMBERED}), "add `.*` to --field", {"field": "text.*"}),
         ("a.arrow", arrow({"text": [b"a\xe9b"]}), "--lenient", {"lenient": True}),
         ("a.arrow", arrow({"Text": ["a b"], "TEXT": ["c"]}), "spell it exactly", {"field": "Text"}),
