@@ -33,7 +33,8 @@ class ColumnarFile(Protocol):
 
 def texts(visit: Visit, file: ColumnarFile) -> Iterator[Texts]:
     reading, root, search = visit.reading, pa.struct(file.schema), FieldSearch(visit)
-    leaves = {path: set(_leaves_on(root, path, 0)) for path in fields.paths_of(reading)}
+    ends = {path: list(_ends_of(root, path, 0)) for path in fields.paths_of(reading)}
+    leaves = {path: {leaf for leaf, is_reached in ends[path] if is_reached} for path in ends}
     if not any(map(leaves.get, reading.fields)):
         raise fields.no_such_field(visit, _paths_in(root))
     # A map's keys are not in the schema, so only the records can tell.
@@ -41,7 +42,7 @@ def texts(visit: Visit, file: ColumnarFile) -> Iterator[Texts]:
     search.add_schema([path for path in leaves if leaves[path] - in_maps], _paths_in(root))
     search.missing = list(filter(leaves.get, search.missing))
     visit.tallies[UNDECIDED] += bool(search.missing)
-    for batch, first_row in _decoded(visit, file, sorted(set().union(*leaves.values()))):
+    for batch, first_row in _decoded(visit, file, sorted({leaf for each in ends.values() for leaf, _ in each})):
         try:
             if search.missing:
                 raise Unusual
@@ -92,28 +93,31 @@ def _are_in_maps(kind: pa.DataType, in_map: bool = False) -> list[bool]:
     return [flag for each in inner for flag in _are_in_maps(each, in_map or pa.types.is_map(kind))] or [in_map]
 
 
-def _leaves_on(kind: pa.DataType, path: str | None, first: int, in_list: bool = False) -> Iterator[int]:
-    """The leaves that `fields.entries` could reach in a value of this type, whose own are numbered from `first`."""
+def _ends_of(kind: pa.DataType, path: str | None, first: int, in_list: bool = False) -> Iterator[tuple[int, bool]]:
+    """The leaves to read for a path through a type, whose own are numbered from `first`; and whether it reaches each.
+
+    A key that leads nowhere is read too, or the path could match one in another letter case instead.
+    """
     is_string, kind = arrays.is_string(kind), arrays.bare(kind)
     if pa.types.is_map(kind):
         keys = range(first, first + len(_are_in_maps(kind.key_type)))
+        yield from ((leaf, False) for leaf in keys)
         parts = (path or "").split(".")
         for taken in range(1, len(parts) + 1):  # a key may hold dots
-            if found := list(_leaves_on(kind.item_type, ".".join(parts[taken:]) or None, keys.stop)):
-                yield from (*keys, *found)
+            yield from _ends_of(kind.item_type, ".".join(parts[taken:]) or None, keys.stop)
     elif arrays.is_list(kind):
-        yield from _leaves_on(kind.value_type, path, first, True)
+        yield from _ends_of(kind.value_type, path, first, True)
     elif pa.types.is_struct(kind):
         onward = dict(fields.steps(dict.fromkeys(kind.names), fields.TEXT if path is None else path))
         _require_distinct(kind.names, list(onward))
         if path is None and not (onward or in_list):  # its records are refused, with its keys
-            yield from range(first, first + len(_are_in_maps(kind)))
+            yield from ((first + leaf, True) for leaf in range(len(_are_in_maps(kind))))
         for field in kind:
             if field.name in onward:
-                yield from _leaves_on(field.type, onward[field.name], first)
+                yield from list(_ends_of(field.type, onward[field.name], first)) or [(first, False)]
             first += len(_are_in_maps(field.type))
     elif path is None or (is_string and fields.is_text(path)):
-        yield first
+        yield first, True
 
 
 def _paths_in(kind: pa.DataType, prefix: str = "") -> Iterator[str]:

@@ -18,6 +18,8 @@ from cluster.inputs.texts import read_texts
 from cluster.options import Reading
 from tests.reading import Read, arrow, parquet, pieces_of, records_of, texts_of, write
 
+TURN = pa.struct({"n": pa.int8(), "say": pa.string()})
+
 
 def test_each_parquet_row_group_has_one_owner(tmp_path):
     rows = [{"n": n, "Text": None if n % 10 == 0 else f"w{n}"} for n in range(100)]
@@ -54,6 +56,8 @@ def test_parquet_reads_only_the_columns_needed(tmp_path):
         (pa.array([{"in": ["a", "b"]}, None, {"in": ["c"]}]), "X.IN", ["a", "b", "c"]),
         (pa.array([[("k", "a")], None, [("j", "b")]], pa.map_(pa.string(), pa.string())), "x.k", ["a"]),
         (pa.nulls(3), "x", []),
+        (pa.array([[("k", {"n": 1, "say": "a"})], [], None], pa.map_(pa.string(), TURN)), "x.k.say", ["a"]),
+        (pa.array([[("k", {"n": 1, "say": "a"})], [], None], pa.map_(pa.string(), TURN)), "x.*.say", ["a"]),
         (pa.array([["a"], [], None], pa.large_list(pa.large_string())), "x", ["a"]),
         (pa.array([["a", "b"], [None, "c"], ["d", "e"]], pa.list_(pa.string(), 2)), "x", list("abcde")),
         (pa.array([b"ab", None, b"cd"], pa.binary(2)), "x", ["ab", "cd"]),

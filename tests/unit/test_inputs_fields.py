@@ -106,6 +106,12 @@ def test_paths(tmp_path, value, field, expected):
     assert texts_of(saved(tmp_path, "jsonl", [{"x": value}] * 2), field=field).strings == sorted(expected * 2)
 
 
+@pytest.mark.parametrize("ending", NESTED)
+def test_an_exact_key_wins_even_if_it_leads_nowhere(tmp_path, ending):
+    path = saved(tmp_path, ending, [{"x": {"A": 1, "a": "once"}}] * 2)
+    assert texts_of(path, field=["x.A.text", "x.a"]).strings == ["once"] * 2
+
+
 KEYS = st.sampled_from(["a", "b", "text", "A"])
 SHAPES = st.recursive(
     st.sampled_from([pa.string(), pa.string(), pa.int64()]),
