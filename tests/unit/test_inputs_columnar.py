@@ -183,8 +183,10 @@ def test_only_the_leaves_in_use_are_read(tmp_path):
 @pytest.mark.parametrize("nested", [False, True])
 @pytest.mark.parametrize("short_rows", [0, 70_000])  # a small row group, and a large one that starts harmlessly
 def test_repeats_in_a_dictionary_are_decoded_a_few_at_a_time(tmp_path, nested, short_rows):
-    texts = pa.DictionaryArray.from_arrays([None] * short_rows + [0] * 2000, ["a" * 200_000])
-    column = pa.StructArray.from_arrays([texts], ["text"]) if nested else texts
+    column = pa.DictionaryArray.from_arrays([None] * short_rows + [0] * 2000, ["a" * 200_000])
+    if nested:
+        parts = pa.StructArray.from_arrays([column[short_rows:]], ["text"])
+        column = pa.ListArray.from_arrays([0] * short_rows + list(range(2001)), parts)
     path = write(tmp_path / "a.parquet", parquet({"text": column}, store_schema=False))
     read, held = Read(pieces_of(path, Reading())), pa.total_allocated_bytes()
     sizes = [(len(batch), pa.total_allocated_bytes()) for batch in read_records(read, read.pieces[0], Reading(), None)]

@@ -244,6 +244,12 @@ def test_another_way_of_reading_counts_the_files_again(watcher):
     assert stored("w")[0] == [("end", 1), ("the", 1), ("two", 1)]
 
 
+def test_an_update_may_lack_one_of_several_fields(watcher):
+    write("records/r.jsonl", '{"ask": "one"}\n')
+    watcher().watch("records", "w", reading=Reading(field=["ask", "answer"])).catch_up()
+    assert stored("w")[0] == [("one", 1)]
+
+
 def test_what_is_being_counted_shows(watcher, opened):
     with watcher().watch("data", "w", rule=PAIRS):
         current("w", "data", rule=PAIRS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
@@ -65,25 +64,24 @@ class _File:
         """A row group's stored size says little of what a dictionary's repeats come to, so it is first read undecoded.
 
         That suits only a small group, as Arrow adds every further value to the dictionary and copies it for each batch.
-        For a large one, the first batch shows the longest value that can be repeated.
+        For a large one, the first values show the longest that can be repeated.
         """
         stored = max(1, group.total_byte_size)
         rows = most_rows = min(MOST_ROWS, 1 + BATCH_BYTES * group.num_rows // stored)
         has_lists = any(self._file.schema.column(leaf).max_repetition_level for leaf in leaves)
         if has_lists or rows * stored > MOST_BYTES:
-            is_small = stored <= MOST_BYTES and group.num_rows <= columnar.MOST_ROWS
-            first = None
-            with contextlib.suppress(pa.ArrowException, OSError):  # a delta encoding; or damage, which shows again
-                first = next(coded.reader.iter_batches(group.num_rows if is_small else rows, [index], leaves, False))
-            if first is not None and len(first) == group.num_rows:
-                yield first
-                return
-            if first is None:
+            whole = None
+            try:
+                if stored <= MOST_BYTES and group.num_rows <= columnar.MOST_ROWS:
+                    whole = list(coded.reader.iter_batches(group.num_rows, [index], leaves, False))
+                else:
+                    widest = sum(_widest(coded.reader.iter_batches(rows, [index], [leaf], False)) for leaf in leaves)
+                    rows = most_rows = min(rows, 1 + int(MOST_BYTES / (1 + widest)))
+            except (pa.ArrowException, OSError):  # a delta encoding; or damage, which shows again
                 rows = 1
-            else:
-                widest = 1 + sum(map(_widest, first.columns))
-                rows = most_rows = min(rows, 1 + int(MOST_BYTES / widest))
-            del first
+            if whole is not None:
+                yield from whole
+                return
         reader = self._file.reader
         for batch in reader.iter_batches(rows, [index], leaves, False):
             yield batch
@@ -92,14 +90,14 @@ class _File:
                 reader.set_batch_size(rows)
 
 
-def _widest(values: pa.Array) -> float:
-    """The bytes in a row whose lists are as long as these are on average, if each value is its dictionary's longest."""
-    if isinstance(values.type, pa.BaseExtensionType):
-        return _widest(values.storage)
-    if pa.types.is_dictionary(values.type):
-        return float(arrays.sizes(values.dictionary).max(initial=0))
-    if pa.types.is_struct(values.type):
-        return sum(map(_widest, values.flatten()))
-    if arrays.is_list(values.type):
-        return _widest(values.values) * max(1, len(values.values) / max(1, len(values)))
+def _widest(batches: Iterator[pa.RecordBatch]) -> float:
+    """The bytes in a row of one leaf, if its lists are of average length and each value is the dictionary's longest."""
+    for batch in batches:
+        values = arrays.unlabelled(batch[0])
+        while pa.types.is_nested(values.type):
+            values = arrays.unlabelled(values.values if arrays.is_list(values.type) else values.field(0))
+        if not pa.types.is_dictionary(values.type):
+            return 0
+        if values.null_count < len(values):  # Arrow may not show the dictionary before its first use
+            return float(arrays.sizes(values.dictionary).max()) * max(1, len(values) / len(batch))
     return 0
