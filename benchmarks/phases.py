@@ -13,10 +13,11 @@ from benchmarks.counting import ALNUM, submit
 from benchmarks.harness import Bench, Case, warm
 from benchmarks.outcome import Outcome, Timing
 from cluster import native
+from cluster.broker.connection import client
 from cluster.config import DEFAULT_MEMORY, cores
-from cluster.counting import CountRequest, plan_count
-from cluster.inputs.files import open_here
-from cluster.inputs.finding import find
+from cluster.counts.plan import CountRequest, plan_count
+from cluster.inputs.discovery.search import find
+from cluster.inputs.filesystems.local import open_here
 from cluster.inputs.texts import read_texts
 from cluster.model import Task
 from cluster.options import Reading, Rows, Rule, Sizing
@@ -26,8 +27,7 @@ from cluster.ranking.counts import Counts
 from cluster.ranking.merging import merge
 from cluster.ranking.shuffle import decode, encode, scatter
 from cluster.ranking.summing import rank_partition
-from cluster.server import PrivateServer
-from cluster.store.connection import client
+from cluster.runtime.private_server import PrivateServer
 from cluster.tasks.context import Context
 from cluster.text import token_counts
 from cluster.text.tally import Tally

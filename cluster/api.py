@@ -6,12 +6,12 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Any
 
 from cluster.arguments import checked
+from cluster.counts.request import Order, order
+from cluster.counts.submitting import NothingCounted, Ranking, detach, resume, submit, wait
 from cluster.errors import InputRefused, UsageError
-from cluster.inputs.finding import PathLike
+from cluster.inputs.discovery.search import PathLike
 from cluster.model import Observer
-from cluster.operating import Status, attach, cancel, down, join_url, run_master, run_worker, scale, status, up
-from cluster.order import Order, order
-from cluster.submitting import NothingCounted, Ranking, detach, resume, submit, wait
+from cluster.runtime.operations import Status, attach, cancel, down, join_url, run_master, run_worker, scale, status, up
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,7 +44,7 @@ def count(
 ) -> pa.Table:
     """Count files, folders or globs, and return the ranking with columns `key` and `count`, after `group` with `by`.
 
-    The options are those of `cluster submit`, under their long names (see `cluster.order.order`):
+    The options are those of `cluster submit`, under their long names (see `cluster.counts.request.order`):
 
         cluster.count(["data/"], ngram=2, top=100)
 

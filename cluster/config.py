@@ -4,9 +4,9 @@ import math
 import os
 from pathlib import Path
 
-from cluster import cgroups
+from cluster.system import cgroups
 
-VERSION = "0.2.0"
+VERSION = "0.3.0.dev1"
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 

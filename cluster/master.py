@@ -7,15 +7,16 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
-from cluster import config, scheduling
+from cluster import config
+from cluster.broker.connection import Server
+from cluster.broker.identity import ENGINE
+from cluster.broker.jobs import JobGone, Jobs, JobStore
+from cluster.broker.queue import Workers
+from cluster.broker.transaction import Steps
 from cluster.errors import ServerError, ServerFull
-from cluster.identity import ENGINE
-from cluster.ledger import Event, Ledger
 from cluster.model import Plan
-from cluster.store.connection import Server
-from cluster.store.jobs import JobGone, Jobs, JobStore
-from cluster.store.queue import Workers
-from cluster.store.steps import Steps
+from cluster.scheduler import scheduling
+from cluster.scheduler.ledger import Event, Ledger
 
 log = logging.getLogger("cluster")
 

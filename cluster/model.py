@@ -239,7 +239,7 @@ class Job(Protocol):
 
 
 class Runner(Protocol):
-    """A place where plans run. `cluster.runners.connect(placement, observer)` is a context manager that gives one."""
+    """A place where plans run. `runtime.runners.connect` gives one."""
 
     def workers(self) -> int:
         """How many tasks can run at once, as far as is known; 1 or more."""

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from cluster import native
-from cluster.server import PrivateServer
-from tests.harness import ROOT, RedisServer, Shell
+from cluster.runtime.private_server import PrivateServer
+from tests.support.harness import ROOT, RedisServer, Shell
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

@@ -14,7 +14,8 @@ from pathlib import Path
 
 from benchmarks.chaos import seeds, text, timing
 from benchmarks.chaos.hosts import Broken, why_not
-from cluster import config, native, server
+from cluster import config, native
+from cluster.runtime import private_server
 
 PARTS = ("runs", "recovery", "slowdown", "cost")
 say = partial(print, flush=True)
@@ -34,7 +35,7 @@ def parse() -> argparse.Namespace:
         parser.error(f"there is no part called {unknown.pop()}; choose from {', '.join(PARTS)}")
     if min(options.runs, options.at_once, options.tasks, options.workers) < 1:
         parser.error("--runs, --at-once, --tasks and --workers must be 1 or more")
-    if reason := why_not() or (None if server.program() else server.HOW_TO_INSTALL):
+    if reason := why_not() or (None if private_server.program() else private_server.HOW_TO_INSTALL):
         parser.exit(2, f"can't run: {reason}\n")
     return options
 

@@ -12,9 +12,10 @@ from typing import Any
 
 from rq.timeouts import TimerDeathPenalty
 
-from cluster import master, worker
+from cluster import master
+from cluster.broker.connection import client
 from cluster.options import Placement
-from cluster.store.connection import client
+from cluster.runtime import worker
 
 
 class ThreadWorker(worker.Worker):

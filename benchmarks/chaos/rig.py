@@ -17,11 +17,11 @@ from redis import RedisError
 
 from benchmarks.chaos.failover import ReplicatedPair
 from benchmarks.chaos.hosts import SERVER_ADDRESS, Broken, Host, Network
+from cluster.broker.connection import Server
+from cluster.broker.jobs import Jobs, JobStore
+from cluster.broker.queue import Workers
 from cluster.model import JobStatus
-from cluster.server import program
-from cluster.store.connection import Server
-from cluster.store.jobs import Jobs, JobStore
-from cluster.store.queue import Workers
+from cluster.runtime.private_server import program
 
 BIN = Path(sys.executable).parent
 CLUSTER, RQ = str(BIN / "cluster"), str(BIN / "rq")

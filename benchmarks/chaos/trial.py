@@ -13,7 +13,7 @@ from typing import Any
 from benchmarks.chaos.faults import JOBS, MAPS, REDUCERS, Fault, faults_of
 from benchmarks.chaos.hosts import Broken
 from benchmarks.chaos.rig import CLUSTER, OURS, STOCK, STOCK_WITH_OUR_CLASS, Node, Rig
-from cluster import scheduling
+from cluster.scheduler import scheduling
 
 # Bytes a second. Slow links make tasks last long enough to be struck, at no cost in CPU.
 RATE = 400_000

@@ -17,15 +17,15 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
-from cluster.interrupts import killed_if_unresponsive
 from cluster.options import Placement, Sizing, parse_size, require_choice
 from cluster.output import check_target, harmless
-from cluster.overwriting import InputMissing, OutputGuard, spare_name
-from cluster.spools import Spool
+from cluster.output.overwriting import InputMissing, OutputGuard, spare_name
+from cluster.runtime.spools import Spool
+from cluster.system.interrupts import killed_if_unresponsive
 
 if TYPE_CHECKING:
     from cluster.graph import Graph, Result
-    from cluster.remote import RemoteJob
+    from cluster.runtime.remote import RemoteJob
 
 EACH = "{name}"
 
@@ -72,9 +72,9 @@ def run(
     cluster run examples/word_count.py --input docs=data/ -o words.tsv
     """
     from cluster.graph import Files
+    from cluster.graph.execution.running import Run
     from cluster.graph.graph import input_names
     from cluster.graph.loading import split
-    from cluster.graph.running import Run
 
     placement = Placement(url, queue, workers, local)
     sizing = Sizing(maps, reducers, memory=parse_size("--memory", memory or config.DEFAULT_MEMORY))
@@ -102,7 +102,7 @@ def run(
 
 def collect(job: RemoteJob, output: str | None, progress: Progress) -> None:
     """For `cluster wait` and `cluster resume`."""
-    from cluster.graph.running import finished
+    from cluster.graph.execution.running import finished
 
     files = _targets([output] if output else [], job.plan.request.outputs)
     for path in files.values():
@@ -120,19 +120,19 @@ def draw(
     ] = "",
 ) -> None:
     """Draw a processing graph."""
-    from cluster.graph import drawing
+    from cluster.graph.drawing import formats
     from cluster.graph.loading import split
 
     if output is not None and format:
         raise UsageError("the ending of -o gives the format; leave out --as")
-    require_choice("--as", format or "mermaid", drawing.FORMATS)
+    require_choice("--as", format or "mermaid", formats.FORMATS)
     if output is None:
-        print(drawing.draw(_load(file), format or "mermaid"), end="")
+        print(formats.draw(_load(file), format or "mermaid"), end="")
     else:
         guard = OutputGuard()
         guard.protect([split(file)[0]])
         guard.check(output)
-        drawing.draw(_load(file), os.path.join(os.curdir, output) if output in drawing.FORMATS else output)
+        formats.draw(_load(file), os.path.join(os.curdir, output) if output in formats.FORMATS else output)
 
 
 def _targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
@@ -193,7 +193,7 @@ def _deliver(work: AbstractContextManager[Mapping[str, Result]], files: Mapping[
 
 
 def _print(result: Result) -> None:
-    from cluster.graph.results import spelling
+    from cluster.graph.execution.results import spelling
     from cluster.output.lines import Lines
 
     stream, lines = sys.stdout.buffer, Lines("jsonl")

@@ -13,7 +13,7 @@ from cluster.errors import UsageError
 from cluster.options import Placement
 
 if TYPE_CHECKING:
-    from cluster.remote import RemoteJob
+    from cluster.runtime.remote import RemoteJob
 
 
 def wait(

@@ -6,8 +6,8 @@ import os
 import sys
 from typing import TextIO
 
+from cluster.broker.urls import masked_in
 from cluster.output import harmless
-from cluster.store.urls import masked_in
 
 
 def say(message: str, *, error: bool = False) -> None:

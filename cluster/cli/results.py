@@ -17,7 +17,7 @@ from cluster.errors import ClusterError, UsageError
 from cluster.options import Rows, Sizing, parse_size
 from cluster.output import check_target, write_tsv
 from cluster.output.figures import counted, size_text
-from cluster.overwriting import OutputGuard
+from cluster.output.overwriting import OutputGuard
 from cluster.results.claiming import remove_result
 from cluster.results.folders import folder_of
 from cluster.results.listing import Summary, file_tables, list_results
@@ -107,9 +107,9 @@ def show(
     if output is not None:
         check_target(output)
     from cluster.cli.table import emit
+    from cluster.inputs.stopwords import load_stopwords
     from cluster.ranking.filtering import schema
     from cluster.results.selecting import selection
-    from cluster.stopwords import load_stopwords
 
     chosen = selection(parts)
     if output is not None:

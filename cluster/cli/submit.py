@@ -13,7 +13,7 @@ from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs import report
 from cluster.output.figures import counted, seconds_text, size_text
-from cluster.spools import Spool
+from cluster.runtime.spools import Spool
 
 
 def submit(
@@ -109,7 +109,7 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
 
 
 def _preview(order: api.Order) -> None:
-    from cluster.inputs.preview import describe
+    from cluster.inputs.discovery.preview import describe
 
     spool = Spool()
     try:

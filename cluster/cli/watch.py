@@ -10,10 +10,10 @@ import typer
 
 from cluster.cli import options as o
 from cluster.cli.messages import say
+from cluster.counts.request import order
 from cluster.errors import InputRefused, UsageError
 from cluster.model import Observer
 from cluster.options import Reading, Rule
-from cluster.order import order
 from cluster.output import harmless
 from cluster.output.figures import counted, size_text
 from cluster.watch import Watcher, pipeline_state

@@ -9,13 +9,14 @@ from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import NamedTuple
 
-from cluster import api, runners
+from cluster import api
 from cluster.dashboard.errands import GLANCE, Errand, Errands
 from cluster.dashboard.views import Views
 from cluster.errors import ClusterError
 from cluster.model import JobStatus, Observer, Refusal, Runner
 from cluster.options import Placement
-from cluster.remote import RemoteRunner
+from cluster.runtime import runners
+from cluster.runtime.remote import RemoteRunner
 from cluster.watch import Watcher
 
 SILENT_AFTER = 3.0  # seconds without an answer before the pages say so

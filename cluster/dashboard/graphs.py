@@ -9,12 +9,12 @@ from xml.etree import ElementTree
 
 from markupsafe import Markup
 
-from cluster.graph.drawing import COLOURS
-from cluster.graph.picture import Edge, Node, svg
+from cluster.graph.drawing.formats import COLOURS
+from cluster.graph.drawing.svg import Edge, Node, svg
 from cluster.model import StageStatus
 from cluster.output.figures import counted
 
-# The lines that `cluster.graph.drawing.mermaid` writes.
+# The lines that `cluster.graph.drawing.formats.mermaid` writes.
 NODE = re.compile(r'^ *(\w+)\["(.*)"\]:::(\w+)$', re.MULTILINE)
 EDGE = re.compile(r"^ *(\w+) -->(?:\|(\w+)\|)? (\w+)$", re.MULTILINE)
 STAGE = re.compile(r"^ *%% stage (.*): (.*)$", re.MULTILINE)

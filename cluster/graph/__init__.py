@@ -1,12 +1,20 @@
 """Processing graphs: describe a computation over records once, and run it here or on the cluster."""
 
-from cluster.graph.drawing import draw
-from cluster.graph.files import Files
+from cluster.graph.drawing.formats import draw
+from cluster.graph.execution.files import Files
+from cluster.graph.execution.results import Result
+from cluster.graph.execution.running import run
 from cluster.graph.graph import Graph
-from cluster.graph.mappers import AddColumn, BatchMapper, Filter, Identity, LowerCase, RetainColumns, Tokenizer
-from cluster.graph.reducers import Count, FirstN, Sum, WordFrequency
-from cluster.graph.results import Result
-from cluster.graph.running import run
+from cluster.graph.operators.mappers import (
+    AddColumn,
+    BatchMapper,
+    Filter,
+    Identity,
+    LowerCase,
+    RetainColumns,
+    Tokenizer,
+)
+from cluster.graph.operators.reducers import Count, FirstN, Sum, WordFrequency
 
 __all__ = [
     "AddColumn",

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 
 from cluster.arguments import checked
 from cluster.errors import UsageError
-from cluster.graph.joining import Join
-from cluster.graph.mappers import RecordMapper
-from cluster.graph.operators import Mapper, whole_number
-from cluster.graph.records import Record
-from cluster.graph.reducers import Grouping, RecordReducer, Reduce, Reducer
-from cluster.graph.sorting import Sort
+from cluster.graph.columnar.records import Record
+from cluster.graph.operators.base import Mapper, whole_number
+from cluster.graph.operators.joining import Join
+from cluster.graph.operators.mappers import RecordMapper
+from cluster.graph.operators.reducers import Grouping, RecordReducer, Reduce, Reducer
+from cluster.graph.operators.sorting import Sort
 
 if TYPE_CHECKING:
-    from cluster.graph.results import Result
+    from cluster.graph.execution.results import Result
 
 
 class Input(NamedTuple):
@@ -102,14 +102,14 @@ class Graph:
     @checked
     def run(self, inputs: Inputs, **options: Any) -> Result:
         """Here and lazily, unless the options say otherwise. They are those of `cluster.graph.run`."""
-        from cluster.graph.running import run
+        from cluster.graph.execution.running import run
 
         return run({OUTPUT: self}, inputs, **options)[OUTPUT]
 
     @checked
     def draw(self, target: str | os.PathLike[str] = "mermaid") -> str:
         """As `cluster.graph.draw`."""
-        from cluster.graph.drawing import draw
+        from cluster.graph.drawing.formats import draw
 
         return draw({OUTPUT: self}, target)
 

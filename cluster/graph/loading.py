@@ -9,8 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from cluster.errors import ClusterError, UsageError
-from cluster.graph.functions import FAILURES, traceback_of
 from cluster.graph.graph import OUTPUT, Graph, numbered
+from cluster.graph.operators.functions import FAILURES, traceback_of
 
 USUAL_NAME = "graph"
 MODULE = "__graph__"  # not __main__, so that a file can also be a script that runs its graph

@@ -15,7 +15,7 @@ from cluster.model import Piece, TaskContext
 from cluster.options import Reading
 
 if TYPE_CHECKING:
-    from cluster.inputs.columns import Records
+    from cluster.inputs.records.columns import Records
 
 T = TypeVar("T")
 

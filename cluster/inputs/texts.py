@@ -24,7 +24,7 @@ from cluster.text import first_bad_byte
 from cluster.text.sink import RunawayPattern, TextSink
 
 if TYPE_CHECKING:
-    from cluster.inputs.columns import Texts
+    from cluster.inputs.records.columns import Texts
 
 SMALL_FILE = 1 * MIB
 MOST_PACKED = 512  # files, so that progress is heard of however tiny they are

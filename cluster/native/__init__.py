@@ -6,7 +6,7 @@ through ctypes, with the GIL released.
 
 A package of kernels is a folder `cluster/PART/kernels/`. Its `__init__.py` may hold constants that callers share, and
 must not import numba. Its other modules are imported only by the compiler, and may import only from their own folder,
-`cluster.native` and `cluster.tables.kernels`, since the cache watches no other files.
+`cluster.native` and `cluster.hashtable.kernels`, since the cache watches no other files.
 `cluster.native.language` says what they can contain::
 
     from cluster.native.language import I64, kernel
@@ -27,14 +27,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from cluster.native.library import Library
 
 # What a count runs. Other parts compile their kernels when they are first used.
-_COUNTING_PARTS = ("text", "ranking", "tables", "inputs", "output")
+_COUNTING_PARTS = ("text", "ranking", "hashtable", "inputs", "output")
 
 
 @functools.cache
@@ -72,5 +71,4 @@ def is_compiled() -> bool:
 
 
 def _packages() -> list[str]:
-    root = Path(__file__).parent.parent
-    return [f"cluster.{part}.kernels" for part in _COUNTING_PARTS if (root / part / "kernels").is_dir()]
+    return [f"cluster.{part}.kernels" for part in _COUNTING_PARTS]

@@ -52,7 +52,7 @@ def fetch(package: str) -> bytes:
 
 def _path(package: str) -> Path:
     """Named after all that shapes the code: the sources, the compiler and the processor."""
-    folders = _folder(package), _folder("cluster.native"), _folder("cluster.tables.kernels")
+    folders = _folder(package), _folder("cluster.native"), _folder("cluster.hashtable.kernels")
     sources = [source for folder in folders for source in sorted(folder.glob("[!.]*.*"))]
     sources.append(_folder("numba") / "_version.py")
     recipe = b"\0".join([*(source.read_bytes() for source in sources), repr((llvmlite.__version__, host())).encode()])

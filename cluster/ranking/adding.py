@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+from cluster.hashtable.table import Table
 from cluster.ranking.counts import CHUNK_BYTES, Counts
 from cluster.ranking.runs import FAN_IN, Run, merge_runs
 from cluster.ranking.shuffle import deal
 from cluster.ranking.sieve import Sieve
 from cluster.ranking.sorting import Sums
 from cluster.ranking.spool import Spool
-from cluster.tables.table import Table
 
 # What does not fit in memory is split into this many files by hash, and again if one of those does not fit.
 FAN_OUT = 16

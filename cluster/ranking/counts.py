@@ -14,9 +14,9 @@ import pyarrow as pa
 
 from cluster import native
 from cluster.config import MIB
+from cluster.hashtable.kernels import SLACK
 from cluster.native.library import Library
 from cluster.ranking.kernels import MOST_BYTES, MOST_ROWS, ROWS
-from cluster.tables.kernels import SLACK
 from cluster.text.columns import buffers_of
 
 # The text in one chunk of rows. Chunks of this size stay in the processor's cache, and pass through Redis fastest.

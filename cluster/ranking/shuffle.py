@@ -13,10 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.config import MIB
+from cluster.hashtable.kernels import SLACK
 from cluster.model import Blob
 from cluster.ranking import kernels as layout
 from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings, kernels
-from cluster.tables.kernels import SLACK
 
 # The first five fields of a parcel; whether there are groups; and whether the rest is compressed.
 HEADER = struct.Struct("<5q??")

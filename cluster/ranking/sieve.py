@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from cluster.hashtable.names import Names
 from cluster.ranking.counts import Counts, Strings, kernels
 from cluster.ranking.kernels import KEPT, MIN_COUNT, STOP_SPAN, STOP_WORDS, TOP, WINDOW
-from cluster.tables.names import Names
 
 NO_TOP, NO_LEAST = 2**63 - 1, -(2**63)
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from cluster.hashtable.table import Table
 from cluster.ranking import kernels as layout
 from cluster.ranking.counts import Counts, build_listed, kernels
 from cluster.ranking.sieve import Sieve
-from cluster.tables.table import Table
 
 
 class Sums:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
+from cluster.blobs.spill import Spill
 from cluster.model import Blob
 from cluster.ranking.counts import Counts
 from cluster.ranking.shuffle import pack, unpack
-from cluster.spill import Spill
 
 
 class Spool:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import pyarrow as pa
 
 from cluster.arguments import checked
+from cluster.inputs.stopwords import Stopwords, load_stopwords
 from cluster.options import Rows, require_range
 from cluster.ranking.filtering import schema
 from cluster.results.index import Entry
 from cluster.results.selecting import Selection, Share
 from cluster.results.snapshot import Snapshot
-from cluster.stopwords import Stopwords, load_stopwords
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
 

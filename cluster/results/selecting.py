@@ -13,7 +13,7 @@ import pyarrow as pa
 from cluster import config
 from cluster.arguments import checked
 from cluster.errors import UsageError
-from cluster.inputs.aliases import Aliases
+from cluster.inputs.discovery.aliases import Aliases
 from cluster.model import Refusal
 from cluster.options import Rows
 from cluster.ranking import filtering

@@ -14,22 +14,23 @@ import redis
 import rq
 from rq.job import JobStatus
 
-from cluster import config, identity, master
+from cluster import config, master
+from cluster.broker import identity
+from cluster.broker.blobs import BlobReader, BlobsMissing, BlobWriter
+from cluster.broker.connection import Server
+from cluster.broker.jobs import JobGone, JobStore
+from cluster.broker.plans import Assignment
+from cluster.broker.relay import FedFile, Stream
+from cluster.broker.relay_queue import Feed
 from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost
-from cluster.feeding import FedFile, Stream
-from cluster.inputs.checksums import checked
-from cluster.inputs.files import open_here
-from cluster.ledger import Crashed, Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
+from cluster.inputs.filesystems.checksums import checked
+from cluster.inputs.filesystems.local import open_here
 from cluster.model import Blob, OpenFile, Source
 from cluster.output import harmless
-from cluster.store.blobs import BlobReader, BlobsMissing, BlobWriter
-from cluster.store.connection import Server
-from cluster.store.feed import Feed
-from cluster.store.jobs import JobGone, JobStore
-from cluster.store.plans import Assignment
+from cluster.scheduler.ledger import Crashed, Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
+from cluster.system.tuning import tune_process
 from cluster.tasks import activity
 from cluster.tasks.context import Context, Interrupted, label, open_leased
-from cluster.tuning import tune_process
 
 SIT_OUT = 1.0  # seconds that a worker rests after declining a task, so that another gets it
 LEASE_RETRY = 0.01

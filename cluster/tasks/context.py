@@ -11,9 +11,9 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cluster.errors import ClusterError, Unreadable
-from cluster.inputs.checksums import GREW, take_checksums, unchecked
-from cluster.ledger import Crashed, Failed, Finished, HandedBack, Report, TaskId, shortened
+from cluster.inputs.filesystems.checksums import GREW, take_checksums, unchecked
 from cluster.model import Blob, OpenFile, Source, Task
+from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Report, TaskId, shortened
 
 
 class Interrupted(BaseException):

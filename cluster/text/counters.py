@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import config, native
+from cluster.hashtable.kernels import ENTRY_WORDS
+from cluster.hashtable.names import Names
+from cluster.hashtable.table import Table
 from cluster.native.library import address
 from cluster.options import Rule
-from cluster.tables.kernels import ENTRY_WORDS
-from cluster.tables.names import Names
-from cluster.tables.table import Table
 from cluster.text import kernels as k
 from cluster.text.columns import Column, scratch_for
 from cluster.text.scanner import Scanner

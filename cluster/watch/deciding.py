@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster.inputs import naming
-from cluster.inputs.aliases import Aliases
-from cluster.inputs.files import is_same_inode, is_unchanged
+from cluster.inputs.discovery.aliases import Aliases
+from cluster.inputs.filesystems.local import is_same_inode, is_unchanged
 from cluster.inputs.formats import READERS_VERSION
-from cluster.inputs.mounts import Mounts
 from cluster.model import Source
 from cluster.options import Reading
 from cluster.output.figures import counted
+from cluster.system.mounts import Mounts
 from cluster.watch.pipeline import Input
 from cluster.watch.scanning import Scan
 

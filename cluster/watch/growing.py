@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cluster import config
-from cluster.inputs.files import is_same_inode
+from cluster.inputs.filesystems.local import is_same_inode
 from cluster.model import Source
 
 PATIENCE = 10  # times `settle`, for which a growing file is given the chance to come to rest

@@ -10,10 +10,10 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from cluster.counting import CountRequest, run_count
+from cluster.counts.plan import CountRequest, run_count
 from cluster.errors import ClusterError
 from cluster.inputs import report
-from cluster.inputs.files import fingerprinted
+from cluster.inputs.filesystems.local import fingerprinted
 from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.results.updating import Counted

@@ -10,15 +10,15 @@ from typing import Any
 from cluster import text
 from cluster.errors import ClusterError
 from cluster.inputs import report
-from cluster.inputs.checksums import RETRY
-from cluster.inputs.files import is_unchanged
-from cluster.inputs.mounts import Mounts
+from cluster.inputs.filesystems.checksums import RETRY
+from cluster.inputs.filesystems.local import is_unchanged
 from cluster.model import Observer, Runner, Source
 from cluster.options import Rule, Sizing
 from cluster.output.figures import counted
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.claiming import Claim
 from cluster.results.snapshot import Snapshot
+from cluster.system.mounts import Mounts
 from cluster.watch.deciding import Feed, Known, Work, decide, signature
 from cluster.watch.editing import require_own_result
 from cluster.watch.holdings import Holdings

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 
-from cluster.inputs import datasets, report
-from cluster.inputs.files import fingerprinted
+from cluster.inputs import report
+from cluster.inputs.discovery import datasets
+from cluster.inputs.filesystems.local import fingerprinted
 from cluster.model import Source
 from cluster.options import Reading
 from cluster.watch.deciding import Feed

@@ -13,8 +13,8 @@ from pathlib import Path
 from cluster import config
 from cluster.errors import UsageError
 from cluster.inputs import naming
-from cluster.inputs.files import is_unchanged, stamp_of
-from cluster.inputs.finding import Found, find
+from cluster.inputs.discovery.search import Found, find
+from cluster.inputs.filesystems.local import is_unchanged, stamp_of
 from cluster.model import Refusal, Source
 from cluster.results.folders import root
 from cluster.watch.growing import Growing

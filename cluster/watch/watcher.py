@@ -120,7 +120,7 @@ class Watcher:
         self.stop()
 
     def _serve(self, once: bool) -> list[Refusal]:
-        from cluster.runners import connect
+        from cluster.runtime.runners import connect
         from cluster.watch.supervising import Supervisor
 
         supervisor = Supervisor(self._observer, self._sizing, self._wake, self._claims, self._replacing)

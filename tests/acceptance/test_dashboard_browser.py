@@ -14,10 +14,10 @@ from playwright.sync_api import expect, sync_playwright
 from cluster.options import Rule
 from cluster.results.listing import list_results
 from cluster.results.storing import reserve
-from tests import stored
-from tests.browsing import Dashboard
-from tests.harness import ROOT, signal_tree
-from tests.scenes import Hold, write_corpus
+from tests.support import stored
+from tests.support.browsing import Dashboard
+from tests.support.harness import ROOT, signal_tree
+from tests.support.scenes import Hold, write_corpus
 
 PATIENCE = 60_000  # milliseconds
 

@@ -9,10 +9,10 @@ import pytest
 
 import cluster
 from cluster.dashboard.app import ACTIONS, PAGES
-from tests import stored
-from tests.browsing import Dashboard
-from tests.harness import BIN, descendants, is_running, until
-from tests.scenes import Hold, tsv, write_corpus
+from tests.support import stored
+from tests.support.browsing import Dashboard
+from tests.support.harness import BIN, descendants, is_running, until
+from tests.support.scenes import Hold, tsv, write_corpus
 
 
 def stored_tsv(name):

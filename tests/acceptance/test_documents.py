@@ -2,8 +2,8 @@ import sys
 
 import pytest
 
-from tests.documents import crawled, docx, paragraph, pdf, response, xlsx
-from tests.reading import write
+from tests.support.documents import crawled, docx, paragraph, pdf, response, xlsx
+from tests.support.reading import write
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the limit on memory")

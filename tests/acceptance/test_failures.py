@@ -8,10 +8,10 @@ import subprocess
 import pytest
 import rq
 
-from cluster.store.connection import Server
-from cluster.store.jobs import Jobs
-from tests.harness import RedisServer, descendants, free_port, is_running, signal_tree, until
-from tests.scenes import Hold, answer, attempts, latest_job, write_corpus
+from cluster.broker.connection import Server
+from cluster.broker.jobs import Jobs
+from tests.support.harness import RedisServer, descendants, free_port, is_running, signal_tree, until
+from tests.support.scenes import Hold, answer, attempts, latest_job, write_corpus
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from benchmarks.chaos import hosts
-from tests.harness import BIN, until
-from tests.watching import configure, stored, write
+from tests.support.harness import BIN, until
+from tests.support.watching import configure, stored, write
 
 SFTP_SERVER = "/usr/lib/openssh/sftp-server"
 

@@ -8,7 +8,7 @@ import subprocess
 import pyarrow.parquet as pq
 import pytest
 
-from tests.harness import ROOT, until
+from tests.support.harness import ROOT, until
 
 EXAMPLES = ROOT / "examples"
 POSTS = [

@@ -15,11 +15,11 @@ import pytest
 
 from benchmarks.chaos import hosts, seeds, text
 from cluster.graph import Count, Graph
-from tests.harness import BIN, ROOT, RedisServer, free_port, until
+from tests.support.harness import BIN, ROOT, RedisServer, free_port, until
 
 WORDS = [f"w{number * number % 211}" for number in range(30_000)]
 TEXT = " ".join(WORDS) + "\n"
-HOOKS = os.pathsep.join([str(ROOT / "tests" / "hooks"), str(ROOT)])
+HOOKS = os.pathsep.join([str(ROOT / "tests/support/hooks"), str(ROOT)])
 SEEDS = [15, 30, 36]  # short ones, with every kind of fault among them
 
 

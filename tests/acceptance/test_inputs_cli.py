@@ -1,6 +1,6 @@
 import gzip
 
-from tests.reading import json_lines, parquet, write
+from tests.support.reading import json_lines, parquet, write
 
 
 def test_a_mixed_folder_counts_the_good_files_and_none_of_the_bad(shell):

@@ -6,8 +6,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import cluster
-from tests.harness import until
-from tests.watching import configure, write
+from tests.support.harness import until
+from tests.support.watching import configure, write
 
 
 @pytest.fixture

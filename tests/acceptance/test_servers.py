@@ -9,15 +9,15 @@ import cluster
 from benchmarks.chaos.failover import ReplicatedPair
 from benchmarks.chaos.proxy import Proxy
 from cluster import config
+from cluster.broker.blobs import BlobWriter
+from cluster.broker.connection import Server
+from cluster.broker.jobs import Jobs
+from cluster.broker.queue import Workers
 from cluster.errors import JobFailed
 from cluster.model import Observer, Plan, Stage, Task
-from cluster.remote import RemoteRunner
-from cluster.store.blobs import BlobWriter
-from cluster.store.connection import Server
-from cluster.store.jobs import Jobs
-from cluster.store.queue import Workers
-from tests.harness import RedisServer, descendants, until
-from tests.scenes import Hold, latest_job, write_corpus
+from cluster.runtime.remote import RemoteRunner
+from tests.support.harness import RedisServer, descendants, until
+from tests.support.scenes import Hold, latest_job, write_corpus
 
 
 @pytest.fixture

@@ -9,9 +9,10 @@ import time
 
 import pytest
 
-from cluster import config, spools
-from cluster.server import PrivateServer
-from tests.harness import BIN, RedisServer, descendants, is_running, until
+from cluster import config
+from cluster.runtime import spools
+from cluster.runtime.private_server import PrivateServer
+from tests.support.harness import BIN, RedisServer, descendants, is_running, until
 
 # Another host with the same name: the same files and locks, and other process ids.
 ELSEWHERE = ["unshare", "--pid", "--fork", "--kill-child", "--mount-proc", "--uts"]

@@ -8,12 +8,12 @@ from types import SimpleNamespace
 
 import pytest
 
-from cluster import watchdog
-from cluster.store.connection import Server
-from cluster.store.jobs import Jobs, JobStore
-from cluster.store.queue import Workers
+from cluster.broker.connection import Server
+from cluster.broker.jobs import Jobs, JobStore
+from cluster.broker.queue import Workers
+from cluster.runtime import watchdog
 from cluster.tasks.activity import Activity
-from tests.harness import is_running, until
+from tests.support.harness import is_running, until
 
 # Calls through PyDLL keep the GIL.
 GRAPH = """
@@ -63,7 +63,8 @@ def hasty(shell, *command, **seconds):
     """Starts `cluster` or `rq`, with the waits for a stuck process shortened."""
     seconds = {"LATE": 0.7, "UNWANTED_FOR": 0.2} | seconds
     program = (
-        f"from cluster import interrupts, watchdog; vars(watchdog).update({seconds}); interrupts.KILL_AFTER = 0.2; "
+        "from cluster.runtime import watchdog; from cluster.system import interrupts; "
+        f"vars(watchdog).update({seconds}); interrupts.KILL_AFTER = 0.2; "
         f"from {'rq.cli' if command[0] == 'rq' else 'cluster.__main__'} import main; main()"
     )
     return shell.start(sys.executable, "-c", program, *command[1:])

@@ -14,9 +14,9 @@ import rq
 
 import cluster
 from cluster.options import Rule
-from cluster.server import PrivateServer
-from tests.harness import BIN, ROOT, RedisServer, descendants, free_port, is_running, until
-from tests.scenes import Hold, answer, latest_job, write_corpus
+from cluster.runtime.private_server import PrivateServer
+from tests.support.harness import BIN, ROOT, RedisServer, descendants, free_port, is_running, until
+from tests.support.scenes import Hold, answer, latest_job, write_corpus
 
 
 @pytest.fixture
@@ -134,7 +134,7 @@ def test_a_refused_file_is_left_out_whole_named_once_and_not_retried(shell, serv
     (shell.folder / "bad.txt").write_bytes(b"spoiled words " * 20_000 + b"\xff")
     done = shell.run("submit", "d", "bad.txt", "gone.txt", "-m", "9", "--url", server.url, "-w", "2", status=3)
     assert done.stdout == expected
-    assert done.stderr.count("bad.txt") == done.stderr.count("gone.txt") == 1
+    assert done.stderr.count("refused bad.txt") == done.stderr.count("gone.txt") == 1
     assert latest_job(shell, "--url", server.url)["retries"] == []
     assert shell.run("submit", "bad.txt", "--local", status=1).stdout == ""
 
@@ -232,7 +232,7 @@ def test_long_windows_are_exact_on_a_server_capped_at_a_fifth_of_the_shuffle(she
     capped = shell.run(*options, status=3)
     assert "passes" in capped.stderr
     assert "599,996 tokens" in capped.stderr
-    assert capped.stderr.count("bad.txt") == 1
+    assert capped.stderr.count("refused bad.txt") == 1
     assert capped.stdout == expected
     assert server.leftovers() == []
 

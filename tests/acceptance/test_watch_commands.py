@@ -8,9 +8,9 @@ import pytest
 
 from cluster import api, watch
 from cluster.options import Placement, Rule
-from cluster.server import PrivateServer
-from tests.harness import signal_tree, until
-from tests.watching import configure, expected, stored, write
+from cluster.runtime.private_server import PrivateServer
+from tests.support.harness import signal_tree, until
+from tests.support.watching import configure, expected, stored, write
 
 
 @pytest.fixture(autouse=True)
@@ -77,7 +77,7 @@ class Spy:
     def __init__(self, server, workers):
         for kind in ("open", "hold"):
             os.makedirs(f"spy/{kind}")
-        start = partial(server.worker, "-c", "tests.spying", stock=True, env={"SPY": os.path.abspath("spy")})
+        start = partial(server.worker, "-c", "tests.support.spying", stock=True, env={"SPY": os.path.abspath("spy")})
         self._workers = {str(worker.pid): worker for worker in (start() for _ in range(workers))}
 
     def hold(self, *names):

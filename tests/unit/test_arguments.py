@@ -11,9 +11,9 @@ import pytest
 
 import cluster
 from cluster import UsageError, graph, watch
+from cluster.counts.request import order
 from cluster.graph import Count, Graph, RetainColumns
 from cluster.options import Placement, Reading, Rule, Sizing
-from cluster.order import order
 
 ROWS = Graph.input("rows")
 FRAME = pd.DataFrame({"d": ["a b"]})

@@ -9,6 +9,7 @@ from dataclasses import replace
 from starlette.responses import JSONResponse, Response
 
 from cluster import api
+from cluster.counts.submitting import NothingCounted
 from cluster.dashboard.cards import cards
 from cluster.dashboard.desk import Desk
 from cluster.dashboard.errands import BEGIN_WITHIN, Errand, Target
@@ -17,7 +18,6 @@ from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError, UsageError
 from cluster.results.folders import checked_name
 from cluster.results.listing import unused_name
-from cluster.submitting import NothingCounted
 
 LISTED = 8  # jobs that have ended, until all are asked for
 SUGGESTED = 50

@@ -11,8 +11,8 @@ from typing import Any
 import pyarrow as pa
 
 from cluster.errors import Unreadable
-from cluster.inputs import columnar
-from cluster.inputs.columns import Records, Texts
+from cluster.inputs.records import columnar
+from cluster.inputs.records.columns import Records, Texts
 from cluster.inputs.visit import Visit
 
 _MAGIC, _OLD_FEATHER = b"ARROW1", b"FEA1"

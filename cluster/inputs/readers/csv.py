@@ -10,14 +10,15 @@ import pyarrow as pa
 
 from cluster import config
 from cluster.errors import Unreadable
-from cluster.inputs import columns, fields, flat, report, strings
 from cluster.inputs import kernels as k
+from cluster.inputs import report, strings
 from cluster.inputs.blocks import too_long
-from cluster.inputs.columns import Records, Texts
 from cluster.inputs.content import Content, Flaw, content_of
 from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, TAB, Hints, Layout, layouts_of
 from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of
 from cluster.inputs.readers.csv_rows import Block, rows_in
+from cluster.inputs.records import columns, fields, flat
+from cluster.inputs.records.columns import Records, Texts
 from cluster.inputs.visit import BLOCK, HEAD, Visit
 from cluster.options import separator_byte
 

@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 from cluster import config
 from cluster.inputs import kernels as k
-from cluster.inputs.fields import folded
 from cluster.inputs.readers.csv_quoting import QUOTINGS, is_telling
 from cluster.inputs.readers.csv_rows import Dialect, Row, rows_in
+from cluster.inputs.records.fields import folded
 
 SEPARATORS = b",;\t|"
 TAB = ord("\t")

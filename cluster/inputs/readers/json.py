@@ -17,14 +17,15 @@ import pyarrow as pa
 import pyarrow.json
 
 from cluster import config, native
-from cluster.inputs import columns, fields, strings
+from cluster.inputs import strings
 from cluster.inputs.blocks import Block
-from cluster.inputs.columns import Records, Texts, Unusual
 from cluster.inputs.content import EVERYTHING, Content, content_of
-from cluster.inputs.fields import BadRecord, Spelled
 from cluster.inputs.readers import json_keys
 from cluster.inputs.readers.json_layout import excess_in, record_blocks
-from cluster.inputs.required import FieldSearch
+from cluster.inputs.records import columns, fields
+from cluster.inputs.records.columns import Records, Texts, Unusual
+from cluster.inputs.records.fields import BadRecord, Spelled
+from cluster.inputs.records.required import FieldSearch
 from cluster.inputs.visit import Visit
 
 T = TypeVar("T")

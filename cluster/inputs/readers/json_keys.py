@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Iterable, Iterator
 
-from cluster.inputs import fields
+from cluster.inputs.records import fields
 
 _PLAIN_NAME = re.compile(r"[\w.-]+", re.ASCII)
 _ESCAPED_PLAIN = re.compile(rb"\\u00(?:2[dDeE]|3\d|[4-7])")

@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cluster.config import MIB
-from cluster.inputs import arrays, columnar
-from cluster.inputs.columnar import BATCH_BYTES
-from cluster.inputs.columns import Records, Texts
+from cluster.inputs.records import arrays, columnar
+from cluster.inputs.records.columnar import BATCH_BYTES
+from cluster.inputs.records.columns import Records, Texts
 from cluster.inputs.visit import BLOCK, Visit
 
 MOST_ROWS = 8192  # in a batch

@@ -9,10 +9,11 @@ from operator import itemgetter
 import pyarrow as pa
 
 from cluster.errors import Unreadable
-from cluster.inputs import flat, report, sandbox, strings
-from cluster.inputs.columns import Records, Texts
+from cluster.inputs import report, sandbox, strings
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
 from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place
+from cluster.inputs.records import flat
+from cluster.inputs.records.columns import Records, Texts
 from cluster.inputs.visit import Visit
 
 Rows = list[list[bytes]]  # a blank row has no cells

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from cluster.inputs import columns, strings
+from cluster.inputs import strings
 from cluster.inputs.blocks import line_blocks
-from cluster.inputs.columns import Records
 from cluster.inputs.content import content_of
+from cluster.inputs.records import columns
+from cluster.inputs.records.columns import Records
 from cluster.inputs.visit import Visit
 
 COLUMN = "text"

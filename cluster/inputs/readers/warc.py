@@ -15,10 +15,11 @@ from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
 
 from cluster import config
 from cluster.errors import Unreadable
-from cluster.inputs import flat, report, sandbox, strings
-from cluster.inputs.columns import Records, Texts
+from cluster.inputs import report, sandbox, strings
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.extractors.limits import OverLimit
+from cluster.inputs.records import flat
+from cluster.inputs.records.columns import Records, Texts
 from cluster.inputs.visit import BLOCK, Visit
 from cluster.text import first_bad_byte
 

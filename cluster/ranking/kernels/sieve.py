@@ -1,9 +1,9 @@
 """Which rows are kept."""
 
+from cluster.hashtable.kernels.names import holds
 from cluster.native.language import I64, U8, U32, as_i64, inline, kernel, routine
 from cluster.ranking.kernels import KEPT, MIN_COUNT, ROWS, STOP_SPAN, STOP_WORDS, TOP, WINDOW
 from cluster.ranking.kernels.views import changes_group, count_at, key_at
-from cluster.tables.kernels.names import holds
 
 SPACE = 0x20
 

@@ -5,6 +5,7 @@ range agree in that part, they go on to the next stage, which loads the next par
 small, the count in full, and then the key, seven bytes at a time.
 """
 
+from cluster.hashtable.kernels.entries import entry_at, fetch_entry, group_name, key_of
 from cluster.native.language import (
     I64,
     address_of,
@@ -22,7 +23,6 @@ from cluster.ranking.kernels import DIGIT_BITS, MIN_COUNT, SMALL_COUNT, TOP
 from cluster.ranking.kernels.sieve import is_stopped
 from cluster.ranking.kernels.strings import low_bytes
 from cluster.ranking.kernels.views import AHEAD, append
-from cluster.tables.kernels.entries import entry_at, fetch_entry, group_name, key_of
 
 BY_SMALL_COUNT, BY_COUNT, BY_KEY = -2, -1, 0  # later stages are offsets into the key
 FEW = 24  # items that are quicker sorted by insertion

@@ -1,5 +1,7 @@
 """Loading, hashing, comparing and copying strings, most of which are short."""
 
+from cluster.hashtable.kernels import SLACK
+from cluster.hashtable.kernels.entries import can_overread
 from cluster.native.language import (
     U8,
     compare_bytes,
@@ -12,8 +14,6 @@ from cluster.native.language import (
     select,
     shift_right,
 )
-from cluster.tables.kernels import SLACK
-from cluster.tables.kernels.entries import can_overread
 
 # Arbitrary odd numbers. Each has a byte that UTF-8 lacks, so that no text cancels one out.
 SALT_A, SALT_B, SALT_C = 0x2D35FF8DCC6C78A5, 0x4B33A62EFF33D4A3, 0x5AD3C1FF97E1B64D

@@ -1,8 +1,8 @@
 """Counts a scanner's texts into a table. A kernel may stop early, to be called again with more memory."""
 
+from cluster.hashtable.kernels import ENTRY_WORDS, FULL, PART_COUNT, ROOM, WANTED_ROOM
 from cluster.native.language import I64, address_of, as_u8, as_u32, inline, kernel, load_word
 from cluster.native.vectors import BLOCK, any_high, bits, load_block
-from cluster.tables.kernels import ENTRY_WORDS, FULL, PART_COUNT, ROOM, WANTED_ROOM
 from cluster.text import kernels as k
 from cluster.text.kernels.edges import leads_in, list_bits
 from cluster.text.kernels.front import count_keys

@@ -1,5 +1,6 @@
 """Writes keys out as columns of strings."""
 
+from cluster.hashtable.kernels.entries import copy_key, entry_at, fetch_entry, group_name, key_of
 from cluster.native.language import (
     I64,
     U8,
@@ -15,7 +16,6 @@ from cluster.native.language import (
     without_lowest,
 )
 from cluster.native.vectors import BLOCK, bits, equal, load_block
-from cluster.tables.kernels.entries import copy_key, entry_at, fetch_entry, group_name, key_of
 from cluster.text import kernels as k
 from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.normalise import compose, normalise

@@ -3,6 +3,9 @@
 The keys that it pushes out, and long ones, go on to a table of sums.
 """
 
+from cluster.hashtable.kernels import ENTRY_WORDS, GROUP_SHIFT, SHORT
+from cluster.hashtable.kernels.entries import difference, short_words
+from cluster.hashtable.kernels.parts import add_key, end_of, extend, part_for
 from cluster.native.language import (
     I64,
     U8,
@@ -18,9 +21,6 @@ from cluster.native.language import (
     signed,
     wrapping_add,
 )
-from cluster.tables.kernels import ENTRY_WORDS, GROUP_SHIFT, SHORT
-from cluster.tables.kernels.entries import difference, short_words
-from cluster.tables.kernels.parts import add_key, end_of, extend, part_for
 from cluster.text import kernels as k
 
 # Any odd numbers. The hash is a weak and quick one, as a collision costs only a little time.

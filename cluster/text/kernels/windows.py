@@ -3,6 +3,7 @@
 The tokens are copied end to end with one separator after each, so that a phrase is just a span of that text.
 """
 
+from cluster.hashtable.kernels.entries import copy_key
 from cluster.native.language import (
     I64,
     U8,
@@ -19,7 +20,6 @@ from cluster.native.language import (
     shift_right,
     swap_bytes,
 )
-from cluster.tables.kernels.entries import copy_key
 from cluster.text import kernels as k
 from cluster.text.kernels.cuts import LF
 from cluster.text.kernels.edges import BLANK

@@ -1,0 +1,1 @@
+"""Where partial results wait between one task and the next."""

@@ -1,0 +1,261 @@
+"""A job on the server: its record, its plan, and what workers and clients tell it and ask of it."""
+
+from __future__ import annotations
+
+import json
+import os
+import pickle
+import secrets
+import socket
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from cluster import config
+from cluster.broker import identity, keys, plans
+from cluster.broker.connection import MAKE_ROOM, Server, patient
+from cluster.broker.queue import Queue, rq_id
+from cluster.errors import ClusterError, JobFailed, ServerFull
+from cluster.model import JobStatus, Outcome, Plan, Refusal, Retry, StageStatus
+from cluster.scheduler.ledger import Ledger, Report, Started, TaskId
+
+HEARTBEAT_MS = int(config.HEARTBEAT_TTL * 1000)
+LISTED = 200
+
+
+class JobGone(JobFailed):
+    """The server holds no more than the job's record, if that."""
+
+
+class Origin(NamedTuple):
+    """Who submitted a job, and where to."""
+
+    engine: str
+    queue: str
+    host: str
+    view: str
+
+
+class Jobs:
+    def __init__(self, server: Server) -> None:
+        self.server = server
+
+    @patient
+    def running(self) -> Sequence[str]:
+        return [job_id.decode() for job_id in self.server.redis.smembers(keys.RUNNING)]
+
+    @patient
+    def list(self) -> Sequence[JobStatus]:
+        """The latest jobs and all running ones, newest first."""
+        connection = self.server.redis
+        latest = {job_id.decode() for job_id in connection.zrevrange(keys.JOBS, 0, LISTED - 1)}
+        pipeline = connection.pipeline(transaction=False)
+        for job_id in latest.union(self.running()):
+            pipeline.hmget(keys.JobKeys(job_id).record, "status", "drawing")
+        answers, now = pipeline.execute(), self.server.now()
+        statuses = [_status(status, drawing, now) for status, drawing in answers if status]
+        return sorted(statuses, key=lambda status: -status.created)
+
+
+class JobStore:
+    def __init__(self, server: Server, job_id: str) -> None:
+        self.server, self.id, self.keys = server, job_id, keys.JobKeys(job_id)
+
+    @patient
+    def create(self, plan: Plan, queue: str, width: int) -> None:
+        connection = self.server.redis
+        if connection.exists(self.keys.record):  # an earlier try, whose answer was lost
+            return
+        ledger = Ledger.of(plan, width, self.server.now())
+        origin = Origin(identity.ENGINE, queue, socket.gethostname(), identity.view())
+        record = {"origin": json.dumps(origin._asdict()), "drawing": plan.drawing or ""}
+        record["libraries"] = json.dumps(identity.versions())
+        pipeline = connection.pipeline()
+        pipeline.hset(self.keys.record, mapping=record)
+        pipeline.hset(self.keys.plan, mapping=plans.encode(plan))
+        self.write_ledger(pipeline, ledger, ledger.created)
+        pipeline.zadd(keys.JOBS, {self.id: ledger.created})
+        pipeline.zremrangebyrank(keys.JOBS, 0, -LISTED - 1)
+        pipeline.expire(keys.JOBS, config.KEEP_FOR * 7)
+        pipeline.execute()
+
+    @cached_property
+    def origin(self) -> Origin:
+        return self._read_origin()
+
+    @patient
+    def libraries(self) -> dict[str, str]:
+        """The submitter's `identity.versions`."""
+        versions = self.server.redis.hget(self.keys.record, "libraries")
+        if versions is None:
+            raise self.gone()
+        return dict(json.loads(versions))
+
+    @cached_property
+    def queue(self) -> Queue:
+        return Queue(self.server, self.origin.queue)
+
+    @patient
+    def _read_origin(self) -> Origin:
+        origin = self.server.redis.hget(self.keys.record, "origin")
+        if origin is None:
+            raise self.gone()
+        return Origin(**json.loads(origin))
+
+    @patient
+    def status(self) -> JobStatus | None:
+        status, drawing = self.server.redis.hmget(self.keys.record, "status", "drawing")
+        return _status(status, drawing, self.server.now()) if status else None
+
+    @patient
+    def ended(self) -> float | None:
+        """When the job last ended, by the server's clock; None while it runs."""
+        return json.loads(self.server.redis.hget(self.keys.record, "ended") or "null")
+
+    @patient
+    def attempts_running(self) -> dict[str, tuple[str, float]]:
+        """By worker, the task that it runs and the age of that task's heartbeat."""
+        running = json.loads(self.server.redis.hget(self.keys.record, "running") or "{}")
+        left = {name: self.server.redis.pttl(self.keys.beat(name)) for name in running}
+        return {w: (task, (HEARTBEAT_MS - left[name]) / 1000) for name, (w, task) in running.items() if left[name] > 0}
+
+    @patient
+    def plan(self) -> Plan:
+        fields = self.server.redis.hgetall(self.keys.plan)
+        if not fields:
+            raise self.gone()
+        return plans.decode(fields)
+
+    @patient
+    def assignment(self, attempt: str, task_id: TaskId) -> plans.Assignment | None:
+        """None if the attempt is no longer wanted."""
+        pipeline = self.server.redis.pipeline()
+        pipeline.sismember(self.keys.wanted, attempt)
+        pipeline.hmget(self.keys.plan, plans.fields_for(task_id))
+        pipeline.hkeys(self.keys.refused)
+        pipeline.hgetall(self.keys.checksums)
+        # A write that changes nothing. A demoted primary refuses it, and would else answer from its stale data.
+        pipeline.srem(self.keys.wanted, "")
+        wanted, fields, refused, checksums, _ = pipeline.execute()
+        if not wanted or None in fields:
+            return None
+        return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
+
+    @patient
+    def holders(self, paths: Sequence[str]) -> list[TaskId]:
+        found = self.server.redis.hmget(self.keys.plan, list(map(plans.holders_field, paths))) if paths else []
+        return [(stage, task) for holders in found if holders for stage, task in json.loads(holders)]
+
+    def report(self, report: Report) -> bool:
+        """Returns False if the job is gone. Started begins the attempt's heartbeat, and any other report ends it."""
+        return self._report(report, secrets.token_hex(8))
+
+    @patient
+    def _report(self, report: Report, report_id: str) -> bool:
+        script_keys = [self.keys.ledger, self.keys.reports, self.keys.reported, self.keys.beat(report.attempt or "")]
+        encoded = json.dumps([type(report).__name__, report._asdict()])
+        beat = HEARTBEAT_MS if isinstance(report, Started) else 0
+        return bool(self.server.script("report", script_keys, [report_id, encoded, config.KEEP_FOR, beat]))
+
+    @patient
+    def beat(self, attempt: str, progress: int) -> bool:
+        """Returns whether the attempt is still wanted."""
+        script_keys = [self.keys.wanted, self.keys.beat(attempt)]
+        return bool(self.server.script("beat", script_keys, [attempt, progress, HEARTBEAT_MS]))
+
+    @patient
+    def wants(self, attempt: str) -> bool:
+        return bool(self.server.redis.sismember(self.keys.wanted, attempt))
+
+    @patient
+    def lease(self, disk: str, holder: str, *, release: bool = False) -> bool:
+        return bool(self.server.script("lease", [keys.disk(disk)], [holder, 0 if release else HEARTBEAT_MS]))
+
+    @patient
+    def news(self, after: str, seconds: float | None) -> tuple[str, list[str]]:
+        """Wait until the job has moved on from `after` ("0" at first). Returns the new place and the log since."""
+        streams = self.server.redis.xread({self.keys.news: after}, block=seconds and int(seconds * 1000))
+        entries = streams[0][1] if streams else []
+        lines = [line for _, fields in entries for line in json.loads(fields[b"log"])]
+        return entries[-1][0].decode() if entries else after, lines
+
+    @patient
+    def outcome(self) -> Outcome:
+        pipeline = self.server.redis.pipeline()
+        pipeline.exists(self.keys.ledger)
+        pipeline.hvals(self.keys.tallies)
+        pipeline.hgetall(self.keys.refused)
+        pipeline.hgetall(self.keys.checksums)
+        exists, per_task, refused, checksums = pipeline.execute()
+        if not exists:
+            raise self.gone()
+        tallies: Counter[str] = Counter()
+        for amounts in per_task:
+            tallies.update(json.loads(amounts))
+        refusals = sorted(Refusal(*json.loads(refusal)) for refusal in refused.values())
+        return Outcome(dict(tallies), refusals, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
+
+    @patient
+    def free(self, error: str | None = None, *, collected: bool = True) -> None:
+        """Drop all but the record. With an error the job has failed; else, if it is not done, it is cancelled."""
+        status = self.status()
+        if status is None:
+            self.server.redis.srem(keys.RUNNING, self.id)
+            return
+        if error and status.state not in ("running", "failed"):
+            return  # it ended otherwise before the trouble was met
+        if error or status.state == "failed":
+            state, error = "failed", status.error or error
+        else:
+            state = "done" if status.state == "done" and (collected or status.collected) else "cancelled"
+        stages = [replace(stage, running=0) for stage in status.stages]
+        last = replace(
+            status, state=state, error=error, stages=stages, collected=state == "done", notices=(), drawing=None
+        )
+        script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working()]
+        arguments = [self.id, json.dumps(asdict(last)), config.KEEP_FOR, self.keys.beat("")]
+        issued = self.server.script("free", script_keys, arguments)
+        self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=state == "done")
+
+    def write_ledger(self, pipeline: Any, ledger: Ledger, now: float) -> None:
+        running = {name: (a.worker, ledger.name(a.task)) for name, a in ledger.attempts.items() if a.running}
+        status = json.dumps(ledger.status(self.id, now), default=vars)
+        pipeline.set(self.keys.ledger, pickle.dumps(ledger))
+        record = {"status": status, "running": json.dumps(running), "ended": json.dumps(ledger.ended)}
+        pipeline.hset(self.keys.record, mapping=record)
+        (pipeline.sadd if ledger.state == "running" else pipeline.srem)(keys.RUNNING, self.id)
+        for key in self.keys.lasting():
+            pipeline.expire(key, config.KEEP_FOR)
+
+    def gone(self) -> ClusterError:
+        """The error for a job whose working keys are not there."""
+        status = self.status()
+        if (
+            status is None
+            or status.state in ("running", "stopped")
+            or (status.state == "done" and not status.collected)
+        ):
+            return JobGone(
+                f"{self.server.name} no longer holds job {self.id}: it was restarted or emptied, a failover lost the "
+                "job, or the job expired; submit it again"
+            )
+        if status.error and status.error.endswith(MAKE_ROOM):
+            return ServerFull(status.error)
+        what = {"done": "has already been collected", "cancelled": "was cancelled"}.get(status.state)
+        return JobGone(f"job {self.id} {what or f'failed: {status.error}'}")
+
+
+def _by_path(fields: dict[bytes, bytes]) -> dict[str, str]:
+    return {os.fsdecode(path): value.decode() for path, value in fields.items()}
+
+
+def _status(encoded: bytes, drawing: bytes | None, now: float) -> JobStatus:
+    fields = json.loads(encoded)
+    fields["stages"] = [StageStatus(**stage) for stage in fields["stages"]]
+    fields["retries"] = [Retry(**retry) for retry in fields["retries"]]
+    fields["drawing"] = drawing.decode() if drawing else None
+    if fields["state"] == "running":
+        fields["seconds"] = now - fields["created"]
+    return JobStatus(**fields)

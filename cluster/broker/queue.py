@@ -1,0 +1,194 @@
+"""The RQ queue: attempts go in as RQ jobs, and workers are found through it."""
+
+from __future__ import annotations
+
+import json
+import re
+import time
+from collections.abc import Container, Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+import rq
+from rq import worker_registration
+from rq.command import PUBSUB_CHANNEL_TEMPLATE
+from rq.exceptions import InvalidJobOperation
+from rq.job import Job
+from rq.utils import utcparse
+from rq.worker_registration import REDIS_WORKER_KEYS, WORKERS_BY_QUEUE_KEY
+
+from cluster import config
+from cluster.broker import keys
+from cluster.broker.connection import Server, patient
+from cluster.broker.identity import ENGINE
+from cluster.errors import UsageError
+from cluster.model import WorkerStatus
+from cluster.scheduler.ledger import Broken, TaskId, shortened
+
+ENTRY = "cluster.tasks.attempt.run"
+ID_PREFIX = "cluster-"
+SHOW_DEAD_FOR = 60
+SETTLE = 0.25  # seconds for a worker that has just committed to remove its own RQ job
+
+
+def rq_id(job_id: str, attempt: str) -> str:
+    return f"{ID_PREFIX}{job_id}-{attempt}"
+
+
+def foreign_jobs(queue: str) -> UsageError:
+    return UsageError(f"the queue {queue!r} holds another application's jobs; pick one for cluster alone with --queue")
+
+
+def explain_failure(traceback: str) -> str:
+    """Why RQ failed a job of ours, and the way out, from the traceback that RQ kept."""
+    lines = traceback.strip().splitlines()
+    if not lines:
+        return "RQ failed the task and kept no cause; see that worker's log"
+    if "DeserializationError" in lines[-1]:
+        return "it can't read our tasks, which need RQ's default serializer, pickle; start it without --serializer"
+    # RQ hides an ImportError behind the first of these.
+    if re.search(r"Invalid attribute name|No module named 'cluster", lines[-1]):
+        module = ENTRY.rpartition(".")[0]
+        return f"it can't load this package; install it there, or see why with: python -c 'import {module}'"
+    return f"RQ failed the task with {lines[-1][:200]}; see that worker's log"
+
+
+class Queue:
+    def __init__(self, server: Server, name: str) -> None:
+        self.server, self.name = server, name
+        self.rq = rq.Queue(name, connection=server.redis)
+        self.workers_key = WORKERS_BY_QUEUE_KEY % name
+
+    @patient
+    def refuse_if_foreign(self) -> None:
+        if any(not job_id.startswith(ID_PREFIX) for job_id in self.rq.get_job_ids(length=1000)):
+            raise foreign_jobs(self.name)
+
+    def add(
+        self, pipeline: Any, job_id: str, attempts: Mapping[str, TaskId], names: Sequence[str], urgent: Container[str]
+    ) -> None:
+        jobs = [
+            self.rq.prepare_data(
+                ENTRY,
+                (job_id, attempt, *task, ENGINE),
+                job_id=rq_id(job_id, attempt),
+                description=f"{name} of job {job_id}",
+                at_front=attempt in urgent,
+                timeout=-1,
+                result_ttl=0,
+                ttl=config.KEEP_FOR,
+                failure_ttl=config.KEEP_FOR,
+            )
+            for (attempt, task), name in zip(attempts.items(), names, strict=True)
+        ]
+        self.rq.enqueue_many(jobs, pipeline=pipeline)
+
+    def withdraw(self, pipeline: Any, rq_job: str) -> None:
+        pipeline.lrem(self.rq.key, 1, rq_job)
+        pipeline.delete(Job.key_for(rq_job))
+
+    def failure(self, rq_job: str, worker: str) -> Broken:
+        """What RQ knows of a job that it has marked as failed."""
+        result = Job(rq_job, connection=self.server.redis).latest_result()
+        traceback = (result and result.exc_string) or ""
+        return Broken(worker, explain_failure(traceback), shortened(traceback))
+
+    @patient
+    def purge(self, rq_jobs: Iterable[str], *, settle: bool) -> None:
+        """Remove what is left of RQ jobs: those never started, and those whose workers died."""
+        left, deadline = self._existing(rq_jobs), time.monotonic() + SETTLE
+        while settle and left and time.monotonic() < deadline:
+            time.sleep(0.002)
+            left = self._existing(left)
+        for rq_job in left:
+            job = Job(rq_job, connection=self.server.redis)
+            job.origin = self.name
+            with suppress(InvalidJobOperation):  # its worker got there first
+                job.delete()
+            self.server.redis.delete(job.key)
+            self.server.redis.lrem(self.rq.intermediate_queue_key, 0, rq_job)
+
+    def _existing(self, rq_jobs: Iterable[str]) -> list[str]:
+        rq_jobs = list(rq_jobs)
+        pipeline = self.server.redis.pipeline(transaction=False)
+        for rq_job in rq_jobs:
+            pipeline.exists(Job.key_for(rq_job))
+        return [rq_job for rq_job, exists in zip(rq_jobs, pipeline.execute(), strict=True) if exists]
+
+
+class Workers:
+    """RQ knows every worker, but takes minutes to notice a dead one. Ours also keep a heartbeat key."""
+
+    def __init__(self, server: Server) -> None:
+        self.server = server
+
+    @patient
+    def beat(self, worker: rq.worker.BaseWorker, view: str) -> bool:
+        """Refresh a worker's heartbeat, and enter it in RQ's lists again, which a restarted server has forgotten.
+
+        Returns whether its subscription to RQ's commands, which shows that it lives, is on this server.
+        """
+        pipeline = self.server.redis.pipeline(transaction=False)
+        pipeline.set(keys.worker(worker.name), json.dumps({"at": self.server.now(), "view": view}), ex=SHOW_DEAD_FOR)
+        if worker.birth_date:
+            pipeline.hset(worker.key, mapping=worker.serialize())
+            pipeline.expire(worker.key, SHOW_DEAD_FOR)
+            worker_registration.register(worker, pipeline)
+        [(_, listening)] = pipeline.pubsub_numsub(PUBSUB_CHANNEL_TEMPLATE % worker.name).execute()[-1]
+        return bool(listening)
+
+    @patient
+    def leave(self, worker: rq.worker.BaseWorker) -> None:
+        pipeline = self.server.redis.pipeline(transaction=False)
+        pipeline.delete(keys.worker(worker.name), worker.key)
+        worker_registration.unregister(worker, pipeline)
+        pipeline.execute()
+
+    @patient
+    def beat_for(self, name: str, view: str) -> None:
+        """Keep a worker listed as alive while its task keeps it from beating."""
+        self.server.redis.set(keys.worker(name), json.dumps({"at": self.server.now(), "view": view}), ex=SHOW_DEAD_FOR)
+        self.server.redis.expire(rq.Worker.redis_worker_namespace_prefix + name, SHOW_DEAD_FOR)
+
+    @patient
+    def remove(self, name: str) -> None:
+        """As `leave`, for a worker that was killed."""
+        connection, key = self.server.redis, rq.Worker.redis_worker_namespace_prefix + name
+        for queue in (connection.hget(key, "queues") or b"").decode().split(","):
+            connection.srem(WORKERS_BY_QUEUE_KEY % queue, key)
+        connection.srem(REDIS_WORKER_KEYS, key)
+        connection.delete(keys.worker(name), key)
+
+    @patient
+    def views(self, names: Sequence[str]) -> list[str | None]:
+        """What each worker sees of the file system (`identity.view`); None for a stock worker."""
+        return [beat and json.loads(beat)["view"] for beat in map(self.server.redis.get, map(keys.worker, names))]
+
+    @patient
+    def list(self, queue: str | None = None) -> Sequence[WorkerStatus]:
+        connection = self.server.redis
+        registered = sorted(connection.smembers(WORKERS_BY_QUEUE_KEY % queue if queue else REDIS_WORKER_KEYS))
+        names = [key.decode().removeprefix(rq.Worker.redis_worker_namespace_prefix) for key in registered]
+        pipeline = connection.pipeline(transaction=False)
+        for key, name in zip(registered, names, strict=True):
+            pipeline.hmget(key, "hostname", "pid", "last_heartbeat")
+            pipeline.get(keys.worker(name))
+            pipeline.pubsub_numsub(PUBSUB_CHANNEL_TEMPLATE % name)
+        answers, now, workers = iter(pipeline.execute()), self.server.now(), []
+        for name, (host, pid, rq_beat), beat, [(_, listening)] in zip(names, answers, answers, answers, strict=True):
+            if pid is None:
+                continue
+            # Every worker listens for RQ's commands while it lives. A stock one beats rarely, and by its own clock.
+            age = now - (json.loads(beat)["at"] if beat else utcparse(rq_beat.decode()).timestamp())
+            alive = bool(listening) and (not beat or age < config.HEARTBEAT_TTL)
+            if alive or beat:
+                workers.append(WorkerStatus(name, host.decode(), int(pid), alive, max(age, 0)))
+        return sorted(workers, key=lambda worker: (worker.host, worker.pid))
+
+    @patient
+    def announce_master(self) -> None:
+        self.server.redis.set(keys.MASTER, 1, px=int(config.HEARTBEAT_TTL * 1000))
+
+    @patient
+    def has_master(self) -> bool:
+        return bool(self.server.redis.exists(keys.MASTER))

@@ -1,0 +1,186 @@
+"""Both ends of streaming a file through the server, for workers that share no file system with the submitter."""
+
+from __future__ import annotations
+
+import os
+import threading
+import time
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+
+from cluster import config
+from cluster.broker.relay_queue import Answer, Ask, Feed, Span
+from cluster.errors import ServerError, Unreadable
+from cluster.inputs.filesystems.checksums import unchecked
+from cluster.inputs.filesystems.local import open_here
+from cluster.model import OpenFile, Piece, Source
+
+# Long asks cost less for each byte. A worker has at most two out, shorter ones if the server has little room.
+SHORTEST_ASK, LONGEST_ASK = 256 * config.KIB, 4 * config.MIB
+ASKS_IN_ROOM = 16  # for each worker
+MOST_SPANS = 256  # in one ask, so that the feeder turns to the next worker soon
+MARGIN = 16 * config.KIB  # readers look a little past both ends of a piece, for the place to cut it
+ASK_AGAIN_AFTER = 5.0
+
+
+class Stream:
+    """One attempt's input from the submitter's host.
+
+    Tasks mostly read their pieces in order. So those are laid out as a row of asks, each for a part of a large file or
+    for many small ones, and the next is on its way while one is counted. Any other read is an ask of its own.
+    """
+
+    def __init__(
+        self,
+        feed: Feed,
+        pieces: Sequence[Piece],
+        check_wanted: Callable[[], None],
+        no_feeder: Callable[[], BaseException],
+    ) -> None:
+        self._feed, self._check_wanted, self._no_feeder = feed, check_wanted, no_feeder
+        self._size = min(max(feed.room_for_each_worker() // ASKS_IN_ROOM, SHORTEST_ASK), LONGEST_ASK)
+        # A disk is read only by the attempt that holds its lease, so never ahead.
+        self._row = _laid_out([piece for piece in pieces if piece.source.disk is None], self._size)
+        self._places: dict[tuple[str, bool], list[tuple[Span, int]]] = {}
+        for number, spans in enumerate(self._row):
+            for span in spans:
+                self._places.setdefault((span.path, span.grown), []).append((span, number))
+        self._reached = -1
+        self._held: dict[Span, bytes | Unreadable] = {}  # the last two answers, since reads overlap a little
+        self._ahead: Ask | None = None
+
+    def read(self, path: str, start: int, stop: int, grown: bool = False) -> bytes:
+        parts = []
+        while start < stop:
+            wanted = Span(path, start, min(self._size, stop - start), grown)
+            span, data = self._from_row(wanted) or self._fetch(wanted)
+            if isinstance(data, Unreadable):
+                raise data
+            parts.append(memoryview(data)[start - span.offset : stop - span.offset])
+            start = span.offset + span.length
+        return b"".join(parts)
+
+    def drop_ahead(self) -> None:
+        """Take an answer that will not be read off the server."""
+        ahead, self._ahead = self._ahead, None
+        if ahead:
+            self._feed.collect(ahead, config.TICK)
+
+    def _from_row(self, wanted: Span) -> tuple[Span, bytes | Unreadable] | None:
+        places, offset = self._places.get((wanted.path, wanted.grown), ()), wanted.offset
+        index = bisect_right(places, offset, key=lambda place: place[0].offset)
+        if not index:
+            return None
+        span, number = places[index - 1]
+        if not span.offset <= offset < span.offset + span.length:
+            return None
+        if number > self._reached:
+            self._advance(number)
+        return (span, self._held[span]) if span in self._held else None
+
+    def _advance(self, number: int) -> None:
+        if number > self._reached + 1:
+            self.drop_ahead()
+        spans = self._row[number]
+        ask = self._ahead or self._feed.ask(spans)
+        self._ahead = self._feed.ask(self._row[number + 1]) if number + 1 < len(self._row) else None
+        latest = {span: self._held[span] for span in self._row[self._reached]} if self._held else {}
+        self._held = latest | dict(zip(spans, self._await(ask), strict=True))
+        self._reached = number
+
+    def _fetch(self, span: Span) -> tuple[Span, bytes | Unreadable]:
+        return span, self._await(self._feed.ask([span]))[0]
+
+    def _await(self, ask: Ask | None) -> Answer:
+        patience = ASK_AGAIN_AFTER
+        while ask:
+            while True:
+                self._check_wanted()
+                if (answer := self._feed.collect(ask, config.TICK)) is not None:
+                    return answer
+                # Counted from the asking: an answer that was fetched ahead of a slow task may have expired.
+                if time.monotonic() > ask.made + patience:
+                    break
+            ask = self._feed.ask(ask.spans)
+            patience *= 2  # the feeder may only be behind, and asking again adds to its work
+        raise self._no_feeder()
+
+
+def _laid_out(pieces: Sequence[Piece], size: int) -> list[list[Span]]:
+    row: list[list[Span]] = []
+    room = 0
+    for source, start, end in pieces:
+        stop = min(end + MARGIN, source.size)
+        for offset in range(max(0, start - MARGIN), stop, size):
+            span = Span(source.path, offset, min(size, stop - offset), source.checksums is not None)
+            if span.length > room or len(row[-1]) == MOST_SPANS:
+                row.append([])
+                room = size
+            row[-1].append(span)
+            room -= span.length
+    return row
+
+
+class FedFile:
+    """An OpenFile for a worker on another host: read in place while it is the very same file, and else streamed.
+
+    Only the submitter's host can tell that a file is gone, or has changed rather than grown, so only it refuses one.
+    """
+
+    def __init__(self, source: Source, stream: Callable[[], Stream]) -> None:
+        self._source, self._stream = source, stream
+        self._here: OpenFile | None = None
+        with suppress(Unreadable, OSError):
+            # Here the inode always counts: another host may have a different file of the same name, size and second.
+            if os.stat(source.path).st_ino == source.stamp[0]:
+                self._here = open_here(source)
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        if self._here:
+            with suppress(Unreadable):
+                return self._here.read_at(offset, length)
+            self.close()
+        source = self._source
+        return self._stream().read(source.path, offset, min(offset + length, source.size), source.checksums is not None)
+
+    def close(self) -> None:
+        if self._here:
+            self._here.close()
+            self._here = None
+
+
+@contextmanager
+def feeding(feed: Feed, sources: Callable[[], Mapping[str, Source]]) -> Iterator[None]:
+    """Answer workers' asks from a thread. Only the job's own files are ever served."""
+    over = threading.Event()
+
+    def serve() -> None:
+        while not over.is_set():
+            try:
+                if ask := feed.next_ask(config.TICK):
+                    feed.answer(ask, [_read(sources().get(span.path), span) for span in ask.spans])
+            except ServerError:  # the waiting thread meets the same error, and reports it
+                over.wait(config.TICK)
+
+    thread = threading.Thread(target=serve, name="feeder", daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        over.set()
+        with suppress(ServerError):
+            feed.retire()
+        thread.join(config.TICK)
+        if not thread.is_alive():
+            feed.server.close()
+
+
+def _read(source: Source | None, span: Span) -> bytes | Unreadable:
+    if source is None:
+        return Unreadable("it is not one of the job's files")
+    try:
+        with closing(open_here(unchecked(source) if span.grown else source)) as file:
+            return file.read_at(span.offset, min(span.length, LONGEST_ASK))
+    except Unreadable as error:
+        return error

@@ -1,0 +1,137 @@
+"""The one transaction that moves a job on, and the keys by which masters keep out of each other's way."""
+
+from __future__ import annotations
+
+import json
+import os
+import pickle
+import secrets
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import Any, get_args
+
+from redis.exceptions import ResponseError, WatchError
+from rq.job import Job
+
+from cluster import config
+from cluster.broker import plans
+from cluster.broker.connection import patient
+from cluster.broker.jobs import JobStore
+from cluster.broker.queue import rq_id
+from cluster.model import Plan
+from cluster.scheduler.ledger import Actions, Event, Ledger, Report, View
+
+REPORTS = {kind.__name__: kind for kind in get_args(Report)}
+TURN_MS = 2000
+LOG_LENGTH = 1000
+
+Decide = Callable[[Ledger, Sequence[Event], View], Actions]
+
+
+class Steps:
+    def __init__(self, job: JobStore) -> None:
+        self.server, self._job, self._keys = job.server, job, job.keys
+
+    @patient
+    def claim_tick(self) -> bool:
+        """True for one caller per tick, so that a hundred masters cost the server no more than one."""
+        return bool(self.server.redis.set(self._keys.tick, 1, nx=True, px=int(config.TICK * 900)))
+
+    @patient
+    def take_turn(self) -> bool:
+        """Only saves work: `transact` is safe without it, so a turn whose holder died just lapses."""
+        return bool(self.server.redis.set(self._keys.turn, 1, nx=True, px=TURN_MS))
+
+    @patient
+    def end_turn(self) -> bool:
+        """Returns whether reports have come meanwhile."""
+        return bool(self.server.redis.pipeline().delete(self._keys.turn).exists(self._keys.reports).execute()[1])
+
+    @patient
+    def transact(
+        self, decide: Decide, asked: Sequence[Event] = (), new_plan: Plan | None = None
+    ) -> tuple[Ledger, float]:
+        """Read the job, let `decide` move it on, and apply that unless someone else has meanwhile; then try again.
+
+        Returns the ledger and the server's time.
+        """
+        while True:
+            # redis-py raises WatchError for a lost connection too.
+            with suppress(WatchError), self.server.redis.pipeline() as pipeline:
+                pipeline.watch(self._keys.ledger)
+                stored, reports, view = self._look(pipeline)
+                ledger: Ledger = pickle.loads(stored)
+                resumable = ledger.state in ("stopped", "failed")
+                actions = decide(ledger, [*reports, *asked], view)
+                if not reports and actions == Actions() and ledger == pickle.loads(stored):
+                    return ledger, view.now
+                outputs = self.server.redis.smembers(self._keys.outputs) if actions.renew else ()
+                pipeline.multi()
+                pipeline.ltrim(self._keys.reports, len(reports), -1)
+                if new_plan and resumable:
+                    pipeline.delete(self._keys.refused, self._keys.checksums, self._keys.plan)
+                    pipeline.hset(self._keys.plan, mapping=plans.encode(new_plan))
+                for output in outputs:
+                    pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
+                self._apply(pipeline, ledger, actions, view)
+                self._job.write_ledger(pipeline, ledger, view.now)
+                # Blobs that vanished before their commit are found missing by their reader, and made again.
+                for answer in pipeline.execute(raise_on_error=False):
+                    if isinstance(answer, ResponseError) and "no such key" not in str(answer):
+                        raise answer
+                return ledger, view.now
+
+    def _look(self, pipeline: Any) -> tuple[bytes, list[Report], View]:
+        queue, prefix = self._job.queue, rq_id(self._job.id, "")
+        script_keys = [self._keys.ledger, self._keys.reports, self._keys.wanted, queue.rq.key, queue.workers_key]
+        arguments = [self._keys.beat(""), Job.redis_job_namespace_prefix + prefix]
+        ledger, reports, attempts, queued, workers, clock = self.server.script("look", script_keys, arguments, pipeline)
+        if not ledger:
+            raise self._job.gone()
+        view = View(
+            now=int(clock[0]) + int(clock[1]) / 1e6,
+            nonce=secrets.token_hex(4),
+            workers=workers,
+            beating={name.decode(): int(progress) for name, progress, _, _ in attempts if progress},
+            queued=frozenset(rq_job.decode().removeprefix(prefix) for rq_job in queued),
+            broken={
+                name.decode(): queue.failure(prefix + name.decode(), worker.decode())
+                for name, _, state, worker in attempts
+                if state == b"failed"
+            },
+        )
+        return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], view
+
+    def _apply(self, pipeline: Any, ledger: Ledger, actions: Actions, view: View) -> None:
+        for task, finished in actions.outputs:
+            output, field = self._keys.output(task), f"{task[0]}:{task[1]}"
+            self._drop(pipeline, [output])
+            if finished:
+                pipeline.rename(self._keys.run(finished.output), output)
+                pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
+                pipeline.srem(self._keys.outputs, self._keys.run(finished.output))
+                pipeline.sadd(self._keys.outputs, output)
+                pipeline.hset(self._keys.tallies, field, json.dumps(finished.tallies))
+            else:
+                pipeline.hdel(self._keys.tallies, field)
+        self._drop(pipeline, [*map(self._keys.run, actions.discard), *map(self._keys.output, actions.free)])
+        for path, refusal in actions.refusals.items():
+            pipeline.hset(self._keys.refused, os.fsencode(path), json.dumps(refusal))
+        for path, checksums in actions.checksums.items():
+            pipeline.hset(self._keys.checksums, os.fsencode(path), checksums)
+        for attempt in actions.withdraw:
+            pipeline.srem(self._keys.wanted, attempt)
+            if attempt in view.queued:
+                self._job.queue.withdraw(pipeline, rq_id(self._job.id, attempt))
+        if actions.enqueue:
+            pipeline.sadd(self._keys.wanted, *actions.enqueue)
+            pipeline.sadd(self._keys.issued, *actions.enqueue)
+            names = [ledger.name(task) for task in actions.enqueue.values()]
+            self._job.queue.add(pipeline, self._job.id, actions.enqueue, names, actions.urgent)
+        if actions != Actions():
+            pipeline.xadd(self._keys.news, {"log": json.dumps(actions.log)}, maxlen=LOG_LENGTH)
+
+    def _drop(self, pipeline: Any, outputs: Iterable[str]) -> None:
+        if outputs := list(outputs):
+            pipeline.delete(*outputs)
+            pipeline.srem(self._keys.outputs, *outputs)

@@ -1,0 +1,322 @@
+"""The life of a count as a user sees it: submitted or detached, waited for or resumed, stored and collected."""
+
+from __future__ import annotations
+
+import shlex
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from cluster.counts.plan import Counted, CountRequest, plan_count, request_of, run_count
+from cluster.counts.request import Order, Search
+from cluster.errors import ClusterError, MissingField, ServerFull, UsageError
+from cluster.inputs import report, splits
+from cluster.inputs.discovery.search import Found
+from cluster.model import Job, Observer, Plan, Refusal, Runner
+from cluster.options import Placement, Reading, Rows, Rule
+from cluster.output import check_target, write_file
+from cluster.output.overwriting import InputMissing, OutputGuard, is_pipe, keep_rows, spare_name, vanished
+from cluster.runtime import private_server, runners
+from cluster.runtime.spools import Spool
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from cluster.results.storing import Reservation
+    from cluster.runtime.remote import RemoteJob
+
+UNSPACED = "Thai, Lao, Khmer and Myanmar put no spaces between words, so their runs were counted as phrases"
+
+
+class Ranking(NamedTuple):
+    """A finished count. Read `batches` before the `with` block ends."""
+
+    batches: Iterator[pa.RecordBatch]
+    schema: pa.Schema
+    rows: Rows
+    tallies: Mapping[str, int]  # files, bytes, tokens and distinct, before any filter; and what was skipped
+    refusals: Sequence[Refusal]
+    notes: Sequence[str]  # what was refused, passed over or skipped, in a few lines
+    began: float  # by time.monotonic
+
+
+class _Memo(NamedTuple):
+    """What a later command needs to finish a job as its submitter would have."""
+
+    search: Search
+    left_out: Found  # with no sources: the plan has them
+    spool: Spool
+    shown: Rows
+    guard: OutputGuard
+
+
+class NothingCounted(ClusterError):
+    """Every file was refused."""
+
+    def __init__(self, notes: Sequence[str], refusals: Sequence[Refusal]) -> None:
+        super().__init__("\n".join(notes))
+        self.refusals = list(refusals)
+
+
+@contextmanager
+def submit(order: Order, observer: Observer, name: str | None = None, replace: bool = False) -> Iterator[Ranking]:
+    """Count, and store the result if it has a `name`. Writing `order.search.output` is left to the caller."""
+    began = time.monotonic()
+    if order.search.output is not None:
+        check_target(order.search.output)
+    with ExitStack() as stack:
+        reservation = _reserve(stack, order, name, replace)
+        runner = stack.enter_context(runners.connect(order.placement, observer))
+        request = _request(order, whole=name is not None, options=_destination(order.search.output, name, replace))
+        stack.enter_context(_removed_with_job(request.memo.spool, runner))
+        yield _collect(stack, runner, request, None, observer, order.search.output, name, reservation, began)
+
+
+def detach(order: Order, observer: Observer) -> str:
+    """Start a count that outlives this process, and return the job's id."""
+    placement = order.placement
+    if order.search.output is not None or placement.local:
+        raise UsageError(
+            "--detach needs a server, and leaves the output to `cluster wait JOB`; leave out -o and --local"
+        )
+    if not runners.given_url(placement):
+        if placement.queue != Placement.queue:
+            raise UsageError("the private server's workers take tasks from the default queue; leave out --queue")
+        private_server.PrivateServer().keep(placement.workers)
+        placement = replace(placement, workers=None)
+    elif placement.workers:
+        raise UsageError("the workers of -w end with this command; with --detach, start them with `cluster worker`")
+    with runners.connect_remote(placement, observer) as runner:
+        request = _request(order, whole=True)  # since `wait` may be asked to store it
+        try:
+            _check_schemas(request)
+            job = runner.create(plan_count(request, runner.workers()))
+        except BaseException:
+            request.memo.spool.remove()
+            raise
+        for note in job.detach():
+            observer.note(note)
+        return job.id
+
+
+@contextmanager
+def wait(
+    job: RemoteJob, observer: Observer, output: str | None = None, name: str | None = None, replace: bool = False
+) -> Iterator[Ranking]:
+    """Wait for a count that an earlier command started, and collect it."""
+    began, request = time.monotonic(), request_of(job.plan)
+    if request.memo is None:
+        raise UsageError(f"job {job.id} belongs to a watcher, which collects it itself")
+    left_out, recount = request.memo.left_out, None
+    found = Found(list(request.sources), left_out.refusals, list(left_out.passed_over))
+    if output is not None:
+        check_target(output)
+        if request.memo.guard.leave_out(output, found):
+            recount = f"the job has read the earlier ranking in {output}, so it is counted again without"
+        request.memo.guard.check(output, partial(_is_ranking, request.rule, request.memo.shown, request.reading))
+    if name is not None and request.rows != Rows():
+        recount = "the job kept only the rows to be printed, so it is counted again to be stored whole"
+    with ExitStack() as stack:
+        reservation = _reserve(stack, request, name, replace)
+        stack.enter_context(_removed_with_job(request.memo.spool, job.runner))
+        started: tuple[Job, Plan] | None = job, job.plan
+        if recount:
+            observer.note(recount)
+            job.free()
+            memo = request.memo._replace(left_out=Found([], found.refusals, found.passed_over))
+            request, started = request._replace(sources=found.sources, rows=Rows(), memo=memo), None
+        yield _collect(stack, job.runner, request, started, observer, output, name, reservation, began)
+
+
+def resume(job: RemoteJob) -> None:
+    """Set a stopped or failed job going again. Finished tasks are kept, unless their files have changed."""
+    plan = job.plan
+    if job.status().state not in ("stopped", "failed"):
+        return
+    job.require_own_host()
+    if plan.kind != "count" or plan.request.memo is None:
+        job.resume_unchanged()
+        return
+    request, [mapping, reducing] = request_of(plan), plan.stages
+    found, guard = _search(
+        request.memo.search, lambda search: search.again(request.sources, request.memo.spool, request.reading)
+    )
+    guard.named += request.memo.guard.named
+    refused = job.store.outcome().refused_paths
+    tasks, changed = splits.recut(
+        mapping.tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
+    )
+    memo = request.memo._replace(left_out=replace(found, sources=[]), guard=guard)
+    plan = plan._replace(
+        stages=[mapping._replace(tasks=tasks), reducing], request=plan.request._replace(memo=memo, refusals=())
+    )
+    job.resume(plan, [(0, index) for index in changed])
+
+
+def _request(order: Order, *, whole: bool, options: str = "") -> CountRequest:
+    spool = Spool()
+
+    def checked(search: Search) -> tuple[Found, OutputGuard]:
+        found, guard = _search(search, lambda some: some.run(spool, order.reading))
+        if search.output is not None:
+            guard.check(search.output, partial(_is_ranking, order.rule, order.rows, order.reading))
+        return found, guard
+
+    try:
+        if order.search.output is not None and any(map(is_pipe, paths := order.search.paths)):
+            # A pipe can't be read again, so the other paths are checked first.
+            checked(replace(order.search, paths=[path for path in paths if not is_pipe(path)], files_from=None))
+        search = order.search.repeatable(spool)
+        found, guard = checked(search)
+    except BaseException:
+        spool.remove()
+        raise
+    memo = _Memo(search, replace(found, sources=[]), spool, order.rows, guard)
+    rows, title = Rows() if whole else order.rows, order.search.title()
+    return CountRequest(found.sources, order.rule, order.reading, rows, order.sizing, title, options=options, memo=memo)
+
+
+def _search(search: Search, run: Callable[[Search], Found]) -> tuple[Found, OutputGuard]:
+    def find(paths: Sequence[str], listing: str | None) -> Found:
+        return run(replace(search, paths=paths, files_from=listing))
+
+    guard, outputs = OutputGuard(), [] if search.output is None else [search.output]
+    guard.protect(search.also_read, search.folder)
+    return guard.search(search.paths, find, outputs, search.files_from, search.folder), guard
+
+
+def _destination(output: str | None, name: str | None, may_replace: bool) -> str:
+    options = [*(["-o", output] if output else []), *(["--name", name] if name else [])]
+    return shlex.join([*options, *(["--replace"] if may_replace else [])])
+
+
+def _reserve(stack: ExitStack, asked: Order | CountRequest, name: str | None, may_replace: bool) -> Reservation | None:
+    if name is None:
+        if may_replace:
+            raise UsageError("--replace replaces a stored result; name it with --name")
+        return None
+    from cluster.results.storing import reserve
+
+    return stack.enter_context(
+        reserve(name, asked.rule, asked.reading.by, replace=may_replace, memory=asked.sizing.memory)
+    )
+
+
+def _collect(
+    stack: ExitStack,
+    runner: Runner,
+    request: CountRequest,
+    started: tuple[Job, Plan] | None,
+    observer: Observer,
+    output: str | None,
+    name: str | None,
+    reservation: Reservation | None,
+    began: float,
+) -> Ranking:
+    memo: _Memo = request.memo
+    if reservation:
+        reservation.counting(request.sources)
+    counted = stack.enter_context(run_count(runner, request, observer, started, partial(_check_schemas, request)))
+    from cluster.ranking.filtering import select
+
+    refusals = sorted({*memo.left_out.refusals, *counted.refusals})
+    notes = report.summarize(memo.left_out.passed_over, refusals, counted.tallies)
+    for line in report.unabridged(memo.left_out.passed_over, refusals, counted.tallies):
+        observer.log(line)
+    grouped = request.reading.by is not None
+    columns = _columns(memo.shown, request.reading)
+    try:
+        if refusals and not counted.tallies.get(report.FILES):
+            raise NothingCounted(notes, refusals)
+        if request.reading.names_fields():
+            from cluster.inputs.records.required import check_tallies
+
+            check_tallies(request.reading, counted.tallies, notes)
+        if output is not None:
+            _keep_earlier_rows(output, request, counted, notes)
+    except (NothingCounted, MissingField, InputMissing):
+        stack.close()  # there is no result to keep for a later `wait`
+        raise
+    if not counted.tallies.get(report.FILES):
+        counted = counted._replace(sources=[])
+        notes.append("there was no input, so the result is empty")
+    if counted.tallies.get("unspaced") and request.rule.count == "words":
+        notes.append(UNSPACED)
+    if reservation and name:
+        from cluster.results.reading import result
+
+        binary = report.binary_files(counted.tallies)
+        reservation.store(counted.batches, [each for each in counted.sources if each.name not in binary], refusals)
+        batches = result(name).batches(memo.shown, request.reading.by)
+    elif request.rows != memo.shown:
+        batches = select(counted.batches, memo.shown, rule=request.rule, grouped=grouped)
+    else:
+        batches = counted.batches
+    if counted.tallies.get(report.FILES):
+        batches = _explained_if_empty(batches, request, counted.tallies, notes)
+    return Ranking(batches, columns, memo.shown, counted.tallies, refusals, notes, began)
+
+
+def _check_schemas(request: CountRequest) -> None:
+    if request.reading.names_fields():  # the readers are slow to import
+        from cluster.inputs.records.required import check_schemas
+
+        check_schemas(request.reading, request.sources)
+
+
+def _explained_if_empty(
+    batches: Iterator[pa.RecordBatch], request: CountRequest, tallies: Mapping[str, int], notes: list[str]
+) -> Iterator[pa.RecordBatch]:
+    """The same batches. If they end without a row, a note says why."""
+    rows = 0
+    for batch in batches:
+        rows += len(batch)
+        yield batch
+    if not rows or not tallies.get("tokens"):
+        notes.append(report.why_no_rows(request.rule, request.memo.shown, tallies))
+
+
+def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, notes: Sequence[str]) -> None:
+    """Raises InputMissing if only the count has shown an input to be missing or empty, and `output` holds rows."""
+    from cluster.ranking.filtering import select
+
+    shown, tokens = request.memo.shown, counted.tallies.get("tokens")
+    try:
+        keep_rows(output, vanished(counted.refusals, request.sources) if tokens else ["the input gave no tokens"])
+    except InputMissing as missing:
+        if tokens:
+            batches = counted.batches
+            if request.rows != shown:
+                batches = select(batches, shown, rule=request.rule, grouped=request.reading.by is not None)
+            write_file(batches, _columns(shown, request.reading), spare := spare_name(output))
+            notes = [*notes, f"what the rest of the input gave is in {spare}"]
+        raise InputMissing("\n".join([str(missing), *notes])) from None
+
+
+def _columns(rows: Rows, reading: Reading) -> pa.Schema:
+    from cluster.ranking.filtering import schema
+
+    return schema(rows, reading.by is not None)
+
+
+def _is_ranking(rule: Rule, rows: Rows, reading: Reading, path: str) -> bool:
+    from cluster.output.earlier import is_ranking
+
+    return is_ranking(path, _columns(rows, reading), any_keys=rule.count != "words" or rule.pattern is not None)
+
+
+@contextmanager
+def _removed_with_job(spool: Spool, runner: Runner) -> Iterator[Spool]:
+    try:
+        yield spool
+    except (BrokenPipeError, UsageError, NothingCounted, MissingField, ServerFull):
+        spool.remove()
+        raise
+    except BaseException:
+        if not runner.outlives_caller():
+            spool.remove()
+        raise
+    spool.remove()

@@ -1,0 +1,1 @@
+"""Records as Arrow batches, and the work on them that operators share."""

@@ -1,0 +1,156 @@
+"""Record batches, which every operator takes and gives. Batches of one stream may differ in columns and types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.config import MIB
+from cluster.graph.columnar import arrays
+from cluster.graph.columnar.values import Mistake, Objects, adopted, common_type, converted
+
+Batch: TypeAlias = pa.RecordBatch
+
+BATCH_BYTES = 4 * MIB
+NO_COLUMNS = pa.schema([])
+
+
+def build(columns: Mapping[str, pa.Array], rows: int) -> Batch:
+    """Records with no columns still count, so the number of rows is given apart."""
+    if columns:
+        return Batch.from_arrays(list(columns.values()), list(columns))
+    return Batch.from_arrays([pa.nulls(rows)], [""]).select([])
+
+
+def columns_of(batch: Batch) -> dict[str, pa.Array]:
+    return dict(zip(batch.schema.names, batch.columns, strict=True))
+
+
+def with_column(batch: Batch, name: str, column: pa.Array) -> Batch:
+    return build(columns_of(batch) | {name: column}, len(batch))
+
+
+def supplied(batch: Batch, names: Iterable[str]) -> Batch:
+    """With None for those of the columns that it lacks."""
+    for name in names:
+        if batch.schema.get_field_index(name) < 0:
+            batch = with_column(batch, name, pa.nulls(len(batch)))
+    return batch
+
+
+def without(batch: Batch, names: Sequence[str]) -> Batch:
+    return batch.select([name for name in batch.schema.names if name not in names])
+
+
+def beside(*parts: Batch) -> Batch:
+    return build({name: column for part in parts for name, column in columns_of(part).items()}, len(parts[0]))
+
+
+def take(batch: Batch, rows: np.ndarray) -> Batch:
+    return build({name: arrays.take(column, rows) for name, column in columns_of(batch).items()}, len(rows))
+
+
+def weight(batch: Batch) -> int:
+    """Its bytes, with an allowance for each row: working on rows takes memory however narrow they are."""
+    return int(batch.nbytes) + 8 * len(batch)
+
+
+def rows_per_batch(*batches: Batch) -> int:
+    """How many rows, each as wide as one from each of `batches`, make a batch."""
+    return max(1, int(BATCH_BYTES / (8 + sum(batch.nbytes / max(1, len(batch)) for batch in batches))))
+
+
+def spans(*picks: tuple[Batch, np.ndarray]) -> Iterator[slice]:
+    """Cuts equally long lists of rows, each for its batch, so that taking one span of each makes about a batch.
+
+    Where rows repeat, their average width is no guide: the one long text may be the one that is asked for most.
+    """
+    count, widths = len(picks[0][1]), []
+    for batch, rows in picks:
+        for column in batch.columns:
+            if column.type in arrays.TEXTS or isinstance(column.type, Objects):
+                offsets = arrays.raw(column, extra=1)
+                widths.append(offsets[1:][rows] - offsets[rows])
+    cuts = []
+    if sum(int(each.sum()) for each in widths) > 2 * BATCH_BYTES:
+        cuts = (np.flatnonzero(np.diff(np.cumsum(sum(widths)) // BATCH_BYTES)) + 1).tolist()
+    return (slice(start, stop) for start, stop in pairwise([0, *cuts, count]))
+
+
+def slices(batch: Batch, rows: int | None = None) -> Iterator[Batch]:
+    """At least one, so that a batch with no rows still makes its columns known."""
+    if len(batch) <= 1:
+        yield batch
+        return
+    rows = rows or rows_per_batch(batch)
+    for start in range(0, len(batch), rows):
+        yield batch.slice(start, min(rows, len(batch) - start))
+
+
+def widen(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
+    """The schema that holds the records of both."""
+    if schema.equals(other):
+        return schema
+    types = {field.name: field.type for field in schema}
+    for field in other:
+        types[field.name] = common_type(field.name, types.get(field.name, field.type), field.type)
+    return pa.schema(types)
+
+
+def conform(batch: Batch, schema: pa.Schema) -> Batch:
+    if batch.schema.equals(schema):
+        return batch
+    given, absent = columns_of(batch), pa.nulls(len(batch))
+    return build(
+        {each.name: converted(each.name, given.get(each.name, absent), each.type) for each in schema}, len(batch)
+    )
+
+
+def concat(batches: Sequence[Batch], schema: pa.Schema = NO_COLUMNS) -> Batch:
+    """One batch, with the columns of `schema` and of every part."""
+    for batch in batches:
+        schema = widen(schema, batch.schema)
+    if not batches or not schema.names:
+        return conform(build({}, sum(map(len, batches))), schema)
+    parts = [conform(batch, schema) for batch in batches]
+    return parts[0] if len(parts) == 1 else pa.concat_batches(parts)
+
+
+def chunks(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
+    """The same rows, in batches of about `size` bytes or more."""
+    buffer = Buffer()
+    for batch in batches:
+        if buffer.add(batch) >= size:
+            yield buffer.drain()
+    if buffer.batches:
+        yield buffer.drain()
+
+
+class Buffer:
+    def __init__(self) -> None:
+        self.batches: list[Batch] = []
+        self.size = 0
+
+    def add(self, batch: Batch) -> int:
+        """Returns the weight held, with an allowance for each batch."""
+        self.batches.append(batch)
+        self.size += weight(batch) + 1024
+        return self.size
+
+    def drain(self, schema: pa.Schema = NO_COLUMNS) -> Batch:
+        batches, self.batches, self.size = self.batches, [], 0
+        return concat(batches, schema)
+
+
+def adopt(data: pa.Table | Batch) -> Iterator[Batch]:
+    """Arrow data from outside, as batches in our types."""
+    names = data.schema.names
+    if len(set(names)) < len(names):
+        raise Mistake(f"two columns are named {max(names, key=names.count)!r}; rename one")
+    parts = [data] if isinstance(data, pa.RecordBatch) else data.to_batches() or [Batch.from_pylist([], data.schema)]
+    for part in parts:
+        yield from slices(build({name: adopted(name, column) for name, column in columns_of(part).items()}, len(part)))

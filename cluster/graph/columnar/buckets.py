@@ -1,0 +1,69 @@
+"""Which bucket a key belongs to."""
+
+from __future__ import annotations
+
+import datetime
+import numbers
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.graph.columnar import arrays, batches, grouping
+from cluster.graph.columnar.batches import Batch
+from cluster.graph.columnar.values import Objects, kind_of, values_of
+
+
+def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
+    """Equal keys get the same bucket on every host, whichever type their columns have in this batch.
+
+    With no `buckets`, it gives the whole hashes.
+    """
+    batch, hashes = batches.supplied(batch, by), arrays.empty(len(batch))
+    hashes.fill(0)
+    for name in by:
+        digests = _portable_digests(name, batch[name])
+        if batch[name].null_count:
+            digests[arrays.nulls_in(batch[name])] = 0
+        arrays.kernels().fold_digests(digests, len(batch), hashes, buckets if name == by[-1] else 0)
+    return hashes
+
+
+def split(batch: Batch, buckets: np.ndarray) -> Iterator[tuple[int, Batch]]:
+    """The buckets that get rows, with their rows in order."""
+    order, edges = grouping.gather(buckets, int(buckets.max()) + 1)
+    for bucket in np.flatnonzero(np.diff(edges)).tolist():
+        yield bucket, batches.take(batch, order[edges[bucket] : edges[bucket + 1]])
+
+
+def _portable_digests(name: str, column: pa.Array) -> np.ndarray:
+    """An integer has that of the nearest float, as its column may turn out to hold floats."""
+    digests = arrays.empty(len(column))
+    if column.type in arrays.TEXTS:
+        arrays.kernels().digest_texts(*arrays.offsets_and_bytes(column), len(column), digests)
+    elif column.type == pa.int64():
+        digests.view(np.float64)[:] = arrays.raw(column)
+    elif column.type == pa.float64():
+        digests[:] = grouping.float_bits(arrays.raw(column, np.float64))
+    elif isinstance(column.type, Objects) and kind_of(column.type) == "int":
+        digests.view(np.float64)[:] = [max(-1e300, min(1e300, value or 0)) for value in values_of(column)]
+    else:
+        groups = grouping.group_column(name, column)
+        distinct = values_of(arrays.take(column, groups.firsts))
+        digests[:] = np.array([_portable_hash(value) for value in distinct], np.int64)[groups.ids]
+    return digests
+
+
+def _portable_hash(value: Any) -> int:
+    """Python's own hash of a string differs from process to process. Values that we don't know share one hash."""
+    if isinstance(value, str):
+        return zlib.crc32(value.encode(errors="replace"))
+    if isinstance(value, list | tuple):
+        return hash(tuple(map(_portable_hash, value)))
+    if isinstance(value, numbers.Number | datetime.timedelta):
+        return hash(value) if value == value else 0
+    if isinstance(value, datetime.datetime):
+        return hash(value - datetime.datetime(1970, 1, 1, tzinfo=value.tzinfo and datetime.UTC))
+    return value.toordinal() if isinstance(value, datetime.date) else 0

@@ -1,0 +1,1 @@
+"""Runs a planned graph, in one thread or as tasks."""

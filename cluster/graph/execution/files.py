@@ -1,0 +1,137 @@
+"""Reads the records of files, through the readers of `submit`."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import pyarrow as pa
+
+from cluster.arguments import checked
+from cluster.errors import UsageError
+from cluster.graph.columnar import batches
+from cluster.graph.columnar.batches import Batch
+from cluster.graph.columnar.records import Record, as_record, from_records
+from cluster.graph.columnar.values import TEXT, Mistake
+from cluster.graph.operators.base import OTHERS, Wanted
+from cluster.inputs.discovery.search import PassedOver, PathLike
+from cluster.inputs.filesystems.local import open_alone
+from cluster.inputs.formats import type_of
+from cluster.inputs.pieces import read_records
+from cluster.inputs.records import fields
+from cluster.model import OpenFile, Piece, Refusal, Source, Task, TaskContext
+from cluster.options import reading_of
+from cluster.tasks.context import Context
+
+
+@checked
+class Files:
+    """Files, folders or globs, with the options that `cluster submit` has for reading them.
+
+    `name_column` adds a column with the name of each record's file.
+    """
+
+    def __init__(
+        self,
+        *paths: PathLike,
+        format: str | Sequence[str] | None = None,
+        encoding: str | Sequence[str] | None = None,
+        separator: str | Sequence[str] | None = None,
+        quotes: str | Sequence[str] | None = None,
+        no_header: bool = False,
+        lenient: bool = False,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+        name_column: str | None = None,
+    ) -> None:
+        self.paths = [os.fspath(path) for path in paths]
+        table = {"separator": separator, "quotes": quotes, "no_header": no_header}
+        self.reading = reading_of(format=format, encoding=encoding, lenient=lenient, **table)
+        self.include, self.exclude = ([globs] if isinstance(globs, str) else globs for globs in (include, exclude))
+        self.name_column = name_column
+
+
+@dataclass
+class Account:
+    """What a run has left out of its files."""
+
+    refusals: set[Refusal] = field(default_factory=set)
+    passed_over: list[PassedOver] = field(default_factory=list)
+    tallies: Counter[str] = field(default_factory=Counter)
+
+
+def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
+    named = sorted(wanted - OTHERS - {files.name_column})
+    everything = wanted >= OTHERS or not named
+    for piece in context.pieces:
+        for records in read_records(context, piece, files.reading, None if everything else named):
+            for batch in [from_records(records)] if isinstance(records, list) else batches.adopt(records):
+                if everything:
+                    batch = _respelled(batch, named)
+                if files.name_column is not None:
+                    name = pa.repeat(pa.scalar(piece.source.name, TEXT), len(batch))
+                    batch = batches.with_column(batch, files.name_column, name)
+                yield batch
+
+
+def _respelled(batch: Batch, named: Sequence[str]) -> Batch:
+    """A file's column that a step names in another letter case, or without its spaces, goes by that name."""
+    others = [name for name in batch.schema.names if name not in named]
+    matches = {fields.match(others, name): name for name in named if name not in batch.schema.names}
+    return batch.rename_columns([matches.get(name, name) for name in batch.schema.names]) if matches else batch
+
+
+class ReadHere(Context):
+    """For reading pieces outside any job."""
+
+    def __init__(self, pieces: Sequence[Piece], account: Account) -> None:
+        super().__init__("here", (0, 0), Task(pieces), None, ())
+        self._account, self.refused = account, False
+
+    def open(self, source: Source) -> OpenFile:
+        return open_alone(source)
+
+    def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
+        self._account.refusals.add(Refusal(source.name, reason))
+        self.refused = True
+
+    def tally(self, name: str, amount: int = 1) -> None:
+        self._account.tallies[name] += amount
+
+
+def _is_record(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def arriving(files: Files) -> Iterator[Record]:
+    """The lines of a pipe that may never end, which the readers of files would wait for."""
+    (path,), reading = files.paths, files.reading
+    named_as = type_of(Source(path, path, 0, ()), reading)
+    format, undecided = named_as.format.name, not named_as.forced
+    if format not in ("text", "jsonl"):
+        raise UsageError(f"an endless pipe is read as text or jsonl, not as {format}")
+    file = sys.stdin.fileno() if path == "-" else path
+    errors = "replace" if reading.lenient else "strict"
+    name = {} if files.name_column is None else {files.name_column: path}
+    try:
+        with open(file, encoding=named_as.encoding or "utf-8-sig", errors=errors, closefd=path != "-") as lines:
+            for number, line in enumerate(lines, 1):
+                if undecided and line.strip():
+                    format, undecided = "jsonl" if _is_record(line) else format, False
+                if format == "text":
+                    yield {"text": line.removesuffix("\n")} | name
+                elif line.strip():
+                    try:
+                        yield as_record(json.loads(line)) | name
+                    except (ValueError, Mistake) as error:
+                        if not reading.lenient:
+                            raise Mistake(f"line {number:,} is no JSON record ({error}); --lenient skips it") from None
+    except UnicodeError as error:
+        raise Mistake(f"{error}; give --encoding, or --lenient") from None

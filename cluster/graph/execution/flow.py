@@ -1,0 +1,195 @@
+"""Pushes batches through steps. A run in one thread is one flow over the whole graph; a task is one over its stage."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+
+from cluster.errors import JobFailed
+from cluster.graph.columnar import batches
+from cluster.graph.columnar.batches import Batch, Buffer
+from cluster.graph.execution.census import Census, Seen, blamed
+from cluster.graph.graph import Input, Window
+from cluster.graph.operators.base import Gatherer, Mapper, Operator
+from cluster.graph.operators.joining import Join
+from cluster.graph.planner.steps import Step
+
+# An endless stream is taken to have shown all its columns after this many records.
+PATIENCE = 1000
+
+Tapped = Iterator[tuple[int, Batch]]  # batches, each with the step that gave it
+Errand = Iterator["tuple[int, Batch] | Errand"]  # the same, and errands to run before it goes on
+Work = Callable[..., Iterator[Batch]]
+
+
+class Flow:
+    """Its methods give iterators that do the work as they are read, and yield what the `taps` give.
+
+    `known` is the census of finished steps elsewhere, whose records it will be fed. A `whole` flow sees all the records
+    of its steps, and so can tell by itself that a column is missing.
+    """
+
+    def __init__(self, steps: Sequence[Step], taps: Collection[int], known: Census, *, whole: bool) -> None:
+        self.census = {step.id: Seen(step.label) for step in steps} | known
+        self._steps, self._taps, self._whole = steps, taps, whole
+        self._operators = {step.id: copy.deepcopy(step.action) for step in steps}
+        self._readers: dict[int, list[tuple[Step, int]]] = defaultdict(list)
+        self._held: dict[tuple[int, int], Buffer] = defaultdict(Buffer)  # by step and port
+        self._filled: dict[int, int] = defaultdict(int)  # the records in each window's current set
+        self._awaited: dict[int, set[int]] = defaultdict(set)  # what each window's sets are joined with
+        self._ended: set[int] = set()
+        self._steady: set[int] = set()  # the steps whose first batch has all their columns
+        windows = {step.id: step.window for step in steps}
+        for step in steps:
+            for port, source in enumerate(step.inputs):
+                self._readers[source].append((step, port))
+                if isinstance(step.action, Operator):
+                    self.census[source].ask(step.label, step.action.needs)
+                    if step.window is not None and windows.get(source) is None:
+                        self._awaited[step.window].add(source)
+                        self.declare_constant(step, port)
+        for source in known:
+            known[source].check()
+            self.declare_steady(source)
+
+    def declare_steady(self, source: int) -> None:
+        """Every batch of `source` has all its columns, so a missing one can be named at once."""
+        self._steady.add(source)
+        for step in self._steps:
+            if step.inputs and self._steady.issuperset(step.inputs) and getattr(step.action, "steady", True):
+                self._steady.add(step.id)
+
+    def declare_constant(self, step: Step, port: int) -> None:
+        """A join gets the same batch at this port every time."""
+        join = self._operators[step.id]
+        assert isinstance(join, Join)
+        join.constant = port
+
+    def set_tick(self, tick: Callable[[], object]) -> None:
+        for operator in self._operators.values():
+            if isinstance(operator, Operator):
+                operator.tick = tick
+                if operator.function:
+                    operator.function.before_call = tick
+
+    def push(self, source: int, batch: Batch) -> Tapped:
+        """Takes a batch that `source` gave."""
+        return _driven(self._push(source, batch))
+
+    def gather(self, step: Step, *inputs: Batch) -> Tapped:
+        """Runs a gathering step on records that were brought together elsewhere."""
+        return _driven(self._gather(step, inputs))
+
+    def end(self, source: int) -> Tapped:
+        """`source` gives no more. Finishes every step that waited only for that."""
+        return _driven(self._end(source))
+
+    def _push(self, source: int, batch: Batch) -> Errand:
+        seen = self.census[source]
+        batch = seen.admit(batch)
+        if source in self._steady:
+            seen.check()
+        if source in self._taps:
+            yield source, batch
+        for step, port in self._readers[source]:
+            operator = self._operators[step.id]
+            if isinstance(operator, Mapper):
+                yield from self._run(step, operator.apply, batches.supplied(batch, operator.needs))
+            elif isinstance(operator, Window) and self._ended >= self._awaited[step.id]:
+                yield from self._cut(step, operator, batch)
+            else:
+                self._held[step.id, port].add(batch)
+            if step.endless and seen.rows >= PATIENCE:
+                seen.check()
+
+    def _gather(self, step: Step, inputs: Iterable[Batch]) -> Errand:
+        operator = self._operators[step.id]
+        assert isinstance(operator, Gatherer)
+        return self._run(step, operator.apply, *(batches.supplied(batch, operator.needs) for batch in inputs))
+
+    def _end(self, source: int) -> Errand:
+        self._mark_ended(source)
+        while ready := next((step for step in self._steps if self._can_end(step)), None):
+            if isinstance(operator := self._operators[ready.id], Window):
+                yield from self._cut(ready, operator, None)
+                if self._filled[ready.id]:
+                    yield from self._end_set(ready)
+            elif ready.window is None:
+                yield from self._finish(ready)
+            self._mark_ended(*ready.inputs, ready.id)
+
+    def _can_end(self, step: Step) -> bool:
+        if step.id in self._ended or isinstance(step.action, Input):
+            return False
+        return self._ended.issuperset(step.inputs) and self._ended >= self._awaited[step.id]
+
+    def _mark_ended(self, *steps: int) -> None:
+        self._ended.update(steps)
+        for step in steps if self._whole else ():
+            self.census[step].check()
+
+    def _cut(self, step: Step, window: Window, batch: Batch | None) -> Errand:
+        waiting, self._held[step.id, 0] = self._held[step.id, 0].batches, Buffer()
+        for rest in waiting if batch is None else [*waiting, batch]:
+            while len(rest) >= (room := window.size - self._filled[step.id]):
+                yield self._push(step.id, rest.slice(0, room))
+                yield from self._end_set(step)
+                rest = rest.slice(room)
+            self._filled[step.id] += len(rest)
+            yield self._push(step.id, rest)
+
+    def _end_set(self, window: Step) -> Errand:
+        self._filled[window.id] = 0
+        for step in self._steps:
+            if step.window == window.id:
+                yield from self._finish(step)
+
+    def _finish(self, step: Step) -> Errand:
+        operator = self._operators[step.id]
+        if isinstance(operator, Mapper):
+            yield from self._run(step, operator.finish)
+        elif isinstance(operator, Gatherer):
+            yield from self._gather(step, [self._collected(step, port) for port in range(len(step.inputs))])
+
+    def _collected(self, step: Step, port: int) -> Batch:
+        source, held = step.inputs[port], self._held[step.id, port]
+        with blamed(self.census[source].label):
+            batch = held.drain(self.census[source].schema)
+        if step.window is not None and source in self._awaited[step.window]:
+            held.add(batch)  # the next set is joined with it too
+        return batch
+
+    def _run(self, step: Step, work: Work, *inputs: Batch) -> Errand:
+        for batch in self._results(step, work, inputs):
+            yield self._push(step.id, batch)
+
+    def _results(self, step: Step, work: Work, inputs: Iterable[Batch]) -> Iterator[Batch]:
+        operator = self._operators[step.id]
+        assert isinstance(operator, Operator)
+        source, missed = self.census[step.inputs[0]], operator.function.missed if operator.function else set()
+        try:
+            with blamed(step.label):
+                for batch in work(*inputs):
+                    source.ask(step.label, sorted(missed))
+                    yield batch
+        except JobFailed as failure:
+            # A None in place of a misspelt column is the likeliest cause.
+            source.ask(step.label, sorted(missed))
+            complaints = filter(None, (seen.complaint() for id, seen in self.census.items() if id < step.id))
+            if complaint := next(complaints, None):
+                raise JobFailed(f"{failure}\nSo far, at {complaint}") from failure.__cause__
+            raise
+        source.ask(step.label, sorted(missed))
+
+
+def _driven(errand: Errand) -> Tapped:
+    """With a stack of our own, as a graph can be longer than Python's is deep."""
+    stack = [errand]
+    while stack:
+        if (item := next(stack[-1], None)) is None:
+            stack.pop()
+        elif isinstance(item, tuple):
+            yield item
+        else:
+            stack.append(item)

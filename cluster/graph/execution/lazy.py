@@ -1,0 +1,84 @@
+"""Runs a graph in the caller's thread, only as far as its results are read."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterator, Mapping
+
+from cluster.errors import JobFailed
+from cluster.graph.columnar.batches import Batch
+from cluster.graph.execution.census import blamed
+from cluster.graph.execution.files import Account
+from cluster.graph.execution.flow import Flow, Tapped
+from cluster.graph.execution.guarding import records_tally
+from cluster.graph.execution.sources import Given
+from cluster.graph.operators.base import Gatherer
+from cluster.graph.planner.steps import Program, Step
+
+
+class LazyRun:
+    """The outputs share one pass over the inputs: what it gives for one waits while another is read."""
+
+    def __init__(self, program: Program, inputs: Mapping[str, Given], account: Account) -> None:
+        self._program, self._inputs, self._account = program, inputs, account
+        self._waiting: dict[str, deque[Batch]] = {name: deque() for name in program.outputs}
+        self._tapped: Tapped | None = None
+        self._failure: BaseException | None = None
+
+    def pull(self, output: str, promptly: bool) -> Batch | None:
+        """An output's next batch, or None at its end."""
+        while not self._waiting[output]:
+            if not self.advance(promptly):
+                return None
+        return self._waiting[output].popleft()
+
+    def advance(self, promptly: bool) -> bool:
+        """Goes on until some output has a new batch. False if none has any more."""
+        if self._failure:
+            raise JobFailed(f"this run has ended early ({self._failure!r}); run the graph again") from self._failure
+        self._tapped = self._tapped or self._run(promptly)
+        try:
+            tapped = next(self._tapped, None)
+        except BaseException as error:
+            self._failure = error
+            raise
+        for name, end in self._program.outputs.items():
+            if tapped and end == tapped[0]:
+                self._waiting[name].append(tapped[1])
+        return tapped is not None
+
+    def _run(self, promptly: bool) -> Tapped:
+        program = self._program
+        flow = Flow(list(program.steps.values()), set(program.outputs.values()), {}, whole=True)
+        wanted, streaming = program.wanted(), _streaming(program)
+
+        def read(step: Step, name: str) -> Iterator[Batch]:
+            given, tally = self._inputs[name], records_tally(name)
+            if given.steady:
+                flow.declare_steady(step.id)
+            with blamed(step.label):
+                for batch in given.read(wanted[step.id], promptly=promptly and step.id in streaming):
+                    self._account.tallies[tally] += len(batch)
+                    yield batch
+
+        readers = {step: read(step, name) for name, step in program.inputs().items()}
+        # First the inputs that something waits for the end of; then the others in turn, as any of them may never end.
+        for last in (False, True):
+            turns = deque(step for step in readers if (step.id in streaming) == last)
+            while turns:
+                step = turns.popleft()
+                if (batch := next(readers[step], None)) is None:
+                    yield from flow.end(step.id)
+                else:
+                    yield from flow.push(step.id, batch)
+                    turns.append(step)
+
+
+def _streaming(program: Program) -> set[int]:
+    """The steps whose records can reach an output before their input ends."""
+    streaming = set(program.outputs.values())
+    for step in reversed(program.steps.values()):
+        if step.id in streaming:
+            waits = isinstance(step.action, Gatherer)
+            streaming.update(each for each in step.inputs if not waits or program.steps[each].window is not None)
+    return streaming

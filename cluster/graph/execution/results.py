@@ -1,0 +1,162 @@
+"""What a run gives: records, an Arrow table or a file."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import count
+
+import pyarrow as pa
+
+from cluster import output
+from cluster.arguments import checked
+from cluster.errors import InputRefused, JobFailed, UsageError
+from cluster.graph.columnar import batches
+from cluster.graph.columnar.batches import Batch
+from cluster.graph.columnar.records import Record, to_records
+from cluster.graph.columnar.spool import Spool
+from cluster.graph.columnar.values import Objects, exported, not_for_arrow
+from cluster.graph.execution.census import blamed
+from cluster.graph.execution.files import Account
+from cluster.graph.execution.guarding import GraphGuard
+from cluster.model import Source
+from cluster.output.target import kind_of
+
+LABEL = "the output"
+
+
+class Result:
+    """One output of a run. Iterate over it for its records, or call `to_arrow` or `write`.
+
+    If files were refused, each of these ends by raising InputRefused. `save` and `batches` don't; see `account`.
+    """
+
+    def __init__(
+        self,
+        account: Account,
+        guard: GraphGuard,
+        sources: Sequence[Source],
+        spool: Spool,
+        pull: Callable[[bool], Batch | None] | None = None,
+        *,
+        keep: bool = True,
+    ) -> None:
+        """`pull(promptly)` computes the next batch that the spool lacks. Without `keep`, records are read once."""
+        self.account, self._guard, self._sources = account, guard, sources
+        self._spool, self._pull, self._keep = spool, pull, keep
+        self._records: Iterator[Record] | None = None
+
+    def __iter__(self) -> Iterator[Record]:
+        self._records = self._records or self._iterate()
+        return self._records
+
+    def __next__(self) -> Record:
+        return next(iter(self))
+
+    def to_arrow(self) -> pa.Table:
+        table = self._table()
+        if self.account.refusals:
+            raise InputRefused(sorted(self.account.refusals), table)
+        return table
+
+    @checked
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """In the format that the name's ending asks for, as `cluster run -o` does.
+
+        It replaces no file that the run reads, nor one that holds rows if an input is missing or empty.
+        """
+        self.save(path)
+        if self.account.refusals:
+            self.to_arrow()
+
+    @checked
+    def save(self, path: str | os.PathLike[str]) -> list[str]:
+        """Returns notes for the user."""
+        path = os.fspath(path)
+        self.check_output(path)
+        schema, records = self._spool.schema, self.batches()
+        if kind_of(path).format == "parquet":
+            records = self._exported(schema := self._exported_schema())
+        with spelling():
+            notes = output.write_file(records, schema, path, header=True)
+        self._guard.mark(path)
+        return notes
+
+    def check_output(self, path: str) -> None:
+        """Raises unless the records may be written there. To be sure of that, it completes a lazy run."""
+        self._guard.check_before(path, self._sources)
+        self.complete()
+        self._guard.check_after(path, self._sources, self.account)
+
+    def batches(self) -> Iterator[Batch]:
+        """Each as soon as it is known, in the types that steps use."""
+        if self._pull and not self._keep:
+            while (batch := self._pull(True)) is not None:
+                yield batch
+            return
+        with blamed(LABEL):
+            for index in count():
+                while index == len(self._spool):
+                    if not self._advance(promptly=True):
+                        return
+                yield self._spool[index]
+
+    def complete(self) -> None:
+        """Computes whatever a lazy run has yet to."""
+        if self._pull and not self._keep and self._records:
+            raise UsageError("these records came from an iterator, and some were read already; run the graph again")
+        self._keep = True
+        while self._advance(promptly=False):
+            pass
+
+    def _advance(self, *, promptly: bool) -> bool:
+        if self._pull is None or (batch := self._pull(promptly)) is None:
+            return False
+        self._spool.add(batch)
+        return True
+
+    def _iterate(self) -> Iterator[Record]:
+        try:
+            for batch in self.batches():
+                yield from to_records(batch)
+        finally:
+            if self._keep:
+                self._records = None  # the next loop starts again
+        if self.account.refusals:
+            raise InputRefused(sorted(self.account.refusals), self._table() if self._keep else pa.table({}))
+
+    def _table(self) -> pa.Table:
+        schema = self._exported_schema()
+        return pa.Table.from_batches(self._exported(schema), schema)
+
+    def _exported_schema(self) -> pa.Schema:
+        self.complete()
+        types = {field.name: field.type for field in self._spool.schema}
+        pickled = [name for name, each in types.items() if isinstance(each, Objects)]
+        types.update(dict.fromkeys(pickled, pa.null()))
+        with blamed(LABEL):
+            for batch in self._spool if pickled else ():
+                for name in pickled:
+                    both = [pa.schema({name: each}) for each in (types[name], exported(name, batch[name]).type)]
+                    try:
+                        types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
+                    except pa.ArrowException as error:
+                        raise not_for_arrow(name, error) from None
+        return pa.schema(types)
+
+    def _exported(self, schema: pa.Schema) -> Iterator[Batch]:
+        with blamed(LABEL):
+            for batch in self._spool:
+                yield batches.build(
+                    {each.name: exported(each.name, batch[each.name], each.type) for each in schema}, len(batch)
+                )
+
+
+@contextmanager
+def spelling() -> Iterator[None]:
+    """Around the writing of records, which may hold what the format can't, such as a dict with tuples as keys."""
+    try:
+        yield
+    except (TypeError, UnicodeError, pa.ArrowNotImplementedError) as error:
+        raise JobFailed(f"a value can't be written in this format ({error}); convert it in a mapper") from None

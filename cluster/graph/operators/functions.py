@@ -1,0 +1,122 @@
+"""Calls users' functions, and says what went wrong in them."""
+
+from __future__ import annotations
+
+import copy
+import reprlib
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from itertools import chain, islice
+from typing import Any
+
+from cluster.graph.columnar.batches import Batch
+from cluster.graph.columnar.records import Record, as_record, to_records
+from cluster.graph.columnar.values import Mistake
+from cluster.output import printable
+
+# A call of sys.exit must fail the job too, not end a worker.
+FAILURES = (Exception, SystemExit)
+FRAMES_SHOWN = 12
+AT_ONCE = 256  # records from one call, which may give any number
+BRIEF = reprlib.Repr()
+BRIEF.maxdict, BRIEF.maxstring, BRIEF.maxother = 30, 120, 120
+
+
+class GivenRecord(dict[str, Any]):
+    """A record as a function sees it. None and absence are one thing, so it can't matter how records were batched."""
+
+    __slots__ = ()
+    missed: set[str]
+
+    def __missing__(self, column: str) -> None:
+        if not isinstance(column, str):
+            raise KeyError(column)
+        self.missed.add(column)
+
+    def __contains__(self, column: Any) -> bool:
+        return dict.get(self, column) is not None
+
+    def get(self, column: str, default: Any = None) -> Any:
+        value = dict.get(self, column)
+        return default if value is None else value
+
+    def __reduce__(self) -> Any:
+        return dict, (dict(self),)
+
+
+class Function:
+    """A user's function, as one step of one task holds it."""
+
+    def __init__(self, call: Callable[..., Any]) -> None:
+        self.call = call
+        self.name = getattr(call, "__name__", type(call).__name__).strip("<>")
+        self.missed: set[str] = set()
+        self.before_call: Callable[[], object] = bool  # a task's chance to stop: one batch of calls may take hours
+        self._record: Callable[[Any], Record] | None = None
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Function:
+        call = self.call
+        with suppress(TypeError, copy.Error):  # it holds a lock or a connection, which only one thread will use
+            call = copy.deepcopy(call, memo)
+        return Function(call)
+
+    def records(self, batch: Batch) -> Iterator[Record]:
+        if self._record is None:
+            self._record = type("dict", (GivenRecord,), {"__slots__": (), "missed": self.missed})
+        return to_records(batch, self._record)
+
+    def each(self, batch: Batch) -> list[Any]:
+        """What it returns for each record."""
+        call, results = self.call, []
+        for record in self.records(batch):
+            self.before_call()
+            try:
+                results.append(call(record))
+            except FAILURES as error:
+                raise failure(error, f"the record {shown(batch, len(results))}") from error
+        return results
+
+    def flatten(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[Record]:
+        """The records that it gives for each tuple of arguments. `subject` describes the call with a given number."""
+        return chain.from_iterable(self._results(calls, subject))
+
+    def _results(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[list[Record]]:
+        call = self.call
+        for number, arguments in enumerate(calls):
+            self.before_call()
+            try:
+                results = call(*arguments)
+                if type(results) is not list and not _holds_records(results):
+                    raise Mistake(f"it returned {BRIEF.repr(results)}; yield records, or return a list of them")
+                results = iter(results)
+                while True:
+                    some = [each.copy() if type(each) is dict else as_record(each) for each in islice(results, AT_ONCE)]
+                    yield some
+                    if len(some) < AT_ONCE:
+                        break
+            except Mistake as mistake:
+                raise Mistake(f"{mistake}\nIt was given {subject(number)}") from None
+            except FAILURES as error:
+                raise failure(error, subject(number)) from error
+
+
+def shown(batch: Batch, row: int) -> str:
+    return printable(BRIEF.repr(next(to_records(batch.slice(row, 1)))))
+
+
+def failure(error: BaseException, subject: str) -> Mistake:
+    return Mistake(f"{type(error).__name__} on {subject}\n{traceback_of(error)}")
+
+
+def traceback_of(error: BaseException) -> str:
+    """From the first frame that is not ours."""
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+        frames = frames.tb_next
+    trace = "".join(traceback.format_exception(type(error), error, frames, limit=-FRAMES_SHOWN))
+    return "\n".join(printable(line[:500]) for line in trace.rstrip().split("\n"))
+
+
+def _holds_records(results: Any) -> bool:
+    return hasattr(results, "__next__") or (isinstance(results, Iterable) and not isinstance(results, Mapping | str))

@@ -1,0 +1,211 @@
+"""Steps that work on each record by itself, and keep the order."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import text
+from cluster.arguments import checked
+from cluster.errors import UsageError
+from cluster.graph.columnar import arrays, batches
+from cluster.graph.columnar.batches import Batch
+from cluster.graph.columnar.records import Record, batched
+from cluster.graph.columnar.values import TEXT, Mistake, Objects, column_of, converted, exported, kind_of, values_of
+from cluster.graph.operators.base import OTHERS, Mapper, Wanted
+from cluster.graph.operators.functions import BRIEF, FAILURES, Function, failure, shown
+from cluster.options import PRESETS
+
+
+@checked
+class Identity(Mapper):
+    """Passes each record on."""
+
+    def __init__(self) -> None:
+        self.sets = ()
+
+    def __repr__(self) -> str:
+        return "Identity()"
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield batch
+
+
+@checked
+class RetainColumns(Mapper):
+    """Keeps the given columns, in the given order."""
+
+    sets = ()
+
+    def __init__(self, columns: Iterable[str]) -> None:
+        self.needs = tuple(dict.fromkeys(columns))
+
+    def __repr__(self) -> str:
+        return f"RetainColumns({', '.join(self.needs)})"
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return frozenset(self.needs)
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield batch.select(self.needs)
+
+
+@checked
+class LowerCase(Mapper):
+    """Applies `str.lower` to a column."""
+
+    def __init__(self, column: str) -> None:
+        self.column = column
+        self.needs = self.sets = (column,)
+
+    def __repr__(self) -> str:
+        return f"LowerCase({self.column})"
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield batches.with_column(batch, self.column, text.lower(texts_in(batch, self.column)))
+
+
+@checked
+class Tokenizer(Mapper):
+    """Gives a record for each word of a column, with its case kept, in place of that column."""
+
+    def __init__(self, column: str, into: str | None = None, tokens: str = "words") -> None:
+        if tokens not in PRESETS:
+            raise UsageError(f"Tokenizer's tokens must be one of {', '.join(PRESETS)}, not {tokens!r}")
+        self.column = column
+        self.into = column if into is None else into
+        self.tokens = tokens
+        self.needs, self.sets = (column,), (column, self.into)
+
+    def __repr__(self) -> str:
+        return f"Tokenizer({self.column} into {self.into})"
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return super().reads(wanted - {self.into})
+
+    def unsplit(self, batch: Batch) -> Batch:
+        """The output's columns, with a whole text where each word will be."""
+        return batches.with_column(batches.without(batch, self.needs), self.into, texts_in(batch, self.column))
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        batch = self.unsplit(batch)
+        lists = text.tokenize(batch[self.into], self.tokens, keep_case=True)
+        words = lists.flatten()
+        rows = np.repeat(np.arange(len(batch)), np.diff(arrays.raw(lists, extra=1)))
+        # Every word gets a copy of its record's other columns, so the output is made a batch at a time.
+        carried = batches.with_column(batch, self.into, pa.nulls(len(batch)))
+        step = batches.rows_per_batch(carried)
+        for start in range(0, max(1, len(rows)), step):
+            some = rows[start : start + step]
+            for span in batches.spans((carried, some)):
+                copies = batches.take(carried, some[span])
+                yield batches.with_column(copies, self.into, words.slice(start + span.start, len(copies)))
+
+
+class UsersMapper(Mapper):
+    function: Function
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return wanted | OTHERS if self.steady else OTHERS
+
+
+@checked
+class AddColumn(UsersMapper):
+    """Sets a column to what `function(record)` returns."""
+
+    def __init__(self, column: str, function: Callable[[Record], Any]) -> None:
+        self.column = column
+        self.function = Function(function)
+        self.sets = (column,)
+
+    def __repr__(self) -> str:
+        return f"AddColumn({self.column})"
+
+    def reads(self, wanted: Wanted) -> Wanted:
+        return super().reads(wanted - {self.column})
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        yield batches.with_column(batch, self.column, column_of(self.column, self.function.each(batch)))
+
+
+@checked
+class Filter(UsersMapper):
+    """Keeps the records for which `keep(record)` is true."""
+
+    sets = ()
+
+    def __init__(self, keep: Callable[[Record], Any]) -> None:
+        self.function = Function(keep)
+
+    def __repr__(self) -> str:
+        return f"Filter({self.function.name})"
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        try:
+            kept = np.fromiter(map(bool, self.function.each(batch)), bool, len(batch))
+        except (TypeError, ValueError) as error:
+            raise Mistake(f"it returned something that is neither true nor false: {error}") from None
+        yield batches.take(batch, np.flatnonzero(kept))
+
+
+class RecordMapper(UsersMapper):
+    """A function from a record to any number of records."""
+
+    steady = False
+
+    def __init__(self, function: Callable[[Record], Iterable[Record]]) -> None:
+        self.function = Function(function)
+
+    def __repr__(self) -> str:
+        return self.function.name
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        calls = zip(self.function.records(batch))
+        return batched(self.function.flatten(calls, lambda row: f"the record {shown(batch, row)}"))
+
+
+@checked
+class BatchMapper(UsersMapper):
+    """A function from an Arrow record batch, never an empty one, to a batch or a table."""
+
+    steady = False
+
+    def __init__(self, function: Callable[[Batch], Batch | pa.Table]) -> None:
+        self.function = Function(function)
+
+    def __repr__(self) -> str:
+        return f"BatchMapper({self.function.name})"
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        if not len(batch):
+            return
+        columns = {name: _as_arrow(name, column) for name, column in batches.columns_of(batch).items()}
+        try:
+            result = self.function.call(batches.build(columns, len(batch)))
+        except FAILURES as error:
+            raise failure(error, f"a batch of {len(batch):,} records, from {shown(batch, 0)}") from error
+        if not isinstance(result, pa.RecordBatch | pa.Table):
+            raise Mistake(f"it returned {BRIEF.repr(result)}; return a pyarrow.RecordBatch or Table")
+        for part in batches.adopt(result):
+            # A few rows may be a slice, which would keep all of the batch in memory while they wait.
+            yield batches.take(part, np.arange(len(part))) if 2 * len(result) < len(batch) else part
+
+
+def texts_in(batch: Batch, name: str) -> pa.Array:
+    column = batch[name]
+    if column.type not in (TEXT, pa.null()):
+        raise Mistake(f"column {name!r} holds {kind_of(column.type)}, not text; convert it with AddColumn")
+    return converted(name, column, TEXT)
+
+
+def _as_arrow(name: str, column: pa.Array) -> pa.Array:
+    """Values that Arrow's own types would change stay pickled, and so can be passed on."""
+    if isinstance(column.type, Objects) and column.type.kind != "int":
+        with suppress(Mistake):
+            if (plain := exported(name, column)).to_pylist() == values_of(column):
+                return plain
+    return column

@@ -1,0 +1,1 @@
+"""From a graph to the steps and stages that run."""

@@ -1,0 +1,141 @@
+"""From a graph as its user wrote it to the steps that run. Pure."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from cluster.errors import UsageError
+from cluster.graph.graph import Graph, Input, Window, numbered
+from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Operator, Wanted
+from cluster.graph.operators.mappers import Identity, Tokenizer
+from cluster.graph.operators.reducers import Combinable, Combine, Count, FirstN, Grouping, RecordReducer, Reduce
+from cluster.graph.operators.sorting import Sort
+from cluster.graph.operators.tokens import Unsplit, counter
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    id: int  # higher than those of its inputs
+    number: int  # of the user's step that it does, or does a part of
+    title: str
+    action: Input | Window | Mapper | Gatherer
+    inputs: tuple[int, ...]
+    window: int | None  # the step that cuts its records into sets
+    endless: bool
+
+    @property
+    def label(self) -> str:
+        return f"input {self.action.name!r}" if isinstance(self.action, Input) else f"step {self.number} ({self.title})"
+
+
+@dataclass(frozen=True)
+class Program:
+    steps: dict[int, Step]
+    outputs: dict[str, int]
+
+    def inputs(self) -> dict[str, Step]:
+        return {step.action.name: step for step in self.steps.values() if isinstance(step.action, Input)}
+
+    def functions(self) -> list[Callable[..., Any]]:
+        operators = [step.action for step in self.steps.values() if isinstance(step.action, Operator)]
+        return [operator.function.call for operator in operators if operator.function]
+
+    def wanted(self, *, values: bool = False) -> dict[int, Wanted]:
+        """The columns of each step that some later one reads; or only those whose `values` it uses."""
+        wanted = dict.fromkeys(self.outputs.values(), OTHERS)
+        for step in reversed(self.steps.values()):
+            reads = wanted[step.id]
+            if isinstance(step.action, Operator):
+                reads = step.action.uses(reads) if values else step.action.reads(reads)
+            for source in step.inputs:
+                wanted[source] = reads.union(wanted.get(source, ()))
+        return wanted
+
+
+def lower(outputs: Mapping[str, Graph], budget: int) -> Program:
+    """`budget` is how many bytes of records a step may hold back to combine them."""
+    lowering = _Lowering(numbered(outputs), budget)
+    ends = {name: lowering.ends[graph] for name, graph in outputs.items()}
+    used = set(ends.values())
+    for step in reversed(lowering.steps):
+        if step.id in used:
+            used.update(step.inputs)
+    return Program({step.id: step for step in lowering.steps if step.id in used}, ends)
+
+
+def widest_fan(outputs: Mapping[str, Graph]) -> int:
+    """The most reducers that read one step, directly or through mappers and sorts."""
+    heads: dict[Graph, Graph] = {}
+    for graph in numbered(outputs):
+        heads[graph] = heads[graph.parents[0]] if isinstance(graph.action, Mapper | Sort) else graph
+    fans = Counter(heads[graph.parents[0]] for graph in heads if isinstance(graph.action, Reduce))
+    return max(fans.values(), default=0)
+
+
+class _Require(Identity):
+    """What is left of a sort that a later step does for it."""
+
+    def __init__(self, columns: tuple[str, ...]) -> None:
+        super().__init__()
+        self.needs = columns
+
+
+class _Lowering:
+    """Every graph gets its steps, even one that its readers see through; `lower` drops those that nothing uses."""
+
+    def __init__(self, numbers: dict[Graph, int], budget: int) -> None:
+        self.steps: list[Step] = []
+        self.ends: dict[Graph, int] = {}
+        self._numbers, self._budget = numbers, budget
+        self._inputs: dict[str, int] = {}
+        for graph in numbers:
+            self.ends[graph] = self._lower(graph)
+
+    def _lower(self, graph: Graph) -> int:
+        action = graph.action
+        if isinstance(action, Input):
+            if action.name not in self._inputs:
+                self._inputs[action.name] = self._add(graph, action)
+            if self.steps[self._inputs[action.name]].action != action:
+                raise UsageError(f"the input {action.name!r} is endless in one place and not in another; make it one")
+            return self._inputs[action.name]
+        if isinstance(action, Reduce):
+            return self._reduce(graph, action)
+        if isinstance(action, Sort):
+            source, earlier = self._before_sort(graph.parents[0])
+            ties = tuple(entry for entry in earlier.order if entry[0] not in action.keys)
+            return self._add(graph, Sort(action.order + ties), source)
+        return self._add(graph, action, *(self.ends[parent] for parent in graph.parents))
+
+    def _before_sort(self, graph: Graph) -> tuple[int, Sort]:
+        """If `graph` ends in a sort, the records before it, and the order that they are still to be put in."""
+        step = self.steps[self.ends[graph]]
+        if not isinstance(step.action, Sort):
+            return step.id, Sort(())
+        return self._add(graph, _Require(step.action.needs), *step.inputs), step.action
+
+    def _reduce(self, graph: Graph, action: Reduce) -> int:
+        (parent,), reducer = graph.parents, action.reducer
+        source, sort = self._before_sort(parent)
+        grouping = Grouping(action.keys, sort.order if isinstance(reducer, FirstN | RecordReducer) else ())
+        if isinstance(reducer, Count) and isinstance(parent.action, Tokenizer):
+            texts = self._add(parent, Unsplit(parent.action), self.ends[parent.parents[0]])
+            source = self._add(graph, counter(parent.action, reducer, grouping, self._budget), texts)
+        elif isinstance(reducer, Combinable):
+            source = self._add(graph, Combine(reducer, grouping, self._budget), source)
+        return self._add(graph, Reduce(reducer, grouping), source)
+
+    def _add(self, graph: Graph, action: Input | Window | Mapper | Gatherer, *inputs: int) -> int:
+        sources, id = [self.steps[each] for each in inputs], len(self.steps)
+        windows = {id} if isinstance(action, Window) else {each.window for each in sources if each.window is not None}
+        endless = action.endless if isinstance(action, Input) else any(each.endless for each in sources)
+        step = Step(id, self._numbers[graph], graph.title, action, inputs, min(windows, default=None), endless)
+        if len(windows) > 1:
+            raise UsageError(f"{step.label} joins the sets of two different windows; branch after one .window(n)")
+        if isinstance(action, Gatherer) and any(each.endless and each.window is None for each in sources):
+            raise UsageError(f"{step.label} would wait for an endless stream to end; put .window(n) before it")
+        self.steps.append(step)
+        return id

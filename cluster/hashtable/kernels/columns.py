@@ -1,0 +1,79 @@
+"""From Arrow's columns into tables, and from there to lists of entries. Only this module has kernels that Python calls,
+so that other packages can import the rest without compiling these again.
+"""
+
+from cluster.hashtable import kernels as k
+from cluster.hashtable.kernels.entries import AHEAD, entry_at, fetch_entry, fill_index, group_of, with_slack, words_in
+from cluster.hashtable.kernels.names import number_of
+from cluster.hashtable.kernels.parts import add_key, sum_part
+from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, inline, kernel, prefetch
+
+
+@kernel
+def add_rows(table: I64, text: U8, offsets: I64, counts: I64, groups: U32, row: int, rows: int) -> int:
+    """Returns the row at which it stopped, because the table is full or wants room. `groups` may be 0."""
+    while row < rows and not table[k.FULL]:
+        size = offsets[row + 1] - offsets[row]
+        if size + 8 * k.ENTRY_WORDS > table[k.ROOM]:
+            table[k.WANTED_ROOM] = size + 8 * k.ENTRY_WORDS
+            break
+        key = with_slack(text + offsets[row], size, as_u8(table[k.WORK]))
+        add_key(table, key, size, groups[row] if address_of(groups) else 0, counts[row])
+        row += 1
+    return row
+
+
+@kernel
+def number_names(names: I64, text: U8, offsets: I64, rows: int, numbers: U32) -> None:
+    for row in range(rows):
+        numbers[row] = number_of(names, text + offsets[row], offsets[row + 1] - offsets[row])
+
+
+@kernel
+def index_names(names: I64) -> None:
+    fill_index(as_i64(names[k.ENTRIES]), names[k.END], as_u32(names[k.NAMES_INDEX]), names[k.NAMES_MASK])
+
+
+@inline
+def _list(part: I64, items: I64, size: int, zeros: bool) -> int:
+    entry, end = as_i64(part[k.ENTRIES]) + k.ENTRY_WORDS, as_i64(part[k.ENTRIES]) + part[k.END]
+    while address_of(entry) < address_of(end):
+        prefetch(address_of(entry + AHEAD))
+        items[2 * size + 1] = address_of(entry)
+        size, entry = size + (zeros | (entry[0] != 0)), entry + words_in(entry)
+    return size
+
+
+@kernel
+def list_names(names: I64, items: I64) -> None:
+    _list(names, items, 0, True)
+
+
+@kernel
+def list_sums(table: I64, items: I64) -> int:
+    """Returns how many keys there are, without those whose counts have cancelled out."""
+    size = 0
+    for number in range(table[k.PART_COUNT]):
+        part = as_i64(table[k.PARTS]) + k.PART_FIELDS * number
+        if part[k.END] > part[k.SUMMED]:
+            sum_part(table, part)
+        size = _list(part, items, size, False)
+    return size
+
+
+@kernel
+def gather_groups(names: I64, order: I64, items: I64, size: int, target: I64) -> None:
+    """Copies items group by group, as `order` lists all the names. Each name's count then says where its items end."""
+    entries = as_i64(names[k.ENTRIES])
+    for i in range(size):
+        fetch_entry(items, min(i + 16, size - 1))
+        target[2 * i] = group_of(entry_at(items, i))
+        entries[target[2 * i]] += 1
+    start = 0
+    for i in range(names[k.NAME_COUNT]):
+        name = entry_at(order, i)
+        name[0], start = start, start + name[0]
+    for i in range(size):
+        end = entries + target[2 * i]
+        target[2 * end[0] + 1] = items[2 * i + 1]
+        end[0] += 1

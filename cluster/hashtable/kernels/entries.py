@@ -1,0 +1,174 @@
+"""Making, reading and finding entries."""
+
+from cluster.hashtable.kernels import ENTRIES, ENTRY_WORDS, GROUP_SHIFT, LONG, SALTS, SHORT_KEY, SLACK
+from cluster.native.language import (
+    I64,
+    U8,
+    U32,
+    address_of,
+    as_i64,
+    as_u8,
+    below,
+    compare_bytes,
+    constant,
+    copy_bytes,
+    copy_four_words,
+    inline,
+    load_word,
+    mix,
+    prefetch,
+    select,
+    signed,
+)
+
+AHEAD = 256  # words of entries to prefetch, when going through them in order
+
+_PAGE = 4096  # no processor has smaller ones
+_SALT_A, _SALT_B = map(signed, SALTS)
+_SPREAD = 0x2D35FF8DCC6C78A5  # any odd number
+_LONG_MARK = signed(LONG << 56)
+
+# For each size: masks for a key's words, and its last byte. The last size stands for all that are too long.
+_shapes = constant(
+    I64,
+    [
+        [*(signed((1 << 8 * size) - 1 >> shift & (1 << 64) - 1) for shift in (0, 64, 128)), size + 1 << 56]
+        for size in range(SHORT_KEY + 1)
+    ]
+    + [[0, 0, 0, _LONG_MARK]],
+)
+
+
+@inline
+def can_overread(text: U8) -> bool:
+    """Whether SLACK bytes can be read, however short the string: they share a page with the byte before them."""
+    return below((address_of(text) & (_PAGE - 1)) - 1, _PAGE - SLACK)
+
+
+@inline
+def copy_key(target: U8, source: U8, size: int) -> None:
+    """Both must have SLACK bytes, however short the key."""
+    if size <= SLACK:
+        copy_four_words(target, source)
+    else:
+        copy_bytes(target, source, size)
+
+
+@inline
+def with_slack(key: U8, size: int, scratch: U8) -> U8:
+    """The key, or a copy if SLACK bytes of it might not be readable."""
+    if can_overread(key) or size > SLACK:
+        return key
+    copy_bytes(scratch, key, size)
+    return scratch
+
+
+@inline
+def short_words(key: U8, size: int, short: int) -> tuple[int, int, int]:
+    """With no branch. For a key that is longer than `short`, words that no entry has, of which the last is negative."""
+    shape = _shapes() + 4 * select(size > short, SHORT_KEY + 1, size)
+    return load_word(key) & shape[0], load_word(key + 8) & shape[1], load_word(key + 16) & shape[2] | shape[3]
+
+
+@inline
+def _step(state: int, block: U8) -> int:
+    return mix(load_word(block) ^ _SALT_A, load_word(block + 8) ^ _SALT_B ^ state)
+
+
+@inline
+def words_for(key: U8, size: int, short: int, group: int) -> tuple[int, int, int]:
+    """The three that stand for a key in its entry."""
+    if size <= short:
+        a, b, c = short_words(key, size, short)
+        return a, b, c | group << GROUP_SHIFT
+    state, place = _step(size, key), 16
+    while place < size - 16:
+        state, place = _step(state, key + place), place + 16
+    return _step(state, key + (size - 16)), size, _LONG_MARK | group << GROUP_SHIFT
+
+
+@inline
+def hash_words(a: int, b: int, c: int) -> int:
+    return mix(a ^ _SALT_A, b ^ _SALT_B ^ c * _SPREAD)
+
+
+@inline
+def hash_of(entry: I64) -> int:
+    return hash_words(entry[1], entry[2], entry[3])
+
+
+@inline
+def key_of(entry: I64) -> tuple[U8, int]:
+    long = entry[3] < 0
+    return as_u8(address_of(entry + select(long, ENTRY_WORDS, 1))), select(long, entry[2], (entry[3] >> 56) - 1)
+
+
+@inline
+def group_of(entry: I64) -> int:
+    """Only for a key that has one."""
+    return entry[3] >> GROUP_SHIFT & 0xFFFFFFFF
+
+
+@inline
+def group_name(names: I64, entry: I64) -> tuple[U8, int]:
+    return key_of(as_i64(names[ENTRIES]) + group_of(entry))
+
+
+@inline
+def entry_at(items: I64, place: int) -> I64:
+    return as_i64(items[2 * place + 1])
+
+
+@inline
+def fetch_entry(items: I64, place: int) -> None:
+    """It may lie across two cache lines."""
+    prefetch(items[2 * place + 1])
+    prefetch(items[2 * place + 1] + 31)
+
+
+@inline
+def words_in(entry: I64) -> int:
+    return ENTRY_WORDS + ((entry[2] & entry[3] >> 63) + 7 >> 3)
+
+
+@inline
+def write_entry(entry: I64, count: int, a: int, b: int, c: int, key: U8) -> int:
+    """Returns the words that it takes."""
+    entry[0], entry[1], entry[2], entry[3] = count, a, b, c
+    if c >= 0:
+        return ENTRY_WORDS
+    copy_key(as_u8(address_of(entry + ENTRY_WORDS)), key, b)
+    return ENTRY_WORDS + (b + 7 >> 3)
+
+
+@inline
+def difference(entry: I64, a: int, b: int, c: int) -> int:
+    return entry[1] ^ a | entry[2] ^ b | entry[3] ^ c
+
+
+@inline
+def find_slot(entries: I64, index: U32, mask: int, slot: int, a: int, b: int, c: int, key: U8) -> int:
+    """The first from `slot` on that holds the key's place, or 0, which is the place of the empty entry."""
+    while True:
+        entry = entries + index[slot]
+        differs = difference(entry, a, b, c)
+        if c < 0 and not differs:
+            differs = compare_bytes(as_u8(address_of(entry + ENTRY_WORDS)), key, b)
+        if not select(index[slot] == 0, 0, differs):  # one branch for both, as nothing predicts which it will be
+            return slot
+        slot = (slot + 1) & mask
+
+
+@inline
+def fill_index(entries: I64, end: int, index: U32, mask: int) -> None:
+    """With entries whose keys all differ."""
+    for slot in range(mask + 1):
+        index[slot] = 0
+    place = ENTRY_WORDS
+    while place < end:
+        prefetch(address_of(entries + (place + AHEAD)))
+        slot = hash_of(entries + place) & mask
+        while index[slot]:
+            slot = (slot + 1) & mask
+        index[slot] = place
+        place += words_in(entries + place)

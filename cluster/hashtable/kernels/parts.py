@@ -1,0 +1,107 @@
+"""Sums counts by key, with no large hash table.
+
+A random read of memory costs more than all else that a key needs. So an entry is only appended to the part that its
+hash picks. Each time that a part has doubled or more, it is summed in place, through an index of its own, while
+both fit in the cache.
+"""
+
+from cluster.hashtable import kernels as k
+from cluster.hashtable.kernels.entries import (
+    AHEAD,
+    fill_index,
+    find_slot,
+    hash_of,
+    hash_words,
+    words_for,
+    words_in,
+    write_entry,
+)
+from cluster.native.language import (
+    I64,
+    U8,
+    U32,
+    address_of,
+    as_i64,
+    as_u8,
+    as_u32,
+    copy_bytes,
+    inline,
+    leading_zeros,
+    prefetch,
+    routine,
+    select,
+    shift_right,
+)
+
+_NO_LIMIT = 1 << 62
+
+
+@inline
+def _add_up(entries: I64, index: U32, mask: int, slot: int, place: int, kept: int) -> int:
+    """Adds an entry to the one with its key, or else moves it down to `kept`. Returns the new end of those kept."""
+    fresh, moved = entries + place, entries + kept
+    count, a, b, c, words = fresh[0], fresh[1], fresh[2], fresh[3], words_in(fresh)
+    key = as_u8(address_of(fresh + k.ENTRY_WORDS))
+    slot = find_slot(entries, index, mask, slot, a, b, c, key)
+    found = index[slot]
+    # A new key and a known one take the same steps: the empty entry takes a count, or a copy is left behind.
+    entries[found], index[slot] = select(found == 0, 0, entries[found]) + count, select(found == 0, kept, found)
+    moved[0], moved[1], moved[2], moved[3] = count, a, b, c
+    if c < 0 and not found and kept < place:
+        copy_bytes(as_u8(address_of(moved + k.ENTRY_WORDS)), key, b)
+    return kept + select(found == 0, words, 0)
+
+
+@routine
+def sum_part(table: I64, part: I64) -> None:
+    entries, index, end = as_i64(part[k.ENTRIES]), as_u32(table[k.INDEX]), part[k.END]
+    mask = shift_right(-1, leading_zeros(end) + 1)  # two to four slots for each entry
+    place = kept = part[k.SUMMED]
+    fill_index(entries, kept, index, mask)
+    places = as_i64(table[k.WORK])
+    slots = places + k.AT_ONCE
+    while place < end:
+        size = 0
+        while size < k.AT_ONCE and place < end:
+            prefetch(address_of(entries + (place + AHEAD)))
+            places[size], slots[size] = place, hash_of(entries + place) & mask
+            prefetch(address_of(index + slots[size]))
+            place, size = place + words_in(entries + place), size + 1
+        for i in range(size):
+            prefetch(address_of(entries + index[slots[i]]))
+        for i in range(size):
+            kept = _add_up(entries, index, mask, slots[i], places[i], kept)
+    growth = 4 if 2 * kept > part[k.SUMMED] + end else 2  # where most keys were new, summing soon would gain little
+    part[k.SUMMED] = part[k.END] = kept
+    part[k.LIMIT] = min(growth * kept + k.LEAST_LIMIT, table[k.SHARE])
+    if 4 * kept > 3 * table[k.SHARE]:  # summing it again would free too little
+        table[k.FULL], part[k.LIMIT] = 1, _NO_LIMIT
+
+
+@inline
+def part_for(table: I64, hashed: int) -> I64:
+    """By the upper half of any hash, so long as a key always has the same."""
+    return as_i64(table[k.PARTS]) + k.PART_FIELDS * (shift_right(hashed, 32) * table[k.PART_COUNT] >> 32)
+
+
+@inline
+def end_of(part: I64) -> I64:
+    return as_i64(part[k.ENTRIES]) + part[k.END]
+
+
+@inline
+def extend(table: I64, part: I64, words: int) -> None:
+    """By what has been written at its end."""
+    part[k.END] += words
+    prefetch(address_of(end_of(part) + 16))
+    if part[k.END] > part[k.LIMIT]:
+        sum_part(table, part)
+
+
+@inline
+def add_key(table: I64, key: U8, size: int, group: int, count: int) -> None:
+    a, b, c = words_for(key, size, table[k.SHORT], group)
+    part = part_for(table, hash_words(a, b, c))
+    if c < 0:
+        table[k.LONGEST_KEY] = max(table[k.LONGEST_KEY], size)
+    extend(table, part, write_entry(end_of(part), count, a, b, c, key))

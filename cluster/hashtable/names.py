@@ -1,0 +1,59 @@
+"""The memory of a set of names."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from cluster import native
+from cluster.hashtable import kernels as k
+from cluster.native.library import address
+
+_AT_ONCE = 1 << 14  # room is made for so many new names at a time, though most may be known
+_BYTES_PER_NAME = 64  # besides its entry: its share of the index, and its items in a sort
+
+
+class Names:
+    def __init__(self) -> None:
+        self._kernels = native.load(k.__name__)
+        self._entries, self._index = np.zeros(k.ENTRY_WORDS, np.int64), np.zeros(0, np.uint32)
+        self.state = np.zeros(k.NAMES_FIELDS, np.int64)
+        self.state[k.END] = k.ENTRY_WORDS
+        self._make_room(0, 0)
+
+    def __len__(self) -> int:
+        return int(self.state[k.NAME_COUNT])
+
+    @property
+    def size(self) -> int:
+        """The memory that it takes."""
+        return 8 * int(self.state[k.END]) + _BYTES_PER_NAME * len(self)
+
+    def number(self, text: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Adds those that are new. Numbers rise in the order of first sight."""
+        numbers = np.empty(len(offsets) - 1, np.uint32)
+        for start in range(0, len(numbers), _AT_ONCE):
+            some = offsets[start : start + _AT_ONCE + 1]
+            self._make_room(len(some), int(some[-1] - some[0]))
+            self._kernels.number_names(self.state, text, some, len(some) - 1, numbers[start:])
+        return numbers
+
+    def listed(self) -> np.ndarray:
+        """An item for each, in the order of their numbers."""
+        items = np.empty((len(self), k.ITEM_WORDS), np.int64)
+        self._kernels.list_names(self.state, items)
+        return items
+
+    def gather(self, order: np.ndarray, items: np.ndarray, target: np.ndarray) -> None:
+        """Copies the items of keys group by group, in the order of a list of the names. It works only once."""
+        self._kernels.gather_groups(self.state, order, items, len(items), target)
+
+    def _make_room(self, names: int, size: int) -> None:
+        end = int(self.state[k.END])
+        words = end + names * (k.ENTRY_WORDS + 1) + (size + k.SLACK) // 8
+        if words > len(self._entries):
+            old, self._entries = self._entries, np.empty(2 * words, np.int64)
+            self._entries[:end], self.state[k.ENTRIES] = old[:end], address(self._entries)
+        if 2 * (len(self) + names) >= len(self._index):
+            self._index = np.empty(2 << (len(self) + names).bit_length(), np.uint32)
+            self.state[[k.NAMES_INDEX, k.NAMES_MASK]] = address(self._index), len(self._index) - 1
+            self._kernels.index_names(self.state)

@@ -1,0 +1,153 @@
+"""Tells which paths lead to the same file or folder.
+
+Equal device and inode numbers only suggest it: btrfs over NFS, and bindfs over two mounts, give different files the
+same ones. Nor are they needed, since sshfs may renumber a file at any time. So a file is known by its *real path*, the
+one without symbolic links. Two real paths are one file only if numbers, size and times agree, and the file can have a
+second name there: it has that many hard links, the mount is another, or the spelling differs only in case.
+"""
+
+from __future__ import annotations
+
+import os
+import stat
+import unicodedata
+from collections.abc import Callable, Hashable
+from contextlib import suppress
+from functools import cache, cached_property
+from pathlib import PurePath
+
+from cluster.system.mounts import Mounts
+
+MOST_LINKS = 40  # in a row, as in Linux
+DEEPEST = 100  # folders that are resolved by recursion
+
+
+class Aliases:
+    """Remembers folders' real paths and what it has met, so use one for a single search. Paths are absolute."""
+
+    def __init__(self) -> None:
+        self._inside: Callable[[str], str] = cache(self._real_prefix)
+        self._first: dict[int, str] = {}
+        self._sharing: dict[int, _Sharing] = {}
+        self._folders: dict[Hashable, set[str]] = {}
+        self._entered: set[Hashable] = set()
+
+    @cached_property
+    def mounts(self) -> Mounts:
+        return Mounts()
+
+    def look(self, path: str) -> tuple[str, os.stat_result]:
+        """The real path and its status, with one system call for a plain file. Raises OSError."""
+        status = os.lstat(path)
+        if not stat.S_ISREG(status.st_mode):
+            return self.real(path), os.stat(path)
+        folder, _, name = path.rpartition("/")
+        return self._inside(folder) + name, status
+
+    def in_real_folder(self, path: str) -> str:
+        """The real path, but for a link at its very end."""
+        folder, _, name = path.rpartition("/")
+        return _real(path) if name in ("", ".", "..") else self._inside(folder) + name
+
+    def real(self, path: str) -> str:
+        """As `os.path.realpath`, which takes ten times as long."""
+        with suppress(OSError):  # it is no link
+            for _ in range(MOST_LINKS):
+                if (path := self.in_real_folder(path)).startswith("/proc/"):
+                    break
+                path = os.path.join(path.rpartition("/")[0] or "/", os.readlink(path))
+        return path
+
+    def earlier_name(self, real: str, status: os.stat_result) -> str | None:
+        """Another real path under which this file has been met, if any: the first."""
+        numbers = status.st_dev << 64 | status.st_ino  # a tuple for each file would keep the garbage collector busy
+        first = self._first.setdefault(numbers, real)
+        if first == real:
+            return None
+        if numbers not in self._sharing:
+            self._sharing[numbers] = _Sharing(self.mounts, first)
+        first = self._sharing[numbers].first_name(real, status)
+        return None if first == real else first
+
+    def same_file(self, one: str, other: str) -> bool:
+        one, other = self.real(one), self.real(other)
+        try:
+            return one == other or _Sharing(self.mounts, one).first_name(other, os.stat(other)) == one
+        except OSError:
+            return False
+
+    def enter(self, real: str, status: os.stat_result, purpose: Hashable) -> bool:
+        """False if this folder has been entered for that purpose, or lies within itself.
+
+        Any other folder is entered, however like an earlier one it is: two snapshots may differ only deep inside.
+        """
+        if (real, purpose) in self._entered:
+            return False
+        self._entered.add((real, purpose))
+        namesakes = self._folders.setdefault((status.st_dev, status.st_ino, purpose), set())
+        # A file system that follows links by itself shows a loop as folders without end.
+        above = namesakes.intersection(map(str, PurePath(real).parents)) if namesakes else ()
+        namesakes.add(real)
+        return not any(alike(os.stat(one), status) and os.listdir(one) == os.listdir(real) for one in above)
+
+    def _real_prefix(self, folder: str) -> str:
+        """With a slash at the end. Most folders are no links, and lie in one whose real path is known."""
+        if not folder or folder.count("/") > DEEPEST or os.path.islink(folder):
+            return _real(folder or "/").removesuffix("/") + "/"
+        return self.in_real_folder(folder).removesuffix("/") + "/"
+
+
+def alike(one: os.stat_result, other: os.stat_result) -> bool:
+    """Whether numbers, size and times agree."""
+    return os.path.samestat(one, other) and _version(one) == _version(other)
+
+
+class _Sharing:
+    """The files that have one device and inode number."""
+
+    def __init__(self, mounts: Mounts, first: str) -> None:
+        self._mounts = mounts
+        mount = mounts.of_file(first)
+        self._names = {first: {mount: 1}}  # by each file's first name, how many names it has had under each mount
+        self._mount_points = {mount}
+        self._by_spelling = {_folded(first): first}
+
+    def first_name(self, real: str, status: os.stat_result) -> str:
+        spelling, mount = _folded(real), self._mounts.of_file(real)
+        if (first := self._by_spelling.get(spelling)) and _agree(first, real, status):
+            return first
+        self._mount_points.add(mount)
+        first = real
+        # Without a table of mounts, nothing rules out a second name, such as macOS gives to every user's files.
+        most = max(status.st_nlink, 1) if self._mounts.types else float("inf")
+        if most > 1 or len(self._mount_points) > 1:
+            with_room = (name for name, names in self._names.items() if names.get(mount, 0) < most)
+            first = next((name for name in with_room if _agree(name, real, status)), real)
+        names = self._names.setdefault(first, {})
+        names[mount] = names.get(mount, 0) + 1
+        self._by_spelling[spelling] = first
+        return first
+
+
+def _agree(earlier: str, path: str, status: os.stat_result) -> bool:
+    """As `alike`, also for a file that is being written: what is seen of it in between then lies in between."""
+    try:
+        between = os.stat(earlier)
+        return os.path.samestat(between, status) and (
+            _version(status) == _version(between) or _version(status) < _version(between) <= _version(os.stat(path))
+        )
+    except OSError:
+        return False
+
+
+def _version(status: os.stat_result) -> tuple[int, int, int]:
+    return status.st_ctime_ns, status.st_mtime_ns, status.st_size
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFD", path).casefold()
+
+
+def _real(path: str) -> str:
+    # A link such as /proc/7/root leads into another process's mounts, though it reads as "/".
+    return path if path.startswith("/proc/") else os.path.realpath(path)

@@ -1,0 +1,42 @@
+"""Standard input and pipes are copied to files, which tasks can cut and read again."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import BinaryIO
+
+from cluster.config import MIB
+from cluster.errors import ClusterError, UsageError
+from cluster.inputs.filesystems.local import stamp_of
+from cluster.inputs.formats import ending_by_signature
+from cluster.inputs.naming import printable
+from cluster.model import Source
+
+# These mean something else in each process, or have no true size, so workers need a copy too.
+PRIVATE_PATHS = ("/dev/stdin", "/dev/fd/", "/dev/null", "/proc/")
+
+
+def standard_input() -> BinaryIO:
+    if sys.stdin is None:
+        raise UsageError("`-` reads standard input, which is closed; pipe some text in, or name a file")
+    return sys.stdin.buffer
+
+
+def spooled(name: str, stream: BinaryIO, folder: Path, number: int) -> Source:
+    """The copy keeps the stream's ending, and gains one if its first bytes show it to be compressed or Parquet."""
+    head = stream.read(MIB)
+    copy = folder / f"{number}-{os.path.basename(name)[-60:]}"
+    if (ending := ending_by_signature(head)) and copy.suffix.lower() != f".{ending}":
+        copy = copy.with_name(f"{copy.name}.{ending}")
+    try:
+        with copy.open("xb") as target:
+            target.write(head)
+            if len(head) == MIB:  # a terminal would wait for a second end of input
+                shutil.copyfileobj(stream, target, MIB)
+    except OSError as error:
+        raise ClusterError(f"can't copy {printable(name)} to {folder}: {error.strerror}; make room there") from None
+    status = copy.stat()
+    return Source(printable(name), str(copy), status.st_size, stamp_of(status), named=True)

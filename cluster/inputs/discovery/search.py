@@ -1,0 +1,303 @@
+"""From the paths that a user gives to the files that a job reads, with one `stat` for each."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import os
+import re
+import stat
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from operator import attrgetter
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from cluster import config
+from cluster.errors import UsageError
+from cluster.inputs import naming
+from cluster.inputs.discovery.aliases import Aliases, alike
+from cluster.inputs.discovery.pipes import PRIVATE_PATHS, spooled, standard_input
+from cluster.inputs.filesystems.local import explain, fingerprinted, stamp_of
+from cluster.model import Refusal, Source
+
+PathLike = str | os.PathLike[str]
+
+
+class PassedOver(NamedTuple):
+    name: str
+    why: str  # a key of report.PASSED_OVER
+
+
+@dataclass
+class Found:
+    sources: list[Source] = field(default_factory=list)
+    refusals: list[Refusal] = field(default_factory=list)
+    passed_over: list[PassedOver] = field(default_factory=list)
+
+
+def find(
+    paths: Iterable[PathLike],
+    *,
+    files_from: PathLike | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    output: PathLike | None = None,
+    spool: Callable[[], Path] | None = None,
+    fingerprint: bool = True,
+    base: PathLike | None = None,
+) -> Found:
+    """The files under `paths`, each once, in an order that depends only on their names.
+
+    Standard input (`-`) and named pipes are copied into the folder that `spool` gives, which the caller removes.
+    Relative paths start from `base`, if given.
+
+    Which files get a fingerprint depends on the other files. To compare stamps between calls, pass `fingerprint=False`,
+    and apply `files.fingerprinted` to the sources that are then counted.
+    """
+    search = _Search(include, exclude, output, spool, base)
+    given = [os.fspath(path) for path in paths]
+    if files_from is not None:
+        if files_from == "-" and "-" in given:
+            raise UsageError("standard input can't be both the text and the list of --files-from")
+        given += search.read_list(os.fspath(files_from))
+    for path in dict.fromkeys(given):
+        search.add(path)
+    found = search.finish()
+    if fingerprint:
+        found.sources = fingerprinted(found.sources)
+    return found
+
+
+def require_not_input(output: str, inputs: Iterable[str]) -> None:
+    """For an output that is named only after the search."""
+    aliases, absolute = Aliases(), str(Path(output).absolute())
+    if os.path.exists(output) and any(aliases.same_file(absolute, path) for path in inputs):
+        raise _output_is_input(output)
+
+
+class _Search:
+    def __init__(
+        self,
+        include: Sequence[str],
+        exclude: Sequence[str],
+        output: PathLike | None,
+        spool: Callable[[], Path] | None,
+        base: PathLike | None,
+    ) -> None:
+        self._include, self._exclude = naming.path_filter(include), naming.path_filter(exclude)
+        self._spool, self._base, self._home = spool, base or "", os.path.realpath(config.home())
+        self._home_status = os.stat(self._home) if os.path.exists(self._home) else None
+        output = None if output is None else self._absolute(os.fspath(output))
+        self._output = os.stat(output) if output is not None and os.path.isfile(output) else None
+        self._output_path = None if output is None else os.path.realpath(output)
+        self._aliases = Aliases()
+        self._sources: dict[str, Source] = {}  # by real path
+        self._refusals: dict[str, str] = {}
+        self._passed_over: dict[str, str] = {}
+
+    def finish(self) -> Found:
+        sources = list(self._sources.values())
+        read = {source.name for source in sources if source.named} if self._passed_over else ()
+        return Found(
+            sources,
+            [Refusal(*refusal) for refusal in self._refusals.items()],
+            [PassedOver(name, why) for name, why in self._passed_over.items() if name not in read],
+        )
+
+    def read_list(self, path: str) -> list[str]:
+        try:
+            if path == "-":
+                return naming.listed_paths(standard_input().read(), self._base)
+            self._forbid_output(path, *self._aliases.look(self._absolute(path)))
+            return naming.listed_paths(Path(self._absolute(path)).read_bytes(), self._base)
+        except OSError as error:
+            raise UsageError(f"--files-from {naming.printable(path)}: {error.strerror}") from None
+
+    def add(self, given: str) -> None:
+        if given == "-":
+            self._add_stream("-", standard_input(), self._spool_for("-"))
+            return
+        path = naming.tidy(given)
+        if "\0" in path:
+            self._refuse(path, "no file can have this name; check the path")
+            return
+        try:
+            self._add_named(path)
+        except OSError as error:
+            if self._output_path and os.path.realpath(self._absolute(path)) == self._output_path:
+                raise _output_is_input(path) from None
+            if naming.is_glob(path) and not os.path.lexists(self._absolute(path)):
+                self._add_glob(path)
+            else:
+                self._refuse(path, explain(error))
+
+    def _add_named(self, path: str) -> None:
+        real, status = self._aliases.look(self._absolute(path))
+        if self._output:
+            self._forbid_output(path, real, status)
+        if stat.S_ISREG(status.st_mode) and not path.startswith(PRIVATE_PATHS):
+            self._add_file(path, real, status, True)
+        elif stat.S_ISDIR(status.st_mode):
+            self._walk(path)
+        elif stat.S_ISFIFO(status.st_mode) or path.startswith(PRIVATE_PATHS):
+            folder = self._spool_for(path)  # first, since opening a pipe waits for its writer
+            with open(self._absolute(path), "rb") as stream:
+                self._add_stream(path, stream, folder)
+        else:
+            self._refuse(path, "it is a socket or a device; pipe its text to `-` instead")
+
+    def _add_glob(self, pattern: str) -> None:
+        # The standard library follows links under `**` round and round, so that part is matched by our own walk.
+        top, deep, below = pattern.partition("**")
+        if deep and (not top or top.endswith("/")):
+            folders = sorted(glob.glob(top, root_dir=self._base or None)) if top else [""]
+            wanted = f"{naming.glob_regex(deep + below)}(?:/|\\Z)"
+            matches = sum(
+                self._walk(naming.tidy(folder or "."), re.compile(re.escape(folder) + wanted, re.DOTALL))
+                for folder in folders
+            )
+        else:
+            paths = sorted(glob.glob(pattern, root_dir=self._base or None))
+            matches = len(paths)
+            for path in paths:
+                if self._meet(path):
+                    self._walk(path)
+        if not matches:
+            self._refuse(pattern, "no such file, and nothing matches it as a glob; check the path")
+
+    def _walk(self, top: str, wanted: re.Pattern[str] | None = None) -> int:
+        """Adds what a folder holds, and says how many entries were `wanted`.
+
+        Links come last, so that a file that can be reached both ways goes by its own name.
+        """
+        folders, links, matches = [(top, self._real(top))], deque[str](), 0
+        while folders or links:
+            if not folders:
+                if self._meet(link := links.popleft()):
+                    folders.append((link, self._real(link)))
+                continue
+            folder, real = folders.pop()
+            prefix = "" if folder == "." else folder.removesuffix("/") + "/"
+            real_prefix, inner = real.removesuffix("/") + "/", []
+            for entry in self._entries(folder, real, wanted):
+                path = prefix + (name := entry.name)
+                if wanted is None or wanted.match(path):
+                    matches += 1
+                elif not os.path.isdir(self._absolute(path)):
+                    continue
+                if name[0] == ".":
+                    self._pass_over(path, "hidden")
+                elif entry.is_symlink():
+                    links.append(path)
+                elif self._meet(path, entry, real_prefix + name):
+                    inner.append((path, real_prefix + name))
+            folders += reversed(inner)
+        return matches
+
+    def _entries(self, folder: str, real: str, wanted: re.Pattern[str] | None) -> Iterator[os.DirEntry[str]]:
+        """Listed through a descriptor, so that an entry's `stat` need not look up its whole path again."""
+        try:
+            descriptor = os.open(self._absolute(folder), os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                if self._aliases.enter(real, os.fstat(descriptor), wanted):
+                    yield from sorted(os.scandir(descriptor), key=attrgetter("name"))
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            self._refuse(folder, explain(error))
+
+    def _meet(self, path: str, entry: os.DirEntry[str] | None = None, real: str = "") -> bool:
+        """Deals with something that a folder or a glob yields. True if it is a folder to go into."""
+        if (self._exclude or self._include) and self._is_filtered(path):
+            self._pass_over(path, "filtered")
+            return False
+        try:
+            if entry:
+                status = entry.stat()
+            else:
+                real, status = self._aliases.look(self._absolute(path))
+        except OSError as error:
+            if os.path.islink(self._absolute(path)):
+                self._refuse(path, "it is a link that leads to no file; mend it, or leave it out with --exclude")
+            elif not isinstance(error, FileNotFoundError):  # gone since the folder was listed
+                self._refuse(path, explain(error))
+            return False
+        if stat.S_ISREG(status.st_mode):
+            self._add_file(path, real, status, False)
+        elif not stat.S_ISDIR(status.st_mode):
+            self._pass_over(path, "special")
+        elif self._is_home(real, status):
+            self._pass_over(path, "home")
+        else:
+            return True
+        return False
+
+    def _is_home(self, real: str, status: os.stat_result) -> bool:
+        if self._home_status and os.path.samestat(status, self._home_status):
+            with contextlib.suppress(OSError):
+                return real == self._home or alike(status, os.stat(self._home))
+        return real == self._home
+
+    def _is_filtered(self, path: str) -> bool:
+        if self._exclude and self._exclude.search(path):
+            return True
+        return bool(self._include and not self._include.search(path) and not os.path.isdir(self._absolute(path)))
+
+    def _add_file(self, path: str, real: str, status: os.stat_result, named: bool) -> None:
+        """The client runs this for every file before any worker can start, so it makes as few calls as it can."""
+        if self._output and self._is_output(real, status):
+            self._pass_over(path, "output")
+        elif first := real if real in self._sources else self._aliases.earlier_name(real, status):
+            if first != real:
+                self._pass_over(path, "link")
+            if named:
+                self._sources[first] = self._sources[first]._replace(named=True)
+        else:
+            name = path if path.isascii() and "\\" not in path else naming.printable(path)
+            absolute = path if path[0] == "/" else self._here + path
+            self._sources[real] = Source(name, absolute, status.st_size, stamp_of(status), named)
+
+    def _real(self, path: str) -> str:
+        return self._aliases.real(self._absolute(path))
+
+    def _absolute(self, path: str) -> str:
+        return path if not path or path[0] == "/" else self._here + path
+
+    @cached_property
+    def _here(self) -> str:
+        return os.path.join(Path(self._base).absolute(), "")
+
+    def _spool_for(self, name: str) -> Path:
+        if self._spool is None:
+            raise UsageError(f"{naming.printable(name)} is a pipe, which can't be read here; save it to a file first")
+        return self._spool().absolute()
+
+    def _add_stream(self, name: str, stream: BinaryIO, folder: Path) -> None:
+        if self._output:
+            self._forbid_output(name, name, os.fstat(stream.fileno()))
+        source = spooled(name, stream, folder, len(self._sources))
+        if source.size:
+            self._sources[self._real(source.path)] = source
+        else:  # no input, as when the command before it failed, so an earlier result must not be overwritten
+            os.remove(source.path)
+            self._pass_over(name, "empty")
+
+    def _is_output(self, real: str, status: os.stat_result) -> bool:
+        return self._output is not None and (real == self._output_path or alike(status, self._output))
+
+    def _forbid_output(self, path: str, real: str, status: os.stat_result) -> None:
+        if self._is_output(real, status):
+            raise _output_is_input(path)
+
+    def _refuse(self, path: str, reason: str) -> None:
+        self._refusals[naming.printable(path)] = reason
+
+    def _pass_over(self, path: str, why: str) -> None:
+        self._passed_over[naming.printable(path)] = why
+
+
+def _output_is_input(path: str) -> UsageError:
+    return UsageError(f"{naming.printable(path)} is both an input and the output; give -o another name")

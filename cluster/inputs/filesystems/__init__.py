@@ -1,0 +1,1 @@
+"""Where a file's bytes come from, and how a change to them is noticed."""

@@ -1,0 +1,1 @@
+"""Finds the texts and groups in records, whichever reader they came from."""

@@ -1,0 +1,187 @@
+"""Counts and graphs on files that hold Arrow's types under a schema: Parquet and Arrow."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import config
+from cluster.errors import Unreadable
+from cluster.inputs import report, strings
+from cluster.inputs.records import arrays, columns, fields
+from cluster.inputs.records.columns import Records, Texts, Unusual
+from cluster.inputs.records.fields import BadRecord
+from cluster.inputs.records.required import UNDECIDED, FieldSearch
+from cluster.inputs.visit import BLOCK, Visit
+
+BATCH_BYTES = 2 * BLOCK
+MOST_ROWS = 65_536  # whose sizes are worked out at once
+
+
+class ColumnarFile(Protocol):
+    schema: pa.Schema
+
+    def batches(self, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
+        """The piece's rows, with the number of each batch's first. They hold at least these leaves of the schema.
+
+        Leaves are the columns of scalars, at any depth, numbered in order. Batches need not be small or decoded.
+        """
+
+
+def texts(visit: Visit, file: ColumnarFile) -> Iterator[Texts]:
+    reading, root, search = visit.reading, pa.struct(file.schema), FieldSearch(visit)
+    ends = {path: list(_ends_of(root, path, 0)) for path in fields.paths_of(reading)}
+    leaves = {path: {leaf for leaf, is_reached in ends[path] if is_reached} for path in ends}
+    if not any(map(leaves.get, reading.fields)):
+        raise fields.no_such_field(visit, _paths_in(root))
+    # A map's keys are not in the schema, so only the records can tell.
+    in_maps = {leaf for leaf, is_in_map in enumerate(_are_in_maps(root)) if is_in_map}
+    search.add_schema([path for path in leaves if leaves[path] - in_maps], _paths_in(root))
+    search.missing = list(filter(leaves.get, search.missing))
+    visit.tallies[UNDECIDED] += bool(search.missing)
+    for batch, first_row in _decoded(visit, file, sorted({leaf for each in ends.values() for leaf, _ in each})):
+        try:
+            if search.missing:
+                raise Unusual
+            found = columns.texts_in(columns.follow(batch, reading), len(batch), visit.tallies)
+        except Unusual:
+            found = [columns.texts_from(_entries(visit, batch, first_row, search), reading, visit.tallies)]
+        for each in found:
+            yield each._replace(texts=_checked(visit, each.texts, first_row))
+
+
+def records(visit: Visit, file: ColumnarFile, wanted: Sequence[str] | None) -> Iterator[Records]:
+    names = file.schema.names
+    chosen = list(columns.chosen(names, wanted).values())
+    _require_distinct(names, chosen)
+    leaves = [leaf for leaf, column in enumerate(columns_of_leaves(file.schema)) if names[column] in chosen]
+    # Whether a batch was read as a dictionary must not show in its types.
+    kinds = {name: arrays.decoded(pa.nulls(0, file.schema.field(name).type)).type for name in chosen}
+    for batch, first_row in _decoded(visit, file, leaves):
+        if not strings.is_sound(batch):
+            raise Unreadable(f"a string in row {first_row} or soon after is not valid UTF-8; write the file again")
+        for index, field in enumerate(batch.schema):
+            if field.type != kinds.get(field.name, field.type):
+                batch = batch.set_column(index, field.name, batch[index].cast(kinds[field.name]))
+        yield columns.projected(batch, names, wanted)
+
+
+@contextlib.contextmanager
+def damage_refused(format: str) -> Iterator[None]:
+    """Turns whatever Arrow objects to into a refusal."""
+    try:
+        yield
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        if isinstance(error, MemoryError) or (isinstance(error, OSError) and type(error) is not OSError):
+            raise  # not Arrow's verdict on the bytes, but trouble in fetching or holding them
+        cause = str(error).partition("\n")[0].partition(". ")[0][:100]
+        raise Unreadable(f"it is not whole {format} ({cause}); download or write it again") from None
+
+
+def columns_of_leaves(schema: pa.Schema) -> list[int]:
+    """For each leaf, the number of the column that it lies in."""
+    return [index for index, field in enumerate(schema) for _ in _are_in_maps(field.type)]
+
+
+def _are_in_maps(kind: pa.DataType, in_map: bool = False) -> list[bool]:
+    """For each leaf of a type, whether it lies in a map."""
+    kind = arrays.bare(kind)
+    inner = (kind.field(index).type for index in range(kind.num_fields))
+    return [flag for each in inner for flag in _are_in_maps(each, in_map or pa.types.is_map(kind))] or [in_map]
+
+
+def _ends_of(kind: pa.DataType, path: str | None, first: int, in_list: bool = False) -> Iterator[tuple[int, bool]]:
+    """The leaves to read for a path through a type, whose own are numbered from `first`; and whether it reaches each.
+
+    A key that leads nowhere is read too, or the path could match one in another letter case instead.
+    """
+    is_string, kind = arrays.is_string(kind), arrays.bare(kind)
+    if pa.types.is_map(kind):
+        keys = range(first, first + len(_are_in_maps(kind.key_type)))
+        yield from ((leaf, False) for leaf in keys)
+        parts = (path or "").split(".")
+        for taken in range(1, len(parts) + 1):  # a key may hold dots
+            yield from _ends_of(kind.item_type, ".".join(parts[taken:]) or None, keys.stop)
+    elif arrays.is_list(kind):
+        yield from _ends_of(kind.value_type, path, first, True)
+    elif pa.types.is_struct(kind):
+        onward = dict(fields.steps(dict.fromkeys(kind.names), fields.TEXT if path is None else path))
+        _require_distinct(kind.names, list(onward))
+        if path is None and not (onward or in_list):  # its records are refused, with its keys
+            yield from ((first + leaf, True) for leaf in range(len(_are_in_maps(kind))))
+        for field in kind:
+            if field.name in onward:
+                yield from list(_ends_of(field.type, onward[field.name], first)) or [(first, False)]
+            first += len(_are_in_maps(field.type))
+    elif path is None or (is_string and fields.is_text(path)):
+        yield first, True
+
+
+def _paths_in(kind: pa.DataType, prefix: str = "") -> Iterator[str]:
+    kind = arrays.bare(kind)
+    if pa.types.is_struct(kind):
+        for field in kind:
+            yield from _paths_in(field.type, f"{prefix}{field.name}.")
+    elif pa.types.is_map(kind):
+        yield from _paths_in(kind.item_type, f"{prefix}{fields.EVERY}.")
+    elif arrays.is_list(kind):
+        yield from _paths_in(kind.value_type, prefix)
+    else:
+        yield prefix[:-1]
+
+
+def _require_distinct(names: list[str], used: Sequence[str]) -> None:
+    for name in used:
+        if names.count(name) > 1:
+            raise Unreadable(f"several columns are named {name!r}; rename all but one")
+
+
+def _decoded(visit: Visit, file: ColumnarFile, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
+    """The file's batches, decoded a little at a time: a few stored bytes may stand for gigabytes."""
+    for batch, first_row in file.batches(leaves):
+        stored, is_encoded = batch.get_total_buffer_size(), any(map(arrays.is_encoded, batch.schema.types))
+        if stored <= 4 * BATCH_BYTES and len(batch) <= MOST_ROWS and not is_encoded:
+            yield batch, first_row
+            continue
+        for offset in range(0, len(batch), MOST_ROWS):
+            rows, row = batch.slice(offset, MOST_ROWS), first_row + offset
+            sizes = sum(map(arrays.sizes, rows.columns), np.ones(len(rows)))
+            if sizes.max() > config.LONGEST_ITEM + 8 * stored:
+                problem = f"repeats its values to over {config.LONGEST_ITEM // config.MIB} MiB"
+                raise Unreadable(f"row {row + sizes.argmax()} {problem}; split it, or leave the file out")
+            for start, end in arrays.spans_of(sizes, BATCH_BYTES):
+                part = rows[start:end]
+                if is_encoded:
+                    part = pa.RecordBatch.from_arrays(list(map(arrays.decoded, part.columns)), part.schema.names)
+                yield part, row + start
+                visit.reach(0)
+
+
+def _checked(visit: Visit, texts: pa.Array, first_row: int) -> pa.Array:
+    """Nothing makes a writer keep to UTF-8."""
+    if strings.all_valid(texts):
+        return texts
+    _require_lenient(visit, f"row {first_row} or one soon after is not valid UTF-8")
+    mended = list(map(strings.with_holes, strings.to_list(texts)))
+    visit.tallies[report.BAD_BYTES] += sum(text.count(strings.HOLE_BYTE) for text in mended)
+    return strings.from_list(mended)
+
+
+def _entries(visit: Visit, batch: pa.RecordBatch, first_row: int, search: FieldSearch) -> Iterator[list[fields.Entry]]:
+    paths, by = visit.reading.fields, fields.group_field(visit.reading)
+    for row, record in enumerate(arrays.python_values(batch.to_struct_array()), first_row):
+        search.add_record(record)
+        try:
+            yield fields.entries_in(record, paths, by)
+        except BadRecord as error:
+            _require_lenient(visit, f"row {row}: {error}")
+            visit.tallies[report.BAD_RECORDS] += 1
+
+
+def _require_lenient(visit: Visit, problem: str) -> None:
+    if not visit.reading.lenient:
+        raise Unreadable(f"{problem}; mend it, or skip what is bad with --lenient")

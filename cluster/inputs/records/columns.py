@@ -1,0 +1,193 @@
+"""Finding the texts in an Arrow batch, with no Python per record. Where it gives up, `fields` decides."""
+
+from __future__ import annotations
+
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import text
+from cluster.inputs import report, strings
+from cluster.inputs.records import arrays, fields
+from cluster.inputs.records.arrays import present, take
+from cluster.options import Reading
+
+Records = pa.RecordBatch | list[dict[str, Any]]
+
+_LIKE_A_BYTE = re.compile(rb"\\(?=x[89a-f][0-9a-f]|x5c)")
+_NOT_VISIBLE_ASCII = re.compile(rb"[^!-~]|\\")
+
+
+class Texts(NamedTuple):
+    """Two large_string arrays without nulls. The texts may have holes."""
+
+    texts: pa.Array
+    groups: pa.Array | None
+
+
+class Unusual(Exception):
+    """These records must be looked at one by one."""
+
+
+class Column(NamedTuple):
+    """The values at the end of a path, nulls among them."""
+
+    values: pa.Array
+    groups: pa.Array | None
+    rows: np.ndarray  # the record that each comes from
+
+    def taken(self, values: pa.Array, places: np.ndarray) -> Column:
+        return Column(values, None if self.groups is None else take(self.groups, places), self.rows[places])
+
+    def where(self, keep: np.ndarray) -> Column:
+        if keep.all():
+            return self
+        places = np.flatnonzero(keep)
+        return self.taken(take(self.values, places), places)
+
+    def rows_with_nulls(self) -> np.ndarray:
+        whole = present(self.values) if self.groups is None else present(self.values) & present(self.groups)
+        return self.rows[~whole]
+
+
+def follow(records: pa.RecordBatch, reading: Reading) -> list[Column]:
+    """A column for each end of each field's path, as `fields.entries` finds them. The batch must be decoded."""
+    start, by = Column(records.to_struct_array(), None, np.arange(len(records))), fields.group_field(reading)
+    return [column for path in reading.fields for column in _follow(start, path, by)]
+
+
+def _follow(column: Column, path: str | None, by: str | None, in_list: bool = False) -> Iterator[Column]:
+    values = arrays.unlabelled(column.values)
+    column, kind = column._replace(values=values), values.type
+    if pa.types.is_map(kind):
+        if by is not None or path not in (fields.EVERY, f"{fields.EVERY}.{fields.TEXT}"):
+            raise Unusual  # each record has keys of its own
+        entries = _flattened(column)
+        yield from _follow(entries._replace(values=entries.values.flatten()[1]), path[2:] or None, None)
+    elif arrays.is_list(kind):
+        yield from _follow(_flattened(column), path, by, True)
+    elif pa.types.is_struct(kind):
+        keys = [field.name for field in kind if not pa.types.is_null(field.type)]
+        onward = fields.steps(keys, fields.TEXT if path is None else path)
+        if path is None and not (onward or in_list):
+            raise Unusual
+        shared, children = fields.shared_rests(keys, by), dict(zip(kind.names, values.flatten(), strict=True))
+        grouped = column if shared.keys() >= {key for key, _ in onward} else _grouped(column, by)
+        for key, rest in onward:
+            yield from _follow(grouped._replace(values=children[key]), rest, shared.get(key))
+    elif path is None or (arrays.is_string(kind) and fields.is_text(path)):
+        yield _grouped(column, by)._replace(values=arrays.spelled(values))
+
+
+def _grouped(column: Column, by: str | None) -> Column:
+    """With the group that each of its values holds."""
+    if by is None:
+        return column
+    size = len(column.values)
+    found = list(_follow(Column(column.values, None, np.arange(size)), by, None))
+    if len(found) > 1 or (found and len(found[0].values) != size):
+        raise Unusual
+    return column._replace(groups=found[0].values if found else pa.nulls(size, pa.large_string()))
+
+
+def _flattened(column: Column) -> Column:
+    """An item for each item of each list, and a null for each list that has none."""
+    items, lengths = arrays.items_of(column.values)
+    places = np.repeat(np.arange(len(lengths)), lengths)
+    if len(empty := np.flatnonzero(lengths == 0)):
+        places = np.concatenate([places, empty])
+        order = np.argsort(places, kind="stable")
+        items, places = take(pa.concat_arrays([items, pa.nulls(len(empty), items.type)]), order), places[order]
+    return column.taken(items, places)
+
+
+def texts_in(found: Sequence[Column], records: int, tallies: Counter[str]) -> list[Texts]:
+    """The texts of so many records, without the nulls."""
+    found = [column.where(present(column.values)) for column in found]
+    rows = [column.rows for column in found]
+    tallies[report.NO_FIELD] += records - (int(np.count_nonzero(np.bincount(np.concatenate(rows)))) if rows else 0)
+    return [Texts(values, None if groups is None else _group_names(groups, tallies)) for values, groups, _ in found]
+
+
+def texts_from(found: Iterable[Sequence[fields.Entry]], reading: Reading, tallies: Counter[str]) -> Texts:
+    """The same from each record's `fields.entries`."""
+    # In buffers, as one record may hold millions of short texts.
+    texts, groups, text_ends, group_ends = bytearray(), bytearray(), array("q", [0]), array("q", [0])
+    grouped = fields.group_field(reading) is not None
+    for entries in found:
+        before = len(text_ends)
+        for value, group in entries:
+            if value is not None:
+                texts += value if isinstance(value, bytes) else _encoded(value, reading, tallies)
+                text_ends.append(len(texts))
+                if grouped:
+                    groups += group if isinstance(group, bytes) else _encoded_group(group, reading)
+                    group_ends.append(len(groups))
+        tallies[report.NO_FIELD] += len(text_ends) == before
+    names = _group_names(strings.from_buffers(group_ends, memoryview(groups)), tallies) if grouped else None
+    return Texts(strings.from_buffers(text_ends, memoryview(texts)), names)
+
+
+def _encoded(value: str, reading: Reading, tallies: Counter[str]) -> bytes:
+    try:
+        return value.encode()
+    except UnicodeEncodeError:
+        # JavaScript writes half an emoji when it shortens a string. That is valid JSON, but no character.
+        mended, surrogates = strings.SURROGATE.subn(strings.HOLE_CHARACTER, value)
+        tallies[report.HALF_CHARACTERS] += surrogates - reading.lenient * value.count(strings.HOLE_CHARACTER)
+        return mended.encode("utf-8", "surrogateescape")
+
+
+def _encoded_group(group: str, reading: Reading) -> bytes:
+    mended = group.replace(strings.HOLE_CHARACTER, "\ufffd") if reading.lenient else group
+    return mended.encode("utf-8", "surrogatepass")
+
+
+def _group_names(groups: pa.Array, tallies: Counter[str]) -> pa.Array:
+    """Names that look the same make one group: composed, with no spaces around them, and empty for null."""
+    if not len(groups):
+        return groups
+    if groups.null_count:
+        groups = groups.fill_null(strings.from_list([b""])[0])
+    data, offsets = strings.buffers_of(groups)
+    if not strings.all_valid(groups) or b"\\x" in bytes(data[offsets[0] : offsets[-1]]):
+        groups = strings.from_list(list(map(_escaped, strings.to_list(groups))))
+    groups = text.tidy(groups)
+    tallies[report.NO_GROUP] += int(np.count_nonzero(lengths_of(groups) == 0))
+    return groups
+
+
+def _escaped(name: bytes) -> bytes:
+    """UTF-8 that no other name gives. Bytes are spelled as in file names, and their spaces too, which must stay."""
+    try:
+        name.decode()
+    except UnicodeDecodeError:
+        return _NOT_VISIBLE_ASCII.sub(lambda byte: b"\\x%02x" % ord(byte[0]), name)
+    return _LIKE_A_BYTE.sub(rb"\\x5c", name)
+
+
+def lengths_of(texts: pa.Array) -> np.ndarray:
+    return np.diff(np.asarray(strings.buffers_of(texts)[1])) if len(texts) else np.zeros(0, np.int64)
+
+
+def chosen(names: Sequence[str], wanted: Sequence[str] | None) -> dict[str, str]:
+    """The name in the file of each column that a graph reads, by the name that the graph uses for it."""
+    if wanted is None:
+        return {name: name for name in names}
+    return {name: key for name in wanted if (key := fields.match(names, name)) is not None}
+
+
+def projected(batch: pa.RecordBatch, names: Sequence[str], wanted: Sequence[str] | None) -> pa.RecordBatch:
+    """`batch` holds the `chosen` of a file's columns."""
+    keys = chosen(names, wanted)
+    batch = batch.select(list(keys.values())).rename_columns(list(keys))
+    if wanted is not None and len(keys) < len(wanted):
+        for name in dict.fromkeys(names):
+            if name not in keys.values():
+                batch = batch.append_column(name, pa.nulls(len(batch)))
+    return batch

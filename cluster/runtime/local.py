@@ -1,0 +1,246 @@
+"""Runs plans in this process, on threads, under the same scheduler as a cluster."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import queue
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+
+from cluster import config
+from cluster.blobs.spill import Place, Spill
+from cluster.errors import JobFailed
+from cluster.inputs.filesystems.local import open_here
+from cluster.model import Blob, Job, Observer, OpenFile, Outcome, Plan, Refusal, Source
+from cluster.scheduler import scheduling
+from cluster.scheduler.ledger import Actions, Crashed, Failed, Finished, Ledger, Report, Started, TaskId, View
+from cluster.tasks.context import Context, label, open_leased
+
+HELD_IN_MEMORY = 256 * config.MIB  # a job's blobs beyond this go to an unnamed temporary file
+UPDATE_EVERY = 0.1
+STOP_WITHIN = 1.0  # seconds for unwanted tasks to end by themselves
+
+Kept = bytes | Place
+Output = dict[int, list[Kept]]
+
+_disks: dict[str, threading.Lock] = {}
+
+
+class LocalRunner:
+    def __init__(self, threads: int = 1) -> None:
+        self._threads = threads
+
+    def workers(self) -> int:
+        return self._threads
+
+    def submit(self, plan: Plan) -> Job:
+        return LocalJob(plan, self._threads)
+
+    def outlives_caller(self) -> bool:
+        return False
+
+
+class LocalJob:
+    """The tasks run while someone waits."""
+
+    id = "local"
+
+    def __init__(self, plan: Plan, threads: int) -> None:
+        self.plan, self._threads = plan, threads
+        self.blobs = _Blobs()
+        self.sealed: dict[str, Output] = {}
+        self._numbers = {stage.name: number for number, stage in enumerate(plan.stages)}
+        self._ledger = Ledger.of(plan, threads, time.time())
+        self._outputs: dict[TaskId, Output] = {}
+        self._tallies: dict[TaskId, Mapping[str, int]] = {}
+        self._refusals: dict[str, Sequence[str]] = {}
+        self.checksums: dict[str, str] = {}
+        self._contexts: dict[str, _LocalContext] = {}
+        self._reports: queue.SimpleQueue[Report] = queue.SimpleQueue()
+
+    @cached_property
+    def holders(self) -> Mapping[str, Sequence[TaskId]]:
+        return self.plan.holders()
+
+    def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
+        meanwhile()
+        threads = _Threads(self._threads, self._attempt)
+        try:
+            self._drive(threads, observer)
+        finally:
+            for context in self._contexts.values():
+                context.unwanted = True
+            threads.stop()
+        if self._ledger.error:
+            raise JobFailed.after_crash(self._ledger.error, self._ledger.traceback)
+        tallies: Counter[str] = Counter()
+        for amounts in self._tallies.values():
+            tallies.update(amounts)
+        refusals = sorted(Refusal(*refusal) for refusal in self._refusals.values())
+        return Outcome(dict(tallies), refusals, frozenset(self._refusals), self.checksums)
+
+    def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
+        number = self._numbers[stage]
+        for index in range(len(self.plan.stages[number].tasks)) if task is None else [task]:
+            yield from map(self.blobs.get, self._outputs[number, index].get(partition, ()))
+
+    def command(self, verb: str) -> str:
+        raise NotImplementedError("a job in this process can't be taken up by another command")
+
+    def free(self, error: str | None = None) -> None:
+        self._outputs.clear()
+        self.blobs.close()
+
+    def _drive(self, threads: _Threads, observer: Observer) -> None:
+        reports: list[Report] = []
+        while True:
+            # A thread can't die unnoticed, and a backup would only compete with it: all beat, and none is idle.
+            beating = {name: context.size_done for name, context in self._contexts.items()}
+            actions = scheduling.step(self._ledger, reports, View(time.time(), "local", workers=0, beating=beating))
+            self._apply(actions)
+            for name, (number, index) in actions.enqueue.items():
+                self._contexts[name] = _LocalContext(self, name, (number, index), set(self._refusals))
+                threads.submit(self._contexts[name])
+            for line in actions.log:
+                observer.log(line)
+            observer.update(self._ledger.status(self.id, time.time()))
+            if self._ledger.state != "running":
+                return
+            reports = []
+            with suppress(queue.Empty):
+                reports.append(self._reports.get(timeout=UPDATE_EVERY))
+
+    def _apply(self, actions: Actions) -> None:
+        for task, finished in actions.outputs:
+            if finished:
+                self._outputs[task], self._tallies[task] = self.sealed.pop(finished.output), finished.tallies
+            else:
+                self._outputs.pop(task, None)
+                del self._tallies[task]
+        for output in actions.discard:
+            del self.sealed[output]
+        for task in actions.free:
+            del self._outputs[task]
+        self._refusals.update(actions.refusals)
+        self.checksums.update(actions.checksums)
+        for name in actions.withdraw:
+            self._contexts.pop(name).unwanted = True
+
+    def _attempt(self, context: _LocalContext) -> None:
+        if context.unwanted:
+            return
+        stage = self.plan.stages[context.task_id[0]]
+        task = stage.tasks[context.index]
+        self._reports.put(Started(context.attempt, "this process", label(task, context.index), task.size))
+        report: Report = Failed(context.attempt, f"a task of {stage.name} tried to end the process")
+        try:
+            report = context.run(stage.function)
+        finally:
+            context.release_disk()
+            if not isinstance(report, Finished):
+                context.output.clear()
+            # With no worker to blame, a second try would end the same way.
+            self._reports.put(Failed(*report) if isinstance(report, Crashed) else report)
+
+
+class _Threads:
+    """Runs attempts on up to `size` threads. Unlike ThreadPoolExecutor, it does not wait for one that never ends."""
+
+    def __init__(self, size: int, attempt: Callable[[_LocalContext], None]) -> None:
+        self._size, self._attempt = size, attempt
+        self._waiting: queue.SimpleQueue[_LocalContext | None] = queue.SimpleQueue()
+        self._threads: list[threading.Thread] = []
+
+    def submit(self, context: _LocalContext) -> None:
+        self._waiting.put(context)
+        if len(self._threads) < self._size:
+            thread = threading.Thread(target=self._work, name="task", daemon=True)
+            thread.start()
+            self._threads.append(thread)
+
+    def stop(self) -> None:
+        """Call it once the attempts are unwanted. One that is in native code is left behind until that returns."""
+        for _ in range(self._size):
+            self._waiting.put(None)
+        deadline = time.monotonic() + STOP_WITHIN
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+            if thread.is_alive():  # or a user's loop would go on in the caller's process
+                interrupt = ctypes.py_object(KeyboardInterrupt)
+                ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread.ident or 0), interrupt)
+
+    def _work(self) -> None:
+        while context := self._waiting.get():
+            with suppress(BaseException):  # the attempt has reported its failure
+                self._attempt(context)
+
+
+class _LocalContext(Context):
+    def __init__(self, job: LocalJob, attempt: str, task_id: TaskId, refused: set[str]) -> None:
+        stage = job.plan.stages[task_id[0]]
+        super().__init__(
+            attempt, task_id, stage.tasks[task_id[1]].with_checksums(job.checksums), stage.settings, refused
+        )
+        self._job = job
+        self._disk: threading.Lock | None = None
+        self.output: Output = {}
+
+    def open(self, source: Source) -> OpenFile:
+        if source.disk is None:
+            return open_here(source)
+        disk = _disks.setdefault(source.disk, threading.Lock())
+        while not disk.acquire(timeout=UPDATE_EVERY):
+            self.check_wanted()
+        self._disk = disk
+        return open_leased(lambda: open_here(source), self.release_disk)
+
+    def release_disk(self) -> None:
+        disk, self._disk = self._disk, None
+        if disk:
+            disk.release()
+
+    def read(self, stage: str, partition: int) -> Iterator[Blob]:
+        for blob in self._job.read(stage, partition):
+            self.check_wanted()
+            yield blob
+
+    def emit(self, partition: int, blob: Blob) -> None:
+        self.check_wanted()
+        self.output.setdefault(partition, []).append(self._job.blobs.keep(blob))
+
+    def holders(self, paths: Sequence[str]) -> Iterable[TaskId]:
+        return itertools.chain.from_iterable(self._job.holders.get(path, ()) for path in paths)
+
+    def seal(self) -> str:
+        self._job.sealed[self.attempt] = self.output
+        return self.attempt
+
+
+class _Blobs:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._held = 0
+        self._spill: Spill | None = None
+
+    def keep(self, blob: Blob) -> Kept:
+        with self._lock:
+            self._held += memoryview(blob).nbytes
+            if self._held <= HELD_IN_MEMORY:
+                return bytes(blob)
+            self._spill = self._spill or Spill("the partial results")
+        return self._spill.write(blob)
+
+    def get(self, kept: Kept) -> Blob:
+        if isinstance(kept, bytes):
+            return kept
+        assert self._spill
+        return self._spill.read(kept)
+
+    def close(self) -> None:
+        if self._spill:
+            self._spill.close()

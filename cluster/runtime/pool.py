@@ -1,0 +1,218 @@
+"""Local workers, forked from one process that has already imported and loaded everything."""
+
+from __future__ import annotations
+
+import gc
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import IO, TYPE_CHECKING, Any
+
+from cluster import config
+from cluster.errors import ClusterError, UsageError
+
+if TYPE_CHECKING:
+    from cluster.broker.connection import Server
+    from cluster.runtime.watchdog import Watchdog
+    from cluster.tasks.activity import Activity
+
+GRACE = 5.0  # seconds for a worker to hand its task back before it is killed
+
+
+def spawn(
+    module: str, settings: dict[str, Any], log: IO[bytes] | None, keep: Sequence[int] = (), title: str = ""
+) -> subprocess.Popen[bytes]:
+    """Start `module` out of reach of the terminal's signals. Settings go by pipe, since they may hold a password.
+
+    `title` is only there to be seen in the list of processes.
+    """
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *filter(None, [title])],
+        stdin=subprocess.PIPE,
+        stdout=log or subprocess.DEVNULL,
+        stderr=log or subprocess.DEVNULL,
+        pass_fds=keep,
+        start_new_session=True,
+    )
+    assert process.stdin
+    process.stdin.write(json.dumps(settings).encode() + b"\n")
+    process.stdin.flush()
+    return process
+
+
+@contextmanager
+def side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
+    """Workers that last as long as this block, or this process. Gives a function that says how many there are."""
+    if not size:
+        yield lambda: 0
+        return
+    process = spawn("cluster.runtime.worker", {"url": url, "queue": queue, "size": size}, log=None)
+    try:
+        yield lambda: size if process.poll() is None else 0
+    finally:
+        process.terminate()
+        process.communicate()
+
+
+def _sleep(seconds: float) -> None:
+    """`time.sleep` fails under libfaketime, which the tests use to give a worker a wrong clock."""
+    select.select([], [], [], seconds)
+
+
+class Pool:
+    """Runs `work` in each of `size` processes. Must be tended from a process with one thread, since it forks.
+
+    With `shrinks`, a worker that ends of its own accord is not replaced.
+    """
+
+    def __init__(
+        self,
+        work: Callable[[], object],
+        server: Server,
+        size: int,
+        *,
+        shrinks: bool = False,
+        orphaned: Callable[[], None] | None = None,
+    ) -> None:
+        gc.freeze()  # so that forked workers go on sharing these pages
+        self.size, self._work, self._server, self._shrinks = size, work, server, shrinks
+        self._orphaned = orphaned or (lambda: os.kill(os.getpid(), signal.SIGTERM))
+        self._server.patience = 0
+        self._working: list[Watchdog] = []
+        self._blocked: dict[Watchdog, bytes] = {}  # replaced, but left to finish this task if they can
+        self._leaving: dict[Watchdog, float] = {}  # told to stop, and killed at this time
+        self._misused = False
+        self._lifeline = os.pipe()  # never written to; it closes when this process dies
+
+    def tend(self) -> None:
+        """Replace the dead and the stuck, and grow or shrink to `size`."""
+        self._reap()
+        self._replace_stuck()
+        while len(self._working) > max(self.size, 0):
+            self._dismiss(self._working.pop())
+        while len(self._working) < self.size:
+            self._working.append(self._fork())
+
+    def stop(self, grace: float = GRACE) -> None:
+        for worker in [*self._working, *self._blocked]:
+            self._dismiss(worker)
+        self.size, self._working, self._blocked = 0, [], {}
+        deadline = time.monotonic() + grace
+        try:
+            while self._leaving and time.monotonic() < deadline:
+                _sleep(0.002)
+                self._reap()
+        finally:  # a second Ctrl-C ends the wait
+            for worker in self._leaving:
+                if grace:
+                    worker.kill()
+                else:  # the caller is about to end the whole process group
+                    os.kill(worker.pid, signal.SIGKILL)
+            for worker in self._leaving:
+                os.waitpid(worker.pid, 0)
+
+    def run(self, ended: Callable[[float], object] = _sleep) -> None:
+        """Tend the pool until it is empty, a signal comes, or `ended`, which may wait for so many seconds, says so."""
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        try:
+            self.tend()
+            while self.size > 0 and not ended(config.TICK / 2):
+                self.tend()
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+            self.stop()
+        if self._misused:  # the worker has said why
+            sys.exit(UsageError.exit_status)
+
+    def _reap(self) -> None:
+        self._blocked = {worker: task for worker, task in self._blocked.items() if _exit_status(worker.pid) is None}
+        self._leaving = {worker: end for worker, end in self._leaving.items() if _exit_status(worker.pid) is None}
+        for worker in list(self._working):
+            if (status := _exit_status(worker.pid)) is not None:
+                self._working.remove(worker)
+                self._misused |= status == UsageError.exit_status
+                if status == UsageError.exit_status or (status == 0 and self._shrinks):
+                    self.size -= 1
+
+    def _replace_stuck(self) -> None:
+        from cluster.runtime.watchdog import Verdict
+
+        for worker in [*self._working, *self._blocked]:
+            verdict = worker.look()
+            if verdict in (Verdict.UNWANTED, Verdict.STOPPED):
+                worker.log(verdict, "killed it")
+                worker.kill()
+                worker.unlist()
+            elif worker in self._blocked and worker.activity.task != self._blocked[worker]:
+                del self._blocked[worker]
+                self._dismiss(worker)
+            elif verdict is Verdict.BLOCKED and worker in self._working:
+                worker.log(verdict, "started another")
+                self._working.remove(worker)
+                self._blocked[worker] = worker.activity.task
+        for worker, end in self._leaving.items():
+            if time.monotonic() > end:
+                worker.kill()
+
+    def _dismiss(self, worker: Watchdog) -> None:
+        self._leaving[worker] = time.monotonic() + GRACE
+        os.kill(worker.pid, signal.SIGTERM)
+
+    def _fork(self) -> Watchdog:
+        from cluster.runtime.watchdog import Watchdog
+        from cluster.tasks import activity
+
+        shared = activity.Activity.shared()
+        _flush()
+        # Held back until the child is inside its `try`, and no longer has the pool's handler.
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, signal.SIGTERM])
+        if pid := os.fork():
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            return Watchdog(pid, shared, self._server)
+        status = 1
+        try:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            activity.current, activity.is_watched = shared, True
+            os.close(self._lifeline[1])
+            threading.Thread(target=self._pulse, args=[shared], name="pulse", daemon=True).start()
+            self._work()
+            status = 0
+        except ClusterError as error:
+            print(error, file=sys.stderr)
+            status = error.exit_status
+        except Exception:
+            traceback.print_exc()
+        finally:
+            _flush()
+            os._exit(status)
+
+    def _pulse(self, shared: Activity) -> None:
+        """In a worker: show the pool that this process runs, and end it when the pool has gone."""
+        lifeline = select.poll()
+        lifeline.register(self._lifeline[0], select.POLLIN)
+        while not lifeline.poll(config.HEARTBEAT_EVERY * 1000):
+            shared.pulses += 1
+        self._orphaned()
+        _sleep(GRACE)
+        os._exit(1)
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError, AttributeError):  # closed, or never there
+            stream.flush()
+
+
+def _exit_status(pid: int) -> int | None:
+    ended, status = os.waitpid(pid, os.WNOHANG)
+    return os.waitstatus_to_exitcode(status) if ended else None

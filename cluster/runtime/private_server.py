@@ -1,0 +1,299 @@
+"""The private server, as commands see it: started by the first in and stopped by the last out.
+
+Hosts and containers that share CLUSTER_HOME share its files and locks, but not sockets or process ids. So each has a
+server of its own, in a folder named by `host_id`.
+
+Three file locks do the sharing, since the system releases a lock however its holder ends. `gate` is held while the
+state is changed; `users` is held shared by each command; `alive` is held by the server's processes.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+from urllib.parse import quote
+
+from cluster import config
+from cluster.errors import ServerError, UsageError
+from cluster.runtime.pool import GRACE, spawn
+
+NAME = "the private server"
+SOCKET = "redis.sock"
+LONGEST_SOCKET_PATH = 100  # systems allow 104 to 108 bytes
+START_WITHIN = 30.0
+KEEP_LOGS_FOR = 7 * config.KEEP_FOR
+HOW_TO_INSTALL = (
+    "no redis-server or valkey-server is on PATH; install one with `sudo apt install redis-server`, "
+    "`brew install redis` or `conda install -c conda-forge redis-server`"
+)
+
+
+class State(NamedTuple):
+    socket: str
+    workers: int
+    kept: bool  # by `cluster up`, until `cluster down`
+    listen: tuple[str, int] | None = None
+    password: str | None = None
+    memory: int | None = None
+    pid: int = 0  # the supervisor's, which is also its process group's
+
+    @property
+    def url(self) -> str:
+        return f"unix://{f':{self.password}@' if self.password else ''}{quote(self.socket)}"
+
+
+def program() -> str | None:
+    return shutil.which("redis-server") or shutil.which("valkey-server")
+
+
+@cache
+def host_id() -> str:
+    """A name shared by the processes that can signal each other, on one running system.
+
+    The host's name is a last resort: containers may have the same one, and a laptop's changes with the network.
+    """
+    try:
+        parts = [Path("/proc/sys/kernel/random/boot_id").read_text()]
+        parts += [os.readlink(f"/proc/self/ns/{kind}") for kind in ("pid", "uts")]
+    except OSError:
+        parts = [_macos_boot_id() or socket.gethostname()]
+    return hashlib.sha256(os.fsencode(" ".join(parts))).hexdigest()[:12]
+
+
+def _macos_boot_id() -> str:
+    try:
+        return subprocess.run(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], capture_output=True, text=True).stdout
+    except OSError:
+        return ""
+
+
+class PrivateServer:
+    """`root` holds every host's folder. Of another `host`'s server, only `is_alive` may be asked."""
+
+    def __init__(self, root: Path | None = None, host: str | None = None) -> None:
+        self.folder = (root or config.home() / "server") / (host or host_id())
+        self._supervisor: subprocess.Popen[bytes] | None = None
+
+    def state(self) -> State | None:
+        """None unless it runs."""
+        state = self.read_state()
+        return state if state and self._is_held("alive") else None
+
+    def is_alive(self) -> bool:
+        return (self.folder / "alive.lock").exists() and self._is_held("alive")
+
+    def read_state(self) -> State | None:
+        try:
+            fields = json.loads((self.folder / "state.json").read_text())
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        return State(**fields | {"listen": fields["listen"] and tuple(fields["listen"])})
+
+    @contextmanager
+    def used(self, workers: int, is_needed: Callable[[], bool]) -> Iterator[State]:
+        """Start it if need be, without waiting for it. The last one out stops it, unless it is kept or `is_needed`."""
+        users = self._lock("users", fcntl.LOCK_SH)
+        try:
+            with self.gate():
+                state = self._supervised() or self._start(workers, kept=False)
+            yield state
+        finally:
+            _unlock(users)
+            with self.gate():
+                left = self.state()
+                if left and not left.kept and not self.has_users() and not is_needed():
+                    self._stop(left)
+
+    def keep(self, workers: int | None, listen: tuple[str, int] | None = None, memory: int | None = None) -> State:
+        with self.gate():
+            state = self._supervised()
+            if state is None:
+                state = self._start(config.cores() if workers is None else workers, True, listen, memory)
+            elif listen not in (None, state.listen) or memory not in (None, state.memory):
+                raise UsageError(f"{NAME} is already running with other settings; run `cluster down` first")
+            else:
+                state = self._write(state._replace(kept=True, workers=state.workers if workers is None else workers))
+        return state
+
+    def scale(self, workers: int) -> State:
+        with self.gate():
+            state = self.state()
+            if state is None:
+                raise ServerError(f"{NAME} is not running; start it with `cluster up -w {workers}`")
+            return self._write(state._replace(workers=workers))
+
+    def stop(self) -> None:
+        with self.gate():
+            if state := self.state():
+                self._stop(state)
+
+    def wait_until_ready(self, state: State) -> None:
+        deadline = time.monotonic() + START_WITHIN
+        while self._is_held("alive") and time.monotonic() < deadline:
+            with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
+                probe.connect(state.socket)
+                return
+            time.sleep(0.002)
+        log = self.folder / "log"
+        lines = log.read_text(errors="replace").splitlines() or ["it said nothing"]
+        cause = next((line for line in lines if "bind" in line or "listen" in line), lines[-1])
+        raise ServerError(f"{NAME} did not start: {cause.rpartition(' # ')[2].strip()} (see {log})")
+
+    def has_users(self) -> bool:
+        return self._is_held("users")
+
+    @contextmanager
+    def gate(self, *, wait: bool = True) -> Iterator[None]:
+        """Raises BlockingIOError if it is held and `wait` is false."""
+        gate = self._lock("gate", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        try:
+            yield
+        finally:
+            _unlock(gate)
+
+    def forget(self, state: State) -> None:
+        """Remove what a server that has stopped leaves on disk."""
+        (self.folder / "state.json").unlink(missing_ok=True)
+        (self.folder / SOCKET).unlink(missing_ok=True)
+        link = Path(state.socket).parent
+        if link != self.folder:
+            with suppress(OSError):
+                link.unlink()
+                link.parent.rmdir()
+
+    def remove_old_folders(self) -> None:
+        """Each boot and each container leaves a folder behind. Call it while this host's server runs."""
+        for folder in self.folder.parent.iterdir():
+            with suppress(OSError):
+                if folder.is_dir() and time.time() - folder.stat().st_mtime > KEEP_LOGS_FOR:
+                    other = PrivateServer(folder.parent, folder.name)
+                    with other.gate(wait=False):
+                        if not other.is_alive() and not other.has_users():
+                            shutil.rmtree(folder)
+
+    def _supervised(self) -> State | None:
+        """As `state`, after ending a Redis that has outlived its supervisor."""
+        if (state := self.state()) is None:
+            return None
+        try:
+            os.kill(state.pid, 0)
+        except (ProcessLookupError, PermissionError):
+            self._stop(state)
+            return None
+        return state
+
+    def _start(
+        self, workers: int, kept: bool, listen: tuple[str, int] | None = None, memory: int | None = None
+    ) -> State:
+        server = program()
+        if server is None:
+            raise ServerError(HOW_TO_INSTALL)
+        if stale := self.read_state():
+            self.forget(stale)
+        password = os.urandom(24).hex() if listen else None
+        state = State(self._socket_path(), workers, kept, listen, password, memory)
+        alive = self._lock("alive", fcntl.LOCK_EX)
+        try:
+            settings = {"root": str(self.folder.parent), "host": self.folder.name, "program": server, "alive": alive}
+            self._write(state)
+            with open(self.folder / "log", "wb") as log:
+                self._supervisor = spawn(
+                    "cluster.runtime.supervisor", settings, log, keep=[alive], title=str(self.folder)
+                )
+            assert self._supervisor.stdin
+            self._supervisor.stdin.close()
+            return self._write(state._replace(pid=self._supervisor.pid))
+        finally:
+            os.close(alive)
+
+    def _stop(self, state: State) -> None:
+        pid = state.pid or (self._supervisor.pid if self._supervisor else 0)  # interrupted before it was written
+        if pid and not self._is_its_group(pid) and not self._ends_within(1):
+            raise ServerError(
+                f"{NAME} in {self.folder} belongs to processes that can't be seen from here; "
+                "stop it where it was started, or set CLUSTER_HOME to another folder"
+            )
+        for sign, send in ((signal.SIGTERM, os.kill), (signal.SIGKILL, os.killpg)):
+            if pid and self._is_held("alive"):
+                with suppress(ProcessLookupError):
+                    send(pid, sign)
+                    self._ends_within(GRACE)
+        if self._supervisor:
+            self._supervisor.wait()
+        self.forget(state)
+
+    def _ends_within(self, seconds: float) -> bool:
+        deadline = time.monotonic() + seconds
+        while (alive := self._is_held("alive")) and time.monotonic() < deadline:
+            time.sleep(0.001)
+        return not alive
+
+    def _is_its_group(self, pid: int) -> bool:
+        """Whether a process group is this server's. A number in a file is no proof: it may have been used again."""
+        if self._supervisor and self._supervisor.pid == pid and self._supervisor.returncode is None:
+            return True
+        import psutil
+
+        for member in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                if os.getpgid(member) == pid:
+                    # The supervisor and its workers name the folder; Redis, which renames itself, works in it.
+                    process = psutil.Process(member)
+                    if str(self.folder) in process.cmdline() or self.folder.samefile(process.cwd()):
+                        return True
+        return False
+
+    def _socket_path(self) -> str:
+        path = self.folder / SOCKET
+        if len(os.fsencode(path)) <= LONGEST_SOCKET_PATH:
+            return str(path)
+        # The socket stays where it is, and is reached by a shorter name.
+        link = Path(tempfile.mkdtemp(prefix="cluster-", dir="/tmp"), "s")
+        link.symlink_to(self.folder)
+        return str(link / SOCKET)
+
+    def _write(self, state: State) -> State:
+        draft = self.folder / "state.new"
+        draft.touch(mode=0o600)
+        draft.write_text(json.dumps(state._asdict()))
+        draft.replace(self.folder / "state.json")
+        return state
+
+    def _lock(self, name: str, how: int) -> int:
+        for folder in (self.folder.parent, self.folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if folder.stat().st_mode & 0o077:
+                folder.chmod(0o700)
+        descriptor = os.open(self.folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        try:
+            fcntl.flock(descriptor, how)
+        except BaseException:
+            os.close(descriptor)
+            raise
+        return descriptor
+
+    def _is_held(self, name: str) -> bool:
+        # `alive` is held exclusively, so a shared probe finds it, and two probes don't find each other.
+        try:
+            _unlock(self._lock(name, (fcntl.LOCK_SH if name == "alive" else fcntl.LOCK_EX) | fcntl.LOCK_NB))
+        except BlockingIOError:
+            return True
+        return False
+
+
+def _unlock(descriptor: int) -> None:
+    fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough if a forked child has the descriptor too
+    os.close(descriptor)

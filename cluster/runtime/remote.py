@@ -1,0 +1,260 @@
+"""Runs plans on RQ workers, through a Redis server."""
+
+from __future__ import annotations
+
+import secrets
+import socket
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache, cached_property
+from itertools import islice
+
+from cluster import config, master, native
+from cluster.broker import identity
+from cluster.broker.blobs import BlobReader, BlobsMissing
+from cluster.broker.connection import Server
+from cluster.broker.jobs import JobStore
+from cluster.broker.queue import Queue, Workers
+from cluster.broker.relay import feeding
+from cluster.broker.relay_queue import Feed
+from cluster.broker.transaction import Steps
+from cluster.errors import ClusterError, JobFailed, ServerFull, Unreadable, UsageError
+from cluster.inputs.filesystems.checksums import unchecked
+from cluster.inputs.filesystems.local import open_here
+from cluster.model import Blob, Job, JobStatus, Observer, Outcome, Plan
+from cluster.runtime import spools
+from cluster.scheduler.ledger import Attach, Ledger, Missing, Resume, Stop, TaskId
+
+UPDATE_EVERY = 0.25
+LOOK_FOR_WORKERS_EVERY = 2.0
+PROBE_FOR = 3.0  # how long --detach watches other hosts' workers, to learn whether they can see the input
+LEAST_ROOM = 1 * config.MIB
+
+
+class RemoteRunner:
+    """`own_workers` says how many workers we have started or are starting, and `start_worker` is the command for more.
+
+    `where` is the option that leads another command to this server, if one is needed.
+    """
+
+    def __init__(
+        self,
+        server: Server,
+        queue: str,
+        *,
+        own_workers: Callable[[], int] = lambda: 0,
+        outlives_caller: Callable[[], bool] = lambda: True,
+        start_worker: str = "cluster worker",
+        where: str = "",
+        observer: Observer | None = None,
+    ) -> None:
+        self.server, self.queue, self.where, self.observer = server, queue, where, observer or Observer()
+        self.own_workers, self.outlives_caller, self.start_worker = own_workers, outlives_caller, start_worker
+        self.unfreed: dict[str, RemoteJob] = {}
+
+    def workers(self) -> int:
+        return max(self.own_workers(), len(self.live_workers()), 1)
+
+    def live_workers(self) -> list[str]:
+        return [worker.name for worker in Workers(self.server).list(self.queue) if worker.alive]
+
+    def submit(self, plan: Plan) -> Job:
+        job = self._new_job(plan)
+        with job.stopped_by_interrupt(self.observer):
+            job.store.create(plan, self.queue, self.own_workers())
+            Feed(job.store).announce()
+            master.advance(job.store)
+        return job
+
+    def create(self, plan: Plan) -> RemoteJob:
+        """Put a job on the server. Its first tasks are enqueued when someone advances it."""
+        job = self._new_job(plan)
+        job.store.create(plan, self.queue, self.own_workers())
+        return job
+
+    def _new_job(self, plan: Plan) -> RemoteJob:
+        Queue(self.server, self.queue).refuse_if_foreign()
+        job = RemoteJob(self, JobStore(self.server, secrets.token_hex(4)))
+        job.plan = plan
+        spools.claim(self.server, job.id, plan)
+        self.unfreed[job.id] = job
+        return job
+
+    def job(self, job_id: str) -> RemoteJob:
+        store = JobStore(self.server, job_id)
+        if not job_id.isalnum() or store.status() is None:
+            raise ClusterError(f"{self.server.name} has no job {job_id}; `cluster status` lists its jobs")
+        return RemoteJob(self, store)
+
+
+class RemoteJob:
+    def __init__(self, runner: RemoteRunner, store: JobStore) -> None:
+        self.runner, self.store, self.id = runner, store, store.id
+        self._ended: float | None = None  # when the run that `wait` saw was done
+
+    @cached_property
+    def plan(self) -> Plan:
+        if self.store.origin.engine != identity.ENGINE:
+            raise ClusterError(f"job {self.id} needs {self.store.origin.engine}, and this is {identity.ENGINE}")
+        return self.store.plan()
+
+    def status(self) -> JobStatus:
+        ledger, now = master.advance(self.store)
+        return ledger.status(self.id, now)
+
+    def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
+        try:
+            with self.stopped_by_interrupt(observer), self._feeding():
+                native.compile_once(observer.note)  # only now, since finding out takes some imports
+                meanwhile()
+                ledger = self._follow(observer)
+        except ServerFull as error:
+            # Full to the brim, past the room that workers leave. If freeing the job mends that, a smaller one may fit.
+            self.free(str(error))
+            raise ServerFull(str(error), 2 if self.runner.server.room() >= LEAST_ROOM else None) from None
+        if overflow := ledger.overflow:
+            # While the reducers write, the maps' blobs are still there, and the two are about the same size.
+            excess = 2 * overflow.held / overflow.room if overflow.room >= LEAST_ROOM else None
+            raise ServerFull(overflow.error, excess)
+        if ledger.state == "stopped":
+            raise JobFailed(f"job {self.id} was stopped; `{self.command('resume')}` goes on from the finished tasks")
+        if ledger.state == "failed":
+            status = f"`cluster status {self.id} {self.runner.where}".rstrip() + "`"
+            shown_by = status if self.runner.outlives_caller() else "-v"
+            raise JobFailed.after_crash(f"job {self.id} failed: {ledger.error}", ledger.traceback, shown_by)
+        if [(s.tasks, s.size) for s in ledger.stages] != [(len(s.tasks), s.size) for s in self.plan.stages]:
+            raise JobFailed(f"the server went back to an earlier state of job {self.id}; submit it again")
+        self._ended = ledger.ended
+        return self.store.outcome()
+
+    @contextmanager
+    def stopped_by_interrupt(self, observer: Observer) -> Iterator[None]:
+        try:
+            yield
+        except KeyboardInterrupt:
+            self.runner.server.patience = 0
+            with suppress(ClusterError):
+                master.advance(self.store, Stop())
+                if self.runner.outlives_caller():
+                    observer.note(f"stopped; `{self.command('resume')}` goes on from the finished tasks")
+            raise
+
+    def command(self, verb: str) -> str:
+        return " ".join(filter(None, ["cluster", verb, self.id, self.runner.where, self.plan.options]))
+
+    def detach(self) -> list[str]:
+        """Start the job with nobody waiting. Returns what the user should know about leaving it alone."""
+        workers, notes = Workers(self.runner.server), []
+        status, names = self.status(), self.runner.live_workers()
+        if not names and not self.runner.own_workers():
+            notes.append(
+                f"{self._no_worker()}\nA worker that can't see the input needs `{self.command('wait')}` to run here."
+            )
+        elif any(view != identity.view() for view in workers.views(names)):
+            deadline = time.monotonic() + PROBE_FOR
+            while status.state == "running" and not status.notices and time.monotonic() < deadline:
+                self.store.news("$", UPDATE_EVERY)
+                status = self.status()
+            notes += status.notices
+        if status.state == "running" and not self.runner.own_workers() and not workers.has_master():
+            notes.append(f"nothing is left to notice a dead worker; run `cluster master` or `{self.command('wait')}`")
+        return notes
+
+    def require_own_host(self) -> None:
+        if self.store.origin.host != socket.gethostname():
+            raise UsageError(f"job {self.id} reads files on {self.store.origin.host}; resume it there")
+
+    def resume_unchanged(self) -> None:
+        """For a plan that can't be fitted to changed files."""
+        refused = self.store.outcome().refused_paths
+        for source in self.plan.sources().values():
+            try:
+                if source.path not in refused:
+                    open_here(unchecked(source)).close()
+            except Unreadable as error:
+                raise ClusterError(f"job {self.id} can't go on with {source.name}: {error}") from None
+        holders = [
+            (number, index)
+            for number, stage in enumerate(self.plan.stages)
+            for index, task in enumerate(stage.tasks)
+            if any(piece.source.path in refused for piece in task.pieces)
+        ]
+        self.resume(self.plan, holders)
+
+    def resume(self, plan: Plan, changed: Sequence[TaskId]) -> None:
+        """Refusals are forgotten, so `changed` must include the tasks that held a refused file."""
+        Feed(self.store).announce()
+        master.advance(self.store, Resume([(len(s.tasks), s.size) for s in plan.stages], changed), new_plan=plan)
+        self.plan = self.store.plan()  # another command may have resumed it first
+
+    def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
+        number = [planned.name for planned in self.plan.stages].index(stage)
+        tasks = range(len(self.plan.stages[number].tasks)) if task is None else [task]
+        try:
+            blobs = BlobReader(self.store).read(number, tasks, partition)
+            first = list(islice(blobs, 1))  # from here on the reader keeps to the runs that it has found
+            # After a failover that lost writes the job runs again, perhaps without a file that has changed meanwhile.
+            if self.store.ended() != self._ended:
+                raise JobFailed(
+                    f"the server lost the end of job {self.id} while its result was read; "
+                    f"`{self.command('wait')}` collects it again"
+                )
+            while first:
+                yield first.pop()
+            yield from blobs
+        except BlobsMissing as gap:
+            master.advance(self.store, Missing(None, gap.stage, gap.tasks))
+            raise JobFailed(
+                f"part of the result vanished from the server; `{self.command('wait')}` makes it again"
+            ) from None
+
+    def free(self, error: str | None = None) -> None:
+        self.store.free(error)
+        self.runner.unfreed.pop(self.id, None)
+
+    def _feeding(self) -> AbstractContextManager[None]:
+        if self.store.origin.host != socket.gethostname():
+            return nullcontext()
+        # On a connection that does not wait out an outage, so that the thread can always be ended at once.
+        server = Server.beside(self.runner.server.redis)
+        server.patience = 0
+        return feeding(Feed(JobStore(server, self.id)), cache(self.plan.sources))
+
+    def _follow(self, observer: Observer) -> Ledger:
+        # What was noticed before anyone waited, such as that nobody streams the input, may no longer hold.
+        asked = [Attach()]
+        place, said, looked = "0", set[str](), 0.0
+        while True:
+            ledger, now = master.advance(self.store, *asked)
+            asked = []
+            if ledger.state == "done" and self._redo_missing_results():
+                continue
+            observer.update(ledger.status(self.id, now))
+            notices = list(ledger.notices)
+            if ledger.state == "running" and now - looked > LOOK_FOR_WORKERS_EVERY:
+                looked = now
+                # A write, to find a full server, on which RQ's workers can't start anything.
+                Steps(self.store).claim_tick()
+                if not self.runner.own_workers() and not self.runner.live_workers():
+                    self.store.queue.refuse_if_foreign()  # our workers leave such a queue
+                    notices.append(self._no_worker())
+            for notice in notices:
+                if notice not in said:
+                    said.add(notice)
+                    observer.note(notice)
+            place, lines = self.store.news(place, UPDATE_EVERY if ledger.state == "running" else None)
+            for line in lines:
+                observer.log(line)
+            if ledger.state != "running":
+                return ledger
+
+    def _redo_missing_results(self) -> bool:
+        for number, stage in enumerate(self.plan.stages):
+            if stage.keep and (missing := BlobReader(self.store).missing(number, len(stage.tasks))):
+                master.advance(self.store, Missing(None, number, missing))
+                return True
+        return False
+
+    def _no_worker(self) -> str:
+        return f"job {self.id} waits for a worker; start one with: {self.runner.start_worker}"

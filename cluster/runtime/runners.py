@@ -1,0 +1,155 @@
+"""Picks the place where a job runs: a server given by URL, the private server, or this process."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from typing import TYPE_CHECKING
+
+from cluster import config, native
+from cluster.errors import ClusterError, ServerError
+from cluster.model import Observer, Runner
+from cluster.options import Placement
+from cluster.runtime import private_server, spools
+from cluster.runtime.pool import side_pool
+from cluster.runtime.private_server import PrivateServer
+
+if TYPE_CHECKING:
+    from cluster.broker.connection import Server
+    from cluster.runtime.remote import RemoteRunner
+
+MENTION_OUTAGE_AFTER = 1.0
+
+
+def given_url(placement: Placement) -> str | None:
+    return None if placement.local else placement.url or os.environ.get("RQ_REDIS_URL") or None
+
+
+@contextmanager
+def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
+    """A place to run jobs. Whatever had to be started for it is stopped at the end."""
+    if placement.local or not (given_url(placement) or private_server.program() or PrivateServer().state()):
+        if not placement.local:
+            observer.note(f"counting in this process, as {private_server.HOW_TO_INSTALL}")
+        native.compile_once(observer.note)
+        spools.sweep()
+        from cluster.runtime.local import LocalRunner
+
+        yield LocalRunner(placement.workers or config.cores())
+    else:
+        with connect_remote(placement, observer) as runner:
+            yield runner
+
+
+@contextmanager
+def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
+    """As `connect`, but always through a server."""
+    with ExitStack() as stack:
+        if url := given_url(placement):
+            runner = stack.enter_context(_on_given(url, placement, observer))
+        else:
+            runner = stack.enter_context(_on_private(placement, observer))
+        spools.sweep(runner.server)
+        try:
+            yield runner
+        finally:
+            for job in runner.unfreed.values():
+                spools.of_plan(job.plan).release()
+            if not runner.outlives_caller():
+                runner.server.patience = 0
+                for job in list(runner.unfreed.values()):
+                    with suppress(ClusterError):
+                        job.free()
+
+
+def server_url(placement: Placement) -> str:
+    """For a worker or a master, which join a server but never start one."""
+    if url := given_url(placement):
+        return url
+    if state := PrivateServer().state():
+        return state.url
+    raise ServerError(
+        "there is no server to join; give --url or RQ_REDIS_URL, or start the private one with `cluster up`"
+    )
+
+
+@contextmanager
+def _on_given(url: str, placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
+    from cluster.broker.connection import Server
+    from cluster.broker.queue import Queue
+    from cluster.runtime.remote import RemoteRunner
+
+    with closing(Server.at(url)) as given, ExitStack() as stack:
+        given.check()
+        _mention_outages(given, observer)
+        if placement.workers:
+            Queue(given, placement.queue).refuse_if_foreign()
+        beside = stack.enter_context(side_pool(url, placement.queue, placement.workers or 0))
+        queue = "" if placement.queue == Placement.queue else f" {shlex.quote(placement.queue)}"
+        where = f"--url {shlex.quote(given.name)}"
+        command = f"cluster worker {where}{queue and ' --queue'}{queue}  (or: rq worker {where}{queue})"
+        yield RemoteRunner(
+            given,
+            placement.queue,
+            own_workers=beside,
+            start_worker=command,
+            where=where if placement.url else "",
+            observer=observer,
+        )
+
+
+@contextmanager
+def _on_private(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
+    private, on_pool = PrivateServer(), placement.queue == Placement.queue
+    wanted = config.cores() if placement.workers is None else placement.workers
+    connection: Server | None = None
+
+    def is_needed() -> bool:
+        from cluster.runtime.supervisor import is_needed
+
+        if connection is None:
+            return False
+        connection.patience = 0
+        with closing(connection):
+            return is_needed(connection)
+
+    def give_up_if_stopped(waited: float) -> None:
+        if not private.state():
+            raise ServerError(f"{private_server.NAME} was stopped, and its jobs went with it")
+
+    def pool_size() -> int:
+        state = private.read_state()
+        return state.workers if state and on_pool else 0
+
+    with private.used(wanted if on_pool else 0, is_needed) as state, ExitStack() as stack:
+        # Imported only now, while the server starts.
+        from cluster.broker.connection import Server
+        from cluster.runtime.remote import RemoteRunner
+
+        private.wait_until_ready(state)
+        connection = Server.at(state.url, private_server.NAME)
+        connection.on_outage = give_up_if_stopped
+        extra = max(0, wanted - pool_size()) if placement.workers or not on_pool else 0
+        beside = stack.enter_context(side_pool(state.url, placement.queue, extra))
+        yield RemoteRunner(
+            connection,
+            placement.queue,
+            own_workers=lambda: pool_size() + beside(),
+            outlives_caller=lambda: bool((now := private.read_state()) and now.kept),
+            start_worker="cluster scale 1" if on_pool else f"cluster worker --queue {shlex.quote(placement.queue)}",
+            observer=observer,
+        )
+
+
+def _mention_outages(given: Server, observer: Observer) -> None:
+    mentioned = False
+
+    def on_outage(waited: float) -> None:
+        nonlocal mentioned
+        if waited >= MENTION_OUTAGE_AFTER and not mentioned:
+            observer.note(f"{given.name} does not answer; trying again for up to {given.patience:.0f} s")
+        mentioned = waited >= MENTION_OUTAGE_AFTER
+
+    given.on_outage = on_outage

@@ -1,0 +1,172 @@
+"""Copies of piped input, under CLUSTER_HOME, which last as long as a command or a job needs them.
+
+A command that uses a spool holds a lock on it. A job that reads one leaves a claim in it, a file that names the job and
+its server. `sweep` removes the spools that have no lock and no live job, whichever host made them.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import json
+import os
+import shutil
+import tempfile
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from cluster import config
+from cluster.errors import ClusterError
+from cluster.runtime.private_server import NAME, PrivateServer, host_id
+
+if TYPE_CHECKING:
+    from cluster.broker.connection import Server
+    from cluster.model import Plan, Source
+
+LOCK, CLAIM, ASKED = ".lock", ".job-", ".asked"
+# How long a spool is kept when its server can't be asked. A day is too little: work on a job puts off its expiry.
+KEEP_IN_DOUBT = 7 * config.KEEP_FOR
+ASK_EVERY = 3600  # so that a server which is gone does not hold up every command
+
+
+@dataclass
+class Spool:
+    """A folder for copies of standard input and pipes, made when first needed."""
+
+    folder: Path | None = None
+
+    def make(self) -> Path:
+        if self.folder is None:
+            _root().mkdir(parents=True, exist_ok=True)
+            self.folder = Path(tempfile.mkdtemp(dir=_root()))
+            # Named only once it is held, or a sweep could find it free.
+            lock, draft = tempfile.mkstemp(dir=self.folder)
+            self._unlock = weakref.finalize(self, os.close, lock)
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            os.rename(draft, self.folder / LOCK)
+        return self.folder
+
+    def holds(self, source: Source) -> bool:
+        return Path(source.path).parent == self.folder
+
+    def release(self) -> None:
+        """Leave it to the jobs that have claimed it."""
+        if unlock := vars(self).pop("_unlock", None):
+            unlock()
+
+    def remove(self) -> None:
+        self.release()  # NFS can't remove a folder with an open file in it
+        if self.folder is not None and self.folder.parent.name == "spool":
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def __reduce__(self) -> Any:
+        """The copy in a job's plan holds no lock."""
+        return Spool, (self.folder,)
+
+
+class _Claim(NamedTuple):
+    job: str
+    server: str  # its name, which holds no password
+    host: str  # of the submitter: a name such as localhost means another server elsewhere
+    instance: str | None  # as `Server.instance`
+
+
+def of_plan(plan: Plan) -> Spool:
+    memo = getattr(plan.request, "memo", None)
+    # A graph that is run from Python has no spool: its copies are temporary files of the submitter.
+    return memo.spool if memo and isinstance(memo.spool, Spool) else Spool()
+
+
+def claim(server: Server, job_id: str, plan: Plan) -> None:
+    """Record that a job which is about to be created needs its plan's spool, if it has one."""
+    if (folder := of_plan(plan).folder) and folder.is_dir():
+        (folder / f"{CLAIM}{job_id}").write_text(json.dumps(_Claim(job_id, server.name, host_id(), server.instance())))
+
+
+@contextmanager
+def held_for(job_id: str) -> Iterator[None]:
+    """Keep a job's spool while a later command collects it, which may mean freeing the job and submitting another."""
+    with ExitStack() as stack:
+        for folder in _folders():
+            if os.path.exists(folder / f"{CLAIM}{job_id}"):
+                with suppress(OSError):
+                    fcntl.flock(stack.enter_context(open(folder / LOCK, "r+b")), fcntl.LOCK_SH)
+        yield
+
+
+def sweep(server: Server | None = None, *, private_stopped: bool = False) -> None:
+    """Remove the spools that nothing needs. `server` is one that the caller has reached."""
+    for folder in _folders():
+        with suppress(OSError):  # in use, another user's, or just removed
+            if not _is_needed(folder, server, private_stopped):
+                shutil.rmtree(folder)
+
+
+def _is_needed(folder: Path, server: Server | None, private_stopped: bool) -> bool:
+    if not (folder / LOCK).exists():  # it is being made, or an earlier version made it
+        return _age(folder) < KEEP_IN_DOUBT
+    with open(folder / LOCK, "r+b") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        for path in folder.glob(f"{CLAIM}*"):
+            try:
+                claimed = _Claim(*json.loads(path.read_text()))
+            except ValueError:  # its writer died before it could create the job
+                continue
+            if claimed.server == NAME and (
+                (private_stopped and claimed.host == host_id()) or not PrivateServer(host=claimed.host).is_alive()
+            ):
+                continue
+            lives = _lives(claimed, server) if server else None
+            if lives is None and _age(path) > config.KEEP_FOR:
+                lives = _ask_own_server(claimed, folder / ASKED)
+            if lives:
+                path.touch()
+            if lives or (lives is None and (claimed.server == NAME or _age(path) < KEEP_IN_DOUBT)):
+                return True
+    return False
+
+
+def _lives(claimed: _Claim, server: Server) -> bool | None:
+    """Whether the job may still read its input; None if this server can't tell."""
+    from cluster.broker.jobs import JobStore
+
+    with suppress(ClusterError):
+        if status := JobStore(server, claimed.job).status():
+            return status.state != "cancelled" and not status.collected
+        if (claimed.server, claimed.host) == (server.name, host_id()):
+            return False
+        if claimed.instance and claimed.instance == server.instance():
+            return False
+    return None
+
+
+def _ask_own_server(claimed: _Claim, asked: Path) -> bool | None:
+    """Ask about a job that may have expired, on a server that needs no password."""
+    if claimed.server == NAME or "***" in claimed.server or (asked.exists() and _age(asked) < ASK_EVERY):
+        return None
+    from cluster.broker.connection import Server
+
+    asked.touch()
+    with suppress(ClusterError), closing(Server.at(claimed.server)) as server:
+        server.patience = 0
+        return _lives(claimed, server)
+    return None
+
+
+def _root() -> Path:
+    return config.home() / "spool"
+
+
+def _folders() -> list[Path]:
+    try:
+        return list(_root().iterdir())
+    except OSError:
+        return []
+
+
+def _age(path: Path) -> float:
+    return time.time() - path.stat().st_mtime

@@ -1,0 +1,41 @@
+"""A running `cluster dashboard`, and plain requests to it."""
+
+import http.client
+from typing import NamedTuple
+from urllib.parse import urlencode, urlsplit
+
+from tests.support.harness import until
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: http.client.HTTPMessage
+    text: str
+
+
+class Dashboard:
+    def __init__(self, shell, *arguments, env=None):
+        self.process = shell.cluster("dashboard", "--port", 0, *arguments, env=env)
+        until(lambda: self.process.out.read_text().endswith("\n") or self.process.poll() is not None, what="the link")
+        assert self.process.poll() is None, self.process.err.read_text()
+        self.link = self.process.out.read_text().strip()
+        self.address, _, self.token = self.link.partition("/?token=")
+        self.host = urlsplit(self.address).netloc
+        self.cookie = self.request(f"/?token={self.token}").headers["Set-Cookie"].partition(";")[0]
+
+    def request(self, path, form=None, **headers):
+        """With no credentials but those that are given."""
+        connection = http.client.HTTPConnection(self.host, timeout=60)
+        try:
+            body = None if form is None else urlencode(form, doseq=True)
+            connection.request("GET" if form is None else "POST", path, body, headers)
+            response = connection.getresponse()
+            return Answer(response.status, response.headers, response.read().decode(errors="replace"))
+        finally:
+            connection.close()
+
+    def get(self, path):
+        return self.request(path, Cookie=self.cookie)
+
+    def post(self, action, **form):
+        return self.request(f"/do/{action}", form, Cookie=self.cookie, Origin=self.address)

@@ -1,0 +1,114 @@
+"""Files streamed from the submitter's host, through a fake server."""
+
+import random
+from contextlib import contextmanager
+from pathlib import Path
+
+import fakeredis
+import pytest
+
+from cluster.broker import relay
+from cluster.broker.connection import Server
+from cluster.broker.jobs import JobStore
+from cluster.broker.relay_queue import Feed
+from cluster.errors import Unreadable
+from cluster.inputs.discovery.search import find
+from cluster.model import Piece
+from tests.support.harness import until
+
+ASK = 100
+
+
+class CountedFeed(Feed):
+    asks = 0
+
+    def room_for_each_worker(self):
+        return 0
+
+    def ask(self, spans):
+        assert sum(span.length for span in spans) <= ASK
+        self.asks += 1
+        return super().ask(spans)
+
+
+@pytest.fixture
+def feed(monkeypatch):
+    monkeypatch.setattr(relay, "SHORTEST_ASK", ASK)
+    monkeypatch.setattr(relay, "MARGIN", 8)
+    return CountedFeed(JobStore(Server(fakeredis.FakeRedis(), "the fake"), "job"))
+
+
+@contextmanager
+def streamed(feed, pieces):
+    feed.announce()
+    with relay.feeding(feed, lambda: {piece.source.path: piece.source for piece in pieces}):
+        yield relay.Stream(feed, pieces, lambda: None, AssertionError)
+
+
+def whole_files(folder, sizes):
+    for number, size in enumerate(sizes):
+        (folder / f"{number:03}").write_bytes(random.Random(number).randbytes(size))
+    return [Piece(source, 0, source.size) for source in find([folder]).sources]
+
+
+def content(piece):
+    return Path(piece.source.path).read_bytes()
+
+
+def answers(feed):
+    return feed.server.redis.keys("*:answer:*")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_reads_in_any_order_give_the_files_bytes(feed, tmp_path, seed):
+    chance = random.Random(seed)
+    whole = whole_files(tmp_path, [chance.choice([0, 1, 30, 100, 101, 900]) for _ in range(12)])
+    pieces = [Piece(source, *sorted(chance.choices(range(end + 1), k=2))) for source, _, end in whole]
+    with streamed(feed, pieces) as stream:
+        for piece in [*pieces, *chance.choices(pieces, k=10)]:
+            for start, stop in piece[1:], sorted(chance.choices(range(piece.source.size + 1), k=2)):
+                assert stream.read(piece.source.path, start, stop) == content(piece)[start:stop]
+        stream.drop_ahead()
+        assert answers(feed) == []
+
+
+def test_small_files_share_an_ask_and_overlapping_reads_need_none(feed, tmp_path):
+    *small, large = pieces = whole_files(tmp_path, [10] * 30 + [5 * ASK])
+    with streamed(feed, pieces) as stream:
+        for piece in small:
+            assert stream.read(piece.source.path, 0, 10) == content(piece)
+        assert feed.asks == 3 + 1  # and the start of the large one is on its way
+        for start in range(0, large.end - 70, 60):
+            assert stream.read(large.source.path, start, start + 70) == content(large)[start : start + 70]
+        assert feed.asks == 3 + 5
+
+
+def test_a_changed_file_is_refused_alone(feed, tmp_path):
+    before, changed, after = pieces = whole_files(tmp_path, [10, 10, 10])
+    Path(changed.source.path).write_text("short")
+    with streamed(feed, pieces) as stream:
+        assert stream.read(before.source.path, 0, 10) == content(before)
+        with pytest.raises(Unreadable, match="shrank"):
+            stream.read(changed.source.path, 0, 10)
+        assert stream.read(after.source.path, 0, 10) == content(after)
+
+
+def test_an_answer_that_expires_before_it_is_needed_is_asked_for_again(feed, tmp_path, monkeypatch):
+    [piece] = whole_files(tmp_path, [2 * ASK])
+    with streamed(feed, [piece]) as stream:
+        stream.read(piece.source.path, 0, ASK)
+        feed.server.redis.delete(*until(lambda: answers(feed)))
+        monkeypatch.setattr(relay, "ASK_AGAIN_AFTER", 0.1)
+        assert stream.read(piece.source.path, ASK, 2 * ASK) == content(piece)[ASK:]
+
+
+def test_a_file_that_grows_while_another_host_reads_it_in_place_is_streamed(feed, tmp_path):
+    (tmp_path / "log.txt").write_text("one two")
+    [source] = find([tmp_path]).sources
+    elsewhere = source._replace(stamp=source.stamp[:3])  # on another host, the fingerprint proves nothing
+    with streamed(feed, [Piece(source, 0, source.size)]) as stream:
+        file = relay.FedFile(elsewhere, lambda: stream)
+        assert (file.read_at(0, 3), feed.asks) == (b"one", 0)
+        with open(source.path, "a") as log:
+            log.write(" three")
+        assert file.read_at(3, 100) == b" two"

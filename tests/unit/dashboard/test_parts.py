@@ -1,0 +1,170 @@
+"""The dashboard's tree, charts and drawings, with no server."""
+
+import math
+import re
+import threading
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cluster
+from cluster.dashboard import charts, graphs, tree, views
+from cluster.dashboard.cards import cards
+from cluster.dashboard.rendering import key_text
+from cluster.errors import ClusterError
+from cluster.graph import Count, Graph
+from cluster.graph.drawing.formats import mermaid
+from cluster.model import StageStatus
+from cluster.results.ranking import Row
+from tests.support import stored
+
+FILES = ["/abs/f", "/g", "a.txt", "a/1", "a/b/2", "a/b/3", "a/bb/4", "ab/c/5"]
+
+
+def is_under(file, path):
+    return file == path or file.startswith(path.rstrip("/") + "/")
+
+
+def test_ticks_select_what_clicking_file_by_file_would():
+    stored.store("r", {file: {file: 1} for file in FILES})
+    result = cluster.result("r")
+    entries = [entry for _, entry in result.walk()]
+    folders = [entry.path for entry in entries if entry.is_folder]
+
+    @given(st.lists(st.tuples(st.sampled_from("+-"), st.sampled_from([entry.path for entry in entries])), max_size=8))
+    def check(clicks):
+        selected = set()
+        for sign, path in clicks:
+            under = {file for file in FILES if is_under(file, path)}
+            selected = selected | under if sign == "+" else selected - under
+        ticks = tree.ticks(result.children, ["".join(click) for click in clicks])
+        assert sorted(file for path in ticks.whole for file in FILES if is_under(file, path)) == sorted(selected)
+
+        lines = list(tree.lines(result.children, ticks, set(folders) - {"ab/c"}, {}))  # which stands alone
+        assert [line.entry for line in lines] == entries
+        for line in [*lines, *tree.found([entry for entry in entries if not entry.is_folder], ticks, has_folders=True)]:
+            under = [file in selected for file in FILES if is_under(file, line.entry.path)]
+            assert line.state == ("on" if all(under) else "mixed" if any(under) else "off")
+
+    check()
+
+
+def test_a_tick_on_a_group_selects_that_group_alone():
+    stored.store("posts", {"": {"sea": 1}, "AC": {"sky": 2}, "AC/DC": {"sun": 4}}, by="band")
+    opened = views.Opened("posts")
+    ticks = opened.ticks(("+", "+AC"))
+    assert views.View(opened.result, ticks.whole, lambda *_: None).page().rows == [(1, "sky", 2), (2, "sea", 1)]
+    found = tree.found(opened.result.search("ac").entries, ticks, has_folders=False)
+    assert [(line.entry.path, line.state) for line in found] == [("AC", "on"), ("AC/DC", "off")]
+
+
+def test_a_stopped_job_is_not_buried_under_newer_ones():
+    states = ["stopped", "done", "running", "done"]
+    jobs = [SimpleNamespace(id=number, created=number, state=state) for number, state in enumerate(states)]
+    assert [card.key for card in cards(jobs, [])] == [2, 0, 3, 1]
+
+
+def test_a_failed_sum_is_tried_again_when_its_page_is_opened_anew(monkeypatch):
+    def full(*_):
+        raise ClusterError("the disk is full")
+
+    def shown():
+        held.show(opened, ["+a"])
+        assert all(errand.wait(60) for errand in held.errands())
+        return held.show(opened, ["+a"])
+
+    stored.store("books", {"a": {"sea": 1}, "b": {"sky": 2}})
+    held = views.Views()
+    opened = held.open("books", None)
+    monkeypatch.setattr(views, "ABANDONED_AFTER", 600)
+    with monkeypatch.context() as patch:
+        patch.setattr(views, "View", full)
+        assert shown().error == "the disk is full"
+    assert shown().error == "the disk is full"
+    later = views.time.monotonic
+    monkeypatch.setattr(views, "time", SimpleNamespace(monotonic=lambda: later() + 601, time=views.time.time))
+    assert shown().view.ranking.tokens == 1
+
+
+def test_the_folders_above_the_files_share_one_line():
+    stored.store("r", {"/home/me/books/a.txt": {"x": 1}, "/home/me/books/b/c.txt": {"x": 1}})
+    children = cluster.result("r").children
+    lines = tree.lines(children, tree.ticks(children, ["+/home/me/books"]), (), {})
+    shown = [(line.entry.name, line.depth, line.state) for line in lines]
+    assert shown == [("/home/me/books", 0, "on"), ("a.txt", 1, "on"), ("b", 1, "on")]
+
+
+def test_a_slow_sum_shows_progress_and_is_given_up_when_nobody_asks(monkeypatch):
+    stored.store("r", {"a": {"x": 1}, "b": {"x": 2}, "c": {"x": 4}})
+    go_on, real = threading.Event(), views.View
+
+    def slow(result, paths, progress):
+        progress("adding", 1, 2)
+        go_on.wait(60)
+        return real(result, paths, progress)
+
+    monkeypatch.setattr(views, "View", slow)
+    kept = views.Views()
+    opened = kept.open("r", None)
+    assert kept.show(opened, ["+a", "+b"]) == (None, ("adding", 1, 2), None)
+
+    [errand] = kept.errands()
+    monkeypatch.setattr(views, "ABANDONED_AFTER", 0)
+    go_on.set()
+    assert errand.wait(60)
+    assert errand.interrupted
+
+    monkeypatch.setattr(views, "ABANDONED_AFTER", 60)
+    kept.show(opened, ["+a", "+b"])
+    kept.errands()[0].wait(60)
+    assert kept.show(opened, ["+a", "+b"]).view.page().rows == [(1, "x", 3)]
+
+
+@given(st.lists(st.integers(1, 10**13), min_size=1, max_size=100))
+def test_points_lie_where_the_gridlines_say(counts):
+    rows = [Row(rank, "k", count) for rank, count in enumerate(sorted(counts, reverse=True), 1)]
+
+    def value(tick):
+        return float(tick.label.rstrip("kMBT")) * 1000 ** ("kMBT".find(tick.label[-1]) + 1)
+
+    def read(ticks, at, scale):
+        first, last = ticks[0], ticks[-1]
+        return (at - first.at) / (last.at - first.at) * scale(value(last))
+
+    top, log_log = charts.top(rows), charts.log_log(rows)
+    assert all(0 <= place <= 100 for point in [*top.points, *log_log.points] for place in point[:2])
+    for point in top.points:
+        assert read(top.up, point.y, float) == pytest.approx(point.row.occurrences, abs=value(top.up[-1]) / 1000)
+    for x, y, row in log_log.points:
+        assert read(log_log.across, x, math.log10) == pytest.approx(math.log10(row.rank), abs=0.01)
+        assert read(log_log.up, y, math.log10) == pytest.approx(math.log10(row.occurrences), abs=0.01)
+
+
+def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
+    docs = Graph.input('<b>"docs"\uffff')
+    graph = docs.reduce(Count(into="n"), by=[]).join(docs, on=[])
+    stages = [StageStatus("1 map", 3, done=3), StageStatus("2 reduce", 1, running=1)]
+    picture = str(graphs.picture(mermaid({"out": graph}, {"1 map": [1, 2], "2 reduce": [2]}), stages))
+    assert re.findall(r'<g class="(\w+)"', picture) == ["input", "reducer", "joiner", "output"]
+    assert picture.count('fill="none"') == 4
+    assert re.findall(r"\d of \d tasks", picture) == ["3 of 3 tasks", "3 of 4 tasks"]
+    assert "&lt;b&gt;" in picture
+    assert picture.count("data-running") == 1
+    assert ">0 of 1 task<" in graphs.picture(mermaid({"out": docs}, {"2 reduce": [1]}), stages)
+
+
+@pytest.mark.parametrize(
+    ("key", "shown"),
+    [
+        (" ", "␣"),
+        ("\n", "\\n"),
+        ("\xa0", "U+00A0"),
+        ("a\u202eb", "a\\u202eb"),
+        ("किताब", "किताब"),
+        ("x" * 999, "x" * 200 + "…"),
+    ],
+)
+def test_every_key_can_be_seen(key, shown):
+    assert key_text(key) == shown

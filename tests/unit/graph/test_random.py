@@ -1,0 +1,41 @@
+"""Random graphs give the same records as plain lists of dicts, however they are run and cut."""
+
+import pytest
+
+from cluster.graph import run
+from cluster.graph.columnar import arrays, batches, packing
+from cluster.graph.execution import running
+from tests.support.random_graphs import check_case
+
+
+@pytest.fixture
+def tiny_budget(monkeypatch):
+    """A few dozen records then take every path that gigabytes do."""
+    monkeypatch.setattr(running, "BUDGET_SHARE", 1 << 22)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 600)
+    monkeypatch.setattr(arrays, "MANY_ROWS", 1)
+    monkeypatch.setattr(packing, "WORTH_NARROWING", 1)
+
+
+def as_iterators(inputs):
+    return {name: iter(records) for name, records in inputs.items()}
+
+
+def test_in_one_thread():
+    for seed in range(300):
+        check_case(seed, run)
+
+
+def test_record_by_record(tiny_budget):
+    for seed in range(300, 450):
+        check_case(seed, lambda graphs, inputs: run(graphs, as_iterators(inputs)))
+
+
+def test_on_threads():
+    for seed in range(450, 550):
+        check_case(seed, lambda graphs, inputs: run(graphs, inputs, threads=2, maps=3))
+
+
+def test_on_threads_with_little_memory(tiny_budget):
+    for seed in range(550, 650):
+        check_case(seed, lambda graphs, inputs: run(graphs, as_iterators(inputs), threads=1, maps=4, reducers=3))

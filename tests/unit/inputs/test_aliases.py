@@ -1,0 +1,127 @@
+"""Which paths are one file, with stand-ins for file systems whose inode numbers mislead."""
+
+import os
+import random
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+
+from cluster.counts.request import Search, Spool
+from cluster.errors import Unreadable
+from cluster.inputs.discovery.aliases import Aliases
+from cluster.inputs.discovery.search import find
+from cluster.inputs.filesystems import local
+from cluster.options import Reading
+from cluster.system import mounts
+from cluster.watch.deciding import Feed, Known, decide, signature
+from cluster.watch.pipeline import Input
+from cluster.watch.scanning import Scan
+from tests.support.watching import write
+
+
+@pytest.fixture(autouse=True)
+def here(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def file_system(tmp_path, monkeypatch):
+    """Makes the test's folder seem to be on a file system of the given type."""
+
+    def pretend(kind):
+        write("mounts", f"none {tmp_path} {kind} rw 0 0\n")
+        monkeypatch.setattr(mounts, "MOUNT_TABLE", tmp_path / "mounts")
+        local._aliases.cache_clear()
+
+    yield pretend
+    local._aliases.cache_clear()
+
+
+def renumbered(source, inode=0):
+    return source._replace(stamp=(inode, *source.stamp[1:]))
+
+
+def test_a_second_hard_link_is_passed_over_and_a_symbolic_link_is_not_mentioned():
+    write("d/a", "text")
+    os.link("d/a", "d/b")
+    os.symlink("a", "d/c")
+    found = find(["d", "d/a", "d/b"])
+    assert ([source.name for source in found.sources], found.passed_over) == (["d/a"], [("d/b", "link")])
+
+
+def test_a_hard_link_to_a_file_that_is_being_written_is_the_same_file():
+    write("a", "text")
+    os.link("a", "b")
+    aliases, (one, other) = Aliases(), map(os.path.realpath, "ab")
+    aliases.earlier_name(one, os.stat(one))
+    status = os.stat(other)
+    write("a", "text and more")
+    assert aliases.earlier_name(other, status) == one
+
+
+@pytest.mark.parametrize(
+    ("links", "names", "expected"),
+    [(1, ["1/a", "2/a", "3/a"], 3), (2, ["1/a", "1/b", "2/a", "2/b"], 2), (1, ["1/é", "1/E\u0301"], 1)],
+)
+def test_snapshots_that_agree_in_everything_are_different_files(monkeypatch, file_system, links, names, expected):
+    file_system("nfs4")
+    status = SimpleNamespace(st_dev=1, st_ino=257, st_nlink=links, st_size=5, st_mtime_ns=1, st_ctime_ns=1)
+    aliases = Aliases()
+    with monkeypatch.context() as patched:
+        patched.setattr(os, "stat", lambda path: status)
+        earlier = [aliases.earlier_name(os.path.abspath(name), status) for name in names]
+    assert earlier.count(None) == expected
+
+
+def test_real_paths_are_those_of_the_standard_library():
+    chance, names = random.Random(0), [Path("a/b/c"), Path("d/e")]
+    for name in names:
+        name.mkdir(parents=True)
+    for number in range(30):
+        link, target = Path(chance.choice(names), f"link{number}"), chance.choice(names)
+        link.symlink_to(chance.choice([target.absolute(), "..", "./", os.path.relpath(target, link.parent.resolve())]))
+        names += [link] * link.resolve().is_relative_to(Path.cwd())
+    aliases = Aliases()
+    for path in (f"{name.absolute()}{end}" for name in names for end in ("", "/", "/..")):
+        assert aliases.real(path) == aliases.look(path)[0] == os.path.realpath(path)
+
+
+@pytest.mark.parametrize("fingerprint", [False, True])
+def test_a_new_inode_is_a_new_file_only_where_inodes_are_stable(file_system, fingerprint):
+    write("a", "text")
+    planned = renumbered(find(["a"], fingerprint=fingerprint).sources[0])
+    file_system("ext4")
+    with pytest.raises(Unreadable, match="replaced"):
+        local.open_here(planned)
+    assert Search(["a"]).again([planned], Spool(), Reading()).sources != [planned]
+    file_system("fuse.sshfs")
+    with closing(local.open_here(planned)) as file:
+        assert file.read_at(0, 4) == b"text"
+    assert Search(["a"]).again([planned], Spool(), Reading()).sources == [planned]
+    write("a", "another text")
+    with pytest.raises(Unreadable, match="replaced"):
+        local.open_here(planned)
+
+
+@pytest.mark.parametrize(
+    ("kind", "inodes", "recounted"),
+    [
+        ("fuse.sshfs", {"a": 7, "b": 8}, []),
+        ("ext4", {"a": 7, "b": 2}, ["a"]),
+        ("fuse.sshfs", {"a": 2, "b": 1}, ["a", "b"]),  # swapped
+        ("fuse.sshfs", {"a": 7}, ["a"]),  # b may have been moved over it
+    ],
+)
+def test_a_watch_tells_renumbering_from_renaming_among_files_that_look_alike(file_system, kind, inodes, recounted):
+    file_system(kind)
+    write("a", "text")
+    (model,) = find(["a"], fingerprint=False).sources
+    known = {
+        name: Known("in", os.path.abspath(name), model.size, renumbered(model, inode).stamp, signature(Reading()), "/")
+        for name, inode in {"a": 1, "b": 2}.items()
+    }
+    scan = Scan({name: renumbered(model, n)._replace(name=name, path=known[name].path) for name, n in inodes.items()})
+    work = decide(known, {}, {"in": Feed(Input(folders=(".",), base=os.getcwd()), scan)})
+    assert [source.name for source in work.count.get("in", [])] == recounted

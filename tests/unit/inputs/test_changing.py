@@ -1,0 +1,141 @@
+"""Files that are edited or grow while they are counted."""
+
+import os
+import random
+from collections import Counter
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+import cluster
+from cluster import watch
+from cluster.counts.plan import CountRequest, run_count
+from cluster.errors import InputRefused, Unreadable
+from cluster.inputs.discovery.search import find
+from cluster.inputs.filesystems import checksums
+from cluster.inputs.filesystems import local as files
+from cluster.model import Observer
+from cluster.options import Placement, Reading, Rows, Rule, Sizing
+from cluster.runtime import local
+from tests.support.runners import Cramped
+from tests.support.watching import configure, stored
+
+LINES = 100_000
+SIZE = 4 * LINES
+EARLY, LATE = SIZE // 5, 4 * SIZE // 5  # between the samples, and in different tasks
+
+
+@pytest.fixture(autouse=True)
+def log(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(checksums, "BLOCK", 10_000)
+    Path("d").mkdir()
+    Path("d/log").write_text("old\n" * LINES)
+
+
+def grow():
+    with open("d/log", "a") as file:
+        file.write("more\n")
+
+
+def edit_and_grow():
+    with open("d/log", "r+b") as file:
+        for offset in EARLY, LATE:
+            os.pwrite(file.fileno(), b"new\n", offset)
+    grow()
+
+
+@pytest.fixture
+def at_open(monkeypatch):
+    """Maps the number of an opening of a file, from 1, to what happens just before it."""
+    actions, opened, real = {}, [], local.open_here
+
+    def open_here(source):
+        opened.append(source)
+        actions.pop(len(opened), lambda: None)()
+        return real(source)
+
+    monkeypatch.setattr(local, "open_here", open_here)
+    yield actions
+    assert not actions
+
+
+def count():
+    table = cluster.count("d", local=True, workers=1, maps=2)
+    return dict(zip(*table.to_pydict().values(), strict=True))
+
+
+@pytest.mark.parametrize("opening", [1, 2])
+def test_a_file_that_only_grows_is_counted_to_its_first_size(at_open, opening):
+    at_open.update({opening: grow, opening + 1: grow, opening + 2: grow})
+    assert count() == {"old": LINES}
+
+
+def test_an_edit_between_two_tasks_gives_no_mix_of_versions(at_open):
+    at_open[2] = edit_and_grow
+    assert count() == {"old": LINES - 2, "new": 2}
+
+
+def test_an_edit_to_a_file_that_is_known_to_grow_refuses_it(at_open, monkeypatch):
+    Path("d/other").write_text("other")
+    at_open[1], real = grow, checksums.checked
+
+    def edit_first(file, source):
+        edit_and_grow()
+        return real(file, source)
+
+    monkeypatch.setattr(files, "checked", edit_first)
+    with pytest.raises(InputRefused, match="d/log: it changed") as refused:
+        count()
+    assert refused.value.table.to_pylist() == [{"key": "other", "count": 1}]
+
+
+def test_a_file_at_rest_is_read_once(monkeypatch):
+    Path("d/log").write_text("old\n" * 10 * LINES)
+    read, real = [], os.pread
+    monkeypatch.setattr(os, "pread", lambda *arguments: read.append(len(data := real(*arguments))) or data)
+    assert count() == {"old": 10 * LINES}
+    assert 10 * SIZE <= sum(read) < 11 * SIZE
+
+
+def test_all_passes_count_the_same_version():
+    runner = Cramped(lambda number: number == 3 and edit_and_grow())
+    request = CountRequest(find(["d"]).sources, Rule(), Reading(), Rows(), Sizing())
+    with run_count(runner, request, Observer()) as counted:
+        rows = Counter({row["key"]: row["count"] for batch in counted.batches for row in batch.to_pylist()})
+    assert rows == {"old": LINES - 2, "new": 2}
+
+
+def test_a_watch_stores_no_mix_of_versions(at_open):
+    configure("settle = 0\n")
+    at_open[2] = edit_and_grow
+    watch.Watcher(Placement(local=True, workers=1), sizing=Sizing(maps=2)).watch("d", "w").catch_up()
+    assert stored("w")[0] == [("old", LINES - 2), ("new", 2)]
+
+
+def test_a_reader_outside_a_job_checks_what_it_has_read():
+    (source,) = find(["d"]).sources
+    for change, outcome in (grow, None), (edit_and_grow, "changed"):
+        file = files.open_alone(source)
+        file.read_at(0, SIZE // 2)
+        change()
+        assert len(file.read_at(SIZE // 2, SIZE)) == SIZE // 2
+        if outcome:
+            with pytest.raises(Unreadable, match=outcome):
+                file.close()
+        else:
+            file.close()
+
+
+def test_checked_reads_give_the_bytes_asked_for():
+    chance = random.Random(1)
+    Path("d/log").write_bytes(content := chance.randbytes(65_001))
+    (source,) = find(["d"]).sources
+    grow()
+    with closing(files.open_here(checksums.unchecked(source))) as file:
+        source = source._replace(checksums=checksums.take_checksums(file, source.size, lambda: None))
+    places = [0, 1, 9_999, 10_000, 10_001, 30_000, 65_000, 65_001, 70_000]
+    with closing(files.open_here(source)) as file:
+        for offset, length in (chance.choices(places, k=2) for _ in range(200)):
+            assert file.read_at(offset, length) == content[offset : offset + length]
