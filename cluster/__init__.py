@@ -19,7 +19,7 @@ _HOMES = {
     "file_tables": "results.listing",
     "selection": "results.selecting",
     "sum_results": "results.summing",
-    "remove_result": "results.claiming",
+    "remove_result": "results.committing",
 }
 
 __all__ = list(_HOMES)

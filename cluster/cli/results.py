@@ -18,13 +18,13 @@ from cluster.options import Rows, Sizing, parse_size
 from cluster.output import check_target, write_tsv
 from cluster.output.figures import counted, size_text
 from cluster.output.overwriting import OutputGuard
-from cluster.results.claiming import remove_result
+from cluster.results.committing import remove_result
 from cluster.results.folders import folder_of
 from cluster.results.listing import Summary, file_tables, list_results
 
 if TYPE_CHECKING:
     from cluster.results.index import Entry
-    from cluster.results.selecting import Progress, Selection
+    from cluster.results.selecting import ProgressCallback, Selection
 
 Parts = Annotated[
     list[str], o.Argument(metavar="NAME[:PATH]...", help="Results, or folders and files of one, such as books:data/a.")
@@ -115,7 +115,7 @@ def show(
     if output is not None:
         guard = OutputGuard()
         guard.protect([stopwords] if stopwords else [])
-        guard.protect(path for share in chosen.shares for path in folder_of(share.snapshot.name).iterdir())
+        guard.protect(path for one in chosen.results for path in folder_of(one.snapshot.name).iterdir())
         guard.check(output)
     rows = replaced(rows, stopwords=load_stopwords(stopwords, chosen.rule))
     with _progress() as progress:
@@ -226,7 +226,7 @@ def _print(lines: list[str]) -> None:
 
 
 @contextmanager
-def _progress() -> Iterator["Progress"]:
+def _progress() -> Iterator["ProgressCallback"]:
     """A bar on a terminal, from the first step on. Anywhere, a line that says why a sum is waiting."""
     with ExitStack() as stack:
         bars, latest = None, ""

@@ -25,7 +25,7 @@ from cluster.runtime.spools import Spool
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from cluster.results.storing import Reservation
+    from cluster.results.reserving import Reservation
     from cluster.runtime.remote import RemoteJob
 
 UNSPACED = "Thai, Lao, Khmer and Myanmar put no spaces between words, so their runs were counted as phrases"
@@ -198,7 +198,7 @@ def _reserve(stack: ExitStack, asked: Order | CountRequest, name: str | None, ma
         if may_replace:
             raise UsageError("--replace replaces a stored result; name it with --name")
         return None
-    from cluster.results.storing import reserve
+    from cluster.results.reserving import reserve
 
     return stack.enter_context(
         reserve(name, asked.rule, asked.reading.by, replace=may_replace, memory=asked.sizing.memory)

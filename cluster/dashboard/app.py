@@ -12,16 +12,16 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from cluster.dashboard.desk import Desk
-from cluster.dashboard.errands import explained
+from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
+from cluster.dashboard.operations import explained
 from cluster.dashboard.pages import jobs, pipeline, result, results
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError
 from cluster.output import harmless
 from cluster.results.folders import NoSuchResult
 
-Action = Callable[[Desk, Fields], object]
+Action = Callable[[Backend, Fields], object]
 
 PAGES: Mapping[str, Callable[..., Response]] = {
     "/": jobs.show,
@@ -38,37 +38,37 @@ ACTIONS: Mapping[str, Mapping[str, Action]] = {
 }
 
 
-def application(desk: Desk) -> Starlette:
+def application(backend: Backend) -> Starlette:
     routes = [
-        *(Route(path, partial(_draw, desk, page)) for path, page in PAGES.items()),
+        *(Route(path, partial(_draw, backend, page)) for path, page in PAGES.items()),
         *(
-            Route(f"/do/{section}/{name}", partial(_act, desk, action), methods=["POST"])
+            Route(f"/do/{section}/{name}", partial(_act, backend, action), methods=["POST"])
             for section, actions in ACTIONS.items()
             for name, action in actions.items()
         ),
         Mount("/static", StaticFiles(packages=[("cluster.dashboard", "static")])),
     ]
-    return Starlette(routes=routes, exception_handlers={404: partial(_lost, desk)})
+    return Starlette(routes=routes, exception_handlers={404: partial(_lost, backend)})
 
 
-def _draw(desk: Desk, page: Callable[..., Response], request: Request) -> Response:
+def _draw(backend: Backend, page: Callable[..., Response], request: Request) -> Response:
     try:
-        return page(desk, Fields(request.query_params), **request.path_params)
+        return page(backend, Fields(request.query_params), **request.path_params)
     except Exception as error:
         code = 404 if isinstance(error, NoSuchResult) else _code(error)
-        return render(desk, "error.html", code, error=explained(error))
+        return render(backend, "error.html", code, error=explained(error))
 
 
-async def _act(desk: Desk, action: Action, request: Request) -> Response:
+async def _act(backend: Backend, action: Action, request: Request) -> Response:
     try:
         form = Fields(await request.body())
-        return JSONResponse({"go": await run_in_threadpool(action, desk, form)})
+        return JSONResponse({"go": await run_in_threadpool(action, backend, form)})
     except Exception as error:
         return JSONResponse({"error": harmless(explained(error))}, _code(error))
 
 
-def _lost(desk: Desk, request: Request, error: Exception) -> Response:
-    return render(desk, "error.html", 404, error="there is no page at this address")
+def _lost(backend: Backend, request: Request, error: Exception) -> Response:
+    return render(backend, "error.html", 404, error="there is no page at this address")
 
 
 def _code(error: Exception) -> int:

@@ -25,15 +25,15 @@ class Point(NamedTuple):
     row: Row
 
 
-class Tick(NamedTuple):
+class Gridline(NamedTuple):
     at: float
     label: str
 
 
 class Chart(NamedTuple):
     points: Sequence[Point]
-    across: Sequence[Tick]
-    up: Sequence[Tick]
+    across: Sequence[Gridline]
+    up: Sequence[Gridline]
 
     @property
     def line(self) -> str:
@@ -70,7 +70,7 @@ def top(rows: Sequence[Row]) -> Chart:
     most = max(math.ceil(rows[0].occurrences / step) if rows else 0, 1) * step
     places = max(len(rows), FEWEST_PLACES)
     points = [Point(_percent(row.rank - 0.5, places), _percent(most - row.occurrences, most), row) for row in rows]
-    up = [Tick(_percent(most - count, most), _short(count)) for count in range(0, most + 1, step)]
+    up = [Gridline(_percent(most - count, most), _short(count)) for count in range(0, most + 1, step)]
     return Chart(points, (), up)
 
 
@@ -82,8 +82,8 @@ def log_log(rows: Sequence[Row]) -> Chart:
         Point(_percent(math.log10(row.rank), wide), _percent(high - math.log10(row.occurrences), high), row)
         for row in rows
     ]
-    across = [Tick(_percent(power, wide), _short(10**power)) for power in range(int(wide) + 1)]
-    up = [Tick(_percent(high - power, high), _short(10**power)) for power in range(int(high) + 1)]
+    across = [Gridline(_percent(power, wide), _short(10**power)) for power in range(int(wide) + 1)]
+    up = [Gridline(_percent(high - power, high), _short(10**power)) for power in range(int(high) + 1)]
     return Chart(points, across, up)
 
 

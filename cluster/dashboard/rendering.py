@@ -11,15 +11,15 @@ from starlette.responses import HTMLResponse
 
 from cluster import config, options
 from cluster.dashboard import charts, graphs, tree
-from cluster.dashboard.desk import Desk
+from cluster.dashboard.backend import Backend
 from cluster.output import harmless, printable
 from cluster.output.figures import counted, seconds_text, size_text
 
 LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
 
 
-def render(desk: Desk, template: str, code: int = 200, **values: Any) -> HTMLResponse:
-    values = {"sight": values.get("sight") or desk.look(), "desk": desk, **values}
+def render(backend: Backend, template: str, code: int = 200, **values: Any) -> HTMLResponse:
+    values = {"overview": values.get("overview") or backend.look(), "backend": backend, **values}
     return HTMLResponse(_templates.get_template(template).render(values).encode(errors="backslashreplace"), code)
 
 

@@ -14,7 +14,7 @@ import uvicorn
 
 from cluster import config
 from cluster.dashboard.app import application
-from cluster.dashboard.desk import Desk
+from cluster.dashboard.backend import Backend
 from cluster.dashboard.guard import Guard
 from cluster.errors import ClusterError, UsageError
 from cluster.model import Observer
@@ -26,7 +26,7 @@ LEAVE_WITHIN = 2.0
 
 def serve(placement: Placement, host: str, port: int | None, observer: Observer, ready: Callable[[str], None]) -> None:
     """Until Ctrl-C or SIGTERM. `ready` is given the link, which holds the token."""
-    with _listen(host, port) as listener, closing(Desk(placement, observer)) as desk:
+    with _listen(host, port) as listener, closing(Backend(placement, observer)) as backend:
         token, (address, port) = secrets.token_urlsafe(24), listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:
             observer.note(
@@ -34,7 +34,7 @@ def serve(placement: Placement, host: str, port: int | None, observer: Observer,
                 "read your files. An SSH tunnel is safer."
             )
         settings = uvicorn.Config(
-            Guard(application(desk), token, host, port),
+            Guard(application(backend), token, host, port),
             http="h11",
             h11_max_incomplete_event_size=config.MIB,  # an address holds every click in a tree
             lifespan="off",

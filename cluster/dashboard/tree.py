@@ -22,7 +22,7 @@ class Ticks(NamedTuple):
         return "on" if inherited or entry.path in self.whole else "mixed" if entry.path in self.partly else "off"
 
 
-class Line(NamedTuple):
+class TreeLine(NamedTuple):
     entry: Entry
     depth: int
     state: str  # on, mixed or off
@@ -64,10 +64,10 @@ def ticks(children: Children, clicks: Sequence[str]) -> Ticks:
 
 def lines(
     children: Children, ticked: Ticks, toggled: Collection[str], starts: Mapping[str, int]
-) -> Iterator[Line | Pager]:
+) -> Iterator[TreeLine | Pager]:
     """The tree from top to bottom. A folder that stands alone is open until it is toggled; others are closed."""
 
-    def listed(folder: str, depth: int, inherited: bool) -> Iterator[Line | Pager]:
+    def listed(folder: str, depth: int, inherited: bool) -> Iterator[TreeLine | Pager]:
         entries = children(folder)
         start = min(starts.get(folder, 0), max(len(entries) - 1, 0) // PAGE * PAGE)
         if len(entries) > PAGE:
@@ -76,18 +76,18 @@ def lines(
             state = ticked.state(entry, inherited)
             entry = _joined(children, entry) if len(entries) == 1 else entry
             is_open = entry.is_folder and (entry.path in toggled) != (len(entries) == 1)
-            yield Line(entry, depth, state, is_open)
+            yield TreeLine(entry, depth, state, is_open)
             if is_open:
                 yield from listed(entry.path, depth + 1, state == "on")
 
     return listed("", 0, False)
 
 
-def found(entries: Sequence[Entry], ticked: Ticks, *, has_folders: bool) -> Iterator[Line]:
+def found(entries: Sequence[Entry], ticked: Ticks, *, has_folders: bool) -> Iterator[TreeLine]:
     """Files from anywhere in the tree, under their whole paths."""
     for entry in entries:
         above = lineage(entry.path) if has_folders else ()
-        yield Line(entry, 0, ticked.state(entry, not ticked.whole.isdisjoint(above)), False)
+        yield TreeLine(entry, 0, ticked.state(entry, not ticked.whole.isdisjoint(above)), False)
 
 
 def _joined(children: Children, entry: Entry) -> Entry:

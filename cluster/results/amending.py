@@ -14,10 +14,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cluster.results.parquet import Part, integers
-from cluster.results.ranking import COUNTS, Ranking
+from cluster.results.parquet import DataFile, integers
+from cluster.results.ranking import COUNTS, StoredRanking
 
-BLOCKS_AT_ONCE = 16  # each search builds a hash table of the changed keys
+ROW_GROUPS_AT_ONCE = 16  # each search builds a hash table of the changed keys
 
 
 class Amendment(NamedTuple):
@@ -25,19 +25,19 @@ class Amendment(NamedTuple):
     changed_rows: tuple[tuple[int, int], ...]  # cancelled and added, for each row group
 
 
-def amend(ranking: Ranking, differences: Iterable[pa.RecordBatch]) -> Amendment:
+def amend(ranking: StoredRanking, differences: Iterable[pa.RecordBatch]) -> Amendment:
     """The changes that add signed `differences` to a ranking that has rows. They take the place of its earlier ones."""
     earlier = [] if ranking.changes is None else ranking.changes.to_batches()
     net = pa.Table.from_batches([*earlier, *differences], COUNTS).group_by("key").aggregate([("count", "sum")])
     net = net.filter(pc.not_equal(net["count_sum"], 0))
     keys = net["key"].combine_chunks()
 
-    old_counts, old_blocks, last_rows = _look_up(ranking.base, keys)
+    old_counts, old_groups, last_rows = _look_up(ranking.base, keys)
     new_counts = old_counts + integers(net["count_sum"])
-    new_blocks = [bisect_left(last_rows, row) for row in zip((-new_counts).tolist(), keys.to_pylist(), strict=True)]
+    new_groups = [bisect_left(last_rows, row) for row in zip((-new_counts).tolist(), keys.to_pylist(), strict=True)]
 
     counts = np.r_[-old_counts, new_counts]
-    slots = np.r_[2 * old_blocks, 2 * np.minimum(np.array(new_blocks, np.int64), len(last_rows) - 1) + 1]
+    slots = np.r_[2 * old_groups, 2 * np.minimum(np.array(new_groups, np.int64), len(last_rows) - 1) + 1]
     order = np.argsort(slots, kind="stable")
     order = order[counts[order] != 0]
     changes = pa.table([pa.concat_arrays([keys, keys]), counts], schema=COUNTS).take(order)
@@ -45,17 +45,17 @@ def amend(ranking: Ranking, differences: Iterable[pa.RecordBatch]) -> Amendment:
     return Amendment(changes, tuple(zip(filled[::2], filled[1::2], strict=True)))
 
 
-def _look_up(base: Part, keys: pa.Array) -> tuple[np.ndarray, np.ndarray, list[tuple[int, str]]]:
+def _look_up(base: DataFile, keys: pa.Array) -> tuple[np.ndarray, np.ndarray, list[tuple[int, str]]]:
     """Each key's count (0 if absent) and row group, and the last row of each row group in a form that sorts."""
     counts, rows = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64)
     last_rows = []
-    for first in range(0, len(base.sizes), BLOCKS_AT_ONCE):
-        blocks = range(first, min(first + BLOCKS_AT_ONCE, len(base.sizes)))
-        table, start = base.read(blocks), base.starts[first]
+    for first in range(0, len(base.sizes), ROW_GROUPS_AT_ONCE):
+        row_groups = range(first, min(first + ROW_GROUPS_AT_ONCE, len(base.sizes)))
+        table, start = base.read(row_groups), base.starts[first]
         stored = integers(table["count"])
         which = pc.index_in(table["key"], keys).fill_null(-1).to_numpy()
         found = np.flatnonzero(which >= 0)
         counts[which[found]], rows[which[found]] = stored[found], found + start
-        for last in (base.starts[block + 1] - 1 - start for block in blocks):
+        for last in (base.starts[row_group + 1] - 1 - start for row_group in row_groups):
             last_rows.append((-int(stored[last]), table["key"][last].as_py()))
     return counts, np.searchsorted(base.starts, rows, "right") - 1, last_rows

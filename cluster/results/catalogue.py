@@ -51,9 +51,9 @@ class Catalogue:
     sources: str | None = None
     refusals: str | None = None
 
-    def parts(self) -> list[str]:
+    def data_files(self) -> list[str]:
         named = (self.ranking, self.changes, self.index, *self.tables, self.sources, self.refusals)
-        return [part for part in named if part]
+        return [file for file in named if file]
 
     def to_json(self, **more: Any) -> str:
         return json.dumps({"format": FORMAT, **asdict(self), **more}, indent=1) + "\n"

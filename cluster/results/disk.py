@@ -22,9 +22,9 @@ class Lock:
         _held.add(self)
 
     @classmethod
-    def take(cls, path: Path, patience: float) -> Lock | None:
+    def take(cls, path: Path, timeout: float) -> Lock | None:
         """None if another holds it for `patience` seconds. Makes the folder if need be."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         while True:
             make_folder(path.parent)
             # The last holder may remove the file, and its folder, at any point in between.

@@ -12,7 +12,7 @@ LONGEST_NAME = 200  # bytes; file systems allow 255
 
 CATALOGUE = "catalogue.json"
 LOCK = "lock"  # held by the one command that may change the result
-MARK = "counting.json"  # what that command is counting now
+PENDING = "counting.json"  # what that command is counting now
 
 
 class NoSuchResult(ClusterError, LookupError):

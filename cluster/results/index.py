@@ -34,7 +34,7 @@ class Entry(NamedTuple):
         return _prefix(text) if self.is_folder else text
 
 
-class Stretch(NamedTuple):
+class RowRange(NamedTuple):
     table: int
     start: int
     stop: int
@@ -69,7 +69,7 @@ class Index:
     def sizes(self, chosen: np.ndarray) -> dict[str, int]:
         return dict(compress(zip(self.names, self.input_bytes.tolist(), strict=True), chosen))
 
-    def stretches(self, chosen: np.ndarray) -> list[Stretch]:
+    def row_ranges(self, chosen: np.ndarray) -> list[RowRange]:
         """Where the rows of the chosen groups are, in name order, with neighbours joined."""
         table, start, rows = (integers(self.table[name]) for name in ("table", "start", "rows"))
         chosen = chosen & (rows > 0)
@@ -78,7 +78,7 @@ class Index:
             return []
         apart = (table[1:] != table[:-1]) | (start[1:] != stop[:-1])
         first, last = np.r_[True, apart], np.r_[apart, True]
-        return list(map(Stretch, table[first].tolist(), start[first].tolist(), stop[last].tolist()))
+        return list(map(RowRange, table[first].tolist(), start[first].tolist(), stop[last].tolist()))
 
     def children(self, path: str) -> Iterator[Entry]:
         """What lies directly in a folder, in name order. A file lists itself, and the empty path the top."""

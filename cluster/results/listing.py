@@ -14,7 +14,7 @@ from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.results import disk
 from cluster.results.catalogue import Catalogue, describe, read_catalogue
-from cluster.results.folders import LOCK, MARK, checked_name, folder_of, root, unknown
+from cluster.results.folders import LOCK, PENDING, checked_name, folder_of, root, unknown
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ class Summary:
             shown = ("rule_version", "by", "origin", "updated", "files", "input_bytes", "tokens", "distinct")
             record |= {"rule": asdict(catalogue.rule), **{key: getattr(catalogue, key) for key in shown}}
             record["refused_files"] = catalogue.refused_files
-            record["ranking"] = [str(folder / part) for part in (catalogue.ranking, catalogue.changes) if part]
+            record["ranking"] = [str(folder / file) for file in (catalogue.ranking, catalogue.changes) if file]
         return record | {"stored_bytes": self.stored_bytes, "error": self.error}
 
 
@@ -57,7 +57,7 @@ class FileTable(NamedTuple):
     tokens: int | None  # None until its first count has ended
 
 
-class _Mark(NamedTuple):
+class _Pending(NamedTuple):
     pending: Catalogue
     files: list[str]
 
@@ -99,9 +99,9 @@ def _summarise(folder: Path) -> Summary | None:
         advice = f"the folder {folder} holds a result, but its name can't be a result's; rename it"
         return Summary(folder.name, "unreadable", None, True, error=advice)
     size = 0
-    for part in catalogue.parts():
+    for file in catalogue.data_files():
         with suppress(OSError):
-            size += (folder / part).stat().st_size
+            size += (folder / file).stat().st_size
     state = "counting" if mark else "watching" if held and catalogue.origin == "watch" else "ready"
     return Summary(folder.name, state, catalogue, True, size)
 
@@ -136,9 +136,9 @@ def file_tables(name: str) -> list[FileTable]:
     ]
 
 
-def _read_mark(folder: Path) -> _Mark | None:
+def _read_mark(folder: Path) -> _Pending | None:
     try:
-        text = (folder / MARK).read_bytes()
-        return _Mark(Catalogue.from_json(folder.name, text), json.loads(text)["counting"])
+        text = (folder / PENDING).read_bytes()
+        return _Pending(Catalogue.from_json(folder.name, text), json.loads(text)["counting"])
     except (OSError, ClusterError):
         return None

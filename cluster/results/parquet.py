@@ -21,11 +21,11 @@ from cluster.results import disk
 from cluster.results.catalogue import Damaged, unreadable
 
 # A row group is the least that can be read: small enough for a page to come at once, large enough to compress well.
-BLOCK_ROWS = 65_536
-BLOCK_BYTES = 32 * config.MIB
+ROW_GROUP_ROWS = 65_536
+ROW_GROUP_BYTES = 32 * config.MIB
 
 
-class Part:
+class DataFile:
     """An open file of a result. It stays readable after a later version has removed it. Threads may share it."""
 
     def __init__(self, path: Path) -> None:
@@ -34,17 +34,17 @@ class Part:
             file = self._open()
         self._file: pq.ParquetFile | None = file
         metadata = file.metadata
-        self.sizes = [metadata.row_group(block).num_rows for block in range(metadata.num_row_groups)]
+        self.sizes = [metadata.row_group(row_group).num_rows for row_group in range(metadata.num_row_groups)]
         self.starts = [0, *accumulate(self.sizes)]
         self.rows = self.starts[-1]
         self._lock = threading.Lock()
         self._latest: tuple[object, pa.Table] = (None, None)
 
-    def read(self, blocks: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
+    def read(self, row_groups: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
         """Some row groups, or all."""
         with self._explained(), self._lock:
             file = self._file or self._open_again()
-            return file.read_row_groups(range(len(self.sizes)) if blocks is None else blocks, columns)
+            return file.read_row_groups(range(len(self.sizes)) if row_groups is None else row_groups, columns)
 
     def release(self) -> None:
         """Closes the file. From now on each read opens it, and fails if a later version has removed it."""
@@ -57,14 +57,14 @@ class Part:
     def slices(self, start: int, stop: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Rows `start` to `stop`. The last row group is remembered, as the next file's rows are often in it too."""
         while start < stop:
-            block = bisect_right(self.starts, start) - 1
+            row_group = bisect_right(self.starts, start) - 1
             what, table = self._latest
-            if what != (block, columns):
-                table = self.read([block], columns)
-                self._latest = ((block, columns), table)
-            piece = table.slice(start - self.starts[block], stop - start)
-            yield from piece.to_batches()
-            start += len(piece)
+            if what != (row_group, columns):
+                table = self.read([row_group], columns)
+                self._latest = ((row_group, columns), table)
+            rows = table.slice(start - self.starts[row_group], stop - start)
+            yield from rows.to_batches()
+            start += len(rows)
 
     def _open(self) -> pq.ParquetFile:
         return pq.ParquetFile(pa.OSFile(os.fsencode(self.path)), page_checksum_verification=True)
@@ -106,25 +106,25 @@ def write(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, d
             write_statistics=repetitive,
             write_page_checksum=True,
         ) as writer:
-            for block in blocks_of(batches):
-                writer.write_table(block if block.schema == schema else block.cast(schema))
-                rows += len(block)
+            for row_group in _row_groups(batches):
+                writer.write_table(row_group if row_group.schema == schema else row_group.cast(schema))
+                rows += len(row_group)
         file.flush()
         if durable:
             disk.flush(file.fileno())
     return rows
 
 
-def blocks_of(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
+def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
     """The same rows in tables of a row group's size, none of them empty."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:
         while len(batch):
-            held.append(batch.slice(0, BLOCK_ROWS - rows))
+            held.append(batch.slice(0, ROW_GROUP_ROWS - rows))
             batch = batch.slice(len(held[-1]))
             rows, size = rows + len(held[-1]), size + held[-1].nbytes
-            if rows == BLOCK_ROWS or size >= BLOCK_BYTES:
+            if rows == ROW_GROUP_ROWS or size >= ROW_GROUP_BYTES:
                 yield pa.Table.from_batches(held)
                 held, rows, size = [], 0, 0
     if held:

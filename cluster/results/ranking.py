@@ -32,12 +32,12 @@ class Page(NamedTuple):
     matches: int  # on all pages together
 
 
-class Ranking:
+class StoredRanking:
     """The rows of a Parquet file, each row group amended by its share of `changes`. Threads may share it."""
 
     def __init__(
         self,
-        base: parquet.Part,
+        base: parquet.DataFile,
         tokens: int,
         changes: pa.Table | None = None,
         changed_rows: Sequence[tuple[int, int]] = (),
@@ -51,16 +51,16 @@ class Ranking:
         self._latest_search = ("", np.zeros(0, np.int64))
 
     @classmethod
-    def spooled(cls, batches: Iterable[pa.RecordBatch], tokens: int) -> Ranking:
+    def temporary(cls, batches: Iterable[pa.RecordBatch], tokens: int) -> StoredRanking:
         """Keeps sorted rows in a temporary file that has no name, and so goes when the ranking does."""
         with disk.explained("write a temporary file"), tempfile.TemporaryDirectory(prefix="cluster-") as folder:
             path = Path(folder) / "selection.parquet"
             parquet.write(path, COUNTS, batches, durable=False)
-            return cls(parquet.Part(path), tokens)
+            return cls(parquet.DataFile(path), tokens)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        for block in range(len(self.base.sizes)):
-            yield from self._block(block).to_batches()
+        for row_group in range(len(self.base.sizes)):
+            yield from self._block(row_group).to_batches()
 
     def unsorted(self) -> Iterator[pa.RecordBatch]:
         """Rows that add up to the ranking, which is all that a sum needs. Some may be negative."""
@@ -87,14 +87,14 @@ class Ranking:
             return []
         return self._rows_at(np.unique(np.geomspace(1, self.distinct, points).round().astype(np.int64)) - 1)
 
-    def _block(self, block: int) -> pa.Table:
-        table = self.base.read([block])
-        cancelled, added = self._changed[block]
+    def _block(self, row_group: int) -> pa.Table:
+        table = self.base.read([row_group])
+        cancelled, added = self._changed[row_group]
         if self.changes is None or not cancelled + added:
             return table
         import pyarrow.compute as pc
 
-        changes = self.changes.slice(self._change_starts[block], cancelled + added)
+        changes = self.changes.slice(self._change_starts[row_group], cancelled + added)
         kept = table.filter(pc.invert(pc.is_in(table["key"], changes["key"].slice(0, cancelled))))
         return pa.concat_tables([kept, changes.slice(cancelled)]).sort_by(ORDER) if added else kept
 
@@ -103,9 +103,9 @@ class Ranking:
         start = stop = 0
         for place in places.tolist():
             if place >= stop:
-                block = bisect_right(self._starts, place) - 1
-                start, stop = self._starts[block : block + 2]
-                keys, counts = self._block(block).columns
+                row_group = bisect_right(self._starts, place) - 1
+                start, stop = self._starts[row_group : row_group + 2]
+                keys, counts = self._block(row_group).columns
             rows.append(Row(place + 1, keys[place - start].as_py(), counts[place - start].as_py()))
         return rows
 
@@ -116,8 +116,10 @@ class Ranking:
 
             # Not by way of `to_numpy`, whose import of pandas would take as long as the search.
             found = [np.zeros(0, np.int64)]
-            for block, start in enumerate(self._starts[:-1]):
-                table = self._block(block) if any(self._changed[block]) else self.base.read([block], ["key"])
+            for row_group, start in enumerate(self._starts[:-1]):
+                table = (
+                    self._block(row_group) if any(self._changed[row_group]) else self.base.read([row_group], ["key"])
+                )
                 holds = pc.match_substring(table["key"].combine_chunks(), text, ignore_case=True)
                 found.append(parquet.integers(pc.indices_nonzero(holds)) + start)
             places = np.concatenate(found)

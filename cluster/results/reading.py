@@ -13,7 +13,7 @@ from cluster.inputs.stopwords import Stopwords, load_stopwords
 from cluster.options import Rows, require_range
 from cluster.ranking.filtering import schema
 from cluster.results.index import Entry
-from cluster.results.selecting import Selection, Share
+from cluster.results.selecting import SelectedResult, Selection
 from cluster.results.snapshot import Snapshot
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | None
@@ -35,7 +35,7 @@ class Result(Snapshot):
         """These files and folders, each file once. None is everything, and an empty list is nothing."""
         if isinstance(under, str | os.PathLike):
             under = [under]
-        return Selection([Share(self, None if under is None else [os.fspath(path) for path in under])])
+        return Selection([SelectedResult(self, None if under is None else [os.fspath(path) for path in under])])
 
     def batches(self, rows: Rows, by: str | None = None, under: Paths = None) -> Iterator[pa.RecordBatch]:
         return self.select(under).ranked(rows, by).chunks

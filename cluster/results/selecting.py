@@ -21,18 +21,18 @@ from cluster.ranking.summing import Ranked, rank
 from cluster.results.catalogue import describe, essence
 from cluster.results.folders import checked_name, folder_of
 from cluster.results.parquet import integers
-from cluster.results.ranking import Ranking
+from cluster.results.ranking import StoredRanking
 from cluster.results.snapshot import Snapshot
 
 # Hears what is being done ("waiting", "adding" or "sorting"), and how much of how much. It may raise to give up.
-Progress = Callable[[str, int, int], None]
+ProgressCallback = Callable[[str, int, int], None]
 
 
 def silent(stage: str, done: int, total: int) -> None:
     pass
 
 
-class Share:
+class SelectedResult:
     """What a selection takes from one result: everything, or the groups at or under some paths."""
 
     def __init__(self, snapshot: Snapshot, paths: Sequence[str] | None) -> None:
@@ -73,48 +73,53 @@ class Share:
 class Selection:
     """Shares of results that were counted by one rule."""
 
-    def __init__(self, shares: Sequence[Share]) -> None:
-        self.shares = shares
-        first = shares[0].snapshot
-        for share in shares[1:]:
-            _require_same_rule(first, share.snapshot)
+    def __init__(self, results: Sequence[SelectedResult]) -> None:
+        self.results = results
+        first = results[0].snapshot
+        for selected in results[1:]:
+            _require_same_rule(first, selected.snapshot)
         self.rule, self.rule_version = essence(first.catalogue.rule), first.catalogue.rule_version
-        alike = all(_same_grouping(first.catalogue.by, share.snapshot.catalogue.by) for share in shares)
+        alike = all(_same_grouping(first.catalogue.by, selected.snapshot.catalogue.by) for selected in results)
         self.by = first.catalogue.by if alike else None
-        self.files = sum(share.files for share in shares)
-        self.input_bytes = sum(share.input_bytes for share in shares)
-        self.tokens = sum(share.tokens for share in shares)
+        self.files = sum(selected.files for selected in results)
+        self.input_bytes = sum(selected.input_bytes for selected in results)
+        self.tokens = sum(selected.tokens for selected in results)
         if self.tokens >= 2**63:
             raise UsageError("this sum has more tokens than a 64-bit count holds; select less")
 
     @cached_property
     def refusals(self) -> list[Refusal]:
         """The files that it lacks, by name."""
-        return sorted({refusal for share in self.shares for refusal in share.refusals})
+        return sorted({refusal for selected in self.results for refusal in selected.refusals})
 
     def ranked(
-        self, rows: Rows, by: str | None = None, *, memory: int = config.DEFAULT_MEMORY, progress: Progress = silent
+        self,
+        rows: Rows,
+        by: str | None = None,
+        *,
+        memory: int = config.DEFAULT_MEMORY,
+        progress: ProgressCallback = silent,
     ) -> Ranked:
         """The final rows, with the columns of `filtering.schema(rows, by is not None)`."""
         self._check(rows, by)
         grouped = by is not None
-        size = sum(share.rows(grouped) for share in self.shares)
+        size = sum(selected.rows(grouped) for selected in self.results)
         if rows == Rows(totals=True) and not grouped:
             total = pa.Array.from_buffers(pa.int64(), 1, [None, pa.py_buffer(np.array([self.tokens], np.int64))])
             return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
         counts = self._batches(grouped)
-        if len(self.shares) == 1 and self.shares[0].is_sorted(grouped):
+        if len(self.results) == 1 and self.results[0].is_sorted(grouped):
             return Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
         return rank(_reported(counts, "adding", size, progress), rows, rule=self.rule, grouped=grouped, memory=memory)
 
     @checked
-    def ranking(self, *, memory: int = config.DEFAULT_MEMORY, progress: Progress = silent) -> Ranking:
+    def ranking(self, *, memory: int = config.DEFAULT_MEMORY, progress: ProgressCallback = silent) -> StoredRanking:
         """The sum, to be paged, searched and sampled. Keep it: making it is the slow part."""
-        if len(self.shares) == 1 and self.shares[0].is_whole:
-            return self.shares[0].snapshot.total
-        return Ranking.spooled(self.all_rows(None, memory, progress), self.tokens)
+        if len(self.results) == 1 and self.results[0].is_whole:
+            return self.results[0].snapshot.total
+        return StoredRanking.temporary(self.all_rows(None, memory, progress), self.tokens)
 
-    def all_rows(self, by: str | None, memory: int, progress: Progress) -> Iterator[pa.RecordBatch]:
+    def all_rows(self, by: str | None, memory: int, progress: ProgressCallback) -> Iterator[pa.RecordBatch]:
         ranked = self.ranked(Rows(), by, memory=memory, progress=progress)
         return _reported(ranked.chunks, "sorting", ranked.distinct, progress)
 
@@ -125,16 +130,16 @@ class Selection:
         }
 
     def _batches(self, grouped: bool) -> Iterator[pa.RecordBatch]:
-        for share in self.shares:
-            yield from share.batches(grouped)
-            for part in share.snapshot.parts if len(self.shares) > 1 else ():
-                part.forget()  # or memory would grow with the number of results
+        for selected in self.results:
+            yield from selected.batches(grouped)
+            for file in selected.snapshot.data_files if len(self.results) > 1 else ():
+                file.forget()  # or memory would grow with the number of results
 
     def _check(self, rows: Rows, by: str | None) -> None:
         if rows.classes and self.rule.count != "chars":
             raise UsageError(f"--classes is for a result of --count chars, and this one counts {self.rule.count}")
-        for share in self.shares:
-            name, kept = share.snapshot.name, share.snapshot.catalogue.by
+        for selected in self.results:
+            name, kept = selected.snapshot.name, selected.snapshot.catalogue.by
             if by is not None and not _same_grouping(by, kept):
                 has = "has no groups" if kept is None else f"was counted by {kept}"
                 raise UsageError(f"{name} {has}; count it again with --by {by}")
@@ -165,7 +170,7 @@ def selection(parts: str | Iterable[str]) -> Selection:
         wanted.setdefault(folder, (name, []))[1].extend(paths)
     snapshots = _opened(name for name, _ in wanted.values())
     return Selection(
-        [Share(one, _unless_whole(paths)) for one, (_, paths) in zip(snapshots, wanted.values(), strict=True)]
+        [SelectedResult(one, _unless_whole(paths)) for one, (_, paths) in zip(snapshots, wanted.values(), strict=True)]
     )
 
 
@@ -174,11 +179,11 @@ def _opened(names: Iterable[str]) -> Iterator[Snapshot]:
     limit, held = resource.getrlimit(resource.RLIMIT_NOFILE)[0], 0
     for snapshot in map(Snapshot, names):
         room = limit // 2 if snapshot.catalogue.origin == "watch" else limit // 4
-        if limit == resource.RLIM_INFINITY or held + len(snapshot.parts) <= room:
-            held += len(snapshot.parts)
+        if limit == resource.RLIM_INFINITY or held + len(snapshot.data_files) <= room:
+            held += len(snapshot.data_files)
         else:
-            for part in snapshot.parts:
-                part.release()
+            for file in snapshot.data_files:
+                file.release()
         yield snapshot
 
 
@@ -187,7 +192,7 @@ def _unless_whole(paths: Sequence[str | None]) -> list[str] | None:
 
 
 def _reported(
-    batches: Iterable[pa.RecordBatch], stage: str, total: int, progress: Progress
+    batches: Iterable[pa.RecordBatch], stage: str, total: int, progress: ProgressCallback
 ) -> Iterator[pa.RecordBatch]:
     done = 0
     progress(stage, done, total)

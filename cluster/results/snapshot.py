@@ -14,8 +14,8 @@ from cluster.results import disk
 from cluster.results.catalogue import Damaged, read_catalogue
 from cluster.results.folders import LOCK, NoSuchResult, folder_of, unknown
 from cluster.results.index import Index, lineage, spelled
-from cluster.results.parquet import Part
-from cluster.results.ranking import Ranking
+from cluster.results.parquet import DataFile
+from cluster.results.ranking import StoredRanking
 
 
 class Snapshot:
@@ -26,7 +26,7 @@ class Snapshot:
         self.name = folder.name
         while catalogue := read_catalogue(folder):
             try:
-                self._parts = {part: Part(folder / part) for part in catalogue.parts()}
+                self._files = {file: DataFile(folder / file) for file in catalogue.data_files()}
             except Damaged:
                 if read_catalogue(folder) == catalogue:
                     raise
@@ -38,32 +38,32 @@ class Snapshot:
         raise unknown(name)
 
     @property
-    def parts(self) -> Collection[Part]:
-        return self._parts.values()
+    def data_files(self) -> Collection[DataFile]:
+        return self._files.values()
 
-    def part(self, name: str | None) -> Part:
+    def file(self, name: str | None) -> DataFile:
         if name is None:
             raise Damaged(self.name, "its catalogue is incomplete")
-        return self._parts[name]
+        return self._files[name]
 
     @cached_property
-    def total(self) -> Ranking:
+    def total(self) -> StoredRanking:
         catalogue = self.catalogue
-        changes = self.part(catalogue.changes).read() if catalogue.changes else None
-        return Ranking(self.part(catalogue.ranking), catalogue.tokens, changes, catalogue.changed_rows)
+        changes = self.file(catalogue.changes).read() if catalogue.changes else None
+        return StoredRanking(self.file(catalogue.ranking), catalogue.tokens, changes, catalogue.changed_rows)
 
     @cached_property
     def index(self) -> Index:
         if self.catalogue.by is None:
             raise UsageError(f"{self.name} keeps no table per file; count it again with --by file")
-        return Index(self.part(self.catalogue.index).read(), has_folders=self.catalogue.by == "file")
+        return Index(self.file(self.catalogue.index).read(), has_folders=self.catalogue.by == "file")
 
     @cached_property
     def refusals(self) -> list[Refusal]:
         """The files that it lacks, by name."""
         if not self.catalogue.refusals:
             return []
-        table = self.part(self.catalogue.refusals).read()
+        table = self.file(self.catalogue.refusals).read()
         return list(map(Refusal, table["name"].to_pylist(), table["reason"].to_pylist()))
 
     def find(self, path: str) -> str:
@@ -88,5 +88,5 @@ class Snapshot:
 
     def tables(self, chosen: np.ndarray, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """The tables of the chosen groups, in name order."""
-        for table, start, stop in self.index.stretches(chosen):
-            yield from self.part(self.catalogue.tables[table]).slices(start, stop, columns)
+        for table, start, stop in self.index.row_ranges(chosen):
+            yield from self.file(self.catalogue.tables[table]).slices(start, stop, columns)

@@ -8,13 +8,13 @@ from collections.abc import Collection, Iterable
 
 from cluster import config
 from cluster.arguments import checked
+from cluster.results.building import with_ranking, with_refusals, with_tables
 from cluster.results.catalogue import Catalogue
-from cluster.results.claiming import claimed
+from cluster.results.committing import open_writer
 from cluster.results.folders import CATALOGUE, checked_name, folder_of, taken
 from cluster.results.listing import list_results
 from cluster.results.reading import Result
-from cluster.results.selecting import Progress, parse, selection, silent
-from cluster.results.writing import with_ranking, with_refusals, with_tables
+from cluster.results.selecting import ProgressCallback, parse, selection, silent
 
 POLL = 0.05  # seconds between looks at a part that is being counted
 
@@ -26,7 +26,7 @@ def sum_results(
     *,
     replace: bool = False,
     memory: int = config.DEFAULT_MEMORY,
-    progress: Progress = silent,
+    progress: ProgressCallback = silent,
 ) -> Result:
     """Adds parts such as `books` and `letters:data/1900`, once none of them is still being counted.
 
@@ -38,24 +38,24 @@ def sum_results(
         raise taken(name)
     # Waiting comes before the name is held, so that two sums can never wait for each other.
     _wait_for(needed, progress)
-    with claimed(name, replace) as claim, claim.changing():
+    with open_writer(name, replace) as writer, writer.changing():
         chosen = selection(parts)  # with the name held, or a sum into one of its parts could undo another's
         sizes: Counter[str] = Counter()
-        for share in chosen.shares if chosen.by is not None else ():
-            sizes.update(share.snapshot.index.sizes(share.chosen))
+        for selected in chosen.results if chosen.by is not None else ():
+            sizes.update(selected.snapshot.index.sizes(selected.chosen))
         files = len(sizes) if chosen.by == "file" else chosen.files
         catalogue = Catalogue(
             chosen.rule, chosen.rule_version, chosen.by, "sum", files=files, input_bytes=chosen.input_bytes
         )
-        claim.mark(catalogue)
-        catalogue = with_refusals(claim, catalogue, chosen.refusals)
+        writer.mark(catalogue)
+        catalogue = with_refusals(writer, catalogue, chosen.refusals)
         if chosen.by is not None:
-            catalogue = with_tables(claim, catalogue, chosen.all_rows(chosen.by, memory, progress), sizes)
-        claim.commit(with_ranking(claim, catalogue, chosen.all_rows(None, memory, progress)))
+            catalogue = with_tables(writer, catalogue, chosen.all_rows(chosen.by, memory, progress), sizes)
+        writer.commit(with_ranking(writer, catalogue, chosen.all_rows(None, memory, progress)))
         return Result(name)
 
 
-def _wait_for(names: Collection[str], progress: Progress) -> None:
+def _wait_for(names: Collection[str], progress: ProgressCallback) -> None:
     waiting = list(names)
     while waiting := [summary.name for summary in list_results(waiting) if summary.state == "counting"]:
         progress("waiting", len(names) - len(waiting), len(names))

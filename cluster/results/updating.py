@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 
 from cluster.model import Source
 from cluster.results.amending import amend
+from cluster.results.building import with_sum, write_data_file
 from cluster.results.catalogue import Catalogue
-from cluster.results.claiming import Claim
+from cluster.results.committing import ResultWriter
 from cluster.results.index import INDEX
-from cluster.results.parquet import Part, integers
+from cluster.results.parquet import DataFile, integers
 from cluster.results.ranking import COUNTS
 from cluster.results.snapshot import Snapshot
 from cluster.results.tables import TABLES, write_tables
-from cluster.results.writing import with_sum, write_part
 
 # A ranking up to this long is written again in about a tenth of a second. A longer one is amended until its changes
 # reach the same length.
@@ -29,7 +29,7 @@ MOST_TABLES = 8  # a reader opens them all
 GROWTH = 4  # tables are merged with those of about their size, so a row is rewritten only a few times
 
 
-class Counted(NamedTuple):
+class FileCounts(NamedTuple):
     batches: Iterable[pa.RecordBatch]  # sorted, with the file's name as the group
     sources: Sequence[Source]  # those that were not refused
     binaries: Collection[str] = ()  # the names of those that were passed over
@@ -40,11 +40,11 @@ class Counted(NamedTuple):
 
 
 def updated(
-    claim: Claim,
+    writer: ResultWriter,
     old: Snapshot | None,
     settings: Catalogue,
     removed: Collection[str],
-    counted: Sequence[Counted],
+    counted: Sequence[FileCounts],
     memory: int,
 ) -> Catalogue:
     """Writes the parts of the next version, and returns its catalogue for the caller to commit."""
@@ -53,36 +53,36 @@ def updated(
     leaving = among(index, [*removed, *(source.name for count in counted for source in count.sources)])
     indexes, added = [index.filter(~leaving)], []
     for count in counted:
-        path = claim.new_part("tables")
+        path = writer.new_file("tables")
         sizes = {source.name: source.size for source in count.sources if source.name not in count.binaries}
         indexes.append(write_tables(path, len(catalogue.tables), count.batches, sizes))
-        added.append(Part(path))
+        added.append(DataFile(path))
         catalogue = replace(catalogue, tables=(*catalogue.tables, path.name))
 
-    arriving = chain.from_iterable(part.slices(0, part.rows, COUNTS.names) for part in added)
+    arriving = chain.from_iterable(file.slices(0, file.rows, COUNTS.names) for file in added)
     if old is None:
-        catalogue = with_sum(claim, catalogue, arriving, memory)
-    elif rows := int(integers(index["rows"])[leaving].sum()) + sum(part.rows for part in added):
+        catalogue = with_sum(writer, catalogue, arriving, memory)
+    elif rows := int(integers(index["rows"])[leaving].sum()) + sum(file.rows for file in added):
         differences = chain(_negated(old.tables(leaving, COUNTS.names)), arriving)
         if old.total.base.rows > FEW_ROWS >= rows + len(old.total.changes or ()):
-            catalogue = _with_changes(claim, catalogue, old, differences)
+            catalogue = _with_changes(writer, catalogue, old, differences)
         else:
-            catalogue = with_sum(claim, catalogue, chain(old.total.unsorted(), differences), memory)
-    return _with_index(claim, catalogue, pa.concat_tables(indexes))
+            catalogue = with_sum(writer, catalogue, chain(old.total.unsorted(), differences), memory)
+    return _with_index(writer, catalogue, pa.concat_tables(indexes))
 
 
-def compacted(claim: Claim, old: Snapshot) -> Catalogue | None:
+def compacted(writer: ResultWriter, old: Snapshot) -> Catalogue | None:
     """As `updated`, for a version with the same counts in fewer or smaller files. None if that is not worth it."""
     index, catalogue = old.index, old.catalogue
     numbers = integers(index.table["table"])
-    merging = worth_merging(_live_rows(index.table, catalogue), [old.part(name).rows for name in catalogue.tables])
+    merging = worth_merging(_live_rows(index.table, catalogue), [old.file(name).rows for name in catalogue.tables])
     if not merging:
         return None
     moving = np.isin(numbers, merging)
-    path = claim.new_part("tables")
+    path = writer.new_file("tables")
     moved = write_tables(path, len(catalogue.tables), old.tables(moving, TABLES.names), index.sizes(moving))
     catalogue = replace(catalogue, tables=(*catalogue.tables, path.name))
-    return _with_index(claim, catalogue, pa.concat_tables([index.table.filter(~moving), moved]))
+    return _with_index(writer, catalogue, pa.concat_tables([index.table.filter(~moving), moved]))
 
 
 def worth_merging(live: Sequence[int], stored: Sequence[int]) -> list[int]:
@@ -104,25 +104,25 @@ def among(table: pa.Table, names: Iterable[str]) -> np.ndarray:
 
 
 def _with_changes(
-    claim: Claim, catalogue: Catalogue, old: Snapshot, differences: Iterable[pa.RecordBatch]
+    writer: ResultWriter, catalogue: Catalogue, old: Snapshot, differences: Iterable[pa.RecordBatch]
 ) -> Catalogue:
     changes, changed_rows = amend(old.total, differences)
     distinct = old.total.base.rows + sum(added - cancelled for cancelled, added in changed_rows)
     if not len(changes):
         return replace(catalogue, changes=None, changed_rows=(), distinct=distinct)
     return replace(
-        catalogue, changes=write_part(claim, "ranking", changes), changed_rows=changed_rows, distinct=distinct
+        catalogue, changes=write_data_file(writer, "ranking", changes), changed_rows=changed_rows, distinct=distinct
     )
 
 
-def _with_index(claim: Claim, catalogue: Catalogue, index: pa.Table) -> Catalogue:
+def _with_index(writer: ResultWriter, catalogue: Catalogue, index: pa.Table) -> Catalogue:
     """Also takes the totals from the index, and drops the tables of which it uses no row."""
     used = np.array(_live_rows(index, catalogue), bool)
     renumbered = np.where(integers(index["rows"]) > 0, np.r_[0, np.cumsum(used)][integers(index["table"])], 0)
     index = index.set_column(INDEX.get_field_index("table"), "table", [renumbered]).sort_by("name")
     return replace(
         catalogue,
-        index=write_part(claim, "index", index),
+        index=write_data_file(writer, "index", index),
         tables=tuple(name for name, is_used in zip(catalogue.tables, used, strict=True) if is_used),
         files=len(index),
         tokens=int(integers(index["tokens"]).sum()),

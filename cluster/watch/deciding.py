@@ -16,11 +16,11 @@ from cluster.model import Source
 from cluster.options import Reading
 from cluster.output.figures import counted
 from cluster.system.mounts import Mounts
-from cluster.watch.pipeline import Input
+from cluster.watch.pipeline import InputSpec
 from cluster.watch.scanning import Scan
 
 
-class Known(NamedTuple):
+class FileRecord(NamedTuple):
     """A file as it was when it was last counted, or refused."""
 
     input: str
@@ -32,16 +32,16 @@ class Known(NamedTuple):
     refusal: str | None = None
 
 
-class Feed(NamedTuple):
-    spec: Input
+class ScannedInput(NamedTuple):
+    spec: InputSpec
     scan: Scan | None  # None while the input is paused or not yet scanned: its files stay as they are
 
 
 @dataclass
-class Work:
+class Delta:
     count: dict[str, list[Source]] = field(default_factory=dict)  # by input
     remove: list[str] = field(default_factory=list)
-    moved: dict[str, Known] = field(default_factory=dict)  # unchanged, but now reached another way
+    moved: dict[str, FileRecord] = field(default_factory=dict)  # unchanged, but now reached another way
     unreached: dict[str, str] = field(default_factory=dict)  # files and folders that have no counts, and why
     kept: dict[str, str] = field(default_factory=dict)  # those that are out of reach but keep their counts
     passed_over: dict[str, str] = field(default_factory=dict)  # with a key of report.PASSED_OVER
@@ -60,40 +60,40 @@ def signature(reading: Reading) -> str:
     return f"readers {READERS_VERSION}: {options}"
 
 
-def decide(known: Mapping[str, Known], unreached: Mapping[str, str], feeds: Mapping[str, Feed]) -> Work:
+def decide(known: Mapping[str, FileRecord], unreached: Mapping[str, str], inputs: Mapping[str, ScannedInput]) -> Delta:
     """`known` and `unreached` are what the result records."""
-    work, present = Work(), _Present(several_inputs=len(feeds) > 1)
-    scans = {name: feed.scan for name, feed in feeds.items() if feed.scan}
+    delta, present = Delta(), _Present(several_inputs=len(inputs) > 1)
+    scans = {name: scanned.scan for name, scanned in inputs.items() if scanned.scan}
     renumbered: list[tuple[str, Source]] = []
     for origin, scan in scans.items():
-        reading = signature(feeds[origin].spec.reading)
+        reading = signature(inputs[origin].spec.reading)
         for source in present.admit({**scan.files, **scan.growing} if scan.growing else scan.files):
             old = known.get(source.name)
             same = old is not None and old.stamp == source.stamp and old.size == source.size
             if old is None or old.reading != reading or not (same or is_unchanged(source, old.size, old.stamp)):
-                work.count.setdefault(origin, []).append(source)
+                delta.count.setdefault(origin, []).append(source)
                 continue
             if not same:
                 renumbered.append((origin, source))
             if old.input != origin or old.path != source.path:
-                work.moved[source.name] = old._replace(input=origin, path=source.path)
+                delta.moved[source.name] = old._replace(input=origin, path=source.path)
         present.admit(scan.settling)
-        work.unreached |= scan.unreachable
-        work.passed_over |= scan.passed_over
+        delta.unreached |= scan.unreachable
+        delta.passed_over |= scan.passed_over
     # What one input leaves out, another may read.
-    work.passed_over = {
-        name: why for name, why in (work.passed_over | present.links).items() if name not in present.names
+    delta.passed_over = {
+        name: why for name, why in (delta.passed_over | present.links).items() if name not in present.names
     }
     for origin, source in _renamed_over(renumbered, known, present):
-        work.count.setdefault(origin, []).append(source)
-    unscanned = [folder for feed in feeds.values() if not feed.scan for folder in feed.spec.folders]
-    work.unreached |= {name: why for name, why in unreached.items() if any(_lies_in(name, one) for one in unscanned)}
-    _decide_absent(work, known, feeds, scans, present)
-    return work
+        delta.count.setdefault(origin, []).append(source)
+    unscanned = [folder for scanned in inputs.values() if not scanned.scan for folder in scanned.spec.folders]
+    delta.unreached |= {name: why for name, why in unreached.items() if any(_lies_in(name, one) for one in unscanned)}
+    _decide_absent(delta, known, inputs, scans, present)
+    return delta
 
 
 def _renamed_over(
-    renumbered: list[tuple[str, Source]], known: Mapping[str, Known], present: _Present
+    renumbered: list[tuple[str, Source]], known: Mapping[str, FileRecord], present: _Present
 ) -> list[tuple[str, Source]]:
     """Those files with a new inode number that may be another known file of the same size and times, renamed."""
     if not renumbered:
@@ -108,7 +108,11 @@ def _renamed_over(
 
 
 def _decide_absent(
-    work: Work, known: Mapping[str, Known], feeds: Mapping[str, Feed], scans: Mapping[str, Scan], present: _Present
+    delta: Delta,
+    known: Mapping[str, FileRecord],
+    inputs: Mapping[str, ScannedInput],
+    scans: Mapping[str, Scan],
+    present: _Present,
 ) -> None:
     """A file that no scan found either leaves, or is out of reach and keeps its counts."""
 
@@ -119,32 +123,32 @@ def _decide_absent(
         away -= {old.mount for name, old in known.items() if name in present.names}
     kept: dict[str, tuple[str, str]] = {}
     for name, old in sorted(absent.items()):
-        if old.input not in feeds or present.holds(old.path, old.stamp):
-            work.remove.append(name)
+        if old.input not in inputs or present.holds(old.path, old.stamp):
+            delta.remove.append(name)
         elif old.input in scans:
-            if cause := _out_of_reach(name, old, feeds[old.input].spec, scans[old.input], away):
+            if cause := _out_of_reach(name, old, inputs[old.input].spec, scans[old.input], away):
                 kept[name] = cause
             else:
-                work.remove.append(name)
+                delta.remove.append(name)
     if kept:  # a folder that was moved or mounted elsewhere keeps its files' stamps, and may have been found there
         found = {(one.size, one.stamp) for scan in scans.values() for one in scan.files.values()}
-        new = {_likeness(one): one for sources in work.count.values() for one in sources}
+        new = {_likeness(one): one for sources in delta.count.values() for one in sources}
         for name, old in [(name, known[name]) for name in kept]:
             twin = new.get(_likeness(old))
             if (old.size, old.stamp) in found or (twin and is_same_inode(twin, old.stamp[0])):
                 del kept[name]
-                work.remove.append(name)
+                delta.remove.append(name)
     for (place, why), files in Counter(kept.values()).items():
-        work.kept[place] = f"{why}; the counts of {counted(files, 'file')} are kept"
-        work.unreached.pop(place, None)
+        delta.kept[place] = f"{why}; the counts of {counted(files, 'file')} are kept"
+        delta.unreached.pop(place, None)
 
 
-def _likeness(file: Source | Known) -> tuple[str, int, tuple[int, ...]]:
+def _likeness(file: Source | FileRecord) -> tuple[str, int, tuple[int, ...]]:
     """What a file keeps when its folder is moved, even if it is renumbered."""
     return os.path.basename(file.path), file.size, file.stamp[1:]
 
 
-def _out_of_reach(name: str, old: Known, spec: Input, scan: Scan, away: set[str]) -> tuple[str, str] | None:
+def _out_of_reach(name: str, old: FileRecord, spec: InputSpec, scan: Scan, away: set[str]) -> tuple[str, str] | None:
     """The place and the cause, if a file that was not found may still exist."""
     if old.mount in away and any(_lies_in(name, folder) for folder in spec.folders):
         return old.mount, "its disk is not mounted"

@@ -15,7 +15,7 @@ from cluster.options import Reading, Rule
 from cluster.results import disk as storage
 from cluster.results.catalogue import describe, read_catalogue
 from cluster.results.folders import NameTaken, checked_name, folder_of
-from cluster.watch.pipeline import INTERVAL, Input, Pipeline, parse, pipeline_file, read_text
+from cluster.watch.pipeline import INTERVAL, InputSpec, Pipeline, parse, pipeline_file, read_text
 
 Folder = str | os.PathLike[str]
 
@@ -258,7 +258,7 @@ def _existing(folder: Folder) -> str:
     return naming.tidy(path)
 
 
-def _place_of(spec: Input, folder: Folder) -> int | None:
+def _place_of(spec: InputSpec, folder: Folder) -> int | None:
     """Where the input lists a folder, given as seen from here or else as it is spelled in the list."""
     if _absolute(folder) in (listed := _absolute_folders(spec)):
         return listed.index(_absolute(folder))
@@ -270,7 +270,7 @@ def _absolute(folder: Folder) -> str:
     return os.path.abspath(os.path.expanduser(folder))
 
 
-def _absolute_folders(spec: Input) -> list[str]:
+def _absolute_folders(spec: InputSpec) -> list[str]:
     return [os.path.normpath(os.path.join(spec.base, folder)) for folder in spec.folders]
 
 

@@ -16,9 +16,9 @@ from cluster.inputs import report
 from cluster.inputs.filesystems.local import fingerprinted
 from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
-from cluster.results.updating import Counted
+from cluster.results.updating import FileCounts
 from cluster.watch.background import in_background
-from cluster.watch.deciding import Feed, Work
+from cluster.watch.deciding import Delta, ScannedInput
 
 
 class Progress(Observer):
@@ -40,11 +40,13 @@ class Progress(Observer):
         self._observer.log(message)
 
 
-def requests(name: str, rule: Rule, work: Work, feeds: Mapping[str, Feed], sizing: Sizing) -> list[CountRequest]:
+def requests(
+    name: str, rule: Rule, delta: Delta, inputs: Mapping[str, ScannedInput], sizing: Sizing
+) -> list[CountRequest]:
     """One for each disk and way of reading."""
     shares: dict[tuple[Reading, str | None], list[Source]] = {}
-    for origin, sources in work.count.items():
-        spec = feeds[origin].spec
+    for origin, sources in delta.count.items():
+        spec = inputs[origin].spec
         shares.setdefault((spec.reading, spec.disk), []).extend(source._replace(disk=spec.disk) for source in sources)
     # More tasks for one disk would only wait for its lease, on workers that could be reading another.
     on_one_disk = sizing if sizing.maps or sizing.split_size else replace(sizing, maps=1)
@@ -64,17 +66,17 @@ def requests(name: str, rule: Rule, work: Work, feeds: Mapping[str, Feed], sizin
 @contextmanager
 def count_together(
     runner: Runner, asked: Sequence[CountRequest], followers: Sequence[Progress]
-) -> Iterator[tuple[list[Counted], dict[str, str], Counter[str]]]:
+) -> Iterator[tuple[list[FileCounts], dict[str, str], Counter[str]]]:
     """Gives each count's tables, which can be read until the block ends; why files were refused; and the tallies."""
     refusals: dict[str, str] = {}
     tallies: list[Mapping[str, int]] = []
 
-    def count(request: CountRequest, progress: Progress) -> Counted:
+    def count(request: CountRequest, progress: Progress) -> FileCounts:
         counts = stack.enter_context(run_count(disposable, request, progress))
         refusals.update(counts.refusals)
         tallies.append(counts.tallies)
         binaries = report.binary_files(counts.tallies)
-        return Counted(_while_wanted(counts.batches, progress), counts.sources, binaries)
+        return FileCounts(_while_wanted(counts.batches, progress), counts.sources, binaries)
 
     with _Disposable(runner) as disposable, ExitStack() as stack:
         counts = [in_background(count, *arguments) for arguments in zip(asked, followers, strict=True)]

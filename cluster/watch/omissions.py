@@ -10,7 +10,7 @@ from cluster.inputs.discovery import datasets
 from cluster.inputs.filesystems.local import fingerprinted
 from cluster.model import Source
 from cluster.options import Reading
-from cluster.watch.deciding import Feed
+from cluster.watch.deciding import ScannedInput
 
 
 class Descriptions:
@@ -19,7 +19,7 @@ class Descriptions:
     def __init__(self) -> None:
         self._verdicts: dict[tuple[Source, Reading], bool | None] = {}
 
-    def passed_over(self, feeds: Mapping[str, Feed]) -> dict[str, Feed]:
+    def passed_over(self, inputs: Mapping[str, ScannedInput]) -> dict[str, ScannedInput]:
         """The same feeds, with those files moved to what their scans passed over."""
         earlier, self._verdicts = self._verdicts, {}
 
@@ -31,8 +31,8 @@ class Descriptions:
                 self._verdicts[key] = datasets.holds_records(fingerprinted([source])[0], reading)
             return self._verdicts[key]
 
-        kept = dict(feeds)
-        for name, (spec, scan) in feeds.items():
+        kept = dict(inputs)
+        for name, (spec, scan) in inputs.items():
             sources = [*scan.files.values(), *scan.settling.values()] if scan else []
             if scan and (names := {one.name for one in datasets.descriptions(sources, spec.reading, verdict_on)}):
                 files, settling, growing = (
@@ -40,7 +40,7 @@ class Descriptions:
                     for some in (scan.files, scan.settling, scan.growing)
                 )
                 passed = {**scan.passed_over, **dict.fromkeys(sorted(names), "description")}
-                kept[name] = Feed(
+                kept[name] = ScannedInput(
                     spec, replace(scan, files=files, settling=settling, growing=growing, passed_over=passed)
                 )
         return kept

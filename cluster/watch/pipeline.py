@@ -19,7 +19,7 @@ SETTLE = 1.0  # seconds for which a file must be left alone before it is counted
 
 
 @dataclass(frozen=True)
-class Input:
+class InputSpec:
     """Folders on one disk, and how their files are read."""
 
     folders: tuple[str, ...]
@@ -33,7 +33,7 @@ class Input:
 
 
 @dataclass(frozen=True)
-class Counter:
+class CounterSpec:
     """A rule, which owns the result of the counter's name."""
 
     rule: Rule
@@ -47,10 +47,10 @@ class Pipeline:
     listen: bool = True
     split_size: int | None = None
     disks: tuple[str, ...] = ()
-    inputs: Mapping[str, Input] = field(default_factory=dict)
-    counters: Mapping[str, Counter] = field(default_factory=dict)
+    inputs: Mapping[str, InputSpec] = field(default_factory=dict)
+    counters: Mapping[str, CounterSpec] = field(default_factory=dict)
 
-    def inputs_of(self, counter: str) -> dict[str, Input]:
+    def inputs_of(self, counter: str) -> dict[str, InputSpec]:
         """Those that give it something to count."""
         return {name: spec for name, spec in self.inputs.items() if counter in spec.counters and spec.folders}
 
@@ -117,17 +117,17 @@ def _pipeline(top: Table) -> Pipeline:
     return Pipeline(interval, settle, top.get("listen", True), split_size, disks, inputs, counters)
 
 
-def _counter(table: Table) -> Counter:
+def _counter(table: Table) -> CounterSpec:
     rule = table.applied(Rule(), _RULE)
     if "ngram" in table and "bag" in table:
         raise UsageError(f"{table.prefix}bag: a counter has ngram or bag; remove one")
     for key in {"ngram", "bag"} & table.keys():
         with table.blaming(key):
             rule = replace(rule, window=table[key], bag=key == "bag")
-    return Counter(rule, table.get("own_watch", False))
+    return CounterSpec(rule, table.get("own_watch", False))
 
 
-def _input(table: Table, disks: tuple[str, ...], counters: Mapping[str, Counter]) -> Input:
+def _input(table: Table, disks: tuple[str, ...], counters: Mapping[str, CounterSpec]) -> InputSpec:
     if "folders" not in table:
         raise UsageError(f'{table.prefix}folders is missing; add a line such as folders = ["/data/texts"]')
     if {"", "-"} & set(table["folders"]):
@@ -137,7 +137,7 @@ def _input(table: Table, disks: tuple[str, ...], counters: Mapping[str, Counter]
     for name in table.get("counters", ()):
         if name not in counters:
             raise UsageError(f"{table.prefix}counters: there is no counter {name}; add [counters.{name}]")
-    return Input(
+    return InputSpec(
         folders=tuple(map(os.path.expanduser, table["folders"])),
         base=str(config.home() / os.path.expanduser(table.get("base", ""))),
         disk=table.get("disk"),

@@ -19,7 +19,7 @@ from cluster.model import Refusal, Source
 from cluster.results.folders import root
 from cluster.watch.growing import Growing
 from cluster.watch.listening import Listener
-from cluster.watch.pipeline import Input, Pipeline
+from cluster.watch.pipeline import InputSpec, Pipeline
 
 COSTLY = 0.03  # a scan that takes this share of the interval is skipped while the system reports no change
 LONGEST_TRUST = 30.0  # seconds without a scan, however quiet it is
@@ -40,10 +40,10 @@ class Scan:
         return self.settling.keys() - self.growing.keys()
 
 
-class Scanner:
+class InputScanner:
     """`latest` stays the same object for as long as nothing changes."""
 
-    def __init__(self, spec: Input, note: Callable[[str], None]) -> None:
+    def __init__(self, spec: InputSpec, note: Callable[[str], None]) -> None:
         self.spec, self._note = spec, note
         self._failure: str | None = None  # of the latest listener that failed
         self.latest: Scan | None = None

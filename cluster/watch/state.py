@@ -92,27 +92,27 @@ def pipeline_state() -> PipelineState:
     )
 
 
-class Bulletin:
+class StatusFile:
     """Where one watcher posts its state. It holds only while it is locked, so a killed watcher shows as stopped."""
 
     def __init__(self) -> None:
         self._path = _folder() / f"{os.getpid()}-{os.urandom(4).hex()}.json"
-        self._posted = ""
+        self._written = ""
         with disk.explained(f"write in {_folder()}"):
-            self._lock = disk.Lock.take(self._path.with_suffix(".lock"), patience=5.0)
+            self._lock = disk.Lock.take(self._path.with_suffix(".lock"), timeout=5.0)
             for path in _folder().glob("*.json"):
                 if not disk.is_locked(path.with_suffix(".lock")):
                     path.unlink(missing_ok=True)
                     path.with_suffix(".lock").unlink(missing_ok=True)
-        self.post({}, {})
+        self.write({}, {})
 
-    def post(self, inputs: Mapping[str, Mapping[str, Any]], counters: Mapping[str, Mapping[str, Any]]) -> None:
+    def write(self, inputs: Mapping[str, Mapping[str, Any]], counters: Mapping[str, Mapping[str, Any]]) -> None:
         """The values are fields of InputState and CounterState, from `state` on."""
         text = json.dumps({"inputs": inputs, "counters": counters})
-        if text != self._posted:
+        if text != self._written:
             with suppress(OSError):  # a full disk is reported by the update that it stops
                 disk.replace_text(self._path, text, durable=False)
-                self._posted = text
+                self._written = text
 
     def close(self) -> None:
         self._path.unlink(missing_ok=True)

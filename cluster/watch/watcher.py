@@ -13,15 +13,15 @@ from cluster.arguments import checked
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.model import Observer, Refusal, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
-from cluster.results.claiming import Claim, sweep
+from cluster.results.committing import ResultWriter, sweep
 from cluster.results.folders import checked_name, root
 from cluster.watch import editing
 from cluster.watch.background import in_background
 from cluster.watch.pipeline import Pipeline, load, parse, read_text, require_seconds
-from cluster.watch.state import Bulletin
+from cluster.watch.state import StatusFile
 
 if TYPE_CHECKING:
-    from cluster.watch.supervising import Supervisor
+    from cluster.watch.dispatching import Dispatcher
 
 TICK = 0.1  # seconds between looks at cluster.toml and the clock
 SAVE_WITHIN = 0.05  # seconds for which a changed cluster.toml must stay the same
@@ -47,7 +47,7 @@ class Watcher:
         self._placement, self._runner = placement or Placement(), runner
         self._sizing, self._interval, self._observer = sizing or Sizing(), interval, observer or Observer()
         self._name: str | None = None
-        self._claims: dict[str, Claim] = {}
+        self._writers: dict[str, ResultWriter] = {}
         self._replacing: set[str] = set()
         self._wake, self._stop, self._started = threading.Event(), threading.Event(), threading.Event()
         self._ended: Future[None] | None = None
@@ -71,13 +71,13 @@ class Watcher:
         """Does what `cluster watch DIR --name NAME` adds to the pipeline. Call it before running."""
         rule, reading = rule or Rule(), reading or Reading()
         with ExitStack() as undo:
-            claim = undo.enter_context(Claim(name))  # first, or a watcher that is already running would take it
+            writer = undo.enter_context(ResultWriter(name))  # first, or a watcher that is already running would take it
             if not replace:
-                editing.require_own_result(claim.name, rule, "add --replace")
-            editing.set_watch(claim.name, folders, rule, disk=disk, include=include, exclude=exclude, reading=reading)
+                editing.require_own_result(writer.name, rule, "add --replace")
+            editing.set_watch(writer.name, folders, rule, disk=disk, include=include, exclude=exclude, reading=reading)
             undo.pop_all()
-        self._name, self._claims[claim.name] = claim.name, claim
-        self._replacing |= {claim.name} if replace else set()
+        self._name, self._writers[writer.name] = writer.name, writer
+        self._replacing |= {writer.name} if replace else set()
         return self
 
     @checked
@@ -86,7 +86,7 @@ class Watcher:
         name = checked_name(name)
         if not load().inputs_of(name):
             raise UsageError(f"nothing is linked to a counter named {name}; give the folders to watch")
-        self._name, self._claims[name] = name, Claim(name)
+        self._name, self._writers[name] = name, ResultWriter(name)
         return self
 
     def run(self) -> None:
@@ -121,11 +121,11 @@ class Watcher:
 
     def _serve(self, once: bool) -> list[Refusal]:
         from cluster.runtime.runners import connect
-        from cluster.watch.supervising import Supervisor
+        from cluster.watch.dispatching import Dispatcher
 
-        supervisor = Supervisor(self._observer, self._sizing, self._wake, self._claims, self._replacing)
-        with closing(supervisor), closing(Bulletin()) as bulletin:
-            self._follow(supervisor, read_text())
+        dispatcher = Dispatcher(self._observer, self._sizing, self._wake, self._writers, self._replacing)
+        with closing(dispatcher), closing(StatusFile()) as status_file:
+            self._follow(dispatcher, read_text())
             sweep(root())
             lost: str | None = None
             while not self._stop.is_set():
@@ -136,7 +136,7 @@ class Watcher:
                         else connect(self._placement, self._observer) as runner
                     ):
                         self._started.set()
-                        self._loop(supervisor, runner, bulletin, once)
+                        self._loop(dispatcher, runner, status_file, once)
                     break
                 except ServerError as error:
                     if once or not self._started.is_set():
@@ -144,41 +144,41 @@ class Watcher:
                     if str(error) != lost:
                         self._observer.note(f"the results are not current: {(lost := str(error))}")
                     self._stop.wait(self._pipeline.interval)
-            if once and (errors := supervisor.errors()):
+            if once and (errors := dispatcher.errors()):
                 raise ClusterError(errors[0])
-            return [Refusal(*problem) for problem in sorted(supervisor.problems().items())]
+            return [Refusal(*problem) for problem in sorted(dispatcher.problems().items())]
 
-    def _loop(self, supervisor: Supervisor, runner: Runner, bulletin: Bulletin, once: bool) -> None:
-        patience = None
+    def _loop(self, dispatcher: Dispatcher, runner: Runner, status_file: StatusFile, once: bool) -> None:
+        timeout = None
         try:
             while not self._stop.is_set():
                 self._wake.clear()
-                self._reload(supervisor)
-                supervisor.advance(runner, once)
-                bulletin.post(*supervisor.live())
-                if once and supervisor.all_updated():
+                self._reload(dispatcher)
+                dispatcher.advance(runner, once)
+                status_file.write(*dispatcher.live())
+                if once and dispatcher.all_updated():
                     return
                 self._wake.wait(TICK)
         except (KeyboardInterrupt, SystemExit):
-            patience = LAST_WAIT
+            timeout = LAST_WAIT
             raise
         finally:
-            supervisor.interrupt(patience)
+            dispatcher.interrupt(timeout)
 
-    def _reload(self, supervisor: Supervisor) -> None:
+    def _reload(self, dispatcher: Dispatcher) -> None:
         try:
             if (text := read_text()) != self._text:
                 # An editor may empty the file before it writes it, and half a pipeline would drop counts.
                 if self._stop.wait(SAVE_WITHIN) or read_text() != text:
                     return
-                self._follow(supervisor, text)
+                self._follow(dispatcher, text)
                 self._mistake = None
         except UsageError as mistake:
             if str(mistake) != self._mistake:
                 self._observer.note(f"{mistake} (the pipeline goes on as it was)")
             self._mistake = str(mistake)
 
-    def _follow(self, supervisor: Supervisor, text: str) -> None:
+    def _follow(self, dispatcher: Dispatcher, text: str) -> None:
         self._text = text
         pipeline = parse(text)
         counters = {
@@ -191,4 +191,4 @@ class Watcher:
             if spec.paused and not was_paused and counters.keys() & spec.counters:
                 self._observer.note(f"the input {name} is paused until `cluster pipeline resume {name}`")
         self._pipeline = replace(pipeline, counters=counters, interval=self._interval or pipeline.interval)
-        supervisor.follow(self._pipeline)
+        dispatcher.follow(self._pipeline)

@@ -13,7 +13,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from cluster.options import Rule
 from cluster.results.listing import list_results
-from cluster.results.storing import reserve
+from cluster.results.reserving import reserve
 from tests.support import stored
 from tests.support.browsing import Dashboard
 from tests.support.harness import ROOT, signal_tree

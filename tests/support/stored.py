@@ -7,7 +7,7 @@ import pyarrow as pa
 from cluster.model import Refusal, Source
 from cluster.options import Rows, Rule
 from cluster.ranking.filtering import schema
-from cluster.results.storing import reserve
+from cluster.results.reserving import reserve
 
 
 def ranked(counts):

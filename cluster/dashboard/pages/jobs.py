@@ -10,10 +10,10 @@ from starlette.responses import JSONResponse, Response
 
 from cluster import api
 from cluster.counts.submitting import NothingCounted
+from cluster.dashboard.backend import Backend
 from cluster.dashboard.cards import cards
-from cluster.dashboard.desk import Desk
-from cluster.dashboard.errands import BEGIN_WITHIN, Errand, Target
 from cluster.dashboard.fields import Fields
+from cluster.dashboard.operations import BEGIN_WITHIN, Operation, Target
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError, UsageError
 from cluster.results.folders import checked_name
@@ -23,14 +23,14 @@ LISTED = 8  # jobs that have ended, until all are asked for
 SUGGESTED = 50
 
 
-def show(desk: Desk, query: Fields) -> Response:
-    sight = desk.look()
-    every = cards(sight.status.jobs, desk.counts)
+def show(backend: Backend, query: Fields) -> Response:
+    overview = backend.look()
+    every = cards(overview.status.jobs, backend.counts)
     shown = every if "all" in query else every[: LISTED + sum(card.is_active or card.can_resume for card in every)]
-    return render(desk, "jobs.html", sight=sight, cards=shown, hidden=len(every) - len(shown))
+    return render(backend, "jobs.html", overview=overview, cards=shown, hidden=len(every) - len(shown))
 
 
-def suggest(desk: Desk, query: Fields) -> Response:
+def suggest(backend: Backend, query: Fields) -> Response:
     """Completes a path as a shell would."""
     typed = query.get("path", "")
     start = os.path.basename(typed)
@@ -44,7 +44,7 @@ def suggest(desk: Desk, query: Fields) -> Response:
     return JSONResponse([folder + name for name in sorted(names)[:SUGGESTED]])
 
 
-def submit(desk: Desk, form: Fields) -> None:
+def submit(backend: Backend, form: Fields) -> None:
     paths = [os.path.expanduser(path) for path in form.lines("paths")]
     if not paths or "-" in paths:
         raise UsageError("name a file or folder to count, such as data/")
@@ -60,73 +60,75 @@ def submit(desk: Desk, form: Fields) -> None:
         memory=form.text("memory"),
     )
     target = Target(checked_name(form.text("name") or unused_name(paths[0])), "replace" in form)
-    desk.revive()
+    backend.revive()
 
-    def work(errand: Errand) -> object:
-        return _store(errand, api.submit(replace(order, placement=desk.placement), errand, *target))
+    def work(operation: Operation) -> object:
+        return _store(operation, api.submit(replace(order, placement=backend.placement), operation, *target))
 
-    desk.counts.start(work, order.search.title(), target)
+    backend.counts.start(work, order.search.title(), target)
 
 
-def resume(desk: Desk, form: Fields) -> None:
+def resume(backend: Backend, form: Fields) -> None:
     """A count that was submitted here is stored under the name that it was given; any other waits to be collected."""
     job_id = form.get("job", "")
-    target = next((errand.target for errand in desk.counts if errand.job and errand.job.id == job_id), None)
-    _take_up(desk, job_id, target)
+    target = next(
+        (operation.target for operation in backend.counts if operation.job and operation.job.id == job_id), None
+    )
+    _take_up(backend, job_id, target)
 
 
-def collect(desk: Desk, form: Fields) -> None:
+def collect(backend: Backend, form: Fields) -> None:
     name = checked_name(form.needed("name", "give the result a name"))
-    _take_up(desk, form.get("job", ""), Target(name, "replace" in form))
+    _take_up(backend, form.get("job", ""), Target(name, "replace" in form))
 
 
-def stop(desk: Desk, form: Fields) -> None:
-    desk.counts.interrupt(form.get("errand", ""))
+def stop(backend: Backend, form: Fields) -> None:
+    backend.counts.interrupt(form.get("operation", ""))
 
 
-def cancel(desk: Desk, form: Fields) -> None:
-    desk.cancel(form.get("job", ""))
+def cancel(backend: Backend, form: Fields) -> None:
+    backend.cancel(form.get("job", ""))
 
 
-def dismiss(desk: Desk, form: Fields) -> None:
-    desk.counts.dismiss(form.get("errand", ""))
+def dismiss(backend: Backend, form: Fields) -> None:
+    backend.counts.dismiss(form.get("operation", ""))
 
 
-def scale(desk: Desk, form: Fields) -> None:
+def scale(backend: Backend, form: Fields) -> None:
     workers = form.number("workers")
     if workers is None:
         raise UsageError("give the number of workers")
     # The call lasts until the workers are there, which the page shows as it happens.
-    errand = Errand(lambda _: api.scale(workers))
-    if errand.wait(BEGIN_WITHIN) and errand.error:
-        raise ClusterError(errand.error)
+    operation = Operation(lambda _: api.scale(workers))
+    if operation.wait(BEGIN_WITHIN) and operation.error:
+        raise ClusterError(operation.error)
 
 
-def start_server(desk: Desk, form: Fields) -> None:
-    desk.revive()
+def start_server(backend: Backend, form: Fields) -> None:
+    backend.revive()
 
 
-def _take_up(desk: Desk, job_id: str, target: Target | None) -> None:
-    def work(errand: Errand) -> object:
-        with api.attach(job_id, desk.placement, errand) as job:
+def _take_up(backend: Backend, job_id: str, target: Target | None) -> None:
+    def work(operation: Operation) -> object:
+        with api.attach(job_id, backend.placement, operation) as job:
             api.resume(job)
             if target:
-                return _store(errand, api.wait(job, errand, None, *target))
-            job.wait(errand)
+                return _store(operation, api.wait(job, operation, None, *target))
+            job.wait(operation)
             return None
 
-    desk.counts.start(work, f"job {job_id}", target)
+    backend.counts.start(work, f"job {job_id}", target)
 
 
-def _store(errand: Errand, counting: AbstractContextManager[api.Ranking]) -> object:
+def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) -> object:
     try:
         with counting as ranking:
             # The page lists the refusals itself.
-            errand.notes = [note for note in ranking.notes if not note.startswith("refused ")]
-            errand.refusals = ranking.refusals
+            operation.notes = [note for note in ranking.notes if not note.startswith("refused ")]
+            operation.refusals = ranking.refusals
             return ranking.tallies
     except NothingCounted as error:
-        errand.refusals = error.refusals
+        operation.refusals = error.refusals
         if len(error.refusals) > 1:
             raise ClusterError("every file was refused; the job lists them") from None
         raise

@@ -7,19 +7,21 @@ from collections.abc import Callable
 from starlette.responses import Response
 
 from cluster import watch
-from cluster.dashboard.desk import Desk
+from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.rendering import render
 from cluster.options import Reading, rule_of
 from cluster.results.listing import list_results
 
 
-def show(desk: Desk, query: Fields) -> Response:
+def show(backend: Backend, query: Fields) -> Response:
     stored = {summary.name: summary.catalogue for summary in list_results() if summary.is_stored}
-    return render(desk, "pipeline.html", pipeline=watch.pipeline_state(), stored=stored, watcher_error=desk.watch())
+    return render(
+        backend, "pipeline.html", pipeline=watch.pipeline_state(), stored=stored, watcher_error=backend.watch()
+    )
 
 
-def add_input(desk: Desk, form: Fields) -> None:
+def add_input(backend: Backend, form: Fields) -> None:
     watch.add_input(
         form.needed("name", "give the input a name"),
         form.lines("folder"),
@@ -29,12 +31,12 @@ def add_input(desk: Desk, form: Fields) -> None:
     )
 
 
-def add_counter(desk: Desk, form: Fields) -> None:
+def add_counter(backend: Backend, form: Fields) -> None:
     watch.add_counter(form.needed("name", "give the counter a name"), rule_of(**form.rule()))
 
 
-def _edit(change: Callable[..., None], *names: str) -> Callable[[Desk, Fields], None]:
-    return lambda desk, form: change(*(form.needed(name, f"name the {name}") for name in names))
+def _edit(change: Callable[..., None], *names: str) -> Callable[[Backend, Fields], None]:
+    return lambda backend, form: change(*(form.needed(name, f"name the {name}") for name in names))
 
 
 ACTIONS = {

@@ -16,10 +16,10 @@ from starlette.responses import Response, StreamingResponse
 
 from cluster import config
 from cluster.dashboard import tree
-from cluster.dashboard.desk import Desk
+from cluster.dashboard.backend import Backend
+from cluster.dashboard.cache import OpenResult, SelectionSum
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.rendering import render
-from cluster.dashboard.views import Opened, View
 from cluster.options import require_choice
 from cluster.output import write_file
 from cluster.results.listing import list_results
@@ -29,14 +29,14 @@ ROWS = 12
 DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
 
 
-def show(desk: Desk, query: Fields, name: str) -> Response:
+def show(backend: Backend, query: Fields, name: str) -> Response:
     [summary] = list_results([name])
     if not summary.is_stored or summary.catalogue is None:
-        return render(desk, "unready.html", summary=summary)
-    opened, clicks = desk.views.open(summary.name, summary.catalogue), tuple(query.getlist("tick"))
-    shown = desk.views.show(opened, clicks)
+        return render(backend, "unready.html", summary=summary)
+    opened, clicks = backend.cache.open(summary.name, summary.catalogue), tuple(query.getlist("tick"))
+    shown = backend.cache.show(opened, clicks)
     return render(
-        desk,
+        backend,
         "result.html",
         summary=summary,
         catalogue=opened.result.catalogue,
@@ -49,12 +49,12 @@ def show(desk: Desk, query: Fields, name: str) -> Response:
     )
 
 
-def download(desk: Desk, query: Fields, name: str) -> Response:
+def download(backend: Backend, query: Fields, name: str) -> Response:
     """Every row of the selection, as `cluster show -o` writes it."""
     kind, clicks = query.get("format", "tsv"), tuple(query.getlist("tick"))
     require_choice("the format", kind, DOWNLOADS)
-    opened = _opened(desk, name)
-    shown = desk.views.show(opened, clicks)
+    opened = _opened(backend, name)
+    shown = backend.cache.show(opened, clicks)
     if shown.view and not shown.step and not shown.error:
         ranking = shown.view.ranking
     else:
@@ -70,17 +70,17 @@ def download(desk: Desk, query: Fields, name: str) -> Response:
         return StreamingResponse(_sent(open(path, "rb")), headers=headers, media_type="application/octet-stream")
 
 
-def parts_of(desk: Desk, name: str, fields: Fields) -> list[str]:
+def parts_of(backend: Backend, name: str, fields: Fields) -> list[str]:
     """The ticked files and folders, as `cluster sum` takes them."""
-    return [f"{name}:{path}" for path in _opened(desk, name).ticks(tuple(fields.getlist("tick"))).whole]
+    return [f"{name}:{path}" for path in _opened(backend, name).ticks(tuple(fields.getlist("tick"))).whole]
 
 
-def _opened(desk: Desk, name: str) -> Opened:
+def _opened(backend: Backend, name: str) -> OpenResult:
     [summary] = list_results([name])
-    return desk.views.open(summary.name, summary.catalogue)
+    return backend.cache.open(summary.name, summary.catalogue)
 
 
-def _table(view: View, query: Fields) -> dict[str, Any]:
+def _table(view: SelectionSum, query: Fields) -> dict[str, Any]:
     search = query.get("search", "")
     matches = view.page(0, 0, search).matches
     pages = max(1, -(-matches // ROWS))
@@ -89,7 +89,7 @@ def _table(view: View, query: Fields) -> dict[str, Any]:
     return {"rows": rows, "matches": matches, "number": number, "pages": pages}
 
 
-def _files(opened: Opened, clicks: tuple[str, ...], query: Fields) -> dict[str, Any]:
+def _files(opened: OpenResult, clicks: tuple[str, ...], query: Fields) -> dict[str, Any]:
     if text := query.text("file"):
         entries, matches = opened.result.search(text, tree.PAGE)
         found = tree.found(entries, opened.ticks(clicks), has_folders=opened.result.catalogue.by == "file")

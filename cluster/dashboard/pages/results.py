@@ -4,45 +4,45 @@ from __future__ import annotations
 
 from starlette.responses import Response
 
-from cluster.dashboard.desk import Desk
-from cluster.dashboard.errands import Errand
+from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
+from cluster.dashboard.operations import Operation
 from cluster.dashboard.pages.result import parts_of
 from cluster.dashboard.rendering import render
 from cluster.errors import UsageError
-from cluster.results.claiming import remove_result
+from cluster.results.committing import remove_result
 from cluster.results.folders import checked_name
 from cluster.results.listing import list_results
 from cluster.results.summing import sum_results
 
 
-def show(desk: Desk, query: Fields) -> Response:
-    sums = [errand for errand in desk.sums if errand.running or errand.error]
+def show(backend: Backend, query: Fields) -> Response:
+    sums = [operation for operation in backend.sums if operation.running or operation.error]
     results = list_results()
-    desk.views.keep_only({summary.name for summary in results})
-    return render(desk, "results.html", results=results, sums=sums)
+    backend.cache.keep_only({summary.name for summary in results})
+    return render(backend, "results.html", results=results, sums=sums)
 
 
-def add(desk: Desk, form: Fields) -> str:
+def add(backend: Backend, form: Fields) -> str:
     """Sums the results that are ticked in the list, or the files that are ticked in the tree of one."""
-    parts = parts_of(desk, form["of"], form) if "of" in form else form.getlist("part")
+    parts = parts_of(backend, form["of"], form) if "of" in form else form.getlist("part")
     if not parts:
         raise UsageError("nothing is ticked; tick what the sum should hold")
     name = checked_name(form.needed("name", "give the sum a name"))
 
-    def work(errand: Errand) -> None:
-        sum_results(name, parts, replace="replace" in form, progress=errand.progress)
+    def work(operation: Operation) -> None:
+        sum_results(name, parts, replace="replace" in form, progress=operation.progress)
 
-    desk.sums.start(work, name)
+    backend.sums.start(work, name)
     return "/results"
 
 
-def give_up(desk: Desk, form: Fields) -> None:
-    desk.sums.interrupt(form.get("errand", ""))
-    desk.sums.dismiss(form.get("errand", ""))
+def give_up(backend: Backend, form: Fields) -> None:
+    backend.sums.interrupt(form.get("operation", ""))
+    backend.sums.dismiss(form.get("operation", ""))
 
 
-def remove(desk: Desk, form: Fields) -> str:
+def remove(backend: Backend, form: Fields) -> str:
     remove_result(form.get("name", ""))
     return "/results"
 

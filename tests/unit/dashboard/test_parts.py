@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cluster
-from cluster.dashboard import charts, graphs, tree, views
+from cluster.dashboard import cache, charts, graphs, tree
 from cluster.dashboard.cards import cards
 from cluster.dashboard.rendering import key_text
 from cluster.errors import ClusterError
@@ -53,9 +53,9 @@ def test_ticks_select_what_clicking_file_by_file_would():
 
 def test_a_tick_on_a_group_selects_that_group_alone():
     stored.store("posts", {"": {"sea": 1}, "AC": {"sky": 2}, "AC/DC": {"sun": 4}}, by="band")
-    opened = views.Opened("posts")
+    opened = cache.OpenResult("posts")
     ticks = opened.ticks(("+", "+AC"))
-    assert views.View(opened.result, ticks.whole, lambda *_: None).page().rows == [(1, "sky", 2), (2, "sea", 1)]
+    assert cache.SelectionSum(opened.result, ticks.whole, lambda *_: None).page().rows == [(1, "sky", 2), (2, "sea", 1)]
     found = tree.found(opened.result.search("ac").entries, ticks, has_folders=False)
     assert [(line.entry.path, line.state) for line in found] == [("AC", "on"), ("AC/DC", "off")]
 
@@ -72,19 +72,19 @@ def test_a_failed_sum_is_tried_again_when_its_page_is_opened_anew(monkeypatch):
 
     def shown():
         held.show(opened, ["+a"])
-        assert all(errand.wait(60) for errand in held.errands())
+        assert all(operation.wait(60) for operation in held.operations())
         return held.show(opened, ["+a"])
 
     stored.store("books", {"a": {"sea": 1}, "b": {"sky": 2}})
-    held = views.Views()
+    held = cache.ResultCache()
     opened = held.open("books", None)
-    monkeypatch.setattr(views, "ABANDONED_AFTER", 600)
+    monkeypatch.setattr(cache, "ABANDONED_AFTER", 600)
     with monkeypatch.context() as patch:
-        patch.setattr(views, "View", full)
+        patch.setattr(cache, "SelectionSum", full)
         assert shown().error == "the disk is full"
     assert shown().error == "the disk is full"
-    later = views.time.monotonic
-    monkeypatch.setattr(views, "time", SimpleNamespace(monotonic=lambda: later() + 601, time=views.time.time))
+    later = cache.time.monotonic
+    monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: later() + 601, time=cache.time.time))
     assert shown().view.ranking.tokens == 1
 
 
@@ -98,27 +98,27 @@ def test_the_folders_above_the_files_share_one_line():
 
 def test_a_slow_sum_shows_progress_and_is_given_up_when_nobody_asks(monkeypatch):
     stored.store("r", {"a": {"x": 1}, "b": {"x": 2}, "c": {"x": 4}})
-    go_on, real = threading.Event(), views.View
+    go_on, real = threading.Event(), cache.SelectionSum
 
     def slow(result, paths, progress):
         progress("adding", 1, 2)
         go_on.wait(60)
         return real(result, paths, progress)
 
-    monkeypatch.setattr(views, "View", slow)
-    kept = views.Views()
+    monkeypatch.setattr(cache, "SelectionSum", slow)
+    kept = cache.ResultCache()
     opened = kept.open("r", None)
     assert kept.show(opened, ["+a", "+b"]) == (None, ("adding", 1, 2), None)
 
-    [errand] = kept.errands()
-    monkeypatch.setattr(views, "ABANDONED_AFTER", 0)
+    [operation] = kept.operations()
+    monkeypatch.setattr(cache, "ABANDONED_AFTER", 0)
     go_on.set()
-    assert errand.wait(60)
-    assert errand.interrupted
+    assert operation.wait(60)
+    assert operation.interrupted
 
-    monkeypatch.setattr(views, "ABANDONED_AFTER", 60)
+    monkeypatch.setattr(cache, "ABANDONED_AFTER", 60)
     kept.show(opened, ["+a", "+b"])
-    kept.errands()[0].wait(60)
+    kept.operations()[0].wait(60)
     assert kept.show(opened, ["+a", "+b"]).view.page().rows == [(1, "x", 3)]
 
 

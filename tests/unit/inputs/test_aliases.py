@@ -15,8 +15,8 @@ from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems import local
 from cluster.options import Reading
 from cluster.system import mounts
-from cluster.watch.deciding import Feed, Known, decide, signature
-from cluster.watch.pipeline import Input
+from cluster.watch.deciding import FileRecord, ScannedInput, decide, signature
+from cluster.watch.pipeline import InputSpec
 from cluster.watch.scanning import Scan
 from tests.support.watching import write
 
@@ -119,9 +119,11 @@ def test_a_watch_tells_renumbering_from_renaming_among_files_that_look_alike(fil
     write("a", "text")
     (model,) = find(["a"], fingerprint=False).sources
     known = {
-        name: Known("in", os.path.abspath(name), model.size, renumbered(model, inode).stamp, signature(Reading()), "/")
+        name: FileRecord(
+            "in", os.path.abspath(name), model.size, renumbered(model, inode).stamp, signature(Reading()), "/"
+        )
         for name, inode in {"a": 1, "b": 2}.items()
     }
     scan = Scan({name: renumbered(model, n)._replace(name=name, path=known[name].path) for name, n in inodes.items()})
-    work = decide(known, {}, {"in": Feed(Input(folders=(".",), base=os.getcwd()), scan)})
+    work = decide(known, {}, {"in": ScannedInput(InputSpec(folders=(".",), base=os.getcwd()), scan)})
     assert [source.name for source in work.count.get("in", [])] == recounted

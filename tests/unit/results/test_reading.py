@@ -15,12 +15,12 @@ from cluster.errors import ClusterError, UsageError
 from cluster.options import Rows, Rule
 from cluster.results import parquet, summing
 from cluster.results.catalogue import Damaged
-from cluster.results.claiming import remove_result
+from cluster.results.committing import remove_result
 from cluster.results.folders import NameTaken, NoSuchResult, folder_of
 from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
+from cluster.results.reserving import reserve
 from cluster.results.selecting import selection
-from cluster.results.storing import reserve
 from cluster.results.summing import sum_results
 from tests.support.stored import batches_of, by_file, ranked, rows_of, sources_of, store, total
 
@@ -40,7 +40,7 @@ LETTERS = {"data/1900/l.txt": {"dear": 2, "the": 1}, "data/a.txt": {"dot": 2, "d
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("CLUSTER_HOME", str(tmp_path / "home"))
-    monkeypatch.setattr(parquet, "BLOCK_ROWS", 3)
+    monkeypatch.setattr(parquet, "ROW_GROUP_ROWS", 3)
 
 
 def only(files, *names):
@@ -232,12 +232,12 @@ def test_a_sum_waits_for_a_part_that_is_being_counted():
 def test_overlapping_sums_into_one_result_lose_nothing(monkeypatch):
     for name in ("all", "one", "two"):
         store(name, {"a": {name: 1}})
-    claimed = summing.claimed
+    open_writer = summing.open_writer
 
     def overtaken(*given):
-        monkeypatch.setattr(summing, "claimed", claimed)
+        monkeypatch.setattr(summing, "claimed", open_writer)
         sum_results("all", ["all", "two"], replace=True)
-        return claimed(*given)
+        return open_writer(*given)
 
     monkeypatch.setattr(summing, "claimed", overtaken)
     assert rows_of(sum_results("all", ["all", "one"], replace=True).table()) == [("all", 1), ("one", 1), ("two", 1)]

@@ -12,11 +12,11 @@ import pytest
 
 from cluster.errors import ClusterError, UsageError
 from cluster.options import Rule
-from cluster.results.claiming import remove_result
+from cluster.results.committing import remove_result
 from cluster.results.folders import NameTaken, folder_of, root
 from cluster.results.listing import list_results
 from cluster.results.reading import result
-from cluster.results.storing import reserve
+from cluster.results.reserving import reserve
 from tests.support.stored import by_file, rows_of, store, total
 
 OLD = {"a": {"old": 2}, "b": {"old": 1, "too": 1}}
@@ -37,7 +37,7 @@ def held(name):
 
 
 def assert_no_litter(name):
-    assert {path.name for path in folder_of(name).iterdir()} == {"catalogue.json", *result(name).catalogue.parts()}
+    assert {path.name for path in folder_of(name).iterdir()} == {"catalogue.json", *result(name).catalogue.data_files()}
 
 
 def python(script, *arguments):
@@ -148,7 +148,7 @@ def test_a_kill_leaves_a_whole_result_and_the_next_command_tidies(step, survivor
 HOLDS_A_NAME_AND_FORKS = """
 import os, sys
 from cluster.options import Rule
-from cluster.results.storing import reserve
+from cluster.results.reserving import reserve
 with reserve("books", Rule(), None, replace=False):
     if os.fork() == 0:
         print(flush=True)

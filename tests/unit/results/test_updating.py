@@ -8,7 +8,7 @@ from cluster import config
 from cluster.options import Rule
 from cluster.results import amending, parquet, updating
 from cluster.results.catalogue import Catalogue
-from cluster.results.claiming import Claim
+from cluster.results.committing import ResultWriter
 from cluster.results.reading import result
 from tests.support.stored import batches_of, by_file, rows_of, sources_of, total
 
@@ -19,21 +19,23 @@ counts = st.dictionaries(st.sampled_from(WORDS), st.integers(1, 4), max_size=4)
 changes = st.dictionaries(st.sampled_from([f"d/{number}" for number in range(8)]), st.none() | counts, max_size=2)
 
 
-def apply(claim, change):
+def apply(writer, change):
     """None removes a file."""
     arriving = {name: counts for name, counts in change.items() if counts is not None}
-    counted = updating.Counted(batches_of(by_file(arriving), True), sources_of(arriving))
-    old = result("r") if claim.is_stored() else None
-    with claim.changing():
-        claim.commit(updating.updated(claim, old, SETTINGS, change.keys() - arriving, [counted], config.DEFAULT_MEMORY))
-        if catalogue := updating.compacted(claim, result("r")):
-            claim.commit(catalogue)
+    counted = updating.FileCounts(batches_of(by_file(arriving), True), sources_of(arriving))
+    old = result("r") if writer.is_stored() else None
+    with writer.changing():
+        writer.commit(
+            updating.updated(writer, old, SETTINGS, change.keys() - arriving, [counted], config.DEFAULT_MEMORY)
+        )
+        if catalogue := updating.compacted(writer, result("r")):
+            writer.commit(catalogue)
 
 
 def shrink_limits(patch, home):
     patch.setenv("CLUSTER_HOME", str(home))
-    patch.setattr(parquet, "BLOCK_ROWS", 4)
-    patch.setattr(amending, "BLOCKS_AT_ONCE", 2)
+    patch.setattr(parquet, "ROW_GROUP_ROWS", 4)
+    patch.setattr(amending, "ROW_GROUPS_AT_ONCE", 2)
     patch.setattr(updating, "FEW_ROWS", 16)
     patch.setattr(updating, "MOST_TABLES", 3)
 
@@ -45,9 +47,9 @@ def test_any_updates_equal_a_fresh_sum(steps):
     first = {"d/0": {word: 1 + number % 3 for number, word in enumerate(WORDS[3:-2])}}
     with tempfile.TemporaryDirectory() as home, pytest.MonkeyPatch.context() as patch:
         shrink_limits(patch, home)
-        with Claim("r") as claim:
+        with ResultWriter("r") as writer:
             for change in [first, *steps]:
-                apply(claim, change)
+                apply(writer, change)
                 files = {name: counts for name, counts in (files | change).items() if counts is not None}
                 stored, rows = result("r"), total(files)
                 assert rows_of(stored.table()) == rows
@@ -57,15 +59,15 @@ def test_any_updates_equal_a_fresh_sum(steps):
                 assert (catalogue.files, catalogue.distinct) == (len(files), len(rows))
                 assert catalogue.tokens == sum(count for _, count in rows)
                 assert len(catalogue.tables) <= 3
-                assert {path.name for path in claim.folder.glob("*.parquet")} == set(catalogue.parts())
+                assert {path.name for path in writer.folder.glob("*.parquet")} == set(catalogue.data_files())
 
 
 def test_a_small_change_rewrites_neither_the_ranking_nor_the_other_tables(tmp_path, monkeypatch):
     shrink_limits(monkeypatch, tmp_path)
-    with Claim("r") as claim:
-        apply(claim, {"big": dict.fromkeys(WORDS, 2), "small": {"a": 1}})
+    with ResultWriter("r") as writer:
+        apply(writer, {"big": dict.fromkeys(WORDS, 2), "small": {"a": 1}})
         before = result("r").catalogue
-        apply(claim, {"small": {"new": 9}})
+        apply(writer, {"small": {"new": 9}})
         after = result("r").catalogue
     assert (after.ranking, after.tables[0]) == (before.ranking, before.tables[0])
     assert rows_of(result("r").table(top=2)) == [("new", 9), ("a", 2)]

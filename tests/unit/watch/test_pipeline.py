@@ -6,7 +6,7 @@ import pytest
 from cluster import watch
 from cluster.errors import UsageError
 from cluster.options import Reading, Rule
-from cluster.watch.pipeline import Input, load, pipeline_file
+from cluster.watch.pipeline import InputSpec, load, pipeline_file
 from tests.support.stored import store
 from tests.support.watching import configure
 
@@ -57,7 +57,7 @@ def test_a_file_from_notepad_is_read_and_keeps_its_comments():
     configure('\ufeff# mine\r\ninterval = 5  # slow\r\n[inputs.a]\r\nfolders = ["texts"]\r\n')
     watch.add_input("b", "data", disk="hdd")
     assert (load().interval, load().disks) == (5, ("hdd",))
-    assert load().inputs["a"] == Input(("texts",), str(pipeline_file().parent))
+    assert load().inputs["a"] == InputSpec(("texts",), str(pipeline_file().parent))
     assert "# mine\ninterval = 5  # slow\n" in pipeline_file().read_text()
 
 
@@ -68,7 +68,9 @@ def test_every_setting_survives_the_file():
     watch.add_input("in", "./data/", disk="d", include=["*.x"], exclude=["y"], reading=reading, counters=["my tags.2"])
     watch.pause("in")
     assert load().counters["my tags.2"].rule == rule
-    assert load().inputs["in"] == Input(("data",), os.getcwd(), "d", ("*.x",), ("y",), reading, True, ("my tags.2",))
+    assert load().inputs["in"] == InputSpec(
+        ("data",), os.getcwd(), "d", ("*.x",), ("y",), reading, True, ("my tags.2",)
+    )
 
 
 def test_folders_mean_the_same_from_any_working_folder(monkeypatch):

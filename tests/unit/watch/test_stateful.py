@@ -42,7 +42,7 @@ class Watching(RuleBasedStateMachine):
         self.patch.setenv("CLUSTER_HOME", f"{self.folder}/home")
         self.patch.setattr(watcher, "TICK", 0.005)
         # Small enough for a few words to reach the amending of rankings and the merging of tables.
-        self.patch.setattr(parquet, "BLOCK_ROWS", 4)
+        self.patch.setattr(parquet, "ROW_GROUP_ROWS", 4)
         self.patch.setattr(updating, "FEW_ROWS", 25)
         self.patch.setattr(updating, "MOST_TABLES", 2)
         configure("interval = 0.01\nsettle = 0.02\n")

@@ -19,7 +19,7 @@ from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
 from cluster.runtime import local
 from cluster.system import mounts
-from cluster.watch import growing, jobs, keeper, scanning
+from cluster.watch import growing, jobs, scanning, updater
 from cluster.watch.pipeline import pipeline_file
 from tests.support.harness import until
 from tests.support.stored import store
@@ -441,8 +441,8 @@ def test_only_a_file_that_keeps_growing_is_counted_before_it_rests(monkeypatch):
 
 
 def test_half_an_archive_is_tried_once_and_not_called_refused(watcher, notes, opened, monkeypatch):
-    updates, update = [], keeper.Keeper.update
-    monkeypatch.setattr(keeper.Keeper, "update", lambda *given: updates.append(update(*given)))
+    updates, update = [], updater.Updater.update
+    monkeypatch.setattr(updater.Updater, "update", lambda *given: updates.append(update(*given)))
     monkeypatch.setattr(growing, "BYTES_A_SECOND", 0.001)
     configure("interval = 0.02\nsettle = 0.1\n")
     before = expected("data")

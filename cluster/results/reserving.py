@@ -12,7 +12,7 @@ from cluster.errors import ClusterError
 from cluster.model import Refusal, Source
 from cluster.options import Rule
 from cluster.results.catalogue import Catalogue, read_catalogue
-from cluster.results.claiming import Claim, claimed
+from cluster.results.committing import ResultWriter, open_writer
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -21,13 +21,13 @@ if TYPE_CHECKING:
 class Reservation:
     """A name that is held for a count still to come."""
 
-    def __init__(self, claim: Claim, pending: Catalogue, memory: int) -> None:
-        self._claim, self._pending, self._memory = claim, pending, memory
+    def __init__(self, writer: ResultWriter, pending: Catalogue, memory: int) -> None:
+        self._writer, self._pending, self._memory = writer, pending, memory
 
     def counting(self, sources: Sequence[Source]) -> None:
         """Lets `results --files` show the files that are being counted."""
         if self._pending.by == "file":
-            self._claim.mark(self._pending, [source.name for source in sources])
+            self._writer.mark(self._pending, [source.name for source in sources])
 
     def store(
         self,
@@ -37,24 +37,26 @@ class Reservation:
     ) -> None:
         """Makes the complete, sorted ranking durable. `sources` are the files that were read."""
         # Arrow is imported only now, so that the job could start without it.
-        from cluster.results.parquet import Part
-        from cluster.results.writing import with_ranking, with_refusals, with_sum, with_tables
+        from cluster.results.building import with_ranking, with_refusals, with_sum, with_tables
+        from cluster.results.parquet import DataFile
 
-        claim, by = self._claim, self._pending.by
-        if not sources and (old := read_catalogue(claim.folder)) and old.distinct:
-            raise ClusterError(f"there was no input, so {claim.name} keeps its counts; `cluster rm` removes it")
+        writer, by = self._writer, self._pending.by
+        if not sources and (old := read_catalogue(writer.folder)) and old.distinct:
+            raise ClusterError(f"there was no input, so {writer.name} keeps its counts; `cluster rm` removes it")
         catalogue = replace(self._pending, files=len(sources), input_bytes=sum(source.size for source in sources))
-        with claim.changing():
-            catalogue = with_refusals(claim, catalogue, refusals)
+        with writer.changing():
+            catalogue = with_refusals(writer, catalogue, refusals)
             if by is None:
-                claim.commit(with_ranking(claim, catalogue, batches))
+                writer.commit(with_ranking(writer, catalogue, batches))
             else:
                 files = sources if by == "file" else ()
                 sizes = {source.name: source.size for source in files}
-                catalogue = with_tables(claim, catalogue, batches, sizes)
-                tables = Part(claim.folder / catalogue.tables[0])
-                claim.commit(with_sum(claim, catalogue, tables.slices(0, tables.rows, ("key", "count")), self._memory))
-        claim.unmark()
+                catalogue = with_tables(writer, catalogue, batches, sizes)
+                tables = DataFile(writer.folder / catalogue.tables[0])
+                writer.commit(
+                    with_sum(writer, catalogue, tables.slices(0, tables.rows, ("key", "count")), self._memory)
+                )
+        writer.unmark()
 
 
 @contextmanager
@@ -63,6 +65,6 @@ def reserve(
 ) -> Iterator[Reservation]:
     """Holds a name, and marks it as being counted. What it replaces stays whole until the new result is stored."""
     pending = Catalogue(rule, text.RULE_VERSION, by, "submit")
-    with claimed(name, replace) as claim:
-        claim.mark(pending)
-        yield Reservation(claim, pending, memory)
+    with open_writer(name, replace) as writer:
+        writer.mark(pending)
+        yield Reservation(writer, pending, memory)

@@ -9,12 +9,12 @@ from dataclasses import replace
 import pyarrow as pa
 
 from cluster.model import Refusal
+from cluster.results.building import with_refusals, write_data_file
 from cluster.results.catalogue import Catalogue
-from cluster.results.claiming import Claim
+from cluster.results.committing import ResultWriter
 from cluster.results.snapshot import Snapshot
-from cluster.results.updating import Counted, among, compacted, updated
-from cluster.results.writing import with_refusals, write_part
-from cluster.watch.deciding import Known, Work
+from cluster.results.updating import FileCounts, among, compacted, updated
+from cluster.watch.deciding import Delta, FileRecord
 
 SOURCES = pa.schema(
     [
@@ -30,12 +30,12 @@ SOURCES = pa.schema(
 )
 
 
-class Holdings:
+class WatchedResult:
     """Starts from `stored`, or from nothing. Either way the result on disk stays as it is until `commit`."""
 
-    def __init__(self, claim: Claim, settings: Catalogue, stored: Snapshot | None) -> None:
-        self._claim, self.settings, self.stored = claim, settings, stored
-        self._sources = stored.part(stored.catalogue.sources).read() if stored else SOURCES.empty_table()
+    def __init__(self, writer: ResultWriter, settings: Catalogue, stored: Snapshot | None) -> None:
+        self._writer, self.settings, self.stored = writer, settings, stored
+        self._sources = stored.file(stored.catalogue.sources).read() if stored else SOURCES.empty_table()
         self.known = _from_table(self._sources)
         self.refused = _refused(self.known)
         self.binary = self.known.keys() - self.refused.keys() - set(stored.index.names if stored else ())
@@ -44,43 +44,47 @@ class Holdings:
         """What the result lacks besides the files that were read and refused."""
         return {name: why for name, why in self.stored.refusals if name not in self.refused} if self.stored else {}
 
-    def misreports(self, work: Work) -> bool:
+    def misreports(self, delta: Delta) -> bool:
         """Whether its list of what it lacks is out of date, though no count may be."""
-        return self.stored is not None and dict(self.stored.refusals) != work.unreached | self.refused
+        return self.stored is not None and dict(self.stored.refusals) != delta.unreached | self.refused
 
-    def commit(self, arrived: Mapping[str, Known], work: Work, counted: Sequence[Counted], memory: int) -> Catalogue:
+    def commit(
+        self, arrived: Mapping[str, FileRecord], delta: Delta, counted: Sequence[FileCounts], memory: int
+    ) -> Catalogue:
         """One step takes in the new tables, drops those of the files that are gone or refused, and records it all."""
-        outdated = {*arrived, *work.remove}
+        outdated = {*arrived, *delta.remove}
         newly_refused = _refused(arrived)
         refused = {name: why for name, why in self.refused.items() if name not in outdated} | newly_refused
         kept = self._sources.filter(~among(self._sources, list(outdated)))
         sources = pa.concat_tables([kept, _to_table(arrived)]).combine_chunks()
-        with self._claim.changing():
+        with self._writer.changing():
             catalogue = updated(
-                self._claim, self.stored, self.settings, [*work.remove, *newly_refused], counted, memory
+                self._writer, self.stored, self.settings, [*delta.remove, *newly_refused], counted, memory
             )
-            catalogue = with_refusals(self._claim, catalogue, [*map(Refusal._make, (work.unreached | refused).items())])
-            self._claim.commit(replace(catalogue, sources=write_part(self._claim, "sources", sources)))
-        self.stored, self._sources, self.refused = Snapshot(self._claim.name), sources, refused
-        for name in work.remove:
+            catalogue = with_refusals(
+                self._writer, catalogue, [*map(Refusal._make, (delta.unreached | refused).items())]
+            )
+            self._writer.commit(replace(catalogue, sources=write_data_file(self._writer, "sources", sources)))
+        self.stored, self._sources, self.refused = Snapshot(self._writer.name), sources, refused
+        for name in delta.remove:
             del self.known[name]
         self.known.update(arrived)
-        self.binary.difference_update(work.remove, newly_refused, *([s.name for s in c.sources] for c in counted))
+        self.binary.difference_update(delta.remove, newly_refused, *([s.name for s in c.sources] for c in counted))
         self.binary.update(*(count.binaries for count in counted))
         return self.stored.catalogue
 
     def compact(self) -> None:
-        with self._claim.changing():
-            if self.stored and (catalogue := compacted(self._claim, self.stored)):
-                self._claim.commit(catalogue)
-                self.stored = Snapshot(self._claim.name)
+        with self._writer.changing():
+            if self.stored and (catalogue := compacted(self._writer, self.stored)):
+                self._writer.commit(catalogue)
+                self.stored = Snapshot(self._writer.name)
 
 
-def _refused(files: Mapping[str, Known]) -> dict[str, str]:
+def _refused(files: Mapping[str, FileRecord]) -> dict[str, str]:
     return {name: file.refusal for name, file in files.items() if file.refusal is not None}
 
 
-def _to_table(files: Mapping[str, Known]) -> pa.Table:
+def _to_table(files: Mapping[str, FileRecord]) -> pa.Table:
     rows = [
         (name, origin, os.fsencode(path), size, " ".join(map(str, stamp)), reading, os.fsencode(mount), refusal)
         for name, (origin, path, size, stamp, reading, mount, refusal) in files.items()
@@ -88,9 +92,11 @@ def _to_table(files: Mapping[str, Known]) -> pa.Table:
     return pa.table(list(zip(*rows, strict=True)), schema=SOURCES) if rows else SOURCES.empty_table()
 
 
-def _from_table(table: pa.Table) -> dict[str, Known]:
+def _from_table(table: pa.Table) -> dict[str, FileRecord]:
     rows = zip(*(table[column].to_pylist() for column in SOURCES.names), strict=True)
     return {
-        name: Known(origin, os.fsdecode(path), size, tuple(map(int, stamp.split())), reading, os.fsdecode(mount), why)
+        name: FileRecord(
+            origin, os.fsdecode(path), size, tuple(map(int, stamp.split())), reading, os.fsdecode(mount), why
+        )
         for name, origin, path, size, stamp, reading, mount, why in rows
     }

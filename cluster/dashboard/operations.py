@@ -12,32 +12,32 @@ from typing import Any, NamedTuple
 from cluster.errors import ClusterError
 from cluster.model import JobStatus, Observer, Refusal
 
-BEGIN_WITHIN = 3.0  # seconds that a form waits for its errand to get going, so that a mistake is shown in the form
+BEGIN_WITHIN = 3.0  # seconds that a form waits for its operation to get going, so that a mistake is shown in the form
 GLANCE = 0.3  # what ends this soon is shown without a progress bar
 REMEMBERED = 50
 
 
-class Step(NamedTuple):
+class SumProgress(NamedTuple):
     stage: str
     done: int
     total: int
 
 
 class Target(NamedTuple):
-    """The result that an errand stores."""
+    """The result that an operation stores."""
 
     name: str
     replace: bool
 
 
-class Errand(Observer):
-    """Runs `work(errand)` at once. The work passes the errand on as its observer, or `errand.progress`."""
+class Operation(Observer):
+    """Runs `work(operation)` at once. The work passes the operation on as its observer, or `operation.progress`."""
 
-    def __init__(self, work: Callable[[Errand], Any], title: str = "", target: Target | None = None) -> None:
+    def __init__(self, work: Callable[[Operation], Any], title: str = "", target: Target | None = None) -> None:
         self.id, self.created = secrets.token_hex(4), time.time()
         self.title, self.target = title, target
         self.job: JobStatus | None = None
-        self.step: Step | None = None
+        self.step: SumProgress | None = None
         self.notes: list[str] = []
         self.refusals: Sequence[Refusal] = ()
         self.value: Any = None
@@ -55,7 +55,7 @@ class Errand(Observer):
         self._carry_on()
 
     def progress(self, stage: str, done: int, total: int) -> None:
-        self.step = Step(stage, done, total)
+        self.step = SumProgress(stage, done, total)
         self._carry_on()
 
     def note(self, message: str) -> None:
@@ -77,7 +77,7 @@ class Errand(Observer):
         if self.interrupted:
             raise KeyboardInterrupt
 
-    def _run(self, work: Callable[[Errand], Any]) -> None:
+    def _run(self, work: Callable[[Operation], Any]) -> None:
         try:
             self.value = work(self)
             self.interrupted = False
@@ -90,35 +90,35 @@ class Errand(Observer):
             self._begun.set()
 
 
-class Errands:
+class Operations:
     """Those that the user started, newest first."""
 
     def __init__(self) -> None:
-        self._all: dict[str, Errand] = {}
+        self._all: dict[str, Operation] = {}
 
-    def __iter__(self) -> Iterator[Errand]:
+    def __iter__(self) -> Iterator[Operation]:
         return reversed(list(self._all.values()))
 
-    def start(self, work: Callable[[Errand], Any], title: str, target: Target | None = None) -> Errand:
+    def start(self, work: Callable[[Operation], Any], title: str, target: Target | None = None) -> Operation:
         """An error that comes at once is raised here."""
-        for old in [errand for errand in self if not errand.running][REMEMBERED:]:
+        for old in [operation for operation in self if not operation.running][REMEMBERED:]:
             self.dismiss(old.id)
-        errand = Errand(work, title, target)
-        self._all[errand.id] = errand
-        errand.glance()
-        if errand.error:
-            if errand.job is None:
-                self.dismiss(errand.id)
-            raise ClusterError(errand.error)
-        return errand
+        operation = Operation(work, title, target)
+        self._all[operation.id] = operation
+        operation.glance()
+        if operation.error:
+            if operation.job is None:
+                self.dismiss(operation.id)
+            raise ClusterError(operation.error)
+        return operation
 
-    def interrupt(self, errand_id: str) -> None:
-        if errand := self._all.get(errand_id):
-            errand.interrupt()
-            errand.wait(BEGIN_WITHIN)
+    def interrupt(self, operation_id: str) -> None:
+        if operation := self._all.get(operation_id):
+            operation.interrupt()
+            operation.wait(BEGIN_WITHIN)
 
-    def dismiss(self, errand_id: str) -> None:
-        self._all.pop(errand_id, None)
+    def dismiss(self, operation_id: str) -> None:
+        self._all.pop(operation_id, None)
 
 
 def explained(error: Exception) -> str:

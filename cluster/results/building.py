@@ -12,37 +12,37 @@ from cluster.options import Rows
 from cluster.ranking.summing import rank
 from cluster.results import parquet
 from cluster.results.catalogue import Catalogue
-from cluster.results.claiming import Claim
+from cluster.results.committing import ResultWriter
 from cluster.results.ranking import COUNTS
 
 REFUSALS = pa.schema([("name", pa.large_string()), ("reason", pa.large_string())])
 
 
-def write_part(claim: Claim, kind: str, table: pa.Table) -> str:
-    path = claim.new_part(kind)
+def write_data_file(writer: ResultWriter, kind: str, table: pa.Table) -> str:
+    path = writer.new_file(kind)
     parquet.write(path, table.schema, table.to_batches())
     return path.name
 
 
 def with_tables(
-    claim: Claim, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
+    writer: ResultWriter, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
 ) -> Catalogue:
     """The catalogue with the tables of all its groups, and their index."""
     from cluster.results.tables import write_tables  # which imports pyarrow.compute
 
-    path = claim.new_part("tables")
+    path = writer.new_file("tables")
     index = write_tables(path, 0, batches, sizes)
-    return replace(catalogue, tables=(path.name,), index=write_part(claim, "index", index))
+    return replace(catalogue, tables=(path.name,), index=write_data_file(writer, "index", index))
 
 
-def with_sum(claim: Claim, catalogue: Catalogue, counts: Iterable[pa.RecordBatch], memory: int) -> Catalogue:
+def with_sum(writer: ResultWriter, catalogue: Catalogue, counts: Iterable[pa.RecordBatch], memory: int) -> Catalogue:
     """The catalogue with a new ranking, made of counts in any order. Keys that come to zero are left out."""
     return with_ranking(
-        claim, catalogue, rank(counts, Rows(), rule=catalogue.rule, grouped=False, memory=memory).chunks
+        writer, catalogue, rank(counts, Rows(), rule=catalogue.rule, grouped=False, memory=memory).chunks
     )
 
 
-def with_ranking(claim: Claim, catalogue: Catalogue, batches: Iterable[pa.RecordBatch]) -> Catalogue:
+def with_ranking(writer: ResultWriter, catalogue: Catalogue, batches: Iterable[pa.RecordBatch]) -> Catalogue:
     tokens = 0
 
     def tallied() -> Iterator[pa.RecordBatch]:
@@ -51,14 +51,14 @@ def with_ranking(claim: Claim, catalogue: Catalogue, batches: Iterable[pa.Record
             tokens += int(parquet.integers(batch["count"]).sum())
             yield batch
 
-    path = claim.new_part("ranking")
+    path = writer.new_file("ranking")
     distinct = parquet.write(path, COUNTS, tallied())
     return replace(catalogue, ranking=path.name, changes=None, changed_rows=(), tokens=tokens, distinct=distinct)
 
 
-def with_refusals(claim: Claim, catalogue: Catalogue, refusals: Collection[Refusal]) -> Catalogue:
+def with_refusals(writer: ResultWriter, catalogue: Catalogue, refusals: Collection[Refusal]) -> Catalogue:
     """The catalogue with its list of the files that it lacks."""
     if not refusals:
         return replace(catalogue, refusals=None, refused_files=0)
     table = pa.table(list(zip(*sorted(refusals), strict=True)), schema=REFUSALS)
-    return replace(catalogue, refusals=write_part(claim, "refusals", table), refused_files=len(table))
+    return replace(catalogue, refusals=write_data_file(writer, "refusals", table), refused_files=len(table))

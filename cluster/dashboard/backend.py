@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from cluster import api
-from cluster.dashboard.errands import GLANCE, Errand, Errands
-from cluster.dashboard.views import Views
+from cluster.dashboard.cache import ResultCache
+from cluster.dashboard.operations import GLANCE, Operation, Operations
 from cluster.errors import ClusterError
 from cluster.model import JobStatus, Observer, Refusal, Runner
 from cluster.options import Placement
@@ -24,7 +24,7 @@ LEAVE_WITHIN = 5.0
 WATCH_AGAIN_AFTER = 2.0
 
 
-class Sight(NamedTuple):
+class Overview(NamedTuple):
     """The cluster as it was last seen."""
 
     status: api.Status
@@ -33,28 +33,28 @@ class Sight(NamedTuple):
     stopped: bool = False  # the private server, by `cluster down`
 
 
-class Desk:
+class Backend:
     def __init__(self, placement: Placement, observer: Observer) -> None:
         self.asked, self._observer = placement, observer
         self.is_private = not runners.given_url(placement)
-        self.counts, self.sums, self.views = Errands(), Errands(), Views()
+        self.counts, self.sums, self.cache = Operations(), Operations(), ResultCache()
         self._held, self._lock = ExitStack(), threading.RLock()
-        self._watching: Errand | None = None
-        self._sight = Sight(api.Status(None), {})
-        self._looking: Errand | None = None
+        self._watching: Operation | None = None
+        self._overview = Overview(api.Status(None), {})
+        self._looking: Operation | None = None
         self._open()
 
-    def look(self) -> Sight:
+    def look(self) -> Overview:
         """Never waits long, even for a server that hangs."""
         if self.placement.local:
-            return self._sight
+            return self._overview
         looking = self._looking
         if looking is None or not looking.running:
-            looking = self._looking = Errand(lambda _: self._see())
+            looking = self._looking = Operation(lambda _: self._see())
         waited = time.time() - looking.created
         if not looking.wait(GLANCE - waited) and waited > SILENT_AFTER:
-            return self._sight._replace(trouble=f"no answer for {waited:.0f} s")
-        return self._sight
+            return self._overview._replace(trouble=f"no answer for {waited:.0f} s")
+        return self._overview
 
     def revive(self) -> None:
         """Starts the private server again if it was stopped."""
@@ -69,18 +69,18 @@ class Desk:
             last = self._watching
             if last is None or (not last.running and time.time() - last.created > WATCH_AGAIN_AFTER):
                 watcher = self._watcher = Watcher(runner=self._runner, observer=self._observer)
-                self._watching = Errand(lambda _: watcher.run())
+                self._watching = Operation(lambda _: watcher.run())
             return last.error if last else None
 
     def close(self) -> None:
         """Jobs are stopped. They can be resumed if their server lasts; else they must not keep it running."""
-        errands, deadline = [*self.counts, *self.sums, *self.views.errands()], time.monotonic() + LEAVE_WITHIN
-        for errand in errands:
-            errand.interrupt()
-        for errand in errands:
-            errand.wait(deadline - time.monotonic())
+        operations, deadline = [*self.counts, *self.sums, *self.cache.operations()], time.monotonic() + LEAVE_WITHIN
+        for operation in operations:
+            operation.interrupt()
+        for operation in operations:
+            operation.wait(deadline - time.monotonic())
         if not self.placement.local and not self._runner.outlives_caller():
-            for job_id in {errand.job.id for errand in self.counts if errand.job and errand.value is None}:
+            for job_id in {operation.job.id for operation in self.counts if operation.job and operation.value is None}:
                 with suppress(ClusterError):
                     self.cancel(job_id)
         self._release()
@@ -111,12 +111,12 @@ class Desk:
         try:
             status = api.status(self.asked)
             refusals = {job.id: self._refusals(job) for job in status.jobs if job.refused}
-            self._sight = Sight(status, refusals, stopped=status.server is None)
+            self._overview = Overview(status, refusals, stopped=status.server is None)
         except ClusterError as error:
-            self._sight = self._sight._replace(trouble=str(error))
+            self._overview = self._overview._replace(trouble=str(error))
 
     def _refusals(self, job: JobStatus) -> Sequence[Refusal]:
-        known = self._sight.refusals.get(job.id, ())
+        known = self._overview.refusals.get(job.id, ())
         if len(known) != job.refused and not job.collected and job.state != "cancelled":
             with suppress(ClusterError), api.attach(job.id, self.placement, Observer()) as attached:
                 return attached.store.outcome().refusals

@@ -16,34 +16,34 @@ from cluster.model import Observer, Runner, Source
 from cluster.options import Rule, Sizing
 from cluster.output.figures import counted
 from cluster.results.catalogue import Catalogue, read_catalogue
-from cluster.results.claiming import Claim
+from cluster.results.committing import ResultWriter
 from cluster.results.snapshot import Snapshot
 from cluster.system.mounts import Mounts
-from cluster.watch.deciding import Feed, Known, Work, decide, signature
+from cluster.watch.deciding import Delta, FileRecord, ScannedInput, decide, signature
 from cluster.watch.editing import require_own_result
-from cluster.watch.holdings import Holdings
 from cluster.watch.jobs import Progress, count_together, requests
 from cluster.watch.omissions import Descriptions, Omissions
 from cluster.watch.scanning import as_it_is_now
 from cluster.watch.state import SHOWN, UNSETTLED
+from cluster.watch.watched_result import WatchedResult
 
 
 class Abandoned(Exception):
     """The update is no longer wanted. Nothing of it was stored."""
 
 
-class Keeper:
+class Updater:
     """`update` runs in one thread at a time; other threads may set `abandon` and read the rest."""
 
-    def __init__(self, claim: Claim, rule: Rule, observer: Observer, *, may_replace: bool) -> None:
-        self.name, self.rule = claim.name, rule
+    def __init__(self, writer: ResultWriter, rule: Rule, observer: Observer, *, may_replace: bool) -> None:
+        self.name, self.rule = writer.name, rule
         self.abandon = False
         self.counting: Mapping[str, Sequence[Source]] = {}  # by input
         self.problems: Mapping[str, str] = {}
         self.postponed: dict[str, str] = {}  # files that the latest update left as they were
-        self._claim, self._observer, self._may_replace = claim, observer, may_replace
+        self._writer, self._observer, self._may_replace = writer, observer, may_replace
         self._settings = Catalogue(rule, text.RULE_VERSION, "file", "watch")
-        self._holdings: Holdings | None = None
+        self._result: WatchedResult | None = None
         self._progress: list[Progress] = []
         self._unreadable: set[Source] = set()  # beginnings of growing files, such as half an archive
         self._told_unreadable: set[str] = set()
@@ -51,29 +51,31 @@ class Keeper:
         self._omissions = Omissions(self._note, lambda line: observer.log(f"{self.name}: {line}"))
 
     def mark(self, names: Sequence[str] = ()) -> None:
-        self._claim.mark(self._settings, names)
+        self._writer.mark(self._settings, names)
 
-    def update(self, feeds: Mapping[str, Feed], runner: Runner, sizing: Sizing) -> None:
-        feeds = self._descriptions.passed_over(feeds)
-        self.postponed = {name: UNSETTLED for feed in feeds.values() if feed.scan for name in feed.scan.uncounted()}
+    def update(self, inputs: Mapping[str, ScannedInput], runner: Runner, sizing: Sizing) -> None:
+        inputs = self._descriptions.passed_over(inputs)
+        self.postponed = {
+            name: UNSETTLED for scanned in inputs.values() if scanned.scan for name in scanned.scan.uncounted()
+        }
         try:
-            holdings = self._holdings = self._holdings or self._open()
-            work = decide(holdings.known, holdings.unreached(), feeds)
-            self._skip_unreadable(work, feeds)
-            self._report(work.problems)
-            if work.changes_anything() or holdings.misreports(work) or not self._claim.is_stored():
-                self._carry_out(work, holdings, feeds, runner, sizing)
-                holdings.compact()
-            self._omissions.passed_over(work.passed_over | dict.fromkeys(sorted(holdings.binary), "binary"))
+            result = self._result = self._result or self._open()
+            delta = decide(result.known, result.unreached(), inputs)
+            self._skip_unreadable(delta, inputs)
+            self._report(delta.problems)
+            if delta.changes_anything() or result.misreports(delta) or not self._writer.is_stored():
+                self._carry_out(delta, result, inputs, runner, sizing)
+                result.compact()
+            self._omissions.passed_over(delta.passed_over | dict.fromkeys(sorted(result.binary), "binary"))
         except ClusterError:
-            self._holdings = None  # the failure may have come after the commit
+            self._result = None  # the failure may have come after the commit
             raise
         finally:
             self.counting, self._progress = {}, []
-            self._claim.unmark()
+            self._writer.unmark()
 
     def refused(self) -> Mapping[str, str]:
-        return holdings.refused if (holdings := self._holdings) else {}
+        return result.refused if (result := self._result) else {}
 
     def live(self) -> dict[str, Any]:
         """The fields of CounterState that change as it works."""
@@ -88,58 +90,58 @@ class Keeper:
             "problems": dict(islice(self.problems.items(), SHOWN)) | problems,
         }
 
-    def _open(self) -> Holdings:
+    def _open(self) -> WatchedResult:
         if self._may_replace:
-            return Holdings(self._claim, self._settings, None)
+            return WatchedResult(self._writer, self._settings, None)
         require_own_result(self.name, None, f"remove the counter, or stop the watch and `cluster rm {self.name}`")
-        stored = read_catalogue(self._claim.folder)
+        stored = read_catalogue(self._writer.folder)
         if stored and not stored.counted_by(self.rule, text.RULE_VERSION):
             self._note("its rule has changed, so every file is counted again")
             stored = None
-        holdings = Holdings(self._claim, self._settings, Snapshot(self.name) if stored else None)
-        if holdings.refused:
-            self._note(f"{counted(len(holdings.refused), 'file')} still refused; `cluster results --refused` says why")
-        return holdings
+        result = WatchedResult(self._writer, self._settings, Snapshot(self.name) if stored else None)
+        if result.refused:
+            self._note(f"{counted(len(result.refused), 'file')} still refused; `cluster results --refused` says why")
+        return result
 
-    def _skip_unreadable(self, work: Work, feeds: Mapping[str, Feed]) -> None:
-        growing = {one.stamp for feed in feeds.values() if feed.scan for one in feed.scan.growing.values()}
+    def _skip_unreadable(self, delta: Delta, inputs: Mapping[str, ScannedInput]) -> None:
+        growing = {one.stamp for scanned in inputs.values() if scanned.scan for one in scanned.scan.growing.values()}
         self._unreadable = {source for source in self._unreadable if source.stamp in growing}
         if self._unreadable:
             self.postponed |= {source.name: UNSETTLED for source in self._unreadable}
-            rest = {name: [one for one in some if one not in self._unreadable] for name, some in work.count.items()}
-            work.count = {name: some for name, some in rest.items() if some}
+            rest = {name: [one for one in some if one not in self._unreadable] for name, some in delta.count.items()}
+            delta.count = {name: some for name, some in rest.items() if some}
 
     def _carry_out(
-        self, work: Work, holdings: Holdings, feeds: Mapping[str, Feed], runner: Runner, sizing: Sizing
+        self, delta: Delta, result: WatchedResult, inputs: Mapping[str, ScannedInput], runner: Runner, sizing: Sizing
     ) -> None:
-        self.counting = work.count
-        self.mark([source.name for sources in work.count.values() for source in sources])
-        asked = requests(self.name, self.rule, work, feeds, sizing)
+        self.counting = delta.count
+        self.mark([source.name for sources in delta.count.values() for source in sources])
+        asked = requests(self.name, self.rule, delta, inputs, sizing)
         self._progress = [Progress(self._observer, self._check_wanted) for _ in asked]
         with count_together(runner, asked, self._progress) as (counts, refusals, tallies):
-            arrived = _records(work, feeds, refusals)
+            arrived = _records(delta, inputs, refusals)
             changed = refusals.keys() - arrived.keys()
             self.postponed |= dict.fromkeys(changed, UNSETTLED)
-            self._unreadable |= {one for sources in work.count.values() for one in sources if one.name in changed}
+            self._unreadable |= {one for sources in delta.count.values() for one in sources if one.name in changed}
             self._report_unreadable({name: refusals[name] for name in changed})
             files = sum(count.files for count in counts)
             # As with `submit`, a result is not given up for a new count of nothing.
-            if holdings.stored is None and not files and self._claim.is_stored():
-                self._report(work.problems | {name: f"refused: {reason}" for name, reason in refusals.items()})
-                work.passed_over |= dict.fromkeys(sorted(report.binary_files(tallies)), "binary")
+            if result.stored is None and not files and self._writer.is_stored():
+                self._report(delta.problems | {name: f"refused: {reason}" for name, reason in refusals.items()})
+                delta.passed_over |= dict.fromkeys(sorted(report.binary_files(tallies)), "binary")
                 return
-            catalogue = holdings.commit(arrived, work, counts, sizing.memory)
+            catalogue = result.commit(arrived, delta, counts, sizing.memory)
         self._may_replace = False
 
         for name, file in arrived.items():
             if file.refusal is not None and name in refusals:
                 self._note(f"refused {name}: {file.refusal}")
-        self._told_unreadable.difference_update(arrived, work.remove)
-        self._omissions.forget(work.remove)
+        self._told_unreadable.difference_update(arrived, delta.remove)
+        self._omissions.forget(delta.remove)
         if files:
             self._omissions.skipped([source.name for count in counts for source in count.sources], tallies)
         done = [f"counted {report.files_read(tallies)}"] * bool(files)
-        done += [f"removed {counted(len(work.remove), 'file')}"] * bool(work.remove)
+        done += [f"removed {counted(len(delta.remove), 'file')}"] * bool(delta.remove)
         if done:
             now = f"{counted(catalogue.tokens, 'token')} in {counted(catalogue.files, 'file')}"
             self._note(f"{', '.join(done)}; now {now}")
@@ -165,11 +167,11 @@ class Keeper:
         self._observer.note(f"{self.name}: {message}")
 
 
-def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str]) -> dict[str, Known]:
+def _records(delta: Delta, inputs: Mapping[str, ScannedInput], refusals: Mapping[str, str]) -> dict[str, FileRecord]:
     """What to remember of the files that were read."""
-    records, mounts = dict(work.moved), Mounts()
-    for origin, sources in work.count.items():
-        reading = signature(feeds[origin].spec.reading)
+    records, mounts = dict(delta.moved), Mounts()
+    for origin, sources in delta.count.items():
+        reading = signature(inputs[origin].spec.reading)
         for source in sources:
             refusal = refusals.get(source.name)
             if refusal is not None and not (
@@ -177,7 +179,7 @@ def _records(work: Work, feeds: Mapping[str, Feed], refusals: Mapping[str, str])
             ):
                 continue  # it changed under the count, and keeps its old counts until it is at rest again
             folder = os.path.dirname(os.path.realpath(source.path) if os.path.islink(source.path) else source.path)
-            records[source.name] = Known(
+            records[source.name] = FileRecord(
                 origin, source.path, source.size, source.stamp, reading, mounts.under(folder), refusal
             )
     return records

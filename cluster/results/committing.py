@@ -14,27 +14,27 @@ from cluster.arguments import checked
 from cluster.errors import ClusterError
 from cluster.results import disk
 from cluster.results.catalogue import Catalogue, read_catalogue
-from cluster.results.folders import CATALOGUE, LOCK, MARK, NameTaken, folder_of, taken, unknown
+from cluster.results.folders import CATALOGUE, LOCK, PENDING, NameTaken, folder_of, taken, unknown
 
-PATIENCE = 0.5  # seconds; outlasts a reader's look at the lock, and a sweep
+LOCK_TIMEOUT = 0.5  # seconds; outlasts a reader's look at the lock, and a sweep
 
 _OURS = re.compile(r"[a-z]+-[0-9a-f]{12}\.parquet|.*\.json\.new")
 
 
-class Claim:
+class ResultWriter:
     """Holds a result's lock until it is closed. Files written meanwhile are no part of the result until `commit`."""
 
-    def __init__(self, name: str, patience: float = PATIENCE) -> None:
+    def __init__(self, name: str, timeout: float = LOCK_TIMEOUT) -> None:
         self.folder = folder_of(name)
         self.name = self.folder.name
         with disk.explained(f"write in {self.folder}"):
-            lock = disk.Lock.take(self.folder / LOCK, patience)
+            lock = disk.Lock.take(self.folder / LOCK, timeout)
         if lock is None:
             raise NameTaken(f"{self.name} is being counted or watched by another command; let it end, or stop it")
         self._lock = lock
         self._tidy()
 
-    def __enter__(self) -> Claim:
+    def __enter__(self) -> ResultWriter:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -52,12 +52,12 @@ class Claim:
     def mark(self, pending: Catalogue, files: Sequence[str] = ()) -> None:
         """Shows the result, and these of its files, as being counted."""
         with disk.explained(f"store {self.name}"):
-            disk.replace_text(self.folder / MARK, pending.to_json(counting=files), durable=False)
+            disk.replace_text(self.folder / PENDING, pending.to_json(counting=files), durable=False)
 
     def unmark(self) -> None:
-        (self.folder / MARK).unlink(missing_ok=True)
+        (self.folder / PENDING).unlink(missing_ok=True)
 
-    def new_part(self, kind: str) -> Path:
+    def new_file(self, kind: str) -> Path:
         return self.folder / f"{kind}-{os.urandom(6).hex()}.parquet"
 
     @contextmanager
@@ -67,7 +67,7 @@ class Claim:
             with disk.explained(f"store {self.name}"):
                 yield
         finally:
-            self._remove_unused_parts()
+            self._remove_unused_files()
 
     def commit(self, catalogue: Catalogue) -> None:
         disk.flush_folder(self.folder)  # the parts' names must reach the disk before the catalogue that needs them
@@ -76,9 +76,9 @@ class Claim:
     def _tidy(self) -> None:
         with suppress(OSError):
             self.unmark()
-        self._remove_unused_parts()
+        self._remove_unused_files()
 
-    def _remove_unused_parts(self) -> None:
+    def _remove_unused_files(self) -> None:
         # Readers that still use a part hold it open. If the catalogue can't be read, nothing is known to be unused.
         with suppress(OSError, ClusterError):
             # Its whole text, since a later version may name a part under a key that this one does not know.
@@ -89,12 +89,12 @@ class Claim:
 
 
 @contextmanager
-def claimed(name: str, may_replace: bool) -> Iterator[Claim]:
-    with Claim(name) as claim:
-        if claim.is_stored() and not may_replace:
-            raise taken(claim.name)
-        sweep(claim.folder.parent)
-        yield claim
+def open_writer(name: str, may_replace: bool) -> Iterator[ResultWriter]:
+    with ResultWriter(name) as writer:
+        if writer.is_stored() and not may_replace:
+            raise taken(writer.name)
+        sweep(writer.folder.parent)
+        yield writer
 
 
 def sweep(root: Path) -> None:
@@ -102,7 +102,7 @@ def sweep(root: Path) -> None:
     for lock in root.glob(f"*/{LOCK}"):
         if not disk.is_locked(lock):
             with suppress(ClusterError):
-                Claim(lock.parent.name, patience=0).close()
+                ResultWriter(lock.parent.name, timeout=0).close()
 
 
 @checked
@@ -111,8 +111,8 @@ def remove_result(name: str) -> None:
     folder = folder_of(name)
     if not folder.is_dir():
         raise unknown(name)
-    with Claim(name) as claim, claim.changing():
-        if not claim.is_stored():
+    with ResultWriter(name) as writer, writer.changing():
+        if not writer.is_stored():
             raise unknown(name)
         (folder / CATALOGUE).unlink()
         disk.flush_folder(folder)

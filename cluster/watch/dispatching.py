@@ -1,0 +1,248 @@
+"""Starts each input's scans and each counter's updates when they are due, following cluster.toml as it changes."""
+
+from __future__ import annotations
+
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import islice
+from typing import Any
+
+from cluster.errors import ClusterError, ServerError
+from cluster.model import Observer, Runner
+from cluster.options import Sizing
+from cluster.results.catalogue import essence
+from cluster.results.committing import ResultWriter
+from cluster.results.folders import NameTaken
+from cluster.watch.background import in_background
+from cluster.watch.deciding import ScannedInput
+from cluster.watch.growing import PATIENCE
+from cluster.watch.pipeline import Pipeline
+from cluster.watch.scanning import InputScanner
+from cluster.watch.state import SHOWN
+from cluster.watch.updater import Abandoned, Updater
+
+FIRST_WAIT = 2.0  # seconds beyond `settle` for which a first update waits for files that are being written
+LONGEST_BACKOFF = 60.0  # seconds between tries of an update that keeps failing
+
+
+@dataclass
+class _ActiveInput:
+    scanner: InputScanner
+    future: Future[None] | None = None
+
+
+@dataclass
+class _ActiveCounter:
+    writer: ResultWriter
+    updater: Updater
+    future: Future[None] | None = None
+    inputs: Mapping[str, ScannedInput] | None = None  # of the latest update
+    again: float = math.inf  # when to update even with the same feeds, or with files still settling
+    failures: int = 0
+    error: str | None = None
+
+
+class Dispatcher:
+    """All methods are called from one thread. The slow work goes to others, which set `wake` when they end."""
+
+    def __init__(
+        self,
+        observer: Observer,
+        sizing: Sizing,
+        wake: threading.Event,
+        writers: dict[str, ResultWriter],
+        replacing: set[str],
+    ) -> None:
+        """`claims` are results that are already held, and `replacing` those to be counted anew whatever they are."""
+        self._observer, self._sizing, self._wake = observer, sizing, wake
+        self._writers, self._replacing = writers, replacing
+        self._pipeline = Pipeline()
+        self._inputs: dict[str, _ActiveInput] = {}
+        self._counters: dict[str, _ActiveCounter] = {}
+        self._next_lock = -math.inf
+
+    def follow(self, pipeline: Pipeline) -> None:
+        """Takes up a new version, with a scan of everything."""
+        self._pipeline, self._next_lock = pipeline, -math.inf
+        for active in self._inputs.values():
+            active.scanner.hurry()
+
+    def advance(self, runner: Runner, once: bool) -> None:
+        """With `once`, each counter gets one update. Raises ServerError if an update did."""
+        self._match_counters()
+        self._match_inputs()
+        for active in self._inputs.values():
+            if active.future and active.future.done():
+                active.future.result()
+                active.future = None
+            if not active.future and active.scanner.is_due(self._pipeline.interval):
+                active.future = in_background(active.scanner.look, self._pipeline, wake=self._wake)
+        for counter in self._counters.values():
+            self._advance_counter(counter, runner, once)
+
+    def all_updated(self) -> bool:
+        return all(counter.inputs is not None and not counter.future for counter in self._counters.values())
+
+    def errors(self) -> list[str]:
+        return [f"{name}: {counter.error}" for name, counter in self._counters.items() if counter.error]
+
+    def problems(self) -> dict[str, str]:
+        """What the latest updates left out or could not reach, and why."""
+        problems: dict[str, str] = {}
+        for counter in self._counters.values():
+            problems |= {**counter.updater.problems, **counter.updater.refused(), **counter.updater.postponed}
+        return problems
+
+    def interrupt(self, timeout: float | None) -> None:
+        """Gives up the running updates and waits for them to end. A later `advance` makes them again."""
+        for counter in self._counters.values():
+            counter.updater.abandon = True
+        wait([counter.future for counter in self._counters.values() if counter.future], timeout)
+        for counter in self._counters.values():
+            if counter.future and counter.future.done():
+                counter.future, counter.again = None, -math.inf
+
+    def close(self) -> None:
+        for writer in self._writers.values():
+            writer.close()
+        for counter in self._counters.values():
+            _after(counter.future, counter.writer.close)
+        for active in self._inputs.values():
+            _after(active.future, active.scanner.close)
+
+    def live(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Any]]]:
+        """What `Bulletin.post` takes."""
+        inputs: dict[str, dict[str, Any]] = {}
+        counters = {}
+        for name, counter in self._counters.items():
+            busy = counter.future or counter.inputs is None
+            state = "counting" if busy else "failed" if counter.error else "idle"
+            counters[name] = {"state": state, "error": counter.error, **counter.updater.live()}
+        for name, active in self._inputs.items():
+            scan = active.scanner.latest
+            reading = max((one.updater.counting.get(name, ()) for one in self._counters.values()), key=len, default=())
+            inputs[name] = {
+                "state": "reading" if reading else "idle" if scan else "scanning",
+                "reading": [source.name for source in reading[:SHOWN]],
+                "reading_files": len(reading),
+            }
+            if scan:
+                inputs[name] |= {
+                    "files": len(scan.files) + len(scan.settling),
+                    "settling": list(islice(scan.settling, SHOWN)),
+                    "unreachable": dict(islice(scan.unreachable.items(), SHOWN)),
+                }
+        return inputs, counters
+
+    def _match_counters(self) -> None:
+        wanted = {name: one.rule for name, one in self._pipeline.counters.items() if self._pipeline.inputs_of(name)}
+        for name, counter in list(self._counters.items()):
+            if name not in wanted or essence(wanted[name]) != essence(counter.updater.rule):
+                counter.updater.abandon = True
+                if not counter.future or counter.future.done():
+                    self._writers[name] = self._counters.pop(name).writer
+        for name in self._writers.keys() - wanted.keys():
+            self._writers.pop(name).close()
+        may_lock = time.monotonic() >= self._next_lock
+        for name in wanted.keys() - self._counters.keys():
+            if may_lock and name not in self._writers:
+                with suppress(NameTaken):  # another watcher has it; this one takes over if that one ends
+                    self._writers[name] = ResultWriter(name, timeout=0.03)
+            if writer := self._writers.get(name):
+                updater = Updater(writer, wanted[name], self._observer, may_replace=name in self._replacing)
+                self._counters[name] = _ActiveCounter(self._writers.pop(name), updater)
+                self._replacing.discard(name)
+                with suppress(ClusterError):  # a full disk is reported by the update that it stops
+                    updater.mark()  # until the first scan, nobody knows whether the result is current
+        if may_lock:
+            self._next_lock = time.monotonic() + self._pipeline.interval
+
+    def _match_inputs(self) -> None:
+        wanted = {
+            name: spec
+            for counter in self._counters
+            for name, spec in self._pipeline.inputs_of(counter).items()
+            if not spec.paused
+        }
+        for name, active in list(self._inputs.items()):
+            if name not in wanted or replace(wanted[name], counters=()) != active.scanner.spec:
+                _after(self._inputs.pop(name).future, active.scanner.close)
+        for name in wanted.keys() - self._inputs.keys():
+            self._inputs[name] = _ActiveInput(
+                InputScanner(replace(wanted[name], counters=()), partial(self._note, name))
+            )
+
+    def _note(self, name: str, message: str) -> None:
+        self._observer.note(f"{name}: {message}")
+
+    def _scanned_inputs(self, counter: str) -> dict[str, ScannedInput]:
+        return {
+            name: ScannedInput(
+                replace(spec, counters=()), self._inputs[name].scanner.latest if name in self._inputs else None
+            )
+            for name, spec in self._pipeline.inputs_of(counter).items()
+        }
+
+    def _advance_counter(self, counter: _ActiveCounter, runner: Runner, once: bool) -> None:
+        updater, inputs, now = counter.updater, self._scanned_inputs(counter.updater.name), time.monotonic()
+        if counter.future and not counter.future.done():
+            before = counter.inputs or {}
+            if any(name not in inputs or inputs[name].spec != before[name].spec for name in updater.counting):
+                updater.abandon = True  # it is reading an input that has been paused, unlinked or changed
+            return
+        if counter.future:
+            future, counter.future = counter.future, None
+            self._conclude(counter, future)
+        # An input that is being scanned for the first time may turn out to hold the files that another has lost.
+        if not inputs or any(scanned.scan is None and not scanned.spec.paused for scanned in inputs.values()):
+            return
+        if counter.inputs is None:
+            settling = any(scanned.scan.uncounted() for scanned in inputs.values() if scanned.scan)
+            rests = 1 + PATIENCE if once else 1  # an only update must outwait a file that keeps growing
+            counter.again = min(counter.again, now + rests * self._pipeline.settle + FIRST_WAIT)
+            if settling and now < counter.again:
+                return
+        elif once or (_same(counter.inputs, inputs) and now < counter.again):
+            return
+        counter.inputs, counter.again, updater.abandon = inputs, math.inf, False
+        sizing = replace(self._sizing, split_size=self._sizing.split_size or self._pipeline.split_size)
+        counter.future = in_background(updater.update, inputs, runner, sizing, wake=self._wake)
+
+    def _conclude(self, counter: _ActiveCounter, future: Future[None]) -> None:
+        now, interval = time.monotonic(), self._pipeline.interval
+        try:
+            future.result()
+            counter.again = now + interval if counter.updater.postponed else math.inf
+            counter.failures, counter.error = 0, None
+        except Abandoned:
+            counter.again = now
+        except ServerError:
+            counter.again = now
+            raise
+        except ClusterError as error:
+            if str(error) != counter.error:
+                self._observer.note(f"{counter.updater.name} is not current: {error}")
+            counter.failures, counter.error = counter.failures + 1, str(error)
+            counter.again = now + min(interval * 2 ** min(counter.failures, 16), LONGEST_BACKOFF)
+
+
+def _same(before: Mapping[str, ScannedInput] | None, inputs: Mapping[str, ScannedInput]) -> bool:
+    """Scans are compared by identity: a scanner keeps one object for as long as nothing changes."""
+    if before is None or before.keys() != inputs.keys():
+        return False
+    return all(
+        scanned.spec == before[name].spec and scanned.scan is before[name].scan for name, scanned in inputs.items()
+    )
+
+
+def _after(future: Future[None] | None, action: Callable[[], None]) -> None:
+    if future:
+        future.add_done_callback(lambda _: action())
+    else:
+        action()
