@@ -24,7 +24,7 @@ from cluster.runtime.spools import Spool
 from cluster.system.interrupts import killed_if_unresponsive
 
 if TYPE_CHECKING:
-    from cluster.graph import Graph, Result
+    from cluster.graph import Graph, GraphResult
     from cluster.runtime.remote import RemoteJob
 
 EACH = "{name}"
@@ -73,8 +73,8 @@ def run(
     """
     from cluster.graph import Files
     from cluster.graph.execution.running import Run
-    from cluster.graph.graph import input_names
     from cluster.graph.loading import split
+    from cluster.graph.nodes import input_names
 
     placement = Placement(url, queue, workers, local)
     sizing = Sizing(maps, reducers, memory=parse_size("--memory", memory or config.DEFAULT_MEMORY))
@@ -127,12 +127,12 @@ def draw(
         raise UsageError("the ending of -o gives the format; leave out --as")
     require_choice("--as", format or "mermaid", formats.FORMATS)
     if output is None:
-        print(formats.draw(_load(file), format or "mermaid"), end="")
+        print(formats.render(_load(file), format or "mermaid"), end="")
     else:
         guard = OutputGuard()
         guard.protect([split(file)[0]])
         guard.check(output)
-        formats.draw(_load(file), os.path.join(os.curdir, output) if output in formats.FORMATS else output)
+        formats.render(_load(file), os.path.join(os.curdir, output) if output in formats.FORMATS else output)
 
 
 def _targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
@@ -152,13 +152,15 @@ def _targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
     return files
 
 
-def _deliver(work: AbstractContextManager[Mapping[str, Result]], files: Mapping[str, str], progress: Progress) -> None:
+def _deliver(
+    work: AbstractContextManager[Mapping[str, GraphResult]], files: Mapping[str, str], progress: Progress
+) -> None:
     with ExitStack() as stack:
         with progress, redirect_stdout(sys.stderr):
             results = stack.enter_context(work)
             for result in results.values() if files else ():
                 result.complete()
-        account, failure = next(iter(results.values())).account, None
+        account, failure = next(iter(results.values())).summary, None
         try:
             for name, path in files.items():
                 results[name].check_output(path)
@@ -192,14 +194,14 @@ def _deliver(work: AbstractContextManager[Mapping[str, Result]], files: Mapping[
         raise typer.Exit(InputRefused.exit_status)
 
 
-def _print(result: Result) -> None:
-    from cluster.graph.execution.results import spelling
+def _print(result: GraphResult) -> None:
+    from cluster.graph.execution.results import catching_unwritable
     from cluster.output.lines import Lines
 
     stream, lines = sys.stdout.buffer, Lines("jsonl")
     with redirect_stdout(sys.stderr):
         for batch in result.batches():
-            with spelling():
+            with catching_unwritable():
                 text = b"".join(lines.of(batch))
             stream.write(harmless(text.decode()).encode() if stream.isatty() else text)
             stream.flush()

@@ -1,10 +1,7 @@
 """Processing graphs: describe a computation over records once, and run it here or on the cluster."""
 
-from cluster.graph.drawing.formats import draw
-from cluster.graph.execution.files import Files
-from cluster.graph.execution.results import Result
-from cluster.graph.execution.running import run
-from cluster.graph.graph import Graph
+from cluster.graph.execution.results import GraphResult
+from cluster.graph.graph import Graph, draw, run
 from cluster.graph.operators.mappers import (
     AddColumn,
     BatchMapper,
@@ -15,6 +12,7 @@ from cluster.graph.operators.mappers import (
     Tokenizer,
 )
 from cluster.graph.operators.reducers import Count, FirstN, Sum, WordFrequency
+from cluster.graph.sources.files import Files
 
 __all__ = [
     "AddColumn",
@@ -24,9 +22,9 @@ __all__ = [
     "Filter",
     "FirstN",
     "Graph",
+    "GraphResult",
     "Identity",
     "LowerCase",
-    "Result",
     "RetainColumns",
     "Sum",
     "Tokenizer",

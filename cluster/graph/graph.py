@@ -2,46 +2,34 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal
 
+from cluster import config
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.graph.columnar.records import Record
+from cluster.graph.drawing.formats import render
+from cluster.graph.execution.results import GraphResult
+from cluster.graph.execution.running import Run
+from cluster.graph.nodes import OUTPUT, GraphNode, Input, Window
 from cluster.graph.operators.base import Mapper, whole_number
 from cluster.graph.operators.joining import Join
 from cluster.graph.operators.mappers import RecordMapper
 from cluster.graph.operators.reducers import Grouping, RecordReducer, Reduce, Reducer
 from cluster.graph.operators.sorting import Sort
-
-if TYPE_CHECKING:
-    from cluster.graph.execution.results import Result
-
-
-class Input(NamedTuple):
-    name: str
-    endless: bool
-
-
-class Window(NamedTuple):
-    size: int
-
+from cluster.model import Observer
+from cluster.options import Placement, Sizing, parse_size, require_range
 
 AnyMapper = Annotated[Mapper | Callable[[Record], Iterable[Record]], "a reducer goes to .reduce()"]
 AnyReducer = Annotated[Reducer | Callable[[Record, list[Record]], Iterable[Record]], "a mapper goes to .map()"]
 Inputs = Annotated[Mapping[str, Any], "give the inputs as a dict, by name"]
-Action = Input | Window | Mapper | Reduce | Sort | Join
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Graph:
+class Graph(GraphNode):
     """A stream of records, and how it is made. Start with `Graph.input`; each method gives a new graph."""
-
-    action: Action
-    title: str
-    parents: tuple[Graph, ...] = ()
 
     @classmethod
     @checked
@@ -100,17 +88,13 @@ class Graph:
         return Graph(Window(whole_number("window", size, 1)), f"window of {size:,}", (self,))
 
     @checked
-    def run(self, inputs: Inputs, **options: Any) -> Result:
+    def run(self, inputs: Inputs, **options: Any) -> GraphResult:
         """Here and lazily, unless the options say otherwise. They are those of `cluster.graph.run`."""
-        from cluster.graph.execution.running import run
-
         return run({OUTPUT: self}, inputs, **options)[OUTPUT]
 
     @checked
     def draw(self, target: str | os.PathLike[str] = "mermaid") -> str:
         """As `cluster.graph.draw`."""
-        from cluster.graph.drawing.formats import draw
-
         return draw({OUTPUT: self}, target)
 
     def _repr_svg_(self) -> str:
@@ -120,25 +104,46 @@ class Graph:
         return f"<Graph: {self.title}>"
 
 
-OUTPUT = "output"  # the name of a graph's only output
+@checked
+def run(
+    outputs: Mapping[str, Graph],
+    inputs: Inputs,
+    *,
+    threads: int | None = None,
+    workers: int | None = None,
+    url: str | None = None,
+    queue: str = Placement.queue,
+    maps: int | None = None,
+    reducers: int | None = None,
+    memory: int | str = config.DEFAULT_MEMORY,
+    observer: Observer | None = None,
+) -> dict[str, GraphResult]:
+    """Runs several graphs at once, by name. What they share is computed once.
+
+    With none of `threads`, `workers` and `url`, they run in this thread as their results are read. Otherwise they have
+    run when this returns: on threads, on local RQ workers, or on the server at `url`, helped by any `workers`.
+    `maps` and `reducers` set the number of tasks for each input and for each later stage; `memory` is each task's.
+    """
+    prepared = Run(outputs, inputs, Sizing(maps, reducers, memory=parse_size("memory", memory)))
+    if threads is not None:
+        require_range("threads", threads, 1, 1024)
+        if workers is not None or url is not None:
+            raise UsageError("threads run without a server; leave out threads, or workers and url")
+    elif workers is None and url is None:
+        return prepared.lazily()
+    with prepared.on(threads or Placement(url, queue, workers), observer or _Warnings()) as results:
+        return results
 
 
-def numbered(outputs: Mapping[str, Graph]) -> dict[Graph, int]:
-    """Every step once, after those that it reads, with the number that messages and drawings give it."""
-    if not isinstance(outputs, Mapping) or not outputs or not all(isinstance(each, Graph) for each in outputs.values()):
-        raise UsageError('several outputs are a dict of graphs, such as {"words": words, "authors": authors}')
-    numbers: dict[Graph, int] = {}
-    path = list(outputs.values())[::-1]
-    while path:
-        if parent := next((each for each in path[-1].parents if each not in numbers), None):
-            path.append(parent)
-        else:
-            numbers.setdefault(path.pop(), len(numbers) + 1)
-    return numbers
+@checked
+def draw(outputs: Mapping[str, Graph], target: str | os.PathLike[str] = "mermaid") -> str:
+    """Returns a drawing. `target` is mermaid, dot, svg or html, or a file to write with such an ending."""
+    return render(outputs, os.fspath(target))
 
 
-def input_names(outputs: Mapping[str, Graph]) -> list[str]:
-    return list(dict.fromkeys(graph.action.name for graph in numbered(outputs) if isinstance(graph.action, Input)))
+class _Warnings(Observer):
+    def note(self, message: str) -> None:
+        logging.getLogger("cluster").warning(message)
 
 
 def _listed(preposition: str, columns: Sequence[str]) -> str:

@@ -9,7 +9,8 @@ from types import ModuleType
 from typing import Any
 
 from cluster.errors import ClusterError, UsageError
-from cluster.graph.graph import OUTPUT, Graph, numbered
+from cluster.graph.graph import Graph
+from cluster.graph.nodes import OUTPUT, numbered
 from cluster.graph.operators.functions import FAILURES, traceback_of
 
 USUAL_NAME = "graph"

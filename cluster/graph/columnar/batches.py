@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from cluster.config import MIB
 from cluster.graph.columnar import arrays
-from cluster.graph.columnar.values import Mistake, Objects, adopted, common_type, converted
+from cluster.graph.columnar.values import Objects, StepError, adopted, common_type, converted
 
 Batch: TypeAlias = pa.RecordBatch
 
@@ -150,7 +150,7 @@ def adopt(data: pa.Table | Batch) -> Iterator[Batch]:
     """Arrow data from outside, as batches in our types."""
     names = data.schema.names
     if len(set(names)) < len(names):
-        raise Mistake(f"two columns are named {max(names, key=names.count)!r}; rename one")
+        raise StepError(f"two columns are named {max(names, key=names.count)!r}; rename one")
     parts = [data] if isinstance(data, pa.RecordBatch) else data.to_batches() or [Batch.from_pylist([], data.schema)]
     for part in parts:
         yield from slices(build({name: adopted(name, column) for name, column in columns_of(part).items()}, len(part)))

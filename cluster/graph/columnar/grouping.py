@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from cluster.graph.columnar import arrays
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.values import Mistake, values_of
+from cluster.graph.columnar.values import StepError, values_of
 from cluster.graph.kernels import NUMBER_MASK, STATE_SIZE
 
 SLOTS_PER_ROW = 2
@@ -44,12 +44,12 @@ def group_column(name: str, column: pa.Array, within: Groups | None = None) -> G
     seen: dict[Any, int] = {}
     keys = _keys_of(name, column, lambda value: seen.setdefault(value, len(seen)))
     if column.null_count:
-        keys = _Keys(np.where(arrays.nulls_in(column), -1, _Table(keys).groups.ids))
+        keys = _Keys(np.where(arrays.nulls_in(column), -1, _KeyTable(keys).groups.ids))
     if within is None:
-        return _by_runs(keys) or _Table(keys).groups
+        return _by_runs(keys) or _KeyTable(keys).groups
     if (within.ids[1:] >= within.ids[:-1]).all():
-        return _Table(keys, runs=within.ids).groups
-    return _Table(_Keys(keys.values if keys.data is ABSENT else _Table(keys).groups.ids, highs=within.ids)).groups
+        return _KeyTable(keys, runs=within.ids).groups
+    return _KeyTable(_Keys(keys.values if keys.data is ABSENT else _KeyTable(keys).groups.ids, highs=within.ids)).groups
 
 
 def gather(ids: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
@@ -59,12 +59,12 @@ def gather(ids: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     return order, edges
 
 
-class Index:
+class KeyIndex:
     """The groups of a batch of keys with no None, in which the rows of other batches can be looked up."""
 
     def __init__(self, keys: Batch) -> None:
         self._seen: dict[Any, int] = {}
-        self._tables: list[_Table] = []  # for each column, and for each pair of the columns before it and itself
+        self._tables: list[_KeyTable] = []  # for each column, and for each pair of the columns before it and itself
         self._number(keys, lambda value: self._seen.setdefault(value, len(self._seen)), self._add)
         self.groups = self._tables[-1].groups if self._tables else _one_group(len(keys))
 
@@ -80,7 +80,7 @@ class Index:
         return ids
 
     def _add(self, keys: _Keys) -> np.ndarray:
-        self._tables.append(_Table(keys))
+        self._tables.append(_KeyTable(keys))
         return self._tables[-1].groups.ids
 
     @staticmethod
@@ -113,7 +113,7 @@ class _Keys(NamedTuple):
         return len(self.values) - (self.data is not ABSENT)
 
 
-class _Table:
+class _KeyTable:
     def __init__(self, keys: _Keys, runs: Any = ABSENT) -> None:
         """With `runs`, rows are equal only within one, and the table need only be as large as the longest."""
         rows = keys.rows
@@ -138,7 +138,7 @@ def _by_runs(keys: _Keys) -> Groups | None:
     if LONG_RUN * np.count_nonzero(changes) > keys.rows:
         return None
     starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
-    runs = _Table(_Keys(keys.values[starts])).groups
+    runs = _KeyTable(_Keys(keys.values[starts])).groups
     return Groups(np.repeat(runs.ids, np.diff(starts, append=keys.rows)), starts[runs.firsts])
 
 
@@ -148,7 +148,7 @@ def _keys_of(name: str, column: pa.Array, code: Callable[[Any], int]) -> _Keys:
         try:
             return _Keys(np.array([code(_frozen(value)) for value in values_of(column)], np.int64))
         except TypeError as error:
-            raise Mistake(f"column {name!r} can't be a key ({error}); make it text or a tuple") from None
+            raise StepError(f"column {name!r} can't be a key ({error}); make it text or a tuple") from None
     if column.type == pa.null() or not len(column):
         return _Keys(np.zeros(len(column), np.int64))
     if column.type in arrays.TEXTS:

@@ -10,7 +10,7 @@ from operator import itemgetter
 from typing import Any
 
 from cluster.graph.columnar.batches import Batch, build, rows_per_batch, slices
-from cluster.graph.columnar.values import Mistake, column_of, values_of
+from cluster.graph.columnar.values import StepError, column_of, values_of
 
 Record = dict[str, Any]
 
@@ -21,7 +21,7 @@ def from_records(records: Sequence[Record]) -> Batch:
     columns = _transposed(records)
     for name in columns:
         if not isinstance(name, str):
-            raise Mistake(f"a column's name must be a string, not {name!r}")
+            raise StepError(f"a column's name must be a string, not {name!r}")
     return build({name: column_of(name, values) for name, values in columns.items()}, len(records))
 
 
@@ -45,7 +45,7 @@ def as_record(value: Any) -> Record:
     """A copy, since whoever made the record may go on to change it."""
     if isinstance(value, Mapping):
         return dict(value)
-    raise Mistake(f"a record must be a dict, not {type(value).__name__} {reprlib.repr(value)}")
+    raise StepError(f"a record must be a dict, not {type(value).__name__} {reprlib.repr(value)}")
 
 
 def to_records(batch: Batch, kind: Callable[[Any], Record] = dict) -> Iterator[Record]:

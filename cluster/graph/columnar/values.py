@@ -45,7 +45,7 @@ KINDS = (
 )
 
 
-class Mistake(Exception):
+class StepError(Exception):
     """The records or a user's function don't suit a step. Whoever runs the step adds its name."""
 
 
@@ -116,14 +116,14 @@ def column_of(name: str, values: list[Any]) -> pa.Array:
         try:
             return pa.array(values, native)
         except UnicodeEncodeError as error:
-            raise Mistake(f"column {name!r} holds text that is not Unicode ({error}); keep it as bytes") from None
+            raise StepError(f"column {name!r} holds text that is not Unicode ({error}); keep it as bytes") from None
         except (OverflowError, pa.ArrowInvalid):
             pass  # too large for 64 bits
     return _objects(name, values, kind)
 
 
-def mixed(name: str, *kinds: str) -> Mistake:
-    return Mistake(f"column {name!r} mixes {' and '.join(sorted(kinds))}; convert its values to one type")
+def mixed(name: str, *kinds: str) -> StepError:
+    return StepError(f"column {name!r} mixes {' and '.join(sorted(kinds))}; convert its values to one type")
 
 
 def common_type(name: str, left: pa.DataType, right: pa.DataType) -> pa.DataType:
@@ -187,8 +187,8 @@ def exported(name: str, column: pa.Array, target: pa.DataType | None = None) -> 
     return plain
 
 
-def not_for_arrow(name: str, cause: Exception) -> Mistake:
-    return Mistake(f"column {name!r} fits no table ({cause}); convert it in a mapper, or iterate over the records")
+def not_for_arrow(name: str, cause: Exception) -> StepError:
+    return StepError(f"column {name!r} fits no table ({cause}); convert it in a mapper, or iterate over the records")
 
 
 def _require_kept(before: Any, after: Any) -> None:
@@ -213,7 +213,9 @@ def _python_kind(python_type: type) -> str:
 def _floats(name: str, values: list[Any]) -> pa.Array:
     for value in values:
         if type(value) is int and (value.bit_length() > 1023 or float(value) != value):
-            raise Mistake(f"column {name!r} mixes int and float, and no float is exactly {value}; convert to one type")
+            raise StepError(
+                f"column {name!r} mixes int and float, and no float is exactly {value}; convert to one type"
+            )
     return pa.array([None if value is None else float(value) for value in values], pa.float64())
 
 
@@ -221,5 +223,5 @@ def _objects(name: str, values: list[Any], kind: str) -> pa.Array:
     try:
         pickled = [None if value is None else cloudpickle.dumps(value) for value in values]
     except Exception as error:
-        raise Mistake(f"column {name!r} holds a value that can't be pickled ({error}); use plain data") from None
+        raise StepError(f"column {name!r} holds a value that can't be pickled ({error}); use plain data") from None
     return pa.ExtensionArray.from_storage(Objects(kind), pa.array(pickled, pa.large_binary()))

@@ -12,10 +12,9 @@ import os
 import textwrap
 from collections.abc import Mapping, Sequence
 
-from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.graph.drawing.svg import INK, Edge, Node, svg
-from cluster.graph.graph import Graph, Input, Window, numbered
+from cluster.graph.nodes import GraphNode, Input, Window, numbered
 from cluster.graph.operators.joining import Join
 from cluster.graph.operators.reducers import Reduce
 from cluster.graph.operators.sorting import Sort
@@ -37,10 +36,8 @@ FORMATS = tuple(dict.fromkeys(ENDINGS.values()))
 LINE_LENGTH, MOST_LINES = 34, 4
 
 
-@checked
-def draw(outputs: Mapping[str, Graph], target: str | os.PathLike[str] = "mermaid") -> str:
-    """The drawing's text. `target` is mermaid, dot, svg or html; or a file to write, with such an ending."""
-    target = os.fspath(target)
+def render(outputs: Mapping[str, GraphNode], target: str) -> str:
+    """Returns the drawing in the format that `target` names, and writes it there if `target` is a file."""
     format = target if target in FORMATS else ENDINGS.get(os.path.splitext(target)[1].lower())
     if format is None:
         raise UsageError(
@@ -55,7 +52,7 @@ def draw(outputs: Mapping[str, Graph], target: str | os.PathLike[str] = "mermaid
     return text
 
 
-def mermaid(outputs: Mapping[str, Graph], stages: Mapping[str, Sequence[int]] | None = None) -> str:
+def mermaid(outputs: Mapping[str, GraphNode], stages: Mapping[str, Sequence[int]] | None = None) -> str:
     nodes, edges = _parts(outputs)
     lines = ["flowchart TD"]
     lines += [f'    {node.id}["{"<br>".join(map(_for_mermaid, node.lines))}"]:::{node.kind}' for node in nodes]
@@ -68,7 +65,7 @@ def mermaid(outputs: Mapping[str, Graph], stages: Mapping[str, Sequence[int]] | 
     return "\n".join(lines) + "\n"
 
 
-def _dot(outputs: Mapping[str, Graph]) -> str:
+def _dot(outputs: Mapping[str, GraphNode]) -> str:
     nodes, edges = _parts(outputs)
     lines = ["digraph {", '    node [shape=box, style="rounded,filled", fontname="sans-serif"];']
     for node in nodes:
@@ -78,10 +75,10 @@ def _dot(outputs: Mapping[str, Graph]) -> str:
     return "\n".join([*lines, "}\n"])
 
 
-def _parts(outputs: Mapping[str, Graph]) -> tuple[list[Node], list[Edge]]:
+def _parts(outputs: Mapping[str, GraphNode]) -> tuple[list[Node], list[Edge]]:
     numbers = numbered(outputs)
     nodes, edges = [], []
-    ids: dict[Graph | Input, str] = {}
+    ids: dict[GraphNode | Input, str] = {}
     for graph, number in numbers.items():
         if isinstance(graph.action, Input):  # one node, however often it is named
             ids[graph] = ids.setdefault(graph.action, f"n{number}")

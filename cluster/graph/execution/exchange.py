@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,50 +11,30 @@ import numpy as np
 from cluster.graph.columnar import arrays, batches, packing
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.buckets import buckets_of, split
-from cluster.graph.execution.census import Census, blamed, merged
-from cluster.graph.operators.base import OTHERS, Wanted
-from cluster.graph.operators.sorting import PLACE, Sort
+from cluster.graph.execution.schemas import Schemas, merged, naming_step
+from cluster.graph.operators.base import OTHERS
+from cluster.graph.operators.sorting import PLACE
+from cluster.graph.planner.channel import Channel
 from cluster.model import Job, TaskContext
 
-REPORTS = 0  # the partition that holds each task's Report
+REPORTS = 0  # the partition that holds each task's TaskReport
 NONE_BYTES = 8
-BUCKET_BITS = 20
 ROW_BITS = 40  # of a PLACE; the rest number the task
 
 
-@dataclass(frozen=True)
-class Channel:
-    """The output of one step, on its way to one reader. Each of its buckets is a partition of the stage."""
-
-    stage: str
-    slot: int  # from 1, within the stage
-    step: int
-    buckets: int
-    by: tuple[str, ...] | None = None  # equal keys share a bucket; with None, the buckets keep the records' order
-    sort: Sort | None = None  # records get a PLACE, and a sample of them goes to one more bucket
-    columns: Wanted = OTHERS  # the rest stay behind, and are read as None
-
-    def partition(self, bucket: int) -> int:
-        return self.slot << BUCKET_BITS | bucket
-
-    def read(self, place: TaskContext | Job, buckets: Iterable[int]) -> Iterator[Batch]:
-        for bucket in buckets:
-            yield from map(packing.decode, place.read(self.stage, self.partition(bucket)))
-
-
-class Report(NamedTuple):
-    census: Census
+class TaskReport(NamedTuple):
+    schemas: Schemas
     sizes: dict[int, int]  # the weight of the records, by slot
 
 
-def read_reports(place: TaskContext | Job, channels: Iterable[Channel]) -> dict[str, list[Report]]:
+def read_reports(place: TaskContext | Job, channels: Iterable[Channel]) -> dict[str, list[TaskReport]]:
     """Those of the stages that fill `channels`."""
     stages = dict.fromkeys(channel.stage for channel in channels)
     return {stage: list(map(pickle.loads, place.read(stage, REPORTS))) for stage in stages}
 
 
-def census_of(reports: Mapping[str, Sequence[Report]]) -> Census:
-    return merged(report.census for each in reports.values() for report in each)
+def schemas_of(reports: Mapping[str, Sequence[TaskReport]]) -> Schemas:
+    return merged(report.schemas for each in reports.values() for report in each)
 
 
 class Writer:
@@ -79,7 +58,7 @@ class Writer:
 
     def flush(self) -> None:
         channel = self.channel
-        with blamed(self._label):
+        with naming_step(self._label):
             batch = self._held.drain()
             if not len(batch):
                 return

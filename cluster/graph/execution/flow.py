@@ -9,29 +9,29 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from cluster.errors import JobFailed
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch, Buffer
-from cluster.graph.execution.census import Census, Seen, blamed
-from cluster.graph.graph import Input, Window
+from cluster.graph.execution.schemas import Schemas, StepSchema, naming_step
+from cluster.graph.nodes import Input, Window
 from cluster.graph.operators.base import Gatherer, Mapper, Operator
 from cluster.graph.operators.joining import Join
 from cluster.graph.planner.steps import Step
 
 # An endless stream is taken to have shown all its columns after this many records.
-PATIENCE = 1000
+SCHEMA_RECORDS = 1000
 
-Tapped = Iterator[tuple[int, Batch]]  # batches, each with the step that gave it
-Errand = Iterator["tuple[int, Batch] | Errand"]  # the same, and errands to run before it goes on
-Work = Callable[..., Iterator[Batch]]
+StepBatches = Iterator[tuple[int, Batch]]  # batches, each with the step that gave it
+_Coroutine = Iterator["tuple[int, Batch] | _Coroutine"]  # the same, and coroutines to run before it goes on
+_Transform = Callable[..., Iterator[Batch]]
 
 
 class Flow:
     """Its methods give iterators that do the work as they are read, and yield what the `taps` give.
 
-    `known` is the census of finished steps elsewhere, whose records it will be fed. A `whole` flow sees all the records
-    of its steps, and so can tell by itself that a column is missing.
+    `known` has the schemas of steps finished elsewhere, whose records it will be fed. A `whole` flow sees all the
+    records of its steps, and so can tell by itself that a column is missing.
     """
 
-    def __init__(self, steps: Sequence[Step], taps: Collection[int], known: Census, *, whole: bool) -> None:
-        self.census = {step.id: Seen(step.label) for step in steps} | known
+    def __init__(self, steps: Sequence[Step], taps: Collection[int], known: Schemas, *, whole: bool) -> None:
+        self.schemas = {step.id: StepSchema(step.label) for step in steps} | known
         self._steps, self._taps, self._whole = steps, taps, whole
         self._operators = {step.id: copy.deepcopy(step.action) for step in steps}
         self._readers: dict[int, list[tuple[Step, int]]] = defaultdict(list)
@@ -39,26 +39,30 @@ class Flow:
         self._filled: dict[int, int] = defaultdict(int)  # the records in each window's current set
         self._awaited: dict[int, set[int]] = defaultdict(set)  # what each window's sets are joined with
         self._ended: set[int] = set()
-        self._steady: set[int] = set()  # the steps whose first batch has all their columns
+        self._fixed_schema: set[int] = set()  # the steps whose first batch has all their columns
         windows = {step.id: step.window for step in steps}
         for step in steps:
             for port, source in enumerate(step.inputs):
                 self._readers[source].append((step, port))
                 if isinstance(step.action, Operator):
-                    self.census[source].ask(step.label, step.action.needs)
+                    self.schemas[source].ask(step.label, step.action.needs)
                     if step.window is not None and windows.get(source) is None:
                         self._awaited[step.window].add(source)
                         self.declare_constant(step, port)
         for source in known:
             known[source].check()
-            self.declare_steady(source)
+            self.declare_fixed_schema(source)
 
-    def declare_steady(self, source: int) -> None:
+    def declare_fixed_schema(self, source: int) -> None:
         """Every batch of `source` has all its columns, so a missing one can be named at once."""
-        self._steady.add(source)
+        self._fixed_schema.add(source)
         for step in self._steps:
-            if step.inputs and self._steady.issuperset(step.inputs) and getattr(step.action, "steady", True):
-                self._steady.add(step.id)
+            if (
+                step.inputs
+                and self._fixed_schema.issuperset(step.inputs)
+                and getattr(step.action, "fixed_schema", True)
+            ):
+                self._fixed_schema.add(step.id)
 
     def declare_constant(self, step: Step, port: int) -> None:
         """A join gets the same batch at this port every time."""
@@ -73,22 +77,22 @@ class Flow:
                 if operator.function:
                     operator.function.before_call = tick
 
-    def push(self, source: int, batch: Batch) -> Tapped:
+    def push(self, source: int, batch: Batch) -> StepBatches:
         """Takes a batch that `source` gave."""
         return _driven(self._push(source, batch))
 
-    def gather(self, step: Step, *inputs: Batch) -> Tapped:
+    def gather(self, step: Step, *inputs: Batch) -> StepBatches:
         """Runs a gathering step on records that were brought together elsewhere."""
         return _driven(self._gather(step, inputs))
 
-    def end(self, source: int) -> Tapped:
+    def end(self, source: int) -> StepBatches:
         """`source` gives no more. Finishes every step that waited only for that."""
         return _driven(self._end(source))
 
-    def _push(self, source: int, batch: Batch) -> Errand:
-        seen = self.census[source]
+    def _push(self, source: int, batch: Batch) -> _Coroutine:
+        seen = self.schemas[source]
         batch = seen.admit(batch)
-        if source in self._steady:
+        if source in self._fixed_schema:
             seen.check()
         if source in self._taps:
             yield source, batch
@@ -100,15 +104,15 @@ class Flow:
                 yield from self._cut(step, operator, batch)
             else:
                 self._held[step.id, port].add(batch)
-            if step.endless and seen.rows >= PATIENCE:
+            if step.endless and seen.rows >= SCHEMA_RECORDS:
                 seen.check()
 
-    def _gather(self, step: Step, inputs: Iterable[Batch]) -> Errand:
+    def _gather(self, step: Step, inputs: Iterable[Batch]) -> _Coroutine:
         operator = self._operators[step.id]
         assert isinstance(operator, Gatherer)
         return self._run(step, operator.apply, *(batches.supplied(batch, operator.needs) for batch in inputs))
 
-    def _end(self, source: int) -> Errand:
+    def _end(self, source: int) -> _Coroutine:
         self._mark_ended(source)
         while ready := next((step for step in self._steps if self._can_end(step)), None):
             if isinstance(operator := self._operators[ready.id], Window):
@@ -127,9 +131,9 @@ class Flow:
     def _mark_ended(self, *steps: int) -> None:
         self._ended.update(steps)
         for step in steps if self._whole else ():
-            self.census[step].check()
+            self.schemas[step].check()
 
-    def _cut(self, step: Step, window: Window, batch: Batch | None) -> Errand:
+    def _cut(self, step: Step, window: Window, batch: Batch | None) -> _Coroutine:
         waiting, self._held[step.id, 0] = self._held[step.id, 0].batches, Buffer()
         for rest in waiting if batch is None else [*waiting, batch]:
             while len(rest) >= (room := window.size - self._filled[step.id]):
@@ -139,13 +143,13 @@ class Flow:
             self._filled[step.id] += len(rest)
             yield self._push(step.id, rest)
 
-    def _end_set(self, window: Step) -> Errand:
+    def _end_set(self, window: Step) -> _Coroutine:
         self._filled[window.id] = 0
         for step in self._steps:
             if step.window == window.id:
                 yield from self._finish(step)
 
-    def _finish(self, step: Step) -> Errand:
+    def _finish(self, step: Step) -> _Coroutine:
         operator = self._operators[step.id]
         if isinstance(operator, Mapper):
             yield from self._run(step, operator.finish)
@@ -154,38 +158,38 @@ class Flow:
 
     def _collected(self, step: Step, port: int) -> Batch:
         source, held = step.inputs[port], self._held[step.id, port]
-        with blamed(self.census[source].label):
-            batch = held.drain(self.census[source].schema)
+        with naming_step(self.schemas[source].label):
+            batch = held.drain(self.schemas[source].schema)
         if step.window is not None and source in self._awaited[step.window]:
             held.add(batch)  # the next set is joined with it too
         return batch
 
-    def _run(self, step: Step, work: Work, *inputs: Batch) -> Errand:
+    def _run(self, step: Step, work: _Transform, *inputs: Batch) -> _Coroutine:
         for batch in self._results(step, work, inputs):
             yield self._push(step.id, batch)
 
-    def _results(self, step: Step, work: Work, inputs: Iterable[Batch]) -> Iterator[Batch]:
+    def _results(self, step: Step, work: _Transform, inputs: Iterable[Batch]) -> Iterator[Batch]:
         operator = self._operators[step.id]
         assert isinstance(operator, Operator)
-        source, missed = self.census[step.inputs[0]], operator.function.missed if operator.function else set()
+        source, missed = self.schemas[step.inputs[0]], operator.function.missed if operator.function else set()
         try:
-            with blamed(step.label):
+            with naming_step(step.label):
                 for batch in work(*inputs):
                     source.ask(step.label, sorted(missed))
                     yield batch
         except JobFailed as failure:
             # A None in place of a misspelt column is the likeliest cause.
             source.ask(step.label, sorted(missed))
-            complaints = filter(None, (seen.complaint() for id, seen in self.census.items() if id < step.id))
-            if complaint := next(complaints, None):
-                raise JobFailed(f"{failure}\nSo far, at {complaint}") from failure.__cause__
+            missing_columns = filter(None, (seen.missing_column() for id, seen in self.schemas.items() if id < step.id))
+            if missing_column := next(missing_columns, None):
+                raise JobFailed(f"{failure}\nSo far, at {missing_column}") from failure.__cause__
             raise
         source.ask(step.label, sorted(missed))
 
 
-def _driven(errand: Errand) -> Tapped:
+def _driven(coroutine: _Coroutine) -> StepBatches:
     """With a stack of our own, as a graph can be longer than Python's is deep."""
-    stack = [errand]
+    stack = [coroutine]
     while stack:
         if (item := next(stack[-1], None)) is None:
             stack.pop()

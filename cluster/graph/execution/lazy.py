@@ -7,22 +7,22 @@ from collections.abc import Iterator, Mapping
 
 from cluster.errors import JobFailed
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.execution.census import blamed
-from cluster.graph.execution.files import Account
-from cluster.graph.execution.flow import Flow, Tapped
-from cluster.graph.execution.guarding import records_tally
-from cluster.graph.execution.sources import Given
+from cluster.graph.execution.flow import Flow, StepBatches
+from cluster.graph.execution.schemas import naming_step
 from cluster.graph.operators.base import Gatherer
 from cluster.graph.planner.steps import Program, Step
+from cluster.graph.sources.data import InputData
+from cluster.graph.sources.files import InputSummary
+from cluster.graph.sources.guard import records_tally
 
 
 class LazyRun:
     """The outputs share one pass over the inputs: what it gives for one waits while another is read."""
 
-    def __init__(self, program: Program, inputs: Mapping[str, Given], account: Account) -> None:
-        self._program, self._inputs, self._account = program, inputs, account
+    def __init__(self, program: Program, inputs: Mapping[str, InputData], summary: InputSummary) -> None:
+        self._program, self._inputs, self._summary = program, inputs, summary
         self._waiting: dict[str, deque[Batch]] = {name: deque() for name in program.outputs}
-        self._tapped: Tapped | None = None
+        self._tapped: StepBatches | None = None
         self._failure: BaseException | None = None
 
     def pull(self, output: str, promptly: bool) -> Batch | None:
@@ -47,18 +47,18 @@ class LazyRun:
                 self._waiting[name].append(tapped[1])
         return tapped is not None
 
-    def _run(self, promptly: bool) -> Tapped:
+    def _run(self, promptly: bool) -> StepBatches:
         program = self._program
         flow = Flow(list(program.steps.values()), set(program.outputs.values()), {}, whole=True)
         wanted, streaming = program.wanted(), _streaming(program)
 
         def read(step: Step, name: str) -> Iterator[Batch]:
             given, tally = self._inputs[name], records_tally(name)
-            if given.steady:
-                flow.declare_steady(step.id)
-            with blamed(step.label):
+            if given.fixed_schema:
+                flow.declare_fixed_schema(step.id)
+            with naming_step(step.label):
                 for batch in given.read(wanted[step.id], promptly=promptly and step.id in streaming):
-                    self._account.tallies[tally] += len(batch)
+                    self._summary.tallies[tally] += len(batch)
                     yield batch
 
         readers = {step: read(step, name) for name, step in program.inputs().items()}

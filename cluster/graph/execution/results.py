@@ -15,36 +15,36 @@ from cluster.errors import InputRefused, JobFailed, UsageError
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, to_records
-from cluster.graph.columnar.spool import Spool
+from cluster.graph.columnar.store import BatchStore
 from cluster.graph.columnar.values import Objects, exported, not_for_arrow
-from cluster.graph.execution.census import blamed
-from cluster.graph.execution.files import Account
-from cluster.graph.execution.guarding import GraphGuard
+from cluster.graph.execution.schemas import naming_step
+from cluster.graph.sources.files import InputSummary
+from cluster.graph.sources.guard import GraphGuard
 from cluster.model import Source
 from cluster.output.target import kind_of
 
 LABEL = "the output"
 
 
-class Result:
+class GraphResult:
     """One output of a run. Iterate over it for its records, or call `to_arrow` or `write`.
 
-    If files were refused, each of these ends by raising InputRefused. `save` and `batches` don't; see `account`.
+    If files were refused, each of these ends by raising InputRefused. `save` and `batches` don't; see `summary`.
     """
 
     def __init__(
         self,
-        account: Account,
+        summary: InputSummary,
         guard: GraphGuard,
         sources: Sequence[Source],
-        spool: Spool,
+        store: BatchStore,
         pull: Callable[[bool], Batch | None] | None = None,
         *,
         keep: bool = True,
     ) -> None:
-        """`pull(promptly)` computes the next batch that the spool lacks. Without `keep`, records are read once."""
-        self.account, self._guard, self._sources = account, guard, sources
-        self._spool, self._pull, self._keep = spool, pull, keep
+        """`pull(promptly)` computes the next batch that the store lacks. Without `keep`, records are read once."""
+        self.summary, self._guard, self._sources = summary, guard, sources
+        self._store, self._pull, self._keep = store, pull, keep
         self._records: Iterator[Record] | None = None
 
     def __iter__(self) -> Iterator[Record]:
@@ -56,8 +56,8 @@ class Result:
 
     def to_arrow(self) -> pa.Table:
         table = self._table()
-        if self.account.refusals:
-            raise InputRefused(sorted(self.account.refusals), table)
+        if self.summary.refusals:
+            raise InputRefused(sorted(self.summary.refusals), table)
         return table
 
     @checked
@@ -67,7 +67,7 @@ class Result:
         It replaces no file that the run reads, nor one that holds rows if an input is missing or empty.
         """
         self.save(path)
-        if self.account.refusals:
+        if self.summary.refusals:
             self.to_arrow()
 
     @checked
@@ -75,10 +75,10 @@ class Result:
         """Returns notes for the user."""
         path = os.fspath(path)
         self.check_output(path)
-        schema, records = self._spool.schema, self.batches()
+        schema, records = self._store.schema, self.batches()
         if kind_of(path).format == "parquet":
             records = self._exported(schema := self._exported_schema())
-        with spelling():
+        with catching_unwritable():
             notes = output.write_file(records, schema, path, header=True)
         self._guard.mark(path)
         return notes
@@ -87,7 +87,7 @@ class Result:
         """Raises unless the records may be written there. To be sure of that, it completes a lazy run."""
         self._guard.check_before(path, self._sources)
         self.complete()
-        self._guard.check_after(path, self._sources, self.account)
+        self._guard.check_after(path, self._sources, self.summary)
 
     def batches(self) -> Iterator[Batch]:
         """Each as soon as it is known, in the types that steps use."""
@@ -95,12 +95,12 @@ class Result:
             while (batch := self._pull(True)) is not None:
                 yield batch
             return
-        with blamed(LABEL):
+        with naming_step(LABEL):
             for index in count():
-                while index == len(self._spool):
+                while index == len(self._store):
                     if not self._advance(promptly=True):
                         return
-                yield self._spool[index]
+                yield self._store[index]
 
     def complete(self) -> None:
         """Computes whatever a lazy run has yet to."""
@@ -113,7 +113,7 @@ class Result:
     def _advance(self, *, promptly: bool) -> bool:
         if self._pull is None or (batch := self._pull(promptly)) is None:
             return False
-        self._spool.add(batch)
+        self._store.add(batch)
         return True
 
     def _iterate(self) -> Iterator[Record]:
@@ -123,8 +123,8 @@ class Result:
         finally:
             if self._keep:
                 self._records = None  # the next loop starts again
-        if self.account.refusals:
-            raise InputRefused(sorted(self.account.refusals), self._table() if self._keep else pa.table({}))
+        if self.summary.refusals:
+            raise InputRefused(sorted(self.summary.refusals), self._table() if self._keep else pa.table({}))
 
     def _table(self) -> pa.Table:
         schema = self._exported_schema()
@@ -132,11 +132,11 @@ class Result:
 
     def _exported_schema(self) -> pa.Schema:
         self.complete()
-        types = {field.name: field.type for field in self._spool.schema}
+        types = {field.name: field.type for field in self._store.schema}
         pickled = [name for name, each in types.items() if isinstance(each, Objects)]
         types.update(dict.fromkeys(pickled, pa.null()))
-        with blamed(LABEL):
-            for batch in self._spool if pickled else ():
+        with naming_step(LABEL):
+            for batch in self._store if pickled else ():
                 for name in pickled:
                     both = [pa.schema({name: each}) for each in (types[name], exported(name, batch[name]).type)]
                     try:
@@ -146,15 +146,15 @@ class Result:
         return pa.schema(types)
 
     def _exported(self, schema: pa.Schema) -> Iterator[Batch]:
-        with blamed(LABEL):
-            for batch in self._spool:
+        with naming_step(LABEL):
+            for batch in self._store:
                 yield batches.build(
                     {each.name: exported(each.name, batch[each.name], each.type) for each in schema}, len(batch)
                 )
 
 
 @contextmanager
-def spelling() -> Iterator[None]:
+def catching_unwritable() -> Iterator[None]:
     """Around the writing of records, which may hold what the format can't, such as a dict with tuples as keys."""
     try:
         yield

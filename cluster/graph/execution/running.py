@@ -3,37 +3,34 @@
 from __future__ import annotations
 
 import copy
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
-from cluster import config
-from cluster.arguments import checked
 from cluster.errors import JobFailed, ServerFull, UsageError
-from cluster.graph.columnar.spool import Spool
+from cluster.graph.columnar.store import BatchStore
 from cluster.graph.drawing import formats
-from cluster.graph.execution import exchange, sources
-from cluster.graph.execution.census import blamed
-from cluster.graph.execution.exchange import Channel
-from cluster.graph.execution.files import Account
-from cluster.graph.execution.guarding import GraphGuard
+from cluster.graph.execution import exchange
 from cluster.graph.execution.lazy import LazyRun
-from cluster.graph.execution.results import Result
-from cluster.graph.execution.sources import Copies, FoundFiles, TemporaryCopies
-from cluster.graph.graph import Graph, Inputs
+from cluster.graph.execution.results import GraphResult
+from cluster.graph.execution.schemas import naming_step
+from cluster.graph.nodes import GraphNode
 from cluster.graph.planner import shipping, staging
+from cluster.graph.planner.channel import Channel
 from cluster.graph.planner.locality import localize
 from cluster.graph.planner.steps import lower, widest_fan
+from cluster.graph.sources.data import Copies, FileData, TemporaryCopies, as_files, open_input, search
+from cluster.graph.sources.files import InputSummary
+from cluster.graph.sources.guard import GraphGuard
 from cluster.model import Job, Observer, Plan, Runner
-from cluster.options import Placement, Sizing, parse_size, require_range
+from cluster.options import Placement, Sizing
 from cluster.output.overwriting import is_pipe
 from cluster.runtime import runners
 from cluster.runtime.local import LocalRunner
 
 # A task gathers this share of its memory at once: sorting, hashing and Python's objects multiply it.
-BUDGET_SHARE = 32
+BUDGETS_PER_MEMORY = 32
 # It holds that much back for each reducer that it feeds, so where it feeds many, they share.
 REDUCERS_PER_BUDGET = 4
 
@@ -48,7 +45,7 @@ class Request(NamedTuple):
     """What it takes to collect a graph's job. It holds none of the user's functions."""
 
     outputs: dict[str, Channel]
-    account: Account
+    summary: InputSummary
     memo: Memo
     guard: GraphGuard
 
@@ -63,7 +60,7 @@ class Run:
 
     def __init__(
         self,
-        outputs: Mapping[str, Graph],
+        outputs: Mapping[str, GraphNode],
         inputs: Mapping[str, Any],
         sizing: Sizing,
         written: Sequence[str] = (),
@@ -71,25 +68,25 @@ class Run:
         script: str | None = None,
     ) -> None:
         self._outputs, self._sizing = outputs, sizing
-        self._budget = sizing.memory // BUDGET_SHARE // max(1, widest_fan(outputs) // REDUCERS_PER_BUDGET)
+        self._budget = sizing.memory // BUDGETS_PER_MEMORY // max(1, widest_fan(outputs) // REDUCERS_PER_BUDGET)
         self._program = lower(outputs, self._budget)
-        self._account, self._copies = Account(), copies or TemporaryCopies()
+        self._summary, self._copies = InputSummary(), copies or TemporaryCopies()
         steps = self._program.inputs()
         for name, step in steps.items():
             if name not in inputs:
                 others = f"the inputs given are {', '.join(map(repr, inputs))}" if inputs else "none was given"
                 raise UsageError(f"step {step.number} reads an input named {name!r}, but {others}")
         self.endless = any(step.endless for step in steps.values())
-        files = {name: each for name in steps if (each := sources.as_files(inputs[name]))}
+        files = {name: each for name in steps if (each := as_files(inputs[name]))}
         guard = self._guard = GraphGuard(steps, files)
         guard.protect([script] if script else [])
         if written and any(is_pipe(path) for each in files.values() for path in each.paths):
             trial = copy.deepcopy(guard)  # a pipe can't be read again, so the other paths are checked first
             for each in files.values():
-                sources.search(each, [path for path in each.paths if not is_pipe(path)], trial, written, self._copies)
+                search(each, [path for path in each.paths if not is_pipe(path)], trial, written, self._copies)
             for path in written:
                 trial.check_before(path)
-        given = partial(sources.given, account=self._account, copies=self._copies, guard=guard, outputs=written)
+        given = partial(open_input, summary=self._summary, copies=self._copies, guard=guard, outputs=written)
         self._inputs = {
             name: given(name, files.get(name, inputs[name]), endless=step.endless) for name, step in steps.items()
         }
@@ -97,35 +94,35 @@ class Run:
         for path in written:
             guard.check_before(path)
 
-    def lazily(self) -> dict[str, Result]:
-        run, given = LazyRun(self._program, self._inputs, self._account), self._inputs.values()
+    def lazily(self) -> dict[str, GraphResult]:
+        run, given = LazyRun(self._program, self._inputs, self._summary), self._inputs.values()
         # An iterator may be endless without saying so. But if a file is refused, all the other records are asked for.
-        reads_files = any(isinstance(each, FoundFiles) for each in given)
-        keep = not self.endless and (reads_files or not any(each.flowing for each in given))
-        result = partial(Result, self._account, self._guard, self._sources, keep=keep)
-        return {name: result(Spool(), partial(run.pull, name)) for name in self._outputs}
+        reads_files = any(isinstance(each, FileData) for each in given)
+        keep = not self.endless and (reads_files or not any(each.may_block for each in given))
+        result = partial(GraphResult, self._summary, self._guard, self._sources, keep=keep)
+        return {name: result(BatchStore(), partial(run.pull, name)) for name in self._outputs}
 
     def plan(self, workers: int, *, same_host: bool, title: str = "", options: str = "") -> Plan:
         """On the `same_host`, nothing can be installed for the workers alone, so more of the user's code is sent."""
-        program, shares = self._program, {}
+        program, splits = self._program, {}
         for name, step in program.inputs().items():
-            with blamed(step.label):
-                share = self._inputs[name].share(self._sizing, workers, self._budget)
-            if share.files:
-                program, tasks = localize(program, step, share.files, share.tasks, self._sizing, self._budget)
-                share = share._replace(tasks=tasks)
-            shares[name] = share
+            with naming_step(step.label):
+                cut = self._inputs[name].split(self._sizing, workers, self._budget)
+            if cut.files:
+                program, tasks = localize(program, step, cut.files, cut.tasks, self._sizing, self._budget)
+                cut = cut._replace(tasks=tasks)
+            splits[name] = cut
         with shipping.sending_source(program.functions(), neighbours=same_host):
-            stages, outputs, numbers = staging.stage(program, shares, workers, self._budget, self._sizing.reducers)
+            stages, outputs, numbers = staging.stage(program, splits, workers, self._budget, self._sizing.reducers)
         picture = formats.mermaid(self._outputs, numbers)
         title = title or f"a graph over {', '.join(self._inputs)}"
-        request = Request(outputs, self._account, Memo(self._copies), self._guard)
+        request = Request(outputs, self._summary, Memo(self._copies), self._guard)
         return Plan(stages, title, "graph", request, picture, options)
 
     @contextmanager
     def on(
         self, place: Placement | int, observer: Observer, title: str = "", options: str = ""
-    ) -> Iterator[dict[str, Result]]:
+    ) -> Iterator[dict[str, GraphResult]]:
         """Runs it to its end, on a placement or on that many threads, and gives the results as `finished` does."""
         if self.endless:
             raise UsageError(
@@ -140,39 +137,8 @@ class Run:
                 yield results
 
 
-@checked
-def run(
-    outputs: Mapping[str, Graph],
-    inputs: Inputs,
-    *,
-    threads: int | None = None,
-    workers: int | None = None,
-    url: str | None = None,
-    queue: str = Placement.queue,
-    maps: int | None = None,
-    reducers: int | None = None,
-    memory: int | str = config.DEFAULT_MEMORY,
-    observer: Observer | None = None,
-) -> dict[str, Result]:
-    """Runs several graphs at once, by name. What they share is computed once.
-
-    With none of `threads`, `workers` and `url`, they run in this thread as their results are read. Otherwise they have
-    run when this returns: on threads, on local RQ workers, or on the server at `url`, helped by any `workers`.
-    `maps` and `reducers` set the number of tasks for each input and for each later stage; `memory` is each task's.
-    """
-    prepared = Run(outputs, inputs, Sizing(maps, reducers, memory=parse_size("memory", memory)))
-    if threads is not None:
-        require_range("threads", threads, 1, 1024)
-        if workers is not None or url is not None:
-            raise UsageError("threads run without a server; leave out threads, or workers and url")
-    elif workers is None and url is None:
-        return prepared.lazily()
-    with prepared.on(threads or Placement(url, queue, workers), observer or _Warnings()) as results:
-        return results
-
-
 @contextmanager
-def finished(runner: Runner, job: Job, plan: Plan, observer: Observer) -> Iterator[dict[str, Result]]:
+def finished(runner: Runner, job: Job, plan: Plan, observer: Observer) -> Iterator[dict[str, GraphResult]]:
     """Waits for a job's results. The job is freed when the block ends, unless that is by a failure to write them."""
     request: Request = plan.request
 
@@ -185,21 +151,21 @@ def finished(runner: Runner, job: Job, plan: Plan, observer: Observer) -> Iterat
     except ServerFull as error:
         free(error)  # what it holds is what fills the server
         raise
-    request.account.refusals.update(outcome.refusals)
-    request.account.tallies.update(outcome.tallies)
+    request.summary.refusals.update(outcome.refusals)
+    request.summary.tallies.update(outcome.tallies)
     reports = exchange.read_reports(job, request.outputs.values())
     try:
-        census = exchange.census_of(reports)
+        schemas = exchange.schemas_of(reports)
     except JobFailed as failure:
         free(failure)
         raise
     try:
         results, read = {}, list(plan.sources().values())
         for name, channel in request.outputs.items():
-            spool = Spool(census[channel.step].schema)
+            store = BatchStore(schemas[channel.step].schema)
             for batch in channel.read(job, [0]):
-                spool.add(batch)
-            results[name] = Result(request.account, request.guard, read, spool)
+                store.add(batch)
+            results[name] = GraphResult(request.summary, request.guard, read, store)
         yield results
     except BrokenPipeError:  # the reader has all that it wants
         free()
@@ -209,11 +175,6 @@ def finished(runner: Runner, job: Job, plan: Plan, observer: Observer) -> Iterat
             observer.note(f"the result is kept for a day; `{job.command('wait')}` collects it")
         raise
     free()
-
-
-class _Warnings(Observer):
-    def note(self, message: str) -> None:
-        logging.getLogger("cluster").warning(message)
 
 
 def _connect(place: Placement | int, observer: Observer) -> AbstractContextManager[Runner]:

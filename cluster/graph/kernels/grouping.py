@@ -39,7 +39,7 @@ def hashed(low: int, high: int, seed: int) -> int:
 
 
 @routine
-def awkward_key(data: U8, start: int, length: int) -> tuple[int, int]:
+def slow_text_key(data: U8, start: int, length: int) -> tuple[int, int]:
     """For a long text, and for one so near the end of its buffer that whole words can't be read."""
     text, low, high = data + start, 0, 0
     if length < 16:
@@ -58,7 +58,7 @@ def awkward_key(data: U8, start: int, length: int) -> tuple[int, int]:
 def text_key(data: U8, start: int, stop: int, size: int) -> tuple[int, int]:
     text, length = data + start, stop - start
     if length >= 16 or start + 16 > size:
-        return awkward_key(data, start, length)
+        return slow_text_key(data, start, length)
     mask = _masks() + 16 * length
     return load_word(text) & load_word(mask), load_word(text + 8) & load_word(mask + 8) | length << 56
 

@@ -60,7 +60,7 @@ def take_texts(offsets: I64, data: U8, size: int, rows: I64, count: int, taken: 
 
 
 @inline
-def merit(value: int, is_float: int, descends: int) -> int:
+def sort_score(value: int, is_float: int, descends: int) -> int:
     """Higher for a value that sorts earlier, and equal for values that tie."""
     if is_float:
         magnitude = value & LARGEST
@@ -71,15 +71,15 @@ def merit(value: int, is_float: int, descends: int) -> int:
 
 
 @kernel
-def find_leaders(
-    values: I64, is_float: int, descends: int, ids: I64, rows: int, n: int, best: I64, leaders: I64
+def find_top_rows(
+    values: I64, is_float: int, descends: int, ids: I64, rows: int, n: int, best: I64, top_rows: I64
 ) -> int:
     """Lists the rows that fewer than `n` of their group sort before, and returns how many there are.
 
     `best` comes holding the least integer, `n` times for each group.
     """
     for row in range(rows):
-        own, worth, place = best + n * ids[row], merit(values[row], is_float, descends), 0
+        own, worth, place = best + n * ids[row], sort_score(values[row], is_float, descends), 0
         if worth > own[0]:
             while place + 1 < n and own[place + 1] < worth:
                 own[place] = own[place + 1]
@@ -87,6 +87,6 @@ def find_leaders(
             own[place] = worth
     count = 0
     for row in range(rows):
-        leaders[count] = row
-        count += merit(values[row], is_float, descends) >= best[n * ids[row]]
+        top_rows[count] = row
+        count += sort_score(values[row], is_float, descends) >= best[n * ids[row]]
     return count

@@ -18,7 +18,7 @@ class Operator:
 
     needs: tuple[str, ...] = ()
     function: Function | None = None  # the user's, if it calls one
-    steady = True  # whether the input's columns settle those of the output
+    fixed_schema = True  # whether the input's columns settle those of the output
     tick: Callable[[], object] = bool  # to be called during long work, as a task's chance to stop
 
     def reads(self, wanted: Wanted) -> Wanted:

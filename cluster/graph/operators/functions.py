@@ -12,7 +12,7 @@ from typing import Any
 
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, as_record, to_records
-from cluster.graph.columnar.values import Mistake
+from cluster.graph.columnar.values import StepError
 from cluster.output import printable
 
 # A call of sys.exit must fail the job too, not end a worker.
@@ -23,7 +23,7 @@ BRIEF = reprlib.Repr()
 BRIEF.maxdict, BRIEF.maxstring, BRIEF.maxother = 30, 120, 120
 
 
-class GivenRecord(dict[str, Any]):
+class FunctionRecord(dict[str, Any]):
     """A record as a function sees it. None and absence are one thing, so it can't matter how records were batched."""
 
     __slots__ = ()
@@ -63,7 +63,7 @@ class Function:
 
     def records(self, batch: Batch) -> Iterator[Record]:
         if self._record is None:
-            self._record = type("dict", (GivenRecord,), {"__slots__": (), "missed": self.missed})
+            self._record = type("dict", (FunctionRecord,), {"__slots__": (), "missed": self.missed})
         return to_records(batch, self._record)
 
     def each(self, batch: Batch) -> list[Any]:
@@ -88,15 +88,15 @@ class Function:
             try:
                 results = call(*arguments)
                 if type(results) is not list and not _holds_records(results):
-                    raise Mistake(f"it returned {BRIEF.repr(results)}; yield records, or return a list of them")
+                    raise StepError(f"it returned {BRIEF.repr(results)}; yield records, or return a list of them")
                 results = iter(results)
                 while True:
                     some = [each.copy() if type(each) is dict else as_record(each) for each in islice(results, AT_ONCE)]
                     yield some
                     if len(some) < AT_ONCE:
                         break
-            except Mistake as mistake:
-                raise Mistake(f"{mistake}\nIt was given {subject(number)}") from None
+            except StepError as error:
+                raise StepError(f"{error}\nIt was given {subject(number)}") from None
             except FAILURES as error:
                 raise failure(error, subject(number)) from error
 
@@ -105,8 +105,8 @@ def shown(batch: Batch, row: int) -> str:
     return printable(BRIEF.repr(next(to_records(batch.slice(row, 1)))))
 
 
-def failure(error: BaseException, subject: str) -> Mistake:
-    return Mistake(f"{type(error).__name__} on {subject}\n{traceback_of(error)}")
+def failure(error: BaseException, subject: str) -> StepError:
+    return StepError(f"{type(error).__name__} on {subject}\n{traceback_of(error)}")
 
 
 def traceback_of(error: BaseException) -> str:

@@ -9,18 +9,18 @@ import pyarrow as pa
 
 from cluster.graph.columnar import arrays, batches
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.grouping import Index, gather
-from cluster.graph.columnar.values import Mistake
+from cluster.graph.columnar.grouping import KeyIndex, gather
+from cluster.graph.columnar.values import StepError
 from cluster.graph.operators.base import OTHERS, Gatherer, Wanted
 
 # Whether the left and the right side keep their records that match nothing.
 KEEPS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
-INDEX_BYTES_PER_ROW = 48  # at most, in each table of an Index
+INDEX_BYTES_PER_ROW = 48  # at most, in each table of an KeyIndex
 
 
 class Join(Gatherer):
     constant: int | None = None  # the side that is the same batch in every call, and so is indexed once
-    _held: _Indexed | None = None
+    _held: _BuildSide | None = None
 
     def __init__(self, on: tuple[str, ...], how: str, suffixes: tuple[str, str]) -> None:
         self.needs = self.keys = on
@@ -41,7 +41,7 @@ class Join(Gatherer):
         held = self._held
         if held is None or held.records is not inputs[side] or not held.keys.schema.equals(key_types):
             held = self._held = None  # its memory first
-            held = _Indexed(inputs[side], batches.conform(inputs[side].select(self.keys), key_types))
+            held = _BuildSide(inputs[side], batches.conform(inputs[side].select(self.keys), key_types))
             self._held = None if self.constant is None else held
         keys = batches.conform(inputs[1 - side].select(self.keys), key_types)
         left_keys, right_keys = (keys, held.keys) if side else (held.keys, keys)
@@ -77,11 +77,11 @@ class Join(Gatherer):
         ]
         every = [*self.keys, *names[0], *names[1]]
         if len(set(every)) < len(every):
-            raise Mistake(f"two columns would be named {max(every, key=every.count)!r}; give other suffixes")
+            raise StepError(f"two columns would be named {max(every, key=every.count)!r}; give other suffixes")
         return left.rename_columns(names[0]), right.rename_columns(names[1])
 
 
-class _Indexed:
+class _BuildSide:
     """The side of a join in which the records of the other look up their partners."""
 
     def __init__(self, records: Batch, keys: Batch) -> None:
@@ -90,7 +90,7 @@ class _Indexed:
         if lacking := [arrays.nulls_in(column) for column in keys.columns if column.null_count]:
             present = np.flatnonzero(~np.logical_or.reduce(lacking))
             keys = batches.take(keys, present)
-        self.index = Index(keys)
+        self.index = KeyIndex(keys)
         groups = self.index.groups
         self.unique = groups.size == len(records)
         if not self.unique:

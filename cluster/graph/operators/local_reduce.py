@@ -8,34 +8,34 @@ from collections.abc import Callable, Iterable, Iterator
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.buckets import buckets_of, split
-from cluster.graph.columnar.spool import Spool
+from cluster.graph.columnar.store import BatchStore
 from cluster.graph.operators.base import Mapper, Wanted
 from cluster.graph.operators.reducers import Combinable, Reduce
 
-PILE_BUDGETS = 3  # the most that is reduced at once
-SPOOLED_BUDGETS = 8  # what is held in memory of the piles that wait their turn
+REDUCED_BUDGETS = 3  # the most that is reduced at once
+STORED_BUDGETS = 8  # what is held in memory of the chunks that wait their turn
 
 
 def whole_groups(
     records: Iterable[Batch], weight: int, reduce: Reduce, budget: int, buckets: int, tick: Callable[[], object]
 ) -> Iterator[Batch]:
     """`records` weigh about `weight`, and are one of that many `buckets`. `tick` is called as the work goes on."""
-    if weight < PILE_BUDGETS * budget or not reduce.keys:
-        yield from _piled(records, reduce, budget, tick)
+    if weight < REDUCED_BUDGETS * budget or not reduce.keys:
+        yield from _combined(records, reduce, budget, tick)
         return
-    spool, members, piles = Spool(memory=SPOOLED_BUDGETS * budget), defaultdict(list), weight // budget
+    store, members, chunks = BatchStore(memory=STORED_BUDGETS * budget), defaultdict(list), weight // budget
     for batch in batches.chunks(records, budget):
-        for pile, rows in split(batch, buckets_of(batch, reduce.keys, buckets * piles) % piles):
-            members[pile].append(len(spool))
-            spool.add(rows)
+        for chunk, rows in split(batch, buckets_of(batch, reduce.keys, buckets * chunks) % chunks):
+            members[chunk].append(len(store))
+            store.add(rows)
         tick()
     for indexes in members.values():
-        yield from _piled(map(spool.__getitem__, indexes), reduce, budget, tick)
+        yield from _combined(map(store.__getitem__, indexes), reduce, budget, tick)
 
 
-def _piled(records: Iterable[Batch], reduce: Reduce, budget: int, tick: Callable[[], object]) -> Iterator[Batch]:
+def _combined(records: Iterable[Batch], reduce: Reduce, budget: int, tick: Callable[[], object]) -> Iterator[Batch]:
     """As one batch, if there are any. Partial results are combined on the way: each task may send one for a key."""
-    held, limit = batches.Buffer(), PILE_BUDGETS * budget
+    held, limit = batches.Buffer(), REDUCED_BUDGETS * budget
     for batch in records:
         if held.add(batch) >= limit and isinstance(reduce.reducer, Combinable):
             limit = max(limit, 2 * held.add(reduce.reducer.combine(held.drain(), reduce.grouping)))
@@ -49,15 +49,15 @@ class LocalReduce(Mapper):
 
     def __init__(self, reduce: Reduce, budget: int) -> None:
         self.needs, self._reduce, self._budget = reduce.needs, reduce, budget
-        self._spool = Spool(memory=PILE_BUDGETS * budget)
+        self._store = BatchStore(memory=REDUCED_BUDGETS * budget)
 
     def reads(self, wanted: Wanted) -> Wanted:
         return self._reduce.reads(wanted)
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
-        self._spool.add(batch)
+        self._store.add(batch)
         return iter(())
 
     def finish(self) -> Iterator[Batch]:
-        for batch in whole_groups(self._spool, self._spool.weight, self._reduce, self._budget, 1, self.tick):
+        for batch in whole_groups(self._store, self._store.weight, self._reduce, self._budget, 1, self.tick):
             yield from self._reduce.apply(batches.supplied(batch, self.needs))

@@ -15,7 +15,7 @@ from cluster.errors import UsageError
 from cluster.graph.columnar import arrays, batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, batched
-from cluster.graph.columnar.values import TEXT, Mistake, Objects, column_of, converted, exported, kind_of, values_of
+from cluster.graph.columnar.values import TEXT, Objects, StepError, column_of, converted, exported, kind_of, values_of
 from cluster.graph.operators.base import OTHERS, Mapper, Wanted
 from cluster.graph.operators.functions import BRIEF, FAILURES, Function, failure, shown
 from cluster.options import PRESETS
@@ -106,15 +106,15 @@ class Tokenizer(Mapper):
                 yield batches.with_column(copies, self.into, words.slice(start + span.start, len(copies)))
 
 
-class UsersMapper(Mapper):
+class FunctionMapper(Mapper):
     function: Function
 
     def reads(self, wanted: Wanted) -> Wanted:
-        return wanted | OTHERS if self.steady else OTHERS
+        return wanted | OTHERS if self.fixed_schema else OTHERS
 
 
 @checked
-class AddColumn(UsersMapper):
+class AddColumn(FunctionMapper):
     """Sets a column to what `function(record)` returns."""
 
     def __init__(self, column: str, function: Callable[[Record], Any]) -> None:
@@ -133,7 +133,7 @@ class AddColumn(UsersMapper):
 
 
 @checked
-class Filter(UsersMapper):
+class Filter(FunctionMapper):
     """Keeps the records for which `keep(record)` is true."""
 
     sets = ()
@@ -148,14 +148,14 @@ class Filter(UsersMapper):
         try:
             kept = np.fromiter(map(bool, self.function.each(batch)), bool, len(batch))
         except (TypeError, ValueError) as error:
-            raise Mistake(f"it returned something that is neither true nor false: {error}") from None
+            raise StepError(f"it returned something that is neither true nor false: {error}") from None
         yield batches.take(batch, np.flatnonzero(kept))
 
 
-class RecordMapper(UsersMapper):
+class RecordMapper(FunctionMapper):
     """A function from a record to any number of records."""
 
-    steady = False
+    fixed_schema = False
 
     def __init__(self, function: Callable[[Record], Iterable[Record]]) -> None:
         self.function = Function(function)
@@ -169,10 +169,10 @@ class RecordMapper(UsersMapper):
 
 
 @checked
-class BatchMapper(UsersMapper):
+class BatchMapper(FunctionMapper):
     """A function from an Arrow record batch, never an empty one, to a batch or a table."""
 
-    steady = False
+    fixed_schema = False
 
     def __init__(self, function: Callable[[Batch], Batch | pa.Table]) -> None:
         self.function = Function(function)
@@ -189,7 +189,7 @@ class BatchMapper(UsersMapper):
         except FAILURES as error:
             raise failure(error, f"a batch of {len(batch):,} records, from {shown(batch, 0)}") from error
         if not isinstance(result, pa.RecordBatch | pa.Table):
-            raise Mistake(f"it returned {BRIEF.repr(result)}; return a pyarrow.RecordBatch or Table")
+            raise StepError(f"it returned {BRIEF.repr(result)}; return a pyarrow.RecordBatch or Table")
         for part in batches.adopt(result):
             # A few rows may be a slice, which would keep all of the batch in memory while they wait.
             yield batches.take(part, np.arange(len(part))) if 2 * len(result) < len(batch) else part
@@ -198,14 +198,14 @@ class BatchMapper(UsersMapper):
 def texts_in(batch: Batch, name: str) -> pa.Array:
     column = batch[name]
     if column.type not in (TEXT, pa.null()):
-        raise Mistake(f"column {name!r} holds {kind_of(column.type)}, not text; convert it with AddColumn")
+        raise StepError(f"column {name!r} holds {kind_of(column.type)}, not text; convert it with AddColumn")
     return converted(name, column, TEXT)
 
 
 def _as_arrow(name: str, column: pa.Array) -> pa.Array:
     """Values that Arrow's own types would change stay pickled, and so can be passed on."""
     if isinstance(column.type, Objects) and column.type.kind != "int":
-        with suppress(Mistake):
+        with suppress(StepError):
             if (plain := exported(name, column)).to_pylist() == values_of(column):
                 return plain
     return column

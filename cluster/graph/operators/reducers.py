@@ -141,7 +141,7 @@ class FirstN(Combinable):
         if column.null_count:  # as the last value of all, with which None then ties; a float's is NaN
             values = np.where(arrays.nulls_in(column), limits.min if descends and not is_float else limits.max, values)
         best, rows = np.full(groups.size * self.n, limits.min), arrays.empty(len(batch))
-        count = arrays.kernels().find_leaders(values, is_float, descends, groups.ids, len(batch), self.n, best, rows)
+        count = arrays.kernels().find_top_rows(values, is_float, descends, groups.ids, len(batch), self.n, best, rows)
         return batches.take(batch, rows[:count])
 
     def combine(self, batch: Batch, grouping: Grouping) -> Batch:
@@ -208,10 +208,10 @@ class Reduce(Gatherer):
         self.reducer, self.grouping, self.keys = reducer, grouping, grouping.by
         self.needs = grouping.by + reducer.makes + tuple(name for name, _ in grouping.order)
         self.function = reducer.function if isinstance(reducer, RecordReducer) else None
-        self.steady = self.function is None
+        self.fixed_schema = self.function is None
 
     def reads(self, wanted: Wanted) -> Wanted:
-        return super().reads(wanted if self.steady else OTHERS)
+        return super().reads(wanted if self.fixed_schema else OTHERS)
 
     def apply(self, *inputs: Batch) -> Iterator[Batch]:
         return self.reducer.reduce(inputs[0], self.grouping)

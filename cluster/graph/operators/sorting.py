@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from cluster.graph.columnar import arrays, batches, grouping
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.values import Mistake, values_of
+from cluster.graph.columnar.values import StepError, values_of
 from cluster.graph.operators.base import Gatherer
 
 Order = tuple[tuple[str, bool], ...]  # columns, each with whether it descends
@@ -72,7 +72,7 @@ def _sortable(name: str, column: pa.Array) -> pa.Array:
     try:
         order = sorted((each for each in range(groups.size) if distinct[each] is not None), key=distinct.__getitem__)
     except (TypeError, ArithmeticError) as error:
-        raise Mistake(f"column {name!r} has no order ({error}); sort by a column of numbers or text") from None
+        raise StepError(f"column {name!r} has no order ({error}); sort by a column of numbers or text") from None
     ranks = np.zeros(groups.size, np.int64)
     ranks[order] = np.arange(len(order))
     return pa.array(ranks[groups.ids], mask=arrays.nulls_in(column))

@@ -12,13 +12,13 @@ from dataclasses import replace
 import numpy as np
 
 from cluster.graph.columnar.buckets import buckets_of
-from cluster.graph.columnar.values import Mistake
-from cluster.graph.execution.files import Account, Files, ReadHere, read_pieces
+from cluster.graph.columnar.values import StepError
 from cluster.graph.operators.base import OTHERS, Mapper
 from cluster.graph.operators.local_reduce import LocalReduce
 from cluster.graph.operators.reducers import Reduce
 from cluster.graph.operators.tokens import CountEach
 from cluster.graph.planner.steps import Program, Step
+from cluster.graph.sources.files import DirectContext, Files, InputSummary, read_pieces
 from cluster.inputs import splits
 from cluster.inputs.formats import PARQUET, can_cut, type_of
 from cluster.inputs.records import fields
@@ -97,21 +97,21 @@ def _is_cheap(key: frozenset[str], files: Files, sources: Sequence[Source], want
 
 def _keys_are_apart(key: frozenset[str], files: Files, tasks: Sequence[Task]) -> bool:
     """Keys that differ in their hashes differ. What is wrong with a file is left for its task to say."""
-    account, hashes, rows = Account(), [], 0
+    summary, hashes, rows = InputSummary(), [], 0
     for number, task in enumerate(tasks, 1):
         own = [np.empty(0, np.int64)]
         try:
-            for batch in read_pieces(ReadHere(task.pieces, account), files, key):
+            for batch in read_pieces(DirectContext(task.pieces, summary), files, key):
                 own.append(buckets_of(batch, sorted(key), 0))
                 if (rows := rows + len(batch)) > MOST_KEYS:
                     return False
-        except Mistake:
+        except StepError:
             return False
         hashes.append(_distinct(own))
         # Looks at all so far each time their number has doubled, since a key that repeats mostly does so soon.
         if (number.bit_count() == 1 or number == len(tasks)) and len(_distinct(hashes)) < sum(map(len, hashes)):
             return False
-    return not account.refusals
+    return not summary.refusals
 
 
 def _distinct(parts: Sequence[np.ndarray]) -> np.ndarray:

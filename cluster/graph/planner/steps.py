@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from cluster.errors import UsageError
-from cluster.graph.graph import Graph, Input, Window, numbered
+from cluster.graph.nodes import GraphNode, Input, Window, numbered
 from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Operator, Wanted
 from cluster.graph.operators.mappers import Identity, Tokenizer
 from cluster.graph.operators.reducers import Combinable, Combine, Count, FirstN, Grouping, RecordReducer, Reduce
@@ -55,7 +55,7 @@ class Program:
         return wanted
 
 
-def lower(outputs: Mapping[str, Graph], budget: int) -> Program:
+def lower(outputs: Mapping[str, GraphNode], budget: int) -> Program:
     """`budget` is how many bytes of records a step may hold back to combine them."""
     lowering = _Lowering(numbered(outputs), budget)
     ends = {name: lowering.ends[graph] for name, graph in outputs.items()}
@@ -66,9 +66,9 @@ def lower(outputs: Mapping[str, Graph], budget: int) -> Program:
     return Program({step.id: step for step in lowering.steps if step.id in used}, ends)
 
 
-def widest_fan(outputs: Mapping[str, Graph]) -> int:
+def widest_fan(outputs: Mapping[str, GraphNode]) -> int:
     """The most reducers that read one step, directly or through mappers and sorts."""
-    heads: dict[Graph, Graph] = {}
+    heads: dict[GraphNode, GraphNode] = {}
     for graph in numbered(outputs):
         heads[graph] = heads[graph.parents[0]] if isinstance(graph.action, Mapper | Sort) else graph
     fans = Counter(heads[graph.parents[0]] for graph in heads if isinstance(graph.action, Reduce))
@@ -86,15 +86,15 @@ class _Require(Identity):
 class _Lowering:
     """Every graph gets its steps, even one that its readers see through; `lower` drops those that nothing uses."""
 
-    def __init__(self, numbers: dict[Graph, int], budget: int) -> None:
+    def __init__(self, numbers: dict[GraphNode, int], budget: int) -> None:
         self.steps: list[Step] = []
-        self.ends: dict[Graph, int] = {}
+        self.ends: dict[GraphNode, int] = {}
         self._numbers, self._budget = numbers, budget
         self._inputs: dict[str, int] = {}
         for graph in numbers:
             self.ends[graph] = self._lower(graph)
 
-    def _lower(self, graph: Graph) -> int:
+    def _lower(self, graph: GraphNode) -> int:
         action = graph.action
         if isinstance(action, Input):
             if action.name not in self._inputs:
@@ -110,14 +110,14 @@ class _Lowering:
             return self._add(graph, Sort(action.order + ties), source)
         return self._add(graph, action, *(self.ends[parent] for parent in graph.parents))
 
-    def _before_sort(self, graph: Graph) -> tuple[int, Sort]:
+    def _before_sort(self, graph: GraphNode) -> tuple[int, Sort]:
         """If `graph` ends in a sort, the records before it, and the order that they are still to be put in."""
         step = self.steps[self.ends[graph]]
         if not isinstance(step.action, Sort):
             return step.id, Sort(())
         return self._add(graph, _Require(step.action.needs), *step.inputs), step.action
 
-    def _reduce(self, graph: Graph, action: Reduce) -> int:
+    def _reduce(self, graph: GraphNode, action: Reduce) -> int:
         (parent,), reducer = graph.parents, action.reducer
         source, sort = self._before_sort(parent)
         grouping = Grouping(action.keys, sort.order if isinstance(reducer, FirstN | RecordReducer) else ())
@@ -128,7 +128,7 @@ class _Lowering:
             source = self._add(graph, Combine(reducer, grouping, self._budget), source)
         return self._add(graph, Reduce(reducer, grouping), source)
 
-    def _add(self, graph: Graph, action: Input | Window | Mapper | Gatherer, *inputs: int) -> int:
+    def _add(self, graph: GraphNode, action: Input | Window | Mapper | Gatherer, *inputs: int) -> int:
         sources, id = [self.steps[each] for each in inputs], len(self.steps)
         windows = {id} if isinstance(action, Window) else {each.window for each in sources if each.window is not None}
         endless = action.endless if isinstance(action, Input) else any(each.endless for each in sources)

@@ -37,7 +37,7 @@ def test_keys_are_numbered_and_found_as_by_a_dict(by, rows, distinct, clustered)
     batch, other = (random_keys(rng, rows, distinct, clustered).select(by) for _ in range(2))
     numbers = {}
     expected = [numbers.setdefault(key, len(numbers)) for key in zip(*batch.to_pydict().values(), strict=True)]
-    index = grouping.Index(batch)
+    index = grouping.KeyIndex(batch)
     for groups in grouping.group(batch, by), index.groups:
         assert groups.ids.tolist() == expected
         assert groups.firsts.tolist() == np.unique(expected, return_index=True)[1].tolist()
@@ -47,7 +47,7 @@ def test_keys_are_numbered_and_found_as_by_a_dict(by, rows, distinct, clustered)
 def test_long_texts_with_one_hash_are_different_keys():
     """Half a word of hash is kept for each, so among this many some agree."""
     texts = batches.build({"k": pa.array([f"{n:020}" for n in range(300_000)], pa.large_string())}, 300_000)
-    assert grouping.Index(texts).find(texts).tolist() == list(range(300_000))
+    assert grouping.KeyIndex(texts).find(texts).tolist() == list(range(300_000))
 
 
 @pytest.mark.parametrize(
@@ -103,5 +103,5 @@ def test_the_keys_of_one_bucket_spread_over_a_whole_table():
     """If they did not, grouping a bucket of many distinct keys would take quadratic time."""
     words = pa.record_batch({"word": pa.array([f"w{number}" for number in range(32_000)], pa.large_string())})
     bucket = arrays.take(words["word"], np.flatnonzero(buckets_of(words, ["word"], 16) == 3))
-    slots, *_ = grouping._Table(grouping._Keys(*arrays.offsets_and_bytes(bucket)))._parts
+    slots, *_ = grouping._KeyTable(grouping._Keys(*arrays.offsets_and_bytes(bucket)))._parts
     assert np.diff(np.flatnonzero(slots == 0)).max() < len(bucket) / 16

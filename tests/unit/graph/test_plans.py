@@ -29,12 +29,12 @@ from cluster.graph import (
 )
 from cluster.graph.columnar import batches, packing
 from cluster.graph.execution.exchange import REPORTS
-from cluster.graph.execution.routing import Route, Size, choose_route
 from cluster.graph.execution.running import Run, finished
 from cluster.graph.operators import joining
 from cluster.graph.operators.reducers import Reduce
 from cluster.graph.operators.sorting import Sort
 from cluster.graph.planner import shipping
+from cluster.graph.planner.routing import Route, Size, choose_route
 from cluster.model import Observer
 from cluster.options import Sizing
 from cluster.runtime.local import LocalRunner, _LocalContext
@@ -257,12 +257,12 @@ def test_a_few_records_dont_keep_their_whole_batch_in_memory():
 )
 def test_a_side_is_broadcast_if_it_fits_and_indexed_by_few_tasks_if_that_is_dear(small, route):
     assert choose_route(ROWS.join(ROWS, on=["k"]).action, [Size(90_000, 3000), small], 16, 2, 1000) == route
-    assert [bucket for task in range(16) for bucket in route.share(task, 16)] == list(range(route.buckets or 16))
+    assert [bucket for task in range(16) for bucket in route.own_buckets(task, 16)] == list(range(route.buckets or 16))
 
 
 def test_a_table_that_every_set_is_joined_with_is_indexed_once(monkeypatch):
-    indexed, index = [], joining.Index
-    monkeypatch.setattr(joining, "Index", lambda keys: indexed.append(len(keys)) or index(keys))
+    indexed, index = [], joining.KeyIndex
+    monkeypatch.setattr(joining, "KeyIndex", lambda keys: indexed.append(len(keys)) or index(keys))
     rows = [{"k": k} for k in range(50)]
     assert list(Graph.input("names").join(ROWS.window(2), on=["k"]).run({"rows": rows, "names": rows})) == rows
     assert indexed == [50]

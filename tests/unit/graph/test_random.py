@@ -11,7 +11,7 @@ from tests.support.random_graphs import check_case
 @pytest.fixture
 def tiny_budget(monkeypatch):
     """A few dozen records then take every path that gigabytes do."""
-    monkeypatch.setattr(running, "BUDGET_SHARE", 1 << 22)
+    monkeypatch.setattr(running, "BUDGETS_PER_MEMORY", 1 << 22)
     monkeypatch.setattr(batches, "BATCH_BYTES", 600)
     monkeypatch.setattr(arrays, "MANY_ROWS", 1)
     monkeypatch.setattr(packing, "WORTH_NARROWING", 1)

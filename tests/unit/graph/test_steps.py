@@ -263,7 +263,7 @@ def test_a_step_that_cant_go_on_says_why(run, graph, message):
 
 
 @pytest.mark.parametrize(
-    ("mistake", "message"),
+    ("error", "message"),
     [
         (lambda: ROWS.run({"row": []}), "step 1 reads an input named 'rows', but the inputs given are 'row'"),
         (lambda: ROWS.run([{}]), "give the inputs as a dict"),
@@ -279,9 +279,9 @@ def test_a_step_that_cant_go_on_says_why(run, graph, message):
         (lambda: Tokenizer("text", tokens="word"), "words, alnum"),
     ],
 )
-def test_wrong_usage_is_named_at_once(mistake, message):
+def test_wrong_usage_is_named_at_once(error, message):
     with pytest.raises(UsageError, match=message):
-        mistake()
+        error()
 
 
 def test_the_row_numbers_of_a_filtered_frame_are_no_column():

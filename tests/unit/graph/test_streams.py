@@ -12,7 +12,7 @@ import pytest
 
 from cluster.errors import InputRefused, JobFailed, UsageError
 from cluster.graph import AddColumn, Count, Files, Graph, Identity, LowerCase, Sum, Tokenizer, run
-from cluster.graph.columnar import spool
+from cluster.graph.columnar import store
 
 ROWS = Graph.input("rows")
 ENDLESS = Graph.input("rows", endless=True)
@@ -104,7 +104,7 @@ def test_each_run_and_each_task_has_its_own_copy_of_a_mappers_state():
 
 
 def test_a_result_can_be_read_again_unless_it_came_from_an_iterator(monkeypatch):
-    monkeypatch.setattr(spool, "HELD_IN_MEMORY", 0)
+    monkeypatch.setattr(store, "HELD_IN_MEMORY", 0)
     rows = [{"n": 1}, {"n": 2}]
     result = ROWS.run({"rows": rows})
     assert [next(result), *result] == list(result) == result.to_arrow().to_pylist() == rows

@@ -14,7 +14,7 @@ from cluster.graph.columnar.batches import Batch
 HELD_IN_MEMORY = 128 * MIB  # the rest go to an unnamed temporary file
 
 
-class Spool:
+class BatchStore:
     """Gives each batch back with the columns and types of all."""
 
     def __init__(self, schema: pa.Schema = batches.NO_COLUMNS, memory: int | None = None) -> None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cluster.graph.execution.exchange import BUCKET_BITS
 from cluster.graph.operators.joining import Join
 from cluster.graph.operators.sorting import Sort
+from cluster.graph.planner.channel import BUCKET_BITS
 
 BROADCAST_BUDGETS = 20  # the most that a broadcast side may take in memory, as it is put together or with its index
-SHARE_PER_BROADCAST = 8  # a task that indexes a broadcast side should join about this many times as much with it
+PROBED_PER_BROADCAST = 8  # a task that indexes a broadcast side should join about this many times as much with it
 
 
 class Size(NamedTuple):
@@ -23,7 +23,7 @@ class Route(NamedTuple):
     broadcast: int | None = None  # else this side of a join is read whole
     readers: int = 1  # by this many tasks, which share out the other side; a sort has one
 
-    def share(self, task: int, tasks: int) -> range:
+    def own_buckets(self, task: int, tasks: int) -> range:
         """The buckets that a task works on: of the moved records if there are any, else of those stored."""
         if self.buckets:
             return range(task * self.buckets // tasks, (task + 1) * self.buckets // tasks)
@@ -38,7 +38,7 @@ def choose_route(action: Sort | Join, sizes: Sequence[Size], tasks: int, workers
             return Route()
     elif small := _small_sides(action, sizes, workers, budget):
         side = min(small, key=lambda each: sizes[each].weight)
-        rounds = sizes[1 - side].weight // (SHARE_PER_BROADCAST * workers * max(1, sizes[side].weight))
+        rounds = sizes[1 - side].weight // (PROBED_PER_BROADCAST * workers * max(1, sizes[side].weight))
         return Route(broadcast=side, readers=min(tasks, workers * max(1, rounds)))
     rounds = max(1, -(-total // (budget * tasks)))
     return Route(buckets=tasks * min(rounds, (1 << BUCKET_BITS) // tasks))

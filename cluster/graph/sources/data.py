@@ -14,9 +14,9 @@ from cluster.errors import UsageError
 from cluster.graph.columnar import batches, packing
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import as_record, batched, from_records
-from cluster.graph.columnar.spool import Spool
-from cluster.graph.execution.files import Account, Files, ReadHere, arriving, read_pieces
+from cluster.graph.columnar.store import BatchStore
 from cluster.graph.operators.base import OTHERS, Wanted
+from cluster.graph.sources.files import DirectContext, Files, InputSummary, read_endless, read_pieces
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import Found, find
@@ -52,7 +52,7 @@ class TemporaryCopies:
         return TemporaryCopies, ()
 
 
-class Share(NamedTuple):
+class InputSplits(NamedTuple):
     """An input, shared out among tasks. They hold pieces of `files`, or else encoded batches as their argument."""
 
     tasks: Sequence[Task]
@@ -60,23 +60,23 @@ class Share(NamedTuple):
     files: Files | None = None
 
 
-class Given:
+class InputData:
     """One input of one run."""
 
-    steady = False  # whether every batch has all the columns
-    flowing = False  # whether it may go on for ever, or make us wait
+    fixed_schema = False  # whether every batch has all the columns
+    may_block = False  # whether it may go on for ever, or make us wait
     sources: Sequence[Source] = ()
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         """`promptly` asks for each record as soon as it is there."""
         raise NotImplementedError
 
-    def share(self, sizing: Sizing, workers: int, budget: int) -> Share:
+    def split(self, sizing: Sizing, workers: int, budget: int) -> InputSplits:
         whole = batches.concat(list(self.read(OTHERS)))
         tasks = max(1, min(len(whole), sizing.maps or max(workers, whole.nbytes // budget)))
         parts = batches.slices(whole, max(1, -(-len(whole) // tasks)))
         encoded = [[bytes(packing.encode(batch)) for batch in batches.slices(part)] for part in parts]
-        return Share([Task(argument=blobs) for blobs in encoded], whole.nbytes)
+        return InputSplits([Task(argument=blobs) for blobs in encoded], whole.nbytes)
 
 
 def as_files(data: Any) -> Files | None:
@@ -101,26 +101,33 @@ def search(files: Files, paths: Sequence[str], guard: OutputGuard, outputs: Sequ
     return guard.search(paths, find_in, outputs)
 
 
-def given(
-    name: str, data: Any, account: Account, copies: Copies, guard: OutputGuard, *, endless: bool, outputs: Sequence[str]
-) -> Given:
+def open_input(
+    name: str,
+    data: Any,
+    summary: InputSummary,
+    copies: Copies,
+    guard: OutputGuard,
+    *,
+    endless: bool,
+    outputs: Sequence[str],
+) -> InputData:
     if isinstance(data, Files):
         if endless and len(data.paths) == 1 and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
-            account.tallies[report.FILES] += 1
+            summary.tallies[report.FILES] += 1
             guard.protect(data.paths)
-            return _Iterated(arriving(data))
-        return FoundFiles(data, account, search(data, data.paths, guard, outputs, copies))
+            return _IteratorData(read_endless(data))
+        return FileData(data, summary, search(data, data.paths, guard, outputs, copies))
     if isinstance(data, pa.RecordBatchReader):
-        return _Streamed(data)
+        return _ReaderData(data)
     if isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__"):
-        return _Whole(data)
+        return _TableData(data)
     if isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
-        return _Iterated(data)
+        return _IteratorData(data)
     raise UsageError(f"the input {name!r} is a {type(data).__name__}; give a list of dicts, an Arrow table or a path")
 
 
-class _Whole(Given):
-    steady = True
+class _TableData(InputData):
+    fixed_schema = True
 
     def __init__(self, data: Any) -> None:
         self._data = data
@@ -138,8 +145,8 @@ class _Whole(Given):
         return batches.adopt(table)
 
 
-class _Streamed(Given):
-    steady = flowing = True
+class _ReaderData(InputData):
+    fixed_schema = may_block = True
 
     def __init__(self, reader: pa.RecordBatchReader) -> None:
         self._reader = reader
@@ -149,8 +156,8 @@ class _Streamed(Given):
             yield from batches.adopt(batch)
 
 
-class _Iterated(Given):
-    flowing = True
+class _IteratorData(InputData):
+    may_block = True
 
     def __init__(self, records: Iterable[Any]) -> None:
         self._records = records
@@ -160,21 +167,21 @@ class _Iterated(Given):
         return (from_records([record]) for record in records) if promptly else batched(records)
 
 
-class FoundFiles(Given):
-    def __init__(self, files: Files, account: Account, found: Found) -> None:
-        self._files, self._account, self.sources = files, account, found.sources
-        account.refusals.update(found.refusals)
-        account.passed_over += found.passed_over
+class FileData(InputData):
+    def __init__(self, files: Files, summary: InputSummary, found: Found) -> None:
+        self._files, self._summary, self.sources = files, summary, found.sources
+        summary.refusals.update(found.refusals)
+        summary.passed_over += found.passed_over
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         """A file is used whole or not at all, so its records wait until it has been read to its end."""
         for source in self.sources:
-            context, spool = ReadHere([Piece(source, 0, source.size)], self._account), Spool()
+            context, store = DirectContext([Piece(source, 0, source.size)], self._summary), BatchStore()
             for batch in read_pieces(context, self._files, wanted):
-                spool.add(batch)
+                store.add(batch)
             if not context.refused:
-                yield from spool
+                yield from store
 
-    def share(self, sizing: Sizing, workers: int, budget: int) -> Share:
+    def split(self, sizing: Sizing, workers: int, budget: int) -> InputSplits:
         tasks = splits.cut(self.sources, self._files.reading, sizing, FINER * workers) or [Task()]
-        return Share(tasks, sum(source.size for source in self.sources), self._files)
+        return InputSplits(tasks, sum(source.size for source in self.sources), self._files)

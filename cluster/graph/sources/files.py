@@ -16,7 +16,7 @@ from cluster.errors import UsageError
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, as_record, from_records
-from cluster.graph.columnar.values import TEXT, Mistake
+from cluster.graph.columnar.values import TEXT, StepError
 from cluster.graph.operators.base import OTHERS, Wanted
 from cluster.inputs.discovery.search import PassedOver, PathLike
 from cluster.inputs.filesystems.local import open_alone
@@ -56,7 +56,7 @@ class Files:
 
 
 @dataclass
-class Account:
+class InputSummary:
     """What a run has left out of its files."""
 
     refusals: set[Refusal] = field(default_factory=set)
@@ -85,22 +85,22 @@ def _respelled(batch: Batch, named: Sequence[str]) -> Batch:
     return batch.rename_columns([matches.get(name, name) for name in batch.schema.names]) if matches else batch
 
 
-class ReadHere(Context):
+class DirectContext(Context):
     """For reading pieces outside any job."""
 
-    def __init__(self, pieces: Sequence[Piece], account: Account) -> None:
+    def __init__(self, pieces: Sequence[Piece], summary: InputSummary) -> None:
         super().__init__("here", (0, 0), Task(pieces), None, ())
-        self._account, self.refused = account, False
+        self._summary, self.refused = summary, False
 
     def open(self, source: Source) -> OpenFile:
         return open_alone(source)
 
     def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
-        self._account.refusals.add(Refusal(source.name, reason))
+        self._summary.refusals.add(Refusal(source.name, reason))
         self.refused = True
 
     def tally(self, name: str, amount: int = 1) -> None:
-        self._account.tallies[name] += amount
+        self._summary.tallies[name] += amount
 
 
 def _is_record(line: str) -> bool:
@@ -110,7 +110,7 @@ def _is_record(line: str) -> bool:
         return False
 
 
-def arriving(files: Files) -> Iterator[Record]:
+def read_endless(files: Files) -> Iterator[Record]:
     """The lines of a pipe that may never end, which the readers of files would wait for."""
     (path,), reading = files.paths, files.reading
     named_as = type_of(Source(path, path, 0, ()), reading)
@@ -130,8 +130,10 @@ def arriving(files: Files) -> Iterator[Record]:
                 elif line.strip():
                     try:
                         yield as_record(json.loads(line)) | name
-                    except (ValueError, Mistake) as error:
+                    except (ValueError, StepError) as error:
                         if not reading.lenient:
-                            raise Mistake(f"line {number:,} is no JSON record ({error}); --lenient skips it") from None
+                            raise StepError(
+                                f"line {number:,} is no JSON record ({error}); --lenient skips it"
+                            ) from None
     except UnicodeError as error:
-        raise Mistake(f"{error}; give --encoding, or --lenient") from None
+        raise StepError(f"{error}; give --encoding, or --lenient") from None

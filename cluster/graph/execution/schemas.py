@@ -1,7 +1,7 @@
 """Which columns each step has given, and which others have asked of it.
 
 A record that lacks a column holds None there, so a column is missing only if no record has it. One task can't know
-that: tasks hand their census on, and whoever has them all checks it.
+that: tasks hand their schemas on, and whoever has them all checks it.
 """
 
 from __future__ import annotations
@@ -14,13 +14,13 @@ import pyarrow as pa
 
 from cluster.errors import JobFailed
 from cluster.graph.columnar.batches import NO_COLUMNS, Batch, conform, widen
-from cluster.graph.columnar.values import Mistake
+from cluster.graph.columnar.values import StepError
 
 COLUMNS_SHOWN = 40
 
 
 @dataclass
-class Seen:
+class StepSchema:
     label: str
     schema: pa.Schema = field(default_factory=lambda: NO_COLUMNS)
     rows: int = 0
@@ -31,7 +31,7 @@ class Seen:
         self.rows += len(batch)
         if batch.schema.equals(self.schema):
             return batch
-        with blamed(self.label):
+        with naming_step(self.label):
             self.schema = widen(self.schema, batch.schema)
             return conform(batch, self.schema)
 
@@ -39,7 +39,7 @@ class Seen:
         for column in columns:
             self.asked.setdefault(column, label)
 
-    def complaint(self) -> str | None:
+    def missing_column(self) -> str | None:
         names = self.schema.names
         for column, label in self.asked.items():
             if self.rows and column not in names:
@@ -48,22 +48,22 @@ class Seen:
         return None
 
     def check(self) -> None:
-        if complaint := self.complaint():
-            raise JobFailed(complaint)
+        if missing_column := self.missing_column():
+            raise JobFailed(missing_column)
 
 
-Census = dict[int, Seen]  # by step
+Schemas = dict[int, StepSchema]  # by step
 
 
-def merged(censuses: Iterable[Census]) -> Census:
-    """The census of steps whose tasks are all done. Raises JobFailed if a column is missing, or its types disagree."""
-    whole: Census = {}
-    for census in censuses:
-        for step, part in census.items():
-            seen = whole.setdefault(step, Seen(part.label))
+def merged(parts: Iterable[Schemas]) -> Schemas:
+    """The schemas of steps whose tasks are all done. Raises JobFailed if a column is missing, or its types disagree."""
+    whole: Schemas = {}
+    for schemas in parts:
+        for step, part in schemas.items():
+            seen = whole.setdefault(step, StepSchema(part.label))
             seen.rows += part.rows
             seen.asked = part.asked | seen.asked
-            with blamed(seen.label):
+            with naming_step(seen.label):
                 seen.schema = widen(seen.schema, part.schema)
     for step in sorted(whole):
         whole[step].check()
@@ -71,8 +71,8 @@ def merged(censuses: Iterable[Census]) -> Census:
 
 
 @contextmanager
-def blamed(label: str) -> Iterator[None]:
+def naming_step(label: str) -> Iterator[None]:
     try:
         yield
-    except Mistake as mistake:
-        raise JobFailed(f"{label}: {mistake}") from mistake.__cause__
+    except StepError as error:
+        raise JobFailed(f"{label}: {error}") from error.__cause__

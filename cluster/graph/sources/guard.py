@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
-from cluster.graph.execution.files import Account, Files
+from cluster.graph.sources.files import Files, InputSummary
 from cluster.model import Source
 from cluster.output import check_target
 from cluster.output.overwriting import OutputGuard, keep_rows, vanished
@@ -35,10 +35,10 @@ class GraphGuard(OutputGuard):
         check_target(output)
         self.check(output, self._is_marked, sources)
 
-    def check_after(self, output: str, sources: Sequence[Source], account: Account) -> None:
+    def check_after(self, output: str, sources: Sequence[Source], summary: InputSummary) -> None:
         """Raises InputMissing if the run has shown an input to be missing or empty, and `output` holds rows."""
-        empty = [name for name in self._inputs if not account.tallies[records_tally(name)]]
-        missing = [*vanished(account.refusals, sources), *(f"the input {name!r} gave no records" for name in empty)]
+        empty = [name for name in self._inputs if not summary.tallies[records_tally(name)]]
+        missing = [*vanished(summary.refusals, sources), *(f"the input {name!r} gave no records" for name in empty)]
         keep_rows(output, missing)
 
     def mark(self, output: str) -> None:

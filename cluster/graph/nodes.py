@@ -1,0 +1,53 @@
+"""A graph as plain data: each node has an action and the nodes that it reads."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from cluster.errors import UsageError
+from cluster.graph.operators.base import Mapper
+from cluster.graph.operators.joining import Join
+from cluster.graph.operators.reducers import Reduce
+from cluster.graph.operators.sorting import Sort
+
+OUTPUT = "output"  # the name of a graph's only output
+
+
+class Input(NamedTuple):
+    name: str
+    endless: bool
+
+
+class Window(NamedTuple):
+    size: int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GraphNode:
+    action: Input | Window | Mapper | Reduce | Sort | Join
+    title: str
+    parents: tuple[GraphNode, ...] = ()
+
+
+def numbered(outputs: Mapping[str, GraphNode]) -> dict[GraphNode, int]:
+    """Every step once, after those that it reads, with the number that messages and drawings give it."""
+    if (
+        not isinstance(outputs, Mapping)
+        or not outputs
+        or not all(isinstance(each, GraphNode) for each in outputs.values())
+    ):
+        raise UsageError('several outputs are a dict of graphs, such as {"words": words, "authors": authors}')
+    numbers: dict[GraphNode, int] = {}
+    path = list(outputs.values())[::-1]
+    while path:
+        if parent := next((each for each in path[-1].parents if each not in numbers), None):
+            path.append(parent)
+        else:
+            numbers.setdefault(path.pop(), len(numbers) + 1)
+    return numbers
+
+
+def input_names(outputs: Mapping[str, GraphNode]) -> list[str]:
+    return list(dict.fromkeys(graph.action.name for graph in numbered(outputs) if isinstance(graph.action, Input)))
