@@ -12,7 +12,7 @@ from cluster.broker.connection import Server
 from cluster.broker.identity import ENGINE
 from cluster.broker.jobs import JobGone, Jobs, JobStore
 from cluster.broker.queue import Workers
-from cluster.broker.transaction import Steps
+from cluster.broker.transaction import JobTransaction
 from cluster.errors import ServerError, ServerFull
 from cluster.model import Plan
 from cluster.scheduler import scheduling
@@ -24,7 +24,7 @@ log = logging.getLogger("cluster")
 def advance(job: JobStore, *asked: Event, new_plan: Plan | None = None) -> tuple[Ledger, float]:
     """Hear workers' reports, notice the dead, and enqueue what is due. Returns the ledger and the server's time."""
     try:
-        return Steps(job).transact(scheduling.step, asked, new_plan)
+        return JobTransaction(job).transact(scheduling.step, asked, new_plan)
     except ServerFull as error:
         # Workers leave room for this step, so something else has filled the server, and waiting would not help.
         job.free(str(error))
@@ -36,7 +36,7 @@ def advance_in_turn(job: JobStore) -> None:
 
     Of the steps that overlap only one applies, so without turns a hundred workers would mostly undo each other's.
     """
-    steps, reports_wait = Steps(job), True
+    steps, reports_wait = JobTransaction(job), True
     while reports_wait and steps.take_turn():
         try:
             advance(job)
@@ -50,7 +50,7 @@ def tick(server: Server) -> None:
     for job_id in Jobs(server).running():
         job = JobStore(server, job_id)
         try:
-            if job.origin.engine == ENGINE and Steps(job).claim_tick():
+            if job.origin.engine == ENGINE and JobTransaction(job).claim_tick():
                 advance(job)
         except JobGone as error:
             job.free(str(error))
@@ -58,7 +58,7 @@ def tick(server: Server) -> None:
 
 def run(server: Server, stop: threading.Event, each_tick: Callable[[], None] = lambda: None) -> None:
     """Tick until told to stop, through any outage."""
-    server.patience = 0
+    server.retry_for = 0
     trouble = None
     while True:
         with suppress(JobGone):

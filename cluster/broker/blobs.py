@@ -15,7 +15,7 @@ from typing import Any
 from redis.exceptions import ResponseError
 
 from cluster import config
-from cluster.broker.connection import MAKE_ROOM, patient
+from cluster.broker.connection import MAKE_ROOM, retrying
 from cluster.broker.jobs import JobStore
 from cluster.errors import ServerFull
 from cluster.model import Blob
@@ -52,12 +52,12 @@ class BlobWriter:
         self._unsent["sealed"] = b""
         return self._send() == 1 + sum(1 + len(sizes) for sizes in self._sizes.values())
 
-    @patient
+    @retrying
     def discard(self) -> None:
         self.server.redis.delete(self._key)
         self.server.redis.srem(self._keys.outputs, self._key)
 
-    @patient
+    @retrying
     def pressure(self) -> tuple[int, int]:
         """The bytes that all the job's blobs take, with those not sent, and the room that there is for them."""
         connection = self.server.redis
@@ -74,7 +74,7 @@ class BlobWriter:
         held = sum(size or 0 for size in sizes)
         return held + self._unsent_size, held + self.server.room()
 
-    @patient
+    @retrying
     def _send(self) -> int:
         # The server holds a command twice: as it arrived, and as it is stored.
         if 2 * self._unsent_size > self.server.room():
@@ -121,7 +121,7 @@ class BlobReader:
             if sealed is None
         ]
 
-    @patient
+    @retrying
     def _get(self, stage: int, wanted: Sequence[tuple[int, list[str]]]) -> list[Any]:
         pipeline = self.server.redis.pipeline(transaction=False)
         for task, fields in wanted:

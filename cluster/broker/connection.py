@@ -1,4 +1,4 @@
-"""A connection to a server: checked once, patient afterwards, and never showing its password."""
+"""A connection to a server: checked once, retrying afterwards, and never showing its password."""
 
 from __future__ import annotations
 
@@ -30,7 +30,7 @@ RETRY_EVERY = 0.25
 MAKE_ROOM = "raise its maxmemory or free some of its memory"
 UNCAPPED_SHARE = 0.5  # of its host's memory, for a server with no maxmemory
 UNKNOWN_CAP = 1 << 60  # for a server that tells neither; it will refuse a write when it is full
-# Retrying is ours, in `patient`, where it can be given up and told to the user.
+# Retrying is ours, in `retrying`, where it can be given up and told to the user.
 SETTINGS: dict[str, Any] = {
     "socket_connect_timeout": 3,
     "socket_timeout": 15,
@@ -79,14 +79,16 @@ class _OnServer(Protocol):
 
 Owner = TypeVar("Owner", bound=_OnServer)
 Arguments = ParamSpec("Arguments")
-Result = TypeVar("Result")
+Value = TypeVar("Value")
 
 
-def patient(method: Callable[Concatenate[Owner, Arguments], Result]) -> Callable[Concatenate[Owner, Arguments], Result]:
+def retrying(
+    method: Callable[Concatenate[Owner, Arguments], Value],
+) -> Callable[Concatenate[Owner, Arguments], Value]:
     """Call the method again until the server answers, so it must be safe to apply twice. Errors become ServerError."""
 
     @functools.wraps(method)
-    def call(owner: Owner, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+    def call(owner: Owner, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
         server, began = owner.server, time.monotonic()
         while True:
             try:
@@ -96,7 +98,7 @@ def patient(method: Callable[Concatenate[Owner, Arguments], Result]) -> Callable
                     raise server.explain(error) from None
                 drop_idle_connections(server.redis)
                 waited = time.monotonic() - began
-                if waited >= server.patience:
+                if waited >= server.retry_for:
                     raise ServerLost(f"lost the connection to {server.name}: {_reason(error)}") from None
                 server.on_outage(waited)
                 time.sleep(RETRY_EVERY)
@@ -108,7 +110,7 @@ class Server:
     def __init__(self, connection: redis.Redis, name: str) -> None:
         self.redis: Any = connection  # redis-py's hints mix its blocking and asyncio clients
         self.name = name
-        self.patience = config.SERVER_PATIENCE
+        self.retry_for = config.RETRY_SERVER_FOR
         # Called before each retry with the seconds waited so far; it may raise to give up.
         self.on_outage: Callable[[float], None] = lambda waited: None
         self._scripts: dict[str, Any] = {}
@@ -181,7 +183,7 @@ class Server:
             return ServerError(f"{self.name} refused a command: {_reason(error)}")
         return ServerError(f"{self.name} does not answer like a Redis server; check the URL")
 
-    @patient
+    @retrying
     def room(self) -> int:
         """Bytes that blobs may still take. Hosted servers leave out some of the figures."""
         memory = self.redis.info("memory")
@@ -189,7 +191,7 @@ class Server:
         # Connections' buffers come and go, and are what the rest of the cap is for.
         return int(cap * config.SERVER_FILL - memory.get("used_memory", 0) + memory.get("mem_clients_normal", 0))
 
-    @patient
+    @retrying
     def instance(self) -> str | None:
         """Names this run of the server and this database, by whatever address it was reached, if the server tells."""
         run = self.redis.info("server").get("run_id")

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from cluster import config
 from cluster.broker import identity, keys, plans
-from cluster.broker.connection import MAKE_ROOM, Server, patient
+from cluster.broker.connection import MAKE_ROOM, Server, retrying
 from cluster.broker.queue import Queue, rq_id
 from cluster.errors import ClusterError, JobFailed, ServerFull
 from cluster.model import JobStatus, Outcome, Plan, Refusal, Retry, StageStatus
@@ -42,11 +42,11 @@ class Jobs:
     def __init__(self, server: Server) -> None:
         self.server = server
 
-    @patient
+    @retrying
     def running(self) -> Sequence[str]:
         return [job_id.decode() for job_id in self.server.redis.smembers(keys.RUNNING)]
 
-    @patient
+    @retrying
     def list(self) -> Sequence[JobStatus]:
         """The latest jobs and all running ones, newest first."""
         connection = self.server.redis
@@ -63,7 +63,7 @@ class JobStore:
     def __init__(self, server: Server, job_id: str) -> None:
         self.server, self.id, self.keys = server, job_id, keys.JobKeys(job_id)
 
-    @patient
+    @retrying
     def create(self, plan: Plan, queue: str, width: int) -> None:
         connection = self.server.redis
         if connection.exists(self.keys.record):  # an earlier try, whose answer was lost
@@ -85,7 +85,7 @@ class JobStore:
     def origin(self) -> Origin:
         return self._read_origin()
 
-    @patient
+    @retrying
     def libraries(self) -> dict[str, str]:
         """The submitter's `identity.versions`."""
         versions = self.server.redis.hget(self.keys.record, "libraries")
@@ -97,38 +97,38 @@ class JobStore:
     def queue(self) -> Queue:
         return Queue(self.server, self.origin.queue)
 
-    @patient
+    @retrying
     def _read_origin(self) -> Origin:
         origin = self.server.redis.hget(self.keys.record, "origin")
         if origin is None:
             raise self.gone()
         return Origin(**json.loads(origin))
 
-    @patient
+    @retrying
     def status(self) -> JobStatus | None:
         status, drawing = self.server.redis.hmget(self.keys.record, "status", "drawing")
         return _status(status, drawing, self.server.now()) if status else None
 
-    @patient
+    @retrying
     def ended(self) -> float | None:
         """When the job last ended, by the server's clock; None while it runs."""
         return json.loads(self.server.redis.hget(self.keys.record, "ended") or "null")
 
-    @patient
+    @retrying
     def attempts_running(self) -> dict[str, tuple[str, float]]:
         """By worker, the task that it runs and the age of that task's heartbeat."""
         running = json.loads(self.server.redis.hget(self.keys.record, "running") or "{}")
         left = {name: self.server.redis.pttl(self.keys.beat(name)) for name in running}
         return {w: (task, (HEARTBEAT_MS - left[name]) / 1000) for name, (w, task) in running.items() if left[name] > 0}
 
-    @patient
+    @retrying
     def plan(self) -> Plan:
         fields = self.server.redis.hgetall(self.keys.plan)
         if not fields:
             raise self.gone()
         return plans.decode(fields)
 
-    @patient
+    @retrying
     def assignment(self, attempt: str, task_id: TaskId) -> plans.Assignment | None:
         """None if the attempt is no longer wanted."""
         pipeline = self.server.redis.pipeline()
@@ -143,7 +143,7 @@ class JobStore:
             return None
         return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
 
-    @patient
+    @retrying
     def holders(self, paths: Sequence[str]) -> list[TaskId]:
         found = self.server.redis.hmget(self.keys.plan, list(map(plans.holders_field, paths))) if paths else []
         return [(stage, task) for holders in found if holders for stage, task in json.loads(holders)]
@@ -152,28 +152,28 @@ class JobStore:
         """Returns False if the job is gone. Started begins the attempt's heartbeat, and any other report ends it."""
         return self._report(report, secrets.token_hex(8))
 
-    @patient
+    @retrying
     def _report(self, report: Report, report_id: str) -> bool:
         script_keys = [self.keys.ledger, self.keys.reports, self.keys.reported, self.keys.beat(report.attempt or "")]
         encoded = json.dumps([type(report).__name__, report._asdict()])
         beat = HEARTBEAT_MS if isinstance(report, Started) else 0
         return bool(self.server.script("report", script_keys, [report_id, encoded, config.KEEP_FOR, beat]))
 
-    @patient
+    @retrying
     def beat(self, attempt: str, progress: int) -> bool:
         """Returns whether the attempt is still wanted."""
         script_keys = [self.keys.wanted, self.keys.beat(attempt)]
         return bool(self.server.script("beat", script_keys, [attempt, progress, HEARTBEAT_MS]))
 
-    @patient
+    @retrying
     def wants(self, attempt: str) -> bool:
         return bool(self.server.redis.sismember(self.keys.wanted, attempt))
 
-    @patient
+    @retrying
     def lease(self, disk: str, holder: str, *, release: bool = False) -> bool:
         return bool(self.server.script("lease", [keys.disk(disk)], [holder, 0 if release else HEARTBEAT_MS]))
 
-    @patient
+    @retrying
     def news(self, after: str, seconds: float | None) -> tuple[str, list[str]]:
         """Wait until the job has moved on from `after` ("0" at first). Returns the new place and the log since."""
         streams = self.server.redis.xread({self.keys.news: after}, block=seconds and int(seconds * 1000))
@@ -181,7 +181,7 @@ class JobStore:
         lines = [line for _, fields in entries for line in json.loads(fields[b"log"])]
         return entries[-1][0].decode() if entries else after, lines
 
-    @patient
+    @retrying
     def outcome(self) -> Outcome:
         pipeline = self.server.redis.pipeline()
         pipeline.exists(self.keys.ledger)
@@ -197,7 +197,7 @@ class JobStore:
         refusals = sorted(Refusal(*json.loads(refusal)) for refusal in refused.values())
         return Outcome(dict(tallies), refusals, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
 
-    @patient
+    @retrying
     def free(self, error: str | None = None, *, collected: bool = True) -> None:
         """Drop all but the record. With an error the job has failed; else, if it is not done, it is cancelled."""
         status = self.status()

@@ -22,9 +22,9 @@ cluster:1:job:ID:out:STAGE:TASK hash        ... the task's output
 cluster:1:job:ID:beat:ATTEMPT   TTL key     a running attempt's heartbeat, holding its progress
 cluster:1:job:ID:tick           TTL key     some master has just advanced this job
 cluster:1:job:ID:turn           TTL key     a worker is advancing this job, so others need not
-cluster:1:job:ID:feeder         TTL key     a client on the submitter's host streams files
-cluster:1:job:ID:asks           list        byte ranges that workers ask it for
-cluster:1:job:ID:answer:ASK     list        its answer to one of them
+cluster:1:job:ID:sender         TTL key     a client on the submitter's host streams files
+cluster:1:job:ID:requests       list        byte ranges that workers ask it for
+cluster:1:job:ID:answer:ID      list        its answer to one of them
 """
 
 from cluster.scheduler.ledger import TaskId
@@ -59,8 +59,8 @@ class JobKeys:
         self.outputs = f"{base}:outputs"
         self.tick = f"{base}:tick"
         self.turn = f"{base}:turn"
-        self.feeder = f"{base}:feeder"
-        self.asks = f"{base}:asks"
+        self.sender = f"{base}:sender"
+        self.requests = f"{base}:requests"
 
     def working(self) -> list[str]:
         """The keys with fixed names that go when the job is freed."""
@@ -68,7 +68,7 @@ class JobKeys:
 
     def lasting(self) -> list[str]:
         """The keys that expire together when the job has been left alone for long enough."""
-        brief = (self.tick, self.turn, self.feeder, self.asks, self.reports, self.reported)
+        brief = (self.tick, self.turn, self.sender, self.requests, self.reports, self.reported)
         return [key for key in vars(self).values() if key not in brief]
 
     def beat(self, attempt: str) -> str:
@@ -80,5 +80,5 @@ class JobKeys:
     def output(self, task: TaskId) -> str:
         return self.run(f"{task[0]}:{task[1]}")
 
-    def answer(self, ask: str) -> str:
-        return f"{self.record}:answer:{ask}"
+    def answer(self, request: str) -> str:
+        return f"{self.record}:answer:{request}"

@@ -19,11 +19,11 @@ from rq.worker_registration import REDIS_WORKER_KEYS, WORKERS_BY_QUEUE_KEY
 
 from cluster import config
 from cluster.broker import keys
-from cluster.broker.connection import Server, patient
+from cluster.broker.connection import Server, retrying
 from cluster.broker.identity import ENGINE
 from cluster.errors import UsageError
 from cluster.model import WorkerStatus
-from cluster.scheduler.ledger import Broken, TaskId, shortened
+from cluster.scheduler.ledger import RqFailure, TaskId, shortened
 
 ENTRY = "cluster.tasks.attempt.run"
 ID_PREFIX = "cluster-"
@@ -59,7 +59,7 @@ class Queue:
         self.rq = rq.Queue(name, connection=server.redis)
         self.workers_key = WORKERS_BY_QUEUE_KEY % name
 
-    @patient
+    @retrying
     def refuse_if_foreign(self) -> None:
         if any(not job_id.startswith(ID_PREFIX) for job_id in self.rq.get_job_ids(length=1000)):
             raise foreign_jobs(self.name)
@@ -87,13 +87,13 @@ class Queue:
         pipeline.lrem(self.rq.key, 1, rq_job)
         pipeline.delete(Job.key_for(rq_job))
 
-    def failure(self, rq_job: str, worker: str) -> Broken:
+    def failure(self, rq_job: str, worker: str) -> RqFailure:
         """What RQ knows of a job that it has marked as failed."""
         result = Job(rq_job, connection=self.server.redis).latest_result()
         traceback = (result and result.exc_string) or ""
-        return Broken(worker, explain_failure(traceback), shortened(traceback))
+        return RqFailure(worker, explain_failure(traceback), shortened(traceback))
 
-    @patient
+    @retrying
     def purge(self, rq_jobs: Iterable[str], *, settle: bool) -> None:
         """Remove what is left of RQ jobs: those never started, and those whose workers died."""
         left, deadline = self._existing(rq_jobs), time.monotonic() + SETTLE
@@ -122,7 +122,7 @@ class Workers:
     def __init__(self, server: Server) -> None:
         self.server = server
 
-    @patient
+    @retrying
     def beat(self, worker: rq.worker.BaseWorker, view: str) -> bool:
         """Refresh a worker's heartbeat, and enter it in RQ's lists again, which a restarted server has forgotten.
 
@@ -137,20 +137,20 @@ class Workers:
         [(_, listening)] = pipeline.pubsub_numsub(PUBSUB_CHANNEL_TEMPLATE % worker.name).execute()[-1]
         return bool(listening)
 
-    @patient
+    @retrying
     def leave(self, worker: rq.worker.BaseWorker) -> None:
         pipeline = self.server.redis.pipeline(transaction=False)
         pipeline.delete(keys.worker(worker.name), worker.key)
         worker_registration.unregister(worker, pipeline)
         pipeline.execute()
 
-    @patient
+    @retrying
     def beat_for(self, name: str, view: str) -> None:
         """Keep a worker listed as alive while its task keeps it from beating."""
         self.server.redis.set(keys.worker(name), json.dumps({"at": self.server.now(), "view": view}), ex=SHOW_DEAD_FOR)
         self.server.redis.expire(rq.Worker.redis_worker_namespace_prefix + name, SHOW_DEAD_FOR)
 
-    @patient
+    @retrying
     def remove(self, name: str) -> None:
         """As `leave`, for a worker that was killed."""
         connection, key = self.server.redis, rq.Worker.redis_worker_namespace_prefix + name
@@ -159,12 +159,12 @@ class Workers:
         connection.srem(REDIS_WORKER_KEYS, key)
         connection.delete(keys.worker(name), key)
 
-    @patient
+    @retrying
     def views(self, names: Sequence[str]) -> list[str | None]:
         """What each worker sees of the file system (`identity.view`); None for a stock worker."""
         return [beat and json.loads(beat)["view"] for beat in map(self.server.redis.get, map(keys.worker, names))]
 
-    @patient
+    @retrying
     def list(self, queue: str | None = None) -> Sequence[WorkerStatus]:
         connection = self.server.redis
         registered = sorted(connection.smembers(WORKERS_BY_QUEUE_KEY % queue if queue else REDIS_WORKER_KEYS))
@@ -185,10 +185,10 @@ class Workers:
                 workers.append(WorkerStatus(name, host.decode(), int(pid), alive, max(age, 0)))
         return sorted(workers, key=lambda worker: (worker.host, worker.pid))
 
-    @patient
+    @retrying
     def announce_master(self) -> None:
         self.server.redis.set(keys.MASTER, 1, px=int(config.HEARTBEAT_TTL * 1000))
 
-    @patient
+    @retrying
     def has_master(self) -> bool:
         return bool(self.server.redis.exists(keys.MASTER))

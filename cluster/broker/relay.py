@@ -10,36 +10,36 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from cluster import config
-from cluster.broker.relay_queue import Answer, Ask, Feed, Span
+from cluster.broker.relay_queue import Answer, RangeRequest, RelayQueue, Span
 from cluster.errors import ServerError, Unreadable
 from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.local import open_here
 from cluster.model import OpenFile, Piece, Source
 
-# Long asks cost less for each byte. A worker has at most two out, shorter ones if the server has little room.
-SHORTEST_ASK, LONGEST_ASK = 256 * config.KIB, 4 * config.MIB
-ASKS_IN_ROOM = 16  # for each worker
-MOST_SPANS = 256  # in one ask, so that the feeder turns to the next worker soon
+# Long requests cost less for each byte. A worker has at most two out, shorter ones if the server has little room.
+SHORTEST_REQUEST, LONGEST_REQUEST = 256 * config.KIB, 4 * config.MIB
+REQUESTS_IN_ROOM = 16  # for each worker
+MOST_SPANS = 256  # in one request, so that the sender turns to the next worker soon
 MARGIN = 16 * config.KIB  # readers look a little past both ends of a piece, for the place to cut it
 ASK_AGAIN_AFTER = 5.0
 
 
-class Stream:
-    """One attempt's input from the submitter's host.
+class RelayStream:
+    """Reads one attempt's input from the submitter's host.
 
-    Tasks mostly read their pieces in order. So those are laid out as a row of asks, each for a part of a large file or
-    for many small ones, and the next is on its way while one is counted. Any other read is an ask of its own.
+    Tasks mostly read their pieces in order. So those are laid out as a row of requests, each for a part of a large file
+    or for many small ones, and the next is under way while one is counted. Any other read is a request of its own.
     """
 
     def __init__(
         self,
-        feed: Feed,
+        relay: RelayQueue,
         pieces: Sequence[Piece],
         check_wanted: Callable[[], None],
-        no_feeder: Callable[[], BaseException],
+        no_sender: Callable[[], BaseException],
     ) -> None:
-        self._feed, self._check_wanted, self._no_feeder = feed, check_wanted, no_feeder
-        self._size = min(max(feed.room_for_each_worker() // ASKS_IN_ROOM, SHORTEST_ASK), LONGEST_ASK)
+        self._relay, self._check_wanted, self._no_sender = relay, check_wanted, no_sender
+        self._size = min(max(relay.room_for_each_worker() // REQUESTS_IN_ROOM, SHORTEST_REQUEST), LONGEST_REQUEST)
         # A disk is read only by the attempt that holds its lease, so never ahead.
         self._row = _laid_out([piece for piece in pieces if piece.source.disk is None], self._size)
         self._places: dict[tuple[str, bool], list[tuple[Span, int]]] = {}
@@ -48,7 +48,7 @@ class Stream:
                 self._places.setdefault((span.path, span.grown), []).append((span, number))
         self._reached = -1
         self._held: dict[Span, bytes | Unreadable] = {}  # the last two answers, since reads overlap a little
-        self._ahead: Ask | None = None
+        self._ahead: RangeRequest | None = None
 
     def read(self, path: str, start: int, stop: int, grown: bool = False) -> bytes:
         parts = []
@@ -65,7 +65,7 @@ class Stream:
         """Take an answer that will not be read off the server."""
         ahead, self._ahead = self._ahead, None
         if ahead:
-            self._feed.collect(ahead, config.TICK)
+            self._relay.collect(ahead, config.TICK)
 
     def _from_row(self, wanted: Span) -> tuple[Span, bytes | Unreadable] | None:
         places, offset = self._places.get((wanted.path, wanted.grown), ()), wanted.offset
@@ -83,28 +83,28 @@ class Stream:
         if number > self._reached + 1:
             self.drop_ahead()
         spans = self._row[number]
-        ask = self._ahead or self._feed.ask(spans)
-        self._ahead = self._feed.ask(self._row[number + 1]) if number + 1 < len(self._row) else None
+        request = self._ahead or self._relay.request(spans)
+        self._ahead = self._relay.request(self._row[number + 1]) if number + 1 < len(self._row) else None
         latest = {span: self._held[span] for span in self._row[self._reached]} if self._held else {}
-        self._held = latest | dict(zip(spans, self._await(ask), strict=True))
+        self._held = latest | dict(zip(spans, self._await(request), strict=True))
         self._reached = number
 
     def _fetch(self, span: Span) -> tuple[Span, bytes | Unreadable]:
-        return span, self._await(self._feed.ask([span]))[0]
+        return span, self._await(self._relay.request([span]))[0]
 
-    def _await(self, ask: Ask | None) -> Answer:
-        patience = ASK_AGAIN_AFTER
-        while ask:
+    def _await(self, request: RangeRequest | None) -> Answer:
+        timeout = ASK_AGAIN_AFTER
+        while request:
             while True:
                 self._check_wanted()
-                if (answer := self._feed.collect(ask, config.TICK)) is not None:
+                if (answer := self._relay.collect(request, config.TICK)) is not None:
                     return answer
                 # Counted from the asking: an answer that was fetched ahead of a slow task may have expired.
-                if time.monotonic() > ask.made + patience:
+                if time.monotonic() > request.made + timeout:
                     break
-            ask = self._feed.ask(ask.spans)
-            patience *= 2  # the feeder may only be behind, and asking again adds to its work
-        raise self._no_feeder()
+            request = self._relay.request(request.spans)
+            timeout *= 2  # the sender may only be behind, and asking again adds to its work
+        raise self._no_sender()
 
 
 def _laid_out(pieces: Sequence[Piece], size: int) -> list[list[Span]]:
@@ -122,13 +122,13 @@ def _laid_out(pieces: Sequence[Piece], size: int) -> list[list[Span]]:
     return row
 
 
-class FedFile:
+class RelayedFile:
     """An OpenFile for a worker on another host: read in place while it is the very same file, and else streamed.
 
     Only the submitter's host can tell that a file is gone, or has changed rather than grown, so only it refuses one.
     """
 
-    def __init__(self, source: Source, stream: Callable[[], Stream]) -> None:
+    def __init__(self, source: Source, stream: Callable[[], RelayStream]) -> None:
         self._source, self._stream = source, stream
         self._here: OpenFile | None = None
         with suppress(Unreadable, OSError):
@@ -151,29 +151,29 @@ class FedFile:
 
 
 @contextmanager
-def feeding(feed: Feed, sources: Callable[[], Mapping[str, Source]]) -> Iterator[None]:
-    """Answer workers' asks from a thread. Only the job's own files are ever served."""
+def relaying(relay: RelayQueue, sources: Callable[[], Mapping[str, Source]]) -> Iterator[None]:
+    """Answer workers' requests from a thread. Only the job's own files are ever served."""
     over = threading.Event()
 
     def serve() -> None:
         while not over.is_set():
             try:
-                if ask := feed.next_ask(config.TICK):
-                    feed.answer(ask, [_read(sources().get(span.path), span) for span in ask.spans])
+                if request := relay.next_request(config.TICK):
+                    relay.answer(request, [_read(sources().get(span.path), span) for span in request.spans])
             except ServerError:  # the waiting thread meets the same error, and reports it
                 over.wait(config.TICK)
 
-    thread = threading.Thread(target=serve, name="feeder", daemon=True)
+    thread = threading.Thread(target=serve, name="sender", daemon=True)
     thread.start()
     try:
         yield
     finally:
         over.set()
         with suppress(ServerError):
-            feed.retire()
+            relay.retire()
         thread.join(config.TICK)
         if not thread.is_alive():
-            feed.server.close()
+            relay.server.close()
 
 
 def _read(source: Source | None, span: Span) -> bytes | Unreadable:
@@ -181,6 +181,6 @@ def _read(source: Source | None, span: Span) -> bytes | Unreadable:
         return Unreadable("it is not one of the job's files")
     try:
         with closing(open_here(unchecked(source) if span.grown else source)) as file:
-            return file.read_at(span.offset, min(span.length, LONGEST_ASK))
+            return file.read_at(span.offset, min(span.length, LONGEST_REQUEST))
     except Unreadable as error:
         return error

@@ -8,7 +8,7 @@ import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cluster.broker.connection import patient
+from cluster.broker.connection import retrying
 from cluster.broker.jobs import HEARTBEAT_MS, JobStore
 from cluster.errors import Unreadable
 
@@ -22,70 +22,70 @@ class Span(NamedTuple):
     grown: bool = False  # the worker knows that the file has grown, and checks the bytes itself
 
 
-class Ask(NamedTuple):
+class RangeRequest(NamedTuple):
     id: str
     spans: Sequence[Span]
     made: float  # by the worker's time.monotonic
 
 
-class Feed:
-    """An ask or an answer may be lost with a connection, so both expire and the worker asks again."""
+class RelayQueue:
+    """A request or an answer may be lost with a connection, so both expire and the worker asks again."""
 
     def __init__(self, job: JobStore) -> None:
         self.server, self._job, self._keys = job.server, job, job.keys
 
-    @patient
+    @retrying
     def room_for_each_worker(self) -> int:
         return self.server.room() // max(self.server.redis.scard(self._job.queue.workers_key), 1)
 
-    @patient
+    @retrying
     def announce(self) -> None:
-        self.server.redis.set(self._keys.feeder, 1, px=HEARTBEAT_MS)
+        self.server.redis.set(self._keys.sender, 1, px=HEARTBEAT_MS)
 
-    @patient
+    @retrying
     def retire(self) -> None:
-        """Also wakes the feeder, with an ask that needs no answer."""
-        pipeline = self.server.redis.pipeline().delete(self._keys.feeder).rpush(self._keys.asks, "")
-        pipeline.pexpire(self._keys.asks, HEARTBEAT_MS).execute()
+        """Also wakes the sender, with a request that needs no answer."""
+        pipeline = self.server.redis.pipeline().delete(self._keys.sender).rpush(self._keys.requests, "")
+        pipeline.pexpire(self._keys.requests, HEARTBEAT_MS).execute()
 
-    @patient
-    def next_ask(self, seconds: float) -> Ask | None:
-        """Also announces the feeder."""
-        pipeline = self.server.redis.pipeline(transaction=False).set(self._keys.feeder, 1, px=HEARTBEAT_MS)
-        _, popped = pipeline.blpop([self._keys.asks], seconds).execute()
+    @retrying
+    def next_request(self, seconds: float) -> RangeRequest | None:
+        """Also announces the sender."""
+        pipeline = self.server.redis.pipeline(transaction=False).set(self._keys.sender, 1, px=HEARTBEAT_MS)
+        _, popped = pipeline.blpop([self._keys.requests], seconds).execute()
         if not (popped and popped[1]):
             return None
-        ask_id, spans, made = json.loads(popped[1])
-        return Ask(ask_id, [Span(*span) for span in spans], made)
+        request_id, spans, made = json.loads(popped[1])
+        return RangeRequest(request_id, [Span(*span) for span in spans], made)
 
-    @patient
-    def answer(self, ask: Ask, answer: Answer) -> None:
+    @retrying
+    def answer(self, request: RangeRequest, answer: Answer) -> None:
         """It is a list: each span's refusal or null, as JSON, and then each span's bytes."""
         refusals = [str(part) if isinstance(part, Unreadable) else None for part in answer]
         # redis-py copies bytes into its command, but sends a memoryview as it is.
         parts = [b"" if isinstance(part, Unreadable) else memoryview(part) for part in answer]
-        key = self._keys.answer(ask.id)
+        key = self._keys.answer(request.id)
         pipeline = self.server.redis.pipeline().delete(key).rpush(key, json.dumps(refusals), *parts)
         pipeline.pexpire(key, HEARTBEAT_MS).execute()
 
-    @patient
-    def ask(self, spans: Sequence[Span]) -> Ask | None:
+    @retrying
+    def request(self, spans: Sequence[Span]) -> RangeRequest | None:
         """None if nobody is there to answer."""
-        if not self.server.redis.exists(self._keys.feeder):
+        if not self.server.redis.exists(self._keys.sender):
             return None
-        ask = Ask(secrets.token_hex(6), spans, time.monotonic())
-        pipeline = self.server.redis.pipeline().rpush(self._keys.asks, json.dumps(ask))
-        pipeline.pexpire(self._keys.asks, HEARTBEAT_MS).execute()
-        return ask
+        request = RangeRequest(secrets.token_hex(6), spans, time.monotonic())
+        pipeline = self.server.redis.pipeline().rpush(self._keys.requests, json.dumps(request))
+        pipeline.pexpire(self._keys.requests, HEARTBEAT_MS).execute()
+        return request
 
-    @patient
-    def collect(self, ask: Ask, seconds: float) -> Answer | None:
+    @retrying
+    def collect(self, request: RangeRequest, seconds: float) -> Answer | None:
         """None if the answer has not come yet, or was lost."""
-        key = self._keys.answer(ask.id)
+        key = self._keys.answer(request.id)
         pipeline = self.server.redis.pipeline(transaction=False).blpop([key], seconds)
-        first, rest = pipeline.lpop(key, 1 + len(ask.spans)).execute()
+        first, rest = pipeline.lpop(key, 1 + len(request.spans)).execute()
         # An answer that comes just after the wait has ended is all in the rest.
         items = [*(first or ())[1:], *(rest or ())]
-        if len(items) != 1 + len(ask.spans):
+        if len(items) != 1 + len(request.spans):
             return None
         return [Unreadable(why) if why else part for why, part in zip(json.loads(items[0]), items[1:], strict=True)]

@@ -15,39 +15,39 @@ from rq.job import Job
 
 from cluster import config
 from cluster.broker import plans
-from cluster.broker.connection import patient
+from cluster.broker.connection import retrying
 from cluster.broker.jobs import JobStore
 from cluster.broker.queue import rq_id
 from cluster.model import Plan
-from cluster.scheduler.ledger import Actions, Event, Ledger, Report, View
+from cluster.scheduler.ledger import Actions, Event, Ledger, Report, Snapshot
 
 REPORTS = {kind.__name__: kind for kind in get_args(Report)}
 TURN_MS = 2000
 LOG_LENGTH = 1000
 
-Decide = Callable[[Ledger, Sequence[Event], View], Actions]
+Decide = Callable[[Ledger, Sequence[Event], Snapshot], Actions]
 
 
-class Steps:
+class JobTransaction:
     def __init__(self, job: JobStore) -> None:
         self.server, self._job, self._keys = job.server, job, job.keys
 
-    @patient
+    @retrying
     def claim_tick(self) -> bool:
         """True for one caller per tick, so that a hundred masters cost the server no more than one."""
         return bool(self.server.redis.set(self._keys.tick, 1, nx=True, px=int(config.TICK * 900)))
 
-    @patient
+    @retrying
     def take_turn(self) -> bool:
         """Only saves work: `transact` is safe without it, so a turn whose holder died just lapses."""
         return bool(self.server.redis.set(self._keys.turn, 1, nx=True, px=TURN_MS))
 
-    @patient
+    @retrying
     def end_turn(self) -> bool:
         """Returns whether reports have come meanwhile."""
         return bool(self.server.redis.pipeline().delete(self._keys.turn).exists(self._keys.reports).execute()[1])
 
-    @patient
+    @retrying
     def transact(
         self, decide: Decide, asked: Sequence[Event] = (), new_plan: Plan | None = None
     ) -> tuple[Ledger, float]:
@@ -59,12 +59,12 @@ class Steps:
             # redis-py raises WatchError for a lost connection too.
             with suppress(WatchError), self.server.redis.pipeline() as pipeline:
                 pipeline.watch(self._keys.ledger)
-                stored, reports, view = self._look(pipeline)
+                stored, reports, snapshot = self._look(pipeline)
                 ledger: Ledger = pickle.loads(stored)
                 resumable = ledger.state in ("stopped", "failed")
-                actions = decide(ledger, [*reports, *asked], view)
+                actions = decide(ledger, [*reports, *asked], snapshot)
                 if not reports and actions == Actions() and ledger == pickle.loads(stored):
-                    return ledger, view.now
+                    return ledger, snapshot.now
                 outputs = self.server.redis.smembers(self._keys.outputs) if actions.renew else ()
                 pipeline.multi()
                 pipeline.ltrim(self._keys.reports, len(reports), -1)
@@ -73,22 +73,22 @@ class Steps:
                     pipeline.hset(self._keys.plan, mapping=plans.encode(new_plan))
                 for output in outputs:
                     pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
-                self._apply(pipeline, ledger, actions, view)
-                self._job.write_ledger(pipeline, ledger, view.now)
+                self._apply(pipeline, ledger, actions, snapshot)
+                self._job.write_ledger(pipeline, ledger, snapshot.now)
                 # Blobs that vanished before their commit are found missing by their reader, and made again.
                 for answer in pipeline.execute(raise_on_error=False):
                     if isinstance(answer, ResponseError) and "no such key" not in str(answer):
                         raise answer
-                return ledger, view.now
+                return ledger, snapshot.now
 
-    def _look(self, pipeline: Any) -> tuple[bytes, list[Report], View]:
+    def _look(self, pipeline: Any) -> tuple[bytes, list[Report], Snapshot]:
         queue, prefix = self._job.queue, rq_id(self._job.id, "")
         script_keys = [self._keys.ledger, self._keys.reports, self._keys.wanted, queue.rq.key, queue.workers_key]
         arguments = [self._keys.beat(""), Job.redis_job_namespace_prefix + prefix]
         ledger, reports, attempts, queued, workers, clock = self.server.script("look", script_keys, arguments, pipeline)
         if not ledger:
             raise self._job.gone()
-        view = View(
+        snapshot = Snapshot(
             now=int(clock[0]) + int(clock[1]) / 1e6,
             nonce=secrets.token_hex(4),
             workers=workers,
@@ -100,9 +100,9 @@ class Steps:
                 if state == b"failed"
             },
         )
-        return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], view
+        return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], snapshot
 
-    def _apply(self, pipeline: Any, ledger: Ledger, actions: Actions, view: View) -> None:
+    def _apply(self, pipeline: Any, ledger: Ledger, actions: Actions, snapshot: Snapshot) -> None:
         for task, finished in actions.outputs:
             output, field = self._keys.output(task), f"{task[0]}:{task[1]}"
             self._drop(pipeline, [output])
@@ -121,7 +121,7 @@ class Steps:
             pipeline.hset(self._keys.checksums, os.fsencode(path), checksums)
         for attempt in actions.withdraw:
             pipeline.srem(self._keys.wanted, attempt)
-            if attempt in view.queued:
+            if attempt in snapshot.queued:
                 self._job.queue.withdraw(pipeline, rq_id(self._job.id, attempt))
         if actions.enqueue:
             pipeline.sadd(self._keys.wanted, *actions.enqueue)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 WHOLE = (0, 1)
-REDUCE_TALLIES = ("tokens", "distinct", "unspaced")  # each pass has its share of these; all others are the same in each
+REDUCE_TALLIES = ("tokens", "distinct", "unspaced")  # each pass has its shard of these; all others are the same in each
 MOST_SPLIT_AT_ONCE = 64
 
 
@@ -33,7 +33,7 @@ class CountRequest(NamedTuple):
     rows: Rows
     sizing: Sizing
     title: str = ""
-    share: tuple[int, int] = WHOLE
+    shard: tuple[int, int] = WHOLE
     options: str = ""  # as Plan.options
     refusals: Sequence[Refusal] = ()  # of earlier passes; their files are not among the sources
     memo: Any = None  # the caller's own, kept with the job for a later `wait` or `resume`
@@ -51,17 +51,17 @@ def plan_count(request: CountRequest, workers: int) -> Plan:
     # Files' counts are never mixed in a map, so only a field's values widen its keys.
     width = request.rule.window + (request.reading.by not in (None, "file"))
     maps = splits.cut(request.sources, request.reading, sizing, workers, width)
-    size = splits.text_size(request.sources, request.reading) // request.share[1]
+    size = splits.text_size(request.sources, request.reading) // request.shard[1]
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)
-    mapping = MapSettings(request.rule, request.reading, sizing.memory, reducers, request.share)
+    mapping = MapSettings(request.rule, request.reading, sizing.memory, reducers, request.shard)
     reducing = ReduceSettings(request.rule, request.rows, grouped, sizing.memory)
     stages = [
         Stage("map", "cluster.tasks.map:map_task", maps, mapping),
         Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, reducing, needs=("map",), keep=True),
     ]
     title = request.title or f"{len(request.sources):,} files"
-    if request.share != WHOLE:
-        title += f" (pass {request.share[0] + 1} of {request.share[1]})"
+    if request.shard != WHOLE:
+        title += f" (pass {request.shard[0] + 1} of {request.shard[1]})"
     return Plan(stages, title, request=request._replace(sources=()), options=request.options)
 
 
@@ -100,7 +100,7 @@ def _prepare_to_merge() -> None:
 
 
 class _Passes:
-    """Each pass scans all the input and keeps one share of the keys. Nearly every count is a single pass."""
+    """Each pass scans all the input and keeps one shard of the keys. Nearly every count is a single pass."""
 
     def __init__(
         self, runner: Runner, request: CountRequest, observer: Observer, stack: ExitStack, check: Callable[[], None]
@@ -111,18 +111,18 @@ class _Passes:
         self.tallies: dict[str, int] = {}
 
     def run(self, started: tuple[Job, Plan] | None) -> list[Iterable[Blob]]:
-        first, parts = self._request.share
-        shares = [(first, parts), *((index, parts) for index in range(parts) if index != first)]
+        first, parts = self._request.shard
+        shards = [(first, parts), *((index, parts) for index in range(parts) if index != first)]
         runs: list[Iterable[Blob]] = []
-        while shares:
-            job, plan = started or self._submit(shares[0])
+        while shards:
+            job, plan = started or self._submit(shards[0])
             started = None
             try:
                 outcome = self._wait(job)
             except ServerFull as error:
-                shares = self._split(shares, error)
+                shards = self._split(shards, error)
                 continue
-            share, reducers = shares.pop(0), range(len(plan.stages[-1].tasks))
+            shard, reducers = shards.pop(0), range(len(plan.stages[-1].tasks))
             self.refusals += outcome.refusals
             self.sources = [source for source in self.sources if source.path not in outcome.refused_paths]
             if outcome.checksums:
@@ -130,18 +130,18 @@ class _Passes:
             if runs and (outcome.refusals or outcome.checksums):
                 # A file has changed since the earlier passes counted it.
                 job.free()
-                runs, self.tallies, shares = [], {}, [(index, share[1]) for index in range(share[1])]
+                runs, self.tallies, shards = [], {}, [(index, shard[1]) for index in range(shard[1])]
                 continue
             self._add(outcome, first=not runs)
-            if share == WHOLE:
+            if shard == WHOLE:
                 self._stack.enter_context(self._freed_if_collected(job))
                 return [job.read("reduce", index, index) for index in reducers]
             with self._freed_if_collected(job):
                 runs += [self._drain(job.read("reduce", index, index)) for index in reducers]
         return runs
 
-    def _submit(self, share: tuple[int, int]) -> tuple[Job, Plan]:
-        request = self._request._replace(sources=self.sources, share=share, refusals=tuple(self.refusals))
+    def _submit(self, shard: tuple[int, int]) -> tuple[Job, Plan]:
+        request = self._request._replace(sources=self.sources, shard=shard, refusals=tuple(self.refusals))
         plan = plan_count(request, self._runner.workers())
         return self._runner.submit(plan), plan
 
@@ -161,13 +161,13 @@ class _Passes:
         self._check()
         _prepare_to_merge()
 
-    def _split(self, shares: list[tuple[int, int]], error: ServerFull) -> list[tuple[int, int]]:
-        if error.excess is None or shares[0][1] * 2 > config.MOST_PASSES:
+    def _split(self, shards: list[tuple[int, int]], error: ServerFull) -> list[tuple[int, int]]:
+        if error.excess is None or shards[0][1] * 2 > config.MOST_PASSES:
             raise error
-        # A share that is still too large is nearly small enough.
-        ways = min(max(2, math.ceil(error.excess)), MOST_SPLIT_AT_ONCE) if shares == [WHOLE] else 2
-        self._observer.note(f"the partial counts outgrow the server's memory; counting in {shares[0][1] * ways} passes")
-        return [(index + way * parts, parts * ways) for index, parts in shares for way in range(ways)]
+        # A shard that is still too large is nearly small enough.
+        ways = min(max(2, math.ceil(error.excess)), MOST_SPLIT_AT_ONCE) if shards == [WHOLE] else 2
+        self._observer.note(f"the partial counts outgrow the server's memory; counting in {shards[0][1] * ways} passes")
+        return [(index + way * parts, parts * ways) for index, parts in shards for way in range(ways)]
 
     def _add(self, outcome: Outcome, *, first: bool) -> None:
         for name, amount in outcome.tallies.items():

@@ -101,7 +101,7 @@ class Backend:
     def _release(self) -> None:
         with self._lock, self._held:
             if isinstance(self._runner, RemoteRunner):
-                self._runner.server.patience = 0  # or the watcher would sit out an outage before it stops
+                self._runner.server.retry_for = 0  # or the watcher would sit out an outage before it stops
             watching, self._watching = self._watching, None
             if watching:
                 self._watcher.stop()

@@ -18,7 +18,7 @@ from cluster.errors import JobFailed
 from cluster.inputs.filesystems.local import open_here
 from cluster.model import Blob, Job, Observer, OpenFile, Outcome, Plan, Refusal, Source
 from cluster.scheduler import scheduling
-from cluster.scheduler.ledger import Actions, Crashed, Failed, Finished, Ledger, Report, Started, TaskId, View
+from cluster.scheduler.ledger import Actions, Crashed, Failed, Finished, Ledger, Report, Snapshot, Started, TaskId
 from cluster.tasks.context import Context, label, open_leased
 
 HELD_IN_MEMORY = 256 * config.MIB  # a job's blobs beyond this go to an unnamed temporary file
@@ -101,7 +101,7 @@ class LocalJob:
         while True:
             # A thread can't die unnoticed, and a backup would only compete with it: all beat, and none is idle.
             beating = {name: context.size_done for name, context in self._contexts.items()}
-            actions = scheduling.step(self._ledger, reports, View(time.time(), "local", workers=0, beating=beating))
+            actions = scheduling.step(self._ledger, reports, Snapshot(time.time(), "local", workers=0, beating=beating))
             self._apply(actions)
             for name, (number, index) in actions.enqueue.items():
                 self._contexts[name] = _LocalContext(self, name, (number, index), set(self._refusals))

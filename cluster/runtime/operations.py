@@ -110,7 +110,7 @@ def down() -> int | None:
 
     jobs: Sequence[JobStatus] = ()
     with closing(Server.at(state.url, server.NAME)) as connection, suppress(ClusterError):
-        connection.patience = 0
+        connection.retry_for = 0
         jobs = [job for job in Jobs(connection).list() if job.state != "cancelled" and not job.collected]
     private.stop()
     spools.sweep()
@@ -172,7 +172,7 @@ def _joined(placement: Placement) -> Iterator[Server]:
         PrivateServer().wait_until_ready(state)
     with closing(Server.at(url, None if given else server.NAME)) as connection:
         connection.check()
-        connection.patience = 0
+        connection.retry_for = 0
         spools.sweep(connection)
         yield connection
 

@@ -85,7 +85,7 @@ class Pool:
         gc.freeze()  # so that forked workers go on sharing these pages
         self.size, self._work, self._server, self._shrinks = size, work, server, shrinks
         self._orphaned = orphaned or (lambda: os.kill(os.getpid(), signal.SIGTERM))
-        self._server.patience = 0
+        self._server.retry_for = 0
         self._working: list[Watchdog] = []
         self._blocked: dict[Watchdog, bytes] = {}  # replaced, but left to finish this task if they can
         self._leaving: dict[Watchdog, float] = {}  # told to stop, and killed at this time
@@ -144,19 +144,19 @@ class Pool:
                     self.size -= 1
 
     def _replace_stuck(self) -> None:
-        from cluster.runtime.watchdog import Verdict
+        from cluster.runtime.watchdog import Health
 
         for worker in [*self._working, *self._blocked]:
-            verdict = worker.look()
-            if verdict in (Verdict.UNWANTED, Verdict.STOPPED):
-                worker.log(verdict, "killed it")
+            health = worker.look()
+            if health in (Health.UNWANTED, Health.STOPPED):
+                worker.log(health, "killed it")
                 worker.kill()
                 worker.unlist()
             elif worker in self._blocked and worker.activity.task != self._blocked[worker]:
                 del self._blocked[worker]
                 self._dismiss(worker)
-            elif verdict is Verdict.BLOCKED and worker in self._working:
-                worker.log(verdict, "started another")
+            elif health is Health.BLOCKED and worker in self._working:
+                worker.log(health, "started another")
                 self._working.remove(worker)
                 self._blocked[worker] = worker.activity.task
         for worker, end in self._leaving.items():

@@ -16,9 +16,9 @@ from cluster.broker.blobs import BlobReader, BlobsMissing
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobStore
 from cluster.broker.queue import Queue, Workers
-from cluster.broker.relay import feeding
-from cluster.broker.relay_queue import Feed
-from cluster.broker.transaction import Steps
+from cluster.broker.relay import relaying
+from cluster.broker.relay_queue import RelayQueue
+from cluster.broker.transaction import JobTransaction
 from cluster.errors import ClusterError, JobFailed, ServerFull, Unreadable, UsageError
 from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.local import open_here
@@ -63,7 +63,7 @@ class RemoteRunner:
         job = self._new_job(plan)
         with job.stopped_by_interrupt(self.observer):
             job.store.create(plan, self.queue, self.own_workers())
-            Feed(job.store).announce()
+            RelayQueue(job.store).announce()
             master.advance(job.store)
         return job
 
@@ -105,7 +105,7 @@ class RemoteJob:
 
     def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
         try:
-            with self.stopped_by_interrupt(observer), self._feeding():
+            with self.stopped_by_interrupt(observer), self._relaying():
                 native.compile_once(observer.note)  # only now, since finding out takes some imports
                 meanwhile()
                 ledger = self._follow(observer)
@@ -133,7 +133,7 @@ class RemoteJob:
         try:
             yield
         except KeyboardInterrupt:
-            self.runner.server.patience = 0
+            self.runner.server.retry_for = 0
             with suppress(ClusterError):
                 master.advance(self.store, Stop())
                 if self.runner.outlives_caller():
@@ -184,7 +184,7 @@ class RemoteJob:
 
     def resume(self, plan: Plan, changed: Sequence[TaskId]) -> None:
         """Refusals are forgotten, so `changed` must include the tasks that held a refused file."""
-        Feed(self.store).announce()
+        RelayQueue(self.store).announce()
         master.advance(self.store, Resume([(len(s.tasks), s.size) for s in plan.stages], changed), new_plan=plan)
         self.plan = self.store.plan()  # another command may have resumed it first
 
@@ -213,13 +213,13 @@ class RemoteJob:
         self.store.free(error)
         self.runner.unfreed.pop(self.id, None)
 
-    def _feeding(self) -> AbstractContextManager[None]:
+    def _relaying(self) -> AbstractContextManager[None]:
         if self.store.origin.host != socket.gethostname():
             return nullcontext()
         # On a connection that does not wait out an outage, so that the thread can always be ended at once.
         server = Server.beside(self.runner.server.redis)
-        server.patience = 0
-        return feeding(Feed(JobStore(server, self.id)), cache(self.plan.sources))
+        server.retry_for = 0
+        return relaying(RelayQueue(JobStore(server, self.id)), cache(self.plan.sources))
 
     def _follow(self, observer: Observer) -> Ledger:
         # What was noticed before anyone waited, such as that nobody streams the input, may no longer hold.
@@ -235,7 +235,7 @@ class RemoteJob:
             if ledger.state == "running" and now - looked > LOOK_FOR_WORKERS_EVERY:
                 looked = now
                 # A write, to find a full server, on which RQ's workers can't start anything.
-                Steps(self.store).claim_tick()
+                JobTransaction(self.store).claim_tick()
                 if not self.runner.own_workers() and not self.runner.live_workers():
                     self.store.queue.refuse_if_foreign()  # our workers leave such a queue
                     notices.append(self._no_worker())

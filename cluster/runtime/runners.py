@@ -58,7 +58,7 @@ def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteR
             for job in runner.unfreed.values():
                 spools.of_plan(job.plan).release()
             if not runner.outlives_caller():
-                runner.server.patience = 0
+                runner.server.retry_for = 0
                 for job in list(runner.unfreed.values()):
                     with suppress(ClusterError):
                         job.free()
@@ -111,7 +111,7 @@ def _on_private(placement: Placement, observer: Observer) -> Iterator[RemoteRunn
 
         if connection is None:
             return False
-        connection.patience = 0
+        connection.retry_for = 0
         with closing(connection):
             return is_needed(connection)
 
@@ -149,7 +149,7 @@ def _mention_outages(given: Server, observer: Observer) -> None:
     def on_outage(waited: float) -> None:
         nonlocal mentioned
         if waited >= MENTION_OUTAGE_AFTER and not mentioned:
-            observer.note(f"{given.name} does not answer; trying again for up to {given.patience:.0f} s")
+            observer.note(f"{given.name} does not answer; trying again for up to {given.retry_for:.0f} s")
         mentioned = waited >= MENTION_OUTAGE_AFTER
 
     given.on_outage = on_outage

@@ -145,14 +145,14 @@ def _lives(claimed: _Claim, server: Server) -> bool | None:
 
 
 def _ask_own_server(claimed: _Claim, asked: Path) -> bool | None:
-    """Ask about a job that may have expired, on a server that needs no password."""
+    """RangeRequest about a job that may have expired, on a server that needs no password."""
     if claimed.server == NAME or "***" in claimed.server or (asked.exists() and _age(asked) < ASK_EVERY):
         return None
     from cluster.broker.connection import Server
 
     asked.touch()
     with suppress(ClusterError), closing(Server.at(claimed.server)) as server:
-        server.patience = 0
+        server.retry_for = 0
         return _lives(claimed, server)
     return None
 

@@ -77,7 +77,7 @@ class Supervisor:
         from cluster.runtime import worker
 
         server = Server.at(first.url, NAME)
-        server.patience = 0
+        server.retry_for = 0
         while not os.path.exists(SOCKET):
             if self._redis and self._redis.poll() is not None:
                 return

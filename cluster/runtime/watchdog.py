@@ -34,7 +34,7 @@ LONGEST_STEP = 1.0  # a longer gap between two looks means that the pool itself 
 COMPUTING = 20
 
 
-class Verdict(Enum):
+class Health(Enum):
     HEALTHY = "is healthy"
     UNWANTED = "went on with a task that is no longer wanted"
     STOPPED = "stopped beating"
@@ -51,7 +51,7 @@ class Watchdog:
         self._silent = self._still = self._unrenewed = 0.0
         self._unwanted: float | None = None
 
-    def look(self) -> Verdict:
+    def look(self) -> Health:
         """Call it a few times a second."""
         self._count_time()
         stopped = False
@@ -64,18 +64,18 @@ class Watchdog:
                 if runnable or self._process.cpu_percent() > COMPUTING:
                     self._still = 0
         if self._unwanted is not None and self._unwanted > UNWANTED_FOR:
-            return Verdict.UNWANTED
+            return Health.UNWANTED
         if self._still > STOPPED_FOR and (stopped or not self._task):
-            return Verdict.STOPPED
+            return Health.STOPPED
         blocked = self._still > BLOCKED_FOR
         if self._task and self._unwanted is None and self._unrenewed > LATE:
             self._unrenewed = 0
             with suppress(ServerError):  # an outage says nothing about the worker
                 self._unwanted = None if self._is_wanted(beat=not (stopped or blocked)) else 0
-        return Verdict.BLOCKED if blocked else Verdict.HEALTHY
+        return Health.BLOCKED if blocked else Health.HEALTHY
 
-    def log(self, verdict: Verdict, action: str) -> None:
-        logging.getLogger("cluster").warning("worker %s %s; %s", self.activity.worker.decode(), verdict.value, action)
+    def log(self, health: Health, action: str) -> None:
+        logging.getLogger("cluster").warning("worker %s %s; %s", self.activity.worker.decode(), health.value, action)
 
     def kill(self) -> None:
         """Kill the worker and whatever its task has started."""

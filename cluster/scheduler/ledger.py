@@ -135,7 +135,7 @@ class Ledger:
         )
 
 
-class Broken(NamedTuple):
+class RqFailure(NamedTuple):
     """An attempt that RQ marked as failed."""
 
     worker: str
@@ -143,7 +143,7 @@ class Broken(NamedTuple):
     traceback: str = ""
 
 
-class View(NamedTuple):
+class Snapshot(NamedTuple):
     """The world at one instant, by the server's clock."""
 
     now: float
@@ -151,7 +151,7 @@ class View(NamedTuple):
     workers: int
     beating: Mapping[str, int] = {}  # attempts with a heartbeat, and their progress
     queued: frozenset[str] = frozenset()  # every id in the queue, other jobs' too
-    broken: Mapping[str, Broken] = {}  # by attempt
+    broken: Mapping[str, RqFailure] = {}  # by attempt
 
 
 # What workers report. These travel as JSON, so that a worker of another version can still say why it takes no part.

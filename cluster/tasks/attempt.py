@@ -20,8 +20,8 @@ from cluster.broker.blobs import BlobReader, BlobsMissing, BlobWriter
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobGone, JobStore
 from cluster.broker.plans import Assignment
-from cluster.broker.relay import FedFile, Stream
-from cluster.broker.relay_queue import Feed
+from cluster.broker.relay import RelayedFile, RelayStream
+from cluster.broker.relay_queue import RelayQueue
 from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost
 from cluster.inputs.filesystems.checksums import checked
 from cluster.inputs.filesystems.local import open_here
@@ -104,7 +104,7 @@ class _WorkerContext(Context):
         self._disk: str | None = None
         self._disk_lock = threading.Lock()
         self.writer = BlobWriter(job)
-        self.stream: Stream | None = None
+        self.stream: RelayStream | None = None
 
     @contextmanager
     def beating(self) -> Iterator[None]:
@@ -152,10 +152,11 @@ class _WorkerContext(Context):
     def _open(self, source: Source) -> OpenFile:
         if self._job.origin.view == identity.view():
             return open_here(source)
-        return checked(FedFile(source, self._streamed), source)
+        return checked(RelayedFile(source, self._streamed), source)
 
-    def _streamed(self) -> Stream:
-        self.stream = self.stream or Stream(Feed(self._job), self.pieces, self.check_wanted, self._decline_unseen)
+    def _streamed(self) -> RelayStream:
+        if self.stream is None:
+            self.stream = RelayStream(RelayQueue(self._job), self.pieces, self.check_wanted, self._decline_unseen)
         return self.stream
 
     def _decline_unseen(self) -> Interrupted:

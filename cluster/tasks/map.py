@@ -18,7 +18,7 @@ class MapSettings:
     reading: Reading
     memory: int
     reducers: int
-    share: tuple[int, int]  # (i, n): only the i-th of n parts of the keys, when a count takes several passes
+    shard: tuple[int, int]  # (i, n): only the i-th of n parts of the keys, when a count takes several passes
 
 
 def map_task(context: TaskContext) -> None:
@@ -31,7 +31,7 @@ def map_task(context: TaskContext) -> None:
         context.uses("pattern")
 
     def emit(batch: pa.RecordBatch) -> None:
-        for partition, blob in scatter(batch, settings.reducers, settings.share):
+        for partition, blob in scatter(batch, settings.reducers, settings.shard):
             context.emit(partition, blob)
 
     tally = Tally(settings.rule, grouped=settings.reading.by is not None, memory=settings.memory, emit=emit)

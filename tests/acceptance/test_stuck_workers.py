@@ -115,13 +115,13 @@ def test_a_worker_that_is_cut_off_or_paused_with_its_pool_is_left_alone(shell, m
     now, activity = 0, Activity(task=b"job attempt")
     monkeypatch.setattr(watchdog, "time", SimpleNamespace(monotonic=lambda: now))
     nowhere = Server.at(f"unix://{shell.folder}/none")
-    nowhere.patience = 0
+    nowhere.retry_for = 0
     dog = watchdog.Watchdog(shell.start("sleep", "60").pid, activity, nowhere)
     for _ in range(100):
         now, activity.pulses = now + 1, activity.pulses + 1
-        assert dog.look() is watchdog.Verdict.HEALTHY
+        assert dog.look() is watchdog.Health.HEALTHY
     now += 3600
-    assert dog.look() is watchdog.Verdict.HEALTHY
+    assert dog.look() is watchdog.Health.HEALTHY
 
 
 @pytest.mark.parametrize(("action", "status"), [("loop", 130), ("block", -signal.SIGKILL)])

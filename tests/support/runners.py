@@ -13,7 +13,7 @@ class Cramped(local.LocalRunner):
 
     def submit(self, plan):
         job, self.plan = super().submit(plan), plan
-        if plan.request.share[1] < 4:
+        if plan.request.shard[1] < 4:
             job.wait = self.overflow
         else:
             self.passes += 1

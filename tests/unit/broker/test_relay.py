@@ -10,7 +10,7 @@ import pytest
 from cluster.broker import relay
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobStore
-from cluster.broker.relay_queue import Feed
+from cluster.broker.relay_queue import RelayQueue
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.search import find
 from cluster.model import Piece
@@ -19,30 +19,30 @@ from tests.support.harness import until
 ASK = 100
 
 
-class CountedFeed(Feed):
+class CountedQueue(RelayQueue):
     asks = 0
 
     def room_for_each_worker(self):
         return 0
 
-    def ask(self, spans):
+    def request(self, spans):
         assert sum(span.length for span in spans) <= ASK
         self.asks += 1
-        return super().ask(spans)
+        return super().request(spans)
 
 
 @pytest.fixture
 def feed(monkeypatch):
-    monkeypatch.setattr(relay, "SHORTEST_ASK", ASK)
+    monkeypatch.setattr(relay, "SHORTEST_REQUEST", ASK)
     monkeypatch.setattr(relay, "MARGIN", 8)
-    return CountedFeed(JobStore(Server(fakeredis.FakeRedis(), "the fake"), "job"))
+    return CountedQueue(JobStore(Server(fakeredis.FakeRedis(), "the fake"), "job"))
 
 
 @contextmanager
 def streamed(feed, pieces):
     feed.announce()
-    with relay.feeding(feed, lambda: {piece.source.path: piece.source for piece in pieces}):
-        yield relay.Stream(feed, pieces, lambda: None, AssertionError)
+    with relay.relaying(feed, lambda: {piece.source.path: piece.source for piece in pieces}):
+        yield relay.RelayStream(feed, pieces, lambda: None, AssertionError)
 
 
 def whole_files(folder, sizes):
@@ -107,7 +107,7 @@ def test_a_file_that_grows_while_another_host_reads_it_in_place_is_streamed(feed
     [source] = find([tmp_path]).sources
     elsewhere = source._replace(stamp=source.stamp[:3])  # on another host, the fingerprint proves nothing
     with streamed(feed, [Piece(source, 0, source.size)]) as stream:
-        file = relay.FedFile(elsewhere, lambda: stream)
+        file = relay.RelayedFile(elsewhere, lambda: stream)
         assert (file.read_at(0, 3), feed.asks) == (b"one", 0)
         with open(source.path, "a") as log:
             log.write(" three")

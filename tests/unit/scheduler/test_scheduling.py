@@ -11,16 +11,16 @@ from cluster import config
 from cluster.model import Plan, Stage, Task
 from cluster.scheduler.ledger import (
     Actions,
-    Broken,
     Crashed,
     Finished,
     HandedBack,
     Ledger,
     Missing,
     Resume,
+    RqFailure,
+    Snapshot,
     Started,
     Stop,
-    View,
 )
 from cluster.scheduler.scheduling import step
 
@@ -51,7 +51,7 @@ class World:
     def advance(self, *asked, workers=3):
         server = self.server
         beating = {name: 0 for name, ends in server.beats.items() if ends > self.now}
-        view = View(self.now, self.fresh(), workers, beating, frozenset(server.queue))
+        view = Snapshot(self.now, self.fresh(), workers, beating, frozenset(server.queue))
         actions = step(server.ledger, [*server.reports, *asked], view)
         server.reports = []
         for task, finished in actions.outputs:
@@ -269,8 +269,8 @@ def break_every_attempt(world, workers, seconds, alive=()):
     server.ledger.width = 0
     while world.now < seconds and server.ledger.state == "running":
         world.now += 0.125
-        broken = {name: Broken("unfit", "it can't") for name in server.queue}
-        view = View(world.now, world.fresh(), workers, dict.fromkeys(alive, 0), broken=broken)
+        broken = {name: RqFailure("unfit", "it can't") for name in server.queue}
+        view = Snapshot(world.now, world.fresh(), workers, dict.fromkeys(alive, 0), broken=broken)
         server.queue = step(server.ledger, [], view).enqueue
     return server.ledger.issued - issued
 
