@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
 from benchmarks import places
 from benchmarks.counting import ALNUM, submit
 from benchmarks.harness import Bench, Case, warm
 from benchmarks.outcome import Outcome, Timing
-from cluster import native
+from cluster import arrow, native
 from cluster.broker.connection import client
 from cluster.config import DEFAULT_MEMORY, cores
 from cluster.counts.plan import CountRequest, plan_count
@@ -50,13 +51,12 @@ class Partial(Tally):
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
         self._use(memoryview(data))
 
-    def add_texts(self, data: bytes | memoryview, offsets: memoryview, groups: pa.Array | None = None) -> None:
+    def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         self._use(memoryview(data))
 
 
 def scan(block: memoryview) -> None:
-    offsets = pa.py_buffer(bytes(8) + block.nbytes.to_bytes(8, "little"))
-    token_counts(pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(block)]), RULE.tokens)
+    token_counts(arrow.from_buffers(block, np.array([0, block.nbytes], np.int64)), RULE.tokens)
 
 
 def feed(task: Task, tally: Tally) -> None:

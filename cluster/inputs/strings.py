@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import codecs
 import re
-from array import array
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.model import Blob
 from cluster.text import first_bad_byte
 from cluster.text.sink import HOLE
@@ -47,9 +46,8 @@ def all_valid(strings: pa.Array) -> bool:
     """Whether each string of a large_string array is UTF-8. Arrow's own check costs as much as reading Parquet."""
     if not len(strings):
         return True
-    data, offsets = buffers_of(strings)
-    starts = np.asarray(offsets)
-    firsts = np.asarray(data)[starts[starts < offsets[-1]]]
+    data, offsets = arrow.buffers_of(strings)
+    firsts = np.asarray(data)[offsets[offsets < offsets[-1]]]
     return first_bad_byte(data[offsets[0] : offsets[-1]]) < 0 and not (firsts & 0xC0 == 0x80).any()
 
 
@@ -58,53 +56,15 @@ def is_sound(batch: pa.RecordBatch) -> bool:
     try:
         for column in batch.columns:
             column.validate()
-            if not (column.type in (pa.string(), pa.large_string()) and all_valid(widened(column))):
+            if not (column.type in (pa.string(), pa.large_string()) and all_valid(arrow.widened(column))):
                 column.validate(full=True)
     except pa.ArrowInvalid:
         return False
     return True
 
 
-def widened(strings: pa.Array) -> pa.Array:
-    """A string array as large_string. Arrow's cast would import pyarrow.compute, which is slow to load."""
-    if strings.type == pa.large_string():
-        return strings
-    if not len(strings):
-        return from_list([])
-    valid, offsets, data = strings.buffers()
-    wide = np.frombuffer(offsets, np.int32, strings.offset + len(strings) + 1).astype(np.int64)
-    return pa.Array.from_buffers(
-        pa.large_string(), len(strings), [valid, pa.py_buffer(wide), data], offset=strings.offset
-    )
-
-
-def from_buffers(offsets: Any, data: Blob) -> pa.Array:
-    return pa.Array.from_buffers(pa.large_string(), len(offsets) - 1, [None, pa.py_buffer(offsets), pa.py_buffer(data)])
-
-
-def from_list(values: Sequence[bytes]) -> pa.Array:
-    return from_buffers(array("q", accumulate(map(len, values), initial=0)), b"".join(values))
-
-
-def to_list(strings: pa.Array) -> list[bytes]:
-    return strings.view(pa.large_binary()).to_pylist()
-
-
-def buffers_of(strings: pa.Array) -> tuple[memoryview, memoryview]:
-    """The data and the offsets of a large_string array that is not empty."""
-    _, offsets, data = strings.buffers()
-    used = memoryview(offsets)[8 * strings.offset : 8 * (strings.offset + len(strings) + 1)]
-    return memoryview(data or b"").cast("B"), used.cast("q")
-
-
-def with_nulls(values: Sequence[bytes | None]) -> pa.Array:
-    _, offsets, data = from_list([value or b"" for value in values]).buffers()
-    valid = np.packbits(np.array([value is not None for value in values], bool), bitorder="little")
-    return pa.Array.from_buffers(pa.large_string(), len(values), [pa.py_buffer(valid), offsets, data])
-
-
 def mended(strings: pa.Array) -> pa.Array:
     """With U+FFFD for what is not UTF-8, for places where a hole can't go."""
     if all_valid(strings):
         return strings
-    return with_nulls([value and value.decode(errors="replace").encode() for value in to_list(strings)])
+    return arrow.with_nulls([value and value.decode(errors="replace").encode() for value in arrow.to_list(strings)])

@@ -7,9 +7,10 @@ import json
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from cluster import arrow
 from cluster.config import MIB
 from cluster.errors import Unreadable
-from cluster.inputs import report, strings
+from cluster.inputs import report
 from cluster.inputs.blocks import REACH, blocks
 from cluster.inputs.content import EVERYTHING, Content, content_of
 from cluster.inputs.crashes import crash_refused
@@ -99,9 +100,9 @@ class _Pack:
     def _add(self, sources: list[Source], texts: list[bytes]) -> None:
         groups = None
         if self._reading.by is not None:
-            groups = strings.from_list([source.name.encode() for source in sources])
+            groups = arrow.from_list([source.name.encode() for source in sources])
         try:
-            self._sink.add_texts(*strings.buffers_of(strings.from_list(texts)), groups)
+            self._sink.add_texts(*arrow.buffers_of(arrow.from_list(texts)), groups)
         except RunawayPattern as error:
             line = len(texts[error.text][: error.offset + 1].splitlines())
             raise error.at(sources[error.text].name, f"line {line}") from None
@@ -124,10 +125,10 @@ def _feed(visit: Visit, sink: TextSink) -> Iterator[None]:
     for texts, groups in _texts_in_records(visit):
         if len(texts):
             if visit.reading.by == "file":
-                groups = strings.from_list([visit.source.name.encode()] * len(texts))
+                groups = arrow.from_list([visit.source.name.encode()] * len(texts))
             yield
             try:
-                sink.add_texts(*strings.buffers_of(texts), groups)
+                sink.add_texts(*arrow.buffers_of(texts), groups)
             except RunawayPattern as error:
                 raise error.at(visit.source.name, _place_of_value(visit, error.line)) from None
 

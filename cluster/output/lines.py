@@ -9,11 +9,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from cluster import native
+from cluster import arrow, native
 from cluster.native.library import address
 from cluster.output import kernels as k
-from cluster.output.values import buffers_from, json_text, plain_text
-from cluster.text.columns import buffers_of
+from cluster.output.values import json_text, plain_text
 
 ROWS_AT_ONCE = 1 << 15
 ESCAPES = {
@@ -45,7 +44,7 @@ class Lines:
         return int(self._guarded[0])
 
     def header(self, names: Sequence[str]) -> memoryview:
-        return self._lines([self._text_field(*buffers_from([name])) for name in names], names, 1)
+        return self._lines([self._text_field(*arrow.buffers_from([name.encode()])) for name in names], names, 1)
 
     def of(self, batch: pa.RecordBatch) -> Iterator[memoryview]:
         for start in range(0, len(batch), ROWS_AT_ONCE):
@@ -55,13 +54,14 @@ class Lines:
     def _field(self, column: pa.Array) -> Field:
         in_json = self._format == "jsonl"
         if column.type in (pa.string(), pa.large_string()) and not (in_json and column.null_count):
-            return self._text_field(*buffers_of(column))
+            return self._text_field(*arrow.trimmed_buffers_of(column))
         if column.type == pa.int64() and not column.null_count:
-            numbers = np.frombuffer(column.buffers()[1], np.int64, len(column), 8 * column.offset)
+            numbers = arrow.numbers_of(column)
             if numbers.min() >= 0:
                 return Field(k.NUMBER, numbers)
         # Only the tables of processing graphs come this far.
-        text, offsets = buffers_from(list(map(json_text if in_json else plain_text, column.to_pylist())))
+        spell = json_text if in_json else plain_text
+        text, offsets = arrow.buffers_from([spell(value).encode() for value in column.to_pylist()])
         numeric = any(test(column.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
         return Field(k.VERBATIM, offsets, text) if in_json or numeric else self._text_field(text, offsets)
 

@@ -9,8 +9,6 @@ import json
 import math
 from typing import Any
 
-import numpy as np
-
 
 def json_text(value: Any) -> str:
     return json.dumps(_simplified(value), ensure_ascii=False)
@@ -24,12 +22,6 @@ def plain_text(value: Any) -> str:
         return repr(value)
     simple = _simplified(value)
     return simple if isinstance(simple, str) else json.dumps(simple, ensure_ascii=False)
-
-
-def buffers_from(strings: list[str]) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of some strings, and offsets into them."""
-    encoded = [string.encode() for string in strings]
-    return np.frombuffer(b"".join(encoded), np.uint8), np.cumsum([0, *map(len, encoded)], dtype=np.int64)
 
 
 def _simplified(value: Any) -> Any:

@@ -12,12 +12,11 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from cluster import native
+from cluster import arrow, native
 from cluster.config import MIB
 from cluster.hashtable.kernels import SLACK
 from cluster.native.library import Library
 from cluster.ranking.kernels import MOST_BYTES, MOST_ROWS, ROWS
-from cluster.text.columns import buffers_of
 
 # The text in one chunk of rows. Chunks of this size stay in the processor's cache, and pass through Redis fastest.
 CHUNK_BYTES = 1 * MIB
@@ -34,12 +33,12 @@ class Strings(NamedTuple):
 
     @classmethod
     def of(cls, strings: Iterable[str]) -> Strings:
-        encoded = [string.encode() for string in strings]
-        return cls(np.cumsum([0, *map(len, encoded)], dtype=np.int64), np.frombuffer(b"".join(encoded), np.uint8))
+        text, offsets = arrow.buffers_from([string.encode() for string in strings])
+        return cls(offsets, text)
 
     @classmethod
     def from_arrow(cls, array: pa.Array) -> Strings:
-        text, offsets = buffers_of(array)
+        text, offsets = arrow.trimmed_buffers_of(array)
         return cls(offsets, text)
 
     @classmethod
@@ -63,8 +62,7 @@ class Strings(NamedTuple):
         return Strings(self.offsets[start : stop + 1], self.text[: self.offsets[stop]])
 
     def to_arrow(self) -> pa.Array:
-        buffers = [None, pa.py_buffer(self.offsets), pa.py_buffer(self.text)]
-        return pa.Array.from_buffers(pa.large_string(), len(self.offsets) - 1, buffers)
+        return arrow.from_buffers(self.text, self.offsets)
 
 
 class Counts:
@@ -77,14 +75,11 @@ class Counts:
     def from_arrow(cls, batch: pa.RecordBatch) -> Counts:
         """From the columns (group, key, count), or (key, count)."""
         *groups, keys, counts = batch.columns
-        if counts.type != pa.int64():
-            counts = counts.cast(pa.int64())
-        numbers = np.frombuffer(counts.buffers()[1] or b"", np.int64)[counts.offset : counts.offset + len(counts)]
+        numbers = arrow.numbers_of(counts if counts.type == pa.int64() else counts.cast(pa.int64()))
         return cls(Strings.from_arrow(groups[0]) if groups else None, Strings.from_arrow(keys), numbers)
 
     def to_arrow(self) -> pa.RecordBatch:
-        columns = [column.to_arrow() for column in self.texts]
-        columns.append(pa.Array.from_buffers(pa.int64(), len(self), [None, pa.py_buffer(self.counts)]))
+        columns = [*(column.to_arrow() for column in self.texts), arrow.from_numbers(self.counts)]
         return pa.RecordBatch.from_arrays(columns, ["group", "key", "count"][-len(columns) :])
 
     def __len__(self) -> int:

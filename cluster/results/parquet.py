@@ -15,7 +15,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cluster import config
+from cluster import arrow, config
 from cluster.errors import ClusterError
 from cluster.results import disk
 from cluster.results.catalogue import Damaged, unreadable
@@ -135,5 +135,4 @@ def integers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """An int64 column without nulls. Arrow's own `to_numpy` would import pandas."""
     if not len(column):
         return np.zeros(0, np.int64)
-    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    return np.frombuffer(array.buffers()[1], np.int64, len(array), array.offset * 8)
+    return arrow.numbers_of(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)

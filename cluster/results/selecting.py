@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from cluster import config
+from cluster import arrow, config
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.discovery.aliases import Aliases
@@ -105,7 +105,7 @@ class Selection:
         grouped = by is not None
         size = sum(selected.rows(grouped) for selected in self.results)
         if rows == Rows(totals=True) and not grouped:
-            total = pa.Array.from_buffers(pa.int64(), 1, [None, pa.py_buffer(np.array([self.tokens], np.int64))])
+            total = arrow.from_integers([self.tokens])
             return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
         counts = self._batches(grouped)
         if len(self.results) == 1 and self.results[0].is_sorted(grouped):

@@ -5,24 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.native.library import address
 from cluster.text import kernels as k
-
-
-def buffers_of(strings: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray]:
-    """The bytes of an array of strings, and 64-bit offsets into them, from 0. A null is an empty string."""
-    if isinstance(strings, pa.ChunkedArray):
-        strings = strings.combine_chunks()
-    if strings.type not in (pa.string(), pa.large_string()):
-        strings = strings.cast(pa.large_string())
-    if strings.null_count:
-        strings = strings.fill_null("")
-    if not len(strings):
-        return np.empty(0, np.uint8), np.zeros(1, np.int64)
-    _, offset_buffer, data = strings.buffers()
-    kind = np.dtype(np.int32 if strings.type == pa.string() else np.int64)
-    offsets = np.frombuffer(offset_buffer, kind, len(strings) + 1, strings.offset * kind.itemsize).astype(np.int64)
-    return np.frombuffer(data or b"", np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
 
 
 def padded(data: np.ndarray) -> np.ndarray:
@@ -56,13 +41,13 @@ class Column:
 
     def grown(self, rows: int, size: int) -> Column:
         """A copy with room for as much again, and this much more."""
-        offsets, data = self._content()
+        data, offsets = self._content()
         column = Column(2 * len(offsets) + rows, 2 * len(data) + size)
         column._offsets[: len(offsets)], column._data[: len(data)], column.state[k.ROWS] = offsets, data, len(self)
         return column
 
     def to_arrow(self, validity: pa.Buffer | None = None) -> pa.Array:
-        return pa.Array.from_buffers(pa.large_string(), len(self), [validity, *map(pa.py_buffer, self._content())])
+        return arrow.from_buffers(*self._content(), validity)
 
     def _content(self) -> tuple[np.ndarray, np.ndarray]:
-        return self._offsets[: len(self) + 1], self._data[: self._offsets[len(self)]]
+        return self._data[: self._offsets[len(self)]], self._offsets[: len(self) + 1]

@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 import pyarrow as pa
 
-from cluster import config, native
+from cluster import arrow, config, native
 from cluster.hashtable.kernels import ENTRY_WORDS
 from cluster.hashtable.names import Names
 from cluster.hashtable.table import Table
@@ -143,5 +143,4 @@ class KeyCounter:
 
 def _batch(columns: dict[str, Column], counts: np.ndarray) -> pa.RecordBatch:
     arrays = [column.to_arrow().slice(0, len(counts)) for column in columns.values()]
-    arrays.append(pa.Array.from_buffers(pa.int64(), len(counts), [None, pa.py_buffer(counts)]))
-    return pa.RecordBatch.from_arrays(arrays, names=[*columns, "count"])
+    return pa.RecordBatch.from_arrays([*arrays, arrow.from_numbers(counts)], names=[*columns, "count"])

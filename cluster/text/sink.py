@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol
 from cluster.errors import ClusterError
 
 if TYPE_CHECKING:
+    import numpy as np
     import pyarrow as pa
 
 # Stands for each undecodable byte that --lenient skips. It ends a word, and is no part of any word, line or character.
@@ -42,7 +43,7 @@ class TextSink(Protocol):
         The caller supplies them, except at the ends of the text. `data` may be invalid, or begin or end mid-character.
         """
 
-    def add_texts(self, data: bytes | memoryview, offsets: memoryview, groups: pa.Array | None = None) -> None:
+    def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         """Whole texts, such as records or files: text i is `data[offsets[i]:offsets[i + 1]]`. Offsets are int64.
 
         `groups` holds one string per text, with no nulls, when the job has groups.

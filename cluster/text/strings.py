@@ -7,10 +7,10 @@ import codecs
 import numpy as np
 import pyarrow as pa
 
-from cluster import native
+from cluster import arrow, native
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.columns import Column, buffers_of, padded, scratch_for
+from cluster.text.columns import Column, padded, scratch_for
 from cluster.text.scanner import Scanner
 
 _LONGEST_CHAR = 4
@@ -24,13 +24,17 @@ def words_of(text: str, rule: Rule) -> list[str]:
 
 def tokenize(texts: pa.Array, tokens: str, keep_case: bool) -> pa.LargeListArray:
     """Each text's tokens under a preset, in order. A null has none."""
-    return _list_tokens(*buffers_of(texts), Rule(tokens=tokens, keep_case=keep_case))
+    return _list_tokens(*arrow.trimmed_buffers_of(texts), Rule(tokens=tokens, keep_case=keep_case))
 
 
 def token_counts(texts: pa.Array, tokens: str) -> np.ndarray:
     """How many tokens `tokenize` would give for each text."""
     scanner, counts = Scanner(Rule(tokens=tokens), k.TEXT_BREAKS), np.zeros(len(texts), np.int64)
-    scanner.run(*buffers_of(texts), k.TEXT_END, lambda: native.load(k.__name__).count_per_text(scanner.state, counts))
+    scanner.run(
+        *arrow.trimmed_buffers_of(texts),
+        k.TEXT_END,
+        lambda: native.load(k.__name__).count_per_text(scanner.state, counts),
+    )
     return counts
 
 
@@ -55,20 +59,17 @@ def lower(texts: pa.Array) -> pa.Array:
     """`str.lower` of each string, in an array of the same type. A null stays null."""
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
-    data, offsets = buffers_of(texts)
+    data, offsets = arrow.trimmed_buffers_of(texts)
     column = Column(len(texts), k.GROWTH * len(data))
     scratch = scratch_for(int(np.diff(offsets).max(initial=0)))
     native.load(k.__name__).lower_texts(padded(data), offsets, scratch, column.state)
-    if texts.null_count:
-        lowered = column.to_arrow(pa.py_buffer(np.packbits(texts.is_valid().to_numpy(False), bitorder="little")))
-    else:
-        lowered = column.to_arrow()
+    lowered = column.to_arrow(arrow.bitmap(arrow.present(texts.cast(pa.large_string()))) if texts.null_count else None)
     return lowered if lowered.type == texts.type or pa.types.is_null(texts.type) else lowered.cast(texts.type)
 
 
 def tidy(texts: pa.Array) -> pa.Array:
     """Each string in NFC, without the White_Space around it. A null becomes an empty string."""
-    data, offsets = buffers_of(texts)
+    data, offsets = arrow.trimmed_buffers_of(texts)
     column = Column(len(texts), k.GROWTH * len(data))
     scratch = scratch_for(int(np.diff(offsets).max(initial=0)))
     native.load(k.__name__).tidy_texts(padded(data), offsets, scratch, column.state)
@@ -82,7 +83,7 @@ def char_class(char: str) -> str:
 
 def has_unspaced_script(keys: pa.Array) -> bool:
     """Whether any key holds Thai, Lao, Khmer or Myanmar, whose runs of letters are phrases."""
-    data, _ = buffers_of(keys)
+    data, _ = arrow.trimmed_buffers_of(keys)
     return bool(native.load(k.__name__).has_unspaced(data, len(data)))
 
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.columns import buffers_of
 from cluster.text.counters import CharCounter, Emit, KeyCounter
 from cluster.text.scanner import Scanner
 
@@ -31,13 +31,13 @@ class Tally:
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         return self._scanner.next_cut(data, start, stop)
 
-    def add_texts(self, data: bytes | memoryview, offsets: memoryview, groups: pa.Array | None = None) -> None:
+    def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         self.end_text()
         edges = np.frombuffer(offsets, np.int64)
         if self._keys and self._grouped:
             if groups is None or len(groups) < len(edges) - 1:
                 raise ValueError("each text needs a group")
-            self._keys.name_groups(*buffers_of(groups))
+            self._keys.name_groups(*arrow.trimmed_buffers_of(groups))
         self._scanner.run(data, edges, k.TEXT_END, self._counter.step)
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:

@@ -9,6 +9,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.config import MIB
 from cluster.graph.columnar import arrays
 from cluster.graph.columnar.values import Objects, StepError, adopted, common_type, converted
@@ -73,7 +74,7 @@ def spans(*picks: tuple[Batch, np.ndarray]) -> Iterator[slice]:
     for batch, rows in picks:
         for column in batch.columns:
             if column.type in arrays.TEXTS or isinstance(column.type, Objects):
-                offsets = arrays.raw(column, extra=1)
+                offsets = arrow.offsets_of(column)
                 widths.append(offsets[1:][rows] - offsets[rows])
     cuts = []
     if sum(int(each.sum()) for each in widths) > 2 * BATCH_BYTES:

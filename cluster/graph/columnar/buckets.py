@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.graph.columnar import arrays, batches, grouping
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.values import Objects, kind_of, values_of
@@ -26,7 +27,7 @@ def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
     for name in by:
         digests = _portable_digests(name, batch[name])
         if batch[name].null_count:
-            digests[arrays.nulls_in(batch[name])] = 0
+            digests[~arrow.present(batch[name])] = 0
         arrays.kernels().fold_digests(digests, len(batch), hashes, buckets if name == by[-1] else 0)
     return hashes
 
@@ -42,11 +43,11 @@ def _portable_digests(name: str, column: pa.Array) -> np.ndarray:
     """An integer has that of the nearest float, as its column may turn out to hold floats."""
     digests = arrays.empty(len(column))
     if column.type in arrays.TEXTS:
-        arrays.kernels().digest_texts(*arrays.offsets_and_bytes(column), len(column), digests)
+        arrays.kernels().digest_texts(arrow.offsets_of(column), arrow.buffers_of(column)[0], len(column), digests)
     elif column.type == pa.int64():
-        digests.view(np.float64)[:] = arrays.raw(column)
+        digests.view(np.float64)[:] = arrow.numbers_of(column)
     elif column.type == pa.float64():
-        digests[:] = grouping.float_bits(arrays.raw(column, np.float64))
+        digests[:] = grouping.float_bits(arrow.numbers_of(column, np.float64))
     elif isinstance(column.type, Objects) and kind_of(column.type) == "int":
         digests.view(np.float64)[:] = [max(-1e300, min(1e300, value or 0)) for value in values_of(column)]
     else:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.graph.columnar import arrays
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.values import StepError, values_of
@@ -44,7 +45,7 @@ def group_column(name: str, column: pa.Array, within: Groups | None = None) -> G
     seen: dict[Any, int] = {}
     keys = _keys_of(name, column, lambda value: seen.setdefault(value, len(seen)))
     if column.null_count:
-        keys = _Keys(np.where(arrays.nulls_in(column), -1, _KeyTable(keys).groups.ids))
+        keys = _Keys(np.where(arrow.present(column), _KeyTable(keys).groups.ids, -1))
     if within is None:
         return _by_runs(keys) or _KeyTable(keys).groups
     if (within.ids[1:] >= within.ids[:-1]).all():
@@ -76,7 +77,7 @@ class KeyIndex:
         ids = self._number(keys, lambda value: self._seen.get(value, -1), lambda each: next(tables).find(each))
         for column in keys.columns:
             if column.null_count:
-                ids[arrays.nulls_in(column)] = -1
+                ids[~arrow.present(column)] = -1
         return ids
 
     def _add(self, keys: _Keys) -> np.ndarray:
@@ -152,13 +153,13 @@ def _keys_of(name: str, column: pa.Array, code: Callable[[Any], int]) -> _Keys:
     if column.type == pa.null() or not len(column):
         return _Keys(np.zeros(len(column), np.int64))
     if column.type in arrays.TEXTS:
-        return _Keys(*arrays.offsets_and_bytes(column))
+        return _Keys(arrow.offsets_of(column), arrow.buffers_of(column)[0])
     if column.type == pa.float64():
-        return _Keys(float_bits(arrays.raw(column, np.float64)))
+        return _Keys(float_bits(arrow.numbers_of(column, np.float64)))
     if column.type == pa.bool_():
         column = column.cast(pa.int64())
     if (width := column.type.byte_width) == 8:
-        return _Keys(arrays.raw(column))
+        return _Keys(arrow.numbers_of(column))
     return _Keys((column.offset + np.arange(len(column) + 1)) * width, column.buffers()[1])
 
 

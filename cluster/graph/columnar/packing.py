@@ -9,6 +9,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.graph.columnar import arrays
 from cluster.graph.columnar.batches import Batch, build, columns_of
 from cluster.graph.columnar.values import TEXT
@@ -25,10 +26,10 @@ def encode(batch: Batch) -> Blob:
         if len(column) < WORTH_NARROWING or column.null_count:
             continue
         if column.type == TEXT:
-            offsets, data = arrays.offsets_and_bytes(column)
-            columns[name], texts[name] = _narrowed(np.diff(offsets)), arrays.texts(TEXT, offsets[[0, -1]], data)
+            data, offsets = arrow.buffers_of(column)
+            columns[name], texts[name] = _narrowed(np.diff(offsets)), arrow.from_buffers(data, offsets[[0, -1]])
         elif column.type == pa.int64():
-            columns[name] = _narrowed(arrays.raw(column))
+            columns[name] = _narrowed(arrow.numbers_of(column))
     sink = pa.BufferOutputStream()
     for part in build(columns, len(batch)), build(texts, 1):
         with pa.ipc.new_stream(sink, part.schema, options=PACKING) as writer:
@@ -43,14 +44,14 @@ def decode(blob: Blob) -> Batch:
     for name, column in columns.items():
         if name in data or pa.types.is_unsigned_integer(column.type):
             wide = arrays.empty(1 + len(column))
-            wide[0], wide[1:] = 0, arrays.raw(column, f"u{column.type.byte_width}")
+            wide[0], wide[1:] = 0, arrow.numbers_of(column, f"u{column.type.byte_width}")
             if name in data:
-                columns[name] = arrays.texts(TEXT, wide.cumsum(out=wide), data[name].buffers()[2] or b"")
+                columns[name] = arrow.from_buffers(data[name].buffers()[2] or b"", wide.cumsum(out=wide))
             else:
-                columns[name] = arrays.numbers(wide[1:])
+                columns[name] = arrow.from_numbers(wide[1:])
     return build(columns, len(batch))
 
 
 def _narrowed(integers: np.ndarray) -> pa.Array:
     bits = int(np.bitwise_or.reduce(integers))
-    return arrays.numbers(integers.astype(np.min_scalar_type(bits)) if 0 <= bits < 1 << 32 else integers)
+    return arrow.from_numbers(integers.astype(np.min_scalar_type(bits)) if 0 <= bits < 1 << 32 else integers)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.graph.columnar import arrays, batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.grouping import Groups, gather, group
@@ -31,10 +32,10 @@ def add_up(batch: Batch, by: Sequence[str], name: str, *, final: bool) -> Batch:
     Unless `final`, a sum of floats takes as many rows as it needs to be exact.
     """
     groups, column = group(batch, by), batch[name]
-    if column.type == pa.int64() and not column.null_count and _fits(arrays.raw(column)):
+    if column.type == pa.int64() and not column.null_count and _fits(arrow.numbers_of(column)):
         if groups.size == len(batch):
             return batch.select([*by, name])
-        rows, sums = groups.firsts, arrays.integers(groups.totals(arrays.raw(column)))
+        rows, sums = groups.firsts, arrow.from_integers(groups.totals(arrow.numbers_of(column)))
     else:
         terms = [list(_terms(values, final)) for values in _values_by_group(groups, column)]
         rows = np.repeat(groups.firsts, [len(each) for each in terms])
@@ -47,7 +48,7 @@ def _fits(numbers: np.ndarray) -> bool:
 
 
 def _values_by_group(groups: Groups, column: pa.Array) -> Iterator[list[Any]]:
-    present = np.flatnonzero(~arrays.nulls_in(column))
+    present = np.flatnonzero(arrow.present(column))
     order, edges = gather(groups.ids[present], groups.size)
     values = values_of(arrays.take(column, present[order]))
     return (values[start:stop] for start, stop in pairwise(edges.tolist()))

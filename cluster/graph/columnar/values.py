@@ -15,7 +15,7 @@ import cloudpickle
 import numpy as np
 import pyarrow as pa
 
-from cluster.inputs.strings import widened
+from cluster import arrow
 
 TEXT = pa.large_string()
 NATIVE = {
@@ -160,7 +160,7 @@ def adopted(name: str, column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(given):
         return adopted(name, column.dictionary).take(column.indices)
     if pa.types.is_string(given):
-        return widened(column)
+        return arrow.widened(column)
     if pa.types.is_string_view(given):
         return column.cast(TEXT)
     if pa.types.is_binary(given) or pa.types.is_binary_view(given) or pa.types.is_fixed_size_binary(given):

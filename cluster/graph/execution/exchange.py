@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cluster.graph.columnar import arrays, batches, packing
+from cluster import arrow
+from cluster.graph.columnar import batches, packing
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.buckets import buckets_of, split
 from cluster.graph.execution.schemas import Schemas, merged, naming_step
@@ -67,7 +68,7 @@ class Writer:
                 scatter(self._context, channel, batch, buckets_of(batch, channel.by, channel.buckets))
                 return
         if channel.sort:
-            batch = batches.with_column(batch, PLACE, arrays.integers(self._place + np.arange(len(batch))))
+            batch = batches.with_column(batch, PLACE, arrow.from_integers(self._place + np.arange(len(batch))))
             self._place += len(batch)
             emit(self._context, channel.partition(channel.buckets), channel.sort.sample(batch))
         emit(self._context, channel.partition(self._bucket), batch)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from cluster.graph.columnar import arrays, batches
+from cluster import arrow
+from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.grouping import KeyIndex, gather
 from cluster.graph.columnar.values import StepError
@@ -87,7 +88,7 @@ class _BuildSide:
     def __init__(self, records: Batch, keys: Batch) -> None:
         self.records, self.keys = records, keys
         present = None
-        if lacking := [arrays.nulls_in(column) for column in keys.columns if column.null_count]:
+        if lacking := [~arrow.present(column) for column in keys.columns if column.null_count]:
             present = np.flatnonzero(~np.logical_or.reduce(lacking))
             keys = batches.take(keys, present)
         self.index = KeyIndex(keys)

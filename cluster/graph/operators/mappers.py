@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from cluster import text
+from cluster import arrow, text
 from cluster.arguments import checked
 from cluster.errors import UsageError
-from cluster.graph.columnar import arrays, batches
+from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, batched
 from cluster.graph.columnar.values import TEXT, Objects, StepError, column_of, converted, exported, kind_of, values_of
@@ -95,7 +95,7 @@ class Tokenizer(Mapper):
         batch = self.unsplit(batch)
         lists = text.tokenize(batch[self.into], self.tokens, keep_case=True)
         words = lists.flatten()
-        rows = np.repeat(np.arange(len(batch)), np.diff(arrays.raw(lists, extra=1)))
+        rows = np.repeat(np.arange(len(batch)), np.diff(arrow.offsets_of(lists)))
         # Every word gets a copy of its record's other columns, so the output is made a batch at a time.
         carried = batches.with_column(batch, self.into, pa.nulls(len(batch)))
         step = batches.rows_per_batch(carried)

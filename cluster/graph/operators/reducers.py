@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.arguments import checked
 from cluster.graph.columnar import arrays, batches, sums
 from cluster.graph.columnar.batches import Batch
@@ -65,7 +66,7 @@ class Count(Combinable):
         return tuple(dict.fromkeys(grouping.by + self.needs))
 
     def partial(self, batch: Batch, grouping: Grouping) -> Batch:
-        ones = arrays.integers(np.ones(len(batch), np.int64))
+        ones = arrow.from_integers(np.ones(len(batch), np.int64))
         return batches.with_column(batch.select(self.counted(grouping)), self.into, ones)
 
     def combine(self, batch: Batch, grouping: Grouping) -> Batch:
@@ -86,8 +87,8 @@ class WordFrequency(Count):
 
     def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
         batch = self.combine(batch, grouping)
-        groups, counts = group(batch, grouping.by), arrays.raw(batch[self.into])
-        shares = arrays.numbers(counts / groups.totals(counts)[groups.ids])
+        groups, counts = group(batch, grouping.by), arrow.numbers_of(batch[self.into])
+        shares = arrow.from_numbers(counts / groups.totals(counts)[groups.ids])
         return batches.slices(batches.with_column(batch, self.into, shares))
 
 
@@ -137,9 +138,9 @@ class FirstN(Combinable):
         groups = group(batch, grouping.by)
         if groups.size * self.n >= len(batch):
             return batch
-        values, is_float, limits = arrays.raw(column), column.type == pa.float64(), np.iinfo(np.int64)
+        values, is_float, limits = arrow.numbers_of(column), column.type == pa.float64(), np.iinfo(np.int64)
         if column.null_count:  # as the last value of all, with which None then ties; a float's is NaN
-            values = np.where(arrays.nulls_in(column), limits.min if descends and not is_float else limits.max, values)
+            values = np.where(~arrow.present(column), limits.min if descends and not is_float else limits.max, values)
         best, rows = np.full(groups.size * self.n, limits.min), arrays.empty(len(batch))
         count = arrays.kernels().find_top_rows(values, is_float, descends, groups.ids, len(batch), self.n, best, rows)
         return batches.take(batch, rows[:count])

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.graph.columnar import arrays, batches, grouping
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.values import StepError, values_of
@@ -37,12 +38,12 @@ class Sort(Gatherer):
         size = min(len(batch), SAMPLES_PER_BATCH)
         rows = np.random.default_rng(len(batch)).choice(len(batch), size, replace=False)
         chosen = batches.take(batches.supplied(batch, self.keys).select([*self.keys, PLACE]), rows)
-        return batches.with_column(chosen, WEIGHT, arrays.integers(np.full(size, batch.nbytes // size)))
+        return batches.with_column(chosen, WEIGHT, arrow.from_integers(np.full(size, batch.nbytes // size)))
 
     def boundaries(self, samples: Batch, ranges: int) -> Batch:
         """The last key of each range but the last."""
         samples = batches.take(samples, self._in_order(samples))
-        weights = np.cumsum(arrays.raw(samples[WEIGHT]))
+        weights = np.cumsum(arrow.numbers_of(samples[WEIGHT]))
         return batches.take(samples, np.searchsorted(weights, np.arange(1, ranges) * (weights[-1] / ranges)))
 
     def ranges_of(self, batch: Batch, boundaries: Batch) -> np.ndarray:
@@ -61,7 +62,7 @@ def sorted_rows(batch: Batch, order: Order) -> np.ndarray:
 
     columns = {name: _sortable(name, batch[name]) for name, _ in order}
     sort_keys = [(pc.field(name), "descending" if descends else "ascending") for name, descends in order]
-    return arrays.raw(pc.sort_indices(batches.build(columns, len(batch)), sort_keys))
+    return arrow.numbers_of(pc.sort_indices(batches.build(columns, len(batch)), sort_keys))
 
 
 def _sortable(name: str, column: pa.Array) -> pa.Array:
@@ -75,4 +76,4 @@ def _sortable(name: str, column: pa.Array) -> pa.Array:
         raise StepError(f"column {name!r} has no order ({error}); sort by a column of numbers or text") from None
     ranks = np.zeros(groups.size, np.int64)
     ranks[order] = np.arange(len(order))
-    return pa.array(ranks[groups.ids], mask=arrays.nulls_in(column))
+    return pa.array(ranks[groups.ids], mask=~arrow.present(column))

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from cluster import text
-from cluster.graph.columnar import arrays, batches
+from cluster import arrow, text
+from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.grouping import group
 from cluster.graph.columnar.values import TEXT
@@ -48,7 +48,7 @@ class _CountAll(Combine):
 
     def partial(self, batch: Batch) -> Batch:
         counts = text.token_counts(batch[self._tokenizer.into], self._tokenizer.tokens)
-        counted = batches.with_column(super().partial(batch), self._into, arrays.integers(counts))
+        counted = batches.with_column(super().partial(batch), self._into, arrow.from_integers(counts))
         return batches.take(counted, np.flatnonzero(counts))
 
 
@@ -85,16 +85,16 @@ class CountEach(Mapper):
         counted: list[Batch] = []
 
         def keep(counts: Batch) -> None:
-            rows = arrays.raw(counts["group"].cast(pa.int64())) if grouped else np.zeros(len(counts), np.int64)
+            rows = arrow.numbers_of(counts["group"].cast(pa.int64())) if grouped else np.zeros(len(counts), np.int64)
             # Copies, since the kernel's batches lie in buffers that may be ten times their size.
             words, numbers = (pa.concat_arrays([counts[name]]) for name in ("key", "count"))
             counted.append(self._named(batches.take(others, rows), words, numbers))
 
         tally = Tally(self._rule, grouped=grouped, memory=TABLES_PER_BUDGET * self._budget, emit=keep)
-        names = arrays.integers(groups.ids).cast(TEXT)
+        names = arrow.from_integers(groups.ids).cast(TEXT)
         for part in batches.slices(batches.build({"text": texts, "name": names}, len(texts))):
-            offsets, data = arrays.offsets_and_bytes(part["text"])
-            tally.add_texts(memoryview(data), offsets.data, part["name"] if grouped else None)
+            data, offsets = arrow.buffers_of(part["text"])
+            tally.add_texts(data, offsets, part["name"] if grouped else None)
             yield from _emptied(counted)
         tally.finish()
         yield from _emptied(counted)

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from cluster import config
+from cluster import arrow, config
 from cluster.errors import Unreadable
 from cluster.inputs import kernels as k
-from cluster.inputs import report, strings
+from cluster.inputs import report
 from cluster.inputs.blocks import too_long
 from cluster.inputs.content import Content, Flaw, content_of
 from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, TAB, Hints, Layout, layouts_of
@@ -184,7 +184,7 @@ class Table:
         while (block := self._block(content, offset, quoting, places)).size:
             offset += block.size
             for (of_text, of_lengths), cells in zip(hashes, block.columns(), strict=True):
-                data, offsets = strings.buffers_of(cells)
+                data, offsets = arrow.buffers_of(cells)
                 of_text.update(data[offsets[0] : offsets[-1]])
                 of_lengths.update(columns.lengths_of(cells).data)
         return tuple(each.digest() for pair in hashes for each in pair)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from cluster import config, native
+from cluster import arrow, config, native
 from cluster.inputs import kernels as k
 
 _PADDING = b"\n" * 8
@@ -74,7 +74,6 @@ class Block:
         native.load(k.__name__).gather_columns(self._text, self._spans, rows, wanted, offsets, cells)
         valid = None
         if self.figures[k.RAGGED_LINES]:
-            valid = pa.py_buffer(np.packbits(self._spans[:, :, 0].T >= 0, bitorder="little"))
-        buffers = [valid, pa.py_buffer(offsets), pa.py_buffer(cells[: offsets[-1]])]
-        joined = pa.Array.from_buffers(pa.large_string(), rows * wanted, buffers)
+            valid = arrow.bitmap(self._spans[:, :, 0].T >= 0)
+        joined = arrow.from_buffers(cells[: offsets[-1]], offsets, valid)
         return [joined.slice(column * rows, rows) for column in range(wanted)]

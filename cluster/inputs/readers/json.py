@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from cluster import config, native
+from cluster import arrow, config, native
 from cluster.inputs import strings
 from cluster.inputs.blocks import Block
 from cluster.inputs.content import EVERYTHING, Content, content_of
@@ -259,7 +259,7 @@ def _batch_like(sample: Record, lines: Lines, wanted: Sequence[str] | None) -> p
     for values in map(batch.column, keys.values()):
         numbers = values.flatten() if pa.types.is_list(values.type) else values
         if numbers.type == pa.float64() and len(numbers):
-            sizes = np.abs(np.frombuffer(numbers.buffers()[1], np.float64, len(numbers), 8 * numbers.offset))
+            sizes = np.abs(arrow.numbers_of(numbers, np.float64))
             if (sizes >= _EXACT_IN_A_FLOAT).any():
                 raise Unusual
     return columns.projected(batch, list(sample), wanted)

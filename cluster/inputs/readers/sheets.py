@@ -8,8 +8,9 @@ from operator import itemgetter
 
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.errors import Unreadable
-from cluster.inputs import report, sandbox, strings
+from cluster.inputs import report, sandbox
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
 from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place
 from cluster.inputs.records import flat
@@ -59,5 +60,5 @@ class Sheet:
         places = sorted({self.names.index(name) for name in names})
         for part in self._parts:
             if rows := list(filter(None, part)):
-                cells = [strings.from_list([row[place] for row in rows]) for place in places]
+                cells = [arrow.from_list([row[place] for row in rows]) for place in places]
                 yield pa.RecordBatch.from_arrays(cells, [self.names[place] for place in places])

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.inputs import strings
 from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import content_of
@@ -24,5 +25,5 @@ def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
             if b"\r" in text:
                 text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             ends = np.flatnonzero(np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8) == ord("\n"))
-            lines = strings.from_buffers(np.concatenate([[0], ends - np.arange(len(ends))]), text.replace(b"\n", b""))
+            lines = arrow.from_buffers(text.replace(b"\n", b""), np.concatenate([[0], ends - np.arange(len(ends))]))
             yield columns.projected(pa.RecordBatch.from_arrays([lines], [COLUMN]), [COLUMN], wanted)

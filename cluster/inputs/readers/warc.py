@@ -13,7 +13,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from fastwarc.warc import ArchiveIterator, WarcRecord, WarcRecordType
 
-from cluster import config
+from cluster import arrow, config
 from cluster.errors import Unreadable
 from cluster.inputs import report, sandbox, strings
 from cluster.inputs.encodings import is_utf8
@@ -60,7 +60,7 @@ class Crawl:
                     rows.append((kept, page.url, page.date))
             if rows:
                 cells = dict(zip(self.names, zip(*rows, strict=True), strict=True))
-                yield pa.RecordBatch.from_arrays([strings.from_list(cells[name]) for name in names], names)
+                yield pa.RecordBatch.from_arrays([arrow.from_list(cells[name]) for name in names], names)
 
     def _pages(self) -> Iterator[list[Page]]:
         """The records that may be pages, about a block at a time."""

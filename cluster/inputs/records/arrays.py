@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
+from cluster import arrow
 from cluster.errors import Unreadable
-from cluster.inputs import strings
 from cluster.inputs.records import fields
 
 _STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
@@ -24,21 +24,13 @@ _SHARING = (pa.DictionaryType, pa.RunEndEncodedType, pa.ListViewType, pa.LargeLi
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
-def present(values: pa.Array) -> np.ndarray:
-    if values.null_count in (0, len(values)):
-        return np.full(len(values), values.null_count == 0)
-    start, skipped = divmod(values.offset, 8)
-    bits = np.frombuffer(values.buffers()[0], np.uint8)[start:]
-    return np.unpackbits(bits, count=skipped + len(values), bitorder="little")[skipped:].view(bool)
-
-
 def take(values: pa.Array | pa.RecordBatch, places: np.ndarray) -> Any:
-    return values.take(pa.Array.from_buffers(pa.int64(), len(places), [None, pa.py_buffer(places.astype(np.int64))]))
+    return values.take(arrow.from_integers(places))
 
 
 def _numbers(values: pa.Array) -> np.ndarray:
     kind = f"{'u' if types.is_unsigned_integer(values.type) else 'i'}{values.type.byte_width}"
-    return np.frombuffer(values.buffers()[1], kind)[values.offset :][: len(values)]
+    return arrow.numbers_of(values, kind)
 
 
 def bare(kind: pa.DataType) -> pa.DataType:
@@ -70,7 +62,7 @@ def _spans(lists: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         starts, lengths = _numbers(lists.offsets), _numbers(lists.sizes)
     else:
         starts, lengths = _numbers(lists.offsets)[:-1], np.diff(_numbers(lists.offsets))
-    return starts.astype(np.int64), lengths * present(lists).astype(np.int64)
+    return starts.astype(np.int64), lengths * arrow.present(lists).astype(np.int64)
 
 
 def items_of(lists: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -112,7 +104,7 @@ def decoded(values: pa.Array) -> pa.Array:
     if types.is_run_end_encoded(kind):
         return take(decoded(values.values), _runs(values))
     # No bitmap unless there are nulls: some versions of Arrow abort if a map's keys come to have one.
-    buffers = [pa.py_buffer(np.packbits(present(values), bitorder="little")) if values.null_count else None]
+    buffers = [arrow.bitmap(arrow.present(values)) if values.null_count else None]
     if types.is_struct(kind):
         children = list(map(decoded, values.flatten()))
         kind = pa.struct(zip(kind.names, (child.type for child in children), strict=True))
@@ -143,13 +135,12 @@ def sizes(values: pa.Array) -> np.ndarray:
     if isinstance(kind, pa.BaseExtensionType):
         return sizes(values.storage)
     if kind in _STRINGS:
-        offsets = np.frombuffer(values.buffers()[1], np.int32 if kind in (pa.string(), pa.binary()) else np.int64)
-        return own + np.diff(offsets[values.offset :][: len(values) + 1])
+        return own + np.diff(arrow.offsets_of(values))
     if kind in _VIEWS:
         lengths = np.frombuffer(values.buffers()[1], np.int32)[4 * values.offset :: 4][: len(values)]
-        return own + lengths * present(values)
+        return own + lengths * arrow.present(values)
     if types.is_dictionary(kind):
-        return np.where(known := present(values), sizes(values.dictionary)[_numbers(values.indices) * known], own)
+        return np.where(known := arrow.present(values), sizes(values.dictionary)[_numbers(values.indices) * known], own)
     if types.is_run_end_encoded(kind):
         return sizes(values.values)[_runs(values)]
     if types.is_struct(kind):
@@ -178,7 +169,7 @@ def spelled(values: pa.Array) -> pa.Array:
     """Decoded scalars as large strings, which need not be UTF-8. NaN, pandas' mark for a missing value, is null."""
     kind = values.type
     if kind in (pa.string(), pa.large_string()):
-        return strings.widened(values)
+        return arrow.widened(values)
     if is_string(kind):
         return values.cast(pa.large_binary()).view(pa.large_string())
     if kind in (pa.bool_(), pa.null()) or types.is_integer(kind) or types.is_date(kind):
@@ -188,7 +179,7 @@ def spelled(values: pa.Array) -> pa.Array:
     # As groups these repeat, so each distinct one is spelled once.
     coded = (values.storage if kind == pa.uuid() else values.view(pa.binary(kind.byte_width))).dictionary_encode()
     texts = [_spelling(kind, raw) for raw in coded.dictionary.to_pylist()]
-    return strings.with_nulls([None if text is None else text.encode() for text in texts]).take(coded.indices)
+    return arrow.with_nulls([None if text is None else text.encode() for text in texts]).take(coded.indices)
 
 
 def _spelling(kind: pa.DataType, raw: bytes) -> str | None:
@@ -221,18 +212,18 @@ def python_values(values: pa.Array) -> list[Any]:
         items, lengths = items_of(values)
         if types.is_map(kind):
             keys, inner = items.flatten()
-            names = [(key or b"").decode("utf-8", "surrogateescape") for key in strings.to_list(spelled(keys))]
+            names = [(key or b"").decode("utf-8", "surrogateescape") for key in arrow.to_list(spelled(keys))]
             flat = list(zip(names, python_values(inner), strict=True))
         else:
             flat = python_values(items)
         found = [flat[start:end] for start, end in pairwise([0, *np.cumsum(lengths).tolist()])]
         found = list(map(_as_object, found)) if types.is_map(kind) else found
     else:
-        texts = strings.to_list(spelled(values))
+        texts = arrow.to_list(spelled(values))
         if is_string(kind):
             return texts
         return [None if text is None else fields.Spelled(text.decode()) for text in texts]
-    return [value if is_there else None for value, is_there in zip(found, present(values).tolist(), strict=True)]
+    return [value if is_there else None for value, is_there in zip(found, arrow.present(values).tolist(), strict=True)]
 
 
 def _as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from cluster import config
+from cluster import arrow, config
 from cluster.errors import Unreadable
 from cluster.inputs import report, strings
 from cluster.inputs.records import arrays, columns, fields
@@ -166,9 +166,9 @@ def _checked(visit: Visit, texts: pa.Array, first_row: int) -> pa.Array:
     if strings.all_valid(texts):
         return texts
     _require_lenient(visit, f"row {first_row} or one soon after is not valid UTF-8")
-    mended = list(map(strings.with_holes, strings.to_list(texts)))
+    mended = list(map(strings.with_holes, arrow.to_list(texts)))
     visit.tallies[report.BAD_BYTES] += sum(text.count(strings.HOLE_BYTE) for text in mended)
-    return strings.from_list(mended)
+    return arrow.from_list(mended)
 
 
 def _entries(visit: Visit, batch: pa.RecordBatch, first_row: int, search: FieldSearch) -> Iterator[list[fields.Entry]]:

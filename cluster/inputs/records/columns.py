@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from cluster import text
+from cluster import arrow, text
 from cluster.inputs import report, strings
 from cluster.inputs.records import arrays, fields
-from cluster.inputs.records.arrays import present, take
+from cluster.inputs.records.arrays import take
 from cluster.options import Reading
 
 Records = pa.RecordBatch | list[dict[str, Any]]
@@ -51,7 +51,11 @@ class Column(NamedTuple):
         return self.taken(take(self.values, places), places)
 
     def rows_with_nulls(self) -> np.ndarray:
-        whole = present(self.values) if self.groups is None else present(self.values) & present(self.groups)
+        whole = (
+            arrow.present(self.values)
+            if self.groups is None
+            else arrow.present(self.values) & arrow.present(self.groups)
+        )
         return self.rows[~whole]
 
 
@@ -108,7 +112,7 @@ def _flattened(column: Column) -> Column:
 
 def texts_in(found: Sequence[Column], records: int, tallies: Counter[str]) -> list[Texts]:
     """The texts of so many records, without the nulls."""
-    found = [column.where(present(column.values)) for column in found]
+    found = [column.where(arrow.present(column.values)) for column in found]
     rows = [column.rows for column in found]
     tallies[report.NO_FIELD] += records - (int(np.count_nonzero(np.bincount(np.concatenate(rows)))) if rows else 0)
     return [Texts(values, None if groups is None else _group_names(groups, tallies)) for values, groups, _ in found]
@@ -129,8 +133,8 @@ def texts_from(found: Iterable[Sequence[fields.Entry]], reading: Reading, tallie
                     groups += group if isinstance(group, bytes) else _encoded_group(group, reading)
                     group_ends.append(len(groups))
         tallies[report.NO_FIELD] += len(text_ends) == before
-    names = _group_names(strings.from_buffers(group_ends, memoryview(groups)), tallies) if grouped else None
-    return Texts(strings.from_buffers(text_ends, memoryview(texts)), names)
+    names = _group_names(arrow.from_buffers(groups, np.asarray(group_ends)), tallies) if grouped else None
+    return Texts(arrow.from_buffers(texts, np.asarray(text_ends)), names)
 
 
 def _encoded(value: str, reading: Reading, tallies: Counter[str]) -> bytes:
@@ -153,10 +157,10 @@ def _group_names(groups: pa.Array, tallies: Counter[str]) -> pa.Array:
     if not len(groups):
         return groups
     if groups.null_count:
-        groups = groups.fill_null(strings.from_list([b""])[0])
-    data, offsets = strings.buffers_of(groups)
+        groups = groups.fill_null(arrow.from_list([b""])[0])
+    data, offsets = arrow.buffers_of(groups)
     if not strings.all_valid(groups) or b"\\x" in bytes(data[offsets[0] : offsets[-1]]):
-        groups = strings.from_list(list(map(_escaped, strings.to_list(groups))))
+        groups = arrow.from_list(list(map(_escaped, arrow.to_list(groups))))
     groups = text.tidy(groups)
     tallies[report.NO_GROUP] += int(np.count_nonzero(lengths_of(groups) == 0))
     return groups
@@ -172,7 +176,7 @@ def _escaped(name: bytes) -> bytes:
 
 
 def lengths_of(texts: pa.Array) -> np.ndarray:
-    return np.diff(np.asarray(strings.buffers_of(texts)[1])) if len(texts) else np.zeros(0, np.int64)
+    return np.diff(arrow.offsets_of(texts))
 
 
 def chosen(names: Sequence[str], wanted: Sequence[str] | None) -> dict[str, str]:

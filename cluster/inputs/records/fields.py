@@ -47,10 +47,10 @@ def folded(name: str) -> str:
     """A name without its letter case and the spaces around it, by our own tables, so that all workers match alike."""
     if name.isascii():
         return name.strip(" \t\n\v\f\r").lower()
-    from cluster.inputs import strings
+    from cluster import arrow
 
-    lowered = text.tidy(text.lower(strings.from_list([name.encode("utf-8", "surrogatepass")])))
-    return strings.to_list(lowered)[0].decode("utf-8", "surrogatepass").replace("ς", "σ").replace("ß", "ss")
+    lowered = text.tidy(text.lower(arrow.from_list([name.encode("utf-8", "surrogatepass")])))
+    return arrow.to_list(lowered)[0].decode("utf-8", "surrogatepass").replace("ς", "σ").replace("ß", "ss")
 
 
 def match(keys: Collection[str], name: str) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from cluster import arrow
 from cluster.graph import Count, FirstN, Graph
 from cluster.graph.columnar import arrays, batches, grouping, packing
 from cluster.graph.columnar.buckets import buckets_of
@@ -103,5 +104,5 @@ def test_the_keys_of_one_bucket_spread_over_a_whole_table():
     """If they did not, grouping a bucket of many distinct keys would take quadratic time."""
     words = pa.record_batch({"word": pa.array([f"w{number}" for number in range(32_000)], pa.large_string())})
     bucket = arrays.take(words["word"], np.flatnonzero(buckets_of(words, ["word"], 16) == 3))
-    slots, *_ = grouping._KeyTable(grouping._Keys(*arrays.offsets_and_bytes(bucket)))._parts
+    slots, *_ = grouping._KeyTable(grouping._Keys(arrow.offsets_of(bucket), arrow.buffers_of(bucket)[0]))._parts
     assert np.diff(np.flatnonzero(slots == 0)).max() < len(bucket) / 16

@@ -10,6 +10,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from cluster.arrow import widened
 from cluster.errors import ServerLost
 from cluster.graph.columnar.values import column_of
 from cluster.inputs import strings
@@ -138,7 +139,7 @@ def test_parquet_groups_of_fractions_and_times_take_no_python_each(tmp_path, mon
 @pytest.mark.parametrize("part", [slice(0, 4), slice(1, 3), slice(2, 2)])
 def test_strings_are_widened_and_checked_wherever_a_slice_begins(part):
     texts = pa.array(["é", None, "", "fog"])[part]
-    assert strings.widened(texts).equals(texts.cast(pa.large_string()))
+    assert widened(texts).equals(texts.cast(pa.large_string()))
     assert strings.is_sound(pa.record_batch({"text": texts}))
     halves = pa.array([b"a", b"\xc3", b"\xa9", b"b"]).view(pa.string())[part]  # valid only when joined
     assert strings.is_sound(pa.record_batch({"text": halves})) == (not len(halves))
