@@ -31,7 +31,7 @@ from cluster.ranking.summing import rank_partition
 from cluster.runtime.private_server import PrivateServer
 from cluster.tasks.context import Context
 from cluster.text import token_counts
-from cluster.text.tally import Tally
+from cluster.text.counting import TextCounter
 
 RULE = Rule(tokens="alnum")
 PHASES = ("start and stop", "plan", "read", "scan", "table", "shuffle", "sum", "sort", "merge", "write")
@@ -41,7 +41,7 @@ class Reader(Context):
     open = staticmethod(open_here)  # type: ignore[assignment]
 
 
-class Partial(Tally):
+class Partial(TextCounter):
     """Does only the first part of the work with each block."""
 
     def __init__(self, use: Callable[[memoryview], object]) -> None:
@@ -59,9 +59,9 @@ def scan(block: memoryview) -> None:
     token_counts(arrow.from_buffers(block, np.array([0, block.nbytes], np.int64)), RULE.tokens)
 
 
-def feed(task: Task, tally: Tally) -> None:
-    read_texts(Reader("", (0, 0), task, None, ()), Reading(), tally)
-    tally.finish()
+def feed(task: Task, counter: TextCounter) -> None:
+    read_texts(Reader("", (0, 0), task, None, ()), Reading(), counter)
+    counter.finish()
 
 
 def phases(text: str, bench: Bench) -> Outcome:
@@ -103,7 +103,7 @@ def phases(text: str, bench: Bench) -> Outcome:
             with timed("scan", "table"):
                 feed(task, Partial(scan))
             with timed("table"):
-                feed(task, Tally(RULE, grouped=False, memory=DEFAULT_MEMORY, emit=batches.append))
+                feed(task, TextCounter(RULE, grouped=False, memory=DEFAULT_MEMORY, emit=batches.append))
             with timed("shuffle"):
                 for partition, blob in (each for batch in batches for each in scatter(batch, len(partitions))):
                     partials[partition].append(through_redis(blob))

@@ -41,7 +41,7 @@ RECONNECT_EVERY = 0.5
 COUNTING_MODULES = (
     "cluster.tasks.map",
     "cluster.tasks.reduce",
-    "cluster.text.tally",
+    "cluster.text.counting",
     "cluster.inputs.texts",
     "cluster.ranking.summing",
 )

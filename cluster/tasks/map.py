@@ -24,7 +24,7 @@ class MapSettings:
 def map_task(context: TaskContext) -> None:
     from cluster.inputs.texts import read_texts
     from cluster.ranking.shuffle import scatter
-    from cluster.text.tally import Tally
+    from cluster.text.counting import TextCounter
 
     settings: MapSettings = context.settings
     if settings.rule.pattern is not None:
@@ -34,6 +34,6 @@ def map_task(context: TaskContext) -> None:
         for partition, blob in scatter(batch, settings.reducers, settings.shard):
             context.emit(partition, blob)
 
-    tally = Tally(settings.rule, grouped=settings.reading.by is not None, memory=settings.memory, emit=emit)
-    read_texts(context, settings.reading, tally)
-    tally.finish()
+    counter = TextCounter(settings.rule, grouped=settings.reading.by is not None, memory=settings.memory, emit=emit)
+    read_texts(context, settings.reading, counter)
+    counter.finish()

@@ -70,7 +70,7 @@ class CountEach(Mapper):
             yield from self.finish()
 
     def finish(self) -> Iterator[Batch]:
-        from cluster.text.tally import Tally
+        from cluster.text.counting import TextCounter
 
         if not self._held.batches:
             return
@@ -90,13 +90,13 @@ class CountEach(Mapper):
             words, numbers = (pa.concat_arrays([counts[name]]) for name in ("key", "count"))
             counted.append(self._named(batches.take(others, rows), words, numbers))
 
-        tally = Tally(self._rule, grouped=grouped, memory=TABLES_PER_BUDGET * self._budget, emit=keep)
+        counter = TextCounter(self._rule, grouped=grouped, memory=TABLES_PER_BUDGET * self._budget, emit=keep)
         names = arrow.from_integers(groups.ids).cast(TEXT)
         for part in batches.slices(batches.build({"text": texts, "name": names}, len(texts))):
             data, offsets = arrow.buffers_of(part["text"])
-            tally.add_texts(data, offsets, part["name"] if grouped else None)
+            counter.add_texts(data, offsets, part["name"] if grouped else None)
             yield from _emptied(counted)
-        tally.finish()
+        counter.finish()
         yield from _emptied(counted)
 
     def _named(self, others: Batch, words: pa.Array, counts: pa.Array) -> Batch:

@@ -138,10 +138,10 @@ def test_counting_imports_nothing_heavy():
         assert "numpy" not in sys.modules
         from cluster.options import Rule
         from cluster.text import has_unspaced_script
-        from cluster.text.tally import Tally
-        tally = Tally(Rule(window=2), grouped=True, memory=1 << 20, emit=lambda rows: has_unspaced_script(rows["key"]))
-        tally.add_part("Één twee".encode(), "group")
-        tally.finish()
+        from cluster.text.counting import TextCounter
+        sink = TextCounter(Rule(window=2), grouped=True, memory=1 << 20, emit=lambda b: has_unspaced_script(b["key"]))
+        sink.add_part("Één twee".encode(), "group")
+        sink.finish()
         print(sorted({"numba", "pandas", "pyarrow.compute", "regex"} & set(sys.modules)))
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

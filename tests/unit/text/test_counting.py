@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from cluster import config
 from cluster.errors import Unreadable
 from cluster.options import PRESETS, Rule
+from cluster.text.counting import TextCounter
 from cluster.text.kernels import CHUNK
 from cluster.text.sink import CUT_CONTEXT
-from cluster.text.tally import Tally
 from tests.support import reference
 from tests.support.reference import HOLE
 
@@ -59,12 +59,12 @@ def encode(text):
 class Counting:
     def __init__(self, rule, grouped=False, memory=config.DEFAULT_MEMORY):
         self.batches = []
-        self.tally = Tally(rule, grouped=grouped, memory=memory, emit=self.batches.append)
+        self.counter = TextCounter(rule, grouped=grouped, memory=memory, emit=self.batches.append)
 
     def add_texts(self, texts, groups=None):
         data = [encode(text) for text in texts]
         offsets = np.cumsum([3, *map(len, data)])
-        self.tally.add_texts(b"not" + b"".join(data) + b"text", memoryview(offsets), groups)
+        self.counter.add_texts(b"not" + b"".join(data) + b"text", memoryview(offsets), groups)
         return self
 
     def add_cut(self, text, places, part_size, group=None):
@@ -73,13 +73,13 @@ class Counting:
         edges = [0, *sorted(self.cut(data, place) for place in places), len(data)]
         for start, end in itertools.pairwise(edges):
             for part in self.parts(data, start, end, part_size):
-                self.tally.add_part(part, group)
-            any(map(self.tally.look_ahead, itertools.chain([b""], self.parts(data, end, len(data), part_size))))
-            self.tally.end_text()
+                self.counter.add_part(part, group)
+            any(map(self.counter.look_ahead, itertools.chain([b""], self.parts(data, end, len(data), part_size))))
+            self.counter.end_text()
         return self
 
     def cut(self, data, place):
-        found = self.tally.next_cut(data, place, len(data))
+        found = self.counter.next_cut(data, place, len(data))
         return len(data) if found is None else found
 
     def parts(self, data, start, end, size):
@@ -89,7 +89,7 @@ class Counting:
             start = stop
 
     def result(self):
-        self.tally.finish()
+        self.counter.finish()
         counts = Counter()
         for batch in self.batches:
             batch.validate(full=True)
@@ -166,8 +166,8 @@ def test_every_cut_is_safe_and_decided_by_its_context_alone(rule):
         data, counting = encode(text), Counting(rule)
         for place in range(len(data)):
             first = max(0, place - CUT_CONTEXT)
-            near = counting.tally.next_cut(data[first : place + CUT_CONTEXT], place - first, place - first + 1)
-            assert (near is None) == (counting.tally.next_cut(data, place, place + 1) is None)
+            near = counting.counter.next_cut(data[first : place + CUT_CONTEXT], place - first, place - first + 1)
+            assert (near is None) == (counting.counter.next_cut(data, place, place + 1) is None)
         assert counting.add_cut(text, [], 1).result() == reference.count([text], rule)
 
 
@@ -177,14 +177,14 @@ def test_every_cut_is_safe_and_decided_by_its_context_alone(rule):
 )
 def test_text_without_spaces_has_cuts(unit):
     data = encode(unit * 1000)
-    assert Counting(Rule()).tally.next_cut(data, 500, 520) is not None
+    assert Counting(Rule()).counter.next_cut(data, 500, 520) is not None
 
 
 def test_any_bytes_may_be_searched_for_a_cut():
     data = random.Random(3).randbytes(3000)
     for rule in UNIT_RULES:
-        tally = Counting(rule).tally
-        assert all(tally.next_cut(data, start, 5000) in (None, *range(start, 3000)) for start in range(0, 3100, 97))
+        counter = Counting(rule).counter
+        assert all(counter.next_cut(data, start, 5000) in (None, *range(start, 3000)) for start in range(0, 3100, 97))
 
 
 def test_a_full_table_is_flushed_and_counting_goes_on():
@@ -222,7 +222,7 @@ def test_memory_follows_the_vocabulary():
 def test_batches_are_small_and_typed():
     words = [f"{number:080}" for number in range(250_000)]
     counting = Counting(Rule(), grouped=True).add_texts([" ".join(words)], pa.array(["g" * 80]))
-    counting.tally.finish()
+    counting.counter.finish()
     schema = pa.schema({"group": pa.large_string(), "key": pa.large_string(), "count": pa.int64()})
     assert all(batch.schema == schema and batch.nbytes <= 16 * config.MIB for batch in counting.batches)
     assert sorted(key for batch in counting.batches for key in batch["key"].to_pylist()) == words
@@ -245,16 +245,16 @@ def test_a_token_over_the_limit_is_refused(rule, monkeypatch):
 
 
 def test_looking_ahead_stops_as_soon_as_it_can():
-    tally = Counting(Rule(window=3, within_lines=True)).tally
-    assert tally.look_ahead(b"")
-    tally.end_text()
-    tally.add_part(b"a ")
-    assert [tally.look_ahead(data) for data in (b"", b"b ", b"... ", b"c ")] == [False, False, False, True]
-    tally.end_text()
-    tally.add_part(b"a ")
-    assert tally.look_ahead(b"\n")
+    counter = Counting(Rule(window=3, within_lines=True)).counter
+    assert counter.look_ahead(b"")
+    counter.end_text()
+    counter.add_part(b"a ")
+    assert [counter.look_ahead(data) for data in (b"", b"b ", b"... ", b"c ")] == [False, False, False, True]
+    counter.end_text()
+    counter.add_part(b"a ")
+    assert counter.look_ahead(b"\n")
 
 
 def test_offsets_outside_the_data_are_refused():
     with pytest.raises(ValueError, match="offsets"):
-        Counting(Rule()).tally.add_texts(b"abc", memoryview(np.array([0, 4])))
+        Counting(Rule()).counter.add_texts(b"abc", memoryview(np.array([0, 4])))

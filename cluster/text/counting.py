@@ -12,7 +12,7 @@ from cluster.text.counters import CharCounter, Emit, KeyCounter
 from cluster.text.scanner import Scanner
 
 
-class Tally:
+class TextCounter:
     """A TextSink. It emits batches of (group,) key and count whenever its table fills `memory`, and at `finish`.
 
     Keys are final, but one may come more than once, even within a batch: whoever takes them sums.
