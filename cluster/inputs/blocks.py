@@ -1,6 +1,6 @@
 """Cutting text into blocks of bounded size, at places where a cut changes nothing.
 
-A share of the text owns what lies between the first cut at or after its start and the first at or after its end.
+An extent of the text owns what lies between the first cut at or after its start and the first at or after its end.
 Neighbours find the same cuts, so each byte has exactly one owner.
 """
 
@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cluster import config
-from cluster.inputs.content import Content, Flaw
-from cluster.inputs.visit import BLOCK
+from cluster.inputs.content import Content, TextError
+from cluster.inputs.open_piece import BLOCK
 from cluster.model import Blob
 from cluster.text.sink import CUT_CONTEXT
 
@@ -24,7 +24,7 @@ REACH = 4 * config.KIB
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
-class Block(NamedTuple):
+class TextBlock(NamedTuple):
     data: Blob
     offset: int
 
@@ -35,30 +35,30 @@ def next_line(data: bytes, start: int, stop: int) -> int | None:
     return match.end() if match and match.end() < stop else None
 
 
-def blocks(content: Content, next_cut: NextCut, share: range, size: int | None = None) -> Iterator[Block]:
-    """What a share owns, unchecked."""
-    place = share.start
-    if place and share:
-        place += len(_up_to_cut(content, next_cut, place, place, share.stop))
-    while place < share.stop and (
-        data := _up_to_cut(content, next_cut, place, min(place + (size or BLOCK), share.stop))
+def blocks(content: Content, next_cut: NextCut, extent: range, size: int | None = None) -> Iterator[TextBlock]:
+    """What an extent owns, unchecked."""
+    place = extent.start
+    if place and extent:
+        place += len(_up_to_cut(content, next_cut, place, place, extent.stop))
+    while place < extent.stop and (
+        data := _up_to_cut(content, next_cut, place, min(place + (size or BLOCK), extent.stop))
     ):
-        yield Block(data, place)
+        yield TextBlock(data, place)
         place += len(data)
 
 
-def line_blocks(content: Content, share: range) -> Iterator[Block]:
+def line_blocks(content: Content, extent: range) -> Iterator[TextBlock]:
     """Whole lines, unchecked but for their length."""
-    for data, offset in blocks(content, next_line, share):
+    for data, offset in blocks(content, next_line, extent):
         lines = bytes(data)
         if len(lines) > config.LONGEST_ITEM and max(map(len, lines.splitlines())) > config.LONGEST_ITEM:
             raise too_long(offset + len(lines) - config.LONGEST_ITEM)
-        yield Block(lines, offset)
+        yield TextBlock(lines, offset)
 
 
-def too_long(offset: int) -> Flaw:
+def too_long(offset: int) -> TextError:
     limit = config.LONGEST_ITEM // config.MIB
-    return Flaw(offset, f"a token, line or record is longer than {limit} MiB; split it, or leave the file out")
+    return TextError(offset, f"a token, line or record is longer than {limit} MiB; split it, or leave the file out")
 
 
 def _up_to_cut(content: Content, next_cut: NextCut, start: int, wanted: int, give_up: int | None = None) -> memoryview:

@@ -13,13 +13,13 @@ from cluster.config import KIB
 from cluster.errors import Unreadable
 
 # A decompressor copies the input that it has left over, so it gets little at a time.
-_BITE = 128 * KIB
+_INPUT_SIZE = 128 * KIB
 _LONGEST_ZSTD_WINDOW = 31  # as `zstd --long=31` writes
 
 
 def decompressed(chunks: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
     """What the chunks unpack to, at most `size` bytes at a time. `name` is a value of `formats.COMPRESSIONS`."""
-    bites = (chunk[at : at + _BITE] for chunk in chunks for at in range(0, len(chunk), _BITE))
+    inputs = (chunk[at : at + _INPUT_SIZE] for chunk in chunks for at in range(0, len(chunk), _INPUT_SIZE))
     new, damage = _codec(name)
     member, data = new(), b""
     while True:
@@ -31,12 +31,12 @@ def decompressed(chunks: Iterator[bytes], name: str, size: int) -> Iterator[byte
         if member.eof:
             data = member.unused_data
             while not (data := data.lstrip(b"\0")):  # padding may follow a member
-                if not (data := next(bites, b"")):
+                if not (data := next(inputs, b"")):
                     return
             member = new()
         else:
             data = getattr(member, "unconsumed_tail", b"")  # only zlib hands input back
-            if not (output or data or (data := next(bites, b""))):
+            if not (output or data or (data := next(inputs, b""))):
                 raise Unreadable(f"its {name} data is cut off; download or compress it again")
 
 

@@ -12,7 +12,7 @@ from cluster.errors import ClusterError, Unreadable
 from cluster.inputs import report, strings
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.encodings import is_utf8, marked_encoding
-from cluster.inputs.visit import BLOCK, HEAD, Visit
+from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
 from cluster.model import Blob
 from cluster.text import first_bad_byte
 
@@ -21,7 +21,7 @@ FURTHEST_LINE = 256 * MIB
 EVERYTHING = range(2**62)
 
 
-class Flaw(ClusterError):
+class TextError(ClusterError):
     """Something is wrong at an offset of the text. `problem` ends with the way out."""
 
     def __init__(self, offset: int, problem: str) -> None:
@@ -32,35 +32,34 @@ class Flaw(ClusterError):
 class Content:
     """A window that moves over a file's text. For a document that is what its reader extracts, unless `markup`."""
 
-    def __init__(self, visit: Visit, *, markup: bool = False) -> None:
-        self.visit, self._markup = visit, markup
-        marked = marked_encoding(visit.head)
-        self.encoding = marked.upper() if marked else visit.named_as.encoding or "UTF-8"
+    def __init__(self, piece: OpenPiece, *, markup: bool = False) -> None:
+        self.piece, self._markup = piece, markup
+        marked = marked_encoding(piece.head)
+        self.encoding = marked.upper() if marked else piece.named_as.encoding or "UTF-8"
         self._mark = len("\ufeff".encode(marked)) if marked else 0
         self._chunks: Iterator[bytes] | None = None
-        if visit.format.is_document and not markup:
+        if piece.format.is_document and not markup:
             self._chunks = self._extracted()
-        elif visit.compression or not is_utf8(self.encoding):
+        elif piece.compression or not is_utf8(self.encoding):
             self._chunks = self._decoded()
         self._kept, self._kept_at = b"", 0
         self.head = self.window(0, HEAD - self._mark)
 
-    def share(self) -> range:
+    def extent(self) -> range:
         """The offsets that the piece stands for. Text that can only be read from its start is all the first piece's."""
-        piece = self.visit.piece
         if self._chunks is not None:
-            return EVERYTHING if self.visit.first else range(0)
-        return range(max(0, piece.start - self._mark), max(0, piece.end - self._mark))
+            return EVERYTHING if self.piece.first else range(0)
+        return range(max(0, self.piece.start - self._mark), max(0, self.piece.end - self._mark))
 
     def window(self, start: int, stop: int) -> bytes:
         """Shorter than asked for only at the end of the text. `start` must never go back."""
         if self._chunks is None:
-            return self.visit.read_at(start + self._mark, stop - start)
+            return self.piece.read_at(start + self._mark, stop - start)
         if (missing := stop - self._kept_at - len(self._kept)) > 0:
             parts: list[Blob] = [memoryview(self._kept)[start - self._kept_at :]]
             for chunk in self._chunks:
                 parts.append(chunk)
-                self.visit.reach(0)
+                self.piece.check_wanted()
                 if (missing := missing - len(chunk)) <= 0:
                     break
             self._kept, self._kept_at = b"".join(parts), start
@@ -70,24 +69,24 @@ class Content:
         """Valid UTF-8, but for the holes that --lenient leaves. Its length stays the same."""
         if (bad := first_bad_byte(data)) < 0:
             return data
-        if not self.visit.reading.lenient:
-            way_out = f"name its encoding, as in {self.visit.advice('--encoding', 'cp1252')}, or "
+        if not self.piece.reading.lenient:
+            way_out = f"name its encoding, as in {self.piece.advice('--encoding', 'cp1252')}, or "
             way_out *= not self._mark  # a byte order mark overrules --encoding
-            raise Flaw(offset + bad, f"not valid {self.encoding}; {way_out}skip bad bytes with --lenient")
+            raise TextError(offset + bad, f"not valid {self.encoding}; {way_out}skip bad bytes with --lenient")
         mended = strings.with_holes(data)
         if tally:
-            self.visit.tallies[report.BAD_BYTES] += mended.count(strings.HOLE_BYTE)
+            self.piece.tallies[report.BAD_BYTES] += mended.count(strings.HOLE_BYTE)
         return mended
 
     def skip_record(self, offset: int, problem: str) -> None:
-        if not self.visit.reading.lenient:
-            raise Flaw(offset, f"{problem}; mend it, or skip such records with --lenient")
-        self.visit.tallies[report.BAD_RECORDS] += 1
+        if not self.piece.reading.lenient:
+            raise TextError(offset, f"{problem}; mend it, or skip such records with --lenient")
+        self.piece.tallies[report.BAD_RECORDS] += 1
 
     def place(self, offset: int) -> str:
         if offset > FURTHEST_LINE:
             return f"byte {offset:,} of its text"
-        again, line = Content(self.visit, markup=self._markup), 1
+        again, line = Content(self.piece, markup=self._markup), 1
         for start in range(0, offset, BLOCK):
             size = min(BLOCK, offset - start)
             data = again.window(start, start + size + 1)
@@ -95,11 +94,11 @@ class Content:
         return f"line {line}"
 
     def _extracted(self) -> Iterator[bytes]:
-        with crash_refused(self.visit):
-            yield from self.visit.reader.text(self.visit)
+        with crash_refused(self.piece):
+            yield from self.piece.reader.text(self.piece)
 
     def _decoded(self) -> Iterator[bytes]:
-        chunks, first = self.visit.chunks(), b""
+        chunks, first = self.piece.chunks(), b""
         for chunk in chunks:
             if len(first := first + chunk) >= self._mark:
                 break
@@ -108,15 +107,15 @@ class Content:
             yield from chunks if is_utf8(self.encoding) else strings.transcoded(chunks, self.encoding)
         except UnicodeError as error:
             name = codecs.lookup(self.encoding).name  # UTF-16 or UTF-32, which need a mark
-            way_out = f"{self.visit.advice('--encoding', f'{name}-le')} if it is little-endian, or else {name}-be"
+            way_out = f"{self.piece.advice('--encoding', f'{name}-le')} if it is little-endian, or else {name}-be"
             raise Unreadable(f"it is not {self.encoding} ({error}); give {way_out}") from None
 
 
 @contextlib.contextmanager
-def content_of(visit: Visit, *, markup: bool = False) -> Iterator[Content]:
-    """A file's Content. A Flaw that is raised inside becomes a refusal that names the line."""
-    content = Content(visit, markup=markup)
+def content_of(piece: OpenPiece, *, markup: bool = False) -> Iterator[Content]:
+    """A file's Content. A TextError that is raised inside becomes a refusal that names the line."""
+    content = Content(piece, markup=markup)
     try:
         yield content
-    except Flaw as flaw:
-        raise Unreadable(f"{content.place(flaw.offset)}: {flaw.problem}") from None
+    except TextError as error:
+        raise Unreadable(f"{content.place(error.offset)}: {error.problem}") from None

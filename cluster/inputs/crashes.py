@@ -9,18 +9,18 @@ from typing import TYPE_CHECKING
 from cluster.errors import ClusterError, Unreadable
 
 if TYPE_CHECKING:
-    from cluster.inputs.visit import Visit
+    from cluster.inputs.open_piece import OpenPiece
 
 
 @contextmanager
-def crash_refused(visit: Visit) -> Iterator[None]:
+def crash_refused(piece: OpenPiece) -> Iterator[None]:
     """Turns any error but our own into a refusal. Put it around reading only, never around counting or sending."""
     try:
         yield
     except ClusterError:
         raise
     except Exception as error:
-        raise refusal_for(visit.format.name, error) from error
+        raise refusal_for(piece.format.name, error) from error
 
 
 def refusal_for(format: str, error: BaseException) -> Unreadable:

@@ -11,8 +11,7 @@ from cluster.inputs import formats, per_file, report
 from cluster.inputs.content import Content
 from cluster.inputs.encodings import is_utf8, marked_encoding
 from cluster.inputs.formats import TEXT, FileType
-from cluster.inputs.visit import Visit
-from cluster.model import Piece
+from cluster.inputs.open_piece import OpenPiece
 
 SNIFFED = 8 * KIB  # a NUL in this much of a file's text makes it binary
 
@@ -31,30 +30,30 @@ _OPENS_MARKUP = re.compile(rb'\s*(?:<[A-Za-z!?]|(?:\[\s*)?\{\s*")')
 _TELLING_STARTS = (*formats.SIGNATURES, *_POINTERS)
 
 
-class Binary(ClusterError):
+class BinaryFile(ClusterError):
     """The file holds no text, and nothing says that it should."""
 
 
-def detect(visit: Visit) -> bool:
-    """Sets the visit's format, and says whether its piece has anything to read. Raises Unreadable or Binary.
+def detect(piece: OpenPiece) -> bool:
+    """Sets the piece's format, and says whether it has anything to read. Raises Unreadable or BinaryFile.
 
     The planner cuts files by their names alone. If a file turns out to be one that can't be cut, its first piece reads
     all of it.
     """
-    named_as = visit.named_as
-    _require_content(visit)
+    named_as = piece.named_as
+    _require_content(piece)
     if not named_as.forced:
-        visit.format = formats.format_by_signature(visit.head) or named_as.format
-    if visit.format.is_text:
-        _detect_text(visit)
-    if not visit.format.has_fields and visit.reading.names_fields() and visit.head.strip():
+        piece.format = formats.format_by_signature(piece.head) or named_as.format
+    if piece.format.is_text:
+        _detect_text(piece)
+    if not piece.format.has_fields and piece.reading.names_fields() and piece.head.strip():
         raise Unreadable(
-            f"it has no fields, as it is read as {visit.format.name}; count it without --field and --by FIELD, "
-            f"or if it holds records, name their format, as in {visit.advice('--as', 'csv')}"
+            f"it has no fields, as it is read as {piece.format.name}; count it without --field and --by FIELD, "
+            f"or if it holds records, name their format, as in {piece.advice('--as', 'csv')}"
         )
-    if visit.compression or not visit.format.splittable:
-        visit.piece = Piece(visit.source, 0, visit.source.size)
-        return visit.first
+    if piece.compression or not piece.format.splittable:
+        piece.start, piece.end = 0, piece.source.size
+        return piece.first
     return True
 
 
@@ -65,79 +64,79 @@ def is_plain(named_as: FileType, data: bytes) -> bool:
     return named_as.forced or not (_OPENS_OBJECT.match(data) or _is_markup(named_as, data))
 
 
-def _require_content(visit: Visit) -> None:
+def _require_content(piece: OpenPiece) -> None:
     """Refuses a file whose content is elsewhere, or packed in a way that we don't open."""
-    named_as, raw = visit.named_as, visit.raw_head
+    named_as, raw = piece.named_as, piece.raw_head
     if raw.startswith(_POINTERS) and not (named_as.forced and named_as.format is TEXT):
         raise Unreadable("it is a Git LFS pointer, not the file itself; fetch the file with `git lfs pull`")
-    if named_as.ending in ARCHIVE_ENDINGS and not _is_insisted_on(visit):
-        raise _archive(visit)
+    if named_as.ending in ARCHIVE_ENDINGS and not _is_insisted_on(piece):
+        raise _archive(piece)
     # pandas users often name a file .parquet.gz for the compression inside it.
-    if named_as.compression and not visit.compression and not formats.format_by_signature(raw):
+    if named_as.compression and not piece.compression and not formats.format_by_signature(raw):
         if len(raw) < 10:
             raise Unreadable(f"its {named_as.compression} data is cut off; download or compress it again")
-        last = visit.source.path.rpartition(".")[2]
+        last = piece.source.path.rpartition(".")[2]
         raise Unreadable(f"it is not {named_as.compression} data; if it is already unpacked, rename it without .{last}")
-    if visit.compression and formats.compression_by_signature(visit.head):
+    if piece.compression and formats.compression_by_signature(piece.head):
         raise Unreadable("it is compressed twice; unpack it once")
 
 
-def _detect_text(visit: Visit) -> None:
-    named_as = visit.named_as
-    decoded = is_utf8(marked_encoding(visit.head) or named_as.encoding)
-    head = visit.head.removeprefix(codecs.BOM_UTF8) if decoded else Content(visit, markup=True).head
+def _detect_text(piece: OpenPiece) -> None:
+    named_as = piece.named_as
+    decoded = is_utf8(marked_encoding(piece.head) or named_as.encoding)
+    head = piece.head.removeprefix(codecs.BOM_UTF8) if decoded else Content(piece, markup=True).head
     if b"\0" in head[:SNIFFED]:
-        _judge_binary(visit, head)
-    if visit.format is TEXT and not named_as.forced:
-        if _OPENS_OBJECT.match(head) and _opens_with_record(visit):
-            visit.format = formats.JSON_LINES
-        elif visit.first and _is_markup(named_as, head):
-            visit.tallies[report.MARKUP_FILES] += 1
+        _judge_binary(piece, head)
+    if piece.format is TEXT and not named_as.forced:
+        if _OPENS_OBJECT.match(head) and _opens_with_record(piece):
+            piece.format = formats.JSON_LINES
+        elif piece.first and _is_markup(named_as, head):
+            piece.tallies[report.MARKUP_FILES] += 1
 
 
-def _opens_with_record(visit: Visit) -> bool:
+def _opens_with_record(piece: OpenPiece) -> bool:
     from cluster.inputs.readers.json_layout import opens_with_record  # slow to import, for Arrow and numpy
 
-    return opens_with_record(Content(visit))
+    return opens_with_record(Content(piece))
 
 
 def _is_markup(named_as: FileType, head: bytes) -> bool:
     return named_as.ending in MARKUP_ENDINGS or (not named_as.ending and _OPENS_MARKUP.match(head) is not None)
 
 
-def _judge_binary(visit: Visit, head: bytes) -> None:
+def _judge_binary(piece: OpenPiece, head: bytes) -> None:
     """Returns only if the file is to be read in spite of its NULs."""
-    ending, insisted = visit.named_as.ending, _is_insisted_on(visit)
-    expected = visit.source.named or insisted or ending in TEXT_ENDINGS | MARKUP_ENDINGS or formats.is_ending(ending)
+    ending, insisted = piece.named_as.ending, _is_insisted_on(piece)
+    expected = piece.source.named or insisted or ending in TEXT_ENDINGS | MARKUP_ENDINGS or formats.is_ending(ending)
     if not insisted:
         if head[257:262] == b"ustar" or (head.startswith(_ZIP) and not ending):
-            raise _archive(visit)
+            raise _archive(piece)
         if ending in OFFICE_ENDINGS or (head.startswith(_OLD_OFFICE) and not ending):
             raise Unreadable("it is in an office format that can't be read here; save it as .docx, .xlsx or PDF")
     # Read as UTF-8, such a file would fall apart into single letters.
     for encoding, high, low in ("utf-16-le", head[1:256:2], head[:256:2]), ("utf-16-be", head[:256:2], head[1:256:2]):
         if expected and high.count(0) > len(high) // 2 and 0 not in low and len(high) > 1:
-            way_out = visit.advice("--encoding", encoding)
+            way_out = piece.advice("--encoding", encoding)
             raise Unreadable(f"it looks like UTF-16 with no byte order mark; read it with {way_out}")
     if not expected:
-        raise Binary
-    if not visit.named_as.forced:
-        way_out = visit.advice("--as", visit.format.name)
+        raise BinaryFile
+    if not piece.named_as.forced:
+        way_out = piece.advice("--as", piece.format.name)
         raise Unreadable(
             f"it is binary (a NUL at byte {head.index(0)}); save it as UTF-8 text, or read it as it is with {way_out}"
         )
 
 
-def _is_insisted_on(visit: Visit) -> bool:
+def _is_insisted_on(piece: OpenPiece) -> bool:
     """Whether the user has given --as for this very file, rather than for all that a folder holds."""
-    source = visit.source
-    return visit.named_as.forced and (source.named or per_file.is_singled_out(source.name, visit.reading.format))
+    source = piece.source
+    return piece.named_as.forced and (source.named or per_file.is_singled_out(source.name, piece.reading.format))
 
 
-def _archive(visit: Visit) -> Unreadable:
-    if visit.named_as.ending or not visit.head.startswith(_ZIP):
+def _archive(piece: OpenPiece) -> Unreadable:
+    if piece.named_as.ending or not piece.head.startswith(_ZIP):
         return Unreadable("it is an archive, which may hold text; unpack it, or leave it out with --exclude")
     return Unreadable(
         "it is a zip archive, as office documents are too; unpack it, or if it is a document, "
-        f"name its format, as in {visit.advice('--as', 'docx')}"
+        f"name its format, as in {piece.advice('--as', 'docx')}"
     )

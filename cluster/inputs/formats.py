@@ -18,8 +18,8 @@ READERS_VERSION = 2
 class Format(NamedTuple):
     """A kind of file, and the module of `inputs.readers` that reads it.
 
-    A reader of records has `texts(visit)` for counts and `records(visit, wanted)` for graphs. A reader of documents has
-    `text(visit)`, which yields the text as UTF-8; from there on a document is read like a plain text file.
+    A reader of records has `texts(piece)` for counts and `records(piece, wanted)` for graphs. A reader of documents has
+    `text(piece)`, which yields the text as UTF-8; from there on a document is read like a plain text file.
     """
 
     name: str  # for --as and the summary

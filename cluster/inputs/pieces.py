@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, TypeVar
 from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.crashes import crash_refused
-from cluster.inputs.detection import Binary, detect
-from cluster.inputs.visit import Visit
+from cluster.inputs.detection import BinaryFile, detect
+from cluster.inputs.open_piece import OpenPiece
 from cluster.model import Piece, TaskContext
 from cluster.options import Reading
 
@@ -29,17 +29,17 @@ def read_records(
     names of the other columns come with nulls, so that the caller can say what there is.
     """
 
-    def read(visit: Visit) -> Iterator[Records]:
+    def read(opened: OpenPiece) -> Iterator[Records]:
         from cluster.inputs.readers import text
 
-        with crash_refused(visit):
-            yield from (visit.reader if visit.format.has_fields else text).records(visit, columns)
+        with crash_refused(opened):
+            yield from (opened.reader if opened.format.has_fields else text).records(opened, columns)
 
-    return visit_piece(context, piece, reading, read)
+    return read_piece(context, piece, reading, read)
 
 
-def visit_piece(
-    context: TaskContext, piece: Piece, reading: Reading, read: Callable[[Visit], Iterator[T]]
+def read_piece(
+    context: TaskContext, piece: Piece, reading: Reading, read: Callable[[OpenPiece], Iterator[T]]
 ) -> Iterator[T]:
     """What `read` makes of a piece. It must yield before it does anything that a refusal would have to undo."""
     used, left = False, piece.end - piece.start
@@ -51,22 +51,22 @@ def visit_piece(
 
     try:
         with closing(context.open(piece.source)) as file:
-            visit = Visit(piece, reading, file, progress)
-            with crash_refused(visit):
-                has_work = detect(visit)
-            context.uses(visit.format.name)
-            for item in read(visit) if has_work else ():
+            opened = OpenPiece(piece, reading, file, progress)
+            with crash_refused(opened):
+                has_work = detect(opened)
+            context.uses(opened.format.name)
+            for item in read(opened) if has_work else ():
                 used = True
                 yield item
-    except Binary:
+    except BinaryFile:
         if piece.start == 0:
             context.tally(report.BINARY + piece.source.name)
     except Unreadable as error:
         context.refuse(piece.source, str(error), partly_used=used)
     else:
-        visit.tallies[report.BYTES] += piece.end - piece.start
-        if visit.first:
-            visit.tallies.update([report.FILES, report.FORMAT + visit.format.name])
-        for name, amount in (+visit.tallies).items():
+        opened.tallies[report.BYTES] += piece.end - piece.start
+        if opened.first:
+            opened.tallies.update([report.FILES, report.FORMAT + opened.format.name])
+        for name, amount in (+opened.tallies).items():
             context.tally(name, amount)
     context.progress(left)

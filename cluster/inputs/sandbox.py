@@ -19,7 +19,7 @@ from typing import Any
 from cluster.config import MIB
 from cluster.errors import Unreadable
 from cluster.inputs.extractors.limits import WAY_OUT, Limits, OverLimit, limits_for, unpacks_too_far
-from cluster.inputs.visit import Visit
+from cluster.inputs.open_piece import OpenPiece
 
 WAIT = 0.1  # seconds between looks at whether the task is still wanted
 LARGE_FILE = 16 * MIB  # a child that has read one is not kept, since it would hold on to the memory
@@ -28,14 +28,14 @@ _START = "import sys; sys.path[:] = sys.argv[2:]; from cluster.inputs.extractors
 _idle: list[_Child] = []
 
 
-def extract(visit: Visit, extractor: str, chunks: Iterable[bytes], size: int, **options: Any) -> Iterator[Any]:
+def extract(piece: OpenPiece, extractor: str, chunks: Iterable[bytes], size: int, **options: Any) -> Iterator[Any]:
     """What `extractors.<extractor>.extract(data, **options)` yields for the joined chunks. Raises Unreadable.
 
     `size` is the size of the input as it is stored, from which the limits follow.
     """
     limits, child, reusable = limits_for(size), _take_child(), False
     try:
-        child.send(pickle.dumps((extractor, visit.format.name, options, limits)))
+        child.send(pickle.dumps((extractor, piece.format.name, options, limits)))
         sent = 0
         for chunk in filter(None, chunks):
             if (sent := sent + len(chunk)) > limits.unpacked:
@@ -44,7 +44,7 @@ def extract(visit: Visit, extractor: str, chunks: Iterable[bytes], size: int, **
         child.send(b"")
         received, done = 0, False
         while not done:
-            reply = child.receive(visit, limits)
+            reply = child.receive(piece, limits)
             items, done, refusal = pickle.loads(reply)
             reusable = done and sent < LARGE_FILE
             if refusal:
@@ -77,15 +77,15 @@ class _Child:
         with suppress(ConnectionError):  # `receive` will say why
             self._connection.send_bytes(message)
 
-    def receive(self, visit: Visit, limits: Limits) -> bytes:
-        visit.reach(0)
+    def receive(self, piece: OpenPiece, limits: Limits) -> bytes:
+        piece.check_wanted()
         while not self._connection.poll(WAIT):
-            visit.reach(0)
+            piece.check_wanted()
         try:
             return self._connection.recv_bytes()
         except (EOFError, OSError):
             status = self.process.wait()
-        visit.reach(0)
+        piece.check_wanted()
         raise _cause_of_death(status, limits)
 
     def stop(self) -> None:

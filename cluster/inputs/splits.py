@@ -29,24 +29,24 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
     else:
         costs = [source.size * type_of(source, reading).format.cost + FILE_COST for source in sources]
     total = sum(costs)
-    shares = sizing.maps or _default_shares(sources, total, reading, sizing, workers, width)
-    if shares > config.MOST_MAPS:
-        raise UsageError(f"--split-size would make {shares:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it")
+    count = sizing.maps or _default_count(sources, total, reading, sizing, workers, width)
+    if count > config.MOST_MAPS:
+        raise UsageError(f"--split-size would make {count:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it")
 
     tasks: list[list[Piece]] = [[]]
-    left, room = total, -(-total // shares)
+    left, room = total, -(-total // count)
 
     def start_task() -> int:
         tasks.append([])
         # Worked out anew each time, since a file that can't be cut may have overfilled the last one.
-        return -(-left // (shares - len(tasks) + 1))
+        return -(-left // (count - len(tasks) + 1))
 
     for source, cost in zip(sources, costs, strict=True):
         start = 0
         whole = cost <= room or not can_cut(source, reading)
-        if tasks[-1] and cost and len(tasks) < shares and (room <= 0 or (whole and cost > 2 * room)):
+        if tasks[-1] and cost and len(tasks) < count and (room <= 0 or (whole and cost > 2 * room)):
             room = start_task()
-        while not whole and 0 < room < source.size - start and len(tasks) < shares:
+        while not whole and 0 < room < source.size - start and len(tasks) < count:
             tasks[-1].append(Piece(source, start, start + room))
             start, cost, left = start + room, cost - room, left - room
             room = start_task()
@@ -62,7 +62,7 @@ def text_size(sources: Sequence[Source], reading: Reading) -> int:
     return sum(source.size for source in sources) + packed * (USUAL_COMPRESSION - 1)
 
 
-def _default_shares(
+def _default_count(
     sources: Sequence[Source], total: int, reading: Reading, sizing: Sizing, workers: int, width: int
 ) -> int:
     if sizing.split_size:
@@ -70,9 +70,9 @@ def _default_shares(
     total = max(total, text_size(sources, reading))
     largest = config.MOST_SPLIT if width == 1 else config.MOST_WINDOW_SPLIT
     rounds = max(config.TASKS_PER_WORKER, -(-total // (largest * workers)))
-    shares = max(1, min(rounds * workers, total // config.LEAST_SPLIT, config.MOST_MAPS))
+    count = max(1, min(rounds * workers, total // config.LEAST_SPLIT, config.MOST_MAPS))
     # Whole rounds, so that no worker stands idle through the last one.
-    return shares if shares < workers else shares - shares % workers
+    return count if count < workers else count - count % workers
 
 
 def default_reducers(size: int, width: int, workers: int) -> int:

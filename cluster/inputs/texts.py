@@ -17,8 +17,8 @@ from cluster.inputs.crashes import crash_refused
 from cluster.inputs.detection import is_plain
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.formats import TEXT, type_of
-from cluster.inputs.pieces import visit_piece
-from cluster.inputs.visit import BLOCK, Visit
+from cluster.inputs.open_piece import BLOCK, OpenPiece
+from cluster.inputs.pieces import read_piece
 from cluster.model import Piece, Source, TaskContext
 from cluster.options import Reading
 from cluster.text import first_bad_byte
@@ -33,15 +33,15 @@ MOST_PACKED = 512  # files, so that progress is heard of however tiny they are
 
 def read_texts(context: TaskContext, reading: Reading, sink: TextSink) -> None:
     """Feeds all of the task's pieces to the sink, in no promised order."""
-    pack = _Pack(context, reading, sink)
+    small_files = _SmallFiles(context, reading, sink)
     for piece in context.pieces:
-        if not pack.take(piece):
-            for _ in visit_piece(context, piece, reading, lambda visit: _feed(visit, sink)):
+        if not small_files.take(piece):
+            for _ in read_piece(context, piece, reading, lambda opened: _feed(opened, sink)):
                 pass
-    pack.flush()
+    small_files.flush()
 
 
-class _Pack:
+class _SmallFiles:
     """Small files of plain UTF-8, which go to the sink many at a time. This loop sets the speed on a source tree."""
 
     def __init__(self, context: TaskContext, reading: Reading, sink: TextSink) -> None:
@@ -116,32 +116,32 @@ class _Pack:
         return True
 
 
-def _feed(visit: Visit, sink: TextSink) -> Iterator[None]:
+def _feed(piece: OpenPiece, sink: TextSink) -> Iterator[None]:
     """Yields before each use of the sink."""
-    if not visit.format.has_fields:
-        with content_of(visit) as content:
+    if not piece.format.has_fields:
+        with content_of(piece) as content:
             yield from _feed_long_text(content, sink)
         return
-    for texts, groups in _texts_in_records(visit):
+    for texts, groups in _texts_in_records(piece):
         if len(texts):
-            if visit.reading.by == "file":
-                groups = arrow.from_list([visit.source.name.encode()] * len(texts))
+            if piece.reading.by == "file":
+                groups = arrow.from_list([piece.source.name.encode()] * len(texts))
             yield
             try:
                 sink.add_texts(*arrow.buffers_of(texts), groups)
             except RunawayPattern as error:
-                raise error.at(visit.source.name, _place_of_value(visit, error.line)) from None
+                raise error.at(piece.source.name, _place_of_value(piece, error.line)) from None
 
 
-def _place_of_value(visit: Visit, line: str) -> str | None:
+def _place_of_value(piece: OpenPiece, line: str) -> str | None:
     """Where a line of a field's value is written in a file of JSON or CSV. Readers keep no places, for speed."""
-    if visit.format.reader not in ("json", "csv"):
+    if piece.format.reader not in ("json", "csv"):
         return None
     line = line[:REACH]
     escaped = [json.dumps(line, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]
     spellings = {spelling.encode() for spelling in [line, line.replace('"', '""'), *escaped]}
-    content = Content(visit)
-    for start in EVERYTHING[content.share().start :: BLOCK]:
+    content = Content(piece)
+    for start in EVERYTHING[content.extent().start :: BLOCK]:
         if not (data := content.window(start, start + BLOCK + max(map(len, spellings)))):
             break
         if found := [place for place in map(data.find, spellings) if place >= 0]:
@@ -149,17 +149,17 @@ def _place_of_value(visit: Visit, line: str) -> str | None:
     return None
 
 
-def _texts_in_records(visit: Visit) -> Iterator[Texts]:
-    with crash_refused(visit):
-        yield from visit.reader.texts(visit)
+def _texts_in_records(piece: OpenPiece) -> Iterator[Texts]:
+    with crash_refused(piece):
+        yield from piece.reader.texts(piece)
 
 
 def _feed_long_text(content: Content, sink: TextSink) -> Iterator[None]:
-    visit = content.visit
-    group = None if visit.reading.by is None else visit.source.name
+    piece = content.piece
+    group = None if piece.reading.by is None else piece.source.name
     end = None
     try:
-        for data, offset in blocks(content, sink.next_cut, content.share()):
+        for data, offset in blocks(content, sink.next_cut, content.extent()):
             checked, end = content.checked(data, offset), offset + len(data)
             yield
             sink.add_part(checked, group)
@@ -168,7 +168,7 @@ def _feed_long_text(content: Content, sink: TextSink) -> Iterator[None]:
                 if sink.look_ahead(content.checked(data, offset, tally=False)):
                     break
     except RunawayPattern as error:
-        raise error.at(visit.source.name, content.place(offset + error.offset)) from None
+        raise error.at(piece.source.name, content.place(offset + error.offset)) from None
     finally:
         if end is not None:
             sink.end_text()

@@ -28,7 +28,7 @@ class Aliases:
     def __init__(self) -> None:
         self._inside: Callable[[str], str] = cache(self._real_prefix)
         self._first: dict[int, str] = {}
-        self._sharing: dict[int, _Sharing] = {}
+        self._by_inode: dict[int, _SameInode] = {}
         self._folders: dict[Hashable, set[str]] = {}
         self._entered: set[Hashable] = set()
 
@@ -64,15 +64,15 @@ class Aliases:
         first = self._first.setdefault(numbers, real)
         if first == real:
             return None
-        if numbers not in self._sharing:
-            self._sharing[numbers] = _Sharing(self.mounts, first)
-        first = self._sharing[numbers].first_name(real, status)
+        if numbers not in self._by_inode:
+            self._by_inode[numbers] = _SameInode(self.mounts, first)
+        first = self._by_inode[numbers].first_name(real, status)
         return None if first == real else first
 
     def same_file(self, one: str, other: str) -> bool:
         one, other = self.real(one), self.real(other)
         try:
-            return one == other or _Sharing(self.mounts, one).first_name(other, os.stat(other)) == one
+            return one == other or _SameInode(self.mounts, one).first_name(other, os.stat(other)) == one
         except OSError:
             return False
 
@@ -102,7 +102,7 @@ def alike(one: os.stat_result, other: os.stat_result) -> bool:
     return os.path.samestat(one, other) and _version(one) == _version(other)
 
 
-class _Sharing:
+class _SameInode:
     """The files that have one device and inode number."""
 
     def __init__(self, mounts: Mounts, first: str) -> None:

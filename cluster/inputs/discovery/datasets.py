@@ -57,14 +57,14 @@ def holds_records(source: Source, reading: Reading) -> bool | None:
     named_as = type_of(source, reading)
     if named_as.forced or named_as.format is not TEXT:
         return named_as.format.has_fields
-    from cluster.inputs.detection import Binary, detect
-    from cluster.inputs.visit import Visit
+    from cluster.inputs.detection import BinaryFile, detect
+    from cluster.inputs.open_piece import OpenPiece
 
     try:
         with closing(open_here(unchecked(source))) as file:
             unasked = Reading(format=reading.format, encoding=reading.encoding)  # or text would be refused
-            visit = Visit(Piece(source, 0, source.size), unasked, file, lambda size: None)
-            detect(visit)
-    except (Binary, Unreadable):
+            piece = OpenPiece(Piece(source, 0, source.size), unasked, file, lambda size: None)
+            detect(piece)
+    except (BinaryFile, Unreadable):
         return None
-    return visit.format.has_fields if visit.head.strip() else None
+    return piece.format.has_fields if piece.head.strip() else None

@@ -11,9 +11,9 @@ from typing import Any
 import pyarrow as pa
 
 from cluster.errors import Unreadable
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import columnar
 from cluster.inputs.records.columns import Records, Texts
-from cluster.inputs.visit import Visit
 
 _MAGIC, _OLD_FEATHER = b"ARROW1", b"FEA1"
 _END_OF_STREAM = (b"\xff\xff\xff\xff\0\0\0\0", b"\0\0\0\0")  # the second is from before Arrow 0.15
@@ -21,22 +21,22 @@ _MOST_PADDING = 64 + 8  # after a message, with the end-of-stream mark
 _AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary(), pa.string_view(): pa.binary_view()}
 
 
-def texts(visit: Visit) -> Iterator[Texts]:
-    with visit.seekable() as source, columnar.damage_refused("Arrow"):
-        yield from columnar.texts(visit, _File(visit, source))
+def texts(piece: OpenPiece) -> Iterator[Texts]:
+    with piece.seekable() as source, columnar.damage_refused("Arrow"):
+        yield from columnar.texts(piece, _ArrowFile(piece, source))
 
 
-def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
-    with visit.seekable() as source, columnar.damage_refused("Arrow"):
-        yield from columnar.records(visit, _File(visit, source), wanted)
+def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    with piece.seekable() as source, columnar.damage_refused("Arrow"):
+        yield from columnar.records(piece, _ArrowFile(piece, source), wanted)
 
 
-class _File:
-    def __init__(self, visit: Visit, source: Any) -> None:
-        if visit.head.startswith(_OLD_FEATHER):
+class _ArrowFile:
+    def __init__(self, piece: OpenPiece, source: Any) -> None:
+        if piece.head.startswith(_OLD_FEATHER):
             raise Unreadable("it is in version 1 of Feather; write it again as version 2, or as Parquet")
-        self._visit, self._source = visit, source
-        self._size, self._is_stream = source.seek(0, SEEK_END), not visit.head.startswith(_MAGIC)
+        self._piece, self._source = piece, source
+        self._size, self._is_stream = source.seek(0, SEEK_END), not piece.head.startswith(_MAGIC)
         self.schema = self._open([]).schema
 
     def batches(self, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
@@ -61,7 +61,7 @@ class _File:
         for batch in reader:
             end = self._source.tell()
             yield batch
-            self._visit.reach(end)
+            self._piece.advance(end)
         # Arrow takes a stream that stops between two batches for a whole one, and ignores what follows the first end.
         if self._size - end > 8 or self._read(end, 8) not in _END_OF_STREAM:
             raise pa.ArrowInvalid("the stream is cut off, or more follows its end")
@@ -69,7 +69,7 @@ class _File:
     def _in_file(self, reader: Any) -> Iterator[pa.RecordBatch]:
         for index, (_, end) in enumerate(self._places_of_batches()):
             yield reader.get_batch(index)
-            self._visit.reach(end)
+            self._piece.advance(end)
 
     def _places_of_batches(self) -> list[tuple[int, int]]:
         """Where the footer says that each starts and ends. With the dictionaries, they must leave out no message."""

@@ -13,13 +13,13 @@ from cluster.errors import Unreadable
 from cluster.inputs import kernels as k
 from cluster.inputs import report
 from cluster.inputs.blocks import too_long
-from cluster.inputs.content import Content, Flaw, content_of
-from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, TAB, Hints, Layout, layouts_of
+from cluster.inputs.content import Content, TextError, content_of
+from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
+from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, TAB, CsvHints, CsvLayout, layouts_of
 from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of
-from cluster.inputs.readers.csv_rows import Block, rows_in
+from cluster.inputs.readers.csv_rows import RowBlock, rows_in
 from cluster.inputs.records import columns, fields, flat
 from cluster.inputs.records.columns import Records, Texts
-from cluster.inputs.visit import BLOCK, HEAD, Visit
 from cluster.options import separator_byte
 
 _MEANINGS = {
@@ -29,31 +29,31 @@ _MEANINGS = {
 }
 
 
-def texts(visit: Visit) -> Iterator[Texts]:
-    with content_of(visit) as content:
-        if layout := _layout(content, visit.reading.fields):
-            table = Table(content, layout)
+def texts(piece: OpenPiece) -> Iterator[Texts]:
+    with content_of(piece) as content:
+        if layout := _layout(content, piece.reading.fields):
+            table = CsvTable(content, layout)
             header = dict.fromkeys(table.names, "")
-            if layout.header and not any(fields.has(header, field) for field in visit.reading.fields):
+            if layout.header and not any(fields.has(header, field) for field in piece.reading.fields):
                 way_out = "if its first row is data, give --no-header, and a column's number as --field"
-                raise Unreadable(f"{fields.no_such_field(visit, table.names)}; {way_out}")
-            yield from flat.texts(visit, [table])
+                raise Unreadable(f"{fields.no_such_field(piece, table.names)}; {way_out}")
+            yield from flat.texts(piece, [table])
 
 
-def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
-    with content_of(visit) as content:
-        if layout := _layout(content, wanted or visit.reading.fields):
-            yield from flat.records(visit, [Table(content, layout)], wanted)
+def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    with content_of(piece) as content:
+        if layout := _layout(content, wanted or piece.reading.fields):
+            yield from flat.records(piece, [CsvTable(content, layout)], wanted)
 
 
-def _layout(content: Content, wanted: Sequence[str]) -> Layout | None:
+def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
     """None if the file has no rows."""
-    visit, reading = content.visit, content.visit.reading
-    separator = visit.option(reading.separator)
-    hints = Hints(
-        usual=TAB if visit.format.name == "tsv" else ord(","),
+    piece, reading = content.piece, content.piece.reading
+    separator = piece.option(reading.separator)
+    hints = CsvHints(
+        usual=TAB if piece.format.name == "tsv" else ord(","),
         separator=ord(separator_byte(separator)) if separator else None,
-        quotes=visit.option(reading.quotes),
+        quotes=piece.option(reading.quotes),
         no_header=reading.no_header,
         wanted=wanted,
     )
@@ -66,15 +66,15 @@ def _layout(content: Content, wanted: Sequence[str]) -> Layout | None:
         if ended and not sample.strip(b' \t\r\n,;|"'):
             return None
         if ended:
-            raise Unreadable(f"it has no header, or a quote in it never closes{_if_plain(visit)}; mend it")
+            raise Unreadable(f"it has no header, or a quote in it never closes{_if_plain(piece)}; mend it")
     else:
         raise too_long(0)
     if len(layouts) > 1:
         names = ["tab" if each.dialect.separator == TAB else chr(each.dialect.separator) for each in layouts]
-        ways_out = " or ".join(visit.advice("--separator", name) for name in names)
+        ways_out = " or ".join(piece.advice("--separator", name) for name in names)
         raise Unreadable(f"more than one separator fits its rows; give {ways_out}")
     if layouts[0].width > config.MOST_COLUMNS:
-        way_out = f"if it is no table, read it with {visit.advice('--as', 'text')}"
+        way_out = f"if it is no table, read it with {piece.advice('--as', 'text')}"
         raise Unreadable(f"it has more than {config.MOST_COLUMNS:,} columns; keep those that you need, or {way_out}")
     if layouts[0].header_is_data:
         raise Unreadable("its first row looks like data; give --no-header, or if it is a header, rename the column")
@@ -82,11 +82,11 @@ def _layout(content: Content, wanted: Sequence[str]) -> Layout | None:
     return layouts[0]
 
 
-class Table:
+class CsvTable:
     """The rows below the header, as a `flat.FlatTable`."""
 
-    def __init__(self, content: Content, layout: Layout) -> None:
-        self._content, self._visit, self._layout = content, content.visit, layout
+    def __init__(self, content: Content, layout: CsvLayout) -> None:
+        self._content, self._piece, self._layout = content, content.piece, layout
         given = [cell.decode(errors="replace").strip() for cell in layout.header]
         given = given or [str(number) for number in range(1, layout.width + 1)]
         self.names = [name or f"column {number}" for number, name in enumerate(given, 1)]
@@ -106,7 +106,7 @@ class Table:
             rows = memoryview(block.data)[: block.size]
             if (mended := content.checked(rows, offset)) is not rows:
                 data = bytes(mended) + block.data[block.size :]
-                block = Block(data, block.ended, dialect._replace(quoting=quoting), self._layout.width, places)
+                block = RowBlock(data, block.ended, dialect._replace(quoting=quoting), self._layout.width, places)
             self._check(block, offset, quoting)
             if block.figures[k.ROWS]:
                 yield pa.RecordBatch.from_arrays(block.columns(), [self.names[place] for place in places])
@@ -119,12 +119,12 @@ class Table:
                 raise Unreadable(f"several columns are named {name!r}; rename all but one")
         return [place for place, name in enumerate(self.names) if name in wanted]
 
-    def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> Block:
+    def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> RowBlock:
         """The rows from an offset. Its size is 0 at the end of the table, and at a row that is too long."""
         dialect = self._layout.dialect._replace(quoting=quoting)
         for size in _growing(BLOCK):
             data = content.window(offset, offset + size)
-            block = Block(data, len(data) < size, dialect, self._layout.width, places)
+            block = RowBlock(data, len(data) < size, dialect, self._layout.width, places)
             if block.size or block.ended:
                 break
         return block
@@ -135,28 +135,28 @@ class Table:
         if row.end == len(data) or not row.signs & k.UNCLOSED:
             raise too_long(offset)
         problem = f"a quote opens a cell and does not close it within {config.LONGEST_ITEM // config.MIB} MiB"
-        self._content.skip_record(offset, problem + _if_plain(self._visit))
+        self._content.skip_record(offset, problem + _if_plain(self._piece))
         return row.end
 
-    def _check(self, block: Block, offset: int, quoting: int) -> None:
+    def _check(self, block: RowBlock, offset: int, quoting: int) -> None:
         """Refuses the table for a row of this block, or with --lenient tallies the malformed ones."""
         figures = block.figures
         if figures[k.JOINED_AT] >= 0:
             problem = "quotes would join lines that are whole rows by themselves"
-            raise Flaw(offset + figures[k.JOINED_AT], f"{problem}; {self._choice([quoting, k.NO_QUOTES])}")
+            raise TextError(offset + figures[k.JOINED_AT], f"{problem}; {self._choice([quoting, k.NO_QUOTES])}")
         if figures[k.BAD_ROWS]:
             if figures[k.SIGNS] & k.UNCLOSED:
-                problem = f"a quote opens a cell and never closes it{_if_plain(self._visit)}"
+                problem = f"a quote opens a cell and never closes it{_if_plain(self._piece)}"
             else:
                 other = "the header" if self._layout.header else "most others"
                 problem = f"a row has {figures[k.CELLS]:,} cells and {other} {self._layout.width:,}"
                 problem += " (is a separator not quoted?)"
             self._content.skip_record(offset + figures[k.BAD_AT], problem)
-            self._visit.tallies[report.BAD_RECORDS] += figures[k.BAD_ROWS] - 1
+            self._piece.tallies[report.BAD_RECORDS] += figures[k.BAD_ROWS] - 1
 
     def _quoting(self, places: Sequence[int]) -> int:
         """Tries each possible quoting on the table, side by side, until one is left or the table ends."""
-        content, dialect = Content(self._visit), self._layout.dialect
+        content, dialect = Content(self._piece), self._layout.dialect
         content.window(0, self._layout.start)
         trials = [Trial(quoting, self._layout.start) for quoting in self._layout.quotings]
         while len(trials) > 1:
@@ -178,7 +178,7 @@ class Table:
 
     def _digest(self, quoting: int, places: Sequence[int]) -> tuple[bytes, ...]:
         """Equal for two quotings that give the same cells at these places."""
-        content, offset = Content(self._visit), self._layout.start
+        content, offset = Content(self._piece), self._layout.start
         content.window(0, offset)
         hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in places]
         while (block := self._block(content, offset, quoting, places)).size:
@@ -191,11 +191,11 @@ class Table:
 
     def _choice(self, quotings: Sequence[int]) -> str:
         names = map(name_of, quotings)
-        return "give " + ", or ".join(f"{self._visit.advice('--quotes', name)} if {_MEANINGS[name]}" for name in names)
+        return "give " + ", or ".join(f"{self._piece.advice('--quotes', name)} if {_MEANINGS[name]}" for name in names)
 
 
-def _if_plain(visit: Visit) -> str:
-    return f" (if quotes are just text in this file, give {visit.advice('--quotes', 'none')})"
+def _if_plain(piece: OpenPiece) -> str:
+    return f" (if quotes are just text in this file, give {piece.advice('--quotes', 'none')})"
 
 
 def _growing(size: int) -> Iterator[int]:

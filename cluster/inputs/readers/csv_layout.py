@@ -11,7 +11,7 @@ from typing import NamedTuple
 from cluster import config
 from cluster.inputs import kernels as k
 from cluster.inputs.readers.csv_quoting import QUOTINGS, is_telling
-from cluster.inputs.readers.csv_rows import Dialect, Row, rows_in
+from cluster.inputs.readers.csv_rows import CsvRow, Dialect, rows_in
 from cluster.inputs.records.fields import folded
 
 SEPARATORS = b",;\t|"
@@ -26,7 +26,7 @@ _NUMBER = re.compile(rb"[-+.,0-9 ]*+")
 _CR_ENDS_FIRST_ROW = re.compile(rb'(?:[^"\r\n]++|"[^"]*+"){0,1000}+\r++(?!\n)')
 
 
-class Hints(NamedTuple):
+class CsvHints(NamedTuple):
     """What the file's ending and the options say."""
 
     usual: int  # the separator that goes with the ending
@@ -48,7 +48,7 @@ class Fit(NamedTuple):
 _PERFECT = Fit(True, True, 1, 1)
 
 
-class Layout(NamedTuple):
+class CsvLayout(NamedTuple):
     dialect: Dialect
     quotings: list[int]  # that the rows may have; the first is the dialect's
     header: list[bytes]  # empty with --no-header
@@ -58,7 +58,7 @@ class Layout(NamedTuple):
     header_is_data: bool
 
 
-def layouts_of(sample: bytes, ended: bool, hints: Hints) -> list[Layout]:
+def layouts_of(sample: bytes, ended: bool, hints: CsvHints) -> list[CsvLayout]:
     """The layout that fits best, and any with another separator that only the user can rule out."""
     start = len(sample) - len(sample.lstrip(b"\r\n"))
     separators = [hints.usual, *(other for other in SEPARATORS if other != hints.usual and other in sample)]
@@ -67,7 +67,7 @@ def layouts_of(sample: bytes, ended: bool, hints: Hints) -> list[Layout]:
     if hints.separator is not None:
         separators = [hints.separator]
     cr_ends_rows = _CR_ENDS_FIRST_ROW.match(sample, start) is not None or b"\n" not in sample
-    found: list[Layout] = []
+    found: list[CsvLayout] = []
     for separator in separators:
         layouts = _layouts(sample, start, ended, Dialect(separator, k.DOUBLE, False, cr_ends_rows), hints)
         if layout := max(layouts, key=lambda each: (each.fit.regular, each.fit.tidy), default=None):
@@ -89,7 +89,7 @@ def layouts_of(sample: bytes, ended: bool, hints: Hints) -> list[Layout]:
     return possible or found[:1]
 
 
-def _layouts(sample: bytes, start: int, ended: bool, dialect: Dialect, hints: Hints) -> Iterator[Layout]:
+def _layouts(sample: bytes, start: int, ended: bool, dialect: Dialect, hints: CsvHints) -> Iterator[CsvLayout]:
     """A layout with this separator for each quoting that could make a difference, until one fits perfectly."""
     dialect = dialect._replace(may_be_plain=dialect.separator == TAB and not hints.quotes)
     quotings = _quotings(dialect, hints)
@@ -105,7 +105,7 @@ def _layouts(sample: bytes, start: int, ended: bool, dialect: Dialect, hints: Hi
                 return
 
 
-def _layout(sample: bytes, rows: list[Row], dialect: Dialect, hints: Hints) -> Layout | None:
+def _layout(sample: bytes, rows: list[CsvRow], dialect: Dialect, hints: CsvHints) -> CsvLayout | None:
     """The layout of these first rows; None if they have no header, or it is not written in this dialect."""
     if not (filled := [row for row in rows if _extent(row) or (hints.no_header and any(row.cells))]):
         return None
@@ -136,10 +136,10 @@ def _layout(sample: bytes, rows: list[Row], dialect: Dialect, hints: Hints) -> L
         dialect = dialect._replace(may_be_plain=False)
     quotings = _quotings(dialect, hints)
     dialect = dialect._replace(quoting=quotings[0], one_column=width == 1 and hints.separator is None)
-    return Layout(dialect, quotings, header, width, start, fit, _is_data(header, below, hints.wanted))
+    return CsvLayout(dialect, quotings, header, width, start, fit, _is_data(header, below, hints.wanted))
 
 
-def _quotings(dialect: Dialect, hints: Hints) -> list[int]:
+def _quotings(dialect: Dialect, hints: CsvHints) -> list[int]:
     names = [hints.quotes] if hints.quotes else ["double", "backslash", *["none"] * dialect.may_be_plain]
     return [quoting for name in names for quoting in QUOTINGS[name]]
 
@@ -152,7 +152,7 @@ def _is_spaced(line: bytes, dialect: Dialect, *, somewhere: bool = False) -> boo
     return somewhere or line.count(separator + b" ") == line.rstrip(separator).count(separator)
 
 
-def _first_rows(sample: bytes, start: int, ended: bool, dialect: Dialect) -> list[Row]:
+def _first_rows(sample: bytes, start: int, ended: bool, dialect: Dialect) -> list[CsvRow]:
     rows, filled, cells = [], 0, 0
     for row in islice(rows_in(sample, start, ended, dialect), _MOST_BLANK_ROWS):
         rows.append(row)
@@ -164,11 +164,11 @@ def _first_rows(sample: bytes, start: int, ended: bool, dialect: Dialect) -> lis
 
 def header_place(cells: list[list[bytes]], wanted: Sequence[str]) -> int:
     """Which of a spreadsheet's first rows is its header, by the same rule."""
-    rows = [Row(row, len(row), 0, place, place + 1) for place, row in enumerate(cells)]
+    rows = [CsvRow(row, len(row), 0, place, place + 1) for place, row in enumerate(cells)]
     return _header(rows, wanted).start
 
 
-def _header(rows: list[Row], wanted: Sequence[str]) -> Row:
+def _header(rows: list[CsvRow], wanted: Sequence[str]) -> CsvRow:
     """The first row that is not blank, unless the rows above a later one are clearly titles."""
     counts = {place: count for place, row in enumerate(rows) if (count := _filled_cells(row))}
     filled = list(counts)
@@ -193,7 +193,7 @@ def _header(rows: list[Row], wanted: Sequence[str]) -> Row:
     return rows[filled[0]]
 
 
-def _has_row_names(sample: bytes, header: Row, below: list[Row]) -> bool:
+def _has_row_names(sample: bytes, header: CsvRow, below: list[CsvRow]) -> bool:
     """Whether it is by R's write.table, which puts a quoted name before each row, but none before the header."""
     return (
         all(sample.startswith(b'"', row.start) for row in (header, *below))
@@ -203,7 +203,7 @@ def _has_row_names(sample: bytes, header: Row, below: list[Row]) -> bool:
     )
 
 
-def _is_data(header: list[bytes], below: list[Row], wanted: Sequence[str]) -> bool:
+def _is_data(header: list[bytes], below: list[CsvRow], wanted: Sequence[str]) -> bool:
     """Whether the field is a column's number, and is in the first row only as one of a column of numbers."""
     numbers = {name.encode() for name in wanted if name.isdecimal() and 0 < int(name) <= len(header)}
     places = [place for place, cell in enumerate(header) if cell.strip() in numbers]
@@ -212,7 +212,7 @@ def _is_data(header: list[bytes], below: list[Row], wanted: Sequence[str]) -> bo
     )
 
 
-def _extent(row: Row) -> int:
+def _extent(row: CsvRow) -> int:
     """The number of cells, without the blank ones at the end."""
     extent = len(row.cells)
     while extent and not row.cells[extent - 1].strip():
@@ -220,11 +220,11 @@ def _extent(row: Row) -> int:
     return row.size if row.signs & (k.UNCLOSED | k.OVERFULL) else extent
 
 
-def _filled_cells(row: Row) -> int:
+def _filled_cells(row: CsvRow) -> int:
     return _extent(row) if row.signs & (k.UNCLOSED | k.OVERFULL) else sum(1 for cell in row.cells if cell.strip())
 
 
-def _holds(row: Row, wanted: Sequence[str]) -> bool:
+def _holds(row: CsvRow, wanted: Sequence[str]) -> bool:
     names = {cell.decode(errors="replace") for cell in row.cells if len(cell) < _LONGEST_NAME}
     return not set(map(folded, wanted)).isdisjoint(map(folded, names))
 

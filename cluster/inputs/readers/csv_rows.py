@@ -27,7 +27,7 @@ class Dialect(NamedTuple):
     may_be_plain: bool = False  # it is not known that the table uses quotes at all
 
 
-class Row(NamedTuple):
+class CsvRow(NamedTuple):
     cells: list[bytes]  # no more than config.MOST_COLUMNS
     size: int  # the number of cells
     signs: int
@@ -35,7 +35,7 @@ class Row(NamedTuple):
     end: int
 
 
-def rows_in(data: bytes, start: int, ended: bool, dialect: Dialect) -> Iterator[Row]:
+def rows_in(data: bytes, start: int, ended: bool, dialect: Dialect) -> Iterator[CsvRow]:
     """Each whole row from `start`, blank and malformed ones too. `ended` says that nothing follows `data`."""
     split_row, most = native.load(k.__name__).split_row, config.MOST_COLUMNS
     padded, settings = data + _PADDING, np.array(dialect, np.int64)
@@ -47,11 +47,11 @@ def rows_in(data: bytes, start: int, ended: bool, dialect: Dialect) -> Iterator[
         size, signs = int(figures[k.CELLS]), int(figures[k.SIGNS])
         ends = [0] if signs & k.UNCLOSED else edges[: min(size, most) + 1].tolist()
         joined = text[: ends[-1]].tobytes()
-        yield Row([joined[a:b] for a, b in pairwise(ends)], size, signs, start, end)
+        yield CsvRow([joined[a:b] for a, b in pairwise(ends)], size, signs, start, end)
         start = end
 
 
-class Block:
+class RowBlock:
     """The whole rows at the start of `data`, with the cells at the given places of a table that has `width` columns."""
 
     def __init__(self, data: bytes, ended: bool, dialect: Dialect, width: int, places: Sequence[int]) -> None:

@@ -8,26 +8,26 @@ from cluster.errors import Unreadable
 from cluster.inputs import sandbox
 from cluster.inputs.encodings import marked_encoding
 from cluster.inputs.extractors.decoding import HOLE
-from cluster.inputs.visit import Visit
+from cluster.inputs.open_piece import OpenPiece
 
 
-def text(visit: Visit) -> Iterator[bytes]:
+def text(piece: OpenPiece) -> Iterator[bytes]:
     """The paragraphs, chapters or cues, with an empty line between them."""
-    options: dict[str, object] = {"encoding": visit.named_as.encoding} if visit.format.is_text else {}
-    if visit.format.name == "html":
-        options["xml"] = visit.named_as.ending == "xhtml"
+    options: dict[str, object] = {"encoding": piece.named_as.encoding} if piece.format.is_text else {}
+    if piece.format.name == "html":
+        options["xml"] = piece.named_as.ending == "xhtml"
     gap = b""
-    for part in filter(None, sandbox.extract(visit, visit.format.name, visit.chunks(), visit.source.size, **options)):
-        if HOLE in part and not visit.reading.lenient:
-            raise _undecodable(visit)
+    for part in filter(None, sandbox.extract(piece, piece.format.name, piece.chunks(), piece.source.size, **options)):
+        if HOLE in part and not piece.reading.lenient:
+            raise _undecodable(piece)
         yield gap + part
         gap = b"\n\n"
 
 
-def _undecodable(visit: Visit) -> Unreadable:
+def _undecodable(piece: OpenPiece) -> Unreadable:
     way_out = "save it again"
-    if visit.format.is_text and not marked_encoding(visit.head):
-        way_out = f"name the right one, as in {visit.advice('--encoding', 'cp1252')}"
+    if piece.format.is_text and not marked_encoding(piece.head):
+        way_out = f"name the right one, as in {piece.advice('--encoding', 'cp1252')}"
     return Unreadable(
         f"its text is not valid in its encoding, which is UTF-8 unless one is named; {way_out}, "
         "or skip bad bytes with --lenient"

@@ -18,15 +18,15 @@ import pyarrow.json
 
 from cluster import arrow, config, native
 from cluster.inputs import strings
-from cluster.inputs.blocks import Block
+from cluster.inputs.blocks import TextBlock
 from cluster.inputs.content import EVERYTHING, Content, content_of
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import json_keys
 from cluster.inputs.readers.json_layout import excess_in, record_blocks
 from cluster.inputs.records import columns, fields
-from cluster.inputs.records.columns import Records, Texts, Unusual
+from cluster.inputs.records.columns import NeedsSlowPath, Records, Texts
 from cluster.inputs.records.fields import BadRecord, Spelled
 from cluster.inputs.records.required import FieldSearch
-from cluster.inputs.visit import Visit
 
 T = TypeVar("T")
 Record = dict[str, Any]
@@ -44,10 +44,10 @@ _EXACT_IN_A_FLOAT = 2**53
 _MOST_SAMPLES = 64
 
 
-class Lines:
+class JsonLines:
     """The lines of a block that are not blank."""
 
-    def __init__(self, content: Content, block: Block) -> None:
+    def __init__(self, content: Content, block: TextBlock) -> None:
         self._content = content
         self.data, self._offset = bytes(block.data), block.offset
 
@@ -57,7 +57,7 @@ class Lines:
             first, _ = islice(_LINE.finditer(self.data), 2)
             return _records_in(first[0], decoder)[0]
         except (IndexError, ValueError, BadRecord):
-            raise Unusual from None
+            raise NeedsSlowPath from None
 
     def batch(self, schema: pa.Schema, other_fields: str, *, for_texts: bool = False) -> pa.RecordBatch:
         """A row for each line. For texts, NaN is null, and the schema has no floats to take an infinity's stand-in."""
@@ -68,7 +68,7 @@ class Lines:
             data = room[: max(0, kernels.replace_constants(data, len(data), room))].tobytes()
             rows = kernels.count_objects(data, len(data))
         if rows <= 1 or not schema.names or (len(data) > config.MOST_JSON_ITEMS and excess_in(data)):
-            raise Unusual
+            raise NeedsSlowPath
         try:
             table = pyarrow.json.read_json(
                 pa.BufferReader(data),
@@ -77,9 +77,9 @@ class Lines:
             )
             table.validate()
         except pa.ArrowException:
-            raise Unusual from None
+            raise NeedsSlowPath from None
         if len(table) != rows:
-            raise Unusual
+            raise NeedsSlowPath
         return table.combine_chunks().to_batches()[0]
 
     def each(
@@ -119,19 +119,19 @@ def _records_in(data: bytes, decoder: json.JSONDecoder) -> list[Record]:
     return [record or {} for record in records]
 
 
-def texts(visit: Visit) -> Iterator[Texts]:
-    has_field, search = not visit.first, FieldSearch(visit)  # the first piece finds out for them all
-    with content_of(visit) as content:
+def texts(piece: OpenPiece) -> Iterator[Texts]:
+    has_field, search = not piece.first, FieldSearch(piece)  # the first piece finds out for them all
+    with content_of(piece) as content:
         for block in record_blocks(content):
-            found = list(_texts_in(Lines(content, block), visit, search))
+            found = list(_texts_in(JsonLines(content, block), piece, search))
             if not (has_field or any(len(each.texts) for each in found)):
-                _require_field(visit)
+                _require_field(piece)
             has_field = True
             yield from found
 
 
-def _texts_in(lines: Lines, visit: Visit, search: FieldSearch) -> Iterator[Texts]:
-    reading, rows = visit.reading, None
+def _texts_in(lines: JsonLines, piece: OpenPiece, search: FieldSearch) -> Iterator[Texts]:
+    reading, rows = piece.reading, None
     by, paths = fields.group_field(reading), fields.paths_of(reading)
 
     def entries_in(record: Record) -> list[fields.Entry]:
@@ -145,8 +145,8 @@ def _texts_in(lines: Lines, visit: Visit, search: FieldSearch) -> Iterator[Texts
         found = columns.follow(batch, reading)
         # Some versions of Arrow let a lone surrogate through.
         if not (found and all(strings.all_valid(column.values) for column in found)):
-            raise Unusual
-    except Unusual:
+            raise NeedsSlowPath
+    except NeedsSlowPath:
         pass
     else:
         search.add_record(sample)
@@ -158,9 +158,9 @@ def _texts_in(lines: Lines, visit: Visit, search: FieldSearch) -> Iterator[Texts
         if len(rows) and not json_keys.may_spell_otherwise(lines.data, paths, _keys_in(shape)):
             rows = rows[:0]
         sure = [column.where(~np.isin(column.rows, rows)) for column in found] if len(rows) else found
-        yield from columns.texts_in(sure, len(batch) - len(rows), visit.tallies)
+        yield from columns.texts_in(sure, len(batch) - len(rows), piece.tallies)
     if rows is None or len(rows):
-        yield columns.texts_from(lines.each(_FOR_TEXTS, entries_in, rows), reading, visit.tallies)
+        yield columns.texts_from(lines.each(_FOR_TEXTS, entries_in, rows), reading, piece.tallies)
 
 
 def _shape(samples: list[Any], paths: Sequence[str | None], in_list: bool = False) -> pa.DataType:
@@ -168,20 +168,20 @@ def _shape(samples: list[Any], paths: Sequence[str | None], in_list: bool = Fals
     samples = [value for value in samples[:_MOST_SAMPLES] if value is not None]
     kinds = set(map(type, samples))
     if len(kinds) > 1:
-        raise Unusual
+        raise NeedsSlowPath
     if list in kinds:
         return pa.list_(_shape([item for each in samples for item in each[:_MOST_SAMPLES]], paths, True))
     if dict not in kinds and (None in paths or str in kinds):
         return _SCALARS[kinds.pop()] if kinds & {int, bool} else pa.large_string()
     if kinds - {dict} or (None in paths and not in_list):  # Arrow can't tell an object with no text from a null one
-        raise Unusual
+        raise NeedsSlowPath
     keys = {key for record in samples for key in record}
     inner: dict[str, list[str | None]] = {}
     shape: dict[str, pa.DataType] = {}
     for path in (fields.TEXT if path is None else path for path in paths):
         parts = path.split(".")
         if parts[0] == fields.EVERY or strings.SURROGATE.search(path) or _is_ambiguous(keys, parts):
-            raise Unusual
+            raise NeedsSlowPath
         key, rest = fields.step(keys, path) or (parts[0], ".".join(parts[1:]) if parts[1:] else None)
         inner.setdefault(key, []).append(rest)
         # A key that is spelled just as the user did outranks the sample's. Typed as null, it makes Arrow object.
@@ -196,10 +196,10 @@ def _is_ambiguous(keys: Collection[str], parts: list[str]) -> bool:
     return sum(fields.folded(key) in names for key in keys) > 1
 
 
-def _require_field(visit: Visit) -> None:
+def _require_field(piece: OpenPiece) -> None:
     """Refuses a file that has records, but no --field in any. The search may skim far beyond the first piece."""
-    paths, tallies = visit.reading.fields, visit.tallies.copy()
-    content, any_record = Content(visit), False
+    paths, tallies = piece.reading.fields, piece.tallies.copy()
+    content, any_record = Content(piece), False
     others: dict[str, None] = {}
 
     def has_field(record: Record) -> bool:
@@ -211,14 +211,14 @@ def _require_field(visit: Visit) -> None:
         for block in record_blocks(content, EVERYTHING):
             if any_record and not any(json_keys.may_hold(bytes(block.data), path) for path in paths):
                 continue
-            for found in Lines(content, block).each(_FOR_TEXTS, has_field):
+            for found in JsonLines(content, block).each(_FOR_TEXTS, has_field):
                 if found:
                     return
                 any_record = True
     finally:
-        visit.tallies = tallies  # each piece tallies its own bad records
+        piece.tallies = tallies  # each piece tallies its own bad records
     if any_record:
-        raise fields.no_such_field(visit, others)
+        raise fields.no_such_field(piece, others)
 
 
 def _keys_in(kind: pa.DataType) -> Iterator[str]:
@@ -231,37 +231,37 @@ def _keys_in(kind: pa.DataType) -> Iterator[str]:
                 yield from _keys_in(field.type)
 
 
-def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
-    exact = partial(_exact, wanted=wanted, lenient=visit.reading.lenient)
+def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    exact = partial(_exact, wanted=wanted, lenient=piece.reading.lenient)
     known: Record = {}  # a value of each key, from the last block that Arrow could not read
-    with content_of(visit) as content:
+    with content_of(piece) as content:
         for block in record_blocks(content):
-            lines = Lines(content, block)
+            lines = JsonLines(content, block)
             try:
                 yield _batch_like(known or lines.sample(_FOR_VALUES), lines, wanted)
-            except Unusual:
+            except NeedsSlowPath:
                 if found := list(lines.each(_FOR_VALUES, exact)):
                     known = _first_values(found) if wanted is None else {}
                     yield found
 
 
-def _batch_like(sample: Record, lines: Lines, wanted: Sequence[str] | None) -> pa.RecordBatch:
+def _batch_like(sample: Record, lines: JsonLines, wanted: Sequence[str] | None) -> pa.RecordBatch:
     keys = columns.chosen(list(sample), wanted)
     if strings.SURROGATE.search("".join(sample)) or len(keys) < len(wanted or ()):
-        raise Unusual
+        raise NeedsSlowPath
     schema = dict.fromkeys(wanted or (), pa.null()) | {key: _plain_type(sample[key]) for key in keys.values()}
     batch = lines.batch(pa.schema(schema), "error" if wanted is None else "ignore")
     if not strings.is_sound(batch):
-        raise Unusual
+        raise NeedsSlowPath
     gaps = wanted and any(batch.column(key).null_count for key in keys.values())
     if gaps and json_keys.may_spell_otherwise(lines.data, keys, keys.values()):
-        raise Unusual
+        raise NeedsSlowPath
     for values in map(batch.column, keys.values()):
         numbers = values.flatten() if pa.types.is_list(values.type) else values
         if numbers.type == pa.float64() and len(numbers):
             sizes = np.abs(arrow.numbers_of(numbers, np.float64))
             if (sizes >= _EXACT_IN_A_FLOAT).any():
-                raise Unusual
+                raise NeedsSlowPath
     return columns.projected(batch, list(sample), wanted)
 
 
@@ -270,7 +270,7 @@ def _plain_type(value: Any) -> pa.DataType:
     listed = isinstance(value, list)
     kind = _SCALARS.get(type(next(iter(value), "") if listed else value))
     if kind is None or (listed and kind == pa.null()):
-        raise Unusual
+        raise NeedsSlowPath
     return pa.list_(kind) if listed else kind
 
 

@@ -14,24 +14,24 @@ import numpy as np
 
 from cluster import config, native
 from cluster.inputs import kernels as k
-from cluster.inputs.blocks import Block, line_blocks, too_long
-from cluster.inputs.content import Content, Flaw
+from cluster.inputs.blocks import TextBlock, line_blocks, too_long
+from cluster.inputs.content import Content, TextError
 from cluster.inputs.formats import JSON_LINES
-from cluster.inputs.visit import BLOCK, HEAD
+from cluster.inputs.open_piece import BLOCK, HEAD
 
 _FIRST_LINE = re.compile(rb"\s*([^\r\n]*)([\r\n]\s*)?")
 
 
-def record_blocks(content: Content, share: range | None = None) -> Iterator[Block]:
-    """Checked lines that end with LF: those of the piece, or of another share."""
+def record_blocks(content: Content, extent: range | None = None) -> Iterator[TextBlock]:
+    """Checked lines that end with LF: those of the piece, or of another extent."""
     if _is_lines(content):
-        found = line_blocks(content, content.share() if share is None else share)
-    elif share or content.visit.first:
+        found = line_blocks(content, content.extent() if extent is None else extent)
+    elif extent or content.piece.first:
         found = _relaid(content)
     else:
         return
     for data, offset in found:
-        yield Block(bytes(content.checked(data, offset)).replace(b"\r", b"\n"), offset)
+        yield TextBlock(bytes(content.checked(data, offset)).replace(b"\r", b"\n"), offset)
 
 
 def opens_with_record(content: Content) -> bool:
@@ -70,10 +70,10 @@ def _is_lines(content: Content) -> bool:
     if not line.startswith(b"{") or not more:
         return line not in (b"", b"{")
     # A broken first record in a .jsonl file must not be taken for the start of an indented one.
-    return line.endswith((b"}", b"},")) or (content.visit.format is JSON_LINES and line != b"{")
+    return line.endswith((b"}", b"},")) or (content.piece.format is JSON_LINES and line != b"{")
 
 
-def _relaid(content: Content) -> Iterator[Block]:
+def _relaid(content: Content) -> Iterator[TextBlock]:
     offset, size, depth = 0, BLOCK, 0
     in_array = None
     while data := content.window(offset, offset + size):
@@ -81,7 +81,7 @@ def _relaid(content: Content) -> Iterator[Block]:
             in_array = opening == b"["
         lines, depth_after = _whole_records(data, offset, depth, int(bool(in_array)), ended=len(data) < size)
         if lines:
-            yield Block(lines, offset)
+            yield TextBlock(lines, offset)
             offset, size, depth = offset + len(lines), BLOCK, depth_after
         elif len(data) < size:
             content.skip_record(offset + len(data) - len(data.lstrip(b", \t\r\n")), "a record begins and never ends")
@@ -103,9 +103,9 @@ def _whole_records(data: bytes, offset: int, depth: int, level: int, *, ended: b
     verdict = native.load(k.__name__).put_on_lines(text, len(text), depth, level, BLOCK, found)
     place, final, cut, depth_at_cut = found.tolist()
     if verdict == k.OPEN_STRING and data[place:].strip():
-        raise Flaw(offset + place, "not valid JSON (a string is not closed on its line); mend it")
+        raise TextError(offset + place, "not valid JSON (a string is not closed on its line); mend it")
     if verdict == k.STRAY_BRACKET:
-        raise Flaw(offset + place, "not valid JSON (a bracket closes that never opened); mend it")
+        raise TextError(offset + place, "not valid JSON (a bracket closes that never opened); mend it")
     if ended and final <= level and (place >= len(data) or verdict == k.OPEN_STRING):
         return text.tobytes(), final
     return text[:cut].tobytes(), depth_at_cut

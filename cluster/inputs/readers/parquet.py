@@ -11,30 +11,30 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cluster.config import MIB
+from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
 from cluster.inputs.records.columns import Records, Texts
-from cluster.inputs.visit import BLOCK, Visit
 
 MOST_ROWS = 8192  # in a batch
 MOST_BYTES = 32 * MIB  # in a batch, at worst
 
 
-def texts(visit: Visit) -> Iterator[Texts]:
-    with visit.seekable() as source, columnar.damage_refused("Parquet"):
-        yield from columnar.texts(visit, _File(visit, source))
+def texts(piece: OpenPiece) -> Iterator[Texts]:
+    with piece.seekable() as source, columnar.damage_refused("Parquet"):
+        yield from columnar.texts(piece, _ParquetFile(piece, source))
 
 
-def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
-    with visit.seekable() as source, columnar.damage_refused("Parquet"):
-        yield from columnar.records(visit, _File(visit, source), wanted)
+def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    with piece.seekable() as source, columnar.damage_refused("Parquet"):
+        yield from columnar.records(piece, _ParquetFile(piece, source), wanted)
 
 
-class _File:
+class _ParquetFile:
     """The metadata of single columns is never asked for: if it is damaged, Arrow aborts the process."""
 
-    def __init__(self, visit: Visit, source: Any) -> None:
-        self._visit = visit
+    def __init__(self, piece: OpenPiece, source: Any) -> None:
+        self._piece = piece
         self._open = partial(
             pq.ParquetFile, source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True
         )
@@ -42,7 +42,7 @@ class _File:
         self.schema = self._file.schema_arrow
 
     def batches(self, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
-        metadata, piece, next_row = self._file.metadata, self._visit.piece, 1
+        metadata, piece, next_row = self._file.metadata, self._piece, 1
         groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         if sum(group.num_rows for group in groups) < metadata.num_rows or any(each.num_rows < 0 for each in groups):
             raise pa.ArrowInvalid("its row groups have fewer rows than the footer says")
@@ -56,7 +56,7 @@ class _File:
                 for batch in self._read(index, group, leaves, coded):
                     yield batch, row
                     row += len(batch)
-                    self._visit.reach(end - (end - start) * (next_row - row) // group.num_rows)
+                    self._piece.advance(end - (end - start) * (next_row - row) // group.num_rows)
                 if row != next_row:
                     raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
 

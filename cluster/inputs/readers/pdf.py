@@ -6,12 +6,12 @@ from collections.abc import Iterator
 
 from cluster.errors import Unreadable
 from cluster.inputs import report, sandbox
-from cluster.inputs.visit import Visit
+from cluster.inputs.open_piece import OpenPiece
 
 
-def text(visit: Visit) -> Iterator[bytes]:
-    pages = list(sandbox.extract(visit, "pdf", visit.chunks(), visit.source.size))
+def text(piece: OpenPiece) -> Iterator[bytes]:
+    pages = list(sandbox.extract(piece, "pdf", piece.chunks(), piece.source.size))
     if not any(pages):
         raise Unreadable("it has no text; if it is a scan, add the text with an OCR program, such as ocrmypdf")
-    visit.tallies[report.TEXTLESS_PAGES + visit.source.name] = pages.count(b"")
+    piece.tallies[report.TEXTLESS_PAGES + piece.source.name] = pages.count(b"")
     yield b"\n\n".join(filter(None, pages))

@@ -12,29 +12,29 @@ from cluster import arrow
 from cluster.errors import Unreadable
 from cluster.inputs import report, sandbox
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place
 from cluster.inputs.records import flat
 from cluster.inputs.records.columns import Records, Texts
-from cluster.inputs.visit import Visit
 
 Rows = list[list[bytes]]  # a blank row has no cells
 
 
-def texts(visit: Visit) -> Iterator[Texts]:
-    return flat.texts(visit, _sheets(visit, visit.reading.fields))
+def texts(piece: OpenPiece) -> Iterator[Texts]:
+    return flat.texts(piece, _sheets(piece, piece.reading.fields))
 
 
-def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
-    return flat.records(visit, _sheets(visit, wanted or visit.reading.fields), wanted)
+def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    return flat.records(piece, _sheets(piece, wanted or piece.reading.fields), wanted)
 
 
-def _sheets(visit: Visit, wanted: Sequence[str]) -> Iterator[Sheet]:
-    if visit.head and not visit.head.startswith((ZIP, OLD_OFFICE)):  # many a program's "Excel export" is such
-        real = "html" if b"<table" in visit.head.lower() else "csv"
-        raise Unreadable(f"it is no spreadsheet; name its real format, as in {visit.advice('--as', real)}")
-    for _, items in groupby(sandbox.extract(visit, "sheets", visit.chunks(), visit.source.size), itemgetter(0)):
-        yield (sheet := Sheet(map(itemgetter(1), items), wanted, visit.reading.no_header))
-        visit.tallies[report.UNUSED_SHEETS] += not sheet.is_used
+def _sheets(piece: OpenPiece, wanted: Sequence[str]) -> Iterator[Sheet]:
+    if piece.head and not piece.head.startswith((ZIP, OLD_OFFICE)):  # many a program's "Excel export" is such
+        real = "html" if b"<table" in piece.head.lower() else "csv"
+        raise Unreadable(f"it is no spreadsheet; name its real format, as in {piece.advice('--as', real)}")
+    for _, items in groupby(sandbox.extract(piece, "sheets", piece.chunks(), piece.source.size), itemgetter(0)):
+        yield (sheet := Sheet(map(itemgetter(1), items), wanted, piece.reading.no_header))
+        piece.tallies[report.UNUSED_SHEETS] += not sheet.is_used
 
 
 class Sheet:

@@ -11,16 +11,16 @@ from cluster import arrow
 from cluster.inputs import strings
 from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import content_of
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import columns
 from cluster.inputs.records.columns import Records
-from cluster.inputs.visit import Visit
 
 COLUMN = "text"
 
 
-def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
-    with content_of(visit) as content:
-        for data, offset in line_blocks(content, content.share()):
+def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    with content_of(piece) as content:
+        for data, offset in line_blocks(content, content.extent()):
             text = bytes(content.checked(data, offset)).replace(strings.HOLE_BYTE, "\ufffd".encode())
             if b"\r" in text:
                 text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")

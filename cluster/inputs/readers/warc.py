@@ -18,24 +18,24 @@ from cluster.errors import Unreadable
 from cluster.inputs import report, sandbox, strings
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.extractors.limits import OverLimit
+from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.records import flat
 from cluster.inputs.records.columns import Records, Texts
-from cluster.inputs.visit import BLOCK, Visit
 from cluster.text import first_bad_byte
 
 _DAMAGED = "it is cut off or damaged, or is not WARC; download it again"
 _MOST_PAGES = 4096  # in a batch
 
 
-def texts(visit: Visit) -> Iterator[Texts]:
-    return flat.texts(visit, [Crawl(visit)])
+def texts(piece: OpenPiece) -> Iterator[Texts]:
+    return flat.texts(piece, [Crawl(piece)])
 
 
-def records(visit: Visit, wanted: Sequence[str] | None) -> Iterator[Records]:
-    return flat.records(visit, [Crawl(visit)], wanted)
+def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    return flat.records(piece, [Crawl(piece)], wanted)
 
 
-class Page(NamedTuple):
+class CrawledPage(NamedTuple):
     content: bytes
     is_response: bool  # the content is an HTTP response, rather than the text
     url: bytes
@@ -45,8 +45,8 @@ class Page(NamedTuple):
 class Crawl:
     """A `flat.FlatTable`."""
 
-    def __init__(self, visit: Visit) -> None:
-        self._visit = visit
+    def __init__(self, piece: OpenPiece) -> None:
+        self._piece = piece
         self.names = ["text", "url", "date"]
         self.unnamed: list[str] = []
 
@@ -62,9 +62,9 @@ class Crawl:
                 cells = dict(zip(self.names, zip(*rows, strict=True), strict=True))
                 yield pa.RecordBatch.from_arrays([arrow.from_list(cells[name]) for name in names], names)
 
-    def _pages(self) -> Iterator[list[Page]]:
+    def _pages(self) -> Iterator[list[CrawledPage]]:
         """The records that may be pages, about a block at a time."""
-        stream, pages, size = _Stream(self._visit.chunks()), [], 0
+        stream, pages, size = _ChunkReader(self._piece.chunks()), [], 0
         try:
             for record in ArchiveIterator(stream, parse_http=False, stream_detect=False):  # type: ignore[arg-type]
                 if page := self._page(record):
@@ -79,7 +79,7 @@ class Crawl:
             raise Unreadable(_DAMAGED)
         yield pages
 
-    def _page(self, record: WarcRecord) -> Page | None:
+    def _page(self, record: WarcRecord) -> CrawledPage | None:
         headers, kind, length = record.headers, record.record_type, record.content_length
         content_type = headers.get("Content-Type") or "text/plain"
         is_text = kind == WarcRecordType.conversion and content_type.startswith("text/plain")
@@ -91,37 +91,37 @@ class Crawl:
         if len(content) + record.consume() < length or "Content-Length" not in headers:
             raise Unreadable(_DAMAGED)
         if not may_be_page:
-            self._visit.tallies[report.BAD_PAGES if is_text or is_html else report.NOT_PAGES] += 1
+            self._piece.tallies[report.BAD_PAGES if is_text or is_html else report.NOT_PAGES] += 1
             return None
         if is_html:
             content = b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\n%s" % (content_type.encode(), content)
         url = (headers.get("WARC-Target-URI") or "").removeprefix("<").removesuffix(">")  # wget writes <url>
-        return Page(content, not is_text, url.encode(), (headers.get("WARC-Date") or "").encode())
+        return CrawledPage(content, not is_text, url.encode(), (headers.get("WARC-Date") or "").encode())
 
     def _extracted(self, responses: list[bytes]) -> list[bytes | str]:
         """For each response its text, or the name of the tally that it goes to instead."""
         if not responses:
             return []
-        visit, data = self._visit, pickle.dumps(responses)
-        size = min(len(data), visit.source.size)
+        piece, data = self._piece, pickle.dumps(responses)
+        size = min(len(data), piece.source.size)
         try:
-            return list(sandbox.extract(visit, "responses", [data], size, encoding=visit.named_as.encoding))
+            return list(sandbox.extract(piece, "responses", [data], size, encoding=piece.named_as.encoding))
         except OverLimit:
             if len(responses) == 1:
                 return [report.BAD_PAGES]
             return [text for response in responses for text in self._extracted([response])]
 
     def _transcoded(self, text: bytes) -> bytes:
-        encoding = self._visit.named_as.encoding
+        encoding = self._piece.named_as.encoding
         return text if not encoding or is_utf8(encoding) else b"".join(strings.transcoded(iter([text]), encoding))
 
     def _checked(self, text: bytes | str) -> bytes | None:
-        tallies = self._visit.tallies
+        tallies = self._piece.tallies
         if isinstance(text, str):
             tallies[text] += 1
         elif text.isascii() or first_bad_byte(text) < 0:
             return text
-        elif self._visit.reading.lenient:
+        elif self._piece.reading.lenient:
             text = strings.with_holes(text)
             tallies[report.BAD_BYTES] += text.count(strings.HOLE_BYTE)
             return text
@@ -130,7 +130,7 @@ class Crawl:
         return None
 
 
-class _Stream:
+class _ChunkReader:
     """Chunks as a file for fastwarc, whose own decompression would take a cut-off file for a whole one."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:

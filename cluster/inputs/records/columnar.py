@@ -12,11 +12,11 @@ import pyarrow as pa
 from cluster import arrow, config
 from cluster.errors import Unreadable
 from cluster.inputs import report, strings
+from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.records import arrays, columns, fields
-from cluster.inputs.records.columns import Records, Texts, Unusual
+from cluster.inputs.records.columns import NeedsSlowPath, Records, Texts
 from cluster.inputs.records.fields import BadRecord
 from cluster.inputs.records.required import UNDECIDED, FieldSearch
-from cluster.inputs.visit import BLOCK, Visit
 
 BATCH_BYTES = 2 * BLOCK
 MOST_ROWS = 65_536  # whose sizes are worked out at once
@@ -32,36 +32,36 @@ class ColumnarFile(Protocol):
         """
 
 
-def texts(visit: Visit, file: ColumnarFile) -> Iterator[Texts]:
-    reading, root, search = visit.reading, pa.struct(file.schema), FieldSearch(visit)
+def texts(piece: OpenPiece, file: ColumnarFile) -> Iterator[Texts]:
+    reading, root, search = piece.reading, pa.struct(file.schema), FieldSearch(piece)
     ends = {path: list(_ends_of(root, path, 0)) for path in fields.paths_of(reading)}
     leaves = {path: {leaf for leaf, is_reached in ends[path] if is_reached} for path in ends}
     if not any(map(leaves.get, reading.fields)):
-        raise fields.no_such_field(visit, _paths_in(root))
+        raise fields.no_such_field(piece, _paths_in(root))
     # A map's keys are not in the schema, so only the records can tell.
     in_maps = {leaf for leaf, is_in_map in enumerate(_are_in_maps(root)) if is_in_map}
     search.add_schema([path for path in leaves if leaves[path] - in_maps], _paths_in(root))
     search.missing = list(filter(leaves.get, search.missing))
-    visit.tallies[UNDECIDED] += bool(search.missing)
-    for batch, first_row in _decoded(visit, file, sorted({leaf for each in ends.values() for leaf, _ in each})):
+    piece.tallies[UNDECIDED] += bool(search.missing)
+    for batch, first_row in _decoded(piece, file, sorted({leaf for each in ends.values() for leaf, _ in each})):
         try:
             if search.missing:
-                raise Unusual
-            found = columns.texts_in(columns.follow(batch, reading), len(batch), visit.tallies)
-        except Unusual:
-            found = [columns.texts_from(_entries(visit, batch, first_row, search), reading, visit.tallies)]
+                raise NeedsSlowPath
+            found = columns.texts_in(columns.follow(batch, reading), len(batch), piece.tallies)
+        except NeedsSlowPath:
+            found = [columns.texts_from(_entries(piece, batch, first_row, search), reading, piece.tallies)]
         for each in found:
-            yield each._replace(texts=_checked(visit, each.texts, first_row))
+            yield each._replace(texts=_checked(piece, each.texts, first_row))
 
 
-def records(visit: Visit, file: ColumnarFile, wanted: Sequence[str] | None) -> Iterator[Records]:
+def records(piece: OpenPiece, file: ColumnarFile, wanted: Sequence[str] | None) -> Iterator[Records]:
     names = file.schema.names
     chosen = list(columns.chosen(names, wanted).values())
     _require_distinct(names, chosen)
     leaves = [leaf for leaf, column in enumerate(columns_of_leaves(file.schema)) if names[column] in chosen]
     # Whether a batch was read as a dictionary must not show in its types.
     kinds = {name: arrays.decoded(pa.nulls(0, file.schema.field(name).type)).type for name in chosen}
-    for batch, first_row in _decoded(visit, file, leaves):
+    for batch, first_row in _decoded(piece, file, leaves):
         if not strings.is_sound(batch):
             raise Unreadable(f"a string in row {first_row} or soon after is not valid UTF-8; write the file again")
         for index, field in enumerate(batch.schema):
@@ -140,7 +140,7 @@ def _require_distinct(names: list[str], used: Sequence[str]) -> None:
             raise Unreadable(f"several columns are named {name!r}; rename all but one")
 
 
-def _decoded(visit: Visit, file: ColumnarFile, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
+def _decoded(piece: OpenPiece, file: ColumnarFile, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
     """The file's batches, decoded a little at a time: a few stored bytes may stand for gigabytes."""
     for batch, first_row in file.batches(leaves):
         stored, is_encoded = batch.get_total_buffer_size(), any(map(arrays.is_encoded, batch.schema.types))
@@ -158,30 +158,32 @@ def _decoded(visit: Visit, file: ColumnarFile, leaves: Sequence[int]) -> Iterato
                 if is_encoded:
                     part = pa.RecordBatch.from_arrays(list(map(arrays.decoded, part.columns)), part.schema.names)
                 yield part, row + start
-                visit.reach(0)
+                piece.check_wanted()
 
 
-def _checked(visit: Visit, texts: pa.Array, first_row: int) -> pa.Array:
+def _checked(piece: OpenPiece, texts: pa.Array, first_row: int) -> pa.Array:
     """Nothing makes a writer keep to UTF-8."""
     if strings.all_valid(texts):
         return texts
-    _require_lenient(visit, f"row {first_row} or one soon after is not valid UTF-8")
+    _require_lenient(piece, f"row {first_row} or one soon after is not valid UTF-8")
     mended = list(map(strings.with_holes, arrow.to_list(texts)))
-    visit.tallies[report.BAD_BYTES] += sum(text.count(strings.HOLE_BYTE) for text in mended)
+    piece.tallies[report.BAD_BYTES] += sum(text.count(strings.HOLE_BYTE) for text in mended)
     return arrow.from_list(mended)
 
 
-def _entries(visit: Visit, batch: pa.RecordBatch, first_row: int, search: FieldSearch) -> Iterator[list[fields.Entry]]:
-    paths, by = visit.reading.fields, fields.group_field(visit.reading)
+def _entries(
+    piece: OpenPiece, batch: pa.RecordBatch, first_row: int, search: FieldSearch
+) -> Iterator[list[fields.Entry]]:
+    paths, by = piece.reading.fields, fields.group_field(piece.reading)
     for row, record in enumerate(arrays.python_values(batch.to_struct_array()), first_row):
         search.add_record(record)
         try:
             yield fields.entries_in(record, paths, by)
         except BadRecord as error:
-            _require_lenient(visit, f"row {row}: {error}")
-            visit.tallies[report.BAD_RECORDS] += 1
+            _require_lenient(piece, f"row {row}: {error}")
+            piece.tallies[report.BAD_RECORDS] += 1
 
 
-def _require_lenient(visit: Visit, problem: str) -> None:
-    if not visit.reading.lenient:
+def _require_lenient(piece: OpenPiece, problem: str) -> None:
+    if not piece.reading.lenient:
         raise Unreadable(f"{problem}; mend it, or skip what is bad with --lenient")

@@ -30,21 +30,21 @@ class Texts(NamedTuple):
     groups: pa.Array | None
 
 
-class Unusual(Exception):
+class NeedsSlowPath(Exception):
     """These records must be looked at one by one."""
 
 
-class Column(NamedTuple):
+class FieldValues(NamedTuple):
     """The values at the end of a path, nulls among them."""
 
     values: pa.Array
     groups: pa.Array | None
     rows: np.ndarray  # the record that each comes from
 
-    def taken(self, values: pa.Array, places: np.ndarray) -> Column:
-        return Column(values, None if self.groups is None else take(self.groups, places), self.rows[places])
+    def taken(self, values: pa.Array, places: np.ndarray) -> FieldValues:
+        return FieldValues(values, None if self.groups is None else take(self.groups, places), self.rows[places])
 
-    def where(self, keep: np.ndarray) -> Column:
+    def where(self, keep: np.ndarray) -> FieldValues:
         if keep.all():
             return self
         places = np.flatnonzero(keep)
@@ -59,18 +59,18 @@ class Column(NamedTuple):
         return self.rows[~whole]
 
 
-def follow(records: pa.RecordBatch, reading: Reading) -> list[Column]:
+def follow(records: pa.RecordBatch, reading: Reading) -> list[FieldValues]:
     """A column for each end of each field's path, as `fields.entries` finds them. The batch must be decoded."""
-    start, by = Column(records.to_struct_array(), None, np.arange(len(records))), fields.group_field(reading)
+    start, by = FieldValues(records.to_struct_array(), None, np.arange(len(records))), fields.group_field(reading)
     return [column for path in reading.fields for column in _follow(start, path, by)]
 
 
-def _follow(column: Column, path: str | None, by: str | None, in_list: bool = False) -> Iterator[Column]:
+def _follow(column: FieldValues, path: str | None, by: str | None, in_list: bool = False) -> Iterator[FieldValues]:
     values = arrays.unlabelled(column.values)
     column, kind = column._replace(values=values), values.type
     if pa.types.is_map(kind):
         if by is not None or path not in (fields.EVERY, f"{fields.EVERY}.{fields.TEXT}"):
-            raise Unusual  # each record has keys of its own
+            raise NeedsSlowPath  # each record has keys of its own
         entries = _flattened(column)
         yield from _follow(entries._replace(values=entries.values.flatten()[1]), path[2:] or None, None)
     elif arrays.is_list(kind):
@@ -79,7 +79,7 @@ def _follow(column: Column, path: str | None, by: str | None, in_list: bool = Fa
         keys = [field.name for field in kind if not pa.types.is_null(field.type)]
         onward = fields.steps(keys, fields.TEXT if path is None else path)
         if path is None and not (onward or in_list):
-            raise Unusual
+            raise NeedsSlowPath
         shared, children = fields.shared_rests(keys, by), dict(zip(kind.names, values.flatten(), strict=True))
         grouped = column if shared.keys() >= {key for key, _ in onward} else _grouped(column, by)
         for key, rest in onward:
@@ -88,18 +88,18 @@ def _follow(column: Column, path: str | None, by: str | None, in_list: bool = Fa
         yield _grouped(column, by)._replace(values=arrays.spelled(values))
 
 
-def _grouped(column: Column, by: str | None) -> Column:
+def _grouped(column: FieldValues, by: str | None) -> FieldValues:
     """With the group that each of its values holds."""
     if by is None:
         return column
     size = len(column.values)
-    found = list(_follow(Column(column.values, None, np.arange(size)), by, None))
+    found = list(_follow(FieldValues(column.values, None, np.arange(size)), by, None))
     if len(found) > 1 or (found and len(found[0].values) != size):
-        raise Unusual
+        raise NeedsSlowPath
     return column._replace(groups=found[0].values if found else pa.nulls(size, pa.large_string()))
 
 
-def _flattened(column: Column) -> Column:
+def _flattened(column: FieldValues) -> FieldValues:
     """An item for each item of each list, and a null for each list that has none."""
     items, lengths = arrays.items_of(column.values)
     places = np.repeat(np.arange(len(lengths)), lengths)
@@ -110,7 +110,7 @@ def _flattened(column: Column) -> Column:
     return column.taken(items, places)
 
 
-def texts_in(found: Sequence[Column], records: int, tallies: Counter[str]) -> list[Texts]:
+def texts_in(found: Sequence[FieldValues], records: int, tallies: Counter[str]) -> list[Texts]:
     """The texts of so many records, without the nulls."""
     found = [column.where(arrow.present(column.values)) for column in found]
     rows = [column.rows for column in found]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from cluster import text
 from cluster.errors import Unreadable
-from cluster.inputs.visit import Visit
+from cluster.inputs.open_piece import OpenPiece
 from cluster.options import Reading
 
 MOST_LISTED = 12
@@ -27,7 +27,7 @@ class Spelled(str):
     """The spelling of a value that is not a string, such as a fraction or a date."""
 
 
-class Step(NamedTuple):
+class PathStep(NamedTuple):
     key: str
     rest: str | None  # the path that is left to follow inside it
 
@@ -64,20 +64,20 @@ def match(keys: Collection[str], name: str) -> str | None:
     return alike[0] if alike else None
 
 
-def step(keys: Collection[str], path: str) -> Step | None:
+def step(keys: Collection[str], path: str) -> PathStep | None:
     """The first step along `a.b.c`. A key may hold dots itself, and the longest one wins."""
     end = len(path)
     while end >= 0:
         if (key := match(keys, path[:end])) is not None:
-            return Step(key, path[end + 1 :] if end < len(path) else None)
+            return PathStep(key, path[end + 1 :] if end < len(path) else None)
         end = path.rfind(".", 0, end)
     return None
 
 
-def steps(keys: Collection[str], path: str) -> list[Step]:
+def steps(keys: Collection[str], path: str) -> list[PathStep]:
     """As `step`, but `*` leads to every key."""
     if path[:1] == EVERY and path[1:2] in ("", "."):
-        return [Step(key, path[2:] or None) for key in keys]
+        return [PathStep(key, path[2:] or None) for key in keys]
     found = step(keys, path)
     return [found] if found else []
 
@@ -154,11 +154,11 @@ def paths_in(value: Any, prefix: str = "") -> Iterator[str]:
         yield prefix[:-1]
 
 
-def no_such_field(visit: Visit, present: Iterable[str]) -> Unreadable:
-    wanted = " or ".join(map(repr, visit.reading.fields))
+def no_such_field(piece: OpenPiece, present: Iterable[str]) -> Unreadable:
+    wanted = " or ".join(map(repr, piece.reading.fields))
     way_out = "name one with --field"
-    if visit.format.is_text:
-        way_out += f", or if it holds no records, read it with {visit.advice('--as', 'text')}"
+    if piece.format.is_text:
+        way_out += f", or if it holds no records, read it with {piece.advice('--as', 'text')}"
     return Unreadable(f"it has no field {wanted}, only {listing(present) or 'empty records'}; {way_out}")
 
 

@@ -9,10 +9,10 @@ import pyarrow as pa
 
 from cluster.errors import Unreadable
 from cluster.inputs import strings
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import columns, fields
 from cluster.inputs.records.columns import Records, Texts
 from cluster.inputs.records.required import FieldSearch
-from cluster.inputs.visit import Visit
 
 
 class FlatTable(Protocol):
@@ -23,9 +23,9 @@ class FlatTable(Protocol):
         """The named columns of each row that is not blank, as large strings."""
 
 
-def texts(visit: Visit, tables: Iterable[FlatTable]) -> Iterator[Texts]:
+def texts(piece: OpenPiece, tables: Iterable[FlatTable]) -> Iterator[Texts]:
     """The texts of every table that has one of the fields. A file with tables, but no such one, is refused."""
-    reading, search, present, found = visit.reading, FieldSearch(visit), [], False
+    reading, search, present, found = piece.reading, FieldSearch(piece), [], False
     for table in tables:
         present += table.names
         header = dict.fromkeys(table.names, "")
@@ -35,25 +35,25 @@ def texts(visit: Visit, tables: Iterable[FlatTable]) -> Iterator[Texts]:
         found = True
         search.add_schema(met, table.names)
         for batch in table.batches(list(dict.fromkeys(key for path in met for key, _ in fields.steps(header, path)))):
-            yield from _texts_in(batch, visit)
+            yield from _texts_in(batch, piece)
     if present and not found:
-        raise fields.no_such_field(visit, present)
+        raise fields.no_such_field(piece, present)
 
 
-def _texts_in(batch: pa.RecordBatch, visit: Visit) -> list[Texts]:
+def _texts_in(batch: pa.RecordBatch, piece: OpenPiece) -> list[Texts]:
     try:
-        found = columns.follow(batch, visit.reading)
-    except columns.Unusual:
+        found = columns.follow(batch, piece.reading)
+    except columns.NeedsSlowPath:
         raise Unreadable("the field of --by stands for several columns; name one of them") from None
-    if visit.reading.lenient:  # a group's name can't have holes
+    if piece.reading.lenient:  # a group's name can't have holes
         found = [each if each.groups is None else each._replace(groups=strings.mended(each.groups)) for each in found]
-    return columns.texts_in(found, len(batch), visit.tallies)
+    return columns.texts_in(found, len(batch), piece.tallies)
 
 
-def records(visit: Visit, tables: Iterable[FlatTable], wanted: Sequence[str] | None) -> Iterator[Records]:
+def records(piece: OpenPiece, tables: Iterable[FlatTable], wanted: Sequence[str] | None) -> Iterator[Records]:
     for table in tables:
         for batch in table.batches(list(columns.chosen(table.names, wanted).values()) or table.names[:1]):
-            if visit.reading.lenient:
+            if piece.reading.lenient:
                 batch = pa.RecordBatch.from_arrays(list(map(strings.mended, batch.columns)), batch.schema.names)
             if wanted is None:  # a separator at the end of each row makes no column
                 empty = [name for name in table.unnamed if not columns.lengths_of(batch[name]).any()]

@@ -12,12 +12,12 @@ from typing import Any
 
 from cluster.errors import MissingField, Unreadable
 from cluster.inputs.crashes import crash_refused
-from cluster.inputs.detection import Binary, detect
+from cluster.inputs.detection import BinaryFile, detect
 from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.local import open_here
 from cluster.inputs.formats import type_of
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import fields
-from cluster.inputs.visit import Visit
 from cluster.model import Piece, Source
 from cluster.options import Reading
 
@@ -38,17 +38,17 @@ def required_paths(reading: Reading) -> list[str]:
 class FieldSearch:
     """Tallies which of the required paths one piece of a file has."""
 
-    def __init__(self, visit: Visit) -> None:
-        self._visit, self._listed = visit, False
-        self.missing = required_paths(visit.reading)
+    def __init__(self, piece: OpenPiece) -> None:
+        self._piece, self._listed = piece, False
+        self.missing = required_paths(piece.reading)
 
     def add_schema(self, met: Iterable[str], present: Iterable[str]) -> None:
         for path in set(met).intersection(self.missing):
             self.missing.remove(path)
-            self._visit.tallies[MET + path] = 1
+            self._piece.tallies[MET + path] = 1
         if self.missing and not self._listed:
             names = fields.first_names(present)
-            self._visit.tallies.update(OTHER + name for name in names)
+            self._piece.tallies.update(OTHER + name for name in names)
             self._listed = bool(names)
 
     def add_record(self, record: dict[str, Any]) -> None:
@@ -81,7 +81,7 @@ def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
     for source in sources:
         try:
             tallies.update(_schema_tallies(source, reading))
-        except (Unreadable, Binary):
+        except (Unreadable, BinaryFile):
             return  # the job will name the file, which may be the one with the field
         if tallies[UNDECIDED] or all(tallies[MET + path] for path in paths):
             return
@@ -90,9 +90,9 @@ def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
 
 def _schema_tallies(source: Source, reading: Reading) -> Counter[str]:
     with closing(open_here(unchecked(source))) as file:
-        visit = Visit(Piece(source, 0, 0), reading, file, lambda size: None)
-        with crash_refused(visit):
-            detect(visit)
-            with closing(visit.reader.texts(visit)) as texts:
+        piece = OpenPiece(Piece(source, 0, 0), reading, file, lambda size: None)
+        with crash_refused(piece):
+            detect(piece)
+            with closing(piece.reader.texts(piece)) as texts:
                 next(texts, None)
-    return visit.tallies
+    return piece.tallies

@@ -108,7 +108,7 @@ def test_a_file_without_fields_is_refused_once_a_field_is_named(tmp_path, option
 
 
 def test_a_readers_crash_refuses_its_file_and_no_other(tmp_path, monkeypatch):
-    def crashing(visit, *wanted):
+    def crashing(piece, *wanted):
         raise ZeroDivisionError("no idea")
         yield
 

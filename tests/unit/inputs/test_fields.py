@@ -143,7 +143,7 @@ def paths_in(draw, kind):
 
 
 def unusual(*arguments):
-    raise columns.Unusual
+    raise columns.NeedsSlowPath
 
 
 @settings(derandomize=True, deadline=None, max_examples=150)

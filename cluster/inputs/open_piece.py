@@ -24,12 +24,11 @@ BLOCK = 1 * MIB
 HEAD = 64 * KIB
 
 
-class Visit:
-    """What a reader is given. `detection.detect` settles `format` and `piece` before any reader sees them."""
+class OpenPiece:
+    """What a reader is given. `detection.detect` settles `format`, `start` and `end` before any reader sees them."""
 
     def __init__(self, piece: Piece, reading: Reading, file: OpenFile, progress: Callable[[int], None]) -> None:
-        self.piece = piece
-        self.source = piece.source
+        self.source, self.start, self.end = piece
         self.reading = reading
         self.named_as = formats.type_of(piece.source, reading)
         self.format = self.named_as.format
@@ -86,14 +85,18 @@ class Visit:
             return self.raw_head[offset:end]
         data = self._file.read_at(offset, end - offset)
         if progress:
-            self.reach(end)
+            self.advance(end)
         return data
 
-    def reach(self, offset: int) -> None:
-        """Reports progress up to an offset of the file. It is also where a task hears that it should stop."""
+    def advance(self, offset: int) -> None:
+        """Reports progress up to an offset of the file."""
         step = max(0, min(offset, self._end) - self._reached)
         self._reached += step
         self._progress(step)
+
+    def check_wanted(self) -> None:
+        """Raises if the task should stop."""
+        self._progress(0)
 
     def option(self, values: tuple[str, ...]) -> str | None:
         """This file's value of an option that takes GLOB=VALUE."""
@@ -105,8 +108,8 @@ class Visit:
 
 
 class _Seekable(RawIOBase):
-    def __init__(self, visit: Visit) -> None:
-        self._visit, self._place = visit, 0
+    def __init__(self, piece: OpenPiece) -> None:
+        self._piece, self._place = piece, 0
 
     def readable(self) -> bool:
         return True
@@ -115,13 +118,13 @@ class _Seekable(RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = SEEK_SET) -> int:
-        self._place = offset + (0, self._place, self._visit.source.size)[whence]
+        self._place = offset + (0, self._place, self._piece.source.size)[whence]
         return self._place
 
     def tell(self) -> int:
         return self._place
 
     def read(self, size: int = -1) -> bytes:
-        data = self._visit.read_at(self._place, size if size >= 0 else self._visit.source.size, progress=False)
+        data = self._piece.read_at(self._place, size if size >= 0 else self._piece.source.size, progress=False)
         self._place += len(data)
         return data
