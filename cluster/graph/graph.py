@@ -1,4 +1,4 @@
-"""What to compute, apart from where it runs."""
+"""The public interface: `Graph` builds a graph, `run` runs it and `draw` draws it."""
 
 from __future__ import annotations
 
@@ -29,18 +29,19 @@ Inputs = Annotated[Mapping[str, Any], "give the inputs as a dict, by name"]
 
 
 class Graph(GraphNode):
-    """A stream of records, and how it is made. Start with `Graph.input`; each method gives a new graph."""
+    """A recipe for a stream of records. Start with `Graph.input`; each method returns a new graph."""
 
     @classmethod
     @checked
     def input(cls, name: Annotated[str, "give the records to .run()"], *, endless: bool = False) -> Graph:
-        """The records that a run is given under `name`. Those of an `endless` input are never waited for."""
+        """Starts a graph from the input `name` of a run. No step waits for an `endless` one to end."""
         if not name:
             raise UsageError("Graph.input takes a name, which can't be empty")
         return cls(Input(name, endless), f"{name} (endless)" if endless else name)
 
     @checked
     def map(self, mapper: AnyMapper) -> Graph:
+        """Turns each record into any number of records."""
         _require_instance("map", mapper)
         mapper = mapper if isinstance(mapper, Mapper) else RecordMapper(mapper)
         return Graph(mapper, f"map {mapper!r}", (self,))
@@ -51,6 +52,7 @@ class Graph(GraphNode):
         reducer: AnyReducer,
         by: Sequence[str] = (),
     ) -> Graph:
+        """Turns each group of records that agree in the columns `by` into any number of records."""
         _require_instance("reduce", reducer)
         reducer = reducer if isinstance(reducer, Reducer) else RecordReducer(reducer)
         by = tuple(dict.fromkeys(by))
@@ -60,7 +62,7 @@ class Graph(GraphNode):
 
     @checked
     def sort(self, *columns: str | list[str], descending: bool | list[bool] = False) -> Graph:
-        """`descending` holds for all the columns, or is a list with an entry for each."""
+        """Sorts stably. `descending` holds for all the columns, or is a list with an entry for each."""
         names = [name for each in columns for name in ([each] if isinstance(each, str) else each)]
         directions = list(descending) if isinstance(descending, Sequence) else [descending] * len(names)
         if not names or len(directions) != len(names):
@@ -76,7 +78,7 @@ class Graph(GraphNode):
         how: Literal["inner", "left", "right", "outer"] = "inner",
         suffixes: tuple[str, str] = ("_left", "_right"),
     ) -> Graph:
-        """`suffixes` tell apart the other columns that both sides have."""
+        """Pairs the records that agree in the columns `on`. `suffixes` tell apart other columns that both have."""
         if len(suffixes) != 2 or suffixes[0] == suffixes[1]:
             raise UsageError(f"join takes two different suffixes, not {suffixes!r}")
         on = tuple(dict.fromkeys(on))
@@ -89,12 +91,12 @@ class Graph(GraphNode):
 
     @checked
     def run(self, inputs: Inputs, **options: Any) -> GraphResult:
-        """Here and lazily, unless the options say otherwise. They are those of `cluster.graph.run`."""
+        """Runs the graph, by default lazily in this thread. The options are those of `cluster.graph.run`."""
         return run({OUTPUT: self}, inputs, **options)[OUTPUT]
 
     @checked
     def draw(self, target: str | os.PathLike[str] = "mermaid") -> str:
-        """As `cluster.graph.draw`."""
+        """Returns a drawing of the graph, as `cluster.graph.draw` does."""
         return draw({OUTPUT: self}, target)
 
     def _repr_svg_(self) -> str:

@@ -18,7 +18,7 @@ MODULE = "__graph__"  # not __main__, so that a file can also be a script that r
 
 
 def load(place: str) -> dict[str, Graph]:
-    """The outputs that `FILE.py` or `FILE.py:VARIABLE` defines, by name.
+    """Returns the outputs that `FILE.py` or `FILE.py:VARIABLE` defines, by name.
 
     Without a variable, they are `graph` or else the graphs that no other reads. A variable may hold a dict of graphs.
     """
@@ -39,7 +39,7 @@ def load(place: str) -> dict[str, Graph]:
 
 
 def split(place: str) -> tuple[str, str]:
-    """The file and the variable, which may be empty, of `FILE.py[:VARIABLE]`."""
+    """Splits `FILE.py[:VARIABLE]` into the file and the variable, which may be empty."""
     path, _, variable = (place, "", "") if os.path.exists(place) or ":" not in place else place.rpartition(":")
     return path, variable
 

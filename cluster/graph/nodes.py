@@ -32,7 +32,7 @@ class GraphNode:
 
 
 def numbered(outputs: Mapping[str, GraphNode]) -> dict[GraphNode, int]:
-    """Every step once, after those that it reads, with the number that messages and drawings give it."""
+    """Numbers the nodes as messages and drawings do: each comes once, after those that it reads."""
     if (
         not isinstance(outputs, Mapping)
         or not outputs

@@ -21,7 +21,7 @@ NO_COLUMNS = pa.schema([])
 
 
 def build(columns: Mapping[str, pa.Array], rows: int) -> Batch:
-    """Records with no columns still count, so the number of rows is given apart."""
+    """Makes a batch. The number of `rows` is given apart, since records with no columns still count."""
     if columns:
         return Batch.from_arrays(list(columns.values()), list(columns))
     return Batch.from_arrays([pa.nulls(rows)], [""]).select([])
@@ -36,7 +36,7 @@ def with_column(batch: Batch, name: str, column: pa.Array) -> Batch:
 
 
 def supplied(batch: Batch, names: Iterable[str]) -> Batch:
-    """With None for those of the columns that it lacks."""
+    """Adds, filled with None, those of the columns that the batch lacks."""
     for name in names:
         if batch.schema.get_field_index(name) < 0:
             batch = with_column(batch, name, pa.nulls(len(batch)))
@@ -56,12 +56,12 @@ def take(batch: Batch, rows: np.ndarray) -> Batch:
 
 
 def weight(batch: Batch) -> int:
-    """Its bytes, with an allowance for each row: working on rows takes memory however narrow they are."""
+    """Estimates a batch's memory: its bytes, and an allowance for each row, which work takes however narrow it is."""
     return int(batch.nbytes) + 8 * len(batch)
 
 
 def rows_per_batch(*batches: Batch) -> int:
-    """How many rows, each as wide as one from each of `batches`, make a batch."""
+    """Returns how many rows, each as wide as one from each of `batches`, make a batch."""
     return max(1, int(BATCH_BYTES / (8 + sum(batch.nbytes / max(1, len(batch)) for batch in batches))))
 
 
@@ -83,7 +83,7 @@ def spans(*picks: tuple[Batch, np.ndarray]) -> Iterator[slice]:
 
 
 def slices(batch: Batch, rows: int | None = None) -> Iterator[Batch]:
-    """At least one, so that a batch with no rows still makes its columns known."""
+    """Cuts a batch into smaller ones. There is at least one, so that even no rows make the columns known."""
     if len(batch) <= 1:
         yield batch
         return
@@ -93,7 +93,7 @@ def slices(batch: Batch, rows: int | None = None) -> Iterator[Batch]:
 
 
 def widen(schema: pa.Schema, other: pa.Schema) -> pa.Schema:
-    """The schema that holds the records of both."""
+    """Returns the schema that holds the records of both."""
     if schema.equals(other):
         return schema
     types = {field.name: field.type for field in schema}
@@ -112,7 +112,7 @@ def conform(batch: Batch, schema: pa.Schema) -> Batch:
 
 
 def concat(batches: Sequence[Batch], schema: pa.Schema = NO_COLUMNS) -> Batch:
-    """One batch, with the columns of `schema` and of every part."""
+    """Joins batches end to end. The result has the columns of `schema` and of every part."""
     for batch in batches:
         schema = widen(schema, batch.schema)
     if not batches or not schema.names:
@@ -122,7 +122,7 @@ def concat(batches: Sequence[Batch], schema: pa.Schema = NO_COLUMNS) -> Batch:
 
 
 def chunks(batches: Iterable[Batch], size: int) -> Iterator[Batch]:
-    """The same rows, in batches of about `size` bytes or more."""
+    """Merges batches into ones of about `size` bytes or more."""
     buffer = Buffer()
     for batch in batches:
         if buffer.add(batch) >= size:
@@ -148,7 +148,7 @@ class Buffer:
 
 
 def adopt(data: pa.Table | Batch) -> Iterator[Batch]:
-    """Arrow data from outside, as batches in our types."""
+    """Converts Arrow data from outside to batches of the types that steps use."""
     names = data.schema.names
     if len(set(names)) < len(names):
         raise StepError(f"two columns are named {max(names, key=names.count)!r}; rename one")

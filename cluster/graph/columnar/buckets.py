@@ -1,4 +1,4 @@
-"""Which bucket a key belongs to."""
+"""Assigns rows to buckets by a hash of their key."""
 
 from __future__ import annotations
 
@@ -18,9 +18,9 @@ from cluster.graph.columnar.values import Objects, kind_of, values_of
 
 
 def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
-    """Equal keys get the same bucket on every host, whichever type their columns have in this batch.
+    """Returns each row's bucket or, if `buckets` is 0, its whole hash.
 
-    With no `buckets`, it gives the whole hashes.
+    Equal keys get the same bucket on every host, whichever type their columns have in this batch.
     """
     batch, hashes = batches.supplied(batch, by), arrays.empty(len(batch))
     hashes.fill(0)
@@ -33,14 +33,14 @@ def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
 
 
 def split(batch: Batch, buckets: np.ndarray) -> Iterator[tuple[int, Batch]]:
-    """The buckets that get rows, with their rows in order."""
+    """Yields each bucket that gets rows, with those rows in order."""
     order, edges = grouping.gather(buckets, int(buckets.max()) + 1)
     for bucket in np.flatnonzero(np.diff(edges)).tolist():
         yield bucket, batches.take(batch, order[edges[bucket] : edges[bucket + 1]])
 
 
 def _portable_digests(name: str, column: pa.Array) -> np.ndarray:
-    """An integer has that of the nearest float, as its column may turn out to hold floats."""
+    """Hashes a column. An integer is hashed as the nearest float, as its column may turn out to hold floats."""
     digests = arrays.empty(len(column))
     if column.type in arrays.TEXTS:
         arrays.kernels().digest_texts(arrow.offsets_of(column), arrow.buffers_of(column)[0], len(column), digests)
@@ -58,7 +58,7 @@ def _portable_digests(name: str, column: pa.Array) -> np.ndarray:
 
 
 def _portable_hash(value: Any) -> int:
-    """Python's own hash of a string differs from process to process. Values that we don't know share one hash."""
+    """Hashes a value alike in every process, which `hash` does not. Values of unknown types all get one hash."""
     if isinstance(value, str):
         return zlib.crc32(value.encode(errors="replace"))
     if isinstance(value, list | tuple):

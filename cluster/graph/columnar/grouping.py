@@ -1,4 +1,4 @@
-"""When two rows have the same key."""
+"""Finds the rows of a batch that have equal keys."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ ABSENT = 0  # in place of an array that a kernel can do without
 
 
 class Groups(NamedTuple):
-    """Groups are numbered in the order of their first rows."""
+    """A division of rows into groups, which are numbered in the order of their first rows."""
 
     ids: np.ndarray  # each row's group
     firsts: np.ndarray  # each group's first row
@@ -41,7 +41,7 @@ def group(batch: Batch, by: Sequence[str]) -> Groups:
 
 
 def group_column(name: str, column: pa.Array, within: Groups | None = None) -> Groups:
-    """Rows that are apart `within` those groups stay apart."""
+    """Groups rows by one column. Rows that are in different groups of `within` stay apart."""
     seen: dict[Any, int] = {}
     keys = _keys_of(name, column, lambda value: seen.setdefault(value, len(seen)))
     if column.null_count:
@@ -54,14 +54,14 @@ def group_column(name: str, column: pa.Array, within: Groups | None = None) -> G
 
 
 def gather(ids: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """The rows in stable order of their ids, and the `size + 1` edges between the ids in that order."""
+    """Returns the rows in stable order of their ids, and the `size + 1` edges between the ids in that order."""
     order, edges = arrays.empty(len(ids)), np.concatenate([[0], np.cumsum(_totals(ids, size, ABSENT))])
     arrays.kernels().order_rows(ids, len(ids), edges.copy(), order)
     return order, edges
 
 
 class KeyIndex:
-    """The groups of a batch of keys with no None, in which the rows of other batches can be looked up."""
+    """A hash index of a batch of keys with no None, in which the rows of other batches can be looked up."""
 
     def __init__(self, keys: Batch) -> None:
         self._seen: dict[Any, int] = {}
@@ -70,7 +70,7 @@ class KeyIndex:
         self.groups = self._tables[-1].groups if self._tables else _one_group(len(keys))
 
     def find(self, keys: Batch) -> np.ndarray:
-        """Each row's group, or -1. The columns must have the types of the index's own."""
+        """Returns each row's group, or -1. The columns must have the types of the index's own."""
         if not self.groups.size:
             return np.full(len(keys), -1)
         tables = iter(self._tables)
@@ -98,12 +98,12 @@ def compared_in_python(arrow_type: pa.DataType) -> bool:
 
 
 def float_bits(floats: np.ndarray) -> np.ndarray:
-    """Both zeros are one key, and so are all NaNs."""
+    """Turns floats into integer keys. Both zeros are one key, and so are all NaNs."""
     return np.where(np.isnan(floats), np.nan, floats + 0.0).view(np.int64)
 
 
 class _Keys(NamedTuple):
-    """As the kernels take them: integers, pairs of integers, or the offsets and bytes of texts."""
+    """Keys as the kernels take them: integers, pairs of integers, or the offsets and bytes of texts."""
 
     values: np.ndarray
     data: Any = ABSENT
@@ -132,7 +132,7 @@ class _KeyTable:
 
 
 def _by_runs(keys: _Keys) -> Groups | None:
-    """Integers that come in long runs, as the ids of documents do beside their words, need a lookup for each run."""
+    """Groups integers with one lookup for each run, if they come in long runs, as the ids of documents do."""
     if keys.data is not ABSENT or keys.rows < arrays.MANY_ROWS:
         return None
     changes = keys.values[1:] != keys.values[:-1]
@@ -144,7 +144,7 @@ def _by_runs(keys: _Keys) -> Groups | None:
 
 
 def _keys_of(name: str, column: pa.Array, code: Callable[[Any], int]) -> _Keys:
-    """`code` gives an integer for a value that only Python can compare."""
+    """Turns a column into keys. `code` gives an integer for a value that only Python can compare."""
     if compared_in_python(column.type):
         try:
             return _Keys(np.array([code(_frozen(value)) for value in values_of(column)], np.int64))

@@ -1,4 +1,4 @@
-"""Batches as compressed bytes.
+"""Encodes batches as compressed bytes, and decodes them.
 
 A blob is two Arrow streams. Compression costs by the byte, so the first holds integers, and the lengths of texts, in
 the narrowest unsigned type; no step gives such a type. The second holds the bytes of those texts, in one row.

@@ -1,4 +1,4 @@
-"""Python's dicts as batches, and back."""
+"""Converts dicts to Arrow batches, and back."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _transposed(records: Sequence[Record]) -> dict[str, list[Any]]:
 
 
 def batched(records: Iterator[Record]) -> Iterator[Batch]:
-    """Starts small, as it can't know how large a record is."""
+    """Collects records into batches. The first ones are small, as the size of a record is not yet known."""
     wanted = 64
     while some := list(islice(records, wanted)):
         batch = from_records(some)
@@ -42,7 +42,7 @@ def batched(records: Iterator[Record]) -> Iterator[Batch]:
 
 
 def as_record(value: Any) -> Record:
-    """A copy, since whoever made the record may go on to change it."""
+    """Copies a mapping to a dict, since whoever made it may go on to change it."""
     if isinstance(value, Mapping):
         return dict(value)
     raise StepError(f"a record must be a dict, not {type(value).__name__} {reprlib.repr(value)}")

@@ -1,4 +1,4 @@
-"""Batches that wait to be read, however many they are."""
+"""Keeps any number of batches, in memory and then in a temporary file."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ HELD_IN_MEMORY = 128 * MIB  # the rest go to an unnamed temporary file
 
 
 class BatchStore:
-    """Gives each batch back with the columns and types of all."""
+    """A list of batches that spills to disk. Each is read back with the columns and types of all."""
 
     def __init__(self, schema: pa.Schema = batches.NO_COLUMNS, memory: int | None = None) -> None:
         self.schema, self._memory = schema, memory or HELD_IN_MEMORY

@@ -1,4 +1,4 @@
-"""Exact sums by group. They don't depend on the order of the rows, and so not on how a job was cut into tasks."""
+"""Adds up a column by group, exactly, so that no sum depends on how a job was cut into tasks."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ def require_addable(name: str, column: pa.Array) -> None:
 
 
 def add_up(batch: Batch, by: Sequence[str], name: str, *, final: bool) -> Batch:
-    """The `by` columns and the sums of column `name`, which are None for a group with no value.
+    """Returns the `by` columns and the sums of column `name`, which are None for a group with no value.
 
     Unless `final`, a sum of floats takes as many rows as it needs to be exact.
     """
@@ -66,7 +66,7 @@ def _terms(values: list[Any], final: bool) -> Iterator[Any]:
 
 
 def _float_terms(values: list[float], final: bool) -> Iterator[float]:
-    """The rounded sum, then what rounding lost, and so on."""
+    """Yields the rounded sum and, unless `final`, what rounding lost, until the terms are exact."""
     try:
         total = math.fsum(values)
     except (OverflowError, ValueError):
@@ -81,7 +81,7 @@ def _float_terms(values: list[float], final: bool) -> Iterator[float]:
 
 
 def _extreme_sum(values: list[float]) -> float:
-    """For infinities of both signs, and for sums that overflow on the way."""
+    """Adds floats that `math.fsum` can't: infinities of both signs, and sums that overflow on the way."""
     if special := [value for value in values if not math.isfinite(value)]:
         return sum(special)
     exact = sum(map(Fraction, values))

@@ -1,4 +1,4 @@
-"""Python values as Arrow columns and back, unchanged.
+"""Converts Python values to Arrow columns and back, unchanged.
 
 Numbers, text, bytes, booleans and naive dates and times become Arrow's own types. Arrow would alter the rest (a tuple
 into a list, a dict into one with its neighbours' keys), so those travel pickled, in a column of type `Objects`.
@@ -82,7 +82,7 @@ pa.register_extension_type(Objects(""))
 
 
 def kind_of(arrow_type: pa.DataType) -> str:
-    """What Python calls a column's values."""
+    """Returns Python's name for the type of a column's values."""
     if isinstance(arrow_type, Objects):
         return arrow_type.kind
     if pa.types.is_timestamp(arrow_type):
@@ -91,7 +91,7 @@ def kind_of(arrow_type: pa.DataType) -> str:
 
 
 def values_of(column: pa.Array) -> list[Any]:
-    """As `to_pylist`, but quicker."""
+    """Returns a column's values, as `to_pylist` does, but quicker."""
     if isinstance(column.type, Objects):
         return [None if value is None else pickle.loads(value) for value in column.storage.to_pylist()]
     return column.to_pylist()
@@ -127,7 +127,7 @@ def mixed(name: str, *kinds: str) -> StepError:
 
 
 def common_type(name: str, left: pa.DataType, right: pa.DataType) -> pa.DataType:
-    """The type that holds the values of both."""
+    """Returns the type that holds the values of both, or raises StepError."""
     if left == right or pa.types.is_null(right):
         return left
     if pa.types.is_null(left):
@@ -141,7 +141,7 @@ def common_type(name: str, left: pa.DataType, right: pa.DataType) -> pa.DataType
 
 
 def converted(name: str, column: pa.Array, target: pa.DataType) -> pa.Array:
-    """The same values under `target`, which came from `common_type`."""
+    """Converts a column to `target`, which came from `common_type`."""
     if column.type == target:
         return column
     if pa.types.is_null(column.type):
@@ -155,7 +155,7 @@ def converted(name: str, column: pa.Array, target: pa.DataType) -> pa.Array:
 
 
 def adopted(name: str, column: pa.Array) -> pa.Array:
-    """A column from outside, in the one type that we use for its kind of values."""
+    """Converts a column from outside to the one type that steps use for its kind of values."""
     given = column.type
     if pa.types.is_dictionary(given):
         return adopted(name, column.dictionary).take(column.indices)
@@ -175,7 +175,7 @@ def adopted(name: str, column: pa.Array) -> pa.Array:
 
 
 def exported(name: str, column: pa.Array, target: pa.DataType | None = None) -> pa.Array:
-    """A column in a type that any reader of Arrow knows."""
+    """Converts a column to a type that any reader of Arrow knows."""
     if not isinstance(column.type, Objects):
         return column
     try:
@@ -192,7 +192,7 @@ def not_for_arrow(name: str, cause: Exception) -> StepError:
 
 
 def _require_kept(before: Any, after: Any) -> None:
-    """Within lists and dicts, Arrow would quietly turn bytes into text, or True into 1.0."""
+    """Raises if Arrow has changed a value in a list or dict, as it does bytes into text, or True into 1.0."""
     if isinstance(before, dict):
         for key, value in before.items():
             _require_kept(value, after.get(key))

@@ -1,4 +1,4 @@
-"""A graph as Mermaid, DOT or SVG.
+"""Writes a graph as Mermaid, DOT or SVG.
 
 Step 3 is the node `n3`, and the first output is `out1`. The drawing in a job's plan ends with a comment for each stage,
 such as `%% stage 4 reduce: n4 n5`: the stage named "4 reduce" works on the nodes n4 and n5. A node can be in several
@@ -98,5 +98,5 @@ def _node(id: str, text: str, kind: str) -> Node:
 
 
 def _for_mermaid(line: str) -> str:
-    """Any other character could end the label, or be taken for Markdown or HTML."""
+    """Escapes every character that could end a label, or be taken for Markdown or HTML."""
     return "".join(char if char.isalnum() or char in " ,.()" else f"#{ord(char)};" for char in line)

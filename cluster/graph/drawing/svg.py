@@ -43,7 +43,7 @@ class Edge(NamedTuple):
 
 
 def svg(nodes: Sequence[Node], edges: Sequence[Edge]) -> str:
-    """Each node comes after those that lead to it, and the edges are in the order of their ends."""
+    """Draws nodes, which must come after those that lead to them, and edges, in the order of their ends."""
     by_id = {node.id: node for node in nodes}
     depth, paths = _layered(nodes, edges)
     widths = defaultdict(float, {node.id: node.width for node in nodes})
@@ -95,7 +95,7 @@ def _box(node: Node, middle: float, top: float) -> str:
 
 
 def _layered(nodes: Sequence[Node], edges: Sequence[Edge]) -> tuple[dict[str, int], list[list[str]]]:
-    """The layer of every node and waypoint, and the points that each edge passes."""
+    """Returns the layer of every node and waypoint, and the points that each edge passes."""
     depth = {node.id: 0 for node in nodes}
     for start, end, _ in edges:
         depth[end] = max(depth[end], depth[start] + 1)
@@ -110,7 +110,7 @@ def _layered(nodes: Sequence[Node], edges: Sequence[Edge]) -> tuple[dict[str, in
 
 
 def _spread(depth: dict[str, int], paths: Sequence[Sequence[str]], widths: dict[str, float]) -> dict[str, float]:
-    """The middle of every point, from left to right."""
+    """Returns the middle of every point, from left to right."""
     layers = [[point for point in depth if depth[point] == layer] for layer in range(max(depth.values()) + 1)]
     above, below = defaultdict(list), defaultdict(list)
     for path in paths:

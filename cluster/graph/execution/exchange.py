@@ -1,4 +1,4 @@
-"""How records pass from the tasks of one stage to those of the next."""
+"""Passes records from the tasks of one stage to those of the next."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class TaskReport(NamedTuple):
 
 
 def read_reports(place: TaskContext | Job, channels: Iterable[Channel]) -> dict[str, list[TaskReport]]:
-    """Those of the stages that fill `channels`."""
+    """Reads the tasks' reports from each stage that fills one of `channels`."""
     stages = dict.fromkeys(channel.stage for channel in channels)
     return {stage: list(map(pickle.loads, place.read(stage, REPORTS))) for stage in stages}
 

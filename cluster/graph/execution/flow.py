@@ -24,9 +24,9 @@ _Transform = Callable[..., Iterator[Batch]]
 
 
 class Flow:
-    """Its methods give iterators that do the work as they are read, and yield what the `taps` give.
+    """Runs connected steps. Its methods return iterators that work as they are read, and yield the batches of `taps`.
 
-    `known` has the schemas of steps finished elsewhere, whose records it will be fed. A `whole` flow sees all the
+    `known` has the schemas of the steps, finished elsewhere, whose records it will be fed. A `whole` flow sees all the
     records of its steps, and so can tell by itself that a column is missing.
     """
 
@@ -54,7 +54,7 @@ class Flow:
             self.declare_fixed_schema(source)
 
     def declare_fixed_schema(self, source: int) -> None:
-        """Every batch of `source` has all its columns, so a missing one can be named at once."""
+        """Notes that every batch of `source` has all its columns, so that a missing one can be named at once."""
         self._fixed_schema.add(source)
         for step in self._steps:
             if (
@@ -65,7 +65,7 @@ class Flow:
                 self._fixed_schema.add(step.id)
 
     def declare_constant(self, step: Step, port: int) -> None:
-        """A join gets the same batch at this port every time."""
+        """Notes that a join gets the same batch at this port every time, so that it indexes it once."""
         join = self._operators[step.id]
         assert isinstance(join, Join)
         join.constant = port
@@ -86,7 +86,7 @@ class Flow:
         return _driven(self._gather(step, inputs))
 
     def end(self, source: int) -> StepBatches:
-        """`source` gives no more. Finishes every step that waited only for that."""
+        """Notes that `source` gives no more, and finishes every step that waited only for that."""
         return _driven(self._end(source))
 
     def _push(self, source: int, batch: Batch) -> _Coroutine:
@@ -188,7 +188,7 @@ class Flow:
 
 
 def _driven(coroutine: _Coroutine) -> StepBatches:
-    """With a stack of our own, as a graph can be longer than Python's is deep."""
+    """Runs nested coroutines on a list, as a graph can be longer than Python's stack is deep."""
     stack = [coroutine]
     while stack:
         if (item := next(stack[-1], None)) is None:

@@ -17,7 +17,7 @@ from cluster.graph.sources.guard import records_tally
 
 
 class LazyRun:
-    """The outputs share one pass over the inputs: what it gives for one waits while another is read."""
+    """Reads the inputs once for all the outputs. The batches of one output wait while another is read."""
 
     def __init__(self, program: Program, inputs: Mapping[str, InputData], summary: InputSummary) -> None:
         self._program, self._inputs, self._summary = program, inputs, summary
@@ -26,7 +26,7 @@ class LazyRun:
         self._failure: BaseException | None = None
 
     def pull(self, output: str, promptly: bool) -> Batch | None:
-        """An output's next batch, or None at its end."""
+        """Returns an output's next batch, or None at its end."""
         while not self._waiting[output]:
             if not self.advance(promptly):
                 return None
@@ -75,7 +75,7 @@ class LazyRun:
 
 
 def _streaming(program: Program) -> set[int]:
-    """The steps whose records can reach an output before their input ends."""
+    """Returns the steps whose records can reach an output before their input ends."""
     streaming = set(program.outputs.values())
     for step in reversed(program.steps.values()):
         if step.id in streaming:

@@ -1,4 +1,4 @@
-"""What a run gives: records, an Arrow table or a file."""
+"""Hands out the output of a run as records, an Arrow table or a file."""
 
 from __future__ import annotations
 
@@ -62,7 +62,7 @@ class GraphResult:
 
     @checked
     def write(self, path: str | os.PathLike[str]) -> None:
-        """In the format that the name's ending asks for, as `cluster run -o` does.
+        """Writes the records in the format that the name's ending asks for, as `cluster run -o` does.
 
         It replaces no file that the run reads, nor one that holds rows if an input is missing or empty.
         """
@@ -72,7 +72,7 @@ class GraphResult:
 
     @checked
     def save(self, path: str | os.PathLike[str]) -> list[str]:
-        """Returns notes for the user."""
+        """Writes as `write` does, without raising for refused files, and returns notes for the user."""
         path = os.fspath(path)
         self.check_output(path)
         schema, records = self._store.schema, self.batches()
@@ -90,7 +90,7 @@ class GraphResult:
         self._guard.check_after(path, self._sources, self.summary)
 
     def batches(self) -> Iterator[Batch]:
-        """Each as soon as it is known, in the types that steps use."""
+        """Yields each batch as soon as it is known, in the types that steps use."""
         if self._pull and not self._keep:
             while (batch := self._pull(True)) is not None:
                 yield batch
@@ -155,7 +155,7 @@ class GraphResult:
 
 @contextmanager
 def catching_unwritable() -> Iterator[None]:
-    """Around the writing of records, which may hold what the format can't, such as a dict with tuples as keys."""
+    """Raises JobFailed for a value that the output's format can't hold, such as a dict with tuples as keys."""
     try:
         yield
     except (TypeError, UnicodeError, pa.ArrowNotImplementedError) as error:

@@ -1,7 +1,7 @@
-"""Which columns each step has given, and which others have asked of it.
+"""Tracks the columns that each step has given, and those that later steps have asked of it.
 
 A record that lacks a column holds None there, so a column is missing only if no record has it. One task can't know
-that: tasks hand their schemas on, and whoever has them all checks it.
+that: tasks hand their schemas on, and whoever has them all checks them.
 """
 
 from __future__ import annotations
@@ -56,7 +56,7 @@ Schemas = dict[int, StepSchema]  # by step
 
 
 def merged(parts: Iterable[Schemas]) -> Schemas:
-    """The schemas of steps whose tasks are all done. Raises JobFailed if a column is missing, or its types disagree."""
+    """Merges the schemas from all tasks of a stage. Raises JobFailed if a column is missing or its types disagree."""
     whole: Schemas = {}
     for schemas in parts:
         for step, part in schemas.items():
@@ -72,6 +72,7 @@ def merged(parts: Iterable[Schemas]) -> Schemas:
 
 @contextmanager
 def naming_step(label: str) -> Iterator[None]:
+    """Turns a StepError into a JobFailed that begins with the step's label."""
     try:
         yield
     except StepError as error:

@@ -137,7 +137,7 @@ class _Task:
         return self.route().own_buckets(self.context.index, self.spec.tasks)
 
     def read(self, channel: Channel, buckets: Iterable[int]) -> Iterator[Batch]:
-        """With the columns and types of the whole stream, not just of these buckets."""
+        """Reads buckets, with the columns and types of the whole stream."""
         seen = self.known[channel.step]
         with naming_step(seen.label):
             for batch in channel.read(self.context, buckets):
@@ -147,7 +147,7 @@ class _Task:
         return batches.concat(list(self.read(channel, buckets)), self.known[channel.step].schema)
 
     def chunks(self, channel: Channel) -> Iterator[Batch]:
-        """This task's own bucket, a budget at a time."""
+        """Reads this task's own bucket, a budget at a time."""
         return batches.chunks(self.read(channel, [self.context.index]), self.spec.budget)
 
     def gather(self, *inputs: Batch) -> None:

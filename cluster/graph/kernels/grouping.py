@@ -40,7 +40,7 @@ def hashed(low: int, high: int, seed: int) -> int:
 
 @routine
 def slow_text_key(data: U8, start: int, length: int) -> tuple[int, int]:
-    """For a long text, and for one so near the end of its buffer that whole words can't be read."""
+    """Makes the key of a long text, or of one so near the end of its buffer that whole words can't be read."""
     text, low, high = data + start, 0, 0
     if length < 16:
         for place in range(min(length, 8)):
@@ -73,7 +73,7 @@ def digest_texts(offsets: I64, data: U8, rows: int, digests: I64) -> None:
 
 @kernel
 def fold_digests(digests: I64, rows: int, hashes: I64, buckets: int) -> None:
-    """With `buckets`, these are the last digests, and each hash becomes a number below that."""
+    """Mixes a column's digests into the rows' hashes. With `buckets`, each hash becomes a number below that."""
     for row in range(rows):
         folded = hashed(digests[row], hashes[row], BUCKET_SEED)
         hashes[row] = shift_right(folded, 33) * buckets >> 31 if buckets else folded
@@ -130,7 +130,7 @@ def same_text(one: U8, other: U8, length: int) -> bool:
 
 @inline
 def search(entry: I64, data: U8, slots: U32, known: I64, known_data: U8, state: I64, floor: int) -> tuple[int, int]:
-    """The key's slot and number; or a free slot, which is one with a number below `floor`."""
+    """Returns the key's slot and number; or a free slot, which is one with a number below `floor`."""
     low, high, slot, mask = entry[LOW], entry[HIGH], entry[SLOT], state[NUMBER_MASK]
     while True:
         number = (slots[slot] & mask) - 1
@@ -204,7 +204,7 @@ def number_rows(
 def find_rows(
     values: I64, data: U8, highs: I64, rows: int, slots: U32, known: I64, known_data: U8, state: I64, ids: I64
 ) -> None:
-    """The number that `number_rows` gave to each key, or -1."""
+    """Looks up the number that `number_rows` gave to each key, or -1."""
     for start in range(0, rows, BLOCK):
         count = load_block(values, data, highs, rows, start, slots, state)
         look_ahead(count, slots, known, known_data, state)

@@ -18,7 +18,7 @@ INFINITY = 0x7FF << 52
 
 @kernel
 def add_rows(ids: I64, rows: int, amounts: I64, totals: I64) -> None:
-    """Without `amounts`, each row counts as one."""
+    """Adds each row's amount, or one if there are no `amounts`, to the total of its id."""
     for row in range(rows):
         totals[ids[row]] += amounts[row] if address_of(amounts) else 1
 
@@ -40,7 +40,7 @@ def take_words(values: I64, rows: I64, count: int, taken: I64) -> None:
 
 @kernel
 def take_offsets(offsets: I64, rows: I64, count: int, taken: I64) -> int:
-    """Returns the size of the texts."""
+    """Writes the offsets that the texts at `rows` have when put together, and returns their size."""
     size = taken[0] = 0
     for each in range(count):
         size += offsets[rows[each] + 1] - offsets[rows[each]]
@@ -50,7 +50,7 @@ def take_offsets(offsets: I64, rows: I64, count: int, taken: I64) -> int:
 
 @kernel
 def take_texts(offsets: I64, data: U8, size: int, rows: I64, count: int, taken: U8) -> None:
-    """`size` is that of `data`. `taken` has 32 bytes to spare."""
+    """Copies the texts at `rows`. `size` is that of `data`, and `taken` must have 32 bytes to spare."""
     for each in range(count):
         prefetch(address_of(data + offsets[rows[min(each + AHEAD, count - 1)]]))
         start = offsets[rows[each]]
@@ -61,7 +61,7 @@ def take_texts(offsets: I64, data: U8, size: int, rows: I64, count: int, taken: 
 
 @inline
 def sort_score(value: int, is_float: int, descends: int) -> int:
-    """Higher for a value that sorts earlier, and equal for values that tie."""
+    """Returns a number that is higher for a value that sorts earlier, and equal for values that tie."""
     if is_float:
         magnitude = value & LARGEST
         if magnitude > INFINITY:

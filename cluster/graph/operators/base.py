@@ -1,4 +1,4 @@
-"""The two shapes that every step comes down to, wherever it runs."""
+"""The two kinds of operator: a mapper takes records as they come, and a gatherer takes whole groups."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ from cluster.errors import UsageError
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.operators.functions import Function
 
-# The columns that later steps name, and OTHERS if they may read any.
+# A set of the columns that later steps name. It includes OTHERS if they may read any column.
 Wanted = frozenset[str]
 OTHERS = frozenset({"\0others"})
 
 
 class Operator:
-    """Each task works with a deep copy. Whoever runs it supplies, as None, the `needs` that a batch lacks."""
+    """The work of one step. Each task runs a deep copy, and supplies as None the `needs` that a batch lacks."""
 
     needs: tuple[str, ...] = ()
     function: Function | None = None  # the user's, if it calls one
@@ -22,11 +22,11 @@ class Operator:
     tick: Callable[[], object] = bool  # to be called during long work, as a task's chance to stop
 
     def reads(self, wanted: Wanted) -> Wanted:
-        """The columns of its input that it takes to give the `wanted` ones."""
+        """Returns the columns of its input that it takes to give the `wanted` ones."""
         return wanted.union(self.needs)
 
     def uses(self, wanted: Wanted) -> Wanted:
-        """Those of them whose values matter, and not just their names."""
+        """Returns the columns that it reads for their values, and not just for their names."""
         return self.reads(wanted)
 
 
@@ -39,7 +39,7 @@ class Mapper(Operator):
         raise NotImplementedError
 
     def finish(self) -> Iterator[Batch]:
-        """What it has held back, at the end of the input or of a window."""
+        """Yields what it has held back, at the end of the input or of a window."""
         return iter(())
 
 

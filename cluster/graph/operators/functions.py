@@ -46,7 +46,7 @@ class FunctionRecord(dict[str, Any]):
 
 
 class Function:
-    """A user's function, as one step of one task holds it."""
+    """Wraps a user's function, and notes the columns that it asked for in vain."""
 
     def __init__(self, call: Callable[..., Any]) -> None:
         self.call = call
@@ -67,7 +67,7 @@ class Function:
         return to_records(batch, self._record)
 
     def each(self, batch: Batch) -> list[Any]:
-        """What it returns for each record."""
+        """Calls the function on each record, and returns the results."""
         call, results = self.call, []
         for record in self.records(batch):
             self.before_call()
@@ -78,7 +78,7 @@ class Function:
         return results
 
     def flatten(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[Record]:
-        """The records that it gives for each tuple of arguments. `subject` describes the call with a given number."""
+        """Yields the records from a call with each tuple of arguments. `subject` describes a call for an error."""
         return chain.from_iterable(self._results(calls, subject))
 
     def _results(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[list[Record]]:
@@ -110,7 +110,7 @@ def failure(error: BaseException, subject: str) -> StepError:
 
 
 def traceback_of(error: BaseException) -> str:
-    """From the first frame that is not ours."""
+    """Formats an error's traceback, from the first frame that is the user's."""
     frames = error.__traceback__
     while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
         frames = frames.tb_next

@@ -1,4 +1,4 @@
-"""A hash join, many to many."""
+"""Joins two batches, many to many, through a hash table."""
 
 from __future__ import annotations
 
@@ -99,7 +99,7 @@ class _BuildSide:
             self._order = order if present is None else present[order]
 
     def pairs(self, ids: np.ndarray, step: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Rows of `ids`, and of their partners here, `step` at a time: there can be far more than fit in memory."""
+        """Yields rows of `ids` and of their partners, `step` at a time, as all may not fit in memory."""
         found = np.flatnonzero(ids >= 0)
         ids = ids if len(found) == len(ids) else ids[found]
         if self.unique:

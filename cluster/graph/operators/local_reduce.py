@@ -19,7 +19,7 @@ STORED_BUDGETS = 8  # what is held in memory of the chunks that wait their turn
 def whole_groups(
     records: Iterable[Batch], weight: int, reduce: Reduce, budget: int, buckets: int, tick: Callable[[], object]
 ) -> Iterator[Batch]:
-    """`records` weigh about `weight`, and are one of that many `buckets`. `tick` is called as the work goes on."""
+    """Regroups `records`, which weigh about `weight` and are one of `buckets`, calling `tick` as it goes."""
     if weight < REDUCED_BUDGETS * budget or not reduce.keys:
         yield from _combined(records, reduce, budget, tick)
         return
@@ -34,7 +34,7 @@ def whole_groups(
 
 
 def _combined(records: Iterable[Batch], reduce: Reduce, budget: int, tick: Callable[[], object]) -> Iterator[Batch]:
-    """As one batch, if there are any. Partial results are combined on the way: each task may send one for a key."""
+    """Yields the records as one batch, if there are any. Partial results are combined on the way, to save memory."""
     held, limit = batches.Buffer(), REDUCED_BUDGETS * budget
     for batch in records:
         if held.add(batch) >= limit and isinstance(reduce.reducer, Combinable):

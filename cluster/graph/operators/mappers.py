@@ -88,7 +88,7 @@ class Tokenizer(Mapper):
         return super().reads(wanted - {self.into})
 
     def unsplit(self, batch: Batch) -> Batch:
-        """The output's columns, with a whole text where each word will be."""
+        """Returns a batch with the output's columns, but a whole text where each word will be."""
         return batches.with_column(batches.without(batch, self.needs), self.into, texts_in(batch, self.column))
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
@@ -153,7 +153,7 @@ class Filter(FunctionMapper):
 
 
 class RecordMapper(FunctionMapper):
-    """A function from a record to any number of records."""
+    """Calls a user's function that turns a record into any number of records."""
 
     fixed_schema = False
 
@@ -170,7 +170,7 @@ class RecordMapper(FunctionMapper):
 
 @checked
 class BatchMapper(FunctionMapper):
-    """A function from an Arrow record batch, never an empty one, to a batch or a table."""
+    """Calls a function that turns an Arrow record batch, never an empty one, into a batch or a table."""
 
     fixed_schema = False
 
@@ -203,7 +203,7 @@ def texts_in(batch: Batch, name: str) -> pa.Array:
 
 
 def _as_arrow(name: str, column: pa.Array) -> pa.Array:
-    """Values that Arrow's own types would change stay pickled, and so can be passed on."""
+    """Converts pickled values to Arrow's own types, unless that would change them."""
     if isinstance(column.type, Objects) and column.type.kind != "int":
         with suppress(StepError):
             if (plain := exported(name, column)).to_pylist() == values_of(column):

@@ -32,19 +32,19 @@ class Reducer:
     makes: tuple[str, ...] = ()  # columns beside those of the key
 
     def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
-        """The output for whole groups."""
+        """Yields the output for a batch of whole groups."""
         raise NotImplementedError
 
 
 class Combinable(Reducer):
-    """Works in two halves: `reduce` gets partial results, which are made before records travel."""
+    """A reducer that makes partial results before the shuffle, so that fewer records travel to `reduce`."""
 
     def partial(self, batch: Batch, grouping: Grouping) -> Batch:
-        """Records as partial results."""
+        """Turns records into partial results."""
         return batch
 
     def combine(self, batch: Batch, grouping: Grouping) -> Batch:
-        """Partial results as fewer of them."""
+        """Merges partial results into fewer of them."""
         raise NotImplementedError
 
     def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
@@ -128,7 +128,7 @@ class FirstN(Combinable):
         return f"FirstN({self.n})"
 
     def partial(self, batch: Batch, grouping: Grouping) -> Batch:
-        """Without the records that `n` others of their group beat in the first sorted column. That takes no sort."""
+        """Drops, without sorting, the records that `n` others of their group beat in the first sorted column."""
         if not grouping.order or not 0 < self.n <= FEW or len(batch) < arrays.MANY_ROWS:
             return batch
         name, descends = grouping.order[0]
@@ -152,7 +152,7 @@ class FirstN(Combinable):
 
 
 class RecordReducer(Reducer):
-    """A function from a key and the list of its records to any number of records."""
+    """Calls a user's function with each group's key and the list of its records."""
 
     def __init__(self, function: Callable[[Record, list[Record]], Iterable[Record]]) -> None:
         self.function = Function(function)
@@ -173,7 +173,7 @@ class RecordReducer(Reducer):
 
 
 class Combine(Mapper):
-    """The first half of a combinable reducer."""
+    """Runs a combinable reducer before the shuffle, for as long as that makes the records fewer."""
 
     def __init__(self, reducer: Combinable, grouping: Grouping, budget: int) -> None:
         self.reducer, self.grouping, self.budget = reducer, grouping, budget
@@ -219,7 +219,7 @@ class Reduce(Gatherer):
 
 
 def _arranged(batch: Batch, grouping: Grouping) -> tuple[Batch, np.ndarray]:
-    """The records with each group's together and in order, and the edges of the groups."""
+    """Returns the records with each group's together and in order, and the edges of the groups."""
     if grouping.order:
         batch = batches.take(batch, sorted_rows(batch, grouping.order))
     groups = group(batch, grouping.by)

@@ -34,14 +34,14 @@ class Sort(Gatherer):
             yield batches.take(batch, rows[start : start + step])
 
     def sample(self, batch: Batch) -> Batch:
-        """`batch` has a PLACE column, and at least one row."""
+        """Picks a few keys, from which to choose ranges. `batch` has a PLACE column and at least one row."""
         size = min(len(batch), SAMPLES_PER_BATCH)
         rows = np.random.default_rng(len(batch)).choice(len(batch), size, replace=False)
         chosen = batches.take(batches.supplied(batch, self.keys).select([*self.keys, PLACE]), rows)
         return batches.with_column(chosen, WEIGHT, arrow.from_integers(np.full(size, batch.nbytes // size)))
 
     def boundaries(self, samples: Batch, ranges: int) -> Batch:
-        """The last key of each range but the last."""
+        """Returns the keys that cut the samples into `ranges` of equal weight: the last of each but the last."""
         samples = batches.take(samples, self._in_order(samples))
         weights = np.cumsum(arrow.numbers_of(samples[WEIGHT]))
         return batches.take(samples, np.searchsorted(weights, np.arange(1, ranges) * (weights[-1] / ranges)))
@@ -57,7 +57,7 @@ class Sort(Gatherer):
 
 
 def sorted_rows(batch: Batch, order: Order) -> np.ndarray:
-    """Stable, with NaN and then None last in either direction."""
+    """Returns the row numbers in stable sorted order, with NaN and then None last in either direction."""
     import pyarrow.compute as pc
 
     columns = {name: _sortable(name, batch[name]) for name, _ in order}

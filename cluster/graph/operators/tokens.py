@@ -34,13 +34,13 @@ class Unsplit(Mapper):
 
 
 def counter(tokenizer: Tokenizer, count: Count, grouping: Grouping, budget: int) -> Mapper:
-    """The first half of `count`, for records that come from `Unsplit`."""
+    """Returns the step that combines `count` before the shuffle, for records that come from `Unsplit`."""
     kind = CountEach if tokenizer.into in count.counted(grouping) else _CountAll
     return kind(tokenizer, count, grouping, budget)
 
 
 class _CountAll(Combine):
-    """Only the number of words matters."""
+    """Counts the words of each group, where it does not matter which words they are."""
 
     def __init__(self, tokenizer: Tokenizer, count: Count, grouping: Grouping, budget: int) -> None:
         super().__init__(count, grouping, budget)
@@ -53,7 +53,7 @@ class _CountAll(Combine):
 
 
 class CountEach(Mapper):
-    """Hands the texts to the counting kernel, with the number of each one's key as its group."""
+    """Counts each distinct word of each group, with the kernel of `cluster submit`."""
 
     def __init__(self, tokenizer: Tokenizer, count: Count, grouping: Grouping, budget: int) -> None:
         self.needs, self.sets = count.counted(grouping), (count.into,)

@@ -1,1 +1,1 @@
-"""From a graph to the steps and stages that run."""
+"""Turns a graph into the steps that run, and groups those into the stages of a plan."""

@@ -16,7 +16,7 @@ BUCKET_BITS = 20
 
 @dataclass(frozen=True)
 class Channel:
-    """The output of one step, on its way to one reader. Each of its buckets is a partition of the stage."""
+    """Carries the output of one step to one reader. Each of its buckets is a partition of the stage."""
 
     stage: str
     slot: int  # from 1, within the stage

@@ -1,7 +1,7 @@
-"""Spares a count of words by document its shuffle, where no document lies in two tasks.
+"""Leaves out the shuffle from a count of words by document, if no document lies in two tasks.
 
 Such a count hardly shrinks as it is combined, so moving it would take longer than making it. Nothing is assumed of the
-input: a key that is a file's name is kept whole by the cut, and any other is read beforehand, where that is cheap.
+input: if the key is a file's name, tasks get whole files, and any other key is read beforehand, where that is cheap.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ LARGEST_FILE_BUDGETS = 2  # a larger file is better shared out
 def localize(
     program: Program, source: Step, files: Files, tasks: Sequence[Task], sizing: Sizing, budget: int
 ) -> tuple[Program, Sequence[Task]]:
-    """The program and the tasks of one input: as given, or with such counts finished in that input's own stage."""
+    """Returns the program and one input's tasks, changed if possible to finish such counts in the input's stage."""
     keys = {step: key for step in program.steps.values() if (key := _key_in(source, step, program))}
     sources = list(dict.fromkeys(piece.source for task in tasks for piece in task.pieces))
     if not keys or not sources:
@@ -96,7 +96,7 @@ def _is_cheap(key: frozenset[str], files: Files, sources: Sequence[Source], want
 
 
 def _keys_are_apart(key: frozenset[str], files: Files, tasks: Sequence[Task]) -> bool:
-    """Keys that differ in their hashes differ. What is wrong with a file is left for its task to say."""
+    """Checks, by their hashes, that no key is in two tasks. A file's faults are left for its task to report."""
     summary, hashes, rows = InputSummary(), [], 0
     for number, task in enumerate(tasks, 1):
         own = [np.empty(0, np.int64)]

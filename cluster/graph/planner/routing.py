@@ -1,4 +1,4 @@
-"""How the stored inputs of a sort or a join reach its tasks. All of them choose alike, from the inputs' sizes."""
+"""Chooses how the stored inputs of a sort or a join reach its tasks. Every task chooses alike, from their sizes."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Route(NamedTuple):
     readers: int = 1  # by this many tasks, which share out the other side; a sort has one
 
     def own_buckets(self, task: int, tasks: int) -> range:
-        """The buckets that a task works on: of the moved records if there are any, else of those stored."""
+        """Returns the buckets of a task: of the moved records if there are any, else of those stored."""
         if self.buckets:
             return range(task * self.buckets // tasks, (task + 1) * self.buckets // tasks)
         edges = [reader * tasks // self.readers for reader in range(self.readers + 1)]
@@ -45,7 +45,7 @@ def choose_route(action: Sort | Join, sizes: Sequence[Size], tasks: int, workers
 
 
 def _small_sides(join: Join, sizes: Sequence[Size], workers: int, budget: int) -> list[int]:
-    """Those that may be broadcast."""
+    """Returns the sides that may be broadcast."""
     if not join.keys and all(size.rows for size in sizes):
         return [1, 0]
 

@@ -1,4 +1,4 @@
-"""Sends steps, with users' functions in them, to workers that may not be able to load them."""
+"""Pickles steps, with users' functions in them, for workers, and explains why a worker can't load them."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ _registry = threading.Lock()  # cloudpickle's list of modules is the whole proce
 
 
 class Shipment(NamedTuple):
-    """Any Python can unpickle this much."""
+    """Pickled code, in a wrapper that any version of Python can unpickle."""
 
     python: str
     code: bytes
@@ -35,7 +35,7 @@ class Shipment(NamedTuple):
 
 
 class _Pickler(cloudpickle.Pickler):
-    """cloudpickle by itself leaves out which file a function came from."""
+    """Keeps the file name and source lines of each function, which cloudpickle by itself leaves out."""
 
     def __init__(self, stream: IO[bytes]) -> None:
         super().__init__(stream)

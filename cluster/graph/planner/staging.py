@@ -1,9 +1,8 @@
-"""From steps to a plan of stages. Pure, but for pickling.
+"""Groups steps into the stages of a plan. It does no I/O.
 
-A stage begins at an input or at a step that gathers, and runs on through all the mappers that follow. A reducer's
-records are hashed as they are written. Those of a sort or a join are stored as they are; once their size is known, a
-`route` stage moves them only if it must. All the steps after a window cut one task, since sets follow the input's
-order.
+A stage begins at an input, reducer, sort or join, and includes all the mappers that follow. A reducer's records are
+hashed as they are written. Those of a sort or a join are stored as they are; once their size is known, a `route` stage
+moves them only if it must. All the steps after a window run in one task, since sets follow the input's order.
 """
 
 from __future__ import annotations
@@ -30,7 +29,7 @@ WINDOWS = "windows"
 
 @dataclass
 class StageSpec:
-    """What the tasks of a stage do."""
+    """The settings of a stage: the steps that its tasks run, and the channels that they read and write."""
 
     name: str
     function: str
@@ -58,7 +57,7 @@ class Staging(NamedTuple):
 def stage(
     program: Program, splits: Mapping[str, InputSplits], workers: int, budget: int, reducers: int | None
 ) -> Staging:
-    """`budget` is about how many bytes of records a task should gather at once."""
+    """Plans the stages. `budget` is about how many bytes of records a task should gather at once."""
     specs: list[StageSpec] = []
     homes: dict[int, StageSpec] = {}
     sizes: dict[int, int] = {}  # a guess at each step's bytes; a task copes with any

@@ -1,4 +1,4 @@
-"""From a graph as its user wrote it to the steps that run. Pure."""
+"""Rewrites a user's graph as the steps that run: reducers get a combining step, and needless sorts are dropped."""
 
 from __future__ import annotations
 
@@ -33,6 +33,8 @@ class Step:
 
 @dataclass(frozen=True)
 class Program:
+    """The steps of a run by id, and the id of the last step of each output."""
+
     steps: dict[int, Step]
     outputs: dict[str, int]
 
@@ -44,7 +46,7 @@ class Program:
         return [operator.function.call for operator in operators if operator.function]
 
     def wanted(self, *, values: bool = False) -> dict[int, Wanted]:
-        """The columns of each step that some later one reads; or only those whose `values` it uses."""
+        """Returns the columns of each step that a later one reads; with `values`, only if it uses their values."""
         wanted = dict.fromkeys(self.outputs.values(), OTHERS)
         for step in reversed(self.steps.values()):
             reads = wanted[step.id]
@@ -56,7 +58,7 @@ class Program:
 
 
 def lower(outputs: Mapping[str, GraphNode], budget: int) -> Program:
-    """`budget` is how many bytes of records a step may hold back to combine them."""
+    """Turns graphs into a program. `budget` is how many bytes of records a step may hold back to combine them."""
     lowering = _Lowering(numbered(outputs), budget)
     ends = {name: lowering.ends[graph] for name, graph in outputs.items()}
     used = set(ends.values())
@@ -67,7 +69,7 @@ def lower(outputs: Mapping[str, GraphNode], budget: int) -> Program:
 
 
 def widest_fan(outputs: Mapping[str, GraphNode]) -> int:
-    """The most reducers that read one step, directly or through mappers and sorts."""
+    """Returns the largest number of reducers that read one step, directly or through mappers and sorts."""
     heads: dict[GraphNode, GraphNode] = {}
     for graph in numbered(outputs):
         heads[graph] = heads[graph.parents[0]] if isinstance(graph.action, Mapper | Sort) else graph
@@ -76,7 +78,7 @@ def widest_fan(outputs: Mapping[str, GraphNode]) -> int:
 
 
 class _Require(Identity):
-    """What is left of a sort that a later step does for it."""
+    """Stands in for a sort that a later step does instead, so that a missing column is still reported."""
 
     def __init__(self, columns: tuple[str, ...]) -> None:
         super().__init__()
@@ -84,7 +86,7 @@ class _Require(Identity):
 
 
 class _Lowering:
-    """Every graph gets its steps, even one that its readers see through; `lower` drops those that nothing uses."""
+    """Makes the steps of every node, even of one that its readers bypass; `lower` drops those that nothing uses."""
 
     def __init__(self, numbers: dict[GraphNode, int], budget: int) -> None:
         self.steps: list[Step] = []

@@ -1,4 +1,4 @@
-"""What a run is given as its inputs: records, Arrow data or files."""
+"""Gives one interface to all that a run takes as an input: records, Arrow data or files."""
 
 from __future__ import annotations
 
@@ -53,7 +53,7 @@ class TemporaryCopies:
 
 
 class InputSplits(NamedTuple):
-    """An input, shared out among tasks. They hold pieces of `files`, or else encoded batches as their argument."""
+    """An input cut into tasks, which hold pieces of `files`, or else encoded batches as their argument."""
 
     tasks: Sequence[Task]
     size: int
@@ -68,7 +68,7 @@ class InputData:
     sources: Sequence[Source] = ()
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
-        """`promptly` asks for each record as soon as it is there."""
+        """Yields the input's batches. `promptly` asks for each record as soon as it is there."""
         raise NotImplementedError
 
     def split(self, sizing: Sizing, workers: int, budget: int) -> InputSplits:
@@ -80,7 +80,7 @@ class InputData:
 
 
 def as_files(data: Any) -> Files | None:
-    """The files that an input stands for, unless it holds records."""
+    """Returns the files that an input stands for, or None if it holds records."""
     paths = [data] if isinstance(data, str | os.PathLike) else data
     if isinstance(paths, list | tuple | set) and paths and all(isinstance(path, str | os.PathLike) for path in paths):
         return Files(*(sorted(paths, key=os.fspath) if isinstance(paths, set) else paths))
@@ -174,7 +174,7 @@ class FileData(InputData):
         summary.passed_over += found.passed_over
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
-        """A file is used whole or not at all, so its records wait until it has been read to its end."""
+        """Yields a file's records only once it has been read to its end, as it is used whole or not at all."""
         for source in self.sources:
             context, store = DirectContext([Piece(source, 0, source.size)], self._summary), BatchStore()
             for batch in read_pieces(context, self._files, wanted):

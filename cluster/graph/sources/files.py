@@ -57,7 +57,7 @@ class Files:
 
 @dataclass
 class InputSummary:
-    """What a run has left out of its files."""
+    """The files that a run has refused or passed over, and its tallies."""
 
     refusals: set[Refusal] = field(default_factory=set)
     passed_over: list[PassedOver] = field(default_factory=list)
@@ -79,14 +79,14 @@ def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[
 
 
 def _respelled(batch: Batch, named: Sequence[str]) -> Batch:
-    """A file's column that a step names in another letter case, or without its spaces, goes by that name."""
+    """Renames each column that a step names in another letter case, or without its spaces, to that name."""
     others = [name for name in batch.schema.names if name not in named]
     matches = {fields.match(others, name): name for name in named if name not in batch.schema.names}
     return batch.rename_columns([matches.get(name, name) for name in batch.schema.names]) if matches else batch
 
 
 class DirectContext(Context):
-    """For reading pieces outside any job."""
+    """A task context for reading pieces in the submitter, outside any job."""
 
     def __init__(self, pieces: Sequence[Piece], summary: InputSummary) -> None:
         super().__init__("here", (0, 0), Task(pieces), None, ())
@@ -111,7 +111,7 @@ def _is_record(line: str) -> bool:
 
 
 def read_endless(files: Files) -> Iterator[Record]:
-    """The lines of a pipe that may never end, which the readers of files would wait for."""
+    """Yields the lines of a pipe as they come. The readers of files would wait for its end."""
     (path,), reading = files.paths, files.reading
     named_as = type_of(Source(path, path, 0, ()), reading)
     format, undecided = named_as.format.name, not named_as.forced

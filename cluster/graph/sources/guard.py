@@ -1,4 +1,4 @@
-"""Which files the results of a graph's run may replace."""
+"""Decides which files the results of a graph's run may replace."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ MARK = "user.cluster.output"  # an extended attribute
 
 
 def records_tally(name: str) -> str:
-    """The name of the tally of an input's records."""
+    """Names the tally of an input's records."""
     return f"records in the input {name}"
 
 
 class GraphGuard(OutputGuard):
-    """A graph's table could be any data, so an earlier output is known by a mark that its run left on the file."""
+    """Knows an earlier output by a mark that its run left on the file, since a graph's table could be any data."""
 
     def __init__(self, inputs: Iterable[str], files: Mapping[str, Files]) -> None:
         super().__init__()
