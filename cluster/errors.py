@@ -57,6 +57,10 @@ class Unreadable(ClusterError):
     """One file can't be counted whole. The message gives the place and the way out, but not the file's name."""
 
 
+class FileGrew(Unreadable):
+    """A file is longer than when the job was planned. Its tasks run again, on the planned bytes alone."""
+
+
 class MissingField(ClusterError):
     """No record of a count has a field that it names."""
 

@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 Blob = bytes | memoryview
+TaskId = tuple[int, int]  # a stage's number in the plan, and a task's number in the stage
 
 
 class Source(NamedTuple):
@@ -102,10 +103,10 @@ class Plan(NamedTuple):
         """Every file that the job reads, by path."""
         return {p.source.path: p.source for stage in self.stages for task in stage.tasks for p in task.pieces}
 
-    def holders(self) -> dict[str, list[tuple[int, int]]]:
+    def holders(self) -> dict[str, list[TaskId]]:
         """For each file that several tasks read, their stages' and their own numbers."""
         readers = Counter(p.source.path for stage in self.stages for task in stage.tasks for p in task.pieces)
-        holders: dict[str, list[tuple[int, int]]] = {path: [] for path, count in readers.items() if count > 1}
+        holders: dict[str, list[TaskId]] = {path: [] for path, count in readers.items() if count > 1}
         for number, stage in enumerate(self.stages):
             for index, task in enumerate(stage.tasks):
                 for piece in task.pieces:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from cluster import config
+from cluster.blobs.batching import batches_by_size
 from cluster.broker.relay_queue import Answer, RangeRequest, RelayQueue, Span
 from cluster.errors import ServerError, Unreadable
 from cluster.inputs.filesystems.checksums import unchecked
@@ -108,18 +109,12 @@ class RelayStream:
 
 
 def _laid_out(pieces: Sequence[Piece], size: int) -> list[list[Span]]:
-    row: list[list[Span]] = []
-    room = 0
+    spans = []
     for source, start, end in pieces:
-        stop = min(end + MARGIN, source.size)
-        for offset in range(max(0, start - MARGIN), stop, size):
-            span = Span(source.path, offset, min(size, stop - offset), source.checksums is not None)
-            if span.length > room or len(row[-1]) == MOST_SPANS:
-                row.append([])
-                room = size
-            row[-1].append(span)
-            room -= span.length
-    return row
+        stop, grown = min(end + MARGIN, source.size), source.checksums is not None
+        offsets = range(max(0, start - MARGIN), stop, size)
+        spans += [Span(source.path, offset, min(size, stop - offset), grown) for offset in offsets]
+    return batches_by_size(spans, lambda span: span.length, size, most=MOST_SPANS)
 
 
 class RelayedFile:

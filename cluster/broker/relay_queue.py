@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from cluster.broker.connection import retrying
 from cluster.broker.jobs import HEARTBEAT_MS, JobStore
-from cluster.errors import Unreadable
+from cluster.errors import FileGrew, Unreadable
 
 Answer = list[bytes | Unreadable]  # one for each span
 
@@ -60,8 +60,10 @@ class RelayQueue:
 
     @retrying
     def answer(self, request: RangeRequest, answer: Answer) -> None:
-        """It is a list: each span's refusal or null, as JSON, and then each span's bytes."""
-        refusals = [str(part) if isinstance(part, Unreadable) else None for part in answer]
+        """Sends the answer as a list: the spans' refusals as JSON, and then each span's bytes."""
+        refusals = [
+            (str(part), isinstance(part, FileGrew)) if isinstance(part, Unreadable) else None for part in answer
+        ]
         # redis-py copies bytes into its command, but sends a memoryview as it is.
         parts = [b"" if isinstance(part, Unreadable) else memoryview(part) for part in answer]
         key = self._keys.answer(request.id)
@@ -88,4 +90,5 @@ class RelayQueue:
         items = [*(first or ())[1:], *(rest or ())]
         if len(items) != 1 + len(request.spans):
             return None
-        return [Unreadable(why) if why else part for why, part in zip(json.loads(items[0]), items[1:], strict=True)]
+        refusals = [why and (FileGrew if why[1] else Unreadable)(why[0]) for why in json.loads(items[0])]
+        return [refusal or part for refusal, part in zip(refusals, items[1:], strict=True)]

@@ -6,7 +6,7 @@ import json
 import os
 import pickle
 import secrets
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -15,6 +15,7 @@ from rq.job import Job
 
 from cluster import config
 from cluster.broker import plans
+from cluster.broker.blobs import RedisBlobStore
 from cluster.broker.connection import retrying
 from cluster.broker.jobs import JobStore
 from cluster.broker.queue import rq_id
@@ -75,9 +76,10 @@ class JobTransaction:
                     pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
                 self._apply(pipeline, ledger, actions, snapshot)
                 self._job.write_ledger(pipeline, ledger, snapshot.now)
-                # Blobs that vanished before their commit are found missing by their reader, and made again.
-                for answer in pipeline.execute(raise_on_error=False):
-                    if isinstance(answer, ResponseError) and "no such key" not in str(answer):
+                commands = [arguments[0] for arguments, _ in pipeline.command_stack]
+                for command, answer in zip(commands, pipeline.execute(raise_on_error=False), strict=True):
+                    # Blobs that vanished before their commit are found missing by their reader, and made again.
+                    if isinstance(answer, ResponseError) and command != "RENAME":
                         raise answer
                 return ledger, snapshot.now
 
@@ -103,18 +105,16 @@ class JobTransaction:
         return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], snapshot
 
     def _apply(self, pipeline: Any, ledger: Ledger, actions: Actions, snapshot: Snapshot) -> None:
+        blobs = RedisBlobStore(self._job, pipeline)
         for task, finished in actions.outputs:
-            output, field = self._keys.output(task), f"{task[0]}:{task[1]}"
-            self._drop(pipeline, [output])
+            field = f"{task[0]}:{task[1]}"
             if finished:
-                pipeline.rename(self._keys.run(finished.output), output)
-                pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
-                pipeline.srem(self._keys.outputs, self._keys.run(finished.output))
-                pipeline.sadd(self._keys.outputs, output)
+                blobs.commit(finished.output, task)
                 pipeline.hset(self._keys.tallies, field, json.dumps(finished.tallies))
             else:
+                blobs.drop(tasks=[task])
                 pipeline.hdel(self._keys.tallies, field)
-        self._drop(pipeline, [*map(self._keys.run, actions.discard), *map(self._keys.output, actions.free)])
+        blobs.drop(actions.discard, actions.free)
         for path, refusal in actions.refusals.items():
             pipeline.hset(self._keys.refused, os.fsencode(path), json.dumps(refusal))
         for path, checksums in actions.checksums.items():
@@ -130,8 +130,3 @@ class JobTransaction:
             self._job.queue.add(pipeline, self._job.id, actions.enqueue, names, actions.urgent)
         if actions != Actions():
             pipeline.xadd(self._keys.news, {"log": json.dumps(actions.log)}, maxlen=LOG_LENGTH)
-
-    def _drop(self, pipeline: Any, outputs: Iterable[str]) -> None:
-        if outputs := list(outputs):
-            pipeline.delete(*outputs)
-            pipeline.srem(self._keys.outputs, *outputs)

@@ -10,7 +10,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cluster import config, native
-from cluster.blobs.spill import Spill
+from cluster.blobs.spill import SpillBuffer
 from cluster.errors import ClusterError, MissingField, ServerFull
 from cluster.inputs import splits
 from cluster.model import Blob, Job, Observer, Outcome, Plan, Refusal, Runner, Source, Stage, Task
@@ -175,11 +175,11 @@ class _Passes:
                 self.tallies[name] = self.tallies.get(name, 0) + amount
 
     def _drain(self, blobs: Iterable[Blob]) -> Iterable[Blob]:
-        return map(self._spill.read, [self._spill.write(blob) for blob in blobs])
+        return map(self._spill.__getitem__, [self._spill.spill(blob) for blob in blobs])
 
     @cached_property
-    def _spill(self) -> Spill:
-        return self._stack.enter_context(closing(Spill("the counts of each pass")))
+    def _spill(self) -> SpillBuffer[bytes]:
+        return self._stack.enter_context(closing(SpillBuffer("the counts of each pass", bytes)))
 
     @contextmanager
     def _freed_if_collected(self, job: Job) -> Iterator[None]:

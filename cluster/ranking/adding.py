@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+from cluster.blobs.spill import SpillBuffer
 from cluster.hashtable.table import Table
 from cluster.ranking.counts import CHUNK_BYTES, Counts
-from cluster.ranking.runs import FAN_IN, Run, merge_runs
+from cluster.ranking.runs import FAN_IN, Run, merge_runs, spilled
 from cluster.ranking.shuffle import deal
 from cluster.ranking.sieve import Sieve
 from cluster.ranking.sorting import Sums
-from cluster.ranking.spool import Spool
 
 # What does not fit in memory is split into this many files by hash, and again if one of those does not fit.
 FAN_OUT = 16
@@ -36,36 +36,36 @@ class Adder:
     def ranking(self, chunks: Iterable[Counts], sieve: Sieve) -> Iterator[Counts]:
         """What the sieve keeps of the sums, sorted. It has added up all of `chunks` when it returns."""
         runs = self._summed(chunks, lambda sums: sums.ranked(sieve, self._size))
-        waiting = (Spool(run) if self._spilled else run for run in runs)
+        waiting = (spilled(run).drain() if self._spilled else run for run in runs)
         merged = merge_runs(waiting, self._grouped, self._size, self._pulse)
         return Sieve(sieve.top).sift(merged) if self._spilled else merged
 
     def _summed(self, chunks: Iterable[Counts], read: Callable[[Sums], Run], depth: int = 0) -> Iterator[Run]:
         """Runs that have no key in common. Each keeps a table's memory until it has been read."""
-        table, spools = Table(self._memory, self._grouped), list[Spool]()
+        table, buffers = Table(self._memory, self._grouped), list[SpillBuffer[Counts]]()
         for chunk in chunks:
             for piece in chunk.cut(min(self._memory // 32, 4 * CHUNK_BYTES)):
                 while len(piece):
                     self._pulse()
                     piece = piece.slice(_add(table, piece), len(piece))
                     if table.is_full():
-                        spools = spools or [Spool() for _ in range(FAN_OUT)]
-                        self._spill(table, spools, depth)
-        if spools:
-            self._spill(table, spools, depth)
+                        buffers = buffers or [spilled() for _ in range(FAN_OUT)]
+                        self._spill(table, buffers, depth)
+        if buffers:
+            self._spill(table, buffers, depth)
             del table
-            for spool in spools:
-                yield from self._summed(spool, read, depth + 1)
+            for buffer in buffers:
+                yield from self._summed(buffer.drain(), read, depth + 1)
         elif sums := Sums(table):
             self.distinct += len(sums)
             yield read(sums)
 
-    def _spill(self, table: Table, spools: list[Spool], depth: int) -> None:
+    def _spill(self, table: Table, buffers: list[SpillBuffer[Counts]], depth: int) -> None:
         self._spilled = True
         for chunk in self._unsorted(Sums(table)):
             self._pulse()
             for home, blob in deal(chunk, FAN_OUT, seed=(depth + 1) * SEED_STEP % 2**63):
-                spools[home].append(blob)
+                buffers[home].spill(blob)
         table.clear()
 
     def _unsorted(self, sums: Sums) -> Iterator[Counts]:

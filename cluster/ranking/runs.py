@@ -6,14 +6,23 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
+from cluster.blobs.spill import SpillBuffer
 from cluster.ranking.counts import CHUNK_BYTES, Counts, build, kernels
 from cluster.ranking.kernels import HEAD_ROW, HEAD_VIEW, HEAD_WORDS
-from cluster.ranking.spool import Spool
+from cluster.ranking.shuffle import pack, unpack
 
 Run = Iterable[Counts]
 
 # Runs merged at once. Each has a chunk in memory, and may have a file open.
 FAN_IN = 64
+
+
+def spilled(run: Run = ()) -> SpillBuffer[Counts]:
+    """Writes a run to a temporary file."""
+    buffer = SpillBuffer("the counts that outgrew --memory", unpack)
+    for chunk in run:
+        buffer.spill(pack(chunk))
+    return buffer
 
 
 def merge_runs(
@@ -26,7 +35,7 @@ def merge_runs(
             if len(tier) < FAN_IN:
                 tier.append(run)
                 break
-            longer = Spool(_merged(tier, grouped, size, pulse))
+            longer = spilled(_merged(tier, grouped, size, pulse)).drain()
             tier[:] = [run]
             run = longer
         else:

@@ -12,21 +12,28 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
-from cluster import config
-from cluster.blobs.spill import Place, Spill
+from cluster.blobs.in_process import InProcessBlobStore
+from cluster.blobs.store import BlobsMissing
 from cluster.errors import JobFailed
 from cluster.inputs.filesystems.local import open_here
 from cluster.model import Blob, Job, Observer, OpenFile, Outcome, Plan, Refusal, Source
 from cluster.scheduler import scheduling
-from cluster.scheduler.ledger import Actions, Crashed, Failed, Finished, Ledger, Report, Snapshot, Started, TaskId
-from cluster.tasks.context import Context, label, open_leased
+from cluster.scheduler.ledger import (
+    Actions,
+    Crashed,
+    Failed,
+    Finished,
+    HandedBack,
+    Ledger,
+    Report,
+    Snapshot,
+    Started,
+    TaskId,
+)
+from cluster.tasks.context import Context, Interrupted, label
 
-HELD_IN_MEMORY = 256 * config.MIB  # a job's blobs beyond this go to an unnamed temporary file
 UPDATE_EVERY = 0.1
 STOP_WITHIN = 1.0  # seconds for unwanted tasks to end by themselves
-
-Kept = bytes | Place
-Output = dict[int, list[Kept]]
 
 _disks: dict[str, threading.Lock] = {}
 
@@ -46,17 +53,15 @@ class LocalRunner:
 
 
 class LocalJob:
-    """The tasks run while someone waits."""
+    """A job on threads of this process. Its tasks run only during `wait`."""
 
     id = "local"
 
     def __init__(self, plan: Plan, threads: int) -> None:
         self.plan, self._threads = plan, threads
-        self.blobs = _Blobs()
-        self.sealed: dict[str, Output] = {}
+        self.blobs = InProcessBlobStore()
         self._numbers = {stage.name: number for number, stage in enumerate(plan.stages)}
         self._ledger = Ledger.of(plan, threads, time.time())
-        self._outputs: dict[TaskId, Output] = {}
         self._tallies: dict[TaskId, Mapping[str, int]] = {}
         self._refusals: dict[str, Sequence[str]] = {}
         self.checksums: dict[str, str] = {}
@@ -86,14 +91,13 @@ class LocalJob:
 
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
         number = self._numbers[stage]
-        for index in range(len(self.plan.stages[number].tasks)) if task is None else [task]:
-            yield from map(self.blobs.get, self._outputs[number, index].get(partition, ()))
+        tasks = range(len(self.plan.stages[number].tasks)) if task is None else [task]
+        return self.blobs.read(number, tasks, partition)
 
     def command(self, verb: str) -> str:
         raise NotImplementedError("a job in this process can't be taken up by another command")
 
     def free(self, error: str | None = None) -> None:
-        self._outputs.clear()
         self.blobs.close()
 
     def _drive(self, threads: _Threads, observer: Observer) -> None:
@@ -118,14 +122,12 @@ class LocalJob:
     def _apply(self, actions: Actions) -> None:
         for task, finished in actions.outputs:
             if finished:
-                self._outputs[task], self._tallies[task] = self.sealed.pop(finished.output), finished.tallies
+                self.blobs.commit(finished.output, task)
+                self._tallies[task] = finished.tallies
             else:
-                self._outputs.pop(task, None)
+                self.blobs.drop(tasks=[task])
                 del self._tallies[task]
-        for output in actions.discard:
-            del self.sealed[output]
-        for task in actions.free:
-            del self._outputs[task]
+        self.blobs.drop(actions.discard, actions.free)
         self._refusals.update(actions.refusals)
         self.checksums.update(actions.checksums)
         for name in actions.withdraw:
@@ -143,7 +145,7 @@ class LocalJob:
         finally:
             context.release_disk()
             if not isinstance(report, Finished):
-                context.output.clear()
+                context.writer.discard()
             # With no worker to blame, a second try would end the same way.
             self._reports.put(Failed(*report) if isinstance(report, Crashed) else report)
 
@@ -188,16 +190,16 @@ class _LocalContext(Context):
         )
         self._job = job
         self._disk: threading.Lock | None = None
-        self.output: Output = {}
+        self.writer = job.blobs.writer()
 
-    def open(self, source: Source) -> OpenFile:
-        if source.disk is None:
-            return open_here(source)
-        disk = _disks.setdefault(source.disk, threading.Lock())
-        while not disk.acquire(timeout=UPDATE_EVERY):
+    def open_unleased(self, source: Source) -> OpenFile:
+        return open_here(source)
+
+    def acquire_disk(self, disk: str) -> None:
+        lock = _disks.setdefault(disk, threading.Lock())
+        while not lock.acquire(timeout=UPDATE_EVERY):
             self.check_wanted()
-        self._disk = disk
-        return open_leased(lambda: open_here(source), self.release_disk)
+        self._disk = lock
 
     def release_disk(self) -> None:
         disk, self._disk = self._disk, None
@@ -205,42 +207,12 @@ class _LocalContext(Context):
             disk.release()
 
     def read(self, stage: str, partition: int) -> Iterator[Blob]:
-        for blob in self._job.read(stage, partition):
-            self.check_wanted()
-            yield blob
-
-    def emit(self, partition: int, blob: Blob) -> None:
-        self.check_wanted()
-        self.output.setdefault(partition, []).append(self._job.blobs.keep(blob))
+        try:
+            for blob in self._job.read(stage, partition):
+                self.check_wanted()
+                yield blob
+        except BlobsMissing:  # dropped by the step that also withdraws this attempt
+            raise Interrupted(HandedBack(self.attempt)) from None
 
     def holders(self, paths: Sequence[str]) -> Iterable[TaskId]:
         return itertools.chain.from_iterable(self._job.holders.get(path, ()) for path in paths)
-
-    def seal(self) -> str:
-        self._job.sealed[self.attempt] = self.output
-        return self.attempt
-
-
-class _Blobs:
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._held = 0
-        self._spill: Spill | None = None
-
-    def keep(self, blob: Blob) -> Kept:
-        with self._lock:
-            self._held += memoryview(blob).nbytes
-            if self._held <= HELD_IN_MEMORY:
-                return bytes(blob)
-            self._spill = self._spill or Spill("the partial results")
-        return self._spill.write(blob)
-
-    def get(self, kept: Kept) -> Blob:
-        if isinstance(kept, bytes):
-            return kept
-        assert self._spill
-        return self._spill.read(kept)
-
-    def close(self) -> None:
-        if self._spill:
-            self._spill.close()

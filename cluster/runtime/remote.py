@@ -11,8 +11,9 @@ from functools import cache, cached_property
 from itertools import islice
 
 from cluster import config, master, native
+from cluster.blobs.store import BlobsMissing
 from cluster.broker import identity
-from cluster.broker.blobs import BlobReader, BlobsMissing
+from cluster.broker.blobs import RedisBlobStore
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobStore
 from cluster.broker.queue import Queue, Workers
@@ -192,7 +193,7 @@ class RemoteJob:
         number = [planned.name for planned in self.plan.stages].index(stage)
         tasks = range(len(self.plan.stages[number].tasks)) if task is None else [task]
         try:
-            blobs = BlobReader(self.store).read(number, tasks, partition)
+            blobs = RedisBlobStore(self.store).read(number, tasks, partition)
             first = list(islice(blobs, 1))  # from here on the reader keeps to the runs that it has found
             # After a failover that lost writes the job runs again, perhaps without a file that has changed meanwhile.
             if self.store.ended() != self._ended:
@@ -251,7 +252,7 @@ class RemoteJob:
 
     def _redo_missing_results(self) -> bool:
         for number, stage in enumerate(self.plan.stages):
-            if stage.keep and (missing := BlobReader(self.store).missing(number, len(stage.tasks))):
+            if stage.keep and (missing := RedisBlobStore(self.store).missing(number, len(stage.tasks))):
                 master.advance(self.store, Missing(None, number, missing))
                 return True
         return False

@@ -6,10 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cluster.model import JobStatus, Plan, Retry, StageStatus
-
-# A stage's number in the plan, and a task's number in the stage.
-TaskId = tuple[int, int]
+from cluster.model import JobStatus, Plan, Retry, StageStatus, TaskId
 
 LONGEST_TRACEBACK = 8000  # characters; the ledger is read and written at every step
 

@@ -15,8 +15,9 @@ import rq
 from rq.job import JobStatus
 
 from cluster import config, master
+from cluster.blobs.store import BlobsMissing
 from cluster.broker import identity
-from cluster.broker.blobs import BlobReader, BlobsMissing, BlobWriter
+from cluster.broker.blobs import RedisBlobStore, RedisBlobWriter
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobGone, JobStore
 from cluster.broker.plans import Assignment
@@ -30,7 +31,7 @@ from cluster.output import harmless
 from cluster.scheduler.ledger import Crashed, Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
 from cluster.system.tuning import tune_process
 from cluster.tasks import activity
-from cluster.tasks.context import Context, Interrupted, label, open_leased
+from cluster.tasks.context import Context, Interrupted, label
 
 SIT_OUT = 1.0  # seconds that a worker rests after declining a task, so that another gets it
 LEASE_RETRY = 0.01
@@ -98,12 +99,14 @@ def _attempt(job: JobStore, attempt: str, task_id: TaskId, worker: str) -> None:
 
 
 class _WorkerContext(Context):
+    writer: RedisBlobWriter
+
     def __init__(self, job: JobStore, attempt: str, task_id: TaskId, assignment: Assignment) -> None:
         super().__init__(attempt, task_id, assignment.task, assignment.settings, assignment.refused)
         self._job, self._stages = job, assignment.stages
         self._disk: str | None = None
         self._disk_lock = threading.Lock()
-        self.writer = BlobWriter(job)
+        self.writer = RedisBlobStore(job).writer()
         self.stream: RelayStream | None = None
 
     @contextmanager
@@ -140,16 +143,13 @@ class _WorkerContext(Context):
     def _libraries(self) -> dict[str, str]:
         return self._job.libraries()
 
-    def open(self, source: Source) -> OpenFile:
-        if source.disk is None:
-            return self._open(source)
-        while not self._job.lease(source.disk, self.writer.name):
+    def acquire_disk(self, disk: str) -> None:
+        while not self._job.lease(disk, self.writer.name):
             self.check_wanted()
             time.sleep(LEASE_RETRY)
-        self._disk = source.disk
-        return open_leased(lambda: self._open(source), self.release_disk)
+        self._disk = disk
 
-    def _open(self, source: Source) -> OpenFile:
+    def open_unleased(self, source: Source) -> OpenFile:
         if self._job.origin.view == identity.view():
             return open_here(source)
         return checked(RelayedFile(source, self._streamed), source)
@@ -176,23 +176,14 @@ class _WorkerContext(Context):
     def read(self, stage: str, partition: int) -> Iterator[Blob]:
         number, tasks = self._stages[stage]
         try:
-            for blob in BlobReader(self._job).read(number, range(tasks), partition):
+            for blob in RedisBlobStore(self._job).read(number, range(tasks), partition):
                 self.check_wanted()
                 yield blob
         except BlobsMissing as gap:
             raise Interrupted(Missing(self.attempt, gap.stage, gap.tasks)) from None
 
-    def emit(self, partition: int, blob: Blob) -> None:
-        self.check_wanted()
-        self.writer.add(partition, blob)
-
     def holders(self, paths: Sequence[str]) -> Iterable[TaskId]:
         return self._job.holders(paths)
-
-    def seal(self) -> str:
-        if not self.writer.seal():
-            raise Interrupted(HandedBack(self.attempt))
-        return self.writer.name
 
     def failure(self, error: ClusterError) -> Report:
         if isinstance(error, ServerFull):

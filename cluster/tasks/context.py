@@ -1,17 +1,18 @@
-"""What every runner's TaskContext has in common, and how a task function is called."""
+"""The part of TaskContext that all runners share, and the call of a task's function."""
 
 from __future__ import annotations
 
 import time
 import traceback
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pkgutil import resolve_name
 from typing import Any
 
-from cluster.errors import ClusterError, Unreadable
-from cluster.inputs.filesystems.checksums import GREW, take_checksums, unchecked
+from cluster.blobs.store import BlobWriter
+from cluster.errors import ClusterError, FileGrew, Unreadable
+from cluster.inputs.filesystems.checksums import take_checksums, unchecked
 from cluster.model import Blob, OpenFile, Source, Task
 from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Report, TaskId, shortened
 
@@ -24,7 +25,9 @@ class Interrupted(BaseException):
 
 
 class Context:
-    """A runner adds where blobs and files come from."""
+    """Runs one attempt and reports its end. A runner's subclass supplies its files and blobs."""
+
+    writer: BlobWriter
 
     def __init__(self, attempt: str, task_id: TaskId, task: Task, settings: Any, refused: Collection[str]) -> None:
         self.attempt, self.task_id, self.index = attempt, task_id, task_id[1]
@@ -34,28 +37,47 @@ class Context:
         self.unwanted = False  # set from another thread or a signal handler
         self._tallies: Counter[str] = Counter()
         self._refusals: dict[str, tuple[str, str]] = {}
-        self._grown: set[Source] = set()
+        self._seen_to_grow: set[str] = set()  # paths
+        self._grown: set[Source] = set()  # those of them that the task gave up
         self._spoiled = False
 
     def open(self, source: Source) -> OpenFile:
+        if source.disk is not None:
+            self.acquire_disk(source.disk)
+        return _TaskFile(self, source)
+
+    def open_unleased(self, source: Source) -> OpenFile:
         raise NotImplementedError
+
+    def acquire_disk(self, disk: str) -> None:
+        """Waits for the lease that lets one attempt at a time read a disk."""
+        raise NotImplementedError
+
+    def release_disk(self) -> None:
+        raise NotImplementedError
+
+    @contextmanager
+    def noting_growth(self, source: Source) -> Iterator[None]:
+        """Remembers a FileGrew as it passes, since readers reword an error before they refuse the file."""
+        try:
+            yield
+        except FileGrew:
+            self._seen_to_grow.add(source.path)
+            raise
 
     def read(self, stage: str, partition: int) -> Iterator[Blob]:
         raise NotImplementedError
 
     def emit(self, partition: int, blob: Blob) -> None:
-        raise NotImplementedError
+        self.check_wanted()
+        self.writer.add(partition, blob)
 
     def holders(self, paths: Sequence[str]) -> Iterable[TaskId]:
-        """The tasks that hold a piece of any of these files, for files that several tasks hold."""
-        raise NotImplementedError
-
-    def seal(self) -> str:
-        """Make the emitted blobs ready to commit, and return their name."""
+        """Returns the tasks that hold a piece of any of these files, for files that several tasks hold."""
         raise NotImplementedError
 
     def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
-        if GREW in reason:
+        if source.path in self._seen_to_grow:
             self._grown.add(source)
         else:
             self._refusals.setdefault(source.path, (source.name, reason))
@@ -84,8 +106,10 @@ class Context:
             if self._spoiled or checksums:
                 spoiled.add(self.task_id)
             seconds = time.monotonic() - began
+            if not self.writer.seal():
+                return HandedBack(self.attempt)
             return Finished(
-                self.attempt, self.seal(), seconds, dict(self._tallies), self._refusals, sorted(spoiled), checksums
+                self.attempt, self.writer.name, seconds, dict(self._tallies), self._refusals, sorted(spoiled), checksums
             )
         except Interrupted as interruption:
             return interruption.report
@@ -111,28 +135,34 @@ class Context:
 
 
 def label(task: Task, index: int) -> str:
-    """What a task works on, in a few words."""
+    """Says in a few words what a task works on."""
     names = list(dict.fromkeys(piece.source.name for piece in task.pieces))
     if not names:
         return f"partition {index + 1}"
     return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
 
 
-def open_leased(open_file: Callable[[], OpenFile], release: Callable[[], None]) -> OpenFile:
-    """Open a file whose disk's lease is held; closing it, or failing to open it, gives the lease back."""
-    try:
-        return _Leased(open_file(), release)
-    except BaseException:
-        release()
-        raise
+class _TaskFile:
+    """An OpenFile that gives its disk's lease back when it is closed, or fails to open."""
 
+    def __init__(self, context: Context, source: Source) -> None:
+        self._context, self._source, self._leased = context, source, source.disk is not None
+        try:
+            with context.noting_growth(source):
+                self._file = context.open_unleased(source)
+        except BaseException:
+            self._release()
+            raise
 
-class _Leased:
-    def __init__(self, file: OpenFile, release: Callable[[], None]) -> None:
-        self._file, self._release = file, release
-        self.read_at = file.read_at
+    def read_at(self, offset: int, length: int) -> bytes:
+        with self._context.noting_growth(self._source):
+            return self._file.read_at(offset, length)
 
     def close(self) -> None:
         self._file.close()
-        release, self._release = self._release, lambda: None
-        release()
+        self._release()
+
+    def _release(self) -> None:
+        if self._leased:
+            self._leased = False
+            self._context.release_disk()

@@ -9,7 +9,7 @@ import cluster
 from benchmarks.chaos.failover import ReplicatedPair
 from benchmarks.chaos.proxy import Proxy
 from cluster import config
-from cluster.broker.blobs import BlobWriter
+from cluster.broker.blobs import RedisBlobWriter
 from cluster.broker.connection import Server
 from cluster.broker.jobs import Jobs
 from cluster.broker.queue import Workers
@@ -105,7 +105,7 @@ def test_a_hosted_server_that_hides_figures_and_commands_counts(shell, expected)
         url = f"redis://127.0.0.1:{proxy.port}"
         assert "total_system_memory" not in Server.at(url).redis.info()
         assert shell.run("submit", "d", "--url", url, "-w", "1").stdout == expected
-        writer = BlobWriter(RemoteRunner(Server.at(url), "default").create(one_task(emit_one)).store)
+        writer = RedisBlobWriter(RemoteRunner(Server.at(url), "default").create(one_task(emit_one)).store)
         writer.add(0, bytes(10_000))
         writer.seal()
         assert 10_000 <= writer.pressure()[0] < 11_000

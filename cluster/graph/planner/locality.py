@@ -11,6 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from cluster.blobs.batching import batches_by_size
 from cluster.graph.columnar.buckets import buckets_of
 from cluster.graph.columnar.values import StepError
 from cluster.graph.operators.base import OTHERS, Mapper
@@ -76,15 +77,8 @@ def _key_in(source: Step, step: Step, program: Program) -> frozenset[str]:
 
 
 def _whole_files(sources: Sequence[Source], size: int) -> list[Task]:
-    shares: list[list[Piece]] = []
-    room = 0
-    for source in sources:
-        if room <= 0:
-            shares.append([])
-            room = size
-        shares[-1].append(Piece(source, 0, source.size))
-        room -= source.size + splits.FILE_COST
-    return [Task(pieces) for pieces in shares]
+    groups = batches_by_size(sources, lambda source: source.size + splits.FILE_COST, size, overfill=True)
+    return [Task([Piece(source, 0, source.size) for source in group]) for group in groups]
 
 
 def _is_cheap(key: frozenset[str], files: Files, sources: Sequence[Source], wanted: frozenset[str]) -> bool:

@@ -17,7 +17,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from cluster.config import KIB, MIB
-from cluster.errors import Unreadable
+from cluster.errors import FileGrew, Unreadable
 from cluster.inputs.discovery.aliases import Aliases
 from cluster.inputs.filesystems.checksums import CHANGED, GREW, RETRY, RecheckedFile, checked, unchecked
 from cluster.model import OpenFile, Source
@@ -155,7 +155,7 @@ class _LocalFile:
             if not self._has_grown(status):
                 raise Unreadable(changed)
             if self._source.checksums is None:
-                raise Unreadable(GREW)
+                raise FileGrew(GREW)
             self.grown = True
         self._state = (status.st_size, *stamp_of(status))
 

@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cluster
+from cluster.blobs import in_process
 from cluster.broker.connection import Server, client
 from cluster.counts.plan import CountRequest, plan_count, request_of, run_count
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.inputs.discovery.search import find
 from cluster.model import Observer
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size, rule_of
-from cluster.runtime import local
 from cluster.runtime.remote import RemoteRunner
 from tests.support import reference
 from tests.support.runners import Cramped
@@ -83,7 +83,7 @@ def test_no_division_of_the_work_changes_a_count(tmp_path_factory, texts, option
 
 def test_blobs_beyond_the_memory_limit_go_through_a_file(tmp_path, monkeypatch):
     expected = write_corpus(tmp_path / "d")
-    monkeypatch.setattr(local, "HELD_IN_MEMORY", 5000)
+    monkeypatch.setattr(in_process, "HELD_IN_MEMORY", 5000)
     assert printed(cluster.count(tmp_path / "d", local=True, maps=6, reducers=3).to_batches()) == expected
 
 
@@ -108,7 +108,7 @@ def test_a_full_temporary_folder_is_named_with_the_way_out(tmp_path, monkeypatch
     way_out = "No space left on device; point TMPDIR"
     with pytest.raises(ClusterError, match=way_out), run_count(Cramped(lambda number: None), request, Observer()):
         pass
-    monkeypatch.setattr(local, "HELD_IN_MEMORY", 0)
+    monkeypatch.setattr(in_process, "HELD_IN_MEMORY", 0)
     with pytest.raises(ClusterError, match=way_out):
         cluster.count(tmp_path, local=True)
 
