@@ -135,13 +135,12 @@ def tree(
 ) -> None:
     """List the folders and files of a stored result, with their numbers of tokens."""
     from cluster.results.reading import result
+    from cluster.results.selecting import parse_part
 
-    name, colon, path = part.partition(":")
+    name, path = parse_part(part)
     stored = result(name)
     entries = list(stored.walk(path, depth))
-    if colon and stored.catalogue.by != "file":  # the empty path lists every group, but `NAME:` names one
-        entries = [(level, entry) for level, entry in entries if entry.path == path]
-    with _owning_up(stored.select(path if colon else None)):
+    with _owning_up(stored.select(path)):
         _print_tree(entries, as_json)
 
 
@@ -228,14 +227,16 @@ def _print(lines: list[str]) -> None:
 @contextmanager
 def _progress() -> Iterator["ProgressCallback"]:
     """A bar on a terminal, from the first step on. Anywhere, a line that says why a sum is waiting."""
+    from cluster.results.selecting import SumPhase
+
     with ExitStack() as stack:
         bars, latest = None, ""
 
-        def report(stage: str, done: int, total: int) -> None:
+        def report(phase: SumPhase, done: int, total: int) -> None:
             nonlocal bars, latest
-            if stage == "waiting" != latest:
+            if phase == SumPhase.WAITING != latest:
                 say(f"waiting for {counted(total - done, 'result')} that `cluster results` marks with *")
-            latest = stage
+            latest = phase
             if sys.stderr.isatty():
                 if bars is None:
                     import rich.console
@@ -244,7 +245,7 @@ def _progress() -> Iterator["ProgressCallback"]:
                     bars = stack.enter_context(
                         rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True)
                     )
-                    bars.add_task(stage)
-                bars.update(bars.task_ids[0], description=stage, completed=done, total=total)
+                    bars.add_task(phase)
+                bars.update(bars.task_ids[0], description=phase, completed=done, total=total)
 
         yield report

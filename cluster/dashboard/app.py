@@ -1,4 +1,4 @@
-"""The routes. A GET draws a page; a POST calls the API and answers with an error, or where to go next."""
+"""Routes requests. A GET draws a page; a POST calls the API and answers with an error, or where to go next."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def application(backend: Backend) -> Starlette:
         ),
         Mount("/static", StaticFiles(packages=[("cluster.dashboard", "static")])),
     ]
-    return Starlette(routes=routes, exception_handlers={404: partial(_lost, backend)})
+    return Starlette(routes=routes, exception_handlers={404: partial(_not_found, backend)})
 
 
 def _draw(backend: Backend, page: Callable[..., Response], request: Request) -> Response:
@@ -67,7 +67,7 @@ async def _act(backend: Backend, action: Action, request: Request) -> Response:
         return JSONResponse({"error": harmless(explained(error))}, _code(error))
 
 
-def _lost(backend: Backend, request: Request, error: Exception) -> Response:
+def _not_found(backend: Backend, request: Request, error: Exception) -> Response:
     return render(backend, "error.html", 404, error="there is no page at this address")
 
 

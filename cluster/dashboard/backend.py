@@ -1,4 +1,4 @@
-"""What the dashboard holds while it runs: the server, the pipeline's watcher, and the work that its pages started."""
+"""Holds what the pages share while the dashboard runs: the server, the pipeline's watcher and the operations."""
 
 from __future__ import annotations
 
@@ -41,22 +41,22 @@ class Backend:
         self._held, self._lock = ExitStack(), threading.RLock()
         self._watching: Operation | None = None
         self._overview = Overview(api.Status(None), {})
-        self._looking: Operation | None = None
+        self._refreshing: Operation | None = None
         self._open()
 
-    def look(self) -> Overview:
-        """Never waits long, even for a server that hangs."""
+    def overview(self) -> Overview:
+        """Fetches the cluster's status. It never waits long: if the server hangs, it returns the last one seen."""
         if self.placement.local:
             return self._overview
-        looking = self._looking
-        if looking is None or not looking.running:
-            looking = self._looking = Operation(lambda _: self._see())
-        waited = time.time() - looking.created
-        if not looking.wait(GLANCE - waited) and waited > SILENT_AFTER:
+        refreshing = self._refreshing
+        if refreshing is None or not refreshing.running:
+            refreshing = self._refreshing = Operation(lambda _: self._refresh())
+        waited = time.time() - refreshing.created
+        if not refreshing.wait(GLANCE - waited) and waited > SILENT_AFTER:
             return self._overview._replace(trouble=f"no answer for {waited:.0f} s")
         return self._overview
 
-    def revive(self) -> None:
+    def ensure_server(self) -> None:
         """Starts the private server again if it was stopped."""
         with self._lock:
             if self.is_private and not self.placement.local and api.status(self.asked).server is None:
@@ -73,14 +73,16 @@ class Backend:
             return last.error if last else None
 
     def close(self) -> None:
-        """Jobs are stopped. They can be resumed if their server lasts; else they must not keep it running."""
+        """Stops the dashboard's jobs. They are cancelled if their server is temporary, so as not to keep it running."""
         operations, deadline = [*self.counts, *self.sums, *self.cache.operations()], time.monotonic() + LEAVE_WITHIN
         for operation in operations:
             operation.interrupt()
         for operation in operations:
             operation.wait(deadline - time.monotonic())
         if not self.placement.local and not self._runner.outlives_caller():
-            for job_id in {operation.job.id for operation in self.counts if operation.job and operation.value is None}:
+            for job_id in {
+                operation.job.id for operation in self.counts if operation.job and operation.tallies is None
+            }:
                 with suppress(ClusterError):
                     self.cancel(job_id)
         self._release()
@@ -107,7 +109,7 @@ class Backend:
                 self._watcher.stop()
                 watching.wait(LEAVE_WITHIN)
 
-    def _see(self) -> None:
+    def _refresh(self) -> None:
         try:
             status = api.status(self.asked)
             refusals = {job.id: self._refusals(job) for job in status.jobs if job.refused}

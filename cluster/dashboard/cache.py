@@ -1,4 +1,4 @@
-"""Open results and the sums of their selections, kept so that drawing a page again costs next to nothing."""
+"""Caches open results and the sums of their selections, so that drawing a page again costs next to nothing."""
 
 from __future__ import annotations
 
@@ -9,21 +9,21 @@ from functools import lru_cache, partial
 from typing import NamedTuple
 
 from cluster.dashboard import charts, tree
-from cluster.dashboard.operations import GLANCE, Operation, SumProgress
+from cluster.dashboard.operations import GLANCE, Operation, OperationState, SumProgress
 from cluster.results.catalogue import Catalogue
 from cluster.results.reading import Result
-from cluster.results.selecting import ProgressCallback
+from cluster.results.selecting import ProgressCallback, SumPhase
 
 KEPT = 8  # results, and sums; each holds files open
 ABANDONED_AFTER = 3.0  # seconds; a page that waits for a sum asks several times a second
 
 
 class OpenResult:
-    """One version of a result."""
+    """One version of a result, with its folders' listings cached."""
 
     def __init__(self, name: str) -> None:
         self.result = Result(name)
-        self.children = lru_cache(256)(self.result.children)
+        self.children = lru_cache(256)(lambda folder: self.result.children(folder or None))
         self.ticks = lru_cache(KEPT)(partial(tree.ticks, self.children))
 
 
@@ -40,7 +40,7 @@ class SelectionSum:
 
 
 class SumStatus(NamedTuple):
-    view: SelectionSum | None  # of an earlier version while the latest is being summed; None if there is none yet
+    sum: SelectionSum | None  # of an earlier version while the latest is being summed; None if there is none yet
     step: SumProgress | None
     error: str | None
 
@@ -50,35 +50,31 @@ class _SumTracker:
 
     def __init__(self) -> None:
         self.operation: Operation | None = None
-        self._view: SelectionSum | None = None
+        self._sum: SelectionSum | None = None
         self._of: OpenResult | None = None
         self._asked = 0.0
 
     def ask(self, opened: OpenResult, clicks: tuple[str, ...]) -> Operation:
-        """A sum that failed is tried again when its page is opened anew, and not each time that the page asks."""
-        operation, away, self._asked = (
-            self.operation,
-            time.monotonic() - self._asked > ABANDONED_AFTER,
-            time.monotonic(),
-        )
-        given_up = operation and (operation.interrupted or (operation.error and away))
-        if operation is None or (not operation.running and (given_up or self._of is not opened)):
+        """Returns the operation that makes the sum. A failed one is retried only when its page is opened anew."""
+        away, self._asked = time.monotonic() - self._asked > ABANDONED_AFTER, time.monotonic()
+        last = self.operation
+        given_up = last and (last.state is OperationState.INTERRUPTED or (last.error and away))
+        if last is None or (not last.running and (given_up or self._of is not opened)):
             self._of = opened
-            operation = self.operation = Operation(partial(self._make, opened, clicks))
-        return operation
+            last = self.operation = Operation(partial(self._make, opened, clicks))
+        return last
 
-    def shown(self, operation: Operation) -> SumStatus:
-        return SumStatus(
-            self._view, (operation.step or SumProgress("adding", 0, 0)) if operation.running else None, operation.error
-        )
+    def status(self, operation: Operation) -> SumStatus:
+        step = operation.step or SumProgress(SumPhase.ADDING, 0, 0)
+        return SumStatus(self._sum, step if operation.running else None, operation.error)
 
     def _make(self, opened: OpenResult, clicks: tuple[str, ...], operation: Operation) -> None:
-        def progress(stage: str, done: int, total: int) -> None:
+        def progress(phase: SumPhase, done: int, total: int) -> None:
             if time.monotonic() - self._asked > ABANDONED_AFTER:
                 operation.interrupt()
-            operation.progress(stage, done, total)
+            operation.progress(phase, done, total)
 
-        self._view = SelectionSum(opened.result, opened.ticks(clicks).whole, progress)
+        self._sum = SelectionSum(opened.result, opened.ticks(clicks).whole, progress)
 
 
 class ResultCache:
@@ -88,7 +84,7 @@ class ResultCache:
         self._sums: dict[tuple[str, tuple[str, ...]], _SumTracker] = {}
 
     def open(self, name: str, catalogue: Catalogue | None) -> OpenResult:
-        """The version that `catalogue` describes, or a later one."""
+        """Returns the version that `catalogue` describes, or a later one."""
         with self._lock:
             opened = self._opened.pop(name, None)
             if opened is None or opened.result.catalogue != catalogue:
@@ -105,10 +101,10 @@ class ResultCache:
             self._sums = dict([*self._sums.items(), (key, summing)][-KEPT:])
             operation = summing.ask(opened, key[1])
         operation.wait(operation.created + GLANCE - time.time())
-        return summing.shown(operation)
+        return summing.status(operation)
 
     def keep_only(self, names: Collection[str]) -> None:
-        """A removed result takes up disk for as long as it is open."""
+        """Closes all other results, since a removed one takes up disk for as long as it is open."""
         with self._lock:
             for name in self._opened.keys() - names:
                 del self._opened[name]
@@ -123,5 +119,5 @@ class ResultCache:
 
 
 def _goes_on(before: Catalogue, now: Catalogue | None) -> bool:
-    """Whether it is a watcher's update, and not another count under the same name."""
+    """Tells a watcher's update from another count under the same name."""
     return now is not None and before.origin == now.origin == "watch" and before.rule == now.rule

@@ -1,12 +1,25 @@
-"""What the list of jobs shows, from the server's jobs and the dashboard's own operations."""
+"""Makes the cards of the list of jobs, from the server's jobs and the dashboard's own operations."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum, auto
 
-from cluster.dashboard.operations import Operation
+from cluster.dashboard.operations import Operation, OperationState
 from cluster.model import JobStatus
+
+
+class CardState(StrEnum):
+    """A job's state, with two more for the dashboard's own work before and after it."""
+
+    PREPARING = auto()
+    RUNNING = auto()
+    STORING = auto()
+    DONE = auto()
+    STOPPED = auto()
+    FAILED = auto()
+    CANCELLED = auto()
 
 
 @dataclass(frozen=True)
@@ -26,19 +39,24 @@ class Card:
         return self.job.created if self.job else self.operation.created if self.operation else 0
 
     @property
-    def state(self) -> str:
-        job, operation = self.job, self.operation
-        if job and self.on_server and job.state != "done":
-            return job.state
-        if operation is None:
-            return "done"
-        if operation.running:
-            return "preparing" if job is None else "storing" if job.state == "done" else "running"
-        return "failed" if operation.error else "cancelled" if operation.interrupted and not self.on_server else "done"
+    def state(self) -> CardState:
+        of_job = CardState(self.job.state) if self.job else None
+        if of_job and self.on_server and of_job is not CardState.DONE:
+            return of_job
+        match self.operation and self.operation.state:
+            case OperationState.RUNNING if of_job is None:
+                return CardState.PREPARING
+            case OperationState.RUNNING:
+                return CardState.STORING if of_job is CardState.DONE else CardState.RUNNING
+            case OperationState.FAILED:
+                return CardState.FAILED
+            case OperationState.INTERRUPTED if not self.on_server:
+                return CardState.CANCELLED
+        return CardState.DONE
 
     @property
     def is_active(self) -> bool:
-        return self.state in ("preparing", "running", "storing")
+        return self.state in (CardState.PREPARING, CardState.RUNNING, CardState.STORING)
 
     @property
     def can_resume(self) -> bool:
@@ -52,19 +70,19 @@ class Card:
     @property
     def notes(self) -> list[str]:
         """Why the job waits; and, once a count is stored, what it passed over."""
-        notices = self.job.notices if self.job and self.state == "running" else ()
-        stored = self.operation.notes if self.operation and self.operation.value is not None else ()
+        notices = self.job.notices if self.job and self.state is CardState.RUNNING else ()
+        stored = self.operation.notes if self.operation and self.operation.tallies is not None else ()
         return [*notices, *stored]
 
     @property
     def error(self) -> str | None:
-        if self.state != "failed":
+        if self.state is not CardState.FAILED:
             return None
         return (self.job and self.job.error) or (self.operation and self.operation.error) or None
 
 
 def cards(jobs: Sequence[JobStatus], operations: Iterable[Operation]) -> list[Card]:
-    """Those at work, those that can be resumed, then the newest. A job's latest operation speaks for it."""
+    """Lists the active cards, those that can be resumed, then the newest. Each shows its job's latest operation."""
     listed = {job.id: Card(job, None, True) for job in jobs}
     for operation in reversed(list(operations)):
         key = operation.job.id if operation.job and operation.job.id != "local" else operation.id

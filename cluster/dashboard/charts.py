@@ -1,4 +1,4 @@
-"""Where a chart's points and gridlines go, in percent from its top left corner, so that it fits any window."""
+"""Places a chart's points and gridlines, in percent from its top left corner, so that it fits any window."""
 
 from __future__ import annotations
 
@@ -14,9 +14,7 @@ FEWEST_PLACES = 12  # a short ranking keeps to the left, and is not stretched ac
 GRIDLINES = 5
 PITCH = {"plain": 11.2, "staggered": 11.2, "roomy": 22}  # pixels that a label needs along the axis
 LABEL, LONG_LABEL = 10, 18  # characters; phrases and lines get the longer
-FIRST_TALL_SCRIPT = (
-    "\u0590"  # Hebrew; Arabic, the Indic scripts and Chinese follow, and Latin, Greek and Cyrillic precede
-)
+FIRST_TALL_SCRIPT = "\u0590"  # Hebrew; Arabic, Indic and Chinese follow, and Latin, Greek and Cyrillic precede
 
 
 class Point(NamedTuple):
@@ -41,7 +39,7 @@ class Chart(NamedTuple):
 
     @property
     def labels(self) -> str:
-        """Mostly single characters are staggered. Words are turned, with more room if many are in a tall script."""
+        """The labels' style: staggered if mostly single characters, else turned, with more room for tall scripts."""
         words = [point.row.key for point in self.points if len(point.row.key) > 1]
         tall = sum(max(word[:20]) >= FIRST_TALL_SCRIPT for word in words)
         if tall > len(self.points) / 5:
@@ -59,13 +57,13 @@ class Chart(NamedTuple):
 
 
 def fitting(key: str, long: bool) -> int:
-    """How many of a key's characters fit under the axis."""
+    """Returns how many of a key's characters fit under the axis."""
     room = LONG_LABEL if long else LABEL
     return room // 2 if any(unicodedata.east_asian_width(char) in "WF" for char in key[:room]) else room
 
 
 def top(rows: Sequence[Row]) -> Chart:
-    """Counts by rank, from zero up."""
+    """Charts counts by rank, on a linear scale from zero."""
     step = _round_up(max((row.occurrences for row in rows), default=1) / GRIDLINES)
     most = max(math.ceil(rows[0].occurrences / step) if rows else 0, 1) * step
     places = max(len(rows), FEWEST_PLACES)
@@ -75,7 +73,7 @@ def top(rows: Sequence[Row]) -> Chart:
 
 
 def log_log(rows: Sequence[Row]) -> Chart:
-    """Counts by rank, with a gridline at each power of ten."""
+    """Charts counts by rank on logarithmic scales, with a gridline at each power of ten."""
     wide = _decades(max((row.rank for row in rows), default=1))
     high = _decades(max((row.occurrences for row in rows), default=1))
     points = [

@@ -1,4 +1,4 @@
-"""A graph's drawing, with a bar in each step that shows how far its stages are."""
+"""Draws a job's graph, with a bar in each step that shows how far its stages are."""
 
 from __future__ import annotations
 

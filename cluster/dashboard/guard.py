@@ -1,4 +1,4 @@
-"""Decides who is answered at all. It wraps the whole application, so no route can be left out."""
+"""Checks each request's token, host and origin. It wraps the whole application, so no route can be left out."""
 
 from __future__ import annotations
 
@@ -69,7 +69,7 @@ class Guard:
         return given is not None and secrets.compare_digest(given.encode(), self._token.encode())
 
     def _is_own(self, host: str) -> bool:
-        """Another site's name can be made to resolve to this machine; an address can't. Tunnels change the port."""
+        """Accepts our names and any IP address, on any port. Another site's name can be made to resolve here."""
         try:
             name = urlsplit(f"//{host}").hostname or ""
             return name in self._names or bool(ipaddress.ip_address(name))

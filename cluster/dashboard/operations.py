@@ -1,4 +1,4 @@
-"""Slow calls of the API run on threads of their own, and pages show how far they are."""
+"""Runs slow calls of the API in background threads, and keeps their progress for the pages to show."""
 
 from __future__ import annotations
 
@@ -6,19 +6,28 @@ import logging
 import secrets
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from enum import Enum, auto
+from typing import NamedTuple
 
 from cluster.errors import ClusterError
 from cluster.model import JobStatus, Observer, Refusal
+from cluster.results.selecting import SumPhase
 
-BEGIN_WITHIN = 3.0  # seconds that a form waits for its operation to get going, so that a mistake is shown in the form
+BEGIN_WITHIN = 3.0  # seconds that a form waits for its operation to get going
 GLANCE = 0.3  # what ends this soon is shown without a progress bar
 REMEMBERED = 50
 
 
+class OperationState(Enum):
+    RUNNING = auto()
+    DONE = auto()
+    FAILED = auto()
+    INTERRUPTED = auto()
+
+
 class SumProgress(NamedTuple):
-    stage: str
+    phase: SumPhase
     done: int
     total: int
 
@@ -31,67 +40,64 @@ class Target(NamedTuple):
 
 
 class Operation(Observer):
-    """Runs `work(operation)` at once. The work passes the operation on as its observer, or `operation.progress`."""
+    """A call of `work(operation)` in a thread of its own. It serves the work as observer and progress callback."""
 
-    def __init__(self, work: Callable[[Operation], Any], title: str = "", target: Target | None = None) -> None:
+    def __init__(self, work: Callable[[Operation], object], title: str = "", target: Target | None = None) -> None:
         self.id, self.created = secrets.token_hex(4), time.time()
         self.title, self.target = title, target
         self.job: JobStatus | None = None
         self.step: SumProgress | None = None
         self.notes: list[str] = []
         self.refusals: Sequence[Refusal] = ()
-        self.value: Any = None
+        self.tallies: Mapping[str, int] | None = None  # once a count has been stored
         self.error: str | None = None
-        self.interrupted = False
-        self._begun, self._ended = threading.Event(), threading.Event()
+        self.state, self._interrupting = OperationState.RUNNING, False
+        self.begun, self._ended = threading.Event(), threading.Event()
         threading.Thread(target=self._run, args=[work], daemon=True).start()
 
     @property
     def running(self) -> bool:
-        return not self._ended.is_set()
+        return self.state is OperationState.RUNNING
 
     def update(self, status: JobStatus) -> None:
         self.job = status
-        self._carry_on()
+        self._checkpoint()
 
-    def progress(self, stage: str, done: int, total: int) -> None:
-        self.step = SumProgress(stage, done, total)
-        self._carry_on()
+    def progress(self, phase: SumPhase, done: int, total: int) -> None:
+        self.step = SumProgress(phase, done, total)
+        self._checkpoint()
 
     def note(self, message: str) -> None:
         self.notes.append(message)
 
     def interrupt(self) -> None:
         """Does to the work what Ctrl-C does to a command, the next time that it reports."""
-        self.interrupted = True
+        self._interrupting = True
 
     def wait(self, seconds: float) -> bool:
         return self._ended.wait(seconds)
 
-    def glance(self) -> None:
-        self._begun.wait(BEGIN_WITHIN)
-        self.wait(GLANCE)
-
-    def _carry_on(self) -> None:
-        self._begun.set()
-        if self.interrupted:
+    def _checkpoint(self) -> None:
+        self.begun.set()
+        if self._interrupting:
             raise KeyboardInterrupt
 
-    def _run(self, work: Callable[[Operation], Any]) -> None:
+    def _run(self, work: Callable[[Operation], object]) -> None:
         try:
-            self.value = work(self)
-            self.interrupted = False
-        except KeyboardInterrupt:
-            self.interrupted = True
+            work(self)
+            self.state = OperationState.DONE
+        except (KeyboardInterrupt, SystemExit):
+            self.state = OperationState.INTERRUPTED
         except Exception as error:
             self.error = explained(error)
+            self.state = OperationState.FAILED
         finally:
             self._ended.set()
-            self._begun.set()
+            self.begun.set()
 
 
 class Operations:
-    """Those that the user started, newest first."""
+    """The operations that the user started, newest first."""
 
     def __init__(self) -> None:
         self._all: dict[str, Operation] = {}
@@ -99,13 +105,14 @@ class Operations:
     def __iter__(self) -> Iterator[Operation]:
         return reversed(list(self._all.values()))
 
-    def start(self, work: Callable[[Operation], Any], title: str, target: Target | None = None) -> Operation:
-        """An error that comes at once is raised here."""
+    def start(self, work: Callable[[Operation], object], title: str, target: Target | None = None) -> Operation:
+        """Starts an operation and waits briefly, so that an early error is raised here and shown in the form."""
         for old in [operation for operation in self if not operation.running][REMEMBERED:]:
             self.dismiss(old.id)
         operation = Operation(work, title, target)
         self._all[operation.id] = operation
-        operation.glance()
+        operation.begun.wait(BEGIN_WITHIN)
+        operation.wait(GLANCE)
         if operation.error:
             if operation.job is None:
                 self.dismiss(operation.id)
@@ -122,6 +129,7 @@ class Operations:
 
 
 def explained(error: Exception) -> str:
+    """Returns the message to show for an error. An unexpected one is also logged, with its traceback."""
     if isinstance(error, ClusterError):
         return str(error)
     if isinstance(error, OSError):

@@ -1,4 +1,4 @@
-"""Templates, which escape every value, and the filters that they use."""
+"""Renders the pages from templates, which escape every value."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
 
 
 def render(backend: Backend, template: str, code: int = 200, **values: Any) -> HTMLResponse:
-    values = {"overview": values.get("overview") or backend.look(), "backend": backend, **values}
+    values = {"overview": values.get("overview") or backend.overview(), "backend": backend, **values}
     return HTMLResponse(_templates.get_template(template).render(values).encode(errors="backslashreplace"), code)
 
 
@@ -28,7 +28,7 @@ def _result_url(name: str) -> str:
 
 
 def key_text(key: str, longest: int = LONGEST_KEY) -> str:
-    """A key that can be seen, on one line."""
+    """Shortens a key to one line, and spells out its invisible characters."""
     if key == " ":
         return "␣"
     if len(key) == 1 and unicodedata.category(key) in ("Zs", "Cf"):

@@ -25,7 +25,7 @@ LEAVE_WITHIN = 2.0
 
 
 def serve(placement: Placement, host: str, port: int | None, observer: Observer, ready: Callable[[str], None]) -> None:
-    """Until Ctrl-C or SIGTERM. `ready` is given the link, which holds the token."""
+    """Serves the dashboard until Ctrl-C or SIGTERM. `ready` is given the link, which holds the token."""
     with _listen(host, port) as listener, closing(Backend(placement, observer)) as backend:
         token, (address, port) = secrets.token_urlsafe(24), listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:
@@ -57,7 +57,7 @@ def serve(placement: Placement, host: str, port: int | None, observer: Observer,
 
 
 def _listen(host: str, port: int | None) -> socket.socket:
-    """With no port given, the usual one, or any other if that is taken."""
+    """Opens the listening socket. With no port given, it takes the usual one, or any other if that is in use."""
     if port is not None:
         require_range("--port", port, 0, 65535)
     if not host:

@@ -1,8 +1,9 @@
-"""A result's files with tick boxes. Only the folders that are open, or partly ticked, are ever listed."""
+"""Lays out a result's files as a tree with tick boxes. Only open or partly ticked folders are ever listed."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from enum import StrEnum, auto
 from typing import NamedTuple
 
 from cluster.results.index import Entry, lineage
@@ -12,25 +13,33 @@ PAGE = 100  # entries of one folder
 Children = Callable[[str], Sequence[Entry]]
 
 
+class TickState(StrEnum):
+    ON = auto()
+    MIXED = auto()
+    OFF = auto()
+
+
 class Ticks(NamedTuple):
-    """What the user's clicks come to."""
+    """The selection that the user's clicks have made."""
 
     whole: frozenset[str]  # the fewest paths that make the selection
     partly: frozenset[str]  # folders of which some but not all is selected
 
-    def state(self, entry: Entry, inherited: bool) -> str:
-        return "on" if inherited or entry.path in self.whole else "mixed" if entry.path in self.partly else "off"
+    def state(self, entry: Entry, inherited: bool) -> TickState:
+        if inherited or entry.path in self.whole:
+            return TickState.ON
+        return TickState.MIXED if entry.path in self.partly else TickState.OFF
 
 
 class TreeLine(NamedTuple):
     entry: Entry
     depth: int
-    state: str  # on, mixed or off
+    state: TickState
     is_open: bool
 
 
 class Pager(NamedTuple):
-    """Stands above the entries of a folder that has too many to show."""
+    """The line that pages through a folder with too many entries to show."""
 
     folder: str
     depth: int
@@ -39,7 +48,7 @@ class Pager(NamedTuple):
 
 
 def ticks(children: Children, clicks: Sequence[str]) -> Ticks:
-    """A click is + or -, then a path. It overrules the earlier clicks on that path and under it."""
+    """Works out the selection. A click is + or - and a path, and overrules earlier clicks on or under that path."""
     latest = {click[1:]: place for place, click in enumerate(clicks) if click}
     partly = set()
 
@@ -65,7 +74,7 @@ def ticks(children: Children, clicks: Sequence[str]) -> Ticks:
 def lines(
     children: Children, ticked: Ticks, toggled: Collection[str], starts: Mapping[str, int]
 ) -> Iterator[TreeLine | Pager]:
-    """The tree from top to bottom. A folder that stands alone is open until it is toggled; others are closed."""
+    """Yields the tree from top to bottom. A folder with no siblings starts open, and any other closed."""
 
     def listed(folder: str, depth: int, inherited: bool) -> Iterator[TreeLine | Pager]:
         entries = children(folder)
@@ -78,20 +87,20 @@ def lines(
             is_open = entry.is_folder and (entry.path in toggled) != (len(entries) == 1)
             yield TreeLine(entry, depth, state, is_open)
             if is_open:
-                yield from listed(entry.path, depth + 1, state == "on")
+                yield from listed(entry.path, depth + 1, state is TickState.ON)
 
     return listed("", 0, False)
 
 
 def found(entries: Sequence[Entry], ticked: Ticks, *, has_folders: bool) -> Iterator[TreeLine]:
-    """Files from anywhere in the tree, under their whole paths."""
+    """Yields the lines for a search's files, under their whole paths."""
     for entry in entries:
         above = lineage(entry.path) if has_folders else ()
         yield TreeLine(entry, 0, ticked.state(entry, not ticked.whole.isdisjoint(above)), False)
 
 
 def _joined(children: Children, entry: Entry) -> Entry:
-    """Folders that hold nothing but the next, as at the start of absolute paths, share one line."""
+    """Joins folders that hold nothing but the next, as at the start of absolute paths, into one line."""
     while entry.is_folder and len(inside := children(entry.path)) == 1 and inside[0].is_folder:
         entry = inside[0]._replace(name=entry.marked(entry.name) + inside[0].name)
     return entry

@@ -8,25 +8,25 @@ from __future__ import annotations
 
 from bisect import bisect_left
 from collections.abc import Iterable
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cluster.results.building import write_data_file
+from cluster.results.catalogue import Catalogue
+from cluster.results.committing import ResultWriter
 from cluster.results.parquet import DataFile, integers
 from cluster.results.ranking import COUNTS, StoredRanking
 
 ROW_GROUPS_AT_ONCE = 16  # each search builds a hash table of the changed keys
 
 
-class Amendment(NamedTuple):
-    changes: pa.Table
-    changed_rows: tuple[tuple[int, int], ...]  # cancelled and added, for each row group
-
-
-def amend(ranking: StoredRanking, differences: Iterable[pa.RecordBatch]) -> Amendment:
-    """The changes that add signed `differences` to a ranking that has rows. They take the place of its earlier ones."""
+def with_changes(
+    writer: ResultWriter, catalogue: Catalogue, ranking: StoredRanking, differences: Iterable[pa.RecordBatch]
+) -> Catalogue:
+    """Adds signed `differences` to a ranking that has rows, in a changes file that replaces any earlier one."""
     earlier = [] if ranking.changes is None else ranking.changes.to_batches()
     net = pa.Table.from_batches([*earlier, *differences], COUNTS).group_by("key").aggregate([("count", "sum")])
     net = net.filter(pc.not_equal(net["count_sum"], 0))
@@ -42,11 +42,17 @@ def amend(ranking: StoredRanking, differences: Iterable[pa.RecordBatch]) -> Amen
     order = order[counts[order] != 0]
     changes = pa.table([pa.concat_arrays([keys, keys]), counts], schema=COUNTS).take(order)
     filled = np.bincount(slots[order], minlength=2 * len(last_rows)).tolist()
-    return Amendment(changes, tuple(zip(filled[::2], filled[1::2], strict=True)))
+    cancelled, added = filled[::2], filled[1::2]
+    return replace(
+        catalogue,
+        changes=write_data_file(writer, "ranking", changes) if len(changes) else None,
+        changed_rows=tuple(zip(cancelled, added, strict=True)) if len(changes) else (),
+        distinct=ranking.base.rows + sum(added) - sum(cancelled),
+    )
 
 
 def _look_up(base: DataFile, keys: pa.Array) -> tuple[np.ndarray, np.ndarray, list[tuple[int, str]]]:
-    """Each key's count (0 if absent) and row group, and the last row of each row group in a form that sorts."""
+    """Finds each key's count (0 if absent) and row group, and each row group's last row in a form that sorts."""
     counts, rows = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64)
     last_rows = []
     for first in range(0, len(base.sizes), ROW_GROUPS_AT_ONCE):

@@ -1,20 +1,24 @@
-"""Writes the parts of a result's next version. Each step gives the catalogue that names them, still to be committed."""
+"""Writes the data files of a result's next version. Each step returns an uncommitted catalogue naming them."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
 import pyarrow as pa
 
 from cluster.model import Refusal
 from cluster.options import Rows
+from cluster.ranking.filtering import schema
 from cluster.ranking.summing import rank
 from cluster.results import parquet
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter
+from cluster.results.index import INDEX
 from cluster.results.ranking import COUNTS
 
+TABLES = schema(Rows(), grouped=True)
 REFUSALS = pa.schema([("name", pa.large_string()), ("reason", pa.large_string())])
 
 
@@ -27,22 +31,52 @@ def write_data_file(writer: ResultWriter, kind: str, table: pa.Table) -> str:
 def with_tables(
     writer: ResultWriter, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
 ) -> Catalogue:
-    """The catalogue with the tables of all its groups, and their index."""
-    from cluster.results.tables import write_tables  # which imports pyarrow.compute
+    """Writes the tables of all the groups, and their index."""
+    catalogue, index = add_tables(writer, catalogue, batches, sizes)
+    return replace(catalogue, index=write_data_file(writer, "index", index))
+
+
+def add_tables(
+    writer: ResultWriter, catalogue: Catalogue, batches: Iterable[pa.RecordBatch], sizes: Mapping[str, int]
+) -> tuple[Catalogue, pa.Table]:
+    """Writes sorted groups into one more data file, and also returns their index, with all the files in `sizes`."""
+    import pyarrow.compute as pc  # slow to import, and a result without groups does not need it
+
+    tokens, rows = dict.fromkeys(sizes, 0), dict.fromkeys(sizes, 0)
+
+    def tallied() -> Iterator[pa.RecordBatch]:
+        for batch in filter(len, batches):
+            runs = pc.run_end_encode(batch["group"], run_end_type=pa.int64())
+            names, edges = runs.values.to_pylist(), np.r_[0, parquet.integers(runs.run_ends)]
+            sums = np.add.reduceat(parquet.integers(batch["count"]), edges[:-1])
+            for name, length, total in zip(names, np.diff(edges).tolist(), sums.tolist(), strict=True):
+                rows[name] = rows.get(name, 0) + length
+                tokens[name] = tokens.get(name, 0) + total
+            yield batch
 
     path = writer.new_file("tables")
-    index = write_tables(path, 0, batches, sizes)
-    return replace(catalogue, tables=(path.name,), index=write_data_file(writer, "index", index))
+    parquet.write(path, TABLES, tallied())
+    names = sorted(rows)
+    lengths = np.array([rows[name] for name in names], np.int64)
+    index = {
+        "name": names,
+        "tokens": [tokens[name] for name in names],
+        "input_bytes": [sizes.get(name, 0) for name in names],
+        "table": np.full(len(names), len(catalogue.tables)),
+        "start": np.cumsum(lengths) - lengths,
+        "rows": lengths,
+    }
+    return replace(catalogue, tables=(*catalogue.tables, path.name)), pa.table(index, INDEX)
 
 
 def with_sum(writer: ResultWriter, catalogue: Catalogue, counts: Iterable[pa.RecordBatch], memory: int) -> Catalogue:
-    """The catalogue with a new ranking, made of counts in any order. Keys that come to zero are left out."""
-    return with_ranking(
-        writer, catalogue, rank(counts, Rows(), rule=catalogue.rule, grouped=False, memory=memory).chunks
-    )
+    """Writes a ranking made from counts in any order. Keys that add up to zero are left out."""
+    ranked = rank(counts, Rows(), rule=catalogue.rule, grouped=False, memory=memory)
+    return with_ranking(writer, catalogue, ranked.chunks)
 
 
 def with_ranking(writer: ResultWriter, catalogue: Catalogue, batches: Iterable[pa.RecordBatch]) -> Catalogue:
+    """Writes a ranking whose rows are already summed and sorted."""
     tokens = 0
 
     def tallied() -> Iterator[pa.RecordBatch]:
@@ -57,7 +91,7 @@ def with_ranking(writer: ResultWriter, catalogue: Catalogue, batches: Iterable[p
 
 
 def with_refusals(writer: ResultWriter, catalogue: Catalogue, refusals: Collection[Refusal]) -> Catalogue:
-    """The catalogue with its list of the files that it lacks."""
+    """Writes the list of the files that were refused."""
     if not refusals:
         return replace(catalogue, refusals=None, refused_files=0)
     table = pa.table(list(zip(*sorted(refusals), strict=True)), schema=REFUSALS)

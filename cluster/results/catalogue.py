@@ -1,4 +1,4 @@
-"""The record of how a stored result was counted, and of the files that hold it. Light on imports."""
+"""The catalogue records how a stored result was counted and which files hold it. This module does not import Arrow."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import json
 import os
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from cluster.errors import ClusterError
 from cluster.options import Rule
@@ -31,12 +31,12 @@ class Damaged(ClusterError):
 
 @dataclass(frozen=True)
 class Catalogue:
-    """One version of a result. The fields are the keys of catalogue.json."""
+    """A description of one version of a result. The fields are the keys of catalogue.json."""
 
     rule: Rule
     rule_version: str
     by: str | None
-    origin: str  # submit, sum or watch
+    origin: Literal["submit", "sum", "watch"]
     updated: float = 0.0  # seconds since 1970
     files: int = 0
     input_bytes: int = 0
@@ -52,8 +52,7 @@ class Catalogue:
     refusals: str | None = None
 
     def data_files(self) -> list[str]:
-        named = (self.ranking, self.changes, self.index, *self.tables, self.sources, self.refusals)
-        return [file for file in named if file]
+        return list(filter(None, (self.ranking, self.changes, self.index, *self.tables, self.sources, self.refusals)))
 
     def to_json(self, **more: Any) -> str:
         return json.dumps({"format": FORMAT, **asdict(self), **more}, indent=1) + "\n"
@@ -86,21 +85,21 @@ def read_catalogue(folder: Path) -> Catalogue | None:
 
 
 def unreadable(folder: Path, number: int | None) -> ClusterError:
-    """The error for a result that may be sound, but that the system does not let us read. `number` is the errno."""
+    """Returns the error for a result that may be sound, but that the system won't let us read. `number` is an errno."""
     number = number or errno.EIO
     way_out = _WAYS_OUT.get(number, "check its disk, and try again")
     return ClusterError(f"can't read the result {folder.name} in {folder.parent}: {os.strerror(number)}; {way_out}")
 
 
 def essence(rule: Rule) -> Rule:
-    """The rule without the settings that make no difference to it."""
+    """Returns the rule without the settings that make no difference to its counts."""
     if rule.count != "words":
         return Rule(count=rule.count)
     return rule if rule.window > 1 else replace(rule, bag=False, within_lines=False)
 
 
 def describe(rule: Rule, by: str | None = None) -> str:
-    """The settings in a few words, such as "words, ngram 2, by file"."""
+    """Puts the settings in a few words, such as "words, ngram 2, by file"."""
     rule = essence(rule)
     words = rule.count if rule.tokens == "words" else rule.tokens
     settings = [

@@ -1,4 +1,4 @@
-"""The right to change one result, and the single step that makes a change visible."""
+"""Makes a result durable: one writer at a time holds its lock, adds data files and commits a new catalogue."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ _OURS = re.compile(r"[a-z]+-[0-9a-f]{12}\.parquet|.*\.json\.new")
 
 
 class ResultWriter:
-    """Holds a result's lock until it is closed. Files written meanwhile are no part of the result until `commit`."""
+    """Holds a result's lock until it is closed. The files that it writes join the result only at `commit`."""
 
     def __init__(self, name: str, timeout: float = LOCK_TIMEOUT) -> None:
         self.folder = folder_of(name)
@@ -50,7 +50,7 @@ class ResultWriter:
         return (self.folder / CATALOGUE).exists()
 
     def mark(self, pending: Catalogue, files: Sequence[str] = ()) -> None:
-        """Shows the result, and these of its files, as being counted."""
+        """Lets listings show that the result, and these input files, are being counted."""
         with disk.explained(f"store {self.name}"):
             disk.replace_text(self.folder / PENDING, pending.to_json(counting=files), durable=False)
 
@@ -62,7 +62,7 @@ class ResultWriter:
 
     @contextmanager
     def changing(self) -> Iterator[None]:
-        """Surrounds the writing of parts and their commit. Afterwards, parts that the catalogue lacks are removed."""
+        """Surrounds the writing of data files and their commit, then removes those that the catalogue does not name."""
         try:
             with disk.explained(f"store {self.name}"):
                 yield
@@ -70,7 +70,8 @@ class ResultWriter:
             self._remove_unused_files()
 
     def commit(self, catalogue: Catalogue) -> None:
-        disk.flush_folder(self.folder)  # the parts' names must reach the disk before the catalogue that needs them
+        """Makes a version visible and durable, by renaming its catalogue into place. Its files are already synced."""
+        disk.flush_folder(self.folder)  # the files' names must reach the disk before the catalogue that needs them
         disk.replace_text(self.folder / CATALOGUE, replace(catalogue, updated=time.time()).to_json())
 
     def _tidy(self) -> None:
@@ -79,9 +80,9 @@ class ResultWriter:
         self._remove_unused_files()
 
     def _remove_unused_files(self) -> None:
-        # Readers that still use a part hold it open. If the catalogue can't be read, nothing is known to be unused.
+        # Readers that still use a file hold it open. If the catalogue can't be read, nothing is known to be unused.
         with suppress(OSError, ClusterError):
-            # Its whole text, since a later version may name a part under a key that this one does not know.
+            # Its whole text, since a later version may name a file under a key that this one does not know.
             text = (self.folder / CATALOGUE).read_bytes() if read_catalogue(self.folder) else b""
             for path in self.folder.iterdir():
                 if _OURS.fullmatch(path.name) and os.fsencode(f'"{path.name}"') not in text:
@@ -90,6 +91,7 @@ class ResultWriter:
 
 @contextmanager
 def open_writer(name: str, may_replace: bool) -> Iterator[ResultWriter]:
+    """Locks a name for a new result, and refuses one that is taken unless `may_replace`."""
     with ResultWriter(name) as writer:
         if writer.is_stored() and not may_replace:
             raise taken(writer.name)

@@ -1,4 +1,4 @@
-"""Writes that survive a power cut, and locks that die with their process."""
+"""File system primitives: syncing, replacing a file in one step, and locks that end with their process."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Lock:
 
     @classmethod
     def take(cls, path: Path, timeout: float) -> Lock | None:
-        """None if another holds it for `patience` seconds. Makes the folder if need be."""
+        """Takes the lock, making its folder if need be. Returns None if another holds it for `timeout` seconds."""
         deadline = time.monotonic() + timeout
         while True:
             make_folder(path.parent)
@@ -63,7 +63,7 @@ os.register_at_fork(after_in_child=_drop_inherited_locks)
 
 
 def is_locked(path: Path) -> bool:
-    """Asking holds the lock for an instant, which is why `Lock.take` has patience."""
+    """Tells whether anyone holds the lock. Asking holds it for an instant, which is why `Lock.take` waits."""
     try:
         with path.open("rb") as file:
             fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -96,7 +96,7 @@ def make_folder(folder: Path) -> None:
 
 
 def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
-    """Readers see the old text or the new. The caller holds a lock that makes it the only writer."""
+    """Replaces a file so that readers see the old text or the new. The caller must be its only writer."""
     draft = path.with_name(path.name + ".new")
     try:
         with draft.open("w", encoding="utf-8") as file:

@@ -1,4 +1,4 @@
-"""What a stored result can be called, and where it lives."""
+"""Checks the names of stored results, and finds their folders."""
 
 from __future__ import annotations
 
@@ -36,7 +36,7 @@ def root() -> Path:
 
 
 def checked_name(name: str) -> str:
-    """The name as it is stored. It is one path component, and can't be taken for an option, a mark or a selection."""
+    """Returns the name as stored: one path component that can't be taken for an option, a `*` or NAME:PATH."""
     name = unicodedata.normalize("NFC", name)
     if (
         not name.replace("\u200c", "").replace("\u200d", "").isprintable()

@@ -1,4 +1,4 @@
-"""Where each file's (or group's) table lies, and the tree of folders that their names make."""
+"""The index of a result says where each file's (or group's) table lies, and what folders their names make."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ _AFTER_SLASH = chr(ord("/") + 1)
 
 
 class Entry(NamedTuple):
+    """A file, folder or group of a result, with its totals."""
+
     path: str  # selects it
     name: str  # the last part of the path
     is_folder: bool
@@ -30,18 +32,12 @@ class Entry(NamedTuple):
     input_bytes: int
 
     def marked(self, text: str) -> str:
-        """Its path or name, with a slash at the end if it is a folder."""
+        """Returns `text`, which is its path or name, with a slash at the end if it is a folder."""
         return _prefix(text) if self.is_folder else text
 
 
-class RowRange(NamedTuple):
-    table: int
-    start: int
-    stop: int
-
-
 class Index:
-    """A folder's files are neighbours in name order, so finding them and their totals takes two bisections."""
+    """A result's groups in name order. A folder's files are neighbours, so two bisections find them."""
 
     def __init__(self, table: pa.Table, *, has_folders: bool) -> None:
         self.table, self._has_folders = table, has_folders
@@ -49,9 +45,9 @@ class Index:
         self.tokens, self.input_bytes = integers(table["tokens"]), integers(table["input_bytes"])
 
     def find(self, path: str) -> str | None:
-        """The stored spelling of a file or folder: `data/`, `./data` and `data` are one. The top is the empty path.
+        """Returns a path's stored spelling, or None if it is absent: `data/`, `./data` and `data` are one.
 
-        Among the groups of a field, that is the name of the empty group.
+        The empty path is the top folder or, in a result that is by a field, the empty group.
         """
         for spelling in (path.rstrip("/") or path, spelled(path)) if self._has_folders else (path,):
             if any(self._spans(spelling)) or (self._has_folders and not spelling):
@@ -59,7 +55,7 @@ class Index:
         return None
 
     def chosen(self, paths: Iterable[str]) -> np.ndarray:
-        """A mask of the groups at or under any of these stored paths."""
+        """Returns a mask of the groups at or under any of these stored paths."""
         mask = np.zeros(len(self.names), bool)
         for path in paths:
             for span in self._spans(path):
@@ -69,8 +65,8 @@ class Index:
     def sizes(self, chosen: np.ndarray) -> dict[str, int]:
         return dict(compress(zip(self.names, self.input_bytes.tolist(), strict=True), chosen))
 
-    def row_ranges(self, chosen: np.ndarray) -> list[RowRange]:
-        """Where the rows of the chosen groups are, in name order, with neighbours joined."""
+    def row_ranges(self, chosen: np.ndarray) -> list[tuple[int, int, int]]:
+        """Locates the chosen groups' rows as (table, start, stop), in name order, with neighbours joined."""
         table, start, rows = (integers(self.table[name]) for name in ("table", "start", "rows"))
         chosen = chosen & (rows > 0)
         table, start, stop = table[chosen], start[chosen], (start + rows)[chosen]
@@ -78,13 +74,13 @@ class Index:
             return []
         apart = (table[1:] != table[:-1]) | (start[1:] != stop[:-1])
         first, last = np.r_[True, apart], np.r_[apart, True]
-        return list(map(RowRange, table[first].tolist(), start[first].tolist(), stop[last].tolist()))
+        return list(zip(table[first].tolist(), start[first].tolist(), stop[last].tolist(), strict=True))
 
-    def children(self, path: str) -> Iterator[Entry]:
-        """What lies directly in a folder, in name order. A file lists itself, and the empty path the top."""
-        itself, inside = self._spans(path) if path else (range(0), range(len(self.names)))
+    def children(self, path: str | None) -> Iterator[Entry]:
+        """Lists what lies directly in a folder, in name order. A file or group lists itself, and None the top."""
+        itself, inside = (range(0), range(len(self.names))) if path is None else self._spans(path)
         yield from map(self.file, itself)
-        prefix, place = _prefix(path), inside.start
+        prefix, place = _prefix(path or ""), inside.start
         while place < inside.stop:
             rest = self.names[place][len(prefix) :]
             name, slash, _ = rest.partition("/") if self._has_folders else (rest, "", "")
@@ -94,7 +90,7 @@ class Index:
             place = stop
 
     def file(self, place: int) -> Entry:
-        """A file or group, under its whole path."""
+        """Returns the file or group at this place, named by its whole path."""
         return self._entry(self.names[place], self.names[place], False, range(place, place + 1))
 
     def _entry(self, path: str, name: str, is_folder: bool, span: range) -> Entry:
@@ -102,7 +98,7 @@ class Index:
         return Entry(path, name, is_folder, len(span), tokens, size)
 
     def _spans(self, path: str) -> tuple[range, range]:
-        """The group of that very name, and those under it."""
+        """Returns the places of the group of that very name, and of the groups under it."""
         if self._has_folders and not path:
             return range(0), range(len(self.names))
         prefix = _prefix(path)
@@ -114,13 +110,13 @@ class Index:
 
 
 def spelled(path: str) -> str:
-    """A path as a count names it."""
+    """Spells a path as a count names it."""
     plain = naming.printable(naming.tidy(path))
     return "" if plain == "." else plain
 
 
 def lineage(path: str) -> list[str]:
-    """Every path that selects this one: the top, the folders above it, and itself."""
+    """Lists every path that selects this one: the top, the folders above it, and itself."""
     return ["", *(path[: place or 1] for place, char in enumerate(path) if char == "/"), path]
 
 

@@ -1,4 +1,4 @@
-"""Which results there are, and what is happening to each."""
+"""Lists the stored results, and what is happening to each."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
+from enum import StrEnum, auto
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,10 +18,19 @@ from cluster.results.catalogue import Catalogue, describe, read_catalogue
 from cluster.results.folders import LOCK, PENDING, checked_name, folder_of, root, unknown
 
 
+class ResultState(StrEnum):
+    READY = auto()
+    COUNTING = auto()
+    WATCHING = auto()  # up to date, and kept so
+    UNREADABLE = auto()
+
+
 @dataclass(frozen=True)
 class Summary:
+    """One line of `cluster results`."""
+
     name: str
-    state: str  # ready, counting, watching (up to date, and kept so) or unreadable
+    state: ResultState
     catalogue: Catalogue | None  # for a first count, only its settings; None if unreadable
     is_stored: bool  # false until its first count has ended
     stored_bytes: int = 0
@@ -28,7 +38,7 @@ class Summary:
 
     @property
     def label(self) -> str:
-        return f"*{self.name}" if self.state == "counting" else self.name
+        return f"*{self.name}" if self.state is ResultState.COUNTING else self.name
 
     @property
     def settings(self) -> str:
@@ -39,7 +49,7 @@ class Summary:
         return self.catalogue.refused_files if self.catalogue else 0
 
     def as_dict(self) -> dict[str, Any]:
-        """What `cluster results --json` prints."""
+        """Returns what `cluster results --json` prints."""
         record: dict[str, Any] = {"name": self.name, "state": self.state, "settings": self.settings}
         if catalogue := self.catalogue:
             folder = root() / self.name
@@ -57,14 +67,9 @@ class FileTable(NamedTuple):
     tokens: int | None  # None until its first count has ended
 
 
-class _Pending(NamedTuple):
-    pending: Catalogue
-    files: list[str]
-
-
 @checked
 def list_results(names: Iterable[str] | None = None) -> list[Summary]:
-    """These results, or all by name, those that are still being counted too. It opens no Parquet file."""
+    """Lists these results, or all of them by name, even those still being counted. It opens no Parquet file."""
     if names is None:
         return [summary for folder in sorted(root().glob("*")) if (summary := _summarise(folder))]
     summaries = []
@@ -76,7 +81,7 @@ def list_results(names: Iterable[str] | None = None) -> list[Summary]:
 
 
 def unused_name(path: str) -> str:
-    """A name for a count of this file or folder: books, then books-2."""
+    """Suggests a free name for a count of this file or folder: books, then books-2."""
     taken = {summary.name for summary in list_results()}
     try:
         stem = checked_name(Path(path).absolute().name.partition(".")[0][:40])
@@ -86,28 +91,29 @@ def unused_name(path: str) -> str:
 
 
 def _summarise(folder: Path) -> Summary | None:
-    # The mark first: a count that ends in between is then seen as stored, not as absent.
+    # What is pending comes first: a count that ends in between is then seen as stored, not as absent.
     held = disk.is_locked(folder / LOCK)
-    mark = _read_mark(folder) if held else None
+    pending, _ = _read_pending(folder) if held else (None, [])
     try:
         catalogue = read_catalogue(folder)
     except ClusterError as error:
-        return Summary(folder.name, "counting" if mark else "unreadable", None, True, error=str(error))
+        state = ResultState.COUNTING if pending else ResultState.UNREADABLE
+        return Summary(folder.name, state, None, True, error=str(error))
     if catalogue is None:
-        return Summary(folder.name, "counting", mark.pending, False) if mark else None
+        return Summary(folder.name, ResultState.COUNTING, pending, False) if pending else None
     if not _can_be_named(folder):
         advice = f"the folder {folder} holds a result, but its name can't be a result's; rename it"
-        return Summary(folder.name, "unreadable", None, True, error=advice)
+        return Summary(folder.name, ResultState.UNREADABLE, None, True, error=advice)
     size = 0
     for file in catalogue.data_files():
         with suppress(OSError):
             size += (folder / file).stat().st_size
-    state = "counting" if mark else "watching" if held and catalogue.origin == "watch" else "ready"
-    return Summary(folder.name, state, catalogue, True, size)
+    state = ResultState.WATCHING if held and catalogue.origin == "watch" else ResultState.READY
+    return Summary(folder.name, ResultState.COUNTING if pending else state, catalogue, True, size)
 
 
 def _can_be_named(folder: Path) -> bool:
-    """A result that was copied or renamed by hand may have any name."""
+    """Tells whether the folder's name is a valid one. A result that was renamed by hand may have any."""
     try:
         return folder_of(folder.name).exists()
     except UsageError:
@@ -116,29 +122,30 @@ def _can_be_named(folder: Path) -> bool:
 
 @checked
 def file_tables(name: str) -> list[FileTable]:
-    """The table of each file, in name order. A result that is not by file has none."""
+    """Lists the table of each file, in name order. A result that is not by file has none."""
     from cluster.results.snapshot import Snapshot
 
     folder = folder_of(name)
-    mark = _read_mark(folder) if disk.is_locked(folder / LOCK) else None
+    pending, files = _read_pending(folder) if disk.is_locked(folder / LOCK) else (None, [])
     tokens: dict[str, int] = {}
     if read_catalogue(folder):
         snapshot = Snapshot(name)
         rule = snapshot.catalogue.rule
         if snapshot.catalogue.by == "file":
             tokens = dict(zip(snapshot.index.names, snapshot.index.tokens.tolist(), strict=True))
-    elif mark is None:
+    elif pending is None:
         raise unknown(name)
-    counting, rule = (set(mark.files), mark.pending.rule) if mark else (set(), rule)
+    counting, rule = set(files), pending.rule if pending else rule
     return [
         FileTable(path, f"{'*' * (path in counting)}{path}-arity{rule.window}", path in counting, tokens.get(path))
         for path in sorted(tokens.keys() | counting)
     ]
 
 
-def _read_mark(folder: Path) -> _Pending | None:
+def _read_pending(folder: Path) -> tuple[Catalogue | None, list[str]]:
+    """Reads the settings and the input files of the count that the result's writer has announced, if any."""
     try:
         text = (folder / PENDING).read_bytes()
-        return _Pending(Catalogue.from_json(folder.name, text), json.loads(text)["counting"])
+        return Catalogue.from_json(folder.name, text), json.loads(text)["counting"]
     except (OSError, ClusterError):
-        return None
+        return None, []

@@ -1,4 +1,4 @@
-"""Parquet files that are written once and read a row group at a time."""
+"""Writes a result's Parquet data files, each once, and reads them a row group at a time."""
 
 from __future__ import annotations
 
@@ -34,14 +34,14 @@ class DataFile:
             file = self._open()
         self._file: pq.ParquetFile | None = file
         metadata = file.metadata
-        self.sizes = [metadata.row_group(row_group).num_rows for row_group in range(metadata.num_row_groups)]
+        self.sizes = [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
         self.starts = [0, *accumulate(self.sizes)]
         self.rows = self.starts[-1]
         self._lock = threading.Lock()
         self._latest: tuple[object, pa.Table] = (None, None)
 
     def read(self, row_groups: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
-        """Some row groups, or all."""
+        """Reads some row groups, or all of them."""
         with self._explained(), self._lock:
             file = self._file or self._open_again()
             return file.read_row_groups(range(len(self.sizes)) if row_groups is None else row_groups, columns)
@@ -55,7 +55,7 @@ class DataFile:
         self._latest = (None, None)
 
     def slices(self, start: int, stop: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """Rows `start` to `stop`. The last row group is remembered, as the next file's rows are often in it too."""
+        """Yields rows `start` to `stop`. It remembers the last row group, which often holds the next rows wanted."""
         while start < stop:
             row_group = bisect_right(self.starts, start) - 1
             what, table = self._latest
@@ -80,7 +80,7 @@ class DataFile:
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
-        """Only a missing file or wrong bytes are damage. Arrow reports the latter without an errno."""
+        """Turns a failed read into a message. Only a missing file or wrong bytes (with no errno) are damage."""
         folder = self.path.parent
         try:
             yield
@@ -93,7 +93,7 @@ class DataFile:
 
 
 def write(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, durable: bool = True) -> int:
-    """Returns the number of rows."""
+    """Writes a new file, syncs it if `durable`, and returns the number of rows."""
     rows = 0
     with path.open("xb") as file:
         repetitive = [name for name in schema.names if name not in ("key", "name", "stamp")]
@@ -116,7 +116,7 @@ def write(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, d
 
 
 def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """The same rows in tables of a row group's size, none of them empty."""
+    """Repacks the rows into tables of a row group's size, none of them empty."""
     held: list[pa.RecordBatch] = []
     rows = size = 0
     for batch in batches:
@@ -132,7 +132,7 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def integers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
-    """An int64 column without nulls. Arrow's own `to_numpy` would import pandas."""
+    """Views an int64 column without nulls as a numpy array. Arrow's own `to_numpy` would import pandas."""
     if not len(column):
         return np.zeros(0, np.int64)
     return arrow.numbers_of(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)

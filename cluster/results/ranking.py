@@ -1,4 +1,4 @@
-"""A sorted ranking on disk, any stretch of which can be fetched without reading the rest."""
+"""Reads pages, searches and samples of a sorted ranking on disk, fetching only the row groups that they need."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class Page(NamedTuple):
 
 
 class StoredRanking:
-    """The rows of a Parquet file, each row group amended by its share of `changes`. Threads may share it."""
+    """A ranking in a Parquet file, with `changes` (see `amending`) applied as it is read. Threads may share it."""
 
     def __init__(
         self,
@@ -59,18 +59,18 @@ class StoredRanking:
             return cls(parquet.DataFile(path), tokens)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
-        for row_group in range(len(self.base.sizes)):
-            yield from self._block(row_group).to_batches()
+        for number in range(len(self.base.sizes)):
+            yield from self._read(number).to_batches()
 
     def unsorted(self) -> Iterator[pa.RecordBatch]:
-        """Rows that add up to the ranking, which is all that a sum needs. Some may be negative."""
+        """Yields rows that add up to the ranking, which is all that a sum needs. Some may be negative."""
         yield from self.base.slices(0, self.base.rows, COUNTS.names)
         if self.changes is not None:
             yield from self.changes.to_batches()
 
     @checked
     def page(self, offset: int = 0, limit: int = 100, search: str = "") -> Page:
-        """Rows by rank. With `search`, of those whose key holds that text in any letter case."""
+        """Returns rows by rank. With `search`, only those whose key holds that text in any letter case."""
         require_range("offset", offset, 0)
         require_range("limit", limit, 0)
         if not search:
@@ -81,20 +81,20 @@ class StoredRanking:
 
     @checked
     def sample(self, points: int = 200) -> list[Row]:
-        """Rows from the first to the last, evenly spaced on a logarithmic scale of rank."""
+        """Returns rows from the first to the last, evenly spaced on a logarithmic scale of rank."""
         require_range("points", points, 0)
         if not self.distinct:
             return []
         return self._rows_at(np.unique(np.geomspace(1, self.distinct, points).round().astype(np.int64)) - 1)
 
-    def _block(self, row_group: int) -> pa.Table:
-        table = self.base.read([row_group])
-        cancelled, added = self._changed[row_group]
+    def _read(self, number: int) -> pa.Table:
+        table = self.base.read([number])
+        cancelled, added = self._changed[number]
         if self.changes is None or not cancelled + added:
             return table
         import pyarrow.compute as pc
 
-        changes = self.changes.slice(self._change_starts[row_group], cancelled + added)
+        changes = self.changes.slice(self._change_starts[number], cancelled + added)
         kept = table.filter(pc.invert(pc.is_in(table["key"], changes["key"].slice(0, cancelled))))
         return pa.concat_tables([kept, changes.slice(cancelled)]).sort_by(ORDER) if added else kept
 
@@ -103,9 +103,9 @@ class StoredRanking:
         start = stop = 0
         for place in places.tolist():
             if place >= stop:
-                row_group = bisect_right(self._starts, place) - 1
-                start, stop = self._starts[row_group : row_group + 2]
-                keys, counts = self._block(row_group).columns
+                number = bisect_right(self._starts, place) - 1
+                start, stop = self._starts[number : number + 2]
+                keys, counts = self._read(number).columns
             rows.append(Row(place + 1, keys[place - start].as_py(), counts[place - start].as_py()))
         return rows
 
@@ -116,10 +116,8 @@ class StoredRanking:
 
             # Not by way of `to_numpy`, whose import of pandas would take as long as the search.
             found = [np.zeros(0, np.int64)]
-            for row_group, start in enumerate(self._starts[:-1]):
-                table = (
-                    self._block(row_group) if any(self._changed[row_group]) else self.base.read([row_group], ["key"])
-                )
+            for number, start in enumerate(self._starts[:-1]):
+                table = self._read(number) if any(self._changed[number]) else self.base.read([number], ["key"])
                 holds = pc.match_substring(table["key"].combine_chunks(), text, ignore_case=True)
                 found.append(parquet.integers(pc.indices_nonzero(holds)) + start)
             places = np.concatenate(found)

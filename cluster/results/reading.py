@@ -1,4 +1,4 @@
-"""A stored result as Python users see it."""
+"""Opens a stored result for Python users."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ class Result(Snapshot):
 
     @checked
     def select(self, under: Paths = None) -> Selection:
-        """These files and folders, each file once. None is everything, and an empty list is nothing."""
+        """Selects these files and folders, each file once. None is everything, and an empty list is nothing."""
         if isinstance(under, str | os.PathLike):
             under = [under]
         return Selection([SelectedResult(self, None if under is None else [os.fspath(path) for path in under])])
@@ -52,26 +52,26 @@ class Result(Snapshot):
         totals: bool = False,
         classes: bool = False,
     ) -> pa.Table:
-        """What `cluster show` prints."""
+        """Returns the rows that `cluster show` prints."""
         rows = Rows(top, min_count, load_stopwords(stopwords, self.catalogue.rule), totals, classes)
         return pa.Table.from_batches(self.batches(rows, by, under), schema(rows, by is not None))
 
     @checked
-    def children(self, path: str = "") -> list[Entry]:
-        """The folders and files directly in a folder, with their totals."""
-        return list(self.index.children(path and self.find(path)))
+    def children(self, path: str | None = None) -> list[Entry]:
+        """Lists what lies directly in a folder, or at the top, with totals. A file or group lists itself."""
+        return list(self.index.children(None if path is None else self.find(path)))
 
     @checked
     def search(self, text: str, limit: int = 100) -> Matches:
-        """The first files, or groups, whose path holds `text` in any letter case."""
+        """Finds the first files, or groups, whose path holds `text` in any letter case."""
         require_range("limit", limit, 0)
         text = text.casefold()
         places = [place for place, path in enumerate(self.index.names) if text in path.casefold()]
         return Matches(list(map(self.index.file, places[:limit])), len(places))
 
     @checked
-    def walk(self, path: str = "", depth: int | None = None) -> Iterator[tuple[int, Entry]]:
-        """Everything under a folder, each with its depth from 1, and each folder before what it holds."""
+    def walk(self, path: str | None = None, depth: int | None = None) -> Iterator[tuple[int, Entry]]:
+        """Yields everything under a folder, each with its depth from 1, and each folder before what it holds."""
         if depth is not None:
             require_range("--depth", depth, 1)
         pending = [(1, entry) for entry in reversed(self.children(path))]

@@ -1,4 +1,4 @@
-"""Stores a finished count under a name."""
+"""Reserves a result's name while its count runs, and then builds and commits the result."""
 
 from __future__ import annotations
 
@@ -30,12 +30,9 @@ class Reservation:
             self._writer.mark(self._pending, [source.name for source in sources])
 
     def store(
-        self,
-        batches: Iterable[pa.RecordBatch],
-        sources: Sequence[Source],
-        refusals: Sequence[Refusal] = (),
+        self, batches: Iterable[pa.RecordBatch], sources: Sequence[Source], refusals: Sequence[Refusal] = ()
     ) -> None:
-        """Makes the complete, sorted ranking durable. `sources` are the files that were read."""
+        """Writes and commits the complete, sorted ranking. `sources` are the files that were read."""
         # Arrow is imported only now, so that the job could start without it.
         from cluster.results.building import with_ranking, with_refusals, with_sum, with_tables
         from cluster.results.parquet import DataFile
@@ -49,8 +46,7 @@ class Reservation:
             if by is None:
                 writer.commit(with_ranking(writer, catalogue, batches))
             else:
-                files = sources if by == "file" else ()
-                sizes = {source.name: source.size for source in files}
+                sizes = {source.name: source.size for source in sources} if by == "file" else {}
                 catalogue = with_tables(writer, catalogue, batches, sizes)
                 tables = DataFile(writer.folder / catalogue.tables[0])
                 writer.commit(

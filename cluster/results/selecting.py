@@ -1,10 +1,11 @@
-"""The sum of any files, folders and whole results."""
+"""Selects files, folders and whole results, and adds up their counts."""
 
 from __future__ import annotations
 
 import resource
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from enum import StrEnum, auto
 from functools import cached_property
 
 import numpy as np
@@ -24,11 +25,18 @@ from cluster.results.parquet import integers
 from cluster.results.ranking import StoredRanking
 from cluster.results.snapshot import Snapshot
 
-# Hears what is being done ("waiting", "adding" or "sorting"), and how much of how much. It may raise to give up.
-ProgressCallback = Callable[[str, int, int], None]
+
+class SumPhase(StrEnum):
+    WAITING = auto()  # for parts that are still being counted
+    ADDING = auto()
+    SORTING = auto()
 
 
-def silent(stage: str, done: int, total: int) -> None:
+# Is told the phase, the work done and the total. It may raise to end the sum.
+ProgressCallback = Callable[[SumPhase, int, int], None]
+
+
+def silent(phase: SumPhase, done: int, total: int) -> None:
     pass
 
 
@@ -39,7 +47,7 @@ class SelectedResult:
         self.snapshot, catalogue = snapshot, snapshot.catalogue
         # The empty path is the top folder, unless it names a field's empty group.
         self._paths = None if paths is None or ("" in paths and catalogue.by in (None, "file")) else paths
-        self._chosen = None if self._paths is None else snapshot.chosen(self._paths)
+        self._chosen = None if self._paths is None else snapshot.index.chosen(map(snapshot.find, self._paths))
         self.is_whole = self._chosen is None or bool(self._chosen.all())
         if self.is_whole:
             self.files, self.input_bytes, self.tokens = catalogue.files, catalogue.input_bytes, catalogue.tokens
@@ -71,26 +79,26 @@ class SelectedResult:
 
 
 class Selection:
-    """Shares of results that were counted by one rule."""
+    """Parts of one or more results that were counted by the same rule, to be added up."""
 
     def __init__(self, results: Sequence[SelectedResult]) -> None:
         self.results = results
         first = results[0].snapshot
-        for selected in results[1:]:
-            _require_same_rule(first, selected.snapshot)
+        for one in results[1:]:
+            _require_same_rule(first, one.snapshot)
         self.rule, self.rule_version = essence(first.catalogue.rule), first.catalogue.rule_version
-        alike = all(_same_grouping(first.catalogue.by, selected.snapshot.catalogue.by) for selected in results)
+        alike = all(_same_grouping(first.catalogue.by, one.snapshot.catalogue.by) for one in results)
         self.by = first.catalogue.by if alike else None
-        self.files = sum(selected.files for selected in results)
-        self.input_bytes = sum(selected.input_bytes for selected in results)
-        self.tokens = sum(selected.tokens for selected in results)
+        self.files = sum(one.files for one in results)
+        self.input_bytes = sum(one.input_bytes for one in results)
+        self.tokens = sum(one.tokens for one in results)
         if self.tokens >= 2**63:
             raise UsageError("this sum has more tokens than a 64-bit count holds; select less")
 
     @cached_property
     def refusals(self) -> list[Refusal]:
-        """The files that it lacks, by name."""
-        return sorted({refusal for selected in self.results for refusal in selected.refusals})
+        """The files that were refused and so are not counted, by name."""
+        return sorted({refusal for one in self.results for refusal in one.refusals})
 
     def ranked(
         self,
@@ -100,82 +108,82 @@ class Selection:
         memory: int = config.DEFAULT_MEMORY,
         progress: ProgressCallback = silent,
     ) -> Ranked:
-        """The final rows, with the columns of `filtering.schema(rows, by is not None)`."""
+        """Returns the final rows, with the columns of `filtering.schema(rows, by is not None)`."""
         self._check(rows, by)
         grouped = by is not None
-        size = sum(selected.rows(grouped) for selected in self.results)
+        size = sum(one.rows(grouped) for one in self.results)
         if rows == Rows(totals=True) and not grouped:
             total = arrow.from_integers([self.tokens])
             return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
         counts = self._batches(grouped)
         if len(self.results) == 1 and self.results[0].is_sorted(grouped):
             return Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
-        return rank(_reported(counts, "adding", size, progress), rows, rule=self.rule, grouped=grouped, memory=memory)
+        return rank(
+            _reported(counts, SumPhase.ADDING, size, progress), rows, rule=self.rule, grouped=grouped, memory=memory
+        )
 
     @checked
     def ranking(self, *, memory: int = config.DEFAULT_MEMORY, progress: ProgressCallback = silent) -> StoredRanking:
-        """The sum, to be paged, searched and sampled. Keep it: making it is the slow part."""
+        """Adds up a ranking to page, search and sample. Keep it: making it is the slow part."""
         if len(self.results) == 1 and self.results[0].is_whole:
             return self.results[0].snapshot.total
         return StoredRanking.temporary(self.all_rows(None, memory, progress), self.tokens)
 
     def all_rows(self, by: str | None, memory: int, progress: ProgressCallback) -> Iterator[pa.RecordBatch]:
         ranked = self.ranked(Rows(), by, memory=memory, progress=progress)
-        return _reported(ranked.chunks, "sorting", ranked.distinct, progress)
+        return _reported(ranked.chunks, SumPhase.SORTING, ranked.distinct, progress)
 
     def classes(self) -> dict[str, int]:
-        """For a count of characters: how many are upper, lower, digit and so on, commonest first."""
+        """Totals a count of characters by class (upper, lower, digit and so on), commonest first."""
         return {
             row["key"]: row["count"] for batch in self.ranked(Rows(classes=True)).chunks for row in batch.to_pylist()
         }
 
     def _batches(self, grouped: bool) -> Iterator[pa.RecordBatch]:
-        for selected in self.results:
-            yield from selected.batches(grouped)
-            for file in selected.snapshot.data_files if len(self.results) > 1 else ():
+        for one in self.results:
+            yield from one.batches(grouped)
+            for file in one.snapshot.data_files if len(self.results) > 1 else ():
                 file.forget()  # or memory would grow with the number of results
 
     def _check(self, rows: Rows, by: str | None) -> None:
         if rows.classes and self.rule.count != "chars":
             raise UsageError(f"--classes is for a result of --count chars, and this one counts {self.rule.count}")
-        for selected in self.results:
-            name, kept = selected.snapshot.name, selected.snapshot.catalogue.by
+        for one in self.results:
+            name, kept = one.snapshot.name, one.snapshot.catalogue.by
             if by is not None and not _same_grouping(by, kept):
                 has = "has no groups" if kept is None else f"was counted by {kept}"
                 raise UsageError(f"{name} {has}; count it again with --by {by}")
 
 
-def parse(parts: str | Iterable[str]) -> dict[str, list[str | None]]:
-    """The paths wanted of each result, from parts such as `books` and `books:data/a`. None is everything."""
-    wanted: dict[str, list[str | None]] = {}
-    for part in [parts] if isinstance(parts, str) else parts:
-        name, colon, path = part.partition(":")
-        wanted.setdefault(checked_name(name), []).append(path if colon else None)
-    if not wanted:
-        raise UsageError("nothing is selected; give a result's name, or NAME:PATH")
-    return wanted
+def parse_part(part: str) -> tuple[str, str | None]:
+    """Splits `NAME` or `NAME:PATH` into a name and a path. None is the whole result, which `NAME:` need not be."""
+    name, colon, path = part.partition(":")
+    return checked_name(name), path if colon else None
 
 
 @checked
 def selection(parts: str | Iterable[str]) -> Selection:
-    """Parts such as `books` and `letters:data/1900`. A file that is selected twice in one result counts once."""
-    wanted: dict[str, tuple[str, list[str | None]]] = {}
-    aliases = Aliases()
-    for name, paths in parse(parts).items():
+    """Selects parts such as `books` and `letters:data/1900`. A file selected twice in one result counts once."""
+    wanted: dict[str, list[str | None]] = {}
+    for name, path in map(parse_part, [parts] if isinstance(parts, str) else parts):
+        wanted.setdefault(name, []).append(path)
+    if not wanted:
+        raise UsageError("nothing is selected; give a result's name, or NAME:PATH")
+    aliases, first_names = Aliases(), dict[str, str]()
+    for name in list(wanted):
         # A disk that ignores case, or a link, gives one result several names.
         folder = str(folder_of(name).absolute())
         with suppress(OSError):  # opening it will say why
             real, status = aliases.look(folder)
             folder = aliases.earlier_name(real, status) or real
-        wanted.setdefault(folder, (name, []))[1].extend(paths)
-    snapshots = _opened(name for name, _ in wanted.values())
-    return Selection(
-        [SelectedResult(one, _unless_whole(paths)) for one, (_, paths) in zip(snapshots, wanted.values(), strict=True)]
-    )
+        if (first := first_names.setdefault(folder, name)) != name:
+            wanted[first] += wanted.pop(name)
+    paths = (None if None in some else [path for path in some if path is not None] for some in wanted.values())
+    return Selection(list(map(SelectedResult, _opened(wanted), paths)))
 
 
 def _opened(names: Iterable[str]) -> Iterator[Snapshot]:
-    """Holds open only as many as leave the process files to spare. Watched results, which do change, get more room."""
+    """Opens the results, holding only as many files as the process can spare. Watched ones, which change, get more."""
     limit, held = resource.getrlimit(resource.RLIMIT_NOFILE)[0], 0
     for snapshot in map(Snapshot, names):
         room = limit // 2 if snapshot.catalogue.origin == "watch" else limit // 4
@@ -187,23 +195,19 @@ def _opened(names: Iterable[str]) -> Iterator[Snapshot]:
         yield snapshot
 
 
-def _unless_whole(paths: Sequence[str | None]) -> list[str] | None:
-    return None if None in paths else [path for path in paths if path is not None]
-
-
 def _reported(
-    batches: Iterable[pa.RecordBatch], stage: str, total: int, progress: ProgressCallback
+    batches: Iterable[pa.RecordBatch], phase: SumPhase, total: int, progress: ProgressCallback
 ) -> Iterator[pa.RecordBatch]:
     done = 0
-    progress(stage, done, total)
+    progress(phase, done, total)
     for batch in batches:
         yield batch
         done += len(batch)
-        progress(stage, done, total)
+        progress(phase, done, total)
 
 
 def _same_grouping(one: str | None, other: str | None) -> bool:
-    """Fields match in any letter case, but a field called `File` is not the file."""
+    """Compares two values of `by`. Fields match in any letter case, but a field called `File` is not the file."""
     if one is None or other is None or "file" in (one, other):
         return one == other
     return one.strip().lower() == other.strip().lower()

@@ -1,4 +1,4 @@
-"""One version of a stored result, held open."""
+"""Holds one version of a stored result open for reading."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from cluster.results.ranking import StoredRanking
 
 
 class Snapshot:
-    """Opens all its files at once, so later updates, even `rm`, change nothing that it reads."""
+    """One version of a result. It opens all its files at once, so later updates, even `rm`, do not affect it."""
 
     def __init__(self, name: str) -> None:
         folder = folder_of(name)
@@ -60,33 +60,29 @@ class Snapshot:
 
     @cached_property
     def refusals(self) -> list[Refusal]:
-        """The files that it lacks, by name."""
+        """The files that were refused and so are not counted, by name."""
         if not self.catalogue.refusals:
             return []
         table = self.file(self.catalogue.refusals).read()
         return list(map(Refusal, table["name"].to_pylist(), table["reason"].to_pylist()))
 
     def find(self, path: str) -> str:
-        found = self.index.find(path)
-        if found is not None:
+        """Returns a path's stored spelling, or raises an error that says why the result lacks it."""
+        if (found := self.index.find(path)) is not None:
             return found
         if self.catalogue.by == "file" and (reason := dict(self.refusals).get(spelled(path))):
             raise NoSuchResult(f"{self.name} holds no {path}, which was refused: {reason}")
-        raise NoSuchResult(
-            f"{self.name} holds no {path or 'empty group'}; `cluster tree {self.name}` lists what it holds"
-        )
+        what = path or "empty group"
+        raise NoSuchResult(f"{self.name} holds no {what}; `cluster tree {self.name}` lists what it holds")
 
     def refusals_under(self, paths: Iterable[str]) -> list[Refusal]:
-        """Those that would have added to these paths. Any file may have held any value of a field."""
+        """Lists the refused files that would have added to these paths. Any file may hold any value of a field."""
         wanted = set(map(self.find, paths))
         if self.catalogue.by != "file":
             return self.refusals if wanted else []
         return [refusal for refusal in self.refusals if not wanted.isdisjoint(lineage(refusal.name))]
 
-    def chosen(self, paths: Iterable[str]) -> np.ndarray:
-        return self.index.chosen(map(self.find, paths))
-
     def tables(self, chosen: np.ndarray, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """The tables of the chosen groups, in name order."""
+        """Yields the rows of the chosen groups, in name order."""
         for table, start, stop in self.index.row_ranges(chosen):
             yield from self.file(self.catalogue.tables[table]).slices(start, stop, columns)

@@ -12,9 +12,9 @@ from cluster.results.building import with_ranking, with_refusals, with_tables
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import open_writer
 from cluster.results.folders import CATALOGUE, checked_name, folder_of, taken
-from cluster.results.listing import list_results
+from cluster.results.listing import ResultState, list_results
 from cluster.results.reading import Result
-from cluster.results.selecting import ProgressCallback, parse, selection, silent
+from cluster.results.selecting import ProgressCallback, SumPhase, parse_part, selection, silent
 
 POLL = 0.05  # seconds between looks at a part that is being counted
 
@@ -33,7 +33,7 @@ def sum_results(
     If all are by file, or by the same field, so is the sum.
     """
     parts = [parts] if isinstance(parts, str) else list(parts)
-    name, needed = checked_name(name), parse(parts)
+    name, needed = checked_name(name), dict(map(parse_part, parts))
     if not replace and (folder_of(name) / CATALOGUE).exists():
         raise taken(name)
     # Waiting comes before the name is held, so that two sums can never wait for each other.
@@ -57,6 +57,6 @@ def sum_results(
 
 def _wait_for(names: Collection[str], progress: ProgressCallback) -> None:
     waiting = list(names)
-    while waiting := [summary.name for summary in list_results(waiting) if summary.state == "counting"]:
-        progress("waiting", len(names) - len(waiting), len(names))
+    while waiting := [one.name for one in list_results(waiting) if one.state is ResultState.COUNTING]:
+        progress(SumPhase.WAITING, len(names) - len(waiting), len(names))
         time.sleep(POLL)

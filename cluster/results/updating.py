@@ -12,15 +12,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.model import Source
-from cluster.results.amending import amend
-from cluster.results.building import with_sum, write_data_file
+from cluster.results.amending import with_changes
+from cluster.results.building import TABLES, add_tables, with_sum, write_data_file
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter
 from cluster.results.index import INDEX
 from cluster.results.parquet import DataFile, integers
 from cluster.results.ranking import COUNTS
 from cluster.results.snapshot import Snapshot
-from cluster.results.tables import TABLES, write_tables
 
 # A ranking up to this long is written again in about a tenth of a second. A longer one is amended until its changes
 # reach the same length.
@@ -30,6 +29,8 @@ GROWTH = 4  # tables are merged with those of about their size, so a row is rewr
 
 
 class FileCounts(NamedTuple):
+    """The tables that one job counted, one for each file."""
+
     batches: Iterable[pa.RecordBatch]  # sorted, with the file's name as the group
     sources: Sequence[Source]  # those that were not refused
     binaries: Collection[str] = ()  # the names of those that were passed over
@@ -47,17 +48,16 @@ def updated(
     counted: Sequence[FileCounts],
     memory: int,
 ) -> Catalogue:
-    """Writes the parts of the next version, and returns its catalogue for the caller to commit."""
+    """Writes the data files of the next version, and returns its catalogue for the caller to commit."""
     catalogue = old.catalogue if old else settings
     index = old.index.table if old else INDEX.empty_table()
     leaving = among(index, [*removed, *(source.name for count in counted for source in count.sources)])
     indexes, added = [index.filter(~leaving)], []
     for count in counted:
-        path = writer.new_file("tables")
         sizes = {source.name: source.size for source in count.sources if source.name not in count.binaries}
-        indexes.append(write_tables(path, len(catalogue.tables), count.batches, sizes))
-        added.append(DataFile(path))
-        catalogue = replace(catalogue, tables=(*catalogue.tables, path.name))
+        catalogue, arrived = add_tables(writer, catalogue, count.batches, sizes)
+        indexes.append(arrived)
+        added.append(DataFile(writer.folder / catalogue.tables[-1]))
 
     arriving = chain.from_iterable(file.slices(0, file.rows, COUNTS.names) for file in added)
     if old is None:
@@ -65,28 +65,26 @@ def updated(
     elif rows := int(integers(index["rows"])[leaving].sum()) + sum(file.rows for file in added):
         differences = chain(_negated(old.tables(leaving, COUNTS.names)), arriving)
         if old.total.base.rows > FEW_ROWS >= rows + len(old.total.changes or ()):
-            catalogue = _with_changes(writer, catalogue, old, differences)
+            catalogue = with_changes(writer, catalogue, old.total, differences)
         else:
             catalogue = with_sum(writer, catalogue, chain(old.total.unsorted(), differences), memory)
     return _with_index(writer, catalogue, pa.concat_tables(indexes))
 
 
 def compacted(writer: ResultWriter, old: Snapshot) -> Catalogue | None:
-    """As `updated`, for a version with the same counts in fewer or smaller files. None if that is not worth it."""
+    """Writes a version with the same counts in fewer or smaller files. Returns None if that is not worth it."""
     index, catalogue = old.index, old.catalogue
     numbers = integers(index.table["table"])
     merging = worth_merging(_live_rows(index.table, catalogue), [old.file(name).rows for name in catalogue.tables])
     if not merging:
         return None
     moving = np.isin(numbers, merging)
-    path = writer.new_file("tables")
-    moved = write_tables(path, len(catalogue.tables), old.tables(moving, TABLES.names), index.sizes(moving))
-    catalogue = replace(catalogue, tables=(*catalogue.tables, path.name))
+    catalogue, moved = add_tables(writer, catalogue, old.tables(moving, TABLES.names), index.sizes(moving))
     return _with_index(writer, catalogue, pa.concat_tables([index.table.filter(~moving), moved]))
 
 
 def worth_merging(live: Sequence[int], stored: Sequence[int]) -> list[int]:
-    """The tables that are mostly dead rows and, if there are too many, the small ones."""
+    """Chooses the tables that are mostly dead rows and, if there are too many tables, the small ones."""
     merging = {number for number in range(len(live)) if 2 * live[number] < stored[number]}
     if len(live) > MOST_TABLES:
         total = 0
@@ -99,24 +97,12 @@ def worth_merging(live: Sequence[int], stored: Sequence[int]) -> list[int]:
 
 
 def among(table: pa.Table, names: Iterable[str]) -> np.ndarray:
-    """A mask of the rows with one of these names."""
+    """Returns a mask of the rows that have one of these names."""
     return pc.is_in(table["name"], pa.array(names, pa.large_string())).to_numpy()
 
 
-def _with_changes(
-    writer: ResultWriter, catalogue: Catalogue, old: Snapshot, differences: Iterable[pa.RecordBatch]
-) -> Catalogue:
-    changes, changed_rows = amend(old.total, differences)
-    distinct = old.total.base.rows + sum(added - cancelled for cancelled, added in changed_rows)
-    if not len(changes):
-        return replace(catalogue, changes=None, changed_rows=(), distinct=distinct)
-    return replace(
-        catalogue, changes=write_data_file(writer, "ranking", changes), changed_rows=changed_rows, distinct=distinct
-    )
-
-
 def _with_index(writer: ResultWriter, catalogue: Catalogue, index: pa.Table) -> Catalogue:
-    """Also takes the totals from the index, and drops the tables of which it uses no row."""
+    """Writes the index, takes the totals from it, and drops the tables of which it uses no row."""
     used = np.array(_live_rows(index, catalogue), bool)
     renumbered = np.where(integers(index["rows"]) > 0, np.r_[0, np.cumsum(used)][integers(index["table"])], 0)
     index = index.set_column(INDEX.get_field_index("table"), "table", [renumbered]).sort_by("name")

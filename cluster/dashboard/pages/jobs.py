@@ -1,4 +1,4 @@
-"""Jobs and workers."""
+"""The page of jobs and workers, and the actions of its forms."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from cluster.dashboard.fields import Fields
 from cluster.dashboard.operations import BEGIN_WITHIN, Operation, Target
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError, UsageError
+from cluster.inputs import report
 from cluster.results.folders import checked_name
 from cluster.results.listing import unused_name
 
@@ -24,7 +25,7 @@ SUGGESTED = 50
 
 
 def show(backend: Backend, query: Fields) -> Response:
-    overview = backend.look()
+    overview = backend.overview()
     every = cards(overview.status.jobs, backend.counts)
     shown = every if "all" in query else every[: LISTED + sum(card.is_active or card.can_resume for card in every)]
     return render(backend, "jobs.html", overview=overview, cards=shown, hidden=len(every) - len(shown))
@@ -60,16 +61,16 @@ def submit(backend: Backend, form: Fields) -> None:
         memory=form.text("memory"),
     )
     target = Target(checked_name(form.text("name") or unused_name(paths[0])), "replace" in form)
-    backend.revive()
+    backend.ensure_server()
 
-    def work(operation: Operation) -> object:
-        return _store(operation, api.submit(replace(order, placement=backend.placement), operation, *target))
+    def work(operation: Operation) -> None:
+        _store(operation, api.submit(replace(order, placement=backend.placement), operation, *target))
 
     backend.counts.start(work, order.search.title(), target)
 
 
 def resume(backend: Backend, form: Fields) -> None:
-    """A count that was submitted here is stored under the name that it was given; any other waits to be collected."""
+    """Resumes a job. One that was submitted here is then stored under its name; any other waits to be collected."""
     job_id = form.get("job", "")
     target = next(
         (operation.target for operation in backend.counts if operation.job and operation.job.id == job_id), None
@@ -105,28 +106,28 @@ def scale(backend: Backend, form: Fields) -> None:
 
 
 def start_server(backend: Backend, form: Fields) -> None:
-    backend.revive()
+    backend.ensure_server()
 
 
 def _take_up(backend: Backend, job_id: str, target: Target | None) -> None:
-    def work(operation: Operation) -> object:
+    def work(operation: Operation) -> None:
         with api.attach(job_id, backend.placement, operation) as job:
             api.resume(job)
             if target:
-                return _store(operation, api.wait(job, operation, None, *target))
-            job.wait(operation)
-            return None
+                _store(operation, api.wait(job, operation, None, *target))
+            else:
+                job.wait(operation)
 
     backend.counts.start(work, f"job {job_id}", target)
 
 
-def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) -> object:
+def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) -> None:
     try:
         with counting as ranking:
-            # The page lists the refusals itself.
-            operation.notes = [note for note in ranking.notes if not note.startswith("refused ")]
+            listed = report.summarize((), ranking.refusals, {})  # the page has its own list of the refusals
+            operation.notes = [note for note in ranking.notes if note not in listed]
             operation.refusals = ranking.refusals
-            return ranking.tallies
+        operation.tallies = ranking.tallies
     except NothingCounted as error:
         operation.refusals = error.refusals
         if len(error.refusals) > 1:

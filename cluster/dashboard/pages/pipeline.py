@@ -1,4 +1,4 @@
-"""The pipeline: inputs, counters and the links between them."""
+"""The page of the pipeline, and the actions that edit its inputs, counters and links."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One result: its charts, its table and its tree.
+"""The page of one result: its charts, its table and its tree.
 
 The address holds the page's state: `tick` for each click in the tree, `open` for each folder toggled, `from` for the
 page of a large folder, `file` and `search` for the two searches, and `page`.
@@ -43,20 +43,20 @@ def show(backend: Backend, query: Fields, name: str) -> Response:
         query=query,
         ticked=opened.ticks(clicks).whole,
         shown=shown,
-        table=shown.view and _table(shown.view, query),
+        table=shown.sum and _table(shown.sum, query),
         files=_files(opened, clicks, query) if opened.result.catalogue.by is not None else None,
         downloads={kind: urlencode({"format": kind, "tick": clicks}, doseq=True) for kind in DOWNLOADS},
     )
 
 
 def download(backend: Backend, query: Fields, name: str) -> Response:
-    """Every row of the selection, as `cluster show -o` writes it."""
+    """Sends every row of the selection, as `cluster show -o` writes it."""
     kind, clicks = query.get("format", "tsv"), tuple(query.getlist("tick"))
     require_choice("the format", kind, DOWNLOADS)
     opened = _opened(backend, name)
     shown = backend.cache.show(opened, clicks)
-    if shown.view and not shown.step and not shown.error:
-        ranking = shown.view.ranking
+    if shown.sum and not shown.step and not shown.error:
+        ranking = shown.sum.ranking
     else:
         ranking = opened.result.select(opened.ticks(clicks).whole or None).ranking()
     # Whole before the first byte is sent, so that a failure is an error and never a short file.
@@ -71,7 +71,7 @@ def download(backend: Backend, query: Fields, name: str) -> Response:
 
 
 def parts_of(backend: Backend, name: str, fields: Fields) -> list[str]:
-    """The ticked files and folders, as `cluster sum` takes them."""
+    """Lists the ticked files and folders, as `cluster sum` takes them."""
     return [f"{name}:{path}" for path in _opened(backend, name).ticks(tuple(fields.getlist("tick"))).whole]
 
 
@@ -80,12 +80,12 @@ def _opened(backend: Backend, name: str) -> OpenResult:
     return backend.cache.open(summary.name, summary.catalogue)
 
 
-def _table(view: SelectionSum, query: Fields) -> dict[str, Any]:
+def _table(summed: SelectionSum, query: Fields) -> dict[str, Any]:
     search = query.get("search", "")
-    matches = view.page(0, 0, search).matches
+    matches = summed.page(0, 0, search).matches
     pages = max(1, -(-matches // ROWS))
     number = min(max(query.number("page") or 1, 1), pages)
-    rows = view.page((number - 1) * ROWS, ROWS, search).rows
+    rows = summed.page((number - 1) * ROWS, ROWS, search).rows
     return {"rows": rows, "matches": matches, "number": number, "pages": pages}
 
 

@@ -1,4 +1,4 @@
-"""The list of stored results, and their sums."""
+"""The page that lists the stored results, and the actions that sum and remove them."""
 
 from __future__ import annotations
 

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import cluster
 from cluster.dashboard import cache, charts, graphs, tree
 from cluster.dashboard.cards import cards
+from cluster.dashboard.operations import OperationState
 from cluster.dashboard.rendering import key_text
 from cluster.errors import ClusterError
 from cluster.graph import Count, Graph
@@ -85,7 +86,7 @@ def test_a_failed_sum_is_tried_again_when_its_page_is_opened_anew(monkeypatch):
     assert shown().error == "the disk is full"
     later = cache.time.monotonic
     monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: later() + 601, time=cache.time.time))
-    assert shown().view.ranking.tokens == 1
+    assert shown().sum.ranking.tokens == 1
 
 
 def test_the_folders_above_the_files_share_one_line():
@@ -114,12 +115,12 @@ def test_a_slow_sum_shows_progress_and_is_given_up_when_nobody_asks(monkeypatch)
     monkeypatch.setattr(cache, "ABANDONED_AFTER", 0)
     go_on.set()
     assert operation.wait(60)
-    assert operation.interrupted
+    assert operation.state is OperationState.INTERRUPTED
 
     monkeypatch.setattr(cache, "ABANDONED_AFTER", 60)
     kept.show(opened, ["+a", "+b"])
     kept.operations()[0].wait(60)
-    assert kept.show(opened, ["+a", "+b"]).view.page().rows == [(1, "x", 3)]
+    assert kept.show(opened, ["+a", "+b"]).sum.page().rows == [(1, "x", 3)]
 
 
 @given(st.lists(st.integers(1, 10**13), min_size=1, max_size=100))

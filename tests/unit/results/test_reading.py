@@ -123,6 +123,8 @@ def test_the_empty_group_can_be_selected():
     store("named", {"AC": {"c": 3}}, by="band")
     assert rows_of(result("songs").table("")) == rows_of(sum_results("none", "songs:").table()) == [("a", 1)]
     assert selection(["songs:", "songs"]).tokens == 4
+    assert [entry.path for _, entry in result("songs").walk("")] == [""]
+    assert [entry.path for _, entry in result("songs").walk()] == ["", "AC"]
     with pytest.raises(NoSuchResult, match="holds no empty group"):
         selection("named:")
 
