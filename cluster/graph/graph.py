@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from cluster import config
 from cluster.arguments import checked
@@ -16,7 +16,7 @@ from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.running import Run
 from cluster.graph.nodes import OUTPUT, GraphNode, Input, Window
 from cluster.graph.operators.base import Mapper, whole_number
-from cluster.graph.operators.joining import Join
+from cluster.graph.operators.joining import Join, JoinType
 from cluster.graph.operators.mappers import RecordMapper
 from cluster.graph.operators.reducers import Grouping, RecordReducer, Reduce, Reducer
 from cluster.graph.operators.sorting import Sort
@@ -47,11 +47,7 @@ class Graph(GraphNode):
         return Graph(mapper, f"map {mapper!r}", (self,))
 
     @checked
-    def reduce(
-        self,
-        reducer: AnyReducer,
-        by: Sequence[str] = (),
-    ) -> Graph:
+    def reduce(self, reducer: AnyReducer, by: Sequence[str] = ()) -> Graph:
         """Turns each group of records that agree in the columns `by` into any number of records."""
         _require_instance("reduce", reducer)
         reducer = reducer if isinstance(reducer, Reducer) else RecordReducer(reducer)
@@ -75,7 +71,7 @@ class Graph(GraphNode):
         self,
         other: Annotated[Graph, "start one with Graph.input"],
         on: Annotated[Sequence[str], "both sides need the same names, so copy a column with AddColumn"],
-        how: Literal["inner", "left", "right", "outer"] = "inner",
+        how: JoinType = "inner",
         suffixes: tuple[str, str] = ("_left", "_right"),
     ) -> Graph:
         """Pairs the records that agree in the columns `on`. `suffixes` tell apart other columns that both have."""

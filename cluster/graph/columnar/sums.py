@@ -16,14 +16,9 @@ from cluster import arrow
 from cluster.graph.columnar import arrays, batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.grouping import Groups, gather, group
-from cluster.graph.columnar.values import StepError, column_of, kind_of, values_of
+from cluster.graph.columnar.values import column_of, values_of
 
 ADDABLE = ("int", "float", "bool", "None", "Decimal", "Fraction", "timedelta")
-
-
-def require_addable(name: str, column: pa.Array) -> None:
-    if (kind := kind_of(column.type)) not in ADDABLE:
-        raise StepError(f"column {name!r} holds {kind}, not numbers; convert it with AddColumn")
 
 
 def add_up(batch: Batch, by: Sequence[str], name: str, *, final: bool) -> Batch:

@@ -75,23 +75,23 @@ class Flow:
             if isinstance(operator, Operator):
                 operator.tick = tick
                 if operator.function:
-                    operator.function.before_call = tick
+                    operator.function.tick = tick
 
     def push(self, source: int, batch: Batch) -> StepBatches:
         """Takes a batch that `source` gave."""
-        return _driven(self._push(source, batch))
+        return _trampoline(self._push(source, batch))
 
     def gather(self, step: Step, *inputs: Batch) -> StepBatches:
         """Runs a gathering step on records that were brought together elsewhere."""
-        return _driven(self._gather(step, inputs))
+        return _trampoline(self._gather(step, inputs))
 
     def end(self, source: int) -> StepBatches:
         """Notes that `source` gives no more, and finishes every step that waited only for that."""
-        return _driven(self._end(source))
+        return _trampoline(self._end(source))
 
     def _push(self, source: int, batch: Batch) -> _Coroutine:
         seen = self.schemas[source]
-        batch = seen.admit(batch)
+        batch = seen.observe(batch)
         if source in self._fixed_schema:
             seen.check()
         if source in self._taps:
@@ -124,9 +124,8 @@ class Flow:
             self._mark_ended(*ready.inputs, ready.id)
 
     def _can_end(self, step: Step) -> bool:
-        if step.id in self._ended or isinstance(step.action, Input):
-            return False
-        return self._ended.issuperset(step.inputs) and self._ended >= self._awaited[step.id]
+        is_open = step.id not in self._ended and not isinstance(step.action, Input)
+        return is_open and self._ended >= self._awaited[step.id].union(step.inputs)
 
     def _mark_ended(self, *steps: int) -> None:
         self._ended.update(steps)
@@ -187,7 +186,7 @@ class Flow:
         source.ask(step.label, sorted(missed))
 
 
-def _driven(coroutine: _Coroutine) -> StepBatches:
+def _trampoline(coroutine: _Coroutine) -> StepBatches:
     """Runs nested coroutines on a list, as a graph can be longer than Python's stack is deep."""
     stack = [coroutine]
     while stack:

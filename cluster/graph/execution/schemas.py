@@ -26,7 +26,7 @@ class StepSchema:
     rows: int = 0
     asked: dict[str, str] = field(default_factory=dict)  # each column, with the label of the first step to ask for it
 
-    def admit(self, batch: Batch) -> Batch:
+    def observe(self, batch: Batch) -> Batch:
         """Notes a batch, and gives it every column so far."""
         self.rows += len(batch)
         if batch.schema.equals(self.schema):

@@ -1,15 +1,6 @@
 """Counts, orders and copies rows."""
 
-from cluster.native.language import (
-    I64,
-    U8,
-    address_of,
-    copy_within,
-    inline,
-    kernel,
-    prefetch,
-    select,
-)
+from cluster.native.language import I64, U8, address_of, copy_within, inline, kernel, prefetch, select
 
 AHEAD = 16  # rows between asking for memory and using it
 LARGEST = (1 << 63) - 1
@@ -79,12 +70,12 @@ def find_top_rows(
     `best` comes holding the least integer, `n` times for each group.
     """
     for row in range(rows):
-        own, worth, place = best + n * ids[row], sort_score(values[row], is_float, descends), 0
-        if worth > own[0]:
-            while place + 1 < n and own[place + 1] < worth:
+        own, score, place = best + n * ids[row], sort_score(values[row], is_float, descends), 0
+        if score > own[0]:
+            while place + 1 < n and own[place + 1] < score:
                 own[place] = own[place + 1]
                 place += 1
-            own[place] = worth
+            own[place] = score
     count = 0
     for row in range(rows):
         top_rows[count] = row

@@ -13,7 +13,14 @@ Wanted = frozenset[str]
 OTHERS = frozenset({"\0others"})
 
 
-class Operator:
+class Titled:
+    title = ""  # as messages and drawings show it
+
+    def __repr__(self) -> str:
+        return self.title or type(self).__name__
+
+
+class Operator(Titled):
     """The work of one step. Each task runs a deep copy, and supplies as None the `needs` that a batch lacks."""
 
     needs: tuple[str, ...] = ()

@@ -18,7 +18,7 @@ from cluster.output import printable
 # A call of sys.exit must fail the job too, not end a worker.
 FAILURES = (Exception, SystemExit)
 FRAMES_SHOWN = 12
-AT_ONCE = 256  # records from one call, which may give any number
+BATCH_SIZE = 256  # records from one call, which may give any number
 BRIEF = reprlib.Repr()
 BRIEF.maxdict, BRIEF.maxstring, BRIEF.maxother = 30, 120, 120
 
@@ -52,7 +52,7 @@ class Function:
         self.call = call
         self.name = getattr(call, "__name__", type(call).__name__).strip("<>")
         self.missed: set[str] = set()
-        self.before_call: Callable[[], object] = bool  # a task's chance to stop: one batch of calls may take hours
+        self.tick: Callable[[], object] = bool  # a task's chance to stop: one batch of calls may take hours
         self._record: Callable[[Any], Record] | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Function:
@@ -70,7 +70,7 @@ class Function:
         """Calls the function on each record, and returns the results."""
         call, results = self.call, []
         for record in self.records(batch):
-            self.before_call()
+            self.tick()
             try:
                 results.append(call(record))
             except FAILURES as error:
@@ -84,16 +84,18 @@ class Function:
     def _results(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[list[Record]]:
         call = self.call
         for number, arguments in enumerate(calls):
-            self.before_call()
+            self.tick()
             try:
                 results = call(*arguments)
                 if type(results) is not list and not _holds_records(results):
                     raise StepError(f"it returned {BRIEF.repr(results)}; yield records, or return a list of them")
                 results = iter(results)
                 while True:
-                    some = [each.copy() if type(each) is dict else as_record(each) for each in islice(results, AT_ONCE)]
+                    some = [
+                        each.copy() if type(each) is dict else as_record(each) for each in islice(results, BATCH_SIZE)
+                    ]
                     yield some
-                    if len(some) < AT_ONCE:
+                    if len(some) < BATCH_SIZE:
                         break
             except StepError as error:
                 raise StepError(f"{error}\nIt was given {subject(number)}") from None
@@ -112,7 +114,7 @@ def failure(error: BaseException, subject: str) -> StepError:
 def traceback_of(error: BaseException) -> str:
     """Formats an error's traceback, from the first frame that is the user's."""
     frames = error.__traceback__
-    while frames and frames.tb_frame.f_globals.get("__package__") == __package__:
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith("cluster.graph."):
         frames = frames.tb_next
     trace = "".join(traceback.format_exception(type(error), error, frames, limit=-FRAMES_SHOWN))
     return "\n".join(printable(line[:500]) for line in trace.rstrip().split("\n"))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +15,17 @@ from cluster.graph.columnar.grouping import KeyIndex, gather
 from cluster.graph.columnar.values import StepError
 from cluster.graph.operators.base import OTHERS, Gatherer, Wanted
 
+JoinType = Literal["inner", "left", "right", "outer"]
 # Whether the left and the right side keep their records that match nothing.
 KEEPS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
-INDEX_BYTES_PER_ROW = 48  # at most, in each table of an KeyIndex
+INDEX_BYTES_PER_ROW = 48  # at most, in each table of a KeyIndex
 
 
 class Join(Gatherer):
     constant: int | None = None  # the side that is the same batch in every call, and so is indexed once
     _held: _BuildSide | None = None
 
-    def __init__(self, on: tuple[str, ...], how: str, suffixes: tuple[str, str]) -> None:
+    def __init__(self, on: tuple[str, ...], how: JoinType, suffixes: tuple[str, str]) -> None:
         self.needs = self.keys = on
         self.keeps, self.suffixes = KEEPS[how], suffixes
 

@@ -27,9 +27,7 @@ class Identity(Mapper):
 
     def __init__(self) -> None:
         self.sets = ()
-
-    def __repr__(self) -> str:
-        return "Identity()"
+        self.title = "Identity()"
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         yield batch
@@ -43,9 +41,7 @@ class RetainColumns(Mapper):
 
     def __init__(self, columns: Iterable[str]) -> None:
         self.needs = tuple(dict.fromkeys(columns))
-
-    def __repr__(self) -> str:
-        return f"RetainColumns({', '.join(self.needs)})"
+        self.title = f"RetainColumns({', '.join(self.needs)})"
 
     def reads(self, wanted: Wanted) -> Wanted:
         return frozenset(self.needs)
@@ -61,12 +57,10 @@ class LowerCase(Mapper):
     def __init__(self, column: str) -> None:
         self.column = column
         self.needs = self.sets = (column,)
-
-    def __repr__(self) -> str:
-        return f"LowerCase({self.column})"
+        self.title = f"LowerCase({column})"
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
-        yield batches.with_column(batch, self.column, text.lower(texts_in(batch, self.column)))
+        yield batches.with_column(batch, self.column, text.lower(_texts_in(batch, self.column)))
 
 
 @checked
@@ -80,16 +74,14 @@ class Tokenizer(Mapper):
         self.into = column if into is None else into
         self.tokens = tokens
         self.needs, self.sets = (column,), (column, self.into)
-
-    def __repr__(self) -> str:
-        return f"Tokenizer({self.column} into {self.into})"
+        self.title = f"Tokenizer({column} into {self.into})"
 
     def reads(self, wanted: Wanted) -> Wanted:
         return super().reads(wanted - {self.into})
 
     def unsplit(self, batch: Batch) -> Batch:
         """Returns a batch with the output's columns, but a whole text where each word will be."""
-        return batches.with_column(batches.without(batch, self.needs), self.into, texts_in(batch, self.column))
+        return batches.with_column(batches.without(batch, self.needs), self.into, _texts_in(batch, self.column))
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         batch = self.unsplit(batch)
@@ -121,9 +113,7 @@ class AddColumn(FunctionMapper):
         self.column = column
         self.function = Function(function)
         self.sets = (column,)
-
-    def __repr__(self) -> str:
-        return f"AddColumn({self.column})"
+        self.title = f"AddColumn({column})"
 
     def reads(self, wanted: Wanted) -> Wanted:
         return super().reads(wanted - {self.column})
@@ -140,9 +130,7 @@ class Filter(FunctionMapper):
 
     def __init__(self, keep: Callable[[Record], Any]) -> None:
         self.function = Function(keep)
-
-    def __repr__(self) -> str:
-        return f"Filter({self.function.name})"
+        self.title = f"Filter({self.function.name})"
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         try:
@@ -159,9 +147,7 @@ class RecordMapper(FunctionMapper):
 
     def __init__(self, function: Callable[[Record], Iterable[Record]]) -> None:
         self.function = Function(function)
-
-    def __repr__(self) -> str:
-        return self.function.name
+        self.title = self.function.name
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         calls = zip(self.function.records(batch))
@@ -176,9 +162,7 @@ class BatchMapper(FunctionMapper):
 
     def __init__(self, function: Callable[[Batch], Batch | pa.Table]) -> None:
         self.function = Function(function)
-
-    def __repr__(self) -> str:
-        return f"BatchMapper({self.function.name})"
+        self.title = f"BatchMapper({self.function.name})"
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         if not len(batch):
@@ -195,7 +179,7 @@ class BatchMapper(FunctionMapper):
             yield batches.take(part, np.arange(len(part))) if 2 * len(result) < len(batch) else part
 
 
-def texts_in(batch: Batch, name: str) -> pa.Array:
+def _texts_in(batch: Batch, name: str) -> pa.Array:
     column = batch[name]
     if column.type not in (TEXT, pa.null()):
         raise StepError(f"column {name!r} holds {kind_of(column.type)}, not text; convert it with AddColumn")

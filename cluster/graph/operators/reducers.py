@@ -15,11 +15,12 @@ from cluster.graph.columnar import arrays, batches, sums
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.grouping import gather, group
 from cluster.graph.columnar.records import Record, batched, to_records
-from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Wanted, whole_number
+from cluster.graph.columnar.values import StepError, kind_of
+from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Titled, Wanted, whole_number
 from cluster.graph.operators.functions import Function, shown
 from cluster.graph.operators.sorting import Order, sorted_rows
 
-FEW = 256  # up to this many records a group, keeping the best in a list is quicker than sorting all
+MOST_KEPT_UNSORTED = 256  # records a group; up to this many, keeping the best in a list is quicker than a sort
 
 
 class Grouping(NamedTuple):
@@ -27,7 +28,9 @@ class Grouping(NamedTuple):
     order: Order = ()  # of a sort just before, which is then done within each group
 
 
-class Reducer:
+class Reducer(Titled):
+    """Turns groups of records into records. `Reduce` is the operator that runs one."""
+
     needs: tuple[str, ...] = ()
     makes: tuple[str, ...] = ()  # columns beside those of the key
 
@@ -58,9 +61,7 @@ class Count(Combinable):
     def __init__(self, into: str = "count") -> None:
         self.into = into
         self.makes = (into,)
-
-    def __repr__(self) -> str:
-        return f"Count(into {self.into})"
+        self.title = f"Count(into {into})"
 
     def counted(self, grouping: Grouping) -> tuple[str, ...]:
         return tuple(dict.fromkeys(grouping.by + self.needs))
@@ -81,9 +82,7 @@ class WordFrequency(Count):
         super().__init__(into)
         self.needs = (column,)
         self.makes = (column, into)
-
-    def __repr__(self) -> str:
-        return f"WordFrequency({self.needs[0]} into {self.into})"
+        self.title = f"WordFrequency({column} into {into})"
 
     def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
         batch = self.combine(batch, grouping)
@@ -100,13 +99,12 @@ class Sum(Combinable):
         self.column = column
         self.into = column if into is None else into
         self.needs, self.makes = (column,), (self.into,)
-
-    def __repr__(self) -> str:
-        return f"Sum({self.column} into {self.into})"
+        self.title = f"Sum({column} into {self.into})"
 
     def partial(self, batch: Batch, grouping: Grouping) -> Batch:
         column = batch[self.column]
-        sums.require_addable(self.column, column)
+        if (kind := kind_of(column.type)) not in sums.ADDABLE:
+            raise StepError(f"column {self.column!r} holds {kind}, not numbers; convert it with AddColumn")
         numbers = column.cast(pa.int64()) if column.type == pa.bool_() else column
         return batches.with_column(batch.select(grouping.by), self.into, numbers)
 
@@ -123,13 +121,11 @@ class FirstN(Combinable):
 
     def __init__(self, n: int) -> None:
         self.n = whole_number("FirstN", n, 0)
-
-    def __repr__(self) -> str:
-        return f"FirstN({self.n})"
+        self.title = f"FirstN({n})"
 
     def partial(self, batch: Batch, grouping: Grouping) -> Batch:
         """Drops, without sorting, the records that `n` others of their group beat in the first sorted column."""
-        if not grouping.order or not 0 < self.n <= FEW or len(batch) < arrays.MANY_ROWS:
+        if not grouping.order or not 0 < self.n <= MOST_KEPT_UNSORTED or len(batch) < arrays.MANY_ROWS:
             return batch
         name, descends = grouping.order[0]
         column = batches.supplied(batch, [name])[name]
@@ -156,9 +152,7 @@ class RecordReducer(Reducer):
 
     def __init__(self, function: Callable[[Record, list[Record]], Iterable[Record]]) -> None:
         self.function = Function(function)
-
-    def __repr__(self) -> str:
-        return self.function.name
+        self.title = self.function.name
 
     def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
         batch, edges = _arranged(batch, grouping)
@@ -179,7 +173,7 @@ class Combine(Mapper):
         self.reducer, self.grouping, self.budget = reducer, grouping, budget
         self.needs = grouping.by + reducer.needs
         self._held = batches.Buffer()
-        self._pays = True
+        self._shrinks = True
 
     def reads(self, wanted: Wanted) -> Wanted:
         return super().reads(wanted if isinstance(self.reducer, FirstN) else frozenset())
@@ -189,13 +183,13 @@ class Combine(Mapper):
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         partial = self.partial(batch)
-        if not self._pays:
+        if not self._shrinks:
             yield partial
         elif self._held.add(partial) >= self.budget:
             before = self._held.drain()
             after = self.reducer.combine(before, self.grouping)
-            self._pays = len(after) <= 0.9 * len(before) or len(before) < 1000
-            if not self._pays or self._held.add(after) > self.budget // 4:
+            self._shrinks = len(after) <= 0.9 * len(before) or len(before) < 1000
+            if not self._shrinks or self._held.add(after) > self.budget // 4:
                 self._held.drain()
                 yield after
 

@@ -95,15 +95,15 @@ class CountEach(Mapper):
         for part in batches.slices(batches.build({"text": texts, "name": names}, len(texts))):
             data, offsets = arrow.buffers_of(part["text"])
             counter.add_texts(data, offsets, part["name"] if grouped else None)
-            yield from _emptied(counted)
+            yield from _drained(counted)
         counter.finish()
-        yield from _emptied(counted)
+        yield from _drained(counted)
 
     def _named(self, others: Batch, words: pa.Array, counts: pa.Array) -> Batch:
         columns = {name: words if name == self._word else others[name] for name in self.needs}
         return batches.build(columns | {self._into: counts}, len(words))
 
 
-def _emptied(waiting: list[Batch]) -> Iterator[Batch]:
+def _drained(waiting: list[Batch]) -> Iterator[Batch]:
     while waiting:
         yield waiting.pop(0)

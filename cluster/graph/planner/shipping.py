@@ -95,11 +95,11 @@ def sending_source(functions: Iterable[Any], *, neighbours: bool) -> Iterator[No
     So is whatever it uses from its module and, with `neighbours`, from the modules in the same folder.
     """
     calls = [each for call in functions for each in (call, getattr(call, "func", None))]  # as in functools.partial
-    homes = {sys.modules.get(getattr(call, "__module__", "")) for call in calls}
-    own = {module for module in homes if module and _is_users(module)}
+    modules = {sys.modules.get(getattr(call, "__module__", "")) for call in calls}
+    own = {module for module in modules if module and _is_user_code(module)}
     if neighbours:
         folders = {os.path.dirname(file) for file in (*map(_file, own), *map(_script, calls)) if file}
-        own |= {module for module in list(sys.modules.values()) if _folder(module) in folders and _is_users(module)}
+        own |= {module for module in list(sys.modules.values()) if _folder(module) in folders and _is_user_code(module)}
     with _registry:
         known = cloudpickle.list_registry_pickle_by_value()
         added = [module for module in own if module.__name__ not in known and module.__name__ in sys.modules]
@@ -127,7 +127,7 @@ def _folder(module: Any) -> str:
     return os.path.dirname(_file(module).removesuffix(os.sep + "__init__.py"))
 
 
-def _is_users(module: ModuleType) -> bool:
+def _is_user_code(module: ModuleType) -> bool:
     installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     file = _file(module)
     return (

@@ -59,7 +59,7 @@ def stage(
 ) -> Staging:
     """Plans the stages. `budget` is about how many bytes of records a task should gather at once."""
     specs: list[StageSpec] = []
-    homes: dict[int, StageSpec] = {}
+    spec_of: dict[int, StageSpec] = {}
     sizes: dict[int, int] = {}  # a guess at each step's bytes; a task copes with any
     windows = StageSpec(WINDOWS, "window_task", 1, budget)
     wanted, used = program.wanted(), program.wanted(values=True)
@@ -75,21 +75,21 @@ def stage(
         elif step.window is not None:
             spec = windows
             fed = {channel.step for channel in spec.incoming}
-            outside = [each for each in dict.fromkeys(step.inputs) if homes[each] is not spec and each not in fed]
-            spec.incoming += [homes[source].open_channel(source, 1) for source in outside]
+            outside = [each for each in dict.fromkeys(step.inputs) if spec_of[each] is not spec and each not in fed]
+            spec.incoming += [spec_of[source].open_channel(source, 1) for source in outside]
         elif isinstance(action, Mapper):
-            spec = homes[step.inputs[0]]
+            spec = spec_of[step.inputs[0]]
         else:
             tasks = reducers or min(MOST_TASKS, workers * max(1, round(size / (budget * workers))))
             assert isinstance(action, Gatherer)
-            sources = [homes[source] for source in step.inputs]
+            sources = [spec_of[source] for source in step.inputs]
             specs += _gathering(step, sources, action.uses(used[step.id]), tasks, workers, budget)
             spec = specs[-1]
         spec.steps.append(step)
-        homes[step.id] = spec
+        spec_of[step.id] = spec
     specs += [windows] if windows.steps else []
 
-    outputs = {name: homes[end].open_channel(end, 1) for name, end in program.outputs.items()}
+    outputs = {name: spec_of[end].open_channel(end, 1) for name, end in program.outputs.items()}
     kept = {channel.stage for channel in outputs.values()}
     numbers = {spec.name: sorted({step.number for step in spec.steps}) for spec in specs}
     return Staging([_stage(spec, splits, keep=spec.name in kept) for spec in specs], outputs, numbers)
@@ -106,7 +106,7 @@ def _gathering(
         return [spec]
     kind, sort = ("sort", action) if isinstance(action, Sort) else ("join", None)
     inputs = zip(sources, step.inputs, strict=True)
-    incoming = [home.open_channel(source, tasks, sort=sort, columns=columns) for home, source in inputs]
+    incoming = [upstream.open_channel(source, tasks, sort=sort, columns=columns) for upstream, source in inputs]
     route = StageSpec(f"{step.number} route", "route_task", tasks, budget, [step], incoming, workers=workers)
     route.routed = [replace(channel, stage=route.name, slot=slot) for slot, channel in enumerate(incoming, 1)]
     return [route, replace(route, name=f"{step.number} {kind}", function=f"{kind}_task", steps=[], outgoing=[])]
