@@ -3,7 +3,7 @@ PYTHON ?= python3
 ENDS ?= oldest newest
 BIN := $(VENV)/bin
 
-.PHONY: help run up down dashboard test lint matrix bench chaos server
+.PHONY: help run up down dashboard test quick lint matrix bench chaos server
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
@@ -23,6 +23,9 @@ dashboard: $(VENV)/.with-dashboard server  ## Open the dashboard on the sample
 
 test: lint server  ## Run the linters and every test
 	$(BIN)/pytest -n 4 $(ARGS)
+
+quick: $(VENV)/.with-dev server  ## Run most of the tests, in under a minute
+	$(BIN)/pytest -n 2 -m quick $(ARGS)
 
 lint: $(VENV)/.with-dev  ## Run ruff, mypy and import-linter
 	$(BIN)/ruff check

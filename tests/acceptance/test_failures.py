@@ -29,6 +29,7 @@ def watch(server):
     return lambda: until(jobs.list)[0]
 
 
+@pytest.mark.slow
 def test_workers_killed_at_every_point_change_nothing(shell, server, expected):
     # One job each, side by side on queues of their own, so that the heartbeats expire together.
     points = ["taken", "map", "map written", "reported", "reduce", "reduce written"]
@@ -80,6 +81,7 @@ def test_a_paused_worker_that_wakes_commits_nothing_twice(shell, server, expecte
     assert b"Traceback" not in sleeper.err.read_bytes()
 
 
+@pytest.mark.slow
 def test_a_straggler_gets_a_backup_and_is_never_timed_out(shell, server, expected):
     hold = Hold(shell, "map")
     slow = server.worker(env=hold.env)
@@ -121,6 +123,7 @@ def test_the_pool_replaces_its_dead_and_can_be_resized_during_a_job(shell, expec
     assert shell.finish(job).stdout == expected
 
 
+@pytest.mark.slow
 def test_a_task_that_kills_its_workers_fails_the_job_after_four_attempts(shell, server):
     write_corpus(shell.folder / "d", ["a", "poison"])
     server.worker("-w", "1", env=Hold(shell, "die on poison").env)

@@ -28,6 +28,7 @@ def records(printed):
     return [json.loads(line) for line in printed.splitlines()]
 
 
+@pytest.mark.quick
 def test_word_count_agrees_with_submit(shell, tmp_path):
     shell.run("run", EXAMPLES / "word_count.py", "--input", "docs=posts.jsonl", "-o", "words.tsv")
     assert (tmp_path / "words.tsv").read_text() == "word\tcount\n" + shell.run(

@@ -64,6 +64,7 @@ def count_through(shell, server, url):
         shell.finish(worker)
 
 
+@pytest.mark.slow
 def test_kills_pauses_and_partitions_change_no_byte(shell):
     if reason := hosts.why_not():
         pytest.skip(reason)

@@ -20,6 +20,7 @@ def books(shell, monkeypatch):
     cluster.count("data", by="file", name="books", local=True)
 
 
+@pytest.mark.quick
 def test_a_stored_result_prints_as_the_count_did(shell, server, books):
     server.worker()
     options = ["--by", "file", "--top", "1"]

@@ -38,6 +38,7 @@ def live_workers(pair):
     return sorted(worker.pid for worker in Workers(Server(pair.primary, "the primary")).list() if worker.alive)
 
 
+@pytest.mark.slow
 def test_clients_masters_and_workers_follow_a_failover(shell, server, pair, expected):
     hold = Hold(shell, "map")
     busy, idle = server.worker(env=hold.env), server.worker("--queue", "idle")

@@ -44,6 +44,7 @@ def test_stock_workers_make_exactly_the_attempts_asked_for_and_leave_nothing(she
     assert server.redis.get("theirs") == b"untouched"
 
 
+@pytest.mark.quick
 def test_every_place_gives_the_same_bytes(shell, server, expected):
     assert shell.run("submit", "d", "-m", "7", "-r", "3").stdout == expected
     assert shell.run("submit", "d", "--local", "--split-size", "1K").stdout == expected
@@ -213,6 +214,7 @@ def test_head_ends_quietly_and_frees_the_job(shell, server):
     assert server.leftovers() == []
 
 
+@pytest.mark.slow
 def test_long_windows_are_exact_on_a_server_capped_at_a_fifth_of_the_shuffle(shell, server):
     draw = random.Random(5)
     words = [draw.randbytes(12).hex() for _ in range(200_000)]

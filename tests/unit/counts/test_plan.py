@@ -65,6 +65,7 @@ def printed(batches):
 
 @settings(max_examples=150)
 @given(texts, rules, st.integers(1, 30), st.integers(1, 5), st.sampled_from(["1M", "1G"]), st.booleans())
+@pytest.mark.slow
 def test_no_division_of_the_work_changes_a_count(tmp_path_factory, texts, options, maps, reducers, memory, by_file):
     folder, rule = tmp_path_factory.mktemp("texts"), rule_of(**options)
     files = {str(folder / f"{number}.txt"): text for number, text in enumerate(texts)}

@@ -209,6 +209,7 @@ def test_partial_results_are_combined_as_they_pile_up(traffic, monkeypatch):
     assert max(sizes) < 10_000
 
 
+@pytest.mark.slow
 def test_many_reducers_of_one_stream_share_a_tasks_memory(monkeypatch):
     held, peaks, add = {}, [], batches.Buffer.add
 

@@ -36,6 +36,7 @@ def test_on_threads():
         check_case(seed, lambda graphs, inputs: run(graphs, inputs, threads=2, maps=3))
 
 
+@pytest.mark.slow
 def test_on_threads_with_little_memory(tiny_budget):
     for seed in range(550, 650):
         check_case(seed, lambda graphs, inputs: run(graphs, as_iterators(inputs), threads=1, maps=4, reducers=3))

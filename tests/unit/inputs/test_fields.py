@@ -148,6 +148,7 @@ def unusual(*arguments):
 
 @settings(derandomize=True, deadline=None, max_examples=150)
 @given(st.data(), st.dictionaries(KEYS, SHAPES, min_size=1, max_size=3).map(pa.struct))
+@pytest.mark.slow
 def test_arrow_and_plain_python_find_the_same_texts(tmp_path_factory, data, kind):
     records = data.draw(st.lists(values_of(kind).map(lambda record: record or {}), min_size=2, max_size=5))
     options = {"field": data.draw(st.lists(paths_in(kind), min_size=1, max_size=2)), "lenient": True}

@@ -122,7 +122,7 @@ class Watching(RuleBasedStateMachine):
             shutil.rmtree(self.folder)
 
 
-TestWatching = Watching.TestCase
+TestWatching = pytest.mark.slow(Watching.TestCase)
 TestWatching.settings = settings(
     max_examples=15, stateful_step_count=25, deadline=None, derandomize=True, phases=[Phase.generate]
 )
