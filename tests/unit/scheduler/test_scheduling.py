@@ -3,7 +3,6 @@
 import copy
 from collections import Counter
 
-import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -236,7 +235,6 @@ def test_a_long_healthy_task_is_left_alone():
     assert world.server.ledger.renewed > 0
 
 
-@pytest.mark.slow
 def test_a_straggler_gets_one_backup_and_the_first_commit_wins():
     world = World(2, 1)
     slow, quick = started(world), started(world)
