@@ -1,4 +1,8 @@
-"""Processing graphs: describe a computation over records once, and run it here or on the cluster."""
+"""Processing graphs: describe a computation over records once, and run it here or on the cluster.
+
+`graph.py` builds `nodes`, whose `operators` do the work on `columnar` batches. The `planner` turns nodes into steps and
+stages, and `execution` runs those over the `sources`.
+"""
 
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.graph import Graph, draw, run
