@@ -237,11 +237,11 @@ def test_overlapping_sums_into_one_result_lose_nothing(monkeypatch):
     open_writer = summing.open_writer
 
     def overtaken(*given):
-        monkeypatch.setattr(summing, "claimed", open_writer)
+        monkeypatch.setattr(summing, "open_writer", open_writer)
         sum_results("all", ["all", "two"], replace=True)
         return open_writer(*given)
 
-    monkeypatch.setattr(summing, "claimed", overtaken)
+    monkeypatch.setattr(summing, "open_writer", overtaken)
     assert rows_of(sum_results("all", ["all", "one"], replace=True).table()) == [("all", 1), ("one", 1), ("two", 1)]
 
 
