@@ -13,6 +13,8 @@ MOUNT_TABLE = Path("/proc/self/mounts")
 
 # These may make up a file's inode number anew whenever the kernel has forgotten it. "fuse" covers sshfs and rclone.
 _RENUMBERING = ("fuse", "vfat", "msdos", "exfat", "cifs", "smb", "9p", "vboxsf", "virtiofs")
+# On these, no two files have the same device and inode number. Others, such as NFS and FUSE, may merge several disks.
+_UNIQUE_INODES = ("ext2", "ext3", "ext4", "xfs", "btrfs", "zfs", "f2fs", "tmpfs")
 
 
 class Mounts:
@@ -37,6 +39,9 @@ class Mounts:
     def may_renumber(self, real: str) -> bool:
         """Whether an untouched file may get another inode number. Without a table, any may."""
         return not self.types or self.types.get(self.of_file(real), "").startswith(_RENUMBERING)
+
+    def has_unique_inodes(self, real: str) -> bool:
+        return self.types.get(self.of_file(real)) in _UNIQUE_INODES
 
     def _search_upward(self, real: str) -> str:
         return real if real == "/" or real in self else self._at_or_above(os.path.dirname(real))

@@ -4,6 +4,8 @@ Equal device and inode numbers only suggest it: btrfs over NFS, and bindfs over 
 same ones. Nor are they needed, since sshfs may renumber a file at any time. So a file is known by its *real path*, the
 one without symbolic links. Two real paths are one file only if numbers, size and times agree, and the file can have a
 second name there: it has that many hard links, the mount is another, or the spelling differs only in case.
+Two files that were written within one tick of the clock can pass all those tests. So unless the file system is known
+to number its files uniquely, their bytes must be equal too.
 """
 
 from __future__ import annotations
@@ -16,6 +18,7 @@ from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import PurePath
 
+from cluster.config import MIB
 from cluster.system.mounts import Mounts
 
 MOST_LINKS = 40  # in a row, as in Linux
@@ -23,7 +26,7 @@ DEEPEST = 100  # folders that are resolved by recursion
 
 
 class Aliases:
-    """Remembers folders' real paths and what it has met, so use one for a single search. Paths are absolute."""
+    """Resolves absolute paths, and knows a file that it has met before. It caches, so use one for a single search."""
 
     def __init__(self) -> None:
         self._inside: Callable[[str], str] = cache(self._real_prefix)
@@ -88,7 +91,14 @@ class Aliases:
         # A file system that follows links by itself shows a loop as folders without end.
         above = namesakes.intersection(map(str, PurePath(real).parents)) if namesakes else ()
         namesakes.add(real)
-        return not any(alike(os.stat(one), status) and os.listdir(one) == os.listdir(real) for one in above)
+        return not any(self._is_loop(outer, real, status) for outer in above)
+
+    def _is_loop(self, outer: str, inner: str, status: os.stat_result) -> bool:
+        # Within one mount, only a loop has the same folder once more at the same distance.
+        is_bound = self.mounts.of_file(outer) != self.mounts.of_file(inner)
+        return is_same_folder(outer, inner, status) and (
+            is_bound or is_same_folder(inner + inner.removeprefix(outer), inner, status)
+        )
 
     def _real_prefix(self, folder: str) -> str:
         """With a slash at the end. Most folders are no links, and lie in one whose real path is known."""
@@ -98,8 +108,16 @@ class Aliases:
 
 
 def alike(one: os.stat_result, other: os.stat_result) -> bool:
-    """Whether numbers, size and times agree."""
+    """Whether numbers, size and times agree. That does not prove that two files are one."""
     return os.path.samestat(one, other) and _version(one) == _version(other)
+
+
+def is_same_folder(known: str, path: str, status: os.stat_result) -> bool:
+    """Whether `path`, which has this status, is `alike` the known folder and holds the same names."""
+    try:
+        return alike(os.stat(known), status) and set(os.listdir(known)) == set(os.listdir(path))
+    except OSError:
+        return False
 
 
 class _SameInode:
@@ -114,7 +132,7 @@ class _SameInode:
 
     def first_name(self, real: str, status: os.stat_result) -> str:
         spelling, mount = _folded(real), self._mounts.of_file(real)
-        if (first := self._by_spelling.get(spelling)) and _agree(first, real, status):
+        if (first := self._by_spelling.get(spelling)) and self._is_same(first, real, status):
             return first
         self._mount_points.add(mount)
         first = real
@@ -122,22 +140,35 @@ class _SameInode:
         most = max(status.st_nlink, 1) if self._mounts.types else float("inf")
         if most > 1 or len(self._mount_points) > 1:
             with_room = (name for name, names in self._names.items() if names.get(mount, 0) < most)
-            first = next((name for name in with_room if _agree(name, real, status)), real)
+            first = next((name for name in with_room if self._is_same(name, real, status)), real)
         names = self._names.setdefault(first, {})
         names[mount] = names.get(mount, 0) + 1
         self._by_spelling[spelling] = first
         return first
 
+    def _is_same(self, earlier: str, path: str, status: os.stat_result) -> bool:
+        try:
+            # Of a file that is being written, what is seen between two looks lies between them.
+            between = os.stat(earlier)
+            seen, now = _version(status), _version(between)
+            if not (os.path.samestat(between, status) and (seen == now or seen < now <= _version(os.stat(path)))):
+                return False
+            return self._mounts.has_unique_inodes(path) or _same_content(earlier, path)
+        except OSError:
+            return False
 
-def _agree(earlier: str, path: str, status: os.stat_result) -> bool:
-    """As `alike`, also for a file that is being written: what is seen of it in between then lies in between."""
-    try:
-        between = os.stat(earlier)
-        return os.path.samestat(between, status) and (
-            _version(status) == _version(between) or _version(status) < _version(between) <= _version(os.stat(path))
-        )
-    except OSError:
-        return False
+
+def _same_content(one: str, other: str) -> bool:
+    """Compares files by the bytes that the first has now, as it may be growing, and folders by all that they hold."""
+    status = os.lstat(one)
+    if stat.S_ISDIR(status.st_mode):
+        pairs = [(f"{one}/{name}", f"{other}/{name}") for name in {*os.listdir(one), *os.listdir(other)}]
+        return all(alike(*map(os.lstat, pair)) and _same_content(*pair) for pair in pairs)
+    if not stat.S_ISREG(status.st_mode):
+        return True
+    with open(one, "rb") as first, open(other, "rb") as second:
+        sizes = (min(MIB, left) for left in range(status.st_size, 0, -MIB))
+        return all(first.read(size) == second.read(size) for size in sizes)
 
 
 def _version(status: os.stat_result) -> tuple[int, int, int]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import glob
 import os
 import re
@@ -18,7 +17,7 @@ from typing import BinaryIO, NamedTuple
 from cluster import config
 from cluster.errors import UsageError
 from cluster.inputs import naming
-from cluster.inputs.discovery.aliases import Aliases, alike
+from cluster.inputs.discovery.aliases import Aliases, alike, is_same_folder
 from cluster.inputs.discovery.pipes import PRIVATE_PATHS, spooled, standard_input
 from cluster.inputs.filesystems.local import explain, fingerprinted, stamp_of
 from cluster.model import Refusal, Source
@@ -55,7 +54,7 @@ def find(
     Relative paths start from `base`, if given.
 
     Which files get a fingerprint depends on the other files. To compare stamps between calls, pass `fingerprint=False`,
-    and apply `files.fingerprinted` to the sources that are then counted.
+    and apply `local.fingerprinted` to the sources that are then counted.
     """
     search = _Search(include, exclude, output, spool, base)
     given = [os.fspath(path) for path in paths]
@@ -92,7 +91,7 @@ class _Search:
         self._home_status = os.stat(self._home) if os.path.exists(self._home) else None
         output = None if output is None else self._absolute(os.fspath(output))
         self._output = os.stat(output) if output is not None and os.path.isfile(output) else None
-        self._output_path = None if output is None else os.path.realpath(output)
+        self._output_path = "" if output is None else os.path.realpath(output)
         self._aliases = Aliases()
         self._sources: dict[str, Source] = {}  # by real path
         self._refusals: dict[str, str] = {}
@@ -236,10 +235,8 @@ class _Search:
         return False
 
     def _is_home(self, real: str, status: os.stat_result) -> bool:
-        if self._home_status and os.path.samestat(status, self._home_status):
-            with contextlib.suppress(OSError):
-                return real == self._home or alike(status, os.stat(self._home))
-        return real == self._home
+        has_its_numbers = self._home_status is not None and os.path.samestat(status, self._home_status)
+        return real == self._home or (has_its_numbers and is_same_folder(self._home, real, status))
 
     def _is_filtered(self, path: str) -> bool:
         if self._exclude and self._exclude.search(path):
@@ -248,7 +245,7 @@ class _Search:
 
     def _add_file(self, path: str, real: str, status: os.stat_result, named: bool) -> None:
         """The client runs this for every file before any worker can start, so it makes as few calls as it can."""
-        if self._output and self._is_output(real, status):
+        if self._output and self._is_output(real, status) and self._aliases.same_file(self._output_path, real):
             self._pass_over(path, "output")
         elif first := real if real in self._sources else self._aliases.earlier_name(real, status):
             if first != real:

@@ -69,10 +69,64 @@ def test_snapshots_that_agree_in_everything_are_different_files(monkeypatch, fil
     file_system("nfs4")
     status = SimpleNamespace(st_dev=1, st_ino=257, st_nlink=links, st_size=5, st_mtime_ns=1, st_ctime_ns=1)
     aliases = Aliases()
+    for name in names:
+        write(name, "equal")
     with monkeypatch.context() as patched:
         patched.setattr(os, "stat", lambda path: status)
         earlier = [aliases.earlier_name(os.path.abspath(name), status) for name in names]
     assert earlier.count(None) == expected
+
+
+@pytest.fixture
+def one_inode(monkeypatch):
+    """Shows all files with one inode, two links and the same times, and all folders with another."""
+
+    def disguised(real_stat):
+        def look(*arguments, **options):
+            status = real_stat(*arguments, **options)
+            times = dict.fromkeys(["st_mtime_ns", "st_ctime_ns"], 1)
+            return os.stat_result((status.st_mode, status.st_mode, 1, 2, 0, 0, status.st_size, 1, 1, 1), times)
+
+        return look
+
+    for name in "stat", "lstat", "fstat":
+        monkeypatch.setattr(os, name, disguised(getattr(os, name)))
+
+
+@pytest.mark.parametrize("kind", ["fuse", "nfs4", "a-future-one"])
+@pytest.mark.parametrize("start", ["", "x" * 2**20], ids=["short", "long"])
+def test_files_written_in_one_tick_are_told_apart_by_their_bytes(file_system, one_inode, kind, start):
+    file_system(kind)
+    contents = {"a/text": "aa", "b/text": "bb", "B/text": "BB", "a/twin": "aa", "b/twin": "bb"}
+    for name, content in contents.items():
+        write(name, start + content)
+    found = find(contents)
+    assert [source.name for source in found.sources] == ["a/text", "b/text", "B/text"]
+    assert found.passed_over == [("a/twin", "link"), ("b/twin", "link")]
+
+
+def test_such_a_file_is_not_taken_for_the_output(file_system, one_inode):
+    file_system("fuse")
+    write("in.txt", "aa")
+    write("out.txt", "bb")
+    assert [source.name for source in find(["*.txt"], output="out.txt").sources] == ["in.txt"]
+
+
+def test_such_folders_are_told_apart_by_what_they_hold(file_system, one_inode):
+    file_system("fuse")
+    write("x/x/x", "aa")
+    write("y/x/x", "bb")
+    aliases, (outer, inner, other) = Aliases(), map(os.path.abspath, ["x", "x/x", "y"])
+    assert all(aliases.enter(folder, os.stat(folder), None) for folder in (outer, inner))
+    assert not aliases.same_file(outer, other)
+
+
+def test_hard_links_are_not_read_where_inodes_are_unique(file_system, monkeypatch):
+    file_system("ext4")
+    write("a", "text")
+    os.link("a", "b")
+    monkeypatch.setattr("cluster.inputs.discovery.aliases._same_content", None)
+    assert find(["a", "b"]).passed_over == [("b", "link")]
 
 
 def test_real_paths_are_those_of_the_standard_library():
