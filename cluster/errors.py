@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from cluster.model import Refusal
+
+class Refusal(NamedTuple):
+    """A file that was left out of a job, and why."""
+
+    name: str
+    reason: str
 
 
 class ClusterError(Exception):

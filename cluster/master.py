@@ -27,7 +27,7 @@ def advance(job: JobStore, *asked: Event, new_plan: Plan | None = None) -> tuple
         return JobTransaction(job).transact(scheduling.step, asked, new_plan)
     except ServerFull as error:
         # Workers leave room for this step, so something else has filled the server, and waiting would not help.
-        job.free(str(error))
+        job.free(error)
         raise
 
 
@@ -53,7 +53,7 @@ def tick(server: Server) -> None:
             if job.origin.engine == ENGINE and JobTransaction(job).claim_tick():
                 advance(job)
         except JobGone as error:
-            job.free(str(error))
+            job.free(error)
 
 
 def run(server: Server, stop: threading.Event, each_tick: Callable[[], None] = lambda: None) -> None:

@@ -12,7 +12,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from enum import StrEnum
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol, TypeVar
+
+from cluster.errors import ClusterError, Refusal
 
 Blob = bytes | memoryview
 TaskId = tuple[int, int]  # a stage's number in the plan, and a task's number in the stage
@@ -39,11 +43,6 @@ class Piece(NamedTuple):
     source: Source
     start: int
     end: int
-
-
-class Refusal(NamedTuple):
-    name: str
-    reason: str
 
 
 class OpenFile(Protocol):
@@ -91,13 +90,52 @@ class Stage(NamedTuple):
         return sum(task.size for task in self.tasks)
 
 
+class JobKind(StrEnum):
+    COUNT = "count"  # a watcher's jobs too
+    GRAPH = "graph"
+
+
+class JobState(StrEnum):
+    """Where a job stands. The values are what `status`, its JSON and the dashboard show."""
+
+    RUNNING = "running"
+    STOPPED = "stopped"  # by Ctrl-C; its finished tasks are kept for `resume`
+    DONE = "done"  # its result waits on the server until it is collected
+    FAILED = "failed"  # it can be resumed, unless it has been freed
+    CANCELLED = "cancelled"  # freed before it was collected
+
+    @property
+    def is_resumable(self) -> bool:
+        return self in (JobState.STOPPED, JobState.FAILED)
+
+
+class JobRequest(Protocol):
+    """What a later `wait` or `resume` needs to collect a job. Each kind of job has a picklable class of its own."""
+
+    @property
+    def kind(self) -> JobKind: ...
+
+
+SomeRequest = TypeVar("SomeRequest", bound=JobRequest)
+
+
 class Plan(NamedTuple):
+    """Everything that a runner needs to run one job."""
+
     stages: Sequence[Stage]  # each after those that it needs
     title: str  # one line for `status`
-    kind: str = "count"
-    request: Any = None  # what a later `wait` or `resume` needs to know; picklable
+    request: JobRequest | None = None
     drawing: str | None = None  # Mermaid, for a processing graph
     options: str = ""  # where the submitter wanted the result, as options for `cluster wait`
+    spool: Path | None = None  # the folder with the copies of its piped input
+
+    @property
+    def kind(self) -> JobKind:
+        return self.request.kind if self.request else JobKind.COUNT
+
+    def request_as(self, expected: type[SomeRequest]) -> SomeRequest:
+        assert isinstance(self.request, expected)
+        return self.request
 
     def sources(self) -> dict[str, Source]:
         """Every file that the job reads, by path."""
@@ -173,9 +211,9 @@ class Retry:
 @dataclass(frozen=True)
 class JobStatus:
     id: str
-    state: str  # running, stopped, done, failed or cancelled
+    state: JobState
     title: str
-    kind: str
+    kind: JobKind
     stages: Sequence[StageStatus]
     created: float  # seconds since 1970, by the server's clock
     seconds: float  # how long it has run
@@ -186,6 +224,10 @@ class JobStatus:
     collected: bool = False
     drawing: str | None = None
     traceback: str | None = None  # of the latest task that crashed
+
+    @property
+    def awaits_collection(self) -> bool:
+        return self.state is JobState.DONE and not self.collected
 
 
 @dataclass(frozen=True)
@@ -221,7 +263,12 @@ class Observer:
 
 
 class Job(Protocol):
+    """A handle on a submitted plan. `runtime.lifecycle` decides when it is kept or freed."""
+
     id: str
+
+    @property
+    def plan(self) -> Plan: ...
 
     def wait(self, observer: Observer, meanwhile: Callable[[], object] = ...) -> Outcome:
         """Returns once the job is done, or raises JobFailed or ServerError. KeyboardInterrupt stops the job.
@@ -235,7 +282,7 @@ class Job(Protocol):
     def command(self, verb: str) -> str:
         """The `cluster wait` or `cluster resume` that finishes this job as its submitter would have."""
 
-    def free(self, error: str | None = None) -> None:
+    def free(self, error: ClusterError | None = None) -> None:
         """Drop all but the job's record. With an error it has failed; else a job that is not done is cancelled."""
 
 

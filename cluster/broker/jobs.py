@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 
 from cluster import config
 from cluster.broker import identity, keys, plans
-from cluster.broker.connection import MAKE_ROOM, Server, retrying
+from cluster.broker.connection import Server, retrying
 from cluster.broker.queue import Queue, rq_id
-from cluster.errors import ClusterError, JobFailed, ServerFull
-from cluster.model import JobStatus, Outcome, Plan, Refusal, Retry, StageStatus
+from cluster.errors import ClusterError, JobFailed, Refusal, ServerFull
+from cluster.model import JobKind, JobState, JobStatus, Outcome, Plan, Retry, StageStatus
 from cluster.scheduler.ledger import Ledger, Report, Started, TaskId
 
 HEARTBEAT_MS = int(config.HEARTBEAT_TTL * 1000)
@@ -198,52 +198,48 @@ class JobStore:
         return Outcome(dict(tallies), refusals, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
 
     @retrying
-    def free(self, error: str | None = None, *, collected: bool = True) -> None:
+    def free(self, error: ClusterError | None = None, *, collected: bool = True) -> None:
         """Drop all but the record. With an error the job has failed; else, if it is not done, it is cancelled."""
         status = self.status()
         if status is None:
             self.server.redis.srem(keys.RUNNING, self.id)
             return
-        if error and status.state not in ("running", "failed"):
+        if error and status.state not in (JobState.RUNNING, JobState.FAILED):
             return  # it ended otherwise before the trouble was met
-        if error or status.state == "failed":
-            state, error = "failed", status.error or error
+        if error or status.state is JobState.FAILED:
+            last = replace(status, state=JobState.FAILED, error=status.error or str(error), collected=False)
         else:
-            state = "done" if status.state == "done" and (collected or status.collected) else "cancelled"
-        stages = [replace(stage, running=0) for stage in status.stages]
-        last = replace(
-            status, state=state, error=error, stages=stages, collected=state == "done", notices=(), drawing=None
-        )
+            done = status.state is JobState.DONE and (collected or status.collected)
+            last = replace(status, state=JobState.DONE if done else JobState.CANCELLED, error=None, collected=done)
+        last = replace(last, stages=[replace(stage, running=0) for stage in status.stages], notices=(), drawing=None)
         script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working()]
-        arguments = [self.id, json.dumps(asdict(last)), config.KEEP_FOR, self.keys.beat("")]
+        filled = isinstance(error, ServerFull) and not status.error
+        arguments = [self.id, json.dumps(asdict(last)), config.KEEP_FOR, self.keys.beat(""), int(filled)]
         issued = self.server.script("free", script_keys, arguments)
-        self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=state == "done")
+        self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=last.collected)
 
     def write_ledger(self, pipeline: Any, ledger: Ledger, now: float) -> None:
         running = {name: (a.worker, ledger.name(a.task)) for name, a in ledger.attempts.items() if a.running}
         status = json.dumps(ledger.status(self.id, now), default=vars)
         pipeline.set(self.keys.ledger, pickle.dumps(ledger))
         record = {"status": status, "running": json.dumps(running), "ended": json.dumps(ledger.ended)}
-        pipeline.hset(self.keys.record, mapping=record)
-        (pipeline.sadd if ledger.state == "running" else pipeline.srem)(keys.RUNNING, self.id)
+        pipeline.hset(self.keys.record, mapping=record | {"full": int(ledger.overflow is not None)})
+        (pipeline.sadd if ledger.state is JobState.RUNNING else pipeline.srem)(keys.RUNNING, self.id)
         for key in self.keys.lasting():
             pipeline.expire(key, config.KEEP_FOR)
 
+    @retrying
     def gone(self) -> ClusterError:
         """The error for a job whose working keys are not there."""
         status = self.status()
-        if (
-            status is None
-            or status.state in ("running", "stopped")
-            or (status.state == "done" and not status.collected)
-        ):
+        if status is None or status.state in (JobState.RUNNING, JobState.STOPPED) or status.awaits_collection:
             return JobGone(
                 f"{self.server.name} no longer holds job {self.id}: it was restarted or emptied, a failover lost the "
                 "job, or the job expired; submit it again"
             )
-        if status.error and status.error.endswith(MAKE_ROOM):
+        if status.error and self.server.redis.hget(self.keys.record, "full") == b"1":
             return ServerFull(status.error)
-        what = {"done": "has already been collected", "cancelled": "was cancelled"}.get(status.state)
+        what = {JobState.DONE: "has already been collected", JobState.CANCELLED: "was cancelled"}.get(status.state)
         return JobGone(f"job {self.id} {what or f'failed: {status.error}'}")
 
 
@@ -253,9 +249,10 @@ def _by_path(fields: dict[bytes, bytes]) -> dict[str, str]:
 
 def _status(encoded: bytes, drawing: bytes | None, now: float) -> JobStatus:
     fields = json.loads(encoded)
+    fields["state"], fields["kind"] = JobState(fields["state"]), JobKind(fields["kind"])
     fields["stages"] = [StageStatus(**stage) for stage in fields["stages"]]
     fields["retries"] = [Retry(**retry) for retry in fields["retries"]]
     fields["drawing"] = drawing.decode() if drawing else None
-    if fields["state"] == "running":
+    if fields["state"] is JobState.RUNNING:
         fields["seconds"] = now - fields["created"]
     return JobStatus(**fields)

@@ -62,7 +62,7 @@ class JobTransaction:
                 pipeline.watch(self._keys.ledger)
                 stored, reports, snapshot = self._look(pipeline)
                 ledger: Ledger = pickle.loads(stored)
-                resumable = ledger.state in ("stopped", "failed")
+                resumable = ledger.state.is_resumable
                 actions = decide(ledger, [*reports, *asked], snapshot)
                 if not reports and actions == Actions() and ledger == pickle.loads(stored):
                     return ledger, snapshot.now

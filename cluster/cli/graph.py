@@ -86,28 +86,26 @@ def run(
         name: Files(*paths, include=include or (), exclude=exclude or (), **reading)
         for name, paths in _paths(inputs or [], input_names(graphs)).items()
     }
-    spool, prepared, progress = Spool(), None, Progress(verbose)
+    progress = Progress(verbose)
     options = shlex.join(["-o", *outputs]) if outputs and len(outputs) == 1 else ""
-    try:
+    with Spool() as spool:
         prepared = Run(graphs, given, sizing, [path for path in files.values() if path != "-"], spool, split(file)[0])
         with killed_if_unresponsive():  # the graph's functions may run in this process
             if prepared.endless and url is None and workers is None:
                 _deliver(nullcontext(prepared.lazily()), files, progress)
             else:
                 _deliver(prepared.on(placement, progress, os.path.basename(file), options), files, progress)
-    finally:
-        if not (prepared and prepared.left_on_server):
-            spool.remove()
 
 
 def collect(job: RemoteJob, output: str | None, progress: Progress) -> None:
     """For `cluster wait` and `cluster resume`."""
-    from cluster.graph.execution.running import finished
+    from cluster.graph.execution.running import GraphRequest, finished
 
-    files = _targets([output] if output else [], job.plan.request.outputs)
+    request = job.plan.request_as(GraphRequest)
+    files = _targets([output] if output else [], request.outputs)
     for path in files.values():
-        job.plan.request.guard.check_before(path, list(job.plan.sources().values()))
-    _deliver(finished(job.runner, job, job.plan, progress), files, progress)
+        request.guard.check_before(path, list(job.plan.sources().values()))
+    _deliver(finished(job.runner, job, progress), files, progress)
 
 
 def draw(

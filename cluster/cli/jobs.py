@@ -10,6 +10,7 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.cli.submit import deliver
 from cluster.errors import UsageError
+from cluster.model import JobKind
 from cluster.options import Placement
 
 if TYPE_CHECKING:
@@ -59,7 +60,7 @@ def cancel(job: o.Job, url: o.Url = None, queue: o.Queue = "default") -> None:
 
 
 def _collect(job: RemoteJob, progress: Progress, output: str | None, name: str | None, replace: bool) -> None:
-    if job.plan.kind == "count":
+    if job.plan.kind is JobKind.COUNT:
         deliver(api.wait(job, progress, output, name, replace), output)
         return
     if name is not None:

@@ -7,7 +7,7 @@ import time
 from typing import TYPE_CHECKING, Self
 
 from cluster.cli.messages import say
-from cluster.model import JobStatus, Observer, StageStatus
+from cluster.model import JobState, JobStatus, Observer, StageStatus
 from cluster.output import harmless
 from cluster.output.figures import seconds_text, size_text
 
@@ -61,7 +61,7 @@ class Progress(Observer):
                 self._starts.setdefault((status.id, stage.name), (now, _share(stage)))
             if stage.done == stage.tasks:
                 self._ends.setdefault((status.id, stage.name), now)
-        if status.state != "running":
+        if status.state is not JobState.RUNNING:
             self.clear()
         elif now >= self._next_draw:
             self._next_draw = now + REDRAW_EVERY

@@ -8,7 +8,7 @@ from typing import Annotated
 from cluster import api
 from cluster.cli import options as o
 from cluster.cli.columns import columns
-from cluster.model import JobStatus, StageStatus
+from cluster.model import JobState, JobStatus, StageStatus
 from cluster.options import Placement
 from cluster.output import harmless
 from cluster.output.figures import counted, seconds_text
@@ -45,10 +45,10 @@ def _workers(seen: api.Status) -> list[str]:
 
 
 def _jobs(jobs: Sequence[JobStatus], *, whole: bool) -> list[str]:
-    shown = [job for place, job in enumerate(jobs) if place < LISTED_JOBS or job.state == "running"]
+    shown = [job for place, job in enumerate(jobs) if place < LISTED_JOBS or job.state is JobState.RUNNING]
     lines = [] if jobs else ["No jobs."]
     for job in shown:
-        state = "done, not collected" if job.state == "done" and not job.collected else job.state
+        state = "done, not collected" if job.awaits_collection else job.state
         lines.append(f"job {job.id}  {state}  {seconds_text(job.seconds)}  {job.title}")
         lines += _aligned([_stage(stage) for stage in job.stages])
         for retry in job.retries if whole else job.retries[-LISTED_RETRIES:]:

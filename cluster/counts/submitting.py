@@ -10,16 +10,18 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
-from cluster.counts.plan import Counted, CountRequest, plan_count, request_of, run_count
+from cluster.counts.passes import Counted, run_count
+from cluster.counts.plan import CountRequest, Submission, plan_count, request_of
 from cluster.counts.request import Order, Search
-from cluster.errors import ClusterError, MissingField, ServerFull, UsageError
+from cluster.errors import ClusterError, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
-from cluster.model import Job, Observer, Plan, Refusal, Runner
+from cluster.model import Job, Observer
 from cluster.options import Placement, Reading, Rows, Rule
 from cluster.output import check_target, write_file
 from cluster.output.overwriting import InputMissing, OutputGuard, is_pipe, keep_rows, spare_name, vanished
 from cluster.runtime import private_server, runners
+from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.spools import Spool
 
 if TYPE_CHECKING:
@@ -43,16 +45,6 @@ class Ranking(NamedTuple):
     began: float  # by time.monotonic
 
 
-class _Memo(NamedTuple):
-    """What a later command needs to finish a job as its submitter would have."""
-
-    search: Search
-    left_out: Found  # with no sources: the plan has them
-    spool: Spool
-    shown: Rows
-    guard: OutputGuard
-
-
 class NothingCounted(ClusterError):
     """Every file was refused."""
 
@@ -71,8 +63,8 @@ def submit(order: Order, observer: Observer, name: str | None = None, replace: b
         reservation = _reserve(stack, order, name, replace)
         runner = stack.enter_context(runners.connect(order.placement, observer))
         request = _request(order, whole=name is not None, options=_destination(order.search.output, name, replace))
-        stack.enter_context(_removed_with_job(request.memo.spool, runner))
-        yield _collect(stack, runner, request, None, observer, order.search.output, name, reservation, began)
+        jobs = stack.enter_context(Lifecycle(runner, _submission(request).spool))
+        yield _collect(stack, jobs, request, None, observer, order.search.output, name, reservation, began)
 
 
 def detach(order: Order, observer: Observer) -> str:
@@ -91,12 +83,9 @@ def detach(order: Order, observer: Observer) -> str:
         raise UsageError("the workers of -w end with this command; with --detach, start them with `cluster worker`")
     with runners.connect_remote(placement, observer) as runner:
         request = _request(order, whole=True)  # since `wait` may be asked to store it
-        try:
+        with Lifecycle(runner, _submission(request).spool) as jobs:
             _check_schemas(request)
-            job = runner.create(plan_count(request, runner.workers()))
-        except BaseException:
-            request.memo.spool.remove()
-            raise
+            jobs.adopt(job := runner.create(plan_count(request, runner.workers())))
         for note in job.detach():
             observer.note(note)
         return job.id
@@ -108,50 +97,49 @@ def wait(
 ) -> Iterator[Ranking]:
     """Wait for a count that an earlier command started, and collect it."""
     began, request = time.monotonic(), request_of(job.plan)
-    if request.memo is None:
+    if (submission := request.submission) is None:
         raise UsageError(f"job {job.id} belongs to a watcher, which collects it itself")
-    left_out, recount = request.memo.left_out, None
+    left_out, recount = submission.left_out, None
     found = Found(list(request.sources), left_out.refusals, list(left_out.passed_over))
     if output is not None:
         check_target(output)
-        if request.memo.guard.leave_out(output, found):
+        if submission.guard.leave_out(output, found):
             recount = f"the job has read the earlier ranking in {output}, so it is counted again without"
-        request.memo.guard.check(output, partial(_is_ranking, request.rule, request.memo.shown, request.reading))
+        submission.guard.check(output, partial(_is_ranking, request.rule, submission.shown, request.reading))
     if name is not None and request.rows != Rows():
         recount = "the job kept only the rows to be printed, so it is counted again to be stored whole"
     with ExitStack() as stack:
         reservation = _reserve(stack, request, name, replace)
-        stack.enter_context(_removed_with_job(request.memo.spool, job.runner))
-        started: tuple[Job, Plan] | None = job, job.plan
+        jobs = stack.enter_context(Lifecycle(job.runner, submission.spool))
+        started: Job | None = jobs.adopt(job)
         if recount:
             observer.note(recount)
-            job.free()
-            memo = request.memo._replace(left_out=Found([], found.refusals, found.passed_over))
-            request, started = request._replace(sources=found.sources, rows=Rows(), memo=memo), None
-        yield _collect(stack, job.runner, request, started, observer, output, name, reservation, began)
+            jobs.free(job)
+            submission = submission._replace(left_out=Found([], found.refusals, found.passed_over))
+            request, started = request._replace(sources=found.sources, rows=Rows(), submission=submission), None
+        yield _collect(stack, jobs, request, started, observer, output, name, reservation, began)
 
 
 def resume(job: RemoteJob) -> None:
     """Set a stopped or failed job going again. Finished tasks are kept, unless their files have changed."""
     plan = job.plan
-    if job.status().state not in ("stopped", "failed"):
+    if not job.status().state.is_resumable:
         return
     job.require_own_host()
-    if plan.kind != "count" or plan.request.memo is None:
+    if not isinstance(stored := plan.request, CountRequest) or (submission := stored.submission) is None:
         job.resume_unchanged()
         return
     request, [mapping, reducing] = request_of(plan), plan.stages
-    found, guard = _search(
-        request.memo.search, lambda search: search.again(request.sources, request.memo.spool, request.reading)
-    )
-    guard.named += request.memo.guard.named
+    spool = submission.spool
+    found, guard = _search(submission.search, lambda search: search.again(request.sources, spool, request.reading))
+    guard.named += submission.guard.named
     refused = job.store.outcome().refused_paths
     tasks, changed = splits.recut(
         mapping.tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
     )
-    memo = request.memo._replace(left_out=replace(found, sources=[]), guard=guard)
+    submission = submission._replace(left_out=replace(found, sources=[]), guard=guard)
     plan = plan._replace(
-        stages=[mapping._replace(tasks=tasks), reducing], request=plan.request._replace(memo=memo, refusals=())
+        stages=[mapping._replace(tasks=tasks), reducing], request=stored._replace(submission=submission, refusals=())
     )
     job.resume(plan, [(0, index) for index in changed])
 
@@ -174,9 +162,11 @@ def _request(order: Order, *, whole: bool, options: str = "") -> CountRequest:
     except BaseException:
         spool.remove()
         raise
-    memo = _Memo(search, replace(found, sources=[]), spool, order.rows, guard)
+    submission = Submission(search, replace(found, sources=[]), spool, order.rows, guard)
     rows, title = Rows() if whole else order.rows, order.search.title()
-    return CountRequest(found.sources, order.rule, order.reading, rows, order.sizing, title, options=options, memo=memo)
+    return CountRequest(
+        found.sources, order.rule, order.reading, rows, order.sizing, title, options=options, submission=submission
+    )
 
 
 def _search(search: Search, run: Callable[[Search], Found]) -> tuple[Found, OutputGuard]:
@@ -207,27 +197,27 @@ def _reserve(stack: ExitStack, asked: Order | CountRequest, name: str | None, ma
 
 def _collect(
     stack: ExitStack,
-    runner: Runner,
+    jobs: Lifecycle,
     request: CountRequest,
-    started: tuple[Job, Plan] | None,
+    started: Job | None,
     observer: Observer,
     output: str | None,
     name: str | None,
     reservation: Reservation | None,
     began: float,
 ) -> Ranking:
-    memo: _Memo = request.memo
+    submission = _submission(request)
     if reservation:
         reservation.counting(request.sources)
-    counted = stack.enter_context(run_count(runner, request, observer, started, partial(_check_schemas, request)))
+    counted = stack.enter_context(run_count(jobs, request, observer, started, partial(_check_schemas, request)))
     from cluster.ranking.filtering import select
 
-    refusals = sorted({*memo.left_out.refusals, *counted.refusals})
-    notes = report.summarize(memo.left_out.passed_over, refusals, counted.tallies)
-    for line in report.unabridged(memo.left_out.passed_over, refusals, counted.tallies):
+    refusals = sorted({*submission.left_out.refusals, *counted.refusals})
+    notes = report.summarize(submission.left_out.passed_over, refusals, counted.tallies)
+    for line in report.unabridged(submission.left_out.passed_over, refusals, counted.tallies):
         observer.log(line)
     grouped = request.reading.by is not None
-    columns = _columns(memo.shown, request.reading)
+    columns = _columns(submission.shown, request.reading)
     try:
         if refusals and not counted.tallies.get(report.FILES):
             raise NothingCounted(notes, refusals)
@@ -250,14 +240,14 @@ def _collect(
 
         binary = report.binary_files(counted.tallies)
         reservation.store(counted.batches, [each for each in counted.sources if each.name not in binary], refusals)
-        batches = result(name).batches(memo.shown, request.reading.by)
-    elif request.rows != memo.shown:
-        batches = select(counted.batches, memo.shown, rule=request.rule, grouped=grouped)
+        batches = result(name).batches(submission.shown, request.reading.by)
+    elif request.rows != submission.shown:
+        batches = select(counted.batches, submission.shown, rule=request.rule, grouped=grouped)
     else:
         batches = counted.batches
     if counted.tallies.get(report.FILES):
         batches = _explained_if_empty(batches, request, counted.tallies, notes)
-    return Ranking(batches, columns, memo.shown, counted.tallies, refusals, notes, began)
+    return Ranking(batches, columns, submission.shown, counted.tallies, refusals, notes, began)
 
 
 def _check_schemas(request: CountRequest) -> None:
@@ -276,14 +266,14 @@ def _explained_if_empty(
         rows += len(batch)
         yield batch
     if not rows or not tallies.get("tokens"):
-        notes.append(report.why_no_rows(request.rule, request.memo.shown, tallies))
+        notes.append(report.why_no_rows(request.rule, _submission(request).shown, tallies))
 
 
 def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, notes: Sequence[str]) -> None:
     """Raises InputMissing if only the count has shown an input to be missing or empty, and `output` holds rows."""
     from cluster.ranking.filtering import select
 
-    shown, tokens = request.memo.shown, counted.tallies.get("tokens")
+    shown, tokens = _submission(request).shown, counted.tallies.get("tokens")
     try:
         keep_rows(output, vanished(counted.refusals, request.sources) if tokens else ["the input gave no tokens"])
     except InputMissing as missing:
@@ -308,15 +298,6 @@ def _is_ranking(rule: Rule, rows: Rows, reading: Reading, path: str) -> bool:
     return is_ranking(path, _columns(rows, reading), any_keys=rule.count != "words" or rule.pattern is not None)
 
 
-@contextmanager
-def _removed_with_job(spool: Spool, runner: Runner) -> Iterator[Spool]:
-    try:
-        yield spool
-    except (BrokenPipeError, UsageError, NothingCounted, MissingField, ServerFull):
-        spool.remove()
-        raise
-    except BaseException:
-        if not runner.outlives_caller():
-            spool.remove()
-        raise
-    spool.remove()
+def _submission(request: CountRequest) -> Submission:
+    assert request.submission  # only a watcher's request has none
+    return request.submission

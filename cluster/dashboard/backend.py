@@ -12,8 +12,8 @@ from typing import NamedTuple
 from cluster import api
 from cluster.dashboard.cache import ResultCache
 from cluster.dashboard.operations import GLANCE, Operation, Operations
-from cluster.errors import ClusterError
-from cluster.model import JobStatus, Observer, Refusal, Runner
+from cluster.errors import ClusterError, Refusal
+from cluster.model import JobStatus, Observer, Runner
 from cluster.options import Placement
 from cluster.runtime import runners
 from cluster.runtime.remote import RemoteRunner

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
-from cluster.errors import ClusterError
-from cluster.model import JobStatus, Observer, Refusal
+from cluster.errors import ClusterError, Refusal
+from cluster.model import JobStatus, Observer
 from cluster.results.selecting import SumPhase
 
 BEGIN_WITHIN = 3.0  # seconds that a form waits for its operation to get going

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 
-from cluster.model import Refusal
+from cluster.errors import Refusal
 from cluster.options import Rows, Rule
 
 FILES = "files"

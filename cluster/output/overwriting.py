@@ -8,10 +8,10 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
-from cluster.errors import ClusterError, UsageError
+from cluster.errors import ClusterError, Refusal, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.search import Found, PassedOver, PathLike
-from cluster.model import Refusal, Source
+from cluster.model import Source
 from cluster.output.target import is_replaced
 
 Finder = Callable[[Sequence[str], str | None], Found]  # takes paths, and a file that lists more

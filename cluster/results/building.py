@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from cluster.model import Refusal
+from cluster.errors import Refusal
 from cluster.options import Rows
 from cluster.ranking.filtering import schema
 from cluster.ranking.summing import rank

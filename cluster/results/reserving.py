@@ -8,8 +8,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cluster import config, text
-from cluster.errors import ClusterError
-from cluster.model import Refusal, Source
+from cluster.errors import ClusterError, Refusal
+from cluster.model import Source
 from cluster.options import Rule
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.committing import ResultWriter, open_writer

@@ -13,9 +13,8 @@ import pyarrow as pa
 
 from cluster import arrow, config
 from cluster.arguments import checked
-from cluster.errors import UsageError
+from cluster.errors import Refusal, UsageError
 from cluster.inputs.discovery.aliases import Aliases
-from cluster.model import Refusal
 from cluster.options import Rows
 from cluster.ranking import filtering
 from cluster.ranking.summing import Ranked, rank

@@ -8,8 +8,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from cluster.errors import ClusterError, UsageError
-from cluster.model import Refusal
+from cluster.errors import ClusterError, Refusal, UsageError
 from cluster.results import disk
 from cluster.results.catalogue import Damaged, read_catalogue
 from cluster.results.folders import LOCK, NoSuchResult, folder_of, unknown

@@ -14,9 +14,9 @@ from functools import cached_property
 
 from cluster.blobs.in_process import InProcessBlobStore
 from cluster.blobs.store import BlobsMissing
-from cluster.errors import JobFailed
+from cluster.errors import ClusterError, JobFailed, Refusal
 from cluster.inputs.filesystems.local import open_here
-from cluster.model import Blob, Job, Observer, OpenFile, Outcome, Plan, Refusal, Source
+from cluster.model import Blob, Job, JobState, Observer, OpenFile, Outcome, Plan, Source
 from cluster.scheduler import scheduling
 from cluster.scheduler.ledger import (
     Actions,
@@ -97,7 +97,7 @@ class LocalJob:
     def command(self, verb: str) -> str:
         raise NotImplementedError("a job in this process can't be taken up by another command")
 
-    def free(self, error: str | None = None) -> None:
+    def free(self, error: ClusterError | None = None) -> None:
         self.blobs.close()
 
     def _drive(self, threads: _Threads, observer: Observer) -> None:
@@ -113,7 +113,7 @@ class LocalJob:
             for line in actions.log:
                 observer.log(line)
             observer.update(self._ledger.status(self.id, time.time()))
-            if self._ledger.state != "running":
+            if self._ledger.state is not JobState.RUNNING:
                 return
             reports = []
             with suppress(queue.Empty):

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 
 from cluster import config, native
 from cluster.errors import ClusterError, ServerError, UsageError
-from cluster.model import JobStatus, Observer, WorkerStatus
+from cluster.model import JobState, JobStatus, Observer, WorkerStatus
 from cluster.options import Placement, parse_size, require_range
 from cluster.runtime import private_server as server
 from cluster.runtime import runners, spools
@@ -52,7 +52,7 @@ def status(placement: Placement, job_id: str | None = None) -> Status:
         tasks = {
             worker: (f"{task} of job {job.id}", age)
             for job in jobs
-            if job.state == "running"
+            if job.state is JobState.RUNNING
             for worker, (task, age) in JobStore(connection, job.id).attempts_running().items()
         }
         workers = [_with_task(worker, tasks.get(worker.name)) for worker in Workers(connection).list()]
@@ -80,7 +80,7 @@ def attach(job_id: str, placement: Placement, observer: Observer) -> Iterator[Re
 def cancel(job: RemoteJob) -> None:
     """Stop a job and free all but its record."""
     with suppress(ClusterError):  # freed already, or of another version
-        spools.of_plan(job.plan).remove()
+        spools.Spool(job.plan.spool).remove()
     job.store.free(collected=False)
 
 
@@ -111,10 +111,10 @@ def down() -> int | None:
     jobs: Sequence[JobStatus] = ()
     with closing(Server.at(state.url, server.NAME)) as connection, suppress(ClusterError):
         connection.retry_for = 0
-        jobs = [job for job in Jobs(connection).list() if job.state != "cancelled" and not job.collected]
+        jobs = [job for job in Jobs(connection).list() if job.state is not JobState.CANCELLED and not job.collected]
     private.stop()
     spools.sweep()
-    return sum(job.state != "failed" for job in jobs)
+    return sum(job.state is not JobState.FAILED for job in jobs)
 
 
 def scale(workers: int) -> None:

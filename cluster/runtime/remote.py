@@ -23,7 +23,7 @@ from cluster.broker.transaction import JobTransaction
 from cluster.errors import ClusterError, JobFailed, ServerFull, Unreadable, UsageError
 from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.local import open_here
-from cluster.model import Blob, Job, JobStatus, Observer, Outcome, Plan
+from cluster.model import Blob, Job, JobState, JobStatus, Observer, Outcome, Plan
 from cluster.runtime import spools
 from cluster.scheduler.ledger import Attach, Ledger, Missing, Resume, Stop, TaskId
 
@@ -52,7 +52,6 @@ class RemoteRunner:
     ) -> None:
         self.server, self.queue, self.where, self.observer = server, queue, where, observer or Observer()
         self.own_workers, self.outlives_caller, self.start_worker = own_workers, outlives_caller, start_worker
-        self.unfreed: dict[str, RemoteJob] = {}
 
     def workers(self) -> int:
         return max(self.own_workers(), len(self.live_workers()), 1)
@@ -79,7 +78,6 @@ class RemoteRunner:
         job = RemoteJob(self, JobStore(self.server, secrets.token_hex(4)))
         job.plan = plan
         spools.claim(self.server, job.id, plan)
-        self.unfreed[job.id] = job
         return job
 
     def job(self, job_id: str) -> RemoteJob:
@@ -112,15 +110,15 @@ class RemoteJob:
                 ledger = self._follow(observer)
         except ServerFull as error:
             # Full to the brim, past the room that workers leave. If freeing the job mends that, a smaller one may fit.
-            self.free(str(error))
+            self.free(error)
             raise ServerFull(str(error), 2 if self.runner.server.room() >= LEAST_ROOM else None) from None
         if overflow := ledger.overflow:
             # While the reducers write, the maps' blobs are still there, and the two are about the same size.
             excess = 2 * overflow.held / overflow.room if overflow.room >= LEAST_ROOM else None
             raise ServerFull(overflow.error, excess)
-        if ledger.state == "stopped":
+        if ledger.state is JobState.STOPPED:
             raise JobFailed(f"job {self.id} was stopped; `{self.command('resume')}` goes on from the finished tasks")
-        if ledger.state == "failed":
+        if ledger.state is JobState.FAILED:
             status = f"`cluster status {self.id} {self.runner.where}".rstrip() + "`"
             shown_by = status if self.runner.outlives_caller() else "-v"
             raise JobFailed.after_crash(f"job {self.id} failed: {ledger.error}", ledger.traceback, shown_by)
@@ -139,6 +137,8 @@ class RemoteJob:
                 master.advance(self.store, Stop())
                 if self.runner.outlives_caller():
                     observer.note(f"stopped; `{self.command('resume')}` goes on from the finished tasks")
+                else:
+                    self.free()
             raise
 
     def command(self, verb: str) -> str:
@@ -154,11 +154,11 @@ class RemoteJob:
             )
         elif any(view != identity.view() for view in workers.views(names)):
             deadline = time.monotonic() + PROBE_FOR
-            while status.state == "running" and not status.notices and time.monotonic() < deadline:
+            while status.state is JobState.RUNNING and not status.notices and time.monotonic() < deadline:
                 self.store.news("$", UPDATE_EVERY)
                 status = self.status()
             notes += status.notices
-        if status.state == "running" and not self.runner.own_workers() and not workers.has_master():
+        if status.state is JobState.RUNNING and not self.runner.own_workers() and not workers.has_master():
             notes.append(f"nothing is left to notice a dead worker; run `cluster master` or `{self.command('wait')}`")
         return notes
 
@@ -210,9 +210,8 @@ class RemoteJob:
                 f"part of the result vanished from the server; `{self.command('wait')}` makes it again"
             ) from None
 
-    def free(self, error: str | None = None) -> None:
+    def free(self, error: ClusterError | None = None) -> None:
         self.store.free(error)
-        self.runner.unfreed.pop(self.id, None)
 
     def _relaying(self) -> AbstractContextManager[None]:
         if self.store.origin.host != socket.gethostname():
@@ -229,11 +228,11 @@ class RemoteJob:
         while True:
             ledger, now = master.advance(self.store, *asked)
             asked = []
-            if ledger.state == "done" and self._redo_missing_results():
+            if ledger.state is JobState.DONE and self._redo_missing_results():
                 continue
             observer.update(ledger.status(self.id, now))
             notices = list(ledger.notices)
-            if ledger.state == "running" and now - looked > LOOK_FOR_WORKERS_EVERY:
+            if ledger.state is JobState.RUNNING and now - looked > LOOK_FOR_WORKERS_EVERY:
                 looked = now
                 # A write, to find a full server, on which RQ's workers can't start anything.
                 JobTransaction(self.store).claim_tick()
@@ -244,10 +243,10 @@ class RemoteJob:
                 if notice not in said:
                     said.add(notice)
                     observer.note(notice)
-            place, lines = self.store.news(place, UPDATE_EVERY if ledger.state == "running" else None)
+            place, lines = self.store.news(place, UPDATE_EVERY if ledger.state is JobState.RUNNING else None)
             for line in lines:
                 observer.log(line)
-            if ledger.state != "running":
+            if ledger.state is not JobState.RUNNING:
                 return ledger
 
     def _redo_missing_results(self) -> bool:

@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import shlex
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
 from cluster import config, native
-from cluster.errors import ClusterError, ServerError
+from cluster.errors import ServerError
 from cluster.model import Observer, Runner
 from cluster.options import Placement
 from cluster.runtime import private_server, spools
@@ -52,16 +52,7 @@ def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteR
         else:
             runner = stack.enter_context(_on_private(placement, observer))
         spools.sweep(runner.server)
-        try:
-            yield runner
-        finally:
-            for job in runner.unfreed.values():
-                spools.of_plan(job.plan).release()
-            if not runner.outlives_caller():
-                runner.server.retry_for = 0
-                for job in list(runner.unfreed.values()):
-                    with suppress(ClusterError):
-                        job.free()
+        yield runner
 
 
 def server_url(placement: Placement) -> str:

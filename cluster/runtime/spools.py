@@ -17,10 +17,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from cluster import config
 from cluster.errors import ClusterError
+from cluster.model import JobState
 from cluster.runtime.private_server import NAME, PrivateServer, host_id
 
 if TYPE_CHECKING:
@@ -35,9 +36,13 @@ ASK_EVERY = 3600  # so that a server which is gone does not hold up every comman
 
 @dataclass
 class Spool:
-    """A folder for copies of standard input and pipes, made when first needed."""
+    """A folder for copies of standard input and pipes, made when first needed.
+
+    As a context manager it removes itself at the end, unless it has been left to its jobs.
+    """
 
     folder: Path | None = None
+    _left_to_jobs = False
 
     def make(self) -> Path:
         if self.folder is None:
@@ -53,19 +58,44 @@ class Spool:
     def holds(self, source: Source) -> bool:
         return Path(source.path).parent == self.folder
 
-    def release(self) -> None:
-        """Leave it to the jobs that have claimed it."""
+    def leave_to_jobs(self) -> None:
+        """Lets it last as long as the jobs that have claimed it."""
+        self._left_to_jobs = True
+        self._release()
+
+    def remove(self) -> None:
+        self._release()  # NFS can't remove a folder with an open file in it
+        if self.folder is not None and self.folder.parent.name == "spool":
+            shutil.rmtree(self.folder, ignore_errors=True)
+
+    def _release(self) -> None:
         if unlock := vars(self).pop("_unlock", None):
             unlock()
 
-    def remove(self) -> None:
-        self.release()  # NFS can't remove a folder with an open file in it
-        if self.folder is not None and self.folder.parent.name == "spool":
-            shutil.rmtree(self.folder, ignore_errors=True)
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if not self._left_to_jobs:
+            self.remove()
 
     def __reduce__(self) -> Any:
         """The copy in a job's plan holds no lock."""
         return Spool, (self.folder,)
+
+
+class TemporarySpool(Spool):
+    """A spool in the temporary folder, which no job can claim. It goes when this object does, if not before."""
+
+    _temporary: tempfile.TemporaryDirectory[str] | None = None
+
+    def make(self) -> Path:
+        self._temporary = self._temporary or tempfile.TemporaryDirectory(prefix="cluster-")
+        return Path(self._temporary.name)
+
+    def remove(self) -> None:
+        if self._temporary:
+            self._temporary.cleanup()
 
 
 class _Claim(NamedTuple):
@@ -75,15 +105,9 @@ class _Claim(NamedTuple):
     instance: str | None  # as `Server.instance`
 
 
-def of_plan(plan: Plan) -> Spool:
-    memo = getattr(plan.request, "memo", None)
-    # A graph that is run from Python has no spool: its copies are temporary files of the submitter.
-    return memo.spool if memo and isinstance(memo.spool, Spool) else Spool()
-
-
 def claim(server: Server, job_id: str, plan: Plan) -> None:
     """Record that a job which is about to be created needs its plan's spool, if it has one."""
-    if (folder := of_plan(plan).folder) and folder.is_dir():
+    if (folder := plan.spool) and folder.is_dir():
         (folder / f"{CLAIM}{job_id}").write_text(json.dumps(_Claim(job_id, server.name, host_id(), server.instance())))
 
 
@@ -136,7 +160,7 @@ def _lives(claimed: _Claim, server: Server) -> bool | None:
 
     with suppress(ClusterError):
         if status := JobStore(server, claimed.job).status():
-            return status.state != "cancelled" and not status.collected
+            return status.state is not JobState.CANCELLED and not status.collected
         if (claimed.server, claimed.host) == (server.name, host_id()):
             return False
         if claimed.instance and claimed.instance == server.instance():

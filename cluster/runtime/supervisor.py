@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from cluster import config
 from cluster.errors import ClusterError
+from cluster.model import JobState
 from cluster.options import Placement
 from cluster.runtime import spools
 from cluster.runtime.private_server import NAME, SOCKET, PrivateServer, State
@@ -44,8 +45,8 @@ def is_needed(server: Server, linger: float = config.ORPHAN_LINGER) -> bool:
 
     with suppress(ClusterError):
         jobs, now = Jobs(server).list(), server.now()
-        waiting = (job for job in jobs if job.state == "done" and not job.collected)
-        return any(job.state == "running" for job in jobs) or any(now < j.created + j.seconds + linger for j in waiting)
+        lingering = any(now < job.created + job.seconds + linger for job in jobs if job.awaits_collection)
+        return lingering or any(job.state is JobState.RUNNING for job in jobs)
     return False
 
 

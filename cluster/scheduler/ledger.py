@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from cluster.model import JobStatus, Plan, Retry, StageStatus, TaskId
+from cluster.model import JobKind, JobState, JobStatus, Plan, Retry, StageStatus, TaskId
 
 LONGEST_TRACEBACK = 8000  # characters; the ledger is read and written at every step
 
@@ -72,12 +72,12 @@ class FailedStarts:
 class Ledger:
     stages: list[StageLedger]
     title: str
-    kind: str
+    kind: JobKind
     width: int  # workers that the submitter expects, some of which may still be starting
     created: float
     renewed: float
     ended: float | None = None
-    state: str = "running"
+    state: JobState = JobState.RUNNING
     error: str | None = None
     overflow: Overflow | None = None
     attempts: dict[str, Attempt] = field(default_factory=dict)

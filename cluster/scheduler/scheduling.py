@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from cluster import config
-from cluster.model import Retry
+from cluster.model import JobState, Retry
 from cluster.scheduler.ledger import (
     Actions,
     Attach,
@@ -37,14 +37,14 @@ def step(ledger: Ledger, events: Iterable[Event], snapshot: Snapshot) -> Actions
     turn = _Step(ledger, snapshot)
     for event in events:
         turn.hear(event)
-    if ledger.state == "running":
+    if ledger.state is JobState.RUNNING:
         turn.check_heartbeats()
         turn.give_up_on_killers()
-    if ledger.state == "running":
+    if ledger.state is JobState.RUNNING:
         turn.give_up_on_failed_starts()
-    if ledger.state == "running":
+    if ledger.state is JobState.RUNNING:
         turn.settle()
-    if ledger.state == "running" and snapshot.now >= ledger.failed_starts.next_round:
+    if ledger.state is JobState.RUNNING and snapshot.now >= ledger.failed_starts.next_round:
         turn.fill_queue()
         turn.back_up_stragglers()
     return turn.actions
@@ -68,13 +68,13 @@ class _Step:
             case Attach():
                 ledger.notices = []
             case Stop():
-                if ledger.state == "running":
-                    self._end("stopped")
+                if ledger.state is JobState.RUNNING:
+                    self._end(JobState.STOPPED)
             case Resume():
                 self._resume(event)
             case Missing(attempt=None):
-                if ledger.state == "done":
-                    ledger.state, ledger.ended = "running", None
+                if ledger.state is JobState.DONE:
+                    ledger.state, ledger.ended = JobState.RUNNING, None
                     self._redo_missing(event)
             case _ if event.attempt not in ledger.attempts:
                 # Another attempt won, or the task changed since this one was issued.
@@ -99,7 +99,7 @@ class _Step:
                 self._keep_traceback(event.traceback)
             case Failed():
                 self._keep_traceback(event.traceback)
-                self._end("failed", event.error)
+                self._fail(event.error)
             case Overflow():
                 self._overflow(event)
             case Missing():
@@ -138,7 +138,7 @@ class _Step:
             may_wake = any(a.lost == DIED and a.age(self.snapshot.now) < config.HEARTBEAT_TTL for a in dead)
             if len(dead) >= config.MOST_ATTEMPTS and not may_wake and task not in self._busy():
                 name = self.ledger.name(task)
-                self._end("failed", f"{name} ({last.label}) failed {len(dead)} times; the last time: {last.lost}")
+                self._fail(f"{name} ({last.label}) failed {len(dead)} times; the last time: {last.lost}")
                 return
 
     def give_up_on_failed_starts(self) -> None:
@@ -153,7 +153,7 @@ class _Step:
         all_failing = len(failed.workers) >= max(self.snapshot.workers, 1) and not ledger.width
         most = config.MOST_ROUNDS_ALL_FAILING if all_failing else config.MOST_ROUNDS
         if failed.rounds >= most and not any(attempt.running for attempt in ledger.attempts.values()):
-            self._end("failed", f"no task could be started in {failed.rounds} tries; the last: {self._failed_start}")
+            self._fail(f"no task could be started in {failed.rounds} tries; the last: {self._failed_start}")
 
     def settle(self) -> None:
         stages = self.ledger.stages
@@ -163,7 +163,7 @@ class _Step:
                 stage.freed = True
                 self.actions.free += [(number, index) for index in range(stage.tasks)]
         if all(stage.complete for stage in stages):
-            self._end("done")
+            self._end(JobState.DONE)
 
     def fill_queue(self) -> None:
         """Keep only about one task per worker waiting, so that jobs sharing a queue take turns."""
@@ -264,9 +264,7 @@ class _Step:
         ledger = self.ledger
         ledger.losses += 1
         if ledger.losses > config.MOST_LOSSES:
-            self._end(
-                "failed", "partial results keep vanishing from the server; is something deleting or evicting keys?"
-            )
+            self._fail("partial results keep vanishing from the server; is something deleting or evicting keys?")
             return
         cause = "its output was missing from the server"
         retries = [Retry(ledger.stages[event.stage].name, index, "", cause) for index in event.tasks]
@@ -284,27 +282,30 @@ class _Step:
         whole = event.held * max(1, sum(stage.size for stage in ledger.stages) / max(read, 1))
         ledger.overflow = event._replace(held=int(whole))
         self._reopen({(number, index) for number, stage in enumerate(ledger.stages) for index in bits(stage.done)})
-        self._end("failed", event.error)
+        self._fail(event.error)
 
     def _resume(self, event: Resume) -> None:
         ledger = self.ledger
-        if ledger.state not in ("stopped", "failed"):
+        if not ledger.state.is_resumable:
             return
         grown: set[TaskId] = set()
         for number, (stage, (tasks, size)) in enumerate(zip(ledger.stages, event.shapes, strict=True)):
             grown.update((number, index) for index in range(stage.tasks, tasks))
             stage.tasks, stage.size = tasks, size
         self._invalidate({*event.changed, *grown}, set())
-        ledger.state, ledger.error, ledger.overflow, ledger.ended = "running", None, None, None
+        ledger.state, ledger.error, ledger.overflow, ledger.ended = JobState.RUNNING, None, None, None
         ledger.refused, ledger.losses, ledger.notices = 0, 0, []
         ledger.failed_starts, ledger.traceback = FailedStarts(), None
         self._renew()
 
-    def _end(self, state: str, error: str | None = None) -> None:
+    def _end(self, state: JobState, error: str | None = None) -> None:
         self.ledger.state, self.ledger.error, self.ledger.ended = state, error, self.snapshot.now
         for name in list(self.ledger.attempts):
             self._forget(name)
         self._renew()
+
+    def _fail(self, error: str) -> None:
+        self._end(JobState.FAILED, error)
 
     def _renew(self) -> None:
         self.ledger.renewed, self.actions.renew = self.snapshot.now, True

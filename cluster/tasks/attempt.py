@@ -57,7 +57,7 @@ def run(job_id: str, attempt: str, stage: int, task: int, engine: str) -> None:
     except JobGone:
         pass
     except ServerFull as error:
-        job.free(str(error))
+        job.free(error)
     except ServerError as error:
         log.warning("gave up a task, which will be run again: %s", error)
     # If the job was freed meanwhile its RQ job went too, and RQ can't finish a job that has no status.

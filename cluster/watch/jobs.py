@@ -5,23 +5,24 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import wait
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 import pyarrow as pa
 
-from cluster.counts.plan import CountRequest, run_count
-from cluster.errors import ClusterError
+from cluster.counts.passes import run_count
+from cluster.counts.plan import CountRequest
 from cluster.inputs import report
 from cluster.inputs.filesystems.local import fingerprinted
-from cluster.model import Job, JobStatus, Observer, Plan, Runner, Source
+from cluster.model import JobStatus, Observer, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.results.updating import FileCounts
+from cluster.runtime.lifecycle import Lifecycle
 from cluster.watch.background import in_background
 from cluster.watch.deciding import Delta, ScannedInput
 
 
-class Progress(Observer):
+class JobFollower(Observer):
     """Follows one job, and ends it when `check_wanted` raises."""
 
     def __init__(self, observer: Observer, check_wanted: Callable[[], None]) -> None:
@@ -65,52 +66,27 @@ def requests(
 
 @contextmanager
 def count_together(
-    runner: Runner, asked: Sequence[CountRequest], followers: Sequence[Progress]
+    runner: Runner, asked: Sequence[CountRequest], followers: Sequence[JobFollower]
 ) -> Iterator[tuple[list[FileCounts], dict[str, str], Counter[str]]]:
     """Gives each count's tables, which can be read until the block ends; why files were refused; and the tallies."""
     refusals: dict[str, str] = {}
     tallies: list[Mapping[str, int]] = []
 
-    def count(request: CountRequest, progress: Progress) -> FileCounts:
-        counts = stack.enter_context(run_count(disposable, request, progress))
+    def count(request: CountRequest, progress: JobFollower) -> FileCounts:
+        counts = stack.enter_context(run_count(jobs, request, progress))
         refusals.update(counts.refusals)
         tallies.append(counts.tallies)
         binaries = report.binary_files(counts.tallies)
         return FileCounts(_while_wanted(counts.batches, progress), counts.sources, binaries)
 
-    with _Disposable(runner) as disposable, ExitStack() as stack:
+    # Nobody will resume or collect an update, so its jobs are freed however they end.
+    with Lifecycle(runner, resumable=False) as jobs, ExitStack() as stack:
         counts = [in_background(count, *arguments) for arguments in zip(asked, followers, strict=True)]
         wait(counts)
         yield [ended.result() for ended in counts], refusals, sum(map(Counter, tallies), Counter[str]())
 
 
-def _while_wanted(batches: Iterable[pa.RecordBatch], progress: Progress) -> Iterator[pa.RecordBatch]:
+def _while_wanted(batches: Iterable[pa.RecordBatch], progress: JobFollower) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         progress.check_wanted()
         yield batch
-
-
-class _Disposable:
-    """A runner whose jobs are freed however they end: nobody will resume or collect an update."""
-
-    def __init__(self, runner: Runner) -> None:
-        self._runner = runner
-        self._jobs: list[Job] = []
-
-    def workers(self) -> int:
-        return self._runner.workers()
-
-    def submit(self, plan: Plan) -> Job:
-        self._jobs.append(job := self._runner.submit(plan))
-        return job
-
-    def outlives_caller(self) -> bool:
-        return False
-
-    def __enter__(self) -> Runner:
-        return self
-
-    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
-        for job in self._jobs if failure else ():
-            with suppress(ClusterError):
-                job.free()

@@ -11,11 +11,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from cluster import config
-from cluster.errors import UsageError
+from cluster.errors import Refusal, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.search import Found, find
 from cluster.inputs.filesystems.local import is_unchanged, stamp_of
-from cluster.model import Refusal, Source
+from cluster.model import Source
 from cluster.results.folders import root
 from cluster.watch.growing import Growing
 from cluster.watch.listening import Listener

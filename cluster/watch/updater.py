@@ -21,7 +21,7 @@ from cluster.results.snapshot import Snapshot
 from cluster.system.mounts import Mounts
 from cluster.watch.deciding import Delta, FileRecord, ScannedInput, decide, signature
 from cluster.watch.editing import require_own_result
-from cluster.watch.jobs import Progress, count_together, requests
+from cluster.watch.jobs import JobFollower, count_together, requests
 from cluster.watch.omissions import Descriptions, Omissions
 from cluster.watch.scanning import as_it_is_now
 from cluster.watch.state import SHOWN, UNSETTLED
@@ -44,7 +44,7 @@ class Updater:
         self._writer, self._observer, self._may_replace = writer, observer, may_replace
         self._settings = Catalogue(rule, text.RULE_VERSION, "file", "watch")
         self._result: WatchedResult | None = None
-        self._progress: list[Progress] = []
+        self._progress: list[JobFollower] = []
         self._unreadable: set[Source] = set()  # beginnings of growing files, such as half an archive
         self._told_unreadable: set[str] = set()
         self._descriptions = Descriptions()
@@ -117,7 +117,7 @@ class Updater:
         self.counting = delta.count
         self.mark([source.name for sources in delta.count.values() for source in sources])
         asked = requests(self.name, self.rule, delta, inputs, sizing)
-        self._progress = [Progress(self._observer, self._check_wanted) for _ in asked]
+        self._progress = [JobFollower(self._observer, self._check_wanted) for _ in asked]
         with count_together(runner, asked, self._progress) as (counts, refusals, tallies):
             arrived = _records(delta, inputs, refusals)
             changed = refusals.keys() - arrived.keys()

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from cluster.model import Refusal
+from cluster.errors import Refusal
 from cluster.results.building import with_refusals, write_data_file
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter

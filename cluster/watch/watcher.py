@@ -10,8 +10,8 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cluster.arguments import checked
-from cluster.errors import ClusterError, ServerError, UsageError
-from cluster.model import Observer, Refusal, Runner
+from cluster.errors import ClusterError, Refusal, ServerError, UsageError
+from cluster.model import Observer, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.committing import ResultWriter, sweep
 from cluster.results.folders import checked_name, root

@@ -4,7 +4,8 @@ from collections import Counter
 
 import pyarrow as pa
 
-from cluster.model import Refusal, Source
+from cluster.errors import Refusal
+from cluster.model import Source
 from cluster.options import Rows, Rule
 from cluster.ranking.filtering import schema
 from cluster.results.reserving import reserve

@@ -8,7 +8,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
-from cluster.errors import JobFailed, ServerFull, UsageError
+from cluster.errors import JobFailed, UsageError
 from cluster.graph.columnar.store import BatchStore
 from cluster.graph.drawing import formats
 from cluster.graph.execution import exchange
@@ -20,14 +20,16 @@ from cluster.graph.planner import shipping, staging
 from cluster.graph.planner.channel import Channel
 from cluster.graph.planner.locality import localize
 from cluster.graph.planner.steps import lower, widest_fan
-from cluster.graph.sources.data import Copies, FileData, TemporaryCopies, as_files, open_input, search
+from cluster.graph.sources.data import FileData, as_files, open_input, search
 from cluster.graph.sources.files import InputSummary
 from cluster.graph.sources.guard import GraphGuard
-from cluster.model import Job, Observer, Plan, Runner
+from cluster.model import Job, JobKind, Observer, Outcome, Plan, Runner
 from cluster.options import Placement, Sizing
 from cluster.output.overwriting import is_pipe
 from cluster.runtime import runners
+from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.local import LocalRunner
+from cluster.runtime.spools import Spool, TemporarySpool
 
 # A task gathers this share of its memory at once: sorting, hashing and Python's objects multiply it.
 BUDGETS_PER_MEMORY = 32
@@ -35,19 +37,16 @@ BUDGETS_PER_MEMORY = 32
 REDUCERS_PER_BUDGET = 4
 
 
-class Memo(NamedTuple):
-    """As a count's, so that `cancel` and `down` remove the copies of a graph's pipes too."""
-
-    spool: Copies
-
-
-class Request(NamedTuple):
+class GraphRequest(NamedTuple):
     """What it takes to collect a graph's job. It holds none of the user's functions."""
 
     outputs: dict[str, Channel]
     summary: InputSummary
-    memo: Memo
     guard: GraphGuard
+
+    @property
+    def kind(self) -> JobKind:
+        return JobKind.GRAPH
 
 
 class Run:
@@ -56,21 +55,19 @@ class Run:
     The files in `written` are not read, and it raises if they may not be replaced. `script` defines the graphs.
     """
 
-    left_on_server = False  # whether a later command could take up its job, which then needs the `copies`
-
     def __init__(
         self,
         outputs: Mapping[str, GraphNode],
         inputs: Mapping[str, Any],
         sizing: Sizing,
         written: Sequence[str] = (),
-        copies: Copies | None = None,
+        spool: Spool | None = None,
         script: str | None = None,
     ) -> None:
         self._outputs, self._sizing = outputs, sizing
         self._budget = sizing.memory // BUDGETS_PER_MEMORY // max(1, widest_fan(outputs) // REDUCERS_PER_BUDGET)
         self._program = lower(outputs, self._budget)
-        self._summary, self._copies = InputSummary(), copies or TemporaryCopies()
+        self._summary, self._spool = InputSummary(), spool or TemporarySpool()
         steps = self._program.inputs()
         for name, step in steps.items():
             if name not in inputs:
@@ -83,10 +80,10 @@ class Run:
         if written and any(is_pipe(path) for each in files.values() for path in each.paths):
             trial = copy.deepcopy(guard)  # a pipe can't be read again, so the other paths are checked first
             for each in files.values():
-                search(each, [path for path in each.paths if not is_pipe(path)], trial, written, self._copies)
+                search(each, [path for path in each.paths if not is_pipe(path)], trial, written, self._spool)
             for path in written:
                 trial.check_before(path)
-        given = partial(open_input, summary=self._summary, copies=self._copies, guard=guard, outputs=written)
+        given = partial(open_input, summary=self._summary, spool=self._spool, guard=guard, outputs=written)
         self._inputs = {
             name: given(name, files.get(name, inputs[name]), endless=step.endless) for name, step in steps.items()
         }
@@ -116,8 +113,8 @@ class Run:
             stages, outputs, numbers = staging.stage(program, splits, workers, self._budget, self._sizing.reducers)
         picture = formats.mermaid(self._outputs, numbers)
         title = title or f"a graph over {', '.join(self._inputs)}"
-        request = Request(outputs, self._summary, Memo(self._copies), self._guard)
-        return Plan(stages, title, "graph", request, picture, options)
+        request = GraphRequest(outputs, self._summary, self._guard)
+        return Plan(stages, title, request, picture, options, self._spool.folder)
 
     @contextmanager
     def on(
@@ -129,52 +126,40 @@ class Run:
                 "a graph with an endless input runs only in this process; leave out workers, threads and url"
             )
         same_host = isinstance(place, int) or not runners.given_url(place)
-        with _connect(place, observer) as runner:
-            plan = self.plan(runner.workers(), same_host=same_host, title=title, options=options)
-            job = runner.submit(plan)
-            self.left_on_server = runner.outlives_caller()
-            with finished(runner, job, plan, observer) as results:
+        with _connect(place, observer) as runner, Lifecycle(runner, self._spool) as jobs:
+            job = jobs.submit(self.plan(runner.workers(), same_host=same_host, title=title, options=options))
+            with jobs.collect(job, partial(_collect_results, jobs), observer) as results:
                 yield results
 
 
 @contextmanager
-def finished(runner: Runner, job: Job, plan: Plan, observer: Observer) -> Iterator[dict[str, GraphResult]]:
-    """Waits for a job's results. The job is freed when the block ends, unless that is by a failure to write them."""
-    request: Request = plan.request
+def finished(runner: Runner, job: Job, observer: Observer) -> Iterator[dict[str, GraphResult]]:
+    """Waits for the results of a job that is already submitted. The job is freed if the block ends well."""
+    with (
+        Lifecycle(runner, Spool(job.plan.spool)) as jobs,
+        jobs.collect(jobs.adopt(job), partial(_collect_results, jobs), observer) as results,
+    ):
+        yield results
 
-    def free(error: Exception | None = None) -> None:
-        job.free(None if error is None else str(error))
-        request.memo.spool.remove()
 
-    try:
-        outcome = job.wait(observer)
-    except ServerFull as error:
-        free(error)  # what it holds is what fills the server
-        raise
+def _collect_results(jobs: Lifecycle, job: Job, outcome: Outcome) -> dict[str, GraphResult]:
+    """The collector of a graph's job: each output, read in full."""
+    request = job.plan.request_as(GraphRequest)
     request.summary.refusals.update(outcome.refusals)
     request.summary.tallies.update(outcome.tallies)
     reports = exchange.read_reports(job, request.outputs.values())
     try:
         schemas = exchange.schemas_of(reports)
-    except JobFailed as failure:
-        free(failure)
+    except JobFailed:
+        jobs.free(job)  # the graph is at fault, so there is no result to keep
         raise
-    try:
-        results, read = {}, list(plan.sources().values())
-        for name, channel in request.outputs.items():
-            store = BatchStore(schemas[channel.step].schema)
-            for batch in channel.read(job, [0]):
-                store.add(batch)
-            results[name] = GraphResult(request.summary, request.guard, read, store)
-        yield results
-    except BrokenPipeError:  # the reader has all that it wants
-        free()
-        raise
-    except BaseException:
-        if runner.outlives_caller():
-            observer.note(f"the result is kept for a day; `{job.command('wait')}` collects it")
-        raise
-    free()
+    results, read = {}, list(job.plan.sources().values())
+    for name, channel in request.outputs.items():
+        store = BatchStore(schemas[channel.step].schema)
+        for batch in channel.read(job, [0]):
+            store.add(batch)
+        results[name] = GraphResult(request.summary, request.guard, read, store)
+    return results
 
 
 def _connect(place: Placement | int, observer: Observer) -> AbstractContextManager[Runner]:

@@ -6,7 +6,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
@@ -23,33 +23,10 @@ from cluster.inputs.discovery.search import Found, find
 from cluster.model import Piece, Source, Task
 from cluster.options import Sizing
 from cluster.output.overwriting import OutputGuard
+from cluster.runtime.spools import Spool
 
 # Unlike a count, a graph sends no more for having smaller tasks, and they leave fewer workers idle at the end.
 FINER = 2
-
-
-class Copies(Protocol):
-    """Where pipes are copied, so that tasks can read them."""
-
-    def make(self) -> Path: ...
-    def remove(self) -> None: ...
-
-
-class TemporaryCopies:
-    """They go when this object does, if not before. A pickled one has none."""
-
-    _folder: tempfile.TemporaryDirectory[str] | None = None
-
-    def make(self) -> Path:
-        self._folder = self._folder or tempfile.TemporaryDirectory(prefix="cluster-")
-        return Path(self._folder.name)
-
-    def remove(self) -> None:
-        if self._folder:
-            self._folder.cleanup()
-
-    def __reduce__(self) -> Any:
-        return TemporaryCopies, ()
 
 
 class InputSplits(NamedTuple):
@@ -87,11 +64,11 @@ def as_files(data: Any) -> Files | None:
     return data if isinstance(data, Files) else None
 
 
-def search(files: Files, paths: Sequence[str], guard: OutputGuard, outputs: Sequence[str], copies: Copies) -> Found:
+def search(files: Files, paths: Sequence[str], guard: OutputGuard, outputs: Sequence[str], spool: Spool) -> Found:
     """Finds the files under `paths`, with the filters of `files`."""
 
     def own_folder() -> Path:
-        return Path(tempfile.mkdtemp(dir=copies.make()))  # the pipes of two inputs may have one name
+        return Path(tempfile.mkdtemp(dir=spool.make()))  # the pipes of two inputs may have one name
 
     def find_in(some: Sequence[str], _: str | None) -> Found:
         output = next(iter(outputs), None)
@@ -105,7 +82,7 @@ def open_input(
     name: str,
     data: Any,
     summary: InputSummary,
-    copies: Copies,
+    spool: Spool,
     guard: OutputGuard,
     *,
     endless: bool,
@@ -116,7 +93,7 @@ def open_input(
             summary.tallies[report.FILES] += 1
             guard.protect(data.paths)
             return _IteratorData(read_endless(data))
-        return FileData(data, summary, search(data, data.paths, guard, outputs, copies))
+        return FileData(data, summary, search(data, data.paths, guard, outputs, spool))
     if isinstance(data, pa.RecordBatchReader):
         return _ReaderData(data)
     if isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__"):

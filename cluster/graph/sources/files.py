@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import pyarrow as pa
 
 from cluster.arguments import checked
-from cluster.errors import UsageError
+from cluster.errors import Refusal, UsageError
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, as_record, from_records
@@ -23,7 +23,7 @@ from cluster.inputs.filesystems.local import open_alone
 from cluster.inputs.formats import type_of
 from cluster.inputs.pieces import read_records
 from cluster.inputs.records import fields
-from cluster.model import OpenFile, Piece, Refusal, Source, Task, TaskContext
+from cluster.model import OpenFile, Piece, Source, Task, TaskContext
 from cluster.options import reading_of
 from cluster.tasks.context import Context
 

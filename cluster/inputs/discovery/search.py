@@ -15,12 +15,12 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from cluster import config
-from cluster.errors import UsageError
+from cluster.errors import Refusal, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.aliases import Aliases, alike, is_same_folder
 from cluster.inputs.discovery.pipes import PRIVATE_PATHS, spooled, standard_input
 from cluster.inputs.filesystems.local import explain, fingerprinted, stamp_of
-from cluster.model import Refusal, Source
+from cluster.model import Source
 
 PathLike = str | os.PathLike[str]
 

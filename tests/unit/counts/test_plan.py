@@ -13,11 +13,13 @@ from hypothesis import strategies as st
 import cluster
 from cluster.blobs import in_process
 from cluster.broker.connection import Server, client
-from cluster.counts.plan import CountRequest, plan_count, request_of, run_count
+from cluster.counts.passes import run_count
+from cluster.counts.plan import CountRequest, plan_count, request_of
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.inputs.discovery.search import find
 from cluster.model import Observer
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size, rule_of
+from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.remote import RemoteRunner
 from tests.support import reference
 from tests.support.runners import Cramped
@@ -93,7 +95,7 @@ def test_a_file_that_changes_between_passes_is_left_out_of_all_of_them(tmp_path)
     (tmp_path / "restless.txt").write_text(" ".join(f"w{number}" for number in range(500)))
     request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing())
     runner = Cramped(lambda number: number == 3 and (tmp_path / "restless.txt").write_text("shorter"))
-    with run_count(runner, request, Observer()) as counted:
+    with run_count(Lifecycle(runner), request, Observer()) as counted:
         assert printed(counted.batches) == expected
     assert [refusal.name for refusal in counted.refusals] == [str(tmp_path / "restless.txt")]
     assert (counted.tallies["files"], counted.tallies["tokens"]) == (4, 12_000)
@@ -107,7 +109,7 @@ def test_a_full_temporary_folder_is_named_with_the_way_out(tmp_path, monkeypatch
     monkeypatch.setattr(os, "pwrite", full)
     request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing())
     way_out = "No space left on device; point TMPDIR"
-    with pytest.raises(ClusterError, match=way_out), run_count(Cramped(lambda number: None), request, Observer()):
+    with pytest.raises(ClusterError, match=way_out), run_count(Lifecycle(Cramped(id)), request, Observer()):
         pass
     monkeypatch.setattr(in_process, "HELD_IN_MEMORY", 0)
     with pytest.raises(ClusterError, match=way_out):
@@ -120,9 +122,9 @@ def test_the_store_and_its_scripts_work_on_fakeredis(tmp_path, monkeypatch):
     monkeypatch.setattr(Server, "room", lambda server: 1 << 30)  # it has no INFO
     request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing(maps=2, reducers=2))
     runner = RemoteRunner(Server(connection, "the fake"), "default")
-    job = runner.submit(plan := plan_count(request, 1))
+    job = runner.submit(plan_count(request, 1))
     rq.SimpleWorker(["default"], connection=connection).work(burst=True)
-    with run_count(runner, request, Observer(), (job, plan)) as counted:
+    with run_count(Lifecycle(runner), request, Observer(), job) as counted:
         assert printed(counted.batches) == tsv(Counter(a=1, b=2))
 
 
@@ -141,9 +143,11 @@ def test_a_later_pass_remembers_what_earlier_ones_refused(tmp_path):
     expected = write_corpus(tmp_path / "d")
     (tmp_path / "bad.txt").write_bytes(b"caf\xe9")
     runner = Cramped(lambda number: None)
-    with run_count(runner, CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing()), Observer()):
+    with run_count(
+        Lifecycle(runner), CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing()), Observer()
+    ):
         last = runner.plan
-    with run_count(runner, request_of(last), Observer(), (runner.submit(last), last)) as counted:
+    with run_count(Lifecycle(runner), request_of(last), Observer(), runner.submit(last)) as counted:
         assert printed(counted.batches) == expected
     assert [refusal.name for refusal in counted.refusals] == [str(tmp_path / "bad.txt")]
 

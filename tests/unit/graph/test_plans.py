@@ -61,7 +61,7 @@ def traffic(monkeypatch):
 
         monkeypatch.setattr(_LocalContext, "emit", counting)
         runner = LocalRunner()
-        with finished(runner, runner.submit(plan), plan, Observer()) as results:
+        with finished(runner, runner.submit(plan), Observer()) as results:
             return list(results["output"]), emitted
 
     return run
@@ -105,7 +105,7 @@ def test_columns_whose_values_no_later_step_uses_stay_behind(monkeypatch):
     joined = ROWS.sort("n").join(ROWS.map(Identity()), on=["k"]).map(RetainColumns(["k", "n_right"]))
     runner, plan = LocalRunner(), plan_of(joined.sort("k"), [{"k": k, "n": -k, "page": "."} for k in range(3)])
     monkeypatch.setattr(packing, "encode", lambda batch: sent.update(batch.schema.names) or encode(batch))
-    with finished(runner, runner.submit(plan), plan, Observer()) as results:
+    with finished(runner, runner.submit(plan), Observer()) as results:
         assert list(results["output"]) == [{"k": k, "n_right": -k} for k in range(3)]
     assert {"k", "n", "page"} & sent == {"k", "n"}
 

@@ -10,7 +10,8 @@ import pytest
 
 import cluster
 from cluster import watch
-from cluster.counts.plan import CountRequest, run_count
+from cluster.counts.passes import run_count
+from cluster.counts.plan import CountRequest
 from cluster.errors import InputRefused, Unreadable
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems import checksums
@@ -18,6 +19,7 @@ from cluster.inputs.filesystems import local as files
 from cluster.model import Observer
 from cluster.options import Placement, Reading, Rows, Rule, Sizing
 from cluster.runtime import local
+from cluster.runtime.lifecycle import Lifecycle
 from tests.support.runners import Cramped
 from tests.support.watching import configure, stored
 
@@ -102,7 +104,7 @@ def test_a_file_at_rest_is_read_once(monkeypatch):
 def test_all_passes_count_the_same_version():
     runner = Cramped(lambda number: number == 3 and edit_and_grow())
     request = CountRequest(find(["d"]).sources, Rule(), Reading(), Rows(), Sizing())
-    with run_count(runner, request, Observer()) as counted:
+    with run_count(Lifecycle(runner), request, Observer()) as counted:
         rows = Counter({row["key"]: row["count"] for batch in counted.batches for row in batch.to_pylist()})
     assert rows == {"old": LINES - 2, "new": 2}
 

@@ -8,14 +8,13 @@ from pathlib import Path
 import pytest
 
 from cluster.counts.request import Search
-from cluster.errors import Unreadable, UsageError
+from cluster.errors import Refusal, Unreadable, UsageError
 from cluster.inputs.discovery.preview import describe
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems import local
 from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.local import open_here
 from cluster.inputs.report import summarize, unabridged
-from cluster.model import Refusal
 from cluster.options import Reading
 from cluster.runtime.spools import Spool
 from tests.support.reading import json_lines, texts_of, write

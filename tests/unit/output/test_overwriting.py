@@ -221,8 +221,8 @@ def test_finished_work_is_saved_beside_the_rows_that_it_may_not_replace(capsys, 
     assert "a b a" in Path(capsys.readouterr().err.split()[-1]).read_text()
 
     Path("d/gone.txt").write_text("c")
-    planned = cluster.counts.plan.plan_count
-    monkeypatch.setattr("cluster.counts.plan.plan_count", lambda *given: os.remove("d/gone.txt") or planned(*given))
+    planned = cluster.counts.passes.plan_count
+    monkeypatch.setattr("cluster.counts.passes.plan_count", lambda *given: os.remove("d/gone.txt") or planned(*given))
     with pytest.raises(InputMissing, match=r"gone\.txt") as failure:
         cluster.count("d", output="out.tsv", local=True)
     assert Path(str(failure.value).split()[-1]).read_text() == COUNTS

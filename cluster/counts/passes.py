@@ -1,0 +1,114 @@
+"""Runs a count and merges its ranking, in several passes if its partial counts outgrow the server."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from importlib import import_module
+from typing import TYPE_CHECKING, NamedTuple
+
+from cluster import native
+from cluster.blobs.spill import SpillBuffer
+from cluster.counts.plan import WHOLE, CountRequest, Shard, all_shards, plan_count, smaller_shards
+from cluster.errors import Refusal, ServerFull
+from cluster.model import Blob, Job, Observer, Outcome, Source
+from cluster.runtime.lifecycle import Lifecycle
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+REDUCE_TALLIES = ("tokens", "distinct", "unspaced")  # these add up over the passes; all others are the same in each
+
+
+class Counted(NamedTuple):
+    """The merged ranking of a count, and what it was counted from."""
+
+    batches: Iterator[pa.RecordBatch]  # read them before the `with` block ends
+    refusals: Sequence[Refusal]
+    tallies: Mapping[str, int]
+    sources: Sequence[Source]  # those that were not refused
+
+
+@contextmanager
+def run_count(
+    jobs: Lifecycle,
+    request: CountRequest,
+    observer: Observer,
+    started: Job | None = None,
+    check: Callable[[], None] = lambda: None,
+) -> Iterator[Counted]:
+    """Counts, or takes up a job that has `started`. `check` runs while the workers start; it may raise MissingField."""
+
+    def meanwhile() -> None:
+        check()
+        import_module("cluster.ranking.merging")
+        for part in ("ranking", "output"):
+            native.load(f"cluster.{part}.kernels")
+
+    with ExitStack() as stack:
+        passes = _Passes(jobs, request, observer, meanwhile)
+        runs = passes.run(stack, started)
+        from cluster.ranking.merging import merge
+        from cluster.ranking.shuffle import decode
+
+        grouped = request.reading.by is not None
+        batches = merge([map(decode, run) for run in runs], request.rows, rule=request.rule, grouped=grouped)
+        yield Counted(batches, passes.refusals, passes.tallies, passes.sources)
+
+
+def _collect_pass(job: Job, outcome: Outcome) -> tuple[Outcome, list[Iterable[Blob]]]:
+    """The collector of a count's job: each reducer's sorted run, not yet read."""
+    return outcome, [job.read("reduce", index, index) for index in range(len(job.plan.stages[-1].tasks))]
+
+
+class _Passes:
+    """Each pass scans all the input and keeps one shard of the keys. Nearly every count is a single pass."""
+
+    def __init__(
+        self, jobs: Lifecycle, request: CountRequest, observer: Observer, meanwhile: Callable[[], None]
+    ) -> None:
+        self._jobs, self._request, self._observer, self._meanwhile = jobs, request, observer, meanwhile
+        self.sources, self.refusals = list(request.sources), list(request.refusals)
+        self.tallies: dict[str, int] = {}
+
+    def run(self, stack: ExitStack, started: Job | None) -> list[Iterable[Blob]]:
+        """Returns the sorted runs of all the passes, which can be read until `stack` closes."""
+        spill = stack.enter_context(closing(SpillBuffer("the counts of each pass", bytes)))
+        shards = all_shards(self._request.shard)
+        runs: list[Iterable[Blob]] = []
+        while shards:
+            job, started = started or self._submit(shards[0]), None
+            with ExitStack() as until_read:
+                collecting = self._jobs.collect(job, _collect_pass, self._observer, self._meanwhile)
+                try:
+                    outcome, own_runs = until_read.enter_context(collecting)
+                except ServerFull as error:
+                    if not (shards := smaller_shards(shards, error.excess)):
+                        raise
+                    passes = shards[0][1]
+                    self._observer.note(f"the partial counts outgrow the server's memory; counting in {passes} passes")
+                    continue
+                shard = shards.pop(0)
+                self._update_sources(outcome)
+                if runs and (outcome.refusals or outcome.checksums):
+                    # A file has changed since the earlier passes counted it.
+                    runs, self.tallies, shards = [], {}, all_shards((0, shard[1]))
+                    continue
+                for name, amount in outcome.tallies.items():
+                    if not runs or name in REDUCE_TALLIES:
+                        self.tallies[name] = self.tallies.get(name, 0) + amount
+                if shard == WHOLE:
+                    stack.push(until_read.pop_all())
+                    return own_runs
+                runs += [map(spill.__getitem__, list(map(spill.spill, run))) for run in own_runs]
+        return runs
+
+    def _submit(self, shard: Shard) -> Job:
+        request = self._request._replace(sources=self.sources, shard=shard, refusals=tuple(self.refusals))
+        return self._jobs.submit(plan_count(request, self._jobs.runner.workers()))
+
+    def _update_sources(self, outcome: Outcome) -> None:
+        self.refusals += outcome.refusals
+        self.sources = [source for source in self.sources if source.path not in outcome.refused_paths]
+        if outcome.checksums:
+            self.sources = [source.with_checksums(outcome.checksums) for source in self.sources]
