@@ -1,9 +1,11 @@
 """Exact word, phrase and character counts over any amount of text."""
 
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING
 
-from cluster.config import VERSION as __version__  # noqa: F401
+from cluster.config import VERSION
+
+__version__ = VERSION
 
 # Each name's module is imported when the name is first used, so that a worker or a command loads only what it needs.
 _HOMES = {
@@ -22,13 +24,26 @@ _HOMES = {
     "remove_result": "results.committing",
 }
 
-__all__ = list(_HOMES)
+__all__ = [
+    "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "count", "file_tables",
+    "list_results", "remove_result", "result", "selection", "sum_results",
+]  # fmt: skip
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'cluster' has no attribute {name!r}")
-    return getattr(import_module(f"cluster.{_HOMES[name]}"), name)
+if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from cluster.api import count
+    from cluster.errors import ClusterError, InputRefused, JobFailed, ServerError, UsageError
+    from cluster.results.committing import remove_result
+    from cluster.results.listing import file_tables, list_results
+    from cluster.results.reading import Result, result
+    from cluster.results.selecting import selection
+    from cluster.results.summing import sum_results
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'cluster' has no attribute {name!r}")
+        return getattr(import_module(f"cluster.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

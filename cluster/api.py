@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Unpack
 
-from cluster.arguments import checked
+from cluster.arguments import checked, reworded
 from cluster.counts.request import Order, order
 from cluster.counts.submitting import NothingCounted, Ranking, detach, resume, submit, wait
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs.discovery.search import PathLike
-from cluster.model import Observer
+from cluster.model import Observer, Refusal
+from cluster.options import CountOptions
 from cluster.runtime.operations import Status, attach, cancel, down, join_url, run_master, run_worker, scale, status, up
 
 if TYPE_CHECKING:
@@ -21,40 +22,36 @@ __all__ = [
     "run_master", "run_worker", "scale", "status", "submit", "up", "wait",
 ]  # fmt: skip
 
-_checked_order = checked(order, "count")
-
 
 class _Logged(Observer):
-    """A library prints nothing by itself, but Python shows a logger's warnings unless the program says otherwise."""
+    """Sends notes to the logger `cluster`, as warnings, which Python shows unless the program says otherwise."""
 
     def note(self, message: str) -> None:
         import logging
 
-        logging.getLogger("cluster").warning(message)
+        logging.getLogger("cluster").warning(reworded(message))
 
 
 @checked
 def count(
     paths: Annotated[PathLike | Iterable[PathLike] | None, "to count a table, save it as Parquet first"] = None,
     *,
-    name: str | None = None,
-    replace: bool = False,
     observer: Observer | None = None,
-    **options: Any,
+    **options: Unpack[CountOptions],
 ) -> pa.Table:
     """Count files, folders or globs, and return the ranking with columns `key` and `count`, after `group` with `by`.
 
-    The options are those of `cluster submit`, under their long names (see `cluster.counts.request.order`):
+    The options are those of `cluster submit`, under their long names; `format` is `--as`:
 
         cluster.count(["data/"], ngram=2, top=100)
 
     Raises InputRefused, which carries the table of the rest, if any file had to be left out.
     """
-    asked, observer = _checked_order(() if paths is None else paths, **options), observer or _Logged()
+    asked, observer = order(() if paths is None else paths, options), observer or _Logged()
     if paths is None and asked.search.files_from is None:
         raise UsageError('name a file or folder to count: cluster.count("data/")')
     try:
-        with submit(asked, observer, name, replace) as ranking:
+        with submit(asked, observer, options.get("name"), options.get("replace", False)) as ranking:
             import pyarrow as pa
 
             table = pa.Table.from_batches(ranking.batches, ranking.schema)
@@ -66,9 +63,13 @@ def count(
     except NothingCounted as error:
         from cluster.ranking.filtering import schema
 
-        raise InputRefused(error.refusals, schema(asked.rows, asked.reading.by is not None).empty_table()) from None
+        raise _refused(error.refusals, schema(asked.rows, asked.reading.by is not None).empty_table()) from None
     if ranking.refusals:
-        raise InputRefused(ranking.refusals, table)
+        raise _refused(ranking.refusals, table)
     for note in ranking.notes:
         observer.note(note)
     return table
+
+
+def _refused(refusals: Iterable[Refusal], table: pa.Table) -> InputRefused:
+    return InputRefused([Refusal(name, reworded(reason)) for name, reason in refusals], table)

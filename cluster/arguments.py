@@ -1,4 +1,8 @@
-"""Checks the arguments of the public Python API against its type annotations."""
+"""How options are declared, checked against their types, and named in messages.
+
+Messages are written with the flags of the command line. Outside the `cluster` command, an error that leaves a `checked`
+function has them reworded as Python's arguments.
+"""
 
 from __future__ import annotations
 
@@ -7,12 +11,14 @@ import numbers
 import os
 import re
 import reprlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache, wraps
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, Protocol, TypeVar, Union, cast, get_args, get_origin
+from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar, Union, Unpack, cast, get_args, get_origin
 
-from cluster.errors import UsageError
+from cluster.errors import ClusterError, UsageError
 
 Checked = TypeVar("Checked", bound=Callable[..., Any])
 
@@ -29,20 +35,124 @@ _NOUNS: dict[Any, str] = {
 }
 
 
+class Option(NamedTuple):
+    """An option's declaration. `option_group` fills in the type, the heading, and the flag if it is just the name."""
+
+    help: str
+    metavar: str | None = None  # [GLOB=]... makes it an option that can apply to some files only
+    flag: str = ""
+    short: str | None = None
+    choices: tuple[str, ...] = ()
+    range: tuple[int, ...] = ()  # the least value, and the most if there is one
+    type: Any = None
+    heading: str = ""
+
+    @property
+    def repeated(self) -> bool:
+        return Sequence[str] in get_args(self.type)
+
+    @property
+    def is_number(self) -> bool:
+        return self.type in (int, int | None)
+
+    @property
+    def per_file(self) -> bool:
+        return (self.metavar or "").startswith("[GLOB=]")
+
+
+OPTIONS: dict[str, Option] = {}  # all that are declared, by name
+_NAMES = {"--depth": "depth", "--interval": "interval"}  # by flag; these two belong to single commands
+
+
+def option_group(heading: str) -> Callable[[Checked], Checked]:
+    """Declares a TypedDict's own keys as options. Each is annotated as `Annotated[type, Option(...)]`."""
+
+    def declare(group: Checked) -> Checked:
+        for name, annotation in group.__annotations__.items():
+            if name not in OPTIONS:
+                kind, option = get_args(annotation)
+                flag = option.flag or f"--{name.replace('_', '-')}"
+                OPTIONS[name] = option._replace(flag=flag, type=kind, heading=heading)
+                _NAMES.update(dict.fromkeys([flag, option.short or flag], name))
+        return group
+
+    return declare
+
+
+def options_in(group: Any) -> dict[str, Option]:
+    return {name: OPTIONS[name] for name in group.__annotations__}
+
+
+def unpacked(function: Any) -> inspect.Signature:
+    """Returns a function's signature, with a parameter for each option in place of `**options: Unpack[Group]`."""
+    signature = inspect.signature(function)
+    parameters = dict(signature.parameters)
+    rest = parameters.get("options")
+    if rest and get_origin(annotation := _type_of(function, rest.annotation)) is Unpack:
+        del parameters["options"]
+        for name, option in options_in(*get_args(annotation)).items():
+            default = False if option.type is bool else None
+            parameters[name] = inspect.Parameter(name, rest.KEYWORD_ONLY, default=default, annotation=option.type)
+    return signature.replace(parameters=list(parameters.values()))
+
+
+_in_command = False
+
+
+@contextmanager
+def naming_flags() -> Iterator[None]:
+    """Makes errors keep their flags, in all threads, while a command runs."""
+    global _in_command
+    before, _in_command = _in_command, True
+    try:
+        yield
+    finally:
+        _in_command = before
+
+
+# A flag and the word after it; or text in quotes, such as a whole command or a user's value, which is left as it is.
+_QUOTED = r"""`[^`]*`|'[^']*'|"[^"]*\""""
+_FLAG = rf"(?<![^\s(])(?:{_QUOTED}|(--?[a-z][a-z-]*)(?![\w/=-]|\.\w)( (?:'[^']*'(?:\"'\")?)+| [^\s,;)`']+)?)"
+
+
+def reworded(message: str, *, toml: bool = False) -> str:
+    """Returns the message with Python's arguments, or the keys of cluster.toml, in place of flags."""
+
+    def reword(match: re.Match[str]) -> str:
+        if (name := _NAMES.get(match[1])) is None:
+            return match[0]
+        option, rest = OPTIONS.get(name, Option("")), match[2] or ""
+        word = shlex.split(rest)[0] if rest.startswith(" '") and rest.endswith("'") else rest[1:]
+        if option.type is bool:
+            name += " = true" if toml else "=True"
+        elif word in option.choices or (name, word) == ("by", "file") or (option.per_file and "=" in word):
+            name, rest = f"{name}{' = ' if toml else '='}{word!r}", ""
+        elif word.startswith("-"):
+            rest = reworded(rest, toml=toml)
+        return (name if toml else f"`{name}`") + rest
+
+    return re.sub(_FLAG, reword, message)
+
+
+def as_written(error: ClusterError) -> str:
+    """Returns an error's message as it was raised, with flags."""
+    return vars(error).setdefault("_as_written", str(error))
+
+
 class _Mismatch(Exception):
     """A value is not of the annotated type. Its argument is that value, or the item in it that is wrong."""
 
 
-def checked(target: Checked, name: str | None = None) -> Checked:
+def checked(target: Checked) -> Checked:
     """Makes a function, or a class's constructor, raise UsageError for an unknown argument or one of the wrong type.
 
     One item stands for a list of one, and None for the default. A `list` or `tuple` takes any collection but a set,
     which has no order. `Annotated[type, "advice"]` adds to the message.
     """
     if isinstance(target, type):
-        target.__init__ = checked(target.__init__, target.__name__)  # type: ignore[misc]
+        target.__init__ = checked(target.__init__)  # type: ignore[misc]
         return target
-    name = name or target.__qualname__.removesuffix(".__init__")
+    name = target.__qualname__.removesuffix(".__init__")
 
     @wraps(target)
     def call(*given: Any, **options: Any) -> Any:
@@ -57,17 +167,24 @@ def checked(target: Checked, name: str | None = None) -> Checked:
                 bound.arguments[key] = tuple(_argument(name, target, parameter, each) for each in value)
             elif parameter.kind is not parameter.VAR_KEYWORD:
                 bound.arguments[key] = _argument(name, target, parameter, value)
-        return target(*bound.args, **bound.kwargs)
+        try:
+            return target(*bound.args, **bound.kwargs)
+        except ClusterError as error:
+            if not _in_command:
+                error.args = (reworded(as_written(error)),)
+            raise
 
+    if "options" in target.__annotations__:
+        call.__signature__ = _signature(target)  # type: ignore[attr-defined]  # for help() and notebooks
     return cast(Checked, call)
 
 
-_signature = cache(inspect.signature)
+_signature = cache(unpacked)
 
 
 @cache
 def _type_of(function: Any, annotation: Any) -> Any:
-    """Evaluated only when an argument is given for it, so that no import pays for it."""
+    """Evaluates an annotation. That waits until an argument is given for it, so that no import pays for it."""
     return eval(annotation, function.__globals__) if isinstance(annotation, str) else annotation
 
 
@@ -91,7 +208,7 @@ def _argument(name: str, function: Any, parameter: inspect.Parameter, value: Any
 
 
 def _converted(value: Any, kind: Any) -> Any:
-    """The value as that type. Raises _Mismatch."""
+    """Returns the value as that type, or raises _Mismatch."""
     origin, inner = get_origin(kind) or kind, get_args(kind)
     if origin in (Union, UnionType):
         if isinstance(value, str) and "\0" in value and os.PathLike[str] in inner:
@@ -130,7 +247,7 @@ def _is(value: Any, origin: Any, inner: tuple[Any, ...]) -> bool:
 
 
 def _items(value: Any, *, ordered: bool) -> Iterable[Any]:
-    """Python would iterate over a string's letters, a dict's keys or a frame's column names. None of them is meant."""
+    """Returns a collection's items, but never a string's letters, a dict's keys or a frame's column names."""
     if isinstance(value, str) or not isinstance(value, Iterable):
         return [value]
     is_set, is_frame = isinstance(value, set | frozenset), {"columns", "column_names"} & set(dir(type(value)))

@@ -1,64 +1,169 @@
-"""What a user can ask for, checked once. Light on imports, so that a mistake is reported at once."""
+"""Every option of a count, declared once, and the checked settings that the options become.
 
-from __future__ import annotations
+An option is a key of one of the `...Options` groups. The commands, the Python API, cluster.toml and the dashboard are
+built from these groups. The engine reads the option from the field of the same name in the dataclass below its group,
+which also gives its default. This module is light on imports, so that a mistake is reported at once.
+"""
 
+import os
 import re
-from dataclasses import dataclass, field
-from importlib import import_module
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
+from typing import Annotated, Any, ClassVar, Self, TypedDict
 
 from cluster import config
-from cluster.arguments import checked
+from cluster.arguments import OPTIONS, Option, checked, option_group
 from cluster.errors import UsageError
 
 UNITS = ("words", "chars", "lines")
 PRESETS = ("words", "alnum", "letters", "whitespace")
 QUOTINGS = ("double", "backslash", "none")
+FORMAT_NAMES = (
+    "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "xlsx", "xls", "ods", "warc", "html", "pdf", "docx",
+    "odt", "rtf", "epub", "srt", "vtt",
+)  # fmt: skip
 DEFAULT_FIELD = "text"
+
+Repeated = str | Sequence[str] | None
+Size = int | str | None
+File = str | os.PathLike[str] | None
+
+
+class Settings:
+    """The base of the dataclasses that hold options' values. It checks each value against its option's declaration."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Builds the settings from options as users give them. None is the default, and other options are ignored."""
+        return cls(**{name: options[name] for name in cls.__dataclass_fields__ if options.get(name) is not None})
+
+    def as_options(self) -> dict[str, Any]:
+        """Returns the options that ask for these settings, with None for each that is at its default."""
+        values = vars(self)
+        return {each.name: None if values[each.name] == each.default else values[each.name] for each in fields(self)}
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if name in OPTIONS and value is not None and not isinstance(value, bool):
+                object.__setattr__(self, name, checked_value(name, value))
+
+
+def checked_value(name: str, value: Any) -> Any:
+    """Returns an option's value as the engine takes it: a size in bytes, a repeatable option as a tuple."""
+    option = OPTIONS[name]
+    if option.type == Size:
+        value = parse_size(option.flag, value)
+    if option.repeated:
+        value = (value,) if isinstance(value, str) else tuple(dict.fromkeys(value))
+    items = value if option.repeated else [value]
+    if option.per_file:
+        items = _unscoped(option.flag, items)
+    for item in items:
+        if option.choices:
+            require_choice(option.flag, item, option.choices)
+        if option.range:
+            require_range(option.flag, item, *option.range)
+    return value
+
+
+@option_group("Rule")
+class RuleOptions(TypedDict, total=False):
+    count: Annotated[str, Option("words (the default), chars or lines.", "WHAT", choices=UNITS)]
+    tokens: Annotated[
+        str, Option("What a word is: words (the default), alnum, letters or whitespace.", "PRESET", choices=PRESETS)
+    ]
+    pattern: Annotated[str | None, Option("Count this pattern's matches as the words.", "REGEX")]
+    keep_case: Annotated[bool, Option("Don't lowercase words.")]
+    ngram: Annotated[int | None, Option("Count phrases of K words.", "K", range=(1, config.LONGEST_WINDOW))]
+    bag: Annotated[int | None, Option("Count K adjacent words, in any order.", "K", range=(1, config.LONGEST_WINDOW))]
+    within_lines: Annotated[bool, Option("Keep phrases and bags from crossing line ends.")]
 
 
 @checked
 @dataclass(frozen=True)
-class Rule:
+class Rule(Settings):
     """What is counted. Counts made under equal rules can be added."""
 
     count: str = "words"
     tokens: str = "words"
     pattern: str | None = None
     keep_case: bool = False
-    window: int = 1
+    window: int = 1  # the K of `ngram` or `bag`
     bag: bool = False
     within_lines: bool = False
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        sizes = [options[name] for name in ("ngram", "bag") if options.get(name) is not None]
+        if len(sizes) > 1:
+            raise UsageError("--ngram and --bag are two kinds of window; give one of them")
+        window = {"window": sizes[0] if sizes else None, "bag": options.get("bag") is not None}
+        return super().of({**options, **window}).normalized()
+
+    def as_options(self) -> dict[str, Any]:
+        options = super().as_options()
+        options |= {"ngram": None, "bag": None, "bag" if self.bag else "ngram": options.pop("window")}
+        return {name: options[name] for name in RuleOptions.__annotations__}
+
+    def normalized(self) -> Self:
+        """Returns the rule without the settings that change nothing, so that rules which count alike are equal."""
+        rule = self if self.count == "words" else replace(self, keep_case=False)
+        return rule if self.window > 1 else replace(rule, bag=False, within_lines=False)
+
     def __post_init__(self) -> None:
-        require_choice("--count", self.count, UNITS)
-        require_choice("--tokens", self.tokens, PRESETS)
-        require_range("--bag" if self.bag else "--ngram", self.window, 1, config.LONGEST_WINDOW)
+        super().__post_init__()
+        checked_value("bag" if self.bag else "ngram", self.window)
         if self.count != "words" and (self.window > 1 or self.pattern is not None or self.tokens != "words"):
             raise UsageError(f"--count {self.count} takes no --tokens, --pattern, --ngram or --bag: they are for words")
         if self.pattern is not None:
-            self._check_pattern(self.pattern)
+            import regex
 
-    def _check_pattern(self, pattern: str) -> None:
-        import regex
+            if self.tokens != "words":
+                raise UsageError("--pattern and --tokens both say what a word is; give one of them")
+            try:
+                regex.compile(self.pattern)
+            except regex.error as error:
+                raise UsageError(f"--pattern is not a regular expression: {error}") from None
 
-        if self.tokens != "words":
-            raise UsageError("--pattern and --tokens both say what a word is; give one of them")
-        try:
-            regex.compile(pattern)
-        except regex.error as error:
-            raise UsageError(f"--pattern is not a regular expression: {error}") from None
+
+@option_group("Files")
+class FilterOptions(TypedDict, total=False):
+    include: Annotated[Repeated, Option("From folders, read only these files.", "GLOB")]
+    exclude: Annotated[Repeated, Option("From folders, leave these out.", "GLOB")]
+
+
+@option_group("Reading")
+class FormatOptions(TypedDict, total=False):
+    """The options that turn a file into records. Graphs take these too."""
+
+    format: Annotated[
+        Repeated,
+        Option("Read files as text, jsonl, csv or another format.", "[GLOB=]FORMAT", "--as", choices=FORMAT_NAMES),
+    ]
+    encoding: Annotated[Repeated, Option("For text that is not UTF-8, such as cp1252.", "[GLOB=]NAME")]
+    separator: Annotated[Repeated, Option("Between a table's cells, such as ';' or tab.", "[GLOB=]CHAR")]
+    quotes: Annotated[Repeated, Option("A table's quoting: double, backslash or none.", "[GLOB=]HOW", choices=QUOTINGS)]
+    no_header: Annotated[bool, Option("Tables have no header; their columns are 1, 2 and so on.")]
+    lenient: Annotated[bool, Option("Skip bad records and bytes, rather than refuse their file.")]
+
+
+@option_group("Reading")
+class ReadingOptions(FormatOptions, total=False):
+    field: Annotated[Repeated, Option("A field of records to count (default: text); repeatable.", "NAME")]
 
 
 @checked
 @dataclass(frozen=True)
-class Reading:
+class Reading(Settings):
     """How files become texts. `by` is "file", a field's name, or None for no groups.
 
     The tuples are options that may be repeated, and may be given as one string. But for `field`, each of their items is
     VALUE or GLOB=VALUE.
     """
 
+    # A watch records these in this order, and counts its files again if that changes: add new ones at the end.
     field: tuple[str, ...] = ()
     format: tuple[str, ...] = ()
     encoding: tuple[str, ...] = ()
@@ -69,16 +174,10 @@ class Reading:
     no_header: bool = False
 
     def __post_init__(self) -> None:
-        for name in ("field", "format", "encoding", "separator", "quotes"):
-            given = getattr(self, name) or ()
-            object.__setattr__(self, name, (given,) if isinstance(given, str) else tuple(dict.fromkeys(given)))
-        for format in _values("--as", self.format):
-            require_choice("--as", format, format_names())
-        for quotes in _values("--quotes", self.quotes):
-            require_choice("--quotes", quotes, QUOTINGS)
-        for separator in _values("--separator", self.separator):
+        super().__post_init__()
+        for separator in _unscoped("--separator", self.separator):
             separator_byte(separator)
-        for encoding in _values("--encoding", self.encoding):
+        for encoding in _unscoped("--encoding", self.encoding):
             try:
                 "a".encode(encoding)
             except (LookupError, ValueError):
@@ -94,37 +193,21 @@ class Reading:
         return bool(self.field) or self.by not in (None, "file")
 
 
-def reading_of(**options: Any) -> Reading:
-    """A Reading from options as users give them: a string, a list or None for each that may be repeated."""
-    return Reading(**options)
-
-
-def format_names() -> tuple[str, ...]:
-    return tuple(import_module("cluster.inputs.formats").FORMATS)  # that module imports this one
-
-
-def split_scope(item: str) -> tuple[str | None, str]:
-    """The glob and the value of GLOB=VALUE. The value itself may be an equals sign."""
-    scope, _, value = item[:-1].rpartition("=")
-    return (scope, value + item[-1:]) if scope else (None, item)
-
-
-def separator_byte(separator: str) -> bytes:
-    separator = "\t" if separator.lower() in ("tab", "\\t") else separator
-    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-        raise UsageError(f"--separator takes one ASCII character or `tab`, not {separator!r}")
-    return separator.encode()
-
-
-def _values(option: str, items: tuple[str, ...]) -> list[str]:
-    scopes = [split_scope(item)[0] for item in items]
-    if len(set(scopes)) < len(scopes):
-        raise UsageError(f"{option} is given twice for the same files; give it once, or as {option} GLOB=VALUE")
-    return [split_scope(item)[1] for item in items]
+@option_group("Result")
+class RowOptions(TypedDict, total=False):
+    output: Annotated[
+        File, Option("Write a .tsv, .csv, .jsonl or .parquet file; .gz or .zst may follow.", "FILE", short="-o")
+    ]
+    top: Annotated[int | None, Option("Print only the first N rows, for each group with --by.", "N", range=(1,))]
+    min_count: Annotated[int, Option("Print only rows counted N times or more.", "N", range=(0,))]
+    stopwords: Annotated[File | Iterable[str], Option("Drop rows that hold a word of this file.", "FILE")]
+    by: Annotated[str | None, Option("A ranking for each file, or each value of a field.", "file|FIELD")]
+    totals: Annotated[bool, Option("Print only the number of tokens, for each group with --by.")]
+    classes: Annotated[bool, Option("Sum characters into upper, lower, digit, punctuation, space, other.")]
 
 
 @dataclass(frozen=True)
-class Rows:
+class Rows(Settings):
     """Which rows of a ranking are shown. Stop words are already in the form that the job's rule gives them."""
 
     top: int | None = None
@@ -133,15 +216,25 @@ class Rows:
     totals: bool = False
     classes: bool = False
 
-    def __post_init__(self) -> None:
-        if self.top is not None:
-            require_range("--top", self.top, 1)
-        require_range("--min-count", self.min_count, 0)
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        """Leaves the stop words for the caller to load, since that needs the rule."""
+        return super().of({**options, "stopwords": None})
+
+
+@option_group("Work")
+class SizingOptions(TypedDict, total=False):
+    maps: Annotated[int | None, Option("Cut the input into N map tasks.", "N", short="-m", range=(1, config.MOST_MAPS))]
+    reducers: Annotated[
+        int | None, Option("Sum the counts in N reduce tasks.", "N", short="-r", range=(1, config.MOST_REDUCERS))
+    ]
+    split_size: Annotated[Size, Option("Input for each map task, such as 64M.", "SIZE", range=(1,))]
+    memory: Annotated[Size, Option("Each worker's budget (default: 1G).", "SIZE")]
 
 
 @checked
 @dataclass(frozen=True)
-class Sizing:
+class Sizing(Settings):
     """How the work is divided. Nothing here changes a count."""
 
     maps: int | None = None
@@ -149,20 +242,36 @@ class Sizing:
     split_size: int | None = None
     memory: int = config.DEFAULT_MEMORY
 
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Self:
+        texts = [name for name in SizingOptions.__annotations__ if isinstance(options.get(name), str)]
+        return super().of({**options, **{name: checked_value(name, options[name]) for name in texts}})
+
     def __post_init__(self) -> None:
-        if self.maps is not None:
-            require_range("-m", self.maps, 1, config.MOST_MAPS)
-        if self.reducers is not None:
-            require_range("-r", self.reducers, 1, config.MOST_REDUCERS)
-        if self.split_size is not None:
-            require_range("--split-size", self.split_size, 1)
+        super().__post_init__()
         if self.memory < config.LEAST_MEMORY:
             raise UsageError(f"--memory must be {config.LEAST_MEMORY // config.MIB}M or more")
 
 
+@option_group("Where it runs")
+class PlacementOptions(TypedDict, total=False):
+    url: Annotated[str | None, Option("A Redis server (default: RQ_REDIS_URL, else a private one).", "URL")]
+    queue: Annotated[str, Option("The RQ queue (default: default).", "NAME")]
+    workers: Annotated[
+        int | None,
+        Option(
+            "Local workers (default: one per core; none with --url).",
+            "N",
+            short="-w",
+            range=(0, config.MOST_LOCAL_WORKERS),
+        ),
+    ]
+    local: Annotated[bool, Option("Run in this process, with no server.")]
+
+
 @checked
 @dataclass(frozen=True)
-class Placement:
+class Placement(Settings):
     """Where a job runs. With no `url`, RQ_REDIS_URL is used if set, else the private server."""
 
     url: str | None = field(default=None, repr=False)  # it may hold a password
@@ -171,12 +280,56 @@ class Placement:
     local: bool = False
 
     def __post_init__(self) -> None:
-        if self.workers is not None:
-            require_range("-w", self.workers, 0, config.MOST_LOCAL_WORKERS)
+        super().__post_init__()
         if not (self.queue and self.queue.isprintable()):
             raise UsageError(f"--queue takes a name of ordinary characters, not {self.queue!r}")
         if self.local and self.url:
             raise UsageError("--local runs without a server; leave out --local or --url")
+
+
+@option_group("Storing")
+class StoreOptions(TypedDict, total=False):
+    name: Annotated[str | None, Option("Store the whole result under this name.", "NAME")]
+    replace: Annotated[bool, Option("Replace the stored result of that name.")]
+
+
+class FileOptions(FilterOptions, FormatOptions, total=False):
+    """The options of a graph's files."""
+
+
+class InputOptions(FilterOptions, ReadingOptions, total=False):
+    """The options of a watched input."""
+
+
+class JobOptions(RuleOptions, InputOptions, SizingOptions, PlacementOptions, total=False):
+    """The options of any job that reads files and cuts them into words."""
+
+
+@option_group("Files")
+class CountOptions(RowOptions, StoreOptions, JobOptions, total=False):
+    """The options of `cluster submit` and `cluster.count`."""
+
+    files_from: Annotated[File, Option("More paths, one a line.", "LIST")]
+
+
+def split_scope(item: str) -> tuple[str | None, str]:
+    """Returns the glob and the value of GLOB=VALUE. The value itself may be an equals sign."""
+    scope, _, value = item[:-1].rpartition("=")
+    return (scope, value + item[-1:]) if scope else (None, item)
+
+
+def _unscoped(flag: str, items: Sequence[str]) -> list[str]:
+    values = dict(map(split_scope, items))
+    if len(values) < len(items):
+        raise UsageError(f"{flag} is given twice for the same files; give it once, or as {flag} GLOB=VALUE")
+    return list(values.values())
+
+
+def separator_byte(separator: str) -> bytes:
+    separator = "\t" if separator.lower() in ("tab", "\\t") else separator
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise UsageError(f"--separator takes one ASCII character or `tab`, not {separator!r}")
+    return separator.encode()
 
 
 def require_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
@@ -192,31 +345,10 @@ def require_range(option: str, value: int, least: int, most: int = 2**63 - 1) ->
 
 
 def parse_size(option: str, size: int | str) -> int:
-    """Bytes from `4096`, `64M`, `1.5GB` or `2GiB`. Units are powers of 1024."""
+    """Returns the bytes of `4096`, `64M`, `1.5GB` or `2GiB`. Units are powers of 1024."""
     if isinstance(size, int):
         return size
     match = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", size.strip().lower())
     if not match:
         raise UsageError(f"{option} takes a size such as 500K, 64M or 2G, not {size!r}")
     return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
-
-
-def rule_of(
-    count: str = "words",
-    tokens: str = "words",
-    pattern: str | None = None,
-    keep_case: bool = False,
-    ngram: int | None = None,
-    bag: int | None = None,
-    within_lines: bool = False,
-) -> Rule:
-    """The rule that users' options ask for. Options that change nothing are left out, so that like rules are equal."""
-    if ngram is not None and bag is not None:
-        raise UsageError("--ngram and --bag are two kinds of window; give one of them")
-    if bag is not None:
-        require_range("--bag", bag, 1, config.LONGEST_WINDOW)
-    window = next((size for size in (ngram, bag) if size is not None), 1)
-    wide = window != 1
-    return Rule(
-        count, tokens, pattern, keep_case and count == "words", window, wide and bool(bag), wide and within_lines
-    )

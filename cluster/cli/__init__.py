@@ -12,7 +12,9 @@ import typer
 from typer.core import TyperCommand, TyperOption
 
 from cluster import config
+from cluster.arguments import naming_flags
 from cluster.cli.messages import say, silence
+from cluster.cli.options import unpack_options
 from cluster.errors import ClusterError
 
 # Each command's module in this package, and its function or Typer. Only the one that is run is imported.
@@ -41,7 +43,7 @@ COMMANDS = {
 
 
 class _Command(TyperCommand):
-    """A command that refuses a second value for an option, where Typer would keep only the last."""
+    """A command that lists its options under headings, and refuses a second value where Typer would keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
@@ -50,6 +52,16 @@ class _Command(TyperCommand):
             if takes_one and given.count(option) > 1:
                 ctx.fail(f"{' / '.join(option.opts)} takes one value, so give it only once")
         return super().parse_args(ctx, args)
+
+    def format_options(self, ctx: Any, formatter: Any) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                heading = parameter.rich_help_panel or "Options" if isinstance(parameter, TyperOption) else "Arguments"
+                sections.setdefault(heading, []).append(record)
+        for heading, records in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(records)
 
 
 def _print_version(asked: bool) -> None:
@@ -77,8 +89,10 @@ def build(only: str | None = None) -> typer.Typer:
         if isinstance(command, typer.Typer):
             for subcommand in command.registered_commands:
                 subcommand.cls = _Command
+                unpack_options(subcommand.callback)
             app.add_typer(command, name=name)
         else:
+            unpack_options(command)
             app.command(name, cls=_Command)(command)
     return app
 
@@ -91,7 +105,7 @@ def _terminate(number: int, frame: object) -> None:
 def run(arguments: list[str]) -> int:
     try:
         command = typer.main.get_command(build(arguments[0]))
-        with command.make_context("cluster", list(arguments)) as context:
+        with naming_flags(), command.make_context("cluster", list(arguments)) as context:
             command.invoke(context)
         sys.stdout.flush()
     except typer.Exit as leaving:

@@ -7,17 +7,16 @@ import shlex
 import sys
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext, redirect_stdout
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 
-from cluster import config
 from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
-from cluster.options import Placement, Sizing, parse_size, require_choice
+from cluster.options import FileOptions, Placement, PlacementOptions, Sizing, require_choice
 from cluster.output import check_target, harmless
 from cluster.output.overwriting import InputMissing, OutputGuard, spare_name
 from cluster.runtime.spools import Spool
@@ -44,27 +43,20 @@ NameColumn = Annotated[str | None, o.Option("--name-column", metavar="NAME", hel
 Tasks = Annotated[int | None, o.Option("--reducers", "-r", metavar="N", help="Tasks for each reduce, sort and join.")]
 
 
+class RunOptions(FileOptions, PlacementOptions, total=False):
+    """The groups of options that `cluster run` takes whole."""
+
+
 def run(
     file: File,
     inputs: Inputs = None,
     outputs: Outputs = None,
-    include: o.Include = None,
-    exclude: o.Exclude = None,
-    format: o.Format = None,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    quotes: o.Quotes = None,
-    no_header: o.NoHeader = False,
-    lenient: o.Lenient = False,
     name_column: NameColumn = None,
-    maps: o.Maps = None,
+    maps: Annotated[int | None, o.declared("maps")] = None,
     reducers: Tasks = None,
-    memory: o.Memory = None,
-    url: o.Url = None,
-    queue: o.Queue = "default",
-    workers: o.Workers = None,
-    local: o.Local = False,
+    memory: Annotated[str | None, o.declared("memory")] = None,
     verbose: o.Verbose = False,
+    **options: Unpack[RunOptions],
 ) -> None:
     """Run a processing graph, and print its records as JSON lines.
 
@@ -76,29 +68,27 @@ def run(
     from cluster.graph.loading import split
     from cluster.graph.nodes import input_names
 
-    placement = Placement(url, queue, workers, local)
-    sizing = Sizing(maps, reducers, memory=parse_size("--memory", memory or config.DEFAULT_MEMORY))
+    placement, sizing = Placement.of(options), Sizing.of({"maps": maps, "reducers": reducers, "memory": memory})
     graphs = _load(file)
     files = _targets(outputs or [], graphs)
-    reading: dict[str, Any] = {"format": format, "encoding": encoding, "lenient": lenient, "name_column": name_column}
-    reading |= {"separator": separator, "quotes": quotes, "no_header": no_header}
+    reading: dict[str, Any] = {name: value for name, value in options.items() if name in FileOptions.__annotations__}
     given = {
-        name: Files(*paths, include=include or (), exclude=exclude or (), **reading)
+        name: Files(*paths, name_column=name_column, **reading)
         for name, paths in _paths(inputs or [], input_names(graphs)).items()
     }
     progress = Progress(verbose)
-    options = shlex.join(["-o", *outputs]) if outputs and len(outputs) == 1 else ""
+    flags = shlex.join(["-o", *outputs]) if outputs and len(outputs) == 1 else ""
     with Spool() as spool:
         prepared = Run(graphs, given, sizing, [path for path in files.values() if path != "-"], spool, split(file)[0])
         with killed_if_unresponsive():  # the graph's functions may run in this process
-            if prepared.endless and url is None and workers is None:
+            if prepared.endless and placement.url is None and placement.workers is None:
                 _deliver(nullcontext(prepared.lazily()), files, progress)
             else:
-                _deliver(prepared.on(placement, progress, os.path.basename(file), options), files, progress)
+                _deliver(prepared.on(placement, progress, os.path.basename(file), flags), files, progress)
 
 
 def collect(job: RemoteJob, output: str | None, progress: Progress) -> None:
-    """For `cluster wait` and `cluster resume`."""
+    """Waits for a graph's job and delivers its outputs, for `cluster wait` and `cluster resume`."""
     from cluster.graph.execution.running import GraphRequest, finished
 
     request = job.plan.request_as(GraphRequest)
@@ -134,7 +124,7 @@ def draw(
 
 
 def _targets(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
-    """The file for each output, checked before any work is done. With none, the only output is printed."""
+    """Returns the file for each output, checked before any work is done. With none, the only output is printed."""
     files = {}
     for each in given:
         name, named, path = each.partition("=")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
@@ -11,7 +11,7 @@ from cluster.cli import options as o
 from cluster.cli.columns import columns
 from cluster.cli.watch import Disk
 from cluster.errors import UsageError
-from cluster.options import reading_of, rule_of
+from cluster.options import InputOptions, Reading, Rule, RuleOptions
 from cluster.output import printable
 from cluster.output.figures import counted
 
@@ -81,26 +81,16 @@ def add_input(
     folders: Annotated[list[str] | None, o.Argument(metavar="[DIR]...")] = None,
     link: Annotated[list[str] | None, o.Option("--link", metavar="COUNTER", help="Link it to this counter.")] = None,
     disk: Disk = None,
-    include: o.Include = None,
-    exclude: o.Exclude = None,
-    field: o.Field = None,
-    format: o.Format = None,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    quotes: o.Quotes = None,
-    no_header: o.NoHeader = False,
-    lenient: o.Lenient = False,
+    **options: Unpack[InputOptions],
 ) -> None:
     """Add a set of folders on one disk."""
-    table = {"separator": separator, "quotes": quotes, "no_header": no_header}
-    reading = reading_of(field=field, format=format, encoding=encoding, lenient=lenient, **table)
     watch.add_input(
         name,
         folders or (),
         disk=disk,
-        include=include or (),
-        exclude=exclude or (),
-        reading=reading,
+        include=options["include"] or (),
+        exclude=options["exclude"] or (),
+        reading=Reading.of(options),
         counters=link or (),
     )
 
@@ -127,16 +117,10 @@ def remove_folder(name: Input, folder: Folder) -> None:
 def add_counter(
     name: Counter,
     link: Annotated[list[str] | None, o.Option("--link", metavar="INPUT", help="Link this input to it.")] = None,
-    count: o.Count = "words",
-    tokens: o.Tokens = "words",
-    pattern: o.Pattern = None,
-    keep_case: o.KeepCase = False,
-    ngram: o.Ngram = None,
-    bag: o.Bag = None,
-    within_lines: o.WithinLines = False,
+    **options: Unpack[RuleOptions],
 ) -> None:
     """Add a rule, which keeps the result of its name."""
-    watch.add_counter(name, rule_of(count, tokens, pattern, keep_case, ngram, bag, within_lines), inputs=link or ())
+    watch.add_counter(name, Rule.of(options), inputs=link or ())
 
 
 @app.command()

@@ -5,16 +5,15 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace as replaced
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Unpack, cast
 
 import typer
 
-from cluster import config
 from cluster.cli import options as o
 from cluster.cli.columns import columns
 from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
-from cluster.options import Rows, Sizing, parse_size
+from cluster.options import RowOptions, Rows, Sizing
 from cluster.output import check_target, write_tsv
 from cluster.output.figures import counted, size_text
 from cluster.output.overwriting import OutputGuard
@@ -86,24 +85,15 @@ def _summary_row(summary: Summary) -> list[str]:
     return [summary.label, summary.settings, *figures, summary.state + lacks]
 
 
-def show(
-    parts: Parts,
-    output: o.Output = None,
-    top: o.Top = None,
-    min_count: o.MinCount = 1,
-    stopwords: o.Stopwords = None,
-    by: o.By = None,
-    totals: o.Totals = False,
-    classes: o.Classes = False,
-    memory: Memory = None,
-) -> None:
+def show(parts: Parts, memory: Memory = None, **options: Unpack[RowOptions]) -> None:
     """Print a stored ranking, or the sum of some of its folders and files.
 
     \b
     cluster show books --top 100
     cluster show books:data/a books:data/c.txt
     """
-    rows, budget = Rows(top, min_count, frozenset(), totals, classes), _budget(memory)
+    rows, budget, by = Rows.of(options), _budget(memory), options["by"]
+    output, stopwords = cast(tuple[str | None, str | None], (options["output"], options["stopwords"]))
     if output is not None:
         check_target(output)
     from cluster.cli.table import emit
@@ -121,7 +111,7 @@ def show(
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
     layout = schema(rows, by is not None)
-    with _owning_up(chosen):
+    with _noting_refusals(chosen):
         emit(ranked.chunks, layout, output, tokens=ranked.tokens, distinct=ranked.distinct, rows=rows)
     say(_figures(chosen))
 
@@ -140,7 +130,7 @@ def tree(
     name, path = parse_part(part)
     stored = result(name)
     entries = list(stored.walk(path, depth))
-    with _owning_up(stored.select(path)):
+    with _noting_refusals(stored.select(path)):
         _print_tree(entries, as_json)
 
 
@@ -177,7 +167,7 @@ def sum_(
 
     with _progress() as progress:
         summed = sum_results(name, parts, replace=replace, memory=budget, progress=progress)
-    with _owning_up(whole := summed.select()):
+    with _noting_refusals(whole := summed.select()):
         say(f"stored {summed.name}: {_figures(whole)}, {summed.catalogue.distinct:,} distinct")
 
 
@@ -200,7 +190,7 @@ def rm(names: Annotated[list[str], o.Argument(metavar="NAME...")]) -> None:
 
 
 def _budget(memory: str | None) -> int:
-    return config.DEFAULT_MEMORY if memory is None else Sizing(memory=parse_size("--memory", memory)).memory
+    return Sizing.of({"memory": memory}).memory
 
 
 def _figures(chosen: "Selection") -> str:
@@ -209,7 +199,7 @@ def _figures(chosen: "Selection") -> str:
 
 
 @contextmanager
-def _owning_up(chosen: "Selection") -> Iterator[None]:
+def _noting_refusals(chosen: "Selection") -> Iterator[None]:
     """Ends with a line on the files that the counts lack, even if `| head` has cut the output short."""
     refusals = chosen.refusals
     try:

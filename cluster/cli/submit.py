@@ -2,7 +2,7 @@
 
 import time
 from contextlib import AbstractContextManager
-from typing import Annotated, Any
+from typing import Annotated, Unpack
 
 import typer
 
@@ -12,6 +12,7 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs import report
+from cluster.options import CountOptions
 from cluster.output.figures import counted, seconds_text, size_text
 from cluster.runtime.spools import Spool
 
@@ -20,47 +21,14 @@ def submit(
     paths: Annotated[
         list[str] | None, o.Argument(metavar="PATH...", help="Files, folders, globs, or - for standard input.")
     ] = None,
-    output: o.Output = None,
-    top: o.Top = None,
-    min_count: o.MinCount = 1,
-    stopwords: o.Stopwords = None,
-    count: o.Count = "words",
-    tokens: o.Tokens = "words",
-    pattern: o.Pattern = None,
-    keep_case: o.KeepCase = False,
-    ngram: o.Ngram = None,
-    bag: o.Bag = None,
-    within_lines: o.WithinLines = False,
-    by: o.By = None,
-    totals: o.Totals = False,
-    classes: o.Classes = False,
-    files_from: Annotated[str | None, o.Option("--files-from", metavar="LIST", help="More paths, one a line.")] = None,
-    include: o.Include = None,
-    exclude: o.Exclude = None,
-    field: o.Field = None,
-    format: o.Format = None,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    quotes: o.Quotes = None,
-    no_header: o.NoHeader = False,
-    lenient: o.Lenient = False,
     dry_run: Annotated[
         bool, o.Option("--dry-run", help="List what would be read, and as what; count nothing.")
     ] = False,
-    name: o.Name = None,
-    replace: o.Replace = False,
     detach: Annotated[
         bool, o.Option("--detach", help="Print the job's id and return; `cluster wait` collects it.")
     ] = False,
-    maps: o.Maps = None,
-    reducers: o.Reducers = None,
-    split_size: o.SplitSize = None,
-    memory: o.Memory = None,
-    url: o.Url = None,
-    queue: o.Queue = "default",
-    workers: o.Workers = None,
-    local: o.Local = False,
     verbose: o.Verbose = False,
+    **options: Unpack[CountOptions],
 ) -> None:
     """Count the words in files, and print the ranking.
 
@@ -69,25 +37,25 @@ def submit(
     cluster submit data/ --ngram 2 --min-count 5 -o pairs.parquet
     cluster submit posts.jsonl.gz --field body --by author --top 10
     """
-    given: dict[str, Any] = locals() | {"paths": paths or [], "include": include or [], "exclude": exclude or []}
-    if not paths and files_from is None:
+    name, replace = options["name"], options["replace"]
+    if not paths and options["files_from"] is None:
         raise UsageError("name a file or folder to count, or - for standard input: cluster submit data/")
     if detach and (name or replace):
         raise UsageError("--detach leaves storing to `cluster wait JOB --name NAME`; leave out --name")
-    own = ("dry_run", "name", "replace", "detach", "verbose")
-    if stopwords is not None:  # they go through the kernel before the job starts
+    if options["stopwords"] is not None:  # they go through the kernel before the job starts
         native.compile_once(say)
-    order = api.order(**{option: value for option, value in given.items() if option not in own})
+    order = api.order(paths or [], options)
     with Progress(verbose) as progress:
         if dry_run:
             _preview(order)
         elif detach:
             print(api.detach(order, progress))
         else:
-            deliver(api.submit(order, progress, name, replace), output)
+            deliver(api.submit(order, progress, name, replace), order.search.output)
 
 
 def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -> None:
+    """Prints or writes a count's ranking, and then its notes and summary."""
     ranking = None
     try:
         with counting as ranking:

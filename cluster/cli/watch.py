@@ -4,16 +4,15 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated
+from typing import Annotated, Unpack
 
 import typer
 
 from cluster.cli import options as o
 from cluster.cli.messages import say
-from cluster.counts.request import order
 from cluster.errors import InputRefused, UsageError
 from cluster.model import Observer
-from cluster.options import Reading, Rule
+from cluster.options import JobOptions, Placement, Reading, Rule, Sizing
 from cluster.output import harmless
 from cluster.output.figures import counted, size_text
 from cluster.watch import Watcher, pipeline_state
@@ -24,7 +23,6 @@ Disk = Annotated[
 ]
 
 REDRAW_EVERY = 0.25
-NOT_OF_SUBMIT = ("folders", "name", "interval", "once", "replace", "by", "disk", "verbose")
 
 
 def watch(
@@ -35,33 +33,10 @@ def watch(
     ] = None,
     once: Annotated[bool, o.Option("--once", help="Bring the results up to date, and end.")] = False,
     replace: o.Replace = False,
-    count: o.Count = "words",
-    tokens: o.Tokens = "words",
-    pattern: o.Pattern = None,
-    keep_case: o.KeepCase = False,
-    ngram: o.Ngram = None,
-    bag: o.Bag = None,
-    within_lines: o.WithinLines = False,
     by: Annotated[str, o.Option("--by", hidden=True)] = "file",
-    include: o.Include = None,
-    exclude: o.Exclude = None,
-    field: o.Field = None,
-    format: o.Format = None,
-    encoding: o.Encoding = None,
-    separator: o.Separator = None,
-    quotes: o.Quotes = None,
-    no_header: o.NoHeader = False,
-    lenient: o.Lenient = False,
     disk: Disk = None,
-    maps: o.Maps = None,
-    reducers: o.Reducers = None,
-    split_size: o.SplitSize = None,
-    memory: o.Memory = None,
-    url: o.Url = None,
-    queue: o.Queue = "default",
-    workers: o.Workers = None,
-    local: o.Local = False,
     verbose: o.Verbose = False,
+    **options: Unpack[JobOptions],
 ) -> None:
     """Keep a stored result current as files come, change and go. Ctrl-C ends it; the result stays.
 
@@ -70,26 +45,20 @@ def watch(
     cluster watch --name books    (again, as it was set up)
     cluster watch                 (all of `cluster pipeline`)
     """
-    asked = order(**{key: value for key, value in locals().items() if key not in NOT_OF_SUBMIT and value is not None})
+    rule, reading = Rule.of(options), Reading.of(options)
+    include, exclude = options["include"] or (), options["exclude"] or ()
     if by != "file":
         raise UsageError(f"a watched result is always by file; for --by {by}, use `cluster submit`")
     if folders and name is None:
         raise UsageError("a watch keeps a stored result; name it with --name")
-    if not folders and (asked.rule != Rule() or asked.reading != Reading() or include or exclude or disk or replace):
+    if not folders and (rule != Rule() or reading != Reading() or include or exclude or disk or replace):
         raise UsageError("those options say how to count folders; give the folders too: cluster watch DIR --name NAME")
 
     notes = _Notes(verbose)
-    watcher = Watcher(asked.placement, sizing=asked.sizing, interval=interval, observer=notes)
+    watcher = Watcher(Placement.of(options), sizing=Sizing.of(options), interval=interval, observer=notes)
     if folders and name is not None:
         watcher.watch(
-            folders,
-            name,
-            rule=asked.rule,
-            reading=asked.reading,
-            include=include or (),
-            exclude=exclude or (),
-            disk=disk,
-            replace=replace,
+            folders, name, rule=rule, reading=reading, include=include, exclude=exclude, disk=disk, replace=replace
         )
     elif name is not None:
         watcher.resume_watch(name)

@@ -1,22 +1,22 @@
-"""An order: the options of `submit`, checked, and the files that they come to."""
+"""What a user asks of a count: its checked options, and the search for its files."""
 
 from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from cluster import config
 from cluster.errors import UsageError
 from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import Found, PathLike, find
 from cluster.inputs.filesystems.local import is_unchanged
-from cluster.inputs.stopwords import Stopwords, load_stopwords
+from cluster.inputs.stopwords import load_stopwords
 from cluster.model import Source
-from cluster.options import Placement, Reading, Rows, Rule, Sizing, parse_size, reading_of, rule_of
+from cluster.options import Placement, Reading, Rows, Rule, Sizing, checked_value
 from cluster.runtime.spools import Spool
 
 
@@ -29,7 +29,7 @@ def _here() -> str:
 
 @dataclass(frozen=True)
 class Search:
-    """Where the input is."""
+    """The paths and filters that say which files a job reads."""
 
     paths: Sequence[str]
     files_from: str | None = None
@@ -39,13 +39,26 @@ class Search:
     folder: str = field(default_factory=_here)  # what relative paths start from
     also_read: Sequence[str] = ()  # files that the job reads but does not count, such as stop words
 
+    @classmethod
+    def of(cls, paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> Search:
+        names = ("files_from", "stopwords", "output")
+        files = {name: os.fspath(options[name]) for name in names if isinstance(options.get(name), str | os.PathLike)}
+        return cls(
+            [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
+            files.get("files_from"),
+            checked_value("include", options.get("include") or ()),
+            checked_value("exclude", options.get("exclude") or ()),
+            files.get("output"),
+            also_read=[path for name, path in files.items() if name != "output"],
+        )
+
     def title(self) -> str:
         names = [*self.paths, *([f"--files-from {self.files_from}"] if self.files_from else [])]
         title = " ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
         return os.fsencode(title).decode(errors="replace")
 
     def repeatable(self, spool: Spool) -> Search:
-        """The same search, with a list that comes through a pipe copied to where `resume` can read it again."""
+        """Returns the same search, with a list that comes through a pipe copied to where `resume` can read it again."""
         listing = self.files_from
         if listing is None or (listing == "-" and "-" in self.paths):
             return self
@@ -69,7 +82,7 @@ class Search:
         return without_descriptions(found, reading)
 
     def again(self, before: Sequence[Source], spool: Spool, reading: Reading) -> Found:
-        """The input as it is now. A file that has not changed is the very same Source as `before`."""
+        """Searches again. A file that has not changed is the very same Source as `before`."""
         piped = [source for source in before if spool.holds(source)]
         read = {source.name for source in piped}
         found = replace(self, paths=[path for path in self.paths if path not in read]).run(None, reading)
@@ -85,6 +98,8 @@ class Search:
 
 @dataclass(frozen=True)
 class Order:
+    """The checked options of one count, before its files are found."""
+
     search: Search
     rule: Rule
     reading: Reading
@@ -93,62 +108,11 @@ class Order:
     placement: Placement
 
 
-def order(
-    paths: PathLike | Iterable[PathLike] = (),
-    *,
-    files_from: PathLike | None = None,
-    include: str | Sequence[str] = (),
-    exclude: str | Sequence[str] = (),
-    count: str = "words",
-    tokens: str = "words",
-    pattern: str | None = None,
-    keep_case: bool = False,
-    ngram: int | None = None,
-    bag: int | None = None,
-    within_lines: bool = False,
-    field: str | Sequence[str] | None = None,
-    format: str | Sequence[str] | None = None,
-    encoding: str | Sequence[str] | None = None,
-    separator: str | Sequence[str] | None = None,
-    quotes: str | Sequence[str] | None = None,
-    no_header: bool = False,
-    lenient: bool = False,
-    by: str | None = None,
-    totals: bool = False,
-    classes: bool = False,
-    top: int | None = None,
-    min_count: int = 1,
-    stopwords: Stopwords = None,
-    output: PathLike | None = None,
-    maps: int | None = None,
-    reducers: int | None = None,
-    split_size: int | str | None = None,
-    memory: int | str | None = None,
-    url: str | None = None,
-    queue: str = Placement.queue,
-    workers: int | None = None,
-    local: bool = False,
-) -> Order:
-    """Checks the options of `submit`, under their long names; `format` is `--as`. Raises UsageError."""
-    rule = rule_of(count, tokens, pattern, keep_case, ngram, bag, within_lines)
-    if classes and rule.count != "chars":
+def order(paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> Order:
+    """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
+    rule, reading, rows = Rule.of(options), Reading.of(options), Rows.of(options)
+    if rows.classes and rule.count != "chars":
         raise UsageError("--classes sums characters; add --count chars")
-    search = Search(
-        [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
-        None if files_from is None else os.fspath(files_from),
-        [include] if isinstance(include, str) else list(include),
-        [exclude] if isinstance(exclude, str) else list(exclude),
-        None if output is None else os.fspath(output),
-        also_read=[os.fspath(path) for path in (files_from, stopwords) if isinstance(path, str | os.PathLike)],
-    )
-    sizing = Sizing(
-        maps,
-        reducers,
-        None if split_size is None else parse_size("--split-size", split_size),
-        config.DEFAULT_MEMORY if memory is None else parse_size("--memory", memory),
-    )
-    table = {"separator": separator, "quotes": quotes, "no_header": no_header}
-    reading = reading_of(field=field, format=format, encoding=encoding, lenient=lenient, by=by, **table)
-    placement = Placement(url, queue, workers, local)
-    rows = Rows(top, min_count, frozenset(), totals, classes)
-    return Order(search, rule, reading, replace(rows, stopwords=load_stopwords(stopwords, rule)), sizing, placement)
+    search, sizing, placement = Search.of(paths, options), Sizing.of(options), Placement.of(options)
+    rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
+    return Order(search, rule, reading, rows, sizing, placement)

@@ -1,4 +1,4 @@
-"""Values from a form or an address. The API checks what they mean."""
+"""Reads values from a form or an address. The API checks what they mean."""
 
 from __future__ import annotations
 
@@ -6,7 +6,9 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
+from cluster.arguments import options_in
 from cluster.errors import UsageError
+from cluster.options import RuleOptions
 
 
 class Fields(QueryParams):
@@ -28,22 +30,22 @@ class Fields(QueryParams):
             raise UsageError(f"{name} must be a whole number, not {text!r}")
         return int(text)
 
+    def options(self, group: Any, but: str = "") -> dict[str, Any]:
+        """Returns the values of a group's options, with None for an empty field."""
+        values: dict[str, Any] = {}
+        for name, option in options_in(group).items():
+            if name == but:
+                continue
+            if option.type is bool:
+                values[name] = name in self
+            elif option.repeated:
+                values[name] = self.lines(name)
+            else:
+                values[name] = self.number(name) if option.is_number else self.get(name) or None
+        return values
+
     def rule(self) -> dict[str, Any]:
-        """The arguments of `rule_of`. A form hides the options for words when something else is counted."""
+        """Returns the rule's options. A form hides those for words when something else is counted."""
         if (count := self.get("count", "words")) != "words":
             return {"count": count}
-        return {
-            "tokens": self.get("tokens", "words"),
-            "pattern": self.get("pattern") or None,
-            "keep_case": "keep_case" in self,
-            "within_lines": "within_lines" in self,
-            "bag" if "bag" in self else "ngram": self.number("window"),
-        }
-
-    def reading(self) -> dict[str, Any]:
-        """The arguments of `Reading`."""
-        given = {name: self.text(name) for name in ("field", "format", "encoding", "separator", "quotes")}
-        return {**given, "no_header": "no_header" in self, "lenient": "lenient" in self}
-
-    def filters(self) -> dict[str, Any]:
-        return {name: self.lines(name) for name in ("include", "exclude")}
+        return self.options(RuleOptions, but="bag") | {"bag" if "bag" in self else "ngram": self.number("window")}

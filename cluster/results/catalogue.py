@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import json
 import os
-from dataclasses import asdict, dataclass, fields, replace
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -72,7 +72,7 @@ class Catalogue:
             raise Damaged(name, f"{CATALOGUE}: {error}") from None
 
     def counted_by(self, rule: Rule, rule_version: str) -> bool:
-        return essence(self.rule) == essence(rule) and self.rule_version == rule_version
+        return self.rule.normalized() == rule.normalized() and self.rule_version == rule_version
 
 
 def read_catalogue(folder: Path) -> Catalogue | None:
@@ -91,22 +91,13 @@ def unreadable(folder: Path, number: int | None) -> ClusterError:
     return ClusterError(f"can't read the result {folder.name} in {folder.parent}: {os.strerror(number)}; {way_out}")
 
 
-def essence(rule: Rule) -> Rule:
-    """Returns the rule without the settings that make no difference to its counts."""
-    if rule.count != "words":
-        return Rule(count=rule.count)
-    return rule if rule.window > 1 else replace(rule, bag=False, within_lines=False)
-
-
 def describe(rule: Rule, by: str | None = None) -> str:
     """Puts the settings in a few words, such as "words, ngram 2, by file"."""
-    rule = essence(rule)
-    words = rule.count if rule.tokens == "words" else rule.tokens
-    settings = [
-        words if rule.pattern is None else f"pattern {rule.pattern}",
-        rule.keep_case and "case kept",
-        rule.window > 1 and f"{'bag' if rule.bag else 'ngram'} {rule.window}",
-        rule.within_lines and "within lines",
-        by is not None and f"by {by}",
-    ]
-    return ", ".join(setting for setting in settings if setting)
+    options = rule.normalized().as_options()
+    count, tokens, pattern = options.pop("count"), options.pop("tokens"), options.pop("pattern")
+    settings = [tokens or count or "words" if pattern is None else f"pattern {pattern}"]
+    for name, value in {**options, "by": by}.items():
+        if value is not None:
+            words = "case kept" if name == "keep_case" else name.replace("_", " ")
+            settings.append(words if value is True else f"{words} {value}")
+    return ", ".join(settings)

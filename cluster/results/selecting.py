@@ -18,7 +18,7 @@ from cluster.inputs.discovery.aliases import Aliases
 from cluster.options import Rows
 from cluster.ranking import filtering
 from cluster.ranking.summing import Ranked, rank
-from cluster.results.catalogue import describe, essence
+from cluster.results.catalogue import describe
 from cluster.results.folders import checked_name, folder_of
 from cluster.results.parquet import integers
 from cluster.results.ranking import StoredRanking
@@ -85,7 +85,7 @@ class Selection:
         first = results[0].snapshot
         for one in results[1:]:
             _require_same_rule(first, one.snapshot)
-        self.rule, self.rule_version = essence(first.catalogue.rule), first.catalogue.rule_version
+        self.rule, self.rule_version = first.catalogue.rule.normalized(), first.catalogue.rule_version
         alike = all(_same_grouping(first.catalogue.by, one.snapshot.catalogue.by) for one in results)
         self.by = first.catalogue.by if alike else None
         self.files = sum(one.files for one in results)

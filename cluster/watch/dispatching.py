@@ -16,7 +16,6 @@ from typing import Any
 from cluster.errors import ClusterError, ServerError
 from cluster.model import Observer, Runner
 from cluster.options import Sizing
-from cluster.results.catalogue import essence
 from cluster.results.committing import ResultWriter
 from cluster.results.folders import NameTaken
 from cluster.watch.background import in_background
@@ -143,7 +142,7 @@ class Dispatcher:
     def _match_counters(self) -> None:
         wanted = {name: one.rule for name, one in self._pipeline.counters.items() if self._pipeline.inputs_of(name)}
         for name, counter in list(self._counters.items()):
-            if name not in wanted or essence(wanted[name]) != essence(counter.updater.rule):
+            if name not in wanted or wanted[name].normalized() != counter.updater.rule.normalized():
                 counter.updater.abandon = True
                 if not counter.future or counter.future.done():
                     self._writers[name] = self._counters.pop(name).writer

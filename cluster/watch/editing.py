@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 from cluster.arguments import checked
@@ -40,7 +39,7 @@ def add_input(
     reading: Reading | None = None,
     counters: Sequence[str] = (),
 ) -> None:
-    """Relative folders start at the working folder, and their files are named that way."""
+    """Adds an input. Relative folders start at the working folder, and their files are named that way."""
     name = checked_name(name)
     with _editing() as edit:
         if name in edit.pipeline.inputs:
@@ -52,7 +51,7 @@ def add_input(
 
 @checked
 def remove_input(name: str) -> None:
-    """Its files leave the results that it was linked to."""
+    """Removes an input. Its files leave the results that it was linked to."""
     with _editing() as edit:
         del edit.document["inputs"][edit.known("input", name)]
 
@@ -68,7 +67,7 @@ def add_folder(name: str, folder: Folder) -> None:
 
 @checked
 def remove_folder(name: str, folder: Folder) -> None:
-    """Its files leave the results."""
+    """Removes a folder from an input. Its files leave the results."""
     with _editing() as edit:
         name = edit.known("input", name)
         spec = edit.pipeline.inputs[name]
@@ -80,7 +79,7 @@ def remove_folder(name: str, folder: Folder) -> None:
 
 @checked
 def add_counter(name: str, rule: Rule | None = None, *, inputs: Sequence[str] = ()) -> None:
-    """It owns the result `name`. One that an earlier counter of the same rule left is taken up where it stopped."""
+    """Adds a counter, which owns the result `name`. It continues one that a counter of the same rule left."""
     name, rule = checked_name(name), rule or Rule()
     with _editing() as edit:
         if name in edit.pipeline.counters:
@@ -93,7 +92,7 @@ def add_counter(name: str, rule: Rule | None = None, *, inputs: Sequence[str] = 
 
 @checked
 def remove_counter(name: str) -> None:
-    """Unlinks it from every input. Its result stays."""
+    """Removes a counter, and its links. Its result stays."""
     with _editing() as edit:
         name = edit.known("counter", name)
         for source in edit.pipeline.inputs:
@@ -109,7 +108,7 @@ def link(source: str, counter: str) -> None:
 
 @checked
 def unlink(source: str, counter: str) -> None:
-    """The input's files leave the counter's result, unless it was the counter's last input."""
+    """Removes a link. The input's files leave the counter's result, unless it was the counter's last input."""
     with _editing() as edit:
         if not edit.unlink(source, counter):
             raise UsageError(f"{source} is not linked to {counter}; `cluster pipeline show` lists the links")
@@ -117,14 +116,14 @@ def unlink(source: str, counter: str) -> None:
 
 @checked
 def pause(name: str) -> None:
-    """The input is not scanned or read, and its files keep their counts."""
+    """Stops scanning and reading an input. Its files keep their counts."""
     with _editing() as edit:
         edit.input(name)["paused"] = True
 
 
 @checked
 def resume(name: str) -> None:
-    """The input is scanned at once."""
+    """Ends a pause. The input is scanned at once."""
     with _editing() as edit:
         edit.input(name).pop("paused", None)
 
@@ -203,19 +202,17 @@ class _Edit:
         ]
         base = None if all(map(os.path.isabs, paths)) else os.getcwd()
         values = {"base": base, "disk": disk, "include": _globs(include), "exclude": _globs(exclude)}
-        options = _unless_default(reading, Reading(by=reading.by))
+        options = {key: _plain(value) for key, value in reading.as_options().items() if key != "by"}
         self._set("inputs", name, {"folders": list(dict.fromkeys(paths)), **values, **options})
         if disk is not None and disk not in self.pipeline.disks:
             self.document["disks"] = [*self.pipeline.disks, disk]
 
     def set_counter(self, name: str, rule: Rule, own_watch: bool | None = None) -> None:
-        values = _unless_default(rule, Rule())
-        window = values.pop("window")
-        values |= {"ngram": None if rule.bag else window, "bag": window if rule.bag else None}
+        values = {key: _plain(value) for key, value in rule.as_options().items()}
         self._set("counters", name, {**values, "own_watch": own_watch})
 
     def _set(self, section: str, name: str, values: Mapping[str, Any]) -> None:
-        """None removes a key."""
+        """Sets the keys of an input or a counter. None removes a key."""
         import tomlkit
 
         self.document.setdefault(section, tomlkit.table(is_super_table=True))
@@ -276,10 +273,6 @@ def _absolute_folders(spec: InputSpec) -> list[str]:
 
 def _globs(globs: Sequence[str]) -> list[str] | None:
     return [globs] if isinstance(globs, str) else list(globs) or None
-
-
-def _unless_default(options: Rule | Reading, default: Rule | Reading) -> dict[str, Any]:
-    return {key: None if value == getattr(default, key) else _plain(value) for key, value in asdict(options).items()}
 
 
 def _plain(value: Any) -> Any:

@@ -6,13 +6,13 @@ import math
 import os
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from cluster import config
 from cluster.errors import UsageError
-from cluster.options import Reading, Rule, Sizing, parse_size
-from cluster.watch.checking import FLAG, LIST, NUMBER, SIZE, TABLE, TEXT, TEXTS, WHOLE, Table
+from cluster.options import Reading, ReadingOptions, Rule, RuleOptions, Sizing
+from cluster.watch.checking import FLAG, LIST, NUMBER, SIZE, TABLE, TEXT, TomlTable, types_of
 
 INTERVAL = 2.0  # seconds between scans
 SETTLE = 1.0  # seconds for which a file must be left alone before it is counted
@@ -51,7 +51,7 @@ class Pipeline:
     counters: Mapping[str, CounterSpec] = field(default_factory=dict)
 
     def inputs_of(self, counter: str) -> dict[str, InputSpec]:
-        """Those that give it something to count."""
+        """Returns the inputs that are linked to a counter and have folders."""
         return {name: spec for name, spec in self.inputs.items() if counter in spec.counters and spec.folders}
 
 
@@ -75,9 +75,9 @@ def load() -> Pipeline:
 
 
 def parse(text: str) -> Pipeline:
-    """Raises UsageError, naming the key, at the first mistake."""
+    """Reads the text of cluster.toml. Raises UsageError, naming the key, at the first mistake."""
     try:
-        return _pipeline(Table("", tomllib.loads(text), _TOP))
+        return _pipeline(TomlTable("", tomllib.loads(text), _TOP))
     except (UsageError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"{pipeline_file()}: {error}") from None
 
@@ -97,37 +97,26 @@ _TOP = {
     "counters": TABLE,
 }
 _FILES = {"folders": LIST, "base": TEXT, "disk": TEXT, "include": LIST, "exclude": LIST}
-_REPEATABLE = dict.fromkeys(("field", "format", "encoding", "separator", "quotes"), TEXTS)
-_READING = {**_REPEATABLE, "no_header": FLAG, "lenient": FLAG}
-_INPUT = {**_FILES, **_READING, "paused": FLAG, "counters": LIST}
-_RULE = {"count": TEXT, "tokens": TEXT, "pattern": TEXT, "keep_case": FLAG, "within_lines": FLAG}
-_COUNTER = {**_RULE, "ngram": WHOLE, "bag": WHOLE, "own_watch": FLAG}
+_INPUT = {**_FILES, **types_of(ReadingOptions), "paused": FLAG, "counters": LIST}
+_COUNTER = {**types_of(RuleOptions), "own_watch": FLAG}
 
 
-def _pipeline(top: Table) -> Pipeline:
+def _pipeline(top: TomlTable) -> Pipeline:
     interval, settle = top.get("interval", INTERVAL), top.get("settle", SETTLE)
     require_seconds("interval", interval, 0.01)
     require_seconds("settle", settle, 0)
-    with top.blaming("split_size"):
-        split_size = parse_size("it", top["split_size"]) if "split_size" in top else None
-        Sizing(split_size=split_size)
+    split_size = top.settings(Sizing).split_size
     disks = tuple(top.get("disks", ()))
     counters = {name: _counter(table) for name, table in top.tables("counters", _COUNTER).items()}
     inputs = {name: _input(table, disks, counters) for name, table in top.tables("inputs", _INPUT).items()}
     return Pipeline(interval, settle, top.get("listen", True), split_size, disks, inputs, counters)
 
 
-def _counter(table: Table) -> CounterSpec:
-    rule = table.applied(Rule(), _RULE)
-    if "ngram" in table and "bag" in table:
-        raise UsageError(f"{table.prefix}bag: a counter has ngram or bag; remove one")
-    for key in {"ngram", "bag"} & table.keys():
-        with table.blaming(key):
-            rule = replace(rule, window=table[key], bag=key == "bag")
-    return CounterSpec(rule, table.get("own_watch", False))
+def _counter(table: TomlTable) -> CounterSpec:
+    return CounterSpec(table.settings(Rule), table.get("own_watch", False))
 
 
-def _input(table: Table, disks: tuple[str, ...], counters: Mapping[str, CounterSpec]) -> InputSpec:
+def _input(table: TomlTable, disks: tuple[str, ...], counters: Mapping[str, CounterSpec]) -> InputSpec:
     if "folders" not in table:
         raise UsageError(f'{table.prefix}folders is missing; add a line such as folders = ["/data/texts"]')
     if {"", "-"} & set(table["folders"]):
@@ -143,7 +132,7 @@ def _input(table: Table, disks: tuple[str, ...], counters: Mapping[str, CounterS
         disk=table.get("disk"),
         include=tuple(table.get("include", ())),
         exclude=tuple(table.get("exclude", ())),
-        reading=table.applied(Reading(), _READING),
+        reading=table.settings(Reading),
         paused=table.get("paused", False),
         counters=tuple(table.get("counters", ())),
     )

@@ -11,7 +11,6 @@ import pytest
 
 import cluster
 from cluster import UsageError, graph, watch
-from cluster.counts.request import order
 from cluster.graph import Count, Graph, RetainColumns
 from cluster.options import Placement, Reading, Rule, Sizing
 
@@ -53,7 +52,7 @@ def test_every_argument_of_the_api_refuses_what_is_never_right(books):
     for function in public_api(books):
         parameters = list(inspect.signature(function).parameters.values())
         if parameters and parameters[-1].kind is inspect.Parameter.VAR_KEYWORD:
-            rest = inspect.signature(order if function is cluster.count else graph.run).parameters.values()
+            rest = inspect.signature(graph.run).parameters.values()
             parameters[-1:] = [each for each in rest if each.kind is each.KEYWORD_ONLY]
         starred = any(each.kind is each.VAR_POSITIONAL for each in parameters)
         plain = [each for each in parameters if each.kind is not each.VAR_POSITIONAL]

@@ -17,6 +17,7 @@ from cluster.dashboard.operations import BEGIN_WITHIN, Operation, Target
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs import report
+from cluster.options import InputOptions, SizingOptions
 from cluster.results.folders import checked_name
 from cluster.results.listing import unused_name
 
@@ -49,17 +50,8 @@ def submit(backend: Backend, form: Fields) -> None:
     paths = [os.path.expanduser(path) for path in form.lines("paths")]
     if not paths or "-" in paths:
         raise UsageError("name a file or folder to count, such as data/")
-    order = api.order(
-        paths,
-        **form.rule(),
-        **form.reading(),
-        **form.filters(),
-        by=form.text("by_field") or ("file" if "by_file" in form else None),
-        maps=form.number("maps"),
-        reducers=form.number("reducers"),
-        split_size=form.text("split_size"),
-        memory=form.text("memory"),
-    )
+    by = form.text("by_field") or ("file" if "by_file" in form else None)
+    order = api.order(paths, form.rule() | form.options(InputOptions) | form.options(SizingOptions) | {"by": by})
     target = Target(checked_name(form.text("name") or unused_name(paths[0])), "replace" in form)
     backend.ensure_server()
 

@@ -10,7 +10,7 @@ from cluster import watch
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.rendering import render
-from cluster.options import Reading, rule_of
+from cluster.options import FilterOptions, Reading, ReadingOptions, Rule
 from cluster.results.listing import list_results
 
 
@@ -26,13 +26,13 @@ def add_input(backend: Backend, form: Fields) -> None:
         form.needed("name", "give the input a name"),
         form.lines("folder"),
         disk=form.text("disk"),
-        reading=Reading(**form.reading()),
-        **form.filters(),
+        reading=Reading.of(form.options(ReadingOptions)),
+        **form.options(FilterOptions),
     )
 
 
 def add_counter(backend: Backend, form: Fields) -> None:
-    watch.add_counter(form.needed("name", "give the counter a name"), rule_of(**form.rule()))
+    watch.add_counter(form.needed("name", "give the counter a name"), Rule.of(form.rule()))
 
 
 def _edit(change: Callable[..., None], *names: str) -> Callable[[Backend, Fields], None]:

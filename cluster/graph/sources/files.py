@@ -8,6 +8,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Unpack
 
 import pyarrow as pa
 
@@ -24,7 +25,7 @@ from cluster.inputs.formats import type_of
 from cluster.inputs.pieces import read_records
 from cluster.inputs.records import fields
 from cluster.model import OpenFile, Piece, Source, Task, TaskContext
-from cluster.options import reading_of
+from cluster.options import FileOptions, Reading, checked_value
 from cluster.tasks.context import Context
 
 
@@ -35,23 +36,10 @@ class Files:
     `name_column` adds a column with the name of each record's file.
     """
 
-    def __init__(
-        self,
-        *paths: PathLike,
-        format: str | Sequence[str] | None = None,
-        encoding: str | Sequence[str] | None = None,
-        separator: str | Sequence[str] | None = None,
-        quotes: str | Sequence[str] | None = None,
-        no_header: bool = False,
-        lenient: bool = False,
-        include: Sequence[str] = (),
-        exclude: Sequence[str] = (),
-        name_column: str | None = None,
-    ) -> None:
+    def __init__(self, *paths: PathLike, name_column: str | None = None, **options: Unpack[FileOptions]) -> None:
         self.paths = [os.fspath(path) for path in paths]
-        table = {"separator": separator, "quotes": quotes, "no_header": no_header}
-        self.reading = reading_of(format=format, encoding=encoding, lenient=lenient, **table)
-        self.include, self.exclude = ([globs] if isinstance(globs, str) else globs for globs in (include, exclude))
+        self.reading = Reading.of(options)
+        self.include, self.exclude = (checked_value(name, options.get(name) or ()) for name in ("include", "exclude"))
         self.name_column = name_column
 
 

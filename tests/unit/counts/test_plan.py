@@ -18,7 +18,7 @@ from cluster.counts.plan import CountRequest, plan_count, request_of
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.inputs.discovery.search import find
 from cluster.model import Observer
-from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size, rule_of
+from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size
 from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.remote import RemoteRunner
 from tests.support import reference
@@ -69,7 +69,7 @@ def printed(batches):
 @given(texts, rules, st.integers(1, 30), st.integers(1, 5), st.sampled_from(["1M", "1G"]), st.booleans())
 @pytest.mark.slow
 def test_no_division_of_the_work_changes_a_count(tmp_path_factory, texts, options, maps, reducers, memory, by_file):
-    folder, rule = tmp_path_factory.mktemp("texts"), rule_of(**options)
+    folder, rule = tmp_path_factory.mktemp("texts"), Rule.of(options)
     files = {str(folder / f"{number}.txt"): text for number, text in enumerate(texts)}
     for path, text in files.items():
         with open(path, "wb") as file:
