@@ -158,7 +158,7 @@ def test_an_encoding_applies_to_the_files_that_its_glob_matches(tmp_path):
         write(tmp_path / name, "café".encode(encoding))
     assert counts("d", encoding=["old/*=cp1252", "b.TXT=cp850"]) == {"café": 3}
     assert counts("d", encoding=["new.txt=utf-8", "cp1252", "b.TXT=cp850"]) == {"café": 3}
-    with pytest.raises(UsageError, match="--encoding is given twice"):
+    with pytest.raises(UsageError, match="`encoding` is given twice"):
         counts("d", encoding=["cp1252", "cp850"])
 
 

@@ -85,11 +85,11 @@ def test_mistakes_name_the_way_out():
         result("books").table("data/a/on")
     with pytest.raises(NoSuchResult, match="`cluster results`"):
         result("boks")
-    with pytest.raises(UsageError, match="--by file"):
+    with pytest.raises(UsageError, match="by='file'"):
         result("flat").table("data")
     with pytest.raises(UsageError, match="was counted by file"):
         result("books").table(by="author")
-    with pytest.raises(UsageError, match="--count chars"):
+    with pytest.raises(UsageError, match="count='chars'"):
         result("books").table(classes=True)
 
 

@@ -46,7 +46,7 @@ def test_a_runaway_fails_the_job_naming_the_file_and_line(tmp_path, name):
     data, place = FILES[name]
     (tmp_path / "a.txt").write_text(GOOD)
     (tmp_path / name).write_bytes(data)
-    with pytest.raises(cluster.JobFailed, match=rf"{name}: {place}--pattern ran for .* 'it was the best"):
+    with pytest.raises(cluster.JobFailed, match=rf"{name}: {place}`pattern` ran for .* 'it was the best"):
         cluster.count(tmp_path, pattern=RUNAWAY, local=True, maps=1)
 
 

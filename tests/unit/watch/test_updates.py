@@ -270,7 +270,7 @@ def test_a_watch_overwrites_no_other_result(watcher):
     store("kept", {"a": {"x": 1}})
     watcher().watch("data", "w").catch_up()
     for name in ("kept", "w"):
-        with pytest.raises(NameTaken, match="--replace"):
+        with pytest.raises(NameTaken, match="`replace=True`"):
             watcher().watch("data", name, rule=PAIRS)
     with pytest.raises(UsageError, match="no such folder"):
         watcher().watch("dta", "typo")
