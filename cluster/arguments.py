@@ -123,10 +123,13 @@ def reworded(message: str, *, toml: bool = False) -> str:
             return match[0]
         option, rest = OPTIONS.get(name, Option("")), match[2] or ""
         word = shlex.split(rest)[0] if rest.startswith(" '") and rest.endswith("'") else rest[1:]
+        equals = " = " if toml else "="
         if option.type is bool:
-            name += " = true" if toml else "=True"
+            name += equals + ("true" if toml else "True")
+        elif option.is_number and word.isdecimal():
+            name, rest = name + equals + word, ""
         elif word in option.choices or (name, word) == ("by", "file") or (option.per_file and "=" in word):
-            name, rest = f"{name}{' = ' if toml else '='}{word!r}", ""
+            name, rest = name + equals + repr(word), ""
         elif word.startswith("-"):
             rest = reworded(rest, toml=toml)
         return (name if toml else f"`{name}`") + rest

@@ -6,7 +6,7 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ from cluster.inputs.records import arrays, fields
 from cluster.inputs.records.arrays import take
 from cluster.options import Reading
 
-Records = pa.RecordBatch | list[dict[str, Any]]
+Records: TypeAlias = pa.RecordBatch | list[dict[str, Any]]
 
 _LIKE_A_BYTE = re.compile(rb"\\(?=x[89a-f][0-9a-f]|x5c)")
 _NOT_VISIBLE_ASCII = re.compile(rb"[^!-~]|\\")

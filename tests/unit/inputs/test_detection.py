@@ -180,9 +180,9 @@ def test_advice_for_one_file_applies_to_no_other(name, other, value):
         ("a.txt", "", {}, "the input is empty"),
         ("a.txt", "?!", {}, "no text holds a word"),
         ("a.txt", "a\nb", {"ngram": 2, "within_lines": True}, "no line holds 2 words in a row"),
-        ("a.txt", "a", {"pattern": "b"}, "no text holds a match of --pattern"),
-        ("a.txt", "a", {"min_count": 2}, "dropped by --min-count 2"),
-        ("a.txt", "a", {"stopwords": ["a"], "totals": True, "by": "file"}, "dropped by --stopwords"),
+        ("a.txt", "a", {"pattern": "b"}, "no text holds a match of `pattern`"),
+        ("a.txt", "a", {"min_count": 2}, "dropped by `min_count=2`"),
+        ("a.txt", "a", {"stopwords": ["a"], "totals": True, "by": "file"}, "dropped by `stopwords`"),
         ("a.jsonl", json.dumps({"text": None}), {}, "no text in the field holds a word"),
     ],
 )
