@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from cluster.arguments import checked, reworded
-from cluster.counts.request import Order, order
+from cluster.counts.request import CountSpec
 from cluster.counts.submitting import NothingCounted, Ranking, detach, resume, submit, wait
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs.discovery.search import PathLike
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 __all__ = [
-    "Order", "Ranking", "Status", "attach", "cancel", "count", "detach", "down", "join_url", "order", "resume",
+    "CountSpec", "Ranking", "Status", "attach", "cancel", "count", "detach", "down", "join_url", "resume",
     "run_master", "run_worker", "scale", "status", "submit", "up", "wait",
 ]  # fmt: skip
 
@@ -47,23 +47,23 @@ def count(
 
     Raises InputRefused, which carries the table of the rest, if any file had to be left out.
     """
-    asked, observer = order(() if paths is None else paths, options), observer or _Logged()
-    if paths is None and asked.search.files_from is None:
+    spec, observer = CountSpec.of(() if paths is None else paths, options), observer or _Logged()
+    if paths is None and spec.search.files_from is None:
         raise UsageError('name a file or folder to count: cluster.count("data/")')
     try:
-        with submit(asked, observer, options.get("name"), options.get("replace", False)) as ranking:
+        with submit(spec, observer, options.get("name"), options.get("replace", False)) as ranking:
             import pyarrow as pa
 
             table = pa.Table.from_batches(ranking.batches, ranking.schema)
-            if asked.search.output is not None:
+            if spec.search.output is not None:
                 from cluster.output import write_file
 
-                for note in write_file(table.to_batches(), table.schema, asked.search.output):
+                for note in write_file(table.to_batches(), table.schema, spec.search.output):
                     observer.note(note)
     except NothingCounted as error:
         from cluster.ranking.filtering import schema
 
-        raise _refused(error.refusals, schema(asked.rows, asked.reading.by is not None).empty_table()) from None
+        raise _refused(error.refusals, schema(spec.rows, spec.reading.by is not None).empty_table()) from None
     if ranking.refusals:
         raise _refused(ranking.refusals, table)
     for note in ranking.notes:

@@ -44,14 +44,14 @@ def submit(
         raise UsageError("--detach leaves storing to `cluster wait JOB --name NAME`; leave out --name")
     if options["stopwords"] is not None:  # they go through the kernel before the job starts
         native.compile_once(say)
-    order = api.order(paths or [], options)
+    spec = api.CountSpec.of(paths or [], options)
     with Progress(verbose) as progress:
         if dry_run:
-            _preview(order)
+            _preview(spec)
         elif detach:
-            print(api.detach(order, progress))
+            print(api.detach(spec, progress))
         else:
-            deliver(api.submit(order, progress, name, replace), order.search.output)
+            deliver(api.submit(spec, progress, name, replace), spec.search.output)
 
 
 def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -> None:
@@ -76,12 +76,12 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
         raise typer.Exit(InputRefused.exit_status)
 
 
-def _preview(order: api.Order) -> None:
+def _preview(spec: api.CountSpec) -> None:
     from cluster.inputs.discovery.preview import describe
 
     spool = Spool()
     try:
-        for line in describe(order.search.run(spool, order.reading), order.reading):
+        for line in describe(spec.search.run(spool, spec.reading), spec.reading):
             print(line)
     finally:
         spool.remove()

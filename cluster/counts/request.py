@@ -97,7 +97,7 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Order:
+class CountSpec:
     """The checked options of one count, before its files are found."""
 
     search: Search
@@ -107,12 +107,12 @@ class Order:
     sizing: Sizing
     placement: Placement
 
-
-def order(paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> Order:
-    """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
-    rule, reading, rows = Rule.of(options), Reading.of(options), Rows.of(options)
-    if rows.classes and rule.count != "chars":
-        raise UsageError("--classes sums characters; add --count chars")
-    search, sizing, placement = Search.of(paths, options), Sizing.of(options), Placement.of(options)
-    rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
-    return Order(search, rule, reading, rows, sizing, placement)
+    @classmethod
+    def of(cls, paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> CountSpec:
+        """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
+        rule, reading, rows = Rule.of(options), Reading.of(options), Rows.of(options)
+        if rows.classes and rule.count != "chars":
+            raise UsageError("--classes sums characters; add --count chars")
+        search, sizing, placement = Search.of(paths, options), Sizing.of(options), Placement.of(options)
+        rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
+        return cls(search, rule, reading, rows, sizing, placement)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cluster.counts.passes import Counted, run_count
 from cluster.counts.plan import CountRequest, Submission, plan_count, request_of
-from cluster.counts.request import Order, Search
+from cluster.counts.request import CountSpec, Search
 from cluster.errors import ClusterError, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
@@ -54,23 +54,23 @@ class NothingCounted(ClusterError):
 
 
 @contextmanager
-def submit(order: Order, observer: Observer, name: str | None = None, replace: bool = False) -> Iterator[Ranking]:
-    """Count, and store the result if it has a `name`. Writing `order.search.output` is left to the caller."""
+def submit(spec: CountSpec, observer: Observer, name: str | None = None, replace: bool = False) -> Iterator[Ranking]:
+    """Count, and store the result if it has a `name`. Writing `spec.search.output` is left to the caller."""
     began = time.monotonic()
-    if order.search.output is not None:
-        check_target(order.search.output)
+    if spec.search.output is not None:
+        check_target(spec.search.output)
     with ExitStack() as stack:
-        reservation = _reserve(stack, order, name, replace)
-        runner = stack.enter_context(runners.connect(order.placement, observer))
-        request = _request(order, whole=name is not None, options=_destination(order.search.output, name, replace))
+        reservation = _reserve(stack, spec, name, replace)
+        runner = stack.enter_context(runners.connect(spec.placement, observer))
+        request = _request(spec, whole=name is not None, options=_destination(spec.search.output, name, replace))
         jobs = stack.enter_context(Lifecycle(runner, _submission(request).spool))
-        yield _collect(stack, jobs, request, None, observer, order.search.output, name, reservation, began)
+        yield _collect(stack, jobs, request, None, observer, spec.search.output, name, reservation, began)
 
 
-def detach(order: Order, observer: Observer) -> str:
+def detach(spec: CountSpec, observer: Observer) -> str:
     """Start a count that outlives this process, and return the job's id."""
-    placement = order.placement
-    if order.search.output is not None or placement.local:
+    placement = spec.placement
+    if spec.search.output is not None or placement.local:
         raise UsageError(
             "--detach needs a server, and leaves the output to `cluster wait JOB`; leave out -o and --local"
         )
@@ -82,7 +82,7 @@ def detach(order: Order, observer: Observer) -> str:
     elif placement.workers:
         raise UsageError("the workers of -w end with this command; with --detach, start them with `cluster worker`")
     with runners.connect_remote(placement, observer) as runner:
-        request = _request(order, whole=True)  # since `wait` may be asked to store it
+        request = _request(spec, whole=True)  # since `wait` may be asked to store it
         with Lifecycle(runner, _submission(request).spool) as jobs:
             _check_schemas(request)
             jobs.adopt(job := runner.create(plan_count(request, runner.workers())))
@@ -144,28 +144,28 @@ def resume(job: RemoteJob) -> None:
     job.resume(plan, [(0, index) for index in changed])
 
 
-def _request(order: Order, *, whole: bool, options: str = "") -> CountRequest:
+def _request(spec: CountSpec, *, whole: bool, options: str = "") -> CountRequest:
     spool = Spool()
 
     def checked(search: Search) -> tuple[Found, OutputGuard]:
-        found, guard = _search(search, lambda some: some.run(spool, order.reading))
+        found, guard = _search(search, lambda some: some.run(spool, spec.reading))
         if search.output is not None:
-            guard.check(search.output, partial(_is_ranking, order.rule, order.rows, order.reading))
+            guard.check(search.output, partial(_is_ranking, spec.rule, spec.rows, spec.reading))
         return found, guard
 
     try:
-        if order.search.output is not None and any(map(is_pipe, paths := order.search.paths)):
+        if spec.search.output is not None and any(map(is_pipe, paths := spec.search.paths)):
             # A pipe can't be read again, so the other paths are checked first.
-            checked(replace(order.search, paths=[path for path in paths if not is_pipe(path)], files_from=None))
-        search = order.search.repeatable(spool)
+            checked(replace(spec.search, paths=[path for path in paths if not is_pipe(path)], files_from=None))
+        search = spec.search.repeatable(spool)
         found, guard = checked(search)
     except BaseException:
         spool.remove()
         raise
-    submission = Submission(search, replace(found, sources=[]), spool, order.rows, guard)
-    rows, title = Rows() if whole else order.rows, order.search.title()
+    submission = Submission(search, replace(found, sources=[]), spool, spec.rows, guard)
+    rows, title = Rows() if whole else spec.rows, spec.search.title()
     return CountRequest(
-        found.sources, order.rule, order.reading, rows, order.sizing, title, options=options, submission=submission
+        found.sources, spec.rule, spec.reading, rows, spec.sizing, title, options=options, submission=submission
     )
 
 
@@ -183,7 +183,9 @@ def _destination(output: str | None, name: str | None, may_replace: bool) -> str
     return shlex.join([*options, *(["--replace"] if may_replace else [])])
 
 
-def _reserve(stack: ExitStack, asked: Order | CountRequest, name: str | None, may_replace: bool) -> Reservation | None:
+def _reserve(
+    stack: ExitStack, asked: CountSpec | CountRequest, name: str | None, may_replace: bool
+) -> Reservation | None:
     if name is None:
         if may_replace:
             raise UsageError("--replace replaces a stored result; name it with --name")

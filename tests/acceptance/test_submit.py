@@ -266,7 +266,7 @@ def test_python_counts_like_the_command(shell, expected):
         cluster.count([folder, folder / "gone.txt"], local=True, top=2, stopwords=["The"])
     assert [name for name, _ in refused.value.refusals] == [str(folder / "gone.txt")]
     assert refused.value.table["key"].to_pylist() == [key for key in table["key"].to_pylist() if key != "the"][:2]
-    with pytest.raises(cluster.UsageError, match="-m"):
+    with pytest.raises(cluster.UsageError, match="`maps`"):
         cluster.count(folder, maps=0)
 
 

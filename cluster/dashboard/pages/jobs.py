@@ -51,14 +51,14 @@ def submit(backend: Backend, form: Fields) -> None:
     if not paths or "-" in paths:
         raise UsageError("name a file or folder to count, such as data/")
     by = form.text("by_field") or ("file" if "by_file" in form else None)
-    order = api.order(paths, form.rule() | form.options(InputOptions) | form.options(SizingOptions) | {"by": by})
+    spec = api.CountSpec.of(paths, form.rule() | form.options(InputOptions) | form.options(SizingOptions) | {"by": by})
     target = Target(checked_name(form.text("name") or unused_name(paths[0])), "replace" in form)
     backend.ensure_server()
 
     def work(operation: Operation) -> None:
-        _store(operation, api.submit(replace(order, placement=backend.placement), operation, *target))
+        _store(operation, api.submit(replace(spec, placement=backend.placement), operation, *target))
 
-    backend.counts.start(work, order.search.title(), target)
+    backend.counts.start(work, spec.search.title(), target)
 
 
 def resume(backend: Backend, form: Fields) -> None:
