@@ -1,1 +1,1 @@
-"""The tables in which both maps and reducers sum counts by key."""
+"""Holds the hash tables in which both map tasks and reducers sum counts by key."""

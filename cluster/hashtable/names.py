@@ -1,4 +1,4 @@
-"""The memory of a set of names."""
+"""Allocates and grows a set of names for the kernels."""
 
 from __future__ import annotations
 
@@ -9,10 +9,12 @@ from cluster.hashtable import kernels as k
 from cluster.native.library import address
 
 _AT_ONCE = 1 << 14  # room is made for so many new names at a time, though most may be known
-_BYTES_PER_NAME = 64  # besides its entry: its share of the index, and its items in a sort
+_BYTES_PER_NAME = 64  # besides its entry: its slots in the index, and its items in a sort
 
 
 class Names:
+    """A set of strings, such as groups' names or stop words, in which each has a number."""
+
     def __init__(self) -> None:
         self._kernels = native.load(k.__name__)
         self._entries, self._index = np.zeros(k.ENTRY_WORDS, np.int64), np.zeros(0, np.uint32)
@@ -25,11 +27,11 @@ class Names:
 
     @property
     def size(self) -> int:
-        """The memory that it takes."""
+        """The bytes of memory that the set takes."""
         return 8 * int(self.state[k.END]) + _BYTES_PER_NAME * len(self)
 
     def number(self, text: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        """Adds those that are new. Numbers rise in the order of first sight."""
+        """Returns each string's number, adding those that are new. Numbers rise in the order of first sight."""
         numbers = np.empty(len(offsets) - 1, np.uint32)
         for start in range(0, len(numbers), _AT_ONCE):
             some = offsets[start : start + _AT_ONCE + 1]
@@ -38,7 +40,7 @@ class Names:
         return numbers
 
     def listed(self) -> np.ndarray:
-        """An item for each, in the order of their numbers."""
+        """Returns an item (see ITEM_WORDS) for each name, in the order of their numbers."""
         items = np.empty((len(self), k.ITEM_WORDS), np.int64)
         self._kernels.list_names(self.state, items)
         return items

@@ -1,4 +1,4 @@
-"""The memory of a table of sums; kernels/parts.py says how it works."""
+"""Allocates and grows a hash table for the kernels; kernels/segments.py says how the table works."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from cluster.hashtable.names import Names
 from cluster.native.library import address
 from cluster.native.memory import reserve
 
-_MOST_PARTS = 128  # more would crowd the cache with their ends
-_LEAST_ROOM = 64 * config.KIB  # that is worth another part
+_MOST_SEGMENTS = 128  # more would crowd the cache with their ends
+_LEAST_ROOM = 64 * config.KIB  # that is worth another segment
 # Linux refuses to reserve more memory than it has, and an index has 32 bits.
 _MOST_BUDGET = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2, 16 * config.GIB)
 
 
-class Table:
-    """Reserves about `budget` bytes, but takes only what it fills. Keys that are a large part of that raise it."""
+class HashTable:
+    """Sums counts by key. It reserves about `budget` bytes, more for huge keys, but takes only what it fills."""
 
     def __init__(self, budget: int, grouped: bool) -> None:
         self._budget, self._kernels = min(budget, _MOST_BUDGET), native.load(k.__name__)
@@ -36,18 +36,18 @@ class Table:
 
     @property
     def longest_key(self) -> int:
-        """An upper bound."""
+        """An upper bound on the bytes in a key."""
         return int(self.state[k.LONGEST_KEY])
 
     def is_full(self) -> bool:
-        """One key never fills it, since nothing could be split off."""
+        """Says whether the table should be emptied. One key never fills it, since nothing could be split off."""
         if self.groups is not None and len(self.groups) > 1 and self.groups.size > self._budget // 8:
-            listed = 2 * 8 * self._parts[:, k.END].sum()  # the entries, and as much again for their two lists
+            listed = 2 * 8 * self._segments[:, k.END].sum()  # the entries, and as much again for their two lists
             return bool(self.state[k.FULL] or self.groups.size + listed > self._budget)
         return bool(self.state[k.FULL])
 
     def add(self, text: np.ndarray, offsets: np.ndarray, counts: np.ndarray, groups: np.ndarray | None) -> int:
-        """Returns how many rows it took before it was full."""
+        """Adds rows of counts, and returns how many it took before it was full."""
         row, columns = 0, (text, offsets, counts, 0 if groups is None else groups)
         while True:
             row = self._kernels.add_rows(self.state, *columns, row, len(counts))
@@ -55,43 +55,45 @@ class Table:
                 return row
 
     def make_room(self) -> bool:
-        """Returns whether a kernel had asked for any. Parts are merged, so that fewer of them have more."""
+        """Merges segments if a kernel has asked for more room in each, and returns whether one had."""
         if self.state[k.WANTED_ROOM] <= self.room:
             return False
-        old = [entries[k.ENTRY_WORDS : end] for entries, end in zip(self._entries, self._parts[:, k.END], strict=True)]
+        old = [
+            entries[k.ENTRY_WORDS : end] for entries, end in zip(self._entries, self._segments[:, k.END], strict=True)
+        ]
         self._lay_out(int(self.state[k.WANTED_ROOM]) * 5 // 4)
         for number, entries in enumerate(old):
-            part = number * len(self._parts) // len(old)
-            end = self._parts[part, k.END] = self._parts[part, k.END] + len(entries)
-            self._entries[part, end - len(entries) : end] = entries
+            segment = number * len(self._segments) // len(old)
+            end = self._segments[segment, k.END] = self._segments[segment, k.END] + len(entries)
+            self._entries[segment, end - len(entries) : end] = entries
         return True
 
     def list_sums(self) -> tuple[np.ndarray, np.ndarray]:
-        """An item for each key, and a spare list as long. They are good until the table changes or is dropped."""
+        """Returns an item for each key, and a spare list as long. Both last until the table changes or is dropped."""
         size = self._kernels.list_sums(self.state, self._items)
         return self._items[:size], self._items[size : 2 * size]
 
     def clear(self) -> None:
         self.groups = None if self.groups is None else Names()
-        self._empty_parts()
+        self._empty_segments()
 
-    def _empty_parts(self) -> None:
+    def _empty_segments(self) -> None:
         self._entries[:, : k.ENTRY_WORDS] = 0
-        self._parts[:, [k.SUMMED, k.END]] = k.ENTRY_WORDS
-        self._parts[:, k.LIMIT] = min(k.LEAST_LIMIT, self.state[k.SHARE])
+        self._segments[:, [k.SUMMED, k.END]] = k.ENTRY_WORDS
+        self._segments[:, k.LIMIT] = min(k.LEAST_LIMIT, self.state[k.MOST_WORDS])
         self.state[k.FULL] = 0
 
     def _lay_out(self, room: int) -> None:
         # The entries get less than half of the budget, as two lists of them may take as much.
-        shares = self._budget * 7 // 16
-        parts = min(1 << max(shares // (4 * max(room, _LEAST_ROOM)), 1).bit_length() - 1, _MOST_PARTS)
-        share = max(shares // parts, 4 * room)
-        words = (share + share // 4 + 2 * k.SLACK) // 64 * 8 + 8  # of a part with its room, in whole cache lines
-        sizes = parts * words, words // 2, parts * words
+        total = self._budget * 7 // 16
+        segments = min(1 << max(total // (4 * max(room, _LEAST_ROOM)), 1).bit_length() - 1, _MOST_SEGMENTS)
+        size = max(total // segments, 4 * room)
+        words = (size + size // 4 + 2 * k.SLACK) // 64 * 8 + 8  # of a segment with its room, in whole cache lines
+        sizes = segments * words, words // 2, segments * words
         entries, index, items = np.split(reserve(sum(sizes)), np.cumsum(sizes[:-1]))
-        self._entries, self._items = entries.reshape(parts, words), items.reshape(-1, k.ITEM_WORDS)
-        self._parts = np.empty((parts, k.PART_FIELDS), np.int64)
-        self._parts[:, k.ENTRIES] = address(entries) + 8 * words * np.arange(parts)
-        self.state[[k.PARTS, k.PART_COUNT, k.INDEX]] = address(self._parts), parts, address(index)
-        self.state[[k.SHARE, k.ROOM]] = share // 8, share // 4
-        self._empty_parts()
+        self._entries, self._items = entries.reshape(segments, words), items.reshape(-1, k.ITEM_WORDS)
+        self._segments = np.empty((segments, k.SEGMENT_FIELDS), np.int64)
+        self._segments[:, k.ENTRIES] = address(entries) + 8 * words * np.arange(segments)
+        self.state[[k.SEGMENTS, k.SEGMENT_COUNT, k.INDEX]] = address(self._segments), segments, address(index)
+        self.state[[k.MOST_WORDS, k.ROOM]] = size // 8, size // 4
+        self._empty_segments()

@@ -1,10 +1,10 @@
-"""Compiled kernels: written in Python, compiled by numba once per machine, and then run without it.
+"""Compiles and loads kernels: hot loops written in Python, which numba compiles once per machine.
 
 Importing numba and loading its own cache would cost every process half a second, and a stock RQ worker every job. So a
 child process compiles each package of kernels to object code, which later processes link with llvmlite and call
 through ctypes, with the GIL released.
 
-A package of kernels is a folder `cluster/PART/kernels/`. Its `__init__.py` may hold constants that callers share, and
+A package of kernels is a folder `cluster/NAME/kernels/`. Its `__init__.py` may hold constants that callers share, and
 must not import numba. Its other modules are imported only by the compiler, and may import only from their own folder,
 `cluster.native` and `cluster.hashtable.kernels`, since the cache watches no other files.
 `cluster.native.language` says what they can contain::
@@ -20,7 +20,7 @@ must not import numba. Its other modules are imported only by the compiler, and 
 
 The caller passes an array, any other buffer or an address for each pointer::
 
-    native.load("cluster.PART.kernels").total(counts, len(counts))
+    native.load("cluster.NAME.kernels").total(counts, len(counts))
 """
 
 from __future__ import annotations
@@ -32,13 +32,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from cluster.native.library import Library
 
-# What a count runs. Other parts compile their kernels when they are first used.
-_COUNTING_PARTS = ("text", "ranking", "hashtable", "inputs", "output")
+# What a count runs. Other packages of kernels are compiled when they are first used.
+_COUNTING = [f"cluster.{name}.kernels" for name in ("text", "ranking", "hashtable", "inputs", "output")]
 
 
 @functools.cache
 def load(package: str) -> Library:
-    """The package's kernels, as attributes. The first use on a machine compiles them."""
+    """Returns the package's kernels, as attributes. The first use on a machine compiles them."""
     from cluster.native import cache
     from cluster.native.library import Library
 
@@ -46,29 +46,25 @@ def load(package: str) -> Library:
 
 
 def load_all() -> None:
-    """Load a count's kernels now, so that forked processes inherit them. Packages compile side by side."""
+    """Loads a count's kernels now, so that forked processes inherit them. Packages compile side by side."""
     if not is_compiled():
         from concurrent.futures import ThreadPoolExecutor
 
         with ThreadPoolExecutor() as pool:
-            list(pool.map(load, _packages()))
-    for package in _packages():
+            list(pool.map(load, _COUNTING))
+    for package in _COUNTING:
         load(package)
 
 
 def compile_once(tell: Callable[[str], object]) -> None:
-    """Compile a count's kernels unless they are cached, and say why that takes a while."""
+    """Compiles a count's kernels unless they are cached, and says why that takes a while."""
     if not is_compiled():
         tell("compiling the counting kernels for this machine; this happens once")
         load_all()
 
 
 def is_compiled() -> bool:
-    """Whether `load_all` can do without the compiler."""
+    """Says whether `load_all` can do without the compiler."""
     from cluster.native import cache
 
-    return all(cache.holds(package) for package in _packages())
-
-
-def _packages() -> list[str]:
-    return [f"cluster.{part}.kernels" for part in _COUNTING_PARTS]
+    return all(cache.holds(package) for package in _COUNTING)

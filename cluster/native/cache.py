@@ -1,9 +1,10 @@
-"""Compiled kernels on disk, in the user's cache folder. Any file there may be deleted at any time."""
+"""Keeps compiled kernels in the user's cache folder. Any file there may be deleted at any time."""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
+import functools
 import importlib.util
 import os
 import sys
@@ -31,7 +32,7 @@ def holds(package: str) -> bool:
 
 
 def fetch(package: str) -> bytes:
-    """The package's compiled code. Of those that miss it at the same time, one compiles and the others wait."""
+    """Returns the package's compiled code. Of those that miss it at the same time, one compiles and the others wait."""
     path = _path(package)
     if code := _read(path):
         return code
@@ -51,18 +52,22 @@ def fetch(package: str) -> bytes:
 
 
 def _path(package: str) -> Path:
-    """Named after all that shapes the code: the sources, the compiler and the processor."""
+    return platformdirs.user_cache_path("cluster") / "kernels" / f"{package}-{_fingerprint(package)}.o"
+
+
+@functools.cache
+def _fingerprint(package: str) -> str:
+    """Hashes all that shapes the code: the sources, the compiler and the processor."""
     folders = _folder(package), _folder("cluster.native"), _folder("cluster.hashtable.kernels")
     sources = [source for folder in folders for source in sorted(folder.glob("[!.]*.*"))]
     sources.append(_folder("numba") / "_version.py")
     recipe = b"\0".join([*(source.read_bytes() for source in sources), repr((llvmlite.__version__, host())).encode()])
     # Python's own 64-bit hash of source files; hashlib takes longer to import than all this takes to run.
-    name = f"{package}-{importlib.util.source_hash(recipe).hex()}.o"
-    return platformdirs.user_cache_path("cluster") / "kernels" / name
+    return importlib.util.source_hash(recipe).hex()
 
 
 def _folder(package: str) -> Path:
-    """Found without importing the package or its parents."""
+    """Finds a package's folder without importing it or its parents."""
     top, *rest = package.split(".")
     spec = importlib.util.find_spec(top)
     if spec is None or spec.origin is None:

@@ -1,4 +1,4 @@
-"""What kernels are written in: the part of Python that numba compiles, over integers and pointers.
+"""Defines what kernels are written in: the part of Python that numba compiles, over integers and pointers.
 
 - `@kernel` marks a function that Python calls; it takes integers and pointers, and returns an integer or nothing.
   `@inline` and `@routine` mark helpers, which may also take booleans and return tuples. Every argument and result is
@@ -91,12 +91,12 @@ def _compile(function: Callable[..., Any], inlined: bool) -> Any:
 
 
 def inline(function: Function) -> Function:
-    """A helper that is copied into each caller."""
+    """Marks a helper that is copied into each caller."""
     return _compile(function, True)
 
 
 def routine(function: Function) -> Function:
-    """A helper that is called, unless it is tiny."""
+    """Marks a helper that is called, unless it is tiny."""
     return _compile(function, False)
 
 
@@ -124,7 +124,7 @@ def primitive(*arguments: Any, returns: Any, name: Any = None) -> Callable[[Call
 
 
 def call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -> ir.Value:
-    """For primitives: calls an LLVM intrinsic or a function of the C library."""
+    """Calls an LLVM intrinsic or a function of the C library, from a primitive."""
     kind = ir.FunctionType(result, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
@@ -150,7 +150,7 @@ def _declare_pointer(pointer: type[Pointer]) -> Callable[..., Any]:
 
 
 def address_of(pointer: Pointer) -> int:
-    """The reverse of `as_u8` and its kin, which make a pointer from an address."""
+    """Returns a pointer's address. `as_u8` and its kin do the reverse."""
     raise TypeError("only a kernel has pointers")
 
 
@@ -173,13 +173,13 @@ def constant(pointer: type[Pointer], values: Any) -> Callable[..., Any]:
 
 
 def signed(value: int) -> int:
-    """For module constants of 2**63 or more, which numba would take as unsigned, and mix with others as floats."""
+    """Makes a constant of 2**63 or more signed. numba would take it as unsigned, and mix it with others as a float."""
     return value - (value >> 63 << 64)
 
 
 @primitive(U8, returns=int)
 def load_word(builder: ir.IRBuilder, start: ir.Value) -> ir.Value:
-    """Eight bytes from any address; the first is the lowest."""
+    """Loads eight bytes from any address; the first is the lowest."""
     return builder.load(builder.bitcast(start, WORD.as_pointer()), align=1)
 
 
@@ -190,13 +190,13 @@ def store_word(builder: ir.IRBuilder, start: ir.Value, value: ir.Value) -> None:
 
 @primitive(U8, U8, int, returns=None)
 def copy_bytes(builder: ir.IRBuilder, target: ir.Value, source: ir.Value, size: ir.Value) -> None:
-    """The two may overlap."""
+    """Copies as `memmove` does: the two sides may overlap."""
     cgutils.raw_memmove(builder, target, source, size, 1)
 
 
 @primitive(U8, U8, int, returns=int)
 def compare_bytes(builder: ir.IRBuilder, left: ir.Value, right: ir.Value, size: ir.Value) -> ir.Value:
-    """Negative, zero or positive."""
+    """Compares as `memcmp` does, giving a negative number, zero or a positive one."""
     return builder.sext(call(builder, "memcmp", INT32, left, right, size), WORD)
 
 
@@ -209,7 +209,7 @@ def prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
 
 @primitive(int, returns=int)
 def trailing_zeros(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    """64 for zero."""
+    """Counts the zeros below the lowest set bit; 0 has 64."""
     return builder.cttz(value, BIT(0))
 
 
@@ -221,7 +221,7 @@ def without_lowest(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 
 @primitive(int, returns=int)
 def leading_zeros(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    """64 for zero."""
+    """Counts the zeros above the highest set bit; 0 has 64."""
     return builder.ctlz(value, BIT(0))
 
 
@@ -243,13 +243,13 @@ def wrapping_add(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.V
 
 @primitive(int, int, returns=bool)
 def below(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
-    """Unsigned `<`."""
+    """Compares as an unsigned `<`."""
     return builder.icmp_unsigned("<", left, right)
 
 
 @primitive(bool, int, int, returns=int)
 def select(builder: ir.IRBuilder, condition: ir.Value, if_true: ir.Value, if_false: ir.Value) -> ir.Value:
-    """A choice with no branch, for conditions that the processor can't predict."""
+    """Chooses with no branch, for conditions that the processor can't predict."""
     choice = builder.select(condition, if_true, if_false)
     choice.set_metadata("unpredictable", builder.module.add_metadata([]))
     return choice
@@ -257,7 +257,7 @@ def select(builder: ir.IRBuilder, condition: ir.Value, if_true: ir.Value, if_fal
 
 @primitive(int, int, returns=int)
 def mix(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
-    """The two halves of the 128-bit product, xored: one step of a hash."""
+    """Xors the two halves of the 128-bit product: one step of a hash."""
     wide = ir.IntType(128)
     product = builder.mul(builder.zext(left, wide), builder.zext(right, wide))
     return builder.xor(builder.trunc(product, WORD), builder.trunc(builder.lshr(product, wide(64)), WORD))
@@ -265,7 +265,7 @@ def mix(builder: ir.IRBuilder, left: ir.Value, right: ir.Value) -> ir.Value:
 
 @inline
 def copy_four_words(target: U8, text: U8) -> None:
-    """Quicker than `copy_bytes` for a short string, where both sides have room for 32 bytes."""
+    """Copies 32 bytes, which for a short string is quicker than `copy_bytes`. Both sides need the room."""
     a, b, c, d = load_word(text), load_word(text + 8), load_word(text + 16), load_word(text + 24)
     store_word(target, a)
     store_word(target + 8, b)

@@ -1,4 +1,4 @@
-"""Object code linked into this process, and the calls into it."""
+"""Links object code into this process, and calls into it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 
 @functools.cache
 def host() -> tuple[str, str, str]:
-    """This machine as LLVM names it: triple, processor and features."""
+    """Returns this machine as LLVM names it: triple, processor and features."""
     try:
         features = llvm.get_host_cpu_features().flatten()
     except RuntimeError:  # LLVM can't list them everywhere; the processor's name then implies them
@@ -28,12 +28,12 @@ def target_machine(triple: str, processor: str, features: str) -> llvm.TargetMac
 
 
 def address(buffer: Any) -> int:
-    """Where a contiguous buffer starts. The caller keeps it alive."""
+    """Returns where a contiguous buffer starts. The caller keeps the buffer alive."""
     return np.frombuffer(buffer, np.uint8).ctypes.data
 
 
 class Library:
-    """`code` is a line of `name:widths` entries, then an object file.
+    """One package's kernels, as attributes. `code` is a line of `name:widths` entries, then an object file.
 
     Each width is a digit for one argument: the bytes in a pointer's item, or 0 for an integer.
     """

@@ -1,4 +1,4 @@
-"""Address space for kernels to grow into, kept from one task for the next: fresh pages slow a task by a tenth."""
+"""Reserves address space for kernels, and keeps it for the next task: fresh pages slow a task by a tenth."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _timer_runs = threading.Lock()
 
 
 def reserve(words: int) -> np.ndarray:
-    """It may hold anything, and takes memory only where it has been written."""
+    """Returns an array of 64-bit words that may hold anything, and takes memory only where it has been written."""
     global _latest_size
     _latest_size = size = 8 * words
     array = np.frombuffer(memory := _spare(size) or _mapped(size), np.int64)

@@ -1,4 +1,4 @@
-"""Blocks of 64 bytes for kernels, in LLVM's vector instructions. They compile for any processor.
+"""Gives kernels blocks of 64 bytes, in LLVM's vector instructions. They compile for any processor.
 
 A test gives a Block that is 0xFF where it holds and 0 elsewhere. `&`, `|` and `~` combine Blocks.
 """
@@ -71,7 +71,7 @@ def _declare_operator(name: Any, instruction: Callable[..., ir.Value]) -> None:
 
 
 def larger(left: Block, right: Block) -> Block:
-    """Byte by byte."""
+    """Takes the larger of each pair of bytes."""
     raise TypeError("only a kernel has blocks")
 
 
@@ -124,7 +124,7 @@ def has(builder: ir.IRBuilder, block: ir.Value, flags: ir.Value) -> ir.Value:
 
 
 def _top_bits(builder: ir.IRBuilder, part: ir.Value) -> ir.Value:
-    """One instruction on x86-64, but five on ARM, which has better ways."""
+    """Gathers each byte's top bit. That is one instruction on x86-64, but five on ARM, which has better ways."""
     return builder.zext(builder.bitcast(builder.icmp_signed("<", part, _VECTOR(None)), ir.IntType(_WIDTH)), WORD)
 
 
@@ -144,7 +144,7 @@ def any_high(builder: ir.IRBuilder, block: ir.Value) -> ir.Value:
 
 @primitive(Block, returns=int)
 def bits(builder: ir.IRBuilder, test: ir.Value) -> ir.Value:
-    """A test as an integer, whose lowest bit stands for the first byte."""
+    """Turns a test into an integer, whose lowest bit stands for the first byte."""
     parts = _split(builder, test)
     if not _ON_ARM:
         shifted = [builder.shl(_top_bits(builder, part), WORD(_WIDTH * index)) for index, part in enumerate(parts)]

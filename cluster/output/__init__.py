@@ -1,4 +1,4 @@
-"""Rows as the bytes that the user gets. Importing this loads neither Arrow nor numpy."""
+"""Writes rows as the bytes that the user gets. Importing this loads neither Arrow nor numpy."""
 
 from cluster.output.files import write_file, write_tsv
 from cluster.output.target import check_target

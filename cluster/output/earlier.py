@@ -22,7 +22,7 @@ _UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
 
 def holds_rows(path: str) -> bool:
-    """Whether replacing the file would lose anything. One that can't be read is taken to hold rows."""
+    """Says whether replacing the file would lose anything. One that can't be read is taken to hold rows."""
     if not os.path.getsize(path):
         return False
     with suppress(*_UNREADABLE):
@@ -36,7 +36,7 @@ def holds_rows(path: str) -> bool:
 
 
 def is_ranking(path: str, columns: pa.Schema, *, any_keys: bool = False) -> bool:
-    """Whether the whole file is a ranking, in the format of its name: of keys, or else with just these `columns`.
+    """Says whether the whole file is a ranking, in the format of its name: of keys, or with just these `columns`.
 
     Totals look like many a table of names and numbers, so they pass only if `columns` are theirs. A TSV has no header
     to tell it from sentences with scores, so without `any_keys` its keys must all have as many words.

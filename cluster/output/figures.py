@@ -1,4 +1,4 @@
-"""Figures as people read them."""
+"""Spells sizes, times and amounts for people to read."""
 
 
 def size_text(size: float) -> str:

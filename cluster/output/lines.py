@@ -1,4 +1,4 @@
-"""Tables as lines of TSV, CSV or JSON. One kernel writes all three, from fields with fixed text between them."""
+"""Formats tables as TSV, CSV or JSON lines. One kernel writes all three, from fields with fixed text between them."""
 
 from __future__ import annotations
 

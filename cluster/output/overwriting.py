@@ -25,7 +25,7 @@ class InputMissing(ClusterError):
 
 @dataclass
 class OutputGuard:
-    """What a job reads, and which of its inputs are missing or empty. It is kept with the job, for `wait -o`."""
+    """Records what a job reads, and which inputs are missing or empty. It is kept with the job, for `wait -o`."""
 
     named: list[str] = field(default_factory=list)  # all that it reads by name: inputs, stop words, lists, a script
     outputs: list[str] = field(default_factory=list)  # those that its search knew of, which are among no sources
@@ -120,20 +120,20 @@ def keep_rows(output: str, missing: Sequence[str]) -> None:
 
 
 def vanished(refusals: Iterable[Refusal], sources: Iterable[Source]) -> list[str]:
-    """A clause for each file that was refused for having gone since it was found."""
+    """Returns a clause for each file that was refused for having gone since it was found."""
     refused = {refusal.name for refusal in refusals}
     gone = [source for source in sources if source.name in refused and not os.path.exists(source.path)]
     return [f"{source.name} has gone since the job began" for source in gone]
 
 
 def spare_name(output: str) -> str:
-    """Where finished work goes that may not replace `output`. It is hidden, so no count of the folder reads it."""
+    """Names a hidden file, which no count of the folder reads, for finished work that may not replace `output`."""
     folder, name = os.path.split(output)
     return os.path.join(folder, f".partial-{os.urandom(3).hex()}-{name}")
 
 
 def is_pipe(path: str) -> bool:
-    """Whether reading the path uses up what it holds."""
+    """Says whether reading the path uses up what it holds."""
     try:
         return path == "-" or stat.S_ISFIFO(os.stat(path).st_mode)
     except (OSError, ValueError):

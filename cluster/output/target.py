@@ -1,4 +1,4 @@
-"""The file that -o names: what its name asks for, whether it can be written, and writing it whole or not at all."""
+"""Checks the file that -o names, tells its format from its name, and writes it whole or not at all."""
 
 from __future__ import annotations
 
@@ -20,12 +20,12 @@ OPEN_FILES = "/proc/self/fd"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
-class Kind(NamedTuple):
+class OutputFormat(NamedTuple):
     format: str
     codec: str | None
 
 
-def kind_of(path: str) -> Kind:
+def kind_of(path: str) -> OutputFormat:
     stem, ending = os.path.splitext(path.lower())
     if codec := CODECS.get(ending):
         ending = os.path.splitext(stem)[1]
@@ -34,7 +34,7 @@ def kind_of(path: str) -> Kind:
             f"can't write {path}: {ending} is no known format; end the name in .tsv, .csv, .jsonl or .parquet"
             " (.gz or .zst may follow)"
         )
-    return Kind(FORMATS[ending], codec)
+    return OutputFormat(FORMATS[ending], codec)
 
 
 def check_target(path: str | os.PathLike[str]) -> None:
@@ -57,13 +57,13 @@ def check_target(path: str | os.PathLike[str]) -> None:
 
 
 def is_replaced(path: str) -> bool:
-    """Whether writing to `path` would replace a file, rather than make one or feed a stream."""
+    """Says whether writing to `path` would replace a file, rather than make one or feed a stream."""
     return _descriptor(path) is None and os.path.isfile(path)
 
 
 @contextmanager
 def whole_file(path: str) -> Iterator[BinaryIO]:
-    """A stream whose bytes replace the file at `path` if the block ends well. A pipe or a device gets them at once."""
+    """Opens a stream whose bytes replace the file if the block ends well. A pipe or a device gets them at once."""
     with ExitStack() as stack:
         with write_errors(path):
             stream = stack.enter_context(_opened(path))

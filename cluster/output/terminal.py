@@ -9,14 +9,14 @@ DIRECTION_CONTROLS = frozenset("\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e
 
 
 def printable(text: str) -> str:
-    """`text` on one line, with whatever a terminal would act on spelled out, as in `\\n` or `\\x1b`."""
+    """Puts `text` on one line, with whatever a terminal would act on spelled out, as in `\\n` or `\\x1b`."""
     if text.isprintable():
         return text
     return "".join(spelled_out(char) if _acts(char) else char for char in text)
 
 
 def harmless(message: str) -> str:
-    """As `printable`, but line by line."""
+    """Does as `printable`, but keeps the line ends."""
     return "\n".join(map(printable, message.split("\n")))
 
 

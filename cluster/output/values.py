@@ -1,4 +1,4 @@
-"""Values of any Arrow type as text."""
+"""Spells values of any Arrow type as text."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def json_text(value: Any) -> str:
 
 
 def plain_text(value: Any) -> str:
-    """For a cell of a TSV or CSV: nothing for null, and JSON for a list or a record."""
+    """Spells a cell of a TSV or CSV: nothing for null, and JSON for a list or a record."""
     if value is None:
         return ""
     if isinstance(value, float):
@@ -25,7 +25,7 @@ def plain_text(value: Any) -> str:
 
 
 def _simplified(value: Any) -> Any:
-    """In JSON's own types."""
+    """Converts a value to JSON's own types."""
     match value:
         case None | int() | str():
             return value

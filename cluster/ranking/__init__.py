@@ -1,1 +1,1 @@
-"""From a map's partial counts to the final rows: shuffle, sum, sort, filter and merge."""
+"""Turns the map tasks' partial counts into the final rows: it shuffles, sums, sorts, filters and merges them."""

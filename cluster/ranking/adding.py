@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 from cluster.blobs.spill import SpillBuffer
-from cluster.hashtable.table import Table
+from cluster.hashtable.table import HashTable
 from cluster.ranking.counts import CHUNK_BYTES, Counts
+from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.runs import FAN_IN, Run, merge_runs, spilled
-from cluster.ranking.shuffle import deal
-from cluster.ranking.sieve import Sieve
+from cluster.ranking.shuffle import partitioned
 from cluster.ranking.sorting import Sums
 
 # What does not fit in memory is split into this many files by hash, and again if one of those does not fit.
@@ -19,35 +19,33 @@ SEED_STEP = 0x1F83D9ABFB41BD6B  # arbitrary; each split needs a hash of its own
 
 
 class Adder:
-    """`pulse` is called several times a second, and may raise to end the work."""
+    """Sums counts by key, spilling past `memory`. `pulse` is called several times a second, and may raise to stop."""
 
     def __init__(self, grouped: bool, memory: int, pulse: Callable[[], None] = lambda: None) -> None:
-        self.distinct = 0  # of the rows added so far, before any sieve
-        self._grouped = grouped
-        self._memory = memory
-        self._pulse = pulse
+        self.distinct = 0  # of the rows added so far, before any row filter
+        self._grouped, self._memory, self._pulse = grouped, memory, pulse
         self._size = min(memory // (2 * FAN_IN) + 1, CHUNK_BYTES)
         self._spilled = False
 
     def sums(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
-        """Each key once, in no order."""
+        """Yields each key once with its sum, in no order."""
         return chain.from_iterable(self._summed(chunks, self._unsorted))
 
-    def ranking(self, chunks: Iterable[Counts], sieve: Sieve) -> Iterator[Counts]:
-        """What the sieve keeps of the sums, sorted. It has added up all of `chunks` when it returns."""
-        runs = self._summed(chunks, lambda sums: sums.ranked(sieve, self._size))
+    def ranking(self, chunks: Iterable[Counts], row_filter: RowFilter) -> Iterator[Counts]:
+        """Returns the sums that the filter keeps, sorted. It has added up all of `chunks` by then."""
+        runs = self._summed(chunks, lambda sums: sums.ranked(row_filter, self._size))
         waiting = (spilled(run).drain() if self._spilled else run for run in runs)
         merged = merge_runs(waiting, self._grouped, self._size, self._pulse)
-        return Sieve(sieve.top).sift(merged) if self._spilled else merged
+        return RowFilter(row_filter.top).apply(merged) if self._spilled else merged
 
     def _summed(self, chunks: Iterable[Counts], read: Callable[[Sums], Run], depth: int = 0) -> Iterator[Run]:
         """Runs that have no key in common. Each keeps a table's memory until it has been read."""
-        table, buffers = Table(self._memory, self._grouped), list[SpillBuffer[Counts]]()
+        table, buffers = HashTable(self._memory, self._grouped), list[SpillBuffer[Counts]]()
         for chunk in chunks:
-            for piece in chunk.cut(min(self._memory // 32, 4 * CHUNK_BYTES)):
-                while len(piece):
+            for rest in chunk.cut(min(self._memory // 32, 4 * CHUNK_BYTES)):
+                while len(rest):
                     self._pulse()
-                    piece = piece.slice(_add(table, piece), len(piece))
+                    rest = rest.slice(_add(table, rest), len(rest))
                     if table.is_full():
                         buffers = buffers or [spilled() for _ in range(FAN_OUT)]
                         self._spill(table, buffers, depth)
@@ -60,19 +58,19 @@ class Adder:
             self.distinct += len(sums)
             yield read(sums)
 
-    def _spill(self, table: Table, buffers: list[SpillBuffer[Counts]], depth: int) -> None:
+    def _spill(self, table: HashTable, buffers: list[SpillBuffer[Counts]], depth: int) -> None:
         self._spilled = True
         for chunk in self._unsorted(Sums(table)):
             self._pulse()
-            for home, blob in deal(chunk, FAN_OUT, seed=(depth + 1) * SEED_STEP % 2**63):
-                buffers[home].spill(blob)
+            for partition, blob in partitioned(chunk, FAN_OUT, seed=(depth + 1) * SEED_STEP % 2**63):
+                buffers[partition].spill(blob)
         table.clear()
 
     def _unsorted(self, sums: Sums) -> Iterator[Counts]:
         return sums.unsorted(FAN_OUT * self._size // 2)
 
 
-def _add(table: Table, rows: Counts) -> int:
+def _add(table: HashTable, rows: Counts) -> int:
     groups = None
     if table.groups is not None and rows.groups is not None:
         groups = table.groups.number(rows.groups.text, rows.groups.offsets)

@@ -1,11 +1,9 @@
-"""Rows of counts as numpy arrays over Arrow's buffers, which is how kernels see them.
-
-Arrow's own conversions would import pandas, and its `take` would import pyarrow.compute.
-"""
+"""Holds rows of counts as numpy arrays over Arrow's buffers, which is how kernels see them."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -65,15 +63,17 @@ class Strings(NamedTuple):
         return arrow.from_buffers(self.text, self.offsets)
 
 
+@dataclass(eq=False)
 class Counts:
-    def __init__(self, groups: Strings | None, keys: Strings, counts: np.ndarray) -> None:
-        self.groups = groups
-        self.keys = keys
-        self.counts = counts
+    """A chunk of rows, each with a key, its count and perhaps a group."""
+
+    groups: Strings | None
+    keys: Strings
+    counts: np.ndarray
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Counts:
-        """From the columns (group, key, count), or (key, count)."""
+        """Views a batch with the columns (group, key, count), or (key, count)."""
         *groups, keys, counts = batch.columns
         numbers = arrow.numbers_of(counts if counts.type == pa.int64() else counts.cast(pa.int64()))
         return cls(Strings.from_arrow(groups[0]) if groups else None, Strings.from_arrow(keys), numbers)
@@ -95,7 +95,7 @@ class Counts:
 
     @cached_property
     def view(self) -> np.ndarray:
-        """What kernels take. It is good for as long as this object lives."""
+        """The addresses and sizes that kernels take. They are good for as long as this object lives."""
         arrays = [*(self.groups or (None, None)), *self.keys, self.counts]
         return np.array([*(0 if array is None else array.ctypes.data for array in arrays), len(self), 0, 0], np.int64)
 
@@ -105,7 +105,7 @@ class Counts:
         )
 
     def cut(self, size: int) -> Iterator[Counts]:
-        """Slices that are no larger than a chunk of `size`, or are one row."""
+        """Yields slices that are no larger than a chunk of `size`, or are one row."""
         if len(self) > 1 and max(self.text_bytes, len(self) * USUAL_KEY_BYTES) > size:
             yield from self.slice(0, len(self) // 2).cut(size)
             yield from self.slice(len(self) // 2, len(self)).cut(size)
@@ -118,13 +118,13 @@ class Counts:
         )
 
     def group_starts(self) -> list[int]:
-        """The rows at which the group changes, the first included."""
+        """Returns the rows at which the group changes, the first included."""
         starts = np.empty(len(self), np.uint32)
         return list(starts[: kernels().find_groups(self.view, starts)].tolist())
 
 
 def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, size: int) -> Iterator[Counts]:
-    """Chunks with `size` bytes of text at most, unless one row has more.
+    """Yields chunks that a kernel fills, with `size` bytes of text at most, unless one row has more.
 
     `fill(view, done)` appends what fits to a view, after `done` rows in earlier chunks, and says whether more remain.
     """
@@ -145,7 +145,7 @@ def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, size: int) -> 
 def build_listed(
     append: Callable[[np.ndarray, int, np.ndarray], object], listed: np.ndarray, grouped: bool, size: int
 ) -> Iterator[Counts]:
-    """As `build`, for a kernel `append(listed, length, view)` that adds the listed rows as far as they fit."""
+    """Does as `build`, for a kernel `append(listed, length, view)` that adds the listed rows as far as they fit."""
 
     def fill(out: np.ndarray, done: int) -> bool:
         append(listed[done:], len(listed) - done, out)

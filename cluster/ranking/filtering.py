@@ -1,4 +1,4 @@
-"""Which rows of a ranking are shown, and in which columns."""
+"""Chooses which rows of a ranking are shown, and in which columns."""
 
 from __future__ import annotations
 
@@ -8,12 +8,12 @@ import pyarrow as pa
 
 from cluster.options import Rows, Rule
 from cluster.ranking.counts import Counts
-from cluster.ranking.sieve import Sieve
+from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.summaries import is_summary, subtotals, summary
 
 
 def schema(rows: Rows, grouped: bool) -> pa.Schema:
-    """The columns of the final rows: `group` if there are groups, `key` unless totals are asked for, and `count`."""
+    """Returns the final rows' columns: `group` if there are groups, `key` unless totals are asked for, and `count`."""
     names = ["group"] * grouped + ["key"] * (not rows.totals)
     return pa.schema([*((name, pa.large_string()) for name in names), ("count", pa.int64())])
 
@@ -23,4 +23,4 @@ def select(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped
     chunks = map(Counts.from_arrow, batches)
     if is_summary(rows):
         return summary(subtotals(chunks, rows, rule), rows, grouped)
-    return map(Counts.to_arrow, Sieve(rows.top, rows.min_count, rows.stopwords, rule.window).sift(chunks))
+    return map(Counts.to_arrow, RowFilter(rows.top, rows.min_count, rows.stopwords, rule.window).apply(chunks))

@@ -1,4 +1,4 @@
-"""The client's merge of what the reducers send."""
+"""Merges the reducers' sorted runs, in the submitter."""
 
 from __future__ import annotations
 
@@ -9,17 +9,17 @@ import pyarrow as pa
 
 from cluster.options import Rows, Rule
 from cluster.ranking.counts import Counts
+from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.runs import merge_runs
-from cluster.ranking.sieve import Sieve
 from cluster.ranking.summaries import is_summary, summary
 
 
 def merge(
     runs: Sequence[Iterable[pa.RecordBatch]], rows: Rows, *, rule: Rule, grouped: bool
 ) -> Iterator[pa.RecordBatch]:
-    """The final rows, from the runs of reducers that were given the same `rows` and have no key in common."""
+    """Yields the final rows, from the runs of reducers that were given the same `rows` and have no key in common."""
     chunked = [map(Counts.from_arrow, run) for run in runs]
     if is_summary(rows):
         yield from summary(chain.from_iterable(chunked), rows, grouped)
     else:
-        yield from map(Counts.to_arrow, Sieve(rows.top).sift(merge_runs(chunked, grouped)))
+        yield from map(Counts.to_arrow, RowFilter(rows.top).apply(merge_runs(chunked, grouped)))

@@ -28,7 +28,7 @@ def spilled(run: Run = ()) -> SpillBuffer[Counts]:
 def merge_runs(
     runs: Iterable[Run], grouped: bool, size: int = CHUNK_BYTES, pulse: Callable[[], None] = lambda: None
 ) -> Iterator[Counts]:
-    """Takes all of `runs` before it returns. Where they are too many, it first merges some of them onto disk."""
+    """Merges runs into one, by way of the disk if they are too many. It takes all of `runs` before it returns."""
     tiers: list[list[Run]] = []
     for run in runs:
         for tier in tiers:

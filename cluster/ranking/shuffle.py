@@ -15,18 +15,18 @@ import pyarrow as pa
 from cluster.config import MIB
 from cluster.hashtable.kernels import SLACK
 from cluster.model import Blob
-from cluster.ranking import kernels as layout
+from cluster.ranking import kernels as k
 from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings, kernels
 
-# The first five fields of a parcel; whether there are groups; and whether the rest is compressed.
+# The first five fields of a blob's layout; whether there are groups; and whether the rest is compressed.
 HEADER = struct.Struct("<5q??")
-DEALT_AT_ONCE = 32 * MIB  # of text, at most
+PARTITIONED_AT_ONCE = 32 * MIB  # of text, at most
 
 
-def scatter(batch: pa.RecordBatch, partitions: int, share: tuple[int, int] = (0, 1)) -> Iterator[tuple[int, Blob]]:
-    """Blobs with their partitions. With `share=(i, n)`, only the i-th of n disjoint shares of the keys."""
-    for counts in Counts.from_arrow(batch).cut(min(CHUNK_BYTES * partitions * share[1], DEALT_AT_ONCE)):
-        yield from deal(counts, partitions, share)
+def scatter(batch: pa.RecordBatch, partitions: int, shard: tuple[int, int] = (0, 1)) -> Iterator[tuple[int, Blob]]:
+    """Yields blobs with their partitions. With `shard=(i, n)`, it takes only the i-th of n shards of the keys."""
+    for counts in Counts.from_arrow(batch).cut(min(CHUNK_BYTES * partitions * shard[1], PARTITIONED_AT_ONCE)):
+        yield from partitioned(counts, partitions, shard)
 
 
 def encode(batch: pa.RecordBatch) -> Blob:
@@ -37,21 +37,23 @@ def decode(blob: Blob) -> pa.RecordBatch:
     return unpack(blob).to_arrow()
 
 
-def deal(counts: Counts, partitions: int, share: tuple[int, int] = (0, 1), seed: int = 0) -> Iterator[tuple[int, Blob]]:
-    """A blob for each partition that gets rows. A row's partition depends only on its group, its key and the seed.
+def partitioned(
+    counts: Counts, partitions: int, shard: tuple[int, int] = (0, 1), seed: int = 0
+) -> Iterator[tuple[int, Blob]]:
+    """Yields a blob for each partition that gets rows. A row's partition depends only on its group, key and `seed`.
 
-    Compressing halves a blob but costs more time than it saves, so only shares get it: their server is short of room.
+    Compressing halves a blob but costs more time than it saves, so only shards get it: their server is short of room.
     """
-    homes, parcels = np.empty(len(counts), np.uint32), np.zeros((partitions + 1, layout.PARCEL_WORDS), np.int64)
-    kernels().deal_rows(counts.view, seed, partitions, *share, homes, parcels)
-    filled = np.flatnonzero(parcels[:-1, layout.PACKED_ROWS]) if len(counts) else np.arange(1)
-    contents = parcels[filled, : layout.LAST_RUN]
-    sizes = np.column_stack([np.full(len(filled), HEADER.size), contents[:, : layout.PACKED_ROWS] + SLACK])
+    targets, layouts = np.empty(len(counts), np.uint32), np.zeros((partitions + 1, k.LAYOUT_WORDS), np.int64)
+    kernels().partition_rows(counts.view, seed, partitions, *shard, targets, layouts)
+    filled = np.flatnonzero(layouts[:-1, k.PACKED_ROWS]) if len(counts) else np.arange(1)
+    contents = layouts[filled, : k.LAST_RUN]
+    sizes = np.column_stack([np.full(len(filled), HEADER.size), contents[:, : k.PACKED_ROWS] + SLACK])
     ends = np.cumsum(sizes).reshape(sizes.shape)
     buffer = np.empty(sizes.sum(), np.uint8)
-    parcels[filled, : layout.PACKED_ROWS], parcels[:, layout.LAST_RUN] = buffer.ctypes.data + ends[:, :-1], 0
-    kernels().pack_rows(counts.view, partitions, homes, parcels)
-    start, compress = 0, share[1] > 1
+    layouts[filled, : k.PACKED_ROWS], layouts[:, k.LAST_RUN] = buffer.ctypes.data + ends[:, :-1], 0
+    kernels().pack_rows(counts.view, partitions, targets, layouts)
+    start, compress = 0, shard[1] > 1
     for partition, content, end in zip(filled.tolist(), contents.tolist(), ends[:, -1].tolist(), strict=True):
         blob, start = buffer.data[start:end], end
         HEADER.pack_into(blob, 0, *content, counts.groups is not None, compress)
@@ -59,7 +61,7 @@ def deal(counts: Counts, partitions: int, share: tuple[int, int] = (0, 1), seed:
 
 
 def pack(counts: Counts) -> Blob:
-    [(_, blob)] = deal(counts, 1)
+    [(_, blob)] = partitioned(counts, 1)
     return blob
 
 

@@ -1,4 +1,4 @@
-"""From a table of sums to chunks of rows, sifted and sorted."""
+"""Reads a hash table's sums out as chunks of rows, filtered and sorted if asked."""
 
 from __future__ import annotations
 
@@ -6,16 +6,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cluster.hashtable.table import Table
-from cluster.ranking import kernels as layout
+from cluster.hashtable.table import HashTable
+from cluster.ranking import kernels as k
 from cluster.ranking.counts import Counts, build_listed, kernels
-from cluster.ranking.sieve import Sieve
+from cluster.ranking.row_filter import RowFilter
 
 
 class Sums:
-    """All that a table holds. Its rows can be taken once."""
+    """The sums that a hash table holds. Its rows can be taken once."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: HashTable) -> None:
         self._groups = table.groups
         self._items, self._spare = table.list_sums()
 
@@ -25,12 +25,12 @@ class Sums:
     def unsorted(self, size: int) -> Iterator[Counts]:
         return self._chunks(self._items, size)
 
-    def ranked(self, sieve: Sieve, size: int) -> Iterator[Counts]:
-        items, spare, groups, top = self._items, self._spare, self._groups, int(sieve.state[layout.TOP])
-        tallies, work = np.zeros(layout.SMALL_COUNT + 1, np.int64), np.empty(layout.SORT_WORDS, np.int64)
-        rows = kernels().sift_items(sieve.state, items, len(items), tallies, groups is not None)
+    def ranked(self, row_filter: RowFilter, size: int) -> Iterator[Counts]:
+        items, spare, groups, top = self._items, self._spare, self._groups, int(row_filter.state[k.TOP])
+        histogram, work = np.zeros(k.SMALL_COUNT + 1, np.int64), np.empty(k.SORT_WORDS, np.int64)
+        rows = kernels().filter_items(row_filter.state, items, len(items), histogram, groups is not None)
         if groups is None:
-            rows = kernels().sort_sifted(items, spare, rows, top, work)
+            rows = kernels().sort_filtered(items, spare, rows, top, work)
         else:
             order = groups.listed()
             kernels().sort_names(order, np.empty_like(order), len(order), work)

@@ -1,4 +1,4 @@
-"""--totals and --classes: sums over many keys.
+"""Sums over many keys, for --totals and --classes.
 
 A subtotal is a row of counts whose key is a class of characters, or is empty for a total. Each reducer has its own for
 the same group, so no --top or --min-count can apply until they have been added up.
@@ -15,7 +15,7 @@ from cluster.config import DEFAULT_MEMORY
 from cluster.options import Rows, Rule
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts, Strings
-from cluster.ranking.sieve import Sieve
+from cluster.ranking.row_filter import RowFilter
 
 
 def is_summary(rows: Rows) -> bool:
@@ -23,27 +23,27 @@ def is_summary(rows: Rows) -> bool:
 
 
 def subtotals(chunks: Iterable[Counts], rows: Rows, rule: Rule) -> Iterator[Counts]:
-    """A subtotal for each row that holds no stop word."""
-    for chunk in Sieve(stopwords=rows.stopwords, window=rule.window).sift(chunks):
+    """Yields a subtotal for each row that holds no stop word."""
+    for chunk in RowFilter(stopwords=rows.stopwords, window=rule.window).apply(chunks):
         yield Counts(chunk.groups, Strings.blank(len(chunk)) if rows.totals else _classes(chunk.keys), chunk.counts)
 
 
 def summary(
     chunks: Iterable[Counts], rows: Rows, grouped: bool, memory: int = DEFAULT_MEMORY
 ) -> Iterator[pa.RecordBatch]:
-    """The final rows, from subtotals in any order."""
-    sieve = Sieve(rows.top, rows.min_count)
+    """Yields the final rows, from subtotals in any order."""
+    row_filter = RowFilter(rows.top, rows.min_count)
     if not rows.totals:
-        yield from map(Counts.to_arrow, Adder(grouped, memory).ranking(chunks, sieve))
+        yield from map(Counts.to_arrow, Adder(grouped, memory).ranking(chunks, row_filter))
     elif not grouped:
         total = sum(int(chunk.counts.sum()) for chunk in chunks)
         yield Counts(None, Strings.blank(1), np.array([total], np.int64)).to_arrow().select(["count"])
     else:
         # Ranked as if they were keys, the largest groups come first; as groups again, they sort by name.
         as_keys = (Counts(None, chunk.texts[0], chunk.counts) for chunk in chunks)
-        largest = Adder(False, memory // 2).ranking(as_keys, sieve)
+        largest = Adder(False, memory // 2).ranking(as_keys, row_filter)
         as_groups = (Counts(chunk.keys, Strings.blank(len(chunk)), chunk.counts) for chunk in largest)
-        for chunk in Adder(True, memory // 2).ranking(as_groups, Sieve()):
+        for chunk in Adder(True, memory // 2).ranking(as_groups, RowFilter()):
             yield chunk.to_arrow().select(["group", "count"])
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 from cluster.options import Rows, Rule
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts
-from cluster.ranking.sieve import Sieve
+from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.summaries import is_summary, subtotals, summary
 
 
@@ -22,7 +22,7 @@ class Ranked:
 
 
 def rank(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped: bool, memory: int) -> Ranked:
-    """The final rows, with the columns of `schema(rows, grouped)`, from counts in any order whose keys may repeat.
+    """Sums and ranks counts that come in any order and may repeat a key, into the columns of `schema`.
 
     A negative count takes away from the others. A key whose sum is zero is gone.
     """
@@ -41,7 +41,7 @@ def rank_partition(
     memory: int,
     pulse: Callable[[], None] = lambda: None,
 ) -> Ranked:
-    """As `rank`, for some of the keys: a run for `merging.merge`. `pulse` is called often, and may raise."""
+    """Ranks one partition into a run for `merging.merge`. `pulse` is called often, and may raise."""
     tokens = 0
 
     def chunks() -> Iterator[Counts]:
@@ -52,8 +52,8 @@ def rank_partition(
 
     if is_summary(rows):
         adder = Adder(grouped, memory // 2, pulse)
-        run = Adder(grouped, memory // 2, pulse).ranking(subtotals(adder.sums(chunks()), rows, rule), Sieve())
+        run = Adder(grouped, memory // 2, pulse).ranking(subtotals(adder.sums(chunks()), rows, rule), RowFilter())
     else:
         adder = Adder(grouped, memory, pulse)
-        run = adder.ranking(chunks(), Sieve(rows.top, rows.min_count, rows.stopwords, rule.window))
+        run = adder.ranking(chunks(), RowFilter(rows.top, rows.min_count, rows.stopwords, rule.window))
     return Ranked(map(Counts.to_arrow, run), tokens, adder.distinct)

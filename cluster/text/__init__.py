@@ -1,4 +1,4 @@
-"""The word rule and the counting kernel. docs/counting.md states the rule."""
+"""Splits text into tokens and counts them. docs/counting.md states the word rule."""
 
 from __future__ import annotations
 

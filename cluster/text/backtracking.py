@@ -21,7 +21,7 @@ _PART = re.compile(
 
 
 def longest_safe_line(pattern: str) -> int:
-    """A length up to which no line can take more than about MOST_STEPS. It is 0 if a group repeats, or in any doubt."""
+    """Returns a length up to which no line takes over about MOST_STEPS. It is 0 if a group repeats, or in any doubt."""
     repeats = choices = place = 0
     while place < len(pattern):
         if not (part := _PART.match(pattern, place)):

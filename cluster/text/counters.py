@@ -1,4 +1,4 @@
-"""The two ways to hold counts: by key, and by code point."""
+"""Holds a TextCounter's counts: by key in a hash table, or by code point in an array."""
 
 from __future__ import annotations
 
@@ -11,11 +11,11 @@ import pyarrow as pa
 from cluster import arrow, config, native
 from cluster.hashtable.kernels import ENTRY_WORDS
 from cluster.hashtable.names import Names
-from cluster.hashtable.table import Table
+from cluster.hashtable.table import HashTable
 from cluster.native.library import address
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.columns import Column, scratch_for
+from cluster.text.builder import StringBuilder, scratch_for
 from cluster.text.scanner import Scanner
 
 Emit = Callable[[pa.RecordBatch], None]
@@ -23,7 +23,7 @@ Emit = Callable[[pa.RecordBatch], None]
 _BATCH_ROWS = 200_000
 _BATCH_BYTES = 5 * config.MIB  # for each column of strings, unless one string is longer
 
-# The front should fit a core's own cache, and have a slot for each of the table's parts.
+# The front cache should fit a core's own cache, and have a slot for each of the table's segments.
 _LEAST_SLOTS, _MOST_SLOTS, _MEMORY_PER_SLOT = 128, 1 << 15, 2048
 
 # Where groups come one after another, as files do, the counts of those that are over only crowd the cache.
@@ -41,7 +41,7 @@ class CharCounter:
     def flush(self) -> None:
         rows = int(np.count_nonzero(self._totals))
         if rows:
-            keys, counts = Column(rows, 4 * rows), np.empty(rows, np.int64)
+            keys, counts = StringBuilder(rows, 4 * rows), np.empty(rows, np.int64)
             self._kernels.export_chars(self._totals, keys.state, counts)
             self._emit(_batch({"key": keys}, counts))
             self._totals[:] = 0
@@ -50,7 +50,7 @@ class CharCounter:
 class KeyCounter:
     def __init__(self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool) -> None:
         self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
-        self._window, self._table = rule.window, Table(memory, grouped)
+        self._window, self._table = rule.window, HashTable(memory, grouped)
         slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
         self._slots, self._work = np.zeros((slots, ENTRY_WORDS), np.int64), np.empty(k.WORK_WORDS, np.int64)
         self._front = np.zeros(k.FRONT_FIELDS, np.int64)
@@ -71,7 +71,7 @@ class KeyCounter:
         self._group_numbers = np.zeros(1, np.uint32)  # theirs, after that of the text before them
 
     def name_groups(self, text: np.ndarray, offsets: np.ndarray) -> None:
-        """Of the texts to come."""
+        """Sets the group of each text in the next scan, and may flush first."""
         groups, last = cast(Names, self._table.groups), self._group_numbers[-1:]
         self._group_names, numbers = (text, offsets), np.concatenate([last, groups.number(text, offsets)])
         self._group_numbers, self._state[k.GROUP] = numbers, address(numbers[1:])
@@ -81,7 +81,7 @@ class KeyCounter:
             self.flush()
 
     def look_ahead(self) -> bool:
-        """From now on, tokens only complete the windows that have begun. Returns whether any is still open."""
+        """Lets further tokens only complete the windows that have begun. Returns whether any is still open."""
         if self._state[k.AHEAD] < 0:
             self._state[k.AHEAD] = self._window - 1
         wanted = int(self._state[k.AHEAD])
@@ -124,23 +124,23 @@ class KeyCounter:
         longest, size = self._table.longest_key, _BATCH_BYTES
         arguments = (
             self._state,
-            self._scanner.form,
+            self._scanner.tokenizer.form,
             scratch_for(longest),
             np.empty(k.GROWTH * longest + k.PADDING, "u1"),
         )
         while rows := min(len(items), _BATCH_ROWS):
             columns, counts = {}, np.empty(rows, np.int64)
             if names:
-                groups = columns["group"] = Column(rows, size)
+                groups = columns["group"] = StringBuilder(rows, size)
                 self._kernels.export_groups(names.state, items, rows, groups.state)
                 rows = len(groups)
-            keys = columns["key"] = Column(rows, size)
+            keys = columns["key"] = StringBuilder(rows, size)
             self._kernels.export_keys(*arguments, items, rows, keys.state, counts)
             if len(keys):
                 self._emit(_batch(columns, counts[: len(keys)]))
             items, size = items[len(keys) :], max(_BATCH_BYTES, *(column.wanted_bytes for column in columns.values()))
 
 
-def _batch(columns: dict[str, Column], counts: np.ndarray) -> pa.RecordBatch:
+def _batch(columns: dict[str, StringBuilder], counts: np.ndarray) -> pa.RecordBatch:
     arrays = [column.to_arrow().slice(0, len(counts)) for column in columns.values()]
     return pa.RecordBatch.from_arrays([*arrays, arrow.from_numbers(counts)], names=[*columns, "count"])

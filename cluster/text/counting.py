@@ -13,7 +13,7 @@ from cluster.text.scanner import Scanner
 
 
 class TextCounter:
-    """A TextSink. It emits batches of (group,) key and count whenever its table fills `memory`, and at `finish`.
+    """The TextSink that counts. It emits batches of (group,) key and count when it fills `memory`, and at `finish`.
 
     Keys are final, but one may come more than once, even within a batch: whoever takes them sums.
     """
@@ -29,21 +29,19 @@ class TextCounter:
         self._counter = self._keys or CharCounter(self._scanner, emit)
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
-        return self._scanner.next_cut(data, start, stop)
+        return self._scanner.tokenizer.next_cut(data, start, stop)
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         self.end_text()
-        edges = np.frombuffer(offsets, np.int64)
         if self._keys and self._grouped:
-            if groups is None or len(groups) < len(edges) - 1:
+            if groups is None or len(groups) < len(offsets) - 1:
                 raise ValueError("each text needs a group")
             self._keys.name_groups(*arrow.trimmed_buffers_of(groups))
-        self._scanner.run(data, edges, k.TEXT_END, self._counter.step)
+        self._scanner.run(data, offsets, k.TEXT_END, self._counter.step)
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
         if self._keys and self._grouped:
-            name = np.frombuffer((group or "").encode(), np.uint8)
-            self._keys.name_groups(name, np.array([0, len(name)], np.int64))
+            self._keys.name_groups(*arrow.buffers_from([(group or "").encode()]))
         self._count_part(data)
 
     def look_ahead(self, data: bytes | memoryview) -> bool:

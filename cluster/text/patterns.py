@@ -1,4 +1,4 @@
-"""`--pattern`: the `regex` module finds the tokens, and the kernel does the rest.
+"""Finds the matches of `--pattern` with the `regex` module, in bounded time.
 
 A pattern that backtracks can take for ever on one line, and only a signal or the module's timeout can end a search. The
 timeout adds a third to a simple pattern's time, so it is left out where an alarm can do instead, or the pattern can't
@@ -57,7 +57,7 @@ class Matcher:
         self._is_slow = False  # the alarm has rung
 
     def keep_matches(self, data: bytes | memoryview, offsets: np.ndarray) -> tuple[bytes, np.ndarray]:
-        """The same texts and lines with only their matches left, parted by holes. Raises RunawayPattern."""
+        """Returns the same texts and lines with only their matches, and holes between those. Raises RunawayPattern."""
         view = memoryview(data)
         # Only the main thread hears signals. A worker runs its tasks there.
         if threading.current_thread() is threading.main_thread() and not self._is_slow and len(view) < _HUGE_BLOCK:

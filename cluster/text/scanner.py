@@ -3,55 +3,35 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from cluster import config, native
+from cluster import config
 from cluster.errors import Unreadable
 from cluster.native.library import address
 from cluster.options import Rule
 from cluster.text import kernels as k
 from cluster.text.sink import CUT_CONTEXT
-
-_PRESETS = {"words": k.WORDS, "alnum": k.ALNUM, "letters": k.LETTERS, "whitespace": k.WHITESPACE}
-
-
-def _mode_and_form(rule: Rule) -> tuple[int, int]:
-    if rule.count != "words":
-        return k.LINES if rule.count == "lines" else k.CHARS, 0
-    mode = _PRESETS[rule.tokens] if rule.pattern is None else k.MATCHES
-    return mode, (0 if rule.keep_case else k.LOWER) | (k.COMPOSE if mode == k.WORDS else 0)
+from cluster.text.tokenizers import Data, tokenizer_for
 
 
 class Scanner:
+    """Feeds texts through a rule's tokenizer to a kernel. `breaks` says what ends a run of tokens."""
+
     def __init__(self, rule: Rule, breaks: int) -> None:
-        self._mode, self.form = _mode_and_form(rule)
+        self.tokenizer = tokenizer_for(rule)
         self.state = np.zeros(k.SCANNER_FIELDS, np.int64)
-        self.state[[k.MODE, k.FORM, k.BREAKS]] = self._mode, self.form, breaks
+        self.state[[k.MODE, k.FORM, k.BREAKS]] = self.tokenizer.mode, self.tokenizer.form, breaks
         self.state[[k.LONGEST, k.CONTEXT]] = config.LONGEST_ITEM, CUT_CONTEXT
         self._allocate(2 * k.CHUNK)
-        self._matcher = None
-        if rule.pattern is not None:
-            from cluster.text.patterns import Matcher
 
-            self._matcher = Matcher(rule.pattern)
-
-    def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
-        size = memoryview(data).nbytes
-        stop = min(stop, size)
-        mode = k.LINES if self._matcher else self._mode
-        place = native.load(k.__name__).first_cut(data, size, max(start, 0), stop, mode, CUT_CONTEXT)
-        return place if place < stop else None
-
-    def run(self, data: Any, offsets: np.ndarray, ending: int, step: Callable[[], int]) -> None:
-        """Calls `step`, which runs a kernel that scans and makes any room that it wants, until it is through."""
+    def run(self, data: Data, offsets: np.ndarray, ending: int, step: Callable[[], int]) -> None:
+        """Calls `step` until the texts are scanned. `step` runs a kernel, and makes any room that it wants."""
         if len(offsets) < 2:
             return
-        if offsets[0] < 0 or offsets[-1] > memoryview(data).nbytes or (offsets[1:] < offsets[:-1]).any():
+        if offsets[0] < 0 or offsets[-1] > len(np.frombuffer(data, np.uint8)) or (offsets[1:] < offsets[:-1]).any():
             raise ValueError("the offsets do not lie in order within the data")
-        if self._matcher:
-            data, offsets = self._matcher.keep_matches(data, offsets)
+        data, offsets = self.tokenizer.prepare(data, offsets)
         self.state[[k.DATA, k.OFFSETS, k.TEXTS, k.ENDING]] = address(data), address(offsets), len(offsets) - 1, ending
         self.state[[k.TEXT, k.PLACE]] = 0, offsets[0]
         while (status := step()) != k.DONE:
@@ -71,6 +51,6 @@ class Scanner:
 
     def _too_long(self) -> str:
         limit = f"{config.LONGEST_ITEM // config.MIB} MiB"
-        if self._mode == k.LINES:
+        if self.tokenizer.mode == k.LINES:
             return f"it has a line of over {limit}, the limit for --count lines; break the line, or leave the file out"
         return f"it has a word of over {limit}, the limit; leave the file out, or try other --tokens"

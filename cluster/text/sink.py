@@ -1,4 +1,4 @@
-"""Where readers put text. Readers know files; a sink knows what a word is."""
+"""Defines the interface through which readers hand over text. Readers know files; a sink knows what a word is."""
 
 from __future__ import annotations
 
@@ -29,34 +29,34 @@ class RunawayPattern(ClusterError):
         self.text, self.offset, self.line = text, offset, line
 
     def at(self, name: str, place: str | None) -> ClusterError:
-        """The same error, with the file and the place in it."""
+        """Returns the same error, with the file and the place in it."""
         return ClusterError(": ".join(filter(None, [name, place, str(self)])))
 
 
 class TextSink(Protocol):
-    """All text is valid UTF-8 without its byte order mark, but for HOLE bytes. No call keeps the buffer it is given."""
+    """Takes UTF-8 that is valid but for HOLE bytes, and has no byte order mark. No call keeps its buffer."""
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
-        """The first safe cut in `start <= place < stop`: counting the two sides apart gives the same tokens.
+        """Returns the first safe cut in `start <= place < stop`: one whose two sides, apart, give the same tokens.
 
         The answer for a place depends only on the CUT_CONTEXT bytes on each side of it, so neighbouring pieces agree.
         The caller supplies them, except at the ends of the text. `data` may be invalid, or begin or end mid-character.
         """
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
-        """Whole texts, such as records or files: text i is `data[offsets[i]:offsets[i + 1]]`. Offsets are int64.
+        """Adds whole texts, such as records or files: text i is `data[offsets[i]:offsets[i + 1]]`. Offsets are int64.
 
         `groups` holds one string per text, with no nulls, when the job has groups.
         """
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
-        """The next part of one long text, from one safe cut to another."""
+        """Adds the next stretch of one long text, from one safe cut to another."""
 
     def look_ahead(self, data: bytes | memoryview) -> bool:
-        """Text after the piece's end, from one safe cut to another, only to complete the windows that began before it.
+        """Takes text after the piece's end, from cut to cut, only to complete the windows that began before it.
 
         Returns True once no more is needed. Call it with empty data first, to ask whether any is.
         """
 
     def end_text(self) -> None:
-        """The long text, or this task's piece of it, is over."""
+        """Ends the long text, or this task's piece of it."""

@@ -1,8 +1,9 @@
-"""The word rule and its character tables, for strings that are not being counted."""
+"""Applies the word rule and its character tables to strings that are not being counted."""
 
 from __future__ import annotations
 
 import codecs
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -10,25 +11,24 @@ import pyarrow as pa
 from cluster import arrow, native
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.columns import Column, padded, scratch_for
+from cluster.text.builder import StringBuilder, scratch_for
 from cluster.text.scanner import Scanner
 
 _LONGEST_CHAR = 4
 
 
 def words_of(text: str, rule: Rule) -> list[str]:
-    """A text's tokens, in order, as keys: what a count of it would see before making windows."""
-    data = text.encode(errors="replace")
-    return _list_tokens(data, np.array([0, len(data)], np.int64), rule).values.to_pylist()
+    """Returns a text's tokens, in order, as keys: what a count of it would see before making windows."""
+    return list_tokens(*arrow.buffers_from([text.encode(errors="replace")]), rule).values.to_pylist()
 
 
 def tokenize(texts: pa.Array, tokens: str, keep_case: bool) -> pa.LargeListArray:
-    """Each text's tokens under a preset, in order. A null has none."""
-    return _list_tokens(*arrow.trimmed_buffers_of(texts), Rule(tokens=tokens, keep_case=keep_case))
+    """Lists each text's tokens under a preset, in order. A null has none."""
+    return list_tokens(*arrow.trimmed_buffers_of(texts), Rule(tokens=tokens, keep_case=keep_case))
 
 
 def token_counts(texts: pa.Array, tokens: str) -> np.ndarray:
-    """How many tokens `tokenize` would give for each text."""
+    """Returns how many tokens `tokenize` would give for each text."""
     scanner, counts = Scanner(Rule(tokens=tokens), k.TEXT_BREAKS), np.zeros(len(texts), np.int64)
     scanner.run(
         *arrow.trimmed_buffers_of(texts),
@@ -38,9 +38,9 @@ def token_counts(texts: pa.Array, tokens: str) -> np.ndarray:
     return counts
 
 
-def _list_tokens(data: bytes | np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeListArray:
+def list_tokens(data: np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeListArray:
     scanner, list_offsets = Scanner(rule, k.TEXT_BREAKS), np.zeros(len(offsets), np.int64)
-    tokens = Column(len(data) // 4 + k.CHUNK, len(data) + k.GROWTH * scanner.capacity)
+    tokens = StringBuilder(len(data) // 4 + k.CHUNK, len(data) + k.GROWTH * scanner.capacity)
 
     def step() -> int:
         nonlocal tokens
@@ -56,39 +56,40 @@ def _list_tokens(data: bytes | np.ndarray, offsets: np.ndarray, rule: Rule) -> p
 
 
 def lower(texts: pa.Array) -> pa.Array:
-    """`str.lower` of each string, in an array of the same type. A null stays null."""
+    """Applies `str.lower` to each string, giving an array of the same type. A null stays null."""
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
-    data, offsets = arrow.trimmed_buffers_of(texts)
-    column = Column(len(texts), k.GROWTH * len(data))
-    scratch = scratch_for(int(np.diff(offsets).max(initial=0)))
-    native.load(k.__name__).lower_texts(padded(data), offsets, scratch, column.state)
-    lowered = column.to_arrow(arrow.bitmap(arrow.present(texts.cast(pa.large_string()))) if texts.null_count else None)
+    validity = arrow.bitmap(arrow.present(texts.cast(pa.large_string()))) if texts.null_count else None
+    lowered = _rewritten(texts, native.load(k.__name__).lower_texts).to_arrow(validity)
     return lowered if lowered.type == texts.type or pa.types.is_null(texts.type) else lowered.cast(texts.type)
 
 
 def tidy(texts: pa.Array) -> pa.Array:
-    """Each string in NFC, without the White_Space around it. A null becomes an empty string."""
+    """Puts each string in NFC, without the White_Space around it. A null becomes an empty string."""
+    return _rewritten(texts, native.load(k.__name__).tidy_texts).to_arrow()
+
+
+def _rewritten(texts: pa.Array, kernel: Callable[..., int]) -> StringBuilder:
     data, offsets = arrow.trimmed_buffers_of(texts)
-    column = Column(len(texts), k.GROWTH * len(data))
-    scratch = scratch_for(int(np.diff(offsets).max(initial=0)))
-    native.load(k.__name__).tidy_texts(padded(data), offsets, scratch, column.state)
-    return column.to_arrow()
+    padded = np.concatenate([data, np.zeros(k.PADDING, np.uint8)])  # the kernel reads past the end
+    column = StringBuilder(len(texts), k.GROWTH * len(data))
+    kernel(padded, offsets, scratch_for(int(np.diff(offsets).max(initial=0))), column.state)
+    return column
 
 
 def char_class(char: str) -> str:
-    """One of upper, lower, digit, punctuation, space and other."""
+    """Returns a character's class: upper, lower, digit, punctuation, space or other."""
     return k.CHAR_CLASSES[native.load(k.__name__).char_class(ord(char))]
 
 
 def has_unspaced_script(keys: pa.Array) -> bool:
-    """Whether any key holds Thai, Lao, Khmer or Myanmar, whose runs of letters are phrases."""
+    """Says whether any key holds Thai, Lao, Khmer or Myanmar, whose runs of letters are phrases."""
     data, _ = arrow.trimmed_buffers_of(keys)
     return bool(native.load(k.__name__).has_unspaced(data, len(data)))
 
 
 def first_bad_byte(data: bytes | memoryview) -> int:
-    """Where `bytes.decode` would first object, or -1. A character that is cut off by the end is bad."""
+    """Returns where `bytes.decode` would first object, or -1. A character that is cut off by the end is bad."""
     view = memoryview(data).cast("B")
     try:
         # The kernel passes whole stretches, and Python judges the first bytes and those where it stopped.

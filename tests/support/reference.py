@@ -27,6 +27,16 @@ PRESETS = {
     "whitespace": rf"[^\p{{White_Space}}{HOLE}]+",
 }
 
+# Something of each kind that the rule tells apart, in each width that UTF-8 has for it.
+ATOMS = [
+    *"abIZm019  \n\n\r\t\0'_.,;[-’\u200c\u200d\x1b\x1c\x85\xa0\u2028\u3000",
+    *"éÉßİıΣσςДяǅȺ²٣कि़्한\u1112\u1161\u11ab\u212b𐐀𝐀👍—",
+    *"\u0301\u0307\u0316\u0323\u0344\u0345\u3099\U0001d165\U00016ff0",
+    *"山の々〇𠀀カタｶーﾞ・㋐",
+    *"\xad\u061c\u200f\u2060\ufe0f\ufeff\U000e0100",
+    *["\x1b[", "\x1b[m", "\x1b[1;31m", "\r\n", "3.14", "word", "Слово", "a" * 15, "x" * 70, HOLE],
+]
+
 
 def lines(text):
     return regex.split(r"\r\n|\r|\n", text)

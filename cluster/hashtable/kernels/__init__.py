@@ -17,27 +17,27 @@ SALTS = 0x9E3779B9FF4A7C15, 0xD6E8FEB8665FFF93
 
 # A table.
 (
-    PARTS,  # PART_FIELDS for each
-    PART_COUNT,
+    SEGMENTS,  # SEGMENT_FIELDS for each
+    SEGMENT_COUNT,
     SHORT,  # the size of the longest short key
-    SHARE,  # words that a part may fill
+    MOST_WORDS,  # words that a segment may fill
     ROOM,  # bytes more that it has, for what is added before anyone looks at FULL
     WANTED_ROOM,
     FULL,
     LONGEST_KEY,
-    INDEX,  # scratch for summing a part
+    INDEX,  # scratch for summing a segment
     WORK,  # WORK_WORDS of scratch
     TABLE_FIELDS,
 ) = range(11)
 AT_ONCE = 64  # entries summed together, so that their reads overlap
 WORK_WORDS = 2 * AT_ONCE
 
-# A part: the address of its entries, of which the first is empty; and in words from there, the end of those that are
-# summed, the end of all, and how far that may get before they are summed again.
-ENTRIES, SUMMED, END, LIMIT, PART_FIELDS = range(5)
+# A segment: the address of its entries, of which the first is empty; and in words from there, the end of those that
+# are summed, the end of all, and how far that may get before they are summed again.
+ENTRIES, SUMMED, END, LIMIT, SEGMENT_FIELDS = range(5)
 LEAST_LIMIT = 4096
 
-# A set of names: its entries and their end, as in a part; an index of them, with its mask; and how many there are.
+# A set of names: its entries and their end, as in a segment; an index of them, with its mask; and how many there are.
 # A name's number is its entry's place. After these fields comes scratch for a short key.
 NAMES_INDEX, NAMES_MASK, NAME_COUNT, NAMES_SCRATCH = range(END + 1, END + 5)
 NAMES_FIELDS = NAMES_SCRATCH + 2 * SLACK // 8

@@ -1,11 +1,12 @@
-"""From Arrow's columns into tables, and from there to lists of entries. Only this module has kernels that Python calls,
-so that other packages can import the rest without compiling these again.
+"""Adds Arrow's columns to hash tables, and lists their entries.
+
+Only this module has kernels that Python calls, so other packages can import the rest without compiling these again.
 """
 
 from cluster.hashtable import kernels as k
 from cluster.hashtable.kernels.entries import AHEAD, entry_at, fetch_entry, fill_index, group_of, with_slack, words_in
 from cluster.hashtable.kernels.names import number_of
-from cluster.hashtable.kernels.parts import add_key, sum_part
+from cluster.hashtable.kernels.segments import add_key, sum_segment
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, inline, kernel, prefetch
 
 
@@ -35,8 +36,8 @@ def index_names(names: I64) -> None:
 
 
 @inline
-def _list(part: I64, items: I64, size: int, zeros: bool) -> int:
-    entry, end = as_i64(part[k.ENTRIES]) + k.ENTRY_WORDS, as_i64(part[k.ENTRIES]) + part[k.END]
+def _list(segment: I64, items: I64, size: int, zeros: bool) -> int:
+    entry, end = as_i64(segment[k.ENTRIES]) + k.ENTRY_WORDS, as_i64(segment[k.ENTRIES]) + segment[k.END]
     while address_of(entry) < address_of(end):
         prefetch(address_of(entry + AHEAD))
         items[2 * size + 1] = address_of(entry)
@@ -53,11 +54,11 @@ def list_names(names: I64, items: I64) -> None:
 def list_sums(table: I64, items: I64) -> int:
     """Returns how many keys there are, without those whose counts have cancelled out."""
     size = 0
-    for number in range(table[k.PART_COUNT]):
-        part = as_i64(table[k.PARTS]) + k.PART_FIELDS * number
-        if part[k.END] > part[k.SUMMED]:
-            sum_part(table, part)
-        size = _list(part, items, size, False)
+    for number in range(table[k.SEGMENT_COUNT]):
+        segment = as_i64(table[k.SEGMENTS]) + k.SEGMENT_FIELDS * number
+        if segment[k.END] > segment[k.SUMMED]:
+            sum_segment(table, segment)
+        size = _list(segment, items, size, False)
     return size
 
 

@@ -1,4 +1,4 @@
-"""Making, reading and finding entries."""
+"""Makes, reads and finds the entries of a hash table."""
 
 from cluster.hashtable.kernels import ENTRIES, ENTRY_WORDS, GROUP_SHIFT, LONG, SALTS, SHORT_KEY, SLACK
 from cluster.native.language import (
@@ -47,7 +47,7 @@ def can_overread(text: U8) -> bool:
 
 @inline
 def copy_key(target: U8, source: U8, size: int) -> None:
-    """Both must have SLACK bytes, however short the key."""
+    """Copies a key. Both sides must have SLACK bytes, however short it is."""
     if size <= SLACK:
         copy_four_words(target, source)
     else:
@@ -56,7 +56,7 @@ def copy_key(target: U8, source: U8, size: int) -> None:
 
 @inline
 def with_slack(key: U8, size: int, scratch: U8) -> U8:
-    """The key, or a copy if SLACK bytes of it might not be readable."""
+    """Returns the key, or a copy if SLACK bytes of it might not be readable."""
     if can_overread(key) or size > SLACK:
         return key
     copy_bytes(scratch, key, size)
@@ -65,7 +65,7 @@ def with_slack(key: U8, size: int, scratch: U8) -> U8:
 
 @inline
 def short_words(key: U8, size: int, short: int) -> tuple[int, int, int]:
-    """With no branch. For a key that is longer than `short`, words that no entry has, of which the last is negative."""
+    """Makes a short key's words, with no branch. A longer key gets words that no entry has, the last negative."""
     shape = _shapes() + 4 * select(size > short, SHORT_KEY + 1, size)
     return load_word(key) & shape[0], load_word(key + 8) & shape[1], load_word(key + 16) & shape[2] | shape[3]
 
@@ -77,7 +77,7 @@ def _step(state: int, block: U8) -> int:
 
 @inline
 def words_for(key: U8, size: int, short: int, group: int) -> tuple[int, int, int]:
-    """The three that stand for a key in its entry."""
+    """Returns the three words that stand for a key in its entry."""
     if size <= short:
         a, b, c = short_words(key, size, short)
         return a, b, c | group << GROUP_SHIFT
@@ -105,7 +105,7 @@ def key_of(entry: I64) -> tuple[U8, int]:
 
 @inline
 def group_of(entry: I64) -> int:
-    """Only for a key that has one."""
+    """Returns the group's number, for an entry that has one."""
     return entry[3] >> GROUP_SHIFT & 0xFFFFFFFF
 
 
@@ -121,7 +121,7 @@ def entry_at(items: I64, place: int) -> I64:
 
 @inline
 def fetch_entry(items: I64, place: int) -> None:
-    """It may lie across two cache lines."""
+    """Prefetches an entry, which may lie across two cache lines."""
     prefetch(items[2 * place + 1])
     prefetch(items[2 * place + 1] + 31)
 
@@ -148,7 +148,7 @@ def difference(entry: I64, a: int, b: int, c: int) -> int:
 
 @inline
 def find_slot(entries: I64, index: U32, mask: int, slot: int, a: int, b: int, c: int, key: U8) -> int:
-    """The first from `slot` on that holds the key's place, or 0, which is the place of the empty entry."""
+    """Returns the first slot from `slot` on that holds the key's place, or holds 0, the empty entry's place."""
     while True:
         entry = entries + index[slot]
         differs = difference(entry, a, b, c)
@@ -161,7 +161,7 @@ def find_slot(entries: I64, index: U32, mask: int, slot: int, a: int, b: int, c:
 
 @inline
 def fill_index(entries: I64, end: int, index: U32, mask: int) -> None:
-    """With entries whose keys all differ."""
+    """Indexes entries whose keys all differ."""
     for slot in range(mask + 1):
         index[slot] = 0
     place = ENTRY_WORDS

@@ -1,4 +1,4 @@
-"""A plain hash set, for strings that must be known at once: groups' names and stop words."""
+"""Numbers strings in a plain hash set, for those that must be known at once: groups' names and stop words."""
 
 from cluster.hashtable import kernels as k
 from cluster.hashtable.kernels.entries import find_slot, hash_words, with_slack, words_for, write_entry

@@ -1,4 +1,4 @@
-"""Columns to lines of text."""
+"""Writes columns as lines of text."""
 
 from cluster.native.language import (
     I64,

@@ -4,9 +4,9 @@
 # One that is being filled also says how many rows fit, and how many bytes in each column of text, before its slack.
 GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, KEY_TEXT, COUNTS, ROWS, MOST_ROWS, MOST_BYTES = range(8)
 
-# A parcel of packed rows: the bytes of its numbers, of its groups' names and of its keys; its rows; the bytes that
+# A blob's layout: the bytes of its numbers, of its groups' names and of its keys; its rows; the bytes that
 # their groups take unpacked; and which run of one group its last row was in.
-PACKED_NUMBERS, PACKED_NAMES, PACKED_KEYS, PACKED_ROWS, GROUP_BYTES, LAST_RUN, PARCEL_WORDS = range(7)
+PACKED_NUMBERS, PACKED_NAMES, PACKED_KEYS, PACKED_ROWS, GROUP_BYTES, LAST_RUN, LAYOUT_WORDS = range(7)
 
 # A sort splits a range by this many bits at most, and nests at most once for each bit of its length.
 DIGIT_BITS = 12
@@ -15,7 +15,7 @@ SORT_WORDS = 64 << DIGIT_BITS
 # Counts up to this one are told apart in a single step; few are larger.
 SMALL_COUNT = 1023
 
-# A sieve: the address of a set of stop words or 0, the most words in one of them and the words in a window;
+# A row filter: the address of a set of stop words or 0, the most words in one of them and the words in a window;
 # the least count, the rows to keep of each group, and how many of the current group have been kept.
 STOP_WORDS, STOP_SPAN, WINDOW, MIN_COUNT, TOP, KEPT = range(6)
 

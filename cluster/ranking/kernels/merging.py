@@ -1,4 +1,4 @@
-"""A tournament between sorted runs."""
+"""Merges sorted runs with a tournament tree."""
 
 from cluster.native.language import I64, address_of, as_i64, below, inline, kernel, routine, select, swap_bytes
 from cluster.ranking.kernels import (

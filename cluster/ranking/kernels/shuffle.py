@@ -1,4 +1,4 @@
-"""Dealing rows out by hash, and packing them for the journey."""
+"""Partitions rows by hash, and packs them into blobs."""
 
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, inline, kernel, leading_zeros, shift_right
 from cluster.ranking.kernels import (
@@ -8,11 +8,11 @@ from cluster.ranking.kernels import (
     GROUP_TEXT,
     KEY_OFFSETS,
     LAST_RUN,
+    LAYOUT_WORDS,
     PACKED_KEYS,
     PACKED_NAMES,
     PACKED_NUMBERS,
     PACKED_ROWS,
-    PARCEL_WORDS,
     ROWS,
 )
 from cluster.ranking.kernels.strings import copy_text, hash_text
@@ -26,7 +26,7 @@ def size_of_number(value: int) -> int:
 
 @inline
 def write_number(numbers: U8, place: int, value: int) -> int:
-    """Seven bits to a byte, lowest first; the eighth says that more follow."""
+    """Writes a varint: seven bits to a byte, lowest first; the eighth says that more follow."""
     while shift_right(value, 7):
         numbers[place] = value | 0x80
         value = shift_right(value, 7)
@@ -46,10 +46,10 @@ def read_number(numbers: U8, place: int) -> tuple[int, int]:
 
 
 @kernel
-def deal_rows(view: I64, seed: int, partitions: int, share: int, shares: int, homes: U32, parcels: I64) -> None:
-    """Gives each row a home, and adds up what each parcel will hold. One more parcel stands for the other shares.
+def partition_rows(view: I64, seed: int, partitions: int, shard: int, shards: int, targets: U32, layouts: I64) -> None:
+    """Notes each row's partition in `targets`, and sizes each blob's layout. One more stands for the other shards.
 
-    The high half of the hash picks the partition, and the low half the share.
+    The high half of the hash picks the partition, and the low half the shard.
     """
     group_seed, group_size, run = seed, 0, 0
     for row in range(view[ROWS]):
@@ -57,46 +57,46 @@ def deal_rows(view: I64, seed: int, partitions: int, share: int, shares: int, ho
             group, group_size = group_at(view, row)
             group_seed, run = hash_text(group, group_size, seed), run + 1
         key, size = key_at(view, row)
-        code = hash_text(key, size, group_seed) if partitions * shares > 1 else 0
-        home = shift_right(code, 32) * partitions >> 32
-        if shares > 1 and (code & 0xFFFFFFFF) % shares != share:
-            home = partitions
-        homes[row], parcel = home, parcels + PARCEL_WORDS * home
-        parcel[PACKED_ROWS] += 1
-        parcel[PACKED_KEYS] += size
-        parcel[PACKED_NUMBERS] += size_of_number(size) + size_of_number(count_at(view, row))
+        code = hash_text(key, size, group_seed) if partitions * shards > 1 else 0
+        target = shift_right(code, 32) * partitions >> 32
+        if shards > 1 and (code & 0xFFFFFFFF) % shards != shard:
+            target = partitions
+        targets[row], layout = target, layouts + LAYOUT_WORDS * target
+        layout[PACKED_ROWS] += 1
+        layout[PACKED_KEYS] += size
+        layout[PACKED_NUMBERS] += size_of_number(size) + size_of_number(count_at(view, row))
         if run:
-            is_new = parcel[LAST_RUN] != run
-            parcel[PACKED_NUMBERS] += size_of_number(is_new * (group_size + 1))
-            parcel[PACKED_NAMES] += is_new * group_size
-            parcel[GROUP_BYTES] += group_size
-            parcel[LAST_RUN] = run
+            is_new = layout[LAST_RUN] != run
+            layout[PACKED_NUMBERS] += size_of_number(is_new * (group_size + 1))
+            layout[PACKED_NAMES] += is_new * group_size
+            layout[GROUP_BYTES] += group_size
+            layout[LAST_RUN] = run
 
 
 @kernel
-def pack_rows(view: I64, partitions: int, homes: U32, parcels: I64) -> None:
-    """The parcels now say where their numbers, names and keys go. A row's numbers are its key's size and its count.
+def pack_rows(view: I64, partitions: int, targets: U32, layouts: I64) -> None:
+    """Writes each row where its layout now points. A row's numbers are its key's size and its count.
 
     With groups, a third number is 0 for the same group again, or else one more than the size of the next name.
     """
     run = 0
     for row in range(view[ROWS]):
         run += changes_group(view, row)
-        if homes[row] == partitions:
+        if targets[row] == partitions:
             continue
-        parcel = parcels + PARCEL_WORDS * homes[row]
-        numbers, (key, size) = as_u8(parcel[PACKED_NUMBERS]), key_at(view, row)
+        layout = layouts + LAYOUT_WORDS * targets[row]
+        numbers, (key, size) = as_u8(layout[PACKED_NUMBERS]), key_at(view, row)
         place = write_number(numbers, write_number(numbers, 0, size), count_at(view, row))
-        copy_text(as_u8(parcel[PACKED_KEYS]), key, size)
-        parcel[PACKED_KEYS] += size
-        if run and parcel[LAST_RUN] != run:
+        copy_text(as_u8(layout[PACKED_KEYS]), key, size)
+        layout[PACKED_KEYS] += size
+        if run and layout[LAST_RUN] != run:
             group, size = group_at(view, row)
             place = write_number(numbers, place, size + 1)
-            copy_text(as_u8(parcel[PACKED_NAMES]), group, size)
-            parcel[PACKED_NAMES], parcel[LAST_RUN] = parcel[PACKED_NAMES] + size, run
+            copy_text(as_u8(layout[PACKED_NAMES]), group, size)
+            layout[PACKED_NAMES], layout[LAST_RUN] = layout[PACKED_NAMES] + size, run
         elif run:
             place = write_number(numbers, place, 0)
-        parcel[PACKED_NUMBERS] = address_of(numbers + place)
+        layout[PACKED_NUMBERS] = address_of(numbers + place)
 
 
 @kernel

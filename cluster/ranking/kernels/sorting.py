@@ -1,4 +1,4 @@
-"""A radix sort of a table's entries, from the most significant digit down.
+"""Sorts a hash table's entries by radix, from the most significant digit down.
 
 It moves items of two words: a part of what the entry is sorted by, and the entry's address. When all the items of a
 range agree in that part, they go on to the next stage, which loads the next part. The stages are the count if it is
@@ -20,7 +20,7 @@ from cluster.native.language import (
     swap_bytes,
 )
 from cluster.ranking.kernels import DIGIT_BITS, MIN_COUNT, SMALL_COUNT, TOP
-from cluster.ranking.kernels.sieve import is_stopped
+from cluster.ranking.kernels.filtering import is_stopped
 from cluster.ranking.kernels.strings import low_bytes
 from cluster.ranking.kernels.views import AHEAD, append
 
@@ -137,31 +137,31 @@ def sort_range(items: I64, spare: I64, result: I64, size: int, top: int, stage: 
 
 
 @kernel
-def sift_items(sieve: I64, items: I64, size: int, tallies: I64, by_group: int) -> int:
-    """Keeps those that the sieve may keep, and returns how many. `tallies` has a zero for each small count.
+def filter_items(row_filter: I64, items: I64, size: int, histogram: I64, by_group: int) -> int:
+    """Keeps those that the row filter may keep, and returns how many. `histogram` has a zero for each small count.
 
     Without groups, the least count worth keeping rises whenever the top is full of larger ones.
     """
-    least, found, larger = sieve[MIN_COUNT], 0, 0
-    rises = not by_group and sieve[TOP] < size and least >= 0
+    least, found, larger = row_filter[MIN_COUNT], 0, 0
+    rises = not by_group and row_filter[TOP] < size and least >= 0
     for i in range(size):
         prefetch(items[2 * min(i + 4 * AHEAD, size - 1) + 1])
         entry = entry_at(items, i)
         key, length = key_of(entry)
-        if entry[0] >= least and not is_stopped(sieve, key, length):
+        if entry[0] >= least and not is_stopped(row_filter, key, length):
             items[2 * found], items[2 * found + 1] = part_of(entry, BY_SMALL_COUNT), address_of(entry)
             found += 1
             if rises and entry[0] > least:
-                tallies[min(entry[0], SMALL_COUNT)] += 1
+                histogram[min(entry[0], SMALL_COUNT)] += 1
                 larger += 1
-                while larger >= sieve[TOP] and least < SMALL_COUNT:
+                while larger >= row_filter[TOP] and least < SMALL_COUNT:
                     least += 1
-                    larger -= tallies[least]
+                    larger -= histogram[least]
     return found
 
 
 @kernel
-def sort_sifted(items: I64, spare: I64, size: int, top: int, work: I64) -> int:
+def sort_filtered(items: I64, spare: I64, size: int, top: int, work: I64) -> int:
     """Returns how many of the items are now the top."""
     sort_range(items, spare, items, size, top, BY_SMALL_COUNT, work)
     return min(size, top)

@@ -1,4 +1,4 @@
-"""Loading, hashing, comparing and copying strings, most of which are short."""
+"""Loads, hashes, compares and copies strings, most of which are short."""
 
 from cluster.hashtable.kernels import SLACK
 from cluster.hashtable.kernels.entries import can_overread
@@ -34,7 +34,7 @@ def load_bytewise(text: U8, size: int) -> int:
 
 @inline
 def first_words(text: U8, size: int) -> tuple[int, int]:
-    """The first 16 bytes, filled up with zeros."""
+    """Loads the first 16 bytes, filled up with zeros."""
     if can_overread(text):
         return low_bytes(load_word(text), size), low_bytes(load_word(text + 8), size - 8)
     return load_bytewise(text, size), load_bytewise(text + 8, size - 8)
@@ -57,14 +57,14 @@ def same_text(left: U8, left_size: int, right: U8, right_size: int) -> bool:
 
 @routine
 def compare_text(left: U8, left_size: int, right: U8, right_size: int) -> int:
-    """Negative, zero or positive. UTF-8 sorts by bytes as it does by code points."""
+    """Compares as `memcmp` does. UTF-8 sorts by bytes as it does by code points."""
     order = compare_bytes(left, right, min(left_size, right_size))
     return order if order else left_size - right_size
 
 
 @inline
 def copy_text(target: U8, text: U8, size: int) -> None:
-    """Unlike `copy_key`, it needs SLACK bytes only in the target."""
+    """Copies a string. Unlike `copy_key`, it needs SLACK bytes only in the target."""
     if size <= SLACK and can_overread(text):
         copy_four_words(target, text)
     else:

@@ -1,4 +1,4 @@
-"""Reading and writing rows of counts in Arrow's layout."""
+"""Reads and writes rows of counts in Arrow's layout."""
 
 from cluster.native.language import I64, U8, U32, as_i64, as_u8, inline, kernel, prefetch
 from cluster.ranking.kernels import COUNTS, GROUP_OFFSETS, KEY_OFFSETS, MOST_BYTES, MOST_ROWS, ROWS
@@ -9,7 +9,7 @@ AHEAD = 16  # how many rows early a prefetch starts
 
 @inline
 def cell(view: I64, column: int, row: int) -> tuple[U8, int]:
-    """`column` is the field with the offsets; the text's is the next."""
+    """Finds a row's string. `column` is the field with the offsets; the text's is the next."""
     offsets = as_i64(view[column])
     return as_u8(view[column + 1]) + offsets[row], offsets[row + 1] - offsets[row]
 

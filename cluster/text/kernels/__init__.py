@@ -4,13 +4,13 @@ Text goes through it a chunk at a time, each stage being one tight loop over dat
 
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
     windows.py    for phrases, bags and groups, join the tokens into keys
-    front.py      count the common keys as they stand, in a table that fits the cache
+    front.py      count the common keys as they stand, in the front cache, a table that fits the processor's
     export.py     when the table behind it is full, or at the end, write keys out as normalise.py makes them
 
 Kernels keep their state in arrays of 64-bit integers, whose fields are named below.
 """
 
-# What a token is. MATCHES are those of a pattern, which Python has found and parted with HOLE bytes.
+# What a token is. MATCHES are those of a pattern, which Python has found and separated with HOLE bytes.
 WORDS, ALNUM, LETTERS, WHITESPACE, LINES, MATCHES, CHARS = range(7)
 
 # What ends a run of tokens. The scanner gives a text's end as a token of one byte, and marks what follows a line's.
@@ -66,7 +66,7 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 
-# A front: its entries, a shift that turns a hash into one of their slots, scratch, and the keys counted, with repeats.
+# A front cache: its entries, a shift that turns a hash into one of their slots, scratch, and all the keys counted.
 SLOTS, SHIFT, WORK, COUNTED, FRONT_FIELDS = range(5)
 WORK_WORDS = 5 * BATCH
 

@@ -1,6 +1,6 @@
 """Counts a scanner's texts into a table. A kernel may stop early, to be called again with more memory."""
 
-from cluster.hashtable.kernels import ENTRY_WORDS, FULL, PART_COUNT, ROOM, WANTED_ROOM
+from cluster.hashtable.kernels import ENTRY_WORDS, FULL, ROOM, SEGMENT_COUNT, WANTED_ROOM
 from cluster.native.language import I64, address_of, as_u8, as_u32, inline, kernel, load_word
 from cluster.native.vectors import BLOCK, any_high, bits, load_block
 from cluster.text import kernels as k
@@ -16,7 +16,7 @@ _HUGE_BATCH = 1 << 18  # bytes; tokens are then taken one at a time, as each may
 
 @inline
 def _room_for(scanner: I64, windows: I64, size: int) -> int:
-    """The most bytes that the next tokens can take as keys, or add to a part."""
+    """The most bytes that the next tokens can take as keys, or add to a segment."""
     edges = as_u32(scanner[k.EDGES]) + 2 * scanner[k.TAKEN]
     joined = windows[k.CARRIED] + edges[2 * size - 1] - edges[0] + size
     return min(size, windows[k.WINDOW]) * joined + size * _ENTRY_BYTES
@@ -24,7 +24,7 @@ def _room_for(scanner: I64, windows: I64, size: int) -> int:
 
 @kernel
 def count_tokens(scanner: I64, windows: I64, front: I64, table: I64) -> int:
-    front_bytes = _ENTRY_BYTES << 64 - front[k.SHIFT]  # each part keeps room for its share of these
+    front_bytes = _ENTRY_BYTES << 64 - front[k.SHIFT]  # each segment keeps room for an equal amount of these
     while scanner[k.TEXT] < scanner[k.TEXTS] and windows[k.AHEAD]:
         status = k.DONE if scanner[k.TAKEN] else scan(scanner)
         if status != k.DONE:
@@ -33,7 +33,7 @@ def count_tokens(scanner: I64, windows: I64, front: I64, table: I64) -> int:
             size = min(scanner[k.TOKENS] - scanner[k.TAKEN], k.BATCH if windows[k.AHEAD] < 0 else windows[k.AHEAD])
             if _room_for(scanner, windows, size) > _HUGE_BATCH:
                 size = 1
-            table[WANTED_ROOM] = _room_for(scanner, windows, size) + front_bytes // table[PART_COUNT]
+            table[WANTED_ROOM] = _room_for(scanner, windows, size) + front_bytes // table[SEGMENT_COUNT]
             if table[WANTED_ROOM] > table[ROOM] or table[FULL]:
                 return k.WANTS_ROOM
             text, edges = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]) + 2 * scanner[k.TAKEN]
@@ -52,7 +52,7 @@ def count_tokens(scanner: I64, windows: I64, front: I64, table: I64) -> int:
 
 @kernel
 def count_chars(scanner: I64, totals: I64, byte_totals: I64) -> int:
-    """Characters outside groups need no hash table, only a total for each code point."""
+    """Counts characters outside groups, which need no hash table, only a total for each code point."""
     raw, leads = as_u8(scanner[k.RAW]), as_u32(scanner[k.EDGES])
     while scanner[k.TEXT] < scanner[k.TEXTS]:
         gather(scanner)  # a cut is never far, so it can't fail

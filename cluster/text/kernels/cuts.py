@@ -1,4 +1,4 @@
-"""Places where a text can be cut without changing its tokens. The text may be invalid, and is not padded."""
+"""Finds where a text can be cut without changing its tokens. The text may be invalid, and is not padded."""
 
 from cluster.native.language import U8, below, inline, kernel, routine
 from cluster.native.vectors import BLOCK, Block, any_high, between, equal, load_block, repeat
@@ -43,7 +43,7 @@ def is_ascii_alnum(byte: int) -> bool:
 
 @routine
 def colour_size(start: U8, size: int) -> int:
-    """The bytes in the terminal colour code at `start`, or 0."""
+    """Returns the size of the terminal colour code at `start`, or 0."""
     if size < 3 or start[0] != ESCAPE or start[1] != BRACKET:
         return 0
     end = 2
@@ -74,7 +74,7 @@ def _code_at(data: U8, place: int, end: int) -> int:
 
 @inline
 def _char_before(data: U8, floor: int, place: int) -> tuple[int, int]:
-    """Its code point and its start."""
+    """Returns the code point and the start of the character before a place."""
     start = place - 1
     while start > max(floor, place - 4) and data[start] & 0xC0 == 0x80:
         start -= 1
@@ -118,7 +118,7 @@ def _may_continue_word(data: U8, floor: int, place: int, code: int) -> bool:
 
 @inline
 def _parts_tokens(byte: int, code: int, mode: int) -> bool:
-    """For the modes whose tokens are plain runs of characters."""
+    """Tests for a separator, in the modes whose tokens are plain runs of characters."""
     if mode == ALNUM:
         return kind_of(code) & ALPHANUMERIC == 0
     if mode == LETTERS:
@@ -174,7 +174,7 @@ def _is_inside_token(block: Block, mode: int) -> bool:
 
 @kernel
 def first_cut(data: U8, size: int, start: int, stop: int, mode: int, context: int) -> int:
-    """The first safe cut from `start` on, or `stop`. Each place is judged by `context` bytes on either side."""
+    """Returns the first safe cut from `start` on, or `stop`. Each place is judged by `context` bytes on each side."""
     for first in range(start, stop, BLOCK - 1):
         if 0 < first <= size - BLOCK and _is_inside_token(load_block(data + (first - 1)), mode):
             continue

@@ -72,7 +72,7 @@ _counts_of_bits = constant(U8, [len(places) for places in _SET_BITS])
 
 @inline
 def leads_in(block: Block) -> Block:
-    """The first byte of each character beyond ASCII."""
+    """Finds the first byte of each character beyond ASCII."""
     return between(block, 0xC0, 0xF4)
 
 
@@ -84,7 +84,7 @@ def fold(block: Block, case_bit: int) -> Block:
 
 @inline
 def kinds_in(block: Block, kinds: U8) -> Block:
-    """The kind of each byte beyond ASCII, and 0 for the others."""
+    """Gives the kind of each byte beyond ASCII, and 0 for the others."""
     return load_block(kinds) & between(block, 0x80, 0xF4)
 
 
@@ -134,7 +134,7 @@ def _may_follow_joiner(byte: int, kind: int) -> bool:
 
 @routine
 def find_words(scanner: I64) -> None:
-    """The default rule, for text whose dropped characters are gone."""
+    """Finds tokens by the default rule, in text whose dropped characters are gone."""
     raw, kinds, folded, masks = _buffers(scanner)
     breaks, mixed, case_bit = scanner[BREAKS], scanner[MIXED], 0x20 if scanner[FORM] & LOWER else 0
     # The last bit of the previous block's masks.
@@ -185,7 +185,7 @@ def _inside_tokens(block: Block, kinds: U8, mode: int, mixed: int) -> Block:
 
 @routine
 def find_runs(scanner: I64) -> None:
-    """Every rule but the default."""
+    """Finds tokens by any rule but the default."""
     raw, kinds, folded, masks = _buffers(scanner)
     mode, breaks, case_bit = scanner[MODE], scanner[BREAKS], 0x20 if scanner[FORM] & LOWER else 0
     mixed, in_run = scanner[MIXED], 0
@@ -201,7 +201,7 @@ def find_runs(scanner: I64) -> None:
 
 @routine
 def list_edges(scanner: I64) -> int:
-    """From the masks. Returns the number of tokens."""
+    """Lists where tokens start and end, from the masks. Returns the number of tokens."""
     masks, edges, in_token = as_i64(scanner[MASKS]), as_u32(scanner[EDGES]), 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         starts, tokens = masks[base >> 5], masks[(base >> 5) + 1]

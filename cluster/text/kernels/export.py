@@ -51,7 +51,7 @@ def _close_row(column: I64, size: int) -> None:
 
 @inline
 def _precedes(text: U8, left: int, right: int) -> bool:
-    """Of two words, each given as its start and its size, in the halves of a number."""
+    """Compares two words, each given as its start and its size, in the halves of a number."""
     ours, theirs = text + (left >> 32), text + (right >> 32)
     order = ours[0] - theirs[0] or compare_bytes(ours, theirs, min(left & _LOW_HALF, right & _LOW_HALF))
     return (order or (left & _LOW_HALF) - (right & _LOW_HALF)) < 0
@@ -59,7 +59,7 @@ def _precedes(text: U8, left: int, right: int) -> bool:
 
 @routine
 def _sort_bag(text: U8, size: int, target: U8, words: I64) -> None:
-    """A bag was counted in a rough order of its words, before they were normalised."""
+    """Sorts a bag's words, which were counted in a rough order, before they were normalised."""
     text[size] = IN_BAG
     count = start = 0
     for base in range(0, size + 1, BLOCK):
@@ -78,7 +78,7 @@ def _sort_bag(text: U8, size: int, target: U8, words: I64) -> None:
 
 @kernel
 def export_keys(state: I64, form: int, scratch: U32, spare: U8, items: I64, size: int, keys: I64, counts: I64) -> None:
-    """Of the listed entries, until the column is full. `spare` has room for a key."""
+    """Writes the listed entries' keys and counts, until the column is full. `spare` has room for a key."""
     for row in range(size):
         fetch_entry(items, min(row + _AHEAD, size - 1))
         entry = entry_at(items, row)
@@ -94,7 +94,7 @@ def export_keys(state: I64, form: int, scratch: U32, spare: U8, items: I64, size
 
 @kernel
 def export_groups(names: I64, items: I64, size: int, column: I64) -> None:
-    """Of the listed entries, until the column is full."""
+    """Writes the listed entries' groups, until the column is full."""
     for row in range(size):
         fetch_entry(items, min(row + _AHEAD, size - 1))
         name, length = group_name(names, entry_at(items, row))
@@ -106,7 +106,7 @@ def export_groups(names: I64, items: I64, size: int, column: I64) -> None:
 
 @kernel
 def export_chars(totals: I64, keys: I64, counts: I64) -> None:
-    """Fills a column that has room for them all."""
+    """Writes each counted character and its total, to a column that has room for them all."""
     for code in range(k.CODES):
         if totals[code]:
             counts[keys[k.ROWS]] = totals[code]
@@ -115,7 +115,7 @@ def export_chars(totals: I64, keys: I64, counts: I64) -> None:
 
 @kernel
 def list_tokens(scanner: I64, scratch: U32, tokens: I64, list_offsets: I64) -> int:
-    """Every token of the scanner's texts, in order. `scratch` suits the scanner's capacity."""
+    """Writes every token of the scanner's texts, in order. `scratch` suits the scanner's capacity."""
     while scanner[k.TEXT] < scanner[k.TEXTS]:
         status = scan(scanner)
         if status != k.DONE:
@@ -136,7 +136,7 @@ def list_tokens(scanner: I64, scratch: U32, tokens: I64, list_offsets: I64) -> i
 
 @kernel
 def lower_texts(data: U8, offsets: I64, scratch: U32, texts: I64) -> None:
-    """Fills a column that has room for them all."""
+    """Writes each text in lower case, to a column that has room for them all."""
     for row in range(texts[k.MOST_ROWS]):
         size = offsets[row + 1] - offsets[row]
         _close_row(texts, normalise(data + offsets[row], size, _end_of(texts), k.LOWER, scratch))

@@ -1,11 +1,11 @@
-"""Counts short keys in a table that fits the cache. A slot holds the latest key that hashed to it, and its count.
+"""Counts short keys in the front cache, a small table whose slots each hold the latest key that hashed there.
 
 The keys that it pushes out, and long ones, go on to a table of sums.
 """
 
 from cluster.hashtable.kernels import ENTRY_WORDS, GROUP_SHIFT, SHORT
 from cluster.hashtable.kernels.entries import difference, short_words
-from cluster.hashtable.kernels.parts import add_key, end_of, extend, part_for
+from cluster.hashtable.kernels.segments import add_key, end_of, extend, segment_for
 from cluster.native.language import (
     I64,
     U8,
@@ -30,10 +30,10 @@ _A, _B, _C = map(signed, (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0x5AD3C1FF97E1
 @inline
 def _push_out(front: I64, table: I64, slot: int) -> I64:
     """Returns the slot's entry, for the caller to overwrite."""
-    entry, part = as_i64(front[k.SLOTS]) + ENTRY_WORDS * slot, part_for(table, slot << front[k.SHIFT])
-    copy = end_of(part)
+    entry, segment = as_i64(front[k.SLOTS]) + ENTRY_WORDS * slot, segment_for(table, slot << front[k.SHIFT])
+    copy = end_of(segment)
     copy[0], copy[1], copy[2], copy[3] = entry[0], entry[1], entry[2], entry[3]
-    extend(table, part, select(entry[0] != 0, ENTRY_WORDS, 0))
+    extend(table, segment, select(entry[0] != 0, ENTRY_WORDS, 0))
     return entry
 
 
@@ -71,7 +71,7 @@ def count_keys(front: I64, table: I64, text: U8, edges: U32, groups: U32, size: 
 
 @kernel
 def empty_front(front: I64, table: I64) -> None:
-    """Each part gets an equal number of its slots."""
+    """Moves the counts to the hash table. Each segment gets an equal number of slots."""
     for slot in range(shift_right(-1, front[k.SHIFT]) + 1):
         entry = _push_out(front, table, slot)
         entry[0] = entry[3] = 0

@@ -86,7 +86,7 @@ def _put_in_order(source: U32, size: int, target: U32) -> None:
 
 @routine
 def _composite(first: int, second: int) -> int:
-    """Or 0."""
+    """Returns the character that NFC makes of a pair, or 0."""
     if 0 <= first - _LEADING < _LEADINGS and 0 <= second - _VOWEL < _VOWELS:
         return _SYLLABLE + ((first - _LEADING) * _VOWELS + second - _VOWEL) * _TRAILINGS
     if 0 <= first - _SYLLABLE < _LEADINGS * _VOWELS * _TRAILINGS and 0 < second - _NO_TRAILING < _TRAILINGS:
@@ -103,7 +103,7 @@ def _composite(first: int, second: int) -> int:
 
 @routine
 def _to_nfc(codes: U32, size: int, spare: U32) -> int:
-    """In place. Returns the new size."""
+    """Puts code points in NFC, in place. Returns the new size."""
     parts = 0
     for place in range(size):
         parts += _decompose(codes[place], spare + parts)
@@ -170,7 +170,7 @@ def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scrat
 
 @routine
 def compose(source: U8, size: int, target: U8, scratch: U32) -> int:
-    """NFC and nothing else. Returns the new size."""
+    """Applies NFC and nothing else. Returns the new size."""
     place = count = marks = written = 0
     while place < size:
         code, width = decode(source + place)

@@ -1,4 +1,4 @@
-"""Quick looks through UTF-8 that is not being counted."""
+"""Searches UTF-8 that is not being counted, for bad bytes and for scripts without spaces."""
 
 from cluster.native.language import U8, inline, kernel, trailing_zeros
 from cluster.native.vectors import BLOCK, Block, any_high, between, bits, equal, larger, load_block, repeat
@@ -17,7 +17,7 @@ def largest_in_stretch(start: U8) -> Block:
 
 @inline
 def _has_bad_byte(stretch: U8, widest: int) -> bool:
-    """One that does not suit the three before it. `widest` is a constant, so that the tests it spares are left out."""
+    """Tests for a byte that does not suit the three before it. `widest` is a constant, so needless tests go."""
     bad = repeat(0)
     for base in range(0, STRETCH, BLOCK):
         block, first = load_block(stretch + base), load_block(stretch + (base - 1))

@@ -1,4 +1,4 @@
-"""UTF-8, and what unicode.txt says of each character, built into the code as tables."""
+"""Decodes UTF-8, and builds what unicode.txt says of each character into the code as tables."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -110,7 +110,7 @@ compositions, COMPOSITIONS = constant(I64, _compositions()), len(_compositions()
 
 @inline
 def decode(start: U8) -> tuple[int, int]:
-    """A character's code point and its number of bytes. Invalid bytes give some code point that the tables hold."""
+    """Returns a character's code point and its size. Invalid bytes give some code point that the tables hold."""
     lead = start[0]
     if lead < 0x80:
         return lead, 1
@@ -143,5 +143,5 @@ def encode(code: int, target: U8) -> int:
 
 @kernel
 def char_class(code: int) -> int:
-    """An index into CHAR_CLASSES."""
+    """Returns an index into CHAR_CLASSES."""
     return traits_of(code) >> _CLASS_SHIFT

@@ -74,7 +74,7 @@ def _carry(state: I64, size: int) -> None:
 
 @inline
 def _sort(numbers: I64, size: int) -> None:
-    """By insertion, with no branch on the values."""
+    """Sorts by insertion, with no branch on the values."""
     for last in range(1, size):
         moving = numbers[last]
         for place in range(last):

@@ -11,7 +11,7 @@ import pytest
 from cluster import config
 from cluster.hashtable import kernels as k
 from cluster.hashtable.names import Names
-from cluster.hashtable.table import Table
+from cluster.hashtable.table import HashTable
 from cluster.native import memory
 from tests.support.harness import until
 
@@ -35,7 +35,7 @@ def entries_of(table):
 
 @pytest.mark.parametrize("grouped", [False, True])
 def test_each_key_comes_once_with_its_sum_however_its_size_changes_the_table(grouped):
-    chance, table, expected = random.Random(1), Table(64 * config.MIB, grouped), Counter()
+    chance, table, expected = random.Random(1), HashTable(64 * config.MIB, grouped), Counter()
     known = [bytes(chance.choices(b"ab\0", k=chance.randrange(50))) for _ in range(30_000)]
     for longest in 0, 40_000, 300_000, 3_000_000, 20_000_000:
         room, keys = table.room, [*chance.choices(known, k=40_000), b"x" * longest, b"x" * longest]
@@ -51,7 +51,7 @@ def test_each_key_comes_once_with_its_sum_however_its_size_changes_the_table(gro
 @pytest.mark.parametrize("size", [9, 23, 24, 32, 33, 100])
 def test_keys_with_the_same_hash_are_told_apart(size):
     keys = [(k.SALTS[0].to_bytes(8, "little") + bytes([number])).ljust(size) for number in range(50)]
-    table = Table(config.LEAST_MEMORY, grouped=False)
+    table = HashTable(config.LEAST_MEMORY, grouped=False)
     add(table, keys * 3, [1] * 150)
     assert sorted(entries_of(table)) == [(key, 3) for key in keys]
     numbers = Names().number(*column(keys * 2)).tolist()
@@ -59,7 +59,7 @@ def test_keys_with_the_same_hash_are_told_apart(size):
 
 
 def test_a_full_table_takes_no_more_until_it_is_cleared():
-    table, keys = Table(config.LEAST_MEMORY, grouped=False), [b"%d" % number for number in range(50_000)]
+    table, keys = HashTable(config.LEAST_MEMORY, grouped=False), [b"%d" % number for number in range(50_000)]
     taken = add(table, keys, [1] * len(keys))
     assert table.is_full()
     assert config.LEAST_MEMORY // 4 < 32 * taken < config.LEAST_MEMORY // 2
@@ -100,19 +100,19 @@ def test_memory_that_was_outgrown_is_given_back_at_once():
 def test_many_short_lived_tables_share_one_timer():
     threads = threading.active_count()
     for _ in range(50):
-        Table(config.LEAST_MEMORY, grouped=False)
+        HashTable(config.LEAST_MEMORY, grouped=False)
     assert threading.active_count() <= threads + 2  # one may be ending as the next starts
 
 
 def test_a_giant_key_raises_the_budget_only_by_a_few_times_its_size():
-    table, size = Table(config.LEAST_MEMORY, grouped=False), config.MIB
+    table, size = HashTable(config.LEAST_MEMORY, grouped=False), config.MIB
     assert add(table, [bytes([number]) * size for number in range(9)], [1] * 9) <= 6
 
 
 def test_what_an_earlier_table_left_in_memory_is_never_counted():
-    size = len(Table(config.LEAST_MEMORY, grouped=False)._items.base)
+    size = len(HashTable(config.LEAST_MEMORY, grouped=False)._items.base)
     memory.reserve(size)[:] = -1
-    table = Table(config.LEAST_MEMORY, grouped=False)
+    table = HashTable(config.LEAST_MEMORY, grouped=False)
     assert table._items.all()
     add(table, [b"", b"a", b"", b"b" * 30], [1, 2, 3, 4])
     assert sorted(entries_of(table)) == [(b"", 4), (b"a", 2), (b"b" * 30, 4)]

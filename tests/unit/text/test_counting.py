@@ -15,19 +15,9 @@ from cluster.errors import Unreadable
 from cluster.options import PRESETS, Rule
 from cluster.text.counting import TextCounter
 from cluster.text.kernels import CHUNK
-from cluster.text.sink import CUT_CONTEXT
 from tests.support import reference
-from tests.support.reference import HOLE
+from tests.support.reference import ATOMS
 
-# Something of each kind that the rule tells apart, in each width that UTF-8 has for it.
-ATOMS = [
-    *"abIZm019  \n\n\r\t\0'_.,;[-’\u200c\u200d\x1b\x1c\x85\xa0\u2028\u3000",
-    *"éÉßİıΣσςДяǅȺ²٣कि़्한\u1112\u1161\u11ab\u212b𐐀𝐀👍—",
-    *"\u0301\u0307\u0316\u0323\u0344\u0345\u3099\U0001d165\U00016ff0",
-    *"山の々〇𠀀カタｶーﾞ・㋐",
-    *"\xad\u061c\u200f\u2060\ufe0f\ufeff\U000e0100",
-    *["\x1b[", "\x1b[m", "\x1b[1;31m", "\r\n", "3.14", "word", "Слово", "a" * 15, "x" * 70, HOLE],
-]
 UNIT_RULES = [*(Rule(tokens=preset) for preset in PRESETS), Rule(count="chars"), Rule(count="lines")]
 PATTERNS = [r"\w+", r"^.", r"(\w)(\d)?", r"[^a]*", r"\S+\s+\S+$"]
 
@@ -64,7 +54,7 @@ class Counting:
     def add_texts(self, texts, groups=None):
         data = [encode(text) for text in texts]
         offsets = np.cumsum([3, *map(len, data)])
-        self.counter.add_texts(b"not" + b"".join(data) + b"text", memoryview(offsets), groups)
+        self.counter.add_texts(b"not" + b"".join(data) + b"text", offsets, groups)
         return self
 
     def add_cut(self, text, places, part_size, group=None):
@@ -157,20 +147,6 @@ def test_tokens_cross_the_edge_of_a_chunk(rule):
     assert counting.result() == reference.count(texts, rule)
 
 
-@pytest.mark.parametrize("rule", [*UNIT_RULES, Rule(pattern=r"\w+ \w+")], ids=name)
-def test_every_cut_is_safe_and_decided_by_its_context_alone(rule):
-    chance = random.Random(2)
-    runs = ["\xad" * 130, "\u0301" * 130, "1;" * 63, "1;" * 64, "1;" * 140]
-    for _ in range(12):
-        text = "".join(chance.choices([*chance.sample(ATOMS, 9), "\x1b[", "m", "\n", chance.choice(runs)], k=50))
-        data, counting = encode(text), Counting(rule)
-        for place in range(len(data)):
-            first = max(0, place - CUT_CONTEXT)
-            near = counting.counter.next_cut(data[first : place + CUT_CONTEXT], place - first, place - first + 1)
-            assert (near is None) == (counting.counter.next_cut(data, place, place + 1) is None)
-        assert counting.add_cut(text, [], 1).result() == reference.count([text], rule)
-
-
 @pytest.mark.parametrize(
     "unit",
     ["山", "word,", ".", "'", "1;", "1..", "a''", "1,a,", "aカ", "カ\u0301a\u0301", "👍\ufe0f", "\x1b[1m山", "\0"],
@@ -178,13 +154,6 @@ def test_every_cut_is_safe_and_decided_by_its_context_alone(rule):
 def test_text_without_spaces_has_cuts(unit):
     data = encode(unit * 1000)
     assert Counting(Rule()).counter.next_cut(data, 500, 520) is not None
-
-
-def test_any_bytes_may_be_searched_for_a_cut():
-    data = random.Random(3).randbytes(3000)
-    for rule in UNIT_RULES:
-        counter = Counting(rule).counter
-        assert all(counter.next_cut(data, start, 5000) in (None, *range(start, 3000)) for start in range(0, 3100, 97))
 
 
 def test_a_full_table_is_flushed_and_counting_goes_on():

@@ -1,4 +1,4 @@
-"""Stop words, --min-count and --top, in the form that kernels take."""
+"""Applies stop words, --min-count and --top to rows of counts."""
 
 from __future__ import annotations
 
@@ -13,8 +13,8 @@ from cluster.ranking.kernels import KEPT, MIN_COUNT, STOP_SPAN, STOP_WORDS, TOP,
 NO_TOP, NO_LEAST = 2**63 - 1, -(2**63)
 
 
-class Sieve:
-    """With no arguments, it keeps every row."""
+class RowFilter:
+    """Says which rows to keep, in the form that kernels take. With no arguments, it keeps every row."""
 
     def __init__(
         self,
@@ -33,8 +33,8 @@ class Sieve:
             self.state[STOP_WORDS] = self._stopwords.state.ctypes.data
             self.state[STOP_SPAN] = 1 + max(word.count(" ") for word in stopwords)
 
-    def sift(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
-        """The rows that it keeps of a ranking, read no further than needed. Stop words alone need no order."""
+    def apply(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
+        """Yields a ranking's kept rows, reading no further than needed. Stop words alone need no order."""
         state, group = self.state.copy(), None
         for chunk in filter(len, chunks):
             if chunk.groups:
@@ -46,8 +46,8 @@ class Sieve:
                 return
 
 
-def _kept(sieve: np.ndarray, chunk: Counts) -> Iterable[Counts]:
-    if sieve[TOP] == NO_TOP and not sieve[STOP_WORDS] and chunk.counts.min() >= sieve[MIN_COUNT]:
+def _kept(row_filter: np.ndarray, chunk: Counts) -> Iterable[Counts]:
+    if row_filter[TOP] == NO_TOP and not row_filter[STOP_WORDS] and chunk.counts.min() >= row_filter[MIN_COUNT]:
         return [chunk]
     rows = np.empty(len(chunk), np.uint32)
-    return chunk.take(rows[: kernels().sift_rows(sieve, chunk.view, rows)])
+    return chunk.take(rows[: kernels().filter_rows(row_filter, chunk.view, rows)])

@@ -1,7 +1,7 @@
 """Sums counts by key, with no large hash table.
 
-A random read of memory costs more than all else that a key needs. So an entry is only appended to the part that its
-hash picks. Each time that a part has doubled or more, it is summed in place, through an index of its own, while
+A random read of memory costs more than all else that a key needs. So an entry is only appended to the segment that
+its hash picks. Each time that a segment has doubled or more, it is summed in place, through an index of its own, while
 both fit in the cache.
 """
 
@@ -53,10 +53,10 @@ def _add_up(entries: I64, index: U32, mask: int, slot: int, place: int, kept: in
 
 
 @routine
-def sum_part(table: I64, part: I64) -> None:
-    entries, index, end = as_i64(part[k.ENTRIES]), as_u32(table[k.INDEX]), part[k.END]
+def sum_segment(table: I64, segment: I64) -> None:
+    entries, index, end = as_i64(segment[k.ENTRIES]), as_u32(table[k.INDEX]), segment[k.END]
     mask = shift_right(-1, leading_zeros(end) + 1)  # two to four slots for each entry
-    place = kept = part[k.SUMMED]
+    place = kept = segment[k.SUMMED]
     fill_index(entries, kept, index, mask)
     places = as_i64(table[k.WORK])
     slots = places + k.AT_ONCE
@@ -71,37 +71,37 @@ def sum_part(table: I64, part: I64) -> None:
             prefetch(address_of(entries + index[slots[i]]))
         for i in range(size):
             kept = _add_up(entries, index, mask, slots[i], places[i], kept)
-    growth = 4 if 2 * kept > part[k.SUMMED] + end else 2  # where most keys were new, summing soon would gain little
-    part[k.SUMMED] = part[k.END] = kept
-    part[k.LIMIT] = min(growth * kept + k.LEAST_LIMIT, table[k.SHARE])
-    if 4 * kept > 3 * table[k.SHARE]:  # summing it again would free too little
-        table[k.FULL], part[k.LIMIT] = 1, _NO_LIMIT
+    growth = 4 if 2 * kept > segment[k.SUMMED] + end else 2  # where most keys were new, summing soon would gain little
+    segment[k.SUMMED] = segment[k.END] = kept
+    segment[k.LIMIT] = min(growth * kept + k.LEAST_LIMIT, table[k.MOST_WORDS])
+    if 4 * kept > 3 * table[k.MOST_WORDS]:  # summing it again would free too little
+        table[k.FULL], segment[k.LIMIT] = 1, _NO_LIMIT
 
 
 @inline
-def part_for(table: I64, hashed: int) -> I64:
-    """By the upper half of any hash, so long as a key always has the same."""
-    return as_i64(table[k.PARTS]) + k.PART_FIELDS * (shift_right(hashed, 32) * table[k.PART_COUNT] >> 32)
+def segment_for(table: I64, hashed: int) -> I64:
+    """Picks a segment by the upper half of a hash. Any hash will do, so long as a key always has the same."""
+    return as_i64(table[k.SEGMENTS]) + k.SEGMENT_FIELDS * (shift_right(hashed, 32) * table[k.SEGMENT_COUNT] >> 32)
 
 
 @inline
-def end_of(part: I64) -> I64:
-    return as_i64(part[k.ENTRIES]) + part[k.END]
+def end_of(segment: I64) -> I64:
+    return as_i64(segment[k.ENTRIES]) + segment[k.END]
 
 
 @inline
-def extend(table: I64, part: I64, words: int) -> None:
-    """By what has been written at its end."""
-    part[k.END] += words
-    prefetch(address_of(end_of(part) + 16))
-    if part[k.END] > part[k.LIMIT]:
-        sum_part(table, part)
+def extend(table: I64, segment: I64, words: int) -> None:
+    """Extends a segment by the words written at its end, and sums it if that passes its limit."""
+    segment[k.END] += words
+    prefetch(address_of(end_of(segment) + 16))
+    if segment[k.END] > segment[k.LIMIT]:
+        sum_segment(table, segment)
 
 
 @inline
 def add_key(table: I64, key: U8, size: int, group: int, count: int) -> None:
     a, b, c = words_for(key, size, table[k.SHORT], group)
-    part = part_for(table, hash_words(a, b, c))
+    segment = segment_for(table, hash_words(a, b, c))
     if c < 0:
         table[k.LONGEST_KEY] = max(table[k.LONGEST_KEY], size)
-    extend(table, part, write_entry(end_of(part), count, a, b, c, key))
+    extend(table, segment, write_entry(end_of(segment), count, a, b, c, key))

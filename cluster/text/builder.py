@@ -1,4 +1,4 @@
-"""Arrow's strings as kernels read and write them. Nothing here imports pandas or pyarrow.compute."""
+"""Allocates the memory in which kernels write arrays of strings."""
 
 from __future__ import annotations
 
@@ -10,18 +10,13 @@ from cluster.native.library import address
 from cluster.text import kernels as k
 
 
-def padded(data: np.ndarray) -> np.ndarray:
-    """A copy that kernels may read past the end of."""
-    return np.concatenate([data, np.zeros(k.PADDING, np.uint8)])
-
-
 def scratch_for(size: int) -> np.ndarray:
-    """What normalising a token of this size may take. Pages that stay untouched cost nothing."""
+    """Allocates what normalising a token of this size may take. Pages that stay untouched cost nothing."""
     return np.empty(k.SCRATCH * size, np.uint32)
 
 
-class Column:
-    """Room for `rows` strings, of `size` bytes in all."""
+class StringBuilder:
+    """An array of strings that a kernel fills, with room for `rows` strings of `size` bytes in all."""
 
     def __init__(self, rows: int, size: int) -> None:
         self._offsets = np.empty(rows + 1, np.int64)
@@ -36,13 +31,13 @@ class Column:
 
     @property
     def wanted_bytes(self) -> int:
-        """For what the kernel last tried to add."""
+        """The bytes of what the kernel last tried to add."""
         return int(self.state[k.WANTED_BYTES])
 
-    def grown(self, rows: int, size: int) -> Column:
-        """A copy with room for as much again, and this much more."""
+    def grown(self, rows: int, size: int) -> StringBuilder:
+        """Returns a copy with room for as much again, and this much more."""
         data, offsets = self._content()
-        column = Column(2 * len(offsets) + rows, 2 * len(data) + size)
+        column = StringBuilder(2 * len(offsets) + rows, 2 * len(data) + size)
         column._offsets[: len(offsets)], column._data[: len(data)], column.state[k.ROWS] = offsets, data, len(self)
         return column
 
