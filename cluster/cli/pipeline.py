@@ -67,7 +67,7 @@ def _input_doing(state: watch.InputState) -> str:
 def _counter_doing(state: watch.CounterState) -> str:
     doing = f"counting {_some(state.counting, state.counting_files)}" if state.counting else state.state
     doing += f" ({state.size_done / state.size:.0%})" if state.size else ""
-    doing += f": {state.error}" if state.state == "failed" else ""
+    doing += f": {state.error}" if state.state is watch.WatchState.FAILED else ""
     return doing + (f"; {counted(state.refused_files, 'file')} refused" if state.refused_files else "")
 
 

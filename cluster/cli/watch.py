@@ -16,7 +16,7 @@ from cluster.options import JobOptions, Placement, Reading, Rule, Sizing
 from cluster.output import harmless
 from cluster.output.figures import counted, size_text
 from cluster.watch import Watcher, pipeline_state
-from cluster.watch.state import UNSETTLED
+from cluster.watch.state import Unsettled
 
 Disk = Annotated[
     str | None, o.Option("--disk", metavar="NAME", help="Inputs that name the same disk read one file at a time.")
@@ -71,9 +71,9 @@ def watch(
             watcher.run()
             return
         left_out = watcher.catch_up()
-    for path, reason in left_out:
-        if reason == UNSETTLED:
-            say(f"left out {path}: {reason}")
+    for file in left_out:
+        if isinstance(file, Unsettled):
+            say(f"left out {file.name}: {file.reason}")
     raise typer.Exit(InputRefused.exit_status if left_out else 0)
 
 

@@ -12,13 +12,14 @@ from cluster.watch.editing import (
     resume,
     unlink,
 )
-from cluster.watch.state import CounterState, InputState, PipelineState, pipeline_state
+from cluster.watch.state import CounterState, InputState, PipelineState, WatchState, pipeline_state
 from cluster.watch.watcher import Watcher
 
 __all__ = [
     "CounterState",
     "InputState",
     "PipelineState",
+    "WatchState",
     "Watcher",
     "add_counter",
     "add_folder",

@@ -1,4 +1,4 @@
-"""Work on a daemon thread: a network disk or a server that hangs must not keep the process from ending."""
+"""Runs work on a daemon thread, so that a network disk or a server that hangs cannot keep the process from ending."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""From what a result holds and what the scans found, to what must be counted and what must leave."""
+"""Compares what a result holds with what the scans found, and decides what must be counted and what must leave."""
 
 from __future__ import annotations
 
@@ -39,6 +39,8 @@ class ScannedInput(NamedTuple):
 
 @dataclass
 class Delta:
+    """The work that would bring a result up to date, and what it must leave out."""
+
     count: dict[str, list[Source]] = field(default_factory=dict)  # by input
     remove: list[str] = field(default_factory=list)
     moved: dict[str, FileRecord] = field(default_factory=dict)  # unchanged, but now reached another way
@@ -55,15 +57,15 @@ class Delta:
 
 
 def signature(reading: Reading) -> str:
-    """Differs when a file would be read differently."""
+    """Returns a text that differs whenever a file would be read differently."""
     options = {name: value for name, value in vars(reading).items() if value and name != "by"}
     return f"readers {READERS_VERSION}: {options}"
 
 
 def decide(known: Mapping[str, FileRecord], unreached: Mapping[str, str], inputs: Mapping[str, ScannedInput]) -> Delta:
-    """`known` and `unreached` are what the result records."""
-    delta, present = Delta(), _Present(several_inputs=len(inputs) > 1)
-    scans = {name: scanned.scan for name, scanned in inputs.items() if scanned.scan}
+    """Works out an update. `known` and `unreached` are what the result records."""
+    delta, present = Delta(), _PresentFiles(several_inputs=len(inputs) > 1)
+    scans = {name: one.scan for name, one in inputs.items() if one.scan}
     renumbered: list[tuple[str, Source]] = []
     for origin, scan in scans.items():
         reading = signature(inputs[origin].spec.reading)
@@ -86,16 +88,16 @@ def decide(known: Mapping[str, FileRecord], unreached: Mapping[str, str], inputs
     }
     for origin, source in _renamed_over(renumbered, known, present):
         delta.count.setdefault(origin, []).append(source)
-    unscanned = [folder for scanned in inputs.values() if not scanned.scan for folder in scanned.spec.folders]
+    unscanned = [folder for one in inputs.values() if not one.scan for folder in one.spec.folders]
     delta.unreached |= {name: why for name, why in unreached.items() if any(_lies_in(name, one) for one in unscanned)}
     _decide_absent(delta, known, inputs, scans, present)
     return delta
 
 
 def _renamed_over(
-    renumbered: list[tuple[str, Source]], known: Mapping[str, FileRecord], present: _Present
+    renumbered: list[tuple[str, Source]], known: Mapping[str, FileRecord], present: _PresentFiles
 ) -> list[tuple[str, Source]]:
-    """Those files with a new inode number that may be another known file of the same size and times, renamed."""
+    """Finds the files with a new inode number that may be another known file of that size and times, renamed."""
     if not renumbered:
         return []
     stamps = {(old.size, old.stamp) for old in known.values()}
@@ -112,9 +114,9 @@ def _decide_absent(
     known: Mapping[str, FileRecord],
     inputs: Mapping[str, ScannedInput],
     scans: Mapping[str, Scan],
-    present: _Present,
+    present: _PresentFiles,
 ) -> None:
-    """A file that no scan found either leaves, or is out of reach and keeps its counts."""
+    """Decides of each file that no scan found whether it leaves, or is out of reach and keeps its counts."""
 
     absent = {name: known[name] for name in known.keys() - present.names}
     mounts = Mounts()
@@ -132,10 +134,10 @@ def _decide_absent(
                 delta.remove.append(name)
     if kept:  # a folder that was moved or mounted elsewhere keeps its files' stamps, and may have been found there
         found = {(one.size, one.stamp) for scan in scans.values() for one in scan.files.values()}
-        new = {_likeness(one): one for sources in delta.count.values() for one in sources}
+        new = {_move_key(one): one for sources in delta.count.values() for one in sources}
         for name, old in [(name, known[name]) for name in kept]:
-            twin = new.get(_likeness(old))
-            if (old.size, old.stamp) in found or (twin and is_same_inode(twin, old.stamp[0])):
+            moved = new.get(_move_key(old))
+            if (old.size, old.stamp) in found or (moved and is_same_inode(moved, old.stamp[0])):
                 del kept[name]
                 delta.remove.append(name)
     for (place, why), files in Counter(kept.values()).items():
@@ -143,13 +145,13 @@ def _decide_absent(
         delta.unreached.pop(place, None)
 
 
-def _likeness(file: Source | FileRecord) -> tuple[str, int, tuple[int, ...]]:
-    """What a file keeps when its folder is moved, even if it is renumbered."""
+def _move_key(file: Source | FileRecord) -> tuple[str, int, tuple[int, ...]]:
+    """Returns what a file keeps when its folder is moved, even if its inode number changes."""
     return os.path.basename(file.path), file.size, file.stamp[1:]
 
 
 def _out_of_reach(name: str, old: FileRecord, spec: InputSpec, scan: Scan, away: set[str]) -> tuple[str, str] | None:
-    """The place and the cause, if a file that was not found may still exist."""
+    """Returns the place and the cause, if a file that was not found may still exist."""
     if old.mount in away and any(_lies_in(name, folder) for folder in spec.folders):
         return old.mount, "its disk is not mounted"
     if name in scan.unreachable and os.path.islink(old.path):
@@ -169,19 +171,19 @@ def _lies_in(name: str, folder: str) -> bool:
     return folder == "." or os.path.join(os.path.normpath(name), "").startswith(os.path.join(folder, ""))
 
 
-class _Present:
+class _PresentFiles:
     """The files that the scans found, each once and under a name of its own, however many inputs reach it."""
 
     def __init__(self, several_inputs: bool) -> None:
         self.names: set[str] = set()
-        self.links: dict[str, str] = {}  # second names of files that another input has, as `Work.passed_over`
+        self.links: dict[str, str] = {}  # second names of files that another input has, as `Delta.passed_over`
         self._several_inputs = several_inputs
         self._aliases = Aliases()
         self._paths: set[str] = set()
         self._by_inode: dict[int, list[str]] = {}
 
     def admit(self, files: Mapping[str, Source]) -> Iterable[Source]:
-        """Returns those that were not yet present."""
+        """Adds a scan's files, and returns those that were not yet present."""
         if not self._several_inputs:  # one scan has no file twice
             self.names.update(files)
             return files.values()

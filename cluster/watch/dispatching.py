@@ -9,11 +9,10 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 from itertools import islice
 from typing import Any
 
-from cluster.errors import ClusterError, ServerError
+from cluster.errors import ClusterError, Refusal, ServerError
 from cluster.model import Observer, Runner
 from cluster.options import Sizing
 from cluster.results.committing import ResultWriter
@@ -23,7 +22,7 @@ from cluster.watch.deciding import ScannedInput
 from cluster.watch.growing import PATIENCE
 from cluster.watch.pipeline import Pipeline
 from cluster.watch.scanning import InputScanner
-from cluster.watch.state import SHOWN
+from cluster.watch.state import SHOWN, Unsettled, WatchState
 from cluster.watch.updater import Abandoned, Updater
 
 FIRST_WAIT = 2.0  # seconds beyond `settle` for which a first update waits for files that are being written
@@ -38,17 +37,16 @@ class _ActiveInput:
 
 @dataclass
 class _ActiveCounter:
-    writer: ResultWriter
     updater: Updater
     future: Future[None] | None = None
     inputs: Mapping[str, ScannedInput] | None = None  # of the latest update
-    again: float = math.inf  # when to update even with the same feeds, or with files still settling
+    again: float = math.inf  # when to update even with the same inputs, or with files still settling
     failures: int = 0
     error: str | None = None
 
 
 class Dispatcher:
-    """All methods are called from one thread. The slow work goes to others, which set `wake` when they end."""
+    """Runs scans and updates in background threads, which set `wake` when they end. Call it from one thread."""
 
     def __init__(
         self,
@@ -58,7 +56,7 @@ class Dispatcher:
         writers: dict[str, ResultWriter],
         replacing: set[str],
     ) -> None:
-        """`claims` are results that are already held, and `replacing` those to be counted anew whatever they are."""
+        """`writers` holds the results that are already locked, and `replacing` names those to be counted anew."""
         self._observer, self._sizing, self._wake = observer, sizing, wake
         self._writers, self._replacing = writers, replacing
         self._pipeline = Pipeline()
@@ -67,13 +65,13 @@ class Dispatcher:
         self._next_lock = -math.inf
 
     def follow(self, pipeline: Pipeline) -> None:
-        """Takes up a new version, with a scan of everything."""
+        """Switches to a new version of the pipeline, and has everything scanned."""
         self._pipeline, self._next_lock = pipeline, -math.inf
         for active in self._inputs.values():
             active.scanner.hurry()
 
     def advance(self, runner: Runner, once: bool) -> None:
-        """With `once`, each counter gets one update. Raises ServerError if an update did."""
+        """Starts what is due; with `once`, one update for each counter. Raises ServerError if an update did."""
         self._match_counters()
         self._match_inputs()
         for active in self._inputs.values():
@@ -91,12 +89,13 @@ class Dispatcher:
     def errors(self) -> list[str]:
         return [f"{name}: {counter.error}" for name, counter in self._counters.items() if counter.error]
 
-    def problems(self) -> dict[str, str]:
-        """What the latest updates left out or could not reach, and why."""
-        problems: dict[str, str] = {}
-        for counter in self._counters.values():
-            problems |= {**counter.updater.problems, **counter.updater.refused(), **counter.updater.postponed}
-        return problems
+    def left_out(self) -> list[Refusal]:
+        """Lists what the latest updates refused, could not reach or found still being written."""
+        files: dict[str, Refusal] = {}
+        for updater in (counter.updater for counter in self._counters.values()):
+            files |= {name: Refusal(name, why) for name, why in {**updater.problems, **updater.refused()}.items()}
+            files |= {name: Unsettled(name, "it is still being written") for name in updater.postponed}
+        return sorted(files.values())
 
     def interrupt(self, timeout: float | None) -> None:
         """Gives up the running updates and waits for them to end. A later `advance` makes them again."""
@@ -111,23 +110,23 @@ class Dispatcher:
         for writer in self._writers.values():
             writer.close()
         for counter in self._counters.values():
-            _after(counter.future, counter.writer.close)
+            _after(counter.future, counter.updater.writer.close)
         for active in self._inputs.values():
             _after(active.future, active.scanner.close)
 
     def live(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Any]]]:
-        """What `Bulletin.post` takes."""
+        """Returns the inputs' and the counters' fields for `StatusFile.write`."""
         inputs: dict[str, dict[str, Any]] = {}
         counters = {}
         for name, counter in self._counters.items():
             busy = counter.future or counter.inputs is None
-            state = "counting" if busy else "failed" if counter.error else "idle"
+            state = WatchState.COUNTING if busy else WatchState.FAILED if counter.error else WatchState.IDLE
             counters[name] = {"state": state, "error": counter.error, **counter.updater.live()}
         for name, active in self._inputs.items():
             scan = active.scanner.latest
             reading = max((one.updater.counting.get(name, ()) for one in self._counters.values()), key=len, default=())
             inputs[name] = {
-                "state": "reading" if reading else "idle" if scan else "scanning",
+                "state": WatchState.READING if reading else WatchState.IDLE if scan else WatchState.SCANNING,
                 "reading": [source.name for source in reading[:SHOWN]],
                 "reading_files": len(reading),
             }
@@ -145,7 +144,7 @@ class Dispatcher:
             if name not in wanted or wanted[name].normalized() != counter.updater.rule.normalized():
                 counter.updater.abandon = True
                 if not counter.future or counter.future.done():
-                    self._writers[name] = self._counters.pop(name).writer
+                    self._writers[name] = self._counters.pop(name).updater.writer
         for name in self._writers.keys() - wanted.keys():
             self._writers.pop(name).close()
         may_lock = time.monotonic() >= self._next_lock
@@ -153,9 +152,9 @@ class Dispatcher:
             if may_lock and name not in self._writers:
                 with suppress(NameTaken):  # another watcher has it; this one takes over if that one ends
                     self._writers[name] = ResultWriter(name, timeout=0.03)
-            if writer := self._writers.get(name):
+            if writer := self._writers.pop(name, None):
                 updater = Updater(writer, wanted[name], self._observer, may_replace=name in self._replacing)
-                self._counters[name] = _ActiveCounter(self._writers.pop(name), updater)
+                self._counters[name] = _ActiveCounter(updater)
                 self._replacing.discard(name)
                 with suppress(ClusterError):  # a full disk is reported by the update that it stops
                     updater.mark()  # until the first scan, nobody knows whether the result is current
@@ -164,29 +163,21 @@ class Dispatcher:
 
     def _match_inputs(self) -> None:
         wanted = {
-            name: spec
+            name: replace(spec, counters=())
             for counter in self._counters
             for name, spec in self._pipeline.inputs_of(counter).items()
             if not spec.paused
         }
         for name, active in list(self._inputs.items()):
-            if name not in wanted or replace(wanted[name], counters=()) != active.scanner.spec:
+            if name not in wanted or wanted[name] != active.scanner.spec:
                 _after(self._inputs.pop(name).future, active.scanner.close)
         for name in wanted.keys() - self._inputs.keys():
-            self._inputs[name] = _ActiveInput(
-                InputScanner(replace(wanted[name], counters=()), partial(self._note, name))
-            )
-
-    def _note(self, name: str, message: str) -> None:
-        self._observer.note(f"{name}: {message}")
+            self._inputs[name] = _ActiveInput(InputScanner(name, wanted[name], self._observer))
 
     def _scanned_inputs(self, counter: str) -> dict[str, ScannedInput]:
-        return {
-            name: ScannedInput(
-                replace(spec, counters=()), self._inputs[name].scanner.latest if name in self._inputs else None
-            )
-            for name, spec in self._pipeline.inputs_of(counter).items()
-        }
+        scans = {name: active.scanner.latest for name, active in self._inputs.items()}
+        specs = self._pipeline.inputs_of(counter)
+        return {name: ScannedInput(replace(spec, counters=()), scans.get(name)) for name, spec in specs.items()}
 
     def _advance_counter(self, counter: _ActiveCounter, runner: Runner, once: bool) -> None:
         updater, inputs, now = counter.updater, self._scanned_inputs(counter.updater.name), time.monotonic()
@@ -231,12 +222,10 @@ class Dispatcher:
             counter.again = now + min(interval * 2 ** min(counter.failures, 16), LONGEST_BACKOFF)
 
 
-def _same(before: Mapping[str, ScannedInput] | None, inputs: Mapping[str, ScannedInput]) -> bool:
-    """Scans are compared by identity: a scanner keeps one object for as long as nothing changes."""
-    if before is None or before.keys() != inputs.keys():
-        return False
-    return all(
-        scanned.spec == before[name].spec and scanned.scan is before[name].scan for name, scanned in inputs.items()
+def _same(before: Mapping[str, ScannedInput], inputs: Mapping[str, ScannedInput]) -> bool:
+    """Compares scans by identity, since a scanner keeps one object for as long as nothing changes."""
+    return before.keys() == inputs.keys() and all(
+        spec == before[name].spec and scan is before[name].scan for name, (spec, scan) in inputs.items()
     )
 
 

@@ -1,4 +1,4 @@
-"""Files that never rest but only grow, such as busy logs, are counted now and then as far as they go."""
+"""Chooses how much to count, now and then, of files that never rest but only grow, such as busy logs."""
 
 from __future__ import annotations
 
@@ -24,12 +24,12 @@ class _Growth(NamedTuple):
     beginning: Source | None
 
 
-class Growing:
+class GrowingFiles:
     def __init__(self) -> None:
         self._files: dict[str, _Growth] = {}
 
     def beginnings(self, settling: Mapping[str, Source], settle: float) -> dict[str, Source]:
-        """What to count meanwhile of these files. Each stays the same until its next count is due."""
+        """Returns the beginning to count of each growing file. It stays the same until its next count is due."""
         now, before, self._files = time.monotonic(), self._files, {}
         for name, source in settling.items():
             growth = before.get(name)
@@ -43,7 +43,7 @@ class Growing:
 
 
 def _whole_lines(source: Source) -> Source:
-    """A writer's buffer may end within a word or a record."""
+    """Cuts a source at its last line end, since a writer's buffer may end within a word or a record."""
     start = max(0, source.size - TAIL)
     with suppress(OSError, ValueError):  # the count will say why it can't be read; it may have no line end
         descriptor = os.open(source.path, os.O_RDONLY | os.O_NONBLOCK)

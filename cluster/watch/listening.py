@@ -7,11 +7,11 @@ import threading
 from collections.abc import Sequence
 
 STEP_MS = 50
-MOST = 1000  # modified paths that are worth remembering, rather than scanning
+MOST_PATHS = 1000  # modified paths that are worth remembering, rather than scanning
 
 
 class Listener:
-    """Only a hint: changes made by another host, or through a link, can go unheard."""
+    """Collects the system's reports of changes. It misses those made by another host, or through a link."""
 
     def __init__(self, folders: Sequence[str]) -> None:
         self._lock, self._stop = threading.Lock(), threading.Event()
@@ -27,8 +27,8 @@ class Listener:
     def is_quiet(self) -> bool:
         return self._modified == set()
 
-    def news(self) -> set[str] | None:
-        """The paths modified since the last call. None if any came or went, or if it did not listen all that time."""
+    def take_modified(self) -> set[str] | None:
+        """Returns the paths modified since the last call; None if any came or went, or it may have missed some."""
         with self._lock:
             modified, self._modified = self._modified, set() if self._listening else None
         return modified
@@ -43,7 +43,7 @@ class Listener:
         except FileNotFoundError:  # a folder went while the watches were being set up
             pass
         except (OSError, RuntimeError) as error:
-            if "MaxFilesWatch" in str(error):
+            if "MaxFilesWatch" in str(error):  # watchfiles gives neither a class nor an errno for it
                 self.failure = "the system is out of inotify watches (raise fs.inotify.max_user_watches)"
             else:
                 self.failure = f"the system can't report changes ({error})"
@@ -70,7 +70,7 @@ class Listener:
             modified = {path for change, path in changes if change == watchfiles.Change.modified}
             with self._lock:
                 self._listening = True
-                if self._modified is not None and len(modified) == len(changes) and len(self._modified) < MOST:
+                if self._modified is not None and len(modified) == len(changes) and len(self._modified) < MOST_PATHS:
                     self._modified = self._modified | modified
                 else:
                     self._modified = None

@@ -1,4 +1,4 @@
-"""What a watch leaves out without refusing it: choosing a data set's descriptions, and reporting each omission once."""
+"""Handles what a watch leaves out without refusing it: it finds data sets' descriptions, and reports omissions once."""
 
 from __future__ import annotations
 
@@ -14,13 +14,13 @@ from cluster.watch.deciding import ScannedInput
 
 
 class Descriptions:
-    """Whether a README is passed over depends on its input's other files, so it is decided anew for each update."""
+    """Finds the READMEs to pass over. That depends on an input's other files, so each update decides anew."""
 
     def __init__(self) -> None:
         self._verdicts: dict[tuple[Source, Reading], bool | None] = {}
 
     def passed_over(self, inputs: Mapping[str, ScannedInput]) -> dict[str, ScannedInput]:
-        """The same feeds, with those files moved to what their scans passed over."""
+        """Returns the same inputs, with the descriptions moved to what their scans passed over."""
         earlier, self._verdicts = self._verdicts, {}
 
         def verdict_on(source: Source, reading: Reading) -> bool | None:
@@ -40,9 +40,8 @@ class Descriptions:
                     for some in (scan.files, scan.settling, scan.growing)
                 )
                 passed = {**scan.passed_over, **dict.fromkeys(sorted(names), "description")}
-                kept[name] = ScannedInput(
-                    spec, replace(scan, files=files, settling=settling, growing=growing, passed_over=passed)
-                )
+                rest = replace(scan, files=files, settling=settling, growing=growing, passed_over=passed)
+                kept[name] = ScannedInput(spec, rest)
         return kept
 
 
@@ -55,7 +54,7 @@ class Omissions:
         self._skipped: dict[str, Collection[str]] = {}  # by file, the lines of the update that last counted it
 
     def passed_over(self, reasons: Mapping[str, str]) -> None:
-        """Takes all that is passed over now."""
+        """Takes all that is passed over now, and reports what is new."""
         new = [(name, why) for name, why in reasons.items() if self._passed_over.get(name) != why]
         self._passed_over = reasons
         for line in report.summarize(new, (), {}):
@@ -64,7 +63,7 @@ class Omissions:
             self._log(line)
 
     def skipped(self, names: Collection[str], tallies: Mapping[str, int]) -> None:
-        """Takes an update's files and tallies. A log that is counted again has the same bad record each time."""
+        """Reports what an update skipped in its files, unless their last count skipped the same, as in a log."""
         figures = {name: amount for name, amount in tallies.items() if not name.startswith(report.BINARY)}
         lines = report.summarize((), (), figures)
         for line in lines:

@@ -1,11 +1,11 @@
-"""Finds an input's files again and again, and tells those at rest from those still being written."""
+"""Scans an input's folders again and again, and tells the files at rest from those still being written."""
 
 from __future__ import annotations
 
 import math
 import os
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,13 +15,13 @@ from cluster.errors import Refusal, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.search import Found, find
 from cluster.inputs.filesystems.local import is_unchanged, stamp_of
-from cluster.model import Source
+from cluster.model import Observer, Source
 from cluster.results.folders import root
-from cluster.watch.growing import Growing
+from cluster.watch.growing import GrowingFiles
 from cluster.watch.listening import Listener
 from cluster.watch.pipeline import InputSpec, Pipeline
 
-COSTLY = 0.03  # a scan that takes this share of the interval is skipped while the system reports no change
+COSTLY = 0.03  # a scan that takes this fraction of the interval is skipped while the system reports no change
 LONGEST_TRUST = 30.0  # seconds without a scan, however quiet it is
 DISTRUST = 600.0  # seconds for which every scan is made, after a change went unreported or listening failed
 
@@ -30,6 +30,8 @@ OWN_FOLDER = "it is a folder of cluster's own (CLUSTER_HOME); keep the texts in 
 
 @dataclass(frozen=True)
 class Scan:
+    """What one scan found, by name. A file is settling until it has been left alone for `settle` seconds."""
+
     files: Mapping[str, Source] = field(default_factory=dict)  # at rest
     settling: Mapping[str, Source] = field(default_factory=dict)
     unreachable: Mapping[str, str] = field(default_factory=dict)  # files and folders, with the reason
@@ -41,14 +43,14 @@ class Scan:
 
 
 class InputScanner:
-    """`latest` stays the same object for as long as nothing changes."""
+    """Keeps `latest`, the scan of one input. It stays the same object for as long as nothing changes."""
 
-    def __init__(self, spec: InputSpec, note: Callable[[str], None]) -> None:
-        self.spec, self._note = spec, note
+    def __init__(self, name: str, spec: InputSpec, observer: Observer) -> None:
+        self._name, self.spec, self._observer = name, spec, observer
         self._failure: str | None = None  # of the latest listener that failed
         self.latest: Scan | None = None
         self._folders = [os.path.join(spec.base, folder) for folder in spec.folders]
-        self._growing = Growing()
+        self._growing = GrowingFiles()
         self._listener: Listener | None = None
         self._listened_to: list[tuple[int, int] | None] = []
         # Times by the monotonic clock.
@@ -70,11 +72,11 @@ class InputScanner:
         if self._listener and self._listener.has_ended():
             self._after_listener(self._listener.failure)
         # A folder that was mounted or put in place anew is not the one that the listener knows.
-        if self._listener and (not pipeline.listen or self._identities() != self._listened_to):
+        if self._listener and (not pipeline.listen or list(map(_identity, self._folders)) != self._listened_to):
             self.close()
         if self._scanned == -math.inf or now >= self._refreshed + pipeline.interval:
-            modified = self._listener.news() if self._listener else None
-            if modified is None or now >= self._scanned + LONGEST_TRUST or not self._take_in(modified):
+            modified = self._listener.take_modified() if self._listener else None
+            if modified is None or now >= self._scanned + LONGEST_TRUST or not self._recheck(modified):
                 self._refreshed = self._scanned = now
                 self._scan_and_listen(pipeline, was_quiet=modified == set())
             elif modified:
@@ -92,14 +94,14 @@ class InputScanner:
         if failure:
             self._distrusted_until = self._looked + DISTRUST
             if failure != self._failure:
-                self._note(f"{failure}, so every scan is made")
+                self._observer.note(f"{self._name}: {failure}, so every scan is made")
             self._failure = failure
 
     def _is_quiet(self) -> bool:
         return self._listener is not None and self._listener.is_quiet()
 
-    def _take_in(self, modified: set[str]) -> bool:
-        """Has the files at these paths looked at now. False if one is not among the files, so that it takes a scan."""
+    def _recheck(self, modified: set[str]) -> bool:
+        """Makes the files at these paths due for a look. Returns False if one is unknown, which takes a scan."""
         if not modified or not self.latest:
             return not modified
         known = (*self.latest.files.values(), *self.latest.settling.values())
@@ -117,7 +119,7 @@ class InputScanner:
             self._distrusted_until = self._looked + DISTRUST
         costly = time.thread_time() - began > COSTLY * pipeline.interval
         if costly and pipeline.listen and not self._listener and self._looked >= self._distrusted_until:
-            self._listened_to = self._identities()
+            self._listened_to = list(map(_identity, self._folders))
             self._listener = Listener([folder for folder in self._folders if os.path.exists(folder)])
 
     def _scan(self, settle: float) -> None:
@@ -149,7 +151,7 @@ class InputScanner:
         files, settling, settles = dict(scan.files), dict(scan.settling), dict(self._settles)
         for name in due:
             last_seen = settling.pop(name, None) or files.pop(name)
-            source = as_it_is_now(last_seen)
+            source = restat(last_seen)
             if source and (_is_as_seen(source, last_seen) or not settle):
                 files[name] = source
                 del settles[name]
@@ -165,16 +167,8 @@ class InputScanner:
         if scan != self.latest:
             self.latest = scan
 
-    def _identities(self) -> list[tuple[int, int] | None]:
-        identities: list[tuple[int, int] | None] = [None] * len(self._folders)
-        for place, folder in enumerate(self._folders):
-            with suppress(OSError):
-                status = os.stat(folder)
-                identities[place] = status.st_dev, status.st_ino
-        return identities
 
-
-def as_it_is_now(source: Source) -> Source | None:
+def restat(source: Source) -> Source | None:
     try:
         status = os.stat(source.path)
     except OSError:
@@ -182,17 +176,24 @@ def as_it_is_now(source: Source) -> Source | None:
     return source._replace(size=status.st_size, stamp=stamp_of(status))
 
 
+def _identity(folder: str) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(folder)
+        return status.st_dev, status.st_ino
+    return None
+
+
 def _is_as_seen(source: Source, seen: Source | None) -> bool:
     return seen is not None and is_unchanged(source, seen.size, seen.stamp)
 
 
 def _is_own(folder: str) -> bool:
-    """Counting what an update writes would set off the next. `find` passes over CLUSTER_HOME only on its way down."""
+    """Tells whether updates write in this folder, and would set off more. `find` skips it only on its way down."""
     real, home = Path(os.path.realpath(folder)), Path(os.path.realpath(config.home()))
     return real == home or real.is_relative_to(os.path.realpath(root()))
 
 
 def _settling_time(source: Source, settle: float) -> float:
-    """A file dated in the future has to be seen at rest for the whole time."""
+    """Returns when a file will have settled. One dated in the future must be seen at rest for the whole time."""
     age = time.time() - source.stamp[1] / 1e9
     return time.monotonic() + settle - max(age, 0)

@@ -1,4 +1,4 @@
-"""What the pipeline is doing now, as any process can see it."""
+"""Tells any process what the pipeline is doing now, through the status files that the watchers write."""
 
 from __future__ import annotations
 
@@ -7,17 +7,34 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field
+from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
 
 from cluster import config
-from cluster.errors import UsageError
+from cluster.errors import Refusal, UsageError
 from cluster.results import disk
 from cluster.results.catalogue import describe
 from cluster.watch.pipeline import Pipeline, load, pipeline_file
 
 SHOWN = 20  # names in any one list
-UNSETTLED = "it is still being written"
+
+
+class Unsettled(Refusal):
+    """A file that an update left as it was, because it is still being written."""
+
+
+class WatchState(StrEnum):
+    """What an input or a counter is doing."""
+
+    UNLINKED = auto()
+    STOPPED = auto()  # no watcher runs it
+    IDLE = auto()
+    PAUSED = auto()  # this and the next two are for inputs
+    SCANNING = auto()
+    READING = auto()
+    COUNTING = auto()  # this and the next are for counters
+    FAILED = auto()
 
 
 @dataclass(frozen=True)
@@ -27,7 +44,7 @@ class InputState:
     disk: str | None
     counters: Sequence[str]
     paused: bool
-    state: str  # paused, unlinked, stopped (no watcher runs it), scanning, reading or idle
+    state: WatchState
     files: int = 0
     reading: Sequence[str] = ()  # the first of the files that a running job reads
     reading_files: int = 0
@@ -40,7 +57,7 @@ class CounterState:
     name: str
     settings: str
     inputs: Sequence[str]
-    state: str  # unlinked, stopped, counting, idle or failed
+    state: WatchState
     counting: Sequence[str] = ()  # the first of the files that it is counting
     counting_files: int = 0
     size: int = 0  # bytes of those files
@@ -65,7 +82,7 @@ class PipelineState:
 
 
 def pipeline_state() -> PipelineState:
-    """The pipeline's parts, with what the running watchers say of them."""
+    """Returns the pipeline's inputs and counters, with what the running watchers say of them."""
     try:
         pipeline, error = load(), None
     except UsageError as mistake:
@@ -80,12 +97,12 @@ def pipeline_state() -> PipelineState:
 
     inputs, counters = [], []
     for name, spec in pipeline.inputs.items():
-        idle = "paused" if spec.paused else None if spec.counters else "unlinked"
-        live = {"state": idle} if idle else live_inputs.get(name, {"state": "stopped"})
+        idle = WatchState.PAUSED if spec.paused else None if spec.counters else WatchState.UNLINKED
+        live = {"state": idle} if idle else _typed(live_inputs.get(name, {}))
         inputs.append(InputState(name, spec.folders, spec.disk, spec.counters, spec.paused, **live))
     for name, counter in pipeline.counters.items():
         linked = [source for source, spec in pipeline.inputs.items() if name in spec.counters]
-        live = live_counters.get(name, {"state": "stopped"}) if pipeline.inputs_of(name) else {"state": "unlinked"}
+        live = _typed(live_counters.get(name, {})) if pipeline.inputs_of(name) else {"state": WatchState.UNLINKED}
         counters.append(CounterState(name, describe(counter.rule), linked, **live))
     return PipelineState(
         str(pipeline_file()), bool(reports), pipeline.interval, pipeline.disks, inputs, counters, error
@@ -93,7 +110,7 @@ def pipeline_state() -> PipelineState:
 
 
 class StatusFile:
-    """Where one watcher posts its state. It holds only while it is locked, so a killed watcher shows as stopped."""
+    """The file in which one watcher reports. It counts only while locked, so a killed watcher shows as stopped."""
 
     def __init__(self) -> None:
         self._path = _folder() / f"{os.getpid()}-{os.urandom(4).hex()}.json"
@@ -107,7 +124,7 @@ class StatusFile:
         self.write({}, {})
 
     def write(self, inputs: Mapping[str, Mapping[str, Any]], counters: Mapping[str, Mapping[str, Any]]) -> None:
-        """The values are fields of InputState and CounterState, from `state` on."""
+        """Replaces the report. The values are fields of InputState and CounterState, from `state` on."""
         text = json.dumps({"inputs": inputs, "counters": counters})
         if text != self._written:
             with suppress(OSError):  # a full disk is reported by the update that it stops
@@ -118,6 +135,10 @@ class StatusFile:
         self._path.unlink(missing_ok=True)
         if self._lock:
             self._lock.release()
+
+
+def _typed(live: dict[str, Any]) -> dict[str, Any]:
+    return live | {"state": WatchState(live.get("state", WatchState.STOPPED))}
 
 
 def _folder() -> Path:

@@ -10,7 +10,6 @@ from typing import Any
 from cluster import text
 from cluster.errors import ClusterError
 from cluster.inputs import report
-from cluster.inputs.filesystems.checksums import RETRY
 from cluster.inputs.filesystems.local import is_unchanged
 from cluster.model import Observer, Runner, Source
 from cluster.options import Rule, Sizing
@@ -23,8 +22,8 @@ from cluster.watch.deciding import Delta, FileRecord, ScannedInput, decide, sign
 from cluster.watch.editing import require_own_result
 from cluster.watch.jobs import JobFollower, count_together, requests
 from cluster.watch.omissions import Descriptions, Omissions
-from cluster.watch.scanning import as_it_is_now
-from cluster.watch.state import SHOWN, UNSETTLED
+from cluster.watch.scanning import restat
+from cluster.watch.state import SHOWN
 from cluster.watch.watched_result import WatchedResult
 
 
@@ -33,15 +32,15 @@ class Abandoned(Exception):
 
 
 class Updater:
-    """`update` runs in one thread at a time; other threads may set `abandon` and read the rest."""
+    """Updates one counter's result. `update` runs in one thread at a time; others may set `abandon` and read."""
 
     def __init__(self, writer: ResultWriter, rule: Rule, observer: Observer, *, may_replace: bool) -> None:
         self.name, self.rule = writer.name, rule
         self.abandon = False
         self.counting: Mapping[str, Sequence[Source]] = {}  # by input
         self.problems: Mapping[str, str] = {}
-        self.postponed: dict[str, str] = {}  # files that the latest update left as they were
-        self._writer, self._observer, self._may_replace = writer, observer, may_replace
+        self.postponed: set[str] = set()  # files that the latest update left as they were
+        self.writer, self._observer, self._may_replace = writer, observer, may_replace
         self._settings = Catalogue(rule, text.RULE_VERSION, "file", "watch")
         self._result: WatchedResult | None = None
         self._progress: list[JobFollower] = []
@@ -51,19 +50,20 @@ class Updater:
         self._omissions = Omissions(self._note, lambda line: observer.log(f"{self.name}: {line}"))
 
     def mark(self, names: Sequence[str] = ()) -> None:
-        self._writer.mark(self._settings, names)
+        self.writer.mark(self._settings, names)
 
     def update(self, inputs: Mapping[str, ScannedInput], runner: Runner, sizing: Sizing) -> None:
         inputs = self._descriptions.passed_over(inputs)
-        self.postponed = {
-            name: UNSETTLED for scanned in inputs.values() if scanned.scan for name in scanned.scan.uncounted()
-        }
+        scans = [scan for _, scan in inputs.values() if scan]
+        self.postponed = {name for scan in scans for name in scan.uncounted()}
+        growing = {source.stamp for scan in scans for source in scan.growing.values()}
         try:
             result = self._result = self._result or self._open()
             delta = decide(result.known, result.unreached(), inputs)
-            self._skip_unreadable(delta, inputs)
+            self._unreadable = {source for source in self._unreadable if source.stamp in growing}
+            self._skip_unreadable(delta)
             self._report(delta.problems)
-            if delta.changes_anything() or result.misreports(delta) or not self._writer.is_stored():
+            if delta.changes_anything() or result.misreports(delta) or not self.writer.is_stored():
                 self._carry_out(delta, result, inputs, runner, sizing)
                 result.compact()
             self._omissions.passed_over(delta.passed_over | dict.fromkeys(sorted(result.binary), "binary"))
@@ -72,13 +72,13 @@ class Updater:
             raise
         finally:
             self.counting, self._progress = {}, []
-            self._writer.unmark()
+            self.writer.unmark()
 
     def refused(self) -> Mapping[str, str]:
         return result.refused if (result := self._result) else {}
 
     def live(self) -> dict[str, Any]:
-        """The fields of CounterState that change as it works."""
+        """Returns the fields of CounterState that change as it works."""
         counting, refused = list(self.counting.values()), self.refused()
         problems = {name: f"refused: {reason}" for name, reason in islice(refused.items(), SHOWN)}
         return {
@@ -92,22 +92,20 @@ class Updater:
 
     def _open(self) -> WatchedResult:
         if self._may_replace:
-            return WatchedResult(self._writer, self._settings, None)
+            return WatchedResult(self.writer, self._settings, None)
         require_own_result(self.name, None, f"remove the counter, or stop the watch and `cluster rm {self.name}`")
-        stored = read_catalogue(self._writer.folder)
+        stored = read_catalogue(self.writer.folder)
         if stored and not stored.counted_by(self.rule, text.RULE_VERSION):
             self._note("its rule has changed, so every file is counted again")
             stored = None
-        result = WatchedResult(self._writer, self._settings, Snapshot(self.name) if stored else None)
+        result = WatchedResult(self.writer, self._settings, Snapshot(self.name) if stored else None)
         if result.refused:
             self._note(f"{counted(len(result.refused), 'file')} still refused; `cluster results --refused` says why")
         return result
 
-    def _skip_unreadable(self, delta: Delta, inputs: Mapping[str, ScannedInput]) -> None:
-        growing = {one.stamp for scanned in inputs.values() if scanned.scan for one in scanned.scan.growing.values()}
-        self._unreadable = {source for source in self._unreadable if source.stamp in growing}
+    def _skip_unreadable(self, delta: Delta) -> None:
         if self._unreadable:
-            self.postponed |= {source.name: UNSETTLED for source in self._unreadable}
+            self.postponed |= {source.name for source in self._unreadable}
             rest = {name: [one for one in some if one not in self._unreadable] for name, some in delta.count.items()}
             delta.count = {name: some for name, some in rest.items() if some}
 
@@ -121,12 +119,12 @@ class Updater:
         with count_together(runner, asked, self._progress) as (counts, refusals, tallies):
             arrived = _records(delta, inputs, refusals)
             changed = refusals.keys() - arrived.keys()
-            self.postponed |= dict.fromkeys(changed, UNSETTLED)
+            self.postponed |= changed
             self._unreadable |= {one for sources in delta.count.values() for one in sources if one.name in changed}
-            self._report_unreadable({name: refusals[name] for name in changed})
+            self._report_unreadable({name: refusals[name] for name in changed}, inputs)
             files = sum(count.files for count in counts)
             # As with `submit`, a result is not given up for a new count of nothing.
-            if result.stored is None and not files and self._writer.is_stored():
+            if result.stored is None and not files and self.writer.is_stored():
                 self._report(delta.problems | {name: f"refused: {reason}" for name, reason in refusals.items()})
                 delta.passed_over |= dict.fromkeys(sorted(report.binary_files(tallies)), "binary")
                 return
@@ -146,12 +144,12 @@ class Updater:
             now = f"{counted(catalogue.tokens, 'token')} in {counted(catalogue.files, 'file')}"
             self._note(f"{', '.join(done)}; now {now}")
 
-    def _report_unreadable(self, reasons: Mapping[str, str]) -> None:
-        """For files that were refused while being written. One that never rests would never be heard of otherwise."""
-        for name, reason in sorted(reasons.items()):
-            if RETRY not in reason and name not in self._told_unreadable:
-                self._told_unreadable.add(name)
-                self._note(f"{name} is being written, and is not counted as it stands: {reason}")
+    def _report_unreadable(self, reasons: Mapping[str, str], inputs: Mapping[str, ScannedInput]) -> None:
+        """Reports, once, a growing file whose beginning was refused. Any other file is counted again when it rests."""
+        growing = {name for _, scan in inputs.values() if scan for name in scan.growing}
+        for name in sorted(reasons.keys() & growing - self._told_unreadable):
+            self._told_unreadable.add(name)
+            self._note(f"{name} is being written, and is not counted as it stands: {reasons[name]}")
 
     def _check_wanted(self) -> None:
         if self.abandon:
@@ -168,15 +166,13 @@ class Updater:
 
 
 def _records(delta: Delta, inputs: Mapping[str, ScannedInput], refusals: Mapping[str, str]) -> dict[str, FileRecord]:
-    """What to remember of the files that were read."""
+    """Makes the records of the files that were read or moved."""
     records, mounts = dict(delta.moved), Mounts()
     for origin, sources in delta.count.items():
         reading = signature(inputs[origin].spec.reading)
         for source in sources:
             refusal = refusals.get(source.name)
-            if refusal is not None and not (
-                (now := as_it_is_now(source)) and is_unchanged(now, source.size, source.stamp)
-            ):
+            if refusal is not None and not ((now := restat(source)) and is_unchanged(now, source.size, source.stamp)):
                 continue  # it changed under the count, and keeps its old counts until it is at rest again
             folder = os.path.dirname(os.path.realpath(source.path) if os.path.islink(source.path) else source.path)
             records[source.name] = FileRecord(

@@ -1,4 +1,4 @@
-"""A watched result together with its record of which files it holds, so that a restart counts only what changed."""
+"""Stores a watched result with a record of each file that it holds, so that a restart counts only what changed."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ SOURCES = pa.schema(
 
 
 class WatchedResult:
-    """Starts from `stored`, or from nothing. Either way the result on disk stays as it is until `commit`."""
+    """A counter's result and its files' records, from `stored` or empty. Only `commit` changes its counts on disk."""
 
     def __init__(self, writer: ResultWriter, settings: Catalogue, stored: Snapshot | None) -> None:
         self._writer, self.settings, self.stored = writer, settings, stored
@@ -41,29 +41,26 @@ class WatchedResult:
         self.binary = self.known.keys() - self.refused.keys() - set(stored.index.names if stored else ())
 
     def unreached(self) -> dict[str, str]:
-        """What the result lacks besides the files that were read and refused."""
+        """Returns what the result lacks besides the files that were read and refused."""
         return {name: why for name, why in self.stored.refusals if name not in self.refused} if self.stored else {}
 
     def misreports(self, delta: Delta) -> bool:
-        """Whether its list of what it lacks is out of date, though no count may be."""
+        """Tells whether the stored list of what the result lacks is out of date, even if no count is."""
         return self.stored is not None and dict(self.stored.refusals) != delta.unreached | self.refused
 
     def commit(
         self, arrived: Mapping[str, FileRecord], delta: Delta, counted: Sequence[FileCounts], memory: int
     ) -> Catalogue:
-        """One step takes in the new tables, drops those of the files that are gone or refused, and records it all."""
+        """Stores in one step the new tables and records, without those of the files that are gone or refused."""
         outdated = {*arrived, *delta.remove}
         newly_refused = _refused(arrived)
         refused = {name: why for name, why in self.refused.items() if name not in outdated} | newly_refused
         kept = self._sources.filter(~among(self._sources, list(outdated)))
         sources = pa.concat_tables([kept, _to_table(arrived)]).combine_chunks()
         with self._writer.changing():
-            catalogue = updated(
-                self._writer, self.stored, self.settings, [*delta.remove, *newly_refused], counted, memory
-            )
-            catalogue = with_refusals(
-                self._writer, catalogue, [*map(Refusal._make, (delta.unreached | refused).items())]
-            )
+            removed, lacking = [*delta.remove, *newly_refused], delta.unreached | refused
+            catalogue = updated(self._writer, self.stored, self.settings, removed, counted, memory)
+            catalogue = with_refusals(self._writer, catalogue, list(map(Refusal._make, lacking.items())))
             self._writer.commit(replace(catalogue, sources=write_data_file(self._writer, "sources", sources)))
         self.stored, self._sources, self.refused = Snapshot(self._writer.name), sources, refused
         for name in delta.remove:

@@ -82,7 +82,7 @@ class Watcher:
 
     @checked
     def resume_watch(self, name: str) -> Watcher:
-        """As `watch`, with the folders and options that the pipeline has for that name."""
+        """Goes on with an earlier `watch`, with the folders and options that the pipeline has for that name."""
         name = checked_name(name)
         if not load().inputs_of(name):
             raise UsageError(f"nothing is linked to a counter named {name}; give the folders to watch")
@@ -90,7 +90,7 @@ class Watcher:
         return self
 
     def run(self) -> None:
-        """Returns after `stop`."""
+        """Runs in the calling thread until `stop` is called."""
         self._serve(once=False)
 
     def catch_up(self) -> list[Refusal]:
@@ -105,7 +105,7 @@ class Watcher:
             self.stop()
 
     def stop(self) -> None:
-        """An update that has not been stored yet is given up."""
+        """Stops the watcher. An update that has not been stored yet is given up."""
         self._stop.set()
         self._wake.set()
         ended, self._ended = self._ended, None
@@ -130,11 +130,8 @@ class Watcher:
             lost: str | None = None
             while not self._stop.is_set():
                 try:
-                    with (
-                        nullcontext(self._runner)
-                        if self._runner
-                        else connect(self._placement, self._observer) as runner
-                    ):
+                    connection = nullcontext(self._runner) if self._runner else connect(self._placement, self._observer)
+                    with connection as runner:
                         self._started.set()
                         self._loop(dispatcher, runner, status_file, once)
                     break
@@ -146,7 +143,7 @@ class Watcher:
                     self._stop.wait(self._pipeline.interval)
             if once and (errors := dispatcher.errors()):
                 raise ClusterError(errors[0])
-            return [Refusal(*problem) for problem in sorted(dispatcher.problems().items())]
+            return dispatcher.left_out()
 
     def _loop(self, dispatcher: Dispatcher, runner: Runner, status_file: StatusFile, once: bool) -> None:
         timeout = None

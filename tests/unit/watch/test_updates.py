@@ -364,10 +364,10 @@ def test_the_disk_and_the_split_size_reach_the_job(watcher, monkeypatch):
 
 
 def test_a_costly_scan_is_skipped_until_the_system_reports_a_change(watcher, monkeypatch):
-    looks, scans, find, look = [], [], scanning.find, scanning.Scanner.look
+    looks, scans, find, look = [], [], scanning.find, scanning.InputScanner.look
     monkeypatch.setattr(scanning, "COSTLY", -1)
     monkeypatch.setattr(scanning, "find", lambda *given, **named: scans.append(len(looks)) or find(*given, **named))
-    monkeypatch.setattr(scanning.Scanner, "look", lambda *given: looks.append(1) or look(*given))
+    monkeypatch.setattr(scanning.InputScanner, "look", lambda *given: looks.append(1) or look(*given))
     monkeypatch.setattr(scanning, "LONGEST_TRUST", 3600)
     write("outside.txt", "linked")
     os.symlink("../outside.txt", "data/link.txt")
@@ -433,7 +433,7 @@ def test_only_a_file_that_keeps_growing_is_counted_before_it_rests(monkeypatch):
         source = Source("log", "log", size, (inode, now, now))
         return [one.size for one in files.beginnings({"log": source}, settle=1).values()]
 
-    files = growing.Growing()
+    files = growing.GrowingFiles()
     write("log", "line\n" * 20)
     assert [beginnings(0, 7), beginnings(9, 12), beginnings(10, 17), beginnings(19, 22)] == [[], [], [15], [15]]
     assert beginnings(21, 27) == [25]
