@@ -21,6 +21,7 @@ from cluster.runtime import local
 from cluster.system import mounts
 from cluster.watch import growing, jobs, scanning, updater
 from cluster.watch.pipeline import pipeline_file
+from cluster.watch.state import Unsettled
 from tests.support.harness import until
 from tests.support.stored import store
 from tests.support.watching import Notes, configure, expected, stored, write
@@ -425,6 +426,16 @@ def test_a_busy_log_is_counted_as_it_grows(watcher):
         file.write('ck"}\n')
     watcher().watch("logs", "w").catch_up()
     assert stored("w")[0] == [("tick", len(Path("logs/busy.jsonl").read_text().splitlines()))]
+
+
+def test_a_growing_file_that_cannot_be_read_is_left_out_and_its_cause_told_once():
+    configure("interval = 0.02\nsettle = 0.1\n")
+    write("logs/busy.jsonl", '{"text": "owl"}\n')
+    notes = Notes()
+    with appending("logs/busy.jsonl", b"{oops\n"):
+        [file] = watch.Watcher(Placement(local=True, workers=1), observer=notes).watch("logs", "w").catch_up()
+    assert (type(file), file.name) == (Unsettled, "logs/busy.jsonl")
+    assert len(notes.about("logs/busy.jsonl is being written")) == 1
 
 
 def test_only_a_file_that_keeps_growing_is_counted_before_it_rests(monkeypatch):
