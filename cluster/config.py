@@ -24,7 +24,7 @@ MOST_LOCAL_WORKERS = 1024
 DEFAULT_MEMORY = 1 * GIB
 LEAST_MEMORY = 1 * MIB
 
-# Shares of the input. Each task sends its own vocabulary, so few large tasks are cheapest; smaller ones balance better
+# Splits of the input. Each task sends its own vocabulary, so few large tasks are cheapest; smaller ones balance better
 # and lose less when a worker dies.
 TASKS_PER_WORKER = 2
 LEAST_SPLIT = 4 * MIB

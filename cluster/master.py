@@ -1,4 +1,4 @@
-"""Advancing jobs. A master holds no state, so any number can run: every waiting client and worker is one."""
+"""The master advances jobs. It holds no state, so any number can run: every waiting client and worker is one."""
 
 from __future__ import annotations
 

@@ -10,7 +10,7 @@ and a frozen dataclass takes four times as long to define.
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -31,7 +31,7 @@ class Source(NamedTuple):
     stamp: tuple[int, ...]  # tells this very file from a changed or different one
     named: bool = False  # given by the user, not met in a folder
     disk: str | None = None  # files that name the same disk are read one at a time
-    checksums: str | None = None  # of its blocks, once it has grown; see `inputs.checksums`
+    checksums: str | None = None  # of its blocks, once it has grown; see `inputs.filesystems.checksums`
 
     def with_checksums(self, by_path: Mapping[str, str]) -> Source:
         return self._replace(checksums=by_path[self.path]) if self.path in by_path else self
@@ -55,6 +55,8 @@ class OpenFile(Protocol):
 
 
 class Task(NamedTuple):
+    """One unit of work in a stage, which a single worker runs."""
+
     pieces: Sequence[Piece] = ()
     argument: Any = None  # anything else that differs from task to task; picklable
 
@@ -78,6 +80,8 @@ def _task_from_columns(sources: list[Any], starts: Sequence[int], ends: Sequence
 
 
 class Stage(NamedTuple):
+    """Tasks that all call one function."""
+
     name: str
     function: str  # "package.module:name" of a function that takes a TaskContext
     tasks: Sequence[Task]
@@ -154,7 +158,7 @@ class Plan(NamedTuple):
 
 
 class TaskContext(Protocol):
-    """A task's whole view of the world. A task may run more than once; the output of exactly one run is used.
+    """All that a task may ask of its runner. A task may run more than once; the output of exactly one run is used.
 
     Any method may raise to end the task early, so a task must let exceptions that it does not know pass.
     """
@@ -165,7 +169,7 @@ class TaskContext(Protocol):
     pieces: Sequence[Piece]  # without those of files that the job has already refused
 
     def open(self, source: Source) -> OpenFile:
-        """Raises Unreadable. Close each file before opening the next: it may hold its disk's lease."""
+        """Opens a file, or raises Unreadable. Close each before opening the next: it may hold its disk's lease."""
 
     def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
         """Leave a file out of the whole job, and go on with the other pieces.
@@ -177,7 +181,7 @@ class TaskContext(Protocol):
         """What an earlier stage emitted into a partition, in the order of its tasks and then of emission."""
 
     def emit(self, partition: int, blob: Blob) -> None:
-        """Keep a blob to a few megabytes where the data allows."""
+        """Adds a blob to a partition. Keep it to a few megabytes where the data allows."""
 
     def progress(self, size: int) -> None:
         """Say that `size` more bytes of the pieces are done. Call it at least a few times a second."""
@@ -241,16 +245,25 @@ class WorkerStatus:
 
 
 class Outcome(NamedTuple):
-    """What a finished job has to say besides its blobs."""
+    """The tallies and the refused or grown files of a finished job."""
 
-    tallies: Mapping[str, int] = {}
-    refusals: Sequence[Refusal] = ()
-    refused_paths: frozenset[str] = frozenset()
-    checksums: Mapping[str, str] = {}  # of the files that grew, by path
+    tallies: Mapping[str, int]
+    refusals: Sequence[Refusal]
+    refused_paths: frozenset[str]
+    checksums: Mapping[str, str]  # of the files that grew, by path
+
+    @classmethod
+    def of(
+        cls, per_task: Iterable[Mapping[str, int]], refused: Mapping[str, Sequence[str]], checksums: Mapping[str, str]
+    ) -> Outcome:
+        tallies: Counter[str] = Counter()
+        for amounts in per_task:
+            tallies.update(amounts)
+        return cls(dict(tallies), sorted(map(Refusal._make, refused.values())), frozenset(refused), checksums)
 
 
 class Observer:
-    """Hears what a job does while someone waits for it. This one ignores it all."""
+    """Receives news of a job while someone waits for it. This base class ignores it all."""
 
     def update(self, status: JobStatus) -> None:
         """The job has moved on, or a moment has passed."""

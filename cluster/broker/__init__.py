@@ -1,1 +1,1 @@
-"""The only code that knows a Redis key. `keys.py` lists them all."""
+"""All that is said to Redis and RQ: jobs, queues, blobs and relayed files. `keys.py` lists every key."""

@@ -1,4 +1,4 @@
-"""A connection to a server: checked once, retrying afterwards, and never showing its password."""
+"""The connection to a Redis server. It is checked once, outlasts outages, and never shows its password."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from cluster.errors import ServerError, ServerFull, ServerLost, UsageError
 
 UNREACHABLE = (redis.ConnectionError, redis.TimeoutError)
 # What a server that is no longer the primary says to a write, a blocked command and a read, and what one says that has
-# lost its replicas. They are told by their words, since scripts and transactions wrap them in errors of other kinds.
+# lost its replicas. Redis marks them only in its reply's text, which scripts and transactions wrap in other errors.
 DEMOTED = re.compile(r"read.only (replica|slave)|instance state changed|MASTER is down|enough good (replicas|slaves)")
 OLDEST_SERVER = (6, 2)
 RETRY_EVERY = 0.25
@@ -85,7 +85,7 @@ Value = TypeVar("Value")
 def retrying(
     method: Callable[Concatenate[Owner, Arguments], Value],
 ) -> Callable[Concatenate[Owner, Arguments], Value]:
-    """Call the method again until the server answers, so it must be safe to apply twice. Errors become ServerError."""
+    """Makes a method retry until the server answers, so it must be safe to apply twice. Errors become ServerError."""
 
     @functools.wraps(method)
     def call(owner: Owner, /, *arguments: Arguments.args, **named: Arguments.kwargs) -> Value:
@@ -107,6 +107,8 @@ def retrying(
 
 
 class Server:
+    """A Redis server, with the `name` by which messages call it."""
+
     def __init__(self, connection: redis.Redis, name: str) -> None:
         self.redis: Any = connection  # redis-py's hints mix its blocking and asyncio clients
         self.name = name
@@ -121,7 +123,7 @@ class Server:
 
     @classmethod
     def beside(cls, connection: redis.Redis) -> Server:
-        """The server that an RQ worker uses, on connections of our own: RQ's wait minutes for an answer."""
+        """Connects anew to the server that an RQ worker uses, since RQ's connections wait minutes for an answer."""
         pool = connection.connection_pool
         settings = get_connection_kwargs(connection) | SETTINGS
         own = redis.ConnectionPool(connection_class=pool.connection_class, **settings)
@@ -185,7 +187,7 @@ class Server:
 
     @retrying
     def room(self) -> int:
-        """Bytes that blobs may still take. Hosted servers leave out some of the figures."""
+        """Returns the bytes that blobs may still take. Hosted servers leave out some of the figures."""
         memory = self.redis.info("memory")
         cap = memory.get("maxmemory") or memory.get("total_system_memory", 0) * UNCAPPED_SHARE or UNKNOWN_CAP
         # Connections' buffers come and go, and are what the rest of the cap is for.

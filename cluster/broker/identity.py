@@ -1,4 +1,4 @@
-"""What a process must share with another for their work to be mixed."""
+"""Tells whether two processes can share a job: by their engine, their libraries and their view of the files."""
 
 import os
 import re
@@ -36,7 +36,7 @@ LIBRARIES = {
 
 @cache
 def version(library: str) -> str:
-    """Read without importing the library, or parsing all its metadata: every submitter asks for them all."""
+    """Returns a library's version without importing it or parsing all its metadata, which would slow a submit."""
     if library == _UNICODE:
         return unicodedata.unidata_version
     for found in metadata.distributions(name=library):
@@ -51,7 +51,7 @@ def versions() -> dict[str, str]:
 
 
 def mismatch(use: str, needed: Mapping[str, str]) -> str | None:
-    """Why this process can't take part in a job with these `versions`, once it comes to this use."""
+    """Says why this process can't use a format or option in a job that `needed` these versions, if it can't."""
     for library in LIBRARIES.get(use, ()):
         if version(library) != needed.get(library):
             return f"it has {library} {version(library)}, and the job needs {needed.get(library)}"
@@ -60,7 +60,7 @@ def mismatch(use: str, needed: Mapping[str, str]) -> str | None:
 
 @cache
 def view() -> str:
-    """Equal for processes to which a path means the same file, with the same rights."""
+    """Returns a name that is equal for processes to which a path means the same file, with the same rights."""
     parts = [socket.gethostname(), str(os.geteuid())]
     with suppress(OSError):  # only Linux has these, and containers
         parts += [Path("/proc/sys/kernel/random/boot_id").read_text().strip(), os.readlink("/proc/self/ns/mnt")]

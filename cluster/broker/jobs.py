@@ -7,7 +7,6 @@ import os
 import pickle
 import secrets
 import socket
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from functools import cached_property
@@ -17,7 +16,7 @@ from cluster import config
 from cluster.broker import identity, keys, plans
 from cluster.broker.connection import Server, retrying
 from cluster.broker.queue import Queue, rq_id
-from cluster.errors import ClusterError, JobFailed, Refusal, ServerFull
+from cluster.errors import ClusterError, JobFailed, ServerFull
 from cluster.model import JobKind, JobState, JobStatus, Outcome, Plan, Retry, StageStatus
 from cluster.scheduler.ledger import Ledger, Report, Started, TaskId
 
@@ -39,6 +38,8 @@ class Origin(NamedTuple):
 
 
 class Jobs:
+    """Lists the jobs on a server."""
+
     def __init__(self, server: Server) -> None:
         self.server = server
 
@@ -60,6 +61,8 @@ class Jobs:
 
 
 class JobStore:
+    """Reads and writes one job's keys on the server."""
+
     def __init__(self, server: Server, job_id: str) -> None:
         self.server, self.id, self.keys = server, job_id, keys.JobKeys(job_id)
 
@@ -83,26 +86,22 @@ class JobStore:
 
     @cached_property
     def origin(self) -> Origin:
-        return self._read_origin()
+        return Origin(**self._recorded("origin"))
 
-    @retrying
+    @cached_property
     def libraries(self) -> dict[str, str]:
         """The submitter's `identity.versions`."""
-        versions = self.server.redis.hget(self.keys.record, "libraries")
-        if versions is None:
-            raise self.gone()
-        return dict(json.loads(versions))
+        return self._recorded("libraries")
 
     @cached_property
     def queue(self) -> Queue:
         return Queue(self.server, self.origin.queue)
 
     @retrying
-    def _read_origin(self) -> Origin:
-        origin = self.server.redis.hget(self.keys.record, "origin")
-        if origin is None:
+    def _recorded(self, field: str) -> dict[str, str]:
+        if (value := self.server.redis.hget(self.keys.record, field)) is None:
             raise self.gone()
-        return Origin(**json.loads(origin))
+        return dict(json.loads(value))
 
     @retrying
     def status(self) -> JobStatus | None:
@@ -130,7 +129,7 @@ class JobStore:
 
     @retrying
     def assignment(self, attempt: str, task_id: TaskId) -> plans.Assignment | None:
-        """None if the attempt is no longer wanted."""
+        """Fetches what an attempt needs, or returns None if it is no longer wanted."""
         pipeline = self.server.redis.pipeline()
         pipeline.sismember(self.keys.wanted, attempt)
         pipeline.hmget(self.keys.plan, plans.fields_for(task_id))
@@ -149,7 +148,7 @@ class JobStore:
         return [(stage, task) for holders in found if holders for stage, task in json.loads(holders)]
 
     def report(self, report: Report) -> bool:
-        """Returns False if the job is gone. Started begins the attempt's heartbeat, and any other report ends it."""
+        """Queues a report, or returns False if the job is gone. Started begins a heartbeat, and others end it."""
         return self._report(report, secrets.token_hex(8))
 
     @retrying
@@ -161,7 +160,7 @@ class JobStore:
 
     @retrying
     def beat(self, attempt: str, progress: int) -> bool:
-        """Returns whether the attempt is still wanted."""
+        """Renews an attempt's heartbeat, and returns whether the attempt is still wanted."""
         script_keys = [self.keys.wanted, self.keys.beat(attempt)]
         return bool(self.server.script("beat", script_keys, [attempt, progress, HEARTBEAT_MS]))
 
@@ -191,11 +190,8 @@ class JobStore:
         exists, per_task, refused, checksums = pipeline.execute()
         if not exists:
             raise self.gone()
-        tallies: Counter[str] = Counter()
-        for amounts in per_task:
-            tallies.update(json.loads(amounts))
-        refusals = sorted(Refusal(*json.loads(refusal)) for refusal in refused.values())
-        return Outcome(dict(tallies), refusals, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
+        refusals = {os.fsdecode(path): json.loads(refusal) for path, refusal in refused.items()}
+        return Outcome.of(map(json.loads, per_task), refusals, _by_path(checksums))
 
     @retrying
     def free(self, error: ClusterError | None = None, *, collected: bool = True) -> None:
@@ -230,7 +226,7 @@ class JobStore:
 
     @retrying
     def gone(self) -> ClusterError:
-        """The error for a job whose working keys are not there."""
+        """Returns the error that explains why the job's working keys are not there."""
         status = self.status()
         if status is None or status.state in (JobState.RUNNING, JobState.STOPPED) or status.awaits_collection:
             return JobGone(

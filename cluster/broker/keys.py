@@ -44,6 +44,8 @@ def disk(name: str) -> str:
 
 
 class JobKeys:
+    """The names of one job's keys."""
+
     def __init__(self, job_id: str) -> None:
         self.record = base = f"{PREFIX}job:{job_id}"
         self.plan = f"{base}:plan"

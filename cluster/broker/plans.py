@@ -1,4 +1,4 @@
-"""A plan as the fields of a hash, so that a worker fetches only its own task."""
+"""Stores a plan as the fields of a hash, so that a worker fetches only its own task."""
 
 from __future__ import annotations
 
@@ -45,7 +45,7 @@ def fields_for(task: TaskId) -> list[bytes]:
 
 
 def assignment(values: Sequence[bytes], refused: frozenset[str], checksums: Mapping[str, str]) -> Assignment:
-    """From the values of `fields_for`."""
+    """Builds an assignment from the values of `fields_for`."""
     shapes, pickled_stage, pickled_task = values
     stage: Stage = pickle.loads(pickled_stage)
     task = pickle.loads(pickled_task).with_checksums(checksums)

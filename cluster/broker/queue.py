@@ -40,7 +40,7 @@ def foreign_jobs(queue: str) -> UsageError:
 
 
 def explain_failure(traceback: str) -> str:
-    """Why RQ failed a job of ours, and the way out, from the traceback that RQ kept."""
+    """Says why RQ failed a job of ours, and the way out. RQ keeps only the text of the traceback."""
     lines = traceback.strip().splitlines()
     if not lines:
         return "RQ failed the task and kept no cause; see that worker's log"
@@ -117,7 +117,7 @@ class Queue:
 
 
 class Workers:
-    """RQ knows every worker, but takes minutes to notice a dead one. Ours also keep a heartbeat key."""
+    """Lists a server's workers. RQ takes minutes to notice a dead one, so ours also keep a heartbeat key."""
 
     def __init__(self, server: Server) -> None:
         self.server = server

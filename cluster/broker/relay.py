@@ -1,4 +1,4 @@
-"""Both ends of streaming a file through the server, for workers that share no file system with the submitter."""
+"""The relay: the submitter sends bytes of files, through the server, to workers that can't see them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Byte ranges of files, asked for by workers that can't see them and answered from the submitter's host."""
+"""The messages of the relay: requests for byte ranges of files, and the answers from the submitter's host."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ class RangeRequest(NamedTuple):
 
 
 class RelayQueue:
-    """A request or an answer may be lost with a connection, so both expire and the worker asks again."""
+    """Carries one job's requests and answers. Either may be lost, so both expire and the worker asks again."""
 
     def __init__(self, job: JobStore) -> None:
         self.server, self._job, self._keys = job.server, job, job.keys
@@ -44,13 +44,13 @@ class RelayQueue:
 
     @retrying
     def retire(self) -> None:
-        """Also wakes the sender, with a request that needs no answer."""
+        """Announces that the sender has left, and wakes its thread with an empty request."""
         pipeline = self.server.redis.pipeline().delete(self._keys.sender).rpush(self._keys.requests, "")
         pipeline.pexpire(self._keys.requests, HEARTBEAT_MS).execute()
 
     @retrying
     def next_request(self, seconds: float) -> RangeRequest | None:
-        """Also announces the sender."""
+        """Waits for a request, and announces meanwhile that the sender is there."""
         pipeline = self.server.redis.pipeline(transaction=False).set(self._keys.sender, 1, px=HEARTBEAT_MS)
         _, popped = pipeline.blpop([self._keys.requests], seconds).execute()
         if not (popped and popped[1]):
@@ -72,7 +72,7 @@ class RelayQueue:
 
     @retrying
     def request(self, spans: Sequence[Span]) -> RangeRequest | None:
-        """None if nobody is there to answer."""
+        """Asks for spans of files. Returns None if nobody is there to answer."""
         if not self.server.redis.exists(self._keys.sender):
             return None
         request = RangeRequest(secrets.token_hex(6), spans, time.monotonic())
@@ -82,7 +82,7 @@ class RelayQueue:
 
     @retrying
     def collect(self, request: RangeRequest, seconds: float) -> Answer | None:
-        """None if the answer has not come yet, or was lost."""
+        """Waits for an answer. Returns None if it has not come yet, or was lost."""
         key = self._keys.answer(request.id)
         pipeline = self.server.redis.pipeline(transaction=False).blpop([key], seconds)
         first, rest = pipeline.lpop(key, 1 + len(request.spans)).execute()

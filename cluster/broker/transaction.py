@@ -30,22 +30,24 @@ Decide = Callable[[Ledger, Sequence[Event], Snapshot], Actions]
 
 
 class JobTransaction:
+    """Applies the scheduler's steps to a job on the server, each one whole or not at all."""
+
     def __init__(self, job: JobStore) -> None:
         self.server, self._job, self._keys = job.server, job, job.keys
 
     @retrying
     def claim_tick(self) -> bool:
-        """True for one caller per tick, so that a hundred masters cost the server no more than one."""
+        """Returns True to one caller per tick, so that a hundred masters cost the server no more than one."""
         return bool(self.server.redis.set(self._keys.tick, 1, nx=True, px=int(config.TICK * 900)))
 
     @retrying
     def take_turn(self) -> bool:
-        """Only saves work: `transact` is safe without it, so a turn whose holder died just lapses."""
+        """Claims the next step. That only saves work: `transact` is safe without, so a dead holder's turn lapses."""
         return bool(self.server.redis.set(self._keys.turn, 1, nx=True, px=TURN_MS))
 
     @retrying
     def end_turn(self) -> bool:
-        """Returns whether reports have come meanwhile."""
+        """Gives up the turn, and returns whether reports have come meanwhile."""
         return bool(self.server.redis.pipeline().delete(self._keys.turn).exists(self._keys.reports).execute()[1])
 
     @retrying

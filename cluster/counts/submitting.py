@@ -1,4 +1,4 @@
-"""The life of a count as a user sees it: submitted or detached, waited for or resumed, stored and collected."""
+"""The commands on a count: submit or detach it, wait for or resume it, and store its result."""
 
 from __future__ import annotations
 

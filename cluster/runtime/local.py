@@ -7,14 +7,13 @@ import itertools
 import queue
 import threading
 import time
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 
 from cluster.blobs.in_process import InProcessBlobStore
 from cluster.blobs.store import BlobsMissing
-from cluster.errors import ClusterError, JobFailed, Refusal
+from cluster.errors import ClusterError, JobFailed
 from cluster.inputs.filesystems.local import open_here
 from cluster.model import Blob, Job, JobState, Observer, OpenFile, Outcome, Plan, Source
 from cluster.scheduler import scheduling
@@ -39,6 +38,8 @@ _disks: dict[str, threading.Lock] = {}
 
 
 class LocalRunner:
+    """Runs jobs on threads of this process, with no server."""
+
     def __init__(self, threads: int = 1) -> None:
         self._threads = threads
 
@@ -83,11 +84,7 @@ class LocalJob:
             threads.stop()
         if self._ledger.error:
             raise JobFailed.after_crash(self._ledger.error, self._ledger.traceback)
-        tallies: Counter[str] = Counter()
-        for amounts in self._tallies.values():
-            tallies.update(amounts)
-        refusals = sorted(Refusal(*refusal) for refusal in self._refusals.values())
-        return Outcome(dict(tallies), refusals, frozenset(self._refusals), self.checksums)
+        return Outcome.of(self._tallies.values(), self._refusals, self.checksums)
 
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
         number = self._numbers[stage]
@@ -166,7 +163,7 @@ class _Threads:
             self._threads.append(thread)
 
     def stop(self) -> None:
-        """Call it once the attempts are unwanted. One that is in native code is left behind until that returns."""
+        """Ends the threads, whose attempts must be unwanted by now. One in native code is left until that returns."""
         for _ in range(self._size):
             self._waiting.put(None)
         deadline = time.monotonic() + STOP_WITHIN

@@ -1,4 +1,4 @@
-"""Looking at a cluster, and running its long-lived parts."""
+"""The operations behind `status`, `up`, `down`, `scale`, `cancel`, `worker` and `master`."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ class Status:
 
 
 def status(placement: Placement, job_id: str | None = None) -> Status:
-    """Starts nothing and changes no job."""
+    """Lists a server's workers and jobs. It starts nothing and changes no job."""
     given, private = runners.given_url(placement), PrivateServer().state()
     if not given and not private and job_id is None:
         spools.sweep()
@@ -63,7 +63,7 @@ def status(placement: Placement, job_id: str | None = None) -> Status:
 
 @contextmanager
 def attach(job_id: str, placement: Placement, observer: Observer) -> Iterator[RemoteJob]:
-    """A job that an earlier command started, to wait for, resume or cancel."""
+    """Connects to a job that an earlier command started, to wait for, resume or cancel it."""
     from cluster.runtime.remote import RemoteRunner
 
     if not runners.given_url(placement) and not PrivateServer().state():
@@ -86,7 +86,7 @@ def cancel(job: RemoteJob) -> None:
 
 def up(
     observer: Observer, workers: int | None = None, listen: str | None = None, server_memory: int | str | None = None
-) -> server.State:
+) -> server.ServerState:
     """Keep the private server, a master and local workers running. Returns once the workers are there."""
     Placement(workers=workers)
     memory = None if server_memory is None else parse_size("--server-memory", server_memory)
@@ -124,8 +124,8 @@ def scale(workers: int) -> None:
     _await_pool(private, private.scale(workers))
 
 
-def join_url(state: server.State) -> str:
-    """For other machines, when the private server listens."""
+def join_url(state: server.ServerState) -> str:
+    """Returns the URL by which other machines join a private server that listens."""
     assert state.listen
     host, port = state.listen
     host = socket.gethostname() if host in ("0.0.0.0", "::") else f"[{host}]" if ":" in host else host
@@ -184,7 +184,7 @@ def _with_task(worker: WorkerStatus, running: tuple[str, float] | None) -> Worke
     return replace(worker, task=task, heartbeat=min(age, worker.heartbeat))
 
 
-def _await_pool(private: PrivateServer, state: server.State) -> None:
+def _await_pool(private: PrivateServer, state: server.ServerState) -> None:
     from cluster.broker.connection import Server
     from cluster.broker.queue import Workers
 

@@ -50,7 +50,7 @@ def spawn(
 
 @contextmanager
 def side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
-    """Workers that last as long as this block, or this process. Gives a function that says how many there are."""
+    """Runs extra workers as long as this block, or this process. Gives a function that says how many there are."""
     if not size:
         yield lambda: 0
         return
@@ -63,12 +63,12 @@ def side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
 
 
 def _sleep(seconds: float) -> None:
-    """`time.sleep` fails under libfaketime, which the tests use to give a worker a wrong clock."""
+    """Sleeps without `time.sleep`, which fails under the libfaketime that gives a worker a wrong clock in tests."""
     select.select([], [], [], seconds)
 
 
 class Pool:
-    """Runs `work` in each of `size` processes. Must be tended from a process with one thread, since it forks.
+    """Runs `work` in each of `size` processes. Must be maintained from a process with one thread, since it forks.
 
     With `shrinks`, a worker that ends of its own accord is not replaced.
     """
@@ -92,7 +92,7 @@ class Pool:
         self._misused = False
         self._lifeline = os.pipe()  # never written to; it closes when this process dies
 
-    def tend(self) -> None:
+    def maintain(self) -> None:
         """Replace the dead and the stuck, and grow or shrink to `size`."""
         self._reap()
         self._replace_stuck()
@@ -120,13 +120,13 @@ class Pool:
                 os.waitpid(worker.pid, 0)
 
     def run(self, ended: Callable[[float], object] = _sleep) -> None:
-        """Tend the pool until it is empty, a signal comes, or `ended`, which may wait for so many seconds, says so."""
+        """Maintains the pool until it is empty, a signal comes, or `ended`, which may wait that long, says so."""
         signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         signal.signal(signal.SIGINT, signal.default_int_handler)
         try:
-            self.tend()
+            self.maintain()
             while self.size > 0 and not ended(config.TICK / 2):
-                self.tend()
+                self.maintain()
         finally:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             self.stop()

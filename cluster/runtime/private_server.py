@@ -41,7 +41,9 @@ HOW_TO_INSTALL = (
 )
 
 
-class State(NamedTuple):
+class ServerState(NamedTuple):
+    """The private server's settings, as kept in its state.json."""
+
     socket: str
     workers: int
     kept: bool  # by `cluster up`, until `cluster down`
@@ -61,7 +63,7 @@ def program() -> str | None:
 
 @cache
 def host_id() -> str:
-    """A name shared by the processes that can signal each other, on one running system.
+    """Returns a name shared by the processes that can signal each other, on one running system.
 
     The host's name is a last resort: containers may have the same one, and a laptop's changes with the network.
     """
@@ -81,29 +83,29 @@ def _macos_boot_id() -> str:
 
 
 class PrivateServer:
-    """`root` holds every host's folder. Of another `host`'s server, only `is_alive` may be asked."""
+    """Starts, finds and stops this host's Redis, master and workers. Of another `host`'s, ask only `is_alive`."""
 
     def __init__(self, root: Path | None = None, host: str | None = None) -> None:
         self.folder = (root or config.home() / "server") / (host or host_id())
         self._supervisor: subprocess.Popen[bytes] | None = None
 
-    def state(self) -> State | None:
-        """None unless it runs."""
+    def state(self) -> ServerState | None:
+        """Returns the server's state, or None unless it runs."""
         state = self.read_state()
         return state if state and self._is_held("alive") else None
 
     def is_alive(self) -> bool:
         return (self.folder / "alive.lock").exists() and self._is_held("alive")
 
-    def read_state(self) -> State | None:
+    def read_state(self) -> ServerState | None:
         try:
             fields = json.loads((self.folder / "state.json").read_text())
         except (FileNotFoundError, NotADirectoryError):
             return None
-        return State(**fields | {"listen": fields["listen"] and tuple(fields["listen"])})
+        return ServerState(**fields | {"listen": fields["listen"] and tuple(fields["listen"])})
 
     @contextmanager
-    def used(self, workers: int, is_needed: Callable[[], bool]) -> Iterator[State]:
+    def used(self, workers: int, is_needed: Callable[[], bool]) -> Iterator[ServerState]:
         """Start it if need be, without waiting for it. The last one out stops it, unless it is kept or `is_needed`."""
         users = self._lock("users", fcntl.LOCK_SH)
         try:
@@ -117,7 +119,9 @@ class PrivateServer:
                 if left and not left.kept and not self.has_users() and not is_needed():
                     self._stop(left)
 
-    def keep(self, workers: int | None, listen: tuple[str, int] | None = None, memory: int | None = None) -> State:
+    def keep(
+        self, workers: int | None, listen: tuple[str, int] | None = None, memory: int | None = None
+    ) -> ServerState:
         with self.gate():
             state = self._supervised()
             if state is None:
@@ -128,7 +132,7 @@ class PrivateServer:
                 state = self._write(state._replace(kept=True, workers=state.workers if workers is None else workers))
         return state
 
-    def scale(self, workers: int) -> State:
+    def scale(self, workers: int) -> ServerState:
         with self.gate():
             state = self.state()
             if state is None:
@@ -140,7 +144,7 @@ class PrivateServer:
             if state := self.state():
                 self._stop(state)
 
-    def wait_until_ready(self, state: State) -> None:
+    def wait_until_ready(self, state: ServerState) -> None:
         deadline = time.monotonic() + START_WITHIN
         while self._is_held("alive") and time.monotonic() < deadline:
             with socket.socket(socket.AF_UNIX) as probe, suppress(OSError):
@@ -157,14 +161,14 @@ class PrivateServer:
 
     @contextmanager
     def gate(self, *, wait: bool = True) -> Iterator[None]:
-        """Raises BlockingIOError if it is held and `wait` is false."""
+        """Holds the lock for changing the state. Raises BlockingIOError if it is taken and `wait` is false."""
         gate = self._lock("gate", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
         try:
             yield
         finally:
             _unlock(gate)
 
-    def forget(self, state: State) -> None:
+    def forget(self, state: ServerState) -> None:
         """Remove what a server that has stopped leaves on disk."""
         (self.folder / "state.json").unlink(missing_ok=True)
         (self.folder / SOCKET).unlink(missing_ok=True)
@@ -175,7 +179,7 @@ class PrivateServer:
                 link.parent.rmdir()
 
     def remove_old_folders(self) -> None:
-        """Each boot and each container leaves a folder behind. Call it while this host's server runs."""
+        """Removes the folders that past boots and containers left behind. Call it while this host's server runs."""
         for folder in self.folder.parent.iterdir():
             with suppress(OSError):
                 if folder.is_dir() and time.time() - folder.stat().st_mtime > KEEP_LOGS_FOR:
@@ -184,7 +188,7 @@ class PrivateServer:
                         if not other.is_alive() and not other.has_users():
                             shutil.rmtree(folder)
 
-    def _supervised(self) -> State | None:
+    def _supervised(self) -> ServerState | None:
         """As `state`, after ending a Redis that has outlived its supervisor."""
         if (state := self.state()) is None:
             return None
@@ -197,14 +201,14 @@ class PrivateServer:
 
     def _start(
         self, workers: int, kept: bool, listen: tuple[str, int] | None = None, memory: int | None = None
-    ) -> State:
+    ) -> ServerState:
         server = program()
         if server is None:
             raise ServerError(HOW_TO_INSTALL)
         if stale := self.read_state():
             self.forget(stale)
         password = os.urandom(24).hex() if listen else None
-        state = State(self._socket_path(), workers, kept, listen, password, memory)
+        state = ServerState(self._socket_path(), workers, kept, listen, password, memory)
         alive = self._lock("alive", fcntl.LOCK_EX)
         try:
             settings = {"root": str(self.folder.parent), "host": self.folder.name, "program": server, "alive": alive}
@@ -219,7 +223,7 @@ class PrivateServer:
         finally:
             os.close(alive)
 
-    def _stop(self, state: State) -> None:
+    def _stop(self, state: ServerState) -> None:
         pid = state.pid or (self._supervisor.pid if self._supervisor else 0)  # interrupted before it was written
         if pid and not self._is_its_group(pid) and not self._ends_within(1):
             raise ServerError(
@@ -265,7 +269,7 @@ class PrivateServer:
         link.symlink_to(self.folder)
         return str(link / SOCKET)
 
-    def _write(self, state: State) -> State:
+    def _write(self, state: ServerState) -> ServerState:
         draft = self.folder / "state.new"
         draft.touch(mode=0o600)
         draft.write_text(json.dumps(state._asdict()))

@@ -34,8 +34,9 @@ LEAST_ROOM = 1 * config.MIB
 
 
 class RemoteRunner:
-    """`own_workers` says how many workers we have started or are starting, and `start_worker` is the command for more.
+    """Runs jobs on the workers of one queue on a Redis server.
 
+    `own_workers` says how many workers we have started or are starting, and `start_worker` is the command for more.
     `where` is the option that leads another command to this server, if one is needed.
     """
 
@@ -88,6 +89,8 @@ class RemoteRunner:
 
 
 class RemoteJob:
+    """A job on a server. Whoever waits for it also advances it, and relays its files to other hosts."""
+
     def __init__(self, runner: RemoteRunner, store: JobStore) -> None:
         self.runner, self.store, self.id = runner, store, store.id
         self._ended: float | None = None  # when the run that `wait` saw was done
@@ -167,7 +170,7 @@ class RemoteJob:
             raise UsageError(f"job {self.id} reads files on {self.store.origin.host}; resume it there")
 
     def resume_unchanged(self) -> None:
-        """For a plan that can't be fitted to changed files."""
+        """Resumes a job whose plan can't be fitted to changed files, and raises if any has changed."""
         refused = self.store.outcome().refused_paths
         for source in self.plan.sources().values():
             try:
@@ -184,7 +187,7 @@ class RemoteJob:
         self.resume(self.plan, holders)
 
     def resume(self, plan: Plan, changed: Sequence[TaskId]) -> None:
-        """Refusals are forgotten, so `changed` must include the tasks that held a refused file."""
+        """Resumes with this plan. Refusals are forgotten, so `changed` must include the tasks of refused files."""
         RelayQueue(self.store).announce()
         master.advance(self.store, Resume([(len(s.tasks), s.size) for s in plan.stages], changed), new_plan=plan)
         self.plan = self.store.plan()  # another command may have resumed it first

@@ -29,7 +29,7 @@ def given_url(placement: Placement) -> str | None:
 
 @contextmanager
 def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
-    """A place to run jobs. Whatever had to be started for it is stopped at the end."""
+    """Gives the runner for a placement. Whatever had to be started for it is stopped at the end."""
     if placement.local or not (given_url(placement) or private_server.program() or PrivateServer().state()):
         if not placement.local:
             observer.note(f"counting in this process, as {private_server.HOW_TO_INSTALL}")
@@ -46,17 +46,14 @@ def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
 @contextmanager
 def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
     """As `connect`, but always through a server."""
-    with ExitStack() as stack:
-        if url := given_url(placement):
-            runner = stack.enter_context(_on_given(url, placement, observer))
-        else:
-            runner = stack.enter_context(_on_private(placement, observer))
+    url = given_url(placement)
+    with _on_given(url, placement, observer) if url else _on_private(placement, observer) as runner:
         spools.sweep(runner.server)
         yield runner
 
 
 def server_url(placement: Placement) -> str:
-    """For a worker or a master, which join a server but never start one."""
+    """Returns the URL for a worker or a master, which join a server but never start one."""
     if url := given_url(placement):
         return url
     if state := PrivateServer().state():

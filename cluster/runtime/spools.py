@@ -80,7 +80,7 @@ class Spool:
             self.remove()
 
     def __reduce__(self) -> Any:
-        """The copy in a job's plan holds no lock."""
+        """Pickles only the folder: the copy in a job's plan holds no lock."""
         return Spool, (self.folder,)
 
 

@@ -18,7 +18,7 @@ from cluster.errors import ClusterError
 from cluster.model import JobState
 from cluster.options import Placement
 from cluster.runtime import spools
-from cluster.runtime.private_server import NAME, SOCKET, PrivateServer, State
+from cluster.runtime.private_server import NAME, SOCKET, PrivateServer, ServerState
 from cluster.system.tuning import tune_process
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ MEMORY_SHARE = 1 / 3  # of `config.memory`; the workers need the rest
 SWEEP_EVERY = 10.0
 
 
-def redis_settings(state: State) -> str:
+def redis_settings(state: ServerState) -> str:
     lines = [f"unixsocket {SOCKET}", "unixsocketperm 600", 'save ""', "appendonly no", "loglevel warning"]
     lines += [f"maxmemory {state.memory or int(config.memory() * MEMORY_SHARE)}", "maxmemory-policy noeviction"]
     if state.listen:
@@ -70,7 +70,7 @@ class Supervisor:
             signal.signal(signal.SIGTERM, signal.SIG_IGN)
             self._end()
 
-    def _serve(self, first: State) -> None:
+    def _serve(self, first: ServerState) -> None:
         # Redis first: the client can then submit while the imports below go on.
         self._start_redis(first)
         from cluster import master
@@ -89,7 +89,7 @@ class Supervisor:
             if self._redis and self._redis.poll() is not None:
                 self._start_redis(state)
             self._pool.size = state.workers
-            self._pool.tend()
+            self._pool.maintain()
             time.sleep(config.TICK / 2)
             with suppress(ClusterError):
                 master.tick(server)
@@ -113,7 +113,7 @@ class Supervisor:
                 self._private.forget(state)
                 self._end()
 
-    def _start_redis(self, state: State) -> None:
+    def _start_redis(self, state: ServerState) -> None:
         # By standard input, to keep the password out of the arguments and off the disk.
         self._redis = subprocess.Popen([self._program, "-"], stdin=subprocess.PIPE, pass_fds=[self._alive])
         assert self._redis.stdin

@@ -35,6 +35,8 @@ COMPUTING = 20
 
 
 class Health(Enum):
+    """What a watchdog makes of its worker. The values are worded for the log."""
+
     HEALTHY = "is healthy"
     UNWANTED = "went on with a task that is no longer wanted"
     STOPPED = "stopped beating"
@@ -52,7 +54,7 @@ class Watchdog:
         self._unwanted: float | None = None
 
     def look(self) -> Health:
-        """Call it a few times a second."""
+        """Judges the worker, and renews its heartbeat if its task can't. Call it a few times a second."""
         self._count_time()
         stopped = False
         if self._silent > LATE:

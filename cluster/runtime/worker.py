@@ -174,7 +174,7 @@ def pool(
     verbose: bool = False,
     orphaned: Callable[[], None] | None = None,
 ) -> Pool:
-    """A pool of workers, which start when it is tended."""
+    """Returns a pool of workers, which start at its first `maintain`."""
     preload()
     each = partial(work, url, queue, idle_exit=idle_exit, verbose=verbose)
     return Pool(each, Server.at(url), size, shrinks=idle_exit is not None, orphaned=orphaned)

@@ -12,7 +12,7 @@ LONGEST_TRACEBACK = 8000  # characters; the ledger is read and written at every 
 
 
 def shortened(traceback: str) -> str:
-    """A traceback as the ledger keeps it: without its middle, if it is too long."""
+    """Returns a traceback without its middle, if it is too long for the ledger."""
     traceback, half = traceback.rstrip(), LONGEST_TRACEBACK // 2
     return traceback if len(traceback) <= LONGEST_TRACEBACK else f"{traceback[:half]}\n...\n{traceback[-half:]}"
 
@@ -41,7 +41,7 @@ class StageLedger:
 
 @dataclass
 class Attempt:
-    """One RQ job. It stays in the ledger while its result would be accepted, even when it is given up for dead."""
+    """One try at a task. It stays in the ledger while its result would be accepted, even if given up for dead."""
 
     task: TaskId
     since: float | None = None  # when it was last found to have left the queue, started or been lost
@@ -70,6 +70,8 @@ class FailedStarts:
 
 @dataclass
 class Ledger:
+    """All that the scheduler remembers of one job between steps."""
+
     stages: list[StageLedger]
     title: str
     kind: JobKind
@@ -141,7 +143,7 @@ class RqFailure(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """The world at one instant, by the server's clock."""
+    """The queue and the heartbeats at one instant, by the server's clock."""
 
     now: float
     nonce: str  # makes attempt ids unique even if a restarted server forgets some

@@ -33,21 +33,21 @@ REMEMBERED = 20  # retries, notices and paces; the ledger must not grow with the
 
 
 def step(ledger: Ledger, events: Iterable[Event], snapshot: Snapshot) -> Actions:
-    """Move the ledger on, in place. Running it again with no new events changes nothing."""
-    turn = _Step(ledger, snapshot)
+    """Moves the ledger on, in place, and returns what must be done. With no new events, a rerun changes nothing."""
+    current = _Step(ledger, snapshot)
     for event in events:
-        turn.hear(event)
+        current.handle(event)
     if ledger.state is JobState.RUNNING:
-        turn.check_heartbeats()
-        turn.give_up_on_killers()
+        current.check_heartbeats()
+        current.give_up_on_repeated_deaths()
     if ledger.state is JobState.RUNNING:
-        turn.give_up_on_failed_starts()
+        current.give_up_on_failed_starts()
     if ledger.state is JobState.RUNNING:
-        turn.settle()
+        current.settle()
     if ledger.state is JobState.RUNNING and snapshot.now >= ledger.failed_starts.next_round:
-        turn.fill_queue()
-        turn.back_up_stragglers()
-    return turn.actions
+        current.fill_queue()
+        current.back_up_stragglers()
+    return current.actions
 
 
 def bits(mask: int) -> Iterator[int]:
@@ -62,7 +62,7 @@ class _Step:
         self.ledger, self.snapshot, self.actions = ledger, snapshot, Actions()
         self._failed_start: str | None = None  # the cause of the last one that this step found
 
-    def hear(self, event: Event) -> None:
+    def handle(self, event: Event) -> None:
         ledger = self.ledger
         match event:
             case Attach():
@@ -106,6 +106,7 @@ class _Step:
                 self._redo_missing(event)
 
     def check_heartbeats(self) -> None:
+        """Notices dead workers: an attempt that started and has no heartbeat is lost, and its task runs again."""
         snapshot = self.snapshot
         for name, attempt in list(self.ledger.attempts.items()):
             if name in snapshot.beating:
@@ -131,7 +132,7 @@ class _Step:
         if snapshot.beating and snapshot.now - self.ledger.renewed > config.RENEW_EVERY:
             self._renew()
 
-    def give_up_on_killers(self) -> None:
+    def give_up_on_repeated_deaths(self) -> None:
         for task, dead in self._deaths().items():
             last = max(dead, key=lambda attempt: attempt.since or 0)
             # A worker that was only paused or cut off gets one more heartbeat's time to show that it is alive.

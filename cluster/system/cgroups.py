@@ -9,6 +9,8 @@ import re
 from collections.abc import Callable, Iterator
 from pathlib import Path, PurePosixPath
 
+from cluster.system.mounts import unescaped
+
 # A file's text by its path, and "" for a file that can't be read.
 Read = Callable[[PurePosixPath], str]
 
@@ -52,12 +54,7 @@ def _groups(controller: str, read: Read) -> Iterator[PurePosixPath]:
     for root, mount_point, kind, options in mounts:
         serves = controller in options.split(",") if in_v1 else kind == "cgroup2"
         # A container may have only its own part of the hierarchy mounted, with `root` at the mount point.
-        if serves and path and path.is_relative_to(_unescaped(root)):
-            below = path.relative_to(_unescaped(root))
+        if serves and path and path.is_relative_to(unescaped(root)):
+            below = path.relative_to(unescaped(root))
             if ".." not in below.parts:
-                yield from (_unescaped(mount_point) / group for group in (below, *below.parents))
-
-
-def _unescaped(field: str) -> PurePosixPath:
-    """The mount table writes spaces and backslashes in octal."""
-    return PurePosixPath(re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field))
+                yield from (PurePosixPath(unescaped(mount_point), group) for group in (below, *below.parents))

@@ -16,7 +16,7 @@ KILL_AFTER = 7.0  # seconds; stopping local workers may take five
 
 @contextmanager
 def killed_if_unresponsive() -> Iterator[None]:
-    """For the main thread of a process that is ours alone."""
+    """Kills this process if a signal does not end it soon. Use it in the main thread of a process that is ours."""
     import subprocess
 
     command = [sys.executable, "-I", "-S", __file__, str(os.getpid()), str(KILL_AFTER)]

@@ -25,7 +25,7 @@ class Mounts:
         self.types: dict[str, str] = {}
         with suppress(OSError):
             rows = (line.split(b" ") for line in MOUNT_TABLE.read_bytes().splitlines())
-            self.types = {_unescaped(row[1]): os.fsdecode(row[2]) for row in rows}
+            self.types = {unescaped(os.fsdecode(row[1])): os.fsdecode(row[2]) for row in rows}
         self._at_or_above: Callable[[str], str] = cache(self._search_upward)
         self.under: Callable[[str], str] = cache(lambda folder: self._at_or_above(os.path.realpath(folder)))
 
@@ -47,5 +47,6 @@ class Mounts:
         return real if real == "/" or real in self else self._at_or_above(os.path.dirname(real))
 
 
-def _unescaped(path: bytes) -> str:
-    return os.fsdecode(re.sub(rb"\\([0-7]{3})", lambda octal: bytes([int(octal[1], 8)]), path))
+def unescaped(field: str) -> str:
+    """Decodes a path from the mount table, which writes spaces and backslashes in octal."""
+    return re.sub(r"\\([0-7]{3})", lambda match: chr(int(match[1], 8)), field)

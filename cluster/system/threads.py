@@ -4,10 +4,29 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def in_background(
+    function: Callable[..., Result], *arguments: Any, wake: threading.Event | None = None
+) -> Future[Result]:
+    """Calls a function on a daemon thread, so that a disk or a server that hangs can't keep the process from ending."""
+    future: Future[Result] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(function(*arguments))
+        except BaseException as error:
+            future.set_exception(error)
+        if wake:
+            wake.set()
+
+    threading.Thread(target=run, daemon=True).start()
+    return future
 
 
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
@@ -16,29 +35,10 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
     A caller that stops early does not wait for the call that is under way, so the function must change nothing that
     matters by then.
     """
-    call: _Call[Result] | None = None
+    call: Future[Result] | None = None
     for item in items:
         ready = [call.result()] if call else []
-        call = _Call(function, item)
+        call = in_background(function, item)
         yield from ready
     if call:
         yield call.result()
-
-
-class _Call(Generic[Result]):
-    def __init__(self, function: Callable[[Item], Result], item: Item) -> None:
-        self._error: BaseException | None = None
-        self._thread = threading.Thread(target=self._run, args=(function, item), daemon=True)
-        self._thread.start()
-
-    def result(self) -> Result:
-        self._thread.join()
-        if self._error:
-            raise self._error
-        return self._result
-
-    def _run(self, function: Callable[[Item], Result], item: Item) -> None:
-        try:
-            self._result = function(item)
-        except BaseException as error:
-            self._error = error

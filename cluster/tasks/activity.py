@@ -17,7 +17,7 @@ class Activity(ctypes.Structure):
 
     @classmethod
     def shared(cls) -> Activity:
-        """One that a process forked after this call shares with its parent."""
+        """Returns an Activity that a process forked after this call shares with its parent."""
         return cls.from_buffer(mmap.mmap(-1, ctypes.sizeof(cls)))
 
 

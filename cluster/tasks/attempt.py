@@ -1,4 +1,4 @@
-"""What RQ calls: one attempt at one task, with a heartbeat. A stock `rq worker` needs nothing more."""
+"""The function that RQ calls: one attempt at one task, with a heartbeat. A stock `rq worker` needs nothing more."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cache
 
 import redis
 import rq
@@ -33,7 +33,7 @@ from cluster.system.tuning import tune_process
 from cluster.tasks import activity
 from cluster.tasks.context import Context, Interrupted, label
 
-SIT_OUT = 1.0  # seconds that a worker rests after declining a task, so that another gets it
+REST_AFTER_DECLINING = 1.0  # seconds, so that another worker gets the task
 LEASE_RETRY = 0.01
 
 log = logging.getLogger("cluster")
@@ -51,7 +51,7 @@ def run(job_id: str, attempt: str, stage: int, task: int, engine: str) -> None:
     try:
         if engine != identity.ENGINE:
             job.report(_declined(attempt, f"it has {identity.ENGINE}, and the job needs {engine}"))
-            stopping.wait(SIT_OUT)
+            stopping.wait(REST_AFTER_DECLINING)
         else:
             _attempt(job, attempt, (stage, task), worker)
     except JobGone:
@@ -95,7 +95,7 @@ def _attempt(job: JobStore, attempt: str, task_id: TaskId, worker: str) -> None:
             context.writer.discard()
     master.advance_in_turn(job)
     if isinstance(report, HandedBack) and report.notice:
-        stopping.wait(SIT_OUT)
+        stopping.wait(REST_AFTER_DECLINING)
 
 
 class _WorkerContext(Context):
@@ -136,12 +136,8 @@ class _WorkerContext(Context):
         super().check_wanted()
 
     def uses(self, feature: str) -> None:
-        if feature in identity.LIBRARIES and (why := identity.mismatch(feature, self._libraries)):
+        if feature in identity.LIBRARIES and (why := identity.mismatch(feature, self._job.libraries)):
             raise Interrupted(_declined(self.attempt, why))
-
-    @cached_property
-    def _libraries(self) -> dict[str, str]:
-        return self._job.libraries()
 
     def acquire_disk(self, disk: str) -> None:
         while not self._job.lease(disk, self.writer.name):

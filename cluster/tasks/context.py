@@ -88,7 +88,7 @@ class Context:
         self.check_wanted()
 
     def uses(self, feature: str) -> None:
-        """Within one process, all tasks have the same libraries."""
+        """Does nothing, since within one process all tasks have the same libraries."""
 
     def tally(self, name: str, amount: int = 1) -> None:
         self._tallies[name] += int(amount)

@@ -19,7 +19,6 @@ class ReduceSettings:
     rows: Rows
     grouped: bool
     memory: int
-    source: str = "map"
 
 
 def reduce_task(context: TaskContext) -> None:
@@ -28,7 +27,7 @@ def reduce_task(context: TaskContext) -> None:
 
     settings: ReduceSettings = context.settings
     ranked = rank_partition(
-        _partial_counts(context, settings.source),
+        _partial_counts(context),
         settings.rows,
         rule=settings.rule,
         grouped=settings.grouped,
@@ -42,12 +41,12 @@ def reduce_task(context: TaskContext) -> None:
         context.progress(0)
 
 
-def _partial_counts(context: TaskContext, stage: str) -> Iterator[pa.RecordBatch]:
+def _partial_counts(context: TaskContext) -> Iterator[pa.RecordBatch]:
     from cluster.ranking.shuffle import decode
     from cluster.text import has_unspaced_script
 
     unspaced = False
-    for batch in map(decode, context.read(stage, context.index)):
+    for batch in map(decode, context.read("map", context.index)):
         unspaced = unspaced or has_unspaced_script(batch["key"])
         yield batch
     context.tally("unspaced", int(unspaced))

@@ -17,7 +17,7 @@ from cluster.model import Observer, Runner
 from cluster.options import Sizing
 from cluster.results.committing import ResultWriter
 from cluster.results.folders import NameTaken
-from cluster.watch.background import in_background
+from cluster.system.threads import in_background
 from cluster.watch.deciding import ScannedInput
 from cluster.watch.growing import PATIENCE
 from cluster.watch.pipeline import Pipeline

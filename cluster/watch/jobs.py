@@ -18,7 +18,7 @@ from cluster.model import JobStatus, Observer, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.results.updating import FileCounts
 from cluster.runtime.lifecycle import Lifecycle
-from cluster.watch.background import in_background
+from cluster.system.threads import in_background
 from cluster.watch.deciding import Delta, ScannedInput
 
 
@@ -44,11 +44,11 @@ class JobFollower(Observer):
 def requests(
     name: str, rule: Rule, delta: Delta, inputs: Mapping[str, ScannedInput], sizing: Sizing
 ) -> list[CountRequest]:
-    """One for each disk and way of reading."""
-    shares: dict[tuple[Reading, str | None], list[Source]] = {}
+    """Returns the counts that an update needs: one for each disk and way of reading."""
+    groups: dict[tuple[Reading, str | None], list[Source]] = {}
     for origin, sources in delta.count.items():
         spec = inputs[origin].spec
-        shares.setdefault((spec.reading, spec.disk), []).extend(source._replace(disk=spec.disk) for source in sources)
+        groups.setdefault((spec.reading, spec.disk), []).extend(source._replace(disk=spec.disk) for source in sources)
     # More tasks for one disk would only wait for its lease, on workers that could be reading another.
     on_one_disk = sizing if sizing.maps or sizing.split_size else replace(sizing, maps=1)
     return [
@@ -60,7 +60,7 @@ def requests(
             sizing if disk is None else on_one_disk,
             f"watch {name}",
         )
-        for (reading, disk), sources in shares.items()
+        for (reading, disk), sources in groups.items()
     ]
 
 

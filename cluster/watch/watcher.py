@@ -15,8 +15,8 @@ from cluster.model import Observer, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.committing import ResultWriter, sweep
 from cluster.results.folders import checked_name, root
+from cluster.system.threads import in_background
 from cluster.watch import editing
-from cluster.watch.background import in_background
 from cluster.watch.pipeline import Pipeline, load, parse, read_text, require_seconds
 from cluster.watch.state import StatusFile
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from cluster import config
-from cluster.runtime.private_server import State
+from cluster.runtime.private_server import ServerState
 from cluster.runtime.supervisor import redis_settings
 from cluster.system import cgroups
 
@@ -120,7 +120,9 @@ def test_a_quota_bounds_the_number_of_cores(monkeypatch, quota, cores):
 def test_the_private_server_takes_a_third_of_the_memory_limit(monkeypatch):
     def cap(limit):
         monkeypatch.setattr(cgroups, "memory_limit", lambda: limit)
-        return [line for line in redis_settings(State("s", 1, False)).splitlines() if line.startswith("maxmemory ")]
+        return [
+            line for line in redis_settings(ServerState("s", 1, False)).splitlines() if line.startswith("maxmemory ")
+        ]
 
     assert cap(300_000_000) == ["maxmemory 100000000"]
     assert cap(NO_LIMIT_V1) == cap(None)
