@@ -25,9 +25,8 @@ from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.output import write_tsv
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts
-from cluster.ranking.merging import merge
 from cluster.ranking.shuffle import decode, encode, scatter
-from cluster.ranking.summing import rank_partition
+from cluster.ranking.summing import merge, rank_partition
 from cluster.runtime.private_server import PrivateServer
 from cluster.tasks.context import Context
 from cluster.text import token_counts

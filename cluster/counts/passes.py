@@ -41,15 +41,15 @@ def run_count(
 
     def meanwhile() -> None:
         check()
-        import_module("cluster.ranking.merging")
+        import_module("cluster.ranking.summing")
         for part in ("ranking", "output"):
             native.load(f"cluster.{part}.kernels")
 
     with ExitStack() as stack:
         passes = _Passes(jobs, request, observer, meanwhile)
         runs = passes.run(stack, started)
-        from cluster.ranking.merging import merge
         from cluster.ranking.shuffle import decode
+        from cluster.ranking.summing import merge
 
         grouped = request.reading.by is not None
         batches = merge([map(decode, run) for run in runs], request.rows, rule=request.rule, grouped=grouped)

@@ -58,9 +58,7 @@ class HashTable:
         """Merges segments if a kernel has asked for more room in each, and returns whether one had."""
         if self.state[k.WANTED_ROOM] <= self.room:
             return False
-        old = [
-            entries[k.ENTRY_WORDS : end] for entries, end in zip(self._entries, self._segments[:, k.END], strict=True)
-        ]
+        old = [self._entries[segment, k.ENTRY_WORDS : end] for segment, end in enumerate(self._segments[:, k.END])]
         self._lay_out(int(self.state[k.WANTED_ROOM]) * 5 // 4)
         for number, entries in enumerate(old):
             segment = number * len(self._segments) // len(old)

@@ -1,4 +1,4 @@
-"""UTF-8 bytes and Arrow's string arrays, by way of buffers: Arrow's own converters would import pandas."""
+"""Transcodes, checks and mends UTF-8, in bytes and in Arrow's string arrays."""
 
 from __future__ import annotations
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
+import numpy as np
+
 from cluster.blobs.spill import SpillBuffer
 from cluster.hashtable.table import HashTable
-from cluster.ranking.counts import CHUNK_BYTES, Counts
+from cluster.ranking import kernels as k
+from cluster.ranking.counts import CHUNK_BYTES, Counts, build_listed, kernels
 from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.runs import FAN_IN, Run, merge_runs, spilled
 from cluster.ranking.shuffle import partitioned
-from cluster.ranking.sorting import Sums
 
 # What does not fit in memory is split into this many files by hash, and again if one of those does not fit.
 FAN_OUT = 16
@@ -38,7 +40,7 @@ class Adder:
         merged = merge_runs(waiting, self._grouped, self._size, self._pulse)
         return RowFilter(row_filter.top).apply(merged) if self._spilled else merged
 
-    def _summed(self, chunks: Iterable[Counts], read: Callable[[Sums], Run], depth: int = 0) -> Iterator[Run]:
+    def _summed(self, chunks: Iterable[Counts], read: Callable[[_Sums], Run], depth: int = 0) -> Iterator[Run]:
         """Runs that have no key in common. Each keeps a table's memory until it has been read."""
         table, buffers = HashTable(self._memory, self._grouped), list[SpillBuffer[Counts]]()
         for chunk in chunks:
@@ -54,19 +56,19 @@ class Adder:
             del table
             for buffer in buffers:
                 yield from self._summed(buffer.drain(), read, depth + 1)
-        elif sums := Sums(table):
+        elif sums := _Sums(table):
             self.distinct += len(sums)
             yield read(sums)
 
     def _spill(self, table: HashTable, buffers: list[SpillBuffer[Counts]], depth: int) -> None:
         self._spilled = True
-        for chunk in self._unsorted(Sums(table)):
+        for chunk in self._unsorted(_Sums(table)):
             self._pulse()
             for partition, blob in partitioned(chunk, FAN_OUT, seed=(depth + 1) * SEED_STEP % 2**63):
                 buffers[partition].spill(blob)
         table.clear()
 
-    def _unsorted(self, sums: Sums) -> Iterator[Counts]:
+    def _unsorted(self, sums: _Sums) -> Iterator[Counts]:
         return sums.unsorted(FAN_OUT * self._size // 2)
 
 
@@ -75,3 +77,38 @@ def _add(table: HashTable, rows: Counts) -> int:
     if table.groups is not None and rows.groups is not None:
         groups = table.groups.number(rows.groups.text, rows.groups.offsets)
     return table.add(rows.keys.text, rows.keys.offsets, rows.counts, groups)
+
+
+class _Sums:
+    """The sums that a hash table holds. Its rows can be taken once."""
+
+    def __init__(self, table: HashTable) -> None:
+        self._groups = table.groups
+        self._items, self._spare = table.list_sums()
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def unsorted(self, size: int) -> Iterator[Counts]:
+        return self._chunks(self._items, size)
+
+    def ranked(self, row_filter: RowFilter, size: int) -> Iterator[Counts]:
+        items, spare, groups, top = self._items, self._spare, self._groups, int(row_filter.state[k.TOP])
+        histogram, work = np.zeros(k.SMALL_COUNT + 1, np.int64), np.empty(k.SORT_WORDS, np.int64)
+        rows = kernels().filter_items(row_filter.state, items, len(items), histogram, groups is not None)
+        if groups is None:
+            rows = kernels().sort_filtered(items, spare, rows, top, work)
+        else:
+            order = groups.listed()
+            kernels().sort_names(order, np.empty_like(order), len(order), work)
+            groups.gather(order, items[:rows], spare)
+            rows = kernels().sort_each_group(order, len(order), spare, items, top, work)
+        return self._chunks(items[:rows], size)
+
+    def _chunks(self, items: np.ndarray, size: int) -> Iterator[Counts]:
+        groups = self._groups
+
+        def append(*rest: object) -> None:  # holds the names, and not just their address, until the last chunk
+            kernels().export_rows(0 if groups is None else groups.state, *rest)
+
+        return build_listed(append, items, groups is not None, size)

@@ -1,9 +1,10 @@
-"""Turns partial counts into a ranking."""
+"""Turns partial counts into a ranking: in one process, or a partition in each reducer and then a merge."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import pyarrow as pa
 
@@ -11,6 +12,7 @@ from cluster.options import Rows, Rule
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts
 from cluster.ranking.row_filter import RowFilter
+from cluster.ranking.runs import merge_runs
 from cluster.ranking.summaries import is_summary, subtotals, summary
 
 
@@ -41,7 +43,7 @@ def rank_partition(
     memory: int,
     pulse: Callable[[], None] = lambda: None,
 ) -> Ranked:
-    """Ranks one partition into a run for `merging.merge`. `pulse` is called often, and may raise."""
+    """Ranks one partition into a run for `merge`. `pulse` is called often, and may raise."""
     tokens = 0
 
     def chunks() -> Iterator[Counts]:
@@ -57,3 +59,14 @@ def rank_partition(
         adder = Adder(grouped, memory, pulse)
         run = adder.ranking(chunks(), RowFilter(rows.top, rows.min_count, rows.stopwords, rule.window))
     return Ranked(map(Counts.to_arrow, run), tokens, adder.distinct)
+
+
+def merge(
+    runs: Sequence[Iterable[pa.RecordBatch]], rows: Rows, *, rule: Rule, grouped: bool
+) -> Iterator[pa.RecordBatch]:
+    """Yields the final rows, from the runs of reducers that were given the same `rows` and have no key in common."""
+    chunked = [map(Counts.from_arrow, run) for run in runs]
+    if is_summary(rows):
+        yield from summary(chain.from_iterable(chunked), rows, grouped)
+    else:
+        yield from map(Counts.to_arrow, RowFilter(rows.top).apply(merge_runs(chunked, grouped)))

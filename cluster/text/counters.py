@@ -122,12 +122,8 @@ class KeyCounter:
             names.gather(names.listed(), items, spare)
             items = spare
         longest, size = self._table.longest_key, _BATCH_BYTES
-        arguments = (
-            self._state,
-            self._scanner.tokenizer.form,
-            scratch_for(longest),
-            np.empty(k.GROWTH * longest + k.PADDING, "u1"),
-        )
+        spare_key = np.empty(k.GROWTH * longest + k.PADDING, np.uint8)
+        arguments = self._state, self._scanner.tokenizer.form, scratch_for(longest), spare_key
         while rows := min(len(items), _BATCH_ROWS):
             columns, counts = {}, np.empty(rows, np.int64)
             if names:

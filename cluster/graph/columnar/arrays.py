@@ -1,4 +1,4 @@
-"""Arrow's columns as numpy and the kernels see them, with no copy and without importing pandas."""
+"""Allocates the graph kernels' arrays, and takes rows from columns with those kernels."""
 
 from __future__ import annotations
 

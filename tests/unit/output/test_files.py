@@ -196,11 +196,11 @@ def test_a_plain_ranking_needs_no_slow_imports():
 import sys, numpy
 from cluster.options import Rows, Rule
 from cluster.output import write_file
-from cluster.ranking import counts, merging, shuffle, summing
+from cluster.ranking import counts, shuffle, summing
 batch = counts.Counts(None, counts.Strings.of("aba"), numpy.ones(3, "int64")).to_arrow()
 blobs = [blob for _, blob in shuffle.scatter(batch, 2)]
 ranked = summing.rank(map(shuffle.decode, blobs), Rows(5), rule=Rule(), grouped=False, memory=1 << 20)
-write_file(merging.merge([ranked.chunks, []], Rows(5), rule=Rule(), grouped=False), batch.schema, "-")
+write_file(summing.merge([ranked.chunks, []], Rows(5), rule=Rule(), grouped=False), batch.schema, "-")
 print({"pandas", "pyarrow.compute", "pyarrow.parquet", "numba"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script]) == b"a\t2\nb\t1\nset()\n"

@@ -16,9 +16,8 @@ from cluster.native import memory as native_memory
 from cluster.options import Rows, Rule
 from cluster.ranking import runs
 from cluster.ranking.filtering import schema, select
-from cluster.ranking.merging import merge
 from cluster.ranking.shuffle import decode, encode, scatter
-from cluster.ranking.summing import rank
+from cluster.ranking.summing import merge, rank
 from cluster.tasks.reduce import ReduceSettings, reduce_task
 from cluster.text import char_class
 
