@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import threading
 import time
 from bisect import bisect_right
@@ -14,7 +13,7 @@ from cluster.blobs.batching import batches_by_size
 from cluster.broker.relay_queue import Answer, RangeRequest, RelayQueue, Span
 from cluster.errors import ServerError, Unreadable
 from cluster.inputs.filesystems.checksums import unchecked
-from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.local import open_here, open_shared
 from cluster.model import OpenFile, Piece, Source
 
 # Long requests cost less for each byte. A worker has at most two out, shorter ones if the server has little room.
@@ -126,10 +125,8 @@ class RelayedFile:
     def __init__(self, source: Source, stream: Callable[[], RelayStream]) -> None:
         self._source, self._stream = source, stream
         self._here: OpenFile | None = None
-        with suppress(Unreadable, OSError):
-            # Here the inode always counts: another host may have a different file of the same name, size and second.
-            if os.stat(source.path).st_ino == source.stamp[0]:
-                self._here = open_here(source)
+        with suppress(Unreadable):
+            self._here = open_shared(source)
 
     def read_at(self, offset: int, length: int) -> bytes:
         if self._here:

@@ -254,7 +254,7 @@ def _collect(
 
 def _check_schemas(request: CountRequest) -> None:
     if request.reading.names_fields():  # the readers are slow to import
-        from cluster.inputs.records.required import check_schemas
+        from cluster.inputs.discovery.preview import check_schemas
 
         check_schemas(request.reading, request.sources)
 

@@ -1,7 +1,7 @@
-"""Cutting text into blocks of bounded size, at places where a cut changes nothing.
+"""Cuts text into blocks of bounded size, at places where a cut changes nothing.
 
-An extent of the text owns what lies between the first cut at or after its start and the first at or after its end.
-Neighbours find the same cuts, so each byte has exactly one owner.
+A range of offsets, or *extent*, owns what lies between the first cut at or after its start and the first at or after
+its end. Neighbours find the same cuts, so each byte has exactly one owner.
 """
 
 from __future__ import annotations
@@ -36,7 +36,7 @@ def next_line(data: bytes, start: int, stop: int) -> int | None:
 
 
 def blocks(content: Content, next_cut: NextCut, extent: range, size: int | None = None) -> Iterator[TextBlock]:
-    """What an extent owns, unchecked."""
+    """Yields the text that an extent owns, not yet checked for UTF-8."""
     place = extent.start
     if place and extent:
         place += len(_up_to_cut(content, next_cut, place, place, extent.stop))
@@ -48,7 +48,7 @@ def blocks(content: Content, next_cut: NextCut, extent: range, size: int | None 
 
 
 def line_blocks(content: Content, extent: range) -> Iterator[TextBlock]:
-    """Whole lines, unchecked but for their length."""
+    """Yields blocks of whole lines, checked only for their length."""
     for data, offset in blocks(content, next_line, extent):
         lines = bytes(data)
         if len(lines) > config.LONGEST_ITEM and max(map(len, lines.splitlines())) > config.LONGEST_ITEM:

@@ -1,4 +1,4 @@
-"""Compressed files as streams: every member or frame, or a refusal.
+"""Decompresses every member or frame of a file, and refuses one that is cut off or damaged.
 
 The libraries' file objects won't do: those of bzip2 and xz take a damaged second member for the end of the file.
 """
@@ -18,7 +18,7 @@ _LONGEST_ZSTD_WINDOW = 31  # as `zstd --long=31` writes
 
 
 def decompressed(chunks: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
-    """What the chunks unpack to, at most `size` bytes at a time. `name` is a value of `formats.COMPRESSIONS`."""
+    """Yields what the chunks unpack to, at most `size` bytes at a time. `name` is a value of `formats.COMPRESSIONS`."""
     inputs = (chunk[at : at + _INPUT_SIZE] for chunk in chunks for at in range(0, len(chunk), _INPUT_SIZE))
     new, damage = _codec(name)
     member, data = new(), b""

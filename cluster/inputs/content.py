@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import contextlib
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 from cluster.config import MIB
@@ -22,11 +23,10 @@ EVERYTHING = range(2**62)
 
 
 class TextError(ClusterError):
-    """Something is wrong at an offset of the text. `problem` ends with the way out."""
+    """A fault at an offset of a file's text, which `content_of` turns into a refusal."""
 
     def __init__(self, offset: int, problem: str) -> None:
-        self.offset = offset
-        self.problem = problem
+        self.offset, self.problem = offset, problem  # the problem ends with the way out
 
 
 class Content:
@@ -52,7 +52,7 @@ class Content:
         return range(max(0, self.piece.start - self._mark), max(0, self.piece.end - self._mark))
 
     def window(self, start: int, stop: int) -> bytes:
-        """Shorter than asked for only at the end of the text. `start` must never go back."""
+        """Returns a range of the text, short only at its end. `start` must never go back."""
         if self._chunks is None:
             return self.piece.read_at(start + self._mark, stop - start)
         if (missing := stop - self._kept_at - len(self._kept)) > 0:
@@ -66,17 +66,14 @@ class Content:
         return self._kept[start - self._kept_at : stop - self._kept_at]
 
     def checked(self, data: Blob, offset: int, *, tally: bool = True) -> Blob:
-        """Valid UTF-8, but for the holes that --lenient leaves. Its length stays the same."""
+        """Returns the data if it is UTF-8. Bad bytes raise TextError, or with --lenient become holes."""
         if (bad := first_bad_byte(data)) < 0:
             return data
         if not self.piece.reading.lenient:
             way_out = f"name its encoding, as in {self.piece.advice('--encoding', 'cp1252')}, or "
             way_out *= not self._mark  # a byte order mark overrules --encoding
             raise TextError(offset + bad, f"not valid {self.encoding}; {way_out}skip bad bytes with --lenient")
-        mended = strings.with_holes(data)
-        if tally:
-            self.piece.tallies[report.BAD_BYTES] += mended.count(strings.HOLE_BYTE)
-        return mended
+        return strings.with_holes(data, self.piece.tallies if tally else Counter())
 
     def skip_record(self, offset: int, problem: str) -> None:
         if not self.piece.reading.lenient:
@@ -84,6 +81,7 @@ class Content:
         self.piece.tallies[report.BAD_RECORDS] += 1
 
     def place(self, offset: int) -> str:
+        """Names an offset for a message, by its line if that is near enough to count."""
         if offset > FURTHEST_LINE:
             return f"byte {offset:,} of its text"
         again, line = Content(self.piece, markup=self._markup), 1
@@ -94,8 +92,10 @@ class Content:
         return f"line {line}"
 
     def _extracted(self) -> Iterator[bytes]:
+        from cluster.inputs.readers import document
+
         with crash_refused(self.piece):
-            yield from self.piece.reader.text(self.piece)
+            yield from document.text(self.piece)
 
     def _decoded(self) -> Iterator[bytes]:
         chunks, first = self.piece.chunks(), b""
@@ -113,7 +113,7 @@ class Content:
 
 @contextlib.contextmanager
 def content_of(piece: OpenPiece, *, markup: bool = False) -> Iterator[Content]:
-    """A file's Content. A TextError that is raised inside becomes a refusal that names the line."""
+    """Opens a file's text. A TextError that is raised inside becomes a refusal that names the line."""
     content = Content(piece, markup=markup)
     try:
         yield content

@@ -31,7 +31,7 @@ _TELLING_STARTS = (*formats.SIGNATURES, *_POINTERS)
 
 
 class BinaryFile(ClusterError):
-    """The file holds no text, and nothing says that it should."""
+    """Raised for a file that holds no text and is not expected to, so that it is passed over."""
 
 
 def detect(piece: OpenPiece) -> bool:
@@ -107,7 +107,7 @@ def _is_markup(named_as: FileType, head: bytes) -> bool:
 def _judge_binary(piece: OpenPiece, head: bytes) -> None:
     """Returns only if the file is to be read in spite of its NULs."""
     ending, insisted = piece.named_as.ending, _is_insisted_on(piece)
-    expected = piece.source.named or insisted or ending in TEXT_ENDINGS | MARKUP_ENDINGS or formats.is_ending(ending)
+    expected = piece.source.named or insisted or ending in TEXT_ENDINGS | MARKUP_ENDINGS or ending in formats.BY_ENDING
     if not insisted:
         if head[257:262] == b"ustar" or (head.startswith(_ZIP) and not ending):
             raise _archive(piece)

@@ -16,18 +16,14 @@ READERS_VERSION = 2
 
 
 class Format(NamedTuple):
-    """A kind of file, and the module of `inputs.readers` that reads it.
-
-    A reader of records has `texts(piece)` for counts and `records(piece, wanted)` for graphs. A reader of documents has
-    `text(piece)`, which yields the text as UTF-8; from there on a document is read like a plain text file.
-    """
+    """A kind of file, and how it is read."""
 
     name: str  # for --as and the summary
-    reader: str
+    reader: str  # a module of `inputs.readers`
     endings: tuple[str, ...] = ()
     signatures: tuple[bytes, ...] = ()  # first bytes that give the format away, whatever the ending
     has_fields: bool = False
-    splittable: bool = False  # whether several tasks can share one file
+    splittable: bool = False  # whether one file can be cut into pieces
     is_text: bool = False  # whether its bytes are text, to which --encoding applies
     cost: int = 1  # about how many bytes of plain text are counted in the time that one of its bytes takes
 
@@ -58,7 +54,7 @@ FORMATS = {
         Format("ods", "sheets", ("ods",), has_fields=True, cost=100),
         Format("warc", "warc", ("warc", "wet"), (b"WARC/1.0\r\n", b"WARC/1.1\r\n"), has_fields=True, cost=3),
         Format("html", "document", ("html", "htm", "xhtml"), is_text=True, cost=20),
-        Format("pdf", "pdf", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100),
+        Format("pdf", "document", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100),
         Format("docx", "document", ("docx",), cost=100),
         Format("odt", "document", ("odt",), cost=100),
         Format("rtf", "document", ("rtf",), (b"{\\rtf1",), cost=100),
@@ -84,7 +80,7 @@ SIGNATURES = tuple(
 )
 # A stream has no signature, only the start of any message: a mark, a length, and a small offset.
 _ARROW_STREAM = re.compile(rb"\xff{4}.{3}\0[\x04-\x20]\0\0\0", re.DOTALL)
-_BY_ENDING = {ending: format for format in FORMATS.values() for ending in format.endings}
+BY_ENDING = {ending: format for format in FORMATS.values() for ending in format.endings}
 
 
 class FileType(NamedTuple):
@@ -108,7 +104,7 @@ def type_of(source: Source, reading: Reading) -> FileType:
 def _type(all_endings: str, forced: str | None, encoding: str | None) -> FileType:
     endings = ["", *all_endings.lower().split(".")]
     compression = COMPRESSIONS[endings.pop()] if endings[-1] in COMPRESSIONS else None
-    format = FORMATS[forced] if forced else _BY_ENDING.get(endings[-1], TEXT)
+    format = FORMATS[forced] if forced else BY_ENDING.get(endings[-1], TEXT)
     return FileType(format, compression, endings[-1], encoding, forced is not None)
 
 
@@ -116,11 +112,6 @@ def can_cut(source: Source, reading: Reading) -> bool:
     """Whether the planner may cut this file at any byte. If its content forbids that, its first piece reads it all."""
     format, compression, _, encoding, _ = type_of(source, reading)
     return format.splittable and not compression and (format is PARQUET or is_utf8(encoding))
-
-
-def is_ending(ending: str) -> bool:
-    """Whether the ending names a format."""
-    return ending in _BY_ENDING
 
 
 def format_by_signature(head: bytes) -> Format | None:

@@ -1,4 +1,4 @@
-"""Paths as people give them: in list files, as globs and as filters."""
+"""Parses paths as people give them: in list files, as globs and as filters."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def listed_paths(content: bytes, base: str | os.PathLike[str]) -> list[str]:
 
 
 def _as_meant(line: str, base: str | os.PathLike[str]) -> str:
-    """Without the spaces and quotes that editors and "Copy as path" add, unless they are part of a real name."""
+    """Drops the spaces and quotes that editors and "Copy as path" add, unless they are part of a real name."""
     path = line.strip()
     if len(path) > 2 and path[0] == path[-1] and path[0] in "\"'":
         path = path[1:-1]
@@ -33,7 +33,7 @@ def _as_meant(line: str, base: str | os.PathLike[str]) -> str:
 
 
 def tidy(path: str) -> str:
-    """Without `./` and spare slashes. A `..` stays, since it may follow a link."""
+    """Drops `./` and spare slashes. A `..` stays, since it may follow a link."""
     if "./" not in path and "//" not in path and not path.endswith(("/", "/.")):
         return path
     parts = [part for part in path.split("/") if part not in ("", ".")]
@@ -63,7 +63,7 @@ def path_filter(globs: Sequence[str]) -> re.Pattern[str] | None:
 
 
 def glob_regex(glob: str) -> str:
-    """`*` and `?` stay within one folder's name; `**` crosses folders."""
+    """Translates a glob, in which `*` and `?` stay within one folder's name and `**` crosses folders."""
     parts = _WILDCARDS.split(glob)
     return "".join(_wildcard(part) if index % 2 else re.escape(part) for index, part in enumerate(parts))
 

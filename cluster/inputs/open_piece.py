@@ -8,9 +8,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from importlib import import_module
 from io import SEEK_SET, RawIOBase
-from types import ModuleType
 from typing import IO
 
 from cluster.config import KIB, MIB
@@ -25,7 +23,7 @@ HEAD = 64 * KIB
 
 
 class OpenPiece:
-    """What a reader is given. `detection.detect` settles `format`, `start` and `end` before any reader sees them."""
+    """The input of a reader: bytes `start` to `end` of an open file. `detection.detect` settles them and `format`."""
 
     def __init__(self, piece: Piece, reading: Reading, file: OpenFile, progress: Callable[[int], None]) -> None:
         self.source, self.start, self.end = piece
@@ -53,10 +51,6 @@ class OpenPiece:
                 break
         self._begun = itertools.chain(taken, chunks)  # so that the reader need not decompress them again
         return b"".join(taken)[:HEAD]
-
-    @property
-    def reader(self) -> ModuleType:
-        return import_module(f"cluster.inputs.readers.{self.format.reader}")
 
     def chunks(self) -> Iterator[bytes]:
         """The whole file, decompressed, in chunks of bounded size."""
@@ -103,7 +97,7 @@ class OpenPiece:
         return per_file.value_for(self.source.name, values)
 
     def advice(self, option: str, value: str) -> str:
-        """Such an option for this file alone, so that following the advice leaves other files as they are."""
+        """Spells such an option for this file alone, so that following the advice changes no other file."""
         return per_file.advice(self.source.name, option, value)
 
 

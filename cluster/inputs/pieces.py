@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, TypeVar
 
 from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.detection import BinaryFile, detect
+from cluster.inputs.filesystems.checksums import unchecked
+from cluster.inputs.filesystems.local import open_here
 from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.readers.interface import reader_of
 from cluster.model import Piece, TaskContext
 from cluster.options import Reading
 
 if TYPE_CHECKING:
-    from cluster.inputs.records.columns import Records
+    from cluster.inputs.records.columns import Records, Texts
 
 T = TypeVar("T")
 
@@ -23,7 +26,7 @@ T = TypeVar("T")
 def read_records(
     context: TaskContext, piece: Piece, reading: Reading, columns: Sequence[str] | None
 ) -> Iterator[Records]:
-    """The records in file order, in batches whose schemas may differ. JSON that has no exact Arrow type comes as dicts.
+    """Yields the records in file order, in batches whose schemas may differ. JSON with no Arrow type comes as dicts.
 
     `columns` match as --field does, and come out as they are spelled here; None asks for all. Where one is lacking, the
     names of the other columns come with nulls, so that the caller can say what there is.
@@ -33,15 +36,30 @@ def read_records(
         from cluster.inputs.readers import text
 
         with crash_refused(opened):
-            yield from (opened.reader if opened.format.has_fields else text).records(opened, columns)
+            yield from (reader_of(opened.format).records if opened.format.has_fields else text.records)(opened, columns)
 
     return read_piece(context, piece, reading, read)
+
+
+def texts_in_fields(opened: OpenPiece) -> Generator[Texts]:
+    with crash_refused(opened):
+        yield from reader_of(opened.format).texts(opened)
+
+
+@contextmanager
+def peek(piece: Piece, reading: Reading) -> Iterator[OpenPiece]:
+    """Opens a piece outside any job, and detects its format. Raises Unreadable or BinaryFile."""
+    with closing(open_here(unchecked(piece.source))) as file:
+        opened = OpenPiece(piece, reading, file, lambda size: None)
+        with crash_refused(opened):
+            detect(opened)
+            yield opened
 
 
 def read_piece(
     context: TaskContext, piece: Piece, reading: Reading, read: Callable[[OpenPiece], Iterator[T]]
 ) -> Iterator[T]:
-    """What `read` makes of a piece. It must yield before it does anything that a refusal would have to undo."""
+    """Yields what `read` makes of a piece. `read` must yield before it does anything that a refusal must undo."""
     used, left = False, piece.end - piece.start
 
     def progress(size: int) -> None:

@@ -54,7 +54,7 @@ _SKIPPED = {
 def summarize(
     passed_over: Sequence[tuple[str, str]], refusals: Sequence[Refusal], tallies: Mapping[str, int]
 ) -> list[str]:
-    """What was refused, passed over or skipped. Names may hold control characters."""
+    """Returns the lines that say what was refused, passed over or skipped. Names may hold control characters."""
     lines = _refused(sorted(set(refusals)))
     for why, names in _by_reason(passed_over, tallies).items():
         lines.append(f"passed over {_listed({why: len(names)}, PASSED_OVER)}: {_first_of(names)}")
@@ -75,7 +75,7 @@ def summarize(
 def unabridged(
     passed_over: Sequence[tuple[str, str]], refusals: Sequence[Refusal], tallies: Mapping[str, int]
 ) -> list[str]:
-    """For -v: a line for each name, where `summarize` gives only some."""
+    """Returns a line for each name, for -v, where `summarize` gives only some."""
     lines = list(map(_line, sorted(set(refusals)))) if len(set(refusals)) > MOST_NAMED else []
     for why, names in _by_reason(passed_over, tallies).items():
         if len(names) > MOST_LISTED:
@@ -97,7 +97,7 @@ def files_read(tallies: Mapping[str, int]) -> str:
 
 
 def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
-    """The cause, for a count that read some files and has nothing to print."""
+    """Explains why a count that read some files has nothing to print."""
     if tallies.get("tokens"):
         filters = ["--stopwords"] * bool(rows.stopwords) + [f"--min-count {rows.min_count}"] * (rows.min_count > 1)
         return f"there are no rows: all were dropped by {' and '.join(filters)}"

@@ -29,7 +29,7 @@ _idle: list[_Child] = []
 
 
 def extract(piece: OpenPiece, extractor: str, chunks: Iterable[bytes], size: int, **options: Any) -> Iterator[Any]:
-    """What `extractors.<extractor>.extract(data, **options)` yields for the joined chunks. Raises Unreadable.
+    """Yields what `extractors.<extractor>.extract(data, **options)` makes of the joined chunks. Raises Unreadable.
 
     `size` is the size of the input as it is stored, from which the limits follow.
     """

@@ -1,4 +1,4 @@
-"""From files and options to stages of tasks. Pure: nothing here touches a file or a server."""
+"""Divides files among tasks, and chooses the number of reducers. Nothing here touches a file or a server."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ USUAL_COMPRESSION = 3
 
 
 def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: int, width: int = 1) -> list[Task]:
-    """Share the files out, in order, into near-equal tasks: large ones are cut and small ones packed.
+    """Divides the files, in order, into near-equal tasks: large ones are cut and small ones packed.
 
     `width` is the number of parts in a key: the words of its window, and its group.
     """
@@ -92,7 +92,7 @@ def recut(
     sizing: Sizing,
     workers: int,
 ) -> tuple[list[Task], list[int]]:
-    """Fit a stopped job's tasks to the files as they are now. Returns the tasks, and which of the old ones changed.
+    """Fits a stopped job's tasks to the files as they are now. Returns the tasks, and which of the old ones changed.
 
     Tasks keep their numbers. A file that changed, or was refused, leaves its tasks and gets new ones at the end.
     """

@@ -1,4 +1,4 @@
-"""Stop words, in the form that a job's rule gives its keys."""
+"""Loads stop words, in the form that a job's rule gives its keys."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ Stopwords = str | os.PathLike[str] | Iterable[str] | None
 
 
 def load_stopwords(given: Stopwords, rule: Rule) -> frozenset[str]:
-    """From a file's path, or from the words themselves."""
+    """Returns the stop words, given a file's path or the words themselves."""
     if given is None:
         return frozenset()
     from cluster.text import words_of

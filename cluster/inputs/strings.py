@@ -1,9 +1,10 @@
-"""Transcodes, checks and mends UTF-8, in bytes and in Arrow's string arrays."""
+"""Checks and mends UTF-8. A byte that can't be decoded becomes a *hole*: a marker byte that ends a word."""
 
 from __future__ import annotations
 
 import codecs
 import re
+from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
+from cluster.inputs import report
 from cluster.model import Blob
 from cluster.text import first_bad_byte
 from cluster.text.sink import HOLE
@@ -30,16 +32,18 @@ codecs.register_error(_HOLES, _holes)
 
 
 def transcoded(chunks: Iterator[bytes], encoding: str) -> Iterator[bytes]:
-    """As UTF-8, with a hole for each byte that can't be decoded."""
+    """Converts to UTF-8, with a hole for each byte that can't be decoded."""
     for text in codecs.iterdecode(chunks, encoding, _HOLES):
         yield text.encode("utf-8", "surrogateescape")
 
 
-def with_holes(data: Blob) -> bytes:
-    """As `transcoded` from UTF-8, but with no Python call for each bad byte."""
+def with_holes(data: Blob, tallies: Counter[str]) -> bytes:
+    """Puts a hole for each byte that is not UTF-8, and tallies them, with no Python call for each."""
     original = np.frombuffer(data, np.uint8)
     marked = np.frombuffer(str(data, "utf-8", "surrogateescape").encode("utf-8", "replace"), np.uint8)
-    return np.where(marked == original, original, HOLE).tobytes()
+    holed = np.where(marked == original, original, HOLE).tobytes()
+    tallies[report.BAD_BYTES] += holed.count(HOLE_BYTE)
+    return holed
 
 
 def all_valid(strings: pa.Array) -> bool:
@@ -52,7 +56,7 @@ def all_valid(strings: pa.Array) -> bool:
 
 
 def is_sound(batch: pa.RecordBatch) -> bool:
-    """The same for strings at any depth of any column."""
+    """Whether a batch is well-formed, and its strings at any depth are UTF-8."""
     try:
         for column in batch.columns:
             column.validate()
@@ -64,7 +68,7 @@ def is_sound(batch: pa.RecordBatch) -> bool:
 
 
 def mended(strings: pa.Array) -> pa.Array:
-    """With U+FFFD for what is not UTF-8, for places where a hole can't go."""
+    """Puts U+FFFD for what is not UTF-8, for places where a hole can't go."""
     if all_valid(strings):
         return strings
     return arrow.with_nulls([value and value.decode(errors="replace").encode() for value in arrow.to_list(strings)])

@@ -1,11 +1,10 @@
-"""From a task's pieces to a sink that counts them."""
+"""Reads a task's pieces for a count, and passes their texts to the sink that counts them."""
 
 from __future__ import annotations
 
 import codecs
 import json
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from cluster import arrow
 from cluster.config import MIB
@@ -13,19 +12,15 @@ from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.blocks import REACH, blocks
 from cluster.inputs.content import EVERYTHING, Content, content_of
-from cluster.inputs.crashes import crash_refused
 from cluster.inputs.detection import is_plain
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.formats import TEXT, type_of
 from cluster.inputs.open_piece import BLOCK, OpenPiece
-from cluster.inputs.pieces import read_piece
+from cluster.inputs.pieces import read_piece, texts_in_fields
 from cluster.model import Piece, Source, TaskContext
 from cluster.options import Reading
 from cluster.text import first_bad_byte
 from cluster.text.sink import RunawayPattern, TextSink
-
-if TYPE_CHECKING:
-    from cluster.inputs.records.columns import Texts
 
 SMALL_FILE = 1 * MIB
 MOST_PACKED = 512  # files, so that progress is heard of however tiny they are
@@ -52,7 +47,7 @@ class _SmallFiles:
         self._size = 0
 
     def take(self, piece: Piece) -> bool:
-        """False if there is anything unusual about the piece."""
+        """Deals with the piece, or returns False if there is anything unusual about it."""
         source, start, size = piece
         if start or size != source.size or size > self._largest:
             return False
@@ -117,12 +112,12 @@ class _SmallFiles:
 
 
 def _feed(piece: OpenPiece, sink: TextSink) -> Iterator[None]:
-    """Yields before each use of the sink."""
+    """Passes a piece's texts to the sink, and yields before each use of it, as `read_piece` needs."""
     if not piece.format.has_fields:
         with content_of(piece) as content:
             yield from _feed_long_text(content, sink)
         return
-    for texts, groups in _texts_in_records(piece):
+    for texts, groups in texts_in_fields(piece):
         if len(texts):
             if piece.reading.by == "file":
                 groups = arrow.from_list([piece.source.name.encode()] * len(texts))
@@ -147,11 +142,6 @@ def _place_of_value(piece: OpenPiece, line: str) -> str | None:
         if found := [place for place in map(data.find, spellings) if place >= 0]:
             return content.place(start + min(found))
     return None
-
-
-def _texts_in_records(piece: OpenPiece) -> Iterator[Texts]:
-    with crash_refused(piece):
-        yield from piece.reader.texts(piece)
 
 
 def _feed_long_text(content: Content, sink: TextSink) -> Iterator[None]:

@@ -14,7 +14,7 @@ import pyarrow as pa
 from cluster import arrow, config
 from cluster.arguments import checked
 from cluster.errors import Refusal, UsageError
-from cluster.inputs.discovery.aliases import Aliases
+from cluster.inputs.filesystems.aliases import Aliases
 from cluster.options import Rows
 from cluster.ranking import filtering
 from cluster.ranking.summing import Ranked, rank

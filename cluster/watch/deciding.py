@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster.inputs import naming
-from cluster.inputs.discovery.aliases import Aliases
-from cluster.inputs.filesystems.local import is_same_inode, is_unchanged
+from cluster.inputs.filesystems.aliases import Aliases
+from cluster.inputs.filesystems.local import inode_of, is_same_inode, is_unchanged, without_inode
 from cluster.inputs.formats import READERS_VERSION
 from cluster.model import Source
 from cluster.options import Reading
@@ -101,11 +101,11 @@ def _renamed_over(
     if not renumbered:
         return []
     stamps = {(old.size, old.stamp) for old in known.values()}
-    gone = {(known[name].size, known[name].stamp[1:]) for name in known.keys() - present.names}
+    gone = {(known[name].size, without_inode(known[name].stamp)) for name in known.keys() - present.names}
     return [
         (origin, one)
         for origin, one in renumbered
-        if (one.size, one.stamp) in stamps or (one.size, one.stamp[1:]) in gone
+        if (one.size, one.stamp) in stamps or (one.size, without_inode(one.stamp)) in gone
     ]
 
 
@@ -137,7 +137,7 @@ def _decide_absent(
         new = {_move_key(one): one for sources in delta.count.values() for one in sources}
         for name, old in [(name, known[name]) for name in kept]:
             moved = new.get(_move_key(old))
-            if (old.size, old.stamp) in found or (moved and is_same_inode(moved, old.stamp[0])):
+            if (old.size, old.stamp) in found or (moved and is_same_inode(moved, inode_of(old.stamp))):
                 del kept[name]
                 delta.remove.append(name)
     for (place, why), files in Counter(kept.values()).items():
@@ -147,7 +147,7 @@ def _decide_absent(
 
 def _move_key(file: Source | FileRecord) -> tuple[str, int, tuple[int, ...]]:
     """Returns what a file keeps when its folder is moved, even if its inode number changes."""
-    return os.path.basename(file.path), file.size, file.stamp[1:]
+    return os.path.basename(file.path), file.size, without_inode(file.stamp)
 
 
 def _out_of_reach(name: str, old: FileRecord, spec: InputSpec, scan: Scan, away: set[str]) -> tuple[str, str] | None:
@@ -198,10 +198,10 @@ class _PresentFiles:
                 self.links[source.name] = "link"
         for source in admitted:  # only now, as the search has already told these apart
             self._paths.add(self._aliases.in_real_folder(source.path))
-            self._by_inode.setdefault(source.stamp[0], []).append(source.path)
+            self._by_inode.setdefault(inode_of(source.stamp), []).append(source.path)
         return admitted
 
     def holds(self, path: str, stamp: tuple[int, ...]) -> bool:
         if self._paths and self._aliases.in_real_folder(path) in self._paths:
             return True
-        return any(self._aliases.same_file(path, other) for other in self._by_inode.get(stamp[0], ()))
+        return any(self._aliases.same_file(path, other) for other in self._by_inode.get(inode_of(stamp), ()))

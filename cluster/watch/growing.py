@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from cluster import config
-from cluster.inputs.filesystems.local import is_same_inode
+from cluster.inputs.filesystems.local import inode_of, is_same_inode
 from cluster.model import Source
 
 PATIENCE = 10  # times `settle`, for which a growing file is given the chance to come to rest
@@ -33,7 +33,11 @@ class GrowingFiles:
         now, before, self._files = time.monotonic(), self._files, {}
         for name, source in settling.items():
             growth = before.get(name)
-            if growth is None or not is_same_inode(source, growth.seen.stamp[0]) or source.size < growth.seen.size:
+            if (
+                growth is None
+                or not is_same_inode(source, inode_of(growth.seen.stamp))
+                or source.size < growth.seen.size
+            ):
                 growth = _Growth(source, now + PATIENCE * settle, source.size, None)
             elif now >= growth.due and source.size > growth.beyond:
                 due = now + PATIENCE * settle + source.size / BYTES_A_SECOND

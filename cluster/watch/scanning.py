@@ -14,7 +14,7 @@ from cluster import config
 from cluster.errors import Refusal, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.search import Found, find
-from cluster.inputs.filesystems.local import is_unchanged, stamp_of
+from cluster.inputs.filesystems.local import is_unchanged, modified_ns, stamp_of
 from cluster.model import Observer, Source
 from cluster.results.folders import root
 from cluster.watch.growing import GrowingFiles
@@ -134,7 +134,7 @@ class InputScanner:
         files = {source.name: source for source in found.sources}
         settling, settles = {}, {}
         recent = (now - settle) * 1e9
-        for source in [source for source in files.values() if source.stamp[1] > recent]:
+        for source in [source for source in files.values() if modified_ns(source.stamp) > recent]:
             name = source.name
             if not _is_as_seen(source, before.files.get(name)):
                 settling[name] = files.pop(name)
@@ -195,5 +195,5 @@ def _is_own(folder: str) -> bool:
 
 def _settling_time(source: Source, settle: float) -> float:
     """Returns when a file will have settled. One dated in the future must be seen at rest for the whole time."""
-    age = time.time() - source.stamp[1] / 1e9
+    age = time.time() - modified_ns(source.stamp) / 1e9
     return time.monotonic() + settle - max(age, 0)

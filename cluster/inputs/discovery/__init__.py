@@ -1,1 +1,1 @@
-"""From the paths that a user gives to the list of files that a job reads."""
+"""Decides which files a job reads, before it starts."""

@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from itertools import filterfalse
 
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.search import Found, PassedOver
-from cluster.inputs.filesystems.checksums import unchecked
-from cluster.inputs.filesystems.local import open_here
 from cluster.inputs.formats import TEXT, type_of
 from cluster.model import Piece, Source
 from cluster.options import Reading
@@ -21,7 +18,7 @@ _DESCRIPTION = re.compile(rf"(?:^|/)(?:_|(?:{_NAMES})\Z)")
 
 
 def without_descriptions(found: Found, reading: Reading) -> Found:
-    """The same search result, with the files that describe a data set passed over."""
+    """Passes over the files that describe a data set, in place."""
     names = {source.name for source in descriptions(found.sources, reading)}
     if names:
         found.sources = [source for source in found.sources if source.name not in names]
@@ -32,7 +29,7 @@ def without_descriptions(found: Found, reading: Reading) -> Found:
 def descriptions(
     sources: Sequence[Source], reading: Reading, verdict_on: Callable[[Source, Reading], bool | None] | None = None
 ) -> list[Source]:
-    """Those with a description's name, if all the others hold records. A file that the user named is never one.
+    """Returns the files with a description's name, if all others hold records. One that the user named is never one.
 
     `verdict_on` stands in for `holds_records`, for a caller that remembers its answers.
     """
@@ -53,18 +50,16 @@ def descriptions(
 
 
 def holds_records(source: Source, reading: Reading) -> bool | None:
-    """None for a file that adds nothing either way: an empty, binary or refused one."""
+    """Whether a file holds records rather than text; None if it is empty, binary or refused."""
     named_as = type_of(source, reading)
     if named_as.forced or named_as.format is not TEXT:
         return named_as.format.has_fields
-    from cluster.inputs.detection import BinaryFile, detect
-    from cluster.inputs.open_piece import OpenPiece
+    from cluster.inputs.detection import BinaryFile  # slow to import, for Arrow and numpy
+    from cluster.inputs.pieces import peek
 
+    unasked = Reading(format=reading.format, encoding=reading.encoding)  # with --field, text would be refused
     try:
-        with closing(open_here(unchecked(source))) as file:
-            unasked = Reading(format=reading.format, encoding=reading.encoding)  # or text would be refused
-            piece = OpenPiece(Piece(source, 0, source.size), unasked, file, lambda size: None)
-            detect(piece)
+        with peek(Piece(source, 0, source.size), unasked) as piece:
+            return piece.format.has_fields if piece.head.strip() else None
     except (BinaryFile, Unreadable):
         return None
-    return piece.format.has_fields if piece.head.strip() else None

@@ -26,7 +26,7 @@ def standard_input() -> BinaryIO:
 
 
 def spooled(name: str, stream: BinaryIO, folder: Path, number: int) -> Source:
-    """The copy keeps the stream's ending, and gains one if its first bytes show it to be compressed or Parquet."""
+    """Copies a stream to a file, which keeps its ending, and gains one if its first bytes show its format."""
     head = stream.read(MIB)
     copy = folder / f"{number}-{os.path.basename(name)[-60:]}"
     if (ending := ending_by_signature(head)) and copy.suffix.lower() != f".{ending}":

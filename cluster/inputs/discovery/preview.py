@@ -1,27 +1,29 @@
-"""What --dry-run prints. It opens each file and reads only its start."""
+"""Reads only the start of each file, before any job: for --dry-run, and to catch a misspelt field early."""
 
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
 from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.content import content_of
-from cluster.inputs.crashes import crash_refused
-from cluster.inputs.detection import BinaryFile, detect
+from cluster.inputs.detection import BinaryFile
 from cluster.inputs.discovery.search import Found
 from cluster.inputs.encodings import is_utf8
-from cluster.inputs.filesystems.checksums import unchecked
-from cluster.inputs.filesystems.local import open_here
-from cluster.inputs.formats import TEXT
+from cluster.inputs.formats import TEXT, type_of
 from cluster.inputs.open_piece import HEAD, OpenPiece
+from cluster.inputs.pieces import peek, texts_in_fields
+from cluster.inputs.records import required
 from cluster.model import Piece, Source
 from cluster.options import Reading
 
+_READERS_WITH_SCHEMAS = ("parquet", "arrow", "csv")
+
 
 def describe(found: Found, reading: Reading) -> Iterator[str]:
-    """A line for each entry, safe to print: "read", "pass over" or "refuse"; its name; and as what, or why."""
+    """Yields a printable line for each entry: "read", "pass over" or "refuse"; its name; and as what, or why."""
     for cells in _verdicts(found, reading):
         yield "\t".join(cell if cell.isprintable() else repr(cell) for cell in cells)
 
@@ -41,21 +43,40 @@ def _verdicts(found: Found, reading: Reading) -> Iterator[tuple[str, str, str]]:
 
 
 def _look_at(source: Source, reading: Reading) -> str:
-    with contextlib.closing(open_here(unchecked(source))) as file:
-        piece = OpenPiece(Piece(source, 0, source.size), reading, file, lambda size: None)
-        with crash_refused(piece):
-            detect(piece)
-            facts = [piece.format.name]
-            if piece.format.has_fields:
-                with contextlib.closing(piece.reader.texts(piece)) as texts:
-                    next(texts, None)
-                facts.append(f"field {' and '.join(reading.fields)}")
-            else:
-                with content_of(piece) as content:
-                    # Up to an ASCII byte, so as not to end in mid-character.
-                    whole = len(content.head) < HEAD // 2
-                    content.checked(content.head if whole else content.head.rstrip(bytes(range(128, 256))), 0)
-                    if piece.format is TEXT and not is_utf8(content.encoding):
-                        facts.append(content.encoding)
-        facts += ["markup"] * piece.tallies[report.MARKUP_FILES] + ([piece.compression] if piece.compression else [])
+    with peek(Piece(source, 0, source.size), reading) as piece:
+        facts = [piece.format.name]
+        if piece.format.has_fields:
+            _read_first_texts(piece)
+            facts.append(f"field {' and '.join(reading.fields)}")
+        else:
+            with content_of(piece) as content:
+                # Up to an ASCII byte, so as not to end in mid-character.
+                whole = len(content.head) < HEAD // 2
+                content.checked(content.head if whole else content.head.rstrip(bytes(range(128, 256))), 0)
+                if piece.format is TEXT and not is_utf8(content.encoding):
+                    facts.append(content.encoding)
+    facts += ["markup"] * piece.tallies[report.MARKUP_FILES] + ([piece.compression] if piece.compression else [])
     return ", ".join([*facts, f"{source.size:,} bytes"])
+
+
+def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
+    """Raises MissingField if every file has a schema, and none has some field. It stops once all have been met."""
+    paths = required.required_paths(reading)
+    if not paths or any(type_of(source, reading).format.reader not in _READERS_WITH_SCHEMAS for source in sources):
+        return
+    tallies: Counter[str] = Counter()
+    for source in sources:
+        try:
+            with peek(Piece(source, 0, 0), reading) as piece:
+                _read_first_texts(piece)
+        except (Unreadable, BinaryFile):
+            return  # the job will name the file, which may be the one with the field
+        tallies.update(piece.tallies)
+        if tallies[required.UNDECIDED] or all(tallies[required.MET + path] for path in paths):
+            return
+    required.check_tallies(reading, tallies)
+
+
+def _read_first_texts(piece: OpenPiece) -> None:
+    with contextlib.closing(texts_in_fields(piece)) as texts:
+        next(texts, None)

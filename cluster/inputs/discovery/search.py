@@ -1,4 +1,4 @@
-"""From the paths that a user gives to the files that a job reads, with one `stat` for each."""
+"""Expands the paths that a user gives into the files that a job reads, with one `stat` for each."""
 
 from __future__ import annotations
 
@@ -17,8 +17,8 @@ from typing import BinaryIO, NamedTuple
 from cluster import config
 from cluster.errors import Refusal, UsageError
 from cluster.inputs import naming
-from cluster.inputs.discovery.aliases import Aliases, alike, is_same_folder
 from cluster.inputs.discovery.pipes import PRIVATE_PATHS, spooled, standard_input
+from cluster.inputs.filesystems.aliases import Aliases, alike, is_same_folder
 from cluster.inputs.filesystems.local import explain, fingerprinted, stamp_of
 from cluster.model import Source
 
@@ -32,6 +32,8 @@ class PassedOver(NamedTuple):
 
 @dataclass
 class Found:
+    """The outcome of a search: the files to read, and those that are refused or passed over."""
+
     sources: list[Source] = field(default_factory=list)
     refusals: list[Refusal] = field(default_factory=list)
     passed_over: list[PassedOver] = field(default_factory=list)
@@ -48,7 +50,7 @@ def find(
     fingerprint: bool = True,
     base: PathLike | None = None,
 ) -> Found:
-    """The files under `paths`, each once, in an order that depends only on their names.
+    """Lists the files under `paths`, each once, in an order that depends only on their names.
 
     Standard input (`-`) and named pipes are copied into the folder that `spool` gives, which the caller removes.
     Relative paths start from `base`, if given.
@@ -71,7 +73,7 @@ def find(
 
 
 def require_not_input(output: str, inputs: Iterable[str]) -> None:
-    """For an output that is named only after the search."""
+    """Raises UsageError if an output that is named only after the search is one of the inputs."""
     aliases, absolute = Aliases(), str(Path(output).absolute())
     if os.path.exists(output) and any(aliases.same_file(absolute, path) for path in inputs):
         raise _output_is_input(output)
@@ -197,7 +199,7 @@ class _Search:
         return matches
 
     def _entries(self, folder: str, real: str, wanted: re.Pattern[str] | None) -> Iterator[os.DirEntry[str]]:
-        """Listed through a descriptor, so that an entry's `stat` need not look up its whole path again."""
+        """Lists a folder through a descriptor, so that an entry's `stat` need not look up its whole path again."""
         try:
             descriptor = os.open(self._absolute(folder), os.O_RDONLY | os.O_DIRECTORY)
             try:
@@ -244,7 +246,7 @@ class _Search:
         return bool(self._include and not self._include.search(path) and not os.path.isdir(self._absolute(path)))
 
     def _add_file(self, path: str, real: str, status: os.stat_result, named: bool) -> None:
-        """The client runs this for every file before any worker can start, so it makes as few calls as it can."""
+        """Adds a regular file. This runs for each before any worker can start, so it makes as few calls as it can."""
         if self._output and self._is_output(real, status) and self._aliases.same_file(self._output_path, real):
             self._pass_over(path, "output")
         elif first := real if real in self._sources else self._aliases.earlier_name(real, status):

@@ -21,11 +21,11 @@ codecs.register_error(MARK_BAD, _mark)
 
 
 def decoded(data: bytes, encoding: str | None) -> str:
-    """By the byte order mark, or else in the given encoding, or else as UTF-8."""
+    """Decodes by the byte order mark, or else in the given encoding, or else as UTF-8."""
     return data.decode(marked_encoding(data) or encoding or "utf-8", MARK_BAD).removeprefix("\ufeff")
 
 
 def encoded(text: str) -> bytes:
-    """As UTF-8, with a hole for each bad byte."""
+    """Encodes as UTF-8, with a hole for each bad byte."""
     data = text.encode()
     return data.replace(_BAD.encode(), HOLE) if _BAD in text else data

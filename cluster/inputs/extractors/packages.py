@@ -1,4 +1,4 @@
-"""Zip archives of XML parts, as office documents and e-books are."""
+"""Opens zip archives of XML parts, as office documents and e-books are."""
 
 from __future__ import annotations
 

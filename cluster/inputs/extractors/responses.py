@@ -1,4 +1,4 @@
-"""The pages among a crawl's HTTP responses."""
+"""Extracts the text of the pages among a crawl's HTTP responses."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""RTF, by striprtf. Alone it would drop notes, headers and text boxes, and keep hidden text and links' addresses."""
+"""Extracts RTF with striprtf, which alone would drop notes, headers and text boxes, and keep hidden text."""
 
 from __future__ import annotations
 

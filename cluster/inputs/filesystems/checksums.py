@@ -24,7 +24,7 @@ GREW = f"it grew {RETRY}"
 
 
 def unchecked(source: Source) -> Source:
-    """The same source, to be read even if it has grown. For bytes that are not counted, or that the caller checks."""
+    """Lets a source be read even if it has grown: for bytes that are not counted, or that the caller checks."""
     return source._replace(checksums="")
 
 
@@ -37,7 +37,7 @@ def take_checksums(file: OpenFile, size: int, check_wanted: Callable[[], None]) 
 
 
 def checked(file: OpenFile, source: Source) -> OpenFile:
-    """The file, giving only bytes that match the source's checksums, if it has any."""
+    """Wraps a file so that it gives only bytes that match the source's checksums, if it has any."""
     return _CheckedFile(file, source.size, source.checksums) if source.checksums else file
 
 

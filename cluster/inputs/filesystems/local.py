@@ -1,4 +1,4 @@
-"""Reading a file on this host, and making sure that it is still the one that the job was planned on.
+"""Reads a file on this host, and makes sure that it is still the one that the job was planned on.
 
 A stamp is `(inode, mtime, ctime)`. No program can set a ctime, so a different file never shares a stamp, while NFS
 shows the same one to every host. Where a file system makes up its inode numbers, as sshfs does, they are ignored.
@@ -18,9 +18,11 @@ from functools import lru_cache
 
 from cluster.config import KIB, MIB
 from cluster.errors import FileGrew, Unreadable
-from cluster.inputs.discovery.aliases import Aliases
+from cluster.inputs.filesystems.aliases import Aliases
 from cluster.inputs.filesystems.checksums import CHANGED, GREW, RETRY, RecheckedFile, checked, unchecked
 from cluster.model import OpenFile, Source
+
+Stamp = tuple[int, ...]
 
 # Fingerprints go to the files that are likely to grow during a job, and to those beside which they cost nothing.
 RECENT_FILES = 1000
@@ -36,7 +38,19 @@ def stamp_of(status: os.stat_result) -> tuple[int, int, int]:
     return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
 
 
-def is_unchanged(source: Source, size: int, stamp: tuple[int, ...]) -> bool:
+def inode_of(stamp: Stamp) -> int:
+    return stamp[0]
+
+
+def modified_ns(stamp: Stamp) -> int:
+    return stamp[1]
+
+
+def without_inode(stamp: Stamp) -> Stamp:
+    return stamp[1:]
+
+
+def is_unchanged(source: Source, size: int, stamp: Stamp) -> bool:
     """Whether the file still has a size and a stamp that it had earlier."""
     return source.size == size and source.stamp[1:3] == stamp[1:3] and is_same_inode(source, stamp[0])
 
@@ -51,12 +65,12 @@ def is_same_inode(source: Source, inode: int) -> bool:
 
 @lru_cache(maxsize=1)
 def _aliases(second: int) -> Aliases:
-    """Kept for a second, since all the files of a tree may have been renumbered."""
+    """Returns a cache that lasts a second, since all the files of a tree may have been renumbered."""
     return Aliases()
 
 
 def fingerprinted(sources: Sequence[Source]) -> list[Source]:
-    """The same sources, of which the large and the recently modified may now grow while they are counted."""
+    """Adds fingerprints to the large and the recently modified sources, which may then grow while they are counted."""
     marked = list(sources)
     times = [source.stamp[1] for source in sources]
     recent = sorted(range(len(times)), key=times.__getitem__)[-RECENT_FILES:]
@@ -73,12 +87,20 @@ def fingerprinted(sources: Sequence[Source]) -> list[Source]:
 
 
 def open_here(source: Source) -> OpenFile:
-    """Raises Unreadable unless this host has the very file that was planned."""
+    """Opens a file on this host. Raises Unreadable unless it is the very file that was planned."""
     return checked(_LocalFile(source), source) if source.checksums else _LocalFile(source)
 
 
+def open_shared(source: Source) -> OpenFile:
+    """Opens a file that another host planned. Its inode must match, as a different file may agree in all else."""
+    with contextlib.suppress(OSError):
+        if os.stat(source.path).st_ino == source.stamp[0]:
+            return open_here(source)
+    raise Unreadable("it is not on this host")
+
+
 def open_alone(source: Source) -> OpenFile:
-    """As `open_here`, for a reader outside any job that reads the whole file. Closing it may raise Unreadable too."""
+    """Opens a file that one reader reads whole, outside any job. Closing it may raise Unreadable too."""
     if len(source.stamp) == 3 or source.size <= 3 * SAMPLE:
         return _LocalFile(source)
     file = _LocalFile(unchecked(source))

@@ -1,1 +1,5 @@
-"""One module for each format. `formats.FORMATS` says which reads what; each is imported only when a file needs it."""
+"""The readers, which turn a file's bytes into texts or records. Each is imported only when a file needs it.
+
+`formats.FORMATS` says which module reads what. Formats with fields have an `interface.Reader`. All others are read as
+plain text: a document once `document` has had its text extracted, by a library in `inputs.extractors`.
+"""

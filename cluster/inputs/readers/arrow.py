@@ -1,4 +1,4 @@
-"""Arrow's file format, which Feather 2 is too, and its stream format."""
+"""Reads Arrow's file format, which Feather 2 is too, and its stream format."""
 
 from __future__ import annotations
 

@@ -1,9 +1,8 @@
-"""CSV and TSV. The first rows give the separator and the header; the quoting is settled when it first matters."""
+"""Reads CSV and TSV. The first rows give the separator and header; the quoting is settled when it first matters."""
 
 from __future__ import annotations
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
@@ -47,7 +46,7 @@ def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]
 
 
 def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
-    """None if the file has no rows."""
+    """Finds the separator and the header, or returns None if the file has no rows."""
     piece, reading = content.piece, content.piece.reading
     separator = piece.option(reading.separator)
     hints = CsvHints(
@@ -82,19 +81,16 @@ def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
     return layouts[0]
 
 
-class CsvTable:
-    """The rows below the header, as a `flat.FlatTable`."""
+class CsvTable(flat.FlatTable):
+    """The rows below the header."""
 
     def __init__(self, content: Content, layout: CsvLayout) -> None:
+        header = [cell.decode(errors="replace").strip() for cell in layout.header]
+        super().__init__(header or [str(number) for number in range(1, layout.width + 1)])
         self._content, self._piece, self._layout = content, content.piece, layout
-        given = [cell.decode(errors="replace").strip() for cell in layout.header]
-        given = given or [str(number) for number in range(1, layout.width + 1)]
-        self.names = [name or f"column {number}" for number, name in enumerate(given, 1)]
-        self.unnamed = [name for name, cell in zip(self.names, given, strict=True) if not cell]
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """The named columns of each row that is not blank. A cell that a short row lacks is null."""
-        places, content, dialect = self._places(names), self._content, self._layout.dialect
+        places, content, dialect = self.places(names), self._content, self._layout.dialect
         offset, quoting, is_settled = self._layout.start, dialect.quoting, len(self._layout.quotings) == 1
         while (block := self._block(content, offset, quoting, places)).data:
             if not is_settled and is_telling(block.data, dialect):
@@ -111,13 +107,6 @@ class CsvTable:
             if block.figures[k.ROWS]:
                 yield pa.RecordBatch.from_arrays(block.columns(), [self.names[place] for place in places])
             offset += block.size
-
-    def _places(self, names: Sequence[str]) -> list[int]:
-        uses, wanted = Counter(self.names), set(names)
-        for name in names:
-            if uses[name] > 1:
-                raise Unreadable(f"several columns are named {name!r}; rename all but one")
-        return [place for place, name in enumerate(self.names) if name in wanted]
 
     def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> RowBlock:
         """The rows from an offset. Its size is 0 at the end of the table, and at a row that is too long."""
@@ -177,7 +166,7 @@ class CsvTable:
         return best[-1]  # which is the one without quotes, if that fits, as it joins no lines
 
     def _digest(self, quoting: int, places: Sequence[int]) -> tuple[bytes, ...]:
-        """Equal for two quotings that give the same cells at these places."""
+        """Hashes the cells at these places, to compare two quotings."""
         content, offset = Content(self._piece), self._layout.start
         content.window(0, offset)
         hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in places]

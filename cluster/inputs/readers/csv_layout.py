@@ -1,4 +1,4 @@
-"""A table's separator and header, found from its first rows. Pure."""
+"""Chooses a table's separator and header from its first rows, with no I/O."""
 
 from __future__ import annotations
 

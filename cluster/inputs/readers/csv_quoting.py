@@ -1,4 +1,4 @@
-"""Which quoting a table has, judged by how its rows come out under each. Pure."""
+"""Chooses a table's quoting by how its rows come out under each, with no I/O."""
 
 from __future__ import annotations
 

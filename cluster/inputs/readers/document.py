@@ -1,27 +1,34 @@
-"""Web pages, word processors' files, e-books and subtitles: the extractor of the format's name gives their text."""
+"""Web pages, PDFs, word processors' files, e-books and subtitles, read by the extractor of the format's name."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from cluster.errors import Unreadable
-from cluster.inputs import sandbox
+from cluster.inputs import report, sandbox
 from cluster.inputs.encodings import marked_encoding
 from cluster.inputs.extractors.decoding import HOLE
 from cluster.inputs.open_piece import OpenPiece
 
 
 def text(piece: OpenPiece) -> Iterator[bytes]:
-    """The paragraphs, chapters or cues, with an empty line between them."""
+    """Yields the paragraphs, pages, chapters or cues as UTF-8, with an empty line between them."""
     options: dict[str, object] = {"encoding": piece.named_as.encoding} if piece.format.is_text else {}
     if piece.format.name == "html":
         options["xml"] = piece.named_as.ending == "xhtml"
-    gap = b""
-    for part in filter(None, sandbox.extract(piece, piece.format.name, piece.chunks(), piece.source.size, **options)):
+    parts, gap = sandbox.extract(piece, piece.format.name, piece.chunks(), piece.source.size, **options), b""
+    for part in filter(None, _pages(piece, list(parts)) if piece.format.name == "pdf" else parts):
         if HOLE in part and not piece.reading.lenient:
             raise _undecodable(piece)
         yield gap + part
         gap = b"\n\n"
+
+
+def _pages(piece: OpenPiece, pages: list[bytes]) -> list[bytes]:
+    if not any(pages):
+        raise Unreadable("it has no text; if it is a scan, add the text with an OCR program, such as ocrmypdf")
+    piece.tallies[report.TEXTLESS_PAGES + piece.source.name] = pages.count(b"")
+    return pages
 
 
 def _undecodable(piece: OpenPiece) -> Unreadable:

@@ -1,4 +1,4 @@
-"""JSON records. Arrow reads a block with the types of a sample; where it objects, `json` decides and names the line.
+"""Reads JSON. Arrow parses a block with the types of a sample; where it objects, `json` decides and names the line.
 
 Arrow is never left to infer types: it would turn dates into timestamps and long integers into floats.
 """
@@ -266,7 +266,7 @@ def _batch_like(sample: Record, lines: JsonLines, wanted: Sequence[str] | None) 
 
 
 def _plain_type(value: Any) -> pa.DataType:
-    """Objects are left to Python: as structs, they would gain each other's keys."""
+    """The type of a scalar or a list. Objects are left to Python: as structs, they would gain each other's keys."""
     listed = isinstance(value, list)
     kind = _SCALARS.get(type(next(iter(value), "") if listed else value))
     if kind is None or (listed and kind == pa.null()):

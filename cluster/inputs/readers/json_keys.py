@@ -1,4 +1,4 @@
-"""Quick looks at raw JSON, to see without parsing it that a key is not there. They err towards "it may be"."""
+"""Tells from raw JSON, without parsing it, that a key is not there. It errs towards "it may be"."""
 
 from __future__ import annotations
 

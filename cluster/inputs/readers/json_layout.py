@@ -1,4 +1,4 @@
-"""JSON in any layout, as blocks with a record on each line.
+"""Turns JSON in any layout into blocks with a record on each line.
 
 An array, or records that are indented over many lines, becomes JSON lines by changing only commas, outer brackets and
 white space. Every offset stays true, so messages can name the real line.
@@ -23,7 +23,7 @@ _FIRST_LINE = re.compile(rb"\s*([^\r\n]*)([\r\n]\s*)?")
 
 
 def record_blocks(content: Content, extent: range | None = None) -> Iterator[TextBlock]:
-    """Checked lines that end with LF: those of the piece, or of another extent."""
+    """Yields checked lines that end with LF: those of the piece, or of another extent."""
     if _is_lines(content):
         found = line_blocks(content, content.extent() if extent is None else extent)
     elif extent or content.piece.first:

@@ -1,4 +1,4 @@
-"""Parquet. A piece owns the row groups that start in it."""
+"""Reads Parquet. A piece owns the row groups that start in it."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]
 
 
 class _ParquetFile:
-    """The metadata of single columns is never asked for: if it is damaged, Arrow aborts the process."""
+    """A `columnar.ColumnarFile`. It never asks for one column's metadata: if that is damaged, Arrow aborts."""
 
     def __init__(self, piece: OpenPiece, source: Any) -> None:
         self._piece = piece
@@ -61,7 +61,7 @@ class _ParquetFile:
                     raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
 
     def _read(self, index: int, group: Any, leaves: Sequence[int], coded: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
-        """A row group's stored size says little of what a dictionary's repeats come to, so it is first read undecoded.
+        """Reads a row group, undecoded at first: its stored size says little of what a dictionary's repeats come to.
 
         That suits only a small group, as Arrow adds every further value to the dictionary and copies it for each batch.
         For a large one, the first values show the longest that can be repeated.

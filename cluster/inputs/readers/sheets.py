@@ -1,4 +1,4 @@
-"""Spreadsheets: each sheet is a table, with a header of its own."""
+"""Reads spreadsheets. Each sheet is a table, with a header of its own."""
 
 from __future__ import annotations
 
@@ -37,8 +37,8 @@ def _sheets(piece: OpenPiece, wanted: Sequence[str]) -> Iterator[Sheet]:
         piece.tallies[report.UNUSED_SHEETS] += not sheet.is_used
 
 
-class Sheet:
-    """A `flat.FlatTable`. It can be read once, and only before the next sheet is."""
+class Sheet(flat.FlatTable):
+    """One sheet of a workbook. It can be read once, and only before the next sheet is."""
 
     def __init__(self, parts: Iterator[Rows], wanted: Sequence[str], no_header: bool) -> None:
         first = next(parts)
@@ -47,17 +47,13 @@ class Sheet:
         else:
             place = header_place(first[:SAMPLED_ROWS], wanted)
             given, first = [cell.decode().strip() for cell in first[place]], first[place + 1 :]
-        self.names = [name or f"column {number}" for number, name in enumerate(given, 1)]
-        self.unnamed = [name for name, cell in zip(self.names, given, strict=True) if not cell]
+        super().__init__(given)
         self.is_used = False
         self._parts = chain([first], parts)
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         self.is_used = True
-        for name in names:
-            if self.names.count(name) > 1:
-                raise Unreadable(f"several columns are named {name!r}; rename all but one")
-        places = sorted({self.names.index(name) for name in names})
+        places = self.places(names)
         for part in self._parts:
             if rows := list(filter(None, part)):
                 cells = [arrow.from_list([row[place] for row in rows]) for place in places]

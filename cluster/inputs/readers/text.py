@@ -1,4 +1,4 @@
-"""A text file as records: one for each line, empty ones too, in the column "text"."""
+"""Reads a text file or a document as records: one for each line, empty ones too, in the column "text"."""
 
 from __future__ import annotations
 

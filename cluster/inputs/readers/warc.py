@@ -1,4 +1,4 @@
-"""Web crawls, WARC and WET: a record for each page, with its `text`, `url` and `date`.
+"""Reads web crawls, WARC and WET, as a record for each page, with its `text`, `url` and `date`.
 
 Any real crawl holds pages that were broken when they were fetched. Such a page is left out and tallied, and only
 damage to the archive itself refuses the file.
@@ -42,13 +42,12 @@ class CrawledPage(NamedTuple):
     date: bytes
 
 
-class Crawl:
-    """A `flat.FlatTable`."""
+class Crawl(flat.FlatTable):
+    """A crawl as a table, with a row for each page."""
 
     def __init__(self, piece: OpenPiece) -> None:
+        super().__init__(["text", "url", "date"])
         self._piece = piece
-        self.names = ["text", "url", "date"]
-        self.unnamed: list[str] = []
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         names = [name for name in self.names if name in names]
@@ -122,9 +121,7 @@ class Crawl:
         elif text.isascii() or first_bad_byte(text) < 0:
             return text
         elif self._piece.reading.lenient:
-            text = strings.with_holes(text)
-            tallies[report.BAD_BYTES] += text.count(strings.HOLE_BYTE)
-            return text
+            return strings.with_holes(text, tallies)
         else:
             tallies[report.UNDECODABLE_PAGES] += 1
         return None

@@ -1,4 +1,4 @@
-"""Counts and graphs on files that hold Arrow's types under a schema: Parquet and Arrow."""
+"""Reads texts and records from files that hold Arrow's types under a schema: Parquet and Arrow."""
 
 from __future__ import annotations
 
@@ -57,7 +57,7 @@ def texts(piece: OpenPiece, file: ColumnarFile) -> Iterator[Texts]:
 def records(piece: OpenPiece, file: ColumnarFile, wanted: Sequence[str] | None) -> Iterator[Records]:
     names = file.schema.names
     chosen = list(columns.chosen(names, wanted).values())
-    _require_distinct(names, chosen)
+    columns.require_distinct(names, chosen)
     leaves = [leaf for leaf, column in enumerate(columns_of_leaves(file.schema)) if names[column] in chosen]
     # Whether a batch was read as a dictionary must not show in its types.
     kinds = {name: arrays.decoded(pa.nulls(0, file.schema.field(name).type)).type for name in chosen}
@@ -110,7 +110,7 @@ def _ends_of(kind: pa.DataType, path: str | None, first: int, in_list: bool = Fa
         yield from _ends_of(kind.value_type, path, first, True)
     elif pa.types.is_struct(kind):
         onward = dict(fields.steps(dict.fromkeys(kind.names), fields.TEXT if path is None else path))
-        _require_distinct(kind.names, list(onward))
+        columns.require_distinct(kind.names, list(onward))
         if path is None and not (onward or in_list):  # its records are refused, with its keys
             yield from ((first + leaf, True) for leaf in range(len(_are_in_maps(kind))))
         for field in kind:
@@ -132,12 +132,6 @@ def _paths_in(kind: pa.DataType, prefix: str = "") -> Iterator[str]:
         yield from _paths_in(kind.value_type, prefix)
     else:
         yield prefix[:-1]
-
-
-def _require_distinct(names: list[str], used: Sequence[str]) -> None:
-    for name in used:
-        if names.count(name) > 1:
-            raise Unreadable(f"several columns are named {name!r}; rename all but one")
 
 
 def _decoded(piece: OpenPiece, file: ColumnarFile, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
@@ -162,13 +156,11 @@ def _decoded(piece: OpenPiece, file: ColumnarFile, leaves: Sequence[int]) -> Ite
 
 
 def _checked(piece: OpenPiece, texts: pa.Array, first_row: int) -> pa.Array:
-    """Nothing makes a writer keep to UTF-8."""
+    """Checks that the texts are UTF-8, which no writer is made to keep to."""
     if strings.all_valid(texts):
         return texts
     _require_lenient(piece, f"row {first_row} or one soon after is not valid UTF-8")
-    mended = list(map(strings.with_holes, arrow.to_list(texts)))
-    piece.tallies[report.BAD_BYTES] += sum(text.count(strings.HOLE_BYTE) for text in mended)
-    return arrow.from_list(mended)
+    return arrow.from_list([strings.with_holes(text, piece.tallies) for text in arrow.to_list(texts)])
 
 
 def _entries(

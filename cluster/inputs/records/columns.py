@@ -1,4 +1,4 @@
-"""Finding the texts in an Arrow batch, with no Python per record. Where it gives up, `fields` decides."""
+"""Finds the texts in a whole Arrow batch at once. Where it gives up, `fields` takes the records one by one."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, text
+from cluster.errors import Unreadable
 from cluster.inputs import report, strings
 from cluster.inputs.records import arrays, fields
 from cluster.inputs.records.arrays import take
@@ -24,14 +25,14 @@ _NOT_VISIBLE_ASCII = re.compile(rb"[^!-~]|\\")
 
 
 class Texts(NamedTuple):
-    """Two large_string arrays without nulls. The texts may have holes."""
+    """Texts to count and the group of each, as large_string arrays without nulls. The texts may have holes."""
 
     texts: pa.Array
     groups: pa.Array | None
 
 
 class NeedsSlowPath(Exception):
-    """These records must be looked at one by one."""
+    """Raised when a batch must be read record by record, in Python."""
 
 
 class FieldValues(NamedTuple):
@@ -89,7 +90,7 @@ def _follow(column: FieldValues, path: str | None, by: str | None, in_list: bool
 
 
 def _grouped(column: FieldValues, by: str | None) -> FieldValues:
-    """With the group that each of its values holds."""
+    """Adds the group that each value holds."""
     if by is None:
         return column
     size = len(column.values)
@@ -111,7 +112,7 @@ def _flattened(column: FieldValues) -> FieldValues:
 
 
 def texts_in(found: Sequence[FieldValues], records: int, tallies: Counter[str]) -> list[Texts]:
-    """The texts of so many records, without the nulls."""
+    """Collects the texts that `follow` found in so many records, and tallies the records that have none."""
     found = [column.where(arrow.present(column.values)) for column in found]
     rows = [column.rows for column in found]
     tallies[report.NO_FIELD] += records - (int(np.count_nonzero(np.bincount(np.concatenate(rows)))) if rows else 0)
@@ -119,7 +120,7 @@ def texts_in(found: Sequence[FieldValues], records: int, tallies: Counter[str]) 
 
 
 def texts_from(found: Iterable[Sequence[fields.Entry]], reading: Reading, tallies: Counter[str]) -> Texts:
-    """The same from each record's `fields.entries`."""
+    """Collects the texts from each record's `fields.entries`, and tallies the records that have none."""
     # In buffers, as one record may hold millions of short texts.
     texts, groups, text_ends, group_ends = bytearray(), bytearray(), array("q", [0]), array("q", [0])
     grouped = fields.group_field(reading) is not None
@@ -179,6 +180,13 @@ def lengths_of(texts: pa.Array) -> np.ndarray:
     return np.diff(arrow.offsets_of(texts))
 
 
+def require_distinct(names: Sequence[str], used: Iterable[str]) -> None:
+    uses = Counter(names)
+    for name in used:
+        if uses[name] > 1:
+            raise Unreadable(f"several columns are named {name!r}; rename all but one")
+
+
 def chosen(names: Sequence[str], wanted: Sequence[str] | None) -> dict[str, str]:
     """The name in the file of each column that a graph reads, by the name that the graph uses for it."""
     if wanted is None:
@@ -187,7 +195,7 @@ def chosen(names: Sequence[str], wanted: Sequence[str] | None) -> dict[str, str]
 
 
 def projected(batch: pa.RecordBatch, names: Sequence[str], wanted: Sequence[str] | None) -> pa.RecordBatch:
-    """`batch` holds the `chosen` of a file's columns."""
+    """Renames the `chosen` columns as they were asked for. If one is lacking, the file's others are added as nulls."""
     keys = chosen(names, wanted)
     batch = batch.select(list(keys.values())).rename_columns(list(keys))
     if wanted is not None and len(keys) < len(wanted):

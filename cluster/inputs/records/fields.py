@@ -1,4 +1,4 @@
-"""Finding the texts in a record, as plain Python. `columns` does the same for a whole Arrow batch."""
+"""Finds the texts in one record of plain Python values. `columns` does the same for a whole Arrow batch."""
 
 from __future__ import annotations
 
@@ -75,7 +75,7 @@ def step(keys: Collection[str], path: str) -> PathStep | None:
 
 
 def steps(keys: Collection[str], path: str) -> list[PathStep]:
-    """As `step`, but `*` leads to every key."""
+    """Returns the first steps along a path: one at most, unless `*` leads to every key."""
     if path[:1] == EVERY and path[1:2] in ("", "."):
         return [PathStep(key, path[2:] or None) for key in keys]
     found = step(keys, path)
@@ -163,7 +163,7 @@ def no_such_field(piece: OpenPiece, present: Iterable[str]) -> Unreadable:
 
 
 def first_names(names: Iterable[str]) -> list[str]:
-    """As many distinct names as `listing` shows, and one more."""
+    """Returns as many distinct names as `listing` shows, and one more."""
     distinct: dict[str, None] = {}
     for name in names:
         distinct[name if len(name) <= 60 else f"{name[:57]}..."] = None

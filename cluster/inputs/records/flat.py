@@ -1,9 +1,9 @@
-"""Counts and graphs on flat tables, whose columns are known before their rows: CSV, spreadsheets and WARC."""
+"""Reads texts and records from flat tables, whose columns are known at the start: CSV, spreadsheets and WARC."""
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Protocol
 
 import pyarrow as pa
 
@@ -15,12 +15,21 @@ from cluster.inputs.records.columns import Records, Texts
 from cluster.inputs.records.required import FieldSearch
 
 
-class FlatTable(Protocol):
-    names: list[str]
-    unnamed: list[str]  # columns with a blank header, which are named for their place
+class FlatTable(ABC):
+    """Rows under a header. A column whose header is blank is `unnamed`, and is called by its place."""
 
+    def __init__(self, header: Sequence[str]) -> None:
+        self.names = [name or f"column {number}" for number, name in enumerate(header, 1)]
+        self.unnamed = [name for name, cell in zip(self.names, header, strict=True) if not cell]
+
+    @abstractmethod
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """The named columns of each row that is not blank, as large strings."""
+        """Yields the named columns of each row that is not blank, as large strings. A short row has nulls."""
+
+    def places(self, names: Sequence[str]) -> list[int]:
+        columns.require_distinct(self.names, names)
+        wanted = set(names)
+        return [place for place, name in enumerate(self.names) if name in wanted]
 
 
 def texts(piece: OpenPiece, tables: Iterable[FlatTable]) -> Iterator[Texts]:

@@ -5,28 +5,18 @@ One file may lack such a field, so only the whole job can tell. Readers tally wh
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import closing
 from typing import Any
 
-from cluster.errors import MissingField, Unreadable
-from cluster.inputs.crashes import crash_refused
-from cluster.inputs.detection import BinaryFile, detect
-from cluster.inputs.filesystems.checksums import unchecked
-from cluster.inputs.filesystems.local import open_here
-from cluster.inputs.formats import type_of
+from cluster.errors import MissingField
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import fields
-from cluster.model import Piece, Source
 from cluster.options import Reading
 
 # These tallies' names go on with a path: one that the job names, or any that a file with some of those missing has.
 MET = "field:"
 OTHER = "other field:"
 UNDECIDED = "schemas that leave a field open"
-
-_READERS_WITH_SCHEMAS = ("parquet", "arrow", "csv")
 
 
 def required_paths(reading: Reading) -> list[str]:
@@ -70,29 +60,3 @@ def check_tallies(reading: Reading, tallies: Mapping[str, int], notes: Sequence[
             f"Give {' and '.join(options)} one of these"
         )
         raise MissingField("\n".join([*notes, problem]))
-
-
-def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
-    """The same before any counting, if every file has a schema. It reads on only while some field is missing."""
-    paths = required_paths(reading)
-    if not paths or any(type_of(source, reading).format.reader not in _READERS_WITH_SCHEMAS for source in sources):
-        return
-    tallies: Counter[str] = Counter()
-    for source in sources:
-        try:
-            tallies.update(_schema_tallies(source, reading))
-        except (Unreadable, BinaryFile):
-            return  # the job will name the file, which may be the one with the field
-        if tallies[UNDECIDED] or all(tallies[MET + path] for path in paths):
-            return
-    check_tallies(reading, tallies)
-
-
-def _schema_tallies(source: Source, reading: Reading) -> Counter[str]:
-    with closing(open_here(unchecked(source))) as file:
-        piece = OpenPiece(Piece(source, 0, 0), reading, file, lambda size: None)
-        with crash_refused(piece):
-            detect(piece)
-            with closing(piece.reader.texts(piece)) as texts:
-                next(texts, None)
-    return piece.tallies

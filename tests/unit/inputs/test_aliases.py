@@ -10,9 +10,9 @@ import pytest
 
 from cluster.counts.request import Search, Spool
 from cluster.errors import Unreadable
-from cluster.inputs.discovery.aliases import Aliases
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems import local
+from cluster.inputs.filesystems.aliases import Aliases
 from cluster.options import Reading
 from cluster.system import mounts
 from cluster.watch.deciding import FileRecord, ScannedInput, decide, signature
@@ -125,7 +125,7 @@ def test_hard_links_are_not_read_where_inodes_are_unique(file_system, monkeypatc
     file_system("ext4")
     write("a", "text")
     os.link("a", "b")
-    monkeypatch.setattr("cluster.inputs.discovery.aliases._same_content", None)
+    monkeypatch.setattr("cluster.inputs.filesystems.aliases._same_content", None)
     assert find(["a", "b"]).passed_over == [("b", "link")]
 
 

@@ -53,7 +53,7 @@ class Aliases:
         return _real(path) if name in ("", ".", "..") else self._inside(folder) + name
 
     def real(self, path: str) -> str:
-        """As `os.path.realpath`, which takes ten times as long."""
+        """Resolves links like `os.path.realpath`, which takes ten times as long."""
         with suppress(OSError):  # it is no link
             for _ in range(MOST_LINKS):
                 if (path := self.in_real_folder(path)).startswith("/proc/"):
@@ -80,7 +80,7 @@ class Aliases:
             return False
 
     def enter(self, real: str, status: os.stat_result, purpose: Hashable) -> bool:
-        """False if this folder has been entered for that purpose, or lies within itself.
+        """Notes a folder, and returns False if it has been entered for that purpose or lies within itself.
 
         Any other folder is entered, however like an earlier one it is: two snapshots may differ only deep inside.
         """
