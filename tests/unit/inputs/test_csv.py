@@ -204,7 +204,7 @@ def rows_of(read):
 
 
 def is_likelier_writer(writer, content, written, found):
-    """Whether `found` is what the same bytes hold by a writer that "Tables" in docs/inputs.md prefers."""
+    """Whether `found` is what the same bytes hold by a writer that "Tables" in docs/formats.md prefers."""
     ending, quotes, _ = writer
     texts = [text for row in written for text in row]
     separator = SEPARATORS[ending] if len(written[0]) > 1 else "\x1f"  # in one column nothing separates
