@@ -1,4 +1,4 @@
-"""Plain text in columns, the same on a terminal and down a pipe."""
+"""Lays out plain text in columns, the same on a terminal and down a pipe."""
 
 from collections.abc import Collection, Sequence
 
@@ -6,7 +6,7 @@ from cluster.output import printable
 
 
 def columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
-    """One harmless line for each row. The columns numbered in `right` are aligned to the right."""
+    """Returns a printable line for each row. The columns numbered in `right` are aligned to the right."""
     from rich.cells import cell_len
 
     cells = [[printable(cell) for cell in row] for row in rows]

@@ -1,4 +1,4 @@
-"""`cluster dashboard`."""
+"""The command `cluster dashboard`, which serves the web pages."""
 
 from importlib.util import find_spec
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""`cluster run` and `cluster draw`."""
+"""The commands for processing graphs: `cluster run` and `cluster draw`."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Lines for standard error."""
+"""Prints notes and errors on standard error, with passwords masked and control characters escaped."""
 
 from __future__ import annotations
 

@@ -21,7 +21,7 @@ BAR_WIDTH = 30
 
 
 class Progress(Observer):
-    """Use it in a `with` block, and call `clear` before printing a result."""
+    """Reports a job on standard error. Use it in a `with` block, and call `clear` before printing a result."""
 
     def __init__(self, verbose: bool = False) -> None:
         self._verbose, self._on_terminal = verbose, sys.stderr.isatty()
@@ -58,7 +58,7 @@ class Progress(Observer):
         now = time.monotonic()
         for stage in status.stages:
             if stage.running or stage.done:
-                self._starts.setdefault((status.id, stage.name), (now, _share(stage)))
+                self._starts.setdefault((status.id, stage.name), (now, _fraction_done(stage)))
             if stage.done == stage.tasks:
                 self._ends.setdefault((status.id, stage.name), now)
         if status.state is not JobState.RUNNING:
@@ -92,7 +92,7 @@ class Progress(Observer):
         )
         table = Table.grid(*columns, padding=(0, 2))
         for stage in status.stages:
-            bar = ProgressBar(total=1, completed=_share(stage), complete_style="cyan", finished_style="green")
+            bar = ProgressBar(total=1, completed=_fraction_done(stage), complete_style="cyan", finished_style="green")
             pace = Text(self._pace(status.id, stage, now), style="dim")
             table.add_row(Text(harmless(stage.name)), bar, f"{stage.done:,}/{stage.tasks:,}", pace)
         return table
@@ -101,15 +101,15 @@ class Progress(Observer):
         if (job_id, stage.name) not in self._starts:
             return "waiting"
         began, first = self._starts[job_id, stage.name]
-        share, seconds = _share(stage), self._ends.get((job_id, stage.name), now) - began
+        done, seconds = _fraction_done(stage), self._ends.get((job_id, stage.name), now) - began
         parts = [size_text(stage.size_done)] if stage.size else []
-        if share > first and seconds > 0:
-            rate = (share - first) / seconds
+        if done > first and seconds > 0:
+            rate = (done - first) / seconds
             parts.append(f"{size_text(rate * stage.size)}/s" if stage.size else f"{rate * stage.tasks:.1f} tasks/s")
             if stage.done < stage.tasks:
-                parts.append(f"{seconds_text((1 - share) / rate)} left")
+                parts.append(f"{seconds_text((1 - done) / rate)} left")
         return "  ".join(parts) or f"{stage.running} running"
 
 
-def _share(stage: StageStatus) -> float:
+def _fraction_done(stage: StageStatus) -> float:
     return stage.size_done / stage.size if stage.size else stage.done / stage.tasks if stage.tasks else 1

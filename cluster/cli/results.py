@@ -1,4 +1,4 @@
-"""`cluster results`, `show`, `tree`, `sum` and `rm`."""
+"""The commands for stored results: `cluster results`, `show`, `tree`, `sum` and `rm`."""
 
 import json
 import sys
@@ -216,7 +216,7 @@ def _print(lines: list[str]) -> None:
 
 @contextmanager
 def _progress() -> Iterator["ProgressCallback"]:
-    """A bar on a terminal, from the first step on. Anywhere, a line that says why a sum is waiting."""
+    """Yields a callback that draws a sum's bar on a terminal, and says anywhere why the sum is waiting."""
     from cluster.results.selecting import SumPhase
 
     with ExitStack() as stack:

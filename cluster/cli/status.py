@@ -1,4 +1,4 @@
-"""`cluster status`."""
+"""The command `cluster status`, which lists a server's workers and jobs."""
 
 import json
 from collections.abc import Sequence

@@ -37,7 +37,7 @@ LONGEST_LABEL = 1000  # characters; no terminal has room for more
 def emit(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str | None, *, tokens: int, distinct: int, rows: Rows
 ) -> None:
-    """`tokens` and `distinct` are those of the whole result, before any filter. Notes go to standard error."""
+    """Prints or writes a ranking. `tokens` and `distinct` are those of the whole result, before any filter."""
     if output is not None:
         for note in write_file(batches, schema, output):
             say(note)
@@ -53,7 +53,7 @@ def emit(
 def show_ranking(
     batches: Iterable[pa.RecordBatch], *, tokens: int, distinct: int, rows: Rows, console: Console | None = None
 ) -> None:
-    """The first rows, with shares and bars. It reads no further than it must.
+    """Prints the first rows, with shares and bars. It reads no further than it must.
 
     Keys come last on their lines. No wide or right-to-left text can then push the figures about or reorder them.
     """
@@ -68,17 +68,17 @@ def show_ranking(
     # A group's own total is known only if none of its rows were filtered out.
     whole_groups = grouped and rows.top is None and rows.min_count <= 1 and not rows.stopwords
     heading = "group" if rows.totals else "class" if rows.classes else "key"
-    view = _View(console, tokens if grouped else max(count for _, count in first[0].rows))
+    printer = _TablePrinter(console, tokens if grouped else max(count for _, count in first[0].rows))
     if rows.totals and first[0].rows[0][0] is None:
         console.print(f"{first[0].total:,}")
         return
-    view.heading("of group" if whole_groups else "of all" if grouped else "share", heading)
+    printer.heading("of group" if whole_groups else "of all" if grouped else "share", heading)
     limit = rows.top or max(SHOWN_ROWS // len(first), LEAST_ROWS_IN_GROUP)
     for section in first:
-        view.section(section, limit, section.total if whole_groups else tokens)
+        printer.section(section, limit, section.total if whole_groups else tokens)
     if rows.top:
         for section in sections:
-            view.section(section, limit, tokens)
+            printer.section(section, limit, tokens)
     elif any(section.size > limit for section in first) or next(sections, None):
         unfiltered = f"the top {limit} of {distinct:,}"
         shown = "the first rows" if grouped else unfiltered if rows == Rows() else f"the first {limit}"
@@ -121,7 +121,7 @@ def _sections(batches: Iterable[pa.RecordBatch], rows: Rows) -> Iterator[_Sectio
         yield section
 
 
-class _View:
+class _TablePrinter:
     def __init__(self, console: Console, largest: int) -> None:
         self._console = console
         self._unicode = not console.options.ascii_only

@@ -1,4 +1,4 @@
-"""`cluster watch`."""
+"""The command `cluster watch`, which keeps stored results current."""
 
 import sys
 import threading
@@ -78,7 +78,7 @@ def watch(
 
 
 class _Notes(Observer):
-    """Lines on standard error, from any thread. On a terminal, a last line says what is being counted."""
+    """Prints notes on standard error, from any thread. On a terminal, a last line says what is being counted."""
 
     def __init__(self, verbose: bool) -> None:
         self._verbose, self._lock = verbose, threading.Lock()

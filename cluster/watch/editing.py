@@ -18,7 +18,7 @@ from cluster.watch.pipeline import INTERVAL, InputSpec, Pipeline, parse, pipelin
 
 Folder = str | os.PathLike[str]
 
-PATIENCE = 10.0  # seconds to wait for another command's edit
+LOCK_TIMEOUT = 10.0  # seconds to wait for another command's edit
 
 _NEW_FILE = f"""\
 # The pipeline of `cluster watch`, which follows edits while it runs.
@@ -229,9 +229,9 @@ class _Edit:
 def _editing() -> Iterator[_Edit]:
     path = pipeline_file()
     with storage.explained(f"write {path}"):
-        lock = storage.Lock.take(path.with_suffix(".toml.lock"), PATIENCE)
+        lock = storage.Lock.take(path.with_suffix(".toml.lock"), LOCK_TIMEOUT)
         if lock is None:
-            raise ClusterError(f"another command has been editing {path} for {PATIENCE:.0f} s; stop it")
+            raise ClusterError(f"another command has been editing {path} for {LOCK_TIMEOUT:.0f} s; stop it")
         try:
             edit = _Edit(read_text())
             yield edit
@@ -256,7 +256,7 @@ def _existing(folder: Folder) -> str:
 
 
 def _place_of(spec: InputSpec, folder: Folder) -> int | None:
-    """Where the input lists a folder, given as seen from here or else as it is spelled in the list."""
+    """Returns where the input lists a folder, given as seen from here or else as it is spelled in the list."""
     if _absolute(folder) in (listed := _absolute_folders(spec)):
         return listed.index(_absolute(folder))
     spelled = naming.tidy(os.path.expanduser(folder))
