@@ -25,10 +25,13 @@ def unpack_options(command: Any) -> None:
     if "options" not in command.__annotations__:
         return
     parameters = dict(unpacked(command).parameters)
-    for name in parameters.keys() - command.__annotations__.keys():
-        option = OPTIONS[name]
-        kind = bool if option.type is bool else list[str] if option.repeated else int if option.is_number else str
-        parameters[name] = parameters[name].replace(annotation=Annotated[kind, declared(name)])
+    own = inspect.get_annotations(command, eval_str=True)  # Typer would evaluate them without their Annotated parts
+    for name, parameter in parameters.items():
+        if name not in own:
+            option = OPTIONS[name]
+            kind = list[str] if option.repeated else int if option.is_number else str
+            own[name] = Annotated[bool if option.type is bool else kind, declared(name)]
+        parameters[name] = parameter.replace(annotation=own[name])
     command.__signature__ = inspect.Signature(list(parameters.values()))
     command.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
 
