@@ -20,13 +20,13 @@ from cluster.broker.connection import retrying
 from cluster.broker.jobs import JobStore
 from cluster.broker.queue import rq_id
 from cluster.model import Plan
-from cluster.scheduler.ledger import Actions, Event, Ledger, Report, Snapshot
+from cluster.scheduler.ledger import Actions, Event, Ledger, Observation, Report
 
 REPORTS = {kind.__name__: kind for kind in get_args(Report)}
 TURN_MS = 2000
 LOG_LENGTH = 1000
 
-Decide = Callable[[Ledger, Sequence[Event], Snapshot], Actions]
+Decide = Callable[[Ledger, Sequence[Event], Observation], Actions]
 
 
 class JobTransaction:
@@ -62,12 +62,12 @@ class JobTransaction:
             # redis-py raises WatchError for a lost connection too.
             with suppress(WatchError), self.server.redis.pipeline() as pipeline:
                 pipeline.watch(self._keys.ledger)
-                stored, reports, snapshot = self._look(pipeline)
+                stored, reports, observed = self._look(pipeline)
                 ledger: Ledger = pickle.loads(stored)
                 resumable = ledger.state.is_resumable
-                actions = decide(ledger, [*reports, *asked], snapshot)
+                actions = decide(ledger, [*reports, *asked], observed)
                 if not reports and actions == Actions() and ledger == pickle.loads(stored):
-                    return ledger, snapshot.now
+                    return ledger, observed.now
                 outputs = self.server.redis.smembers(self._keys.outputs) if actions.renew else ()
                 pipeline.multi()
                 pipeline.ltrim(self._keys.reports, len(reports), -1)
@@ -76,23 +76,23 @@ class JobTransaction:
                     pipeline.hset(self._keys.plan, mapping=plans.encode(new_plan))
                 for output in outputs:
                     pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
-                self._apply(pipeline, ledger, actions, snapshot)
-                self._job.write_ledger(pipeline, ledger, snapshot.now)
+                self._apply(pipeline, ledger, actions, observed)
+                self._job.write_ledger(pipeline, ledger, observed.now)
                 commands = [arguments[0] for arguments, _ in pipeline.command_stack]
                 for command, answer in zip(commands, pipeline.execute(raise_on_error=False), strict=True):
                     # Blobs that vanished before their commit are found missing by their reader, and made again.
                     if isinstance(answer, ResponseError) and command != "RENAME":
                         raise answer
-                return ledger, snapshot.now
+                return ledger, observed.now
 
-    def _look(self, pipeline: Any) -> tuple[bytes, list[Report], Snapshot]:
+    def _look(self, pipeline: Any) -> tuple[bytes, list[Report], Observation]:
         queue, prefix = self._job.queue, rq_id(self._job.id, "")
         script_keys = [self._keys.ledger, self._keys.reports, self._keys.wanted, queue.rq.key, queue.workers_key]
         arguments = [self._keys.beat(""), Job.redis_job_namespace_prefix + prefix]
         ledger, reports, attempts, queued, workers, clock = self.server.script("look", script_keys, arguments, pipeline)
         if not ledger:
             raise self._job.gone()
-        snapshot = Snapshot(
+        observed = Observation(
             now=int(clock[0]) + int(clock[1]) / 1e6,
             nonce=secrets.token_hex(4),
             workers=workers,
@@ -104,9 +104,9 @@ class JobTransaction:
                 if state == b"failed"
             },
         )
-        return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], snapshot
+        return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], observed
 
-    def _apply(self, pipeline: Any, ledger: Ledger, actions: Actions, snapshot: Snapshot) -> None:
+    def _apply(self, pipeline: Any, ledger: Ledger, actions: Actions, observed: Observation) -> None:
         blobs = RedisBlobStore(self._job, pipeline)
         for task, finished in actions.outputs:
             field = f"{task[0]}:{task[1]}"
@@ -123,7 +123,7 @@ class JobTransaction:
             pipeline.hset(self._keys.checksums, os.fsencode(path), checksums)
         for attempt in actions.withdraw:
             pipeline.srem(self._keys.wanted, attempt)
-            if attempt in snapshot.queued:
+            if attempt in observed.queued:
                 self._job.queue.withdraw(pipeline, rq_id(self._job.id, attempt))
         if actions.enqueue:
             pipeline.sadd(self._keys.wanted, *actions.enqueue)

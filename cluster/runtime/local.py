@@ -24,8 +24,8 @@ from cluster.scheduler.ledger import (
     Finished,
     HandedBack,
     Ledger,
+    Observation,
     Report,
-    Snapshot,
     Started,
     TaskId,
 )
@@ -102,7 +102,9 @@ class LocalJob:
         while True:
             # A thread can't die unnoticed, and a backup would only compete with it: all beat, and none is idle.
             beating = {name: context.size_done for name, context in self._contexts.items()}
-            actions = scheduling.step(self._ledger, reports, Snapshot(time.time(), "local", workers=0, beating=beating))
+            actions = scheduling.step(
+                self._ledger, reports, Observation(time.time(), "local", workers=0, beating=beating)
+            )
             self._apply(actions)
             for name, (number, index) in actions.enqueue.items():
                 self._contexts[name] = _LocalContext(self, name, (number, index), set(self._refusals))

@@ -142,7 +142,7 @@ class RqFailure(NamedTuple):
     traceback: str = ""
 
 
-class Snapshot(NamedTuple):
+class Observation(NamedTuple):
     """The queue and the heartbeats at one instant, by the server's clock."""
 
     now: float

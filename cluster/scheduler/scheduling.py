@@ -18,10 +18,10 @@ from cluster.scheduler.ledger import (
     HandedBack,
     Ledger,
     Missing,
+    Observation,
     Overflow,
     Resume,
     RqFailure,
-    Snapshot,
     Started,
     Stop,
     TaskId,
@@ -32,9 +32,9 @@ NEVER_STARTED = "it left the queue but never started"
 REMEMBERED = 20  # retries, notices and paces; the ledger must not grow with the job
 
 
-def step(ledger: Ledger, events: Iterable[Event], snapshot: Snapshot) -> Actions:
+def step(ledger: Ledger, events: Iterable[Event], observed: Observation) -> Actions:
     """Moves the ledger on, in place, and returns what must be done. With no new events, a rerun changes nothing."""
-    current = _Step(ledger, snapshot)
+    current = _Step(ledger, observed)
     for event in events:
         current.handle(event)
     if ledger.state is JobState.RUNNING:
@@ -44,7 +44,7 @@ def step(ledger: Ledger, events: Iterable[Event], snapshot: Snapshot) -> Actions
         current.give_up_on_failed_starts()
     if ledger.state is JobState.RUNNING:
         current.settle()
-    if ledger.state is JobState.RUNNING and snapshot.now >= ledger.failed_starts.next_round:
+    if ledger.state is JobState.RUNNING and observed.now >= ledger.failed_starts.next_round:
         current.fill_queue()
         current.back_up_stragglers()
     return current.actions
@@ -58,8 +58,8 @@ def bits(mask: int) -> Iterator[int]:
 
 
 class _Step:
-    def __init__(self, ledger: Ledger, snapshot: Snapshot) -> None:
-        self.ledger, self.snapshot, self.actions = ledger, snapshot, Actions()
+    def __init__(self, ledger: Ledger, observed: Observation) -> None:
+        self.ledger, self.observed, self.actions = ledger, observed, Actions()
         self._failed_start: str | None = None  # the cause of the last one that this step found
 
     def handle(self, event: Event) -> None:
@@ -83,7 +83,7 @@ class _Step:
             case Started():
                 attempt = ledger.attempts[event.attempt]
                 attempt.worker, attempt.label, attempt.size = event.worker, event.label, event.size
-                attempt.since, attempt.lost = self.snapshot.now, None
+                attempt.since, attempt.lost = self.observed.now, None
                 ledger.failed_starts = FailedStarts()
                 self._log(attempt, f"started: {event.label}")
             case Finished():
@@ -107,10 +107,10 @@ class _Step:
 
     def check_heartbeats(self) -> None:
         """Notices dead workers: an attempt that started and has no heartbeat is lost, and its task runs again."""
-        snapshot = self.snapshot
+        observed = self.observed
         for name, attempt in list(self.ledger.attempts.items()):
-            if name in snapshot.beating:
-                attempt.progress = snapshot.beating[name]
+            if name in observed.beating:
+                attempt.progress = observed.beating[name]
                 if attempt.lost:
                     attempt.lost = None
                     self._log(attempt, "is alive after all")
@@ -118,25 +118,25 @@ class _Step:
                 continue
             elif attempt.worker is not None:
                 self._lose(attempt, DIED)
-                if name in snapshot.broken:
-                    self._keep_traceback(snapshot.broken[name].traceback)
-            elif name in snapshot.broken:
-                self._decline_broken(name, snapshot.broken[name])
-            elif name in snapshot.queued:
+                if name in observed.broken:
+                    self._keep_traceback(observed.broken[name].traceback)
+            elif name in observed.broken:
+                self._decline_broken(name, observed.broken[name])
+            elif name in observed.queued:
                 attempt.since = None
             elif attempt.since is None:
-                attempt.since = snapshot.now
-            elif attempt.age(snapshot.now) > config.HEARTBEAT_TTL:
+                attempt.since = observed.now
+            elif attempt.age(observed.now) > config.HEARTBEAT_TTL:
                 self._lose(attempt, NEVER_STARTED)
                 self._failed_start = f"{NEVER_STARTED}; see the workers' logs"
-        if snapshot.beating and snapshot.now - self.ledger.renewed > config.RENEW_EVERY:
+        if observed.beating and observed.now - self.ledger.renewed > config.RENEW_EVERY:
             self._renew()
 
     def give_up_on_repeated_deaths(self) -> None:
         for task, dead in self._deaths().items():
             last = max(dead, key=lambda attempt: attempt.since or 0)
             # A worker that was only paused or cut off gets one more heartbeat's time to show that it is alive.
-            may_wake = any(a.lost == DIED and a.age(self.snapshot.now) < config.HEARTBEAT_TTL for a in dead)
+            may_wake = any(a.lost == DIED and a.age(self.observed.now) < config.HEARTBEAT_TTL for a in dead)
             if len(dead) >= config.MOST_ATTEMPTS and not may_wake and task not in self._busy():
                 name = self.ledger.name(task)
                 self._fail(f"{name} ({last.label}) failed {len(dead)} times; the last time: {last.lost}")
@@ -145,13 +145,13 @@ class _Step:
     def give_up_on_failed_starts(self) -> None:
         """Slow down while attempts end before they start, and fail the job if no worker is likely to do better."""
         ledger, failed = self.ledger, self.ledger.failed_starts
-        if not self._failed_start or self.snapshot.now < failed.next_round:
+        if not self._failed_start or self.observed.now < failed.next_round:
             return
         # No pause at first: one unfit worker must not hold up the others.
-        failed.next_round = self.snapshot.now + min((2**failed.rounds - 1) / 8, config.LONGEST_PAUSE)
+        failed.next_round = self.observed.now + min((2**failed.rounds - 1) / 8, config.LONGEST_PAUSE)
         failed.rounds = min(failed.rounds + 1, config.MOST_ROUNDS)
         # Workers that the submitter starts are fit, but may not have joined yet.
-        all_failing = len(failed.workers) >= max(self.snapshot.workers, 1) and not ledger.width
+        all_failing = len(failed.workers) >= max(self.observed.workers, 1) and not ledger.width
         most = config.MOST_ROUNDS_ALL_FAILING if all_failing else config.MOST_ROUNDS
         if failed.rounds >= most and not any(attempt.running for attempt in ledger.attempts.values()):
             self._fail(f"no task could be started in {failed.rounds} tries; the last: {self._failed_start}")
@@ -169,7 +169,7 @@ class _Step:
     def fill_queue(self) -> None:
         """Keep only about one task per worker waiting, so that jobs sharing a queue take turns."""
         waiting = sum(attempt.worker is None and not attempt.lost for attempt in self.ledger.attempts.values())
-        room = max(self.snapshot.workers, self.ledger.width) + 1 - waiting
+        room = max(self.observed.workers, self.ledger.width) + 1 - waiting
         lost = {attempt.task for attempt in self.ledger.attempts.values() if attempt.lost} - self._busy()
         for task in self._ready():
             if room <= 0 and not lost:
@@ -181,13 +181,13 @@ class _Step:
 
     def back_up_stragglers(self) -> None:
         live = [attempt for attempt in self.ledger.attempts.values() if not attempt.lost]
-        idle = self.snapshot.workers - len(live) - len(self.snapshot.queued)
+        idle = self.observed.workers - len(live) - len(self.observed.queued)
         for attempt in live:
             paces = self.ledger.stages[attempt.task[0]].paces
             if idle <= 0 or not attempt.running or not paces or sum(a.task == attempt.task for a in live) > 1:
                 continue
             expected = sorted(paces)[len(paces) // 2] * max(attempt.size, 1)
-            if attempt.age(self.snapshot.now) > max(config.BACKUP_AFTER, config.BACKUP_FACTOR * expected):
+            if attempt.age(self.observed.now) > max(config.BACKUP_AFTER, config.BACKUP_FACTOR * expected):
                 self._record_retry(attempt, "it was slow, so a backup was started")
                 self._enqueue(attempt.task)
                 idle -= 1
@@ -300,7 +300,7 @@ class _Step:
         self._renew()
 
     def _end(self, state: JobState, error: str | None = None) -> None:
-        self.ledger.state, self.ledger.error, self.ledger.ended = state, error, self.snapshot.now
+        self.ledger.state, self.ledger.error, self.ledger.ended = state, error, self.observed.now
         for name in list(self.ledger.attempts):
             self._forget(name)
         self._renew()
@@ -309,19 +309,19 @@ class _Step:
         self._end(JobState.FAILED, error)
 
     def _renew(self) -> None:
-        self.ledger.renewed, self.actions.renew = self.snapshot.now, True
+        self.ledger.renewed, self.actions.renew = self.observed.now, True
 
     def _enqueue(self, task: TaskId) -> None:
         self.ledger.issued += 1
         self.ledger.stages[task[0]].attempts += 1
-        name = f"{self.snapshot.nonce}-{self.ledger.issued}"
+        name = f"{self.observed.nonce}-{self.ledger.issued}"
         if any(attempt.task == task for attempt in self.ledger.attempts.values()):
             self.actions.urgent.add(name)
         self.ledger.attempts[name] = Attempt(task)
         self.actions.enqueue[name] = task
 
     def _lose(self, attempt: Attempt, cause: str) -> None:
-        attempt.lost, attempt.since = cause, self.snapshot.now
+        attempt.lost, attempt.since = cause, self.observed.now
         self._record_retry(attempt, cause)
 
     def _decline(self, name: str, notice: str) -> None:

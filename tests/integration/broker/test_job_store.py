@@ -59,10 +59,10 @@ def test_a_task_that_ran_twice_counts_once_and_a_freed_job_leaves_only_its_recor
 def test_of_two_steps_that_overlap_only_one_applies(job):
     others = [job]
 
-    def overtaken(ledger, events, snapshot):
+    def overtaken(ledger, events, observed):
         if others:
             master.advance(others.pop())
-        return scheduling.step(ledger, events, snapshot)
+        return scheduling.step(ledger, events, observed)
 
     ledger, _ = JobTransaction(job).transact(overtaken)
     assert (ledger.issued, job.queue.rq.count) == (1, 1)

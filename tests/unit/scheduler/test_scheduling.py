@@ -16,9 +16,9 @@ from cluster.scheduler.ledger import (
     HandedBack,
     Ledger,
     Missing,
+    Observation,
     Resume,
     RqFailure,
-    Snapshot,
     Started,
     Stop,
 )
@@ -51,7 +51,7 @@ class World:
     def advance(self, *asked, workers=3):
         server = self.server
         beating = {name: 0 for name, ends in server.beats.items() if ends > self.now}
-        view = Snapshot(self.now, self.fresh(), workers, beating, frozenset(server.queue))
+        view = Observation(self.now, self.fresh(), workers, beating, frozenset(server.queue))
         actions = step(server.ledger, [*server.reports, *asked], view)
         server.reports = []
         for task, finished in actions.outputs:
@@ -93,7 +93,7 @@ class AnyOrder(RuleBasedStateMachine):
     def begin(self, maps, reducers):
         self.world = World(maps, reducers)
         self.world.advance()
-        self.snapshot = copy.deepcopy(self.world.server)
+        self.observed = copy.deepcopy(self.world.server)
 
     @rule(workers=st.integers(0, 6))
     def advance(self, workers):
@@ -134,9 +134,9 @@ class AnyOrder(RuleBasedStateMachine):
     @rule(restart=st.booleans())
     def save_or_restart(self, restart):
         if restart:
-            self.world.server = copy.deepcopy(self.snapshot)
+            self.world.server = copy.deepcopy(self.observed)
         else:
-            self.snapshot = copy.deepcopy(self.world.server)
+            self.observed = copy.deepcopy(self.world.server)
 
     @rule(more=st.integers(0, 1))
     def stop_and_resume(self, more):
@@ -270,7 +270,7 @@ def break_every_attempt(world, workers, seconds, alive=()):
     while world.now < seconds and server.ledger.state == "running":
         world.now += 0.125
         broken = {name: RqFailure("unfit", "it can't") for name in server.queue}
-        view = Snapshot(world.now, world.fresh(), workers, dict.fromkeys(alive, 0), broken=broken)
+        view = Observation(world.now, world.fresh(), workers, dict.fromkeys(alive, 0), broken=broken)
         server.queue = step(server.ledger, [], view).enqueue
     return server.ledger.issued - issued
 
