@@ -21,6 +21,8 @@ from cluster.options import Reading
 BLOCK = 1 * MIB
 HEAD = 64 * KIB
 
+Seekable = IO[bytes] | RawIOBase
+
 
 class OpenPiece:
     """The input of a reader: bytes `start` to `end` of an open file. `detection.detect` settles them and `format`."""
@@ -62,7 +64,7 @@ class OpenPiece:
         return decompressed(raw, self.compression, BLOCK) if self.compression else raw
 
     @contextmanager
-    def seekable(self) -> Iterator[IO[bytes] | RawIOBase]:
+    def seekable(self) -> Iterator[Seekable]:
         """The whole file, decompressed, for a library that reads it in any order. Its reads report no progress."""
         if not self.compression:
             yield _Seekable(self)

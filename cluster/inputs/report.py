@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import Literal
 
 from cluster.errors import Refusal
 from cluster.options import Rows, Rule
@@ -28,7 +29,8 @@ TEXTLESS_PAGES = "pages without text:"
 MOST_NAMED = 10  # refusals that get a line of their own
 MOST_LISTED = 3  # names of what was passed over for one reason
 
-# Each in the singular and the plural.
+PassReason = Literal["hidden", "binary", "special", "empty", "filtered", "link", "description", "output", "home"]
+# What an entry is called that is passed over for each reason, in the singular and the plural.
 PASSED_OVER = {
     "hidden": ("hidden entry", "hidden entries"),
     "binary": ("binary file", "binary files"),

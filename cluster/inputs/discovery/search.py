@@ -20,6 +20,7 @@ from cluster.inputs import naming
 from cluster.inputs.discovery.pipes import PRIVATE_PATHS, spooled, standard_input
 from cluster.inputs.filesystems.aliases import Aliases, alike, is_same_folder
 from cluster.inputs.filesystems.local import explain, fingerprinted, stamp_of
+from cluster.inputs.report import PassReason
 from cluster.model import Source
 
 PathLike = str | os.PathLike[str]
@@ -27,7 +28,7 @@ PathLike = str | os.PathLike[str]
 
 class PassedOver(NamedTuple):
     name: str
-    why: str  # a key of report.PASSED_OVER
+    why: PassReason
 
 
 @dataclass
@@ -72,13 +73,6 @@ def find(
     return found
 
 
-def require_not_input(output: str, inputs: Iterable[str]) -> None:
-    """Raises UsageError if an output that is named only after the search is one of the inputs."""
-    aliases, absolute = Aliases(), str(Path(output).absolute())
-    if os.path.exists(output) and any(aliases.same_file(absolute, path) for path in inputs):
-        raise _output_is_input(output)
-
-
 class _Search:
     def __init__(
         self,
@@ -97,7 +91,7 @@ class _Search:
         self._aliases = Aliases()
         self._sources: dict[str, Source] = {}  # by real path
         self._refusals: dict[str, str] = {}
-        self._passed_over: dict[str, str] = {}
+        self._passed_over: dict[str, PassReason] = {}
 
     def finish(self) -> Found:
         sources = list(self._sources.values())
@@ -294,7 +288,7 @@ class _Search:
     def _refuse(self, path: str, reason: str) -> None:
         self._refusals[naming.printable(path)] = reason
 
-    def _pass_over(self, path: str, why: str) -> None:
+    def _pass_over(self, path: str, why: PassReason) -> None:
         self._passed_over[naming.printable(path)] = why
 
 

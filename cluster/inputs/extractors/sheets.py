@@ -7,7 +7,6 @@ import io
 import re
 from collections.abc import Iterator
 from decimal import Decimal
-from typing import Any
 
 import python_calamine as calamine
 
@@ -58,7 +57,7 @@ def _rows(sheet: calamine.CalamineSheet) -> Iterator[list[list[bytes]]]:
         yield rows
 
 
-def spelled(cell: Any) -> str:
+def spelled(cell: object) -> str:
     """A cell's value without its display format: 3, 0.3, TRUE, 2021-03-04, 2021-03-04 05:06:07, 26:00:00."""
     if isinstance(cell, str):
         duration = cell.startswith("PT") and _DURATION.fullmatch(cell)

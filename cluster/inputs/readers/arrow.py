@@ -6,12 +6,11 @@ import struct
 from collections.abc import Iterator, Sequence
 from io import SEEK_END
 from itertools import pairwise
-from typing import Any
 
 import pyarrow as pa
 
 from cluster.errors import Unreadable
-from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.open_piece import OpenPiece, Seekable
 from cluster.inputs.records import columnar
 from cluster.inputs.records.columns import Records, Texts
 
@@ -32,7 +31,7 @@ def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]
 
 
 class _ArrowFile:
-    def __init__(self, piece: OpenPiece, source: Any) -> None:
+    def __init__(self, piece: OpenPiece, source: Seekable) -> None:
         if piece.head.startswith(_OLD_FEATHER):
             raise Unreadable("it is in version 1 of Feather; write it again as version 2, or as Parquet")
         self._piece, self._source = piece, source
@@ -51,12 +50,12 @@ class _ArrowFile:
             yield batch, row
             row += len(batch)
 
-    def _open(self, included: list[int]) -> Any:
+    def _open(self, included: list[int]) -> pa.RecordBatchStreamReader | pa.RecordBatchFileReader:
         self._source.seek(0)
         options = pa.ipc.IpcReadOptions(use_threads=False, included_fields=included)
         return (pa.ipc.open_stream if self._is_stream else pa.ipc.open_file)(self._source, options=options)
 
-    def _in_stream(self, reader: Any) -> Iterator[pa.RecordBatch]:
+    def _in_stream(self, reader: pa.RecordBatchStreamReader) -> Iterator[pa.RecordBatch]:
         end = self._source.tell()
         for batch in reader:
             end = self._source.tell()
@@ -66,7 +65,7 @@ class _ArrowFile:
         if self._size - end > 8 or self._read(end, 8) not in _END_OF_STREAM:
             raise pa.ArrowInvalid("the stream is cut off, or more follows its end")
 
-    def _in_file(self, reader: Any) -> Iterator[pa.RecordBatch]:
+    def _in_file(self, reader: pa.RecordBatchFileReader) -> Iterator[pa.RecordBatch]:
         for index, (_, end) in enumerate(self._places_of_batches()):
             yield reader.get_batch(index)
             self._piece.advance(end)

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import accumulate, pairwise
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cluster.config import MIB
-from cluster.inputs.open_piece import BLOCK, OpenPiece
+from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
 from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
 from cluster.inputs.records.columns import Records, Texts
@@ -33,7 +32,7 @@ def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]
 class _ParquetFile:
     """A `columnar.ColumnarFile`. It never asks for one column's metadata: if that is damaged, Arrow aborts."""
 
-    def __init__(self, piece: OpenPiece, source: Any) -> None:
+    def __init__(self, piece: OpenPiece, source: Seekable) -> None:
         self._piece = piece
         self._open = partial(
             pq.ParquetFile, source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True
@@ -60,7 +59,9 @@ class _ParquetFile:
                 if row != next_row:
                     raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
 
-    def _read(self, index: int, group: Any, leaves: Sequence[int], coded: pq.ParquetFile) -> Iterator[pa.RecordBatch]:
+    def _read(
+        self, index: int, group: pq.RowGroupMetaData, leaves: Sequence[int], coded: pq.ParquetFile
+    ) -> Iterator[pa.RecordBatch]:
         """Reads a row group, undecoded at first: its stored size says little of what a dictionary's repeats come to.
 
         That suits only a small group, as Arrow adds every further value to the dictionary and copies it for each batch.

@@ -24,7 +24,7 @@ _SHARING = (pa.DictionaryType, pa.RunEndEncodedType, pa.ListViewType, pa.LargeLi
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
-def take(values: pa.Array | pa.RecordBatch, places: np.ndarray) -> Any:
+def take(values: pa.Array, places: np.ndarray) -> pa.Array:
     return values.take(arrow.from_integers(places))
 
 
