@@ -174,10 +174,10 @@ def test_build_a_pipeline_and_drop_in_a_file(shell, visit, home):
 
     new_input, source, counter = page.locator("#new-input"), page.locator("#input-mail"), page.locator("#counter-words")
     new_input.get_by_label("Name").fill("mail")
-    new_input.get_by_label("Folder").fill("inbx")
+    new_input.get_by_label("Folder", exact=True).fill("inbx")
     press(new_input, "Add input")
     expect(new_input.get_by_role("alert")).to_contain_text("inbx: no such folder")
-    new_input.get_by_label("Folder").fill("inbox")
+    new_input.get_by_label("Folder", exact=True).fill("inbox")
     press(new_input, "Add input")
     page.locator("#new-counter").get_by_label("Name").fill("words")
     press(page, "Add counter")
