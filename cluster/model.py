@@ -20,6 +20,7 @@ from cluster.errors import ClusterError, Refusal
 
 Blob = bytes | memoryview
 TaskId = tuple[int, int]  # a stage's number in the plan, and a task's number in the stage
+StageShapes = Mapping[str, tuple[int, int]]  # each stage's number and how many tasks it has, by name
 
 
 class Source(NamedTuple):
@@ -140,6 +141,9 @@ class Plan(NamedTuple):
     def request_as(self, expected: type[SomeRequest]) -> SomeRequest:
         assert isinstance(self.request, expected)
         return self.request
+
+    def shapes(self) -> StageShapes:
+        return {stage.name: (number, len(stage.tasks)) for number, stage in enumerate(self.stages)}
 
     def sources(self) -> dict[str, Source]:
         """Every file that the job reads, by path."""

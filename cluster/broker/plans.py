@@ -8,7 +8,7 @@ import pickle
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from cluster.model import Plan, Stage, Task
+from cluster.model import Plan, Stage, StageShapes, Task
 from cluster.scheduler.ledger import TaskId
 
 
@@ -18,13 +18,13 @@ class Assignment(NamedTuple):
     function: str
     settings: Any
     task: Task
-    stages: Mapping[str, tuple[int, int]]  # each stage's number and tasks, by name
+    stages: StageShapes
     refused: frozenset[str]
 
 
 def encode(plan: Plan) -> dict[bytes, bytes | str]:
-    shapes = {stage.name: (number, len(stage.tasks)) for number, stage in enumerate(plan.stages)}
-    fields: dict[bytes, bytes | str] = {b"plan": pickle.dumps(plan._replace(stages=())), b"stages": json.dumps(shapes)}
+    fields: dict[bytes, bytes | str] = {b"plan": pickle.dumps(plan._replace(stages=()))}
+    fields[b"stages"] = json.dumps(plan.shapes())
     for number, stage in enumerate(plan.stages):
         fields[b"stage:%d" % number] = pickle.dumps(stage._replace(tasks=()))
         fields.update({b"task:%d:%d" % (number, index): pickle.dumps(task) for index, task in enumerate(stage.tasks)})

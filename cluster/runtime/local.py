@@ -12,7 +12,6 @@ from contextlib import suppress
 from functools import cached_property
 
 from cluster.blobs.in_process import InProcessBlobStore
-from cluster.blobs.store import BlobsMissing
 from cluster.errors import ClusterError, JobFailed
 from cluster.inputs.filesystems.local import open_here
 from cluster.model import Blob, Job, JobState, Observer, OpenFile, Outcome, Plan, Source
@@ -22,14 +21,13 @@ from cluster.scheduler.ledger import (
     Crashed,
     Failed,
     Finished,
-    HandedBack,
     Ledger,
     Observation,
     Report,
     Started,
     TaskId,
 )
-from cluster.tasks.context import Context, Interrupted, label
+from cluster.tasks.context import Context, label
 
 UPDATE_EVERY = 0.1
 STOP_WITHIN = 1.0  # seconds for unwanted tasks to end by themselves
@@ -61,7 +59,6 @@ class LocalJob:
     def __init__(self, plan: Plan, threads: int) -> None:
         self.plan, self._threads = plan, threads
         self.blobs = InProcessBlobStore()
-        self._numbers = {stage.name: number for number, stage in enumerate(plan.stages)}
         self._ledger = Ledger.of(plan, threads, time.time())
         self._tallies: dict[TaskId, Mapping[str, int]] = {}
         self._refusals: dict[str, Sequence[str]] = {}
@@ -87,9 +84,8 @@ class LocalJob:
         return Outcome.of(self._tallies.values(), self._refusals, self.checksums)
 
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
-        number = self._numbers[stage]
-        tasks = range(len(self.plan.stages[number].tasks)) if task is None else [task]
-        return self.blobs.read(number, tasks, partition)
+        number, tasks = self.plan.shapes()[stage]
+        return self.blobs.read(number, range(tasks) if task is None else [task], partition)
 
     def command(self, verb: str) -> str:
         raise NotImplementedError("a job in this process can't be taken up by another command")
@@ -189,7 +185,7 @@ class _LocalContext(Context):
         )
         self._job = job
         self._disk: threading.Lock | None = None
-        self.writer = job.blobs.writer()
+        self.blobs, self.writer, self.stages = job.blobs, job.blobs.writer(), job.plan.shapes()
 
     def open_unleased(self, source: Source) -> OpenFile:
         return open_here(source)
@@ -204,14 +200,6 @@ class _LocalContext(Context):
         disk, self._disk = self._disk, None
         if disk:
             disk.release()
-
-    def read(self, stage: str, partition: int) -> Iterator[Blob]:
-        try:
-            for blob in self._job.read(stage, partition):
-                self.check_wanted()
-                yield blob
-        except BlobsMissing:  # dropped by the step that also withdraws this attempt
-            raise Interrupted(HandedBack(self.attempt)) from None
 
     def holders(self, paths: Sequence[str]) -> Iterable[TaskId]:
         return itertools.chain.from_iterable(self._job.holders.get(path, ()) for path in paths)

@@ -61,24 +61,20 @@ class RemoteRunner:
         return [worker.name for worker in Workers(self.server).list(self.queue) if worker.alive]
 
     def submit(self, plan: Plan) -> Job:
-        job = self._new_job(plan)
+        job = self.create(plan)
         with job.stopped_by_interrupt(self.observer):
-            job.store.create(plan, self.queue, self.own_workers())
             RelayQueue(job.store).announce()
             master.advance(job.store)
         return job
 
     def create(self, plan: Plan) -> RemoteJob:
-        """Put a job on the server. Its first tasks are enqueued when someone advances it."""
-        job = self._new_job(plan)
-        job.store.create(plan, self.queue, self.own_workers())
-        return job
-
-    def _new_job(self, plan: Plan) -> RemoteJob:
+        """Puts a job on the server. Its first tasks are enqueued when someone advances it."""
         Queue(self.server, self.queue).refuse_if_foreign()
         job = RemoteJob(self, JobStore(self.server, secrets.token_hex(4)))
         job.plan = plan
         spools.claim(self.server, job.id, plan)
+        with job.stopped_by_interrupt(self.observer):
+            job.store.create(plan, self.queue, self.own_workers())
         return job
 
     def job(self, job_id: str) -> RemoteJob:
@@ -193,8 +189,8 @@ class RemoteJob:
         self.plan = self.store.plan()  # another command may have resumed it first
 
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
-        number = [planned.name for planned in self.plan.stages].index(stage)
-        tasks = range(len(self.plan.stages[number].tasks)) if task is None else [task]
+        number, count = self.plan.shapes()[stage]
+        tasks = range(count) if task is None else [task]
         try:
             blobs = RedisBlobStore(self.store).read(number, tasks, partition)
             first = list(islice(blobs, 1))  # from here on the reader keeps to the runs that it has found

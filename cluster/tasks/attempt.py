@@ -15,7 +15,6 @@ import rq
 from rq.job import JobStatus
 
 from cluster import config, master
-from cluster.blobs.store import BlobsMissing
 from cluster.broker import identity
 from cluster.broker.blobs import RedisBlobStore, RedisBlobWriter
 from cluster.broker.connection import Server
@@ -26,9 +25,9 @@ from cluster.broker.relay_queue import RelayQueue
 from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost
 from cluster.inputs.filesystems.checksums import checked
 from cluster.inputs.filesystems.local import open_here
-from cluster.model import Blob, OpenFile, Source
+from cluster.model import OpenFile, Source
 from cluster.output import harmless
-from cluster.scheduler.ledger import Crashed, Finished, HandedBack, Missing, Overflow, Report, Started, TaskId
+from cluster.scheduler.ledger import Crashed, Finished, HandedBack, Overflow, Report, Started, TaskId
 from cluster.system.tuning import tune_process
 from cluster.tasks import activity
 from cluster.tasks.context import Context, Interrupted, label
@@ -103,10 +102,10 @@ class _WorkerContext(Context):
 
     def __init__(self, job: JobStore, attempt: str, task_id: TaskId, assignment: Assignment) -> None:
         super().__init__(attempt, task_id, assignment.task, assignment.settings, assignment.refused)
-        self._job, self._stages = job, assignment.stages
+        self._job, self.stages, self.blobs = job, assignment.stages, RedisBlobStore(job)
         self._disk: str | None = None
         self._disk_lock = threading.Lock()
-        self.writer = RedisBlobStore(job).writer()
+        self.writer = RedisBlobWriter(job)
         self.stream: RelayStream | None = None
 
     @contextmanager
@@ -168,15 +167,6 @@ class _WorkerContext(Context):
             disk, self._disk = self._disk, None
             if disk is not None:
                 self._job.lease(disk, self.writer.name, release=True)
-
-    def read(self, stage: str, partition: int) -> Iterator[Blob]:
-        number, tasks = self._stages[stage]
-        try:
-            for blob in RedisBlobStore(self._job).read(number, range(tasks), partition):
-                self.check_wanted()
-                yield blob
-        except BlobsMissing as gap:
-            raise Interrupted(Missing(self.attempt, gap.stage, gap.tasks)) from None
 
     def holders(self, paths: Sequence[str]) -> Iterable[TaskId]:
         return self._job.holders(paths)

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager
 from pkgutil import resolve_name
 from typing import Any
 
-from cluster.blobs.store import BlobWriter
+from cluster.blobs.store import BlobsMissing, BlobStore, BlobWriter
 from cluster.errors import ClusterError, FileGrew, Unreadable
 from cluster.inputs.filesystems.checksums import take_checksums, unchecked
-from cluster.model import Blob, OpenFile, Source, Task
-from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Report, TaskId, shortened
+from cluster.model import Blob, OpenFile, Source, StageShapes, Task
+from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Missing, Report, TaskId, shortened
 
 
 class Interrupted(BaseException):
@@ -27,7 +27,9 @@ class Interrupted(BaseException):
 class Context:
     """Runs one attempt and reports its end. A runner's subclass supplies its files and blobs."""
 
+    blobs: BlobStore
     writer: BlobWriter
+    stages: StageShapes
 
     def __init__(self, attempt: str, task_id: TaskId, task: Task, settings: Any, refused: Collection[str]) -> None:
         self.attempt, self.task_id, self.index = attempt, task_id, task_id[1]
@@ -66,7 +68,13 @@ class Context:
             raise
 
     def read(self, stage: str, partition: int) -> Iterator[Blob]:
-        raise NotImplementedError
+        number, tasks = self.stages[stage]
+        try:
+            for blob in self.blobs.read(number, range(tasks), partition):
+                self.check_wanted()
+                yield blob
+        except BlobsMissing as gap:
+            raise Interrupted(Missing(self.attempt, gap.stage, gap.tasks)) from None
 
     def emit(self, partition: int, blob: Blob) -> None:
         self.check_wanted()
