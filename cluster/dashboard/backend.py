@@ -13,7 +13,7 @@ from cluster import api
 from cluster.dashboard.cache import ResultCache
 from cluster.dashboard.operations import GLANCE, Operation, Operations
 from cluster.errors import ClusterError, Refusal
-from cluster.model import JobStatus, Observer, Runner
+from cluster.model import JobState, JobStatus, Observer, Runner
 from cluster.options import Placement
 from cluster.runtime import runners
 from cluster.runtime.remote import RemoteRunner
@@ -64,7 +64,7 @@ class Backend:
                 self._open()
 
     def watch(self) -> str | None:
-        """Runs the pipeline, again if it has ended, as it does on a mistake in its file. Returns why it had."""
+        """Starts the watcher, or restarts one that ended on a mistake in cluster.toml, and returns that mistake."""
         with self._lock:
             last = self._watching
             if last is None or (not last.running and time.time() - last.created > WATCH_AGAIN_AFTER):
@@ -80,9 +80,7 @@ class Backend:
         for operation in operations:
             operation.wait(deadline - time.monotonic())
         if not self.placement.local and not self._runner.outlives_caller():
-            for job_id in {
-                operation.job.id for operation in self.counts if operation.job and operation.tallies is None
-            }:
+            for job_id in {count.job.id for count in self.counts if count.job and count.tallies is None}:
                 with suppress(ClusterError):
                     self.cancel(job_id)
         self._release()
@@ -119,7 +117,7 @@ class Backend:
 
     def _refusals(self, job: JobStatus) -> Sequence[Refusal]:
         known = self._overview.refusals.get(job.id, ())
-        if len(known) != job.refused and not job.collected and job.state != "cancelled":
+        if len(known) != job.refused and not job.collected and job.state is not JobState.CANCELLED:
             with suppress(ClusterError), api.attach(job.id, self.placement, Observer()) as attached:
                 return attached.store.outcome().refusals
         return known

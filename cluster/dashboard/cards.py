@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 
 from cluster.dashboard.operations import Operation, OperationState
-from cluster.model import JobStatus
+from cluster.model import JobState, JobStatus
 
 
 class CardState(StrEnum):
@@ -60,12 +60,12 @@ class Card:
 
     @property
     def can_resume(self) -> bool:
-        return bool(self.job and self.on_server and self.job.state in ("stopped", "failed"))
+        return bool(self.job and self.on_server and self.job.state.is_resumable)
 
     @property
     def awaits_collection(self) -> bool:
-        job = self.job
-        return bool(job and self.on_server and job.state == "done" and not job.collected and not self.is_active)
+        job = self.job if self.on_server else None
+        return bool(job and job.state is JobState.DONE and not job.collected and not self.is_active)
 
     @property
     def notes(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Changes to the pipeline. Each one edits cluster.toml, comments intact, and a running watcher follows the file."""
+"""Edits the pipeline in cluster.toml, keeping its comments. A running watcher follows the file."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ def remove_folder(name: str, folder: Folder) -> None:
 
 @checked
 def add_counter(name: str, rule: Rule | None = None, *, inputs: Sequence[str] = ()) -> None:
-    """Adds a counter, which owns the result `name`. It continues one that a counter of the same rule left."""
+    """Adds a counter, which owns the result `name`. It goes on with one left by a counter of the same rule."""
     name, rule = checked_name(name), rule or Rule()
     with _editing() as edit:
         if name in edit.pipeline.counters:
@@ -92,7 +92,7 @@ def add_counter(name: str, rule: Rule | None = None, *, inputs: Sequence[str] = 
 
 @checked
 def remove_counter(name: str) -> None:
-    """Removes a counter, and its links. Its result stays."""
+    """Unlinks a counter from every input, and removes it. Its result stays."""
     with _editing() as edit:
         name = edit.known("counter", name)
         for source in edit.pipeline.inputs:
@@ -108,7 +108,7 @@ def link(source: str, counter: str) -> None:
 
 @checked
 def unlink(source: str, counter: str) -> None:
-    """Removes a link. The input's files leave the counter's result, unless it was the counter's last input."""
+    """Unlinks an input from a counter. Its files leave the result, unless it was the counter's last input."""
     with _editing() as edit:
         if not edit.unlink(source, counter):
             raise UsageError(f"{source} is not linked to {counter}; `cluster pipeline show` lists the links")
@@ -123,7 +123,7 @@ def pause(name: str) -> None:
 
 @checked
 def resume(name: str) -> None:
-    """Ends a pause. The input is scanned at once."""
+    """Ends an input's pause, and has it scanned at once."""
     with _editing() as edit:
         edit.input(name).pop("paused", None)
 
@@ -146,7 +146,7 @@ def set_watch(
 
 
 def require_own_result(name: str, rule: Rule | None, way_out: str) -> None:
-    """A counter may go on with the result of a counter, and of its rule if that is given. It overwrites no other."""
+    """Refuses a result that a counter may not take over: one that no counter made, or of another `rule`."""
     stored = read_catalogue(folder_of(name))
     if stored and stored.origin != "watch":
         raise NameTaken(f"a result named {name} was stored by {stored.origin}; choose another name, or {way_out}")
@@ -256,7 +256,7 @@ def _existing(folder: Folder) -> str:
 
 
 def _place_of(spec: InputSpec, folder: Folder) -> int | None:
-    """Returns where the input lists a folder, given as seen from here or else as it is spelled in the list."""
+    """Finds a folder's place in an input's list, as seen from here or else as it is spelled in the list."""
     if _absolute(folder) in (listed := _absolute_folders(spec)):
         return listed.index(_absolute(folder))
     spelled = naming.tidy(os.path.expanduser(folder))

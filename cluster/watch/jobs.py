@@ -1,4 +1,4 @@
-"""The counts that one update needs, and how they run."""
+"""Plans and runs the counts that one update needs."""
 
 from __future__ import annotations
 

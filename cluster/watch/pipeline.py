@@ -1,4 +1,4 @@
-"""The pipeline as cluster.toml describes it: inputs, counters and the links between them."""
+"""Reads the pipeline from cluster.toml: its inputs, its counters and the links between them."""
 
 from __future__ import annotations
 
@@ -51,7 +51,7 @@ class Pipeline:
     counters: Mapping[str, CounterSpec] = field(default_factory=dict)
 
     def inputs_of(self, counter: str) -> dict[str, InputSpec]:
-        """Returns the inputs that are linked to a counter and have folders."""
+        """Returns the counter's inputs that have folders, and so give it something to count."""
         return {name: spec for name, spec in self.inputs.items() if counter in spec.counters and spec.folders}
 
 
@@ -75,7 +75,7 @@ def load() -> Pipeline:
 
 
 def parse(text: str) -> Pipeline:
-    """Reads the text of cluster.toml. Raises UsageError, naming the key, at the first mistake."""
+    """Parses the text of cluster.toml. Raises UsageError, naming the key, at the first mistake."""
     try:
         return _pipeline(TomlTable("", tomllib.loads(text), _TOP))
     except (UsageError, tomllib.TOMLDecodeError) as error:

@@ -17,7 +17,7 @@ from cluster.dashboard.rendering import key_text
 from cluster.errors import ClusterError
 from cluster.graph import Count, Graph
 from cluster.graph.drawing.formats import mermaid
-from cluster.model import StageStatus
+from cluster.model import JobState, StageStatus
 from cluster.results.ranking import Row
 from tests.support import stored
 
@@ -63,7 +63,7 @@ def test_a_tick_on_a_group_selects_that_group_alone():
 
 def test_a_stopped_job_is_not_buried_under_newer_ones():
     states = ["stopped", "done", "running", "done"]
-    jobs = [SimpleNamespace(id=number, created=number, state=state) for number, state in enumerate(states)]
+    jobs = [SimpleNamespace(id=number, created=number, state=JobState(state)) for number, state in enumerate(states)]
     assert [card.key for card in cards(jobs, [])] == [2, 0, 3, 1]
 
 
