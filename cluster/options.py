@@ -53,18 +53,19 @@ class Settings:
 def checked_value(name: str, value: Any) -> Any:
     """Returns an option's value as the engine takes it: a size in bytes, a repeatable option as a tuple."""
     option = OPTIONS[name]
+    flag = option.short or option.flag
     if option.type == Size:
-        value = parse_size(option.flag, value)
+        value = parse_size(flag, value)
     if option.repeated:
         value = (value,) if isinstance(value, str) else tuple(dict.fromkeys(value))
     items = value if option.repeated else [value]
     if option.per_file:
-        items = _unscoped(option.flag, items)
+        items = _unscoped(flag, items)
     for item in items:
         if option.choices:
-            require_choice(option.flag, item, option.choices)
+            require_choice(flag, item, option.choices)
         if option.range:
-            require_range(option.flag, item, *option.range)
+            require_range(flag, item, *option.range)
     return value
 
 
