@@ -196,9 +196,6 @@ class Reading(Settings):
 
 @option_group("Result")
 class RowOptions(TypedDict, total=False):
-    output: Annotated[
-        File, Option("Write a .tsv, .csv, .jsonl or .parquet file; .gz or .zst may follow.", "FILE", short="-o")
-    ]
     top: Annotated[int | None, Option("Print only the first N rows, for each group with --by.", "N", range=(1,))]
     min_count: Annotated[int, Option("Print only rows counted N times or more.", "N", range=(0,))]
     stopwords: Annotated[File | Iterable[str], Option("Drop rows that hold a word of this file.", "FILE")]
@@ -288,6 +285,13 @@ class Placement(Settings):
             raise UsageError("--local runs without a server; leave out --local or --url")
 
 
+@option_group("Result")
+class OutputOptions(RowOptions, total=False):
+    output: Annotated[
+        File, Option("Write a .tsv, .csv, .jsonl or .parquet file; .gz or .zst may follow.", "FILE", short="-o")
+    ]
+
+
 @option_group("Storing")
 class StoreOptions(TypedDict, total=False):
     name: Annotated[str | None, Option("Store the whole result under this name.", "NAME")]
@@ -307,7 +311,7 @@ class JobOptions(RuleOptions, InputOptions, SizingOptions, PlacementOptions, tot
 
 
 @option_group("Files")
-class CountOptions(RowOptions, StoreOptions, JobOptions, total=False):
+class CountOptions(OutputOptions, StoreOptions, JobOptions, total=False):
     """The options of `cluster submit` and `cluster.count`."""
 
     files_from: Annotated[File, Option("More paths, one a line.", "LIST")]

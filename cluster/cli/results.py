@@ -13,7 +13,7 @@ from cluster.cli import options as o
 from cluster.cli.columns import columns
 from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
-from cluster.options import RowOptions, Rows, Sizing
+from cluster.options import OutputOptions, Rows, Sizing
 from cluster.output import check_target, write_tsv
 from cluster.output.figures import counted, size_text
 from cluster.output.overwriting import OutputGuard
@@ -85,7 +85,7 @@ def _summary_row(summary: Summary) -> list[str]:
     return [summary.label, summary.settings, *figures, summary.state + lacks]
 
 
-def show(parts: Parts, memory: Memory = None, **options: Unpack[RowOptions]) -> None:
+def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) -> None:
     """Print a stored ranking, or the sum of some of its folders and files.
 
     \b

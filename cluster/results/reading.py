@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, Unpack
 
 import pyarrow as pa
 
 from cluster.arguments import checked
-from cluster.inputs.stopwords import Stopwords, load_stopwords
-from cluster.options import Rows, require_range
+from cluster.inputs.stopwords import load_stopwords
+from cluster.options import RowOptions, Rows, require_range
 from cluster.ranking.filtering import schema
 from cluster.results.index import Entry
 from cluster.results.selecting import SelectedResult, Selection
@@ -41,19 +42,10 @@ class Result(Snapshot):
         return self.select(under).ranked(rows, by).chunks
 
     @checked
-    def table(
-        self,
-        under: Paths = None,
-        *,
-        top: int | None = None,
-        min_count: int = 1,
-        stopwords: Stopwords = None,
-        by: str | None = None,
-        totals: bool = False,
-        classes: bool = False,
-    ) -> pa.Table:
+    def table(self, under: Paths = None, **options: Unpack[RowOptions]) -> pa.Table:
         """Returns the rows that `cluster show` prints."""
-        rows = Rows(top, min_count, load_stopwords(stopwords, self.catalogue.rule), totals, classes)
+        stopwords = load_stopwords(options.get("stopwords"), self.catalogue.rule)
+        rows, by = replace(Rows.of(options), stopwords=stopwords), options.get("by")
         return pa.Table.from_batches(self.batches(rows, by, under), schema(rows, by is not None))
 
     @checked
