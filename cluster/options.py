@@ -147,6 +147,7 @@ class FormatOptions(TypedDict, total=False):
     separator: Annotated[Repeated, Option("Between a table's cells, such as ';' or tab.", "[GLOB=]CHAR")]
     quotes: Annotated[Repeated, Option("A table's quoting: double, backslash or none.", "[GLOB=]HOW", choices=QUOTINGS)]
     no_header: Annotated[bool, Option("Tables have no header; their columns are 1, 2 and so on.")]
+    header: Annotated[Repeated, Option("Whether these tables have a header.", "[GLOB=]yes|no", choices=("yes", "no"))]
     lenient: Annotated[bool, Option("Skip bad records and bytes, rather than refuse their file.")]
 
 
@@ -173,6 +174,7 @@ class Reading(Settings):
     separator: tuple[str, ...] = ()
     quotes: tuple[str, ...] = ()
     no_header: bool = False
+    header: tuple[str, ...] = ()  # overrules no_header
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -98,6 +98,12 @@ class OpenPiece:
         """This file's value of an option that takes GLOB=VALUE."""
         return per_file.value_for(self.source.name, values)
 
+    @property
+    def no_header(self) -> bool:
+        """Whether the user says that this file's tables have no header."""
+        header = self.option(self.reading.header)
+        return header == "no" if header else self.reading.no_header
+
     def advice(self, option: str, value: str) -> str:
         """Spells such an option for this file alone, so that following the advice changes no other file."""
         return per_file.advice(self.source.name, option, value)

@@ -34,7 +34,7 @@ def texts(piece: OpenPiece) -> Iterator[Texts]:
             table = CsvTable(content, layout)
             header = dict.fromkeys(table.names, "")
             if layout.header and not any(fields.has(header, field) for field in piece.reading.fields):
-                way_out = "if its first row is data, give --no-header, and a column's number as --field"
+                way_out = f"if its first row is data, give {_without_header(piece)}, and a column's number as --field"
                 raise Unreadable(f"{fields.no_such_field(piece, table.names)}; {way_out}")
             yield from flat.texts(piece, [table])
 
@@ -53,7 +53,7 @@ def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
         usual=TAB if piece.format.name == "tsv" else ord(","),
         separator=ord(separator_byte(separator)) if separator else None,
         quotes=piece.option(reading.quotes),
-        no_header=reading.no_header,
+        no_header=piece.no_header,
         wanted=wanted,
     )
     for size in _growing(HEAD):
@@ -76,7 +76,8 @@ def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
         way_out = f"if it is no table, read it with {piece.advice('--as', 'text')}"
         raise Unreadable(f"it has more than {config.MOST_COLUMNS:,} columns; keep those that you need, or {way_out}")
     if layouts[0].header_is_data:
-        raise Unreadable("its first row looks like data; give --no-header, or if it is a header, rename the column")
+        way_out = f"give {_without_header(piece)}, or if it is a header, rename the column"
+        raise Unreadable(f"its first row looks like data; {way_out}")
     content.checked(sample[: layouts[0].start], 0)
     return layouts[0]
 
@@ -181,6 +182,10 @@ class CsvTable(flat.FlatTable):
     def _choice(self, quotings: Sequence[int]) -> str:
         names = map(name_of, quotings)
         return "give " + ", or ".join(f"{self._piece.advice('--quotes', name)} if {_MEANINGS[name]}" for name in names)
+
+
+def _without_header(piece: OpenPiece) -> str:
+    return f"{piece.advice('--header', 'no')} (or --no-header if no table has one)"
 
 
 def _if_plain(piece: OpenPiece) -> str:

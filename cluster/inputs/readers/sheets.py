@@ -33,7 +33,7 @@ def _sheets(piece: OpenPiece, wanted: Sequence[str]) -> Iterator[Sheet]:
         real = "html" if b"<table" in piece.head.lower() else "csv"
         raise Unreadable(f"it is no spreadsheet; name its real format, as in {piece.advice('--as', real)}")
     for _, items in groupby(sandbox.extract(piece, "sheets", piece.chunks(), piece.source.size), itemgetter(0)):
-        yield (sheet := Sheet(map(itemgetter(1), items), wanted, piece.reading.no_header))
+        yield (sheet := Sheet(map(itemgetter(1), items), wanted, piece.no_header))
         piece.tallies[report.UNUSED_SHEETS] += not sheet.is_used
 
 

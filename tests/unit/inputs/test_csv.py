@@ -354,13 +354,13 @@ def test_the_advice_of_a_refusal_gives_the_right_texts(tmp_path, name, content, 
 
 def test_a_missing_field_advises_no_header(tmp_path):
     path = write(tmp_path / "a.csv", "3,owl\n1,elk\n")
-    assert "give --no-header" in texts_of(path).reason
+    assert "--no-header" in texts_of(path).reason
     assert texts_of(path, no_header=True, field="2").strings == ["elk", "owl"]
 
 
 def test_a_number_in_the_first_row_is_not_taken_for_the_field(tmp_path):
     path = write(tmp_path / "a.csv", "2,owl\n1,elk\n")
-    assert "give --no-header" in texts_of(path, field="2").reason
+    assert "--no-header" in texts_of(path, field="2").reason
     assert texts_of(path, no_header=True, field="2").strings == ["elk", "owl"]
     assert texts_of(write(path, "0,1\n7,owl\n"), field="1").strings == ["owl"]  # as pandas names columns
 
@@ -392,3 +392,10 @@ def test_a_row_past_the_limit(tmp_path, monkeypatch, before):
 def test_a_group_loses_any_kind_of_space_around_it(tmp_path):
     path = write(tmp_path / "a.csv", "who,text\nAnn Lee\u00a0,a\n\u3000Ann Lee\t,b\n")
     assert texts_of(path, by="who").grouped == [("Ann Lee", "a"), ("Ann Lee", "b")]
+
+
+def test_tables_with_and_without_a_header_are_counted_together(tmp_path):
+    write(tmp_path / "bare.csv", "3,owl\n1,elk\n")
+    write(tmp_path / "headed.csv", "id,text\n1,fox\n")
+    for options in {"header": "bare.csv=no"}, {"header": "headed.csv=yes", "no_header": True}:
+        assert texts_of(tmp_path, field=["text", "2"], **options).strings == ["elk", "fox", "owl"]
