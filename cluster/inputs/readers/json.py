@@ -115,7 +115,7 @@ def _records_in(data: bytes, decoder: json.JSONDecoder) -> list[Record]:
         value, place = decoder.raw_decode(line, gap.end())
         records += value if isinstance(value, list) else [value]
     if not all(isinstance(record, dict | None) for record in records):
-        raise BadRecord("a value is not an object with fields (--as text reads any file)")
+        raise BadRecord("a value is not an object with fields")
     return [record or {} for record in records]
 
 

@@ -266,3 +266,9 @@ def test_any_records_in_any_layout_and_cuts_equal_a_plain_reading(tmp_path_facto
     assert read.tallies["records without the field"] == texts.count([])
     keys = "text", "who", "other"
     assert [list(map(row.get, keys)) for row in whole.records] == [list(map(row.get, keys)) for row in records]
+
+
+@pytest.mark.parametrize(("name", "rest"), [("a.log", "started"), ("a.jsonl", "7")])
+def test_what_only_looks_like_records_is_to_be_read_as_text_by_itself(tmp_path, name, rest):
+    path = write(tmp_path / name, f'{{"text": "owl"}}\n{rest}\n')
+    assert texts_of(path).reason.endswith(f"read it with --as {path}=text")
