@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
 import pyarrow as pa
 
@@ -93,10 +94,14 @@ class CsvTable(flat.FlatTable):
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         places, content, dialect = self.places(names), self._content, self._layout.dialect
         offset, quoting, is_settled = self._layout.start, dialect.quoting, len(self._layout.quotings) == 1
+        is_certain = is_settled
         while (block := self._block(content, offset, quoting, places)).data:
             if not is_settled and is_telling(block.data, dialect):
                 quoting, is_settled = self._quoting(places), True
                 continue
+            if is_settled and not is_certain and self._fits_another_better(block, quoting):
+                self._confirm(quoting, places)
+                is_certain = True
             if not block.size:
                 offset += self._skip_endless(block.data, offset, quoting)
                 continue
@@ -144,8 +149,28 @@ class CsvTable(flat.FlatTable):
             self._content.skip_record(offset + figures[k.BAD_AT], problem)
             self._piece.tallies[report.BAD_RECORDS] += figures[k.BAD_ROWS] - 1
 
-    def _quoting(self, places: Sequence[int]) -> int:
-        """Tries each possible quoting on the table, side by side, until one is left or the table ends."""
+    def _fits_another_better(self, block: RowBlock, quoting: int) -> bool:
+        """Whether these rows speak against the quoting that an early lead has settled."""
+        dialect, misfits = self._layout.dialect, itemgetter(k.RAGGED_LINES, k.STRAY_ROWS)
+        if not any(misfits(block.figures)) or not is_telling(block.data, dialect):
+            return False
+        others = (
+            dialect._replace(quoting=other) for other in self._layout.quotings if name_of(other) != name_of(quoting)
+        )
+        blocks = (RowBlock(block.data, block.ended, other, self._layout.width, ()) for other in others)
+        return any(misfits(other.figures) < misfits(block.figures) for other in blocks)
+
+    def _confirm(self, quoting: int, places: Sequence[int]) -> None:
+        """Refuses the table if, taken whole, it has another quoting than its first rows were read with."""
+        if name_of(best := self._quoting(places, whole=True)) != name_of(quoting):
+            self._require_same([quoting, best], places)
+
+    def _require_same(self, quotings: Sequence[int], places: Sequence[int]) -> None:
+        if len(quotings) > 1 and len({self._digest(quoting, places) for quoting in quotings}) > 1:
+            raise Unreadable(f"its quotes can be read in more than one way; {self._choice(quotings)}")
+
+    def _quoting(self, places: Sequence[int], *, whole: bool = False) -> int:
+        """Tries each possible quoting side by side: to the table's end, or unless `whole` until one leads clearly."""
         content, dialect = Content(self._piece), self._layout.dialect
         content.window(0, self._layout.start)
         trials = [Trial(quoting, self._layout.start) for quoting in self._layout.quotings]
@@ -160,10 +185,9 @@ class CsvTable(flat.FlatTable):
                     trials.remove(trial)
             if block is None or not block.data:
                 break
-            trials = [trial for trial in trials if not any(other.outdoes(trial) for other in trials)]
+            trials = [trial for trial in trials if whole or not any(other.outdoes(trial) for other in trials)]
         best = best_of(trials)
-        if len(best) > 1 and len({self._digest(quoting, places) for quoting in best}) > 1:
-            raise Unreadable(f"its quotes can be read in more than one way; {self._choice(best)}")
+        self._require_same(best, places)
         return best[-1]  # which is the one without quotes, if that fits, as it joins no lines
 
     def _digest(self, quoting: int, places: Sequence[int]) -> tuple[bytes, ...]:

@@ -399,3 +399,15 @@ def test_tables_with_and_without_a_header_are_counted_together(tmp_path):
     write(tmp_path / "headed.csv", "id,text\n1,fox\n")
     for options in {"header": "bare.csv=no"}, {"header": "headed.csv=yes", "no_header": True}:
         assert texts_of(tmp_path, field=["text", "2"], **options).strings == ["elk", "fox", "owl"]
+
+
+@pytest.mark.parametrize("name", ["a.tsv", "a.tsv.gz"])
+def test_rows_far_behind_an_early_lead_can_still_overturn_it(tmp_path, name):
+    def table(last):
+        content = ("id\ttext\n" + '1\tsay "b"\n' * 100 + f"2\t{' ' * 1000}\n" * 3000 + last).encode()
+        return write(tmp_path / name, gzip.compress(content, 1) if name.endswith("gz") else content)
+
+    path = table('3\t"two\nlines"\n')
+    assert "more than one way" in texts_of(path).reason
+    assert texts_of(path, quotes="double").words == {"say": 100, '"b"': 100, "two": 1, "lines": 1}
+    assert texts_of(table('3\t"Stop" owl\n4\n')).words == {"say": 100, '"b"': 100, '"Stop"': 1, "owl": 1}
