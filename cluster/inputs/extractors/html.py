@@ -29,7 +29,7 @@ _GAPS |= dict.fromkeys(_UNSEEN.split(), "")
 
 _HIDDEN = "dialog:not([open]),[hidden]:not([hidden=until-found])"
 _HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
-_NOTE_NUMBERS = "sup>a,a>sup,[role=doc-noteref]"
+_NOTE_NUMBERS = r"sup>a,a>sup,[role=doc-noteref],[epub\:type~=noteref]"
 
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s"';]+)""", re.IGNORECASE)
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")

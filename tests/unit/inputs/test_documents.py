@@ -74,6 +74,7 @@ TEXTS = {
         ),
         "Owl\n\na  b cd\n\nnote\n\nbox\n\nheader",
     ),
+    "note.epub": (epub("<p>owl<a href='#n' epub:type='noteref'>1</a></p>"), "owl 1"),
     "book.epub": (epub("<title/><p>one</p>", "<p>two</p>", encrypted="book/font.otf"), "one\n\ntwo"),
     "pages.rtf": (
         (RTF % r"\'f1\'ee{\b \'e2}а {\f1 \'8a\'bf} \u-10179?\u-8704? \\v \{").encode("cp1251"),
