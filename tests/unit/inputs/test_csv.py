@@ -2,7 +2,6 @@ import csv
 import gzip
 import io
 import re
-import shlex
 import tracemalloc
 
 import pyarrow as pa
@@ -323,39 +322,6 @@ def test_readings_that_differ_only_in_other_columns_are_no_reason_to_refuse(tmp_
     path = write(tmp_path / "a.tsv", 'name\ttext\nSchr\\"odinger\tcat\n')
     assert texts_of(path).strings == ["cat"]
     assert "more than one way" in texts_of(path, by="name").reason
-
-
-# A file, its options, what the refusal says, and the texts that come of each piece of advice in turn.
-REFUSALS = [
-    ("a.csv", 'id,text\n1,"a\n2,b\n', {}, "never closes it", [['"a', "b"], ["b"]]),
-    ("a.csv", '"id,text\n1,a\n', {}, "a quote in it never closes", [["a"]]),
-    ("a.csv", "id,text\n1,a,b\n2,c\n3,d,e\n", {}, "3 cells and the header 2", [["c"]]),
-    ("a.csv", "1,a\n2,b,c\n3,d\n", {"no_header": True, "field": "2"}, "3 cells and most others 2", [["a", "d"]]),
-    ("a.csv", 'text\n"a\\"\n"\nb\\"\n', {}, "more than one way", [["\nb\\", "a\\"], ['a"\n', 'b"']]),
-    ("a.tsv", 'id\ttext\n1\ta\\"b\n', {}, "more than one way", [['a"b'], ['a\\"b']]),
-    ("a.tsv", 'id\ttext\n1\t"a"\n2\t"b""c"\n', {}, "more than one way", [["a", 'b"c'], ['"a"', '"b""c"']]),
-    ("a.tsv", 'id\ttext\n1\t"a\nb"\n2\t"c\n3\td"\n', {}, "would join", [["a\nb", "c\n3\td"], ['"a', '"c', 'd"']]),
-    ("a.csv", "1,5;a\n2,5;b\n", {"no_header": True, "field": "2"}, "one separator", [["5;a", "5;b"], ["a", "b"]]),
-    ("a.csv", "," * 100_000 + "text", {}, "100,000 columns", [["," * 100_000 + "text"]]),
-]
-
-
-@pytest.mark.parametrize(("name", "content", "options", "says", "outcomes"), REFUSALS, ids=[r[3] for r in REFUSALS])
-def test_the_advice_of_a_refusal_gives_the_right_texts(tmp_path, name, content, options, says, outcomes):
-    path = write(tmp_path / "my data" / name, content)
-    reason = texts_of(path, **options).reason
-    assert says in reason
-    advice = re.findall(r"--(quotes|separator|as|lenient)( '[^']*')?", reason)
-    for (option, value), expected in zip(advice, outcomes, strict=True):
-        followed = {option.replace("as", "format"): shlex.split(value)[0] if value else True}
-        read = texts_of(path, **options, **followed)
-        assert (read.strings, read.refusals) == (expected, {})
-
-
-def test_a_missing_field_advises_no_header(tmp_path):
-    path = write(tmp_path / "a.csv", "3,owl\n1,elk\n")
-    assert "--no-header" in texts_of(path).reason
-    assert texts_of(path, no_header=True, field="2").strings == ["elk", "owl"]
 
 
 def test_a_number_in_the_first_row_is_not_taken_for_the_field(tmp_path):

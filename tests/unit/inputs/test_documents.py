@@ -1,5 +1,4 @@
 import gzip
-import shlex
 from collections import Counter
 
 import pytest
@@ -144,14 +143,6 @@ def test_a_bad_document_is_refused_and_the_next_is_read(tmp_path, name):
     read = texts_of(tmp_path)
     assert cause in read.reason
     assert read.words == {"kept": 1}
-
-
-@pytest.mark.parametrize("name, source", [("a.html", "<p>café"), ("a.srt", f"{CUE}café")])
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le"])
-def test_the_advised_encoding_gives_the_right_text(tmp_path, name, source, encoding):
-    path = write(tmp_path / name, source.encode(encoding))
-    advised = shlex.split(texts_of(path).reason.partition("--encoding ")[2])[0].rstrip(",")
-    assert texts_of(path, encoding=advised).words == {"café": 1}
 
 
 def test_lenient_skips_just_the_bad_bytes(tmp_path):

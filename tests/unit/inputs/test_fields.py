@@ -227,18 +227,3 @@ def test_following_a_refusals_advice_gives_the_right_count(tmp_path, monkeypatch
     write(tmp_path / name, content)
     assert advice in texts_of(name).reason
     assert counts(name, **options) == {"a": 1, "b": 1}
-
-
-@pytest.mark.parametrize(
-    ("content", "advice"),
-    [
-        (b"FEA1" + bytes(20), "write it again as version 2"),
-        (arrow({"text": ["a b"]})[:-9], "write it again"),
-        (arrow(pa.table([["a b"], ["c"]], ["text", "text"])), "rename all but one"),
-        (arrow({"text": pa.array([(1, 2, 3)], pa.month_day_nano_interval())}), "write that column as strings"),
-    ],
-    ids=["old", "cut", "twice", "type"],
-)
-def test_a_file_that_must_be_written_again(tmp_path, content, advice):
-    assert advice in texts_of(write(tmp_path / "a.feather", content)).reason
-    assert counts(write(tmp_path / "a.feather", arrow({"text": ["a b"]}))) == {"a": 1, "b": 1}

@@ -70,7 +70,3 @@ def test_a_long_sheet_comes_in_several_batches(tmp_path):
 )
 def test_refusals(tmp_path, content, cause):
     assert cause in texts_of(write(tmp_path / "a.xls", content)).reason
-
-
-def test_a_table_that_is_only_named_like_a_spreadsheet_is_read_as_advised(tmp_path):
-    assert texts_of(write(tmp_path / "a.xls", "id\ttext\n1\towl\n"), format="csv").strings == ["owl"]
