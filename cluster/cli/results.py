@@ -17,6 +17,7 @@ from cluster.options import OutputOptions, Rows, Sizing
 from cluster.output import check_target, write_tsv
 from cluster.output.figures import counted, size_text
 from cluster.output.overwriting import OutputGuard
+from cluster.output.target import is_replaced
 from cluster.results.committing import remove_result
 from cluster.results.folders import folder_of
 from cluster.results.listing import Summary, file_tables, list_results
@@ -101,12 +102,17 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     from cluster.ranking.filtering import schema
     from cluster.results.selecting import selection
 
-    chosen = selection(parts)
+    chosen, layout = selection(parts), schema(rows, by is not None)
     if output is not None:
         guard = OutputGuard()
         guard.protect([stopwords] if stopwords else [])
         guard.protect(path for one in chosen.results for path in folder_of(one.snapshot.name).iterdir())
-        guard.check(output)
+        if is_replaced(output):
+            from cluster.output.earlier import is_ranking
+
+            guard.passed_over += [path for one in chosen.results for path in one.snapshot.input_paths()]
+            any_keys = chosen.rule.count != "words" or chosen.rule.pattern is not None
+            guard.check(output, lambda path: is_ranking(path, layout, any_keys=any_keys))
     rows = replaced(rows, stopwords=load_stopwords(stopwords, chosen.rule))
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)

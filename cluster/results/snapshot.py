@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
 
@@ -64,6 +65,12 @@ class Snapshot:
             return []
         table = self.file(self.catalogue.refusals).read()
         return list(map(Refusal, table["name"].to_pylist(), table["reason"].to_pylist()))
+
+    def input_paths(self) -> list[str]:
+        """The files that were counted, if it is by file. Only a watch records where they are; others are as given."""
+        if self.catalogue.sources:
+            return list(map(os.fsdecode, self.file(self.catalogue.sources).read()["path"].to_pylist()))
+        return self.index.names if self.catalogue.by == "file" else []
 
     def find(self, path: str) -> str:
         """Returns a path's stored spelling, or raises an error that says why the result lacks it."""

@@ -242,3 +242,15 @@ def test_python_writes_under_the_same_guards(options):
     assert contents() == before
     result.write("out.tsv")
     assert Path("out.tsv").read_text() == "text\tcount\na b a\t1\n"
+
+
+@pytest.mark.parametrize("line", ["submit d --by file --name kept", "watch d --name kept --once --local"])
+def test_show_replaces_no_file_that_its_result_counted_but_a_ranking(line):
+    Path("d/out.txt").write_text(EARLIER)
+    for path in Path("d").iterdir():
+        os.utime(path, (0, 0))  # or the watch would wait for it to settle
+    assert command(line) == 0
+    assert command("show kept -o d/a.txt") == 2
+    assert Path("d/a.txt").read_text() == "a b a\n"
+    assert command("show kept --top 1 -o d/out.txt") == 0
+    assert Path("d/out.txt").read_text() == "a\t2\n"
