@@ -31,9 +31,9 @@ from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.local import LocalRunner
 from cluster.runtime.spools import Spool, TemporarySpool
 
-# A task gathers this share of its memory at once: sorting, hashing and Python's objects multiply it.
+# A task's budget is the bytes of records that it gathers at once. Sorting, hashing and Python's objects multiply it.
 BUDGETS_PER_MEMORY = 32
-# It holds that much back for each reducer that it feeds, so where it feeds many, they share.
+# It holds a budget back for each reducer that it feeds, so where it feeds many, each budget is smaller.
 REDUCERS_PER_BUDGET = 4
 
 
@@ -50,7 +50,7 @@ class GraphRequest(NamedTuple):
 
 
 class Run:
-    """Graphs with their inputs, checked and ready.
+    """One run of some graphs, with its inputs found and checked.
 
     The files in `written` are not read, and it raises if they may not be replaced. `script` defines the graphs.
     """
@@ -100,7 +100,7 @@ class Run:
         return {name: result(BatchStore(), partial(run.pull, name)) for name in self._outputs}
 
     def plan(self, workers: int, *, same_host: bool, title: str = "", options: str = "") -> Plan:
-        """On the `same_host`, nothing can be installed for the workers alone, so more of the user's code is sent."""
+        """Makes the job's plan. Workers on the `same_host` are also sent the modules beside the user's script."""
         program, splits = self._program, {}
         for name, step in program.inputs().items():
             with naming_step(step.label):
@@ -120,7 +120,7 @@ class Run:
     def on(
         self, place: Placement | int, observer: Observer, title: str = "", options: str = ""
     ) -> Iterator[dict[str, GraphResult]]:
-        """Runs it to its end, on a placement or on that many threads, and gives the results as `finished` does."""
+        """Runs the job to its end, on a placement or on that many threads, and gives the results as `finished` does."""
         if self.endless:
             raise UsageError(
                 "a graph with an endless input runs only in this process; leave out workers, threads and url"
@@ -143,7 +143,7 @@ def finished(runner: Runner, job: Job, observer: Observer) -> Iterator[dict[str,
 
 
 def _collect_results(jobs: Lifecycle, job: Job, outcome: Outcome) -> dict[str, GraphResult]:
-    """The collector of a graph's job: each output, read in full."""
+    """Reads each output of a finished job in full."""
     request = job.plan.request_as(GraphRequest)
     request.summary.refusals.update(outcome.refusals)
     request.summary.tallies.update(outcome.tallies)

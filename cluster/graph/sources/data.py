@@ -26,7 +26,7 @@ from cluster.output.overwriting import OutputGuard
 from cluster.runtime.spools import Spool
 
 # Unlike a count, a graph sends no more for having smaller tasks, and they leave fewer workers idle at the end.
-FINER = 2
+SPLITS_FACTOR = 2
 
 
 class InputSplits(NamedTuple):
@@ -38,7 +38,7 @@ class InputSplits(NamedTuple):
 
 
 class InputData:
-    """One input of one run."""
+    """One input of a run, which can be read in this thread or split into tasks."""
 
     fixed_schema = False  # whether every batch has all the columns
     may_block = False  # whether it may go on for ever, or make us wait
@@ -160,5 +160,5 @@ class FileData(InputData):
                 yield from store
 
     def split(self, sizing: Sizing, workers: int, budget: int) -> InputSplits:
-        tasks = splits.cut(self.sources, self._files.reading, sizing, FINER * workers) or [Task()]
+        tasks = splits.cut(self.sources, self._files.reading, sizing, SPLITS_FACTOR * workers) or [Task()]
         return InputSplits(tasks, sum(source.size for source in self.sources), self._files)
