@@ -31,6 +31,7 @@ def test_record_by_record(tiny_budget):
         check_case(seed, lambda graphs, inputs: run(graphs, as_iterators(inputs)))
 
 
+@pytest.mark.slow
 def test_on_threads():
     for seed in range(450, 550):
         check_case(seed, lambda graphs, inputs: run(graphs, inputs, threads=2, maps=3))

@@ -221,6 +221,7 @@ VALUES = st.recursive(
 
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(VALUES)
+@pytest.mark.slow
 def test_the_syntax_check_agrees_with_the_json_module_on_every_small_slip(value):
     count_objects = native.load("cluster.inputs.kernels").count_objects
     good = json.dumps({"k": value})

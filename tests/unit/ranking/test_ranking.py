@@ -69,7 +69,7 @@ class Context:
         self.emitted, self.tallies = [], Counter()
 
     def read(self, stage, partition):
-        assert (stage, partition) == (self.settings.source, self.index)
+        assert (stage, partition) == ("map", self.index)
         return iter(self.blobs)
 
     def emit(self, partition, blob):

@@ -364,6 +364,7 @@ def test_the_disk_and_the_split_size_reach_the_job(watcher, monkeypatch):
     assert [source.disk for source in request.sources] == ["slow", "slow"]
 
 
+@pytest.mark.slow
 def test_a_costly_scan_is_skipped_until_the_system_reports_a_change(watcher, monkeypatch):
     looks, scans, find, look = [], [], scanning.find, scanning.InputScanner.look
     monkeypatch.setattr(scanning, "COSTLY", -1)
@@ -413,6 +414,7 @@ def appending(path, text):
         writer.result()
 
 
+@pytest.mark.slow
 def test_a_busy_log_is_counted_as_it_grows(watcher):
     configure("interval = 0.02\nsettle = 0.1\n")
     write("logs/busy.jsonl", '{"text": "ti')
