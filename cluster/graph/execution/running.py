@@ -20,7 +20,7 @@ from cluster.graph.planner import shipping, staging
 from cluster.graph.planner.channel import Channel
 from cluster.graph.planner.locality import localize
 from cluster.graph.planner.steps import lower, widest_fan
-from cluster.graph.sources.data import FileData, as_files, open_input, search
+from cluster.graph.sources.data import FileData, as_files, open_input, search, share_versions
 from cluster.graph.sources.files import InputSummary
 from cluster.graph.sources.guard import GraphGuard
 from cluster.model import Job, JobKind, Observer, Outcome, Plan, Runner
@@ -87,6 +87,7 @@ class Run:
         self._inputs = {
             name: given(name, files.get(name, inputs[name]), endless=step.endless) for name, step in steps.items()
         }
+        share_versions(self._inputs.values())
         self._sources = [source for each in self._inputs.values() for source in each.sources]
         for path in written:
             guard.check_before(path)

@@ -162,3 +162,18 @@ class FileData(InputData):
     def split(self, sizing: Sizing, workers: int, budget: int) -> InputSplits:
         tasks = splits.cut(self.sources, self._files.reading, sizing, SPLITS_FACTOR * workers) or [Task()]
         return InputSplits(tasks, sum(source.size for source in self.sources), self._files)
+
+
+def share_versions(inputs: Iterable[InputData]) -> None:
+    """Give each file the size and stamp with which it was first found.
+
+    It may have grown between two inputs' searches, and a job keeps its checksums, and streams it, by path alone.
+    """
+    first: dict[str, Source] = {}
+
+    def as_first_found(source: Source) -> Source:
+        earlier = first.setdefault(source.path, source)
+        return source if earlier is source else source._replace(size=earlier.size, stamp=earlier.stamp)
+
+    for each in inputs:
+        each.sources = list(map(as_first_found, each.sources))

@@ -9,10 +9,11 @@ from pathlib import Path
 import pytest
 
 import cluster
-from cluster import watch
+from cluster import graph, watch
 from cluster.counts.passes import run_count
 from cluster.counts.plan import CountRequest
 from cluster.errors import InputRefused, Unreadable
+from cluster.graph.sources import data
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems import checksums
 from cluster.inputs.filesystems import local as files
@@ -114,6 +115,19 @@ def test_a_watch_stores_no_mix_of_versions(at_open):
     at_open[2] = edit_and_grow
     watch.Watcher(Placement(local=True, workers=1), sizing=Sizing(maps=2)).watch("d", "w").catch_up()
     assert stored("w")[0] == [("old", LINES - 2), ("new", 2)]
+
+
+@pytest.mark.parametrize("placement", [{}, {"threads": 2}])
+def test_two_inputs_of_a_graph_read_the_same_version(monkeypatch, placement):
+    def find_then_grow(*arguments, **named):
+        found = find(*arguments, **named)
+        grow()
+        return found
+
+    monkeypatch.setattr(data, "find", find_then_grow)
+    lines = {name: graph.Graph.input(name).reduce(graph.Count(into="n"), by=["text"]) for name in "ab"}
+    results = graph.run(lines, {"a": "d", "b": "d/log"}, **placement)
+    assert list(results["a"]) == list(results["b"]) == [{"text": "old", "n": LINES}]
 
 
 def test_a_reader_outside_a_job_checks_what_it_has_read():
