@@ -101,10 +101,10 @@ def up(
 
 def down() -> int | None:
     """Stop the private server. Returns how many unfinished or uncollected jobs went with it; None if it did not run."""
-    private = PrivateServer()
+    private, stopped_earlier = PrivateServer(), server.stop_earlier_version()
     if (state := private.state()) is None:
         spools.sweep()
-        return None
+        return 0 if stopped_earlier else None
     from cluster.broker.connection import Server
     from cluster.broker.jobs import Jobs
 

@@ -82,11 +82,27 @@ def _macos_boot_id() -> str:
         return ""
 
 
+def stop_earlier_version() -> bool:
+    """Stop a server that version 0.2.0 left running on this host, and return whether there was one.
+
+    Its files are in the root itself, where no other command looks.
+    """
+    earlier = PrivateServer(host=os.curdir)
+    if earlier.state() is None:
+        return False
+    try:
+        earlier.stop()
+    except ServerError:  # it is another host's
+        return False
+    return True
+
+
 class PrivateServer:
     """Starts, finds and stops this host's Redis, master and workers. Of another `host`'s, ask only `is_alive`."""
 
     def __init__(self, root: Path | None = None, host: str | None = None) -> None:
-        self.folder = (root or config.home() / "server") / (host or host_id())
+        self._root = root or config.home() / "server"
+        self.folder = self._root / (host or host_id())
         self._supervisor: subprocess.Popen[bytes] | None = None
 
     def state(self) -> ServerState | None:
@@ -277,7 +293,7 @@ class PrivateServer:
         return state
 
     def _lock(self, name: str, how: int) -> int:
-        for folder in (self.folder.parent, self.folder):
+        for folder in (self._root, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if folder.stat().st_mode & 0o077:
                 folder.chmod(0o700)

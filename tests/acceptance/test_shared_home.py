@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -64,6 +65,20 @@ def test_down_signals_no_process_but_the_servers(shell):
     os.waitpid(state.pid, 0)
     shell.run("down")
     assert not is_running(redis)
+
+
+def test_down_stops_a_server_that_was_started_before_hosts_had_folders(shell, home):
+    root = home / "server"
+    root.mkdir(parents=True)
+    script = "import fcntl, os, signal; os.chdir(%r)\n"
+    script += "fcntl.flock(f := open('alive.lock', 'w'), fcntl.LOCK_EX); signal.pause()"
+    earlier = shell.start(sys.executable, "-c", script % str(root), start_new_session=True)
+    until(PrivateServer(host=".").is_alive)
+    state = {"socket": str(root / "redis.sock"), "workers": 1, "kept": True, "listen": None, "pid": earlier.pid}
+    (root / "state.json").write_text(json.dumps(state))
+    assert "is down" in shell.run("down").stderr
+    assert earlier.wait(10) == -signal.SIGTERM
+    assert "is not running" in shell.run("down").stderr
 
 
 def test_only_folders_long_unused_are_removed(home):
