@@ -70,7 +70,8 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
     for note in ranking.notes:
         say(note)
     files, size = report.files_read(ranking.tallies), ranking.tallies.get(report.BYTES, 0)
-    figures = f"{files}, {size_text(size)}, {counted(tokens, 'token')}, {distinct:,} distinct"
+    figures = f"{files}, {size_text(size)}, {counted(tokens, 'token')}"
+    figures += f", {distinct:,} distinct" if "distinct" in ranking.tallies else ""
     say(f"{figures}, in {seconds_text(time.monotonic() - ranking.began)}")
     if ranking.refusals:
         raise typer.Exit(InputRefused.exit_status)

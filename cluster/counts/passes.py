@@ -13,6 +13,7 @@ from cluster.counts.plan import WHOLE, CountRequest, Shard, all_shards, plan_cou
 from cluster.errors import Refusal, ServerFull
 from cluster.model import Blob, Job, Observer, Outcome, Source
 from cluster.runtime.lifecycle import Lifecycle
+from cluster.tasks.settings import PRUNED_TASKS
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -98,6 +99,8 @@ class _Passes:
                     if not runs or name in REDUCE_TALLIES:
                         self.tallies[name] = self.tallies.get(name, 0) + amount
                 if shard == WHOLE:
+                    if self.tallies.pop(PRUNED_TASKS, 0):
+                        del self.tallies["distinct"]
                     stack.push(until_read.pop_all())
                     return own_runs
                 runs += [map(spill.__getitem__, list(map(spill.spill, run))) for run in own_runs]

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from cluster import config
+from cluster.counts.pruning import most_tasks, pruning_for
 from cluster.counts.request import Search
 from cluster.errors import Refusal
 from cluster.inputs import splits
@@ -15,8 +16,7 @@ from cluster.model import JobKind, Plan, Source, Stage, Task
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.output.overwriting import OutputGuard
 from cluster.runtime.spools import Spool
-from cluster.tasks.map import MapSettings
-from cluster.tasks.reduce import ReduceSettings
+from cluster.tasks.settings import MapSettings, Pruning, ReduceSettings
 
 Shard = tuple[int, int]  # (i, n): the i-th of n equal parts of the keys
 WHOLE = (0, 1)
@@ -53,23 +53,41 @@ class CountRequest(NamedTuple):
 
 
 def plan_count(request: CountRequest, workers: int) -> Plan:
-    sizing, grouped = request.sizing, request.reading.by is not None
+    sources, rule, reading, sizing = request.sources, request.rule, request.reading, request.sizing
     # Files' counts are never mixed in a map, so only a field's values widen its keys.
-    width = request.rule.window + (request.reading.by not in (None, "file"))
-    maps = splits.cut(request.sources, request.reading, sizing, workers, width)
-    size = splits.text_size(request.sources, request.reading) // request.shard[1]
-    reducers = sizing.reducers or splits.default_reducers(size, width, workers)
-    mapping = MapSettings(request.rule, request.reading, sizing.memory, reducers, request.shard)
-    reducing = ReduceSettings(request.rule, request.rows, grouped, sizing.memory)
+    width = rule.window + (reading.by not in (None, "file"))
+    size = splits.text_size(sources, reading) // request.shard[1]
+    pruning = pruning_for(sources, size, rule, reading, request.rows, sizing) if request.shard == WHOLE else None
+    # Where pruning works, as few keys cross the server as for words.
+    sparse = pruning is not None and pruning.top is not None and reading.by is None
+    maps = splits.cut(sources, reading, sizing, workers, 1 if pruning else width)
+    if pruning and not (sizing.maps or sizing.split_size) and len(maps) > (most := most_tasks(size, workers)):
+        maps = splits.cut(sources, reading, Sizing(maps=most), workers)
+    reducers = sizing.reducers or splits.default_reducers(size, 1 if sparse else width, workers)
+    mapping = MapSettings(rule, reading, sizing.memory, reducers, request.shard, pruning)
+    reducing = ReduceSettings(rule, request.rows, reading.by is not None, sizing.memory, reducers if pruning else 0)
+    before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
+    needs = tuple(stage.name for stage in before)
     stages = [
-        Stage("map", "cluster.tasks.map:map_task", maps, mapping),
-        Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, reducing, needs=("map",), keep=True),
+        *before,
+        Stage("map", "cluster.tasks.map:map_task", maps, mapping, needs[1:]),
+        Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, reducing, (*needs, "map"), keep=True),
     ]
     title = request.title or f"{len(request.sources):,} files"
     if request.shard != WHOLE:
         title += f" (pass {request.shard[0] + 1} of {request.shard[1]})"
     spool = request.submission.spool.folder if request.submission else None
     return Plan(stages, title, request._replace(sources=()), options=request.options, spool=spool)
+
+
+def _pruning_stages(maps: Sequence[Task], settings: MapSettings, pruning: Pruning, workers: int) -> list[Stage]:
+    # For --top, one task must choose the cut for all the slices.
+    tasks, slices = 1 if pruning.top else min(workers, pruning.slices), pruning.slices
+    selecting = [Task(argument=range(n * slices // tasks, (n + 1) * slices // tasks)) for n in range(tasks)]
+    return [
+        Stage("bound", "cluster.tasks.pruning:bound_task", maps, settings),
+        Stage("select", "cluster.tasks.pruning:select_task", selecting, settings, ("bound",)),
+    ]
 
 
 def request_of(plan: Plan) -> CountRequest:

@@ -39,7 +39,7 @@ class Ranking(NamedTuple):
     batches: Iterator[pa.RecordBatch]
     schema: pa.Schema
     rows: Rows
-    tallies: Mapping[str, int]  # files, bytes, tokens and distinct, before any filter; and what was skipped
+    tallies: Mapping[str, int]  # files, bytes, tokens and, unless pruned, distinct; and what was skipped
     refusals: Sequence[Refusal]
     notes: Sequence[str]  # what was refused, passed over or skipped, in a few lines
     began: float  # by time.monotonic
@@ -129,18 +129,18 @@ def resume(job: RemoteJob) -> None:
     if not isinstance(stored := plan.request, CountRequest) or (submission := stored.submission) is None:
         job.resume_unchanged()
         return
-    request, [mapping, reducing] = request_of(plan), plan.stages
+    request = request_of(plan)
     spool = submission.spool
     found, guard = _search(submission.search, lambda search: search.again(request.sources, spool, request.reading))
     guard.named += submission.guard.named
     refused = job.store.outcome().refused_paths
     tasks, changed = splits.recut(
-        mapping.tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
+        plan.stages[0].tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
     )
     submission = submission._replace(left_out=replace(found, sources=[]), guard=guard)
-    plan = plan._replace(
-        stages=[mapping._replace(tasks=tasks), reducing], request=stored._replace(submission=submission, refusals=())
-    )
+    # A pruned count reads the files in two stages. Changing a task of the first makes all later stages run again.
+    stages = [stage._replace(tasks=tasks) if stage.name in ("bound", "map") else stage for stage in plan.stages]
+    plan = plan._replace(stages=stages, request=stored._replace(submission=submission, refusals=()))
     job.resume(plan, [(0, index) for index in changed])
 
 

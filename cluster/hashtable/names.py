@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 import numpy as np
 
-from cluster import native
+from cluster import arrow, native
 from cluster.hashtable import kernels as k
 from cluster.native.library import address
 
@@ -21,6 +23,12 @@ class Names:
         self.state = np.zeros(k.NAMES_FIELDS, np.int64)
         self.state[k.END] = k.ENTRY_WORDS
         self._make_room(0, 0)
+
+    @classmethod
+    def of(cls, strings: Iterable[str]) -> Names:
+        names = cls()
+        names.number(*arrow.buffers_from([string.encode() for string in strings]))
+        return names
 
     def __len__(self) -> int:
         return int(self.state[k.NAME_COUNT])

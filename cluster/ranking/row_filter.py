@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from cluster.hashtable.names import Names
-from cluster.ranking.counts import Counts, Strings, kernels
+from cluster.ranking.counts import Counts, kernels
 from cluster.ranking.kernels import KEPT, MIN_COUNT, STOP_SPAN, STOP_WORDS, TOP, WINDOW
 
 NO_TOP, NO_LEAST = 2**63 - 1, -(2**63)
@@ -27,9 +27,7 @@ class RowFilter:
         self.state = np.zeros(KEPT + 1, np.int64)
         self.state[[TOP, MIN_COUNT, WINDOW]] = top or NO_TOP, min_count, window
         if stopwords:
-            self._stopwords = Names()
-            offsets, text = Strings.of(stopwords)
-            self._stopwords.number(text, offsets)
+            self._stopwords = Names.of(stopwords)
             self.state[STOP_WORDS] = self._stopwords.state.ctypes.data
             self.state[STOP_SPAN] = 1 + max(word.count(" ") for word in stopwords)
 

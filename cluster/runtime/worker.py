@@ -38,13 +38,7 @@ from cluster.tasks import activity, attempt
 # RQ waits this long, less 15 s, for a job before it asks again, and so finds a dead connection within seconds.
 WORKER_TTL = 20
 RECONNECT_EVERY = 0.5
-COUNTING_MODULES = (
-    "cluster.tasks.map",
-    "cluster.tasks.reduce",
-    "cluster.text.counting",
-    "cluster.inputs.texts",
-    "cluster.ranking.summing",
-)
+COUNTING_MODULES = ("cluster.tasks.map", "cluster.tasks.reduce")
 
 
 @cache

@@ -111,6 +111,8 @@ class Context:
             resolve_name(function)(self)
             checksums = self._checksums_of_grown()
             spoiled = set(self.holders([*self._refusals, *checksums]))
+            if self._refusals and len({piece.source.path for piece in self.pieces}) == len(self.pieces):
+                spoiled.discard(self.task_id)  # it had no other piece of those files
             if self._spoiled or checksums:
                 spoiled.add(self.task_id)
             seconds = time.monotonic() - began

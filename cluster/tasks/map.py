@@ -2,38 +2,48 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import Any, cast
 
+import pyarrow as pa
+
+from cluster import arrow
+from cluster.inputs.texts import read_texts
 from cluster.model import TaskContext
-from cluster.options import Reading, Rule
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-
-@dataclass(frozen=True)
-class MapSettings:
-    rule: Rule
-    reading: Reading
-    memory: int
-    reducers: int
-    shard: tuple[int, int]  # (i, n): only the i-th of n parts of the keys, when a count takes several passes
+from cluster.ranking.shuffle import scatter
+from cluster.tasks.pruning import filter_of
+from cluster.tasks.settings import MapSettings
+from cluster.text.counting import TextCounter
 
 
 def map_task(context: TaskContext) -> None:
-    from cluster.inputs.texts import read_texts
-    from cluster.ranking.shuffle import scatter
-    from cluster.text.counting import TextCounter
 
     settings: MapSettings = context.settings
     if settings.rule.pattern is not None:
         context.uses("pattern")
+    buckets = filter_of(context) if settings.pruning else None
+    if settings.pruning and not buckets:
+        return
 
     def emit(batch: pa.RecordBatch) -> None:
+        if buckets:  # the bound task has tallied these tokens, and so will the reducers
+            context.tally("tokens", -int(arrow.numbers_of(batch["count"]).sum()))
         for partition, blob in scatter(batch, settings.reducers, settings.shard):
             context.emit(partition, blob)
 
-    counter = TextCounter(settings.rule, grouped=settings.reading.by is not None, memory=settings.memory, emit=emit)
-    read_texts(context, settings.reading, counter)
+    grouped = settings.reading.by is not None
+    counter = TextCounter(settings.rule, grouped=grouped, memory=settings.memory, emit=emit, buckets=buckets)
+    read_texts(cast(TaskContext, _SecondRead(context)) if buckets else context, settings.reading, counter)
     counter.finish()
+
+
+class _SecondRead:
+    """A task's context for reading files again, which have been tallied once."""
+
+    def __init__(self, context: TaskContext) -> None:
+        self._context = context
+
+    def tally(self, name: str, amount: int = 1) -> None:
+        pass
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)

@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from itertools import chain
+
+import pyarrow as pa
 
 from cluster.model import TaskContext
-from cluster.options import Rows, Rule
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
-
-@dataclass(frozen=True)
-class ReduceSettings:
-    rule: Rule
-    rows: Rows
-    grouped: bool
-    memory: int
+from cluster.ranking.shuffle import decode, encode
+from cluster.ranking.summing import rank_partition
+from cluster.tasks.pruning import require_same_choice
+from cluster.tasks.settings import ReduceSettings
+from cluster.text import has_unspaced_script
 
 
 def reduce_task(context: TaskContext) -> None:
-    from cluster.ranking.shuffle import encode
-    from cluster.ranking.summing import rank_partition
 
     settings: ReduceSettings = context.settings
     ranked = rank_partition(
@@ -42,11 +34,12 @@ def reduce_task(context: TaskContext) -> None:
 
 
 def _partial_counts(context: TaskContext) -> Iterator[pa.RecordBatch]:
-    from cluster.ranking.shuffle import decode
-    from cluster.text import has_unspaced_script
 
-    unspaced = False
-    for batch in map(decode, context.read("map", context.index)):
+    blobs, unspaced = context.read("map", context.index), False
+    if reducers := context.settings.pruned_reducers:
+        require_same_choice(context, reducers)
+        blobs = chain(context.read("bound", context.index), blobs)
+    for batch in map(decode, blobs):
         unspaced = unspaced or has_unspaced_script(batch["key"])
         yield batch
     context.tally("unspaced", int(unspaced))

@@ -10,6 +10,11 @@ from cluster.native.library import address
 from cluster.text import kernels as k
 
 
+def padded(data: np.ndarray) -> np.ndarray:
+    """Returns a copy that kernels may read past the end of."""
+    return np.concatenate([data, np.zeros(k.PADDING, np.uint8)])
+
+
 def scratch_for(size: int) -> np.ndarray:
     """Allocates what normalising a token of this size may take. Pages that stay untouched cost nothing."""
     return np.empty(k.SCRATCH * size, np.uint32)

@@ -15,6 +15,7 @@ from cluster.hashtable.table import HashTable
 from cluster.native.library import address
 from cluster.options import Rule
 from cluster.text import kernels as k
+from cluster.text.buckets import BucketFilter
 from cluster.text.builder import StringBuilder, scratch_for
 from cluster.text.scanner import Scanner
 
@@ -48,9 +49,11 @@ class CharCounter:
 
 
 class KeyCounter:
-    def __init__(self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool) -> None:
+    def __init__(
+        self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool, buckets: BucketFilter | None
+    ) -> None:
         self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
-        self._window, self._table = rule.window, HashTable(memory, grouped)
+        self.table, self._window, self._buckets = HashTable(memory, grouped), rule.window, buckets
         slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
         self._slots, self._work = np.zeros((slots, ENTRY_WORDS), np.int64), np.empty(k.WORK_WORDS, np.int64)
         self._front = np.zeros(k.FRONT_FIELDS, np.int64)
@@ -70,14 +73,21 @@ class KeyCounter:
         self._group_names = np.empty(0, np.uint8), np.zeros(1, np.int64)  # of the texts being counted
         self._group_numbers = np.zeros(1, np.uint32)  # theirs, after that of the text before them
 
+    @property
+    def counted(self) -> int:
+        """How many keys it has counted since it last emitted, with repeats."""
+        return int(self._front[k.COUNTED])
+
     def name_groups(self, text: np.ndarray, offsets: np.ndarray) -> None:
         """Sets the group of each text in the next scan, and may flush first."""
-        groups, last = cast(Names, self._table.groups), self._group_numbers[-1:]
+        if self._buckets:
+            self._buckets.name_groups(text, offsets)
+        groups, last = cast(Names, self.table.groups), self._group_numbers[-1:]
         self._group_names, numbers = (text, offsets), np.concatenate([last, groups.number(text, offsets)])
         self._group_numbers, self._state[k.GROUP] = numbers, address(numbers[1:])
         self._in_turn = self._in_turn and bool((numbers[:-1] <= numbers[1:]).all())
-        crowded = self._in_turn and numbers[-1] > numbers[0] and self._front[k.COUNTED] > _KEYS_WORTH_A_FLUSH
-        if crowded or self._table.is_full():
+        crowded = self._in_turn and numbers[-1] > numbers[0] and self.counted > _KEYS_WORTH_A_FLUSH
+        if crowded or self.table.is_full():
             self.flush()
 
     def look_ahead(self) -> bool:
@@ -89,39 +99,44 @@ class KeyCounter:
 
     def end_text(self) -> None:
         self._state[[k.RUN, k.CARRIED, k.AHEAD]] = 0, 0, -1
+        if self._buckets:
+            self._buckets.end_text()
 
     def step(self) -> int:
         """Runs the kernel on the scanner's texts, and returns its status."""
-        status = self._kernels.count_tokens(self._scanner.state, self._state, self._front, self._table.state)
+        if self._buckets:
+            self._buckets.fit(self._scanner.capacity)
+        buckets = self._buckets.state if self._buckets else 0
+        status = self._kernels.count_tokens(self._scanner.state, self._state, self._front, self.table.state, buckets)
         if status == k.WANTS_ROOM:
-            if self._table.is_full():
+            if self.table.is_full():
                 self.flush()
-            if self._table.make_room():
+            if self.table.make_room():
                 self._fit_buffers()
         return status
 
     def flush(self) -> None:
         """Emits the counts and forgets them."""
-        if self._front[k.COUNTED]:
-            self._kernels.empty_front(self._front, self._table.state)
-            self._export(*self._table.list_sums())
-        self._table.clear()
-        if self._table.groups is not None:
-            self._group_numbers[1:], self._in_turn = self._table.groups.number(*self._group_names), True
+        if self.counted:
+            self._kernels.empty_front(self._front, self.table.state)
+            self._export(*self.table.list_sums())
+        self.table.clear()
+        if self.table.groups is not None:
+            self._group_numbers[1:], self._in_turn = self.table.groups.number(*self._group_names), True
 
     def _fit_buffers(self) -> None:
         carried = self._buffers[k.JOINED][: self._state[k.CARRIED]]
         for field in k.JOINED, k.BAGS:
-            self._buffers[field] = np.empty(self._table.room + k.PADDING, np.uint8)
+            self._buffers[field] = np.empty(self.table.room + k.PADDING, np.uint8)
         self._buffers[k.JOINED][: len(carried)] = carried
         self._state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
 
     def _export(self, items: np.ndarray, spare: np.ndarray) -> None:
-        if names := self._table.groups:
+        if names := self.table.groups:
             # A group's name then crosses the server once for all its rows.
             names.gather(names.listed(), items, spare)
             items = spare
-        longest, size = self._table.longest_key, _BATCH_BYTES
+        longest, size = self.table.longest_key, _BATCH_BYTES
         spare_key = np.empty(k.GROWTH * longest + k.PADDING, np.uint8)
         arguments = self._state, self._scanner.tokenizer.form, scratch_for(longest), spare_key
         while rows := min(len(items), _BATCH_ROWS):

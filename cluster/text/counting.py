@@ -8,6 +8,7 @@ import pyarrow as pa
 from cluster import arrow
 from cluster.options import Rule
 from cluster.text import kernels as k
+from cluster.text.buckets import BucketFilter
 from cluster.text.counters import CharCounter, Emit, KeyCounter
 from cluster.text.scanner import Scanner
 
@@ -18,15 +19,25 @@ class TextCounter:
     Keys are final, but one may come more than once, even within a batch: whoever takes them sums.
     """
 
-    def __init__(self, rule: Rule, *, grouped: bool, memory: int, emit: Emit) -> None:
+    def __init__(
+        self, rule: Rule, *, grouped: bool, memory: int, emit: Emit, buckets: BucketFilter | None = None
+    ) -> None:
         if rule.window > 1:
             breaks = k.LINE_BREAKS if rule.within_lines else k.TEXT_BREAKS
         else:
             breaks = k.TEXT_BREAKS if grouped else k.NO_BREAKS
         self._scanner, self._grouped = Scanner(rule, breaks), grouped
         plain_chars = rule.count == "chars" and breaks == k.NO_BREAKS
-        self._keys = None if plain_chars else KeyCounter(self._scanner, emit, memory, rule, grouped)
+        self._keys = None if plain_chars else KeyCounter(self._scanner, emit, memory, rule, grouped, buckets)
         self._counter = self._keys or CharCounter(self._scanner, emit)
+
+    def size(self) -> tuple[int, int]:
+        """Returns how many keys it has counted since it last emitted, and about how many of them are distinct."""
+        return (self._keys.counted, self._keys.table.rough_size()) if self._keys else (0, 0)
+
+    def groups(self) -> int:
+        """Returns how many groups it has met since it last emitted."""
+        return len(self._keys.table.groups or ()) if self._keys else 0
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         return self._scanner.tokenizer.next_cut(data, start, stop)

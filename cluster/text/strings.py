@@ -11,7 +11,7 @@ import pyarrow as pa
 from cluster import arrow, native
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.builder import StringBuilder, scratch_for
+from cluster.text.builder import StringBuilder, padded, scratch_for
 from cluster.text.scanner import Scanner
 
 _LONGEST_CHAR = 4
@@ -71,9 +71,8 @@ def tidy(texts: pa.Array) -> pa.Array:
 
 def _rewritten(texts: pa.Array, kernel: Callable[..., int]) -> StringBuilder:
     data, offsets = arrow.trimmed_buffers_of(texts)
-    padded = np.concatenate([data, np.zeros(k.PADDING, np.uint8)])  # the kernel reads past the end
     column = StringBuilder(len(texts), k.GROWTH * len(data))
-    kernel(padded, offsets, scratch_for(int(np.diff(offsets).max(initial=0))), column.state)
+    kernel(padded(data), offsets, scratch_for(int(np.diff(offsets).max(initial=0))), column.state)
     return column
 
 

@@ -1,7 +1,8 @@
-"""Runners that misbehave on purpose."""
+"""Runners and planners that misbehave on purpose."""
 
 from cluster.errors import ServerFull
 from cluster.runtime import local
+from cluster.tasks.settings import Pruning
 
 
 class Cramped(local.LocalRunner):
@@ -22,3 +23,14 @@ class Cramped(local.LocalRunner):
 
     def overflow(self, observer, meanwhile):
         raise ServerFull("full", excess=1.5)
+
+
+def always_pruned(bits=12, probes=1, most_keys=-1):
+    """Stands in for `pruning_for`, so that small inputs are pruned too."""
+
+    def pruning_for(sources, size, rule, reading, rows, sizing):
+        if rows.top or rows.min_count > 1:
+            return Pruning(rows.top, rows.min_count, rows.stopwords, bits, probes, most_keys)
+        return None
+
+    return pruning_for

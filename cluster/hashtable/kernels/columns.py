@@ -63,6 +63,16 @@ def list_sums(table: I64, items: I64) -> int:
 
 
 @kernel
+def size_of_first_segment(table: I64) -> int:
+    segment = as_i64(table[k.SEGMENTS])
+    sum_segment(table, segment)
+    size, place = 0, k.ENTRY_WORDS
+    while place < segment[k.END]:
+        size, place = size + 1, place + words_in(as_i64(segment[k.ENTRIES]) + place)
+    return size
+
+
+@kernel
 def gather_groups(names: I64, order: I64, items: I64, size: int, target: I64) -> None:
     """Copies items group by group, as `order` lists all the names. Each name's count then says where its items end."""
     entries = as_i64(names[k.ENTRIES])

@@ -3,6 +3,7 @@
 Text goes through it a chunk at a time, each stage being one tight loop over data that is still in the cache:
 
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
+    buckets.py    for a pruned count, drop the tokens of the windows that can't be printed
     windows.py    for phrases, bags and groups, join the tokens into keys
     front.py      count the common keys as they stand, in the front cache, a table that fits the processor's
     export.py     when the table behind it is full, or at the end, write keys out as normalise.py makes them
@@ -61,8 +62,9 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     EDGES,  # each token's start and end
     TOKENS,
     TAKEN,  # how many of them have been counted
+    SCANNED,  # whether the chunk has been scanned, and is still being counted
     SCANNER_FIELDS,
-) = range(25)
+) = range(26)
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 
@@ -87,6 +89,34 @@ WORK_WORDS = 5 * BATCH
     BAGS,  # their keys
     WINDOW_FIELDS,
 ) = range(14)
+
+# Buckets of windows.
+(
+    BUCKETS,  # while FILLING, a 16-bit count for each; afterwards a bit for each, set if its windows are counted
+    FILLING,
+    LEAST,  # while FILLING, a window is counted if its bucket holds this many
+    BUCKET_SHIFT,  # turns a hash into a bucket
+    PROBES,  # buckets for each window
+    BASE,  # of the rolling hash; 1 for bags, which makes it blind to order
+    POWER,  # minus the base to the power of the window's length
+    PREFIXES,  # the rolling hash at each token of the last window, and then of the batch
+    HASHES,  # of the batch's tokens, and then of its windows
+    LISTED,  # scratch for numbers of tokens
+    TOKEN_RUN,  # tokens since the last break
+    CLEAN_RUN,  # and since the last stop word
+    STOP_WORDS,  # the address of a set of names, or 0
+    GROUPED,
+    SEED,  # the address of the current text's seed, in a list of them
+    WINDOWS,  # how many there have been
+    WORD,  # room for a normalised token
+    WORD_SCRATCH,
+    BUCKET_FIELDS,
+) = range(19)
+FULL_BUCKET = 0xFFFF  # stands for any larger number too
+CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
+
+# How a key falls apart into its tokens.
+WHOLE_KEYS, AT_BLANKS, BY_CHARS = range(3)
 
 # A column of strings being written, in Arrow's layout.
 COLUMN_OFFSETS, COLUMN_DATA, ROWS, MOST_ROWS, MOST_BYTES, WANTED_BYTES, COLUMN_FIELDS = range(7)

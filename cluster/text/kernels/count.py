@@ -4,6 +4,7 @@ from cluster.hashtable.kernels import ENTRY_WORDS, FULL, ROOM, SEGMENT_COUNT, WA
 from cluster.native.language import I64, address_of, as_u8, as_u32, inline, kernel, load_word
 from cluster.native.vectors import BLOCK, any_high, bits, load_block
 from cluster.text import kernels as k
+from cluster.text.kernels.buckets import prune
 from cluster.text.kernels.edges import leads_in, list_bits
 from cluster.text.kernels.front import count_keys
 from cluster.text.kernels.scan import advance, gather, scan
@@ -23,12 +24,18 @@ def _room_for(scanner: I64, windows: I64, size: int) -> int:
 
 
 @kernel
-def count_tokens(scanner: I64, windows: I64, front: I64, table: I64) -> int:
+def count_tokens(scanner: I64, windows: I64, front: I64, table: I64, buckets: I64) -> int:
+    """Counts the keys of the scanner's texts. `buckets` is 0 unless the count is pruned."""
     front_bytes = _ENTRY_BYTES << 64 - front[k.SHIFT]  # each segment keeps room for an equal amount of these
     while scanner[k.TEXT] < scanner[k.TEXTS] and windows[k.AHEAD]:
-        status = k.DONE if scanner[k.TAKEN] else scan(scanner)
-        if status != k.DONE:
-            return status
+        if not scanner[k.SCANNED]:
+            status = scan(scanner)
+            if status != k.DONE:
+                return status
+            if address_of(buckets):
+                wanted = scanner[k.TOKENS] if windows[k.AHEAD] < 0 else windows[k.AHEAD]
+                prune(scanner, buckets, windows[k.WINDOW], wanted)
+            scanner[k.SCANNED] = 1
         while scanner[k.TAKEN] < scanner[k.TOKENS] and windows[k.AHEAD]:
             size = min(scanner[k.TOKENS] - scanner[k.TAKEN], k.BATCH if windows[k.AHEAD] < 0 else windows[k.AHEAD])
             if _room_for(scanner, windows, size) > _HUGE_BATCH:

@@ -177,4 +177,5 @@ def scan(scanner: I64) -> int:
 
 @inline
 def advance(scanner: I64) -> None:
-    scanner[k.TEXT], scanner[k.PLACE], scanner[k.TAKEN] = scanner[k.NEXT_TEXT], scanner[k.NEXT_PLACE], 0
+    scanner[k.TEXT], scanner[k.PLACE] = scanner[k.NEXT_TEXT], scanner[k.NEXT_PLACE]
+    scanner[k.TAKEN] = scanner[k.SCANNED] = 0

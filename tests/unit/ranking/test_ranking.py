@@ -18,7 +18,8 @@ from cluster.ranking import runs
 from cluster.ranking.filtering import schema, select
 from cluster.ranking.shuffle import decode, encode, scatter
 from cluster.ranking.summing import merge, rank
-from cluster.tasks.reduce import ReduceSettings, reduce_task
+from cluster.tasks.reduce import reduce_task
+from cluster.tasks.settings import ReduceSettings
 from cluster.text import char_class
 
 AMPLE = 1 << 30

@@ -1,0 +1,75 @@
+"""Decides whether a count with --top or --min-count is pruned, and with how many buckets.
+
+Pruning reads the input twice, to spare the keys that can't be printed. Nothing here changes a row.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from cluster.config import GIB, MIB
+from cluster.inputs.formats import type_of
+from cluster.model import Source
+from cluster.options import Reading, Rows, Rule, Sizing
+from cluster.tasks.settings import Pruning
+
+LEAST_SIZE = 24 * MIB  # of text; below it, two more stages cost more than they save
+MOST_KEYS = 1 << 18  # counting so few distinct keys is quicker than a second read
+MOST_WORDS = 1 << 21  # words cost less each, and a dictionary may open with very many new ones
+MOST_FILES_OF_WORDS = 1000  # words are seldom pruned in the end, and each file adds to the cost of the plan
+
+BYTES_PER_TOKEN = {"words": 7, "chars": 1, "lines": 40}
+CACHED_BITS = 20  # this many 16-bit sums fit a core's cache
+MOST_TOP_BITS = 24
+BUCKETS_PER_ROW = 256
+FIELD_GROUPS = 1000  # a guess, for --by FIELD
+
+# The windows that share a bucket with a frequent one are counted too. Each further probe leaves out nearly all of them.
+SIZES_FOR_A_PROBE = (4 * GIB, 1024 * GIB)
+
+# Every task sends all its sums, so there are few tasks; but few enough windows in each that a 16-bit sum seldom fills.
+TASKS_PER_WORKER, LEAST_TASKS, MOST_SPLIT = 4, 16, 16 * GIB
+
+
+def pruning_for(
+    sources: Sequence[Source], size: int, rule: Rule, reading: Reading, rows: Rows, sizing: Sizing
+) -> Pruning | None:
+    """Returns how to prune a count of `size` bytes of text, or None where counting every key is expected to win."""
+    if not (rows.top or rows.min_count > 1) or rows.totals or rows.classes or size < LEAST_SIZE:
+        return None
+    # About how many words a key is worth. A pattern's matches may hold blanks, so its keys don't show their tokens.
+    width = {"words": rule.window, "chars": rule.window // 4, "lines": 3}[rule.count] * (rule.pattern is None)
+    if _read_cost(sources, reading) >= 2 * width or (width == 1 and len(sources) > MOST_FILES_OF_WORDS):
+        return None
+    probes = 1 + sum(size > limit for limit in SIZES_FOR_A_PROBE)
+    groups = {None: 1, "file": len(sources)}.get(reading.by, FIELD_GROUPS)
+    # For --min-count, an ordinary bucket must stay well below it.
+    for_least = _bits(4 * probes * size / BYTES_PER_TOKEN[rule.count] / max(1, rows.min_count))
+    for_top = _bits(probes * max(BUCKETS_PER_ROW * rows.top * groups, 1 << CACHED_BITS)) if rows.top else for_least
+    top, bits = (rows.top, for_top) if for_top < for_least else (None, for_least)
+    tasks = sizing.maps or size // (sizing.split_size or size)
+    if (top and bits > MOST_TOP_BITS + 1) or (bits > MOST_TOP_BITS and width < 4) or not (top or rows.min_count > 1):
+        return None
+    if 4 << bits > sizing.memory or tasks << bits > 4 * size:
+        return None
+    return Pruning(top, rows.min_count, rows.stopwords, bits, probes, MOST_WORDS if width == 1 else MOST_KEYS)
+
+
+def most_tasks(size: int, workers: int) -> int:
+    """The number of tasks that a pruned count cuts its input into, at most, unless the user says."""
+    return max(LEAST_TASKS, TASKS_PER_WORKER * workers, -(-size // MOST_SPLIT))
+
+
+def _bits(buckets: float) -> int:
+    return max(CACHED_BITS, round(math.log2(max(1, buckets))))
+
+
+def _read_cost(sources: Sequence[Source], reading: Reading) -> float:
+    """About how many times longer reading the files takes than reading as much plain text."""
+    total = cost = 0.0
+    for source in sources[:: 1 + len(sources) // 1000]:
+        format, compression, *_ = type_of(source, reading)
+        unpacking = {None: 0, "gzip": 1.5, "zstd": 1}.get(compression, 20)
+        total, cost = total + source.size, cost + source.size * (format.cost + 1.5 * format.has_fields + unpacking)
+    return cost / max(1, total)

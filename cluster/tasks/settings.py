@@ -1,0 +1,41 @@
+"""What the plan of a count tells its tasks. It is light on imports, since a client needs it before its job starts."""
+
+from typing import NamedTuple
+
+from cluster.options import Reading, Rows, Rule
+
+PRUNED_TASKS = "pruned tasks"  # a tally; if there are any, nobody has counted the distinct keys
+SLICE_BITS = 20
+
+
+class Pruning(NamedTuple):
+    """How a count leaves out the keys that can't be printed."""
+
+    top: int | None
+    min_count: int
+    stopwords: frozenset[str]
+    bits: int  # there are 2**bits buckets
+    probes: int  # each window falls into this many
+    most_keys: int  # a task with no more distinct keys than this just counts them
+
+    @property
+    def slices(self) -> int:
+        """The buckets travel and are summed in this many equal slices."""
+        return 1 << max(0, self.bits - SLICE_BITS)
+
+
+class MapSettings(NamedTuple):
+    rule: Rule
+    reading: Reading
+    memory: int
+    reducers: int
+    shard: tuple[int, int]  # (i, n): only the i-th of n parts of the keys, when a count takes several passes
+    pruning: Pruning | None = None
+
+
+class ReduceSettings(NamedTuple):
+    rule: Rule
+    rows: Rows
+    grouped: bool
+    memory: int
+    pruned_reducers: int = 0  # in a pruned count, how many reducers it has

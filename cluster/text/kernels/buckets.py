@@ -1,0 +1,222 @@
+"""Hashes windows into buckets, and drops the tokens of the windows that need not be counted.
+
+A window's hash depends only on its key and its group, however the text spells it. So the number of windows in a bucket
+is an upper bound on the count of every key that falls in it.
+"""
+
+from cluster.hashtable.kernels import SALTS, SHORT_KEY
+from cluster.hashtable.kernels.entries import hash_words, words_for
+from cluster.hashtable.kernels.names import holds
+from cluster.native.language import (
+    I64,
+    U8,
+    U32,
+    address_of,
+    as_i64,
+    as_u8,
+    as_u16,
+    as_u32,
+    constant,
+    inline,
+    kernel,
+    load_word,
+    mix,
+    prefetch,
+    routine,
+    select,
+    shift_right,
+    signed,
+    wrapping_add,
+)
+from cluster.text import kernels as k
+from cluster.text.kernels.edges import BLANK
+from cluster.text.kernels.normalise import normalise
+from cluster.text.kernels.windows import is_on_new_line
+
+# A word's hash is odd. These stand in for the tokens that are in no window.
+_STOP_WORD, _TEXT_END = 0, 2
+
+_HIGH_BITS, _CASE_BITS = signed(0x8080808080808080), 0x2020202020202020
+_SPREAD = signed(0x9E3779B97F4A7C15)  # any odd number
+_SALT_A, _SALT_B = map(signed, SALTS)
+
+# For each size up to _SHORT, and then for all larger ones: masks for a word's bytes, and whether it is too long.
+_SHORT = 16
+_masks = constant(
+    I64,
+    [[signed((1 << 8 * size) - 1 >> at & (1 << 64) - 1) for at in (0, 64)] + [0, 0] for size in range(_SHORT + 1)]
+    + [[0, 0, -1, 0]],
+)
+
+
+@inline
+def _hash_short(word: U8, size: int) -> tuple[int, int]:
+    """The hash of a word of up to _SHORT bytes, and all its bytes ORed together; -1 for a longer word.
+
+    It is blind to the case of ASCII, which the scanner does not always fold.
+    """
+    masks = _masks() + 4 * min(size, _SHORT + 1)
+    a, b = load_word(word) & masks[0], load_word(word + 8) & masks[1]
+    return mix((a | _CASE_BITS) ^ _SALT_A, (b | _CASE_BITS) ^ _SALT_B) | 1, a | b | masks[2]
+
+
+@inline
+def _hash_word(word: U8, size: int) -> int:
+    return _hash_short(word, size)[0] if size <= _SHORT else words_for(word, size, _SHORT, 0)[0] | 1
+
+
+@inline
+def _hash_tokens(buckets: I64, form: int, text: U8, edges: U32, size: int) -> bool:
+    """Short ASCII tokens are hashed as they stand. The others are normalised first."""
+    hashes, others, stop_words = as_i64(buckets[k.HASHES]), as_u32(buckets[k.LISTED]), buckets[k.STOP_WORDS]
+    count, always = 0, -1 if stop_words else 0
+    for i in range(size):
+        hashes[i], content = _hash_short(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i])
+        others[count] = i
+        count += (content | always) & _HIGH_BITS != 0
+    word, scratch = as_u8(buckets[k.WORD]), as_u32(buckets[k.WORD_SCRATCH])
+    text_ends = False
+    for j in range(count):
+        i = others[j]
+        if text[edges[2 * i]] == k.TEXT_END:
+            hashes[i], text_ends = _TEXT_END, True
+            continue
+        length = normalise(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], word, form, scratch)
+        hashes[i] = _STOP_WORD if stop_words and holds(as_i64(stop_words), word, length) else _hash_word(word, length)
+    return text_ends
+
+
+@inline
+def _list_windows(buckets: I64, window: int, edges: U32, size: int, new_lines: U8, breaks: bool, plain: bool) -> int:
+    """Lists each window's code and its last token, and returns how many there are. An odd code must be counted.
+
+    `plain` is a constant: without groups and stop words, their steps are left out.
+    """
+    hashes, prefixes, ends = as_i64(buckets[k.HASHES]), as_i64(buckets[k.PREFIXES]), as_u32(buckets[k.LISTED])
+    seeds, grouped, base, power = as_i64(buckets[k.SEED]), buckets[k.GROUPED], buckets[k.BASE], buckets[k.POWER]
+    run, clean, prefix = buckets[k.TOKEN_RUN], buckets[k.CLEAN_RUN], prefixes[window - 1]
+    count = windows = 0
+    if plain and not breaks and run >= window - 1:  # a window ends at each token
+        for i in range(size):
+            prefix = prefixes[window + i] = wrapping_add(prefix * base, hashes[i])
+            hashes[i], ends[i] = wrapping_add(prefix, prefixes[i] * power) << 1, i
+        count = size
+    for i in range(count, size):
+        hashed = hashes[i]
+        run = select(hashed == _TEXT_END, 0, select(is_on_new_line(new_lines, edges[2 * i]), 1, run + 1))
+        prefix = prefixes[window + i] = wrapping_add(prefix * base, hashed)
+        code, ends[count] = wrapping_add(prefix, prefixes[i] * power), i
+        if plain:
+            hashes[count] = code << 1
+            count += run >= window
+        else:
+            clean = select(hashed == _STOP_WORD, 0, clean + 1)
+            next_group = grouped & (hashed == _TEXT_END)  # that token tells the counting of it, and so must stay
+            hashes[count] = wrapping_add(code << 1, seeds[0]) | next_group
+            count, windows = count + ((min(run, clean) >= window) | next_group), windows + (run >= window)
+            seeds = seeds + next_group
+    for i in range(window):
+        prefixes[i] = prefixes[size + i]
+    buckets[k.TOKEN_RUN], buckets[k.CLEAN_RUN], buckets[k.SEED] = run, clean, address_of(seeds)
+    buckets[k.WINDOWS] += count if plain else windows
+    return count
+
+
+@inline
+def _bucket(code: int, probe: int, shift: int) -> int:
+    return shift_right((code | 1) * (_SPREAD * wrapping_add(1, 2 * probe * _SPREAD)), shift)
+
+
+@inline
+def _add(counters: int, bucket: int, amount: int) -> int:
+    """Returns what the bucket held before."""
+    held = as_u16(counters)[bucket]
+    as_u16(counters)[bucket] = min(held + amount, k.FULL_BUCKET)
+    return held
+
+
+@inline
+def _choose(buckets: I64, count: int, filling: bool) -> int:
+    """Leaves listed only the windows to be counted, and returns how many. `filling` is a constant."""
+    codes, ends, shift = as_i64(buckets[k.HASHES]), as_u32(buckets[k.LISTED]), buckets[k.BUCKET_SHIFT]
+    table, least, probes = buckets[k.BUCKETS], buckets[k.LEAST], buckets[k.PROBES]
+    for probe in range(probes if filling or shift < k.CACHED_SHIFT else 0):
+        for i in range(count):
+            bucket = _bucket(codes[i], probe, shift)
+            prefetch(table + (2 * bucket if filling else bucket >> 3))
+    for probe in range(1, probes if filling else 0):
+        for i in range(count):
+            _add(table, _bucket(codes[i], probe, shift), 1)
+    for probe in range(1 if filling else probes):
+        kept = 0
+        for i in range(count):
+            code = codes[i]
+            bucket = _bucket(code, probe, shift)
+            wanted = _add(table, bucket, 1) >= least if filling else as_u8(table)[bucket >> 3] >> (bucket & 7) & 1 != 0
+            if (wanted | code) & 1:
+                codes[kept], ends[kept], kept = code, ends[i], kept + 1
+        count = kept
+    return count
+
+
+@inline
+def _keep(edges: U32, new_lines: U8, kept: int, passed: int, first: int, end: int) -> int:
+    """Moves tokens down to follow the `kept` ones. After a gap they start a line, so that no window spans the gap."""
+    if passed < first < end:
+        new_lines[edges[2 * first] >> 3] |= 1 << (edges[2 * first] & 7)
+    for token in range(max(first, passed), end):
+        as_i64(address_of(edges))[kept] = as_i64(address_of(edges))[token]
+        kept += 1
+    return kept
+
+
+@routine
+def prune(scanner: I64, buckets: I64, window: int, most: int) -> None:
+    """Takes the first `most` tokens of a scanned chunk, and leaves those of the windows that are to be counted.
+
+    Some other windows may be left whole too. Counting a key in part does no harm if it can't be printed.
+    """
+    text, edges, new_lines = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]), as_u8(scanner[k.NEW_LINES])
+    tokens, kept, passed = min(scanner[k.TOKENS], most), 0, 0
+    if scanner[k.BREAKS] != k.LINE_BREAKS:
+        for word in range((scanner[k.SIZE] >> 6) + 1):
+            as_i64(scanner[k.NEW_LINES])[word] = 0
+    for start in range(0, tokens, k.BATCH):
+        size, batch = min(tokens - start, k.BATCH), edges + 2 * start
+        breaks = _hash_tokens(buckets, scanner[k.FORM], text, batch, size) | (scanner[k.BREAKS] == k.LINE_BREAKS)
+        if buckets[k.GROUPED] or buckets[k.STOP_WORDS]:
+            count = _list_windows(buckets, window, batch, size, new_lines, True, False)
+        else:
+            count = _list_windows(buckets, window, batch, size, new_lines, breaks, True)
+        for i in range(_choose(buckets, count, True) if buckets[k.FILLING] else _choose(buckets, count, False)):
+            end = start + as_u32(buckets[k.LISTED])[i] + 1
+            kept, passed = _keep(edges, new_lines, kept, passed, end - window, end), end
+    # A window that ends in the next chunk may need the last tokens of this one.
+    scanner[k.TOKENS] = _keep(edges, new_lines, kept, passed, tokens - (window - 1), tokens)
+    if is_on_new_line(new_lines, scanner[k.SIZE]):
+        buckets[k.TOKEN_RUN] = 0
+
+
+@kernel
+def seed_groups(pruned: I64, names: U8, offsets: I64, rows: int, seeds: I64) -> None:
+    """A seed for each group's name, to add to its windows' codes. It is odd unless `pruned` is 0 or holds the name."""
+    for row in range(rows):
+        name, size = names + offsets[row], offsets[row + 1] - offsets[row]
+        a, b, c = words_for(name, size, SHORT_KEY, 0)
+        seeds[row] = hash_words(a, b, c) << 1 | (address_of(pruned) != 0 and not holds(pruned, name, size))
+
+
+@kernel
+def add_keys(buckets: I64, parting: int, keys: U8, offsets: I64, counts: I64, seeds: I64, rows: int) -> None:
+    """Adds keys that were counted for real, as if their windows had been hashed. `seeds` may be 0."""
+    for row in range(rows):
+        code, start, end = 0, offsets[row], offsets[row + 1]
+        while start < end:
+            stop = end if parting == k.WHOLE_KEYS else start + 1
+            while stop < end and (keys[stop] != BLANK if parting == k.AT_BLANKS else keys[stop] & 0xC0 == 0x80):
+                stop += 1
+            code = wrapping_add(code * buckets[k.BASE], _hash_word(keys + start, stop - start))
+            start = stop + (parting == k.AT_BLANKS)
+        code = wrapping_add(code << 1, seeds[row] if address_of(seeds) else 0)
+        for probe in range(buckets[k.PROBES]):
+            _add(buckets[k.BUCKETS], _bucket(code, probe, buckets[k.BUCKET_SHIFT]), counts[row])
