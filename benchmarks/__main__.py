@@ -18,14 +18,22 @@ from importlib import metadata
 from pathlib import Path
 
 import cluster
-from benchmarks import counting, dashboard, documents, graphs, phases, report, stored
+from benchmarks import counting, dashboard, documents, graphs, phases, phrases, report, stored
 from benchmarks.corpora import Corpora, default_folder
 from benchmarks.debian import Unavailable
 from benchmarks.harness import Bench, Case
 from benchmarks.outcome import Outcome
 from cluster.config import cores
 
-CASES = [*counting.CASES, *documents.CASES, *phases.CASES, *stored.CASES, *dashboard.CASES, *graphs.CASES]
+CASES = [
+    *counting.CASES,
+    *documents.CASES,
+    *phrases.CASES,
+    *phases.CASES,
+    *stored.CASES,
+    *dashboard.CASES,
+    *graphs.CASES,
+]
 TOOLS = ("cluster-count", "polars", "chdb", "duckdb", "dask", "pyspark", "pyarrow", "rq")
 
 

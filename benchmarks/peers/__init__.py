@@ -8,6 +8,7 @@ import os
 WORD = r"[\p{L}\p{M}\p{N}]+"  # --tokens alnum
 TOP = 1000  # windows shown
 TOP_PER_AUTHOR = 10
+TOP_PHRASES = 100
 ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 

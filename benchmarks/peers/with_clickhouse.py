@@ -2,7 +2,7 @@ import sys
 
 import chdb
 
-from benchmarks.peers import TOP, TOP_PER_AUTHOR, WORD, kind
+from benchmarks.peers import TOP, TOP_PER_AUTHOR, TOP_PHRASES, WORD, kind
 
 SOURCES = {
     "text": "file('{}/*', LineAsString, 'text String')",
@@ -50,6 +50,11 @@ QUERIES = {
               FROM texts GROUP BY author, word)
         GROUP BY author, key ORDER BY author, n DESC, key LIMIT {TOP_PER_AUTHOR} BY author""",
 }
+for size in (3, 5, 10):
+    QUERIES[f"{size}-grams-shortcut"] = f"""
+        SELECT arrayStringConcat(arrayJoin(arrayShingles(words, {size})), ' ') AS key, count() AS n
+        FROM (SELECT tokens(lower(text)) AS words FROM texts)
+        WHERE length(words) >= {size} GROUP BY key {RANKED} LIMIT {TOP_PHRASES}"""
 
 if __name__ == "__main__":
     job, folder = sys.argv[1:]
