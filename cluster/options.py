@@ -77,9 +77,12 @@ class RuleOptions(TypedDict, total=False):
     ]
     pattern: Annotated[str | None, Option("Count this pattern's matches as the words.", "REGEX")]
     keep_case: Annotated[bool, Option("Don't lowercase words.")]
-    ngram: Annotated[int | None, Option("Count phrases of K words.", "K", range=(1, config.LONGEST_WINDOW))]
+    ngram: Annotated[
+        int | None, Option("Count phrases of K words, or runs of K characters.", "K", range=(1, config.LONGEST_WINDOW))
+    ]
     bag: Annotated[int | None, Option("Count K adjacent words, in any order.", "K", range=(1, config.LONGEST_WINDOW))]
     within_lines: Annotated[bool, Option("Keep phrases and bags from crossing line ends.")]
+    within_sentences: Annotated[bool, Option("Keep phrases and bags within sentences.")]
 
 
 @checked
@@ -94,6 +97,7 @@ class Rule(Settings):
     window: int = 1  # the K of `ngram` or `bag`
     bag: bool = False
     within_lines: bool = False
+    within_sentences: bool = False
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -111,13 +115,18 @@ class Rule(Settings):
     def normalized(self) -> Self:
         """Returns the rule without the settings that change nothing, so that rules which count alike are equal."""
         rule = self if self.count == "words" else replace(self, keep_case=False)
-        return rule if self.window > 1 else replace(rule, bag=False, within_lines=False)
+        return rule if self.window > 1 else replace(rule, bag=False, within_lines=False, within_sentences=False)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         checked_value("bag" if self.bag else "ngram", self.window)
-        if self.count != "words" and (self.window > 1 or self.pattern is not None or self.tokens != "words"):
-            raise UsageError(f"--count {self.count} takes no --tokens, --pattern, --ngram or --bag: they are for words")
+        for_words = {"--tokens": self.tokens != "words", "--pattern": self.pattern is not None}
+        if self.window > 1:
+            for_words |= {"--bag": self.bag, "--within-sentences": self.within_sentences}
+            for_words["--ngram"] = self.count == "lines"
+        for flag, is_given in for_words.items():
+            if is_given and self.count != "words":
+                raise UsageError(f"--count {self.count} takes no {flag}, which is for words; leave one of them out")
         if self.pattern is not None:
             import regex
 

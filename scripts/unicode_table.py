@@ -32,6 +32,7 @@ SETS = {
     "lower": r"\p{Ll}",
     "digit": r"\p{Nd}",
     "punctuation": r"\p{P}",
+    "sentence_terminal": r"\p{Sentence_Terminal}",
     "cased": r"\p{Cased}",
     "case_ignorable": r"\p{Case_Ignorable}",
     "never_in_nfc": r"\p{NFC_QC=No}",

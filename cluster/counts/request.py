@@ -113,6 +113,8 @@ class CountSpec:
         rule, reading, rows = Rule.of(options), Reading.of(options), Rows.of(options)
         if rows.classes and rule.count != "chars":
             raise UsageError("--classes sums characters; add --count chars")
+        if rows.classes and rule.window > 1:
+            raise UsageError("--classes sums single characters; leave out --ngram")
         search, sizing, placement = Search.of(paths, options), Sizing.of(options), Placement.of(options)
         rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
         return cls(search, rule, reading, rows, sizing, placement)

@@ -36,7 +36,8 @@ class SelectionSum:
         self.page = lru_cache(KEPT)(self.ranking.page)
         self.top = charts.top(self.page(0, charts.TOP).rows)
         self.log_log = charts.log_log(self.ranking.sample())
-        self.classes = self.selection.classes() if self.selection.rule.count == "chars" else {}
+        rule = self.selection.rule
+        self.classes = self.selection.classes() if (rule.count, rule.window) == ("chars", 1) else {}
 
 
 class SumStatus(NamedTuple):

@@ -108,9 +108,14 @@ def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
     unit = (
         "match of --pattern" if rule.pattern else {"words": "word", "chars": "character", "lines": "line"}[rule.count]
     )
-    wanted = f"a {unit}" if rule.window == 1 else f"{rule.window} words in a row"
+    wanted = (
+        f"a {unit}"
+        if rule.window == 1
+        else f"{rule.window} {'characters' if rule.count == 'chars' else 'words'} in a row"
+    )
     where = " in the field" if tallies.get(NO_FIELD) else ""
-    return f"there are no rows: no {'line' if rule.within_lines else 'text'}{where} holds {wanted}"
+    stretch = "sentence" if rule.within_sentences else "line" if rule.within_lines else "text"
+    return f"there are no rows: no {stretch}{where} holds {wanted}"
 
 
 def binary_files(tallies: Mapping[str, int]) -> frozenset[str]:

@@ -23,7 +23,7 @@ def load_stopwords(given: Stopwords, rule: Rule) -> frozenset[str]:
     lines = _read(given) if isinstance(given, str | os.PathLike) else list(given)
     if rule.count == "chars":
         return frozenset("".join(lines))
-    return frozenset(words_of("\n".join(lines), replace(rule, window=1, bag=False, within_lines=False)))
+    return frozenset(words_of("\n".join(lines), replace(rule, window=1).normalized()))
 
 
 def _read(path: str | os.PathLike[str]) -> list[str]:

@@ -23,4 +23,4 @@ def select(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped
     chunks = map(Counts.from_arrow, batches)
     if is_summary(rows):
         return summary(subtotals(chunks, rows, rule), rows, grouped)
-    return map(Counts.to_arrow, RowFilter(rows.top, rows.min_count, rows.stopwords, rule.window).apply(chunks))
+    return map(Counts.to_arrow, RowFilter(rows.top, rows.min_count, rows.stopwords, rule).apply(chunks))

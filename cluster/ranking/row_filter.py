@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from cluster.hashtable.names import Names
+from cluster.options import Rule
 from cluster.ranking.counts import Counts, kernels
-from cluster.ranking.kernels import KEPT, MIN_COUNT, STOP_SPAN, STOP_WORDS, TOP, WINDOW
+from cluster.ranking.kernels import KEPT, MIN_COUNT, OF_CHARS, STOP_SPAN, STOP_WORDS, TOP, WINDOW
 
 NO_TOP, NO_LEAST = 2**63 - 1, -(2**63)
 
@@ -21,12 +22,14 @@ class RowFilter:
         top: int | None = None,
         min_count: int = NO_LEAST,
         stopwords: frozenset[str] = frozenset(),
-        window: int = 1,
+        rule: Rule | None = None,
     ) -> None:
         self.top = top
         self.state = np.zeros(KEPT + 1, np.int64)
-        self.state[[TOP, MIN_COUNT, WINDOW]] = top or NO_TOP, min_count, window
+        self.state[[TOP, MIN_COUNT]] = top or NO_TOP, min_count
         if stopwords:
+            assert rule, "the rule says how a key holds a stop word"
+            self.state[[WINDOW, OF_CHARS]] = rule.window, rule.count == "chars"
             self._stopwords = Names.of(stopwords)
             self.state[STOP_WORDS] = self._stopwords.state.ctypes.data
             self.state[STOP_SPAN] = 1 + max(word.count(" ") for word in stopwords)

@@ -24,7 +24,7 @@ def is_summary(rows: Rows) -> bool:
 
 def subtotals(chunks: Iterable[Counts], rows: Rows, rule: Rule) -> Iterator[Counts]:
     """Yields a subtotal for each row that holds no stop word."""
-    for chunk in RowFilter(stopwords=rows.stopwords, window=rule.window).apply(chunks):
+    for chunk in RowFilter(stopwords=rows.stopwords, rule=rule).apply(chunks):
         yield Counts(chunk.groups, Strings.blank(len(chunk)) if rows.totals else _classes(chunk.keys), chunk.counts)
 
 

@@ -57,7 +57,7 @@ def rank_partition(
         run = Adder(grouped, memory // 2, pulse).ranking(subtotals(adder.sums(chunks()), rows, rule), RowFilter())
     else:
         adder = Adder(grouped, memory, pulse)
-        run = adder.ranking(chunks(), RowFilter(rows.top, rows.min_count, rows.stopwords, rule.window))
+        run = adder.ranking(chunks(), RowFilter(rows.top, rows.min_count, rows.stopwords, rule))
     return Ranked(map(Counts.to_arrow, run), tokens, adder.distinct)
 
 

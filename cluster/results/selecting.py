@@ -147,6 +147,8 @@ class Selection:
     def _check(self, rows: Rows, by: str | None) -> None:
         if rows.classes and self.rule.count != "chars":
             raise UsageError(f"--classes is for a result of --count chars, and this one counts {self.rule.count}")
+        if rows.classes and self.rule.window > 1:
+            raise UsageError(f"--classes sums single characters, and this result counts runs of {self.rule.window}")
         for one in self.results:
             name, kept = one.snapshot.name, one.snapshot.catalogue.by
             if by is not None and not _same_grouping(by, kept):

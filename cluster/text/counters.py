@@ -67,7 +67,7 @@ class KeyCounter:
             k.FIRST_WORDS: np.empty(k.BATCH, np.uint32),
         }
         self._state = np.zeros(k.WINDOW_FIELDS, np.int64)
-        self._state[[k.WINDOW, k.BAG, k.AHEAD]] = rule.window, rule.bag, -1
+        self._state[[k.WINDOW, k.BAG, k.GAP, k.AHEAD]] = rule.window, rule.bag, rule.count != "chars", -1
         self._fit_buffers()
         self._in_turn = True  # whether no group has come back after another
         self._group_names = np.empty(0, np.uint8), np.zeros(1, np.int64)  # of the texts being counted

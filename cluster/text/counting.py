@@ -23,7 +23,7 @@ class TextCounter:
         self, rule: Rule, *, grouped: bool, memory: int, emit: Emit, buckets: BucketFilter | None = None
     ) -> None:
         if rule.window > 1:
-            breaks = k.LINE_BREAKS if rule.within_lines else k.TEXT_BREAKS
+            breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
         else:
             breaks = k.TEXT_BREAKS if grouped else k.NO_BREAKS
         self._scanner, self._grouped = Scanner(rule, breaks), grouped

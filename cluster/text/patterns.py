@@ -9,11 +9,13 @@ this thread has spent the line's allowance of processor time on it.
 from __future__ import annotations
 
 import itertools
+import re
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import regex
@@ -69,17 +71,26 @@ class Matcher:
     def _keep_matches(self, view: memoryview, offsets: np.ndarray, join: _Join) -> tuple[bytes, np.ndarray]:
         texts: list[bytes] = []
         for start, end in itertools.pairwise(offsets.tolist()):
-            text = str(view[start:end], errors="surrogateescape").replace("\r", "\n")
-            lines = text.split("\n")
+            text = str(view[start:end], errors="surrogateescape")
+            lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
             try:
                 found = ["\r".join(join(line.split(_HOLE))) for line in lines] if _HOLE in text else join(lines)
             except _OutOfTime as error:
                 line, seconds = error.args
-                place = f"\n{text}\n".replace(_HOLE, "\n").index(f"\n{line}\n")
+                place = f"\n{text}\n".replace(_HOLE, "\n").replace("\r", "\n").index(f"\n{line}\n")
                 offset = len(text[:place].encode(errors="surrogateescape"))
                 raise RunawayPattern(len(texts), offset, line, seconds) from None
-            texts.append("\n".join(found).encode().translate(_CR_TO_HOLE))
+            texts.append(self._text_of(lines, found).encode().translate(_CR_TO_HOLE))
         return b"".join(texts), np.cumsum([0, *map(len, texts)], dtype=np.int64)
+
+    def _text_of(self, lines: list[str], found: list[str]) -> str:
+        """Joins what was found in each line."""
+        return "\n".join(found)
+
+    def _listed(self, line: str, matches: Iterable[regex.Match[str]]) -> list[str]:
+        """Lists the texts of a line's matches, from left to right."""
+        found = [match[0] for match in matches]
+        return found[::-1] if self._reversed else found
 
     def _join(self, lines: list[str]) -> list[str]:
         """Each line's matches, with a CR between them: no match holds one, and it is quicker to encode than a hole."""
@@ -104,20 +115,18 @@ class Matcher:
         self, line: str, start: None, stop: None, overlapped: bool, concurrent: bool, timeout: float | None = None
     ) -> list[str]:
         """As `findall` without groups, and with the same arguments."""
-        matches = self._compiled.finditer(line, start, stop, overlapped, concurrent, False, timeout)
-        found = [match[0] for match in matches]
-        return found[::-1] if self._reversed else found
+        return self._listed(line, self._compiled.finditer(line, start, stop, overlapped, concurrent, False, timeout))
 
     def _find_within(self, line: str, allowance: float) -> tuple[list[str], float]:
         """The matches, and the processor time that they took. Raises _OutOfTime."""
         timeout = min(allowance, FIRST_TIMEOUT)
         while True:
-            found: list[str] = []
+            found: list[regex.Match[str]] = []
             began = time.thread_time()
             with suppress(TimeoutError):
                 for match in self._compiled.finditer(line, concurrent=True, timeout=timeout):
-                    found.append(match[0])
-                return found[::-1] if self._reversed else found, time.thread_time() - began
+                    found.append(match)
+                return self._listed(line, found), time.thread_time() - began
             spent, allowed = time.thread_time() - began, allowance + len(found) * _PER_MATCH
             if spent >= allowed:
                 raise _OutOfTime(line, allowed)
@@ -132,6 +141,34 @@ class Matcher:
                 seconds[index] = self._find_within(line[start : start + _SAMPLE_SIZE], _SAMPLE_ALLOWANCE)[1]
         pace = sorted(seconds)[_SAMPLES // 2] / _SAMPLE_SIZE
         return ALLOWANCE + len(line) * max(_PER_CHARACTER, _MARGIN * pace)
+
+
+class SentenceMatcher(Matcher):
+    """Gives each sentence's matches as a line, since the kernel never sees what lies between matches."""
+
+    def __init__(self, pattern: str, within_lines: bool) -> None:
+        super().__init__(pattern)
+        self._find, self._line_end = self._whole_matches, "\n" if within_lines else "\r"
+        self._terminal = re.compile(f"[{_characters('sentence_terminal')}]").search
+        self._is_blank = re.compile(f"[{_characters('white_space')}{_HOLE}]*").fullmatch
+
+    def _text_of(self, lines: list[str], found: list[str]) -> str:
+        ends = ["\n" if self._is_blank(line) else self._line_end for line in lines[:-1]]
+        return "".join(map(str.__add__, found, [*ends, ""]))
+
+    def _listed(self, line: str, matches: Iterable[regex.Match[str]]) -> list[str]:
+        found, place = [], 0
+        for start, end in sorted(match.span() for match in matches if match[0]):
+            found.append("\n" + line[start:end] if self._terminal(line, place, start) else line[start:end])
+            place = end
+        return [*found, "\n"] if self._terminal(line, place) else found
+
+
+def _characters(name: str) -> str:
+    """Returns a set of our Unicode table, as the inside of a character class."""
+    table = (Path(__file__).parent / "kernels" / "unicode.txt").read_text()
+    ranges = table.partition(f"[{name}]")[2].partition("[")[0]
+    return re.sub(r"(\w+)\s*", lambda code: rf"\U{code[1]:0>8}", ranges.strip())
 
 
 @contextmanager

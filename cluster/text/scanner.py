@@ -22,6 +22,7 @@ class Scanner:
         self.tokenizer = tokenizer_for(rule)
         self.state = np.zeros(k.SCANNER_FIELDS, np.int64)
         self.state[[k.MODE, k.FORM, k.BREAKS]] = self.tokenizer.mode, self.tokenizer.form, breaks
+        self.state[[k.WITHIN_SENTENCES, k.WITHIN_LINES]] = rule.within_sentences, rule.within_lines
         self.state[[k.LONGEST, k.CONTEXT]] = config.LONGEST_ITEM, CUT_CONTEXT
         self._allocate(2 * k.CHUNK)
 

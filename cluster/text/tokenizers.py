@@ -26,7 +26,10 @@ class TextTokenizer(Protocol):
     form: int  # how it turns a token into a key: LOWER, COMPOSE, both or 0
 
     def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
-        """Returns the texts as the kernel should scan them: as many as it was given, with their line ends."""
+        """Returns the texts as the kernel should scan them: as many as it was given, with their line ends.
+
+        MATCHES must also have a line end wherever --within-sentences stops a window.
+        """
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         """Returns the first safe cut in `start <= place < stop`, as `TextSink.next_cut` describes."""
@@ -37,7 +40,7 @@ def tokenizer_for(rule: Rule) -> TextTokenizer:
         return PresetTokenizer(k.LINES if rule.count == "lines" else k.CHARS, 0)
     form = 0 if rule.keep_case else k.LOWER
     if rule.pattern is not None:
-        return PatternTokenizer(rule.pattern, form)
+        return PatternTokenizer(rule, form)
     return PresetTokenizer(_PRESETS[rule.tokens], form | (k.COMPOSE if rule.tokens == "words" else 0))
 
 
@@ -57,10 +60,13 @@ class PresetTokenizer(TextTokenizer):
 class PatternTokenizer(TextTokenizer):
     """Takes the matches of `--pattern` for tokens. A match may need its whole line, so only line ends are cuts."""
 
-    def __init__(self, pattern: str, form: int) -> None:
-        from cluster.text.patterns import Matcher  # `regex` is slow to import
+    def __init__(self, rule: Rule, form: int) -> None:
+        from cluster.text.patterns import Matcher, SentenceMatcher  # `regex` is slow to import
 
-        self.mode, self.form, self._matcher = k.MATCHES, form, Matcher(pattern)
+        assert rule.pattern is not None
+        self.mode, self.form = k.MATCHES, form
+        by_sentence = rule.within_sentences and rule.window > 1
+        self._matcher = SentenceMatcher(rule.pattern, rule.within_lines) if by_sentence else Matcher(rule.pattern)
 
     def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
         return self._matcher.keep_matches(np.frombuffer(data, np.uint8).data, offsets)

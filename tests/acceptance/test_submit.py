@@ -160,6 +160,7 @@ def test_no_input_succeeds_but_never_wipes_out_rows(shell, expected):
         ("--ngram 2 --bag 2", "give one"),
         ("--memory lots", "size such as"),
         ("--classes", "--count chars"),
+        ("--classes --count chars --ngram 2", "leave out --ngram"),
         ("--stopwords nowhere", "nowhere"),
         ("--url localhost", "not a Redis URL"),
         ("--url redis://", "not a Redis URL"),

@@ -64,12 +64,39 @@ def normal_word(word, keep_case):
     return word if keep_case else unicodedata.normalize("NFC", word.replace("İ", "i").lower())
 
 
+def sentences(text, rule):
+    """The words of each sentence."""
+    if rule.pattern is None and rule.tokens == "words":
+        text = DROPPED.sub("", text)
+    words = []
+    for line in lines(text):
+        for part in line.split(HOLE):
+            matches = regex.finditer(rule.pattern or PRESETS[rule.tokens], part, 0 if rule.pattern else regex.V1)
+            spans = [match.span() for match in matches if match[0]]
+            gaps = zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), None], strict=True)
+            for (start, end), word in zip(gaps, [*tokens(part, rule), None], strict=True):
+                if regex.search(r"\p{Sentence_Terminal}", part[start:end]):
+                    yield words
+                    words = []
+                words += [word] if word else []
+        if rule.within_lines or regex.fullmatch(rf"[\p{{White_Space}}{HOLE}]*", line):
+            yield words
+            words = []
+    yield words
+
+
+def stretches(text, rule):
+    """The runs of tokens within which windows lie."""
+    if rule.window > 1 and rule.within_sentences:
+        return sentences(text, rule)
+    return [tokens(line, rule) for line in (lines(text) if rule.within_lines and rule.window > 1 else [text])]
+
+
 def count(texts, rule):
     """Each text is a file or a record."""
-    counts = Counter()
+    counts, separator = Counter(), "" if rule.count == "chars" else " "
     for text in texts:
-        for stretch in lines(text) if rule.within_lines and rule.window > 1 else [text]:
-            words = tokens(stretch, rule)
+        for words in stretches(text, rule):
             windows = (words[start : start + rule.window] for start in range(len(words) - rule.window + 1))
-            counts.update(" ".join(sorted(window) if rule.bag else window) for window in windows)
+            counts.update(separator.join(sorted(window) if rule.bag else window) for window in windows)
     return counts

@@ -15,9 +15,10 @@ SORT_WORDS = 64 << DIGIT_BITS
 # Counts up to this one are told apart in a single step; few are larger.
 SMALL_COUNT = 1023
 
-# A row filter: the address of a set of stop words or 0, the most words in one of them and the words in a window;
-# the least count, the rows to keep of each group, and how many of the current group have been kept.
-STOP_WORDS, STOP_SPAN, WINDOW, MIN_COUNT, TOP, KEPT = range(6)
+# A row filter: the address of a set of stop words or 0, the most words in one of them and the tokens in a window;
+# whether those are characters; the least count, the rows to keep of each group, and how many of the current
+# group have been kept.
+STOP_WORDS, STOP_SPAN, WINDOW, OF_CHARS, MIN_COUNT, TOP, KEPT = range(7)
 
 # The head of a run in a merge: the address of a view, the next row, and the start of what that row is sorted by.
 HEAD_VIEW, HEAD_ROW, HEAD_COUNT, HEAD_FIRST, HEAD_SECOND = range(5)

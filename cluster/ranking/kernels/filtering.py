@@ -2,7 +2,7 @@
 
 from cluster.hashtable.kernels.names import holds
 from cluster.native.language import I64, U8, U32, as_i64, inline, kernel, routine
-from cluster.ranking.kernels import KEPT, MIN_COUNT, ROWS, STOP_SPAN, STOP_WORDS, TOP, WINDOW
+from cluster.ranking.kernels import KEPT, MIN_COUNT, OF_CHARS, ROWS, STOP_SPAN, STOP_WORDS, TOP, WINDOW
 from cluster.ranking.kernels.views import changes_group, count_at, key_at
 
 SPACE = 0x20
@@ -37,12 +37,25 @@ def window_holds_stop_word(row_filter: I64, key: U8, size: int) -> bool:
     return False
 
 
+@routine
+def holds_stop_character(row_filter: I64, key: U8, size: int) -> bool:
+    start = 0
+    for end in range(1, size + 1):
+        if end == size or key[end] & 0xC0 != 0x80:
+            if holds(as_i64(row_filter[STOP_WORDS]), key + start, end - start):
+                return True
+            start = end
+    return False
+
+
 @inline
 def is_stopped(row_filter: I64, key: U8, size: int) -> bool:
     if not row_filter[STOP_WORDS]:
         return False
     if row_filter[WINDOW] == 1:
         return holds(as_i64(row_filter[STOP_WORDS]), key, size)
+    if row_filter[OF_CHARS]:
+        return holds_stop_character(row_filter, key, size)
     return window_holds_stop_word(row_filter, key, size)
 
 

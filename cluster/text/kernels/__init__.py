@@ -4,6 +4,7 @@ Text goes through it a chunk at a time, each stage being one tight loop over dat
 
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
     buckets.py    for a pruned count, drop the tokens of the windows that can't be printed
+    sentences.py  if windows stop at sentences' ends, find those
     windows.py    for phrases, bags and groups, join the tokens into keys
     front.py      count the common keys as they stand, in the front cache, a table that fits the processor's
     export.py     when the table behind it is full, or at the end, write keys out as normalise.py makes them
@@ -41,6 +42,8 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     MODE,
     FORM,  # LOWER and COMPOSE
     BREAKS,
+    WITHIN_SENTENCES,  # with LINE_BREAKS, whether a sentence's end stands for a line's
+    WITHIN_LINES,  # and whether a line's own end then counts too
     LONGEST,  # bytes in a token
     CONTEXT,  # bytes that may decide a cut
     DATA,  # the texts to scan, as in TextSink.add_texts
@@ -51,6 +54,8 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     PLACE,
     NEXT_TEXT,  # and the next one
     NEXT_PLACE,
+    LINE_STATE,  # before the chunk: 1 if the last byte was CR, plus 2 if the line has only blanks so far
+    NEXT_LINE_STATE,
     CAPACITY,  # of the buffers, in bytes of text
     SIZE,  # of the chunk
     RAW,  # the chunk
@@ -64,7 +69,7 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     TAKEN,  # how many of them have been counted
     SCANNED,  # whether the chunk has been scanned, and is still being counted
     SCANNER_FIELDS,
-) = range(26)
+) = range(30)
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 
@@ -76,6 +81,7 @@ WORK_WORDS = 5 * BATCH
 (
     WINDOW,
     BAG,
+    GAP,  # bytes between a key's tokens: 1, or 0 for characters
     GROUP,  # the address of the current text's group, in a list of 32-bit numbers; 0 without groups
     RUN,  # tokens since the last break
     AHEAD,  # how many more tokens to take when looking ahead; otherwise -1
@@ -88,7 +94,7 @@ WORK_WORDS = 5 * BATCH
     FIRST_WORDS,  # and which of the starts is its own
     BAGS,  # their keys
     WINDOW_FIELDS,
-) = range(14)
+) = range(15)
 
 # Buckets of windows.
 (

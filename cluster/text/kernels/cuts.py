@@ -131,7 +131,7 @@ def _parts_tokens(byte: int, code: int, mode: int) -> bool:
 @inline
 def _is_cut(data: U8, floor: int, place: int, end: int, mode: int) -> bool:
     if mode == LINES:
-        return place > floor and data[place - 1] in (LF, CR)
+        return place > floor and (data[place - 1] == LF or (data[place - 1] == CR and data[place] != LF))
     if mode == WORDS and place > floor and is_ascii_alnum(data[place - 1]) & is_ascii_alnum(data[place]):
         return False  # spares a long word the work below
     if data[place] & 0xC0 == 0x80:

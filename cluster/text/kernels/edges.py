@@ -37,6 +37,7 @@ from cluster.text.kernels import (
     FORM,
     KINDS,
     LETTERS,
+    LINE_BREAKS,
     LOWER,
     MASKS,
     MIXED,
@@ -94,7 +95,7 @@ def _text_ends(block: Block, breaks: int) -> int:
 
 
 @inline
-def _spread(seeds: int, body: int, carry: int) -> int:
+def spread(seeds: int, body: int, carry: int) -> int:
     """In each run of `body`, the bits from the first seed on. `carry` is a seed from the block before."""
     seeds |= carry & body
     return (wrapping_add(body, seeds) ^ body) & body | seeds  # adding a seed carries through its run
@@ -153,7 +154,7 @@ def find_words(scanner: I64) -> None:
             if in_katakana | in_han or any_high(east_asian):
                 han, katakana = bits(has(kind, HAN)), bits(has(kind, KATAKANA))
                 starts = han & bits(leads_in(block))
-                han, katakana = _spread(han, han | marks, in_han), _spread(katakana, katakana | marks, in_katakana)
+                han, katakana = spread(han, han | marks, in_han), spread(katakana, katakana | marks, in_katakana)
                 starts |= katakana & ~(katakana << 1 | in_katakana)
                 others, in_han, in_katakana = han | katakana, shift_right(han, 63), shift_right(katakana, 63)
         else:
@@ -164,14 +165,14 @@ def find_words(scanner: I64) -> None:
         points = bits(equal(block, FULL_STOP) | equal(block, COMMA))
         glue |= joiners & (shift_right(seeds | marks, 1) | _may_follow_joiner(following, kinds[base + BLOCK]) << 63)
         glue |= points & (digits << 1 | in_digits) & (shift_right(digits, 1) | is_digit(following) << 63)
-        words, alone = _spread(seeds, seeds | glue, in_word), _text_ends(block, breaks)
+        words, alone = spread(seeds, seeds | glue, in_word), _text_ends(block, breaks)
         starts |= words & ~(words << 1 | in_word) | alone
         masks[base >> 5], masks[(base >> 5) + 1] = starts, words | others | alone
         in_word, in_digits = shift_right(words, 63), shift_right(digits, 63)
 
 
 @inline
-def _inside_tokens(block: Block, kinds: U8, mode: int, mixed: int) -> Block:
+def _inside_tokens(block: Block, kinds: U8, mode: int, breaks: int, mixed: int) -> Block:
     if mode in (ALNUM, LETTERS):
         inside = ascii_alnum(block) if mode == ALNUM else ascii_letters(block)
         if mixed or any_high(block):
@@ -180,7 +181,7 @@ def _inside_tokens(block: Block, kinds: U8, mode: int, mixed: int) -> Block:
     text = between(block, 0, 0xF4)
     if mode == WHITESPACE:
         return text & ~(between(block, TAB, CR) | equal(block, BLANK) | has(kinds_in(block, kinds), SPACE))
-    return text if mode == CHARS else text & ~line_ends(block)
+    return text if mode == CHARS and breaks != LINE_BREAKS else text & ~line_ends(block)
 
 
 @routine
@@ -192,7 +193,7 @@ def find_runs(scanner: I64) -> None:
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         block = load_block(raw + base)
         store_block(folded + base, fold(block, case_bit))
-        runs, alone = bits(_inside_tokens(block, kinds + base, mode, mixed)), _text_ends(block, breaks)
+        runs, alone = bits(_inside_tokens(block, kinds + base, mode, breaks, mixed)), _text_ends(block, breaks)
         continued = bits(between(block, 0x80, 0xBF)) if mode == CHARS else runs << 1 | in_run
         starts, tokens = runs & ~continued | alone, runs | alone
         masks[base >> 5], masks[(base >> 5) + 1] = starts, tokens
@@ -214,5 +215,5 @@ def list_edges(scanner: I64) -> int:
 def mark_new_lines(scanner: I64) -> None:
     raw, masks, new_lines, carry = as_u8(scanner[RAW]), as_i64(scanner[MASKS]), as_i64(scanner[NEW_LINES]), 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
-        after_ends = _spread(bits(line_ends(load_block(raw + base))), ~masks[(base >> 5) + 1], carry)
+        after_ends = spread(bits(line_ends(load_block(raw + base))), ~masks[(base >> 5) + 1], carry)
         new_lines[base >> 6], carry = after_ends << 1 | carry, shift_right(after_ends, 63)

@@ -19,6 +19,7 @@ from cluster.text import kernels as k
 from cluster.text.kernels.cuts import ESCAPE, colour_size, first_cut
 from cluster.text.kernels.edges import find_runs, find_words, kinds_in, leads_in, list_bits, list_edges, mark_new_lines
 from cluster.text.kernels.search import largest_in_stretch
+from cluster.text.kernels.sentences import mark_new_sentences
 from cluster.text.kernels.unicode import ALPHANUMERIC, DROPPED, HAN, JOINER, KATAKANA, LETTER, decode, kind_of
 
 
@@ -167,7 +168,10 @@ def scan(scanner: I64) -> int:
         find_runs(scanner)
     scanner[k.TOKENS] = list_edges(scanner)
     if scanner[k.BREAKS] == k.LINE_BREAKS:
-        mark_new_lines(scanner)
+        if scanner[k.WITHIN_SENTENCES] and mode != k.MATCHES:  # `prepare` has made lines of a pattern's sentences
+            mark_new_sentences(scanner)
+        else:
+            mark_new_lines(scanner)
     if size > scanner[k.LONGEST]:
         for token in range(scanner[k.TOKENS]):
             if edges[2 * token + 1] - edges[2 * token] > scanner[k.LONGEST]:
@@ -177,5 +181,6 @@ def scan(scanner: I64) -> int:
 
 @inline
 def advance(scanner: I64) -> None:
+    scanner[k.LINE_STATE] = scanner[k.NEXT_LINE_STATE]
     scanner[k.TEXT], scanner[k.PLACE] = scanner[k.NEXT_TEXT], scanner[k.NEXT_PLACE]
     scanner[k.TAKEN] = scanner[k.SCANNED] = 0

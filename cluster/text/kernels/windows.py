@@ -1,6 +1,7 @@
 """Joins tokens into the keys of phrases, bags and groups.
 
 The tokens are copied end to end with one separator after each, so that a phrase is just a span of that text.
+Characters have no separator.
 """
 
 from cluster.hashtable.kernels.entries import copy_key
@@ -39,7 +40,7 @@ def _join(state: I64, text: U8, edges: U32, size: int, new_lines: U8) -> int:
     """Lists the window that ends at each token, where there is one. Returns how many there are."""
     joined, starts, spans = as_u8(state[k.JOINED]), as_u32(state[k.STARTS]), as_u32(state[k.SPANS])
     group, groups, first_words = as_u32(state[k.GROUP]), as_u32(state[k.GROUPS]), as_u32(state[k.FIRST_WORDS])
-    separator = IN_BAG if state[k.BAG] else BLANK
+    separator, gap = IN_BAG if state[k.BAG] else BLANK, state[k.GAP]
     window, run, end = state[k.WINDOW], state[k.RUN], state[k.CARRIED]
     count = 0
     for i in range(size):
@@ -48,9 +49,10 @@ def _join(state: I64, text: U8, edges: U32, size: int, new_lines: U8) -> int:
         run = select(text_ends, 0, select(is_on_new_line(new_lines, edges[2 * i]), 1, run + 1))
         copy_key(joined + end, token, length)
         starts[window - 1 + i] = end
-        end += length + 1
-        joined[end - 1] = separator
-        spans[2 * count], spans[2 * count + 1] = starts[i], end - 1
+        end += length
+        joined[end] = separator
+        spans[2 * count], spans[2 * count + 1] = starts[i], end
+        end += gap
         first_words[count] = i
         if address_of(group):
             groups[count], group = group[0], group + text_ends

@@ -39,16 +39,24 @@ WORDS = [
     "山",
 ]
 GAPS = [" ", " ", " ", "\n", "\r\n", "—", ". "]
-rules = st.just({"count": "lines"}) | st.one_of(
-    st.fixed_dictionaries(
-        {
-            "tokens": st.sampled_from(PRESETS),
-            "keep_case": st.booleans(),
-            kind: st.sampled_from([1, 2, 3, 5, 16]),
-            "within_lines": st.booleans(),
-        }
+runs = st.fixed_dictionaries(
+    {"count": st.just("chars"), "ngram": st.sampled_from([2, 9]), "within_lines": st.booleans()}
+)
+rules = (
+    st.just({"count": "lines"})
+    | runs
+    | st.one_of(
+        st.fixed_dictionaries(
+            {
+                "tokens": st.sampled_from(PRESETS),
+                "keep_case": st.booleans(),
+                kind: st.sampled_from([1, 2, 3, 5, 16]),
+                "within_lines": st.booleans(),
+                "within_sentences": st.booleans(),
+            }
+        )
+        for kind in ("ngram", "bag")
     )
-    for kind in ("ngram", "bag")
 )
 rows = st.fixed_dictionaries(
     {"top": st.sampled_from([None, 1, 3, 20]), "min_count": st.sampled_from([1, 2, 4, 300])},

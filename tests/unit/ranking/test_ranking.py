@@ -45,7 +45,7 @@ def sums_of(records, grouped):
 def reference(records, rows, rule, grouped):
     sums = Counter()
     for (group, key), count in sums_of(records, grouped).items():
-        if rows.stopwords.isdisjoint(key.split(" ") if rule.window > 1 else [key]):
+        if rows.stopwords.isdisjoint(key if rule.count == "chars" else key.split(" ") if rule.window > 1 else [key]):
             sums[group, "" if rows.totals else char_class(key) if rows.classes else key] += count
     if rows.totals and not grouped:
         return [(sums.total(),)]
@@ -101,15 +101,19 @@ words = st.builds(str.__add__, stems, st.text(LETTERS, min_size=1, max_size=2))
 counts = st.one_of(st.integers(1, 3), st.sampled_from([127, 128, 1022, 1023, 1024, 5000, 2**40]))
 
 
+NOT_WORDS = [{"count": "lines"}, {"count": "chars"}, {"count": "chars", "ngram": 3}]
+
+
 @st.composite
 def jobs(draw):
-    rule = draw(st.sampled_from([Rule(), Rule(window=2), Rule(window=3), Rule(count="lines"), Rule(count="chars")]))
+    rule = draw(st.sampled_from([Rule(), Rule(window=2), Rule(window=3), *map(Rule.of, NOT_WORDS)]))
     vocabulary = draw(st.lists(words, min_size=1, max_size=12))
     if rule.count == "chars":
         vocabulary = draw(st.lists(st.sampled_from("aAbB1 \n.,é😀"), min_size=1))
     elif rule.count == "lines":
         vocabulary += [" ".join(pair) for pair in pairwise(vocabulary)]
-    keys = st.lists(st.sampled_from(vocabulary), min_size=rule.window, max_size=rule.window).map(" ".join)
+    keys = st.lists(st.sampled_from(vocabulary), min_size=rule.window, max_size=rule.window)
+    keys = keys.map("".join if rule.count == "chars" else " ".join)
     groups = st.sampled_from(["", *draw(st.lists(words, max_size=4))])
     parts = draw(st.lists(st.lists(st.tuples(groups, keys, counts), max_size=40), max_size=4))
     rows = Rows(
@@ -117,7 +121,7 @@ def jobs(draw):
         min_count=draw(st.sampled_from([1, 1, 0, 2, 4, 1024])),
         stopwords=draw(st.frozensets(st.sampled_from(vocabulary), max_size=2)),
         totals=draw(st.integers(0, 4)) == 4,
-        classes=rule.count == "chars" and draw(st.booleans()),
+        classes=rule == Rule(count="chars") and draw(st.booleans()),
     )
     return parts, rows, rule, draw(st.booleans())
 

@@ -28,11 +28,13 @@ windows = {
     "window": st.sampled_from([1, 1, 2, 2, 3, 4, 5, 16]),
     "bag": st.booleans(),
     "within_lines": st.booleans(),
+    "within_sentences": st.booleans(),
 }
 rules = st.one_of(
     st.builds(Rule, **windows),
     st.builds(Rule, tokens=st.sampled_from(PRESETS), **windows),
     st.builds(Rule, pattern=st.sampled_from(PATTERNS), **windows),
+    st.builds(Rule, count=st.just("chars"), window=windows["window"], within_lines=st.booleans()),
     st.sampled_from(UNIT_RULES),
 )
 budgets = st.sampled_from([1, config.LEAST_MEMORY, config.DEFAULT_MEMORY])
