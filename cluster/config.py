@@ -33,7 +33,7 @@ MOST_WINDOW_SPLIT = 96 * MIB  # windows repeat little from task to task, and sma
 
 # Reducers. A vocabulary grows about as the square root of the text, and windows nearly as the text itself.
 WORDS_PER_REDUCER = 128 * MIB  # n reducers take n squared times this much input
-WINDOWS_PER_REDUCER = 384 * MIB  # divided by the square of the window's length
+WINDOWS_PER_REDUCER = 384 * MIB  # divided by the window's length, and by up to 3 for the variety of longer ones
 
 # Seconds. A death is noticed within HEARTBEAT_TTL + TICK.
 HEARTBEAT_EVERY = 0.5

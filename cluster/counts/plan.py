@@ -58,12 +58,12 @@ def plan_count(request: CountRequest, workers: int) -> Plan:
     width = rule.window + (reading.by not in (None, "file"))
     size = splits.text_size(sources, reading) // request.shard[1]
     pruning = pruning_for(sources, size, rule, reading, request.rows, sizing) if request.shard == WHOLE else None
-    # Where pruning works, as few keys cross the server as for words.
-    sparse = pruning is not None and pruning.top is not None and reading.by is None
     maps = splits.cut(sources, reading, sizing, workers, 1 if pruning else width)
     if pruning and not (sizing.maps or sizing.split_size) and len(maps) > (most := most_tasks(size, workers)):
         maps = splits.cut(sources, reading, Sizing(maps=most), workers)
-    reducers = sizing.reducers or splits.default_reducers(size, 1 if sparse else width, workers)
+    if pruning:  # fewer keys cross the server; for one --top, fewer than for words
+        size, width = (size, 1) if pruning.top and reading.by is None else (size // 4, width)
+    reducers = sizing.reducers or splits.default_reducers(size, width, workers)
     mapping = MapSettings(rule, reading, sizing.memory, reducers, request.shard, pruning)
     reducing = ReduceSettings(rule, request.rows, reading.by is not None, sizing.memory, reducers if pruning else 0)
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []

@@ -80,7 +80,7 @@ def default_reducers(size: int, width: int, workers: int) -> int:
     if width == 1:
         wanted = math.sqrt(size / config.WORDS_PER_REDUCER)
     else:
-        wanted = size * width**2 / config.WINDOWS_PER_REDUCER
+        wanted = size * width * min(width, 3) / config.WINDOWS_PER_REDUCER
     return min(spread * max(1, math.ceil(wanted / spread)), config.MOST_REDUCERS)
 
 

@@ -14,7 +14,7 @@ from cluster.ranking.shuffle import pack, unpack
 Run = Iterable[Counts]
 
 # Runs merged at once. Each has a chunk in memory, and may have a file open.
-FAN_IN = 64
+FAN_IN = 128
 
 
 def spilled(run: Run = ()) -> SpillBuffer[Counts]:

@@ -83,7 +83,9 @@ def select_task(context: TaskContext) -> None:
         last_counts = _last_counts(context, counted)
         least = None
         for number in context.argument:
-            sums = _widened(counted.buckets.reshape(pruning.slices, -1)[number])
+            sums = counted.buckets.reshape(pruning.slices, -1)[number]
+            # Sums that stop at a small --min-count are many, and need no more than 32 bits.
+            sums = sums.astype(np.uint32) if _sum_type(pruning) is np.uint8 else _widened(sums)
             for blob in context.read("bound", own + FIRST_SLICE + number):
                 size = len(sums) * np.dtype(_sum_type(pruning)).itemsize
                 sums += _widened(np.frombuffer(pa.decompress(blob, size, "zstd"), _sum_type(pruning)))

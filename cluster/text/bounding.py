@@ -82,7 +82,7 @@ class BoundingCounter:
             self._current = self._new_counter(emit=self._take_samples, buckets=self.sums)
             self._first_is_closing = True
         if self._top and self.sums.windows >= self._next_review:
-            self._next_review = self.sums.windows + len(self.sums.buckets)
+            self._next_review = self.sums.windows * 9 // 8
             self.sums.follow_fullest(self._wanted())
 
     def _decide(self) -> None:

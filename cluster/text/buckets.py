@@ -82,7 +82,7 @@ class BucketSums(BucketFilter):
     def __init__(self, hashing: Hashing) -> None:
         super().__init__(hashing, np.zeros(1 << hashing.bits, np.uint16))
         self.state[[k.FILLING, k.LEAST]] = 1, k.FULL_BUCKET + 1
-        self._least = 1
+        self._least = 2  # at first every bucket is among the fullest
 
     def follow_fullest(self, buckets: int) -> None:
         """From now on, lets the counter see the windows of about so many fullest buckets, and any that catch up."""

@@ -21,8 +21,9 @@ from cluster.text.scanner import Scanner
 
 Emit = Callable[[pa.RecordBatch], None]
 
+# A batch is divided among all reducers, and each blob has a fixed cost. So long keys get more bytes, not fewer rows.
 _BATCH_ROWS = 200_000
-_BATCH_BYTES = 5 * config.MIB  # for each column of strings, unless one string is longer
+_BATCH_BYTES_PER_TOKEN = 3 * config.MIB  # for each column of strings, unless one string is longer
 
 # The front cache should fit a core's own cache, and have a slot for each of the table's segments.
 _LEAST_SLOTS, _MOST_SLOTS, _MEMORY_PER_SLOT = 128, 1 << 15, 2048
@@ -54,6 +55,7 @@ class KeyCounter:
     ) -> None:
         self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
         self.table, self._window, self._buckets = HashTable(memory, grouped), rule.window, buckets
+        self._batch_bytes = min((1 + rule.window) * _BATCH_BYTES_PER_TOKEN, max(memory // 32, 5 * config.MIB))
         slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
         self._slots, self._work = np.zeros((slots, ENTRY_WORDS), np.int64), np.empty(k.WORK_WORDS, np.int64)
         self._front = np.zeros(k.FRONT_FIELDS, np.int64)
@@ -136,7 +138,7 @@ class KeyCounter:
             # A group's name then crosses the server once for all its rows.
             names.gather(names.listed(), items, spare)
             items = spare
-        longest, size = self.table.longest_key, _BATCH_BYTES
+        longest, size = self.table.longest_key, self._batch_bytes
         spare_key = np.empty(k.GROWTH * longest + k.PADDING, np.uint8)
         arguments = self._state, self._scanner.tokenizer.form, scratch_for(longest), spare_key
         while rows := min(len(items), _BATCH_ROWS):
@@ -149,7 +151,10 @@ class KeyCounter:
             self._kernels.export_keys(*arguments, items, rows, keys.state, counts)
             if len(keys):
                 self._emit(_batch(columns, counts[: len(keys)]))
-            items, size = items[len(keys) :], max(_BATCH_BYTES, *(column.wanted_bytes for column in columns.values()))
+            items, size = (
+                items[len(keys) :],
+                max(self._batch_bytes, *(column.wanted_bytes for column in columns.values())),
+            )
 
 
 def _batch(columns: dict[str, StringBuilder], counts: np.ndarray) -> pa.RecordBatch:
