@@ -1,6 +1,6 @@
 """Writes cluster/text/kernels/unicode.txt, the one source of character classes, case and normal forms.
 
-Run it only to move to a newer Unicode, and then raise `cluster.text.RULE_VERSION`. It needs releases of `regex` and
+Run it only to move to a newer Unicode, and then raise the versions in `cluster.text`. It needs releases of `regex` and
 `unicodedata2` that hold the same version of Unicode.
 """
 
@@ -25,9 +25,8 @@ SETS = {
     "mark": r"\p{M}",
     "number": r"\p{N}",
     "white_space": r"\p{White_Space}",
-    "han_or_hiragana": r"[\p{Script=Han}\p{Script=Hiragana}]",
-    "katakana": r"\p{Script=Katakana}",
-    "unspaced": r"[\p{Script=Thai}\p{Script=Lao}\p{Script=Khmer}\p{Script=Myanmar}]",
+    "unspaced": r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\uff70\uff9e\uff9f\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]",
+    "hebrew": r"\p{Hebrew}",
     "upper": r"[\p{Lu}\p{Lt}]",
     "lower": r"\p{Ll}",
     "digit": r"\p{Nd}",
@@ -56,7 +55,10 @@ def lower_case(capital: str) -> int:
 def mappings() -> dict[str, list[str]]:
     capitals = regex.findall(r"\p{Changes_When_Lowercased}", CHARACTERS)
     parts = {char: unicodedata.decomposition(char) for char in regex.sub(r"[가-힣]", "", CHARACTERS)}
+    forms = regex.findall(r"(?=[\p{L}\p{N}])[\ufb00-\ufdff\ufe70-\ufefc\uff10-\uffdc]", CHARACTERS)
+    plain = {char: to for char in forms if (to := unicodedata.normalize("NFKC", char)) != char and " " not in to}
     return {
+        "plain_form": [f"{ord(char):X}:" + ",".join(f"{ord(part):X}" for part in to) for char, to in plain.items()],
         "lower_case": [f"{ord(char):X}:{lower_case(char):X}" for char in capitals],
         "combining_class": [f"{ord(char):X}:{rank:X}" for char in CHARACTERS if (rank := unicodedata.combining(char))],
         "decomposition": [f"{ord(char):X}:{to.replace(' ', ',')}" for char, to in parts.items() if to and to[0] != "<"],

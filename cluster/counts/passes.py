@@ -18,7 +18,7 @@ from cluster.tasks.settings import PRUNED_TASKS
 if TYPE_CHECKING:
     import pyarrow as pa
 
-REDUCE_TALLIES = ("tokens", "distinct", "unspaced")  # these add up over the passes; all others are the same in each
+REDUCE_TALLIES = ("tokens", "distinct")  # these add up over the passes; all others are the same in each
 
 
 class Counted(NamedTuple):

@@ -30,8 +30,6 @@ if TYPE_CHECKING:
     from cluster.results.reserving import Reservation
     from cluster.runtime.remote import RemoteJob
 
-UNSPACED = "Thai, Lao, Khmer and Myanmar put no spaces between words, so their runs were counted as phrases"
-
 
 class Ranking(NamedTuple):
     """A finished count. Read `batches` before the `with` block ends."""
@@ -235,8 +233,6 @@ def _collect(
     if not counted.tallies.get(report.FILES):
         counted = counted._replace(sources=[])
         notes.append("there was no input, so the result is empty")
-    if counted.tallies.get("unspaced") and request.rule.count == "words":
-        notes.append(UNSPACED)
     if reservation and name:
         from cluster.results.reading import result
 

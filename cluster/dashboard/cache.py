@@ -121,4 +121,4 @@ class ResultCache:
 
 def _goes_on(before: Catalogue, now: Catalogue | None) -> bool:
     """Tells a watcher's update from another count under the same name."""
-    return now is not None and before.origin == now.origin == "watch" and before.rule == now.rule
+    return now is not None and before.origin == now.origin == "watch" and before.counted_by(now.rule, now.rule_version)

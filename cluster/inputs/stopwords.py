@@ -14,16 +14,20 @@ from cluster.options import Rule
 Stopwords = str | os.PathLike[str] | Iterable[str] | None
 
 
-def load_stopwords(given: Stopwords, rule: Rule) -> frozenset[str]:
-    """Returns the stop words, given a file's path or the words themselves."""
+def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None) -> frozenset[str]:
+    """Returns the stop words, given a file's path or the words themselves. `rule_version` is a stored result's."""
     if given is None:
         return frozenset()
-    from cluster.text import words_of
+    from cluster import text
 
     lines = _read(given) if isinstance(given, str | os.PathLike) else list(given)
     if rule.count == "chars":
         return frozenset("".join(lines))
-    return frozenset(words_of("\n".join(lines), replace(rule, window=1).normalized()))
+    if rule_version == "1" and rule_version != text.rule_version(rule):
+        from cluster.text import version1
+
+        return frozenset(version1.words_of("\n".join(lines), rule.keep_case))
+    return frozenset(text.words_of("\n".join(lines), replace(rule, window=1).normalized()))
 
 
 def _read(path: str | os.PathLike[str]) -> list[str]:

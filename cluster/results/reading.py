@@ -44,7 +44,7 @@ class Result(Snapshot):
     @checked
     def table(self, under: Paths = None, **options: Unpack[RowOptions]) -> pa.Table:
         """Returns the rows that `cluster show` prints."""
-        stopwords = load_stopwords(options.get("stopwords"), self.catalogue.rule)
+        stopwords = load_stopwords(options.get("stopwords"), self.catalogue.rule, self.catalogue.rule_version)
         rows, by = replace(Rows.of(options), stopwords=stopwords), options.get("by")
         return pa.Table.from_batches(self.batches(rows, by, under), schema(rows, by is not None))
 

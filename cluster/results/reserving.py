@@ -60,7 +60,7 @@ def reserve(
     name: str, rule: Rule, by: str | None, *, replace: bool, memory: int = config.DEFAULT_MEMORY
 ) -> Iterator[Reservation]:
     """Holds a name, and marks it as being counted. What it replaces stays whole until the new result is stored."""
-    pending = Catalogue(rule, text.RULE_VERSION, by, "submit")
+    pending = Catalogue(rule, text.rule_version(rule), by, "submit")
     with open_writer(name, replace) as writer:
         writer.mark(pending)
         yield Reservation(writer, pending, memory)

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow, config
+from cluster import arrow, config, text
 from cluster.arguments import checked
 from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.aliases import Aliases
@@ -218,9 +218,13 @@ def _require_same_rule(one: Snapshot, other: Snapshot) -> None:
     if one.catalogue.counted_by(other.catalogue.rule, other.catalogue.rule_version):
         return
     rules = [describe(snapshot.catalogue.rule) for snapshot in (one, other)]
+    way_out = "count one again like the other"
     if rules[0] == rules[1]:
         rules = [f"version {snapshot.catalogue.rule_version} of the word rule" for snapshot in (one, other)]
+        current = text.rule_version(one.catalogue.rule)
+        outdated = [snapshot.name for snapshot in (one, other) if snapshot.catalogue.rule_version != current]
+        way_out = f"count {' and '.join(outdated)} again, with `cluster submit --replace` or by starting its watch"
     raise UsageError(
         f"{one.name} ({rules[0]}) and {other.name} ({rules[1]}) were counted by different rules, "
-        "so they can't be added; count one again like the other"
+        f"so they can't be added; {way_out}"
     )

@@ -12,7 +12,6 @@ from cluster.ranking.shuffle import decode, encode
 from cluster.ranking.summing import rank_partition
 from cluster.tasks.pruning import require_same_choice
 from cluster.tasks.settings import ReduceSettings
-from cluster.text import has_unspaced_script
 
 
 def reduce_task(context: TaskContext) -> None:
@@ -34,12 +33,8 @@ def reduce_task(context: TaskContext) -> None:
 
 
 def _partial_counts(context: TaskContext) -> Iterator[pa.RecordBatch]:
-
-    blobs, unspaced = context.read("map", context.index), False
+    blobs = context.read("map", context.index)
     if reducers := context.settings.pruned_reducers:
         require_same_choice(context, reducers)
         blobs = chain(context.read("bound", context.index), blobs)
-    for batch in map(decode, blobs):
-        unspaced = unspaced or has_unspaced_script(batch["key"])
-        yield batch
-    context.tally("unspaced", int(unspaced))
+    yield from map(decode, blobs)

@@ -6,13 +6,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from cluster.options import Rule
     from cluster.text.strings import *  # noqa: F403
 
-# Counts can be added only if made under one version. Raise it when the rule or kernels/unicode.txt changes.
-RULE_VERSION = "1"
+# Counts can be added only if made under one version. Raise a version when its rules or kernels/unicode.txt change.
+ICU_VERSION = "78.3"  # segmenter.py accepts no other
+RULE_VERSION = f"2+icu{ICU_VERSION}"  # of the default rule
+_OTHER_RULES_VERSION = "1"
 
 # These load on first use, so that asking for RULE_VERSION imports neither Arrow nor numpy.
-_LAZY = {"char_class", "first_bad_byte", "has_unspaced_script", "lower", "tidy", "token_counts", "tokenize", "words_of"}
+_LAZY = {"char_class", "first_bad_byte", "lower", "tidy", "token_counts", "tokenize", "words_of"}
+
+
+def rule_version(rule: Rule) -> str:
+    """Returns the version under which this release counts by a rule."""
+    is_default = rule.count == "words" and rule.tokens == "words" and rule.pattern is None
+    return RULE_VERSION if is_default else _OTHER_RULES_VERSION
 
 
 def __getattr__(name: str) -> Any:

@@ -11,6 +11,7 @@ from cluster.errors import Unreadable
 from cluster.native.library import address
 from cluster.options import Rule
 from cluster.text import kernels as k
+from cluster.text import segmenter
 from cluster.text.sink import CUT_CONTEXT
 from cluster.text.tokenizers import Data, tokenizer_for
 
@@ -35,9 +36,17 @@ class Scanner:
         data, offsets = self.tokenizer.prepare(data, offsets)
         self.state[[k.DATA, k.OFFSETS, k.TEXTS, k.ENDING]] = address(data), address(offsets), len(offsets) - 1, ending
         self.state[[k.TEXT, k.PLACE]] = 0, offsets[0]
+        self.state[k.SEGMENTER] = segmenter.current()
         while (status := step()) != k.DONE:
             if status == k.WANTS_BUFFER:
                 self._allocate(2 * int(self.state[k.SIZE]))
+            elif status == k.WANTS_SEGMENTER:
+                self.state[k.SEGMENTER] = segmenter.start()
+            elif status == k.RUN_TOO_LONG:
+                raise Unreadable(
+                    f"it has over {k.LONGEST_RUN // config.MIB} MiB of Chinese, Japanese, Thai or the like with no "
+                    "space, punctuation or line end, the limit; break it into lines, or use --count chars"
+                )
             elif status == k.TOO_LONG:
                 raise Unreadable(self._too_long())
 

@@ -81,12 +81,6 @@ def char_class(char: str) -> str:
     return k.CHAR_CLASSES[native.load(k.__name__).char_class(ord(char))]
 
 
-def has_unspaced_script(keys: pa.Array) -> bool:
-    """Says whether any key holds Thai, Lao, Khmer or Myanmar, whose runs of letters are phrases."""
-    data, _ = arrow.trimmed_buffers_of(keys)
-    return bool(native.load(k.__name__).has_unspaced(data, len(data)))
-
-
 def first_bad_byte(data: bytes | memoryview) -> int:
     """Returns where `bytes.decode` would first object, or -1. A character that is cut off by the end is bad."""
     view = memoryview(data).cast("B")

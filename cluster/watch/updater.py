@@ -41,7 +41,7 @@ class Updater:
         self.problems: Mapping[str, str] = {}
         self.postponed: set[str] = set()  # files that the latest update left as they were
         self.writer, self._observer, self._may_replace = writer, observer, may_replace
-        self._settings = Catalogue(rule, text.RULE_VERSION, "file", "watch")
+        self._settings = Catalogue(rule, text.rule_version(rule), "file", "watch")
         self._result: WatchedResult | None = None
         self._progress: list[JobFollower] = []
         self._unreadable: set[Source] = set()  # beginnings of growing files, such as half an archive
@@ -95,7 +95,7 @@ class Updater:
             return WatchedResult(self.writer, self._settings, None)
         require_own_result(self.name, None, f"remove the counter, or stop the watch and `cluster rm {self.name}`")
         stored = read_catalogue(self.writer.folder)
-        if stored and not stored.counted_by(self.rule, text.RULE_VERSION):
+        if stored and not stored.counted_by(self.rule, self._settings.rule_version):
             self._note("its rule has changed, so every file is counted again")
             stored = None
         result = WatchedResult(self.writer, self._settings, Snapshot(self.name) if stored else None)

@@ -8,20 +8,30 @@ import unicodedata
 from collections import Counter
 
 import regex
+from icu4py.breakers import WordBreaker
 
 HOLE = "\udcff"
 
 DROPPED = regex.compile(
-    r"[\xad\u2060\ufeff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\U000e0100-\U000e01ef]"
+    r"[\xad\u2060\ufeff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\U000e0100-\U000e01ef"
+    r"\u0640\u180b-\u180f\u055b\u055c\u055e\u20e3]"
     r"|\x1b\[[0-9;]{0,128}[A-Za-z]"
 )
-HAN = r"[[\p{Script=Han}\p{Script=Hiragana}]&&[\p{L}\p{N}]]"
-KATAKANA = r"[[\p{Script=Katakana}&&[\p{L}\p{N}]]\u30fc\uff70\uff9e\uff9f]"
-FIRST = rf"[[\p{{L}}\p{{N}}]--{HAN}--{KATAKANA}]"
-LATER = rf"[{FIRST}\p{{M}}]"
+ALNUM = r"[\p{L}\p{N}\p{M}]"
+SCRIPTS = r"[\p{Han}\p{Hiragana}\p{Katakana}\u30fc\uff70\uff9e\uff9f\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+UNSPACED = rf"[{ALNUM}&&{SCRIPTS}]"
+FIRST = rf"[[\p{{L}}\p{{N}}]--{SCRIPTS}]"
+LATER = rf"[{ALNUM}--{SCRIPTS}]"
+HEBREW = r"[\p{Hebrew}&&\p{L}]"
+JOINERS = [
+    rf"['’‘\u05f3_\u200c\u200d](?={LATER})",
+    r"(?<=[0-9])[.,](?=[0-9])",
+    rf'(?<={HEBREW})["\u05f4](?={HEBREW})',
+    r"(?<=[lL])·(?=[lL])",
+    rf"(?<=(?<!{ALNUM})[A-Za-z])\.(?=[A-Za-z](?!{ALNUM}))",
+]
 PRESETS = {
-    "words": rf"{HAN}\p{{M}}*|{KATAKANA}[{KATAKANA}\p{{M}}]*"
-    rf"|{FIRST}(?:{LATER}+|['’_\u200c\u200d](?={LATER})|(?<=[0-9])[.,](?=[0-9]))*",
+    "words": rf"({UNSPACED}[{UNSPACED}\p{{M}}]*)|({FIRST}(?:{LATER}+|{'|'.join(JOINERS)})*)",
     "alnum": r"[\p{L}\p{M}\p{N}]+",
     "letters": r"[\p{L}\p{M}]+",
     "whitespace": rf"[^\p{{White_Space}}{HOLE}]+",
@@ -34,6 +44,8 @@ ATOMS = [
     *"\u0301\u0307\u0316\u0323\u0344\u0345\u3099\U0001d165\U00016ff0",
     *"山の々〇𠀀カタｶーﾞ・㋐",
     *"\xad\u061c\u200f\u2060\ufe0f\ufeff\U000e0100",
+    *'lL·‘"אב\u05f3\u05f4\u05b7\ufb2a\u02bb\u02bc\u0640\u055e\u20e3\u180bﬁＡ１ﷲﷺ\ufe8f\uffa1\uffc2ก\u0e31๑ລក\u17d2\u1025\u102eか',
+    *["U.S.", "a.b", "l·l", 'צה"ל', "\u200c\u200d", "我们", "喜欢", "ありがとう", "ージョン", "กินข้าว", "ភាសា", "မြန်မာ"],
     *["\x1b[", "\x1b[m", "\x1b[1;31m", "\r\n", "3.14", "word", "Слово", "a" * 15, "x" * 70, HOLE],
 ]
 
@@ -52,27 +64,45 @@ def tokens(text, rule):
         parts = [part for line in lines(text) for part in line.split(HOLE)]
         found = [match[0] for part in parts for match in regex.finditer(rule.pattern, part) if match[0]]
     elif rule.tokens == "words":
-        found = regex.findall(PRESETS["words"], DROPPED.sub("", text), regex.V1)
-        return [normal_word(word, rule.keep_case) for word in found]
+        found = regex.findall(PRESETS["words"], visible(text), regex.V1)
+        return [normal_word(word, rule.keep_case) for run, other in found for word in (cut(run) if run else [other])]
     else:
         found = regex.findall(PRESETS[rule.tokens], text)
     return found if rule.keep_case else [token.lower() for token in found]
 
 
+def visible(text):
+    return regex.sub(r"(?<=[\u200c\u200d])[\u200c\u200d]", "", DROPPED.sub("", text))
+
+
+def cut(run):
+    list(WordBreaker("ひらがな", ""))  # or ICU may not yet know what to do with ー
+    pairs = r"[\p{Hiragana}\p{Katakana}\u1025][\u3099\u309a\u102e]"
+    return list(WordBreaker(regex.sub(pairs, lambda pair: unicodedata.normalize("NFC", pair[0]), run), ""))
+
+
+def plain_form(match):
+    form = unicodedata.normalize("NFKC", match[0])
+    return match[0] if " " in form else form
+
+
 def normal_word(word, keep_case):
-    word = unicodedata.normalize("NFC", word).replace("’", "'")
+    word = regex.sub(r"[\ufb00-\ufdff\ufe70-\ufefc\uff10-\uffdc]", plain_form, word)
+    word = regex.sub(r"[’‘\u05f3]|(?<=.)[\u02bb\u02bc](?=.)", "'", word).replace("\u05f4", '"')
+    word = unicodedata.normalize("NFC", word)
     return word if keep_case else unicodedata.normalize("NFC", word.replace("İ", "i").lower())
 
 
 def sentences(text, rule):
     """The words of each sentence."""
-    if rule.pattern is None and rule.tokens == "words":
-        text = DROPPED.sub("", text)
+    if is_default := rule.pattern is None and rule.tokens == "words":
+        text = visible(text)
     words = []
     for line in lines(text):
         for part in line.split(HOLE):
             matches = regex.finditer(rule.pattern or PRESETS[rule.tokens], part, 0 if rule.pattern else regex.V1)
-            spans = [match.span() for match in matches if match[0]]
+            # Each word of a run takes the whole run's span, which leaves nothing between them.
+            spans = [m.span() for m in matches if m[0] for _ in (cut(m[1]) if is_default and m[1] else [m[0]])]
             gaps = zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), None], strict=True)
             for (start, end), word in zip(gaps, [*tokens(part, rule), None], strict=True):
                 if regex.search(r"\p{Sentence_Terminal}", part[start:end]):

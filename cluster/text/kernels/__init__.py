@@ -3,6 +3,7 @@
 Text goes through it a chunk at a time, each stage being one tight loop over data that is still in the cache:
 
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
+    segment.py    cut the runs of scripts without spaces into words, by ICU's dictionaries
     buckets.py    for a pruned count, drop the tokens of the windows that can't be printed
     sentences.py  if windows stop at sentences' ends, find those
     windows.py    for phrases, bags and groups, join the tokens into keys
@@ -30,7 +31,7 @@ CODES = 0x110000  # in Unicode
 CHAR_CLASSES = ("other", "upper", "lower", "digit", "punctuation", "space")
 
 # Why a kernel has returned.
-DONE, WANTS_BUFFER, WANTS_ROOM, TOO_LONG = range(4)
+DONE, WANTS_BUFFER, WANTS_ROOM, WANTS_SEGMENTER, TOO_LONG, RUN_TOO_LONG = range(6)
 
 CHUNK = 8192  # bytes scanned at a time, and on to the next safe cut
 STRETCH = 256  # bytes tested at a time for any beyond ASCII: block by block, mixed text would be mispredicted
@@ -46,6 +47,7 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     WITHIN_LINES,  # and whether a line's own end then counts too
     LONGEST,  # bytes in a token
     CONTEXT,  # bytes that may decide a cut
+    SEGMENTER,  # this thread's, or 0 until a text has needed one
     DATA,  # the texts to scan, as in TextSink.add_texts
     OFFSETS,
     TEXTS,
@@ -69,7 +71,24 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     TAKEN,  # how many of them have been counted
     SCANNED,  # whether the chunk has been scanned, and is still being counted
     SCANNER_FIELDS,
-) = range(30)
+) = range(31)
+
+# A segmenter: ICU's word iterator, and a cache of the runs that it has cut.
+(
+    ITERATOR,
+    SET_TEXT,  # the address of ubrk_setText
+    NEXT_BREAK,  # and of ubrk_next
+    ICU_ERROR,
+    UTF16,  # the run that is being cut
+    UTF8_PLACES,  # for each of its units, where that starts in the run's bytes
+    CACHE,  # for each run: its size, its bytes, and a bit for each byte, set where a word starts
+    CACHE_USED,  # in 64-bit words
+    CACHE_INDEX,  # slots of 32 bits: some of a run's hash, and below that its place in the cache; or 0
+    SEGMENTER_FIELDS,
+) = range(10)
+LONGEST_RUN = 1 << 20  # bytes; ICU takes about ten times as much memory
+CACHE_WORDS = 1 << 21
+CACHE_SLOTS = CACHE_WORDS // 2  # never all taken, as a run has three words or more
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 

@@ -6,20 +6,20 @@ from cluster.text.kernels import ALNUM, CHARS, HOLE, LETTERS, LINES, MATCHES, WH
 from cluster.text.kernels.unicode import (
     ALPHANUMERIC,
     DROPPED,
-    HAN,
+    HEBREW,
     JOINER,
-    KATAKANA,
     LETTER,
     MARK,
-    NUMBER,
     REPLACEMENT,
     SPACE,
+    UNSPACED,
     decode,
     kind_of,
 )
 
 ESCAPE = 0x1B
 LF, CR, FULL_STOP, COMMA, SEMICOLON, BRACKET, ZERO, NINE, SMALL_A, SMALL_Z = b"\n\r.,;[09az"
+QUOTE, SMALL_L, MIDDLE_DOT, GERSHAYIM, NON_JOINER, ZERO_WIDTH_JOINER = map(ord, '"l·\u05f4\u200c\u200d')
 
 # Digits and semicolons in a colour code. With no limit, no place in a long list of numbers would be known to be safe.
 _LONGEST_COLOUR = 128
@@ -82,18 +82,53 @@ def _char_before(data: U8, floor: int, place: int) -> tuple[int, int]:
 
 
 @routine
-def _visible_before(data: U8, floor: int, place: int, passing: int) -> int:
-    """The last character that is not dropped, in a colour code or of a kind in `passing`; or _UNKNOWN."""
+def _visible_before(data: U8, floor: int, place: int) -> tuple[int, int]:
+    """Returns the last character that is neither dropped nor in a colour code, or _UNKNOWN; and its start."""
     while place > floor:
         code, place = _char_before(data, floor, place)
         if _is_ascii_letter(code):
             opening = _colour_opening(data, floor, place)
             if opening == place:
-                return code
+                return code, place
             place = opening
-        elif place > floor and not kind_of(code) & (DROPPED | passing):
-            return code
-    return _UNKNOWN
+        elif place > floor and not kind_of(code) & DROPPED:
+            return code, place
+    return _UNKNOWN, place
+
+
+@inline
+def is_zero_width(code: int) -> bool:
+    return code in (NON_JOINER, ZERO_WIDTH_JOINER)
+
+
+@inline
+def _may_join(joiner: int, code: int) -> bool:
+    """Tests whether a joiner can stay in a word with this character on one side of it."""
+    if joiner in (FULL_STOP, COMMA):
+        return is_digit(code) or (joiner == FULL_STOP and _is_ascii_letter(code))
+    if joiner in (QUOTE, GERSHAYIM):
+        return kind_of(code) & HEBREW != 0
+    if joiner == MIDDLE_DOT:
+        return code | 0x20 == SMALL_L
+    return kind_of(code) & ALPHANUMERIC != 0 and kind_of(code) & UNSPACED == 0
+
+
+@inline
+def previous_code(chunk: U8, place: int) -> int:
+    """Returns the character before a place in a chunk, which is padded."""
+    return _char_before(chunk, place - 4, place)[0]
+
+
+@routine
+def joins(chunk: U8, place: int) -> bool:
+    """Tests whether the joiner at a place stays in a word that has reached it. It is not for points in numbers."""
+    joiner, width = decode(chunk + place)
+    before, after = previous_code(chunk, place), decode(chunk + (place + width))[0]
+    if joiner in (FULL_STOP, COMMA):
+        beside = kind_of(previous_code(chunk, place - 1)) | kind_of(decode(chunk + (place + 2))[0])
+        letters = _is_ascii_letter(before) and _is_ascii_letter(after)
+        return joiner == FULL_STOP and letters and not beside & ALPHANUMERIC
+    return _may_join(joiner, before) and _may_join(joiner, after)
 
 
 @inline
@@ -101,19 +136,20 @@ def _may_continue_word(data: U8, floor: int, place: int, code: int) -> bool:
     kind = kind_of(code)
     if kind & (MARK | DROPPED):
         return True
-    if kind & HAN or not (kind & (LETTER | NUMBER | JOINER) or code in (FULL_STOP, COMMA)):
+    if not kind & (ALPHANUMERIC | JOINER):
         return False
-    before = _visible_before(data, floor, place, MARK if kind & (LETTER | NUMBER) else 0)
+    before, start = _visible_before(data, floor, place)
     if before == _UNKNOWN:
         return True
-    kind_before = kind_of(before)
-    if kind & KATAKANA:
-        return kind_before & KATAKANA != 0
-    if code in (FULL_STOP, COMMA):
-        return is_digit(before)
-    if kind_before & ALPHANUMERIC:
-        return kind_before & (HAN | KATAKANA) == 0
-    return not kind & JOINER and (kind_before & JOINER != 0 or (before in (FULL_STOP, COMMA) and is_digit(code)))
+    if kind & UNSPACED and kind_of(before) & (MARK | UNSPACED) == 0:
+        # It starts a run, but also keeps `a.b` before it from being one word.
+        return _is_ascii_letter(before) and _visible_before(data, floor, start)[0] in (_UNKNOWN, FULL_STOP)
+    if kind & ALPHANUMERIC:
+        return kind_of(before) & ALPHANUMERIC != 0 or (kind_of(before) & JOINER != 0 and _may_join(before, code))
+    if code == FULL_STOP and _is_ascii_letter(before):
+        earlier = _visible_before(data, floor, start)[0]
+        return earlier == _UNKNOWN or kind_of(earlier) & ALPHANUMERIC == 0
+    return _may_join(code, before) or (is_zero_width(code) and is_zero_width(before))
 
 
 @inline

@@ -13,6 +13,8 @@ from cluster.native.language import (
     inline,
     routine,
     shift_right,
+    trailing_zeros,
+    without_lowest,
     wrapping_add,
 )
 from cluster.native.vectors import (
@@ -54,14 +56,16 @@ from cluster.text.kernels.cuts import (
     CR,
     FULL_STOP,
     NINE,
+    QUOTE,
     ZERO,
     ascii_alnum,
     ascii_letters,
     is_ascii_alnum,
     is_digit,
+    joins,
     line_ends,
 )
-from cluster.text.kernels.unicode import ALPHANUMERIC, HAN, JOINER, KATAKANA, LETTER, MARK, NUMBER, SPACE
+from cluster.text.kernels.unicode import ALPHANUMERIC, HEBREW, JOINER, LETTER, MARK, NUMBER, SPACE, UNSPACED
 
 TAB, BLANK, APOSTROPHE, UNDERSCORE, CAPITAL_A, CAPITAL_Z = b"\t '_AZ"
 
@@ -130,45 +134,49 @@ def _buffers(scanner: I64) -> tuple[U8, U8, U8, I64]:
 
 @inline
 def _may_follow_joiner(byte: int, kind: int) -> bool:
-    return is_ascii_alnum(byte) | below(byte - 0x80, 0x75) & (kind & ALPHANUMERIC != 0) & (kind & (HAN | KATAKANA) == 0)
+    return is_ascii_alnum(byte) | below(byte - 0x80, 0x75) & (kind & ALPHANUMERIC != 0) & (kind & UNSPACED == 0)
 
 
 @routine
-def find_words(scanner: I64) -> None:
-    """Finds tokens by the default rule, in text whose dropped characters are gone."""
+def find_words(scanner: I64) -> bool:
+    """Finds tokens by the default rule, once dropped characters are gone. Returns whether any is a run left to cut."""
     raw, kinds, folded, masks = _buffers(scanner)
     breaks, mixed, case_bit = scanner[BREAKS], scanner[MIXED], 0x20 if scanner[FORM] & LOWER else 0
-    # The last bit of the previous block's masks.
-    in_word = in_digits = in_katakana = in_han = 0
+    in_word = in_digits = in_run = 0  # the last bit of the previous block's masks
+    last_seeds = any_runs = 0
     for base in range(0, scanner[SIZE] + 1, BLOCK):
         block, following = load_block(raw + base), raw[base + BLOCK]
         capitals, letters = between(block, CAPITAL_A, CAPITAL_Z), ascii_alnum(block)
-        starts = others = marks = glue = 0  # glue is what stays inside a word that has reached it
+        starts = runs = marks = glue = doubtful = 0  # glue is what stays inside a word that has reached it
         if mixed or any_high(block) or following >= 0x80:
             # A mark may yet make İ of I, which is not lowered as I is. Export lowers whatever is left here.
             capitals = capitals & ~between(load_block(raw + (base + 1)), 0xCC, 0xF4)
             kind = kinds_in(block, kinds + base)
-            east_asian = has(kind, HAN | KATAKANA)
-            letters = letters | has(kind, LETTER | NUMBER) & ~east_asian
+            letters = letters | has(kind, LETTER | NUMBER)
             marks, glue = bits(has(kind, MARK)), bits(has(kind, MARK | JOINER))
-            if in_katakana | in_han or any_high(east_asian):
-                han, katakana = bits(has(kind, HAN)), bits(has(kind, KATAKANA))
-                starts = han & bits(leads_in(block))
-                han, katakana = spread(han, han | marks, in_han), spread(katakana, katakana | marks, in_katakana)
-                starts |= katakana & ~(katakana << 1 | in_katakana)
-                others, in_han, in_katakana = han | katakana, shift_right(han, 63), shift_right(katakana, 63)
-        else:
-            in_han = in_katakana = 0
+            if in_run or any_high(has(kind, UNSPACED | HEBREW)):
+                unspaced, doubtful = bits(has(kind, UNSPACED)), bits(equal(block, QUOTE))
+                letters, marks, glue = letters & ~has(kind, UNSPACED), marks & ~unspaced, glue & ~unspaced
+                runs = spread(unspaced, unspaced | marks, in_run)
+                starts, any_runs = runs & ~(runs << 1 | in_run), any_runs | runs
         store_block(folded + base, block | capitals & repeat(case_bit))
         seeds, digits = bits(letters), bits(between(block, ZERO, NINE))
         joiners = bits(equal(block, APOSTROPHE) | equal(block, UNDERSCORE))
         points = bits(equal(block, FULL_STOP) | equal(block, COMMA))
         glue |= joiners & (shift_right(seeds | marks, 1) | _may_follow_joiner(following, kinds[base + BLOCK]) << 63)
         glue |= points & (digits << 1 | in_digits) & (shift_right(digits, 1) | is_digit(following) << 63)
+        # Points that seem to lie between single letters, as in U.S. The block's last byte has no more bits to go by.
+        after_single = (seeds << 1 | shift_right(last_seeds, 63)) & ~(seeds << 2 | shift_right(last_seeds, 62))
+        doubtful |= points & ~glue & after_single & ~shift_right(~seeds, 1) & ~shift_right(seeds, 2)
+        while doubtful:
+            glue |= joins(raw, base + trailing_zeros(doubtful)) << trailing_zeros(doubtful)
+            doubtful = without_lowest(doubtful)
         words, alone = spread(seeds, seeds | glue, in_word), _text_ends(block, breaks)
         starts |= words & ~(words << 1 | in_word) | alone
-        masks[base >> 5], masks[(base >> 5) + 1] = starts, words | others | alone
-        in_word, in_digits = shift_right(words, 63), shift_right(digits, 63)
+        masks[base >> 5], masks[(base >> 5) + 1] = starts, words | runs | alone
+        in_word, in_digits, in_run = shift_right(words, 63), shift_right(digits, 63), shift_right(runs, 63)
+        last_seeds = seeds
+    return any_runs != 0
 
 
 @inline

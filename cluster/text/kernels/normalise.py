@@ -15,14 +15,15 @@ from cluster.native.language import (
 )
 from cluster.native.vectors import BLOCK, bits, load_block, store_block
 from cluster.text.kernels import COMPOSE, LOWER
-from cluster.text.kernels.edges import APOSTROPHE, fold, leads_in
+from cluster.text.kernels.cuts import LF
+from cluster.text.kernels.edges import BLANK, fold, leads_in
 from cluster.text.kernels.unicode import (
     CAPITAL,
     CASE_IGNORABLE,
     CASED,
     COMBINING_CLASS,
     COMPOSITIONS,
-    CURLY_APOSTROPHE,
+    REPLACED,
     UNSTABLE,
     compositions,
     decode,
@@ -30,10 +31,12 @@ from cluster.text.kernels.unicode import (
     encode,
     forms_by_first_bytes,
     lower_case_of,
+    replacement_of,
     traits_of,
 )
 
 _DOTTED_I, _DOT_ABOVE, _SIGMA, _FINAL_SIGMA = map(ord, "İ\u0307Σς")
+_TURNED_COMMA, _LETTER_APOSTROPHE = 0x2BB, 0x2BC
 
 _QUICK = 24  # bytes of a key that are tested with no branch
 
@@ -85,7 +88,7 @@ def _put_in_order(source: U32, size: int, target: U32) -> None:
 
 
 @routine
-def _composite(first: int, second: int) -> int:
+def composite_of(first: int, second: int) -> int:
     """Returns the character that NFC makes of a pair, or 0."""
     if 0 <= first - _LEADING < _LEADINGS and 0 <= second - _VOWEL < _VOWELS:
         return _SYLLABLE + ((first - _LEADING) * _VOWELS + second - _VOWEL) * _TRAILINGS
@@ -113,7 +116,7 @@ def _to_nfc(codes: U32, size: int, spare: U32) -> int:
         code = codes[place]
         rank = _rank(code)
         if starter >= 0 and traits_of(code) & UNSTABLE and (size == starter + 1 or last_rank < rank):
-            composite = _composite(codes[starter], code)
+            composite = composite_of(codes[starter], code)
             if composite:
                 codes[starter] = composite
                 continue
@@ -147,14 +150,29 @@ def _to_lower(codes: U32, size: int, target: U32, keep_dot: bool) -> int:
     return written
 
 
+@inline
+def _replaced(code: int, source: U8, start: int, end: int, size: int) -> int:
+    """Returns what the default rule puts for a character, in fields of 16 bits, or 0. The key may be a phrase."""
+    if code in (_TURNED_COMMA, _LETTER_APOSTROPHE) and (
+        start == 0 or end == size or source[start - 1] in (BLANK, LF) or source[end] in (BLANK, LF)
+    ):
+        return 0
+    return replacement_of(code)
+
+
 @routine
 def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scratch: U32) -> int:
     codes, spare = scratch, scratch + 4 * size
     place = count = 0
     while place < size:
         code, width = decode(source + place)
-        codes[count] = APOSTROPHE if code == CURLY_APOSTROPHE and form & COMPOSE else code
+        parts = _replaced(code, source, place, place + width, size) if form & COMPOSE else 0
+        codes[count] = parts & 0xFFFF or code
         place, count = place + width, count + 1
+        while parts >> 16:
+            parts >>= 16
+            codes[count] = parts & 0xFFFF
+            count += 1
     if unstable:
         count = _to_nfc(codes, count, spare)
     if form & LOWER:
@@ -184,7 +202,6 @@ def compose(source: U8, size: int, target: U8, scratch: U32) -> int:
 @routine
 def _examine(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
     seen = last_rank = last_end = 0
-    curly = False
     for base in range(0, size, BLOCK):
         block = load_block(source + base)
         store_block(target + base, fold(block, 0x20 if form & LOWER else 0))
@@ -196,10 +213,9 @@ def _examine(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
             traits = traits_of(code)
             rank = traits & COMBINING_CLASS
             seen |= traits | select((rank > 0) & (rank < last_rank) & (place == last_end), UNSTABLE, 0)
-            curly |= code == CURLY_APOSTROPHE
             last_rank, last_end = rank, place + width
     unstable = form & COMPOSE != 0 and seen & UNSTABLE != 0
-    if unstable or (form & COMPOSE and curly) or (form & LOWER and seen & CAPITAL):
+    if unstable or (form & COMPOSE and seen & REPLACED) or (form & LOWER and seen & CAPITAL):
         return _rewrite(source, size, target, form, unstable, scratch)
     return size
 

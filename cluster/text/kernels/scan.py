@@ -16,11 +16,12 @@ from cluster.native.language import (
 )
 from cluster.native.vectors import BLOCK, Block, any_high, between, bits, equal, has, load_block, repeat, store_block
 from cluster.text import kernels as k
-from cluster.text.kernels.cuts import ESCAPE, colour_size, first_cut
+from cluster.text.kernels.cuts import ESCAPE, colour_size, first_cut, is_zero_width, joins, previous_code
 from cluster.text.kernels.edges import find_runs, find_words, kinds_in, leads_in, list_bits, list_edges, mark_new_lines
 from cluster.text.kernels.search import largest_in_stretch
+from cluster.text.kernels.segment import cut_runs
 from cluster.text.kernels.sentences import mark_new_sentences
-from cluster.text.kernels.unicode import ALPHANUMERIC, DROPPED, HAN, JOINER, KATAKANA, LETTER, decode, kind_of
+from cluster.text.kernels.unicode import DROPPED, JOINER, LETTER, UNSPACED, decode, kind_of
 
 
 @inline
@@ -76,7 +77,7 @@ def _note_known(raw: U8, kinds: U8, start: int, with_han: bool, pending: I64) ->
             han = (
                 _known_han(block) | _known_han(load_block(raw + (base - 1))) | _known_han(load_block(raw + (base - 2)))
             )
-        store_block(kinds + base, repeat(LETTER) | han & repeat(HAN))
+        store_block(kinds + base, repeat(LETTER) | han & repeat(UNSPACED))
         pending[0], pending[1] = base, bits(leads_in(block) & ~(han | _known_letters(block)))
         pending = pending + 2 * (pending[1] != 0)
     return pending
@@ -114,17 +115,16 @@ def _classify(scanner: I64) -> bool:
         place = others[i]
         code, width = decode(raw + place)
         kind = kind_of(code)
-        seen |= kind
         if kind & JOINER:
-            # It counts only if a word can go on after it.
-            after = kind_of(decode(raw + (place + width))[0])
-            kind = JOINER if after & ALPHANUMERIC and not after & (HAN | KATAKANA) else 0
+            repeated = is_zero_width(code) and is_zero_width(previous_code(raw, place))
+            kind = DROPPED if repeated else JOINER * joins(raw, place)
+        seen |= kind
         as_u16(address_of(kinds + place))[0] = as_u16(address_of(kinds + (place + width - 2)))[0] = kind * 0x0101
     return seen & DROPPED != 0
 
 
 @routine
-def _drop(raw: U8, size: int, kinds: U8, mode: int) -> int:
+def _drop(raw: U8, size: int, kinds: U8, mode: int, colours: bool) -> int:
     """Takes holes out of lines, or invisible characters and colour codes out of words. Returns the new size."""
     kept = resume = 0
     for base in range(0, size, BLOCK):
@@ -132,7 +132,7 @@ def _drop(raw: U8, size: int, kinds: U8, mode: int) -> int:
         if mode == k.LINES:
             found = bits(equal(block, k.HOLE))
         else:
-            found = bits(equal(block, ESCAPE) | has(kinds_in(block, kinds + base), DROPPED))
+            found = bits(equal(block, ESCAPE) & repeat(0xFF * colours) | has(kinds_in(block, kinds + base), DROPPED))
         while found:
             place = base + trailing_zeros(found)
             found = without_lowest(found)
@@ -156,14 +156,18 @@ def scan(scanner: I64) -> int:
     raw, kinds, edges = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS]), as_u32(scanner[k.EDGES])
     size, mode = scanner[k.SIZE], scanner[k.MODE]
     if mode == k.LINES:
-        scanner[k.SIZE] = _drop(raw, size, kinds, mode)
+        scanner[k.SIZE] = _drop(raw, size, kinds, mode, False)
     elif mode not in (k.MATCHES, k.CHARS):
         invisible = _classify(scanner)
         if mode == k.WORDS and (invisible or _has_escape(raw, size)):
-            scanner[k.SIZE] = _drop(raw, size, kinds, mode)
-            _classify(scanner)
+            scanner[k.SIZE] = _drop(raw, size, kinds, mode, True)
+            if _classify(scanner):  # zero-width joiners have come together
+                scanner[k.SIZE] = _drop(raw, scanner[k.SIZE], kinds, mode, False)
+                _classify(scanner)
     if mode == k.WORDS:
-        find_words(scanner)
+        status = cut_runs(scanner) if find_words(scanner) else k.DONE
+        if status != k.DONE:
+            return status
     else:
         find_runs(scanner)
     scanner[k.TOKENS] = list_edges(scanner)

@@ -1,9 +1,8 @@
-"""Searches UTF-8 that is not being counted, for bad bytes and for scripts without spaces."""
+"""Searches UTF-8 that is not being counted for bad bytes."""
 
-from cluster.native.language import U8, inline, kernel, trailing_zeros
-from cluster.native.vectors import BLOCK, Block, any_high, between, bits, equal, larger, load_block, repeat
+from cluster.native.language import U8, inline, kernel
+from cluster.native.vectors import BLOCK, Block, any_high, between, equal, larger, load_block, repeat
 from cluster.text.kernels import STRETCH
-from cluster.text.kernels.unicode import UNSPACED, decode, traits_of
 
 
 @inline
@@ -52,25 +51,3 @@ def skip_valid(data: U8, start: int, size: int) -> int:
             break
         start += STRETCH
     return start
-
-
-@kernel
-def has_unspaced(data: U8, size: int) -> int:
-    """Whether valid text has a character of a script that puts no spaces between words."""
-    place = 0
-    while place < size:
-        if place + BLOCK <= size:
-            # All those scripts lie at U+0E00 or above, and not among the Han characters.
-            block = load_block(data + place)
-            leads = bits(between(block, 0xE0, 0xE1) | between(block, 0xEA, 0xF4))
-        else:
-            leads = 0
-            for i in range(size - place):
-                leads |= (data[place + i] >= 0xE0) << i
-        while leads:
-            bit = trailing_zeros(leads)
-            if traits_of(decode(data + (place + bit))[0]) & UNSPACED:
-                return 1
-            leads ^= 1 << bit
-        place += BLOCK
-    return 0

@@ -8,21 +8,22 @@ import numpy as np
 from cluster.native.language import I64, U8, U16, U32, Pointer, constant, inline, kernel
 from cluster.text.kernels import CHAR_CLASSES, CODES, COMPOSE, LOWER
 
-# A character's kind, for the scanner. HAN takes in Hiragana; it and KATAKANA are set only on letters and numbers.
-LETTER, NUMBER, MARK, HAN, KATAKANA, JOINER, DROPPED, SPACE = (1 << bit for bit in range(8))
+# A character's kind, for the scanner. Only letters, numbers and marks are UNSPACED, and only letters HEBREW.
+LETTER, NUMBER, MARK, UNSPACED, HEBREW, JOINER, DROPPED, SPACE = (1 << bit for bit in range(8))
 ALPHANUMERIC = LETTER | NUMBER | MARK
 
-# Its traits, for keys. The low byte is its combining class; UNSTABLE means that NFC may change it.
+# Its traits, for keys. The low byte is its combining class; UNSTABLE means that NFC may change it, or the
+# character that the default rule puts in its place, if it is REPLACED.
 COMBINING_CLASS = 0xFF
-UNSTABLE, CAPITAL, CASED, CASE_IGNORABLE, UNSPACED = (1 << bit for bit in range(8, 13))
+UNSTABLE, CAPITAL, CASED, CASE_IGNORABLE, REPLACED = (1 << bit for bit in range(8, 13))
 _CLASS_SHIFT = 13
 
-REPLACEMENT, CURLY_APOSTROPHE = 0xFFFD, 0x2019
+REPLACEMENT = 0xFFFD
 
 # The default rule's own lists.
-_JOINERS = "27 5F 200C 200D 2019"
-_KATAKANA_SIGNS = "30FC FF70 FF9E FF9F"
-_DROPPED = "AD 61C 200E 200F 202A-202E 2060 2066-2069 FE00-FE0F FEFF E0100-E01EF"
+_JOINERS = "22 27 2C 2E 5F B7 5F3 5F4 200C 200D 2018 2019"  # some only between certain characters: see cuts.py
+_DROPPED = "AD 55B 55C 55E 61C 640 180B-180F 200E 200F 202A-202E 2060 2066-2069 20E3 FE00-FE0F FEFF E0100-E01EF"
+_QUOTES = {0x2BB: "'", 0x2BC: "'", 0x5F3: "'", 0x5F4: '"', 0x2018: "'", 0x2019: "'"}
 
 _, *_parts = Path(__file__).with_name("unicode.txt").read_text().split("\n[")
 _SECTIONS = {name: items for name, _, items in (part.partition("]") for part in _parts)}
@@ -45,18 +46,23 @@ def _mapping(name: str) -> dict[int, list[int]]:
     return {int(code, 16): [int(part, 16) for part in parts.split(",")] for code, parts in pairs}
 
 
-def _values(name: str) -> np.ndarray:
-    """A mapping's first code point, with its second, if any, in the upper half."""
+def _values(name: str, width: int = 32) -> np.ndarray:
+    """A mapping's code points, in fields of `width` bits, the first being the lowest."""
     values = np.zeros(CODES, np.int64)
     for code, parts in _mapping(name).items():
-        values[code] = sum(part << 32 * place for place, part in enumerate(parts))
+        values[code] = sum(part << width * place for place, part in enumerate(parts))
+    return values
+
+
+def _replacements() -> np.ndarray:
+    values = _values("plain_form", 16)
+    values[list(_QUOTES)] = list(map(ord, _QUOTES.values()))
     return values
 
 
 def _kinds() -> np.ndarray:
-    base = _set("letter") | _set("number")
     kinds = LETTER * _set("letter") | NUMBER * _set("number") | MARK * _set("mark") | SPACE * _set("white_space")
-    kinds |= HAN * (base & _set("han_or_hiragana")) | KATAKANA * (base & _set("katakana") | _members(_KATAKANA_SIGNS))
+    kinds |= UNSPACED * (kinds & ALPHANUMERIC > 0) * _set("unspaced") | HEBREW * (_set("letter") & _set("hebrew"))
     return kinds | JOINER * _members(_JOINERS) | DROPPED * _members(_DROPPED)
 
 
@@ -65,7 +71,7 @@ def _traits() -> np.ndarray:
     traits |= CAPITAL * (_values("lower_case") > 0) | CASED * _set("cased") | CASE_IGNORABLE * _set("case_ignorable")
     for number, name in enumerate(CHAR_CLASSES[1:], 1):
         traits |= number * _set("white_space" if name == "space" else name) << _CLASS_SHIFT
-    return traits | UNSPACED * _set("unspaced")
+    return traits | REPLACED * (_replacements() > 0) | UNSTABLE * (_values("plain_form", 16) > 0)
 
 
 def _compositions() -> list[int]:
@@ -77,8 +83,7 @@ def _compositions() -> list[int]:
 
 def _forms_by_first_bytes(traits: np.ndarray) -> np.ndarray:
     """For any two bytes, the first being the lower: the forms that may change a character that starts with them."""
-    forms = LOWER * (traits & CAPITAL > 0) | COMPOSE * (traits & (UNSTABLE | COMBINING_CLASS) > 0)
-    forms[CURLY_APOSTROPHE] |= COMPOSE
+    forms = LOWER * (traits & CAPITAL > 0) | COMPOSE * (traits & (UNSTABLE | COMBINING_CLASS | REPLACED) > 0)
     table = np.zeros((256, 256), np.uint8)
     for code in np.flatnonzero(forms).tolist():
         first, *rest = chr(code).encode()
@@ -106,6 +111,7 @@ traits_of = _table(U16, _TRAITS)
 is_terminal = _table(U8, _set("sentence_terminal"))
 lower_case_of = _table(U32, _values("lower_case"))
 decomposition_of = _table(I64, _values("decomposition"))
+replacement_of = _table(I64, _replacements())
 compositions, COMPOSITIONS = constant(I64, _compositions()), len(_compositions())
 
 

@@ -50,7 +50,7 @@ def column(name, *values):
 
 def test_a_tokenizer_follows_the_word_rule_and_keeps_case(run):
     rows = [{"id": 1, "text": "Don’t re-use 3.14"}, {"id": 2, "text": None}, {"id": 3, "text": "東京"}]
-    words = [(1, "Don't"), (1, "re"), (1, "use"), (1, "3.14"), (3, "東"), (3, "京")]
+    words = [(1, "Don't"), (1, "re"), (1, "use"), (1, "3.14"), (3, "東京")]
     assert list(run(ROWS.map(Tokenizer("text", into="word")), rows)) == [{"id": id, "word": word} for id, word in words]
 
 

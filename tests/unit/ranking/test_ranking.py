@@ -282,13 +282,6 @@ def test_reducers_send_only_what_can_be_printed():
     assert [len(rows_of(map(decode, context.emitted))) for context in contexts] == [5, 5, 5]
 
 
-@pytest.mark.parametrize(("key", "unspaced"), [("ภาษาไทย", 1), ("日本", 0)])
-def test_a_reducer_notices_unspaced_scripts_among_filtered_keys(key, unspaced):
-    settings = ReduceSettings(Rule(), Rows(top=1), False, AMPLE)
-    (context,) = reduced([batch_of([("", key, 1)]), batch_of([("", "a", 2)])], 1, 1, settings)
-    assert context.tallies["unspaced"] == unspaced
-
-
 def test_a_reducer_can_be_stopped_while_it_reads():
     class Stopped(Context):
         def progress(self, size):

@@ -212,7 +212,7 @@ def test_a_sum_needs_an_unused_name_and_one_rule(monkeypatch):
         sum_results("pairs", ["books"])
     with pytest.raises(UsageError, match=r"books \(words\) and pairs \(words, ngram 2\)"):
         sum_results("all", ["books", "pairs"])
-    with pytest.raises(UsageError, match="version other of the word rule"):
+    with pytest.raises(UsageError, match=r"version other of the word rule.* count books again"):
         sum_results("all", ["books", "later"])
     assert [summary.name for summary in list_results()] == ["books", "later", "pairs", "same"]
     assert sum_results("books", ["books", "same"], replace=True).catalogue.tokens == 27
@@ -355,6 +355,22 @@ def test_a_later_format_is_refused_and_left_alone():
     with pytest.raises(NameTaken):
         store("books", BOOKS)
     assert sorted(path.parent.iterdir()) == before
+
+
+def test_results_of_rule_version_1_keep_their_words_and_add_up_only_among_themselves():
+    shutil.copytree(Path(__file__).parents[2] / "fixtures" / "results-format-1", folder_of("x").parent)
+    shutil.copytree(folder_of("watched"), folder_of("copy"))
+    summed = sum_results("old", ["watched", "copy"])
+    assert rows_of(summed.table(stopwords=["東京", "THE owl", "ran"])) == [("café", 2), ("fox", 2)]
+    store("new", BOOKS)
+    with pytest.raises(UsageError, match=r"version 1 .*version 2.* count old again"):
+        sum_results("all", ["old", "new"])
+
+
+@pytest.mark.parametrize("rule", [Rule(tokens="alnum"), Rule(count="chars"), Rule(count="lines"), Rule(pattern="a")])
+def test_other_rules_are_still_stored_as_version_1(rule):
+    store("books", BOOKS, rule=rule)
+    assert result("books").catalogue.rule_version == "1"
 
 
 def test_results_of_format_1_still_open():

@@ -151,7 +151,7 @@ def test_tokens_cross_the_edge_of_a_chunk(rule):
 
 @pytest.mark.parametrize(
     "unit",
-    ["山", "word,", ".", "'", "1;", "1..", "a''", "1,a,", "aカ", "カ\u0301a\u0301", "👍\ufe0f", "\x1b[1m山", "\0"],
+    ["山。", "word,", "word.", 'a"', "a·", ".", "'", "1;", "1..", "a''", "1,a,", "aカ", "👍\ufe0f", "\x1b[1m山,", "\0"],
 )
 def test_text_without_spaces_has_cuts(unit):
     data = encode(unit * 1000)

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pytest
 
 from cluster.options import PRESETS, Rule
-from cluster.text import char_class, first_bad_byte, has_unspaced_script, lower, token_counts, tokenize, words_of
+from cluster.text import char_class, first_bad_byte, lower, token_counts, tokenize, words_of
 from cluster.text.kernels import STRETCH
 from tests.support import reference
 
@@ -22,8 +22,8 @@ KNOWN = [
 
 
 def test_the_example_in_the_docs():
-    words = words_of("Don’t re-use snake_case, 3.14 or 東京タワー.", Rule())
-    assert words == ["don't", "re", "use", "snake_case", "3.14", "or", "東", "京", "タワー"]
+    words = words_of("Don’t re-use snake_case, 3.14 or 東京の夜.", Rule())
+    assert words == ["don't", "re", "use", "snake_case", "3.14", "or", "東京", "の", "夜"]
 
 
 @pytest.mark.parametrize(
@@ -104,16 +104,6 @@ def test_char_classes(name, chars):
     assert {char_class(char) for char in chars} == {name}
 
 
-@pytest.mark.parametrize("word", ["ภาษา", "ລາວ", "ខ្មែរ", "မြန်", "ꩠ"])
-def test_unspaced_scripts_are_noticed(word):
-    others = ["plain", "किताब", "山", "한국어", "việt", "𐐀"] * 9
-    for place in range(0, len(others) + 1, 3):
-        keys = pa.array([*others[:place], word, *others[place:]], pa.large_string())
-        assert has_unspaced_script(keys)
-        assert not has_unspaced_script(keys[:place])
-        assert not has_unspaced_script(keys[place + 1 :])
-
-
 def test_the_first_bad_byte_is_the_one_that_python_names():
     chance = random.Random(3)
     faults = "- 80 bf c0af c1bf c2 e0 e09fbf e282 eda080 f08fbfbf f09f98 f4908080 f5808080 ff".replace(
@@ -137,11 +127,10 @@ def test_counting_imports_nothing_heavy():
         from cluster.text import RULE_VERSION
         assert "numpy" not in sys.modules
         from cluster.options import Rule
-        from cluster.text import has_unspaced_script
         from cluster.text.counting import TextCounter
-        sink = TextCounter(Rule(window=2), grouped=True, memory=1 << 20, emit=lambda b: has_unspaced_script(b["key"]))
+        sink = TextCounter(Rule(window=2), grouped=True, memory=1 << 20, emit=len)
         sink.add_part("Één twee".encode(), "group")
         sink.finish()
-        print(sorted({"numba", "pandas", "pyarrow.compute", "regex"} & set(sys.modules)))
+        print(sorted({"icu4py", "numba", "pandas", "pyarrow.compute", "regex"} & set(sys.modules)))
     """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"

@@ -395,6 +395,24 @@ def test_a_watched_result_of_format_1_is_taken_up(watcher):
     assert stored("watched") == expected("texts")
 
 
+def test_a_watched_result_of_rule_version_1_stays_until_it_is_counted_again(watcher, monkeypatch):
+    write("texts/a.txt", "U.S. owl")
+    with monkeypatch.context() as patch:
+        patch.setattr("cluster.text.RULE_VERSION", "1")
+        watcher().watch("texts", "w").catch_up()
+    meanwhile, count_together = [], updater.count_together
+
+    def spy(*arguments):
+        meanwhile.append(result("w").catalogue)
+        return count_together(*arguments)
+
+    monkeypatch.setattr(updater, "count_together", spy)
+    watcher().watch("texts", "w").catch_up()
+    assert [(catalogue.rule_version, catalogue.tokens) for catalogue in meanwhile] == [("1", 2)]
+    assert result("w").catalogue.rule_version.startswith("2")
+    assert stored("w") == expected("texts")
+
+
 @contextmanager
 def appending(path, text):
     """Adds to a file for as long as the block lasts. Its date is in the future, so no pause passes for rest."""

@@ -1,0 +1,74 @@
+"""Sets ICU's word iterator up for the kernel, which calls it for scripts that put no spaces between words.
+
+icu4py ships the library and its dictionaries. Its own iterator holds the GIL and makes an object of each word, so the
+kernel calls the C functions instead. Each thread has one segmenter, whose cache serves all the tasks that it runs.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import threading
+import weakref
+
+import numpy as np
+
+from cluster.errors import ClusterError
+from cluster.native.library import address
+from cluster.text import ICU_VERSION
+from cluster.text import kernels as k
+
+_UBRK_WORD, _ROOT_LOCALE, _UBRK_DONE = 1, b"", -1
+
+# ICU loads a dictionary when it first meets the script, and until then cuts a run that starts with ー differently.
+_EACH_SCRIPT = "ひらがな 漢字 カタカナ ภาษาไทย ພາສາລາວ ភាសាខ្មែរ မြန်မာစာ"
+
+_threads = threading.local()
+
+
+class Segmenter:
+    """Owns an iterator and the kernel's buffers. Pages that stay untouched cost nothing."""
+
+    def __init__(self) -> None:
+        open_iterator, set_text, next_break, close = _functions("ubrk_open", "ubrk_setText", "ubrk_next", "ubrk_close")
+        open_iterator.restype = ctypes.c_void_p
+        sample, error = np.array(list(map(ord, _EACH_SCRIPT)), np.uint16), ctypes.c_int()
+        opened = open_iterator(_UBRK_WORD, _ROOT_LOCALE, sample.ctypes, len(sample), ctypes.byref(error))
+        if error.value > 0:
+            raise ClusterError(f"ICU can't load its rules for words (error {error.value}); install icu4py again")
+        iterator = ctypes.c_void_p(opened)
+        weakref.finalize(self, close, iterator).atexit = False  # a thread may still be in a kernel when Python exits
+        while next_break(iterator) != _UBRK_DONE:
+            pass
+        self._buffers = {
+            k.UTF16: np.empty(k.LONGEST_RUN, np.uint16),
+            k.UTF8_PLACES: np.empty(k.LONGEST_RUN, np.uint32),
+            k.CACHE: np.empty(k.CACHE_WORDS, np.int64),
+            k.CACHE_INDEX: np.zeros(k.CACHE_SLOTS, np.uint32),
+        }
+        self.state = np.zeros(k.SEGMENTER_FIELDS, np.int64)
+        self.state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
+        for field, pointer in {k.ITERATOR: iterator, k.SET_TEXT: set_text, k.NEXT_BREAK: next_break}.items():
+            self.state[field] = ctypes.cast(pointer, ctypes.c_void_p).value
+
+
+def current() -> int:
+    """Returns the address of this thread's segmenter, or 0 if it has none yet."""
+    return address(_threads.segmenter.state) if hasattr(_threads, "segmenter") else 0
+
+
+def start() -> int:
+    """Loads ICU, gives this thread a segmenter, and returns its address."""
+    _threads.segmenter = Segmenter()
+    return current()
+
+
+def _functions(*names: str) -> list[ctypes._NamedFuncPointer]:
+    from icu4py import breakers, icu_version
+
+    if icu_version != ICU_VERSION:
+        raise ClusterError(
+            f"words are cut by ICU {ICU_VERSION}, but icu4py has ICU {icu_version} here; on each worker, run "
+            "`pip install --force-reinstall --only-binary icu4py 'icu4py==1.2.*'`"
+        )
+    library = ctypes.CDLL(breakers.__file__)  # a search of it goes on to the libraries that it links
+    return [library[f"{name}_{ICU_VERSION.partition('.')[0]}"] for name in names]
