@@ -13,11 +13,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import cycle, islice
+from itertools import cycle, islice, pairwise
 from pathlib import Path
 
 import platformdirs
 import regex
+from icu4py.breakers import WordBreaker
 
 from benchmarks import debian, wrappers
 
@@ -124,19 +125,42 @@ def _prose(corpora: Corpora) -> Iterator[bytes]:
     (corpora.folder / "prose-sources.json").write_text(json.dumps(sizes, indent=1))
 
 
-def _mostly(script: str, lead_bytes: bytes, corpora: Corpora) -> Iterator[bytes]:
-    """The lines of the prose in which most bytes are of one script. There are few, so they are repeated to 1 GB."""
-    others, unrelated = regex.compile(rf"\P{{{script}}}+"), bytes(set(range(256)) - set(lead_bytes))
-    text = b"\n".join(
+def _mostly(script: str, lead_bytes: bytes, corpora: Corpora) -> list[bytes]:
+    """The lines of the prose in which most bytes are of the scripts in a character class."""
+    others, unrelated = regex.compile(rf"[^{script}]+"), bytes(set(range(256)) - set(lead_bytes))
+    return [
         line
         for block in _blocks(corpora["prose"], 50_000)
         if block.translate(None, unrelated)
         for line in block.split(b"\n")
         if 6 * len(line.translate(None, unrelated)) > len(line)  # a cheap first sieve
         and 2 * len(others.sub("", line.decode()).encode()) > len(line)
-    )
+    ]
+
+
+def _repeated(script: str, lead_bytes: bytes, corpora: Corpora) -> Iterator[bytes]:
+    """The lines of one script. There are few, so they are repeated to 1 GB."""
+    text = b"\n".join(_mostly(rf"\p{{{script}}}", lead_bytes, corpora))
     print(f"{script}: {len(text) / MB:.1f} MB before it is repeated", file=sys.stderr)
     return islice(cycle([text]), 1000 * MB // len(text) + 1)
+
+
+def _east_asian(corpora: Corpora) -> Iterator[bytes]:
+    """The Chinese and Japanese lines, as often as the prose has them."""
+    yield b"\n".join(_mostly(r"\p{Han}\p{Hiragana}\p{Katakana}ー", bytes(range(0xE3, 0xEA)), corpora))
+
+
+def _chained(script: str, lead_bytes: bytes, corpora: Corpora) -> Iterator[bytes]:
+    """100 MB in which each word is followed as it is somewhere in the prose, so that long runs seldom repeat."""
+    words = list(WordBreaker(b"\n".join(_mostly(script, lead_bytes, corpora)).decode(), ""))
+    followers: dict[str, list[str]] = {}
+    for word, following in pairwise([*words, words[0]]):
+        followers.setdefault(word, []).append(following)
+    chance, word, written = random.Random(0), words[0], 0
+    while written < 100 * MB:
+        block = "".join([word := chance.choice(followers[word]) for _ in range(100_000)]).encode()
+        written += len(block)
+        yield block
 
 
 def _sample(corpora: Corpora, target: Path) -> None:
@@ -242,9 +266,13 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "wet": _wet,
     "html": _html,
     "pdf": _pdf,
-    "cyrillic": _large_files("cyrillic", partial(_mostly, "Cyrillic", bytes(range(0xD0, 0xD4)))),
-    "devanagari": _large_files("devanagari", partial(_mostly, "Devanagari", b"\xe0")),
-    "chinese": _large_files("chinese", partial(_mostly, "Han", bytes(range(0xE4, 0xEA)))),
+    "cyrillic": _large_files("cyrillic", partial(_repeated, "Cyrillic", bytes(range(0xD0, 0xD4)))),
+    "devanagari": _large_files("devanagari", partial(_repeated, "Devanagari", b"\xe0")),
+    "chinese": _large_files("chinese", partial(_repeated, "Han", bytes(range(0xE4, 0xEA)))),
+    "east-asian": _large_files("east-asian", _east_asian),
+    "chinese-chain": _large_files("chinese-chain", partial(_chained, r"\p{Han}", bytes(range(0xE4, 0xEA)))),
+    "japanese-chain": _large_files("japanese-chain", partial(_chained, r"\p{Han}\p{Hiragana}\p{Katakana}", b"\xe3")),
+    "thai-chain": _large_files("thai-chain", partial(_chained, r"\p{Thai}", b"\xe0")),
     "one-line": _one_line,
     "distinct": _distinct,
     "long-tokens": _long_tokens,

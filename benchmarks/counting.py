@@ -76,6 +76,12 @@ def default_rule_beside_peers(text: str, bench: Bench) -> Outcome:
     return bench.compare(corpus, submit(corpus), rivals, faster=3, race=True)
 
 
+def beside_icu(text: str, bench: Bench) -> Outcome:
+    corpus = bench.corpora[text]
+    script = Entrant("ICU and Counter", python("benchmarks.peers.with_icu", corpus), other_work=True)
+    return bench.compare(corpus, submit(corpus), [script], faster=2)
+
+
 def race(job: str, text: str, faster: float | None, bench: Bench, share: float = 1) -> Outcome:
     corpus = bench.corpora.scaled(share)[text]
     rivals, beside = peers(job, corpus), []
@@ -170,7 +176,10 @@ def _cases() -> Iterator[tuple[str, str, Callable[[Bench], Outcome]]]:
         yield f"rule/{text}", f"The default word rule on {text}", partial(default_rule, text)
     for text in ("cyrillic", "devanagari", "chinese"):
         yield f"rule/{text}-alnum", f"{text.title()} text, --tokens alnum", partial(race, "words", text, 3)
+    for text in ("cyrillic", "devanagari"):
         yield f"rule/{text}", f"{text.title()} text, the default rule", partial(default_rule_beside_peers, text)
+    for text in ("east-asian", "chinese-chain", "japanese-chain", "thai-chain"):
+        yield f"dictionary/{text}", f"Words by dictionary, on {text}", partial(beside_icu, text)
 
     yield "small/up", "1 MB, workers up", partial(small, "Dask", places.workers_up, 1)
     yield "small/from-nothing", "1 MB, from nothing", partial(small, "Spark", from_nothing, 10)

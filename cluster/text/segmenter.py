@@ -48,7 +48,7 @@ class Segmenter:
         self.state = np.zeros(k.SEGMENTER_FIELDS, np.int64)
         self.state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
         for field, pointer in {k.ITERATOR: iterator, k.SET_TEXT: set_text, k.NEXT_BREAK: next_break}.items():
-            self.state[field] = ctypes.cast(pointer, ctypes.c_void_p).value
+            self.state[field] = ctypes.cast(pointer, ctypes.c_void_p).value or 0
 
 
 def current() -> int:
