@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 
 from cluster.arguments import checked, reworded
 from cluster.counts.request import CountSpec
-from cluster.counts.submitting import NothingCounted, Ranking, detach, resume, submit, wait
+from cluster.counts.submitting import NothingCounted, Ranking, cancel, detach, resume, submit, wait
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs.discovery.search import PathLike
 from cluster.model import Observer, Refusal
 from cluster.options import CountOptions
-from cluster.runtime.operations import Status, attach, cancel, down, join_url, run_master, run_worker, scale, status, up
+from cluster.runtime.operations import Status, attach, down, join_url, run_master, run_worker, scale, status, up
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -55,7 +55,7 @@ def count(
             import pyarrow as pa
 
             table = pa.Table.from_batches(ranking.batches, ranking.schema)
-            if spec.search.output is not None:
+            if spec.search.output is not None and not ranking.written:
                 from cluster.output import write_file
 
                 for note in write_file(table.to_batches(), table.schema, spec.search.output):

@@ -299,7 +299,12 @@ class Placement(Settings):
 @option_group("Result")
 class OutputOptions(RowOptions, total=False):
     output: Annotated[
-        File, Option("Write a .tsv, .csv, .jsonl or .parquet file; .gz or .zst may follow.", "FILE", short="-o")
+        File,
+        Option(
+            "Write a .tsv, .csv, .jsonl or .parquet file; .gz or .zst may follow. FOLDER/ gets Parquet parts.",
+            "FILE",
+            short="-o",
+        ),
     ]
 
 

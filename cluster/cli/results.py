@@ -14,10 +14,11 @@ from cluster.cli.columns import columns
 from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
 from cluster.options import OutputOptions, Rows, Sizing
-from cluster.output import check_target, write_tsv
+from cluster.output import write_tsv
 from cluster.output.figures import counted, size_text
 from cluster.output.overwriting import OutputGuard
-from cluster.output.target import is_replaced
+from cluster.output.parts import check_output
+from cluster.output.target import is_folder, is_replaced
 from cluster.results.committing import remove_result
 from cluster.results.folders import folder_of
 from cluster.results.listing import Summary, file_tables, list_results
@@ -96,7 +97,7 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     rows, budget, by = Rows.of(options), _budget(memory), options["by"]
     output, stopwords = cast(tuple[str | None, str | None], (options["output"], options["stopwords"]))
     if output is not None:
-        check_target(output)
+        check_output(output)
     from cluster.cli.table import emit
     from cluster.inputs.stopwords import load_stopwords
     from cluster.ranking.filtering import schema
@@ -107,7 +108,9 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
         guard = OutputGuard()
         guard.protect([stopwords] if stopwords else [])
         guard.protect(path for one in chosen.results for path in folder_of(one.snapshot.name).iterdir())
-        if is_replaced(output):
+        if is_folder(output):
+            guard.check(output)
+        elif is_replaced(output):
             from cluster.output.earlier import is_ranking
 
             guard.passed_over += [path for one in chosen.results for path in one.snapshot.input_paths()]

@@ -62,7 +62,8 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
             from cluster.cli.table import emit
 
             tokens, distinct = ranking.tallies.get("tokens", 0), ranking.tallies.get("distinct", 0)
-            emit(ranking.batches, ranking.schema, output, tokens=tokens, distinct=distinct, rows=ranking.rows)
+            if not ranking.written:
+                emit(ranking.batches, ranking.schema, output, tokens=tokens, distinct=distinct, rows=ranking.rows)
     except BrokenPipeError:
         # `| head` ends quietly, but rows that leave a file out must never pass for the whole.
         if ranking is None or not ranking.refusals:

@@ -13,6 +13,8 @@ from cluster.cli.messages import say
 from cluster.errors import ClusterError
 from cluster.options import Rows
 from cluster.output import printable, write_file, write_tsv
+from cluster.output.parts import write_folder
+from cluster.output.target import is_folder
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,7 +40,9 @@ def emit(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str | None, *, tokens: int, distinct: int, rows: Rows
 ) -> None:
     """Prints or writes a ranking. `tokens` and `distinct` are those of the whole result, before any filter."""
-    if output is not None:
+    if output is not None and is_folder(output):
+        write_folder(batches, schema, output)
+    elif output is not None:
         for note in write_file(batches, schema, output):
             say(note)
     elif sys.stdout is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
@@ -12,8 +13,9 @@ from cluster.blobs.spill import SpillBuffer
 from cluster.counts.plan import WHOLE, CountRequest, Shard, all_shards, plan_count, smaller_shards
 from cluster.errors import Refusal, ServerFull
 from cluster.model import Blob, Job, Observer, Outcome, Source
+from cluster.output.parts import Draft, PartsFolder
 from cluster.runtime.lifecycle import Lifecycle
-from cluster.tasks.settings import PRUNED_TASKS
+from cluster.tasks.settings import PRUNED_TASKS, ReduceSettings
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,6 +30,7 @@ class Counted(NamedTuple):
     refusals: Sequence[Refusal]
     tallies: Mapping[str, int]
     sources: Sequence[Source]  # those that were not refused
+    drafts: Sequence[Draft]  # if the reducers wrote the rows, of which `batches` then has none
 
 
 @contextmanager
@@ -54,12 +57,22 @@ def run_count(
 
         grouped = request.reading.by is not None
         batches = merge([map(decode, run) for run in runs], request.rows, rule=request.rule, grouped=grouped)
-        yield Counted(batches, passes.refusals, passes.tallies, passes.sources)
+        yield Counted(batches, passes.refusals, passes.tallies, passes.sources, passes.drafts)
 
 
 def _collect_pass(job: Job, outcome: Outcome) -> tuple[Outcome, list[Iterable[Blob]]]:
     """The collector of a count's job: each reducer's sorted run, not yet read."""
     return outcome, [job.read("reduce", index, index) for index in range(len(job.plan.stages[-1].tasks))]
+
+
+def _draft_of(run: Iterable[Blob], folder: PartsFolder, settings: ReduceSettings) -> Draft:
+    """Returns the draft that a reducer wrote, or writes the rows of one that could not."""
+    from cluster.ranking.shuffle import decode
+    from cluster.tasks.reduce import write_run
+
+    blobs = iter(run)
+    written = json.loads(bytes(next(blobs)))
+    return Draft(*written) if written else write_run(folder, map(decode, blobs), settings)
 
 
 class _Passes:
@@ -71,6 +84,7 @@ class _Passes:
         self._jobs, self._request, self._observer, self._meanwhile = jobs, request, observer, meanwhile
         self.sources, self.refusals = list(request.sources), list(request.refusals)
         self.tallies: dict[str, int] = {}
+        self.drafts: list[Draft] = []
 
     def run(self, stack: ExitStack, started: Job | None) -> list[Iterable[Blob]]:
         """Returns the sorted runs of all the passes, which can be read until `stack` closes."""
@@ -91,13 +105,17 @@ class _Passes:
                     continue
                 shard = shards.pop(0)
                 self._update_sources(outcome)
-                if runs and (outcome.refusals or outcome.checksums):
+                is_first = not (runs or self.drafts)
+                if not is_first and (outcome.refusals or outcome.checksums):
                     # A file has changed since the earlier passes counted it.
-                    runs, self.tallies, shards = [], {}, all_shards((0, shard[1]))
+                    runs, self.drafts, self.tallies, shards = [], [], {}, all_shards((0, shard[1]))
                     continue
                 for name, amount in outcome.tallies.items():
-                    if not runs or name in REDUCE_TALLIES:
+                    if is_first or name in REDUCE_TALLIES:
                         self.tallies[name] = self.tallies.get(name, 0) + amount
+                if folder := self._request.drafts_folder:
+                    self.drafts += [_draft_of(run, folder, job.plan.stages[-1].settings) for run in own_runs]
+                    own_runs = []
                 if shard == WHOLE:
                     if self.tallies.pop(PRUNED_TASKS, 0):
                         del self.tallies["distinct"]

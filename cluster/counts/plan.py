@@ -15,6 +15,7 @@ from cluster.inputs.discovery.search import Found
 from cluster.model import JobKind, Plan, Source, Stage, Task
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.output.overwriting import OutputGuard
+from cluster.output.parts import PartsFolder
 from cluster.runtime.spools import Spool
 from cluster.tasks.settings import MapSettings, Pruning, ReduceSettings
 
@@ -46,6 +47,13 @@ class CountRequest(NamedTuple):
     options: str = ""  # as Plan.options
     refusals: Sequence[Refusal] = ()  # of earlier passes; their files are not among the sources
     submission: Submission | None = None  # None for a watcher's count
+    folder: PartsFolder | None = None  # if the output is one
+    whole: bool = False  # the client gets every row, to store them
+
+    @property
+    def drafts_folder(self) -> PartsFolder | None:
+        """The output folder, if each reducer's rows are final. For --top and sums, the client must see them all."""
+        return None if self.rows.top or self.rows.totals or self.rows.classes or self.whole else self.folder
 
     @property
     def kind(self) -> JobKind:
@@ -66,6 +74,7 @@ def plan_count(request: CountRequest, workers: int) -> Plan:
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)
     mapping = MapSettings(rule, reading, sizing.memory, reducers, request.shard, pruning)
     reducing = ReduceSettings(rule, request.rows, reading.by is not None, sizing.memory, reducers if pruning else 0)
+    reducing = reducing._replace(folder=request.drafts_folder)
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
     needs = tuple(stage.name for stage in before)
     stages = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -16,11 +16,13 @@ from cluster.counts.request import CountSpec, Search
 from cluster.errors import ClusterError, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
-from cluster.model import Job, Observer
+from cluster.model import Job, Observer, Runner
 from cluster.options import Placement, Reading, Rows, Rule
-from cluster.output import check_target, write_file
+from cluster.output import write_file
 from cluster.output.overwriting import InputMissing, OutputGuard, is_pipe, keep_rows, spare_name, vanished
-from cluster.runtime import private_server, runners
+from cluster.output.parts import DraftsLost, PartsFolder, check_output, write_folder
+from cluster.output.target import is_folder
+from cluster.runtime import operations, private_server, runners
 from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.spools import Spool
 
@@ -41,6 +43,7 @@ class Ranking(NamedTuple):
     refusals: Sequence[Refusal]
     notes: Sequence[str]  # what was refused, passed over or skipped, in a few lines
     began: float  # by time.monotonic
+    written: bool = False  # to an output folder; `batches` would read it back, all at once
 
 
 class NothingCounted(ClusterError):
@@ -53,24 +56,24 @@ class NothingCounted(ClusterError):
 
 @contextmanager
 def submit(spec: CountSpec, observer: Observer, name: str | None = None, replace: bool = False) -> Iterator[Ranking]:
-    """Count, and store the result if it has a `name`. Writing `spec.search.output` is left to the caller."""
+    """Count, and store the result if it has a `name`. The caller writes an output file; a folder is written here."""
     began = time.monotonic()
     if spec.search.output is not None:
-        check_target(spec.search.output)
+        check_output(spec.search.output)
     with ExitStack() as stack:
         reservation = _reserve(stack, spec, name, replace)
         runner = stack.enter_context(runners.connect(spec.placement, observer))
         request = _request(spec, whole=name is not None, options=_destination(spec.search.output, name, replace))
-        jobs = stack.enter_context(Lifecycle(runner, _submission(request).spool))
+        jobs = stack.enter_context(_lifecycle(runner, request))
         yield _collect(stack, jobs, request, None, observer, spec.search.output, name, reservation, began)
 
 
 def detach(spec: CountSpec, observer: Observer) -> str:
     """Start a count that outlives this process, and return the job's id."""
     placement = spec.placement
-    if spec.search.output is not None or placement.local:
+    if placement.local or not (spec.search.output is None or is_folder(spec.search.output)):
         raise UsageError(
-            "--detach needs a server, and leaves the output to `cluster wait JOB`; leave out -o and --local"
+            "--detach needs a server, and leaves an output file to `cluster wait JOB`; leave out -o and --local"
         )
     if not runners.given_url(placement):
         if placement.queue != Placement.queue:
@@ -80,8 +83,8 @@ def detach(spec: CountSpec, observer: Observer) -> str:
     elif placement.workers:
         raise UsageError("the workers of -w end with this command; with --detach, start them with `cluster worker`")
     with runners.connect_remote(placement, observer) as runner:
-        request = _request(spec, whole=True)  # since `wait` may be asked to store it
-        with Lifecycle(runner, _submission(request).spool) as jobs:
+        request = _request(spec, whole=spec.search.output is None)  # since `wait` may be asked to store it
+        with _lifecycle(runner, request) as jobs:
             _check_schemas(request)
             jobs.adopt(job := runner.create(plan_count(request, runner.workers())))
         for note in job.detach():
@@ -99,22 +102,36 @@ def wait(
         raise UsageError(f"job {job.id} belongs to a watcher, which collects it itself")
     left_out, recount = submission.left_out, None
     found = Found(list(request.sources), left_out.refusals, list(left_out.passed_over))
+    earlier = request.folder
+    if output is None and earlier:
+        output = earlier.location + "/"
+    folder = _folder(output)
+    if folder and earlier and folder.location == earlier.location:
+        folder = earlier
+    elif request.drafts_folder:
+        recount = f"the job wrote its rows for {request.drafts_folder.name}, so it is counted again"
     if output is not None:
-        check_target(output)
+        check_output(output)
         if submission.guard.leave_out(output, found):
             recount = f"the job has read the earlier ranking in {output}, so it is counted again without"
         submission.guard.check(output, partial(_is_ranking, request.rule, submission.shown, request.reading))
-    if name is not None and request.rows != Rows():
+    if name is not None and (request.rows != Rows() or request.drafts_folder):
         recount = "the job kept only the rows to be printed, so it is counted again to be stored whole"
+    # Reducers that were given no folder send their rows here.
+    whole = name is not None or not (recount or request.drafts_folder)
+    request = request._replace(folder=folder, whole=whole)
     with ExitStack() as stack:
         reservation = _reserve(stack, request, name, replace)
-        jobs = stack.enter_context(Lifecycle(job.runner, submission.spool))
+        jobs = stack.enter_context(_lifecycle(job.runner, request))
         started: Job | None = jobs.adopt(job)
         if recount:
             observer.note(recount)
             jobs.free(job)
+            if earlier and earlier != folder:
+                earlier.close()
             submission = submission._replace(left_out=Found([], found.refusals, found.passed_over))
-            request, started = request._replace(sources=found.sources, rows=Rows(), submission=submission), None
+            rows = Rows() if whole else submission.shown
+            request, started = request._replace(sources=found.sources, rows=rows, submission=submission), None
         yield _collect(stack, jobs, request, started, observer, output, name, reservation, began)
 
 
@@ -142,6 +159,14 @@ def resume(job: RemoteJob) -> None:
     job.resume(plan, [(0, index) for index in changed])
 
 
+def cancel(job: RemoteJob) -> None:
+    """Stop a job, and free all but its record."""
+    with suppress(ClusterError):  # freed already, or of another version
+        if isinstance(request := job.plan.request, CountRequest) and request.folder:
+            request.folder.close()
+    operations.cancel(job)
+
+
 def _request(spec: CountSpec, *, whole: bool, options: str = "") -> CountRequest:
     spool = Spool()
 
@@ -162,9 +187,27 @@ def _request(spec: CountSpec, *, whole: bool, options: str = "") -> CountRequest
         raise
     submission = Submission(search, replace(found, sources=[]), spool, spec.rows, guard)
     rows, title = Rows() if whole else spec.rows, spec.search.title()
-    return CountRequest(
+    request = CountRequest(
         found.sources, spec.rule, spec.reading, rows, spec.sizing, title, options=options, submission=submission
     )
+    return request._replace(folder=_folder(spec.search.output), whole=whole)
+
+
+def _folder(output: str | None) -> PartsFolder | None:
+    return PartsFolder.at(output) if output and is_folder(output) else None
+
+
+@contextmanager
+def _lifecycle(runner: Runner, request: CountRequest) -> Iterator[Lifecycle]:
+    """Gives the life cycle of a count's jobs. The drafts in its output folder last as long as they do."""
+    with Lifecycle(runner, _submission(request).spool) as jobs:
+        try:
+            if request.folder:
+                request.folder.open()
+            yield jobs
+        finally:
+            if request.folder and not jobs.keeps_jobs():
+                request.folder.close()
 
 
 def _search(search: Search, run: Callable[[Search], Found]) -> tuple[Found, OutputGuard]:
@@ -243,9 +286,19 @@ def _collect(
         batches = select(counted.batches, submission.shown, rule=request.rule, grouped=grouped)
     else:
         batches = counted.batches
-    if counted.tallies.get(report.FILES):
+    if folder := request.folder:
+        drafts = counted.drafts or [folder.write(batches, columns)]
+        try:
+            folder.publish(drafts)
+        except DraftsLost:
+            stack.close()  # a later `wait` would end the same way
+            raise
+        batches = folder.read()
+        if counted.tallies.get(report.FILES) and not (any(d.rows for d in drafts) and counted.tallies.get("tokens")):
+            notes.append(report.why_no_rows(request.rule, submission.shown, counted.tallies))
+    elif counted.tallies.get(report.FILES):
         batches = _explained_if_empty(batches, request, counted.tallies, notes)
-    return Ranking(batches, columns, submission.shown, counted.tallies, refusals, notes, began)
+    return Ranking(batches, columns, submission.shown, counted.tallies, refusals, notes, began, folder is not None)
 
 
 def _check_schemas(request: CountRequest) -> None:
@@ -279,7 +332,12 @@ def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, not
             batches = counted.batches
             if request.rows != shown:
                 batches = select(batches, shown, rule=request.rule, grouped=request.reading.by is not None)
-            write_file(batches, _columns(shown, request.reading), spare := spare_name(output))
+            columns, spare = _columns(shown, request.reading), spare_name(output)
+            if counted.drafts:
+                (beside := PartsFolder.at(spare)).open()
+                beside.publish(counted.drafts, request.folder)
+            else:
+                (write_folder if request.folder else write_file)(batches, columns, spare)
             notes = [*notes, f"what the rest of the input gave is in {spare}"]
         raise InputMissing("\n".join([str(missing), *notes])) from None
 

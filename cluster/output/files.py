@@ -44,6 +44,11 @@ def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO) -> None:
     sink.finish()
 
 
+def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, stream: BinaryIO, name: str) -> None:
+    """Writes to an open stream, which errors call `name`."""
+    _write_parquet(batches, schema, _Sink(stream, name))
+
+
 def _write_lines(batches: Iterable[pa.RecordBatch], format: str, header: list[str] | None, sink: _Sink) -> int:
     from cluster.output.lines import Lines
 

@@ -7,12 +7,14 @@ import stat
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
+from itertools import filterfalse
 
 from cluster.errors import ClusterError, Refusal, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.search import Found, PassedOver, PathLike
 from cluster.model import Source
-from cluster.output.target import is_replaced
+from cluster.output.parts import PartsFolder
+from cluster.output.target import is_folder, is_replaced
 
 Finder = Callable[[Sequence[str], str | None], Found]  # takes paths, and a file that lists more
 
@@ -56,7 +58,7 @@ class OutputGuard:
             found = find(some, listing)
             if any(why == "output" for _, why in found.passed_over):
                 self.passed_over.append(os.path.abspath(os.path.join(base, outputs[0])))
-            for output in outputs[1:]:
+            for output in outputs[0 if outputs and is_folder(outputs[0]) else 1 :]:
                 self.leave_out(output, found)
             return found
 
@@ -71,9 +73,9 @@ class OutputGuard:
     def leave_out(self, output: str, found: Found) -> bool:
         """Takes `output` out of the files found, and says whether it was among them."""
         same = _same_file(output)
-        taken = [source for source in found.sources if same(source.path)] if is_replaced(output) else []
+        taken = [source for source in found.sources if same(source.path)] if _has_files(output) else []
+        found.sources[:] = filterfalse(set(taken).__contains__, found.sources)
         for source in taken:
-            found.sources.remove(source)
             found.passed_over.append(PassedOver(source.name, "output"))
             (self.named if source.named else self.passed_over).append(source.path)
         return bool(taken)
@@ -85,13 +87,13 @@ class OutputGuard:
 
         A file that was passed over may be replaced if it `is_earlier` output. One of the `sources` never may.
         """
-        if not is_replaced(output):
+        if not _has_files(output):
             return
         self._require_unnamed(output, output)
         same = _same_file(output)
         if os.path.abspath(output) not in self.outputs and any(same(source.path) for source in sources):
             raise UsageError(f"{output} is one of the job's input files; choose another output, {_OR_REMOVE}")
-        if any(map(same, self.passed_over)):
+        if any(map(same, self.passed_over)) and not is_folder(output):  # parts are known by their names
             from cluster.output.earlier import holds_rows
 
             if not (is_earlier and is_earlier(output)) and holds_rows(output):
@@ -102,16 +104,16 @@ class OutputGuard:
         keep_rows(output, self.missing)
 
     def _require_unnamed(self, path: str, shown: str) -> None:
-        if is_replaced(path) and any(map(_same_file(path), self.named)):
+        if _has_files(path) and any(map(_same_file(path), self.named)):
             raise UsageError(f"{shown} is both an input and the output; choose another output, {_OR_REMOVE}")
 
 
 def keep_rows(output: str, missing: Sequence[str]) -> None:
     """Raises InputMissing if any input is `missing` and `output` holds rows, as after a typo or a failed mount."""
-    if missing and is_replaced(output):
+    if missing and _has_files(output):
         from cluster.output.earlier import holds_rows
 
-        if holds_rows(output):
+        if PartsFolder.at(output).holds_rows() if is_folder(output) else holds_rows(output):
             more = f", and {len(missing) - 1:,} more inputs are missing or empty" if len(missing) > 1 else ""
             raise InputMissing(
                 f"{missing[0]}{more}, so {output} is left as it is;"
@@ -128,8 +130,8 @@ def vanished(refusals: Iterable[Refusal], sources: Iterable[Source]) -> list[str
 
 def spare_name(output: str) -> str:
     """Names a hidden file, which no count of the folder reads, for finished work that may not replace `output`."""
-    folder, name = os.path.split(output)
-    return os.path.join(folder, f".partial-{os.urandom(3).hex()}-{name}")
+    folder, name = os.path.split(output.rstrip("/"))
+    return os.path.join(folder, f".partial-{os.urandom(3).hex()}-{name}") + "/" * is_folder(output)
 
 
 def is_pipe(path: str) -> bool:
@@ -160,8 +162,16 @@ def _has_bytes(found: Found) -> bool:
     return any(source.size for source in found.sources)
 
 
+def _has_files(output: str) -> bool:
+    """Says whether writing `output` would replace anything. Raises UsageError for a folder of other files."""
+    return bool(PartsFolder.at(output).check()) if is_folder(output) else is_replaced(output)
+
+
 def _same_file(output: str) -> Callable[[str], bool]:
-    """A test for the paths that lead to `output`, by any name or link."""
+    """A test for the paths that lead to `output`, or into it if it is a folder, by any name or link."""
+    if is_folder(output):
+        inside = PartsFolder.at(output).location + "/"
+        return lambda path: "\0" not in path and (PartsFolder.locate(path) + "/").startswith(inside)
     status = os.stat(output) if os.path.exists(output) else None
 
     def test(path: str) -> bool:

@@ -43,10 +43,12 @@ def check_target(path: str | os.PathLike[str]) -> None:
     if not path:
         raise UsageError("-o needs a file name")
     if path.endswith(os.sep) or os.path.isdir(path):
-        raise UsageError(f"can't write {path}: it is a folder; name a file, such as {os.path.join(path, 'counts.tsv')}")
+        raise UsageError(
+            f"can't write {path}: it is a folder; name a file, such as {os.path.join(path, 'counts.tsv')}."
+            " Only counts and `show` write a folder of Parquet parts, if its name ends in /"
+        )
     kind_of(path)
-    if os.path.realpath(path).startswith(os.path.join(os.path.realpath(config.home() / "results"), "")):
-        raise UsageError(f"can't write {path}: that folder holds the stored results; choose another file")
+    refuse_stored_results(path)
     try:
         _rehearse(path)
     except FileNotFoundError:
@@ -54,6 +56,16 @@ def check_target(path: str | os.PathLike[str]) -> None:
         raise UsageError(f"can't write {path}: there is no folder {folder}; make it, or choose another file") from None
     except OSError as error:
         raise UsageError(f"can't write {path}: {error.strerror}; choose another file") from None
+
+
+def refuse_stored_results(path: str) -> None:
+    if f"{os.path.realpath(path)}/".startswith(os.path.join(os.path.realpath(config.home() / "results"), "")):
+        raise UsageError(f"can't write {path}: that folder holds the stored results; choose another place")
+
+
+def is_folder(output: str | None) -> bool:
+    """Says whether -o asks for a folder of parts."""
+    return output is not None and output.endswith("/")
 
 
 def is_replaced(path: str) -> bool:

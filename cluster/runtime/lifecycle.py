@@ -78,13 +78,17 @@ class Lifecycle:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if (self._unfreed or self._in_doubt) and self._can_keep():
+        if self.keeps_jobs():
             self._spool.leave_to_jobs()
             return
         self._spool.remove()
         for job in list(self._unfreed):
             with suppress(ClusterError):
                 self.free(job)
+
+    def keeps_jobs(self) -> bool:
+        """Says whether a job would be left for a later command if the block ended now."""
+        return bool(self._unfreed or self._in_doubt) and self._can_keep()
 
     def _can_keep(self) -> bool:
         return self._resumable and self.runner.outlives_caller()

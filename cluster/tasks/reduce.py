@@ -2,22 +2,53 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from itertools import chain
 
 import pyarrow as pa
 
+from cluster.errors import ClusterError
 from cluster.model import TaskContext
+from cluster.output.parts import Draft, PartsFolder
+from cluster.ranking.filtering import schema
 from cluster.ranking.shuffle import decode, encode
-from cluster.ranking.summing import rank_partition
+from cluster.ranking.summing import Ranked, merge, rank_partition
 from cluster.tasks.pruning import require_same_choice
 from cluster.tasks.settings import ReduceSettings
 
 
 def reduce_task(context: TaskContext) -> None:
-
+    """Emits the sorted rows. If the job has an output folder, a first blob names the draft that holds them instead."""
     settings: ReduceSettings = context.settings
-    ranked = rank_partition(
+    ranked, draft = _rank(context), None
+    if settings.folder:
+        try:
+            draft = write_run(settings.folder, _pulsed(context, ranked), settings)
+        except ClusterError:
+            ranked = _rank(context)  # for the client, which writes the draft or says why nobody can
+        context.emit(context.index, json.dumps(draft).encode())
+    context.tally("tokens", ranked.tokens)
+    context.tally("distinct", ranked.distinct)
+    for chunk in _pulsed(context, ranked):
+        context.emit(context.index, encode(chunk))
+
+
+def write_run(folder: PartsFolder, run: Iterable[pa.RecordBatch], settings: ReduceSettings) -> Draft:
+    """Writes one reducer's rows to a draft."""
+    rows = merge([run], settings.rows, rule=settings.rule, grouped=settings.grouped)
+    return folder.write(rows, schema(settings.rows, settings.grouped))
+
+
+def _pulsed(context: TaskContext, ranked: Ranked) -> Iterator[pa.RecordBatch]:
+    for chunk in ranked.chunks:
+        yield chunk
+        context.progress(0)
+
+
+def _rank(context: TaskContext) -> Ranked:
+    settings: ReduceSettings = context.settings
+    return rank_partition(
         _partial_counts(context),
         settings.rows,
         rule=settings.rule,
@@ -25,11 +56,6 @@ def reduce_task(context: TaskContext) -> None:
         memory=settings.memory,
         pulse=lambda: context.progress(0),
     )
-    context.tally("tokens", ranked.tokens)
-    context.tally("distinct", ranked.distinct)
-    for chunk in ranked.chunks:
-        context.emit(context.index, encode(chunk))
-        context.progress(0)
 
 
 def _partial_counts(context: TaskContext) -> Iterator[pa.RecordBatch]:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from cluster.options import Reading, Rows, Rule
+from cluster.output.parts import PartsFolder
 
 PRUNED_TASKS = "pruned tasks"  # a tally; if there are any, nobody has counted the distinct keys
 SLICE_BITS = 20
@@ -39,3 +40,4 @@ class ReduceSettings(NamedTuple):
     grouped: bool
     memory: int
     pruned_reducers: int = 0  # in a pruned count, how many reducers it has
+    folder: PartsFolder | None = None  # where it writes its rows, if it can
