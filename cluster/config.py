@@ -60,6 +60,9 @@ BACKUP_FACTOR = 3.0
 # Blobs may fill this share of a server's memory. The rest is for buffers, and for RQ, which can't work on a full one.
 SERVER_FILL = 0.75
 MOST_PASSES = 4096
+# A job with a scratch stops sooner. That leaves room for pointers, streamed input and workers that write at once.
+FILL_WITH_SCRATCH = 0.5
+DISK_LEFT_FREE = 1 * GIB  # by the private server's default scratch
 
 # Our own processes look for cycles this rarely: by default a tenth of their start-up goes on it.
 GC_THRESHOLD = 100_000

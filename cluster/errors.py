@@ -45,6 +45,18 @@ class ServerFull(ServerError):
         self.excess = excess
 
 
+class ScratchError(ClusterError):
+    """The scratch can't be read or written."""
+
+
+class ScratchUnreachable(ScratchError):
+    """The scratch's path or URL does not lead to the job's files from this host."""
+
+
+class ScratchFull(ScratchError):
+    """The scratch has no room for the job's partial results."""
+
+
 class JobFailed(ClusterError):
     """A job ended without a result."""
 

@@ -275,6 +275,9 @@ class PlacementOptions(TypedDict, total=False):
             range=(0, config.MOST_LOCAL_WORKERS),
         ),
     ]
+    scratch: Annotated[
+        File, Option("A place that all workers reach, for partial results that outgrow the server.", "FOLDER|URL")
+    ]
     local: Annotated[bool, Option("Run in this process, with no server.")]
 
 
@@ -287,6 +290,7 @@ class Placement(Settings):
     queue: str = "default"
     workers: int | None = None
     local: bool = False
+    scratch: File = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -294,6 +298,11 @@ class Placement(Settings):
             raise UsageError(f"--queue takes a name of ordinary characters, not {self.queue!r}")
         if self.local and self.url:
             raise UsageError("--local runs without a server; leave out --local or --url")
+        # It is sent to the server and shown in messages.
+        if re.match(r"\w+://([^/]*:.*@|.*\?)", str(self.scratch)):
+            raise UsageError("--scratch takes a URL with no password or query; each worker uses its own credentials")
+        if self.scratch == "":
+            raise UsageError("--scratch is empty; give a folder or a URL, or leave it out")
 
 
 @option_group("Result")

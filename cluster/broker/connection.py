@@ -186,12 +186,12 @@ class Server:
         return ServerError(f"{self.name} does not answer like a Redis server; check the URL")
 
     @retrying
-    def room(self) -> int:
+    def room(self, fill: float = config.SERVER_FILL) -> int:
         """Returns the bytes that blobs may still take. Hosted servers leave out some of the figures."""
         memory = self.redis.info("memory")
         cap = memory.get("maxmemory") or memory.get("total_system_memory", 0) * UNCAPPED_SHARE or UNKNOWN_CAP
         # Connections' buffers come and go, and are what the rest of the cap is for.
-        return int(cap * config.SERVER_FILL - memory.get("used_memory", 0) + memory.get("mem_clients_normal", 0))
+        return int(cap * fill - memory.get("used_memory", 0) + memory.get("mem_clients_normal", 0))
 
     @retrying
     def instance(self) -> str | None:

@@ -16,6 +16,7 @@ from cluster import config
 from cluster.broker import identity, keys, plans
 from cluster.broker.connection import Server, retrying
 from cluster.broker.queue import Queue, rq_id
+from cluster.broker.scratch import Scratch
 from cluster.errors import ClusterError, JobFailed, ServerFull
 from cluster.model import JobKind, JobState, JobStatus, Outcome, Plan, Retry, StageStatus
 from cluster.scheduler.ledger import Ledger, Report, Started, TaskId
@@ -67,14 +68,16 @@ class JobStore:
         self.server, self.id, self.keys = server, job_id, keys.JobKeys(job_id)
 
     @retrying
-    def create(self, plan: Plan, queue: str, width: int) -> None:
-        connection = self.server.redis
+    def create(self, plan: Plan, queue: str, width: int, scratch: Scratch | None = None) -> None:
+        connection, self.scratch = self.server.redis, scratch
         if connection.exists(self.keys.record):  # an earlier try, whose answer was lost
             return
         ledger = Ledger.of(plan, width, self.server.now())
         origin = Origin(identity.ENGINE, queue, socket.gethostname(), identity.view())
         record = {"origin": json.dumps(origin._asdict()), "drawing": plan.drawing or ""}
         record["libraries"] = json.dumps(identity.versions())
+        if scratch:
+            record["scratch"] = json.dumps(asdict(scratch))
         pipeline = connection.pipeline()
         pipeline.hset(self.keys.record, mapping=record)
         pipeline.hset(self.keys.plan, mapping=plans.encode(plan))
@@ -92,6 +95,12 @@ class JobStore:
     def libraries(self) -> dict[str, str]:
         """The submitter's `identity.versions`."""
         return self._recorded("libraries")
+
+    @cached_property
+    @retrying
+    def scratch(self) -> Scratch | None:
+        fields = self.server.redis.hget(self.keys.record, "scratch")
+        return Scratch.at(**json.loads(fields)) if fields else None
 
     @cached_property
     def queue(self) -> Queue:
@@ -213,6 +222,8 @@ class JobStore:
         arguments = [self.id, json.dumps(asdict(last)), config.KEEP_FOR, self.keys.beat(""), int(filled)]
         issued = self.server.script("free", script_keys, arguments)
         self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=last.collected)
+        if self.scratch:
+            self.scratch.remove()
 
     def write_ledger(self, pipeline: Any, ledger: Ledger, now: float) -> None:
         running = {name: (a.worker, ledger.name(a.task)) for name, a in ledger.attempts.items() if a.running}

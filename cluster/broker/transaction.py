@@ -76,13 +76,15 @@ class JobTransaction:
                     pipeline.hset(self._keys.plan, mapping=plans.encode(new_plan))
                 for output in outputs:
                     pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
-                self._apply(pipeline, ledger, actions, observed)
+                blobs = RedisBlobStore(self._job, pipeline)
+                self._apply(pipeline, blobs, ledger, actions, observed)
                 self._job.write_ledger(pipeline, ledger, observed.now)
                 commands = [arguments[0] for arguments, _ in pipeline.command_stack]
                 for command, answer in zip(commands, pipeline.execute(raise_on_error=False), strict=True):
                     # Blobs that vanished before their commit are found missing by their reader, and made again.
                     if isinstance(answer, ResponseError) and command != "RENAME":
                         raise answer
+                blobs.delete_files()
                 return ledger, observed.now
 
     def _look(self, pipeline: Any) -> tuple[bytes, list[Report], Observation]:
@@ -106,8 +108,9 @@ class JobTransaction:
         )
         return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], observed
 
-    def _apply(self, pipeline: Any, ledger: Ledger, actions: Actions, observed: Observation) -> None:
-        blobs = RedisBlobStore(self._job, pipeline)
+    def _apply(
+        self, pipeline: Any, blobs: RedisBlobStore, ledger: Ledger, actions: Actions, observed: Observation
+    ) -> None:
         for task, finished in actions.outputs:
             field = f"{task[0]}:{task[1]}"
             if finished:

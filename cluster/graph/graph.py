@@ -21,7 +21,7 @@ from cluster.graph.operators.mappers import RecordMapper
 from cluster.graph.operators.reducers import Grouping, RecordReducer, Reduce, Reducer
 from cluster.graph.operators.sorting import Sort
 from cluster.model import Observer
-from cluster.options import Placement, Sizing, parse_size, require_range
+from cluster.options import File, Placement, Sizing, parse_size, require_range
 
 AnyMapper = Annotated[Mapper | Callable[[Record], Iterable[Record]], "a reducer goes to .reduce()"]
 AnyReducer = Annotated[Reducer | Callable[[Record, list[Record]], Iterable[Record]], "a mapper goes to .map()"]
@@ -111,6 +111,7 @@ def run(
     workers: int | None = None,
     url: str | None = None,
     queue: str = Placement.queue,
+    scratch: File = None,
     maps: int | None = None,
     reducers: int | None = None,
     memory: int | str = config.DEFAULT_MEMORY,
@@ -121,6 +122,7 @@ def run(
     With none of `threads`, `workers` and `url`, they run in this thread as their results are read. Otherwise they have
     run when this returns: on threads, on local RQ workers, or on the server at `url`, helped by any `workers`.
     `maps` and `reducers` set the number of tasks for each input and for each later stage; `memory` is each task's.
+    Records that outgrow the server wait in `scratch`, a folder or URL that all workers reach.
     """
     prepared = Run(outputs, inputs, Sizing(maps, reducers, memory=parse_size("memory", memory)))
     if threads is not None:
@@ -129,7 +131,7 @@ def run(
             raise UsageError("threads run without a server; leave out threads, or workers and url")
     elif workers is None and url is None:
         return prepared.lazily()
-    with prepared.on(threads or Placement(url, queue, workers), observer or _Warnings()) as results:
+    with prepared.on(threads or Placement(url, queue, workers, scratch=scratch), observer or _Warnings()) as results:
         return results
 
 

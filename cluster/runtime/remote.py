@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import secrets
 import socket
 import time
@@ -15,12 +16,13 @@ from cluster.blobs.store import BlobsMissing
 from cluster.broker import identity
 from cluster.broker.blobs import RedisBlobStore
 from cluster.broker.connection import Server
-from cluster.broker.jobs import JobStore
+from cluster.broker.jobs import JobGone, JobStore
 from cluster.broker.queue import Queue, Workers
 from cluster.broker.relay import relaying
 from cluster.broker.relay_queue import RelayQueue
+from cluster.broker.scratch import Scratch
 from cluster.broker.transaction import JobTransaction
-from cluster.errors import ClusterError, JobFailed, ServerFull, Unreadable, UsageError
+from cluster.errors import ClusterError, JobFailed, ScratchError, ServerFull, Unreadable, UsageError
 from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.local import open_here
 from cluster.model import Blob, Job, JobState, JobStatus, Observer, Outcome, Plan
@@ -37,7 +39,8 @@ class RemoteRunner:
     """Runs jobs on the workers of one queue on a Redis server.
 
     `own_workers` says how many workers we have started or are starting, and `start_worker` is the command for more.
-    `where` is the option that leads another command to this server, if one is needed.
+    `where` is the option that leads another command to this server, if one is needed. Without a `scratch`, a job gets
+    one under CLUSTER_HOME if `shares_disk` says that the workers are on this host.
     """
 
     def __init__(
@@ -50,7 +53,10 @@ class RemoteRunner:
         start_worker: str = "cluster worker",
         where: str = "",
         observer: Observer | None = None,
+        scratch: str | os.PathLike[str] | None = None,
+        shares_disk: Callable[[], bool] = lambda: False,
     ) -> None:
+        self._scratch, self._shares_disk = scratch and os.fspath(scratch), shares_disk
         self.server, self.queue, self.where, self.observer = server, queue, where, observer or Observer()
         self.own_workers, self.outlives_caller, self.start_worker = own_workers, outlives_caller, start_worker
 
@@ -72,10 +78,36 @@ class RemoteRunner:
         Queue(self.server, self.queue).refuse_if_foreign()
         job = RemoteJob(self, JobStore(self.server, secrets.token_hex(4)))
         job.plan = plan
-        spools.claim(self.server, job.id, plan)
-        with job.stopped_by_interrupt(self.observer):
-            job.store.create(plan, self.queue, self.own_workers())
+        spools.claim(self.server, job.id, plan.spool)
+        try:
+            scratch = self._prepare_scratch(job)
+            with job.stopped_by_interrupt(self.observer):
+                job.store.create(plan, self.queue, self.own_workers(), scratch)
+        finally:
+            job.scratch_spool.leave_to_jobs()
         return job
+
+    def _prepare_scratch(self, job: RemoteJob) -> Scratch | None:
+        if not (self._scratch or self._shares_disk()):
+            return None
+        try:
+            folder = job.scratch_spool.make()
+            spools.claim(self.server, job.id, folder)
+            parent = self._scratch or str(folder)
+            parent = parent if "://" in parent else os.path.abspath(os.path.expanduser(parent))
+            scratch = Scratch.at(parent, job.id + secrets.token_hex(4), identity.view(), default=not self._scratch)
+            scratch.prepare()
+            job.scratch_spool.record(scratch)
+        except (OSError, ScratchError) as error:
+            job.scratch_spool.remove()
+            if not self._scratch:
+                return None
+            if isinstance(error, ScratchError):
+                raise
+            raise ScratchError(
+                f"can't note the scratch in {config.home()}: {error.strerror}; set CLUSTER_HOME"
+            ) from None
+        return scratch
 
     def job(self, job_id: str) -> RemoteJob:
         store = JobStore(self.server, job_id)
@@ -90,6 +122,7 @@ class RemoteJob:
     def __init__(self, runner: RemoteRunner, store: JobStore) -> None:
         self.runner, self.store, self.id = runner, store, store.id
         self._ended: float | None = None  # when the run that `wait` saw was done
+        self.scratch_spool = spools.ScratchSpool()  # empty, unless this process submitted the job
 
     @cached_property
     def plan(self) -> Plan:
@@ -107,6 +140,9 @@ class RemoteJob:
                 native.compile_once(observer.note)  # only now, since finding out takes some imports
                 meanwhile()
                 ledger = self._follow(observer)
+        except JobGone:
+            self.scratch_spool.remove()
+            raise
         except ServerFull as error:
             # Full to the brim, past the room that workers leave. If freeing the job mends that, a smaller one may fit.
             self.free(error)
@@ -206,11 +242,12 @@ class RemoteJob:
         except BlobsMissing as gap:
             master.advance(self.store, Missing(None, gap.stage, gap.tasks))
             raise JobFailed(
-                f"part of the result vanished from the server; `{self.command('wait')}` makes it again"
+                f"part of the result was lost or damaged; `{self.command('wait')}` makes it again"
             ) from None
 
     def free(self, error: ClusterError | None = None) -> None:
         self.store.free(error)
+        self.scratch_spool.remove()
 
     def _relaying(self) -> AbstractContextManager[None]:
         if self.store.origin.host != socket.gethostname():

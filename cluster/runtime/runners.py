@@ -85,6 +85,7 @@ def _on_given(url: str, placement: Placement, observer: Observer) -> Iterator[Re
             start_worker=command,
             where=where if placement.url else "",
             observer=observer,
+            scratch=placement.scratch,
         )
 
 
@@ -128,7 +129,18 @@ def _on_private(placement: Placement, observer: Observer) -> Iterator[RemoteRunn
             outlives_caller=lambda: bool((now := private.read_state()) and now.kept),
             start_worker="cluster scale 1" if on_pool else f"cluster worker --queue {shlex.quote(placement.queue)}",
             observer=observer,
+            scratch=placement.scratch,
+            shares_disk=lambda: not state.listen or _all_on_this_host(connection, placement.queue),
         )
+
+
+def _all_on_this_host(server: Server, queue: str) -> bool:
+    from cluster.broker import identity
+    from cluster.broker.queue import Workers
+
+    workers = Workers(server)
+    names = [worker.name for worker in workers.list(queue) if worker.alive]
+    return all(view in (None, identity.view()) for view in workers.views(names))  # a stock worker does not say
 
 
 def _mention_outages(given: Server, observer: Observer) -> None:

@@ -2,6 +2,8 @@
 
 A command that uses a spool holds a lock on it. A job that reads one leaves a claim in it, a file that names the job and
 its server. `sweep` removes the spools that have no lock and no live job, whichever host made them.
+
+A job's scratch is swept in the same way, through a spool of its own that says where the scratch is.
 """
 
 from __future__ import annotations
@@ -15,7 +17,7 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
@@ -26,9 +28,10 @@ from cluster.runtime.private_server import NAME, PrivateServer, host_id
 
 if TYPE_CHECKING:
     from cluster.broker.connection import Server
-    from cluster.model import Plan, Source
+    from cluster.broker.scratch import Scratch
+    from cluster.model import Source
 
-LOCK, CLAIM, ASKED = ".lock", ".job-", ".asked"
+LOCK, CLAIM, ASKED, SCRATCH = ".lock", ".job-", ".asked", ".scratch"
 # How long a spool is kept when its server can't be asked. A day is too little: work on a job puts off its expiry.
 KEEP_IN_DOUBT = 7 * config.KEEP_FOR
 ASK_EVERY = 3600  # so that a server which is gone does not hold up every command
@@ -43,11 +46,12 @@ class Spool:
 
     folder: Path | None = None
     _left_to_jobs = False
+    _root = "spool"  # under CLUSTER_HOME
 
     def make(self) -> Path:
         if self.folder is None:
-            _root().mkdir(parents=True, exist_ok=True)
-            self.folder = Path(tempfile.mkdtemp(dir=_root()))
+            (root := config.home() / self._root).mkdir(parents=True, exist_ok=True)
+            self.folder = Path(tempfile.mkdtemp(dir=root))
             # Named only once it is held, or a sweep could find it free.
             lock, draft = tempfile.mkstemp(dir=self.folder)
             self._unlock = weakref.finalize(self, os.close, lock)
@@ -65,7 +69,7 @@ class Spool:
 
     def remove(self) -> None:
         self._release()  # NFS can't remove a folder with an open file in it
-        if self.folder is not None and self.folder.parent.name == "spool":
+        if self.folder is not None and self.folder.parent.name == self._root:
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def _release(self) -> None:
@@ -98,6 +102,21 @@ class TemporarySpool(Spool):
             self._temporary.cleanup()
 
 
+class ScratchSpool(Spool):
+    """Records where a job's scratch is, and holds the default one. The scratch is removed before the spool."""
+
+    _root = "scratch"
+
+    def record(self, scratch: Scratch) -> None:
+        (self.make() / SCRATCH).write_text(json.dumps(asdict(scratch)))
+
+    def remove(self) -> None:
+        self._release()
+        with suppress(OSError):
+            if self.folder and _remove_scratch(self.folder):
+                super().remove()
+
+
 class _Claim(NamedTuple):
     job: str
     server: str  # its name, which holds no password
@@ -105,9 +124,9 @@ class _Claim(NamedTuple):
     instance: str | None  # as `Server.instance`
 
 
-def claim(server: Server, job_id: str, plan: Plan) -> None:
-    """Record that a job which is about to be created needs its plan's spool, if it has one."""
-    if (folder := plan.spool) and folder.is_dir():
+def claim(server: Server, job_id: str, folder: Path | None) -> None:
+    """Record that a job which is about to be created needs a spool's folder, if there is one."""
+    if folder and folder.is_dir():
         (folder / f"{CLAIM}{job_id}").write_text(json.dumps(_Claim(job_id, server.name, host_id(), server.instance())))
 
 
@@ -126,8 +145,22 @@ def sweep(server: Server | None = None, *, private_stopped: bool = False) -> Non
     """Remove the spools that nothing needs. `server` is one that the caller has reached."""
     for folder in _folders():
         with suppress(OSError):  # in use, another user's, or just removed
-            if not _is_needed(folder, server, private_stopped):
+            if not _is_needed(folder, server, private_stopped) and _remove_scratch(folder):
                 shutil.rmtree(folder)
+
+
+def _remove_scratch(folder: Path) -> bool:
+    """Removes the scratch that a spool records, if any. Returns False if a later sweep should try again."""
+    from cluster.broker.scratch import Scratch
+
+    record, tried = folder / SCRATCH, folder / f"{SCRATCH}{ASKED}"
+    if tried.exists() and _age(tried) < ASK_EVERY:
+        return False
+    with suppress(FileNotFoundError, ValueError):  # it records none, or its writer died first
+        if not Scratch.at(**json.loads(record.read_text())).remove():
+            tried.touch()
+            return _age(record) > 2 * KEEP_IN_DOUBT
+    return True
 
 
 def _is_needed(folder: Path, server: Server | None, private_stopped: bool) -> bool:
@@ -181,15 +214,12 @@ def _ask_own_server(claimed: _Claim, asked: Path) -> bool | None:
     return None
 
 
-def _root() -> Path:
-    return config.home() / "spool"
-
-
 def _folders() -> list[Path]:
-    try:
-        return list(_root().iterdir())
-    except OSError:
-        return []
+    folders: list[Path] = []
+    for kind in (Spool, ScratchSpool):
+        with suppress(OSError):
+            folders += (config.home() / kind._root).iterdir()
+    return folders
 
 
 def _age(path: Path) -> float:

@@ -265,9 +265,11 @@ class _Step:
         ledger = self.ledger
         ledger.losses += 1
         if ledger.losses > config.MOST_LOSSES:
-            self._fail("partial results keep vanishing from the server; is something deleting or evicting keys?")
+            self._fail(
+                "partial results keep vanishing; is something deleting keys on the server, or files in the scratch?"
+            )
             return
-        cause = "its output was missing from the server"
+        cause = "its output was missing or damaged"
         retries = [Retry(ledger.stages[event.stage].name, index, "", cause) for index in event.tasks]
         ledger.retries = [*ledger.retries, *retries][-REMEMBERED:]
         # Other readers would only report the same gap again.

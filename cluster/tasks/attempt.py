@@ -22,7 +22,15 @@ from cluster.broker.jobs import JobGone, JobStore
 from cluster.broker.plans import Assignment
 from cluster.broker.relay import RelayedFile, RelayStream
 from cluster.broker.relay_queue import RelayQueue
-from cluster.errors import ClusterError, ServerError, ServerFull, ServerLost
+from cluster.errors import (
+    ClusterError,
+    ScratchError,
+    ScratchFull,
+    ScratchUnreachable,
+    ServerError,
+    ServerFull,
+    ServerLost,
+)
 from cluster.inputs.filesystems.checksums import checked
 from cluster.inputs.filesystems.local import open_here
 from cluster.model import OpenFile, Source
@@ -172,9 +180,14 @@ class _WorkerContext(Context):
         return self._job.holders(paths)
 
     def failure(self, error: ClusterError) -> Report:
-        if isinstance(error, ServerFull):
+        scratch = self._job.scratch if isinstance(error, ScratchError) else None
+        if isinstance(error, ServerFull) or (scratch and scratch.default):
             held, room = self.writer.pressure()
             return Overflow(self.attempt, str(error), held, room)
+        if isinstance(error, ScratchFull):
+            return Overflow(self.attempt, str(error), 0, 0)  # frees the disk at once; with no room there are no passes
+        if scratch and not isinstance(error, ScratchUnreachable):
+            return Crashed(self.attempt, str(error))  # it may work the next time
         if isinstance(error, ServerLost | JobGone):
             return HandedBack(self.attempt)
         return super().failure(error)

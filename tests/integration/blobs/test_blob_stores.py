@@ -2,24 +2,37 @@
 
 import random
 from array import array
+from itertools import cycle
 
 import pytest
 
-from cluster.blobs import in_process
+from cluster.blobs import in_process, indexed_file
 from cluster.blobs.store import BlobsMissing
-from cluster.broker import blobs
+from cluster.broker import blobs, identity
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobStore
+from cluster.broker.scratch import MARKER, Scratch
 
 
-@pytest.fixture(params=["in process", "redis"])
-def store(request, monkeypatch):
+@pytest.fixture(params=["in process", "redis", "folder", "redis, then folder"])
+def store(request, monkeypatch, tmp_path):
     """Limits are small, so that the tests cross from memory to disk and from one round trip to the next."""
     monkeypatch.setattr(in_process, "HELD_IN_MEMORY", 500)
     monkeypatch.setattr(blobs, "ROUND_TRIP", 200)
+    monkeypatch.setattr(Scratch, "write_size", 900)
+    monkeypatch.setattr(indexed_file, "EXTENT_BYTES", 400)
     if request.param == "in process":
         return in_process.InProcessBlobStore()
-    return blobs.RedisBlobStore(JobStore(Server.at(request.getfixturevalue("server").url), "job"))
+    job = JobStore(Server.at(request.getfixturevalue("server").url), "job")
+    if request.param != "redis":
+        job.scratch = Scratch.at(str(tmp_path), "job", identity.view(), default=False)
+        rooms = cycle([1 << 20, 1 << 20, -1] if "redis" in request.param else [-1])
+        monkeypatch.setattr(Server, "room", lambda *_: next(rooms))
+    return blobs.RedisBlobStore(job)
+
+
+def files(tmp_path):
+    return [path for path in tmp_path.glob(".cluster-scratch-*/*") if path.name != MARKER]
 
 
 def sealed(store, *emitted):
@@ -66,3 +79,33 @@ def test_a_missing_output_is_named_and_never_read_as_empty(store):
     with pytest.raises(BlobsMissing) as missing:
         read(store, range(3), stage=1)
     assert (missing.value.stage, list(missing.value.tasks)) == (1, [1, 2])
+
+
+@pytest.mark.parametrize("store", ["folder"], indirect=True)
+def test_a_file_goes_with_its_output(store, tmp_path):
+    first, second, loser = (sealed(store, (0, b"a")) for _ in range(3))
+    unfinished = store.writer()
+    unfinished.add(0, bytes(300))
+    assert len(files(tmp_path)) == 4
+    store.commit(first, (0, 0))
+    store.commit(second, (0, 0))
+    store.drop([loser, second])
+    assert {path.name for path in files(tmp_path)} == {second, unfinished.name}
+    store.drop(tasks=[(0, 0)])
+    unfinished.discard()
+    assert files(tmp_path) == []
+
+
+@pytest.mark.parametrize("store", ["folder"], indirect=True)
+def test_any_damage_to_a_file_is_a_missing_output(store, tmp_path):
+    names = [sealed(store, (0, letter * 3), (1, b"de"), (1, b"")) for letter in (b"a", b"b")]
+    for task, name in enumerate(names):
+        store.commit(name, (0, task))
+    other, path = (files(tmp_path)[0].with_name(name) for name in names)
+    whole = path.read_bytes()
+    flipped = [whole[:at] + bytes([whole[at] ^ 16]) + whole[at + 1 :] for at in range(len(whole))]
+    for damaged in [*flipped, *(whole[:at] for at in range(len(whole))), bytes(len(whole)), other.read_bytes(), None]:
+        path.unlink() if damaged is None else path.write_bytes(damaged)
+        with pytest.raises(BlobsMissing) as missing:
+            [read(store, [0, 1], partition) for partition in range(2)]
+        assert list(missing.value.tasks) == [1]

@@ -66,6 +66,7 @@ def crash():
     "last file": lambda: before(Context, "open", lambda c, source: "last" in source.name and hold(c.check_wanted)),
     "die on poison": lambda: on_poison(lambda: os.kill(os.getpid(), signal.SIGKILL)),
     "crash on poison": lambda: on_poison(crash),
+    "other host": lambda: setattr(identity, "view", lambda: "another host"),
     "old libraries": lambda: setattr(identity, "version", lambda library: "0.1"),
     "old version": lambda: setattr(identity, "ENGINE", "cluster 0.0.1 with word rule 0"),
 }[POINT]()

@@ -119,7 +119,7 @@ def test_a_full_temporary_folder_is_named_with_the_way_out(tmp_path, monkeypatch
 def test_the_store_and_its_scripts_work_on_fakeredis(tmp_path, monkeypatch):
     (tmp_path / "a.txt").write_text("b a b")
     connection = fakeredis.FakeRedis()
-    monkeypatch.setattr(Server, "room", lambda server: 1 << 30)  # it has no INFO
+    monkeypatch.setattr(Server, "room", lambda *_: 1 << 30)  # it has no INFO
     request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing(maps=2, reducers=2))
     runner = RemoteRunner(Server(connection, "the fake"), "default")
     job = runner.submit(plan_count(request, 1))
