@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from cluster.errors import ClusterError, Refusal
 
@@ -27,7 +27,7 @@ class Source(NamedTuple):
     """A file as it stood when the job was planned."""
 
     name: str  # as the user reached it; for messages and --by file
-    path: str  # absolute
+    path: str  # absolute, or a URL without credentials
     size: int
     stamp: tuple[int, ...]  # tells this very file from a changed or different one
     named: bool = False  # given by the user, not met in a folder
@@ -53,6 +53,14 @@ class OpenFile(Protocol):
         """Exactly the bytes asked for, up to the source's size. Raises Unreadable if the file has changed."""
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Prefetching(Protocol):
+    """An OpenFile that gains from knowing what will be read."""
+
+    def expect(self, ranges: Iterable[tuple[int, int]]) -> None:
+        """Takes the starts and ends of the next reads, in order. A file that has no use for them does not iterate."""
 
 
 class Task(NamedTuple):

@@ -339,7 +339,8 @@ class JobOptions(RuleOptions, InputOptions, SizingOptions, PlacementOptions, tot
 class CountOptions(OutputOptions, StoreOptions, JobOptions, total=False):
     """The options of `cluster submit` and `cluster.count`."""
 
-    files_from: Annotated[File, Option("More paths, one a line.", "LIST")]
+    files_from: Annotated[File, Option("More paths or URLs, one a line.", "LIST")]
+    base_url: Annotated[str | None, Option("The URL that the paths in that list start from.", "URL")]
 
 
 def split_scope(item: str) -> tuple[str | None, str]:

@@ -5,16 +5,24 @@ from __future__ import annotations
 import threading
 import time
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from cluster import config
 from cluster.blobs.batching import batches_by_size
 from cluster.broker.relay_queue import Answer, RangeRequest, RelayQueue, Span
-from cluster.errors import ServerError, Unreadable
+from cluster.errors import ServerError, Unreadable, UsageError
+from cluster.inputs.filesystems import remote
 from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.local import open_here, open_shared
+from cluster.inputs.filesystems.stores.base import CONNECTIONS, ObjectChanged, ObjectMissing, StoreFailing, store_name
+from cluster.inputs.filesystems.urls import is_url
 from cluster.model import OpenFile, Piece, Source
+from cluster.system.threads import in_background
+
+if TYPE_CHECKING:
+    from cluster.inputs.filesystems.read_ahead import RemoteFile
 
 # Long requests cost less for each byte. A worker has at most two out, shorter ones if the server has little room.
 SHORTEST_REQUEST, LONGEST_REQUEST = 256 * config.KIB, 4 * config.MIB
@@ -142,6 +150,35 @@ class RelayedFile:
             self._here = None
 
 
+class RelayedObject:
+    """An OpenFile for a worker: read from its store, or streamed if this worker lacks the route, the key or the extra.
+
+    `out_of_reach` holds the stores that have failed the attempt in that way, which it does not ask again.
+    """
+
+    def __init__(
+        self, source: Source, direct: RemoteFile, stream: Callable[[], RelayStream], out_of_reach: set[str]
+    ) -> None:
+        self._source, self._direct, self._stream, self._out_of_reach = source, direct, stream, out_of_reach
+        self.expect: Callable[[Iterable[tuple[int, int]]], None] = direct.expect
+
+    def read_at(self, offset: int, length: int) -> bytes:
+        source = self._source
+        if (store := store_name(source.path)) not in self._out_of_reach:
+            try:
+                return self._direct.read_at(offset, length)
+            except (ObjectChanged, StoreFailing):
+                raise
+            except ObjectMissing:  # or this worker has another endpoint; the submitter can tell
+                pass
+            except (Unreadable, UsageError):
+                self._out_of_reach.add(store)
+        return self._stream().read(source.path, offset, min(offset + length, source.size))
+
+    def close(self) -> None:
+        self._direct.close()
+
+
 @contextmanager
 def relaying(relay: RelayQueue, sources: Callable[[], Mapping[str, Source]]) -> Iterator[None]:
     """Answer workers' requests from a thread. Only the job's own files are ever served."""
@@ -151,7 +188,7 @@ def relaying(relay: RelayQueue, sources: Callable[[], Mapping[str, Source]]) -> 
         while not over.is_set():
             try:
                 if request := relay.next_request(config.TICK):
-                    relay.answer(request, [_read(sources().get(span.path), span) for span in request.spans])
+                    relay.answer(request, _read_all(sources(), request.spans))
             except ServerError:  # the waiting thread meets the same error, and reports it
                 over.wait(config.TICK)
 
@@ -168,11 +205,25 @@ def relaying(relay: RelayQueue, sources: Callable[[], Mapping[str, Source]]) -> 
             relay.server.close()
 
 
+def _read_all(sources: Mapping[str, Source], spans: Sequence[Span]) -> Answer:
+    if not any(is_url(span.path) for span in spans):
+        return [_read(sources.get(span.path), span) for span in spans]
+    answer: Answer = []
+    for start in range(0, len(spans), CONNECTIONS):
+        reads = [in_background(_read, sources.get(span.path), span) for span in spans[start : start + CONNECTIONS]]
+        answer += [read.result() for read in reads]
+    return answer
+
+
 def _read(source: Source | None, span: Span) -> bytes | Unreadable:
     if source is None:
         return Unreadable("it is not one of the job's files")
     try:
+        if is_url(source.path):
+            return remote.fetch(source, span.offset, min(span.offset + min(span.length, LONGEST_REQUEST), source.size))
         with closing(open_here(unchecked(source) if span.grown else source)) as file:
             return file.read_at(span.offset, min(span.length, LONGEST_REQUEST))
     except Unreadable as error:
         return error
+    except UsageError as error:  # `cluster wait` was run without the store's extra
+        return Unreadable(str(error))

@@ -7,10 +7,12 @@ import sys
 from typing import TextIO
 
 from cluster.broker.urls import masked_in
+from cluster.inputs.filesystems import urls
 from cluster.output import harmless
 
 
 def say(message: str, *, error: bool = False) -> None:
+    message = urls.masked_in(message, sys.argv)
     try:
         print(("error: " if error else "") + harmless(masked_in(message, sys.argv)), file=sys.stderr, flush=True)
     except OSError:  # nobody listens any more, which is no reason to drop the work

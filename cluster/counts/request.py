@@ -14,6 +14,7 @@ from cluster.errors import UsageError
 from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import Found, PathLike, find
 from cluster.inputs.filesystems.local import is_unchanged
+from cluster.inputs.filesystems.urls import concealed, is_url, shown
 from cluster.inputs.stopwords import load_stopwords
 from cluster.model import Source
 from cluster.options import Placement, Reading, Rows, Rule, Sizing, checked_value
@@ -38,22 +39,27 @@ class Search:
     output: str | None = None
     folder: str = field(default_factory=_here)  # what relative paths start from
     also_read: Sequence[str] = ()  # files that the job reads but does not count, such as stop words
+    base_url: str | None = None  # what the paths in `files_from` start from
 
     @classmethod
     def of(cls, paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> Search:
         names = ("files_from", "stopwords", "output")
-        files = {name: os.fspath(options[name]) for name in names if isinstance(options.get(name), str | os.PathLike)}
+        given = [name for name in names if isinstance(options.get(name), str | os.PathLike)]
+        files = {name: concealed(os.fspath(options[name])) for name in given}
+        if (base_url := options.get("base_url")) is not None and not (is_url(base_url) and "files_from" in files):
+            raise UsageError("--base-url takes the URL that the paths in the list of --files-from start from")
         return cls(
-            [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
+            [concealed(os.fspath(path)) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
             files.get("files_from"),
             checked_value("include", options.get("include") or ()),
             checked_value("exclude", options.get("exclude") or ()),
             files.get("output"),
             also_read=[path for name, path in files.items() if name != "output"],
+            base_url=base_url and concealed(base_url),
         )
 
     def title(self) -> str:
-        names = [*self.paths, *([f"--files-from {self.files_from}"] if self.files_from else [])]
+        names = [*map(shown, self.paths), *([f"--files-from {shown(self.files_from)}"] if self.files_from else [])]
         title = " ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
         return os.fsencode(title).decode(errors="replace")
 
@@ -78,6 +84,7 @@ class Search:
             output=self.output,
             spool=spool.make if spool else None,
             base=self.folder,
+            base_url=self.base_url,
         )
         return without_descriptions(found, reading)
 
@@ -85,7 +92,7 @@ class Search:
         """Searches again. A file that has not changed is the very same Source as `before`."""
         piped = [source for source in before if spool.holds(source)]
         read = {source.name for source in piped}
-        found = replace(self, paths=[path for path in self.paths if path not in read]).run(None, reading)
+        found = replace(self, paths=[path for path in self.paths if shown(path) not in read]).run(None, reading)
         known = {source.path: source for source in before}
 
         def as_before(source: Source) -> Source:

@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 
 from cluster.inputs.encodings import marked_encoding
+from cluster.inputs.filesystems.urls import is_url
 
 _WILDCARDS = re.compile(r"(\*\*/|\*\*|\*|\?|\[!?+.[^]]*\])")
 _LIKE_A_BYTE = re.compile(r"\\(?=x(?:5c|[89a-f][0-9a-f]))")
@@ -36,6 +37,8 @@ def tidy(path: str) -> str:
     """Drops `./` and spare slashes. A `..` stays, since it may follow a link."""
     if "./" not in path and "//" not in path and not path.endswith(("/", "/.")):
         return path
+    if is_url(path):
+        return path.removesuffix("/")
     parts = [part for part in path.split("/") if part not in ("", ".")]
     return ("/" if path.startswith("/") else "") + "/".join(parts) or "."
 
@@ -52,6 +55,10 @@ def printable(path: str) -> str:
 
 def is_glob(path: str) -> bool:
     return _WILDCARDS.search(path) is not None
+
+
+def before_wildcards(glob: str) -> str:
+    return _WILDCARDS.split(glob, maxsplit=1)[0]
 
 
 def path_filter(globs: Sequence[str]) -> re.Pattern[str] | None:

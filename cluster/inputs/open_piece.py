@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from io import SEEK_SET, RawIOBase
@@ -14,7 +14,7 @@ from typing import IO
 from cluster.config import KIB, MIB
 from cluster.inputs import formats, per_file
 from cluster.inputs.compression import decompressed
-from cluster.model import OpenFile, Piece
+from cluster.model import OpenFile, Piece, Prefetching
 from cluster.options import Reading
 
 # Fits a core's cache, and is worth a round trip when the file is on another host.
@@ -83,6 +83,11 @@ class OpenPiece:
         if progress:
             self.advance(end)
         return data
+
+    def expect(self, ranges: Iterable[tuple[int, int]]) -> None:
+        """Says which ranges of an uncompressed file will be read, so that a remote one is fetched ahead."""
+        if isinstance(self._file, Prefetching) and not self.compression:
+            self._file.expect(ranges)
 
     def advance(self, offset: int) -> None:
         """Reports progress up to an offset of the file."""

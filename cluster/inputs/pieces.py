@@ -11,7 +11,7 @@ from cluster.inputs import report
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.detection import BinaryFile, detect
 from cluster.inputs.filesystems.checksums import unchecked
-from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.interface import reader_of
 from cluster.model import Piece, TaskContext
@@ -49,7 +49,7 @@ def texts_in_fields(opened: OpenPiece) -> Generator[Texts]:
 @contextmanager
 def peek(piece: Piece, reading: Reading) -> Iterator[OpenPiece]:
     """Opens a piece outside any job, and detects its format. Raises Unreadable or BinaryFile."""
-    with closing(open_here(unchecked(piece.source))) as file:
+    with closing(open_source(unchecked(piece.source))) as file:
         opened = OpenPiece(piece, reading, file, lambda size: None)
         with crash_refused(opened):
             detect(opened)

@@ -12,6 +12,7 @@ from itertools import filterfalse
 from cluster.errors import ClusterError, Refusal, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.search import Found, PassedOver, PathLike
+from cluster.inputs.filesystems import urls
 from cluster.model import Source
 from cluster.output.parts import PartsFolder
 from cluster.output.target import is_folder, is_replaced
@@ -38,7 +39,8 @@ class OutputGuard:
         """Notes paths that the job reads by name."""
         folder = os.path.abspath(base)
         for given in paths:
-            path = "/dev/stdin" if given == "-" else os.path.join(folder, given)
+            path = "/dev/stdin" if given == "-" else urls.concealed(os.fspath(given))
+            path = path if urls.is_url(path) else os.path.join(folder, path)
             # For a later command, /dev/stdin is another file.
             self.named.append(os.path.realpath(path) if path.startswith("/dev/") else path)
 
@@ -66,7 +68,7 @@ class OutputGuard:
         self.missing += [f"{name}: {reason.rpartition('; ')[0] or reason}" for name, reason in found.refusals]
         if len(paths) > 1 or listing or not _has_bytes(found):
             self.missing += [f"there is no input in {name}" for name in _empty(paths, found, without_outputs)]
-        if listing and not os.path.getsize(os.path.join(base, listing)):
+        if listing and not urls.is_url(listing) and not os.path.getsize(os.path.join(base, listing)):
             self.missing.append("the list of --files-from is empty")
         return found
 
@@ -148,7 +150,7 @@ def _empty(paths: Sequence[str], found: Found, find: Finder) -> list[str]:
     settled = {*names, *(refusal.name for refusal in found.refusals)}
     empty = []
     for path in dict.fromkeys(paths):
-        name = naming.printable(naming.tidy(path))
+        name = naming.printable(naming.tidy(urls.shown(path)))
         after = bisect_left(names, name + "/")
         if name in settled or (after < len(names) and names[after].startswith(name + "/")):
             continue

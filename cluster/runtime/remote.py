@@ -7,7 +7,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 from itertools import islice
 
@@ -24,7 +24,7 @@ from cluster.broker.scratch import Scratch
 from cluster.broker.transaction import JobTransaction
 from cluster.errors import ClusterError, JobFailed, ScratchError, ServerFull, Unreadable, UsageError
 from cluster.inputs.filesystems.checksums import unchecked
-from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.opening import open_source
 from cluster.model import Blob, Job, JobState, JobStatus, Observer, Outcome, Plan
 from cluster.runtime import spools
 from cluster.scheduler.ledger import Attach, Ledger, Missing, Resume, Stop, TaskId
@@ -207,7 +207,8 @@ class RemoteJob:
         for source in self.plan.sources().values():
             try:
                 if source.path not in refused:
-                    open_here(unchecked(source)).close()
+                    with closing(open_source(unchecked(source))) as file:
+                        file.read_at(0, 1)  # a store is asked only by a read
             except Unreadable as error:
                 raise ClusterError(f"job {self.id} can't go on with {source.name}: {error}") from None
         holders = [

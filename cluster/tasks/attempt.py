@@ -20,7 +20,7 @@ from cluster.broker.blobs import RedisBlobStore, RedisBlobWriter
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobGone, JobStore
 from cluster.broker.plans import Assignment
-from cluster.broker.relay import RelayedFile, RelayStream
+from cluster.broker.relay import RelayedFile, RelayedObject, RelayStream
 from cluster.broker.relay_queue import RelayQueue
 from cluster.errors import (
     ClusterError,
@@ -33,6 +33,7 @@ from cluster.errors import (
 )
 from cluster.inputs.filesystems.checksums import checked
 from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.urls import is_url
 from cluster.model import OpenFile, Source
 from cluster.output import harmless
 from cluster.scheduler.ledger import Crashed, Finished, HandedBack, Overflow, Report, Started, TaskId
@@ -115,6 +116,7 @@ class _WorkerContext(Context):
         self._disk_lock = threading.Lock()
         self.writer = RedisBlobWriter(job)
         self.stream: RelayStream | None = None
+        self._out_of_reach: set[str] = set()
 
     @contextmanager
     def beating(self) -> Iterator[None]:
@@ -153,6 +155,8 @@ class _WorkerContext(Context):
         self._disk = disk
 
     def open_unleased(self, source: Source) -> OpenFile:
+        if is_url(source.path):
+            return RelayedObject(source, self.open_remote(source), self._streamed, self._out_of_reach)
         if self._job.origin.view == identity.view():
             return open_here(source)
         return checked(RelayedFile(source, self._streamed), source)

@@ -7,13 +7,15 @@ import traceback
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
 
 from cluster.blobs.store import BlobsMissing, BlobStore, BlobWriter
 from cluster.errors import ClusterError, FileGrew, Unreadable
 from cluster.inputs.filesystems.checksums import take_checksums, unchecked
-from cluster.model import Blob, OpenFile, Source, StageShapes, Task
+from cluster.inputs.filesystems.read_ahead import ReadAhead, RemoteFile
+from cluster.model import Blob, OpenFile, Prefetching, Source, StageShapes, Task
 from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Missing, Report, TaskId, shortened
 
 
@@ -50,6 +52,13 @@ class Context:
 
     def open_unleased(self, source: Source) -> OpenFile:
         raise NotImplementedError
+
+    def open_remote(self, source: Source) -> RemoteFile:
+        return RemoteFile(source, self._read_ahead)
+
+    @cached_property
+    def _read_ahead(self) -> ReadAhead:
+        return ReadAhead(self.pieces, self.check_wanted)
 
     def acquire_disk(self, disk: str) -> None:
         """Waits for the lease that lets one attempt at a time read a disk."""
@@ -127,6 +136,8 @@ class Context:
             return self.failure(error)
         except Exception as error:
             return Crashed(self.attempt, f"{type(error).__name__}: {error}", shortened(traceback.format_exc()))
+        finally:
+            vars(self).pop("_read_ahead", None)  # it refers to this context, so its buffers would await a collection
 
     def _checksums_of_grown(self) -> dict[str, str]:
         checksums = {}
@@ -167,6 +178,10 @@ class _TaskFile:
     def read_at(self, offset: int, length: int) -> bytes:
         with self._context.noting_growth(self._source):
             return self._file.read_at(offset, length)
+
+    def expect(self, ranges: Iterable[tuple[int, int]]) -> None:
+        if isinstance(self._file, Prefetching):
+            self._file.expect(ranges)
 
     def close(self) -> None:
         self._file.close()

@@ -97,7 +97,7 @@ def test_each_option_has_a_field_and_each_field_an_option():
     classes = (options.Rule, options.Reading, options.Rows, options.Sizing, options.Placement)
     held = {field.name for each in classes for field in fields(each)}
     declared = options.CountOptions.__annotations__.keys()
-    assert declared - held == {"ngram", "include", "exclude", "files_from", "output", "name", "replace"}
+    assert declared - held == {"ngram", "include", "exclude", "files_from", "base_url", "output", "name", "replace"}
     assert held - declared == {"window"}
 
 

@@ -21,6 +21,7 @@ from cluster.graph.columnar.values import TEXT, StepError
 from cluster.graph.operators.base import OTHERS, Wanted
 from cluster.inputs.discovery.search import PassedOver, PathLike
 from cluster.inputs.filesystems.local import open_alone
+from cluster.inputs.filesystems.urls import concealed, is_url
 from cluster.inputs.formats import type_of
 from cluster.inputs.pieces import read_records
 from cluster.inputs.records import fields
@@ -37,7 +38,7 @@ class Files:
     """
 
     def __init__(self, *paths: PathLike, name_column: str | None = None, **options: Unpack[FileOptions]) -> None:
-        self.paths = [os.fspath(path) for path in paths]
+        self.paths = [concealed(os.fspath(path)) for path in paths]
         self.reading = Reading.of(options)
         self.include, self.exclude = (checked_value(name, options.get(name) or ()) for name in ("include", "exclude"))
         self.name_column = name_column
@@ -81,7 +82,7 @@ class DirectContext(Context):
         self._summary, self.refused = summary, False
 
     def open(self, source: Source) -> OpenFile:
-        return open_alone(source)
+        return self.open_remote(source) if is_url(source.path) else open_alone(source)
 
     def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
         self._summary.refusals.add(Refusal(source.name, reason))

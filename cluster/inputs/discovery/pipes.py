@@ -1,12 +1,13 @@
-"""Standard input and pipes are copied to files, which tasks can cut and read again."""
+"""Copies standard input, pipes and downloads without ranges to files, which tasks can cut and read again."""
 
 from __future__ import annotations
 
 import os
 import shutil
 import sys
+import tempfile
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 from cluster.config import MIB
 from cluster.errors import ClusterError, UsageError
@@ -14,6 +15,9 @@ from cluster.inputs.filesystems.local import stamp_of
 from cluster.inputs.formats import ending_by_signature
 from cluster.inputs.naming import printable
 from cluster.model import Source
+
+if TYPE_CHECKING:
+    from cluster.inputs.filesystems.stores.base import RemoteObject
 
 # These mean something else in each process, or have no true size, so workers need a copy too.
 PRIVATE_PATHS = ("/dev/stdin", "/dev/fd/", "/dev/null", "/proc/")
@@ -23,6 +27,15 @@ def standard_input() -> BinaryIO:
     if sys.stdin is None:
         raise UsageError("`-` reads standard input, which is closed; pipe some text in, or name a file")
     return sys.stdin.buffer
+
+
+def downloaded(name: str, found: RemoteObject, folder: Path, number: int) -> Source:
+    from cluster.inputs.filesystems.remote import download
+
+    with tempfile.TemporaryFile(dir=folder) as whole:
+        download(found, whole)
+        whole.seek(0)
+        return spooled(name.partition("#")[0], whole, folder, number)._replace(name=printable(name))
 
 
 def spooled(name: str, stream: BinaryIO, folder: Path, number: int) -> Source:

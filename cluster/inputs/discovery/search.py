@@ -10,18 +10,24 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, BinaryIO, NamedTuple
 
 from cluster import config
-from cluster.errors import Refusal, UsageError
+from cluster.errors import Refusal, Unreadable, UsageError
 from cluster.inputs import naming
-from cluster.inputs.discovery.pipes import PRIVATE_PATHS, spooled, standard_input
+from cluster.inputs.discovery.lists import read_whole, unpacked
+from cluster.inputs.discovery.pipes import PRIVATE_PATHS, downloaded, spooled, standard_input
+from cluster.inputs.filesystems import urls
 from cluster.inputs.filesystems.aliases import Aliases, alike, is_same_folder
 from cluster.inputs.filesystems.local import explain, fingerprinted, stamp_of
 from cluster.inputs.report import PassReason
 from cluster.model import Source
+
+if TYPE_CHECKING:
+    from cluster.inputs.filesystems.stores.base import RemoteObject
 
 PathLike = str | os.PathLike[str]
 
@@ -50,23 +56,29 @@ def find(
     spool: Callable[[], Path] | None = None,
     fingerprint: bool = True,
     base: PathLike | None = None,
+    base_url: str | None = None,
 ) -> Found:
     """Lists the files under `paths`, each once, in an order that depends only on their names.
 
     Standard input (`-`) and named pipes are copied into the folder that `spool` gives, which the caller removes.
-    Relative paths start from `base`, if given.
+    Relative paths start from `base`, if given, and those in the list `files_from` from `base_url`.
 
     Which files get a fingerprint depends on the other files. To compare stamps between calls, pass `fingerprint=False`,
     and apply `local.fingerprinted` to the sources that are then counted.
     """
     search = _Search(include, exclude, output, spool, base)
-    given = [os.fspath(path) for path in paths]
+    given = [urls.concealed(os.fspath(path)) for path in paths]
     if files_from is not None:
         if files_from == "-" and "-" in given:
             raise UsageError("standard input can't be both the text and the list of --files-from")
-        given += search.read_list(os.fspath(files_from))
-    for path in dict.fromkeys(given):
-        search.add(path)
+        listed = search.read_list(urls.concealed(os.fspath(files_from)))
+        given += [urls.concealed(urls.joined(base_url, path) if base_url else path) for path in listed]
+    for are_urls, some in groupby(dict.fromkeys(given), urls.is_url):
+        if are_urls:
+            search.add_urls(list(some))
+        else:
+            for path in some:
+                search.add(path)
     found = search.finish()
     if fingerprint:
         found.sources = fingerprinted(found.sources)
@@ -85,11 +97,12 @@ class _Search:
         self._include, self._exclude = naming.path_filter(include), naming.path_filter(exclude)
         self._spool, self._base, self._home = spool, base or "", os.path.realpath(config.home())
         self._home_status = os.stat(self._home) if os.path.exists(self._home) else None
-        output = None if output is None else self._absolute(os.fspath(output))
+        self._output_url = output if isinstance(output, str) and urls.is_url(output) else None
+        output = None if output is None or self._output_url else self._absolute(os.fspath(output))
         self._output = os.stat(output) if output is not None and os.path.isfile(output) else None
         self._output_path = "" if output is None else os.path.realpath(output)
         self._aliases = Aliases()
-        self._sources: dict[str, Source] = {}  # by real path
+        self._sources: dict[str, Source] = {}  # by real path, or by URL
         self._refusals: dict[str, str] = {}
         self._passed_over: dict[str, PassReason] = {}
 
@@ -105,17 +118,75 @@ class _Search:
     def read_list(self, path: str) -> list[str]:
         try:
             if path == "-":
-                return naming.listed_paths(standard_input().read(), self._base)
-            self._forbid_output(path, *self._aliases.look(self._absolute(path)))
-            return naming.listed_paths(Path(self._absolute(path)).read_bytes(), self._base)
-        except OSError as error:
-            raise UsageError(f"--files-from {naming.printable(path)}: {error.strerror}") from None
+                content = standard_input().read()
+            elif urls.is_url(path):
+                content = read_whole(path)
+            else:
+                self._forbid_output(path, *self._aliases.look(self._absolute(path)))
+                content = read_whole(self._absolute(path))
+            return naming.listed_paths(unpacked(content), self._base)
+        except (OSError, Unreadable) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise UsageError(f"--files-from {naming.printable(urls.shown(path))}: {cause}") from None
+
+    def add_urls(self, given: Sequence[str]) -> None:
+        from cluster.inputs.discovery.objects import expand_all
+
+        for url, expansion in zip(given, expand_all(given), strict=True):
+            if url == self._output_url:
+                raise _output_is_input(url)
+            try:
+                if isinstance(expansion, Unreadable):
+                    raise expansion
+                self._add_objects(*expansion)
+            except Unreadable as error:
+                self._refuse(naming.tidy(urls.shown(url)), str(error))
+
+    def _add_objects(self, objects: list[RemoteObject], folder: str | None) -> None:
+        from cluster.inputs.filesystems import remote
+
+        named, below = folder is None, len(urls.shown(folder or ""))
+        objects.reverse()
+        while objects:  # each is freed as its source is made, since there may be millions
+            url, size, version = found = objects.pop()
+            name = urls.shown(url)
+            if not named and self._passes_over_object(name, below):
+                continue
+            if name in self._sources and url.startswith(urls.WEB) and self._sources[name].path != url:
+                name = f"{name}#{len(self._sources) + 1}"  # the two differ in their queries, which are not shown
+            if name in self._sources:
+                self._sources[name] = self._sources[name]._replace(named=named or self._sources[name].named)
+            elif version is None:
+                self._sources[name] = downloaded(name, found, self._spool_for(name), len(self._sources))
+            else:
+                self._sources[name] = Source(naming.printable(name), url, size, remote.stamp_of(version), named)
+
+    def _passes_over_object(self, name: str, below: int) -> bool:
+        """Applies the rules of a walk to an object, and to each folder that it lies in after `below` characters."""
+        if name == self._output_url:
+            self._pass_over(name, "output")
+            return True
+        if not (self._exclude or self._include) and name.find("/.", below - 1) < 0:
+            return False
+        for end in [*(slash for slash in range(below, len(name)) if name[slash] == "/"), len(name)]:
+            path = name[:end]
+            if path.startswith("/.", max(below - 1, path.rfind("/"))):
+                self._pass_over(path, "hidden")
+                return True
+            unwanted = end == len(name) and self._include and not self._include.search(path)
+            if unwanted or (self._exclude and self._exclude.search(path)):
+                self._pass_over(path, "filtered")
+                return True
+        return False
 
     def add(self, given: str) -> None:
         if given == "-":
             self._add_stream("-", standard_input(), self._spool_for("-"))
             return
         path = naming.tidy(given)
+        if re.match(r"\w+://", given) and not os.path.lexists(self._absolute(path)):
+            scheme = given.partition(":")[0]
+            raise UsageError(f"{scheme}:// is no known kind of URL; use s3://, gs://, az://, hf:// or https://")
         if "\0" in path:
             self._refuse(path, "no file can have this name; check the path")
             return

@@ -72,9 +72,9 @@ def _aliases(second: int) -> Aliases:
 def fingerprinted(sources: Sequence[Source]) -> list[Source]:
     """Adds fingerprints to the large and the recently modified sources, which may then grow while they are counted."""
     marked = list(sources)
-    times = [source.stamp[1] for source in sources]
-    recent = sorted(range(len(times)), key=times.__getitem__)[-RECENT_FILES:]
-    for index in {*recent, *(index for index, source in enumerate(sources) if source.size >= LARGE_FILE)}:
+    times = {index: source.stamp[1] for index, source in enumerate(sources) if source.path[0] == "/"}  # not URLs
+    recent = sorted(times, key=times.__getitem__)[-RECENT_FILES:]
+    for index in {*recent, *(index for index in times if sources[index].size >= LARGE_FILE)}:
         source = sources[index]
         with contextlib.suppress(OSError):  # the task that opens it will say why not
             descriptor = os.open(source.path, _FLAGS)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
-from itertools import accumulate, pairwise
+from io import SEEK_END, SEEK_SET, BytesIO
+from itertools import accumulate, pairwise, product
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cluster.config import MIB
+from cluster.config import KIB, MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
 from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
@@ -17,6 +19,7 @@ from cluster.inputs.records.columns import Records, Texts
 
 MOST_ROWS = 8192  # in a batch
 MOST_BYTES = 32 * MIB  # in a batch, at worst
+LONGEST_GAP = 16 * KIB  # between two ranges of a remote file that are fetched as one
 
 
 def texts(piece: OpenPiece) -> Iterator[Texts]:
@@ -48,7 +51,9 @@ class _ParquetFile:
         coded = self._open(metadata=metadata, read_dictionary=leaves)
         # A row group's place goes by the sizes.
         edges = list(accumulate((max(1, group.total_byte_size) for group in groups), initial=0))
-        places = pairwise(edge * piece.source.size // max(1, edges[-1]) for edge in edges)
+        places = list(pairwise(edge * piece.source.size // max(1, edges[-1]) for edge in edges))
+        owned = [index for index, (start, _) in enumerate(places) if piece.start <= start < piece.end]
+        piece.expect(_column_chunks(metadata, piece.source.size, owned, leaves))
         for index, (group, (start, end)) in enumerate(zip(groups, places, strict=True)):
             row, next_row = next_row, next_row + group.num_rows
             if group.num_rows and piece.start <= start < piece.end:
@@ -89,6 +94,35 @@ class _ParquetFile:
             if len(batch) and not any(map(arrays.is_encoded, batch.schema.types)):
                 rows = min(most_rows, 8 * rows, 1 + 2 * BATCH_BYTES * len(batch) // max(1, batch.nbytes))
                 reader.set_batch_size(rows)
+
+
+def _column_chunks(
+    metadata: pq.FileMetaData, size: int, groups: Sequence[int], leaves: Sequence[int]
+) -> Iterator[tuple[int, int]]:
+    """Yields the ranges that hold these columns, by seeing what Arrow asks of a file that gives it nothing."""
+    recorder = _ReadRecorder(size)
+    reader = pq.ParquetFile(recorder, metadata=metadata, pre_buffer=False).reader
+    for group, leaf in product(groups, leaves):
+        with suppress(pa.ArrowException, OSError):
+            next(reader.iter_batches(1, [group], [leaf], False), None)
+    yield from recorder.ranges
+
+
+class _ReadRecorder(BytesIO):
+    """An empty file that claims a size, and notes the ranges that are asked of it. It joins those that nearly touch."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self.ranges: list[tuple[int, int]] = []
+
+    def seek(self, offset: int, whence: int = SEEK_SET) -> int:
+        return super().seek(offset + self._size * (whence == SEEK_END))
+
+    def read(self, size: int | None = None) -> bytes:
+        start = self.tell()
+        is_next = self.ranges and 0 <= start - self.ranges[-1][1] <= LONGEST_GAP
+        self.ranges.append((self.ranges.pop()[0] if is_next else start, start + (size or 0)))
+        return b""
 
 
 def _widest(batches: Iterator[pa.RecordBatch]) -> float:

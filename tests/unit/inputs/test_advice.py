@@ -223,6 +223,12 @@ WITHOUT_CASE = {
         "; there are ", "the field of --by stands for", "not on this host",
     ],
     "the advice is to run the same job again": ["once the file is at rest", "was killed"],
+    "about a URL or its store, and so in test_remote.py": [
+        "check the URL", "run the job again later", "can't be listed", "URL can't hold", "has no valid host",
+        "submit it again", "names no repository", "AWS settings", "); correct them", "install it with",
+        "can't write to", "on a web server", "no known kind of URL", "can't be reached", "keeps failing",
+        "no bucket can", "it sent another range", "its answer was cut off",
+    ],
     "a cause within the message of cut.arrow": ["stream is cut off", "footer"],
     "only when a graph reads records": ["lone surrogate", "a string in row", "or soon after is not"],
     "not a message": ["import sys"],

@@ -1,0 +1,89 @@
+"""Expands URLs into the objects that a job reads: one object, all under a prefix, or the matches of a glob."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from cluster.errors import Unreadable
+from cluster.inputs import naming
+from cluster.inputs.filesystems import urls
+from cluster.inputs.filesystems.remote import store_of
+from cluster.inputs.filesystems.stores.base import CONNECTIONS, AccessDenied, ObjectMissing, RemoteObject
+
+BATCH = 1024  # URLs that are handed to the threads at once
+
+
+class Expansion(NamedTuple):
+    """What one URL stands for."""
+
+    objects: list[RemoteObject]
+    folder: str | None = None  # the start that the user spelled out, unless the URL names one object
+
+
+def expand_all(given: Sequence[str]) -> Iterator[Expansion | Unreadable]:
+    """Expands each URL, or says why not. Many are looked up at once, since each takes a round trip."""
+    commits: dict[str, str] = {}
+
+    def pinned(url: str) -> str | Unreadable:
+        store: Any = store_of(url)
+        try:
+            return store.pinned(url, commits) if url.startswith("hf:") else url
+        except Unreadable as error:
+            return error
+
+    def expanded(url: str | Unreadable) -> Expansion | Unreadable:
+        try:
+            return url if isinstance(url, Unreadable) else _expand(url)
+        except Unreadable as error:
+            return error
+
+    if len(given) == 1:  # on this thread, where Ctrl-C is heard at once
+        yield expanded(pinned(given[0]))
+        return
+    with ThreadPoolExecutor(CONNECTIONS) as threads:
+        for start in range(0, len(given), BATCH):
+            yield from threads.map(expanded, [pinned(url) for url in given[start : start + BATCH]])
+
+
+def _expand(url: str) -> Expansion:
+    store, folder = store_of(url), url.removesuffix("/") + "/"
+    if url.startswith(urls.WEB):
+        if url.endswith("/") or "*" in urls.shown(url):
+            store.listing(url)
+        return Expansion([store.stat(url)])
+    if naming.is_glob(url):
+        return _matches(url)
+    refusal: Unreadable = ObjectMissing("there is no object under this prefix; check the URL")
+    if url != folder and url.count("/") > 2:
+        try:
+            return Expansion([store.stat(url)])
+        except (ObjectMissing, AccessDenied) as error:  # a policy may allow the prefix, and deny this name
+            refusal = error
+    if objects := _under(folder):
+        return Expansion(objects, folder)
+    raise refusal
+
+
+def _matches(glob: str) -> Expansion:
+    """Lists what starts as the glob does. As on a disk, a name that is spelled just like the glob comes first."""
+    start, wanted = naming.before_wildcards(glob), glob.removesuffix("/")
+    pattern = re.compile(naming.glob_regex(wanted) + ("/" if glob.endswith("/") else r"(?:/|\Z)"), re.DOTALL)
+    objects = _under(start)
+    objects = [each for each in objects if f"{each.url}/".startswith(f"{wanted}/")] or [
+        each for each in objects if pattern.match(each.url)
+    ]
+    if not objects:
+        raise ObjectMissing("no such object, and nothing matches it as a glob; check the URL")
+    return Expansion(objects, start)
+
+
+def _under(prefix: str) -> list[RemoteObject]:
+    """Returns the objects that start with a prefix, without the empty ones that some tools make to show a folder."""
+    with suppress(ObjectMissing):
+        listed = store_of(prefix).listing(prefix)
+        return [each for each in listed if each.url.startswith(prefix) and (each.size or each.url[-1] != "/")]
+    return []

@@ -1,0 +1,15 @@
+"""Opens a source with this process's own access, wherever it is."""
+
+from __future__ import annotations
+
+from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.urls import is_url
+from cluster.model import OpenFile, Source
+
+
+def open_source(source: Source) -> OpenFile:
+    if not is_url(source.path):
+        return open_here(source)
+    from cluster.inputs.filesystems.read_ahead import RemoteFile
+
+    return RemoteFile(source)

@@ -1,0 +1,108 @@
+"""Reads S3 through botocore, which s3fs is built on. It starts sooner than s3fs, and shows the headers of a failure."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from typing import Any, TypeVar
+from urllib.parse import unquote_plus
+from xml.etree import ElementTree
+
+import botocore.session
+import urllib3
+from botocore import UNSIGNED, exceptions
+from botocore.config import Config
+
+from cluster.errors import Unreadable
+from cluster.inputs.filesystems.stores import base
+from cluster.inputs.filesystems.stores.base import RemoteObject, RequestFailed, retrying
+
+T = TypeVar("T")
+
+_PASSING = (exceptions.HTTPClientError, exceptions.IncompleteReadError, urllib3.exceptions.HTTPError)
+_lock = threading.Lock()
+
+
+def stat(url: str) -> RemoteObject:
+    answer = _call(url, lambda client, bucket, key: client.head_object(Bucket=bucket, Key=key))
+    return RemoteObject(url, answer["ContentLength"], answer["ETag"].strip('"'))
+
+
+def listing(prefix: str) -> Iterator[RemoteObject]:
+    root, after = base.store_name(prefix), dict[str, str]()
+    while True:
+        page = _call(prefix, lambda client, bucket, key: client.list_objects_v2(Bucket=bucket, Prefix=key, **after))
+        yield from (RemoteObject(f"{root}/{key}", size, tag) for key, size, tag in page["Objects"])
+        if not page["IsTruncated"]:
+            return
+        after["ContinuationToken"] = page["NextContinuationToken"]
+
+
+def fetch(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
+    def get(client: Any, bucket: str, key: str) -> tuple[bytes, str]:
+        answer = client.get_object(Bucket=bucket, Key=key, Range=f"bytes={start}-{stop - 1}")
+        return answer["Body"].read(), answer["ETag"].strip('"')
+
+    return _call(url, get)
+
+
+def is_anonymous(url: str) -> bool:
+    return _call(url, lambda client, bucket, key: client.meta.config.signature_version is UNSIGNED)
+
+
+def _call(url: str, request: Callable[[Any, str, str], T]) -> T:
+    bucket, _, key = url.removeprefix("s3://").partition("/")
+
+    def once() -> T:
+        try:
+            with _lock:
+                client = _client(os.getpid(), *(os.environ[name] for name in os.environ if name.startswith("AWS_")))
+            return request(client, bucket, key)
+        except exceptions.ClientError as error:
+            code, answer = error.response.get("Error", {}).get("Code", ""), error.response["ResponseMetadata"]
+            status = {"RequestTimeout": 408, "ExpiredToken": 403}.get(code, answer["HTTPStatusCode"])
+            cause = code if code.isalpha() else f"HTTP {status}"
+            raise RequestFailed(cause, status, answer["HTTPHeaders"].get("retry-after")) from None
+        except (*_PASSING, exceptions.ConnectionError, ElementTree.ParseError) as error:
+            connected = not isinstance(error, exceptions.ConnectionError)
+            raise RequestFailed(type(error).__name__, connected=connected) from None
+        except exceptions.ParamValidationError:
+            raise RequestFailed("no bucket can have this name", 400) from None
+        except (exceptions.BotoCoreError, ValueError) as error:
+            raise Unreadable(f"the AWS settings can't be used ({type(error).__name__}); correct them") from None
+
+    return retrying(url, once)
+
+
+@lru_cache(maxsize=1)
+def _client(*process_and_settings: object) -> Any:
+    session = botocore.session.get_session()
+    config = Config(
+        signature_version=None if session.get_credentials() else UNSIGNED,
+        retries={"total_max_attempts": 1},
+        max_pool_connections=base.CONNECTIONS,
+        connect_timeout=base.CONNECT_TIMEOUT,
+        read_timeout=base.READ_TIMEOUT,
+        response_checksum_validation="when_required",  # a checksum is of the whole object, never of a range
+    )
+    client = session.create_client("s3", config=config)
+    client.meta.events.register("before-parse.s3.ListObjectsV2", _take_objects)
+    return client
+
+
+def _take_objects(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:
+    """Parses the objects in a page of a listing, in place of botocore, which takes ten times as long."""
+    if response_dict["status_code"] != 200:
+        return
+    page = ElementTree.fromstring(response_dict["body"])
+    space = page.tag[: page.tag.find("}") + 1]
+    key, size, tag, contents = (space + name for name in ("Key", "Size", "ETag", "Contents"))
+    decoded = unquote_plus if page.findtext(space + "EncodingType") == "url" else str
+    customized_response_dict["Objects"] = [
+        (decoded(each.findtext(key, "")), int(each.findtext(size, "")), each.findtext(tag, "").strip('"'))
+        for each in page.findall(contents)
+    ]
+    page[:] = [each for each in page if each.tag != contents]
+    response_dict["body"] = ElementTree.tostring(page)
