@@ -45,6 +45,7 @@ def count(
 
         cluster.count(["data/"], ngram=2, top=100)
 
+    With a range, as `ngram="1-5"`, the column `size` comes before `key`.
     Raises InputRefused, which carries the table of the rest, if any file had to be left out.
     """
     spec, observer = CountSpec.of(() if paths is None else paths, options), observer or _Logged()
@@ -63,7 +64,9 @@ def count(
     except NothingCounted as error:
         from cluster.ranking.filtering import schema
 
-        raise _refused(error.refusals, schema(spec.rows, spec.reading.by is not None).empty_table()) from None
+        raise _refused(
+            error.refusals, schema(spec.rows, spec.reading.by is not None, bool(spec.sizes)).empty_table()
+        ) from None
     if ranking.refusals:
         raise _refused(ranking.refusals, table)
     for note in ranking.notes:

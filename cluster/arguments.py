@@ -28,6 +28,7 @@ _NOUNS: dict[Any, str] = {
     int: "a whole number",
     float: "a number",
     bool: "True or False",
+    range: "a range",
     NoneType: "None",
     os.PathLike: "a path",
     Callable: "a function",
@@ -126,7 +127,7 @@ def reworded(message: str, *, toml: bool = False) -> str:
         equals = " = " if toml else "="
         if option.type is bool:
             name += equals + ("true" if toml else "True")
-        elif option.is_number and word.isdecimal():
+        elif (option.is_number or option.range) and word.isdecimal():
             name, rest = name + equals + word, ""
         elif word in option.choices or (name, word) == ("by", "file") or (option.per_file and "=" in word):
             name, rest = name + equals + repr(word), ""

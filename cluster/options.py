@@ -26,6 +26,7 @@ DEFAULT_FIELD = "text"
 
 Repeated = str | Sequence[str] | None
 Size = int | str | None
+Sizes = int | str | range | None  # one size, or several as "1-5" or range(1, 6)
 File = str | os.PathLike[str] | None
 
 
@@ -78,7 +79,8 @@ class RuleOptions(TypedDict, total=False):
     pattern: Annotated[str | None, Option("Count this pattern's matches as the words.", "REGEX")]
     keep_case: Annotated[bool, Option("Don't lowercase words.")]
     ngram: Annotated[
-        int | None, Option("Count phrases of K words, or runs of K characters.", "K", range=(1, config.LONGEST_WINDOW))
+        Sizes,
+        Option("Count phrases of K words or characters; 1-5 ranks each size.", "K", range=(1, config.LONGEST_WINDOW)),
     ]
     bag: Annotated[int | None, Option("Count K adjacent words, in any order.", "K", range=(1, config.LONGEST_WINDOW))]
     within_lines: Annotated[bool, Option("Keep phrases and bags from crossing line ends.")]
@@ -101,11 +103,28 @@ class Rule(Settings):
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
+        options = {**options, "ngram": parse_sizes(options.get("ngram"))}
+        if isinstance(options["ngram"], range):
+            raise UsageError("--ngram takes one size here, not a range")
         sizes = [options[name] for name in ("ngram", "bag") if options.get(name) is not None]
         if len(sizes) > 1:
             raise UsageError("--ngram and --bag are two kinds of window; give one of them")
         window = {"window": sizes[0] if sizes else None, "bag": options.get("bag") is not None}
         return super().of({**options, **window}).normalized()
+
+    @classmethod
+    def with_sizes(cls, options: Mapping[str, Any]) -> tuple[Self, range | None]:
+        """Does as `of`, but `ngram` may be a range. Returns the rule of its largest size, and that range if any."""
+        sizes = parse_sizes(options.get("ngram"))
+        return (cls.of({**options, "ngram": sizes[-1]}), sizes) if isinstance(sizes, range) else (cls.of(options), None)
+
+    def each(self, sizes: range | None) -> list[Self]:
+        """Returns the rule for each size of a range, or just this one."""
+        return [replace(self, window=size).normalized() for size in sizes] if sizes else [self]
+
+    def by_name(self, name: str, sizes: range | None) -> dict[str, Self]:
+        """Returns the rule of each result that is stored for a name: NAME-1, NAME-2 and so on for a range."""
+        return {f"{name}-{rule.window}" if sizes else name: rule for rule in self.each(sizes)}
 
     def as_options(self) -> dict[str, Any]:
         options = super().as_options()
@@ -373,6 +392,20 @@ def require_range(option: str, value: int, least: int, most: int = 2**63 - 1) ->
         raise UsageError(f"{option} must be a whole number, {least} or more, not {value!r}")
     if value > most:
         raise UsageError(f"{option} can be {most:,} at most, not {value:,}")
+
+
+def parse_sizes(given: Sizes) -> int | range | None:
+    """Returns what --ngram was given: one size, which is left for the rule to check, or a range of them."""
+    if isinstance(given, str):
+        if not (match := re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", given.strip())):
+            raise UsageError(f"--ngram must be a whole number, or a range such as 1-5, not {given!r}")
+        given = range(int(match[1]), int(match[2]) + 1) if match[2] else int(match[1])
+    if isinstance(given, range):
+        if not given or given.step != 1:
+            raise UsageError("--ngram takes a range from the smallest size to the largest, such as 1-5")
+        for size in given[0], given[-1]:
+            checked_value("ngram", size)
+    return given
 
 
 def parse_size(option: str, size: int | str) -> int:

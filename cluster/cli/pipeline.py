@@ -120,7 +120,8 @@ def add_counter(
     **options: Unpack[RuleOptions],
 ) -> None:
     """Add a rule, which keeps the result of its name."""
-    watch.add_counter(name, Rule.of(options), inputs=link or ())
+    rule, sizes = Rule.with_sizes(options)
+    watch.add_counter(name, rule, sizes=sizes, inputs=link or ())
 
 
 @app.command()

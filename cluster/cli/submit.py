@@ -63,13 +63,23 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
 
             tokens, distinct = ranking.tallies.get("tokens", 0), ranking.tallies.get("distinct", 0)
             if not ranking.written:
-                emit(ranking.batches, ranking.schema, output, tokens=tokens, distinct=distinct, rows=ranking.rows)
+                emit(
+                    ranking.batches,
+                    ranking.schema,
+                    output,
+                    tokens=tokens,
+                    distinct=distinct,
+                    rows=ranking.rows,
+                    tallies=ranking.tallies,
+                )
     except BrokenPipeError:
         # `| head` ends quietly, but rows that leave a file out must never pass for the whole.
         if ranking is None or not ranking.refusals:
             raise
     for note in ranking.notes:
         say(note)
+    if len(ranking.stored) > 1:
+        say(f"stored {ranking.stored[0]} to {ranking.stored[-1]}")
     files, size = report.files_read(ranking.tallies), ranking.tallies.get(report.BYTES, 0)
     figures = f"{files}, {size_text(size)}, {counted(tokens, 'token')}"
     figures += f", {distinct:,} distinct" if "distinct" in ranking.tallies else ""

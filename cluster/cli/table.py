@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -15,6 +15,7 @@ from cluster.options import Rows
 from cluster.output import printable, write_file, write_tsv
 from cluster.output.parts import write_folder
 from cluster.output.target import is_folder
+from cluster.tasks.settings import TOKENS_OF_SIZE
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -37,9 +38,19 @@ LONGEST_LABEL = 1000  # characters; no terminal has room for more
 
 
 def emit(
-    batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str | None, *, tokens: int, distinct: int, rows: Rows
+    batches: Iterable[pa.RecordBatch],
+    schema: pa.Schema,
+    output: str | None,
+    *,
+    tokens: int,
+    distinct: int,
+    rows: Rows,
+    tallies: Mapping[str, int] | None = None,
 ) -> None:
-    """Prints or writes a ranking. `tokens` and `distinct` are those of the whole result, before any filter."""
+    """Prints or writes a ranking. `tokens` and `distinct` are those of the whole result, before any filter.
+
+    A range of sizes needs its job's `tallies` too.
+    """
     if output is not None and is_folder(output):
         write_folder(batches, schema, output)
     elif output is not None:
@@ -48,14 +59,20 @@ def emit(
     elif sys.stdout is None:
         raise ClusterError("standard output is closed; name a file with -o")
     elif sys.stdout.isatty():
-        show_ranking(batches, tokens=tokens, distinct=distinct, rows=rows)
+        show_ranking(batches, tokens=tokens, distinct=distinct, rows=rows, tallies=tallies)
     else:
         sys.stdout.flush()
         write_tsv(batches, sys.stdout.buffer)
 
 
 def show_ranking(
-    batches: Iterable[pa.RecordBatch], *, tokens: int, distinct: int, rows: Rows, console: Console | None = None
+    batches: Iterable[pa.RecordBatch],
+    *,
+    tokens: int,
+    distinct: int,
+    rows: Rows,
+    tallies: Mapping[str, int] | None = None,
+    console: Console | None = None,
 ) -> None:
     """Prints the first rows, with shares and bars. It reads no further than it must.
 
@@ -65,6 +82,10 @@ def show_ranking(
 
     console = console or Console(highlight=False)
     sections = _sections(batches, rows)
+
+    def tokens_for(section: _Section) -> int:
+        return (tallies or {}).get(f"{TOKENS_OF_SIZE}{section.window}", tokens)
+
     first = list(islice(sections, SHOWN_GROUPS))
     if not first:
         return
@@ -76,13 +97,15 @@ def show_ranking(
     if rows.totals and first[0].rows[0][0] is None:
         console.print(f"{first[0].total:,}")
         return
-    printer.heading("of group" if whole_groups else "of all" if grouped else "share", heading)
+    printer.heading(
+        "of group" if whole_groups else "of size" if first[0].window else "of all" if grouped else "share", heading
+    )
     limit = rows.top or max(SHOWN_ROWS // len(first), LEAST_ROWS_IN_GROUP)
     for section in first:
-        printer.section(section, limit, section.total if whole_groups else tokens)
+        printer.section(section, limit, section.total if whole_groups else tokens_for(section))
     if rows.top:
         for section in sections:
-            printer.section(section, limit, tokens)
+            printer.section(section, limit, tokens_for(section))
     elif any(section.size > limit for section in first) or next(sections, None):
         unfiltered = f"the top {limit} of {distinct:,}"
         shown = "the first rows" if grouped else unfiltered if rows == Rows() else f"the first {limit}"
@@ -93,10 +116,11 @@ def show_ranking(
 class _Section:
     """The start of one group's rows, or of all rows. Totals make one section, in which the groups are the labels."""
 
-    group: str | None
+    group: str | None  # with the size, if there is a range of them
     rows: list[tuple[str | None, int]] = field(default_factory=list)
     size: int = 0  # with the total, of the rows that were read
     total: int = 0
+    window: int | None = None  # its size in a range
 
 
 def _sections(batches: Iterable[pa.RecordBatch], rows: Rows) -> Iterator[_Section]:
@@ -107,14 +131,15 @@ def _sections(batches: Iterable[pa.RecordBatch], rows: Rows) -> Iterator[_Sectio
         if batch.num_columns == 1:
             yield _Section(None, [(None, batch[0][0].as_py())], 1, batch[0][0].as_py())
             return
-        counts = Counts.from_arrow(batch)
+        windows = batch["size"] if "size" in batch.schema.names else None
+        counts = Counts.from_arrow(batch if windows is None else _labelled_by_size(batch))
         starts = counts.group_starts() or [0]
         for start, stop in zip(starts, [*starts[1:], len(counts)], strict=True):
             group = counts.groups.at(start).decode() if counts.groups else None
             if section and section.group != group:
                 yield section
                 section = None
-            section = section or _Section(group)
+            section = section or _Section(group, window=windows[start].as_py() if windows and counts.groups else None)
             for row in range(start, min(stop, start + limit - len(section.rows))):
                 section.rows.append((counts.keys.at(row).decode()[:LONGEST_LABEL], int(counts.counts[row])))
             section.size += stop - start
@@ -123,6 +148,17 @@ def _sections(batches: Iterable[pa.RecordBatch], rows: Rows) -> Iterator[_Sectio
             break
     if section:
         yield section
+
+
+def _labelled_by_size(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Makes one column of the group and the size, such as "a.txt, size 2"."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    names = batch.schema.names
+    words = [batch["group"], ", size "] if "group" in names else ["size "]
+    parts = [pc.cast(part, pa.large_string()) for part in (*words, batch["size"], "")]
+    return batch.select(names[names.index("size") + 1 :]).add_column(0, "group", pc.binary_join_element_wise(*parts))
 
 
 class _TablePrinter:
@@ -144,7 +180,7 @@ class _TablePrinter:
         from rich.text import Text
 
         lines = [] if section.group is None else [Text(), self._label(section.group[:LONGEST_LABEL], "bold")]
-        largest = max(count for _, count in section.rows)
+        largest = max(1, *(count for _, count in section.rows))
         for key, count in section.rows[:limit]:
             lines.append(self._line(f"{count:,}", _share(count, whole), self._bar(count / largest), self._label(key)))
         self._print(lines)
@@ -185,4 +221,4 @@ class _TablePrinter:
 
 
 def _share(count: int, whole: int) -> str:
-    return "<0.01%" if count * 10_000 < whole else f"{count / max(whole, count):.2%}"
+    return "<0.01%" if 0 < count * 10_000 < whole else f"{count / max(whole, count, 1):.2%}"

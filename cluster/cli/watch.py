@@ -15,7 +15,9 @@ from cluster.model import Observer
 from cluster.options import JobOptions, Placement, Reading, Rule, Sizing
 from cluster.output import harmless
 from cluster.output.figures import counted, size_text
+from cluster.results.folders import checked_name
 from cluster.watch import Watcher, pipeline_state
+from cluster.watch.pipeline import load
 from cluster.watch.state import Unsettled
 
 Disk = Annotated[
@@ -45,20 +47,28 @@ def watch(
     cluster watch --name books    (again, as it was set up)
     cluster watch                 (all of `cluster pipeline`)
     """
-    rule, reading = Rule.of(options), Reading.of(options)
+    (rule, sizes), reading = Rule.with_sizes(options), Reading.of(options)
     include, exclude = options["include"] or (), options["exclude"] or ()
     if by != "file":
         raise UsageError(f"a watched result is always by file; for --by {by}, use `cluster submit`")
     if folders and name is None:
         raise UsageError("a watch keeps a stored result; name it with --name")
-    if not folders and (rule != Rule() or reading != Reading() or include or exclude or disk or replace):
+    if not folders and (rule != Rule() or sizes or reading != Reading() or include or exclude or disk or replace):
         raise UsageError("those options say how to count folders; give the folders too: cluster watch DIR --name NAME")
 
     notes = _Notes(verbose)
     watcher = Watcher(Placement.of(options), sizing=Sizing.of(options), interval=interval, observer=notes)
     if folders and name is not None:
         watcher.watch(
-            folders, name, rule=rule, reading=reading, include=include, exclude=exclude, disk=disk, replace=replace
+            folders,
+            name,
+            rule=rule,
+            sizes=sizes,
+            reading=reading,
+            include=include,
+            exclude=exclude,
+            disk=disk,
+            replace=replace,
         )
     elif name is not None:
         watcher.resume_watch(name)
@@ -67,7 +77,8 @@ def watch(
 
     with notes.status_line():
         if not once:
-            say(f"watching; `cluster show {name or 'NAME'}` prints the counts, and Ctrl-C ends the watch")
+            shown = load().named(checked_name(name))[0] if name else "NAME"
+            say(f"watching; `cluster show {shown}` prints the counts, and Ctrl-C ends the watch")
             watcher.run()
             return
         left_out = watcher.catch_up()

@@ -15,22 +15,30 @@ from cluster.errors import Refusal, ServerFull
 from cluster.model import Blob, Job, Observer, Outcome, Source
 from cluster.output.parts import Draft, PartsFolder
 from cluster.runtime.lifecycle import Lifecycle
-from cluster.tasks.settings import PRUNED_TASKS, ReduceSettings
+from cluster.tasks.settings import PRUNED_TASKS, ReduceSettings, partition_of_size
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 REDUCE_TALLIES = ("tokens", "distinct")  # these add up over the passes; all others are the same in each
 
+_SizedRun = tuple[int | None, Iterable[Blob]]  # a reducer's sorted run, after its size in a range
+
 
 class Counted(NamedTuple):
     """The merged ranking of a count, and what it was counted from."""
 
-    batches: Iterator[pa.RecordBatch]  # read them before the `with` block ends
+    rankings: Sequence[Iterator[pa.RecordBatch]]  # one, or one for each size; read them before the `with` block ends
     refusals: Sequence[Refusal]
     tallies: Mapping[str, int]
     sources: Sequence[Source]  # those that were not refused
     drafts: Sequence[Draft]  # if the reducers wrote the rows, of which `batches` then has none
+
+    @property
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """The ranking of a count that has no range of sizes."""
+        [ranking] = self.rankings
+        return ranking
 
 
 @contextmanager
@@ -56,13 +64,25 @@ def run_count(
         from cluster.ranking.summing import merge
 
         grouped = request.reading.by is not None
-        batches = merge([map(decode, run) for run in runs], request.rows, rule=request.rule, grouped=grouped)
-        yield Counted(batches, passes.refusals, passes.tallies, passes.sources, passes.drafts)
+        rankings = [
+            merge(
+                [map(decode, run) for size, run in runs if size in (None, rule.window)],
+                request.rows,
+                rule=rule,
+                grouped=grouped,
+            )
+            for rule in request.rule.each(request.sizes)
+        ]
+        yield Counted(rankings, passes.refusals, passes.tallies, passes.sources, passes.drafts)
 
 
-def _collect_pass(job: Job, outcome: Outcome) -> tuple[Outcome, list[Iterable[Blob]]]:
+def _collect_pass(job: Job, outcome: Outcome) -> tuple[Outcome, list[_SizedRun]]:
     """The collector of a count's job: each reducer's sorted run, not yet read."""
-    return outcome, [job.read("reduce", index, index) for index in range(len(job.plan.stages[-1].tasks))]
+    runs: list[_SizedRun] = []
+    for index, task in enumerate(job.plan.stages[-1].tasks):
+        size, partition, _ = task.argument or (None, index, None)
+        runs.append((size, job.read("reduce", partition_of_size(size, partition) if size else partition, index)))
+    return outcome, runs
 
 
 def _draft_of(run: Iterable[Blob], folder: PartsFolder, settings: ReduceSettings) -> Draft:
@@ -86,11 +106,11 @@ class _Passes:
         self.tallies: dict[str, int] = {}
         self.drafts: list[Draft] = []
 
-    def run(self, stack: ExitStack, started: Job | None) -> list[Iterable[Blob]]:
+    def run(self, stack: ExitStack, started: Job | None) -> list[_SizedRun]:
         """Returns the sorted runs of all the passes, which can be read until `stack` closes."""
         spill = stack.enter_context(closing(SpillBuffer("the counts of each pass", bytes)))
         shards = all_shards(self._request.shard)
-        runs: list[Iterable[Blob]] = []
+        runs: list[_SizedRun] = []
         while shards:
             job, started = started or self._submit(shards[0]), None
             with ExitStack() as until_read:
@@ -111,17 +131,17 @@ class _Passes:
                     runs, self.drafts, self.tallies, shards = [], [], {}, all_shards((0, shard[1]))
                     continue
                 for name, amount in outcome.tallies.items():
-                    if is_first or name in REDUCE_TALLIES:
+                    if is_first or name.partition(":")[0] in REDUCE_TALLIES:
                         self.tallies[name] = self.tallies.get(name, 0) + amount
                 if folder := self._request.drafts_folder:
-                    self.drafts += [_draft_of(run, folder, job.plan.stages[-1].settings) for run in own_runs]
+                    self.drafts += [_draft_of(run, folder, job.plan.stages[-1].settings) for _, run in own_runs]
                     own_runs = []
                 if shard == WHOLE:
                     if self.tallies.pop(PRUNED_TASKS, 0):
                         del self.tallies["distinct"]
                     stack.push(until_read.pop_all())
                     return own_runs
-                runs += [map(spill.__getitem__, list(map(spill.spill, run))) for run in own_runs]
+                runs += [(size, map(spill.__getitem__, list(map(spill.spill, run)))) for size, run in own_runs]
         return runs
 
     def _submit(self, shard: Shard) -> Job:

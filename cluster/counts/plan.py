@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from cluster import config
@@ -47,13 +48,15 @@ class CountRequest(NamedTuple):
     options: str = ""  # as Plan.options
     refusals: Sequence[Refusal] = ()  # of earlier passes; their files are not among the sources
     submission: Submission | None = None  # None for a watcher's count
+    sizes: range | None = None  # as CountSpec.sizes
     folder: PartsFolder | None = None  # if the output is one
     whole: bool = False  # the client gets every row, to store them
 
     @property
     def drafts_folder(self) -> PartsFolder | None:
-        """The output folder, if each reducer's rows are final. For --top and sums, the client must see them all."""
-        return None if self.rows.top or self.rows.totals or self.rows.classes or self.whole else self.folder
+        """The output folder, if each reducer's rows are final. For --top, sums and sizes, the client has work left."""
+        rows = self.rows
+        return None if rows.top or rows.totals or rows.classes or self.sizes or self.whole else self.folder
 
     @property
     def kind(self) -> JobKind:
@@ -61,6 +64,45 @@ class CountRequest(NamedTuple):
 
 
 def plan_count(request: CountRequest, workers: int) -> Plan:
+    memory = request.sizing.memory
+    if sizes := request.sizes:
+        stages = _shared(
+            {
+                rule.window: _stages(_one_size(request, rule, sizes), workers, memory)
+                for rule in request.rule.each(sizes)
+            }
+        )
+    else:
+        stages = _stages(request, workers, memory)
+    title = request.title or f"{len(request.sources):,} files"
+    if request.shard != WHOLE:
+        title += f" (pass {request.shard[0] + 1} of {request.shard[1]})"
+    spool = request.submission.spool.folder if request.submission else None
+    return Plan(stages, title, request._replace(sources=()), options=request.options, spool=spool)
+
+
+def _one_size(request: CountRequest, rule: Rule, sizes: range) -> CountRequest:
+    """Returns the request of one size of a range. The sizes share a map's memory, and longer windows get more of it."""
+    memory = max(request.sizing.memory * rule.window // sum(sizes), config.LEAST_MEMORY)
+    return request._replace(rule=rule, sizing=replace(request.sizing, memory=memory))
+
+
+def _shared(plans: Mapping[int, Sequence[Stage]]) -> list[Stage]:
+    """Joins each size's stages by name. A task that reads files serves all the sizes, and any other task serves one."""
+    shared = []
+    for stage in max(reversed(list(plans.values())), key=len):  # those of the largest size, or the largest pruned one
+        own = {size: each for size, stages in plans.items() for each in stages if each.name == stage.name}
+        if stage.name not in ("bound", "map"):
+            numbered = ((size, *task) for size, each in own.items() for task in enumerate(each.tasks))
+            stage = stage._replace(
+                tasks=[Task(argument=(size, index, task.argument)) for size, index, task in numbered]
+            )
+        settings = {size: each.settings for size, each in own.items()}
+        shared.append(stage._replace(function=f"cluster.tasks.sizes:{stage.name}_task", settings=settings))
+    return shared
+
+
+def _stages(request: CountRequest, workers: int, reducer_memory: int) -> list[Stage]:
     sources, rule, reading, sizing = request.sources, request.rule, request.reading, request.sizing
     # Files' counts are never mixed in a map, so only a field's values widen its keys.
     width = rule.window + (reading.by not in (None, "file"))
@@ -73,20 +115,15 @@ def plan_count(request: CountRequest, workers: int) -> Plan:
         size, width = (size, 1) if pruning.top and reading.by is None else (size // 4, width)
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)
     mapping = MapSettings(rule, reading, sizing.memory, reducers, request.shard, pruning)
-    reducing = ReduceSettings(rule, request.rows, reading.by is not None, sizing.memory, reducers if pruning else 0)
+    reducing = ReduceSettings(rule, request.rows, reading.by is not None, reducer_memory, reducers if pruning else 0)
     reducing = reducing._replace(folder=request.drafts_folder)
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
     needs = tuple(stage.name for stage in before)
-    stages = [
+    return [
         *before,
         Stage("map", "cluster.tasks.map:map_task", maps, mapping, needs[1:]),
         Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, reducing, (*needs, "map"), keep=True),
     ]
-    title = request.title or f"{len(request.sources):,} files"
-    if request.shard != WHOLE:
-        title += f" (pass {request.shard[0] + 1} of {request.shard[1]})"
-    spool = request.submission.spool.folder if request.submission else None
-    return Plan(stages, title, request._replace(sources=()), options=request.options, spool=spool)
 
 
 def _pruning_stages(maps: Sequence[Task], settings: MapSettings, pruning: Pruning, workers: int) -> list[Stage]:

@@ -113,15 +113,16 @@ class CountSpec:
     rows: Rows
     sizing: Sizing
     placement: Placement
+    sizes: range | None = None  # of --ngram 1-5; the rule is then that of the largest
 
     @classmethod
     def of(cls, paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> CountSpec:
         """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
-        rule, reading, rows = Rule.of(options), Reading.of(options), Rows.of(options)
+        (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
         if rows.classes and rule.count != "chars":
             raise UsageError("--classes sums characters; add --count chars")
         if rows.classes and rule.window > 1:
             raise UsageError("--classes sums single characters; leave out --ngram")
         search, sizing, placement = Search.of(paths, options), Sizing.of(options), Placement.of(options)
         rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
-        return cls(search, rule, reading, rows, sizing, placement)
+        return cls(search, rule, reading, rows, sizing, placement, sizes)

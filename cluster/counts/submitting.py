@@ -17,7 +17,7 @@ from cluster.errors import ClusterError, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
 from cluster.model import Job, Observer, Runner
-from cluster.options import Placement, Reading, Rows, Rule
+from cluster.options import Placement, Rows
 from cluster.output import write_file
 from cluster.output.overwriting import InputMissing, OutputGuard, is_pipe, keep_rows, spare_name, vanished
 from cluster.output.parts import DraftsLost, PartsFolder, check_output, write_folder
@@ -44,6 +44,7 @@ class Ranking(NamedTuple):
     notes: Sequence[str]  # what was refused, passed over or skipped, in a few lines
     began: float  # by time.monotonic
     written: bool = False  # to an output folder; `batches` would read it back, all at once
+    stored: Sequence[str] = ()  # the names of the results
 
 
 class NothingCounted(ClusterError):
@@ -61,11 +62,11 @@ def submit(spec: CountSpec, observer: Observer, name: str | None = None, replace
     if spec.search.output is not None:
         check_output(spec.search.output)
     with ExitStack() as stack:
-        reservation = _reserve(stack, spec, name, replace)
+        reservations = _reserve(stack, spec, name, replace)
         runner = stack.enter_context(runners.connect(spec.placement, observer))
         request = _request(spec, whole=name is not None, options=_destination(spec.search.output, name, replace))
         jobs = stack.enter_context(_lifecycle(runner, request))
-        yield _collect(stack, jobs, request, None, observer, spec.search.output, name, reservation, began)
+        yield _collect(stack, jobs, request, None, observer, spec.search.output, reservations, began)
 
 
 def detach(spec: CountSpec, observer: Observer) -> str:
@@ -114,14 +115,14 @@ def wait(
         check_output(output)
         if submission.guard.leave_out(output, found):
             recount = f"the job has read the earlier ranking in {output}, so it is counted again without"
-        submission.guard.check(output, partial(_is_ranking, request.rule, submission.shown, request.reading))
+        submission.guard.check(output, partial(_is_ranking, request, submission.shown))
     if name is not None and (request.rows != Rows() or request.drafts_folder):
         recount = "the job kept only the rows to be printed, so it is counted again to be stored whole"
     # Reducers that were given no folder send their rows here.
     whole = name is not None or not (recount or request.drafts_folder)
     request = request._replace(folder=folder, whole=whole)
     with ExitStack() as stack:
-        reservation = _reserve(stack, request, name, replace)
+        reservations = _reserve(stack, request, name, replace)
         jobs = stack.enter_context(_lifecycle(job.runner, request))
         started: Job | None = jobs.adopt(job)
         if recount:
@@ -132,7 +133,7 @@ def wait(
             submission = submission._replace(left_out=Found([], found.refusals, found.passed_over))
             rows = Rows() if whole else submission.shown
             request, started = request._replace(sources=found.sources, rows=rows, submission=submission), None
-        yield _collect(stack, jobs, request, started, observer, output, name, reservation, began)
+        yield _collect(stack, jobs, request, started, observer, output, reservations, began)
 
 
 def resume(job: RemoteJob) -> None:
@@ -173,7 +174,7 @@ def _request(spec: CountSpec, *, whole: bool, options: str = "") -> CountRequest
     def checked(search: Search) -> tuple[Found, OutputGuard]:
         found, guard = _search(search, lambda some: some.run(spool, spec.reading))
         if search.output is not None:
-            guard.check(search.output, partial(_is_ranking, spec.rule, spec.rows, spec.reading))
+            guard.check(search.output, partial(_is_ranking, spec, spec.rows))
         return found, guard
 
     try:
@@ -190,7 +191,7 @@ def _request(spec: CountSpec, *, whole: bool, options: str = "") -> CountRequest
     request = CountRequest(
         found.sources, spec.rule, spec.reading, rows, spec.sizing, title, options=options, submission=submission
     )
-    return request._replace(folder=_folder(spec.search.output), whole=whole)
+    return request._replace(folder=_folder(spec.search.output), whole=whole, sizes=spec.sizes)
 
 
 def _folder(output: str | None) -> PartsFolder | None:
@@ -226,16 +227,20 @@ def _destination(output: str | None, name: str | None, may_replace: bool) -> str
 
 def _reserve(
     stack: ExitStack, asked: CountSpec | CountRequest, name: str | None, may_replace: bool
-) -> Reservation | None:
+) -> dict[str, Reservation]:
     if name is None:
         if may_replace:
             raise UsageError("--replace replaces a stored result; name it with --name")
-        return None
+        return {}
+    from cluster.results.folders import checked_name
     from cluster.results.reserving import reserve
 
-    return stack.enter_context(
-        reserve(name, asked.rule, asked.reading.by, replace=may_replace, memory=asked.sizing.memory)
-    )
+    return {
+        each: stack.enter_context(
+            reserve(each, rule, asked.reading.by, replace=may_replace, memory=asked.sizing.memory)
+        )
+        for each, rule in asked.rule.by_name(checked_name(name), asked.sizes).items()
+    }
 
 
 def _collect(
@@ -245,22 +250,20 @@ def _collect(
     started: Job | None,
     observer: Observer,
     output: str | None,
-    name: str | None,
-    reservation: Reservation | None,
+    reservations: Mapping[str, Reservation],
     began: float,
 ) -> Ranking:
     submission = _submission(request)
-    if reservation:
+    for reservation in reservations.values():
         reservation.counting(request.sources)
     counted = stack.enter_context(run_count(jobs, request, observer, started, partial(_check_schemas, request)))
-    from cluster.ranking.filtering import select
+    from cluster.ranking.sizes import join_sizes
 
     refusals = sorted({*submission.left_out.refusals, *counted.refusals})
     notes = report.summarize(submission.left_out.passed_over, refusals, counted.tallies)
     for line in report.unabridged(submission.left_out.passed_over, refusals, counted.tallies):
         observer.log(line)
-    grouped = request.reading.by is not None
-    columns = _columns(submission.shown, request.reading)
+    columns = _columns(request, submission.shown)
     try:
         if refusals and not counted.tallies.get(report.FILES):
             raise NothingCounted(notes, refusals)
@@ -276,16 +279,16 @@ def _collect(
     if not counted.tallies.get(report.FILES):
         counted = counted._replace(sources=[])
         notes.append("there was no input, so the result is empty")
-    if reservation and name:
+    if reservations:
         from cluster.results.reading import result
 
         binary = report.binary_files(counted.tallies)
-        reservation.store(counted.batches, [each for each in counted.sources if each.name not in binary], refusals)
-        batches = result(name).batches(submission.shown, request.reading.by)
-    elif request.rows != submission.shown:
-        batches = select(counted.batches, submission.shown, rule=request.rule, grouped=grouped)
+        for reservation, ranking in zip(reservations.values(), counted.rankings, strict=True):
+            reservation.store(ranking, [each for each in counted.sources if each.name not in binary], refusals)
+        stored = [result(name).batches(submission.shown, request.reading.by) for name in reservations]
+        batches = join_sizes(stored, request.sizes, request.reading.by is not None)
     else:
-        batches = counted.batches
+        batches = _shown(request, counted)
     if folder := request.folder:
         drafts = counted.drafts or [folder.write(batches, columns)]
         try:
@@ -295,10 +298,32 @@ def _collect(
             raise
         batches = folder.read()
         if counted.tallies.get(report.FILES) and not (any(d.rows for d in drafts) and counted.tallies.get("tokens")):
-            notes.append(report.why_no_rows(request.rule, submission.shown, counted.tallies))
+            notes.append(report.why_no_rows(request.rule.each(request.sizes)[0], submission.shown, counted.tallies))
     elif counted.tallies.get(report.FILES):
         batches = _explained_if_empty(batches, request, counted.tallies, notes)
-    return Ranking(batches, columns, submission.shown, counted.tallies, refusals, notes, began, folder is not None)
+    return Ranking(
+        batches,
+        columns,
+        submission.shown,
+        counted.tallies,
+        refusals,
+        notes,
+        began,
+        folder is not None,
+        list(reservations),
+    )
+
+
+def _shown(request: CountRequest, counted: Counted) -> Iterator[pa.RecordBatch]:
+    """Returns the rows to be printed. The job may have kept more."""
+    from cluster.ranking.filtering import select
+    from cluster.ranking.sizes import join_sizes
+
+    rankings, shown, grouped = counted.rankings, _submission(request).shown, request.reading.by is not None
+    if request.rows != shown:
+        rules = request.rule.each(request.sizes)
+        rankings = [select(each, shown, rule=rule, grouped=grouped) for each, rule in zip(rankings, rules, strict=True)]
+    return join_sizes(rankings, request.sizes, grouped)
 
 
 def _check_schemas(request: CountRequest) -> None:
@@ -317,22 +342,17 @@ def _explained_if_empty(
         rows += len(batch)
         yield batch
     if not rows or not tallies.get("tokens"):
-        notes.append(report.why_no_rows(request.rule, _submission(request).shown, tallies))
+        notes.append(report.why_no_rows(request.rule.each(request.sizes)[0], _submission(request).shown, tallies))
 
 
 def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, notes: Sequence[str]) -> None:
     """Raises InputMissing if only the count has shown an input to be missing or empty, and `output` holds rows."""
-    from cluster.ranking.filtering import select
-
     shown, tokens = _submission(request).shown, counted.tallies.get("tokens")
     try:
         keep_rows(output, vanished(counted.refusals, request.sources) if tokens else ["the input gave no tokens"])
     except InputMissing as missing:
         if tokens:
-            batches = counted.batches
-            if request.rows != shown:
-                batches = select(batches, shown, rule=request.rule, grouped=request.reading.by is not None)
-            columns, spare = _columns(shown, request.reading), spare_name(output)
+            batches, columns, spare = _shown(request, counted), _columns(request, shown), spare_name(output)
             if counted.drafts:
                 (beside := PartsFolder.at(spare)).open()
                 beside.publish(counted.drafts, request.folder)
@@ -342,16 +362,18 @@ def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, not
         raise InputMissing("\n".join([str(missing), *notes])) from None
 
 
-def _columns(rows: Rows, reading: Reading) -> pa.Schema:
+def _columns(asked: CountSpec | CountRequest, rows: Rows) -> pa.Schema:
     from cluster.ranking.filtering import schema
 
-    return schema(rows, reading.by is not None)
+    return schema(rows, asked.reading.by is not None, bool(asked.sizes))
 
 
-def _is_ranking(rule: Rule, rows: Rows, reading: Reading, path: str) -> bool:
+def _is_ranking(asked: CountSpec | CountRequest, rows: Rows, path: str) -> bool:
     from cluster.output.earlier import is_ranking
 
-    return is_ranking(path, _columns(rows, reading), any_keys=rule.count != "words" or rule.pattern is not None)
+    return is_ranking(
+        path, _columns(asked, rows), any_keys=asked.rule.count != "words" or asked.rule.pattern is not None
+    )
 
 
 def _submission(request: CountRequest) -> Submission:

@@ -47,7 +47,8 @@ class Fields(QueryParams):
     def rule(self) -> dict[str, Any]:
         """Returns the rule's options. A form hides those for words when something else is counted."""
         if (count := self.get("count", "words")) == "chars":
-            return {"count": count, "ngram": self.number("window"), "within_lines": "within_lines" in self}
+            return {"count": count, "ngram": self.text("window"), "within_lines": "within_lines" in self}
         if count != "words":
             return {"count": count}
-        return self.options(RuleOptions, but="bag") | {"bag" if "bag" in self else "ngram": self.number("window")}
+        window = {"bag": self.number("window")} if "bag" in self else {"ngram": self.text("window")}
+        return self.options(RuleOptions, but="bag") | window

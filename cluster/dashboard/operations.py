@@ -50,6 +50,7 @@ class Operation(Observer):
         self.notes: list[str] = []
         self.refusals: Sequence[Refusal] = ()
         self.tallies: Mapping[str, int] | None = None  # once a count has been stored
+        self.stored: Sequence[str] = ()  # and the names of its results
         self.error: str | None = None
         self.state, self._interrupting = OperationState.RUNNING, False
         self.begun, self._ended = threading.Event(), threading.Event()

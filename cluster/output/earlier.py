@@ -11,13 +11,18 @@ from contextlib import contextmanager, suppress
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cluster.config import KIB, MIB
+from cluster.config import KIB, LONGEST_WINDOW, MIB
 from cluster.output.target import kind_of
 
 LONGEST_LINE = 4 * MIB  # a file with a longer one may not be recognised
 _PLAIN = pa.schema({"key": pa.large_string(), "count": pa.int64()})
 _GROUPED = _PLAIN.insert(0, pa.field("group", pa.large_string()))
-_CSV_HEADERS = (b"key,count", b"group,key,count", b"group,count")
+_OF_KEYS = [
+    _PLAIN,
+    _GROUPED,
+    *(each.insert(len(each) - 2, pa.field("size", pa.int64())) for each in (_PLAIN, _GROUPED)),
+]
+_CSV_HEADERS = (*(",".join(each.names).encode() for each in _OF_KEYS), b"group,count", b"group,size,count")
 _UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
 
@@ -39,10 +44,10 @@ def is_ranking(path: str, columns: pa.Schema, *, any_keys: bool = False) -> bool
     """Says whether the whole file is a ranking, in the format of its name: of keys, or with just these `columns`.
 
     Totals look like many a table of names and numbers, so they pass only if `columns` are theirs. A TSV has no header
-    to tell it from sentences with scores, so without `any_keys` its keys must all have as many words.
+    to tell it from sentences with scores, so without `any_keys` its keys of one size must have as many words.
     """
-    for schema in dict.fromkeys([columns, _PLAIN, _GROUPED]):
-        alike = not any_keys and kind_of(path).format == "tsv" and schema in (_PLAIN, _GROUPED)
+    for schema in dict.fromkeys([columns, *_OF_KEYS]):
+        alike = not any_keys and kind_of(path).format == "tsv" and schema in _OF_KEYS
         with suppress(*_UNREADABLE):
             if _is_ranked(_batches(path, schema), schema.names, alike):
                 return True
@@ -58,15 +63,22 @@ def _is_ranked(batches: Iterator[pa.RecordBatch], names: list[str], keys_alike: 
         if names == ["count"]:  # the one number of --totals
             if len(rows) > 1:
                 return False
-        elif pc.min(rows["count"]).as_py() < 1 or not _is_in_order(rows):
+        elif pc.min(rows["count"]).as_py() < (names != ["size", "count"]) or not _is_in_order(rows):
             return False
-        if keys_alike and len(pc.count_substring(rows["key"], " ").unique()) > 1:
+        if "size" in names and not all(1 <= size <= LONGEST_WINDOW for size in rows["size"].unique().to_pylist()):
             return False
+        if keys_alike:
+            spaces = pc.count_substring(rows["key"], " ")
+            if "size" in names:
+                if pc.subtract(rows["size"], spaces).unique().to_pylist() != [1]:
+                    return False
+            elif len(spaces.unique()) > 1:
+                return False
     return bool(last)
 
 
 def _is_in_order(rows: pa.RecordBatch) -> bool:
-    """Whether the rows go by group, then by falling count, then by key, with none repeated."""
+    """Whether the rows go by group and size, then by falling count, then by key, with none repeated."""
     names = rows.schema.names
     order = [*names[: names.index("key")], "count", "key"] if "key" in names else names[: names.index("count")]
     in_order = None

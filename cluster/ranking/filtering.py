@@ -12,10 +12,10 @@ from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.summaries import is_summary, subtotals, summary
 
 
-def schema(rows: Rows, grouped: bool) -> pa.Schema:
-    """Returns the final rows' columns: `group` if there are groups, `key` unless totals are asked for, and `count`."""
-    names = ["group"] * grouped + ["key"] * (not rows.totals)
-    return pa.schema([*((name, pa.large_string()) for name in names), ("count", pa.int64())])
+def schema(rows: Rows, grouped: bool, sized: bool = False) -> pa.Schema:
+    """Returns the final rows' columns: `group` and `size` if asked for, `key` unless totals are, and `count`."""
+    names = ["group"] * grouped + ["size"] * sized + ["key"] * (not rows.totals) + ["count"]
+    return pa.schema([(name, pa.int64() if name in ("size", "count") else pa.large_string()) for name in names])
 
 
 def select(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped: bool) -> Iterator[pa.RecordBatch]:

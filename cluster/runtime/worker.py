@@ -38,7 +38,7 @@ from cluster.tasks import activity, attempt
 # RQ waits this long, less 15 s, for a job before it asks again, and so finds a dead connection within seconds.
 WORKER_TTL = 20
 RECONNECT_EVERY = 0.5
-COUNTING_MODULES = ("cluster.tasks.map", "cluster.tasks.reduce")
+COUNTING_MODULES = ("cluster.tasks.map", "cluster.tasks.reduce", "cluster.tasks.sizes")
 
 
 @cache

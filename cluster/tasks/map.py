@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import pyarrow as pa
@@ -16,12 +18,21 @@ from cluster.text.counting import TextCounter
 
 
 def map_task(context: TaskContext) -> None:
+    reader = cast(TaskContext, SecondRead(context)) if context.settings.pruning else context
+    with map_sink(context) as sink:
+        if sink:
+            read_texts(reader, context.settings.reading, sink)
 
+
+@contextmanager
+def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
+    """Gives the counter for the task's text, or None if its bound task has counted everything already."""
     settings: MapSettings = context.settings
     if settings.rule.pattern is not None:
         context.uses("pattern")
     buckets = filter_of(context) if settings.pruning else None
     if settings.pruning and not buckets:
+        yield None
         return
 
     def emit(batch: pa.RecordBatch) -> None:
@@ -32,11 +43,11 @@ def map_task(context: TaskContext) -> None:
 
     grouped = settings.reading.by is not None
     counter = TextCounter(settings.rule, grouped=grouped, memory=settings.memory, emit=emit, buckets=buckets)
-    read_texts(cast(TaskContext, _SecondRead(context)) if buckets else context, settings.reading, counter)
+    yield counter
     counter.finish()
 
 
-class _SecondRead:
+class SecondRead:
     """A task's context for reading files again, which have been tallied once."""
 
     def __init__(self, context: TaskContext) -> None:

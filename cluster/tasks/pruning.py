@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -38,6 +39,12 @@ class Choice(NamedTuple):
 
 
 def bound_task(context: TaskContext) -> None:
+    with bound_sink(context) as sink:
+        read_texts(context, context.settings.reading, sink)
+
+
+@contextmanager
+def bound_sink(context: TaskContext) -> Iterator[BoundingCounter]:
     """Counts the task's pieces if they hold few distinct keys. Otherwise sums their windows in buckets."""
     settings: MapSettings = context.settings
     pruning, own = _pruning(settings), settings.reducers
@@ -61,7 +68,7 @@ def bound_task(context: TaskContext) -> None:
         emit_counts=emit_counts,
         emit_samples=emit_samples,
     )
-    read_texts(context, settings.reading, counter)
+    yield counter
     counter.finish()
     if counter.sums:
         context.tally(PRUNED_TASKS)

@@ -2,11 +2,18 @@
 
 from typing import NamedTuple
 
+from cluster.config import LONGEST_WINDOW
 from cluster.options import Reading, Rows, Rule
 from cluster.output.parts import PartsFolder
 
 PRUNED_TASKS = "pruned tasks"  # a tally; if there are any, nobody has counted the distinct keys
+TOKENS_OF_SIZE = "tokens:"  # a tally's name goes on with the size, in a count of a range of them
 SLICE_BITS = 20
+
+
+def partition_of_size(size: int, partition: int) -> int:
+    """Returns where one size of a range keeps a partition of its own."""
+    return partition * LONGEST_WINDOW + size - 1
 
 
 class Pruning(NamedTuple):

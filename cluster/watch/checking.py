@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cluster.arguments import as_written, options_in, reworded
 from cluster.errors import UsageError
-from cluster.options import Settings, Size
+from cluster.options import Settings, Size, Sizes
 from cluster.results.folders import checked_name
 
 Built = TypeVar("Built", bound=Settings)
@@ -27,6 +27,7 @@ FLAG = TomlType("true or false", lambda value: isinstance(value, bool))
 NUMBER = TomlType("a number", lambda value: type(value) in (int, float))
 WHOLE = TomlType("a whole number", lambda value: type(value) is int)
 SIZE = TomlType('a size, such as "64M"', lambda value: type(value) in (int, str))
+SIZES = TomlType('a whole number, or a range such as "1-5"', SIZE.fits)
 LIST = TomlType('a list, such as ["a", "b"]', lambda value: isinstance(value, list) and all(map(TEXT.fits, value)))
 TEXTS = TomlType("text in quotes, or a list of such", lambda value: TEXT.fits(value) or LIST.fits(value))
 TABLE = TomlType("a table", lambda value: isinstance(value, dict))
@@ -34,7 +35,7 @@ TABLE = TomlType("a table", lambda value: isinstance(value, dict))
 
 def types_of(group: Any) -> dict[str, TomlType]:
     """Returns the type that cluster.toml takes for each option of a group."""
-    by_type = {bool: FLAG, Size: SIZE}
+    by_type = {bool: FLAG, Size: SIZE, Sizes: SIZES}
     return {
         name: TEXTS if option.repeated else WHOLE if option.is_number else by_type.get(option.type, TEXT)
         for name, option in options_in(group).items()

@@ -10,7 +10,7 @@ from typing import Any
 from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs import naming
-from cluster.options import Reading, Rule
+from cluster.options import Reading, Rule, parse_sizes
 from cluster.results import disk as storage
 from cluster.results.catalogue import describe, read_catalogue
 from cluster.results.folders import NameTaken, checked_name, folder_of
@@ -78,14 +78,18 @@ def remove_folder(name: str, folder: Folder) -> None:
 
 
 @checked
-def add_counter(name: str, rule: Rule | None = None, *, inputs: Sequence[str] = ()) -> None:
-    """Adds a counter, which owns the result `name`. It goes on with one left by a counter of the same rule."""
+def add_counter(name: str, rule: Rule | None = None, *, sizes: range | None = None, inputs: Sequence[str] = ()) -> None:
+    """Adds a counter, which owns the result `name`. It goes on with one left by a counter of the same rule.
+
+    `sizes` stands for a range of --ngram, in place of the rule's window. The results are then NAME-1, NAME-2 and so on.
+    """
     name, rule = checked_name(name), rule or Rule()
     with _editing() as edit:
-        if name in edit.pipeline.counters:
+        if edit.pipeline.named(name):
             raise UsageError(f"a counter named {name} exists; choose another name, or remove it first")
-        require_own_result(name, rule, f"`cluster rm {name}`")
-        edit.set_counter(name, rule)
+        for each, own_rule in rule.by_name(name, sizes).items():
+            require_own_result(each, own_rule, f"`cluster rm {each}`")
+        edit.set_counter(name, rule, sizes)
         for source in inputs:
             edit.link(source, name)
 
@@ -133,6 +137,7 @@ def set_watch(
     folders: Folder | Iterable[Folder],
     rule: Rule,
     *,
+    sizes: range | None = None,
     disk: str | None,
     include: Sequence[str],
     exclude: Sequence[str],
@@ -141,7 +146,7 @@ def set_watch(
     """Makes an input and a counter, both called `name`, what `cluster watch` was told. Their other links stay."""
     with _editing() as edit:
         edit.set_input(name, folders, disk, include, exclude, reading)
-        edit.set_counter(name, rule, own_watch=True)
+        edit.set_counter(name, rule, sizes, own_watch=True)
         edit.link(name, name)
 
 
@@ -163,7 +168,10 @@ class _Edit:
 
     def known(self, kind: str, name: str) -> str:
         names = self.document.get(f"{kind}s", {})
-        if (name := checked_name(name)) not in names:
+        name = checked_name(name)
+        if kind == "counter" and name not in names and name in self.pipeline.counters:
+            name = self.pipeline.counters[name].range_name or name  # a range is edited as a whole
+        if name not in names:
             way_out = f"there are {', '.join(names)}" if names else f"`cluster pipeline add-{kind}` makes one"
             raise UsageError(f"no {kind} is named {name}; {way_out}")
         return name
@@ -207,8 +215,11 @@ class _Edit:
         if disk is not None and disk not in self.pipeline.disks:
             self.document["disks"] = [*self.pipeline.disks, disk]
 
-    def set_counter(self, name: str, rule: Rule, own_watch: bool | None = None) -> None:
+    def set_counter(self, name: str, rule: Rule, sizes: range | None, own_watch: bool | None = None) -> None:
         values = {key: _plain(value) for key, value in rule.as_options().items()}
+        if sizes is not None:
+            parse_sizes(sizes)
+            values["ngram"] = f"{sizes[0]}-{sizes[-1]}"
         self._set("counters", name, {**values, "own_watch": own_watch})
 
     def _set(self, section: str, name: str, values: Mapping[str, Any]) -> None:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from cluster import config
 from cluster.errors import UsageError
-from cluster.options import Reading, ReadingOptions, Rule, RuleOptions, Sizing
+from cluster.options import Reading, ReadingOptions, Rule, RuleOptions, Sizing, parse_sizes
+from cluster.results.folders import checked_name
 from cluster.watch.checking import FLAG, LIST, NUMBER, SIZE, TABLE, TEXT, TomlTable, types_of
 
 INTERVAL = 2.0  # seconds between scans
@@ -38,6 +39,7 @@ class CounterSpec:
 
     rule: Rule
     own_watch: bool = False  # made by `cluster watch --name`; a watch with another name leaves it alone
+    range_name: str | None = None  # for NAME-2, one size of a range, the NAME that cluster.toml has
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,10 @@ class Pipeline:
     disks: tuple[str, ...] = ()
     inputs: Mapping[str, InputSpec] = field(default_factory=dict)
     counters: Mapping[str, CounterSpec] = field(default_factory=dict)
+
+    def named(self, name: str) -> list[str]:
+        """Returns the counter of that name, or those of the sizes of that range."""
+        return [each for each, counter in self.counters.items() if name in (each, counter.range_name)]
 
     def inputs_of(self, counter: str) -> dict[str, InputSpec]:
         """Returns the counter's inputs that have folders, and so give it something to count."""
@@ -107,16 +113,28 @@ def _pipeline(top: TomlTable) -> Pipeline:
     require_seconds("settle", settle, 0)
     split_size = top.settings(Sizing).split_size
     disks = tuple(top.get("disks", ()))
-    counters = {name: _counter(table) for name, table in top.tables("counters", _COUNTER).items()}
-    inputs = {name: _input(table, disks, counters) for name, table in top.tables("inputs", _INPUT).items()}
+    tables = {name: _counters(name, table) for name, table in top.tables("counters", _COUNTER).items()}
+    counters = {name: counter for each in tables.values() for name, counter in each.items()}
+    for name, counter in tables.items():
+        if clashes := [each for each in counter if each != name and each in tables]:
+            raise UsageError(
+                f"counters.{name} keeps the result {clashes[0]}, which is another counter's name; rename one"
+            )
+    inputs = {name: _input(table, disks, tables) for name, table in top.tables("inputs", _INPUT).items()}
     return Pipeline(interval, settle, top.get("listen", True), split_size, disks, inputs, counters)
 
 
-def _counter(table: TomlTable) -> CounterSpec:
-    return CounterSpec(table.settings(Rule), table.get("own_watch", False))
+def _counters(name: str, table: TomlTable) -> dict[str, CounterSpec]:
+    """Returns a table's counter, or one for each size of its range."""
+    with table.blaming("ngram"):
+        sizes = given if isinstance(given := parse_sizes(table.get("ngram")), range) else None
+    if sizes:
+        table["ngram"] = sizes[-1]
+    rules, own_watch = table.settings(Rule).by_name(name, sizes), table.get("own_watch", False)
+    return {checked_name(each): CounterSpec(rule, own_watch, name if sizes else None) for each, rule in rules.items()}
 
 
-def _input(table: TomlTable, disks: tuple[str, ...], counters: Mapping[str, CounterSpec]) -> InputSpec:
+def _input(table: TomlTable, disks: tuple[str, ...], counters: Mapping[str, Iterable[str]]) -> InputSpec:
     if "folders" not in table:
         raise UsageError(f'{table.prefix}folders is missing; add a line such as folders = ["/data/texts"]')
     if {"", "-"} & set(table["folders"]):
@@ -134,5 +152,5 @@ def _input(table: TomlTable, disks: tuple[str, ...], counters: Mapping[str, Coun
         exclude=tuple(table.get("exclude", ())),
         reading=table.settings(Reading),
         paused=table.get("paused", False),
-        counters=tuple(table.get("counters", ())),
+        counters=tuple(each for name in table.get("counters", ()) for each in counters[name]),
     )

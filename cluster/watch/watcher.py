@@ -62,31 +62,43 @@ class Watcher:
         name: str,
         *,
         rule: Rule | None = None,
+        sizes: range | None = None,
         reading: Reading | None = None,
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
         disk: str | None = None,
         replace: bool = False,
     ) -> Watcher:
-        """Does what `cluster watch DIR --name NAME` adds to the pipeline. Call it before running."""
-        rule, reading = rule or Rule(), reading or Reading()
+        """Does what `cluster watch DIR --name NAME` adds to the pipeline. Call it before running.
+
+        `sizes` is as for `add_counter`.
+        """
+        name, rule, reading, writers = checked_name(name), rule or Rule(), reading or Reading(), {}
         with ExitStack() as undo:
-            writer = undo.enter_context(ResultWriter(name))  # first, or a watcher that is already running would take it
-            if not replace:
-                editing.require_own_result(writer.name, rule, "add --replace")
-            editing.set_watch(writer.name, folders, rule, disk=disk, include=include, exclude=exclude, reading=reading)
+            for each, own_rule in rule.by_name(name, sizes).items():
+                # First, or a watcher that is already running would take it.
+                writers[each] = undo.enter_context(ResultWriter(each))
+                if not replace:
+                    editing.require_own_result(each, own_rule, "add --replace")
+            editing.set_watch(
+                name, folders, rule, sizes=sizes, disk=disk, include=include, exclude=exclude, reading=reading
+            )
             undo.pop_all()
-        self._name, self._writers[writer.name] = writer.name, writer
-        self._replacing |= {writer.name} if replace else set()
+        self._name = name
+        self._writers |= writers
+        self._replacing |= set(writers) if replace else set()
         return self
 
     @checked
     def resume_watch(self, name: str) -> Watcher:
         """Goes on with an earlier `watch`, with the folders and options that the pipeline has for that name."""
-        name = checked_name(name)
-        if not load().inputs_of(name):
+        name, pipeline = checked_name(name), load()
+        if not any(map(pipeline.inputs_of, pipeline.named(name))):
             raise UsageError(f"nothing is linked to a counter named {name}; give the folders to watch")
-        self._name, self._writers[name] = name, ResultWriter(name)
+        with ExitStack() as undo:
+            self._writers |= {each: undo.enter_context(ResultWriter(each)) for each in pipeline.named(name)}
+            undo.pop_all()
+        self._name = name
         return self
 
     def run(self) -> None:
@@ -181,7 +193,7 @@ class Watcher:
         counters = {
             name: counter
             for name, counter in pipeline.counters.items()
-            if not counter.own_watch or self._name in (None, name)
+            if not counter.own_watch or self._name in (None, name, counter.range_name)
         }
         for name, spec in pipeline.inputs.items():
             was_paused = name in self._pipeline.inputs and self._pipeline.inputs[name].paused

@@ -98,6 +98,9 @@ def test_with_no_server_program_it_counts_in_its_own_process(shell, home):
     assert "must be a whole number" in dashboard.post("jobs/submit", paths="d", window="two").text
     dashboard.post("jobs/submit", paths="d")
     assert stored_tsv("d") == expected
+    dashboard.post("jobs/submit", paths="d", name="sizes", window="1-2", within_sentences="on")
+    assert stored_tsv("sizes-1") == expected
+    until(lambda: "sizes-2</" in dashboard.get("/").text)
 
     assert "intervall" in dashboard.get("/pipeline").text
     (home / "cluster.toml").write_text('[inputs.i]\nfolders = ["d"]\ncounters = ["c"]\n[counters.c]\n')

@@ -157,6 +157,7 @@ def test_no_input_succeeds_but_never_wipes_out_rows(shell, expected):
         ("-r many", "many"),
         ("-o no/such/folder.tsv", "no/such"),
         ("--ngram 17", "16 at most"),
+        ("--ngram 5-1", "such as 1-5"),
         ("--ngram 2 --bag 2", "give one"),
         ("--memory lots", "size such as"),
         ("--classes", "--count chars"),

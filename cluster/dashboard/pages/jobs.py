@@ -119,7 +119,7 @@ def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) 
             listed = report.summarize((), ranking.refusals, {})  # the page has its own list of the refusals
             operation.notes = [note for note in ranking.notes if note not in listed]
             operation.refusals = ranking.refusals
-        operation.tallies = ranking.tallies
+        operation.stored, operation.tallies = ranking.stored, ranking.tallies
     except NothingCounted as error:
         operation.refusals = error.refusals
         if len(error.refusals) > 1:

@@ -32,7 +32,8 @@ def add_input(backend: Backend, form: Fields) -> None:
 
 
 def add_counter(backend: Backend, form: Fields) -> None:
-    watch.add_counter(form.needed("name", "give the counter a name"), Rule.of(form.rule()))
+    rule, sizes = Rule.with_sizes(form.rule())
+    watch.add_counter(form.needed("name", "give the counter a name"), rule, sizes=sizes)
 
 
 def _edit(change: Callable[..., None], *names: str) -> Callable[[Backend, Fields], None]:

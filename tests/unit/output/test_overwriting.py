@@ -100,7 +100,18 @@ def test_the_files_of_a_stored_result_are_never_replaced(home):
 
 
 @pytest.mark.parametrize(
-    "options", [{}, {"by": "file"}, {"by": "file", "totals": True}, {"totals": True}, {"ngram": 9}, {"count": "chars"}]
+    "options",
+    [
+        {},
+        {"by": "file"},
+        {"by": "file", "totals": True},
+        {"totals": True},
+        {"ngram": 9},
+        {"count": "chars"},
+        {"ngram": "1-3"},
+        {"ngram": "1-2", "by": "file"},
+        {"ngram": "1-9", "totals": True},
+    ],
 )
 @pytest.mark.parametrize("ending", [".txt", ".csv.gz", ".jsonl.zst", ".parquet"])
 def test_a_count_replaces_its_own_ranking_and_does_not_read_it(ending, options):
@@ -132,6 +143,7 @@ LONG = "".join(f"w{number:07}\t1\n" for number in range(500_000))
         ("labels.tsv", "fine\t1\ndull\t0\n"),
         ("stars.tsv", "a fine film\t5\ndull\t1\n"),
         ("ties.tsv", "fine\t1\ndull\t1\n"),
+        ("reviews.tsv", "1\ta fine film\t5\n2\tdull\t1\n"),
         ("ages.tsv", "ann\t30\nbob\t45\n"),
         ("twice.tsv", "ann\t30\nann\t30\n"),
         ("number.txt", "42\n"),

@@ -1,0 +1,97 @@
+"""The tasks of a count with a range of sizes. Each size is a count of its own, but they share each read of the input.
+
+A stage's settings are a dict of those that each size would have by itself.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack
+from typing import Any, cast
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.inputs.texts import read_texts
+from cluster.model import Blob, TaskContext
+from cluster.tasks import pruning, reduce
+from cluster.tasks.map import SecondRead, map_sink
+from cluster.tasks.settings import TOKENS_OF_SIZE, partition_of_size
+from cluster.text.sink import TextSink
+
+
+def bound_task(context: TaskContext) -> None:
+    _read(context, pruning.bound_sink)
+
+
+def select_task(context: TaskContext) -> None:
+    pruning.select_task(_for_size(context, *context.argument))
+
+
+def map_task(context: TaskContext) -> None:
+    is_pruned = any(settings.pruning for settings in context.settings.values())
+    _read(context, map_sink, cast(TaskContext, SecondRead(context)) if is_pruned else None)
+
+
+def reduce_task(context: TaskContext) -> None:
+    reduce.reduce_task(_for_size(context, *context.argument))
+
+
+def _read(
+    context: TaskContext,
+    sink_for: Callable[[TaskContext], AbstractContextManager[TextSink | None]],
+    reader: TaskContext | None = None,
+) -> None:
+    with ExitStack() as stack:
+        sinks = [stack.enter_context(sink_for(_for_size(context, size, context.index))) for size in context.settings]
+        if wanted := list(filter(None, sinks)):
+            read_texts(reader or context, next(iter(context.settings.values())).reading, _Sinks(wanted))
+
+
+def _for_size(context: TaskContext, size: int, index: int, argument: Any = None) -> TaskContext:
+    return cast(TaskContext, _SizeContext(context, size, index, argument))
+
+
+class _SizeContext:
+    """A task's context as one size sees it, with its own settings and partitions."""
+
+    def __init__(self, context: TaskContext, size: int, index: int, argument: Any) -> None:
+        self._context, self._size = context, size
+        self.settings, self.index, self.argument = context.settings[size], index, argument
+
+    def read(self, stage: str, partition: int) -> Iterator[Blob]:
+        return self._context.read(stage, partition_of_size(self._size, partition))
+
+    def emit(self, partition: int, blob: Blob) -> None:
+        self._context.emit(partition_of_size(self._size, partition), blob)
+
+    def tally(self, name: str, amount: int = 1) -> None:
+        self._context.tally(name, amount)
+        if name == "tokens":
+            self._context.tally(f"{TOKENS_OF_SIZE}{self._size}", amount)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._context, name)
+
+
+class _Sinks:
+    """A TextSink that passes all its text to several others, which cut it at the same places."""
+
+    def __init__(self, sinks: Sequence[TextSink]) -> None:
+        self._sinks, self.next_cut = sinks, sinks[0].next_cut
+
+    def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
+        for sink in self._sinks:
+            sink.add_texts(data, offsets, groups)
+
+    def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
+        for sink in self._sinks:
+            sink.add_part(data, group)
+
+    def look_ahead(self, data: bytes | memoryview) -> bool:
+        answers = [sink.look_ahead(data) for sink in self._sinks]
+        return all(answers)
+
+    def end_text(self) -> None:
+        for sink in self._sinks:
+            sink.end_text()
