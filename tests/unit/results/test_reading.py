@@ -373,6 +373,17 @@ def test_other_rules_are_still_stored_as_version_1(rule):
     assert result("books").catalogue.rule_version == "1"
 
 
+def test_a_result_whose_rule_does_not_mention_sentences_adds_up_with_those_that_cross_them():
+    for name, within_sentences in ("old", False), ("new", False), ("sentences", True):
+        store(name, {"a": {"x y": 1}}, rule=Rule(tokens="alnum", window=2, within_sentences=within_sentences))
+    record = json.loads((path := folder_of("old") / "catalogue.json").read_text())
+    del record["rule"]["within_sentences"]
+    path.write_text(json.dumps(record))
+    assert rows_of(sum_results("both", ["old", "new"]).table()) == [("x y", 2)]
+    with pytest.raises(UsageError, match="within sentences"):
+        sum_results("all", ["old", "sentences"])
+
+
 def test_results_of_format_1_still_open():
     shutil.copytree(Path(__file__).parents[2] / "fixtures" / "results-format-1", folder_of("x").parent)
     assert rows_of(result("plain").table()) == [("the owl", 2), ("café the", 1), ("owl café", 1)]
