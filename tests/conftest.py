@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 from cluster import native
 from cluster.runtime.private_server import PrivateServer
 from tests.support.harness import ROOT, RedisServer, Shell
+from tests.support.stores import environment, moto_server
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -61,3 +62,17 @@ def shell(tmp_path):
 def server(shell):
     """A real Redis: `server.url`, `server.redis`, and `server.worker(stock=...)` to add a worker."""
     return RedisServer(shell)
+
+
+@pytest.fixture
+def bucket(monkeypatch):
+    """The URL of a new, empty bucket on a local S3 server, to which this process and those that it starts are led."""
+    import boto3
+    from s3fs import S3FileSystem
+
+    with moto_server() as endpoint:
+        for name, value in environment(endpoint).items():
+            monkeypatch.setenv(name, value)
+        S3FileSystem.clear_instance_cache()
+        boto3.Session().client("s3").create_bucket(Bucket=(name := f"b{os.urandom(4).hex()}"))
+        yield f"s3://{name}"

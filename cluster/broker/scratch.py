@@ -14,15 +14,17 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, ClassVar
+from typing import Any, BinaryIO, ClassVar
 
 from cluster import config
 from cluster.broker import identity
-from cluster.errors import ScratchError, ScratchFull, ScratchUnreachable
+from cluster.errors import ClusterError, ScratchError, ScratchFull, ScratchUnreachable, Unreadable, UsageError
 
 PREFIX = ".cluster-scratch-"  # hidden, so that no job takes the files for its input
 MARKER = "marker"
+REQUESTS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -39,9 +41,7 @@ class Scratch:
     @staticmethod
     def at(parent: str, name: str, view: str, default: bool) -> Scratch:
         assert name.isalnum()
-        if "://" in parent:
-            raise ScratchError("--scratch takes a folder")
-        return Scratch(parent, name, view, default)
+        return (_BucketScratch if "://" in parent else Scratch)(parent, name, view, default)
 
     @property
     def folder(self) -> str:
@@ -135,3 +135,74 @@ class Scratch:
             if error.errno in (errno.ENOENT, errno.ESTALE, errno.EIO):
                 return b""
             raise
+
+
+class _BucketScratch(Scratch):
+    """A job's folder in a remote store, which each process reaches with its own credentials."""
+
+    write_size = 16 * config.MIB  # every extent costs its reader a request
+
+    def abandon(self, name: str, file: Any) -> None:
+        with suppress(ClusterError), self.errors():
+            if not file.closed:
+                file.closed = True  # or it would be uploaded when it is collected
+                file.discard()
+        self.delete([name])
+
+    def read(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
+        starts, ends = [start for _, start, _ in ranges], [start + size for _, start, size in ranges]
+        with self.errors():
+            paths = [self._path(name) for name, _, _ in ranges]
+            answers = self._files.cat_ranges(paths, starts, ends, batch_size=REQUESTS_AT_ONCE) if ranges else []
+            for answer in answers:
+                # A range that starts past the end of a shortened object is an invalid argument.
+                is_gone = isinstance(answer, FileNotFoundError) or getattr(answer, "errno", 0) == errno.EINVAL
+                if isinstance(answer, BaseException) and not is_gone:
+                    raise answer
+        return [b"" if isinstance(answer, OSError) else answer for answer in answers]
+
+    def delete(self, names: Sequence[str]) -> None:
+        with suppress(ClusterError), self.errors():
+            self._files.rm(list(map(self._path, names)))
+
+    def remove(self) -> bool:
+        with suppress(ClusterError), self.errors():
+            if paths := self._files.find(self._path("")):
+                self._files.rm(paths)
+            return not (paths and self._files.find(self._path("")))
+        return False
+
+    @contextmanager
+    def errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # each store's library has its own, whose text may hold a signed URL
+            if isinstance(error, ClusterError) and not isinstance(error, Unreadable):
+                raise
+            causes = {PermissionError: "access was denied", FileNotFoundError: "no such bucket", Unreadable: error}
+            raise self._error(causes.get(type(error), type(error).__name__)) from None
+
+    @cached_property
+    def _opened(self) -> tuple[Any, str]:
+        from cluster.inputs.filesystems.remote import fsspec_for
+        from cluster.inputs.filesystems.urls import is_url
+
+        if not is_url(self.parent):
+            raise UsageError("--scratch takes a folder, or a URL that starts with s3://, gs:// or az://")
+        return fsspec_for(self.folder)
+
+    @property
+    def _files(self) -> Any:
+        return self._opened[0]
+
+    def _path(self, name: str) -> str:
+        return f"{self._opened[1]}/{name}"
+
+    def _has_marker(self) -> bool:
+        return bool(self._files.exists(self._path(MARKER)))
+
+    def _make_folder(self) -> None:
+        """A bucket has no folders."""
+
+    def _open(self, name: str) -> Any:
+        return self._files.open(self._path(name), "wb", block_size=self.write_size)

@@ -98,11 +98,11 @@ class RemoteRunner:
             scratch = Scratch.at(parent, job.id + secrets.token_hex(4), identity.view(), default=not self._scratch)
             scratch.prepare()
             job.scratch_spool.record(scratch)
-        except (OSError, ScratchError) as error:
+        except (OSError, ClusterError) as error:
             job.scratch_spool.remove()
             if not self._scratch:
                 return None
-            if isinstance(error, ScratchError):
+            if isinstance(error, ClusterError):
                 raise
             raise ScratchError(
                 f"can't note the scratch in {config.home()}: {error.strerror}; set CLUSTER_HOME"

@@ -6,6 +6,7 @@ import resource
 import shutil
 import signal
 
+import boto3
 import pytest
 
 from cluster.broker.scratch import MARKER
@@ -13,6 +14,7 @@ from cluster.graph import Graph
 from cluster.options import Rule
 from tests.support.harness import BIN, signal_tree, until
 from tests.support.scenes import Hold, answer, latest_job
+from tests.support.stores import KEY, SECRET
 
 COUNT = ["submit", "d", "--ngram", "5", "-m", "3", "-r", "2"]
 
@@ -68,6 +70,28 @@ def test_damaged_files_are_made_again(shell, server, scratch, expected, damage):
     assert latest_job(shell, "--url", server.url)["stages"][0]["attempts"] == 6
     until(lambda: os.listdir(scratch), ["theirs"])
     until(server.leftovers, [])
+
+
+def test_a_bucket_serves_as_the_scratch(shell, server, scratch, expected, bucket):
+    def keys():
+        return [each["Key"] for each in s3.list_objects_v2(Bucket=name)["Contents"] if MARKER not in each["Key"]]
+
+    s3, name, hold = boto3.Session().client("s3"), bucket.removeprefix("s3://"), Hold(shell, "reduce starting")
+    s3.put_object(Bucket=name, Key="s/theirs")
+    server.worker(env=hold.env)
+    job = shell.cluster(*COUNT, "--url", server.url, "--scratch", f"{bucket}/s")
+    hold.reached()
+    lost, shortened, _, _ = keys()
+    s3.delete_object(Bucket=name, Key=lost)
+    s3.put_object(Bucket=name, Key=shortened, Body=b"short")
+    server.redis.config_set("rdbcompression", "no")
+    held = b"".join(filter(None, map(server.redis.dump, server.redis.keys())))
+    assert [word.encode() in held for word in (bucket, KEY, SECRET)] == [True, False, False]
+    hold.release()
+    assert shell.finish(job).stdout == expected
+    assert latest_job(shell, "--url", server.url)["stages"][0]["attempts"] == 5
+    assert [each["Key"] for each in s3.list_objects_v2(Bucket=name)["Contents"]] == ["s/theirs"]
+    assert "no such bucket" in shell.run(*COUNT, "--url", server.url, "--scratch", "s3://absent", status=1).stderr
 
 
 def test_a_killed_job_keeps_its_files_until_its_server_has_lost_it(shell, home, server, scratch, expected):

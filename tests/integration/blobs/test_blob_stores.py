@@ -14,7 +14,7 @@ from cluster.broker.jobs import JobStore
 from cluster.broker.scratch import MARKER, Scratch
 
 
-@pytest.fixture(params=["in process", "redis", "folder", "redis, then folder"])
+@pytest.fixture(params=["in process", "redis", "folder", "redis, then folder", "bucket"])
 def store(request, monkeypatch, tmp_path):
     """Limits are small, so that the tests cross from memory to disk and from one round trip to the next."""
     monkeypatch.setattr(in_process, "HELD_IN_MEMORY", 500)
@@ -25,7 +25,8 @@ def store(request, monkeypatch, tmp_path):
         return in_process.InProcessBlobStore()
     job = JobStore(Server.at(request.getfixturevalue("server").url), "job")
     if request.param != "redis":
-        job.scratch = Scratch.at(str(tmp_path), "job", identity.view(), default=False)
+        parent = request.getfixturevalue("bucket") if request.param == "bucket" else str(tmp_path)
+        job.scratch = Scratch.at(parent, "job", identity.view(), default=False)
         rooms = cycle([1 << 20, 1 << 20, -1] if "redis" in request.param else [-1])
         monkeypatch.setattr(Server, "room", lambda *_: next(rooms))
     return blobs.RedisBlobStore(job)
