@@ -18,7 +18,7 @@ from importlib import metadata
 from pathlib import Path
 
 import cluster
-from benchmarks import counting, dashboard, documents, graphs, phases, phrases, report, stored
+from benchmarks import counting, dashboard, documents, graphs, phases, phrases, report, shuffle, stored
 from benchmarks.corpora import Corpora, default_folder
 from benchmarks.debian import Unavailable
 from benchmarks.harness import Bench, Case
@@ -29,6 +29,7 @@ CASES = [
     *counting.CASES,
     *documents.CASES,
     *phrases.CASES,
+    *shuffle.CASES,
     *phases.CASES,
     *stored.CASES,
     *dashboard.CASES,

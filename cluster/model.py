@@ -21,6 +21,7 @@ from cluster.errors import ClusterError, Refusal
 Blob = bytes | memoryview
 TaskId = tuple[int, int]  # a stage's number in the plan, and a task's number in the stage
 StageShapes = Mapping[str, tuple[int, int]]  # each stage's number and how many tasks it has, by name
+ALL_TASKS = slice(None)
 
 
 class Source(NamedTuple):
@@ -189,7 +190,7 @@ class TaskContext(Protocol):
         Other tasks that hold a piece of it run again without it. So does this one, if it has `partly_used` the file.
         """
 
-    def read(self, stage: str, partition: int) -> Iterator[Blob]:
+    def read(self, stage: str, partition: int, tasks: slice = ALL_TASKS) -> Iterator[Blob]:
         """What an earlier stage emitted into a partition, in the order of its tasks and then of emission."""
 
     def emit(self, partition: int, blob: Blob) -> None:

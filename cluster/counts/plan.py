@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cluster import config
 from cluster.counts.pruning import most_tasks, pruning_for
+from cluster.counts.repartitioning import with_repartitioning
 from cluster.counts.request import Search
 from cluster.errors import Refusal
 from cluster.inputs import splits
@@ -74,6 +75,10 @@ def plan_count(request: CountRequest, workers: int) -> Plan:
         )
     else:
         stages = _stages(request, workers, memory)
+    size = splits.text_size(request.sources, request.reading) // request.shard[1]
+    size //= 16 if stages[0].name == "bound" else 1  # pruning leaves few keys to shuffle
+    worth = splits.default_reducers(size, request.sizes[-1] if request.sizes else request.rule.window, workers)
+    stages = with_repartitioning(stages, size, worth, request.shard)
     title = request.title or f"{len(request.sources):,} files"
     if request.shard != WHOLE:
         title += f" (pass {request.shard[0] + 1} of {request.shard[1]})"
@@ -115,7 +120,7 @@ def _stages(request: CountRequest, workers: int, reducer_memory: int) -> list[St
         size, width = (size, 1) if pruning.top and reading.by is None else (size // 4, width)
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)
     mapping = MapSettings(rule, reading, sizing.memory, reducers, request.shard, pruning)
-    reducing = ReduceSettings(rule, request.rows, reading.by is not None, reducer_memory, reducers if pruning else 0)
+    reducing = ReduceSettings(rule, request.rows, reading.by is not None, reducer_memory, reducers, bool(pruning))
     reducing = reducing._replace(folder=request.drafts_folder)
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
     needs = tuple(stage.name for stage in before)

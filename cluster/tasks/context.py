@@ -15,7 +15,7 @@ from cluster.blobs.store import BlobsMissing, BlobStore, BlobWriter
 from cluster.errors import ClusterError, FileGrew, Unreadable
 from cluster.inputs.filesystems.checksums import take_checksums, unchecked
 from cluster.inputs.filesystems.read_ahead import ReadAhead, RemoteFile
-from cluster.model import Blob, OpenFile, Prefetching, Source, StageShapes, Task
+from cluster.model import ALL_TASKS, Blob, OpenFile, Prefetching, Source, StageShapes, Task
 from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Missing, Report, TaskId, shortened
 
 
@@ -76,10 +76,10 @@ class Context:
             self._seen_to_grow.add(source.path)
             raise
 
-    def read(self, stage: str, partition: int) -> Iterator[Blob]:
-        number, tasks = self.stages[stage]
+    def read(self, stage: str, partition: int, tasks: slice = ALL_TASKS) -> Iterator[Blob]:
+        number, count = self.stages[stage]
         try:
-            for blob in self.blobs.read(number, range(tasks), partition):
+            for blob in self.blobs.read(number, range(count)[tasks], partition):
                 self.check_wanted()
                 yield blob
         except BlobsMissing as gap:

@@ -6,6 +6,7 @@ A bound task's partitions are first the reducers', which it fills only if it cou
 from __future__ import annotations
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -15,7 +16,7 @@ import pyarrow as pa
 
 from cluster.errors import ClusterError
 from cluster.inputs.texts import read_texts
-from cluster.model import TaskContext
+from cluster.model import ALL_TASKS, TaskContext
 from cluster.options import Rows
 from cluster.ranking.counts import Counts
 from cluster.ranking.shuffle import decode, pack, scatter
@@ -112,9 +113,10 @@ def filter_of(context: TaskContext) -> BucketFilter | None:
     return BucketFilter(_hashing(context.settings), bitmap, choice.pruned_groups)
 
 
-def require_same_choice(context: TaskContext, reducers: int) -> None:
+def require_same_choice(context: TaskContext, reducers: int, tasks: slice) -> None:
     """Guards a reducer against a bound task that ran again, on a machine whose memory made it end the other way."""
-    if _bounded(context, reducers) != _choice(context).bounded:
+    read = range(sys.maxsize)[tasks]
+    if _bounded(context, reducers, tasks) != [task for task in _choice(context).bounded if task in read]:
         raise ClusterError("a task that ran twice filled its table at different places; submit it with less --memory")
 
 
@@ -166,8 +168,8 @@ def _sum_type(pruning: Pruning) -> type[np.uint8 | np.uint16]:
     return np.uint8 if not pruning.top and pruning.min_count < 256 else np.uint16
 
 
-def _bounded(context: TaskContext, reducers: int) -> list[int]:
-    return [int(bytes(blob)) for blob in context.read("bound", reducers + BOUNDED)]
+def _bounded(context: TaskContext, reducers: int, tasks: slice = ALL_TASKS) -> list[int]:
+    return [int(bytes(blob)) for blob in context.read("bound", reducers + BOUNDED, tasks)]
 
 
 def _choice(context: TaskContext) -> Choice:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import chain
 
 import pyarrow as pa
 
@@ -14,7 +13,7 @@ from cluster.output.parts import Draft, PartsFolder
 from cluster.ranking.filtering import schema
 from cluster.ranking.shuffle import decode, encode
 from cluster.ranking.summing import Ranked, merge, rank_partition
-from cluster.tasks.pruning import require_same_choice
+from cluster.tasks.repartition import blobs_for_reducer
 from cluster.tasks.settings import ReduceSettings
 
 
@@ -49,18 +48,10 @@ def _pulsed(context: TaskContext, ranked: Ranked) -> Iterator[pa.RecordBatch]:
 def _rank(context: TaskContext) -> Ranked:
     settings: ReduceSettings = context.settings
     return rank_partition(
-        _partial_counts(context),
+        map(decode, blobs_for_reducer(context)),
         settings.rows,
         rule=settings.rule,
         grouped=settings.grouped,
         memory=settings.memory,
         pulse=lambda: context.progress(0),
     )
-
-
-def _partial_counts(context: TaskContext) -> Iterator[pa.RecordBatch]:
-    blobs = context.read("map", context.index)
-    if reducers := context.settings.pruned_reducers:
-        require_same_choice(context, reducers)
-        blobs = chain(context.read("bound", context.index), blobs)
-    yield from map(decode, blobs)

@@ -41,10 +41,20 @@ class MapSettings(NamedTuple):
     pruning: Pruning | None = None
 
 
+class Repartitioning(NamedTuple):
+    """The layout of a repartition stage, which has a task for each lane of each group."""
+
+    groups: int  # of reducers; the maps take these for their reducers
+    lanes: int  # map i belongs to lane i % lanes
+    shard: tuple[int, int]  # as the maps'
+
+
 class ReduceSettings(NamedTuple):
     rule: Rule
     rows: Rows
     grouped: bool
     memory: int
-    pruned_reducers: int = 0  # in a pruned count, how many reducers it has
+    reducers: int = 1
+    pruned: bool = False
+    repartitioning: Repartitioning | None = None
     folder: PartsFolder | None = None  # where it writes its rows, if it can

@@ -13,8 +13,8 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.inputs.texts import read_texts
-from cluster.model import Blob, TaskContext
-from cluster.tasks import pruning, reduce
+from cluster.model import ALL_TASKS, Blob, TaskContext
+from cluster.tasks import pruning, reduce, repartition
 from cluster.tasks.map import SecondRead, map_sink
 from cluster.tasks.settings import TOKENS_OF_SIZE, partition_of_size
 from cluster.text.sink import TextSink
@@ -31,6 +31,11 @@ def select_task(context: TaskContext) -> None:
 def map_task(context: TaskContext) -> None:
     is_pruned = any(settings.pruning for settings in context.settings.values())
     _read(context, map_sink, cast(TaskContext, SecondRead(context)) if is_pruned else None)
+
+
+def repartition_task(context: TaskContext) -> None:
+    for size in context.settings:
+        repartition.repartition_task(_for_size(context, size, context.index))
 
 
 def reduce_task(context: TaskContext) -> None:
@@ -59,8 +64,8 @@ class _SizeContext:
         self._context, self._size = context, size
         self.settings, self.index, self.argument = context.settings[size], index, argument
 
-    def read(self, stage: str, partition: int) -> Iterator[Blob]:
-        return self._context.read(stage, partition_of_size(self._size, partition))
+    def read(self, stage: str, partition: int, tasks: slice = ALL_TASKS) -> Iterator[Blob]:
+        return self._context.read(stage, partition_of_size(self._size, partition), tasks)
 
     def emit(self, partition: int, blob: Blob) -> None:
         self._context.emit(partition_of_size(self._size, partition), blob)

@@ -69,7 +69,7 @@ class Context:
         self.index, self.settings, self.blobs = index, settings, blobs
         self.emitted, self.tallies = [], Counter()
 
-    def read(self, stage, partition):
+    def read(self, stage, partition, tasks):
         assert (stage, partition) == ("map", self.index)
         return iter(self.blobs)
 

@@ -1,0 +1,63 @@
+"""Adds a stage between the maps and the reducers where they would exchange very many small blobs.
+
+Each map sends a blob to each reducer, and a blob costs about as much as 64 kB of counts, however little it holds.
+With the stage, a map divides its keys into a few groups of reducers only. A repartition task gathers one group from
+some of the maps, and divides that among the group's reducers.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from cluster.config import KIB
+from cluster.model import Stage, Task
+from cluster.tasks.settings import MapSettings, ReduceSettings, Repartitioning
+
+FEW_BLOBS = 2500  # so many cost less than another stage
+LARGE_BLOB = 64 * KIB  # of input; moving such a blob twice costs more than it saves
+LEAST_SAVING = 4  # times fewer blobs
+
+
+def choose_layout(maps: int, reducers: int, size: int, tasks: int) -> tuple[int, int] | None:
+    """Returns the groups, and the tasks for each, that make the fewest blobs with about `tasks` in all.
+
+    Returns None if the maps should send straight to the reducers.
+    """
+    direct = maps * reducers
+    if direct <= FEW_BLOBS or size >= direct * LARGE_BLOB:
+        return None
+    tasks = min(tasks, reducers)
+    groups = min(max(1, round(math.sqrt(reducers * tasks / maps))), tasks)
+    lanes = min(-(-tasks // groups), maps)
+    return (groups, lanes) if LEAST_SAVING * (maps * groups + lanes * reducers) <= direct else None
+
+
+def with_repartitioning(stages: list[Stage], size: int, tasks: int, shard: tuple[int, int]) -> list[Stage]:
+    """Returns a count's stages, with a repartition stage if that pays. `tasks` is how many its data is worth."""
+    *earlier, reducing = stages
+    if (layout := choose_layout(len(earlier[-1].tasks), len(reducing.tasks), size, tasks)) is None:
+        return stages
+    groups, lanes = layout
+
+    def for_maps(settings: MapSettings) -> MapSettings:
+        return settings._replace(reducers=groups)
+
+    def for_reducers(settings: ReduceSettings) -> ReduceSettings:
+        return settings._replace(repartitioning=Repartitioning(groups, lanes, shard))
+
+    reducing = _changed(reducing, for_reducers)
+    function = f"cluster.tasks.{'sizes' if isinstance(reducing.settings, dict) else 'repartition'}:repartition_task"
+    return [
+        *(_changed(stage, for_maps) for stage in earlier),
+        Stage("repartition", function, [Task()] * (groups * lanes), reducing.settings, reducing.needs),
+        reducing._replace(needs=("repartition",)),
+    ]
+
+
+def _changed(stage: Stage, change: Callable[[Any], Any]) -> Stage:
+    """Changes a stage's settings, or those of each size of a range."""
+    if isinstance(stage.settings, dict):
+        return stage._replace(settings={size: change(each) for size, each in stage.settings.items()})
+    return stage._replace(settings=change(stage.settings))
