@@ -18,7 +18,7 @@ from importlib import metadata
 from pathlib import Path
 
 import cluster
-from benchmarks import counting, dashboard, documents, graphs, phases, phrases, report, shuffle, stored
+from benchmarks import counting, dashboard, documents, graphs, phases, phrases, remote, report, shuffle, stored
 from benchmarks.corpora import Corpora, default_folder
 from benchmarks.debian import Unavailable
 from benchmarks.harness import Bench, Case
@@ -30,6 +30,7 @@ CASES = [
     *documents.CASES,
     *phrases.CASES,
     *shuffle.CASES,
+    *remote.CASES,
     *phases.CASES,
     *stored.CASES,
     *dashboard.CASES,

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import polars as pl
@@ -7,13 +8,17 @@ from benchmarks.peers import ESCAPES, TOP, TOP_PER_AUTHOR, WORD, kind
 text, key, count = pl.col("text"), pl.col("key"), pl.col("count")
 
 
-def read(folder: str) -> pl.LazyFrame:
-    match kind(folder):
+def read(folder: str, url: str | None = None) -> pl.LazyFrame:
+    """Scans the folder, or its copy at `url`."""
+    format, folder = kind(folder), url or folder
+    settings = ("AWS_ENDPOINT_URL", "AWS_REGION", "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_ALLOW_HTTP")
+    store = {"storage_options": {name.lower(): os.environ[name] for name in settings}} if url else {}
+    match format:
         case "parquet":
-            return pl.scan_parquet(f"{folder}/*")
+            return pl.scan_parquet(f"{folder}/*", **store)
         case "jsonl":
-            return pl.scan_ndjson(f"{folder}/*", schema={"author": pl.String, "text": pl.String})
-    return pl.scan_lines(f"{folder}/**/*", name="text")
+            return pl.scan_ndjson(f"{folder}/*", schema={"author": pl.String, "text": pl.String}, **store)
+    return pl.scan_lines(f"{folder}/**/*", name="text", **store)
 
 
 def tally(keys: pl.LazyFrame, *groups: str) -> pl.LazyFrame:
@@ -64,6 +69,6 @@ def authors(texts: pl.LazyFrame) -> pl.LazyFrame:
 
 
 if __name__ == "__main__":
-    job, folder = sys.argv[1:]
-    answer = {each.__name__: each for each in (words, pairs, bags, chars, authors)}[job](read(folder))
+    job, *place = sys.argv[1:]
+    answer = {each.__name__: each for each in (words, pairs, bags, chars, authors)}[job](read(*place))
     answer.sink_csv(sys.stdout.buffer, separator="\t", include_header=False, quote_style="never", engine="streaming")

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 
 from cluster.config import GIB, MIB
+from cluster.inputs.filesystems.urls import is_url
 from cluster.inputs.formats import type_of
 from cluster.model import Source
 from cluster.options import Reading, Rows, Rule, Sizing
@@ -18,6 +19,7 @@ LEAST_SIZE = 24 * MIB  # of text; below it, two more stages cost more than they 
 MOST_KEYS = 1 << 18  # counting so few distinct keys is quicker than a second read
 MOST_WORDS = 1 << 21  # words cost less each, and a dictionary may open with very many new ones
 MOST_FILES_OF_WORDS = 1000  # words are seldom pruned in the end, and each file adds to the cost of the plan
+FETCHING = 3  # a guess at the cost of a second download, in reads of plain text
 
 BYTES_PER_TOKEN = {"words": 7, "chars": 1, "lines": 40}
 CACHED_BITS = 20  # this many 16-bit sums fit a core's cache
@@ -70,6 +72,6 @@ def _read_cost(sources: Sequence[Source], reading: Reading) -> float:
     total = cost = 0.0
     for source in sources[:: 1 + len(sources) // 1000]:
         format, compression, *_ = type_of(source, reading)
-        unpacking = {None: 0, "gzip": 1.5, "zstd": 1}.get(compression, 20)
+        unpacking = {None: 0, "gzip": 1.5, "zstd": 1}.get(compression, 20) + FETCHING * is_url(source.path)
         total, cost = total + source.size, cost + source.size * (format.cost + 1.5 * format.has_fields + unpacking)
     return cost / max(1, total)

@@ -16,6 +16,7 @@ from cluster.counts.request import CountSpec, Search
 from cluster.errors import ClusterError, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
+from cluster.inputs.filesystems.urls import is_concealed
 from cluster.model import Job, Observer, Runner
 from cluster.options import Placement, Rows
 from cluster.output import write_file
@@ -86,6 +87,8 @@ def detach(spec: CountSpec, observer: Observer) -> str:
     with runners.connect_remote(placement, observer) as runner:
         request = _request(spec, whole=spec.search.output is None)  # since `wait` may be asked to store it
         with _lifecycle(runner, request) as jobs:
+            if any(is_concealed(source.path) for source in request.sources):
+                raise UsageError("a URL's login or query stays with this command, which must wait; leave out --detach")
             _check_schemas(request)
             jobs.adopt(job := runner.create(plan_count(request, runner.workers())))
         for note in job.detach():

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 
-from cluster.errors import UsageError
+from cluster.errors import Unreadable, UsageError
+from cluster.inputs.discovery.lists import read_whole
 from cluster.inputs.encodings import marked_encoding
+from cluster.inputs.filesystems.urls import concealed, shown
 from cluster.options import Rule
 
 Stopwords = str | os.PathLike[str] | Iterable[str] | None
@@ -31,11 +32,14 @@ def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None
 
 
 def _read(path: str | os.PathLike[str]) -> list[str]:
+    name = shown(concealed(os.fspath(path)))
     try:
-        content = Path(path).read_bytes()
+        content = read_whole(path)
         text = content.decode(marked_encoding(content) or "utf-8").removeprefix("\ufeff")
     except OSError as error:
-        raise UsageError(f"--stopwords {os.fspath(path)}: {error.strerror}") from None
+        raise UsageError(f"--stopwords {name}: {error.strerror}") from None
+    except Unreadable as error:
+        raise UsageError(f"--stopwords {name}: {error}") from None
     except UnicodeError:
-        raise UsageError(f"--stopwords {os.fspath(path)} is not UTF-8; save it as UTF-8") from None
+        raise UsageError(f"--stopwords {name} is not UTF-8; save it as UTF-8") from None
     return text.replace("\r", "\n").split("\n")

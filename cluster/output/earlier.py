@@ -12,6 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.config import KIB, LONGEST_WINDOW, MIB
+from cluster.inputs.filesystems.urls import is_url
+from cluster.output.remote import local_copy
 from cluster.output.target import kind_of
 
 LONGEST_LINE = 4 * MIB  # a file with a longer one may not be recognised
@@ -28,6 +30,9 @@ _UNREADABLE = (OSError, ValueError, pa.ArrowException)
 
 def holds_rows(path: str) -> bool:
     """Says whether replacing the file would lose anything. One that can't be read is taken to hold rows."""
+    if is_url(path):
+        with local_copy(path) as copy:
+            return holds_rows(copy)
     if not os.path.getsize(path):
         return False
     with suppress(*_UNREADABLE):
@@ -46,6 +51,9 @@ def is_ranking(path: str, columns: pa.Schema, *, any_keys: bool = False) -> bool
     Totals look like many a table of names and numbers, so they pass only if `columns` are theirs. A TSV has no header
     to tell it from sentences with scores, so without `any_keys` its keys of one size must have as many words.
     """
+    if is_url(path):
+        with local_copy(path) as copy:
+            return is_ranking(copy, columns, any_keys=any_keys)
     for schema in dict.fromkeys([columns, *_OF_KEYS]):
         alike = not any_keys and kind_of(path).format == "tsv" and schema in _OF_KEYS
         with suppress(*_UNREADABLE):

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 import stat
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import filterfalse
+from itertools import filterfalse, islice
 
-from cluster.errors import ClusterError, Refusal, UsageError
+from cluster.errors import ClusterError, Refusal, Unreadable, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.search import Found, PassedOver, PathLike
 from cluster.inputs.filesystems import urls
@@ -53,13 +55,13 @@ class OutputGuard:
         """
         self.protect([*paths, *([listing] if listing else [])], base)
         for output in outputs:
-            self._require_unnamed(os.path.join(base, output), output)
-            self.outputs.append(os.path.abspath(os.path.join(base, output)))
+            self._require_unnamed(output if urls.is_url(output) else os.path.join(base, output), output)
+            self.outputs.append(urls.absolute(output, base))
 
         def without_outputs(some: Sequence[str], listing: str | None) -> Found:
             found = find(some, listing)
             if any(why == "output" for _, why in found.passed_over):
-                self.passed_over.append(os.path.abspath(os.path.join(base, outputs[0])))
+                self.passed_over.append(urls.absolute(outputs[0], base))
             for output in outputs[0 if outputs and is_folder(outputs[0]) else 1 :]:
                 self.leave_out(output, found)
             return found
@@ -93,7 +95,7 @@ class OutputGuard:
             return
         self._require_unnamed(output, output)
         same = _same_file(output)
-        if os.path.abspath(output) not in self.outputs and any(same(source.path) for source in sources):
+        if urls.absolute(output) not in self.outputs and any(same(source.path) for source in sources):
             raise UsageError(f"{output} is one of the job's input files; choose another output, {_OR_REMOVE}")
         if any(map(same, self.passed_over)) and not is_folder(output):  # parts are known by their names
             from cluster.output.earlier import holds_rows
@@ -126,8 +128,19 @@ def keep_rows(output: str, missing: Sequence[str]) -> None:
 def vanished(refusals: Iterable[Refusal], sources: Iterable[Source]) -> list[str]:
     """Returns a clause for each file that was refused for having gone since it was found."""
     refused = {refusal.name for refusal in refusals}
-    gone = [source for source in sources if source.name in refused and not os.path.exists(source.path)]
+    suspects = [source for source in sources if source.name in refused]
+    gone = [source for source in suspects if not urls.is_url(source.path) and not os.path.exists(source.path)]
+    # One is enough, as a store that is down takes long to say so.
+    gone += islice((source for source in suspects if urls.is_url(source.path) and not _is_served(source)), 1)
     return [f"{source.name} has gone since the job began" for source in gone]
+
+
+def _is_served(source: Source) -> bool:
+    from cluster.inputs.filesystems.remote import store_of
+
+    with suppress(Unreadable):
+        return bool(store_of(source.path).stat(source.path))
+    return False
 
 
 def spare_name(output: str) -> str:
@@ -154,8 +167,11 @@ def _empty(paths: Sequence[str], found: Found, find: Finder) -> list[str]:
         after = bisect_left(names, name + "/")
         if name in settled or (after < len(names) and names[after].startswith(name + "/")):
             continue
+        if urls.is_url(path):  # a store is listed only once
+            if not any(map(re.compile(naming.glob_regex(name) + r"(?:/|\Z)").match, names)):
+                empty.append(name)
         # A glob's files, and those that an earlier path reached too, go by other names.
-        if not names or (name, "empty") in found.passed_over or not _has_bytes(find([path], None)):
+        elif not names or (name, "empty") in found.passed_over or not _has_bytes(find([path], None)):
             empty.append("standard input" if path == "-" else name)
     return empty
 
@@ -174,6 +190,8 @@ def _same_file(output: str) -> Callable[[str], bool]:
     if is_folder(output):
         inside = PartsFolder.at(output).location + "/"
         return lambda path: "\0" not in path and (PartsFolder.locate(path) + "/").startswith(inside)
+    if urls.is_url(output):
+        return lambda path: urls.shown(path) == output
     status = os.stat(output) if os.path.exists(output) else None
 
     def test(path: str) -> bool:

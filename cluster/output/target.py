@@ -12,6 +12,7 @@ from typing import BinaryIO, NamedTuple
 
 from cluster import config
 from cluster.errors import ClusterError, UsageError
+from cluster.inputs.filesystems.urls import concealed, is_url
 
 FORMATS = {"": "tsv", ".txt": "tsv", ".tsv": "tsv", ".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
 CODECS = {".gz": "gzip", ".zst": "zstd"}
@@ -39,7 +40,7 @@ def kind_of(path: str) -> OutputFormat:
 
 def check_target(path: str | os.PathLike[str]) -> None:
     """Raises UsageError unless `write_file` could write there. Changes nothing."""
-    path = os.fspath(path)
+    path = concealed(os.fspath(path))
     if not path:
         raise UsageError("-o needs a file name")
     if path.endswith(os.sep) or os.path.isdir(path):
@@ -48,6 +49,10 @@ def check_target(path: str | os.PathLike[str]) -> None:
             " Only counts and `show` write a folder of Parquet parts, if its name ends in /"
         )
     kind_of(path)
+    if is_url(path):
+        from cluster.output.remote import check_store
+
+        return check_store(path)
     refuse_stored_results(path)
     try:
         _rehearse(path)
@@ -70,6 +75,10 @@ def is_folder(output: str | None) -> bool:
 
 def is_replaced(path: str) -> bool:
     """Says whether writing to `path` would replace a file, rather than make one or feed a stream."""
+    if is_url(path):
+        from cluster.output.remote import exists
+
+        return exists(concealed(path))
     return _descriptor(path) is None and os.path.isfile(path)
 
 
@@ -96,6 +105,10 @@ def write_errors(name: str) -> Iterator[None]:
 
 
 def _opened(path: str) -> AbstractContextManager[BinaryIO]:
+    if is_url(path):
+        from cluster.output.remote import uploading
+
+        return uploading(path)
     if (descriptor := _descriptor(path)) is not None:
         # Opening /dev/stdout anew would empty a file that the shell has opened for appending.
         return open(descriptor, "wb", buffering=0, closefd=False)

@@ -10,11 +10,12 @@ from typing import Any
 from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs import naming
+from cluster.inputs.filesystems.urls import is_url
 from cluster.options import Reading, Rule, parse_sizes
 from cluster.results import disk as storage
 from cluster.results.catalogue import describe, read_catalogue
 from cluster.results.folders import NameTaken, checked_name, folder_of
-from cluster.watch.pipeline import INTERVAL, InputSpec, Pipeline, parse, pipeline_file, read_text
+from cluster.watch.pipeline import INTERVAL, NO_URLS, InputSpec, Pipeline, parse, pipeline_file, read_text
 
 Folder = str | os.PathLike[str]
 
@@ -259,6 +260,8 @@ def _existing(folder: Folder) -> str:
     path = os.path.expanduser(folder)
     if path == "-":
         raise UsageError("standard input can't be watched; give a folder")
+    if is_url(path):
+        raise UsageError(NO_URLS)
     if not os.path.exists(path):
         raise UsageError(f"{naming.printable(path)}: no such folder; check the path, or make it first")
     if not os.path.isdir(path) and not os.path.isfile(path):

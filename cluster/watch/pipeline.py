@@ -11,12 +11,14 @@ from pathlib import Path
 
 from cluster import config
 from cluster.errors import UsageError
+from cluster.inputs.filesystems.urls import is_url
 from cluster.options import Reading, ReadingOptions, Rule, RuleOptions, Sizing, parse_sizes
 from cluster.results.folders import checked_name
 from cluster.watch.checking import FLAG, LIST, NUMBER, SIZE, TABLE, TEXT, TomlTable, types_of
 
 INTERVAL = 2.0  # seconds between scans
 SETTLE = 1.0  # seconds for which a file must be left alone before it is counted
+NO_URLS = "a URL can't be watched; count it with `cluster submit`, or watch a folder that is synced with it"
 
 
 @dataclass(frozen=True)
@@ -139,6 +141,8 @@ def _input(table: TomlTable, disks: tuple[str, ...], counters: Mapping[str, Iter
         raise UsageError(f'{table.prefix}folders is missing; add a line such as folders = ["/data/texts"]')
     if {"", "-"} & set(table["folders"]):
         raise UsageError(f"{table.prefix}folders must be paths; standard input can't be watched")
+    if any(map(is_url, table["folders"])):
+        raise UsageError(f"{table.prefix}folders: {NO_URLS}")
     if "disk" in table and table["disk"] not in disks:
         raise UsageError(f"{table.prefix}disk: there is no disk {table['disk']}; add it to the list `disks` at the top")
     for name in table.get("counters", ()):

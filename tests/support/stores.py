@@ -27,6 +27,7 @@ def environment(endpoint):
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CONFIG_FILE": os.devnull,
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+        "AWS_REGION": "us-east-1",
         "HF_ENDPOINT": endpoint,
         "HF_TOKEN": SECRET,
         "no_proxy": "127.0.0.1",
@@ -126,10 +127,11 @@ class _Handler(BaseHTTPRequestHandler):
             f"<ETag>{_tag(store.files[name])}</ETag><Size>{len(store.files[name])}</Size></Contents>"
             for name in names[: store.page]
         )
+        more, token = len(names) > store.page, f"<NextContinuationToken>{start + store.page}</NextContinuationToken>"
         page = (
             '<ListBucketResult xmlns="http://s3.amazonaws.com/doc/2006-03-01/"><EncodingType>url</EncodingType>'
-            f"<IsTruncated>{str(len(names) > store.page).lower()}</IsTruncated>{objects}"
-            f"<NextContinuationToken>{start + store.page}</NextContinuationToken></ListBucketResult>"
+            f"<IsTruncated>{str(more).lower()}</IsTruncated>{objects}"
+            f"{token if more else ''}</ListBucketResult>"
         )
         self.answer(200, {}, page.encode())
 

@@ -71,9 +71,11 @@ def _expand(url: str) -> Expansion:
 def _matches(glob: str) -> Expansion:
     """Lists what starts as the glob does. As on a disk, a name that is spelled just like the glob comes first."""
     start, wanted = naming.before_wildcards(glob), glob.removesuffix("/")
-    pattern = re.compile(naming.glob_regex(wanted) + ("/" if glob.endswith("/") else r"(?:/|\Z)"), re.DOTALL)
+    pattern = re.compile(naming.glob_regex(wanted) + r"(?:/|\Z)", re.DOTALL)
     objects = _under(start)
-    objects = [each for each in objects if f"{each.url}/".startswith(f"{wanted}/")] or [
+    if same := [each for each in objects if each.url == glob]:
+        return Expansion(same)
+    objects = [each for each in objects if each.url.startswith(f"{wanted}/")] or [
         each for each in objects if pattern.match(each.url)
     ]
     if not objects:

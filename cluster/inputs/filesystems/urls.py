@@ -17,7 +17,7 @@ _WEB_URL = re.compile(r"(?P<scheme>\w+://)(?P<login>[^/?#]*@)?(?P<place>[^?#]*)(
 _HOST = re.compile(r"(?:\[[^]/]+\]|[^:/@]+)(?::\d*)?(?:/|\Z)")
 _KEY_IN_URL = re.compile(r"^\w+://[^/]*:.*@|[?&](?:sig|signature|x-amz-[\w-]+|x-goog-[\w-]+|token)=", re.IGNORECASE)
 _MARK = re.compile(r"(?<=://)\*\*\*[0-9a-f]{8}@")
-_COMMIT = re.compile(r"^(hf://[^@]+)@@[0-9a-f]+")
+_COMMIT = re.compile(r"^(hf://.+?)@@[0-9a-f]+")
 
 _concealed: dict[str, str] = {}
 _revealed: dict[str, str] = {}
@@ -29,7 +29,7 @@ def is_url(path: str) -> bool:
 
 def concealed(path: str) -> str:
     """Returns a path or URL in a form that holds no credential."""
-    if not is_url(path) or _MARK.search(path):
+    if not is_url(path) or is_concealed(path):
         return path
     scheme = path.partition(":")[0]
     if not path.startswith(WEB):
@@ -47,9 +47,13 @@ def concealed(path: str) -> str:
     return _concealed[path]
 
 
+def is_concealed(path: str) -> bool:
+    return _MARK.search(path) is not None
+
+
 def revealed(url: str) -> str:
     """Returns the URL as it was given to `concealed`."""
-    if url not in _revealed and _MARK.search(url):
+    if url not in _revealed and is_concealed(url):
         raise Unreadable("its URL has a login or a query, which only the submitting command knew; submit it again")
     return _revealed.get(url, url)
 

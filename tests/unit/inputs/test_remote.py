@@ -1,0 +1,279 @@
+"""Counts from stores on loopback, in this process."""
+
+import gzip
+import io
+import random
+import sys
+from collections import Counter
+from email.utils import formatdate
+from itertools import count as numbers
+from pathlib import Path
+from types import SimpleNamespace
+
+import fsspec
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from fsspec.implementations.memory import MemoryFileSystem
+
+import cluster
+from cluster.cli import run
+from cluster.errors import InputRefused, Unreadable, UsageError
+from cluster.inputs.discovery.search import find
+from cluster.inputs.filesystems import read_ahead, remote, urls
+from cluster.inputs.filesystems.opening import open_source
+from cluster.inputs.filesystems.stores import base, generic
+from cluster.model import Piece
+from tests.support.harness import free_port
+from tests.support.reading import write
+from tests.support.stores import REPOSITORY, SECRET, WebStore, environment
+
+FILES = {
+    "d/a.txt": b"ant ant",
+    "d/b é+%41.txt": b"bee",
+    "d/[x].txt": b"fox",
+    "d/empty.txt": b"",
+    "d/sub/c.txt.gz": gzip.compress(b"cow"),
+    "d/sub/e.log": b"emu",
+    "d/.git/f.txt": b"hidden",
+    "d2/g.txt": b"gnu",
+}
+
+
+@pytest.fixture
+def store(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(base, "FIRST_PAUSE", 0.001)
+    monkeypatch.setattr(base, "_unreachable", set())
+    with WebStore(FILES, page=3) as store:
+        for name, value in environment(store.url).items():
+            monkeypatch.setenv(name, value)
+        yield store
+
+
+@pytest.fixture(params=["s3", "hf", "web"])
+def root(request, store):
+    return {"s3": "s3://bucket", "hf": f"hf://{REPOSITORY}", "web": f"{store.url}/bucket"}[request.param]
+
+
+def counts(*paths, **options):
+    table = cluster.count(list(paths), local=True, **options)
+    return dict(zip(table["key"].to_pylist(), table["count"].to_pylist(), strict=True))
+
+
+def refusal(url):
+    with pytest.raises(InputRefused) as refused:
+        counts(url, write(Path("good.txt"), "owl"))
+    assert refused.value.table["key"].to_pylist() == ["owl"]
+    ((name, reason),) = refused.value.refusals
+    assert name == url.removesuffix("/")
+    return reason
+
+
+@pytest.mark.parametrize("root", ["s3", "hf"], indirect=True)
+@pytest.mark.parametrize(
+    ("paths", "filters"),
+    [
+        *(([path], {}) for path in ["d", "d/", "d*", "d/*.txt", "**/*.txt", "d/**/*.gz", "d/[x].txt", "d/?.txt"]),
+        (["d/.git"], {}),
+        (["d/*/"], {}),
+        (["d/sub", "d", "d/a.txt"], {}),
+        (["d"], {"exclude": ["sub"]}),
+        (["d"], {"include": ["*.log", "a.*"]}),
+    ],
+)
+def test_a_url_finds_what_the_same_path_would(root, tmp_path, paths, filters):
+    for name, content in FILES.items():
+        write(tmp_path / name, content)
+    here, there = find(paths, **filters), find([f"{root}/{path}" for path in paths], **filters)
+    assert here.sources and not there.refusals
+    assert sorted((each.name, each.size, each.named) for each in there.sources) == sorted(
+        (f"{root}/{each.name}", each.size, each.named) for each in here.sources
+    )
+
+
+def test_a_store_is_listed_once_by_pages(store):
+    found = counts("s3://bucket/d/**", write(Path("good.txt"), "owl"))
+    assert found == Counter(["ant", "ant", "bee", "fox", "cow", "emu", "owl"])
+    pages = [seen.query.get("continuation-token") for seen in store.requests if "list-type" in seen.query]
+    assert pages == [None, "3", "6"]
+
+
+def test_faults_that_pass_change_nothing(store, root, monkeypatch):
+    monkeypatch.setattr(read_ahead, "LONGEST_RANGE", 100_000)
+    words = random.Random(0).choices(["ant", "bee", "cows"], k=200_000)
+    store.files["big.txt"] = " ".join(words).encode()
+    tries = Counter()
+
+    def fault(seen):
+        tries[request := (seen.path, seen.headers.get("Range"), str(seen.query))] += 1
+        return {1: 503, 2: "cut", 3: random.Random(str(request)).choice([429, 500, "drop"])}.get(tries[request])
+
+    store.fault = fault
+    assert counts(f"{root}/big.txt" if root.startswith("http") else f"{root}/big*", maps=3) == Counter(words)
+
+
+@pytest.mark.parametrize(("header", "pause"), [("7", 7), (formatdate(1009, usegmt=True), 9), ("soon", 0)])
+def test_retry_after_is_honoured(store, root, monkeypatch, header, pause):
+    pauses, calls = [], numbers()
+    monkeypatch.setattr(base, "time", SimpleNamespace(sleep=pauses.append, time=lambda: 1000))
+    store.fault = lambda seen: None if next(calls) else (503, {"Retry-After": header})
+    assert len(find([f"{root}/d/a.txt"]).sources) == 1
+    assert pauses == [pytest.approx(pause, abs=0.01)]
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"), [(404, "no such object"), (403, "denied"), (500, "keeps failing"), ("cut", "keeps failing")]
+)
+def test_a_lasting_fault_in_a_read_refuses_the_file(store, root, fault, cause):
+    store.fault = lambda seen: fault if seen.headers.get("Range") == "bytes=0-6" else None
+    assert cause in refusal(f"{root}/d/a.txt")
+
+
+def test_a_listing_that_fails_midway_gives_no_files(store):
+    store.fault = lambda seen: 500 if "continuation-token" in seen.query else None
+    assert "keeps failing" in refusal("s3://bucket/d/")
+
+
+def test_urls_that_lead_nowhere_are_refused_by_name(store, monkeypatch):
+    for url, cause in {
+        "s3://bucket/d/z.txt": "no such object",
+        "s3://bucket/z/": "no object under this prefix",
+        "s3://bucket/d/*.csv": "nothing matches",
+        "s3://no bucket/z": "no bucket can have this name",
+        f"hf://{REPOSITORY}/z": "no such object",
+        "hf://datasets/owner": "names no repository",
+        f"{store.url}/bucket/d/": "can't be listed",
+        f"http://127.0.0.1:{free_port()}/a.txt": "can't be reached",
+    }.items():
+        assert cause in refusal(url)
+    monkeypatch.setenv("AWS_PROFILE", "absent")
+    assert "AWS settings" in refusal("s3://bucket/d/a.txt")
+
+
+def test_the_hub_is_read_at_the_commit_that_was_listed(store):
+    (source,) = find([f"hf://{REPOSITORY}@refs/convert/parquet/d/a.txt"]).sources
+    store.files["d/a.txt"] = b"new new"
+    assert [remote.fetch(source, 0, 3), remote.fetch(source, 3, 7)] == [b"ant", b" ant"]
+    assert source.name == f"hf://{REPOSITORY}@refs/convert/parquet/d/a.txt"
+    assert store.requests[0].headers["Authorization"] == f"Bearer {SECRET}"
+    assert sum("/resolve/" in seen.path for seen in store.requests) == 2  # the second read goes straight to the CDN
+
+
+def test_public_data_needs_no_credentials(store, root, monkeypatch, tmp_path):
+    for name in "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "HF_TOKEN":
+        monkeypatch.delenv(name)
+    monkeypatch.setattr("huggingface_hub.get_token", lambda: None)  # the user may have one in a file
+    store.fault = lambda seen: 403 if "Authorization" in seen.headers else None
+    assert counts(f"{root}/d/a.txt") == {"ant": 2}
+
+
+def test_parquet_fetches_only_the_columns_in_use(store, root):
+    chance = random.Random(0)
+    texts = [f"owl {chance.randbytes(100).hex()}" for _ in range(3000)]
+    table = pa.table({"a": [chance.randbytes(1000) for _ in texts], "text": texts})
+    pq.write_table(table.append_column("b", table["a"]), content := io.BytesIO(), row_group_size=500)
+    store.files["t.parquet"] = content.getvalue()
+    assert counts(f"{root}/t.parquet", maps=2) == Counter(" ".join(texts).split())
+    assert sum(store.sent) < 1_000_000 < len(content.getvalue()) / 6
+
+
+def test_ranges_are_fetched_ahead_once_each_and_few_are_held(store, monkeypatch):
+    for name, size in {"LONGEST_RANGE": 10_000, "AHEAD": 50_000, "HELD": 100_000}.items():
+        monkeypatch.setattr(read_ahead, name, size)
+    content = store.files["big"] = random.Random(0).randbytes(500_000)
+    (source,) = find(["s3://bucket/big"]).sources
+    ahead = read_ahead.ReadAhead([Piece(source, 0, source.size)])
+    assert ahead.read(source, 0, 1) == content[:1] and len(ahead._held) == 5
+    assert b"".join(ahead.read(source, at, at + 25_000) for at in range(0, 500_000, 25_000)) == content
+    assert sum(store.sent) == len(content) and len(ahead._held) == 10
+
+
+def test_a_compressed_list_with_a_base_url_and_stop_words(store):
+    store.files |= {"paths.gz": gzip.compress(b"d/a.txt\nd/sub/c.txt.gz\ns3://bucket/d2\n"), "stop.txt": b"cow"}
+    options = {"files_from": "s3://bucket/paths.gz", "stopwords": f"{store.url}/bucket/stop.txt"}
+    assert counts(**options, base_url=f"{store.url}/bucket/") == {"ant": 2, "gnu": 1}
+    for wrong in {"files_from": "s3://bucket/z"}, {"stopwords": "s3://bucket/z"}, {"base_url": "s3://bucket"}:
+        with pytest.raises(UsageError, match=r"no such object|takes the URL"):
+            counts("s3://bucket/d", **wrong)
+
+
+def test_a_server_without_ranges_is_downloaded_whole(store):
+    store.ranges, calls = False, numbers()
+    store.fault = lambda seen: "cut" if next(calls) == 1 else None
+    assert counts(f"{store.url}/bucket/d/sub/c.txt.gz") == {"cow": 1}
+
+
+def test_urls_that_differ_only_in_their_queries_are_two_files(store):
+    assert counts(f"{store.url}/get?file=d/a.txt", f"{store.url}/get?file=d2/g.txt") == {"ant": 2, "gnu": 1}
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "cause"),
+    [
+        ("submit http://me:SECRET@HOST/bucket/z.txt?sig=SECRET --local", 1, "/bucket/z.txt: no such object"),
+        ("submit http://me:a/SECRET@HOST/z.txt --local", 2, "no valid host"),
+        ("submit s3://key:a/SECRET@bucket/d --local", 2, "can't hold a key"),
+        ("submit s3://bucket/d?X-Amz-Signature=SECRET --local", 2, "can't hold a key"),
+        ("submit ftp://me:SECRET@HOST/d --local", 2, "no known kind of URL"),
+        ("submit s3://bucket/d --local -o http://HOST/a.tsv?sig=SECRET", 2, "web server"),
+        ("submit s3://bucket/d --local --stopwords http://HOST/z?sig=SECRET", 2, "no such object"),
+        ("submit --local --files-from http://HOST/z?sig=SECRET", 2, "no such object"),
+        ("watch http://HOST/d?sig=SECRET --name n", 2, "can't be watched"),
+    ],
+)
+def test_no_message_holds_a_credential(store, capsys, arguments, status, cause):
+    assert run(arguments.replace("HOST", store.url.removeprefix("http://")).split()) == status
+    assert cause in (message := capsys.readouterr().err) and "SECRET" not in message
+
+
+def test_another_process_can_not_open_a_signed_url(store, monkeypatch):
+    (source,) = find([f"{store.url}/bucket/d/a.txt?sig=1"]).sources
+    monkeypatch.setattr(urls, "_revealed", {})
+    with pytest.raises(Unreadable, match="submit it again"):
+        open_source(source).read_at(0, 1)
+
+
+@pytest.mark.parametrize(
+    ("scheme", "library", "extra"),
+    [("s3", "s3fs", "s3"), ("gs", "gcsfs", "gcs"), ("az", "adlfs", "azure"), ("hf", "huggingface_hub", "hf")],
+)
+def test_a_missing_extra_is_named_with_its_install_line(store, monkeypatch, scheme, library, extra):
+    monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.setattr(remote, "_stores", {})
+    with pytest.raises(UsageError, match=rf"pip install 'cluster-count\[{extra}\]'"):
+        counts(f"{scheme}://bucket/d")
+
+
+class ClientAuthenticationError(Exception):
+    """As Azure's library raises when it finds no credentials."""
+
+
+class Versioned(MemoryFileSystem):
+    def info(self, path):
+        details = super().info(path)
+        return details | {"etag": str(hash(self.cat_file(path))) if details["type"] == "file" else ""}
+
+    def find(self, path, detail):
+        return {name: self.info(name) for name in self.store if name.startswith(f"/{path}/")}
+
+
+def test_a_store_behind_fsspec_is_read_anonymously_and_at_one_version(store, monkeypatch):
+    system = Versioned(skip_instance_cache=True)
+    system.store, system.pseudo_dirs = {}, [""]
+    system.pipe({f"/box/{name}": content for name, content in FILES.items()})
+
+    def url_to_fs(url, use_listings_cache, anon=False):
+        if not anon:
+            raise ClientAuthenticationError
+        return system, url.removeprefix("az://")
+
+    monkeypatch.setattr(fsspec, "url_to_fs", url_to_fs)
+    monkeypatch.setitem(remote._stores, "az", generic)
+    monkeypatch.setitem(generic._options, "az", {})
+    assert counts("az://box/d/sub", "az://box/d*/g.txt") == {"cow": 1, "emu": 1, "gnu": 1}
+    assert "no such object" in refusal("az://box/z")
+    (source,) = find(["az://box/d/a.txt"]).sources
+    system.pipe("/box/d/a.txt", b"new new")
+    with pytest.raises(Unreadable, match="changed"):
+        open_source(source).read_at(0, 1)
