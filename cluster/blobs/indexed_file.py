@@ -93,6 +93,19 @@ def read_checked(read: ReadRanges, references: Sequence[Reference], partition: i
     ]
 
 
+def is_intact(read: ReadRanges, pointer: FilePointer) -> bool:
+    """Reads all the blobs of a file, and returns whether they match their checksums."""
+    [directory] = read([(pointer.name, pointer.directory, pointer.partitions * REFERENCE.size)])
+    if len(directory) < pointer.partitions * REFERENCE.size:
+        return False
+    for partition, (_, size, checksum) in enumerate(REFERENCE.iter_unpack(directory)):
+        if size or not checksum:  # an empty partition has a checksum too, unless it was overwritten with zeros
+            extents = find_extents(read, [pointer], partition).get(pointer.name)
+            if extents is None or any(read_checked(read, [each], partition) == [None] for each in extents):
+                return False
+    return True
+
+
 def blobs_in(extent: bytes) -> Iterator[bytes]:
     end = 0
     while end < len(extent):

@@ -18,7 +18,15 @@ from redis.exceptions import ResponseError
 
 from cluster import config
 from cluster.blobs.batching import batches_by_size
-from cluster.blobs.indexed_file import FilePointer, IndexedFileWriter, Reference, blobs_in, find_extents, read_checked
+from cluster.blobs.indexed_file import (
+    FilePointer,
+    IndexedFileWriter,
+    Reference,
+    blobs_in,
+    find_extents,
+    is_intact,
+    read_checked,
+)
 from cluster.blobs.store import BlobsMissing
 from cluster.broker.connection import MAKE_ROOM, retrying
 from cluster.broker.jobs import JobStore
@@ -97,7 +105,7 @@ class RedisBlobWriter:
     def _sent_blobs(self) -> bool:
         """Sends the waiting blobs to the server, if it has room."""
         # The server holds a command twice: as it arrived, and as it is stored.
-        if 2 * self._unsent_size > self.server.room(config.FILL_WITH_SCRATCH if self._scratch else config.SERVER_FILL):
+        if 2 * self._unsent_size > self._room():
             return False
         fields = {
             f"{self.name}:{partition}:{number}": blob
@@ -111,6 +119,14 @@ class RedisBlobWriter:
         for partition, blobs in self._unsent.items():
             self._sizes.setdefault(partition, []).extend(map(len, blobs))
         return True
+
+    @retrying
+    def _room(self) -> int:
+        if self._scratch is None:
+            return self.server.room()
+        # All workers may write at once, and must not fill the server even then.
+        workers: int = self.server.redis.scard(self._job.queue.workers_key)
+        return self.server.room(config.FILL_WITH_SCRATCH) // max(workers, 1)
 
     def _new_file(self) -> IndexedFileWriter | None:
         """Starts the run's file. If the default scratch is of no use here, it fills the rest of the server instead."""
@@ -197,8 +213,14 @@ class RedisBlobStore:
             yield from [data] if isinstance(each.place, str) else blobs_in(data)
 
     def missing(self, stage: int, tasks: int) -> list[int]:
-        """Returns the tasks whose output is gone, as far as the indexes tell."""
-        return self._find(stage, range(tasks), 0)[1]
+        """Returns the tasks whose output is gone or damaged. Of files in a bucket, it reads only the indexes."""
+        missing, scratch = set(self._find(stage, range(tasks), 0)[1]), self._job.scratch
+        if scratch and scratch.is_on_disk:
+            seals = self._get([(self._keys.output((stage, task)), "sealed") for task in range(tasks)])
+            missing |= {
+                n for n, [sealed] in enumerate(seals) if sealed and not is_intact(scratch.read, _pointer(sealed))
+            }
+        return sorted(missing)
 
     def _find(self, stage: int, tasks: Sequence[int], partition: int) -> tuple[list[_Wanted], list[int]]:
         """Returns where a partition's blobs are, in order, and the tasks that have no output."""

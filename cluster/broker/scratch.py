@@ -36,6 +36,7 @@ class Scratch:
     view: str  # the submitter's
     default: bool  # the user did not ask for it, so a count that can't use it takes passes
 
+    is_on_disk: ClassVar[bool] = True
     write_size: ClassVar[int] = 4 * config.MIB  # this much is gathered by partition, and then written
 
     @staticmethod
@@ -140,6 +141,7 @@ class Scratch:
 class _BucketScratch(Scratch):
     """A job's folder in a remote store, which each process reaches with its own credentials."""
 
+    is_on_disk = False
     write_size = 16 * config.MIB  # every extent costs its reader a request
 
     def abandon(self, name: str, file: Any) -> None:

@@ -1,4 +1,4 @@
-"""Runs a count and merges its ranking, in several passes if its partial counts outgrow the server."""
+"""Runs a count and merges its ranking, in several passes if its partial counts outgrow the server and the scratch."""
 
 from __future__ import annotations
 
@@ -120,8 +120,10 @@ class _Passes:
                 except ServerFull as error:
                     if not (shards := smaller_shards(shards, error.excess)):
                         raise
-                    passes = shards[0][1]
-                    self._observer.note(f"the partial counts outgrow the server's memory; counting in {passes} passes")
+                    self._observer.note(
+                        f"the partial counts outgrow the server's memory; counting in {shards[0][1]} passes "
+                        "(with room in a --scratch, one would do)"
+                    )
                     continue
                 shard = shards.pop(0)
                 self._update_sources(outcome)

@@ -83,6 +83,9 @@ class RemoteRunner:
             scratch = self._prepare_scratch(job)
             with job.stopped_by_interrupt(self.observer):
                 job.store.create(plan, self.queue, self.own_workers(), scratch)
+        except ServerFull:
+            job.scratch_spool.remove()
+            raise
         finally:
             job.scratch_spool.leave_to_jobs()
         return job

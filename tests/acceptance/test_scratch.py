@@ -72,6 +72,18 @@ def test_damaged_files_are_made_again(shell, server, scratch, expected, damage):
     until(server.leftovers, [])
 
 
+def test_a_damaged_result_is_made_again_before_a_row_is_printed(shell, server, scratch, expected):
+    server.worker()
+    job = shell.run(*COUNT, "--url", server.url, "--scratch", "s", "--detach").stdout.strip()
+    until(lambda: latest_job(shell, "--url", server.url)["state"], "done")
+    until(lambda: len(outputs(scratch)), 2)  # the maps' files have gone
+    for path in outputs(scratch):
+        with path.open("r+b") as file:
+            os.pwrite(file.fileno(), b"zz", 3_000_000)
+    assert shell.run("wait", job, "--url", server.url).stdout == expected
+    until(lambda: os.listdir(scratch), ["theirs"])
+
+
 def test_a_bucket_serves_as_the_scratch(shell, server, scratch, expected, bucket):
     def keys():
         return [each["Key"] for each in s3.list_objects_v2(Bucket=name)["Contents"] if MARKER not in each["Key"]]

@@ -11,6 +11,7 @@ from cluster.blobs.store import BlobsMissing
 from cluster.broker import blobs, identity
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobStore
+from cluster.broker.queue import Queue
 from cluster.broker.scratch import MARKER, Scratch
 
 
@@ -27,6 +28,7 @@ def store(request, monkeypatch, tmp_path):
     if request.param != "redis":
         parent = request.getfixturevalue("bucket") if request.param == "bucket" else str(tmp_path)
         job.scratch = Scratch.at(parent, "job", identity.view(), default=False)
+        job.queue = Queue(job.server, "default")
         rooms = cycle([1 << 20, 1 << 20, -1] if "redis" in request.param else [-1])
         monkeypatch.setattr(Server, "room", lambda *_: next(rooms))
     return blobs.RedisBlobStore(job)
@@ -109,4 +111,4 @@ def test_any_damage_to_a_file_is_a_missing_output(store, tmp_path):
         path.unlink() if damaged is None else path.write_bytes(damaged)
         with pytest.raises(BlobsMissing) as missing:
             [read(store, [0, 1], partition) for partition in range(2)]
-        assert list(missing.value.tasks) == [1]
+        assert list(missing.value.tasks) == store.missing(0, 2) == [1]
