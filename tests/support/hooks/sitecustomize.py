@@ -1,6 +1,7 @@
 """On a worker's PYTHONPATH, this holds it at one point of its work, so that a test can strike exactly there.
 
 HOLD names the point. On reaching it the worker writes its process id to HOLD_AT/held, and waits for HOLD_AT/release.
+Several entries of the table below may be joined by ", ".
 """
 
 import os
@@ -14,7 +15,7 @@ from cluster.broker.jobs import JobStore
 from cluster.scheduler.ledger import Finished
 from cluster.tasks import attempt
 
-POINT, FOLDER = os.environ["HOLD"], Path(os.environ["HOLD_AT"])
+POINTS, FOLDER = os.environ["HOLD"].split(", "), Path(os.environ["HOLD_AT"])
 Context = attempt._WorkerContext
 
 
@@ -55,7 +56,14 @@ def crash():
     raise MemoryError("no room for this one")
 
 
-{
+def prune_any_input():
+    from cluster.counts import plan
+    from tests.support.runners import always_pruned
+
+    plan.pruning_for = always_pruned(bits=16)
+
+
+HOOKS = {
     "taken": lambda: before(JobStore, "assignment", lambda *_: hold()),
     "map": lambda: before(Context, "emit", in_stage(0)),
     "map written": lambda: before_commit(0),
@@ -63,10 +71,15 @@ def crash():
     "reduce": lambda: before(Context, "emit", in_stage(1)),
     "reduce starting": lambda: before(Context, "read", in_stage(1)),
     "reduce written": lambda: before_commit(1),
+    "pruned": prune_any_input,
+    "pruned map": lambda: before(Context, "emit", in_stage(2)),
+    "pruned reduce": lambda: before(Context, "emit", in_stage(3)),
     "last file": lambda: before(Context, "open", lambda c, source: "last" in source.name and hold(c.check_wanted)),
     "die on poison": lambda: on_poison(lambda: os.kill(os.getpid(), signal.SIGKILL)),
     "crash on poison": lambda: on_poison(crash),
     "other host": lambda: setattr(identity, "view", lambda: "another host"),
     "old libraries": lambda: setattr(identity, "version", lambda library: "0.1"),
     "old version": lambda: setattr(identity, "ENGINE", "cluster 0.0.1 with word rule 0"),
-}[POINT]()
+}
+for point in POINTS:
+    HOOKS[point]()
