@@ -108,7 +108,7 @@ class Progress(Observer):
             parts.append(f"{size_text(rate * stage.size)}/s" if stage.size else f"{rate * stage.tasks:.1f} tasks/s")
             if stage.done < stage.tasks:
                 parts.append(f"{seconds_text((1 - done) / rate)} left")
-        return "  ".join(parts) or f"{stage.running} running"
+        return "  ".join(parts) or ("done" if stage.done == stage.tasks else f"{stage.running} running")
 
 
 def _fraction_done(stage: StageStatus) -> float:
