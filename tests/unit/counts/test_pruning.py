@@ -16,31 +16,31 @@ from cluster.counts.request import CountSpec
 from cluster.model import Observer, Source
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing
 from cluster.tasks import pruning as pruning_tasks
+from cluster.text.buckets import BucketSums, Hashing
+from cluster.text.counting import TextCounter
 from tests.support.reading import small_blocks
+from tests.support.reference import ATOMS, HOLE
 from tests.support.runners import always_pruned
 
-# Several spellings of one key, words on either side of the kernel's short size, and every kind of break.
-WORDS = [
-    "a",
-    "A",
-    "b",
-    "I",
-    "é",
-    "e\u0301",
-    "É",
-    "ΟΣ",
-    "ος",
-    "it’s",
-    "it's",
-    "x" * 16,
-    "X" * 17,
-    "x" * 17,
-    "ж" * 13,
-    "山",
+# Spellings that some rule makes one key, or nearly. Some lie on either side of the kernel's short size.
+SPELLINGS = [
+    "a A b",
+    "é e\u0301 É",
+    "ΟΣ ος Σ",
+    "I İ i\u0307",
+    "it’s it's it\u02bcs \u02bcit",
+    "ok o\u212a \uff2f\uff2b o\xadk",
+    f"{'office' * 3} {'oﬃce' * 3} oﬃce office",
+    f"{'x' * 16} {'X' * 16} {'X' * 17} {'x' * 17} {'ж' * 13}",
+    "\ufdf2 الله \ufdfa",
+    "한 \u1112\u1161\u11ab ｶﾞ ガ",
+    "山 我们喜欢 我们 กินข้าว",
 ]
-GAPS = [" ", " ", " ", "\n", "\r\n", "—", ". "]
+HUGE = "y" * 20_000  # longer than the scanner's buffer
+GAPS = [" ", " ", " ", "\n", "\r\n", "\n\n", "—", ". ", "。", ""]
+GROUPS = [*"pppP", "", "q" * 300, "q" * 301]
 runs = st.fixed_dictionaries(
-    {"count": st.just("chars"), "ngram": st.sampled_from([2, 9]), "within_lines": st.booleans()}
+    {"count": st.just("chars"), "ngram": st.sampled_from([2, 9, "3-5"]), "within_lines": st.booleans()}
 )
 rules = (
     st.just({"count": "lines"})
@@ -48,19 +48,19 @@ rules = (
     | st.one_of(
         st.fixed_dictionaries(
             {
-                "tokens": st.sampled_from(PRESETS),
+                "tokens": st.just("words") | st.sampled_from(PRESETS),
                 "keep_case": st.booleans(),
-                kind: st.sampled_from([1, 2, 3, 5, 16]),
+                kind: st.sampled_from([1, 2, 3, 5, 16, *ranges]),
                 "within_lines": st.booleans(),
                 "within_sentences": st.booleans(),
             }
         )
-        for kind in ("ngram", "bag")
+        for kind, ranges in [("ngram", ["1-3"]), ("bag", [])]
     )
 )
 rows = st.fixed_dictionaries(
     {"top": st.sampled_from([None, 1, 3, 20]), "min_count": st.sampled_from([1, 2, 4, 300])},
-    optional={"stopwords": st.just(["a", "É"]), "by": st.sampled_from(["file", "who"])},
+    optional={"stopwords": st.just(["a", "É", "oﬃce", "我们"]), "by": st.sampled_from(["file", "who"])},
 )
 
 
@@ -81,25 +81,50 @@ def compare(path, forced, block=64, **options):
     return tallies
 
 
-@settings(derandomize=True, deadline=None, max_examples=120)
+@settings(derandomize=True, deadline=None, max_examples=70)
 @given(st.randoms(use_true_random=True), rules, rows, st.sampled_from([3, 6, 12]), st.sampled_from([-1, 0, 300]))
 @pytest.mark.slow
 def test_pruned_and_whole_counts_agree(tmp_path_factory, draw, rule, shown, bits, most_keys):
     folder = tmp_path_factory.mktemp("texts")
-    words, weights = draw.sample(WORDS, draw.randint(2, len(WORDS))), [1 / rank for rank in range(1, len(WORDS) + 1)]
+    words = " ".join(draw.sample(SPELLINGS, draw.randint(1, 5))).split()
+    draw.shuffle(words)
+    weights = [1 / rank for rank in range(1, len(words) + 1)]
+    huge, lenient = draw.random() < 0.1, draw.random() < 0.3
 
-    def text(size):
-        return "".join(word + draw.choice(GAPS) for word in draw.choices(words, weights[: len(words)], k=size))
+    def text(size, gaps=GAPS):
+        return "".join(word + draw.choice(gaps) for word in draw.choices(words, weights, k=size))
 
     for number in range(draw.randint(1, 3)):
         if shown.get("by") == "who" or draw.random() < 0.2:
-            records = [{"text": text(draw.randint(0, 60)), "who": draw.choice("ppppqr")} for _ in range(30)]
+            records = [{"text": text(draw.randint(0, 60)), "who": draw.choice(GROUPS)} for _ in range(30)]
             (folder / f"{number}.jsonl").write_text("\n".join(map(json.dumps, records)))
         else:
-            (folder / f"{number}.txt").write_bytes(text(draw.choice([3, 200, 4000])).encode())
+            content = text(draw.choice([3, 200, 4000]), GAPS + [HOLE] * lenient) + f" {HUGE} {HUGE.upper()}" * 3 * huge
+            (folder / f"{number}.txt").write_bytes(content.encode(errors="surrogateescape"))
     forced = {"bits": bits, "probes": draw.randint(1, 2), "most_keys": most_keys}
     shown = shown | {"memory": draw.choice(["1M", "1M", "1G"])}  # a small table soon shows that keys are many
-    compare(folder, forced, draw.choice([200, 20_000]), maps=draw.randint(1, 4), reducers=2, **rule, **shown)
+    sizing = {"maps": draw.randint(1, 4), "reducers": 2}
+    compare(folder, forced, draw.choice([200, 20_000]), lenient=lenient, **sizing, **rule, **shown)
+
+
+@pytest.mark.parametrize("rule", [{"ngram": 1}, {"ngram": 2}, {"bag": 2}, {"ngram": 2, "keep_case": True}])
+def test_every_spelling_of_a_key_falls_in_the_bucket_of_its_exported_form(rule):
+    def buckets(text, exported):
+        sums = BucketSums(Hashing(Rule.of(rule), 16, 2, frozenset()))
+        emit, hashed = (sums.add, None) if exported else (list, sums)
+        counter = TextCounter(Rule.of(rule), grouped=False, memory=MIB, emit=emit, buckets=hashed)
+        counter.add_part(text.encode())
+        counter.finish()
+        return sums.buckets
+
+    words = [*" ".join(SPELLINGS).split(), *(atom for atom in ATOMS if atom != HOLE), HUGE, HUGE.upper()]
+    draw = random.Random(0)
+    text = "".join(
+        word + draw.choice(GAPS) for word in draw.sample(words, len(words)) + draw.choices(words[:-2], k=9000)
+    )
+    hashed = buckets(text, exported=False)
+    assert hashed.sum() > 5000
+    assert (hashed == buckets(text, exported=True)).all()
 
 
 @pytest.fixture
