@@ -6,16 +6,16 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from importlib import import_module
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cluster import native
 from cluster.blobs.spill import SpillBuffer
 from cluster.counts.plan import WHOLE, CountRequest, Shard, all_shards, plan_count, smaller_shards
 from cluster.errors import Refusal, ServerFull
 from cluster.model import Blob, Job, Observer, Outcome, Source
-from cluster.output.parts import Draft, PartsFolder
+from cluster.output.parts import REQUESTS_AT_ONCE, Draft, PartsFolder
 from cluster.runtime.lifecycle import Lifecycle
-from cluster.tasks.settings import PRUNED_TASKS, ReduceSettings, partition_of_size
+from cluster.tasks.settings import PRUNED_TASKS, partition_of_size
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -85,14 +85,20 @@ def _collect_pass(job: Job, outcome: Outcome) -> tuple[Outcome, list[_SizedRun]]
     return outcome, runs
 
 
-def _draft_of(run: Iterable[Blob], folder: PartsFolder, settings: ReduceSettings) -> Draft:
-    """Returns the draft that a reducer wrote, or writes the rows of one that could not."""
+def _drafts_of(runs: Sequence[_SizedRun], folder: PartsFolder, settings: Any) -> Iterator[Draft]:
+    """Yields the draft that each reducer wrote, and writes the rows of those that could not."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from cluster.ranking.shuffle import decode
     from cluster.tasks.reduce import write_run
 
-    blobs = iter(run)
-    written = json.loads(bytes(next(blobs)))
-    return Draft(*written) if written else write_run(folder, map(decode, blobs), settings)
+    # There may be thousands, each in a bucket. One that has been begun holds its next blobs in memory.
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+        for start in range(0, len(runs), REQUESTS_AT_ONCE):
+            some = [(size, iter(run)) for size, run in runs[start : start + REQUESTS_AT_ONCE]]
+            for (size, rest), first in zip(some, pool.map(lambda run: next(run[1]), some), strict=True):
+                written, own = json.loads(bytes(first)), settings[size] if size else settings
+                yield Draft(*written) if written else write_run(folder, map(decode, rest), own)
 
 
 class _Passes:
@@ -136,7 +142,7 @@ class _Passes:
                     if is_first or name.partition(":")[0] in REDUCE_TALLIES:
                         self.tallies[name] = self.tallies.get(name, 0) + amount
                 if folder := self._request.drafts_folder:
-                    self.drafts += [_draft_of(run, folder, job.plan.stages[-1].settings) for _, run in own_runs]
+                    self.drafts += _drafts_of(own_runs, folder, job.plan.stages[-1].settings)
                     own_runs = []
                 if shard == WHOLE:
                     if self.tallies.pop(PRUNED_TASKS, 0):

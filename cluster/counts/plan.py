@@ -55,9 +55,9 @@ class CountRequest(NamedTuple):
 
     @property
     def drafts_folder(self) -> PartsFolder | None:
-        """The output folder, if each reducer's rows are final. For --top, sums and sizes, the client has work left."""
+        """The output folder, if each reducer's rows are final. For --top and sums, the client must see them all."""
         rows = self.rows
-        return None if rows.top or rows.totals or rows.classes or self.sizes or self.whole else self.folder
+        return None if rows.top or rows.totals or rows.classes or self.whole else self.folder
 
     @property
     def kind(self) -> JobKind:
@@ -121,7 +121,7 @@ def _stages(request: CountRequest, workers: int, reducer_memory: int) -> list[St
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)
     mapping = MapSettings(rule, reading, sizing.memory, reducers, request.shard, pruning)
     reducing = ReduceSettings(rule, request.rows, reading.by is not None, reducer_memory, reducers, bool(pruning))
-    reducing = reducing._replace(folder=request.drafts_folder)
+    reducing = reducing._replace(folder=request.drafts_folder, sized=bool(request.sizes))
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
     needs = tuple(stage.name for stage in before)
     return [

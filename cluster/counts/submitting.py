@@ -77,6 +77,8 @@ def detach(spec: CountSpec, observer: Observer) -> str:
         raise UsageError(
             "--detach needs a server, and leaves an output file to `cluster wait JOB`; leave out -o and --local"
         )
+    if spec.search.output is not None:
+        check_output(spec.search.output)
     if not runners.given_url(placement):
         if placement.queue != Placement.queue:
             raise UsageError("the private server's workers take tasks from the default queue; leave out --queue")

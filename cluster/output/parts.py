@@ -9,13 +9,15 @@ from __future__ import annotations
 import os
 import posixpath
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
 from cluster.errors import ClusterError, UsageError
+from cluster.inputs.filesystems import urls
 from cluster.output.files import write_parquet
-from cluster.output.target import check_target, is_folder, refuse_stored_results
+from cluster.output.target import check_target, is_folder, is_replaced, refuse_stored_results
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -51,11 +53,12 @@ class PartsFolder(NamedTuple):
 
     @classmethod
     def at(cls, output: str) -> PartsFolder:
-        return cls(output, cls.locate(output), DRAFTS + os.urandom(8).hex())
+        output = urls.concealed(output)
+        return cls(urls.shown(output), cls.locate(output), DRAFTS + os.urandom(8).hex())
 
     @staticmethod
     def locate(path: str) -> str:
-        return path.rstrip("/") if "://" in path else os.path.realpath(path)
+        return path.rstrip("/") if urls.is_url(path) else os.path.realpath(path)
 
     def check(self) -> list[str]:
         """Returns the names of an earlier output's files. Raises UsageError if the folder holds any others."""
@@ -75,7 +78,7 @@ class PartsFolder(NamedTuple):
         """Says whether replacing the parts would lose anything. One that can't be read is taken to hold rows."""
         import pyarrow.parquet as pq
 
-        with suppress(ClusterError), self._opened() as (files, root):
+        with suppress(Exception), self._opened() as (files, root):
             for name in filter(_PART.fullmatch, _sizes(files, root)):
                 with files.open(f"{root}/{name}") as stream:
                     if pq.read_metadata(stream).num_rows:
@@ -90,6 +93,12 @@ class PartsFolder(NamedTuple):
                 files.makedirs(f"{root}/{self.drafts}", exist_ok=True)
             files.pipe_file(f"{root}/{self.drafts}/{OPEN}", b"")
 
+    def is_open(self) -> bool:
+        """Says whether this process sees the job's drafts. It soon gives up on a store that is out of reach."""
+        with suppress(ClusterError):
+            return is_replaced(f"{self.location}/{self.drafts}/{OPEN}")
+        return False
+
     def write(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Draft:
         """Writes the rows to a new draft. Raises ClusterError if this process can't, or the drafts have been closed."""
         name, rows = os.urandom(8).hex(), 0
@@ -102,11 +111,14 @@ class PartsFolder(NamedTuple):
 
         with self._opened() as (files, root):
             marker, path = f"{root}/{self.drafts}/{OPEN}", f"{root}/{self.drafts}/{name}"
-            files.info(marker)
             try:
-                with files.open(path, "wb") as stream:
-                    write_parquet(counted(), schema, stream, self.name)
+                # A store gets a finished file, so that a failed upload can be tried again.
+                with open(path, "wb") if self._is_local else tempfile.NamedTemporaryFile() as stream:
+                    write_parquet(counted(), schema, cast(BinaryIO, stream), self.name)
                     size = stream.tell()
+                    if not self._is_local:
+                        stream.flush()
+                        files.put_file(stream.name, path)
                 files.info(marker)  # or nobody would be left to remove a late attempt's draft
             except BaseException:
                 with suppress(Exception):
@@ -156,8 +168,7 @@ class PartsFolder(NamedTuple):
         tables = []
         with self._opened() as (files, root):
             for name in filter(_PART.fullmatch, _sizes(files, root)):
-                with files.open(f"{root}/{name}") as stream:
-                    tables.append(pq.ParquetFile(stream).read())
+                tables.append(pq.ParquetFile(pa.BufferReader(files.cat_file(f"{root}/{name}"))).read())
         table = pa.concat_tables(tables)
         if len(tables) > 1:
             groups = table.column_names[: table.column_names.index("key")]
@@ -167,19 +178,23 @@ class PartsFolder(NamedTuple):
 
     @property
     def _is_local(self) -> bool:
-        return "://" not in self.location
+        return not urls.is_url(self.location)
 
     @contextmanager
     def _opened(self, failure: type[ClusterError] = ClusterError) -> Iterator[tuple[Any, str]]:
         """Gives the fsspec file system and the folder's path in it, and turns its errors into messages."""
         from fsspec.implementations.local import LocalFileSystem
 
+        from cluster.inputs.filesystems.remote import fsspec_for
+
         try:
-            yield LocalFileSystem(), self.location
-        except ClusterError:
-            raise
-        except Exception as error:  # each store's library has errors of its own
-            cause = getattr(error, "strerror", None) or error
+            yield (LocalFileSystem(), self.location) if self._is_local else fsspec_for(self.location)
+        except Exception as error:
+            if isinstance(error, ClusterError) or (self._is_local and not isinstance(error, OSError)):
+                raise
+            # Each store's library has errors of its own, whose text may hold a signed URL.
+            cause = "access was denied" if isinstance(error, PermissionError) else type(error).__name__
+            cause = getattr(error, "strerror", cause) if self._is_local else cause
             raise failure(f"can't write {self.name}: {cause}; mend that, or choose another folder") from None
 
     def _lost(self) -> DraftsLost:
@@ -188,10 +203,12 @@ class PartsFolder(NamedTuple):
 
 def check_output(output: str) -> None:
     """Raises UsageError unless a ranking may be written to this file or folder. Changes nothing."""
-    if is_folder(output):
-        PartsFolder.at(output).check()
-    else:
+    if not is_folder(output):
         check_target(output)
+        return
+    if urls.is_url(output):
+        check_target(output + SUCCESS)  # which names a missing bucket, or a store that is out of reach
+    PartsFolder.at(output).check()
 
 
 def write_folder(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str) -> None:

@@ -12,6 +12,7 @@ from cluster.model import TaskContext
 from cluster.output.parts import Draft, PartsFolder
 from cluster.ranking.filtering import schema
 from cluster.ranking.shuffle import decode, encode
+from cluster.ranking.sizes import join_sizes
 from cluster.ranking.summing import Ranked, merge, rank_partition
 from cluster.tasks.repartition import blobs_for_reducer
 from cluster.tasks.settings import ReduceSettings
@@ -23,7 +24,8 @@ def reduce_task(context: TaskContext) -> None:
     ranked, draft = _rank(context), None
     if settings.folder:
         try:
-            draft = write_run(settings.folder, _pulsed(context, ranked), settings)
+            if settings.folder.is_open():
+                draft = write_run(settings.folder, _pulsed(context, ranked), settings)
         except ClusterError:
             ranked = _rank(context)  # for the client, which writes the draft or says why nobody can
         context.emit(context.index, json.dumps(draft).encode())
@@ -36,7 +38,9 @@ def reduce_task(context: TaskContext) -> None:
 def write_run(folder: PartsFolder, run: Iterable[pa.RecordBatch], settings: ReduceSettings) -> Draft:
     """Writes one reducer's rows to a draft."""
     rows = merge([run], settings.rows, rule=settings.rule, grouped=settings.grouped)
-    return folder.write(rows, schema(settings.rows, settings.grouped))
+    sizes = range(settings.rule.window, settings.rule.window + 1) if settings.sized else None
+    columns = schema(settings.rows, settings.grouped, settings.sized)
+    return folder.write(join_sizes([rows], sizes, settings.grouped), columns)
 
 
 def _pulsed(context: TaskContext, ranked: Ranked) -> Iterator[pa.RecordBatch]:

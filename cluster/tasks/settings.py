@@ -58,3 +58,4 @@ class ReduceSettings(NamedTuple):
     pruned: bool = False
     repartitioning: Repartitioning | None = None
     folder: PartsFolder | None = None  # where it writes its rows, if it can
+    sized: bool = False  # those rows get the column `size`

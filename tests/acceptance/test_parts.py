@@ -3,10 +3,13 @@
 import os
 from collections import Counter
 
+import fsspec
 import pyarrow.parquet as pq
 import pytest
 
+import cluster
 from tests.support.harness import until
+from tests.support.stores import environment, moto_server
 
 WORDS = [f"w{number * number % 211}" for number in range(3000)]
 
@@ -45,3 +48,22 @@ def test_wait_may_name_another_place_and_cancel_removes_the_drafts(shell, server
     assert os.listdir(shell.folder / "first") == []
     shell.run("show", "kept", "-o", "first/")
     assert_whole(shell.folder / "first", 1)
+
+
+def test_parts_in_a_bucket_replace_the_earlier_ones_which_are_not_read(monkeypatch):
+    with moto_server() as endpoint:
+        for name, value in environment(endpoint).items():
+            monkeypatch.setenv(name, value)
+        files = fsspec.filesystem("s3", use_listings_cache=False)
+        try:
+            with pytest.raises(cluster.UsageError, match="no such bucket"):
+                cluster.count(__file__, output="s3://parts/out/", local=True)
+            files.mkdir("parts")
+            files.pipe_file("parts/a.txt", " ".join(WORDS).encode())
+            for reducers in (3, 2):
+                table = cluster.count("s3://parts/", output="s3://parts/out/", reducers=reducers, local=True)
+                assert dict(zip(*table.to_pydict().values(), strict=True)) == Counter(WORDS)
+            assert [name[:15] for name in files.find("parts/out")] == ["parts/out/_SUCC", *["parts/out/part-"] * 2]
+            files.rm("parts", recursive=True)  # moto's servers share their objects
+        finally:
+            files.clear_instance_cache()

@@ -47,15 +47,16 @@ def store_of(url: str) -> Store:
 def fsspec_for(url: str) -> tuple[Any, str]:
     """Returns an fsspec file system that can write to a URL, and the URL's path in it. Raises UsageError.
 
-    The file system has this process's own credentials, and keeps no listings. Ask again after a fork.
+    The file system has this process's own credentials, retries, and keeps no listings. Ask again after a fork.
     """
     if (url := urls.concealed(url)).startswith(urls.WEB):
         raise UsageError(f"can't write to {urls.shown(url)}, which is on a web server; use s3://, gs:// or az://")
     store: Any = store_of(url)
+    if url.startswith("s3:"):
+        return cast(tuple[Any, str], store.file_system(url))
     import fsspec
 
-    options = {"anon": True} if url.startswith("s3:") and store.is_anonymous(url) else {}
-    return fsspec.url_to_fs(url, use_listings_cache=False, **options)
+    return fsspec.url_to_fs(url, use_listings_cache=False)
 
 
 def stamp_of(version: str | None) -> tuple[int, int]:

@@ -53,6 +53,8 @@ def opened(output="out/"):
         ({}, 3),
         ({"ngram": 2, "by": "file", "min_count": 15}, 3),
         ({"min_count": 10**6}, 3),
+        ({"ngram": "1-3", "by": "file"}, 9),
+        ({"ngram": "1-3", "top": 5}, 1),
         ({"top": 5}, 1),
         ({"totals": True}, 1),
         ({"count": "chars", "classes": True}, 1),

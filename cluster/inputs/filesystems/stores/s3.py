@@ -21,6 +21,8 @@ from cluster.inputs.filesystems.stores.base import RemoteObject, RequestFailed, 
 
 T = TypeVar("T")
 
+S3FS_TRIES = 11  # its pauses then add up to most of a minute
+
 _PASSING = (exceptions.HTTPClientError, exceptions.IncompleteReadError, urllib3.exceptions.HTTPError)
 _lock = threading.Lock()
 
@@ -48,8 +50,22 @@ def fetch(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
     return _call(url, get)
 
 
-def is_anonymous(url: str) -> bool:
-    return _call(url, lambda client, bucket, key: client.meta.config.signature_version is UNSIGNED)
+def file_system(url: str) -> tuple[Any, str]:
+    """As `remote.fsspec_for`. By itself, s3fs gives up on a 500 or a refused connection within a second."""
+    import fsspec
+    import s3fs
+
+    is_anonymous = _call(url, lambda client, bucket, key: client.meta.config.signature_version is UNSIGNED)
+    system, path = fsspec.url_to_fs(url, use_listings_cache=False, anon=is_anonymous)
+    system.retries = S3FS_TRIES
+    s3fs.set_custom_error_handler(_may_pass)
+    return system, path
+
+
+def _may_pass(error: Exception) -> bool:
+    if isinstance(error, exceptions.ClientError):
+        return bool(error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0) >= 500)
+    return isinstance(error, exceptions.ConnectionError)
 
 
 def _call(url: str, request: Callable[[Any, str, str], T]) -> T:
