@@ -30,6 +30,9 @@ TASKS_PER_WORKER = 2
 LEAST_SPLIT = 4 * MIB
 MOST_SPLIT = 512 * MIB
 MOST_WINDOW_SPLIT = 96 * MIB  # windows repeat little from task to task, and small tables are quicker
+# Times the square of the workers, this raises both. Maps end at a rate that grows with the workers, and the server is
+# asked about each by as many reducers.
+CROWDED_SPLIT = 2 * KIB
 
 # Reducers. A vocabulary grows about as the square root of the text, and windows nearly as the text itself.
 WORDS_PER_REDUCER = 128 * MIB  # n reducers take n squared times this much input
@@ -39,10 +42,15 @@ WINDOWS_PER_REDUCER = 384 * MIB  # divided by the window's length, and by up to 
 HEARTBEAT_EVERY = 0.5
 HEARTBEAT_TTL = 6.0
 TICK = 0.5
+MANY_WORKERS, SLOW_TICK = 200, 2.0  # so many tick often enough between them, and would else load the server
 RETRY_SERVER_FOR = 60.0  # how long a job outlasts a server that can't be reached
 KEEP_FOR = 24 * 3600  # records, results not yet collected, and the finished tasks of stopped jobs
 RENEW_EVERY = 3600  # how often a job that makes progress pushes its keys' expiry back
 ORPHAN_LINGER = 600.0  # how long a private server that nobody asked to keep holds a killed submitter's result
+
+# A worker advances its job once a report waits for every so many attempts. Each step reads them all, so a task's share
+# of its cost then stays the same on any number of workers. Half of the attempts are queued, so nobody runs out.
+ATTEMPTS_PER_REPORT = 8
 
 MOST_ATTEMPTS = 4
 MOST_LOSSES = 10  # times that partial results may vanish from the server before a job gives up

@@ -32,21 +32,21 @@ def advance(job: JobStore, *asked: Event, new_plan: Plan | None = None) -> tuple
 
 
 def advance_in_turn(job: JobStore) -> None:
-    """Advance the job, unless another worker is at it: that one then hears our report too.
+    """Advance the job if that is due, unless another worker is at it: that one then hears our report too.
 
     Of the steps that overlap only one applies, so without turns a hundred workers would mostly undo each other's.
     """
-    steps, reports_wait = JobTransaction(job), True
-    while reports_wait and steps.take_turn():
+    steps = JobTransaction(job)
+    while steps.is_due() and steps.take_turn():
         try:
             advance(job)
         finally:
-            reports_wait = steps.end_turn()
+            steps.end_turn()
 
 
-def tick(server: Server) -> None:
-    """Advance every running job that no other master has just advanced."""
-    Workers(server).announce_master()
+def tick(server: Server) -> int:
+    """Advance every running job that no other master has just advanced. Returns how many workers there are."""
+    workers = Workers(server).announce_master()
     for job_id in Jobs(server).running():
         job = JobStore(server, job_id)
         try:
@@ -54,17 +54,23 @@ def tick(server: Server) -> None:
                 advance(job)
         except JobGone as error:
             job.free(error)
+    return workers
+
+
+def pause_among(workers: int) -> float:
+    """Returns the seconds between one master's ticks."""
+    return config.SLOW_TICK if workers > config.MANY_WORKERS else config.TICK
 
 
 def run(server: Server, stop: threading.Event, each_tick: Callable[[], None] = lambda: None) -> None:
     """Tick until told to stop, through any outage."""
     server.retry_for = 0
-    trouble = None
+    trouble, workers = None, 0
     while True:
         with suppress(JobGone):
             try:
                 each_tick()
-                tick(server)
+                workers = tick(server)
                 if trouble:
                     log.info("%s answers again", server.name)
                 trouble = None
@@ -72,5 +78,5 @@ def run(server: Server, stop: threading.Event, each_tick: Callable[[], None] = l
                 if not trouble:
                     log.warning("%s; trying again", error)
                 trouble = error
-        if stop.wait(config.TICK):
+        if stop.wait(pause_among(workers)):
             return

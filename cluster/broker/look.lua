@@ -1,6 +1,7 @@
 -- One instant of a job, so that an attempt that moves from the queue to a heartbeat to a report is never missed.
 -- KEYS: ledger, reports, wanted, RQ's queue, RQ's set of its workers
 -- ARGV: the prefix of heartbeat keys, the prefix of this job's RQ job keys
+-- Lists come back as JSON, which Python parses many times faster than a nested reply.
 local attempts = {}
 for _, name in ipairs(redis.call('SMEMBERS', KEYS[3])) do
   local progress = redis.call('GET', ARGV[1] .. name)
@@ -9,9 +10,9 @@ for _, name in ipairs(redis.call('SMEMBERS', KEYS[3])) do
 end
 return {
   redis.call('GET', KEYS[1]) or '',
-  redis.call('LRANGE', KEYS[2], 0, -1),
-  attempts,
-  redis.call('LRANGE', KEYS[4], 0, -1),
+  '[' .. table.concat(redis.call('LRANGE', KEYS[2], 0, -1), ',') .. ']',
+  cjson.encode(attempts),
+  cjson.encode(redis.call('LRANGE', KEYS[4], 0, -1)),
   redis.call('SCARD', KEYS[5]),
   redis.call('TIME'),
 }

@@ -186,8 +186,11 @@ class Workers:
         return sorted(workers, key=lambda worker: (worker.host, worker.pid))
 
     @retrying
-    def announce_master(self) -> None:
-        self.server.redis.set(keys.MASTER, 1, px=int(config.HEARTBEAT_TTL * 1000))
+    def announce_master(self) -> int:
+        """Says that something is advancing jobs, and returns how many workers the server has."""
+        pipeline = self.server.redis.pipeline(transaction=False)
+        pipeline.set(keys.MASTER, 1, px=int(config.HEARTBEAT_TTL * 1000))
+        return int(pipeline.scard(REDIS_WORKER_KEYS).execute()[-1])
 
     @retrying
     def has_master(self) -> bool:

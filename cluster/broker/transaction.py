@@ -41,14 +41,20 @@ class JobTransaction:
         return bool(self.server.redis.set(self._keys.tick, 1, nx=True, px=int(config.TICK * 900)))
 
     @retrying
+    def is_due(self) -> bool:
+        """Says whether enough reports wait to be worth a step, whose cost grows with the number of attempts."""
+        pipeline = self.server.redis.pipeline(transaction=False)
+        reports, attempts = pipeline.llen(self._keys.reports).scard(self._keys.wanted).execute()
+        return bool(reports >= max(1, attempts // config.ATTEMPTS_PER_REPORT))
+
+    @retrying
     def take_turn(self) -> bool:
         """Claims the next step. That only saves work: `transact` is safe without, so a dead holder's turn lapses."""
         return bool(self.server.redis.set(self._keys.turn, 1, nx=True, px=TURN_MS))
 
     @retrying
-    def end_turn(self) -> bool:
-        """Gives up the turn, and returns whether reports have come meanwhile."""
-        return bool(self.server.redis.pipeline().delete(self._keys.turn).exists(self._keys.reports).execute()[1])
+    def end_turn(self) -> None:
+        self.server.redis.delete(self._keys.turn)
 
     @retrying
     def transact(
@@ -94,19 +100,18 @@ class JobTransaction:
         ledger, reports, attempts, queued, workers, clock = self.server.script("look", script_keys, arguments, pipeline)
         if not ledger:
             raise self._job.gone()
+        reports, attempts, queued = map(json.loads, (reports, attempts, queued))
         observed = Observation(
             now=int(clock[0]) + int(clock[1]) / 1e6,
             nonce=secrets.token_hex(4),
             workers=workers,
-            beating={name.decode(): int(progress) for name, progress, _, _ in attempts if progress},
-            queued=frozenset(rq_job.decode().removeprefix(prefix) for rq_job in queued),
+            beating={name: int(progress) for name, progress, _, _ in attempts if progress},
+            queued=frozenset(rq_job.removeprefix(prefix) for rq_job in queued),
             broken={
-                name.decode(): queue.failure(prefix + name.decode(), worker.decode())
-                for name, _, state, worker in attempts
-                if state == b"failed"
+                name: queue.failure(prefix + name, worker) for name, _, state, worker in attempts if state == "failed"
             },
         )
-        return ledger, [REPORTS[kind](**fields) for kind, fields in map(json.loads, reports)], observed
+        return ledger, [REPORTS[kind](**fields) for kind, fields in reports], observed
 
     def _apply(
         self, pipeline: Any, blobs: RedisBlobStore, ledger: Ledger, actions: Actions, observed: Observation

@@ -17,6 +17,7 @@ from cluster.tasks.settings import MapSettings, ReduceSettings, Repartitioning
 
 FEW_BLOBS = 2500  # so many cost less than another stage
 LARGE_BLOB = 64 * KIB  # of input; moving such a blob twice costs more than it saves
+MOST_BLOBS = 2_000_000  # however large they are: each is a command to the one server, and a few requests to a bucket
 LEAST_SAVING = 4  # times fewer blobs
 
 
@@ -26,7 +27,7 @@ def choose_layout(maps: int, reducers: int, size: int, tasks: int) -> tuple[int,
     Returns None if the maps should send straight to the reducers.
     """
     direct = maps * reducers
-    if direct <= FEW_BLOBS or size >= direct * LARGE_BLOB:
+    if direct <= FEW_BLOBS or (size >= direct * LARGE_BLOB and direct <= MOST_BLOBS):
         return None
     tasks = min(tasks, reducers)
     groups = min(max(1, round(math.sqrt(reducers * tasks / maps))), tasks)

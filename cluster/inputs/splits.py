@@ -68,7 +68,7 @@ def _default_count(
     if sizing.split_size:
         return max(1, -(-total // sizing.split_size))
     total = max(total, text_size(sources, reading))
-    largest = config.MOST_SPLIT if width == 1 else config.MOST_WINDOW_SPLIT
+    largest = max(config.MOST_SPLIT if width == 1 else config.MOST_WINDOW_SPLIT, config.CROWDED_SPLIT * workers**2)
     rounds = max(config.TASKS_PER_WORKER, -(-total // (largest * workers)))
     count = max(1, min(rounds * workers, total // config.LEAST_SPLIT, config.MOST_MAPS))
     # Whole rounds, so that no worker stands idle through the last one.

@@ -32,6 +32,7 @@ from cluster.scheduler.ledger import Attach, Ledger, Missing, Resume, Stop, Task
 UPDATE_EVERY = 0.25
 LOOK_FOR_WORKERS_EVERY = 2.0
 PROBE_FOR = 3.0  # how long --detach watches other hosts' workers, to learn whether they can see the input
+MANY_ATTEMPTS = 256  # there is then always news, and a client that answered each would take steps without end
 LEAST_ROOM = 1 * config.MIB
 
 
@@ -283,6 +284,8 @@ class RemoteJob:
                 if notice not in said:
                     said.add(notice)
                     observer.note(notice)
+            if len(ledger.attempts) > MANY_ATTEMPTS:
+                time.sleep(config.TICK)
             place, lines = self.store.news(place, UPDATE_EVERY if ledger.state is JobState.RUNNING else None)
             for line in lines:
                 observer.log(line)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from cluster import config
@@ -51,16 +52,19 @@ def step(ledger: Ledger, events: Iterable[Event], observed: Observation) -> Acti
 
 
 def bits(mask: int) -> Iterator[int]:
-    while mask:
-        lowest = mask & -mask
-        yield lowest.bit_length() - 1
-        mask ^= lowest
+    """Yields the numbers of the bits that are set. Arithmetic on a long mask would copy all of it for each."""
+    digits, number = f"{mask:b}"[::-1], -1
+    while (number := digits.find("1", number + 1)) >= 0:
+        yield number
 
 
 class _Step:
     def __init__(self, ledger: Ledger, observed: Observation) -> None:
         self.ledger, self.observed, self.actions = ledger, observed, Actions()
         self._failed_start: str | None = None  # the cause of the last one that this step found
+        self._attempts_at: dict[TaskId, list[str]] = {}  # so that no event costs a pass over all the attempts
+        for name, attempt in ledger.attempts.items():
+            self._attempts_at.setdefault(attempt.task, []).append(name)
 
     def handle(self, event: Event) -> None:
         ledger = self.ledger
@@ -182,9 +186,10 @@ class _Step:
     def back_up_stragglers(self) -> None:
         live = [attempt for attempt in self.ledger.attempts.values() if not attempt.lost]
         idle = self.observed.workers - len(live) - len(self.observed.queued)
+        live_at = Counter(attempt.task for attempt in live)
         for attempt in live:
             paces = self.ledger.stages[attempt.task[0]].paces
-            if idle <= 0 or not attempt.running or not paces or sum(a.task == attempt.task for a in live) > 1:
+            if idle <= 0 or not attempt.running or not paces or live_at[attempt.task] > 1:
                 continue
             expected = sorted(paces)[len(paces) // 2] * max(attempt.size, 1)
             if attempt.age(self.observed.now) > max(config.BACKUP_AFTER, config.BACKUP_FACTOR * expected):
@@ -317,8 +322,9 @@ class _Step:
         self.ledger.issued += 1
         self.ledger.stages[task[0]].attempts += 1
         name = f"{self.observed.nonce}-{self.ledger.issued}"
-        if any(attempt.task == task for attempt in self.ledger.attempts.values()):
+        if self._attempts_at.setdefault(task, []):
             self.actions.urgent.add(name)
+        self._attempts_at[task].append(name)
         self.ledger.attempts[name] = Attempt(task)
         self.actions.enqueue[name] = task
 
@@ -345,11 +351,11 @@ class _Step:
             self.actions.log.append(traceback)
 
     def _forget(self, name: str) -> None:
-        del self.ledger.attempts[name]
+        self._attempts_at[self.ledger.attempts.pop(name).task].remove(name)
         self.actions.withdraw.append(name)
 
     def _forget_attempts(self, tasks: set[TaskId]) -> None:
-        for name in [name for name, attempt in self.ledger.attempts.items() if attempt.task in tasks]:
+        for name in [name for task in sorted(tasks) for name in self._attempts_at.get(task, ())]:
             self._forget(name)
 
     def _record_retry(self, attempt: Attempt, cause: str) -> None:

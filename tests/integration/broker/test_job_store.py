@@ -101,3 +101,17 @@ def test_the_relay_keeps_the_type_of_a_refusal(job):
     request = relay.request(spans)
     relay.answer(relay.next_request(1), [b"x", FileGrew("longer"), Unreadable("gone")])
     assert list(map(repr, relay.collect(request, 1))) == ["b'x'", "FileGrew('longer')", "Unreadable('gone')"]
+
+
+def test_many_workers_share_their_steps_and_the_last_report_is_heard(server, monkeypatch):
+    job, advance, steps = JobStore(Server.at(server.url), "wide"), master.advance, []
+    job.create(Plan([Stage("only", "no.such:function", [Task()] * 300, keep=True)], "test"), "default", 200)
+    advance(job)
+    monkeypatch.setattr(master, "advance", lambda job: steps.append(advance(job)))
+    while queued := server.redis.lpop(job.queue.rq.key):
+        attempt = queued.decode().removeprefix("cluster-wide-")
+        job.report(Started(attempt, "worker", "", 0))
+        finish(job, attempt, b"")
+        master.advance_in_turn(job)
+    assert job.status().state is JobState.DONE
+    assert len(steps) < 100

@@ -46,6 +46,13 @@ def tasks(size, workers, rows=None):
     return {stage.name: stage for stage in plan_count(request, workers).stages}
 
 
+def test_the_servers_work_stays_small_on_a_thousand_workers():
+    stages = tasks(10_000 * GIB, 1000)
+    groups, lanes, _ = stages["reduce"].settings.repartitioning
+    assert len(stages["map"].tasks) <= 6000
+    assert len(stages["map"].tasks) * groups + lanes * len(stages["reduce"].tasks) < repartitioning.MOST_BLOBS
+
+
 def test_the_stage_is_planned_only_where_blobs_would_be_many_and_small():
     assert list(tasks(24 * MIB, 8)) == list(tasks(100 * GIB, 64)) == ["map", "reduce"]
     for rows in (Rows(), Rows(top=100)):
