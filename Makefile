@@ -39,7 +39,7 @@ matrix:  ## Run the tests on the oldest versions allowed, then on the newest wit
 bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and DuckDB (ARGS=--help)
 	$(BIN)/python -m benchmarks $(ARGS)
 
-chaos: $(VENV)/.with-core server  ## Count under random kills, pauses, partitions and failovers (Linux, as root)
+chaos: $(VENV)/.with-dev server  ## Count under random kills, pauses, partitions and failovers (Linux, as root)
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 
 server:

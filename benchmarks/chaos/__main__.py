@@ -12,12 +12,13 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.chaos import seeds, text, timing
+from benchmarks.chaos import seeds, sizing, text, timing
+from benchmarks.chaos.faults import JOBS
 from benchmarks.chaos.hosts import Broken, why_not
 from cluster import config, native
 from cluster.runtime import private_server
 
-PARTS = ("runs", "recovery", "slowdown", "cost")
+PARTS = ("runs", "recovery", "slowdown", "cost", "sizing")
 say = partial(print, flush=True)
 
 
@@ -27,14 +28,20 @@ def parse() -> argparse.Namespace:
     add("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
     add("--runs", type=int, default=100, help="how many seeds (%(default)s)")
     add("--seed", type=int, default=0, help="the first seed (%(default)s)")
+    add("--job", choices=JOBS, help="for every seed (default: they take turns)")
     add("--at-once", type=int, default=3 * config.cores(), help="runs side by side; they mostly wait (%(default)s)")
     add("--tasks", type=int, default=10_000, help="for cost (%(default)s)")
-    add("--workers", type=int, default=100, help="for cost (%(default)s)")
+    add("--workers", type=int, help="for cost (100) and sizing (1000)")
+    add("--terabytes", type=float, default=10, help="for sizing (%(default)s)")
+    add("--ngram", type=int, default=1, help="for sizing (%(default)s)")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"there is no part called {unknown.pop()}; choose from {', '.join(PARTS)}")
-    if min(options.runs, options.at_once, options.tasks, options.workers) < 1:
-        parser.error("--runs, --at-once, --tasks and --workers must be 1 or more")
+    if (
+        min(options.runs, options.at_once, options.tasks, options.workers or 1, options.ngram) < 1
+        or options.terabytes <= 0
+    ):
+        parser.error("--runs, --at-once, --tasks, --workers, --ngram and --terabytes must be positive")
     if reason := why_not() or (None if private_server.program() else private_server.HOW_TO_INSTALL):
         parser.exit(2, f"can't run: {reason}\n")
     return options
@@ -47,13 +54,18 @@ def run(options: argparse.Namespace, folder: Path) -> list[str]:
     measures = {
         "recovery": timing.recovery,
         "slowdown": timing.slowdown,
-        "cost": partial(timing.cost, tasks=options.tasks, workers=options.workers),
+        "cost": partial(timing.cost, tasks=options.tasks, workers=options.workers or 100),
+        "sizing": partial(
+            sizing.size, terabytes=options.terabytes, workers=options.workers or 1000, ngram=options.ngram
+        ),
     }
     faults = []
     for part in options.parts or PARTS:
         try:
             if part == "runs":
-                faults += seeds.check(folder, range(options.seed, options.seed + options.runs), options.at_once, say)
+                faults += seeds.check(
+                    folder, range(options.seed, options.seed + options.runs), options.at_once, say, options.job
+                )
             else:
                 say(measures[part](folder))
         except Broken as error:

@@ -4,10 +4,17 @@ import random
 from dataclasses import dataclass
 
 from benchmarks.chaos.hosts import CUTS
+from benchmarks.chaos.store import FAILURES
 from cluster import config
 
 MAPS, REDUCERS = 12, 3
-JOBS = {"words": [], "pairs": ["--ngram", "2"], "by-file": ["--by", "file"]}
+JOBS = {
+    "words": [],
+    "pairs": ["--ngram", "2"],
+    "by-file": ["--by", "file"],
+    "pruned": ["--ngram", "2", "--top", "200"],
+    "remote": ["--ngram", "2"],  # with its input, its scratch and its parts in a store
+}
 
 # A task whose workers die MOST_ATTEMPTS times fails its job, by design.
 MOST_KILLS = config.MOST_ATTEMPTS - 1
@@ -17,9 +24,9 @@ LONG = (config.HEARTBEAT_TTL + 1, config.HEARTBEAT_TTL + 4)
 
 @dataclass(frozen=True)
 class Fault:
-    after: int  # committed tasks
-    target: str  # "busy worker", "worker", "submitter" or "server"
-    kind: str  # "kill", "pause", "failover" or one of CUTS
+    after: int  # committed tasks, of MAPS + REDUCERS; in proportion for a job with more
+    target: str  # "busy worker", "worker", "submitter", "server" or "store"
+    kind: str  # "kill", "pause", "failover" or one of CUTS or FAILURES
     seconds: float  # until it is undone; the killed are started again. A failover loses the writes of this long.
     pick: int  # which of the workers that it could strike
 
@@ -31,10 +38,10 @@ def job_of(seed: int) -> str:
     return list(JOBS)[seed % len(JOBS)]
 
 
-def faults_of(seed: int) -> list[Fault]:
+def faults_of(seed: int, job: str) -> list[Fault]:
     """The first one always silences a worker, for longer than the heartbeat, in the middle of a task.
 
-    Odd seeds also have a failover.
+    Odd seeds also have a failover. A remote job's store fails among the maps, and among the reducers.
     """
     chance, faults = random.Random(seed), list[Fault]()
     moments = [
@@ -55,4 +62,8 @@ def faults_of(seed: int) -> list[Fault]:
         may_lose = sum(fault.kind == "kill" for fault in faults) < MOST_KILLS
         lost = chance.choice([0, chance.uniform(*BRIEF), chance.uniform(*BRIEF)]) if may_lose else 0
         faults.append(Fault(chance.randrange(MAPS), "server", "failover", lost, 0))
+    if job == "remote":
+        for after in (chance.randrange(MAPS - 2), MAPS + chance.randrange(REDUCERS)):
+            lasts = chance.uniform(*chance.choice([BRIEF, LONG]))
+            faults.append(Fault(after, "store", chance.choice(FAILURES), lasts, 0))
     return faults

@@ -17,6 +17,7 @@ from redis import RedisError
 
 from benchmarks.chaos.failover import ReplicatedPair
 from benchmarks.chaos.hosts import SERVER_ADDRESS, Broken, Host, Network
+from cluster import config
 from cluster.broker.connection import Server
 from cluster.broker.jobs import Jobs, JobStore
 from cluster.broker.queue import Workers
@@ -28,6 +29,7 @@ CLUSTER, RQ = str(BIN / "cluster"), str(BIN / "rq")
 OURS, STOCK, STOCK_WITH_OUR_CLASS = [CLUSTER, "worker"], [RQ, "worker"], [RQ, "worker", "-w", "cluster.worker.Worker"]
 PORT = 6379
 POLL = 0.05
+SMALL_SERVER = 64 << 20
 PATIENCE = 300.0  # seconds for a whole run, after which it is taken to hang
 
 Value = TypeVar("Value")
@@ -95,8 +97,14 @@ class Rig:
     def await_workers(self, count: int) -> None:
         self.until(lambda: len(Workers(self.server).list()) >= count, "the workers to start")
 
-    def submit(self, options: Sequence[str]) -> None:
-        command = [CLUSTER, "submit", str(self._folder / "input"), *options]
+    def shrink_servers(self) -> None:
+        """Fills the servers up to where blobs go to a scratch."""
+        for _, server in self._servers:
+            server.redis.config_set("maxmemory", SMALL_SERVER)
+        self.server.redis.setrange("ballast", int(SMALL_SERVER * config.FILL_WITH_SCRATCH), "x")
+
+    def submit(self, options: Sequence[str], path: str = "", program: Sequence[str] = (CLUSTER,)) -> None:
+        command = [*program, "submit", path or str(self._folder / "input"), *options]
         self.submitter = Node(self._submitter_host, command, self.logs)
         self.until(lambda: Jobs(self.server).list() or not self.is_waiting(), "the job to be submitted")
         if not (jobs := Jobs(self.server).list()):

@@ -15,19 +15,22 @@ from benchmarks.chaos.rig import CLUSTER
 LOST = "attempts lost with their heartbeat"
 
 
-def check(folder: Path, seeds: Sequence[int], at_once: int, say: Callable[[str], None]) -> list[str]:
-    """Returns what went wrong."""
-    jobs = sorted({job_of(seed) for seed in seeds})
+def check(
+    folder: Path, seeds: Sequence[int], at_once: int, say: Callable[[str], None], only: str | None = None
+) -> list[str]:
+    """Returns what went wrong. With `only`, every seed runs that job."""
+    job_at = {seed: only or job_of(seed) for seed in seeds}
+    jobs = sorted(set(job_at.values()))
     faults, totals, losing = list[str](), Counter[str](), 0
     pool = ThreadPoolExecutor(at_once)
     try:
         calm_runs = {job: pool.submit(_calm_digest, folder, job) for job in jobs}
-        runs = {seed: pool.submit(isolated, trial.count, str(folder), job_of(seed), seed) for seed in seeds}
+        runs = {seed: pool.submit(isolated, trial.count, str(folder), job_at[seed], seed) for seed in seeds}
         calm = {job: run.result() for job, run in calm_runs.items()}
         for seed, run in runs.items():
             try:
                 outcome = run.result()
-                if outcome["digest"] != calm[job_of(seed)]:
+                if outcome["digest"] != calm[job_at[seed]]:
                     raise Broken("its output differs from the calm run's")
             except Broken as error:
                 faults.append(f"seed {seed}: {error}")
@@ -37,7 +40,7 @@ def check(folder: Path, seeds: Sequence[int], at_once: int, say: Callable[[str],
             totals.update(outcome["figures"])
             losing += bool(lost)
             struck = ", ".join(outcome["struck"])
-            say(f"seed {seed:3} {job_of(seed):7} identical, {outcome['seconds']:2.0f} s, {lost} lost: {struck}")
+            say(f"seed {seed:3} {job_at[seed]:7} identical, {outcome['seconds']:2.0f} s, {lost} lost: {struck}")
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
     say(f"\n{len(seeds) - len(faults)} of {len(seeds)} runs were identical to a calm one; {losing} lost an attempt.")

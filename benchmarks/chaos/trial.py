@@ -3,6 +3,7 @@
 import hashlib
 import re
 import signal
+import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,6 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from benchmarks.chaos import store
 from benchmarks.chaos.faults import JOBS, MAPS, REDUCERS, Fault, faults_of
 from benchmarks.chaos.hosts import Broken
 from benchmarks.chaos.rig import CLUSTER, OURS, STOCK, STOCK_WITH_OUR_CLASS, Node, Rig
@@ -17,24 +19,39 @@ from cluster.scheduler import scheduling
 
 # Bytes a second. Slow links make tasks last long enough to be struck, at no cost in CPU.
 RATE = 400_000
+LATE_ATTEMPTS = 3.0  # seconds for an attempt that wakes after the job's end to do what it would to the output
 WORKERS = [(OURS, "nothing"), (OURS, "impostor"), (STOCK_WITH_OUR_CLASS, "nothing"), (STOCK, "impostor")]
 
 
 def count(folder: str, job: str, seed: int | None) -> dict[str, Any]:
     """With no seed, the run is calm. Returns the digest of the output, and what happened on the way."""
-    faults = [] if seed is None else faults_of(seed)
+    faults = [] if seed is None else faults_of(seed, job)
     replicated = any(fault.kind == "failover" for fault in faults)
     rig = Rig(Path(folder), f"calm-{job}" if seed is None else f"seed-{seed}", replicated=replicated)
+    remote = store.FailingStore(Path(folder, "input")) if job == "remote" else None
     for command, sees in WORKERS:
         rig.add_worker(command, sees, RATE)
     rig.await_workers(len(WORKERS))
     began = time.monotonic()
-    rig.submit([*JOBS[job], "-m", str(MAPS), "-r", str(REDUCERS), "--verbose"])
-    storm = Storm(rig, faults)
+    options = [*JOBS[job], "-m", str(MAPS), "-r", str(REDUCERS), "--verbose"]
+    if remote:
+        rig.shrink_servers()
+        rig.submit([*options, "--scratch", store.SCRATCH, "-o", store.OUTPUT], store.INPUT)
+    else:
+        rig.submit(options, program=[sys.executable, "-m", "benchmarks.chaos.pruned"] if job == "pruned" else [CLUSTER])
+    storm = Storm(rig, faults, remote)
     rig.until(storm.advance, "the job to end")
-    digest = hashlib.sha256(rig.result()).hexdigest()
+    output, figures = rig.result(), Counter(storm.kinds)
+    if remote:
+        if storm.release_workers():
+            time.sleep(LATE_ATTEMPTS)
+        output = remote.ranking()
+        figures += remote.figures
+    digest = hashlib.sha256(output).hexdigest()
     log, stages = rig.submitter.log.read_text(), rig.status().stages
-    figures = Counter(storm.kinds) + Counter(
+    if job == "pruned" and " distinct, in " in log:
+        raise Broken("the count was not pruned")
+    figures += Counter(
         {
             "attempts beyond one per task": sum(stage.attempts - stage.tasks for stage in stages),
             "attempts lost with their heartbeat": log.count(scheduling.DIED),
@@ -48,8 +65,9 @@ def count(folder: str, job: str, seed: int | None) -> dict[str, Any]:
 class Storm:
     """Strikes each fault when its time has come, and undoes it later. A host suffers one fault at a time."""
 
-    def __init__(self, rig: Rig, faults: Sequence[Fault]) -> None:
-        self._rig, self._due = rig, list(faults)
+    def __init__(self, rig: Rig, faults: Sequence[Fault], remote: store.FailingStore | None) -> None:
+        self._rig, self._due, self._store = rig, list(faults), remote
+        self._tasks = sum(stage.tasks for stage in rig.status().stages)
         self._undoing: dict[Node, tuple[float, Callable[[], None]]] = {}
         self._joining: set[Node] = set()  # workers that were killed, and have not yet come back to the server
         self.struck: list[str] = []
@@ -64,9 +82,15 @@ class Storm:
                 del self._undoing[node]
         self._restart_the_excused()
         if self._due and rig.status().state == "running":
-            done = rig.tasks_done()
+            done = rig.tasks_done() * (MAPS + REDUCERS) / self._tasks
             self._due = [fault for fault in self._due if fault.after > done or not self._strike(fault)]
         return rig.submitter not in self._undoing and rig.submitter.process.returncode is not None
+
+    def release_workers(self) -> bool:
+        """Undoes the faults that have outlasted the job, and returns whether there were any."""
+        for _, undo in self._undoing.values():
+            undo()
+        return bool(self._undoing)
 
     def _restart_the_excused(self) -> None:
         """Any command exits if it can't reach the server as it starts, and a bare stock worker whenever it loses it."""
@@ -89,6 +113,8 @@ class Storm:
         rig = self._rig
         if fault.kind == "failover":
             return self._fail_over(fault)
+        if fault.target == "store" and self._store:
+            return self._store.fail(fault.kind, fault.seconds) and self._record(fault, "store")
         if fault.target == "server":
             rig.redis.send_signal(signal.SIGSTOP)
             time.sleep(fault.seconds)
@@ -113,7 +139,7 @@ class Storm:
             rig.pair.stop_replicating()
             time.sleep(fault.seconds)
         # A failover that loses the job's end, while the result is being read, fails the command by design.
-        if rig.tasks_done() >= MAPS + REDUCERS - 1:
+        if rig.tasks_done() >= self._tasks - 1:
             return True
         rig.fail_over()
         return self._record(fault, "server")
@@ -139,5 +165,6 @@ class Storm:
 
     def _record(self, fault: Fault, victim: str) -> bool:
         self.struck.append(f"{victim} {fault}")
-        self.kinds.append({"kill": "kills", "pause": "pauses", "failover": "failovers"}.get(fault.kind, "partitions"))
+        kinds = {"kill": "kills", "pause": "pauses", "failover": "failovers"}
+        self.kinds.append("failures of the store" if victim == "store" else kinds.get(fault.kind, "partitions"))
         return True

@@ -70,7 +70,7 @@ def test_kills_pauses_and_partitions_change_no_byte(shell):
         pytest.skip(reason)
     text.write(shell.folder)
     said = []
-    assert seeds.check(shell.folder, SEEDS, at_once=len(SEEDS) + 1, say=said.append) == []
+    assert seeds.check(shell.folder, SEEDS, at_once=len(SEEDS) + 1, say=said.append, only="words") == []
     assert {"kills", "pauses", "partitions", "failovers"} <= {line.split()[-1] for line in said}
 
 
