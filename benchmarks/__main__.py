@@ -18,7 +18,7 @@ from importlib import metadata
 from pathlib import Path
 
 import cluster
-from benchmarks import counting, dashboard, documents, graphs, phases, phrases, remote, report, shuffle, stored
+from benchmarks import counting, dashboard, documents, graphs, models, phases, phrases, remote, report, shuffle, stored
 from benchmarks.corpora import Corpora, default_folder
 from benchmarks.debian import Unavailable
 from benchmarks.harness import Bench, Case
@@ -31,6 +31,7 @@ CASES = [
     *phrases.CASES,
     *shuffle.CASES,
     *remote.CASES,
+    *models.CASES,
     *phases.CASES,
     *stored.CASES,
     *dashboard.CASES,

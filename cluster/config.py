@@ -12,6 +12,8 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 # Limits, set above what real corpora hold.
 LONGEST_ITEM = 64 * MIB  # one token, counted line or record
+LONGEST_ENCODED = 16 * MIB  # text that a model's tokenizer must encode at once, which takes many times its size
+LARGEST_TOKENIZER = 128 * MIB  # a tokenizer.json; those of the largest vocabularies have about 35 MB
 MOST_JSON_ITEMS = 4_000_000  # keys and values in one record; parsed, each takes up to 100 bytes
 DEEPEST_JSON = 200  # well within the depth to which any Python can recurse
 MOST_COLUMNS = 100_000  # of a table

@@ -14,6 +14,7 @@ from typing import Annotated, Any, ClassVar, Self, TypedDict
 from cluster import config
 from cluster.arguments import OPTIONS, Option, checked, option_group
 from cluster.errors import UsageError
+from cluster.tokenizer_file import TokenizerFile
 
 UNITS = ("words", "chars", "lines")
 PRESETS = ("words", "alnum", "letters", "whitespace")
@@ -77,6 +78,7 @@ class RuleOptions(TypedDict, total=False):
         str, Option("What a word is: words (the default), alnum, letters or whitespace.", "PRESET", choices=PRESETS)
     ]
     pattern: Annotated[str | None, Option("Count this pattern's matches as the words.", "REGEX")]
+    tokenizer: Annotated[File, Option("Count a model's tokens: a tokenizer.json, or a Hugging Face name.", "FILE|NAME")]
     keep_case: Annotated[bool, Option("Don't lowercase words.")]
     ngram: Annotated[
         Sizes,
@@ -100,6 +102,7 @@ class Rule(Settings):
     bag: bool = False
     within_lines: bool = False
     within_sentences: bool = False
+    tokenizer: File = None  # a TokenizerFile, once the rule is built
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -133,8 +136,13 @@ class Rule(Settings):
 
     def normalized(self) -> Self:
         """Returns the rule without the settings that change nothing, so that rules which count alike are equal."""
-        rule = self if self.count == "words" else replace(self, keep_case=False)
+        rule = self if self.count == "words" and self.tokenizer is None else replace(self, keep_case=False)
         return rule if self.window > 1 else replace(rule, bag=False, within_lines=False, within_sentences=False)
+
+    @property
+    def has_plain_words(self) -> bool:
+        """Whether the tokens are words of a preset, and so hold no white space."""
+        return self.count == "words" and self.pattern is None and self.tokenizer is None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -146,6 +154,12 @@ class Rule(Settings):
         for flag, is_given in for_words.items():
             if is_given and self.count != "words":
                 raise UsageError(f"--count {self.count} takes no {flag}, which is for words; leave one of them out")
+        if self.tokenizer is not None:
+            if self.count != "words" or self.tokens != "words" or self.pattern is not None:
+                raise UsageError("--tokenizer says what is counted; leave out --count, --tokens and --pattern")
+            if self.within_sentences and self.window > 1:
+                raise UsageError("--within-sentences is for words; with --tokenizer, try --within-lines")
+            object.__setattr__(self, "tokenizer", TokenizerFile.of(self.tokenizer))
         if self.pattern is not None:
             import regex
 

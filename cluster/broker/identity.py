@@ -24,6 +24,7 @@ _HTML = ("selectolax", "webencodings")
 # tables, or is fixed by a format's specification.
 LIBRARIES = {
     "pattern": ("regex",),
+    "tokenizer": ("tokenizers",),
     "pdf": ("pypdfium2", _UNICODE),  # words that a line's end has broken are joined by their letters' case
     "rtf": ("striprtf",),
     "srt": ("pysubs2",),

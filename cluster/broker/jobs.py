@@ -9,7 +9,7 @@ import secrets
 import socket
 from collections.abc import Sequence
 from dataclasses import asdict, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 from cluster import config
@@ -149,7 +149,8 @@ class JobStore:
         wanted, fields, refused, checksums, _ = pipeline.execute()
         if not wanted or None in fields:
             return None
-        return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(checksums))
+        fetch: Any = partial(self.server.redis.hget, self.keys.plan)
+        return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(checksums), fetch)
 
     @retrying
     def holders(self, paths: Sequence[str]) -> list[TaskId]:

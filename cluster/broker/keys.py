@@ -6,7 +6,7 @@ cluster:1:master                TTL key     something long-lived is advancing jo
 cluster:1:worker:NAME           TTL key     the heartbeat of one of our workers
 cluster:1:disk:NAME             TTL key     the attempt that may read this disk
 cluster:1:job:ID                hash        the record: what `status` shows. All else of a job goes when it is freed.
-cluster:1:job:ID:plan           hash        pickled stages, tasks and request
+cluster:1:job:ID:plan           hash        pickled stages, tasks and request; a tokenizer.json
 cluster:1:job:ID:ledger         string      the pickled Ledger
 cluster:1:job:ID:reports        list        what workers reported and the scheduler has not yet heard
 cluster:1:job:ID:reported       set         ids of reports, so that one sent twice is heard once

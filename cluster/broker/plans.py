@@ -2,14 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import json
 import os
 import pickle
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cluster.model import Plan, Stage, StageShapes, Task
 from cluster.scheduler.ledger import TaskId
+from cluster.tokenizer_file import TokenizerFile
+
+Fetch = Callable[[bytes], bytes | None]  # reads one more field of the hash
+
+_tokenizers: dict[bytes, bytes | None] = {}  # the one that this process last fetched, by its field
 
 
 class Assignment(NamedTuple):
@@ -23,10 +29,11 @@ class Assignment(NamedTuple):
 
 
 def encode(plan: Plan) -> dict[bytes, bytes | str]:
-    fields: dict[bytes, bytes | str] = {b"plan": pickle.dumps(plan._replace(stages=()))}
+    fields: dict[bytes, bytes | str] = {}
+    fields[b"plan"] = _dumps(plan._replace(stages=()), fields)
     fields[b"stages"] = json.dumps(plan.shapes())
     for number, stage in enumerate(plan.stages):
-        fields[b"stage:%d" % number] = pickle.dumps(stage._replace(tasks=()))
+        fields[b"stage:%d" % number] = _dumps(stage._replace(tasks=()), fields)
         fields.update({b"task:%d:%d" % (number, index): pickle.dumps(task) for index, task in enumerate(stage.tasks)})
     fields.update({holders_field(path): json.dumps(tasks) for path, tasks in plan.holders().items()})
     return fields
@@ -36,21 +43,50 @@ def decode(fields: Mapping[bytes, bytes]) -> Plan:
     stages = []
     for number, count in json.loads(fields[b"stages"]).values():
         tasks = [pickle.loads(fields[b"task:%d:%d" % (number, index)]) for index in range(count)]
-        stages.append(pickle.loads(fields[b"stage:%d" % number])._replace(tasks=tasks))
-    return pickle.loads(fields[b"plan"])._replace(stages=stages)
+        stages.append(_loads(fields[b"stage:%d" % number], fields.get)._replace(tasks=tasks))
+    return _loads(fields[b"plan"], fields.get)._replace(stages=stages)
 
 
 def fields_for(task: TaskId) -> list[bytes]:
     return [b"stages", b"stage:%d" % task[0], b"task:%d:%d" % task]
 
 
-def assignment(values: Sequence[bytes], refused: frozenset[str], checksums: Mapping[str, str]) -> Assignment:
+def assignment(
+    values: Sequence[bytes], refused: frozenset[str], checksums: Mapping[str, str], fetch: Fetch
+) -> Assignment:
     """Builds an assignment from the values of `fields_for`."""
     shapes, pickled_stage, pickled_task = values
-    stage: Stage = pickle.loads(pickled_stage)
+    stage: Stage = _loads(pickled_stage, fetch)
     task = pickle.loads(pickled_task).with_checksums(checksums)
     return Assignment(stage.function, stage.settings, task, json.loads(shapes), refused)
 
 
 def holders_field(path: str) -> bytes:
     return b"holders:" + os.fsencode(path)
+
+
+def _dumps(value: Plan | Stage, fields: dict[bytes, bytes | str]) -> bytes:
+    """Pickles a value. A tokenizer has megabytes, so its content goes into a field of its own, once for the job."""
+
+    class Pickler(pickle.Pickler):
+        def persistent_id(self, part: object) -> str | None:
+            if not isinstance(part, TokenizerFile):
+                return None
+            fields[b"tokenizer:" + part.digest.encode()] = part.read()
+            return str(part)
+
+    Pickler(stream := io.BytesIO()).dump(value)
+    return stream.getvalue()
+
+
+def _loads(pickled: bytes, fetch: Fetch) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def persistent_load(self, name: str) -> TokenizerFile:
+            file = TokenizerFile(name)
+            field = b"tokenizer:" + file.digest.encode()
+            file.content = _tokenizers.get(field) or fetch(field)
+            _tokenizers.clear()
+            _tokenizers[field] = file.content
+            return file
+
+    return Unpickler(io.BytesIO(pickled)).load()

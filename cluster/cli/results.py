@@ -114,7 +114,7 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
             from cluster.output.earlier import is_ranking
 
             guard.passed_over += [path for one in chosen.results for path in one.snapshot.input_paths()]
-            any_keys = chosen.rule.count != "words" or chosen.rule.pattern is not None
+            any_keys = not chosen.rule.has_plain_words
             guard.check(output, lambda path: is_ranking(path, layout, any_keys=any_keys))
     rows = replaced(rows, stopwords=load_stopwords(stopwords, chosen.rule, chosen.rule_version))
     with _progress() as progress:

@@ -40,8 +40,9 @@ def pruning_for(
     """Returns how to prune a count of `size` bytes of text, or None where counting every key is expected to win."""
     if not (rows.top or rows.min_count > 1) or rows.totals or rows.classes or size < LEAST_SIZE:
         return None
-    # About how many words a key is worth. A pattern's matches may hold blanks, so its keys don't show their tokens.
-    width = {"words": rule.window, "chars": rule.window // 4, "lines": 3}[rule.count] * (rule.pattern is None)
+    # About how many words a key is worth. Matches and model tokens may hold blanks, so their keys don't show them.
+    width = {"words": rule.window, "chars": rule.window // 4, "lines": 3}[rule.count]
+    width *= rule.pattern is None and rule.tokenizer is None
     if _read_cost(sources, reading) >= 2 * width or (width == 1 and len(sources) > MOST_FILES_OF_WORDS):
         return None
     probes = 1 + sum(size > limit for limit in SIZES_FOR_A_PROBE)

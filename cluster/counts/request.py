@@ -43,7 +43,7 @@ class Search:
 
     @classmethod
     def of(cls, paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> Search:
-        names = ("files_from", "stopwords", "output")
+        names = ("files_from", "stopwords", "tokenizer", "output")
         given = [name for name in names if isinstance(options.get(name), str | os.PathLike)]
         files = {name: concealed(os.fspath(options[name])) for name in given}
         if (base_url := options.get("base_url")) is not None and not (is_url(base_url) and "files_from" in files):

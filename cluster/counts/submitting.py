@@ -376,9 +376,7 @@ def _columns(asked: CountSpec | CountRequest, rows: Rows) -> pa.Schema:
 def _is_ranking(asked: CountSpec | CountRequest, rows: Rows, path: str) -> bool:
     from cluster.output.earlier import is_ranking
 
-    return is_ranking(
-        path, _columns(asked, rows), any_keys=asked.rule.count != "words" or asked.rule.pattern is not None
-    )
+    return is_ranking(path, _columns(asked, rows), any_keys=not asked.rule.has_plain_words)
 
 
 def _submission(request: CountRequest) -> Submission:

@@ -24,6 +24,8 @@ def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None
     lines = _read(given) if isinstance(given, str | os.PathLike) else list(given)
     if rule.count == "chars":
         return frozenset("".join(lines))
+    if rule.tokenizer is not None:
+        return frozenset(filter(None, lines))  # as the vocabulary spells them, so a stored result needs no tokenizer
     if rule_version == "1" and rule_version != text.rule_version(rule):
         from cluster.text import version1
 

@@ -96,6 +96,8 @@ def describe(rule: Rule, by: str | None = None) -> str:
     options = rule.normalized().as_options()
     count, tokens, pattern = options.pop("count"), options.pop("tokens"), options.pop("pattern")
     settings = [tokens or count or "words" if pattern is None else f"pattern {pattern}"]
+    if tokenizer := options.pop("tokenizer"):
+        settings = [f"tokenizer {tokenizer}"]
     for name, value in {**options, "by": by}.items():
         if value is not None:
             words = "case kept" if name == "keep_case" else name.replace("_", " ")

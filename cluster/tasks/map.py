@@ -30,6 +30,8 @@ def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
     settings: MapSettings = context.settings
     if settings.rule.pattern is not None:
         context.uses("pattern")
+    if settings.rule.tokenizer is not None:
+        context.uses("tokenizer")
     buckets = filter_of(context) if settings.pruning else None
     if settings.pruning and not buckets:
         yield None

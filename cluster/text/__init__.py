@@ -20,7 +20,7 @@ _LAZY = {"char_class", "first_bad_byte", "lower", "tidy", "token_counts", "token
 
 def rule_version(rule: Rule) -> str:
     """Returns the version under which this release counts by a rule."""
-    is_default = rule.count == "words" and rule.tokens == "words" and rule.pattern is None
+    is_default = rule.has_plain_words and rule.tokens == "words"
     return RULE_VERSION if is_default else _OTHER_RULES_VERSION
 
 

@@ -150,7 +150,8 @@ class KeyCounter:
             keys = columns["key"] = StringBuilder(rows, size)
             self._kernels.export_keys(*arguments, items, rows, keys.state, counts)
             if len(keys):
-                self._emit(_batch(columns, counts[: len(keys)]))
+                batch = _batch(columns, counts[: len(keys)])
+                self._emit(batch.set_column(len(columns) - 1, "key", self._scanner.tokenizer.restore(batch["key"])))
             items, size = (
                 items[len(keys) :],
                 max(self._batch_bytes, *(column.wanted_bytes for column in columns.values())),

@@ -27,6 +27,11 @@ class TextCounter:
         else:
             breaks = k.TEXT_BREAKS if grouped else k.NO_BREAKS
         self._scanner, self._grouped = Scanner(rule, breaks), grouped
+        if rule.tokenizer is not None and rule.window == 1:
+            from cluster.text.model.pieces import PieceTokenizer
+
+            if (pieces := PieceTokenizer(rule.tokenizer)).encoder.has_cuts:
+                self._scanner.tokenizer, emit = pieces, pieces.encoding(emit)
         plain_chars = rule.count == "chars" and breaks == k.NO_BREAKS
         self._keys = None if plain_chars else KeyCounter(self._scanner, emit, memory, rule, grouped, buckets)
         self._counter = self._keys or CharCounter(self._scanner, emit)

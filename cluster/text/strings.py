@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, native
-from cluster.options import Rule
+from cluster.options import File, Rule
 from cluster.text import kernels as k
 from cluster.text.builder import StringBuilder, padded, scratch_for
 from cluster.text.scanner import Scanner
@@ -22,14 +22,14 @@ def words_of(text: str, rule: Rule) -> list[str]:
     return list_tokens(*arrow.buffers_from([text.encode(errors="replace")]), rule).values.to_pylist()
 
 
-def tokenize(texts: pa.Array, tokens: str, keep_case: bool) -> pa.LargeListArray:
-    """Lists each text's tokens under a preset, in order. A null has none."""
-    return list_tokens(*arrow.trimmed_buffers_of(texts), Rule(tokens=tokens, keep_case=keep_case))
+def tokenize(texts: pa.Array, tokens: str, keep_case: bool, tokenizer: File = None) -> pa.LargeListArray:
+    """Lists each text's tokens under a preset or a model's tokenizer, in order. A null has none."""
+    return list_tokens(*arrow.trimmed_buffers_of(texts), Rule(tokens=tokens, keep_case=keep_case, tokenizer=tokenizer))
 
 
-def token_counts(texts: pa.Array, tokens: str) -> np.ndarray:
+def token_counts(texts: pa.Array, tokens: str, tokenizer: File = None) -> np.ndarray:
     """Returns how many tokens `tokenize` would give for each text."""
-    scanner, counts = Scanner(Rule(tokens=tokens), k.TEXT_BREAKS), np.zeros(len(texts), np.int64)
+    scanner, counts = Scanner(Rule(tokens=tokens, tokenizer=tokenizer), k.TEXT_BREAKS), np.zeros(len(texts), np.int64)
     scanner.run(
         *arrow.trimmed_buffers_of(texts),
         k.TEXT_END,
@@ -52,7 +52,9 @@ def list_tokens(data: np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeLi
 
     scanner.run(data, offsets, k.TEXT_END, step)
     kind, buffers = pa.large_list(pa.large_string()), [None, pa.py_buffer(list_offsets)]
-    return pa.Array.from_buffers(kind, len(offsets) - 1, buffers, children=[tokens.to_arrow()])
+    return pa.Array.from_buffers(
+        kind, len(offsets) - 1, buffers, children=[scanner.tokenizer.restore(tokens.to_arrow())]
+    )
 
 
 def lower(texts: pa.Array) -> pa.Array:

@@ -7,14 +7,18 @@ tests/unit/text/test_tokenizers.py a rule that uses it.
 
 from __future__ import annotations
 
+from itertools import pairwise
+from os import PathLike
 from typing import Protocol
 
 import numpy as np
+import pyarrow as pa
 
-from cluster import native
+from cluster import arrow, native
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text.sink import CUT_CONTEXT
+from cluster.text.sink import CUT_CONTEXT, HOLE
+from cluster.tokenizer_file import TokenizerFile
 
 Data = bytes | memoryview | np.ndarray
 
@@ -34,10 +38,16 @@ class TextTokenizer(Protocol):
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         """Returns the first safe cut in `start <= place < stop`, as `TextSink.next_cut` describes."""
 
+    def restore(self, keys: pa.Array) -> pa.Array:
+        """Returns the kernel's keys as users see them, where `prepare` had to write tokens otherwise."""
+        return keys
+
 
 def tokenizer_for(rule: Rule) -> TextTokenizer:
     if rule.count != "words":
         return PresetTokenizer(k.LINES if rule.count == "lines" else k.CHARS, 0)
+    if rule.tokenizer is not None:
+        return ModelTokenizer(rule.tokenizer, rule.within_lines)
     form = 0 if rule.keep_case else k.LOWER
     if rule.pattern is not None:
         return PatternTokenizer(rule, form)
@@ -73,6 +83,56 @@ class PatternTokenizer(TextTokenizer):
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         return _first_cut(data, start, stop, k.LINES)
+
+
+class ModelTokenizer(TextTokenizer):
+    """Takes the tokens of `--tokenizer`. With `within_lines`, each line is encoded as a text of its own."""
+
+    # A line end would end a token in the kernel. These are not UTF-8, and sort as the line ends do, which bags need.
+    _LINE_ENDS = ((b"\n", b"\t\xf4\xf4"), (b"\r", b"\f\xf4\xf4"))
+
+    def __init__(self, file: str | PathLike[str], within_lines: bool = False) -> None:
+        from cluster.text.model.encoder import encoder_for
+
+        self.mode, self.form, self.encoder = k.MATCHES, 0, encoder_for(TokenizerFile.of(file))
+        self._within_lines, self._hid_line_ends = within_lines, False
+
+    def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
+        view, hole = np.frombuffer(data, np.uint8).data, bytes([HOLE])
+        parts: list[str] = []
+        line_ends, text_ends = [], [0]  # as numbers of parts
+        for start, end in pairwise(offsets.tolist()):
+            text = bytes(view[start:end])
+            for line in text.replace(b"\r", b"\n").split(b"\n") if self._within_lines else [text]:
+                parts += [part.decode() for some in self.encoder.stretches(line) for part in some.split(hole)]
+                line_ends.append(len(parts))
+            line_ends.pop()
+            text_ends.append(len(parts))
+        ids, starts = self.encoder.encode(parts)
+        tokens, places = self.encoder.spell(ids)
+        spellings = arrow.from_list([*(self._hidden(token) + hole for token in tokens), b"\n"])
+        breaks, ends = starts[line_ends], starts[text_ends] + np.searchsorted(line_ends, text_ends)
+        spelled, edges = arrow.buffers_of(spellings.take(arrow.from_integers(np.insert(places, breaks, len(tokens)))))
+        return spelled, edges[ends]
+
+    def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
+        if self._within_lines:
+            return _first_cut(data, start, stop, k.LINES)
+        return self.encoder.next_cut(data, start, stop)
+
+    def restore(self, keys: pa.Array) -> pa.Array:
+        if self._hid_line_ends:
+            import pyarrow.compute as pc
+
+            for shown, hidden in self._LINE_ENDS:
+                keys = pc.replace_substring(keys.view(pa.large_binary()), hidden, shown).view(pa.large_string())
+        return keys
+
+    def _hidden(self, token: bytes) -> bytes:
+        for shown, hidden in self._LINE_ENDS:
+            if shown[0] in token:
+                token, self._hid_line_ends = token.replace(shown, hidden), True
+        return token
 
 
 def _first_cut(data: bytes | memoryview, start: int, stop: int, mode: int) -> int | None:

@@ -15,6 +15,7 @@ from cluster.options import Reading, Rule, parse_sizes
 from cluster.results import disk as storage
 from cluster.results.catalogue import describe, read_catalogue
 from cluster.results.folders import NameTaken, checked_name, folder_of
+from cluster.tokenizer_file import TokenizerFile
 from cluster.watch.pipeline import INTERVAL, NO_URLS, InputSpec, Pipeline, parse, pipeline_file, read_text
 
 Folder = str | os.PathLike[str]
@@ -217,6 +218,8 @@ class _Edit:
             self.document["disks"] = [*self.pipeline.disks, disk]
 
     def set_counter(self, name: str, rule: Rule, sizes: range | None, own_watch: bool | None = None) -> None:
+        if isinstance(rule.tokenizer, TokenizerFile):
+            rule.tokenizer.keep()
         values = {key: _plain(value) for key, value in rule.as_options().items()}
         if sizes is not None:
             parse_sizes(sizes)

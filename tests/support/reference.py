@@ -60,6 +60,10 @@ def tokens(text, rule):
         return list(text.replace(HOLE, ""))
     if rule.count == "lines":
         return [line for line in lines(text.replace(HOLE, "")) if line]
+    if rule.tokenizer is not None:
+        from tests.support.models import encoded
+
+        return [token for part in text.split(HOLE) for token in encoded(part, rule.tokenizer)]
     if rule.pattern is not None:
         parts = [part for line in lines(text) for part in line.split(HOLE)]
         found = [match[0] for part in parts for match in regex.finditer(rule.pattern, part) if match[0]]

@@ -16,8 +16,10 @@ from cluster.graph.execution.schemas import naming_step
 from cluster.graph.nodes import Input
 from cluster.graph.operators.joining import Join
 from cluster.graph.operators.local_reduce import whole_groups
+from cluster.graph.operators.mappers import Tokenizer
 from cluster.graph.operators.reducers import Reduce
 from cluster.graph.operators.sorting import PLACE, Sort
+from cluster.graph.operators.tokens import Unsplit
 from cluster.graph.planner import shipping
 from cluster.graph.planner.routing import Route, Size, choose_route
 from cluster.graph.planner.staging import StageSpec
@@ -114,6 +116,10 @@ class _Task:
         self.spec: StageSpec = shipping.unpack(context.settings)
         spec = self.spec
         self.head = spec.steps[0]
+        for step in spec.steps:
+            action = step.action.tokenizer if isinstance(step.action, Unsplit) else step.action
+            if isinstance(action, Tokenizer) and action.tokenizer is not None:
+                context.uses("tokenizer")
         reports = exchange.read_reports(context, spec.incoming)
         schemas = exchange.schemas_of(reports)
         self.known = {channel.step: schemas[channel.step] for channel in spec.incoming}

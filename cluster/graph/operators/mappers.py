@@ -18,7 +18,7 @@ from cluster.graph.columnar.records import Record, batched
 from cluster.graph.columnar.values import TEXT, Objects, StepError, column_of, converted, exported, kind_of, values_of
 from cluster.graph.operators.base import OTHERS, Mapper, Wanted
 from cluster.graph.operators.functions import BRIEF, FAILURES, Function, failure, shown
-from cluster.options import PRESETS
+from cluster.options import PRESETS, File, Rule
 
 
 @checked
@@ -65,14 +65,19 @@ class LowerCase(Mapper):
 
 @checked
 class Tokenizer(Mapper):
-    """Gives a record for each word of a column, with its case kept, in place of that column."""
+    """Gives a record for each word of a column, with its case kept, in place of that column.
 
-    def __init__(self, column: str, into: str | None = None, tokens: str = "words") -> None:
+    With `tokenizer`, which is a tokenizer.json or a name on the Hugging Face hub, the words are that model's tokens.
+    """
+
+    def __init__(self, column: str, into: str | None = None, tokens: str = "words", tokenizer: File = None) -> None:
         if tokens not in PRESETS:
             raise UsageError(f"Tokenizer's tokens must be one of {', '.join(PRESETS)}, not {tokens!r}")
+        if tokenizer is not None and tokens != "words":
+            raise UsageError("Tokenizer takes tokens or tokenizer, not both")
         self.column = column
         self.into = column if into is None else into
-        self.tokens = tokens
+        self.tokens, self.tokenizer = tokens, Rule(tokenizer=tokenizer).tokenizer
         self.needs, self.sets = (column,), (column, self.into)
         self.title = f"Tokenizer({column} into {self.into})"
 
@@ -85,7 +90,7 @@ class Tokenizer(Mapper):
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         batch = self.unsplit(batch)
-        lists = text.tokenize(batch[self.into], self.tokens, keep_case=True)
+        lists = text.tokenize(batch[self.into], self.tokens, keep_case=True, tokenizer=self.tokenizer)
         words = lists.flatten()
         rows = np.repeat(np.arange(len(batch)), np.diff(arrow.offsets_of(lists)))
         # Every word gets a copy of its record's other columns, so the output is made a batch at a time.

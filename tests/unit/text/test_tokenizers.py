@@ -10,7 +10,7 @@ from cluster.options import PRESETS, Rule
 from cluster.text.sink import CUT_CONTEXT
 from cluster.text.strings import list_tokens
 from cluster.text.tokenizers import TextTokenizer, tokenizer_for
-from tests.support import reference
+from tests.support import models, reference
 
 RULES = {
     **{preset: Rule(tokens=preset) for preset in PRESETS},
@@ -18,6 +18,7 @@ RULES = {
     "chars": Rule(count="chars"),
     "lines": Rule(count="lines"),
     "pattern": Rule(pattern=r"\w+ \w+|^.|\S$"),
+    "model": Rule(tokenizer=models.model("gpt2")),
 }
 # Each is about as long as the context that may decide a cut.
 LONG_RUNS = ["\xad" * 130, "\u0301" * 130, "1;" * 63, "1;" * 64, "1;" * 140]

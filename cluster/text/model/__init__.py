@@ -1,0 +1,6 @@
+"""Counts a model's tokens, with the `tokenizers` library.
+
+cuts.py       where a given tokenizer's text can be cut without changing a token
+encoder.py    calls the library
+pieces.py     for single tokens: counts the pieces between cuts, and encodes each distinct one once
+"""

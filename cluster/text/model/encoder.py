@@ -1,0 +1,94 @@
+"""Encodes texts with a model's tokenizer, and spells its tokens."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache, cached_property, lru_cache
+
+import numpy as np
+import tokenizers
+
+from cluster import config, native
+from cluster.errors import ClusterError, Unreadable
+from cluster.text.model import kernels
+from cluster.text.model.cuts import cuts_of
+from cluster.tokenizer_file import TokenizerFile
+
+# A noncharacter, which text hardly ever holds. As an added token it parts many short texts in one call of the library.
+SEPARATOR = "\ufdd0"
+_STRETCH = 1 * config.MIB  # of a long text that is encoded at a time, and on to the next cut
+
+
+class Encoder:
+    """A model's tokenizer. Threads may share it."""
+
+    def __init__(self, file: TokenizerFile) -> None:
+        tokenizers.set_max_threads(1)  # each core has a worker already
+        self._name, self._tokenizer = str(file), tokenizers.Tokenizer.from_str(file.read().decode())
+        self._tokenizer.padding = self._tokenizer.truncation = None
+        self._compiled = self._tokenizer.compile()
+        self._spelling = cache(lambda id: str(self._compiled.id_to_token(id)).encode())
+        self._added = list(self._compiled.added_tokens.values())
+        self.cuts = cuts_of(self._tokenizer, self._added)
+        self.has_cuts = bool(self.cuts.pairs.any())
+
+    def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
+        """Returns the first cut in `start <= place < stop`. Raises Unreadable if too much text before it has none."""
+        stop = min(stop, memoryview(data).nbytes - 1)
+        place = native.load(kernels.__name__).first_cut(data, max(start, 1), stop, *self.cuts)
+        self.check_length(place - start)
+        return place if place < stop else None
+
+    def check_length(self, size: int) -> None:
+        if size > config.LONGEST_ENCODED:
+            raise Unreadable(
+                f"it has over {config.LONGEST_ENCODED // config.MIB} MiB of text that this --tokenizer must encode at "
+                "once, which is the limit; split it into smaller files or records"
+            )
+
+    def stretches(self, text: bytes) -> Iterator[bytes]:
+        """Yields a text in parts that are small enough to encode."""
+        start = 0
+        while len(text) - start > _STRETCH:
+            end = self.next_cut(text, start + _STRETCH, len(text)) or len(text)
+            self.check_length(0 if self.has_cuts else len(text))
+            yield text[start:end]
+            start = end
+        yield text[start:]
+
+    def encode(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the ids of all the texts' tokens, and offsets that say which are whose."""
+        ids = self._encode(self._compiled, texts)
+        return np.concatenate([np.empty(0, np.int64), *ids]), np.cumsum([0, *map(len, ids)])
+
+    def encode_joined(self, joined: str, texts: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """As `encode`, for texts that each end in SEPARATOR. Returns None if it can't tell them apart."""
+        if joined.count(SEPARATOR) != texts or self._separating is None:
+            return None
+        (ids,) = self._encode(self._separating, [joined])
+        is_end = ids == self._separating.token_to_id(SEPARATOR)
+        return ids[~is_end], np.concatenate([[0], np.flatnonzero(is_end) - np.arange(texts)])
+
+    def spell(self, ids: np.ndarray) -> tuple[list[bytes], np.ndarray]:
+        """Returns the distinct tokens as the vocabulary spells them, and each id's place among them."""
+        seen = np.bincount(ids) > 0
+        return list(map(self._spelling, np.flatnonzero(seen).tolist())), (np.cumsum(seen) - 1)[ids]
+
+    @cached_property
+    def _separating(self) -> tokenizers.CompiledTokenizer | None:
+        if self._compiled.token_to_id(SEPARATOR) is not None or any(SEPARATOR in each.content for each in self._added):
+            return None
+        self._tokenizer.add_special_tokens([SEPARATOR])
+        return self._tokenizer.compile()
+
+    def _encode(self, compiled: tokenizers.CompiledTokenizer, texts: list[str]) -> list[np.ndarray]:
+        try:
+            return [np.from_dlpack(each.ids_dlpack) for each in compiled.encode_batch(texts, add_special_tokens=False)]
+        except ValueError as error:
+            raise ClusterError(f"--tokenizer '{self._name}' can't encode the text: {error}") from None
+
+
+@lru_cache(maxsize=2)
+def encoder_for(file: TokenizerFile) -> Encoder:
+    """Returns the tokenizer, which a worker compiles once for all its tasks."""
+    return Encoder(file)

@@ -1,0 +1,3 @@
+"""The compiled part of counting a model's tokens; see `cluster.native`."""
+
+HOLE = 0xFF  # that of cluster.text.sink

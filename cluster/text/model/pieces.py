@@ -1,0 +1,61 @@
+"""Counts single tokens quickly: the kernel counts the pieces between cuts, and each distinct piece is encoded once."""
+
+from __future__ import annotations
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import arrow, config, native
+from cluster.text.counters import Emit
+from cluster.text.model import kernels
+from cluster.text.model.encoder import SEPARATOR
+from cluster.text.sink import HOLE
+from cluster.text.tokenizers import Data, ModelTokenizer
+
+# A line end would end a token in the kernel, so a piece holds bytes that UTF-8 never uses instead.
+_HIDDEN, _SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc1", b"\r\n")
+_END = bytes([HOLE])
+
+
+class PieceTokenizer(ModelTokenizer):
+    """Gives the kernel pieces in place of tokens. `encoding` turns their counts into those of the tokens."""
+
+    def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
+        view = np.frombuffer(data, np.uint8).data
+        for text in np.flatnonzero(np.diff(offsets) > config.LONGEST_ENCODED):
+            # It must be refused now, while its file is known.
+            list(self.encoder.stretches(bytes(view[offsets[text] : offsets[text + 1]])))
+        marked, ends = np.empty(2 * (offsets[-1] - offsets[0]) + 1, np.uint8), np.zeros(len(offsets), np.int64)
+        tables = *self.encoder.cuts, _HIDDEN
+        native.load(kernels.__name__).mark_pieces(data, offsets, len(offsets) - 1, *tables, marked, ends)
+        return marked, ends
+
+    def encoding(self, emit: Emit) -> Emit:
+        """Returns a function that takes counts of pieces, and passes the counts of their tokens to `emit`."""
+
+        def encode(pieces: pa.RecordBatch) -> None:
+            ids, offsets = self._encode(pieces["key"])
+            if len(ids):
+                emit(_token_counts(pieces, *self.encoder.spell(ids), np.diff(offsets)))
+
+        return encode
+
+    def _encode(self, pieces: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        data, offsets = arrow.trimmed_buffers_of(pieces)
+        ended = np.insert(data, offsets[1:], HOLE).tobytes().translate(_SHOWN)
+        encoded = self.encoder.encode_joined(ended.replace(_END, SEPARATOR.encode()).decode(), len(pieces))
+        return encoded or self.encoder.encode([piece.decode() for piece in ended.split(_END)[:-1]])
+
+
+def _token_counts(pieces: pa.RecordBatch, tokens: list[bytes], keys: np.ndarray, sizes: np.ndarray) -> pa.RecordBatch:
+    """Sums the pieces' counts by token. `keys` numbers the tokens of all the pieces, and each has `sizes` of them."""
+    columns = {"key": arrow.from_list(tokens)}
+    if "group" in pieces.schema.names:
+        groups = pieces["group"].dictionary_encode()
+        numbers = np.repeat(arrow.numbers_of(groups.indices, np.int32).astype(np.int64), sizes)
+        rows, keys = np.unique(numbers * len(tokens) + keys, return_inverse=True)
+        group, key = map(arrow.from_integers, np.divmod(rows, len(tokens)))
+        columns = {"group": groups.dictionary.take(group), "key": columns["key"].take(key)}
+    counts = np.zeros(len(columns["key"]), np.int64)
+    np.add.at(counts, keys, np.repeat(arrow.numbers_of(pieces["count"]), sizes))
+    return pa.RecordBatch.from_arrays([*columns.values(), arrow.from_numbers(counts)], names=[*columns, "count"])

@@ -1,0 +1,142 @@
+"""Small tokenizers in the format of the Hugging Face hub, in which almost any wrong cut changes a token."""
+
+import base64
+import functools
+import itertools
+import json
+import random
+import tempfile
+from pathlib import Path
+
+import sentencepiece
+import tokenizers
+
+from cluster.text.model.cuts import LLAMA3
+from cluster.tokenizer_file import TokenizerFile
+
+ATOMS = [
+    *"abstA12.,'<>_     \n\n\r\t\x1c\x85\xa0\u2003\u3000é\u0301¨Σя山▁\u0600\u200d\ufdd0",
+    "\r\n",
+    "<s>",
+    "a b",
+    "'s",
+    "   ",
+]
+CHARS = sorted({*"".join(ATOMS), *"eσς\u0308"} - {"\ufdd0"})
+
+BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
+METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
+BERT = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True, "lowercase": True}
+BERT["strip_accents"] = None
+
+
+def sequence(*steps):
+    return {"type": "Sequence", "pretokenizers": list(steps)}
+
+
+def split(pattern):
+    step = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+    return sequence(step, BYTE_LEVEL | {"use_regex": False})
+
+
+def charsmap(**rules):
+    """SentencePiece's table of replacements, which is field 2 of the NormalizerSpec after its name."""
+    spec = sentencepiece.SentencePieceNormalizer(**rules).serialized_model_proto()
+    name = rules.get("rule_name", "user_defined").encode()
+    spec = spec[spec.index(name + b"\x12") + len(name) + 1 :]
+    digits = next(place for place, byte in enumerate(spec) if byte < 0x80) + 1
+    size = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(spec[:digits]))
+    return {"type": "Precompiled", "precompiled_charsmap": base64.b64encode(spec[digits : digits + size]).decode()}
+
+
+def _pairs(chars):
+    pairs = list(itertools.product(chars, repeat=2))
+    random.Random(1).shuffle(pairs)
+    return pairs
+
+
+def _numbered(tokens):
+    return {token: number for number, token in enumerate(dict.fromkeys(tokens))}
+
+
+def _bpe(alphabet, common):
+    merges = _pairs(common)
+    return {"type": "BPE", "vocab": _numbered([*alphabet, *map("".join, merges)]), "merges": merges}
+
+
+def byte_bpe():
+    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
+    others = [byte for byte in range(256) if byte not in printable]
+    spelled = {byte: chr(byte) for byte in printable} | {byte: chr(256 + place) for place, byte in enumerate(others)}
+    return _bpe(spelled.values(), [spelled[byte] for byte in sorted(set("".join(CHARS).encode()))])
+
+
+def char_bpe():
+    return _bpe(["[UNK]", *CHARS], CHARS) | {"unk_token": "[UNK]", "fuse_unk": True}
+
+
+def word_piece():
+    tokens = [*CHARS, *map("".join, _pairs(CHARS)[::2])]
+    vocab = _numbered(["[UNK]", *tokens, *(f"##{token}" for token in tokens)])
+    settings = {"unk_token": "[UNK]", "continuing_subword_prefix": "##", "max_input_chars_per_word": 12}
+    return {"type": "WordPiece", "vocab": vocab, **settings}
+
+
+def unigram():
+    chance = random.Random(1)
+    tokens = ["<unk>", *CHARS, *map("".join, _pairs(CHARS))]
+    return {"type": "Unigram", "unk_id": 0, "vocab": [[token, -1 - chance.random()] for token in tokens]}
+
+
+def content(model, normalizer=None, pre_tokenizer=None, added=(), **more):
+    """`added` holds tokens, each as its text and then the flags that are set."""
+    flags = ("single_word", "lstrip", "rstrip", "normalized", "special")
+    tokens = [
+        {"id": len(model["vocab"]) + place, "content": text, **{flag: flag in given for flag in flags}}
+        for place, (text, *given) in enumerate(added)
+    ]
+    parts = {"normalizer": normalizer, "pre_tokenizer": pre_tokenizer, "model": model, "added_tokens": tokens}
+    return json.dumps({"version": "1.0", **parts, **more})
+
+
+MODELS = {
+    "gpt2": lambda: content(byte_bpe(), None, BYTE_LEVEL, [("<s>", "special")]),
+    "llama3": lambda: content(byte_bpe(), {"type": "NFC"}, split(LLAMA3), [("<s>", "special")]),
+    "smollm": lambda: content(byte_bpe(), None, sequence({"type": "Digits", "individual_digits": True}, BYTE_LEVEL)),
+    "bert": lambda: content(
+        word_piece(),
+        BERT,
+        {"type": "BertPreTokenizer"},
+        truncation={"direction": "Right", "max_length": 3, "strategy": "LongestFirst", "stride": 0},
+        post_processor={"type": "BertProcessing", "sep": ["a", 1], "cls": ["b", 2]},
+    ),
+    "xlm-r": lambda: content(
+        unigram(), charsmap(rule_name="nmt_nfkc"), sequence({"type": "WhitespaceSplit"}, METASPACE), [("<s>",)]
+    ),
+    "metaspace": lambda: content(unigram(), {"type": "NFKC"}, METASPACE),
+    "added spaces": lambda: content(byte_bpe(), None, BYTE_LEVEL, [("a b",), ("   ",), (".\n", "rstrip")]),
+    "unsplit": lambda: content(char_bpe()),
+}
+
+
+def loaded(text):
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "tokenizer.json")).write_text(text)
+        return TokenizerFile.of(path)
+
+
+@functools.cache
+def model(name):
+    return loaded(MODELS[name]())
+
+
+@functools.lru_cache(maxsize=16)
+def _compiled(file):
+    return tokenizers.Tokenizer.from_str(file.read().decode()).compile()
+
+
+def encoded(text, file):
+    """The library's tokens of a whole text."""
+    compiled = _compiled(file)
+    ids = compiled.encode(text, add_special_tokens=False, padding=None, truncation=None).ids
+    return list(map(compiled.id_to_token, ids))
