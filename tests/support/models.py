@@ -11,7 +11,7 @@ from pathlib import Path
 import sentencepiece
 import tokenizers
 
-from cluster.text.model.cuts import LLAMA3
+from cluster.text.model.cuts import BYTE_CHARS, LLAMA3
 from cluster.tokenizer_file import TokenizerFile
 
 ATOMS = [
@@ -20,6 +20,7 @@ ATOMS = [
     "<s>",
     "a b",
     "'s",
+    "'re",
     "   ",
 ]
 CHARS = sorted({*"".join(ATOMS), *"eσς\u0308"} - {"\ufdd0"})
@@ -59,16 +60,14 @@ def _numbered(tokens):
     return {token: number for number, token in enumerate(dict.fromkeys(tokens))}
 
 
-def _bpe(alphabet, common):
-    merges = _pairs(common)
+def _bpe(alphabet, common, one_in=1):
+    merges = _pairs(common)[::one_in]
     return {"type": "BPE", "vocab": _numbered([*alphabet, *map("".join, merges)]), "merges": merges}
 
 
-def byte_bpe():
-    printable = [*range(0x21, 0x7F), *range(0xA1, 0xAD), *range(0xAE, 0x100)]
-    others = [byte for byte in range(256) if byte not in printable]
-    spelled = {byte: chr(byte) for byte in printable} | {byte: chr(256 + place) for place, byte in enumerate(others)}
-    return _bpe(spelled.values(), [spelled[byte] for byte in sorted(set("".join(CHARS).encode()))])
+def byte_bpe(one_in=1):
+    """It merges one in so many of the pairs of bytes that ATOMS can make."""
+    return _bpe(BYTE_CHARS, [BYTE_CHARS[byte] for byte in sorted(set("".join(CHARS).encode()))], one_in)
 
 
 def char_bpe():
@@ -100,7 +99,7 @@ def content(model, normalizer=None, pre_tokenizer=None, added=(), **more):
 
 
 MODELS = {
-    "gpt2": lambda: content(byte_bpe(), None, BYTE_LEVEL, [("<s>", "special")]),
+    "gpt2": lambda: content(byte_bpe(2), None, BYTE_LEVEL, [("<s>", "special")]),
     "llama3": lambda: content(byte_bpe(), {"type": "NFC"}, split(LLAMA3), [("<s>", "special")]),
     "smollm": lambda: content(byte_bpe(), None, sequence({"type": "Digits", "individual_digits": True}, BYTE_LEVEL)),
     "bert": lambda: content(

@@ -1,7 +1,7 @@
 """Works out from a tokenizer's configuration where its text can be cut without changing a token.
 
 The library matches added tokens, normalises, splits the text into words, and gives the model a word at a time. A
-place is a cut if words always part there, and no earlier step looks across it. Anything not known here has no cuts.
+place is a cut if tokens always part there, and no earlier step looks across it. Anything not known here has no cuts.
 """
 
 from __future__ import annotations
@@ -34,6 +34,9 @@ _BLANK, _LF, _CR = b" \n\r"
 _ASCII_SPACE = list(b" \t\n\r")
 _WIDE_SPACE = [char.encode() for char in map(chr, range(0x80, 0x3001)) if char.isspace() or char == "\u180e"]
 _GRAPHIC = list(range(0x21, 0x7F))
+_UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
+# How a byte-level vocabulary spells each byte.
+BYTE_CHARS = [chr(256 + _UNPRINTABLE.index(byte) if byte in _UNPRINTABLE else byte) for byte in range(256)]
 # The last and the first bytes of characters that can't be white space.
 _SOLID_ENDS = _GRAPHIC + sorted(set(range(0x80, 0xC0)) - {char[-1] for char in _WIDE_SPACE})
 _SOLID_STARTS = _GRAPHIC + sorted(set(range(0xC2, 0xF5)) - {char[0] for char in _WIDE_SPACE})
@@ -48,7 +51,7 @@ class CutTable(NamedTuple):
 
 def cuts_of(tokenizer: tokenizers.Tokenizer, added: list[tokenizers.AddedToken]) -> CutTable:
     normalizers = _steps(tokenizer.normalizer)
-    pairs = _word_boundaries(normalizers, _steps(tokenizer.piece_normalizer), _steps(tokenizer.pre_tokenizer))
+    pairs = _plain_cuts(tokenizer, normalizers)
     following = np.full(256, ALWAYS, np.uint8)
     following[_SOLID_STARTS] |= BEFORE_SOLID
     for token in added:
@@ -70,9 +73,10 @@ def cuts_of(tokenizer: tokenizers.Tokenizer, added: list[tokenizers.AddedToken])
     return CutTable(pairs, following)
 
 
-def _word_boundaries(normalizers: list[Step], spacers: list[Step], splitters: list[Step]) -> np.ndarray:
+def _plain_cuts(tokenizer: tokenizers.Tokenizer, normalizers: list[Step]) -> np.ndarray:
     """Returns the table of pairs for a tokenizer with no added tokens."""
     pairs = np.zeros((256, 256), np.uint8)
+    spacers, splitters = _steps(tokenizer.piece_normalizer), _steps(tokenizer.pre_tokenizer)
     # Once one step has split the text, later ones can't join it. Digits looks at one character on each side.
     splitter = next((step for step in splitters if step["type"] != "Digits"), {"type": None})
     spacer = spacers[0] if spacers else {"type": None}
@@ -93,14 +97,16 @@ def _word_boundaries(normalizers: list[Step], spacers: list[Step], splitters: li
     elif pattern.get("Regex", {}).get("pattern") in _PATTERNS and splitter.get("behavior", "Isolated") == "Isolated":
         if all(step["type"] == "NFC" for step in normalizers):  # the others can turn a character into white space
             pairs[_SOLID_ENDS, _BLANK] = ALWAYS
-        if pattern["Regex"]["pattern"] == GPT2 and splitter is splitters[0] and not normalizers and not spacers:
+        if pattern["Regex"]["pattern"] == GPT2 and len(splitters) == 1 and not normalizers and not spacers:
             _cut_as_gpt2(pairs)
+            _cut_between_merges(pairs, _steps(tokenizer.model)[0])
     return pairs
 
 
 def _cut_at_dropped_space(pairs: np.ndarray) -> None:
     pairs[:, [_BLANK, _LF]] = ALWAYS
-    pairs[_BLANK, _BLANK] = BEFORE_SOLID  # a run of blanks is quicker to count as one piece
+    pairs[_LF, _SOLID_STARTS] = pairs[_BLANK, _GRAPHIC] = ALWAYS  # a mark would join the blank's grapheme
+    pairs[_BLANK, _BLANK] = 0  # a run of blanks is quicker to count as one piece
     pairs[_CR, _LF] = 0  # they are one grapheme
 
 
@@ -113,6 +119,23 @@ def _cut_as_gpt2(pairs: np.ndarray) -> None:
         for after in kinds:
             pairs[np.ix_(before, after)] = ALWAYS * (before is not after)
     pairs[ord("'"), kinds[0]] = 0
+
+
+def _cut_between_merges(pairs: np.ndarray, model: Step) -> None:
+    """Cuts inside GPT-2's words, between two bytes that no token has side by side, since no merge can join those.
+
+    This breaks up the rare words of scripts that the model knows little of, which are the slowest to encode.
+    """
+    sees_whole_words = any(map(model.get, ("ignore_merges", "continuing_subword_prefix", "end_of_word_suffix")))
+    if not model.get("byte_level") or sees_whole_words or not all(char in model["vocab"] for char in BYTE_CHARS):
+        return
+    byte_of = np.zeros(0x110000, np.uint8)
+    byte_of[list(map(ord, BYTE_CHARS))] = range(256)
+    tokens = byte_of[np.frombuffer(" ".join([*model["vocab"], "re", "ve", "ll"]).encode("utf-32-le"), np.uint32)]
+    apart = np.zeros((256, 256), bool)
+    apart[np.ix_(_SOLID_ENDS, [*_GRAPHIC, *range(0xC2, 0xF5)])] = True
+    apart[tokens[:-1], tokens[1:]] = apart[ord("'")] = apart[:, ord("'")] = False  # the pattern looks for 's and 're
+    pairs[apart] = ALWAYS
 
 
 def _is_local_charsmap(step: Step) -> bool:

@@ -59,7 +59,8 @@ def some_tokenizer(chance, normalizers):
         sequence(words, {"type": "FixedLength", "length": 2}),
     ]
     if chance.random() < 0.5:
-        model, splitter = models.byte_bpe(), chance.choice([BYTE_LEVEL, chance.choice(byte_level)])
+        model = models.byte_bpe(chance.randrange(1, 5)) | {"ignore_merges": chance.random() < 0.2}
+        splitter = chance.choice([BYTE_LEVEL, chance.choice(byte_level)])
     else:
         model, splitter = chance.choice([models.char_bpe, models.word_piece, models.unigram])(), chance.choice(plain)
     flags = ["single_word", "lstrip", "rstrip", "normalized"]
