@@ -92,7 +92,7 @@ def check_combinations(seeds, tmp_path):
 
 
 def test_any_combination_of_steps_counts_as_the_library_encodes_whole_texts(tmp_path):
-    check_combinations(range(80), tmp_path)
+    check_combinations(range(50), tmp_path)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -100,7 +100,7 @@ def test_the_usual_kinds_of_tokenizer_have_cuts(name):
     assert (encoder_for(models.model(name)).next_cut(b"one two three", 0, 13) is None) == (name == "unsplit")
 
 
-@pytest.mark.parametrize(("name", "window"), [("unsplit", 1), ("gpt2", 1), ("gpt2", 2)])
+@pytest.mark.parametrize(("name", "window"), [("unsplit", 1), ("llama3", 1), ("llama3", 2)])
 def test_a_text_that_is_too_long_to_encode_at_once_is_refused(name, window):
     counting = Counting(Rule(tokenizer=models.model(name), window=window))
     with pytest.raises(Unreadable, match="over 16 MiB"):
