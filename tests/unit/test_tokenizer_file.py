@@ -91,9 +91,9 @@ def test_only_results_of_one_tokenizer_add_up():
         cluster.count("a.txt", tokenizer=file, name=name, local=True)
     wanted = reference.count([TEXT, TEXT], Rule(tokenizer="one.json"))
     Path("one.json").unlink()
-    assert counts(cluster.sum_results(["one", "same"], name="both").table()) == wanted
+    assert counts(cluster.sum_results("both", ["one", "same"]).table()) == wanted
     with pytest.raises(UsageError, match="different rules"):
-        cluster.sum_results(["one", "other"], name="mixed")
+        cluster.sum_results("mixed", ["one", "other"])
 
 
 @pytest.mark.parametrize("window", [1, 2])
@@ -111,7 +111,7 @@ def test_a_graph_gives_a_models_tokens(file):
     split = Graph.input("docs").map(Tokenizer("text", into="token", tokenizer=file))
 
     def run(graph):
-        return list(graph.run({"docs": [{"text": TEXT}]}, local=True))
+        return list(graph.run({"docs": [{"text": TEXT}]}))
 
     assert [row["token"] for row in run(split)] == tokens
     assert {row["token"]: row["n"] for row in run(split.reduce(Count(into="n"), by=["token"]))} == Counter(tokens)

@@ -78,7 +78,7 @@ def _plain_cuts(tokenizer: tokenizers.Tokenizer, normalizers: list[Step]) -> np.
     pairs = np.zeros((256, 256), np.uint8)
     spacers, splitters = _steps(tokenizer.piece_normalizer), _steps(tokenizer.pre_tokenizer)
     # Once one step has split the text, later ones can't join it. Digits looks at one character on each side.
-    splitter = next((step for step in splitters if step["type"] != "Digits"), {"type": None})
+    splitter: Step = next((step for step in splitters if step["type"] != "Digits"), {"type": None})
     spacer = spacers[0] if spacers else {"type": None}
     pattern = splitter.get("pattern", {})
     local = all(step["type"] in _LOCAL_NORMALIZERS or _is_local_charsmap(step) for step in normalizers)
@@ -174,6 +174,6 @@ def _steps(component: tokenizers.Component | None) -> list[Step]:
     def flat(step: Step) -> list[Step]:
         if step["type"] != "Sequence":
             return [step]
-        return [each for member in step.get("normalizers", step.get("pretokenizers")) for each in flat(member)]
+        return [each for member in step.get("normalizers", step.get("pretokenizers", ())) for each in flat(member)]
 
     return [] if component is None else flat(json.loads(component.__getstate__()))
