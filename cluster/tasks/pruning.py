@@ -6,7 +6,6 @@ A bound task's partitions are first the reducers', which it fills only if it cou
 from __future__ import annotations
 
 import json
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -26,14 +25,14 @@ from cluster.text.bounding import BoundingCounter
 from cluster.text.buckets import BucketFilter, BucketSums, Hashing
 from cluster.text.kernels import FULL_BUCKET
 
-BOUNDED, SAMPLES, FIRST_SLICE = range(3)  # of a bound task, after the reducers'
+BOUNDED, SAMPLES, FIRST_SLICE = range(3)  # of a bound task, after the reducers'; a map has the first too
 CHOICE, BITMAP = range(2)  # of a select task
 
 _UNBOUNDED = 1 << 40  # stands for a full bucket in a sum
 
 
 class Choice(NamedTuple):
-    """What the select stage tells the maps and the reducers, besides its bitmap."""
+    """What the select stage tells the maps, besides its bitmap."""
 
     bounded: list[int]  # the bound tasks that did not count everything, and whose pieces are read again
     pruned_groups: list[str] | None  # all keys of the other groups are counted; None if the bitmap holds for all
@@ -84,7 +83,7 @@ def bound_sink(context: TaskContext) -> Iterator[BoundingCounter]:
 def select_task(context: TaskContext) -> None:
     """Finds the least count that can be printed, and marks the buckets that reach it: those of the task's slices."""
     settings: MapSettings = context.settings
-    pruning, own, bounded = _pruning(settings), settings.reducers, _bounded(context, settings.reducers)
+    pruning, own, bounded = _pruning(settings), settings.reducers, _bounded(context, "bound", settings.reducers)
     pruned_groups = None
     if bounded:
         counted = BucketSums(_hashing(settings))
@@ -109,14 +108,15 @@ def filter_of(context: TaskContext) -> BucketFilter | None:
     choice = _choice(context)
     if context.index not in choice.bounded:
         return None
+    context.emit(context.settings.reducers + BOUNDED, b"%d" % context.index)
     bitmap = np.frombuffer(b"".join(context.read("select", BITMAP)), np.uint8)
     return BucketFilter(_hashing(context.settings), bitmap, choice.pruned_groups)
 
 
 def require_same_choice(context: TaskContext, reducers: int, tasks: slice) -> None:
     """Guards a reducer against a bound task that ran again, on a machine whose memory made it end the other way."""
-    read = range(sys.maxsize)[tasks]
-    if _bounded(context, reducers, tasks) != [task for task in _choice(context).bounded if task in read]:
+    # The maps are asked, and not the select stage, which may have run again since they read it.
+    if _bounded(context, "bound", reducers, tasks) != _bounded(context, "map", reducers, tasks):
         raise ClusterError("a task that ran twice filled its table at different places; submit it with less --memory")
 
 
@@ -168,8 +168,8 @@ def _sum_type(pruning: Pruning) -> type[np.uint8 | np.uint16]:
     return np.uint8 if not pruning.top and pruning.min_count < 256 else np.uint16
 
 
-def _bounded(context: TaskContext, reducers: int, tasks: slice = ALL_TASKS) -> list[int]:
-    return [int(bytes(blob)) for blob in context.read("bound", reducers + BOUNDED, tasks)]
+def _bounded(context: TaskContext, stage: str, reducers: int, tasks: slice = ALL_TASKS) -> list[int]:
+    return [int(bytes(blob)) for blob in context.read(stage, reducers + BOUNDED, tasks)]
 
 
 def _choice(context: TaskContext) -> Choice:

@@ -167,6 +167,22 @@ def test_a_tie_at_the_cut_and_tasks_that_end_both_ways(tmp_path):
     assert "distinct" not in compare(tmp_path, {"most_keys": 500}, 1000, ngram=2, top=5, maps=2, memory="1M")
 
 
+def test_a_map_that_followed_an_earlier_run_of_its_bound_task_is_never_summed(tmp_path, monkeypatch):
+    """The outputs of `bound` and `select` were lost and made again, and this time a task counted everything."""
+    (tmp_path / "few").write_text("w7 w8 " * 4000)
+    (tmp_path / "many").write_text(" ".join(f"w{number}" for number in range(4000)))
+
+    def earlier_filter(context):
+        with monkeypatch.context() as patch:
+            patch.setattr(pruning_tasks, "_choice", lambda _: pruning_tasks.Choice([0, 1], None))
+            return pruning_tasks.filter_of(context)
+
+    monkeypatch.setattr("cluster.tasks.map.filter_of", earlier_filter)
+    monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(most_keys=500))
+    with pytest.raises(cluster.ClusterError, match="ran twice"):
+        ranking(tmp_path, ngram=2, top=1, maps=2, memory="1M")
+
+
 def test_counts_past_sixteen_bits_and_several_slices(tmp_path):
     (tmp_path / "a").write_text("ha " * 200_000 + "ho " * 70_000 + "hi " * 66_000)
     for options in {"top": 2}, {"min_count": 68_000}, {"min_count": 2, "workers": 2}:
