@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
@@ -17,29 +17,18 @@ from cluster.cli.messages import say, silence
 from cluster.cli.options import unpack_options
 from cluster.errors import ClusterError
 
-# Each command's module in this package, and its function or Typer. Only the one that is run is imported.
-COMMANDS = {
-    "submit": "submit:submit",
-    "status": "status:status",
-    "wait": "jobs:wait",
-    "resume": "jobs:resume",
-    "cancel": "jobs:cancel",
-    "results": "results:results",
-    "show": "results:show",
-    "tree": "results:tree",
-    "sum": "results:sum_",
-    "rm": "results:rm",
-    "watch": "watch:watch",
-    "pipeline": "pipeline:app",
-    "run": "graph:run",
-    "draw": "graph:draw",
-    "up": "servers:up",
-    "down": "servers:down",
-    "scale": "servers:scale",
-    "worker": "servers:worker",
-    "master": "servers:master",
-    "dashboard": "dashboard:dashboard",
+# The commands' functions or Typers, by their module in this package. Only the one that is run is imported.
+MODULES = {
+    "submit": ["submit"],
+    "status": ["status"],
+    "jobs": ["wait", "resume", "cancel"],
+    "results": ["results", "show", "tree", "sum_", "rm"],
+    "watch": ["watch"],
+    "pipeline": ["pipeline"],
+    "graph": ["run", "draw"],
+    "servers": ["up", "down", "scale", "worker", "master", "dashboard"],
 }
+COMMANDS = {name.rstrip("_"): f"{module}:{name}" for module, names in MODULES.items() for name in names}
 
 
 class _Command(TyperCommand):
@@ -84,8 +73,7 @@ def build(only: str | None = None) -> typer.Typer:
     app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings=settings)
     app.callback()(_root)
     for name in [only] if only in COMMANDS else COMMANDS:
-        module, _, attribute = COMMANDS[name].partition(":")
-        command: Any = getattr(import_module(f"cluster.cli.{module}"), attribute)
+        command = resolve_name(f"cluster.cli.{COMMANDS[name]}")
         if isinstance(command, typer.Typer):
             for subcommand in command.registered_commands:
                 subcommand.cls = _Command

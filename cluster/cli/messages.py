@@ -13,8 +13,9 @@ from cluster.output import harmless
 
 def say(message: str, *, error: bool = False) -> None:
     message = urls.masked_in(message, sys.argv)
-    try:
-        print(("error: " if error else "") + harmless(masked_in(message, sys.argv)), file=sys.stderr, flush=True)
+    try:  # in one write, so that the lines of several threads stay whole
+        sys.stderr.write(("error: " if error else "") + harmless(masked_in(message, sys.argv)) + "\n")
+        sys.stderr.flush()
     except OSError:  # nobody listens any more, which is no reason to drop the work
         silence(sys.stderr)
 

@@ -1,7 +1,8 @@
 """`cluster pipeline` and its subcommands."""
 
+import inspect
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Annotated, Unpack
 
 import typer
@@ -17,15 +18,15 @@ from cluster.output.figures import counted
 
 NAMED = 3  # files on one line of `show`
 
-app = typer.Typer(rich_markup_mode=None)
+pipeline = typer.Typer(rich_markup_mode=None)
 
 Input = Annotated[str, o.Argument(metavar="INPUT")]
 Counter = Annotated[str, o.Argument(metavar="COUNTER")]
 Folder = Annotated[str, o.Argument(metavar="DIR")]
 
 
-@app.callback(invoke_without_command=True)
-def pipeline(context: typer.Context) -> None:
+@pipeline.callback(invoke_without_command=True)
+def _show_by_default(context: typer.Context) -> None:
     """See and change what `cluster watch` keeps current, also while it runs.
 
     An input is a set of folders. A counter is a rule, and keeps the result of its name equal to a count of the inputs
@@ -35,7 +36,7 @@ def pipeline(context: typer.Context) -> None:
         show()
 
 
-@app.command()
+@pipeline.command()
 def show(as_json: o.Json = False) -> None:
     """Show the parts, their links, and what each is doing."""
     state = watch.pipeline_state()
@@ -75,7 +76,7 @@ def _some(names: Sequence[str], total: int) -> str:
     return ", ".join(names[:NAMED]) + (f" and {total - NAMED:,} more" if total > NAMED else "")
 
 
-@app.command()
+@pipeline.command()
 def add_input(
     name: Input,
     folders: Annotated[list[str] | None, o.Argument(metavar="[DIR]...")] = None,
@@ -84,36 +85,28 @@ def add_input(
     **options: Unpack[InputOptions],
 ) -> None:
     """Add a set of folders on one disk."""
-    watch.add_input(
-        name,
-        folders or (),
-        disk=disk,
-        include=options["include"] or (),
-        exclude=options["exclude"] or (),
-        reading=Reading.of(options),
-        counters=link or (),
-    )
+    filters = {"include": options["include"] or (), "exclude": options["exclude"] or ()}
+    watch.add_input(name, folders or (), disk=disk, reading=Reading.of(options), counters=link or (), **filters)
 
 
-@app.command()
-def remove_input(name: Input) -> None:
-    """Remove an input; its files leave the results."""
-    watch.remove_input(name)
+def _forward(edit: Callable[..., None], help: str, *arguments: object) -> None:
+    """Adds a subcommand that only calls the function of its name. `arguments` annotate that function's parameters."""
+
+    def command(**given: str) -> None:
+        edit(**given)
+
+    annotated = zip(inspect.signature(edit).parameters.values(), arguments, strict=True)
+    parameters = [parameter.replace(annotation=argument) for parameter, argument in annotated]
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    pipeline.command(edit.__name__.replace("_", "-"), help=help)(command)
 
 
-@app.command()
-def add_folder(name: Input, folder: Folder) -> None:
-    """Add a folder to an input."""
-    watch.add_folder(name, folder)
+_forward(watch.remove_input, "Remove an input; its files leave the results.", Input)
+_forward(watch.add_folder, "Add a folder to an input.", Input, Folder)
+_forward(watch.remove_folder, "Remove a folder; its files leave the results.", Input, Folder)
 
 
-@app.command()
-def remove_folder(name: Input, folder: Folder) -> None:
-    """Remove a folder; its files leave the results."""
-    watch.remove_folder(name, folder)
-
-
-@app.command()
+@pipeline.command()
 def add_counter(
     name: Counter,
     link: Annotated[list[str] | None, o.Option("--link", metavar="INPUT", help="Link this input to it.")] = None,
@@ -124,31 +117,8 @@ def add_counter(
     watch.add_counter(name, rule, sizes=sizes, inputs=link or ())
 
 
-@app.command()
-def remove_counter(name: Counter) -> None:
-    """Unlink and remove a counter; its result stays."""
-    watch.remove_counter(name)
-
-
-@app.command()
-def link(source: Input, counter: Counter) -> None:
-    """Have a counter count an input."""
-    watch.link(source, counter)
-
-
-@app.command()
-def unlink(source: Input, counter: Counter) -> None:
-    """Take an input's files out of a counter's result."""
-    watch.unlink(source, counter)
-
-
-@app.command()
-def pause(name: Input) -> None:
-    """Stop scanning an input; its counts stay."""
-    watch.pause(name)
-
-
-@app.command()
-def resume(name: Input) -> None:
-    """Scan a paused input again, at once."""
-    watch.resume(name)
+_forward(watch.remove_counter, "Unlink and remove a counter; its result stays.", Counter)
+_forward(watch.link, "Have a counter count an input.", Input, Counter)
+_forward(watch.unlink, "Take an input's files out of a counter's result.", Input, Counter)
+_forward(watch.pause, "Stop scanning an input; its counts stay.", Input)
+_forward(watch.resume, "Scan a paused input again, at once.", Input)

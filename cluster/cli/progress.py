@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import sys
 import time
-from typing import TYPE_CHECKING, Self
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import TYPE_CHECKING
 
 from cluster.cli.messages import say
 from cluster.model import JobState, JobStatus, Observer, StageStatus
@@ -20,7 +22,7 @@ REDRAW_EVERY = 0.1
 BAR_WIDTH = 30
 
 
-class Progress(Observer):
+class Progress(Observer, AbstractContextManager["Progress"]):
     """Reports a job on standard error. Use it in a `with` block, and call `clear` before printing a result."""
 
     def __init__(self, verbose: bool = False) -> None:
@@ -30,9 +32,6 @@ class Progress(Observer):
         # For each job and stage: when it was first seen at work, how far it was then, and when it ended.
         self._starts: dict[tuple[str, str], tuple[float, float]] = {}
         self._ends: dict[tuple[str, str], float] = {}
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *raised: object) -> None:
         self.clear()
@@ -84,13 +83,8 @@ class Progress(Observer):
         from rich.table import Column, Table
         from rich.text import Text
 
-        columns = (
-            Column(no_wrap=True),
-            Column(max_width=BAR_WIDTH),
-            Column(justify="right", no_wrap=True),
-            Column(no_wrap=True),
-        )
-        table = Table.grid(*columns, padding=(0, 2))
+        fixed = partial(Column, no_wrap=True)
+        table = Table.grid(fixed(), Column(max_width=BAR_WIDTH), fixed(justify="right"), fixed(), padding=(0, 2))
         for stage in status.stages:
             bar = ProgressBar(total=1, completed=_fraction_done(stage), complete_style="cyan", finished_style="green")
             pace = Text(self._pace(status.id, stage, now), style="dim")

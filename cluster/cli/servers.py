@@ -1,14 +1,18 @@
-"""Commands for the private server, workers and masters."""
+"""Commands for the private server, workers, masters and the dashboard."""
 
 import logging
+from importlib.util import find_spec
 from typing import Annotated
 
 from cluster import api
 from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.cli.progress import Progress
+from cluster.errors import ClusterError
 from cluster.options import Placement
 from cluster.output.figures import counted
+
+EXTRA = ("jinja2", "starlette", "uvicorn")
 
 
 def up(
@@ -71,3 +75,24 @@ def _log_to_stderr() -> None:
     log = logging.getLogger("cluster")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)
+
+
+def dashboard(
+    port: Annotated[int | None, o.Option("--port", metavar="N", help="Default: 8642, or any free one.")] = None,
+    host: Annotated[
+        str, o.Option("--host", metavar="ADDRESS", help="Listen here (default: 127.0.0.1, for this machine only).")
+    ] = "127.0.0.1",
+    url: o.Url = None,
+    queue: o.Queue = "default",
+    workers: o.Workers = None,
+) -> None:
+    """Run, watch and explore counts in a browser.
+
+    Prints a link, which holds the token that every request needs.
+    """
+    if not all(map(find_spec, EXTRA)):
+        raise ClusterError("the dashboard is an extra; in the project's folder, run: pip install '.[dashboard]'")
+    placement = Placement(url, queue, workers)
+    from cluster.dashboard.serving import serve
+
+    serve(placement, host, port, Progress())

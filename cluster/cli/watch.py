@@ -1,17 +1,15 @@
 """The command `cluster watch`, which keeps stored results current."""
 
 import sys
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Annotated, Unpack
 
 import typer
 
 from cluster.cli import options as o
 from cluster.cli.messages import say
+from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
-from cluster.model import Observer
 from cluster.options import JobOptions, Placement, Reading, Rule, Sizing
 from cluster.output import harmless
 from cluster.output.figures import counted, size_text
@@ -56,8 +54,7 @@ def watch(
     if not folders and (rule != Rule() or sizes or reading != Reading() or include or exclude or disk or replace):
         raise UsageError("those options say how to count folders; give the folders too: cluster watch DIR --name NAME")
 
-    notes = _Notes(verbose)
-    watcher = Watcher(Placement.of(options), sizing=Sizing.of(options), interval=interval, observer=notes)
+    watcher = Watcher(Placement.of(options), sizing=Sizing.of(options), interval=interval, observer=Progress(verbose))
     if folders and name is not None:
         watcher.watch(
             folders,
@@ -75,7 +72,7 @@ def watch(
     elif not (state := pipeline_state()).counters and not state.error:
         say("the pipeline is empty; `cluster pipeline --help` says how to add to it")
 
-    with notes.status_line():
+    with _status_line():
         if not once:
             shown = load().named(checked_name(name))[0] if name else "NAME"
             say(f"watching; `cluster show {shown}` prints the counts, and Ctrl-C ends the watch")
@@ -88,36 +85,20 @@ def watch(
     raise typer.Exit(InputRefused.exit_status if left_out else 0)
 
 
-class _Notes(Observer):
-    """Prints notes on standard error, from any thread. On a terminal, a last line says what is being counted."""
+def _status_line() -> AbstractContextManager[object]:
+    """On a terminal, keeps a last line that says what is being counted."""
+    if not sys.stderr.isatty():
+        return nullcontext()
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
 
-    def __init__(self, verbose: bool) -> None:
-        self._verbose, self._lock = verbose, threading.Lock()
-
-    def note(self, message: str) -> None:
-        with self._lock:
-            say(message)
-
-    def log(self, message: str) -> None:
-        if self._verbose:
-            self.note(message)
-
-    @contextmanager
-    def status_line(self) -> Iterator[None]:
-        if not sys.stderr.isatty():
-            yield
-            return
-        from rich.console import Console
-        from rich.live import Live
-        from rich.text import Text
-
-        with Live(
-            console=Console(stderr=True),
-            get_renderable=lambda: Text(harmless(_doing()), style="dim", no_wrap=True, overflow="ellipsis"),
-            refresh_per_second=1 / REDRAW_EVERY,
-            transient=True,
-        ):
-            yield
+    return Live(
+        console=Console(stderr=True),
+        get_renderable=lambda: Text(harmless(_doing()), style="dim", no_wrap=True, overflow="ellipsis"),
+        refresh_per_second=1 / REDRAW_EVERY,
+        transient=True,
+    )
 
 
 def _doing() -> str:

@@ -9,7 +9,6 @@ from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from cluster.dashboard.backend import Backend
@@ -39,16 +38,17 @@ ACTIONS: Mapping[str, Mapping[str, Action]] = {
 
 
 def application(backend: Backend) -> Starlette:
-    routes = [
-        *(Route(path, partial(_draw, backend, page)) for path, page in PAGES.items()),
-        *(
-            Route(f"/do/{section}/{name}", partial(_act, backend, action), methods=["POST"])
-            for section, actions in ACTIONS.items()
-            for name, action in actions.items()
-        ),
-        Mount("/static", StaticFiles(packages=[("cluster.dashboard", "static")])),
-    ]
-    return Starlette(routes=routes, exception_handlers={404: partial(_not_found, backend)})
+    def not_found(request: Request, error: Exception) -> Response:
+        return render(backend, "error.html", 404, error="there is no page at this address")
+
+    app = Starlette(exception_handlers={404: not_found})
+    for path, page in PAGES.items():
+        app.add_route(path, partial(_draw, backend, page))
+    for section, actions in ACTIONS.items():
+        for name, action in actions.items():
+            app.add_route(f"/do/{section}/{name}", partial(_act, backend, action), methods=["POST"])
+    app.mount("/static", StaticFiles(packages=[("cluster.dashboard", "static")]))
+    return app
 
 
 def _draw(backend: Backend, page: Callable[..., Response], request: Request) -> Response:
@@ -65,10 +65,6 @@ async def _act(backend: Backend, action: Action, request: Request) -> Response:
         return JSONResponse({"go": await run_in_threadpool(action, backend, form)})
     except Exception as error:
         return JSONResponse({"error": harmless(explained(error))}, _code(error))
-
-
-def _not_found(backend: Backend, request: Request, error: Exception) -> Response:
-    return render(backend, "error.html", 404, error="there is no page at this address")
 
 
 def _code(error: Exception) -> int:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum, auto
 
 from cluster.dashboard.operations import Operation, OperationState
-from cluster.model import JobState, JobStatus
+from cluster.model import JobStatus
 
 
 class CardState(StrEnum):
@@ -65,7 +65,7 @@ class Card:
     @property
     def awaits_collection(self) -> bool:
         job = self.job if self.on_server else None
-        return bool(job and job.state is JobState.DONE and not job.collected and not self.is_active)
+        return bool(job and job.awaits_collection and not self.is_active)
 
     @property
     def notes(self) -> list[str]:
@@ -87,7 +87,6 @@ def cards(jobs: Sequence[JobStatus], operations: Iterable[Operation]) -> list[Ca
     for operation in reversed(list(operations)):
         key = operation.job.id if operation.job and operation.job.id != "local" else operation.id
         known = listed.get(key)
-        listed[key] = (
-            replace(known, operation=operation) if known and known.on_server else Card(operation.job, operation, False)
-        )
+        on_server = bool(known and known.on_server)
+        listed[key] = Card(listed[key].job if on_server else operation.job, operation, on_server)
     return sorted(listed.values(), key=lambda card: (not card.is_active, not card.can_resume, -card.created))

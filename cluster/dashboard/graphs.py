@@ -27,10 +27,11 @@ def picture(drawing: str, stages: Sequence[StageStatus]) -> Markup:
     for name, steps in STAGE.findall(drawing):
         for step in steps.split():
             working[step].append(by_name[name])
-    nodes = [
-        Node(step, [*map(_plain, label.split("<br>")), *_tasks(working[step])], kind, COLOURS[kind])
-        for step, label, kind in NODE.findall(drawing)
-    ]
+    nodes = []
+    for step, label, kind in NODE.findall(drawing):
+        done, tasks = _totals(working[step])
+        figures = [f"{done:,} of {counted(tasks, 'task')}"] if working[step] else []
+        nodes.append(Node(step, [*map(_plain, label.split("<br>")), *figures], kind, COLOURS[kind]))
     edges = [Edge(start, end, side) for start, side, end in EDGE.findall(drawing)]
     # `svg` escapes the labels. Without its namespace, the tags are written out as HTML expects them.
     root = ElementTree.fromstring(re.sub(r' xmlns="[^"]*"', "", svg(nodes, edges), count=1))
@@ -47,11 +48,6 @@ def _plain(line: str) -> str:
 
 def _totals(stages: Sequence[StageStatus]) -> tuple[int, int]:
     return sum(stage.done for stage in stages), sum(stage.tasks for stage in stages)
-
-
-def _tasks(stages: Sequence[StageStatus]) -> list[str]:
-    done, tasks = _totals(stages)
-    return [f"{done:,} of {counted(tasks, 'task')}"] if stages else []
 
 
 def _add_bar(group: ElementTree.Element, stages: Sequence[StageStatus]) -> None:

@@ -7,12 +7,14 @@ import secrets
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent import futures
 from enum import Enum, auto
 from typing import NamedTuple
 
 from cluster.errors import ClusterError, Refusal
 from cluster.model import JobStatus, Observer
 from cluster.results.selecting import SumPhase
+from cluster.system.threads import in_background
 
 BEGIN_WITHIN = 3.0  # seconds that a form waits for its operation to get going
 GLANCE = 0.3  # what ends this soon is shown without a progress bar
@@ -53,8 +55,8 @@ class Operation(Observer):
         self.stored: Sequence[str] = ()  # and the names of its results
         self.error: str | None = None
         self.state, self._interrupting = OperationState.RUNNING, False
-        self.begun, self._ended = threading.Event(), threading.Event()
-        threading.Thread(target=self._run, args=[work], daemon=True).start()
+        self.begun = threading.Event()  # set at its first report, or when it ends
+        self._ended = in_background(self._run, work, wake=self.begun)
 
     @property
     def running(self) -> bool:
@@ -76,7 +78,7 @@ class Operation(Observer):
         self._interrupting = True
 
     def wait(self, seconds: float) -> bool:
-        return self._ended.wait(seconds)
+        return bool(futures.wait([self._ended], seconds).done)
 
     def _checkpoint(self) -> None:
         self.begun.set()
@@ -92,9 +94,6 @@ class Operation(Observer):
         except Exception as error:
             self.error = explained(error)
             self.state = OperationState.FAILED
-        finally:
-            self._ended.set()
-            self.begun.set()
 
 
 class Operations:

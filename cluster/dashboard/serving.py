@@ -7,7 +7,6 @@ import ipaddress
 import secrets
 import socket
 import threading
-from collections.abc import Callable
 from contextlib import closing
 
 import uvicorn
@@ -24,8 +23,8 @@ USUAL_PORT = 8642
 LEAVE_WITHIN = 2.0
 
 
-def serve(placement: Placement, host: str, port: int | None, observer: Observer, ready: Callable[[str], None]) -> None:
-    """Serves the dashboard until Ctrl-C or SIGTERM. `ready` is given the link, which holds the token."""
+def serve(placement: Placement, host: str, port: int | None, observer: Observer) -> None:
+    """Prints the link, which holds the token, and serves the dashboard until Ctrl-C or SIGTERM."""
     with _listen(host, port) as listener, closing(Backend(placement, observer)) as backend:
         token, (address, port) = secrets.token_urlsafe(24), listener.getsockname()[:2]
         if not ipaddress.ip_address(address).is_loopback:
@@ -48,7 +47,8 @@ def serve(placement: Placement, host: str, port: int | None, observer: Observer,
         thread.start()
         try:
             name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
-            ready(f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={token}")
+            observer.note("the dashboard is at this link; Ctrl-C ends it")
+            print(f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={token}", flush=True)
             thread.join()
             raise ClusterError("the dashboard's web server stopped; the lines above say why")
         finally:

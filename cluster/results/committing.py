@@ -6,7 +6,7 @@ import os
 import re
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,7 +21,7 @@ LOCK_TIMEOUT = 0.5  # seconds; outlasts a reader's look at the lock, and a sweep
 _OURS = re.compile(r"[a-z]+-[0-9a-f]{12}\.parquet|.*\.json\.new")
 
 
-class ResultWriter:
+class ResultWriter(AbstractContextManager["ResultWriter"]):
     """Holds a result's lock until it is closed. The files that it writes join the result only at `commit`."""
 
     def __init__(self, name: str, timeout: float = LOCK_TIMEOUT) -> None:
@@ -33,9 +33,6 @@ class ResultWriter:
             raise NameTaken(f"{self.name} is being counted or watched by another command; let it end, or stop it")
         self._lock = lock
         self._tidy()
-
-    def __enter__(self) -> ResultWriter:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

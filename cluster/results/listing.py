@@ -101,7 +101,9 @@ def _summarise(folder: Path) -> Summary | None:
         return Summary(folder.name, state, None, True, error=str(error))
     if catalogue is None:
         return Summary(folder.name, ResultState.COUNTING, pending, False) if pending else None
-    if not _can_be_named(folder):
+    try:  # a result that was renamed by hand may have any name
+        folder_of(folder.name).stat()
+    except (UsageError, FileNotFoundError):
         advice = f"the folder {folder} holds a result, but its name can't be a result's; rename it"
         return Summary(folder.name, ResultState.UNREADABLE, None, True, error=advice)
     size = 0
@@ -110,14 +112,6 @@ def _summarise(folder: Path) -> Summary | None:
             size += (folder / file).stat().st_size
     state = ResultState.WATCHING if held and catalogue.origin == "watch" else ResultState.READY
     return Summary(folder.name, ResultState.COUNTING if pending else state, catalogue, True, size)
-
-
-def _can_be_named(folder: Path) -> bool:
-    """Tells whether the folder's name is a valid one. A result that was renamed by hand may have any."""
-    try:
-        return folder_of(folder.name).exists()
-    except UsageError:
-        return False
 
 
 @checked

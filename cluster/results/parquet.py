@@ -43,7 +43,13 @@ class DataFile:
     def read(self, row_groups: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
         """Reads some row groups, or all of them."""
         with self._explained(), self._lock:
-            file = self._file or self._open_again()
+            try:
+                file = self._file or self._open()
+            except FileNotFoundError:
+                raise ClusterError(
+                    f"the result {self.path.parent.name} changed while it was read; try again, "
+                    "or raise the limit on open files (`ulimit -n`) so that all the results can be held open"
+                ) from None
             return file.read_row_groups(range(len(self.sizes)) if row_groups is None else row_groups, columns)
 
     def release(self) -> None:
@@ -68,15 +74,6 @@ class DataFile:
 
     def _open(self) -> pq.ParquetFile:
         return pq.ParquetFile(pa.OSFile(os.fsencode(self.path)), page_checksum_verification=True)
-
-    def _open_again(self) -> pq.ParquetFile:
-        try:
-            return self._open()
-        except FileNotFoundError:
-            raise ClusterError(
-                f"the result {self.path.parent.name} changed while it was read; try again, "
-                "or raise the limit on open files (`ulimit -n`) so that all the results can be held open"
-            ) from None
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

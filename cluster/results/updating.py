@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple
@@ -63,7 +63,9 @@ def updated(
     if old is None:
         catalogue = with_sum(writer, catalogue, arriving, memory)
     elif rows := int(integers(index["rows"])[leaving].sum()) + sum(file.rows for file in added):
-        differences = chain(_negated(old.tables(leaving, COUNTS.names)), arriving)
+        gone = old.tables(leaving, COUNTS.names)
+        negated = (pa.record_batch([batch["key"], pc.negate(batch["count"])], schema=COUNTS) for batch in gone)
+        differences = chain(negated, arriving)
         if old.total.base.rows > FEW_ROWS >= rows + len(old.total.changes or ()):
             catalogue = with_changes(writer, catalogue, old.total, differences)
         else:
@@ -119,8 +121,3 @@ def _with_index(writer: ResultWriter, catalogue: Catalogue, index: pa.Table) -> 
 def _live_rows(index: pa.Table, catalogue: Catalogue) -> list[int]:
     numbers, rows = integers(index["table"]), integers(index["rows"])
     return [int(rows[numbers == number].sum()) for number in range(len(catalogue.tables))]
-
-
-def _negated(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    for batch in batches:
-        yield pa.record_batch([batch["key"], pc.negate(batch["count"])], schema=COUNTS)

@@ -30,12 +30,6 @@ LONGEST_BACKOFF = 60.0  # seconds between tries of an update that keeps failing
 
 
 @dataclass
-class _ActiveInput:
-    scanner: InputScanner
-    future: Future[None] | None = None
-
-
-@dataclass
 class _ActiveCounter:
     updater: Updater
     future: Future[None] | None = None
@@ -60,26 +54,26 @@ class Dispatcher:
         self._observer, self._sizing, self._wake = observer, sizing, wake
         self._writers, self._replacing = writers, replacing
         self._pipeline = Pipeline()
-        self._inputs: dict[str, _ActiveInput] = {}
+        self._inputs: dict[str, InputScanner] = {}
+        self._looks: dict[str, Future[None]] = {}  # those of the scanners that are under way, by input
         self._counters: dict[str, _ActiveCounter] = {}
         self._next_lock = -math.inf
 
     def follow(self, pipeline: Pipeline) -> None:
         """Switches to a new version of the pipeline, and has everything scanned."""
         self._pipeline, self._next_lock = pipeline, -math.inf
-        for active in self._inputs.values():
-            active.scanner.hurry()
+        for scanner in self._inputs.values():
+            scanner.hurry()
 
     def advance(self, runner: Runner, once: bool) -> None:
         """Starts what is due; with `once`, one update for each counter. Raises ServerError if an update did."""
         self._match_counters()
         self._match_inputs()
-        for active in self._inputs.values():
-            if active.future and active.future.done():
-                active.future.result()
-                active.future = None
-            if not active.future and active.scanner.is_due(self._pipeline.interval):
-                active.future = in_background(active.scanner.look, self._pipeline, wake=self._wake)
+        for name, scanner in self._inputs.items():
+            if name in self._looks and self._looks[name].done():
+                self._looks.pop(name).result()
+            if name not in self._looks and scanner.is_due(self._pipeline.interval):
+                self._looks[name] = in_background(scanner.look, self._pipeline, wake=self._wake)
         for counter in self._counters.values():
             self._advance_counter(counter, runner, once)
 
@@ -111,8 +105,8 @@ class Dispatcher:
             writer.close()
         for counter in self._counters.values():
             _after(counter.future, counter.updater.writer.close)
-        for active in self._inputs.values():
-            _after(active.future, active.scanner.close)
+        for name, scanner in self._inputs.items():
+            _after(self._looks.get(name), scanner.close)
 
     def live(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Any]]]:
         """Returns the inputs' and the counters' fields for `StatusFile.write`."""
@@ -122,8 +116,8 @@ class Dispatcher:
             busy = counter.future or counter.inputs is None
             state = WatchState.COUNTING if busy else WatchState.FAILED if counter.error else WatchState.IDLE
             counters[name] = {"state": state, "error": counter.error, **counter.updater.live()}
-        for name, active in self._inputs.items():
-            scan = active.scanner.latest
+        for name, scanner in self._inputs.items():
+            scan = scanner.latest
             reading = max((one.updater.counting.get(name, ()) for one in self._counters.values()), key=len, default=())
             inputs[name] = {
                 "state": WatchState.READING if reading else WatchState.IDLE if scan else WatchState.SCANNING,
@@ -168,14 +162,14 @@ class Dispatcher:
             for name, spec in self._pipeline.inputs_of(counter).items()
             if not spec.paused
         }
-        for name, active in list(self._inputs.items()):
-            if name not in wanted or wanted[name] != active.scanner.spec:
-                _after(self._inputs.pop(name).future, active.scanner.close)
+        for name, scanner in list(self._inputs.items()):
+            if name not in wanted or wanted[name] != scanner.spec:
+                _after(self._looks.pop(name, None), self._inputs.pop(name).close)
         for name in wanted.keys() - self._inputs.keys():
-            self._inputs[name] = _ActiveInput(InputScanner(name, wanted[name], self._observer))
+            self._inputs[name] = InputScanner(name, wanted[name], self._observer)
 
     def _scanned_inputs(self, counter: str) -> dict[str, ScannedInput]:
-        scans = {name: active.scanner.latest for name, active in self._inputs.items()}
+        scans = {name: scanner.latest for name, scanner in self._inputs.items()}
         specs = self._pipeline.inputs_of(counter)
         return {name: ScannedInput(replace(spec, counters=()), scans.get(name)) for name, spec in specs.items()}
 

@@ -19,7 +19,9 @@ from cluster.tokenizer_file import TokenizerFile
 from cluster.watch.pipeline import INTERVAL, NO_URLS, InputSpec, Pipeline, parse, pipeline_file, read_text
 
 Folder = str | os.PathLike[str]
+Folders = Folder | Iterable[Folder]
 
+Globs = Sequence[str]
 LOCK_TIMEOUT = 10.0  # seconds to wait for another command's edit
 
 _NEW_FILE = f"""\
@@ -33,7 +35,7 @@ disks = []  # inputs that name the same disk read one file at a time
 @checked
 def add_input(
     name: str,
-    folders: Folder | Iterable[Folder] = (),
+    folders: Folders = (),
     *,
     disk: str | None = None,
     include: Sequence[str] = (),
@@ -43,7 +45,7 @@ def add_input(
 ) -> None:
     """Adds an input. Relative folders start at the working folder, and their files are named that way."""
     name = checked_name(name)
-    with _editing() as edit:
+    with edited() as edit:
         if name in edit.pipeline.inputs:
             raise UsageError(f"an input named {name} exists; choose another name, or add a folder to it")
         edit.set_input(name, folders, disk, include, exclude, reading or Reading())
@@ -54,13 +56,13 @@ def add_input(
 @checked
 def remove_input(name: str) -> None:
     """Removes an input. Its files leave the results that it was linked to."""
-    with _editing() as edit:
+    with edited() as edit:
         del edit.document["inputs"][edit.known("input", name)]
 
 
 @checked
 def add_folder(name: str, folder: Folder) -> None:
-    with _editing() as edit:
+    with edited() as edit:
         name = edit.known("input", name)
         spec, path = edit.pipeline.inputs[name], _existing(folder)
         if _place_of(spec, folder) is None:
@@ -70,7 +72,7 @@ def add_folder(name: str, folder: Folder) -> None:
 @checked
 def remove_folder(name: str, folder: Folder) -> None:
     """Removes a folder from an input. Its files leave the results."""
-    with _editing() as edit:
+    with edited() as edit:
         name = edit.known("input", name)
         spec = edit.pipeline.inputs[name]
         place = _place_of(spec, folder)
@@ -86,7 +88,7 @@ def add_counter(name: str, rule: Rule | None = None, *, sizes: range | None = No
     `sizes` stands for a range of --ngram, in place of the rule's window. The results are then NAME-1, NAME-2 and so on.
     """
     name, rule = checked_name(name), rule or Rule()
-    with _editing() as edit:
+    with edited() as edit:
         if edit.pipeline.named(name):
             raise UsageError(f"a counter named {name} exists; choose another name, or remove it first")
         for each, own_rule in rule.by_name(name, sizes).items():
@@ -99,7 +101,7 @@ def add_counter(name: str, rule: Rule | None = None, *, sizes: range | None = No
 @checked
 def remove_counter(name: str) -> None:
     """Unlinks a counter from every input, and removes it. Its result stays."""
-    with _editing() as edit:
+    with edited() as edit:
         name = edit.known("counter", name)
         for source in edit.pipeline.inputs:
             edit.unlink(source, name)
@@ -108,14 +110,14 @@ def remove_counter(name: str) -> None:
 
 @checked
 def link(source: str, counter: str) -> None:
-    with _editing() as edit:
+    with edited() as edit:
         edit.link(source, counter)
 
 
 @checked
 def unlink(source: str, counter: str) -> None:
     """Unlinks an input from a counter. Its files leave the result, unless it was the counter's last input."""
-    with _editing() as edit:
+    with edited() as edit:
         if not edit.unlink(source, counter):
             raise UsageError(f"{source} is not linked to {counter}; `cluster pipeline show` lists the links")
 
@@ -123,33 +125,15 @@ def unlink(source: str, counter: str) -> None:
 @checked
 def pause(name: str) -> None:
     """Stops scanning and reading an input. Its files keep their counts."""
-    with _editing() as edit:
+    with edited() as edit:
         edit.input(name)["paused"] = True
 
 
 @checked
 def resume(name: str) -> None:
     """Ends an input's pause, and has it scanned at once."""
-    with _editing() as edit:
+    with edited() as edit:
         edit.input(name).pop("paused", None)
-
-
-def set_watch(
-    name: str,
-    folders: Folder | Iterable[Folder],
-    rule: Rule,
-    *,
-    sizes: range | None = None,
-    disk: str | None,
-    include: Sequence[str],
-    exclude: Sequence[str],
-    reading: Reading,
-) -> None:
-    """Makes an input and a counter, both called `name`, what `cluster watch` was told. Their other links stay."""
-    with _editing() as edit:
-        edit.set_input(name, folders, disk, include, exclude, reading)
-        edit.set_counter(name, rule, sizes, own_watch=True)
-        edit.link(name, name)
 
 
 def require_own_result(name: str, rule: Rule | None, way_out: str) -> None:
@@ -183,8 +167,7 @@ class _Edit:
         return self.document["inputs"][name]
 
     def link(self, source: str, counter: str) -> None:
-        counter, linked = self.known("counter", counter), self.input(source).setdefault("counters", [])
-        if counter not in linked:
+        if (counter := self.known("counter", counter)) not in self.input(source).setdefault("counters", []):
             self.input(source)["counters"].append(counter)
 
     def unlink(self, source: str, counter: str) -> bool:
@@ -195,13 +178,7 @@ class _Edit:
         return was_linked
 
     def set_input(
-        self,
-        name: str,
-        folders: Folder | Iterable[Folder],
-        disk: str | None,
-        include: Sequence[str],
-        exclude: Sequence[str],
-        reading: Reading,
+        self, name: str, folders: Folders, disk: str | None, include: Globs, exclude: Globs, reading: Reading
     ) -> None:
         before = self.pipeline.inputs.get(name)
         # A folder that was watched before may be on a disk that is away; a new one that is missing is a typing mistake.
@@ -211,7 +188,7 @@ class _Edit:
             for folder in ([folders] if isinstance(folders, str | os.PathLike) else folders)
         ]
         base = None if all(map(os.path.isabs, paths)) else os.getcwd()
-        values = {"base": base, "disk": disk, "include": _globs(include), "exclude": _globs(exclude)}
+        values = {"base": base, "disk": disk, "include": list(include) or None, "exclude": list(exclude) or None}
         options = {key: _plain(value) for key, value in reading.as_options().items() if key != "by"}
         self._set("inputs", name, {"folders": list(dict.fromkeys(paths)), **values, **options})
         if disk is not None and disk not in self.pipeline.disks:
@@ -241,7 +218,8 @@ class _Edit:
 
 
 @contextmanager
-def _editing() -> Iterator[_Edit]:
+def edited() -> Iterator[_Edit]:
+    """Locks cluster.toml for an edit, and saves it if the block ends well and leaves it valid."""
     path = pipeline_file()
     with storage.explained(f"write {path}"):
         lock = storage.Lock.take(path.with_suffix(".toml.lock"), LOCK_TIMEOUT)
@@ -286,10 +264,6 @@ def _absolute(folder: Folder) -> str:
 
 def _absolute_folders(spec: InputSpec) -> list[str]:
     return [os.path.normpath(os.path.join(spec.base, folder)) for folder in spec.folders]
-
-
-def _globs(globs: Sequence[str]) -> list[str] | None:
-    return [globs] if isinstance(globs, str) else list(globs) or None
 
 
 def _plain(value: Any) -> Any:

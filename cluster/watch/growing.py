@@ -33,11 +33,8 @@ class GrowingFiles:
         now, before, self._files = time.monotonic(), self._files, {}
         for name, source in settling.items():
             growth = before.get(name)
-            if (
-                growth is None
-                or not is_same_inode(source, inode_of(growth.seen.stamp))
-                or source.size < growth.seen.size
-            ):
+            same_file = growth is not None and is_same_inode(source, inode_of(growth.seen.stamp))
+            if growth is None or not same_file or source.size < growth.seen.size:
                 growth = _Growth(source, now + PATIENCE * settle, source.size, None)
             elif now >= growth.due and source.size > growth.beyond:
                 due = now + PATIENCE * settle + source.size / BYTES_A_SECOND

@@ -25,11 +25,9 @@ class Descriptions:
 
         def verdict_on(source: Source, reading: Reading) -> bool | None:
             key = source, reading
-            if key in earlier:
-                self._verdicts[key] = earlier[key]
-            else:  # with a fingerprint, as it may be growing
-                self._verdicts[key] = datasets.holds_records(fingerprinted([source])[0], reading)
-            return self._verdicts[key]
+            if key not in earlier:  # with a fingerprint, as it may be growing
+                earlier[key] = datasets.holds_records(fingerprinted([source])[0], reading)
+            return self._verdicts.setdefault(key, earlier[key])
 
         kept = dict(inputs)
         for name, (spec, scan) in inputs.items():
@@ -46,7 +44,7 @@ class Descriptions:
 
 
 class Omissions:
-    """Reports in the words of `submit`'s summary, but only what is new."""
+    """Reports what a watch passes over or skips, in the words of `submit`'s summary, and each thing only once."""
 
     def __init__(self, note: Callable[[str], None], log: Callable[[str], None]) -> None:
         self._note, self._log = note, log

@@ -16,18 +16,9 @@ from cluster.results.snapshot import Snapshot
 from cluster.results.updating import FileCounts, among, compacted, updated
 from cluster.watch.deciding import Delta, FileRecord
 
-SOURCES = pa.schema(
-    [
-        ("name", pa.large_string()),
-        ("input", pa.large_string()),
-        ("path", pa.large_binary()),
-        ("size", pa.int64()),
-        ("stamp", pa.large_string()),
-        ("reading", pa.large_string()),
-        ("mount", pa.large_binary()),
-        ("refusal", pa.large_string()),
-    ]
-)
+# The stored table has a file's name and the fields of its record. All but these are text.
+_TYPES = {"path": pa.large_binary(), "size": pa.int64(), "mount": pa.large_binary()}
+SOURCES = pa.schema({name: _TYPES.get(name, pa.large_string()) for name in ("name", *FileRecord._fields)})
 
 
 class WatchedResult:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
@@ -58,7 +58,7 @@ class Watcher:
     @checked
     def watch(
         self,
-        folders: editing.Folder | Iterable[editing.Folder],
+        folders: editing.Folders,
         name: str,
         *,
         rule: Rule | None = None,
@@ -80,9 +80,10 @@ class Watcher:
                 writers[each] = undo.enter_context(ResultWriter(each))
                 if not replace:
                     editing.require_own_result(each, own_rule, "add --replace")
-            editing.set_watch(
-                name, folders, rule, sizes=sizes, disk=disk, include=include, exclude=exclude, reading=reading
-            )
+            with editing.edited() as edit:  # an input and a counter of that name; their other links stay
+                edit.set_input(name, folders, disk, include, exclude, reading)
+                edit.set_counter(name, rule, sizes, own_watch=True)
+                edit.link(name, name)
             undo.pop_all()
         self._name = name
         self._writers |= writers

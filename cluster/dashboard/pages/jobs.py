@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
 
@@ -64,27 +65,13 @@ def submit(backend: Backend, form: Fields) -> None:
 def resume(backend: Backend, form: Fields) -> None:
     """Resumes a job. One that was submitted here is then stored under its name; any other waits to be collected."""
     job_id = form.get("job", "")
-    target = next(
-        (operation.target for operation in backend.counts if operation.job and operation.job.id == job_id), None
-    )
-    _take_up(backend, job_id, target)
+    targets = (operation.target for operation in backend.counts if operation.job and operation.job.id == job_id)
+    _take_up(backend, job_id, next(targets, None))
 
 
 def collect(backend: Backend, form: Fields) -> None:
     name = checked_name(form.needed("name", "give the result a name"))
     _take_up(backend, form.get("job", ""), Target(name, "replace" in form))
-
-
-def stop(backend: Backend, form: Fields) -> None:
-    backend.counts.interrupt(form.get("operation", ""))
-
-
-def cancel(backend: Backend, form: Fields) -> None:
-    backend.cancel(form.get("job", ""))
-
-
-def dismiss(backend: Backend, form: Fields) -> None:
-    backend.counts.dismiss(form.get("operation", ""))
 
 
 def scale(backend: Backend, form: Fields) -> None:
@@ -95,10 +82,6 @@ def scale(backend: Backend, form: Fields) -> None:
     operation = Operation(lambda _: api.scale(workers))
     if operation.wait(BEGIN_WITHIN) and operation.error:
         raise ClusterError(operation.error)
-
-
-def start_server(backend: Backend, form: Fields) -> None:
-    backend.ensure_server()
 
 
 def _take_up(backend: Backend, job_id: str, target: Target | None) -> None:
@@ -127,13 +110,13 @@ def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) 
         raise
 
 
-ACTIONS = {
+ACTIONS: dict[str, Callable[[Backend, Fields], None]] = {
     "submit": submit,
     "resume": resume,
     "collect": collect,
-    "stop": stop,
-    "cancel": cancel,
-    "dismiss": dismiss,
+    "stop": lambda backend, form: backend.counts.interrupt(form.get("operation", "")),
+    "cancel": lambda backend, form: backend.cancel(form.get("job", "")),
+    "dismiss": lambda backend, form: backend.counts.dismiss(form.get("operation", "")),
     "scale": scale,
-    "start-server": start_server,
+    "start-server": lambda backend, form: backend.ensure_server(),
 }
