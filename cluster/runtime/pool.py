@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import gc
 import json
 import os
@@ -73,18 +74,10 @@ class Pool:
     With `shrinks`, a worker that ends of its own accord is not replaced.
     """
 
-    def __init__(
-        self,
-        work: Callable[[], object],
-        server: Server,
-        size: int,
-        *,
-        shrinks: bool = False,
-        orphaned: Callable[[], None] | None = None,
-    ) -> None:
+    def __init__(self, work: Callable[[], object], server: Server, size: int, *, shrinks: bool = False) -> None:
         gc.freeze()  # so that forked workers go on sharing these pages
         self.size, self._work, self._server, self._shrinks = size, work, server, shrinks
-        self._orphaned = orphaned or (lambda: os.kill(os.getpid(), signal.SIGTERM))
+        self.ends_group = False  # whether the pool's death ends its whole process group, and not just its workers
         self._server.retry_for = 0
         self._working: list[Watchdog] = []
         self._blocked: dict[Watchdog, bytes] = {}  # replaced, but left to finish this task if they can
@@ -184,6 +177,7 @@ class Pool:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             activity.current, activity.is_watched = shared, True
             os.close(self._lifeline[1])
+            self._die_with_pool()
             threading.Thread(target=self._pulse, args=[shared], name="pulse", daemon=True).start()
             self._work()
             status = 0
@@ -196,13 +190,24 @@ class Pool:
             _flush()
             os._exit(status)
 
+    def _die_with_pool(self) -> None:
+        """In a worker: have Linux kill it when the lifeline closes. `_pulse` can't act while a task holds the GIL."""
+        with suppress(OSError, AttributeError):  # other systems have only `_pulse`
+            # Opened anew, since the inherited descriptor would share its owner with the other workers'.
+            own = os.open(f"/proc/self/fd/{self._lifeline[0]}", os.O_RDONLY | os.O_NONBLOCK)
+            fcntl.fcntl(own, fcntl.F_SETOWN, -os.getpgrp() if self.ends_group else os.getpid())
+            fcntl.fcntl(own, fcntl.F_SETSIG, signal.SIGKILL)
+            fcntl.fcntl(own, fcntl.F_SETFL, os.O_ASYNC)
+
     def _pulse(self, shared: Activity) -> None:
         """In a worker: show the pool that this process runs, and end it when the pool has gone."""
         lifeline = select.poll()
         lifeline.register(self._lifeline[0], select.POLLIN)
         while not lifeline.poll(config.HEARTBEAT_EVERY * 1000):
             shared.pulses += 1
-        self._orphaned()
+        if self.ends_group:
+            os.killpg(0, signal.SIGKILL)
+        os.kill(os.getpid(), signal.SIGTERM)
         _sleep(GRACE)
         os._exit(1)
 

@@ -83,7 +83,8 @@ class Supervisor:
             if self._redis and self._redis.poll() is not None:
                 return
             time.sleep(0.002)
-        self._pool = worker.pool(first.url, Placement.queue, 0, orphaned=_end_group)
+        self._pool = worker.pool(first.url, Placement.queue, 0)
+        self._pool.ends_group = True  # so that Redis goes too
         sweep_at = time.monotonic() + config.TICK  # once the workers are under way
         while state := self._private.read_state():
             if self._redis and self._redis.poll() is not None:
@@ -129,12 +130,8 @@ class Supervisor:
         if self._redis:
             self._redis.wait()
         spools.sweep(private_stopped=True)
-        _end_group()
-
-
-def _end_group() -> None:
-    sys.stderr.flush()
-    os.killpg(0, signal.SIGKILL)
+        sys.stderr.flush()
+        os.killpg(0, signal.SIGKILL)
 
 
 if __name__ == "__main__":

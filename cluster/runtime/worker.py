@@ -14,7 +14,6 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, partial
 from importlib import import_module
@@ -159,19 +158,11 @@ def work(url: str, queue: str, *, idle_exit: int | None = None, verbose: bool = 
     worker.work(max_idle_time=idle_exit, logging_level="INFO" if verbose else "CRITICAL")
 
 
-def pool(
-    url: str,
-    queue: str,
-    size: int,
-    *,
-    idle_exit: int | None = None,
-    verbose: bool = False,
-    orphaned: Callable[[], None] | None = None,
-) -> Pool:
+def pool(url: str, queue: str, size: int, *, idle_exit: int | None = None, verbose: bool = False) -> Pool:
     """Returns a pool of workers, which start at its first `maintain`."""
     preload()
     each = partial(work, url, queue, idle_exit=idle_exit, verbose=verbose)
-    return Pool(each, Server.at(url), size, shrinks=idle_exit is not None, orphaned=orphaned)
+    return Pool(each, Server.at(url), size, shrinks=idle_exit is not None)
 
 
 if __name__ == "__main__":  # for `side_pool`

@@ -4,6 +4,8 @@ import os
 import signal
 import sys
 
+import pytest
+
 from tests.support.harness import is_running, until
 
 SCRIPT = """
@@ -43,6 +45,21 @@ def test_workers_end_when_their_pool_is_killed(shell, server):
     workers = started(shell, 2)
     pool.kill()
     until(lambda: not any(map(is_running, workers)), seconds=30)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can kill a process for the death of another")
+def test_workers_that_hold_the_gil_end_when_their_pool_is_killed(shell, server):
+    # PyDLL keeps the GIL during its calls, and the second file shows that the call has begun.
+    work = "import ctypes; ctypes.PyDLL(None).system(b'touch $PPID.held; sleep 20')"
+    pool = start(shell, server, work)
+    workers = started(shell, 2)
+    try:
+        until(lambda: len(list(shell.folder.glob("*.held"))), 2)
+        pool.kill()
+        until(lambda: not any(map(is_running, workers)), seconds=10)
+    finally:
+        for worker in filter(is_running, workers):
+            os.kill(worker, signal.SIGKILL)
 
 
 def test_workers_that_finish_are_not_replaced_in_a_pool_that_shrinks(shell, server):
