@@ -84,6 +84,7 @@ def options_in(group: Any) -> dict[str, Option]:
     return {name: OPTIONS[name] for name in group.__annotations__}
 
 
+@cache
 def unpacked(function: Any) -> inspect.Signature:
     """Returns a function's signature, with a parameter for each option in place of `**options: Unpack[Group]`."""
     signature = inspect.signature(function)
@@ -160,7 +161,7 @@ def checked(target: Checked) -> Checked:
 
     @wraps(target)
     def call(*given: Any, **options: Any) -> Any:
-        signature = _signature(target)
+        signature = unpacked(target)
         try:
             bound = signature.bind(*given, **options)
         except TypeError as error:
@@ -179,11 +180,8 @@ def checked(target: Checked) -> Checked:
             raise
 
     if "options" in target.__annotations__:
-        call.__signature__ = _signature(target)  # type: ignore[attr-defined]  # for help() and notebooks
+        call.__signature__ = unpacked(target)  # type: ignore[attr-defined]  # for help() and notebooks
     return cast(Checked, call)
-
-
-_signature = cache(unpacked)
 
 
 @cache

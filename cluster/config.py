@@ -45,6 +45,7 @@ HEARTBEAT_EVERY = 0.5
 HEARTBEAT_TTL = 6.0
 TICK = 0.5
 MANY_WORKERS, SLOW_TICK = 200, 2.0  # so many tick often enough between them, and would else load the server
+GRACE = 5.0  # for a worker to hand its task back before it is killed
 RETRY_SERVER_FOR = 60.0  # how long a job outlasts a server that can't be reached
 KEEP_FOR = 24 * 3600  # records, results not yet collected, and the finished tasks of stopped jobs
 RENEW_EVERY = 3600  # how often a job that makes progress pushes its keys' expiry back

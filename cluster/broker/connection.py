@@ -82,9 +82,7 @@ Arguments = ParamSpec("Arguments")
 Value = TypeVar("Value")
 
 
-def retrying(
-    method: Callable[Concatenate[Owner, Arguments], Value],
-) -> Callable[Concatenate[Owner, Arguments], Value]:
+def retrying(method: Callable[Concatenate[Owner, Arguments], Value]) -> Callable[Concatenate[Owner, Arguments], Value]:
     """Makes a method retry until the server answers, so it must be safe to apply twice. Errors become ServerError."""
 
     @functools.wraps(method)
@@ -171,11 +169,7 @@ class Server:
             )
 
     def explain(self, error: RedisError) -> ServerError:
-        if (
-            isinstance(error, OutOfMemoryError)
-            or "OOM command not allowed" in str(error)
-            or "'maxmemory'" in str(error)
-        ):
+        if isinstance(error, OutOfMemoryError) or re.search("OOM command not allowed|'maxmemory'", str(error)):
             return ServerFull(f"{self.name} is full; {MAKE_ROOM}")
         if isinstance(error, NoPermissionError):
             return ServerError(

@@ -138,13 +138,6 @@ class Workers:
         return bool(listening)
 
     @retrying
-    def leave(self, worker: rq.worker.BaseWorker) -> None:
-        pipeline = self.server.redis.pipeline(transaction=False)
-        pipeline.delete(keys.worker(worker.name), worker.key)
-        worker_registration.unregister(worker, pipeline)
-        pipeline.execute()
-
-    @retrying
     def beat_for(self, name: str, view: str) -> None:
         """Keep a worker listed as alive while its task keeps it from beating."""
         self.server.redis.set(keys.worker(name), json.dumps({"at": self.server.now(), "view": view}), ex=SHOW_DEAD_FOR)
@@ -152,7 +145,7 @@ class Workers:
 
     @retrying
     def remove(self, name: str) -> None:
-        """As `leave`, for a worker that was killed."""
+        """Takes a worker that has ended, or was killed, off the lists."""
         connection, key = self.server.redis, rq.Worker.redis_worker_namespace_prefix + name
         for queue in (connection.hget(key, "queues") or b"").decode().split(","):
             connection.srem(WORKERS_BY_QUEUE_KEY % queue, key)

@@ -62,7 +62,7 @@ class RelayStream:
         parts = []
         while start < stop:
             wanted = Span(path, start, min(self._size, stop - start), grown)
-            span, data = self._from_row(wanted) or self._fetch(wanted)
+            span, data = self._from_row(wanted) or (wanted, self._await(self._relay.request([wanted]))[0])
             if isinstance(data, Unreadable):
                 raise data
             parts.append(memoryview(data)[start - span.offset : stop - span.offset])
@@ -96,9 +96,6 @@ class RelayStream:
         latest = {span: self._held[span] for span in self._row[self._reached]} if self._held else {}
         self._held = latest | dict(zip(spans, self._await(request), strict=True))
         self._reached = number
-
-    def _fetch(self, span: Span) -> tuple[Span, bytes | Unreadable]:
-        return span, self._await(self._relay.request([span]))[0]
 
     def _await(self, request: RangeRequest | None) -> Answer:
         timeout = ASK_AGAIN_AFTER

@@ -61,9 +61,7 @@ class RelayQueue:
     @retrying
     def answer(self, request: RangeRequest, answer: Answer) -> None:
         """Sends the answer as a list: the spans' refusals as JSON, and then each span's bytes."""
-        refusals = [
-            (str(part), isinstance(part, FileGrew)) if isinstance(part, Unreadable) else None for part in answer
-        ]
+        refusals = [(str(one), isinstance(one, FileGrew)) if isinstance(one, Unreadable) else None for one in answer]
         # redis-py copies bytes into its command, but sends a memoryview as it is.
         parts = [b"" if isinstance(part, Unreadable) else memoryview(part) for part in answer]
         key = self._keys.answer(request.id)

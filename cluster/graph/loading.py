@@ -31,10 +31,10 @@ def load(place: str) -> dict[str, Graph]:
     if not defined:
         raise UsageError(f"{path} defines no graph; give it a line such as: graph = Graph.input('docs').map(...)")
     tables = [value for value in defined.values() if isinstance(value, dict)]
-    graphs = (
-        tables[0] if len(tables) == 1 else {name: each for name, each in defined.items() if isinstance(each, Graph)}
-    )
-    read = set() if len(tables) == 1 else {parent for graph in numbered(graphs) for parent in graph.parents}
+    if len(tables) == 1:
+        return tables[0]
+    graphs = {name: each for name, each in defined.items() if isinstance(each, Graph)}
+    read = {parent for graph in numbered(graphs) for parent in graph.parents}
     return {name: graph for name, graph in graphs.items() if graph not in read}
 
 

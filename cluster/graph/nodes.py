@@ -33,14 +33,10 @@ class GraphNode:
 
 def numbered(outputs: Mapping[str, GraphNode]) -> dict[GraphNode, int]:
     """Numbers the nodes as messages and drawings do: each comes once, after those that it reads."""
-    if (
-        not isinstance(outputs, Mapping)
-        or not outputs
-        or not all(isinstance(each, GraphNode) for each in outputs.values())
-    ):
+    path = list(outputs.values())[::-1] if isinstance(outputs, Mapping) else []
+    if not path or not all(isinstance(each, GraphNode) for each in path):
         raise UsageError('several outputs are a dict of graphs, such as {"words": words, "authors": authors}')
     numbers: dict[GraphNode, int] = {}
-    path = list(outputs.values())[::-1]
     while path:
         if parent := next((each for each in path[-1].parents if each not in numbers), None):
             path.append(parent)

@@ -46,8 +46,12 @@ def fetch(package: str) -> bytes:
             return code
         code = _compile(package)
         with contextlib.suppress(OSError):
-            _write(path, code)
-            _drop_old(path.parent, package)
+            draft = path.with_suffix(f".{os.getpid()}")
+            draft.write_bytes(_checksum(code) + code)
+            draft.replace(path)
+            for other in path.parent.glob(f"{package}-*"):
+                if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                    other.unlink()
         return code
 
 
@@ -86,18 +90,6 @@ def _read(path: Path) -> bytes | None:
         return None
     code = content[_CHECKSUM:]
     return code if code and content[:_CHECKSUM] == _checksum(code) else None
-
-
-def _write(path: Path, code: bytes) -> None:
-    draft = path.with_suffix(f".{os.getpid()}")
-    draft.write_bytes(_checksum(code) + code)
-    draft.replace(path)
-
-
-def _drop_old(folder: Path, package: str) -> None:
-    for path in folder.glob(f"{package}-*"):
-        if path.stat().st_mtime < time.time() - _KEPT_SECONDS:
-            path.unlink()
 
 
 def _compile(package: str) -> bytes:

@@ -12,17 +12,10 @@ def printable(text: str) -> str:
     """Puts `text` on one line, with whatever a terminal would act on spelled out, as in `\\n` or `\\x1b`."""
     if text.isprintable():
         return text
-    return "".join(spelled_out(char) if _acts(char) else char for char in text)
+    active = {char for char in text if char in DIRECTION_CONTROLS or unicodedata.category(char) in ACTIVE_CATEGORIES}
+    return "".join(char.encode("unicode_escape").decode() if char in active else char for char in text)
 
 
 def harmless(message: str) -> str:
     """Does as `printable`, but keeps the line ends."""
     return "\n".join(map(printable, message.split("\n")))
-
-
-def spelled_out(char: str) -> str:
-    return char.encode("unicode_escape").decode()
-
-
-def _acts(char: str) -> bool:
-    return char in DIRECTION_CONTROLS or unicodedata.category(char) in ACTIVE_CATEGORIES

@@ -31,7 +31,7 @@ class Adder:
 
     def sums(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
         """Yields each key once with its sum, in no order."""
-        return chain.from_iterable(self._summed(chunks, self._unsorted))
+        return chain.from_iterable(self._summed(chunks, lambda sums: sums.unsorted(self._size)))
 
     def ranking(self, chunks: Iterable[Counts], row_filter: RowFilter) -> Iterator[Counts]:
         """Returns the sums that the filter keeps, sorted. It has added up all of `chunks` by then."""
@@ -62,14 +62,11 @@ class Adder:
 
     def _spill(self, table: HashTable, buffers: list[SpillBuffer[Counts]], depth: int) -> None:
         self._spilled = True
-        for chunk in self._unsorted(_Sums(table)):
+        for chunk in _Sums(table).unsorted(self._size):
             self._pulse()
             for partition, blob in partitioned(chunk, FAN_OUT, seed=(depth + 1) * SEED_STEP % 2**63):
                 buffers[partition].spill(blob)
         table.clear()
-
-    def _unsorted(self, sums: _Sums) -> Iterator[Counts]:
-        return sums.unsorted(FAN_OUT * self._size // 2)
 
 
 def _add(table: HashTable, rows: Counts) -> int:
@@ -90,7 +87,8 @@ class _Sums:
         return len(self._items)
 
     def unsorted(self, size: int) -> Iterator[Counts]:
-        return self._chunks(self._items, size)
+        """Yields chunks that are about half of `size` once they have been split by hash."""
+        return self._chunks(self._items, FAN_OUT * size // 2)
 
     def ranked(self, row_filter: RowFilter, size: int) -> Iterator[Counts]:
         items, spare, groups, top = self._items, self._spare, self._groups, int(row_filter.state[k.TOP])

@@ -89,10 +89,6 @@ class Counts:
     def texts(self) -> list[Strings]:
         return [self.groups, self.keys] if self.groups else [self.keys]
 
-    @property
-    def text_bytes(self) -> int:
-        return sum(len(column.used) for column in self.texts)
-
     @cached_property
     def view(self) -> np.ndarray:
         """The addresses and sizes that kernels take. They are good for as long as this object lives."""
@@ -100,22 +96,20 @@ class Counts:
         return np.array([*(0 if array is None else array.ctypes.data for array in arrays), len(self), 0, 0], np.int64)
 
     def slice(self, start: int, stop: int) -> Counts:
-        return Counts(
-            self.groups and self.groups.slice(start, stop), self.keys.slice(start, stop), self.counts[start:stop]
-        )
+        groups = self.groups and self.groups.slice(start, stop)
+        return Counts(groups, self.keys.slice(start, stop), self.counts[start:stop])
 
     def cut(self, size: int) -> Iterator[Counts]:
         """Yields slices that are no larger than a chunk of `size`, or are one row."""
-        if len(self) > 1 and max(self.text_bytes, len(self) * USUAL_KEY_BYTES) > size:
+        if len(self) > 1 and max(sum(len(column.used) for column in self.texts), len(self) * USUAL_KEY_BYTES) > size:
             yield from self.slice(0, len(self) // 2).cut(size)
             yield from self.slice(len(self) // 2, len(self)).cut(size)
         elif len(self):
             yield self
 
     def take(self, rows: np.ndarray) -> Iterator[Counts]:
-        return build_listed(
-            lambda *rest: kernels().take_rows(self.view, *rest), rows, self.groups is not None, CHUNK_BYTES
-        )
+        grouped = self.groups is not None
+        return build_listed(lambda *rest: kernels().take_rows(self.view, *rest), rows, grouped, CHUNK_BYTES)
 
     def group_starts(self) -> list[int]:
         """Returns the rows at which the group changes, the first included."""

@@ -57,7 +57,7 @@ def partitioned(
     for partition, content, end in zip(filled.tolist(), contents.tolist(), ends[:, -1].tolist(), strict=True):
         blob, start = buffer.data[start:end], end
         HEADER.pack_into(blob, 0, *content, counts.groups is not None, compress)
-        yield partition, _compressed(blob) if compress else blob
+        yield partition, b"".join([blob[: HEADER.size], pa.compress(blob[HEADER.size :], "zstd")]) if compress else blob
 
 
 def pack(counts: Counts) -> Blob:
@@ -74,7 +74,3 @@ def unpack(blob: Blob) -> Counts:
     counts = Counts(Strings.unfilled(rows, group_bytes + SLACK) if grouped else None, keys, np.empty(rows, np.int64))
     kernels().unpack_rows(content, content[names_at:], counts.view)
     return counts
-
-
-def _compressed(blob: memoryview) -> bytes:
-    return b"".join([blob[: HEADER.size], pa.compress(blob[HEADER.size :], "zstd")])

@@ -17,17 +17,7 @@ from cluster.inputs.filesystems.local import open_here
 from cluster.inputs.filesystems.urls import is_url
 from cluster.model import Blob, Job, JobState, Observer, OpenFile, Outcome, Plan, Source
 from cluster.scheduler import scheduling
-from cluster.scheduler.ledger import (
-    Actions,
-    Crashed,
-    Failed,
-    Finished,
-    Ledger,
-    Observation,
-    Report,
-    Started,
-    TaskId,
-)
+from cluster.scheduler.ledger import Actions, Crashed, Failed, Finished, Ledger, Observation, Report, Started, TaskId
 from cluster.tasks.context import Context, label
 
 UPDATE_EVERY = 0.1
@@ -99,9 +89,8 @@ class LocalJob:
         while True:
             # A thread can't die unnoticed, and a backup would only compete with it: all beat, and none is idle.
             beating = {name: context.size_done for name, context in self._contexts.items()}
-            actions = scheduling.step(
-                self._ledger, reports, Observation(time.time(), "local", workers=0, beating=beating)
-            )
+            observed = Observation(time.time(), "local", workers=0, beating=beating)
+            actions = scheduling.step(self._ledger, reports, observed)
             self._apply(actions)
             for name, (number, index) in actions.enqueue.items():
                 self._contexts[name] = _LocalContext(self, name, (number, index), set(self._refusals))
@@ -181,9 +170,8 @@ class _Threads:
 class _LocalContext(Context):
     def __init__(self, job: LocalJob, attempt: str, task_id: TaskId, refused: set[str]) -> None:
         stage = job.plan.stages[task_id[0]]
-        super().__init__(
-            attempt, task_id, stage.tasks[task_id[1]].with_checksums(job.checksums), stage.settings, refused
-        )
+        task = stage.tasks[task_id[1]].with_checksums(job.checksums)
+        super().__init__(attempt, task_id, task, stage.settings, refused)
         self._job = job
         self._disk: threading.Lock | None = None
         self.blobs, self.writer, self.stages = job.blobs, job.blobs.writer(), job.plan.shapes()

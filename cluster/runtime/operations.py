@@ -49,16 +49,15 @@ def status(placement: Placement, job_id: str | None = None) -> Status:
 
     with _joined(placement) as connection:
         jobs = Jobs(connection).list()
-        tasks = {
-            worker: (f"{task} of job {job.id}", age)
-            for job in jobs
-            if job.state is JobState.RUNNING
-            for worker, (task, age) in JobStore(connection, job.id).attempts_running().items()
-        }
-        workers = [_with_task(worker, tasks.get(worker.name)) for worker in Workers(connection).list()]
+        workers = {worker.name: worker for worker in Workers(connection).list()}
+        for job in (job for job in jobs if job.state is JobState.RUNNING):
+            for name, (task, age) in JobStore(connection, job.id).attempts_running().items():
+                if worker := workers.get(name):
+                    heartbeat = min(age, worker.heartbeat)
+                    workers[name] = replace(worker, task=f"{task} of job {job.id}", heartbeat=heartbeat)
         if job_id is not None:
             jobs = [found] if (found := RemoteRunner(connection, placement.queue).job(job_id).store.status()) else []
-        return Status(connection.name, workers, jobs, private.workers if private and not given else None)
+        return Status(connection.name, list(workers.values()), jobs, private.workers if private and not given else None)
 
 
 @contextmanager
@@ -108,13 +107,14 @@ def down() -> int | None:
     from cluster.broker.connection import Server
     from cluster.broker.jobs import Jobs
 
-    jobs: Sequence[JobStatus] = ()
+    dropped = 0
     with closing(Server.at(state.url, server.NAME)) as connection, suppress(ClusterError):
         connection.retry_for = 0
-        jobs = [job for job in Jobs(connection).list() if job.state is not JobState.CANCELLED and not job.collected]
+        ended = (JobState.CANCELLED, JobState.FAILED)
+        dropped = sum(job.state not in ended and not job.collected for job in Jobs(connection).list())
     private.stop()
     spools.sweep()
-    return sum(job.state is not JobState.FAILED for job in jobs)
+    return dropped
 
 
 def scale(workers: int) -> None:
@@ -175,13 +175,6 @@ def _joined(placement: Placement) -> Iterator[Server]:
         connection.retry_for = 0
         spools.sweep(connection)
         yield connection
-
-
-def _with_task(worker: WorkerStatus, running: tuple[str, float] | None) -> WorkerStatus:
-    if running is None:
-        return worker
-    task, age = running
-    return replace(worker, task=task, heartbeat=min(age, worker.heartbeat))
 
 
 def _await_pool(private: PrivateServer, state: server.ServerState) -> None:

@@ -4,63 +4,21 @@ from __future__ import annotations
 
 import fcntl
 import gc
-import json
 import os
 import select
 import signal
-import subprocess
 import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from typing import IO, TYPE_CHECKING, Any
+from collections.abc import Callable
+from contextlib import suppress
 
 from cluster import config
+from cluster.broker.connection import Server
 from cluster.errors import ClusterError, UsageError
-
-if TYPE_CHECKING:
-    from cluster.broker.connection import Server
-    from cluster.runtime.watchdog import Watchdog
-    from cluster.tasks.activity import Activity
-
-GRACE = 5.0  # seconds for a worker to hand its task back before it is killed
-
-
-def spawn(
-    module: str, settings: dict[str, Any], log: IO[bytes] | None, keep: Sequence[int] = (), title: str = ""
-) -> subprocess.Popen[bytes]:
-    """Start `module` out of reach of the terminal's signals. Settings go by pipe, since they may hold a password.
-
-    `title` is only there to be seen in the list of processes.
-    """
-    process = subprocess.Popen(
-        [sys.executable, "-P", "-m", module, *filter(None, [title])],
-        stdin=subprocess.PIPE,
-        stdout=log or subprocess.DEVNULL,
-        stderr=log or subprocess.DEVNULL,
-        pass_fds=keep,
-        start_new_session=True,
-    )
-    assert process.stdin
-    process.stdin.write(json.dumps(settings).encode() + b"\n")
-    process.stdin.flush()
-    return process
-
-
-@contextmanager
-def side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
-    """Runs extra workers as long as this block, or this process. Gives a function that says how many there are."""
-    if not size:
-        yield lambda: 0
-        return
-    process = spawn("cluster.runtime.worker", {"url": url, "queue": queue, "size": size}, log=None)
-    try:
-        yield lambda: size if process.poll() is None else 0
-    finally:
-        process.terminate()
-        process.communicate()
+from cluster.runtime.watchdog import Health, Watchdog
+from cluster.tasks import activity
 
 
 def _sleep(seconds: float) -> None:
@@ -94,7 +52,7 @@ class Pool:
         while len(self._working) < self.size:
             self._working.append(self._fork())
 
-    def stop(self, grace: float = GRACE) -> None:
+    def stop(self, grace: float = config.GRACE) -> None:
         for worker in [*self._working, *self._blocked]:
             self._dismiss(worker)
         self.size, self._working, self._blocked = 0, [], {}
@@ -137,8 +95,6 @@ class Pool:
                     self.size -= 1
 
     def _replace_stuck(self) -> None:
-        from cluster.runtime.watchdog import Health
-
         for worker in [*self._working, *self._blocked]:
             health = worker.look()
             if health in (Health.UNWANTED, Health.STOPPED):
@@ -157,13 +113,10 @@ class Pool:
                 worker.kill()
 
     def _dismiss(self, worker: Watchdog) -> None:
-        self._leaving[worker] = time.monotonic() + GRACE
+        self._leaving[worker] = time.monotonic() + config.GRACE
         os.kill(worker.pid, signal.SIGTERM)
 
     def _fork(self) -> Watchdog:
-        from cluster.runtime.watchdog import Watchdog
-        from cluster.tasks import activity
-
         shared = activity.Activity.shared()
         _flush()
         # Held back until the child is inside its `try`, and no longer has the pool's handler.
@@ -199,7 +152,7 @@ class Pool:
             fcntl.fcntl(own, fcntl.F_SETSIG, signal.SIGKILL)
             fcntl.fcntl(own, fcntl.F_SETFL, os.O_ASYNC)
 
-    def _pulse(self, shared: Activity) -> None:
+    def _pulse(self, shared: activity.Activity) -> None:
         """In a worker: show the pool that this process runs, and end it when the pool has gone."""
         lifeline = select.poll()
         lifeline.register(self._lifeline[0], select.POLLIN)
@@ -208,7 +161,7 @@ class Pool:
         if self.ends_group:
             os.killpg(0, signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGTERM)
-        _sleep(GRACE)
+        _sleep(config.GRACE)
         os._exit(1)
 
 

@@ -17,18 +17,18 @@ import shutil
 import signal
 import socket
 import subprocess
+import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, Any, NamedTuple
 from urllib.parse import quote
 
 from cluster import config
 from cluster.errors import ServerError, UsageError
-from cluster.runtime.pool import GRACE, spawn
 
 NAME = "the private server"
 SOCKET = "redis.sock"
@@ -71,15 +71,11 @@ def host_id() -> str:
         parts = [Path("/proc/sys/kernel/random/boot_id").read_text()]
         parts += [os.readlink(f"/proc/self/ns/{kind}") for kind in ("pid", "uts")]
     except OSError:
-        parts = [_macos_boot_id() or socket.gethostname()]
+        parts = [socket.gethostname()]
+        with suppress(OSError):  # as on macOS
+            boot = subprocess.run(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], capture_output=True, text=True)
+            parts = [boot.stdout] if boot.stdout else parts
     return hashlib.sha256(os.fsencode(" ".join(parts))).hexdigest()[:12]
-
-
-def _macos_boot_id() -> str:
-    try:
-        return subprocess.run(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], capture_output=True, text=True).stdout
-    except OSError:
-        return ""
 
 
 def stop_earlier_version() -> bool:
@@ -88,13 +84,11 @@ def stop_earlier_version() -> bool:
     Its files are in the root itself, where no other command looks.
     """
     earlier = PrivateServer(host=os.curdir)
-    if earlier.state() is None:
-        return False
-    try:
-        earlier.stop()
-    except ServerError:  # it is another host's
-        return False
-    return True
+    with suppress(ServerError):  # it is another host's
+        if earlier.state():
+            earlier.stop()
+            return True
+    return False
 
 
 class PrivateServer:
@@ -123,13 +117,12 @@ class PrivateServer:
     @contextmanager
     def used(self, workers: int, is_needed: Callable[[], bool]) -> Iterator[ServerState]:
         """Start it if need be, without waiting for it. The last one out stops it, unless it is kept or `is_needed`."""
-        users = self._lock("users", fcntl.LOCK_SH)
         try:
-            with self.gate():
-                state = self._supervised() or self._start(workers, kept=False)
-            yield state
+            with self._lock("users", fcntl.LOCK_SH):
+                with self.gate():
+                    state = self._supervised() or self._start(workers, kept=False)
+                yield state
         finally:
-            _unlock(users)
             with self.gate():
                 left = self.state()
                 if left and not left.kept and not self.has_users() and not is_needed():
@@ -175,14 +168,9 @@ class PrivateServer:
     def has_users(self) -> bool:
         return self._is_held("users")
 
-    @contextmanager
-    def gate(self, *, wait: bool = True) -> Iterator[None]:
+    def gate(self, *, wait: bool = True) -> AbstractContextManager[int]:
         """Holds the lock for changing the state. Raises BlockingIOError if it is taken and `wait` is false."""
-        gate = self._lock("gate", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        try:
-            yield
-        finally:
-            _unlock(gate)
+        return self._lock("gate", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
 
     def forget(self, state: ServerState) -> None:
         """Remove what a server that has stopped leaves on disk."""
@@ -205,7 +193,7 @@ class PrivateServer:
                             shutil.rmtree(folder)
 
     def _supervised(self) -> ServerState | None:
-        """As `state`, after ending a Redis that has outlived its supervisor."""
+        """Returns the state, or ends a Redis that has outlived its supervisor and returns None."""
         if (state := self.state()) is None:
             return None
         try:
@@ -225,19 +213,14 @@ class PrivateServer:
             self.forget(stale)
         password = os.urandom(24).hex() if listen else None
         state = ServerState(self._socket_path(), workers, kept, listen, password, memory)
-        alive = self._lock("alive", fcntl.LOCK_EX)
-        try:
+        with self._lock("alive", fcntl.LOCK_EX, inherited=True) as alive:
             settings = {"root": str(self.folder.parent), "host": self.folder.name, "program": server, "alive": alive}
             self._write(state)
             with open(self.folder / "log", "wb") as log:
-                self._supervisor = spawn(
-                    "cluster.runtime.supervisor", settings, log, keep=[alive], title=str(self.folder)
-                )
+                self._supervisor = spawn("cluster.runtime.supervisor", settings, log, [alive], str(self.folder))
             assert self._supervisor.stdin
             self._supervisor.stdin.close()
             return self._write(state._replace(pid=self._supervisor.pid))
-        finally:
-            os.close(alive)
 
     def _stop(self, state: ServerState) -> None:
         pid = state.pid or (self._supervisor.pid if self._supervisor else 0)  # interrupted before it was written
@@ -250,7 +233,7 @@ class PrivateServer:
             if pid and self._is_held("alive"):
                 with suppress(ProcessLookupError):
                     send(pid, sign)
-                    self._ends_within(GRACE)
+                    self._ends_within(config.GRACE)
         if self._supervisor:
             self._supervisor.wait()
         self.forget(state)
@@ -292,7 +275,9 @@ class PrivateServer:
         draft.replace(self.folder / "state.json")
         return state
 
-    def _lock(self, name: str, how: int) -> int:
+    @contextmanager
+    def _lock(self, name: str, how: int, *, inherited: bool = False) -> Iterator[int]:
+        """Holds a lock, and gives its descriptor. An `inherited` one stays held by the children that have that."""
         for folder in (self._root, self.folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             if folder.stat().st_mode & 0o077:
@@ -300,20 +285,36 @@ class PrivateServer:
         descriptor = os.open(self.folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(descriptor, how)
-        except BaseException:
+            yield descriptor
+        finally:
+            if not inherited:  # closing is not enough if a forked child has the descriptor too
+                fcntl.flock(descriptor, fcntl.LOCK_UN)
             os.close(descriptor)
-            raise
-        return descriptor
 
     def _is_held(self, name: str) -> bool:
         # `alive` is held exclusively, so a shared probe finds it, and two probes don't find each other.
-        try:
-            _unlock(self._lock(name, (fcntl.LOCK_SH if name == "alive" else fcntl.LOCK_EX) | fcntl.LOCK_NB))
-        except BlockingIOError:
-            return True
-        return False
+        how = fcntl.LOCK_SH if name == "alive" else fcntl.LOCK_EX
+        with suppress(BlockingIOError), self._lock(name, how | fcntl.LOCK_NB):
+            return False
+        return True
 
 
-def _unlock(descriptor: int) -> None:
-    fcntl.flock(descriptor, fcntl.LOCK_UN)  # closing is not enough if a forked child has the descriptor too
-    os.close(descriptor)
+def spawn(
+    module: str, settings: dict[str, Any], log: IO[bytes] | None, keep: Sequence[int] = (), title: str = ""
+) -> subprocess.Popen[bytes]:
+    """Start `module` out of reach of the terminal's signals. Settings go by pipe, since they may hold a password.
+
+    `title` is only there to be seen in the list of processes.
+    """
+    process = subprocess.Popen(
+        [sys.executable, "-P", "-m", module, *filter(None, [title])],
+        stdin=subprocess.PIPE,
+        stdout=log or subprocess.DEVNULL,
+        stderr=log or subprocess.DEVNULL,
+        pass_fds=keep,
+        start_new_session=True,
+    )
+    assert process.stdin
+    process.stdin.write(json.dumps(settings).encode() + b"\n")
+    process.stdin.flush()
+    return process

@@ -8,6 +8,7 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import islice
 
@@ -36,30 +37,19 @@ MANY_ATTEMPTS = 256  # there is then always news, and a client that answered eac
 LEAST_ROOM = 1 * config.MIB
 
 
+@dataclass
 class RemoteRunner:
-    """Runs jobs on the workers of one queue on a Redis server.
+    """Runs jobs on the workers of one queue on a Redis server."""
 
-    `own_workers` says how many workers we have started or are starting, and `start_worker` is the command for more.
-    `where` is the option that leads another command to this server, if one is needed. Without a `scratch`, a job gets
-    one under CLUSTER_HOME if `shares_disk` says that the workers are on this host.
-    """
-
-    def __init__(
-        self,
-        server: Server,
-        queue: str,
-        *,
-        own_workers: Callable[[], int] = lambda: 0,
-        outlives_caller: Callable[[], bool] = lambda: True,
-        start_worker: str = "cluster worker",
-        where: str = "",
-        observer: Observer | None = None,
-        scratch: str | os.PathLike[str] | None = None,
-        shares_disk: Callable[[], bool] = lambda: False,
-    ) -> None:
-        self._scratch, self._shares_disk = scratch and os.fspath(scratch), shares_disk
-        self.server, self.queue, self.where, self.observer = server, queue, where, observer or Observer()
-        self.own_workers, self.outlives_caller, self.start_worker = own_workers, outlives_caller, start_worker
+    server: Server
+    queue: str
+    own_workers: Callable[[], int] = lambda: 0  # how many we have started or are starting
+    outlives_caller: Callable[[], bool] = lambda: True
+    start_worker: str = "cluster worker"  # the command for one more
+    where: str = ""  # the option that leads another command to this server, if one is needed
+    observer: Observer = field(default_factory=Observer)
+    scratch: str | os.PathLike[str] | None = None
+    shares_disk: Callable[[], bool] = lambda: False  # with all the workers; the scratch then defaults to CLUSTER_HOME
 
     def workers(self) -> int:
         return max(self.own_workers(), len(self.live_workers()), 1)
@@ -92,19 +82,19 @@ class RemoteRunner:
         return job
 
     def _prepare_scratch(self, job: RemoteJob) -> Scratch | None:
-        if not (self._scratch or self._shares_disk()):
+        if not (self.scratch or self.shares_disk()):
             return None
         try:
             folder = job.scratch_spool.make()
             spools.claim(self.server, job.id, folder)
-            parent = self._scratch or str(folder)
+            parent = os.fspath(self.scratch or folder)
             parent = parent if "://" in parent else os.path.abspath(os.path.expanduser(parent))
-            scratch = Scratch.at(parent, job.id + secrets.token_hex(4), identity.view(), default=not self._scratch)
+            scratch = Scratch.at(parent, job.id + secrets.token_hex(4), identity.view(), default=not self.scratch)
             scratch.prepare()
             job.scratch_spool.record(scratch)
         except (OSError, ClusterError) as error:
             job.scratch_spool.remove()
-            if not self._scratch:
+            if not self.scratch:
                 return None
             if isinstance(error, ClusterError):
                 raise

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,7 @@ from cluster.errors import ServerError
 from cluster.model import Observer, Runner
 from cluster.options import Placement
 from cluster.runtime import private_server, spools
-from cluster.runtime.pool import side_pool
-from cluster.runtime.private_server import PrivateServer
+from cluster.runtime.private_server import PrivateServer, spawn
 
 if TYPE_CHECKING:
     from cluster.broker.connection import Server
@@ -45,7 +44,7 @@ def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
 
 @contextmanager
 def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
-    """As `connect`, but always through a server."""
+    """Gives the runner for a placement as `connect` does, but never one in this process."""
     url = given_url(placement)
     with _on_given(url, placement, observer) if url else _on_private(placement, observer) as runner:
         spools.sweep(runner.server)
@@ -74,7 +73,7 @@ def _on_given(url: str, placement: Placement, observer: Observer) -> Iterator[Re
         _mention_outages(given, observer)
         if placement.workers:
             Queue(given, placement.queue).refuse_if_foreign()
-        beside = stack.enter_context(side_pool(url, placement.queue, placement.workers or 0))
+        beside = stack.enter_context(_side_pool(url, placement.queue, placement.workers or 0))
         queue = "" if placement.queue == Placement.queue else f" {shlex.quote(placement.queue)}"
         where = f"--url {shlex.quote(given.name)}"
         command = f"cluster worker {where}{queue and ' --queue'}{queue}  (or: rq worker {where}{queue})"
@@ -121,7 +120,7 @@ def _on_private(placement: Placement, observer: Observer) -> Iterator[RemoteRunn
         connection = Server.at(state.url, private_server.NAME)
         connection.on_outage = give_up_if_stopped
         extra = max(0, wanted - pool_size()) if placement.workers or not on_pool else 0
-        beside = stack.enter_context(side_pool(state.url, placement.queue, extra))
+        beside = stack.enter_context(_side_pool(state.url, placement.queue, extra))
         yield RemoteRunner(
             connection,
             placement.queue,
@@ -153,3 +152,17 @@ def _mention_outages(given: Server, observer: Observer) -> None:
         mentioned = waited >= MENTION_OUTAGE_AFTER
 
     given.on_outage = on_outage
+
+
+@contextmanager
+def _side_pool(url: str, queue: str, size: int) -> Iterator[Callable[[], int]]:
+    """Runs extra workers as long as this block, or this process. Gives a function that says how many there are."""
+    if not size:
+        yield lambda: 0
+        return
+    process = spawn("cluster.runtime.worker", {"url": url, "queue": queue, "size": size}, log=None)
+    try:
+        yield lambda: size if process.poll() is None else 0
+    finally:
+        process.terminate()
+        process.communicate()

@@ -16,10 +16,10 @@ import tempfile
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cluster import config
 from cluster.errors import ClusterError
@@ -38,7 +38,7 @@ ASK_EVERY = 3600  # so that a server which is gone does not hold up every comman
 
 
 @dataclass
-class Spool:
+class Spool(AbstractContextManager["Spool"]):
     """A folder for copies of standard input and pipes, made when first needed.
 
     As a context manager it removes itself at the end, unless it has been left to its jobs.
@@ -75,9 +75,6 @@ class Spool:
     def _release(self) -> None:
         if unlock := vars(self).pop("_unlock", None):
             unlock()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         if not self._left_to_jobs:
@@ -202,7 +199,7 @@ def _lives(claimed: _Claim, server: Server) -> bool | None:
 
 
 def _ask_own_server(claimed: _Claim, asked: Path) -> bool | None:
-    """RangeRequest about a job that may have expired, on a server that needs no password."""
+    """Asks the claim's own server, if it needs no password, whether a job that may have expired still lives."""
     if claimed.server == NAME or "***" in claimed.server or (asked.exists() and _age(asked) < ASK_EVERY):
         return None
     from cluster.broker.connection import Server

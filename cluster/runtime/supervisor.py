@@ -32,20 +32,17 @@ SWEEP_EVERY = 10.0
 def redis_settings(state: ServerState) -> str:
     lines = [f"unixsocket {SOCKET}", "unixsocketperm 600", 'save ""', "appendonly no", "loglevel warning"]
     lines += [f"maxmemory {state.memory or int(config.memory() * MEMORY_SHARE)}", "maxmemory-policy noeviction"]
-    if state.listen:
-        return "\n".join(
-            [*lines, f"bind {state.listen[0]}", f"port {state.listen[1]}", f"requirepass {state.password}"]
-        )
-    return "\n".join([*lines, "port 0"])
+    host, port = state.listen or (None, 0)
+    return "\n".join([*lines, f"port {port}", *([f"bind {host}", f"requirepass {state.password}"] if host else [])])
 
 
-def is_needed(server: Server, linger: float = config.ORPHAN_LINGER) -> bool:
+def is_needed(server: Server) -> bool:
     """Whether a job whose submitter was killed is still running, or its result still waits for `cluster wait`."""
     from cluster.broker.jobs import Jobs
 
     with suppress(ClusterError):
-        jobs, now = Jobs(server).list(), server.now()
-        lingering = any(now < job.created + job.seconds + linger for job in jobs if job.awaits_collection)
+        jobs, since = Jobs(server).list(), server.now() - config.ORPHAN_LINGER
+        lingering = any(since < job.created + job.seconds for job in jobs if job.awaits_collection)
         return lingering or any(job.state is JobState.RUNNING for job in jobs)
     return False
 

@@ -91,7 +91,7 @@ class Worker(rq.SimpleWorker):
             over.set()
             thread.join(timeout=1)
             with suppress(ServerError):
-                Workers(self._server).leave(self)
+                Workers(self._server).remove(self.name)
         if self._foreign_queue:
             raise foreign_jobs(self._foreign_queue)
         return True
@@ -165,7 +165,7 @@ def pool(url: str, queue: str, size: int, *, idle_exit: int | None = None, verbo
     return Pool(each, Server.at(url), size, shrinks=idle_exit is not None)
 
 
-if __name__ == "__main__":  # for `side_pool`
+if __name__ == "__main__":  # for `runners._side_pool`
     with suppress(KeyboardInterrupt):
         # Standard input closes when the command that wanted these workers ends, however it ends.
         pool(**json.loads(sys.stdin.readline())).run(lambda seconds: select.select([sys.stdin], [], [], seconds)[0])

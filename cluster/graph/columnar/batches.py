@@ -106,9 +106,8 @@ def conform(batch: Batch, schema: pa.Schema) -> Batch:
     if batch.schema.equals(schema):
         return batch
     given, absent = columns_of(batch), pa.nulls(len(batch))
-    return build(
-        {each.name: converted(each.name, given.get(each.name, absent), each.type) for each in schema}, len(batch)
-    )
+    columns = {each.name: converted(each.name, given.get(each.name, absent), each.type) for each in schema}
+    return build(columns, len(batch))
 
 
 def concat(batches: Sequence[Batch], schema: pa.Schema = NO_COLUMNS) -> Batch:

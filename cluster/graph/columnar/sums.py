@@ -32,7 +32,7 @@ def add_up(batch: Batch, by: Sequence[str], name: str, *, final: bool) -> Batch:
             return batch.select([*by, name])
         rows, sums = groups.firsts, arrow.from_integers(groups.totals(arrow.numbers_of(column)))
     else:
-        terms = [list(_terms(values, final)) for values in _values_by_group(groups, column)]
+        terms = [_terms(values, final) for values in _values_by_group(groups, column)]
         rows = np.repeat(groups.firsts, [len(each) for each in terms])
         sums = column_of(name, [term for each in terms for term in each])
     return batches.with_column(batches.take(batch.select(by), rows), name, sums)
@@ -49,15 +49,11 @@ def _values_by_group(groups: Groups, column: pa.Array) -> Iterator[list[Any]]:
     return (values[start:stop] for start, stop in pairwise(edges.tolist()))
 
 
-def _terms(values: list[Any], final: bool) -> Iterator[Any]:
-    if not values:
-        yield None
-    elif isinstance(values[0], float):
-        yield from _float_terms(values, final)
-    else:
-        with localcontext(prec=MAX_PREC):
-            total = sum(values, values[0] * 0)
-        yield total
+def _terms(values: list[Any], final: bool) -> list[Any]:
+    if values and isinstance(values[0], float):
+        return list(_float_terms(values, final))
+    with localcontext(prec=MAX_PREC):
+        return [sum(values, values[0] * 0) if values else None]
 
 
 def _float_terms(values: list[float], final: bool) -> Iterator[float]:

@@ -59,9 +59,8 @@ def mermaid(outputs: Mapping[str, GraphNode], stages: Mapping[str, Sequence[int]
     lines += [f"    {start} -->{f'|{label}|' if label else ''} {end}" for start, end, label in edges]
     for kind in dict.fromkeys(node.kind for node in nodes):
         lines.append(f"    classDef {kind} fill:{COLOURS[kind]},stroke:{INK},color:{INK}")
-    lines += [
-        f"    %% stage {name}: {' '.join(f'n{each}' for each in steps)}" for name, steps in (stages or {}).items()
-    ]
+    for name, steps in (stages or {}).items():
+        lines.append(f"    %% stage {name}: {' '.join(f'n{each}' for each in steps)}")
     return "\n".join(lines) + "\n"
 
 

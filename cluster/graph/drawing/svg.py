@@ -64,11 +64,9 @@ def svg(nodes: Sequence[Node], edges: Sequence[Edge]) -> str:
             middle, top = tops[layer] - GAP_DOWN / 2, tops[layer] - 8
             drawn += f"V{tops[layer] - GAP_DOWN:.1f}"
             drawn += f"C{left:.1f} {middle:.1f} {right:.1f} {middle - 8:.1f} {right:.1f} {top:.1f}"
-        text = (
-            f'<text x="{across[-1] + 7:.1f}" y="{top + 4:.1f}" font-size="10">{edge.label}</text>' if edge.label else ""
-        )
+        text = f'<text x="{across[-1] + 7:.1f}" y="{top + 4:.1f}" font-size="10">{edge.label}</text>'
         head = f'<path d="M{across[-1] - 4:.1f} {top:.1f}h8l-4 8z"/>'
-        return f'<path d="{drawn}" fill="none" stroke="{INK}"/>{head}{text}'
+        return f'<path d="{drawn}" fill="none" stroke="{INK}"/>{head}{text if edge.label else ""}'
 
     width = max(x[point] + widths[point] / 2 for point in x) + MARGIN
     height = tops[-1] + heights[-1] + MARGIN

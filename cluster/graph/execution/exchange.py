@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pickle
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from cluster import arrow
 from cluster.graph.columnar import batches, packing
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.buckets import buckets_of, split
-from cluster.graph.execution.schemas import Schemas, merged, naming_step
+from cluster.graph.execution.schemas import Schemas, StepSchema, naming_step
 from cluster.graph.operators.base import OTHERS
 from cluster.graph.operators.sorting import PLACE
 from cluster.graph.planner.channel import Channel
@@ -35,7 +36,18 @@ def read_reports(place: TaskContext | Job, channels: Iterable[Channel]) -> dict[
 
 
 def schemas_of(reports: Mapping[str, Sequence[TaskReport]]) -> Schemas:
-    return merged(report.schemas for each in reports.values() for report in each)
+    """Merges the schemas from all the tasks. Raises JobFailed if a column is missing or its types disagree."""
+    whole: Schemas = {}
+    for report in chain.from_iterable(reports.values()):
+        for step, part in report.schemas.items():
+            seen = whole.setdefault(step, StepSchema(part.label))
+            seen.rows += part.rows
+            seen.asked = part.asked | seen.asked
+            with naming_step(seen.label):
+                seen.schema = batches.widen(seen.schema, part.schema)
+    for step in sorted(whole):
+        whole[step].check()
+    return whole
 
 
 class Writer:

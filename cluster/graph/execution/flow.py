@@ -57,11 +57,8 @@ class Flow:
         """Notes that every batch of `source` has all its columns, so that a missing one can be named at once."""
         self._fixed_schema.add(source)
         for step in self._steps:
-            if (
-                step.inputs
-                and self._fixed_schema.issuperset(step.inputs)
-                and getattr(step.action, "fixed_schema", True)
-            ):
+            keeps_schema = getattr(step.action, "fixed_schema", True)
+            if step.inputs and keeps_schema and self._fixed_schema.issuperset(step.inputs):
                 self._fixed_schema.add(step.id)
 
     def declare_constant(self, step: Step, port: int) -> None:
@@ -164,10 +161,6 @@ class Flow:
         return batch
 
     def _run(self, step: Step, work: _Transform, *inputs: Batch) -> _Coroutine:
-        for batch in self._results(step, work, inputs):
-            yield self._push(step.id, batch)
-
-    def _results(self, step: Step, work: _Transform, inputs: Iterable[Batch]) -> Iterator[Batch]:
         operator = self._operators[step.id]
         assert isinstance(operator, Operator)
         source, missed = self.schemas[step.inputs[0]], operator.function.missed if operator.function else set()
@@ -175,7 +168,7 @@ class Flow:
             with naming_step(step.label):
                 for batch in work(*inputs):
                     source.ask(step.label, sorted(missed))
-                    yield batch
+                    yield self._push(step.id, batch)  # the trampoline runs it, so later steps' errors don't come here
         except JobFailed as failure:
             # A None in place of a misspelt column is the likeliest cause.
             source.ask(step.label, sorted(missed))

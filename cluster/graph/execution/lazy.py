@@ -28,24 +28,20 @@ class LazyRun:
     def pull(self, output: str, promptly: bool) -> Batch | None:
         """Returns an output's next batch, or None at its end."""
         while not self._waiting[output]:
-            if not self.advance(promptly):
+            if self._failure:
+                raise JobFailed(f"this run has ended early ({self._failure!r}); run the graph again") from self._failure
+            self._tapped = self._tapped or self._run(promptly)
+            try:
+                step, batch = next(self._tapped)
+            except StopIteration:
                 return None
+            except BaseException as error:
+                self._failure = error
+                raise
+            for name, end in self._program.outputs.items():
+                if end == step:
+                    self._waiting[name].append(batch)
         return self._waiting[output].popleft()
-
-    def advance(self, promptly: bool) -> bool:
-        """Goes on until some output has a new batch. False if none has any more."""
-        if self._failure:
-            raise JobFailed(f"this run has ended early ({self._failure!r}); run the graph again") from self._failure
-        self._tapped = self._tapped or self._run(promptly)
-        try:
-            tapped = next(self._tapped, None)
-        except BaseException as error:
-            self._failure = error
-            raise
-        for name, end in self._program.outputs.items():
-            if tapped and end == tapped[0]:
-                self._waiting[name].append(tapped[1])
-        return tapped is not None
 
     def _run(self, promptly: bool) -> StepBatches:
         program = self._program

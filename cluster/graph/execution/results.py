@@ -148,9 +148,8 @@ class GraphResult:
     def _exported(self, schema: pa.Schema) -> Iterator[Batch]:
         with naming_step(LABEL):
             for batch in self._store:
-                yield batches.build(
-                    {each.name: exported(each.name, batch[each.name], each.type) for each in schema}, len(batch)
-                )
+                columns = {each.name: exported(each.name, batch[each.name], each.type) for each in schema}
+                yield batches.build(columns, len(batch))
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -80,12 +80,13 @@ class Run:
         if written and any(is_pipe(path) for each in files.values() for path in each.paths):
             trial = copy.deepcopy(guard)  # a pipe can't be read again, so the other paths are checked first
             for each in files.values():
-                search(each, [path for path in each.paths if not is_pipe(path)], trial, written, self._spool)
+                search(each, trial, written, self._spool, pipes=False)
             for path in written:
                 trial.check_before(path)
-        given = partial(open_input, summary=self._summary, spool=self._spool, guard=guard, outputs=written)
+        find_in = partial(search, guard=guard, outputs=written, spool=self._spool)
         self._inputs = {
-            name: given(name, files.get(name, inputs[name]), endless=step.endless) for name, step in steps.items()
+            name: open_input(name, files.get(name, inputs[name]), self._summary, guard, find_in, endless=step.endless)
+            for name, step in steps.items()
         }
         share_versions(self._inputs.values())
         self._sources = [source for each in self._inputs.values() for source in each.sources]
@@ -127,7 +128,8 @@ class Run:
                 "a graph with an endless input runs only in this process; leave out workers, threads and url"
             )
         same_host = isinstance(place, int) or not runners.given_url(place)
-        with _connect(place, observer) as runner, Lifecycle(runner, self._spool) as jobs:
+        connection = nullcontext(LocalRunner(place)) if isinstance(place, int) else runners.connect(place, observer)
+        with connection as runner, Lifecycle(runner, self._spool) as jobs:
             job = jobs.submit(self.plan(runner.workers(), same_host=same_host, title=title, options=options))
             with jobs.collect(job, partial(_collect_results, jobs), observer) as results:
                 yield results
@@ -136,10 +138,8 @@ class Run:
 @contextmanager
 def finished(runner: Runner, job: Job, observer: Observer) -> Iterator[dict[str, GraphResult]]:
     """Waits for the results of a job that is already submitted. The job is freed if the block ends well."""
-    with (
-        Lifecycle(runner, Spool(job.plan.spool)) as jobs,
-        jobs.collect(jobs.adopt(job), partial(_collect_results, jobs), observer) as results,
-    ):
+    jobs = Lifecycle(runner, Spool(job.plan.spool))
+    with jobs, jobs.collect(jobs.adopt(job), partial(_collect_results, jobs), observer) as results:
         yield results
 
 
@@ -161,9 +161,3 @@ def _collect_results(jobs: Lifecycle, job: Job, outcome: Outcome) -> dict[str, G
             store.add(batch)
         results[name] = GraphResult(request.summary, request.guard, read, store)
     return results
-
-
-def _connect(place: Placement | int, observer: Observer) -> AbstractContextManager[Runner]:
-    if isinstance(place, Placement):
-        return runners.connect(place, observer)
-    return nullcontext(LocalRunner(place))

@@ -55,21 +55,6 @@ class StepSchema:
 Schemas = dict[int, StepSchema]  # by step
 
 
-def merged(parts: Iterable[Schemas]) -> Schemas:
-    """Merges the schemas from all tasks of a stage. Raises JobFailed if a column is missing or its types disagree."""
-    whole: Schemas = {}
-    for schemas in parts:
-        for step, part in schemas.items():
-            seen = whole.setdefault(step, StepSchema(part.label))
-            seen.rows += part.rows
-            seen.asked = part.asked | seen.asked
-            with naming_step(seen.label):
-                seen.schema = widen(seen.schema, part.schema)
-    for step in sorted(whole):
-        whole[step].check()
-    return whole
-
-
 @contextmanager
 def naming_step(label: str) -> Iterator[None]:
     """Turns a StepError into a JobFailed that begins with the step's label."""

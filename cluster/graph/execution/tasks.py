@@ -89,9 +89,7 @@ def join_task(context: TaskContext) -> None:
     if side is None:
         task.gather_routed()
     elif task.own_buckets():
-        task.gather(
-            *(task.load(channel, []) for channel in incoming)
-        )  # makes the columns known, even if no record comes
+        task.gather(*(task.load(each, []) for each in incoming))  # makes the columns known, even if no record comes
         task.flow.declare_constant(task.head, side)
         small = task.load(incoming[side], range(task.spec.tasks))
         for batch in batches.chunks(task.read(incoming[1 - side], task.own_buckets()), batches.BATCH_BYTES // 4):
@@ -123,9 +121,7 @@ class _Task:
         reports = exchange.read_reports(context, spec.incoming)
         schemas = exchange.schemas_of(reports)
         self.known = {channel.step: schemas[channel.step] for channel in spec.incoming}
-        self.weights = [
-            sum(report.sizes[channel.slot] for report in reports[channel.stage]) for channel in spec.incoming
-        ]
+        self.weights = [sum(report.sizes[each.slot] for report in reports[each.stage]) for each in spec.incoming]
         self.flow = Flow(spec.steps, {channel.step for channel in spec.outgoing}, self.known, whole=False)
         self.flow.set_tick(self.tick)
         labels = {step.id: step.label for step in spec.steps}
@@ -134,9 +130,7 @@ class _Task:
     def route(self) -> Route:
         assert isinstance(self.head.action, Sort | Join)
         spec = self.spec
-        sizes = [
-            Size(size, self.known[channel.step].rows) for size, channel in zip(self.weights, spec.incoming, strict=True)
-        ]
+        sizes = [Size(size, self.known[each.step].rows) for size, each in zip(self.weights, spec.incoming, strict=True)]
         return choose_route(self.head.action, sizes, spec.tasks, spec.workers, spec.budget)
 
     def own_buckets(self) -> range:

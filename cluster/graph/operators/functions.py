@@ -91,9 +91,7 @@ class Function:
                     raise StepError(f"it returned {BRIEF.repr(results)}; yield records, or return a list of them")
                 results = iter(results)
                 while True:
-                    some = [
-                        each.copy() if type(each) is dict else as_record(each) for each in islice(results, BATCH_SIZE)
-                    ]
+                    some = [one.copy() if type(one) is dict else as_record(one) for one in islice(results, BATCH_SIZE)]
                     yield some
                     if len(some) < BATCH_SIZE:
                         break

@@ -123,16 +123,12 @@ def _file(module: Any) -> str:
 
 
 def _folder(module: Any) -> str:
-    """The folder that it is imported from."""
+    """Returns the folder from which a module or a package is imported."""
     return os.path.dirname(_file(module).removesuffix(os.sep + "__init__.py"))
 
 
 def _is_user_code(module: ModuleType) -> bool:
     installed = (sysconfig.get_path("stdlib"), site.getusersitepackages(), *site.getsitepackages())
     file = _file(module)
-    return (
-        file != ""
-        and not file.endswith(tuple(EXTENSION_SUFFIXES))
-        and not file.startswith(installed)
-        and module.__name__.split(".")[0] != "cluster"
-    )
+    is_source = file != "" and not file.endswith(tuple(EXTENSION_SUFFIXES))
+    return is_source and not file.startswith(installed) and module.__name__.split(".")[0] != "cluster"

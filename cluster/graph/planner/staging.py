@@ -118,6 +118,5 @@ def _stage(spec: StageSpec, splits: Mapping[str, InputSplits], *, keep: bool) ->
     needs = tuple(dict.fromkeys(each.stage for each in spec.incoming + spec.routed if each.stage != spec.name))
     for step in spec.steps:
         shipping.pack(step, step.label)  # one by one, to name the one that can't travel
-    return Stage(
-        spec.name, f"cluster.graph.execution.tasks:{spec.function}", tasks, shipping.pack(spec, spec.name), needs, keep
-    )
+    function = f"cluster.graph.execution.tasks:{spec.function}"
+    return Stage(spec.name, function, tasks, shipping.pack(spec, spec.name), needs, keep)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +22,7 @@ from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import Found, find
 from cluster.model import Piece, Source, Task
 from cluster.options import Sizing
-from cluster.output.overwriting import OutputGuard
+from cluster.output.overwriting import OutputGuard, is_pipe
 from cluster.runtime.spools import Spool
 
 # Unlike a count, a graph sends no more for having smaller tasks, and they leave fewer workers idle at the end.
@@ -64,8 +64,8 @@ def as_files(data: Any) -> Files | None:
     return data if isinstance(data, Files) else None
 
 
-def search(files: Files, paths: Sequence[str], guard: OutputGuard, outputs: Sequence[str], spool: Spool) -> Found:
-    """Finds the files under `paths`, with the filters of `files`."""
+def search(files: Files, guard: OutputGuard, outputs: Sequence[str], spool: Spool, *, pipes: bool = True) -> Found:
+    """Finds an input's files, other than the `outputs`. Without `pipes`, it uses nothing up."""
 
     def own_folder() -> Path:
         return Path(tempfile.mkdtemp(dir=spool.make()))  # the pipes of two inputs may have one name
@@ -75,31 +75,24 @@ def search(files: Files, paths: Sequence[str], guard: OutputGuard, outputs: Sequ
         found = find(some, output=output, spool=own_folder, include=files.include, exclude=files.exclude)
         return without_descriptions(found, files.reading)
 
-    return guard.search(paths, find_in, outputs)
+    return guard.search([path for path in files.paths if pipes or not is_pipe(path)], find_in, outputs)
 
 
 def open_input(
-    name: str,
-    data: Any,
-    summary: InputSummary,
-    spool: Spool,
-    guard: OutputGuard,
-    *,
-    endless: bool,
-    outputs: Sequence[str],
+    name: str, data: Any, summary: InputSummary, guard: OutputGuard, find_in: Callable[[Files], Found], *, endless: bool
 ) -> InputData:
     if isinstance(data, Files):
         if endless and len(data.paths) == 1 and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
             summary.tallies[report.FILES] += 1
             guard.protect(data.paths)
-            return _IteratorData(read_endless(data))
-        return FileData(data, summary, search(data, data.paths, guard, outputs, spool))
+            return _StreamData(read_endless(data))
+        return FileData(data, summary, find_in(data))
     if isinstance(data, pa.RecordBatchReader):
-        return _ReaderData(data)
+        return _StreamData(data)
     if isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__"):
         return _TableData(data)
     if isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
-        return _IteratorData(data)
+        return _StreamData(data)
     raise UsageError(f"the input {name!r} is a {type(data).__name__}; give a list of dicts, an Arrow table or a path")
 
 
@@ -122,25 +115,18 @@ class _TableData(InputData):
         return batches.adopt(table)
 
 
-class _ReaderData(InputData):
-    fixed_schema = may_block = True
+class _StreamData(InputData):
+    """Records, or the batches of an Arrow reader, which can be read only once."""
 
-    def __init__(self, reader: pa.RecordBatchReader) -> None:
-        self._reader = reader
-
-    def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
-        for batch in self._reader:
-            yield from batches.adopt(batch)
-
-
-class _IteratorData(InputData):
     may_block = True
 
-    def __init__(self, records: Iterable[Any]) -> None:
-        self._records = records
+    def __init__(self, stream: Iterable[Any]) -> None:
+        self._stream, self.fixed_schema = stream, isinstance(stream, pa.RecordBatchReader)
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
-        records = map(as_record, self._records)
+        if self.fixed_schema:
+            return (part for batch in self._stream for part in batches.adopt(batch))
+        records = map(as_record, self._stream)
         return (from_records([record]) for record in records) if promptly else batched(records)
 
 

@@ -121,8 +121,7 @@ def read_endless(files: Files) -> Iterator[Record]:
                         yield as_record(json.loads(line)) | name
                     except (ValueError, StepError) as error:
                         if not reading.lenient:
-                            raise StepError(
-                                f"line {number:,} is no JSON record ({error}); --lenient skips it"
-                            ) from None
+                            problem = f"line {number:,} is no JSON record ({error})"
+                            raise StepError(f"{problem}; --lenient skips it") from None
     except UnicodeError as error:
         raise StepError(f"{error}; give --encoding, or --lenient") from None

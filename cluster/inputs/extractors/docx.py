@@ -37,10 +37,9 @@ def extract(data: bytes) -> Iterator[bytes]:
 
 def _links(package: ZipFile, part: str, kind: str) -> Iterator[str]:
     folder, name = posixpath.split(part)
-    if (listing := posixpath.join(folder, "_rels", f"{name}.rels")) in package.namelist():
-        for link in packages.tree_of(package, listing):
-            if link.attrib["Type"].endswith(f"/{kind}"):
-                yield packages.linked(part, link.attrib["Target"])
+    for link in packages.found_in(package, posixpath.join(folder, "_rels", f"{name}.rels"), "Relationship"):
+        if link.attrib["Type"].endswith(f"/{kind}"):
+            yield packages.linked(part, link.attrib["Target"])
 
 
 def _shown(element: Element) -> Iterable[str | Element]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from zipfile import ZipFile
 
 from cluster.errors import Unreadable
 from cluster.inputs.extractors import html, packages
@@ -21,13 +20,8 @@ def extract(data: bytes) -> Iterator[bytes]:
         items = {item.attrib["id"]: item.attrib for item in book.iterfind("manifest/item")}
         spine = [items[entry.attrib["idref"]] for entry in book.iterfind("spine/itemref")]
         chapters = [packages.linked(path, item["href"]) for item in spine if item["media-type"] in _PAGES]
-        if _encrypted(package).intersection(chapters):  # fonts often are, in a book that is not locked
+        encrypted = packages.found_in(package, "META-INF/encryption.xml", "CipherReference")  # often only fonts are
+        if any(packages.linked("", to.attrib["URI"]) in chapters for to in encrypted):
             raise Unreadable("it is locked by DRM; get a copy without, or leave it out with --exclude")
         for chapter in dict.fromkeys(chapters):
             yield html.visible_text(package.read(chapter), None, xml=True)
-
-
-def _encrypted(package: ZipFile) -> set[str]:
-    if (listing := "META-INF/encryption.xml") not in package.namelist():
-        return set()
-    return {packages.linked("", to.attrib["URI"]) for to in packages.tree_of(package, listing).iter("CipherReference")}

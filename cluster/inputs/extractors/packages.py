@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from urllib.parse import unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -16,6 +17,7 @@ from cluster.errors import Unreadable
 from cluster.inputs.extractors.limits import limits_for, unpacks_too_far
 
 ZIP, OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
+_MANIFEST = "META-INF/manifest.xml"  # OpenDocument's
 LOCKED = "it is locked; save a copy without the password"
 DAMAGED = "it is damaged or cut off, or is not what its name says; download or save it again"
 
@@ -31,7 +33,7 @@ def opened(data: bytes) -> Iterator[zipfile.ZipFile]:
             # zipfile never unpacks more than a part claims to hold.
             if sum(part.file_size for part in parts) > limits.unpacked:
                 raise unpacks_too_far(limits)
-            if any(part.flag_bits & 1 for part in parts) or _has_encrypted_parts(package):
+            if any(part.flag_bits & 1 for part in parts) or found_in(package, _MANIFEST, "encryption-data"):
                 raise Unreadable(LOCKED)
             yield package
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ElementTree.ParseError):
@@ -42,24 +44,19 @@ def tree_of(package: zipfile.ZipFile, part: str) -> Element:
     """A part's elements, with no namespace in their names or their attributes': those differ between versions."""
     with package.open(part) as file:
         root = ElementTree.parse(file).getroot()
-    local = _LocalNames()
+    local = cache(lambda name: name.rpartition("}")[2])
     for element in root.iter():
-        element.tag = local[element.tag]
+        element.tag = local(element.tag)
         if attributes := element.items():
-            element.attrib = {local[name]: value for name, value in attributes}
+            element.attrib = {local(name): value for name, value in attributes}
     return root
+
+
+def found_in(package: zipfile.ZipFile, part: str, tag: str) -> list[Element]:
+    """Lists the elements with a tag, in a part that may be absent."""
+    return list(tree_of(package, part).iter(tag)) if part in package.namelist() else []
 
 
 def linked(part: str, link: str) -> str:
     """The name of the part that a link in another leads to."""
     return posixpath.normpath(posixpath.join(posixpath.dirname(part), unquote(link))).lstrip("/")
-
-
-class _LocalNames(dict[str, str]):
-    def __missing__(self, name: str) -> str:
-        return self.setdefault(name, name.rpartition("}")[2])
-
-
-def _has_encrypted_parts(package: zipfile.ZipFile) -> bool:
-    manifest = "META-INF/manifest.xml"  # OpenDocument's
-    return manifest in package.namelist() and tree_of(package, manifest).find(".//encryption-data") is not None

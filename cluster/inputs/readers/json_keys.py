@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
+from itertools import combinations
 
 from cluster.inputs.records import fields
 
@@ -27,14 +28,9 @@ def may_spell_otherwise(data: bytes, paths: Iterable[str], keys: Iterable[str]) 
     parts = {part for each in split for part in each if part != fields.TEXT} | (keys & {fields.TEXT})
     if parts != keys or len(set(map(fields.folded, parts))) < len(parts):
         return True
-    return _may_have_key(data, {*parts, *(name for each in split for name in _runs(each))}, other_than=parts)
-
-
-def _runs(parts: list[str]) -> Iterator[str]:
-    """A key may hold dots, so it can stand for several parts in a row."""
-    for start in range(len(parts)):
-        for end in range(start, len(parts)):
-            yield ".".join(parts[start : end + 1])
+    # A key may hold dots, so it can stand for several parts in a row.
+    runs = {".".join(each[start:end]) for each in split for start, end in combinations(range(len(each) + 1), 2)}
+    return _may_have_key(data, parts | runs, other_than=parts)
 
 
 def _may_have_key(data: bytes, names: Collection[str], other_than: Collection[str]) -> bool:

@@ -94,11 +94,8 @@ def decoded(values: pa.Array) -> pa.Array:
         return values.cast(_VIEWS[kind]) if len(values) else pa.nulls(0, _VIEWS[kind])
     if types.is_dictionary(kind):
         dictionary = decoded(values.dictionary)
-        if (
-            len(values)
-            and not values.null_count
-            and (np.diff(places := _numbers(values.indices).astype(int)) == 1).all()
-        ):
+        places = _numbers(values.indices)
+        if len(values) and not values.null_count and (np.diff(places := places.astype(int)) == 1).all():
             return dictionary[places[0] : places[-1] + 1]  # texts seldom repeat, and then need no copy
         return dictionary.take(values.indices)
     if types.is_run_end_encoded(kind):

@@ -52,12 +52,8 @@ class FieldValues(NamedTuple):
         return self.taken(take(self.values, places), places)
 
     def rows_with_nulls(self) -> np.ndarray:
-        whole = (
-            arrow.present(self.values)
-            if self.groups is None
-            else arrow.present(self.values) & arrow.present(self.groups)
-        )
-        return self.rows[~whole]
+        whole = arrow.present(self.values)
+        return self.rows[~(whole if self.groups is None else whole & arrow.present(self.groups))]
 
 
 def follow(records: pa.RecordBatch, reading: Reading) -> list[FieldValues]:

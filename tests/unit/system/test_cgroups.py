@@ -105,9 +105,10 @@ MACHINES = {
 
 
 @pytest.mark.parametrize("machine", MACHINES)
-def test_the_least_limit_of_the_group_and_its_ancestors_holds(machine):
+def test_the_least_limit_of_the_group_and_its_ancestors_holds(machine, monkeypatch):
     *tree, cores, memory = MACHINES[machine]
-    assert (cgroups.cpu_quota(reader(*tree)), cgroups.memory_limit(reader(*tree))) == (cores, memory)
+    monkeypatch.setattr(cgroups, "read", reader(*tree))
+    assert (cgroups.cpu_quota(), cgroups.memory_limit()) == (cores, memory)
 
 
 @pytest.mark.parametrize(("quota", "cores"), [(None, 8), (0.1, 1), (2.0, 2), (2.5, 3), (64, 8)])
