@@ -19,20 +19,6 @@ from cluster.graph.operators.reducers import Count, FirstN, Sum, WordFrequency
 from cluster.graph.sources.files import Files
 
 __all__ = [
-    "AddColumn",
-    "BatchMapper",
-    "Count",
-    "Files",
-    "Filter",
-    "FirstN",
-    "Graph",
-    "GraphResult",
-    "Identity",
-    "LowerCase",
-    "RetainColumns",
-    "Sum",
-    "Tokenizer",
-    "WordFrequency",
-    "draw",
-    "run",
-]
+    "AddColumn", "BatchMapper", "Count", "Files", "Filter", "FirstN", "Graph", "GraphResult", "Identity", "LowerCase",
+    "RetainColumns", "Sum", "Tokenizer", "WordFrequency", "draw", "run",
+]  # fmt: skip

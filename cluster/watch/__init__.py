@@ -16,20 +16,6 @@ from cluster.watch.state import CounterState, InputState, PipelineState, WatchSt
 from cluster.watch.watcher import Watcher
 
 __all__ = [
-    "CounterState",
-    "InputState",
-    "PipelineState",
-    "WatchState",
-    "Watcher",
-    "add_counter",
-    "add_folder",
-    "add_input",
-    "link",
-    "pause",
-    "pipeline_state",
-    "remove_counter",
-    "remove_folder",
-    "remove_input",
-    "resume",
-    "unlink",
-]
+    "CounterState", "InputState", "PipelineState", "WatchState", "Watcher", "add_counter", "add_folder", "add_input",
+    "link", "pause", "pipeline_state", "remove_counter", "remove_folder", "remove_input", "resume", "unlink",
+]  # fmt: skip

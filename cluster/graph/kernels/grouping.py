@@ -6,21 +6,8 @@ offset. A slot holds a key's number plus one, and in the bits to spare, a tag fr
 """
 
 from cluster.graph.kernels import BLOCK, CAPACITY, ENTRIES, ENTRY_SIZE, HIGH, LOW, NUMBER_MASK, SLOT, TAG
-from cluster.native.language import (
-    I64,
-    U8,
-    U32,
-    address_of,
-    constant,
-    inline,
-    kernel,
-    load_word,
-    mix,
-    prefetch,
-    routine,
-    select,
-    shift_right,
-)
+from cluster.native import language as op
+from cluster.native.language import I64, U8, U32, address_of, constant, inline, kernel, routine
 
 MULTIPLIER = 0x2545F4914F6CDD1D
 # The keys of one bucket agree in the top bits of their hash, and would crowd one part of a table that used the same.
@@ -35,7 +22,7 @@ _masks = constant(U8, [0xFF * (place < length) for length in range(16) for place
 
 @inline
 def hashed(low: int, high: int, seed: int) -> int:
-    return mix(mix(low ^ seed, MULTIPLIER) ^ high, MULTIPLIER)
+    return op.mix(op.mix(low ^ seed, MULTIPLIER) ^ high, MULTIPLIER)
 
 
 @routine
@@ -49,8 +36,8 @@ def slow_text_key(data: U8, start: int, length: int) -> tuple[int, int]:
             high |= text[place] << 8 * (place - 8)
         return low, high | length << 56
     for place in range(0, length - 16, 16):
-        low = hashed(low ^ load_word(text + place), load_word(text + (place + 8)), TABLE_SEED)
-    low = hashed(low ^ load_word(text + (length - 16)), load_word(text + (length - 8)), TABLE_SEED)
+        low = hashed(low ^ op.load_word(text + place), op.load_word(text + (place + 8)), TABLE_SEED)
+    low = hashed(low ^ op.load_word(text + (length - 16)), op.load_word(text + (length - 8)), TABLE_SEED)
     return low << 32 | length, ~start
 
 
@@ -60,7 +47,7 @@ def text_key(data: U8, start: int, stop: int, size: int) -> tuple[int, int]:
     if length >= 16 or start + 16 > size:
         return slow_text_key(data, start, length)
     mask = _masks() + 16 * length
-    return load_word(text) & load_word(mask), load_word(text + 8) & load_word(mask + 8) | length << 56
+    return op.load_word(text) & op.load_word(mask), op.load_word(text + 8) & op.load_word(mask + 8) | length << 56
 
 
 @kernel
@@ -76,13 +63,13 @@ def fold_digests(digests: I64, rows: int, hashes: I64, buckets: int) -> None:
     """Mixes a column's digests into the rows' hashes. With `buckets`, each hash becomes a number below that."""
     for row in range(rows):
         folded = hashed(digests[row], hashes[row], BUCKET_SEED)
-        hashes[row] = shift_right(folded, 33) * buckets >> 31 if buckets else folded
+        hashes[row] = op.shift_right(folded, 33) * buckets >> 31 if buckets else folded
 
 
 @inline
 def home_and_tag(low: int, high: int, texts: bool, capacity: int, mask: int) -> tuple[int, int]:
     digest = hashed(low, max(high, 0) if texts else high, TABLE_SEED)
-    return shift_right(shift_right(digest, 32) * capacity, 32), digest & LOW_HALF & ~mask
+    return op.shift_right(op.shift_right(digest, 32) * capacity, 32), digest & LOW_HALF & ~mask
 
 
 @routine
@@ -98,7 +85,7 @@ def load_block(values: I64, data: U8, highs: I64, rows: int, start: int, slots: 
             low, high = values[row], highs[row] if address_of(highs) else 0
         home, tag = home_and_tag(low, high, texts, capacity, mask)
         entry[LOW], entry[HIGH], entry[SLOT], entry[TAG] = low, high, home, tag
-        prefetch(address_of(slots + home))
+        op.prefetch(address_of(slots + home))
     return count
 
 
@@ -114,17 +101,17 @@ def look_ahead(count: int, slots: U32, known: I64, known_data: U8, state: I64) -
         while min(slots[slot], slots[slot] & ~mask ^ entry[TAG]):
             slot = slot + 1 if slot + 1 < capacity else 0
         entry[SLOT] = slot
-        prefetch(address_of(known + 2 * max(0, (slots[slot] & mask) - 1)))
+        op.prefetch(address_of(known + 2 * max(0, (slots[slot] & mask) - 1)))
     for each in range(count if address_of(known_data) else 0):
         high = known[2 * max(0, (slots[state[ENTRIES + ENTRY_SIZE * each + SLOT]] & mask) - 1) + 1]
-        prefetch(address_of(known_data + select(high < 0, ~high, 0)))
+        op.prefetch(address_of(known_data + op.select(high < 0, ~high, 0)))
 
 
 @inline
 def same_text(one: U8, other: U8, length: int) -> bool:
-    difference = load_word(one + (length - 8)) ^ load_word(other + (length - 8))
+    difference = op.load_word(one + (length - 8)) ^ op.load_word(other + (length - 8))
     for place in range(0, length - 8, 8):
-        difference |= load_word(one + place) ^ load_word(other + place)
+        difference |= op.load_word(one + place) ^ op.load_word(other + place)
     return difference == 0
 
 
@@ -153,7 +140,7 @@ def refill(slots: U32, known: I64, texts: bool, state: I64, floor: int, distinct
         slots[slot] = 0
     for number in range(floor, distinct):
         later = known + 2 * min(number + 16, distinct - 1)
-        prefetch(address_of(slots + home_and_tag(later[0], later[1], texts, capacity, mask)[0]))
+        op.prefetch(address_of(slots + home_and_tag(later[0], later[1], texts, capacity, mask)[0]))
         slot, tag = home_and_tag(known[2 * number], known[2 * number + 1], texts, capacity, mask)
         while slots[slot]:
             slot = slot + 1 if slot + 1 < capacity else 0

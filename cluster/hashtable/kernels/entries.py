@@ -1,38 +1,21 @@
 """Makes, reads and finds the entries of a hash table."""
 
 from cluster.hashtable.kernels import ENTRIES, ENTRY_WORDS, GROUP_SHIFT, LONG, SALTS, SHORT_KEY, SLACK
-from cluster.native.language import (
-    I64,
-    U8,
-    U32,
-    address_of,
-    as_i64,
-    as_u8,
-    below,
-    compare_bytes,
-    constant,
-    copy_bytes,
-    copy_four_words,
-    inline,
-    load_word,
-    mix,
-    prefetch,
-    select,
-    signed,
-)
+from cluster.native import language as op
+from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, constant, inline
 
 AHEAD = 256  # words of entries to prefetch, when going through them in order
 
 _PAGE = 4096  # no processor has smaller ones
-_SALT_A, _SALT_B = map(signed, SALTS)
+_SALT_A, _SALT_B = map(op.signed, SALTS)
 _SPREAD = 0x2D35FF8DCC6C78A5  # any odd number
-_LONG_MARK = signed(LONG << 56)
+_LONG_MARK = op.signed(LONG << 56)
 
 # For each size: masks for a key's words, and its last byte. The last size stands for all that are too long.
 _shapes = constant(
     I64,
     [
-        [*(signed((1 << 8 * size) - 1 >> shift & (1 << 64) - 1) for shift in (0, 64, 128)), size + 1 << 56]
+        [*(op.signed((1 << 8 * size) - 1 >> shift & (1 << 64) - 1) for shift in (0, 64, 128)), size + 1 << 56]
         for size in range(SHORT_KEY + 1)
     ]
     + [[0, 0, 0, _LONG_MARK]],
@@ -42,16 +25,16 @@ _shapes = constant(
 @inline
 def can_overread(text: U8) -> bool:
     """Whether SLACK bytes can be read, however short the string: they share a page with the byte before them."""
-    return below((address_of(text) & (_PAGE - 1)) - 1, _PAGE - SLACK)
+    return op.below((address_of(text) & (_PAGE - 1)) - 1, _PAGE - SLACK)
 
 
 @inline
 def copy_key(target: U8, source: U8, size: int) -> None:
     """Copies a key. Both sides must have SLACK bytes, however short it is."""
     if size <= SLACK:
-        copy_four_words(target, source)
+        op.copy_four_words(target, source)
     else:
-        copy_bytes(target, source, size)
+        op.copy_bytes(target, source, size)
 
 
 @inline
@@ -59,20 +42,20 @@ def with_slack(key: U8, size: int, scratch: U8) -> U8:
     """Returns the key, or a copy if SLACK bytes of it might not be readable."""
     if can_overread(key) or size > SLACK:
         return key
-    copy_bytes(scratch, key, size)
+    op.copy_bytes(scratch, key, size)
     return scratch
 
 
 @inline
 def short_words(key: U8, size: int, short: int) -> tuple[int, int, int]:
     """Makes a short key's words, with no branch. A longer key gets words that no entry has, the last negative."""
-    shape = _shapes() + 4 * select(size > short, SHORT_KEY + 1, size)
-    return load_word(key) & shape[0], load_word(key + 8) & shape[1], load_word(key + 16) & shape[2] | shape[3]
+    shape = _shapes() + 4 * op.select(size > short, SHORT_KEY + 1, size)
+    return op.load_word(key) & shape[0], op.load_word(key + 8) & shape[1], op.load_word(key + 16) & shape[2] | shape[3]
 
 
 @inline
 def _step(state: int, block: U8) -> int:
-    return mix(load_word(block) ^ _SALT_A, load_word(block + 8) ^ _SALT_B ^ state)
+    return op.mix(op.load_word(block) ^ _SALT_A, op.load_word(block + 8) ^ _SALT_B ^ state)
 
 
 @inline
@@ -89,7 +72,7 @@ def words_for(key: U8, size: int, short: int, group: int) -> tuple[int, int, int
 
 @inline
 def hash_words(a: int, b: int, c: int) -> int:
-    return mix(a ^ _SALT_A, b ^ _SALT_B ^ c * _SPREAD)
+    return op.mix(a ^ _SALT_A, b ^ _SALT_B ^ c * _SPREAD)
 
 
 @inline
@@ -100,7 +83,7 @@ def hash_of(entry: I64) -> int:
 @inline
 def key_of(entry: I64) -> tuple[U8, int]:
     long = entry[3] < 0
-    return as_u8(address_of(entry + select(long, ENTRY_WORDS, 1))), select(long, entry[2], (entry[3] >> 56) - 1)
+    return as_u8(address_of(entry + op.select(long, ENTRY_WORDS, 1))), op.select(long, entry[2], (entry[3] >> 56) - 1)
 
 
 @inline
@@ -122,8 +105,8 @@ def entry_at(items: I64, place: int) -> I64:
 @inline
 def fetch_entry(items: I64, place: int) -> None:
     """Prefetches an entry, which may lie across two cache lines."""
-    prefetch(items[2 * place + 1])
-    prefetch(items[2 * place + 1] + 31)
+    op.prefetch(items[2 * place + 1])
+    op.prefetch(items[2 * place + 1] + 31)
 
 
 @inline
@@ -153,8 +136,8 @@ def find_slot(entries: I64, index: U32, mask: int, slot: int, a: int, b: int, c:
         entry = entries + index[slot]
         differs = difference(entry, a, b, c)
         if c < 0 and not differs:
-            differs = compare_bytes(as_u8(address_of(entry + ENTRY_WORDS)), key, b)
-        if not select(index[slot] == 0, 0, differs):  # one branch for both, as nothing predicts which it will be
+            differs = op.compare_bytes(as_u8(address_of(entry + ENTRY_WORDS)), key, b)
+        if not op.select(index[slot] == 0, 0, differs):  # one branch for both, as nothing predicts which it will be
             return slot
         slot = (slot + 1) & mask
 
@@ -166,7 +149,7 @@ def fill_index(entries: I64, end: int, index: U32, mask: int) -> None:
         index[slot] = 0
     place = ENTRY_WORDS
     while place < end:
-        prefetch(address_of(entries + (place + AHEAD)))
+        op.prefetch(address_of(entries + (place + AHEAD)))
         slot = hash_of(entries + place) & mask
         while index[slot]:
             slot = (slot + 1) & mask

@@ -16,22 +16,8 @@ from cluster.hashtable.kernels.entries import (
     words_in,
     write_entry,
 )
-from cluster.native.language import (
-    I64,
-    U8,
-    U32,
-    address_of,
-    as_i64,
-    as_u8,
-    as_u32,
-    copy_bytes,
-    inline,
-    leading_zeros,
-    prefetch,
-    routine,
-    select,
-    shift_right,
-)
+from cluster.native import language as op
+from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, inline, routine
 
 _NO_LIMIT = 1 << 62
 
@@ -45,17 +31,17 @@ def _add_up(entries: I64, index: U32, mask: int, slot: int, place: int, kept: in
     slot = find_slot(entries, index, mask, slot, a, b, c, key)
     found = index[slot]
     # A new key and a known one take the same steps: the empty entry takes a count, or a copy is left behind.
-    entries[found], index[slot] = select(found == 0, 0, entries[found]) + count, select(found == 0, kept, found)
+    entries[found], index[slot] = op.select(found == 0, 0, entries[found]) + count, op.select(found == 0, kept, found)
     moved[0], moved[1], moved[2], moved[3] = count, a, b, c
     if c < 0 and not found and kept < place:
-        copy_bytes(as_u8(address_of(moved + k.ENTRY_WORDS)), key, b)
-    return kept + select(found == 0, words, 0)
+        op.copy_bytes(as_u8(address_of(moved + k.ENTRY_WORDS)), key, b)
+    return kept + op.select(found == 0, words, 0)
 
 
 @routine
 def sum_segment(table: I64, segment: I64) -> None:
     entries, index, end = as_i64(segment[k.ENTRIES]), as_u32(table[k.INDEX]), segment[k.END]
-    mask = shift_right(-1, leading_zeros(end) + 1)  # two to four slots for each entry
+    mask = op.shift_right(-1, op.leading_zeros(end) + 1)  # two to four slots for each entry
     place = kept = segment[k.SUMMED]
     fill_index(entries, kept, index, mask)
     places = as_i64(table[k.WORK])
@@ -63,12 +49,12 @@ def sum_segment(table: I64, segment: I64) -> None:
     while place < end:
         size = 0
         while size < k.AT_ONCE and place < end:
-            prefetch(address_of(entries + (place + AHEAD)))
+            op.prefetch(address_of(entries + (place + AHEAD)))
             places[size], slots[size] = place, hash_of(entries + place) & mask
-            prefetch(address_of(index + slots[size]))
+            op.prefetch(address_of(index + slots[size]))
             place, size = place + words_in(entries + place), size + 1
         for i in range(size):
-            prefetch(address_of(entries + index[slots[i]]))
+            op.prefetch(address_of(entries + index[slots[i]]))
         for i in range(size):
             kept = _add_up(entries, index, mask, slots[i], places[i], kept)
     growth = 4 if 2 * kept > segment[k.SUMMED] + end else 2  # where most keys were new, summing soon would gain little
@@ -81,7 +67,7 @@ def sum_segment(table: I64, segment: I64) -> None:
 @inline
 def segment_for(table: I64, hashed: int) -> I64:
     """Picks a segment by the upper half of a hash. Any hash will do, so long as a key always has the same."""
-    return as_i64(table[k.SEGMENTS]) + k.SEGMENT_FIELDS * (shift_right(hashed, 32) * table[k.SEGMENT_COUNT] >> 32)
+    return as_i64(table[k.SEGMENTS]) + k.SEGMENT_FIELDS * (op.shift_right(hashed, 32) * table[k.SEGMENT_COUNT] >> 32)
 
 
 @inline
@@ -93,7 +79,7 @@ def end_of(segment: I64) -> I64:
 def extend(table: I64, segment: I64, words: int) -> None:
     """Extends a segment by the words written at its end, and sums it if that passes its limit."""
     segment[k.END] += words
-    prefetch(address_of(end_of(segment) + 16))
+    op.prefetch(address_of(end_of(segment) + 16))
     if segment[k.END] > segment[k.LIMIT]:
         sum_segment(table, segment)
 

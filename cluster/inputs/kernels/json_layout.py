@@ -1,17 +1,7 @@
 """Follows the brackets of JSON that may be malformed, without building anything."""
 
 from cluster.inputs import kernels as k
-from cluster.inputs.kernels.json_syntax import (
-    ARRAY,
-    BACKSLASH,
-    COLON,
-    COMMA,
-    LINE_END,
-    OBJECT,
-    QUOTE,
-    SPACE,
-    TO_CLOSER,
-)
+from cluster.inputs.kernels.json_syntax import ARRAY, BACKSLASH, COLON, COMMA, LINE_END, OBJECT, QUOTE, SPACE, TO_CLOSER
 from cluster.native.language import I64, U8, inline, kernel
 
 RETURN = ord("\r")

@@ -1,16 +1,6 @@
 """Writes columns as lines of text."""
 
-from cluster.native.language import (
-    I64,
-    U8,
-    as_i64,
-    as_u8,
-    copy_within,
-    inline,
-    kernel,
-    shift_right,
-    store_word,
-)
+from cluster.native.language import I64, U8, as_i64, as_u8, copy_within, inline, kernel, shift_right, store_word
 from cluster.output.kernels import AFTER, AFTER_SIZE, ESCAPED, FIELD_WORDS, KIND, NUMBER, SLACK, TEXT, VALUES, VERBATIM
 
 ZERO, QUOTE, BACKSLASH, SPACE, APOSTROPHE, COMMA, SEMICOLON = b"0\"\\ ',;"

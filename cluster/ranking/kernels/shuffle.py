@@ -1,20 +1,7 @@
 """Partitions rows by hash, and packs them into blobs."""
 
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, inline, kernel, leading_zeros, shift_right
-from cluster.ranking.kernels import (
-    COUNTS,
-    GROUP_BYTES,
-    GROUP_OFFSETS,
-    GROUP_TEXT,
-    KEY_OFFSETS,
-    LAST_RUN,
-    LAYOUT_WORDS,
-    PACKED_KEYS,
-    PACKED_NAMES,
-    PACKED_NUMBERS,
-    PACKED_ROWS,
-    ROWS,
-)
+from cluster.ranking import kernels as k
 from cluster.ranking.kernels.strings import copy_text, hash_text
 from cluster.ranking.kernels.views import changes_group, count_at, group_at, key_at
 
@@ -52,7 +39,7 @@ def partition_rows(view: I64, seed: int, partitions: int, shard: int, shards: in
     The high half of the hash picks the partition, and the low half the shard.
     """
     group_seed, group_size, run = seed, 0, 0
-    for row in range(view[ROWS]):
+    for row in range(view[k.ROWS]):
         if changes_group(view, row):
             group, group_size = group_at(view, row)
             group_seed, run = hash_text(group, group_size, seed), run + 1
@@ -61,16 +48,16 @@ def partition_rows(view: I64, seed: int, partitions: int, shard: int, shards: in
         target = shift_right(code, 32) * partitions >> 32
         if shards > 1 and (code & 0xFFFFFFFF) % shards != shard:
             target = partitions
-        targets[row], layout = target, layouts + LAYOUT_WORDS * target
-        layout[PACKED_ROWS] += 1
-        layout[PACKED_KEYS] += size
-        layout[PACKED_NUMBERS] += size_of_number(size) + size_of_number(count_at(view, row))
+        targets[row], layout = target, layouts + k.LAYOUT_WORDS * target
+        layout[k.PACKED_ROWS] += 1
+        layout[k.PACKED_KEYS] += size
+        layout[k.PACKED_NUMBERS] += size_of_number(size) + size_of_number(count_at(view, row))
         if run:
-            is_new = layout[LAST_RUN] != run
-            layout[PACKED_NUMBERS] += size_of_number(is_new * (group_size + 1))
-            layout[PACKED_NAMES] += is_new * group_size
-            layout[GROUP_BYTES] += group_size
-            layout[LAST_RUN] = run
+            is_new = layout[k.LAST_RUN] != run
+            layout[k.PACKED_NUMBERS] += size_of_number(is_new * (group_size + 1))
+            layout[k.PACKED_NAMES] += is_new * group_size
+            layout[k.GROUP_BYTES] += group_size
+            layout[k.LAST_RUN] = run
 
 
 @kernel
@@ -80,39 +67,43 @@ def pack_rows(view: I64, partitions: int, targets: U32, layouts: I64) -> None:
     With groups, a third number is 0 for the same group again, or else one more than the size of the next name.
     """
     run = 0
-    for row in range(view[ROWS]):
+    for row in range(view[k.ROWS]):
         run += changes_group(view, row)
         if targets[row] == partitions:
             continue
-        layout = layouts + LAYOUT_WORDS * targets[row]
-        numbers, (key, size) = as_u8(layout[PACKED_NUMBERS]), key_at(view, row)
+        layout = layouts + k.LAYOUT_WORDS * targets[row]
+        numbers, (key, size) = as_u8(layout[k.PACKED_NUMBERS]), key_at(view, row)
         place = write_number(numbers, write_number(numbers, 0, size), count_at(view, row))
-        copy_text(as_u8(layout[PACKED_KEYS]), key, size)
-        layout[PACKED_KEYS] += size
-        if run and layout[LAST_RUN] != run:
+        copy_text(as_u8(layout[k.PACKED_KEYS]), key, size)
+        layout[k.PACKED_KEYS] += size
+        if run and layout[k.LAST_RUN] != run:
             group, size = group_at(view, row)
             place = write_number(numbers, place, size + 1)
-            copy_text(as_u8(layout[PACKED_NAMES]), group, size)
-            layout[PACKED_NAMES], layout[LAST_RUN] = layout[PACKED_NAMES] + size, run
+            copy_text(as_u8(layout[k.PACKED_NAMES]), group, size)
+            layout[k.PACKED_NAMES], layout[k.LAST_RUN] = layout[k.PACKED_NAMES] + size, run
         elif run:
             place = write_number(numbers, place, 0)
-        layout[PACKED_NUMBERS] = address_of(numbers + place)
+        layout[k.PACKED_NUMBERS] = address_of(numbers + place)
 
 
 @kernel
 def unpack_rows(numbers: U8, names: U8, view: I64) -> None:
     """Fills in all of a view but the text of its keys."""
-    key_offsets, group_offsets, counts = as_i64(view[KEY_OFFSETS]), as_i64(view[GROUP_OFFSETS]), as_i64(view[COUNTS])
+    key_offsets, group_offsets, counts = (
+        as_i64(view[k.KEY_OFFSETS]),
+        as_i64(view[k.GROUP_OFFSETS]),
+        as_i64(view[k.COUNTS]),
+    )
     place = key_end = group_end = name = name_size = 0
-    for row in range(view[ROWS]):
+    for row in range(view[k.ROWS]):
         size, place = read_number(numbers, place)
         key_end += size
         key_offsets[row + 1] = key_end
         counts[row], place = read_number(numbers, place)
-        if view[GROUP_OFFSETS]:
+        if view[k.GROUP_OFFSETS]:
             size, place = read_number(numbers, place)
             if size:
                 name, name_size = name + name_size, size - 1
-            copy_text(as_u8(view[GROUP_TEXT]) + group_end, names + name, name_size)
+            copy_text(as_u8(view[k.GROUP_TEXT]) + group_end, names + name, name_size)
             group_end += name_size
             group_offsets[row + 1] = group_end

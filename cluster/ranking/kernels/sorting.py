@@ -6,19 +6,8 @@ small, the count in full, and then the key, seven bytes at a time.
 """
 
 from cluster.hashtable.kernels.entries import entry_at, fetch_entry, group_name, key_of
-from cluster.native.language import (
-    I64,
-    address_of,
-    below,
-    inline,
-    kernel,
-    leading_zeros,
-    load_word,
-    prefetch,
-    routine,
-    shift_right,
-    swap_bytes,
-)
+from cluster.native import language as op
+from cluster.native.language import I64, address_of, inline, kernel, routine
 from cluster.ranking.kernels import DIGIT_BITS, MIN_COUNT, SMALL_COUNT, TOP
 from cluster.ranking.kernels.filtering import is_stopped
 from cluster.ranking.kernels.strings import low_bytes
@@ -37,7 +26,7 @@ def part_of(entry: I64, stage: int) -> int:
         return ~entry[0]
     # The last byte says how much of the key is left, so that a key comes before a longer one that goes on with NUL.
     key, size = key_of(entry)
-    return swap_bytes(low_bytes(load_word(key + stage), min(size - stage, 7))) | min(size - stage, 8)
+    return op.swap_bytes(low_bytes(op.load_word(key + stage), min(size - stage, 7))) | min(size - stage, 8)
 
 
 @inline
@@ -66,9 +55,9 @@ def differing_bits(items: I64, size: int) -> int:
 def insertion_sort(items: I64, result: I64, size: int) -> None:
     for i in range(size):
         part, address = items[2 * i], items[2 * i + 1]
-        prefetch(address + 8)  # a tie will need it
+        op.prefetch(address + 8)  # a tie will need it
         place = 2 * i
-        while place and below(part, result[place - 2]):
+        while place and op.below(part, result[place - 2]):
             result[place], result[place + 1] = result[place - 2], result[place - 1]
             place -= 2
         result[place], result[place + 1] = part, address
@@ -80,7 +69,7 @@ def distribute(items: I64, target: I64, size: int, shift: int, digits: int, ends
     for digit in range(digits):
         ends[digit] = 0
     for i in range(size):
-        ends[shift_right(items[2 * i], shift) & (digits - 1)] += 1
+        ends[op.shift_right(items[2 * i], shift) & (digits - 1)] += 1
     start = commonest = most = 0
     for digit in range(digits):
         found = ends[digit]
@@ -89,7 +78,7 @@ def distribute(items: I64, target: I64, size: int, shift: int, digits: int, ends
         ends[digit], start = start, start + found
     for i in range(size):
         part, address = items[2 * i], items[2 * i + 1]
-        digit = shift_right(part, shift) & (digits - 1)
+        digit = op.shift_right(part, shift) & (digits - 1)
         place = ends[digit]
         ends[digit] = place + 1
         target[2 * place], target[2 * place + 1] = part, address
@@ -116,9 +105,9 @@ def sort_range(items: I64, spare: I64, result: I64, size: int, top: int, stage: 
                     start = end
             return
         else:
-            width = min(DIGIT_BITS, 64 - leading_zeros(size))
+            width = min(DIGIT_BITS, 64 - op.leading_zeros(size))
             digits = 1 << width
-            commonest = distribute(items, spare, size, max(64 - leading_zeros(bits) - width, 0), digits, work)
+            commonest = distribute(items, spare, size, max(64 - op.leading_zeros(bits) - width, 0), digits, work)
             start = 0
             for digit in range(digits):
                 end = work[digit]
@@ -145,7 +134,7 @@ def filter_items(row_filter: I64, items: I64, size: int, histogram: I64, by_grou
     least, found, larger = row_filter[MIN_COUNT], 0, 0
     rises = not by_group and row_filter[TOP] < size and least >= 0
     for i in range(size):
-        prefetch(items[2 * min(i + 4 * AHEAD, size - 1) + 1])
+        op.prefetch(items[2 * min(i + 4 * AHEAD, size - 1) + 1])
         entry = entry_at(items, i)
         key, length = key_of(entry)
         if entry[0] >= least and not is_stopped(row_filter, key, length):

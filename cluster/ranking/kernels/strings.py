@@ -2,18 +2,8 @@
 
 from cluster.hashtable.kernels import SLACK
 from cluster.hashtable.kernels.entries import can_overread
-from cluster.native.language import (
-    U8,
-    compare_bytes,
-    copy_bytes,
-    copy_four_words,
-    inline,
-    load_word,
-    mix,
-    routine,
-    select,
-    shift_right,
-)
+from cluster.native import language as op
+from cluster.native.language import U8, inline, routine
 
 # Arbitrary odd numbers. Each has a byte that UTF-8 lacks, so that no text cancels one out.
 SALT_A, SALT_B, SALT_C = 0x2D35FF8DCC6C78A5, 0x4B33A62EFF33D4A3, 0x5AD3C1FF97E1B64D
@@ -21,7 +11,7 @@ SALT_A, SALT_B, SALT_C = 0x2D35FF8DCC6C78A5, 0x4B33A62EFF33D4A3, 0x5AD3C1FF97E1B
 
 @inline
 def low_bytes(word: int, size: int) -> int:
-    return select(size > 0, word & shift_right(-1, (64 - 8 * min(size, 8)) & 63), 0)
+    return op.select(size > 0, word & op.shift_right(-1, (64 - 8 * min(size, 8)) & 63), 0)
 
 
 @routine
@@ -36,29 +26,29 @@ def load_bytewise(text: U8, size: int) -> int:
 def first_words(text: U8, size: int) -> tuple[int, int]:
     """Loads the first 16 bytes, filled up with zeros."""
     if can_overread(text):
-        return low_bytes(load_word(text), size), low_bytes(load_word(text + 8), size - 8)
+        return low_bytes(op.load_word(text), size), low_bytes(op.load_word(text + 8), size - 8)
     return load_bytewise(text, size), load_bytewise(text + 8, size - 8)
 
 
 @inline
 def hash_text(text: U8, size: int, seed: int) -> int:
     first, second = first_words(text, size)
-    state = mix(first ^ SALT_A, second ^ SALT_B ^ seed)
+    state = op.mix(first ^ SALT_A, second ^ SALT_B ^ seed)
     for end in range(32, size + 16, 16):
         block = text + (min(end, size) - 16)
-        state = mix(load_word(block) ^ SALT_A, load_word(block + 8) ^ state)
-    return mix(state ^ size, SALT_C)
+        state = op.mix(op.load_word(block) ^ SALT_A, op.load_word(block + 8) ^ state)
+    return op.mix(state ^ size, SALT_C)
 
 
 @inline
 def same_text(left: U8, left_size: int, right: U8, right_size: int) -> bool:
-    return left_size == right_size and compare_bytes(left, right, left_size) == 0
+    return left_size == right_size and op.compare_bytes(left, right, left_size) == 0
 
 
 @routine
 def compare_text(left: U8, left_size: int, right: U8, right_size: int) -> int:
     """Compares as `memcmp` does. UTF-8 sorts by bytes as it does by code points."""
-    order = compare_bytes(left, right, min(left_size, right_size))
+    order = op.compare_bytes(left, right, min(left_size, right_size))
     return order if order else left_size - right_size
 
 
@@ -66,6 +56,6 @@ def compare_text(left: U8, left_size: int, right: U8, right_size: int) -> int:
 def copy_text(target: U8, text: U8, size: int) -> None:
     """Copies a string. Unlike `copy_key`, it needs SLACK bytes only in the target."""
     if size <= SLACK and can_overread(text):
-        copy_four_words(target, text)
+        op.copy_four_words(target, text)
     else:
-        copy_bytes(target, text, size)
+        op.copy_bytes(target, text, size)
