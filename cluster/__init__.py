@@ -8,20 +8,14 @@ from cluster.config import VERSION
 __version__ = VERSION
 
 # Each name's module is imported when the name is first used, so that a worker or a command loads only what it needs.
-_HOMES = {
-    "count": "api",
-    "ClusterError": "errors",
-    "InputRefused": "errors",
-    "JobFailed": "errors",
-    "ServerError": "errors",
-    "UsageError": "errors",
-    "Result": "results.reading",
-    "result": "results.reading",
-    "list_results": "results.listing",
-    "file_tables": "results.listing",
-    "selection": "results.selecting",
-    "sum_results": "results.summing",
-    "remove_result": "results.committing",
+_EXPORTS = {
+    "api": ["count"],
+    "errors": ["ClusterError", "InputRefused", "JobFailed", "ServerError", "UsageError"],
+    "results.committing": ["remove_result"],
+    "results.listing": ["file_tables", "list_results"],
+    "results.reading": ["Result", "result"],
+    "results.selecting": ["selection"],
+    "results.summing": ["sum_results"],
 }
 
 __all__ = [
@@ -41,10 +35,11 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
 else:
 
     def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'cluster' has no attribute {name!r}")
-        return getattr(import_module(f"cluster.{_HOMES[name]}"), name)
+        for module, names in _EXPORTS.items():
+            if name in names:
+                return getattr(import_module(f"cluster.{module}"), name)
+        raise AttributeError(f"module 'cluster' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:
-    return [*_HOMES, "__version__"]
+    return [*__all__, "__version__"]

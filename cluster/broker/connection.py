@@ -18,7 +18,7 @@ from redis.retry import Retry
 from rq.connections import get_connection_kwargs
 
 from cluster import config
-from cluster.broker.urls import is_well_formed, masked
+from cluster.broker.urls import WELL_FORMED, masked
 from cluster.errors import ServerError, ServerFull, ServerLost, UsageError
 
 UNREACHABLE = (redis.ConnectionError, redis.TimeoutError)
@@ -42,7 +42,7 @@ SETTINGS: dict[str, Any] = {
 
 
 def client(url: str) -> redis.Redis:
-    if is_well_formed(url):
+    if WELL_FORMED.fullmatch(url):
         with suppress(ValueError, TypeError, RedisError):  # their messages may quote the password
             connection = redis.Redis.from_url(url, **SETTINGS)
             # Applications often have this in the URL that they share with RQ.
@@ -148,9 +148,8 @@ class Server:
         try:
             info = self.redis.info()
         except AuthenticationError:
-            raise ServerError(
-                f"{self.name} refused the user name or password; write redis://[USER]:PASSWORD@HOST"
-            ) from None
+            way_out = "write redis://[USER]:PASSWORD@HOST"
+            raise ServerError(f"{self.name} refused the user name or password; {way_out}") from None
         except UNREACHABLE as error:
             raise ServerError(f"can't reach {self.name}: {_reason(error)}; check the URL and the server") from None
         except RedisError as error:

@@ -7,7 +7,7 @@ HIDDEN = "***"
 
 # Stricter than redis-py, which tries localhost for a URL without a host, database 0 for a path that is no number, and
 # takes the start of a password that holds a / or a ? for a host's name.
-_URL = re.compile(
+WELL_FORMED = re.compile(
     r"""
     (?P<scheme> rediss?:// | (?P<unix> unix://) )
     (?: (?P<login> [^/?\#]* ) @ )?
@@ -25,13 +25,9 @@ _PUBLIC_OPTION = re.compile(
 )
 
 
-def is_well_formed(url: str) -> bool:
-    return bool(_URL.fullmatch(url))
-
-
 def masked(url: str) -> str:
     """The URL with its secrets hidden. Any part of a malformed one may be a secret, so only its scheme is shown."""
-    parts = _URL.fullmatch(url)
+    parts = WELL_FORMED.fullmatch(url)
     if not parts:
         scheme = re.match(r"[a-zA-Z+]{1,16}://", url)
         return (scheme[0] if scheme else "") + HIDDEN

@@ -3,6 +3,7 @@
 import inspect
 import json
 from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from typing import Annotated, Unpack
 
 import typer
@@ -43,7 +44,7 @@ def show(as_json: o.Json = False) -> None:
     if state.error:
         raise UsageError(state.error)
     if as_json:
-        print(json.dumps(state.as_dict(), indent=2))
+        print(json.dumps(asdict(state), indent=2))
         return
     inputs = [
         [one.name, ", ".join(one.folders), one.disk or "", ", ".join(one.counters), _input_doing(one)]

@@ -119,9 +119,8 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     rows = replaced(rows, stopwords=load_stopwords(stopwords, chosen.rule, chosen.rule_version))
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
-    layout = schema(rows, by is not None)
     with _noting_refusals(chosen):
-        emit(ranked.chunks, layout, output, tokens=ranked.tokens, distinct=ranked.distinct, rows=rows)
+        emit(ranked.chunks, layout, output, rows, {"tokens": ranked.tokens, "distinct": ranked.distinct})
     say(_figures(chosen))
 
 

@@ -61,17 +61,8 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
         with counting as ranking:
             from cluster.cli.table import emit
 
-            tokens, distinct = ranking.tallies.get("tokens", 0), ranking.tallies.get("distinct", 0)
             if not ranking.written:
-                emit(
-                    ranking.batches,
-                    ranking.schema,
-                    output,
-                    tokens=tokens,
-                    distinct=distinct,
-                    rows=ranking.rows,
-                    tallies=ranking.tallies,
-                )
+                emit(ranking.batches, ranking.schema, output, ranking.rows, ranking.tallies)
     except BrokenPipeError:
         # `| head` ends quietly, but rows that leave a file out must never pass for the whole.
         if ranking is None or not ranking.refusals:
@@ -81,8 +72,8 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
     if len(ranking.stored) > 1:
         say(f"stored {ranking.stored[0]} to {ranking.stored[-1]}")
     files, size = report.files_read(ranking.tallies), ranking.tallies.get(report.BYTES, 0)
-    figures = f"{files}, {size_text(size)}, {counted(tokens, 'token')}"
-    figures += f", {distinct:,} distinct" if "distinct" in ranking.tallies else ""
+    figures = f"{files}, {size_text(size)}, {counted(ranking.tallies.get('tokens', 0), 'token')}"
+    figures += f", {ranking.tallies['distinct']:,} distinct" if "distinct" in ranking.tallies else ""
     say(f"{figures}, in {seconds_text(time.monotonic() - ranking.began)}")
     if ranking.refusals:
         raise typer.Exit(InputRefused.exit_status)
@@ -91,9 +82,6 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
 def _preview(spec: api.CountSpec) -> None:
     from cluster.inputs.discovery.preview import describe
 
-    spool = Spool()
-    try:
+    with Spool() as spool:
         for line in describe(spec.search.run(spool, spec.reading), spec.reading):
             print(line)
-    finally:
-        spool.remove()

@@ -6,6 +6,7 @@ import sys
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -38,19 +39,9 @@ LONGEST_LABEL = 1000  # characters; no terminal has room for more
 
 
 def emit(
-    batches: Iterable[pa.RecordBatch],
-    schema: pa.Schema,
-    output: str | None,
-    *,
-    tokens: int,
-    distinct: int,
-    rows: Rows,
-    tallies: Mapping[str, int] | None = None,
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str | None, rows: Rows, tallies: Mapping[str, int]
 ) -> None:
-    """Prints or writes a ranking. `tokens` and `distinct` are those of the whole result, before any filter.
-
-    A range of sizes needs its job's `tallies` too.
-    """
+    """Prints or writes a ranking. `tallies` has the tokens and distinct keys of the whole result, before any filter."""
     if output is not None and is_folder(output):
         write_folder(batches, schema, output)
     elif output is not None:
@@ -59,20 +50,14 @@ def emit(
     elif sys.stdout is None:
         raise ClusterError("standard output is closed; name a file with -o")
     elif sys.stdout.isatty():
-        show_ranking(batches, tokens=tokens, distinct=distinct, rows=rows, tallies=tallies)
+        show_ranking(batches, rows, tallies)
     else:
         sys.stdout.flush()
         write_tsv(batches, sys.stdout.buffer)
 
 
 def show_ranking(
-    batches: Iterable[pa.RecordBatch],
-    *,
-    tokens: int,
-    distinct: int,
-    rows: Rows,
-    tallies: Mapping[str, int] | None = None,
-    console: Console | None = None,
+    batches: Iterable[pa.RecordBatch], rows: Rows, tallies: Mapping[str, int], console: Console | None = None
 ) -> None:
     """Prints the first rows, with shares and bars. It reads no further than it must.
 
@@ -81,10 +66,10 @@ def show_ranking(
     from rich.console import Console
 
     console = console or Console(highlight=False)
-    sections = _sections(batches, rows)
+    sections, tokens = _sections(batches, rows), tallies.get("tokens", 0)
 
     def tokens_for(section: _Section) -> int:
-        return (tallies or {}).get(f"{TOKENS_OF_SIZE}{section.window}", tokens)
+        return tallies.get(f"{TOKENS_OF_SIZE}{section.window}", tokens)
 
     first = list(islice(sections, SHOWN_GROUPS))
     if not first:
@@ -97,9 +82,8 @@ def show_ranking(
     if rows.totals and first[0].rows[0][0] is None:
         console.print(f"{first[0].total:,}")
         return
-    printer.heading(
-        "of group" if whole_groups else "of size" if first[0].window else "of all" if grouped else "share", heading
-    )
+    share = "of group" if whole_groups else "of size" if first[0].window else "of all" if grouped else "share"
+    printer.heading(share, heading)
     limit = rows.top or max(SHOWN_ROWS // len(first), LEAST_ROWS_IN_GROUP)
     for section in first:
         printer.section(section, limit, section.total if whole_groups else tokens_for(section))
@@ -107,7 +91,7 @@ def show_ranking(
         for section in sections:
             printer.section(section, limit, tokens_for(section))
     elif any(section.size > limit for section in first) or next(sections, None):
-        unfiltered = f"the top {limit} of {distinct:,}"
+        unfiltered = f"the top {limit} of {tallies.get('distinct', 0):,}"
         shown = "the first rows" if grouped else unfiltered if rows == Rows() else f"the first {limit}"
         console.print(f"These are {shown}. --top N shows more; -o FILE or a pipe gets all.", style="dim", markup=False)
 
@@ -165,6 +149,7 @@ class _TablePrinter:
     def __init__(self, console: Console, largest: int) -> None:
         self._console = console
         self._unicode = not console.options.ascii_only
+        self._print = partial(console.print, no_wrap=True, overflow="ellipsis" if self._unicode else "crop")
         self._count_width = max(len(f"{largest:,}"), len("count"))
         room = console.width - self._count_width - SHARE_WIDTH - 2 * len(GAP) - 1
         self._shares = room >= LEAST_ROOM_FOR_KEYS
@@ -172,9 +157,7 @@ class _TablePrinter:
         self._bar_width = bar if bar >= SHORTEST_BAR else 0
 
     def heading(self, share: str, label: str) -> None:
-        from rich.text import Text
-
-        self._print([self._line("count", share, "", Text(label))], style="bold")
+        self._print(self._line("count", share, "", label), style="bold")
 
     def section(self, section: _Section, limit: int, whole: int) -> None:
         from rich.text import Text
@@ -183,15 +166,9 @@ class _TablePrinter:
         largest = max(1, *(count for _, count in section.rows))
         for key, count in section.rows[:limit]:
             lines.append(self._line(f"{count:,}", _share(count, whole), self._bar(count / largest), self._label(key)))
-        self._print(lines)
+        self._print(Text("\n").join(lines))
 
-    def _print(self, lines: list[Text], style: str = "") -> None:
-        from rich.text import Text
-
-        text = Text("\n").join(lines)
-        self._console.print(text, style=style, no_wrap=True, overflow="ellipsis" if self._unicode else "crop")
-
-    def _line(self, count: str, share: str, bar: str, label: Text) -> Text:
+    def _line(self, count: str, share: str, bar: str, label: Text | str) -> Text:
         from rich.text import Text
 
         line = Text(count.rjust(self._count_width))

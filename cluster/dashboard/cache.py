@@ -51,7 +51,7 @@ class _SumTracker:
 
     def __init__(self) -> None:
         self.operation: Operation | None = None
-        self._sum: SelectionSum | None = None
+        self.sum: SelectionSum | None = None
         self._of: OpenResult | None = None
         self._asked = 0.0
 
@@ -65,17 +65,13 @@ class _SumTracker:
             last = self.operation = Operation(partial(self._make, opened, clicks))
         return last
 
-    def status(self, operation: Operation) -> SumStatus:
-        step = operation.step or SumProgress(SumPhase.ADDING, 0, 0)
-        return SumStatus(self._sum, step if operation.running else None, operation.error)
-
     def _make(self, opened: OpenResult, clicks: tuple[str, ...], operation: Operation) -> None:
         def progress(phase: SumPhase, done: int, total: int) -> None:
             if time.monotonic() - self._asked > ABANDONED_AFTER:
                 operation.interrupt()
             operation.progress(phase, done, total)
 
-        self._sum = SelectionSum(opened.result, opened.ticks(clicks).whole, progress)
+        self.sum = SelectionSum(opened.result, opened.ticks(clicks).whole, progress)
 
 
 class ResultCache:
@@ -102,7 +98,8 @@ class ResultCache:
             self._sums = dict([*self._sums.items(), (key, summing)][-KEPT:])
             operation = summing.ask(opened, key[1])
         operation.wait(operation.created + GLANCE - time.time())
-        return summing.status(operation)
+        step = operation.step or SumProgress(SumPhase.ADDING, 0, 0)
+        return SumStatus(summing.sum, step if operation.running else None, operation.error)
 
     def keep_only(self, names: Collection[str]) -> None:
         """Closes all other results, since a removed one takes up disk for as long as it is open."""

@@ -55,9 +55,8 @@ def _add_bar(group: ElementTree.Element, stages: Sequence[StageStatus]) -> None:
     x, y, width, height = (float(group[0].attrib[name]) for name in ("x", "y", "width", "height"))
     for kind, share in (("track", 1), ("bar", done / tasks if tasks else 1)):
         box = {"x": x + INSET, "y": y + height - 2 * THICKNESS, "width": (width - 2 * INSET) * share}
-        ElementTree.SubElement(
-            group, "rect", {"class": kind, "height": str(THICKNESS), **{k: f"{v:.1f}" for k, v in box.items()}}
-        )
+        attributes = {"class": kind, "height": str(THICKNESS)} | {name: f"{value:.1f}" for name, value in box.items()}
+        ElementTree.SubElement(group, "rect", attributes)
     group[-3].set("class", "tasks")
     if any(stage.running for stage in stages):
         group.set("data-running", "")

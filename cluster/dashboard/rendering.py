@@ -23,10 +23,6 @@ def render(backend: Backend, template: str, code: int = 200, **values: Any) -> H
     return HTMLResponse(_templates.get_template(template).render(values).encode(errors="backslashreplace"), code)
 
 
-def _result_url(name: str) -> str:
-    return f"/results/{quote(name, safe='', errors='replace')}"
-
-
 def key_text(key: str, longest: int = LONGEST_KEY) -> str:
     """Shortens a key to one line, and spells out its invisible characters."""
     if key == " ":
@@ -49,15 +45,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(
-    counted=counted,
-    key=key_text,
-    message=harmless,
-    number="{:,}".format,
-    printable=printable,
-    seconds=seconds_text,
-    share=share,
-    size=size_text,
-    url=_result_url,
-)
+_templates.filters.update(key=key_text, message=harmless, printable=printable)
+_templates.filters.update(counted=counted, number="{:,}".format, seconds=seconds_text, share=share, size=size_text)
+_templates.filters["url"] = lambda name: f"/results/{quote(name, safe='', errors='replace')}"
 _templates.globals.update(charts=charts, config=config, graphs=graphs, options=options, tree=tree)

@@ -70,7 +70,7 @@ def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: _
             for group in _row_groups(batches):
                 writer.write_table(pa.Table.from_batches(group, schema))
         except BaseException:
-            sink.abandon()  # a footer would make what has gone down a pipe pass for the whole
+            sink.abandoned = True  # a footer would make what has gone down a pipe pass for the whole
             raise
 
 
@@ -94,10 +94,10 @@ class _Sink:
     def __init__(self, stream: BinaryIO, name: str, codec: str | None = None) -> None:
         self._stream, self._name = stream, name
         self._compressor = _compressor(codec) if codec else None
-        self._abandoned = False
+        self.abandoned = False
 
     def write(self, data: bytes | memoryview) -> None:
-        if not self._abandoned:
+        if not self.abandoned:
             self._put(self._compressor.compress(data) if self._compressor else data)
 
     def finish(self) -> None:
@@ -105,9 +105,6 @@ class _Sink:
             self._put(self._compressor.flush())
         with write_errors(self._name):
             self._stream.flush()
-
-    def abandon(self) -> None:
-        self._abandoned = True
 
     def _put(self, data: bytes | memoryview) -> None:
         rest = memoryview(data)

@@ -130,6 +130,4 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 def integers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     """Views an int64 column without nulls as a numpy array. Arrow's own `to_numpy` would import pandas."""
-    if not len(column):
-        return np.zeros(0, np.int64)
     return arrow.numbers_of(column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column)

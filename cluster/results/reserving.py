@@ -49,9 +49,8 @@ class Reservation:
                 sizes = {source.name: source.size for source in sources} if by == "file" else {}
                 catalogue = with_tables(writer, catalogue, batches, sizes)
                 tables = DataFile(writer.folder / catalogue.tables[0])
-                writer.commit(
-                    with_sum(writer, catalogue, tables.slices(0, tables.rows, ("key", "count")), self._memory)
-                )
+                counts = tables.slices(0, tables.rows, ("key", "count"))
+                writer.commit(with_sum(writer, catalogue, counts, self._memory))
         writer.unmark()
 
 

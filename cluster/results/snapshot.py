@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -31,15 +31,11 @@ class Snapshot:
                 if read_catalogue(folder) == catalogue:
                     raise
                 continue  # an update came between the catalogue and its files
-            self.catalogue = catalogue
+            self.catalogue, self.data_files = catalogue, self._files.values()
             return
         if disk.is_locked(folder / LOCK):
             raise ClusterError(f"{self.name} is still being counted; try again when `cluster results` shows no *")
         raise unknown(name)
-
-    @property
-    def data_files(self) -> Collection[DataFile]:
-        return self._files.values()
 
     def file(self, name: str | None) -> DataFile:
         if name is None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Self, TypeVar
+from contextlib import AbstractContextManager, contextmanager, suppress
+from typing import TypeVar
 
 from cluster.errors import ClusterError, MissingField, ServerFull, ServerLost
 from cluster.model import Job, Observer, Outcome, Plan, Runner
@@ -15,7 +15,7 @@ Collected = TypeVar("Collected")
 Collector = Callable[[Job, Outcome], Collected]
 
 
-class Lifecycle:
+class Lifecycle(AbstractContextManager["Lifecycle"]):
     """Owns the jobs that serve one request, and the spool that they read. Use it as a context manager.
 
     A job is freed once it is collected. One that is not is kept for `cluster wait` or `cluster resume`, with the spool,
@@ -73,9 +73,6 @@ class Lifecycle:
         job.free(error)
         with suppress(ValueError):  # another thread has freed it
             self._unfreed.remove(job)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         if self.keeps_jobs():

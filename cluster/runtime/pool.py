@@ -16,7 +16,8 @@ from contextlib import suppress
 
 from cluster import config
 from cluster.broker.connection import Server
-from cluster.errors import ClusterError, UsageError
+from cluster.broker.queue import Workers
+from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.runtime.watchdog import Health, Watchdog
 from cluster.tasks import activity
 
@@ -100,7 +101,8 @@ class Pool:
             if health in (Health.UNWANTED, Health.STOPPED):
                 worker.log(health, "killed it")
                 worker.kill()
-                worker.unlist()
+                with suppress(ServerError):  # or it would be listed as dead beside its replacement
+                    Workers(self._server).remove(worker.activity.worker.decode())
             elif worker in self._blocked and worker.activity.task != self._blocked[worker]:
                 del self._blocked[worker]
                 self._dismiss(worker)

@@ -93,15 +93,12 @@ class Supervisor:
                 master.tick(server)
             if time.monotonic() > sweep_at:
                 sweep_at = time.monotonic() + SWEEP_EVERY
-                self._sweep(server)
+                spools.sweep(server)
+                with suppress(OSError):
+                    os.utime(self._private.folder)  # a sign of life that needs no lock, for other hosts
+                    self._private.remove_old_folders()
             if not state.kept and self._private.folder.exists():
                 self._end_if_unused(server)
-
-    def _sweep(self, server: Server) -> None:
-        spools.sweep(server)
-        with suppress(OSError):
-            os.utime(self._private.folder)  # a sign of life that needs no lock, for other hosts
-            self._private.remove_old_folders()
 
     def _end_if_unused(self, server: Server) -> None:
         """The last command out does this itself, unless it was killed."""

@@ -89,11 +89,6 @@ class Watchdog:
             with suppress(psutil.Error):
                 process.kill()
 
-    def unlist(self) -> None:
-        """Take a killed worker off the server's list, where it would show as dead beside its replacement."""
-        with suppress(ServerError):
-            Workers(self._server).remove(self.activity.worker.decode())
-
     @cached_property
     def _process(self) -> psutil.Process:
         return psutil.Process(self.pid)

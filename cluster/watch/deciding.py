@@ -52,9 +52,6 @@ class Delta:
     def problems(self) -> dict[str, str]:
         return {name: f"refused: {reason}" for name, reason in self.unreached.items()} | self.kept
 
-    def changes_anything(self) -> bool:
-        return bool(self.count or self.remove or self.moved)
-
 
 def signature(reading: Reading) -> str:
     """Returns a text that differs whenever a file would be read differently."""
@@ -83,9 +80,8 @@ def decide(known: Mapping[str, FileRecord], unreached: Mapping[str, str], inputs
         delta.unreached |= scan.unreachable
         delta.passed_over |= scan.passed_over
     # What one input leaves out, another may read.
-    delta.passed_over = {
-        name: why for name, why in (delta.passed_over | present.links).items() if name not in present.names
-    }
+    passed_over = delta.passed_over | present.links
+    delta.passed_over = {name: why for name, why in passed_over.items() if name not in present.names}
     for origin, source in _renamed_over(renumbered, known, present):
         delta.count.setdefault(origin, []).append(source)
     unscanned = [folder for one in inputs.values() if not one.scan for folder in one.spec.folders]

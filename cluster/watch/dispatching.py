@@ -39,20 +39,17 @@ class _ActiveCounter:
     error: str | None = None
 
 
+@dataclass
 class Dispatcher:
-    """Runs scans and updates in background threads, which set `wake` when they end. Call it from one thread."""
+    """Runs scans and updates in background threads. Call it from one thread."""
 
-    def __init__(
-        self,
-        observer: Observer,
-        sizing: Sizing,
-        wake: threading.Event,
-        writers: dict[str, ResultWriter],
-        replacing: set[str],
-    ) -> None:
-        """`writers` holds the results that are already locked, and `replacing` names those to be counted anew."""
-        self._observer, self._sizing, self._wake = observer, sizing, wake
-        self._writers, self._replacing = writers, replacing
+    _observer: Observer
+    _sizing: Sizing
+    _wake: threading.Event  # set when a scan or an update ends
+    _writers: dict[str, ResultWriter]  # of the results that are already locked
+    _replacing: set[str]  # the results to be counted anew
+
+    def __post_init__(self) -> None:
         self._pipeline = Pipeline()
         self._inputs: dict[str, InputScanner] = {}
         self._looks: dict[str, Future[None]] = {}  # those of the scanners that are under way, by input

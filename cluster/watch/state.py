@@ -6,7 +6,7 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any
@@ -77,9 +77,6 @@ class PipelineState:
     counters: Sequence[CounterState]
     error: str | None = None  # a mistake in the file; a running watcher keeps to the last good version
 
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self)
-
 
 def pipeline_state() -> PipelineState:
     """Returns the pipeline's inputs and counters, with what the running watchers say of them."""
@@ -104,9 +101,8 @@ def pipeline_state() -> PipelineState:
         linked = [source for source, spec in pipeline.inputs.items() if name in spec.counters]
         live = _typed(live_counters.get(name, {})) if pipeline.inputs_of(name) else {"state": WatchState.UNLINKED}
         counters.append(CounterState(name, describe(counter.rule), linked, **live))
-    return PipelineState(
-        str(pipeline_file()), bool(reports), pipeline.interval, pipeline.disks, inputs, counters, error
-    )
+    file = str(pipeline_file())
+    return PipelineState(file, bool(reports), pipeline.interval, pipeline.disks, inputs, counters, error)
 
 
 class StatusFile:

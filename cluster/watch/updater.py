@@ -63,7 +63,7 @@ class Updater:
             self._unreadable = {source for source in self._unreadable if source.stamp in growing}
             self._skip_unreadable(delta)
             self._report(delta.problems)
-            if delta.changes_anything() or result.misreports(delta) or not self.writer.is_stored():
+            if delta.count or delta.remove or delta.moved or result.misreports(delta) or not self.writer.is_stored():
                 self._carry_out(delta, result, inputs, runner, sizing)
                 result.compact()
             self._omissions.passed_over(delta.passed_over | dict.fromkeys(sorted(result.binary), "binary"))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 from starlette.responses import Response
 
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
-from cluster.dashboard.operations import Operation
 from cluster.dashboard.pages.result import parts_of
 from cluster.dashboard.rendering import render
 from cluster.errors import UsageError
@@ -29,11 +30,8 @@ def add(backend: Backend, form: Fields) -> str:
     if not parts:
         raise UsageError("nothing is ticked; tick what the sum should hold")
     name = checked_name(form.needed("name", "give the sum a name"))
-
-    def work(operation: Operation) -> None:
-        sum_results(name, parts, replace="replace" in form, progress=operation.progress)
-
-    backend.sums.start(work, name)
+    work = partial(sum_results, name, parts, replace="replace" in form)
+    backend.sums.start(lambda operation: work(progress=operation.progress), name)
     return "/results"
 
 

@@ -30,7 +30,9 @@ class Groups(NamedTuple):
         return len(self.firsts)
 
     def totals(self, amounts: np.ndarray) -> np.ndarray:
-        return _totals(self.ids, self.size, amounts)
+        totals = np.zeros(self.size, np.int64)
+        arrays.kernels().add_rows(self.ids, len(self.ids), amounts, totals)
+        return totals
 
 
 def group(batch: Batch, by: Sequence[str]) -> Groups:
@@ -55,8 +57,9 @@ def group_column(name: str, column: pa.Array, within: Groups | None = None) -> G
 
 def gather(ids: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the rows in stable order of their ids, and the `size + 1` edges between the ids in that order."""
-    order, edges = arrays.empty(len(ids)), np.concatenate([[0], np.cumsum(_totals(ids, size, ABSENT))])
-    arrays.kernels().order_rows(ids, len(ids), edges.copy(), order)
+    order, edges = arrays.empty(len(ids)), np.zeros(size + 1, np.int64)
+    arrays.kernels().add_rows(ids, len(ids), ABSENT, edges[1:])
+    arrays.kernels().order_rows(ids, len(ids), edges.cumsum(out=edges).copy(), order)
     return order, edges
 
 
@@ -173,9 +176,3 @@ def _frozen(value: Any) -> Any:
 
 def _one_group(rows: int) -> Groups:
     return Groups(np.zeros(rows, np.int64), np.zeros(min(1, rows), np.int64))
-
-
-def _totals(ids: np.ndarray, size: int, amounts: Any) -> np.ndarray:
-    totals = np.zeros(size, np.int64)
-    arrays.kernels().add_rows(ids, len(ids), amounts, totals)
-    return totals

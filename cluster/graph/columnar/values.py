@@ -213,9 +213,8 @@ def _python_kind(python_type: type) -> str:
 def _floats(name: str, values: list[Any]) -> pa.Array:
     for value in values:
         if type(value) is int and (value.bit_length() > 1023 or float(value) != value):
-            raise StepError(
-                f"column {name!r} mixes int and float, and no float is exactly {value}; convert to one type"
-            )
+            problem = f"column {name!r} mixes int and float, and no float is exactly {value}"
+            raise StepError(f"{problem}; convert to one type")
     return pa.array([None if value is None else float(value) for value in values], pa.float64())
 
 

@@ -98,8 +98,9 @@ class GraphResult:
         with naming_step(LABEL):
             for index in count():
                 while index == len(self._store):
-                    if not self._advance(promptly=True):
+                    if (batch := self._pull(True) if self._pull else None) is None:
                         return
+                    self._store.add(batch)
                 yield self._store[index]
 
     def complete(self) -> None:
@@ -107,14 +108,8 @@ class GraphResult:
         if self._pull and not self._keep and self._records:
             raise UsageError("these records came from an iterator, and some were read already; run the graph again")
         self._keep = True
-        while self._advance(promptly=False):
-            pass
-
-    def _advance(self, *, promptly: bool) -> bool:
-        if self._pull is None or (batch := self._pull(promptly)) is None:
-            return False
-        self._store.add(batch)
-        return True
+        while self._pull and (batch := self._pull(False)) is not None:
+            self._store.add(batch)
 
     def _iterate(self) -> Iterator[Record]:
         try:

@@ -19,7 +19,7 @@ def batches_of(records, rows, grouped):
 def shown(records, rows=Rows(), grouped=False, width=80, encoding="utf-8"):  # noqa: B008
     file = io.TextIOWrapper(io.BytesIO(), encoding)
     tokens, console = sum(record[-1] for record in records), Console(file=file, width=width)
-    show_ranking(batches_of(records, rows, grouped), tokens=tokens, distinct=len(records), rows=rows, console=console)
+    show_ranking(batches_of(records, rows, grouped), rows, {"tokens": tokens, "distinct": len(records)}, console)
     return file.buffer.getvalue().decode(encoding).splitlines()
 
 
@@ -84,9 +84,9 @@ def test_a_terminal_without_unicode():
 
 def test_emit_pipes_every_row_or_writes_a_file_with_its_notes(capsys, tmp_path):
     batches = batches_of([("=a", 2), ("b", 1)], Rows(), False)
-    emit(batches, batches[0].schema, None, tokens=3, distinct=2, rows=Rows())
+    emit(batches, batches[0].schema, None, Rows(), {"tokens": 3, "distinct": 2})
     assert capsys.readouterr() == ("=a\t2\nb\t1\n", "")
-    emit(batches, batches[0].schema, str(tmp_path / "o.csv"), tokens=3, distinct=2, rows=Rows())
+    emit(batches, batches[0].schema, str(tmp_path / "o.csv"), Rows(), {"tokens": 3, "distinct": 2})
     assert "formula" in capsys.readouterr().err
     assert (tmp_path / "o.csv").read_text() == "key,count\n'=a,2\nb,1\n"
 
@@ -94,4 +94,4 @@ def test_emit_pipes_every_row_or_writes_a_file_with_its_notes(capsys, tmp_path):
 def test_a_closed_standard_output_gets_a_message(monkeypatch):
     monkeypatch.setattr("sys.stdout", None)
     with pytest.raises(ClusterError, match="-o"):
-        emit([], schema(Rows(), False), None, tokens=0, distinct=0, rows=Rows())
+        emit([], schema(Rows(), False), None, Rows(), {})

@@ -148,7 +148,7 @@ def test_the_terminal_shows_each_size_with_shares_of_its_own_tokens():
     file = io.StringIO()
     with api.submit(api.CountSpec.of("d", {"ngram": "1-2", "top": 1, "local": True}), Observer()) as ranking:
         console = Console(file=file, width=30)
-        show_ranking(ranking.batches, tokens=5, distinct=4, rows=ranking.rows, tallies=ranking.tallies, console=console)
+        show_ranking(ranking.batches, ranking.rows, ranking.tallies, console)
     assert " ".join(file.getvalue().split()) == "count of size key size 1 2 66.67% a size 2 1 50.00% a b"
 
 
