@@ -3,7 +3,7 @@
 import gc
 import sys
 
-from cluster.system.tuning import tune_process
+from cluster.config import tune_process
 
 
 def main() -> None:

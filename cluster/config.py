@@ -1,5 +1,6 @@
 """Every default and limit of the engine, with its reason."""
 
+import gc
 import math
 import os
 from pathlib import Path
@@ -98,3 +99,10 @@ def memory() -> int:
     """The bytes of the machine's memory, or this process's limit if that is less."""
     machine = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     return min(machine, cgroups.memory_limit() or machine)
+
+
+def tune_process() -> None:
+    """Tunes a process that is ours alone, never a caller of `count`. Call it before the heavy imports."""
+    gc.set_threshold(GC_THRESHOLD)
+    # numpy would start a thread per core for linear algebra that nothing here uses.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

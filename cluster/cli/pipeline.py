@@ -10,12 +10,12 @@ import typer
 
 from cluster import watch
 from cluster.cli import options as o
-from cluster.cli.columns import columns
 from cluster.cli.watch import Disk
 from cluster.errors import UsageError
 from cluster.options import InputOptions, Reading, Rule, RuleOptions
 from cluster.output import printable
 from cluster.output.figures import counted
+from cluster.output.terminal import columns
 
 NAMED = 3  # files on one line of `show`
 

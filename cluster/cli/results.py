@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Annotated, Unpack, cast
 import typer
 
 from cluster.cli import options as o
-from cluster.cli.columns import columns
 from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
 from cluster.options import OutputOptions, Rows, Sizing
@@ -19,6 +18,7 @@ from cluster.output.figures import counted, size_text
 from cluster.output.overwriting import OutputGuard
 from cluster.output.parts import check_output
 from cluster.output.target import is_folder, is_replaced
+from cluster.output.terminal import columns
 from cluster.results.committing import remove_result
 from cluster.results.folders import folder_of
 from cluster.results.listing import Summary, file_tables, list_results

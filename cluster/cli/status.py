@@ -7,11 +7,11 @@ from typing import Annotated
 
 from cluster import api
 from cluster.cli import options as o
-from cluster.cli.columns import columns
 from cluster.model import JobState, JobStatus, StageStatus
 from cluster.options import Placement
 from cluster.output import harmless
 from cluster.output.figures import counted, seconds_text
+from cluster.output.terminal import columns
 
 LISTED_JOBS = 10
 LISTED_RETRIES = 5

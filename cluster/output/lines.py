@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import base64
+import datetime
+import decimal
 import json
+import math
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +16,6 @@ import pyarrow as pa
 from cluster import arrow, native
 from cluster.native.library import address
 from cluster.output import kernels as k
-from cluster.output.values import json_text, plain_text
 
 ROWS_AT_ONCE = 1 << 15
 ESCAPES = {
@@ -101,3 +104,39 @@ def _most_bytes(field: Field, rows: int) -> int:
     if field.kind == k.NUMBER:
         return rows * k.LONGEST_NUMBER
     return len(field.text) if field.kind == k.VERBATIM else len(field.text) * k.LONGEST_ESCAPE + rows * k.CSV_MARKS
+
+
+def json_text(value: Any) -> str:
+    return json.dumps(_simplified(value), ensure_ascii=False)
+
+
+def plain_text(value: Any) -> str:
+    """Spells a cell of a TSV or CSV: nothing for null, and JSON for a list or a record."""
+    if value is None:
+        return ""
+    if isinstance(value, float):
+        return repr(value)
+    simple = _simplified(value)
+    return simple if isinstance(simple, str) else json.dumps(simple, ensure_ascii=False)
+
+
+def _simplified(value: Any) -> Any:
+    """Converts a value to JSON's own types."""
+    match value:
+        case None | int() | str():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case dict():
+            return {name: _simplified(item) for name, item in value.items()}
+        case list() | tuple():
+            return [_simplified(item) for item in value]
+        case bytes():
+            return base64.b64encode(value).decode()
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+        case datetime.timedelta():
+            return value.total_seconds()
+        case decimal.Decimal():
+            return format(value, "f")
+    return str(value)

@@ -1,6 +1,7 @@
-"""Keeps users' text from acting on a terminal."""
+"""Makes text fit for a terminal: unable to act on it, and laid out in columns."""
 
 import unicodedata
+from collections.abc import Collection, Sequence
 
 # Controls, line and paragraph separators, and the stand-ins for bytes of a file name that are not UTF-8.
 ACTIVE_CATEGORIES = frozenset({"Cc", "Zl", "Zp", "Cs"})
@@ -19,3 +20,17 @@ def printable(text: str) -> str:
 def harmless(message: str) -> str:
     """Does as `printable`, but keeps the line ends."""
     return "\n".join(map(printable, message.split("\n")))
+
+
+def columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
+    """Returns a printable line for each row. The columns numbered in `right` are aligned to the right."""
+    from rich.cells import cell_len
+
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+
+    def padded(place: int, cell: str) -> str:
+        padding = " " * (widths[place] - cell_len(cell))
+        return padding + cell if place in right else cell + padding
+
+    return ["  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in cells]

@@ -33,7 +33,7 @@ class Page(NamedTuple):
 
 
 class StoredRanking:
-    """A ranking in a Parquet file, with `changes` (see `amending`) applied as it is read. Threads may share it."""
+    """A ranking in a Parquet file, with `changes` (see `with_changes`) applied as it is read. Threads may share it."""
 
     def __init__(
         self,

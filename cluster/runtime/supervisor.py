@@ -14,12 +14,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cluster import config
+from cluster.config import tune_process
 from cluster.errors import ClusterError
 from cluster.model import JobState
 from cluster.options import Placement
 from cluster.runtime import spools
 from cluster.runtime.private_server import NAME, SOCKET, PrivateServer, ServerState
-from cluster.system.tuning import tune_process
 
 if TYPE_CHECKING:
     from cluster.broker.connection import Server

@@ -29,9 +29,9 @@ from cluster import master, native
 from cluster.broker import identity
 from cluster.broker.connection import Server, client, drop_idle_connections, reconnect_listener
 from cluster.broker.queue import ENTRY, ID_PREFIX, Workers, foreign_jobs
+from cluster.config import tune_process
 from cluster.errors import ServerError
 from cluster.runtime.pool import Pool
-from cluster.system.tuning import tune_process
 from cluster.tasks import activity, attempt
 
 # RQ waits this long, less 15 s, for a job before it asks again, and so finds a dead connection within seconds.

@@ -22,6 +22,7 @@ from cluster.broker.jobs import JobGone, JobStore
 from cluster.broker.plans import Assignment
 from cluster.broker.relay import RelayedFile, RelayedObject, RelayStream
 from cluster.broker.relay_queue import RelayQueue
+from cluster.config import tune_process
 from cluster.errors import (
     ClusterError,
     ScratchError,
@@ -37,7 +38,6 @@ from cluster.inputs.filesystems.urls import is_url
 from cluster.model import OpenFile, Source
 from cluster.output import harmless
 from cluster.scheduler.ledger import Crashed, Finished, HandedBack, Overflow, Report, Started, TaskId
-from cluster.system.tuning import tune_process
 from cluster.tasks import activity
 from cluster.tasks.context import Context, Interrupted, label
 

@@ -16,7 +16,7 @@ from cluster.graph.columnar.buckets import buckets_of, split
 from cluster.graph.execution.schemas import Schemas, StepSchema, naming_step
 from cluster.graph.operators.base import OTHERS
 from cluster.graph.operators.sorting import PLACE
-from cluster.graph.planner.channel import Channel
+from cluster.graph.planner.staging import Channel
 from cluster.model import Job, TaskContext
 
 REPORTS = 0  # the partition that holds each task's TaskReport

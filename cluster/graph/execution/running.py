@@ -17,8 +17,8 @@ from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.schemas import naming_step
 from cluster.graph.nodes import GraphNode
 from cluster.graph.planner import shipping, staging
-from cluster.graph.planner.channel import Channel
 from cluster.graph.planner.locality import localize
+from cluster.graph.planner.staging import Channel
 from cluster.graph.planner.steps import lower, widest_fan
 from cluster.graph.sources.data import FileData, as_files, open_input, search, share_versions
 from cluster.graph.sources.files import InputSummary

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from cluster.graph.operators.joining import Join
 from cluster.graph.operators.sorting import Sort
-from cluster.graph.planner.channel import BUCKET_BITS
+from cluster.graph.planner.staging import BUCKET_BITS
 
 BROADCAST_BUDGETS = 20  # the most that a broadcast side may take in memory, as it is put together or with its index
 PROBED_PER_BROADCAST = 8  # a task that indexes a broadcast side should join about this many times as much with it

@@ -7,24 +7,46 @@ moves them only if it must. All the steps after a window run in one task, since 
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
+from cluster.graph.columnar import packing
+from cluster.graph.columnar.batches import Batch
 from cluster.graph.nodes import Input
 from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Wanted
 from cluster.graph.operators.reducers import Combine, Reduce
 from cluster.graph.operators.sorting import Sort
 from cluster.graph.planner import shipping
-from cluster.graph.planner.channel import Channel
 from cluster.graph.planner.steps import Program, Step
 from cluster.graph.sources.data import InputSplits
 from cluster.graph.sources.files import Files
-from cluster.model import Stage, Task
+from cluster.model import Job, Stage, Task, TaskContext
 
 MOST_TASKS = 1024  # in a stage that gathers: each of them reads a report from every task before it
 USUAL_COMBINING = 4  # how much smaller a reducer's partial results are than its records
 WINDOWS = "windows"
+BUCKET_BITS = 20
+
+
+@dataclass(frozen=True)
+class Channel:
+    """Says where the records of one step wait for one reader. Each of its buckets is a partition of the stage."""
+
+    stage: str
+    slot: int  # from 1, within the stage
+    step: int
+    buckets: int
+    by: tuple[str, ...] | None = None  # equal keys share a bucket; with None, the buckets keep the records' order
+    sort: Sort | None = None  # records get a PLACE, and a sample of them goes to one more bucket
+    columns: Wanted = OTHERS  # the rest stay behind, and are read as None
+
+    def partition(self, bucket: int) -> int:
+        return self.slot << BUCKET_BITS | bucket
+
+    def read(self, place: TaskContext | Job, buckets: Iterable[int]) -> Iterator[Batch]:
+        for bucket in buckets:
+            yield from map(packing.decode, place.read(self.stage, self.partition(bucket)))
 
 
 @dataclass

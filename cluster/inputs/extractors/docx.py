@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 from cluster.errors import Unreadable
 from cluster.inputs.extractors import html, packages
-from cluster.inputs.extractors.paragraphs import paragraphs
+from cluster.inputs.extractors.packages import paragraphs
 
 # The parts with text that the body links to. diagramData is SmartArt.
 _PARTS = ("footnotes", "endnotes", "header", "footer", "diagramData")

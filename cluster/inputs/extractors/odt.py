@@ -9,7 +9,7 @@ from xml.etree.ElementTree import Element
 
 from cluster.inputs.extractors import packages
 from cluster.inputs.extractors.limits import limits_for, unpacks_too_far
-from cluster.inputs.extractors.paragraphs import paragraphs
+from cluster.inputs.extractors.packages import paragraphs
 
 _PARAGRAPHS = {"p", "h"}
 # Deleted text, comments, the numbers of notes and list items, descriptions of pictures, and cells under a merged one.

@@ -1,4 +1,4 @@
-"""Opens zip archives of XML parts, as office documents and e-books are."""
+"""Opens zip archives of XML parts, as office documents and e-books are, and puts their text in reading order."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import io
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from urllib.parse import unquote
@@ -20,6 +20,8 @@ ZIP, OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
 _MANIFEST = "META-INF/manifest.xml"  # OpenDocument's
 LOCKED = "it is locked; save a copy without the password"
 DAMAGED = "it is damaged or cut off, or is not what its name says; download or save it again"
+# What an element shows, in order: text, and elements that are to be asked in turn.
+Shown = Callable[[Element], Iterable[str | Element]]
 
 
 @contextmanager
@@ -60,3 +62,23 @@ def found_in(package: zipfile.ZipFile, part: str, tag: str) -> list[Element]:
 def linked(part: str, link: str) -> str:
     """The name of the part that a link in another leads to."""
     return posixpath.normpath(posixpath.join(posixpath.dirname(part), unquote(link))).lstrip("/")
+
+
+def paragraphs(root: Element, shown: Shown, tags: Collection[str]) -> Iterator[bytes]:
+    """The text of each element with one of the tags. One within another, as in a note or a text box, comes after it."""
+    waiting = [root]
+    while waiting:
+        texts, inner, stack = [], [], [iter(shown(waiting.pop()))]
+        while stack:
+            item = next(stack[-1], None)
+            if item is None:
+                stack.pop()
+            elif isinstance(item, str):
+                texts.append(item)
+            elif item.tag in tags:
+                inner.append(item)
+            else:
+                stack.append(iter(shown(item)))
+        waiting += reversed(inner)
+        if text := "".join(texts).strip():
+            yield text.encode()

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cluster import config
 from cluster.options import Rule
-from cluster.results import amending, parquet, updating
+from cluster.results import parquet, updating
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter
 from cluster.results.reading import result
@@ -35,7 +35,7 @@ def apply(writer, change):
 def shrink_limits(patch, home):
     patch.setenv("CLUSTER_HOME", str(home))
     patch.setattr(parquet, "ROW_GROUP_ROWS", 4)
-    patch.setattr(amending, "ROW_GROUPS_AT_ONCE", 2)
+    patch.setattr(updating, "ROW_GROUPS_AT_ONCE", 2)
     patch.setattr(updating, "FEW_ROWS", 16)
     patch.setattr(updating, "MOST_TABLES", 3)
 
