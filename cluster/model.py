@@ -80,7 +80,7 @@ class Task(NamedTuple):
         return self._replace(pieces=[p._replace(source=p.source.with_checksums(checksums)) for p in self.pieces])
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """By columns: a task may hold thousands of files, and pickle is slow on named tuples."""
+        """Pickles the pieces as columns: a task may hold thousands, and pickle is slow on named tuples."""
         sources, starts, ends = zip(*self.pieces, strict=True) if self.pieces else ((), (), ())
         return _task_from_columns, (list(zip(*sources, strict=True)), starts, ends, self.argument)
 

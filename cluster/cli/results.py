@@ -51,7 +51,7 @@ def results(
         print(json.dumps([summary.as_dict() for summary in summaries], indent=2))
     elif summaries:
         heading = ["NAME", "SETTINGS", "FILES", "TOKENS", "DISTINCT", "SIZE", "STATE"]
-        _print(columns([heading, *map(_summary_row, summaries)], right=range(2, 6)))
+        print(*columns([heading, *map(_summary_row, summaries)], right=range(2, 6)), sep="\n")
     else:
         say("there are no stored results; `cluster submit PATH --name NAME` stores one")
     for summary in summaries:
@@ -65,7 +65,7 @@ def _list_files(names: list[str], as_json: bool) -> None:
         print(json.dumps([{"result": name, **table._asdict()} for name, table in tables], indent=2))
     elif tables:
         rows = [[table.label, name, "" if table.tokens is None else f"{table.tokens:,}"] for name, table in tables]
-        _print(columns([["TABLE", "RESULT", "TOKENS"], *rows], right=[2]))
+        print(*columns([["TABLE", "RESULT", "TOKENS"], *rows], right=[2]), sep="\n")
 
 
 def _list_refusals(names: list[str], as_json: bool) -> None:
@@ -75,7 +75,7 @@ def _list_refusals(names: list[str], as_json: bool) -> None:
     if as_json:
         print(json.dumps([{"result": name, "path": path, "reason": reason} for name, path, reason in rows], indent=2))
     elif rows:
-        _print(columns([["RESULT", "FILE", "REASON"], *rows]))
+        print(*columns([["RESULT", "FILE", "REASON"], *rows]), sep="\n")
 
 
 def _summary_row(summary: Summary) -> list[str]:
@@ -152,7 +152,7 @@ def _print_tree(entries: list[tuple[int, "Entry"]], as_json: bool) -> None:
             [f"{entry.tokens:,}", f"{entry.files:,}" * entry.is_folder, "  " * (level - 1) + entry.marked(entry.name)]
             for level, entry in entries
         ]
-        _print(columns([["TOKENS", "FILES", "NAME"], *rows], right=[0, 1]))
+        print(*columns([["TOKENS", "FILES", "NAME"], *rows], right=[0, 1]), sep="\n")
     else:
         paths = pa.array((entry.marked(entry.path) for _, entry in entries), pa.large_string())
         tokens = pa.array((entry.tokens for _, entry in entries), pa.int64())
@@ -216,10 +216,6 @@ def _noting_refusals(chosen: "Selection") -> Iterator[None]:
         if refusals:
             others = f" and {len(refusals) - 1:,} more" if len(refusals) > 1 else ""
             say(f"refused and not counted: {refusals[0].name}{others}; `cluster results --refused` says why")
-
-
-def _print(lines: list[str]) -> None:
-    sys.stdout.writelines(f"{line}\n" for line in lines)
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
-from typing import Annotated, Unpack
+from typing import Annotated, Any, Unpack
 
 import typer
 
@@ -46,27 +46,17 @@ def watch(
     cluster watch                 (all of `cluster pipeline`)
     """
     (rule, sizes), reading = Rule.with_sizes(options), Reading.of(options)
-    include, exclude = options["include"] or (), options["exclude"] or ()
+    files: dict[str, Any] = {"include": options["include"], "exclude": options["exclude"], "disk": disk}
     if by != "file":
         raise UsageError(f"a watched result is always by file; for --by {by}, use `cluster submit`")
     if folders and name is None:
         raise UsageError("a watch keeps a stored result; name it with --name")
-    if not folders and (rule != Rule() or sizes or reading != Reading() or include or exclude or disk or replace):
+    if not folders and (rule != Rule() or sizes or reading != Reading() or any(files.values()) or replace):
         raise UsageError("those options say how to count folders; give the folders too: cluster watch DIR --name NAME")
 
     watcher = Watcher(Placement.of(options), sizing=Sizing.of(options), interval=interval, observer=Progress(verbose))
     if folders and name is not None:
-        watcher.watch(
-            folders,
-            name,
-            rule=rule,
-            sizes=sizes,
-            reading=reading,
-            include=include,
-            exclude=exclude,
-            disk=disk,
-            replace=replace,
-        )
+        watcher.watch(folders, name, rule=rule, sizes=sizes, reading=reading, replace=replace, **files)
     elif name is not None:
         watcher.resume_watch(name)
     elif not (state := pipeline_state()).counters and not state.error:

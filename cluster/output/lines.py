@@ -89,7 +89,7 @@ class Lines:
         return out[:size].data
 
     def _fixed_texts(self, fields: list[Field], names: Sequence[str]) -> list[str]:
-        """What comes before the first field, and after each."""
+        """Returns the text that comes before a line's first field, and that after each field."""
         if self._format != "jsonl":
             return ["", *["\t" if self._format == "tsv" else ","] * (len(fields) - 1), "\n"] if fields else ["\n"]
         texts = ["{"]

@@ -46,7 +46,8 @@ def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
 def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
     """Gives the runner for a placement as `connect` does, but never one in this process."""
     url = given_url(placement)
-    with _on_given(url, placement, observer) if url else _on_private(placement, observer) as runner:
+    with _on_given(url, placement, observer) if url else _on_private(placement) as runner:
+        runner.observer, runner.scratch = observer, placement.scratch
         spools.sweep(runner.server)
         yield runner
 
@@ -77,19 +78,11 @@ def _on_given(url: str, placement: Placement, observer: Observer) -> Iterator[Re
         queue = "" if placement.queue == Placement.queue else f" {shlex.quote(placement.queue)}"
         where = f"--url {shlex.quote(given.name)}"
         command = f"cluster worker {where}{queue and ' --queue'}{queue}  (or: rq worker {where}{queue})"
-        yield RemoteRunner(
-            given,
-            placement.queue,
-            own_workers=beside,
-            start_worker=command,
-            where=where if placement.url else "",
-            observer=observer,
-            scratch=placement.scratch,
-        )
+        yield RemoteRunner(given, placement.queue, beside, start_worker=command, where=where if placement.url else "")
 
 
 @contextmanager
-def _on_private(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
+def _on_private(placement: Placement) -> Iterator[RemoteRunner]:
     private, on_pool = PrivateServer(), placement.queue == Placement.queue
     wanted = config.cores() if placement.workers is None else placement.workers
     connection: Server | None = None
@@ -127,8 +120,6 @@ def _on_private(placement: Placement, observer: Observer) -> Iterator[RemoteRunn
             own_workers=lambda: pool_size() + beside(),
             outlives_caller=lambda: bool((now := private.read_state()) and now.kept),
             start_worker="cluster scale 1" if on_pool else f"cluster worker --queue {shlex.quote(placement.queue)}",
-            observer=observer,
-            scratch=placement.scratch,
             shares_disk=lambda: not state.listen or _all_on_this_host(connection, placement.queue),
         )
 

@@ -191,9 +191,8 @@ def _lives(claimed: _Claim, server: Server) -> bool | None:
     with suppress(ClusterError):
         if status := JobStore(server, claimed.job).status():
             return status.state is not JobState.CANCELLED and not status.collected
-        if (claimed.server, claimed.host) == (server.name, host_id()):
-            return False
-        if claimed.instance and claimed.instance == server.instance():
+        same_address = (claimed.server, claimed.host) == (server.name, host_id())
+        if same_address or (claimed.instance and claimed.instance == server.instance()):
             return False
     return None
 

@@ -101,7 +101,7 @@ class Supervisor:
                 self._end_if_unused(server)
 
     def _end_if_unused(self, server: Server) -> None:
-        """The last command out does this itself, unless it was killed."""
+        """Stops the server if nothing needs it. The last command to leave does that itself, unless it was killed."""
         with suppress(BlockingIOError), self._private.gate(wait=False):
             state = self._private.read_state()
             if state and not state.kept and not self._private.has_users() and not is_needed(server):
@@ -116,7 +116,7 @@ class Supervisor:
             settings.write(redis_settings(state).encode())
 
     def _end(self) -> None:
-        """Nothing here outlasts the server, so nothing needs time to finish."""
+        """Kills Redis, the workers and this process at once, since none of their work outlasts the server."""
         if self._redis:
             self._redis.kill()
         if self._pool:

@@ -123,7 +123,7 @@ class Worker(rq.SimpleWorker):
         super().register_birth()
 
     def unsubscribe(self) -> None:
-        """RQ waits for the listening thread, which often takes a whole second. It is a daemon, and ends by itself."""
+        """Tells the listening thread to end. RQ would also wait for it, often for a whole second."""
         if self.pubsub and self.pubsub_thread:
             try:
                 self.pubsub.unsubscribe()

@@ -166,15 +166,8 @@ def require_seconds(what: str, seconds: float, least: float) -> None:
         raise UsageError(f"{what} must be a number of seconds, {least} or more, not {seconds}")
 
 
-_TOP = {
-    "interval": NUMBER,
-    "settle": NUMBER,
-    "listen": FLAG,
-    "split_size": SIZE,
-    "disks": LIST,
-    "inputs": TABLE,
-    "counters": TABLE,
-}
+_TIMING = {"interval": NUMBER, "settle": NUMBER, "listen": FLAG}
+_TOP = {**_TIMING, "split_size": SIZE, "disks": LIST, "inputs": TABLE, "counters": TABLE}
 _FILES = {"folders": LIST, "base": TEXT, "disk": TEXT, "include": LIST, "exclude": LIST}
 _INPUT = {**_FILES, **types_of(ReadingOptions), "paused": FLAG, "counters": LIST}
 _COUNTER = {**types_of(RuleOptions), "own_watch": FLAG}

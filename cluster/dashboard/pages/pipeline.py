@@ -21,13 +21,8 @@ def show(backend: Backend, query: Fields) -> Response:
 
 
 def add_input(backend: Backend, form: Fields) -> None:
-    watch.add_input(
-        form.needed("name", "give the input a name"),
-        form.lines("folder"),
-        disk=form.text("disk"),
-        reading=Reading.of(form.options(ReadingOptions)),
-        **form.options(FilterOptions),
-    )
+    name, reading = form.needed("name", "give the input a name"), Reading.of(form.options(ReadingOptions))
+    watch.add_input(name, form.lines("folder"), disk=form.text("disk"), reading=reading, **form.options(FilterOptions))
 
 
 def add_counter(backend: Backend, form: Fields) -> None:

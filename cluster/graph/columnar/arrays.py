@@ -20,12 +20,12 @@ def kernels() -> Any:
 
 
 def empty(size: int, dtype: type = np.int64) -> np.ndarray:
-    """From Arrow's pool, which reuses its pages. With numpy's beside it, each would keep what the other needs."""
+    """Allocates an array from Arrow's pool. With numpy's beside it, each would keep pages that the other needs."""
     return np.frombuffer(pa.allocate_buffer(size * np.dtype(dtype).itemsize), dtype)
 
 
 def take(column: pa.Array, rows: np.ndarray) -> pa.Array:
-    """As Arrow's, which takes several times as long over short texts. Nothing checks the rows."""
+    """Picks rows of a column, several times faster than Arrow does for short texts. Nothing checks the rows."""
     count, rows = len(rows), np.ascontiguousarray(rows, np.int64)
     if count < MANY_ROWS or column.null_count or column.type not in WORDS + TEXTS:
         return column.take(arrow.from_numbers(rows))

@@ -43,10 +43,7 @@ class GraphRequest(NamedTuple):
     outputs: dict[str, Channel]
     summary: InputSummary
     guard: GraphGuard
-
-    @property
-    def kind(self) -> JobKind:
-        return JobKind.GRAPH
+    kind: JobKind = JobKind.GRAPH
 
 
 class Run:

@@ -24,7 +24,7 @@ BRIEF.maxdict, BRIEF.maxstring, BRIEF.maxother = 30, 120, 120
 
 
 class FunctionRecord(dict[str, Any]):
-    """A record as a function sees it. None and absence are one thing, so it can't matter how records were batched."""
+    """The dict that a user's function is given. An absent column reads as None, so batching can't change a result."""
 
     __slots__ = ()
     missed: set[str]

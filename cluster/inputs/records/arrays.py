@@ -84,7 +84,7 @@ def is_encoded(kind: pa.DataType) -> bool:
 
 
 def decoded(values: pa.Array) -> pa.Array:
-    """The same values in a type that is not `is_encoded`. See `sizes` first: they may be far larger."""
+    """Expands dictionaries, runs and views into plain arrays. Ask `sizes` first: they may be far larger."""
     kind = values.type
     if not is_encoded(kind):
         return values
@@ -180,7 +180,7 @@ def spelled(values: pa.Array) -> pa.Array:
 
 
 def _spelling(kind: pa.DataType, raw: bytes) -> str | None:
-    """As Python prints it. Arrow's own conversions depend on whether pandas is installed, and on the time zone data."""
+    """Spells a value as Python does. Arrow's own spelling varies with pandas' presence and the time zone data."""
     if types.is_floating(kind):
         fraction = np.frombuffer(raw, f"f{len(raw)}")[0]
         return None if fraction != fraction else repr(float(np.format_float_scientific(fraction)))

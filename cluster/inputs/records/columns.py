@@ -57,7 +57,7 @@ class FieldValues(NamedTuple):
 
 
 def follow(records: pa.RecordBatch, reading: Reading) -> list[FieldValues]:
-    """A column for each end of each field's path, as `fields.entries` finds them. The batch must be decoded."""
+    """Finds the values at each end of each field's path, as `fields.entries` does. The batch must be decoded."""
     start, by = FieldValues(records.to_struct_array(), None, np.arange(len(records))), fields.group_field(reading)
     return [column for path in reading.fields for column in _follow(start, path, by)]
 
@@ -97,7 +97,7 @@ def _grouped(column: FieldValues, by: str | None) -> FieldValues:
 
 
 def _flattened(column: FieldValues) -> FieldValues:
-    """An item for each item of each list, and a null for each list that has none."""
+    """Replaces each list by its items, or by a null if it has none."""
     items, lengths = arrays.items_of(column.values)
     places = np.repeat(np.arange(len(lengths)), lengths)
     if len(empty := np.flatnonzero(lengths == 0)):
@@ -164,7 +164,7 @@ def _group_names(groups: pa.Array, tallies: Counter[str]) -> pa.Array:
 
 
 def _escaped(name: bytes) -> bytes:
-    """UTF-8 that no other name gives. Bytes are spelled as in file names, and their spaces too, which must stay."""
+    """Makes a name valid UTF-8 and keeps it distinct. Bytes are spelled as in file names, and their spaces too."""
     try:
         name.decode()
     except UnicodeDecodeError:

@@ -33,7 +33,7 @@ class FlatTable(ABC):
 
 
 def texts(piece: OpenPiece, tables: Iterable[FlatTable]) -> Iterator[Texts]:
-    """The texts of every table that has one of the fields. A file with tables, but no such one, is refused."""
+    """Yields the texts of every table that has one of the fields. A file with tables, but no such one, is refused."""
     reading, search, present, found = piece.reading, FieldSearch(piece), [], False
     for table in tables:
         present += table.names
