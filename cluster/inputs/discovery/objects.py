@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -13,8 +14,7 @@ from cluster.inputs import naming
 from cluster.inputs.filesystems import urls
 from cluster.inputs.filesystems.remote import store_of
 from cluster.inputs.filesystems.stores.base import CONNECTIONS, AccessDenied, ObjectMissing, RemoteObject
-
-BATCH = 1024  # URLs that are handed to the threads at once
+from cluster.system.threads import in_background
 
 
 class Expansion(NamedTuple):
@@ -41,12 +41,13 @@ def expand_all(given: Sequence[str]) -> Iterator[Expansion | Unreadable]:
         except Unreadable as error:
             return error
 
-    if len(given) == 1:  # on this thread, where Ctrl-C is heard at once
-        yield expanded(pinned(given[0]))
-        return
-    with ThreadPoolExecutor(CONNECTIONS) as threads:
-        for start in range(0, len(given), BATCH):
-            yield from threads.map(expanded, [pinned(url) for url in given[start : start + BATCH]])
+    under_way: deque[Future[Expansion | Unreadable]] = deque()
+    for url in given:
+        under_way.append(in_background(expanded, pinned(url)))
+        if len(under_way) == CONNECTIONS:
+            yield under_way.popleft().result()
+    while under_way:
+        yield under_way.popleft().result()
 
 
 def _expand(url: str) -> Expansion:

@@ -56,7 +56,10 @@ def fsspec_for(url: str) -> tuple[Any, str]:
         return cast(tuple[Any, str], store.file_system(url))
     import fsspec
 
-    return fsspec.url_to_fs(url, use_listings_cache=False)
+    try:
+        return fsspec.url_to_fs(url, use_listings_cache=False)
+    except ValueError:  # adlfs was told of no account
+        raise UsageError(f"can't write to {url}; check the URL, and name the account in the environment") from None
 
 
 def stamp_of(version: str | None) -> tuple[int, int]:

@@ -60,7 +60,7 @@ def revealed(url: str) -> str:
 
 def shown(path: str) -> str:
     """Returns a source's path as the user knows it: without the mark of `concealed` or the hub's pinned commit."""
-    return _COMMIT.sub(r"\1", _MARK.sub("", path)) if is_url(path) else path
+    return _COMMIT.sub(r"\1", _MARK.sub("", path)) if "@" in path and is_url(path) else path
 
 
 def masked_in(message: str, arguments: list[str]) -> str:

@@ -44,7 +44,7 @@ FILES = {
 def store(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(base, "FIRST_PAUSE", 0.001)
-    monkeypatch.setattr(base, "_unreachable", set())
+    monkeypatch.setattr(base, "_tries_to_connect", {})
     with WebStore(FILES, page=3) as store:
         for name, value in environment(store.url).items():
             monkeypatch.setenv(name, value)
@@ -204,6 +204,30 @@ def test_a_server_without_ranges_is_downloaded_whole(store):
     assert counts(f"{store.url}/bucket/d/sub/c.txt.gz") == {"cow": 1}
 
 
+@pytest.mark.parametrize("root", ["hf", "web"], indirect=True)
+def test_a_small_file_may_be_sent_whole_in_place_of_a_range(store, root):
+    (source,) = find([f"{root}/d/a.txt"]).sources
+    store.ranges = False
+    assert remote.fetch(source, 3, 6) == b" an"
+
+
+def test_a_store_that_has_answered_is_given_time_to_come_back_but_only_once(monkeypatch):
+    def tries():
+        def refused():
+            raise base.RequestFailed("refused", connected=False)
+
+        pauses.clear()
+        with pytest.raises(Unreadable, match="can't be reached"):
+            base.retrying("s3://bucket/a", refused)
+        return len(pauses) + 1
+
+    monkeypatch.setattr(base, "_tries_to_connect", {})
+    monkeypatch.setattr(base, "time", SimpleNamespace(sleep=(pauses := []).append))
+    assert [tries(), tries()] == [3, 1]
+    base.retrying("s3://bucket/b", list)
+    assert [tries(), tries()] == [9, 1]
+
+
 def test_urls_that_differ_only_in_their_queries_are_two_files(store):
     assert counts(f"{store.url}/get?file=d/a.txt", f"{store.url}/get?file=d2/g.txt") == {"ant": 2, "gnu": 1}
 
@@ -270,7 +294,7 @@ def test_a_store_behind_fsspec_is_read_anonymously_and_at_one_version(store, mon
 
     monkeypatch.setattr(fsspec, "url_to_fs", url_to_fs)
     monkeypatch.setitem(remote._stores, "az", generic)
-    monkeypatch.setitem(generic._options, "az", {})
+    monkeypatch.setattr(generic, "_public", set())
     assert counts("az://box/d/sub", "az://box/d*/g.txt") == {"cow": 1, "emu": 1, "gnu": 1}
     assert "no such object" in refusal("az://box/z")
     (source,) = find(["az://box/d/a.txt"]).sources

@@ -15,10 +15,12 @@ T = TypeVar("T")
 CONNECTIONS = 32  # at once, for each process and store
 CONNECT_TIMEOUT, READ_TIMEOUT = 10, 60
 TRIES, FIRST_PAUSE = 9, 0.25  # the pause doubles, so that a store has about a minute to recover
-TRIES_TO_CONNECT = 5
+FIRST_TRIES_TO_CONNECT = 3  # to a store that has never answered this process
 LONGEST_PAUSE = 300  # the hub counts requests in windows of five minutes
 
-_unreachable: set[str] = set()  # these get one try each time, or a job of many files would take hours to fail
+NO_OBJECT = "no such object; check the URL"
+
+_tries_to_connect: dict[str, int] = {}  # by store
 
 
 class RemoteObject(NamedTuple):
@@ -76,26 +78,24 @@ def retrying(url: str, request: Callable[[], T]) -> T:
         try:
             answer = request()
         except RequestFailed as failure:
-            tries += 1
+            tries, cause = tries + 1, failure.cause
             if failure.status not in (0, 408, 429) and failure.status < 500:
                 raise _refusal(url, failure) from None
-            if not failure.connected and (tries >= TRIES_TO_CONNECT or store in _unreachable):
-                _unreachable.add(store)
-                raise Unreadable(
-                    f"its store can't be reached ({failure.cause}); check the URL and the network"
-                ) from None
+            if not failure.connected and tries >= _tries_to_connect.get(store, FIRST_TRIES_TO_CONNECT):
+                _tries_to_connect[store] = 1  # or a job of many files would take hours to fail
+                raise Unreadable(f"its store can't be reached ({cause}); check the URL and the network") from None
             asked = _seconds(failure.retry_after)
             if tries >= TRIES or asked > LONGEST_PAUSE:
-                raise StoreFailing(f"its store keeps failing ({failure.cause}); run the job again later") from None
+                raise StoreFailing(f"its store keeps failing ({cause}); run the job again later") from None
             time.sleep(max(asked, FIRST_PAUSE * 2 ** (tries - 1) * random.uniform(0.5, 1)))
         else:
-            _unreachable.discard(store)
+            _tries_to_connect[store] = TRIES
             return answer
 
 
 def _refusal(url: str, failure: RequestFailed) -> Unreadable:
     if failure.status in (404, 410):
-        return ObjectMissing("no such object; check the URL")
+        return ObjectMissing(NO_OBJECT)
     if failure.status in (412, 416):
         return ObjectChanged(CHANGED)
     if failure.status in (401, 403):

@@ -7,25 +7,32 @@ from typing import Any, TypeVar
 
 import fsspec
 
-from cluster.inputs.filesystems.stores.base import RemoteObject, RequestFailed, retrying
+from cluster.inputs.filesystems.stores.base import (
+    NO_OBJECT,
+    ObjectMissing,
+    RemoteObject,
+    RequestFailed,
+    retrying,
+    store_name,
+)
 
 T = TypeVar("T")
 
-_options: dict[str, dict[str, bool]] = {"gs": {}, "az": {}}
+_public: set[str] = set()  # Azure's containers that were read without credentials
 
 
 def stat(url: str) -> RemoteObject:
     details = _call(url, lambda system, path: system.info(path))
     if details["type"] != "file":
-        return _call(url, _raise_missing)
+        raise ObjectMissing(NO_OBJECT)
     return RemoteObject(url, details["size"], _version(details))
 
 
 def listing(prefix: str) -> Iterator[RemoteObject]:
-    scheme = prefix.partition(":")[0]
-    found = _call(prefix.rpartition("/")[0], lambda system, path: system.find(path, detail=True))
-    for path, details in sorted(found.items()):
-        yield RemoteObject(f"{scheme}://{path.lstrip('/')}", details["size"], _version(details))
+    folder = prefix.rpartition("/")[0]
+    root, found = _call(folder, lambda system, path: (path.strip("/"), system.find(path, detail=True)))
+    for path in sorted(found) if isinstance(found, dict) else ():  # adlfs gives a list if the folder is a file
+        yield RemoteObject(folder + path.lstrip("/").removeprefix(root), found[path]["size"], _version(found[path]))
 
 
 def fetch(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
@@ -34,27 +41,32 @@ def fetch(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
 
 
 def _version(details: dict[str, Any]) -> str:
-    return str(details.get("generation") or details["etag"]).strip('"')
-
-
-def _raise_missing(system: Any, path: str) -> Any:
-    raise FileNotFoundError
+    return str(details.get("generation") or details.get("etag")).strip('"')
 
 
 def _call(url: str, request: Callable[[Any, str], T]) -> T:
-    scheme = url.partition(":")[0]
-
     def once() -> T:
         try:
-            return request(*fsspec.url_to_fs(url, use_listings_cache=False, **_options[scheme]))
+            return request(*fsspec.url_to_fs(url, use_listings_cache=False, anon=True)) if store in _public else first()
         except Exception as error:  # each library has errors of its own
-            # gcsfs turns to anonymous access by itself when it finds no credentials, and adlfs does not.
-            if type(error).__name__ == "ClientAuthenticationError" and not _options[scheme]:
-                _options[scheme] = {"anon": True}
-                return once()
             headers = getattr(getattr(error, "response", None), "headers", {})
             raise RequestFailed(type(error).__name__, _status(error), headers.get("Retry-After")) from None
 
+    def first() -> T:
+        try:
+            return request(*fsspec.url_to_fs(url, use_listings_cache=False))
+        except Exception as error:
+            # gcsfs turns to anonymous access by itself when it finds no credentials, and adlfs does not.
+            if type(error).__name__ != "ClientAuthenticationError":
+                raise
+        try:
+            answer = request(*fsspec.url_to_fs(url, use_listings_cache=False, anon=True))
+        except FileNotFoundError:  # as a private container looks to a stranger
+            raise PermissionError from None
+        _public.add(store)
+        return answer
+
+    store = store_name(url)
     return retrying(url, once)
 
 
@@ -65,4 +77,4 @@ def _status(error: Exception) -> int:
         return 404
     if isinstance(error, PermissionError) or type(error) is OSError:  # gcsfs raises the latter for a 403
         return 403
-    return 400 if isinstance(error, ValueError) else 0
+    return 400 if isinstance(error, ValueError | ImportError) else 0

@@ -33,6 +33,8 @@ def pinned(url: str, commits: dict[str, str]) -> str:
 
 def stat(url: str) -> RemoteObject:
     found = retrying(url, lambda: web.first_byte(_address(url), _headers()))
+    if found.size < 0:  # the answer did not say
+        found = next((each for each in listing(url) if each.url == url), found)
     return found._replace(url=url, version="")
 
 

@@ -21,6 +21,7 @@ from cluster.inputs.filesystems.urls import revealed
 T = TypeVar("T")
 
 MOST_REDIRECTS_KEPT = 1000
+LONGEST_WHOLE = 16 * MIB  # of a file that is sent in place of a range
 _CONTENT_RANGE = re.compile(r"bytes (\d+)-(\d+)/(\d+)")
 
 _redirects: dict[str, str] = {}  # where a URL last led; the hub limits the requests that it redirects
@@ -58,7 +59,7 @@ def first_byte(address: str, headers: Mapping[str, str]) -> RemoteObject:
         if not (given := _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))):
             return RemoteObject(address, int(response.headers.get("Content-Length", -1)), None)
         response.raw.read(2)  # so that the connection can be used again
-        return RemoteObject(address, int(given[3]), _version(response))
+        return RemoteObject(address, int(given[3]), _version(response, int(given[3])))
 
     return get(address, {**headers, "Range": "bytes=0-0"}, read, allowed=416)
 
@@ -69,16 +70,20 @@ def get_range(address: str, headers: Mapping[str, str], start: int, stop: int) -
 
     def read(response: requests.Response) -> tuple[bytes, str | None]:
         given = _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))
-        if not given or int(given[1]) != start:
+        if given and int(given[1]) == start:
+            data, size = response.raw.read(stop - start, decode_content=False), int(given[3])
+        elif response.status_code == 200:  # a server may send all of a small file
+            whole = response.raw.read(LONGEST_WHOLE, decode_content=False)
+            data, size = whole[start:stop], int(response.headers.get("Content-Length", len(whole)))
+        else:
             raise RequestFailed("it sent another range")
-        data = response.raw.read(stop - start, decode_content=False)
-        if len(data) < min(stop, int(given[3])) - start:
+        if len(data) < min(stop, size) - start:
             raise RequestFailed("its answer was cut off")
         if response.history:
             if len(_redirects) > MOST_REDIRECTS_KEPT:
                 _redirects.clear()
             _redirects[address] = response.url
-        return data, _version(response)
+        return data, _version(response, size)
 
     if target := _redirects.get(address):
         with suppress(RequestFailed):  # a signature may have expired
@@ -103,9 +108,9 @@ def get(address: str, headers: Mapping[str, str], read: Callable[[requests.Respo
         raise RequestFailed(type(error).__name__, 400 * is_malformed, connected=not never_connected) from None
 
 
-def _version(response: requests.Response) -> str | None:
+def _version(response: requests.Response, size: int) -> str | None:
     tag = response.headers.get("ETag") or response.headers.get("Last-Modified")
-    return tag and f"{tag} {response.headers['Content-Range'].rpartition('/')[2]}"
+    return tag and f"{tag} {size}"
 
 
 @lru_cache(maxsize=1)
