@@ -6,6 +6,7 @@ from cluster.native.language import (
     I64,
     INT32,
     U8,
+    U32,
     WORD,
     address_of,
     as_i64,
@@ -13,14 +14,17 @@ from cluster.native.language import (
     as_u16,
     as_u32,
     compare_bytes,
+    copy_bytes,
     inline,
     load_word,
     mix,
+    prefetch,
     primitive,
     routine,
     shift_right,
     signed,
     trailing_zeros,
+    without_lowest,
 )
 from cluster.native.vectors import BLOCK, bits, has, load_block
 from cluster.text import kernels as k
@@ -77,7 +81,7 @@ def _ask_icu(segmenter: I64, run: U8, size: int, starts: I64) -> None:
 
 
 @inline
-def _word_starts(segmenter: I64, run: U8, size: int) -> I64:
+def _word_starts(segmenter: I64, run: U8, size: int, hashed: int) -> I64:
     """Returns a run's bits in the cache, where a new run is added. A full cache is emptied."""
     cache, index = as_i64(segmenter[k.CACHE]), as_u32(segmenter[k.CACHE_INDEX])
     key_words, start_words = 1 + ((size + 7) >> 3), (size + 63) >> 6
@@ -85,11 +89,6 @@ def _word_starts(segmenter: I64, run: U8, size: int) -> I64:
         segmenter[k.CACHE_USED] = 0
         for slot in range(k.CACHE_SLOTS):
             index[slot] = 0
-    key = cache + segmenter[k.CACHE_USED]
-    key[0] = hashed = size
-    for place in range(0, size, 8):
-        word = key[1 + (place >> 3)] = load_word(run + place) & shift_right(-1, 8 * max(0, place + 8 - size))
-        hashed = mix(hashed ^ word, _ODD)
     slot, tag = hashed & k.CACHE_SLOTS - 1, (shift_right(hashed, 32) | k.CACHE_WORDS) & ~_PLACE
     while index[slot]:
         known = cache + (index[slot] & _PLACE)
@@ -97,10 +96,20 @@ def _word_starts(segmenter: I64, run: U8, size: int) -> I64:
         if likely and not compare_bytes(as_u8(address_of(known + 1)), run, size):
             return known + key_words
         slot = slot + 1 & k.CACHE_SLOTS - 1
-    index[slot] = tag | segmenter[k.CACHE_USED]
+    entry, index[slot] = cache + segmenter[k.CACHE_USED], tag | segmenter[k.CACHE_USED]
     segmenter[k.CACHE_USED] += key_words + start_words
-    _ask_icu(segmenter, run, size, key + key_words)
-    return key + key_words
+    entry[0] = size
+    copy_bytes(as_u8(address_of(entry + 1)), run, size)
+    _ask_icu(segmenter, run, size, entry + key_words)
+    return entry + key_words
+
+
+@inline
+def _hash(run: U8, size: int) -> int:
+    hashed = size
+    for place in range(0, size, 8):
+        hashed = mix(hashed ^ load_word(run + place) & shift_right(-1, 8 * max(0, place + 8 - size)), _ODD)
+    return hashed
 
 
 @inline
@@ -112,26 +121,36 @@ def _token_end(masks: I64, start: int) -> int:
     return place + trailing_zeros(ends)
 
 
+@inline
+def _list_runs(scanner: I64, runs: I64, index: U32) -> int:
+    """Lists the start, size and hash of each run that may have cuts, and prefetches its slot. Returns how many."""
+    raw, kinds, masks = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS]), as_i64(scanner[k.MASKS])
+    count = 0
+    for base in range(0, scanner[k.SIZE], BLOCK):
+        starts = masks[base >> 5] & bits(has(kinds_in(load_block(raw + base), kinds + base), UNSPACED))
+        while starts:
+            start, starts = base + trailing_zeros(starts), without_lowest(starts)
+            size = _token_end(masks, start) - start
+            hashed = _hash(raw + start, size)
+            prefetch(address_of(index + (hashed & k.CACHE_SLOTS - 1)))
+            runs[3 * count], runs[3 * count + 1], runs[3 * count + 2] = start, size, hashed
+            count += size > _ONE_CHARACTER
+    return count
+
+
 @routine
 def cut_runs(scanner: I64) -> int:
     """Marks in MASKS where the words of each run start. Returns a status."""
     if not scanner[k.SEGMENTER]:
         return k.WANTS_SEGMENTER
-    raw, kinds, masks, place = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS]), as_i64(scanner[k.MASKS]), 0
-    while place < scanner[k.SIZE]:
-        base = place & -BLOCK
-        unspaced = bits(has(kinds_in(load_block(raw + base), kinds + base), UNSPACED))
-        runs = masks[base >> 5] & unspaced & -1 << (place - base)
-        if not runs:
-            place = base + BLOCK
-            continue
-        start = base + trailing_zeros(runs)
-        place = _token_end(masks, start)
-        if place - start > k.LONGEST_RUN:
+    segmenter, runs = as_i64(scanner[k.SEGMENTER]), as_i64(scanner[k.EDGES])  # the edges are not needed yet
+    for run in range(_list_runs(scanner, runs, as_u32(segmenter[k.CACHE_INDEX]))):
+        start, size, hashed = runs[3 * run], runs[3 * run + 1], runs[3 * run + 2]
+        if size > k.LONGEST_RUN:
             return k.RUN_TOO_LONG
-        if place - start > _ONE_CHARACTER:
-            starts, shift = _word_starts(as_i64(scanner[k.SEGMENTER]), raw + start, place - start), start - base
-            for i in range((place - start + 63) >> 6):
-                masks[(base >> 5) + 2 * i] |= starts[i] << shift
-                masks[(base >> 5) + 2 * i + 2] |= shift_right(shift_right(starts[i], 1), 63 - shift)
+        starts = _word_starts(segmenter, as_u8(scanner[k.RAW]) + start, size, hashed)
+        masks, shift = as_i64(scanner[k.MASKS]) + 2 * (start >> 6), start & 63
+        for i in range((size + 63) >> 6):
+            masks[2 * i] |= starts[i] << shift
+            masks[2 * i + 2] |= shift_right(shift_right(starts[i], 1), 63 - shift)
     return k.DONE
