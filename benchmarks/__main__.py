@@ -18,7 +18,20 @@ from importlib import metadata
 from pathlib import Path
 
 import cluster
-from benchmarks import counting, dashboard, documents, graphs, models, phases, phrases, remote, report, shuffle, stored
+from benchmarks import (
+    counting,
+    dashboard,
+    documents,
+    graphs,
+    models,
+    one_file,
+    phases,
+    phrases,
+    remote,
+    report,
+    shuffle,
+    stored,
+)
 from benchmarks.corpora import Corpora, default_folder
 from benchmarks.debian import Unavailable
 from benchmarks.harness import Bench, Case
@@ -28,6 +41,7 @@ from cluster.config import cores
 CASES = [
     *counting.CASES,
     *documents.CASES,
+    *one_file.CASES,
     *phrases.CASES,
     *shuffle.CASES,
     *remote.CASES,

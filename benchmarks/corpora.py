@@ -3,6 +3,8 @@
 `python -m benchmarks.corpora [NAME…]` makes them ahead of a run.
 """
 
+import bz2
+import csv
 import fcntl
 import gzip
 import json
@@ -218,6 +220,26 @@ def _pdf(corpora: Corpora, target: Path) -> None:
         (target / f"{number}.pdf").write_bytes(wrappers.as_pdf(block))
 
 
+def _one_file(name: str, pack: Callable[[bytes], bytes], length: int, corpora: Corpora, target: Path) -> None:
+    """A quarter of the prose in one file. Each `length` bytes are packed by themselves."""
+    text = b"".join(thinned(_blocks(corpora["prose"], 50_000), 0.25))
+    (target / name).write_bytes(b"".join(pack(text[at : at + length]) for at in range(0, len(text), length)))
+
+
+def _zstd(text: bytes) -> bytes:
+    import pyarrow
+
+    return pyarrow.compress(text, "zstd", asbytes=True)
+
+
+def _one_csv(corpora: Corpora, target: Path) -> None:
+    """Half of the records, whose texts have line breaks and quotes."""
+    with (target / "records.csv").open("w", encoding="utf-8", newline="") as file:
+        table = csv.DictWriter(file, ["id", "author", "text"])
+        table.writeheader()
+        table.writerows(thinned(_records(corpora), 0.5))
+
+
 def _one_line(corpora: Corpora, target: Path) -> None:
     with (target / "line.txt").open("wb") as file:
         for block in _blocks(corpora.scaled(0.2)["code"], MB):
@@ -273,6 +295,12 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "chinese-chain": _large_files("chinese-chain", partial(_chained, r"\p{Han}", bytes(range(0xE4, 0xEA)))),
     "japanese-chain": _large_files("japanese-chain", partial(_chained, r"\p{Han}\p{Hiragana}\p{Katakana}", b"\xe3")),
     "thai-chain": _large_files("thai-chain", partial(_chained, r"\p{Thai}", b"\xe0")),
+    "one-utf16": partial(_one_file, "prose.txt", lambda text: text.decode().encode("utf-16"), LARGE_FILE * 10),
+    "one-zstd": partial(_one_file, "prose.txt.zst", _zstd, 4 * MB),
+    "one-bz2": partial(_one_file, "prose.txt.bz2", bz2.compress, LARGE_FILE * 10),
+    "one-multistream": partial(_one_file, "prose.txt.bz2", bz2.compress, MB),
+    "one-gzip": partial(_one_file, "prose.txt.gz", partial(gzip.compress, compresslevel=4), LARGE_FILE * 10),
+    "one-csv": _one_csv,
     "one-line": _one_line,
     "distinct": _distinct,
     "long-tokens": _long_tokens,

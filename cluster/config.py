@@ -32,6 +32,7 @@ LEAST_MEMORY = 1 * MIB
 TASKS_PER_WORKER = 2
 LEAST_SPLIT = 4 * MIB
 MOST_SPLIT = 512 * MIB
+MOST_TABLE_PIECES = 8  # of one CSV file. Each skims all that is before it, so more would add work and save little time.
 MOST_WINDOW_SPLIT = 96 * MIB  # windows repeat little from task to task, and small tables are quicker
 # Times the square of the workers, this raises both. Maps end at a rate that grows with the workers, and the server is
 # asked about each by as many reducers.

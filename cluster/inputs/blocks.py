@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cluster import config
-from cluster.inputs.content import Content, TextError
+from cluster.inputs.content import Content, Extent, TextError
 from cluster.inputs.open_piece import BLOCK
 from cluster.model import Blob
 from cluster.text.sink import CUT_CONTEXT
@@ -35,19 +35,21 @@ def next_line(data: bytes, start: int, stop: int) -> int | None:
     return match.end() if match and match.end() < stop else None
 
 
-def blocks(content: Content, next_cut: NextCut, extent: range, size: int | None = None) -> Iterator[TextBlock]:
+def blocks(content: Content, next_cut: NextCut, extent: range | Extent, size: int | None = None) -> Iterator[TextBlock]:
     """Yields the text that an extent owns, not yet checked for UTF-8."""
     place = extent.start
-    if place and extent:
-        place += len(_up_to_cut(content, next_cut, place, place, extent.stop))
-    while place < extent.stop and (
-        data := _up_to_cut(content, next_cut, place, min(place + (size or BLOCK), extent.stop))
-    ):
-        yield TextBlock(data, place)
-        place += len(data)
+    if 0 < place < extent.stop:
+        place += len(_up_to_cut(content, next_cut, place, place, extent))
+    while place < extent.stop:
+        wanted = min(place + (size or BLOCK), extent.stop)
+        if not (data := _up_to_cut(content, next_cut, place, wanted)):
+            return
+        if wanted <= extent.stop:  # or else reading has just shown where the extent stops
+            yield TextBlock(data, place)
+            place += len(data)
 
 
-def line_blocks(content: Content, extent: range) -> Iterator[TextBlock]:
+def line_blocks(content: Content, extent: range | Extent) -> Iterator[TextBlock]:
     """Yields blocks of whole lines, checked only for their length."""
     for data, offset in blocks(content, next_line, extent):
         lines = bytes(data)
@@ -61,8 +63,10 @@ def too_long(offset: int) -> TextError:
     return TextError(offset, f"a token, line or record is longer than {limit} MiB; split it, or leave the file out")
 
 
-def _up_to_cut(content: Content, next_cut: NextCut, start: int, wanted: int, give_up: int | None = None) -> memoryview:
-    """The text from `start` to the first cut at or after `wanted`, to its end, or to somewhere past `give_up`."""
+def _up_to_cut(
+    content: Content, next_cut: NextCut, start: int, wanted: int, within: range | Extent | None = None
+) -> memoryview:
+    """The text from `start` to the first cut at or after `wanted`, to its end, or to somewhere past `within`."""
     base = max(0, start - CUT_CONTEXT)
     searched, reach = wanted, REACH
     while True:
@@ -71,7 +75,7 @@ def _up_to_cut(content: Content, next_cut: NextCut, start: int, wanted: int, giv
         if ended := base + len(data) < stop + CUT_CONTEXT:
             stop = base + len(data)
         cut = next_cut(data, searched - base, stop - base) if searched < stop else None
-        if cut is not None or ended or (give_up is not None and stop >= give_up):
+        if cut is not None or ended or (within is not None and stop >= within.stop):
             return memoryview(data)[start - base : cut]
         if reach > config.LONGEST_ITEM:
             raise too_long(wanted)

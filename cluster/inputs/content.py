@@ -7,19 +7,32 @@ import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from cluster.config import MIB
 from cluster.errors import ClusterError, Unreadable
 from cluster.inputs import report, strings
 from cluster.inputs.crashes import crash_refused
+from cluster.inputs.division import divide
 from cluster.inputs.encodings import is_utf8, marked_encoding
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
 from cluster.model import Blob
 from cluster.text import first_bad_byte
+from cluster.text.sink import CUT_CONTEXT
 
 # Lines are counted only once something is wrong, by reading the text again. Further in than this, an offset must do.
 FURTHEST_LINE = 256 * MIB
 EVERYTHING = range(2**62)
+# A piece's text starts this far after its entry, since finding a cut takes the bytes before it, and no byte order mark.
+_MARGIN = 2 * CUT_CONTEXT
+
+
+@dataclass
+class Extent:
+    """A range of offsets whose `stop` is only an upper bound until the text has been read that far."""
+
+    start: int
+    stop: int
 
 
 class TextError(ClusterError):
@@ -43,13 +56,36 @@ class Content:
         elif piece.compression or not is_utf8(self.encoding):
             self._chunks = self._decoded()
         self._kept, self._kept_at = b"", 0
+        self._from_entry = False
         self.head = self.window(0, HEAD - self._mark)
 
-    def extent(self) -> range:
-        """The offsets that the piece stands for. Text that can only be read from its start is all the first piece's."""
-        if self._chunks is not None:
-            return EVERYTHING if self.piece.first else range(0)
-        return range(max(0, self.piece.start - self._mark), max(0, self.piece.end - self._mark))
+    def extent(self) -> range | Extent:
+        """The offsets that the piece stands for. Call it once, before reading the piece's text.
+
+        A later piece of a file that needs decoding can't know how much text is before it. So from here on, its offsets
+        count from its entry (see `division`).
+        """
+        piece = self.piece
+        if self._chunks is None:
+            return range(max(0, piece.start - self._mark), max(0, piece.end - self._mark))
+        if piece.is_whole:
+            return EVERYTHING
+        if not (division := divide(piece, self.encoding, piece.start, piece.end)):
+            return range(0)
+        extent = Extent(0 if piece.first else _MARGIN, EVERYTHING.stop)
+        origin = -len(codecs.BOM_UTF8) if self._mark and piece.first else 0
+
+        def chunks() -> Iterator[bytes]:
+            end = origin
+            for chunk in self._as_utf8(division.own):
+                end += len(chunk)
+                yield chunk
+            extent.stop = end + _MARGIN
+            yield from self._as_utf8(division.following)
+
+        self._chunks, self._kept, self._kept_at, self._from_entry = chunks(), b"", origin, not piece.first
+        self.window(origin, _MARGIN)
+        return extent
 
     def window(self, start: int, stop: int) -> bytes:
         """Returns a range of the text, short only at its end. `start` must never go back."""
@@ -85,6 +121,8 @@ class Content:
 
     def place(self, offset: int) -> str:
         """Names an offset for a message, by its line if that is near enough to count."""
+        if self._from_entry and (before := divide(self.piece, self.encoding, 0, self.piece.start)):
+            offset += sum(map(len, self._as_utf8(before.own))) - len(codecs.BOM_UTF8) * bool(self._mark)
         if offset > FURTHEST_LINE:
             return f"byte {offset:,} of its text"
         again, line = Content(self.piece, markup=self._markup), 1
@@ -100,6 +138,9 @@ class Content:
         with crash_refused(self.piece):
             yield from document.text(self.piece)
 
+    def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        return chunks if is_utf8(self.encoding) else strings.transcoded(chunks, self.encoding)
+
     def _decoded(self) -> Iterator[bytes]:
         chunks, first = self.piece.chunks(), b""
         for chunk in chunks:
@@ -107,7 +148,7 @@ class Content:
                 break
         chunks = itertools.chain([first[self._mark :]], chunks)
         try:
-            yield from chunks if is_utf8(self.encoding) else strings.transcoded(chunks, self.encoding)
+            yield from self._as_utf8(chunks)
         except UnicodeError as error:
             name = codecs.lookup(self.encoding).name  # UTF-16 or UTF-32, which need a mark
             way_out = f"{self.piece.advice('--encoding', f'{name}-le')} if it is little-endian, or else {name}-be"

@@ -9,6 +9,7 @@ from cluster.config import KIB
 from cluster.errors import ClusterError, Unreadable
 from cluster.inputs import formats, per_file, report
 from cluster.inputs.content import Content
+from cluster.inputs.division import is_divisible
 from cluster.inputs.encodings import is_utf8, marked_encoding
 from cluster.inputs.formats import TEXT, FileType
 from cluster.inputs.open_piece import OpenPiece
@@ -51,7 +52,7 @@ def detect(piece: OpenPiece) -> bool:
             f"it has no fields, as it is read as {piece.format.name}; count it without --field and --by FIELD, "
             f"or if it holds records, name their format, as in {piece.advice('--as', 'csv')}"
         )
-    if piece.compression or not piece.format.splittable:
+    if not (piece.is_whole or is_divisible(piece)):
         piece.start, piece.end = 0, piece.source.size
         return piece.first
     return True

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from functools import lru_cache
 from typing import NamedTuple
 
-from cluster.inputs.encodings import is_utf8
+from cluster import config
+from cluster.inputs.encodings import is_utf8, unit_size
 from cluster.inputs.per_file import value_for
 from cluster.model import Source
 from cluster.options import Reading
@@ -45,8 +47,8 @@ FORMATS = {
         TEXT,
         JSON_LINES,
         Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True),
-        Format("csv", "csv", ("csv",), has_fields=True, is_text=True),
-        Format("tsv", "csv", ("tsv", "tab"), has_fields=True, is_text=True),
+        Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True),
+        Format("tsv", "csv", ("tsv", "tab"), has_fields=True, splittable=True, is_text=True),
         PARQUET,
         ARROW,
         Format("xlsx", "sheets", ("xlsx", "xlsm"), has_fields=True, cost=100),
@@ -111,7 +113,29 @@ def _type(all_endings: str, forced: str | None, encoding: str | None) -> FileTyp
 def can_cut(source: Source, reading: Reading) -> bool:
     """Whether the planner may cut this file at any byte. If its content forbids that, its first piece reads it all."""
     format, compression, _, encoding, _ = type_of(source, reading)
-    return format.splittable and not compression and (format is PARQUET or is_utf8(encoding))
+    if encoding and codecs.lookup(encoding).name in ("utf-16", "utf-32"):
+        encoding = "utf-16-le"  # or whichever its byte order mark names
+    return is_divisible(format, compression, encoding)
+
+
+def is_divisible(format: Format, compression: str | None, encoding: str | None) -> bool:
+    """Whether several tasks can each read a piece of such a file."""
+    if not (format.splittable and format.is_text):
+        return format.splittable and not compression
+    if format.reader == "csv":  # a piece skims all that is before it, which only pays if there is nothing to decode
+        return not compression and is_utf8(encoding)
+    unit = 1 if encoding is None or is_utf8(encoding) else unit_size(encoding)
+    return unit == 1 and compression in ("bzip2", "zstd") if compression else unit is not None
+
+
+def most_pieces(source: Source, reading: Reading) -> int | None:
+    """A limit on the pieces of a file whose cuts have a cost, so that it is cut only to give idle workers a part."""
+    named_as = type_of(source, reading)
+    if named_as.format.reader == "csv":
+        return (
+            1 if "://" in source.path else config.MOST_TABLE_PIECES
+        )  # each piece would download all that is before it
+    return config.MOST_MAPS if named_as.compression == "zstd" else None  # which may turn out to be one frame
 
 
 def format_by_signature(head: bytes) -> Format | None:

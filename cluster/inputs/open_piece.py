@@ -9,13 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 from io import SEEK_SET, RawIOBase
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from cluster.config import KIB, MIB
 from cluster.inputs import formats, per_file
 from cluster.inputs.compression import decompressed
 from cluster.model import OpenFile, Piece, Prefetching
 from cluster.options import Reading
+
+if TYPE_CHECKING:
+    from cluster.inputs.bzip2 import Bzip2File
 
 # Fits a core's cache, and is worth a round trip when the file is on another host.
 BLOCK = 1 * MIB
@@ -41,6 +44,10 @@ class OpenPiece:
         self._reached, self._end = piece.start, piece.end
         self._begun: Iterator[bytes] | None = None
 
+    @property
+    def is_whole(self) -> bool:
+        return self.first and self.end == self.source.size
+
     @cached_property
     def head(self) -> bytes:
         """The first bytes, decompressed."""
@@ -59,9 +66,23 @@ class OpenPiece:
         begun, self._begun = self._begun, None
         if begun:
             return begun
-        rest = (self.read_at(offset, BLOCK) for offset in range(len(self.raw_head), self.source.size, BLOCK))
-        raw = itertools.chain([self.raw_head], rest)
+        if self.compression == "bzip2":
+            return self.bzip2().chunks()
+        raw = itertools.chain([self.raw_head], self.stored(len(self.raw_head), self.source.size))
         return decompressed(raw, self.compression, BLOCK) if self.compression else raw
+
+    def stored(self, start: int, stop: int) -> Iterator[bytes]:
+        """A range of the file as it is stored, in chunks."""
+        return (self.read_at(offset, min(BLOCK, stop - offset)) for offset in range(start, stop, BLOCK))
+
+    def bzip2(self) -> Bzip2File:
+        from cluster.inputs.bzip2 import Bzip2File
+
+        def read_at(offset: int, length: int) -> bytes:
+            self.check_wanted()
+            return self.read_at(offset, length, progress=False)
+
+        return Bzip2File(read_at, self.source.size, self.advance)
 
     @contextmanager
     def seekable(self) -> Iterator[Seekable]:

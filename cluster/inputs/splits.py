@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from cluster import config
 from cluster.errors import UsageError
-from cluster.inputs.formats import PARQUET, can_cut, type_of
+from cluster.inputs.formats import PARQUET, can_cut, most_pieces, type_of
 from cluster.model import Piece, Source, Task
 from cluster.options import Reading, Sizing
 
@@ -33,6 +33,7 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
     if count > config.MOST_MAPS:
         raise UsageError(f"--split-size would make {count:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it")
 
+    slots = count if sizing.maps or sizing.split_size else min(count, workers)
     tasks: list[list[Piece]] = [[]]
     left, room = total, -(-total // count)
 
@@ -44,7 +45,15 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
     for source, cost in zip(sources, costs, strict=True):
         start = 0
         whole = cost <= room or not can_cut(source, reading)
-        if tasks[-1] and cost and len(tasks) < count and (room <= 0 or (whole and cost > 2 * room)):
+        parts = 1
+        if not whole and (most := most_pieces(source, reading)):
+            whole, parts = True, max(1, min(most, round(cost * slots / total)))
+        if tasks[-1] and cost and len(tasks) < count and (room <= 0 or (whole and cost > 2 * room * parts)):
+            room = start_task()
+        for parts_left in range(min(parts, count - len(tasks) + 1, source.size), 1, -1):
+            step = (source.size - start) // parts_left
+            tasks[-1].append(Piece(source, start, start + step))
+            start, cost, left = start + step, cost - step, left - step
             room = start_task()
         while not whole and 0 < room < source.size - start and len(tasks) < count:
             tasks[-1].append(Piece(source, start, start + room))

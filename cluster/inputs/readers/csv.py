@@ -79,7 +79,7 @@ def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
     if layouts[0].header_is_data:
         way_out = f"give {_without_header(piece)}, or if it is a header, rename the column"
         raise Unreadable(f"its first row looks like data; {way_out}")
-    content.checked(sample[: layouts[0].start], 0)
+    content.checked(sample[: layouts[0].start], 0, tally=piece.first)
     return layouts[0]
 
 
@@ -92,10 +92,15 @@ class CsvTable(flat.FlatTable):
         self._content, self._piece, self._layout = content, content.piece, layout
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
+        """Yields the blocks that start in the piece.
+
+        Only the rows above can tell where a row starts and how it is quoted. So every piece splits the same blocks from
+        the top of the table, and makes the same decisions, but builds cells and tallies only for its own.
+        """
         places, content, dialect = self.places(names), self._content, self._layout.dialect
         offset, quoting, is_settled = self._layout.start, dialect.quoting, len(self._layout.quotings) == 1
-        is_certain = is_settled
-        while (block := self._block(content, offset, quoting, places)).data:
+        is_certain, extent = is_settled, content.extent()
+        while offset < extent.stop and (block := self._block(content, offset, quoting, places)).data:
             if not is_settled and is_telling(block.data, dialect):
                 quoting, is_settled = self._quoting(places), True
                 continue
@@ -103,15 +108,18 @@ class CsvTable(flat.FlatTable):
                 self._confirm(quoting, places)
                 is_certain = True
             if not block.size:
-                offset += self._skip_endless(block.data, offset, quoting)
+                offset += self._skip_endless(block.data, offset, quoting, is_own=offset >= extent.start)
                 continue
-            rows = memoryview(block.data)[: block.size]
-            if (mended := content.checked(rows, offset)) is not rows:
-                data = bytes(mended) + block.data[block.size :]
-                block = RowBlock(data, block.ended, dialect._replace(quoting=quoting), self._layout.width, places)
-            self._check(block, offset, quoting)
-            if block.figures[k.ROWS]:
-                yield pa.RecordBatch.from_arrays(block.columns(), [self.names[place] for place in places])
+            if offset >= extent.start:
+                rows = memoryview(block.data)[: block.size]
+                if (mended := content.checked(rows, offset)) is not rows:
+                    data = bytes(mended) + block.data[block.size :]
+                    block = RowBlock(data, block.ended, dialect._replace(quoting=quoting), self._layout.width, places)
+                self._check(block, offset, quoting)
+                if block.figures[k.ROWS]:
+                    yield pa.RecordBatch.from_arrays(block.columns(), [self.names[place] for place in places])
+            elif not self._piece.reading.lenient:
+                self._check(block, offset, quoting)  # so that every piece names the first malformed row
             offset += block.size
 
     def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> RowBlock:
@@ -124,13 +132,14 @@ class CsvTable(flat.FlatTable):
                 break
         return block
 
-    def _skip_endless(self, data: bytes, offset: int, quoting: int) -> int:
+    def _skip_endless(self, data: bytes, offset: int, quoting: int, *, is_own: bool) -> int:
         """For a row that has not ended within the limit: the size of its first line, if --lenient may skip that."""
         row = next(rows_in(data, 0, True, self._layout.dialect._replace(quoting=quoting)))
         if row.end == len(data) or not row.signs & k.UNCLOSED:
             raise too_long(offset)
         problem = f"a quote opens a cell and does not close it within {config.LONGEST_ITEM // config.MIB} MiB"
-        self._content.skip_record(offset, problem + _if_plain(self._piece))
+        if is_own or not self._piece.reading.lenient:
+            self._content.skip_record(offset, problem + _if_plain(self._piece))
         return row.end
 
     def _check(self, block: RowBlock, offset: int, quoting: int) -> None:

@@ -72,7 +72,7 @@ def saved(folder, name, packing=""):
 def test_each_text_is_read_once_at_any_cuts(tmp_path, name, packing):
     path, chance = saved(tmp_path, name, packing), random.Random(name)
     places = range(path.stat().st_size)
-    several = [chance.sample(places, 5), chance.sample(places, 40)] if FORMATS[name].splittable and not packing else []
+    several = [chance.sample(places, 5), chance.sample(places, 40)] if FORMATS[name].splittable else []
     for cuts in (), *several:
         counted, read = texts_of(path, cuts), records_of(path, cuts, columns=["text"])
         assert counted.words == Counter(" ".join(texts_in(name)).split())

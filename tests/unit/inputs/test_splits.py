@@ -8,7 +8,9 @@ from cluster.inputs.splits import cut, default_reducers, recut
 from cluster.model import Source
 from cluster.options import Reading, Sizing
 
-files = st.lists(st.tuples(st.sampled_from([0, 1, 7, 100, 5000, 10**8]), st.sampled_from([".txt", ".gz"])), max_size=12)
+files = st.lists(
+    st.tuples(st.sampled_from([0, 1, 7, 100, 5000, 10**8]), st.sampled_from([".txt", ".gz", ".csv"])), max_size=12
+)
 sizings = st.one_of(
     st.just(Sizing()),
     st.builds(Sizing, maps=st.integers(1, 40)),
@@ -27,7 +29,7 @@ def assert_covers(tasks, sources):
         own = [piece for piece in pieces if piece.source == source]
         assert (own[0].start, own[-1].end) == (0, source.size)
         assert all(one.start < one.end == other.start < other.end for one, other in itertools.pairwise(own))
-        assert len(own) == 1 or source.name.endswith(".txt")
+        assert len(own) == 1 or not source.name.endswith(".gz")
 
 
 @given(files, sizings, st.integers(1, 9))
