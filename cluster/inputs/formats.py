@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cluster import config
 from cluster.inputs.encodings import is_utf8, unit_size
+from cluster.inputs.filesystems.urls import is_url
 from cluster.inputs.per_file import value_for
 from cluster.model import Source
 from cluster.options import Reading
@@ -132,9 +133,7 @@ def most_pieces(source: Source, reading: Reading) -> int | None:
     """A limit on the pieces of a file whose cuts have a cost, so that it is cut only to give idle workers a part."""
     named_as = type_of(source, reading)
     if named_as.format.reader == "csv":
-        return (
-            1 if "://" in source.path else config.MOST_TABLE_PIECES
-        )  # each piece would download all that is before it
+        return 1 if is_url(source.path) else config.MOST_TABLE_PIECES  # each piece would download all that is before it
     return config.MOST_MAPS if named_as.compression == "zstd" else None  # which may turn out to be one frame
 
 

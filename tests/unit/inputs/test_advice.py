@@ -231,6 +231,7 @@ WITHOUT_CASE = {
     ],
     "a cause within the message of cut.arrow": ["stream is cut off", "footer"],
     "only when a graph reads records": ["lone surrogate", "a string in row", "or soon after is not"],
+    "only when a file is cut into pieces, and so in test_division.py": ["workers can't divide it"],
     "not a message": ["import sys"],
 }  # fmt: skip
 
