@@ -132,8 +132,8 @@ def is_divisible(format: Format, compression: str | None, encoding: str | None) 
 def most_pieces(source: Source, reading: Reading) -> int | None:
     """A limit on the pieces of a file whose cuts have a cost, so that it is cut only to give idle workers a part."""
     named_as = type_of(source, reading)
-    if named_as.format.reader == "csv":
-        return 1 if is_url(source.path) else config.MOST_TABLE_PIECES  # each piece would download all that is before it
+    if named_as.format.reader == "csv":  # from a store, each piece would download all that is before it
+        return 1 if is_url(source.path) else config.MOST_TABLE_PIECES
     return config.MOST_MAPS if named_as.compression == "zstd" else None  # which may turn out to be one frame
 
 
