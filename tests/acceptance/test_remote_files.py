@@ -8,7 +8,7 @@ import cluster
 from cluster.cli import run
 from cluster.graph import Graph
 from cluster.inputs.filesystems.remote import fsspec_for
-from tests.support.stores import KEY, SECRET, WebStore, environment, moto_server
+from tests.support.stores import KEY, SECRET, WebStore, closed_endpoint, environment, moto_server
 
 
 @pytest.fixture
@@ -51,6 +51,14 @@ def test_a_graph_reads_and_writes_a_store_and_a_stored_result_knows_urls(bucket,
     cluster.count("s3://bucket/d", by="file", name="stored", local=True)
     assert run(["show", "stored:s3://bucket/d/b.txt"]) == run(["show", "stored:s3://bucket/d/"]) == 0
     assert capsys.readouterr().out == "bee\t1\nant\t2\nbee\t1\n"
+
+
+def test_a_worker_with_no_route_to_the_store_is_fed(shell, server):
+    files = {f"d/{number}.txt": b"ant " * number**2 for number in range(0, 1000, 25)}
+    with WebStore(files) as store, closed_endpoint() as nowhere:
+        server.worker(env=environment(nowhere))
+        done = shell.run("submit", "s3://bucket/d", "--url", server.url, env=environment(store.url))
+    assert done.stdout == f"ant\t{sum(map(len, files.values())) // 4}\n"
 
 
 def test_workers_read_with_their_own_keys_or_are_fed_and_no_secret_reaches_redis(shell, server):

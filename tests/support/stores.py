@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import re
+import socket
 import threading
 import time
 from bisect import bisect_left
@@ -45,6 +46,14 @@ def moto_server():
         yield f"http://127.0.0.1:{server.get_host_and_port()[1]}"
     finally:
         server.stop()
+
+
+@contextmanager
+def closed_endpoint():
+    """Gives an endpoint that refuses connections, on a port that nothing else can take meanwhile."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
 class Seen(NamedTuple):

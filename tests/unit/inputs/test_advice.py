@@ -225,7 +225,7 @@ WITHOUT_CASE = {
     "the advice is to run the same job again": ["once the file is at rest", "was killed"],
     "about a URL or its store, and so in test_remote.py": [
         "check the URL", "run the job again later", "can't be listed", "URL can't hold", "has no valid host",
-        "submit it again", "names no repository", "AWS settings", "); correct them", "install it with",
+        "submit it again", "names no repository", "AWS settings", "install it with",
         "can't write to", "on a web server", "no known kind of URL", "can't be reached", "keeps failing",
         "no bucket can", "it sent another range", "its answer was cut off",
     ],

@@ -24,9 +24,8 @@ from cluster.inputs.filesystems import read_ahead, remote, urls
 from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.filesystems.stores import base, generic
 from cluster.model import Piece
-from tests.support.harness import free_port
 from tests.support.reading import write
-from tests.support.stores import REPOSITORY, SECRET, WebStore, environment
+from tests.support.stores import REPOSITORY, SECRET, WebStore, closed_endpoint, environment
 
 FILES = {
     "d/a.txt": b"ant ant",
@@ -144,9 +143,10 @@ def test_urls_that_lead_nowhere_are_refused_by_name(store, monkeypatch):
         f"hf://{REPOSITORY}/z": "no such object",
         "hf://datasets/owner": "names no repository",
         f"{store.url}/bucket/d/": "can't be listed",
-        f"http://127.0.0.1:{free_port()}/a.txt": "can't be reached",
     }.items():
         assert cause in refusal(url)
+    with closed_endpoint() as endpoint:
+        assert "can't be reached" in refusal(f"{endpoint}/a.txt")
     monkeypatch.setenv("AWS_PROFILE", "absent")
     assert "AWS settings" in refusal("s3://bucket/d/a.txt")
 
