@@ -174,6 +174,6 @@ def _steps(component: tokenizers.Component | None) -> list[Step]:
     def flat(step: Step) -> list[Step]:
         if step["type"] != "Sequence":
             return [step]
-        return [each for member in step.get("normalizers", step.get("pretokenizers", ())) for each in flat(member)]
+        return [each for member in step.get("normalizers") or step.get("pretokenizers", ()) for each in flat(member)]
 
     return [] if component is None else flat(json.loads(component.__getstate__()))
