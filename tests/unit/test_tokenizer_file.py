@@ -8,9 +8,10 @@ import huggingface_hub
 import pytest
 
 import cluster
+from cluster.counts.pruning import pruning_for
 from cluster.errors import UsageError
 from cluster.graph import Count, Graph, Tokenizer
-from cluster.options import Rule
+from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.tokenizer_file import TokenizerFile
 from tests.support import models, reference
 
@@ -84,6 +85,13 @@ def test_a_name_that_the_hub_refuses_gets_its_cause(monkeypatch, error, message)
 def test_options_for_words_are_refused(options):
     with pytest.raises(UsageError, match="tokenizer"):
         Rule.of({"tokenizer": "one.json", **options})
+
+
+def test_a_count_of_a_models_tokens_is_never_pruned():
+    def pruning(**rule):
+        return pruning_for([], 1 << 30, Rule(window=3, **rule), Reading(), Rows(top=10), Sizing())
+
+    assert pruning() and not pruning(tokenizer="one.json")
 
 
 def test_only_results_of_one_tokenizer_add_up():

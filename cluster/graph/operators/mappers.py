@@ -18,7 +18,8 @@ from cluster.graph.columnar.records import Record, batched
 from cluster.graph.columnar.values import TEXT, Objects, StepError, column_of, converted, exported, kind_of, values_of
 from cluster.graph.operators.base import OTHERS, Mapper, Wanted
 from cluster.graph.operators.functions import BRIEF, FAILURES, Function, failure, shown
-from cluster.options import PRESETS, File, Rule
+from cluster.options import PRESETS, File
+from cluster.tokenizer_file import TokenizerFile
 
 
 @checked
@@ -77,7 +78,9 @@ class Tokenizer(Mapper):
             raise UsageError("Tokenizer takes tokens or tokenizer, not both")
         self.column = column
         self.into = column if into is None else into
-        self.tokens, self.tokenizer = tokens, Rule(tokenizer=tokenizer).tokenizer
+        self.tokens, self.tokenizer = tokens, None if tokenizer is None else TokenizerFile.of(tokenizer)
+        if self.tokenizer:
+            self.tokenizer.read()  # so that its content is pickled with the graph
         self.needs, self.sets = (column,), (column, self.into)
         self.title = f"Tokenizer({column} into {self.into})"
 
