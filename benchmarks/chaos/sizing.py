@@ -150,12 +150,13 @@ class Simulation:
         self.now = self.work = self.starved = 0.0
         self.steps = 0
         self.ranges: dict[str, int] = {}  # requests to the scratch, by the stage that makes them
-        # Every task's output is a copy of this one, which points to a file with a blob for each reducer.
-        self._output = RedisBlobStore(job).writer()
+        # A task's output is a copy of its stage's, which points to a file with a blob for each reducer.
+        self._outputs = [RedisBlobStore(job).writer() for _ in plan.stages]
         with mock.patch.object(config, "FILL_WITH_SCRATCH", 0):
-            for partition in range(len(plan.stages[-1].tasks)):
-                self._output.add(partition, bytes(100))
-            self._output.seal()
+            for output in self._outputs:
+                for partition in range(len(plan.stages[-1].tasks)):
+                    output.add(partition, bytes(100))
+                output.seal()
         job.server.redis.sadd(job.queue.workers_key, *range(workers))
 
     def run(self) -> None:
@@ -230,7 +231,7 @@ class Simulation:
 
     def _finish(self, attempt: str) -> None:
         pipeline = self._job.server.redis.pipeline(transaction=False)
-        pipeline.copy(self._job.keys.run(self._output.name), self._job.keys.run(attempt))
+        pipeline.copy(self._job.keys.run(self._outputs[self._tasks[attempt][0]].name), self._job.keys.run(attempt))
         pipeline.delete(self._job.queue.rq.job_class.key_for(rq_id(self._job.id, attempt))).execute()
         self._job.report(Finished(attempt, attempt, 1.0, TALLIES))
         self._idle += 1
