@@ -31,7 +31,7 @@ def choose_layout(maps: int, reducers: int, size: int, tasks: int) -> tuple[int,
         return None
     tasks = min(tasks, reducers)
     groups = min(max(1, round(math.sqrt(reducers * tasks / maps))), tasks)
-    lanes = min(-(-tasks // groups), maps)
+    lanes = min(tasks // groups, maps)  # a few tasks more than the workers would take a whole round
     return (groups, lanes) if LEAST_SAVING * (maps * groups + lanes * reducers) <= direct else None
 
 

@@ -60,4 +60,4 @@ def test_the_stage_is_planned_only_where_blobs_would_be_many_and_small():
         maps, reducers = (len(stages[name].tasks) for name in ("map", "reduce"))
         groups, lanes, _ = stages["reduce"].settings.repartitioning
         assert maps * groups + lanes * reducers < maps * reducers / 20
-        assert len(stages["repartition"].tasks) >= 1000
+        assert len(stages["repartition"].tasks) >= 950
