@@ -45,7 +45,7 @@ class RemoteRunner:
     queue: str
     own_workers: Callable[[], int] = lambda: 0  # how many we have started or are starting
     outlives_caller: Callable[[], bool] = lambda: True
-    start_worker: str = "cluster worker"  # the command for one more
+    start_worker: str = "`cluster worker`"  # the command for one more
     where: str = ""  # the option that leads another command to this server, if one is needed
     observer: Observer = field(default_factory=Observer)
     scratch: str | os.PathLike[str] | None = None
@@ -290,4 +290,4 @@ class RemoteJob:
         return False
 
     def _no_worker(self) -> str:
-        return f"job {self.id} waits for a worker; start one with: {self.runner.start_worker}"
+        return f"job {self.id} waits for a worker; start one with {self.runner.start_worker}"

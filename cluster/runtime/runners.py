@@ -77,7 +77,7 @@ def _on_given(url: str, placement: Placement, observer: Observer) -> Iterator[Re
         beside = stack.enter_context(_side_pool(url, placement.queue, placement.workers or 0))
         queue = "" if placement.queue == Placement.queue else f" {shlex.quote(placement.queue)}"
         where = f"--url {shlex.quote(given.name)}"
-        command = f"cluster worker {where}{queue and ' --queue'}{queue}  (or: rq worker {where}{queue})"
+        command = f"`cluster worker {where}{queue and ' --queue'}{queue}`, or `rq worker {where}{queue}`"
         yield RemoteRunner(given, placement.queue, beside, start_worker=command, where=where if placement.url else "")
 
 
@@ -119,7 +119,7 @@ def _on_private(placement: Placement) -> Iterator[RemoteRunner]:
             placement.queue,
             own_workers=lambda: pool_size() + beside(),
             outlives_caller=lambda: bool((now := private.read_state()) and now.kept),
-            start_worker="cluster scale 1" if on_pool else f"cluster worker --queue {shlex.quote(placement.queue)}",
+            start_worker="`cluster scale 1`" if on_pool else f"`cluster worker --queue {shlex.quote(placement.queue)}`",
             shares_disk=lambda: not state.listen or _all_on_this_host(connection, placement.queue),
         )
 

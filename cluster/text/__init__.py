@@ -5,12 +5,13 @@ from __future__ import annotations
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from cluster.config import ICU_VERSION
+
 if TYPE_CHECKING:
     from cluster.options import Rule
     from cluster.text.strings import *  # noqa: F403
 
 # Counts can be added only if made under one version. Raise a version when its rules or kernels/unicode.txt change.
-ICU_VERSION = "78.3"  # segmenter.py accepts no other
 RULE_VERSION = f"2+icu{ICU_VERSION}"  # of the default rule
 _OTHER_RULES_VERSION = "1"
 

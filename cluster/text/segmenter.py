@@ -12,9 +12,9 @@ import weakref
 
 import numpy as np
 
+from cluster.config import ICU_VERSION
 from cluster.errors import ClusterError
 from cluster.native.library import address
-from cluster.text import ICU_VERSION
 from cluster.text import kernels as k
 
 _UBRK_WORD, _ROOT_LOCALE, _UBRK_DONE = 1, b"", -1
