@@ -3,10 +3,12 @@
 import sys
 
 from cluster.broker.plans import encode
+from cluster.config import tune_process
 from cluster.counts.plan import CountRequest, plan_count
 from cluster.counts.request import CountSpec
 
 if __name__ == "__main__":
+    tune_process()
     spec = CountSpec.of(sys.argv[1], {})
     found = spec.search.run(None, spec.reading)
     if found.refusals:
