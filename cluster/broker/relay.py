@@ -16,8 +16,8 @@ from cluster.errors import ServerError, Unreadable, UsageError
 from cluster.inputs.filesystems import remote
 from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.local import open_here, open_shared
-from cluster.inputs.filesystems.stores.base import CONNECTIONS, ObjectChanged, ObjectMissing, StoreFailing, store_name
-from cluster.inputs.filesystems.urls import is_url
+from cluster.inputs.filesystems.stores.base import CONNECTIONS, ObjectChanged, ObjectMissing, StoreFailing
+from cluster.inputs.filesystems.urls import is_url, store_name
 from cluster.model import OpenFile, Piece, Source
 from cluster.system.threads import in_background
 

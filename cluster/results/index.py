@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.inputs import naming
+from cluster.inputs.filesystems.urls import is_url, store_name
 from cluster.results.parquet import integers
 
 # Sorted by name. A group's rows are `rows` in a row from row `start` of the catalogue's `tables[table]`.
@@ -84,6 +85,9 @@ class Index:
         while place < inside.stop:
             rest = self.names[place][len(prefix) :]
             name, slash, _ = rest.partition("/") if self._has_folders else (rest, "", "")
+            if slash and not prefix and is_url(rest):
+                name = store_name(rest)
+                slash = rest[len(name) :][:1]
             stop = bisect_left(self.names, prefix + name + _AFTER_SLASH, place) if slash else place + 1
             name = name or slash  # the root of absolute paths
             yield self._entry(prefix + name, name, bool(slash), range(place, stop))
@@ -117,7 +121,8 @@ def spelled(path: str) -> str:
 
 def lineage(path: str) -> list[str]:
     """Lists every path that selects this one: the top, the folders above it, and itself."""
-    return ["", *(path[: place or 1] for place, char in enumerate(path) if char == "/"), path]
+    first = len(store_name(path)) if is_url(path) else 0
+    return ["", *(path[: place or 1] for place in range(first, len(path)) if path[place] == "/"), path]
 
 
 def _prefix(path: str) -> str:

@@ -51,6 +51,8 @@ def test_a_graph_reads_and_writes_a_store_and_a_stored_result_knows_urls(bucket,
     cluster.count("s3://bucket/d", by="file", name="stored", local=True)
     assert run(["show", "stored:s3://bucket/d/b.txt"]) == run(["show", "stored:s3://bucket/d/"]) == 0
     assert capsys.readouterr().out == "bee\t1\nant\t2\nbee\t1\n"
+    assert run(["tree", "stored"]) == 0
+    assert capsys.readouterr().out.startswith("s3://bucket/\t3\ns3://bucket/d/\t3\n")
 
 
 def test_a_worker_with_no_route_to_the_store_is_fed(shell, server):

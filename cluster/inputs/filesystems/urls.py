@@ -27,6 +27,11 @@ def is_url(path: str) -> bool:
     return _URL.match(path) is not None
 
 
+def store_name(url: str) -> str:
+    """Returns a URL up to its bucket or host."""
+    return "/".join(url.split("/", 3)[:3])
+
+
 def concealed(path: str) -> str:
     """Returns a path or URL in a form that holds no credential."""
     if not is_url(path) or is_concealed(path):

@@ -9,6 +9,7 @@ from typing import NamedTuple, Protocol, TypeVar
 
 from cluster.errors import Unreadable
 from cluster.inputs.filesystems.checksums import CHANGED
+from cluster.inputs.filesystems.urls import store_name
 
 T = TypeVar("T")
 
@@ -64,11 +65,6 @@ class RequestFailed(Exception):
 
     def __init__(self, cause: str, status: int = 0, retry_after: str | None = None, *, connected: bool = True) -> None:
         self.cause, self.status, self.retry_after, self.connected = cause, status, retry_after, connected
-
-
-def store_name(url: str) -> str:
-    """Returns a URL up to its bucket or host."""
-    return "/".join(url.split("/", 3)[:3])
 
 
 def retrying(url: str, request: Callable[[], T]) -> T:

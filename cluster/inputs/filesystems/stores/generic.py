@@ -13,8 +13,8 @@ from cluster.inputs.filesystems.stores.base import (
     RemoteObject,
     RequestFailed,
     retrying,
-    store_name,
 )
+from cluster.inputs.filesystems.urls import store_name
 
 T = TypeVar("T")
 

@@ -18,6 +18,7 @@ from botocore.config import Config
 from cluster.errors import Unreadable
 from cluster.inputs.filesystems.stores import base
 from cluster.inputs.filesystems.stores.base import RemoteObject, RequestFailed, retrying
+from cluster.inputs.filesystems.urls import store_name
 
 T = TypeVar("T")
 
@@ -33,7 +34,7 @@ def stat(url: str) -> RemoteObject:
 
 
 def listing(prefix: str) -> Iterator[RemoteObject]:
-    root, after = base.store_name(prefix), dict[str, str]()
+    root, after = store_name(prefix), dict[str, str]()
     while True:
         page = _call(prefix, lambda client, bucket, key: client.list_objects_v2(Bucket=bucket, Prefix=key, **after))
         yield from (RemoteObject(f"{root}/{key}", size, tag) for key, size, tag in page["Objects"])
