@@ -30,6 +30,7 @@ class Encoder:
         self._spelling = cache(lambda id: str(self._compiled.id_to_token(id)).encode())
         self._added = list(self._compiled.added_tokens.values())
         self.cuts = cuts_of(self._tokenizer, self._added)
+        self.is_unigram = isinstance(self._tokenizer.model, tokenizers.models.Unigram)
         self.has_cuts = bool(self.cuts.pairs.any())
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:

@@ -34,6 +34,8 @@ class PieceTokenizer(ModelTokenizer):
         """Returns a function that takes counts of pieces, and passes the counts of their tokens to `emit`."""
 
         def encode(pieces: pa.RecordBatch) -> None:
+            if self.encoder.is_unigram:  # in order, pieces find their part of its large trie in the cache
+                pieces = pieces.sort_by("key")
             ids, offsets = self._encode(pieces["key"])
             if len(ids):
                 emit(_token_counts(pieces, *self.encoder.spell(ids), np.diff(offsets)))
