@@ -96,7 +96,7 @@ def _meter_heartbeats(server: Server, meter: "Meter", workers: int, seconds: flo
             master.tick(server)
             for _ in range(round(pause / config.HEARTBEAT_EVERY)):
                 job.beat(attempt, 0)
-    Workers(server).leave(worker)
+    Workers(server).remove(worker.name)
     job.free()
 
 
