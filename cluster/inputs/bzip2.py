@@ -21,7 +21,7 @@ from cluster.config import KIB, MIB
 from cluster.inputs.compression import CutOff, Damaged, inseparable
 
 BLOCK_SIGNATURE, END_SIGNATURE = 0x314159265359, 0x177245385090
-PAGE = 1 * MIB  # bytes that are read and searched at once
+PAGE = 256 * KIB  # bytes that are read and searched at once
 _OPENING = 80  # a signature and a checksum
 _LONGEST_BLOCK = 8 * 3 * MIB  # 900,000 codes of 20 bits, and their tables
 _MOST_TRIES = 16  # a signature can occur inside a block, so the next one may not be its end
@@ -46,7 +46,7 @@ class Bzip2File:
 
     def __init__(self, read_at: Callable[[int, int], bytes], size: int, advance: Callable[[int], None]) -> None:
         self._size, self._advance = size, advance
-        self._page = lru_cache(5)(lambda number: _with_signatures(read_at(number * PAGE, PAGE + 16), number * PAGE))
+        self._page = lru_cache(16)(lambda number: _with_signatures(read_at(number * PAGE, PAGE + 16), number * PAGE))
 
     def first_block(self, start: int, stop: int) -> int | None:
         """The position of the first sound block that starts in a range of bytes."""

@@ -21,7 +21,7 @@ from cluster.system.threads import in_background
 SHORTEST_RANGE, LONGEST_RANGE = 256 * KIB, 4 * MIB
 AHEAD, HELD = 20 * MIB, 48 * MIB
 EDGE = 64 * KIB  # readers look at this much of a file's start, of Parquet's end, and around the ends of a piece
-STREAM_AFTER = 1 * MIB  # of unforeseen reads in one file
+STREAM_AFTER = 4 * MIB  # of unforeseen reads in one file; decoding around the ends of a piece usually takes less
 
 _START = attrgetter("start")
 

@@ -180,6 +180,14 @@ def test_a_zstd_frame_inside_another_is_never_counted_as_one(tmp_path):
     assert not texts_of(path, **options).refusals
 
 
+def test_a_later_piece_does_not_search_a_file_that_is_one_large_frame(tmp_path):
+    path = write(tmp_path / "a.zst", zstd(TEXT * 2 + random.Random(0).randbytes(200_000) + bytes(33 << 20)))
+    read = Read(pieces_of(path, Reading(), evenly(path, 2))[1:])
+    assert not list(read_records(read, read.pieces[0], Reading(), None))
+    assert not read.refusals
+    assert sum(read.reads) <= path.stat().st_size  # once, for the first bytes of its text
+
+
 def test_a_large_stream_is_unpacked_on_a_thread_that_ends_with_it(monkeypatch):
     monkeypatch.setattr(compression, "WITHOUT_THREAD", 50_000)
     monkeypatch.setattr(compression, "_INPUT_SIZE", 1000)
