@@ -7,7 +7,6 @@ import re
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from cluster import config
 from cluster.errors import UsageError
@@ -119,10 +118,13 @@ def _check(name: str, content: bytes) -> None:
 
     try:
         tokenizer = tokenizers.Tokenizer.from_str(content.decode())
-        model: dict[str, Any] = json.loads(tokenizer.model.__getstate__()) if b'"dropout"' in content else {}
-        if model.get("dropout"):
-            raise UsageError(f"--tokenizer '{name}' cuts words at random; set its `dropout` to null")
-        tokenizer.compile()
+        if not (b'"dropout"' in content and json.loads(tokenizer.model.__getstate__()).get("dropout")):
+            tokenizer.compile()
+            return
     except ValueError as error:
-        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else repr(str(error)[:200])
-        raise UsageError(f"--tokenizer '{name}' is no tokenizer ({cause}); give a model's {_FILE}") from None
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else repr(str(error)[:300])
+        raise UsageError(
+            f"--tokenizer '{name}' is no tokenizer that `tokenizers` {tokenizers.__version__} can load ({cause}); "
+            f"give a model's {_FILE}"
+        ) from None
+    raise UsageError(f"--tokenizer '{name}' cuts words at random; set its `dropout` to null")
