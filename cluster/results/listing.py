@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cluster import text
 from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.results import disk
@@ -42,7 +43,10 @@ class Summary:
 
     @property
     def settings(self) -> str:
-        return describe(self.catalogue.rule, self.catalogue.by) if self.catalogue else ""
+        if not (catalogue := self.catalogue):
+            return ""
+        is_current = catalogue.rule_version == text.rule_version(catalogue.rule)
+        return describe(catalogue.rule, catalogue.by) + ("" if is_current else f", version {catalogue.rule_version}")
 
     @property
     def refused_files(self) -> int:

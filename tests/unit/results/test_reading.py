@@ -218,6 +218,16 @@ def test_a_sum_needs_an_unused_name_and_one_rule(monkeypatch):
     assert sum_results("books", ["books", "same"], replace=True).catalogue.tokens == 27
 
 
+def test_the_list_shows_which_results_have_an_earlier_version_of_their_rule(monkeypatch):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(text, "RULE_VERSION", "1")
+        store("before", LETTERS)
+        store("letters", LETTERS, rule=Rule(tokens="letters"))
+    store("now", LETTERS)
+    listed = [summary.settings for summary in list_results()]
+    assert listed == ["words, by file, version 1", "letters, by file", "words, by file"]
+
+
 def test_a_sum_waits_for_a_part_that_is_being_counted():
     store("books", BOOKS, by=None)
     waiting = threading.Event()
