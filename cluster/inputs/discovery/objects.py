@@ -61,9 +61,14 @@ def _expand(url: str) -> Expansion:
     refusal: Unreadable = ObjectMissing("there is no object under this prefix; check the URL")
     if url != folder and url.count("/") > 2:
         try:
-            return Expansion([store.stat(url)])
+            found = store.stat(url)
         except (ObjectMissing, AccessDenied) as error:  # a policy may allow the prefix, and deny this name
             refusal = error
+        else:
+            with suppress(AccessDenied):  # the right to read does not bring the right to list
+                if not found.size and (objects := _under(folder)):  # some tools show a folder by an empty object
+                    return Expansion(objects, folder)
+            return Expansion([found])
     if objects := _under(folder):
         return Expansion(objects, folder)
     raise refusal

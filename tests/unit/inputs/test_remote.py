@@ -91,6 +91,13 @@ def test_a_url_finds_what_the_same_path_would(root, tmp_path, paths, filters):
     )
 
 
+def test_an_empty_object_does_not_hide_the_folder_of_its_name(store):
+    store.files["d2"] = b""
+    assert counts("s3://bucket/d2", "s3://bucket/d/empty.txt") == {"gnu": 1}
+    store.fault = lambda seen: 403 if "list-type" in seen.query else None
+    assert counts("s3://bucket/d/a.txt", "s3://bucket/d/empty.txt") == {"ant": 2}
+
+
 def test_a_store_is_listed_once_by_pages(store):
     found = counts("s3://bucket/d/**", write(Path("good.txt"), "owl"))
     assert found == Counter(["ant", "ant", "bee", "fox", "cow", "emu", "owl"])
