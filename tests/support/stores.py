@@ -75,7 +75,7 @@ class WebStore(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files, self.delay, self.page = dict(files), delay, page
-        self.fault, self.ranges = lambda seen: None, True
+        self.fault, self.ranges, self.lengths = lambda seen: None, True, True
         self.requests, self.sent, self.commits, self.names = [], [], {}, []
 
     def __enter__(self):
@@ -165,7 +165,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def answer(self, status, headers=(), body=b""):
         self.send_response(status)
-        for name, value in {**dict(headers), "Content-Length": len(body)}.items():
+        ending = {"Content-Length": len(body)} if self.server.lengths else {"Connection": "close"}
+        for name, value in {**dict(headers), **ending}.items():
             self.send_header(name, value)
         self.end_headers()
         if self.fault == "cut":

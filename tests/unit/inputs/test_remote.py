@@ -211,6 +211,13 @@ def test_a_server_without_ranges_is_downloaded_whole(store):
     assert counts(f"{store.url}/bucket/d/sub/c.txt.gz") == {"cow": 1}
 
 
+@pytest.mark.parametrize("cuts", [[], [1], [2], [1, 3], [2, 3]])
+def test_a_dropped_download_of_no_stated_length_is_not_taken_for_whole(store, cuts):
+    store.ranges, store.lengths, calls = False, False, numbers()
+    store.fault = lambda seen: "cut" if next(calls) in cuts else None
+    assert counts(f"{store.url}/bucket/d/a.txt") == {"ant": 2}
+
+
 @pytest.mark.parametrize("root", ["hf", "web"], indirect=True)
 def test_a_small_file_may_be_sent_whole_in_place_of_a_range(store, root):
     (source,) = find([f"{root}/d/a.txt"]).sources

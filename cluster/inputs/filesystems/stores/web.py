@@ -40,12 +40,18 @@ def fetch(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
 
 
 def download(url: str, target: BinaryIO) -> None:
-    """Copies a whole file with one request, for a server that gives no ranges."""
+    """Copies a whole file, for a server that gives no ranges."""
+    longest = -1
 
     def read(response: requests.Response) -> None:
+        nonlocal longest
         target.seek(0)
         target.truncate()
         target.writelines(response.raw.stream(MIB, decode_content=False))
+        # With neither a length nor chunks, a dropped connection looks like the end. Two answers must then end alike.
+        if response.raw.length_remaining is None and not response.raw.chunked and target.tell() != longest:
+            longest = max(longest, target.tell())
+            raise RequestFailed("its answers state no length, and differ in size")
 
     retrying(url, lambda: get(revealed(url), {}, read))
 
