@@ -136,6 +136,12 @@ def test_a_lasting_fault_in_a_read_refuses_the_file(store, root, fault, cause):
     assert cause in refusal(f"{root}/d/a.txt")
 
 
+def test_a_content_encoding_is_unpacked_or_named(store):
+    store.fault = lambda seen: (200, {"Content-Encoding": seen.path[1:]}, gzip.compress(b"ant"))
+    assert counts(f"{store.url}/gzip") == {"ant": 1}
+    assert "packs it as br" in refusal(f"{store.url}/br")
+
+
 def test_a_listing_that_fails_midway_gives_no_files(store):
     store.fault = lambda seen: 500 if "continuation-token" in seen.query else None
     assert "keeps failing" in refusal("s3://bucket/d/")

@@ -62,6 +62,9 @@ def first_byte(address: str, headers: Mapping[str, str]) -> RemoteObject:
     def read(response: requests.Response) -> RemoteObject:
         if response.status_code == 416:
             return RemoteObject(address, 0, "")
+        # Readers know gzip and zstd by their first bytes. These have no such mark, and would pass for a broken file.
+        if (coding := response.headers.get("Content-Encoding", "").lower()) in ("br", "deflate"):
+            raise Unreadable(f"its server packs it as {coding}; save it with `curl --compressed`, and count that")
         if not (given := _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))):
             return RemoteObject(address, int(response.headers.get("Content-Length", -1)), None)
         response.raw.read(2)  # so that the connection can be used again
