@@ -8,6 +8,7 @@ import shlex
 from functools import lru_cache
 
 from cluster.inputs import naming
+from cluster.inputs.filesystems.urls import is_url
 from cluster.options import split_scope
 
 
@@ -26,7 +27,7 @@ def is_singled_out(name: str, values: tuple[str, ...]) -> bool:
 
 def advice(name: str, option: str, value: str) -> str:
     """The option as a user would type it to apply to this one file."""
-    anchor = "" if name.startswith("/") or name == "-" else "./"
+    anchor = "" if name.startswith("/") or name == "-" or is_url(name) else "./"
     return f"{option} {shlex.quote(f'{anchor}{glob.escape(name)}={value}')}"
 
 

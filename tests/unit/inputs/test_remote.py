@@ -3,6 +3,7 @@
 import gzip
 import io
 import random
+import re
 import sys
 from collections import Counter
 from email.utils import formatdate
@@ -140,6 +141,12 @@ def test_a_content_encoding_is_unpacked_or_named(store):
     store.fault = lambda seen: (200, {"Content-Encoding": seen.path[1:]}, gzip.compress(b"ant"))
     assert counts(f"{store.url}/gzip") == {"ant": 1}
     assert "packs it as br" in refusal(f"{store.url}/br")
+
+
+def test_advice_for_one_file_works_for_a_url(store, root):
+    store.files["nul.txt"] = b"ant \0 ant"
+    advised = re.search(r"format='(\S+=text)'", refusal(f"{root}/nul.txt"))[1]
+    assert counts(f"{root}/nul.txt", format=advised) == {"ant": 2}
 
 
 def test_a_listing_that_fails_midway_gives_no_files(store):
