@@ -184,9 +184,6 @@ class _Search:
             self._add_stream("-", standard_input(), self._spool_for("-"))
             return
         path = naming.tidy(given)
-        if re.match(r"\w+://", given) and not os.path.lexists(self._absolute(path)):
-            scheme = given.partition(":")[0]
-            raise UsageError(f"{scheme}:// is no known kind of URL; use s3://, gs://, az://, hf:// or https://")
         if "\0" in path:
             self._refuse(path, "no file can have this name; check the path")
             return

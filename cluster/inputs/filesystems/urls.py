@@ -13,6 +13,7 @@ from cluster.errors import Unreadable, UsageError
 
 WEB = ("https://", "http://")
 _URL = re.compile(r"(?:s3|gs|az|hf|https?)://")
+_ANY_URL = re.compile(r"\w+://")
 _WEB_URL = re.compile(r"(?P<scheme>\w+://)(?P<login>[^/?#]*@)?(?P<place>[^?#]*)(?P<query>\?[^#]*)?", re.DOTALL)
 _HOST = re.compile(r"(?:\[[^]/]+\]|[^:/@]+)(?::\d*)?(?:/|\Z)")
 _KEY_IN_URL = re.compile(r"^\w+://[^/]*:.*@|[?&](?:sig|signature|x-amz-[\w-]+|x-goog-[\w-]+|token)=", re.IGNORECASE)
@@ -33,10 +34,14 @@ def store_name(url: str) -> str:
 
 
 def concealed(path: str) -> str:
-    """Returns a path or URL in a form that holds no credential."""
-    if not is_url(path) or is_concealed(path):
+    """Returns a path or URL in a form that holds no credential. Raises UsageError for a URL that can't be used."""
+    if not _ANY_URL.match(path) or is_concealed(path):
         return path
     scheme = path.partition(":")[0]
+    if not is_url(path):
+        if os.path.lexists(path):
+            return path
+        raise UsageError(f"{scheme}:// is no known kind of URL; use s3://, gs://, az://, hf:// or https://")
     if not path.startswith(WEB):
         if _KEY_IN_URL.search(path):
             raise UsageError(f"a {scheme}:// URL can't hold a key or a signature; set that in the environment instead")

@@ -267,6 +267,10 @@ def test_urls_that_differ_only_in_their_queries_are_two_files(store):
         ("submit s3://key:a/SECRET@bucket/d --local", 2, "can't hold a key"),
         ("submit s3://bucket/d?X-Amz-Signature=SECRET --local", 2, "can't hold a key"),
         ("submit ftp://me:SECRET@HOST/d --local", 2, "no known kind of URL"),
+        *(
+            (f"submit s3://bucket/d --local {option} s3a://key:SECRET@bucket/{name}", 2, "no known kind of URL")
+            for option, name in [("-o", "out/"), ("-o", "out.tsv"), ("--stopwords", "z"), ("--files-from", "z")]
+        ),
         ("submit s3://bucket/d --local -o http://HOST/a.tsv?sig=SECRET", 2, "web server"),
         ("submit s3://bucket/d --local --stopwords http://HOST/z?sig=SECRET", 2, "no such object"),
         ("submit --local --files-from http://HOST/z?sig=SECRET", 2, "no such object"),
