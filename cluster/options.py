@@ -384,6 +384,9 @@ def split_scope(item: str) -> tuple[str | None, str]:
 
 def _unscoped(flag: str, items: Sequence[str]) -> list[str]:
     values = dict(map(split_scope, items))
+    # A glob is sent to the server, and could not match, since a file's name holds neither.
+    if any(re.match(r"\w+://([^/]*:.*@|.*\?.*=)", scope or "") for scope in values):
+        raise UsageError(f"{flag} takes a URL without its login and query; leave them out here")
     if len(values) < len(items):
         raise UsageError(f"{flag} is given twice for the same files; give it once, or as {flag} GLOB=VALUE")
     return list(values.values())
