@@ -164,7 +164,12 @@ def test_a_graph_may_outgrow_the_server(server, scratch):
 
 
 @pytest.mark.parametrize(
-    ("place", "status", "cause"), [("s3://key:secret@bucket", 2, "no password"), ("d/a.txt", 1, "Not a directory")]
+    ("place", "status", "cause"),
+    [
+        ("s3://key:secret@bucket", 2, "no password"),
+        ("s3://bucket/[1]", 2, "no * or ["),
+        ("d/a.txt", 1, "Not a directory"),
+    ],
 )
 def test_a_scratch_of_no_use_is_refused_at_once(shell, server, expected, place, status, cause):
     refusal = shell.run(*COUNT, "--url", server.url, "--scratch", place, status=status).stderr
