@@ -77,10 +77,14 @@ class Encoder:
 
     @cached_property
     def _separating(self) -> tokenizers.CompiledTokenizer | None:
+        """The tokenizer with SEPARATOR added, or None if that would not be a token with an id of its own."""
         if self._compiled.token_to_id(SEPARATOR) is not None or any(SEPARATOR in each.content for each in self._added):
             return None
         self._tokenizer.add_special_tokens([SEPARATOR])
-        return self._tokenizer.compile()
+        separating = self._tokenizer.compile()
+        # The library gives it the vocabulary's size as its id, which is taken if the ids have gaps.
+        added = separating.token_to_id(SEPARATOR)
+        return separating if added is not None and self._compiled.id_to_token(added) is None else None
 
     def _encode(self, compiled: tokenizers.CompiledTokenizer, texts: list[str]) -> list[np.ndarray]:
         try:

@@ -117,3 +117,9 @@ def test_text_that_the_model_has_no_token_for_fails_the_job():
     rule = Rule(tokenizer=models.loaded(models.content(models.unigram() | {"unk_id": None})))
     with pytest.raises(ClusterError, match="can't encode the text"):
         Counting(rule).add_texts(["z"]).result()
+
+
+def test_a_vocabulary_may_have_gaps_in_its_ids():
+    model = {"type": "BPE", "vocab": {"a": 0, "b": 1, "c": 3}, "merges": []}
+    rule = Rule(tokenizer=models.loaded(models.content(model, None, {"type": "Whitespace"})))
+    assert Counting(rule).add_texts(["a cc b ca", "c"]).result() == {"a": 2, "b": 1, "c": 4}
