@@ -11,15 +11,19 @@ from typing import BinaryIO, cast
 from cluster.errors import ClusterError, Unreadable, UsageError
 from cluster.inputs.filesystems import remote
 from cluster.inputs.filesystems.stores.base import AccessDenied, ObjectMissing
+from cluster.inputs.filesystems.urls import store_name
 
 
 def check_store(url: str) -> None:
     """Raises UsageError if the store can't be reached or lacks the bucket. Only writing shows the right to write."""
     with _unreadable_refused(url):
         remote.fsspec_for(url)
-        if not exists(url) and url.startswith("s3:"):  # where a missing bucket looks like a missing object
+        is_folder = url == store_name(url)
+        if not (is_folder or exists(url)) and url.startswith("s3:"):  # only a listing shows that a bucket is missing
             with suppress(AccessDenied):
-                next(remote.store_of(url).listing(url), None)
+                is_folder = any(remote.store_of(url).listing(f"{url}/"))
+    if is_folder:  # an object of that name would hide the folder from later jobs
+        raise UsageError(f"can't write {url}: it is a folder; name a file, such as {url}/counts.tsv")
 
 
 def exists(url: str) -> bool:

@@ -276,6 +276,8 @@ def test_urls_that_differ_only_in_their_queries_are_two_files(store):
         ("submit --local --files-from http://HOST/z?sig=SECRET", 2, "no such object"),
         ("submit s3://bucket/d --local --as http://HOST/z?sig=SECRET=text", 2, "without its login and query"),
         ("submit s3://bucket/d --local --encoding http://me:SECRET@HOST/z=cp1252", 2, "without its login and query"),
+        ("submit s3://bucket/d --local -o s3://bucket/d2", 2, "it is a folder"),
+        ("submit s3://bucket/d --local -o s3://bucket", 2, "it is a folder"),
         ("watch http://HOST/d?sig=SECRET --name n", 2, "can't be watched"),
     ],
 )
