@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -78,7 +78,7 @@ def _matches(glob: str) -> Expansion:
     """Lists what starts as the glob does. As on a disk, a name that is spelled just like the glob comes first."""
     start, wanted = naming.before_wildcards(glob), glob.removesuffix("/")
     pattern = re.compile(naming.glob_regex(wanted) + r"(?:/|\Z)", re.DOTALL)
-    objects = _under(start)
+    objects = _under(start, lambda url: url.startswith(wanted) or pattern.match(url))
     if same := [each for each in objects if each.url == glob]:
         return Expansion(same)
     objects = [each for each in objects if each.url.startswith(f"{wanted}/")] or [
@@ -89,9 +89,9 @@ def _matches(glob: str) -> Expansion:
     return Expansion(objects, start)
 
 
-def _under(prefix: str) -> list[RemoteObject]:
+def _under(prefix: str, is_wanted: Callable[[str], object] = bool) -> list[RemoteObject]:
     """Returns the objects that start with a prefix, without the empty ones that some tools make to show a folder."""
     with suppress(ObjectMissing):
-        listed = store_of(prefix).listing(prefix)
+        listed = (each for each in store_of(prefix).listing(prefix) if is_wanted(each.url))
         return [each for each in listed if each.url.startswith(prefix) and (each.size or each.url[-1] != "/")]
     return []

@@ -5,6 +5,7 @@ import io
 import random
 import re
 import sys
+import tracemalloc
 from collections import Counter
 from email.utils import formatdate
 from itertools import count as numbers
@@ -104,6 +105,19 @@ def test_a_store_is_listed_once_by_pages(store):
     assert found == Counter(["ant", "ant", "bee", "fox", "cow", "emu", "owl"])
     pages = [seen.query.get("continuation-token") for seen in store.requests if "list-type" in seen.query]
     assert pages == [None, "3", "6"]
+
+
+def test_a_glob_does_not_hold_the_objects_that_it_skips(store, monkeypatch):
+    def listing(prefix):
+        yield from (base.RemoteObject(f"{prefix}{number}.jpg", 1, "tag") for number in range(50_000))
+        yield base.RemoteObject(f"{prefix}a.txt", 1, "tag")
+
+    monkeypatch.setattr(remote.store_of("s3://bucket"), "listing", listing)
+    find(["s3://bucket/d/a.txt"])  # for the imports
+    tracemalloc.start()
+    found, (_, peak) = find(["s3://bucket/*.txt"]), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert len(found.sources) == 1 and peak < 1_000_000
 
 
 def test_faults_that_pass_change_nothing(store, root, monkeypatch):
