@@ -297,7 +297,7 @@ def _collect(
     if folder := request.folder:
         drafts = counted.drafts or [folder.write(batches, columns)]
         try:
-            folder.publish(drafts)
+            folder.publish(drafts, whole=not refusals)
         except DraftsLost:
             stack.close()  # a later `wait` would end the same way
             raise
@@ -360,9 +360,11 @@ def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, not
             batches, columns, spare = _shown(request, counted), _columns(request, shown), spare_name(output)
             if counted.drafts:
                 (beside := PartsFolder.at(spare)).open()
-                beside.publish(counted.drafts, request.folder)
+                beside.publish(counted.drafts, request.folder, whole=False)
+            elif request.folder:
+                write_folder(batches, columns, spare, whole=False)
             else:
-                (write_folder if request.folder else write_file)(batches, columns, spare)
+                write_file(batches, columns, spare)
             notes = [*notes, f"what the rest of the input gave is in {spare}"]
         raise InputMissing("\n".join([str(missing), *notes])) from None
 

@@ -126,8 +126,11 @@ class PartsFolder(NamedTuple):
                 raise
         return Draft(name, size, rows)
 
-    def publish(self, drafts: Sequence[Draft], source: PartsFolder | None = None) -> None:
-        """Replaces the folder's parts by these drafts, of its own or of `source`. If cut short, it can be run again."""
+    def publish(self, drafts: Sequence[Draft], source: PartsFolder | None = None, *, whole: bool = True) -> None:
+        """Replaces the folder's parts by these drafts, of its own or of `source`. If cut short, it can be run again.
+
+        `whole` is whether they count all of the input. Only then is SUCCESS written.
+        """
         self.check()
         parts = {f"part-{number:05}-{draft.name}.parquet": draft for number, draft in enumerate(drafts)}
         with self._opened() as (files, root), (source or self)._opened() as (_, source_root):
@@ -146,7 +149,8 @@ class PartsFolder(NamedTuple):
             if after != {name: draft.size for name, draft in parts.items()}:
                 raise self._lost()
             files.rm_file(f"{root}/{INCOMPLETE}")
-            files.pipe_file(f"{root}/{SUCCESS}", b"")
+            if whole:
+                files.pipe_file(f"{root}/{SUCCESS}", b"")
         for name in {self.drafts, *(name for name in before if name.startswith(DRAFTS))}:  # killed jobs' too
             self._replace(drafts=name).close()
 
@@ -211,12 +215,12 @@ def check_output(output: str) -> None:
     PartsFolder.at(output).check()
 
 
-def write_folder(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str) -> None:
+def write_folder(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str, *, whole: bool = True) -> None:
     """Writes rows that this process holds, as a single part."""
     folder = PartsFolder.at(output)
     folder.open()
     try:
-        folder.publish([folder.write(batches, schema)])
+        folder.publish([folder.write(batches, schema)], whole=whole)
     finally:
         folder.close()
 

@@ -31,8 +31,8 @@ def count(paths="d", output="out/", **options):
     return cluster.count(paths, output=output, local=True, reducers=3, **options)
 
 
-def rows_in(folder):
-    assert Path(folder, SUCCESS).exists()
+def rows_in(folder, whole=True):
+    assert Path(folder, SUCCESS).exists() == whole
     assert all(name == SUCCESS or name.startswith("part-") for name in os.listdir(folder))
     return sorted(tuple(row.values()) for row in pq.read_table(folder).to_pylist())
 
@@ -80,8 +80,18 @@ def test_passes_that_start_again_leave_each_key_in_one_part(monkeypatch):
     monkeypatch.setattr(local, "LocalRunner", lambda *_: runner)
     with pytest.raises(cluster.InputRefused):
         count()
+    assert rows_in("out", whole=False) == COUNTS
+    assert len(os.listdir("out")) == 4 * 3
+
+
+def test_parts_that_lack_a_refused_file_are_not_marked_whole():
+    count()
+    Path("d/cut.gz").write_bytes(b"\x1f\x8b\x08\0\0")
+    with pytest.raises(cluster.InputRefused):
+        count()
+    assert rows_in("out", whole=False) == COUNTS
+    count(exclude="*.gz")
     assert rows_in("out") == COUNTS
-    assert len(os.listdir("out")) == 4 * 3 + 1
 
 
 @pytest.mark.parametrize("output", ["d/out/", "d/[o]ut*/"])
@@ -125,7 +135,7 @@ def test_rows_go_beside_the_folder_when_an_input_vanishes(monkeypatch):
     with pytest.raises(InputMissing, match=r"is in \.partial-"):
         count()
     assert rows_in("out") == before
-    assert rows_in(next(Path().glob(".partial-*"))) == COUNTS
+    assert rows_in(next(Path().glob(".partial-*")), whole=False) == COUNTS
 
 
 def test_drafts_that_were_not_committed_never_become_parts():
