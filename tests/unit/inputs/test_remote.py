@@ -163,6 +163,13 @@ def test_advice_for_one_file_works_for_a_url(store, root):
     assert counts(f"{root}/nul.txt", format=advised) == {"ant": 2}
 
 
+def test_a_server_that_mishandles_ranges_gives_no_short_count(store):
+    store.fault = lambda seen: 416 if "Range" in seen.headers else None
+    assert counts(f"{store.url}/bucket/d/a.txt", f"{store.url}/bucket/d/empty.txt") == {"ant": 2}
+    store.fault = lambda seen: (206, {"Content-Range": "bytes 0-2/7"}, b"ant")
+    assert "a part in place of the file" in refusal(f"{store.url}/bucket/d/a.txt")
+
+
 def test_a_listing_that_fails_midway_gives_no_files(store):
     store.fault = lambda seen: 500 if "continuation-token" in seen.query else None
     assert "keeps failing" in refusal("s3://bucket/d/")

@@ -45,6 +45,8 @@ def download(url: str, target: BinaryIO) -> None:
 
     def read(response: requests.Response) -> None:
         nonlocal longest
+        if response.status_code == 206:
+            raise RequestFailed("it sent a part in place of the file")
         target.seek(0)
         target.truncate()
         target.writelines(response.raw.stream(MIB, decode_content=False))
@@ -60,8 +62,8 @@ def first_byte(address: str, headers: Mapping[str, str]) -> RemoteObject:
     """Makes one try at a file's size and version. It does not use HEAD, which a signed URL does not allow."""
 
     def read(response: requests.Response) -> RemoteObject:
-        if response.status_code == 416:
-            return RemoteObject(address, 0, "")
+        if response.status_code == 416:  # an empty file, or a server that turns down every range
+            return RemoteObject(address, 0, "" if response.headers.get("Content-Range") == "bytes */0" else None)
         # Readers know gzip and zstd by their first bytes. These have no such mark, and would pass for a broken file.
         if (coding := response.headers.get("Content-Encoding", "").lower()) in ("br", "deflate"):
             raise Unreadable(f"its server packs it as {coding}; save it with `curl --compressed`, and count that")
