@@ -86,6 +86,8 @@ def joined(base_url: str, path: str) -> str:
     """Returns the URL of a path under `base_url`, with that URL's login and query. A whole URL stays as it is."""
     if is_url(path):
         return path
+    if base_url.startswith(WEB):  # these would end the name early, and another file would be read
+        path = re.sub(r"\?(?!.*=)", "%3F", path.replace("#", "%23"))
     folder, mark, query = revealed(base_url).partition("?")
     return f"{folder.removesuffix('/')}/{path.removeprefix('./').lstrip('/')}{mark}{query}"
 

@@ -239,6 +239,11 @@ def test_a_compressed_list_with_a_base_url_and_stop_words(store):
             counts("s3://bucket/d", **wrong)
 
 
+def test_a_listed_name_may_hold_what_ends_a_url(store, root):
+    store.files |= {"p": b"wrong", "p#1.txt": b"hen", "p?.txt": b"hen"}
+    assert counts(files_from=write(Path("list"), "p#1.txt\np?.txt"), base_url=root) == {"hen": 2}
+
+
 def test_a_server_without_ranges_is_downloaded_whole(store):
     store.ranges, calls = False, numbers()
     store.fault = lambda seen: "cut" if next(calls) == 1 else None
