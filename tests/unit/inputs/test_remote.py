@@ -170,6 +170,12 @@ def test_a_server_that_mishandles_ranges_gives_no_short_count(store):
     assert "a part in place of the file" in refusal(f"{store.url}/bucket/d/a.txt")
 
 
+@pytest.mark.parametrize("url", ["s3://bucket/d/", "s3://bucket/d/a.txt"])
+def test_a_server_that_is_not_s3_is_named(store, url):
+    store.fault = lambda seen: (200, {}, b"<html>Sign in</html>")
+    assert "check AWS_ENDPOINT_URL" in refusal(url)
+
+
 def test_a_listing_that_fails_midway_gives_no_files(store):
     store.fault = lambda seen: 500 if "continuation-token" in seen.query else None
     assert "keeps failing" in refusal("s3://bucket/d/")

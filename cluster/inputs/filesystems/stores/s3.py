@@ -29,18 +29,24 @@ _lock = threading.Lock()
 
 
 def stat(url: str) -> RemoteObject:
-    answer = _call(url, lambda client, bucket, key: client.head_object(Bucket=bucket, Key=key))
-    return RemoteObject(url, answer["ContentLength"], answer["ETag"].strip('"'))
+    def head(client: Any, bucket: str, key: str) -> RemoteObject:
+        answer = client.head_object(Bucket=bucket, Key=key)
+        return RemoteObject(url, answer["ContentLength"], answer["ETag"].strip('"'))
+
+    return _call(url, head)
 
 
 def listing(prefix: str) -> Iterator[RemoteObject]:
+    def next_page(client: Any, bucket: str, key: str) -> tuple[list[tuple[str, int, str]], dict[str, str]]:
+        page = client.list_objects_v2(Bucket=bucket, Prefix=key, **after)
+        return page["Objects"], {"ContinuationToken": page["NextContinuationToken"]} if page["IsTruncated"] else {}
+
     root, after = store_name(prefix), dict[str, str]()
     while True:
-        page = _call(prefix, lambda client, bucket, key: client.list_objects_v2(Bucket=bucket, Prefix=key, **after))
-        yield from (RemoteObject(f"{root}/{key}", size, tag) for key, size, tag in page["Objects"])
-        if not page["IsTruncated"]:
+        objects, after = _call(prefix, next_page)
+        yield from (RemoteObject(f"{root}/{key}", size, tag) for key, size, tag in objects)
+        if not after:
             return
-        after["ContinuationToken"] = page["NextContinuationToken"]
 
 
 def fetch(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
@@ -85,6 +91,8 @@ def _call(url: str, request: Callable[[Any, str, str], T]) -> T:
         except (*_PASSING, exceptions.ConnectionError, ElementTree.ParseError) as error:
             connected = not isinstance(error, exceptions.ConnectionError)
             raise RequestFailed(type(error).__name__, connected=connected) from None
+        except KeyError as error:
+            raise Unreadable(f"its server does not answer as S3 does (no {error}); check AWS_ENDPOINT_URL") from None
         except exceptions.ParamValidationError:
             raise RequestFailed("no bucket can have this name", 400) from None
         except (exceptions.BotoCoreError, ValueError) as error:
