@@ -63,12 +63,13 @@ def first_byte(address: str, headers: Mapping[str, str]) -> RemoteObject:
 
     def read(response: requests.Response) -> RemoteObject:
         if response.status_code == 416:  # an empty file, or a server that turns down every range
-            return RemoteObject(address, 0, "" if response.headers.get("Content-Range") == "bytes */0" else None)
+            return get(address, headers, read)
         # Readers know gzip and zstd by their first bytes. These have no such mark, and would pass for a broken file.
         if (coding := response.headers.get("Content-Encoding", "").lower()) in ("br", "deflate"):
             raise Unreadable(f"its server packs it as {coding}; save it with `curl --compressed`, and count that")
         if not (given := _CONTENT_RANGE.fullmatch(response.headers.get("Content-Range", ""))):
-            return RemoteObject(address, int(response.headers.get("Content-Length", -1)), None)
+            size = int(response.headers.get("Content-Length", -1))
+            return RemoteObject(address, size, None if size else "")
         response.raw.read(2)  # so that the connection can be used again
         return RemoteObject(address, int(given[3]), _version(response, int(given[3])))
 
