@@ -228,6 +228,7 @@ WITHOUT_CASE = {
         "submit it again", "names no repository", "AWS settings", "install it with",
         "can't write to", "on a web server", "no known kind of URL", "can't be reached", "keeps failing",
         "no bucket can", "it sent another range", "its answer was cut off",
+        "does not answer as S3", "state no length", "a part in place of", "its server packs it", "curl --compressed",
     ],
     "a cause within the message of cut.arrow": ["stream is cut off", "footer"],
     "only when a graph reads records": ["lone surrogate", "a string in row", "or soon after is not"],
