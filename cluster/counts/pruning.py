@@ -73,6 +73,6 @@ def _read_cost(sources: Sequence[Source], reading: Reading) -> float:
     total = cost = 0.0
     for source in sources[:: 1 + len(sources) // 1000]:
         format, compression, *_ = type_of(source, reading)
-        unpacking = {None: 0, "gzip": 1.5, "zstd": 1}.get(compression, 20) + FETCHING * is_url(source.path)
+        unpacking = {None: 0, "gzip": 1.5, "zstd": 1, "bzip2": 5}.get(compression, 20) + FETCHING * is_url(source.path)
         total, cost = total + source.size, cost + source.size * (format.cost + 1.5 * format.has_fields + unpacking)
     return cost / max(1, total)

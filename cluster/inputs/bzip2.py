@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster.config import KIB, MIB
-from cluster.inputs.compression import CutOff, Damaged, inseparable
+from cluster.inputs.compression import CutOff, DamagedData, inseparable
 
 BLOCK_SIGNATURE, END_SIGNATURE = 0x314159265359, 0x177245385090
 PAGE = 256 * KIB  # bytes that are read and searched at once
@@ -79,7 +79,7 @@ class Bzip2File:
                 position, checksum, is_whole = 8 * header + 32, 0, True
             else:
                 is_last = signature == BLOCK_SIGNATURE and not any(self._signatures(position + 1, 8 * self._size))
-                raise CutOff("bzip2") if is_last else Damaged("bzip2")
+                raise CutOff("bzip2") if is_last else DamagedData("bzip2")
         if stop is not None and position != stop:
             raise inseparable("bzip2")
 
@@ -103,7 +103,7 @@ class Bzip2File:
             return None
         offset += len(data) - len(data.lstrip(b"\0"))
         if not _HEADER.fullmatch(header := self._bytes(offset, offset + 4)):
-            raise CutOff("bzip2") if b"BZh".startswith(header) else Damaged("bzip2")
+            raise CutOff("bzip2") if b"BZh".startswith(header) else DamagedData("bzip2")
         return offset
 
     def _checksum_of_stream(self, start: int, later: list[int]) -> int:

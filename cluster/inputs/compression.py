@@ -28,7 +28,7 @@ class CutOff(Unreadable):
         super().__init__(f"its {name} data is cut off; download or compress it again")
 
 
-class Damaged(Unreadable):
+class DamagedData(Unreadable):
     """Compressed data that can't be decoded, or fails its checksum."""
 
     def __init__(self, name: str) -> None:
@@ -87,7 +87,7 @@ def _steps(inputs: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
             try:
                 output = member.decompress(data, size)
             except damage:
-                raise Damaged(name) from None
+                raise DamagedData(name) from None
             yield output
             if member.eof:
                 data, member = member.unused_data, None

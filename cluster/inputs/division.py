@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from cluster.config import KIB, MIB
 from cluster.inputs import formats
-from cluster.inputs.compression import CutOff, Damaged, decompressed, inseparable
+from cluster.inputs.compression import CutOff, DamagedData, decompressed, inseparable
 from cluster.inputs.encodings import marked_encoding, unit_size
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 
@@ -89,7 +89,7 @@ def _first_frame(piece: OpenPiece, start: int, stop: int) -> int | None:
             except CutOff:
                 if offset + at + _TRIED >= piece.source.size:
                     continue
-            except Damaged:
+            except DamagedData:
                 continue
             return offset + at
     return None

@@ -179,7 +179,7 @@ def test_build_a_pipeline_and_drop_in_a_file(shell, visit, home):
     expect(new_input.get_by_role("alert")).to_contain_text("inbx: no such folder")
     new_input.get_by_label("Folder", exact=True).fill("inbox")
     press(new_input, "Add input")
-    page.locator("#new-counter").get_by_label("Name").fill("words")
+    page.locator("#new-counter").get_by_label("Name", exact=True).fill("words")
     press(page, "Add counter")
     press(source, "words")
     expect(page.locator("#links path")).to_have_count(1)

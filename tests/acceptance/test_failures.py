@@ -333,7 +333,7 @@ def test_a_worker_without_the_package_takes_no_part(shell, server, expected):
 def interrupted(shell, job):
     until(lambda: b"waits for a worker" in job.err.read_bytes())
     job.send_signal(signal.SIGINT)
-    return shlex.split(shell.finish(job, status=130).stderr.split("`")[1])[1:]
+    return shlex.split(shell.finish(job, status=130).stderr.split("`")[-2])[1:]
 
 
 def test_the_resume_hint_finishes_the_job_as_it_was_asked_for(shell, server, expected):

@@ -158,5 +158,5 @@ def test_no_message_shows_a_password(shell):
     ]:
         ended = shell.run(*arguments, status=None)
         assert ended.returncode
-        assert "***@127.0.0.1" in ended.stderr
+        assert ("redis:// is no known kind" if "submit" in arguments else "***@127.0.0.1") in ended.stderr
         assert "hunter2" not in ended.stderr

@@ -85,11 +85,10 @@ def test_only_folders_long_unused_are_removed(home):
     ours, gone, recent, paused = (PrivateServer(host=host) for host in (None, "gone", "recent", "paused"))
     for private in (ours, gone, recent, paused):
         private.has_users()
-    alive = paused._lock("alive", fcntl.LOCK_EX)
-    backdate(gone.folder, 8)
-    backdate(paused.folder, 8)
-    ours.remove_old_folders()
-    os.close(alive)
+    with paused._lock("alive", fcntl.LOCK_EX):
+        backdate(gone.folder, 8)
+        backdate(paused.folder, 8)
+        ours.remove_old_folders()
     assert set((home / "server").iterdir()) == {ours.folder, recent.folder, paused.folder}
 
 
