@@ -46,7 +46,7 @@ uv() { "$folder/python/bin/uv" --quiet "$@"; }
 [ -x "$bin/python" ] || uv venv --python "$folder/python/bin/python" "$folder/venv"
 
 # What users install is pinned first, so that the test tools, which have no lower bounds, can't move it.
-uv pip compile --python "$bin/python" --resolution "$resolution" --upgrade --extra dashboard pyproject.toml \
+uv pip compile --python "$bin/python" --resolution "$resolution" --upgrade --extra dashboard --extra s3 pyproject.toml \
     --output-file "$folder/versions.txt"
 uv pip install --python "$bin/python" --upgrade --compile-bytecode --constraint "$folder/versions.txt" --editable '.[dev]'
 
