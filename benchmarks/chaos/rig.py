@@ -48,6 +48,7 @@ class Node:
             self.process = subprocess.Popen(self.host.inside(self.command), stdout=output, stderr=log)
 
     def kill(self) -> None:
+        self.process.kill()  # one that has only just started may not be on its host yet
         self.host.signal(signal.SIGKILL)
         self.process.wait()
 
