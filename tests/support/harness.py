@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import pytest
 import redis
 
 ROOT = Path(__file__).parents[2]
@@ -143,6 +144,8 @@ class RedisServer:
         ]
 
     def _answers(self):
+        if self.process.poll() is not None and "Bad directive" in (said := self.process.err.read_text()):
+            pytest.skip(f"this build of the server lacks a setting: {said}")
         assert self.process.poll() is None, self.process.out.read_text()
         with suppress(redis.ConnectionError):
             return self.redis.ping()
