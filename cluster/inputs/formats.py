@@ -98,9 +98,17 @@ class FileType(NamedTuple):
 
 def type_of(source: Source, reading: Reading) -> FileType:
     endings = source.path.rpartition("/")[2].partition(".")[2]
-    if not (reading.format or reading.encoding):  # the usual case, and this runs for every file
-        return _type(endings, None, None)
-    return _type(endings, value_for(source.name, reading.format), value_for(source.name, reading.encoding))
+    return _type_without_globs(endings, reading.format, reading.encoding) or _type(
+        endings, value_for(source.name, reading.format), value_for(source.name, reading.encoding)
+    )
+
+
+@lru_cache(maxsize=1024)
+def _type_without_globs(endings: str, formats: tuple[str, ...], encodings: tuple[str, ...]) -> FileType | None:
+    """Answers the usual case in one look-up, since this runs several times for every file."""
+    if any("=" in item for item in formats + encodings):
+        return None
+    return _type(endings, value_for("", formats), value_for("", encodings))
 
 
 @lru_cache(maxsize=1024)

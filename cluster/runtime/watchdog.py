@@ -13,8 +13,7 @@ import time
 from contextlib import suppress
 from enum import Enum
 from functools import cached_property
-
-import psutil
+from typing import TYPE_CHECKING
 
 from cluster.broker import identity
 from cluster.broker.connection import Server
@@ -22,6 +21,9 @@ from cluster.broker.jobs import JobStore
 from cluster.broker.queue import Workers
 from cluster.errors import ServerError
 from cluster.tasks.activity import Activity
+
+if TYPE_CHECKING:
+    import psutil
 
 # Seconds.
 LATE = 1.5  # a pulse or a heartbeat has been missed
@@ -58,6 +60,8 @@ class Watchdog:
         self._count_time()
         stopped = False
         if self._silent > LATE:
+            import psutil  # only now, as it would slow every pool's start
+
             with suppress(psutil.Error):
                 status = self._process.status()
                 stopped = status == psutil.STATUS_STOPPED
@@ -81,6 +85,8 @@ class Watchdog:
 
     def kill(self) -> None:
         """Kill the worker and whatever its task has started."""
+        import psutil
+
         started = []
         with suppress(psutil.Error):
             started = self._process.children(recursive=True)
@@ -91,6 +97,8 @@ class Watchdog:
 
     @cached_property
     def _process(self) -> psutil.Process:
+        import psutil
+
         return psutil.Process(self.pid)
 
     def _count_time(self) -> None:

@@ -6,7 +6,7 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
@@ -67,14 +67,10 @@ class Context:
     def release_disk(self) -> None:
         raise NotImplementedError
 
-    @contextmanager
-    def noting_growth(self, source: Source) -> Iterator[None]:
+    def note_failure(self, source: Source, error: BaseException) -> None:
         """Remembers a FileGrew as it passes, since readers reword an error before they refuse the file."""
-        try:
-            yield
-        except FileGrew:
+        if isinstance(error, FileGrew):
             self._seen_to_grow.add(source.path)
-            raise
 
     def read(self, stage: str, partition: int, tasks: slice = ALL_TASKS) -> Iterator[Blob]:
         number, count = self.stages[stage]
@@ -169,15 +165,18 @@ class _TaskFile:
     def __init__(self, context: Context, source: Source) -> None:
         self._context, self._source, self._leased = context, source, source.disk is not None
         try:
-            with context.noting_growth(source):
-                self._file = context.open_unleased(source)
-        except BaseException:
+            self._file = context.open_unleased(source)
+        except BaseException as error:
+            context.note_failure(source, error)
             self._release()
             raise
 
     def read_at(self, offset: int, length: int) -> bytes:
-        with self._context.noting_growth(self._source):
+        try:
             return self._file.read_at(offset, length)
+        except FileGrew as error:
+            self._context.note_failure(self._source, error)
+            raise
 
     def expect(self, ranges: Iterable[tuple[int, int]]) -> None:
         if isinstance(self._file, Prefetching):

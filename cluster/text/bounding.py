@@ -40,7 +40,7 @@ class BoundingCounter:
         self._new_counter = partial(TextCounter, hashing.rule, grouped=grouped, memory=memory)
         self._first = self._current = self._new_counter(emit=self._take_first_counts)
         self._decided = self._first_is_closing = False
-        self._first_tokens, self._next_review, self._followed = 0, 0, 0
+        self._first_tokens = self._next_decision = self._next_review = self._followed = 0
         self.sums: BucketSums | None = None
         self.next_cut = self._first.next_cut
 
@@ -75,7 +75,8 @@ class BoundingCounter:
             self._current.finish()
 
     def _review(self) -> None:
-        self._decide()
+        if self._first.counted >= self._next_decision:
+            self._decide()
         if not self.sums:
             return
         if self._current is self._first:
@@ -87,7 +88,8 @@ class BoundingCounter:
 
     def _decide(self) -> None:
         if not self._decided:
-            counted, distinct = self._first.size()
+            counted, distinct = self._first.counted, self._first.distinct()
+            self._next_decision = counted * 5 // 4
             if distinct > self._most_keys and (
                 self._hashing.rule.window > 1 or _TOKENS_PER_NEW_WORD * distinct > counted
             ):

@@ -36,9 +36,14 @@ class TextCounter:
         self._keys = None if plain_chars else KeyCounter(self._scanner, emit, memory, rule, grouped, buckets)
         self._counter = self._keys or CharCounter(self._scanner, emit)
 
-    def size(self) -> tuple[int, int]:
-        """Returns how many keys it has counted since it last emitted, and about how many of them are distinct."""
-        return (self._keys.counted, self._keys.table.rough_size()) if self._keys else (0, 0)
+    @property
+    def counted(self) -> int:
+        """How many keys it has counted since it last emitted, with repeats."""
+        return self._keys.counted if self._keys else 0
+
+    def distinct(self) -> int:
+        """Returns about how many of those keys are distinct. Finding out takes some work."""
+        return self._keys.table.rough_size() if self._keys else 0
 
     def groups(self) -> int:
         """Returns how many groups it has met since it last emitted."""
