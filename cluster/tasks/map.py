@@ -44,7 +44,8 @@ def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
             context.emit(partition, blob)
 
     grouped = settings.reading.by is not None
-    counter = TextCounter(settings.rule, grouped=grouped, memory=settings.memory, emit=emit, buckets=buckets)
+    memory = settings.memory // 2 if buckets else settings.memory  # as in the bound task, whose pages it can then reuse
+    counter = TextCounter(settings.rule, grouped=grouped, memory=memory, emit=emit, buckets=buckets)
     yield counter
     counter.finish()
 
