@@ -58,7 +58,8 @@ def all_trigrams(text: str, bench: Bench) -> Outcome:
     """KenLM splits at white space, keeps case, pads each line, and writes numbers for words, unsorted by count."""
     corpus = bench.corpora[text]
     trigrams = submit(corpus, "--tokens", "whitespace", "--keep-case", "--ngram", "3", "--within-lines")
-    script = 'cat "$1"/* | "$0" -o 3 -S 8G -T "$PWD/" --write_vocab_list vocabulary'
+    # KenLM stops at its own words <s>, </s> and <unk>, which the prose holds.
+    script = 'cat "$1"/* | tr "<" "(" | "$0" -o 3 -S 8G -T "$PWD/" --write_vocab_list vocabulary'
     kenlm = Entrant("KenLM", ("sh", "-c", script, count_ngrams(bench.corpora.packages), corpus), other_work=True)
     return bench.compare(corpus, replace(trigrams, place=places.workers_up), [kenlm], faster=3)
 
