@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 
 from cluster.arguments import checked, reworded
 from cluster.counts.request import CountSpec
-from cluster.counts.submitting import NothingCounted, Ranking, cancel, detach, resume, submit, wait
+from cluster.counts.searching import NothingCounted
+from cluster.counts.submitting import Ranking, cancel, detach, resume, submit, wait
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs.discovery.search import PathLike
 from cluster.model import Observer, Refusal

@@ -89,6 +89,15 @@ def _task_from_columns(sources: list[Any], starts: Sequence[int], ends: Sequence
     return Task(list(map(Piece, map(Source, *sources), starts, ends)) if sources else (), argument)
 
 
+class Attachment:
+    """Large bytes in a stage's settings or a request. The server holds them once, and a worker fetches them once."""
+
+    def __init__(self, content: bytes, digest: str = "") -> None:
+        import hashlib
+
+        self.content, self.digest = content, digest or hashlib.sha256(content).hexdigest()
+
+
 class Stage(NamedTuple):
     """Tasks that all call one function."""
 
@@ -107,6 +116,9 @@ class Stage(NamedTuple):
 class JobKind(StrEnum):
     COUNT = "count"  # a watcher's jobs too
     GRAPH = "graph"
+    STATS = "stats"
+    FIND = "find"
+    MATRIX = "matrix"
 
 
 class JobState(StrEnum):

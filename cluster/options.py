@@ -239,11 +239,15 @@ class Reading(Settings):
 
 
 @option_group("Result")
-class RowOptions(TypedDict, total=False):
+class GroupOptions(TypedDict, total=False):
+    by: Annotated[str | None, Option("A ranking for each file, or each value of a field.", "file|FIELD")]
+
+
+@option_group("Result")
+class RowOptions(GroupOptions, total=False):
     top: Annotated[int | None, Option("Print only the first N rows, for each group with --by.", "N", range=(1,))]
     min_count: Annotated[int, Option("Print only rows counted N times or more.", "N", range=(0,))]
     stopwords: Annotated[File | Iterable[str], Option("Drop rows that hold a word of this file.", "FILE")]
-    by: Annotated[str | None, Option("A ranking for each file, or each value of a field.", "file|FIELD")]
     totals: Annotated[bool, Option("Print only the number of tokens, for each group with --by.")]
     classes: Annotated[bool, Option("Sum characters into upper, lower, digit, punctuation, space, other.")]
 
@@ -342,7 +346,7 @@ class Placement(Settings):
 
 
 @option_group("Result")
-class OutputOptions(RowOptions, total=False):
+class DestinationOptions(TypedDict, total=False):
     output: Annotated[
         File,
         Option(
@@ -351,6 +355,10 @@ class OutputOptions(RowOptions, total=False):
             short="-o",
         ),
     ]
+
+
+class OutputOptions(RowOptions, DestinationOptions, total=False):
+    """The options that say which rows of a ranking go where."""
 
 
 @option_group("Storing")
@@ -372,11 +380,17 @@ class JobOptions(RuleOptions, InputOptions, SizingOptions, PlacementOptions, tot
 
 
 @option_group("Files")
-class CountOptions(OutputOptions, StoreOptions, JobOptions, total=False):
-    """The options of `cluster submit` and `cluster.count`."""
-
+class ListOptions(TypedDict, total=False):
     files_from: Annotated[File, Option("More paths or URLs, one a line.", "LIST")]
     base_url: Annotated[str | None, Option("The URL that the paths in that list start from.", "URL")]
+
+
+class CountOptions(OutputOptions, StoreOptions, JobOptions, ListOptions, total=False):
+    """The options of `cluster submit` and `cluster.count`."""
+
+
+class AnalysisOptions(GroupOptions, DestinationOptions, JobOptions, ListOptions, total=False):
+    """The options of a command that reads files as `submit` does, but prints no ranking."""
 
 
 def split_scope(item: str) -> tuple[str | None, str]:

@@ -9,13 +9,13 @@ import pickle
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from cluster.model import Plan, Stage, StageShapes, Task
+from cluster.model import Attachment, Plan, Stage, StageShapes, Task
 from cluster.scheduler.ledger import TaskId
 from cluster.tokenizer_file import TokenizerFile
 
 Fetch = Callable[[bytes], bytes | None]  # reads one more field of the hash
 
-_tokenizers: dict[bytes, bytes | None] = {}  # the one that this process last fetched, by its field
+_fetched: dict[bytes, tuple[str, bytes | None]] = {}  # the last tokenizer and attachment: digest and content
 
 
 class Assignment(NamedTuple):
@@ -66,10 +66,13 @@ def holders_field(path: str) -> bytes:
 
 
 def _dumps(value: Plan | Stage, fields: dict[bytes, bytes | str]) -> bytes:
-    """Pickles a value. A tokenizer has megabytes, so its content goes into a field of its own, once for the job."""
+    """Pickles a value. A tokenizer or an attachment has megabytes, so it gets a field of its own, once for the job."""
 
     class Pickler(pickle.Pickler):
-        def persistent_id(self, part: object) -> str | None:
+        def persistent_id(self, part: object) -> str | bytes | None:
+            if isinstance(part, Attachment):
+                fields[b"attachment:" + part.digest.encode()] = part.content
+                return part.digest.encode()
             if not isinstance(part, TokenizerFile):
                 return None
             fields[b"tokenizer:" + part.digest.encode()] = part.read()
@@ -80,13 +83,18 @@ def _dumps(value: Plan | Stage, fields: dict[bytes, bytes | str]) -> bytes:
 
 
 def _loads(pickled: bytes, fetch: Fetch) -> Any:
+    def content(kind: bytes, digest: str) -> bytes | None:
+        known, found = _fetched.get(kind, ("", None))
+        if known != digest or found is None:
+            _fetched[kind] = digest, (found := fetch(kind + digest.encode()))
+        return found
+
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, name: str) -> TokenizerFile:
+        def persistent_load(self, name: str | bytes) -> TokenizerFile | Attachment:
+            if isinstance(name, bytes):  # its content is gone only if the job is
+                return Attachment(content(b"attachment:", name.decode()) or b"", name.decode())
             file = TokenizerFile(name)
-            field = b"tokenizer:" + file.digest.encode()
-            file.content = _tokenizers.get(field) or fetch(field)
-            _tokenizers.clear()
-            _tokenizers[field] = file.content
+            file.content = content(b"tokenizer:", file.digest)
             return file
 
     return Unpickler(io.BytesIO(pickled)).load()

@@ -30,14 +30,19 @@ def _collecting(help: str, *, resumes: bool) -> Callable[..., None]:
         with Progress(verbose) as progress, api.attach(job, Placement(url, queue, workers), progress) as attached:
             if resumes:
                 api.resume(attached)
-            if attached.plan.kind is JobKind.COUNT:
+            if (kind := attached.plan.kind) is JobKind.COUNT:
                 deliver(api.wait(attached, progress, output, name, replace), output)
             elif name is not None:
-                raise UsageError(f"job {job} is a graph, and only counts can be stored; use -o")
-            else:
+                raise UsageError(f"job {job} is a {kind} job, and only counts can be stored; use -o")
+            elif kind is JobKind.GRAPH:
                 from cluster.cli import graph
 
                 graph.collect(attached, output, progress)
+            else:
+                from cluster.analysis import jobs
+                from cluster.cli import analyses
+
+                analyses.deliver(jobs.wait(attached, progress, output), output)
 
     command.__doc__ = help
     return command

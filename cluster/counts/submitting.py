@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from cluster.counts.passes import Counted, run_count
 from cluster.counts.plan import CountRequest, Submission, plan_count, request_of
-from cluster.counts.request import CountSpec, Search
+from cluster.counts.request import CountSpec
+from cluster.counts.searching import NothingCounted, check_schemas, find_input, guarded, sum_up
 from cluster.errors import ClusterError, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
@@ -20,12 +21,11 @@ from cluster.inputs.filesystems.urls import is_concealed
 from cluster.model import Job, Observer, Runner
 from cluster.options import Placement, Rows
 from cluster.output import write_file
-from cluster.output.overwriting import InputMissing, OutputGuard, is_pipe, keep_rows, spare_name, vanished
+from cluster.output.overwriting import InputMissing, keep_rows, spare_name, vanished
 from cluster.output.parts import DraftsLost, PartsFolder, check_output, write_folder
 from cluster.output.target import is_folder
 from cluster.runtime import operations, private_server, runners
 from cluster.runtime.lifecycle import Lifecycle
-from cluster.runtime.spools import Spool
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -46,14 +46,6 @@ class Ranking(NamedTuple):
     began: float  # by time.monotonic
     written: bool = False  # to an output folder; `batches` would read it back, all at once
     stored: Sequence[str] = ()  # the names of the results
-
-
-class NothingCounted(ClusterError):
-    """Every file was refused."""
-
-    def __init__(self, notes: Sequence[str], refusals: Sequence[Refusal]) -> None:
-        super().__init__("\n".join(notes))
-        self.refusals = list(refusals)
 
 
 @contextmanager
@@ -91,7 +83,7 @@ def detach(spec: CountSpec, observer: Observer) -> str:
         with _lifecycle(runner, request) as jobs:
             if any(is_concealed(source.path) for source in request.sources):
                 raise UsageError("a URL's login or query stays with this command, which must wait; leave out --detach")
-            _check_schemas(request)
+            check_schemas(request.reading, request.sources)
             jobs.adopt(job := runner.create(plan_count(request, runner.workers())))
         for note in job.detach():
             observer.note(note)
@@ -152,7 +144,7 @@ def resume(job: RemoteJob) -> None:
         return
     request = request_of(plan)
     spool = submission.spool
-    found, guard = _search(submission.search, lambda search: search.again(request.sources, spool, request.reading))
+    found, guard = guarded(submission.search, lambda search: search.again(request.sources, spool, request.reading))
     guard.named += submission.guard.named
     refused = job.store.outcome().refused_paths
     tasks, changed = splits.recut(
@@ -174,23 +166,7 @@ def cancel(job: RemoteJob) -> None:
 
 
 def _request(spec: CountSpec, *, whole: bool, options: str = "") -> CountRequest:
-    spool = Spool()
-
-    def checked(search: Search) -> tuple[Found, OutputGuard]:
-        found, guard = _search(search, lambda some: some.run(spool, spec.reading))
-        if search.output is not None:
-            guard.check(search.output, partial(_is_ranking, spec, spec.rows))
-        return found, guard
-
-    try:
-        if spec.search.output is not None and any(map(is_pipe, paths := spec.search.paths)):
-            # A pipe can't be read again, so the other paths are checked first.
-            checked(replace(spec.search, paths=[path for path in paths if not is_pipe(path)], files_from=None))
-        search = spec.search.repeatable(spool)
-        found, guard = checked(search)
-    except BaseException:
-        spool.remove()
-        raise
+    search, found, spool, guard = find_input(spec.search, spec.reading, partial(_is_ranking, spec, spec.rows))
     submission = Submission(search, replace(found, sources=[]), spool, spec.rows, guard)
     rows, title = Rows() if whole else spec.rows, spec.search.title()
     request = CountRequest(
@@ -214,15 +190,6 @@ def _lifecycle(runner: Runner, request: CountRequest) -> Iterator[Lifecycle]:
         finally:
             if request.folder and not jobs.keeps_jobs():
                 request.folder.close()
-
-
-def _search(search: Search, run: Callable[[Search], Found]) -> tuple[Found, OutputGuard]:
-    def find(paths: Sequence[str], listing: str | None) -> Found:
-        return run(replace(search, paths=paths, files_from=listing))
-
-    guard, outputs = OutputGuard(), [] if search.output is None else [search.output]
-    guard.protect(search.also_read, search.folder)
-    return guard.search(search.paths, find, outputs, search.files_from, search.folder), guard
 
 
 def _destination(output: str | None, name: str | None, may_replace: bool) -> str:
@@ -261,21 +228,13 @@ def _collect(
     submission = _submission(request)
     for reservation in reservations.values():
         reservation.counting(request.sources)
-    counted = stack.enter_context(run_count(jobs, request, observer, started, partial(_check_schemas, request)))
+    check = partial(check_schemas, request.reading, request.sources)
+    counted = stack.enter_context(run_count(jobs, request, observer, started, check))
     from cluster.ranking.sizes import join_sizes
 
-    refusals = sorted({*submission.left_out.refusals, *counted.refusals})
-    notes = report.summarize(submission.left_out.passed_over, refusals, counted.tallies)
-    for line in report.unabridged(submission.left_out.passed_over, refusals, counted.tallies):
-        observer.log(line)
     columns = _columns(request, submission.shown)
     try:
-        if refusals and not counted.tallies.get(report.FILES):
-            raise NothingCounted(notes, refusals)
-        if request.reading.names_fields():
-            from cluster.inputs.records.required import check_tallies
-
-            check_tallies(request.reading, counted.tallies, notes)
+        refusals, notes = sum_up(submission.left_out, counted.refusals, counted.tallies, request.reading, observer)
         if output is not None:
             _keep_earlier_rows(output, request, counted, notes)
     except (NothingCounted, MissingField, InputMissing):
@@ -329,13 +288,6 @@ def _shown(request: CountRequest, counted: Counted) -> Iterator[pa.RecordBatch]:
         rules = request.rule.each(request.sizes)
         rankings = [select(each, shown, rule=rule, grouped=grouped) for each, rule in zip(rankings, rules, strict=True)]
     return join_sizes(rankings, request.sizes, grouped)
-
-
-def _check_schemas(request: CountRequest) -> None:
-    if request.reading.names_fields():  # the readers are slow to import
-        from cluster.inputs.discovery.preview import check_schemas
-
-        check_schemas(request.reading, request.sources)
 
 
 def _explained_if_empty(

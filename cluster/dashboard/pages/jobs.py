@@ -10,7 +10,7 @@ from dataclasses import replace
 from starlette.responses import JSONResponse, Response
 
 from cluster import api
-from cluster.counts.submitting import NothingCounted
+from cluster.counts.searching import NothingCounted
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.cards import cards
 from cluster.dashboard.fields import Fields
