@@ -46,6 +46,10 @@ class Piece(NamedTuple):
     start: int
     end: int
 
+    @property
+    def is_whole(self) -> bool:
+        return self.start == 0 and self.end == self.source.size
+
 
 class OpenFile(Protocol):
     """The first `source.size` bytes of a source, here or on the submitter's host."""

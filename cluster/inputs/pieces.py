@@ -18,7 +18,7 @@ from cluster.model import Piece, TaskContext
 from cluster.options import Reading
 
 if TYPE_CHECKING:
-    from cluster.inputs.records.columns import Records, Texts
+    from cluster.inputs.records.columns import Records, TextBatch
 
 T = TypeVar("T")
 
@@ -41,7 +41,7 @@ def read_records(
     return read_piece(context, piece, reading, read)
 
 
-def texts_in_fields(opened: OpenPiece) -> Generator[Texts]:
+def texts_in_fields(opened: OpenPiece) -> Generator[TextBatch]:
     with crash_refused(opened):
         yield from reader_of(opened.format).texts(opened)
 

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import codecs
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
 
 from cluster import arrow
 from cluster.config import MIB
@@ -20,18 +23,29 @@ from cluster.inputs.pieces import read_piece, texts_in_fields
 from cluster.model import Piece, Source, TaskContext
 from cluster.options import Reading
 from cluster.text import first_bad_byte
-from cluster.text.sink import RunawayPattern, TextSink
+from cluster.text.sink import Documents, DocumentSink, RunawayPattern, TextSink
 
 SMALL_FILE = 1 * MIB
 MOST_PACKED = 512  # files, so that progress is heard of however tiny they are
 
+_Announce = Callable[[Documents], None] | None
+
 
 def read_texts(context: TaskContext, reading: Reading, sink: TextSink) -> None:
     """Feeds all of the task's pieces to the sink, in no promised order."""
-    small_files = _SmallFiles(context, reading, sink)
+    _read(context, reading, sink, None)
+
+
+def read_documents(context: TaskContext, reading: Reading, sink: DocumentSink) -> None:
+    """Does as `read_texts`, but tells the sink each text's document. A piece's records come in their order."""
+    _read(context, reading, sink, sink.name_documents)
+
+
+def _read(context: TaskContext, reading: Reading, sink: TextSink, announce: _Announce) -> None:
+    small_files = _SmallFiles(context, reading, sink, announce)
     for piece in context.pieces:
         if not small_files.take(piece):
-            for _ in read_piece(context, piece, reading, lambda opened: _feed(opened, sink)):
+            for _ in read_piece(context, piece, reading, partial(_feed, sink, announce)):
                 pass
     small_files.flush()
 
@@ -39,8 +53,8 @@ def read_texts(context: TaskContext, reading: Reading, sink: TextSink) -> None:
 class _SmallFiles:
     """Small files of plain UTF-8, which go to the sink many at a time. This loop sets the speed on a source tree."""
 
-    def __init__(self, context: TaskContext, reading: Reading, sink: TextSink) -> None:
-        self._context, self._reading, self._sink = context, reading, sink
+    def __init__(self, context: TaskContext, reading: Reading, sink: TextSink, announce: _Announce) -> None:
+        self._context, self._reading, self._sink, self._announce = context, reading, sink, announce
         self._largest = -1 if reading.names_fields() else SMALL_FILE
         self._sources: list[Source] = []
         self._texts: list[bytes] = []
@@ -96,6 +110,9 @@ class _SmallFiles:
         groups = None
         if self._reading.by is not None:
             groups = arrow.from_list([source.name.encode() for source in sources])
+        if self._announce:
+            pieces = [Piece(source, 0, source.size) for source in sources]
+            self._announce(Documents(pieces, np.arange(len(texts)), None))
         try:
             self._sink.add_texts(*arrow.buffers_of(arrow.from_list(texts)), groups)
         except RunawayPattern as error:
@@ -111,17 +128,26 @@ class _SmallFiles:
         return True
 
 
-def _feed(piece: OpenPiece, sink: TextSink) -> Iterator[None]:
+def _feed(sink: TextSink, announce: _Announce, piece: OpenPiece) -> Iterator[None]:
     """Passes a piece's texts to the sink, and yields before each use of it, as `read_piece` needs."""
+    pieces = [Piece(piece.source, piece.start, piece.end)]
     if not piece.format.has_fields:
         with content_of(piece) as content:
-            yield from _feed_long_text(content, sink)
+            yield from _feed_long_text(content, sink, announce, Documents(pieces, np.zeros(1, np.int64), None))
         return
-    for texts, groups in texts_in_fields(piece):
-        if len(texts):
+    records = 0
+    for batch in texts_in_fields(piece):
+        first, records = records, records + batch.records
+        parts = batch.in_order() if announce else [part for part in batch.parts if len(part.texts)]
+        if announce and not parts:
+            yield
+            announce(Documents(pieces, np.zeros(0, np.int64), records))
+        for texts, groups, rows in parts:
             if piece.reading.by == "file":
                 groups = arrow.from_list([piece.source.name.encode()] * len(texts))
             yield
+            if announce:
+                announce(Documents(pieces, first + rows, records))
             try:
                 sink.add_texts(*arrow.buffers_of(texts), groups)
             except RunawayPattern as error:
@@ -144,15 +170,23 @@ def _place_of_value(piece: OpenPiece, line: str) -> str | None:
     return None
 
 
-def _feed_long_text(content: Content, sink: TextSink) -> Iterator[None]:
+def _feed_long_text(content: Content, sink: TextSink, announce: _Announce, documents: Documents) -> Iterator[None]:
     piece = content.piece
     group = None if piece.reading.by is None else piece.source.name
     end = None
     try:
         for data, offset in blocks(content, sink.next_cut, content.extent()):
-            checked, end = content.checked(data, offset), offset + len(data)
+            checked = content.checked(data, offset)
             yield
+            if announce and end is None:
+                announce(documents)
+            end = offset + len(data)
             sink.add_part(checked, group)
+        if announce and end is None:  # an empty file is a document too
+            yield
+            announce(documents)
+            sink.add_part(b"", group)
+            sink.end_text()
         if end is not None and not sink.look_ahead(b""):
             for data, offset in blocks(content, sink.next_cut, EVERYTHING[end:], REACH):
                 if sink.look_ahead(content.checked(data, offset, tally=False)):

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from cluster.errors import ClusterError
 
 if TYPE_CHECKING:
     import numpy as np
     import pyarrow as pa
+
+    from cluster.model import Piece
 
 # Stands for each undecodable byte that --lenient skips. It ends a word, and is no part of any word, line or character.
 HOLE = 0xFF
@@ -60,3 +63,21 @@ class TextSink(Protocol):
 
     def end_text(self) -> None:
         """Ends the long text, or this task's piece of it."""
+
+
+class Documents(NamedTuple):
+    """Says which document each of some texts belongs to. The documents are all records, or all files."""
+
+    pieces: Sequence[Piece]  # the one that holds the records; or else one for each text
+    numbers: np.ndarray  # for each text, its record's place in the piece, or its file's in `pieces`; they never fall
+    records: int | None  # how many the piece has had so far, with those that gave no text; None for files
+
+
+class DocumentSink(TextSink, Protocol):
+    """A TextSink that is told where documents begin and end."""
+
+    def name_documents(self, documents: Documents) -> None:
+        """Describes the texts of the next `add_texts`, or the long text that begins next. With no texts, neither comes.
+
+        Each document ends with those texts, but for a file whose piece is not whole: other tasks have the rest of it.
+        """

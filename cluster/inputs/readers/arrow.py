@@ -12,7 +12,7 @@ import pyarrow as pa
 from cluster.errors import Unreadable
 from cluster.inputs.open_piece import OpenPiece, Seekable
 from cluster.inputs.records import columnar
-from cluster.inputs.records.columns import Records, Texts
+from cluster.inputs.records.columns import Records, TextBatch
 
 _MAGIC, _OLD_FEATHER = b"ARROW1", b"FEA1"
 _END_OF_STREAM = (b"\xff\xff\xff\xff\0\0\0\0", b"\0\0\0\0")  # the second is from before Arrow 0.15
@@ -20,7 +20,7 @@ _MOST_PADDING = 64 + 8  # after a message, with the end-of-stream mark
 _AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary(), pa.string_view(): pa.binary_view()}
 
 
-def texts(piece: OpenPiece) -> Iterator[Texts]:
+def texts(piece: OpenPiece) -> Iterator[TextBatch]:
     with piece.seekable() as source, columnar.damage_refused("Arrow"):
         yield from columnar.texts(piece, _ArrowFile(piece, source))
 

@@ -19,7 +19,7 @@ from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, TAB, CsvHints, CsvLa
 from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of
 from cluster.inputs.readers.csv_rows import RowBlock, rows_in
 from cluster.inputs.records import columns, fields, flat
-from cluster.inputs.records.columns import Records, Texts
+from cluster.inputs.records.columns import Records, TextBatch
 from cluster.options import separator_byte
 
 _MEANINGS = {
@@ -29,7 +29,7 @@ _MEANINGS = {
 }
 
 
-def texts(piece: OpenPiece) -> Iterator[Texts]:
+def texts(piece: OpenPiece) -> Iterator[TextBatch]:
     with content_of(piece) as content:
         if layout := _layout(content, piece.reading.fields):
             table = CsvTable(content, layout)

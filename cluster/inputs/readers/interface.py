@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from cluster.inputs.formats import Format
     from cluster.inputs.open_piece import OpenPiece
     from cluster.inputs.readers import arrow, csv, json, parquet, sheets, warc
-    from cluster.inputs.records.columns import Records, Texts
+    from cluster.inputs.records.columns import Records, TextBatch
 
     _CHECKED_BY_MYPY: list[Reader] = [arrow, csv, json, parquet, sheets, warc]
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 class Reader(Protocol):
     """A module that reads a format with fields. Each record belongs to one piece. Both functions raise Unreadable."""
 
-    def texts(self, piece: OpenPiece) -> Iterator[Texts]:
+    def texts(self, piece: OpenPiece) -> Iterator[TextBatch]:
         """Yields the texts in the piece's fields, with their groups, for a count."""
 
     def records(self, piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:

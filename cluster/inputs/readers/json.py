@@ -24,7 +24,7 @@ from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import json_keys
 from cluster.inputs.readers.json_layout import excess_in, record_blocks
 from cluster.inputs.records import columns, fields
-from cluster.inputs.records.columns import NeedsSlowPath, Records, Texts
+from cluster.inputs.records.columns import NeedsSlowPath, Records, TextBatch
 from cluster.inputs.records.fields import BadRecord, Spelled
 from cluster.inputs.records.required import FieldSearch
 
@@ -83,9 +83,13 @@ class JsonLines:
         return table.combine_chunks().to_batches()[0]
 
     def each(
-        self, decoder: json.JSONDecoder, use: Callable[[Record], T], rows: np.ndarray | None = None
+        self,
+        decoder: json.JSONDecoder,
+        use: Callable[[Record], T],
+        rows: np.ndarray | None = None,
+        bad: Sequence[T] = (),
     ) -> Iterator[T]:
-        """What `use` makes of every good record, or of those in some rows of the batch."""
+        """What `use` makes of every good record, or of those in some rows of the batch. A skipped line gives `bad`."""
         lines = list(_LINE.finditer(self.data))
         for match in lines if rows is None else map(lines.__getitem__, rows):
             at, problem = 0, None
@@ -100,6 +104,7 @@ class JsonLines:
                 problem = str(error)
             if problem:
                 self._content.skip_record(self._offset + match.start() + at, problem)
+                yield from bad
 
     def skim(self) -> Iterator[Record]:
         """The records of a block that Arrow has read, so that all are well-formed."""
@@ -119,24 +124,27 @@ def _records_in(data: bytes, decoder: json.JSONDecoder) -> list[Record]:
     return [record or {} for record in records]
 
 
-def texts(piece: OpenPiece) -> Iterator[Texts]:
+def texts(piece: OpenPiece) -> Iterator[TextBatch]:
     has_field, search = not piece.first, FieldSearch(piece)  # the first piece finds out for them all
     with content_of(piece) as content:
         for block in record_blocks(content):
-            found = list(_texts_in(JsonLines(content, block), piece, search))
-            if not (has_field or any(len(each.texts) for each in found)):
+            found = _texts_in(JsonLines(content, block), piece, search)
+            if not (has_field or any(len(each.texts) for each in found.parts)):
                 _require_field(piece)
             has_field = True
-            yield from found
+            yield found
 
 
-def _texts_in(lines: JsonLines, piece: OpenPiece, search: FieldSearch) -> Iterator[Texts]:
-    reading, rows = piece.reading, None
+def _texts_in(lines: JsonLines, piece: OpenPiece, search: FieldSearch) -> TextBatch:
+    reading = piece.reading
     by, paths = fields.group_field(reading), fields.paths_of(reading)
 
-    def entries_in(record: Record) -> list[fields.Entry]:
+    def entries_in(record: Record) -> list[fields.Entry] | None:
         search.add_record(record)
         return fields.entries_in(record, reading.fields, by)
+
+    def one_by_one(rows: np.ndarray | None) -> TextBatch:
+        return columns.texts_from(lines.each(_FOR_TEXTS, entries_in, rows, [None]), reading, piece.tallies)
 
     try:
         sample = lines.sample(_FOR_TEXTS)
@@ -158,9 +166,11 @@ def _texts_in(lines: JsonLines, piece: OpenPiece, search: FieldSearch) -> Iterat
         if len(rows) and not json_keys.may_spell_otherwise(lines.data, paths, _keys_in(shape)):
             rows = rows[:0]
         sure = [column.where(~np.isin(column.rows, rows)) for column in found] if len(rows) else found
-        yield from columns.texts_in(sure, len(batch) - len(rows), piece.tallies)
-    if rows is None or len(rows):
-        yield columns.texts_from(lines.each(_FOR_TEXTS, entries_in, rows), reading, piece.tallies)
+        parts = columns.texts_in(sure, len(batch) - len(rows), piece.tallies).parts
+        if len(rows):
+            parts += [part._replace(rows=rows[part.rows]) for part in one_by_one(rows).parts]
+        return TextBatch(parts, len(batch))
+    return one_by_one(None)
 
 
 def _shape(samples: list[Any], paths: Sequence[str | None], in_list: bool = False) -> pa.DataType:

@@ -15,14 +15,14 @@ from cluster.config import KIB, MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
 from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
-from cluster.inputs.records.columns import Records, Texts
+from cluster.inputs.records.columns import Records, TextBatch
 
 MOST_ROWS = 8192  # in a batch
 MOST_BYTES = 32 * MIB  # in a batch, at worst
 LONGEST_GAP = 16 * KIB  # between two ranges of a remote file that are fetched as one
 
 
-def texts(piece: OpenPiece) -> Iterator[Texts]:
+def texts(piece: OpenPiece) -> Iterator[TextBatch]:
     with piece.seekable() as source, columnar.damage_refused("Parquet"):
         yield from columnar.texts(piece, _ParquetFile(piece, source))
 

@@ -15,12 +15,12 @@ from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place
 from cluster.inputs.records import flat
-from cluster.inputs.records.columns import Records, Texts
+from cluster.inputs.records.columns import Records, TextBatch
 
 Rows = list[list[bytes]]  # a blank row has no cells
 
 
-def texts(piece: OpenPiece) -> Iterator[Texts]:
+def texts(piece: OpenPiece) -> Iterator[TextBatch]:
     return flat.texts(piece, _sheets(piece, piece.reading.fields))
 
 

@@ -20,14 +20,14 @@ from cluster.inputs.encodings import is_utf8
 from cluster.inputs.extractors.limits import OverLimit
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.records import flat
-from cluster.inputs.records.columns import Records, Texts
+from cluster.inputs.records.columns import Records, TextBatch
 from cluster.text import first_bad_byte
 
 _DAMAGED = "it is cut off or damaged, or is not WARC; download it again"
 _MOST_PAGES = 4096  # in a batch
 
 
-def texts(piece: OpenPiece) -> Iterator[Texts]:
+def texts(piece: OpenPiece) -> Iterator[TextBatch]:
     return flat.texts(piece, [Crawl(piece)])
 
 

@@ -14,7 +14,7 @@ from cluster.errors import Unreadable
 from cluster.inputs import report, strings
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.records import arrays, columns, fields
-from cluster.inputs.records.columns import NeedsSlowPath, Records, Texts
+from cluster.inputs.records.columns import NeedsSlowPath, Records, TextBatch
 from cluster.inputs.records.fields import BadRecord
 from cluster.inputs.records.required import UNDECIDED, FieldSearch
 
@@ -32,7 +32,7 @@ class ColumnarFile(Protocol):
         """
 
 
-def texts(piece: OpenPiece, file: ColumnarFile) -> Iterator[Texts]:
+def texts(piece: OpenPiece, file: ColumnarFile) -> Iterator[TextBatch]:
     reading, root, search = piece.reading, pa.struct(file.schema), FieldSearch(piece)
     ends = {path: list(_ends_of(root, path, 0)) for path in fields.paths_of(reading)}
     leaves = {path: {leaf for leaf, is_reached in ends[path] if is_reached} for path in ends}
@@ -49,9 +49,10 @@ def texts(piece: OpenPiece, file: ColumnarFile) -> Iterator[Texts]:
                 raise NeedsSlowPath
             found = columns.texts_in(columns.follow(batch, reading), len(batch), piece.tallies)
         except NeedsSlowPath:
-            found = [columns.texts_from(_entries(piece, batch, first_row, search), reading, piece.tallies)]
-        for each in found:
-            yield each._replace(texts=_checked(piece, each.texts, first_row))
+            found = columns.texts_from(_entries(piece, batch, first_row, search), reading, piece.tallies)
+        yield found._replace(
+            parts=[each._replace(texts=_checked(piece, each.texts, first_row)) for each in found.parts]
+        )
 
 
 def records(piece: OpenPiece, file: ColumnarFile, wanted: Sequence[str] | None) -> Iterator[Records]:
@@ -165,7 +166,7 @@ def _checked(piece: OpenPiece, texts: pa.Array, first_row: int) -> pa.Array:
 
 def _entries(
     piece: OpenPiece, batch: pa.RecordBatch, first_row: int, search: FieldSearch
-) -> Iterator[list[fields.Entry]]:
+) -> Iterator[list[fields.Entry] | None]:
     paths, by = piece.reading.fields, fields.group_field(piece.reading)
     for row, record in enumerate(arrays.python_values(batch.to_struct_array()), first_row):
         search.add_record(record)
@@ -174,6 +175,7 @@ def _entries(
         except BadRecord as error:
             _require_lenient(piece, f"row {row}: {error}")
             piece.tallies[report.BAD_RECORDS] += 1
+            yield None
 
 
 def _require_lenient(piece: OpenPiece, problem: str) -> None:

@@ -29,6 +29,23 @@ class Texts(NamedTuple):
 
     texts: pa.Array
     groups: pa.Array | None
+    rows: np.ndarray  # the record of its batch that each comes from; they never fall
+
+
+class TextBatch(NamedTuple):
+    """All the texts of some consecutive records. One record may have texts in several parts, or in none."""
+
+    parts: list[Texts]
+    records: int
+
+    def in_order(self) -> list[Texts]:
+        """Returns the texts as one part at most, record by record."""
+        if len(parts := [part for part in self.parts if len(part.texts)]) < 2:
+            return parts
+        texts, groups, rows = zip(*parts, strict=True)
+        order = np.argsort(joined := np.concatenate(rows), kind="stable")
+        names = None if groups[0] is None else take(pa.concat_arrays(groups), order)
+        return [Texts(take(pa.concat_arrays(texts), order), names, joined[order])]
 
 
 class NeedsSlowPath(Exception):
@@ -107,31 +124,34 @@ def _flattened(column: FieldValues) -> FieldValues:
     return column.taken(items, places)
 
 
-def texts_in(found: Sequence[FieldValues], records: int, tallies: Counter[str]) -> list[Texts]:
+def texts_in(found: Sequence[FieldValues], records: int, tallies: Counter[str]) -> TextBatch:
     """Collects the texts that `follow` found in so many records, and tallies the records that have none."""
     found = [column.where(arrow.present(column.values)) for column in found]
     rows = [column.rows for column in found]
     tallies[report.NO_FIELD] += records - (int(np.count_nonzero(np.bincount(np.concatenate(rows)))) if rows else 0)
-    return [Texts(values, None if groups is None else _group_names(groups, tallies)) for values, groups, _ in found]
+    parts = [Texts(values, None if by is None else _group_names(by, tallies), rows) for values, by, rows in found]
+    return TextBatch(parts, records)
 
 
-def texts_from(found: Iterable[Sequence[fields.Entry]], reading: Reading, tallies: Counter[str]) -> Texts:
-    """Collects the texts from each record's `fields.entries`, and tallies the records that have none."""
+def texts_from(found: Iterable[Sequence[fields.Entry] | None], reading: Reading, tallies: Counter[str]) -> TextBatch:
+    """Collects the texts from each record's `fields.entries`, and tallies those that have none. None is skipped."""
     # In buffers, as one record may hold millions of short texts.
     texts, groups, text_ends, group_ends = bytearray(), bytearray(), array("q", [0]), array("q", [0])
-    grouped = fields.group_field(reading) is not None
+    grouped, sizes = fields.group_field(reading) is not None, array("q")
     for entries in found:
         before = len(text_ends)
-        for value, group in entries:
+        for value, group in entries or ():
             if value is not None:
                 texts += value if isinstance(value, bytes) else _encoded(value, reading, tallies)
                 text_ends.append(len(texts))
                 if grouped:
                     groups += group if isinstance(group, bytes) else _encoded_group(group, reading)
                     group_ends.append(len(groups))
-        tallies[report.NO_FIELD] += len(text_ends) == before
+        sizes.append(len(text_ends) - before)
+        tallies[report.NO_FIELD] += entries is not None and not sizes[-1]
     names = _group_names(arrow.from_buffers(groups, np.asarray(group_ends)), tallies) if grouped else None
-    return Texts(arrow.from_buffers(texts, np.asarray(text_ends)), names)
+    rows = np.repeat(np.arange(len(sizes)), sizes)
+    return TextBatch([Texts(arrow.from_buffers(texts, np.asarray(text_ends)), names, rows)], len(sizes))
 
 
 def _encoded(value: str, reading: Reading, tallies: Counter[str]) -> bytes:

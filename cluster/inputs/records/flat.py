@@ -11,7 +11,7 @@ from cluster.errors import Unreadable
 from cluster.inputs import strings
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import columns, fields
-from cluster.inputs.records.columns import Records, Texts
+from cluster.inputs.records.columns import Records, TextBatch
 from cluster.inputs.records.required import FieldSearch
 
 
@@ -32,7 +32,7 @@ class FlatTable(ABC):
         return [place for place, name in enumerate(self.names) if name in wanted]
 
 
-def texts(piece: OpenPiece, tables: Iterable[FlatTable]) -> Iterator[Texts]:
+def texts(piece: OpenPiece, tables: Iterable[FlatTable]) -> Iterator[TextBatch]:
     """Yields the texts of every table that has one of the fields. A file with tables, but no such one, is refused."""
     reading, search, present, found = piece.reading, FieldSearch(piece), [], False
     for table in tables:
@@ -44,12 +44,12 @@ def texts(piece: OpenPiece, tables: Iterable[FlatTable]) -> Iterator[Texts]:
         found = True
         search.add_schema(met, table.names)
         for batch in table.batches(list(dict.fromkeys(key for path in met for key, _ in fields.steps(header, path)))):
-            yield from _texts_in(batch, piece)
+            yield _texts_in(batch, piece)
     if present and not found:
         raise fields.no_such_field(piece, present)
 
 
-def _texts_in(batch: pa.RecordBatch, piece: OpenPiece) -> list[Texts]:
+def _texts_in(batch: pa.RecordBatch, piece: OpenPiece) -> TextBatch:
     try:
         found = columns.follow(batch, piece.reading)
     except columns.NeedsSlowPath:
