@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import os
 import signal
 import sys
@@ -9,7 +10,7 @@ from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperOption
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from cluster import config
 from cluster.arguments import naming_flags
@@ -17,22 +18,65 @@ from cluster.cli.messages import say, silence
 from cluster.cli.options import unpack_options
 from cluster.errors import ClusterError
 
-# The commands' functions or Typers, by their module in this package. Only the one that is run is imported.
-MODULES = {
-    "submit": ["submit"],
-    "status": ["status"],
-    "jobs": ["wait", "resume", "cancel"],
-    "results": ["results", "show", "tree", "sum_", "rm"],
-    "watch": ["watch"],
-    "pipeline": ["pipeline"],
-    "graph": ["run", "draw"],
-    "servers": ["up", "down", "scale", "worker", "master", "dashboard"],
+# Each command's function or Typer as MODULE:NAME, under its heading in the help. Only the one that is run is imported.
+HEADINGS = {
+    "Reading text": [
+        "submit:submit",
+    ],
+    "Stored results": [
+        "results:results",
+        "results:show",
+        "results:tree",
+        "results:sum_",
+        "results:rm",
+    ],
+    "Keeping results current": ["watch:watch", "pipeline:pipeline"],
+    "Processing graphs": ["graph:run", "graph:draw"],
+    "Jobs": ["status:status", "jobs:wait", "jobs:resume", "jobs:cancel"],
+    "Servers and workers": ["servers:up", "servers:down", "servers:scale", "servers:worker", "servers:master"],
+    "Other": ["servers:dashboard", "completion:completion"],
 }
-COMMANDS = {name.rstrip("_"): f"{module}:{name}" for module, names in MODULES.items() for name in names}
+COMMANDS = {place.partition(":")[2].rstrip("_"): place for places in HEADINGS.values() for place in places}
+ALIASES = {"count": "submit"}
 
 
-class _Command(TyperCommand):
-    """A command that lists its options under headings, and refuses a second value where Typer would keep the last."""
+class _Help:
+    """Lays out a command's help: its description, its options and subcommands under headings, and its examples.
+
+    The examples are the lines of the docstring that follow a line with `\\b`.
+    """
+
+    def format_help(self: Any, ctx: Any, formatter: Any) -> None:
+        description, _, examples = inspect.cleandoc(self.help).partition("\b\n")
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": []}
+        for name, command in getattr(self, "commands", {}).items():
+            heading = "Commands" if ctx.parent else next(key for key in HEADINGS if COMMANDS[name] in HEADINGS[key])
+            names = [name, *(alias for alias in ALIASES if ALIASES[alias] == name)]
+            sections.setdefault(heading, []).append((", ".join(names), command.get_short_help_str(100)))
+        for parameter in self.get_params(ctx):
+            if record := parameter.get_help_record(ctx):
+                heading = parameter.rich_help_panel or "Options" if isinstance(parameter, TyperOption) else "Arguments"
+                sections.setdefault(heading, []).append(record)
+        sections["Options" if len(sections) == 2 else "General options"] = sections.pop("Options")
+        self.format_usage(ctx, formatter)
+        formatter.write_paragraph()
+        with formatter.indentation():
+            formatter.write_text(description)
+        for heading, records in sections.items():
+            if records:
+                with formatter.section(heading):
+                    formatter.write_dl(records)
+        if examples:
+            with formatter.section("Examples"):
+                formatter.write_text("\b\n" + examples)
+
+
+class _Group(_Help, TyperGroup):
+    """A command that has subcommands."""
+
+
+class _Command(_Help, TyperCommand):
+    """A command that refuses an option's second value, where Typer would keep the last."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         _, _, given = self.make_parser(ctx).parse_args(list(args))
@@ -41,16 +85,6 @@ class _Command(TyperCommand):
             if takes_one and given.count(option) > 1:
                 ctx.fail(f"{' / '.join(option.opts)} takes one value, so give it only once")
         return super().parse_args(ctx, args)
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        sections: dict[str, list[tuple[str, str]]] = {}
-        for parameter in self.get_params(ctx):
-            if record := parameter.get_help_record(ctx):
-                heading = parameter.rich_help_panel or "Options" if isinstance(parameter, TyperOption) else "Arguments"
-                sections.setdefault(heading, []).append(record)
-        for heading, records in sections.items():
-            with formatter.section(heading):
-                formatter.write_dl(records)
 
 
 def _print_version(asked: bool) -> None:
@@ -64,25 +98,35 @@ def _root(
 ) -> None:
     """Exact word, phrase and character counts over any amount of text, on this machine or on many.
 
-    Start with: cluster submit FOLDER
+    \b
+    cluster count data/
+    cluster count data/ --ngram 2 --name pairs
+    cluster show pairs --top 100
+    cluster count --help
     """
 
 
-def build(only: str | None = None) -> typer.Typer:
-    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
-    app = typer.Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings=settings)
+def build(only: str | None = None) -> Any:
+    """Builds the root command: with the one subcommand of that name if there is one, else with all."""
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120, "obj": build}  # for completion
+    app = typer.Typer(
+        cls=_Group, add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings=settings
+    )
     app.callback()(_root)
-    for name in [only] if only in COMMANDS else COMMANDS:
-        command = resolve_name(f"cluster.cli.{COMMANDS[name]}")
+    names = [only] if only in COMMANDS or only in ALIASES else list(COMMANDS)
+    for name in names:
+        command = resolve_name(f"cluster.cli.{COMMANDS[ALIASES.get(name, name)]}")
         if isinstance(command, typer.Typer):
             for subcommand in command.registered_commands:
                 subcommand.cls = _Command
                 unpack_options(subcommand.callback)
-            app.add_typer(command, name=name)
+            app.add_typer(command, name=name, cls=_Group)
         else:
             unpack_options(command)
             app.command(name, cls=_Command)(command)
-    return app
+    root: Any = typer.main.get_command(app)
+    root.commands = {name: root.commands[name] for name in names}  # Typer puts groups last
+    return root
 
 
 def _terminate(number: int, frame: object) -> None:
@@ -92,7 +136,7 @@ def _terminate(number: int, frame: object) -> None:
 
 def run(arguments: list[str]) -> int:
     try:
-        command = typer.main.get_command(build(arguments[0]))
+        command = build(arguments[0])
         with naming_flags(), command.make_context("cluster", list(arguments)) as context:
             command.invoke(context)
         sys.stdout.flush()
@@ -107,7 +151,7 @@ def run(arguments: list[str]) -> int:
         say(f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), error=True)
         return 1
     except typer.TyperException as error:
-        where = f"cluster {arguments[0]}" if arguments[0] in COMMANDS else "cluster"
+        where = f"cluster {arguments[0]}" if arguments[0] in COMMANDS | ALIASES else "cluster"
         message = error.format_message().rstrip(".")
         say(f"{message}{' See' if message.endswith('?') else '; see'} `{where} --help`", error=True)
         return error.exit_code

@@ -31,16 +31,32 @@ EACH = "{name}"
 File = Annotated[str, o.Argument(metavar="FILE.py[:VARIABLE]", help="A Python file that defines `graph`.")]
 Inputs = Annotated[
     list[str] | None,
-    o.Option("--input", "-i", metavar="NAME=PATH", help="A file, folder, glob or - for an input. Repeat it for more."),
+    o.Option(
+        "--input",
+        "-i",
+        metavar="NAME=PATH",
+        help="A file, folder, glob or - for an input. Repeat it for more.",
+        rich_help_panel="Inputs and outputs",
+    ),
 ]
 Outputs = Annotated[
     list[str] | None,
     o.Option(
-        "--output", "-o", metavar="[NAME=]FILE", help=f"A .tsv, .csv, .jsonl or .parquet file; {EACH} is each output."
+        "--output",
+        "-o",
+        metavar="[NAME=]FILE",
+        help=f"A .tsv, .csv, .jsonl or .parquet file; {EACH} is each output.",
+        rich_help_panel="Inputs and outputs",
     ),
 ]
-NameColumn = Annotated[str | None, o.Option("--name-column", metavar="NAME", help="Add each record's file name.")]
-Tasks = Annotated[int | None, o.Option("--reducers", "-r", metavar="N", help="Tasks for each reduce, sort and join.")]
+NameColumn = Annotated[
+    str | None,
+    o.Option("--name-column", metavar="NAME", help="Add each record's file name.", rich_help_panel="Reading"),
+]
+Tasks = Annotated[
+    int | None,
+    o.Option("--reducers", "-r", metavar="N", help="Tasks for each reduce, sort and join.", rich_help_panel="Work"),
+]
 
 
 class RunOptions(FileOptions, PlacementOptions, total=False):
@@ -104,10 +120,20 @@ def draw(
         str | None, o.Option("--output", "-o", metavar="FILE", help="Write a .svg, .html, .dot or .mmd file.")
     ] = None,
     format: Annotated[
-        str, o.Option("--as", metavar="FORMAT", help="Print mermaid (the default), dot, svg or html.")
+        str,
+        o.Option(
+            "--as",
+            metavar="FORMAT",
+            help="Print mermaid (the default), dot, svg or html.",
+            autocompletion=lambda: ["mermaid", "dot", "svg", "html"],
+        ),
     ] = "",
 ) -> None:
-    """Draw a processing graph."""
+    """Draw a processing graph.
+
+    \b
+    cluster draw examples/tf_idf.py -o tf_idf.svg
+    """
     from cluster.graph.drawing import formats
     from cluster.graph.loading import split
 

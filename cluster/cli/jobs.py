@@ -48,16 +48,23 @@ def _collecting(help: str, *, resumes: bool) -> Callable[..., None]:
     return command
 
 
-wait = _collecting("Wait for a job, and print its result.", resumes=False)
+wait = _collecting(
+    "Wait for a job, and print its result.\n\n\b\ncluster wait JOB -o words.tsv\ncluster wait JOB --name books",
+    resumes=False,
+)
 resume = _collecting(
     "Go on with a stopped or failed job, and print its result.\n\n"
-    "Finished tasks are not done again, unless their files have changed.",
+    "Finished tasks are not done again, unless their files have changed.\n\n\b\ncluster resume JOB -o words.tsv",
     resumes=True,
 )
 
 
 def cancel(job: o.Job, url: o.Url = None, queue: o.Queue = "default") -> None:
-    """Stop a job, and free what it holds on the server."""
+    """Stop a job, and free what it holds on the server.
+
+    \b
+    cluster cancel JOB
+    """
     with api.attach(job, Placement(url, queue), Progress()) as attached:
         api.cancel(attached)
         status = attached.store.status()

@@ -17,7 +17,17 @@ def declared(name: str) -> Any:
     """Returns Typer's form of a declared option, for a command that takes it without the rest of its group."""
     option = OPTIONS[name]
     flags = filter(None, (option.flag, option.short))
-    return Option(*flags, metavar=option.metavar, help=option.help, rich_help_panel=option.heading)
+    values = stored_names if name == "name" else (lambda: option.choices) if option.choices else None
+    return Option(
+        *flags, metavar=option.metavar, help=option.help, rich_help_panel=option.heading, autocompletion=values
+    )
+
+
+def stored_names() -> list[str]:
+    """Lists the stored results for shell completion. A parameter that names one takes this as its `autocompletion`."""
+    from cluster.results.listing import list_results
+
+    return [summary.name for summary in list_results() if summary.name.isprintable()]
 
 
 def unpack_options(command: Any) -> None:

@@ -32,6 +32,11 @@ def _show_by_default(context: typer.Context) -> None:
 
     An input is a set of folders. A counter is a rule, and keeps the result of its name equal to a count of the inputs
     that are linked to it.
+
+    \b
+    cluster pipeline add-input library data/
+    cluster pipeline add-counter words --link library
+    cluster pipeline show
     """
     if context.invoked_subcommand is None:
         show()
@@ -39,7 +44,11 @@ def _show_by_default(context: typer.Context) -> None:
 
 @pipeline.command()
 def show(as_json: o.Json = False) -> None:
-    """Show the parts, their links, and what each is doing."""
+    """Show the parts, their links, and what each is doing.
+
+    \b
+    cluster pipeline show --json
+    """
     state = watch.pipeline_state()
     if state.error:
         raise UsageError(state.error)
@@ -85,7 +94,11 @@ def add_input(
     disk: Disk = None,
     **options: Unpack[InputOptions],
 ) -> None:
-    """Add a set of folders on one disk."""
+    """Add a set of folders on one disk.
+
+    \b
+    cluster pipeline add-input library data/ --include '*.txt'
+    """
     filters = {"include": options["include"] or (), "exclude": options["exclude"] or ()}
     watch.add_input(name, folders or (), disk=disk, reading=Reading.of(options), counters=link or (), **filters)
 
@@ -99,7 +112,9 @@ def _forward(edit: Callable[..., None], help: str, *arguments: object) -> None:
     annotated = zip(inspect.signature(edit).parameters.values(), arguments, strict=True)
     parameters = [parameter.replace(annotation=argument) for parameter, argument in annotated]
     vars(command)["__signature__"] = inspect.Signature(parameters)
-    pipeline.command(edit.__name__.replace("_", "-"), help=help)(command)
+    name, examples = edit.__name__.replace("_", "-"), {Input: "library", Counter: "words", Folder: "data/"}
+    example = " ".join(["cluster pipeline", name, *(examples[argument] for argument in arguments)])
+    pipeline.command(name, help=f"{help}\n\n\b\n{example}")(command)
 
 
 _forward(watch.remove_input, "Remove an input; its files leave the results.", Input)
@@ -113,7 +128,11 @@ def add_counter(
     link: Annotated[list[str] | None, o.Option("--link", metavar="INPUT", help="Link this input to it.")] = None,
     **options: Unpack[RuleOptions],
 ) -> None:
-    """Add a rule, which keeps the result of its name."""
+    """Add a rule, which keeps the result of its name.
+
+    \b
+    cluster pipeline add-counter pairs --ngram 2 --link library
+    """
     rule, sizes = Rule.with_sizes(options)
     watch.add_counter(name, rule, sizes=sizes, inputs=link or ())
 

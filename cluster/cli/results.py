@@ -28,18 +28,33 @@ if TYPE_CHECKING:
     from cluster.results.selecting import ProgressCallback, Selection
 
 Parts = Annotated[
-    list[str], o.Argument(metavar="NAME[:PATH]...", help="Results, or folders and files of one, such as books:data/a.")
+    list[str],
+    o.Argument(
+        metavar="NAME[:PATH]...",
+        help="Results, or folders and files of one, such as books:data/a.",
+        autocompletion=o.stored_names,
+    ),
 ]
-Memory = Annotated[str | None, o.Option("--memory", metavar="SIZE", help="The budget for summing (default: 1G).")]
+Memory = Annotated[
+    str | None,
+    o.Option("--memory", metavar="SIZE", help="The budget for summing (default: 1G).", rich_help_panel="Work"),
+]
 
 
 def results(
-    names: Annotated[list[str] | None, o.Argument(metavar="[NAME]...", help="Only these results.")] = None,
+    names: Annotated[
+        list[str] | None, o.Argument(metavar="[NAME]...", help="Only these results.", autocompletion=o.stored_names)
+    ] = None,
     files: Annotated[bool, o.Option("--files", help="List each file's table, as PATH-arityK.")] = False,
     refused: Annotated[bool, o.Option("--refused", help="List the files that were refused, and why.")] = False,
     as_json: o.Json = False,
 ) -> None:
-    """List the stored results. A * marks what is still being counted."""
+    """List the stored results. A * marks what is still being counted.
+
+    \b
+    cluster results
+    cluster results books --refused
+    """
     if files and refused:
         raise UsageError("--files and --refused are two different lists; ask for one")
     summaries = list_results(names or None)
@@ -125,13 +140,25 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
 
 
 def tree(
-    part: Annotated[str, o.Argument(metavar="NAME[:PATH]", help="A result that was counted --by file, or its folder.")],
+    part: Annotated[
+        str,
+        o.Argument(
+            metavar="NAME[:PATH]",
+            help="A result that was counted --by file, or its folder.",
+            autocompletion=o.stored_names,
+        ),
+    ],
     depth: Annotated[
         int | None, o.Option("--depth", metavar="N", help="Go N levels down; 1 lists the children.")
     ] = None,
     as_json: o.Json = False,
 ) -> None:
-    """List the folders and files of a stored result, with their numbers of tokens."""
+    """List the folders and files of a stored result, with their totals.
+
+    \b
+    cluster tree books --depth 1
+    cluster tree books:data/1900
+    """
     from cluster.results.reading import result
     from cluster.results.selecting import parse_part
 
@@ -179,8 +206,14 @@ def sum_(
         say(f"stored {summed.name}: {_figures(whole)}, {summed.catalogue.distinct:,} distinct")
 
 
-def rm(names: Annotated[list[str], o.Argument(metavar="NAME...")]) -> None:
-    """Delete stored results."""
+def rm(
+    names: Annotated[list[str], o.Argument(metavar="NAME...", help="Stored results.", autocompletion=o.stored_names)],
+) -> None:
+    """Delete stored results.
+
+    \b
+    cluster rm books letters
+    """
     from cluster.watch.pipeline import load
 
     status, removed = 0, []

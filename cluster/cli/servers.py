@@ -25,7 +25,12 @@ def up(
         str | None, o.Option("--server-memory", metavar="SIZE", help="Redis's cap (default: a third of the machine).")
     ] = None,
 ) -> None:
-    """Keep a private server and local workers running."""
+    """Keep a private server and local workers running.
+
+    \b
+    cluster up -w 4
+    cluster up --listen 0.0.0.0:6400
+    """
     state = api.up(Progress(), workers, listen, server_memory)
     say(f"the private server is up with {counted(state.workers, 'worker')}; `cluster down` stops it")
     if state.listen:
@@ -34,7 +39,11 @@ def up(
 
 
 def down() -> None:
-    """Stop the private server and its workers."""
+    """Stop the private server and its workers.
+
+    \b
+    cluster down
+    """
     dropped = api.down()
     if dropped is None:
         say("the private server is not running")
@@ -43,7 +52,11 @@ def down() -> None:
 
 
 def scale(workers: Annotated[int, o.Argument(metavar="N", help="The number of local workers.")]) -> None:
-    """Grow or shrink the private server's pool, even while jobs run."""
+    """Grow or shrink the private server's pool, even while jobs run.
+
+    \b
+    cluster scale 8
+    """
     api.scale(workers)
     say(f"the pool has {counted(workers, 'worker')}")
 
@@ -57,7 +70,11 @@ def worker(
     ] = None,
     verbose: o.Verbose = False,
 ) -> None:
-    """Run tasks from a server, in the foreground."""
+    """Run tasks from a server, in the foreground.
+
+    \b
+    cluster worker --url redis://host:6379 -w 8
+    """
     _log_to_stderr()
     api.run_worker(Placement(url, queue, workers), idle_exit, verbose)
 
@@ -66,6 +83,9 @@ def master(url: o.Url = None, queue: o.Queue = "default") -> None:
     """Requeue dead workers' tasks, in the foreground.
 
     Needed only where all workers are stock `rq worker` processes and nobody waits for the job. It serves every queue.
+
+    \b
+    cluster master --url redis://host:6379
     """
     _log_to_stderr()
     api.run_master(Placement(url, queue))
@@ -89,6 +109,9 @@ def dashboard(
     """Run, watch and explore counts in a browser.
 
     Prints a link, which holds the token that every request needs.
+
+    \b
+    cluster dashboard --port 8000
     """
     if not all(map(find_spec, EXTRA)):
         raise ClusterError("the dashboard is an extra; in the project's folder, run: pip install '.[dashboard]'")

@@ -25,7 +25,12 @@ def status(
     url: o.Url = None,
     queue: o.Queue = "default",
 ) -> None:
-    """Show workers with their heartbeats, and jobs with their stages and retries."""
+    """Show workers with their heartbeats, and jobs with their stages and retries.
+
+    \b
+    cluster status
+    cluster status --url redis://host:6379 --json
+    """
     seen = api.status(Placement(url, queue), job)
     if as_json:
         print(json.dumps(asdict(seen), indent=2))

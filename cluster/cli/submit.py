@@ -33,7 +33,7 @@ def submit(
     """Count the words in files, and print the ranking.
 
     \b
-    cluster submit data/
+    cluster count data/    # the same as submit
     cluster submit data/ --ngram 2 --min-count 5 -o pairs.parquet
     cluster submit posts.jsonl.gz --field body --by author --top 10
     """

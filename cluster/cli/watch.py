@@ -19,7 +19,13 @@ from cluster.watch.pipeline import load
 from cluster.watch.state import Unsettled
 
 Disk = Annotated[
-    str | None, o.Option("--disk", metavar="NAME", help="Inputs that name the same disk read one file at a time.")
+    str | None,
+    o.Option(
+        "--disk",
+        metavar="NAME",
+        help="Inputs that name the same disk read one file at a time.",
+        rich_help_panel="Files",
+    ),
 ]
 
 REDRAW_EVERY = 0.25
@@ -27,11 +33,23 @@ REDRAW_EVERY = 0.25
 
 def watch(
     folders: Annotated[list[str] | None, o.Argument(metavar="[DIR]...", help="Folders to keep counted.")] = None,
-    name: Annotated[str | None, o.Option("--name", metavar="NAME", help="The result to keep current.")] = None,
-    interval: Annotated[
-        float | None, o.Option("--interval", metavar="SECONDS", help="Time between scans (default: 2).")
+    name: Annotated[
+        str | None,
+        o.Option(
+            "--name",
+            metavar="NAME",
+            help="The result to keep current.",
+            rich_help_panel="Watching",
+            autocompletion=o.stored_names,
+        ),
     ] = None,
-    once: Annotated[bool, o.Option("--once", help="Bring the results up to date, and end.")] = False,
+    interval: Annotated[
+        float | None,
+        o.Option("--interval", metavar="SECONDS", help="Time between scans (default: 2).", rich_help_panel="Watching"),
+    ] = None,
+    once: Annotated[
+        bool, o.Option("--once", help="Bring the results up to date, and end.", rich_help_panel="Watching")
+    ] = False,
     replace: o.Replace = False,
     by: Annotated[str, o.Option("--by", hidden=True)] = "file",
     disk: Disk = None,
@@ -42,8 +60,8 @@ def watch(
 
     \b
     cluster watch data/ --name books
-    cluster watch --name books    (again, as it was set up)
-    cluster watch                 (all of `cluster pipeline`)
+    cluster watch --name books    # again, as it was set up
+    cluster watch                 # all of `cluster pipeline`
     """
     (rule, sizes), reading = Rule.with_sizes(options), Reading.of(options)
     files: dict[str, Any] = {"include": options["include"], "exclude": options["exclude"], "disk": disk}

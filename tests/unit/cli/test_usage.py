@@ -1,7 +1,6 @@
 """Mistakes that the command line parser finds, for every command."""
 
 import pytest
-import typer
 
 from cluster import cli
 
@@ -15,7 +14,7 @@ def options_of(command, path=()):
 
 
 def test_no_option_drops_a_value(capsys, monkeypatch):
-    options = list(options_of(typer.main.get_command(cli.build())))
+    options = list(options_of(cli.build()))
     single = [(path, option) for path, option in options if not (option.is_flag or option.multiple)]
     assert {("submit",), ("pipeline", "add-counter")} <= {path for path, _ in single}
     monkeypatch.setattr(cli._Command, "invoke", lambda *_: pytest.fail("the command was run"))

@@ -1,0 +1,61 @@
+"""The help, its examples, and shell completion."""
+
+import shlex
+
+import pytest
+
+from cluster import cli
+
+
+def commands(command, path=()):
+    yield path
+    for name, subcommand in getattr(command, "commands", {}).items():
+        yield from commands(subcommand, (*path, name))
+
+
+def test_every_command_has_examples_that_parse(capsys, monkeypatch):
+    monkeypatch.setattr(cli._Command, "invoke", lambda *_: None)
+    for path in commands(cli.build()):
+        assert cli.run([*path, "--help"]) == 0
+        examples = capsys.readouterr().out.partition("\nExamples:\n")[2].splitlines()
+        assert examples, path
+        for example in examples:
+            words = shlex.split(example.rpartition("| cluster")[2].partition(" >")[0], comments=True)
+            assert cli.run(words[words[0] == "cluster" :]) == 0, example
+        capsys.readouterr()
+
+
+def test_commands_and_options_are_under_headings(capsys):
+    cli.run(["--help"])
+    assert "\nJobs:\n  status " in capsys.readouterr().out
+    cli.run(["count", "--help"])
+    assert "\nStoring:\n  --name " in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("line", "expected"),
+    [
+        ("wa", ["watch", "wait"]),
+        ("count --ngr", ["--ngram"]),
+        ("submit data --count ", ["words", "chars", "lines"]),
+        ("submit --count=c", ["chars"]),
+        ("submit --count chars ", []),
+        ("submit --pattern --co", []),
+        ("pipeline add-c", ["add-counter"]),
+        ("pipeline add-counter x --tokens a", ["alnum"]),
+        ("show --top 3 b", ["books"]),
+        ("rm books my\\ ", ["my\\ \\$\\(x\\)"]),
+        ("show 'my", ["my $(x)"]),
+        ('show "my', ["my \\$(x)"]),
+        ("sum b", []),
+        ("sum all b", ["books"]),
+    ],
+)
+def test_completion(line, expected, tmp_path, monkeypatch, capsys):
+    monkeypatch.setenv("CLUSTER_HOME", str(tmp_path))
+    (tmp_path / "a.txt").write_text("otter")
+    for name in ("books", "my $(x)"):
+        assert cli.run(["count", str(tmp_path / "a.txt"), "--local", "--name", name]) == 0
+    capsys.readouterr()
+    assert cli.run(["completion", "bash", "--line", f"cluster {line}"]) == 0
+    assert capsys.readouterr().out.splitlines() == expected
