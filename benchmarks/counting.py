@@ -1,5 +1,6 @@
 """The cases that count: each suite's targets are here, beside the commands that are held to them."""
 
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -101,10 +102,14 @@ def small(tool: str, place: Callable, faster: float, bench: Bench) -> Outcome:
 
 
 def first_run(bench: Bench) -> Outcome:
-    corpus = bench.corpora["sample"]
+    """Each run has an empty cache, and the package as pip installs it."""
+    corpus, site = bench.corpora["sample"], bench.new_path()
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", site, Path(__file__).parents[1]]
+    subprocess.run(install, check=True, capture_output=True)
     later = submit(corpus, *ALNUM, name="a later run")
-    empty_cache = ("sh", "-c", 'XDG_CACHE_HOME="$(mktemp -d "$PWD/cache.XXXXXX")" exec "$@"', "sh")
-    return bench.compare(corpus, Entrant("cluster", (*empty_cache, *later.command)), beside=[later])
+    installed = ("sh", "-c", 'PYTHONPATH="$0" XDG_CACHE_HOME="$(mktemp -d "$PWD/cache.XXXXXX")" exec "$@"', site)
+    outcome = bench.compare(corpus, Entrant("cluster", (*installed, *later.command)), beside=[later])
+    return replace(outcome, at_most=3)
 
 
 def two_places(text: str, place: Callable, other: str, other_place: Callable, bench: Bench, **target: float) -> Outcome:

@@ -1,8 +1,8 @@
-"""Compiles and loads kernels: hot loops written in Python, which numba compiles once per machine.
+"""Compiles and loads kernels: hot loops written in Python, which numba compiles once.
 
 Importing numba and loading its own cache would cost every process half a second, and a stock RQ worker every job. So a
-child process compiles each package of kernels to object code, which later processes link with llvmlite and call
-through ctypes, with the GIL released.
+child process compiles each package of kernels to object code, when the wheel is built or else at first use. Later
+processes link that with llvmlite and call it through ctypes, with the GIL released.
 
 A package of kernels is a folder `cluster/NAME/kernels/`. Its `__init__.py` may hold constants that callers share, and
 must not import numba. Its other modules are imported only by the compiler, and may import only from their own folder,
@@ -38,7 +38,7 @@ _COUNTING = [f"cluster.{name}.kernels" for name in ("text", "ranking", "hashtabl
 
 @functools.cache
 def load(package: str) -> Library:
-    """Returns the package's kernels, as attributes. The first use on a machine compiles them."""
+    """Returns the package's kernels, as attributes. Compiles them if nothing has yet."""
     from cluster.native import cache
     from cluster.native.library import Library
 

@@ -1,10 +1,11 @@
-"""Keeps compiled kernels in the user's cache folder. Any file there may be deleted at any time."""
+"""Finds compiled kernels: those that the wheel came with, else those in the user's cache, which it fills."""
 
 from __future__ import annotations
 
 import contextlib
 import fcntl
 import functools
+import hashlib
 import importlib.util
 import os
 import sys
@@ -14,10 +15,11 @@ import zlib
 from pathlib import Path
 
 import llvmlite
-import platformdirs
 
 from cluster.errors import ClusterError
 from cluster.native.library import host
+
+BUNDLED = Path(__file__).with_name("compiled")  # hatch_build.py fills it in a wheel; a checkout has none
 
 _CHECKSUM = 4  # bytes before the code: running a damaged file would crash, or worse
 _KEPT_SECONDS = 30 * 24 * 3600  # for code of other versions, which another install may still use
@@ -28,14 +30,14 @@ os.register_at_fork(after_in_child=_thread_locks.clear)
 
 
 def holds(package: str) -> bool:
-    return _read(_path(package)) is not None
+    return _held(package) is not None
 
 
 def fetch(package: str) -> bytes:
     """Returns the package's compiled code. Of those that miss it at the same time, one compiles and the others wait."""
-    path = _path(package)
-    if code := _read(path):
+    if code := _held(package):
         return code
+    path = _path(package)
     with _thread_locks.setdefault(package, threading.Lock()), contextlib.ExitStack() as stack:
         # Without a writable cache, each process compiles for itself.
         with contextlib.suppress(OSError):
@@ -47,7 +49,7 @@ def fetch(package: str) -> bytes:
         code = _compile(package)
         with contextlib.suppress(OSError):
             draft = path.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(_checksum(code) + code)
+            draft.write_bytes(with_checksum(code))
             draft.replace(path)
             for other in path.parent.glob(f"{package}-*"):
                 if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
@@ -55,19 +57,31 @@ def fetch(package: str) -> bytes:
         return code
 
 
-def _path(package: str) -> Path:
-    return platformdirs.user_cache_path("cluster") / "kernels" / f"{package}-{_fingerprint(package)}.o"
+def with_checksum(code: bytes) -> bytes:
+    return zlib.crc32(code).to_bytes(_CHECKSUM, "little") + code
 
 
 @functools.cache
-def _fingerprint(package: str) -> str:
-    """Hashes all that shapes the code: the sources, the compiler and the processor."""
+def file_name(package: str) -> str:
+    """Names a package's code by what it must fit: the sources and the processor."""
     folders = _folder(package), _folder("cluster.native"), _folder("cluster.hashtable.kernels")
     sources = [source for folder in folders for source in sorted(folder.glob("[!.]*.*"))]
-    sources.append(_folder("numba") / "_version.py")
-    recipe = b"\0".join([*(source.read_bytes() for source in sources), repr((llvmlite.__version__, host())).encode()])
-    # Python's own 64-bit hash of source files; hashlib takes longer to import than all this takes to run.
-    return importlib.util.source_hash(recipe).hex()
+    return f"{package}-{_hash(*(source.read_bytes() for source in sources), repr(host()).encode())}.o"
+
+
+def _held(package: str) -> bytes | None:
+    return _read(BUNDLED / file_name(package)) or _read(_path(package))
+
+
+def _path(package: str) -> Path:
+    import platformdirs
+
+    compiler = _hash((_folder("numba") / "_version.py").read_bytes(), llvmlite.__version__.encode())
+    return platformdirs.user_cache_path("cluster") / "kernels" / file_name(package).replace("-", f"-{compiler}-")
+
+
+def _hash(*parts: bytes) -> str:
+    return hashlib.blake2b(b"\0".join(parts), digest_size=8).hexdigest()
 
 
 def _folder(package: str) -> Path:
@@ -79,17 +93,13 @@ def _folder(package: str) -> Path:
     return Path(spec.origin).parent.joinpath(*rest)
 
 
-def _checksum(code: bytes) -> bytes:
-    return zlib.crc32(code).to_bytes(_CHECKSUM, "little")
-
-
 def _read(path: Path) -> bytes | None:
     try:
         content = path.read_bytes()
     except OSError:
         return None
     code = content[_CHECKSUM:]
-    return code if code and content[:_CHECKSUM] == _checksum(code) else None
+    return code if code and content == with_checksum(code) else None
 
 
 def _compile(package: str) -> bytes:

@@ -10,15 +10,20 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
+# What x86-64-v3 adds to the first 64-bit processors. Nearly all since 2015 have it.
+_X86_64_V3 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt", "sse4.2", "xsave")
+
 
 @functools.cache
 def host() -> tuple[str, str, str]:
-    """Returns this machine as LLVM names it: triple, processor and features."""
-    try:
-        features = llvm.get_host_cpu_features().flatten()
-    except RuntimeError:  # LLVM can't list them everywhere; the processor's name then implies them
-        features = ""
-    return llvm.get_process_triple(), llvm.get_host_cpu_name(), features
+    """Returns what to compile for, as LLVM names it: triple, processor and features.
+
+    The processor is a whole family, so that the code in a wheel or an image runs on other machines too.
+    """
+    triple = llvm.get_process_triple()
+    if triple.startswith("x86_64") and all(map(llvm.get_host_cpu_features().get, _X86_64_V3)):
+        return triple, "x86-64-v3", "+avx2"
+    return triple, "generic", ""
 
 
 def target_machine(triple: str, processor: str, features: str) -> llvm.TargetMachine:

@@ -272,7 +272,7 @@ def test_python_counts_like_the_command(shell, expected):
         cluster.count(folder, maps=0)
 
 
-def test_the_wheel_holds_every_file_of_the_package_and_counts_the_sample(shell):
+def test_the_wheel_holds_every_file_of_the_package_and_counts_the_sample_without_compiling(shell):
     subprocess.run(
         [BIN / "hatchling", "build", "-t", "wheel", "-d", shell.folder], cwd=ROOT, check=True, capture_output=True
     )
@@ -284,9 +284,11 @@ def test_the_wheel_holds_every_file_of_the_package_and_counts_the_sample(shell):
 
     packed = files(shell.folder / "site" / "cluster")
     assert {path.name for path in packed} >= {"look.lua", "beat.lua", "report.lua", "free.lua", "lease.lua"}
-    assert packed == files(ROOT / "cluster")
-    done = shell.run("submit", ROOT / "data", "-m", "8", "-r", "4", env={"PYTHONPATH": str(shell.folder / "site")})
+    assert {path for path in packed if path.suffix != ".o"} == files(ROOT / "cluster")
+    installed = {"PYTHONPATH": str(shell.folder / "site"), "XDG_CACHE_HOME": str(shell.folder / "cache")}
+    done = shell.run("submit", ROOT / "data", "-m", "8", "-r", "4", env=installed)
     assert done.stdout == answer(ROOT / "data")
+    assert not (shell.folder / "cache").exists()
 
 
 def test_a_count_goes_on_when_nobody_reads_its_messages(shell, expected):
