@@ -64,10 +64,10 @@ def count(
                     observer.note(note)
     except NothingCounted as error:
         from cluster.ranking.filtering import schema
+        from cluster.ranking.groups import split_schema
 
-        raise _refused(
-            error.refusals, schema(spec.rows, spec.reading.by is not None, bool(spec.sizes)).empty_table()
-        ) from None
+        columns = split_schema(schema(spec.rows, bool(spec.reading.by), bool(spec.sizes)), spec.reading.by)
+        raise _refused(error.refusals, columns.empty_table()) from None
     if ranking.refusals:
         raise _refused(ranking.refusals, table)
     for note in ranking.notes:

@@ -201,10 +201,10 @@ class ReadingOptions(FormatOptions, total=False):
 @checked
 @dataclass(frozen=True)
 class Reading(Settings):
-    """How files become texts. `by` is "file", a field's name, or None for no groups.
+    """How files become texts.
 
-    The tuples are options that may be repeated, and may be given as one string. But for `field`, each of their items is
-    VALUE or GLOB=VALUE.
+    The tuples are options that may be repeated, and may be given as one string. But for `field`, `by` and `where`, each
+    of their items is VALUE or GLOB=VALUE.
     """
 
     # A watch records these in this order, and counts its files again if that changes: add new ones at the end.
@@ -212,7 +212,7 @@ class Reading(Settings):
     format: tuple[str, ...] = ()
     encoding: tuple[str, ...] = ()
     lenient: bool = False
-    by: str | None = None
+    by: tuple[str, ...] = ()
     separator: tuple[str, ...] = ()
     quotes: tuple[str, ...] = ()
     no_header: bool = False
@@ -235,12 +235,15 @@ class Reading(Settings):
 
     def names_fields(self) -> bool:
         """Whether the user has asked for a field, which a file without records can't have."""
-        return bool(self.field) or self.by not in (None, "file")
+        return bool(self.field or set(self.by) - {"file"})
 
 
 @option_group("Result")
 class GroupOptions(TypedDict, total=False):
-    by: Annotated[str | None, Option("A ranking for each file, or each value of a field.", "file|FIELD")]
+    by: Annotated[
+        Repeated,
+        Option("A ranking for each file, folder, FIELD, or FIELD:host, :year, :month or :day; repeatable.", "GROUP"),
+    ]
 
 
 @option_group("Result")

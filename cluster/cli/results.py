@@ -19,6 +19,7 @@ from cluster.output.overwriting import OutputGuard
 from cluster.output.parts import check_output
 from cluster.output.target import is_folder, is_replaced
 from cluster.output.terminal import columns
+from cluster.results.catalogue import groupings_of
 from cluster.results.committing import remove_result
 from cluster.results.folders import folder_of
 from cluster.results.listing import Summary, file_tables, list_results
@@ -109,16 +110,17 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     cluster show books --top 100
     cluster show books:data/a books:data/c.txt
     """
-    rows, budget, by = Rows.of(options), _budget(memory), options["by"]
+    rows, budget, by = Rows.of(options), _budget(memory), groupings_of(options["by"])
     output, stopwords = cast(tuple[str | None, str | None], (options["output"], options["stopwords"]))
     if output is not None:
         check_output(output)
     from cluster.cli.table import emit
     from cluster.inputs.stopwords import load_stopwords
     from cluster.ranking.filtering import schema
+    from cluster.ranking.groups import split_groups, split_schema
     from cluster.results.selecting import selection
 
-    chosen, layout = selection(parts), schema(rows, by is not None)
+    chosen, layout = selection(parts), split_schema(schema(rows, bool(by)), by)
     if output is not None:
         guard = OutputGuard()
         guard.protect([stopwords] if stopwords else [])
@@ -135,7 +137,8 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
     with _noting_refusals(chosen):
-        emit(ranked.chunks, layout, output, rows, {"tokens": ranked.tokens, "distinct": ranked.distinct})
+        batches = (split_groups(batch, by) for batch in ranked.chunks)
+        emit(batches, layout, output, rows, {"tokens": ranked.tokens, "distinct": ranked.distinct})
     say(_figures(chosen))
 
 

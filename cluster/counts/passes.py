@@ -63,7 +63,7 @@ def run_count(
         from cluster.ranking.shuffle import decode
         from cluster.ranking.summing import merge
 
-        grouped = request.reading.by is not None
+        grouped = bool(request.reading.by)
         rankings = [
             merge(
                 [map(decode, run) for size, run in runs if size in (None, rule.window)],

@@ -110,18 +110,18 @@ def _shared(plans: Mapping[int, Sequence[Stage]]) -> list[Stage]:
 def _stages(request: CountRequest, workers: int, reducer_memory: int) -> list[Stage]:
     sources, rule, reading, sizing = request.sources, request.rule, request.reading, request.sizing
     # Files' counts are never mixed in a map, so only a field's values widen its keys.
-    width = rule.window + (reading.by not in (None, "file"))
+    width = rule.window + (reading.by not in ((), ("file",)))
     size = splits.text_size(sources, reading) // request.shard[1]
     pruning = pruning_for(sources, size, rule, reading, request.rows, sizing) if request.shard == WHOLE else None
     maps = splits.cut(sources, reading, sizing, workers, 1 if pruning else width)
     if pruning and not (sizing.maps or sizing.split_size) and len(maps) > (most := most_tasks(size, workers)):
         maps = splits.cut(sources, reading, Sizing(maps=most), workers)
     if pruning:  # fewer keys cross the server; for one --top, fewer than for words
-        size, width = (size, 1) if pruning.top and reading.by is None else (size // 4, width)
+        size, width = (size, 1) if pruning.top and not reading.by else (size // 4, width)
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)
     mapping = MapSettings(rule, reading, sizing.memory, reducers, request.shard, pruning)
-    reducing = ReduceSettings(rule, request.rows, reading.by is not None, reducer_memory, reducers, bool(pruning))
-    reducing = reducing._replace(folder=request.drafts_folder, sized=bool(request.sizes))
+    reducing = ReduceSettings(rule, request.rows, bool(reading.by), reducer_memory, reducers, bool(pruning))
+    reducing = reducing._replace(folder=request.drafts_folder, sized=bool(request.sizes), by=reading.by)
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
     needs = tuple(stage.name for stage in before)
     return [

@@ -46,7 +46,7 @@ def pruning_for(
     if _read_cost(sources, reading) >= 2 * width or (width == 1 and len(sources) > MOST_FILES_OF_WORDS):
         return None
     probes = 1 + sum(size > limit for limit in SIZES_FOR_A_PROBE)
-    groups = {None: 1, "file": len(sources)}.get(reading.by, FIELD_GROUPS)
+    groups = {(): 1, ("file",): len(sources)}.get(reading.by, FIELD_GROUPS)
     # For --min-count, an ordinary bucket must stay well below it.
     for_least = _bits(4 * probes * size / BYTES_PER_TOKEN[rule.count] / max(1, rows.min_count))
     for_top = _bits(probes * max(BUCKETS_PER_ROW * rows.top * groups, 1 << CACHED_BITS)) if rows.top else for_least

@@ -250,9 +250,10 @@ def _collect(
         for reservation, ranking in zip(reservations.values(), counted.rankings, strict=True):
             reservation.store(ranking, [each for each in counted.sources if each.name not in binary], refusals)
         stored = [result(name).batches(submission.shown, request.reading.by) for name in reservations]
-        batches = join_sizes(stored, request.sizes, request.reading.by is not None)
+        batches = join_sizes(stored, request.sizes, bool(request.reading.by))
     else:
         batches = _shown(request, counted)
+    batches = _split(batches, request)
     if folder := request.folder:
         drafts = counted.drafts or [folder.write(batches, columns)]
         try:
@@ -283,11 +284,17 @@ def _shown(request: CountRequest, counted: Counted) -> Iterator[pa.RecordBatch]:
     from cluster.ranking.filtering import select
     from cluster.ranking.sizes import join_sizes
 
-    rankings, shown, grouped = counted.rankings, _submission(request).shown, request.reading.by is not None
+    rankings, shown, grouped = counted.rankings, _submission(request).shown, bool(request.reading.by)
     if request.rows != shown:
         rules = request.rule.each(request.sizes)
         rankings = [select(each, shown, rule=rule, grouped=grouped) for each, rule in zip(rankings, rules, strict=True)]
     return join_sizes(rankings, request.sizes, grouped)
+
+
+def _split(batches: Iterator[pa.RecordBatch], request: CountRequest) -> Iterator[pa.RecordBatch]:
+    from cluster.ranking.groups import split_groups
+
+    return (split_groups(batch, request.reading.by) for batch in batches)
 
 
 def _explained_if_empty(
@@ -309,7 +316,8 @@ def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, not
         keep_rows(output, vanished(counted.refusals, request.sources) if tokens else ["the input gave no tokens"])
     except InputMissing as missing:
         if tokens:
-            batches, columns, spare = _shown(request, counted), _columns(request, shown), spare_name(output)
+            batches, columns = _split(_shown(request, counted), request), _columns(request, shown)
+            spare = spare_name(output)
             if counted.drafts:
                 (beside := PartsFolder.at(spare)).open()
                 beside.publish(counted.drafts, request.folder, whole=False)
@@ -323,8 +331,9 @@ def _keep_earlier_rows(output: str, request: CountRequest, counted: Counted, not
 
 def _columns(asked: CountSpec | CountRequest, rows: Rows) -> pa.Schema:
     from cluster.ranking.filtering import schema
+    from cluster.ranking.groups import split_schema
 
-    return schema(rows, asked.reading.by is not None, bool(asked.sizes))
+    return split_schema(schema(rows, bool(asked.reading.by), bool(asked.sizes)), asked.reading.by)
 
 
 def _is_ranking(asked: CountSpec | CountRequest, rows: Rows, path: str) -> bool:

@@ -108,7 +108,7 @@ class _SmallFiles:
 
     def _add(self, sources: list[Source], texts: list[bytes]) -> None:
         groups = None
-        if self._reading.by is not None:
+        if self._reading.by:
             groups = arrow.from_list([source.name.encode() for source in sources])
         if self._announce:
             pieces = [Piece(source, 0, source.size) for source in sources]
@@ -143,7 +143,7 @@ def _feed(sink: TextSink, announce: _Announce, piece: OpenPiece) -> Iterator[Non
             yield
             announce(Documents(pieces, np.zeros(0, np.int64), records))
         for texts, groups, rows in parts:
-            if piece.reading.by == "file":
+            if piece.reading.by == ("file",):
                 groups = arrow.from_list([piece.source.name.encode()] * len(texts))
             yield
             if announce:
@@ -172,7 +172,7 @@ def _place_of_value(piece: OpenPiece, line: str) -> str | None:
 
 def _feed_long_text(content: Content, sink: TextSink, announce: _Announce, documents: Documents) -> Iterator[None]:
     piece = content.piece
-    group = None if piece.reading.by is None else piece.source.name
+    group = piece.source.name if piece.reading.by else None
     end = None
     try:
         for data, offset in blocks(content, sink.next_cut, content.extent()):

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cluster.errors import ClusterError
-from cluster.options import Rule
+from cluster.options import Repeated, Rule, checked_value
 from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.
@@ -35,7 +35,7 @@ class Catalogue:
 
     rule: Rule
     rule_version: str
-    by: str | None
+    by: str | tuple[str, ...] | None  # a tuple only for several
     origin: Literal["submit", "sum", "watch"]
     updated: float = 0.0  # seconds since 1970
     files: int = 0
@@ -50,6 +50,15 @@ class Catalogue:
     tables: tuple[str, ...] = ()
     sources: str | None = None
     refusals: str | None = None
+
+    def __post_init__(self) -> None:
+        names = self.groupings
+        object.__setattr__(self, "by", names if len(names) > 1 else next(iter(names), None))
+
+    @property
+    def groupings(self) -> tuple[str, ...]:
+        """Each --by that it was counted with."""
+        return groupings_of(self.by)
 
     def data_files(self) -> list[str]:
         return list(filter(None, (self.ranking, self.changes, self.index, *self.tables, self.sources, self.refusals)))
@@ -75,6 +84,10 @@ class Catalogue:
         return self.rule.normalized() == rule.normalized() and self.rule_version == rule_version
 
 
+def groupings_of(by: Repeated) -> tuple[str, ...]:
+    return () if by is None else checked_value("by", by)
+
+
 def read_catalogue(folder: Path) -> Catalogue | None:
     try:
         return Catalogue.from_json(folder.name, (folder / CATALOGUE).read_bytes())
@@ -91,14 +104,14 @@ def unreadable(folder: Path, number: int | None) -> ClusterError:
     return ClusterError(f"can't read the result {folder.name} in {folder.parent}: {os.strerror(number)}; {way_out}")
 
 
-def describe(rule: Rule, by: str | None = None) -> str:
+def describe(rule: Rule, by: Repeated = None) -> str:
     """Puts the settings in a few words, such as "words, ngram 2, by file"."""
     options = rule.normalized().as_options()
     count, tokens, pattern = options.pop("count"), options.pop("tokens"), options.pop("pattern")
     settings = [tokens or count or "words" if pattern is None else f"pattern {pattern}"]
     if tokenizer := options.pop("tokenizer"):
         settings = [f"tokenizer {tokenizer}"]
-    for name, value in {**options, "by": by}.items():
+    for name, value in {**options, "by": " and ".join(groupings_of(by)) or None}.items():
         if value is not None:
             words = "case kept" if name == "keep_case" else name.replace("_", " ")
             settings.append(words if value is True else f"{words} {value}")

@@ -11,8 +11,10 @@ import pyarrow as pa
 
 from cluster.arguments import checked
 from cluster.inputs.stopwords import load_stopwords
-from cluster.options import RowOptions, Rows, require_range
+from cluster.options import Repeated, RowOptions, Rows, require_range
 from cluster.ranking.filtering import schema
+from cluster.ranking.groups import split_groups
+from cluster.results.catalogue import groupings_of
 from cluster.results.index import Entry
 from cluster.results.selecting import SelectedResult, Selection
 from cluster.results.snapshot import Snapshot
@@ -38,15 +40,15 @@ class Result(Snapshot):
             under = [under]
         return Selection([SelectedResult(self, None if under is None else [os.fspath(path) for path in under])])
 
-    def batches(self, rows: Rows, by: str | None = None, under: Paths = None) -> Iterator[pa.RecordBatch]:
+    def batches(self, rows: Rows, by: Repeated = None, under: Paths = None) -> Iterator[pa.RecordBatch]:
         return self.select(under).ranked(rows, by).chunks
 
     @checked
     def table(self, under: Paths = None, **options: Unpack[RowOptions]) -> pa.Table:
         """Returns the rows that `cluster show` prints."""
         stopwords = load_stopwords(options.get("stopwords"), self.catalogue.rule, self.catalogue.rule_version)
-        rows, by = replace(Rows.of(options), stopwords=stopwords), options.get("by")
-        return pa.Table.from_batches(self.batches(rows, by, under), schema(rows, by is not None))
+        rows, by = replace(Rows.of(options), stopwords=stopwords), groupings_of(options.get("by"))
+        return split_groups(pa.Table.from_batches(self.batches(rows, by, under), schema(rows, bool(by))), by)
 
     @checked
     def children(self, path: str | None = None) -> list[Entry]:

@@ -56,7 +56,7 @@ class Reservation:
 
 @contextmanager
 def reserve(
-    name: str, rule: Rule, by: str | None, *, replace: bool, memory: int = config.DEFAULT_MEMORY
+    name: str, rule: Rule, by: str | tuple[str, ...] | None, *, replace: bool, memory: int = config.DEFAULT_MEMORY
 ) -> Iterator[Reservation]:
     """Holds a name, and marks it as being counted. What it replaces stays whole until the new result is stored."""
     pending = Catalogue(rule, text.rule_version(rule), by, "submit")

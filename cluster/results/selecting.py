@@ -15,10 +15,10 @@ from cluster import arrow, config, text
 from cluster.arguments import checked
 from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.aliases import Aliases
-from cluster.options import Rows
+from cluster.options import Repeated, Rows
 from cluster.ranking import filtering
 from cluster.ranking.summing import Ranked, rank
-from cluster.results.catalogue import describe
+from cluster.results.catalogue import describe, groupings_of
 from cluster.results.folders import checked_name, folder_of
 from cluster.results.parquet import integers
 from cluster.results.ranking import StoredRanking
@@ -86,7 +86,7 @@ class Selection:
         for one in results[1:]:
             _require_same_rule(first, one.snapshot)
         self.rule, self.rule_version = first.catalogue.rule.normalized(), first.catalogue.rule_version
-        alike = all(_same_grouping(first.catalogue.by, one.snapshot.catalogue.by) for one in results)
+        alike = all(_same_grouping(first.catalogue.groupings, one.snapshot.catalogue.groupings) for one in results)
         self.by = first.catalogue.by if alike else None
         self.files = sum(one.files for one in results)
         self.input_bytes = sum(one.input_bytes for one in results)
@@ -102,14 +102,15 @@ class Selection:
     def ranked(
         self,
         rows: Rows,
-        by: str | None = None,
+        by: Repeated = None,
         *,
         memory: int = config.DEFAULT_MEMORY,
         progress: ProgressCallback = silent,
     ) -> Ranked:
-        """Returns the final rows, with the columns of `filtering.schema(rows, by is not None)`."""
+        """Returns the final rows, with the columns of `filtering.schema(rows, bool(by))`."""
+        by = groupings_of(by)
         self._check(rows, by)
-        grouped = by is not None
+        grouped = bool(by)
         size = sum(one.rows(grouped) for one in self.results)
         if rows == Rows(totals=True) and not grouped:
             total = arrow.from_integers([self.tokens])
@@ -128,7 +129,7 @@ class Selection:
             return self.results[0].snapshot.total
         return StoredRanking.temporary(self.all_rows(None, memory, progress), self.tokens)
 
-    def all_rows(self, by: str | None, memory: int, progress: ProgressCallback) -> Iterator[pa.RecordBatch]:
+    def all_rows(self, by: Repeated, memory: int, progress: ProgressCallback) -> Iterator[pa.RecordBatch]:
         ranked = self.ranked(Rows(), by, memory=memory, progress=progress)
         return _reported(ranked.chunks, SumPhase.SORTING, ranked.distinct, progress)
 
@@ -144,16 +145,16 @@ class Selection:
             for file in one.snapshot.data_files if len(self.results) > 1 else ():
                 file.forget()  # or memory would grow with the number of results
 
-    def _check(self, rows: Rows, by: str | None) -> None:
+    def _check(self, rows: Rows, by: tuple[str, ...]) -> None:
         if rows.classes and self.rule.count != "chars":
             raise UsageError(f"--classes is for a result of --count chars, and this one counts {self.rule.count}")
         if rows.classes and self.rule.window > 1:
             raise UsageError(f"--classes sums single characters, and this result counts runs of {self.rule.window}")
         for one in self.results:
-            name, kept = one.snapshot.name, one.snapshot.catalogue.by
-            if by is not None and not _same_grouping(by, kept):
-                has = "has no groups" if kept is None else f"was counted by {kept}"
-                raise UsageError(f"{name} {has}; count it again with --by {by}")
+            name, kept = one.snapshot.name, one.snapshot.catalogue.groupings
+            if by and not _same_grouping(by, kept):
+                has = f"was counted by {' and '.join(kept)}" if kept else "has no groups"
+                raise UsageError(f"{name} {has}; count it again with --by {' --by '.join(by)}")
 
 
 def parse_part(part: str) -> tuple[str, str | None]:
@@ -207,11 +208,13 @@ def _reported(
         progress(phase, done, total)
 
 
-def _same_grouping(one: str | None, other: str | None) -> bool:
+def _same_grouping(one: Sequence[str], other: Sequence[str]) -> bool:
     """Compares two values of `by`. Fields match in any letter case, but a field called `File` is not the file."""
-    if one is None or other is None or "file" in (one, other):
-        return one == other
-    return one.strip().lower() == other.strip().lower()
+    return list(map(_meaning, one)) == list(map(_meaning, other))
+
+
+def _meaning(grouping: str) -> tuple[bool, str]:
+    return grouping == "file", grouping.strip().lower()
 
 
 def _require_same_rule(one: Snapshot, other: Snapshot) -> None:

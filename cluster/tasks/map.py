@@ -43,7 +43,7 @@ def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
         for partition, blob in scatter(batch, settings.reducers, settings.shard):
             context.emit(partition, blob)
 
-    grouped = settings.reading.by is not None
+    grouped = bool(settings.reading.by)
     memory = settings.memory // 2 if buckets else settings.memory  # as in the bound task, whose pages it can then reuse
     counter = TextCounter(settings.rule, grouped=grouped, memory=memory, emit=emit, buckets=buckets)
     yield counter

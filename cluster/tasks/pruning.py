@@ -63,7 +63,7 @@ def bound_sink(context: TaskContext) -> Iterator[BoundingCounter]:
         _hashing(settings),
         top=pruning.top,
         most_keys=pruning.most_keys,
-        grouped=settings.reading.by is not None,
+        grouped=bool(settings.reading.by),
         memory=settings.memory // 2,
         emit_counts=emit_counts,
         emit_samples=emit_samples,
@@ -97,7 +97,7 @@ def select_task(context: TaskContext) -> None:
                 size = len(sums) * np.dtype(_sum_type(pruning)).itemsize
                 sums += _widened(np.frombuffer(pa.decompress(blob, size, "zstd"), _sum_type(pruning)))
             if least is None:
-                least, pruned_groups = _cut(last_counts, pruning.min_count, sums, settings.reading.by is not None)
+                least, pruned_groups = _cut(last_counts, pruning.min_count, sums, bool(settings.reading.by))
             context.emit(BITMAP, np.packbits(sums >= least, bitorder="little").data)
     if context.index == 0:
         context.emit(CHOICE, json.dumps(Choice(bounded, pruned_groups)).encode())
@@ -126,7 +126,7 @@ def _last_counts(context: TaskContext, counted: BucketSums) -> dict[str, int]:
     On the way it adds the counts of the tasks that counted everything to `counted`.
     """
     settings: MapSettings = context.settings
-    pruning, grouped = _pruning(settings), settings.reading.by is not None
+    pruning, grouped = _pruning(settings), bool(settings.reading.by)
 
     def partial_counts() -> Iterator[pa.RecordBatch]:
         yield from map(decode, context.read("bound", settings.reducers + SAMPLES))

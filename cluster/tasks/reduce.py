@@ -11,6 +11,7 @@ from cluster.errors import ClusterError
 from cluster.model import TaskContext
 from cluster.output.parts import Draft, PartsFolder
 from cluster.ranking.filtering import schema
+from cluster.ranking.groups import split_groups, split_schema
 from cluster.ranking.shuffle import decode, encode
 from cluster.ranking.sizes import join_sizes
 from cluster.ranking.summing import Ranked, merge, rank_partition
@@ -40,7 +41,8 @@ def write_run(folder: PartsFolder, run: Iterable[pa.RecordBatch], settings: Redu
     rows = merge([run], settings.rows, rule=settings.rule, grouped=settings.grouped)
     sizes = range(settings.rule.window, settings.rule.window + 1) if settings.sized else None
     columns = schema(settings.rows, settings.grouped, settings.sized)
-    return folder.write(join_sizes([rows], sizes, settings.grouped), columns)
+    batches = (split_groups(batch, settings.by) for batch in join_sizes([rows], sizes, settings.grouped))
+    return folder.write(batches, split_schema(columns, settings.by))
 
 
 def _pulsed(context: TaskContext, ranked: Ranked) -> Iterator[pa.RecordBatch]:

@@ -59,3 +59,4 @@ class ReduceSettings(NamedTuple):
     repartitioning: Repartitioning | None = None
     folder: PartsFolder | None = None  # where it writes its rows, if it can
     sized: bool = False  # those rows get the column `size`
+    by: tuple[str, ...] = ()  # and, if these are several, a column for each

@@ -47,7 +47,7 @@ def requests(
     """Returns the counts that an update needs: one for each disk and way of reading."""
     groups: dict[tuple[Reading, str | None], list[Source]] = {}
     for origin, sources in delta.count.items():
-        reading, disk = replace(inputs[origin].spec.reading, by="file"), inputs[origin].spec.disk
+        reading, disk = replace(inputs[origin].spec.reading, by=("file",)), inputs[origin].spec.disk
         groups.setdefault((reading, disk), []).extend(source._replace(disk=disk) for source in sources)
     # More tasks for one disk would only wait for its lease, on workers that could be reading another.
     on_one_disk = sizing if sizing.maps or sizing.split_size else replace(sizing, maps=1)

@@ -33,7 +33,7 @@ class PathStep(NamedTuple):
 
 
 def group_field(reading: Reading) -> str | None:
-    return None if reading.by == "file" else reading.by
+    return next((name for name in reading.by if name != "file"), None)
 
 
 def paths_of(reading: Reading) -> list[str]:

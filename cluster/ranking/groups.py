@@ -1,0 +1,83 @@
+"""Joins the values of several --by into the one string that the engine takes for a group, and splits it again.
+
+A NUL stands between the values. Within them, the bytes 0 and 1 are escaped as 1 1 and 1 2. So joined groups are equal
+only if all their values are, and they sort as their values do. The value of a single --by is the group as it stands.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import arrow
+
+Columns = TypeVar("Columns", pa.RecordBatch, pa.Table)
+
+SEPARATOR = "\0"
+_ESCAPES = (("\1", "\1\2"), ("\0", "\1\1"))
+_RESERVED = ("group", "size", "key", "count", "documents")  # the columns of a ranking
+
+
+def join_values(values: Sequence[str]) -> str:
+    """Returns the group that has these values."""
+    if len(values) == 1:
+        return values[0]
+    return SEPARATOR.join(reduce(lambda text, pair: text.replace(*pair), _ESCAPES, value) for value in values)
+
+
+def join_groups(columns: Sequence[pa.Array]) -> pa.Array:
+    """Does as `join_values` for each row of some large_string arrays without nulls."""
+    if len(columns) == 1:
+        return columns[0]
+    import pyarrow.compute as pc
+
+    separator = arrow.from_list([SEPARATOR.encode()])[0]
+    return pc.binary_join_element_wise(*(_replaced(column, _ESCAPES) for column in columns), separator)
+
+
+def split_groups(rows: Columns, by: Sequence[str]) -> Columns:
+    """Replaces the column `group` by one for each of several --by, named as in `split_schema`."""
+    if len(by) < 2:
+        return rows
+    import pyarrow.compute as pc
+
+    place: int = rows.schema.get_field_index("group")
+    groups = rows["group"]
+    groups = groups.combine_chunks() if isinstance(groups, pa.ChunkedArray) else groups
+    values = _replaced(pc.split_pattern(groups, SEPARATOR).flatten(), [pair[::-1] for pair in reversed(_ESCAPES)])
+    split: list[pa.Array] = [
+        values.take(arrow.from_integers(np.arange(first, len(values), len(by)))) for first in range(len(by))
+    ]
+    columns = [*rows.columns[:place], *split, *rows.columns[place + 1 :]]
+    return type(rows).from_arrays(columns, schema=split_schema(rows.schema, by))
+
+
+def split_schema(schema: pa.Schema, by: Sequence[str]) -> pa.Schema:
+    """Names a column after each of several --by, in place of `group`. A name that is taken gets `by_` before it."""
+    if len(by) < 2:
+        return schema
+    place, taken, names = schema.get_field_index("group"), {*_RESERVED, *schema.names}, list[str]()
+    for name in by:
+        while name in taken:
+            name = f"by_{name}"
+        taken.add(name)
+        names.append(name)
+    fields = list(schema)
+    return pa.schema([*fields[:place], *(fields[place].with_name(name) for name in names), *fields[place + 1 :]])
+
+
+def label(group: str, by: Sequence[str]) -> str:
+    """Spells a group for a terminal, such as "en, 2021"."""
+    return group if len(by) < 2 else ", ".join(value or "(none)" for value in group.split(SEPARATOR))
+
+
+def _replaced(values: pa.Array, pairs: Sequence[tuple[str, str]]) -> pa.Array:
+    if arrow.trimmed_buffers_of(values)[0].min(initial=2) > 1:
+        return values
+    import pyarrow.compute as pc
+
+    return reduce(lambda each, pair: pc.replace_substring(each, *pair), pairs, values)
