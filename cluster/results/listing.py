@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
@@ -15,7 +16,7 @@ from cluster import text
 from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.results import disk
-from cluster.results.catalogue import Catalogue, describe, read_catalogue
+from cluster.results.catalogue import Catalogue, Damaged, describe, read_catalogue, unreadable
 from cluster.results.folders import LOCK, PENDING, checked_name, folder_of, root, unknown
 
 
@@ -23,6 +24,7 @@ class ResultState(StrEnum):
     READY = auto()
     COUNTING = auto()
     WATCHING = auto()  # up to date, and kept so
+    DAMAGED = auto()  # a file that its catalogue names is missing or cut short
     UNREADABLE = auto()
 
 
@@ -73,7 +75,7 @@ class FileTable(NamedTuple):
 
 @checked
 def list_results(names: Iterable[str] | None = None) -> list[Summary]:
-    """Lists these results, or all of them by name, even those still being counted. It opens no Parquet file."""
+    """Lists these results, or all of them by name, even those still being counted. It reads none of their rows."""
     if names is None:
         return [summary for folder in sorted(root().glob("*")) if (summary := _summarise(folder))]
     summaries = []
@@ -110,12 +112,30 @@ def _summarise(folder: Path) -> Summary | None:
     except (UsageError, FileNotFoundError):
         advice = f"the folder {folder} holds a result, but its name can't be a result's; rename it"
         return Summary(folder.name, ResultState.UNREADABLE, None, True, error=advice)
-    size = 0
-    for file in catalogue.data_files():
-        with suppress(OSError):
-            size += (folder / file).stat().st_size
+    try:
+        size = sum(_checked_size(folder / file) for file in catalogue.data_files())
+    except ClusterError as error:
+        with suppress(ClusterError):
+            if read_catalogue(folder) != catalogue:  # an update came between the catalogue and its files
+                return _summarise(folder)
+        state = ResultState.DAMAGED if isinstance(error, Damaged) else ResultState.UNREADABLE
+        return Summary(folder.name, ResultState.COUNTING if pending else state, catalogue, True, error=str(error))
     state = ResultState.WATCHING if held and catalogue.origin == "watch" else ResultState.READY
     return Summary(folder.name, ResultState.COUNTING if pending else state, catalogue, True, size)
+
+
+def _checked_size(path: Path) -> int:
+    """Returns a data file's size. Raises Damaged unless it ends as every Parquet file does."""
+    try:
+        with path.open("rb", buffering=0) as file:
+            size = file.seek(0, os.SEEK_END)
+            if os.pread(file.fileno(), 4, max(size - 4, 0)) != b"PAR1":
+                raise Damaged(path.parent.name, f"{path.name} is cut short")
+            return size
+    except FileNotFoundError:
+        raise Damaged(path.parent.name, f"{path.name} is missing") from None
+    except OSError as error:
+        raise unreadable(path.parent, error.errno) from None
 
 
 @checked

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,8 @@ from cluster.results import disk, parquet
 
 COUNTS = schema(Rows(), grouped=False)
 ORDER = [("count", "descending"), ("key", "ascending")]
+
+Spellings = Callable[[str], Iterable[str]]  # of a search's text, the closest first
 
 
 class Row(NamedTuple):
@@ -41,7 +43,10 @@ class StoredRanking:
         tokens: int,
         changes: pa.Table | None = None,
         changed_rows: Sequence[tuple[int, int]] = (),
+        *,
+        spellings: Spellings,
     ) -> None:
+        self._spellings = spellings
         self.base, self.tokens, self.changes = base, tokens, changes
         self._changed = changed_rows or [(0, 0)] * len(base.sizes)
         self._change_starts = [0, *accumulate(cancelled + added for cancelled, added in self._changed)]
@@ -51,12 +56,12 @@ class StoredRanking:
         self._latest_search = ("", np.zeros(0, np.int64))
 
     @classmethod
-    def temporary(cls, batches: Iterable[pa.RecordBatch], tokens: int) -> StoredRanking:
+    def temporary(cls, batches: Iterable[pa.RecordBatch], tokens: int, spellings: Spellings) -> StoredRanking:
         """Keeps sorted rows in a temporary file that has no name, and so goes when the ranking does."""
         with disk.explained("write a temporary file"), tempfile.TemporaryDirectory(prefix="cluster-") as folder:
             path = Path(folder) / "selection.parquet"
             parquet.write(path, COUNTS, batches, durable=False)
-            return cls(parquet.DataFile(path), tokens)
+            return cls(parquet.DataFile(path), tokens, spellings=spellings)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for number in range(len(self.base.sizes)):
@@ -70,7 +75,10 @@ class StoredRanking:
 
     @checked
     def page(self, offset: int = 0, limit: int = 100, search: str = "") -> Page:
-        """Returns rows by rank. With `search`, only those whose key holds that text in any letter case."""
+        """Returns rows by rank. With `search`, only those whose key holds that text in any letter case.
+
+        If no key holds it as typed, it is sought as the rule would have counted it: `L’hiver ` finds `l'hiver`.
+        """
         require_range("offset", offset, 0)
         require_range("limit", limit, 0)
         if not search:
@@ -112,14 +120,21 @@ class StoredRanking:
     def _search(self, text: str) -> np.ndarray:
         latest, places = self._latest_search
         if latest != text:
-            import pyarrow.compute as pc
-
-            # Not by way of `to_numpy`, whose import of pandas would take as long as the search.
-            found = [np.zeros(0, np.int64)]
-            for number, start in enumerate(self._starts[:-1]):
-                table = self._read(number) if any(self._changed[number]) else self.base.read([number], ["key"])
-                holds = pc.match_substring(table["key"].combine_chunks(), text, ignore_case=True)
-                found.append(parquet.integers(pc.indices_nonzero(holds)) + start)
-            places = np.concatenate(found)
+            tried = {""}
+            for spelling in self._spellings(text):
+                if spelling not in tried and len(places := self._holding(spelling)):
+                    break
+                tried.add(spelling)
             self._latest_search = (text, places)
         return places
+
+    def _holding(self, text: str) -> np.ndarray:
+        import pyarrow.compute as pc
+
+        # Not by way of `to_numpy`, whose import of pandas would take as long as the search.
+        found = [np.zeros(0, np.int64)]
+        for number, start in enumerate(self._starts[:-1]):
+            table = self._read(number) if any(self._changed[number]) else self.base.read([number], ["key"])
+            holds = pc.match_substring(table["key"].combine_chunks(), text, ignore_case=True)
+            found.append(parquet.integers(pc.indices_nonzero(holds)) + start)
+        return np.concatenate(found)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import NamedTuple, Unpack
@@ -59,8 +60,8 @@ class Result(Snapshot):
     def search(self, text: str, limit: int = 100) -> Matches:
         """Finds the first files, or groups, whose path holds `text` in any letter case."""
         require_range("limit", limit, 0)
-        text = text.casefold()
-        places = [place for place, path in enumerate(self.index.names) if text in path.casefold()]
+        text = _folded(text)
+        places = [place for place, path in enumerate(self.index.names) if text in _folded(path)]
         return Matches(list(map(self.index.file, places[:limit])), len(places))
 
     @checked
@@ -75,6 +76,11 @@ class Result(Snapshot):
             if entry.is_folder and level != depth:
                 inside = [child for child in self.index.children(entry.path) if child.path != entry.path]
                 pending += [(level + 1, child) for child in reversed(inside)]
+
+
+def _folded(text: str) -> str:
+    """Evens out letter case and composition. Names that were saved on macOS are often decomposed."""
+    return unicodedata.normalize("NFC", text).replace("İ", "i").casefold()
 
 
 @checked

@@ -127,7 +127,8 @@ class Selection:
         """Adds up a ranking to page, search and sample. Keep it: making it is the slow part."""
         if len(self.results) == 1 and self.results[0].is_whole:
             return self.results[0].snapshot.total
-        return StoredRanking.temporary(self.all_rows(None, memory, progress), self.tokens)
+        rows = self.all_rows(None, memory, progress)
+        return StoredRanking.temporary(rows, self.tokens, self.results[0].snapshot.spellings)
 
     def all_rows(self, by: Repeated, memory: int, progress: ProgressCallback) -> Iterator[pa.RecordBatch]:
         ranked = self.ranked(Rows(), by, memory=memory, progress=progress)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,8 @@ from cluster.results.catalogue import Damaged, read_catalogue
 from cluster.results.folders import LOCK, NoSuchResult, folder_of, unknown
 from cluster.results.index import Index, lineage, spelled
 from cluster.results.parquet import DataFile
-from cluster.results.ranking import StoredRanking
+from cluster.results.ranking import Spellings, StoredRanking
+from cluster.results.searching import spellings
 
 
 class Snapshot:
@@ -46,7 +47,12 @@ class Snapshot:
     def total(self) -> StoredRanking:
         catalogue = self.catalogue
         changes = self.file(catalogue.changes).read() if catalogue.changes else None
-        return StoredRanking(self.file(catalogue.ranking), catalogue.tokens, changes, catalogue.changed_rows)
+        ranking = self.file(catalogue.ranking)
+        return StoredRanking(ranking, catalogue.tokens, changes, catalogue.changed_rows, spellings=self.spellings)
+
+    @property
+    def spellings(self) -> Spellings:
+        return partial(spellings, rule=self.catalogue.rule, rule_version=self.catalogue.rule_version)
 
     @cached_property
     def index(self) -> Index:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+import cluster
 from cluster import text
 from cluster.errors import ClusterError, UsageError
 from cluster.options import Rows, Rule
@@ -411,3 +412,34 @@ def test_results_of_format_1_still_open():
     record = json.loads((folder_of("watched") / "catalogue.json").read_text())
     table = pq.read_table([folder_of("watched") / record[key] for key in ("ranking", "changes")])
     assert ranked(dict(rows_of(table.group_by("key").aggregate([("count", "sum")])))) == expected
+
+
+@pytest.mark.parametrize(
+    ("options", "sought", "found"),
+    [
+        ({}, "L’hiver", ["l'hiver"]),
+        ({}, "İnsan", ["insan"]),
+        ({}, "Vie\u0323\u0302t", ["việt"]),
+        ({}, " sea\u00a0", ["sea"]),
+        ({}, "ﬁ\u00adne,", ["fine"]),
+        ({}, "'s", ["owl's"]),
+        ({}, " ", []),
+        ({}, "?!", []),
+        ({"ngram": 2}, "Sea,  ﬁne", ["sea fine"]),
+        ({"bag": 2}, "sea fine", ["fine sea"]),
+        ({"tokens": "whitespace"}, "İnsan ", ["i\u0307nsan"]),
+        ({"count": "chars"}, " ", [" "]),
+        ({"count": "lines"}, "Vie\u0323\u0302t sea", ["L’hiver İnsan Việt sea fine owl's"]),
+    ],
+)
+def test_a_search_finds_what_the_rule_made_of_the_text(tmp_path, options, sought, found):
+    for name, content in {"a": "L’hiver İnsan Việt sea fine owl's", "b": "x"}.items():
+        (tmp_path / f"{name}.txt").write_text(content)
+    cluster.count([tmp_path / "a.txt", tmp_path / "b.txt"], by="file", name="r", local=True, **options)
+    for under in (None, tmp_path / "a.txt"):
+        assert [row.key for row in result("r").select(under).ranking().page(search=sought).rows] == found
+
+
+def test_a_file_is_found_however_its_name_is_composed():
+    store("r", {"Vie\u0323\u0302t.txt": {"x": 1}, "İnsan.txt": {"x": 1}})
+    assert [result("r").search(text).matches for text in ("việt", "insan", "viet")] == [1, 1, 0]

@@ -176,3 +176,13 @@ def test_readers_beside_a_writer_see_one_version_or_the_other():
         held("books")
         assert [summary.name for summary in list_results()] == ["books"]
     assert held("books") == NEW
+
+
+@pytest.mark.parametrize("harm", [lambda path: os.truncate(path, 100), lambda path: os.truncate(path, 0), os.remove])
+def test_a_result_with_a_file_cut_short_or_missing_is_listed_as_damaged(harm):
+    for kind in ("ranking", "index", "tables"):
+        store("books", OLD)
+        harm(next(folder_of("books").glob(f"{kind}-*")))
+        [summary] = list_results()
+        assert (summary.state, kind in summary.error) == ("damaged", True)
+        remove_result("books")
