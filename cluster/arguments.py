@@ -139,6 +139,18 @@ def reworded(message: str, *, toml: bool = False) -> str:
     return re.sub(_FLAG, reword, message)
 
 
+def relabelled(message: str, labels: Mapping[str, str]) -> str:
+    """Returns the message with the labels of a form's fields, given by option, in place of their flags."""
+
+    def relabel(match: re.Match[str]) -> str:
+        if match[1] is None:
+            return match[0]
+        label = labels.get(_NAMES.get(match[1], ""))
+        return (f"“{label}”" if label else match[1]) + relabelled(match[2] or "", labels)
+
+    return re.sub(_FLAG, relabel, message)
+
+
 def as_written(error: ClusterError) -> str:
     """Returns an error's message as it was raised, with flags."""
     return vars(error).setdefault("_as_written", str(error))

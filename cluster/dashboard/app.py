@@ -12,12 +12,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.staticfiles import StaticFiles
 
 from cluster.dashboard.backend import Backend
-from cluster.dashboard.fields import Fields
+from cluster.dashboard.fields import Fields, message
 from cluster.dashboard.operations import explained
 from cluster.dashboard.pages import jobs, pipeline, result, results
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError
-from cluster.output import harmless
 from cluster.results.folders import NoSuchResult
 
 Action = Callable[[Backend, Fields], object]
@@ -64,7 +63,7 @@ async def _act(backend: Backend, action: Action, request: Request) -> Response:
         form = Fields(await request.body())
         return JSONResponse({"go": await run_in_threadpool(action, backend, form)})
     except Exception as error:
-        return JSONResponse({"error": harmless(explained(error))}, _code(error))
+        return JSONResponse({"error": message(explained(error))}, _code(error))
 
 
 def _code(error: Exception) -> int:

@@ -30,8 +30,8 @@ class OpenResult:
 class SelectionSum:
     """The sum of a selection, with its charts. Making one is the slow part."""
 
-    def __init__(self, result: Result, paths: frozenset[str], progress: ProgressCallback) -> None:
-        self.selection = result.select(paths or None)
+    def __init__(self, result: Result, paths: frozenset[str] | None, progress: ProgressCallback) -> None:
+        self.selection = result.select(paths)
         self.ranking = self.selection.ranking(progress=progress)
         self.page = lru_cache(KEPT)(self.ranking.page)
         self.top = charts.top(self.page(0, charts.TOP).rows)
@@ -71,7 +71,7 @@ class _SumTracker:
                 operation.interrupt()
             operation.progress(phase, done, total)
 
-        self.sum = SelectionSum(opened.result, opened.ticks(clicks).whole, progress)
+        self.sum = SelectionSum(opened.result, opened.ticks(clicks).paths, progress)
 
 
 class ResultCache:

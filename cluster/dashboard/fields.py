@@ -1,4 +1,4 @@
-"""Reads values from a form or an address. The API checks what they mean."""
+"""Names the forms' fields, and reads values from a form or an address. The API checks what they mean."""
 
 from __future__ import annotations
 
@@ -6,9 +6,31 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from cluster.arguments import options_in
+from cluster.arguments import options_in, relabelled
 from cluster.errors import UsageError
-from cluster.options import RuleOptions
+from cluster.options import InputOptions, RuleOptions, SizingOptions
+from cluster.output import harmless
+
+# The label of each option that a form has. Messages name the label where the command line would name the flag.
+LABELS = {
+    name: name.replace("_", " ").capitalize()
+    for group in (RuleOptions, InputOptions, SizingOptions)
+    for name in options_in(group)
+} | {
+    "count": "What to count",
+    "ngram": "How many in a row",
+    "bag": "Any order",
+    "by": "Group by",
+    "maps": "Map tasks",
+    "reducers": "Reduce tasks",
+    "name": "Store as",
+    "replace": "Replace",
+}
+
+
+def message(text: str) -> str:
+    """Returns a message of the API as a page shows it."""
+    return harmless(relabelled(text, LABELS))
 
 
 class Fields(QueryParams):
@@ -27,7 +49,7 @@ class Fields(QueryParams):
         if (text := self.text(name)) is None:
             return None
         if not (text.isdecimal() and len(text) < 19):
-            raise UsageError(f"{name} must be a whole number, not {text!r}")
+            raise UsageError(f"“{LABELS.get(name, name)}” must be a whole number, not {text!r}")
         return int(text)
 
     def options(self, group: Any, but: str = "") -> dict[str, Any]:
@@ -47,8 +69,8 @@ class Fields(QueryParams):
     def rule(self) -> dict[str, Any]:
         """Returns the rule's options. A form hides those for words when something else is counted."""
         if (count := self.get("count", "words")) == "chars":
-            return {"count": count, "ngram": self.text("window"), "within_lines": "within_lines" in self}
+            return {"count": count, "ngram": self.text("ngram"), "within_lines": "within_lines" in self}
         if count != "words":
             return {"count": count}
-        window = {"bag": self.number("window")} if "bag" in self else {"ngram": self.text("window")}
+        window = {"bag": self.number("ngram")} if "bag" in self else {"ngram": self.text("ngram")}
         return self.options(RuleOptions, but="bag") | window

@@ -1,4 +1,8 @@
-"""Checks each request's token, host and origin. It wraps the whole application, so no route can be left out."""
+"""Checks each request's token, host and origin. It wraps the whole application, so no route can be left out.
+
+The token is never put in a cookie, which a browser would send to every port of the host. The pages' script keeps it in
+storage that only their own origin can read, and sends it in a header (static/token.js).
+"""
 
 from __future__ import annotations
 
@@ -9,7 +13,7 @@ from urllib.parse import urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse
+from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 HEADERS = {
@@ -31,39 +35,35 @@ WRONG_ORIGIN = "The dashboard takes orders only from its own pages."
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, token: str, host: str, port: int) -> None:
-        self._app, self._token = app, token
+    """`frame` is a page with no data. A browser that opens an address gets that, and its script asks for the rest."""
+
+    def __init__(self, app: ASGIApp, token: str, host: str, frame: str) -> None:
+        self._app, self._token, self._frame = app, token, frame
         self._names = {"localhost", host.lower(), socket.gethostname().lower()}
-        self._cookie = f"cluster-{port}"  # a browser keeps one jar for all the ports of a host
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":  # the pages use no socket
             await send({"type": "websocket.close"})
             return
-        request = HTTPConnection(scope)
-        by_link = self._is_token(request.query_params.get("token"))
-        refusal = self._refusal(request, by_link)
 
         async def send_guarded(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers.update(HEADERS)
-                if by_link and not refusal:
-                    headers.append("Set-Cookie", f"{self._cookie}={self._token}; Path=/; HttpOnly; SameSite=Lax")
+                MutableHeaders(scope=message).update(HEADERS)
             await send(message)
 
-        await (PlainTextResponse(refusal, 403) if refusal else self._app)(scope, receive, send_guarded)
+        await (self._refusal(HTTPConnection(scope)) or self._app)(scope, receive, send_guarded)
 
-    def _refusal(self, request: HTTPConnection, by_link: bool) -> str | None:
+    def _refusal(self, request: HTTPConnection) -> ASGIApp | None:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         if not self._is_own(host):
-            return WRONG_HOST
-        if not (by_link or self._is_token(request.cookies.get(self._cookie))):
-            return NO_TOKEN
-        # A page on another port is sent our cookie too, so the cookie alone must never change anything.
-        if origin is None:
-            return None if by_link or request.scope["method"] in ("GET", "HEAD") else WRONG_ORIGIN
-        return None if origin.partition("://")[2] == host else WRONG_ORIGIN
+            return PlainTextResponse(WRONG_HOST, 403)
+        if origin is not None and origin.partition("://")[2] != host:
+            return PlainTextResponse(WRONG_ORIGIN, 403)
+        given = request.query_params.get("token"), request.headers.get("x-cluster-token")
+        if any(map(self._is_token, given)) or request.scope["path"].startswith("/static/"):
+            return None
+        is_opened = "text/html" in request.headers.get("accept", "")
+        return HTMLResponse(self._frame, 403) if is_opened else PlainTextResponse(NO_TOKEN, 403)
 
     def _is_token(self, given: str | None) -> bool:
         return given is not None and secrets.compare_digest(given.encode(), self._token.encode())

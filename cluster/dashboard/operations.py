@@ -44,15 +44,18 @@ class Target(NamedTuple):
 class Operation(Observer):
     """A call of `work(operation)` in a thread of its own. It serves the work as observer and progress callback."""
 
-    def __init__(self, work: Callable[[Operation], object], title: str = "", target: Target | None = None) -> None:
+    def __init__(
+        self, work: Callable[[Operation], object], title: str = "", request: str = "", target: Target | None = None
+    ) -> None:
         self.id, self.created = secrets.token_hex(4), time.time()
-        self.title, self.target = title, target
+        self.title, self.request, self.target = title, request, target
         self.job: JobStatus | None = None
         self.step: SumProgress | None = None
         self.notes: list[str] = []
         self.refusals: Sequence[Refusal] = ()
         self.tallies: Mapping[str, int] | None = None  # once a count has been stored
         self.stored: Sequence[str] = ()  # and the names of its results
+        self.page: str | None = None  # the result on whose page it was started
         self.error: str | None = None
         self.state, self._interrupting = OperationState.RUNNING, False
         self.begun = threading.Event()  # set at its first report, or when it ends
@@ -101,16 +104,25 @@ class Operations:
 
     def __init__(self) -> None:
         self._all: dict[str, Operation] = {}
+        self._lock = threading.Lock()
 
     def __iter__(self) -> Iterator[Operation]:
         return reversed(list(self._all.values()))
 
-    def start(self, work: Callable[[Operation], object], title: str, target: Target | None = None) -> Operation:
-        """Starts an operation and waits briefly, so that an early error is raised here and shown in the form."""
+    def start(
+        self, work: Callable[[Operation], object], title: str, request: str, target: Target | None = None
+    ) -> Operation:
+        """Starts an operation and waits briefly, so that an early error is raised here and shown in the form.
+
+        While one runs, the same `request` starts no other.
+        """
         for old in [operation for operation in self if not operation.running][REMEMBERED:]:
             self.dismiss(old.id)
-        operation = Operation(work, title, target)
-        self._all[operation.id] = operation
+        with self._lock:
+            operation = next((one for one in self if one.running and one.request == request), None)
+            if operation is None:
+                operation = Operation(work, title, request, target)
+                self._all[operation.id] = operation
         operation.begun.wait(BEGIN_WITHIN)
         operation.wait(GLANCE)
         if operation.error:

@@ -10,9 +10,9 @@ import jinja2
 from starlette.responses import HTMLResponse
 
 from cluster import config, options
-from cluster.dashboard import charts, graphs, tree
+from cluster.dashboard import charts, fields, graphs, tree
 from cluster.dashboard.backend import Backend
-from cluster.output import harmless, printable
+from cluster.output import printable
 from cluster.output.figures import counted, seconds_text, size_text
 
 LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
@@ -21,6 +21,11 @@ LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
 def render(backend: Backend, template: str, code: int = 200, **values: Any) -> HTMLResponse:
     values = {"overview": values.get("overview") or backend.overview(), "backend": backend, **values}
     return HTMLResponse(_templates.get_template(template).render(values).encode(errors="backslashreplace"), code)
+
+
+def frame() -> str:
+    """Returns what every page has around its content. It needs no token, and so must hold no data."""
+    return _templates.get_template("base.html").render(overview=None)
 
 
 def key_text(key: str, longest: int = LONGEST_KEY) -> str:
@@ -45,7 +50,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(key=key_text, message=harmless, printable=printable)
+_templates.filters.update(key=key_text, message=fields.message, printable=printable)
 _templates.filters.update(counted=counted, number="{:,}".format, seconds=seconds_text, share=share, size=size_text)
 _templates.filters["url"] = lambda name: f"/results/{quote(name, safe='', errors='replace')}"
-_templates.globals.update(charts=charts, config=config, graphs=graphs, options=options, tree=tree)
+_templates.globals.update(charts=charts, config=config, graphs=graphs, labels=fields.LABELS, options=options, tree=tree)

@@ -15,6 +15,7 @@ from cluster import config
 from cluster.dashboard.app import application
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.guard import Guard
+from cluster.dashboard.rendering import frame
 from cluster.errors import ClusterError, UsageError
 from cluster.model import Observer
 from cluster.options import Placement, require_range
@@ -33,7 +34,7 @@ def serve(placement: Placement, host: str, port: int | None, observer: Observer)
                 "read your files. An SSH tunnel is safer."
             )
         settings = uvicorn.Config(
-            Guard(application(backend), token, host, port),
+            Guard(application(backend), token, host, frame()),
             http="h11",
             h11_max_incomplete_event_size=config.MIB,  # an address holds every click in a tree
             lifespan="off",

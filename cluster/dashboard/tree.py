@@ -24,6 +24,12 @@ class Ticks(NamedTuple):
 
     whole: frozenset[str]  # the fewest paths that make the selection
     partly: frozenset[str]  # folders of which some but not all is selected
+    lost: Sequence[str] = ()  # ticked paths that the result no longer holds
+
+    @property
+    def paths(self) -> frozenset[str] | None:
+        """What to select. None, the whole result, only if nothing is ticked: a lost tick selects nothing."""
+        return self.whole if self.whole or self.lost else None
 
     def state(self, entry: Entry, inherited: bool) -> TickState:
         if inherited or entry.path in self.whole:
@@ -50,12 +56,13 @@ class Pager(NamedTuple):
 def ticks(children: Children, clicks: Sequence[str]) -> Ticks:
     """Works out the selection. A click is + or - and a path, and overrules earlier clicks on or under that path."""
     latest = {click[1:]: place for place, click in enumerate(clicks) if click}
-    partly = set()
+    partly, met, settled = set(), set(), []  # `settled` are folders whose own state holds for all that is in them
 
     def chosen(folder: str, above: int) -> list[str]:
         paths = []
         for entry in children(folder):
             place = max(above, latest.get(entry.path, -1))
+            met.add(entry.path)
             if entry.is_folder and any(c.startswith(entry.marked(entry.path), 1) for c in clicks[place + 1 :]):
                 inside = chosen(entry.path, place)
                 if inside == [child.path for child in children(entry.path)]:
@@ -63,12 +70,16 @@ def ticks(children: Children, clicks: Sequence[str]) -> Ticks:
                 elif inside:
                     partly.add(entry.path)
                 paths += inside
-            elif place >= 0 and clicks[place].startswith("+"):
+                continue
+            if entry.is_folder:
+                settled.append(entry.marked(entry.path))
+            if place >= 0 and clicks[place].startswith("+"):
                 paths.append(entry.path)
         return paths
 
     whole = chosen("", -1) if clicks else []
-    return Ticks(frozenset(whole), frozenset(partly))
+    unmet = (path for path, place in latest.items() if clicks[place][0] == "+" and path not in met)
+    return Ticks(frozenset(whole), frozenset(partly), [path for path in unmet if not path.startswith(tuple(settled))])
 
 
 def lines(

@@ -49,7 +49,7 @@ def visit(browser, shell):
 
     yield visit
     page.close()
-    assert [url for url in asked if not url.startswith(f"{started[0].address}/")] == []
+    assert [url for url in asked if not url.removeprefix("blob:").startswith(f"{started[0].address}/")] == []
     assert faults == []
     assert "Traceback" not in started[0].process.err.read_text()
 
@@ -84,7 +84,7 @@ def expect_rows(page, rows):
 
 def download(page, kind="TSV"):
     with page.expect_download() as started:
-        follow(page, kind)
+        press(page, kind)
     return Path(started.value.path()).read_text()
 
 
@@ -406,6 +406,6 @@ def test_pages_fit_a_narrow_window_in_either_theme_and_need_the_token(server, vi
         expect(page.locator("[data-busy]")).to_have_count(0)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
         expect(page.locator("body")).to_have_css("background-color", "rgb(18, 20, 26)")
-    page.context.clear_cookies()
+    page.evaluate("localStorage.clear()")
     assert page.goto(dashboard.address).status == 403
     expect(page.locator("body")).to_contain_text("open the link that `cluster dashboard` printed")

@@ -24,32 +24,36 @@ def test_every_route_needs_the_token_and_our_own_host_and_origin(shell, server):
     stored.store("books", {"b.txt": {"sea": 2}})
     dashboard = Dashboard(shell, "--url", server.url)
     assert dashboard.host.startswith("127.0.0.1:")
-    wrong_cookie = dashboard.cookie[:-1] + "é"
 
-    for path in [*(path.format(name="books") for path in PAGES), "/static/controls.js"]:
+    for path in (path.format(name="books") for path in PAGES):
         allowed = dashboard.get(path)
         assert allowed.status == 200
         assert "default-src 'none'" in allowed.headers["Content-Security-Policy"]
-        assert dashboard.request(f"{path}?token={dashboard.token}").status == 200
+        by_link = dashboard.request(f"{path}?token={dashboard.token}")
+        assert (by_link.status, by_link.headers["Set-Cookie"]) == (200, None)
+        assert dashboard.token not in by_link.text
         for refused in (
             dashboard.request(path),
             dashboard.request(f"{path}?token="),
             dashboard.request(f"{path}?token={dashboard.token[:-1]}"),
-            dashboard.request(path, Cookie=wrong_cookie),
+            dashboard.request(path, Accept="text/html"),
+            dashboard.request(path, **{"X-Cluster-Token": dashboard.token[:-1] + "é"}),
             dashboard.request(f"{path}?token={dashboard.token}", Host="other.invalid"),
-            dashboard.request(path, Cookie=dashboard.cookie, Origin="http://other.invalid"),
+            dashboard.request(path, Origin="http://other.invalid", **dashboard.credentials),
         ):
-            assert (refused.status, refused.headers["Set-Cookie"]) == (403, None)
+            assert (refused.status, "books" in refused.text) == (403, False)
+    assert dashboard.request("/static/controls.js").status == 200
+    assert dashboard.request("/static/../results").status == 404
     assert dashboard.request("/no/such/page").status == 403
     assert dashboard.get("/no/such/page").status == dashboard.get("/results/none").status == 404
-    assert dashboard.request("/", Cookie=dashboard.cookie, Host="localhost:9000").status == 200  # through a tunnel
+    assert dashboard.request("/", Host="localhost:9000", **dashboard.credentials).status == 200  # through a tunnel
     assert dashboard.request("/", Connection="Upgrade", Upgrade="websocket").status == 403
 
     for path in (f"/do/{section}/{name}" for section, names in ACTIONS.items() for name in names):
         form = {"name": "books"}
         assert dashboard.request(path, form, Origin=dashboard.address).status == 403
-        for origin in ({}, {"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}):
-            assert dashboard.request(path, form, Cookie=dashboard.cookie, **origin).status == 403
+        for origin in ({"Origin": "null"}, {"Origin": "http://127.0.0.1:1"}):
+            assert dashboard.request(path, form, **dashboard.credentials, **origin).status == 403
         assert dashboard.get(f"{path}?name=books").status == 405
         assert dashboard.post(path.removeprefix("/do/")).status in (200, 400)  # an empty form is no fault
     assert stored_tsv("books") == "sea\t2\n"
@@ -95,10 +99,10 @@ def test_with_no_server_program_it_counts_in_its_own_process(shell, home):
     dashboard = Dashboard(shell, env={"PATH": os.fspath(BIN)})
     assert "Counting in this process" in dashboard.get("/").text
     assert json.loads(dashboard.get("/paths?path=d/a").text) == ["d/a.txt"]
-    assert "must be a whole number" in dashboard.post("jobs/submit", paths="d", window="two").text
+    assert "must be a whole number" in dashboard.post("jobs/submit", paths="d", ngram="two").text
     dashboard.post("jobs/submit", paths="d")
     assert stored_tsv("d") == expected
-    dashboard.post("jobs/submit", paths="d", name="sizes", window="1-2", within_sentences="on")
+    dashboard.post("jobs/submit", paths="d", name="sizes", ngram="1-2", within_sentences="on")
     assert stored_tsv("sizes-1") == expected
     until(lambda: "sizes-2</" in dashboard.get("/").text)
 

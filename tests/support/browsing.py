@@ -21,7 +21,7 @@ class Dashboard:
         self.link = self.process.out.read_text().strip()
         self.address, _, self.token = self.link.partition("/?token=")
         self.host = urlsplit(self.address).netloc
-        self.cookie = self.request(f"/?token={self.token}").headers["Set-Cookie"].partition(";")[0]
+        self.credentials = {"X-Cluster-Token": self.token}
 
     def request(self, path, form=None, **headers):
         """With no credentials but those that are given."""
@@ -35,7 +35,7 @@ class Dashboard:
             connection.close()
 
     def get(self, path):
-        return self.request(path, Cookie=self.cookie)
+        return self.request(path, **self.credentials)
 
     def post(self, action, **form):
-        return self.request(f"/do/{action}", form, Cookie=self.cookie, Origin=self.address)
+        return self.request(f"/do/{action}", form, Origin=self.address, **self.credentials)

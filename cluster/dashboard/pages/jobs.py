@@ -59,7 +59,7 @@ def submit(backend: Backend, form: Fields) -> None:
     def work(operation: Operation) -> None:
         _store(operation, api.submit(replace(spec, placement=backend.placement), operation, *target))
 
-    backend.counts.start(work, spec.search.title(), target)
+    backend.counts.start(work, spec.search.title(), str(form), target)
 
 
 def resume(backend: Backend, form: Fields) -> None:
@@ -93,7 +93,7 @@ def _take_up(backend: Backend, job_id: str, target: Target | None) -> None:
             else:
                 job.wait(operation)
 
-    backend.counts.start(work, f"job {job_id}", target)
+    backend.counts.start(work, f"job {job_id}", job_id, target)
 
 
 def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) -> None:

@@ -9,6 +9,7 @@ from __future__ import annotations
 import os
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, BinaryIO
 from urllib.parse import quote, urlencode
 
@@ -22,7 +23,8 @@ from cluster.dashboard.fields import Fields
 from cluster.dashboard.rendering import render
 from cluster.options import require_choice
 from cluster.output import write_file
-from cluster.results.listing import list_results
+from cluster.results.catalogue import Damaged
+from cluster.results.listing import ResultState, Summary, list_results
 from cluster.results.ranking import COUNTS
 
 ROWS = 12
@@ -31,8 +33,16 @@ DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
 
 def show(backend: Backend, query: Fields, name: str) -> Response:
     [summary] = list_results([name])
-    if not summary.is_stored or summary.catalogue is None:
-        return render(backend, "unready.html", summary=summary)
+    if summary.is_stored and not summary.error:
+        try:
+            return _show_stored(backend, query, summary)
+        except Damaged as damage:  # inside a file, where a listing does not look
+            summary = replace(summary, state=ResultState.DAMAGED, error=str(damage))
+    sums = [operation for operation in backend.sums if operation.running and operation.title == summary.name]
+    return render(backend, "unready.html", summary=summary, sums=sums)
+
+
+def _show_stored(backend: Backend, query: Fields, summary: Summary) -> Response:
     opened, clicks = backend.cache.open(summary.name, summary.catalogue), tuple(query.getlist("tick"))
     shown = backend.cache.show(opened, clicks)
     return render(
@@ -42,6 +52,8 @@ def show(backend: Backend, query: Fields, name: str) -> Response:
         catalogue=opened.result.catalogue,
         query=query,
         ticked=opened.ticks(clicks).whole,
+        lost=opened.ticks(clicks).lost,
+        sums=[operation for operation in backend.sums if operation.page == summary.name],
         shown=shown,
         table=shown.sum and _table(shown.sum, query),
         files=_files(opened, clicks, query) if opened.result.catalogue.by is not None else None,
@@ -58,7 +70,7 @@ def download(backend: Backend, query: Fields, name: str) -> Response:
     if shown.sum and not shown.step and not shown.error:
         ranking = shown.sum.ranking
     else:
-        ranking = opened.result.select(opened.ticks(clicks).whole or None).ranking()
+        ranking = opened.result.select(opened.ticks(clicks).paths).ranking()
     # Whole before the first byte is sent, so that a failure is an error and never a short file.
     with tempfile.TemporaryDirectory(prefix="cluster-") as folder:
         path = os.path.join(folder, f"counts.{kind}")

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from functools import partial
+from collections.abc import Callable
 
 from starlette.responses import Response
 
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
+from cluster.dashboard.operations import Operation
 from cluster.dashboard.pages.result import parts_of
 from cluster.dashboard.rendering import render
 from cluster.errors import UsageError
@@ -24,15 +25,19 @@ def show(backend: Backend, query: Fields) -> Response:
     return render(backend, "results.html", results=results, sums=sums)
 
 
-def add(backend: Backend, form: Fields) -> str:
+def add(backend: Backend, form: Fields) -> None:
     """Sums the results that are ticked in the list, or the files that are ticked in the tree of one."""
     parts = parts_of(backend, form["of"], form) if "of" in form else form.getlist("part")
     if not parts:
         raise UsageError("nothing is ticked; tick what the sum should hold")
     name = checked_name(form.needed("name", "give the sum a name"))
-    work = partial(sum_results, name, parts, replace="replace" in form)
-    backend.sums.start(lambda operation: work(progress=operation.progress), name)
-    return "/results"
+
+    def work(operation: Operation) -> None:
+        operation.page = form.get("of")
+        sum_results(name, parts, replace="replace" in form, progress=operation.progress)
+        operation.stored = [name]
+
+    backend.sums.start(work, name, str(form))
 
 
 def give_up(backend: Backend, form: Fields) -> None:
@@ -41,8 +46,11 @@ def give_up(backend: Backend, form: Fields) -> None:
 
 
 def remove(backend: Backend, form: Fields) -> str:
-    remove_result(form.get("name", ""))
+    remove_result(name := form.get("name", ""))
+    for operation in backend.sums:
+        if name in operation.stored:
+            backend.sums.dismiss(operation.id)
     return "/results"
 
 
-ACTIONS = {"sum": add, "give-up": give_up, "remove": remove}
+ACTIONS: dict[str, Callable[[Backend, Fields], object]] = {"sum": add, "give-up": give_up, "remove": remove}

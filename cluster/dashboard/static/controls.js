@@ -4,12 +4,16 @@
 //   data-add=NAME     add the value        data-toggle=NAME  add the value, or take it out
 //   data-tick         add +value or -value to `tick`
 //
+// A button with data-download=ADDRESS saves what is there as a file; a plain link would lack the token.
+//
 // Paths are percent-encoded in values, since HTML would change some of their characters.
 
 import { changeAddress, refresh } from "./live.js";
+import { ask } from "./token.js";
 import "./tooltips.js";
 
 const TYPING = 200; // milliseconds of quiet before the server is asked
+const SAVING = 60_000; // milliseconds that the browser has to start saving a download
 let typing;
 
 function whenQuiet(action) {
@@ -25,10 +29,19 @@ function set(control) {
   });
 }
 
-addEventListener("click", ({ target }) => {
+// A press may put another button under the pointer, or in the focus. The rest of a double click, or a key that is held
+// down, must not press that one. Only the controls that change the address may be pressed in quick succession.
+function ignoreRepeat(event) {
+  const isRepeat = event.detail > 1 || (event.repeat && event.key === "Enter");
+  if (isRepeat && event.target.closest("a, form button, form input:not([type=checkbox])")) event.preventDefault();
+}
+for (const type of ["click", "keydown"]) addEventListener(type, ignoreRepeat, true);
+
+addEventListener("click", ({ target, detail }) => {
   const control = target.closest("button, [data-tick]");
   if (!control || control.ariaDisabled === "true") return;
   const { add, toggle, tick } = control.dataset;
+  if (control.dataset.download) return detail > 1 || download(control);
   if (control.dataset.set) return set(control);
   if (!(add || toggle || tick)) return;
   const value = decodeURIComponent(control.value);
@@ -48,7 +61,7 @@ addEventListener("input", ({ target }) => {
 });
 
 async function suggest(input) {
-  const response = await fetch(`/paths?${new URLSearchParams({ path: input.value })}`).catch(() => null);
+  const response = await ask(`/paths?${new URLSearchParams({ path: input.value })}`).catch(() => null);
   if (response?.ok) input.list.replaceChildren(...(await response.json()).map((path) => new Option("", path)));
 }
 
@@ -62,7 +75,7 @@ addEventListener("submit", async (event) => {
   for (const tick of new URLSearchParams(location.search).getAll("tick")) body.append("tick", tick);
   const place = form.closest("[data-errors]") ?? form;
   if (form.ariaBusy || (form.dataset.confirm && !(await confirmed(form)))) return;
-  place.querySelector(":scope > [data-own]")?.remove();
+  clearError(place);
   form.ariaBusy = "true";
   const answer = await post(action, body);
   form.ariaBusy = null;
@@ -74,11 +87,37 @@ addEventListener("submit", async (event) => {
 
 async function post(action, body) {
   try {
-    const response = await fetch(action, { method: "POST", body });
+    const response = await ask(action, { method: "POST", body });
     return response.status === 403 ? { error: await response.text() } : await response.json();
   } catch {
     return { error: "the dashboard is not answering" };
   }
+}
+
+async function download(button) {
+  const place = button.closest(".card");
+  if (button.ariaBusy) return;
+  clearError(place);
+  button.ariaBusy = "true";
+  try {
+    const response = await ask(button.dataset.download);
+    if (response.ok) {
+      const name = decodeURIComponent(response.headers.get("Content-Disposition").match(/UTF-8''(.*)/)[1]);
+      const file = URL.createObjectURL(await response.blob()); // browsers keep a large one on disk
+      Object.assign(document.createElement("a"), { href: file, download: name }).click();
+      setTimeout(() => URL.revokeObjectURL(file), SAVING);
+    } else {
+      const text = await response.text();
+      showError(place, new DOMParser().parseFromString(text, "text/html").querySelector("[data-cause]")?.textContent ?? text);
+    }
+  } catch {
+    showError(place, "the download broke off: the dashboard is not answering, or the browser has no room for the file");
+  }
+  button.ariaBusy = null;
+}
+
+function clearError(place) {
+  place.querySelector(":scope > [data-own]")?.remove();
 }
 
 function showError(place, message) {

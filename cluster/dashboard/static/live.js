@@ -4,6 +4,8 @@
 //   data-busy  somewhere in the page: ask more often      data-hold  keep the children that are there
 //   data-own   made by the browser: leave it alone
 
+import { ask } from "./token.js";
+
 const EVERY = { idle: 1000, busy: 300 };
 const ENDED = "The dashboard is not answering. If it was ended, run `cluster dashboard` and open its new link.";
 const page = document.getElementById("page");
@@ -15,7 +17,7 @@ export async function refresh() {
   const own = (request = new AbortController());
   let text, trouble;
   try {
-    const response = await fetch(location.href, { signal: own.signal });
+    const response = await ask(location.href, { signal: own.signal });
     text = await response.text();
     if (response.status === 403) trouble = text;
   } catch {
@@ -26,8 +28,11 @@ export async function refresh() {
   banner.hidden = !trouble;
   if (trouble && banner.textContent !== trouble) banner.textContent = trouble;
   if (!trouble && text !== drawn) {
-    const fresh = new DOMParser().parseFromString((drawn = text), "text/html").getElementById("page");
-    if (fresh) patchChildren(page, fresh);
+    const fresh = new DOMParser().parseFromString((drawn = text), "text/html");
+    if (fresh.getElementById("page")) {
+      document.title = fresh.title;
+      for (const id of ["pages", "page"]) patch(document.getElementById(id), fresh.getElementById(id));
+    }
   }
   delete document.body.dataset.loading;
   settle();
@@ -87,6 +92,5 @@ function patch(old, fresh) {
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
-// The cookie holds the token from here on, so it need not stay in the address bar or the history.
-if (new URLSearchParams(location.search).has("token")) changeAddress((state) => state.delete("token"));
+if ("empty" in page.dataset) changeAddress(() => {});
 else settle();
