@@ -5,13 +5,14 @@ import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 from benchmarks import places
 from benchmarks.corpora import MB
 from benchmarks.harness import CLUSTER, Bench, Case, Entrant, from_nothing, python
 from benchmarks.outcome import Outcome
-from benchmarks.peers import TOP, TOP_PER_AUTHOR, kind
+from benchmarks.peers import PATTERNS, TOP, TOP_PER_AUTHOR, kind
 
 ALNUM = ("--tokens", "alnum")
 IN_LINES = (*ALNUM, "--within-lines", "--top", str(TOP))
@@ -81,6 +82,16 @@ def beside_icu(text: str, bench: Bench) -> Outcome:
     corpus = bench.corpora[text]
     script = Entrant("ICU and Counter", python("benchmarks.peers.with_icu", corpus), other_work=True)
     return bench.compare(corpus, submit(corpus), [script], faster=2)
+
+
+def pattern(name: str, text: str, bench: Bench) -> Outcome:
+    """The tools' tables of Unicode differ a little, so the peers' answers are not compared."""
+    corpus = bench.corpora[text]
+    script = 'export LC_ALL=C; rg -oINa -e "$0" "$1" | sort -S 2G | uniq -c | sort -s -k1,1nr'
+    ripgrep = Entrant("rg and sort", ("sh", "-c", script, PATTERNS[name], corpus))
+    rivals = [peer("Polars", name, corpus), peer("ClickHouse", name, corpus), ripgrep]
+    ours = submit(corpus, "--pattern", PATTERNS[name], "--keep-case")
+    return bench.compare(corpus, ours, [replace(each, other_work=True) for each in rivals], faster=2, race=True)
 
 
 def race(job: str, text: str, faster: float | None, bench: Bench, share: float = 1) -> Outcome:
@@ -185,6 +196,9 @@ def _cases() -> Iterator[tuple[str, str, Callable[[Bench], Outcome]]]:
         yield f"rule/{text}", f"{text.title()} text, the default rule", partial(default_rule_beside_peers, text)
     for text in ("east-asian", "chinese-chain", "japanese-chain", "thai-chain"):
         yield f"dictionary/{text}", f"Words by dictionary, on {text}", partial(beside_icu, text)
+
+    for name, text in product(PATTERNS, both):
+        yield f"patterns/{name}-{text}", f"`{PATTERNS[name]}` in {text}", partial(pattern, name, text)
 
     yield "small/up", "1 MB, workers up", partial(small, "Dask", places.workers_up, 1)
     yield "small/from-nothing", "1 MB, from nothing", partial(small, "Spark", from_nothing, 10)

@@ -6,6 +6,7 @@ Each query is the fastest that we found of the ways a user of that tool would wr
 import os
 
 WORD = r"[\p{L}\p{M}\p{N}]+"  # --tokens alnum
+PATTERNS = {"runs": r"\w+", "hashtags": r"#\w+", "addresses": r"[\w.+-]+@[\w-]+(?:\.[\w-]+)+"}
 TOP = 1000  # windows shown
 TOP_PER_AUTHOR = 10
 TOP_PHRASES = 100

@@ -2,7 +2,7 @@ import sys
 
 import chdb
 
-from benchmarks.peers import TOP, TOP_PER_AUTHOR, TOP_PHRASES, WORD, kind
+from benchmarks.peers import PATTERNS, TOP, TOP_PER_AUTHOR, TOP_PHRASES, WORD, kind
 
 SOURCES = {
     "text": "file('{}/*', LineAsString, 'text String')",
@@ -55,6 +55,13 @@ for size in (3, 5, 10):
         SELECT arrayStringConcat(arrayJoin(arrayShingles(words, {size})), ' ') AS key, count() AS n
         FROM (SELECT tokens(lower(text)) AS words FROM texts)
         WHERE length(words) >= {size} GROUP BY key {RANKED} LIMIT {TOP_PHRASES}"""
+for name, pattern in PATTERNS.items():
+    # RE2's own \w is ASCII, and it has no set that is quite Unicode's.
+    letters = r"\pL\pM\p{Nd}\p{Pc}"
+    spelled = pattern.replace(r"[\w", "[" + letters).replace(r"\w", f"[{letters}]").replace("\\", "\\\\")
+    where = "".join(f"WHERE position(text, '{sign}')" for sign in set(pattern) & set("#@"))
+    QUERIES[name] = f"""
+        SELECT arrayJoin(extractAll(text, '{spelled}')) AS key, count() AS n FROM texts {where} GROUP BY key {RANKED}"""
 
 if __name__ == "__main__":
     job, folder = sys.argv[1:]

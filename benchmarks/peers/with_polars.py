@@ -3,7 +3,7 @@ import sys
 
 import polars as pl
 
-from benchmarks.peers import ESCAPES, TOP, TOP_PER_AUTHOR, WORD, kind
+from benchmarks.peers import ESCAPES, PATTERNS, TOP, TOP_PER_AUTHOR, WORD, kind
 
 text, key, count = pl.col("text"), pl.col("key"), pl.col("count")
 
@@ -38,6 +38,12 @@ def words(texts: pl.LazyFrame) -> pl.LazyFrame:
     return ranked(lowered(tally(texts.select(key=text.str.extract_all(WORD)).explode("key"))))
 
 
+def matches(pattern: str, texts: pl.LazyFrame) -> pl.LazyFrame:
+    if sign := set(pattern) & set("#@"):
+        texts = texts.filter(text.str.contains(sign.pop(), literal=True))
+    return ranked(tally(texts.select(key=text.str.extract_all(pattern)).explode("key")))
+
+
 def windows(texts: pl.LazyFrame, width: int) -> pl.LazyFrame:
     """A row for each window within a line, with its words in the columns 0, 1, …"""
     lines = texts.select(key=text.str.extract_all(WORD)).filter(key.list.len() >= width)
@@ -70,5 +76,6 @@ def authors(texts: pl.LazyFrame) -> pl.LazyFrame:
 
 if __name__ == "__main__":
     job, *place = sys.argv[1:]
-    answer = {each.__name__: each for each in (words, pairs, bags, chars, authors)}[job](read(*place))
+    jobs = {each.__name__: each for each in (words, pairs, bags, chars, authors)}
+    answer = matches(PATTERNS[job], read(*place)) if job in PATTERNS else jobs[job](read(*place))
     answer.sink_csv(sys.stdout.buffer, separator="\t", include_header=False, quote_style="never", engine="streaming")

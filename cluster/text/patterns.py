@@ -1,4 +1,4 @@
-"""Finds the matches of `--pattern` with the `regex` module, in bounded time.
+"""Finds the matches of `--pattern` with the `regex` module, in bounded time. See `dfa/` for the quick way.
 
 A pattern that backtracks can take for ever on one line, and only a signal or the module's timeout can end a search. The
 timeout adds a third to a simple pattern's time, so it is left out where an alarm can do instead, or the pattern can't

@@ -71,15 +71,21 @@ class PatternTokenizer(TextTokenizer):
     """Takes the matches of `--pattern` for tokens. A match may need its whole line, so only line ends are cuts."""
 
     def __init__(self, rule: Rule, form: int) -> None:
-        from cluster.text.patterns import Matcher, SentenceMatcher  # `regex` is slow to import
+        from cluster.text.dfa.matching import dfa_for  # `regex` is slow to import
+        from cluster.text.patterns import Matcher, SentenceMatcher
 
         assert rule.pattern is not None
         self.mode, self.form = k.MATCHES, form
         by_sentence = rule.within_sentences and rule.window > 1
         self._matcher = SentenceMatcher(rule.pattern, rule.within_lines) if by_sentence else Matcher(rule.pattern)
+        self._dfa, self._within_lines = None if by_sentence else dfa_for(rule.pattern), rule.within_lines
 
     def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
-        return self._matcher.keep_matches(np.frombuffer(data, np.uint8).data, offsets)
+        from cluster.text.dfa.matching import keep_matches
+
+        view = np.frombuffer(data, np.uint8)
+        kept = keep_matches(self._dfa, view, offsets, self._within_lines) if self._dfa else None
+        return kept or self._matcher.keep_matches(view.data, offsets)
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         return _first_cut(data, start, stop, k.LINES)

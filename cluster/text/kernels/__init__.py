@@ -2,6 +2,7 @@
 
 Text goes through it a chunk at a time, each stage being one tight loop over data that is still in the cache:
 
+    dfa.py        for a pattern, first take out all but its matches
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
     segment.py    cut the runs of scripts without spaces into words, by ICU's dictionaries
     buckets.py    for a pruned count, drop the tokens of the windows that can't be printed
@@ -13,7 +14,7 @@ Text goes through it a chunk at a time, each stage being one tight loop over dat
 Kernels keep their state in arrays of 64-bit integers, whose fields are named below.
 """
 
-# What a token is. MATCHES are those of a pattern, which Python has found and separated with HOLE bytes.
+# What a token is. MATCHES are those of a pattern, which have been found and separated with HOLE bytes.
 WORDS, ALNUM, LETTERS, WHITESPACE, LINES, MATCHES, CHARS = range(7)
 
 # What ends a run of tokens. The scanner gives a text's end as a token of one byte, and marks what follows a line's.
@@ -139,6 +140,10 @@ WORK_WORDS = 5 * BATCH
 ) = range(19)
 FULL_BUCKET = 0xFFFF  # stands for any larger number too
 CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
+
+# A pattern's automaton: the tables of `cluster.text.dfa.building.Dfa`, and how to search with them.
+CLASSES, MOVES, BEGINS, WITHIN, REQUIRED, LOOKS_BEHIND, WITH_LINE_ENDS, STEPS_LEFT, DFA_FIELDS = range(9)
+EDGE = 0  # the class of what no set holds: line ends, holes, and what lies beyond the text
 
 # How a key falls apart into its tokens.
 WHOLE_KEYS, AT_BLANKS, BY_CHARS = range(3)

@@ -14,7 +14,7 @@ from cluster.text import patterns
 from cluster.text.backtracking import longest_safe_line
 from cluster.text.sink import RunawayPattern
 
-RUNAWAY = r"(?:[a-z]|\w|\s)+[.!?]"
+RUNAWAY = r"(?:[a-z]|\w|\s)+[.!?](?!\.\.\d)"  # no automaton looks so far ahead
 GOOD, BAD = "Déjà vu.", 'it was the best of times it was the worst of times "é"'
 LINES = [GOOD, GOOD, BAD, GOOD]
 
@@ -50,7 +50,7 @@ def test_a_runaway_fails_the_job_naming_the_file_and_line(tmp_path, name):
         cluster.count(tmp_path, pattern=RUNAWAY, local=True, maps=1)
 
 
-@pytest.mark.parametrize("pattern", [r"(?:[a-z]|\w|\s)++[.!?]", r"[\w\s]+[.!?]"])
+@pytest.mark.parametrize("pattern", [RUNAWAY.replace("+", "++"), RUNAWAY.replace(r"(?:[a-z]|\w|\s)", r"[\w\s]")])
 def test_the_advice_mends_the_pattern(tmp_path, pattern):
     (tmp_path / "a.txt").write_text("\n".join(LINES))
     assert cluster.count(tmp_path, pattern=pattern, local=True).to_pylist() == [{"key": GOOD.lower(), "count": 3}]

@@ -1,0 +1,40 @@
+"""Runs a pattern's DFA over texts."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from cluster import native
+from cluster.native.library import address
+from cluster.text import kernels as k
+from cluster.text.dfa.building import Dfa, build_dfa
+from cluster.text.dfa.syntax import Unsupported
+
+# A search starts anew at each character, so a long stretch that nearly matches costs the square of its length.
+STEPS_PER_BYTE, LEAST_STEPS = 200, 1_000_000
+_SAMPLE = 4096  # bytes, by which the rarest required character is chosen
+
+
+@lru_cache(maxsize=8)
+def dfa_for(pattern: str) -> Dfa | None:
+    try:
+        return build_dfa(pattern)
+    except (Unsupported, RecursionError):
+        return None
+
+
+def keep_matches(
+    dfa: Dfa, data: np.ndarray, offsets: np.ndarray, with_line_ends: bool
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """Does as `Matcher.keep_matches`, or returns None if that takes too many steps."""
+    size, sample = int(offsets[-1] - offsets[0]), data[offsets[0] :][:_SAMPLE].tobytes()
+    kept, ends = np.empty(2 * size + k.PADDING, np.uint8), np.zeros(len(offsets), np.int64)
+    state = np.zeros(k.DFA_FIELDS, np.int64)
+    state[[k.CLASSES, k.MOVES, k.BEGINS, k.WITHIN]] = [*map(address, (dfa.classes, dfa.moves, dfa.begins, dfa.within))]
+    state[k.REQUIRED] = min(dfa.required, key=sample.count, default=-1)
+    state[[k.LOOKS_BEHIND, k.WITH_LINE_ENDS]] = dfa.looks_behind, with_line_ends
+    state[k.STEPS_LEFT] = LEAST_STEPS + STEPS_PER_BYTE * size
+    native.load(k.__name__).keep_matches(state, data, offsets, len(offsets) - 1, kept, ends)
+    return (kept, ends) if state[k.STEPS_LEFT] >= 0 else None

@@ -1,0 +1,106 @@
+"""Finds a pattern's matches with the tables of `cluster.text.dfa`."""
+
+from cluster.native.language import (
+    I64,
+    U8,
+    address_of,
+    as_u8,
+    as_u32,
+    copy_within,
+    inline,
+    kernel,
+    routine,
+    trailing_zeros,
+)
+from cluster.native.vectors import BLOCK, any_high, bits, equal, load_block
+from cluster.text import kernels as k
+from cluster.text.kernels.unicode import decode
+
+
+@inline
+def _find_byte(text: U8, place: int, size: int, byte: int) -> int:
+    """Returns the byte's next place, or `size`."""
+    while place + BLOCK <= size:
+        found = equal(load_block(text + place), byte)
+        if any_high(found):
+            return place + trailing_zeros(bits(found))
+        place += BLOCK
+    while place < size and text[place] != byte:
+        place += 1
+    return place
+
+
+@inline
+def _class_at(classes: U8, start: U8) -> tuple[int, int]:
+    """Returns a character's class and its size."""
+    if start[0] < 0x80:
+        return classes[start[0]], 1
+    code, width = decode(start)
+    return k.EDGE if start[0] == k.HOLE else classes[code], width
+
+
+@inline
+def _class_before(classes: U8, text: U8, place: int) -> int:
+    if place == 0:
+        return k.EDGE
+    place -= 1
+    while place > 0 and text[place] & 0xC0 == 0x80:
+        place -= 1
+    return _class_at(classes, text + place)[0]
+
+
+@routine
+def _note_line_end(text: U8, start: int, stop: int, out: U8) -> U8:
+    if _find_byte(text, start, stop, 10) < stop or _find_byte(text, start, stop, 13) < stop:
+        out[0] = 10
+        return out + 1
+    return out
+
+
+@routine
+def _keep_in_text(dfa: I64, text: U8, size: int, out: U8) -> U8:
+    """Writes each match and a hole after it, and returns where that ends."""
+    classes, moves, begins = as_u8(dfa[k.CLASSES]), as_u32(dfa[k.MOVES]), as_u8(dfa[k.BEGINS])
+    looks_behind, with_line_ends, steps = dfa[k.LOOKS_BEHIND], dfa[k.WITH_LINE_ENDS], dfa[k.STEPS_LEFT]
+    start = matched = 0
+    while start < size and steps >= 0:
+        stop = size
+        if dfa[k.REQUIRED] >= 0:
+            # The next match holds this place or begins after it. So skip all but the text that leads up to it.
+            place = _find_byte(text, start, size, dfa[k.REQUIRED])
+            stop = min(place + 1, size)
+            while place > start and as_u8(dfa[k.WITHIN])[text[place - 1]]:
+                place -= 1
+            start = place
+        while start < stop and steps >= 0:
+            if not begins[text[start]]:
+                start += 1
+                continue
+            row, place, end = moves[_class_before(classes, text, start) if looks_behind else 0] >> 1, start, start
+            while row and place < size:
+                kind, width = _class_at(classes, text + place)
+                move = moves[row + kind]
+                end = place if move & 1 else end
+                row, place = move >> 1, place + width
+            if row and moves[row + k.EDGE] & 1:
+                end = size
+            steps -= place - start
+            if end > start:
+                if with_line_ends:
+                    out = _note_line_end(text, matched, start, out)
+                copy_within(out, text + start, end - start, size - start)
+                out[end - start] = k.HOLE
+                out, start, matched = out + (end - start + 1), end, end
+            else:
+                start += 1
+    dfa[k.STEPS_LEFT] = steps
+    return _note_line_end(text, matched, size, out) if with_line_ends else out
+
+
+@kernel
+def keep_matches(dfa: I64, data: U8, offsets: I64, texts: int, kept: U8, ends: I64) -> None:
+    """Writes the texts with only their matches, which may take twice the room. Stops early if no steps are left."""
+    out = kept
+    for text in range(texts):
+        out = _keep_in_text(dfa, data + offsets[text], offsets[text + 1] - offsets[text], out)
+        ends[text + 1] = address_of(out) - address_of(kept)
