@@ -120,8 +120,8 @@ def build_dfa(pattern: str) -> Dfa:
     return Dfa(
         classes,
         (2 * len(members) * following + matches).astype(np.uint32),
-        _bytes_of(classes, following[following[0]].any(axis=0), 0xC2),
-        _bytes_of(classes, following[1:].any(axis=0), 0x80),
+        _bytes_of(classes, following[following[0]].max(axis=0) > 0, 0xC2),
+        _bytes_of(classes, following[1:].max(axis=0) > 0, 0x80),
         bytes(code for code in alone if not _matches_without(following, matches, classes[code])),
         bool(looked_back_at),
     )

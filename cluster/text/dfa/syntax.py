@@ -98,7 +98,7 @@ def _alternation(pattern: str, place: int, flags: str) -> tuple[Expression, int]
             if sign:
                 part = Repetition(part, int(sign == "+"), 1 if sign == "?" else None, bool(lazy))
             else:
-                part = Repetition(part, int(least), (most and int(most)) if comma else int(least), bool(lazy))
+                part = Repetition(part, int(least), int(most) if most else None if comma else int(least), bool(lazy))
             place = repeat.end()
         choices[-1].append(part)
     return Alternation(tuple(Concatenation(tuple(parts)) for parts in choices)), place
