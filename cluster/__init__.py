@@ -9,8 +9,9 @@ __version__ = VERSION
 
 # Each name's module is imported when the name is first used, so that a worker or a command loads only what it needs.
 _EXPORTS = {
-    "api": ["count"],
+    "api": ["count", "words"],
     "errors": ["ClusterError", "InputRefused", "JobFailed", "ServerError", "UsageError"],
+    "output.totals": ["totals"],
     "results.committing": ["remove_result"],
     "results.listing": ["file_tables", "list_results"],
     "results.reading": ["Result", "result"],
@@ -20,13 +21,14 @@ _EXPORTS = {
 
 __all__ = [
     "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "count", "file_tables",
-    "list_results", "remove_result", "result", "selection", "sum_results",
+    "list_results", "remove_result", "result", "selection", "sum_results", "totals", "words",
 ]  # fmt: skip
 
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
-    from cluster.api import count
+    from cluster.api import count, words
     from cluster.errors import ClusterError, InputRefused, JobFailed, ServerError, UsageError
+    from cluster.output.totals import totals
     from cluster.results.committing import remove_result
     from cluster.results.listing import file_tables, list_results
     from cluster.results.reading import Result, result

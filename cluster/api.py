@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Annotated, Unpack
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any, Unpack
 
 from cluster.arguments import checked, reworded
 from cluster.counts.request import CountSpec
 from cluster.counts.searching import NothingCounted
 from cluster.counts.submitting import Ranking, cancel, detach, resume, submit, wait
 from cluster.errors import InputRefused, UsageError
-from cluster.inputs.discovery.search import PathLike
+from cluster.inputs import report
 from cluster.model import Observer, Refusal
-from cluster.options import CountOptions
+from cluster.options import CountOptions, Rule, RuleOptions
+from cluster.output.progress import observing
+from cluster.output.totals import with_totals
 from cluster.runtime.operations import Status, attach, down, join_url, run_master, run_worker, scale, status, up
 
 if TYPE_CHECKING:
@@ -20,40 +22,53 @@ if TYPE_CHECKING:
 
 __all__ = [
     "CountSpec", "Ranking", "Status", "attach", "cancel", "count", "detach", "down", "join_url", "resume",
-    "run_master", "run_worker", "scale", "status", "submit", "up", "wait",
+    "run_master", "run_worker", "scale", "status", "submit", "up", "wait", "words",
 ]  # fmt: skip
-
-
-class _Logged(Observer):
-    """Sends notes to the logger `cluster`, as warnings, which Python shows unless the program says otherwise."""
-
-    def note(self, message: str) -> None:
-        import logging
-
-        logging.getLogger("cluster").warning(reworded(message))
 
 
 @checked
 def count(
-    paths: Annotated[PathLike | Iterable[PathLike] | None, "to count a table, save it as Parquet first"] = None,
+    paths: Any = None,
     *,
+    texts: Any = None,
+    progress: bool = True,
     observer: Observer | None = None,
     **options: Unpack[CountOptions],
 ) -> pa.Table:
-    """Count files, folders or globs, and return the ranking with columns `key` and `count`, after `group` with `by`.
+    """Count some text, and return the ranking with columns `key` and `count`, after `group` with `by`.
 
+    `paths` names files, folders or globs, or is a frame, a data set or dicts. `texts` takes strings instead.
     The options are those of `cluster submit`, under their long names; `format` is `--as`:
 
         cluster.count(["data/"], ngram=2, top=100)
+        cluster.count(frame, field="body", by="label")
+        cluster.count(texts=["the cat sat", "the end"])
 
-    With a range, as `ngram="1-5"`, the column `size` comes before `key`.
+    With a range, as `ngram="1-5"`, the column `size` comes before `key`. `cluster.totals` gives the table's totals.
     Raises InputRefused, which carries the table of the rest, if any file had to be left out.
     """
-    spec, observer = CountSpec.of(() if paths is None else paths, options), observer or _Logged()
-    if paths is None and spec.search.files_from is None:
-        raise UsageError('name a file or folder to count: cluster.count("data/")')
+    spec = CountSpec.of(paths, options, texts)
+    with observing(observer, progress) as observer:
+        return _table(spec, observer, options.get("name"), options.get("replace", False))
+
+
+@checked
+def words(text: str, **options: Unpack[RuleOptions]) -> list[str]:
+    """Return a text's words in order, spelled as a count's keys. The options are those that say what a word is.
+
+    cluster.words("Don’t stop")  # ["don't", "stop"]
+    """
+    rule = Rule.of(options)
+    if rule.window > 1:
+        raise UsageError("words gives single words; leave out --ngram and --bag, or count phrases with cluster.count")
+    from cluster.text import words_of
+
+    return words_of(text, rule)
+
+
+def _table(spec: CountSpec, observer: Observer, name: str | None, replace: bool) -> pa.Table:
     try:
-        with submit(spec, observer, options.get("name"), options.get("replace", False)) as ranking:
+        with submit(spec, observer, name, replace) as ranking:
             import pyarrow as pa
 
             table = pa.Table.from_batches(ranking.batches, ranking.schema)
@@ -67,12 +82,18 @@ def count(
         from cluster.ranking.groups import split_schema
 
         columns = split_schema(schema(spec.rows, bool(spec.reading.by), bool(spec.sizes)), spec.reading.by)
-        raise _refused(error.refusals, columns.empty_table()) from None
+        raise _refused(error.refusals, with_totals(columns.empty_table(), _totals(spec, {"distinct": 0}))) from None
+    table = with_totals(table, _totals(spec, ranking.tallies))
     if ranking.refusals:
         raise _refused(ranking.refusals, table)
     for note in ranking.notes:
         observer.note(note)
     return table
+
+
+def _totals(spec: CountSpec, tallies: Mapping[str, int]) -> dict[str, int | None]:
+    of_files = {} if spec.search.data else {name: tallies.get(name, 0) for name in (report.FILES, report.BYTES)}
+    return {"tokens": tallies.get("tokens", 0), "distinct": tallies.get("distinct"), **of_files}
 
 
 def _refused(refusals: Iterable[Refusal], table: pa.Table) -> InputRefused:

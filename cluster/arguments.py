@@ -210,6 +210,11 @@ def _argument(name: str, function: Any, parameter: inspect.Parameter, value: Any
     kind, advice = _type_of(function, parameter.annotation), ""
     if get_origin(kind) is Annotated:
         kind, advice = get_args(kind)
+    return as_type(value, kind, f"{name}: `{parameter.name}`", advice)
+
+
+def as_type(value: Any, kind: Any, what: str, advice: str = "") -> Any:
+    """Returns an argument as `checked` would pass it on. Raises UsageError, which calls it `what`."""
     try:
         return _converted(value, kind)
     except _Mismatch as mismatch:
@@ -217,7 +222,7 @@ def _argument(name: str, function: Any, parameter: inspect.Parameter, value: Any
         if isinstance(wrong, re.Pattern) or type(wrong).__name__ == "Pattern":  # or the `regex` package's
             advice = "give a pattern as its text, with any flags in it, such as (?i)"
         found = _shown(value) if wrong is value else f"one that holds {_shown(wrong)}"
-        message = f"{name}: `{parameter.name}` takes {_described(kind)}, not {found}"
+        message = f"{what} takes {_described(kind)}, not {found}"
         raise UsageError(f"{message}; {advice}" if advice else message) from None
 
 

@@ -98,9 +98,9 @@ def run(
     began, output = time.monotonic(), search.output
     if output is not None:
         check_output(output)
-    with runners.connect(placement, observer) as runner, ExitStack() as stack:
+    with runners.connect(search.placed(placement), observer) as runner, ExitStack() as stack:
         title = f"{analysis.kind} {search.title()}"
-        _, found, spool, guard = find_input(search, analysis.reading, analysis.is_earlier_output)
+        _, found, spool, guard = find_input(search, analysis.reading, analysis.is_earlier_output, observer)
         request = AnalysisRequest(analysis, found, spool, guard, title, shlex.join(["-o", output] if output else []))
         # A matrix exists only in the program that asked for it.
         jobs = stack.enter_context(Lifecycle(runner, spool, resumable=analysis.kind is not JobKind.MATRIX))

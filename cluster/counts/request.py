@@ -8,17 +8,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from cluster.arguments import as_type
 from cluster.errors import UsageError
 from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import Found, PathLike, find
 from cluster.inputs.filesystems.local import is_unchanged
 from cluster.inputs.filesystems.urls import concealed, is_url, shown
 from cluster.inputs.stopwords import load_stopwords
-from cluster.model import Source
+from cluster.model import Observer, Source
 from cluster.options import Placement, Reading, Rows, Rule, Sizing, checked_value
 from cluster.runtime.spools import Spool
+
+if TYPE_CHECKING:
+    from cluster.inputs.python.sources import PythonData
 
 
 def _here() -> str:
@@ -28,9 +32,24 @@ def _here() -> str:
         raise UsageError("the current folder has been deleted; change to another") from None
 
 
+def _paths_or_data(given: Any, texts: Any, options: Mapping[str, Any]) -> tuple[Sequence[PathLike], PythonData | None]:
+    if given is None and texts is None and options.get("files_from") is None:
+        raise UsageError('name a file or folder, such as "data/", or give a frame or `texts`')
+    if given is not None and texts is not None:
+        raise UsageError("give `texts` or a first argument, not both")
+    paths = [] if given is None else [given] if isinstance(given, str | os.PathLike) else given
+    if texts is not None or not (isinstance(paths, list) and all(isinstance(p, str | os.PathLike) for p in paths)):
+        from cluster.inputs.python.sources import PythonData, sorted_out  # slow to import, for Arrow and numpy
+
+        paths, records = sorted_out(paths)
+        if texts is not None or records is not None:
+            return [], PythonData(records, texts, options)
+    return as_type(paths, PathLike | Iterable[PathLike], "`paths`", "or give a frame, or strings as `texts`"), None
+
+
 @dataclass(frozen=True)
 class Search:
-    """The paths and filters that say which files a job reads."""
+    """What a job reads: the files that some paths and filters select, or else data in Python."""
 
     paths: Sequence[str]
     files_from: str | None = None
@@ -40,9 +59,12 @@ class Search:
     folder: str = field(default_factory=_here)  # what relative paths start from
     also_read: Sequence[str] = ()  # files that the job reads but does not count, such as stop words
     base_url: str | None = None  # what the paths in `files_from` start from
+    data: PythonData | None = None
 
     @classmethod
-    def of(cls, paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> Search:
+    def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
+        """Takes a job's first argument, which is paths, a frame, a data set or dicts; or else its `texts`."""
+        paths, data = _paths_or_data(paths, texts, options)
         names = ("files_from", "stopwords", "tokenizer", "output")
         given = [name for name in names if isinstance(options.get(name), str | os.PathLike)]
         files = {name: concealed(os.fspath(options[name])) for name in given}
@@ -56,9 +78,16 @@ class Search:
             files.get("output"),
             also_read=[path for name, path in files.items() if name != "output"],
             base_url=base_url and concealed(base_url),
+            data=data,
         )
 
+    def placed(self, placement: Placement) -> Placement:
+        """Returns where the job runs. Data in Python stays in this process, unless workers are wanted."""
+        return replace(placement, local=True) if self.data and self.data.is_local else placement
+
     def title(self) -> str:
+        if self.data:
+            return f"{self.data.name} of a Python program"
         names = [*map(shown, self.paths), *([f"--files-from {shown(self.files_from)}"] if self.files_from else [])]
         title = " ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
         return os.fsencode(title).decode(errors="replace")
@@ -75,7 +104,9 @@ class Search:
             copy.write_bytes(stream.read())
         return replace(self, files_from=str(copy))
 
-    def run(self, spool: Spool | None, reading: Reading) -> Found:
+    def run(self, spool: Spool | None, reading: Reading, observer: Observer | None = None) -> Found:
+        if self.data and spool:
+            return Found(self.data.sources(spool.make, observer or Observer()))
         found = find(
             self.paths,
             files_from=self.files_from,
@@ -116,13 +147,13 @@ class CountSpec:
     sizes: range | None = None  # of --ngram 1-5; the rule is then that of the largest
 
     @classmethod
-    def of(cls, paths: PathLike | Iterable[PathLike], options: Mapping[str, Any]) -> CountSpec:
+    def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> CountSpec:
         """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
         (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
         if rows.classes and rule.count != "chars":
             raise UsageError("--classes sums characters; add --count chars")
         if rows.classes and rule.window > 1:
             raise UsageError("--classes sums single characters; leave out --ngram")
-        search, sizing, placement = Search.of(paths, options), Sizing.of(options), Placement.of(options)
+        search, sizing, placement = Search.of(paths, options, texts), Sizing.of(options), Placement.of(options)
         rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
-        return cls(search, rule, reading, rows, sizing, placement, sizes)
+        return cls(search, rule, reading, rows, sizing, search.placed(placement), sizes)

@@ -24,7 +24,7 @@ class NothingCounted(ClusterError):
 
 
 def find_input(
-    search: Search, reading: Reading, is_earlier: Callable[[str], bool]
+    search: Search, reading: Reading, is_earlier: Callable[[str], bool], observer: Observer
 ) -> tuple[Search, Found, Spool, OutputGuard]:
     """Finds the files, copies pipes to a new spool, and raises unless the search's output may be written.
 
@@ -33,7 +33,7 @@ def find_input(
     spool = Spool()
 
     def checked(search: Search) -> tuple[Found, OutputGuard]:
-        found, guard = guarded(search, lambda some: some.run(spool, reading))
+        found, guard = guarded(search, lambda some: some.run(spool, reading, observer))
         if search.output is not None:
             guard.check(search.output, is_earlier)
         return found, guard

@@ -57,7 +57,9 @@ def submit(spec: CountSpec, observer: Observer, name: str | None = None, replace
     with ExitStack() as stack:
         reservations = _reserve(stack, spec, name, replace)
         runner = stack.enter_context(runners.connect(spec.placement, observer))
-        request = _request(spec, whole=name is not None, options=_destination(spec.search.output, name, replace))
+        request = _request(
+            spec, observer, whole=name is not None, options=_destination(spec.search.output, name, replace)
+        )
         jobs = stack.enter_context(_lifecycle(runner, request))
         yield _collect(stack, jobs, request, None, observer, spec.search.output, reservations, began)
 
@@ -79,7 +81,7 @@ def detach(spec: CountSpec, observer: Observer) -> str:
     elif placement.workers:
         raise UsageError("the workers of -w end with this command; with --detach, start them with `cluster worker`")
     with runners.connect_remote(placement, observer) as runner:
-        request = _request(spec, whole=spec.search.output is None)  # since `wait` may be asked to store it
+        request = _request(spec, observer, whole=spec.search.output is None)  # `wait` may be asked to store it
         with _lifecycle(runner, request) as jobs:
             if any(is_concealed(source.path) for source in request.sources):
                 raise UsageError("a URL's login or query stays with this command, which must wait; leave out --detach")
@@ -165,8 +167,8 @@ def cancel(job: RemoteJob) -> None:
     operations.cancel(job)
 
 
-def _request(spec: CountSpec, *, whole: bool, options: str = "") -> CountRequest:
-    search, found, spool, guard = find_input(spec.search, spec.reading, partial(_is_ranking, spec, spec.rows))
+def _request(spec: CountSpec, observer: Observer, *, whole: bool, options: str = "") -> CountRequest:
+    search, found, spool, guard = find_input(spec.search, spec.reading, partial(_is_ranking, spec, spec.rows), observer)
     submission = Submission(search, replace(found, sources=[]), spool, spec.rows, guard)
     rows, title = Rows() if whole else spec.rows, spec.search.title()
     request = CountRequest(

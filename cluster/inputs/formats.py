@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from cluster import config
 from cluster.inputs.encodings import is_utf8, unit_size
+from cluster.inputs.filesystems import memory
 from cluster.inputs.filesystems.urls import is_url
 from cluster.inputs.per_file import value_for
 from cluster.model import Source
@@ -41,6 +42,7 @@ JSON_LINES = Format(
 )
 PARQUET = Format("parquet", "parquet", ("parquet", "parq", "pq"), (b"PAR1\x15",), has_fields=True, splittable=True)
 ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True)
+MEMORY = Format("table", "memory", has_fields=True, splittable=True)  # no file has it, so --as can't name it
 
 FORMATS = {
     format.name: format
@@ -97,6 +99,8 @@ class FileType(NamedTuple):
 
 
 def type_of(source: Source, reading: Reading) -> FileType:
+    if source.path.startswith(memory.SCHEME):
+        return FileType(MEMORY, None, "", None, forced=True)
     endings = source.path.rpartition("/")[2].partition(".")[2]
     return _type_without_globs(endings, reading.format, reading.encoding) or _type(
         endings, value_for(source.name, reading.format), value_for(source.name, reading.encoding)

@@ -20,6 +20,7 @@ from cluster.text.sink import HOLE
 HOLE_BYTE = bytes([HOLE])
 HOLE_CHARACTER = HOLE_BYTE.decode("utf-8", "surrogateescape")
 SURROGATE = re.compile("[\ud800-\udfff]")
+ENCODED_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")  # by Python's "surrogatepass"
 
 _HOLES = "cluster-holes"
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import re
 from collections.abc import Callable
 
 import numpy as np
@@ -13,13 +14,16 @@ from cluster.options import File, Rule
 from cluster.text import kernels as k
 from cluster.text.builder import StringBuilder, padded, scratch_for
 from cluster.text.scanner import Scanner
+from cluster.text.sink import HOLE
 
 _LONGEST_CHAR = 4
+_SURROGATE = re.compile("[\ud800-\udfff]")  # half a character, which ends a word and is not counted
 
 
 def words_of(text: str, rule: Rule) -> list[str]:
     """Returns a text's tokens, in order, as keys: what a count of it would see before making windows."""
-    return list_tokens(*arrow.buffers_from([text.encode(errors="replace")]), rule).values.to_pylist()
+    data = bytes([HOLE]).join(map(str.encode, _SURROGATE.split(text)))
+    return list_tokens(*arrow.buffers_from([data]), rule).values.to_pylist()
 
 
 def tokenize(texts: pa.Array, tokens: str, keep_case: bool, tokenizer: File = None) -> pa.LargeListArray:

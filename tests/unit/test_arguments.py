@@ -61,6 +61,8 @@ def test_every_argument_of_the_api_refuses_what_is_never_right(books):
             function(**needed, misspelt=1)
         for wrong in NEVER_RIGHT:
             for parameter in plain:
+                if parameter.annotation == "Any":  # data in Python, which has tests of its own
+                    continue
                 with pytest.raises(UsageError, match=f"`{parameter.name}` takes"):
                     function(**needed | {parameter.name: wrong})
             if starred:
@@ -78,7 +80,7 @@ def test_every_argument_of_the_api_refuses_what_is_never_right(books):
         (lambda: ROWS.sort("a", "b", descending="no"), "True or False"),
         (lambda: ROWS.window(True), "a whole number, not True"),
         (lambda: ROWS.run({"rows": []}, worker=2), "did you mean `workers`"),
-        (lambda: cluster.count(FRAME), "not a value of type DataFrame; to count a table"),
+        (lambda: cluster.count(["d", 1]), "not one that holds 1; or give a frame"),
         (lambda: cluster.count("d", ngrams=2), "count has no option `ngrams`; did you mean `ngram`"),
         (lambda: cluster.count("d", pattern=re.compile("a")), "as its text"),
         (lambda: cluster.count("d", keep_case="false"), "True or False, not 'false'"),

@@ -12,11 +12,13 @@ import pyarrow as pa
 from cluster import arrow, config
 from cluster.errors import Unreadable
 from cluster.inputs import report, strings
+from cluster.inputs.filesystems.memory import is_from_python
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.records import arrays, columns, fields
 from cluster.inputs.records.columns import NeedsSlowPath, Records, TextBatch
 from cluster.inputs.records.fields import BadRecord
 from cluster.inputs.records.required import UNDECIDED, FieldSearch
+from cluster.text import first_bad_byte
 
 BATCH_BYTES = 2 * BLOCK
 MOST_ROWS = 65_536  # whose sizes are worked out at once
@@ -160,8 +162,19 @@ def _checked(piece: OpenPiece, texts: pa.Array, first_row: int) -> pa.Array:
     """Checks that the texts are UTF-8, which no writer is made to keep to."""
     if strings.all_valid(texts):
         return texts
-    _require_lenient(piece, f"row {first_row} or one soon after is not valid UTF-8")
-    return arrow.from_list([strings.with_holes(text, piece.tallies) for text in arrow.to_list(texts)])
+
+    def holed(text: bytes) -> bytes:
+        if first_bad_byte(text) < 0:
+            return text
+        _require_lenient(piece, f"row {first_row} or one soon after is not valid UTF-8")
+        return strings.with_holes(text, piece.tallies)
+
+    if not is_from_python(piece.source):
+        return arrow.from_list(list(map(holed, arrow.to_list(texts))))
+    # A Python string may hold lone surrogates, as JSON may.
+    split = list(map(strings.ENCODED_SURROGATE.split, arrow.to_list(texts)))
+    piece.tallies[report.HALF_CHARACTERS] += sum(map(len, split)) - len(split)
+    return arrow.from_list([strings.HOLE_BYTE.join(map(holed, parts)) for parts in split])
 
 
 def _entries(

@@ -1,0 +1,181 @@
+"""Gives data in Python to a job as sources, which its tasks can cut and read any number of times.
+
+The data itself is read once. Its tables stay in memory if the job runs in this process, and else go to the spool as
+Parquet. So does a stream that outgrows `MOST_HELD`, as piped input does.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from cluster.config import MIB
+from cluster.errors import ClusterError, UsageError
+from cluster.inputs.filesystems import memory
+from cluster.inputs.filesystems.local import stamp_of
+from cluster.inputs.python import tables
+from cluster.inputs.records import arrays, columnar, fields
+from cluster.model import JobKind, JobState, JobStatus, Observer, Source, StageStatus
+from cluster.options import DEFAULT_FIELD, FilterOptions, FormatOptions, Placement, Reading, Sizing
+
+MOST_HELD = 64 * MIB  # of a stream, or a quarter of --memory if that is less
+SMALL = 8 * MIB  # workers would take longer to start than this takes to count
+ROW_GROUP = 4 * MIB
+
+_FOR_FILES = (*FilterOptions.__annotations__, *FormatOptions.__annotations__, "files_from", "base_url")
+
+
+def sorted_out(given: Any) -> tuple[Any, Any]:
+    """Returns a job's first argument as (paths, None) or as (None, records), with an iterator's first item put back."""
+    if tables.is_frame(given):
+        return None, given
+    if isinstance(given, Mapping):
+        if tables.is_a(given, "datasets", "DatasetDict", "IterableDatasetDict"):
+            splits = fields.listing(map(str, given))
+            raise UsageError(f"this data set has the splits {splits}; give one of them, as in `data[name]`")
+        raise UsageError("a dict is no input; give a table, as in `pyarrow.table(columns)`, or `texts`")
+    if isinstance(given, pa.Array | pa.ChunkedArray):
+        raise UsageError("a column is given by name, as `texts=column`")
+    if isinstance(given, Iterable) and not isinstance(given, bytes | set | frozenset):
+        for first in (items := iter(given)):
+            given = given if isinstance(given, list | tuple) else chain([first], items)
+            return (None, given) if isinstance(first, Mapping) else (given, None)
+    return given, None
+
+
+class PythonData:
+    """The records, or else the `texts`, that a job was given in place of paths."""
+
+    def __init__(self, records: Any, texts: Any, options: Mapping[str, Any]) -> None:
+        reading, given = Reading.of(options), records if texts is None else texts
+        _check_options(options, reading)
+        paths = [*fields.paths_of(reading), *filter(None, [options.get("id")])]
+        wanted = tables.Columns(reading.fields, [path for path in paths if path not in reading.fields])
+        if texts is None:
+            self.name, self._tables = "the data", tables.from_records(records, wanted)
+        else:
+            _check_texts(texts, wanted)
+            self.name, self._tables = "the texts", tables.from_texts(texts)
+        self._most_held = None if tables.is_resident(given) else min(MOST_HELD, Sizing.of(options).memory // 4)
+        self._held: list[pa.Table] = []
+        placement = Placement.of(options)
+        asks_for_workers = placement.url or placement.workers is not None or placement.queue != Placement.queue
+        # Threads use every core too, except to match a pattern, which holds the GIL.
+        gains_from_workers = options.get("pattern") is not None or os.environ.get("RQ_REDIS_URL")
+        self.is_local = placement.local or not (asks_for_workers or (gains_from_workers and self._exceeds(SMALL)))
+
+    def __reduce__(self) -> Any:
+        """Pickles as None: a job on a server has its data in the spool."""
+        return type(None), ()
+
+    def sources(self, spool: Callable[[], Path], observer: Observer) -> list[Source]:
+        """Reads the data. Call it once, and keep this object while the sources are in use."""
+        self._tables = _reported(self._tables, observer)
+        if spooled := not self.is_local or (self._most_held is not None and self._exceeds(self._most_held)):
+            self._tables = _decoded(self._tables)
+        found: list[Source] = []
+        for first, numbered in groupby(_by_schema(self._tables), lambda each: each[0]):
+            name = f"{self.name} from row {first + 1:,}" if first else self.name
+            some = (table for _, table in numbered)
+            if spooled:
+                found.append(_spooled(some, name, spool() / f"{first}{memory.SPOOLED}"))
+            else:
+                self._held.append(table := pa.concat_tables(some))
+                found.append(memory.source_of(table, name, _size(table)))
+        return found
+
+    def _exceeds(self, limit: int) -> bool:
+        """Reads ahead, to say whether the data has more bytes than that."""
+        ahead, rest = [], self._tables
+        for table in rest:
+            ahead.append(table)
+            if (limit := limit - _size(table)) < 0:
+                break
+        self._tables = chain((ahead.pop(0) for _ in range(len(ahead))), rest)
+        return limit < 0
+
+
+def _check_options(options: Mapping[str, Any], reading: Reading) -> None:
+    for name in _FOR_FILES:
+        if options.get(name) and name != "lenient":
+            raise UsageError(f"`{name}` is for files, not for data in Python; leave it out")
+    for by in {"file", "folder"}.intersection([reading.by] if isinstance(reading.by, str) else reading.by or ()):
+        raise UsageError(f"data in Python has no {by}s; for a column of that name, write `by={by.upper()!r}`")
+
+
+def _check_texts(texts: Any, wanted: tables.Columns) -> None:
+    if isinstance(texts, str | bytes | bytearray):
+        raise UsageError("`texts` takes many strings, not one; put it in a list, as `texts=[text]`")
+    if tables.is_frame(texts) or any(not wanted.among([DEFAULT_FIELD], [path]) for path in chain(*wanted)):
+        raise UsageError("`texts` takes strings, which have no fields; give a frame or dicts as the first argument")
+    if isinstance(texts, Mapping) or not (isinstance(texts, Iterable) or hasattr(texts, "__getitem__")):
+        raise UsageError(f"`texts` takes an iterable or a column of strings, not a {type(texts).__name__}")
+
+
+def _size(table: pa.Table) -> int:
+    return max(len(table), table.nbytes)
+
+
+def _reported(stream: Iterable[pa.Table], observer: Observer) -> Iterator[pa.Table]:
+    began, size = time.time(), 0
+    for table in stream:
+        size += _size(table)
+        reading = StageStatus("read", tasks=0, running=1, size_done=size)
+        observer.update(JobStatus("", JobState.RUNNING, "", JobKind.COUNT, [reading], began, time.time() - began))
+        yield table
+
+
+def _by_schema(stream: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
+    """Yields each table that has rows, after the row at which its schema began. A source has one schema."""
+    empty, first, rows = None, 0, 0
+    for table in filter(len, stream):
+        if empty is not None and table.schema != empty.schema:
+            try:  # it may only lack some columns, or have nothing but nulls in them
+                table = pa.concat_tables([empty, table], promote_options="default")
+            except pa.ArrowException:
+                first = rows
+        if empty is None or table.schema != empty.schema:
+            empty, first = pa.Table.from_batches([], table.schema), rows
+        yield first, table
+        rows += len(table)
+
+
+def _decoded(stream: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Yields the same rows in small tables with no dictionaries or views, some of which Parquet can't take."""
+    for batch in (batch for table in stream for batch in table.to_batches(columnar.MOST_ROWS) if len(batch)):
+        for start, end in arrays.spans_of(sum(map(arrays.sizes, batch.columns)), ROW_GROUP):
+            yield pa.Table.from_arrays(list(map(arrays.decoded, batch[start:end].columns)), batch.schema.names)
+
+
+def _spooled(stream: Iterator[pa.Table], name: str, path: Path) -> Source:
+    import pyarrow.parquet as pq
+
+    def writing(step: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Tells our errors from those of the stream, which are the program's own."""
+        try:
+            return step(*arguments, **options)
+        except OSError as error:
+            raise ClusterError(f"can't copy {name} to {path.parent}: {error}; make room there") from None
+        except pa.ArrowException as error:
+            raise UsageError(f"can't write {name} as Parquet (`{error}`); convert that column to strings") from None
+
+    plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
+    first = next(stream)
+    with writing(pq.ParquetWriter, path, first.schema, **plain) as writer:
+        waiting, size = [], 0
+        for table in chain([first], stream):
+            if size >= ROW_GROUP:
+                writing(writer.write_table, pa.concat_tables(waiting))
+                waiting, size = [], 0
+            waiting.append(table)
+            size += _size(table)
+        writing(writer.write_table, pa.concat_tables(waiting))
+        writing(writer.close)
+    status = path.stat()
+    return Source(name, str(path), status.st_size, stamp_of(status), named=True)

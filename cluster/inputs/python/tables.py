@@ -1,0 +1,201 @@
+"""Turns strings, frames and data sets into Arrow tables of just the columns that a job needs.
+
+No library of frames is imported here: if an object is one of theirs, the program has imported it already.
+"""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.errors import MissingField, UsageError
+from cluster.inputs.python import values
+from cluster.inputs.records import arrays, fields
+from cluster.options import DEFAULT_FIELD
+
+DATASET_ROWS = 1000  # fetched at once from a Hugging Face data set
+
+
+class Columns(NamedTuple):
+    """The paths of the fields that a job counts, and of the others that it reads."""
+
+    counted: Sequence[str]
+    others: Sequence[str] = ()
+
+    def among(self, names: Sequence[str], paths: Sequence[str] | None = None) -> set[str]:
+        """Returns the columns that some of the paths, or any, lead into."""
+        paths = [*self.counted, *self.others] if paths is None else paths
+        return {key for path in paths for key, _ in fields.steps(dict.fromkeys(names), path)}
+
+    def required(self, names: Sequence[str]) -> list[str]:
+        """Returns the columns to read. Raises MissingField unless each path leads into one."""
+        if missing := [path for path in (*self.counted, *self.others) if not self.among(names, [path])]:
+            way_out = "name one with --field" if missing[0] in self.counted else "name one of these"
+            raise MissingField(f"there is no column {missing[0]!r}, only {fields.listing(names) or 'none'}; {way_out}")
+        wanted = self.among(names)
+        return [name for name in dict.fromkeys(names) if name in wanted]
+
+
+def is_a(data: Any, module: str, *classes: str) -> bool:
+    library = sys.modules.get(module)
+    return library is not None and isinstance(data, tuple(getattr(library, name) for name in classes))
+
+
+def is_column(data: Any) -> bool:
+    return (
+        isinstance(data, pa.Array | pa.ChunkedArray)
+        or is_a(data, "pandas", "Series", "Index")
+        or is_a(data, "polars", "Series")
+    )
+
+
+def is_frame(data: Any) -> bool:
+    return not is_column(data) and (
+        hasattr(type(data), "__arrow_c_stream__")
+        or is_a(data, "pandas", "DataFrame")
+        or is_a(data, "polars", "LazyFrame")
+        or is_a(data, "datasets", "Dataset", "IterableDataset")
+        or is_a(data, "pyarrow.dataset", "Dataset")
+    )
+
+
+def is_resident(data: Any) -> bool:
+    """Whether all of the data is in memory, or mapped into it, as opposed to being made as it is read."""
+    if is_a(data, "datasets", "Dataset"):
+        return getattr(data, "_indices", True) is None and data.format["type"] != "custom"
+    frames = is_a(data, "pandas", "DataFrame") or is_a(data, "polars", "DataFrame")
+    return frames or is_column(data) or isinstance(data, list | tuple | np.ndarray | pa.Table | pa.RecordBatch)
+
+
+def from_texts(texts: Any) -> Iterator[pa.Table]:
+    """Yields tables with the one column `text`."""
+    if is_column(texts):
+        column = _column(texts, "`texts`", is_counted=True)
+        _require_text(column, "`texts`", "")
+        yield pa.Table.from_arrays([column], [DEFAULT_FIELD])
+        return
+    done = 0
+    for batch in values.batched(texts):
+        yield pa.Table.from_arrays([values.strings(batch, "`texts`", done)], [DEFAULT_FIELD])
+        done += len(batch)
+
+
+def from_records(data: Any, wanted: Columns) -> Iterator[pa.Table]:
+    """Yields the rows of a frame, a data set or an iterable of dicts. The tables' types may differ."""
+    for table in _from_frame(data, wanted) if is_frame(data) else _from_dicts(data, wanted):
+        names = table.schema.names
+        whole = {key for path in wanted.counted if (key := fields.match(names, path))}
+        for name, column in zip(names, table.columns, strict=True):
+            if name in whole:
+                _require_text(column, f"the column {name!r}", ", or name another with --field")
+        yield table
+
+
+def _from_frame(frame: Any, wanted: Columns) -> Iterator[pa.Table]:
+    if is_a(frame, "pandas", "DataFrame"):
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        named = [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]
+        yield _table([(_spelled(name), column) for name, column in named], wanted)
+    elif is_a(frame, "polars", "DataFrame"):
+        yield _table([(column.name, column) for column in frame.get_columns()], wanted)
+    elif is_a(frame, "polars", "LazyFrame"):
+        # By number, as a name could be taken for a pattern.
+        names = frame.collect_schema().names()
+        for part in frame.select(sys.modules["polars"].nth(_places(names, wanted))).collect_batches():
+            yield from _from_frame(part, wanted)
+    elif is_a(frame, "datasets", "Dataset", "IterableDataset"):
+        # Another format would replace the user's transform, and a map may change a stream's columns and types.
+        if is_a(frame, "datasets", "IterableDataset") or frame.format["type"] == "custom":
+            yield from _from_dicts(frame, wanted)
+        else:
+            frame = frame.with_format("arrow", columns=wanted.required(frame.column_names))
+            for part in [frame[:]] if is_resident(frame) else frame.iter(DATASET_ROWS):
+                yield part.select(_places(part.schema.names, wanted))
+    elif is_a(frame, "pyarrow.dataset", "Dataset"):
+        for batch in frame.to_batches(columns=wanted.required(frame.schema.names), use_threads=False):
+            yield pa.Table.from_batches([batch])
+    else:
+        reader = pa.RecordBatchReader.from_stream(frame)
+        places = _places(reader.schema.names, wanted)
+        for batch in reader:
+            yield pa.Table.from_batches([batch.select(places)])
+
+
+def _from_dicts(records: Iterable[Any], wanted: Columns) -> Iterator[pa.Table]:
+    seen: dict[str, None] = {}  # enough of the keys to tell whether a field is missing
+    for batch in values.batched(map(_copied, records)):
+        keys = {_spelled(key): key for key in dict.fromkeys(chain.from_iterable(batch))}
+        names, read = list(keys), wanted.among(list(keys))
+        named = [(name, [record.get(keys[name]) for record in batch]) for name in names if name in read]
+        if not wanted.among(names, wanted.counted):
+            named.append((wanted.counted[0], [None] * len(batch)))
+        seen = dict.fromkeys([*wanted.among(list(seen)), *read, *fields.first_names([*seen, *names])])
+        yield _converted(named, wanted)
+    if seen:
+        wanted.required(list(seen))
+
+
+def _copied(record: Any) -> dict[Any, Any]:
+    """Copies a record, since whoever made it may go on to change it."""
+    if not isinstance(record, Mapping):
+        raise UsageError(f"a record must be a dict, not a {type(record).__name__}; give dicts alone, or `texts`")
+    return dict(record)
+
+
+def _spelled(name: Any) -> str:
+    """Spells a column's name. One in several levels is a path."""
+    return ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+
+
+def _places(names: Sequence[str], wanted: Columns) -> list[int]:
+    required = set(wanted.required(names))
+    return [place for place, name in enumerate(names) if name in required]
+
+
+def _table(named: Sequence[tuple[str, Any]], wanted: Columns) -> pa.Table:
+    return _converted([named[place] for place in _places([name for name, _ in named], wanted)], wanted)
+
+
+def _converted(named: Sequence[tuple[str, Any]], wanted: Columns) -> pa.Table:
+    names = [name for name, _ in named]
+    counted = wanted.among(names, wanted.counted)
+    columns = [_column(column, f"the column {name!r}", is_counted=name in counted) for name, column in named]
+    return pa.Table.from_arrays(columns, names)
+
+
+def _column(column: Any, what: str, *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
+    """Converts a column, with no copy if Arrow holds it already."""
+    if isinstance(column, pa.Array | pa.ChunkedArray):
+        return column
+    if is_a(column, "polars", "Series"):
+        if not column.dtype.is_object():  # Arrow would get the objects' addresses
+            with suppress(*values.UNCONVERTIBLE):
+                return pa.chunked_array(column)
+        column = column.to_list()
+    elif not isinstance(column, list):  # it is pandas'
+        if column.dtype != object:
+            with suppress(*values.UNCONVERTIBLE):
+                converted = pa.array(column, from_pandas=True)
+                # Periods and intervals would lose their spelling.
+                if not isinstance(getattr(converted.type, "value_type", converted.type), pa.ExtensionType):
+                    return converted
+        column = column.tolist()
+        if not is_counted and any(is_a(value, "pandas", "Period", "Interval") for value in column[:1000]):
+            return values.strings(column, what, 0, spell=True)
+    return values.column(column, what, is_counted=is_counted)
+
+
+def _require_text(column: pa.Array | pa.ChunkedArray, what: str, other_way: str) -> None:
+    kind = arrays.bare(column.type)
+    while arrays.is_list(kind) and not pa.types.is_map(kind):
+        kind = arrays.bare(kind.value_type)
+    if not (arrays.is_string(kind) or pa.types.is_nested(kind) or pa.types.is_null(kind)) and (
+        column.null_count < len(column)
+    ):
+        raise UsageError(f"{what} holds {kind} values, not text; convert them to strings{other_way}")

@@ -1,0 +1,38 @@
+"""Reads an Arrow table in this process's memory. A piece owns the same share of the rows as of the bytes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import pyarrow as pa
+
+from cluster.inputs.filesystems.memory import table_of
+from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.records import columnar
+from cluster.inputs.records.columns import Records, TextBatch
+
+
+def texts(piece: OpenPiece) -> Iterator[TextBatch]:
+    return columnar.texts(piece, _MemoryTable(piece))
+
+
+def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    return columnar.records(piece, _MemoryTable(piece), wanted)
+
+
+class _MemoryTable:
+    """A `columnar.ColumnarFile`."""
+
+    def __init__(self, piece: OpenPiece) -> None:
+        self._piece, self._table = piece, table_of(piece.source)
+        self.schema = self._table.schema
+
+    def batches(self, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
+        piece, rows = self._piece, len(self._table)
+        row, end = (edge * rows // piece.source.size for edge in (piece.start, piece.end))
+        # In short batches, so that progress is heard of and a task can be stopped.
+        most = 1 + columnar.BATCH_BYTES * rows // piece.source.size
+        for batch in self._table[row:end].to_batches(most):
+            yield batch, row + 1
+            row += len(batch)
+            piece.advance(row * piece.source.size // rows)
