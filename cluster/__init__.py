@@ -9,6 +9,8 @@ __version__ = VERSION
 
 # Each name's module is imported when the name is first used, so that a worker or a command loads only what it needs.
 _EXPORTS = {
+    "analysis.associating": ["collocations"],
+    "analysis.comparing": ["compare"],
     "api": ["count", "words"],
     "errors": ["ClusterError", "InputRefused", "JobFailed", "ServerError", "UsageError"],
     "output.totals": ["totals"],
@@ -20,12 +22,14 @@ _EXPORTS = {
 }
 
 __all__ = [
-    "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "count", "file_tables",
-    "list_results", "remove_result", "result", "selection", "sum_results", "totals", "words",
+    "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "collocations", "compare",
+    "count", "file_tables", "list_results", "remove_result", "result", "selection", "sum_results", "totals", "words",
 ]  # fmt: skip
 
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from cluster.analysis.associating import collocations
+    from cluster.analysis.comparing import compare
     from cluster.api import count, words
     from cluster.errors import ClusterError, InputRefused, JobFailed, ServerError, UsageError
     from cluster.output.totals import totals

@@ -24,6 +24,7 @@ FORMAT_NAMES = (
     "odt", "rtf", "epub", "srt", "vtt",
 )  # fmt: skip
 DEFAULT_FIELD = "text"
+ADDED_COLUMNS = ("rank", "per_million", "coverage")
 
 Repeated = str | Sequence[str] | None
 Size = int | str | None
@@ -161,14 +162,9 @@ class Rule(Settings):
                 raise UsageError("--within-sentences is for words; with --tokenizer, try --within-lines")
             object.__setattr__(self, "tokenizer", TokenizerFile.of(self.tokenizer))
         if self.pattern is not None:
-            import regex
-
             if self.tokens != "words":
                 raise UsageError("--pattern and --tokens both say what a word is; give one of them")
-            try:
-                regex.compile(self.pattern)
-            except regex.error as error:
-                raise UsageError(f"--pattern is not a regular expression: {error}") from None
+            require_regex("--pattern", self.pattern)
 
 
 @option_group("Files")
@@ -247,10 +243,18 @@ class GroupOptions(TypedDict, total=False):
 
 
 @option_group("Result")
-class RowOptions(GroupOptions, total=False):
-    top: Annotated[int | None, Option("Print only the first N rows, for each group with --by.", "N", range=(1,))]
+class RowFilterOptions(TypedDict, total=False):
+    top: Annotated[int | None, Option("Print only the first N rows, of each group if there are any.", "N", range=(1,))]
     min_count: Annotated[int, Option("Print only rows counted N times or more.", "N", range=(0,))]
-    stopwords: Annotated[File | Iterable[str], Option("Drop rows that hold a word of this file.", "FILE")]
+    stopwords: Annotated[
+        File | Iterable[str], Option("Drop rows that hold a word of this file, or language such as en.", "FILE|LANG")
+    ]
+    match: Annotated[str | None, Option("Print only rows whose whole key matches.", "REGEX")]
+
+
+@option_group("Result")
+class RowOptions(GroupOptions, RowFilterOptions, total=False):
+    columns: Annotated[Repeated, Option("Add some of rank,per_million,coverage.", "NAMES")]
     totals: Annotated[bool, Option("Print only the number of tokens, for each group with --by.")]
     classes: Annotated[bool, Option("Sum characters into upper, lower, digit, punctuation, space, other.")]
 
@@ -264,6 +268,24 @@ class Rows(Settings):
     stopwords: frozenset[str] = frozenset()
     totals: bool = False
     classes: bool = False
+    match: str | None = None
+    columns: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.match is not None:
+            require_regex("--match", self.match)
+        names = dict.fromkeys(name.strip() for item in self.columns for name in item.split(","))
+        object.__setattr__(self, "columns", tuple(names))
+        for name in names:
+            require_choice("--columns", name, ADDED_COLUMNS)
+        if names and self.totals:
+            raise UsageError("--columns describes keys, and --totals prints none; leave one of them out")
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether a column is a share of the tokens."""
+        return bool(set(self.columns) - {"rank"})
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -272,13 +294,17 @@ class Rows(Settings):
 
 
 @option_group("Work")
-class SizingOptions(TypedDict, total=False):
+class MemoryOptions(TypedDict, total=False):
+    memory: Annotated[Size, Option("The budget of each worker, or of this command (default: 1G).", "SIZE")]
+
+
+@option_group("Work")
+class SizingOptions(MemoryOptions, total=False):
     maps: Annotated[int | None, Option("Cut the input into N map tasks.", "N", short="-m", range=(1, config.MOST_MAPS))]
     reducers: Annotated[
         int | None, Option("Sum the counts in N reduce tasks.", "N", short="-r", range=(1, config.MOST_REDUCERS))
     ]
     split_size: Annotated[Size, Option("Input for each map task, such as 64M.", "SIZE", range=(1,))]
-    memory: Annotated[Size, Option("Each worker's budget (default: 1G).", "SIZE")]
 
 
 @checked
@@ -396,6 +422,23 @@ class AnalysisOptions(GroupOptions, DestinationOptions, JobOptions, ListOptions,
     """The options of a command that reads files as `submit` does, but prints no ranking."""
 
 
+class CompareOptions(RowFilterOptions, DestinationOptions, MemoryOptions, total=False):
+    """The options of `cluster compare`."""
+
+
+@option_group("Result")
+class CollocationOptions(CompareOptions, total=False):
+    with_word: Annotated[str | None, Option("Print only the pairs that hold this word.", "WORD", "--with")]
+    sort: Annotated[
+        str,
+        Option(
+            "Sort by log_likelihood (the default), pmi, t_score, log_dice, count or key.",
+            "COLUMN",
+            choices=("log_likelihood", "pmi", "t_score", "log_dice", "count", "key"),
+        ),
+    ]
+
+
 def split_scope(item: str) -> tuple[str | None, str]:
     """Returns the glob and the value of GLOB=VALUE. The value itself may be an equals sign."""
     scope, _, value = item[:-1].rpartition("=")
@@ -422,6 +465,15 @@ def separator_byte(separator: str) -> bytes:
 def require_choice(option: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise UsageError(f"{option} must be one of {', '.join(choices)}, not {value!r}")
+
+
+def require_regex(option: str, pattern: str) -> None:
+    import regex
+
+    try:
+        regex.compile(pattern)
+    except regex.error as error:
+        raise UsageError(f"{option} is not a regular expression: {error}") from None
 
 
 def require_range(option: str, value: int, least: int, most: int = 2**63 - 1) -> None:

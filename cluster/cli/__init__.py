@@ -27,6 +27,8 @@ HEADINGS = {
         "results:results",
         "results:show",
         "results:tree",
+        "comparing:compare",
+        "comparing:collocations",
         "results:sum_",
         "results:rm",
     ],

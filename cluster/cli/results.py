@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace as replaced
-from typing import TYPE_CHECKING, Annotated, Unpack, cast
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 import typer
 
@@ -15,13 +15,9 @@ from cluster.errors import ClusterError, UsageError
 from cluster.options import OutputOptions, Rows, Sizing
 from cluster.output import write_tsv
 from cluster.output.figures import counted, size_text
-from cluster.output.overwriting import OutputGuard
-from cluster.output.parts import check_output
-from cluster.output.target import is_folder, is_replaced
 from cluster.output.terminal import columns
 from cluster.results.catalogue import groupings_of
 from cluster.results.committing import remove_result
-from cluster.results.folders import folder_of
 from cluster.results.listing import Summary, file_tables, list_results
 
 if TYPE_CHECKING:
@@ -111,32 +107,19 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     cluster show books:data/a books:data/c.txt
     """
     rows, budget, by = Rows.of(options), _budget(memory), groupings_of(options["by"])
-    output, stopwords = cast(tuple[str | None, str | None], (options["output"], options["stopwords"]))
-    if output is not None:
-        check_output(output)
     from cluster.cli.table import emit
     from cluster.inputs.stopwords import load_stopwords
     from cluster.ranking.filtering import schema
     from cluster.ranking.groups import split_groups, split_schema
+    from cluster.results.exporting import checked_output
     from cluster.results.selecting import selection
 
     chosen, layout = selection(parts), split_schema(schema(rows, bool(by)), by)
-    if output is not None:
-        guard = OutputGuard()
-        guard.protect([stopwords] if stopwords else [])
-        guard.protect(path for one in chosen.results for path in folder_of(one.snapshot.name).iterdir())
-        if is_folder(output):
-            guard.check(output)
-        elif is_replaced(output):
-            from cluster.output.earlier import is_ranking
-
-            guard.passed_over += [path for one in chosen.results for path in one.snapshot.input_paths()]
-            any_keys = not chosen.rule.has_plain_words
-            guard.check(output, lambda path: is_ranking(path, layout, any_keys=any_keys))
-    rows = replaced(rows, stopwords=load_stopwords(stopwords, chosen.rule, chosen.rule_version))
+    output = checked_output(options, [chosen], layout)
+    rows = replaced(rows, stopwords=load_stopwords(options["stopwords"], chosen.rule, chosen.rule_version))
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
-    with _noting_refusals(chosen):
+    with noting_refusals(chosen):
         batches = (split_groups(batch, by) for batch in ranked.chunks)
         emit(batches, layout, output, rows, {"tokens": ranked.tokens, "distinct": ranked.distinct})
     say(_figures(chosen))
@@ -168,7 +151,7 @@ def tree(
     name, path = parse_part(part)
     stored = result(name)
     entries = list(stored.walk(path, depth))
-    with _noting_refusals(stored.select(path)):
+    with noting_refusals(stored.select(path)):
         _print_tree(entries, as_json)
 
 
@@ -205,7 +188,7 @@ def sum_(
 
     with _progress() as progress:
         summed = sum_results(name, parts, replace=replace, memory=budget, progress=progress)
-    with _noting_refusals(whole := summed.select()):
+    with noting_refusals(whole := summed.select()):
         say(f"stored {summed.name}: {_figures(whole)}, {summed.catalogue.distinct:,} distinct")
 
 
@@ -243,7 +226,7 @@ def _figures(chosen: "Selection") -> str:
 
 
 @contextmanager
-def _noting_refusals(chosen: "Selection") -> Iterator[None]:
+def noting_refusals(chosen: "Selection") -> Iterator[None]:
     """Ends with a line on the files that the counts lack, even if `| head` has cut the output short."""
     refusals = chosen.refusals
     try:

@@ -10,12 +10,12 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
+from cluster.cli.figures import show_figures
 from cluster.cli.messages import say
 from cluster.errors import ClusterError
 from cluster.options import Rows
-from cluster.output import printable, write_file, write_tsv
-from cluster.output.parts import write_folder
-from cluster.output.target import is_folder
+from cluster.output import printable, write_tsv
+from cluster.output.parts import write_output
 from cluster.tasks.settings import TOKENS_OF_SIZE
 
 if TYPE_CHECKING:
@@ -42,13 +42,13 @@ def emit(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str | None, rows: Rows, tallies: Mapping[str, int]
 ) -> None:
     """Prints or writes a ranking. `tallies` has the tokens and distinct keys of the whole result, before any filter."""
-    if output is not None and is_folder(output):
-        write_folder(batches, schema, output)
-    elif output is not None:
-        for note in write_file(batches, schema, output):
+    if output is not None:
+        for note in write_output(batches, schema, output):
             say(note)
     elif sys.stdout is None:
         raise ClusterError("standard output is closed; name a file with -o")
+    elif sys.stdout.isatty() and (rows.columns or "log_likelihood" in schema.names):
+        show_figures(batches, rows.top)
     elif sys.stdout.isatty():
         show_ranking(batches, rows, tallies)
     else:

@@ -55,9 +55,9 @@ class CountRequest(NamedTuple):
 
     @property
     def drafts_folder(self) -> PartsFolder | None:
-        """The output folder, if each reducer's rows are final. For --top and sums, the client must see them all."""
+        """The output folder, if each reducer's rows are final. For --top, sums and --columns, they are not."""
         rows = self.rows
-        return None if rows.top or rows.totals or rows.classes or self.whole else self.folder
+        return None if rows.top or rows.totals or rows.classes or rows.columns or self.whole else self.folder
 
     @property
     def kind(self) -> JobKind:

@@ -19,13 +19,14 @@ from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
 from cluster.inputs.filesystems.urls import is_concealed
 from cluster.model import Job, Observer, Runner
-from cluster.options import Placement, Rows
+from cluster.options import Placement, Reading, Rows
 from cluster.output import write_file
 from cluster.output.overwriting import InputMissing, keep_rows, spare_name, vanished
 from cluster.output.parts import DraftsLost, PartsFolder, check_output, write_folder
 from cluster.output.target import is_folder
 from cluster.runtime import operations, private_server, runners
 from cluster.runtime.lifecycle import Lifecycle
+from cluster.tasks.settings import TOKENS_OF_SIZE
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -119,6 +120,7 @@ def wait(
         recount = "the job kept only the rows to be printed, so it is counted again to be stored whole"
     # Reducers that were given no folder send their rows here.
     whole = name is not None or not (recount or request.drafts_folder)
+    whole = whole or _needs_every_row(submission.shown, request.reading)
     request = request._replace(folder=folder, whole=whole)
     with ExitStack() as stack:
         reservations = _reserve(stack, request, name, replace)
@@ -170,11 +172,17 @@ def cancel(job: RemoteJob) -> None:
 def _request(spec: CountSpec, observer: Observer, *, whole: bool, options: str = "") -> CountRequest:
     search, found, spool, guard = find_input(spec.search, spec.reading, partial(_is_ranking, spec, spec.rows), observer)
     submission = Submission(search, replace(found, sources=[]), spool, spec.rows, guard)
+    whole = whole or _needs_every_row(spec.rows, spec.reading)
     rows, title = Rows() if whole else spec.rows, spec.search.title()
     request = CountRequest(
         found.sources, spec.rule, spec.reading, rows, spec.sizing, title, options=options, submission=submission
     )
     return request._replace(folder=_folder(spec.search.output), whole=whole, sizes=spec.sizes)
+
+
+def _needs_every_row(shown: Rows, reading: Reading) -> bool:
+    """Whether a column needs each group's tokens, which only the sum of all its rows gives."""
+    return shown.has_shares and bool(reading.by)
 
 
 def _folder(output: str | None) -> PartsFolder | None:
@@ -283,13 +291,18 @@ def _collect(
 
 def _shown(request: CountRequest, counted: Counted) -> Iterator[pa.RecordBatch]:
     """Returns the rows to be printed. The job may have kept more."""
+    from cluster.ranking.added_columns import Tokens, tokens_of_groups, with_columns
     from cluster.ranking.filtering import select
     from cluster.ranking.sizes import join_sizes
 
-    rankings, shown, grouped = counted.rankings, _submission(request).shown, bool(request.reading.by)
-    if request.rows != shown:
-        rules = request.rule.each(request.sizes)
-        rankings = [select(each, shown, rule=rule, grouped=grouped) for each, rule in zip(rankings, rules, strict=True)]
+    rankings, shown, grouped = [], _submission(request).shown, bool(request.reading.by)
+    for ranking, rule in zip(counted.rankings, request.rule.each(request.sizes), strict=True):
+        tokens: Tokens = {"": counted.tallies.get(f"{TOKENS_OF_SIZE}{rule.window}" if request.sizes else "tokens", 0)}
+        if _needs_every_row(shown, request.reading):
+            ranking, tokens = tokens_of_groups(ranking)
+        if request.rows != shown:
+            ranking = select(ranking, shown, rule=rule, grouped=grouped)
+        rankings.append(with_columns(ranking, shown.columns, tokens) if shown.columns else ranking)
     return join_sizes(rankings, request.sizes, grouped)
 
 

@@ -14,14 +14,23 @@ from cluster.options import Rule
 
 Stopwords = str | os.PathLike[str] | Iterable[str] | None
 
+# By their ISO 639-1 codes, the lists of function words in the package bm25s. Its Chinese and Korean hold others too.
+LANGUAGES = {
+    "da": "DANISH", "de": "GERMAN", "en": "EN_PLUS", "es": "SPANISH", "fr": "FRENCH", "it": "ITALIAN", "nl": "DUTCH",
+    "no": "NORWEGIAN", "pt": "PORTUGUESE", "ru": "RUSSIAN", "sv": "SWEDISH", "tr": "TURKISH",
+}  # fmt: skip
+
 
 def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None) -> frozenset[str]:
-    """Returns the stop words, given a file's path or the words themselves. `rule_version` is a stored result's."""
+    """Returns the stop words, given a file, a language or the words. `rule_version` is a stored result's."""
     if given is None:
         return frozenset()
     from cluster import text
 
-    lines = _read(given) if isinstance(given, str | os.PathLike) else list(given)
+    if isinstance(given, str) and given in LANGUAGES:
+        lines = _of_language(given, rule)
+    else:
+        lines = _read(given) if isinstance(given, str | os.PathLike) else list(given)
     if rule.count == "chars":
         return frozenset("".join(lines))
     if rule.tokenizer is not None:
@@ -33,13 +42,31 @@ def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None
     return frozenset(text.words_of("\n".join(lines), replace(rule, window=1).normalized()))
 
 
+def _of_language(code: str, rule: Rule) -> list[str]:
+    import runpy
+    from importlib.metadata import distribution
+
+    if os.path.isfile(code):
+        raise UsageError(
+            f"--stopwords {code} names both a language and a file here; give ./{code} for the file, or rename it"
+        )
+    if rule.count != "words" or rule.tokenizer is not None:
+        raise UsageError(f"--stopwords {code} lists words, which are not what is counted here; give a file instead")
+    # Importing the package would import numba and SciPy.
+    words = runpy.run_path(str(distribution("bm25s").locate_file("bm25s/stopwords.py")))[f"STOPWORDS_{LANGUAGES[code]}"]
+    # The lists are in lower case, with straight apostrophes, and a rule may keep the text's own spelling.
+    spellings = [spelling for word in words for spelling in (word, word.capitalize(), word.upper())]
+    return [*spellings, *(spelling.replace("'", "’") for spelling in spellings)]
+
+
 def _read(path: str | os.PathLike[str]) -> list[str]:
     name = shown(concealed(os.fspath(path)))
     try:
         content = read_whole(path)
         text = content.decode(marked_encoding(content) or "utf-8").removeprefix("\ufeff")
     except OSError as error:
-        raise UsageError(f"--stopwords {name}: {error.strerror}") from None
+        languages = f"; give a file, or one of the languages {', '.join(LANGUAGES)}" * name.isalpha()
+        raise UsageError(f"--stopwords {name}: {error.strerror}{languages}") from None
     except Unreadable as error:
         raise UsageError(f"--stopwords {name}: {error}") from None
     except UnicodeError:

@@ -62,6 +62,9 @@ class Lines:
             numbers = arrow.numbers_of(column)
             if numbers.min() >= 0:
                 return Field(k.NUMBER, numbers)
+        if column.type == pa.float64() and not column.null_count and np.isfinite(arrow.numbers_of(column, float)).all():
+            text, offsets = arrow.trimmed_buffers_of(_spelled_floats(column))
+            return Field(k.VERBATIM, offsets, text)
         # Only the tables of processing graphs come this far.
         spell = json_text if in_json else plain_text
         text, offsets = arrow.buffers_from([spell(value).encode() for value in column.to_pylist()])
@@ -98,6 +101,19 @@ class Lines:
             texts.append(field.quote)
         texts[-1] += "}\n"
         return texts
+
+
+def _spelled_floats(column: pa.Array) -> pa.Array:
+    """Spells finite numbers as `repr` does, but faster. Arrow agrees with it on fractions of moderate size."""
+    import pyarrow.compute as pc
+
+    coded = column.view(pa.int64()).dictionary_encode()
+    values = arrow.numbers_of(coded.dictionary, float)
+    odd = (values == np.floor(values)) | (np.abs(values) < 1e-4) | (np.abs(values) >= 1e9)
+    mask = pa.Array.from_buffers(pa.bool_(), len(odd), [None, arrow.bitmap(odd)])
+    by_python = arrow.from_list([repr(value).encode() for value in values[odd].tolist()])
+    by_arrow = arrow.from_numbers(values).cast(pa.large_string())
+    return pc.replace_with_mask(by_arrow, mask, by_python).take(coded.indices)
 
 
 def _most_bytes(field: Field, rows: int) -> int:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs.filesystems import urls
-from cluster.output.files import write_parquet
+from cluster.output.files import write_file, write_parquet
 from cluster.output.target import check_target, is_folder, is_replaced, refuse_stored_results
 
 if TYPE_CHECKING:
@@ -223,6 +223,14 @@ def write_folder(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: s
         folder.publish([folder.write(batches, schema)], whole=whole)
     finally:
         folder.close()
+
+
+def write_output(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str) -> list[str]:
+    """Writes a file or a folder, as the name asks. Returns notes for the user."""
+    if not is_folder(output):
+        return write_file(batches, schema, output)
+    write_folder(batches, schema, output)
+    return []
 
 
 def _sizes(files: Any, folder: str) -> dict[str, int]:

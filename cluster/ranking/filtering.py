@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from cluster.options import Rows, Rule
 from cluster.ranking.counts import Counts
+from cluster.ranking.matching import matching
 from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.summaries import is_summary, subtotals, summary
 
@@ -15,12 +16,18 @@ from cluster.ranking.summaries import is_summary, subtotals, summary
 def schema(rows: Rows, grouped: bool, sized: bool = False) -> pa.Schema:
     """Returns the final rows' columns: `group` and `size` if asked for, `key` unless totals are, and `count`."""
     names = ["group"] * grouped + ["size"] * sized + ["key"] * (not rows.totals) + ["count"]
-    return pa.schema([(name, pa.int64() if name in ("size", "count") else pa.large_string()) for name in names])
+    types = {
+        "group": pa.large_string(),
+        "key": pa.large_string(),
+        "per_million": pa.float64(),
+        "coverage": pa.float64(),
+    }
+    return pa.schema([(name, types.get(name, pa.int64())) for name in [*names, *rows.columns]])
 
 
 def select(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped: bool) -> Iterator[pa.RecordBatch]:
-    """Applies `rows` to a complete, sorted ranking. It reads no further than it must."""
-    chunks = map(Counts.from_arrow, batches)
+    """Applies `rows`, but for its columns, to a complete, sorted ranking. It reads no further than it must."""
+    chunks = matching(map(Counts.from_arrow, batches), rows.match)
     if is_summary(rows):
         return summary(subtotals(chunks, rows, rule), rows, grouped)
     return map(Counts.to_arrow, RowFilter(rows.top, rows.min_count, rows.stopwords, rule).apply(chunks))

@@ -11,6 +11,7 @@ import pyarrow as pa
 from cluster.options import Rows, Rule
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts
+from cluster.ranking.matching import matching
 from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.runs import merge_runs
 from cluster.ranking.summaries import is_summary, subtotals, summary
@@ -52,12 +53,16 @@ def rank_partition(
             tokens += int(chunk.counts.sum())
             yield chunk
 
-    if is_summary(rows):
+    row_filter = RowFilter(rows.top, rows.min_count, rows.stopwords, rule)
+    if is_summary(rows) or rows.match is not None:
         adder = Adder(grouped, memory // 2, pulse)
-        run = Adder(grouped, memory // 2, pulse).ranking(subtotals(adder.sums(chunks()), rows, rule), RowFilter())
+        sums = matching(adder.sums(chunks()), rows.match, pulse)
+        if is_summary(rows):
+            sums, row_filter = subtotals(sums, rows, rule), RowFilter()
+        run = Adder(grouped, memory // 2, pulse).ranking(sums, row_filter)
     else:
         adder = Adder(grouped, memory, pulse)
-        run = adder.ranking(chunks(), RowFilter(rows.top, rows.min_count, rows.stopwords, rule))
+        run = adder.ranking(chunks(), row_filter)
     return Ranked(map(Counts.to_arrow, run), tokens, adder.distinct)
 
 

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
+from fnmatch import fnmatchcase
 from itertools import compress
 from typing import NamedTuple
 
@@ -54,6 +56,12 @@ class Index:
             if any(self._spans(spelling)) or (self._has_folders and not spelling):
                 return spelling
         return None
+
+    def matching(self, glob: str, names: Iterable[str]) -> list[str]:
+        """Returns the names that a glob matches, or whose folders it does. A field's value has no folders."""
+        if not self._has_folders:
+            return [name for name in names if fnmatchcase(name, glob)]
+        return list(filter(re.compile(naming.glob_regex(spelled(glob)) + r"(?:/|\Z)", re.DOTALL).match, names))
 
     def chosen(self, paths: Iterable[str]) -> np.ndarray:
         """Returns a mask of the groups at or under any of these stored paths."""

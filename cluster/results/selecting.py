@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import resource
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from enum import StrEnum, auto
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +20,7 @@ from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.aliases import Aliases
 from cluster.options import Repeated, Rows
 from cluster.ranking import filtering
+from cluster.ranking.added_columns import Tokens, with_columns
 from cluster.ranking.summing import Ranked, rank
 from cluster.results.catalogue import describe, groupings_of
 from cluster.results.folders import checked_name, folder_of
@@ -46,7 +50,7 @@ class SelectedResult:
         self.snapshot, catalogue = snapshot, snapshot.catalogue
         # The empty path is the top folder, unless it names a field's empty group.
         self._paths = None if paths is None or ("" in paths and catalogue.by in (None, "file")) else paths
-        self._chosen = None if self._paths is None else snapshot.index.chosen(map(snapshot.find, self._paths))
+        self._chosen = None if self._paths is None else snapshot.index.chosen(snapshot.expanded(self._paths))
         self.is_whole = self._chosen is None or bool(self._chosen.all())
         if self.is_whole:
             self.files, self.input_bytes, self.tokens = catalogue.files, catalogue.input_bytes, catalogue.tokens
@@ -84,7 +88,7 @@ class Selection:
         self.results = results
         first = results[0].snapshot
         for one in results[1:]:
-            _require_same_rule(first, one.snapshot)
+            require_same_rule(first, one.snapshot)
         self.rule, self.rule_version = first.catalogue.rule.normalized(), first.catalogue.rule_version
         alike = all(_same_grouping(first.catalogue.groupings, one.snapshot.catalogue.groupings) for one in results)
         self.by = first.catalogue.by if alike else None
@@ -117,10 +121,13 @@ class Selection:
             return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
         counts = self._batches(grouped)
         if len(self.results) == 1 and self.results[0].is_sorted(grouped):
-            return Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
-        return rank(
-            _reported(counts, SumPhase.ADDING, size, progress), rows, rule=self.rule, grouped=grouped, memory=memory
-        )
+            ranked = Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
+        else:
+            counts = _reported(counts, SumPhase.ADDING, size, progress)
+            ranked = rank(counts, rows, rule=self.rule, grouped=grouped, memory=memory)
+        if rows.columns:
+            return replace(ranked, chunks=with_columns(ranked.chunks, rows.columns, self._tokens(grouped)))
+        return ranked
 
     @checked
     def ranking(self, *, memory: int = config.DEFAULT_MEMORY, progress: ProgressCallback = silent) -> StoredRanking:
@@ -145,6 +152,13 @@ class Selection:
             yield from one.batches(grouped)
             for file in one.snapshot.data_files if len(self.results) > 1 else ():
                 file.forget()  # or memory would grow with the number of results
+
+    def _tokens(self, grouped: bool) -> Tokens:
+        tokens = Counter[str]({} if grouped else {"": self.tokens})
+        for one in self.results if grouped else ():
+            index = one.snapshot.index
+            tokens.update(dict(compress(zip(index.names, index.tokens.tolist(), strict=True), one.chosen)))
+        return tokens
 
     def _check(self, rows: Rows, by: tuple[str, ...]) -> None:
         if rows.classes and self.rule.count != "chars":
@@ -218,7 +232,7 @@ def _meaning(grouping: str) -> tuple[bool, str]:
     return grouping == "file", grouping.strip().lower()
 
 
-def _require_same_rule(one: Snapshot, other: Snapshot) -> None:
+def require_same_rule(one: Snapshot, other: Snapshot) -> None:
     if one.catalogue.counted_by(other.catalogue.rule, other.catalogue.rule_version):
         return
     rules = [describe(snapshot.catalogue.rule) for snapshot in (one, other)]
@@ -230,5 +244,5 @@ def _require_same_rule(one: Snapshot, other: Snapshot) -> None:
         way_out = f"count {' and '.join(outdated)} again, with `cluster submit --replace` or by starting its watch"
     raise UsageError(
         f"{one.name} ({rules[0]}) and {other.name} ({rules[1]}) were counted by different rules, "
-        f"so they can't be added; {way_out}"
+        f"so they can't be added or compared; {way_out}"
     )

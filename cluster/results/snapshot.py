@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.errors import ClusterError, Refusal, UsageError
+from cluster.inputs.naming import is_glob
 from cluster.results import disk
 from cluster.results.catalogue import Damaged, read_catalogue
 from cluster.results.folders import LOCK, NoSuchResult, folder_of, unknown
@@ -83,9 +84,19 @@ class Snapshot:
         what = path or "empty group"
         raise NoSuchResult(f"{self.name} holds no {what}; `cluster tree {self.name}` lists what it holds")
 
+    def expanded(self, paths: Iterable[str], *, refused: bool = False) -> Iterator[str]:
+        """Does as `find` for each path. One that the result lacks may be a glob, and match `refused` files too."""
+        for path in paths:
+            if not is_glob(path) or self.index.find(path) is not None or spelled(path) in dict(self.refusals):
+                yield self.find(path)
+            elif found := self.index.matching(path, self.index.names):
+                yield from found + self.index.matching(path, dict(self.refusals) if refused else ())
+            else:
+                raise NoSuchResult(f"nothing in {self.name} matches {path}; `cluster tree {self.name}` lists it all")
+
     def refusals_under(self, paths: Iterable[str]) -> list[Refusal]:
         """Lists the refused files that would have added to these paths. Any file may hold any value of a field."""
-        wanted = set(map(self.find, paths))
+        wanted = set(self.expanded(paths, refused=True))
         if self.catalogue.by != "file":
             return self.refusals if wanted else []
         return [refusal for refusal in self.refusals if not wanted.isdisjoint(lineage(refusal.name))]

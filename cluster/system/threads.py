@@ -29,6 +29,14 @@ def in_background(
     return future
 
 
+def ahead(items: Iterator[Item]) -> Iterator[Item]:
+    """Yields the items, none of which may be None. Each is made on another thread while the one before it is in use."""
+    call = in_background(next, items, None)
+    while (item := call.result()) is not None:
+        call = in_background(next, items, None)
+        yield item
+
+
 def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """As `map`, but each call runs while the result before it is in use.
 

@@ -1,0 +1,67 @@
+"""`cluster compare` and `cluster collocations`."""
+
+import sys
+from typing import Annotated, Unpack
+
+from cluster.cli import options as o
+from cluster.cli.figures import show_figures
+from cluster.cli.messages import say
+from cluster.cli.results import noting_refusals
+from cluster.cli.table import emit
+from cluster.options import CollocationOptions, CompareOptions
+from cluster.output import printable
+from cluster.output.figures import counted
+
+KEYWORDS = 10  # for each side, on a terminal without --top
+
+
+def compare(
+    a: Annotated[str, o.Argument(metavar="A", help="A stored result, or a part of one, such as books:data/a.")],
+    b: Annotated[str, o.Argument(metavar="B", help="Another, counted by the same rule.")],
+    **options: Unpack[CompareOptions],
+) -> None:
+    """Find the keys that set two stored results apart.
+
+    \b
+    cluster compare reviews:good reviews:bad
+    cluster compare 'speeches:data/18*' 'speeches:data/19*' --stopwords en -o keywords.csv
+    """
+    from cluster.analysis.comparing import COLUMNS, Comparison
+    from cluster.results.exporting import checked_output
+
+    found = Comparison(a, b, options)
+    output = checked_output(options, (found.a, found.b), COLUMNS)
+    with noting_refusals(found.a), noting_refusals(found.b):
+        if output is None and sys.stdout.isatty():
+            top = found.rows.top or KEYWORDS
+            for side, part, keywords in zip("AB", (a, b), found.keywords(top), strict=True):
+                print(f"Keywords of {side}, {printable(part)}" + ("" if keywords else ": none"))
+                # With the frequencies per million, the keys would not fit in 80 columns.
+                show_figures(keywords.drop_columns(["per_million_a", "per_million_b"]).to_batches(), top)
+                print()
+            if not found.rows.top:
+                print("--top N shows more; -o FILE or a pipe gets all rows and columns.")
+        else:
+            emit(found.batches(), COLUMNS, output, found.rows, {})
+    say(f"{counted(found.a.tokens, 'token')} in A, {found.b.tokens:,} in B")
+
+
+def collocations(
+    part: Annotated[str, o.Argument(metavar="NAME[:PATH]", help="A stored result of --ngram 2, or a part of one.")],
+    **options: Unpack[CollocationOptions],
+) -> None:
+    """Score stored pairs by how strongly their words go together.
+
+    \b
+    cluster collocations pairs --stopwords en
+    cluster collocations pairs --with tea --sort log_dice --min-count 5
+    """
+    from cluster.analysis.associating import COLUMNS, Collocations
+    from cluster.results.exporting import checked_output
+
+    found, rows = Collocations(part, options), 0
+    output = checked_output(options, [found.pairs], COLUMNS)
+    with noting_refusals(found.pairs):
+        batches = (batch for batch in found.batches() if (rows := rows + len(batch)))
+        emit(batches, COLUMNS, output, found.rows, {})
+    say(counted(found.pairs.tokens, "pair") + ("" if rows else ", and no row to print"))
