@@ -25,11 +25,31 @@ from cluster.inputs.kernels import (
     UNUSUAL,
     UNUSUAL_ROWS,
 )
-from cluster.inputs.kernels.json_syntax import BACKSLASH, COMMA, QUOTE, SPACE, TAB, matches
-from cluster.native.language import I64, U8, copy_bytes, inline, kernel, load_word, routine, store_word, trailing_zeros
+from cluster.inputs.kernels.json_syntax import BACKSLASH, COMMA, QUOTE, SPACE, TAB
+from cluster.native.language import (
+    I64,
+    U8,
+    copy_bytes,
+    inline,
+    kernel,
+    load_word,
+    routine,
+    signed,
+    store_word,
+    trailing_zeros,
+    wrapping_add,
+)
 
 LF, CR = b"\n\r"
 SEPARATOR, QUOTING, SPACED, CR_ENDS_ROWS, ONE_COLUMN, MAY_BE_PLAIN = range(6)
+ONES, HIGH_BITS = 0x0101010101010101, signed(0x8080808080808080)
+
+
+@inline
+def matches(word: int, byte: int) -> int:
+    """The lowest bit that is set lies in the first of the word's bytes that equals `byte`."""
+    difference = word ^ (ONES * byte)
+    return wrapping_add(difference, -ONES) & ~difference & HIGH_BITS
 
 
 @inline

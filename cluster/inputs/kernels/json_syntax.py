@@ -4,7 +4,8 @@ Each function takes the place where something should begin, and returns the plac
 The data must be followed by a NUL, as that of a `bytes` object is: nothing matches it, so no loop runs past it.
 """
 
-from cluster.native.language import U8, inline, kernel, load_word, routine, signed, trailing_zeros, wrapping_add
+from cluster.native.language import U8, inline, kernel, routine, trailing_zeros, without_lowest
+from cluster.native.vectors import BLOCK, bits, equal, load_block
 
 QUOTE, BACKSLASH, LINE_END, SPACE, TAB, COMMA, COLON, POINT, PLUS, MINUS, ZERO = b'"\\\n \t,:.+-0'
 OBJECT, ARRAY, LETTER_A, LETTER_E, LETTER_U = b"{[aeu"
@@ -14,7 +15,6 @@ ESCAPES = tuple(b'"\\/bfnrt')
 TRUE, FALSE, NULL = (tuple(word) for word in (b"true", b"alse", b"null"))
 LETTER_F, LETTER_N, LETTER_T = b"fnt"
 
-ONES, HIGH_BITS = 0x0101010101010101, signed(0x8080808080808080)
 DEEPEST = 60  # the open brackets are the bits of one integer
 MOST_DIGITS = 1000
 
@@ -24,13 +24,6 @@ def after_spaces(data: U8, at: int) -> int:
     while data[at] == SPACE or data[at] == TAB:
         at += 1
     return at
-
-
-@inline
-def matches(word: int, byte: int) -> int:
-    """The lowest bit that is set lies in the first of the word's bytes that equals `byte`."""
-    difference = word ^ (ONES * byte)
-    return wrapping_add(difference, -ONES) & ~difference & HIGH_BITS
 
 
 @inline
@@ -53,19 +46,22 @@ def after_string(data: U8, at: int, size: int) -> int:
     if data[at] != QUOTE:
         return -1
     at += 1
-    while 0 <= at < size:
-        while at + 8 < size:
-            word = load_word(data + at)
-            stops = matches(word, QUOTE) | matches(word, BACKSLASH) | matches(word, LINE_END)
-            if stops:
-                at += trailing_zeros(stops) >> 3
-                break
-            at += 8
-        if data[at] == QUOTE:
-            return at + 1
-        if data[at] == LINE_END:
-            return -1
-        at = after_escape(data, at + 1) if data[at] == BACKSLASH else at + 1
+    while at < size:
+        base, stops, end = at, 1, at + 1  # near the end, a byte at a time
+        if at + BLOCK <= size:
+            block, following = load_block(data + at), load_block(data + (at + 1))
+            escapes = equal(block, BACKSLASH) & ~equal(following, LETTER_N)  # the usual one needs no look
+            stops, end = bits(equal(block, QUOTE) | equal(block, LINE_END) | escapes), at + BLOCK
+        while stops:
+            place, stops = base + trailing_zeros(stops), without_lowest(stops)
+            if place >= at:
+                if data[place] == QUOTE:
+                    return place + 1
+                if data[place] == BACKSLASH:
+                    at = after_escape(data, place + 1)
+                if at < 0 or data[place] == LINE_END:
+                    return -1
+        at = max(at, end)
     return -1
 
 
