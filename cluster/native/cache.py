@@ -64,7 +64,8 @@ def with_checksum(code: bytes) -> bytes:
 @functools.cache
 def file_name(package: str) -> str:
     """Names a package's code by what it must fit: the sources and the processor."""
-    folders = _folder(package), _folder("cluster.native"), _folder("cluster.hashtable.kernels")
+    scan = ["cluster.text.kernels"] if package.startswith("cluster.analysis.") else []
+    folders = map(_folder, [package, "cluster.native", "cluster.hashtable.kernels", *scan])
     sources = [source for folder in folders for source in sorted(folder.glob("[!.]*.*"))]
     return f"{package}-{_hash(*(source.read_bytes() for source in sources), repr(host()).encode())}.o"
 
