@@ -19,6 +19,7 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 from cluster.errors import ClusterError, Refusal
 
 Blob = bytes | memoryview
+GroupTotals = Mapping[tuple[str, int | None], int]  # before any filter; by group, and by size in a range or else None
 TaskId = tuple[int, int]  # a stage's number in the plan, and a task's number in the stage
 StageShapes = Mapping[str, tuple[int, int]]  # each stage's number and how many tasks it has, by name
 ALL_TASKS = slice(None)

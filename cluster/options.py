@@ -141,6 +141,12 @@ class Rule(Settings):
         return rule if self.window > 1 else replace(rule, bag=False, within_lines=False, within_sentences=False)
 
     @property
+    def unit(self) -> str:
+        """The noun for what the rule's totals count."""
+        one = "token" if self.tokenizer else {"words": "word", "chars": "character", "lines": "line"}[self.count]
+        return one if self.window == 1 else "phrase" if one == "word" else f"{one} n-gram"
+
+    @property
     def has_plain_words(self) -> bool:
         """Whether the tokens are words of a preset, and so hold no white space."""
         return self.count == "words" and self.pattern is None and self.tokenizer is None
@@ -255,7 +261,7 @@ class RowFilterOptions(TypedDict, total=False):
 @option_group("Result")
 class RowOptions(GroupOptions, RowFilterOptions, total=False):
     columns: Annotated[Repeated, Option("Add some of rank,per_million,coverage.", "NAMES")]
-    totals: Annotated[bool, Option("Print only the number of tokens, for each group with --by.")]
+    totals: Annotated[bool, Option("Print only the sum of the counts, for each group with --by.")]
     classes: Annotated[bool, Option("Sum characters into upper, lower, digit, punctuation, space, other.")]
 
 

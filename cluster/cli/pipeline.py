@@ -112,7 +112,8 @@ def _forward(edit: Callable[..., None], help: str, *arguments: object) -> None:
     annotated = zip(inspect.signature(edit).parameters.values(), arguments, strict=True)
     parameters = [parameter.replace(annotation=argument) for parameter, argument in annotated]
     vars(command)["__signature__"] = inspect.Signature(parameters)
-    name, examples = edit.__name__.replace("_", "-"), {Input: "library", Counter: "words", Folder: "data/"}
+    name = edit.__name__.replace("_", "-")
+    examples: dict[object, str] = {Input: "library", Counter: "words", Folder: "data/"}
     example = " ".join(["cluster pipeline", name, *(examples[argument] for argument in arguments)])
     pipeline.command(name, help=f"{help}\n\n\b\n{example}")(command)
 

@@ -56,13 +56,13 @@ def results(
         raise UsageError("--files and --refused are two different lists; ask for one")
     summaries = list_results(names or None)
     if files:
-        _list_files([summary.name for summary in summaries if not summary.error], as_json)
+        _list_files({each.name: each.catalogue.rule.unit for each in summaries if each.catalogue}, as_json)
     elif refused:
         _list_refusals([summary.name for summary in summaries if summary.refused_files], as_json)
     elif as_json:
         print(json.dumps([summary.as_dict() for summary in summaries], indent=2))
     elif summaries:
-        heading = ["NAME", "SETTINGS", "FILES", "TOKENS", "DISTINCT", "SIZE", "STATE"]
+        heading = ["NAME", "SETTINGS", "FILES", "TOTAL", "DISTINCT", "SIZE", "STATE"]
         print(*columns([heading, *map(_summary_row, summaries)], right=range(2, 6)), sep="\n")
     else:
         say("there are no stored results; `cluster submit PATH --name NAME` stores one")
@@ -71,13 +71,16 @@ def results(
             say(summary.error)
 
 
-def _list_files(names: list[str], as_json: bool) -> None:
-    tables = [(name, table) for name in names for table in file_tables(name)]
+def _list_files(units: dict[str, str], as_json: bool) -> None:
+    tables = [(name, table) for name in units for table in file_tables(name)]
     if as_json:
         print(json.dumps([{"result": name, **table._asdict()} for name, table in tables], indent=2))
     elif tables:
-        rows = [[table.label, name, "" if table.tokens is None else f"{table.tokens:,}"] for name, table in tables]
-        print(*columns([["TABLE", "RESULT", "TOKENS"], *rows], right=[2]), sep="\n")
+        rows = [
+            [table.label, name, "" if table.tokens is None else counted(table.tokens, units[name])]
+            for name, table in tables
+        ]
+        print(*columns([["TABLE", "RESULT", "TOTAL"], *rows], right=[2]), sep="\n")
 
 
 def _list_refusals(names: list[str], as_json: bool) -> None:
@@ -93,7 +96,7 @@ def _list_refusals(names: list[str], as_json: bool) -> None:
 def _summary_row(summary: Summary) -> list[str]:
     figures = [""] * 4
     if summary.is_stored and (catalogue := summary.catalogue):
-        figures = [f"{figure:,}" for figure in (catalogue.files, catalogue.tokens, catalogue.distinct)]
+        figures = [f"{catalogue.files:,}", counted(catalogue.tokens, catalogue.rule.unit), f"{catalogue.distinct:,}"]
         figures.append(size_text(summary.stored_bytes))
     lacks = f", {counted(summary.refused_files, 'file')} refused" if summary.refused_files else ""
     return [summary.label, summary.settings, *figures, summary.state + lacks]
@@ -121,7 +124,8 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
     with noting_refusals(chosen):
         batches = (split_groups(batch, by) for batch in ranked.chunks)
-        emit(batches, layout, output, rows, {"tokens": ranked.tokens, "distinct": ranked.distinct})
+        totals = chosen.group_totals() if by and output is None and sys.stdout.isatty() else None
+        emit(batches, layout, output, rows, {"tokens": ranked.tokens, "distinct": ranked.distinct}, totals)
     say(_figures(chosen))
 
 
@@ -152,10 +156,10 @@ def tree(
     stored = result(name)
     entries = list(stored.walk(path, depth))
     with noting_refusals(stored.select(path)):
-        _print_tree(entries, as_json)
+        _print_tree(entries, stored.catalogue.rule.unit, as_json)
 
 
-def _print_tree(entries: list[tuple[int, "Entry"]], as_json: bool) -> None:
+def _print_tree(entries: list[tuple[int, "Entry"]], unit: str, as_json: bool) -> None:
     import pyarrow as pa
 
     if as_json:
@@ -165,7 +169,7 @@ def _print_tree(entries: list[tuple[int, "Entry"]], as_json: bool) -> None:
             [f"{entry.tokens:,}", f"{entry.files:,}" * entry.is_folder, "  " * (level - 1) + entry.marked(entry.name)]
             for level, entry in entries
         ]
-        print(*columns([["TOKENS", "FILES", "NAME"], *rows], right=[0, 1]), sep="\n")
+        print(*columns([[f"{unit}s".upper(), "FILES", "NAME"], *rows], right=[0, 1]), sep="\n")
     else:
         paths = pa.array((entry.marked(entry.path) for _, entry in entries), pa.large_string())
         tokens = pa.array((entry.tokens for _, entry in entries), pa.int64())
@@ -222,7 +226,7 @@ def _budget(memory: str | None) -> int:
 
 def _figures(chosen: "Selection") -> str:
     files = [counted(chosen.files, "file"), size_text(chosen.input_bytes)] if chosen.files else []
-    return ", ".join([*files, counted(chosen.tokens, "token")])
+    return ", ".join([*files, counted(chosen.tokens, chosen.rule.unit)])
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """`cluster submit`, and how a finished count is handed over."""
 
+import sys
 import time
 from contextlib import AbstractContextManager
+from dataclasses import replace as replaced
 from typing import Annotated, Unpack
 
 import typer
@@ -12,7 +14,7 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs import report
-from cluster.options import CountOptions
+from cluster.options import CountOptions, Rows
 from cluster.output.figures import counted, seconds_text, size_text
 from cluster.runtime.spools import Spool
 
@@ -45,6 +47,8 @@ def submit(
     if options["stopwords"] is not None:  # they go through the kernel before the job starts
         native.compile_once(say)
     spec = api.CountSpec.of(paths or [], options)
+    if spec.rows != Rows() and (detach or (spec.search.output is None and sys.stdout.isatty())):
+        spec = replaced(spec, group_totals=True)  # for the table's shares
     with Progress(verbose) as progress:
         if dry_run:
             _preview(spec)
@@ -62,7 +66,7 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
             from cluster.cli.table import emit
 
             if not ranking.written:
-                emit(ranking.batches, ranking.schema, output, ranking.rows, ranking.tallies)
+                emit(ranking.batches, ranking.schema, output, ranking.rows, ranking.tallies, ranking.group_totals)
     except BrokenPipeError:
         # `| head` ends quietly, but rows that leave a file out must never pass for the whole.
         if ranking is None or not ranking.refusals:
@@ -72,7 +76,7 @@ def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -
     if len(ranking.stored) > 1:
         say(f"stored {ranking.stored[0]} to {ranking.stored[-1]}")
     files, size = report.files_read(ranking.tallies), ranking.tallies.get(report.BYTES, 0)
-    figures = f"{files}, {size_text(size)}, {counted(ranking.tallies.get('tokens', 0), 'token')}"
+    figures = f"{files}, {size_text(size)}, {counted(ranking.tallies.get('tokens', 0), ranking.unit)}"
     figures += f", {ranking.tallies['distinct']:,} distinct" if "distinct" in ranking.tallies else ""
     say(f"{figures}, in {seconds_text(time.monotonic() - ranking.began)}")
     if ranking.refusals:

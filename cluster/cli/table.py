@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
-from typing import TYPE_CHECKING
+from itertools import chain, islice, pairwise
+from typing import TYPE_CHECKING, NamedTuple
 
 from cluster.cli.figures import show_figures
 from cluster.cli.messages import say
 from cluster.errors import ClusterError
+from cluster.model import GroupTotals
 from cluster.options import Rows
 from cluster.output import printable, write_tsv
 from cluster.output.parts import write_output
@@ -39,9 +40,17 @@ LONGEST_LABEL = 1000  # characters; no terminal has room for more
 
 
 def emit(
-    batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str | None, rows: Rows, tallies: Mapping[str, int]
+    batches: Iterable[pa.RecordBatch],
+    schema: pa.Schema,
+    output: str | None,
+    rows: Rows,
+    tallies: Mapping[str, int],
+    totals: GroupTotals | None = None,
 ) -> None:
-    """Prints or writes a ranking. `tallies` has the tokens and distinct keys of the whole result, before any filter."""
+    """Prints or writes a ranking. `tallies` has the tokens and distinct keys of the whole result, before any filter.
+
+    A terminal's table of groups needs their `totals`, unless no rows are filtered out.
+    """
     if output is not None:
         for note in write_output(batches, schema, output):
             say(note)
@@ -50,14 +59,18 @@ def emit(
     elif sys.stdout.isatty() and (rows.columns or "log_likelihood" in schema.names):
         show_figures(batches, rows.top)
     elif sys.stdout.isatty():
-        show_ranking(batches, rows, tallies)
+        show_ranking(batches, rows, tallies, totals=totals)
     else:
         sys.stdout.flush()
         write_tsv(batches, sys.stdout.buffer)
 
 
 def show_ranking(
-    batches: Iterable[pa.RecordBatch], rows: Rows, tallies: Mapping[str, int], console: Console | None = None
+    batches: Iterable[pa.RecordBatch],
+    rows: Rows,
+    tallies: Mapping[str, int],
+    console: Console | None = None,
+    totals: GroupTotals | None = None,
 ) -> None:
     """Prints the first rows, with shares and bars. It reads no further than it must.
 
@@ -65,113 +78,138 @@ def show_ranking(
     """
     from rich.console import Console
 
-    console = console or Console(highlight=False)
-    sections, tokens = _sections(batches, rows), tallies.get("tokens", 0)
+    from cluster.ranking.groups import join_values
 
-    def tokens_for(section: _Section) -> int:
-        return tallies.get(f"{TOKENS_OF_SIZE}{section.window}", tokens)
+    console = console or Console(highlight=False)
+    sections = _sections(batches, rows)
+
+    def whole(section: _Section) -> int:
+        if section.groups:
+            return totals[join_values(section.groups), section.window] if totals else section.total
+        return tallies.get(f"{TOKENS_OF_SIZE}{section.window}", tallies.get("tokens", 0))
 
     first = list(islice(sections, SHOWN_GROUPS))
     if not first:
         return
-    grouped = first[0].group is not None
-    # A group's own total is known only if none of its rows were filtered out.
-    whole_groups = grouped and rows.top is None and rows.min_count <= 1 and not rows.stopwords
-    heading = "group" if rows.totals else "class" if rows.classes else "key"
-    printer = _TablePrinter(console, tokens if grouped else max(count for _, count in first[0].rows))
-    if rows.totals and first[0].rows[0][0] is None:
+    if first[0].rows[0].label is None:
         console.print(f"{first[0].total:,}")
         return
-    share = "of group" if whole_groups else "of size" if first[0].window else "of all" if grouped else "share"
-    printer.heading(share, heading)
+    grouped = first[0].title is not None
+    largest = tallies.get("tokens", 0) if grouped else max(row.figures["count"] for row in first[0].rows)
+    printer = _TablePrinter(console, [row for section in first for row in section.rows], int(largest))
+    share = "of group" if first[0].groups else "of size" if first[0].window else "share"
+    printer.heading(share, "group" if rows.totals else "class" if rows.classes else "key")
     limit = rows.top or max(SHOWN_ROWS // len(first), LEAST_ROWS_IN_GROUP)
-    for section in first:
-        printer.section(section, limit, section.total if whole_groups else tokens_for(section))
-    if rows.top:
-        for section in sections:
-            printer.section(section, limit, tokens_for(section))
-    elif any(section.size > limit for section in first) or next(sections, None):
+    for section in chain(first, sections if rows.top else ()):
+        printer.section(section, limit, whole(section))
+    if not rows.top and (any(section.size > limit for section in first) or next(sections, None)):
         unfiltered = f"the top {limit} of {tallies.get('distinct', 0):,}"
         shown = "the first rows" if grouped else unfiltered if rows == Rows() else f"the first {limit}"
         console.print(f"These are {shown}. --top N shows more; -o FILE or a pipe gets all.", style="dim", markup=False)
+
+
+class _Row(NamedTuple):
+    label: str | None  # None for the one total of all
+    figures: dict[str, float]  # the count and the columns after it, by name
 
 
 @dataclass
 class _Section:
     """The start of one group's rows, or of all rows. Totals make one section, in which the groups are the labels."""
 
-    group: str | None  # with the size, if there is a range of them
-    rows: list[tuple[str | None, int]] = field(default_factory=list)
+    groups: list[str]  # a value for each --by
+    window: int | None  # its size in a range
+    rows: list[_Row] = field(default_factory=list)
     size: int = 0  # with the total, of the rows that were read
     total: int = 0
-    window: int | None = None  # its size in a range
+
+    @property
+    def title(self) -> str | None:
+        return _spelled(self.groups, self.window)
+
+
+def _spelled(groups: Sequence[str], window: int | None) -> str | None:
+    """Spells the values of --by and a size, such as "en, 2021, size 2"."""
+    parts = [*groups, *([f"size {window}"] if window else [])]
+    return ", ".join(part or "(none)" for part in parts) if len(parts) > 1 else parts[0] if parts else None
 
 
 def _sections(batches: Iterable[pa.RecordBatch], rows: Rows) -> Iterator[_Section]:
-    from cluster.ranking.counts import Counts
+    from cluster import arrow
 
     limit, section = rows.top or SHOWN_ROWS, None
     for batch in filter(len, batches):
-        if batch.num_columns == 1:
-            yield _Section(None, [(None, batch[0][0].as_py())], 1, batch[0][0].as_py())
-            return
-        windows = batch["size"] if "size" in batch.schema.names else None
-        counts = Counts.from_arrow(batch if windows is None else _labelled_by_size(batch))
-        starts = counts.group_starts() or [0]
-        for start, stop in zip(starts, [*starts[1:], len(counts)], strict=True):
-            group = counts.groups.at(start).decode() if counts.groups else None
-            if section and section.group != group:
+        names, counts = batch.schema.names, arrow.numbers_of(batch["count"])
+        figures = names[names.index("count") :]
+        groups = [name for name in names[: names.index("count")] if name not in ("size", "key")]
+        starts = [0] if rows.totals else _starts(batch.columns[: names.index("key")], len(batch))
+        for start, stop in pairwise([*starts, len(batch)]):
+            records = batch.slice(start, min(stop - start, limit)).to_pylist()
+            place = ([], None) if rows.totals else ([records[0][name] for name in groups], records[0].get("size"))
+            if section and (section.groups, section.window) != place:
                 yield section
                 section = None
-            section = section or _Section(group, window=windows[start].as_py() if windows and counts.groups else None)
-            for row in range(start, min(stop, start + limit - len(section.rows))):
-                section.rows.append((counts.keys.at(row).decode()[:LONGEST_LABEL], int(counts.counts[row])))
+            section = section or _Section(*place)
+            for each in records[: limit - len(section.rows)]:
+                label = _spelled([each[name] for name in groups], each.get("size")) if rows.totals else each["key"]
+                section.rows.append(_Row(label and label[:LONGEST_LABEL], {name: each[name] for name in figures}))
             section.size += stop - start
-            section.total += int(counts.counts[start:stop].sum())
-        if section and section.group is None and section.size > limit:
+            section.total += int(counts[start:stop].sum())
+        if section and section.title is None and section.size > limit:
             break
     if section:
         yield section
 
 
-def _labelled_by_size(batch: pa.RecordBatch) -> pa.RecordBatch:
-    """Makes one column of the group and the size, such as "a.txt, size 2"."""
+def _starts(columns: Sequence[pa.Array], length: int) -> list[int]:
+    """Returns the rows at which the value of any column changes, the first included."""
+    import numpy as np
     import pyarrow as pa
-    import pyarrow.compute as pc
 
-    names = batch.schema.names
-    words = [batch["group"], ", size "] if "group" in names else ["size "]
-    parts = [pc.cast(part, pa.large_string()) for part in (*words, batch["size"], "")]
-    return batch.select(names[names.index("size") + 1 :]).add_column(0, "group", pc.binary_join_element_wise(*parts))
+    from cluster import arrow
+    from cluster.ranking.counts import Counts, Strings
+
+    starts = {0}
+    for column in columns:
+        if column.type == pa.int64():
+            starts.update((np.flatnonzero(np.diff(arrow.numbers_of(column))) + 1).tolist())
+        else:
+            values = Strings.from_arrow(column)
+            starts.update(Counts(values, values, np.empty(length, np.int64)).group_starts())
+    return sorted(starts)
 
 
 class _TablePrinter:
-    def __init__(self, console: Console, largest: int) -> None:
+    def __init__(self, console: Console, rows: Sequence[_Row], largest: int) -> None:
         self._console = console
         self._unicode = not console.options.ascii_only
         self._print = partial(console.print, no_wrap=True, overflow="ellipsis" if self._unicode else "crop")
-        self._count_width = max(len(f"{largest:,}"), len("count"))
-        room = console.width - self._count_width - SHARE_WIDTH - 2 * len(GAP) - 1
+        self._widths = {
+            name: max(len(name), *(len(_figure(row.figures[name])) for row in rows)) for name in rows[0].figures
+        }
+        self._widths["count"] = max(len(f"{largest:,}"), len("count"))
+        room = console.width - sum(width + len(GAP) for width in self._widths.values()) - SHARE_WIDTH - len(GAP) - 1
         self._shares = room >= LEAST_ROOM_FOR_KEYS
         bar = min(LONGEST_BAR, (room - ROOM_FOR_KEYS) // 2)
         self._bar_width = bar if bar >= SHORTEST_BAR else 0
 
     def heading(self, share: str, label: str) -> None:
-        self._print(self._line("count", share, "", label), style="bold")
+        self._print(self._line(self._widths, share, "", label), style="bold")
 
     def section(self, section: _Section, limit: int, whole: int) -> None:
         from rich.text import Text
 
-        lines = [] if section.group is None else [Text(), self._label(section.group[:LONGEST_LABEL], "bold")]
-        largest = max(1, *(count for _, count in section.rows))
-        for key, count in section.rows[:limit]:
-            lines.append(self._line(f"{count:,}", _share(count, whole), self._bar(count / largest), self._label(key)))
+        lines = [] if (title := section.title) is None else [Text(), self._label(title[:LONGEST_LABEL], "bold")]
+        largest = max(1, *(row.figures["count"] for row in section.rows))
+        for label, figures in section.rows[:limit]:
+            share, bar = _share(figures["count"], whole), self._bar(figures["count"] / largest)
+            lines.append(self._line(map(_figure, figures.values()), share, bar, self._label(label)))
         self._print(Text("\n").join(lines))
 
-    def _line(self, count: str, share: str, bar: str, label: Text | str) -> Text:
+    def _line(self, figures: Iterable[str], share: str, bar: str, label: Text | str) -> Text:
         from rich.text import Text
 
-        line = Text(count.rjust(self._count_width))
+        line = Text(GAP.join(map(str.rjust, figures, self._widths.values())))
         if self._shares:
             line.append(share.rjust(len(GAP) + SHARE_WIDTH))
         if self._bar_width:
@@ -197,5 +235,9 @@ class _TablePrinter:
         return Text(shown.encode(encoding, "backslashreplace").decode(encoding), style)
 
 
-def _share(count: int, whole: int) -> str:
+def _figure(number: float) -> str:
+    return f"{number:,}" if isinstance(number, int) else f"{number:,.4f}" if number < 10 else f"{number:,.2f}"
+
+
+def _share(count: float, whole: int) -> str:
     return "<0.01%" if 0 < count * 10_000 < whole else f"{count / max(whole, count, 1):.2%}"

@@ -12,7 +12,7 @@ from cluster import native
 from cluster.blobs.spill import SpillBuffer
 from cluster.counts.plan import WHOLE, CountRequest, Shard, all_shards, plan_count, smaller_shards
 from cluster.errors import Refusal, ServerFull
-from cluster.model import Blob, Job, Observer, Outcome, Source
+from cluster.model import Blob, GroupTotals, Job, Observer, Outcome, Source
 from cluster.output.parts import REQUESTS_AT_ONCE, Draft, PartsFolder
 from cluster.runtime.lifecycle import Lifecycle
 from cluster.tasks.settings import PRUNED_TASKS, partition_of_size
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 REDUCE_TALLIES = ("tokens", "distinct")  # these add up over the passes; all others are the same in each
 
 _SizedRun = tuple[int | None, Iterable[Blob]]  # a reducer's sorted run, after its size in a range
+_GroupTotal = tuple[tuple[str, int | None], int]  # an item of GroupTotals
 
 
 class Counted(NamedTuple):
@@ -33,6 +34,7 @@ class Counted(NamedTuple):
     tallies: Mapping[str, int]
     sources: Sequence[Source]  # those that were not refused
     drafts: Sequence[Draft]  # if the reducers wrote the rows, of which `batches` then has none
+    group_totals: GroupTotals  # empty unless the request asks for them
 
     @property
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -73,16 +75,29 @@ def run_count(
             )
             for rule in request.rule.each(request.sizes)
         ]
-        yield Counted(rankings, passes.refusals, passes.tallies, passes.sources, passes.drafts)
+        yield Counted(rankings, passes.refusals, passes.tallies, passes.sources, passes.drafts, passes.group_totals)
 
 
-def _collect_pass(job: Job, outcome: Outcome) -> tuple[Outcome, list[_SizedRun]]:
-    """The collector of a count's job: each reducer's sorted run, not yet read."""
+def _collect_pass(job: Job, outcome: Outcome) -> tuple[Outcome, list[_SizedRun], list[_GroupTotal]]:
+    """The collector of a count's job: each reducer's sorted run, not yet read, and any totals of groups."""
     runs: list[_SizedRun] = []
     for index, task in enumerate(job.plan.stages[-1].tasks):
         size, partition, _ = task.argument or (None, index, None)
         runs.append((size, job.read("reduce", partition_of_size(size, partition) if size else partition, index)))
-    return outcome, runs
+    return outcome, runs, list(_group_totals(job))
+
+
+def _group_totals(job: Job) -> Iterator[_GroupTotal]:
+    from cluster.ranking.shuffle import unpack
+    from cluster.ranking.totals import totals_by_group
+
+    settings = job.plan.stages[-1].settings
+    for size, own in (settings if isinstance(settings, dict) else {None: settings}).items():
+        if own.group_totals:
+            partition = partition_of_size(size, own.reducers) if size else own.reducers
+            tasks = range(len(job.plan.stages[-1].tasks))
+            sums = (unpack(blob) for index in tasks for blob in job.read("reduce", partition, index))
+            yield from (((group, size), total) for group, total in totals_by_group(sums))
 
 
 def _drafts_of(runs: Sequence[_SizedRun], folder: PartsFolder, settings: Any) -> Iterator[Draft]:
@@ -111,6 +126,7 @@ class _Passes:
         self.sources, self.refusals = list(request.sources), list(request.refusals)
         self.tallies: dict[str, int] = {}
         self.drafts: list[Draft] = []
+        self.group_totals: dict[tuple[str, int | None], int] = {}
 
     def run(self, stack: ExitStack, started: Job | None) -> list[_SizedRun]:
         """Returns the sorted runs of all the passes, which can be read until `stack` closes."""
@@ -122,7 +138,7 @@ class _Passes:
             with ExitStack() as until_read:
                 collecting = self._jobs.collect(job, _collect_pass, self._observer, self._meanwhile)
                 try:
-                    outcome, own_runs = until_read.enter_context(collecting)
+                    outcome, own_runs, totals = until_read.enter_context(collecting)
                 except ServerFull as error:
                     if not (shards := smaller_shards(shards, error.excess)):
                         raise
@@ -137,10 +153,13 @@ class _Passes:
                 if not is_first and (outcome.refusals or outcome.checksums):
                     # A file has changed since the earlier passes counted it.
                     runs, self.drafts, self.tallies, shards = [], [], {}, all_shards((0, shard[1]))
+                    self.group_totals.clear()
                     continue
                 for name, amount in outcome.tallies.items():
                     if is_first or name.partition(":")[0] in REDUCE_TALLIES:
                         self.tallies[name] = self.tallies.get(name, 0) + amount
+                for group, total in totals:
+                    self.group_totals[group] = self.group_totals.get(group, 0) + total
                 if folder := self._request.drafts_folder:
                     self.drafts += _drafts_of(own_runs, folder, job.plan.stages[-1].settings)
                     own_runs = []

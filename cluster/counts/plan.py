@@ -52,6 +52,7 @@ class CountRequest(NamedTuple):
     sizes: range | None = None  # as CountSpec.sizes
     folder: PartsFolder | None = None  # if the output is one
     whole: bool = False  # the client gets every row, to store them
+    group_totals: bool = False  # as CountSpec.group_totals
 
     @property
     def drafts_folder(self) -> PartsFolder | None:
@@ -122,6 +123,8 @@ def _stages(request: CountRequest, workers: int, reducer_memory: int) -> list[St
     mapping = MapSettings(rule, reading, sizing.memory, reducers, request.shard, pruning)
     reducing = ReduceSettings(rule, request.rows, bool(reading.by), reducer_memory, reducers, bool(pruning))
     reducing = reducing._replace(folder=request.drafts_folder, sized=bool(request.sizes), by=reading.by)
+    if request.group_totals and reducing.grouped and not reducing.folder:
+        mapping, reducing = mapping._replace(group_totals=True), reducing._replace(group_totals=True)
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
     needs = tuple(stage.name for stage in before)
     return [

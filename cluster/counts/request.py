@@ -145,6 +145,7 @@ class CountSpec:
     sizing: Sizing
     placement: Placement
     sizes: range | None = None  # of --ngram 1-5; the rule is then that of the largest
+    group_totals: bool = False  # whether the client is to learn each group's total
 
     @classmethod
     def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> CountSpec:

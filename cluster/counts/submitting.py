@@ -18,7 +18,7 @@ from cluster.errors import ClusterError, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
 from cluster.inputs.filesystems.urls import is_concealed
-from cluster.model import Job, Observer, Runner
+from cluster.model import GroupTotals, Job, Observer, Runner
 from cluster.options import Placement, Reading, Rows
 from cluster.output import write_file
 from cluster.output.overwriting import InputMissing, keep_rows, spare_name, vanished
@@ -41,12 +41,14 @@ class Ranking(NamedTuple):
     batches: Iterator[pa.RecordBatch]
     schema: pa.Schema
     rows: Rows
-    tallies: Mapping[str, int]  # files, bytes, tokens and, unless pruned, distinct; and what was skipped
+    tallies: Mapping[str, int]  # files, bytes, tokens and, if known, distinct keys; and what was skipped
     refusals: Sequence[Refusal]
     notes: Sequence[str]  # what was refused, passed over or skipped, in a few lines
     began: float  # by time.monotonic
     written: bool = False  # to an output folder; `batches` would read it back, all at once
     stored: Sequence[str] = ()  # the names of the results
+    group_totals: GroupTotals | None = None  # if the spec asked for them
+    unit: str = "word"  # as Rule.unit
 
 
 @contextmanager
@@ -177,7 +179,9 @@ def _request(spec: CountSpec, observer: Observer, *, whole: bool, options: str =
     request = CountRequest(
         found.sources, spec.rule, spec.reading, rows, spec.sizing, title, options=options, submission=submission
     )
-    return request._replace(folder=_folder(spec.search.output), whole=whole, sizes=spec.sizes)
+    return request._replace(
+        folder=_folder(spec.search.output), whole=whole, sizes=spec.sizes, group_totals=spec.group_totals
+    )
 
 
 def _needs_every_row(shown: Rows, reading: Reading) -> bool:
@@ -253,12 +257,16 @@ def _collect(
     if not counted.tallies.get(report.FILES):
         counted = counted._replace(sources=[])
         notes.append("there was no input, so the result is empty")
+    if request.reading.by:  # the reducers have counted a key once for each group that has it
+        counted = counted._replace(tallies={name: n for name, n in counted.tallies.items() if name != "distinct"})
     if reservations:
         from cluster.results.reading import result
 
         binary = report.binary_files(counted.tallies)
         for reservation, ranking in zip(reservations.values(), counted.rankings, strict=True):
             reservation.store(ranking, [each for each in counted.sources if each.name not in binary], refusals)
+        distinct = sum(result(name).catalogue.distinct for name in reservations)
+        counted = counted._replace(tallies={**counted.tallies, "distinct": distinct})
         stored = [result(name).batches(submission.shown, request.reading.by) for name in reservations]
         batches = join_sizes(stored, request.sizes, bool(request.reading.by))
     else:
@@ -286,6 +294,8 @@ def _collect(
         began,
         folder is not None,
         list(reservations),
+        counted.group_totals or None,
+        request.rule.unit,
     )
 
 

@@ -69,6 +69,12 @@ class Adder:
         table.clear()
 
 
+def drain(table: HashTable) -> Iterator[Counts]:
+    """Yields a table's sums in no order, and then clears it."""
+    yield from _Sums(table).unsorted(CHUNK_BYTES // FAN_OUT)
+    table.clear()
+
+
 def _add(table: HashTable, rows: Counts) -> int:
     groups = None
     if table.groups is not None and rows.groups is not None:

@@ -18,6 +18,7 @@ from cluster import arrow, config, text
 from cluster.arguments import checked
 from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.aliases import Aliases
+from cluster.model import GroupTotals
 from cluster.options import Repeated, Rows
 from cluster.ranking import filtering
 from cluster.ranking.added_columns import Tokens, with_columns
@@ -102,6 +103,15 @@ class Selection:
     def refusals(self) -> list[Refusal]:
         """The files that were refused and so are not counted, by name."""
         return sorted({refusal for one in self.results for refusal in one.refusals})
+
+    def group_totals(self) -> GroupTotals:
+        """Returns the total of each selected group."""
+        totals = Counter[tuple[str, int | None]]()
+        for one in self.results:
+            index = one.snapshot.index
+            for name, total in compress(zip(index.names, index.tokens.tolist(), strict=True), one.chosen):
+                totals[name, None] += total
+        return totals
 
     def ranked(
         self,

@@ -11,9 +11,11 @@ import pyarrow as pa
 from cluster import arrow
 from cluster.inputs.texts import read_texts
 from cluster.model import TaskContext
+from cluster.ranking.counts import Strings
 from cluster.ranking.shuffle import scatter
+from cluster.ranking.totals import GroupSums, remainders
 from cluster.tasks.pruning import filter_of
-from cluster.tasks.settings import MapSettings
+from cluster.tasks.settings import GROUP_SUMS_MEMORY, MapSettings
 from cluster.text.counting import TextCounter
 
 
@@ -37,17 +39,30 @@ def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
         yield None
         return
 
+    def send(batch: pa.RecordBatch) -> None:
+        for partition, blob in scatter(batch, settings.reducers, settings.shard):
+            context.emit(partition, blob)
+
+    left_out = None  # for each group, its windows less those that were counted
+    if buckets and settings.group_totals:
+        left_out = GroupSums(GROUP_SUMS_MEMORY, lambda sums: send(remainders(sums)))
+        buckets.on_windows = lambda offsets, names, windows: left_out.add(Strings(offsets, names), windows)
+
     def emit(batch: pa.RecordBatch) -> None:
         if buckets:  # the bound task has tallied these tokens, and so will the reducers
             context.tally("tokens", -int(arrow.numbers_of(batch["count"]).sum()))
-        for partition, blob in scatter(batch, settings.reducers, settings.shard):
-            context.emit(partition, blob)
+        if left_out:
+            left_out.add_rows(batch, -1)
+        send(batch)
 
     grouped = bool(settings.reading.by)
     memory = settings.memory // 2 if buckets else settings.memory  # as in the bound task, whose pages it can then reuse
     counter = TextCounter(settings.rule, grouped=grouped, memory=memory, emit=emit, buckets=buckets)
     yield counter
     counter.finish()
+    if buckets and left_out:
+        buckets.report_windows()
+        left_out.flush()
 
 
 class SecondRead:

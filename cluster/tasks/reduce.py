@@ -12,11 +12,12 @@ from cluster.model import TaskContext
 from cluster.output.parts import Draft, PartsFolder
 from cluster.ranking.filtering import schema
 from cluster.ranking.groups import split_groups, split_schema
-from cluster.ranking.shuffle import decode, encode
+from cluster.ranking.shuffle import decode, encode, pack
 from cluster.ranking.sizes import join_sizes
 from cluster.ranking.summing import Ranked, merge, rank_partition
+from cluster.ranking.totals import GroupSums
 from cluster.tasks.repartition import blobs_for_reducer
-from cluster.tasks.settings import ReduceSettings
+from cluster.tasks.settings import GROUP_SUMS_MEMORY, ReduceSettings
 
 
 def reduce_task(context: TaskContext) -> None:
@@ -53,8 +54,12 @@ def _pulsed(context: TaskContext, ranked: Ranked) -> Iterator[pa.RecordBatch]:
 
 def _rank(context: TaskContext) -> Ranked:
     settings: ReduceSettings = context.settings
+    batches: Iterable[pa.RecordBatch] = map(decode, blobs_for_reducer(context))
+    if settings.group_totals:
+        sums = GroupSums(GROUP_SUMS_MEMORY, lambda some: context.emit(settings.reducers, pack(some)))
+        batches = sums.passing(batches)
     return rank_partition(
-        map(decode, blobs_for_reducer(context)),
+        batches,
         settings.rows,
         rule=settings.rule,
         grouped=settings.grouped,

@@ -2,13 +2,14 @@
 
 from typing import NamedTuple
 
-from cluster.config import LONGEST_WINDOW
+from cluster.config import LONGEST_WINDOW, MIB
 from cluster.options import Reading, Rows, Rule
 from cluster.output.parts import PartsFolder
 
 PRUNED_TASKS = "pruned tasks"  # a tally; if there are any, nobody has counted the distinct keys
 TOKENS_OF_SIZE = "tokens:"  # a tally's name goes on with the size, in a count of a range of them
 SLICE_BITS = 20
+GROUP_SUMS_MEMORY = 8 * MIB
 
 
 def partition_of_size(size: int, partition: int) -> int:
@@ -39,6 +40,7 @@ class MapSettings(NamedTuple):
     reducers: int
     shard: tuple[int, int]  # (i, n): only the i-th of n parts of the keys, when a count takes several passes
     pruning: Pruning | None = None
+    group_totals: bool = False  # see ranking/totals.py
 
 
 class Repartitioning(NamedTuple):
@@ -59,4 +61,5 @@ class ReduceSettings(NamedTuple):
     repartitioning: Repartitioning | None = None
     folder: PartsFolder | None = None  # where it writes its rows, if it can
     sized: bool = False  # those rows get the column `size`
+    group_totals: bool = False  # it emits its sums by group to the partition after all the reducers'
     by: tuple[str, ...] = ()  # and, if these are several, a column for each

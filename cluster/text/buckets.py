@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -40,6 +40,8 @@ class BucketFilter:
         self._pruned_groups = None if pruned_groups is None else Names.of(pruned_groups)
         self._buffers: dict[int, np.ndarray] = {}
         self._longest = 0
+        self.on_windows: Callable[[np.ndarray, np.ndarray, np.ndarray], None] | None = None  # see `report_windows`
+        self._groups: tuple[np.ndarray, np.ndarray] | None = None
         self.state = np.zeros(k.BUCKET_FIELDS, np.int64)
         self.state[[k.BUCKETS, k.BUCKET_SHIFT, k.PROBES]] = address(buckets), 64 - hashing.bits, hashing.probes
         self.state[k.BASE], self.state.view(np.uint64)[k.POWER] = base, -(base**window) % 2**64
@@ -61,8 +63,16 @@ class BucketFilter:
 
     def name_groups(self, names: np.ndarray, offsets: np.ndarray) -> None:
         """Sets the group of each text in the next scan."""
-        self._set(k.SEED, self._seeds(names, offsets))
-        self.state[k.GROUPED] = 1
+        self.report_windows()
+        seeds = np.zeros((len(offsets), 2), np.int64)
+        seeds[:, 0] = self._seeds(names, offsets)
+        self._set(k.SEED, seeds)
+        self._groups, self.state[k.GROUPED] = (offsets, names), 1
+
+    def report_windows(self) -> None:
+        """Tells `on_windows` the groups of the last scan's texts, as offsets and names, and each text's windows."""
+        if self.on_windows and self._groups:
+            self.on_windows(*self._groups, self._buffers[k.SEED][:-1, 1].copy())
 
     def end_text(self) -> None:
         self.state[k.TOKEN_RUN] = 0

@@ -141,7 +141,7 @@ class Updater:
         done = [f"counted {report.files_read(tallies)}"] * bool(files)
         done += [f"removed {counted(len(delta.remove), 'file')}"] * bool(delta.remove)
         if done:
-            now = f"{counted(catalogue.tokens, 'token')} in {counted(catalogue.files, 'file')}"
+            now = f"{counted(catalogue.tokens, catalogue.rule.unit)} in {counted(catalogue.files, 'file')}"
             self._note(f"{', '.join(done)}; now {now}")
 
     def _report_unreadable(self, reasons: Mapping[str, str], inputs: Mapping[str, ScannedInput]) -> None:

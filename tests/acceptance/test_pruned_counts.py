@@ -35,6 +35,6 @@ def test_a_pruned_count_survives_a_killed_worker_and_is_resumed_with_a_changed_f
     resumed = shell.run("resume", record["id"], *where)
     rows = answer(folder, Rule(window=2)).splitlines(keepends=True)
     assert resumed.stdout == "".join(rows[:3])
-    assert f" {sum(int(row.split()[-1]) for row in rows):,} tokens" in resumed.stderr
+    assert f" {sum(int(row.split()[-1]) for row in rows):,} phrases" in resumed.stderr
     assert "distinct" not in resumed.stderr
     assert server.leftovers() == []

@@ -33,7 +33,7 @@ def test_stock_workers_make_exactly_the_attempts_asked_for_and_leave_nothing(she
     done = shell.finish(job)
     assert done.stdout == expected
     assert "4 text files, " in done.stderr
-    assert "12,000 tokens" in done.stderr
+    assert "12,000 words" in done.stderr
     seen = shell.status("--url", server.url)
     assert len(seen["workers"]) == 2
     assert [(s["name"], s["tasks"], s["done"], s["running"], s["attempts"]) for s in seen["jobs"][0]["stages"]] == [
@@ -235,7 +235,7 @@ def test_long_windows_are_exact_on_a_server_capped_at_a_fifth_of_the_shuffle(she
     server.redis.config_set("maxmemory", shuffle // 5)
     capped = shell.run(*options, status=3)
     assert "passes" in capped.stderr
-    assert "599,996 tokens" in capped.stderr
+    assert "599,996 phrases" in capped.stderr
     assert capped.stderr.count("refused bad.txt") == 1
     assert capped.stdout == expected
     assert server.leftovers() == []

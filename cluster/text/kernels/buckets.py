@@ -90,7 +90,8 @@ def _hash_tokens(buckets: I64, form: int, text: U8, edges: U32, size: int) -> bo
 def _list_windows(buckets: I64, window: int, edges: U32, size: int, new_lines: U8, breaks: bool, plain: bool) -> int:
     """Lists each window's code and its last token, and returns how many there are. An odd code must be counted.
 
-    `plain` is a constant: without groups and stop words, their steps are left out.
+    `plain` is a constant: without groups and stop words, their steps are left out. Each text's seed is followed by the
+    number of its windows.
     """
     hashes, prefixes, ends = as_i64(buckets[k.HASHES]), as_i64(buckets[k.PREFIXES]), as_u32(buckets[k.LISTED])
     seeds, grouped, base, power = as_i64(buckets[k.SEED]), buckets[k.GROUPED], buckets[k.BASE], buckets[k.POWER]
@@ -114,7 +115,8 @@ def _list_windows(buckets: I64, window: int, edges: U32, size: int, new_lines: U
             next_group = grouped & (hashed == _TEXT_END)  # that token tells the counting of it, and so must stay
             hashes[count] = wrapping_add(code << 1, seeds[0]) | next_group
             count, windows = count + ((min(run, clean) >= window) | next_group), windows + (run >= window)
-            seeds = seeds + next_group
+            seeds[1] += run >= window
+            seeds = seeds + 2 * next_group
     for i in range(window):
         prefixes[i] = prefixes[size + i]
     buckets[k.TOKEN_RUN], buckets[k.CLEAN_RUN], buckets[k.SEED] = run, clean, address_of(seeds)

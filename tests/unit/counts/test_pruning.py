@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -65,8 +66,11 @@ rows = st.fixed_dictionaries(
 
 
 def ranking(path, **options):
-    with api.submit(CountSpec.of(path, {"local": True, "workers": 1, **options}), Observer()) as counted:
-        return [row for batch in counted.batches for row in batch.to_pylist()], dict(counted.tallies)
+    """Returns the rows, and the tallies together with the groups' totals."""
+    spec = replace(CountSpec.of(path, {"local": True, "workers": 1, **options}), group_totals=True)
+    with api.submit(spec, Observer()) as counted:
+        rows = [row for batch in counted.batches for row in batch.to_pylist()]
+        return rows, {**counted.tallies, **(counted.group_totals or {})}
 
 
 def compare(path, forced, block=64, **options):
