@@ -13,6 +13,7 @@ from typing import Annotated, Any, ClassVar, Self, TypedDict
 
 from cluster import config
 from cluster.arguments import OPTIONS, Option, checked, option_group
+from cluster.conditions import Condition, parse_condition
 from cluster.errors import UsageError
 from cluster.tokenizer_file import TokenizerFile
 
@@ -20,11 +21,12 @@ UNITS = ("words", "chars", "lines")
 PRESETS = ("words", "alnum", "letters", "whitespace")
 QUOTINGS = ("double", "backslash", "none")
 FORMAT_NAMES = (
-    "text", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "xlsx", "xls", "ods", "warc", "html", "pdf", "docx",
-    "odt", "rtf", "epub", "srt", "vtt",
+    "text", "lines", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "xlsx", "xls", "ods", "warc", "html", "pdf",
+    "docx", "odt", "rtf", "epub", "srt", "vtt",
 )  # fmt: skip
 DEFAULT_FIELD = "text"
 ADDED_COLUMNS = ("rank", "per_million", "coverage")
+FILES_FOLDER = "file:folder"  # as --by folder, but even for records that have a field of that name
 
 Repeated = str | Sequence[str] | None
 Size = int | str | None
@@ -185,7 +187,9 @@ class FormatOptions(TypedDict, total=False):
 
     format: Annotated[
         Repeated,
-        Option("Read files as text, jsonl, csv or another format.", "[GLOB=]FORMAT", "--as", choices=FORMAT_NAMES),
+        Option(
+            "Read files as text, lines, jsonl, csv or another format.", "[GLOB=]FORMAT", "--as", choices=FORMAT_NAMES
+        ),
     ]
     encoding: Annotated[Repeated, Option("For text that is not UTF-8, such as cp1252.", "[GLOB=]NAME")]
     separator: Annotated[Repeated, Option("Between a table's cells, such as ';' or tab.", "[GLOB=]CHAR")]
@@ -198,6 +202,10 @@ class FormatOptions(TypedDict, total=False):
 @option_group("Reading")
 class ReadingOptions(FormatOptions, total=False):
     field: Annotated[Repeated, Option("A field of records to count (default: text); repeatable.", "NAME")]
+    where: Annotated[
+        Repeated,
+        Option("Keep the records for which it holds: = != < <= > >=, or ~ REGEX; repeatable.", "'FIELD OP VALUE'"),
+    ]
 
 
 @checked
@@ -219,9 +227,12 @@ class Reading(Settings):
     quotes: tuple[str, ...] = ()
     no_header: bool = False
     header: tuple[str, ...] = ()  # overrules no_header
+    where: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for condition in self.where:
+            parse_condition(condition)
         for separator in _unscoped("--separator", self.separator):
             separator_byte(separator)
         for encoding in _unscoped("--encoding", self.encoding):
@@ -235,9 +246,19 @@ class Reading(Settings):
         """The fields that are counted."""
         return self.field or (DEFAULT_FIELD,)
 
+    @property
+    def conditions(self) -> list[Condition]:
+        return list(map(parse_condition, self.where))
+
+    @property
+    def named_fields(self) -> list[str]:
+        """What --by and --where name, as it was given, but for the file and its folder."""
+        by = [name for name in self.by if name not in ("file", "folder", FILES_FOLDER)]
+        return [*by, *(condition.field for condition in self.conditions)]
+
     def names_fields(self) -> bool:
         """Whether the user has asked for a field, which a file without records can't have."""
-        return bool(self.field or set(self.by) - {"file"})
+        return bool(self.field or self.named_fields)
 
 
 @option_group("Result")

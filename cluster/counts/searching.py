@@ -82,5 +82,6 @@ def sum_up(
     if reading.names_fields():
         from cluster.inputs.records.required import check_tallies
 
-        check_tallies(reading, tallies, notes)
+        ruled_out = [name for name, why in left_out.passed_over if why == "where"]
+        notes += check_tallies(reading, tallies, notes, ruled_out, bool(refusals))
     return refusals, notes

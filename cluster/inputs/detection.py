@@ -47,11 +47,8 @@ def detect(piece: OpenPiece) -> bool:
         piece.format = formats.format_by_signature(piece.head) or named_as.format
     if piece.format.is_text:
         _detect_text(piece)
-    if not piece.format.has_fields and piece.reading.names_fields() and piece.head.strip():
-        raise Unreadable(
-            f"it has no fields, as it is read as {piece.format.name}; count it without --field and --by FIELD, "
-            f"or if it holds records, name their format, as in {piece.advice('--as', 'csv')}"
-        )
+    if not piece.format.has_fields and piece.reading.names_fields():
+        _require_no_fields(piece)
     if not (piece.is_whole or is_divisible(piece)):
         piece.start, piece.end = 0, piece.source.size
         return piece.first
@@ -63,6 +60,20 @@ def is_plain(named_as: FileType, data: bytes) -> bool:
     if data.find(0, 0, SNIFFED) >= 0 or data.startswith(_TELLING_STARTS) or named_as.ending in ARCHIVE_ENDINGS:
         return False
     return named_as.forced or not (_OPENS_OBJECT.match(data) or _is_markup(named_as, data))
+
+
+def _require_no_fields(piece: OpenPiece) -> None:
+    """Refuses a file without records if the job names a field, unless its folders give that."""
+    from cluster.inputs.records.criteria import Criteria  # slow to import, for Arrow and numpy
+    from cluster.inputs.records.required import FieldSearch
+
+    criteria = Criteria(piece.source.name, piece.reading)
+    if (piece.reading.field or criteria.beside) and piece.head.strip():
+        raise Unreadable(
+            f"it has no fields, as it is read as {piece.format.name}; count it without --field, --where and "
+            f"--by FIELD, or if it holds records, name their format, as in {piece.advice('--as', 'csv')}"
+        )
+    FieldSearch(piece, criteria)
 
 
 def _require_content(piece: OpenPiece) -> None:

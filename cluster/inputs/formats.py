@@ -48,6 +48,7 @@ FORMATS = {
     format.name: format
     for format in (
         TEXT,
+        Format("lines", "lines", has_fields=True, splittable=True, is_text=True),
         JSON_LINES,
         Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True),
         Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True),

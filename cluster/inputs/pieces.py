@@ -14,6 +14,7 @@ from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.interface import reader_of
+from cluster.inputs.records.folders import is_ruled_out
 from cluster.model import Piece, TaskContext
 from cluster.options import Reading
 
@@ -41,7 +42,9 @@ def read_records(
     return read_piece(context, piece, reading, read)
 
 
-def texts_in_fields(opened: OpenPiece) -> Generator[TextBatch]:
+def texts_in_fields(opened: OpenPiece, *, keep_empty: bool = False) -> Generator[TextBatch]:
+    """Yields the texts of the records that --where keeps. With `keep_empty`, one that has none gives an empty text."""
+    opened.keep_empty = keep_empty
     with crash_refused(opened):
         yield from reader_of(opened.format).texts(opened)
 
@@ -67,6 +70,10 @@ def read_piece(
         left -= size
         context.progress(size)
 
+    if is_ruled_out(piece.source, reading):  # a watch gets this far with such a file
+        context.tally(report.RULED_OUT, piece.start == 0)
+        context.progress(left)
+        return
     try:
         with closing(context.open(piece.source)) as file:
             opened = OpenPiece(piece, reading, file, progress)

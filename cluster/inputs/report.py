@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from typing import Literal
 
+from cluster.conditions import parse_condition
 from cluster.errors import Refusal
-from cluster.options import Rows, Rule
+from cluster.options import FILES_FOLDER, Rows, Rule
 
 FILES = "files"
 BYTES = "bytes"
@@ -17,6 +19,9 @@ BAD_RECORDS = "bad records"
 HALF_CHARACTERS = "half characters"
 NO_FIELD = "records without the field"
 NO_GROUP = "texts without a group"
+LEFT_OUT = "records left out by --where"
+RULED_OUT = "files ruled out by --where"
+FOLDER_FIELD = "files with a field called folder"
 UNUSED_SHEETS = "sheets without the field"
 NOT_PAGES = "crawl records that are not pages"
 BAD_PAGES = "bad pages"
@@ -25,11 +30,14 @@ UNDECODABLE_PAGES = "undecodable pages"
 FORMAT = "format:"
 BINARY = "binary:"
 TEXTLESS_PAGES = "pages without text:"
+UNFIT = "unfit for:"  # goes on with a --where, a NUL, and one value that it could not compare
 
 MOST_NAMED = 10  # refusals that get a line of their own
 MOST_LISTED = 3  # names of what was passed over for one reason
 
-PassReason = Literal["hidden", "binary", "special", "empty", "filtered", "link", "description", "output", "home"]
+PassReason = Literal[
+    "hidden", "binary", "special", "empty", "filtered", "link", "description", "output", "home", "where"
+]
 # What an entry is called that is passed over for each reason, in the singular and the plural.
 PASSED_OVER = {
     "hidden": ("hidden entry", "hidden entries"),
@@ -41,6 +49,7 @@ PASSED_OVER = {
     "description": ("file that describes the data set", "files that describe the data set"),
     "output": ("output file", "output files"),
     "home": ("folder of cluster's own (CLUSTER_HOME)", "folders of cluster's own (CLUSTER_HOME)"),
+    "where": ("file in a folder that --where rules out", "files in folders that --where rules out"),
 }
 _SKIPPED = {
     BAD_RECORDS: ("malformed record", "malformed records"),
@@ -62,6 +71,15 @@ def summarize(
         lines.append(f"passed over {_listed({why: len(names)}, PASSED_OVER)}: {_first_of(names)}")
     if listed := _listed(tallies, _SKIPPED):
         lines.append(f"skipped {listed}")
+    if listed := _listed(tallies, {LEFT_OUT: ("record", "records"), RULED_OUT: ("file", "files")}):
+        lines.append(f"--where left out {listed}")
+    for condition, found in groupby(sorted(_named(tallies, UNFIT).items()), lambda item: item[0].rpartition("\0")[0]):
+        examples, amounts = zip(*found, strict=True)
+        listed, example = _listed({"": sum(amounts)}, {"": ("value", "values")}), examples[0].rpartition("\0")[2]
+        kind = parse_condition(condition).kind
+        lines.append(f"--where {condition!r} met {listed} that it could not read as a {kind}, such as {example}")
+    if listed := _listed(tallies, {FOLDER_FIELD: ("file has", "files have")}):
+        lines.append(f"{listed} a field 'folder', which --by went by; `{FILES_FOLDER}` names the file's own folder")
     if listed := _listed(tallies, {UNDECODABLE_PAGES: ("crawled page", "crawled pages")}):
         lines.append(f"skipped {listed} with undecodable bytes; --lenient skips just the bytes")
     if pages := _named(tallies, TEXTLESS_PAGES):
@@ -114,7 +132,7 @@ def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
         if rule.window == 1
         else f"{rule.window} {'characters' if rule.count == 'chars' else 'words'} in a row"
     )
-    where = " in the field" if tallies.get(NO_FIELD) else ""
+    where = " that --where keeps" if tallies.get(LEFT_OUT) else " in the field" if tallies.get(NO_FIELD) else ""
     stretch = "sentence" if rule.within_sentences else "line" if rule.within_lines else "text"
     return f"there are no rows: no {stretch}{where} holds {wanted}"
 

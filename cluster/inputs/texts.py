@@ -20,6 +20,7 @@ from cluster.inputs.encodings import is_utf8
 from cluster.inputs.formats import TEXT, type_of
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.pieces import read_piece, texts_in_fields
+from cluster.inputs.records.folders import file_group
 from cluster.model import Piece, Source, TaskContext
 from cluster.options import Reading
 from cluster.text import first_bad_byte
@@ -109,7 +110,7 @@ class _SmallFiles:
     def _add(self, sources: list[Source], texts: list[bytes]) -> None:
         groups = None
         if self._reading.by:
-            groups = arrow.from_list([source.name.encode() for source in sources])
+            groups = arrow.from_list([(file_group(source.name, self._reading) or "").encode() for source in sources])
         if self._announce:
             pieces = [Piece(source, 0, source.size) for source in sources]
             self._announce(Documents(pieces, np.arange(len(texts)), None))
@@ -143,8 +144,6 @@ def _feed(sink: TextSink, announce: _Announce, piece: OpenPiece) -> Iterator[Non
             yield
             announce(Documents(pieces, np.zeros(0, np.int64), records))
         for texts, groups, rows in parts:
-            if piece.reading.by == ("file",):
-                groups = arrow.from_list([piece.source.name.encode()] * len(texts))
             yield
             if announce:
                 announce(Documents(pieces, first + rows, records))
@@ -172,7 +171,7 @@ def _place_of_value(piece: OpenPiece, line: str) -> str | None:
 
 def _feed_long_text(content: Content, sink: TextSink, announce: _Announce, documents: Documents) -> Iterator[None]:
     piece = content.piece
-    group = piece.source.name if piece.reading.by else None
+    group = file_group(piece.source.name, piece.reading)
     end = None
     try:
         for data, offset in blocks(content, sink.next_cut, content.extent()):

@@ -95,7 +95,7 @@ def xlsx(*sheets):
     parts, numbers = {}, range(len(sheets))
     for number, cells in enumerate(sheets):
         if isinstance(cells, list):
-            cells = {f"{'ABCDEF'[x]}{y}": cell for y, row in enumerate(cells, 1) for x, cell in enumerate(row)}
+            cells = {f"{'ABCDEFGH'[x]}{y}": cell for y, row in enumerate(cells, 1) for x, cell in enumerate(row)}
         rows = "".join(
             f'<row><c r="{place}" t="inlineStr"><is><t>{cell}</t></is></c></row>'
             if isinstance(cell, str)

@@ -10,6 +10,8 @@ from itertools import filterfalse
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.search import Found, PassedOver
 from cluster.inputs.formats import TEXT, type_of
+from cluster.inputs.records.folders import is_ruled_out
+from cluster.inputs.report import PassReason
 from cluster.model import Piece, Source
 from cluster.options import Reading
 
@@ -18,12 +20,17 @@ _DESCRIPTION = re.compile(rf"(?:^|/)(?:_|(?:{_NAMES})\Z)")
 
 
 def without_descriptions(found: Found, reading: Reading) -> Found:
-    """Passes over the files that describe a data set, in place."""
-    names = {source.name for source in descriptions(found.sources, reading)}
-    if names:
-        found.sources = [source for source in found.sources if source.name not in names]
-        found.passed_over += [PassedOver(name, "description") for name in sorted(names)]
+    """Passes over the files that describe a data set, and those in folders that --where rules out, in place."""
+    _pass_over(found, descriptions(found.sources, reading), "description")
+    if reading.where:
+        _pass_over(found, [source for source in found.sources if is_ruled_out(source, reading)], "where")
     return found
+
+
+def _pass_over(found: Found, sources: Sequence[Source], why: PassReason) -> None:
+    if names := {source.name for source in sources}:
+        found.sources = [source for source in found.sources if source.name not in names]
+        found.passed_over += [PassedOver(name, why) for name in sorted(names)]
 
 
 def descriptions(

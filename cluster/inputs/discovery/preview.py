@@ -61,7 +61,7 @@ def _look_at(source: Source, reading: Reading) -> str:
 
 def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
     """Raises MissingField if every file has a schema, and none has some field. It stops once all have been met."""
-    paths = required.required_paths(reading)
+    paths = required.required_names(reading)
     if not paths or any(type_of(source, reading).format.reader not in _READERS_WITH_SCHEMAS for source in sources):
         return
     tallies: Counter[str] = Counter()

@@ -22,7 +22,7 @@ from cluster.inputs.filesystems.local import stamp_of
 from cluster.inputs.python import tables
 from cluster.inputs.records import arrays, columnar, fields
 from cluster.model import JobKind, JobState, JobStatus, Observer, Source, StageStatus
-from cluster.options import DEFAULT_FIELD, FilterOptions, FormatOptions, Placement, Reading, Sizing
+from cluster.options import DEFAULT_FIELD, FILES_FOLDER, FilterOptions, FormatOptions, Placement, Reading, Sizing
 
 MOST_HELD = 64 * MIB  # of a stream, or a quarter of --memory if that is less
 SMALL = 8 * MIB  # workers would take longer to start than this takes to count
@@ -55,7 +55,7 @@ class PythonData:
     def __init__(self, records: Any, texts: Any, options: Mapping[str, Any]) -> None:
         reading, given = Reading.of(options), records if texts is None else texts
         _check_options(options, reading)
-        paths = [*fields.paths_of(reading), *filter(None, [options.get("id")])]
+        paths = [*reading.named_fields, *{"folder"}.intersection(reading.by), *filter(None, [options.get("id")])]
         wanted = tables.Columns(reading.fields, [path for path in paths if path not in reading.fields])
         if texts is None:
             self.name, self._tables = "the data", tables.from_records(records, wanted)
@@ -105,8 +105,8 @@ def _check_options(options: Mapping[str, Any], reading: Reading) -> None:
     for name in _FOR_FILES:
         if options.get(name) and name != "lenient":
             raise UsageError(f"`{name}` is for files, not for data in Python; leave it out")
-    for by in {"file", "folder"}.intersection([reading.by] if isinstance(reading.by, str) else reading.by or ()):
-        raise UsageError(f"data in Python has no {by}s; for a column of that name, write `by={by.upper()!r}`")
+    if {"file", FILES_FOLDER}.intersection(reading.by):
+        raise UsageError("data in Python has no files; for a column of that name, write `by='FILE'`")
 
 
 def _check_texts(texts: Any, wanted: tables.Columns) -> None:
@@ -148,7 +148,7 @@ def _by_schema(stream: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
 
 def _decoded(stream: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Yields the same rows in small tables with no dictionaries or views, some of which Parquet can't take."""
-    for batch in (batch for table in stream for batch in table.to_batches(columnar.MOST_ROWS) if len(batch)):
+    for batch in (batch for table in stream for batch in table.to_batches(columnar.ROWS_SIZED_AT_ONCE) if len(batch)):
         for start, end in arrays.spans_of(sum(map(arrays.sizes, batch.columns)), ROW_GROUP):
             yield pa.Table.from_arrays(list(map(arrays.decoded, batch[start:end].columns)), batch.schema.names)
 

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from cluster.conditions import split_part
 from cluster.errors import MissingField, UsageError
 from cluster.inputs.python import values
 from cluster.inputs.records import arrays, fields
@@ -31,6 +32,7 @@ class Columns(NamedTuple):
     def among(self, names: Sequence[str], paths: Sequence[str] | None = None) -> set[str]:
         """Returns the columns that some of the paths, or any, lead into."""
         paths = [*self.counted, *self.others] if paths is None else paths
+        paths = [*paths, *(split_part(path)[0] for path in paths if path not in self.counted)]  # as in `url:host`
         return {key for path in paths for key, _ in fields.steps(dict.fromkeys(names), path)}
 
     def required(self, names: Sequence[str]) -> list[str]:

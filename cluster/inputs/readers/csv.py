@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Iterator, Sequence
 from operator import itemgetter
 
@@ -18,10 +19,12 @@ from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
 from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, TAB, CsvHints, CsvLayout, layouts_of
 from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of
 from cluster.inputs.readers.csv_rows import RowBlock, rows_in
-from cluster.inputs.records import columns, fields, flat
+from cluster.inputs.records import arrays, fields, flat
 from cluster.inputs.records.columns import Records, TextBatch
 from cluster.options import separator_byte
 
+_LONE_CR = re.compile(rb"\r[^\r\n]")
+_MIXED_ENDS = "it holds a carriage return, CR, but the first row ends with a line feed: give all rows the same line end"
 _MEANINGS = {
     "double": 'it writes a quote as ""',
     "backslash": r"it writes a quote as \"",
@@ -154,7 +157,9 @@ class CsvTable(flat.FlatTable):
             else:
                 other = "the header" if self._layout.header else "most others"
                 problem = f"a row has {figures[k.CELLS]:,} cells and {other} {self._layout.width:,}"
-                problem += " (is a separator not quoted?)"
+                row = next(rows_in(block.data, figures[k.BAD_AT], True, self._layout.dialect._replace(quoting=quoting)))
+                is_mixed = _LONE_CR.search(block.data, row.start, row.end) and not self._layout.dialect.cr_ends_rows
+                problem += f" ({_MIXED_ENDS if is_mixed else 'is a separator not quoted?'})"
             self._content.skip_record(offset + figures[k.BAD_AT], problem)
             self._piece.tallies[report.BAD_RECORDS] += figures[k.BAD_ROWS] - 1
 
@@ -209,7 +214,7 @@ class CsvTable(flat.FlatTable):
             for (of_text, of_lengths), cells in zip(hashes, block.columns(), strict=True):
                 data, offsets = arrow.buffers_of(cells)
                 of_text.update(data[offsets[0] : offsets[-1]])
-                of_lengths.update(columns.lengths_of(cells).data)
+                of_lengths.update(arrays.lengths_of(cells).data)
         return tuple(each.digest() for pair in hashes for each in pair)
 
     def _choice(self, quotings: Sequence[int]) -> str:

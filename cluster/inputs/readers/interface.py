@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Protocol, cast
 if TYPE_CHECKING:
     from cluster.inputs.formats import Format
     from cluster.inputs.open_piece import OpenPiece
-    from cluster.inputs.readers import arrow, csv, json, memory, parquet, sheets, warc
+    from cluster.inputs.readers import arrow, csv, json, lines, memory, parquet, sheets, warc
     from cluster.inputs.records.columns import Records, TextBatch
 
-    _CHECKED_BY_MYPY: list[Reader] = [arrow, csv, json, memory, parquet, sheets, warc]
+    _CHECKED_BY_MYPY: list[Reader] = [arrow, csv, json, lines, memory, parquet, sheets, warc]
 
 
 class Reader(Protocol):

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import islice, takewhile
 from typing import Any, TypeVar
@@ -17,16 +18,20 @@ import pyarrow as pa
 import pyarrow.json
 
 from cluster import arrow, config, native
+from cluster.conditions import DATE_PARTS
+from cluster.errors import Unreadable
 from cluster.inputs import strings
 from cluster.inputs.blocks import TextBlock
-from cluster.inputs.content import EVERYTHING, Content, content_of
+from cluster.inputs.content import EVERYTHING, Content, TextError, content_of
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import json_keys
 from cluster.inputs.readers.json_layout import excess_in, record_blocks
-from cluster.inputs.records import columns, fields
-from cluster.inputs.records.columns import NeedsSlowPath, Records, TextBatch
+from cluster.inputs.records import arrays, columns, fields
+from cluster.inputs.records.columns import FieldValues, NeedsSlowPath, Records, TextBatch
+from cluster.inputs.records.criteria import Criteria
 from cluster.inputs.records.fields import BadRecord, Spelled
 from cluster.inputs.records.required import FieldSearch
+from cluster.options import Reading
 
 T = TypeVar("T")
 Record = dict[str, Any]
@@ -60,10 +65,10 @@ class JsonLines:
             raise NeedsSlowPath from None
 
     def batch(self, schema: pa.Schema, other_fields: str, *, for_texts: bool = False) -> pa.RecordBatch:
-        """A row for each line. For texts, NaN is null, and the schema has no floats to take an infinity's stand-in."""
+        """A row for each line. For texts, NaN is null, and no float may take an infinity's stand-in."""
         kernels, data = native.load("cluster.inputs.kernels"), self.data
         rows = kernels.count_objects(data, len(data))
-        if rows < 0 and for_texts:
+        if rows < 0 and for_texts and not (b"Infinity" in data and any(map(_has_floats, schema.types))):
             room = np.empty(2 * len(data) + 8, np.uint8)
             data = room[: max(0, kernels.replace_constants(data, len(data), room))].tobytes()
             rows = kernels.count_objects(data, len(data))
@@ -112,6 +117,10 @@ class JsonLines:
             yield from _records_in(match[0], _FOR_TEXTS)
 
 
+def _has_floats(kind: pa.DataType) -> bool:
+    return kind == pa.float64() or any(_has_floats(kind.field(index).type) for index in range(kind.num_fields))
+
+
 def _records_in(data: bytes, decoder: json.JSONDecoder) -> list[Record]:
     if excess := excess_in(data):
         raise BadRecord(excess)
@@ -125,58 +134,103 @@ def _records_in(data: bytes, decoder: json.JSONDecoder) -> list[Record]:
 
 
 def texts(piece: OpenPiece) -> Iterator[TextBatch]:
-    has_field, search = not piece.first, FieldSearch(piece)  # the first piece finds out for them all
+    criteria = Criteria(piece.source.name, piece.reading, partial(_first_record_has, piece))
+    has_field, search = not piece.first, FieldSearch(piece, criteria)  # the first piece finds out for them all
     with content_of(piece) as content:
         for block in record_blocks(content):
-            found = _texts_in(JsonLines(content, block), piece, search)
-            if not (has_field or any(len(each.texts) for each in found.parts)):
+            found, records, skipped = _values_in(JsonLines(content, block), piece, search, criteria)
+            if not (has_field or any(each.values.null_count < len(each.values) for each in found)):
                 _require_field(piece)
             has_field = True
-            yield found
+            yield criteria.texts(found, records, piece.tallies, keep_empty=piece.keep_empty, skipped=skipped)
 
 
-def _texts_in(lines: JsonLines, piece: OpenPiece, search: FieldSearch) -> TextBatch:
-    reading = piece.reading
-    by, paths = fields.group_field(reading), fields.paths_of(reading)
+def _first_record_has(piece: OpenPiece, path: str) -> bool:
+    """JSON has no schema, and its first record is what every piece of a file can see instead."""
+    content, tallies = Content(piece), piece.tallies.copy()
+    try:
+        for block in record_blocks(content, EVERYTHING):
+            for found in JsonLines(content, block).each(_FOR_TEXTS, lambda record: fields.has(record, path)):
+                return found
+        return False
+    except TextError as error:
+        raise Unreadable(f"{content.place(error.offset)}: {error.problem}") from None
+    finally:
+        piece.tallies = tallies
+
+
+def _values_in(
+    lines: JsonLines, piece: OpenPiece, search: FieldSearch, criteria: Criteria
+) -> tuple[list[FieldValues], int, int]:
+    """Returns the texts of a block, the number of its records, and how many of those were skipped."""
+    reading, paths, always = piece.reading, criteria.paths, piece.keep_empty or bool(criteria.conditions)
 
     def entries_in(record: Record) -> list[fields.Entry] | None:
         search.add_record(record)
-        return fields.entries_in(record, reading.fields, by)
+        return fields.entries_in(record, reading.fields, criteria.beside, always)
 
-    def one_by_one(rows: np.ndarray | None) -> TextBatch:
-        return columns.texts_from(lines.each(_FOR_TEXTS, entries_in, rows, [None]), reading, piece.tallies)
+    def one_by_one(rows: np.ndarray | None) -> tuple[FieldValues, int, int]:
+        entries = lines.each(_FOR_TEXTS, entries_in, rows, [None])
+        return columns.values_from(entries, criteria.beside, reading, piece.tallies)
 
     try:
         sample = lines.sample(_FOR_TEXTS)
-        shape = _shape([sample], paths)
+        shape = _shape([sample], {path: _takes_floats(path, sample, criteria, reading) for path in paths})
         batch = lines.batch(pa.schema(shape), "ignore", for_texts=True)
-        found = columns.follow(batch, reading)
+        found = columns.follow(batch, reading.fields, criteria.beside)
         # Some versions of Arrow let a lone surrogate through.
         if not (found and all(strings.all_valid(column.values) for column in found)):
             raise NeedsSlowPath
+        if not all(_is_exact(values) for column in found for values in column.beside.values()):
+            raise NeedsSlowPath
     except NeedsSlowPath:
-        pass
-    else:
-        search.add_record(sample)
-        if any(json_keys.may_hold(lines.data, path) for path in search.missing):
-            for record in takewhile(lambda _: search.missing, lines.skim()):
-                search.add_record(record)
-        # A null may only mean that this record spells the field another way than the sample.
-        rows = np.unique(np.concatenate([column.rows_with_nulls() for column in found]))
-        if len(rows) and not json_keys.may_spell_otherwise(lines.data, paths, _keys_in(shape)):
-            rows = rows[:0]
-        sure = [column.where(~np.isin(column.rows, rows)) for column in found] if len(rows) else found
-        parts = columns.texts_in(sure, len(batch) - len(rows), piece.tallies).parts
-        if len(rows):
-            parts += [part._replace(rows=rows[part.rows]) for part in one_by_one(rows).parts]
-        return TextBatch(parts, len(batch))
-    return one_by_one(None)
+        values, records, skipped = one_by_one(None)
+        return [values], records, skipped
+    search.add_record(sample)
+    if any(json_keys.may_hold(lines.data, path) for path in search.missing):
+        for record in takewhile(lambda _: search.missing, lines.skim()):
+            search.add_record(record)
+    # A null may only mean that this record spells the field another way than the sample.
+    rows = np.unique(np.concatenate([column.rows_with_nulls() for column in found]))
+    if not (len(rows) and json_keys.may_spell_otherwise(lines.data, paths, _keys_in(shape))):
+        return found, len(batch), 0
+    values, _, skipped = one_by_one(rows)
+    sure = [column.where(~np.isin(column.rows, rows)) for column in found]
+    return [*sure, values._replace(rows=rows[values.rows])], len(batch), skipped
 
 
-def _shape(samples: list[Any], paths: Sequence[str | None], in_list: bool = False) -> pa.DataType:
-    """The type of just those parts of a record that lie on the paths, going by some values from one place in it."""
+def _takes_floats(path: str, sample: Record, criteria: Criteria, reading: Reading) -> bool:
+    """Whether only the size of the numbers at a path matters, and never their spelling."""
+    uses = [(operand, None) for operand in criteria.groups] + [(each, test.kind) for test, each in criteria.conditions]
+    kinds = {"date" if each.part in DATE_PARTS else each.part or kind for each, kind in uses if each.path == path}
+    if path in reading.fields or not kinds <= {"number", "date"}:
+        return False
+    with suppress(BadRecord):  # where the sample has no date, a string is likelier than a Unix time
+        return kinds == {"number"} or any(value for value, _ in fields.entries(sample, path))
+    return False
+
+
+def _is_exact(values: pa.Array) -> bool:
+    """Whether no whole number can have been rounded to make these values, or the items of these lists."""
+    numbers = values.flatten() if arrays.is_list(values.type) else values
+    if numbers.type != pa.float64():
+        return True
+    return not ((np.abs(arrow.numbers_of(numbers, np.float64)) >= _EXACT_IN_A_FLOAT) & arrow.present(numbers)).any()
+
+
+def _shape(samples: list[Any], paths: Mapping[str | None, bool], in_list: bool = False) -> pa.DataType:
+    """The type of just those parts of a record that lie on the paths, going by some values from one place in it.
+
+    `paths` says of each whether it takes floats.
+    """
     samples = [value for value in samples[:_MOST_SAMPLES] if value is not None]
     kinds = set(map(type, samples))
+    if (
+        paths == {None: True}
+        and kinds <= {int, Spelled}
+        and not any(len(str(each)) > 15 for each in samples if type(each) is int)
+    ):
+        return pa.float64()
     if len(kinds) > 1:
         raise NeedsSlowPath
     if list in kinds:
@@ -186,14 +240,15 @@ def _shape(samples: list[Any], paths: Sequence[str | None], in_list: bool = Fals
     if kinds - {dict} or (None in paths and not in_list):  # Arrow can't tell an object with no text from a null one
         raise NeedsSlowPath
     keys = {key for record in samples for key in record}
-    inner: dict[str, list[str | None]] = {}
+    inner: dict[str, dict[str | None, bool]] = {}
     shape: dict[str, pa.DataType] = {}
-    for path in (fields.TEXT if path is None else path for path in paths):
+    for given, takes_floats in paths.items():
+        path = fields.TEXT if given is None else given
         parts = path.split(".")
         if parts[0] == fields.EVERY or strings.SURROGATE.search(path) or _is_ambiguous(keys, parts):
             raise NeedsSlowPath
         key, rest = fields.step(keys, path) or (parts[0], ".".join(parts[1:]) if parts[1:] else None)
-        inner.setdefault(key, []).append(rest)
+        inner.setdefault(key, {})[rest] = takes_floats and inner.get(key, {}).get(rest, True)
         # A key that is spelled just as the user did outranks the sample's. Typed as null, it makes Arrow object.
         shape |= {".".join(parts[: end + 1]): pa.null() for end in range(len(parts))}
     shape |= {key: _shape([record.get(key) for record in samples], rests) for key, rests in inner.items()}
@@ -266,12 +321,8 @@ def _batch_like(sample: Record, lines: JsonLines, wanted: Sequence[str] | None) 
     gaps = wanted and any(batch.column(key).null_count for key in keys.values())
     if gaps and json_keys.may_spell_otherwise(lines.data, keys, keys.values()):
         raise NeedsSlowPath
-    for values in map(batch.column, keys.values()):
-        numbers = values.flatten() if pa.types.is_list(values.type) else values
-        if numbers.type == pa.float64() and len(numbers):
-            sizes = np.abs(arrow.numbers_of(numbers, np.float64))
-            if (sizes >= _EXACT_IN_A_FLOAT).any():
-                raise NeedsSlowPath
+    if not all(_is_exact(batch.column(key)) for key in keys.values()):
+        raise NeedsSlowPath
     return columns.projected(batch, list(sample), wanted)
 
 

@@ -7,19 +7,32 @@ from contextlib import suppress
 from functools import partial
 from io import SEEK_END, SEEK_SET, BytesIO
 from itertools import accumulate, pairwise, product
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cluster import arrow
+from cluster.conditions import Condition
 from cluster.config import KIB, MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
 from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
 from cluster.inputs.records.columns import Records, TextBatch
 
-MOST_ROWS = 8192  # in a batch
+MOST_BATCH_ROWS = 8192
 MOST_BYTES = 32 * MIB  # in a batch, at worst
 LONGEST_GAP = 16 * KIB  # between two ranges of a remote file that are fetched as one
+
+_STORED_AS: dict[str, Any] = {
+    "BYTE_ARRAY": bytes,
+    "BOOLEAN": bool,
+    "INT32": "i4",
+    "INT64": "i8",
+    "FLOAT": "f4",
+    "DOUBLE": "f8",
+}
 
 
 def texts(piece: OpenPiece) -> Iterator[TextBatch]:
@@ -33,7 +46,7 @@ def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]
 
 
 class _ParquetFile:
-    """A `columnar.ColumnarFile`. It never asks for one column's metadata: if that is damaged, Arrow aborts."""
+    """A `columnar.ColumnarFile`. Only `_may_match` asks for one column's metadata: if that is damaged, Arrow aborts."""
 
     def __init__(self, piece: OpenPiece, source: Seekable) -> None:
         self._piece = piece
@@ -53,16 +66,56 @@ class _ParquetFile:
         edges = list(accumulate((max(1, group.total_byte_size) for group in groups), initial=0))
         places = list(pairwise(edge * piece.source.size // max(1, edges[-1]) for edge in edges))
         owned = [index for index, (start, _) in enumerate(places) if piece.start <= start < piece.end]
-        piece.expect(_column_chunks(metadata, piece.source.size, owned, leaves))
+        wanted = self._wanted(owned) if piece.reading.where else owned
+        piece.expect(_column_chunks(metadata, piece.source.size, wanted, leaves))
+        unwanted = set(owned).difference(wanted)
         for index, (group, (start, end)) in enumerate(zip(groups, places, strict=True)):
             row, next_row = next_row, next_row + group.num_rows
-            if group.num_rows and piece.start <= start < piece.end:
+            if index in unwanted:
+                yield pa.RecordBatch.from_arrays([pa.nulls(group.num_rows)], ["none"]).select([]), row
+                piece.advance(end)
+            elif group.num_rows and piece.start <= start < piece.end:
                 for batch in self._read(index, group, leaves, coded):
                     yield batch, row
                     row += len(batch)
                     self._piece.advance(end - (end - start) * (next_row - row) // group.num_rows)
                 if row != next_row:
                     raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
+
+    def _wanted(self, groups: list[int]) -> list[int]:
+        """Leaves out the row groups whose statistics show that --where keeps nothing in them."""
+        for condition, operand in columnar.criteria_for(self._piece, self.schema).conditions:
+            if operand.path is not None and (found := columnar.only_leaf(self.schema, operand.path)):
+                groups = [group for group in groups if self._may_match(group, *found, condition, operand.part)]
+        return groups
+
+    def _may_match(self, index: int, leaf: int, kind: pa.DataType, condition: Condition, part: str | None) -> bool:
+        from cluster.inputs.records import bounds  # slow to import, for pyarrow.compute
+
+        metadata, column = self._file.metadata, self._file.schema.column(leaf)
+        # Arrow gets as far as asking for a column's bytes only if its metadata is sound.
+        if column.physical_type not in _STORED_AS or not any(
+            _column_chunks(metadata, self._piece.source.size, [index], [leaf])
+        ):
+            return True
+        chunk = (group := metadata.row_group(index)).column(leaf)
+        if chunk.physical_type != column.physical_type or (statistics := chunk.statistics) is None:
+            return True
+        if statistics.null_count == group.num_rows:
+            return condition.operator == "!="
+        if not statistics.has_min_max:
+            return True
+        ends, stored = [statistics.min_raw, statistics.max_raw], _STORED_AS[column.physical_type]
+        if stored is bytes:
+            values = arrow.from_list(ends) if arrays.is_string(kind) else None
+        elif stored is bool:
+            values = arrow.from_numbers(np.array(ends, np.int8)).cast(pa.bool_())
+        else:
+            values = arrow.from_numbers(np.array(ends, stored))
+            if pa.types.is_decimal(kind) or (values.type.bit_width != kind.bit_width and not pa.types.is_integer(kind)):
+                return True
+            values = values.view(kind) if values.type.bit_width == kind.bit_width else values
+        return values is None or bounds.may_hold(condition, part, values, statistics.null_count != 0)
 
     def _read(
         self, index: int, group: pq.RowGroupMetaData, leaves: Sequence[int], coded: pq.ParquetFile
@@ -73,12 +126,12 @@ class _ParquetFile:
         For a large one, the first values show the longest that can be repeated.
         """
         stored = max(1, group.total_byte_size)
-        rows = most_rows = min(MOST_ROWS, 1 + BATCH_BYTES * group.num_rows // stored)
+        rows = most_rows = min(MOST_BATCH_ROWS, 1 + BATCH_BYTES * group.num_rows // stored)
         has_lists = any(self._file.schema.column(leaf).max_repetition_level for leaf in leaves)
         if has_lists or rows * stored > MOST_BYTES:
             whole = None
             try:
-                if stored <= MOST_BYTES and group.num_rows <= columnar.MOST_ROWS:
+                if stored <= MOST_BYTES and group.num_rows <= columnar.ROWS_SIZED_AT_ONCE:
                     whole = list(coded.reader.iter_batches(group.num_rows, [index], leaves, False))
                 else:
                     widest = sum(_widest(coded.reader.iter_batches(rows, [index], [leaf], False)) for leaf in leaves)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import re
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import pairwise
@@ -13,14 +14,17 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import types
 
-from cluster import arrow
+from cluster import arrow, text
 from cluster.errors import Unreadable
+from cluster.inputs import strings
 from cluster.inputs.records import fields
 
 _STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
 _LISTS = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType, pa.MapType)
 _SHARING = (pa.DictionaryType, pa.RunEndEncodedType, pa.ListViewType, pa.LargeListViewType)
+_LIKE_A_BYTE = re.compile(rb"\\(?=x[89a-f][0-9a-f]|x5c)")
+_NOT_VISIBLE_ASCII = re.compile(rb"[^!-~]|\\")
 _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
@@ -195,6 +199,36 @@ def _spelling(kind: pa.DataType, raw: bytes) -> str | None:
         return f"{datetime.timedelta(seconds=seconds)}{digits}"
     day, _, time = str(np.datetime64(seconds, "s")).partition("T")
     return f"{time}{digits}" if types.is_time(kind) else f"{day} {time}{digits}{'+00:00' if kind.tz else ''}"
+
+
+def names(values: pa.Array) -> pa.Array:
+    """Spells scalars as names, which are equal if they look the same: composed, trimmed, and empty for null."""
+    if not len(values := spelled(values)):
+        return values
+    if values.null_count:
+        values = values.fill_null(arrow.from_list([b""])[0])
+    data, offsets = arrow.buffers_of(values)
+    if not strings.all_valid(values) or b"\\x" in bytes(data[offsets[0] : offsets[-1]]):
+        values = arrow.from_list(list(map(_escaped, arrow.to_list(values))))
+    return text.tidy(values)
+
+
+def _escaped(name: bytes) -> bytes:
+    """Makes a name valid UTF-8 and keeps it distinct. Bytes are spelled as in file names, and their spaces too."""
+    try:
+        name.decode()
+    except UnicodeDecodeError:
+        return _NOT_VISIBLE_ASCII.sub(lambda byte: b"\\x%02x" % ord(byte[0]), name)
+    return _LIKE_A_BYTE.sub(rb"\\x5c", name)
+
+
+def lengths_of(texts: pa.Array) -> np.ndarray:
+    return np.diff(arrow.offsets_of(texts))
+
+
+def mask_of(booleans: pa.Array) -> np.ndarray:
+    """Turns Arrow's booleans into numpy's, with False for null."""
+    return arrow.numbers_of(booleans.cast(pa.uint8()), bool) & arrow.present(booleans)
 
 
 def python_values(values: pa.Array) -> list[Any]:

@@ -16,12 +16,13 @@ from cluster.inputs.filesystems.memory import is_from_python
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.records import arrays, columns, fields
 from cluster.inputs.records.columns import NeedsSlowPath, Records, TextBatch
+from cluster.inputs.records.criteria import Criteria
 from cluster.inputs.records.fields import BadRecord
 from cluster.inputs.records.required import UNDECIDED, FieldSearch
 from cluster.text import first_bad_byte
 
 BATCH_BYTES = 2 * BLOCK
-MOST_ROWS = 65_536  # whose sizes are worked out at once
+ROWS_SIZED_AT_ONCE = 65_536
 
 
 class ColumnarFile(Protocol):
@@ -31,12 +32,33 @@ class ColumnarFile(Protocol):
         """The piece's rows, with the number of each batch's first. They hold at least these leaves of the schema.
 
         Leaves are the columns of scalars, at any depth, numbered in order. Batches need not be small or decoded.
+        One with no columns stands for rows that --where is known to leave out.
         """
 
 
+def criteria_for(piece: OpenPiece, schema: pa.Schema) -> Criteria:
+    root = pa.struct(schema)
+    in_maps = _are_in_maps(root)
+
+    def has(path: str) -> bool:
+        return any(is_reached and not in_maps[leaf] for leaf, is_reached in _ends_of(root, path, 0))
+
+    return Criteria(piece.source.name, piece.reading, has)
+
+
+def only_leaf(schema: pa.Schema, path: str) -> tuple[int, pa.DataType] | None:
+    """Returns the leaf that a path leads to, and its type, if that gives each record one scalar."""
+    kind, ends = pa.struct(schema), list(_ends_of(pa.struct(schema), path, 0))
+    rest: str | None = path
+    while rest is not None and pa.types.is_struct(kind) and len(onward := fields.steps(kind.names, rest)) == 1:
+        kind, rest = kind.field(onward[0].key).type, onward[0].rest
+    is_scalar = rest is None and not isinstance(kind, pa.BaseExtensionType) and not arrays.bare(kind).num_fields
+    return (ends[0][0], arrays.bare(kind)) if is_scalar and len(ends) == 1 else None
+
+
 def texts(piece: OpenPiece, file: ColumnarFile) -> Iterator[TextBatch]:
-    reading, root, search = piece.reading, pa.struct(file.schema), FieldSearch(piece)
-    ends = {path: list(_ends_of(root, path, 0)) for path in fields.paths_of(reading)}
+    reading, root, criteria = piece.reading, pa.struct(file.schema), criteria_for(piece, file.schema)
+    search, ends = FieldSearch(piece, criteria), {path: list(_ends_of(root, path, 0)) for path in criteria.paths}
     leaves = {path: {leaf for leaf, is_reached in ends[path] if is_reached} for path in ends}
     if not any(map(leaves.get, reading.fields)):
         raise fields.no_such_field(piece, _paths_in(root))
@@ -46,12 +68,19 @@ def texts(piece: OpenPiece, file: ColumnarFile) -> Iterator[TextBatch]:
     search.missing = list(filter(leaves.get, search.missing))
     piece.tallies[UNDECIDED] += bool(search.missing)
     for batch, first_row in _decoded(piece, file, sorted({leaf for each in ends.values() for leaf, _ in each})):
+        if not batch.num_columns:
+            piece.tallies[report.LEFT_OUT] += len(batch)
+            yield TextBatch([], len(batch))
+            continue
         try:
             if search.missing:
                 raise NeedsSlowPath
-            found = columns.texts_in(columns.follow(batch, reading), len(batch), piece.tallies)
+            values, skipped = columns.follow(batch, reading.fields, criteria.beside), 0
         except NeedsSlowPath:
-            found = columns.texts_from(_entries(piece, batch, first_row, search), reading, piece.tallies)
+            entries = _entries(piece, batch, first_row, search, criteria)
+            collected, _, skipped = columns.values_from(entries, criteria.beside, reading, piece.tallies)
+            values = [collected]
+        found = criteria.texts(values, len(batch), piece.tallies, keep_empty=piece.keep_empty, skipped=skipped)
         yield found._replace(
             parts=[each._replace(texts=_checked(piece, each.texts, first_row)) for each in found.parts]
         )
@@ -141,11 +170,12 @@ def _decoded(piece: OpenPiece, file: ColumnarFile, leaves: Sequence[int]) -> Ite
     """The file's batches, decoded a little at a time: a few stored bytes may stand for gigabytes."""
     for batch, first_row in file.batches(leaves):
         stored, is_encoded = batch.get_total_buffer_size(), any(map(arrays.is_encoded, batch.schema.types))
-        if stored <= 4 * BATCH_BYTES and len(batch) <= MOST_ROWS and not is_encoded:
+        is_small = stored <= 4 * BATCH_BYTES and len(batch) <= ROWS_SIZED_AT_ONCE
+        if (is_small and not is_encoded) or not batch.num_columns:
             yield batch, first_row
             continue
-        for offset in range(0, len(batch), MOST_ROWS):
-            rows, row = batch.slice(offset, MOST_ROWS), first_row + offset
+        for offset in range(0, len(batch), ROWS_SIZED_AT_ONCE):
+            rows, row = batch.slice(offset, ROWS_SIZED_AT_ONCE), first_row + offset
             sizes = sum(map(arrays.sizes, rows.columns), np.ones(len(rows)))
             if sizes.max() > config.LONGEST_ITEM + 8 * stored:
                 problem = f"repeats its values to over {config.LONGEST_ITEM // config.MIB} MiB"
@@ -178,13 +208,13 @@ def _checked(piece: OpenPiece, texts: pa.Array, first_row: int) -> pa.Array:
 
 
 def _entries(
-    piece: OpenPiece, batch: pa.RecordBatch, first_row: int, search: FieldSearch
+    piece: OpenPiece, batch: pa.RecordBatch, first_row: int, search: FieldSearch, criteria: Criteria
 ) -> Iterator[list[fields.Entry] | None]:
-    paths, by = piece.reading.fields, fields.group_field(piece.reading)
+    always = piece.keep_empty or bool(criteria.conditions)
     for row, record in enumerate(arrays.python_values(batch.to_struct_array()), first_row):
         search.add_record(record)
         try:
-            yield fields.entries_in(record, paths, by)
+            yield fields.entries_in(record, piece.reading.fields, criteria.beside, always)
         except BadRecord as error:
             _require_lenient(piece, f"row {row}: {error}")
             piece.tallies[report.BAD_RECORDS] += 1

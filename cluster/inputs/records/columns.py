@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import re
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow, text
+from cluster import arrow
 from cluster.errors import Unreadable
 from cluster.inputs import report, strings
 from cluster.inputs.records import arrays, fields
@@ -20,9 +19,6 @@ from cluster.options import Reading
 
 Records: TypeAlias = pa.RecordBatch | list[dict[str, Any]]
 
-_LIKE_A_BYTE = re.compile(rb"\\(?=x[89a-f][0-9a-f]|x5c)")
-_NOT_VISIBLE_ASCII = re.compile(rb"[^!-~]|\\")
-
 
 class Texts(NamedTuple):
     """Texts to count and the group of each, as large_string arrays without nulls. The texts may have holes."""
@@ -30,6 +26,10 @@ class Texts(NamedTuple):
     texts: pa.Array
     groups: pa.Array | None
     rows: np.ndarray  # the record of its batch that each comes from; they never fall
+
+    def taken(self, places: np.ndarray) -> Texts:
+        groups = None if self.groups is None else take(self.groups, places)
+        return Texts(take(self.texts, places), groups, self.rows[places])
 
 
 class TextBatch(NamedTuple):
@@ -43,9 +43,10 @@ class TextBatch(NamedTuple):
         if len(parts := [part for part in self.parts if len(part.texts)]) < 2:
             return parts
         texts, groups, rows = zip(*parts, strict=True)
-        order = np.argsort(joined := np.concatenate(rows), kind="stable")
-        names = None if groups[0] is None else take(pa.concat_arrays(groups), order)
-        return [Texts(take(pa.concat_arrays(texts), order), names, joined[order])]
+        joined = Texts(
+            pa.concat_arrays(texts), None if groups[0] is None else pa.concat_arrays(groups), np.concatenate(rows)
+        )
+        return [joined.taken(np.argsort(joined.rows, kind="stable"))]
 
 
 class NeedsSlowPath(Exception):
@@ -56,11 +57,11 @@ class FieldValues(NamedTuple):
     """The values at the end of a path, nulls among them."""
 
     values: pa.Array
-    groups: pa.Array | None
+    beside: Mapping[str, pa.Array]  # for each path of --by and --where, what it gives each value: a scalar, or a list
     rows: np.ndarray  # the record that each comes from
 
     def taken(self, values: pa.Array, places: np.ndarray) -> FieldValues:
-        return FieldValues(values, None if self.groups is None else take(self.groups, places), self.rows[places])
+        return FieldValues(values, {path: take(each, places) for path, each in self.beside.items()}, self.rows[places])
 
     def where(self, keep: np.ndarray) -> FieldValues:
         if keep.all():
@@ -69,48 +70,64 @@ class FieldValues(NamedTuple):
         return self.taken(take(self.values, places), places)
 
     def rows_with_nulls(self) -> np.ndarray:
-        whole = arrow.present(self.values)
-        return self.rows[~(whole if self.groups is None else whole & arrow.present(self.groups))]
+        found = [self.rows[~arrow.present(self.values)]]
+        for values in self.beside.values():
+            items, lengths = arrays.items_of(values) if arrays.is_list(values.type) else (values, 1)
+            found.append(np.repeat(self.rows, lengths)[~arrow.present(items)])
+        return np.concatenate(found)
 
 
-def follow(records: pa.RecordBatch, reading: Reading) -> list[FieldValues]:
-    """Finds the values at each end of each field's path, as `fields.entries` does. The batch must be decoded."""
-    start, by = FieldValues(records.to_struct_array(), None, np.arange(len(records))), fields.group_field(reading)
-    return [column for path in reading.fields for column in _follow(start, path, by)]
+def follow(records: pa.RecordBatch, paths: Sequence[str], beside: Mapping[str, bool]) -> list[FieldValues]:
+    """Finds the texts at each end of each path, as `fields.entries_in` does. The batch must be decoded."""
+    start, others = FieldValues(records.to_struct_array(), {}, np.arange(len(records))), {path: path for path in beside}
+    found = [column for path in paths for column in _follow(start, path, others)]
+    if any(beside[path] and arrays.is_list(each.type) for column in found for path, each in column.beside.items()):
+        raise NeedsSlowPath
+    return [column._replace(values=arrays.spelled(column.values)) for column in found]
 
 
-def _follow(column: FieldValues, path: str | None, by: str | None, in_list: bool = False) -> Iterator[FieldValues]:
+def _follow(
+    column: FieldValues, path: str | None, others: Mapping[str, str], in_list: bool = False
+) -> Iterator[FieldValues]:
+    """`others` has what is left of each path that is read beside this one, for as long as they run together."""
     values = arrays.unlabelled(column.values)
     column, kind = column._replace(values=values), values.type
     if pa.types.is_map(kind):
-        if by is not None or path not in (fields.EVERY, f"{fields.EVERY}.{fields.TEXT}"):
+        if others or path not in (fields.EVERY, f"{fields.EVERY}.{fields.TEXT}"):
             raise NeedsSlowPath  # each record has keys of its own
         entries = _flattened(column)
-        yield from _follow(entries._replace(values=entries.values.flatten()[1]), path[2:] or None, None)
+        yield from _follow(entries._replace(values=entries.values.flatten()[1]), path[2:] or None, {})
     elif arrays.is_list(kind):
-        yield from _follow(_flattened(column), path, by, True)
+        yield from _follow(_flattened(column), path, others, True)
     elif pa.types.is_struct(kind):
         keys = [field.name for field in kind if not pa.types.is_null(field.type)]
         onward = fields.steps(keys, fields.TEXT if path is None else path)
         if path is None and not (onward or in_list):
             raise NeedsSlowPath
-        shared, children = fields.shared_rests(keys, by), dict(zip(kind.names, values.flatten(), strict=True))
-        grouped = column if shared.keys() >= {key for key, _ in onward} else _grouped(column, by)
+        children = dict(zip(kind.names, values.flatten(), strict=True))
+        firsts = {name: dict(fields.steps(keys, other)) for name, other in others.items()}
         for key, rest in onward:
-            yield from _follow(grouped._replace(values=children[key]), rest, shared.get(key))
+            shared = {name: other for name in others if (other := firsts[name].get(key)) is not None}
+            ended = {name: _values_at(values, other) for name, other in others.items() if name not in shared}
+            yield from _follow(FieldValues(children[key], {**column.beside, **ended}, column.rows), rest, shared)
     elif path is None or (arrays.is_string(kind) and fields.is_text(path)):
-        yield _grouped(column, by)._replace(values=arrays.spelled(values))
+        ended = {name: _values_at(values, other) for name, other in others.items()}
+        yield column._replace(beside={**column.beside, **ended})
 
 
-def _grouped(column: FieldValues, by: str | None) -> FieldValues:
-    """Adds the group that each value holds."""
-    if by is None:
-        return column
-    size = len(column.values)
-    found = list(_follow(FieldValues(column.values, None, np.arange(size)), by, None))
-    if len(found) > 1 or (found and len(found[0].values) != size):
+def _values_at(values: pa.Array, path: str) -> pa.Array:
+    """Returns what a path leads to from each value: scalars, or lists if it leads to several from any."""
+    found = list(_follow(FieldValues(values, {}, np.arange(len(values))), path, {}))
+    if len(found) > 1:
         raise NeedsSlowPath
-    return column._replace(groups=found[0].values if found else pa.nulls(size, pa.large_string()))
+    if not found or pa.types.is_null(found[0].values.type):
+        return pa.nulls(len(values), pa.large_string())
+    items, _, rows = found[0]
+    return items if len(items) == len(values) else _lists(items, np.searchsorted(rows, np.arange(len(values) + 1)))
+
+
+def _lists(items: pa.Array, offsets: np.ndarray) -> pa.Array:
+    return pa.LargeListArray.from_arrays(arrow.from_integers(offsets), items)
 
 
 def _flattened(column: FieldValues) -> FieldValues:
@@ -124,34 +141,42 @@ def _flattened(column: FieldValues) -> FieldValues:
     return column.taken(items, places)
 
 
-def texts_in(found: Sequence[FieldValues], records: int, tallies: Counter[str]) -> TextBatch:
-    """Collects the texts that `follow` found in so many records, and tallies the records that have none."""
-    found = [column.where(arrow.present(column.values)) for column in found]
-    rows = [column.rows for column in found]
-    tallies[report.NO_FIELD] += records - (int(np.count_nonzero(np.bincount(np.concatenate(rows)))) if rows else 0)
-    parts = [Texts(values, None if by is None else _group_names(by, tallies), rows) for values, by, rows in found]
-    return TextBatch(parts, records)
-
-
-def texts_from(found: Iterable[Sequence[fields.Entry] | None], reading: Reading, tallies: Counter[str]) -> TextBatch:
-    """Collects the texts from each record's `fields.entries`, and tallies those that have none. None is skipped."""
+def values_from(
+    found: Iterable[Sequence[fields.Entry] | None], beside: Mapping[str, bool], reading: Reading, tallies: Counter[str]
+) -> tuple[FieldValues, int, int]:
+    """Collects each record's `fields.entries_in`. Also returns the number of records, and of those that are None."""
     # In buffers, as one record may hold millions of short texts.
-    texts, groups, text_ends, group_ends = bytearray(), bytearray(), array("q", [0]), array("q", [0])
-    grouped, sizes = fields.group_field(reading) is not None, array("q")
+    texts, sizes, skipped = _Strings(), array("q"), 0
+    others = {path: (_Strings(), array("q", [0])) for path in beside}
     for entries in found:
-        before = len(text_ends)
-        for value, group in entries or ():
-            if value is not None:
-                texts += value if isinstance(value, bytes) else _encoded(value, reading, tallies)
-                text_ends.append(len(texts))
-                if grouped:
-                    groups += group if isinstance(group, bytes) else _encoded_group(group, reading)
-                    group_ends.append(len(groups))
-        sizes.append(len(text_ends) - before)
-        tallies[report.NO_FIELD] += entries is not None and not sizes[-1]
-    names = _group_names(arrow.from_buffers(groups, np.asarray(group_ends)), tallies) if grouped else None
-    rows = np.repeat(np.arange(len(sizes)), sizes)
-    return TextBatch([Texts(arrow.from_buffers(texts, np.asarray(text_ends)), names, rows)], len(sizes))
+        sizes.append(len(entries or ()))
+        skipped += entries is None
+        for value, values_at in entries or ():
+            texts.add(_encoded(value, reading, tallies) if isinstance(value, str) else value)
+            for path, (items, ends) in others.items():
+                for item in values_at[path] or (None,):
+                    items.add(_encoded_name(item, reading) if isinstance(item, str) else item)
+                ends.append(len(items.known))
+    columns = {
+        path: items.to_arrow() if beside[path] else _lists(items.to_arrow(), np.asarray(ends))
+        for path, (items, ends) in others.items()
+    }
+    return FieldValues(texts.to_arrow(), columns, np.repeat(np.arange(len(sizes)), sizes)), len(sizes), skipped
+
+
+class _Strings:
+    """Builds an array of strings with nulls."""
+
+    def __init__(self) -> None:
+        self._data, self._ends, self.known = bytearray(), array("q", [0]), bytearray()
+
+    def add(self, value: bytes | None) -> None:
+        self._data += value or b""
+        self._ends.append(len(self._data))
+        self.known.append(value is not None)
+
+    def to_arrow(self) -> pa.Array:
+        return arrow.from_buffers(self._data, np.asarray(self._ends), arrow.bitmap(np.frombuffer(self.known, bool)))
 
 
 def _encoded(value: str, reading: Reading, tallies: Counter[str]) -> bytes:
@@ -164,36 +189,9 @@ def _encoded(value: str, reading: Reading, tallies: Counter[str]) -> bytes:
         return mended.encode("utf-8", "surrogateescape")
 
 
-def _encoded_group(group: str, reading: Reading) -> bytes:
-    mended = group.replace(strings.HOLE_CHARACTER, "\ufffd") if reading.lenient else group
+def _encoded_name(name: str, reading: Reading) -> bytes:
+    mended = name.replace(strings.HOLE_CHARACTER, "\ufffd") if reading.lenient else name
     return mended.encode("utf-8", "surrogatepass")
-
-
-def _group_names(groups: pa.Array, tallies: Counter[str]) -> pa.Array:
-    """Names that look the same make one group: composed, with no spaces around them, and empty for null."""
-    if not len(groups):
-        return groups
-    if groups.null_count:
-        groups = groups.fill_null(arrow.from_list([b""])[0])
-    data, offsets = arrow.buffers_of(groups)
-    if not strings.all_valid(groups) or b"\\x" in bytes(data[offsets[0] : offsets[-1]]):
-        groups = arrow.from_list(list(map(_escaped, arrow.to_list(groups))))
-    groups = text.tidy(groups)
-    tallies[report.NO_GROUP] += int(np.count_nonzero(lengths_of(groups) == 0))
-    return groups
-
-
-def _escaped(name: bytes) -> bytes:
-    """Makes a name valid UTF-8 and keeps it distinct. Bytes are spelled as in file names, and their spaces too."""
-    try:
-        name.decode()
-    except UnicodeDecodeError:
-        return _NOT_VISIBLE_ASCII.sub(lambda byte: b"\\x%02x" % ord(byte[0]), name)
-    return _LIKE_A_BYTE.sub(rb"\\x5c", name)
-
-
-def lengths_of(texts: pa.Array) -> np.ndarray:
-    return np.diff(arrow.offsets_of(texts))
 
 
 def require_distinct(names: Sequence[str], used: Iterable[str]) -> None:

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 from cluster import text
 from cluster.errors import Unreadable
 from cluster.inputs.open_piece import OpenPiece
-from cluster.options import Reading
 
 MOST_LISTED = 12
 TEXT = "text"  # the key that an object at the end of a path stands for
 EVERY = "*"
 
-# A text and its group. Bytes come from Arrow, and may not be UTF-8. A field that is there but holds nothing gives None.
-Entry = tuple[str | bytes | None, str | bytes]
+# A text, and the values beside it, by their paths. Bytes come from Arrow, and may not be UTF-8. A field that is there
+# but holds nothing gives None.
+Entry = tuple[str | bytes | None, Mapping[str, Collection[str | bytes]]]
+_NOTHING: Mapping[str, Any] = {}
 
 
 class BadRecord(Exception):
@@ -30,16 +31,6 @@ class Spelled(str):
 class PathStep(NamedTuple):
     key: str
     rest: str | None  # the path that is left to follow inside it
-
-
-def group_field(reading: Reading) -> str | None:
-    return next((name for name in reading.by if name != "file"), None)
-
-
-def paths_of(reading: Reading) -> list[str]:
-    """Every path that a count follows."""
-    by = group_field(reading)
-    return list(dict.fromkeys(reading.fields if by is None else [*reading.fields, by]))
 
 
 @lru_cache(maxsize=4096)
@@ -87,43 +78,63 @@ def is_text(path: str) -> bool:
     return folded(path) == TEXT
 
 
-def shared_rests(keys: Collection[str], by: str | None) -> dict[str, str]:
-    """The group's path inside each key that it goes through: `turns.who` then names each of `turns.say`."""
-    return {} if by is None else {key: rest for key, rest in steps(keys, by) if rest is not None}
+def entries_in(record: dict[str, Any], paths: Iterable[str], beside: Mapping[str, bool], always: bool) -> list[Entry]:
+    """Finds a record's texts. `beside` has the other paths to read, and whether each may give a text only one value.
 
-
-def entries_in(record: dict[str, Any], paths: Iterable[str], by: str | None) -> list[Entry]:
-    return [entry for path in paths for entry in entries(record, path, by)]
+    With `always`, a record that lacks the fields gives one entry all the same.
+    """
+    others = {path: path for path in beside} if beside else _NOTHING
+    found = [entry for path in paths for entry in entries(record, path, others)]
+    if always and not found:
+        found = [(None, _values_at(record, others))]
+    for path, is_single in beside.items():
+        if is_single and any(len(values[path]) > 1 for _, values in found):
+            raise BadRecord(f"the field {path!r} holds several values, and --by needs one")
+    return found
 
 
 def entries(
-    value: Any, path: str | None, by: str | None = None, group: str | bytes = "", in_list: bool = False
+    value: Any,
+    path: str | None,
+    others: Mapping[str, str] = _NOTHING,
+    beside: Mapping[str, Collection[str | bytes]] = _NOTHING,
+    in_list: bool = False,
 ) -> Iterator[Entry]:
-    """Each text at the end of the path, with its group."""
+    """Each text at the end of the path. `others` has what is left of the paths that have run along with it so far."""
     if isinstance(value, list):
         for item in value or [None]:
-            yield from entries(item, path, by, group, True)
+            yield from entries(item, path, others, beside, True)
     elif isinstance(value, dict):
         onward = steps(value, TEXT if path is None else path)
         if path is None and not (onward or in_list):
             way_out = f"to count its parts, add `.*` to --field, or a dot and one of {listing(value) or 'its keys'}"
             raise BadRecord(f"the field holds an object with no {TEXT!r} ({way_out})")
-        shared, own = shared_rests(value, by) if onward else {}, None
+        if not others:
+            for key, rest in onward:
+                yield from entries(value[key], rest, others, beside)
+            return
+        # With `*`, there may be very many keys, so nothing that is the same for all is done for each.
+        firsts = {name: dict(steps(value, other)) for name, other in others.items()} if onward else {}
+        ended: dict[str, Collection[str | bytes]] = {}
         for key, rest in onward:
-            if by is None or key in shared:
-                yield from entries(value[key], rest, shared.get(key), group)
-            else:
-                own = _only_text(value, by) if own is None else own
-                yield from entries(value[key], rest, None, own)
+            shared = {name: other for name in others if (other := firsts[name].get(key)) is not None}
+            ended |= _values_at(value, {name: others[name] for name in others.keys() - shared.keys() - ended.keys()})
+            yield from entries(value[key], rest, shared, {**beside, **ended})
     elif path is None or (type(value) in (str, bytes) and is_text(path)):
-        yield _as_text(value), group if by is None else _only_text(value, by)
+        yield _as_text(value), {**beside, **_values_at(value, others)} if others else beside
 
 
-def _only_text(value: Any, by: str) -> str | bytes:
-    groups = {found for found, _ in entries(value, by) if found is not None}
-    if len(groups) > 1:
-        raise BadRecord(f"the field {by!r} holds several values, and --by needs one")
-    return groups.pop() if groups else ""
+def _values_at(value: Any, paths: Mapping[str, str]) -> dict[str, Collection[str | bytes]]:
+    found: dict[str, Collection[str | bytes]] = {}
+    for name, path in paths.items():
+        try:
+            found[name] = dict.fromkeys(text for text, _ in entries(value, path) if text is not None)
+        except BadRecord:
+            inner = listing(each for each in paths_in(value) if folded(each).startswith(folded(path) + "."))
+            raise BadRecord(
+                f"the field {name!r} holds an object (name a part of it: {inner or 'it has none'})"
+            ) from None
+    return found
 
 
 def _as_text(value: Any) -> str | bytes | None:

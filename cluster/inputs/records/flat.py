@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 
 import pyarrow as pa
 
 from cluster.errors import Unreadable
 from cluster.inputs import strings
 from cluster.inputs.open_piece import OpenPiece
-from cluster.inputs.records import columns, fields
+from cluster.inputs.records import arrays, columns, fields
 from cluster.inputs.records.columns import Records, TextBatch
+from cluster.inputs.records.criteria import Criteria
 from cluster.inputs.records.required import FieldSearch
 
 
@@ -34,29 +36,32 @@ class FlatTable(ABC):
 
 def texts(piece: OpenPiece, tables: Iterable[FlatTable]) -> Iterator[TextBatch]:
     """Yields the texts of every table that has one of the fields. A file with tables, but no such one, is refused."""
-    reading, search, present, found = piece.reading, FieldSearch(piece), [], False
+    reading, present, found = piece.reading, [], False
     for table in tables:
         present += table.names
         header = dict.fromkeys(table.names, "")
-        met = [path for path in fields.paths_of(reading) if fields.has(header, path)]
+        criteria = Criteria(piece.source.name, reading, partial(fields.has, header))
+        met = [path for path in criteria.paths if fields.has(header, path)]
         if not set(met).intersection(reading.fields):
             continue
         found = True
-        search.add_schema(met, table.names)
+        FieldSearch(piece, criteria).add_schema(met, table.names)
         for batch in table.batches(list(dict.fromkeys(key for path in met for key, _ in fields.steps(header, path)))):
-            yield _texts_in(batch, piece)
+            yield _texts_in(batch, piece, criteria)
     if present and not found:
         raise fields.no_such_field(piece, present)
 
 
-def _texts_in(batch: pa.RecordBatch, piece: OpenPiece) -> TextBatch:
+def _texts_in(batch: pa.RecordBatch, piece: OpenPiece, criteria: Criteria) -> TextBatch:
     try:
-        found = columns.follow(batch, piece.reading)
+        found = columns.follow(batch, piece.reading.fields, criteria.beside)
     except columns.NeedsSlowPath:
-        raise Unreadable("the field of --by stands for several columns; name one of them") from None
+        raise Unreadable("a field of --by or --where stands for several columns; name one of them") from None
     if piece.reading.lenient:  # a group's name can't have holes
-        found = [each if each.groups is None else each._replace(groups=strings.mended(each.groups)) for each in found]
-    return columns.texts_in(found, len(batch), piece.tallies)
+        found = [
+            each._replace(beside={path: strings.mended(each.beside[path]) for path in each.beside}) for each in found
+        ]
+    return criteria.texts(found, len(batch), piece.tallies, keep_empty=piece.keep_empty)
 
 
 def records(piece: OpenPiece, tables: Iterable[FlatTable], wanted: Sequence[str] | None) -> Iterator[Records]:
@@ -65,6 +70,6 @@ def records(piece: OpenPiece, tables: Iterable[FlatTable], wanted: Sequence[str]
             if piece.reading.lenient:
                 batch = pa.RecordBatch.from_arrays(list(map(strings.mended, batch.columns)), batch.schema.names)
             if wanted is None:  # a separator at the end of each row makes no column
-                empty = [name for name in table.unnamed if not columns.lengths_of(batch[name]).any()]
+                empty = [name for name in table.unnamed if not arrays.lengths_of(batch[name]).any()]
                 batch = batch.drop_columns(empty)
             yield columns.projected(batch, batch.schema.names if wanted is None else table.names, wanted)

@@ -138,8 +138,13 @@ CASES = [
     Case("nul.log", b"owl \0 elk", save("save it as UTF-8", "owl"), option("--as", "owl \0 elk")),
     Case("long.jsonl.gz", LONG, save("split it", gzip.compress(OWL_JSON.encode()))),
     Case("table.txt", OWL_CSV, option("--as", "owl"), give("--field", "", "id,text 1,owl"), options="--field text",
-         not_followed="--by"),
+         not_followed="--by --where"),
     # Tables
+    Case("mixed.csv", "id,text\n1,owl\r2,elk\n", mend("id,text\n1,owl\n2,elk\n", "owl elk"), lenient("")),
+    Case("dates.csv", "say,text\n2021-03-04,owl\nsoon,elk\n", save("make it an ISO date", "say,text\n2021-03-04,owl"),
+         lenient("owl"), options="--by say:year"),
+    Case("nested.jsonl", '{"text": "owl", "id": {"new": 1}}', mend(OWL_JSON), lenient(""),
+         options="--where id!=2", not_followed="--as"),
     Case("open.csv", 'id,text\n1,"owl\n2,elk\n', option("--quotes", '"owl elk'), mend(OWL_CSV), lenient("elk")),
     Case("header.csv", '"id,text\n1,owl\n', option("--quotes", "owl"), mend(OWL_CSV)),
     Case("bare ragged.csv", "1,owl\n2,b,c\n3,elk\n", mend("1,owl\n"), lenient("owl elk"),
@@ -220,7 +225,7 @@ WITHOUT_CASE = {
     "about an option, a path or the machine, not a file's content": [
         "standard input", "make room there", "check the path", "is a pipe", "a socket or a device",
         "permission denied", "repair it", "--split-size would", "and the limit is", " is not UTF-8; save",
-        "; there are ", "the field of --by stands for", "not on this host",
+        "; there are ", "stands for several columns", "its folder gives no", "no file that was", "not on this host",
     ],
     "the advice is to run the same job again": ["once the file is at rest", "was killed"],
     "about a URL or its store, and so in test_remote.py": [

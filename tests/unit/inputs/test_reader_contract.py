@@ -27,6 +27,7 @@ def each(template):
 
 SAMPLES = {
     "text": each("{text}\n"),
+    "lines": each("{text}\r\n\n"),
     "jsonl": json_lines(*RECORDS),
     "json": json.dumps(RECORDS, indent=1),
     "csv": "id,text\n" + each('{n},"{text}"\n'),
@@ -54,13 +55,17 @@ PACKERS = {
     ".zst": lambda data: pa.compress(data, "zstd", asbytes=True),
 }
 # Nothing in these marks their end, so one that is cut off may be a whole, shorter file.
-OPEN_ENDED = {"text", "csv", "tsv", "html", "srt", "vtt"}
+OPEN_ENDED = {"text", "lines", "csv", "tsv", "html", "srt", "vtt"}
 
 pytestmark = pytest.mark.parametrize("name", FORMATS)
 
 
 def texts_in(name):
     return ["café owl", "12345678901"] if name == "xls" else TEXTS
+
+
+def asked(name):
+    return {"format": name} if name == "lines" else {}
 
 
 def saved(folder, name, packing=""):
@@ -74,7 +79,7 @@ def test_each_text_is_read_once_at_any_cuts(tmp_path, name, packing):
     places = range(path.stat().st_size)
     several = [chance.sample(places, 5), chance.sample(places, 40)] if FORMATS[name].splittable else []
     for cuts in (), *several:
-        counted, read = texts_of(path, cuts), records_of(path, cuts, columns=["text"])
+        counted, read = texts_of(path, cuts, **asked(name)), records_of(path, cuts, columns=["text"], **asked(name))
         assert counted.words == Counter(" ".join(texts_in(name)).split())
         assert [record["text"] for record in read.records if record["text"]] == texts_in(name)
         for outcome in counted, read:
@@ -93,6 +98,6 @@ def test_a_file_that_is_cut_off_is_refused_if_anything_shows_it(tmp_path, name, 
         ends = [len(whole) // 3 + 5, len(whole) // 2 + 5] + [len(whole) - 9] * (name != "xls")  # it ends in padding
     for end in ends:
         write(path, whole[:end])
-        for outcome in texts_of(path, [end // 2]), records_of(path, [end // 2], columns=["text"]):
+        for outcome in texts_of(path, [end // 2], **asked(name)), records_of(path, [end // 2], ["text"], **asked(name)):
             assert list(outcome.refusals) == [str(path)], end
             assert "reading it as" not in outcome.reason  # which would be an error that no reader foresaw
