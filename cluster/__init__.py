@@ -11,6 +11,8 @@ __version__ = VERSION
 _EXPORTS = {
     "analysis.associating": ["collocations"],
     "analysis.comparing": ["compare"],
+    "analysis.matrix": ["matrix"],
+    "analysis.stats": ["stats"],
     "api": ["count", "words"],
     "errors": ["ClusterError", "InputRefused", "JobFailed", "ServerError", "UsageError"],
     "output.totals": ["totals"],
@@ -23,13 +25,16 @@ _EXPORTS = {
 
 __all__ = [
     "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "collocations", "compare",
-    "count", "file_tables", "list_results", "remove_result", "result", "selection", "sum_results", "totals", "words",
+    "count", "file_tables", "list_results", "matrix", "remove_result", "result", "selection", "stats", "sum_results",
+    "totals", "words",
 ]  # fmt: skip
 
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from cluster.analysis.associating import collocations
     from cluster.analysis.comparing import compare
+    from cluster.analysis.matrix import matrix
+    from cluster.analysis.stats import stats
     from cluster.api import count, words
     from cluster.errors import ClusterError, InputRefused, JobFailed, ServerError, UsageError
     from cluster.output.totals import totals

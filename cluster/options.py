@@ -466,6 +466,25 @@ class CollocationOptions(CompareOptions, total=False):
     ]
 
 
+class StatsOptions(
+    GroupOptions, DestinationOptions, InputOptions, SizingOptions, PlacementOptions, ListOptions, total=False
+):
+    """The options of `cluster stats`. Of a rule's, it takes those that say what a word is."""
+
+    tokens: str
+    pattern: str | None
+    keep_case: bool
+    tokenizer: File
+
+
+class MatrixOptions(JobOptions, ListOptions, total=False):
+    """The options of `cluster.matrix`. Of those that choose a ranking's rows, it takes these for its columns."""
+
+    top: int | None
+    min_count: int
+    stopwords: File | Iterable[str]
+
+
 def split_scope(item: str) -> tuple[str | None, str]:
     """Returns the glob and the value of GLOB=VALUE. The value itself may be an equals sign."""
     scope, _, value = item[:-1].rpartition("=")

@@ -5,15 +5,16 @@ from __future__ import annotations
 import shlex
 import time
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
+from cluster.arguments import reworded
 from cluster.counts.request import Search
 from cluster.counts.searching import NothingCounted, check_schemas, find_input, sum_up
-from cluster.errors import MissingField, Refusal, UsageError
+from cluster.errors import InputRefused, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
 from cluster.model import Job, JobKind, Observer, Outcome, Plan, Source, Stage, Task
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from cluster.runtime.remote import RemoteJob
 
 Value = TypeVar("Value")
+Returned = TypeVar("Returned")
 
 ROUND_GROWTH = 4  # each round of a job that stops early has this many times the tasks of the last
 
@@ -105,6 +107,29 @@ def run(
         # A matrix exists only in the program that asked for it.
         jobs = stack.enter_context(Lifecycle(runner, spool, resumable=analysis.kind is not JobKind.MATRIX))
         yield _finish(stack, jobs, request, None, observer, output, began)
+
+
+def call(
+    analysis: Analysis[Value],
+    search: Search,
+    options: Mapping[str, Any],
+    observer: Observer,
+    finish: Callable[[Analysed[Value] | None], Returned],
+) -> Returned:
+    """Runs an analysis for a Python function, and returns what `finish` makes of it; None means all files were refused.
+
+    Raises InputRefused, which carries that result, if any file had to be left out.
+    """
+    try:
+        with run(analysis, search, Placement.of(options), observer) as analysed:
+            returned, refusals = finish(analysed), analysed.refusals
+    except NothingCounted as error:
+        returned, refusals = finish(None), error.refusals
+    if refusals:
+        raise InputRefused([Refusal(name, reworded(reason)) for name, reason in refusals], returned)
+    for note in analysed.notes:
+        observer.note(note)
+    return returned
 
 
 @contextmanager

@@ -22,6 +22,7 @@ from cluster.errors import ClusterError
 HEADINGS = {
     "Reading text": [
         "submit:submit",
+        "stats:stats",
     ],
     "Stored results": [
         "results:results",

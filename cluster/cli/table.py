@@ -16,6 +16,7 @@ from cluster.errors import ClusterError
 from cluster.model import GroupTotals
 from cluster.options import Rows
 from cluster.output import printable, write_tsv
+from cluster.output.figures import bar_text, share_text
 from cluster.output.parts import write_output
 from cluster.tasks.settings import TOKENS_OF_SIZE
 
@@ -35,7 +36,6 @@ ROOM_FOR_KEYS = 24
 LEAST_ROOM_FOR_KEYS = 8
 SHARE_WIDTH = len("100.00%")
 GAP = "  "
-EIGHTHS = " ▏▎▍▌▋▊▉█"
 LONGEST_LABEL = 1000  # characters; no terminal has room for more
 
 
@@ -202,7 +202,8 @@ class _TablePrinter:
         lines = [] if (title := section.title) is None else [Text(), self._label(title[:LONGEST_LABEL], "bold")]
         largest = max(1, *(row.figures["count"] for row in section.rows))
         for label, figures in section.rows[:limit]:
-            share, bar = _share(figures["count"], whole), self._bar(figures["count"] / largest)
+            share = share_text(figures["count"], whole)
+            bar = bar_text(figures["count"] / largest, self._bar_width, self._unicode)
             lines.append(self._line(map(_figure, figures.values()), share, bar, self._label(label)))
         self._print(Text("\n").join(lines))
 
@@ -215,12 +216,6 @@ class _TablePrinter:
         if self._bar_width:
             line.append(GAP + bar.ljust(self._bar_width), "cyan")
         return line.append(GAP).append(label)
-
-    def _bar(self, part: float) -> str:
-        if not self._unicode:
-            return "#" * round(part * self._bar_width)
-        full, rest = divmod(max(round(8 * part * self._bar_width), 1), 8)
-        return (EIGHTHS[8] * full + EIGHTHS[rest]).rstrip()
 
     def _label(self, text: str | None, style: str = "") -> Text:
         from rich.text import Text
@@ -237,7 +232,3 @@ class _TablePrinter:
 
 def _figure(number: float) -> str:
     return f"{number:,}" if isinstance(number, int) else f"{number:,.4f}" if number < 10 else f"{number:,.2f}"
-
-
-def _share(count: float, whole: int) -> str:
-    return "<0.01%" if 0 < count * 10_000 < whole else f"{count / max(whole, count, 1):.2%}"

@@ -38,7 +38,7 @@ def read_texts(context: TaskContext, reading: Reading, sink: TextSink) -> None:
 
 
 def read_documents(context: TaskContext, reading: Reading, sink: DocumentSink) -> None:
-    """Does as `read_texts`, but tells the sink each text's document. A piece's records come in their order."""
+    """Does as `read_texts`, but tells the sink each text's document. Documents come in input order."""
     _read(context, reading, sink, sink.name_documents)
 
 
@@ -46,6 +46,8 @@ def _read(context: TaskContext, reading: Reading, sink: TextSink, announce: _Ann
     small_files = _SmallFiles(context, reading, sink, announce)
     for piece in context.pieces:
         if not small_files.take(piece):
+            if announce:
+                small_files.flush()
             for _ in read_piece(context, piece, reading, partial(_feed, sink, announce)):
                 pass
     small_files.flush()

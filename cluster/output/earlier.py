@@ -62,6 +62,22 @@ def is_ranking(path: str, columns: pa.Schema, *, any_keys: bool = False) -> bool
     return False
 
 
+def has_header(path: str, columns: pa.Schema) -> bool:
+    """Says whether the file is a table of just these columns, which it names, in the format of its own name."""
+    if is_url(path):
+        with local_copy(path) as copy:
+            return has_header(copy, columns)
+    with suppress(*_UNREADABLE):
+        if kind_of(path).format == "tsv":
+            header = "\t".join(columns.names).encode() + b"\n"
+            with _unpacked(path) as stream:
+                return stream.read(len(header)) == header
+        # In JSON lines, a field that a record lacks is read as a null.
+        whole = [each.schema.names == columns.names and each.drop_null() == each for each in _batches(path, columns)]
+        return bool(whole) and all(whole)
+    return False
+
+
 def _is_ranked(batches: Iterator[pa.RecordBatch], names: list[str], keys_alike: bool) -> bool:
     last: list[pa.RecordBatch] = []
     for batch in filter(len, batches):

@@ -38,9 +38,9 @@ def write_file(
     return [f"{path}: put a ' before {cells} that a spreadsheet could run as a formula; the other formats are exact"]
 
 
-def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO) -> None:
+def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO, header: list[str] | None = None) -> None:
     sink = _Sink(stream, "the output")
-    _write_lines(batches, "tsv", None, sink)
+    _write_lines(batches, "tsv", header, sink)
     sink.finish()
 
 

@@ -225,11 +225,13 @@ def write_folder(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: s
         folder.close()
 
 
-def write_output(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str) -> list[str]:
+def write_output(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str, *, header: bool = False, whole: bool = True
+) -> list[str]:
     """Writes a file or a folder, as the name asks. Returns notes for the user."""
     if not is_folder(output):
-        return write_file(batches, schema, output)
-    write_folder(batches, schema, output)
+        return write_file(batches, schema, output, header=header)
+    write_folder(batches, schema, output, whole=whole)
     return []
 
 

@@ -5,19 +5,16 @@ A stage's settings are a dict of those that each size would have by itself.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, cast
-
-import numpy as np
-import pyarrow as pa
 
 from cluster.inputs.texts import read_texts
 from cluster.model import ALL_TASKS, Blob, TaskContext
 from cluster.tasks import pruning, reduce, repartition
 from cluster.tasks.map import SecondRead, map_sink
 from cluster.tasks.settings import TOKENS_OF_SIZE, partition_of_size
-from cluster.text.sink import TextSink
+from cluster.text.sink import Sinks, TextSink
 
 
 def bound_task(context: TaskContext) -> None:
@@ -50,7 +47,7 @@ def _read(
     with ExitStack() as stack:
         sinks = [stack.enter_context(sink_for(_for_size(context, size, context.index))) for size in context.settings]
         if wanted := list(filter(None, sinks)):
-            read_texts(reader or context, next(iter(context.settings.values())).reading, _Sinks(wanted))
+            read_texts(reader or context, next(iter(context.settings.values())).reading, Sinks(wanted))
 
 
 def _for_size(context: TaskContext, size: int, index: int, argument: Any = None) -> TaskContext:
@@ -77,26 +74,3 @@ class _SizeContext:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
-
-
-class _Sinks:
-    """A TextSink that passes all its text to several others, which cut it at the same places."""
-
-    def __init__(self, sinks: Sequence[TextSink]) -> None:
-        self._sinks, self.next_cut = sinks, sinks[0].next_cut
-
-    def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
-        for sink in self._sinks:
-            sink.add_texts(data, offsets, groups)
-
-    def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
-        for sink in self._sinks:
-            sink.add_part(data, group)
-
-    def look_ahead(self, data: bytes | memoryview) -> bool:
-        answers = [sink.look_ahead(data) for sink in self._sinks]
-        return all(answers)
-
-    def end_text(self) -> None:
-        for sink in self._sinks:
-            sink.end_text()

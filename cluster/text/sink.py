@@ -65,12 +65,41 @@ class TextSink(Protocol):
         """Ends the long text, or this task's piece of it."""
 
 
+class Sinks:
+    """A TextSink that passes all its text to several others, which cut it at the same places."""
+
+    def __init__(self, sinks: Sequence[TextSink]) -> None:
+        self._sinks, self.next_cut = sinks, sinks[0].next_cut
+
+    def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
+        for sink in self._sinks:
+            sink.add_texts(data, offsets, groups)
+
+    def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
+        for sink in self._sinks:
+            sink.add_part(data, group)
+
+    def look_ahead(self, data: bytes | memoryview) -> bool:
+        answers = [sink.look_ahead(data) for sink in self._sinks]
+        return all(answers)
+
+    def end_text(self) -> None:
+        for sink in self._sinks:
+            sink.end_text()
+
+
 class Documents(NamedTuple):
     """Says which document each of some texts belongs to. The documents are all records, or all files."""
 
     pieces: Sequence[Piece]  # the one that holds the records; or else one for each text
     numbers: np.ndarray  # for each text, its record's place in the piece, or its file's in `pieces`; they never fall
     records: int | None  # how many the piece has had so far, with those that gave no text; None for files
+
+    def numbered_from(self, first: int) -> np.ndarray:
+        """Numbers the texts' documents in a row, with no gaps, and returns each text's."""
+        numbers = self.numbers * 0
+        numbers[1:] = (self.numbers[1:] != self.numbers[:-1]).cumsum()
+        return numbers + first
 
 
 class DocumentSink(TextSink, Protocol):

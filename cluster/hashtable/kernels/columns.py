@@ -5,9 +5,11 @@ Only this module has kernels that Python calls, so other packages can import the
 
 from cluster.hashtable import kernels as k
 from cluster.hashtable.kernels.entries import AHEAD, entry_at, fetch_entry, fill_index, group_of, with_slack, words_in
-from cluster.hashtable.kernels.names import number_of
+from cluster.hashtable.kernels.names import fetch_name, number_of
 from cluster.hashtable.kernels.segments import add_key, sum_segment
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, inline, kernel, prefetch
+
+_CACHED_NAMES = 1 << 14  # so few need no prefetching
 
 
 @kernel
@@ -27,6 +29,9 @@ def add_rows(table: I64, text: U8, offsets: I64, counts: I64, groups: U32, row: 
 @kernel
 def number_names(names: I64, text: U8, offsets: I64, rows: int, numbers: U32) -> None:
     for row in range(rows):
+        if names[k.NAME_COUNT] > _CACHED_NAMES and row + 32 < rows:
+            fetch_name(names, text + offsets[row + 32], offsets[row + 33] - offsets[row + 32], False)
+            fetch_name(names, text + offsets[row + 16], offsets[row + 17] - offsets[row + 16], True)
         numbers[row] = number_of(names, text + offsets[row], offsets[row + 1] - offsets[row])
 
 

@@ -2,7 +2,7 @@
 
 from cluster.hashtable import kernels as k
 from cluster.hashtable.kernels.entries import find_slot, hash_words, with_slack, words_for, write_entry
-from cluster.native.language import I64, U8, address_of, as_i64, as_u8, as_u32, inline, routine
+from cluster.native.language import I64, U8, address_of, as_i64, as_u8, as_u32, inline, prefetch, routine
 
 
 @inline
@@ -16,6 +16,15 @@ def _look_up(names: I64, name: U8, size: int, add: bool) -> int:
         names[k.END] += write_entry(entries + names[k.END], 0, a, b, c, name)
         names[k.NAME_COUNT] += 1
     return index[slot]
+
+
+@inline
+def fetch_name(names: I64, name: U8, size: int, entry: bool) -> None:
+    """Prefetches the first slot of the index that a name may have, or the `entry` that the slot points to."""
+    name = with_slack(name, size, as_u8(address_of(names + k.NAMES_SCRATCH)))
+    a, b, c = words_for(name, size, k.SHORT_KEY, 0)
+    slot = as_u32(names[k.NAMES_INDEX]) + (hash_words(a, b, c) & names[k.NAMES_MASK])
+    prefetch(names[k.ENTRIES] + 8 * slot[0] + 8 if entry else address_of(slot))
 
 
 @inline

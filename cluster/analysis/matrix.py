@@ -1,0 +1,90 @@
+"""Builds a document-term matrix: `cluster.matrix`, and its job."""
+
+from __future__ import annotations
+
+import importlib.util
+import struct
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Unpack
+
+from cluster.analysis.jobs import Analysis, call
+from cluster.arguments import checked
+from cluster.counts.request import Search
+from cluster.errors import ClusterError
+from cluster.inputs.stopwords import load_stopwords
+from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
+from cluster.options import MatrixOptions, Reading, Rows, Rule, Sizing
+from cluster.output.progress import observing
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_matrix
+
+    from cluster.analysis.sparse import Cells
+
+CELLS, HEIGHT = range(2)  # a task's partitions: its blocks; and its number of rows, with whether the first is shared
+
+
+@checked
+def matrix(
+    paths: Any = None,
+    *,
+    texts: Any = None,
+    progress: bool = True,
+    observer: Observer | None = None,
+    **options: Unpack[MatrixOptions],
+) -> tuple[csr_matrix, list[str]]:
+    """Return a SciPy CSR matrix of counts, with a row for each document in input order, and the key of each column.
+
+    It takes its input and the rule's options as `cluster.count` does. The keys are in code point order. They are those
+    that a count with the same `min_documents`, `min_count`, `top` and `stopwords` would give.
+
+        matrix, vocabulary = cluster.matrix(texts=documents, ngram="1-2", min_documents=2)
+    """
+    analysis, search = Matrix.of(options), Search.of(paths, options, texts)
+    with observing(observer, progress) as shown:
+        return call(analysis, search, options, shown, lambda done: done.value if done else analysis.joined([], 0))
+
+
+@dataclass(frozen=True)
+class Matrix(Analysis[tuple["csr_matrix", list[str]]]):
+    """Counts each key in each document. The result is the matrix, and the key of each of its columns."""
+
+    kind = JobKind.MATRIX
+    rule: Rule
+    sizes: range | None  # as CountSpec.sizes
+    stopwords: frozenset[str]
+    rows: Rows  # which keys get a column
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Matrix:
+        if importlib.util.find_spec("scipy") is None:
+            raise ClusterError("cluster.matrix needs SciPy; run `pip install 'cluster-count[matrix]'`")
+        (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
+        return cls(reading, Sizing.of(options), rule, sizes, load_stopwords(options.get("stopwords"), rule), rows)
+
+    def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
+        return [Stage("map", "cluster.analysis.vectorizing:matrix_task", maps, self, keep=True)]
+
+    def collect(self, job: Job, outcome: Outcome, earlier: object) -> tuple[csr_matrix, list[str]]:
+        from cluster.analysis.sparse import Cells
+
+        blocks, height = list[Cells](), 0
+        for task, blob in enumerate(list(job.read("map", HEIGHT))):
+            own, continues = struct.unpack("<2q", blob)
+            blocks += [Cells.decode(block, height - continues) for block in job.read("map", CELLS, task)]
+            height += own - continues
+        return self.joined(blocks, height)
+
+    def joined(self, blocks: list[Cells], height: int) -> tuple[csr_matrix, list[str]]:
+        """Returns the result for all the job's blocks, which it takes out of the list."""
+        from cluster import arrow
+        from cluster.analysis.sparse import join, kept_columns
+
+        matrix, vocabulary, windows = join(blocks, height)
+        keys, rows = vocabulary.to_arrow(), self.rows
+        blocks.clear()
+        if rows != Rows():
+            kept = kept_columns(matrix, windows, getattr(rows, "min_documents", 1), rows.min_count, rows.top)
+            matrix, keys = matrix[:, kept], keys.take(arrow.from_integers(kept))
+        return matrix, keys.to_pylist()
