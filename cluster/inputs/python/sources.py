@@ -76,9 +76,10 @@ class PythonData:
 
     def sources(self, spool: Callable[[], Path], observer: Observer) -> list[Source]:
         """Reads the data. Call it once, and keep this object while the sources are in use."""
-        self._tables = _reported(self._tables, observer)
-        if spooled := not self.is_local or (self._most_held is not None and self._exceeds(self._most_held)):
-            self._tables = _decoded(self._tables)
+        spooled = not self.is_local
+        self._tables = _reported(_decoded(self._tables) if spooled else self._tables, observer)
+        if not spooled and self._most_held is not None and self._exceeds(self._most_held):
+            spooled, self._tables = True, _decoded(self._tables)
         found: list[Source] = []
         for first, numbered in groupby(_by_schema(self._tables), lambda each: each[0]):
             name = f"{self.name} from row {first + 1:,}" if first else self.name

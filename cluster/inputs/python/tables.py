@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -57,10 +58,15 @@ def is_column(data: Any) -> bool:
     )
 
 
+def is_data_frame(data: Any) -> bool:
+    return is_a(data, "pandas", "DataFrame") or is_a(data, "polars", "DataFrame")
+
+
 def is_frame(data: Any) -> bool:
+    """Whether it has rows and columns, in one of the libraries that we know or through Arrow's interface."""
     return not is_column(data) and (
         hasattr(type(data), "__arrow_c_stream__")
-        or is_a(data, "pandas", "DataFrame")
+        or is_data_frame(data)
         or is_a(data, "polars", "LazyFrame")
         or is_a(data, "datasets", "Dataset", "IterableDataset")
         or is_a(data, "pyarrow.dataset", "Dataset")
@@ -71,8 +77,8 @@ def is_resident(data: Any) -> bool:
     """Whether all of the data is in memory, or mapped into it, as opposed to being made as it is read."""
     if is_a(data, "datasets", "Dataset"):
         return getattr(data, "_indices", True) is None and data.format["type"] != "custom"
-    frames = is_a(data, "pandas", "DataFrame") or is_a(data, "polars", "DataFrame")
-    return frames or is_column(data) or isinstance(data, list | tuple | np.ndarray | pa.Table | pa.RecordBatch)
+    containers = list | tuple | np.ndarray | pa.Table | pa.RecordBatch
+    return isinstance(data, containers) or is_data_frame(data) or is_column(data)
 
 
 def from_texts(texts: Any) -> Iterator[pa.Table]:
@@ -100,25 +106,23 @@ def from_records(data: Any, wanted: Columns) -> Iterator[pa.Table]:
 
 
 def _from_frame(frame: Any, wanted: Columns) -> Iterator[pa.Table]:
-    if is_a(frame, "pandas", "DataFrame"):
-        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        named = [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]
-        yield _table([(_spelled(name), column) for name, column in named], wanted)
-    elif is_a(frame, "polars", "DataFrame"):
-        yield _table([(column.name, column) for column in frame.get_columns()], wanted)
+    if is_data_frame(frame):
+        named = named_columns(frame)
+        yield _converted([named[place] for place in _places([name for name, _ in named], wanted)], wanted)
     elif is_a(frame, "polars", "LazyFrame"):
         # By number, as a name could be taken for a pattern.
         names = frame.collect_schema().names()
         for part in frame.select(sys.modules["polars"].nth(_places(names, wanted))).collect_batches():
             yield from _from_frame(part, wanted)
-    elif is_a(frame, "datasets", "Dataset", "IterableDataset"):
-        # Another format would replace the user's transform, and a map may change a stream's columns and types.
-        if is_a(frame, "datasets", "IterableDataset") or frame.format["type"] == "custom":
-            yield from _from_dicts(frame, wanted)
-        else:
-            frame = frame.with_format("arrow", columns=wanted.required(frame.column_names))
-            for part in [frame[:]] if is_resident(frame) else frame.iter(DATASET_ROWS):
-                yield part.select(_places(part.schema.names, wanted))
+    elif is_a(frame, "datasets", "IterableDataset"):  # as dicts, since a map may change its columns and types
+        frame = frame.select_columns(wanted.required(frame.column_names)) if frame.column_names else frame
+        yield from _from_dicts(frame.with_format(None), wanted)
+    elif is_a(frame, "datasets", "Dataset") and frame.format["type"] == "custom":  # a format would undo the transform
+        yield from _from_dicts(frame, wanted)
+    elif is_a(frame, "datasets", "Dataset"):
+        frame = frame.select_columns(wanted.required(frame.column_names)).with_format("arrow")
+        # After a shuffle or a filter, each row comes as a chunk of its own.
+        yield from [frame[:]] if is_resident(frame) else (part.combine_chunks() for part in frame.iter(DATASET_ROWS))
     elif is_a(frame, "pyarrow.dataset", "Dataset"):
         for batch in frame.to_batches(columns=wanted.required(frame.schema.names), use_threads=False):
             yield pa.Table.from_batches([batch])
@@ -131,23 +135,34 @@ def _from_frame(frame: Any, wanted: Columns) -> Iterator[pa.Table]:
 
 def _from_dicts(records: Iterable[Any], wanted: Columns) -> Iterator[pa.Table]:
     seen: dict[str, None] = {}  # enough of the keys to tell whether a field is missing
-    for batch in values.batched(map(_copied, records)):
-        keys = {_spelled(key): key for key in dict.fromkeys(chain.from_iterable(batch))}
-        names, read = list(keys), wanted.among(list(keys))
-        named = [(name, [record.get(keys[name]) for record in batch]) for name in names if name in read]
-        if not wanted.among(names, wanted.counted):
-            named.append((wanted.counted[0], [None] * len(batch)))
-        seen = dict.fromkeys([*wanted.among(list(seen)), *read, *fields.first_names([*seen, *names])])
-        yield _converted(named, wanted)
+
+    @lru_cache(maxsize=256)
+    def keys_to_read(keys: tuple[Any, ...]) -> list[tuple[str, Any]]:
+        named = {_spelled(key): key for key in keys}
+        read = wanted.among(list(named))
+        seen.update(dict.fromkeys([*read, *(named if len(seen) <= fields.MOST_LISTED else ())]))
+        return [(name, key) for name, key in named.items() if name in read]
+
+    def projected(record: Any) -> dict[str, Any]:
+        if not isinstance(record, Mapping):
+            raise UsageError(f"a record must be a dict, not a {type(record).__name__}; give dicts alone, or `texts`")
+        return {name: record[key] for name, key in keys_to_read(tuple(record))}
+
+    for batch in values.batched(map(projected, records)):
+        names = list(dict.fromkeys(chain.from_iterable(batch)))
+        names += [] if wanted.among(names, wanted.counted) else wanted.counted[:1]
+        yield _converted([(name, [record.get(name) for record in batch]) for name in names], wanted)
     if seen:
         wanted.required(list(seen))
 
 
-def _copied(record: Any) -> dict[Any, Any]:
-    """Copies a record, since whoever made it may go on to change it."""
-    if not isinstance(record, Mapping):
-        raise UsageError(f"a record must be a dict, not a {type(record).__name__}; give dicts alone, or `texts`")
-    return dict(record)
+def named_columns(frame: Any) -> list[tuple[str, Any]]:
+    """Returns the columns of a pandas or Polars DataFrame. The named levels of its index are among them."""
+    if is_a(frame, "polars", "DataFrame"):
+        return [(column.name, column) for column in frame.get_columns()]
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    named = [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]
+    return [(_spelled(name), column) for name, column in named]
 
 
 def _spelled(name: Any) -> str:
@@ -158,10 +173,6 @@ def _spelled(name: Any) -> str:
 def _places(names: Sequence[str], wanted: Columns) -> list[int]:
     required = set(wanted.required(names))
     return [place for place, name in enumerate(names) if name in required]
-
-
-def _table(named: Sequence[tuple[str, Any]], wanted: Columns) -> pa.Table:
-    return _converted([named[place] for place in _places([name for name, _ in named], wanted)], wanted)
 
 
 def _converted(named: Sequence[tuple[str, Any]], wanted: Columns) -> pa.Table:
@@ -188,8 +199,6 @@ def _column(column: Any, what: str, *, is_counted: bool) -> pa.Array | pa.Chunke
                 if not isinstance(getattr(converted.type, "value_type", converted.type), pa.ExtensionType):
                     return converted
         column = column.tolist()
-        if not is_counted and any(is_a(value, "pandas", "Period", "Interval") for value in column[:1000]):
-            return values.strings(column, what, 0, spell=True)
     return values.column(column, what, is_counted=is_counted)
 
 

@@ -46,8 +46,6 @@ def strings(values: Sequence[Any], what: str, first: int, *, spell: bool = False
     character, and left to the reader. Arrow's own converter would fail on one, and imports pandas.
     """
     with suppress(TypeError, UnicodeEncodeError):
-        if (joined := "".join(values)).isascii():
-            return arrow.from_buffers(joined.encode(), np.cumsum([0, *map(len, values)], dtype=np.int64))
         return arrow.from_list(list(map(str.encode, values)))
     encoded: list[bytes | None] = []
     for position, value in enumerate(values, first):
@@ -58,32 +56,33 @@ def strings(values: Sequence[Any], what: str, first: int, *, spell: bool = False
         elif isinstance(value, bytes | bytearray):
             encoded.append(bytes(value))
         elif spell and not _is_nested(value):
-            encoded.append((str(value).lower() if isinstance(value, bool) else str(value)).encode())
+            encoded.append((str(value).lower() if isinstance(value, bool | np.bool_) else str(value)).encode())
         else:
             shown = f"{type(value).__name__} {reprlib.repr(value)}"
             raise UsageError(f"{what} holds `{shown}` at position {position:,}, which is not text; make it a string")
     return arrow.with_nulls(encoded)
 
 
-def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.ChunkedArray:
-    """Converts values of any kind. Those that are not counted may mix types, and are then spelled."""
+def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
+    """Converts values of any kind. A scalar that is not counted is spelled, so that its neighbours can't change it."""
     example = next((value for value in values if not _is_missing(value)), None)
     if example is None:
-        return pa.chunked_array([pa.nulls(len(values))])
-    if _is_nested(example) or not (is_counted or isinstance(example, str | bytes)):
-        try:
-            converted = pa.array(values, from_pandas=True)
-            return converted if isinstance(converted, pa.ChunkedArray) else pa.chunked_array([converted])
-        except UNCONVERTIBLE as error:
-            if _is_nested(example):
-                raise UsageError(
-                    f"Arrow can't convert {what} (`{error}`); put the strings that you need in a column of their own"
-                ) from None
+        return pa.nulls(len(values))
+    if _is_nested(example):
+        return inferred(values, what)
     chunks, done = [], 0
     for batch in batched(values):
         chunks.append(strings(batch, what, done, spell=not is_counted))
         done += len(batch)
     return pa.chunked_array(chunks)
+
+
+def inferred(values: Any, what: str) -> pa.Array | pa.ChunkedArray:
+    """Converts values to the type that Arrow finds for them."""
+    try:
+        return pa.array(values, from_pandas=True)
+    except UNCONVERTIBLE as error:
+        raise UsageError(f"Arrow can't convert {what} (`{error}`); give its values one type, such as str") from None
 
 
 def _is_nested(value: Any) -> bool:

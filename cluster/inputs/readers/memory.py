@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
+from cluster.blobs.batching import batches_by_size
 from cluster.inputs.filesystems.memory import table_of
 from cluster.inputs.open_piece import OpenPiece
-from cluster.inputs.records import columnar
+from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columns import Records, TextBatch
 
 
@@ -32,7 +33,14 @@ class _MemoryTable:
         row, end = (edge * rows // piece.source.size for edge in (piece.start, piece.end))
         # In short batches, so that progress is heard of and a task can be stopped.
         most = 1 + columnar.BATCH_BYTES * rows // piece.source.size
-        for batch in self._table[row:end].to_batches(most):
+        for batch in _joined(self._table[row:end].to_batches(most), most):
             yield batch, row + 1
             row += len(batch)
             piece.advance(row * piece.source.size // rows)
+
+
+def _joined(batches: list[pa.RecordBatch], most: int) -> Iterator[pa.RecordBatch]:
+    """Joins short batches, each of which has a fixed cost. Dictionaries may not fit together, so theirs stay apart."""
+    for some in batches_by_size(batches, len, most):
+        stay_apart = len(some) == 1 or any(map(arrays.is_encoded, some[0].schema.types))
+        yield from some if stay_apart else [pa.concat_batches(some)]
