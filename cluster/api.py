@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -54,10 +55,7 @@ def count(
 
 @checked
 def words(text: str, **options: Unpack[RuleOptions]) -> list[str]:
-    """Return a text's words in order, spelled as a count's keys. The options are those that say what a word is.
-
-    cluster.words("Don’t stop")  # ["don't", "stop"]
-    """
+    """Return a text's words in order, spelled as a count's keys. The options are those that say what a word is."""
     rule = Rule.of(options)
     if rule.window > 1:
         raise UsageError("words gives single words; leave out --ngram and --bag, or count phrases with cluster.count")
@@ -82,7 +80,10 @@ def _table(spec: CountSpec, observer: Observer, name: str | None, replace: bool)
         from cluster.ranking.groups import split_schema
 
         columns = split_schema(schema(spec.rows, bool(spec.reading.by), bool(spec.sizes)), spec.reading.by)
-        raise _refused(error.refusals, with_totals(columns.empty_table(), _totals(spec, {"distinct": 0}))) from None
+        refused = _refused(error.refusals, with_totals(columns.empty_table(), _totals(spec, {"distinct": 0})))
+        if any(" " in path and not os.path.lexists(path) for path in spec.search.paths):
+            refused.args = (f"{refused}. To count the strings themselves, give them as `texts`",)
+        raise refused from None
     table = with_totals(table, _totals(spec, ranking.tallies))
     if ranking.refusals:
         raise _refused(ranking.refusals, table)

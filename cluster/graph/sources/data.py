@@ -20,6 +20,7 @@ from cluster.graph.sources.files import DirectContext, Files, InputSummary, read
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import Found, find
+from cluster.inputs.python import tables, values
 from cluster.model import Piece, Source, Task
 from cluster.options import Sizing
 from cluster.output.overwriting import OutputGuard, is_pipe
@@ -105,13 +106,15 @@ class _TableData(InputData):
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         if isinstance(self._data, list | tuple):
             return batches.slices(from_records(list(map(as_record, self._data))))
+        if tables.is_a(self._data, "pandas", "DataFrame"):
+            named = tables.named_columns(self._data)
+            columns = [values.inferred(column, f"the column {name!r}") for name, column in named]
+            return batches.adopt(pa.Table.from_arrays(columns, [name for name, _ in named]))
         try:
             table = pa.table(self._data)
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
             kind = type(self._data).__name__
             raise UsageError(f"a {kind} is no table that Arrow can read ({error}); give a list of dicts") from None
-        if not isinstance(self._data, pa.Table):  # the row numbers of a filtered pandas frame are no column
-            table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
         return batches.adopt(table)
 
 
