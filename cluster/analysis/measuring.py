@@ -25,7 +25,7 @@ _BYTES_PER_ARRAY = 1024
 
 def stats_task(context: TaskContext) -> None:
     sink = _Measurer(context, *context.settings)
-    read_documents(context, context.settings[0].reading, sink)
+    read_documents(context, context.settings[0].reading, sink, keep_empty=True)
     sink.finish()
 
 

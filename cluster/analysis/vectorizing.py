@@ -37,7 +37,7 @@ def matrix_task(context: TaskContext) -> None:
         for rule, block in zip(rules, blocks, strict=True)
     ]
     sink = _RowNamer(counters)
-    read_documents(context, matrix.reading, sink)
+    read_documents(context, matrix.reading, sink, keep_empty=True)
     for counter, block in zip(counters, blocks, strict=True):
         counter.finish()
         block.flush()

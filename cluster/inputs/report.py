@@ -18,6 +18,7 @@ BAD_BYTES = "bad bytes"
 BAD_RECORDS = "bad records"
 HALF_CHARACTERS = "half characters"
 NO_FIELD = "records without the field"
+KEPT_EMPTY = "records kept without the field"
 NO_GROUP = "texts without a group"
 LEFT_OUT = "records left out by --where"
 RULED_OUT = "files ruled out by --where"
@@ -85,6 +86,8 @@ def summarize(
     if pages := _named(tallies, TEXTLESS_PAGES):
         listed = _listed({"": sum(pages.values())}, {"": ("PDF page has", "PDF pages have")})
         lines.append(f"{listed} no text (a scan needs OCR), in {_first_of(sorted(pages))}")
+    if listed := _listed(tallies, {KEPT_EMPTY: ("record has", "records have")}):
+        lines.append(f"{listed} nothing in the field, and counted as empty")
     if listed := _listed(tallies, {NO_GROUP: ("text has", "texts have")}):
         lines.append(f"{listed} nothing in the --by field, and went into the empty group")
     if listed := _listed(tallies, {MARKUP_FILES: ("file holds", "files hold")}):

@@ -37,18 +37,23 @@ def read_texts(context: TaskContext, reading: Reading, sink: TextSink) -> None:
     _read(context, reading, sink, None)
 
 
-def read_documents(context: TaskContext, reading: Reading, sink: DocumentSink) -> None:
-    """Does as `read_texts`, but tells the sink each text's document. Documents come in input order."""
-    _read(context, reading, sink, sink.name_documents)
+def read_documents(context: TaskContext, reading: Reading, sink: DocumentSink, *, keep_empty: bool = False) -> None:
+    """Does as `read_texts`, but tells the sink each text's document. Documents come in input order.
+
+    With `keep_empty`, a record that has no text gives an empty one.
+    """
+    _read(context, reading, sink, sink.name_documents, keep_empty)
 
 
-def _read(context: TaskContext, reading: Reading, sink: TextSink, announce: _Announce) -> None:
+def _read(
+    context: TaskContext, reading: Reading, sink: TextSink, announce: _Announce, keep_empty: bool = False
+) -> None:
     small_files = _SmallFiles(context, reading, sink, announce)
     for piece in context.pieces:
         if not small_files.take(piece):
             if announce:
                 small_files.flush()
-            for _ in read_piece(context, piece, reading, partial(_feed, sink, announce)):
+            for _ in read_piece(context, piece, reading, partial(_feed, sink, announce, keep_empty)):
                 pass
     small_files.flush()
 
@@ -131,7 +136,7 @@ class _SmallFiles:
         return True
 
 
-def _feed(sink: TextSink, announce: _Announce, piece: OpenPiece) -> Iterator[None]:
+def _feed(sink: TextSink, announce: _Announce, keep_empty: bool, piece: OpenPiece) -> Iterator[None]:
     """Passes a piece's texts to the sink, and yields before each use of it, as `read_piece` needs."""
     pieces = [Piece(piece.source, piece.start, piece.end)]
     if not piece.format.has_fields:
@@ -139,7 +144,7 @@ def _feed(sink: TextSink, announce: _Announce, piece: OpenPiece) -> Iterator[Non
             yield from _feed_long_text(content, sink, announce, Documents(pieces, np.zeros(1, np.int64), None))
         return
     records = 0
-    for batch in texts_in_fields(piece):
+    for batch in texts_in_fields(piece, keep_empty=keep_empty):
         first, records = records, records + batch.records
         parts = batch.in_order() if announce else [part for part in batch.parts if len(part.texts)]
         if announce and not parts:

@@ -103,8 +103,8 @@ class Criteria:
             tallies[report.LEFT_OUT] += records - skipped - wanted
         texts = [each.where(arrow.present(each.values)) for each in found]
         is_done = _among(texts, records)
-        tallies[report.NO_FIELD] += wanted - int((is_done | is_bad).sum())
-        for each in found if keep_empty else ():
+        tallies[report.KEPT_EMPTY if keep_empty else report.NO_FIELD] += wanted - int((is_done | is_bad).sum())
+        for each in found if keep_empty and not is_done.all() else ():
             rows, firsts = np.unique(each.rows, return_index=True)
             if len(firsts := firsts[~is_done[rows]]):
                 texts.append(each.taken(arrow.from_buffers(b"", np.zeros(len(firsts) + 1, np.int64)), firsts))

@@ -14,12 +14,14 @@ from cluster import cli
 from cluster.analysis import measuring, profiles
 from cluster.options import Rule
 from tests.support import models, reference
-from tests.support.reading import json_lines, small_blocks, write
+from tests.support.reading import json_lines, parquet, small_blocks, write
 
 TEXTS = st.lists(st.sampled_from([*"ab  \n.é東", "word ", "don’t ", "😀", "Слово ", "x" * 70]), max_size=30).map(
     "".join
 )
 RULES = st.sampled_from([{}, {"tokens": "whitespace"}, {"tokens": "letters"}, {"pattern": "[a-z]{2}"}])
+FIELDS = {"text": st.none() | TEXTS, "lang": st.sampled_from(["en", "fr"]), "n": st.integers(0, 1)}
+RECORDS = st.lists(st.fixed_dictionaries({}, optional=FIELDS))
 SIZING = st.fixed_dictionaries({"maps": st.integers(1, 9), "reducers": st.integers(1, 3)})
 
 
@@ -126,6 +128,32 @@ def test_a_refused_file_is_left_out_whole(tmp_path, run):
     with pytest.raises(cluster.InputRefused) as refused:
         stats("d")
     assert refused.value.table["words"].to_pylist() == [2]
+
+
+def test_several_groups_get_a_column_each(tmp_path, run):
+    write(tmp_path / "a.jsonl", json_lines({"text": "a b", "lang": "en", "words": 7}))
+    header, row = run("a.jsonl", "--by", "lang", "--by", "words").out.splitlines()
+    assert header.split("\t")[:4] == ["lang", "by_words", "documents", "empty"]
+    assert row == "en\t7\t1\t0\t3\t3\t2\t2\t2\t2\t2\t2"
+
+
+@settings(max_examples=40)
+@given(RECORDS, st.sampled_from(["a.jsonl", "a.parquet", None]), st.integers(1, 5))
+def test_a_record_without_text_is_empty_and_one_that_is_filtered_out_is_none(tmp_path_factory, records, name, maps):
+    data = records = [{"text": "first", "lang": "en", "n": 1}, *records]
+    if name:
+        content = json_lines(*records) if "json" in name else parquet(pa.Table.from_pylist(records))
+        data = write(tmp_path_factory.mktemp("records") / name, content)
+    groups = defaultdict(list)
+    for record in (each for each in records if each.get("n") == 1):
+        groups[record.get("lang", "")].append([record.get("text") or ""])
+    with pytest.MonkeyPatch.context() as patch:
+        small_blocks(patch, 64)
+        assert stats(data, maps=maps) == [profile([[each.get("text") or ""] for each in records])]
+        grouped = stats(data, by="lang", where="n > 0", maps=maps)
+        matrix, _ = cluster.matrix(data, maps=maps, local=True)
+    assert grouped == [{"group": group} | profile(documents) for group, documents in sorted(groups.items())]
+    assert matrix.sum(axis=1).A1.tolist() == [len(cluster.words(each.get("text") or "")) for each in records]
 
 
 @pytest.mark.parametrize("name", ["out.tsv", "out.csv", "out.jsonl", "out.parquet"])
