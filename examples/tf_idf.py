@@ -1,5 +1,6 @@
-"""The three words that best set each document apart, from records with the columns `id` and `text`.
+"""The three words that best set each document apart. A document is a text file, or a record with an `id` and a `text`.
 
+cluster run examples/tf_idf.py --input docs=books/
 cluster run examples/tf_idf.py --input docs=posts.parquet -o keywords.csv
 """
 
@@ -27,4 +28,4 @@ def keywords(docs: Graph, tokens: str = "words") -> Graph:
     return scores.sort("tf_idf", "word", descending=[True, False]).reduce(FirstN(3), by=["id"]).sort("id")
 
 
-graph = keywords(Graph.input("docs"))
+graph = keywords(Graph.input("docs", whole_files=True))

@@ -68,6 +68,9 @@ def run(
     inputs: Inputs = None,
     outputs: Outputs = None,
     name_column: NameColumn = None,
+    whole_files: Annotated[
+        bool, o.Option("--whole-files", help="A text file is one record, not one a line.", rich_help_panel="Reading")
+    ] = False,
     maps: Annotated[int | None, o.declared("maps")] = None,
     reducers: Tasks = None,
     memory: Annotated[str | None, o.declared("memory")] = None,
@@ -89,7 +92,7 @@ def run(
     files = _targets(outputs or [], graphs)
     reading: dict[str, Any] = {name: value for name, value in options.items() if name in FileOptions.__annotations__}
     given = {
-        name: Files(*paths, name_column=name_column, **reading)
+        name: Files(*paths, name_column=name_column, whole_files=whole_files, **reading)
         for name, paths in _paths(inputs or [], input_names(graphs)).items()
     }
     progress = Progress(verbose)

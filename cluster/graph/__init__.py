@@ -6,6 +6,7 @@ stages, and `execution` runs those over the `sources`.
 
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.graph import Graph, draw, run
+from cluster.graph.operators.aggregates import Collect, Max, Mean, Min, Sum
 from cluster.graph.operators.mappers import (
     AddColumn,
     BatchMapper,
@@ -15,10 +16,10 @@ from cluster.graph.operators.mappers import (
     RetainColumns,
     Tokenizer,
 )
-from cluster.graph.operators.reducers import Count, FirstN, Sum, WordFrequency
+from cluster.graph.operators.reducers import Count, FirstN, WordFrequency
 from cluster.graph.sources.files import Files
 
 __all__ = [
-    "AddColumn", "BatchMapper", "Count", "Files", "Filter", "FirstN", "Graph", "GraphResult", "Identity", "LowerCase",
-    "RetainColumns", "Sum", "Tokenizer", "WordFrequency", "draw", "run",
+    "AddColumn", "BatchMapper", "Collect", "Count", "Files", "Filter", "FirstN", "Graph", "GraphResult", "Identity",
+    "LowerCase", "Max", "Mean", "Min", "RetainColumns", "Sum", "Tokenizer", "WordFrequency", "draw", "run",
 ]  # fmt: skip

@@ -15,16 +15,19 @@ from cluster.graph.drawing.formats import render
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.running import Run
 from cluster.graph.nodes import OUTPUT, GraphNode, Input, Window
+from cluster.graph.operators.aggregates import Aggregate, reducer_of
 from cluster.graph.operators.base import Mapper, whole_number
 from cluster.graph.operators.joining import Join, JoinType
 from cluster.graph.operators.mappers import RecordMapper
-from cluster.graph.operators.reducers import Grouping, RecordReducer, Reduce, Reducer
+from cluster.graph.operators.reducers import Count, Grouping, RecordReducer, Reduce, Reducer, WordFrequency
 from cluster.graph.operators.sorting import Sort
 from cluster.model import Observer
 from cluster.options import File, Placement, Sizing, parse_size, require_range
 
 AnyMapper = Annotated[Mapper | Callable[[Record], Iterable[Record]], "a reducer goes to .reduce()"]
-AnyReducer = Annotated[Reducer | Callable[[Record, list[Record]], Iterable[Record]], "a mapper goes to .map()"]
+AnyReducer = Annotated[
+    Reducer | Aggregate | Callable[[Record, list[Record]], Iterable[Record]] | Sequence[Any], "a mapper goes to .map()"
+]
 Inputs = Annotated[Mapping[str, Any], "give the inputs as a dict, by name"]
 
 
@@ -33,11 +36,18 @@ class Graph(GraphNode):
 
     @classmethod
     @checked
-    def input(cls, name: Annotated[str, "give the records to .run()"], *, endless: bool = False) -> Graph:
-        """Starts a graph from the input `name` of a run. No step waits for an `endless` one to end."""
+    def input(
+        cls, name: Annotated[str, "give the records to .run()"], *, endless: bool = False, whole_files: bool = False
+    ) -> Graph:
+        """Starts a graph from the input `name` of a run. No step waits for an `endless` one to end.
+
+        With `whole_files`, a file that holds no records is one record: its name as `id`, and its `text`.
+        """
         if not name:
             raise UsageError("Graph.input takes a name, which can't be empty")
-        return cls(Input(name, endless), f"{name} (endless)" if endless else name)
+        if endless and whole_files:
+            raise UsageError("an endless input is read line by line; leave out endless or whole_files")
+        return cls(Input(name, endless, whole_files), f"{name} (endless)" if endless else name)
 
     @checked
     def map(self, mapper: AnyMapper) -> Graph:
@@ -48,13 +58,15 @@ class Graph(GraphNode):
 
     @checked
     def reduce(self, reducer: AnyReducer, by: Sequence[str] = ()) -> Graph:
-        """Turns each group of records that agree in the columns `by` into any number of records."""
-        _require_instance("reduce", reducer)
-        reducer = reducer if isinstance(reducer, Reducer) else RecordReducer(reducer)
-        by = tuple(dict.fromkeys(by))
-        if reducer.makes and reducer.makes[-1] in (*by, *reducer.makes[:-1]):
-            raise UsageError(f"{reducer!r} would overwrite the column {reducer.makes[-1]!r}; give it another `into`")
-        return Graph(Reduce(reducer, Grouping(by)), f"reduce {reducer!r}" + _listed(" by ", by), (self,))
+        """Turns each group of records that agree in the columns `by` into any number of records.
+
+        A list of Count, Sum, Mean, Min, Max and Collect gives one record for each group, with a column from each.
+        """
+        whole, by = _as_reducer(reducer), tuple(dict.fromkeys(by))
+        for place, name in enumerate(whole.makes):
+            if name in (*by, *whole.makes[:place]) and not (isinstance(whole, WordFrequency) and place == 0):
+                raise UsageError(f"{whole!r} would overwrite the column {name!r}; give it another `into`")
+        return Graph(Reduce(whole, Grouping(by)), f"reduce {whole!r}" + _listed(" by ", by), (self,))
 
     @checked
     def sort(self, *columns: str | list[str], descending: bool | list[bool] = False) -> Graph:
@@ -150,6 +162,19 @@ def _listed(preposition: str, columns: Sequence[str]) -> str:
     return preposition + ", ".join(columns) if columns else ""
 
 
+def _as_reducer(given: AnyReducer) -> Reducer:
+    members = list(given) if isinstance(given, Sequence) else [given]
+    for each in members:
+        _require_instance("reduce", each)
+    if len(members) == 1 and isinstance(members[0], Reducer):
+        return members[0]
+    if len(members) == 1 and callable(members[0]):
+        return RecordReducer(members[0])
+    if not members or not all(isinstance(each, Aggregate) or type(each) is Count for each in members):
+        raise UsageError(f"a list of reducers holds some of Count, Sum, Mean, Min, Max and Collect, not {given!r}")
+    return reducer_of(members)
+
+
 def _require_instance(method: str, given: Any) -> None:
-    if isinstance(given, type) and issubclass(given, Mapper | Reducer):
+    if isinstance(given, type) and issubclass(given, Mapper | Reducer | Aggregate):
         raise UsageError(f"{method} takes {given.__name__}(...), not the class itself")

@@ -18,6 +18,7 @@ OUTPUT = "output"  # the name of a graph's only output
 class Input(NamedTuple):
     name: str
     endless: bool
+    whole_files: bool = False
 
 
 class Window(NamedTuple):

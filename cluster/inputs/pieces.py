@@ -25,19 +25,21 @@ T = TypeVar("T")
 
 
 def read_records(
-    context: TaskContext, piece: Piece, reading: Reading, columns: Sequence[str] | None
+    context: TaskContext, piece: Piece, reading: Reading, columns: Sequence[str] | None, whole_files: bool = False
 ) -> Iterator[Records]:
     """Yields the records in file order, in batches whose schemas may differ. JSON with no Arrow type comes as dicts.
 
     `columns` match as --field does, and come out as they are spelled here; None asks for all. Where one is lacking, the
-    names of the other columns come with nulls, so that the caller can say what there is.
+    names of the other columns come with nulls, so that the caller can say what there is. A file without
+    records gives one for each line or, with `whole_files`, one in all.
     """
 
     def read(opened: OpenPiece) -> Iterator[Records]:
         from cluster.inputs.readers import text
 
         with crash_refused(opened):
-            yield from (reader_of(opened.format).records if opened.format.has_fields else text.records)(opened, columns)
+            of_text = text.whole_record if whole_files else text.records
+            yield from (reader_of(opened.format).records if opened.format.has_fields else of_text)(opened, columns)
 
     return read_piece(context, piece, reading, read)
 

@@ -36,3 +36,16 @@ def take(column: pa.Array, rows: np.ndarray) -> pa.Array:
     size = kernels().take_offsets(offsets, rows, count, edges := empty(count + 1))
     kernels().take_texts(offsets, data, offsets[-1], rows, count, taken := empty(size + SPARE_BYTES, np.uint8))
     return arrow.from_buffers(taken, edges, kind=column.type)
+
+
+def nullable(numbers: np.ndarray, present: np.ndarray | None) -> pa.Array:
+    """Makes a column of numbers, with None wherever `present` is false."""
+    column = arrow.from_numbers(numbers)
+    if present is None:
+        return column
+    return pa.Array.from_buffers(column.type, len(column), [arrow.bitmap(present), column.buffers()[1]])
+
+
+def numbers_in(column: pa.Array) -> np.ndarray:
+    """Views a column of one of the WORDS."""
+    return arrow.numbers_of(column, np.float64 if column.type == pa.float64() else np.int64)

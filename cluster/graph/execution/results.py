@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
 from itertools import count
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from cluster import output
 from cluster.arguments import checked
-from cluster.errors import InputRefused, JobFailed, UsageError
+from cluster.errors import ClusterError, InputRefused, JobFailed, UsageError
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, to_records
@@ -23,11 +25,14 @@ from cluster.graph.sources.guard import GraphGuard
 from cluster.model import Source
 from cluster.output.target import kind_of
 
+if TYPE_CHECKING:
+    import pandas
+
 LABEL = "the output"
 
 
 class GraphResult:
-    """One output of a run. Iterate over it for its records, or call `to_arrow` or `write`.
+    """One output of a run. Iterate over it for its records, or call `to_arrow`, `to_pandas` or `write`.
 
     If files were refused, each of these ends by raising InputRefused. `save` and `batches` don't; see `summary`.
     """
@@ -59,6 +64,19 @@ class GraphResult:
         if self.summary.refusals:
             raise InputRefused(sorted(self.summary.refusals), table)
         return table
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """Returns what `to_arrow` does as a data frame. Integers among which is a None stay exact, as Int64."""
+        if not find_spec("pandas"):
+            raise ClusterError("to_pandas needs pandas; run: pip install pandas")
+        import pandas
+
+        table = self.to_arrow()
+        frame = table.to_pandas()
+        for name, column in zip(table.column_names, table.columns, strict=True):
+            if column.type == pa.int64() and column.null_count:
+                frame[name] = column.to_pandas(types_mapper={pa.int64(): pandas.Int64Dtype()}.get)
+        return frame
 
     @checked
     def write(self, path: str | os.PathLike[str]) -> None:

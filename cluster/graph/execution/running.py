@@ -15,7 +15,7 @@ from cluster.graph.execution import exchange
 from cluster.graph.execution.lazy import LazyRun
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.schemas import naming_step
-from cluster.graph.nodes import GraphNode
+from cluster.graph.nodes import GraphNode, Input
 from cluster.graph.planner import shipping, staging
 from cluster.graph.planner.locality import localize
 from cluster.graph.planner.staging import Channel
@@ -72,6 +72,10 @@ class Run:
                 raise UsageError(f"step {step.number} reads an input named {name!r}, but {others}")
         self.endless = any(step.endless for step in steps.values())
         files = {name: each for name in steps if (each := as_files(inputs[name]))}
+        for name, each in files.items():
+            if isinstance(action := steps[name].action, Input) and action.whole_files:
+                files[name] = copy.copy(each)
+                files[name].whole_files = True
         guard = self._guard = GraphGuard(steps, files)
         guard.protect([script] if script else [])
         if written and any(is_pipe(path) for each in files.values() for path in each.paths):

@@ -11,14 +11,15 @@ import pyarrow as pa
 
 from cluster import arrow, text
 from cluster.arguments import checked
+from cluster.config import LONGEST_WINDOW
 from cluster.errors import UsageError
-from cluster.graph.columnar import batches
+from cluster.graph.columnar import arrays, batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, batched
 from cluster.graph.columnar.values import TEXT, Objects, StepError, column_of, converted, exported, kind_of, values_of
 from cluster.graph.operators.base import OTHERS, Mapper, Wanted
 from cluster.graph.operators.functions import BRIEF, FAILURES, Function, failure, shown
-from cluster.options import PRESETS, File
+from cluster.options import PRESETS, File, require_range
 from cluster.tokenizer_file import TokenizerFile
 
 
@@ -69,20 +70,24 @@ class Tokenizer(Mapper):
     """Gives a record for each word of a column, with its case kept, in place of that column.
 
     With `tokenizer`, which is a tokenizer.json or a name on the Hugging Face hub, the words are that model's tokens.
+    With `ngram`, it gives each run of so many words, with spaces between them.
     """
 
-    def __init__(self, column: str, into: str | None = None, tokens: str = "words", tokenizer: File = None) -> None:
+    def __init__(
+        self, column: str, into: str | None = None, tokens: str = "words", tokenizer: File = None, ngram: int = 1
+    ) -> None:
         if tokens not in PRESETS:
             raise UsageError(f"Tokenizer's tokens must be one of {', '.join(PRESETS)}, not {tokens!r}")
         if tokenizer is not None and tokens != "words":
             raise UsageError("Tokenizer takes tokens or tokenizer, not both")
-        self.column = column
+        require_range("Tokenizer's ngram", ngram, 1, LONGEST_WINDOW)
+        self.column, self.ngram = column, ngram
         self.into = column if into is None else into
         self.tokens, self.tokenizer = tokens, None if tokenizer is None else TokenizerFile.of(tokenizer)
         if self.tokenizer:
             self.tokenizer.read()  # so that its content is pickled with the graph
         self.needs, self.sets = (column,), (column, self.into)
-        self.title = f"Tokenizer({column} into {self.into})"
+        self.title = f"Tokenizer({column} into {self.into}{f', ngram {ngram}' * (ngram > 1)})"
 
     def reads(self, wanted: Wanted) -> Wanted:
         return super().reads(wanted - {self.into})
@@ -96,14 +101,29 @@ class Tokenizer(Mapper):
         lists = text.tokenize(batch[self.into], self.tokens, keep_case=True, tokenizer=self.tokenizer)
         words = lists.flatten()
         rows = np.repeat(np.arange(len(batch)), np.diff(arrow.offsets_of(lists)))
+        if reach := self.ngram - 1:
+            starts = np.flatnonzero(rows[reach:] == rows[:-reach])
+            rows = rows[starts]
         # Every word gets a copy of its record's other columns, so the output is made a batch at a time.
         carried = batches.with_column(batch, self.into, pa.nulls(len(batch)))
-        step = batches.rows_per_batch(carried)
+        step = max(1, batches.rows_per_batch(carried) // self.ngram)
         for start in range(0, max(1, len(rows)), step):
             some = rows[start : start + step]
             for span in batches.spans((carried, some)):
                 copies = batches.take(carried, some[span])
-                yield batches.with_column(copies, self.into, words.slice(start + span.start, len(copies)))
+                first = start + span.start
+                keys = (
+                    self._joined(words, starts[first : first + len(copies)])
+                    if reach
+                    else words.slice(first, len(copies))
+                )
+                yield batches.with_column(copies, self.into, keys)
+
+    def _joined(self, words: pa.Array, starts: np.ndarray) -> pa.Array:
+        import pyarrow.compute as pc
+
+        parts = [arrays.take(words, starts + place) for place in range(self.ngram)]
+        return pc.binary_join_element_wise(*parts, arrow.from_list([b" "])[0])
 
 
 class FunctionMapper(Mapper):

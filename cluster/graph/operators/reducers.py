@@ -11,11 +11,10 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.arguments import checked
-from cluster.graph.columnar import arrays, batches, sums
+from cluster.graph.columnar import arrays, batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.grouping import gather, group
 from cluster.graph.columnar.records import Record, batched, to_records
-from cluster.graph.columnar.values import StepError, kind_of
 from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Titled, Wanted, whole_number
 from cluster.graph.operators.functions import Function, shown
 from cluster.graph.operators.sorting import Order, sorted_rows
@@ -33,6 +32,13 @@ class Reducer(Titled):
 
     needs: tuple[str, ...] = ()
     makes: tuple[str, ...] = ()  # columns beside those of the key
+    is_ordered = False  # whether the order of a group's records matters
+    passes_columns = False  # whether it may give or use columns other than those that it needs
+
+    @property
+    def takes(self) -> tuple[str, ...]:
+        """The columns that `reduce` is to be given, beside those of the key."""
+        return self.needs
 
     def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
         """Yields the output for a batch of whole groups."""
@@ -41,6 +47,10 @@ class Reducer(Titled):
 
 class Combinable(Reducer):
     """A reducer that makes partial results before the shuffle, so that fewer records travel to `reduce`."""
+
+    @property
+    def takes(self) -> tuple[str, ...]:
+        return self.makes
 
     def partial(self, batch: Batch, grouping: Grouping) -> Batch:
         """Turns records into partial results."""
@@ -71,7 +81,14 @@ class Count(Combinable):
         return batches.with_column(batch.select(self.counted(grouping)), self.into, ones)
 
     def combine(self, batch: Batch, grouping: Grouping) -> Batch:
-        return sums.add_up(batch, self.counted(grouping), self.into, final=False)
+        keys = batch.select(self.counted(grouping))
+        groups, counts = group(keys, keys.schema.names), batch[self.into]
+        if groups.size < len(batch):
+            keys, counts = (
+                batches.take(keys, groups.firsts),
+                arrow.from_integers(groups.totals(arrow.numbers_of(counts))),
+            )
+        return batches.with_column(keys, self.into, counts)
 
 
 @checked
@@ -92,32 +109,10 @@ class WordFrequency(Count):
 
 
 @checked
-class Sum(Combinable):
-    """Gives each group's key and the sum of a column's values other than None."""
-
-    def __init__(self, column: str, into: str | None = None) -> None:
-        self.column = column
-        self.into = column if into is None else into
-        self.needs, self.makes = (column,), (self.into,)
-        self.title = f"Sum({column} into {self.into})"
-
-    def partial(self, batch: Batch, grouping: Grouping) -> Batch:
-        column = batch[self.column]
-        if (kind := kind_of(column.type)) not in sums.ADDABLE:
-            raise StepError(f"column {self.column!r} holds {kind}, not numbers; convert it with AddColumn")
-        numbers = column.cast(pa.int64()) if column.type == pa.bool_() else column
-        return batches.with_column(batch.select(grouping.by), self.into, numbers)
-
-    def combine(self, batch: Batch, grouping: Grouping) -> Batch:
-        return sums.add_up(batch, grouping.by, self.into, final=False)
-
-    def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
-        return batches.slices(sums.add_up(batch, grouping.by, self.into, final=True))
-
-
-@checked
 class FirstN(Combinable):
     """Keeps the first `n` records of each group."""
+
+    is_ordered = passes_columns = True
 
     def __init__(self, n: int) -> None:
         self.n = whole_number("FirstN", n, 0)
@@ -150,6 +145,8 @@ class FirstN(Combinable):
 class RecordReducer(Reducer):
     """Calls a user's function with each group's key and the list of its records."""
 
+    is_ordered = passes_columns = True
+
     def __init__(self, function: Callable[[Record, list[Record]], Iterable[Record]]) -> None:
         self.function = Function(function)
         self.title = self.function.name
@@ -176,7 +173,7 @@ class Combine(Mapper):
         self._shrinks = True
 
     def reads(self, wanted: Wanted) -> Wanted:
-        return super().reads(wanted if isinstance(self.reducer, FirstN) else frozenset())
+        return super().reads(wanted if self.reducer.passes_columns else frozenset())
 
     def partial(self, batch: Batch) -> Batch:
         return self.reducer.partial(batch, self.grouping)
@@ -201,12 +198,12 @@ class Combine(Mapper):
 class Reduce(Gatherer):
     def __init__(self, reducer: Reducer, grouping: Grouping) -> None:
         self.reducer, self.grouping, self.keys = reducer, grouping, grouping.by
-        self.needs = grouping.by + reducer.makes + tuple(name for name, _ in grouping.order)
+        self.needs = grouping.by + reducer.takes + tuple(name for name, _ in grouping.order)
         self.function = reducer.function if isinstance(reducer, RecordReducer) else None
         self.fixed_schema = self.function is None
 
     def reads(self, wanted: Wanted) -> Wanted:
-        return super().reads(wanted if self.fixed_schema else OTHERS)
+        return super().reads(OTHERS if self.function else wanted if self.reducer.passes_columns else frozenset())
 
     def apply(self, *inputs: Batch) -> Iterator[Batch]:
         return self.reducer.reduce(inputs[0], self.grouping)

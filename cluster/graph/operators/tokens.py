@@ -48,6 +48,7 @@ class _CountAll(Combine):
 
     def partial(self, batch: Batch) -> Batch:
         counts = text.token_counts(batch[self._tokenizer.into], self._tokenizer.tokens, self._tokenizer.tokenizer)
+        counts = np.maximum(counts - (self._tokenizer.ngram - 1), 0)
         counted = batches.with_column(super().partial(batch), self._into, arrow.from_integers(counts))
         return batches.take(counted, np.flatnonzero(counts))
 
@@ -59,7 +60,9 @@ class CountEach(Mapper):
         self.needs, self.sets = count.counted(grouping), (count.into,)
         self._word, self._into, self._budget = tokenizer.into, count.into, budget
         self._others = [name for name in self.needs if name != self._word]
-        self._rule = Rule(tokens=tokenizer.tokens, keep_case=True, tokenizer=tokenizer.tokenizer)
+        self._rule = Rule(
+            tokens=tokenizer.tokens, keep_case=True, window=tokenizer.ngram, tokenizer=tokenizer.tokenizer
+        )
         self._held = batches.Buffer()
 
     def reads(self, wanted: Wanted) -> Wanted:

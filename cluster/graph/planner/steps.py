@@ -11,7 +11,8 @@ from cluster.errors import UsageError
 from cluster.graph.nodes import GraphNode, Input, Window, numbered
 from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Operator, Wanted
 from cluster.graph.operators.mappers import Identity, Tokenizer
-from cluster.graph.operators.reducers import Combinable, Combine, Count, FirstN, Grouping, RecordReducer, Reduce
+from cluster.graph.operators.nesting import Unnest
+from cluster.graph.operators.reducers import Combinable, Combine, Count, Grouping, Reduce
 from cluster.graph.operators.sorting import Sort
 from cluster.graph.operators.tokens import Unsplit, counter
 
@@ -102,7 +103,12 @@ class _Lowering:
             if action.name not in self._inputs:
                 self._inputs[action.name] = self._add(graph, action)
             if self.steps[self._inputs[action.name]].action != action:
-                raise UsageError(f"the input {action.name!r} is endless in one place and not in another; make it one")
+                kind = (
+                    "is endless"
+                    if self.steps[self._inputs[action.name]].endless != action.endless
+                    else "has whole_files"
+                )
+                raise UsageError(f"the input {action.name!r} {kind} in one place and not in another; make it one")
             return self._inputs[action.name]
         if isinstance(action, Reduce):
             return self._reduce(graph, action)
@@ -122,7 +128,7 @@ class _Lowering:
     def _reduce(self, graph: GraphNode, action: Reduce) -> int:
         (parent,), reducer = graph.parents, action.reducer
         source, sort = self._before_sort(parent)
-        grouping = Grouping(action.keys, sort.order if isinstance(reducer, FirstN | RecordReducer) else ())
+        grouping = Grouping(action.keys, sort.order if reducer.is_ordered else ())
         if isinstance(reducer, Count) and isinstance(parent.action, Tokenizer):
             texts = self._add(parent, Unsplit(parent.action), self.ends[parent.parents[0]])
             source = self._add(graph, counter(parent.action, reducer, grouping, self._budget), texts)
@@ -131,6 +137,10 @@ class _Lowering:
         return self._add(graph, Reduce(reducer, grouping), source)
 
     def _add(self, graph: GraphNode, action: Input | Window | Mapper | Gatherer, *inputs: int) -> int:
+        is_combined = isinstance(action, Reduce) and isinstance(action.reducer, Combinable)
+        needs = action.needs if isinstance(action, Operator) and not is_combined else ()
+        if dotted := tuple(name for name in needs if "." in name):
+            inputs = tuple(self._add(graph, Unnest(dotted), each) for each in inputs)
         sources, id = [self.steps[each] for each in inputs], len(self.steps)
         windows = {id} if isinstance(action, Window) else {each.window for each in sources if each.window is not None}
         endless = action.endless if isinstance(action, Input) else any(each.endless for each in sources)

@@ -34,14 +34,21 @@ from cluster.tasks.context import Context
 class Files:
     """Files, folders or globs, with the options that `cluster submit` has for reading them.
 
-    `name_column` adds a column with the name of each record's file.
+    `name_column` adds a column with the name of each record's file. With `whole_files`, a file that holds no
+    records is one record: its name as `id`, and its `text`.
     """
 
-    def __init__(self, *paths: PathLike, name_column: str | None = None, **options: Unpack[FileOptions]) -> None:
+    def __init__(
+        self,
+        *paths: PathLike,
+        name_column: str | None = None,
+        whole_files: bool = False,
+        **options: Unpack[FileOptions],
+    ) -> None:
         self.paths = [concealed(os.fspath(path)) for path in paths]
         self.reading = Reading.of(options)
         self.include, self.exclude = (checked_value(name, options.get(name) or ()) for name in ("include", "exclude"))
-        self.name_column = name_column
+        self.name_column, self.whole_files = name_column, whole_files
 
 
 @dataclass
@@ -54,10 +61,17 @@ class InputSummary:
 
 
 def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
+    read = _read_pieces(context, files, wanted)
+    return (
+        batches.chunks(read, batches.BATCH_BYTES // 4) if files.whole_files else read
+    )  # a batch costs every step time
+
+
+def _read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
     named = sorted(wanted - OTHERS - {files.name_column})
     everything = wanted >= OTHERS or not named
     for piece in context.pieces:
-        for records in read_records(context, piece, files.reading, None if everything else named):
+        for records in read_records(context, piece, files.reading, None if everything else named, files.whole_files):
             for batch in [from_records(records)] if isinstance(records, list) else batches.adopt(records):
                 if everything:
                     batch = _respelled(batch, named)

@@ -1,4 +1,4 @@
-"""Reads a text file or a document as records: one for each line, empty ones too, in the column "text"."""
+"""Reads a text file or a document as records: one for each line, empty ones too, or one in all."""
 
 from __future__ import annotations
 
@@ -8,12 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
+from cluster.config import LONGEST_ITEM, MIB
+from cluster.errors import Unreadable
 from cluster.inputs import strings
 from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import content_of
-from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.records import columns
 from cluster.inputs.records.columns import Records
+from cluster.model import Blob
 
 COLUMN = "text"
 
@@ -21,9 +24,32 @@ COLUMN = "text"
 def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
     with content_of(piece) as content:
         for data, offset in line_blocks(content, content.extent()):
-            text = bytes(content.checked(data, offset)).replace(strings.HOLE_BYTE, "\ufffd".encode())
-            if b"\r" in text:
-                text = text.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            text = _tidied(content.checked(data, offset))
             ends = np.flatnonzero(np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8) == ord("\n"))
             lines = arrow.from_buffers(text.replace(b"\n", b""), np.concatenate([[0], ends - np.arange(len(ends))]))
             yield columns.projected(pa.RecordBatch.from_arrays([lines], [COLUMN]), [COLUMN], wanted)
+
+
+def whole_record(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+    """Yields one record, with the file's name as "id". If the file was cut, its first piece reads all of it."""
+    if not piece.first:
+        return
+    piece.start, piece.end = 0, piece.source.size
+    with content_of(piece) as content:
+        data = b""
+        for stop in (BLOCK, LONGEST_ITEM + 1):
+            data += content.window(len(data), stop)
+            if len(data) < stop:
+                break
+        else:
+            way_out = "split it, or read it by lines, without whole_files"
+            raise Unreadable(f"its text is over {LONGEST_ITEM // MIB} MiB, too long for one record; {way_out}")
+        values = {"id": piece.source.name.encode(), COLUMN: _tidied(content.checked(data, 0))}
+    batch = pa.RecordBatch.from_arrays([arrow.from_list([value]) for value in values.values()], list(values))
+    yield columns.projected(batch, list(values), wanted)
+
+
+def _tidied(data: Blob) -> bytes:
+    """Ends lines with LF, and marks the bad bytes that were skipped with U+FFFD."""
+    text = bytes(data).replace(strings.HOLE_BYTE, "\ufffd".encode())
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

@@ -11,6 +11,7 @@ import pytest
 
 from cluster.errors import JobFailed, ServerFull
 from cluster.graph import Count, Graph, Tokenizer, run
+from tests.support.aggregates import check_aggregates
 from tests.support.harness import descendants, signal_tree, until
 from tests.support.random_graphs import check_case
 
@@ -23,6 +24,16 @@ def test_random_graphs_give_the_same_records_on_workers(server):
     for seed in range(1000, 1015):
         check_case(seed, lambda graphs, inputs: run(graphs, inputs, url=server.url, maps=3))
     until(lambda: not server.leftovers(), what="the jobs to be freed")
+
+
+def test_aggregates_and_phrases_of_whole_files_on_workers(server, tmp_path):
+    server.worker()
+    for seed in 3, 4:
+        check_aggregates(seed, url=server.url, maps=3, reducers=2)
+    (file := tmp_path / "a.txt").write_text("to\nbe\n" * 100)
+    pairs = Graph.input("rows", whole_files=True).map(Tokenizer("text", ngram=2)).reduce(Count(), by=["text"])
+    frame = pairs.sort("text").run({"rows": file}, url=server.url, maps=3).to_pandas()
+    assert frame.to_dict("list") == {"text": ["be to", "to be"], "count": [99, 100]}
 
 
 def test_a_worker_killed_mid_graph_changes_nothing(server, shell, tmp_path):
