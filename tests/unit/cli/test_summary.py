@@ -50,6 +50,7 @@ def test_a_key_is_distinct_once_however_many_groups_have_it(run):
     [
         ("--by who --top 1", "ann 4 50.00% a bob 4 57.14% e"),
         ("--by who --min-count 4", "ann 4 50.00% a bob 4 57.14% e"),
+        ("--by who --by lang --top 1", "ann, en 4 50.00% a bob, en 1 50.00% a bob, fr 4 80.00% e"),
         (
             "--by lang --top 1 --ngram 1-2",
             "en, size 1 5 50.00% a en, size 2 2 28.57% a a fr, size 1 4 80.00% e fr, size 2 3 75.00% e e",
