@@ -163,7 +163,7 @@ def _listed(preposition: str, columns: Sequence[str]) -> str:
 
 
 def _as_reducer(given: AnyReducer) -> Reducer:
-    members = list(given) if isinstance(given, Sequence) else [given]
+    members: list[Any] = list(given) if isinstance(given, Sequence) else [given]
     for each in members:
         _require_instance("reduce", each)
     if len(members) == 1 and isinstance(members[0], Reducer):
