@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from cluster.arguments import checked, reworded
 from cluster.counts.request import CountSpec
 from cluster.counts.searching import NothingCounted
-from cluster.counts.submitting import Ranking, cancel, detach, resume, submit, wait
+from cluster.counts.submitting import Ranking, cancel, detach, dismiss, recorded_name, resume, submit, wait
 from cluster.errors import InputRefused, UsageError
 from cluster.inputs import report
 from cluster.model import Observer, Refusal
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 __all__ = [
-    "CountSpec", "Ranking", "Status", "attach", "cancel", "count", "detach", "down", "join_url", "resume",
-    "run_master", "run_worker", "scale", "status", "submit", "up", "wait", "words",
+    "CountSpec", "Ranking", "Status", "attach", "cancel", "count", "detach", "dismiss", "down", "join_url",
+    "recorded_name", "resume", "run_master", "run_worker", "scale", "status", "submit", "up", "wait", "words",
 ]  # fmt: skip
 
 

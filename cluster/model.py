@@ -157,8 +157,11 @@ class Plan(NamedTuple):
     title: str  # one line for `status`
     request: JobRequest | None = None
     drawing: str | None = None  # Mermaid, for a processing graph
-    options: str = ""  # where the submitter wanted the result, as options for `cluster wait`
+    options: str = ""  # the submitter's output, as options for `cluster wait`
     spool: Path | None = None  # the folder with the copies of its piped input
+    settings: str = ""  # this and the next two are as in JobStatus
+    destination: str = ""
+    watched: bool = False
 
     @property
     def kind(self) -> JobKind:
@@ -250,7 +253,7 @@ class JobStatus:
     kind: JobKind
     stages: Sequence[StageStatus]
     created: float  # seconds since 1970, by the server's clock
-    seconds: float  # how long it has run
+    seconds: float  # how long it has run, without the time for which it was stopped
     error: str | None = None
     retries: Sequence[Retry] = ()  # the latest ones
     notices: Sequence[str] = ()  # why the job is waiting, or a worker takes no part
@@ -258,6 +261,11 @@ class JobStatus:
     collected: bool = False
     drawing: str | None = None
     traceback: str | None = None  # of the latest task that crashed
+    settings: str = ""  # what is counted, in a few words
+    destination: str = ""  # where its result goes, in a few words; empty if it is only printed
+    watched: bool = False  # a watcher's update
+    stopped_seconds: float = 0.0  # before it was resumed
+    freed: bool = False  # only its record is left
 
     @property
     def awaits_collection(self) -> bool:

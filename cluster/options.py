@@ -384,6 +384,7 @@ class Placement(Settings):
     workers: int | None = None
     local: bool = False
     scratch: File = None
+    held: bool = False  # this process holds the private server and its workers open, so they outlast the call
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -218,6 +218,7 @@ class JobStore:
             done = status.state is JobState.DONE and (collected or status.collected)
             last = replace(status, state=JobState.DONE if done else JobState.CANCELLED, error=None, collected=done)
         last = replace(last, stages=[replace(stage, running=0) for stage in status.stages], notices=(), drawing=None)
+        last = replace(last, freed=True)
         script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working()]
         filled = isinstance(error, ServerFull) and not status.error
         arguments = [self.id, json.dumps(asdict(last)), config.KEEP_FOR, self.keys.beat(""), int(filled)]
@@ -225,6 +226,13 @@ class JobStore:
         self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=last.collected)
         if self.scratch:
             self.scratch.remove()
+        if status.watched:  # a watcher makes so many that they would push the users' own off the list
+            self.unlist()
+
+    @retrying
+    def unlist(self) -> None:
+        """Takes the job off the list of the latest. Its record can still be found by its id."""
+        self.server.redis.zrem(keys.JOBS, self.id)
 
     def write_ledger(self, pipeline: Any, ledger: Ledger, now: float) -> None:
         running = {name: (a.worker, ledger.name(a.task)) for name, a in ledger.attempts.items() if a.running}
@@ -262,5 +270,5 @@ def _status(encoded: bytes, drawing: bytes | None, now: float) -> JobStatus:
     fields["retries"] = [Retry(**retry) for retry in fields["retries"]]
     fields["drawing"] = drawing.decode() if drawing else None
     if fields["state"] is JobState.RUNNING:
-        fields["seconds"] = now - fields["created"]
+        fields["seconds"] = now - fields["created"] - fields.get("stopped_seconds", 0)
     return JobStatus(**fields)

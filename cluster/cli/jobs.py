@@ -28,13 +28,14 @@ def _collecting(help: str, *, resumes: bool) -> Callable[..., None]:
         verbose: o.Verbose = False,
     ) -> None:
         with Progress(verbose) as progress, api.attach(job, Placement(url, queue, workers), progress) as attached:
+            if (kind := attached.plan.kind) is JobKind.COUNT:
+                deliver(api.wait(attached, progress, output, name, replace, resumes=resumes), output)
+                return
+            if name is not None:
+                raise UsageError(f"job {job} is a {kind} job, and only counts can be stored; use -o")
             if resumes:
                 api.resume(attached)
-            if (kind := attached.plan.kind) is JobKind.COUNT:
-                deliver(api.wait(attached, progress, output, name, replace), output)
-            elif name is not None:
-                raise UsageError(f"job {job} is a {kind} job, and only counts can be stored; use -o")
-            elif kind is JobKind.GRAPH:
+            if kind is JobKind.GRAPH:
                 from cluster.cli import graph
 
                 graph.collect(attached, output, progress)

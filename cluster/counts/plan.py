@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import math
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from cluster import config
+from cluster.counts.destination import Destination
 from cluster.counts.pruning import most_tasks, pruning_for
 from cluster.counts.repartitioning import with_repartitioning
 from cluster.counts.request import Search
@@ -18,6 +20,7 @@ from cluster.model import JobKind, Plan, Source, Stage, Task
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.output.overwriting import OutputGuard
 from cluster.output.parts import PartsFolder
+from cluster.results.catalogue import describe
 from cluster.runtime.spools import Spool
 from cluster.tasks.settings import MapSettings, Pruning, ReduceSettings
 
@@ -46,7 +49,7 @@ class CountRequest(NamedTuple):
     sizing: Sizing
     title: str = ""
     shard: Shard = WHOLE
-    options: str = ""  # as Plan.options
+    destination: Destination = Destination()
     refusals: Sequence[Refusal] = ()  # of earlier passes; their files are not among the sources
     submission: Submission | None = None  # None for a watcher's count
     sizes: range | None = None  # as CountSpec.sizes
@@ -84,7 +87,17 @@ def plan_count(request: CountRequest, workers: int) -> Plan:
     if request.shard != WHOLE:
         title += f" (pass {request.shard[0] + 1} of {request.shard[1]})"
     spool = request.submission.spool.folder if request.submission else None
-    return Plan(stages, title, request._replace(sources=()), options=request.options, spool=spool)
+    destination = request.destination
+    return Plan(
+        stages,
+        title,
+        request._replace(sources=()),
+        options=shlex.join(["-o", destination.output]) if destination.output else "",
+        spool=spool,
+        settings=describe(request.rule, request.reading.by, request.sizes),
+        destination=str(destination),
+        watched=request.submission is None,
+    )
 
 
 def _one_size(request: CountRequest, rule: Rule, sizes: range) -> CountRequest:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -10,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
+from cluster.counts.destination import Destination, reserved
 from cluster.counts.passes import Counted, run_count
 from cluster.counts.plan import CountRequest, Submission, plan_count, request_of
 from cluster.counts.request import CountSpec
@@ -52,17 +52,20 @@ class Ranking(NamedTuple):
 
 
 @contextmanager
-def submit(spec: CountSpec, observer: Observer, name: str | None = None, replace: bool = False) -> Iterator[Ranking]:
-    """Count, and store the result if it has a `name`. The caller writes an output file; a folder is written here."""
+def submit(
+    spec: CountSpec, observer: Observer, name: str | None = None, replace: bool = False, *, stem: str | None = None
+) -> Iterator[Ranking]:
+    """Count, and store the result if it has a `name`. The caller writes an output file; a folder is written here.
+
+    A `stem` in place of a name stores it under the first free one of STEM, STEM-2 and so on.
+    """
     began = time.monotonic()
     if spec.search.output is not None:
         check_output(spec.search.output)
     with ExitStack() as stack:
-        reservations = _reserve(stack, spec, name, replace)
+        destination, reservations = _reserve(stack, spec, Destination(spec.search.output, name, replace, stem))
         runner = stack.enter_context(runners.connect(spec.placement, observer))
-        request = _request(
-            spec, observer, whole=name is not None, options=_destination(spec.search.output, name, replace)
-        )
+        request = _request(spec, observer, destination, whole=bool(reservations))
         jobs = stack.enter_context(_lifecycle(runner, request))
         yield _collect(stack, jobs, request, None, observer, spec.search.output, reservations, began)
 
@@ -84,7 +87,8 @@ def detach(spec: CountSpec, observer: Observer) -> str:
     elif placement.workers:
         raise UsageError("the workers of -w end with this command; with --detach, start them with `cluster worker`")
     with runners.connect_remote(placement, observer) as runner:
-        request = _request(spec, observer, whole=spec.search.output is None)  # `wait` may be asked to store it
+        whole = spec.search.output is None  # since `wait` may be asked to store it
+        request = _request(spec, observer, Destination(spec.search.output), whole=whole)
         with _lifecycle(runner, request) as jobs:
             if any(is_concealed(source.path) for source in request.sources):
                 raise UsageError("a URL's login or query stays with this command, which must wait; leave out --detach")
@@ -97,12 +101,48 @@ def detach(spec: CountSpec, observer: Observer) -> str:
 
 @contextmanager
 def wait(
-    job: RemoteJob, observer: Observer, output: str | None = None, name: str | None = None, replace: bool = False
+    job: RemoteJob,
+    observer: Observer,
+    output: str | None = None,
+    name: str | None = None,
+    replace: bool = False,
+    *,
+    resumes: bool = False,
 ) -> Iterator[Ranking]:
-    """Wait for a count that an earlier command started, and collect it."""
-    began, request = time.monotonic(), request_of(job.plan)
-    if (submission := request.submission) is None:
+    """Wait for a count that an earlier command started, and collect it. With `resumes`, first do as `resume`.
+
+    With no `name`, it is stored under the one that it was submitted with, if any.
+    """
+    request = job.plan.request_as(CountRequest)
+    if request.submission is None:
         raise UsageError(f"job {job.id} belongs to a watcher, which collects it itself")
+    with ExitStack() as stack:
+        # First, so that a job is not set going for a name that is taken or a file that can't be written.
+        asked = request.destination
+        destination, reservations = _reserve(stack, request, asked.overruled(output, name, replace))
+        if resumes:
+            if output is not None:
+                check_output(output)
+            resume(job)
+        if reservations and asked.output and output is None and not request.folder:
+            observer.note(f"without -o, {asked.output} is not written; `cluster show` can write it from the result")
+        yield _take_up(stack, job, observer, destination, reservations)
+
+
+def recorded_name(job: RemoteJob) -> str | None:
+    """Returns the name under which a job was submitted to be stored."""
+    return request.destination.name if isinstance(request := job.plan.request, CountRequest) else None
+
+
+def _take_up(
+    stack: ExitStack,
+    job: RemoteJob,
+    observer: Observer,
+    destination: Destination,
+    reservations: Mapping[str, Reservation],
+) -> Ranking:
+    began, request, output, name = time.monotonic(), request_of(job.plan), destination.output, destination.name
+    submission = _submission(request)
     left_out, recount = submission.left_out, None
     found = Found(list(request.sources), left_out.refusals, list(left_out.passed_over))
     earlier = request.folder
@@ -124,19 +164,19 @@ def wait(
     whole = name is not None or not (recount or request.drafts_folder)
     whole = whole or _needs_every_row(submission.shown, request.reading)
     request = request._replace(folder=folder, whole=whole)
-    with ExitStack() as stack:
-        reservations = _reserve(stack, request, name, replace)
-        jobs = stack.enter_context(_lifecycle(job.runner, request))
-        started: Job | None = jobs.adopt(job)
-        if recount:
-            observer.note(recount)
-            jobs.free(job)
-            if earlier and earlier != folder:
-                earlier.close()
-            submission = submission._replace(left_out=Found([], found.refusals, found.passed_over))
-            rows = Rows() if whole else submission.shown
-            request, started = request._replace(sources=found.sources, rows=rows, submission=submission), None
-        yield _collect(stack, jobs, request, started, observer, output, reservations, began)
+    request = request._replace(destination=destination._replace(output=output))
+    job.plan = job.plan._replace(destination=str(request.destination))
+    jobs = stack.enter_context(_lifecycle(job.runner, request))
+    started: Job | None = jobs.adopt(job)
+    if recount:
+        observer.note(recount)
+        jobs.free(job)
+        if earlier and earlier != folder:
+            earlier.close()
+        submission = submission._replace(left_out=Found([], found.refusals, found.passed_over))
+        rows = Rows() if whole else submission.shown
+        request, started = request._replace(sources=found.sources, rows=rows, submission=submission), None
+    return _collect(stack, jobs, request, started, observer, output, reservations, began)
 
 
 def resume(job: RemoteJob) -> None:
@@ -171,13 +211,19 @@ def cancel(job: RemoteJob) -> None:
     operations.cancel(job)
 
 
-def _request(spec: CountSpec, observer: Observer, *, whole: bool, options: str = "") -> CountRequest:
+def dismiss(job: RemoteJob) -> None:
+    """Cancel a job, and take it off the list that `status` shows."""
+    cancel(job)
+    job.store.unlist()
+
+
+def _request(spec: CountSpec, observer: Observer, destination: Destination, *, whole: bool) -> CountRequest:
     search, found, spool, guard = find_input(spec.search, spec.reading, partial(_is_ranking, spec, spec.rows), observer)
     submission = Submission(search, replace(found, sources=[]), spool, spec.rows, guard)
     whole = whole or _needs_every_row(spec.rows, spec.reading)
     rows, title = Rows() if whole else spec.rows, spec.search.title()
     request = CountRequest(
-        found.sources, spec.rule, spec.reading, rows, spec.sizing, title, options=options, submission=submission
+        found.sources, spec.rule, spec.reading, rows, spec.sizing, title, destination=destination, submission=submission
     )
     return request._replace(
         folder=_folder(spec.search.output), whole=whole, sizes=spec.sizes, group_totals=spec.group_totals
@@ -206,27 +252,10 @@ def _lifecycle(runner: Runner, request: CountRequest) -> Iterator[Lifecycle]:
                 request.folder.close()
 
 
-def _destination(output: str | None, name: str | None, may_replace: bool) -> str:
-    options = [*(["-o", output] if output else []), *(["--name", name] if name else [])]
-    return shlex.join([*options, *(["--replace"] if may_replace else [])])
-
-
 def _reserve(
-    stack: ExitStack, asked: CountSpec | CountRequest, name: str | None, may_replace: bool
-) -> dict[str, Reservation]:
-    if name is None:
-        if may_replace:
-            raise UsageError("--replace replaces a stored result; name it with --name")
-        return {}
-    from cluster.results.folders import checked_name
-    from cluster.results.reserving import reserve
-
-    return {
-        each: stack.enter_context(
-            reserve(each, rule, asked.reading.by, replace=may_replace, memory=asked.sizing.memory)
-        )
-        for each, rule in asked.rule.by_name(checked_name(name), asked.sizes).items()
-    }
+    stack: ExitStack, asked: CountSpec | CountRequest, wanted: Destination
+) -> tuple[Destination, dict[str, Reservation]]:
+    return reserved(stack, wanted, asked.rule, asked.sizes, asked.reading, asked.sizing)
 
 
 def _collect(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from cluster.errors import ClusterError, Refusal
 from cluster.model import JobState, JobStatus, Observer, Runner
 from cluster.options import Placement
 from cluster.runtime import runners
-from cluster.runtime.remote import RemoteRunner
+from cluster.runtime.remote import RemoteJob, RemoteRunner
 from cluster.watch import Watcher
 
 SILENT_AFTER = 3.0  # seconds without an answer before the pages say so
@@ -73,27 +73,37 @@ class Backend:
             return last.error if last else None
 
     def close(self) -> None:
-        """Stops the dashboard's jobs. They are cancelled if their server is temporary, so as not to keep it running."""
+        """Stops the dashboard's jobs. A temporary server is left running only for those that the user had stopped."""
+        running = [count for count in self.counts if count.running]
         operations, deadline = [*self.counts, *self.sums, *self.cache.operations()], time.monotonic() + LEAVE_WITHIN
         for operation in operations:
             operation.interrupt()
         for operation in operations:
             operation.wait(deadline - time.monotonic())
-        if not self.placement.local and not self._runner.outlives_caller():
-            for job_id in {count.job.id for count in self.counts if count.job and count.tallies is None}:
-                with suppress(ClusterError):
-                    self.cancel(job_id)
+        if self.is_private and not self.placement.local:
+            with suppress(ClusterError):
+                self._leave_jobs({count.job.id for count in running if count.job})
         self._release()
 
-    def cancel(self, job_id: str) -> None:
+    def on_job(self, job_id: str, action: Callable[[RemoteJob], None]) -> None:
         with api.attach(job_id, self.placement, Observer()) as job:
-            api.cancel(job)
+            action(job)
+
+    def _leave_jobs(self, interrupted: Collection[str]) -> None:
+        for job in api.status(self.asked).jobs:
+            if job.id in interrupted and not job.freed and not self._runner.outlives_caller():
+                self.on_job(job.id, api.cancel)
+                self._observer.note(f"cancelled job {job.id} ({job.title}); to keep a job, press Stop first")
+            elif job.state is JobState.STOPPED:
+                self._observer.note(
+                    f"the private server keeps job {job.id} ({job.title}) for a day: `cluster resume {job.id}` or "
+                    "the dashboard goes on with it, and `cluster down` drops it"
+                )
 
     def _open(self) -> None:
         self._runner: Runner = self._held.enter_context(runners.connect(self.asked, self._observer))
         if isinstance(self._runner, RemoteRunner):
-            # By its URL, the private server is one that outlasts each call, so a stopped job is kept for `resume`.
-            self.placement = replace(self.asked, url=runners.server_url(self.asked), workers=None)
+            self.placement = replace(self.asked, workers=None, held=True)
         else:
             self.placement = replace(self.asked, local=True)
         self.watch()
@@ -117,7 +127,7 @@ class Backend:
 
     def _refusals(self, job: JobStatus) -> Sequence[Refusal]:
         known = self._overview.refusals.get(job.id, ())
-        if len(known) != job.refused and not job.collected and job.state is not JobState.CANCELLED:
+        if len(known) != job.refused and not job.freed:
             with suppress(ClusterError), api.attach(job.id, self.placement, Observer()) as attached:
                 return attached.store.outcome().refusals
         return known

@@ -32,7 +32,7 @@ class Card:
 
     @property
     def key(self) -> str:
-        return self.job.id if self.job and self.on_server else self.operation.id if self.operation else ""
+        return card_key(self.operation) if self.operation else self.job.id if self.job else ""
 
     @property
     def created(self) -> float:
@@ -60,7 +60,15 @@ class Card:
 
     @property
     def can_resume(self) -> bool:
-        return bool(self.job and self.on_server and self.job.state.is_resumable)
+        return bool(self.job and self.on_server and self.job.state.is_resumable and not self.job.freed)
+
+    @property
+    def can_stop(self) -> bool:
+        return bool(self.operation and self.operation.running and self.is_active) and self.state != CardState.STORING
+
+    @property
+    def is_watched(self) -> bool:
+        return bool(self.job and self.job.watched)
 
     @property
     def awaits_collection(self) -> bool:
@@ -76,17 +84,25 @@ class Card:
 
     @property
     def error(self) -> str | None:
-        if self.state is not CardState.FAILED:
+        if self.state not in (CardState.FAILED, CardState.RUNNING):  # a job may run on after its operation has failed
             return None
         return (self.job and self.job.error) or (self.operation and self.operation.error) or None
 
 
 def cards(jobs: Sequence[JobStatus], operations: Iterable[Operation]) -> list[Card]:
-    """Lists the active cards, those that can be resumed, then the newest. Each shows its job's latest operation."""
+    """Lists the active cards, those that can be resumed, the newest, then the watchers'.
+
+    Each shows its job's latest operation.
+    """
     listed = {job.id: Card(job, None, True) for job in jobs}
     for operation in reversed(list(operations)):
-        key = operation.job.id if operation.job and operation.job.id != "local" else operation.id
-        known = listed.get(key)
+        known = listed.get(key := card_key(operation))
         on_server = bool(known and known.on_server)
         listed[key] = Card(listed[key].job if on_server else operation.job, operation, on_server)
-    return sorted(listed.values(), key=lambda card: (not card.is_active, not card.can_resume, -card.created))
+    return sorted(
+        listed.values(), key=lambda one: (one.is_watched, not one.is_active, not one.can_resume, -one.created)
+    )
+
+
+def card_key(operation: Operation) -> str:
+    return operation.job.id if operation.job and operation.job.id != "local" else operation.id

@@ -8,11 +8,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent import futures
+from contextlib import suppress
 from enum import Enum, auto
 from typing import NamedTuple
 
 from cluster.errors import ClusterError, Refusal
 from cluster.model import JobStatus, Observer
+from cluster.results.listing import list_results
 from cluster.results.selecting import SumPhase
 from cluster.system.threads import in_background
 
@@ -34,27 +36,18 @@ class SumProgress(NamedTuple):
     total: int
 
 
-class Target(NamedTuple):
-    """The result that an operation stores."""
-
-    name: str
-    replace: bool
-
-
 class Operation(Observer):
     """A call of `work(operation)` in a thread of its own. It serves the work as observer and progress callback."""
 
-    def __init__(
-        self, work: Callable[[Operation], object], title: str = "", request: str = "", target: Target | None = None
-    ) -> None:
+    def __init__(self, work: Callable[[Operation], object], title: str = "", request: str = "") -> None:
         self.id, self.created = secrets.token_hex(4), time.time()
-        self.title, self.request, self.target = title, request, target
+        self.title, self.request = title, request
         self.job: JobStatus | None = None
         self.step: SumProgress | None = None
         self.notes: list[str] = []
         self.refusals: Sequence[Refusal] = ()
         self.tallies: Mapping[str, int] | None = None  # once a count has been stored
-        self.stored: Sequence[str] = ()  # and the names of its results
+        self.stored: Mapping[str, float] = {}  # the results that it made, each with its catalogue's `updated`
         self.page: str | None = None  # the result on whose page it was started
         self.error: str | None = None
         self.state, self._interrupting = OperationState.RUNNING, False
@@ -75,6 +68,14 @@ class Operation(Observer):
 
     def note(self, message: str) -> None:
         self.notes.append(message)
+
+    def record(self, names: Sequence[str]) -> None:
+        """Notes the results that the work has just stored."""
+        self.stored = {one.name: one.catalogue.updated for one in list_results(names) if one.catalogue}
+
+    def results(self) -> list[str]:
+        """Lists the results that it stored and that have been neither removed nor replaced since."""
+        return [name for name, updated in self.stored.items() if _updated(name) == updated]
 
     def interrupt(self) -> None:
         """Does to the work what Ctrl-C does to a command, the next time that it reports."""
@@ -109,9 +110,7 @@ class Operations:
     def __iter__(self) -> Iterator[Operation]:
         return reversed(list(self._all.values()))
 
-    def start(
-        self, work: Callable[[Operation], object], title: str, request: str, target: Target | None = None
-    ) -> Operation:
+    def start(self, work: Callable[[Operation], object], title: str, request: str) -> Operation:
         """Starts an operation and waits briefly, so that an early error is raised here and shown in the form.
 
         While one runs, the same `request` starts no other.
@@ -121,7 +120,7 @@ class Operations:
         with self._lock:
             operation = next((one for one in self if one.running and one.request == request), None)
             if operation is None:
-                operation = Operation(work, title, request, target)
+                operation = Operation(work, title, request)
                 self._all[operation.id] = operation
         operation.begun.wait(BEGIN_WITHIN)
         operation.wait(GLANCE)
@@ -138,6 +137,13 @@ class Operations:
 
     def dismiss(self, operation_id: str) -> None:
         self._all.pop(operation_id, None)
+
+
+def _updated(name: str) -> float | None:
+    with suppress(ClusterError):
+        if catalogue := list_results([name])[0].catalogue:
+            return catalogue.updated
+    return None
 
 
 def explained(error: Exception) -> str:

@@ -104,9 +104,9 @@ def unreadable(folder: Path, number: int | None) -> ClusterError:
     return ClusterError(f"can't read the result {folder.name} in {folder.parent}: {os.strerror(number)}; {way_out}")
 
 
-def describe(rule: Rule, by: Repeated = None) -> str:
+def describe(rule: Rule, by: Repeated = None, sizes: range | None = None) -> str:
     """Puts the settings in a few words, such as "words, ngram 2, by file"."""
-    options = rule.normalized().as_options()
+    options = rule.normalized().as_options() | ({"ngram": f"{sizes[0]}-{sizes[-1]}"} if sizes else {})
     count, tokens, pattern = options.pop("count"), options.pop("tokens"), options.pop("pattern")
     settings = [tokens or count or "words" if pattern is None else f"pattern {pattern}"]
     if tokenizer := options.pop("tokenizer"):

@@ -50,5 +50,13 @@ def checked_name(name: str) -> str:
     return name
 
 
+def stem_for(path: str) -> str:
+    """Suggests a name for a count of this file or folder: books, for data/books.txt."""
+    try:
+        return checked_name(Path(path).absolute().name.partition(".")[0][:40])
+    except UsageError:
+        return "count"
+
+
 def folder_of(name: str) -> Path:
     return root() / checked_name(name)

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from enum import StrEnum, auto
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +16,7 @@ from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.results import disk
 from cluster.results.catalogue import Catalogue, Damaged, describe, read_catalogue, unreadable
-from cluster.results.folders import LOCK, PENDING, checked_name, folder_of, root, unknown
+from cluster.results.folders import LOCK, PENDING, folder_of, root, unknown
 
 
 class ResultState(StrEnum):
@@ -84,16 +83,6 @@ def list_results(names: Iterable[str] | None = None) -> list[Summary]:
             raise unknown(name)
         summaries.append(summary)
     return summaries
-
-
-def unused_name(path: str) -> str:
-    """Suggests a free name for a count of this file or folder: books, then books-2."""
-    taken = {summary.name for summary in list_results()}
-    try:
-        stem = checked_name(Path(path).absolute().name.partition(".")[0][:40])
-    except UsageError:
-        stem = "count"
-    return next(name for number in count(1) if (name := stem + f"-{number}" * (number > 1)) not in taken)
 
 
 def _summarise(folder: Path) -> Summary | None:

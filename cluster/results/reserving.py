@@ -13,6 +13,7 @@ from cluster.model import Source
 from cluster.options import Rule
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.committing import ResultWriter, open_writer
+from cluster.results.folders import CATALOGUE
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -23,6 +24,8 @@ class Reservation:
 
     def __init__(self, writer: ResultWriter, pending: Catalogue, memory: int) -> None:
         self._writer, self._pending, self._memory = writer, pending, memory
+        # Tells the result that is to be replaced from any later one. None if there is none.
+        self.earlier_version = (writer.folder / CATALOGUE).stat().st_mtime_ns if writer.is_stored() else None
 
     def counting(self, sources: Sequence[Source]) -> None:
         """Lets `results --files` show the files that are being counted."""

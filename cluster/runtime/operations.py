@@ -11,6 +11,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from cluster import config, native
@@ -43,7 +44,7 @@ def status(placement: Placement, job_id: str | None = None) -> Status:
     if not given and not private and job_id is None:
         spools.sweep()
         return Status(None)
-    from cluster.broker.jobs import Jobs, JobStore
+    from cluster.broker.jobs import JobGone, Jobs, JobStore
     from cluster.broker.queue import Workers
     from cluster.runtime.remote import RemoteRunner
 
@@ -57,6 +58,15 @@ def status(placement: Placement, job_id: str | None = None) -> Status:
                     workers[name] = replace(worker, task=f"{task} of job {job.id}", heartbeat=heartbeat)
         if job_id is not None:
             jobs = [found] if (found := RemoteRunner(connection, placement.queue).job(job_id).store.status()) else []
+
+        def with_notice(job: JobStatus) -> JobStatus:
+            with suppress(JobGone):
+                if job.state is JobState.RUNNING and not is_served(queue := JobStore(connection, job.id).origin.queue):
+                    return replace(job, notices=[*job.notices, f"it waits for a worker on the queue {queue}"])
+            return job
+
+        is_served = cache(lambda queue: any(worker.alive for worker in Workers(connection).list(queue)))
+        jobs = list(map(with_notice, jobs))
         return Status(connection.name, list(workers.values()), jobs, private.workers if private and not given else None)
 
 

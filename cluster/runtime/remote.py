@@ -254,7 +254,7 @@ class RemoteJob:
 
     def _follow(self, observer: Observer) -> Ledger:
         # What was noticed before anyone waited, such as that nobody streams the input, may no longer hold.
-        asked = [Attach()]
+        asked = [Attach(self.plan.destination)]
         place, said, looked = "0", set[str](), 0.0
         while True:
             ledger, now = master.advance(self.store, *asked)

@@ -112,13 +112,13 @@ def _on_private(placement: Placement) -> Iterator[RemoteRunner]:
         private.wait_until_ready(state)
         connection = Server.at(state.url, private_server.NAME)
         connection.on_outage = give_up_if_stopped
-        extra = max(0, wanted - pool_size()) if placement.workers or not on_pool else 0
+        extra = max(0, wanted - pool_size()) if (placement.workers or not on_pool) and not placement.held else 0
         beside = stack.enter_context(_side_pool(state.url, placement.queue, extra))
         yield RemoteRunner(
             connection,
             placement.queue,
             own_workers=lambda: pool_size() + beside(),
-            outlives_caller=lambda: bool((now := private.read_state()) and now.kept),
+            outlives_caller=lambda: placement.held or bool((now := private.read_state()) and now.kept),
             start_worker="`cluster scale 1`" if on_pool else f"`cluster worker --queue {shlex.quote(placement.queue)}`",
             shares_disk=lambda: not state.listen or _all_on_this_host(connection, placement.queue),
         )

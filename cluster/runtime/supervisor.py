@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MEMORY_SHARE = 1 / 3  # of `config.memory`; the workers need the rest
 SWEEP_EVERY = 10.0
+UNFINISHED = (JobState.RUNNING, JobState.STOPPED)
 
 
 def redis_settings(state: ServerState) -> str:
@@ -37,13 +38,13 @@ def redis_settings(state: ServerState) -> str:
 
 
 def is_needed(server: Server) -> bool:
-    """Whether a job whose submitter was killed is still running, or its result still waits for `cluster wait`."""
+    """Whether a job that nobody waits for is running or stopped, or its result still waits for `cluster wait`."""
     from cluster.broker.jobs import Jobs
 
     with suppress(ClusterError):
         jobs, since = Jobs(server).list(), server.now() - config.ORPHAN_LINGER
-        lingering = any(since < job.created + job.seconds for job in jobs if job.awaits_collection)
-        return lingering or any(job.state is JobState.RUNNING for job in jobs)
+        ends = (job.created + job.stopped_seconds + job.seconds for job in jobs if job.awaits_collection)
+        return any(since < end for end in ends) or any(job.state in UNFINISHED for job in jobs)
     return False
 
 

@@ -90,6 +90,10 @@ class Ledger:
     notices: list[str] = field(default_factory=list)
     failed_starts: FailedStarts = field(default_factory=FailedStarts)
     traceback: str | None = None  # of the latest crash
+    settings: str = ""
+    destination: str = ""
+    watched: bool = False
+    stopped_seconds: float = 0.0
 
     @classmethod
     def of(cls, plan: Plan, width: int, now: float) -> Ledger:
@@ -100,7 +104,9 @@ class Ledger:
             )
             for stage in plan.stages
         ]
-        return cls(stages, plan.title, plan.kind, width, created=now, renewed=now)
+        ledger = cls(stages, plan.title, plan.kind, width, created=now, renewed=now)
+        ledger.settings, ledger.destination, ledger.watched = plan.settings, plan.destination, plan.watched
+        return ledger
 
     def name(self, task: TaskId) -> str:
         stage = self.stages[task[0]]
@@ -125,12 +131,16 @@ class Ledger:
             kind=self.kind,
             stages=stages,
             created=self.created,
-            seconds=(now if self.ended is None else self.ended) - self.created,
+            seconds=(now if self.ended is None else self.ended) - self.created - self.stopped_seconds,
             error=self.error,
             retries=list(self.retries),
             notices=list(self.notices),
             refused=self.refused,
             traceback=self.traceback,
+            settings=self.settings,
+            destination=self.destination,
+            watched=self.watched,
+            stopped_seconds=self.stopped_seconds,
         )
 
 
@@ -207,7 +217,7 @@ class Missing(NamedTuple):
 
 
 class Attach(NamedTuple):
-    pass
+    destination: str = ""  # where the client that now waits will put the result, if it says
 
 
 class Stop(NamedTuple):

@@ -70,7 +70,7 @@ class _Step:
         ledger = self.ledger
         match event:
             case Attach():
-                ledger.notices = []
+                ledger.notices, ledger.destination = [], event.destination or ledger.destination
             case Stop():
                 if ledger.state is JobState.RUNNING:
                     self._end(JobState.STOPPED)
@@ -301,6 +301,7 @@ class _Step:
             grown.update((number, index) for index in range(stage.tasks, tasks))
             stage.tasks, stage.size = tasks, size
         self._invalidate({*event.changed, *grown}, set())
+        ledger.stopped_seconds += self.observed.now - (ledger.ended or self.observed.now)
         ledger.state, ledger.error, ledger.overflow, ledger.ended = JobState.RUNNING, None, None, None
         ledger.refused, ledger.losses, ledger.notices = 0, 0, []
         ledger.failed_starts, ledger.traceback = FailedStarts(), None

@@ -95,10 +95,10 @@ def test_a_new_option_reaches_every_interface(tmp_path, monkeypatch):
 
 def test_each_option_has_a_field_and_each_field_an_option():
     classes = (options.Rule, options.Reading, options.Rows, options.Sizing, options.Placement)
-    held = {field.name for each in classes for field in fields(each)}
+    kept = {field.name for each in classes for field in fields(each)}
     declared = options.CountOptions.__annotations__.keys()
-    assert declared - held == {"ngram", "include", "exclude", "files_from", "base_url", "output", "name", "replace"}
-    assert held - declared == {"window"}
+    assert declared - kept == {"ngram", "include", "exclude", "files_from", "base_url", "output", "name", "replace"}
+    assert kept - declared == {"window", "held"}
 
 
 def test_the_choices_of_format_are_the_formats_that_can_be_read():

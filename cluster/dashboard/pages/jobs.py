@@ -12,15 +12,14 @@ from starlette.responses import JSONResponse, Response
 from cluster import api
 from cluster.counts.searching import NothingCounted
 from cluster.dashboard.backend import Backend
-from cluster.dashboard.cards import cards
+from cluster.dashboard.cards import card_key, cards
 from cluster.dashboard.fields import Fields
-from cluster.dashboard.operations import BEGIN_WITHIN, Operation, Target
+from cluster.dashboard.operations import BEGIN_WITHIN, Operation
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs import report
 from cluster.options import InputOptions, SizingOptions
-from cluster.results.folders import checked_name
-from cluster.results.listing import unused_name
+from cluster.results.folders import stem_for
 
 LISTED = 8  # jobs that have ended, until all are asked for
 SUGGESTED = 50
@@ -29,7 +28,8 @@ SUGGESTED = 50
 def show(backend: Backend, query: Fields) -> Response:
     overview = backend.overview()
     every = cards(overview.status.jobs, backend.counts)
-    shown = every if "all" in query else every[: LISTED + sum(card.is_active or card.can_resume for card in every)]
+    ended = [card.key for card in every if not (card.is_active or card.can_resume)]
+    shown = [card for card in every if "all" in query or card.key not in ended[LISTED:]]
     return render(backend, "jobs.html", overview=overview, cards=shown, hidden=len(every) - len(shown))
 
 
@@ -53,25 +53,42 @@ def submit(backend: Backend, form: Fields) -> None:
         raise UsageError("name a file or folder to count, such as data/")
     by = form.text("by_field") or ("file" if "by_file" in form else None)
     spec = api.CountSpec.of(paths, form.rule() | form.options(InputOptions) | form.options(SizingOptions) | {"by": by})
-    target = Target(checked_name(form.text("name") or unused_name(paths[0])), "replace" in form)
+    name = form.text("name")
+    stem = None if name else stem_for(paths[0])
     backend.ensure_server()
 
     def work(operation: Operation) -> None:
-        _store(operation, api.submit(replace(spec, placement=backend.placement), operation, *target))
+        placed = replace(spec, placement=backend.placement)
+        _store(operation, api.submit(placed, operation, name, "replace" in form, stem=stem))
 
-    backend.counts.start(work, spec.search.title(), str(form), target)
-
-
-def resume(backend: Backend, form: Fields) -> None:
-    """Resumes a job. One that was submitted here is then stored under its name; any other waits to be collected."""
-    job_id = form.get("job", "")
-    targets = (operation.target for operation in backend.counts if operation.job and operation.job.id == job_id)
-    _take_up(backend, job_id, next(targets, None))
+    backend.counts.start(work, spec.search.title(), str(form))
 
 
-def collect(backend: Backend, form: Fields) -> None:
-    name = checked_name(form.needed("name", "give the result a name"))
-    _take_up(backend, form.get("job", ""), Target(name, "replace" in form))
+def take_up(backend: Backend, form: Fields) -> None:
+    """Resumes a job if need be, and stores it under the form's name or its own. With neither, it stays uncollected."""
+    job_id, name = form.get("job", ""), form.text("name")
+
+    def work(operation: Operation) -> None:
+        with api.attach(job_id, backend.placement, operation) as job:
+            if name or api.recorded_name(job):
+                _store(operation, api.wait(job, operation, None, name, "replace" in form, resumes=True))
+            elif "name" in form:
+                raise UsageError("give the result a name")
+            else:
+                api.resume(job)
+                job.wait(operation)
+
+    backend.counts.start(work, f"job {job_id}", job_id)
+
+
+def dismiss(backend: Backend, form: Fields) -> None:
+    """Takes a card away: its job, if the server lists one, and every operation on that."""
+    key = form.get("card", "")
+    if "job" in form:
+        backend.on_job(key, api.dismiss)
+    for operation in backend.counts:
+        if card_key(operation) == key:
+            backend.counts.dismiss(operation.id)
 
 
 def scale(backend: Backend, form: Fields) -> None:
@@ -84,25 +101,14 @@ def scale(backend: Backend, form: Fields) -> None:
         raise ClusterError(operation.error)
 
 
-def _take_up(backend: Backend, job_id: str, target: Target | None) -> None:
-    def work(operation: Operation) -> None:
-        with api.attach(job_id, backend.placement, operation) as job:
-            api.resume(job)
-            if target:
-                _store(operation, api.wait(job, operation, None, *target))
-            else:
-                job.wait(operation)
-
-    backend.counts.start(work, f"job {job_id}", job_id, target)
-
-
 def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) -> None:
     try:
         with counting as ranking:
             listed = report.summarize((), ranking.refusals, {})  # the page has its own list of the refusals
             operation.notes = [note for note in ranking.notes if note not in listed]
             operation.refusals = ranking.refusals
-        operation.stored, operation.tallies = ranking.stored, ranking.tallies
+        operation.record(ranking.stored)
+        operation.tallies = ranking.tallies
     except NothingCounted as error:
         operation.refusals = error.refusals
         if len(error.refusals) > 1:
@@ -112,11 +118,11 @@ def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) 
 
 ACTIONS: dict[str, Callable[[Backend, Fields], None]] = {
     "submit": submit,
-    "resume": resume,
-    "collect": collect,
+    "resume": take_up,
+    "collect": take_up,
     "stop": lambda backend, form: backend.counts.interrupt(form.get("operation", "")),
-    "cancel": lambda backend, form: backend.cancel(form.get("job", "")),
-    "dismiss": lambda backend, form: backend.counts.dismiss(form.get("operation", "")),
+    "cancel": lambda backend, form: backend.on_job(form.get("job", ""), api.cancel),
+    "dismiss": dismiss,
     "scale": scale,
     "start-server": lambda backend, form: backend.ensure_server(),
 }

@@ -35,7 +35,7 @@ def add(backend: Backend, form: Fields) -> None:
     def work(operation: Operation) -> None:
         operation.page = form.get("of")
         sum_results(name, parts, replace="replace" in form, progress=operation.progress)
-        operation.stored = [name]
+        operation.record([name])
 
     backend.sums.start(work, name, str(form))
 
@@ -46,10 +46,7 @@ def give_up(backend: Backend, form: Fields) -> None:
 
 
 def remove(backend: Backend, form: Fields) -> str:
-    remove_result(name := form.get("name", ""))
-    for operation in backend.sums:
-        if name in operation.stored:
-            backend.sums.dismiss(operation.id)
+    remove_result(form.get("name", ""))
     return "/results"
 
 

@@ -63,7 +63,10 @@ def test_a_tick_on_a_group_selects_that_group_alone():
 
 def test_a_stopped_job_is_not_buried_under_newer_ones():
     states = ["stopped", "done", "running", "done"]
-    jobs = [SimpleNamespace(id=number, created=number, state=JobState(state)) for number, state in enumerate(states)]
+    jobs = [
+        SimpleNamespace(id=number, created=number, state=JobState(state), freed=False, watched=False)
+        for number, state in enumerate(states)
+    ]
     assert [card.key for card in cards(jobs, [])] == [2, 0, 3, 1]
 
 
