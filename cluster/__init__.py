@@ -11,6 +11,7 @@ __version__ = VERSION
 _EXPORTS = {
     "analysis.associating": ["collocations"],
     "analysis.comparing": ["compare"],
+    "analysis.finding.job": ["find"],
     "analysis.matrix": ["matrix"],
     "analysis.stats": ["stats"],
     "api": ["count", "words"],
@@ -25,14 +26,15 @@ _EXPORTS = {
 
 __all__ = [
     "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "collocations", "compare",
-    "count", "file_tables", "list_results", "matrix", "remove_result", "result", "selection", "stats", "sum_results",
-    "totals", "words",
+    "count", "file_tables", "find", "list_results", "matrix", "remove_result", "result", "selection", "stats",
+    "sum_results", "totals", "words",
 ]  # fmt: skip
 
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from cluster.analysis.associating import collocations
     from cluster.analysis.comparing import compare
+    from cluster.analysis.finding.job import find
     from cluster.analysis.matrix import matrix
     from cluster.analysis.stats import stats
     from cluster.api import count, words

@@ -486,6 +486,33 @@ class MatrixOptions(JobOptions, ListOptions, total=False):
     stopwords: File | Iterable[str]
 
 
+@option_group("Phrases")
+class FindOptions(
+    GroupOptions, DestinationOptions, InputOptions, SizingOptions, PlacementOptions, ListOptions, total=False
+):
+    """The options of `cluster.find`. Those without a declaration here are a rule's or a ranking's."""
+
+    phrase: Annotated[Repeated, Option("A phrase to look for; repeatable.", "PHRASE", short="-e")]
+    phrases_field: Annotated[Repeated, Option("The field of --phrases that holds them (default: text).", "NAME")]
+    context: Annotated[
+        int | None, Option("Print each occurrence, with N words on each side.", "N", range=(0, config.WIDEST_CONTEXT))
+    ]
+    id: Annotated[str | None, Option("With --context, name each document by this field.", "FIELD")]
+    overlap: Annotated[int | None, Option("Print how many of each phrase's runs of K words occur.", "K", range=(1,))]
+    top: int | None
+    min_count: int
+    tokens: str
+    pattern: str | None
+    keep_case: bool
+    within_lines: bool
+    within_sentences: bool
+
+
+@option_group("Phrases")
+class FindCommandOptions(FindOptions, total=False):
+    phrases: Annotated[File, Option("A file of phrases: one on each line, or records such as JSON lines.", "FILE")]
+
+
 def split_scope(item: str) -> tuple[str | None, str]:
     """Returns the glob and the value of GLOB=VALUE. The value itself may be an equals sign."""
     scope, _, value = item[:-1].rpartition("=")

@@ -23,6 +23,7 @@ HEADINGS = {
     "Reading text": [
         "submit:submit",
         "stats:stats",
+        "find:find",
     ],
     "Stored results": [
         "results:results",

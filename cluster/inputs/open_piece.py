@@ -49,6 +49,11 @@ class OpenPiece:
     def is_whole(self) -> bool:
         return self.first and self.end == self.source.size
 
+    @property
+    def unread(self) -> int:
+        """How many of its bytes reading has not reached."""
+        return max(0, self.end - max(self._reached, self.start, len(self.raw_head)))
+
     @cached_property
     def head(self) -> bytes:
         """The first bytes, decompressed."""

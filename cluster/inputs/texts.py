@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import codecs
 import json
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing
+from itertools import takewhile
 
 import numpy as np
 
@@ -34,26 +35,46 @@ _Announce = Callable[[Documents], None] | None
 
 def read_texts(context: TaskContext, reading: Reading, sink: TextSink) -> None:
     """Feeds all of the task's pieces to the sink, in no promised order."""
-    _read(context, reading, sink, None)
+    _read(context, reading, sink, None, False, lambda: False)
 
 
-def read_documents(context: TaskContext, reading: Reading, sink: DocumentSink, *, keep_empty: bool = False) -> None:
+def read_documents(
+    context: TaskContext,
+    reading: Reading,
+    sink: DocumentSink,
+    *,
+    keep_empty: bool = False,
+    until: Callable[[], bool] = lambda: False,
+) -> None:
     """Does as `read_texts`, but tells the sink each text's document. Documents come in input order.
 
-    With `keep_empty`, a record that has no text gives an empty one.
+    With `keep_empty`, a record that has no text gives an empty one. Once `until` says so, the rest is left unread.
     """
-    _read(context, reading, sink, sink.name_documents, keep_empty)
+    _read(context, reading, sink, sink.name_documents, keep_empty, until)
 
 
 def _read(
-    context: TaskContext, reading: Reading, sink: TextSink, announce: _Announce, keep_empty: bool = False
+    context: TaskContext,
+    reading: Reading,
+    sink: TextSink,
+    announce: _Announce,
+    keep_empty: bool,
+    until: Callable[[], bool],
 ) -> None:
+    def feed(piece: OpenPiece) -> Iterator[None]:
+        with closing(_feed(sink, announce, keep_empty, piece)) as steps:
+            for _ in steps:
+                if until():
+                    piece.tallies[report.BYTES] -= piece.unread
+                    return
+                yield
+
     small_files = _SmallFiles(context, reading, sink, announce)
-    for piece in context.pieces:
+    for piece in takewhile(lambda _: not until(), context.pieces):
         if not small_files.take(piece):
             if announce:
                 small_files.flush()
-            for _ in read_piece(context, piece, reading, partial(_feed, sink, announce, keep_empty)):
+            for _ in read_piece(context, piece, reading, feed):
                 pass
     small_files.flush()
 
@@ -136,7 +157,7 @@ class _SmallFiles:
         return True
 
 
-def _feed(sink: TextSink, announce: _Announce, keep_empty: bool, piece: OpenPiece) -> Iterator[None]:
+def _feed(sink: TextSink, announce: _Announce, keep_empty: bool, piece: OpenPiece) -> Generator[None]:
     """Passes a piece's texts to the sink, and yields before each use of it, as `read_piece` needs."""
     pieces = [Piece(piece.source, piece.start, piece.end)]
     if not piece.format.has_fields:
@@ -192,7 +213,10 @@ def _feed_long_text(content: Content, sink: TextSink, announce: _Announce, docum
             yield
             announce(documents)
             sink.add_part(b"", group)
-            sink.end_text()
+            if piece.first:  # it may be no more than a byte order mark, but the text starts here
+                end = 0
+            else:
+                sink.end_text()
         if end is not None and not sink.look_ahead(b""):
             for data, offset in blocks(content, sink.next_cut, EVERYTHING[end:], REACH):
                 if sink.look_ahead(content.checked(data, offset, tally=False)):

@@ -1,0 +1,171 @@
+"""The job of `cluster find`: its checked options, its one stage and its collector; and `cluster.find`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Unpack
+
+import pyarrow as pa
+
+from cluster import native
+from cluster.analysis import jobs
+from cluster.analysis.finding import kernels
+from cluster.analysis.finding.phrases import PhraseList, load_phrases
+from cluster.arguments import checked
+from cluster.counts.request import Search
+from cluster.errors import UsageError
+from cluster.inputs.filesystems.urls import concealed
+from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
+from cluster.native import cache
+from cluster.options import FindOptions, Reading, Rule, Sizing, checked_value
+from cluster.output.parts import write_output
+from cluster.output.progress import observing
+from cluster.ranking.groups import split_groups, split_schema
+
+# The options that only one form takes, and the option that asks for that form.
+_FORM_OF = {"by": None, "min_count": None, "id": "context", "top": "context"}
+
+
+@dataclass(frozen=True)
+class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
+    """Looks phrases up. The result is rows with the columns of `schema`. With --id, `reading.by` is that field."""
+
+    kind = JobKind.FIND
+    phrases: PhraseList
+    context: int | None
+    top: int | None
+    min_count: int
+
+    @classmethod
+    def of(cls, phrases: Any, options: Mapping[str, Any], observer: Observer) -> Lookup:
+        """Checks the options and loads the phrases, which are a file's path or strings. Raises UsageError."""
+        numbers = {name: options.get(name) for name in ("context", "overlap", "top", "min_count")}
+        numbers = {name: checked_value(name, value) for name, value in numbers.items() if value is not None}
+        _check_form(options)
+        file = concealed(os.fspath(phrases)) if isinstance(phrases, str | os.PathLike) else None
+        given = [*_strings(options.get("phrase")), *_strings(None if file else phrases)]
+        if phrases is None and not given:
+            raise UsageError("name what to look for, with --phrase or a file of them in --phrases")
+        if (fields := _strings(options.get("phrases_field"))) and not file:
+            raise UsageError("--phrases-field names a field of the file in --phrases; give that file")
+        reading, sizing = Reading.of({**options, "by": options.get("id") or options.get("by")}), Sizing.of(options)
+        rule = Rule.of({**options, "ngram": 2})  # or --within-lines would be dropped, as it is for single words
+        native.compile_once(observer.note)
+        if not cache.holds(kernels.__name__):
+            observer.note("compiling the kernels of find for this machine; this happens once")
+            native.load(kernels.__name__)
+        loaded, notes = load_phrases(given, file, fields, reading, rule, numbers.get("overlap", 0), sizing.memory)
+        for note in notes:
+            observer.note(note)
+        return cls(reading, sizing, loaded, numbers.get("context"), numbers.get("top"), numbers.get("min_count", 0))
+
+    def schema(self) -> pa.Schema:
+        text, number = pa.large_string(), pa.int64()
+        if self.phrases.window:
+            return pa.schema({"phrase": text, "windows": number, "found": number})
+        if self.context is not None:
+            where = {"phrase": text, "file": text, "document": text if self.reading.by else number}
+            return pa.schema({**where, "left": text, "match": text, "right": text})
+        columns = pa.schema({"group": text, "phrase": text, "count": number, "documents": number})
+        return split_schema(columns, self.reading.by) if self.reading.by else columns.remove(0)
+
+    def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
+        form = "overlap" if self.phrases.window else "occurrences" if self.context is None else "concordance"
+        return [Stage("find", f"{__package__}.{form}:task", maps, self, keep=True)]
+
+    def collect(self, job: Job, outcome: Outcome, earlier: Any) -> Iterable[pa.RecordBatch]:
+        if self.phrases.window:
+            from cluster.analysis.finding.overlap import columns_from
+
+            return [pa.RecordBatch.from_arrays(columns_from(job.read("find", 0), self.phrases), schema=self.schema())]
+        if self.context is not None:
+            from cluster.analysis.finding.concordance import Concordance
+
+            concordance = earlier or Concordance(self.phrases, self.top, self.sizing.memory)
+            concordance.add(job.read("find", 0))
+            return concordance
+        from cluster.analysis.finding.occurrences import CUT_FILES, SUMS, rows_from
+
+        blobs, by = (job.read("find", SUMS), job.read("find", CUT_FILES)), self.reading.by
+        rows = rows_from(*blobs, self.phrases, self.min_count, bool(by), self.sizing.memory)
+        return (split_groups(batch, by) if by else batch.remove_column(0) for batch in rows)
+
+    @property
+    def stops_early(self) -> bool:
+        return self.top is not None
+
+    def is_enough(self, value: Any) -> bool:
+        return value.is_full()
+
+    def is_earlier_output(self, path: str) -> bool:
+        from cluster.output.earlier import has_header
+
+        return has_header(path, self.schema())
+
+
+def search_for(paths: Any, phrases: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
+    """Does as `Search.of`, and keeps -o from replacing the file of phrases."""
+    search = Search.of(paths, options, texts)
+    lists = [concealed(os.fspath(phrases))] if isinstance(phrases, str | os.PathLike) else []
+    return replace(search, also_read=[*search.also_read, *lists])
+
+
+@checked
+def find(
+    paths: Any = None,
+    phrases: Any = None,
+    *,
+    texts: Any = None,
+    progress: bool = True,
+    observer: Observer | None = None,
+    **options: Unpack[FindOptions],
+) -> pa.Table:
+    """Look phrases up, and return a row for each with columns `phrase`, `count` and `documents`.
+
+    `phrases` is a list of strings, or the path of a file of them; `phrase` takes a single one. `paths` and `texts` are
+    as for `count`, and the options are those of `cluster find`:
+
+        cluster.find("data/", ["green tea", "coffee"], by="lang")
+        cluster.find("data/", phrase="green tea", context=5, top=20)   # phrase, file, document, left, match, right
+        cluster.find("data/", "test.jsonl", phrases_field="question", overlap=13)   # phrase, windows, found
+
+    Raises InputRefused, which carries the table of the rest, if any file had to be left out.
+    """
+    search = search_for(paths, phrases, options, texts)
+
+    def finish(done: jobs.Analysed[Iterable[pa.RecordBatch]] | None) -> pa.Table:
+        table = pa.Table.from_batches(done.value if done else [], lookup.schema())
+        if done and search.output is not None:
+            for note in write_output(table.to_batches(), table.schema, search.output, whole=not done.refusals):
+                shown.note(note)
+        return table
+
+    with observing(observer, progress) as shown:
+        lookup = Lookup.of(phrases, options, shown)
+        return jobs.call(lookup, search, options, shown, finish)
+
+
+def _check_form(options: Mapping[str, Any]) -> None:
+    given = {name for name, value in options.items() if value not in (None, [], ())}
+    if len(forms := given & {"context", "overlap"}) > 1:
+        raise UsageError("--context and --overlap print different rows; give one of them")
+    for name in given & _FORM_OF.keys():
+        flag = "--" + name.replace("_", "-")
+        if _FORM_OF[name] is None and forms:
+            raise UsageError(f"--{forms.pop()} takes no {flag}; leave one of them out")
+        if _FORM_OF[name] not in (None, *forms):
+            raise UsageError(f"{flag} applies to the rows of --context; add that, or leave it out")
+
+
+def _strings(given: Any) -> list[str]:
+    """Lists one string, or those of any iterable or Arrow column."""
+    if given is None or isinstance(given, str):
+        return [] if given is None else [given]
+    is_column = isinstance(given, pa.Array | pa.ChunkedArray)
+    is_list = isinstance(given, Iterable) and not hasattr(given, "columns")
+    strings = given.to_pylist() if is_column else list(given) if is_list else [given]
+    for wrong in (each for each in strings if not isinstance(each, str)):
+        raise UsageError(f"--phrases takes a file's path or strings, not a value of type {type(wrong).__name__}")
+    return strings

@@ -1,0 +1,56 @@
+"""The compiled part of finding phrases. Here is only what it shares with its callers; see `cluster.native`.
+
+A *needle* is a run of words to look for: a phrase, or with --overlap one of its windows.
+
+    words.py      normalise the scanner's tokens, join them end to end, and keep a rolling hash of them
+    needles.py    index the needles by that hash; test the text against it, and compare each candidate's words
+    results.py    sum the matches, and find where tokens lie in the text as it is spelled
+
+Needles are matched from their last word backwards. A Bloom filter holds each needle, and each of its endings that is as
+long as some shorter needle. So the lengths are tried in rising order, each only where the one before says to go on.
+"""
+
+WANTS_HITS_TAKEN = 16  # a status, besides those of the scanner
+
+# The latest words of a text.
+(
+    JOINED,  # their bytes, each followed by a separator
+    ROOM,  # bytes that it can hold
+    STARTS,  # for each word and one more, its place in JOINED; above TEXT_SHIFT, the number of its text
+    PREFIXES,  # the rolling hash before each, and after the last
+    BASE,  # of that hash
+    HELD,  # how many words there are
+    KEPT,  # and how many must stay when older ones go
+    DROPPED,  # how many have gone, less the stand-ins that were there at first
+    SEARCHED,  # how many of those held have been tested
+    TEXT,  # the number of the current text within the call
+    SCRATCH,  # for normalising
+    CODES,  # scratch for hashes
+    WORDS_FIELDS,
+) = range(13)
+TEXT_SHIFT = 36
+
+# An index of needles.
+(
+    LENGTHS,  # for each length that a whole phrase has, rising: that, and minus BASE to that power
+    LENGTH_COUNT,
+    WINDOW,  # the K of --overlap, or 0 if no needle is a window
+    WINDOW_POWER,
+    FILTER,
+    FILTER_SHIFT,  # turns a hash into one of its words
+    SLOTS,  # of 32 bits: some of a needle's hash, and below that 1 plus its number; or 0
+    SLOT_COUNT,
+    NUMBER_MASK,
+    SPELLING,  # all the phrases' words, joined
+    SPANS,  # for each needle, its size in SPELLING, and its place there in the high half
+    ORIGINALS,  # for each needle, the first that has the same words; only that one is ever matched
+    NEEDLES,  # how many have been added
+    RUN,  # words so far in the phrase that is being added
+    INDEX_FIELDS,
+) = range(15)
+
+# A match: its needle, the number of its first word among all that were scanned, and the number of its text.
+NEEDLE, FIRST_WORD, HIT_TEXT, HIT_WORDS = range(4)
+
+# A needle's sums since it last changed group. A row that is handed over has the needle in place of LAST_DOCUMENT.
+GROUP, COUNT, DOCUMENTS, LAST_DOCUMENT, SUM_WORDS = range(5)

@@ -1,0 +1,72 @@
+"""Turns matches into sums, and tokens into their places in the text as it is spelled."""
+
+from cluster.analysis.finding import kernels as f
+from cluster.native.language import I64, U8, as_i64, as_u8, as_u32, compare_bytes, inline, kernel
+from cluster.text import kernels as k
+from cluster.text.kernels.cuts import colour_size
+from cluster.text.kernels.scan import advance, scan
+
+
+@kernel
+def sum_hits(hits: I64, count: int, groups: I64, documents: I64, sums: I64, ended: I64) -> int:
+    """Adds hits to their needles' sums, given each text's group and document.
+
+    A needle that is met in another group first hands its sums over to `ended`. Returns how many have.
+    """
+    rows = 0
+    for i in range(count):
+        needle, text = hits[f.HIT_WORDS * i + f.NEEDLE], hits[f.HIT_WORDS * i + f.HIT_TEXT]
+        own = sums + f.SUM_WORDS * needle
+        if own[f.GROUP] != groups[text]:
+            row, rows = ended + f.SUM_WORDS * rows, rows + (own[f.COUNT] != 0)
+            row[f.GROUP], row[f.COUNT], row[f.DOCUMENTS] = own[f.GROUP], own[f.COUNT], own[f.DOCUMENTS]
+            row[f.LAST_DOCUMENT] = needle
+            own[f.GROUP], own[f.COUNT], own[f.DOCUMENTS] = groups[text], 0, 0
+        own[f.COUNT] += 1
+        own[f.DOCUMENTS] += own[f.LAST_DOCUMENT] != documents[text]
+        own[f.LAST_DOCUMENT] = documents[text]
+    return rows
+
+
+@inline
+def _width(lead: int) -> int:
+    return 1 + (0xC0 <= lead < k.FILLER) + (0xE0 <= lead < k.FILLER) + (0xF0 <= lead < k.FILLER)
+
+
+@inline
+def _past_dropped(data: U8, place: int, end: int, kept: U8) -> int:
+    """Returns the next place of a text that has the character at `kept`, outside any colour code."""
+    while place < end:
+        colour, width = colour_size(data + place, end - place), _width(data[place])
+        if not colour and not compare_bytes(data + place, kept, width):
+            break
+        place += colour or width
+    return place
+
+
+@kernel
+def list_spans(scanner: I64, spans: I64, written: I64) -> int:
+    """Writes where each token starts and ends in the scanner's data. A text's end is a token with no bytes."""
+    data, offsets = as_u8(scanner[k.DATA]), as_i64(scanner[k.OFFSETS])
+    while scanner[k.TEXT] < scanner[k.TEXTS]:
+        status = scan(scanner)
+        if status != k.DONE:
+            return status
+        raw, edges, text = as_u8(scanner[k.RAW]), as_u32(scanner[k.EDGES]), scanner[k.TEXT]
+        place, seen = scanner[k.PLACE], 0  # the same character, in the data and in the chunk
+        has_dropped = scanner[k.SIZE] != scanner[k.NEXT_PLACE] - place + scanner[k.NEXT_TEXT] - text
+        for edge in range(2 * scanner[k.TOKENS]):
+            if raw[edges[edge & ~1]] == k.TEXT_END:
+                place, seen, text = offsets[text + 1], edges[edge], text + (edge & 1)
+            elif has_dropped:
+                while seen < edges[edge]:
+                    place = _past_dropped(data, place, offsets[text + 1], raw + seen) + _width(raw[seen])
+                    seen += _width(raw[seen])
+                if not edge & 1:
+                    place = _past_dropped(data, place, offsets[text + 1], raw + seen)
+            else:
+                place, seen = place + edges[edge] - seen, edges[edge]
+            spans[2 * written[0] + edge] = place
+        written[0] += scanner[k.TOKENS]
+        advance(scanner)
+    return k.DONE

@@ -1,0 +1,200 @@
+"""Indexes a list of phrases, and finds them in the texts that a task reads."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import arrow, native
+from cluster.analysis.finding import kernels as f
+from cluster.analysis.finding.phrases import PhraseList
+from cluster.errors import Unreadable
+from cluster.model import TaskContext
+from cluster.native.library import address
+from cluster.text import kernels as k
+from cluster.text.builder import scratch_for
+from cluster.text.scanner import Scanner
+from cluster.text.sink import Documents
+from cluster.text.tokenizers import Data
+
+BASE = 0x2D35FF8DCC6C78A5  # of the rolling hash; any odd number
+_FILTER_BITS = 12  # for each needle and ending, at least
+_HITS_AT_ONCE = 1 << 15
+
+_KEPT_SECONDS = 5.0  # for an index, after a task has last asked for it
+_indexes: dict[tuple[object, ...], tuple[NeedleIndex, threading.Timer]] = {}
+_indexing = threading.Lock()
+
+
+class WordBuffer:
+    """Owns a scanner and the buffers in which the kernels keep its latest words."""
+
+    def __init__(self, scanner: Scanner, kept: int, room: int = 0) -> None:
+        self.scanner, self.state = scanner, np.zeros(f.WORDS_FIELDS, np.int64)
+        self.state[[f.BASE, f.KEPT, f.HELD, f.SEARCHED, f.DROPPED]] = BASE, kept, kept, kept, -kept
+        # Until there are enough words, each stand-in is a text's end.
+        self._buffers = {f.JOINED: np.full(2, k.TEXT_END, np.uint8), f.PREFIXES: np.zeros(kept + 1, np.int64)}
+        self._buffers[f.STARTS] = np.append(np.zeros(kept, np.int64), 2)
+        self._fit(room)
+
+    @property
+    def scanned(self) -> int:
+        """How many words it has had. Each text's end counts as one."""
+        return int(self.state[f.DROPPED] + self.state[f.HELD])
+
+    def run(self, data: Data, offsets: np.ndarray, ending: int, kernel: Callable[[], int]) -> None:
+        """Does as `Scanner.run`, and makes any room that the kernel wants."""
+
+        def step() -> int:
+            if self._capacity < self.scanner.capacity:
+                self._fit(int(self.state[f.ROOM]))
+            if (status := kernel()) == k.WANTS_ROOM:
+                self._fit(2 * int(self.state[f.ROOM]))
+            return status
+
+        self.state[f.TEXT] = 0
+        self.scanner.run(data, offsets, ending, step)
+
+    def _fit(self, room: int) -> None:
+        self._capacity = capacity = self.scanner.capacity
+        room, words = max(room, 8 * capacity), 2 * int(self.state[f.KEPT]) + capacity + 1
+        for field, size in {f.JOINED: room, f.STARTS: words, f.PREFIXES: words}.items():
+            if len(old := self._buffers[field]) < size:
+                self._buffers[field] = np.empty(size, old.dtype)
+                self._buffers[field][: len(old)] = old
+        self._buffers |= {f.SCRATCH: scratch_for(capacity), f.CODES: np.empty(capacity, np.int64)}
+        self.state[[f.ROOM, *self._buffers]] = room, *map(address, self._buffers.values())
+
+
+class NeedleIndex:
+    """The needles of a list of phrases, numbered in its order. Threads may share it."""
+
+    def __init__(self, phrases: PhraseList) -> None:
+        words, window = phrases.words, phrases.window
+        whole = words[words < window] if window else words
+        lengths = np.flatnonzero(np.bincount(whole))
+        window *= len(whole) < len(words)
+        self.size, self.longest = int(phrases.needles.sum()), window or int(lengths[-1])
+        self.originals = np.empty(self.size, np.uint32)
+        marks = self.size + int(np.searchsorted(lengths, whole).sum())
+        bits = max(10, (marks * _FILTER_BITS // 64).bit_length())
+        self._buffers = {
+            f.LENGTHS: np.array([(length, _power(length)) for length in lengths.tolist()] or [0], np.int64),
+            f.FILTER: np.zeros(1 << bits, np.int64),
+            f.SLOTS: np.zeros(2 * self.size + 1, np.uint32),
+            f.SPANS: np.empty(self.size, np.int64),
+            f.ORIGINALS: self.originals,
+        }
+        self.state = state = np.zeros(f.INDEX_FIELDS, np.int64)
+        state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
+        state[[f.LENGTH_COUNT, f.WINDOW, f.WINDOW_POWER]] = len(lengths), window, _power(window)
+        state[[f.FILTER_SHIFT, f.SLOT_COUNT]] = 64 - bits, 2 * self.size + 1
+        state[f.NUMBER_MASK] = (1 << self.size.bit_length()) - 1
+        data, offsets = arrow.buffers_of(phrases.texts)
+        scanner, add = Scanner(phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
+        room = (k.GROWTH + 1) * (len(data) + scanner.capacity) + 3 * len(words)  # untouched pages cost nothing
+        self._words = joined = WordBuffer(scanner, self.longest + 1, room)
+        joined.run(data, offsets, k.TEXT_END, lambda: add(scanner.state, joined.state, state))
+
+    @staticmethod
+    def shared(phrases: PhraseList) -> NeedleIndex:
+        """Returns the index that this process's tasks share."""
+        key = phrases.packed.digest, phrases.rule, phrases.window
+        with _indexing:
+            index, timer = _indexes.get(key, (None, None))
+            if timer:
+                timer.cancel()
+            _indexes.clear()
+            timer = threading.Timer(_KEPT_SECONDS, _indexes.pop, (key, None))
+            _indexes[key], timer.daemon = (index := index or NeedleIndex(phrases), timer), True
+            timer.start()
+        return index
+
+    def with_copies(self, needles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Adds the needles that have the same words as these. Returns each one's place in `needles`, and its number."""
+        copies, firsts = self._copies
+        rows, places = expand_ranges(firsts[needles], firsts[needles + 1])
+        return rows, copies[places]
+
+    @cached_property
+    def _copies(self) -> tuple[np.ndarray, np.ndarray]:
+        sizes = np.bincount(self.originals, minlength=self.size)
+        return np.argsort(self.originals, kind="stable"), np.append(0, sizes.cumsum())
+
+
+def expand_ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns all the numbers in some ranges, after the number of the range that each is in."""
+    rows = np.repeat(np.arange(len(starts)), stops - starts)
+    return rows, np.arange(len(rows)) + (stops - (stops - starts).cumsum())[rows]
+
+
+def _power(length: int) -> int:
+    return int(np.uint64(-pow(BASE, length, 1 << 64) % (1 << 64)).view(np.int64))
+
+
+class PhraseSink:
+    """The base of the DocumentSinks that find phrases. It passes the matches to `take`, some thousands at a time.
+
+    A piece of a long text has the matches that begin in it.
+    """
+
+    def __init__(self, context: TaskContext, phrases: PhraseList) -> None:
+        if phrases.rule.pattern is not None:
+            context.uses("pattern")
+        self.context, self.index, rule = context, NeedleIndex.shared(phrases), phrases.rule
+        breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
+        self.words = WordBuffer(Scanner(rule, breaks), self.index.longest)
+        room = _HITS_AT_ONCE + k.BATCH * (int(self.index.state[f.LENGTH_COUNT]) + 1)
+        self._hits, self._written = np.empty((room, f.HIT_WORDS), np.int64), np.zeros(1, np.int64)
+        self._is_open = False  # a text has begun and not ended
+        self.piece_end: int | None = None  # while looking ahead, the number of the first word after the piece
+
+    def take(self, hits: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def name_documents(self, documents: Documents) -> None:
+        self.documents = documents
+
+    def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
+        return self.words.scanner.tokenizer.next_cut(data, start, stop)
+
+    def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
+        self.search(data, offsets, k.TEXT_END)
+
+    def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
+        self._is_open = True
+        self.search(data, np.array([0, len(data)]), k.FILLER)
+
+    def look_ahead(self, data: bytes | memoryview, margin: int = 0) -> bool:
+        """`margin` is how many words are wanted besides those that can end a match."""
+        if self.piece_end is None:
+            self.piece_end = self.words.scanned
+        if len(data):
+            self.add_part(data)
+        return self.words.scanned >= self.piece_end + self.index.longest - 1 + margin
+
+    def end_text(self) -> None:
+        if self._is_open:
+            self._is_open, self.piece_end = False, None
+            self.search(b"\0", np.zeros(2, np.int64), k.TEXT_END)
+
+    def search(self, data: bytes | memoryview, offsets: np.ndarray, ending: int) -> None:
+        find, hits = native.load(f.__name__).find_needles, self._hits
+
+        def step() -> int:
+            status = find(self.words.scanner.state, self.words.state, self.index.state, hits, len(hits), self._written)
+            if self._written[0]:
+                self.take(hits[: self._written[0]])
+                self.context.progress(0)
+            return status
+
+        try:
+            self.words.run(data, offsets, ending, step)
+        except Unreadable:
+            self._is_open = True
+            PhraseSink.end_text(self)  # so that no match runs on from this text into the next
+            raise

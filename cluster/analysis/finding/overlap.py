@@ -1,0 +1,43 @@
+"""`cluster find --overlap`: how many of each phrase's windows occur. A task sends a bit for each window."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import arrow
+from cluster.analysis.finding import kernels as f
+from cluster.analysis.finding.matching import PhraseSink
+from cluster.analysis.finding.phrases import PhraseList
+from cluster.inputs.texts import read_texts
+from cluster.model import Blob, TaskContext
+
+
+class _OverlapSink(PhraseSink):
+    def __init__(self, context: TaskContext, phrases: PhraseList) -> None:
+        super().__init__(context, phrases)
+        self.found = np.zeros(self.index.size, bool)
+
+    def take(self, hits: np.ndarray) -> None:
+        self.found[hits[:, f.NEEDLE]] = True
+
+
+def task(context: TaskContext) -> None:
+    sink = _OverlapSink(context, context.settings.phrases)
+    read_texts(context, context.settings.reading, sink)
+    if sink.found.any():
+        context.emit(0, zlib.compress(np.packbits(sink.found[sink.index.originals]).data, 1))
+
+
+def columns_from(blobs: Iterable[Blob], phrases: PhraseList) -> list[pa.Array]:
+    """Returns the phrases, their numbers of windows, and how many of those any task found."""
+    windows = phrases.needles
+    size = int(windows.sum())
+    bits = np.zeros(-(-size // 8), np.uint8)
+    for blob in blobs:
+        bits |= np.frombuffer(zlib.decompress(blob), np.uint8)
+    found = np.add.reduceat(np.unpackbits(bits, count=size), windows.cumsum() - windows, dtype=np.int64)
+    return [phrases.texts, arrow.from_numbers(windows), arrow.from_numbers(found)]

@@ -1,0 +1,140 @@
+"""`cluster find`, and how its rows are printed."""
+
+from __future__ import annotations
+
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Annotated, Unpack, cast
+
+from cluster.cli import options as o
+from cluster.cli.messages import say
+from cluster.errors import UsageError
+from cluster.options import FindCommandOptions, Placement
+from cluster.output import printable, write_tsv
+from cluster.output.figures import counted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from cluster.analysis.finding.job import Lookup
+    from cluster.analysis.jobs import Analysed
+
+SHOWN_ROWS = 50  # of counts or overlaps
+LEAST_SIDE = 12  # columns for the context on each side
+
+
+def find(
+    paths: Annotated[
+        list[str] | None, o.Argument(metavar="PATH...", help="Files, folders, globs, or - for standard input.")
+    ] = None,
+    tokenizer: Annotated[str | None, o.Option("--tokenizer", hidden=True)] = None,
+    verbose: o.Verbose = False,
+    **options: Unpack[FindCommandOptions],
+) -> None:
+    """Look phrases up: their counts, their contexts, or how much of each occurs.
+
+    \b
+    cluster find data/ -e "green tea" -e coffee
+    cluster find data/ -e "green tea" --context 5 --top 20
+    cluster find data/ --phrases test.jsonl --phrases-field question --overlap 13
+    """
+    from cluster.analysis import jobs
+    from cluster.analysis.finding.job import Lookup, search_for
+    from cluster.cli.analyses import deliver
+    from cluster.cli.progress import Progress
+
+    if not paths and options["files_from"] is None:
+        raise UsageError("name a file or folder to search, or - for standard input: cluster find data/ -e PHRASE")
+    if tokenizer is not None:
+        raise UsageError(
+            "a model cuts a phrase alone otherwise than within a text, so find would miss it; leave out --tokenizer"
+        )
+    if options["phrases"] == "-" and "-" in [*(paths or ()), options["files_from"]]:
+        raise UsageError("standard input can't hold both the phrases and the input; put one of them in a file")
+    search, placement = search_for(paths or [], options["phrases"], options), Placement.of(options)
+    with Progress(verbose) as progress:
+        lookup = Lookup.of(options["phrases"], options, progress)
+        deliver(jobs.run(lookup, search, placement, progress), search.output)
+
+
+def emit(analysed: Analysed[Iterable[pa.RecordBatch]], output: str | None) -> list[str]:
+    """Prints or writes the rows, and returns figures for the summary."""
+    from cluster import arrow
+    from cluster.output.parts import write_output
+
+    lookup, seen = cast("Lookup", analysed.analysis), Counter[str]()
+    figure = "found" if lookup.phrases.window else "count"
+
+    def counting() -> Iterator[pa.RecordBatch]:
+        for batch in analysed.value:
+            seen["rows"] += len(batch)
+            if lookup.context is None:
+                seen["found"] += int((arrow.numbers_of(batch[figure]) > 0).sum())
+            yield batch
+
+    batches, size = counting(), lookup.phrases.size
+    if output is not None:
+        for note in write_output(batches, lookup.schema(), output, whole=not analysed.refusals):
+            say(note)
+    elif not sys.stdout.isatty():
+        write_tsv(batches, sys.stdout.buffer)
+    elif lookup.context is None:
+        _show_first(batches)
+    else:
+        _show_concordance(batches, lookup.context)
+    if lookup.context is not None:
+        return [f"{counted(seen['rows'], 'occurrence')} of {counted(size, 'phrase')}"]
+    if lookup.reading.by:  # a terminal leaves most of these rows unmade
+        return [counted(size, "phrase")]
+    for _ in batches:
+        pass
+    how = f"{seen['found'] / size:.2%}) overlap" if lookup.phrases.window else f"{seen['found'] / size:.2%}) found"
+    return [f"{seen['found']:,} of {counted(size, 'phrase')} ({how}"]
+
+
+def _show_first(batches: Iterator[pa.RecordBatch]) -> None:
+    from cluster.cli.figures import show_figures
+
+    first, room = [], SHOWN_ROWS
+    for batch in batches:
+        first.append(batch[: max(room, 0)])
+        if (room := room - len(batch)) < 0:
+            break
+    show_figures(first, SHOWN_ROWS)
+    if room < 0:
+        print(f"These are the first {SHOWN_ROWS} rows. -o FILE or a pipe gets all.")
+
+
+def _show_concordance(batches: Iterable[pa.RecordBatch], context: int) -> None:
+    """Prints a line for each row, with the matches one below another. Each file is named above its rows."""
+    from rich.cells import cell_len, set_cell_size
+    from rich.console import Console
+    from rich.text import Text
+
+    console, last = Console(highlight=False), (None, None)
+    dots = "..." if console.options.ascii_only else "…"
+
+    def shown(text: object) -> str:
+        line = printable(" ".join(str(text).split()))
+        return line.encode(console.encoding, "backslashreplace").decode(console.encoding)
+
+    def fitted(text: str, width: int) -> str:
+        return text if cell_len(text) <= width else set_cell_size(text, max(width - len(dots), 0)) + dots
+
+    for batch in batches:
+        label = min(max(8, *(cell_len(shown(each)) for each in batch["document"][:1000].to_pylist())), 24)
+        for start in range(0, len(batch), 1000):
+            lines = []
+            for phrase, file, document, left, match, right in map(dict.values, batch[start : start + 1000].to_pylist()):
+                if last != (phrase, file):
+                    if last[0] != phrase:
+                        lines += [Text()] * (last[0] is not None) + [Text(shown(phrase), "bold")]
+                        room = console.width - label - min(cell_len(shown(phrase)), console.width // 2) - 4
+                        side = min(max(room // 2, LEAST_SIDE), 12 * context)
+                    lines.append(Text(shown(file), "cyan"))
+                    last = phrase, file
+                name, left = fitted(shown(document), label), fitted(shown(left)[::-1], side)[::-1]
+                line = Text.assemble((" " * (label - cell_len(name)) + name, "dim"), " " * (2 + side - cell_len(left)))
+                lines.append(line.append(left + " ").append(shown(match), "bold red").append(" " + shown(right)))
+            console.print(Text("\n").join(lines), no_wrap=True, overflow="crop" if len(dots) > 1 else "ellipsis")
