@@ -100,7 +100,7 @@ class _ConcordanceSink(PhraseSink):
             hits = hits[(hits[:, f.FIRST_WORD] >= self._own_from) & (hits[:, f.FIRST_WORD] < stop)]
         if self._top:
             hits = hits[within_top(hits[:, f.NEEDLE], self._taken, self._top)]
-            self._lacking -= np.count_nonzero(self._taken[np.unique(hits[:, f.NEEDLE])] == self._top)
+            self._lacking -= int((self._taken[np.unique(hits[:, f.NEEDLE])] == self._top).sum())
         if self._parts:
             self._waiting = np.concatenate([self._waiting, hits])
             if len(self._waiting) * _ROW_BYTES > _BATCH_BYTES:

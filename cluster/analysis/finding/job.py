@@ -41,8 +41,8 @@ class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
     @classmethod
     def of(cls, phrases: Any, options: Mapping[str, Any], observer: Observer) -> Lookup:
         """Checks the options and loads the phrases, which are a file's path or strings. Raises UsageError."""
-        numbers = {name: options.get(name) for name in ("context", "overlap", "top", "min_count")}
-        numbers = {name: checked_value(name, value) for name, value in numbers.items() if value is not None}
+        names = ("context", "overlap", "top", "min_count")
+        numbers = {name: checked_value(name, options[name]) for name in names if options.get(name) is not None}
         _check_form(options)
         file = concealed(os.fspath(phrases)) if isinstance(phrases, str | os.PathLike) else None
         given = [*_strings(options.get("phrase")), *_strings(None if file else phrases)]

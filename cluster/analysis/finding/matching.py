@@ -37,8 +37,11 @@ class WordBuffer:
         self.scanner, self.state = scanner, np.zeros(f.WORDS_FIELDS, np.int64)
         self.state[[f.BASE, f.KEPT, f.HELD, f.SEARCHED, f.DROPPED]] = BASE, kept, kept, kept, -kept
         # Until there are enough words, each stand-in is a text's end.
-        self._buffers = {f.JOINED: np.full(2, k.TEXT_END, np.uint8), f.PREFIXES: np.zeros(kept + 1, np.int64)}
-        self._buffers[f.STARTS] = np.append(np.zeros(kept, np.int64), 2)
+        self._buffers: dict[int, np.ndarray] = {
+            f.JOINED: np.full(2, k.TEXT_END, np.uint8),
+            f.STARTS: np.append(np.zeros(kept, np.int64), 2),
+            f.PREFIXES: np.zeros(kept + 1, np.int64),
+        }
         self._fit(room)
 
     @property
@@ -83,7 +86,7 @@ class NeedleIndex:
         marks = self.size + int(np.searchsorted(lengths, whole).sum())
         bits = max(10, (marks * _FILTER_BITS // 64).bit_length())
         self._buffers = {
-            f.LENGTHS: np.array([(length, _power(length)) for length in lengths.tolist()] or [0], np.int64),
+            f.LENGTHS: np.array([(length, _power(length)) for length in lengths.tolist()] or [(0, 0)], np.int64),
             f.FILTER: np.zeros(1 << bits, np.int64),
             f.SLOTS: np.zeros(2 * self.size + 1, np.uint32),
             f.SPANS: np.empty(self.size, np.int64),
