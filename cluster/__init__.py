@@ -12,6 +12,7 @@ _EXPORTS = {
     "analysis.associating": ["collocations"],
     "analysis.comparing": ["compare"],
     "analysis.finding.job": ["find"],
+    "analysis.importing": ["import_list"],
     "analysis.matrix": ["matrix"],
     "analysis.stats": ["stats"],
     "api": ["count", "words"],
@@ -26,8 +27,8 @@ _EXPORTS = {
 
 __all__ = [
     "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "collocations", "compare",
-    "count", "file_tables", "find", "list_results", "matrix", "remove_result", "result", "selection", "stats",
-    "sum_results", "totals", "words",
+    "count", "file_tables", "find", "import_list", "list_results", "matrix", "remove_result", "result", "selection",
+    "stats", "sum_results", "totals", "words",
 ]  # fmt: skip
 
 
@@ -35,6 +36,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from cluster.analysis.associating import collocations
     from cluster.analysis.comparing import compare
     from cluster.analysis.finding.job import find
+    from cluster.analysis.importing import import_list
     from cluster.analysis.matrix import matrix
     from cluster.analysis.stats import stats
     from cluster.api import count, words

@@ -60,6 +60,11 @@ def present(array: pa.Array) -> np.ndarray:
     return np.unpackbits(bits, count=skipped + len(array), bitorder="little")[skipped:].view(bool)
 
 
+def booleans_of(mask: pa.Array) -> np.ndarray:
+    """Unpacks an array of booleans. A null is False."""
+    return numbers_of(mask.cast(pa.uint8()), bool) & present(mask)
+
+
 def bitmap(valid: npt.ArrayLike) -> pa.Buffer:
     """Packs booleans into a validity bitmap."""
     return pa.py_buffer(np.packbits(np.asarray(valid, bool), bitorder="little"))

@@ -309,11 +309,6 @@ class Rows(Settings):
         if names and self.totals:
             raise UsageError("--columns describes keys, and --totals prints none; leave one of them out")
 
-    @property
-    def has_shares(self) -> bool:
-        """Whether a column is a share of the tokens."""
-        return bool(set(self.columns) - {"rank"})
-
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Leaves the stop words for the caller to load, since that needs the rule."""
@@ -465,6 +460,12 @@ class CollocationOptions(CompareOptions, total=False):
             choices=("log_likelihood", "pmi", "t_score", "log_dice", "count", "key"),
         ),
     ]
+
+
+@option_group("Reading")
+class ImportOptions(RuleOptions, FormatOptions, MemoryOptions, total=False):
+    key_column: Annotated[str | None, Option("The column of keys, if the list does not show it.", "NAME|N")]
+    count_column: Annotated[str | None, Option("The column of counts, likewise.", "NAME|N")]
 
 
 class StatsOptions(

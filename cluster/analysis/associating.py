@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing
 from dataclasses import replace
 from typing import Any, Unpack
 
@@ -13,15 +12,24 @@ import pyarrow.compute as pc
 
 from cluster import arrow
 from cluster.analysis import formulas
-from cluster.analysis.scoring import Parts, Scored, by_score, counts_of, kept, rows_of, selected, table_of, taken
+from cluster.analysis.scoring import (
+    Parts,
+    Scored,
+    by_score,
+    counts_in,
+    kept,
+    rows_of,
+    selected,
+    share_of_memory,
+    table_of,
+    taken,
+)
 from cluster.arguments import checked
-from cluster.blobs.spill import SpillBuffer
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import load_stopwords
-from cluster.options import CollocationOptions, Sizing, checked_value
+from cluster.options import CollocationOptions, checked_value
 from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.marginals import totals_by_row
-from cluster.ranking.shuffle import pack, unpack
 from cluster.results.catalogue import describe
 from cluster.system.threads import ahead
 
@@ -40,7 +48,7 @@ class Collocations:
         self._rule, self._name = self.pairs.rule, self.pairs.results[0].snapshot.name
         if self._rule.window != 2:
             raise UsageError(f"{self._name} holds no pairs ({describe(self._rule)}); count it again with --ngram 2")
-        self.rows, self._memory = rows_of(options, self.pairs), Sizing.of(options).memory // 4
+        self.rows, self._memory = rows_of(options, self.pairs), share_of_memory(options, 2)
         self._sort = checked_value("sort", options.get("sort") or "log_likelihood")
         self._word = None if (word := options.get("with_word")) is None else self._as_token(word)
 
@@ -52,30 +60,24 @@ class Collocations:
             yield pa.record_batch([keys, *map(arrow.from_numbers, columns)], schema=COLUMNS)
 
     def _scored(self) -> Iterator[Scored]:
-        with closing(SpillBuffer("the pairs that outgrew --memory", unpack, self._memory)) as pairs:
+        ranking = self.pairs.ranking(memory=self._memory)
 
-            def words() -> Iterator[Counts]:
-                for chunk in filter(len, counts_of(self.pairs, self._memory)):
-                    pairs.add(chunk, len(chunk.keys.used) + 16 * len(chunk), pack)
-                    yield Counts(None, self._words(chunk.keys), np.repeat(chunk.counts, 2))
+        def words() -> Iterator[Counts]:
+            chunks = ahead(counts_in(ranking.batches()))
+            return ahead(Counts(None, self._words(chunk.keys), np.repeat(chunk.counts, 2)) for chunk in chunks)
 
-            # Every pair adds to the totals of its words, and only then are any left out.
-            for number, totals in enumerate(totals_by_row(ahead(words()), self._memory)):
-                chunk = pairs[number]
-                wanted = chunk.counts >= self.rows.min_count
-                if self._word is not None:
-                    wanted &= self._holding(chunk.keys, self._word)
-                places = kept(chunk.keys, wanted, self.rows, self._rule)
-                keys, counts = taken(chunk.keys, places), chunk.counts[places]
-                # A bag is taken in both its orders, which are one and the same if it holds a word twice.
-                together = counts << self._is_doubled(keys) if self._rule.bag else counts
-                cells = [together, totals[2 * places], totals[2 * places + 1]]
-                scores = (
-                    self._measure(self._sort, *cells)
-                    if self._sort in MEASURES
-                    else counts * float(self._sort == "count")
-                )
-                yield Scored(keys, scores, [counts, *cells])
+        # Every pair adds to the totals of its words, and only then are any left out.
+        for totals, chunk in zip(totals_by_row(words, self._memory), ahead(counts_in(ranking.batches())), strict=True):
+            wanted = chunk.counts >= self.rows.min_count
+            if self._word is not None:
+                wanted &= self._holding(chunk.keys, self._word)
+            places = kept(chunk.keys, wanted, self.rows, self._rule)
+            keys, counts = taken(chunk.keys, places), chunk.counts[places]
+            # A bag is taken in both its orders, which are one and the same if it holds a word twice.
+            together = counts << self._is_doubled(keys) if self._rule.bag else counts
+            cells = [together, totals[2 * places], totals[2 * places + 1]]
+            plain = counts * float(self._sort == "count")  # equal scores go by key
+            yield Scored(keys, self._measure(self._sort, *cells) if self._sort in MEASURES else plain, [counts, *cells])
 
     def _measure(self, name: str, *cells: np.ndarray) -> np.ndarray:
         return MEASURES[name](*cells, float(self.pairs.tokens * (1 + self._rule.bag)))
@@ -99,11 +101,11 @@ class Collocations:
 
     def _is_doubled(self, keys: Strings) -> np.ndarray:
         words, firsts = self._words(keys).to_arrow(), np.arange(0, 2 * len(keys.offsets) - 2, 2)
-        return _as_numpy(pc.equal(*(words.take(arrow.from_numbers(firsts + side)) for side in (0, 1))))
+        return arrow.booleans_of(pc.equal(*(words.take(arrow.from_numbers(firsts + side)) for side in (0, 1))))
 
     def _holding(self, keys: Strings, word: str) -> np.ndarray:
         texts, gap = keys.to_arrow(), "" if self._rule.count == "chars" else " "
-        return _as_numpy(pc.or_(pc.starts_with(texts, word + gap), pc.ends_with(texts, gap + word)))
+        return arrow.booleans_of(pc.or_(pc.starts_with(texts, word + gap), pc.ends_with(texts, gap + word)))
 
     def _as_token(self, word: str) -> str:
         tokens = load_stopwords([word], replace(self._rule, window=1), self.pairs.rule_version)
@@ -111,10 +113,6 @@ class Collocations:
             found = ", ".join(map(repr, sorted(tokens))) or "none"
             raise UsageError(f"--with takes one token, and by the rule of {self._name}, {word!r} has {found}; give one")
         return min(tokens)
-
-
-def _as_numpy(mask: pa.Array) -> np.ndarray:
-    return arrow.numbers_of(mask.cast(pa.uint8()), bool)
 
 
 @checked

@@ -11,10 +11,21 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.analysis import formulas
-from cluster.analysis.scoring import Parts, Scored, by_score, counts_of, kept, rows_of, selected, table_of, taken
+from cluster.analysis.scoring import (
+    Parts,
+    Scored,
+    by_score,
+    counts_in,
+    kept,
+    rows_of,
+    selected,
+    share_of_memory,
+    table_of,
+    taken,
+)
 from cluster.arguments import checked
 from cluster.errors import UsageError
-from cluster.options import CompareOptions, Sizing
+from cluster.options import CompareOptions, Rows
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts
 from cluster.results.selecting import require_same_rule
@@ -40,7 +51,7 @@ class Comparison:
         for side, which in (self.a, "first"), (self.b, "second"):
             if not side.tokens:
                 raise UsageError(f"the {which} part has no tokens, so there is nothing to compare; choose another")
-        self.rows, self._memory = rows_of(options, self.a), Sizing.of(options).memory // 3
+        self.rows, self._memory = rows_of(options, self.a), share_of_memory(options, 3)
         self._large: list[int] = []
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -73,7 +84,7 @@ class Comparison:
 
     def _packed(self) -> Iterator[Counts]:
         for side, shift in (self.a, BITS), (self.b, 0):
-            for chunk in counts_of(side, self._memory):
+            for chunk in counts_in(side.ranked(Rows(), memory=self._memory).chunks):
                 counts, large = chunk.counts.copy(), np.flatnonzero(chunk.counts >= LARGE)
                 counts[large] = LARGE + len(self._large) + np.arange(len(large))
                 self._large += chunk.counts[large].tolist()

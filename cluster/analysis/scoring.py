@@ -11,8 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster import arrow
+from cluster.config import MIB
 from cluster.inputs.stopwords import load_stopwords
-from cluster.options import Rows, Rule
+from cluster.options import Rows, Rule, Sizing
+from cluster.output.parts import write_output
+from cluster.output.progress import observing
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.matching import matching
@@ -21,6 +24,8 @@ from cluster.results.exporting import checked_output
 from cluster.results.selecting import Selection, selection
 
 Parts = str | Selection | Iterable[str]
+
+LEAST_SHARE = 8 * MIB  # less would save little beside Python's own memory, and take far longer
 
 _END = b"\0\0"  # of a key. It sorts before all that a longer key can go on with, once NUL is spelled as below.
 _NUL = (b"\0", b"\0\xff")
@@ -45,10 +50,12 @@ def rows_of(options: Mapping[str, Any], chosen: Selection) -> Rows:
     )
 
 
-def counts_of(chosen: Selection, memory: int) -> Iterator[Counts]:
-    """Yields each key of a selection once, with its count."""
-    for batch in chosen.ranked(Rows(), memory=memory).chunks:
-        yield Counts.from_arrow(batch.select(["key", "count"]))
+def share_of_memory(options: Mapping[str, Any], shares: int) -> int:
+    return max(Sizing.of(options).memory // shares, LEAST_SHARE)
+
+
+def counts_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Counts]:
+    return (Counts.from_arrow(batch.select(["key", "count"])) for batch in batches if len(batch))
 
 
 def kept(keys: Strings, wanted: np.ndarray, rows: Rows, rule: Rule) -> np.ndarray:
@@ -102,12 +109,11 @@ def table_of(
     batches: Iterable[pa.RecordBatch], columns: pa.Schema, options: Mapping[str, Any], *selections: Selection
 ) -> pa.Table:
     """Collects the rows for a Python caller, and writes them to the option `output` if it is given."""
-    from cluster.output.parts import write_output
-
     output = checked_output(options, selections, columns)
     table = pa.Table.from_batches(batches, columns)
-    if output is not None:
-        write_output(table.to_batches(), columns, output)
+    with observing(None, progress=False) as observer:
+        for note in [] if output is None else write_output(table.to_batches(), columns, output):
+            observer.note(note)
     return table
 
 

@@ -32,6 +32,7 @@ HEADINGS = {
         "comparing:compare",
         "comparing:collocations",
         "results:sum_",
+        "results:import_",
         "results:rm",
     ],
     "Keeping results current": ["watch:watch", "pipeline:pipeline"],

@@ -43,7 +43,7 @@ def compare(
                 print("--top N shows more; -o FILE or a pipe gets all rows and columns.")
         else:
             emit(found.batches(), COLUMNS, output, found.rows, {})
-    say(f"{counted(found.a.tokens, 'token')} in A, {found.b.tokens:,} in B")
+    say(f"{counted(found.a.tokens, found.a.rule.unit)} in A, {found.b.tokens:,} in B")
 
 
 def collocations(
@@ -63,5 +63,8 @@ def collocations(
     output = checked_output(options, [found.pairs], COLUMNS)
     with noting_refusals(found.pairs):
         batches = (batch for batch in found.batches() if (rows := rows + len(batch)))
-        emit(batches, COLUMNS, output, found.rows, {})
-    say(counted(found.pairs.tokens, "pair") + ("" if rows else ", and no row to print"))
+        if output is None and sys.stdout.isatty():
+            show_figures(batches, found.rows.top)
+        else:
+            emit(batches, COLUMNS, output, found.rows, {})
+    say(counted(found.pairs.tokens, found.pairs.rule.unit) + ("" if rows else ", and no row to print"))

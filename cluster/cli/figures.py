@@ -27,7 +27,7 @@ def show_figures(batches: Iterable[pa.RecordBatch], top: int | None) -> None:
         return
     figures = [name for name, value in rows[0].items() if not isinstance(value, str)]
     names = [*figures, *(name for name in rows[0] if name not in figures)]
-    cells = [[_cell(name, row[name]) for name in names] for row in rows[: None if top else SHOWN_ROWS]]
+    cells = [[_cell(row[name]) for name in names] for row in rows[: None if top else SHOWN_ROWS]]
     lines = columns([names, *cells], right=range(len(figures)))
     width = max(shutil.get_terminal_size().columns, len(lines[0]) + LEAST_ROOM_FOR_TEXT)
     for line in lines:
@@ -37,9 +37,9 @@ def show_figures(batches: Iterable[pa.RecordBatch], top: int | None) -> None:
         print(f"These are the first {SHOWN_ROWS} rows. --top N shows more; -o FILE or a pipe gets all.")
 
 
-def _cell(name: str, value: Any) -> str:
+def _cell(value: Any) -> str:
     if isinstance(value, float):
-        return f"{value:.2%}" if name == "coverage" else f"{value:,.2f}" if not 0 < abs(value) < 0.1 else f"{value:.2g}"
+        return f"{value:,.2f}"
     if isinstance(value, str):
         return value if value == value.strip() != "" else f'"{value}"'
     return f"{value:,}"

@@ -12,7 +12,7 @@ import typer
 from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
-from cluster.options import OutputOptions, Rows, Sizing
+from cluster.options import ImportOptions, OutputOptions, Rows, Sizing
 from cluster.output import write_tsv
 from cluster.output.figures import counted, size_text
 from cluster.output.terminal import columns
@@ -194,6 +194,27 @@ def sum_(
         summed = sum_results(name, parts, replace=replace, memory=budget, progress=progress)
     with noting_refusals(whole := summed.select()):
         say(f"stored {summed.name}: {_figures(whole)}, {summed.catalogue.distinct:,} distinct")
+
+
+def import_(
+    path: Annotated[str, o.Argument(metavar="FILE", help="Keys with their counts, or - for standard input.")],
+    name: Annotated[str, o.declared("name")],
+    replace: o.Replace = False,
+    **options: Unpack[ImportOptions],
+) -> None:
+    """Store a frequency list, so that it can be summed and compared.
+
+    \b
+    cluster import frequencies.csv --name reference
+    sort words.txt | uniq -c | cluster import - --name old
+    cluster import pairs.tsv.gz --name pairs --ngram 2
+    """
+    from cluster.analysis.importing import import_list
+    from cluster.cli.progress import Progress
+
+    with Progress(False) as progress:
+        stored = import_list(path, name, replace=replace, observer=progress, **options)
+    say(f"stored {stored.name}: {_figures(stored.select())}, {stored.catalogue.distinct:,} distinct")
 
 
 def rm(

@@ -10,7 +10,6 @@ from functools import partial
 from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
-from cluster.cli.figures import show_figures
 from cluster.cli.messages import say
 from cluster.errors import ClusterError
 from cluster.model import GroupTotals
@@ -56,8 +55,6 @@ def emit(
             say(note)
     elif sys.stdout is None:
         raise ClusterError("standard output is closed; name a file with -o")
-    elif sys.stdout.isatty() and (rows.columns or "log_likelihood" in schema.names):
-        show_figures(batches, rows.top)
     elif sys.stdout.isatty():
         show_ranking(batches, rows, tallies, totals=totals)
     else:

@@ -157,4 +157,4 @@ class CountSpec:
             raise UsageError("--classes sums single characters; leave out --ngram")
         search, sizing, placement = Search.of(paths, options, texts), Sizing.of(options), Placement.of(options)
         rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
-        return cls(search, rule, reading, rows, sizing, search.placed(placement), sizes)
+        return cls(search, rule, reading, rows, sizing, search.placed(placement), sizes, bool(rows.columns))

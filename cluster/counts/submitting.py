@@ -19,7 +19,7 @@ from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
 from cluster.inputs.filesystems.urls import is_concealed
 from cluster.model import GroupTotals, Job, Observer, Runner
-from cluster.options import Placement, Reading, Rows
+from cluster.options import Placement, Rows
 from cluster.output import write_file
 from cluster.output.overwriting import InputMissing, keep_rows, spare_name, vanished
 from cluster.output.parts import DraftsLost, PartsFolder, check_output, write_folder
@@ -162,7 +162,6 @@ def _take_up(
         recount = "the job kept only the rows to be printed, so it is counted again to be stored whole"
     # Reducers that were given no folder send their rows here.
     whole = name is not None or not (recount or request.drafts_folder)
-    whole = whole or _needs_every_row(submission.shown, request.reading)
     request = request._replace(folder=folder, whole=whole)
     request = request._replace(destination=destination._replace(output=output))
     job.plan = job.plan._replace(destination=str(request.destination))
@@ -220,7 +219,6 @@ def dismiss(job: RemoteJob) -> None:
 def _request(spec: CountSpec, observer: Observer, destination: Destination, *, whole: bool) -> CountRequest:
     search, found, spool, guard = find_input(spec.search, spec.reading, partial(_is_ranking, spec, spec.rows), observer)
     submission = Submission(search, replace(found, sources=[]), spool, spec.rows, guard)
-    whole = whole or _needs_every_row(spec.rows, spec.reading)
     rows, title = Rows() if whole else spec.rows, spec.search.title()
     request = CountRequest(
         found.sources, spec.rule, spec.reading, rows, spec.sizing, title, destination=destination, submission=submission
@@ -228,11 +226,6 @@ def _request(spec: CountSpec, observer: Observer, destination: Destination, *, w
     return request._replace(
         folder=_folder(spec.search.output), whole=whole, sizes=spec.sizes, group_totals=spec.group_totals
     )
-
-
-def _needs_every_row(shown: Rows, reading: Reading) -> bool:
-    """Whether a column needs each group's tokens, which only the sum of all its rows gives."""
-    return shown.has_shares and bool(reading.by)
 
 
 def _folder(output: str | None) -> PartsFolder | None:
@@ -330,18 +323,19 @@ def _collect(
 
 def _shown(request: CountRequest, counted: Counted) -> Iterator[pa.RecordBatch]:
     """Returns the rows to be printed. The job may have kept more."""
-    from cluster.ranking.added_columns import Tokens, tokens_of_groups, with_columns
+    from cluster.ranking.added_columns import with_columns
     from cluster.ranking.filtering import select
     from cluster.ranking.sizes import join_sizes
 
     rankings, shown, grouped = [], _submission(request).shown, bool(request.reading.by)
     for ranking, rule in zip(counted.rankings, request.rule.each(request.sizes), strict=True):
-        tokens: Tokens = {"": counted.tallies.get(f"{TOKENS_OF_SIZE}{rule.window}" if request.sizes else "tokens", 0)}
-        if _needs_every_row(shown, request.reading):
-            ranking, tokens = tokens_of_groups(ranking)
         if request.rows != shown:
             ranking = select(ranking, shown, rule=rule, grouped=grouped)
-        rankings.append(with_columns(ranking, shown.columns, tokens) if shown.columns else ranking)
+        if shown.columns:
+            size = rule.window if request.sizes else None
+            whole = {("", size): counted.tallies.get(f"{TOKENS_OF_SIZE}{size}" if size else "tokens", 0)}
+            ranking = with_columns(ranking, shown.columns, counted.group_totals if grouped else whole, size)
+        rankings.append(ranking)
     return join_sizes(rankings, request.sizes, grouped)
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -14,25 +14,21 @@ from cluster.ranking.counts import Counts
 from cluster.ranking.runs import spilled
 from cluster.ranking.shuffle import pack, partitioned, unpack
 
-_WHAT = "the counts that outgrew --memory"
 
-
-def totals_by_row(chunks: Iterable[Counts], memory: int, depth: int = 0) -> Iterator[np.ndarray]:
-    """Yields the totals for each chunk in turn, once it has read them all."""
-    names, sums, chunks = Names(), np.zeros(0, np.int64), iter(chunks)
-    seen, numbered = SpillBuffer(_WHAT, unpack, memory // 4), _arrays(np.uint32, memory // 4)
-    for chunk in chunks:
-        seen.add(chunk, len(chunk.keys.used) + 16 * len(chunk), pack)
+def totals_by_row(read: Callable[[], Iterable[Counts]], memory: int, depth: int = 0) -> Iterator[np.ndarray]:
+    """Yields the totals for each chunk in turn, once it has read them all. If they outgrow `memory`, it reads again."""
+    names, sums, numbered = Names(), np.zeros(0, np.int64), _arrays(np.uint32, memory // 4)
+    for chunk in read():
         numbers = names.number(chunk.keys.text, chunk.keys.offsets)
-        if names.size > memory // 4 and len(names) > 1:
+        if names.size > memory // 2 and len(names) > 1:
             del names, sums, numbered
-            yield from _by_partition(chain(seen.drain(), chunks), memory, depth + 1)
+            yield from _by_partition(read(), memory, depth + 1)
             return
         if (needed := int(numbers.max(initial=0)) + 1) > len(sums):
             sums = np.pad(sums, (0, needed * 3 // 2 - len(sums)))
         np.add.at(sums, numbers, chunk.counts)
         numbered.add(numbers, numbers.nbytes, lambda array: array.data)
-    seen.close()
+    del names
     for numbers in numbered.drain():
         yield sums[numbers]
 
@@ -53,8 +49,9 @@ def _by_partition(chunks: Iterable[Counts], memory: int, depth: int) -> Iterator
     answers = []
     for buffer in partitions:
         found = _arrays(np.int64)
-        for totals in totals_by_row(buffer.drain(), memory, depth):
+        for totals in totals_by_row(partial(map, buffer.__getitem__, range(len(buffer))), memory, depth):
             found.spill(totals.data)
+        buffer.close()
         answers.append(found.drain())
     rows = places.drain()
     for size, filled in used:
@@ -65,4 +62,4 @@ def _by_partition(chunks: Iterable[Counts], memory: int, depth: int) -> Iterator
 
 
 def _arrays(kind: type[np.integer], memory: int = 0) -> SpillBuffer[np.ndarray]:
-    return SpillBuffer(_WHAT, lambda data: np.frombuffer(data, kind), memory)
+    return SpillBuffer("the counts that outgrew --memory", lambda data: np.frombuffer(data, kind), memory)

@@ -23,11 +23,19 @@ def matching(
     import regex
 
     from cluster.text.backtracking import longest_safe_line
+    from cluster.text.dfa.matching import dfa_for, keep_matches
 
+    # The automaton finds a line's matches, so it is given a pattern that spans the line, and no key with a line end.
+    flags = "(?i)" * pattern.startswith("(?i)")
+    dfa = dfa_for(f"{flags}^(?:{pattern.removeprefix(flags)})$")
     fullmatch, safe = regex.compile(pattern).fullmatch, longest_safe_line(pattern)
     for chunk in filter(len, chunks):
         pulse()
-        longest = int(np.diff(chunk.keys.offsets).max())
+        text, offsets = chunk.keys.used, chunk.keys.offsets - chunk.keys.offsets[0]
+        if dfa and text.min(initial=255) > ord("\r") and (kept := keep_matches(dfa, text, offsets, False)):
+            yield from chunk.take(np.flatnonzero(np.diff(kept[1])).astype(np.uint32))
+            continue
+        longest = int(np.diff(offsets).max())
         # A timeout slows every call, so it is set only where the pattern could run away.
         test = fullmatch if longest <= safe else partial(fullmatch, timeout=TIMEOUT + longest / 1e6)
         try:

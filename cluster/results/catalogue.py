@@ -50,6 +50,7 @@ class Catalogue:
     tables: tuple[str, ...] = ()
     sources: str | None = None
     refusals: str | None = None
+    inputs: str | None = None
 
     def __post_init__(self) -> None:
         names = self.groupings
@@ -61,7 +62,8 @@ class Catalogue:
         return groupings_of(self.by)
 
     def data_files(self) -> list[str]:
-        return list(filter(None, (self.ranking, self.changes, self.index, *self.tables, self.sources, self.refusals)))
+        names = self.ranking, self.changes, self.index, *self.tables, self.sources, self.refusals, self.inputs
+        return list(filter(None, names))
 
     def to_json(self, **more: Any) -> str:
         return json.dumps({"format": FORMAT, **asdict(self), **more}, indent=1) + "\n"

@@ -37,7 +37,7 @@ class Reservation:
     ) -> None:
         """Writes and commits the complete, sorted ranking. `sources` are the files that were read."""
         # Arrow is imported only now, so that the job could start without it.
-        from cluster.results.building import with_ranking, with_refusals, with_sum, with_tables
+        from cluster.results.building import with_inputs, with_ranking, with_refusals, with_sum, with_tables
         from cluster.results.parquet import DataFile
 
         writer, by = self._writer, self._pending.by
@@ -46,6 +46,7 @@ class Reservation:
         catalogue = replace(self._pending, files=len(sources), input_bytes=sum(source.size for source in sources))
         with writer.changing():
             catalogue = with_refusals(writer, catalogue, refusals)
+            catalogue = with_inputs(writer, catalogue, (source.path for source in sources))
             if by is None:
                 writer.commit(with_ranking(writer, catalogue, batches))
             else:

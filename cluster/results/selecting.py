@@ -21,7 +21,7 @@ from cluster.inputs.filesystems.aliases import Aliases
 from cluster.model import GroupTotals
 from cluster.options import Repeated, Rows
 from cluster.ranking import filtering
-from cluster.ranking.added_columns import Tokens, with_columns
+from cluster.ranking.added_columns import with_columns
 from cluster.ranking.summing import Ranked, rank
 from cluster.results.catalogue import describe, groupings_of
 from cluster.results.folders import checked_name, folder_of
@@ -136,7 +136,8 @@ class Selection:
             counts = _reported(counts, SumPhase.ADDING, size, progress)
             ranked = rank(counts, rows, rule=self.rule, grouped=grouped, memory=memory)
         if rows.columns:
-            return replace(ranked, chunks=with_columns(ranked.chunks, rows.columns, self._tokens(grouped)))
+            totals: GroupTotals = self.group_totals() if grouped else {("", None): self.tokens}
+            return replace(ranked, chunks=with_columns(ranked.chunks, rows.columns, totals))
         return ranked
 
     @checked
@@ -162,13 +163,6 @@ class Selection:
             yield from one.batches(grouped)
             for file in one.snapshot.data_files if len(self.results) > 1 else ():
                 file.forget()  # or memory would grow with the number of results
-
-    def _tokens(self, grouped: bool) -> Tokens:
-        tokens = Counter[str]({} if grouped else {"": self.tokens})
-        for one in self.results if grouped else ():
-            index = one.snapshot.index
-            tokens.update(dict(compress(zip(index.names, index.tokens.tolist(), strict=True), one.chosen)))
-        return tokens
 
     def _check(self, rows: Rows, by: tuple[str, ...]) -> None:
         if rows.classes and self.rule.count != "chars":

@@ -70,10 +70,10 @@ class Snapshot:
         return list(map(Refusal, table["name"].to_pylist(), table["reason"].to_pylist()))
 
     def input_paths(self) -> list[str]:
-        """The files that were counted, if it is by file. Only a watch records where they are; others are as given."""
-        if self.catalogue.sources:
-            return list(map(os.fsdecode, self.file(self.catalogue.sources).read()["path"].to_pylist()))
-        return self.index.names if self.catalogue.by == "file" else []
+        """The files that were counted, as far as it records them. A result by file also has their names as given."""
+        listed = self.catalogue.sources or self.catalogue.inputs
+        paths = list(map(os.fsdecode, self.file(listed).read(columns=["path"])["path"].to_pylist())) if listed else []
+        return paths + self.index.names if self.catalogue.by == "file" and not self.catalogue.sources else paths
 
     def find(self, path: str) -> str:
         """Returns a path's stored spelling, or raises an error that says why the result lacks it."""

@@ -49,7 +49,7 @@ def put_escaped(out: U8, text: U8, size: int, escapes: I64) -> int:
 @inline
 def could_be_formula(text: U8, size: int) -> bool:
     start = 0
-    while start < size and text[start] == SPACE:  # which an import may trim
+    while start < size and text[start] in (SPACE, APOSTROPHE):  # an import may trim the one, and ours drops the other
         start += 1
     if start == size:
         return False

@@ -111,7 +111,7 @@ def test_a_disk_that_fills_at_any_step_leaves_a_whole_result(monkeypatch):
                 assert "No space left on device; make room" in str(error)
         outcomes.append(held("books"))
         assert_no_litter("books")
-    assert outcomes == [OLD] * 5 + [NEW]  # three parts, their folder and the catalogue; then the folder again
+    assert outcomes == [OLD] * 6 + [NEW]  # four files, their folder and the catalogue; then the folder again
 
 
 def test_everything_reaches_the_disk_before_the_catalogue_names_it(monkeypatch):
@@ -134,7 +134,7 @@ store("books", {"a": {"new": 1}, "c": {"new": 4}}, replace=True)
 """
 
 
-@pytest.mark.parametrize(("step", "survivor"), [(1, OLD), (4, OLD), (5, NEW)])
+@pytest.mark.parametrize(("step", "survivor"), [(1, OLD), (5, OLD), (6, NEW)])
 def test_a_kill_leaves_a_whole_result_and_the_next_command_tidies(step, survivor):
     store("books", OLD)
     with python(KILLED_AT_STEP, str(step)) as process:

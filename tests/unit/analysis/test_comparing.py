@@ -1,0 +1,185 @@
+"""`compare` and `collocations`, against published values and plain references."""
+
+import math
+import random
+from collections import Counter
+from functools import partial
+from itertools import pairwise
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import cluster
+from cluster import UsageError, cli
+from cluster.analysis import formulas, scoring
+from cluster.analysis.comparing import Comparison
+from cluster.blobs.spill import SpillBuffer
+from cluster.options import Rows, Rule
+from cluster.ranking.filtering import schema
+from cluster.results.reserving import reserve
+from tests.support.stored import ranked, rows_of, sources_of, store
+
+PAIRS = Rule(window=2)
+
+
+def keep(name, counts, rule=None):
+    keys, numbers = zip(*ranked(counts), strict=True)
+    with reserve(name, rule or Rule(), None, replace=True) as held:
+        held.store([pa.record_batch([keys, numbers], schema=schema(Rows(), False))], sources_of([name]))
+
+
+def g2(cells):
+    return 2 * sum(observed * math.log(observed / expected) for observed, expected in cells if observed)
+
+
+def compared(a, b):
+    total_a, total_b = sum(a.values()), sum(b.values())
+
+    def row(x, y):
+        share = (x + y) / (total_a + total_b)
+        ratio = math.log2((x or 0.5) / total_a / ((y or 0.5) / total_b))
+        return x, y, x * 1e6 / total_a, y * 1e6 / total_b, g2([(x, share * total_a), (y, share * total_b)]), ratio
+
+    return {key: row(a.get(key, 0), b.get(key, 0)) for key in a | b}
+
+
+def associated(pairs, gap=" "):
+    """`pairs` maps two words to their count."""
+    firsts, seconds, total = Counter(), Counter(), sum(pairs.values())
+    for (first, second), count in pairs.items():
+        firsts[first] += count
+        seconds[second] += count
+
+    def row(o, r, c):
+        observed = [o, r - o, c - o, total - r - c + o]
+        expected = [x * y / total for x in (r, total - r) for y in (c, total - c)]
+        likelihood, dice = g2(zip(observed, expected, strict=True)), 14 + math.log2(2 * o / (r + c))
+        return o, math.log2(o / expected[0]), (o - expected[0]) / math.sqrt(o), likelihood, dice
+
+    return {gap.join(pair): row(count, firsts[pair[0]], seconds[pair[1]]) for pair, count in pairs.items()}
+
+
+def check(table, expected, column="log_likelihood"):
+    rows = {key: rest for key, *rest in rows_of(table)}
+    assert len(table) == len(expected) and rows.keys() == expected.keys()
+    for key, row in expected.items():
+        assert all(math.isclose(x, y, abs_tol=1e-7) for x, y in zip(rows[key], row, strict=True)), key
+    order = list(zip((-score for score in table[column].to_pylist()), rows, strict=True))
+    assert order == sorted(order)
+
+
+@pytest.mark.parametrize(
+    ("measure", "count", "first", "second", "published"),
+    [
+        ("t_score", 8, 15_828, 4_675, 0.999932),
+        ("log_likelihood", 150, 12_593, 932, 1291.319057),
+        ("pmi", 20, 42, 20, 18.377968),
+    ],
+)
+def test_the_values_that_manning_and_schuetze_publish(measure, count, first, second, published):
+    total = 14_307_668
+    keep("p", {"x y": count, "x z": first - count, "z y": second - count, "z z": total - first - second + count}, PAIRS)
+    [row] = cluster.collocations("p", match="x y").to_pylist()
+    assert row[measure] == pytest.approx(published, abs=1e-6)
+    columns = (pa.array([value]) for value in (count, first, second))
+    assert getattr(formulas, measure)(*columns, total).tolist() == [row[measure]]
+
+
+def test_a_rare_pair_in_a_huge_corpus_keeps_its_digits():
+    total = 10**15
+    assert formulas.log_likelihood([1], [1], [1], total)[0] == pytest.approx(2 * (math.log(total) + 1), rel=1e-12)
+
+
+counts = st.dictionaries(st.text("ab\0é ", min_size=1, max_size=3), st.integers(1, 4), min_size=1)
+
+
+@settings(max_examples=25)
+@given(counts, counts, st.integers(1, 5))
+def test_compare_matches_a_plain_reference(a, b, top):
+    keep("a", a, Rule("lines"))
+    keep("b", b, Rule("lines"))
+    check(table := cluster.compare("a", "b"), compared(a, b))
+    assert cluster.compare("a", "b", top=top) == table.slice(0, top)
+    leads = [(row, row[1] * sum(b.values()) - row[2] * sum(a.values())) for row in rows_of(table)]
+    sides = [[row for row, lead in leads if sign * lead > 0][:top] for sign in (1, -1)]
+    assert list(map(rows_of, Comparison("a", "b", {}).keywords(top))) == sides
+
+
+def test_huge_counts_stay_exact():
+    a, b = {"x": 2**61 + 1, "y": 2**30, "z": 2**30 - 1}, {"x": 3, "y": 2**31, "w": 2**62}
+    keep("a", a)
+    keep("b", b)
+    assert {row[:3] for row in rows_of(cluster.compare("a", "b"))} == {(k, a.get(k, 0), b.get(k, 0)) for k in a | b}
+
+
+def test_filters_choose_rows_but_leave_the_totals(tmp_path):
+    files = {"d/1": {"the": 9, "tea": 2, "t": 1}, "d/2": {"tea": 1, "owl": 4}, "e": {"the": 1, "tin": 3, "tea": 1}}
+    store("r", files)
+    expected = compared({"the": 9, "tea": 3, "t": 1, "owl": 4}, files["e"])
+    table = cluster.compare(["r:d/1", "r:d/2"], "r:e", stopwords=["The"], match="t.*", min_count=3)
+    check(table, {key: expected[key] for key in ("tea", "tin")})
+    assert cluster.compare("r:d/*", "r:e", output=tmp_path / "o.parquet") == pq.read_table(tmp_path / "o.parquet")
+
+
+@settings(max_examples=20)
+@given(st.lists(st.sampled_from(["a", "b", "ab", "é"]), min_size=2), st.sampled_from(["pmi", "t_score", "count"]))
+def test_collocations_match_a_plain_reference(words, column):
+    pairs = Counter(pairwise(words))
+    keep("p", {" ".join(pair): count for pair, count in pairs.items()}, PAIRS)
+    expected = associated(pairs)
+    check(cluster.collocations("p", sort=column), expected, column)
+    some = {key: row for key, row in expected.items() if "a" in key.split() and "b" not in key.split() and row[0] > 1}
+    check(cluster.collocations("p", with_word="A", stopwords=["b"], min_count=2), some)
+
+    bags = Counter(" ".join(sorted(pair)) for pair in pairs.elements())
+    keep("p", bags, Rule(window=2, bag=True))
+    both_ways = associated(pairs + Counter(pair[::-1] for pair in pairs.elements()))
+    check(cluster.collocations("p"), {key: (count, *both_ways[key][1:]) for key, count in bags.items()})
+
+    text = " ".join(words)
+    pairs = Counter(pairwise(text))
+    keep("p", {"".join(pair): count for pair, count in pairs.items()}, Rule("chars", window=2))
+    check(cluster.collocations("p", with_word=" "), {k: row for k, row in associated(pairs, "").items() if " " in k})
+
+
+def test_more_keys_than_memory_holds_give_the_same_rows(monkeypatch):
+    monkeypatch.setattr(scoring, "LEAST_SHARE", 4 << 20)
+    spills = []
+    monkeypatch.setattr(SpillBuffer, "spill", lambda *given, real=SpillBuffer.spill: spills.append(1) or real(*given))
+    rng = random.Random(1)
+    for name in "ab":
+        keys = (f"w{rng.randrange(40_000)} w{int(rng.paretovariate(0.3))}" for _ in range(40_000))
+        keep(name, Counter(keys), PAIRS)
+    for ask in partial(cluster.compare, "a", "b"), partial(cluster.collocations, ["a", "b"]):
+        spills.clear()
+        whole = ask()
+        assert not spills and ask(memory="1M") == whole and spills
+
+
+def test_what_cannot_be_scored_is_refused():
+    keep("words", {"a": 1})
+    keep("spaced", {"a b": 2, "new york city": 1}, Rule(pattern=r"[a-z ]+", window=2))
+    keep("pairs", {"a b": 1}, PAIRS)
+    store("files", {"full": {"a": 1}, "empty": {}})
+    for call, says in [
+        (lambda: cluster.compare("words", "pairs"), "different rules"),
+        (lambda: cluster.compare("words", "files:empty"), "second part has no tokens"),
+        (lambda: cluster.collocations("words"), "no pairs.*ngram=2"),
+        (lambda: cluster.collocations("spaced"), "'new york city' can be split"),
+        (lambda: cluster.collocations("pairs", with_word="a b"), "one token"),
+        (lambda: cluster.collocations("pairs", sort="dice"), "log_dice"),
+    ]:
+        with pytest.raises(UsageError, match=says):
+            call()
+
+
+def test_a_terminal_shows_the_keywords_of_both_sides(capsys, monkeypatch):
+    keep("a", {"x": 900, "y": 90, "\x1b[2J": 50}, Rule("lines"))
+    keep("b", {"x": 9000, "y": 1, "z": 3}, Rule("lines"))
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    assert cli.run(["compare", "a", "b", "--top", "2"]) == 0
+    last_words = [line.split()[-1] for line in capsys.readouterr().out.splitlines() if line]
+    assert last_words == ["a", "key", "y", r"\x1b[2J", "b", "key", "x", "z"]

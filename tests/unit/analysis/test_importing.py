@@ -1,0 +1,101 @@
+"""`import` reads frequency lists as people save them, or says why not and stores nothing."""
+
+import pytest
+
+import cluster
+from cluster import ClusterError, cli
+from tests.support.stored import rows_of
+
+TEA = [("tea", 1205), ("café", 2), ("1984", 1)]
+TEXT = 'The tea, the "Tea" and =1+1 \'=a -b - c:\\new\\\ttab 東京の夜 U.S.A. don’t count 12\n  12 a,b;c\r\n'
+
+
+def imported(tmp_path, name, content, **options):
+    (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return rows_of(cluster.import_list(tmp_path / name, "list", **options).table())
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.txt", "tea 1200\nTea  5\n\ncafe\u0301 2 \n1984 1\nnone 0"),
+        ("a.txt", "   1205 tea\n      1 1984\n      2 CAFÉ\n     40 \n"),
+        ("a", "\ufeffword frequency\r\ntea 1,205\r\ncafé 2\r\n1984 1\r\n"),
+        ("a.txt", "1205\ttea\n2\tcafé\n1\t1984\n".encode("utf-16")),
+        ("a.tsv", '"Rank"\t"Word"\t"Freq"\n1\t"tea"\t1205\n2\t"café"\t2\t\n3\t"1984"\t1\n'),
+        ("a.csv", "tea,1205\ncafé,2.0\n1984,1\n"),
+        ("a.csv", "My list;;\n;;\nMot;Count;\ntea;1.205;\n;;\ncafé;2;\n1984;1;\n"),
+        ("a.csv", ',word,count\n0,tea,"1,205"\n1,café,2\n2,1984,1\n'),
+        ("a.json", '[{"term": "tea", "n": 1205}, {"term": "café", "n": 2}, {"term": 1984, "n": 1}]'),
+    ],
+)
+def test_common_lists(tmp_path, name, content):
+    assert imported(tmp_path, name, content) == TEA
+
+
+RULES = [{}, {"bag": 2}, {"tokens": "whitespace", "keep_case": True, "ngram": 2}, {"count": "chars"}]
+RULES += [{"count": "lines"}, {"pattern": r"[A-Z]\w+ ?\w*"}]
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_all_that_we_write_comes_back(tmp_path, rule):
+    cluster.count(texts=[TEXT], name="counted", **rule)
+    for name in "o.tsv", "o.txt.gz", "o.csv", "o.jsonl.zst", "o.parquet", "o/":
+        assert cli.run(["show", "counted", "-o", f"{tmp_path}/{name}"]) == 0
+        back = cluster.import_list(f"{tmp_path}/{name}", "back", replace=True, **rule)
+        assert back.table() == cluster.result("counted").table(), name
+
+
+def test_groups_and_added_columns_are_summed_and_left_out(tmp_path):
+    records = [{"text": "a b", "who": "x"}, {"text": "a", "who": "y"}]
+    cluster.count(records, by="who", columns="rank,coverage", output=tmp_path / "o.csv")
+    assert rows_of(cluster.import_list(tmp_path / "o.csv", "back").table()) == [("a", 2), ("b", 1)]
+
+
+def test_keys_take_the_form_that_a_count_would_give(tmp_path, caplog):
+    assert imported(tmp_path, "a", "re-use 3\nUse, 1\n-- 7\nDon’t 1\n") == [("use", 4), ("re", 3), ("don't", 1)]
+    assert "left out 1 row" in caplog.text and "each word of 1 row" in caplog.text
+    assert imported(tmp_path, "b", "2 York New\n1 new  york\n", bag=2, replace=True) == [("new york", 3)]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "says", "advice", "rows"),
+    [
+        ("a", "tea 5\n\nowl five\nend 1\n", "line 3: 'five' is not a count", {"lenient": True}, "tea 5 end 1"),
+        ("a", "tea 5\nowl\n", "line 2", {"lenient": True}, "tea 5"),
+        ("a", "tea\t5\nowl\t1\t2\n", "line 2: it is not one key", {"lenient": True}, "tea 5"),
+        ("a", "tea 5\nowl -1\n", "line 2: '-1'", {"lenient": True}, "tea 5"),
+        ("a.csv", "word,count\n\ntea,5\nowl,2.5\n", "line 4: '2.5'", {"lenient": True}, "tea 5"),
+        ("a.csv", "mot,nombre\ntea,5\n", "line 1: .*header='yes'", {"header": "yes"}, "tea 5"),
+        ("a.jsonl", '{"key": "tea", "count": 5}\n{"count": 2}\n', "line 2", {"lenient": True}, "tea 5"),
+        ("a", "new york 5\n", "line 1: 'new york' has 2 words.*ngram=2", {"ngram": 2}, "new york 5"),
+        ("a", "7 5\n8 1\n", "starts and ends with a number", {"count_column": "2"}, "7 5 8 1"),
+        ("a", "1 tea 5\n", "starts and ends with a number", {"key_column": "2", "count_column": "3"}, "tea 5"),
+        ("a.tsv", "7\t5\n", "which is the key", {"count_column": "1"}, "5 7"),
+        ("a.tsv", "tea\t1999\t5\n", "2: '1999'.*count_column", {"count_column": "3"}, "tea 5"),
+        ("a.tsv", "tea\tnoun\t5\n", "key_column", {"key_column": "1", "count_column": "3"}, "tea 5"),
+        ("a.txt", "tea,5\nowl,2\n", "separator", {"separator": ","}, "tea 5 owl 2"),
+        ("a.csv", "tea,5\nowl,2\nTotal,7\n", "line 3: .*total of the rows above", {"lenient": True}, "tea 5 owl 2"),
+        ("a", b"caf\xe9 5\n", "line 1: not valid UTF-8", {"encoding": "cp1252"}, "café 5"),
+    ],
+)
+def test_a_fault_is_named_and_its_advice_works(tmp_path, name, content, says, advice, rows):
+    with pytest.raises(ClusterError, match=f"{name}: .*{says}"):
+        imported(tmp_path, name, content)
+    assert cluster.list_results() == []
+    assert " ".join(f"{key} {count}" for key, count in imported(tmp_path, name, content, **advice)) == rows
+
+
+@pytest.mark.parametrize("content", ["", "word count\n", "a 1.500\nb 2.250\n", f"a {10**18 - 1}\n" * 10])
+def test_a_list_without_usable_counts_replaces_nothing(tmp_path, content):
+    imported(tmp_path, "a", "tea 5\n")
+    with pytest.raises(ClusterError):
+        imported(tmp_path, "a", content, replace=True)
+    assert rows_of(cluster.result("list").table()) == [("tea", 5)]
+
+
+def test_a_long_list_is_read_to_its_end(tmp_path):
+    lines = "".join(f"w{number % 50_000} 1\n" for number in range(150_000))
+    assert {count for _, count in imported(tmp_path, "a", lines, memory="1M")} == {3}
+    with pytest.raises(ClusterError, match="line 150001"):
+        imported(tmp_path, "a", lines + "1 w\n", replace=True)
