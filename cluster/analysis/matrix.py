@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 from cluster.analysis.jobs import Analysis, call
+from cluster.analysis.sparse import Cells, join
 from cluster.arguments import checked
 from cluster.counts.request import Search
 from cluster.errors import ClusterError
@@ -19,8 +20,6 @@ from cluster.output.progress import observing
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
-
-    from cluster.analysis.sparse import Cells
 
 CELLS, HEIGHT = range(2)  # a task's partitions: its blocks; and its number of rows, with whether the first is shared
 
@@ -43,7 +42,7 @@ def matrix(
     """
     analysis, search = Matrix.of(options), Search.of(paths, options, texts)
     with observing(observer, progress) as shown:
-        return call(analysis, search, options, shown, lambda done: done.value if done else analysis.joined([], 0))
+        return call(analysis, search, options, shown, lambda done: done.value if done else join([], 0, Rows()))
 
 
 @dataclass(frozen=True)
@@ -67,24 +66,9 @@ class Matrix(Analysis[tuple["csr_matrix", list[str]]]):
         return [Stage("map", "cluster.analysis.vectorizing:matrix_task", maps, self, keep=True)]
 
     def collect(self, job: Job, outcome: Outcome, earlier: object) -> tuple[csr_matrix, list[str]]:
-        from cluster.analysis.sparse import Cells
-
         blocks, height = list[Cells](), 0
         for task, blob in enumerate(list(job.read("map", HEIGHT))):
             own, continues = struct.unpack("<2q", blob)
             blocks += [Cells.decode(block, height - continues) for block in job.read("map", CELLS, task)]
             height += own - continues
-        return self.joined(blocks, height)
-
-    def joined(self, blocks: list[Cells], height: int) -> tuple[csr_matrix, list[str]]:
-        """Returns the result for all the job's blocks, which it takes out of the list."""
-        from cluster import arrow
-        from cluster.analysis.sparse import join, kept_columns
-
-        matrix, vocabulary, windows = join(blocks, height)
-        keys, rows = vocabulary.to_arrow(), self.rows
-        blocks.clear()
-        if rows != Rows():
-            kept = kept_columns(matrix, windows, getattr(rows, "min_documents", 1), rows.min_count, rows.top)
-            matrix, keys = matrix[:, kept], keys.take(arrow.from_integers(kept))
-        return matrix, keys.to_pylist()
+        return join(blocks, height, self.rows)

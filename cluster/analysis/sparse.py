@@ -4,23 +4,27 @@ from __future__ import annotations
 
 import io
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cluster import config, native
+from cluster import arrow, config, native
 from cluster.analysis import kernels
-from cluster.hashtable.kernels import END, ENTRIES, ENTRY_WORDS
+from cluster.hashtable.kernels import END, ENTRY_WORDS, SLACK
 from cluster.hashtable.names import Names
 from cluster.model import Blob
+from cluster.options import Rows
 from cluster.ranking import kernels as ranking_kernels
-from cluster.ranking.counts import Strings, build_listed
+from cluster.ranking.counts import Strings
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
+
+_KEYS_AT_ONCE = 1 << 14  # that become Python's strings, while other threads wait to call their next kernel
+
+_United = tuple[Strings, list[np.ndarray]]  # the keys of some blocks, and for each block its keys' places among them
 
 
 class Cells(NamedTuple):
@@ -30,76 +34,94 @@ class Cells(NamedTuple):
     runs: np.ndarray  # a row, and how many cells in turn are in it
     columns: np.ndarray  # places among the keys
     counts: np.ndarray
-    keys: Strings
+    keys: Strings  # in code point order
 
     @classmethod
     def of(cls, window: int, runs: np.ndarray, numbers: np.ndarray, counts: np.ndarray, names: Names) -> Cells:
         """Makes a block whose cells' keys have these `numbers` in a set of names."""
-        keys, places = _listed(names, names.listed())
+        items, work = names.listed(), np.empty(ranking_kernels.SORT_WORDS, np.int64)
+        native.load(ranking_kernels.__name__).sort_names(items, np.empty_like(items), len(items), work)
+        keys, places = Strings.unfilled(len(items), names.size), np.empty(names.state[END] // ENTRY_WORDS, np.uint32)
+        native.load(kernels.__name__).list_keys(names.state, items, len(items), *keys, places)
         return cls(window, runs, places.take(numbers // ENTRY_WORDS), counts, keys)
 
     def encode(self) -> Blob:
-        stream = io.BytesIO()
-        for numbers in np.array(self.window), self.runs, self.columns, self.counts, *self.keys:
+        stream, (offsets, text) = io.BytesIO(), self.keys
+        for numbers in np.array(self.window), self.runs, self.columns, self.counts, offsets:
             np.save(stream, numbers.astype(np.min_scalar_type(numbers.max()), copy=False))
+        stream.write(text[: offsets[-1]].data)
+        stream.write(bytes(SLACK))
         return stream.getvalue()
 
     @classmethod
     def decode(cls, blob: Blob, above: int) -> Cells:
         """Reads a block of a task that has so many rows `above` its own."""
         stream = io.BytesIO(blob)
-        window, runs, columns, counts, offsets, text = (np.load(stream) for _ in range(6))
-        return cls(int(window), runs + np.array([above, 0]), columns, counts, Strings(offsets.astype(np.int64), text))
+        window, runs, columns, counts, offsets = (np.load(stream) for _ in range(5))
+        keys = Strings(offsets.astype(np.int64), np.frombuffer(stream.read(), np.uint8))
+        return cls(int(window), runs + np.array([above, 0]), columns, counts, keys)
 
 
-def join(blocks: Sequence[Cells], height: int) -> tuple[csr_matrix, Strings, np.ndarray]:
-    """Returns the whole matrix, its columns' keys in code point order, and the size of each one's window."""
+def join(blocks: Sequence[Cells], height: int, wanted: Rows) -> tuple[csr_matrix, list[str]]:
+    """Returns the matrix, and its columns' keys: those that a ranking would show, but in code point order."""
+    with ThreadPoolExecutor(config.cores() + 1) as pool:
+        keys, places = _all_keys(blocks, pool)
+        strings = keys.to_arrow()
+        building = pool.submit(_matrix, blocks, places, (height, len(strings)), pool)
+        if wanted == Rows():
+            starts = range(0, len(strings), _KEYS_AT_ONCE)
+            vocabulary = [key for start in starts for key in strings.slice(start, _KEYS_AT_ONCE).to_pylist()]
+            return building.result(), vocabulary
+        matrix, windows = building.result(), np.zeros(len(strings), np.uint8)
+    for block, own_places in zip(blocks, places, strict=True):
+        windows[own_places] = block.window
+    kept = _kept_columns(matrix, windows, wanted)
+    return matrix[:, kept], strings.take(arrow.from_integers(kept)).to_pylist()
+
+
+def _all_keys(blocks: Sequence[Cells], pool: Executor) -> _United:
+    parts = [(block.keys, [np.arange(len(block.keys.offsets) - 1, dtype=np.uint32)]) for block in blocks]
+    while len(parts) > 1:
+        parts = [*pool.map(_unite, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
+    return parts[0] if parts else (Strings.blank(0), [])
+
+
+def _unite(first: _United, second: _United) -> _United:
+    (a, a_blocks), (b, b_blocks) = first, second
+    a_places, b_places = (np.empty(len(keys.offsets) - 1, np.uint32) for keys in (a, b))
+    out = Strings.unfilled(len(a_places) + len(b_places), a.offsets[-1] + b.offsets[-1] + SLACK)
+    size = native.load(kernels.__name__).unite(*a, len(a_places), a_places, *b, len(b_places), b_places, *out)
+    return Strings(out.offsets[: size + 1], out.text), [*map(a_places.take, a_blocks), *map(b_places.take, b_blocks)]
+
+
+def _matrix(
+    blocks: Sequence[Cells], places: Sequence[np.ndarray], shape: tuple[int, int], pool: Executor
+) -> csr_matrix:
     from scipy.sparse import csr_matrix
 
-    names, compiled = Names(), native.load(kernels.__name__)
-    numbers = [names.number(block.keys.text, block.keys.offsets) for block in blocks]
-    items, work = names.listed(), np.empty(ranking_kernels.SORT_WORDS, np.int64)
-    native.load(ranking_kernels.__name__).sort_names(items, np.empty_like(items), len(items), work)
-    keys, places = _listed(names, items)
-
-    windows, lengths = np.zeros(len(names), np.uint8), np.zeros(height, np.int64)
+    compiled, lengths = native.load(kernels.__name__), np.zeros(shape[0], np.int64)
     for block in blocks:
         np.add.at(lengths, *block.runs.T)
     starts = np.concatenate([[0], np.cumsum(lengths)])
     columns, counts, ends = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.int64), starts.copy()
-    for block, own_numbers in zip(blocks, numbers, strict=True):
-        own_places = places.take(own_numbers // ENTRY_WORDS)
-        windows[own_places] = block.window
+    for block, own_places in zip(blocks, places, strict=True):
         cells = block.columns.astype(np.uint32, copy=False), block.counts.astype(np.int64)
         compiled.append_runs(block.runs, len(block.runs), *cells, own_places, ends, columns, counts)
 
-    def sort(rows: tuple[int, int]) -> None:  # several times as fast as SciPy's
+    def sort(rows: tuple[int, int]) -> None:  # SciPy would sort them too, on one thread
         work = np.empty(kernels.DIGITS + 2 * lengths[slice(*rows)].max(initial=0), np.int64)
-        compiled.sort_rows(starts[rows[0] :], rows[1] - rows[0], len(names), columns, counts, work)
+        compiled.sort_rows(starts[rows[0] :], rows[1] - rows[0], shape[1], columns, counts, work)
 
-    with ThreadPoolExecutor(threads := config.cores()) as pool:
-        list(pool.map(sort, pairwise(height * part // threads for part in range(threads + 1))))
-    matrix = csr_matrix((counts, columns.view(np.int32), starts), shape=(height, len(names)))
+    list(pool.map(sort, pairwise(np.linspace(0, shape[0], config.cores() + 1, dtype=np.int64))))
+    matrix = csr_matrix((counts, columns.view(np.int32), starts), shape=shape)
     matrix.sum_duplicates()
-    return matrix, keys, windows
+    return matrix
 
 
-def kept_columns(
-    matrix: csr_matrix, windows: np.ndarray, min_documents: int, min_count: int, top: int | None
-) -> np.ndarray:
-    """Returns, in order, the columns whose keys a count with these options would print."""
-    totals = np.asarray(matrix.sum(axis=0)).ravel()
-    kept = np.flatnonzero((matrix.getnnz(axis=0) >= min_documents) & (totals >= min_count))
+def _kept_columns(matrix: csr_matrix, windows: np.ndarray, wanted: Rows) -> np.ndarray:
+    totals, top = np.asarray(matrix.sum(axis=0)).ravel(), wanted.top
+    kept = np.flatnonzero((matrix.getnnz(axis=0) >= getattr(wanted, "min_documents", 0)) & (totals >= wanted.min_count))
     if top is None:
         return kept
     ranked = kept[np.argsort(-totals[kept], kind="stable")]
     return np.sort(np.concatenate([kept[:0], *(ranked[windows[ranked] == size][:top] for size in np.unique(windows))]))
-
-
-def _listed(names: Names, items: np.ndarray) -> tuple[Strings, np.ndarray]:
-    """Returns the names as `items` lists them, and their places there, indexed by their numbers over ENTRY_WORDS."""
-    places = np.empty(names.state[END] // ENTRY_WORDS + 1, np.uint32)
-    places[(items[:, 1] - names.state[ENTRIES]) // (8 * ENTRY_WORDS)] = np.arange(len(items))
-    # A chunk of the set's own size has room for all of them.
-    chunks = build_listed(partial(native.load(ranking_kernels.__name__).export_rows, 0), items, False, names.size)
-    return next(chunks).keys if len(items) else Strings.blank(0), places
