@@ -17,6 +17,7 @@ from cluster.counts.searching import NothingCounted, check_schemas, find_input, 
 from cluster.errors import InputRefused, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
+from cluster.inputs.filesystems.urls import shown
 from cluster.model import Job, JobKind, Observer, Outcome, Plan, Source, Stage, Task
 from cluster.options import Placement, Reading, Sizing
 from cluster.output.overwriting import InputMissing, OutputGuard, keep_rows, vanished
@@ -85,7 +86,7 @@ class AnalysisRequest(NamedTuple):
     spool: Spool
     guard: OutputGuard
     title: str
-    options: str  # as Plan.options
+    output: str | None
 
     @property
     def kind(self) -> JobKind:
@@ -103,7 +104,7 @@ def run(
     with runners.connect(search.placed(placement), observer) as runner, ExitStack() as stack:
         title = f"{analysis.kind} {search.title()}"
         _, found, spool, guard = find_input(search, analysis.reading, analysis.is_earlier_output, observer)
-        request = AnalysisRequest(analysis, found, spool, guard, title, shlex.join(["-o", output] if output else []))
+        request = AnalysisRequest(analysis, found, spool, guard, title, output)
         # A matrix exists only in the program that asked for it.
         jobs = stack.enter_context(Lifecycle(runner, spool, resumable=analysis.kind is not JobKind.MATRIX))
         yield _finish(stack, jobs, request, None, observer, output, began)
@@ -188,8 +189,10 @@ def _maps(jobs: Lifecycle, analysis: Analysis[Any], sources: Sequence[Source]) -
 
 def _plan(request: AnalysisRequest, maps: Sequence[Task]) -> Plan:
     stored = request if request.analysis.stops_early else request._replace(found=replace(request.found, sources=[]))
-    stages = request.analysis.stages(maps)
-    return Plan(stages, request.title, stored, options=request.options, spool=request.spool.folder)
+    plan = Plan(request.analysis.stages(maps), request.title, stored, spool=request.spool.folder)
+    if request.output is None:
+        return plan
+    return plan._replace(options=shlex.join(["-o", request.output]), destination=shown(request.output))
 
 
 def _in_rounds(

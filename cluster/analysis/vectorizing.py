@@ -1,4 +1,4 @@
-"""The map task of `matrix`. It counts with each document as a group, and sends the cells in blocks of sparse rows."""
+"""The map task of `matrix`. It counts with each document as a group, and sends the cells in blocks."""
 
 from __future__ import annotations
 
@@ -17,7 +17,6 @@ from cluster.ranking.row_filter import RowFilter
 from cluster.text.counting import TextCounter
 from cluster.text.sink import Documents, Sinks
 
-_TABLE_MEMORY = 32 * config.MIB  # a document's keys need no more, and a larger table would leave the processor's cache
 _BYTES_PER_CELL = 40  # while its block is put together
 _MOST_HELD = 128 * config.MIB
 _SHIFTS = 7 * np.arange(8)  # a group's name is its row in eight digits of seven bits, which makes it text
@@ -33,7 +32,7 @@ def matrix_task(context: TaskContext) -> None:
     memory = matrix.sizing.memory // (2 * len(rules))
     blocks = [_BlockWriter(context, rule, matrix.stopwords, memory) for rule in rules]
     counters = [
-        TextCounter(rule, grouped=True, memory=min(memory, _TABLE_MEMORY), emit=block.add)
+        TextCounter(rule, grouped=True, memory=memory, emit=block.add)
         for rule, block in zip(rules, blocks, strict=True)
     ]
     sink = _RowNamer(counters)
