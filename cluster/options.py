@@ -92,6 +92,15 @@ class RuleOptions(TypedDict, total=False):
     within_sentences: Annotated[bool, Option("Keep phrases and bags within sentences.")]
 
 
+@option_group("Result")
+class DocumentOptions(TypedDict, total=False):
+    documents: Annotated[bool, Option("Add the column documents: how many records or files hold the key.")]
+
+
+class CounterOptions(RuleOptions, DocumentOptions, total=False):
+    """The options of a watched counter."""
+
+
 @checked
 @dataclass(frozen=True)
 class Rule(Settings):
@@ -106,6 +115,7 @@ class Rule(Settings):
     within_lines: bool = False
     within_sentences: bool = False
     tokenizer: File = None  # a TokenizerFile, once the rule is built
+    documents: bool = False  # whether those that hold a key are counted too; it changes no key and no count
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -135,7 +145,7 @@ class Rule(Settings):
     def as_options(self) -> dict[str, Any]:
         options = super().as_options()
         options |= {"ngram": None, "bag": None, "bag" if self.bag else "ngram": options.pop("window")}
-        return {name: options[name] for name in RuleOptions.__annotations__}
+        return {name: options[name] for name in CounterOptions.__annotations__}
 
     def normalized(self) -> Self:
         """Returns the rule without the settings that change nothing, so that rules which count alike are equal."""
@@ -280,7 +290,8 @@ class RowFilterOptions(TypedDict, total=False):
 
 
 @option_group("Result")
-class RowOptions(GroupOptions, RowFilterOptions, total=False):
+class RowOptions(GroupOptions, RowFilterOptions, DocumentOptions, total=False):
+    min_documents: Annotated[int | None, Option("Print only rows that N documents hold, or more.", "N", range=(0,))]
     columns: Annotated[Repeated, Option("Add some of rank,per_million,coverage.", "NAMES")]
     totals: Annotated[bool, Option("Print only the sum of the counts, for each group with --by.")]
     classes: Annotated[bool, Option("Sum characters into upper, lower, digit, punctuation, space, other.")]
@@ -297,6 +308,8 @@ class Rows(Settings):
     classes: bool = False
     match: str | None = None
     columns: tuple[str, ...] = ()
+    min_documents: int = 0
+    documents: bool = field(default=False, compare=False)  # it adds a column, but chooses no rows
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -308,11 +321,17 @@ class Rows(Settings):
             require_choice("--columns", name, ADDED_COLUMNS)
         if names and self.totals:
             raise UsageError("--columns describes keys, and --totals prints none; leave one of them out")
+        if self.documents and (self.totals or self.classes):
+            raise UsageError(
+                f"{'--totals' if self.totals else '--classes'} adds up keys, and their documents can't be added; leave "
+                "out --documents and --min-documents, and for the number of documents see `cluster stats`"
+            )
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
         """Leaves the stop words for the caller to load, since that needs the rule."""
-        return super().of({**options, "stopwords": None})
+        documents = options.get("documents") or options.get("min_documents") is not None
+        return super().of({**options, "stopwords": None, "documents": documents})
 
 
 @option_group("Work")
@@ -429,6 +448,10 @@ class InputOptions(FilterOptions, ReadingOptions, total=False):
 
 class JobOptions(RuleOptions, InputOptions, SizingOptions, PlacementOptions, total=False):
     """The options of any job that reads files and cuts them into words."""
+
+
+class WatchOptions(JobOptions, DocumentOptions, total=False):
+    """The options of `cluster watch`."""
 
 
 @option_group("Files")

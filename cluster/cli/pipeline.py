@@ -12,7 +12,7 @@ from cluster import watch
 from cluster.cli import options as o
 from cluster.cli.watch import Disk
 from cluster.errors import UsageError
-from cluster.options import InputOptions, Reading, Rule, RuleOptions
+from cluster.options import CounterOptions, InputOptions, Reading, Rule
 from cluster.output import printable
 from cluster.output.figures import counted
 from cluster.output.terminal import columns
@@ -127,7 +127,7 @@ _forward(watch.remove_folder, "Remove a folder; its files leave the results.", I
 def add_counter(
     name: Counter,
     link: Annotated[list[str] | None, o.Option("--link", metavar="INPUT", help="Link this input to it.")] = None,
-    **options: Unpack[RuleOptions],
+    **options: Unpack[CounterOptions],
 ) -> None:
     """Add a rule, which keeps the result of its name.
 

@@ -117,7 +117,9 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     from cluster.results.exporting import checked_output
     from cluster.results.selecting import selection
 
-    chosen, layout = selection(parts), split_schema(schema(rows, bool(by)), by)
+    chosen = selection(parts)
+    rows = chosen.with_documents(rows, by)
+    layout = split_schema(schema(rows, bool(by)), by)
     output = checked_output(options, [chosen], layout)
     rows = replaced(rows, stopwords=load_stopwords(options["stopwords"], chosen.rule, chosen.rule_version))
     with _progress() as progress:
@@ -126,6 +128,8 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
         batches = (split_groups(batch, by) for batch in ranked.chunks)
         totals = chosen.group_totals() if by and output is None and sys.stdout.isatty() else None
         emit(batches, layout, output, rows, {"tokens": ranked.tokens, "distinct": ranked.distinct}, totals)
+    if not (rows.totals or rows.classes):
+        chosen.note_lost_documents(by, say)
     say(_figures(chosen))
 
 
@@ -191,7 +195,7 @@ def sum_(
     from cluster.results.summing import sum_results
 
     with _progress() as progress:
-        summed = sum_results(name, parts, replace=replace, memory=budget, progress=progress)
+        summed = sum_results(name, parts, replace=replace, memory=budget, progress=progress, note=say)
     with noting_refusals(whole := summed.select()):
         say(f"stored {summed.name}: {_figures(whole)}, {summed.catalogue.distinct:,} distinct")
 

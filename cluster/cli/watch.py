@@ -10,7 +10,7 @@ from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
-from cluster.options import JobOptions, Placement, Reading, Rule, Sizing
+from cluster.options import Placement, Reading, Rule, Sizing, WatchOptions
 from cluster.output import harmless
 from cluster.output.figures import counted, size_text
 from cluster.results.folders import checked_name
@@ -54,7 +54,7 @@ def watch(
     by: Annotated[str, o.Option("--by", hidden=True)] = "file",
     disk: Disk = None,
     verbose: o.Verbose = False,
-    **options: Unpack[JobOptions],
+    **options: Unpack[WatchOptions],
 ) -> None:
     """Keep a stored result current as files come, change and go. Ctrl-C ends it; the result stays.
 

@@ -39,8 +39,8 @@ def pruning_for(
     sources: Sequence[Source], size: int, rule: Rule, reading: Reading, rows: Rows, sizing: Sizing
 ) -> Pruning | None:
     """Returns how to prune a count of `size` bytes of text, or None where counting every key is expected to win."""
-    if rows.match is not None:  # the keys that match may all be rare, so the commonest give no cut
-        rows = replace(rows, top=None)
+    if rows.match is not None or rows.min_documents > 1:  # the commonest keys may not pass, and so give no cut
+        rows = replace(rows, top=None, min_count=max(rows.min_count, rows.min_documents))
     if not (rows.top or rows.min_count > 1) or rows.totals or rows.classes or size < LEAST_SIZE:
         return None
     # About how many words a key is worth. Matches and model tokens may hold blanks, so their keys don't show them.

@@ -151,6 +151,7 @@ class CountSpec:
     def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> CountSpec:
         """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
         (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
+        rule = replace(rule, documents=rows.documents)
         if rows.classes and rule.count != "chars":
             raise UsageError("--classes sums characters; add --count chars")
         if rows.classes and rule.window > 1:

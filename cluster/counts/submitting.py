@@ -26,7 +26,7 @@ from cluster.output.parts import DraftsLost, PartsFolder, check_output, write_fo
 from cluster.output.target import is_folder
 from cluster.runtime import operations, private_server, runners
 from cluster.runtime.lifecycle import Lifecycle
-from cluster.tasks.settings import TOKENS_OF_SIZE
+from cluster.tasks.settings import OVERLAPS, TOKENS_OF_SIZE
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -286,7 +286,8 @@ def _collect(
 
         binary = report.binary_files(counted.tallies)
         for reservation, ranking in zip(reservations.values(), counted.rankings, strict=True):
-            reservation.store(ranking, [each for each in counted.sources if each.name not in binary], refusals)
+            sources = [each for each in counted.sources if each.name not in binary]
+            reservation.store(ranking, sources, refusals, OVERLAPS in counted.tallies)
         distinct = sum(result(name).catalogue.distinct for name in reservations)
         counted = counted._replace(tallies={**counted.tallies, "distinct": distinct})
         stored = [result(name).batches(submission.shown, request.reading.by) for name in reservations]

@@ -21,13 +21,13 @@ _MOST_BUDGET = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 class HashTable:
     """Sums counts by key. It reserves about `budget` bytes, more for huge keys, but takes only what it fills."""
 
-    def __init__(self, budget: int, grouped: bool) -> None:
+    def __init__(self, budget: int, grouped: bool, extra: int = k.NO_EXTRA) -> None:
         self._budget, self._kernels = min(budget, _MOST_BUDGET), native.load(k.__name__)
         self.groups = Names() if grouped else None
         self._work = np.empty(k.WORK_WORDS, np.int64)
         self.state = np.zeros(k.TABLE_FIELDS, np.int64)
         self.state[[k.SHORT, k.WORK]] = k.SHORT_GROUPED_KEY if grouped else k.SHORT_KEY, address(self._work)
-        self.state[k.LONGEST_KEY] = k.SHORT_KEY
+        self.state[[k.LONGEST_KEY, k.EXTRA]] = k.SHORT_KEY, extra
         self._lay_out(8 * k.ENTRY_WORDS)
 
     @property
@@ -50,9 +50,19 @@ class HashTable:
             return bool(self.state[k.FULL] or self.groups.size + listed > self._budget)
         return bool(self.state[k.FULL])
 
-    def add(self, text: np.ndarray, offsets: np.ndarray, counts: np.ndarray, groups: np.ndarray | None) -> int:
+    def add(
+        self,
+        text: np.ndarray,
+        offsets: np.ndarray,
+        counts: np.ndarray,
+        groups: np.ndarray | None,
+        documents: np.ndarray | None = None,
+    ) -> int:
         """Adds rows of counts, and returns how many it took before it was full."""
-        row, columns = 0, (text, offsets, counts, 0 if groups is None else groups)
+        row, columns = (
+            0,
+            (text, offsets, counts, 0 if groups is None else groups, 0 if documents is None else documents),
+        )
         while True:
             row = self._kernels.add_rows(self.state, *columns, row, len(counts))
             if row == len(counts) or not self.make_room():

@@ -123,6 +123,7 @@ def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
     """Explains why a count that read some files has nothing to print."""
     if tallies.get("tokens"):
         filters = ["--stopwords"] * bool(rows.stopwords) + [f"--min-count {rows.min_count}"] * (rows.min_count > 1)
+        filters += [f"--min-documents {rows.min_documents}"] * (rows.min_documents > 1)
         filters += ["--match"] * (rows.match is not None)
         return f"there are no rows: all were dropped by {' and '.join(filters)}"
     if not tallies.get(BYTES):

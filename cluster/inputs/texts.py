@@ -23,7 +23,7 @@ from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.pieces import read_piece, texts_in_fields
 from cluster.inputs.records.folders import file_group
 from cluster.model import Piece, Source, TaskContext
-from cluster.options import Reading
+from cluster.options import Reading, Rule
 from cluster.text import first_bad_byte
 from cluster.text.sink import Documents, DocumentSink, RunawayPattern, TextSink
 
@@ -51,6 +51,10 @@ def read_documents(
     With `keep_empty`, a record that has no text gives an empty one. Once `until` says so, the rest is left unread.
     """
     _read(context, reading, sink, sink.name_documents, keep_empty, until)
+
+
+def reader_for(rule: Rule) -> Callable[[TaskContext, Reading, DocumentSink], None]:
+    return read_documents if rule.documents else read_texts
 
 
 def _read(

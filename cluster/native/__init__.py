@@ -6,8 +6,8 @@ processes link that with llvmlite and call it through ctypes, with the GIL relea
 
 A package of kernels is a folder `cluster/NAME/kernels/`. Its `__init__.py` may hold constants that callers share, and
 must not import numba. Its other modules are imported only by the compiler, and may import only from their own folder,
-`cluster.native`, `cluster.hashtable.kernels` and, for an analysis, `cluster.text.kernels`: the cache watches no others.
-`cluster.native.language` says what they can contain::
+`cluster.native`, `cluster.hashtable.kernels` and, for an analysis or documents, `cluster.text.kernels`: the cache
+watches no others. `cluster.native.language` says what they can contain::
 
     from cluster.native.language import I64, kernel
 

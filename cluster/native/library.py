@@ -52,6 +52,10 @@ class Library:
         self._starts = {name: self._engine.get_function_address(f"kernel_{name}") for name in self._entries}
         self._engine.detach()  # never unmapped: a thread may still be in a kernel when Python exits
 
+    def address_of(self, name: str) -> int:
+        """Returns where a kernel starts, so that one of another package can call it."""
+        return int(self._starts[name])
+
     def __getattr__(self, name: str) -> Callable[..., int]:
         if name not in self._entries:
             raise AttributeError(f"no kernel is called {name}")

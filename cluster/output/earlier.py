@@ -24,6 +24,7 @@ _OF_KEYS = [
     _GROUPED,
     *(each.insert(len(each) - 2, pa.field("size", pa.int64())) for each in (_PLAIN, _GROUPED)),
 ]
+_OF_KEYS += [each.append(pa.field("documents", pa.int64())) for each in _OF_KEYS]
 _CSV_HEADERS = (*(",".join(each.names).encode() for each in _OF_KEYS), b"group,count", b"group,size,count")
 _UNREADABLE = (OSError, ValueError, pa.ArrowException)
 

@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 
 from cluster.blobs.spill import SpillBuffer
+from cluster.hashtable.kernels import DOCUMENTS, EXTRA, NO_EXTRA
 from cluster.hashtable.table import HashTable
 from cluster.ranking import kernels as k
 from cluster.ranking.counts import CHUNK_BYTES, Counts, build_listed, kernels
@@ -42,8 +43,9 @@ class Adder:
 
     def _summed(self, chunks: Iterable[Counts], read: Callable[[_Sums], Run], depth: int = 0) -> Iterator[Run]:
         """Runs that have no key in common. Each keeps a table's memory until it has been read."""
-        table, buffers = HashTable(self._memory, self._grouped), list[SpillBuffer[Counts]]()
+        table, buffers = None, list[SpillBuffer[Counts]]()
         for chunk in chunks:
+            table = table or HashTable(self._memory, self._grouped, DOCUMENTS if chunk.has_documents else NO_EXTRA)
             for rest in chunk.cut(min(self._memory // 32, 4 * CHUNK_BYTES)):
                 while len(rest):
                     self._pulse()
@@ -51,12 +53,12 @@ class Adder:
                     if table.is_full():
                         buffers = buffers or [spilled() for _ in range(FAN_OUT)]
                         self._spill(table, buffers, depth)
-        if buffers:
+        if table and buffers:
             self._spill(table, buffers, depth)
             del table
             for buffer in buffers:
                 yield from self._summed(buffer.drain(), read, depth + 1)
-        elif sums := _Sums(table):
+        elif table and (sums := _Sums(table)):
             self.distinct += len(sums)
             yield read(sums)
 
@@ -79,14 +81,14 @@ def _add(table: HashTable, rows: Counts) -> int:
     groups = None
     if table.groups is not None and rows.groups is not None:
         groups = table.groups.number(rows.groups.text, rows.groups.offsets)
-    return table.add(rows.keys.text, rows.keys.offsets, rows.counts, groups)
+    return table.add(rows.keys.text, rows.keys.offsets, rows.counts, groups, rows.documents)
 
 
 class _Sums:
     """The sums that a hash table holds. Its rows can be taken once."""
 
     def __init__(self, table: HashTable) -> None:
-        self._groups = table.groups
+        self._groups, self._has_documents = table.groups, bool(table.state[EXTRA])
         self._items, self._spare = table.list_sums()
 
     def __len__(self) -> int:
@@ -115,4 +117,4 @@ class _Sums:
         def append(*rest: object) -> None:  # holds the names, and not just their address, until the last chunk
             kernels().export_rows(0 if groups is None else groups.state, *rest)
 
-        return build_listed(append, items, groups is not None, size)
+        return build_listed(append, items, groups is not None, self._has_documents, size)

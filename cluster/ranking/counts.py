@@ -65,22 +65,25 @@ class Strings(NamedTuple):
 
 @dataclass(eq=False)
 class Counts:
-    """A chunk of rows, each with a key, its count and perhaps a group."""
+    """A chunk of rows, each with a key, its count and perhaps a group and a number of documents."""
 
     groups: Strings | None
     keys: Strings
     counts: np.ndarray
+    documents: np.ndarray | None = None
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Counts:
-        """Views a batch with the columns (group, key, count), or (key, count)."""
-        *groups, keys, counts = batch.columns
-        numbers = arrow.numbers_of(counts if counts.type == pa.int64() else counts.cast(pa.int64()))
-        return cls(Strings.from_arrow(groups[0]) if groups else None, Strings.from_arrow(keys), numbers)
+        """Views a batch with the columns key and count, perhaps after a group and before `documents`."""
+        columns, size = batch.columns, 1 + (batch.schema.names[-1] == "documents")
+        *groups, keys = map(Strings.from_arrow, columns[:-size])
+        numbers = (each if each.type == pa.int64() else each.cast(pa.int64()) for each in columns[-size:])
+        return cls(groups[0] if groups else None, keys, *map(arrow.numbers_of, numbers))
 
     def to_arrow(self) -> pa.RecordBatch:
-        columns = [*(column.to_arrow() for column in self.texts), arrow.from_numbers(self.counts)]
-        return pa.RecordBatch.from_arrays(columns, ["group", "key", "count"][-len(columns) :])
+        columns = [*(column.to_arrow() for column in self.texts), *map(arrow.from_numbers, self._numbers)]
+        names = ["group", "key"][-len(self.texts) :] + ["count", "documents"][: len(self._numbers)]
+        return pa.RecordBatch.from_arrays(columns, names)
 
     def __len__(self) -> int:
         return len(self.counts)
@@ -89,15 +92,28 @@ class Counts:
     def texts(self) -> list[Strings]:
         return [self.groups, self.keys] if self.groups else [self.keys]
 
+    @property
+    def has_documents(self) -> bool:
+        return self.documents is not None
+
+    @property
+    def size(self) -> int:
+        """The bytes of memory that it takes."""
+        return sum(array.nbytes for array in [*self._numbers, *(part for column in self.texts for part in column)])
+
+    @property
+    def _numbers(self) -> list[np.ndarray]:
+        return [self.counts] if self.documents is None else [self.counts, self.documents]
+
     @cached_property
     def view(self) -> np.ndarray:
         """The addresses and sizes that kernels take. They are good for as long as this object lives."""
-        arrays = [*(self.groups or (None, None)), *self.keys, self.counts]
+        arrays = [*(self.groups or (None, None)), *self.keys, self.counts, self.documents]
         return np.array([*(0 if array is None else array.ctypes.data for array in arrays), len(self), 0, 0], np.int64)
 
     def slice(self, start: int, stop: int) -> Counts:
         groups = self.groups and self.groups.slice(start, stop)
-        return Counts(groups, self.keys.slice(start, stop), self.counts[start:stop])
+        return Counts(groups, self.keys.slice(start, stop), *(numbers[start:stop] for numbers in self._numbers))
 
     def cut(self, size: int) -> Iterator[Counts]:
         """Yields slices that are no larger than a chunk of `size`, or are one row."""
@@ -108,8 +124,8 @@ class Counts:
             yield self
 
     def take(self, rows: np.ndarray) -> Iterator[Counts]:
-        grouped = self.groups is not None
-        return build_listed(lambda *rest: kernels().take_rows(self.view, *rest), rows, grouped, CHUNK_BYTES)
+        shape = self.groups is not None, self.has_documents
+        return build_listed(lambda *rest: kernels().take_rows(self.view, *rest), rows, *shape, CHUNK_BYTES)
 
     def group_starts(self) -> list[int]:
         """Returns the rows at which the group changes, the first included."""
@@ -117,7 +133,7 @@ class Counts:
         return list(starts[: kernels().find_groups(self.view, starts)].tolist())
 
 
-def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, size: int) -> Iterator[Counts]:
+def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, documents: bool, size: int) -> Iterator[Counts]:
     """Yields chunks that a kernel fills, with `size` bytes of text at most, unless one row has more.
 
     `fill(view, done)` appends what fits to a view, after `done` rows in earlier chunks, and says whether more remain.
@@ -125,7 +141,7 @@ def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, size: int) -> 
     rows, room, done, more = max(size // USUAL_KEY_BYTES, 1), size, 0, True
     while more:
         groups = Strings.unfilled(rows, room + SLACK) if grouped else None
-        chunk = Counts(groups, Strings.unfilled(rows, room + SLACK), np.empty(rows, np.int64))
+        chunk = Counts(groups, Strings.unfilled(rows, room + SLACK), *np.empty((1 + documents, rows), np.int64))
         view = chunk.view
         view[ROWS], view[MOST_ROWS], view[MOST_BYTES] = 0, rows, room
         more = fill(view, done)
@@ -137,7 +153,11 @@ def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, size: int) -> 
 
 
 def build_listed(
-    append: Callable[[np.ndarray, int, np.ndarray], object], listed: np.ndarray, grouped: bool, size: int
+    append: Callable[[np.ndarray, int, np.ndarray], object],
+    listed: np.ndarray,
+    grouped: bool,
+    documents: bool,
+    size: int,
 ) -> Iterator[Counts]:
     """Does as `build`, for a kernel `append(listed, length, view)` that adds the listed rows as far as they fit."""
 
@@ -145,4 +165,4 @@ def build_listed(
         append(listed[done:], len(listed) - done, out)
         return bool(done + out[ROWS] < len(listed))
 
-    return build(fill, grouped, size)
+    return build(fill, grouped, documents, size)

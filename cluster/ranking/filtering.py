@@ -14,8 +14,14 @@ from cluster.ranking.summaries import is_summary, subtotals, summary
 
 
 def schema(rows: Rows, grouped: bool, sized: bool = False) -> pa.Schema:
-    """Returns the final rows' columns: `group` and `size` if asked for, `key` unless totals are, and `count`."""
-    names = ["group"] * grouped + ["size"] * sized + ["key"] * (not rows.totals) + ["count"]
+    """Returns the final rows' columns: `group` and `size` if asked for, `key` unless totals are, `count`, and more."""
+    names = (
+        ["group"] * grouped
+        + ["size"] * sized
+        + ["key"] * (not rows.totals)
+        + ["count"]
+        + ["documents"] * rows.documents
+    )
     types = {
         "group": pa.large_string(),
         "key": pa.large_string(),
@@ -30,4 +36,4 @@ def select(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped
     chunks = matching(map(Counts.from_arrow, batches), rows.match)
     if is_summary(rows):
         return summary(subtotals(chunks, rows, rule), rows, grouped)
-    return map(Counts.to_arrow, RowFilter(rows.top, rows.min_count, rows.stopwords, rule).apply(chunks))
+    return map(Counts.to_arrow, RowFilter.of(rows, rule).apply(chunks))

@@ -48,7 +48,7 @@ def _merged(runs: list[Run], grouped: bool, size: int, pulse: Callable[[], None]
         yield from runs[0]
         return
     tournament = _Tournament(runs)
-    for chunk in build(tournament.fill, grouped, size):
+    for chunk in build(tournament.fill, grouped, tournament.has_documents, size):
         pulse()
         yield chunk
 
@@ -61,6 +61,7 @@ class _Tournament:
         self._tree = np.empty(2 * len(runs), np.int64)
         for run in reversed(range(len(runs))):
             self._advance(run)
+        self.has_documents = any(chunk.has_documents for chunk in self._chunks if chunk)
 
     def fill(self, out: np.ndarray, _: int) -> bool:
         while self._runs:

@@ -53,7 +53,7 @@ def rank_partition(
             tokens += int(chunk.counts.sum())
             yield chunk
 
-    row_filter = RowFilter(rows.top, rows.min_count, rows.stopwords, rule)
+    row_filter = RowFilter.of(rows, rule)
     if is_summary(rows) or rows.match is not None:
         adder = Adder(grouped, memory // 2, pulse)
         sums = matching(adder.sums(chunks()), rows.match, pulse)

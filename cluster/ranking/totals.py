@@ -51,8 +51,9 @@ class GroupSums:
             self._emit(sums)
 
 
-def remainders(sums: Counts) -> pa.RecordBatch:
-    return Counts(sums.keys, Strings.blank(len(sums)), sums.counts).to_arrow()
+def remainders(sums: Counts, documents: bool) -> pa.RecordBatch:
+    none = np.zeros(len(sums), np.int64) if documents else None
+    return Counts(sums.keys, Strings.blank(len(sums)), sums.counts, none).to_arrow()
 
 
 def totals_by_group(sums: Iterable[Counts]) -> Iterator[tuple[str, int]]:

@@ -18,10 +18,13 @@ from cluster.results import parquet
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter
 from cluster.results.index import INDEX
-from cluster.results.ranking import COUNTS
 
-TABLES = schema(Rows(), grouped=True)
 REFUSALS = pa.schema([("name", pa.large_string()), ("reason", pa.large_string())])
+
+
+def columns_of(catalogue: Catalogue, grouped: bool) -> pa.Schema:
+    """Returns the columns of a result's tables, or else of its total."""
+    return schema(Rows(documents=catalogue.has_documents(grouped)), grouped)
 
 
 def write_data_file(writer: ResultWriter, kind: str, table: pa.Table) -> str:
@@ -57,7 +60,7 @@ def add_tables(
             yield batch
 
     path = writer.new_file("tables")
-    parquet.write(path, TABLES, tallied())
+    parquet.write(path, columns_of(catalogue, grouped=True), tallied())
     names = sorted(rows)
     lengths = np.array([rows[name] for name in names], np.int64)
     index = {
@@ -88,7 +91,7 @@ def with_ranking(writer: ResultWriter, catalogue: Catalogue, batches: Iterable[p
             yield batch
 
     path = writer.new_file("ranking")
-    distinct = parquet.write(path, COUNTS, tallied())
+    distinct = parquet.write(path, columns_of(catalogue, grouped=False), tallied())
     return replace(catalogue, ranking=path.name, changes=None, changed_rows=(), tokens=tokens, distinct=distinct)
 
 

@@ -14,7 +14,7 @@ from cluster.options import Repeated, Rule, checked_value
 from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.
-FORMAT = 1
+FORMAT = 2  # only a result with documents needs it; the others are still written as format 1
 
 _WAYS_OUT = {
     errno.EMFILE: "raise the limit with `ulimit -n`",
@@ -51,6 +51,7 @@ class Catalogue:
     sources: str | None = None
     refusals: str | None = None
     inputs: str | None = None
+    overlaps: bool = False  # some document is in several groups, so theirs can't be added
 
     def __post_init__(self) -> None:
         names = self.groupings
@@ -61,12 +62,19 @@ class Catalogue:
         """Each --by that it was counted with."""
         return groupings_of(self.by)
 
+    def has_documents(self, grouped: bool) -> bool:
+        """Whether the groups' tables, or else the total, have the column `documents`."""
+        return self.rule.documents and (grouped or not self.overlaps)
+
     def data_files(self) -> list[str]:
         names = self.ranking, self.changes, self.index, *self.tables, self.sources, self.refusals, self.inputs
         return list(filter(None, names))
 
     def to_json(self, **more: Any) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self), **more}, indent=1) + "\n"
+        record = {"format": FORMAT if self.rule.documents else 1, **asdict(self), **more}
+        if not self.rule.documents:
+            del record["rule"]["documents"], record["overlaps"]
+        return json.dumps(record, indent=1) + "\n"
 
     @classmethod
     def from_json(cls, name: str, text: bytes) -> Catalogue:

@@ -33,7 +33,7 @@ class DataFile:
         with self._explained():
             file = self._open()
         self._file: pq.ParquetFile | None = file
-        metadata = file.metadata
+        metadata, self.schema = file.metadata, file.schema_arrow
         self.sizes = [metadata.row_group(number).num_rows for number in range(metadata.num_row_groups)]
         self.starts = [0, *accumulate(self.sizes)]
         self.rows = self.starts[-1]

@@ -13,11 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.arguments import checked
-from cluster.options import Rows, require_range
-from cluster.ranking.filtering import schema
+from cluster.options import require_range
 from cluster.results import disk, parquet
 
-COUNTS = schema(Rows(), grouped=False)
 ORDER = [("count", "descending"), ("key", "ascending")]
 
 Spellings = Callable[[str], Iterable[str]]  # of a search's text, the closest first
@@ -29,8 +27,15 @@ class Row(NamedTuple):
     occurrences: int
 
 
+class RowWithDocuments(NamedTuple):
+    rank: int
+    key: str
+    occurrences: int
+    documents: int
+
+
 class Page(NamedTuple):
-    rows: list[Row]
+    rows: list[Row | RowWithDocuments]
     matches: int  # on all pages together
 
 
@@ -47,7 +52,7 @@ class StoredRanking:
         spellings: Spellings,
     ) -> None:
         self._spellings = spellings
-        self.base, self.tokens, self.changes = base, tokens, changes
+        self.base, self.schema, self.tokens, self.changes = base, base.schema, tokens, changes
         self._changed = changed_rows or [(0, 0)] * len(base.sizes)
         self._change_starts = [0, *accumulate(cancelled + added for cancelled, added in self._changed)]
         sizes = (size - cancelled + added for size, (cancelled, added) in zip(base.sizes, self._changed, strict=True))
@@ -56,11 +61,13 @@ class StoredRanking:
         self._latest_search = ("", np.zeros(0, np.int64))
 
     @classmethod
-    def temporary(cls, batches: Iterable[pa.RecordBatch], tokens: int, spellings: Spellings) -> StoredRanking:
+    def temporary(
+        cls, batches: Iterable[pa.RecordBatch], schema: pa.Schema, tokens: int, spellings: Spellings
+    ) -> StoredRanking:
         """Keeps sorted rows in a temporary file that has no name, and so goes when the ranking does."""
         with disk.explained("write a temporary file"), tempfile.TemporaryDirectory(prefix="cluster-") as folder:
             path = Path(folder) / "selection.parquet"
-            parquet.write(path, COUNTS, batches, durable=False)
+            parquet.write(path, schema, batches, durable=False)
             return cls(parquet.DataFile(path), tokens, spellings=spellings)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -69,7 +76,7 @@ class StoredRanking:
 
     def unsorted(self) -> Iterator[pa.RecordBatch]:
         """Yields rows that add up to the ranking, which is all that a sum needs. Some may be negative."""
-        yield from self.base.slices(0, self.base.rows, COUNTS.names)
+        yield from self.base.slices(0, self.base.rows, self.schema.names)
         if self.changes is not None:
             yield from self.changes.to_batches()
 
@@ -88,7 +95,7 @@ class StoredRanking:
         return Page(self._rows_at(matches[offset : offset + limit]), len(matches))
 
     @checked
-    def sample(self, points: int = 200) -> list[Row]:
+    def sample(self, points: int = 200) -> list[Row | RowWithDocuments]:
         """Returns rows from the first to the last, evenly spaced on a logarithmic scale of rank."""
         require_range("points", points, 0)
         if not self.distinct:
@@ -106,15 +113,15 @@ class StoredRanking:
         kept = table.filter(pc.invert(pc.is_in(table["key"], changes["key"].slice(0, cancelled))))
         return pa.concat_tables([kept, changes.slice(cancelled)]).sort_by(ORDER) if added else kept
 
-    def _rows_at(self, places: np.ndarray) -> list[Row]:
-        rows: list[Row] = []
+    def _rows_at(self, places: np.ndarray) -> list[Row | RowWithDocuments]:
+        rows, kind = [], RowWithDocuments if "documents" in self.schema.names else Row
         start = stop = 0
         for place in places.tolist():
             if place >= stop:
                 number = bisect_right(self._starts, place) - 1
                 start, stop = self._starts[number : number + 2]
-                keys, counts = self._read(number).columns
-            rows.append(Row(place + 1, keys[place - start].as_py(), counts[place - start].as_py()))
+                columns = self._read(number).columns
+            rows.append(kind(place + 1, *(column[place - start].as_py() for column in columns)))
         return rows
 
     def _search(self, text: str) -> np.ndarray:

@@ -49,6 +49,7 @@ class Result(Snapshot):
         """Returns the rows that `cluster show` prints."""
         stopwords = load_stopwords(options.get("stopwords"), self.catalogue.rule, self.catalogue.rule_version)
         rows, by = replace(Rows.of(options), stopwords=stopwords), groupings_of(options.get("by"))
+        rows = self.select(under).with_documents(rows, by)
         return split_groups(pa.Table.from_batches(self.batches(rows, by, under), schema(rows, bool(by))), by)
 
     @checked

@@ -33,11 +33,15 @@ class Reservation:
             self._writer.mark(self._pending, [source.name for source in sources])
 
     def store(
-        self, batches: Iterable[pa.RecordBatch], sources: Sequence[Source], refusals: Sequence[Refusal] = ()
+        self,
+        batches: Iterable[pa.RecordBatch],
+        sources: Sequence[Source],
+        refusals: Sequence[Refusal] = (),
+        overlaps: bool = False,
     ) -> None:
         """Writes and commits the complete, sorted ranking. `sources` are the files that were read."""
         # Arrow is imported only now, so that the job could start without it.
-        from cluster.results.building import with_inputs, with_ranking, with_refusals, with_sum, with_tables
+        from cluster.results.building import columns_of, with_inputs, with_ranking, with_refusals, with_sum, with_tables
         from cluster.results.parquet import DataFile
 
         writer, by = self._writer, self._pending.by
@@ -45,7 +49,7 @@ class Reservation:
             raise ClusterError(f"there was no input, so {writer.name} keeps its counts; `cluster rm` removes it")
         catalogue = replace(self._pending, files=len(sources), input_bytes=sum(source.size for source in sources))
         with writer.changing():
-            catalogue = with_refusals(writer, catalogue, refusals)
+            catalogue = with_refusals(writer, replace(catalogue, overlaps=overlaps), refusals)
             catalogue = with_inputs(writer, catalogue, (source.path for source in sources))
             if by is None:
                 writer.commit(with_ranking(writer, catalogue, batches))
@@ -53,7 +57,7 @@ class Reservation:
                 sizes = {source.name: source.size for source in sources} if by == "file" else {}
                 catalogue = with_tables(writer, catalogue, batches, sizes)
                 tables = DataFile(writer.folder / catalogue.tables[0])
-                counts = tables.slices(0, tables.rows, ("key", "count"))
+                counts = tables.slices(0, tables.rows, columns_of(catalogue, grouped=False).names)
                 writer.commit(with_sum(writer, catalogue, counts, self._memory))
         writer.unmark()
 

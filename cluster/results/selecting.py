@@ -22,6 +22,7 @@ from cluster.model import GroupTotals
 from cluster.options import Repeated, Rows
 from cluster.ranking import filtering
 from cluster.ranking.added_columns import with_columns
+from cluster.ranking.summaries import is_summary
 from cluster.ranking.summing import Ranked, rank
 from cluster.results.catalogue import describe, groupings_of
 from cluster.results.folders import checked_name, folder_of
@@ -73,10 +74,14 @@ class SelectedResult:
     def is_sorted(self, grouped: bool) -> bool:
         return grouped or self.is_whole or self.chosen.sum() <= 1
 
-    def batches(self, grouped: bool) -> Iterator[pa.RecordBatch]:
+    def has_documents(self, grouped: bool) -> bool:
+        return self.snapshot.catalogue.has_documents(grouped or not (self.is_whole or self.chosen.sum() > 1))
+
+    def batches(self, grouped: bool, documents: bool) -> Iterator[pa.RecordBatch]:
+        names = filtering.schema(Rows(documents=documents), grouped).names
         if self.is_whole and not grouped:
-            return self.snapshot.total.batches()
-        return self.snapshot.tables(self.chosen, filtering.schema(Rows(), grouped).names)
+            return (batch.select(names) for batch in self.snapshot.total.batches())
+        return self.snapshot.tables(self.chosen, names)
 
     def _sum_of(self, column: str) -> int:
         return int(integers(self.snapshot.index.table[column])[self.chosen].sum())
@@ -91,6 +96,7 @@ class Selection:
         for one in results[1:]:
             require_same_rule(first, one.snapshot)
         self.rule, self.rule_version = first.catalogue.rule.normalized(), first.catalogue.rule_version
+        self.rule = replace(self.rule, documents=all(one.snapshot.catalogue.rule.documents for one in results))
         alike = all(_same_grouping(first.catalogue.groupings, one.snapshot.catalogue.groupings) for one in results)
         self.by = first.catalogue.by if alike else None
         self.files = sum(one.files for one in results)
@@ -113,6 +119,29 @@ class Selection:
                 totals[name, None] += total
         return totals
 
+    def with_documents(self, rows: Rows, by: Repeated = None) -> Rows:
+        """Returns the same rows with the column `documents`, if every part has it and they are rows of keys."""
+        return rows if is_summary(rows) or self.why_no_documents(by) else replace(rows, documents=True)
+
+    def why_no_documents(self, by: Repeated = None) -> str | None:
+        """Says why the parts' documents can't be added up, and what to do; or None if they can."""
+        for one in self.results:
+            name, catalogue = one.snapshot.name, one.snapshot.catalogue
+            if not catalogue.rule.documents:
+                return f"{name} has no counts of documents; count it again with --documents"
+            if not one.has_documents(bool(by)):
+                groups = " --by ".join(catalogue.groupings)
+                return (
+                    f"a document of {name} lies in several groups, whose documents therefore can't be added; "
+                    f"show one group, or each with --by {groups}, or count it again without --by"
+                )
+        return None
+
+    def note_lost_documents(self, by: Repeated, note: Callable[[str], object]) -> None:
+        """Says why the sum lacks the column `documents`, if some part has it."""
+        if any(one.snapshot.catalogue.rule.documents for one in self.results) and (cause := self.why_no_documents(by)):
+            note(f"left out the column documents: {cause}")
+
     def ranked(
         self,
         rows: Rows,
@@ -129,7 +158,7 @@ class Selection:
         if rows == Rows(totals=True) and not grouped:
             total = arrow.from_integers([self.tokens])
             return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
-        counts = self._batches(grouped)
+        counts = self._batches(grouped, rows.documents)
         if len(self.results) == 1 and self.results[0].is_sorted(grouped):
             ranked = Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
         else:
@@ -145,11 +174,11 @@ class Selection:
         """Adds up a ranking to page, search and sample. Keep it: making it is the slow part."""
         if len(self.results) == 1 and self.results[0].is_whole:
             return self.results[0].snapshot.total
-        rows = self.all_rows(None, memory, progress)
-        return StoredRanking.temporary(rows, self.tokens, self.results[0].snapshot.spellings)
+        rows, columns = self.all_rows(None, memory, progress), filtering.schema(self.with_documents(Rows()), False)
+        return StoredRanking.temporary(rows, columns, self.tokens, self.results[0].snapshot.spellings)
 
     def all_rows(self, by: Repeated, memory: int, progress: ProgressCallback) -> Iterator[pa.RecordBatch]:
-        ranked = self.ranked(Rows(), by, memory=memory, progress=progress)
+        ranked = self.ranked(self.with_documents(Rows(), by), by, memory=memory, progress=progress)
         return _reported(ranked.chunks, SumPhase.SORTING, ranked.distinct, progress)
 
     def classes(self) -> dict[str, int]:
@@ -158,9 +187,9 @@ class Selection:
             row["key"]: row["count"] for batch in self.ranked(Rows(classes=True)).chunks for row in batch.to_pylist()
         }
 
-    def _batches(self, grouped: bool) -> Iterator[pa.RecordBatch]:
+    def _batches(self, grouped: bool, documents: bool) -> Iterator[pa.RecordBatch]:
         for one in self.results:
-            yield from one.batches(grouped)
+            yield from one.batches(grouped, documents)
             for file in one.snapshot.data_files if len(self.results) > 1 else ():
                 file.forget()  # or memory would grow with the number of results
 
@@ -174,6 +203,8 @@ class Selection:
             if by and not _same_grouping(by, kept):
                 has = f"was counted by {' and '.join(kept)}" if kept else "has no groups"
                 raise UsageError(f"{name} {has}; count it again with --by {' --by '.join(by)}")
+        if rows.documents and (cause := self.why_no_documents(by)):
+            raise UsageError(cause)
 
 
 def parse_part(part: str) -> tuple[str, str | None]:
@@ -237,9 +268,10 @@ def _meaning(grouping: str) -> tuple[bool, str]:
 
 
 def require_same_rule(one: Snapshot, other: Snapshot) -> None:
-    if one.catalogue.counted_by(other.catalogue.rule, other.catalogue.rule_version):
+    alike = replace(other.catalogue.rule, documents=one.catalogue.rule.documents)
+    if one.catalogue.counted_by(alike, other.catalogue.rule_version):
         return
-    rules = [describe(snapshot.catalogue.rule) for snapshot in (one, other)]
+    rules = [describe(replace(snapshot.catalogue.rule, documents=False)) for snapshot in (one, other)]
     way_out = "count one again like the other"
     if rules[0] == rules[1]:
         rules = [f"version {snapshot.catalogue.rule_version} of the word rule" for snapshot in (one, other)]

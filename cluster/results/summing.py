@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
+import logging
 import time
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from cluster import config
 from cluster.arguments import checked
@@ -17,6 +19,7 @@ from cluster.results.reading import Result
 from cluster.results.selecting import ProgressCallback, SumPhase, parse_part, selection, silent
 
 POLL = 0.05  # seconds between looks at a part that is being counted
+_LOGGER = logging.getLogger("cluster")
 
 
 @checked
@@ -27,10 +30,11 @@ def sum_results(
     replace: bool = False,
     memory: int = config.DEFAULT_MEMORY,
     progress: ProgressCallback = silent,
+    note: Callable[[str], object] = _LOGGER.warning,
 ) -> Result:
     """Adds parts such as `books` and `letters:data/1900`, once none of them is still being counted.
 
-    If all are by file, or by the same field, so is the sum.
+    If all are by file, or by the same field, so is the sum. It has documents only if they all have.
     """
     parts = [parts] if isinstance(parts, str) else list(parts)
     name, needed = checked_name(name), dict(map(parse_part, parts))
@@ -44,8 +48,10 @@ def sum_results(
         for selected in chosen.results if chosen.by is not None else ():
             sizes.update(selected.snapshot.index.sizes(selected.chosen))
         files = len(sizes) if chosen.by == "file" else chosen.files
+        rule = dataclasses.replace(chosen.rule, documents=not chosen.why_no_documents(chosen.by))
+        overlaps = rule.documents and bool(chosen.why_no_documents())
         catalogue = Catalogue(
-            chosen.rule, chosen.rule_version, chosen.by, "sum", files=files, input_bytes=chosen.input_bytes
+            rule, chosen.rule_version, chosen.by, "sum", overlaps=overlaps, files=files, input_bytes=chosen.input_bytes
         )
         writer.mark(catalogue)
         catalogue = with_refusals(writer, catalogue, chosen.refusals)
@@ -54,6 +60,7 @@ def sum_results(
         if chosen.by is not None:
             catalogue = with_tables(writer, catalogue, chosen.all_rows(chosen.by, memory, progress), sizes)
         writer.commit(with_ranking(writer, catalogue, chosen.all_rows(None, memory, progress)))
+        chosen.note_lost_documents(chosen.by, note)
         return Result(name)
 
 

@@ -13,12 +13,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster.model import Source
-from cluster.results.building import TABLES, add_tables, with_sum, write_data_file
+from cluster.results.building import add_tables, columns_of, with_sum, write_data_file
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter
 from cluster.results.index import INDEX
 from cluster.results.parquet import DataFile, integers
-from cluster.results.ranking import COUNTS, StoredRanking
+from cluster.results.ranking import StoredRanking
 from cluster.results.snapshot import Snapshot
 
 # A ranking up to this long is written again in about a tenth of a second. A longer one is amended until its changes
@@ -60,12 +60,13 @@ def updated(
         indexes.append(arrived)
         added.append(DataFile(writer.folder / catalogue.tables[-1]))
 
-    arriving = chain.from_iterable(file.slices(0, file.rows, COUNTS.names) for file in added)
+    names = columns_of(catalogue, grouped=False).names
+    arriving = chain.from_iterable(file.slices(0, file.rows, names) for file in added)
     if old is None:
         catalogue = with_sum(writer, catalogue, arriving, memory)
     elif rows := int(integers(index["rows"])[leaving].sum()) + sum(file.rows for file in added):
-        gone = old.tables(leaving, COUNTS.names)
-        negated = (pa.record_batch([batch["key"], pc.negate(batch["count"])], schema=COUNTS) for batch in gone)
+        gone = old.tables(leaving, names)
+        negated = (pa.record_batch([batch["key"], *map(pc.negate, batch.columns[1:])], names) for batch in gone)
         differences = chain(negated, arriving)
         if old.total.base.rows > FEW_ROWS >= rows + len(old.total.changes or ()):
             catalogue = with_changes(writer, catalogue, old.total, differences)
@@ -82,7 +83,8 @@ def compacted(writer: ResultWriter, old: Snapshot) -> Catalogue | None:
     if not merging:
         return None
     moving = np.isin(numbers, merging)
-    catalogue, moved = add_tables(writer, catalogue, old.tables(moving, TABLES.names), index.sizes(moving))
+    rows = old.tables(moving, columns_of(catalogue, grouped=True).names)
+    catalogue, moved = add_tables(writer, catalogue, rows, index.sizes(moving))
     return _with_index(writer, catalogue, pa.concat_tables([index.table.filter(~moving), moved]))
 
 
@@ -133,19 +135,21 @@ def with_changes(
     under the row groups where they apply, so that a reader can still fetch any one row group alone.
     """
     earlier = [] if ranking.changes is None else ranking.changes.to_batches()
-    net = pa.Table.from_batches([*earlier, *differences], COUNTS).group_by("key").aggregate([("count", "sum")])
-    net = net.filter(pc.not_equal(net["count_sum"], 0))
-    keys = net["key"].combine_chunks()
+    names = ranking.schema.names[1:]  # the count, and any documents
+    net = pa.Table.from_batches([*earlier, *differences], ranking.schema).group_by("key")
+    net = net.aggregate([(name, "sum") for name in names])
+    amounts = np.array([integers(net[f"{name}_sum"]) for name in names])
+    keys, amounts = net["key"].combine_chunks().filter(changed := amounts.any(axis=0)), amounts[:, changed]
 
-    old_counts, old_groups, last_rows = _look_up(ranking.base, keys)
-    new_counts = old_counts + integers(net["count_sum"])
-    new_groups = [bisect_left(last_rows, row) for row in zip((-new_counts).tolist(), keys.to_pylist(), strict=True)]
+    old, old_groups, last_rows = _look_up(ranking.base, keys)
+    new = old + amounts
+    new_groups = [bisect_left(last_rows, row) for row in zip((-new[0]).tolist(), keys.to_pylist(), strict=True)]
 
-    counts = np.r_[-old_counts, new_counts]
+    numbers = np.hstack([-old, new])
     slots = np.r_[2 * old_groups, 2 * np.minimum(np.array(new_groups, np.int64), len(last_rows) - 1) + 1]
     order = np.argsort(slots, kind="stable")
-    order = order[counts[order] != 0]
-    changes = pa.table([pa.concat_arrays([keys, keys]), counts], schema=COUNTS).take(order)
+    order = order[numbers[0, order] != 0]
+    changes = pa.table([pa.concat_arrays([keys, keys]), *numbers], schema=ranking.schema).take(order)
     filled = np.bincount(slots[order], minlength=2 * len(last_rows)).tolist()
     cancelled, added = filled[::2], filled[1::2]
     return replace(
@@ -157,16 +161,16 @@ def with_changes(
 
 
 def _look_up(base: DataFile, keys: pa.Array) -> tuple[np.ndarray, np.ndarray, list[tuple[int, str]]]:
-    """Finds each key's count (0 if absent) and row group, and each row group's last row in a form that sorts."""
-    counts, rows = np.zeros(len(keys), np.int64), np.zeros(len(keys), np.int64)
+    """Finds each key's numbers (0 if absent) and row group, and each row group's last row in a form that sorts."""
+    numbers, rows = np.zeros((len(base.schema) - 1, len(keys)), np.int64), np.zeros(len(keys), np.int64)
     last_rows = []
     for first in range(0, len(base.sizes), ROW_GROUPS_AT_ONCE):
         row_groups = range(first, min(first + ROW_GROUPS_AT_ONCE, len(base.sizes)))
         table, start = base.read(row_groups), base.starts[first]
-        stored = integers(table["count"])
+        stored = np.array(list(map(integers, table.columns[1:])))
         which = pc.index_in(table["key"], keys).fill_null(-1).to_numpy()
         found = np.flatnonzero(which >= 0)
-        counts[which[found]], rows[which[found]] = stored[found], found + start
+        numbers[:, which[found]], rows[which[found]] = stored[:, found], found + start
         for last in (base.starts[row_group + 1] - 1 - start for row_group in row_groups):
-            last_rows.append((-int(stored[last]), table["key"][last].as_py()))
-    return counts, np.searchsorted(base.starts, rows, "right") - 1, last_rows
+            last_rows.append((-int(stored[0, last]), table["key"][last].as_py()))
+    return numbers, np.searchsorted(base.starts, rows, "right") - 1, last_rows

@@ -9,13 +9,13 @@ from typing import Any, cast
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.inputs.texts import read_texts
+from cluster.inputs.texts import reader_for
 from cluster.model import TaskContext
 from cluster.ranking.counts import Strings
 from cluster.ranking.shuffle import scatter
 from cluster.ranking.totals import GroupSums, remainders
 from cluster.tasks.pruning import filter_of
-from cluster.tasks.settings import GROUP_SUMS_MEMORY, MapSettings
+from cluster.tasks.settings import GROUP_SUMS_MEMORY, OVERLAPS, MapSettings
 from cluster.text.counting import TextCounter
 
 
@@ -23,7 +23,7 @@ def map_task(context: TaskContext) -> None:
     reader = cast(TaskContext, SecondRead(context)) if context.settings.pruning else context
     with map_sink(context) as sink:
         if sink:
-            read_texts(reader, context.settings.reading, sink)
+            reader_for(context.settings.rule)(reader, context.settings.reading, sink)
 
 
 @contextmanager
@@ -45,7 +45,7 @@ def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
 
     left_out = None  # for each group, its windows less those that were counted
     if buckets and settings.group_totals:
-        left_out = GroupSums(GROUP_SUMS_MEMORY, lambda sums: send(remainders(sums)))
+        left_out = GroupSums(GROUP_SUMS_MEMORY, lambda sums: send(remainders(sums, settings.rule.documents)))
         buckets.on_windows = lambda offsets, names, windows: left_out.add(Strings(offsets, names), windows)
 
     def emit(batch: pa.RecordBatch) -> None:
@@ -60,6 +60,8 @@ def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
     counter = TextCounter(settings.rule, grouped=grouped, memory=memory, emit=emit, buckets=buckets)
     yield counter
     counter.finish()
+    if counter.spans_groups:
+        context.tally(OVERLAPS)
     if buckets and left_out:
         buckets.report_windows()
         left_out.flush()

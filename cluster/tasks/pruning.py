@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.errors import ClusterError
-from cluster.inputs.texts import read_texts
+from cluster.inputs.texts import reader_for
 from cluster.model import ALL_TASKS, TaskContext
 from cluster.options import Rows
 from cluster.ranking.counts import Counts
@@ -40,7 +40,7 @@ class Choice(NamedTuple):
 
 def bound_task(context: TaskContext) -> None:
     with bound_sink(context) as sink:
-        read_texts(context, context.settings.reading, sink)
+        reader_for(context.settings.rule)(context, context.settings.reading, sink)
 
 
 @contextmanager
@@ -132,6 +132,7 @@ def _last_counts(context: TaskContext, counted: BucketSums) -> dict[str, int]:
         yield from map(decode, context.read("bound", settings.reducers + SAMPLES))
         for partition in range(settings.reducers):
             for batch in map(decode, context.read("bound", partition)):
+                batch = batch.drop_columns(["documents"] * settings.rule.documents)
                 counted.add(batch)
                 yield from [batch] if pruning.top else []
 

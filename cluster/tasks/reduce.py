@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator
+from functools import partial
 
 import pyarrow as pa
 
@@ -12,6 +13,7 @@ from cluster.model import TaskContext
 from cluster.output.parts import Draft, PartsFolder
 from cluster.ranking.filtering import schema
 from cluster.ranking.groups import split_groups, split_schema
+from cluster.ranking.open_documents import closed
 from cluster.ranking.shuffle import decode, encode, pack
 from cluster.ranking.sizes import join_sizes
 from cluster.ranking.summing import Ranked, merge, rank_partition
@@ -58,11 +60,10 @@ def _rank(context: TaskContext) -> Ranked:
     if settings.group_totals:
         sums = GroupSums(GROUP_SUMS_MEMORY, lambda some: context.emit(settings.reducers, pack(some)))
         batches = sums.passing(batches)
+    memory, pulse = settings.memory, partial(context.progress, 0)
+    if settings.rule.documents:
+        memory //= 2
+        batches = closed(batches, settings.grouped, memory, pulse)
     return rank_partition(
-        batches,
-        settings.rows,
-        rule=settings.rule,
-        grouped=settings.grouped,
-        memory=settings.memory,
-        pulse=lambda: context.progress(0),
+        batches, settings.rows, rule=settings.rule, grouped=settings.grouped, memory=memory, pulse=pulse
     )

@@ -8,6 +8,7 @@ from cluster.output.parts import PartsFolder
 
 PRUNED_TASKS = "pruned tasks"  # a tally; if there are any, nobody has counted the distinct keys
 TOKENS_OF_SIZE = "tokens:"  # a tally's name goes on with the size, in a count of a range of them
+OVERLAPS = "overlaps"  # a tally of the maps that counted some document in several groups
 SLICE_BITS = 20
 GROUP_SUMS_MEMORY = 8 * MIB
 

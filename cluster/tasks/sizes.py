@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, cast
 
-from cluster.inputs.texts import read_texts
+from cluster.inputs.texts import reader_for
 from cluster.model import ALL_TASKS, Blob, TaskContext
 from cluster.tasks import pruning, reduce, repartition
 from cluster.tasks.map import SecondRead, map_sink
 from cluster.tasks.settings import TOKENS_OF_SIZE, partition_of_size
-from cluster.text.sink import Sinks, TextSink
+from cluster.text.sink import DocumentSink, Sinks
 
 
 def bound_task(context: TaskContext) -> None:
@@ -41,13 +41,14 @@ def reduce_task(context: TaskContext) -> None:
 
 def _read(
     context: TaskContext,
-    sink_for: Callable[[TaskContext], AbstractContextManager[TextSink | None]],
+    sink_for: Callable[[TaskContext], AbstractContextManager[DocumentSink | None]],
     reader: TaskContext | None = None,
 ) -> None:
     with ExitStack() as stack:
         sinks = [stack.enter_context(sink_for(_for_size(context, size, context.index))) for size in context.settings]
         if wanted := list(filter(None, sinks)):
-            read_texts(reader or context, next(iter(context.settings.values())).reading, Sinks(wanted))
+            settings = next(iter(context.settings.values()))
+            reader_for(settings.rule)(reader or context, settings.reading, Sinks(wanted))
 
 
 def _for_size(context: TaskContext, size: int, index: int, argument: Any = None) -> TaskContext:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,6 +13,7 @@ from cluster import arrow
 from cluster.text.buckets import BucketSums, Hashing
 from cluster.text.counters import Emit
 from cluster.text.counting import TextCounter
+from cluster.text.sink import Documents
 
 # Words repeat far more than phrases, and are worth pruning only while one token in so many is new.
 _TOKENS_PER_NEW_WORD = 4
@@ -37,8 +39,8 @@ class BoundingCounter:
     ) -> None:
         self._hashing, self._top, self._most_keys = hashing, top, most_keys
         self._emit_counts, self._emit_samples = emit_counts, emit_samples
-        self._new_counter = partial(TextCounter, hashing.rule, grouped=grouped, memory=memory)
-        self._first = self._current = self._new_counter(emit=self._take_first_counts)
+        self._new_counter = partial(TextCounter, grouped=grouped, memory=memory)
+        self._first = self._current = self._new_counter(hashing.rule, emit=self._take_first_counts)
         self._decided = self._first_is_closing = False
         self._first_tokens = self._next_decision = self._next_review = self._followed = 0
         self.sums: BucketSums | None = None
@@ -48,6 +50,9 @@ class BoundingCounter:
     def bounded_tokens(self) -> int:
         """How many windows the text has, if they were not all counted."""
         return self._first_tokens + self.sums.windows if self.sums else 0
+
+    def name_documents(self, documents: Documents) -> None:
+        self._current.name_documents(documents)
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         self._review()
@@ -80,7 +85,8 @@ class BoundingCounter:
         if not self.sums:
             return
         if self._current is self._first:
-            self._current = self._new_counter(emit=self._take_samples, buckets=self.sums)
+            rule = replace(self._hashing.rule, documents=False)
+            self._current = self._new_counter(rule, emit=self._take_samples, buckets=self.sums)
             self._first_is_closing = True
         if self._top and self.sums.windows >= self._next_review:
             self._next_review = self.sums.windows * 9 // 8
@@ -107,6 +113,7 @@ class BoundingCounter:
         if not self.sums:
             self._emit_counts(batch)
             return
+        batch = batch.drop_columns(["documents"] * self._hashing.rule.documents)
         self._first_tokens += int(arrow.numbers_of(batch["count"]).sum())
         self.sums.add(batch)
         self._take_samples(batch)

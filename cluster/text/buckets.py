@@ -74,6 +74,11 @@ class BucketFilter:
         if self.on_windows and self._groups:
             self.on_windows(*self._groups, self._buffers[k.SEED][:-1, 1].copy())
 
+    def keep_text_ends(self, texts: int) -> None:
+        """Lets the counter see where each text of the next scan ends, as it does if they have groups."""
+        self._set(k.SEED, np.zeros((texts + 1, 2), np.int64))
+        self.state[k.GROUPED] = 1
+
     def end_text(self) -> None:
         self.state[k.TOKEN_RUN] = 0
 

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import cast
 
 import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, native
-from cluster.hashtable.kernels import ENTRY_WORDS
+from cluster.hashtable.kernels import ENTRY_WORDS, NO_EXTRA
 from cluster.hashtable.names import Names
 from cluster.hashtable.table import HashTable
 from cluster.native.library import address
@@ -45,19 +45,22 @@ class CharCounter:
         if rows:
             keys, counts = StringBuilder(rows, 4 * rows), np.empty(rows, np.int64)
             self._kernels.export_chars(self._totals, keys.state, counts)
-            self._emit(_batch({"key": keys}, counts))
+            self._emit(pa.RecordBatch.from_arrays([keys.to_arrow(), arrow.from_numbers(counts)], ["key", "count"]))
             self._totals[:] = 0
 
 
 class KeyCounter:
+    extra = NO_EXTRA  # of its table
+
     def __init__(
         self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool, buckets: BucketFilter | None
     ) -> None:
         self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
-        self.table, self._window, self._buckets = HashTable(memory, grouped), rule.window, buckets
+        self.table, self._window, self._buckets = HashTable(memory, grouped, self.extra), rule.window, buckets
         self._batch_bytes = min((1 + rule.window) * _BATCH_BYTES_PER_TOKEN, max(memory // 32, 5 * config.MIB))
         slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
-        self._slots, self._work = np.zeros((slots, ENTRY_WORDS), np.int64), np.empty(k.WORK_WORDS, np.int64)
+        self._slots = np.zeros((slots, ENTRY_WORDS + bool(self.extra)), np.int64)
+        self._work, self._form = np.empty(k.WORK_WORDS, np.int64), scanner.tokenizer.form
         self._front = np.zeros(k.FRONT_FIELDS, np.int64)
         self._front[[k.SLOTS, k.SHIFT, k.WORK]] = address(self._slots), 65 - slots.bit_length(), address(self._work)
         self._buffers: dict[int, np.ndarray] = {
@@ -120,11 +123,14 @@ class KeyCounter:
     def flush(self) -> None:
         """Emits the counts and forgets them."""
         if self.counted:
-            self._kernels.empty_front(self._front, self.table.state)
+            self._empty_front()
             self._export(*self.table.list_sums())
         self.table.clear()
         if self.table.groups is not None:
             self._group_numbers[1:], self._in_turn = self.table.groups.number(*self._group_names), True
+
+    def _empty_front(self) -> None:
+        self._kernels.empty_front(self._front, self.table.state)
 
     def _fit_buffers(self) -> None:
         carried = self._buffers[k.JOINED][: self._state[k.CARRIED]]
@@ -140,7 +146,7 @@ class KeyCounter:
             items = spare
         longest, size = self.table.longest_key, self._batch_bytes
         spare_key = np.empty(k.GROWTH * longest + k.PADDING, np.uint8)
-        arguments = self._state, self._scanner.tokenizer.form, scratch_for(longest), spare_key
+        arguments = self._state, self._form, scratch_for(longest), spare_key
         while rows := min(len(items), _BATCH_ROWS):
             columns, counts = {}, np.empty(rows, np.int64)
             if names:
@@ -150,14 +156,15 @@ class KeyCounter:
             keys = columns["key"] = StringBuilder(rows, size)
             self._kernels.export_keys(*arguments, items, rows, keys.state, counts)
             if len(keys):
-                batch = _batch(columns, counts[: len(keys)])
-                self._emit(batch.set_column(len(columns) - 1, "key", self._scanner.tokenizer.restore(batch["key"])))
+                *arrays, raw = (column.to_arrow().slice(0, len(keys)) for column in columns.values())
+                named = pa.RecordBatch.from_arrays([*arrays, self._scanner.tokenizer.restore(raw)], list(columns))
+                for batch in self._rows(named, counts[: len(keys)], items):
+                    self._emit(batch)
             items, size = (
                 items[len(keys) :],
                 max(self._batch_bytes, *(column.wanted_bytes for column in columns.values())),
             )
 
-
-def _batch(columns: dict[str, StringBuilder], counts: np.ndarray) -> pa.RecordBatch:
-    arrays = [column.to_arrow().slice(0, len(counts)) for column in columns.values()]
-    return pa.RecordBatch.from_arrays([*arrays, arrow.from_numbers(counts)], names=[*columns, "count"])
+    def _rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> Iterator[pa.RecordBatch]:
+        """Yields the rows to emit for some groups and keys, given the first word of their entries and their items."""
+        yield keys.append_column("count", arrow.from_numbers(sums))

@@ -10,13 +10,16 @@ from cluster.options import Rule
 from cluster.text import kernels as k
 from cluster.text.buckets import BucketFilter
 from cluster.text.counters import CharCounter, Emit, KeyCounter
+from cluster.text.documents.counter import DocumentCounter
 from cluster.text.scanner import Scanner
+from cluster.text.sink import Documents
 
 
 class TextCounter:
     """The TextSink that counts. It emits batches of (group,) key and count when it fills `memory`, and at `finish`.
 
-    Keys are final, but one may come more than once, even within a batch: whoever takes them sums.
+    Keys are final, but one may come more than once, even within a batch: whoever takes them sums. If the rule has
+    `documents`, it must be told each text's, and `DocumentCounter` says what it emits.
     """
 
     def __init__(
@@ -25,21 +28,27 @@ class TextCounter:
         if rule.window > 1:
             breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
         else:
-            breaks = k.TEXT_BREAKS if grouped else k.NO_BREAKS
+            breaks = k.TEXT_BREAKS if grouped or rule.documents else k.NO_BREAKS
         self._scanner, self._grouped = Scanner(rule, breaks), grouped
-        if rule.tokenizer is not None and rule.window == 1:
+        if rule.tokenizer is not None and rule.window == 1 and not rule.documents:
             from cluster.text.model.pieces import PieceTokenizer
 
             if (pieces := PieceTokenizer(rule.tokenizer)).encoder.has_cuts:
                 self._scanner.tokenizer, emit = pieces, pieces.encoding(emit)
         plain_chars = rule.count == "chars" and breaks == k.NO_BREAKS
-        self._keys = None if plain_chars else KeyCounter(self._scanner, emit, memory, rule, grouped, buckets)
+        kind = DocumentCounter if rule.documents else KeyCounter
+        self._keys = None if plain_chars else kind(self._scanner, emit, memory, rule, grouped, buckets)
         self._counter = self._keys or CharCounter(self._scanner, emit)
 
     @property
     def counted(self) -> int:
         """How many keys it has counted since it last emitted, with repeats."""
         return self._keys.counted if self._keys else 0
+
+    @property
+    def spans_groups(self) -> bool:
+        """Whether it has counted a document that has texts in several groups."""
+        return isinstance(self._keys, DocumentCounter) and self._keys.spans_groups
 
     def distinct(self) -> int:
         """Returns about how many of those keys are distinct. Finding out takes some work."""
@@ -51,6 +60,10 @@ class TextCounter:
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         return self._scanner.tokenizer.next_cut(data, start, stop)
+
+    def name_documents(self, documents: Documents) -> None:
+        if isinstance(self._keys, DocumentCounter):
+            self._keys.name_documents(documents)
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         self.end_text()

@@ -66,10 +66,14 @@ class TextSink(Protocol):
 
 
 class Sinks:
-    """A TextSink that passes all its text to several others, which cut it at the same places."""
+    """A DocumentSink that passes all its text to several others, which cut it at the same places."""
 
-    def __init__(self, sinks: Sequence[TextSink]) -> None:
+    def __init__(self, sinks: Sequence[DocumentSink]) -> None:
         self._sinks, self.next_cut = sinks, sinks[0].next_cut
+
+    def name_documents(self, documents: Documents) -> None:
+        for sink in self._sinks:
+            sink.name_documents(documents)
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         for sink in self._sinks:

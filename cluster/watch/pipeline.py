@@ -16,7 +16,7 @@ from cluster import config
 from cluster.arguments import as_written, options_in, reworded
 from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import is_url
-from cluster.options import Reading, ReadingOptions, Rule, RuleOptions, Settings, Size, Sizes, Sizing, parse_sizes
+from cluster.options import CounterOptions, Reading, ReadingOptions, Rule, Settings, Size, Sizes, Sizing, parse_sizes
 from cluster.results.folders import checked_name
 
 INTERVAL = 2.0  # seconds between scans
@@ -170,7 +170,7 @@ _TIMING = {"interval": NUMBER, "settle": NUMBER, "listen": FLAG}
 _TOP = {**_TIMING, "split_size": SIZE, "disks": LIST, "inputs": TABLE, "counters": TABLE}
 _FILES = {"folders": LIST, "base": TEXT, "disk": TEXT, "include": LIST, "exclude": LIST}
 _INPUT = {**_FILES, **types_of(ReadingOptions), "paused": FLAG, "counters": LIST}
-_COUNTER = {**types_of(RuleOptions), "own_watch": FLAG}
+_COUNTER = {**types_of(CounterOptions), "own_watch": FLAG}
 
 
 def _pipeline(top: TomlTable) -> Pipeline:

@@ -126,6 +126,19 @@ def stretches(text, rule):
     return [tokens(line, rule) for line in (lines(text) if rule.within_lines and rule.window > 1 else [text])]
 
 
+def ranking_with_documents(documents, rule):
+    """Rows of group, key, count and documents. Each document is a list of its texts, each after its group."""
+    counts, holders = Counter(), Counter()
+    for document in documents:
+        own = Counter()
+        for group, text in document:
+            own.update({(group, key): number for key, number in count([text], rule).items()})
+        counts.update(own)
+        holders.update(own.keys())
+    rows = ((*key, number, holders[key]) for key, number in counts.items())
+    return sorted(rows, key=lambda row: (row[0], -row[2], row[1]))
+
+
 def count(texts, rule):
     """Each text is a file or a record."""
     counts, separator = Counter(), "" if rule.count == "chars" else " "

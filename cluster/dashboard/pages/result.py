@@ -25,7 +25,6 @@ from cluster.options import require_choice
 from cluster.output import write_file
 from cluster.results.catalogue import Damaged
 from cluster.results.listing import ResultState, Summary, list_results
-from cluster.results.ranking import COUNTS
 
 ROWS = 12
 DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
@@ -74,7 +73,7 @@ def download(backend: Backend, query: Fields, name: str) -> Response:
     # Whole before the first byte is sent, so that a failure is an error and never a short file.
     with tempfile.TemporaryDirectory(prefix="cluster-") as folder:
         path = os.path.join(folder, f"counts.{kind}")
-        write_file(ranking.batches(), COUNTS, path)
+        write_file(ranking.batches(), ranking.schema, path)
         headers = {
             "Content-Disposition": f"attachment; filename*=UTF-8''{quote(f'{name}.{kind}')}",
             "Content-Length": str(os.path.getsize(path)),

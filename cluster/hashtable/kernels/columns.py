@@ -6,22 +6,23 @@ Only this module has kernels that Python calls, so other packages can import the
 from cluster.hashtable import kernels as k
 from cluster.hashtable.kernels.entries import AHEAD, entry_at, fetch_entry, fill_index, group_of, with_slack, words_in
 from cluster.hashtable.kernels.names import fetch_name, number_of
-from cluster.hashtable.kernels.segments import add_key, sum_segment
+from cluster.hashtable.kernels.segments import add_key, extra_words, sum_segment
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, inline, kernel, prefetch
 
 _CACHED_NAMES = 1 << 14  # so few need no prefetching
 
 
 @kernel
-def add_rows(table: I64, text: U8, offsets: I64, counts: I64, groups: U32, row: int, rows: int) -> int:
-    """Returns the row at which it stopped, because the table is full or wants room. `groups` may be 0."""
+def add_rows(table: I64, text: U8, offsets: I64, counts: I64, groups: U32, documents: I64, row: int, rows: int) -> int:
+    """Returns the row at which the table was full or wanted room, or `rows`. `groups` and `documents` may be 0."""
     while row < rows and not table[k.FULL]:
         size = offsets[row + 1] - offsets[row]
         if size + 8 * k.ENTRY_WORDS > table[k.ROOM]:
             table[k.WANTED_ROOM] = size + 8 * k.ENTRY_WORDS
             break
         key = with_slack(text + offsets[row], size, as_u8(table[k.WORK]))
-        add_key(table, key, size, groups[row] if address_of(groups) else 0, counts[row])
+        group, extra = groups[row] if address_of(groups) else 0, documents[row] if address_of(documents) else 0
+        add_key(table, key, size, group, counts[row], extra)
         row += 1
     return row
 
@@ -37,22 +38,23 @@ def number_names(names: I64, text: U8, offsets: I64, rows: int, numbers: U32) ->
 
 @kernel
 def index_names(names: I64) -> None:
-    fill_index(as_i64(names[k.ENTRIES]), names[k.END], as_u32(names[k.NAMES_INDEX]), names[k.NAMES_MASK])
+    fill_index(as_i64(names[k.ENTRIES]), names[k.END], as_u32(names[k.NAMES_INDEX]), names[k.NAMES_MASK], 0)
 
 
 @inline
-def _list(segment: I64, items: I64, size: int, zeros: bool) -> int:
+def _list(segment: I64, items: I64, size: int, zeros: bool, extra: int) -> int:
     entry, end = as_i64(segment[k.ENTRIES]) + k.ENTRY_WORDS, as_i64(segment[k.ENTRIES]) + segment[k.END]
     while address_of(entry) < address_of(end):
         prefetch(address_of(entry + AHEAD))
         items[2 * size + 1] = address_of(entry)
-        size, entry = size + (zeros | (entry[0] != 0)), entry + words_in(entry)
+        words = words_in(entry)
+        size, entry = size + (zeros | (entry[0] != 0) | (extra != 0 and entry[words] != 0)), entry + (words + extra)
     return size
 
 
 @kernel
 def list_names(names: I64, items: I64) -> None:
-    _list(names, items, 0, True)
+    _list(names, items, 0, True, 0)
 
 
 @kernel
@@ -63,7 +65,7 @@ def list_sums(table: I64, items: I64) -> int:
         segment = as_i64(table[k.SEGMENTS]) + k.SEGMENT_FIELDS * number
         if segment[k.END] > segment[k.SUMMED]:
             sum_segment(table, segment)
-        size = _list(segment, items, size, False)
+        size = _list(segment, items, size, False, extra_words(table))
     return size
 
 
@@ -73,7 +75,7 @@ def size_of_first_segment(table: I64) -> int:
     sum_segment(table, segment)
     size, place = 0, k.ENTRY_WORDS
     while place < segment[k.END]:
-        size, place = size + 1, place + words_in(as_i64(segment[k.ENTRIES]) + place)
+        size, place = size + 1, place + words_in(as_i64(segment[k.ENTRIES]) + place) + extra_words(table)
     return size
 
 

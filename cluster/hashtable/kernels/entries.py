@@ -143,8 +143,8 @@ def find_slot(entries: I64, index: U32, mask: int, slot: int, a: int, b: int, c:
 
 
 @inline
-def fill_index(entries: I64, end: int, index: U32, mask: int) -> None:
-    """Indexes entries whose keys all differ."""
+def fill_index(entries: I64, end: int, index: U32, mask: int, extra: int) -> None:
+    """Indexes entries whose keys all differ, and which have so many extra words."""
     for slot in range(mask + 1):
         index[slot] = 0
     place = ENTRY_WORDS
@@ -154,4 +154,4 @@ def fill_index(entries: I64, end: int, index: U32, mask: int) -> None:
         while index[slot]:
             slot = (slot + 1) & mask
         index[slot] = place
-        place += words_in(entries + place)
+        place += words_in(entries + place) + extra

@@ -1,12 +1,12 @@
 """The layouts that the kernels and their callers share. Each is an array of 64-bit words, with these fields."""
 
-# A view of counts: the addresses of Arrow's buffers (0 for absent groups) and the number of rows.
+# A view of counts: the addresses of Arrow's buffers (0 for absent groups or documents) and the number of rows.
 # One that is being filled also says how many rows fit, and how many bytes in each column of text, before its slack.
-GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, KEY_TEXT, COUNTS, ROWS, MOST_ROWS, MOST_BYTES = range(8)
+GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, KEY_TEXT, COUNTS, DOCUMENTS, ROWS, MOST_ROWS, MOST_BYTES = range(9)
 
 # A blob's layout: the bytes of its numbers, of its groups' names and of its keys; its rows; the bytes that
-# their groups take unpacked; and which run of one group its last row was in.
-PACKED_NUMBERS, PACKED_NAMES, PACKED_KEYS, PACKED_ROWS, GROUP_BYTES, LAST_RUN, LAYOUT_WORDS = range(7)
+# their groups take unpacked; which run of one group its last row was in; and that row's documents.
+PACKED_NUMBERS, PACKED_NAMES, PACKED_KEYS, PACKED_ROWS, GROUP_BYTES, LAST_RUN, LAST_DOCUMENTS, LAYOUT_WORDS = range(8)
 
 # A sort splits a range by this many bits at most, and nests at most once for each bit of its length.
 DIGIT_BITS = 12
@@ -16,9 +16,9 @@ SORT_WORDS = 64 << DIGIT_BITS
 SMALL_COUNT = 1023
 
 # A row filter: the address of a set of stop words or 0, the most words in one of them and the tokens in a window;
-# whether those are characters; the least count, the rows to keep of each group, and how many of the current
-# group have been kept.
-STOP_WORDS, STOP_SPAN, WINDOW, OF_CHARS, MIN_COUNT, TOP, KEPT = range(7)
+# whether those are characters; the least count and documents (0 for no test), the rows to keep of each group,
+# and how many of the current group have been kept.
+STOP_WORDS, STOP_SPAN, WINDOW, OF_CHARS, MIN_COUNT, MIN_DOCUMENTS, TOP, KEPT = range(8)
 
 # The head of a run in a merge: the address of a view, the next row, and the start of what that row is sorted by.
 HEAD_VIEW, HEAD_ROW, HEAD_COUNT, HEAD_FIRST, HEAD_SECOND = range(5)

@@ -3,7 +3,7 @@
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, inline, kernel, leading_zeros, shift_right
 from cluster.ranking import kernels as k
 from cluster.ranking.kernels.strings import copy_text, hash_text
-from cluster.ranking.kernels.views import changes_group, count_at, group_at, key_at
+from cluster.ranking.kernels.views import changes_group, count_at, documents_at, group_at, key_at
 
 
 @inline
@@ -32,6 +32,13 @@ def read_number(numbers: U8, place: int) -> tuple[int, int]:
     return value | numbers[place] << shift, place + 1
 
 
+@inline
+def change_of_documents(view: I64, row: int, layout: I64) -> int:
+    """Xors a row's documents with those of the row before, so that the long id of an open one is seldom written."""
+    before, layout[k.LAST_DOCUMENTS] = layout[k.LAST_DOCUMENTS], documents_at(view, row)
+    return before ^ layout[k.LAST_DOCUMENTS]
+
+
 @kernel
 def partition_rows(view: I64, seed: int, partitions: int, shard: int, shards: int, targets: U32, layouts: I64) -> None:
     """Notes each row's partition in `targets`, and sizes each blob's layout. One more stands for the other shards.
@@ -52,6 +59,8 @@ def partition_rows(view: I64, seed: int, partitions: int, shard: int, shards: in
         layout[k.PACKED_ROWS] += 1
         layout[k.PACKED_KEYS] += size
         layout[k.PACKED_NUMBERS] += size_of_number(size) + size_of_number(count_at(view, row))
+        if view[k.DOCUMENTS]:
+            layout[k.PACKED_NUMBERS] += size_of_number(change_of_documents(view, row, layout))
         if run:
             is_new = layout[k.LAST_RUN] != run
             layout[k.PACKED_NUMBERS] += size_of_number(is_new * (group_size + 1))
@@ -62,9 +71,9 @@ def partition_rows(view: I64, seed: int, partitions: int, shard: int, shards: in
 
 @kernel
 def pack_rows(view: I64, partitions: int, targets: U32, layouts: I64) -> None:
-    """Writes each row where its layout now points. A row's numbers are its key's size and its count.
+    """Writes each row where its layout now points. A row's numbers are its key's size, its count and any documents.
 
-    With groups, a third number is 0 for the same group again, or else one more than the size of the next name.
+    With groups, a last number is 0 for the same group again, or else one more than the size of the next name.
     """
     run = 0
     for row in range(view[k.ROWS]):
@@ -74,6 +83,8 @@ def pack_rows(view: I64, partitions: int, targets: U32, layouts: I64) -> None:
         layout = layouts + k.LAYOUT_WORDS * targets[row]
         numbers, (key, size) = as_u8(layout[k.PACKED_NUMBERS]), key_at(view, row)
         place = write_number(numbers, write_number(numbers, 0, size), count_at(view, row))
+        if view[k.DOCUMENTS]:
+            place = write_number(numbers, place, change_of_documents(view, row, layout))
         copy_text(as_u8(layout[k.PACKED_KEYS]), key, size)
         layout[k.PACKED_KEYS] += size
         if run and layout[k.LAST_RUN] != run:
@@ -94,12 +105,15 @@ def unpack_rows(numbers: U8, names: U8, view: I64) -> None:
         as_i64(view[k.GROUP_OFFSETS]),
         as_i64(view[k.COUNTS]),
     )
-    place = key_end = group_end = name = name_size = 0
+    place = key_end = group_end = name = name_size = documents = 0
     for row in range(view[k.ROWS]):
         size, place = read_number(numbers, place)
         key_end += size
         key_offsets[row + 1] = key_end
         counts[row], place = read_number(numbers, place)
+        if view[k.DOCUMENTS]:
+            change, place = read_number(numbers, place)
+            as_i64(view[k.DOCUMENTS])[row] = documents = documents ^ change
         if view[k.GROUP_OFFSETS]:
             size, place = read_number(numbers, place)
             if size:

@@ -5,10 +5,10 @@ range agree in that part, they go on to the next stage, which loads the next par
 small, the count in full, and then the key, seven bytes at a time.
 """
 
-from cluster.hashtable.kernels.entries import entry_at, fetch_entry, group_name, key_of
+from cluster.hashtable.kernels.entries import entry_at, fetch_entry, group_name, key_of, words_in
 from cluster.native import language as op
 from cluster.native.language import I64, address_of, inline, kernel, routine
-from cluster.ranking.kernels import DIGIT_BITS, MIN_COUNT, SMALL_COUNT, TOP
+from cluster.ranking.kernels import DIGIT_BITS, DOCUMENTS, MIN_COUNT, MIN_DOCUMENTS, SMALL_COUNT, TOP
 from cluster.ranking.kernels.filtering import is_stopped
 from cluster.ranking.kernels.strings import low_bytes
 from cluster.ranking.kernels.views import AHEAD, append
@@ -131,12 +131,14 @@ def filter_items(row_filter: I64, items: I64, size: int, histogram: I64, by_grou
 
     Without groups, the least count worth keeping rises whenever the top is full of larger ones.
     """
-    least, found, larger = row_filter[MIN_COUNT], 0, 0
+    least, fewest, found, larger = row_filter[MIN_COUNT], row_filter[MIN_DOCUMENTS], 0, 0
     rises = not by_group and row_filter[TOP] < size and least >= 0
     for i in range(size):
         op.prefetch(items[2 * min(i + 4 * AHEAD, size - 1) + 1])
         entry = entry_at(items, i)
         key, length = key_of(entry)
+        if fewest and entry[words_in(entry)] < fewest:
+            continue
         if entry[0] >= least and not is_stopped(row_filter, key, length):
             items[2 * found], items[2 * found + 1] = part_of(entry, BY_SMALL_COUNT), address_of(entry)
             found += 1
@@ -182,5 +184,6 @@ def export_rows(names: I64, items: I64, size: int, out: I64) -> None:
         entry = entry_at(items, i)
         key, key_size = key_of(entry)
         group, group_size = group_name(names, entry) if address_of(names) else (key, 0)
-        if not append(out, group, group_size, key, key_size, entry[0]):
+        documents = entry[words_in(entry)] if out[DOCUMENTS] else 0
+        if not append(out, group, group_size, key, key_size, entry[0], documents):
             return

@@ -1,7 +1,7 @@
 """Reads and writes rows of counts in Arrow's layout."""
 
 from cluster.native.language import I64, U8, U32, as_i64, as_u8, inline, kernel, prefetch
-from cluster.ranking.kernels import COUNTS, GROUP_OFFSETS, KEY_OFFSETS, MOST_BYTES, MOST_ROWS, ROWS
+from cluster.ranking.kernels import COUNTS, DOCUMENTS, GROUP_OFFSETS, KEY_OFFSETS, MOST_BYTES, MOST_ROWS, ROWS
 from cluster.ranking.kernels.strings import copy_text, same_text
 
 AHEAD = 16  # how many rows early a prefetch starts
@@ -32,6 +32,11 @@ def count_at(view: I64, row: int) -> int:
 
 
 @inline
+def documents_at(view: I64, row: int) -> int:
+    return as_i64(view[DOCUMENTS])[row] if view[DOCUMENTS] else 0
+
+
+@inline
 def changes_group(view: I64, row: int) -> bool:
     """Whether there are groups, and this row is the first or has another than the row before."""
     if not view[GROUP_OFFSETS]:
@@ -55,7 +60,7 @@ def put(out: I64, column: int, row: int, text: U8, size: int) -> bool:
 
 
 @inline
-def append(out: I64, group: U8, group_size: int, key: U8, key_size: int, count: int) -> bool:
+def append(out: I64, group: U8, group_size: int, key: U8, key_size: int, count: int, documents: int) -> bool:
     """Returns False if the row does not fit."""
     row = out[ROWS]
     if row == out[MOST_ROWS] or not put(out, KEY_OFFSETS, row, key, key_size):
@@ -63,6 +68,8 @@ def append(out: I64, group: U8, group_size: int, key: U8, key_size: int, count: 
     if out[GROUP_OFFSETS] and not put(out, GROUP_OFFSETS, row, group, group_size):
         return False
     as_i64(out[COUNTS])[row] = count
+    if out[DOCUMENTS]:
+        as_i64(out[DOCUMENTS])[row] = documents
     out[ROWS] = row + 1
     return True
 
@@ -71,7 +78,7 @@ def append(out: I64, group: U8, group_size: int, key: U8, key_size: int, count: 
 def append_row(out: I64, view: I64, row: int) -> bool:
     group, group_size = group_at(view, row)
     key, key_size = key_at(view, row)
-    return append(out, group, group_size, key, key_size, count_at(view, row))
+    return append(out, group, group_size, key, key_size, count_at(view, row), documents_at(view, row))
 
 
 @kernel

@@ -113,8 +113,10 @@ WORK_WORDS = 5 * BATCH
     GROUPS,  # and its group
     FIRST_WORDS,  # and which of the starts is its own
     BAGS,  # their keys
+    COUNT_BATCH,  # with --documents, the address of the kernel that counts each batch of tokens instead; or 0
+    BATCH_STATE,  # and of its state
     WINDOW_FIELDS,
-) = range(15)
+) = range(17)
 
 # Buckets of windows.
 (

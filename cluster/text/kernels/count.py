@@ -8,6 +8,7 @@ from cluster.text.kernels.buckets import prune
 from cluster.text.kernels.edges import leads_in, list_bits
 from cluster.text.kernels.front import count_keys
 from cluster.text.kernels.scan import advance, gather, scan
+from cluster.text.kernels.segment import call_at
 from cluster.text.kernels.unicode import decode
 from cluster.text.kernels.windows import count_windows, is_on_new_line
 
@@ -20,6 +21,8 @@ def _room_for(scanner: I64, windows: I64, size: int) -> int:
     """The most bytes that the next tokens can take as keys, or add to a segment."""
     edges = as_u32(scanner[k.EDGES]) + 2 * scanner[k.TAKEN]
     joined = windows[k.CARRIED] + edges[2 * size - 1] - edges[0] + size
+    if windows[k.COUNT_BATCH]:  # its keys are normalised, and its entries have an extra word
+        joined = k.GROWTH * joined + 8 * size // windows[k.WINDOW] + 8
     return min(size, windows[k.WINDOW]) * joined + size * _ENTRY_BYTES
 
 
@@ -44,7 +47,9 @@ def count_tokens(scanner: I64, windows: I64, front: I64, table: I64, buckets: I6
             if table[WANTED_ROOM] > table[ROOM] or table[FULL]:
                 return k.WANTS_ROOM
             text, edges = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]) + 2 * scanner[k.TAKEN]
-            if scanner[k.BREAKS] == k.NO_BREAKS:
+            if windows[k.COUNT_BATCH]:
+                call_at(windows[k.COUNT_BATCH], windows[k.BATCH_STATE], address_of(scanner), address_of(edges), size)
+            elif scanner[k.BREAKS] == k.NO_BREAKS:
                 count_keys(front, table, text, edges, as_u32(0), size)
             else:
                 count_windows(windows, front, table, text, edges, size, as_u8(scanner[k.NEW_LINES]))

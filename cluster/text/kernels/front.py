@@ -28,6 +28,11 @@ _A, _B, _C = map(signed, (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0x5AD3C1FF97E1
 
 
 @inline
+def slot_of(a: int, b: int, c: int, shift: int) -> int:
+    return shift_right(wrapping_add(wrapping_add(a * _A, b * _B), c * _C), shift)
+
+
+@inline
 def _push_out(front: I64, table: I64, slot: int) -> I64:
     """Returns the slot's entry, for the caller to overwrite."""
     entry, segment = as_i64(front[k.SLOTS]) + ENTRY_WORDS * slot, segment_for(table, slot << front[k.SHIFT])
@@ -46,7 +51,7 @@ def count_keys(front: I64, table: I64, text: U8, edges: U32, groups: U32, size: 
         a, b, c = short_words(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], short)
         if address_of(groups):
             c |= groups[i] << GROUP_SHIFT
-        slot, key = shift_right(wrapping_add(wrapping_add(a * _A, b * _B), c * _C), shift), keys + 4 * i
+        slot, key = slot_of(a, b, c, shift), keys + 4 * i
         key[0], key[1], key[2], key[3] = slot, a, b, c
         prefetch(address_of(slots + ENTRY_WORDS * slot))
     count = 0
@@ -62,7 +67,7 @@ def count_keys(front: I64, table: I64, text: U8, edges: U32, groups: U32, size: 
         key = keys + 4 * i
         if key[3] < 0:
             group = groups[i] if address_of(groups) else 0
-            add_key(table, text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], group, 1)
+            add_key(table, text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], group, 1, 0)
         else:
             entry = _push_out(front, table, key[0])
             entry[0], entry[1], entry[2], entry[3] = 1, key[1], key[2], key[3]

@@ -38,7 +38,7 @@ _ONE_CHARACTER = 4  # bytes, at most; two of these scripts' characters have more
 
 
 @primitive(int, int, int, int, int, returns=int)
-def _call(builder: ir.IRBuilder, function: ir.Value, a: ir.Value, b: ir.Value, c: ir.Value, d: ir.Value) -> ir.Value:
+def call_at(builder: ir.IRBuilder, function: ir.Value, a: ir.Value, b: ir.Value, c: ir.Value, d: ir.Value) -> ir.Value:
     """Calls the C function at an address. The arguments go in registers, so it may take fewer."""
     kind = ir.FunctionType(INT32, [WORD] * 4)
     return builder.sext(builder.call(builder.inttoptr(function, kind.as_pointer()), [a, b, c, d]), WORD)
@@ -71,9 +71,9 @@ def _ask_icu(segmenter: I64, run: U8, size: int, starts: I64) -> None:
     for i in range((size + 63) >> 6):
         starts[i] = 0
     iterator, count = segmenter[k.ITERATOR], _to_utf16(segmenter, run, size)
-    _call(segmenter[k.SET_TEXT], iterator, segmenter[k.UTF16], count, address_of(segmenter + k.ICU_ERROR))
+    call_at(segmenter[k.SET_TEXT], iterator, segmenter[k.UTF16], count, address_of(segmenter + k.ICU_ERROR))
     for _ in range(count):
-        unit = _call(segmenter[k.NEXT_BREAK], iterator, 0, 0, 0)
+        unit = call_at(segmenter[k.NEXT_BREAK], iterator, 0, 0, 0)
         if not 0 < unit < count:
             break
         place = as_u32(segmenter[k.UTF8_PLACES])[unit]

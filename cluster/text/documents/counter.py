@@ -1,0 +1,122 @@
+"""Counts keys with their documents, and marks the rows of the documents that other rows may share."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import arrow, native
+from cluster.hashtable.kernels import SEEN_IN
+from cluster.native.library import address
+from cluster.options import Rule
+from cluster.text import kernels as t
+from cluster.text.buckets import BucketFilter
+from cluster.text.builder import scratch_for
+from cluster.text.counters import Emit, KeyCounter
+from cluster.text.documents import kernels as k
+from cluster.text.scanner import Scanner
+from cluster.text.sink import Documents
+
+_LOW_HALF = 0xFFFFFFFF
+_MOST_AT_ONCE = 1 << 31  # keys and documents between two flushes: an entry has 32 bits for each
+
+
+class DocumentCounter(KeyCounter):
+    """Emits the column `documents` too. Where it is negative, it is the id of one *open* document that holds the key.
+
+    The first and the last document in the table are open: they may go on in another task, or after a flush.
+    """
+
+    extra = SEEN_IN
+
+    def __init__(
+        self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool, buckets: BucketFilter | None
+    ) -> None:
+        super().__init__(scanner, emit, memory, rule, grouped, buckets)
+        self.spans_groups = False  # whether some document has had texts in several groups
+        self._own_kernels, self._own = native.load(k.__name__), np.zeros(k.FIELDS, np.int64)
+        self._own[[k.WINDOWS, k.FRONT, k.TABLE]] = [*map(address, (self._state, self._front, self.table.state))]
+        self._own_buffers: dict[int, np.ndarray] = {}
+        self._set(k.WORK, np.empty(k.WORK_WORDS, np.int64))
+        self._state[[t.COUNT_BATCH, t.BATCH_STATE]] = self._own_kernels.address_of("count_batch"), address(self._own)
+        self._form = self._longest = 0  # keys are normalised before they are counted
+        self._documents: Documents | None = None  # of the texts being counted
+        self._numbers = np.full(1, -1)  # theirs among all this counter's documents
+        self._first = 0, 0  # the number and the id of the table's first document
+
+    def name_documents(self, documents: Documents) -> None:
+        if not len(documents.numbers):
+            return
+        before, last = self._documents, int(self._numbers[-1])
+        is_cut = before and before.records is None and not before.pieces[-1].is_whole
+        if (is_cut and last != self._first[0]) or self.counted + last - self._first[0] > _MOST_AT_ONCE:
+            self.flush()
+        self._documents, self._own[k.TEXT] = documents, 0
+        self._numbers = documents.numbered_from(last + 1)
+        self._set(k.DOCUMENTS, self._numbers.astype(np.uint32))
+        self._set(k.TEXTS, np.arange(len(self._numbers) + 1, dtype=np.uint32))
+        if self._buckets:
+            self._buckets.keep_text_ends(len(self._numbers))
+        if not before:
+            self._first = self._current()
+
+    def name_groups(self, text: np.ndarray, offsets: np.ndarray) -> None:
+        super().name_groups(text, offsets)
+        groups = self._group_numbers[1 : 1 + len(self._numbers)]
+        self._own[k.GROUPS] = address(groups)
+        self.spans_groups |= bool(((groups[1:] != groups[:-1]) & (self._numbers[1:] == self._numbers[:-1])).any())
+
+    def step(self) -> int:
+        if self._scanner.capacity > self._longest:
+            self._longest = self._scanner.capacity
+            self._set(k.WORD, np.empty(t.GROWTH * self._longest + t.PADDING, np.uint8))
+            self._set(k.WORD_SCRATCH, scratch_for(self._longest))
+        if self.counted > _MOST_AT_ONCE:
+            self.flush()
+        return super().step()
+
+    def flush(self) -> None:
+        super().flush()
+        if self._documents:
+            self._first = self._current()
+
+    def _empty_front(self) -> None:
+        self._own_kernels.empty_slots(self._front, self.table.state)
+
+    def _rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> Iterator[pa.RecordBatch]:
+        seen, last = np.empty(len(sums), np.int64), self._current()
+        self._own_kernels.list_documents(items, len(seen), seen)
+        counts, documents = sums & _LOW_HALF, sums >> 32
+        for (number, id), numbers in {last: seen >> 32, self._first: seen}.items():  # once, if they are one
+            holds = (numbers ^ number) & _LOW_HALF == 0
+            # A key that other documents hold too gives one occurrence to a row of the open document's own.
+            shared = np.flatnonzero(holds & (documents > 1))
+            documents[holds & (documents == 1)] = id
+            counts[shared] -= 1
+            documents[shared] -= 1
+            if len(shared):
+                ones = np.ones(len(shared), np.int64)
+                yield _with_numbers(keys.take(arrow.from_numbers(shared)), ones, id * ones)
+        yield _with_numbers(keys, counts, documents)
+
+    def _current(self) -> tuple[int, int]:
+        """Returns the number of the latest document, and its id, which is the same in every task."""
+        assert self._documents
+        (pieces, places, records), text = self._documents, min(int(self._own[k.TEXT]), len(self._numbers) - 1)
+        piece = pieces[text if records is None else 0]
+        name = piece.source.path if records is None else f"{piece.source.path}\0{piece.start}\0{places[text]}"
+        digest = hashlib.blake2b(os.fsencode(name), digest_size=8).digest()
+        return int(self._numbers[text]), ~(int.from_bytes(digest) >> 1)
+
+    def _set(self, field: int, buffer: np.ndarray) -> None:
+        self._own_buffers[field], self._own[field] = buffer, address(buffer)
+
+
+def _with_numbers(keys: pa.RecordBatch, counts: np.ndarray, documents: np.ndarray) -> pa.RecordBatch:
+    return keys.append_column("count", arrow.from_numbers(counts)).append_column(
+        "documents", arrow.from_numbers(documents)
+    )

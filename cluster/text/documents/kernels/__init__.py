@@ -1,0 +1,24 @@
+"""The layouts that the kernels of `--documents` share with their caller."""
+
+from cluster.hashtable.kernels import ENTRY_WORDS
+from cluster.text.kernels import BATCH
+
+SLOT_WORDS = ENTRY_WORDS + 1  # of the front cache: an entry with its first and last document
+KEY_WORDS = 6  # of scratch for each key of a batch
+WORK_WORDS = (KEY_WORDS + 1) * BATCH
+
+(
+    WINDOWS,  # the addresses of the counter's other states
+    FRONT,
+    TABLE,
+    WORK,
+    TEXT,  # the number of the text that the next token is in
+    TEXTS,  # the numbers 0, 1, 2 and so on, one more than there are texts; like the next two, of 32 bits
+    DOCUMENTS,  # each text's document
+    GROUPS,  # and its group; 0 without groups
+    WORD,  # room for a normalised token
+    WORD_SCRATCH,
+    LONE_EDGES,  # that token's edges, if it is counted from there
+    LONE_NEW_LINE,
+    FIELDS,
+) = range(13)

@@ -1,0 +1,80 @@
+"""Turns a batch of tokens into final keys, and counts those. A document that has `The` and `the` holds one key."""
+
+from cluster.hashtable.kernels.entries import entry_at, fetch_entry, words_in
+from cluster.native import language as op
+from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u16, as_u32, inline, kernel, routine
+from cluster.native.vectors import BLOCK, any_high, between, bits, load_block, repeat
+from cluster.text import kernels as t
+from cluster.text.documents import kernels as k
+from cluster.text.documents.kernels.front import count_keys
+from cluster.text.kernels.edges import CAPITAL_A, CAPITAL_Z, leads_in
+from cluster.text.kernels.normalise import normalise
+from cluster.text.kernels.unicode import forms_by_first_bytes
+from cluster.text.kernels.windows import carry, is_on_new_line, join, sort_bags
+
+
+@routine
+def _count(state: I64, data: U8, edges: U32, size: int, new_lines: U8) -> None:
+    """Counts the windows that end at some normalised tokens."""
+    windows = as_i64(state[k.WINDOWS])
+    if windows[t.WINDOW] == 1:
+        count_keys(state, data, edges, size, edges, True)
+        return
+    windows[t.GROUP] = state[k.TEXTS] + 4 * state[k.TEXT]  # so that each window's text is listed as its group
+    count = join(windows, data, edges, size, new_lines)
+    state[k.TEXT] = as_u32(windows[t.GROUP])[0]
+    if windows[t.BAG]:
+        sort_bags(windows, count, True)
+    keys = as_u8(windows[t.BAGS if windows[t.BAG] else t.JOINED])
+    count_keys(state, keys, as_u32(windows[t.SPANS]), count, as_u32(windows[t.GROUPS]), False)
+    carry(windows, size)
+
+
+@inline
+def _next_change(data: U8, start: int, end: int, form: int) -> int:
+    """Returns the place of the first character that `form` may change, or one at or after `end`."""
+    for base in range(start, end, BLOCK):
+        block = load_block(data + base)
+        # The scanner has lowered all of ASCII but for the letters before a character beyond it.
+        doubtful = leads_in(block) | between(block, CAPITAL_A, CAPITAL_Z) & repeat(0xFF if form & t.LOWER else 0)
+        places = bits(doubtful) if any_high(doubtful) else 0
+        while places:
+            place, places = base + op.trailing_zeros(places), op.without_lowest(places)
+            if forms_by_first_bytes()[as_u16(address_of(data + place))[0]] & form:
+                return place
+    return end
+
+
+@kernel
+def count_batch(state: I64, scanner: I64, edges: U32, size: int) -> None:
+    """Counts some of a chunk's tokens. It normalises them in place, or counts one by itself if it grows."""
+    data, form, new_lines = as_u8(scanner[t.FOLDED]), scanner[t.FORM], as_u8(scanner[t.NEW_LINES])
+    word, end, counted, token = as_u8(state[k.WORD]), edges[2 * size - 1], 0, 0
+    while form and token < size:
+        place = _next_change(data, edges[2 * token], end, form)
+        if place >= end:
+            break
+        while edges[2 * token + 1] <= place:
+            token += 1
+        start, stop = edges[2 * token], edges[2 * token + 1]
+        if start <= place:
+            length = normalise(data + start, stop - start, word, form, as_u32(state[k.WORD_SCRATCH]))
+            if length <= stop - start:
+                op.copy_bytes(data + start, word, length)
+                edges[2 * token + 1] = start + length
+            else:
+                _count(state, data, edges + 2 * counted, token - counted, new_lines)
+                state[k.LONE_EDGES], state[k.LONE_NEW_LINE] = length << 32, is_on_new_line(new_lines, start)
+                lone_edges, new_line = address_of(state + k.LONE_EDGES), address_of(state + k.LONE_NEW_LINE)
+                _count(state, word, as_u32(lone_edges), 1, as_u8(new_line))
+                counted = token + 1
+            token += 1
+    _count(state, data, edges + 2 * counted, size - counted, new_lines)
+
+
+@kernel
+def list_documents(items: I64, size: int, seen: I64) -> None:
+    """Writes each listed entry's first and last document, as the halves of a word."""
+    for row in range(size):
+        fetch_entry(items, min(row + 24, size - 1))
+        seen[row] = entry_at(items, row)[words_in(entry_at(items, row))]
