@@ -359,7 +359,7 @@ def test_a_later_format_is_refused_and_left_alone():
         store("books", BOOKS)
     assert later.exists()
     assert rows_of(result("books").table()) == total(BOOKS)
-    path.write_text(json.dumps({"format": 2}))
+    path.write_text(json.dumps({"format": 3}))
     before = sorted(path.parent.iterdir())
     with pytest.raises(ClusterError, match="upgrade"):
         result("books")
