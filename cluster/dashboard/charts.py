@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from cluster.results.ranking import Row
+from cluster.results.ranking import Row, RowWithDocuments
 
 TOP = 100
 FEWEST_PLACES = 12  # a short ranking keeps to the left, and is not stretched across the page
@@ -20,7 +20,7 @@ FIRST_TALL_SCRIPT = "\u0590"  # Hebrew; Arabic, Indic and Chinese follow, and La
 class Point(NamedTuple):
     x: float
     y: float
-    row: Row
+    row: Row | RowWithDocuments
 
 
 class Gridline(NamedTuple):
@@ -62,7 +62,7 @@ def fitting(key: str, long: bool) -> int:
     return room // 2 if any(unicodedata.east_asian_width(char) in "WF" for char in key[:room]) else room
 
 
-def top(rows: Sequence[Row]) -> Chart:
+def top(rows: Sequence[Row | RowWithDocuments]) -> Chart:
     """Charts counts by rank, on a linear scale from zero."""
     step = _round_up(max((row.occurrences for row in rows), default=1) / GRIDLINES)
     most = max(math.ceil(rows[0].occurrences / step) if rows else 0, 1) * step
@@ -72,7 +72,7 @@ def top(rows: Sequence[Row]) -> Chart:
     return Chart(points, (), up)
 
 
-def log_log(rows: Sequence[Row]) -> Chart:
+def log_log(rows: Sequence[Row | RowWithDocuments]) -> Chart:
     """Charts counts by rank on logarithmic scales, with a gridline at each power of ten."""
     wide = _decades(max((row.rank for row in rows), default=1))
     high = _decades(max((row.occurrences for row in rows), default=1))
