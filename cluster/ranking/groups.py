@@ -6,6 +6,7 @@ only if all their values are, and they sort as their values do. The value of a s
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from functools import reduce
 from typing import TypeVar
@@ -27,6 +28,11 @@ def join_values(values: Sequence[str]) -> str:
     if len(values) == 1:
         return values[0]
     return SEPARATOR.join(reduce(lambda text, pair: text.replace(*pair), _ESCAPES, value) for value in values)
+
+
+def values_of(group: str) -> list[str]:
+    """Undoes `join_values`, for a group of several."""
+    return [re.sub("\1(.)", lambda match: chr(ord(match[1]) - 1), value) for value in group.split(SEPARATOR)]
 
 
 def join_groups(columns: Sequence[pa.Array]) -> pa.Array:
@@ -68,11 +74,6 @@ def split_schema(schema: pa.Schema, by: Sequence[str]) -> pa.Schema:
         names.append(name)
     fields = list(schema)
     return pa.schema([*fields[:place], *(fields[place].with_name(name) for name in names), *fields[place + 1 :]])
-
-
-def label(group: str, by: Sequence[str]) -> str:
-    """Spells a group for a terminal, such as "en, 2021"."""
-    return group if len(by) < 2 else ", ".join(value or "(none)" for value in group.split(SEPARATOR))
 
 
 def _replaced(values: pa.Array, pairs: Sequence[tuple[str, str]]) -> pa.Array:

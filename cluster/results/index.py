@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import compress
 from typing import NamedTuple
@@ -12,8 +12,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.inputs import naming
 from cluster.inputs.filesystems.urls import is_url, store_name
+from cluster.ranking.groups import values_of
 from cluster.results.parquet import integers
 
 # Sorted by name. A group's rows are `rows` in a row from row `start` of the catalogue's `tables[table]`.
@@ -21,6 +23,7 @@ INDEX = pa.schema(
     [("name", pa.large_string()), *((name, pa.int64()) for name in ("tokens", "input_bytes", "table", "start", "rows"))]
 )
 
+_EMPTY = "(none)"  # an empty value in a path
 _AFTER_SLASH = chr(ord("/") + 1)
 
 
@@ -40,11 +43,21 @@ class Entry(NamedTuple):
 
 
 class Index:
-    """A result's groups in name order. A folder's files are neighbours, so two bisections find them."""
+    """A result's groups in name order. A folder's files are neighbours, so two bisections find them.
 
-    def __init__(self, table: pa.Table, *, has_folders: bool) -> None:
-        self.table, self._has_folders = table, has_folders
-        self.names: list[str] = table["name"].to_pylist()
+    With several --by, a group's name is a path of its values, such as `en/2021`.
+    """
+
+    def __init__(self, table: pa.Table, by: Sequence[str]) -> None:
+        self.has_folders, self._is_nested = len(by) > 1 or "file" in by, len(by) > 1
+        self.groups: list[str] = table["name"].to_pylist()
+        self.names = self.groups  # as parts spell them
+        if self._is_nested:
+            paths = [_path_of(group, by) for group in self.groups]
+            order = sorted(range(len(paths)), key=paths.__getitem__)
+            table, self.names = table.take(arrow.from_integers(order)), [paths[place] for place in order]
+            self.groups = [self.groups[place] for place in order]
+        self.table = table
         self.tokens, self.input_bytes = integers(table["tokens"]), integers(table["input_bytes"])
 
     def find(self, path: str) -> str | None:
@@ -52,14 +65,14 @@ class Index:
 
         The empty path is the top folder or, in a result that is by a field, the empty group.
         """
-        for spelling in (path.rstrip("/") or path, spelled(path)) if self._has_folders else (path,):
-            if any(self._spans(spelling)) or (self._has_folders and not spelling):
+        for spelling in (path.rstrip("/") or path, spelled(path)) if self.has_folders else (path,):
+            if any(self._spans(spelling)) or (self.has_folders and not spelling):
                 return spelling
         return None
 
     def matching(self, glob: str, names: Iterable[str]) -> list[str]:
         """Returns the names that a glob matches, or whose folders it does. A field's value has no folders."""
-        if not self._has_folders:
+        if not self.has_folders:
             return [name for name in names if fnmatchcase(name, glob)]
         return list(filter(re.compile(naming.glob_regex(spelled(glob)) + r"(?:/|\Z)", re.DOTALL).match, names))
 
@@ -72,12 +85,14 @@ class Index:
         return mask
 
     def sizes(self, chosen: np.ndarray) -> dict[str, int]:
-        return dict(compress(zip(self.names, self.input_bytes.tolist(), strict=True), chosen))
+        return dict(compress(zip(self.groups, self.input_bytes.tolist(), strict=True), chosen))
 
     def row_ranges(self, chosen: np.ndarray) -> list[tuple[int, int, int]]:
         """Locates the chosen groups' rows as (table, start, stop), in name order, with neighbours joined."""
         table, start, rows = (integers(self.table[name]) for name in ("table", "start", "rows"))
-        chosen = chosen & (rows > 0)
+        chosen = np.flatnonzero(chosen & (rows > 0))
+        if self._is_nested:  # paths may sort otherwise than their groups, which all lie in one table
+            chosen = chosen[np.argsort(start[chosen])]
         table, start, stop = table[chosen], start[chosen], (start + rows)[chosen]
         if not len(table):
             return []
@@ -92,7 +107,7 @@ class Index:
         prefix, place = _prefix(path or ""), inside.start
         while place < inside.stop:
             rest = self.names[place][len(prefix) :]
-            name, slash, _ = rest.partition("/") if self._has_folders else (rest, "", "")
+            name, slash, _ = rest.partition("/") if self.has_folders else (rest, "", "")
             if slash and not prefix and is_url(rest):
                 name = store_name(rest)
                 slash = rest[len(name) :][:1]
@@ -111,14 +126,21 @@ class Index:
 
     def _spans(self, path: str) -> tuple[range, range]:
         """Returns the places of the group of that very name, and of the groups under it."""
-        if self._has_folders and not path:
+        if self.has_folders and not path:
             return range(0), range(len(self.names))
         prefix = _prefix(path)
-        inside = self._between(prefix, prefix[:-1] + _AFTER_SLASH) if self._has_folders else range(0)
+        inside = self._between(prefix, prefix[:-1] + _AFTER_SLASH) if self.has_folders else range(0)
         return self._between(path, path + "\0"), inside
 
     def _between(self, first: str, after: str) -> range:
         return range(bisect_left(self.names, first), bisect_left(self.names, after))
+
+
+def _path_of(group: str, by: Sequence[str]) -> str:
+    """Joins a group's values with slashes. Only a file that comes first keeps slashes of its own."""
+    values = values_of(group)
+    escaped = [value.replace("%", "%25").replace("/", "%2F").replace(_EMPTY, "%28none)") or _EMPTY for value in values]
+    return "/".join([values[0] if by[0] == "file" else escaped[0], *escaped[1:]])
 
 
 def spelled(path: str) -> str:

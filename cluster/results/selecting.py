@@ -115,7 +115,7 @@ class Selection:
         totals = Counter[tuple[str, int | None]]()
         for one in self.results:
             index = one.snapshot.index
-            for name, total in compress(zip(index.names, index.tokens.tolist(), strict=True), one.chosen):
+            for name, total in compress(zip(index.groups, index.tokens.tolist(), strict=True), one.chosen):
                 totals[name, None] += total
         return totals
 

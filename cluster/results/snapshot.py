@@ -59,7 +59,7 @@ class Snapshot:
     def index(self) -> Index:
         if self.catalogue.by is None:
             raise UsageError(f"{self.name} keeps no table per file; count it again with --by file")
-        return Index(self.file(self.catalogue.index).read(), has_folders=self.catalogue.by == "file")
+        return Index(self.file(self.catalogue.index).read(), self.catalogue.groupings)
 
     @cached_property
     def refusals(self) -> list[Refusal]:

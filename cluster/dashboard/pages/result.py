@@ -103,7 +103,7 @@ def _table(summed: SelectionSum, query: Fields) -> dict[str, Any]:
 def _files(opened: OpenResult, clicks: tuple[str, ...], query: Fields) -> dict[str, Any]:
     if text := query.text("file"):
         entries, matches = opened.result.search(text, tree.PAGE)
-        found = tree.found(entries, opened.ticks(clicks), has_folders=opened.result.catalogue.by == "file")
+        found = tree.found(entries, opened.ticks(clicks), has_folders=opened.result.index.has_folders)
         return {"lines": list(found), "matches": matches}
     pages = (value.partition(":") for value in query.getlist("from"))
     starts = {folder: int(start[:18]) for start, _, folder in pages if start.isdecimal()}
