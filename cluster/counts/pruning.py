@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from cluster.config import GIB, MIB
 from cluster.inputs.filesystems.urls import is_url
-from cluster.inputs.formats import type_of
+from cluster.inputs.formats import LINES, type_of
 from cluster.model import Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.tasks.settings import Pruning
@@ -77,5 +77,8 @@ def _read_cost(sources: Sequence[Source], reading: Reading) -> float:
     for source in sources[:: 1 + len(sources) // 1000]:
         format, compression, *_ = type_of(source, reading)
         unpacking = {None: 0, "gzip": 1.5, "zstd": 1, "bzip2": 5}.get(compression, 20) + FETCHING * is_url(source.path)
-        total, cost = total + source.size, cost + source.size * (format.cost + 1.5 * format.has_fields + unpacking)
+        total, cost = (
+            total + source.size,
+            cost + source.size * (format.cost + 1.5 * (format.has_fields and format is not LINES) + unpacking),
+        )
     return cost / max(1, total)

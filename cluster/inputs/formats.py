@@ -37,6 +37,7 @@ class Format(NamedTuple):
 
 
 TEXT = Format("text", "text", splittable=True, is_text=True)
+LINES = Format("lines", "lines", has_fields=True, splittable=True, is_text=True)
 JSON_LINES = Format(
     "jsonl", "json", ("jsonl", "ndjson", "jl", "jsonlines"), has_fields=True, splittable=True, is_text=True
 )
@@ -48,7 +49,7 @@ FORMATS = {
     format.name: format
     for format in (
         TEXT,
-        Format("lines", "lines", has_fields=True, splittable=True, is_text=True),
+        LINES,
         JSON_LINES,
         Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True),
         Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True),

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow
+from cluster import arrow, native
 from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import content_of
 from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.readers import kernels as k
 from cluster.inputs.records import flat
 from cluster.inputs.records.columns import Records, TextBatch
+from cluster.model import Blob
 from cluster.options import DEFAULT_FIELD
 
 MOST_LINES = 65_536  # in a batch, since each may get a long name for its group
@@ -36,13 +38,14 @@ class LineTable(flat.FlatTable):
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         with content_of(self._piece) as content:
             for data, offset in line_blocks(content, content.extent()):
-                lines = _lines_in(bytes(content.checked(data, offset)))
+                lines = lines_in(content.checked(data, offset))
                 for start in range(0, len(lines), MOST_LINES):
                     yield pa.RecordBatch.from_arrays([lines.slice(start, MOST_LINES)], self.names)
 
 
-def _lines_in(text: bytes) -> pa.Array:
-    text = text.replace(b"\r", b"\n")
-    ends = np.append(np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), len(text))
-    offsets = np.append(0, ends - np.arange(len(ends)))
-    return arrow.from_buffers(text.replace(b"\n", b""), offsets[np.append(True, offsets[1:] > offsets[:-1])])
+def lines_in(text: Blob) -> pa.Array:
+    """Returns the lines that are not empty, without their ends."""
+    data, size = b"".join([text, b"\n", bytes(k.SLACK)]), len(text) + 1
+    joined, offsets = np.empty(len(data), np.uint8), np.empty(size // 2 + 1, np.int64)
+    lines = native.load(k.__name__).split_lines(data, size, joined, offsets)
+    return arrow.from_buffers(joined, offsets[: lines + 1])

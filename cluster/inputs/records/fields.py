@@ -131,9 +131,7 @@ def _values_at(value: Any, paths: Mapping[str, str]) -> dict[str, Collection[str
             found[name] = dict.fromkeys(text for text, _ in entries(value, path) if text is not None)
         except BadRecord:
             inner = listing(each for each in paths_in(value) if folded(each).startswith(folded(path) + "."))
-            raise BadRecord(
-                f"the field {name!r} holds an object (name a part of it: {inner or 'it has none'})"
-            ) from None
+            raise BadRecord(f"the field {name!r} holds an object (name a part of it: {inner or '{}'})") from None
     return found
 
 
