@@ -22,6 +22,7 @@ from benchmarks import (
     counting,
     dashboard,
     documents,
+    filters,
     graphs,
     in_python,
     models,
@@ -43,6 +44,7 @@ from cluster.config import cores
 CASES = [
     *counting.CASES,
     *documents.CASES,
+    *filters.CASES,
     *one_file.CASES,
     *phrases.CASES,
     *shuffle.CASES,

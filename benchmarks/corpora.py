@@ -14,6 +14,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import cycle, islice, pairwise
 from pathlib import Path
@@ -200,6 +201,23 @@ def _parquet(corpora: Corpora, target: Path) -> None:
     parquet.write_table(records, target / "records.parquet", row_group_size=10_000)
 
 
+def _facts(chance: random.Random) -> dict:
+    """What a crawl says of a page, made up: a few of 100 hosts have most pages."""
+    time = datetime(2015, 1, 1) + timedelta(seconds=chance.randrange(10 * 365 * 86_400))
+    url = f"https://site{int(100 ** chance.random())}.example/{chance.getrandbits(64):x}"
+    language = chance.choice(["en", "en", "de", "fr"])
+    return {"url": url, "date": time, "lang": language, "score": round(chance.random(), 4)}
+
+
+def _pages(corpora: Corpora, target: Path) -> None:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    chance, texts = random.Random(0), parquet.read_table(corpora["parquet"], columns=["text"])["text"]
+    pages = pa.Table.from_pylist([_facts(chance) for _ in range(len(texts))]).append_column("text", texts)
+    parquet.write_table(pages, target / "pages.parquet", row_group_size=10_000)
+
+
 def _wet(corpora: Corpora, target: Path) -> None:
     """A quarter of the prose as pages of 6 kB, in eight files."""
     for number, block in enumerate(thinned(_blocks(corpora["prose"], 6000), 0.25)):
@@ -284,6 +302,7 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "sample": _sample,
     "jsonl": _jsonl,
     "parquet": _parquet,
+    "pages": _pages,
     "jsonl-gz": _gzipped,
     "wet": _wet,
     "html": _html,

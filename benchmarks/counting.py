@@ -22,6 +22,8 @@ JOBS = {
     "pairs": ("--ngram", "2", *IN_LINES),
     "bags": ("--bag", "3", *IN_LINES),
     "chars": ("--count", "chars"),
+    "filtered": ("--where", "lang = en", "--where", "score > 0.5", *ALNUM),
+    "hosts": ("--by", "url:host", "--by", "date:year", "--top", str(TOP_PER_AUTHOR), *ALNUM),
     "authors": ("--by", "author", "--top", str(TOP_PER_AUTHOR), *ALNUM),
 }
 BUDGET_MIB, INTERPRETER_MB = 256, 100

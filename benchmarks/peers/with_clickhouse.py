@@ -50,6 +50,14 @@ QUERIES = {
               FROM texts GROUP BY author, word)
         GROUP BY author, key ORDER BY author, n DESC, key LIMIT {TOP_PER_AUTHOR} BY author""",
 }
+QUERIES["filtered"] = QUERIES["words"].replace("FROM texts", "FROM texts WHERE lang = 'en' AND score > 0.5")
+QUERIES["hosts"] = f"""
+    SELECT host, year, lowerUTF8(word) AS key, sum(times) AS n
+    FROM (SELECT domain(url) AS host, toYear(date) AS year, arrayJoin(extractAll(text, {PATTERN})) AS word,
+                 count() AS times
+          FROM texts GROUP BY host, year, word)
+    GROUP BY host, year, key ORDER BY host, year, n DESC, key LIMIT {TOP_PER_AUTHOR} BY host, year"""
+PAGES = "url String, date DateTime(\\'UTC\\'), lang String, score Float64"
 for size in (3, 5, 10):
     QUERIES[f"{size}-grams-shortcut"] = f"""
         SELECT arrayStringConcat(arrayJoin(arrayShingles(words, {size})), ' ') AS key, count() AS n
@@ -66,4 +74,6 @@ for name, pattern in PATTERNS.items():
 if __name__ == "__main__":
     job, folder = sys.argv[1:]
     query = QUERIES[job].replace("FROM texts", "FROM " + SOURCES[kind(folder)].format(folder))
+    if job in ("filtered", "hosts"):
+        query = query.replace("author String", PAGES)
     sys.stdout.buffer.write(chdb.query(query, "TSVRaw").bytes())

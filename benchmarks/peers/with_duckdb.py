@@ -48,7 +48,15 @@ QUERIES = {
               FROM (SELECT author, unnest({WORDS}) AS word FROM texts) GROUP BY ALL)
         GROUP BY author, key QUALIFY row_number() OVER (PARTITION BY author {RANKED}) <= {TOP_PER_AUTHOR}
         ORDER BY author, n DESC, key""",
+    "hosts": f"""
+        SELECT host, year, lowered(word) AS key, sum(times) AS n
+        FROM (SELECT host, year, word, count(*) AS times
+              FROM (SELECT split_part(url, '/', 3) AS host, year(date) AS year, unnest({WORDS}) AS word FROM texts)
+              GROUP BY ALL)
+        GROUP BY host, year, key QUALIFY row_number() OVER (PARTITION BY host, year {RANKED}) <= {TOP_PER_AUTHOR}
+        ORDER BY host, year, n DESC, key""",
 }
+QUERIES["filtered"] = QUERIES["words"].replace("FROM texts", "FROM texts WHERE lang = 'en' AND score > 0.5")
 
 if __name__ == "__main__":
     job, folder = sys.argv[1:]

@@ -67,15 +67,28 @@ def chars(texts: pl.LazyFrame) -> pl.LazyFrame:
     return counts.with_columns(key.str.replace_many(ESCAPES))
 
 
+def tops(texts: pl.LazyFrame, *groups: str) -> pl.LazyFrame:
+    counts = lowered(tally(texts.select(*groups, key=text.str.extract_all(WORD)).explode("key"), *groups), *groups)
+    contenders = counts.filter(count.rank("min", descending=True).over(groups) <= TOP_PER_AUTHOR)
+    in_order = contenders.sort(*groups, count, key, descending=[*(False for _ in groups), True, False])
+    return in_order.group_by(groups, maintain_order=True).head(TOP_PER_AUTHOR)
+
+
 def authors(texts: pl.LazyFrame) -> pl.LazyFrame:
-    counts = lowered(tally(texts.select("author", key=text.str.extract_all(WORD)).explode("key"), "author"), "author")
-    contenders = counts.filter(count.rank("min", descending=True).over("author") <= TOP_PER_AUTHOR)
-    in_order = contenders.sort("author", count, key, descending=[False, True, False])
-    return in_order.group_by("author", maintain_order=True).head(TOP_PER_AUTHOR)
+    return tops(texts, "author")
+
+
+def hosts(texts: pl.LazyFrame) -> pl.LazyFrame:
+    host, year = pl.col("url").str.split("/").list.get(2), pl.col("date").dt.year()
+    return tops(texts.with_columns(host=host, year=year), "host", "year")
+
+
+def filtered(texts: pl.LazyFrame) -> pl.LazyFrame:
+    return words(texts.filter(pl.col("lang") == "en", pl.col("score") > 0.5))
 
 
 if __name__ == "__main__":
     job, *place = sys.argv[1:]
-    jobs = {each.__name__: each for each in (words, pairs, bags, chars, authors)}
+    jobs = {each.__name__: each for each in (words, pairs, bags, chars, authors, hosts, filtered)}
     answer = matches(PATTERNS[job], read(*place)) if job in PATTERNS else jobs[job](read(*place))
     answer.sink_csv(sys.stdout.buffer, separator="\t", include_header=False, quote_style="never", engine="streaming")

@@ -24,6 +24,7 @@ INDEX = pa.schema(
 )
 
 _EMPTY = "(none)"  # an empty value in a path
+_IN_A_PATH = re.compile(r"[%/\0]|^\((?=none\)\Z)")  # what a value can't hold there
 _AFTER_SLASH = chr(ord("/") + 1)
 
 
@@ -139,7 +140,7 @@ class Index:
 def _path_of(group: str, by: Sequence[str]) -> str:
     """Joins a group's values with slashes. Only a file that comes first keeps slashes of its own."""
     values = values_of(group)
-    escaped = [value.replace("%", "%25").replace("/", "%2F").replace(_EMPTY, "%28none)") or _EMPTY for value in values]
+    escaped = [_IN_A_PATH.sub(lambda match: f"%{ord(match[0]):02X}", value) or _EMPTY for value in values]
     return "/".join([values[0] if by[0] == "file" else escaped[0], *escaped[1:]])
 
 

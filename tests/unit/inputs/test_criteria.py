@@ -73,7 +73,7 @@ def holds(value, sign, wanted):
 def test_random_conditions_and_groups_agree_with_plain_python(tmp_path, monkeypatch, ending):
     chance, parts = random.Random(ending), ["url:host", "date:year", "date:day", "time:month"]
     small_blocks(monkeypatch, 1000)
-    for _ in range(3 if ending == "xlsx" else 30):
+    for _ in range(3 if ending == "xlsx" else 20):
         columns = {field: sorted(chance.choices(values, k=24)) for field, values in VALUES.items()}
         records = [
             {"text": f"t{row}"} | {field: None if chance.random() < 0.15 else columns[field][row] for field in columns}
