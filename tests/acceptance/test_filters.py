@@ -2,6 +2,7 @@
 
 import gzip
 
+from tests.support.guides import run_guide
 from tests.support.reading import json_lines, parquet, write
 
 
@@ -17,3 +18,7 @@ def test_records_are_chosen_and_grouped_on_workers(shell, server):
     assert "--where left out 101 records" in done.stderr
     assert shell.run("show", "n:en", *groups, "--totals").stdout == "en\t2020\t100\nen\t2021\t100\n"
     assert shell.run("submit", "lines.gz", "--as", "lines", "--where", "text ~ é", *place).stdout == "thé\t1\n"
+
+
+def test_the_guide_prints_what_it_shows(shell):
+    assert all(run_guide(shell, "filters.md"))
