@@ -275,7 +275,7 @@ class Reading(Settings):
 class GroupOptions(TypedDict, total=False):
     by: Annotated[
         Repeated,
-        Option("A ranking for each file, folder, FIELD, or FIELD:host, :year, :month or :day; repeatable.", "GROUP"),
+        Option("A result for each file, folder, FIELD, or FIELD:host, :year, :month or :day; repeatable.", "GROUP"),
     ]
 
 
@@ -507,6 +507,7 @@ class MatrixOptions(JobOptions, ListOptions, total=False):
 
     top: int | None
     min_count: int
+    min_documents: int | None
     stopwords: File | Iterable[str]
 
 

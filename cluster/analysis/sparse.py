@@ -120,7 +120,7 @@ def _matrix(
 
 def _kept_columns(matrix: csr_matrix, windows: np.ndarray, wanted: Rows) -> np.ndarray:
     totals, top = np.asarray(matrix.sum(axis=0)).ravel(), wanted.top
-    kept = np.flatnonzero((matrix.getnnz(axis=0) >= getattr(wanted, "min_documents", 0)) & (totals >= wanted.min_count))
+    kept = np.flatnonzero((matrix.getnnz(axis=0) >= wanted.min_documents) & (totals >= wanted.min_count))
     if top is None:
         return kept
     ranked = kept[np.argsort(-totals[kept], kind="stable")]

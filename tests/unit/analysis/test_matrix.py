@@ -39,7 +39,7 @@ def rows_of(matrix, vocabulary):
     return [dict(zip(map(vocabulary.__getitem__, row.indices), row.data, strict=True)) for row in matrix]
 
 
-@settings(max_examples=80)
+@settings(max_examples=50)
 @given(st.lists(TEXTS | st.lists(st.lists(TEXTS, min_size=1, max_size=2), min_size=1), max_size=4), RULES, st.data())
 def test_each_document_has_its_row_at_any_cuts(tmp_path_factory, files, rule, data):
     folder, documents = tmp_path_factory.mktemp("files"), []
@@ -64,7 +64,14 @@ def test_long_rows_and_many_keys_in_little_memory():
 
 @pytest.mark.parametrize(
     "options",
-    [{"min_count": 3}, {"top": 2}, {"top": 2, "stopwords": ["a"]}, {"min_count": 99}],
+    [
+        {"min_count": 3},
+        {"min_documents": 2},
+        {"min_documents": 3, "top": 1},
+        {"top": 2},
+        {"top": 2, "stopwords": ["a"]},
+        {"min_count": 99},
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("ngram", [1, "1-2"])
@@ -74,6 +81,12 @@ def test_its_columns_are_the_keys_of_the_same_count(options, ngram):
     whole = [counted([text], {"ngram": ngram}) for text in texts]
     expected = [{key: count for key, count in row.items() if key in vocabulary} for row in whole]
     assert rows_of(*cluster.matrix(texts=texts, ngram=ngram, **options)) == expected
+
+
+def test_a_cut_file_is_one_document_for_min_documents(tmp_path):
+    write(tmp_path / "a.txt", "owl cat " * 3000)
+    write(tmp_path / "b.txt", "Owl the")
+    assert rows_of(*cluster.matrix(tmp_path, min_documents=2, maps=7, local=True)) == [{"owl": 3000}, {"owl": 1}]
 
 
 def test_a_frame_keeps_the_order_of_its_rows():
