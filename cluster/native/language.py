@@ -214,6 +214,11 @@ def trailing_zeros(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
 
 
 @primitive(int, returns=int)
+def count_bits(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
+    return builder.ctpop(value)
+
+
+@primitive(int, returns=int)
 def without_lowest(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
     """Clears the lowest bit that is set."""
     return builder.and_(value, builder.sub(value, WORD(1)))

@@ -1,15 +1,8 @@
 """Measures texts in bytes and in characters."""
 
-from llvmlite import ir
-
 from cluster.analysis.kernels import HOLE
-from cluster.native.language import I64, U8, kernel, primitive, select
+from cluster.native.language import I64, U8, count_bits, kernel, select
 from cluster.native.vectors import BLOCK, any_high, between, bits, equal, load_block
-
-
-@primitive(int, returns=int)
-def _ones(builder: ir.IRBuilder, value: ir.Value) -> ir.Value:
-    return builder.ctpop(value)
 
 
 @kernel
@@ -21,8 +14,8 @@ def measure_texts(data: U8, offsets: I64, texts: int, sizes: I64, characters: I6
             block = load_block(data + place)
             if any_high(block):
                 own = select(end - place >= BLOCK, -1, ~(-1 << ((end - place) & (BLOCK - 1))))
-                holes += _ones(bits(equal(block, HOLE)) & own)
-                trailing += _ones(bits(between(block, 0x80, 0xBF)) & own)
+                holes += count_bits(bits(equal(block, HOLE)) & own)
+                trailing += count_bits(bits(between(block, 0x80, 0xBF)) & own)
             place += BLOCK
         for rest in range(place, end):
             holes += data[rest] == HOLE

@@ -1,13 +1,25 @@
 """Counts a scanner's texts into a table. A kernel may stop early, to be called again with more memory."""
 
 from cluster.hashtable.kernels import ENTRY_WORDS, FULL, ROOM, SEGMENT_COUNT, WANTED_ROOM
-from cluster.native.language import I64, address_of, as_u8, as_u32, inline, kernel, load_word
-from cluster.native.vectors import BLOCK, any_high, bits, load_block
+from cluster.native.language import (
+    I64,
+    address_of,
+    as_i64,
+    as_u8,
+    as_u32,
+    count_bits,
+    inline,
+    kernel,
+    load_word,
+    without_lowest,
+    wrapping_add,
+)
+from cluster.native.vectors import BLOCK, any_high, bits, equal, load_block
 from cluster.text import kernels as k
 from cluster.text.kernels.buckets import prune
 from cluster.text.kernels.edges import leads_in, list_bits
 from cluster.text.kernels.front import count_keys
-from cluster.text.kernels.scan import advance, gather, scan
+from cluster.text.kernels.scan import advance, gather, mask_tokens, scan
 from cluster.text.kernels.segment import call_at
 from cluster.text.kernels.unicode import decode
 from cluster.text.kernels.windows import count_windows, is_on_new_line
@@ -89,17 +101,21 @@ def count_chars(scanner: I64, totals: I64, byte_totals: I64) -> int:
 
 @kernel
 def count_per_text(scanner: I64, counts: I64) -> int:
+    """Adds each text's number of tokens. They are listed only where one might be too long."""
     while scanner[k.TEXT] < scanner[k.TEXTS]:
-        status = scan(scanner)
+        status = scan(scanner) if scanner[k.CAPACITY] > scanner[k.LONGEST] else mask_tokens(scanner)
         if status != k.DONE:
             return status
-        chunk, edges, text = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]), scanner[k.TEXT]
-        first = 0
-        for i in range(scanner[k.TOKENS]):
-            if chunk[edges[2 * i]] == k.TEXT_END:
-                counts[text] += i - first
-                text, first = text + 1, i + 1
-        if first < scanner[k.TOKENS]:
-            counts[text] += scanner[k.TOKENS] - first
+        chunk, masks, text, tokens = as_u8(scanner[k.FOLDED]), as_i64(scanner[k.MASKS]), scanner[k.TEXT], 0
+        for base in range(0, scanner[k.SIZE], BLOCK):
+            starts = masks[base >> 5]
+            ends = starts & bits(equal(load_block(chunk + base), k.TEXT_END))
+            while ends:
+                up_to_end = ends ^ wrapping_add(ends, -1)
+                counts[text] += tokens + count_bits(starts & up_to_end) - 1
+                starts, ends, text, tokens = starts & ~up_to_end, without_lowest(ends), text + 1, 0
+            tokens += count_bits(starts)
+        if tokens:
+            counts[text] += tokens
         advance(scanner)
     return k.DONE

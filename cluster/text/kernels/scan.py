@@ -148,12 +148,12 @@ def _drop(raw: U8, size: int, kinds: U8, mode: int, colours: bool) -> int:
 
 
 @routine
-def scan(scanner: I64) -> int:
-    """Sets TOKENS, EDGES and FOLDED. It gives the same chunk again until `advance` is called."""
+def mask_tokens(scanner: I64) -> int:
+    """Sets MASKS and FOLDED. It gives the same chunk again until `advance` is called."""
     status = gather(scanner)
     if status != k.DONE:
         return status
-    raw, kinds, edges = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS]), as_u32(scanner[k.EDGES])
+    raw, kinds = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS])
     size, mode = scanner[k.SIZE], scanner[k.MODE]
     if mode == k.LINES:
         scanner[k.SIZE] = _drop(raw, size, kinds, mode, False)
@@ -165,18 +165,25 @@ def scan(scanner: I64) -> int:
                 scanner[k.SIZE] = _drop(raw, scanner[k.SIZE], kinds, mode, False)
                 _classify(scanner)
     if mode == k.WORDS:
-        status = cut_runs(scanner) if find_words(scanner) else k.DONE
-        if status != k.DONE:
-            return status
-    else:
-        find_runs(scanner)
+        return cut_runs(scanner) if find_words(scanner) else k.DONE
+    find_runs(scanner)
+    return k.DONE
+
+
+@routine
+def scan(scanner: I64) -> int:
+    """Does as `mask_tokens`, sets TOKENS and EDGES too, and checks the tokens' lengths."""
+    status = mask_tokens(scanner)
+    if status != k.DONE:
+        return status
+    edges, mode = as_u32(scanner[k.EDGES]), scanner[k.MODE]
     scanner[k.TOKENS] = list_edges(scanner)
     if scanner[k.BREAKS] == k.LINE_BREAKS:
         if scanner[k.WITHIN_SENTENCES] and mode != k.MATCHES:  # `prepare` has made lines of a pattern's sentences
             mark_new_sentences(scanner)
         else:
             mark_new_lines(scanner)
-    if size > scanner[k.LONGEST]:
+    if scanner[k.SIZE] > scanner[k.LONGEST]:
         for token in range(scanner[k.TOKENS]):
             if edges[2 * token + 1] - edges[2 * token] > scanner[k.LONGEST]:
                 return k.TOO_LONG
