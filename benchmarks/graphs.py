@@ -1,4 +1,4 @@
-"""Processing graphs beside PySpark, Dask and DuckDB. The programs are peers/graphs_*.py."""
+"""Processing graphs beside PySpark, Dask, DuckDB and Polars. The programs are peers/graphs_*.py."""
 
 from dataclasses import replace
 from functools import partial
@@ -6,11 +6,11 @@ from functools import partial
 from benchmarks.harness import Bench, Case, Entrant, python, warm
 from benchmarks.outcome import Outcome
 
-PEERS = {"PySpark": "spark", "Dask": "dask", "DuckDB": "duckdb"}
+PEERS = {"PySpark": "spark", "Dask": "dask", "DuckDB": "duckdb", "Polars": "polars"}
 PATIENCE = 1.2
 
 
-def compare(job: str, rival: str, faster: float, bench: Bench, beside: tuple[str, ...] = ()) -> Outcome:
+def compare(job: str, rivals: str, faster: float, bench: Bench, beside: tuple[str, ...] = ()) -> Outcome:
     corpus = bench.corpora["parquet"]
 
     def peer(name: str) -> Entrant:
@@ -20,7 +20,7 @@ def compare(job: str, rival: str, faster: float, bench: Bench, beside: tuple[str
     # A rival that was stopped sooner could neither meet nor miss the target.
     warm(corpus)
     patient = replace(bench, limit=max(bench.limit, PATIENCE * faster * bench.time(ours)[0].seconds))
-    return patient.compare(corpus, ours, [peer(rival)], beside=list(map(peer, beside)), faster=faster)
+    return patient.compare(corpus, ours, list(map(peer, rivals.split())), beside=list(map(peer, beside)), faster=faster)
 
 
 CASES = [
@@ -28,5 +28,6 @@ CASES = [
     Case("graphs/authors-dask", "Words per author", partial(compare, "authors", "Dask", 5)),
     Case("graphs/tf-idf-spark", "TF-IDF, top three", partial(compare, "tf-idf", "PySpark", 2, beside=("DuckDB",))),
     Case("graphs/tf-idf-dask", "TF-IDF, top three", partial(compare, "tf-idf", "Dask", 5)),
+    Case("graphs/reducers", "Five reducers of lengths by author", partial(compare, "lengths", "DuckDB Polars", 2)),
     Case("graphs/python", "A Python function per record, beside RDDs", partial(compare, "python", "PySpark", 1)),
 ]

@@ -17,6 +17,9 @@ QUERIES = {
     "authors": f"""
         SELECT author, sum(len(regexp_extract_all(text, '{WORD}'))) AS words
         FROM docs GROUP BY author HAVING words > 0 ORDER BY author""",
+    "lengths": """
+        SELECT author, count(*), sum(n), min(n), max(n), sum(n) / count(n)
+        FROM (SELECT author, length(text) AS n FROM docs) GROUP BY author ORDER BY author""",
     "tf-idf": f"""
         WITH texts AS (SELECT id, regexp_extract_all(lowered(text), '{WORD}') AS words FROM docs),
         tf AS MATERIALIZED (

@@ -1,6 +1,6 @@
 """Counts, orders and copies rows."""
 
-from cluster.native.language import I64, U8, address_of, copy_within, inline, kernel, prefetch, select
+from cluster.native.language import I64, U8, address_of, compare_bytes, copy_within, inline, kernel, prefetch, select
 
 AHEAD = 16  # rows between asking for memory and using it
 LARGEST = (1 << 63) - 1
@@ -81,3 +81,17 @@ def find_top_rows(
         top_rows[count] = row
         count += sort_score(values[row], is_float, descends) >= best[n * ids[row]]
     return count
+
+
+@kernel
+def find_best_texts(offsets: I64, data: U8, descends: int, ids: I64, rows: I64, count: int, best: I64) -> None:
+    """Lets each listed row replace its group's `best` row, if its text comes before that one's."""
+    for place in range(count):
+        row = rows[place]
+        other = best[ids[row]]
+        size, other_size = offsets[row + 1] - offsets[row], offsets[other + 1] - offsets[other]
+        order = compare_bytes(data + offsets[row], data + offsets[other], min(size, other_size))
+        if order == 0:
+            order = size - other_size
+        if order > 0 if descends else order < 0:
+            best[ids[row]] = row

@@ -112,6 +112,12 @@ class Min(Aggregate):
 
     def finish(self, groups: Groups, batch: Batch) -> pa.Array:
         column = batch[self.into]
+        if column.type in arrays.TEXTS:
+            best, rows = groups.firsts.copy(), np.flatnonzero(arrow.present(column))
+            best[groups.ids[rows]] = rows
+            data, offsets = arrow.buffers_of(column)
+            arrays.kernels().find_best_texts(offsets, data, self.descends, groups.ids, rows, len(rows), best)
+            return arrays.take(column, best)
         if column.type in arrays.WORDS:
             rows = self._best_rows(groups, column)
         else:

@@ -50,7 +50,7 @@ class _CountAll(Combine):
         counts = text.token_counts(batch[self._tokenizer.into], self._tokenizer.tokens, self._tokenizer.tokenizer)
         counts = np.maximum(counts - (self._tokenizer.ngram - 1), 0)
         counted = batches.with_column(super().partial(batch), self._into, arrow.from_integers(counts))
-        return batches.take(counted, np.flatnonzero(counts))
+        return counted if counts.all() else batches.take(counted, np.flatnonzero(counts))
 
 
 class CountEach(Mapper):

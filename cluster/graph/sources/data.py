@@ -20,7 +20,7 @@ from cluster.graph.sources.files import DirectContext, Files, InputSummary, read
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import Found, find
-from cluster.inputs.python import tables, values
+from cluster.inputs.python import values
 from cluster.model import Piece, Source, Task
 from cluster.options import Sizing
 from cluster.output.overwriting import OutputGuard, is_pipe
@@ -111,6 +111,8 @@ class _TableData(InputData):
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         if isinstance(self._data, list | tuple):
             return batches.slices(from_records(list(map(as_record, self._data))))
+        from cluster.inputs.python import tables  # slow to import, and a graph over files has no use for it
+
         if tables.is_a(self._data, "pandas", "DataFrame"):
             named = tables.named_columns(self._data)
             columns = [values.inferred(column, f"the column {name!r}") for name, column in named]

@@ -23,7 +23,6 @@ from cluster.inputs.discovery.search import PassedOver, PathLike
 from cluster.inputs.filesystems.local import open_alone
 from cluster.inputs.filesystems.urls import concealed, is_url
 from cluster.inputs.formats import type_of
-from cluster.inputs.pieces import read_records
 from cluster.inputs.records import fields
 from cluster.model import OpenFile, Piece, Source, Task, TaskContext
 from cluster.options import FileOptions, Reading, checked_value
@@ -68,6 +67,8 @@ def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[
 
 
 def _read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
+    from cluster.inputs.pieces import read_records  # slow to import, and a submitter may never read
+
     named = sorted(wanted - OTHERS - {files.name_column})
     everything = wanted >= OTHERS or not named
     for piece in context.pieces:

@@ -23,6 +23,7 @@ from cluster.inputs.records.columns import Records, TextBatch
 
 MOST_BATCH_ROWS = 8192
 MOST_BYTES = 32 * MIB  # in a batch, at worst
+SMALL_GROUP = 12 * MIB  # up to here, hashing every value costs less than reading a dictionary twice
 LONGEST_GAP = 16 * KIB  # between two ranges of a remote file that are fetched as one
 
 _STORED_AS: dict[str, Any] = {
@@ -131,7 +132,10 @@ class _ParquetFile:
         if has_lists or rows * stored > MOST_BYTES:
             whole = None
             try:
-                if stored <= MOST_BYTES and group.num_rows <= columnar.ROWS_SIZED_AT_ONCE:
+                if (
+                    stored <= (MOST_BYTES if has_lists else SMALL_GROUP)
+                    and group.num_rows <= columnar.ROWS_SIZED_AT_ONCE
+                ):
                     whole = list(coded.reader.iter_batches(group.num_rows, [index], leaves, False))
                 else:
                     widest = sum(_widest(coded.reader.iter_batches(rows, [index], [leaf], False)) for leaf in leaves)

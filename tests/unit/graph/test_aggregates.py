@@ -44,6 +44,7 @@ def test_aggregates_are_those_of_plain_python(seed, options):
         (Max, [None, math.nan], math.nan),
         (Min, [0.0, -0.0], 0.0),
         (Max, ["\uffff", "\U00010000", "", None], "\U00010000"),
+        (Min, ["ab", None, "a", "a\0"], "a"),
         (Max, [1, 2**70], 2**70),
         (Min, [(2, "a"), (1, "b")], (1, "b")),
         (Min, [dt.date(2020, 1, 2), None, dt.date(1900, 1, 1)], dt.date(1900, 1, 1)),
