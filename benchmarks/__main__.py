@@ -32,6 +32,7 @@ from benchmarks import (
     profiles,
     remote,
     report,
+    scores,
     shuffle,
     stored,
 )
@@ -54,6 +55,7 @@ CASES = [
     *in_python.CASES,
     *phases.CASES,
     *stored.CASES,
+    *scores.CASES,
     *dashboard.CASES,
     *graphs.CASES,
 ]

@@ -1,0 +1,51 @@
+"""The cases for `compare` and `collocations`, on stored pairs with five million distinct keys."""
+
+import json
+from functools import cache, partial
+from math import isclose
+from pathlib import Path
+
+from benchmarks import corpora
+from benchmarks.counting import ALNUM
+from benchmarks.harness import CLUSTER, Bench, Case, Entrant, python
+from benchmarks.outcome import SAME, Outcome
+from benchmarks.peers import TOP_PHRASES
+
+PAIRS = (*ALNUM, "--ngram", "2")
+PART_OF_PROSE = 21  # each half is this part of the corpus
+
+
+@cache
+def stored(bench: Bench) -> dict[str, Path]:
+    """Stores the pairs of two stretches of prose, and their sum. Returns the Parquet file of each."""
+    files = corpora.files(bench.corpora["prose"])
+    size = sum(file.stat().st_size for file in files) // PART_OF_PROSE
+    with files[0].open("rb") as text:
+        for name in "first", "second":
+            (path := bench.new_path()).write_bytes(text.read(size) + text.readline())
+            bench.cluster("submit", path, "--as", "text", *PAIRS, "--name", name, "--top", "1")
+    bench.cluster("sum", "both", "first", "second")
+    listed = json.loads(bench.cluster("results", "first", "second", "both", "--json"))
+    return {result["name"]: Path(result["ranking"][0]) for result in listed}
+
+
+def same_figures(ours: bytes, theirs: bytes) -> str:
+    mine, other = ([line.split("\t") for line in text.decode().splitlines()] for text in (ours, theirs))
+    if not mine or [row[0] for row in mine] != [row[0] for row in other]:
+        return "other keys"
+    cells = (pair for rows in zip(mine, other, strict=True) for pair in zip(*(row[1:] for row in rows), strict=True))
+    return SAME if all(isclose(float(x), float(y), rel_tol=1e-9) for x, y in cells) else "other figures"
+
+
+def scores(job: str, names: tuple[str, ...], bench: Bench) -> Outcome:
+    files = stored(bench)
+    ours = Entrant("cluster", (CLUSTER, job, *names, "--top", str(TOP_PHRASES)))
+    command = partial(python, "benchmarks.peers.scores")
+    rivals = [Entrant(tool, command(tool, job, *map(files.__getitem__, names))) for tool in ("DuckDB", "Polars")]
+    return bench.compare(files["both"].parent, ours, rivals, faster=2, agree=same_figures)
+
+
+CASES = [
+    Case("stored/compare", "The top 100 keywords of five million", partial(scores, "compare", ("first", "second"))),
+    Case("stored/collocations", "The top 100 of five million pairs", partial(scores, "collocations", ("both",))),
+]
