@@ -66,8 +66,10 @@ class Collocations:
             chunks = ahead(counts_in(ranking.batches()))
             return ahead(Counts(None, self._words(chunk.keys), np.repeat(chunk.counts, 2)) for chunk in chunks)
 
-        # Every pair adds to the totals of its words, and only then are any left out.
-        for totals, chunk in zip(totals_by_row(words, 2 * self._memory), ahead(counts_in(ranking.batches())), strict=True):
+        # Every pair adds to the totals of its words, and only then are any left out, or sorted in half the memory.
+        for totals, chunk in zip(
+            ahead(totals_by_row(words, 2 * self._memory)), ahead(counts_in(ranking.batches())), strict=True
+        ):
             wanted = chunk.counts >= self.rows.min_count
             if self._word is not None:
                 wanted &= self._holding(chunk.keys, self._word)

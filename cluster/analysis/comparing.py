@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from cluster import arrow
 from cluster.analysis import formulas
@@ -25,9 +27,10 @@ from cluster.analysis.scoring import (
 )
 from cluster.arguments import checked
 from cluster.errors import UsageError
-from cluster.options import CompareOptions, Rows
+from cluster.options import CompareOptions
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts
+from cluster.results.ranking import StoredRanking
 from cluster.results.selecting import require_same_rule
 from cluster.system.threads import ahead
 
@@ -40,6 +43,7 @@ COLUMNS = pa.schema(
 # A count of LARGE or more does not fit there, and is replaced by LARGE plus its place in a list.
 BITS = 31
 LARGE = 1 << BITS - 1
+COMMONEST = 8192  # keys of each side, among which the top is first looked for
 
 
 class Comparison:
@@ -51,44 +55,65 @@ class Comparison:
         for side, which in (self.a, "first"), (self.b, "second"):
             if not side.tokens:
                 raise UsageError(f"the {which} part has no tokens, so there is nothing to compare; choose another")
-        self.rows, self._memory = rows_of(options, self.a), share_of_memory(options, 3)
+        self.rows, self._memory = rows_of(options, self.a), share_of_memory(options, 2)
         self._large: list[int] = []
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Yields the rows, with COLUMNS, by falling log-likelihood."""
-        for keys, numbers in by_score(ahead(self._scored()), self.rows.top, self._memory):
+        for keys, numbers in by_score(self._candidates(self.rows.top, sided=False), self.rows.top, self._memory):
             yield self._batch(keys, numbers[0])
 
     def keywords(self, top: int) -> tuple[pa.Table, pa.Table]:
         """Returns the first rows among the keys that are relatively commoner in A, and among those commoner in B."""
-
-        def sided() -> Iterator[Scored]:
-            for keys, scores, (both,), _ in ahead(self._scored()):
-                a, b = self._unpacked(both)
-                lead = a * float(self.b.tokens) - b * float(self.a.tokens)
-                for side, places in ("a", np.flatnonzero(lead > 0)), ("b", np.flatnonzero(lead < 0)):
-                    is_a = np.full(len(places), side == "a", np.int64)
-                    yield Scored(taken(keys, places), scores[places], [both[places], is_a], side)
-
-        found = list(by_score(sided(), top, self._memory, grouped=True))
+        found = list(by_score(self._candidates(top, sided=True), top, self._memory, grouped=True))
         table = pa.Table.from_batches([self._batch(keys, numbers[0]) for keys, numbers in found], COLUMNS)
-        in_a = sum(int(numbers[1].sum()) for _, numbers in found)
+        in_a = sum(int((self._lead(numbers[0]) > 0).sum()) for _, numbers in found)
         return table.slice(0, in_a), table.slice(in_a)
 
-    def _scored(self) -> Iterator[Scored]:
-        for chunk in Adder(False, self._memory).sums(ahead(self._packed())):
-            a, b = self._unpacked(chunk.counts)
-            places = kept(chunk.keys, a >= self.rows.min_count - b, self.rows, self.a.rule)
-            scores = formulas.keyness(a[places], b[places], self.a.tokens, self.b.tokens)
-            yield Scored(taken(chunk.keys, places), scores, [chunk.counts[places]])
+    def _candidates(self, top: int | None, *, sided: bool) -> Iterator[Scored]:
+        """Yields the keys that may be among the first `top`, of all or of each side.
 
-    def _packed(self) -> Iterator[Counts]:
-        for side, shift in (self.a, BITS), (self.b, 0):
-            for chunk in counts_in(side.ranked(Rows(), memory=self._memory).chunks):
+        A key scores most if one side lacks it. So if enough of the commonest keys beat the best that a rarer one could
+        do, the rest need not be joined.
+        """
+        rankings = [side.ranking(memory=self._memory) for side in (self.a, self.b)]
+        if top and top <= COMMONEST < max(ranking.distinct for ranking in rankings):
+            heads = [next(filter(len, ranking.batches()))[:COMMONEST] for ranking in rankings]
+            a, b = (head["count"][-1].as_py() for head in heads)
+            bound = formulas.keyness([a, 0], [0, b], self.a.tokens, self.b.tokens).max() * (1 + 1e-9)  # for rounding
+            found, above = (
+                list(self._scored(rankings, sided, pa.concat_arrays([h["key"] for h in heads]))),
+                Counter[Any](),
+            )
+            for chunk in found:
+                above[chunk.group] += int((chunk.scores > bound).sum())
+            if min(above.values()) >= top:
+                yield from found
+                return
+        yield from ahead(self._scored(rankings, sided))
+
+    def _scored(self, rankings: list[StoredRanking], sided: bool, only: pa.Array | None = None) -> Iterator[Scored]:
+        for chunk in Adder(False, self._memory).sums(self._packed(rankings, only)):
+            a, b = self._unpacked(chunk.counts)
+            wanted, lead = a >= self.rows.min_count - b, self._lead(chunk.counts) if sided else 0
+            for side, is_on_it in [("a", lead > 0), ("b", lead < 0)] if sided else [(None, True)]:
+                places = kept(chunk.keys, wanted & is_on_it, self.rows, self.a.rule)
+                scores = formulas.keyness(a[places], b[places], self.a.tokens, self.b.tokens)
+                yield Scored(taken(chunk.keys, places), scores, [chunk.counts[places]], side)
+
+    def _packed(self, rankings: list[StoredRanking], only: pa.Array | None) -> Iterator[Counts]:
+        for ranking, shift in zip(rankings, (BITS, 0), strict=True):
+            batches = ahead(ranking.batches())
+            for chunk in counts_in(b if only is None else b.filter(pc.is_in(b["key"], only)) for b in batches):
                 counts, large = chunk.counts.copy(), np.flatnonzero(chunk.counts >= LARGE)
                 counts[large] = LARGE + len(self._large) + np.arange(len(large))
                 self._large += chunk.counts[large].tolist()
                 yield replace(chunk, counts=counts << shift)
+
+    def _lead(self, both: np.ndarray) -> np.ndarray:
+        """Returns a number that is positive for a key that is relatively commoner in A, and negative for one in B."""
+        a, b = self._unpacked(both)
+        return a * float(self.b.tokens) - b * float(self.a.tokens)
 
     def _unpacked(self, both: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         sides = both >> BITS, both & (1 << BITS) - 1

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -24,9 +25,10 @@ from cluster.output.lines import ESCAPES, plain_text
 KEY_NAMES = ("key", "word", "token", "term", "phrase", "ngram", "type")
 COUNT_NAMES = ("count", "frequency", "freq", "occurrences")
 
-_NUMBER = r'^[\s"]*[-+]?\d[\d.,\x27’\p{Zs}]*[\s"]*$'
+_NUMBER = r'^[\s"]*[-+]?\d[\d.,eE+\x27’\p{Zs}]*[\s"]*$'
 _COUNT_FIRST = r"^\s*(?P<a>\S+)(?: |$)(?P<b>.*)$"
 _COUNT_LAST = r"^(?:(?P<a>.*\S)\s+|\s*)(?P<b>\S+)\s*$"
+_EXPONENT = r"^\d(?:\.(\d+))?[eE]\+?(\d\d?)$"
 _FORMULA_GUARD = r"^'([' ]*[-=+@－＝＋＠\t\n\r])"
 _UNESCAPED = {escape: char for char, escape in ESCAPES["tsv"].items()}
 _WHICH_COLUMNS = "say which are which with --key-column and --count-column"
@@ -69,6 +71,10 @@ class FrequencyList:
             if self._format.name == "csv":
                 keys = pc.replace_substring_regex(keys, _FORMULA_GUARD, r"\1")
             yield Entries(keys, counts, cells, rows)
+
+    @property
+    def has_header(self) -> bool:
+        return self._header == "yes" or not (self._by_lines or self._format.reader in ("csv", "sheets"))
 
     def place(self, entries: Entries, index: int) -> str:
         """Names a row for a message. A table's reader keeps no line numbers, so the text is searched."""
@@ -115,7 +121,7 @@ class FrequencyList:
                 separator = "\t" if 2 * _matches(lines, r"\t").sum() > len(lines) else None
                 names = [cell.strip().strip('"') for cell in first.split(separator)]
                 if self._header == "yes" or (self._header is None and self._is_header(names)):
-                    lines, rows = lines[1:], rows[1:]
+                    lines, rows, self._header = lines[1:], rows[1:], "yes"
                 else:
                     names = [str(number) for number in range(1, len(names) + 1)]
                 if separator is None and self._key is None and (len(names) == 2 or names[0] == "1"):
@@ -221,6 +227,10 @@ def _whole_numbers(cells: pa.Array, has_plain_counts: bool) -> np.ndarray:
     """Reads counts, with -1 for a cell that is none. `1,234` could be a fraction, but not in a list with a `5`."""
     if not (cells.null_count == 0 and pc.all(pc.ascii_is_decimal(cells)).as_py()):
         cells = pc.replace_substring_regex(pc.utf8_trim(cells, ' "\t'), r"^(.+?)[.,]00?$", r"\1")
+        if _matches(cells, _EXPONENT).any():
+            cells = arrow.with_nulls(
+                [(cell and re.sub(_EXPONENT, _expanded, cell).encode()) or None for cell in cells.to_pylist()]
+            )
         marks = ["[\\p{Zs}'’]", *([",", r"\."] if has_plain_counts else [])]
         grouped = "|".join([*(rf"(?:{mark}\d\d\d)+" for mark in marks), r"(?:,\d\d\d){2,}", r"(?:\.\d\d\d){2,}"])
         valid = pc.match_substring_regex(cells, rf"^(?:\d+|[1-9]\d?\d?(?:{grouped}))$")
@@ -229,6 +239,12 @@ def _whole_numbers(cells: pa.Array, has_plain_counts: bool) -> np.ndarray:
     counts = np.full(len(cells), -1)
     counts[good] = arrow.numbers_of(cells.take(arrow.from_numbers(good)).cast(pa.int64()))
     return counts
+
+
+def _expanded(number: re.Match[str]) -> str:
+    """Spells out `1e+05` or `1.205E+03`, but not `1.2E+07`, which a spreadsheet has rounded."""
+    value = Decimal(number[0])
+    return str(int(value)) if value == int(value) and (not number[1] or len(number[1]) >= int(number[2])) else ""
 
 
 def _matches(texts: pa.Array, pattern: str) -> np.ndarray:

@@ -77,7 +77,9 @@ def _read(
             bad[-1] |= last in ("", "total", "grand total", "sum") and entries.counts[-1] == above and len(bad) > 2
             if bad.any() and not reading.lenient:
                 index = int(bad.argmax())
-                raise Unreadable(f"{listed.place(entries, index)}: {_fault(entries, index, sizes[index], rule)}")
+                raise Unreadable(
+                    f"{listed.place(entries, index)}: {_fault(listed, entries, index, sizes[index], rule)}"
+                )
             made, counts = np.bincount(rows, minlength=len(bad))[~bad], np.where(bad, 0, entries.counts)[rows]
             tallies.update({report.BAD_RECORDS: int(bad.sum()), "empty": int((made == 0).sum())})
             tallies.update(split=int((made > 1).sum()), tokens=int(counts.sum(dtype=float)))
@@ -89,7 +91,7 @@ def _read(
         raise ClusterError(f"{source.name}: {error}") from None
 
 
-def _fault(entries: Entries, index: int, size: int, rule: Rule) -> str:
+def _fault(listed: FrequencyList, entries: Entries, index: int, size: int, rule: Rule) -> str:
     key, count = entries.keys[index].as_py(), entries.cells[index].as_py()
     or_skip = "or skip such rows with --lenient"
     if entries.counts[index] >= 0 and (size == rule.window or (size, rule.window) == (0, 1)):
@@ -99,7 +101,7 @@ def _fault(entries: Entries, index: int, size: int, rule: Rule) -> str:
         way_out = f"give the list's rule, such as {flag} {max(size, 1)} or --tokens whitespace, {or_skip}"
         return f"{key!r:.100} has {counted(size, unit)} by this rule, not {rule.window}; {way_out}"
     fault = f"{count!r:.100} is not a count, which is a whole number in digits"
-    header = "if it is a header, give --header yes; else " * bool(entries.rows[index] == 1)
+    header = "if it is a header, give --header yes; else " * bool(entries.rows[index] == 1 and not listed.has_header)
     return f"{'it is not one key and its count' if None in (key, count) else fault}; {header}mend it, {or_skip}"
 
 

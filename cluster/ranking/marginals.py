@@ -25,7 +25,9 @@ def totals_by_row(read: Callable[[], Iterable[Counts]], memory: int, depth: int 
             yield from _by_partition(read(), memory, depth + 1)
             return
         if (needed := int(numbers.max(initial=0)) + 1) > len(sums):
-            sums = np.pad(sums, (0, needed * 3 // 2 - len(sums)))
+            old, sums = sums, np.zeros(2 * needed, np.int64)  # whose pages take no memory until they are used
+            sums[: len(old)] = old
+            del old
         np.add.at(sums, numbers, chunk.counts)
         numbered.add(numbers, numbers.nbytes, lambda array: array.data)
     del names

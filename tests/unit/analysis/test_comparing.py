@@ -5,6 +5,7 @@ import random
 from collections import Counter
 from functools import partial
 from itertools import pairwise
+from unittest.mock import patch
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -14,7 +15,7 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster import UsageError, cli
-from cluster.analysis import formulas, scoring
+from cluster.analysis import comparing, formulas, scoring
 from cluster.analysis.comparing import Comparison
 from cluster.blobs.spill import SpillBuffer
 from cluster.options import Rows, Rule
@@ -93,19 +94,29 @@ def test_a_rare_pair_in_a_huge_corpus_keeps_its_digits():
     assert formulas.log_likelihood([1], [1], [1], total)[0] == pytest.approx(2 * (math.log(total) + 1), rel=1e-12)
 
 
-counts = st.dictionaries(st.text("ab\0é ", min_size=1, max_size=3), st.integers(1, 4), min_size=1)
+counts = st.dictionaries(st.text("ab\0é ", min_size=1, max_size=3), st.sampled_from([1, 1, 2, 3, 40]), min_size=1)
 
 
 @settings(max_examples=25)
-@given(counts, counts, st.integers(1, 5))
+@given(counts, counts, st.integers(1, 3))
 def test_compare_matches_a_plain_reference(a, b, top):
     keep("a", a, Rule("lines"))
     keep("b", b, Rule("lines"))
     check(table := cluster.compare("a", "b"), compared(a, b))
-    assert cluster.compare("a", "b", top=top) == table.slice(0, top)
     leads = [(row, row[1] * sum(b.values()) - row[2] * sum(a.values())) for row in rows_of(table)]
     sides = [[row for row, lead in leads if sign * lead > 0][:top] for sign in (1, -1)]
-    assert list(map(rows_of, Comparison("a", "b", {}).keywords(top))) == sides
+    with patch.object(comparing, "COMMONEST", 3):
+        assert cluster.compare("a", "b", top=top) == table.slice(0, top)
+        assert list(map(rows_of, Comparison("a", "b", {}).keywords(top))) == sides
+
+
+def test_a_rare_key_can_beat_all_the_commonest(monkeypatch):
+    monkeypatch.setattr(comparing, "COMMONEST", 2)
+    keep("a", {"the": 100, "of": 90, "owl": 20, "x": 1})
+    keep("b", {"the": 101, "of": 89, "x": 20})
+    keep("c", {"de": 101, "la": 89, "the": 1})
+    assert rows_of(cluster.compare("a", "b", top=1))[0][:3] == ("owl", 20, 0)
+    assert [row[:3] for row in rows_of(cluster.compare("a", "c", top=2))] == [("de", 0, 101), ("la", 0, 89)]
 
 
 def test_huge_counts_stay_exact():

@@ -24,6 +24,7 @@ def imported(tmp_path, name, content, **options):
         ("a.txt", "1205\ttea\n2\tcafé\n1\t1984\n".encode("utf-16")),
         ("a.tsv", '"Rank"\t"Word"\t"Freq"\n1\t"tea"\t1205\n2\t"café"\t2\t\n3\t"1984"\t1\n'),
         ("a.csv", "tea,1205\ncafé,2.0\n1984,1\n"),
+        ("a.csv", "tea,2.05E+02\ntea,1e+03\ncafé,2\n1984,1\n"),
         ("a.csv", "My list;;\n;;\nMot;Count;\ntea;1.205;\n;;\ncafé;2;\n1984;1;\n"),
         ("a.csv", ',word,count\n0,tea,"1,205"\n1,café,2\n2,1984,1\n'),
         ("a.json", '[{"term": "tea", "n": 1205}, {"term": "café", "n": 2}, {"term": 1984, "n": 1}]'),
@@ -86,7 +87,9 @@ def test_a_fault_is_named_and_its_advice_works(tmp_path, name, content, says, ad
     assert " ".join(f"{key} {count}" for key, count in imported(tmp_path, name, content, **advice)) == rows
 
 
-@pytest.mark.parametrize("content", ["", "word count\n", "a 1.500\nb 2.250\n", f"a {10**18 - 1}\n" * 10])
+@pytest.mark.parametrize(
+    "content", ["", "word count\n", "a 1\nb 1.2E+07\n", "a 1.500\nb 2.250\n", f"a {10**18 - 1}\n" * 10]
+)
 def test_a_list_without_usable_counts_replaces_nothing(tmp_path, content):
     imported(tmp_path, "a", "tea 5\n")
     with pytest.raises(ClusterError):

@@ -65,6 +65,15 @@ def test_they_are_right_where_a_count_is_pruned(texts, monkeypatch, by):
     assert rows_of(rare) == list(expected(whole, lambda key: len(key.split()[0]) == 5, 5))
 
 
+def test_they_follow_the_column_of_documents():
+    table = cluster.count(
+        texts=["a a b c", "a b b", "c d"], min_documents=2, match="[abd]", columns="coverage", name="r"
+    )
+    assert rows_of(table) == [("a", 3, 2, 3 / 9), ("b", 3, 2, 6 / 9)]
+    assert cluster.count(texts=["a a b c", "a b b", "c d"], min_documents=2, match="[abd]", columns="coverage") == table
+    assert rows_of(cluster.compare("r", "r", top=1)) == [("a", 3, 3, 1e6 / 3, 1e6 / 3, 0, 0)]
+
+
 def test_rank_and_coverage_run_on_across_batches():
     rows = [(group, f"k{n}", 20 - n) for group, size in (("", 9), ("a", 1), ("b", 11)) for n in range(size)]
     whole = pa.Table.from_batches(batches := batches_of(rows, True))
