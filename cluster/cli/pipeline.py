@@ -118,9 +118,9 @@ def _forward(edit: Callable[..., None], help: str, *arguments: object) -> None:
     pipeline.command(name, help=f"{help}\n\n\b\n{example}")(command)
 
 
-_forward(watch.remove_input, "Remove an input; its files leave the results.", Input)
+_forward(watch.remove_input, "Remove an input; its files leave the results that have another.", Input)
 _forward(watch.add_folder, "Add a folder to an input.", Input, Folder)
-_forward(watch.remove_folder, "Remove a folder; its files leave the results.", Input, Folder)
+_forward(watch.remove_folder, "Remove a folder; its files leave the results that have another.", Input, Folder)
 
 
 @pipeline.command()

@@ -4,6 +4,7 @@ from cluster.watch.editing import (
     add_counter,
     add_folder,
     add_input,
+    change_input,
     link,
     pause,
     remove_counter,
@@ -17,5 +18,6 @@ from cluster.watch.watcher import Watcher
 
 __all__ = [
     "CounterState", "InputState", "PipelineState", "WatchState", "Watcher", "add_counter", "add_folder", "add_input",
-    "link", "pause", "pipeline_state", "remove_counter", "remove_folder", "remove_input", "resume", "unlink",
+    "change_input", "link", "pause", "pipeline_state", "remove_counter", "remove_folder", "remove_input", "resume",
+    "unlink",
 ]  # fmt: skip

@@ -120,14 +120,26 @@ def _decide_absent(
     if away:  # unless its files have been moved to the disk underneath
         away -= {old.mount for name, old in known.items() if name in present.names}
     kept: dict[str, tuple[str, str]] = {}
-    for name, old in sorted(absent.items()):
-        if old.input not in inputs or present.holds(old.path, old.stamp):
+    paused = {origin: _Reach(one.spec) for origin, one in inputs.items() if one.spec.paused}
+
+    def give_up(name: str, old: FileRecord) -> None:
+        """Removes a file that its input no longer has, unless a paused input has it too."""
+        heir = next((origin for origin, reach in paused.items() if reach.holds(old.path)), None)
+        if heir and (old.input not in inputs or os.path.exists(old.path)):  # or else its own input saw it deleted
+            delta.moved[name] = old._replace(input=heir)
+        else:
             delta.remove.append(name)
+
+    for name, old in sorted(absent.items()):
+        if present.holds(old.path, old.stamp):
+            delta.remove.append(name)
+        elif old.input not in inputs:
+            give_up(name, old)
         elif old.input in scans:
             if cause := _out_of_reach(name, old, inputs[old.input].spec, scans[old.input], away):
                 kept[name] = cause
             else:
-                delta.remove.append(name)
+                give_up(name, old)
     if kept:  # a folder that was moved or mounted elsewhere keeps its files' stamps, and may have been found there
         found = {(one.size, one.stamp) for scan in scans.values() for one in scan.files.values()}
         new = {_move_key(one): one for sources in delta.count.values() for one in sources}
@@ -165,6 +177,28 @@ def _out_of_reach(name: str, old: FileRecord, spec: InputSpec, scan: Scan, away:
 def _lies_in(name: str, folder: str) -> bool:
     folder = os.path.normpath(folder)
     return folder == "." or os.path.join(os.path.normpath(name), "").startswith(os.path.join(folder, ""))
+
+
+class _Reach:
+    """Tells from a file's path alone whether a scan of an input would find it."""
+
+    def __init__(self, spec: InputSpec) -> None:
+        self._aliases = Aliases()
+        self._folders = dict(zip(map(os.path.realpath, spec.paths), map(naming.tidy, spec.folders), strict=True))
+        self._include, self._exclude = naming.path_filter(spec.include), naming.path_filter(spec.exclude)
+
+    def holds(self, path: str) -> bool:
+        path = self._aliases.in_real_folder(path)
+        return any(
+            path == real or (_lies_in(path, real) and self._lets_in(folder, os.path.relpath(path, real).split("/")))
+            for real, folder in self._folders.items()
+        )
+
+    def _lets_in(self, folder: str, parts: list[str]) -> bool:
+        names = [os.path.join(folder, *parts[: depth + 1]) for depth in range(len(parts))]
+        if any(part.startswith(".") for part in parts) or (self._exclude and any(map(self._exclude.search, names))):
+            return False
+        return not self._include or bool(self._include.search(names[-1]))
 
 
 class _PresentFiles:

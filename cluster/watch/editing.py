@@ -54,8 +54,22 @@ def add_input(
 
 
 @checked
+def change_input(
+    name: str,
+    *,
+    disk: str | None = None,
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    reading: Reading | None = None,
+) -> None:
+    """Gives an input these options in place of all that it had. Its folders and links stay."""
+    with edited() as edit:
+        edit.set_options(edit.known("input", name), disk, include, exclude, reading or Reading())
+
+
+@checked
 def remove_input(name: str) -> None:
-    """Removes an input. Its files leave the results that it was linked to."""
+    """Removes an input. Its files leave the results, but for those of counters that have no other folder."""
     with edited() as edit:
         del edit.document["inputs"][edit.known("input", name)]
 
@@ -71,13 +85,13 @@ def add_folder(name: str, folder: Folder) -> None:
 
 @checked
 def remove_folder(name: str, folder: Folder) -> None:
-    """Removes a folder from an input. Its files leave the results."""
+    """Removes a folder from an input. Its files leave the results, but for those of counters that have no other."""
     with edited() as edit:
         name = edit.known("input", name)
         spec = edit.pipeline.inputs[name]
         place = _place_of(spec, folder)
         if place is None:
-            raise UsageError(f"{name} has no folder {folder}; it has {', '.join(spec.folders) or 'none'}")
+            raise UsageError(f"{name} has no folder {_absolute(folder)}; it has {', '.join(spec.paths) or 'none'}")
         del edit.input(name)["folders"][place]
 
 
@@ -182,15 +196,19 @@ class _Edit:
     ) -> None:
         before = self.pipeline.inputs.get(name)
         # A folder that was watched before may be on a disk that is away; a new one that is missing is a typing mistake.
-        watched = _absolute_folders(before) if before else []
+        watched = before.paths if before else []
         paths = [
             naming.tidy(os.fspath(folder)) if _absolute(folder) in watched else _existing(folder)
             for folder in ([folders] if isinstance(folders, str | os.PathLike) else folders)
         ]
         base = None if all(map(os.path.isabs, paths)) else os.getcwd()
-        values = {"base": base, "disk": disk, "include": list(include) or None, "exclude": list(exclude) or None}
+        self._set("inputs", name, {"folders": list(dict.fromkeys(paths)), "base": base})
+        self.set_options(name, disk, include, exclude, reading)
+
+    def set_options(self, name: str, disk: str | None, include: Globs, exclude: Globs, reading: Reading) -> None:
+        values = {"disk": disk, "include": list(include) or None, "exclude": list(exclude) or None}
         options = {key: _plain(value) for key, value in reading.as_options().items() if key != "by"}
-        self._set("inputs", name, {"folders": list(dict.fromkeys(paths)), **values, **options})
+        self._set("inputs", name, values | options)
         if disk is not None and disk not in self.pipeline.disks:
             self.document["disks"] = [*self.pipeline.disks, disk]
 
@@ -252,18 +270,14 @@ def _existing(folder: Folder) -> str:
 
 def _place_of(spec: InputSpec, folder: Folder) -> int | None:
     """Finds a folder's place in an input's list, as seen from here or else as it is spelled in the list."""
-    if _absolute(folder) in (listed := _absolute_folders(spec)):
-        return listed.index(_absolute(folder))
+    if _absolute(folder) in spec.paths:
+        return spec.paths.index(_absolute(folder))
     spelled = naming.tidy(os.path.expanduser(folder))
     return spec.folders.index(spelled) if spelled in spec.folders and not os.path.exists(spelled) else None
 
 
 def _absolute(folder: Folder) -> str:
     return os.path.abspath(os.path.expanduser(folder))
-
-
-def _absolute_folders(spec: InputSpec) -> list[str]:
-    return [os.path.normpath(os.path.join(spec.base, folder)) for folder in spec.folders]
 
 
 def _plain(value: Any) -> Any:

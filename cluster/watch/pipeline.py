@@ -105,6 +105,11 @@ class InputSpec:
     paused: bool = False
     counters: tuple[str, ...] = ()
 
+    @property
+    def paths(self) -> list[str]:
+        """The folders as absolute paths, which mean the same from any working folder."""
+        return [os.path.normpath(os.path.join(os.path.abspath(self.base), folder)) for folder in self.folders]
+
 
 @dataclass(frozen=True)
 class CounterSpec:

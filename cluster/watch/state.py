@@ -15,7 +15,7 @@ from cluster import config
 from cluster.errors import Refusal, UsageError
 from cluster.results import disk
 from cluster.results.catalogue import describe
-from cluster.watch.pipeline import Pipeline, load, pipeline_file
+from cluster.watch.pipeline import Pipeline, load, parse, pipeline_file
 
 SHOWN = 20  # names in any one list
 
@@ -44,6 +44,9 @@ class InputState:
     disk: str | None
     counters: Sequence[str]
     paused: bool
+    paths: Sequence[str]  # the folders, made absolute
+    options: Mapping[str, Any]  # its filters and its way of reading, where they are not the defaults
+    only_input_of: Sequence[str]  # the counters with no other folders; without this input they keep their results
     state: WatchState
     files: int = 0
     reading: Sequence[str] = ()  # the first of the files that a running job reads
@@ -75,16 +78,19 @@ class PipelineState:
     disks: Sequence[str]
     inputs: Sequence[InputState]
     counters: Sequence[CounterState]
-    error: str | None = None  # a mistake in the file; a running watcher keeps to the last good version
+    error: str | None = None  # a mistake in the file; the rest is then the last good version, if a watcher runs
 
 
 def pipeline_state() -> PipelineState:
     """Returns the pipeline's inputs and counters, with what the running watchers say of them."""
+    reports = _reports()
     try:
         pipeline, error = load(), None
     except UsageError as mistake:
         pipeline, error = Pipeline(), str(mistake)
-    reports = _reports()
+        for report in reports:
+            with suppress(UsageError):
+                pipeline = parse(report.get("followed", ""))
     live_inputs: dict[str, dict[str, Any]] = {}
     live_counters: dict[str, dict[str, Any]] = {}
     for report in reports:
@@ -96,7 +102,12 @@ def pipeline_state() -> PipelineState:
     for name, spec in pipeline.inputs.items():
         idle = WatchState.PAUSED if spec.paused else None if spec.counters else WatchState.UNLINKED
         live = {"state": idle} if idle else _typed(live_inputs.get(name, {}))
-        inputs.append(InputState(name, spec.folders, spec.disk, spec.counters, spec.paused, **live))
+        given = {"include": spec.include, "exclude": spec.exclude, **spec.reading.as_options()}
+        options = {option: value for option, value in given.items() if value}
+        only = [counter for counter in spec.counters if pipeline.inputs_of(counter).keys() == {name}]
+        inputs.append(
+            InputState(name, spec.folders, spec.disk, spec.counters, spec.paused, spec.paths, options, only, **live)
+        )
     for name, counter in pipeline.counters.items():
         linked = [source for source, spec in pipeline.inputs.items() if name in spec.counters]
         live = _typed(live_counters.get(name, {})) if pipeline.inputs_of(name) else {"state": WatchState.UNLINKED}
@@ -117,11 +128,16 @@ class StatusFile:
                 if not disk.is_locked(path.with_suffix(".lock")):
                     path.unlink(missing_ok=True)
                     path.with_suffix(".lock").unlink(missing_ok=True)
-        self.write({}, {})
+        self.write("", {}, {})
 
-    def write(self, inputs: Mapping[str, Mapping[str, Any]], counters: Mapping[str, Mapping[str, Any]]) -> None:
-        """Replaces the report. The values are fields of InputState and CounterState, from `state` on."""
-        text = json.dumps({"inputs": inputs, "counters": counters})
+    def write(
+        self, followed: str, inputs: Mapping[str, Mapping[str, Any]], counters: Mapping[str, Mapping[str, Any]]
+    ) -> None:
+        """Replaces the report. `followed` is the text of cluster.toml that the watcher keeps to.
+
+        The other values are fields of InputState and CounterState, from `state` on.
+        """
+        text = json.dumps({"followed": followed, "inputs": inputs, "counters": counters})
         if text != self._written:
             with suppress(OSError):  # a full disk is reported by the update that it stops
                 disk.replace_text(self._path, text, durable=False)

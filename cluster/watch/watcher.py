@@ -52,6 +52,7 @@ class Watcher:
         self._wake, self._stop, self._started = threading.Event(), threading.Event(), threading.Event()
         self._ended: Future[None] | None = None
         self._text: str | None = None
+        self._followed = ""  # the latest text without a mistake
         self._mistake: str | None = None
         self._pipeline = Pipeline()
 
@@ -165,7 +166,7 @@ class Watcher:
                 self._wake.clear()
                 self._reload(dispatcher)
                 dispatcher.advance(runner, once)
-                status_file.write(*dispatcher.live())
+                status_file.write(self._followed, *dispatcher.live())
                 if once and dispatcher.all_updated():
                     return
                 self._wake.wait(TICK)
@@ -190,7 +191,7 @@ class Watcher:
 
     def _follow(self, dispatcher: Dispatcher, text: str) -> None:
         self._text = text
-        pipeline = parse(text)
+        pipeline, self._followed = parse(text), text
         counters = {
             name: counter
             for name, counter in pipeline.counters.items()

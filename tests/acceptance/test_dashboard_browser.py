@@ -192,7 +192,7 @@ def test_build_a_pipeline_and_drop_in_a_file(shell, visit, home):
     press(source, "Add folder")
     press(source, "Resume")
     expect(page.locator("#links")).to_contain_text("4 tokens in 2 files")
-    press(source, "Remove the folder more")
+    press(source, f"Remove the folder {shell.folder / 'more'}")
     follow(counter, "Open result")
     expect_rows(page, [("sea", 2), ("sky", 1)])
     (shell.folder / "inbox" / "c.txt").write_text("sky sky")

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
+from urllib.parse import unquote
 
 from starlette.responses import Response
 
@@ -21,8 +23,20 @@ def show(backend: Backend, query: Fields) -> Response:
 
 
 def add_input(backend: Backend, form: Fields) -> None:
-    name, reading = form.needed("name", "give the input a name"), Reading.of(form.options(ReadingOptions))
-    watch.add_input(name, form.lines("folder"), disk=form.text("disk"), reading=reading, **form.options(FilterOptions))
+    watch.add_input(form.needed("name", "give the input a name"), form.lines("folder"), **_input_options(form))
+
+
+def change_input(backend: Backend, form: Fields) -> None:
+    watch.change_input(form.get("input", ""), **_input_options(form))
+
+
+def remove_folder(backend: Backend, form: Fields) -> None:
+    watch.remove_folder(form.get("input", ""), unquote(form.get("path", "")))
+
+
+def _input_options(form: Fields) -> dict[str, Any]:
+    reading = Reading.of(form.options(ReadingOptions))
+    return {"disk": form.text("disk"), "reading": reading, **form.options(FilterOptions)}
 
 
 def add_counter(backend: Backend, form: Fields) -> None:
@@ -36,11 +50,12 @@ def _edit(change: Callable[..., None], *names: str) -> Callable[[Backend, Fields
 
 ACTIONS = {
     "add-input": add_input,
+    "change-input": change_input,
     "add-counter": add_counter,
     "remove-input": _edit(watch.remove_input, "input"),
     "remove-counter": _edit(watch.remove_counter, "counter"),
     "add-folder": _edit(watch.add_folder, "input", "folder"),
-    "remove-folder": _edit(watch.remove_folder, "input", "folder"),
+    "remove-folder": remove_folder,
     "link": _edit(watch.link, "input", "counter"),
     "unlink": _edit(watch.unlink, "input", "counter"),
     "pause": _edit(watch.pause, "input"),

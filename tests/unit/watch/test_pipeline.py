@@ -93,7 +93,7 @@ def test_wrong_edits_change_nothing():
         (lambda: watch.add_input("in", "data"), "exists"),
         (lambda: watch.add_input("new", "data", counters=["wrods"]), "no counter is named wrods; there are words"),
         (lambda: watch.add_folder("in", "missing"), "no such folder"),
-        (lambda: watch.remove_folder("in", "data/sub"), "it has data"),
+        (lambda: watch.remove_folder("in", "data/sub"), "data/sub; it has /.*/data$"),
         (lambda: watch.add_counter("words"), "exists"),
         (lambda: watch.add_counter("taken"), "cluster rm taken"),
         (lambda: watch.unlink("in", "words"), "not linked"),
@@ -111,3 +111,14 @@ def test_edits_that_overlap_are_all_kept():
     for thread in threads:
         thread.join()
     assert sorted(load().counters) == [f"c{number}" for number in range(8)]
+
+
+def test_new_options_leave_the_folders_and_links_as_they_were(monkeypatch):
+    watch.add_counter("words")
+    watch.add_input("in", "data", include="*.txt", reading=Reading(lenient=True), counters="words")
+    folder = os.path.abspath("data")
+    monkeypatch.chdir("data")
+    watch.change_input("in", exclude="*.md", reading=Reading(encoding="cp1252"))
+    [state] = watch.pipeline_state().inputs
+    assert (state.folders, state.paths, state.only_input_of) == (("data",), [folder], ["words"])
+    assert state.options == {"exclude": ("*.md",), "encoding": ("cp1252",)}

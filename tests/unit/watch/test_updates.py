@@ -500,3 +500,35 @@ def test_the_same_command_in_the_wrong_folder_changes_nothing(watcher, monkeypat
     with pytest.raises(UsageError, match="no such folder"):
         watcher().watch("data", "w")
     assert pipeline_file().read_text() == before
+
+
+@pytest.mark.parametrize(
+    "let_go",
+    [
+        lambda: watch.unlink("w", "w"),
+        lambda: watch.remove_input("w"),
+        lambda: watch.remove_folder("w", "data"),
+        lambda: watch.change_input("w", exclude=["*.txt", "*.md"]),
+    ],
+)
+def test_a_paused_input_keeps_the_files_that_another_lets_go_of(watcher, let_go):
+    write("data/sub/c.md", "filtered")
+    os.symlink("data/sub", "link")
+    watcher().watch("data", "w").catch_up()
+    watch.add_input("sub", "link", include="*.txt", counters="w")
+    watch.pause("sub")
+    let_go()
+    watcher().catch_up()
+    assert stored("w")[1] == [("data/sub/b.txt", "end", 1), ("data/sub/b.txt", "the", 1)]
+    watch.resume("sub")
+    watcher().catch_up()
+    assert stored("w")[1] == [("link/b.txt", "end", 1), ("link/b.txt", "the", 1)]
+
+
+def test_a_deletion_is_seen_by_the_input_that_is_not_paused(watcher):
+    watcher().watch("data", "w").catch_up()
+    watch.add_input("sub", "data/sub", counters="w")
+    watch.pause("sub")
+    os.remove("data/sub/b.txt")
+    watcher().catch_up()
+    assert stored("w") == expected("data")
