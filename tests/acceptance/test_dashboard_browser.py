@@ -2,90 +2,20 @@
 
 import os
 import re
-import shutil
 import signal
 from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from cluster.options import Rule
 from cluster.results.listing import list_results
 from cluster.results.reserving import reserve
 from tests.support import stored
-from tests.support.browsing import Dashboard
 from tests.support.harness import ROOT, signal_tree
+from tests.support.pages import count, download, expect_rows, follow, press, rows_in
 from tests.support.scenes import Hold, write_corpus
-
-PATIENCE = 60_000  # milliseconds
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium")
-    if not chromium:
-        pytest.skip("needs chromium on PATH: apt install chromium fonts-noto-core fonts-noto-cjk")
-    expect.set_options(timeout=PATIENCE)
-    with sync_playwright() as playwright:
-        only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        yield playwright.chromium.launch(executable_path=chromium, args=[only_loopback])
-
-
-@pytest.fixture
-def visit(browser, shell):
-    """Starts a dashboard and opens its link. In every test, the page must ask only that server, and raise nothing."""
-    page, asked, faults, started = browser.new_page(), [], [], []
-    page.set_default_timeout(PATIENCE)
-    page.on("request", lambda request: asked.append(request.url))
-    page.on("pageerror", faults.append)
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
-
-    def visit(*arguments, env=None):
-        started.append(Dashboard(shell, *arguments, env=env))
-        page.goto(started[0].link)
-        return page, started[0]
-
-    yield visit
-    page.close()
-    assert [url for url in asked if not url.removeprefix("blob:").startswith(f"{started[0].address}/")] == []
-    assert faults == []
-    assert "Traceback" not in started[0].process.err.read_text()
-
-
-def press(place, name):
-    place.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(place, name):
-    place.get_by_role("link", name=name, exact=True).click()
-
-
-def count(page, path, name, **options):
-    form = page.get_by_role("form", name="New count")
-    form.get_by_label("File, folder or glob").fill(path)
-    form.get_by_label("Store as").fill(name)
-    if options:
-        form.get_by_text("More options").click()
-    for option, value in options.items():
-        form.locator(f"[name={option}]").fill(str(value))
-    press(form, "Count")
-
-
-def rows_in(tsv):
-    return [(key, int(count)) for key, count in (line.split("\t") for line in tsv.splitlines())]
-
-
-def expect_rows(page, rows):
-    expect(page.locator(".ranking .key")).to_have_text([key for key, _ in rows])
-    expect(page.locator(".ranking td:nth-child(3)")).to_have_text([f"{count:,}" for _, count in rows])
-
-
-def download(page, kind="TSV"):
-    with page.expect_download() as started:
-        press(page, kind)
-    return Path(started.value.path()).read_text()
 
 
 def test_submit_then_read_the_charts_and_the_table(shell, visit):

@@ -1,6 +1,7 @@
 """A running `cluster dashboard`, and plain requests to it."""
 
 import http.client
+import signal
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
@@ -14,8 +15,8 @@ class Answer(NamedTuple):
 
 
 class Dashboard:
-    def __init__(self, shell, *arguments, env=None):
-        self.process = shell.cluster("dashboard", "--port", 0, *arguments, env=env)
+    def __init__(self, shell, *arguments, **options):
+        self.process = shell.cluster("dashboard", "--port", 0, *arguments, **options)
         until(lambda: self.process.out.read_text().endswith("\n") or self.process.poll() is not None, what="the link")
         assert self.process.poll() is None, self.process.err.read_text()
         self.link = self.process.out.read_text().strip()
@@ -33,6 +34,12 @@ class Dashboard:
             return Answer(response.status, response.headers, response.read().decode(errors="replace"))
         finally:
             connection.close()
+
+    def end(self):
+        """Ends it as Ctrl-C does, and returns what it said."""
+        self.process.send_signal(signal.SIGINT)
+        assert self.process.wait(60) == 130
+        return self.process.err.read_text()
 
     def get(self, path):
         return self.request(path, **self.credentials)
