@@ -17,6 +17,7 @@ from playwright.sync_api import expect
 
 import cluster
 from cluster import api, watch
+from cluster.model import Observer
 from cluster.options import Placement, Rule
 from cluster.results.folders import folder_of
 from cluster.results.reserving import reserve
@@ -257,6 +258,8 @@ def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(she
 
     [resumed] = api.status(where, automatic.id).jobs
     assert resumed.stopped_seconds > 0
+    with api.attach(automatic.id, where, Observer()) as job:
+        assert resumed.created + resumed.stopped_seconds + resumed.seconds == pytest.approx(job.store.ended(), abs=1e-3)
     cluster.remove_result("typed")
     stored.store("kept", {"a": {"newest": 1}}, replace=True)
     expect(page.get_by_role("link", name="Open ")).to_have_text(["Open d", "Open d-2"])

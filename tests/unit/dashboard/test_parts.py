@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cluster
-from cluster.dashboard import cache, charts, graphs, tree
+from cluster.dashboard import cache, charts, fields, graphs, tree
 from cluster.dashboard.cards import cards
 from cluster.dashboard.operations import OperationState
 from cluster.dashboard.rendering import key_text
@@ -172,3 +172,26 @@ def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
 )
 def test_every_key_can_be_seen(key, shown):
     assert key_text(key) == shown
+
+
+@pytest.mark.parametrize(
+    ("clicks", "paths", "lost"),
+    [
+        ([], None, []),
+        (["+a/1", "-a/1"], None, []),
+        (["+a/gone"], set(), ["a/gone"]),
+        (["+gone/1", "+a/1", "-a/gone"], {"a/1"}, ["gone/1"]),
+        (["+a/gone", "+a"], {"a"}, []),
+    ],
+)
+def test_a_tick_on_a_file_that_has_gone_is_named_and_selects_nothing(clicks, paths, lost):
+    stored.store("r", {file: {file: 1} for file in FILES})
+    ticks = tree.ticks(cluster.result("r").children, clicks)
+    assert (ticks.paths, ticks.lost) == (paths, lost)
+
+
+def test_a_message_names_the_fields_that_a_page_has_and_leaves_the_rest():
+    assert fields.message("give --as csv or -m 2, or --lenient --replace") == (
+        "give “Format” csv or “Map tasks” 2, or “Lenient” “Replace”"
+    )
+    assert fields.message(kept := "see --scratch, '--bag' and `cluster wait J --name N`") == kept
