@@ -103,7 +103,7 @@ def test_build_a_pipeline_and_drop_in_a_file(shell, visit, home):
     expect(page.get_by_text("Nothing is watched yet")).to_be_visible()
 
     new_input, source, counter = page.locator("#new-input"), page.locator("#input-mail"), page.locator("#counter-words")
-    new_input.get_by_label("Name").fill("mail")
+    new_input.get_by_label("Name", exact=True).fill("mail")
     new_input.get_by_label("Folder", exact=True).fill("inbx")
     press(new_input, "Add input")
     expect(new_input.get_by_role("alert")).to_contain_text("inbx: no such folder")
