@@ -26,6 +26,12 @@ def test_a_glob_selects_files_and_folders_unless_it_is_a_real_name():
 def test_a_glob_selects_values_of_a_field():
     store("r", {"news/uk": {"a": 1}, "news": {"b": 1}, "blog": {"c": 1}}, by="kind")
     assert keys("r:n*") == "ab"
+    records = [
+        {"text": text, "lang": lang, "year": year}
+        for text, lang, year in map(str.split, ["a en 1999", "b en 2021", "c de 2020"])
+    ]
+    cluster.count(records, by=["lang", "year"], name="two")
+    assert [keys("two:*/20*"), keys("two:e?")] == ["bc", "ab"]
 
 
 @pytest.mark.parametrize("command", ["show r", "show all", "compare r all", "collocations r"])
