@@ -538,6 +538,24 @@ class FindCommandOptions(FindOptions, total=False):
     phrases: Annotated[File, Option("A file of phrases: one on each line, or records such as JSON lines.", "FILE")]
 
 
+def groupings_of(by: Repeated) -> tuple[str, ...]:
+    return () if by is None else checked_value("by", by)
+
+
+def describe(rule: Rule, by: Repeated = None, sizes: range | None = None) -> str:
+    """Puts the settings in a few words, such as "words, ngram 2, by file"."""
+    options = rule.normalized().as_options() | ({"ngram": f"{sizes[0]}-{sizes[-1]}"} if sizes else {})
+    count, tokens, pattern = options.pop("count"), options.pop("tokens"), options.pop("pattern")
+    settings = [tokens or count or "words" if pattern is None else f"pattern {pattern}"]
+    if tokenizer := options.pop("tokenizer"):
+        settings = [f"tokenizer {tokenizer}"]
+    for name, value in {**options, "by": " and ".join(groupings_of(by)) or None}.items():
+        if value is not None:
+            words = "case kept" if name == "keep_case" else name.replace("_", " ")
+            settings.append(words if value is True else f"{words} {value}")
+    return ", ".join(settings)
+
+
 def split_scope(item: str) -> tuple[str | None, str]:
     """Returns the glob and the value of GLOB=VALUE. The value itself may be an equals sign."""
     scope, _, value = item[:-1].rpartition("=")

@@ -27,10 +27,9 @@ from cluster.analysis.scoring import (
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import load_stopwords
-from cluster.options import CollocationOptions, checked_value
+from cluster.options import CollocationOptions, checked_value, describe
 from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.marginals import totals_by_row
-from cluster.results.catalogue import describe
 from cluster.system.threads import ahead
 
 MEASURES: dict[str, Callable[..., np.ndarray]] = {

@@ -12,11 +12,10 @@ import typer
 from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
-from cluster.options import ImportOptions, OutputOptions, Rows, Sizing
+from cluster.options import ImportOptions, OutputOptions, Rows, Sizing, groupings_of
 from cluster.output import write_tsv
 from cluster.output.figures import counted, size_text
 from cluster.output.terminal import columns
-from cluster.results.catalogue import groupings_of
 from cluster.results.committing import remove_result
 from cluster.results.listing import Summary, file_tables, list_results
 

@@ -17,10 +17,9 @@ from cluster.errors import Refusal
 from cluster.inputs import splits
 from cluster.inputs.discovery.search import Found
 from cluster.model import JobKind, Plan, Source, Stage, Task
-from cluster.options import Reading, Rows, Rule, Sizing
+from cluster.options import Reading, Rows, Rule, Sizing, describe
 from cluster.output.overwriting import OutputGuard
 from cluster.output.parts import PartsFolder
-from cluster.results.catalogue import describe
 from cluster.runtime.spools import Spool
 from cluster.tasks.settings import MapSettings, Pruning, ReduceSettings
 

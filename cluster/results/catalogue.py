@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cluster.errors import ClusterError
-from cluster.options import Repeated, Rule, checked_value
+from cluster.options import Rule, groupings_of
 from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.
@@ -94,10 +94,6 @@ class Catalogue:
         return self.rule.normalized() == rule.normalized() and self.rule_version == rule_version
 
 
-def groupings_of(by: Repeated) -> tuple[str, ...]:
-    return () if by is None else checked_value("by", by)
-
-
 def read_catalogue(folder: Path) -> Catalogue | None:
     try:
         return Catalogue.from_json(folder.name, (folder / CATALOGUE).read_bytes())
@@ -112,17 +108,3 @@ def unreadable(folder: Path, number: int | None) -> ClusterError:
     number = number or errno.EIO
     way_out = _WAYS_OUT.get(number, "check its disk, and try again")
     return ClusterError(f"can't read the result {folder.name} in {folder.parent}: {os.strerror(number)}; {way_out}")
-
-
-def describe(rule: Rule, by: Repeated = None, sizes: range | None = None) -> str:
-    """Puts the settings in a few words, such as "words, ngram 2, by file"."""
-    options = rule.normalized().as_options() | ({"ngram": f"{sizes[0]}-{sizes[-1]}"} if sizes else {})
-    count, tokens, pattern = options.pop("count"), options.pop("tokens"), options.pop("pattern")
-    settings = [tokens or count or "words" if pattern is None else f"pattern {pattern}"]
-    if tokenizer := options.pop("tokenizer"):
-        settings = [f"tokenizer {tokenizer}"]
-    for name, value in {**options, "by": " and ".join(groupings_of(by)) or None}.items():
-        if value is not None:
-            words = "case kept" if name == "keep_case" else name.replace("_", " ")
-            settings.append(words if value is True else f"{words} {value}")
-    return ", ".join(settings)

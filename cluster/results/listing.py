@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 from cluster import text
 from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
+from cluster.options import describe
 from cluster.results import disk
-from cluster.results.catalogue import Catalogue, Damaged, describe, read_catalogue, unreadable
+from cluster.results.catalogue import Catalogue, Damaged, read_catalogue, unreadable
 from cluster.results.folders import LOCK, PENDING, folder_of, root, unknown
 
 

@@ -12,10 +12,9 @@ import pyarrow as pa
 
 from cluster.arguments import checked
 from cluster.inputs.stopwords import load_stopwords
-from cluster.options import Repeated, RowOptions, Rows, require_range
+from cluster.options import Repeated, RowOptions, Rows, groupings_of, require_range
 from cluster.ranking.filtering import schema
 from cluster.ranking.groups import split_groups
-from cluster.results.catalogue import groupings_of
 from cluster.results.index import Entry
 from cluster.results.selecting import SelectedResult, Selection
 from cluster.results.snapshot import Snapshot

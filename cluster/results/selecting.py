@@ -19,12 +19,11 @@ from cluster.arguments import checked
 from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.aliases import Aliases
 from cluster.model import GroupTotals
-from cluster.options import Repeated, Rows
+from cluster.options import Repeated, Rows, describe, groupings_of
 from cluster.ranking import filtering
 from cluster.ranking.added_columns import with_columns
 from cluster.ranking.summaries import is_summary
 from cluster.ranking.summing import Ranked, rank
-from cluster.results.catalogue import describe, groupings_of
 from cluster.results.folders import checked_name, folder_of
 from cluster.results.parquet import integers
 from cluster.results.ranking import StoredRanking

@@ -13,8 +13,8 @@ from typing import Any
 
 from cluster import config
 from cluster.errors import Refusal, UsageError
+from cluster.options import describe
 from cluster.results import disk
-from cluster.results.catalogue import describe
 from cluster.watch.pipeline import Pipeline, load, parse, pipeline_file
 
 SHOWN = 20  # names in any one list

@@ -34,7 +34,7 @@ exec(sys.stdin.read(), vars(options))
 from cluster import api, cli
 from cluster.dashboard import fields, rendering
 from cluster.graph import Files
-from cluster.results.catalogue import describe
+from cluster.options import describe
 from cluster.watch import pipeline
 
 def printed(command):
