@@ -131,8 +131,8 @@ class RemoteJob:
     def wait(self, observer: Observer, meanwhile: Callable[[], object] = lambda: None) -> Outcome:
         try:
             with self.stopped_by_interrupt(observer), self._relaying():
-                if status := self.store.status():  # so that the observer knows its job during the slow steps below
-                    observer.update(status)
+                if first := self.store.status():  # so that the observer knows its job during the slow steps below
+                    observer.update(first)
                 native.compile_once(observer.note)  # only now, since finding out takes some imports
                 meanwhile()
                 ledger = self._follow(observer)
