@@ -1,10 +1,25 @@
 """The help, its examples, and shell completion."""
 
 import shlex
+import subprocess
+import sys
 
 import pytest
 
+import cluster
 from cluster import cli
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    return tmp_path_factory.mktemp("home")
+
+
+@pytest.fixture
+def results(home, monkeypatch):
+    monkeypatch.setenv("CLUSTER_HOME", str(home))
+    for name in () if cluster.list_results() else ("books", "my $(x)"):
+        cluster.count(__file__, local=True, name=name)
 
 
 def commands(command, path=()):
@@ -51,11 +66,14 @@ def test_commands_and_options_are_under_headings(capsys):
         ("sum all b", ["books"]),
     ],
 )
-def test_completion(line, expected, tmp_path, monkeypatch, capsys):
-    monkeypatch.setenv("CLUSTER_HOME", str(tmp_path))
-    (tmp_path / "a.txt").write_text("otter")
-    for name in ("books", "my $(x)"):
-        assert cli.run(["count", str(tmp_path / "a.txt"), "--local", "--name", name]) == 0
-    capsys.readouterr()
+def test_completion(line, expected, results, capsys):
     assert cli.run(["completion", "bash", "--line", f"cluster {line}"]) == 0
     assert capsys.readouterr().out.splitlines() == expected
+
+
+def test_the_script_works_in_bash(results, capsys):
+    cli.run(["completion", "bash"])
+    command = f'cluster() {{ {shlex.quote(sys.executable)} -m cluster "$@"; }}'
+    asking = 'COMP_LINE="cluster show my --top" COMP_POINT=15 _cluster; eval "printf [%s] ${COMPREPLY[*]}"'
+    script = "\n".join([command, capsys.readouterr().out, asking])
+    assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout == "[my $(x)]"

@@ -65,3 +65,8 @@ def test_a_share_is_of_the_whole_group(run, monkeypatch, options, table, pruned)
         assert (
             run(f"count {options} --name posts")[0] == run(f"show posts {options}")[0] == f"count of group key {table}"
         )
+
+
+def test_the_totals_of_groups_add_up_over_passes(run, monkeypatch):
+    monkeypatch.setattr("cluster.counts.passes.all_shards", lambda _: [(0, 3), (1, 3), (2, 3)])
+    assert run("count --by who --top 1")[0] == "count of group key ann 4 50.00% a bob 4 57.14% e"
