@@ -44,7 +44,7 @@ def test_listing_the_tree_a_sum_and_removal(shell, books):
     assert shell.run("tree", "books:data", "--depth", "1").stdout == "data/a/\t7\ndata/c.txt\t1\ndata/tab\\t.txt\t2\n"
     assert "--replace" in shell.run("sum", "books", "books", status=2).stderr
     shell.run("sum", "part", "books:data/a")
-    assert shell.run("results", "part", "--files").stdout.split()[3::3] == [
+    assert shell.run("results", "part", "--files").stdout.split()[3::4] == [
         "data/a/one.txt-arity1",
         "data/a/two.txt-arity1",
     ]

@@ -106,7 +106,7 @@ def test_a_worker_that_dies_in_an_update_loses_nothing_and_frees_its_disk(shell,
     spy.hold("data-a.txt")
     write("data/a.txt", "the cat and the cat")
     spy.kill_reader("data-a.txt")
-    assert shell.run("results", "--files").stdout.split()[3::3] == ["*data/a.txt-arity1", "data/sub/b.txt-arity1"]
+    assert shell.run("results", "--files").stdout.split()[3::4] == ["*data/a.txt-arity1", "data/sub/b.txt-arity1"]
     assert stored("w") == before
     spy.release("data-a.txt")
     current("w", "data")
