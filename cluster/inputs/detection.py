@@ -13,6 +13,7 @@ from cluster.inputs.division import is_divisible
 from cluster.inputs.encodings import is_utf8, marked_encoding
 from cluster.inputs.formats import TEXT, FileType
 from cluster.inputs.open_piece import OpenPiece
+from cluster.options import DEFAULT_FIELD
 
 SNIFFED = 8 * KIB  # a NUL in this much of a file's text makes it binary
 
@@ -69,9 +70,11 @@ def _require_no_fields(piece: OpenPiece) -> None:
 
     criteria = Criteria(piece.source.name, piece.reading)
     if (piece.reading.field or criteria.beside) and piece.head.strip():
+        is_of_lines = piece.format is TEXT and list(criteria.beside) == [DEFAULT_FIELD] and not piece.reading.field
+        way_out = piece.advice("--as", "lines" if is_of_lines else "csv")
         raise Unreadable(
             f"it has no fields, as it is read as {piece.format.name}; count it without --field, --where and "
-            f"--by FIELD, or if it holds records, name their format, as in {piece.advice('--as', 'csv')}"
+            f"--by FIELD, or if it holds records, name their format, as in {way_out}"
         )
     FieldSearch(piece, criteria)
 

@@ -196,7 +196,8 @@ def _checked(piece: OpenPiece, texts: pa.Array, first_row: int) -> pa.Array:
     def holed(text: bytes) -> bytes:
         if first_bad_byte(text) < 0:
             return text
-        _require_lenient(piece, f"row {first_row} or one soon after is not valid UTF-8")
+        named = " or ".join(map(repr, piece.reading.fields))
+        _require_lenient(piece, f"row {first_row} or one soon after is not valid UTF-8 in the field {named}")
         return strings.with_holes(text, piece.tallies)
 
     if not is_from_python(piece.source):

@@ -105,9 +105,9 @@ def _follow(
         if path is None and not (onward or in_list):
             raise NeedsSlowPath
         children = dict(zip(kind.names, values.flatten(), strict=True))
-        firsts = {name: dict(fields.steps(keys, other)) for name, other in others.items()}
+        rests = fields.shared_rests(keys, others)
         for key, rest in onward:
-            shared = {name: other for name in others if (other := firsts[name].get(key)) is not None}
+            shared = rests.get(key, {})
             ended = {name: _values_at(values, other) for name, other in others.items() if name not in shared}
             yield from _follow(FieldValues(children[key], {**column.beside, **ended}, column.rows), rest, shared)
     elif path is None or (arrays.is_string(kind) and fields.is_text(path)):
@@ -153,7 +153,8 @@ def values_from(
         skipped += entries is None
         for value, values_at in entries or ():
             texts.add(_encoded(value, reading, tallies) if isinstance(value, str) else value)
-            for path, (items, ends) in others.items():
+            for path in values_at:
+                items, ends = others[path]
                 for item in values_at[path] or (None,):
                     items.add(_encoded_name(item, reading) if isinstance(item, str) else item)
                 ends.append(len(items.known))

@@ -24,6 +24,10 @@ class BadRecord(Exception):
     """What is wrong with one record. --lenient skips it."""
 
 
+class _NoText(BadRecord):
+    """A path ends at an object that has no text."""
+
+
 class Spelled(str):
     """The spelling of a value that is not a string, such as a fraction or a date."""
 
@@ -78,18 +82,34 @@ def is_text(path: str) -> bool:
     return folded(path) == TEXT
 
 
+def shared_rests(keys: Collection[str], others: Mapping[str, str]) -> dict[str, dict[str, str]]:
+    """What is left of some paths inside each key that they go through: `turns.who` then names each of `turns.say`."""
+    shared: dict[str, dict[str, str]] = {}
+    for name, path in others.items():
+        for key, rest in steps(keys, path) if "." in path else ():
+            if rest is not None:
+                shared.setdefault(key, {})[name] = rest
+    return shared
+
+
 def entries_in(record: dict[str, Any], paths: Iterable[str], beside: Mapping[str, bool], always: bool) -> list[Entry]:
     """Finds a record's texts. `beside` has the other paths to read, and whether each may give a text only one value.
 
     With `always`, a record that lacks the fields gives one entry all the same.
     """
     others = {path: path for path in beside} if beside else _NOTHING
-    found = [entry for path in paths for entry in entries(record, path, others)]
+    found: list[Entry] = []
+    for path in paths:
+        try:
+            found += entries(record, path, others)
+        except _NoText as error:
+            raise BadRecord(f"the field {path!r} {error}") from None
     if always and not found:
         found = [(None, _values_at(record, others))]
-    for path, is_single in beside.items():
-        if is_single and any(len(values[path]) > 1 for _, values in found):
-            raise BadRecord(f"the field {path!r} holds several values, and --by needs one")
+    for _, values in found if beside else ():
+        for path in values:
+            if len(values[path]) > 1 and beside[path]:
+                raise BadRecord(f"the field {path!r} holds several values, and --by needs one")
     return found
 
 
@@ -108,18 +128,15 @@ def entries(
         onward = steps(value, TEXT if path is None else path)
         if path is None and not (onward or in_list):
             way_out = f"to count its parts, add `.*` to --field, or a dot and one of {listing(value) or 'its keys'}"
-            raise BadRecord(f"the field holds an object with no {TEXT!r} ({way_out})")
-        if not others:
-            for key, rest in onward:
-                yield from entries(value[key], rest, others, beside)
-            return
-        # With `*`, there may be very many keys, so nothing that is the same for all is done for each.
-        firsts = {name: dict(steps(value, other)) for name, other in others.items()} if onward else {}
-        ended: dict[str, Collection[str | bytes]] = {}
+            raise _NoText(f"holds an object with no {TEXT!r} ({way_out})")
+        shared = shared_rests(value, others) if others and onward else _NOTHING
+        ended: dict[tuple[str, ...], Mapping[str, Collection[str | bytes]]] = {}  # with `*`, many keys have the same
         for key, rest in onward:
-            shared = {name: other for name in others if (other := firsts[name].get(key)) is not None}
-            ended |= _values_at(value, {name: others[name] for name in others.keys() - shared.keys() - ended.keys()})
-            yield from entries(value[key], rest, shared, {**beside, **ended})
+            inner = shared.get(key, _NOTHING)
+            if others and (going_on := tuple(inner)) not in ended:
+                stopping = {name: others[name] for name in others if name not in inner} if inner else others
+                ended[going_on] = {**beside, **_values_at(value, stopping)}
+            yield from entries(value[key], rest, inner, ended[going_on] if others else beside)
     elif path is None or (type(value) in (str, bytes) and is_text(path)):
         yield _as_text(value), {**beside, **_values_at(value, others)} if others else beside
 
@@ -128,7 +145,7 @@ def _values_at(value: Any, paths: Mapping[str, str]) -> dict[str, Collection[str
     found: dict[str, Collection[str | bytes]] = {}
     for name, path in paths.items():
         try:
-            found[name] = dict.fromkeys(text for text, _ in entries(value, path) if text is not None)
+            found[name] = {text: None for text, _ in entries(value, path) if text is not None}
         except BadRecord:
             inner = listing(each for each in paths_in(value) if folded(each).startswith(folded(path) + "."))
             raise BadRecord(f"the field {name!r} holds an object (name a part of it: {inner or '{}'})") from None

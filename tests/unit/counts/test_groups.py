@@ -15,8 +15,9 @@ from cluster.errors import InputRefused, MissingField
 from cluster.options import Placement, Reading
 from cluster.results.summing import sum_results
 from cluster.watch.deciding import signature
-from tests.support.reading import json_lines, write
+from tests.support.reading import json_lines, parquet, write
 from tests.support.runners import always_pruned
+from tests.support.stores import WebStore, environment
 from tests.support.watching import configure
 
 NAMES = ["", "a", "a\0", "a\0b", "a\1", "a\1\1", "a b", "a/b", "a%2Fb", "(none)", "b"]
@@ -67,6 +68,12 @@ def test_totals_and_pruned_tops_are_of_the_whole_group(monkeypatch):
     assert rows(count(**ASKED, totals=True)) == [(*group, total) for group, total in totals.items()]
     monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned())
     assert rows(count(**ASKED, top=1, maps=2)) == list(tops.values())
+
+
+def test_documents_are_the_records_that_are_kept():
+    kept = [post for post in POSTS if post["n"] > 2]
+    holders = Counter((post["x"], post["y"], word) for post in kept for word in set(post["text"].split()))
+    assert rows(count(**ASKED, documents=True, maps=3)) == [(*row, holders[row[:3]]) for row in KEPT]
 
 
 def test_a_group_does_not_take_the_name_of_another_column():
@@ -130,6 +137,7 @@ def test_lines_of_small_and_large_files_are_texts_of_their_own():
     write(Path("t/e.md"), "a\nb")
     options = {"format": "*.txt=lines", "ngram": 2}
     assert rows(count("t", **options)) == [("a b", 20_002), ("b a", 1)]
+    assert rows(count("t", format="*.txt=lines", documents=True)) == [("a", 20_003, 20_003), ("b", 20_003, 20_003)]
     assert rows(count("t", **options, by="folder")) == [("t", "a b", 2), ("t", "b a", 1), ("t/b", "a b", 20_000)]
 
 
@@ -144,3 +152,15 @@ def test_a_watched_input_follows_its_conditions():
 
 def test_a_watch_without_conditions_keeps_the_record_of_how_it_read():
     assert signature(Reading(field="body", by="file")) == "readers 2: {'field': ('body',)}"
+
+
+def test_a_store_is_asked_only_for_what_may_match(monkeypatch):
+    texts = [CHANCE.randbytes(100_000).hex() + " owl" for _ in range(40)]
+    content = parquet({"n": range(40), "text": texts}, row_group_size=2)
+    files = {"d/set=a/x.parquet": content, "d/set=b/x.parquet": content, "l.txt": b"a b\n" * 50_000}
+    with WebStore(files) as store:
+        for name, value in environment(store.url).items():
+            monkeypatch.setenv(name, value)
+        assert rows(count("s3://bucket/d", where=["set = a", "n > 37"], top=1)) == [("owl", 2)]
+        assert 0 < sum(store.sent) < len(content) / 4
+        assert rows(count("s3://bucket/l.txt", format="lines", ngram=2, maps=3)) == [("a b", 50_000)]

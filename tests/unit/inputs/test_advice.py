@@ -139,6 +139,7 @@ CASES = [
     Case("long.jsonl.gz", LONG, save("split it", gzip.compress(OWL_JSON.encode()))),
     Case("table.txt", OWL_CSV, option("--as", "owl"), give("--field", "", "id,text 1,owl"), options="--field text",
          not_followed="--by --where"),
+    Case("log.txt", "owl\nx", option("--as", "owl"), options="--where text!=x", not_followed="--field --by --where"),
     # Tables
     Case("mixed.csv", "id,text\n1,owl\r2,elk\n", mend("id,text\n1,owl\n2,elk\n", "owl elk"), lenient("")),
     Case("dates.csv", "say,text\n2021-03-04,owl\nsoon,elk\n", save("make it an ISO date", "say,text\n2021-03-04,owl"),

@@ -86,7 +86,7 @@ def test_parquet_that_is_refused(tmp_path):
     for content in b"", whole[:-20], whole[:10] + b"\xff" * 2000 + whole[2010:]:
         assert "not whole Parquet" in texts_of(write(path, content)).reason
     assert "'meta.body'" in texts_of(write(path, parquet({"meta": [{"body": "a"}]}))).reason
-    assert "row 1: the field holds an object" in texts_of(path, field="meta").reason
+    assert "row 1: the field 'meta' holds an object" in texts_of(path, field="meta").reason
     assert "not valid UTF-8" in texts_of(write(path, parquet({"text": [b"a\xe9b"]}))).reason
     assert texts_of(path, lenient=True).words == {"a": 1, "b": 1}
 
