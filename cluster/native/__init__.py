@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 # What a count runs. Other packages of kernels are compiled when they are first used.
 _COUNTING = [f"cluster.{name}.kernels" for name in ("text", "ranking", "hashtable", "inputs", "output")]
+_is_ready = False  # remembered, since asking the cache again is a quarter of a small count's time
 
 
 @functools.cache
@@ -58,9 +59,11 @@ def load_all() -> None:
 
 def compile_once(tell: Callable[[str], object]) -> None:
     """Compiles a count's kernels unless they are cached, and says why that takes a while."""
-    if not is_compiled():
+    global _is_ready
+    if not (_is_ready or is_compiled()):
         tell("compiling the counting kernels for this machine; this happens once")
         load_all()
+    _is_ready = True
 
 
 def is_compiled() -> bool:

@@ -62,5 +62,6 @@ class _LogAndBar(Observer):
 
     def close(self) -> None:
         if self._bar is not None:
+            self._bar.n = self._bar.total or 0  # a notebook would keep an unfinished bar, in red
             self._bar.close()
         self._bar = self._stage = None
