@@ -9,10 +9,12 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from cluster.config import MIB
@@ -66,7 +68,7 @@ class PythonData:
         self._held: list[pa.Table] = []
         placement = Placement.of(options)
         asks_for_workers = placement.url or placement.workers is not None or placement.queue != Placement.queue
-        # Threads use every core too, except to match a pattern, which holds the GIL.
+        # Threads use every core too, except to match a pattern, which may hold the GIL.
         gains_from_workers = options.get("pattern") is not None or os.environ.get("RQ_REDIS_URL")
         self.is_local = placement.local or not (asks_for_workers or (gains_from_workers and self._exceeds(SMALL)))
 
@@ -89,6 +91,7 @@ class PythonData:
             else:
                 self._held.append(table := pa.concat_tables(some))
                 found.append(memory.source_of(table, name, _size(table)))
+        del self._tables  # so that a second call fails, rather than finding no data
         return found
 
     def _exceeds(self, limit: int) -> bool:
@@ -137,10 +140,9 @@ def _by_schema(stream: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
     empty, first, rows = None, 0, 0
     for table in filter(len, stream):
         if empty is not None and table.schema != empty.schema:
-            try:  # it may only lack some columns, or have nothing but nulls in them
-                table = pa.concat_tables([empty, table], promote_options="default")
-            except pa.ArrowException:
-                first = rows
+            with suppress(pa.ArrowException):  # it may only lack some columns, or have nothing but nulls in them
+                filled = pa.concat_tables([empty, table], promote_options="default")
+                table = filled if filled.schema == empty.schema else table
         if empty is None or table.schema != empty.schema:
             empty, first = pa.Table.from_batches([], table.schema), rows
         yield first, table
@@ -150,7 +152,7 @@ def _by_schema(stream: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
 def _decoded(stream: Iterable[pa.Table]) -> Iterator[pa.Table]:
     """Yields the same rows in small tables with no dictionaries or views, some of which Parquet can't take."""
     for batch in (batch for table in stream for batch in table.to_batches(columnar.ROWS_SIZED_AT_ONCE) if len(batch)):
-        for start, end in arrays.spans_of(sum(map(arrays.sizes, batch.columns)), ROW_GROUP):
+        for start, end in arrays.spans_of(np.sum(list(map(arrays.sizes, batch.columns)), 0), ROW_GROUP):
             yield pa.Table.from_arrays(list(map(arrays.decoded, batch[start:end].columns)), batch.schema.names)
 
 
@@ -169,7 +171,7 @@ def _spooled(stream: Iterator[pa.Table], name: str, path: Path) -> Source:
     plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
     first = next(stream)
     with writing(pq.ParquetWriter, path, first.schema, **plain) as writer:
-        waiting, size = [], 0
+        waiting, size = list[pa.Table](), 0
         for table in chain([first], stream):
             if size >= ROW_GROUP:
                 writing(writer.write_table, pa.concat_tables(waiting))

@@ -141,7 +141,9 @@ def _from_dicts(records: Iterable[Any], wanted: Columns) -> Iterator[pa.Table]:
         named = {_spelled(key): key for key in keys}
         read = wanted.among(list(named))
         seen.update(dict.fromkeys([*read, *(named if len(seen) <= fields.MOST_LISTED else ())]))
-        return [(name, key) for name, key in named.items() if name in read]
+        # Records may differ in a key's letter case, which one column must not.
+        as_asked = {fields.match(named, path): path for path in chain(*wanted)}
+        return [(as_asked.get(name, name), key) for name, key in named.items() if name in read]
 
     def projected(record: Any) -> dict[str, Any]:
         if not isinstance(record, Mapping):
@@ -150,7 +152,7 @@ def _from_dicts(records: Iterable[Any], wanted: Columns) -> Iterator[pa.Table]:
 
     for batch in values.batched(map(projected, records)):
         names = list(dict.fromkeys(chain.from_iterable(batch)))
-        names += [] if wanted.among(names, wanted.counted) else wanted.counted[:1]
+        names += [path for path in dict.fromkeys(chain(*wanted)) if not wanted.among(names, [path])]
         yield _converted([(name, [record.get(name) for record in batch]) for name in names], wanted)
     if seen:
         wanted.required(list(seen))

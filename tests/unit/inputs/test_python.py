@@ -155,6 +155,19 @@ def test_records_may_change_their_keys_and_types_on_the_way(either_way, monkeypa
     assert counts(records, by="by") == {("", "a"): 1, ("1", "a"): 2, ("1", "b"): 1}
 
 
+def test_a_field_that_early_records_lack_or_spell_otherwise_is_still_counted(either_way, monkeypatch):
+    assert counts([{"Text": "a"}, {"text": "a"}]) == {"a": 2}
+    monkeypatch.setattr("cluster.inputs.python.values.BATCH_BYTES", 1)
+    assert counts([{"id": 1}, {"post": {"body": "a"}}, {}], field="post.body") == {"a": 1}
+    records = [{"text": "a"}, {"text": "b", "url": "http://x.org", "folder": "f"}]
+    assert counts(records, by=["url:host", "folder"]) == {("", "", "a"): 1, ("x.org", "f", "b"): 1}
+
+
+@pytest.mark.parametrize("kind", FRAMES)
+def test_where_reads_columns_that_are_not_counted(kind):
+    assert counts(FRAMES[kind](), field="body", where=["n >= 2", "label != y"]) == {"a": 1, "cat": 1}
+
+
 def test_a_record_that_its_generator_reuses_is_counted_as_it_was():
     record = {}
     assert counts(record.update(text=word) or record for word in "ab") == {"a": 1, "b": 1}
