@@ -123,7 +123,10 @@ def _check_texts(texts: Any, wanted: tables.Columns) -> None:
 
 
 def _size(table: pa.Table) -> int:
-    return max(len(table), table.nbytes)
+    """Returns about its bytes once decoded. For views and codes, `nbytes` counts all that they may refer to."""
+    encoded = [column for column in table.columns if arrays.is_encoded(column.type)]
+    size = sum(column.nbytes for column in table.columns if not arrays.is_encoded(column.type))
+    return max(len(table), size + sum(int(arrays.sizes(chunk).sum()) for each in encoded for chunk in each.chunks))
 
 
 def _reported(stream: Iterable[pa.Table], observer: Observer) -> Iterator[pa.Table]:

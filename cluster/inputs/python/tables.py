@@ -191,7 +191,7 @@ def _column(column: Any, what: str, *, is_counted: bool) -> pa.Array | pa.Chunke
     if is_a(column, "polars", "Series"):
         if not column.dtype.is_object():  # Arrow would get the objects' addresses
             with suppress(*values.UNCONVERTIBLE):
-                return pa.chunked_array(column)
+                return _with_plain_dictionary(pa.chunked_array(column))
         column = column.to_list()
     elif not isinstance(column, list):  # it is pandas'
         if column.dtype != object:
@@ -202,6 +202,13 @@ def _column(column: Any, what: str, *, is_counted: bool) -> pa.Array | pa.Chunke
                     return converted
         column = column.tolist()
     return values.column(column, what, is_counted=is_counted)
+
+
+def _with_plain_dictionary(column: pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
+    """Decodes the views in a categorical's dictionary once, or the reader would for each batch."""
+    if not pa.types.is_dictionary(column.type):
+        return column
+    return column.cast(pa.dictionary(column.type.index_type, pa.large_string()))
 
 
 def _require_text(column: pa.Array | pa.ChunkedArray, what: str, other_way: str) -> None:

@@ -42,5 +42,6 @@ class _MemoryTable:
 def _joined(batches: list[pa.RecordBatch], most: int) -> Iterator[pa.RecordBatch]:
     """Joins short batches, each of which has a fixed cost. Dictionaries may not fit together, so theirs stay apart."""
     for some in batches_by_size(batches, len, most):
-        stay_apart = len(some) == 1 or any(map(arrays.is_encoded, some[0].schema.types))
+        kinds = set(some[0].schema.types) - {pa.string_view()}
+        stay_apart = len(some) == 1 or any(map(arrays.is_encoded, kinds))
         yield from some if stay_apart else [pa.concat_batches(some)]

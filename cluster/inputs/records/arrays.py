@@ -140,6 +140,10 @@ def sizes(values: pa.Array) -> np.ndarray:
     if kind in _VIEWS:
         lengths = np.frombuffer(values.buffers()[1], np.int32)[4 * values.offset :: 4][: len(values)]
         return own + lengths * arrow.present(values)
+    if types.is_dictionary(kind) and kind.value_type in _STRINGS:  # with no work for the values that it does not use
+        known, offsets = arrow.present(values), arrow.offsets_of(values.dictionary)
+        places = _numbers(values.indices).astype(np.int64) * known
+        return own + (offsets[places + 1] - offsets[places]) * known
     if types.is_dictionary(kind):
         return np.where(known := arrow.present(values), sizes(values.dictionary)[_numbers(values.indices) * known], own)
     if types.is_run_end_encoded(kind):

@@ -116,6 +116,11 @@ def test_each_text_is_counted_once_at_any_cuts(texts, maps, ngram):
     assert counts(texts=texts, tokens="alnum", ngram=ngram, maps=maps) == wanted
 
 
+def test_each_text_is_one_document(either_way):
+    table = cluster.count(texts=["a a b", None, "a", "c b b"] * 50, min_documents=51, maps=7)
+    assert table.to_pydict() == {"key": ["a", "b"], "count": [150, 150], "documents": [100, 100]}
+
+
 def test_a_data_set_is_read_as_it_shows_itself():
     assert counts(dataset().filter(lambda row: row["n"] == 4), field="body") == {"a": 1, "cat": 1}
     assert counts(dataset().with_transform(lambda rows: {"text": ["z"] * len(rows["n"])})) == {"z": 5}
@@ -166,6 +171,18 @@ def test_a_field_that_early_records_lack_or_spell_otherwise_is_still_counted(eit
 @pytest.mark.parametrize("kind", FRAMES)
 def test_where_reads_columns_that_are_not_counted(kind):
     assert counts(FRAMES[kind](), field="body", where=["n >= 2", "label != y"]) == {"a": 1, "cat": 1}
+
+
+def test_slices_of_a_large_column_are_planned_by_their_own_size():
+    large, sizes = pl.Series(["a word " * 10] * 20_000), []
+
+    class Watching(cluster.model.Observer):
+        def update(self, status):
+            sizes.append(status.stages[0].size)
+
+    slices = pl.concat([large[n : n + 1] for n in range(50)], rechunk=False)
+    assert counts(texts=slices, observer=Watching()) == {"a": 500, "word": 500}
+    assert max(sizes) < 10_000
 
 
 def test_a_record_that_its_generator_reuses_is_counted_as_it_was():
