@@ -1,7 +1,9 @@
 """The cases for `compare` and `collocations`, on stored pairs with five million distinct keys."""
 
 import json
+from contextlib import ExitStack
 from functools import cache, partial
+from itertools import cycle
 from math import isclose
 from pathlib import Path
 
@@ -12,7 +14,7 @@ from benchmarks.outcome import SAME, Outcome
 from benchmarks.peers import TOP_PHRASES
 
 PAIRS = (*ALNUM, "--ngram", "2")
-PART_OF_PROSE = 21  # each half is this part of the corpus
+PART_OF_PROSE = 20  # each half is this part of the corpus
 
 
 @cache
@@ -20,8 +22,9 @@ def stored(bench: Bench) -> dict[str, Path]:
     """Stores the pairs of two stretches of prose, and their sum. Returns the Parquet file of each."""
     files = corpora.files(bench.corpora["prose"])
     size = sum(file.stat().st_size for file in files) // PART_OF_PROSE
-    with files[0].open("rb") as text:
-        for name in "first", "second":
+    with ExitStack() as stack:
+        texts = [stack.enter_context(file.open("rb")) for file in files]
+        for name, text in zip(("first", "second"), cycle(texts)):
             (path := bench.new_path()).write_bytes(text.read(size) + text.readline())
             bench.cluster("submit", path, "--as", "text", *PAIRS, "--name", name, "--top", "1")
     bench.cluster("sum", "both", "first", "second")

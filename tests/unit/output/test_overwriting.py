@@ -91,7 +91,7 @@ def test_a_file_that_the_job_reads_is_never_replaced(line, capsys):
 
 def test_the_files_of_a_stored_result_are_never_replaced(home):
     cluster.count("d", name="kept", local=True)
-    [part] = (home / "results/kept").glob("*.parquet")
+    [part] = (home / "results/kept").glob("ranking-*.parquet")
     os.link(part, "hard.parquet")
     os.symlink(part, "soft.parquet")
     for line in (f"show kept -o {part}", "show kept -o hard.parquet", "submit d -o soft.parquet"):
