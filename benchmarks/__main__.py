@@ -21,6 +21,7 @@ import cluster
 from benchmarks import (
     counting,
     dashboard,
+    document_counts,
     documents,
     filters,
     graphs,
@@ -45,6 +46,7 @@ from cluster.config import cores
 CASES = [
     *counting.CASES,
     *documents.CASES,
+    *document_counts.CASES,
     *filters.CASES,
     *one_file.CASES,
     *phrases.CASES,

@@ -28,6 +28,12 @@ QUERIES = {
                             arrayMap(word -> lowerUTF8(word), extractAll(run, {PATTERN})))) AS key, sum(times) AS n
         FROM (SELECT arrayJoin(tokens(text)) AS run, count() AS times FROM texts GROUP BY run)
         GROUP BY key {RANKED}""",
+    # The words are lowered first, or a record with `The` and `the` would count twice.
+    "documents": f"""
+        SELECT key, count() AS n, countIf(nth = 1)
+        FROM (SELECT splitByChar(' ', lowerUTF8(arrayStringConcat(extractAll(text, {PATTERN}), ' '))) AS words
+              FROM texts)
+        ARRAY JOIN words AS key, arrayEnumerateUniq(words) AS nth WHERE key != '' GROUP BY key {RANKED}""",
     "pairs": f"""
         SELECT lowerUTF8(pair) AS key, sum(times) AS n
         FROM (SELECT concat(a, ' ', b) AS pair, count() AS times

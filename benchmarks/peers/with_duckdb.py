@@ -26,6 +26,12 @@ QUERIES = {
         SELECT lowered(word) AS key, sum(times) AS n
         FROM (SELECT word, count(*) AS times FROM (SELECT unnest({WORDS}) AS word FROM texts) GROUP BY word)
         GROUP BY key {RANKED}""",
+    "documents": f"""
+        SELECT key, sum(times) AS n, count(*)
+        FROM (SELECT unnest(map_keys(words)) AS key, unnest(map_values(words)) AS times
+              FROM (SELECT list_histogram(string_split(lowered(array_to_string({WORDS}, ' ')), ' ')) AS words
+                    FROM texts))
+        WHERE key != '' GROUP BY key {RANKED}""",
     "pairs": f"""
         SELECT lowered(a || ' ' || b) AS key, count(*) AS n
         FROM (SELECT unnest(words[:-2]) AS a, unnest(words[2:]) AS b FROM (SELECT {WORDS} AS words FROM texts))

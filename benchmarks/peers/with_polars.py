@@ -38,6 +38,13 @@ def words(texts: pl.LazyFrame) -> pl.LazyFrame:
     return ranked(lowered(tally(texts.select(key=text.str.extract_all(WORD)).explode("key"))))
 
 
+def documents(texts: pl.LazyFrame) -> pl.LazyFrame:
+    """The words are lowered first, or a record with `The` and `the` would count twice."""
+    lists = texts.select(key=text.str.extract_all(WORD).list.eval(pl.element().str.to_lowercase()))
+    marked = lists.with_columns(first=key.list.eval(pl.element().is_first_distinct())).explode("key", "first")
+    return ranked(marked.drop_nulls("key").group_by("key").agg(count=pl.len(), documents=pl.col("first").sum()))
+
+
 def matches(pattern: str, texts: pl.LazyFrame) -> pl.LazyFrame:
     if sign := set(pattern) & set("#@"):
         texts = texts.filter(text.str.contains(sign.pop(), literal=True))
@@ -89,6 +96,6 @@ def filtered(texts: pl.LazyFrame) -> pl.LazyFrame:
 
 if __name__ == "__main__":
     job, *place = sys.argv[1:]
-    jobs = {each.__name__: each for each in (words, pairs, bags, chars, authors, hosts, filtered)}
+    jobs = {each.__name__: each for each in (words, documents, pairs, bags, chars, authors, hosts, filtered)}
     answer = matches(PATTERNS[job], read(*place)) if job in PATTERNS else jobs[job](read(*place))
     answer.sink_csv(sys.stdout.buffer, separator="\t", include_header=False, quote_style="never", engine="streaming")
