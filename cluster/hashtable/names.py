@@ -38,6 +38,11 @@ class Names:
         """The bytes of memory that the set takes."""
         return 8 * int(self.state[k.END]) + _BYTES_PER_NAME * len(self)
 
+    @property
+    def values(self) -> np.ndarray:
+        """At each name's number, a word for the caller's use, which is 0 at first. It lasts until a name is added."""
+        return self._entries
+
     def number(self, text: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Returns each string's number, adding those that are new. Numbers rise in the order of first sight."""
         numbers = np.empty(len(offsets) - 1, np.uint32)

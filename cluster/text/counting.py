@@ -14,6 +14,8 @@ from cluster.text.documents.counter import DocumentCounter
 from cluster.text.scanner import Scanner
 from cluster.text.sink import Documents
 
+_MOST_REMEMBERED = 1 << 30  # bytes of pieces and their tokens, whose places have 31 bits
+
 
 class TextCounter:
     """The TextSink that counts. It emits batches of (group,) key and count when it fills `memory`, and at `finish`.
@@ -30,10 +32,15 @@ class TextCounter:
         else:
             breaks = k.TEXT_BREAKS if grouped or rule.documents else k.NO_BREAKS
         self._scanner, self._grouped = Scanner(rule, breaks), grouped
-        if rule.tokenizer is not None and rule.window == 1 and not rule.documents:
+        if rule.tokenizer is not None and rule.window == 1:
+            from cluster.text.model.numbering import IdTokenizer
             from cluster.text.model.pieces import PieceTokenizer
 
-            if (pieces := PieceTokenizer(rule.tokenizer)).encoder.has_cuts:
+            if (pieces := PieceTokenizer(rule.tokenizer)).encoder.has_cuts and rule.documents:
+                # Several pieces of one document may hold a token, so their documents can't be added.
+                memory //= 2
+                self._scanner = Scanner(rule, breaks, IdTokenizer(rule.tokenizer, min(memory, _MOST_REMEMBERED)))
+            elif pieces.encoder.has_cuts:
                 self._scanner.tokenizer, emit = pieces, pieces.encoding(emit)
         plain_chars = rule.count == "chars" and breaks == k.NO_BREAKS
         kind = DocumentCounter if rule.documents else KeyCounter

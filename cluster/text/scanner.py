@@ -13,14 +13,14 @@ from cluster.options import Rule
 from cluster.text import kernels as k
 from cluster.text import segmenter
 from cluster.text.sink import CUT_CONTEXT
-from cluster.text.tokenizers import Data, tokenizer_for
+from cluster.text.tokenizers import Data, TextTokenizer, tokenizer_for
 
 
 class Scanner:
     """Feeds texts through a rule's tokenizer to a kernel. `breaks` says what ends a run of tokens."""
 
-    def __init__(self, rule: Rule, breaks: int) -> None:
-        self.tokenizer = tokenizer_for(rule)
+    def __init__(self, rule: Rule, breaks: int, tokenizer: TextTokenizer | None = None) -> None:
+        self.tokenizer = tokenizer or tokenizer_for(rule)
         self.state = np.zeros(k.SCANNER_FIELDS, np.int64)
         self.state[[k.MODE, k.FORM, k.BREAKS]] = self.tokenizer.mode, self.tokenizer.form, breaks
         self.state[[k.WITHIN_SENTENCES, k.WITHIN_LINES]] = rule.within_sentences, rule.within_lines

@@ -13,20 +13,23 @@ from cluster.text.sink import HOLE
 from cluster.text.tokenizers import Data, ModelTokenizer
 
 # A line end would end a token in the kernel, so a piece holds bytes that UTF-8 never uses instead.
-_HIDDEN, _SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc1", b"\r\n")
+HIDDEN, _SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc1", b"\r\n")
 _END = bytes([HOLE])
 
 
 class PieceTokenizer(ModelTokenizer):
     """Gives the kernel pieces in place of tokens. `encoding` turns their counts into those of the tokens."""
 
-    def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
+    def check_lengths(self, data: Data, offsets: np.ndarray) -> None:
+        """Refuses a text with too long a piece now, while its file is known."""
         view = np.frombuffer(data, np.uint8).data
         for text in np.flatnonzero(np.diff(offsets) > config.LONGEST_ENCODED):
-            # It must be refused now, while its file is known.
             list(self.encoder.stretches(bytes(view[offsets[text] : offsets[text + 1]])))
+
+    def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
+        self.check_lengths(data, offsets)
         marked, ends = np.empty(2 * (offsets[-1] - offsets[0]) + 1, np.uint8), np.zeros(len(offsets), np.int64)
-        tables = *self.encoder.cuts, _HIDDEN
+        tables = *self.encoder.cuts, HIDDEN
         native.load(kernels.__name__).mark_pieces(data, offsets, len(offsets) - 1, *tables, marked, ends)
         return marked, ends
 

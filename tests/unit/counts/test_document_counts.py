@@ -112,11 +112,13 @@ def test_tables_that_fill_in_maps_and_reducers(tmp_path, by):
     assert counted(tmp_path, by=by, memory="1M", maps=2, reducers=1) == expected(documents, {}, by)
 
 
-@pytest.mark.parametrize("name", list(models.MODELS)[:4])
+@pytest.mark.parametrize("name", models.MODELS)
 def test_a_token_in_several_pieces_of_a_document_counts_once(tmp_path, name):
     documents = corpus(tmp_path, random.Random(name), ["a", "ab", "aba", "b", "Ba", "stab", "é"])
-    for rule in {"tokenizer": models.model(name)}, {"tokenizer": models.model(name), "ngram": 2}:
-        assert counted(tmp_path, **rule, maps=3) == expected(documents, rule)
+    rule = {"tokenizer": models.model(name), "ngram": 2 if name == "bert" else 1}
+    assert counted(tmp_path, **rule, maps=3, memory=random.Random(name).choice(["1M", "1G"])) == expected(
+        documents, rule
+    )
 
 
 def test_several_fields_are_one_document(tmp_path):
