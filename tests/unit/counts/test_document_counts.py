@@ -128,6 +128,14 @@ def test_several_fields_are_one_document(tmp_path):
     assert counted(tmp_path, field=["title", "body"]) == [("owl", 5, 3), ("elk", 3, 2)]
 
 
+def test_lines_filters_and_python_data_have_documents(tmp_path):
+    assert counted(write(tmp_path / "a.txt", "a A\n\na b\n"), format="lines", maps=3) == [("a", 3, 2), ("b", 1, 1)]
+    records = [{"text": "a a", "n": n, "lang": "en", "day": f"202{n % 2}-01-01"} for n in range(5)]
+    rows = counted(write(tmp_path / "b.jsonl", json_lines(*records)), where="n > 0", by=["lang", "day:year"])
+    assert rows == [("en", "2020", "a", 4, 2), ("en", "2021", "a", 4, 2)]
+    assert rows_of(cluster.count(texts=iter(["a a", None, "A b"]), min_documents=2)) == [("a", 3, 2)]
+
+
 def test_each_size_of_a_range_has_its_documents(tmp_path):
     documents = corpus(tmp_path, random.Random(2))
     rows = [(size, *row) for size in (1, 2, 3) for row in expected(documents, {"ngram": size}, min_documents=2)]
