@@ -8,12 +8,13 @@ from itertools import chain
 
 import pyarrow as pa
 
+from cluster import config
 from cluster.options import Rows, Rule
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts
 from cluster.ranking.matching import matching
 from cluster.ranking.row_filter import RowFilter
-from cluster.ranking.runs import merge_runs
+from cluster.ranking.runs import merge_on_threads, merge_runs
 from cluster.ranking.summaries import is_summary, subtotals, summary
 
 
@@ -74,4 +75,6 @@ def merge(
     if is_summary(rows):
         yield from summary(chain.from_iterable(chunked), rows, grouped)
     else:
-        yield from map(Counts.to_arrow, RowFilter(rows.top).apply(merge_runs(chunked, grouped)))
+        is_short = rows.top or len(runs) < 2
+        merged = merge_runs(chunked, grouped) if is_short else merge_on_threads([*chunked], grouped, config.cores())
+        yield from map(Counts.to_arrow, RowFilter(rows.top).apply(merged))

@@ -256,6 +256,21 @@ def test_a_failed_spill_names_the_way_out(monkeypatch, tmp_path):
         ranked_rows(MANY[:100], memory=200)
 
 
+@pytest.mark.parametrize("cores", [1, 4, 64])
+def test_runs_merged_on_threads_keep_their_order_and_their_errors(monkeypatch, cores):
+    monkeypatch.setattr("cluster.config.cores", lambda: cores)
+    expected = reference(MANY[:2000], Rows(), Rule(), True)
+    whole = [[batch_of(expected[index::30][start:][:9], True) for start in range(0, 90, 9)] for index in range(30)]
+    assert rows_of(merge([*whole, []], Rows(), rule=Rule(), grouped=True)) == expected
+
+    def broken():
+        yield batch_of(expected[:1], True)
+        raise ClusterError("lost")
+
+    with pytest.raises(ClusterError, match="lost"):
+        list(merge([*whole, broken()], Rows(), rule=Rule(), grouped=True))
+
+
 def test_many_runs_are_merged_a_few_at_a_time(monkeypatch):
     monkeypatch.setattr(runs, "FAN_IN", 4)
     expected, open_runs, most = reference(MANY[:2000], Rows(), Rule(), True), set(), 0
