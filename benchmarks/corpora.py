@@ -24,10 +24,12 @@ import regex
 from icu4py.breakers import WordBreaker
 
 from benchmarks import debian, wrappers
+from benchmarks.peers import WORD
 
 MB = 10**6
 LARGE_FILE = 300 * MB
 AUTHORS = 1000
+LISTED = 100_000  # phrases or items to look up
 
 
 def default_folder() -> Path:
@@ -295,6 +297,24 @@ def _huge(corpora: Corpora, target: Path) -> None:
         shutil.copyfile(path, target / f"{number:02}.txt")
 
 
+def _lists(name: str, corpora: Corpora, target: Path) -> None:
+    """Phrases and benchmark items to look up: runs of the text's words, of which some are shuffled."""
+    rng, paths = random.Random(0), files(corpora[name])
+    for file, lengths, copied in (("phrases.txt", (2, 6), 0.5), ("items.txt", (20, 60), 0.1)):
+        lines: dict[str, None] = {}
+        while len(lines) < round(LISTED * corpora.scale):
+            with (path := rng.choices(paths, [path.stat().st_size for path in paths])[0]).open("rb") as text:
+                text.seek(rng.randrange(path.stat().st_size))
+                words = regex.findall(WORD, text.read(1000).decode(errors="ignore"))[1:-1]
+            length = rng.randint(*lengths)
+            words = [word.lower() for word in words[:length]]
+            if rng.random() > copied:
+                rng.shuffle(words)
+            if len(words) == length:
+                lines[" ".join(words)] = None
+        (target / file).write_text("".join(f"{line}\n" for line in lines))
+
+
 RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "tree": _tree,
     "code": _large_files("code", _code),
@@ -304,6 +324,8 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "parquet": _parquet,
     "pages": _pages,
     "jsonl-gz": _gzipped,
+    "lists-prose": partial(_lists, "prose"),
+    "lists-code": partial(_lists, "code"),
     "wet": _wet,
     "html": _html,
     "pdf": _pdf,

@@ -10,6 +10,7 @@ PATTERNS = {"runs": r"\w+", "hashtags": r"#\w+", "addresses": r"[\w.+-]+@[\w-]+(
 TOP = 1000  # windows shown
 TOP_PER_AUTHOR = 10
 TOP_PHRASES = 100
+OVERLAP = 13  # words in a window
 ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 

@@ -1,0 +1,43 @@
+"""The cases of `cluster find`: 100,000 phrases, or as many items at --overlap 13."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks.counting import ALNUM, submit
+from benchmarks.harness import CLUSTER, Bench, Case, Entrant, python
+from benchmarks.outcome import Outcome
+from benchmarks.peers import OVERLAP
+
+FORMS = {"phrases": ("phrases.txt", ()), "overlap": ("items.txt", ("--overlap", str(OVERLAP)))}
+PEERS = {"ClickHouse": "clickhouse", "Aho-Corasick": "aho_corasick"}
+
+
+def ours(form: str, corpus: Path, lists: Path) -> Entrant:
+    file, options = FORMS[form]
+    return Entrant("cluster", (CLUSTER, "find", corpus, "--phrases", lists / file, *options, *ALNUM))
+
+
+def beside_words(form: str, text: str, bench: Bench) -> Outcome:
+    corpus, lists = bench.corpora[text], bench.corpora[f"lists-{text}"]
+    words = replace(submit(corpus, *ALNUM, name="counting words"), other_work=True)
+    return bench.afresh().compare(corpus, ours(form, corpus, lists), [words], within=1.25)
+
+
+def beside_peers(form: str, bench: Bench) -> Outcome:
+    """The text is in records, since the peers can't follow a phrase from one block of a large file to the next."""
+    corpus, lists = bench.corpora["jsonl"], bench.corpora["lists-prose"]
+    arguments = form, corpus, lists / FORMS[form][0]
+    rivals = [Entrant(name, python("benchmarks.peers.finding", tool, *arguments)) for name, tool in PEERS.items()]
+    return bench.compare(corpus, ours(form, corpus, lists), rivals, faster=2, race=True)
+
+
+TITLES = {"phrases": "100,000 phrases", "overlap": f"100,000 items at --overlap {OVERLAP}"}
+CASES = [
+    *(
+        Case(f"find/{form}-{text}", f"{title} in {text}, beside counting its words", partial(beside_words, form, text))
+        for form, title in TITLES.items()
+        for text in ("prose", "code")
+    ),
+    *(Case(f"find/{form}", f"{title} in JSON lines", partial(beside_peers, form)) for form, title in TITLES.items()),
+]
