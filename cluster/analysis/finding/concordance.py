@@ -20,7 +20,7 @@ import pyarrow.compute as pc
 from cluster import arrow, config, native
 from cluster.analysis.finding import kernels as f
 from cluster.analysis.finding.matching import PhraseSink
-from cluster.analysis.finding.phrases import PhraseList
+from cluster.analysis.finding.phrases import PhraseList, without_holes
 from cluster.blobs.spill import SpillBuffer
 from cluster.errors import Unreadable
 from cluster.inputs.records.arrays import take
@@ -185,9 +185,7 @@ def _matches(data: Blob, pattern: str) -> np.ndarray:
 
 def _spelled(data: Blob, starts: list[int], stops: list[int]) -> pa.Array:
     texts = arrow.from_list([data[start:stop] for start, stop in zip(starts, stops, strict=True)])  # type: ignore[misc]
-    if k.HOLE in arrow.trimmed_buffers_of(texts)[0]:
-        texts = arrow.from_list([text.decode(errors="replace").encode() for text in arrow.to_list(texts)])
-    return pc.utf8_trim_whitespace(texts)
+    return pc.utf8_trim_whitespace(without_holes(texts))
 
 
 def within_top(phrases: np.ndarray, taken: np.ndarray, top: int) -> np.ndarray:

@@ -7,11 +7,13 @@ from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
 from cluster.analysis.finding.phrases import PhraseList
+from cluster.config import MIB
 from cluster.errors import Unreadable
 from cluster.model import TaskContext
 from cluster.native.library import address
@@ -22,7 +24,9 @@ from cluster.text.sink import Documents
 from cluster.text.tokenizers import Data
 
 BASE = 0x2D35FF8DCC6C78A5  # of the rolling hash; any odd number
-_FILTER_BITS = 12  # for each needle and ending, at least
+_FILTER_BITS, _SAMPLE_BITS = 12, 4  # at least, for each phrase or ending, and for each sample
+_SPARE_SLOTS = 1 << 17
+_HUGE_PAGE = 2 * MIB
 _HITS_AT_ONCE = 1 << 15
 
 _KEPT_SECONDS = 5.0  # for an index, after a task has last asked for it
@@ -67,7 +71,7 @@ class WordBuffer:
         room, words = max(room, 8 * capacity), 2 * int(self.state[f.KEPT]) + capacity + 1
         for field, size in {f.JOINED: room, f.STARTS: words, f.PREFIXES: words}.items():
             if len(old := self._buffers[field]) < size:
-                self._buffers[field] = np.empty(size, old.dtype)
+                self._buffers[field] = zeros_for_probing(size, old.dtype)
                 self._buffers[field][: len(old)] = old
         self._buffers |= {f.SCRATCH: scratch_for(capacity), f.CODES: np.empty(capacity, np.int64)}
         self.state[[f.ROOM, *self._buffers]] = room, *map(address, self._buffers.values())
@@ -83,19 +87,22 @@ class NeedleIndex:
         window *= len(whole) < len(words)
         self.size, self.longest = int(phrases.needles.sum()), window or int(lengths[-1])
         self.originals = np.empty(self.size, np.uint32)
-        marks = self.size + int(np.searchsorted(lengths, whole).sum())
-        bits = max(10, (marks * _FILTER_BITS // 64).bit_length())
+        marks = len(whole) + int(np.searchsorted(lengths, whole).sum())
+        samples = int(words.sum()) if window else 0
+        bits = max(14, ((marks * _FILTER_BITS + samples * _SAMPLE_BITS) // 64).bit_length())
+        slots, sample = 2 * self.size + _SPARE_SLOTS, window - window // 3
         self._buffers = {
             f.LENGTHS: np.array([(length, _power(length)) for length in lengths.tolist()] or [(0, 0)], np.int64),
-            f.FILTER: np.zeros(1 << bits, np.int64),
-            f.SLOTS: np.zeros(2 * self.size + 1, np.uint32),
-            f.SPANS: np.empty(self.size, np.int64),
+            f.FILTER: zeros_for_probing(1 << bits, np.int64),
+            f.SLOTS: zeros_for_probing(slots, np.uint32),
+            f.SPANS: zeros_for_probing(self.size, np.int64),
             f.ORIGINALS: self.originals,
         }
         self.state = state = np.zeros(f.INDEX_FIELDS, np.int64)
         state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
         state[[f.LENGTH_COUNT, f.WINDOW, f.WINDOW_POWER]] = len(lengths), window, _power(window)
-        state[[f.FILTER_SHIFT, f.SLOT_COUNT]] = 64 - bits, 2 * self.size + 1
+        state[[f.FILTER_SHIFT, f.SLOT_COUNT]] = 64 - bits, slots
+        state[[f.SAMPLE, f.SAMPLE_POWER]] = sample, _power(sample)
         state[f.NUMBER_MASK] = (1 << self.size.bit_length()) - 1
         data, offsets = arrow.buffers_of(phrases.texts)
         scanner, add = Scanner(phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
@@ -133,6 +140,13 @@ def expand_ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np
     """Returns all the numbers in some ranges, after the number of the range that each is in."""
     rows = np.repeat(np.arange(len(starts)), stops - starts)
     return rows, np.arange(len(rows)) + (stops - (stops - starts).cumsum())[rows]
+
+
+def zeros_for_probing(size: int, dtype: npt.DTypeLike) -> np.ndarray:
+    """Allocates an array that is read at random. It starts on a huge page, which numpy asks for from 4 MiB on."""
+    size *= np.dtype(dtype).itemsize
+    memory = np.zeros(size + 2 * _HUGE_PAGE * (size > _HUGE_PAGE // 8), np.uint8)
+    return memory[min(-address(memory) % _HUGE_PAGE, len(memory) - size) :][:size].view(dtype)
 
 
 def _power(length: int) -> int:

@@ -14,9 +14,8 @@ from cluster import arrow, config, native
 from cluster.arguments import options_in
 from cluster.counts.request import Search
 from cluster.errors import Unreadable, UsageError
-from cluster.inputs import report, strings
+from cluster.inputs import report
 from cluster.inputs.detection import BinaryFile
-from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.pieces import peek, texts_in_fields
 from cluster.inputs.records.arrays import take
 from cluster.model import Attachment, Piece, Source
@@ -24,7 +23,6 @@ from cluster.options import FormatOptions, Reading, Rule, split_scope
 from cluster.output.figures import counted, size_text
 from cluster.runtime.spools import Spool
 from cluster.text import kernels as k
-from cluster.text import tidy
 from cluster.text.scanner import Scanner
 
 # What a worker holds: each byte as given and normalised; a needle's place in the index; a phrase's sums and copies.
@@ -57,6 +55,7 @@ class PhraseList(NamedTuple):
 class _Batch(NamedTuple):
     texts: pa.Array
     place: Callable[[int], str]  # names where a text was given
+    are_lines: bool = False
 
 
 def load_phrases(
@@ -71,16 +70,11 @@ def load_phrases(
     """Returns the given phrases and then the file's, with notes on what the file lacked. Raises UsageError."""
     texts, words, notes, size, needed = [], [], list[str](), 0, 0
     for batch in _batches(given, file, replace(_for_named_files(reading), field=tuple(fields)), notes):
-        texts.append(arrow.trimmed_buffers_of(batch.texts))
-        words.append(_count_words(*texts[-1], rule))
-        if not words[-1].all():
-            row = int(words[-1].argmin())
-            raise UsageError(
-                f"{batch.place(row)}{batch.texts[row].as_py()[:60]!r} has no word in it; leave it out, "
-                "or make it one with --tokens whitespace or --pattern"
-            )
-        size += len(texts[-1][0]) + 16 * len(batch.texts)
-        needed += _PER_BYTE * len(texts[-1][0]) + _PER_PHRASE * len(batch.texts)
+        kept, counts = _with_words(batch, rule)
+        texts.append(arrow.trimmed_buffers_of(kept))
+        words.append(counts)
+        size += len(texts[-1][0]) + 16 * len(kept)
+        needed += _PER_BYTE * len(texts[-1][0]) + _PER_PHRASE * len(kept)
         needed += _PER_NEEDLE * int(_needles(words[-1], window).sum())
         needed += _PER_ENDING * int(words[-1][words[-1] < window].sum() if window else words[-1].sum())
         if size > config.MOST_PHRASE_BYTES:
@@ -90,7 +84,7 @@ def load_phrases(
                 f"the first {counted(sum(map(len, words)), 'phrase')} would take {size_text(needed)} in each worker, "
                 f"and --memory is {size_text(memory)}; raise it, or divide the list"
             )
-    if not words:
+    if not size:
         raise UsageError(f"--phrases {file} has no phrase in it" if file else "the list of phrases is empty")
     offsets = np.concatenate([[0], *(np.diff(each) for _, each in texts)]).cumsum()
     packed = b"".join(part.data for part in (*words, offsets, *(data for data, _ in texts)))
@@ -101,10 +95,18 @@ def _needles(words: np.ndarray, window: int) -> np.ndarray:
     return np.maximum(words - (window - 1), 1) if window else np.ones(len(words), np.int64)
 
 
-def _count_words(data: np.ndarray, offsets: np.ndarray, rule: Rule) -> np.ndarray:
+def _with_words(batch: _Batch, rule: Rule) -> tuple[pa.Array, np.ndarray]:
+    """Returns the texts but for blank lines, and their numbers of words. Any other text must have some."""
+    data, offsets = arrow.trimmed_buffers_of(batch.texts)
     scanner, counts = Scanner(rule, k.TEXT_BREAKS), np.zeros(len(offsets) - 1, np.int64)
     scanner.run(data, offsets, k.TEXT_END, lambda: native.load(k.__name__).count_per_text(scanner.state, counts))
-    return counts
+    for row in np.flatnonzero(counts == 0).tolist():
+        if (text := batch.texts[row].as_py()).strip() or not batch.are_lines:
+            raise UsageError(
+                f"{batch.place(row)}{text[:60]!r} has no word in it; leave it out"
+                + ", or make it one with --tokens whitespace or --pattern" * bool(text.strip())
+            )
+    return batch.texts if counts.all() else take(batch.texts, np.flatnonzero(counts)), counts[counts > 0]
 
 
 def _for_named_files(reading: Reading) -> Reading:
@@ -138,31 +140,28 @@ def _batches(given: Iterable[str], file: str | None, reading: Reading, notes: li
 
 
 def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[_Batch]:
-    before = 0
+    from cluster.inputs.readers import text
+
+    def batch_of(texts: pa.Array, numbers: np.ndarray, unit: str) -> _Batch:
+        return _Batch(texts, lambda row: f"--phrases {source.name}: {unit} {numbers[row]}: ", unit == "line")
+
+    first = 1
     with peek(Piece(source, 0, source.size), reading) as opened:
-        unit = "record" if opened.format.has_fields else "line"
-        for texts, rows, records in _records(opened) if opened.format.has_fields else _lines(opened):
-            if not strings.all_valid(texts):  # --lenient has left holes
-                texts = arrow.from_list([text.decode(errors="replace").encode() for text in arrow.to_list(texts)])
-            if len(texts):
-                yield _Batch(texts, lambda row: f"--phrases {source.name}: {unit} {before + rows[row] + 1}: ")  # noqa: B023
-            before += records
+        if opened.format.has_fields:
+            for batch in texts_in_fields(opened):
+                yield from (
+                    batch_of(without_holes(texts), first + rows, "record") for texts, _, rows in batch.in_order()
+                )
+                first += batch.records
+        else:
+            for lines in text.records(opened, None):
+                yield batch_of(lines[0], first + np.arange(len(lines)), "line")
+                first += len(lines)
         notes += [f"--phrases {source.name}: {note}" for note in report.summarize([], [], +opened.tallies)]
 
 
-def _records(opened: OpenPiece) -> Iterator[tuple[pa.Array, np.ndarray, int]]:
-    """Yields texts, each one's record within the batch, and the batch's number of records."""
-    for batch in texts_in_fields(opened):
-        for part in batch.in_order():
-            yield part.texts, part.rows, 0
-        yield arrow.from_list([]), np.empty(0, np.int64), batch.records
-
-
-def _lines(opened: OpenPiece) -> Iterator[tuple[pa.Array, np.ndarray, int]]:
-    """Does as `_records` for the lines of a text that are not blank."""
-    from cluster.inputs.readers import text
-
-    for batch in text.records(opened, None):
-        assert isinstance(batch, pa.RecordBatch)
-        rows = np.flatnonzero(np.diff(arrow.offsets_of(tidy(batch[0]))))
-        yield take(batch[0], rows), rows, len(batch)
+def without_holes(texts: pa.Array) -> pa.Array:
+    """Puts U+FFFD for each byte that --lenient has skipped."""
+    if k.HOLE not in arrow.trimmed_buffers_of(texts)[0]:
+        return texts
+    return arrow.from_list([text.decode(errors="replace").encode() for text in arrow.to_list(texts)])

@@ -8,6 +8,9 @@ A *needle* is a run of words to look for: a phrase, or with --overlap one of its
 
 Needles are matched from their last word backwards. A Bloom filter holds each needle, and each of its endings that is as
 long as some shorter needle. So the lengths are tried in rising order, each only where the one before says to go on.
+
+Windows are millions, and a read of so large a filter is slow. So it holds their *samples* instead, the runs of about
+two thirds as many words, marked as endings. Every window holds several, and the text need only be tested at a few.
 """
 
 WANTS_HITS_TAKEN = 16  # a status, besides those of the scanner
@@ -25,7 +28,7 @@ WANTS_HITS_TAKEN = 16  # a status, besides those of the scanner
     SEARCHED,  # how many of those held have been tested
     TEXT,  # the number of the current text within the call
     SCRATCH,  # for normalising
-    CODES,  # scratch for hashes
+    CODES,  # scratch for hashes and numbers of words: a chunk of them, or four batches
     WORDS_FIELDS,
 ) = range(13)
 TEXT_SHIFT = 36
@@ -36,6 +39,8 @@ TEXT_SHIFT = 36
     LENGTH_COUNT,
     WINDOW,  # the K of --overlap, or 0 if no needle is a window
     WINDOW_POWER,
+    SAMPLE,  # the length of a sample, or 0
+    SAMPLE_POWER,
     FILTER,
     FILTER_SHIFT,  # turns a hash into one of its words
     SLOTS,  # of 32 bits: some of a needle's hash, and below that 1 plus its number; or 0
@@ -47,7 +52,7 @@ TEXT_SHIFT = 36
     NEEDLES,  # how many have been added
     RUN,  # words so far in the phrase that is being added
     INDEX_FIELDS,
-) = range(15)
+) = range(17)
 
 # A match: its needle, the number of its first word among all that were scanned, and the number of its text.
 NEEDLE, FIRST_WORD, HIT_TEXT, HIT_WORDS = range(4)

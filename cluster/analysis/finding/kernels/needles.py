@@ -12,16 +12,20 @@ from cluster.native.language import (
     compare_bytes,
     inline,
     kernel,
+    load_word,
     prefetch,
     routine,
     shift_right,
     signed,
     swap_bytes,
+    trailing_zeros,
+    without_lowest,
 )
 from cluster.text import kernels as k
 
 _SPREAD = signed(0x9E3779B97F4A7C15)  # any odd number
 _LOW_HALF = 0xFFFFFFFF
+_AHEAD = 16  # words or needles to prefetch
 
 
 @inline
@@ -46,27 +50,47 @@ def _tag(index: I64, code: int) -> int:
 
 
 @inline
+def _is_same(left: U8, right: U8, size: int) -> bool:
+    """Compares bytes. Both sides are padded."""
+    if size > 16:
+        return not compare_bytes(left, right, size)
+    last = max(size - 8, 0)
+    differences = load_word(left) ^ load_word(right) | load_word(left + last) ^ load_word(right + last)
+    return not differences << 8 * max(8 - size, 0)
+
+
+@inline
 def _slot_of(index: I64, code: int, spelling: U8, size: int) -> int:
     """Returns the slot of the needle with these bytes, or the free one where it would go."""
     slots, slot, tag, mask = as_u32(index[f.SLOTS]), _first_slot(index, code), _tag(index, code), index[f.NUMBER_MASK]
     while slots[slot]:
         if slots[slot] & ~mask == tag:
             span = as_i64(index[f.SPANS])[(slots[slot] & mask) - 1]
-            if span & _LOW_HALF == size and not compare_bytes(as_u8(index[f.SPELLING]) + (span >> 32), spelling, size):
+            if span & _LOW_HALF == size and _is_same(as_u8(index[f.SPELLING]) + (span >> 32), spelling, size):
                 break
         slot = slot + 1 if slot + 1 < index[f.SLOT_COUNT] else 0
     return slot
 
 
 @inline
+def _mark_ending(index: I64, code: int) -> None:
+    _filter_word(index, code)[0] |= swap_bytes(_needle_bits(code))
+
+
+@inline
 def _list_needles(words: I64, index: I64) -> int:
-    """Notes the span and the hash of each needle that ends at a new word, and marks endings. Returns how many."""
+    """Notes the span and the hash of each needle that ends at a new word, and fills the filter. Returns how many."""
     starts, prefixes, joined = as_i64(words[f.STARTS]), as_i64(words[f.PREFIXES]), as_u8(words[f.JOINED])
     codes, spans, count, run = as_i64(words[f.CODES]), as_i64(index[f.SPANS]) + index[f.NEEDLES], 0, index[f.RUN]
+    sample, sample_power = index[f.SAMPLE], index[f.SAMPLE_POWER]
     for word in range(words[f.SEARCHED], words[f.HELD]):
         last, length, power = word, index[f.WINDOW], index[f.WINDOW_POWER]
         if joined[starts[word] & PLACE_BITS] != k.TEXT_END:
             run += 1
+            if 0 < sample <= run:
+                later = min(word + _AHEAD, words[f.HELD] - 1)
+                prefetch(address_of(_filter_word(index, hash_of(prefixes, later, sample, sample_power))))
+                _mark_ending(index, hash_of(prefixes, word, sample, sample_power))
             if not 0 < length <= run:
                 continue
         elif 0 < length <= run:
@@ -75,14 +99,13 @@ def _list_needles(words: I64, index: I64) -> int:
         else:
             lengths, last, length, run = as_i64(index[f.LENGTHS]), word - 1, run, 0
             while lengths[0] < length:
-                code = hash_of(prefixes, last, lengths[0], lengths[1])
-                _filter_word(index, code)[0] |= swap_bytes(_needle_bits(code))
+                _mark_ending(index, hash_of(prefixes, last, lengths[0], lengths[1]))
                 lengths = lengths + 2
             power = lengths[1]
+            code = hash_of(prefixes, last, length, power)
+            _filter_word(index, code)[0] |= _needle_bits(code)
         start, size = span_of(starts, last, length)
         codes[count], spans[count] = hash_of(prefixes, last, length, power), start << 32 | size
-        prefetch(address_of(_filter_word(index, codes[count])))
-        prefetch(index[f.SLOTS] + 4 * _first_slot(index, codes[count]))
         count += 1
     index[f.RUN], words[f.SEARCHED] = run, words[f.HELD]
     return count
@@ -96,55 +119,110 @@ def add_phrases(scanner: I64, words: I64, index: I64) -> int:
         status = take_chunk(scanner, words, False)
         if status != k.DONE:
             return status
-        for i in range(_list_needles(words, index)):
+        count = _list_needles(words, index)
+        for i in range(count):
+            prefetch(address_of(slots + _first_slot(index, as_i64(words[f.CODES])[min(i + _AHEAD, count - 1)])))
             code, needle = as_i64(words[f.CODES])[i], index[f.NEEDLES]
             span = as_i64(index[f.SPANS])[needle]
             slot = _slot_of(index, code, as_u8(words[f.JOINED]) + (span >> 32), span & _LOW_HALF)
             slots[slot] = slots[slot] or _tag(index, code) | needle + 1
             as_u32(index[f.ORIGINALS])[needle] = (slots[slot] & index[f.NUMBER_MASK]) - 1
-            _filter_word(index, code)[0] |= _needle_bits(code)
             index[f.NEEDLES] += 1
     return k.DONE
 
 
 @inline
-def _confirm(words: I64, index: I64, lasts: I64, count: int, length: int, power: int, hits: I64) -> I64:
-    """Writes a hit for each of the listed words at which a needle of this length ends. Returns the end of the hits."""
-    starts, prefixes = as_i64(words[f.STARTS]), as_i64(words[f.PREFIXES])
+def _prefetch_needles(index: I64, codes: I64, count: int) -> None:
+    """Brings each hash's first slot, that needle's span and its bytes into the cache, a step for all at a time."""
+    slots, spans, mask = as_u32(index[f.SLOTS]), as_i64(index[f.SPANS]), index[f.NUMBER_MASK]
     for i in range(count):
-        prefetch(index[f.SLOTS] + 4 * _first_slot(index, hash_of(prefixes, lasts[i], length, power)))
+        prefetch(address_of(slots + _first_slot(index, codes[i])))
     for i in range(count):
-        start, size = span_of(starts, lasts[i], length)
-        slot = _slot_of(index, hash_of(prefixes, lasts[i], length, power), as_u8(words[f.JOINED]) + start, size)
-        hits[f.NEEDLE] = needle = (as_u32(index[f.SLOTS])[slot] & index[f.NUMBER_MASK]) - 1
-        hits[f.FIRST_WORD] = words[f.DROPPED] + lasts[i] + 1 - length
-        hits[f.HIT_TEXT] = shift_right(starts[lasts[i]], f.TEXT_SHIFT)
-        hits = hits + f.HIT_WORDS * (needle >= 0)
-    return hits
+        prefetch(address_of(spans + ((slots[_first_slot(index, codes[i])] & mask) - 1)))
+    for i in range(count):
+        prefetch(index[f.SPELLING] + (spans[max((slots[_first_slot(index, codes[i])] & mask) - 1, 0)] >> 32))
 
 
 @routine
-def _search(words: I64, index: I64, size: int, lengths: I64, length_count: int, hits: I64) -> I64:
-    """Finds the needles of some lengths that end at the next `size` words. Returns the end of the hits."""
-    prefixes, codes = as_i64(words[f.PREFIXES]), as_i64(words[f.CODES])
-    lasts, candidates = codes + k.BATCH, codes + 2 * k.BATCH
-    bits, shift, first = as_i64(index[f.FILTER]), index[f.FILTER_SHIFT], words[f.SEARCHED]
+def _confirm(words: I64, index: I64, lasts: I64, count: int, length: int, power: int, hits: I64) -> I64:
+    """Writes a hit for each of the listed words at which a needle of this length ends. Returns the end of the hits."""
+    starts, codes = as_i64(words[f.STARTS]), as_i64(words[f.CODES]) + 2 * k.BATCH
+    for i in range(count):
+        codes[i] = hash_of(as_i64(words[f.PREFIXES]), lasts[i], length, power)
+    _prefetch_needles(index, codes, count)
+    for i in range(count):
+        start, size = span_of(starts, lasts[i], length)
+        entry = as_u32(index[f.SLOTS])[_slot_of(index, codes[i], as_u8(words[f.JOINED]) + start, size)]
+        if entry:
+            hits[f.NEEDLE] = (entry & index[f.NUMBER_MASK]) - 1
+            hits[f.FIRST_WORD] = words[f.DROPPED] + lasts[i] + 1 - length
+            hits[f.HIT_TEXT] = starts[lasts[i]] >> f.TEXT_SHIFT
+            hits = hits + f.HIT_WORDS
+    return hits
+
+
+@inline
+def _copy_chosen(source: I64, chosen: int, target: I64, count: int) -> int:
+    """Appends the items whose bits are set to `count` others, and returns how many there are then."""
+    while chosen:
+        target[count] = source[trailing_zeros(chosen)]
+        count, chosen = count + 1, without_lowest(chosen)
+    return count
+
+
+@routine
+def _sift(prefixes: I64, index: I64, lasts: I64, size: int, length: int, power: int, needles: I64) -> tuple[int, int]:
+    """Tests the runs that end at the listed words. Returns how many may be endings, and how many needles.
+
+    The former stay listed, and the latter are written to `needles`. Answers are gathered as bits first, since a store
+    whose address awaits the filter can hold up all later loads.
+    """
+    bits, shift, endings, count = as_i64(index[f.FILTER]), index[f.FILTER_SHIFT], 0, 0
+    codes = lasts + 2 * k.BATCH
+    for i in range(size):
+        codes[i] = code = hash_of(prefixes, lasts[i], length, power)
+        prefetch(address_of(bits + shift_right(code, shift)))
+    for first in range(0, size, 64):
+        are_endings = are_needles = 0
+        for i in range(min(size - first, 64) - 1, -1, -1):
+            word, wanted = bits[shift_right(codes[first + i], shift)], _needle_bits(codes[first + i])
+            are_needles = are_needles << 1 | (not wanted & ~word)
+            are_endings = are_endings << 1 | (not wanted & ~swap_bytes(word))
+        count = _copy_chosen(lasts + first, are_needles, needles, count)
+        endings = _copy_chosen(lasts + first, are_endings, lasts, endings)
+    return endings, count
+
+
+@inline
+def _search_phrases(words: I64, index: I64, size: int, hits: I64) -> I64:
+    """Finds the whole phrases that end at the next `size` words. Returns the end of the hits."""
+    lasts, candidates, first = as_i64(words[f.CODES]), as_i64(words[f.CODES]) + k.BATCH, words[f.SEARCHED]
     for i in range(size):
         lasts[i] = first + i
-    for level in range(length_count):
-        length, power, going_on, count = lengths[2 * level], lengths[2 * level + 1], 0, 0
-        for i in range(size):
-            codes[i] = code = hash_of(prefixes, lasts[i], length, power)
-            prefetch(address_of(bits + shift_right(code, shift)))
-        for i in range(size):
-            word, wanted, last = bits[shift_right(codes[i], shift)], _needle_bits(codes[i]), lasts[i]
-            candidates[count] = lasts[going_on] = last
-            count += not wanted & ~word
-            going_on += not wanted & ~swap_bytes(word)
-        hits, size = _confirm(words, index, candidates, count, length, power, hits), going_on
+    for level in range(index[f.LENGTH_COUNT]):
+        length, power = as_i64(index[f.LENGTHS])[2 * level], as_i64(index[f.LENGTHS])[2 * level + 1]
+        size, count = _sift(as_i64(words[f.PREFIXES]), index, lasts, size, length, power, candidates)
+        hits = _confirm(words, index, candidates, count, length, power, hits)
         if not size:
             break
     return hits
+
+
+@inline
+def _search_windows(words: I64, index: I64, size: int, hits: I64) -> I64:
+    """Does the same for windows. One sample lies in each of the `stride` windows that end with it or soon after."""
+    lasts, samples, unused = as_i64(words[f.CODES]), as_i64(words[f.CODES]) + k.BATCH, hits
+    prefixes, length, power = as_i64(words[f.PREFIXES]), index[f.SAMPLE], index[f.SAMPLE_POWER]
+    first, stride, count = words[f.SEARCHED], index[f.WINDOW] - length + 1, 0
+    sampled = (size + stride - 1) // stride
+    for i in range(sampled):
+        samples[i] = first + i * stride
+    for i in range(_sift(prefixes, index, samples, sampled, length, power, unused)[0]):
+        for last in range(samples[i], min(samples[i] + stride, first + size)):
+            lasts[count], count = last, count + 1
+    count, _ = _sift(prefixes, index, lasts, count, length, power, unused)  # each window's last sample
+    count, _ = _sift(prefixes + (1 - stride), index, lasts, count, length, power, unused)  # and its first
+    return _confirm(words, index, lasts, count, index[f.WINDOW], index[f.WINDOW_POWER], hits)
 
 
 @kernel
@@ -157,9 +235,9 @@ def find_needles(scanner: I64, words: I64, index: I64, hits: I64, room: int, wri
                 return f.WANTS_HITS_TAKEN
             size = min(words[f.HELD] - words[f.SEARCHED], k.BATCH)
             if index[f.LENGTH_COUNT]:
-                end = _search(words, index, size, as_i64(index[f.LENGTHS]), index[f.LENGTH_COUNT], end)
-            if index[f.WINDOW]:  # windows are too many to mark their endings, so they are tried at every word
-                end = _search(words, index, size, index + f.WINDOW, 1, end)
+                end = _search_phrases(words, index, size, end)
+            if index[f.WINDOW]:
+                end = _search_windows(words, index, size, end)
             words[f.SEARCHED] += size
             written[0] = (address_of(end) - address_of(hits)) // (8 * f.HIT_WORDS)
         if scanner[k.TEXT] == scanner[k.TEXTS]:

@@ -1,10 +1,12 @@
 """Turns matches into sums, and tokens into their places in the text as it is spelled."""
 
 from cluster.analysis.finding import kernels as f
-from cluster.native.language import I64, U8, as_i64, as_u8, as_u32, compare_bytes, inline, kernel
+from cluster.native.language import I64, U8, address_of, as_i64, as_u8, as_u32, compare_bytes, inline, kernel, prefetch
 from cluster.text import kernels as k
 from cluster.text.kernels.cuts import colour_size
 from cluster.text.kernels.scan import advance, scan
+
+_AHEAD = 16  # sums to prefetch
 
 
 @kernel
@@ -16,6 +18,7 @@ def sum_hits(hits: I64, count: int, groups: I64, documents: I64, sums: I64, ende
     rows = 0
     for i in range(count):
         needle, text = hits[f.HIT_WORDS * i + f.NEEDLE], hits[f.HIT_WORDS * i + f.HIT_TEXT]
+        prefetch(address_of(sums + f.SUM_WORDS * hits[f.HIT_WORDS * min(i + _AHEAD, count - 1) + f.NEEDLE]))
         own = sums + f.SUM_WORDS * needle
         if own[f.GROUP] != groups[text]:
             row, rows = ended + f.SUM_WORDS * rows, rows + (own[f.COUNT] != 0)

@@ -6,6 +6,7 @@ from cluster.hashtable.kernels.entries import words_for
 from cluster.native.language import (
     I64,
     U8,
+    U32,
     as_i64,
     as_u8,
     as_u32,
@@ -49,34 +50,50 @@ def _hash(word: U8, size: int) -> int:
 
 
 @inline
+def _join_plain(text: U8, edges: U32, word: int, stop: int, joined: U8, starts: I64, prefixes: I64, base: int) -> int:
+    """Appends tokens for as long as they are short, ASCII and so already normal. Returns the first that is not."""
+    start, prefix, all_masks = starts[word], prefixes[word], _masks()
+    target = joined + (start & PLACE_BITS)
+    while word < stop:
+        token, size = text + edges[2 * word], edges[2 * word + 1] - edges[2 * word]
+        masks = all_masks + 4 * min(size, _SHORT + 1)
+        a, b = load_word(token) & masks[0], load_word(token + 8) & masks[1]
+        # The scanner has folded ASCII, except for a capital that comes just before a byte beyond it.
+        if (a | b | masks[2] | token[size]) & _HIGH_BITS:
+            break
+        store_word(target, a)
+        store_word(target + 8, b)
+        target[size] = _SEPARATOR
+        target, start, word = target + (size + 1), start + size + 1, word + 1
+        starts[word] = start
+        prefixes[word] = prefix = wrapping_add(prefix * base, mix(a ^ _SALT_A, b ^ _SALT_B))
+    return word
+
+
+@inline
 def _join(scanner: I64, words: I64) -> None:
     text, edges, joined = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]), as_u8(words[f.JOINED])
     starts, prefixes = as_i64(words[f.STARTS]) + words[f.HELD], as_i64(words[f.PREFIXES]) + words[f.HELD]
-    end, number, prefix, base = starts[0] & PLACE_BITS, words[f.TEXT] << f.TEXT_SHIFT, prefixes[0], words[f.BASE]
-    starts[0] = end | number
-    for i in range(scanner[k.TOKENS]):
-        token, size = text + edges[2 * i], edges[2 * i + 1] - edges[2 * i]
-        masks = _masks() + 4 * min(size, _SHORT + 1)
-        a, b = load_word(token) & masks[0], load_word(token + 8) & masks[1]
-        # The scanner has folded ASCII, except for a capital that comes just before a byte beyond it.
-        if not (a | b | masks[2] | token[size]) & _HIGH_BITS:
-            store_word(joined + end, a)
-            store_word(joined + (end + 8), b)
-            hashed = mix(a ^ _SALT_A, b ^ _SALT_B)
-        elif token[0] == k.TEXT_END:
-            joined[end], hashed, number = k.TEXT_END, _SALT_A, number + (1 << f.TEXT_SHIFT)
+    starts[0] = starts[0] & PLACE_BITS | words[f.TEXT] << f.TEXT_SHIFT
+    word, tokens, base = 0, scanner[k.TOKENS], words[f.BASE]
+    while True:
+        word = _join_plain(text, edges, word, tokens, joined, starts, prefixes, base)
+        if word == tokens:
+            break
+        token, size = text + edges[2 * word], edges[2 * word + 1] - edges[2 * word]
+        target, text_ends = joined + (starts[word] & PLACE_BITS), token[0] == k.TEXT_END
+        if text_ends:
+            target[0] = k.TEXT_END
         else:
-            size = normalise(token, size, joined + end, scanner[k.FORM], as_u32(words[f.SCRATCH]))
-            hashed = _hash(joined + end, size)
-        joined[end + size] = _SEPARATOR
-        end += size + 1
-        prefix = wrapping_add(prefix * base, hashed)
-        starts[i + 1], prefixes[i + 1] = end | number, prefix
+            size = normalise(token, size, target, scanner[k.FORM], as_u32(words[f.SCRATCH]))
+        starts[word + 1] = starts[word] + size + 1 + (text_ends << f.TEXT_SHIFT)
+        prefixes[word + 1] = wrapping_add(prefixes[word] * base, _hash(target, size))
+        target[size], word = _SEPARATOR, word + 1
     if scanner[k.BREAKS] == k.LINE_BREAKS:
-        for i in range(scanner[k.TOKENS] + 1):
-            if is_on_new_line(as_u8(scanner[k.NEW_LINES]), edges[2 * i] if i < scanner[k.TOKENS] else scanner[k.SIZE]):
+        for i in range(tokens + 1):
+            if is_on_new_line(as_u8(scanner[k.NEW_LINES]), edges[2 * i] if i < tokens else scanner[k.SIZE]):
                 joined[(starts[i] & PLACE_BITS) - 1] = _BREAK
-    words[f.HELD], words[f.TEXT] = words[f.HELD] + scanner[k.TOKENS], number >> f.TEXT_SHIFT
+    words[f.HELD], words[f.TEXT] = words[f.HELD] + tokens, starts[tokens] >> f.TEXT_SHIFT
 
 
 @inline
