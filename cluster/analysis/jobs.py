@@ -62,6 +62,10 @@ class Analysis(Generic[Value]):
         """Says whether a job that stops early may leave the rest of its input unread."""
         return False
 
+    def worded(self, message: str) -> str:
+        """Returns a reader's message with the flags that this command has."""
+        return message
+
     def is_earlier_output(self, path: str) -> bool:
         """Says whether -o may replace this file although it lies among the input."""
         return False
@@ -95,13 +99,17 @@ class AnalysisRequest(NamedTuple):
 
 @contextmanager
 def run(
-    analysis: Analysis[Value], search: Search, placement: Placement, observer: Observer
+    analysis: Analysis[Value] | Callable[[], Analysis[Value]], search: Search, placement: Placement, observer: Observer
 ) -> Iterator[Analysed[Value]]:
-    """Runs an analysis on the files that `search` finds. The caller writes the output, within the `with` block."""
+    """Runs an analysis on the files that `search` finds. The caller writes the output, within the `with` block.
+
+    One that takes a while to make may be given as a function, which is called while the workers start.
+    """
     began, output = time.monotonic(), search.output
     if output is not None:
         check_output(output)
     with runners.connect(search.placed(placement), observer) as runner, ExitStack() as stack:
+        analysis = analysis() if callable(analysis) else analysis
         title = f"{analysis.kind} {search.title()}"
         _, found, spool, guard = find_input(search, analysis.reading, analysis.is_earlier_output, observer)
         request = AnalysisRequest(analysis, found, spool, guard, title, output)
@@ -164,22 +172,23 @@ def _finish(
     began: float,
 ) -> Analysed[Any]:
     analysis, found = request.analysis, request.found
-    if analysis.stops_early:
-        value, refused, tallies = _in_rounds(jobs, request, observer)
-    else:
-        job = started or jobs.submit(_plan(request, _maps(jobs, analysis, found.sources)))
-        check = partial(check_schemas, analysis.reading, found.sources)
-        outcome = stack.enter_context(jobs.collect(job, lambda _, outcome: outcome, observer, check))
-        value, refused, tallies = analysis.collect(job, outcome, None), outcome.refusals, outcome.tallies
     try:
+        if analysis.stops_early:
+            value, refused, tallies = _in_rounds(jobs, request, observer)
+        else:
+            job = started or jobs.submit(_plan(request, _maps(jobs, analysis, found.sources)))
+            check = partial(check_schemas, analysis.reading, found.sources)
+            outcome = stack.enter_context(jobs.collect(job, lambda _, outcome: outcome, observer, check))
+            value, refused, tallies = analysis.collect(job, outcome, None), outcome.refusals, outcome.tallies
+        refused = [Refusal(name, analysis.worded(reason)) for name, reason in refused]
         refusals, notes = sum_up(found, refused, tallies, analysis.reading, observer)
         if output is not None:
             keep_rows(output, vanished(refused, found.sources) if tallies.get(report.BYTES) else ["the input is empty"])
-    except (NothingCounted, MissingField, InputMissing):
+    except (NothingCounted, MissingField, InputMissing) as error:
         stack.close()  # there is no result to keep for a later `wait`
+        error.args = (analysis.worded(str(error)),)
         raise
-    if not tallies.get(report.FILES):
-        notes.append("there was no input")
+    notes = [*map(analysis.worded, notes), *["there was no input"] * (not tallies.get(report.FILES))]
     return Analysed(value, analysis, tallies, refusals, notes, began)
 
 

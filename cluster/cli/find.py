@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Unpack, cast
 
 from cluster.cli import options as o
@@ -12,7 +13,7 @@ from cluster.cli.messages import say
 from cluster.errors import UsageError
 from cluster.options import FindCommandOptions, Placement
 from cluster.output import printable, write_tsv
-from cluster.output.figures import counted
+from cluster.output.figures import counted, share_text
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from cluster.analysis.jobs import Analysed
 
 SHOWN_ROWS = 50  # of counts or overlaps
+CLOSING = tuple(",.;:!?)]}’”")  # no space is put between a match and these
 LEAST_SIDE = 12  # columns for the context on each side
 
 
@@ -48,13 +50,14 @@ def find(
         raise UsageError("name a file or folder to search, or - for standard input: cluster find data/ -e PHRASE")
     if tokenizer is not None:
         raise UsageError(
-            "a model cuts a phrase alone otherwise than within a text, so find would miss it; leave out --tokenizer"
+            "find takes no --tokenizer, since a model spells a phrase's first word differently within a text; "
+            "leave it out"
         )
     if options["phrases"] == "-" and "-" in [*(paths or ()), options["files_from"]]:
         raise UsageError("standard input can't hold both the phrases and the input; put one of them in a file")
     search, placement = search_for(paths or [], options["phrases"], options), Placement.of(options)
     with Progress(verbose) as progress:
-        lookup = Lookup.of(options["phrases"], options, progress)
+        lookup = partial(Lookup.of, options["phrases"], options, progress)
         deliver(jobs.run(lookup, search, placement, progress), search.output)
 
 
@@ -89,8 +92,8 @@ def emit(analysed: Analysed[Iterable[pa.RecordBatch]], output: str | None) -> li
         return [counted(size, "phrase")]
     for _ in batches:
         pass
-    how = f"{seen['found'] / size:.2%}) overlap" if lookup.phrases.window else f"{seen['found'] / size:.2%}) found"
-    return [f"{seen['found']:,} of {counted(size, 'phrase')} ({how}"]
+    how = "touched" if lookup.phrases.window else "found"
+    return [f"{seen['found']:,} of {counted(size, 'phrase')} {how} ({share_text(seen['found'], size)})"]
 
 
 def _show_first(batches: Iterator[pa.RecordBatch]) -> None:
@@ -136,5 +139,6 @@ def _show_concordance(batches: Iterable[pa.RecordBatch], context: int) -> None:
                     last = phrase, file
                 name, left = fitted(shown(document), label), fitted(shown(left)[::-1], side)[::-1]
                 line = Text.assemble((" " * (label - cell_len(name)) + name, "dim"), " " * (2 + side - cell_len(left)))
-                lines.append(line.append(left + " ").append(shown(match), "bold red").append(" " + shown(right)))
+                right = " " * (not right.startswith(CLOSING)) + shown(right)
+                lines.append(line.append(left + " ").append(shown(match), "bold red").append(right))
             console.print(Text("\n").join(lines), no_wrap=True, overflow="crop" if len(dots) > 1 else "ellipsis")

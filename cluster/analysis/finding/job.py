@@ -99,6 +99,11 @@ class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
     def is_enough(self, value: Any) -> bool:
         return value.is_full()
 
+    def worded(self, message: str) -> str:
+        if self.context is None:
+            return message
+        return message.replace(" --by ", " --id ").replace(" field, and went into the empty group", " field")
+
     def is_earlier_output(self, path: str) -> bool:
         from cluster.output.earlier import has_header
 

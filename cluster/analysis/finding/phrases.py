@@ -26,7 +26,7 @@ from cluster.text import kernels as k
 from cluster.text.scanner import Scanner
 
 # What a worker holds: each byte as given and normalised; a needle's place in the index; a phrase's sums and copies.
-_PER_BYTE, _PER_NEEDLE, _PER_PHRASE, _PER_ENDING = 2, 28, 96, 4
+_PER_BYTE, _PER_NEEDLE, _PER_PHRASE, _PER_ENDING = 2, 32, 96, 4
 
 
 class PhraseList(NamedTuple):

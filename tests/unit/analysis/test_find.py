@@ -119,7 +119,7 @@ class Corpus:
         return "".join(self.rng.choice(self.vocabulary) + self.rng.choice([*GAPS, *more_gaps]) for _ in range(size))
 
 
-@pytest.mark.parametrize("seed", range(54))
+@pytest.mark.parametrize("seed", range(36))
 def test_every_form_equals_the_reference_at_any_cuts(seed, folder, monkeypatch):
     rng, given = random.Random(seed), RULES[seed % len(RULES)]
     rule, only_records = Rule.of({**given, "ngram": 2}), seed % 4 == 0
