@@ -26,6 +26,7 @@ def pytest_xdist_setupnodes():
     """Compiles the kernels before a parallel run, rather than within the time limits of its first tests."""
     native.load_all()
     native.load("cluster.graph.kernels")
+    native.load("cluster.analysis.finding.kernels")
     native.load("cluster.text.documents.kernels")
 
 

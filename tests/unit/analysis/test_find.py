@@ -9,9 +9,12 @@ import pytest
 import regex
 
 import cluster
-from cluster.analysis.finding import matching, occurrences
+from cluster.analysis import jobs
+from cluster.analysis.finding import concordance, matching, occurrences
+from cluster.analysis.finding.job import Lookup, search_for
 from cluster.inputs import blocks
-from cluster.options import Rule
+from cluster.model import Observer
+from cluster.options import Placement, Rule
 from tests.support import reference
 
 RULES = [
@@ -177,3 +180,129 @@ def test_every_form_equals_the_reference_at_any_cuts(seed, folder, monkeypatch):
             if taken[row // len(corpus.texts)] <= (top or 1e9):
                 expected.append((phrase, file, document, *spelled))
     assert find("d", phrases, context=width, top=top, **options) == expected
+
+
+@pytest.mark.parametrize("base", [0, 1])
+def test_runs_with_one_hash_are_told_apart_by_their_words(base, monkeypatch):
+    """With these bases, a run's hash is that of its last word, or is blind to order."""
+    monkeypatch.setattr(matching, "BASE", base)
+    texts, long = ["a b c b a c c", f"{'x' * 20}y b"], f"{'x' * 20}z b"
+    phrases = ["a b", "b a", "c a", "a a", "a b c", "c a b", "b c", long, str(base)]
+    assert [count for _, count, _ in find(texts=texts, phrases=phrases)] == [1, 1, 0, 0, 1, 0, 1, 0, 0]
+    assert find(texts=texts, phrases=[f"c a b c b {base}"], overlap=3)[0][1:] == (4, 2)
+
+
+def test_phrases_and_words_longer_than_the_scanners_chunk(folder):
+    words = [f"w{number % 7001}" for number in range(30_000)]
+    words[9000] = "É" * 50_000
+    (folder / "a.txt").write_text(" ".join(words))
+    phrases = [" ".join(words[:7000]), " ".join(words[5000:25_000]), " ".join([*words[:6999], "w1"]), words[9000]]
+    assert [row[1:] for row in find("d", phrases, maps=9)] == [(3, 1), (1, 1), (0, 0), (1, 1)]
+    assert find("d", phrases[1:3], overlap=5000, maps=3) == [(phrases[1], 15_001, 15_001), (phrases[2], 2001, 2000)]
+    assert find("d", phrases[1:2], context=1, maps=9)[0][3:] == ("w4999", phrases[1], words[25_000])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_context_at_the_start_survives_a_first_piece_that_is_only_a_byte_order_mark(encoding, folder):
+    (folder / "a.txt").write_text("a b c b", encoding)
+    assert [row[3:] for row in find("d", ["b"], context=2, split_size=1)] == [("a", "b", "c b"), ("b c", "b", "")]
+
+
+def test_filters_ids_and_several_groups(folder):
+    records = [{"id": f"p{n}", "n": n, "odd": n % 2, "lang": "en", "text": "no" if n % 3 else "tea"} for n in range(13)]
+    write_lines(folder / "a.jsonl", [{"n": 50}, *records])
+    options = {"where": "n > 2", "maps": 5}
+    assert [row[2] for row in find("d", ["tea"], context=0, **options)] == [5, 8, 11, 14]
+    assert [row[2] for row in find("d", ["tea"], context=0, id="id", **options)] == ["p3", "p6", "p9", "p12"]
+    table = cluster.find("d", phrase="tea", by=["lang", "odd"], local=True, **options)
+    assert table.column_names == ["lang", "odd", "phrase", "count", "documents"]
+    assert [tuple(row.values()) for row in table.to_pylist()] == [("en", odd, "tea", 2, 2) for odd in "01"]
+    with pytest.raises(cluster.ClusterError, match=r"no record has the field 'nope'.*Give `id` one"):
+        find("d", ["tea"], context=0, id="nope")
+
+
+def test_many_groups_within_little_memory():
+    records = [{"g": f"{n % 5000:04}", "text": f"w{n % 40} w{n % 3}"} for n in range(10_000)]
+    phrases, expected = [f"w{n}" for n in range(40)], Counter()
+    for record in records:
+        expected.update((record["g"], word) for word in record["text"].split())
+    rows = find(records, phrases, by="g", memory="1M")
+    assert [row[:3] for row in rows] == [(f"{g:04}", p, expected[f"{g:04}", p]) for g in range(5000) for p in phrases]
+
+
+def test_rows_that_outgrow_memory_keep_their_order(folder, monkeypatch):
+    monkeypatch.setattr(concordance, "_BATCH_BYTES", 50_000)
+    monkeypatch.setattr(concordance, "_WAYS", 3)
+    write_lines(folder / "a.jsonl", [{"text": f"w{n % 10} n{n}"} for n in range(20_000)])
+    rows = find("d", [f"w{n}" for n in reversed(range(10))], context=1, memory="1M", maps=3)
+    assert [row[2::3] for row in rows] == [(n + 1, f"n{n}") for w in reversed(range(10)) for n in range(w, 20_000, 10)]
+
+
+@pytest.mark.parametrize("ending", ["txt", "jsonl"])
+def test_top_stops_reading_once_it_has_enough(ending, folder):
+    line = json.dumps({"text": "green tea " + "and more " * 100}) + "\n"
+    (folder / f"a.{ending}").write_text("first\n" * (ending == "txt") + line * 40_000)
+    (folder / "z.txt").write_bytes(b"\xff\xfe\x00green tea, never read")
+    lookup = Lookup.of(["green tea"], {"context": 1, "top": 3, "maps": 2}, Observer())
+    with jobs.run(lookup, search_for("d", None, {}), Placement(local=True, workers=1), Observer()) as done:
+        assert sum(map(len, done.value)) == 3
+    assert not done.refusals
+    assert 0 < done.tallies["bytes"] < len(line) * 40_000 / 4
+
+
+@pytest.mark.parametrize("options", [{}, {"overlap": 2}, {"context": 1}, {"context": 1, "top": 500, "workers": 1}])
+def test_a_refused_file_is_left_out_whole(options, folder):
+    (folder / "a.txt").write_bytes(b"green tea " * 400 + b"caf\xe9 ")
+    (folder / "b.txt").write_text("black tea")
+    with pytest.raises(cluster.InputRefused) as refused:
+        find("d", ["green tea", "tea"], maps=6, **options)
+    assert refused.value.table == cluster.find("d/b.txt", ["green tea", "tea"], local=True, **options)
+
+
+def test_a_list_reads_alike_in_every_format(folder, tmp_path):
+    (folder / "a.txt").write_text("Café, tea and cake")
+    phrases = ["café tea", "Tea, and", "café tea"]
+    (tmp_path / "p.txt").write_bytes("\r\n \r\n".join([*phrases, ""]).encode("utf-8-sig"))
+    (tmp_path / "p16.txt").write_text("\n".join(phrases), "utf-16")
+    (tmp_path / "old.txt").write_text("\n".join(phrases), "cp1252")
+    (tmp_path / "p.csv").write_text("n,Question\n" + "".join(f'1,"{phrase}"\n' for phrase in phrases))
+    write_lines(tmp_path / "p.jsonl", [{"question": phrases[:2]}, {"question": phrases[2]}])
+    pq.write_table(pa.table({"question": phrases}), tmp_path / "p.parquet")
+    expected = [(phrase, 1, 1) for phrase in phrases]
+    assert find("d", "p.txt") == find("d", "p16.txt") == find("d", pa.array(phrases)) == expected
+    assert find("d", "old.txt", encoding="old.txt=cp1252") == expected
+    assert find("d", "p.txt", phrase="cake") == [("cake", 1, 1), *expected]
+    for name in ("p.csv", "p.jsonl", "p.parquet"):
+        assert find("d", name, phrases_field="question") == expected
+
+
+@pytest.mark.parametrize(
+    ("phrases", "options", "message"),
+    [
+        (None, {}, "name what to look for"),
+        ([], {}, "list of phrases is empty"),
+        ("blank.txt", {}, "blank.txt has no phrase"),
+        (["a", "?!"], {}, r"'\?!' has no word"),
+        ([""], {}, "'' has no word"),
+        ("wordless.txt", {}, "line 3: '...' has no word"),
+        ("p.jsonl", {"phrases_field": "q"}, "record 2: '' has no word"),
+        ("p.jsonl", {}, "only 'q'; name one with `phrases_field`"),
+        ("wordless.txt", {"phrases_field": "q"}, "it has no fields"),
+        ("green tea", {}, "no such file.*use `phrase`"),
+        (["a", 1], {}, "not a value of type int"),
+        (["a b c"] * 20_000, {"memory": "1M"}, "would take .* raise it"),
+        (["a"], {"context": 1, "overlap": 2}, "give one of them"),
+        (["a"], {"context": 0, "by": "file"}, "takes no `by`"),
+        (["a"], {"top": 1}, "applies to the rows of `context`"),
+        (["a"], {"overlap": 0}, "1 or more"),
+        ("p.jsonl", {"phrases_field": "r", "output": "p.jsonl"}, "p.jsonl"),
+    ],
+)
+def test_a_mistake_is_named_before_the_job_starts(phrases, options, message, tmp_path, monkeypatch):
+    monkeypatch.setattr("cluster.runtime.local.LocalRunner.submit", None)
+    (tmp_path / "d" / "a.txt").write_text("a")
+    (tmp_path / "blank.txt").write_text("\n \n")
+    (tmp_path / "wordless.txt").write_text("a\n\n...\n")
+    write_lines(tmp_path / "p.jsonl", [{"q": "a"}, {"q": ""}] if "output" not in options else [{"r": "a"}])
+    with pytest.raises(cluster.UsageError, match=message):
+        find("d", phrases, **options)
