@@ -16,6 +16,7 @@ from cluster.text.builder import StringBuilder, padded, scratch_for
 from cluster.text.scanner import Scanner
 from cluster.text.sink import HOLE
 
+_QUICKER_IN_PYTHON = 4096  # bytes, which it decodes in the time that calling a kernel takes
 _LONGEST_CHAR = 4
 _SURROGATE = re.compile("[\ud800-\udfff]")  # half a character, which ends a word and is not counted
 
@@ -93,8 +94,10 @@ def first_bad_byte(data: bytes | memoryview) -> int:
     try:
         # The kernel passes whole stretches, and Python judges the first bytes and those where it stopped.
         start = 0
-        codecs.utf_8_decode(view[: 2 * _LONGEST_CHAR], "strict", len(view) <= 2 * _LONGEST_CHAR)
-        if len(view) > 2 * _LONGEST_CHAR:
+        if len(view) <= _QUICKER_IN_PYTHON:
+            codecs.utf_8_decode(view, "strict", True)
+        else:
+            codecs.utf_8_decode(view[: 2 * _LONGEST_CHAR], "strict", False)
             stop = native.load(k.__name__).skip_valid(view, _LONGEST_CHAR, len(view))
             start = stop - 1
             while view[start] & 0xC0 == 0x80:

@@ -104,7 +104,9 @@ def test_char_classes(name, chars):
     assert {char_class(char) for char in chars} == {name}
 
 
-def test_the_first_bad_byte_is_the_one_that_python_names():
+@pytest.mark.parametrize("in_python", [8, 4096])
+def test_the_first_bad_byte_is_the_one_that_python_names(monkeypatch, in_python):
+    monkeypatch.setattr("cluster.text.strings._QUICKER_IN_PYTHON", in_python)
     chance = random.Random(3)
     faults = "- 80 bf c0af c1bf c2 e0 e09fbf e282 eda080 f08fbfbf f09f98 f4908080 f5808080 ff".replace(
         "-", "20"
