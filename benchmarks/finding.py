@@ -10,7 +10,8 @@ from benchmarks.outcome import Outcome
 from benchmarks.peers import OVERLAP
 
 FORMS = {"phrases": ("phrases.txt", ()), "overlap": ("items.txt", ("--overlap", str(OVERLAP)))}
-PEERS = {"ClickHouse": "clickhouse", "Aho-Corasick": "aho_corasick"}
+# An automaton takes 10 kB for each window, and the items have 2.8 million.
+PEERS = {"phrases": ("ClickHouse", "Aho-Corasick"), "overlap": ("ClickHouse",)}
 
 
 def ours(form: str, corpus: Path, lists: Path) -> Entrant:
@@ -28,7 +29,7 @@ def beside_peers(form: str, bench: Bench) -> Outcome:
     """The text is in records, since the peers can't follow a phrase from one block of a large file to the next."""
     corpus, lists = bench.corpora["jsonl"], bench.corpora["lists-prose"]
     arguments = form, corpus, lists / FORMS[form][0]
-    rivals = [Entrant(name, python("benchmarks.peers.finding", tool, *arguments)) for name, tool in PEERS.items()]
+    rivals = [Entrant(name, python("benchmarks.peers.finding", name, *arguments)) for name in PEERS[form]]
     return bench.compare(corpus, ours(form, corpus, lists), rivals, faster=2, race=True)
 
 

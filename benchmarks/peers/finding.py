@@ -47,30 +47,24 @@ def clickhouse(form: str, folder: str, listed: str) -> None:
 
 
 def aho_corasick(form: str, folder: str, listed: str) -> None:
-    """Polars normalises the text, and runs Rust's aho-corasick over it on all cores."""
+    """Polars normalises the text, and runs Rust's aho-corasick over it on all cores. It takes only phrases."""
     import polars as pl
 
+    assert form == "phrases"
     with open(listed, encoding="utf-8") as file:
         lines = pl.DataFrame({"line": file.read().split("\n")[:-1]})
-    needles = lines.with_columns(needle="line")
-    if form == "overlap":
-        words = lines.with_columns(words=pl.col("line").str.split(" "))
-        starts = words.with_columns(start=pl.int_ranges(pl.col("words").list.len() - (OVERLAP - 1))).explode("start")
-        needles = starts.select("line", needle=pl.col("words").list.slice("start", OVERLAP).list.join(" "))
-    needles = needles.with_columns(needle=" " + pl.col("needle") + " ")
+    needles = lines.with_columns(needle=" " + pl.col("line") + " ")
     text = " " + pl.col("text").str.extract_all(WORD).list.join(" ").str.to_lowercase() + " "
     texts = pl.scan_ndjson(f"{folder}/*", schema={"text": pl.String}).select(text=text).collect(engine="streaming")
     # A chunk for each core, since the automaton is built anew for each.
     parts = texts.rechunk().with_row_index().iter_slices(-(-len(texts) // pl.thread_pool_size()))
-    search = pl.col("text").str.extract_many(needles["needle"].unique().implode(), overlapping=True)
+    search = pl.col("text").str.extract_many(needles["needle"].implode(), overlapping=True)
     queries = [part.lazy().select("index", needle=search).explode("needle") for part in parts]
     hits = pl.concat(pl.collect_all(queries, engine="in-memory"))
     found = hits.group_by("needle").agg(n=pl.len(), documents=pl.col("index").n_unique())
     rows = needles.join(found, "needle", "left", maintain_order="left").fill_null(0)
-    if form == "overlap":
-        rows = rows.group_by("line", maintain_order=True).agg(windows=pl.len(), found=(pl.col("n") > 0).sum())
-    rows.drop("needle", strict=False).write_csv(sys.stdout.buffer, separator="\t", include_header=False)
+    rows.drop("needle").write_csv(sys.stdout.buffer, separator="\t", include_header=False)
 
 
 if __name__ == "__main__":
-    {"clickhouse": clickhouse, "aho_corasick": aho_corasick}[sys.argv[1]](*sys.argv[2:])
+    {"ClickHouse": clickhouse, "Aho-Corasick": aho_corasick}[sys.argv[1]](*sys.argv[2:])

@@ -81,8 +81,8 @@ def load_phrases(
             raise UsageError(f"the phrases take over {size_text(config.MOST_PHRASE_BYTES)}, the limit; divide the list")
         if needed > memory:
             raise UsageError(
-                f"the first {counted(sum(map(len, words)), 'phrase')} would take {size_text(needed)} in each worker, "
-                f"and --memory is {size_text(memory)}; raise it, or divide the list"
+                f"the first {counted(sum(map(len, words)), 'phrase')} would take more than a worker's --memory of "
+                f"{size_text(memory)}; raise it, or divide the list"
             )
     if not size:
         raise UsageError(f"--phrases {file} has no phrase in it" if file else "the list of phrases is empty")
