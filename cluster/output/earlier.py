@@ -79,6 +79,18 @@ def has_header(path: str, columns: pa.Schema) -> bool:
     return False
 
 
+def has_rows_for(path: str, columns: pa.Schema, name: str, values: pa.Array) -> bool:
+    """Says whether the file is a headerless TSV that fits these columns, with only these values under `name`."""
+    if is_url(path):
+        with local_copy(path) as copy:
+            return has_rows_for(copy, columns, name, values)
+    with suppress(*_UNREADABLE):
+        batches = _batches(path, columns) if kind_of(path).format == "tsv" else ()
+        known = [pc.all(pc.is_in(batch[name], values)).as_py() for batch in batches]
+        return bool(known) and all(known)
+    return False
+
+
 def _is_ranked(batches: Iterator[pa.RecordBatch], names: list[str], keys_alike: bool) -> bool:
     last: list[pa.RecordBatch] = []
     for batch in filter(len, batches):

@@ -20,6 +20,7 @@ from cluster.inputs.filesystems.urls import concealed
 from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
 from cluster.native import cache
 from cluster.options import FindOptions, Reading, Rule, Sizing, checked_value
+from cluster.output.overwriting import is_pipe
 from cluster.output.parts import write_output
 from cluster.output.progress import observing
 from cluster.ranking.groups import split_groups, split_schema
@@ -105,16 +106,19 @@ class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
         return message.replace(" --by ", " --id ").replace(" field, and went into the empty group", " field")
 
     def is_earlier_output(self, path: str) -> bool:
-        from cluster.output.earlier import has_header
+        from cluster.output.earlier import has_header, has_rows_for
 
-        return has_header(path, self.schema())
+        return has_header(path, self.schema()) or has_rows_for(path, self.schema(), "phrase", self.phrases.texts)
 
 
 def search_for(paths: Any, phrases: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
-    """Does as `Search.of`, and keeps -o from replacing the file of phrases."""
+    """Does as `Search.of`, and keeps -o from replacing a file of phrases, even one in a folder of them."""
     search = Search.of(paths, options, texts)
-    lists = [concealed(os.fspath(phrases))] if isinstance(phrases, str | os.PathLike) else []
-    return replace(search, also_read=[*search.also_read, *lists])
+    if search.output is None or not isinstance(phrases, str | os.PathLike):
+        return search
+    given = concealed(os.fspath(phrases))
+    found = [] if is_pipe(given) else Search([given]).run(None, Reading()).sources
+    return replace(search, also_read=[*search.also_read, given, *(source.path for source in found)])
 
 
 @checked

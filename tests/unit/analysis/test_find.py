@@ -306,3 +306,17 @@ def test_a_mistake_is_named_before_the_job_starts(phrases, options, message, tmp
     write_lines(tmp_path / "p.jsonl", [{"q": "a"}, {"q": ""}] if "output" not in options else [{"r": "a"}])
     with pytest.raises(cluster.UsageError, match=message):
         find("d", phrases, **options)
+
+
+@pytest.mark.parametrize("name", ["hits.tsv", "hits.csv"])
+def test_an_output_replaces_its_earlier_self_but_no_input(name, folder, tmp_path):
+    (folder / "a.txt").write_text("tea")
+    assert find("d", ["tea"], output=f"d/{name}") == find("d", ["tea"], output=f"d/{name}") == [("tea", 1, 1)]
+    (tmp_path / "lists").mkdir()
+    kept = {folder / "own.tsv": "cake\t1\t2\n", tmp_path / "lists" / name: "text\ntea\n"}
+    for path, content in kept.items():
+        path.write_text(content)
+    for path, content in kept.items():
+        with pytest.raises(cluster.UsageError, match="choose another output"):
+            find("d", "lists", output=path)
+        assert path.read_text() == content
