@@ -49,6 +49,10 @@ class IdTokenizer(PieceTokenizer):
         tokens, places = self.encoder.spell(ids)
         return arrow.from_list(tokens).take(arrow.from_integers(places))
 
+    def _forget(self) -> None:
+        # A piece's value is its span of the ids: a start, which is never 0, and a size, in the halves of a number.
+        self._pieces, self._ids, self._used = Names(), np.empty(1, np.uint8), 1
+
     def _learn(self, numbers: np.ndarray, pieces: pa.Array) -> None:
         ids, offsets = self._encode(pieces)
         start, self._used = self._used, self._used + 4 * len(ids)
@@ -56,7 +60,3 @@ class IdTokenizer(PieceTokenizer):
             self._ids = np.concatenate([self._ids[:start], np.empty(2 * self._used + SLACK - start, np.uint8)])
         self._ids[start : self._used] = (ids[:, None] >> _SHIFTS & _MASKS | _MARKS).ravel()
         self._pieces.values[numbers] = (start + 4 * offsets[:-1]) << 32 | 4 * np.diff(offsets)
-
-    def _forget(self) -> None:
-        # A piece's value is its span of the ids: a start, which is never 0, and a size, in the halves of a number.
-        self._pieces, self._ids, self._used = Names(), np.empty(1, np.uint8), 1
