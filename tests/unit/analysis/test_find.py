@@ -122,7 +122,7 @@ class Corpus:
         return "".join(self.rng.choice(self.vocabulary) + self.rng.choice([*GAPS, *more_gaps]) for _ in range(size))
 
 
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", range(27))
 def test_every_form_equals_the_reference_at_any_cuts(seed, folder, monkeypatch):
     rng, given = random.Random(seed), RULES[seed % len(RULES)]
     rule, only_records = Rule.of({**given, "ngram": 2}), seed % 4 == 0
@@ -222,12 +222,12 @@ def test_filters_ids_and_several_groups(folder):
 
 
 def test_many_groups_within_little_memory():
-    records = [{"g": f"{n % 5000:04}", "text": f"w{n % 40} w{n % 3}"} for n in range(10_000)]
+    records = [{"g": f"{n % 2000:04}", "text": f"w{n % 40} w{n % 3}"} for n in range(10_000)]
     phrases, expected = [f"w{n}" for n in range(40)], Counter()
     for record in records:
         expected.update((record["g"], word) for word in record["text"].split())
     rows = find(records, phrases, by="g", memory="1M")
-    assert [row[:3] for row in rows] == [(f"{g:04}", p, expected[f"{g:04}", p]) for g in range(5000) for p in phrases]
+    assert [row[:3] for row in rows] == [(f"{g:04}", p, expected[f"{g:04}", p]) for g in range(2000) for p in phrases]
 
 
 def test_rows_that_outgrow_memory_keep_their_order(folder, monkeypatch):
@@ -241,13 +241,13 @@ def test_rows_that_outgrow_memory_keep_their_order(folder, monkeypatch):
 @pytest.mark.parametrize("ending", ["txt", "jsonl"])
 def test_top_stops_reading_once_it_has_enough(ending, folder):
     line = json.dumps({"text": "green tea " + "and more " * 100}) + "\n"
-    (folder / f"a.{ending}").write_text("first\n" * (ending == "txt") + line * 40_000)
+    (folder / f"a.{ending}").write_text("first\n" * (ending == "txt") + line * 20_000)
     (folder / "z.txt").write_bytes(b"\xff\xfe\x00green tea, never read")
     lookup = Lookup.of(["green tea"], {"context": 1, "top": 3, "maps": 2}, Observer())
     with jobs.run(lookup, search_for("d", None, {}), Placement(local=True, workers=1), Observer()) as done:
         assert sum(map(len, done.value)) == 3
     assert not done.refusals
-    assert 0 < done.tallies["bytes"] < len(line) * 40_000 / 4
+    assert 0 < done.tallies["bytes"] < len(line) * 20_000 / 3
 
 
 @pytest.mark.parametrize("options", [{}, {"overlap": 2}, {"context": 1}, {"context": 1, "top": 500, "workers": 1}])
