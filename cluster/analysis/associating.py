@@ -2,34 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from cluster import arrow
-from cluster.analysis import formulas
-from cluster.analysis.scoring import (
-    Parts,
-    Scored,
-    by_score,
-    counts_in,
-    kept,
-    rows_of,
-    selected,
-    share_of_memory,
-    table_of,
-    taken,
-)
+from cluster.analysis import formulas, scoring
+from cluster.analysis.scoring import Parts, Vocabulary, counts_in, where
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import load_stopwords
 from cluster.options import CollocationOptions, checked_value, describe
 from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.marginals import totals_by_row
+from cluster.ranking.runs import spilled
+from cluster.results.ranking import StoredRanking
 from cluster.system.threads import ahead
 
 MEASURES: dict[str, Callable[..., np.ndarray]] = {
@@ -43,70 +33,122 @@ class Collocations:
     """A selection of pairs, and the options that choose and sort them."""
 
     def __init__(self, part: Parts, options: Mapping[str, Any]) -> None:
-        self.pairs = selected(part)
+        self.pairs = scoring.selected(part)
         self._rule, self._name = self.pairs.rule, self.pairs.results[0].snapshot.name
         if self._rule.window != 2:
             raise UsageError(f"{self._name} holds no pairs ({describe(self._rule)}); count it again with --ngram 2")
-        self.rows, self._memory = rows_of(options, self.pairs), share_of_memory(options, 2)
+        self.rows, self._memory = scoring.rows_of(options, self.pairs), scoring.memory_of(options)
         self._sort = checked_value("sort", options.get("sort") or "log_likelihood")
         self._word = None if (word := options.get("with_word")) is None else self._as_token(word)
+        self._packing, self._total = scoring.Packing(3), float(self.pairs.tokens * (1 + self._rule.bag))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Yields the rows, with COLUMNS, by the falling value of the column that `sort` names."""
-        for keys, numbers in by_score(ahead(self._scored()), self.rows.top, self._memory):
-            counts, *cells = numbers
-            columns = [np.ascontiguousarray(counts), *(self._measure(name, *cells) for name in MEASURES)]
-            yield pa.record_batch([keys, *map(arrow.from_numbers, columns)], schema=COLUMNS)
+        return ahead(scoring.batch_of(chunk, self._figures, COLUMNS) for chunk in self._ranked())
 
-    def _scored(self) -> Iterator[Scored]:
-        ranking = self.pairs.ranking(memory=self._memory)
+    def _ranked(self) -> Iterable[Counts]:
+        """Returns the sorted rows. Totalling every word is slow, so it first tries with the words that may matter."""
+        ranking, vocabulary, top = self.pairs.ranking(memory=self._memory), Vocabulary(), self.rows.top
+        if ranking.distinct > scoring.COMMONEST and self._word is not None:
+            for chunk in counts_in(ranking):
+                for part in where(chunk, self._wanted(chunk)):
+                    vocabulary.choose(self._words(part).keys)
+                if vocabulary.names.size > self._memory // 8:
+                    break
+            else:
+                return self._sorted(self._pairs_of(vocabulary, ranking))
+        elif top and top <= scoring.COMMONEST < ranking.distinct and self._sort == "log_likelihood":
+            head = scoring.commonest(ranking)
+            vocabulary.choose(words := self._words(head).keys)
+            found = list(self._sorted(self._pairs_of(vocabulary, ranking)))
+            bound = self._bound(int(head.counts[-1]), int(vocabulary.choose(words).max()), vocabulary.largest_other)
+            if scoring.has_top(found, self._score, top, bound):
+                return found
+        totals = ahead(totals_by_row(lambda: ahead(map(self._words, counts_in(ranking))), self._memory))
+        return self._sorted(zip(totals, counts_in(ranking), strict=True))
 
-        def words() -> Iterator[Counts]:
-            chunks = ahead(counts_in(ranking.batches()))
-            return ahead(Counts(None, self._words(chunk.keys), np.repeat(chunk.counts, 2)) for chunk in chunks)
+    def _pairs_of(self, vocabulary: Vocabulary, ranking: StoredRanking) -> Iterator[tuple[np.ndarray, Counts]]:
+        """Yields the pairs that have both their words in the vocabulary, each chunk after the totals of its words."""
 
-        # Every pair adds to the totals of its words, and only then are any left out, or sorted in half the memory.
-        for totals, chunk in zip(
-            ahead(totals_by_row(words, 2 * self._memory)), ahead(counts_in(ranking.batches())), strict=True
-        ):
-            wanted = chunk.counts >= self.rows.min_count
-            if self._word is not None:
-                wanted &= self._holding(chunk.keys, self._word)
-            places = kept(chunk.keys, wanted, self.rows, self._rule)
-            keys, counts = taken(chunk.keys, places), chunk.counts[places]
-            # A bag is taken in both its orders, which are one and the same if it holds a word twice.
-            together = counts << self._is_doubled(keys) if self._rule.bag else counts
-            cells = [together, totals[2 * places], totals[2 * places + 1]]
-            plain = counts * float(self._sort == "count")  # equal scores go by key
-            yield Scored(keys, self._measure(self._sort, *cells) if self._sort in MEASURES else plain, [counts, *cells])
+        def known() -> Iterator[Counts]:
+            for chunk in counts_in(ranking):
+                found = vocabulary.count(self._words(chunk))
+                yield from where(chunk, found[::2] & found[1::2] & self._wanted(chunk))
 
-    def _measure(self, name: str, *cells: np.ndarray) -> np.ndarray:
-        return MEASURES[name](*cells, float(self.pairs.tokens * (1 + self._rule.bag)))
+        for chunk in spilled(known()).drain():
+            yield vocabulary.choose(self._words(chunk).keys), chunk
 
-    def _words(self, keys: Strings) -> Strings:
-        """Returns each key's two words in turn. Unless they are from bags, a first word differs from any second one."""
-        text, starts = keys.used, keys.offsets - keys.offsets[0]
-        edges, before = np.repeat(starts, 2)[:-1], np.arange(2 * len(starts) - 1)
+    def _bound(self, count: int, common: int, other: int) -> float:
+        """Returns the most that a pair of `count` or less can score, if one of its words totals `other` or less.
+
+        Its words may never occur apart, or else be as common as can be and never meet.
+        """
+        count, common = count << self._rule.bag, max(common, other)
+        if max(2 * count, common + other) > self._total:
+            return np.inf
+        return float(formulas.log_likelihood([count, 0], [count, common], [count, other], self._total).max())
+
+    def _sorted(self, totalled: Iterable[tuple[np.ndarray, Counts]]) -> Iterator[Counts]:
+        def packed() -> Iterator[Counts]:
+            for totals, chunk in totalled:
+                # The count of a bag ends in a bit that says whether it holds a word twice.
+                counts = chunk.counts << 1 | self._is_doubled(chunk) if self._rule.bag else chunk.counts
+                shares = map(self._packing.pack, (counts, totals[::2], totals[1::2]), range(3))
+                yield from where(replace(chunk, counts=np.sum(list(shares), axis=0)), self._wanted(chunk))
+
+        chunks = scoring.filtered(packed(), self.rows, self._rule)
+        return scoring.by_score(chunks, self._score, self.rows.top, self._memory)
+
+    def _figures(self, packed: np.ndarray, names: Iterable[str] = MEASURES) -> list[np.ndarray]:
+        """Returns the count, and the named measures."""
+        together, first, second = self._packing.unpack(packed)
+        counts = together
+        if self._rule.bag:  # it is taken in both its orders, which are one and the same if it holds a word twice
+            counts = together >> 1
+            together = counts << (together & 1)
+        return [counts, *(MEASURES[name](together, first, second, self._total) for name in names)]
+
+    def _score(self, packed: np.ndarray) -> np.ndarray:
+        if self._sort in MEASURES:
+            return self._figures(packed, [self._sort])[1]
+        return self._figures(packed, [])[0] * float(self._sort == "count")  # equal scores go by key
+
+    def _words(self, pairs: Counts) -> Counts:
+        """Returns each pair's two words in turn. Unless they are from bags, no first word equals a second one."""
+        text, starts = pairs.keys.used, pairs.keys.offsets - pairs.keys.offsets[0]
+        edges, counts = np.empty(2 * len(starts) - 1, np.int64), np.empty(2 * len(pairs), np.int64)
+        edges[::2], counts[::2], counts[1::2] = starts, pairs.counts, pairs.counts
         if self._rule.count == "chars":
             edges[1::2] = np.flatnonzero(text & 0xC0 != 0x80)[1::2]
-            return Strings(edges + (before + 1) // 2, np.insert(text, edges[1::2], 0xFF))
+            edges, text = edges + np.arange(1, len(edges) + 1) // 2, np.insert(text, edges[1::2], 0xFF)
+            return Counts(None, Strings(edges, text), counts)
         spaces = np.flatnonzero(text == SPACE)
-        if len(spaces) >= len(starts):
-            key = keys.at(int(np.argmax(np.diff(np.searchsorted(spaces, starts))))).decode()
+        if len(spaces) != len(pairs):
+            key = pairs.keys.at(int(np.argmax(np.diff(np.searchsorted(spaces, starts))))).decode()
             raise UsageError(
                 f"{self._name} has tokens that hold spaces, so a pair such as {key[:100]!r} can be split in more than"
                 " one way; count it again with a rule whose tokens hold none"
             )
         edges[1::2] = spaces + 1
-        return Strings(edges - (before + 1) // 2, np.delete(text, spaces)) if self._rule.bag else Strings(edges, text)
+        if self._rule.bag:
+            edges, text = edges - np.arange(1, len(edges) + 1) // 2, np.delete(text, spaces)
+        return Counts(None, Strings(edges, text), counts)
 
-    def _is_doubled(self, keys: Strings) -> np.ndarray:
-        words, firsts = self._words(keys).to_arrow(), np.arange(0, 2 * len(keys.offsets) - 2, 2)
+    def _is_doubled(self, pairs: Counts) -> np.ndarray:
+        import pyarrow.compute as pc
+
+        words, firsts = self._words(pairs).keys.to_arrow(), np.arange(0, 2 * len(pairs), 2)
         return arrow.booleans_of(pc.equal(*(words.take(arrow.from_numbers(firsts + side)) for side in (0, 1))))
 
-    def _holding(self, keys: Strings, word: str) -> np.ndarray:
-        texts, gap = keys.to_arrow(), "" if self._rule.count == "chars" else " "
-        return arrow.booleans_of(pc.or_(pc.starts_with(texts, word + gap), pc.ends_with(texts, gap + word)))
+    def _wanted(self, pairs: Counts) -> np.ndarray:
+        """Applies --min-count and --with."""
+        wanted = pairs.counts >= self.rows.min_count
+        if (word := self._word) is not None:
+            import pyarrow.compute as pc
+
+            keys, gap = pairs.keys.to_arrow(), "" if self._rule.count == "chars" else " "
+            wanted &= arrow.booleans_of(pc.or_(pc.starts_with(keys, word + gap), pc.ends_with(keys, gap + word)))
+        return wanted
 
     def _as_token(self, word: str) -> str:
         tokens = load_stopwords([word], replace(self._rule, window=1), self.pairs.rule_version)
@@ -123,4 +165,4 @@ def collocations(part: Parts, **options: Unpack[CollocationOptions]) -> pa.Table
     Returns each pair's `count`, `pmi`, `t_score`, `log_likelihood` and `log_dice`. `with_word` is `--with`.
     """
     found = Collocations(part, options)
-    return table_of(found.batches(), COLUMNS, options, found.pairs)
+    return scoring.table_of(found.batches(), COLUMNS, options, found.pairs)

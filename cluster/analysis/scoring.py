@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from cluster import arrow
+from cluster import arrow, native
+from cluster.analysis import kernels as k
 from cluster.config import MIB
+from cluster.errors import ClusterError
+from cluster.hashtable.names import Names
 from cluster.inputs.stopwords import load_stopwords
 from cluster.options import Rows, Rule, Sizing
 from cluster.output.parts import write_output
@@ -21,23 +23,69 @@ from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.matching import matching
 from cluster.ranking.row_filter import RowFilter
 from cluster.results.exporting import checked_output
+from cluster.results.ranking import StoredRanking
 from cluster.results.selecting import Selection, selection
+from cluster.system.threads import ahead
 
 Parts = str | Selection | Iterable[str]
 
-LEAST_SHARE = 8 * MIB  # less would save little beside Python's own memory, and take far longer
+LEAST_MEMORY = 16 * MIB  # less would save little beside Python's own memory, and take far longer
+COMMONEST = 8192  # keys of a ranking, among which the top is first looked for
+ROUNDING = 1 + 1e-9  # by which a bound on scores is raised
 
-_END = b"\0\0"  # of a key. It sorts before all that a longer key can go on with, once NUL is spelled as below.
-_NUL = (b"\0", b"\0\xff")
+
+class Packing:
+    """Puts several columns of counts into one, each in bits of its own, so that they can travel as a key's count.
+
+    A count that needs the highest of its bits is replaced by that bit and its place in a list.
+    """
+
+    def __init__(self, columns: int) -> None:
+        self._columns, self._bits = columns, 63 // columns
+        self._large, self._places = 1 << self._bits - 1, dict[int, int]()
+
+    def pack(self, counts: np.ndarray, column: int) -> np.ndarray:
+        """Returns one column's share of the packed counts, which are the sum of the shares."""
+        if len(large := np.flatnonzero(counts >= self._large)):
+            values, which = np.unique(counts[large], return_inverse=True)
+            places = np.array([self._places.setdefault(value, len(self._places)) for value in values.tolist()])
+            if len(self._places) > self._large:
+                raise ClusterError(f"over {self._large:,} different counts are as large as that; raise --min-count")
+            counts = counts.copy()
+            counts[large] = self._large + places[which]
+        return counts << column * self._bits
+
+    def unpack(self, packed: np.ndarray) -> list[np.ndarray]:
+        columns = [packed >> column * self._bits & (1 << self._bits) - 1 for column in range(self._columns)]
+        if self._places:
+            values = np.array(list(self._places))
+            for counts in columns:
+                large = np.flatnonzero(counts >= self._large)
+                counts[large] = values[counts[large] - self._large]
+        return columns
 
 
-class Scored(NamedTuple):
-    """Keys with the score that they are sorted by, and the whole numbers from which their columns are worked out."""
+class Vocabulary:
+    """Totals some chosen keys exactly. For all the others it keeps only an upper bound, so it stays small and fast."""
 
-    keys: Strings
-    scores: np.ndarray
-    numbers: Sequence[np.ndarray]
-    group: str | None = None  # each group is ranked by itself
+    def __init__(self) -> None:
+        self.names, self._buckets = Names(), np.zeros(k.BUCKETS, np.int64)
+
+    def choose(self, keys: Strings) -> np.ndarray:
+        """Adds the keys that are new, and returns the total of each so far."""
+        numbers = self.names.number(keys.text, keys.offsets)
+        return self.names.values[numbers]
+
+    def count(self, chunk: Counts) -> np.ndarray:
+        """Adds the rows to the totals, and returns whether each has a chosen key."""
+        known, (offsets, text) = np.empty(len(chunk), bool), chunk.keys
+        state = self.names.state
+        native.load(k.__name__).total_known(state, text, offsets, chunk.counts, len(chunk), self._buckets, known)
+        return known
+
+    @property
+    def largest_other(self) -> int:
+        return int(self._buckets.max())
 
 
 def selected(parts: Parts) -> Selection:
@@ -45,64 +93,72 @@ def selected(parts: Parts) -> Selection:
 
 
 def rows_of(options: Mapping[str, Any], chosen: Selection) -> Rows:
-    return replace(
-        Rows.of(options), stopwords=load_stopwords(options.get("stopwords"), chosen.rule, chosen.rule_version)
-    )
+    stopwords = load_stopwords(options.get("stopwords"), chosen.rule, chosen.rule_version)
+    return replace(Rows.of(options), stopwords=stopwords)
 
 
-def share_of_memory(options: Mapping[str, Any], shares: int) -> int:
-    return max(Sizing.of(options).memory // shares, LEAST_SHARE)
+def memory_of(options: Mapping[str, Any]) -> int:
+    return max(Sizing.of(options).memory, LEAST_MEMORY)
 
 
-def counts_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Counts]:
-    return (Counts.from_arrow(batch.select(["key", "count"])) for batch in batches if len(batch))
+def counts_in(ranking: StoredRanking) -> Iterator[Counts]:
+    return ahead(Counts.from_arrow(batch.select(["key", "count"])) for batch in ranking.batches() if len(batch))
 
 
-def kept(keys: Strings, wanted: np.ndarray, rows: Rows, rule: Rule) -> np.ndarray:
-    """Returns the places of the keys that are `wanted`, and that pass --stopwords and --match."""
-    places = np.flatnonzero(wanted)
-    if not rows.stopwords and rows.match is None:
-        return places
-    # The filters take counts, so each key's place travels as its count.
-    chunks = Counts(None, keys, np.arange(len(wanted))).take(places.astype(np.uint32))
-    chunks = matching(RowFilter(stopwords=rows.stopwords, rule=rule).apply(chunks), rows.match)
-    return np.concatenate([places[:0], *(chunk.counts for chunk in chunks)])
+def commonest(ranking: StoredRanking) -> Counts:
+    head = Counts.from_arrow(next(filter(len, ranking.batches())).select(["key", "count"]))
+    return head.slice(0, min(len(head), COMMONEST))
 
 
-def taken(keys: Strings, places: np.ndarray) -> Strings:
-    """Returns the keys at some rising places."""
-    if len(places) == len(keys.offsets) - 1:
-        return keys
-    return Strings.from_arrow(keys.to_arrow().take(arrow.from_numbers(places)))
+def where(chunk: Counts, wanted: np.ndarray) -> Iterable[Counts]:
+    return [chunk] if wanted.all() else chunk.take(np.flatnonzero(wanted).astype(np.uint32))
+
+
+def filtered(chunks: Iterable[Counts], rows: Rows, rule: Rule) -> Iterator[Counts]:
+    """Applies --stopwords and --match."""
+    return matching(RowFilter(stopwords=rows.stopwords, rule=rule).apply(chunks), rows.match)
 
 
 def by_score(
-    chunks: Iterable[Scored], top: int | None, memory: int, *, grouped: bool = False
-) -> Iterator[tuple[pa.Array, np.ndarray]]:
-    """Yields the keys and their `numbers` by group, then by falling score, then by key.
+    chunks: Iterable[Counts],
+    score: Callable[[np.ndarray], np.ndarray],
+    top: int | None,
+    memory: int,
+    *,
+    grouped: bool = False,
+) -> Iterator[Counts]:
+    """Yields rows of packed counts by group, then by falling score, then by key. A chunk must have one group only.
 
-    This is the sort of a ranking: the score stands for the count, and the numbers travel at the end of the key.
+    This is the sort of a ranking, in which the score stands for the count, and the packed counts for the documents.
+    It leaves three eighths of `memory` to what makes the chunks.
     """
-    least, width = dict[str | None, float](), 0
+    least = dict[bytes | None, float]()
 
-    def packed() -> Iterator[Counts]:
-        nonlocal width
-        for keys, scores, numbers, group in chunks:
-            places = np.flatnonzero(scores >= least.get(group, -np.inf))
-            if top and len(places) > top:
-                least[group] = np.partition(scores[places], -top)[-top]
-                places = np.flatnonzero(scores >= least[group])
-            if len(places):
-                tails = np.column_stack([column[places] for column in numbers])
-                width = 8 * len(numbers)
-                groups = Strings.of([group or ""] * len(places)) if grouped else None
-                yield Counts(groups, _joined(taken(keys, places), tails), _as_counts(scores[places]))
+    def scored() -> Iterator[Counts]:
+        for chunk in filter(len, chunks):
+            scores, group = score(chunk.counts), chunk.groups and chunk.groups.at(0)
+            wanted = scores >= least.get(group, -np.inf)
+            if top and wanted.sum() > top:
+                least[group] = np.partition(scores[wanted], -top)[-top]
+                wanted = scores >= least[group]
+            yield from where(Counts(chunk.groups, chunk.keys, _as_counts(scores), chunk.counts), wanted)
 
-    for chunk in Adder(grouped, memory).ranking(packed(), RowFilter(top)):
-        joined = chunk.keys.to_arrow().view(pa.large_binary())
-        tails = arrow.trimmed_buffers_of(pc.binary_slice(joined, -width).view(pa.large_string()))[0]
-        keys = _respelled(pc.binary_slice(joined, 0, -width - len(_END)), *reversed(_NUL))
-        yield keys.view(pa.large_string()), tails.view(np.int64).reshape(len(chunk), -1).T
+    for chunk in Adder(grouped, memory * 5 // 8).ranking(ahead(scored()), RowFilter(top)):
+        assert chunk.documents is not None
+        yield Counts(chunk.groups, chunk.keys, chunk.documents)
+
+
+def has_top(found: Sequence[Counts], score: Callable[[np.ndarray], np.ndarray], rows: int, bound: float) -> bool:
+    """Whether so many rows were found that beat a bound on the scores of those that were not looked at."""
+    return sum(int((score(chunk.counts) > bound * ROUNDING).sum()) for chunk in found) >= rows
+
+
+def batch_of(chunk: Counts, figures: Callable[[np.ndarray], list[np.ndarray]], columns: pa.Schema) -> pa.RecordBatch:
+    """Returns the keys with the figures of their packed counts, worked out once for each run of equal ones."""
+    starts = np.flatnonzero(np.diff(chunk.counts, prepend=-1))
+    runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(chunk)))
+    numbers = (arrow.from_numbers(column[runs]) for column in figures(chunk.counts[starts]))
+    return pa.record_batch([chunk.keys.to_arrow(), *numbers], schema=columns)
 
 
 def table_of(
@@ -115,19 +171,6 @@ def table_of(
         for note in [] if output is None else write_output(table.to_batches(), columns, output):
             observer.note(note)
     return table
-
-
-def _joined(keys: Strings, tails: np.ndarray) -> Strings:
-    offsets = np.arange(len(tails) + 1) * tails[0].nbytes
-    texts = _respelled(keys.to_arrow().view(pa.large_binary()), *_NUL)
-    end = arrow.from_list([_END]).view(pa.large_binary())[0]
-    joined = pc.binary_join_element_wise(texts, arrow.from_buffers(tails, offsets, kind=pa.large_binary()), end)
-    return Strings.from_arrow(joined.view(pa.large_string()))
-
-
-def _respelled(texts: pa.Array, old: bytes, new: bytes) -> pa.Array:
-    has_nul = not arrow.trimmed_buffers_of(texts.view(pa.large_string()))[0].all()
-    return pc.replace_substring(texts, old, new) if has_nul else texts
 
 
 def _as_counts(scores: np.ndarray) -> np.ndarray:

@@ -4,7 +4,7 @@ import sys
 from typing import Annotated, Unpack
 
 from cluster.cli import options as o
-from cluster.cli.figures import show_figures
+from cluster.cli.figures import SHOWN_ROWS, show_figures
 from cluster.cli.messages import say
 from cluster.cli.results import noting_refusals
 from cluster.cli.table import emit
@@ -59,12 +59,14 @@ def collocations(
     from cluster.analysis.associating import COLUMNS, Collocations
     from cluster.results.exporting import checked_output
 
-    found, rows = Collocations(part, options), 0
-    output = checked_output(options, [found.pairs], COLUMNS)
+    is_shown = options.get("output") is None and sys.stdout.isatty()
+    top = options.get("top")
+    found = Collocations(part, {**options, "top": SHOWN_ROWS + 1} if is_shown and top is None else options)
+    output, rows = checked_output(options, [found.pairs], COLUMNS), 0
     with noting_refusals(found.pairs):
         batches = (batch for batch in found.batches() if (rows := rows + len(batch)))
-        if output is None and sys.stdout.isatty():
-            show_figures(batches, found.rows.top)
+        if is_shown:
+            show_figures(batches, top)
         else:
             emit(batches, COLUMNS, output, found.rows, {})
     say(counted(found.pairs.tokens, found.pairs.rule.unit) + ("" if rows else ", and no row to print"))

@@ -18,6 +18,7 @@ from cluster.native.library import address
 from cluster.output import kernels as k
 
 ROWS_AT_ONCE = 1 << 15
+FEW_ROWS = 200  # Python spells their numbers in less time than it takes to import pyarrow.compute
 ESCAPES = {
     "tsv": {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"},
     "csv": {'"': '""'},
@@ -58,14 +59,12 @@ class Lines:
         in_json = self._format == "jsonl"
         if column.type in (pa.string(), pa.large_string()) and not (in_json and column.null_count):
             return self._text_field(*arrow.trimmed_buffers_of(column))
-        if column.type == pa.int64() and not column.null_count:
-            numbers = arrow.numbers_of(column)
-            if numbers.min() >= 0:
+        if column.type in (pa.int64(), pa.float64()) and not column.null_count:
+            numbers = arrow.numbers_of(column, np.int64 if column.type == pa.int64() else np.float64)
+            if numbers.dtype == np.int64 and numbers.min() >= 0:
                 return Field(k.NUMBER, numbers)
-        if column.type == pa.float64() and not column.null_count and np.isfinite(arrow.numbers_of(column, float)).all():
-            text, offsets = arrow.trimmed_buffers_of(_spelled_floats(column))
-            return Field(k.VERBATIM, offsets, text)
-        # Only the tables of processing graphs come this far.
+            if len(numbers) > FEW_ROWS and np.isfinite(numbers).all():
+                return _spelled(numbers)
         spell = json_text if in_json else plain_text
         text, offsets = arrow.buffers_from([spell(value).encode() for value in column.to_pylist()])
         numeric = any(test(column.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
@@ -103,21 +102,27 @@ class Lines:
         return texts
 
 
-def _spelled_floats(column: pa.Array) -> pa.Array:
-    """Spells finite numbers as `repr` does, but faster. Arrow agrees with it on fractions of moderate size."""
+def _spelled(numbers: np.ndarray) -> Field:
+    """Spells finite numbers as `repr` does, each distinct one once. Arrow agrees on fractions of moderate size."""
     import pyarrow.compute as pc
 
-    coded = column.view(pa.int64()).dictionary_encode()
-    values = arrow.numbers_of(coded.dictionary, float)
-    odd = (values == np.floor(values)) | (np.abs(values) < 1e-4) | (np.abs(values) >= 1e9)
-    mask = pa.Array.from_buffers(pa.bool_(), len(odd), [None, arrow.bitmap(odd)])
-    by_python = arrow.from_list([repr(value).encode() for value in values[odd].tolist()])
-    by_arrow = arrow.from_numbers(values).cast(pa.large_string())
-    return pc.replace_with_mask(by_arrow, mask, by_python).take(coded.indices)
+    bits = numbers.view(np.int64)
+    starts = np.flatnonzero(np.r_[True, bits[1:] != bits[:-1]])
+    coded = arrow.from_numbers(bits[starts]).dictionary_encode()
+    values = arrow.numbers_of(coded.dictionary, numbers.dtype)
+    texts = arrow.from_numbers(values).cast(pa.large_string())
+    if values.dtype == np.float64:
+        odd = (values == np.floor(values)) | (np.abs(values) < 1e-4) | (np.abs(values) >= 1e9)
+        mask = pa.Array.from_buffers(pa.bool_(), len(odd), [None, arrow.bitmap(odd)])
+        texts = pc.replace_with_mask(texts, mask, arrow.from_list([repr(one).encode() for one in values[odd].tolist()]))
+    text, offsets = arrow.trimmed_buffers_of(texts)
+    spans = (offsets[:-1] << k.SIZE_BITS | np.diff(offsets))[arrow.numbers_of(coded.indices, np.int32)]
+    padded = np.append(text, np.zeros(k.SLACK, np.uint8))
+    return Field(k.SPELLING, np.repeat(spans, np.diff(starts, append=len(bits))), padded)
 
 
 def _most_bytes(field: Field, rows: int) -> int:
-    if field.kind == k.NUMBER:
+    if field.kind in (k.NUMBER, k.SPELLING):
         return rows * k.LONGEST_NUMBER
     return len(field.text) if field.kind == k.VERBATIM else len(field.text) * k.LONGEST_ESCAPE + rows * k.CSV_MARKS
 

@@ -17,22 +17,17 @@ from cluster.ranking.shuffle import pack, partitioned, unpack
 
 def totals_by_row(read: Callable[[], Iterable[Counts]], memory: int, depth: int = 0) -> Iterator[np.ndarray]:
     """Yields the totals for each chunk in turn, once it has read them all. If they outgrow `memory`, it reads again."""
-    names, sums, numbered = Names(), np.zeros(0, np.int64), _arrays(np.uint32, memory // 4)
+    names, numbered = Names(), _arrays(np.uint32, memory // 8)
     for chunk in read():
         numbers = names.number(chunk.keys.text, chunk.keys.offsets)
         if names.size > memory // 2 and len(names) > 1:
-            del names, sums, numbered
+            del names, numbered
             yield from _by_partition(read(), memory, depth + 1)
             return
-        if (needed := int(numbers.max(initial=0)) + 1) > len(sums):
-            old, sums = sums, np.zeros(2 * needed, np.int64)  # whose pages take no memory until they are used
-            sums[: len(old)] = old
-            del old
-        np.add.at(sums, numbers, chunk.counts)
+        np.add.at(names.values, numbers, chunk.counts)
         numbered.add(numbers, numbers.nbytes, lambda array: array.data)
-    del names
     for numbers in numbered.drain():
-        yield sums[numbers]
+        yield names.values[numbers]
 
 
 def _by_partition(chunks: Iterable[Counts], memory: int, depth: int) -> Iterator[np.ndarray]:

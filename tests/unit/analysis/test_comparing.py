@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster import UsageError, cli
-from cluster.analysis import comparing, formulas, scoring
+from cluster.analysis import associating, formulas, scoring
 from cluster.analysis.comparing import Comparison
 from cluster.blobs.spill import SpillBuffer
 from cluster.options import Rows, Rule
@@ -105,13 +105,13 @@ def test_compare_matches_a_plain_reference(a, b, top):
     check(table := cluster.compare("a", "b"), compared(a, b))
     leads = [(row, row[1] * sum(b.values()) - row[2] * sum(a.values())) for row in rows_of(table)]
     sides = [[row for row, lead in leads if sign * lead > 0][:top] for sign in (1, -1)]
-    with patch.object(comparing, "COMMONEST", 3):
+    with patch.object(scoring, "COMMONEST", 3):
         assert cluster.compare("a", "b", top=top) == table.slice(0, top)
         assert list(map(rows_of, Comparison("a", "b", {}).keywords(top))) == sides
 
 
 def test_a_rare_key_can_beat_all_the_commonest(monkeypatch):
-    monkeypatch.setattr(comparing, "COMMONEST", 2)
+    monkeypatch.setattr(scoring, "COMMONEST", 2)
     keep("a", {"the": 100, "of": 90, "owl": 20, "x": 1})
     keep("b", {"the": 101, "of": 89, "x": 20})
     keep("c", {"de": 101, "la": 89, "the": 1})
@@ -156,8 +156,34 @@ def test_collocations_match_a_plain_reference(words, column):
     check(cluster.collocations("p", with_word=" "), {k: row for k, row in associated(pairs, "").items() if " " in k})
 
 
+def test_the_top_pairs_are_the_same_if_only_the_commonest_words_are_totalled(monkeypatch):
+    real, totalled = associating.totals_by_row, []
+    monkeypatch.setattr(associating, "totals_by_row", lambda *given: totalled.append(1) or real(*given))
+    for seed in range(12):
+        rng, bag = random.Random(seed), seed % 3 == 0
+        pairs = ([f"w{int(rng.paretovariate(0.4))}" for _ in "ab"] for _ in range(3000))
+        counts = Counter(" ".join(sorted(pair) if bag else pair) for pair in pairs)
+        counts.update({f"x{number} y{number}": rng.randrange(1, 60) for number in range(20)})
+        if seed % 2:  # a word that is in no common pair, and that avoids the commonest
+            counts.update({f"shy z{number}": 1 for number in range(3000)} | {"shy w1": 1})
+        keep("p", counts, Rule(window=2, bag=bag))
+        whole, with_word = cluster.collocations("p"), cluster.collocations("p", with_word="w3")
+        with patch.object(scoring, "COMMONEST", 60):
+            assert cluster.collocations("p", with_word="w3") == with_word
+            for top in 1, 5, 30:
+                assert cluster.collocations("p", top=top) == whole.slice(0, top)
+    assert 12 * 2 < len(totalled) < 12 * 5
+
+
+def test_huge_totals_of_words_stay_exact():
+    pairs = {("a", "b"): 2**40 + 1, ("a", "a"): 2**20, ("b", "a"): 2**20 - 1, ("c", "b"): 2**41}
+    keep("p", {" ".join(pair): count for pair, count in pairs.items()}, PAIRS)
+    rows = {key: (count, pytest.approx(pmi)) for key, count, pmi, *_ in rows_of(cluster.collocations("p"))}
+    assert rows == {key: row[:2] for key, row in associated(pairs).items()}
+
+
 def test_more_keys_than_memory_holds_give_the_same_rows(monkeypatch):
-    monkeypatch.setattr(scoring, "LEAST_SHARE", 4 << 20)
+    monkeypatch.setattr(scoring, "LEAST_MEMORY", 8 << 20)
     spills = []
     monkeypatch.setattr(SpillBuffer, "spill", lambda *given, real=SpillBuffer.spill: spills.append(1) or real(*given))
     rng = random.Random(1)

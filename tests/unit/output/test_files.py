@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import os
+import random
 import resource
 import stat
 import subprocess
@@ -204,3 +205,13 @@ write_file(summing.merge([ranked.chunks, []], Rows(5), rule=Rule(), grouped=Fals
 print({"pandas", "pyarrow.compute", "pyarrow.parquet", "numba"} & set(sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script]) == b"a\t2\nb\t1\nset()\n"
+
+
+def test_numbers_are_spelled_as_python_spells_them(tmp_path):
+    rng = random.Random(1)
+    floats = [rng.choice([-1, 1]) * rng.random() * 10.0 ** rng.randrange(-12, 24) for _ in range(2000)]
+    floats += [0.0, -0.0, 1.0, 1.0, 0.5, 1.0, 1e-4, 1e16, 5e-324, -2.2250738585072014e-308]
+    integers = [-(2**63), 2**63 - 1, *(rng.randrange(-3, 3) for _ in floats[2:])]
+    table = pa.table({"x": floats, "n": integers})
+    write_file(table.to_batches(), table.schema, tmp_path / "o.tsv")
+    assert (tmp_path / "o.tsv").read_text().splitlines() == list(map("{!r}\t{}".format, floats, integers))
