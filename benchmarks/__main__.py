@@ -87,6 +87,7 @@ def parse() -> argparse.Namespace:
     add("names", nargs="*", help="suites, cases or globs (default: all but the suite huge)")
     add("--list", action="store_true", help="show the cases")
     add("--scale", type=float, default=1.0, help="the share of each corpus to use; the targets are for 1")
+    add("--held-out", action="store_true", help="in place of the prose, a text that nothing is tuned on")
     add("--repeats", type=int, default=3, help="runs of each command, fewer of a slow one; the median counts")
     add("--limit", type=float, default=120, help="seconds after which a run is stopped")
     add("--corpora", type=Path, default=default_folder(), help="where text is kept ($CLUSTER_CORPORA, or %(default)s)")
@@ -129,7 +130,7 @@ def main() -> int:
         raise SystemExit("The benchmark reads /proc and Debian's packages: run it on Debian 12, or in its container.")
     options.json.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
-        corpora = Corpora(options.corpora.absolute(), options.scale)
+        corpora = Corpora(options.corpora.absolute(), options.scale, options.held_out)
         bench = Bench(corpora, Path(scratch).resolve(), options.repeats, options.limit)
         setup = describe(bench)
         warm_up(bench)

@@ -40,9 +40,11 @@ def default_folder() -> Path:
 class Corpora:
     folder: Path
     scale: float = 1.0  # the share of each corpus's full size, at most 1
+    held_out: bool = False  # `prose`, and all that is made from it, is a text that nothing is tuned on
 
     def __getitem__(self, name: str) -> Path:
-        path = self.folder / name if self.scale == 1 else self.folder / f"scale-{self.scale:g}" / name
+        folder = self.folder / "held-out" if self.held_out else self.folder
+        path = folder / name if self.scale == 1 else folder / f"scale-{self.scale:g}" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.with_name(f".{name}.lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)  # another run may be making it
@@ -109,7 +111,7 @@ def _large_files(name: str, whole: Callable[[Corpora], Iterable[bytes]]) -> Call
 
 def _tree(corpora: Corpora, target: Path) -> None:
     if corpora.scale == 1:
-        contents = debian.linux_files(corpora.packages)
+        contents = debian.source_files(debian.LINUX, corpora.packages)
     else:
         whole = corpora.full["tree"]
         contents = ((str(path.relative_to(whole)), path.read_bytes()) for path in thinned(files(whole), corpora.scale))
@@ -123,6 +125,9 @@ def _code(corpora: Corpora) -> Iterator[bytes]:
 
 
 def _prose(corpora: Corpora) -> Iterator[bytes]:
+    if corpora.held_out:
+        yield from (content for _, content in debian.source_files(debian.GCC, corpora.packages))
+        return
     sizes: dict[str, int] = {}
     for packages, document in debian.prose_documents(corpora.packages):
         sizes[packages] = sizes.get(packages, 0) + len(document)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks import places
 from benchmarks.corpora import MB
-from benchmarks.harness import CLUSTER, Bench, Case, Entrant, from_nothing, python
+from benchmarks.harness import CLUSTER, Bench, Case, Entrant, from_nothing, python, warm
 from benchmarks.outcome import Outcome
 from benchmarks.peers import PATTERNS, TOP, TOP_PER_AUTHOR, kind
 
@@ -57,7 +57,25 @@ def floor(name: str, corpus: Path) -> Entrant:
 def words_from_nothing(text: str, bench: Bench) -> Outcome:
     corpus = bench.corpora[text]
     beside = [two_step(corpus), floor("reading alone", corpus)]
-    return bench.compare(corpus, submit(corpus, *ALNUM), peers("words", corpus), beside=beside, faster=5)
+    return bench.compare(corpus, submit(corpus, *ALNUM), peers("words", corpus), beside=beside, faster=8)
+
+
+def beside_two_steps(text: str, bench: Bench) -> Outcome:
+    corpus = bench.corpora[text]
+    return bench.compare(corpus, submit(corpus, *ALNUM), [two_step(corpus)], faster=3.5)
+
+
+def beside_its_parts(bench: Bench) -> Outcome:
+    """Gzipped JSON lines, beside decompressing them and counting the same text as plain files."""
+    corpus, plain = bench.corpora["jsonl-gz"], submit(bench.corpora["prose"], *ALNUM, name="the plain text")
+    warm(bench.corpora["prose"])
+    outcome = bench.afresh().compare(
+        corpus, submit(corpus, *ALNUM), beside=[floor("decompressing alone", corpus), plain]
+    )
+    if outcome.broken:
+        return outcome
+    ours, *parts = (timing.seconds for timing in outcome.timings)
+    return replace(outcome, figure=ours / sum(parts), unit="x the time", at_most=1.15)
 
 
 def beside_shortcut(job: str, text: str, bench: Bench) -> Outcome:
@@ -101,10 +119,8 @@ def race(job: str, text: str, faster: float | None, bench: Bench, share: float =
     rivals, beside = peers(job, corpus), []
     if kind(str(corpus)) == "tree":
         rivals.reverse()  # ClickHouse is slow to open a file
-    elif job == "words" and faster:
+    elif job == "words" and text in ("jsonl-gz", "parquet", "cyrillic", "devanagari", "chinese"):
         beside.append(two_step(corpus))
-    if text == "jsonl-gz":
-        beside.append(floor("decompressing alone", corpus))
     return bench.compare(corpus, submit(corpus, *JOBS[job]), rivals, beside=beside, faster=faster, race=True)
 
 
@@ -112,6 +128,12 @@ def small(tool: str, place: Callable, faster: float, bench: Bench) -> Outcome:
     corpus = bench.corpora["sample"]
     ours, beside = submit(corpus, *ALNUM, place=place), [peer("Polars", "words", corpus)]
     return bench.compare(corpus, ours, [peer(tool, "words", corpus)], beside=beside, faster=faster)
+
+
+def small_from_nothing(bench: Bench) -> Outcome:
+    corpus = bench.corpora["sample"]
+    beside = [submit(corpus, *ALNUM, "--local", name="--local"), peer("Polars", "words", corpus)]
+    return replace(bench.compare(corpus, submit(corpus, *ALNUM), beside=beside), at_most=0.34)
 
 
 def first_run(bench: Bench) -> Outcome:
@@ -187,6 +209,7 @@ def _cases() -> Iterator[tuple[str, str, Callable[[Bench], Outcome]]]:
     both = ("code", "prose")
     for text in both:
         yield f"headline/{text}", f"All words of {text}, from nothing", partial(words_from_nothing, text)
+        yield f"headline/best-{text}", f"All words of {text}, beside the best query", partial(beside_two_steps, text)
         yield f"headline/up-{text}", f"All words of {text}, workers up", partial(beside_shortcut, "words", text)
         yield f"headline/pairs-{text}", f"Top pairs of {text}, workers up", partial(beside_shortcut, "pairs", text)
 
@@ -203,11 +226,12 @@ def _cases() -> Iterator[tuple[str, str, Callable[[Bench], Outcome]]]:
         yield f"patterns/{name}-{text}", f"`{PATTERNS[name]}` in {text}", partial(pattern, name, text)
 
     yield "small/up", "1 MB, workers up", partial(small, "Dask", places.workers_up, 1)
-    yield "small/from-nothing", "1 MB, from nothing", partial(small, "Spark", from_nothing, 10)
+    yield "small/from-nothing", "1 MB, from nothing", small_from_nothing
+    yield "small/spark", "1 MB, from nothing, beside Spark", partial(small, "Spark", from_nothing, 10)
     yield "small/first-run", "1 MB, the first run after an install", first_run
 
     for text in both:
-        scaling = partial(two_places, text, places.two_workers, "one worker", places.one_worker, faster=1.8)
+        scaling = partial(two_places, text, places.two_workers, "one worker", places.one_worker, faster=1.9)
         yield f"workers/two-{text}", f"Two workers beside one, on {text}", scaling
     for name, title, text, place, target in [
         ("stock-code", "rq worker -w cluster.worker.Worker", "code", places.advised_stock_workers, {"within": 1.15}),
@@ -230,6 +254,8 @@ def _cases() -> Iterator[tuple[str, str, Callable[[Bench], Outcome]]]:
     yield "features/parquet", "One Parquet file", partial(race, "words", "parquet", 2)
     yield "features/tree", "A tree of small files", partial(race, "words", "tree", 2)
 
+    yield "features/jsonl-gz-parts", "Gzipped JSON lines, beside the work in it", beside_its_parts
+
     yield "growth/time", f"Pairs in ten times the input, --memory {BUDGET_MIB}M", ten_times
     yield "growth/budget", f"A worker's peak in that job, given {INTERPRETER_MB} MB for Python", within_budget
     yield "growth/file-size", "A worker's peak with ten times the text and the same words", memory_by_size
@@ -240,7 +266,7 @@ def _cases() -> Iterator[tuple[str, str, Callable[[Bench], Outcome]]]:
         ("long-tokens", "Very long tokens"),
         ("tiny-files", "Tiny files"),
     ]:
-        yield f"awkward/{text}", title, partial(race, "words", text, None)
+        yield f"awkward/{text}", title, partial(race, "words", text, 2)
 
     for job in ("words", "pairs"):
         yield f"huge/{job}", f"{job.title()} of 10 GB, beside its eight parts one by one", partial(huge, job)

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from fnmatch import fnmatch
 from pathlib import Path
 
-LINUX = "linux-source-6.1"
+LINUX, GCC = "linux-source-6.1", "gcc-12-source"
 
 
 class Unavailable(Exception):
@@ -60,13 +60,13 @@ def _is_text(content: bytes) -> bool:
     return b"\0" not in content
 
 
-def linux_files(cache: Path) -> Iterator[tuple[str, bytes]]:
-    """The files of the Linux source that every tool reads alike: UTF-8, and not hidden."""
-    for name, archive in members(LINUX, cache):
-        if name.endswith(f"{LINUX}.tar.xz"):
+def source_files(package: str, cache: Path) -> Iterator[tuple[str, bytes]]:
+    """The files of a source package that every tool reads alike: UTF-8, and not hidden."""
+    for name, archive in members(package, cache):
+        if re.search(r"/(linux-source|gcc)-[\d.]+(-dfsg)?\.tar\.xz$", name):
             for path, content in _regular_files(io.BytesIO(archive)):
                 if "/." not in path and _is_text(content):
-                    yield path.removeprefix(f"{LINUX}/"), content
+                    yield path.partition("/")[2], content
 
 
 def _as_it_is(content: bytes) -> bytes:

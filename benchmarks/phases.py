@@ -1,5 +1,6 @@
 """Where the time of a word count goes: the steps of its plan, run one after the other on one core."""
 
+import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -11,7 +12,7 @@ import pyarrow as pa
 
 from benchmarks import places
 from benchmarks.counting import ALNUM, submit
-from benchmarks.harness import Bench, Case, warm
+from benchmarks.harness import CLUSTER, Bench, Case, warm
 from benchmarks.outcome import Outcome, Timing
 from cluster import arrow, native
 from cluster.broker.connection import client
@@ -124,6 +125,35 @@ def phases(text: str, bench: Bench) -> Outcome:
     return Outcome(total, "s", timings=timings, input_bytes=size)
 
 
+def serial_part(text: str, options: tuple[str, ...], bench: Bench) -> Outcome:
+    """The time in which no task runs: before the first starts, and after the last is committed."""
+    corpus, runs = bench.corpora[text], []
+    size, command = warm(corpus), [CLUSTER, "submit", corpus, *ALNUM, *options, "-v"]
+    for _ in range(bench.repeats):
+        with bench.new_path().open("wb") as output:
+            began = time.perf_counter()
+            with subprocess.Popen(command, env=bench.environment, stdout=output, stderr=subprocess.PIPE) as job:
+                events = [time.perf_counter() for line in job.stderr if b" started: " in line or b" committed " in line]
+            ended = time.perf_counter()
+        if job.returncode:
+            raise RuntimeError(f"cluster submit ended with status {job.returncode}")
+        runs.append((ended - began, events[0] - began, ended - events[-1]))
+    whole, start, end = sorted(runs)[len(runs) // 2]
+    timings = [Timing("cluster", whole), Timing("start", start), Timing("merge, write and stop", end)]
+    return Outcome(start + end, "s", at_most=0.3, timings=timings, input_bytes=size)
+
+
 CASES = [
-    Case(f"phases/{text}", f"The steps for {text}, on one core", partial(phases, text)) for text in ("code", "prose")
+    *(
+        Case(f"phases/{text}", f"The steps for {text}, on one core", partial(phases, text))
+        for text in ("code", "prose")
+    ),
+    *(
+        Case(f"phases/serial-{name}", f"The serial part for {title}", partial(serial_part, text, options))
+        for name, title, text, options in [
+            ("code", "code", "code", ()),
+            ("prose", "prose", "prose", ()),
+            ("many", "prose, with 64 reducers", "prose", ("-r", "64")),
+        ]
+    ),
 ]
