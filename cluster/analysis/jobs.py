@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, TypeVar
 
 from cluster.arguments import reworded
@@ -53,6 +52,9 @@ class Analysis(Generic[Value]):
         A job that stops early runs its maps in rounds, each a job of its own; `earlier` is the result of those before.
         """
         raise NotImplementedError
+
+    def prepare(self) -> None:
+        """Loads what `collect` needs, while the tasks run."""
 
     @property
     def stops_early(self) -> bool:
@@ -172,13 +174,17 @@ def _finish(
     began: float,
 ) -> Analysed[Any]:
     analysis, found = request.analysis, request.found
+
+    def meanwhile() -> None:
+        check_schemas(analysis.reading, found.sources)
+        analysis.prepare()
+
     try:
         if analysis.stops_early:
             value, refused, tallies = _in_rounds(jobs, request, observer)
         else:
             job = started or jobs.submit(_plan(request, _maps(jobs, analysis, found.sources)))
-            check = partial(check_schemas, analysis.reading, found.sources)
-            outcome = stack.enter_context(jobs.collect(job, lambda _, outcome: outcome, observer, check))
+            outcome = stack.enter_context(jobs.collect(job, lambda _, outcome: outcome, observer, meanwhile))
             value, refused, tallies = analysis.collect(job, outcome, None), outcome.refusals, outcome.tallies
         refused = [Refusal(name, analysis.worded(reason)) for name, reason in refused]
         refusals, notes = sum_up(found, refused, tallies, analysis.reading, observer)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import importlib.util
 import struct
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
+from cluster import native
+from cluster.analysis import kernels
 from cluster.analysis.jobs import Analysis, call
 from cluster.analysis.sparse import Cells, join
+from cluster.analysis.vocabulary import kept_cells
 from cluster.arguments import checked
 from cluster.counts.request import Search
 from cluster.errors import ClusterError
@@ -21,7 +25,8 @@ from cluster.output.progress import observing
 if TYPE_CHECKING:
     from scipy.sparse import csr_matrix
 
-CELLS, HEIGHT = range(2)  # a task's partitions: its blocks; and its number of rows, with whether the first is shared
+# The partition with a task's number of rows, and whether the first is shared. A block's is its window's size.
+HEIGHT = 0
 
 
 @checked
@@ -42,7 +47,7 @@ def matrix(
     """
     analysis, search = Matrix.of(options), Search.of(paths, options, texts)
     with observing(observer, progress) as shown:
-        return call(analysis, search, options, shown, lambda done: done.value if done else join([], 0, Rows()))
+        return call(analysis, search, options, shown, lambda done: done.value if done else join([], 0))
 
 
 @dataclass(frozen=True)
@@ -65,10 +70,23 @@ class Matrix(Analysis[tuple["csr_matrix", list[str]]]):
     def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
         return [Stage("map", "cluster.analysis.vectorizing:matrix_task", maps, self, keep=True)]
 
+    def prepare(self) -> None:
+        importlib.import_module("scipy.sparse")
+        native.load(kernels.__name__)
+
     def collect(self, job: Job, outcome: Outcome, earlier: object) -> tuple[csr_matrix, list[str]]:
-        blocks, height = list[Cells](), 0
-        for task, blob in enumerate(list(job.read("map", HEIGHT))):
-            own, continues = struct.unpack("<2q", blob)
-            blocks += [Cells.decode(block, height - continues) for block in job.read("map", CELLS, task)]
+        aboves, height, blocks = [], 0, list[Cells]()
+        for own, continues in map(struct.Struct("<2q").unpack, job.read("map", HEIGHT)):
+            aboves.append(height - continues)
             height += own - continues
-        return join(blocks, height, self.rows)
+
+        def read(window: int) -> Iterator[Cells]:
+            for task, above in enumerate(aboves):
+                yield from (Cells.decode(blob, above) for blob in job.read("map", window, task))
+
+        for window in self.sizes or [self.rule.window]:
+            if self.rows == Rows():
+                blocks += read(window)
+            else:
+                blocks += kept_cells(partial(read, window), height, self.rows, self.sizing.memory)
+        return join(blocks, height)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from cluster import arrow, config, native
 from cluster.analysis import kernels
 from cluster.hashtable.kernels import END, ENTRY_WORDS, SLACK
 from cluster.hashtable.names import Names
 from cluster.model import Blob
-from cluster.options import Rows
 from cluster.ranking import kernels as ranking_kernels
 from cluster.ranking.counts import Strings
 
@@ -28,59 +27,74 @@ _United = tuple[Strings, list[np.ndarray]]  # the keys of some blocks, and for e
 
 
 class Cells(NamedTuple):
-    """A block of a matrix's cells, in no order. One cell may come more than once, here or in other blocks."""
+    """A block of a matrix's cells. A row may have several runs, in any blocks, but a run has each column once."""
 
-    window: int  # the size of its keys, in a range of them
     runs: np.ndarray  # a row, and how many cells in turn are in it
     columns: np.ndarray  # places among the keys
     counts: np.ndarray
-    keys: Strings  # in code point order
+    keys: Strings  # in code point order, with SLACK bytes after them
 
     @classmethod
-    def of(cls, window: int, runs: np.ndarray, numbers: np.ndarray, counts: np.ndarray, names: Names) -> Cells:
+    def of(cls, runs: np.ndarray, numbers: np.ndarray, counts: np.ndarray, names: Names) -> Cells:
         """Makes a block whose cells' keys have these `numbers` in a set of names."""
         items, work = names.listed(), np.empty(ranking_kernels.SORT_WORDS, np.int64)
         native.load(ranking_kernels.__name__).sort_names(items, np.empty_like(items), len(items), work)
         keys, places = Strings.unfilled(len(items), names.size), np.empty(names.state[END] // ENTRY_WORDS, np.uint32)
         native.load(kernels.__name__).list_keys(names.state, items, len(items), *keys, places)
-        return cls(window, runs, places.take(numbers // ENTRY_WORDS), counts, keys)
+        return cls(runs, places.take(numbers // ENTRY_WORDS), counts, keys)
 
     def encode(self) -> Blob:
-        stream, (offsets, text) = io.BytesIO(), self.keys
-        for numbers in np.array(self.window), self.runs, self.columns, self.counts, offsets:
-            np.save(stream, numbers.astype(np.min_scalar_type(numbers.max()), copy=False))
-        stream.write(text[: offsets[-1]].data)
-        stream.write(bytes(SLACK))
-        return stream.getvalue()
+        arrays = self.columns, *map(narrowed, (self.runs.ravel(), self.counts, self.keys.offsets))
+        shapes = np.array([(each.itemsize, len(each)) for each in arrays], np.int64)
+        return b"".join([*(each.data for each in (shapes, *arrays, self.keys.used)), bytes(SLACK)])
 
     @classmethod
     def decode(cls, blob: Blob, above: int) -> Cells:
         """Reads a block of a task that has so many rows `above` its own."""
-        stream = io.BytesIO(blob)
-        window, runs, columns, counts, offsets = (np.load(stream) for _ in range(5))
-        keys = Strings(offsets.astype(np.int64), np.frombuffer(stream.read(), np.uint8))
-        return cls(int(window), runs + np.array([above, 0]), columns, counts, keys)
+        shapes = np.frombuffer(blob, np.int64, 8).reshape(4, 2)
+        *parts, text = np.split(np.frombuffer(blob, np.uint8)[shapes.nbytes :], shapes.prod(axis=1).cumsum())
+        columns, runs, counts, offsets = (part.view(f"u{size}") for part, size in zip(parts, shapes[:, 0], strict=True))
+        runs = runs.astype(np.int64).reshape(-1, 2) + np.array([above, 0])
+        return cls(runs, columns, counts, Strings(offsets.astype(np.int64), text))
+
+    def keeping(self, wanted: Strings) -> Cells:
+        """Returns the cells of some keys, which are given as its own are."""
+        _, (own, others) = _unite((self.keys, [_places_of(self.keys)]), (wanted, [_places_of(wanted)]))
+        is_wanted = np.isin(own, others, kind="table")
+        kept = np.flatnonzero(is_wanted[self.columns])
+        lengths = np.diff(np.searchsorted(kept, self.runs[:, 1].cumsum()), prepend=0)
+        columns = (is_wanted.cumsum(dtype=np.uint32) - 1)[self.columns[kept]]
+        keys = with_slack(self.keys.to_arrow().take(arrow.from_integers(np.flatnonzero(is_wanted))))
+        return Cells(np.column_stack([self.runs[:, 0], lengths]), columns, self.counts[kept], keys)
 
 
-def join(blocks: Sequence[Cells], height: int, wanted: Rows) -> tuple[csr_matrix, list[str]]:
-    """Returns the matrix, and its columns' keys: those that a ranking would show, but in code point order."""
+def narrowed(numbers: np.ndarray) -> np.ndarray:
+    """Returns a copy in the smallest unsigned type that holds them."""
+    return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
+
+
+def with_slack(keys: pa.Array) -> Strings:
+    offsets, text = Strings.from_arrow(keys)
+    return Strings(offsets, np.concatenate([text, np.zeros(SLACK, np.uint8)]))
+
+
+def join(blocks: Sequence[Cells], height: int) -> tuple[csr_matrix, list[str]]:
+    """Returns the matrix, and its columns' keys."""
     with ThreadPoolExecutor(config.cores() + 1) as pool:
         keys, places = _all_keys(blocks, pool)
         strings = keys.to_arrow()
         building = pool.submit(_matrix, blocks, places, (height, len(strings)), pool)
-        if wanted == Rows():
-            starts = range(0, len(strings), _KEYS_AT_ONCE)
-            vocabulary = [key for start in starts for key in strings.slice(start, _KEYS_AT_ONCE).to_pylist()]
-            return building.result(), vocabulary
-        matrix, windows = building.result(), np.zeros(len(strings), np.uint8)
-    for block, own_places in zip(blocks, places, strict=True):
-        windows[own_places] = block.window
-    kept = _kept_columns(matrix, windows, wanted)
-    return matrix[:, kept], strings.take(arrow.from_integers(kept)).to_pylist()
+        starts = range(0, len(strings), _KEYS_AT_ONCE)
+        vocabulary = [key for start in starts for key in strings.slice(start, _KEYS_AT_ONCE).to_pylist()]
+        return building.result(), vocabulary
+
+
+def _places_of(keys: Strings) -> np.ndarray:
+    return np.arange(len(keys.offsets) - 1, dtype=np.uint32)
 
 
 def _all_keys(blocks: Sequence[Cells], pool: Executor) -> _United:
-    parts = [(block.keys, [np.arange(len(block.keys.offsets) - 1, dtype=np.uint32)]) for block in blocks]
+    parts = [(block.keys, [_places_of(block.keys)]) for block in blocks]
     while len(parts) > 1:
         parts = [*pool.map(_unite, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
     return parts[0] if parts else (Strings.blank(0), [])
@@ -102,10 +116,10 @@ def _matrix(
     compiled, lengths = native.load(kernels.__name__), np.zeros(shape[0], np.int64)
     for block in blocks:
         np.add.at(lengths, *block.runs.T)
-    starts = np.concatenate([[0], np.cumsum(lengths)])
+    starts = np.append(0, np.cumsum(lengths))
     columns, counts, ends = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.int64), starts.copy()
     for block, own_places in zip(blocks, places, strict=True):
-        cells = block.columns.astype(np.uint32, copy=False), block.counts.astype(np.int64)
+        cells = block.columns, block.counts.astype(np.int64)
         compiled.append_runs(block.runs, len(block.runs), *cells, own_places, ends, columns, counts)
 
     def sort(rows: tuple[int, int]) -> None:  # SciPy would sort them too, on one thread
@@ -116,12 +130,3 @@ def _matrix(
     matrix = csr_matrix((counts, columns.view(np.int32), starts), shape=shape)
     matrix.sum_duplicates()
     return matrix
-
-
-def _kept_columns(matrix: csr_matrix, windows: np.ndarray, wanted: Rows) -> np.ndarray:
-    totals, top = np.asarray(matrix.sum(axis=0)).ravel(), wanted.top
-    kept = np.flatnonzero((matrix.getnnz(axis=0) >= wanted.min_documents) & (totals >= wanted.min_count))
-    if top is None:
-        return kept
-    ranked = kept[np.argsort(-totals[kept], kind="stable")]
-    return np.sort(np.concatenate([kept[:0], *(ranked[windows[ranked] == size][:top] for size in np.unique(windows))]))

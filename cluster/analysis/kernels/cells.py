@@ -1,9 +1,30 @@
-"""Puts the cells of a sparse matrix in order, as compressed sparse rows."""
+"""Makes the cells of a sparse matrix, and puts them in order as compressed sparse rows."""
 
 from cluster.analysis.kernels import DIGITS
-from cluster.native.language import I64, U32, inline, kernel
+from cluster.native.language import I64, U32, address_of, inline, kernel, prefetch, select
 
 _FEW = 32  # cells that are quicker sorted by insertion
+
+
+@kernel
+def sum_cells(numbers: U32, counts: I64, edges: I64, runs: int, latest: I64, before: int, lengths: I64) -> int:
+    """Adds up, in place, the counts that have the same number within each run. Returns how many cells are left.
+
+    `latest` has the place, from 1, of each number's latest cell among all, of which so many came `before` this call.
+    """
+    size, last = 0, edges[runs] - 1
+    for run in range(runs):
+        first = size
+        for place in range(edges[run], edges[run + 1]):
+            prefetch(address_of(latest + numbers[min(place + 32, last)]))
+            number, count = numbers[place], counts[place]
+            is_new = latest[number] - before <= first
+            cell = select(is_new, size, latest[number] - before - 1)
+            numbers[size], counts[size] = number, 0
+            counts[cell] += count
+            latest[number], size = before + cell + 1, size + is_new
+        lengths[run] = size - first
+    return size
 
 
 @kernel

@@ -52,8 +52,11 @@ def test_each_document_has_its_row_at_any_cuts(tmp_path_factory, files, rule, da
     with pytest.MonkeyPatch.context() as patch:
         small_blocks(patch, 64)
         patch.setattr(vectorizing, "_MOST_HELD", data.draw(st.sampled_from([0, 1 << 20])))
-        got = cluster.matrix(folder, local=True, maps=data.draw(st.integers(1, 9)), **rule)
-    assert rows_of(*got) == [counted(texts, rule) for texts in documents]
+        least = data.draw(st.sampled_from([None, 2]))
+        got = cluster.matrix(folder, local=True, maps=data.draw(st.integers(1, 9)), min_documents=least, **rule)
+    whole = [counted(texts, rule) for texts in documents]
+    holders = Counter(key for row in whole for key in row)
+    assert rows_of(*got) == [{key: row[key] for key in row if holders[key] >= (least or 1)} for row in whole]
 
 
 def test_long_rows_and_many_keys_in_little_memory():
@@ -83,10 +86,12 @@ def test_its_columns_are_the_keys_of_the_same_count(options, ngram):
     assert rows_of(*cluster.matrix(texts=texts, ngram=ngram, **options)) == expected
 
 
-def test_a_cut_file_is_one_document_for_min_documents(tmp_path):
-    write(tmp_path / "a.txt", "owl cat " * 3000)
+@pytest.mark.parametrize("maps", [1, 7])
+def test_a_key_counts_once_in_a_long_file_for_min_documents(tmp_path, maps):
+    write(tmp_path / "a.txt", "owl cat É é é " * 9000)
     write(tmp_path / "b.txt", "Owl the")
-    assert rows_of(*cluster.matrix(tmp_path, min_documents=2, maps=7, local=True)) == [{"owl": 3000}, {"owl": 1}]
+    got = cluster.matrix(tmp_path, min_documents=2, top=1, maps=maps, local=True)
+    assert rows_of(*got) == [{"owl": 9000}, {"owl": 1}]
 
 
 def test_a_frame_keeps_the_order_of_its_rows():
