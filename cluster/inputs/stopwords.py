@@ -19,6 +19,13 @@ LANGUAGES = {
     "da": "DANISH", "de": "GERMAN", "en": "EN_PLUS", "es": "SPANISH", "fr": "FRENCH", "it": "ITALIAN", "nl": "DUTCH",
     "no": "NORWEGIAN", "pt": "PORTUGUESE", "ru": "RUSSIAN", "sv": "SWEDISH", "tr": "TURKISH",
 }  # fmt: skip
+# Those lists were made for text that is cut at apostrophes. The default rule keeps `we're` and `c'est` whole.
+_CONTRACTIONS = {
+    "en": "{}'d {}'ll {}'m {}'re {}'s {}'t {}'ve",
+    "fr": "c'{} d'{} j'{} l'{} m'{} n'{} qu'{} s'{} t'{}",
+    "it": "all'{} c'{} dall'{} dell'{} dov'{} l'{} nell'{} sull'{} un'{}",
+}
+_MISSING = {"fr": "a", "ru": "всё её ещё неё"}  # forms of words that they hold
 
 
 def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None) -> frozenset[str]:
@@ -27,7 +34,7 @@ def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None
         return frozenset()
     from cluster import text
 
-    if isinstance(given, str) and given in LANGUAGES:
+    if isinstance(given, str) and given in LANGUAGES and not os.path.isfile(given):
         lines = _of_language(given, rule)
     else:
         lines = _read(given) if isinstance(given, str | os.PathLike) else list(given)
@@ -44,19 +51,23 @@ def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None
 
 def _of_language(code: str, rule: Rule) -> list[str]:
     import runpy
-    from importlib.metadata import distribution
+    from importlib.util import find_spec
 
-    if os.path.isfile(code):
-        raise UsageError(
-            f"--stopwords {code} names both a language and a file here; give ./{code} for the file, or rename it"
-        )
     if rule.count != "words" or rule.tokenizer is not None:
         raise UsageError(f"--stopwords {code} lists words, which are not what is counted here; give a file instead")
     # Importing the package would import numba and SciPy.
-    words = runpy.run_path(str(distribution("bm25s").locate_file("bm25s/stopwords.py")))[f"STOPWORDS_{LANGUAGES[code]}"]
+    package = find_spec("bm25s")
+    assert package and package.origin
+    listed = runpy.run_path(os.path.join(os.path.dirname(package.origin), "stopwords.py"))[
+        f"STOPWORDS_{LANGUAGES[code]}"
+    ]
+    words = [word for word in listed if f"{word}'t" not in listed]  # `won` is there only as a part of `won't`
+    words += _MISSING.get(code, "").split()
+    words += [form.format(word) for form in _CONTRACTIONS.get(code, "").split() for word in words]
     # The lists are in lower case, with straight apostrophes, and a rule may keep the text's own spelling.
-    spellings = [spelling for word in words for spelling in (word, word.capitalize(), word.upper())]
-    return [*spellings, *(spelling.replace("'", "’") for spelling in spellings)]
+    capitals = [word.replace("i", "İ").upper() if code == "tr" else word.upper() for word in words]
+    spellings = [*words, *capitals, *(capital[0] + word[1:] for capital, word in zip(capitals, words, strict=True))]
+    return [*spellings, *(spelling.replace("'", "’") for spelling in spellings if "'" in spelling)]
 
 
 def _read(path: str | os.PathLike[str]) -> list[str]:

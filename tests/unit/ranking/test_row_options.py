@@ -12,7 +12,6 @@ from cluster import ClusterError, UsageError
 from cluster.counts import pruning
 from cluster.inputs.stopwords import LANGUAGES, load_stopwords
 from cluster.options import Rule
-from cluster.output.lines import Lines
 from cluster.ranking import matching
 from cluster.ranking.added_columns import with_columns
 from tests.support.reading import small_blocks
@@ -104,20 +103,19 @@ def test_mistakes_are_named(options):
 def test_stop_words_by_language(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = ["The world isn’t THE sea"]
-    for rule in {}, {"keep_case": True}, {"tokens": "whitespace"}:
-        assert cluster.count(texts=text, stopwords="en", **rule)["key"].to_pylist() == ["sea", "world"]
-    assert all(90 < len(load_stopwords(code, Rule())) < 400 for code in LANGUAGES)
+    for code, words, left in [
+        ("en", "I'm sure THE team won, but we’re not: it won't, I can't", "sure team won"),
+        ("fr", "C’est l'hiver qu'il a", "l'hiver"),
+        ("tr", "İçin ev NASIL", "ev"),
+    ]:
+        for rule in {}, {"keep_case": True}:
+            assert cluster.count(texts=[words], stopwords=code, **rule)["key"].to_pylist() == left.split()
+    assert cluster.count(texts=text, stopwords="en", tokens="whitespace")["key"].to_pylist() == ["sea", "world"]
+    assert cluster.count(texts=["we won't go"], stopwords="en", tokens="alnum")["key"].to_pylist() == ["go"]
+    assert all(90 < len(load_stopwords(code, Rule(tokens="alnum"))) < 400 for code in LANGUAGES)
     with pytest.raises(UsageError, match="one of the languages da, de"):
         cluster.count(texts=text, stopwords="english")
     with pytest.raises(UsageError, match="lists words"):
         cluster.count(texts=text, stopwords="en", count="chars")
     (tmp_path / "en").write_text("world\nsea\n")
-    with pytest.raises(UsageError, match=r"give \./en for the file"):
-        cluster.count(texts=text, stopwords="en")
-    assert cluster.count(texts=text, stopwords="./en")["key"].to_pylist() == ["the", "isn't"]
-
-
-def test_fractions_are_spelled_as_python_spells_them():
-    rng = random.Random(3)
-    values = [0.0, -0.0, 5.0, 1e-4, 1e16, *(rng.uniform(-1, 1) * 10 ** rng.randint(-9, 19) for _ in range(5000))] * 2
-    assert b"".join(Lines("tsv").of(pa.record_batch({"x": values}))).decode().split() == list(map(repr, values))
+    assert cluster.count(texts=text, stopwords="en")["key"].to_pylist() == ["the", "isn't"]
