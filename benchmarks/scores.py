@@ -1,4 +1,4 @@
-"""The cases for `compare` and `collocations`, on stored pairs with five million distinct keys."""
+"""The cases for `compare`, `collocations` and `import`, on stored pairs with five million distinct keys."""
 
 import json
 from contextlib import ExitStack
@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import corpora
 from benchmarks.counting import ALNUM
 from benchmarks.harness import CLUSTER, Bench, Case, Entrant, python
-from benchmarks.outcome import SAME, Outcome
+from benchmarks.outcome import SAME, Outcome, compare_answers
 from benchmarks.peers import TOP_PHRASES
 
 PAIRS = (*ALNUM, "--ngram", "2")
@@ -48,7 +48,23 @@ def scores(job: str, names: tuple[str, ...], bench: Bench) -> Outcome:
     return bench.compare(files["both"].parent, ours, rivals, faster=2, agree=same_figures)
 
 
+def importing(bench: Bench) -> Outcome:
+    """The peers lower the keys, add up equal ones, sort them and write Parquet. They don't cut them into words."""
+    stored(bench)
+    (folder := bench.new_path()).mkdir()
+    bench.cluster("show", "both", "-o", listed := folder / "pairs.tsv")
+    ours = Entrant("cluster", (CLUSTER, "import", listed, *PAIRS, "--name", "imported", "--replace"))
+    command = partial(python, "benchmarks.peers.scores")
+    rivals = [Entrant(tool, command(tool, "import", listed, bench.new_path())) for tool in ("DuckDB", "Polars")]
+
+    def same_top(_: bytes, theirs: bytes) -> str:
+        return compare_answers(bench.cluster("show", "imported", "--top", str(TOP_PHRASES)), theirs)
+
+    return bench.compare(folder, ours, rivals, faster=2, agree=same_top)
+
+
 CASES = [
     Case("stored/compare", "The top 100 keywords of five million", partial(scores, "compare", ("first", "second"))),
     Case("stored/collocations", "The top 100 of five million pairs", partial(scores, "collocations", ("both",))),
+    Case("stored/import", "Storing a list of five million pairs", importing),
 ]

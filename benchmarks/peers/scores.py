@@ -1,4 +1,7 @@
-"""Keywords and collocations: `python -m benchmarks.peers.scores TOOL JOB RANKING.parquet...` prints the top."""
+"""Keywords and collocations: `python -m benchmarks.peers.scores TOOL JOB RANKING.parquet...` prints the top.
+
+The job `import` takes a list and the Parquet file to make of it.
+"""
 
 import sys
 
@@ -71,5 +74,31 @@ def with_polars(job: str, files: list[str]) -> None:
         print(*row, sep="\t")
 
 
+def imported(tool: str, listed: str, target: str) -> None:
+    if tool == "DuckDB":
+        import duckdb
+
+        duckdb.execute(f"""
+            SET enable_progress_bar = false;
+            COPY (SELECT lower(key) AS key, sum(count)::BIGINT AS count
+                  FROM read_csv('{listed}', delim = '\t', quote = '', columns = {{key: VARCHAR, count: BIGINT}})
+                  GROUP BY 1 ORDER BY 2 DESC, 1) TO '{target}' (FORMAT parquet, COMPRESSION zstd)""")
+        top = duckdb.execute(f"FROM read_parquet('{target}') LIMIT {TOP_PHRASES}").fetchall()
+    else:
+        import polars as pl
+
+        schema = pl.Schema({"key": pl.String, "count": pl.Int64})
+        rows = pl.scan_csv(listed, separator="\t", has_header=False, quote_char=None, schema=schema)
+        sums = rows.group_by(pl.col("key").str.to_lowercase()).agg(pl.col("count").sum())
+        sums.sort(["count", "key"], descending=[True, False]).sink_parquet(target, compression_level=1)
+        top = pl.read_parquet(target, n_rows=TOP_PHRASES).rows()
+    for row in top:
+        print(*row, sep="\t")
+
+
 if __name__ == "__main__":
-    {"DuckDB": with_duckdb, "Polars": with_polars}[sys.argv[1]](sys.argv[2], sys.argv[3:])
+    tool, job, *files = sys.argv[1:]
+    if job == "import":
+        imported(tool, *files)
+    else:
+        {"DuckDB": with_duckdb, "Polars": with_polars}[tool](job, files)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from decimal import Decimal
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster import arrow
+from cluster.analysis.list_columns import COUNT_NAMES, ListColumns, choose_columns, matches, named
 from cluster.errors import Unreadable
 from cluster.inputs.pieces import peek
 from cluster.inputs.readers import text
@@ -21,17 +23,13 @@ from cluster.inputs.readers.interface import reader_of
 from cluster.model import Piece, Source
 from cluster.options import Reading
 from cluster.output.lines import ESCAPES, plain_text
+from cluster.ranking.groups import join_groups
 
-KEY_NAMES = ("key", "word", "token", "term", "phrase", "ngram", "type")
-COUNT_NAMES = ("count", "frequency", "freq", "occurrences")
-
-_NUMBER = r'^[\s"]*[-+]?\d[\d.,eE+\x27’\p{Zs}]*[\s"]*$'
 _COUNT_FIRST = r"^\s*(?P<a>\S+)(?: |$)(?P<b>.*)$"
 _COUNT_LAST = r"^(?:(?P<a>.*\S)\s+|\s*)(?P<b>\S+)\s*$"
 _EXPONENT = r"^\d(?:\.(\d+))?[eE]\+?(\d\d?)$"
 _FORMULA_GUARD = r"^'([' ]*[-=+@－＝＋＠\t\n\r])"
 _UNESCAPED = {escape: char for char, escape in ESCAPES["tsv"].items()}
-_WHICH_COLUMNS = "say which are which with --key-column and --count-column"
 
 
 class Entries(NamedTuple):
@@ -41,6 +39,8 @@ class Entries(NamedTuple):
     counts: np.ndarray  # -1 where a row lacks its key, or a count that can be read
     cells: pa.Array  # the counts as the list spells them
     rows: np.ndarray  # the numbers of the lines or records, from 1
+    documents: np.ndarray | None
+    groups: pa.Array | None
 
 
 class FrequencyList:
@@ -49,6 +49,7 @@ class FrequencyList:
     def __init__(self, source: Source, reading: Reading, key: str | None, count: str | None) -> None:
         self._whole, self._reading, self._key, self._count = Piece(source, 0, source.size), reading, key, count
         self.tallies: dict[str, int] = {}
+        self.columns: ListColumns | None = None  # once its first rows are read
         with peek(self._whole, reading) as piece:
             self._format, self._header = piece.format, "no" if piece.no_header else piece.option(reading.header)
             separated = piece.option(reading.separator) or piece.option(reading.quotes)
@@ -60,17 +61,20 @@ class FrequencyList:
 
     def entries(self) -> Iterator[Entries]:
         """Yields the rows that are not blank. The first of them decide which columns are read. Raises Unreadable."""
-        chosen, has_plain_counts = None, False
+        has_plain_counts = False
         for batch, rows in self._lines() if self._by_lines else self._records():
-            chosen = chosen or self._columns(batch)
-            keys, cells = (
-                batch[name] if name in batch.schema.names else pa.nulls(len(batch), "str") for name in chosen
-            )
-            has_plain_counts = has_plain_counts or bool(_matches(cells, r'^[\s"]*\d+[\s"]*$').any())
+            columns = self.columns = self.columns or choose_columns(batch, self._key, self._count)
+            keys, cells = (self._column(batch, name) for name in (columns.keys, columns.counts))
+            has_plain_counts = has_plain_counts or bool(matches(cells, r'^[\s"]*\d+[\s"]*$').any())
             counts = np.where(arrow.present(keys), _whole_numbers(cells, has_plain_counts), -1)
-            if self._format.name == "csv":
-                keys = pc.replace_substring_regex(keys, _FORMULA_GUARD, r"\1")
-            yield Entries(keys, counts, cells, rows)
+            documents = _whole_numbers(self._column(batch, columns.documents), True) if columns.documents else None
+            groups = [arrow.from_buffers(*arrow.trimmed_buffers_of(self._column(batch, n))) for n in columns.groups]
+            yield Entries(keys, counts, cells, rows, documents, join_groups(groups) if groups else None)
+
+    def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
+        cells = batch[name] if name in batch.schema.names else pa.nulls(len(batch), pa.large_string())
+        is_guarded = self._format.name == "csv" and "key" in batch.schema.names  # as we write it
+        return pc.replace_substring_regex(cells, _FORMULA_GUARD, r"\1") if is_guarded else cells
 
     @property
     def has_header(self) -> bool:
@@ -102,9 +106,8 @@ class FrequencyList:
             reading = replace(reading, field=(*filter(None, [self._count]), *COUNT_NAMES))
             if self._header is None:
                 with closing(self._read(reading)) as batches:  # type: ignore[type-var]
-                    self._header = (
-                        "yes" if any(self._is_header(batch.schema.names) for batch in _first(batches)) else "no"
-                    )
+                    is_header = any(self._is_header(batch.schema.names) for batch in islice(batches, 1))
+                self._header = "yes" if is_header else "no"
             if self._header == "no":
                 reading = replace(reading, field=("2",), header=("no",))
         for batch in self._read(reading):
@@ -114,11 +117,12 @@ class FrequencyList:
     def _lines(self) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
         done, names, pattern = 0, None, None
         for batch in self._read(self._reading, as_text=True):
-            filled = np.flatnonzero(_matches(batch[0], r"\S"))
-            lines, rows, done = batch[0].take(arrow.from_numbers(filled)), done + 1 + filled, done + len(batch)
+            filled = np.flatnonzero(~_are_blank(batch[0]))
+            lines = batch[0] if len(filled) == len(batch) else batch[0].take(arrow.from_numbers(filled))
+            rows, done = done + 1 + filled, done + len(batch)
             if names is None and len(lines):
                 first = lines[0].as_py()
-                separator = "\t" if 2 * _matches(lines, r"\t").sum() > len(lines) else None
+                separator = "\t" if 2 * matches(lines, r"\t").sum() > len(lines) else None
                 names = [cell.strip().strip('"') for cell in first.split(separator)]
                 if self._header == "yes" or (self._header is None and self._is_header(names)):
                     lines, rows, self._header = lines[1:], rows[1:], "yes"
@@ -133,12 +137,10 @@ class FrequencyList:
     def _spaced(self, lines: pa.Array, names: list[str]) -> tuple[str, list[str]]:
         """For lines with no tabs, whose keys may hold spaces: returns the pattern that splits one, and two names."""
         if names[0] != "1":
-            is_first = self._named(names, self._count, COUNT_NAMES) == names[0]
+            is_first = named(names, self._count, COUNT_NAMES) == names[0]
             return _COUNT_FIRST if is_first else _COUNT_LAST, names
         if self._count is None:
-            first, last = (
-                _matches(lines, pattern).sum() for pattern in (r"^\s*\d[\d.,]*( |$)", r"(^|\s)\d[\d.,]*\s*$")
-            )
+            first, last = (matches(lines, pattern).sum() for pattern in (r"^\s*\d[\d.,]*( |$)", r"(^|\s)\d[\d.,]*\s*$"))
             if first == last == len(lines):
                 raise Unreadable(
                     "each line both starts and ends with a number; give --count-column 1 if the first is the count, or"
@@ -152,38 +154,6 @@ class FrequencyList:
         """Whether a first row names the count's column. One that holds a number is data."""
         known = {name.casefold() for name in (*COUNT_NAMES, self._count or "")} - {""}
         return any(cell.casefold() in known for cell in cells) and not any(cell[:1].isdecimal() for cell in cells)
-
-    def _columns(self, batch: pa.RecordBatch) -> tuple[str, str]:
-        names = batch.schema.names
-        key, count = self._named(names, self._key, KEY_NAMES), self._named(names, self._count, COUNT_NAMES)
-        filled = [name for name in names if _matches(batch[name], r"(?s).").any()]
-        numbers = {name: _matches(batch[name], _NUMBER).sum() for name in filled if name not in (key, count)}
-        if key is None and count is None and len(numbers) == 2 and min(numbers.values()) < len(batch):
-            count = max(reversed(numbers), key=numbers.__getitem__)
-            del numbers[count]
-        if key is None and count is not None:
-            texts = [name for name, found in numbers.items() if found < len(batch)] or list(numbers)
-            key = texts[0] if len(texts) == 1 else None
-        elif count is None and key is not None and len(numbers) == 1:
-            [count] = numbers
-        if key is None or count is None or key == count:
-            row = ", ".join(f"{name}: {value!r:.40}" for name, value in list(batch[:1].to_pylist()[0].items())[:8])
-            way_out = _WHICH_COLUMNS if len(filled) > 1 else "if its rows have more cells, give their --separator"
-            raise Unreadable(f"its columns ({row}) don't show which is the key and which the count; {way_out}")
-        return key, count
-
-    def _named(self, names: Sequence[str], given: str | None, usual: Sequence[str]) -> str | None:
-        for wanted in [given] if given is not None else usual:
-            for name in names:
-                if name.casefold() == wanted.casefold():
-                    return name
-        if given is not None and not (given.isdecimal() and 0 < int(given) <= len(names)):
-            raise Unreadable(f"it has no column {given}, but {', '.join(names[:20])}; give one of those")
-        return None if given is None else names[int(given) - 1]
-
-
-def _first(batches: Iterator[pa.RecordBatch]) -> list[pa.RecordBatch]:
-    return list(filter(None, [next(batches, None)]))
 
 
 def _as_texts(records: pa.RecordBatch | list[dict[str, object]]) -> pa.RecordBatch:
@@ -203,6 +173,10 @@ def _as_texts(records: pa.RecordBatch | list[dict[str, object]]) -> pa.RecordBat
     return pa.record_batch(columns, records.schema.names)
 
 
+def _are_blank(lines: pa.Array) -> np.ndarray:
+    return arrow.booleans_of(pc.ascii_is_space(lines)) | (np.diff(arrow.offsets_of(lines)) == 0)
+
+
 def _cells(lines: pa.Array, separator: str | None, width: int) -> list[pa.Array]:
     """Splits lines into columns. A line with another number of cells, but for empty ones at its end, gives nulls."""
     if separator:
@@ -212,7 +186,7 @@ def _cells(lines: pa.Array, separator: str | None, width: int) -> list[pa.Array]
     cells, edges = lists.values, arrow.numbers_of(lists.offsets, np.int32)
     fits = np.diff(edges) == width
     if separator and not fits.all():
-        fits |= (np.diff(edges) > width) & ~_matches(cells, r"\S")[edges[1:] - 1]
+        fits |= (np.diff(edges) > width) & ~matches(cells, r"\S")[edges[1:] - 1]
     if separator and ord("\\") in arrow.trimmed_buffers_of(cells)[0]:
         escape = re.compile("|".join(map(re.escape, _UNESCAPED)))
         unescaped = [
@@ -227,7 +201,7 @@ def _whole_numbers(cells: pa.Array, has_plain_counts: bool) -> np.ndarray:
     """Reads counts, with -1 for a cell that is none. `1,234` could be a fraction, but not in a list with a `5`."""
     if not (cells.null_count == 0 and pc.all(pc.ascii_is_decimal(cells)).as_py()):
         cells = pc.replace_substring_regex(pc.utf8_trim(cells, ' "\t'), r"^(.+?)[.,]00?$", r"\1")
-        if _matches(cells, _EXPONENT).any():
+        if matches(cells, _EXPONENT).any():
             cells = arrow.with_nulls(
                 [(cell and re.sub(_EXPONENT, _expanded, cell).encode()) or None for cell in cells.to_pylist()]
             )
@@ -245,7 +219,3 @@ def _expanded(number: re.Match[str]) -> str:
     """Spells out `1e+05` or `1.205E+03`, but not `1.2E+07`, which a spreadsheet has rounded."""
     value = Decimal(number[0])
     return str(int(value)) if value == int(value) and (not number[1] or len(number[1]) >= int(number[2])) else ""
-
-
-def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
-    return arrow.booleans_of(pc.match_substring_regex(texts, pattern))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import Any, Unpack
 
 import numpy as np
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 
 from cluster import arrow, text
 from cluster.analysis.frequency_lists import Entries, FrequencyList
+from cluster.analysis.list_columns import ListColumns
 from cluster.arguments import checked
 from cluster.counts.request import Search
 from cluster.errors import ClusterError, Unreadable
@@ -21,6 +23,7 @@ from cluster.model import Observer, Source
 from cluster.options import ImportOptions, Reading, Rows, Rule, Sizing
 from cluster.output.figures import counted
 from cluster.output.progress import observing
+from cluster.ranking.filtering import schema
 from cluster.ranking.summing import rank
 from cluster.results.reading import Result
 from cluster.results.reserving import reserve
@@ -28,6 +31,7 @@ from cluster.runtime.spools import Spool
 from cluster.system.threads import ahead
 from cluster.text.strings import list_tokens
 
+_NO_COUNTS = "the list holds no counts, so nothing is stored; check the file"
 _NOTES = {
     "empty": "left out {} whose key holds no word",
     "split": "counted each word of {} whose key holds several, as a count of the text would",
@@ -46,26 +50,49 @@ def import_list(
 ) -> Result:
     """Stores a frequency list under a name, as `cluster import` does. The options give its rule."""
     rule, reading, memory = Rule.of(options), Reading.of(options), Sizing.of(options).memory
-    tallies = Counter[str]()
-    with Spool() as spool, reserve(name, rule, None, replace=replace) as reservation:
+    tallies, notes = Counter[str](), []
+    with Spool() as spool, reserve(name, rule, None, replace=replace, memory=memory) as reservation:
         found = Search.of([path], {}).run(spool, reading)
         for refusal in found.refusals:
             raise ClusterError(f"{refusal.name}: {refusal.reason}")
-        batches = (batch for source in found.sources for batch in _read(source, reading, rule, options, tallies))
-        ranked = rank(ahead(batches), Rows(), rule=rule, grouped=False, memory=memory)
+        read = (each for source in found.sources for each in _read(source, reading, rule, options, tallies))
+        if (first := next(read, None)) is None:
+            raise ClusterError(_NO_COUNTS)
+        columns, by = first[0], ("group",) if len(first[0].groups) == 1 else first[0].groups
+        batches = ahead(_alike(columns, chain([first], read)))
+        ranked = rank(batches, Rows(), rule=rule, grouped=bool(by), memory=memory)
         if not ranked.tokens:
-            raise ClusterError("the list holds no counts, so nothing is stored; check the file")
-        reservation.store(ranked.chunks, found.sources)
+            raise ClusterError(_NO_COUNTS)
+        # The documents of two rows can't be added, since some may be the same ones.
+        documents = bool(columns.documents) and not tallies["bad documents"] and ranked.distinct == tallies["keys"]
+        if columns.documents and not documents:
+            cause = "some are not from 1 to their count" if tallies["bad documents"] else "several rows have one key"
+            notes.append(f"left out the column of documents, since {cause}")
+        if columns.keys.isdecimal() and (documents or by):
+            kinds = ["group"] * len(by) + ["key", "count"] + ["documents"] * bool(columns.documents)
+            notes.append(f"took its columns for those that `cluster show` prints: {', '.join(kinds)}")
+        reservation.describe(documents, by)
+        names = schema(Rows(documents=documents), bool(by)).names
+        reservation.store(
+            (batch.select(names) for batch in ahead(ranked.chunks)), found.sources, overlaps=documents and bool(by)
+        )
+    notes += [note.format(counted(tallies[tally], "row")) for tally, note in _NOTES.items() if tallies[tally]]
     with observing(observer, progress=False) as observer:
-        for tally, note in _NOTES.items():
-            if tallies[tally]:
-                observer.note(note.format(counted(tallies[tally], "row")))
+        for note in notes:
+            observer.note(note)
     return Result(name)
+
+
+def _alike(first: ListColumns, read: Iterable[tuple[ListColumns, pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
+    for columns, batch in read:
+        if (columns.groups, bool(columns.documents)) != (first.groups, bool(first.documents)):
+            raise ClusterError("the lists differ in their groups or documents; import each, and `cluster sum` them")
+        yield batch
 
 
 def _read(
     source: Source, reading: Reading, rule: Rule, options: Mapping[str, Any], tallies: Counter[str]
-) -> Iterator[pa.RecordBatch]:
+) -> Iterator[tuple[ListColumns, pa.RecordBatch]]:
     try:
         listed = FrequencyList(source, reading, options.get("key_column"), options.get("count_column"))
         for entries in listed.entries():
@@ -82,10 +109,19 @@ def _read(
                 )
             made, counts = np.bincount(rows, minlength=len(bad))[~bad], np.where(bad, 0, entries.counts)[rows]
             tallies.update({report.BAD_RECORDS: int(bad.sum()), "empty": int((made == 0).sum())})
-            tallies.update(split=int((made > 1).sum()), tokens=int(counts.sum(dtype=float)))
+            tallies.update(
+                split=int((made > 1).sum()), tokens=int(counts.sum(dtype=float)), keys=int((counts > 0).sum())
+            )
             if tallies["tokens"] >= 9e18:
                 raise Unreadable("its counts add up to more than a 64-bit number holds; check its column of counts")
-            yield pa.record_batch({"key": keys, "count": arrow.from_numbers(counts)})
+            batch = {} if entries.groups is None else {"group": entries.groups.take(arrow.from_numbers(rows))}
+            batch |= {"key": keys, "count": arrow.from_numbers(counts)}
+            if entries.documents is not None:
+                documents = np.clip(entries.documents[rows], counts > 0, counts)
+                tallies["bad documents"] += int(((documents != entries.documents[rows]) & (counts > 0)).sum())
+                batch["documents"] = arrow.from_numbers(documents)
+            assert listed.columns
+            yield listed.columns, pa.record_batch(batch)
         tallies[report.BAD_RECORDS] += listed.tallies.get(report.BAD_RECORDS, 0)
     except Unreadable as error:
         raise ClusterError(f"{source.name}: {error}") from None

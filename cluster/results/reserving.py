@@ -32,6 +32,10 @@ class Reservation:
         if self._pending.by == "file":
             self._writer.mark(self._pending, [source.name for source in sources])
 
+    def describe(self, documents: bool, by: tuple[str, ...]) -> None:
+        """Says what the rows hold besides keys and counts, for an import, which learns that only as it reads."""
+        self._pending = replace(self._pending, rule=replace(self._pending.rule, documents=documents), by=by)
+
     def store(
         self,
         batches: Iterable[pa.RecordBatch],

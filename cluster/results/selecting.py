@@ -131,7 +131,7 @@ class Selection:
             if not one.has_documents(bool(by)):
                 groups = " --by ".join(catalogue.groupings)
                 return (
-                    f"a document of {name} lies in several groups, whose documents therefore can't be added; "
+                    f"a document of {name} may lie in several groups, whose documents therefore can't be added; "
                     f"show one group, or each with --by {groups}, or count it again without --by"
                 )
         return None

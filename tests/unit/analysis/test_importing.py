@@ -47,10 +47,24 @@ def test_all_that_we_write_comes_back(tmp_path, rule):
         assert back.table() == cluster.result("counted").table(), name
 
 
-def test_groups_and_added_columns_are_summed_and_left_out(tmp_path):
-    records = [{"text": "a b", "who": "x"}, {"text": "a", "who": "y"}]
-    cluster.count(records, by="who", columns="rank,coverage", output=tmp_path / "o.csv")
-    assert rows_of(cluster.import_list(tmp_path / "o.csv", "back").table()) == [("a", 2), ("b", 1)]
+RECORDS = [{"text": "a b a c 7", "who": "=x", "n": 1}, {"text": "a d", "who": "=x", "n": 1}]
+RECORDS += [{"text": "b b d", "who": "", "n": 2}]
+
+
+@pytest.mark.parametrize("by", [[], ["who"], ["who", "n"]])
+@pytest.mark.parametrize("more", [{}, {"documents": True}, {"documents": True, "columns": "rank"}])
+def test_our_groups_and_documents_come_back(tmp_path, by, more):
+    expected = rows_of(cluster.count(RECORDS, by=by, documents="documents" in more))
+    for name in "o.tsv", "o.csv", "o.jsonl", "o.parquet":
+        cluster.count(RECORDS, by=by, output=tmp_path / name, **more or {"columns": "rank,coverage"})
+        back = cluster.import_list(tmp_path / name, "back", replace=True)
+        assert rows_of(back.table(by=back.catalogue.groupings)) == expected, name
+
+
+@pytest.mark.parametrize("rows", ["Tea,3,2\ntea,2,2\n", "tea,5,6\n", "tea,5,\n"])
+def test_documents_that_may_be_wrong_are_left_out(tmp_path, caplog, rows):
+    assert imported(tmp_path, "a.csv", f"word,count,documents\n{rows}") == [("tea", 5)]
+    assert "left out the column of documents" in caplog.text
 
 
 def test_keys_take_the_form_that_a_count_would_give(tmp_path, caplog):
@@ -74,6 +88,8 @@ def test_keys_take_the_form_that_a_count_would_give(tmp_path, caplog):
         ("a", "1 tea 5\n", "starts and ends with a number", {"key_column": "2", "count_column": "3"}, "tea 5"),
         ("a.tsv", "7\t5\n", "which is the key", {"count_column": "1"}, "5 7"),
         ("a.tsv", "tea\t1999\t5\n", "2: '1999'.*count_column", {"count_column": "3"}, "tea 5"),
+        ("a.tsv", "a\t1999\t5\nb\t1999\t3\nc\t1999\t2\n", "count_column", {"count_column": "3"}, "a 5 b 3 c 2"),
+        ("a.tsv", "a\tn\t5\nb\tn\t3\nc\tv\t2\n", "key_column", {"key_column": "1", "count_column": "3"}, "a 5 b 3 c 2"),
         ("a.tsv", "tea\tnoun\t5\n", "key_column", {"key_column": "1", "count_column": "3"}, "tea 5"),
         ("a.txt", "tea,5\nowl,2\n", "separator", {"separator": ","}, "tea 5 owl 2"),
         ("a.csv", "tea,5\nowl,2\nTotal,7\n", "line 3: .*total of the rows above", {"lenient": True}, "tea 5 owl 2"),

@@ -80,7 +80,7 @@ def test_the_groups_of_one_document_are_never_added():
         assert rows_of(stored.table()) == [("hi", 3)]
         assert rows_of(stored.table("q")) == [("hi", 2, 1)]
         assert rows_of(stored.table(by="turns.who")) == rows
-        with pytest.raises(UsageError, match="lies in several groups"):
+        with pytest.raises(UsageError, match="lie in several groups"):
             stored.table(documents=True)
 
 
