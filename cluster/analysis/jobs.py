@@ -176,7 +176,7 @@ def _finish(
     analysis, found = request.analysis, request.found
 
     def meanwhile() -> None:
-        check_schemas(analysis.reading, found.sources)
+        check_schemas(analysis.reading, found.sources, found)
         analysis.prepare()
 
     try:
@@ -187,7 +187,7 @@ def _finish(
             outcome = stack.enter_context(jobs.collect(job, lambda _, outcome: outcome, observer, meanwhile))
             value, refused, tallies = analysis.collect(job, outcome, None), outcome.refusals, outcome.tallies
         refused = [Refusal(name, analysis.worded(reason)) for name, reason in refused]
-        refusals, notes = sum_up(found, refused, tallies, analysis.reading, observer)
+        refusals, notes = sum_up(found.sources, found, refused, tallies, analysis.reading, observer)
         if output is not None:
             keep_rows(output, vanished(refused, found.sources) if tallies.get(report.BYTES) else ["the input is empty"])
     except (NothingCounted, MissingField, InputMissing) as error:
@@ -215,7 +215,7 @@ def _in_rounds(
 ) -> tuple[Any, Sequence[Refusal], Mapping[str, int]]:
     """Runs ever more of the maps, in input order, until there is enough. Returns the result, refusals and tallies."""
     analysis, sources, refusals = request.analysis, request.found.sources, list[Refusal]()
-    check_schemas(analysis.reading, sources)
+    check_schemas(analysis.reading, sources, request.found)
     while True:
         maps, size = _maps(jobs, analysis, sources), jobs.runner.workers()
         value, tallies, used = None, Counter[str](), set[str]()

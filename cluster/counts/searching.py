@@ -61,16 +61,25 @@ def guarded(search: Search, run: Callable[[Search], Found]) -> tuple[Found, Outp
     return guard.search(search.paths, find, outputs, search.files_from, search.folder), guard
 
 
-def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
+def check_schemas(reading: Reading, sources: Sequence[Source], left_out: Found) -> None:
     """Raises MissingField if the files' schemas show that no record has a field that the job names."""
     if reading.names_fields():  # the readers are slow to import
         from cluster.inputs.discovery import preview
 
-        preview.check_schemas(reading, sources)
+        preview.check_schemas(reading, sources, _ruled_out(left_out))
+
+
+def _ruled_out(left_out: Found) -> list[str]:
+    return [name for name, why in left_out.passed_over if why == "where"]
 
 
 def sum_up(
-    left_out: Found, refused: Sequence[Refusal], tallies: Mapping[str, int], reading: Reading, observer: Observer
+    sources: Sequence[Source],
+    left_out: Found,
+    refused: Sequence[Refusal],
+    tallies: Mapping[str, int],
+    reading: Reading,
+    observer: Observer,
 ) -> tuple[list[Refusal], list[str]]:
     """Returns all of a finished job's refusals, and its notes. Raises NothingCounted or MissingField."""
     refusals = sorted({*left_out.refusals, *refused})
@@ -80,8 +89,12 @@ def sum_up(
     if refusals and not tallies.get(report.FILES):
         raise NothingCounted(notes, refusals)
     if reading.names_fields():
+        from cluster.inputs.discovery.preview import may_have
         from cluster.inputs.records.required import check_tallies
 
-        ruled_out = [name for name, why in left_out.passed_over if why == "where"]
-        notes += check_tallies(reading, tallies, notes, ruled_out, bool(refusals))
+        def refused_may_have(paths: list[str]) -> bool:
+            names = {name for name, _ in refused}
+            return any(may_have(source, reading, paths) for source in sources if source.name in names)
+
+        notes += check_tallies(reading, tallies, _ruled_out(left_out), notes, refused_may_have)
     return refusals, notes

@@ -92,7 +92,7 @@ def detach(spec: CountSpec, observer: Observer) -> str:
         with _lifecycle(runner, request) as jobs:
             if any(is_concealed(source.path) for source in request.sources):
                 raise UsageError("a URL's login or query stays with this command, which must wait; leave out --detach")
-            check_schemas(request.reading, request.sources)
+            check_schemas(request.reading, request.sources, _submission(request).left_out)
             jobs.adopt(job := runner.create(plan_count(request, runner.workers())))
         for note in job.detach():
             observer.note(note)
@@ -264,13 +264,15 @@ def _collect(
     submission = _submission(request)
     for reservation in reservations.values():
         reservation.counting(request.sources)
-    check = partial(check_schemas, request.reading, request.sources)
+    check = partial(check_schemas, request.reading, request.sources, submission.left_out)
     counted = stack.enter_context(run_count(jobs, request, observer, started, check))
     from cluster.ranking.sizes import join_sizes
 
     columns = _columns(request, submission.shown)
     try:
-        refusals, notes = sum_up(submission.left_out, counted.refusals, counted.tallies, request.reading, observer)
+        refusals, notes = sum_up(
+            request.sources, submission.left_out, counted.refusals, counted.tallies, request.reading, observer
+        )
         if output is not None:
             _keep_earlier_rows(output, request, counted, notes)
     except (NothingCounted, MissingField, InputMissing):

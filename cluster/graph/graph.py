@@ -171,7 +171,7 @@ def _as_reducer(given: AnyReducer) -> Reducer:
     if len(members) == 1 and callable(members[0]):
         return RecordReducer(members[0])
     if not members or not all(isinstance(each, Aggregate) or type(each) is Count for each in members):
-        raise UsageError(f"a list of reducers holds some of Count, Sum, Mean, Min, Max and Collect, not {given!r}")
+        raise UsageError(f"`reducer` takes a list only of Count, Sum, Mean, Min, Max and Collect, not {given!r}")
     return reducer_of(members)
 
 

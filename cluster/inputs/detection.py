@@ -69,13 +69,15 @@ def _require_no_fields(piece: OpenPiece) -> None:
     from cluster.inputs.records.required import FieldSearch
 
     criteria = Criteria(piece.source.name, piece.reading)
-    if (piece.reading.field or criteria.beside) and piece.head.strip():
-        is_of_lines = piece.format is TEXT and list(criteria.beside) == [DEFAULT_FIELD] and not piece.reading.field
+    lacking = {operand.path for operand in criteria.operands if not operand.has_default}
+    if (piece.reading.field or lacking) and piece.head.strip():
+        is_of_lines = piece.format is TEXT and lacking == {DEFAULT_FIELD} and not piece.reading.field
         way_out = piece.advice("--as", "lines" if is_of_lines else "csv")
         raise Unreadable(
             f"it has no fields, as it is read as {piece.format.name}; count it without --field, --where and "
             f"--by FIELD, or if it holds records, name their format, as in {way_out}"
         )
+    criteria.group_of_file()  # raises if a folder lacks a part that is asked for
     FieldSearch(piece, criteria)
 
 

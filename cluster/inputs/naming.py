@@ -1,4 +1,4 @@
-"""Parses paths as people give them: in list files, as globs and as filters."""
+"""Parses paths as people give them: in list files, as globs and as filters; and the fields that folders give."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ import fnmatch
 import os
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from cluster.inputs.encodings import marked_encoding
 from cluster.inputs.filesystems.urls import is_url
 
 _WILDCARDS = re.compile(r"(\*\*/|\*\*|\*|\?|\[!?+.[^]]*\])")
 _LIKE_A_BYTE = re.compile(r"\\(?=x(?:5c|[89a-f][0-9a-f]))")
+_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
@@ -51,6 +53,19 @@ def printable(path: str) -> str:
     if "\\" in path:
         path = _LIKE_A_BYTE.sub(r"\\x5c", path)
     return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+@lru_cache(maxsize=1024)
+def folder_fields(folder: str) -> dict[str, str | None]:
+    """Returns the fields that folders such as `lang=en` give, spelled as Hive, Spark and Arrow write them."""
+    from urllib.parse import unquote
+
+    pairs = (name.partition("=") for name in folder.split("/"))
+    return {
+        unquote(key): None if value == _NULL_FOLDER else unquote(value, errors="backslashreplace")
+        for key, equals, value in pairs
+        if key and equals
+    }
 
 
 def is_glob(path: str) -> bool:

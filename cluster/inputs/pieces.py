@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
 
 from cluster.errors import Unreadable
@@ -14,8 +15,8 @@ from cluster.inputs.filesystems.checksums import unchecked
 from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.interface import reader_of
-from cluster.inputs.records.folders import is_ruled_out
-from cluster.model import Piece, TaskContext
+from cluster.inputs.records.folders import ruled_out_by
+from cluster.model import OpenFile, Piece, Source, TaskContext
 from cluster.options import Reading
 
 if TYPE_CHECKING:
@@ -25,21 +26,28 @@ T = TypeVar("T")
 
 
 def read_records(
-    context: TaskContext, piece: Piece, reading: Reading, columns: Sequence[str] | None, whole_files: bool = False
+    context: TaskContext,
+    piece: Piece,
+    reading: Reading,
+    columns: Sequence[str] | None,
+    whole_files: bool = False,
+    defaults: Mapping[str, str | None] | None = None,
 ) -> Iterator[Records]:
     """Yields the records in file order, in batches whose schemas may differ. JSON with no Arrow type comes as dicts.
 
     `columns` match as --field does, and come out as they are spelled here; None asks for all. Where one is lacking, the
     names of the other columns come with nulls, so that the caller can say what there is. A file without
-    records gives one for each line or, with `whole_files`, one in all.
+    records gives one for each line or, with `whole_files`, one in all. Records get the `defaults` that they lack.
     """
 
     def read(opened: OpenPiece) -> Iterator[Records]:
         from cluster.inputs.readers import text
+        from cluster.inputs.records.columns import with_defaults
 
         with crash_refused(opened):
             of_text = text.whole_record if whole_files else text.records
-            yield from (reader_of(opened.format).records if opened.format.has_fields else of_text)(opened, columns)
+            for records in (reader_of(opened.format).records if opened.format.has_fields else of_text)(opened, columns):
+                yield with_defaults(records, defaults or {}, has_schema=opened.format.reader != "json")
 
     return read_piece(context, piece, reading, read)
 
@@ -52,13 +60,30 @@ def texts_in_fields(opened: OpenPiece, *, keep_empty: bool = False) -> Generator
 
 
 @contextmanager
-def peek(piece: Piece, reading: Reading) -> Iterator[OpenPiece]:
-    """Opens a piece outside any job, and detects its format. Raises Unreadable or BinaryFile."""
-    with closing(open_source(unchecked(piece.source))) as file:
-        opened = OpenPiece(piece, reading, file, lambda size: None)
+def peek(piece: Piece, reading: Reading, file: OpenFile | None = None) -> Iterator[OpenPiece]:
+    """Opens a piece with no effect on any job, and detects its format. Raises Unreadable or BinaryFile."""
+    with nullcontext(file) if file else closing(open_source(unchecked(piece.source))) as used:
+        opened = OpenPiece(piece, reading, used, lambda size: None)
         with crash_refused(opened):
             detect(opened)
             yield opened
+
+
+def own_fields(
+    source: Source, reading: Reading, paths: Collection[str], file: OpenFile | None = None
+) -> set[str] | None:
+    """Returns the paths that lead into a file's header, schema or first records; None if those can't be read."""
+    from cluster.inputs.records.fields import steps  # slow to import, for Arrow and numpy
+
+    unasked = replace(reading, field=(), by=(), where=(), lenient=True)
+    try:
+        with peek(Piece(source, 0, source.size), unasked, file) as piece:
+            batches = reader_of(piece.format).records(piece, list(paths)) if piece.format.has_fields else ()
+            first = next(iter(batches), [])
+            keys = {key for record in first for key in record} if isinstance(first, list) else first.schema.names
+            return {path for path in paths if steps(keys, path)}
+    except (BinaryFile, Unreadable):
+        return None
 
 
 def read_piece(
@@ -72,12 +97,11 @@ def read_piece(
         left -= size
         context.progress(size)
 
-    if is_ruled_out(piece.source, reading):  # a watch gets this far with such a file
-        context.tally(report.RULED_OUT, piece.start == 0)
-        context.progress(left)
-        return
     try:
         with closing(context.open(piece.source)) as file:
+            if _is_ruled_out(context, piece, reading, file):
+                context.progress(left)
+                return
             opened = OpenPiece(piece, reading, file, progress)
             with crash_refused(opened):
                 has_work = detect(opened)
@@ -97,3 +121,16 @@ def read_piece(
         for name, amount in (+opened.tallies).items():
             context.tally(name, amount)
     context.progress(left)
+
+
+def _is_ruled_out(context: TaskContext, piece: Piece, reading: Reading, file: OpenFile) -> bool:
+    """Whether the file's folders fail --where, for a field that it does not have itself. Tallies such a file."""
+    paths = ruled_out_by(piece.source.name, reading)
+    if not paths or own_fields(piece.source, reading, paths, file) == paths:
+        return False
+    from cluster.inputs.records import required  # slow to import, for Arrow and numpy
+
+    context.tally(report.RULED_OUT, piece.start == 0)
+    for name in required.given_by_folders(piece.source.name, reading):
+        context.tally(required.MET + name)
+    return True

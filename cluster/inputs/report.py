@@ -31,6 +31,9 @@ UNDECODABLE_PAGES = "undecodable pages"
 FORMAT = "format:"
 BINARY = "binary:"
 TEXTLESS_PAGES = "pages without text:"
+# These two go on with a --by, and count the texts that had a value of their own, and those that took their folder's.
+OWN_GROUPS = "own groups:"
+FOLDERS_GROUPS = "folders' groups:"
 UNFIT = "unfit for:"  # goes on with a --where, a NUL, and one value that it could not compare
 
 MOST_NAMED = 10  # refusals that get a line of their own
@@ -81,6 +84,10 @@ def summarize(
         lines.append(f"--where {condition!r} met {listed} that it could not read as a {kind}, such as {example}")
     if listed := _listed(tallies, {FOLDER_FIELD: ("file has", "files have")}):
         lines.append(f"{listed} a field 'folder', which --by went by; `{FILES_FOLDER}` names the file's own folder")
+    for by, amount in sorted(_named(tallies, FOLDERS_GROUPS).items()):
+        if amount and tallies.get(OWN_GROUPS + by):
+            listed = _listed({"": amount}, {"": ("text has", "texts have")})
+            lines.append(f"unlike the rest, {listed} no value for --by {by!r}, and took that of a `key=value` folder")
     if listed := _listed(tallies, {UNDECODABLE_PAGES: ("crawled page", "crawled pages")}):
         lines.append(f"skipped {listed} with undecodable bytes; --lenient skips just the bytes")
     if pages := _named(tallies, TEXTLESS_PAGES):

@@ -23,6 +23,7 @@ from cluster.inputs.discovery.search import PassedOver, PathLike
 from cluster.inputs.filesystems.local import open_alone
 from cluster.inputs.filesystems.urls import concealed, is_url
 from cluster.inputs.formats import type_of
+from cluster.inputs.naming import before_wildcards, folder_fields
 from cluster.inputs.records import fields
 from cluster.model import OpenFile, Piece, Source, Task, TaskContext
 from cluster.options import FileOptions, Reading, checked_value
@@ -45,6 +46,8 @@ class Files:
         **options: Unpack[FileOptions],
     ) -> None:
         self.paths = [concealed(os.fspath(path)) for path in paths]
+        # The folders that lead to a data set are seldom meant as its columns.
+        self.typed_fields = {key for path in self.paths for key in folder_fields(before_wildcards(path))}
         self.reading = Reading.of(options)
         self.include, self.exclude = (checked_value(name, options.get(name) or ()) for name in ("include", "exclude"))
         self.name_column, self.whole_files = name_column, whole_files
@@ -72,7 +75,8 @@ def _read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator
     named = sorted(wanted - OTHERS - {files.name_column})
     everything = wanted >= OTHERS or not named
     for piece in context.pieces:
-        for records in read_records(context, piece, files.reading, None if everything else named, files.whole_files):
+        columns, defaults = None if everything else named, _folder_columns(piece.source, files, named, everything)
+        for records in read_records(context, piece, files.reading, columns, files.whole_files, defaults):
             for batch in [from_records(records)] if isinstance(records, list) else batches.adopt(records):
                 if everything:
                     batch = _respelled(batch, named)
@@ -80,6 +84,14 @@ def _read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator
                     name = pa.repeat(pa.scalar(piece.source.name, TEXT), len(batch))
                     batch = batches.with_column(batch, files.name_column, name)
                 yield batch
+
+
+def _folder_columns(source: Source, files: Files, named: Sequence[str], everything: bool) -> dict[str, str | None]:
+    """Returns the fields of a file's `key=value` folders that steps name; for `everything`, also of those not typed."""
+    given = folder_fields(source.name.rpartition("/")[0])
+    keys = {name: key for name in named if (key := fields.match(given, name))}
+    others = [key for key in given if everything and key not in files.typed_fields and key not in keys.values()]
+    return {key: given[key] for key in others} | {name: given[key] for name, key in keys.items()}
 
 
 def _respelled(batch: Batch, named: Sequence[str]) -> Batch:

@@ -1,16 +1,17 @@
-"""Tells the files that describe a data set, such as its README, from those that hold its records."""
+"""Passes over the files of a data set that a job has no use for: its README and the like, and unwanted partitions."""
 
 from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import filterfalse
+from operator import attrgetter
 
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.search import Found, PassedOver
 from cluster.inputs.formats import TEXT, type_of
-from cluster.inputs.records.folders import is_ruled_out
+from cluster.inputs.records.folders import ruled_out_by
 from cluster.inputs.report import PassReason
 from cluster.model import Piece, Source
 from cluster.options import Reading
@@ -23,8 +24,28 @@ def without_descriptions(found: Found, reading: Reading) -> Found:
     """Passes over the files that describe a data set, and those in folders that --where rules out, in place."""
     _pass_over(found, descriptions(found.sources, reading), "description")
     if reading.where:
-        _pass_over(found, [source for source in found.sources if is_ruled_out(source, reading)], "where")
+        _pass_over(found, list(_ruled_out(found.sources, reading)), "where")
     return found
+
+
+def _ruled_out(sources: Sequence[Source], reading: Reading) -> Iterator[Source]:
+    """Yields the files whose folders fail --where, unless their data set has that field in its records too.
+
+    A data set is the files of one format under the same `key=value` folders. One of them is opened to tell,
+    a wanted one if there is any.
+    """
+    from cluster.inputs.pieces import own_fields  # slow to import, for Arrow and numpy
+
+    data_sets: dict[tuple[str, str], dict[Source, set[str]]] = {}
+    for source in sources:
+        if "=" in source.name:
+            key = source.name.partition("=")[0], type_of(source, reading).format.name
+            data_sets.setdefault(key, {})[source] = ruled_out_by(source.name, reading)
+    for files in data_sets.values():
+        if paths := set().union(*files.values()):
+            sample = max([source for source in files if not files[source]] or files, key=attrgetter("size"))
+            own = own_fields(sample, reading, paths) or set()
+            yield from (source for source in files if files[source] - own)
 
 
 def _pass_over(found: Found, sources: Sequence[Source], why: PassReason) -> None:

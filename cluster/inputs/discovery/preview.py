@@ -6,6 +6,7 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from cluster.conditions import split_part
 from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.content import content_of
@@ -14,7 +15,7 @@ from cluster.inputs.discovery.search import Found
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.formats import TEXT, type_of
 from cluster.inputs.open_piece import HEAD, OpenPiece
-from cluster.inputs.pieces import peek, texts_in_fields
+from cluster.inputs.pieces import own_fields, peek, texts_in_fields
 from cluster.inputs.records import required
 from cluster.model import Piece, Source
 from cluster.options import Reading
@@ -59,7 +60,7 @@ def _look_at(source: Source, reading: Reading) -> str:
     return ", ".join([*facts, f"{source.size:,} bytes"])
 
 
-def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
+def check_schemas(reading: Reading, sources: Sequence[Source], ruled_out: Sequence[str]) -> None:
     """Raises MissingField if every file has a schema, and none has some field. It stops once all have been met."""
     paths = required.required_names(reading)
     if not paths or any(type_of(source, reading).format.reader not in _READERS_WITH_SCHEMAS for source in sources):
@@ -74,7 +75,15 @@ def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
         tallies.update(piece.tallies)
         if tallies[required.UNDECIDED] or all(tallies[required.MET + path] for path in paths):
             return
-    required.check_tallies(reading, tallies)
+    required.check_tallies(reading, tallies, ruled_out)
+
+
+def may_have(source: Source, reading: Reading, paths: Sequence[str]) -> bool:
+    """Whether a refused file may have one of the fields. Only the start of it is read."""
+    if any(split_part(name)[0] in paths for name in required.given_by_folders(source.name, reading)):
+        return True
+    is_open_ended = type_of(source, reading).format.reader == "json" and source.size > HEAD
+    return is_open_ended or own_fields(source, reading, paths) != set()
 
 
 def _read_first_texts(piece: OpenPiece) -> None:

@@ -21,6 +21,7 @@ from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_
 from cluster.inputs.readers.csv_rows import RowBlock, rows_in
 from cluster.inputs.records import arrays, fields, flat
 from cluster.inputs.records.columns import Records, TextBatch
+from cluster.inputs.records.criteria import Criteria
 from cluster.options import separator_byte
 
 _LONE_CR = re.compile(rb"\r[^\r\n]")
@@ -37,7 +38,8 @@ def texts(piece: OpenPiece) -> Iterator[TextBatch]:
         if layout := _layout(content, piece.reading.fields):
             table = CsvTable(content, layout)
             header = dict.fromkeys(table.names, "")
-            if layout.header and not any(fields.has(header, field) for field in piece.reading.fields):
+            has_field = any(fields.has(header, field) for field in piece.reading.fields)
+            if layout.header and not (has_field or Criteria(piece.source.name, piece.reading).folder_texts):
                 way_out = f"if its first row is data, give {_without_header(piece)}, and a column's number as --field"
                 raise Unreadable(f"{fields.no_such_field(piece, table.names)}; {way_out}")
             yield from flat.texts(piece, [table])

@@ -134,7 +134,7 @@ def _records_in(data: bytes, decoder: json.JSONDecoder) -> list[Record]:
 
 
 def texts(piece: OpenPiece) -> Iterator[TextBatch]:
-    criteria = Criteria(piece.source.name, piece.reading, partial(_first_record_has, piece))
+    criteria = Criteria(piece.source.name, piece.reading, partial(_first_record_has, piece), has_schema=False)
     has_field, search = not piece.first, FieldSearch(piece, criteria)  # the first piece finds out for them all
     with content_of(piece) as content:
         for block in record_blocks(content):
@@ -167,6 +167,8 @@ def _values_in(
 
     def entries_in(record: Record) -> list[fields.Entry] | None:
         search.add_record(record)
+        for path, value in criteria.folder_texts.items():
+            record = record if fields.has(record, path) else {**record, path: value}
         return fields.entries_in(record, reading.fields, criteria.beside, always)
 
     def one_by_one(rows: np.ndarray | None) -> tuple[FieldValues, int, int]:
@@ -174,6 +176,8 @@ def _values_in(
         return columns.values_from(entries, criteria.beside, reading, piece.tallies)
 
     try:
+        if criteria.folder_texts:
+            raise NeedsSlowPath
         sample = lines.sample(_FOR_TEXTS)
         shape = _shape([sample], {path: _takes_floats(path, sample, criteria, reading) for path in paths})
         batch = lines.batch(pa.schema(shape), "ignore", for_texts=True)

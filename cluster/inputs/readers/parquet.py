@@ -3,20 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
-from io import SEEK_END, SEEK_SET, BytesIO
-from itertools import accumulate, pairwise, product
-from typing import Any
+from itertools import accumulate, pairwise
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cluster import arrow
 from cluster.conditions import Condition
-from cluster.config import KIB, MIB
+from cluster.config import MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
+from cluster.inputs.readers.parquet_footer import ColumnStatistics, column_chunks
 from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
 from cluster.inputs.records.columns import Records, TextBatch
@@ -24,16 +20,6 @@ from cluster.inputs.records.columns import Records, TextBatch
 MOST_BATCH_ROWS = 8192
 MOST_BYTES = 32 * MIB  # in a batch, at worst
 SMALL_GROUP = 12 * MIB  # up to here, hashing every value costs less than reading a dictionary twice
-LONGEST_GAP = 16 * KIB  # between two ranges of a remote file that are fetched as one
-
-_STORED_AS: dict[str, Any] = {
-    "BYTE_ARRAY": bytes,
-    "BOOLEAN": bool,
-    "INT32": "i4",
-    "INT64": "i8",
-    "FLOAT": "f4",
-    "DOUBLE": "f8",
-}
 
 
 def texts(piece: OpenPiece) -> Iterator[TextBatch]:
@@ -47,7 +33,7 @@ def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]
 
 
 class _ParquetFile:
-    """A `columnar.ColumnarFile`. Only `_may_match` asks for one column's metadata: if that is damaged, Arrow aborts."""
+    """A `columnar.ColumnarFile`."""
 
     def __init__(self, piece: OpenPiece, source: Seekable) -> None:
         self._piece = piece
@@ -68,7 +54,7 @@ class _ParquetFile:
         places = list(pairwise(edge * piece.source.size // max(1, edges[-1]) for edge in edges))
         owned = [index for index, (start, _) in enumerate(places) if piece.start <= start < piece.end]
         wanted = self._wanted(owned) if piece.reading.where else owned
-        piece.expect(_column_chunks(metadata, piece.source.size, wanted, leaves))
+        piece.expect(column_chunks(metadata, piece.source.size, wanted, leaves))
         unwanted = set(owned).difference(wanted)
         for index, (group, (start, end)) in enumerate(zip(groups, places, strict=True)):
             row, next_row = next_row, next_row + group.num_rows
@@ -86,37 +72,20 @@ class _ParquetFile:
     def _wanted(self, groups: list[int]) -> list[int]:
         """Leaves out the row groups whose statistics show that --where keeps nothing in them."""
         for condition, operand in columnar.criteria_for(self._piece, self.schema).conditions:
-            if operand.path is not None and (found := columnar.only_leaf(self.schema, operand.path)):
-                groups = [group for group in groups if self._may_match(group, *found, condition, operand.part)]
+            if groups and (found := columnar.only_leaf(self.schema, str(operand.path))):
+                column = ColumnStatistics(self._file.metadata, self._piece.source.size, *found)
+                groups = [group for group in groups if self._may_match(group, column, condition, operand.part)]
         return groups
 
-    def _may_match(self, index: int, leaf: int, kind: pa.DataType, condition: Condition, part: str | None) -> bool:
-        from cluster.inputs.records import bounds  # slow to import, for pyarrow.compute
+    def _may_match(self, group: int, column: ColumnStatistics, condition: Condition, part: str | None) -> bool:
+        from cluster.inputs.records.bounds import may_hold  # slow to import, for pyarrow.compute
 
-        metadata, column = self._file.metadata, self._file.schema.column(leaf)
-        # Arrow gets as far as asking for a column's bytes only if its metadata is sound.
-        if column.physical_type not in _STORED_AS or not any(
-            _column_chunks(metadata, self._piece.source.size, [index], [leaf])
-        ):
+        if (statistics := column.of(group)) is None:
             return True
-        chunk = (group := metadata.row_group(index)).column(leaf)
-        if chunk.physical_type != column.physical_type or (statistics := chunk.statistics) is None:
-            return True
-        if statistics.null_count == group.num_rows:
+        if statistics.null_count == self._file.metadata.row_group(group).num_rows:
             return condition.operator == "!="
-        if not statistics.has_min_max:
-            return True
-        ends, stored = [statistics.min_raw, statistics.max_raw], _STORED_AS[column.physical_type]
-        if stored is bytes:
-            values = arrow.from_list(ends) if arrays.is_string(kind) else None
-        elif stored is bool:
-            values = arrow.from_numbers(np.array(ends, np.int8)).cast(pa.bool_())
-        else:
-            values = arrow.from_numbers(np.array(ends, stored))
-            if pa.types.is_decimal(kind) or (values.type.bit_width != kind.bit_width and not pa.types.is_integer(kind)):
-                return True
-            values = values.view(kind) if values.type.bit_width == kind.bit_width else values
-        return values is None or bounds.may_hold(condition, part, values, statistics.null_count != 0)
+        bounds = column.bounds(statistics)
+        return bounds is None or may_hold(condition, part, bounds, statistics.null_count != 0)
 
     def _read(
         self, index: int, group: pq.RowGroupMetaData, leaves: Sequence[int], coded: pq.ParquetFile
@@ -151,35 +120,6 @@ class _ParquetFile:
             if len(batch) and not any(map(arrays.is_encoded, batch.schema.types)):
                 rows = min(most_rows, 8 * rows, 1 + 2 * BATCH_BYTES * len(batch) // max(1, batch.nbytes))
                 reader.set_batch_size(rows)
-
-
-def _column_chunks(
-    metadata: pq.FileMetaData, size: int, groups: Sequence[int], leaves: Sequence[int]
-) -> Iterator[tuple[int, int]]:
-    """Yields the ranges that hold these columns, by seeing what Arrow asks of a file that gives it nothing."""
-    recorder = _ReadRecorder(size)
-    reader = pq.ParquetFile(recorder, metadata=metadata, pre_buffer=False).reader
-    for group, leaf in product(groups, leaves):
-        with suppress(pa.ArrowException, OSError):
-            next(reader.iter_batches(1, [group], [leaf], False), None)
-    yield from recorder.ranges
-
-
-class _ReadRecorder(BytesIO):
-    """An empty file that claims a size, and notes the ranges that are asked of it. It joins those that nearly touch."""
-
-    def __init__(self, size: int) -> None:
-        self._size = size
-        self.ranges: list[tuple[int, int]] = []
-
-    def seek(self, offset: int, whence: int = SEEK_SET) -> int:
-        return super().seek(offset + self._size * (whence == SEEK_END))
-
-    def read(self, size: int | None = None) -> bytes:
-        start = self.tell()
-        is_next = self.ranges and 0 <= start - self.ranges[-1][1] <= LONGEST_GAP
-        self.ranges.append((self.ranges.pop()[0] if is_next else start, start + (size or 0)))
-        return b""
 
 
 def _widest(batches: Iterator[pa.RecordBatch]) -> float:

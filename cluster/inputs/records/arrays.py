@@ -32,6 +32,10 @@ def take(values: pa.Array, places: np.ndarray) -> pa.Array:
     return values.take(arrow.from_integers(places))
 
 
+def repeated(value: str | None, size: int) -> pa.Array:
+    return take(arrow.with_nulls([None if value is None else value.encode()]), np.zeros(size, np.int64))
+
+
 def _numbers(values: pa.Array) -> np.ndarray:
     kind = f"{'u' if types.is_unsigned_integer(values.type) else 'i'}{values.type.byte_width}"
     return arrow.numbers_of(values, kind)
@@ -228,11 +232,6 @@ def _escaped(name: bytes) -> bytes:
 
 def lengths_of(texts: pa.Array) -> np.ndarray:
     return np.diff(arrow.offsets_of(texts))
-
-
-def mask_of(booleans: pa.Array) -> np.ndarray:
-    """Turns Arrow's booleans into numpy's, with False for null."""
-    return arrow.numbers_of(booleans.cast(pa.uint8()), bool) & arrow.present(booleans)
 
 
 def python_values(values: pa.Array) -> list[Any]:

@@ -60,18 +60,20 @@ def texts(piece: OpenPiece, file: ColumnarFile) -> Iterator[TextBatch]:
     reading, root, criteria = piece.reading, pa.struct(file.schema), criteria_for(piece, file.schema)
     search, ends = FieldSearch(piece, criteria), {path: list(_ends_of(root, path, 0)) for path in criteria.paths}
     leaves = {path: {leaf for leaf, is_reached in ends[path] if is_reached} for path in ends}
-    if not any(map(leaves.get, reading.fields)):
+    if not (any(map(leaves.get, reading.fields)) or criteria.folder_texts):
         raise fields.no_such_field(piece, _paths_in(root))
     # A map's keys are not in the schema, so only the records can tell.
     in_maps = {leaf for leaf, is_in_map in enumerate(_are_in_maps(root)) if is_in_map}
     search.add_schema([path for path in leaves if leaves[path] - in_maps], _paths_in(root))
     search.missing = list(filter(leaves.get, search.missing))
     piece.tallies[UNDECIDED] += bool(search.missing)
-    for batch, first_row in _decoded(piece, file, sorted({leaf for each in ends.values() for leaf, _ in each})):
+    used = sorted({leaf for each in ends.values() for leaf, _ in each})
+    for batch, first_row in _decoded(piece, file, used or range(columns_of_leaves(file.schema).count(0))):
         if not batch.num_columns:
             piece.tallies[report.LEFT_OUT] += len(batch)
             yield TextBatch([], len(batch))
             continue
+        batch = criteria.with_folder_texts(batch)
         try:
             if search.missing:
                 raise NeedsSlowPath

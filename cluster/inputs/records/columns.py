@@ -218,3 +218,20 @@ def projected(batch: pa.RecordBatch, names: Sequence[str], wanted: Sequence[str]
             if name not in keys.values():
                 batch = batch.append_column(name, pa.nulls(len(batch)))
     return batch
+
+
+def with_defaults(records: Records, defaults: Mapping[str, str | None], *, has_schema: bool) -> Records:
+    """Adds the columns that the records lack. Without a schema, it also fills the nulls among their own strings."""
+    for name, value in defaults.items():
+        if isinstance(records, list):
+            keys = [fields.match(record, name) or name for record in records]
+            own = list(map(dict.get, records, keys))
+            if all(isinstance(each, str | None) for each in own):
+                each_own = zip(records, keys, own, strict=True)
+                records = [record | {key: value} if each is None else record for record, key, each in each_own]
+        elif (key := fields.match(records.schema.names, name)) is None:
+            records = records.append_column(name, arrays.repeated(value, len(records)))
+        elif not has_schema and records[key].type in (pa.large_string(), pa.null()):
+            filled = arrays.spelled(records[key]).fill_null(arrays.repeated(value, 1)[0])
+            records = records.set_column(records.schema.get_field_index(key), key, filled)
+    return records

@@ -17,7 +17,7 @@ from cluster.inputs.records import arrays, parsing
 def holds(condition: Condition, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Says for which values the condition holds, and which are not the number or date that it needs."""
     if condition.kind == "pattern":
-        found = arrays.mask_of(pc.match_substring_regex(arrays.spelled(values), condition.value))
+        found = arrow.booleans_of(pc.match_substring_regex(arrays.spelled(values), condition.value))
         return found, np.zeros(len(values), bool)
     order = order_of(condition, values)
     is_unfit = np.isnan(order) & (condition.operator[0] in "<>" or condition.kind == "date")
@@ -35,7 +35,7 @@ def order_of(condition: Condition, values: pa.Array) -> np.ndarray:
     names, wanted = arrays.names(values), text.tidy(arrow.from_list([condition.value.encode()]))
     if condition.kind == "boolean":
         names, wanted = pc.ascii_lower(names), pc.ascii_lower(wanted)
-    order = arrays.mask_of(pc.greater(names, wanted[0])).astype(float) - arrays.mask_of(pc.less(names, wanted[0]))
+    order = arrow.booleans_of(pc.greater(names, wanted[0])).astype(float) - arrow.booleans_of(pc.less(names, wanted[0]))
     is_known = arrow.present(values) if ORDERS[condition.operator] == (0,) else arrays.lengths_of(names) > 0
     return np.where(is_known, order, np.nan)
 

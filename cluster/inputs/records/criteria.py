@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -15,45 +14,48 @@ from cluster import arrow
 from cluster.conditions import Condition, split_part
 from cluster.errors import Unreadable
 from cluster.inputs import report
+from cluster.inputs.naming import folder_fields
 from cluster.inputs.records import arrays, fields
 from cluster.inputs.records.arrays import take
 from cluster.inputs.records.columns import FieldValues, TextBatch, Texts
 from cluster.options import FILES_FOLDER, Reading
 from cluster.ranking.groups import join_groups, join_values
 
-_NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
-
 
 class Operand(NamedTuple):
     """Where one file's records get the value that a --by or --where names."""
 
     name: str  # as it was given
-    path: str | None  # in each record; None if all of them have the one `value`
+    path: str | None  # in each record; None for the file's name or folder
     part: str | None = None  # of a URL or a date
-    value: str | None = None
-    is_field: bool = True  # rather than the file's name or folder
+    has_default: bool = False
+    default: str | None = None  # what the file's name gives a record that has no value of its own
 
-    def values(self, found: FieldValues | None = None) -> pa.Array:
-        """Returns a value or a list for each text, or else the one value of them all."""
-        if found and self.path is not None:
-            return found.beside[self.path]
-        return arrow.with_nulls([None if self.value is None else self.value.encode()])
+    def filled(self, own: pa.Array | None = None) -> pa.Array:
+        """Returns the records' values with the default for each null, or just the default if all are null."""
+        if own is not None and not (own.null_count and self.default is not None):
+            return own
+        default = arrow.with_nulls([None if self.default is None else self.default.encode()])
+        return default if own is None or own.null_count == len(own) else arrays.spelled(own).fill_null(default[0])
 
 
 class Criteria:
     """The --where and --by of a job, as they apply to one file.
 
-    `has` says whether the file has a field. A real one called `folder` or `a:host` outranks the name's other meaning.
+    `has` says whether the file has a field. A real one outranks a folder's, and the other meaning of a name such as
+    `folder` or `a:host`. Without a schema, each record has fields of its own, and the folders give it those it lacks.
     """
 
-    def __init__(self, name: str, reading: Reading, has: Callable[[str], bool] = lambda path: False) -> None:
-        self._reading, self._has = reading, has
+    def __init__(
+        self, name: str, reading: Reading, has: Callable[[str], bool] = lambda path: False, *, has_schema: bool = True
+    ) -> None:
+        self._reading, self._has, self._has_schema = reading, has, has_schema
         folder, slash, _ = name.rpartition("/")
-        self.given = _fields_of(folder)
-        own = {"file": name, "folder": folder or slash or ".", FILES_FOLDER: folder or slash or "."}
+        self.given = folder_fields(folder)
+        places = {"file": name} | dict.fromkeys(["folder", FILES_FOLDER], folder or slash or ".")
         self.groups = [
-            Operand(by, None, value=own[by], is_field=False)
-            if by in own and not (by == "folder" and has(by))
+            Operand(by, None, None, True, places[by])
+            if by in places and not (by == "folder" and has(by))
             else self._operand(by)
             for by in reading.by
         ]
@@ -64,29 +66,36 @@ class Criteria:
         # The paths to read beside each text, and whether each must give it one value at most.
         self.beside = {each.path: each in self.groups for each in reversed(self.operands) if each.path is not None}
         self.paths = list(dict.fromkeys([*reading.fields, *self.beside]))
+        # Each --field that a folder gives, with its text.
+        keys = {path: fields.match(self.given, path) for path in reading.field}
+        self.folder_texts = {path: self.given[key] for path, key in keys.items() if key and not has(path)}
         self._examples: dict[Condition, str] = {}
 
     def _operand(self, name: str) -> Operand:
         path, part = split_part(name)
         if part and (fields.match(self.given, name) is not None or self._has(name)):
             path, part = name, None
-        if (key := fields.match(self.given, path)) is not None:
-            return Operand(name, None, part, self.given[key])
-        return Operand(name, path, part)
+        if (key := fields.match(self.given, path)) is None or (self._has_schema and self._has(path)):
+            return Operand(name, path, part)
+        return Operand(name, path, part, True, self.given[key])
 
-    def rules_out(self) -> bool:
-        """Whether the file's folders show that none of its records is wanted."""
-        given = [(condition, operand) for condition, operand in self.conditions if operand.path is None]
-        return not all(_may_hold(condition, operand) for condition, operand in given)
+    def ruled_out_by(self) -> set[str]:
+        """Returns the fields whose values in the file's folders fail a condition."""
+        return {each.path for test, each in self.conditions if each.path and each.has_default and _fails(test, each)}
 
     def group_of_file(self) -> str:
         """Returns the group of a file that has no records. Raises Unreadable."""
-        if not any(operand.is_field for operand in self.groups):  # quick, for many small files
-            return join_values([operand.value or "" for operand in self.groups])
-        groups, is_bad = self._groups(None, 1)
-        if is_bad.any():
-            raise Unreadable("its folder gives no date or URL for --by; rename that, or leave it out with --exclude")
-        return str(groups[0].as_py())
+        for operand in self.operands:
+            if operand.part and self._part(operand, operand.filled())[1].any():
+                raise Unreadable(f"its folder gives no {operand.name}; rename that, or leave it out with --exclude")
+        if not any(operand.path for operand in self.groups):  # quick, for many small files
+            return join_values([operand.default or "" for operand in self.groups])
+        return str(self._groups(None, 1, Counter())[0][0].as_py())
+
+    def with_folder_texts(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        for path, value in self.folder_texts.items():
+            batch = batch.append_column(path, arrays.repeated(value, len(batch)))
+        return batch
 
     def texts(
         self, found: Sequence[FieldValues], records: int, tallies: Counter[str], *, keep_empty: bool, skipped: int = 0
@@ -127,11 +136,11 @@ class Criteria:
         """Says for which texts a condition holds. Of several values, one is enough."""
         from cluster.inputs.records import comparing  # slow to import, for pyarrow.compute
 
-        values, owners = operand.values(found), np.arange(len(found.rows))
+        values, owners = found.beside[str(operand.path)], np.arange(len(found.rows))
         if arrays.is_list(values.type):
             values, lengths = arrays.items_of(values)
             owners = np.repeat(owners, lengths)
-        values, lacks_part = self._part(operand, values)
+        values, lacks_part = self._part(operand, operand.filled(values))
         holds, is_unfit, lacks_part = (
             np.broadcast_to(each, len(owners)) for each in (*comparing.holds(condition, values), lacks_part)
         )
@@ -141,18 +150,19 @@ class Criteria:
             tallies[report.UNFIT + f"{condition.text}\0{example}"] += int(is_unfit.sum())
         return (np.bincount(owners[holds], minlength=len(found.rows)) > 0) != (condition.operator == "!=")
 
-    def _groups(
-        self, found: FieldValues | None, size: int, tallies: Counter[str] | None = None
-    ) -> tuple[pa.Array, np.ndarray]:
+    def _groups(self, found: FieldValues | None, size: int, tallies: Counter[str]) -> tuple[pa.Array, np.ndarray]:
         """Returns each text's group, and whether it lacks a part that --by needs."""
         columns, is_bad, is_empty = [], np.zeros(size, bool), np.zeros(size, bool)
         for operand in self.groups:
-            values, lacks_part = self._part(operand, operand.values(found))
-            names = arrays.names(values) if operand.is_field else values
+            own = found.beside[operand.path] if found and operand.path else None
+            if own is not None:
+                tallies[report.OWN_GROUPS + operand.name] += size - own.null_count
+                tallies[report.FOLDERS_GROUPS + operand.name] += own.null_count * bool(operand.default)
+            values, lacks_part = self._part(operand, operand.filled(own))
+            names = arrays.names(values) if operand.path else values
             is_bad, is_empty = is_bad | lacks_part, is_empty | (arrays.lengths_of(names) == 0)
-            columns.append(take(names, np.zeros(size, np.int64)) if operand.path is None else names)
-        if tallies is not None:
-            tallies[report.NO_GROUP] += int((is_empty & ~is_bad).sum())
+            columns.append(names if len(names) == size else take(names, np.zeros(size, np.int64)))
+        tallies[report.NO_GROUP] += int((is_empty & ~is_bad).sum())
         return join_groups(columns), is_bad
 
     def _part(self, operand: Operand, values: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -172,24 +182,13 @@ class Criteria:
 
 
 @lru_cache(maxsize=1024)
-def _fields_of(folder: str) -> dict[str, str | None]:
-    """Returns the fields that folders such as `lang=en` give, spelled as Hive, Spark and Arrow write them."""
-    pairs = (name.partition("=") for name in folder.split("/"))
-    return {
-        unquote(key): None if value == _NULL_FOLDER else unquote(value, errors="backslashreplace")
-        for key, equals, value in pairs
-        if key and equals
-    }
-
-
-@lru_cache(maxsize=1024)
-def _may_hold(condition: Condition, operand: Operand) -> bool:
-    """Whether a condition holds for a folder's value, or else reading must say what is wrong with that."""
+def _fails(condition: Condition, operand: Operand) -> bool:
+    """Whether a condition fails for a folder's value. One that lacks the part is left for reading to refuse."""
     from cluster.inputs.records import comparing, parsing
 
-    values = parsing.part_of(operand.values(), operand.part) if operand.part else operand.values()
+    values = parsing.part_of(operand.filled(), operand.part) if operand.part else operand.filled()
     holds, _ = comparing.holds(condition, values)
-    return bool(holds[0] != (condition.operator == "!=") or (operand.value and values.null_count))
+    return bool(holds[0] == (condition.operator == "!=") and not (operand.default and values.null_count))
 
 
 def _among(found: Sequence[FieldValues], records: int) -> np.ndarray:

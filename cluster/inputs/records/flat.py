@@ -42,12 +42,13 @@ def texts(piece: OpenPiece, tables: Iterable[FlatTable]) -> Iterator[TextBatch]:
         header = dict.fromkeys(table.names, "")
         criteria = Criteria(piece.source.name, reading, partial(fields.has, header))
         met = [path for path in criteria.paths if fields.has(header, path)]
-        if not set(met).intersection(reading.fields):
+        if not (set(met).intersection(reading.fields) or criteria.folder_texts):
             continue
         found = True
         FieldSearch(piece, criteria).add_schema(met, table.names)
-        for batch in table.batches(list(dict.fromkeys(key for path in met for key, _ in fields.steps(header, path)))):
-            yield _texts_in(batch, piece, criteria)
+        names = list(dict.fromkeys(key for path in met for key, _ in fields.steps(header, path)))
+        for batch in table.batches(names or table.names[:1]):
+            yield _texts_in(criteria.with_folder_texts(batch), piece, criteria)
     if present and not found:
         raise fields.no_such_field(piece, present)
 

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from cluster.model import Source
 from cluster.options import Reading
 
 
-def is_ruled_out(source: Source, reading: Reading) -> bool:
-    """Whether folders such as `lang=en` show that --where wants nothing in the file."""
-    if not (reading.where and "=" in source.name):
-        return False
+def ruled_out_by(name: str, reading: Reading) -> set[str]:
+    """Returns the fields for which a file's folders, such as `lang=en`, fail --where. Its own fields outrank them."""
+    if not (reading.where and "=" in name):
+        return set()
     from cluster.inputs.records.criteria import Criteria
 
-    return Criteria(source.name, reading).rules_out()
+    return Criteria(name, reading).ruled_out_by()
 
 
 def file_group(name: str, reading: Reading) -> str | None:

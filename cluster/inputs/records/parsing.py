@@ -53,7 +53,7 @@ def numbers(values: pa.Array) -> np.ndarray:
         values = _where(values, arrays.lengths_of(values) > 0)
         if (cast := _cast(values, pa.float64())) is None:
             is_numeric = pc.match_substring_regex(values, f"^(?:{NUMBER}|[+-]?(?i:inf|infinity))$")
-            cast = _where(values, arrays.mask_of(is_numeric)).cast(pa.float64())
+            cast = _where(values, arrow.booleans_of(is_numeric)).cast(pa.float64())
         values = cast
     values = values if types.is_floating(values.type) else values.cast(pa.float64(), safe=False)
     return np.where(arrow.present(values), arrow.numbers_of(values, f"f{values.type.byte_width}"), np.nan)

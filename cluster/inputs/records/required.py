@@ -5,7 +5,7 @@ One file may lack such a field, so only the whole job can tell. Readers tally wh
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from cluster.conditions import PARTS, split_part
@@ -16,7 +16,7 @@ from cluster.inputs.records import fields
 from cluster.inputs.records.criteria import Criteria
 from cluster.options import Reading
 
-# These tallies' names go on with a path: one that the job names, or any that a file with some of those missing has.
+# The first two are followed by a path: a required one that was met, or any other of a file that lacks some.
 MET = "field:"
 OTHER = "other field:"
 UNDECIDED = "schemas that leave a field open"
@@ -33,7 +33,10 @@ class FieldSearch:
 
     def __init__(self, piece: OpenPiece, criteria: Criteria) -> None:
         self._piece, self._listed, self._folder_fields = piece, False, list(criteria.given)
-        paths = {each.name: each.path for each in criteria.operands if each.is_field}
+        # The path at which to look for each name, or None if a folder gives it.
+        paths = dict.fromkeys(criteria.folder_texts) | {
+            each.name: None if each.has_default else each.path for each in criteria.operands
+        }
         self._paths = {name: paths.get(name, name) for name in required_names(piece.reading)}
         self.missing = [path for path in dict.fromkeys(self._paths.values()) if path is not None]
         piece.tallies.update(MET + name for name, path in self._paths.items() if path is None)
@@ -55,38 +58,41 @@ class FieldSearch:
             self.add_schema([path for path in self.missing if fields.has(record, path)], fields.paths_in(record))
 
 
+def given_by_folders(name: str, reading: Reading) -> list[str]:
+    """Returns the required fields that a file's folders give it."""
+    criteria = Criteria(name, reading)
+    return [*criteria.folder_texts, *(each.name for each in criteria.operands if each.has_default)]
+
+
 def check_tallies(
     reading: Reading,
     tallies: Mapping[str, int],
+    ruled_out: Iterable[str],
     notes: Sequence[str] = (),
-    passed_over: Iterable[str] = (),
-    any_refused: bool = False,
+    refused_may_have: Callable[[list[str]], bool] = lambda paths: False,
 ) -> list[str]:
-    """Raises MissingField, unless there were no records at all. `notes` name the files that took no part.
+    """Raises MissingField, after the `notes`, if there were records and none had some required field.
 
-    `passed_over` are the files that --where ruled out, whose folders may have the fields. A --field that a refused
-    file may have is no failure, since the count of the other fields is right without it: a note is returned.
+    The folders of the files that --where `ruled_out` may have it. If a refused file may, a note is returned instead.
     """
     missing = [name for name in required_names(reading) if not tallies.get(MET + name)]
     present = [name.removeprefix(OTHER) for name in tallies if name.startswith(OTHER)]
-    for file in passed_over if missing and present else ():
-        given = [each.name for each in Criteria(file, reading).operands if each.path is None]
+    for file in ruled_out:
+        if not missing:
+            break
+        given = given_by_folders(file, reading)
         missing = [name for name in missing if name not in given]
-    if missing and present and any_refused and not set(missing).intersection(reading.named_fields):
-        return [f"no file that was counted has the field {' or '.join(map(repr, missing))}"]
-    if missing and present:
-        import difflib
+    if not (missing and present):
+        return []
+    import difflib
 
-        paths = list(dict.fromkeys(split_part(name)[0] for name in missing))
-        alike = [name for path in paths for name in difflib.get_close_matches(path, present)]
-        options = (
-            "--field" if name in reading.fields else "--by" if name in reading.by else "--where" for name in missing
-        )
-        problem = (
-            f"no record has the field {' or '.join(map(repr, paths))}; there are {fields.listing(alike + present)}. "
-            f"Give {' and '.join(dict.fromkeys(options))} one of these"
-        )
-        if any(":" in path for path in paths):
-            problem += f", alone or with one of :{', :'.join(PARTS)}"
-        raise MissingField("\n".join([*notes, problem]))
-    return []
+    paths = list(dict.fromkeys(split_part(name)[0] for name in missing))
+    alike = [name for path in paths for name in difflib.get_close_matches(path, present)]
+    lack = f"the field {' or '.join(map(repr, paths))}; there are {fields.listing(alike + present)}"
+    if refused_may_have(paths):
+        return [f"no file that was counted has {lack}"]
+    options = ("--field" if name in reading.fields else "--by" if name in reading.by else "--where" for name in missing)
+    problem = f"no record has {lack}. Give {' and '.join(dict.fromkeys(options))} one of these"
+    if any(":" in path for path in paths):
+        problem += f", alone or with one of :{', :'.join(PARTS)}"
+    raise MissingField("\n".join([*notes, problem]))

@@ -281,6 +281,8 @@ def test_following_the_advice_gives_the_right_count(submit, case):
 def wordings():
     """The fixed parts of the messages in cluster/inputs: what is raised, and whatever reads "cause; way out"."""
     for path in sorted((Path(cluster.__file__).parent / "inputs").rglob("*.py")):
+        if path.parent.name == "python":  # about arguments, not files; test_python.py has their cases
+            continue
         nodes = list(ast.walk(ast.parse(path.read_text())))
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         raised = {inner for node in nodes if isinstance(node, ast.Raise) for inner in ast.walk(node)}

@@ -253,7 +253,7 @@ def test_a_real_field_outranks_the_other_meaning_of_its_name(tmp_path, monkeypat
 
 def test_folders_give_fields_to_records_and_to_texts(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    write(tmp_path / "d/Day=2021-03-04 05%3A06/city=S%C3%A3o%2FPaulo/a.jsonl", '{"text": "a", "city": "other"}')
+    write(tmp_path / "d/Day=2021-03-04 05%3A06/city=S%C3%A3o%2FPaulo/a.jsonl", '{"text": "a"}')
     write(tmp_path / "d/day=2022-01-01/city=__HIVE_DEFAULT_PARTITION__/b.txt", "b")
     write(tmp_path / "d/day=2019-01-01/city=x/c.parquet", "not read")
     write(tmp_path / "d/city=x/d.txt", "d")
@@ -288,6 +288,18 @@ def test_a_row_group_that_cannot_match_is_not_read(tmp_path, values, where):
     read = texts_of(path, where=where)
     assert (read.strings, read.refusals, read.tallies[report.LEFT_OUT]) == (["c", "d"], {}, 2)
     assert "not whole Parquet" in texts_of(path).reason
+
+
+@pytest.mark.parametrize("kind", [pa.int32(), pa.int64(), pa.float32(), pa.float64()])
+def test_statistics_that_would_make_arrow_abort_are_not_used(tmp_path, kind):
+    values = pa.array([1, 2], kind)
+    content, least = parquet({"v": values, "text": ["a", "b"]}), values.buffers()[1].to_pybytes()[: kind.byte_width]
+    # The footer's last spelling of the least value loses a byte.
+    before, _, after = content.rpartition(bytes([len(least)]) + least)
+    length = (int.from_bytes(content[-8:-4], "little") - 1).to_bytes(4, "little")
+    path = write(tmp_path / "a.parquet", before + bytes([len(least) - 1]) + least[1:] + after[:-8] + length + b"PAR1")
+    read = texts_of(path, where="v > 1")
+    assert "not whole Parquet" in read.reason if read.refusals else read.strings == ["b"]  # by Arrow's version
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
