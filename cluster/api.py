@@ -10,7 +10,7 @@ from cluster.arguments import checked, reworded
 from cluster.counts.request import CountSpec
 from cluster.counts.searching import NothingCounted
 from cluster.counts.submitting import Ranking, cancel, detach, dismiss, recorded_name, resume, submit, wait
-from cluster.errors import InputRefused, UsageError
+from cluster.errors import InputRefused
 from cluster.inputs import report
 from cluster.model import Observer, Refusal
 from cluster.options import CountOptions, Rule, RuleOptions
@@ -55,13 +55,11 @@ def count(
 
 @checked
 def words(text: str, **options: Unpack[RuleOptions]) -> list[str]:
-    """Return a text's words in order, spelled as a count's keys. The options are those that say what a word is."""
-    rule = Rule.of(options)
-    if rule.window > 1:
-        raise UsageError("words gives single words; leave out --ngram and --bag, or count phrases with cluster.count")
+    """Return the keys that a count would find in a text, in order: its words, or with `ngram` or `bag` its phrases."""
     from cluster.text import words_of
 
-    return words_of(text, rule)
+    rule, sizes = Rule.with_sizes(options)
+    return [key for each in rule.each(sizes) for key in words_of(text, each)]
 
 
 def _table(spec: CountSpec, observer: Observer, name: str | None, replace: bool) -> pa.Table:

@@ -22,9 +22,14 @@ _SURROGATE = re.compile("[\ud800-\udfff]")  # half a character, which ends a wor
 
 
 def words_of(text: str, rule: Rule) -> list[str]:
-    """Returns a text's tokens, in order, as keys: what a count of it would see before making windows."""
+    """Returns the keys that a count would find in a text, in order: its tokens, or else their windows."""
     data = bytes([HOLE]).join(map(str.encode, _SURROGATE.split(text)))
-    return list_tokens(*arrow.buffers_from([data]), rule).values.to_pylist()
+    tokens = list_tokens(*arrow.buffers_from([data]), rule).values.to_pylist()
+    if rule.window == 1:
+        return tokens
+    windows = (tokens[end - rule.window : end] for end in range(rule.window, len(tokens) + 1))
+    separator = "" if rule.count == "chars" else " "
+    return [separator.join(sorted(window) if rule.bag else window) for window in windows if all(window)]
 
 
 def tokenize(texts: pa.Array, tokens: str, keep_case: bool, tokenizer: File = None) -> pa.LargeListArray:
@@ -44,7 +49,9 @@ def token_counts(texts: pa.Array, tokens: str, tokenizer: File = None) -> np.nda
 
 
 def list_tokens(data: np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeListArray:
-    scanner, list_offsets = Scanner(rule, k.TEXT_BREAKS), np.zeros(len(offsets), np.int64)
+    """Lists each text's tokens. Where the rule stops a window, an empty string stands between two."""
+    breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
+    scanner, list_offsets = Scanner(rule, breaks), np.zeros(len(offsets), np.int64)
     tokens = StringBuilder(len(data) // 4 + k.CHUNK, len(data) + k.GROWTH * scanner.capacity)
 
     def step() -> int:
@@ -52,7 +59,7 @@ def list_tokens(data: np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeLi
         scratch = scratch_for(scanner.capacity)
         status = native.load(k.__name__).list_tokens(scanner.state, scratch, tokens.state, list_offsets)
         if status == k.WANTS_ROOM:
-            tokens = tokens.grown(int(scanner.state[k.TOKENS]), tokens.wanted_bytes)
+            tokens = tokens.grown(2 * int(scanner.state[k.TOKENS]), tokens.wanted_bytes)
         return status
 
     scanner.run(data, offsets, k.TEXT_END, step)

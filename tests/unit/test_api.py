@@ -23,6 +23,7 @@ def test_the_examples_of_the_guide_give_what_it_shows(tmp_path, monkeypatch):
 
 
 RULES = [{}, {"tokens": "whitespace", "keep_case": True}, {"pattern": r"\w+"}, {"count": "chars"}, {"count": "lines"}]
+RULES += [{"bag": 3}, {"ngram": 2, "within_sentences": True}, {"ngram": 2, "count": "chars", "within_lines": True}]
 
 
 @settings(max_examples=40)
@@ -32,9 +33,9 @@ def test_the_words_of_a_text_are_those_that_a_count_finds(text, rule):
     assert Counter(cluster.words(text, **rule)) == dict(zip(counted["key"], counted["count"], strict=True))
 
 
-def test_words_gives_no_phrases():
-    with pytest.raises(cluster.UsageError, match="leave out `ngram`"):
-        cluster.words("a b", ngram=2)
+def test_phrases_come_in_order():
+    assert cluster.words("c b a\nd", ngram="1-2", within_lines=True) == ["c", "b", "a", "d", "c b", "b a"]
+    assert cluster.words("c b a. " * 9000, bag=2, within_sentences=True) == ["b c", "a b"] * 9000
 
 
 def test_totals_are_of_the_whole_job_and_of_its_table_alone(tmp_path):

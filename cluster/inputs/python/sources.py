@@ -10,6 +10,7 @@ import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
@@ -116,7 +117,7 @@ def _check_options(options: Mapping[str, Any], reading: Reading) -> None:
 def _check_texts(texts: Any, wanted: tables.Columns) -> None:
     if isinstance(texts, str | bytes | bytearray):
         raise UsageError("`texts` takes many strings, not one; put it in a list, as `texts=[text]`")
-    if tables.is_frame(texts) or any(not wanted.among([DEFAULT_FIELD], [path]) for path in chain(*wanted)):
+    if tables.is_frame(texts) or wanted.lacking(partial(fields.steps, [DEFAULT_FIELD])):
         raise UsageError("`texts` takes strings, which have no fields; give a frame or dicts as the first argument")
     if isinstance(texts, Mapping) or not (isinstance(texts, Iterable) or hasattr(texts, "__getitem__")):
         raise UsageError(f"`texts` takes an iterable or a column of strings, not a {type(texts).__name__}")

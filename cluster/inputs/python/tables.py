@@ -6,10 +6,10 @@ No library of frames is imported here: if an object is one of theirs, the progra
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
-from itertools import chain
+from functools import partial
+from itertools import chain, count, filterfalse, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +18,7 @@ import pyarrow as pa
 from cluster.conditions import split_part
 from cluster.errors import MissingField, UsageError
 from cluster.inputs.python import values
-from cluster.inputs.records import arrays, fields
+from cluster.inputs.records import arrays, columnar, fields
 from cluster.options import DEFAULT_FIELD
 
 DATASET_ROWS = 1000  # fetched at once from a Hugging Face data set
@@ -30,18 +30,25 @@ class Columns(NamedTuple):
     counted: Sequence[str]
     others: Sequence[str] = ()
 
-    def among(self, names: Sequence[str], paths: Sequence[str] | None = None) -> set[str]:
-        """Returns the columns that some of the paths, or any, lead into."""
-        paths = [*self.counted, *self.others] if paths is None else paths
-        paths = [*paths, *(split_part(path)[0] for path in paths if path not in self.counted)]  # as in `url:host`
-        return {key for path in paths for key, _ in fields.steps(dict.fromkeys(names), path)}
+    @property
+    def paths(self) -> tuple[str, ...]:
+        """All of them, and the field of each such as `url:host`."""
+        return tuple(dict.fromkeys([*self.counted, *self.others, *(split_part(path)[0] for path in self.others)]))
+
+    def lacking(self, has: Callable[[str], Any]) -> list[str]:
+        """Returns the paths that some data does not have."""
+        others = (path for path in self.others if not (has(path) or has(split_part(path)[0])))
+        return [*filterfalse(has, self.counted), *others]
+
+    def missing(self, path: str, present: Iterable[str]) -> MissingField:
+        way_out = "name one with --field" if path in self.counted else "name one of these"
+        return MissingField(f"there is no column {path!r}, only {fields.listing(present) or 'none'}; {way_out}")
 
     def required(self, names: Sequence[str]) -> list[str]:
         """Returns the columns to read. Raises MissingField unless each path leads into one."""
-        if missing := [path for path in (*self.counted, *self.others) if not self.among(names, [path])]:
-            way_out = "name one with --field" if missing[0] in self.counted else "name one of these"
-            raise MissingField(f"there is no column {missing[0]!r}, only {fields.listing(names) or 'none'}; {way_out}")
-        wanted = self.among(names)
+        if lacking := self.lacking(partial(fields.steps, names)):
+            raise self.missing(lacking[0], names)
+        wanted = {key for path in self.paths for key, _ in fields.steps(names, path)}
         return [name for name in dict.fromkeys(names) if name in wanted]
 
 
@@ -84,7 +91,7 @@ def is_resident(data: Any) -> bool:
 def from_texts(texts: Any) -> Iterator[pa.Table]:
     """Yields tables with the one column `text`."""
     if is_column(texts):
-        column = _column(texts, "`texts`", is_counted=True)
+        column = _column(texts, "`texts`", (None,), is_counted=True)
         _require_text(column, "`texts`", "")
         yield pa.Table.from_arrays([column], [DEFAULT_FIELD])
         return
@@ -134,28 +141,29 @@ def _from_frame(frame: Any, wanted: Columns) -> Iterator[pa.Table]:
 
 
 def _from_dicts(records: Iterable[Any], wanted: Columns) -> Iterator[pa.Table]:
-    seen: dict[str, None] = {}  # enough of the keys to tell whether a field is missing
+    """Any record may be the first to have a field, so only their end can show that one is missing."""
+    paths, met = wanted.paths, set[str]()
+    seen: dict[str, None] = {}  # some fields of the first records, for a message
 
-    @lru_cache(maxsize=256)
-    def keys_to_read(keys: tuple[Any, ...]) -> list[tuple[str, Any]]:
-        named = {_spelled(key): key for key in keys}
-        read = wanted.among(list(named))
-        seen.update(dict.fromkeys([*read, *(named if len(seen) <= fields.MOST_LISTED else ())]))
-        # Records may differ in a key's letter case, which one column must not.
-        as_asked = {fields.match(named, path): path for path in chain(*wanted)}
-        return [(as_asked.get(name, name), key) for name, key in named.items() if name in read]
-
-    def projected(record: Any) -> dict[str, Any]:
+    def projected(row: int, record: Any) -> dict[str, Any]:
         if not isinstance(record, Mapping):
             raise UsageError(f"a record must be a dict, not a {type(record).__name__}; give dicts alone, or `texts`")
-        return {name: record[key] for name, key in keys_to_read(tuple(record))}
+        if row < fields.MOST_LISTED:
+            seen.update(dict.fromkeys(islice(fields.paths_in(dict(record)), 100)))
+        found = {}
+        for name, key, rests in values.keys_on(paths, tuple(record)):
+            found[name] = values.pruned(value, rests) if values.is_nested(value := record[key]) else value
+        return found
 
-    for batch in values.batched(map(projected, records)):
-        names = list(dict.fromkeys(chain.from_iterable(batch)))
-        names += [path for path in dict.fromkeys(chain(*wanted)) if not wanted.among(names, [path])]
-        yield _converted([(name, [record.get(name) for record in batch]) for name in names], wanted)
-    if seen:
-        wanted.required(list(seen))
+    for batch in values.batched(map(projected, count(), records)):
+        names = dict.fromkeys(chain.from_iterable(batch))
+        table = _converted([(name, [record.get(name) for record in batch]) for name in names], wanted)
+        met.update(reached := [path for path in paths if columnar.reaches(table.schema, path)])
+        # Or the reader would take these records for a file that lacks the field.
+        nulls = {path: pa.nulls(len(batch)) for path in wanted.lacking(reached.__contains__)}
+        yield pa.table(dict(zip(names, table.columns, strict=True)) | nulls)
+    if seen and (lacking := wanted.lacking(met.__contains__)):
+        raise wanted.missing(lacking[0], seen)
 
 
 def named_columns(frame: Any) -> list[tuple[str, Any]]:
@@ -164,12 +172,7 @@ def named_columns(frame: Any) -> list[tuple[str, Any]]:
         return [(column.name, column) for column in frame.get_columns()]
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     named = [*frame.items(), *((name, frame.index.get_level_values(name)) for name in levels)]
-    return [(_spelled(name), column) for name, column in named]
-
-
-def _spelled(name: Any) -> str:
-    """Spells a column's name. One in several levels is a path."""
-    return ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+    return [(values.spelled_name(name), column) for name, column in named]
 
 
 def _places(names: Sequence[str], wanted: Columns) -> list[int]:
@@ -179,21 +182,24 @@ def _places(names: Sequence[str], wanted: Columns) -> list[int]:
 
 def _converted(named: Sequence[tuple[str, Any]], wanted: Columns) -> pa.Table:
     names = [name for name, _ in named]
-    counted = wanted.among(names, wanted.counted)
-    columns = [_column(column, f"the column {name!r}", is_counted=name in counted) for name, column in named]
+    counted = {key for path in wanted.counted for key, _ in fields.steps(names, path)}
+    rests = {key: rests for _, key, rests in values.keys_on(wanted.paths, tuple(names))}
+    columns = [_column(each, f"the column {name!r}", rests[name], is_counted=name in counted) for name, each in named]
     return pa.Table.from_arrays(columns, names)
 
 
-def _column(column: Any, what: str, *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
-    """Converts a column, with no copy if Arrow holds it already."""
+def _column(column: Any, what: str, paths: tuple[str | None, ...], *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
+    """Converts a column, with no copy if Arrow holds it already. `paths` lead on into any nested Python values."""
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
+    if isinstance(column, list):  # from dicts, and so pruned already
+        return values.column(column, what, is_counted=is_counted)
     if is_a(column, "polars", "Series"):
         if not column.dtype.is_object():  # Arrow would get the objects' addresses
             with suppress(*values.UNCONVERTIBLE):
                 return _with_plain_dictionary(pa.chunked_array(column))
         column = column.to_list()
-    elif not isinstance(column, list):  # it is pandas'
+    else:  # it is pandas'
         if column.dtype != object:
             with suppress(*values.UNCONVERTIBLE):
                 converted = pa.array(column, from_pandas=True)
@@ -201,6 +207,7 @@ def _column(column: Any, what: str, *, is_counted: bool) -> pa.Array | pa.Chunke
                 if not isinstance(getattr(converted.type, "value_type", converted.type), pa.ExtensionType):
                     return converted
         column = column.tolist()
+    column = [values.pruned(value, paths) if values.is_nested(value) else value for value in column]
     return values.column(column, what, is_counted=is_counted)
 
 

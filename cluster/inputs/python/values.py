@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import reprlib
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,9 +15,11 @@ import pyarrow as pa
 from cluster import arrow
 from cluster.config import MIB
 from cluster.errors import UsageError
+from cluster.inputs.records import fields
 
 BATCH_BYTES = 2 * MIB
 ITEM_BYTES = 64  # about what Python takes for any object
+_LISTS = (list, tuple, set, np.ndarray)
 UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
@@ -39,6 +42,44 @@ def _size(value: Any) -> int:
     return len(value) if isinstance(value, str | bytes | bytearray) else getattr(value, "nbytes", 0)
 
 
+def spelled_name(name: Any) -> str:
+    """Spells the name of a column or a key. One in several levels is a path."""
+    return ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
+
+
+@lru_cache(maxsize=1024)
+def keys_on(paths: tuple[str | None, ...], keys: tuple[Any, ...]) -> list[tuple[str, Any, tuple[str | None, ...]]]:
+    """Returns the keys that the paths lead into, each after its name and before what is left of those paths.
+
+    The name is spelled as in a path, since records may differ in a key's letter case, which one column must not.
+    """
+    named = {spelled_name(key): key for key in keys}
+    names: dict[str, str] = {}
+    rests: dict[str, list[str | None]] = {}
+    for path in (fields.TEXT if path is None else path for path in paths):
+        for name, rest in fields.steps(named, path):
+            rests.setdefault(name, []).append(rest)
+            if (asked := path if rest is None else path[: -len(rest) - 1]) != fields.EVERY:
+                names.setdefault(name, asked)
+    return [(names.get(name, name), named[name], tuple(rests[name])) for name in rests]
+
+
+def pruned(value: Any, paths: tuple[str | None, ...], in_dict: bool = False) -> Any:
+    """Copies those parts of a nested value that lie on the paths; None stands for a path's end.
+
+    Scalars inside it become UTF-8, so that one record's types can't clash with another's, or change their spelling.
+    """
+    if isinstance(value, str):
+        return _encoded(value)
+    if isinstance(value, Mapping):
+        found = {name: pruned(value[key], rests, True) for name, key, rests in keys_on(paths, tuple(value))}
+        # At a path's end, the reader will object to one that has no text, and name its keys.
+        return found or (dict.fromkeys(map(spelled_name, value)) if value and None in paths else None)
+    if isinstance(value, _LISTS):
+        return [pruned(item, paths, in_dict) for item in value]
+    return _encoded(value) if in_dict else value
+
+
 def strings(values: Sequence[Any], what: str, first: int, *, spell: bool = False) -> pa.Array:
     """Converts strings, bytes and missing values. Any other value is a mistake, unless it may be spelled with `str`.
 
@@ -49,18 +90,22 @@ def strings(values: Sequence[Any], what: str, first: int, *, spell: bool = False
         return arrow.from_list(list(map(str.encode, values)))
     encoded: list[bytes | None] = []
     for position, value in enumerate(values, first):
-        if isinstance(value, str):
-            encoded.append(value.encode("utf-8", "surrogatepass"))
-        elif _is_missing(value):
-            encoded.append(None)
-        elif isinstance(value, bytes | bytearray):
-            encoded.append(bytes(value))
-        elif spell and not _is_nested(value):
-            encoded.append((str(value).lower() if isinstance(value, bool | np.bool_) else str(value)).encode())
+        if isinstance(value, str | bytes | bytearray) or _is_missing(value) or (spell and not is_nested(value)):
+            encoded.append(_encoded(value))
         else:
             shown = f"{type(value).__name__} {reprlib.repr(value)}"
             raise UsageError(f"{what} holds `{shown}` at position {position:,}, which is not text; make it a string")
     return arrow.with_nulls(encoded)
+
+
+def _encoded(value: Any) -> bytes | None:
+    if isinstance(value, str):
+        return value.encode("utf-8", "surrogatepass")
+    if isinstance(value, bytes | bytearray):
+        return bytes(value)
+    if _is_missing(value):
+        return None
+    return (str(value).lower() if isinstance(value, bool | np.bool_) else str(value)).encode()
 
 
 def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
@@ -68,7 +113,7 @@ def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.Array | 
     example = next((value for value in values if not _is_missing(value)), None)
     if example is None:
         return pa.nulls(len(values))
-    if _is_nested(example):
+    if is_nested(example):
         return inferred(values, what)
     chunks, done = [], 0
     for batch in batched(values):
@@ -85,8 +130,8 @@ def inferred(values: Any, what: str) -> pa.Array | pa.ChunkedArray:
         raise UsageError(f"Arrow can't convert {what} (`{error}`); give its values one type, such as str") from None
 
 
-def _is_nested(value: Any) -> bool:
-    return isinstance(value, dict | list | tuple | set | np.ndarray)
+def is_nested(value: Any) -> bool:
+    return type(value) is not str and isinstance(value, (*_LISTS, Mapping))
 
 
 def _is_missing(value: Any) -> bool:

@@ -46,6 +46,10 @@ def criteria_for(piece: OpenPiece, schema: pa.Schema) -> Criteria:
     return Criteria(piece.source.name, piece.reading, has)
 
 
+def reaches(schema: pa.Schema, path: str) -> bool:
+    return any(is_reached for _, is_reached in _ends_of(pa.struct(schema), path, 0))
+
+
 def only_leaf(schema: pa.Schema, path: str) -> tuple[int, pa.DataType] | None:
     """Returns the leaf that a path leads to, and its type, if that gives each record one scalar."""
     kind, ends = pa.struct(schema), list(_ends_of(pa.struct(schema), path, 0))

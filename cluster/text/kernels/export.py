@@ -21,7 +21,7 @@ from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.normalise import compose, normalise
 from cluster.text.kernels.scan import advance, scan
 from cluster.text.kernels.unicode import SPACE, decode, encode, kind_of
-from cluster.text.kernels.windows import IN_BAG
+from cluster.text.kernels.windows import IN_BAG, is_on_new_line
 
 _AHEAD = 24  # entries to prefetch
 _LOW_HALF = 0xFFFFFFFF
@@ -115,12 +115,16 @@ def export_chars(totals: I64, keys: I64, counts: I64) -> None:
 
 @kernel
 def list_tokens(scanner: I64, scratch: U32, tokens: I64, list_offsets: I64) -> int:
-    """Writes every token of the scanner's texts, in order. `scratch` suits the scanner's capacity."""
+    """Writes every token of the scanner's texts, in order. `scratch` suits the scanner's capacity.
+
+    With LINE_BREAKS, an empty string stands wherever a window must stop.
+    """
+    has_breaks = scanner[k.BREAKS] == k.LINE_BREAKS
     while scanner[k.TEXT] < scanner[k.TEXTS]:
         status = scan(scanner)
         if status != k.DONE:
             return status
-        if not _fits(tokens, scanner[k.TOKENS], k.GROWTH * scanner[k.SIZE]):
+        if not _fits(tokens, scanner[k.TOKENS] + has_breaks * (scanner[k.TOKENS] + 1), k.GROWTH * scanner[k.SIZE]):
             return k.WANTS_ROOM
         edges, text = as_u32(scanner[k.EDGES]), scanner[k.TEXT]
         for i in range(scanner[k.TOKENS]):
@@ -129,7 +133,11 @@ def list_tokens(scanner: I64, scratch: U32, tokens: I64, list_offsets: I64) -> i
                 text += 1
                 list_offsets[text] = tokens[k.ROWS]
             else:
+                if has_breaks and is_on_new_line(as_u8(scanner[k.NEW_LINES]), edges[2 * i]):
+                    _close_row(tokens, 0)
                 _close_row(tokens, normalise(start, size, _end_of(tokens), scanner[k.FORM], scratch))
+        if has_breaks and is_on_new_line(as_u8(scanner[k.NEW_LINES]), scanner[k.SIZE]):
+            _close_row(tokens, 0)
         advance(scanner)
     return k.DONE
 

@@ -1,6 +1,5 @@
 """Follows each refusal's advice, in a folder that also holds good files, and checks the whole folder's count."""
 
-import ast
 import gzip
 import json
 import re
@@ -12,9 +11,9 @@ from pathlib import Path
 import pyarrow as pa
 import pytest
 
-import cluster
 from cluster.cli import run
 from tests.support.documents import crawled, docx, epub, links, paragraph, pdf, xlsx, zipped
+from tests.support.messages import wordings
 from tests.support.reading import arrow, json_lines, parquet, write
 
 # Each of these would be miscounted or refused if advice for another file were applied to it.
@@ -226,7 +225,8 @@ WITHOUT_CASE = {
     "about an option, a path or the machine, not a file's content": [
         "standard input", "make room there", "check the path", "is a pipe", "a socket or a device",
         "permission denied", "repair it", "--split-size would", "and the limit is", " is not UTF-8; save",
-        "; there are ", "stands for several columns", "its folder gives no", "no file that was", "not on this host",
+        "; there are ", "stands for several columns", "its folder gives no", "rename that, or", "not on this host",
+        "names both a language", "for the file, or rename", "lists words, which", "one of the languages",
     ],
     "the advice is to run the same job again": ["once the file is at rest", "was killed"],
     "about a URL or its store, and so in test_remote.py": [
@@ -237,7 +237,9 @@ WITHOUT_CASE = {
         "does not answer as S3", "state no length", "a part in place of", "its server packs it", "curl --compressed",
     ],
     "a cause within the message of cut.arrow": ["stream is cut off", "footer"],
-    "only when a graph reads records": ["lone surrogate", "a string in row", "or soon after is not"],
+    "only when a graph reads records": [
+        "lone surrogate", "a string in row", "or soon after is not", "its text is over", "too long for one record",
+    ],
     "only when a file is cut into pieces, and so in test_division.py": ["workers can't divide it"],
     "not a message": ["import sys"],
 }  # fmt: skip
@@ -278,20 +280,6 @@ def test_following_the_advice_gives_the_right_count(submit, case):
         assert submit(*follow(path, message, case.options)) == (0, case.counts_with(words), []), (phrase, message)
 
 
-def wordings():
-    """The fixed parts of the messages in cluster/inputs: what is raised, and whatever reads "cause; way out"."""
-    for path in sorted((Path(cluster.__file__).parent / "inputs").rglob("*.py")):
-        if path.parent.name == "python":  # about arguments, not files; test_python.py has their cases
-            continue
-        nodes = list(ast.walk(ast.parse(path.read_text())))
-        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
-        raised = {inner for node in nodes if isinstance(node, ast.Raise) for inner in ast.walk(node)}
-        for node in nodes:
-            is_text = isinstance(node, ast.Constant) and isinstance(node.value, str) and node not in docstrings
-            if is_text and re.search(r"\w \w+ \w" if node in raised else r"; \w+ \w", node.value):
-                yield f"{path.name}:{node.lineno}", node.value
-
-
 def test_every_message_has_a_case(submit):
     for case in CASES:
         if case.name not in MESSAGES:
@@ -299,7 +287,11 @@ def test_every_message_has_a_case(submit):
             (MESSAGES[case.name],) = submit(*case.options)[2]
             shutil.rmtree(path.parent)
     messages = MESSAGES.values()
-    unseen = [(place, text) for place, text in wordings() if not any(text in message for message in messages)]
+    unseen = [
+        (place, text)
+        for place, text in wordings("inputs", but="python")
+        if not any(text in message for message in messages)
+    ]
     excused = [part for parts in WITHOUT_CASE.values() for part in parts]
     assert [each for each in unseen if not any(part in each[1] for part in excused)] == [], "add a case to CASES"
     assert [part for part in excused if not any(part in text for _, text in unseen)] == []

@@ -4,6 +4,7 @@ import logging
 import random
 from collections import Counter
 from decimal import Decimal
+from unittest.mock import Mock
 
 import datasets
 import numpy as np
@@ -16,9 +17,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cluster
+from cluster.arguments import reworded
 from cluster.counts import pruning
 from cluster.options import Rule
 from tests.support import reference
+from tests.support.messages import wordings
 
 TEXTS = ["The cat sat", None, "the end of the café", "", "a cat"]
 LABELS = ["x", "y", "y", "x", None]
@@ -168,6 +171,22 @@ def test_a_field_that_early_records_lack_or_spell_otherwise_is_still_counted(eit
     assert counts(records, by=["url:host", "folder"]) == {("", "", "a"): 1, ("x.org", "f", "b"): 1}
 
 
+@pytest.mark.parametrize("lacking", [{}, {"post": None}, {"post": {}}, {"post": []}, {"post": {"title": "t"}}])
+def test_a_nested_field_may_be_lacking_for_a_long_stretch(either_way, monkeypatch, lacking):
+    monkeypatch.setattr("cluster.inputs.python.values.BATCH_BYTES", 1)
+    records = [lacking, {"post": {"body": "a", "n": 1}}, lacking, {"post": {"body": "b"}}]
+    assert counts(iter(records), field="post.body", by="post.n") == {("1", "a"): 1, ("", "b"): 1}
+    with pytest.raises(cluster.ClusterError, match=r"no column 'post.bdy', only .*'post.body'"):
+        counts(records, field="post.bdy")
+
+
+@pytest.mark.parametrize("wrap", [list, pd.DataFrame])
+def test_nested_values_are_read_as_in_json(either_way, wrap):
+    posts = [{"body": "a\ud83d", "n": 1, "id": 1, "more": {}}, {"Body": "a", "n": 0.5, "id": object()}]
+    records = wrap([{"post": post} for post in posts])
+    assert counts(records, field="post.body", by="post.n") == {("1", "a"): 1, ("0.5", "a"): 1}
+
+
 @pytest.mark.parametrize("kind", FRAMES)
 def test_where_reads_columns_that_are_not_counted(kind):
     assert counts(FRAMES[kind](), field="body", where=["n >= 2", "label != y"]) == {"a": 1, "cat": 1}
@@ -188,6 +207,7 @@ def test_slices_of_a_large_column_are_planned_by_their_own_size():
 def test_a_record_that_its_generator_reuses_is_counted_as_it_was():
     record = {}
     assert counts(record.update(text=word) or record for word in "ab") == {"a": 1, "b": 1}
+    assert counts(record.update(text=word) or {"text": [record]} for word in "ab") == {"a": 1, "b": 1}
 
 
 @pytest.mark.parametrize("wrap", [list, lambda texts: pd.Series(texts, dtype=object)])
@@ -219,30 +239,47 @@ def test_no_text_gives_no_rows(empty):
     assert (table.column_names, len(table), cluster.totals(table)["tokens"]) == (["key", "count"], 0, 0)
 
 
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        (lambda: cluster.count(texts="one text"), r"`texts=\[text\]`"),
-        (lambda: cluster.count(texts=["a", 7]), "`int 7` at position 1, which is not text"),
-        (lambda: cluster.count(texts=[["a", "b"]]), "`list .* at position 0"),
-        (lambda: cluster.count(texts=pl.Series([1])), "holds int64 values, not text"),
-        (lambda: cluster.count(texts=TABLE), "as the first argument"),
-        (lambda: cluster.count(texts=["a"], by="label"), "have no fields"),
-        (lambda: cluster.count(texts={"a": "b"}), "not a dict"),
-        (lambda: cluster.count(texts=[b"a"], encoding="cp1252"), "`encoding` is for files"),
-        (lambda: cluster.count("d", texts=["a"]), "not both"),
-        (lambda: cluster.count(TABLE["body"]), "`texts=column`"),
-        (lambda: cluster.count(TABLE, field="body", by="file"), "`by='FILE'`"),
-        (lambda: cluster.count([{"text": "a"}, "b"]), "must be a dict"),
-        (lambda: cluster.count([{"text": [{"a": 1}, "b"]}]), "can't convert the column 'text'"),
-        (lambda: cluster.count(pd.DataFrame({"text": ["a", 2021]})), "the column 'text' holds `int 2021`"),
-        (lambda: cluster.count(pd.DataFrame([["a", "b"]], columns=["text"] * 2)), "several columns are named"),
-        (lambda: cluster.count(datasets.DatasetDict(train=dataset())), "has the splits 'train'; give one"),
-    ],
-)
+MISTAKES = [
+    (lambda: cluster.count({"text": ["a"]}), "a dict is no input"),
+    (lambda: cluster.count(TABLE), "no column 'text'"),
+    (lambda: cluster.count(texts="one text"), r"`texts=\[text\]`"),
+    (lambda: cluster.count(texts=["a", 7]), "`int 7` at position 1, which is not text"),
+    (lambda: cluster.count(texts=[["a", "b"]]), "`list .* at position 0"),
+    (lambda: cluster.count(texts=pl.Series([1])), "holds int64 values, not text"),
+    (lambda: cluster.count(texts=TABLE), "as the first argument"),
+    (lambda: cluster.count(texts=["a"], by="label"), "have no fields"),
+    (lambda: cluster.count(texts={"a": "b"}), "not a dict"),
+    (lambda: cluster.count(texts=[b"a"], encoding="cp1252"), "`encoding` is for files"),
+    (lambda: cluster.count("d", texts=["a"]), "not both"),
+    (lambda: cluster.count(TABLE["body"]), "`texts=column`"),
+    (lambda: cluster.count(TABLE, field="body", by="file"), "`by='FILE'`"),
+    (lambda: cluster.count([{"text": "a"}, "b"]), "must be a dict"),
+    (lambda: cluster.count([{"text": [{"a": 1}, "b"]}]), "can't convert the column 'text'"),
+    (lambda: cluster.count(pd.DataFrame({"text": ["a", 2021]})), "the column 'text' holds `int 2021`"),
+    (lambda: cluster.count(pd.DataFrame([["a", "b"]], columns=["text"] * 2)), "several columns are named"),
+    (lambda: cluster.count(datasets.DatasetDict(train=dataset())), "has the splits 'train'; give one"),
+]
+
+
+@pytest.mark.parametrize(("call", "message"), MISTAKES)
 def test_a_mistake_is_named(call, message):
     with pytest.raises(cluster.ClusterError, match=message):
         call()
+
+
+def test_every_message_has_a_case(monkeypatch):
+    def message_of(call):
+        with pytest.raises(cluster.ClusterError) as raised:
+            call()
+        return str(raised.value)
+
+    messages = [message_of(call) for call, _ in MISTAKES]
+    monkeypatch.setattr("cluster.inputs.python.sources.MOST_HELD", 0)
+    for error in OSError("full"), pa.ArrowNotImplementedError("odd"):
+        monkeypatch.setattr("pyarrow.parquet.ParquetWriter.write_table", Mock(side_effect=error))
+        messages.append(message_of(lambda: cluster.count(texts=iter("a"))))
+    unseen = [text for _, text in wordings("inputs/python") if not any(reworded(text) in each for each in messages)]
+    assert unseen == []
 
 
 def test_strings_in_the_first_argument_are_still_paths(tmp_path):
