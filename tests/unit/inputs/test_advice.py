@@ -226,7 +226,7 @@ WITHOUT_CASE = {
         "standard input", "make room there", "check the path", "is a pipe", "a socket or a device",
         "permission denied", "repair it", "--split-size would", "and the limit is", " is not UTF-8; save",
         "; there are ", "stands for several columns", "its folder gives no", "rename that, or", "not on this host",
-        "names both a language", "for the file, or rename", "lists words, which", "one of the languages",
+        "lists words, which", "one of the languages",
     ],
     "the advice is to run the same job again": ["once the file is at rest", "was killed"],
     "about a URL or its store, and so in test_remote.py": [
