@@ -14,7 +14,8 @@ from cluster.options import Rule, groupings_of
 from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.
-FORMAT = 2  # only a result with documents needs it; the others are still written as format 1
+FORMAT = 2  # a result that format 1 can describe is still written in that
+_FORMAT_2_RULE_KEYS = "within_sentences", "tokenizer", "documents"
 
 _WAYS_OUT = {
     errno.EMFILE: "raise the limit with `ulimit -n`",
@@ -71,10 +72,17 @@ class Catalogue:
         return list(filter(None, names))
 
     def to_json(self, **more: Any) -> str:
-        record = {"format": FORMAT if self.rule.documents else 1, **asdict(self), **more}
-        if not self.rule.documents:
-            del record["rule"]["documents"], record["overlaps"]
+        record = {"format": FORMAT, **asdict(self), **more}
+        if self._fits_format_1():  # whose readers take any other key of the rule for damage
+            rule = {key: value for key, value in record["rule"].items() if key not in _FORMAT_2_RULE_KEYS}
+            record |= {"format": 1, "rule": rule}
+            del record["overlaps"]
         return json.dumps(record, indent=1) + "\n"
+
+    def _fits_format_1(self) -> bool:
+        rule = self.rule
+        has_new_keys = any(getattr(rule, key) for key in _FORMAT_2_RULE_KEYS)
+        return not has_new_keys and len(self.groupings) < 2 and (rule.count == "words" or rule.window == 1)
 
     @classmethod
     def from_json(cls, name: str, text: bytes) -> Catalogue:

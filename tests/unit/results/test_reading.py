@@ -387,9 +387,8 @@ def test_other_rules_are_still_stored_as_version_1(rule):
 def test_a_result_whose_rule_does_not_mention_sentences_adds_up_with_those_that_cross_them():
     for name, within_sentences in ("old", False), ("new", False), ("sentences", True):
         store(name, {"a": {"x y": 1}}, rule=Rule(tokens="alnum", window=2, within_sentences=within_sentences))
-    record = json.loads((path := folder_of("old") / "catalogue.json").read_text())
-    del record["rule"]["within_sentences"]
-    path.write_text(json.dumps(record))
+    record = json.loads((folder_of("old") / "catalogue.json").read_text())
+    assert "within_sentences" not in record["rule"]
     assert rows_of(sum_results("both", ["old", "new"]).table()) == [("x y", 2)]
     with pytest.raises(UsageError, match="within sentences"):
         sum_results("all", ["old", "sentences"])

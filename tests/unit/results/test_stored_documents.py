@@ -13,7 +13,7 @@ from cluster.options import Placement, Rule
 from cluster.results import parquet, updating
 from cluster.results.folders import folder_of, root
 from cluster.watch import Watcher
-from tests.support import reference
+from tests.support import models, reference
 from tests.support.reading import json_lines, write
 from tests.support.stored import rows_of
 from tests.support.watching import Notes, configure
@@ -47,11 +47,27 @@ def test_a_result_and_its_parts_keep_their_documents():
     assert stored.select("d/x").ranking().page(limit=1).rows == [(1, "owl", 3, 2)]
 
 
-def test_only_a_result_with_documents_takes_the_new_format():
-    store("with", documents=True)
-    store("without")
-    assert (catalogue("with")["format"], catalogue("without")["format"]) == (2, 1)
-    assert "documents" not in catalogue("without")["rule"]
+@pytest.mark.parametrize("options", [{}, {"by": "file", "ngram": 2}, {"count": "chars", "by": "folder"}])
+def test_format_1_has_only_the_rule_keys_that_its_first_readers_know(options):
+    store("r", **options)
+    assert catalogue("r")["format"] == 1
+    assert list(catalogue("r")["rule"]) == ["count", "tokens", "pattern", "keep_case", "window", "bag", "within_lines"]
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"documents": True},
+        {"ngram": 2, "within_sentences": True},
+        {"tokenizer": "bert"},
+        {"by": ["file", "folder"]},
+        {"count": "chars", "ngram": 2},
+    ],
+)
+def test_what_format_1_cannot_describe_takes_format_2(options):
+    rows = store("r", **options | ({"tokenizer": models.model("bert")} if "tokenizer" in options else {}))
+    assert catalogue("r")["format"] == 2
+    assert rows_of(cluster.result("r").table(by=options.get("by"))) == rows
 
 
 def test_format_2_opens():
