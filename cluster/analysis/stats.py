@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Unpack
 from cluster.analysis.jobs import Analysed, Analysis, call
 from cluster.arguments import checked
 from cluster.counts.request import Search
+from cluster.inputs.splits import numbering_cut_files
 from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
 from cluster.options import Reading, Rows, Rule, Sizing, StatsOptions
 from cluster.output.parts import write_output
@@ -79,17 +80,11 @@ class Stats(Analysis[Iterator["pa.RecordBatch"]]):
         return columns if histogram else columns.remove(len(columns) - 1)
 
     def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
-        numbers: dict[str, int] = {}
-
-        def numbering_cut_files(task: Task) -> Task:
-            paths = [piece.source.path for piece in task.pieces if not piece.is_whole]
-            return task._replace(argument={path: numbers.setdefault(path, len(numbers)) for path in paths})
-
         grouped = bool(self.reading.by)
         reducers = self.sizing.reducers or max(1, math.isqrt(len(maps) // 2) * grouped)
         summing = ReduceSettings(Rule(), Rows(), grouped, self.sizing.memory, reducers)
         return [
-            Stage("map", "cluster.analysis.measuring:stats_task", [*map(numbering_cut_files, maps)], (self, reducers)),
+            Stage("map", "cluster.analysis.measuring:stats_task", numbering_cut_files(maps), (self, reducers)),
             Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, summing, ("map",), keep=True),
         ]
 

@@ -129,6 +129,8 @@ def _stages(request: CountRequest, workers: int, reducer_memory: int) -> list[St
     maps = splits.cut(sources, reading, sizing, workers, 1 if pruning else width)
     if pruning and not (sizing.maps or sizing.split_size) and len(maps) > (most := most_tasks(size, workers)):
         maps = splits.cut(sources, reading, Sizing(maps=most), workers)
+    if rule.documents:
+        maps = splits.numbering_cut_files(maps)
     if pruning:  # fewer keys cross the server; for one --top, fewer than for words
         size, width = (size, 1) if pruning.top and not reading.by else (size // 4, width)
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)

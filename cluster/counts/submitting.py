@@ -195,6 +195,8 @@ def resume(job: RemoteJob) -> None:
     tasks, changed = splits.recut(
         plan.stages[0].tasks, found.sources, refused, request.reading, request.sizing, job.runner.workers()
     )
+    if request.rule.documents:
+        tasks = splits.numbering_cut_files(tasks)
     submission = submission._replace(left_out=replace(found, sources=[]), guard=guard)
     # A pruned count reads the files in two stages. Changing a task of the first makes all later stages run again.
     stages = [stage._replace(tasks=tasks) if stage.name in ("bound", "map") else stage for stage in plan.stages]

@@ -64,6 +64,19 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
     return [Task(pieces) for pieces in tasks]
 
 
+def numbering_cut_files(tasks: Sequence[Task]) -> list[Task]:
+    """Gives each task, as its argument, the number of each file that it shares with others, by path.
+
+    That is the number of the first task that holds the file. No two cut files begin in one task, and `recut` keeps it.
+    """
+    numbers: dict[str, int] = {}
+    cut_files = ([piece.source.path for piece in task.pieces if not piece.is_whole] for task in tasks)
+    return [
+        task._replace(argument={path: numbers.setdefault(path, index) for path in paths})
+        for index, (task, paths) in enumerate(zip(tasks, cut_files, strict=True))
+    ]
+
+
 def text_size(sources: Sequence[Source], reading: Reading) -> int:
     """A guess at how much text the files hold. Small ones are taken as they are, as there may be very many."""
     kinds = ((source.size, type_of(source, reading)) for source in sources if source.size > config.MIB)

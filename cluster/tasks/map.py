@@ -17,6 +17,7 @@ from cluster.ranking.totals import GroupSums, remainders
 from cluster.tasks.pruning import filter_of
 from cluster.tasks.settings import GROUP_SUMS_MEMORY, OVERLAPS, MapSettings
 from cluster.text.counting import TextCounter
+from cluster.text.documents.counter import DocumentIds
 
 
 def map_task(context: TaskContext) -> None:
@@ -57,7 +58,8 @@ def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
 
     grouped = bool(settings.reading.by)
     memory = settings.memory // 2 if buckets else settings.memory  # as in the bound task, whose pages it can then reuse
-    counter = TextCounter(settings.rule, grouped=grouped, memory=memory, emit=emit, buckets=buckets)
+    ids = DocumentIds(context.index, context.argument)
+    counter = TextCounter(settings.rule, grouped=grouped, memory=memory, emit=emit, buckets=buckets, ids=ids)
     yield counter
     counter.finish()
     if counter.spans_groups:

@@ -23,6 +23,7 @@ from cluster.ranking.summing import rank_partition
 from cluster.tasks.settings import PRUNED_TASKS, MapSettings, Pruning
 from cluster.text.bounding import BoundingCounter
 from cluster.text.buckets import BucketFilter, BucketSums, Hashing
+from cluster.text.documents.counter import DocumentIds
 from cluster.text.kernels import FULL_BUCKET
 
 BOUNDED, SAMPLES, FIRST_SLICE = range(3)  # of a bound task, after the reducers'; a map has the first too
@@ -67,6 +68,7 @@ def bound_sink(context: TaskContext) -> Iterator[BoundingCounter]:
         memory=settings.memory // 2,
         emit_counts=emit_counts,
         emit_samples=emit_samples,
+        ids=DocumentIds(context.index, context.argument),
     )
     yield counter
     counter.finish()

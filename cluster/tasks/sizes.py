@@ -45,7 +45,8 @@ def _read(
     reader: TaskContext | None = None,
 ) -> None:
     with ExitStack() as stack:
-        sinks = [stack.enter_context(sink_for(_for_size(context, size, context.index))) for size in context.settings]
+        contexts = [_for_size(context, size, context.index, context.argument) for size in context.settings]
+        sinks = [stack.enter_context(sink_for(each)) for each in contexts]
         if wanted := list(filter(None, sinks)):
             settings = next(iter(context.settings.values()))
             reader_for(settings.rule)(reader or context, settings.reading, Sinks(wanted))

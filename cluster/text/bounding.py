@@ -13,6 +13,7 @@ from cluster import arrow
 from cluster.text.buckets import BucketSums, Hashing
 from cluster.text.counters import Emit
 from cluster.text.counting import TextCounter
+from cluster.text.documents.counter import DocumentIds
 from cluster.text.sink import Documents
 
 # Words repeat far more than phrases, and are worth pruning only while one token in so many is new.
@@ -36,11 +37,12 @@ class BoundingCounter:
         memory: int,
         emit_counts: Emit,
         emit_samples: Callable[[pa.RecordBatch, int], None],
+        ids: DocumentIds,
     ) -> None:
         self._hashing, self._top, self._most_keys = hashing, top, most_keys
         self._emit_counts, self._emit_samples = emit_counts, emit_samples
         self._new_counter = partial(TextCounter, grouped=grouped, memory=memory)
-        self._first = self._current = self._new_counter(hashing.rule, emit=self._take_first_counts)
+        self._first = self._current = self._new_counter(hashing.rule, emit=self._take_first_counts, ids=ids)
         self._decided = self._first_is_closing = False
         self._first_tokens = self._next_decision = self._next_review = self._followed = 0
         self.sums: BucketSums | None = None

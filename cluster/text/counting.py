@@ -10,7 +10,7 @@ from cluster.options import Rule
 from cluster.text import kernels as k
 from cluster.text.buckets import BucketFilter
 from cluster.text.counters import CharCounter, Emit, KeyCounter
-from cluster.text.documents.counter import DocumentCounter
+from cluster.text.documents.counter import DocumentCounter, DocumentIds
 from cluster.text.scanner import Scanner
 from cluster.text.sink import Documents
 
@@ -21,11 +21,18 @@ class TextCounter:
     """The TextSink that counts. It emits batches of (group,) key and count when it fills `memory`, and at `finish`.
 
     Keys are final, but one may come more than once, even within a batch: whoever takes them sums. If the rule has
-    `documents`, it must be told each text's, and `DocumentCounter` says what it emits.
+    `documents`, it needs `ids` and must be told each text's, and `DocumentCounter` says what it emits.
     """
 
     def __init__(
-        self, rule: Rule, *, grouped: bool, memory: int, emit: Emit, buckets: BucketFilter | None = None
+        self,
+        rule: Rule,
+        *,
+        grouped: bool,
+        memory: int,
+        emit: Emit,
+        buckets: BucketFilter | None = None,
+        ids: DocumentIds | None = None,
     ) -> None:
         if rule.window > 1:
             breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
@@ -42,9 +49,12 @@ class TextCounter:
                 self._scanner = Scanner(rule, breaks, IdTokenizer(rule.tokenizer, min(memory, _MOST_REMEMBERED)))
             elif pieces.encoder.has_cuts:
                 self._scanner.tokenizer, emit = pieces, pieces.encoding(emit)
-        plain_chars = rule.count == "chars" and breaks == k.NO_BREAKS
-        kind = DocumentCounter if rule.documents else KeyCounter
-        self._keys = None if plain_chars else kind(self._scanner, emit, memory, rule, grouped, buckets)
+        self._keys: KeyCounter | None = None
+        if rule.documents:
+            assert ids
+            self._keys = DocumentCounter(self._scanner, emit, memory, rule, grouped, buckets, ids)
+        elif rule.count != "chars" or breaks != k.NO_BREAKS:
+            self._keys = KeyCounter(self._scanner, emit, memory, rule, grouped, buckets)
         self._counter = self._keys or CharCounter(self._scanner, emit)
 
     @property

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
-import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -23,6 +22,20 @@ from cluster.text.sink import Documents
 
 _LOW_HALF = 0xFFFFFFFF
 _MOST_AT_ONCE = 1 << 31  # keys and documents between two flushes: an entry has 32 bits for each
+_TASK_SHIFT = 44  # an id has a task's number above these bits, and the number of a document in that task below
+
+
+class DocumentIds(NamedTuple):
+    """Gives a task's documents negative ids that no other document of the job has."""
+
+    task: int
+    cut_files: Mapping[str, int]  # see `splits.numbering_cut_files`
+
+    def of(self, number: int, file: str | None) -> int:
+        """Takes the document's number in the task, and its path if it is a file. A cut file has one id in all tasks."""
+        if file is not None and file in self.cut_files:
+            return ~(self.cut_files[file] << _TASK_SHIFT)
+        return ~(self.task << _TASK_SHIFT | number + 1)
 
 
 class DocumentCounter(KeyCounter):
@@ -34,9 +47,17 @@ class DocumentCounter(KeyCounter):
     extra = SEEN_IN
 
     def __init__(
-        self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool, buckets: BucketFilter | None
+        self,
+        scanner: Scanner,
+        emit: Emit,
+        memory: int,
+        rule: Rule,
+        grouped: bool,
+        buckets: BucketFilter | None,
+        ids: DocumentIds,
     ) -> None:
         super().__init__(scanner, emit, memory, rule, grouped, buckets)
+        self._ids = ids
         self.spans_groups = False  # whether some document has had texts in several groups
         self._own_kernels, self._own = native.load(k.__name__), np.zeros(k.FIELDS, np.int64)
         self._own[[k.WINDOWS, k.FRONT, k.TABLE]] = [*map(address, (self._state, self._front, self.table.state))]
@@ -52,7 +73,7 @@ class DocumentCounter(KeyCounter):
         if not len(documents.numbers):
             return
         before, last = self._documents, int(self._numbers[-1])
-        is_cut = before and before.records is None and not before.pieces[-1].is_whole
+        is_cut = before and before.records is None and before.pieces[-1].source.path in self._ids.cut_files
         if (is_cut and last != self._first[0]) or self.counted + last - self._first[0] > _MOST_AT_ONCE:
             self.flush()
         self._documents, self._own[k.TEXT] = documents, 0
@@ -104,13 +125,11 @@ class DocumentCounter(KeyCounter):
         yield _with_numbers(keys, counts, documents)
 
     def _current(self) -> tuple[int, int]:
-        """Returns the number of the latest document, and its id, which is the same in every task."""
+        """Returns the number and the id of the latest document."""
         assert self._documents
-        (pieces, places, records), text = self._documents, min(int(self._own[k.TEXT]), len(self._numbers) - 1)
-        piece = pieces[text if records is None else 0]
-        name = piece.source.path if records is None else f"{piece.source.path}\0{piece.start}\0{places[text]}"
-        digest = hashlib.blake2b(os.fsencode(name), digest_size=8).digest()
-        return int(self._numbers[text]), ~(int.from_bytes(digest) >> 1)
+        (pieces, _, records), text = self._documents, min(int(self._own[k.TEXT]), len(self._numbers) - 1)
+        number = int(self._numbers[text])
+        return number, self._ids.of(number, pieces[text].source.path if records is None else None)
 
     def _set(self, field: int, buffer: np.ndarray) -> None:
         self._own_buffers[field], self._own[field] = buffer, address(buffer)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cluster import config
-from cluster.inputs.splits import cut, default_reducers, recut
+from cluster.inputs.splits import cut, default_reducers, numbering_cut_files, recut
 from cluster.model import Source
 from cluster.options import Reading, Sizing
 
@@ -77,6 +77,9 @@ def test_recutting_keeps_the_tasks_of_unchanged_files(shapes, sizing, data):
     assert_covers(again, now)
     touched = {source for source, fate in fated if fate != "same"}
     assert changed == [index for index, task in enumerate(tasks) if any(p.source in touched for p in task.pieces)]
+    old, new = (dict(n for task in numbering_cut_files(each) for n in task.argument.items()) for each in (tasks, again))
+    assert len(set(new.values())) == len(new)
+    assert all(new[s.path] == old[s.path] for s, fate in fated if fate == "same" and s.path in old)
 
 
 def test_a_few_small_documents_are_spread_over_all_workers():
