@@ -98,7 +98,7 @@ def _log_to_stderr() -> None:
 
 
 def dashboard(
-    port: Annotated[int | None, o.Option("--port", metavar="N", help="Default: 8642, or any free one.")] = None,
+    port: Annotated[int, o.Option("--port", metavar="N", help="Default: a new free one at each start.")] = 0,
     host: Annotated[
         str, o.Option("--host", metavar="ADDRESS", help="Listen here (default: 127.0.0.1, for this machine only).")
     ] = "127.0.0.1",

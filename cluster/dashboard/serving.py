@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import ipaddress
 import secrets
 import socket
@@ -20,15 +19,14 @@ from cluster.errors import ClusterError, UsageError
 from cluster.model import Observer
 from cluster.options import Placement, require_range
 
-USUAL_PORT = 8642
 LEAVE_WITHIN = 2.0
 
 
-def serve(placement: Placement, host: str, port: int | None, observer: Observer) -> None:
+def serve(placement: Placement, host: str, port: int, observer: Observer) -> None:
     """Prints the link, which holds the token, and serves the dashboard until Ctrl-C or SIGTERM."""
     with _listen(host, port) as listener, closing(Backend(placement, observer)) as backend:
         token, (address, port) = secrets.token_urlsafe(24), listener.getsockname()[:2]
-        if not ipaddress.ip_address(address).is_loopback:
+        if not (bound := ipaddress.ip_address(address)).is_loopback:
             observer.note(
                 "other machines can reach the dashboard, and its traffic is not encrypted; whoever has the link can "
                 "read your files. An SSH tunnel is safer."
@@ -47,7 +45,8 @@ def serve(placement: Placement, host: str, port: int | None, observer: Observer)
         thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
         thread.start()
         try:
-            name = socket.gethostname() if ipaddress.ip_address(address).is_unspecified else host
+            # The address, since a browser may take `localhost` for ::1, where anyone can listen on the same port.
+            name = address if bound.is_loopback else socket.gethostname() if bound.is_unspecified else host
             observer.note("the dashboard is at this link; Ctrl-C ends it")
             print(f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={token}", flush=True)
             thread.join()
@@ -57,17 +56,16 @@ def serve(placement: Placement, host: str, port: int | None, observer: Observer)
             thread.join(LEAVE_WITHIN)
 
 
-def _listen(host: str, port: int | None) -> socket.socket:
-    """Opens the listening socket. With no port given, it takes the usual one, or any other if that is in use."""
-    if port is not None:
-        require_range("--port", port, 0, 65535)
+def _listen(host: str, port: int) -> socket.socket:
+    """Opens the listening socket, on a port that the system draws if `port` is 0.
+
+    There is no usual port, since a browser shares the token with any page that it once loaded from the same one.
+    """
+    require_range("--port", port, 0, 65535)
     if not host:
         raise UsageError("--host needs an address, such as 0.0.0.0 for all of this machine's")
     try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, USUAL_PORT if port is None else port), family=family)
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
-        if port is None and error.errno == errno.EADDRINUSE:
-            return _listen(host, 0)
         cause = str(error.strerror).partition(" (")[0]
-        raise UsageError(f"can't listen on {host}, port {port or USUAL_PORT}: {cause}; see --host and --port") from None
+        raise UsageError(f"can't listen on {host}, port {port}: {cause}; see --host and --port") from None

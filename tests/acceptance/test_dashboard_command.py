@@ -113,6 +113,15 @@ def test_with_no_server_program_it_counts_in_its_own_process(shell, home):
     assert stored_tsv("c") == expected
 
 
+def test_each_start_has_an_origin_that_no_earlier_page_could_foresee(shell):
+    hosts = set()
+    for _ in range(2):
+        dashboard = Dashboard(shell, "--host", "localhost", env={"PATH": os.fspath(BIN)})
+        assert dashboard.host.startswith("127.0.0.1:") and dashboard.host not in hosts
+        hosts.add(dashboard.host)
+        dashboard.end()
+
+
 def test_a_port_that_is_taken_is_named(shell, server):
     assert (
         f"port {server.port}: Address already in use" in shell.run("dashboard", "--port", server.port, status=2).stderr

@@ -16,7 +16,7 @@ class Answer(NamedTuple):
 
 class Dashboard:
     def __init__(self, shell, *arguments, **options):
-        self.process = shell.cluster("dashboard", "--port", 0, *arguments, **options)
+        self.process = shell.cluster("dashboard", *arguments, **options)
         until(lambda: self.process.out.read_text().endswith("\n") or self.process.poll() is not None, what="the link")
         assert self.process.poll() is None, self.process.err.read_text()
         self.link = self.process.out.read_text().strip()
