@@ -17,7 +17,7 @@ from cluster.counts.searching import NothingCounted, check_schemas, find_input, 
 from cluster.errors import ClusterError, MissingField, Refusal, UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
-from cluster.inputs.filesystems.urls import is_concealed
+from cluster.inputs.filesystems.urls import is_concealed, shown
 from cluster.model import GroupTotals, Job, Observer, Runner
 from cluster.options import Placement, Rows
 from cluster.output import write_file
@@ -124,9 +124,11 @@ def wait(
             if output is not None:
                 check_output(output)
             resume(job)
+        ranking = _take_up(stack, job, observer, destination, reservations)
         if reservations and asked.output and output is None and not request.folder:
-            observer.note(f"without -o, {asked.output} is not written; `cluster show` can write it from the result")
-        yield _take_up(stack, job, observer, destination, reservations)
+            note = f"{shown(asked.output)} was not written; `cluster show` can write it from the result"
+            ranking = ranking._replace(notes=[*ranking.notes, note])
+        yield ranking
 
 
 def recorded_name(job: RemoteJob) -> str | None:

@@ -227,7 +227,7 @@ def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(she
     stored.store("kept", {"a": {"old": 1}})
     commands = [
         shell.cluster("submit", "d", "--url", server.url, "--name", *options)
-        for options in (["typed"], ["kept", "--replace"])
+        for options in (["typed", "-o", "typed.tsv"], ["kept", "--replace"])
     ]
     for command in commands:
         until(lambda command=command: "waits for a worker" in command.err.read_text())
@@ -249,6 +249,7 @@ def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(she
     expect(card("for the result kept").locator(".badge")).to_have_text("stopped")
     expect(card("for the result d-2").get_by_role("link")).to_have_text("Open d-2")
     expect(card("for the result typed").get_by_role("link")).to_have_text("Open typed")
+    expect(card("for the result typed")).to_contain_text("typed.tsv was not written")
     assert [rows(name) for name in ("d", "d-2", "typed", "kept")] == [counts] * 3 + [[("newer", 1)]]
     card("for the result kept").get_by_text("Resume under another name").click()
     card("for the result kept").get_by_label("Replace").check()
