@@ -26,8 +26,11 @@ class TokenizerFile(str):
     content: bytes | None = None
 
     @classmethod
-    def of(cls, given: str | os.PathLike[str]) -> TokenizerFile:
-        """Reads and checks a file, a model's folder or a model on the hub. NAME#DIGEST is taken as it stands."""
+    def of(cls, given: str | os.PathLike[str], base: Path = Path()) -> TokenizerFile:
+        """Reads and checks a file, a model's folder or a model on the hub. NAME#DIGEST is taken as it stands.
+
+        A relative path starts at `base`.
+        """
         if isinstance(given, cls):
             return given
         name = os.fspath(given)
@@ -35,7 +38,7 @@ class TokenizerFile(str):
             return cls(name)
         import hashlib
 
-        content = _read(name)
+        content = _read(name, base)
         _check(name, content)
         shown = os.fsencode(name).decode(errors="replace")
         file = cls(f"{shown}#{hashlib.sha256(content).hexdigest()[:_DIGITS]}")
@@ -79,8 +82,8 @@ class TokenizerFile(str):
         return config.home() / "tokenizers" / f"{self.digest}.json"
 
 
-def _read(name: str) -> bytes:
-    path = Path(name).expanduser()
+def _read(name: str, base: Path) -> bytes:
+    path = base / os.path.expanduser(name)
     try:
         if not path.exists() and _HUB_NAME.fullmatch(name):
             path = Path(_download(name))

@@ -18,6 +18,7 @@ from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import is_url
 from cluster.options import CounterOptions, Reading, ReadingOptions, Rule, Settings, Size, Sizes, Sizing, parse_sizes
 from cluster.results.folders import checked_name
+from cluster.tokenizer_file import TokenizerFile
 
 INTERVAL = 2.0  # seconds between scans
 SETTLE = 1.0  # seconds for which a file must be left alone before it is counted
@@ -201,6 +202,9 @@ def _counters(name: str, table: TomlTable) -> dict[str, CounterSpec]:
         sizes = given if isinstance(given := parse_sizes(table.get("ngram")), range) else None
     if sizes:
         table["ngram"] = sizes[-1]
+    if table.get("tokenizer"):
+        with table.blaming("tokenizer"):
+            table["tokenizer"] = TokenizerFile.of(table["tokenizer"], config.home())
     rules, own_watch = table.settings(Rule).by_name(name, sizes), table.get("own_watch", False)
     return {checked_name(each): CounterSpec(rule, own_watch, name if sizes else None) for each, rule in rules.items()}
 

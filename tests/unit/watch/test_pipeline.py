@@ -1,5 +1,6 @@
 import os
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -8,7 +9,7 @@ from cluster.errors import UsageError
 from cluster.options import Reading, Rule
 from cluster.watch.pipeline import InputSpec, load, pipeline_file
 from tests.support.stored import store
-from tests.support.watching import configure
+from tests.support.watching import configure, write
 
 
 @pytest.fixture(autouse=True)
@@ -122,3 +123,12 @@ def test_new_options_leave_the_folders_and_links_as_they_were(monkeypatch):
     [state] = watch.pipeline_state().inputs
     assert (state.folders, state.paths, state.only_input_of) == (("data",), [folder], ["words"])
     assert state.options == {"exclude": ("*.md",), "encoding": ("cp1252",)}
+
+
+def test_a_relative_tokenizer_is_the_same_from_any_working_folder(monkeypatch, tmp_path):
+    example = Path(__file__).parents[3] / "examples" / "tokenizer.json"
+    configure('[counters.c]\ntokenizer = "model"\n')
+    write(pipeline_file().parent / "model" / "tokenizer.json", example.read_text())
+    write(tmp_path / "elsewhere" / "model" / "tokenizer.json", example.read_text() + "\n")
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert load().counters["c"].rule == Rule(tokenizer=example)
