@@ -30,6 +30,7 @@ class Format(NamedTuple):
     splittable: bool = False  # whether one file can be cut into pieces
     is_text: bool = False  # whether its bytes are text, to which --encoding applies
     cost: int = 1  # about how many bytes of plain text are counted in the time that one of its bytes takes
+    revision: int = 0  # as READERS_VERSION, for this format alone
 
     @property
     def is_document(self) -> bool:
@@ -61,7 +62,7 @@ FORMATS = {
         Format("ods", "sheets", ("ods",), has_fields=True, cost=100),
         Format("warc", "warc", ("warc", "wet"), (b"WARC/1.0\r\n", b"WARC/1.1\r\n"), has_fields=True, cost=3),
         Format("html", "document", ("html", "htm", "xhtml"), is_text=True, cost=20),
-        Format("pdf", "document", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100),
+        Format("pdf", "document", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100, revision=1),
         Format("docx", "document", ("docx",), cost=100),
         Format("odt", "document", ("odt",), cost=100),
         Format("rtf", "document", ("rtf",), (b"{\\rtf1",), cost=100),

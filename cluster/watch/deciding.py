@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster.inputs import naming
 from cluster.inputs.filesystems.aliases import Aliases
 from cluster.inputs.filesystems.local import inode_of, is_same_inode, is_unchanged, without_inode
-from cluster.inputs.formats import READERS_VERSION
+from cluster.inputs.formats import READERS_VERSION, type_of
 from cluster.model import Source
 from cluster.options import Reading
 from cluster.output.figures import counted
@@ -53,10 +53,11 @@ class Delta:
         return {name: f"refused: {reason}" for name, reason in self.unreached.items()} | self.kept
 
 
-def signature(reading: Reading) -> str:
-    """Returns a text that differs whenever a file would be read differently."""
+def signatures(reading: Reading) -> Callable[[Source], str]:
+    """Returns a function that gives a file a text, which differs whenever the file would be read differently."""
     options = {name: value for name, value in vars(reading).items() if value and name != "by"}
-    return f"readers {READERS_VERSION}: {options}"
+    common = f"readers {READERS_VERSION}: {options}"
+    return lambda source: f"{common} {number}" if (number := type_of(source, reading).format.revision) else common
 
 
 def decide(known: Mapping[str, FileRecord], unreached: Mapping[str, str], inputs: Mapping[str, ScannedInput]) -> Delta:
@@ -65,11 +66,15 @@ def decide(known: Mapping[str, FileRecord], unreached: Mapping[str, str], inputs
     scans = {name: one.scan for name, one in inputs.items() if one.scan}
     renumbered: list[tuple[str, Source]] = []
     for origin, scan in scans.items():
-        reading = signature(inputs[origin].spec.reading)
+        signature = signatures(inputs[origin].spec.reading)
         for source in present.admit({**scan.files, **scan.growing} if scan.growing else scan.files):
             old = known.get(source.name)
             same = old is not None and old.stamp == source.stamp and old.size == source.size
-            if old is None or old.reading != reading or not (same or is_unchanged(source, old.size, old.stamp)):
+            if (
+                old is None
+                or old.reading != signature(source)
+                or not (same or is_unchanged(source, old.size, old.stamp))
+            ):
                 delta.count.setdefault(origin, []).append(source)
                 continue
             if not same:

@@ -18,7 +18,7 @@ from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.committing import ResultWriter
 from cluster.results.snapshot import Snapshot
 from cluster.system.mounts import Mounts
-from cluster.watch.deciding import Delta, FileRecord, ScannedInput, decide, signature
+from cluster.watch.deciding import Delta, FileRecord, ScannedInput, decide, signatures
 from cluster.watch.editing import require_own_result
 from cluster.watch.jobs import JobFollower, count_together, requests
 from cluster.watch.omissions import Descriptions, Omissions
@@ -169,13 +169,13 @@ def _records(delta: Delta, inputs: Mapping[str, ScannedInput], refusals: Mapping
     """Makes the records of the files that were read or moved."""
     records, mounts = dict(delta.moved), Mounts()
     for origin, sources in delta.count.items():
-        reading = signature(inputs[origin].spec.reading)
+        signature = signatures(inputs[origin].spec.reading)
         for source in sources:
             refusal = refusals.get(source.name)
             if refusal is not None and not ((now := restat(source)) and is_unchanged(now, source.size, source.stamp)):
                 continue  # it changed under the count, and keeps its old counts until it is at rest again
             folder = os.path.dirname(os.path.realpath(source.path) if os.path.islink(source.path) else source.path)
             records[source.name] = FileRecord(
-                origin, source.path, source.size, source.stamp, reading, mounts.under(folder), refusal
+                origin, source.path, source.size, source.stamp, signature(source), mounts.under(folder), refusal
             )
     return records

@@ -77,7 +77,7 @@ def pdf(*pages, locked=False):
     objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
     objects.append("<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>")
     for page in pages:
-        stream = "BT /F 10 Tf 12 TL 50 750 Td " + "".join(f"({line})' " for line in page.splitlines()) + "ET"
+        stream = "BT /F 10 Tf 12 TL 50 750 Td " + "".join(f"T* ({line}) Tj " for line in page.splitlines()) + "ET"
         resources = "/MediaBox[0 0 600 800]/Resources<</Font<</F 3 0 R>>>>"
         objects.append(f"<</Type/Page/Parent 2 0 R{resources}/Contents {len(objects) + 2} 0 R>>")
         objects.append(f"<</Length {len(stream)}>>stream\n{stream}\nendstream")
@@ -88,6 +88,11 @@ def pdf(*pages, locked=False):
         body += f"{number} 0 obj\n{content}\nendobj\n"
     trailer = f"trailer<</Size {len(objects) + 1}/Root 1 0 R{lock}>>\nstartxref\n{len(body)}\n%%EOF\n"
     return (body + table + trailer).encode("cp1252")
+
+
+def shifted(text, rise=3):
+    """Small text above or below the line, within a line for `pdf`."""
+    return f") Tj /F 7 Tf {rise} Ts ({text}) Tj /F 10 Tf 0 Ts ("
 
 
 def xlsx(*sheets):

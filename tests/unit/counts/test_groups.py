@@ -12,9 +12,10 @@ import cluster
 from cluster import watch
 from cluster.cli import run
 from cluster.errors import InputRefused, MissingField
+from cluster.model import Source
 from cluster.options import Placement, Reading
 from cluster.results.summing import sum_results
-from cluster.watch.deciding import signature
+from cluster.watch.deciding import signatures
 from tests.support.reading import json_lines, parquet, write
 from tests.support.runners import always_pruned
 from tests.support.stores import WebStore, environment
@@ -151,7 +152,9 @@ def test_a_watched_input_follows_its_conditions():
 
 
 def test_a_watch_without_conditions_keeps_the_record_of_how_it_read():
-    assert signature(Reading(field="body", by="file")) == "readers 2: {'field': ('body',)}"
+    signature = signatures(Reading(field="body", by="file"))
+    assert signature(Source("a.csv", "a.csv", 1, "")) == "readers 2: {'field': ('body',)}"
+    assert signature(Source("a.pdf", "a.pdf", 1, "")) != "readers 2: {'field': ('body',)}"  # its reader has changed
 
 
 def test_a_store_is_asked_only_for_what_may_match(monkeypatch):

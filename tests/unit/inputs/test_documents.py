@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from cluster.inputs import report
-from tests.support.documents import docx, epub, open_document, paragraph, pdf, run, zipped
+from tests.support.documents import docx, epub, open_document, paragraph, pdf, run, shifted, zipped
 from tests.support.reading import records_of, texts_of, write
 
 CUE = "1\n00:00:01,000 --> 00:00:02,000\n"
@@ -42,6 +42,11 @@ TEXTS = {
     "pages.pdf": (pdf("an exam-\nple\ncafé", "next"), "an example\ncafé\n\nnext"),
     "hyphens.pdf": (pdf("well-\nknown anti-\nRoman, well-known"), "well-known anti-Roman, well-known"),
     "accents.pdf": (pdf("M¨oller caf´e don´t"), "Möller café don´t"),
+    "notes.pdf": (
+        pdf(f"{shifted('7')}See owl{shifted('1,2')} in 1990{shifted('3')}\nB2 is 3.5.{shifted('4')}"),
+        "7 See owl 1,2 in 1990 3\nB2 is 3.5. 4",
+    ),
+    "indices.pdf": (pdf(f"in the H{shifted('2', -2)}O of the 21{shifted('st')} well"), "in the H2O of the 21st well"),
     "pdf-with-no-ending": (pdf("owl"), "owl"),
     "runs.docx": (
         docx(
