@@ -40,7 +40,7 @@ def texts(piece: OpenPiece) -> Iterator[TextBatch]:
             header = dict.fromkeys(table.names, "")
             has_field = any(fields.has(header, field) for field in piece.reading.fields)
             if layout.header and not (has_field or Criteria(piece.source.name, piece.reading).folder_texts):
-                way_out = f"if its first row is data, give {_without_header(piece)}, and a column's number as --field"
+                way_out = f"if its first row is data, {piece.advice_without_header()}"
                 raise Unreadable(f"{fields.no_such_field(piece, table.names)}; {way_out}")
             yield from flat.texts(piece, [table])
 
@@ -82,8 +82,7 @@ def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
         way_out = f"if it is no table, read it with {piece.advice('--as', 'text')}"
         raise Unreadable(f"it has more than {config.MOST_COLUMNS:,} columns; keep those that you need, or {way_out}")
     if layouts[0].header_is_data:
-        way_out = f"give {_without_header(piece)}, or if it is a header, rename the column"
-        raise Unreadable(f"its first row looks like data; {way_out}")
+        piece.doubt_header()
     content.checked(sample[: layouts[0].start], 0, tally=piece.first)
     return layouts[0]
 
@@ -222,10 +221,6 @@ class CsvTable(flat.FlatTable):
     def _choice(self, quotings: Sequence[int]) -> str:
         names = map(name_of, quotings)
         return "give " + ", or ".join(f"{self._piece.advice('--quotes', name)} if {_MEANINGS[name]}" for name in names)
-
-
-def _without_header(piece: OpenPiece) -> str:
-    return f"{piece.advice('--header', 'no')} (or --no-header if no table has one)"
 
 
 def _if_plain(piece: OpenPiece) -> str:

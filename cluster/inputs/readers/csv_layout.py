@@ -22,7 +22,8 @@ _LONGEST_NAME = 1000
 _NEARLY_ALL = 0.8
 
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[,;\t|]*+(?:\r*+\n|\r)', re.IGNORECASE)
-_NUMBER = re.compile(rb"[-+.,0-9 ]*+")
+_NUMBER = re.compile(rb"[-+.,]?[0-9][-+.,0-9 ]*+")
+_YEAR = re.compile(rb"(?:1[89]|20)[0-9]{2}(?![0-9])")
 _CR_ENDS_FIRST_ROW = re.compile(rb'(?:[^"\r\n]++|"[^"]*+"){0,1000}+\r++(?!\n)')
 
 
@@ -136,7 +137,8 @@ def _layout(sample: bytes, rows: list[CsvRow], dialect: Dialect, hints: CsvHints
         dialect = dialect._replace(may_be_plain=False)
     quotings = _quotings(dialect, hints)
     dialect = dialect._replace(quoting=quotings[0], one_column=width == 1 and hints.separator is None)
-    return CsvLayout(dialect, quotings, header, width, start, fit, _is_data(header, below, hints.wanted))
+    header_is_data = is_data(header, [row.cells for row in below], hints.wanted)
+    return CsvLayout(dialect, quotings, header, width, start, fit, header_is_data)
 
 
 def _quotings(dialect: Dialect, hints: CsvHints) -> list[int]:
@@ -203,13 +205,31 @@ def _has_row_names(sample: bytes, header: CsvRow, below: list[CsvRow]) -> bool:
     )
 
 
-def _is_data(header: list[bytes], below: list[CsvRow], wanted: Sequence[str]) -> bool:
-    """Whether the field is a column's number, and is in the first row only as one of a column of numbers."""
-    numbers = {name.encode() for name in wanted if name.isdecimal() and 0 < int(name) <= len(header)}
-    places = [place for place, cell in enumerate(header) if cell.strip() in numbers]
-    return any(
-        all(_NUMBER.fullmatch(cell) for row in below for cell in row.cells[place : place + 1]) for place in places
-    )
+def is_data(header: list[bytes], below: list[list[bytes]], wanted: Sequence[str]) -> bool:
+    """Whether a first row that holds a wanted name looks like a row of data, and not like a header."""
+    header, names = [cell.strip() for cell in header], set(map(folded, wanted))
+    chosen = [
+        place
+        for place, cell in enumerate(header)
+        if len(cell) < _LONGEST_NAME and folded(cell.decode(errors="replace")) in names - {"text"}
+    ]
+    if not chosen:
+        return False
+    # A header comes again where tables were joined.
+    rows = [row for cells in below if (row := [cell.strip() for cell in cells]) != header]
+    columns = [[row[place] for row in rows if place < len(row) and row[place]] for place in range(len(header))]
+    numeric = [place for place, column in enumerate(columns) if column and all(map(_NUMBER.fullmatch, column))]
+    numbers = [header[place] for place in numeric]
+    if any(  # the user may well mean the column of that number
+        header[place].isdigit() and 0 < int(header[place]) <= len(header) and (place in numeric or not columns[place])
+        for place in chosen
+    ):
+        return True
+    if not numbers:
+        return len(header) > 1 and any(header[place] in columns[place] for place in chosen)
+    digits = [cell for cell in header if cell.isdigit()]
+    is_numbering = len(digits) > 1 and digits == [b"%d" % number for number in range(len(digits))]  # as by pandas
+    return all(map(_NUMBER.fullmatch, numbers)) and not (is_numbering or all(map(_YEAR.match, numbers)))
 
 
 def _extent(row: CsvRow) -> int:

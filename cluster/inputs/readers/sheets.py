@@ -13,7 +13,7 @@ from cluster.errors import Unreadable
 from cluster.inputs import report, sandbox
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
 from cluster.inputs.open_piece import OpenPiece
-from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place
+from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place, is_data
 from cluster.inputs.records import flat
 from cluster.inputs.records.columns import Records, TextBatch
 
@@ -33,19 +33,21 @@ def _sheets(piece: OpenPiece, wanted: Sequence[str]) -> Iterator[Sheet]:
         real = "html" if b"<table" in piece.head.lower() else "csv"
         raise Unreadable(f"it is no spreadsheet; name its real format, as in {piece.advice('--as', real)}")
     for _, items in groupby(sandbox.extract(piece, "sheets", piece.chunks(), piece.source.size), itemgetter(0)):
-        yield (sheet := Sheet(map(itemgetter(1), items), wanted, piece.no_header))
+        yield (sheet := Sheet(map(itemgetter(1), items), wanted, piece))
         piece.tallies[report.UNUSED_SHEETS] += not sheet.is_used
 
 
 class Sheet(flat.FlatTable):
     """One sheet of a workbook. It can be read once, and only before the next sheet is."""
 
-    def __init__(self, parts: Iterator[Rows], wanted: Sequence[str], no_header: bool) -> None:
+    def __init__(self, parts: Iterator[Rows], wanted: Sequence[str], piece: OpenPiece) -> None:
         first = next(parts)
-        if no_header:
+        if piece.no_header:
             given = [str(number) for number in range(1, len(first[0]) + 1)]
         else:
             place = header_place(first[:SAMPLED_ROWS], wanted)
+            if is_data(first[place], first[place + 1 : SAMPLED_ROWS], wanted):
+                piece.doubt_header()
             given, first = [cell.decode().strip() for cell in first[place]], first[place + 1 :]
         super().__init__(given)
         self.is_used = False

@@ -70,3 +70,24 @@ def test_a_long_sheet_comes_in_several_batches(tmp_path):
 )
 def test_refusals(tmp_path, content, cause):
     assert cause in texts_of(write(tmp_path / "a.xls", content)).reason
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx"])
+@pytest.mark.parametrize(
+    ("rows", "field", "is_data"),
+    [
+        ("1,Good film/2,Bad film", "good film", True),
+        ("2,owl/1,elk", "2", True),
+        ("ham,see you/spam,win now/ham,soon", "ham", True),
+        ("word,count/the,5/word,3", "word", False),
+        ("name,2020,2021/owl,4,5", "name", False),
+        ("word,0,1/owl,0.5,0.25", "word", False),
+        ("who,say/al,owl/who,say/bo,elk", "say", False),
+        ("text,0/text,1", "text", False),
+    ],
+)
+def test_a_first_row_that_looks_like_data_waits_for_the_users_word(tmp_path, ending, rows, field, is_data):
+    cells = [row.split(",") for row in rows.split("/")]
+    path = write(tmp_path / f"a.{ending}", xlsx(cells) if ending == "xlsx" else rows.replace("/", "\n"))
+    assert ("looks like data" in str(texts_of(path, field=field).refusals)) == is_data
+    assert len(texts_of(path, field=field, header="yes").texts) == len(cells) - 1
