@@ -8,6 +8,7 @@ from dataclasses import replace
 from cluster.inputs import report
 from cluster.inputs.discovery import datasets
 from cluster.inputs.filesystems.local import fingerprinted
+from cluster.inputs.records.required import check_tallies
 from cluster.model import Source
 from cluster.options import Reading
 from cluster.watch.deciding import ScannedInput
@@ -60,10 +61,13 @@ class Omissions:
         for line in report.unabridged(new, (), {}):
             self._log(line)
 
-    def skipped(self, names: Collection[str], tallies: Mapping[str, int]) -> None:
+    def skipped(self, names: Collection[str], tallies: Mapping[str, int], readings: Iterable[Reading]) -> None:
         """Reports what an update skipped in its files, unless their last count skipped the same, as in a log."""
         figures = {name: amount for name, amount in tallies.items() if not name.startswith(report.BINARY)}
         lines = report.summarize((), (), figures)
+        # A field that these files lack may be in others, so that is a note and no failure.
+        for reading in filter(Reading.names_fields, readings):
+            lines += check_tallies(reading, tallies, (), refused_may_have=lambda _: True)
         for line in lines:
             if not all(line in self._skipped.get(name, ()) for name in names):
                 self._note(line)

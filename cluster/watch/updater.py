@@ -137,7 +137,8 @@ class Updater:
         self._told_unreadable.difference_update(arrived, delta.remove)
         self._omissions.forget(delta.remove)
         if files:
-            self._omissions.skipped([source.name for count in counts for source in count.sources], tallies)
+            names = [source.name for count in counts for source in count.sources]
+            self._omissions.skipped(names, tallies, {request.reading for request in asked})
         done = [f"counted {report.files_read(tallies)}"] * bool(files)
         done += [f"removed {counted(len(delta.remove), 'file')}"] * bool(delta.remove)
         if done:

@@ -52,6 +52,14 @@ def test_formats_and_omissions_are_reported_once(watcher, notes):
     assert len(notes.about("passed over 1 binary file: d/c.png")) == 2
 
 
+def test_a_field_that_no_counted_record_has_is_named(watcher, notes):
+    write("d/a.jsonl", '{"text": "owl", "lang": "en"}\n')
+    watcher().watch("d", "right", reading=Reading(where=("lang = en",))).catch_up()
+    watcher().watch("d", "w", reading=Reading(where=("lnag = en",))).catch_up()
+    [note] = notes.about("has the field")
+    assert note.startswith("w: no file that was counted has the field 'lnag'; there are 'lang'")
+
+
 def test_a_hard_link_that_another_input_has_is_named(watcher, notes):
     write("d/a.txt", "fox")
     os.mkdir("e")
