@@ -47,7 +47,7 @@ def serve(placement: Placement, host: str, port: int, observer: Observer) -> Non
         try:
             # The address, since a browser may take `localhost` for ::1, where anyone can listen on the same port.
             name = address if bound.is_loopback else socket.gethostname() if bound.is_unspecified else host
-            observer.note("the dashboard is at this link; Ctrl-C ends it")
+            observer.note("the dashboard is at this link; Ctrl-C ends it, and the jobs that it is running")
             print(f"http://{f'[{name}]' if ':' in name else name}:{port}/?token={token}", flush=True)
             thread.join()
             raise ClusterError("the dashboard's web server stopped; the lines above say why")

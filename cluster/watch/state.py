@@ -68,6 +68,7 @@ class CounterState:
     refused_files: int = 0
     problems: Mapping[str, str] = field(default_factory=dict)  # the first that are refused or out of reach, and why
     error: str | None = None  # why the last update failed; it is tried again
+    together: Sequence[str] = ()  # it and the other sizes of its range, which are edited as one
 
 
 @dataclass(frozen=True)
@@ -111,7 +112,8 @@ def pipeline_state() -> PipelineState:
     for name, counter in pipeline.counters.items():
         linked = [source for source, spec in pipeline.inputs.items() if name in spec.counters]
         live = _typed(live_counters.get(name, {})) if pipeline.inputs_of(name) else {"state": WatchState.UNLINKED}
-        counters.append(CounterState(name, describe(counter.rule), linked, **live))
+        together = pipeline.named(counter.range_name or name)
+        counters.append(CounterState(name, describe(counter.rule), linked, together=together, **live))
     file = str(pipeline_file())
     return PipelineState(file, bool(reports), pipeline.interval, pipeline.disks, inputs, counters, error)
 

@@ -355,6 +355,12 @@ def test_the_pipelines_buttons_after_a_restart_in_another_folder(shell, visit, m
     press(page, "Yes, remove")
     until(lambda: cluster.list_results(["one"])[0].state, "ready")
     keys_become("one", ["b", "c"])
+    expect(page.locator("#links")).to_contain_text("Link an input to it; until then its counts stay")
+
+    watch.add_counter("sizes", sizes=range(1, 3))
+    press(page.locator("#counter-sizes-2"), "Remove")
+    expect(page.get_by_role("dialog")).to_contain_text("Remove the counters sizes-1, sizes-2?")
+    press(page, "Keep it")
 
     configure("intervall = 1\n")
     expect(page.locator("#mistake")).to_contain_text(re.compile("intervall is unknown.*goes on as shown", re.DOTALL))
