@@ -225,6 +225,20 @@ def _pages(corpora: Corpora, target: Path) -> None:
     parquet.write_table(pages, target / "pages.parquet", row_group_size=10_000)
 
 
+def _votes(corpora: Corpora, target: Path) -> None:
+    """100 million made-up rows, each with an author as in `_records` and a number."""
+    import numpy as np
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    chance, authors = np.random.default_rng(0), pa.array([f"author-{number:03}" for number in range(AUTHORS)])
+    schema = pa.schema({"author": pa.string(), "n": pa.int64()})
+    with parquet.ParquetWriter(target / "votes.parquet", schema) as writer:
+        for _ in thinned(range(100), max(corpora.scale, 0.01)):
+            names = authors.take((AUTHORS ** chance.random(MB)).astype(int))
+            writer.write_table(pa.table([names, chance.integers(5000, size=MB)], schema))
+
+
 def _wet(corpora: Corpora, target: Path) -> None:
     """A quarter of the prose as pages of 6 kB, in eight files."""
     for number, block in enumerate(thinned(_blocks(corpora["prose"], 6000), 0.25)):
@@ -328,6 +342,7 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "jsonl": _jsonl,
     "parquet": _parquet,
     "pages": _pages,
+    "votes": _votes,
     "jsonl-gz": _gzipped,
     "lists-prose": partial(_lists, "prose"),
     "lists-code": partial(_lists, "code"),

@@ -11,7 +11,7 @@ PATIENCE = 1.2
 
 
 def compare(job: str, rivals: str, faster: float, bench: Bench, beside: tuple[str, ...] = ()) -> Outcome:
-    corpus = bench.corpora["parquet"]
+    corpus = bench.corpora["votes" if job == "votes" else "parquet"]
 
     def peer(name: str) -> Entrant:
         return Entrant(name, python(f"benchmarks.peers.graphs_{PEERS[name]}", job, corpus))
@@ -28,6 +28,7 @@ CASES = [
     Case("graphs/authors-dask", "Words per author", partial(compare, "authors", "Dask", 5)),
     Case("graphs/tf-idf-spark", "TF-IDF, top three", partial(compare, "tf-idf", "PySpark", 2, beside=("DuckDB",))),
     Case("graphs/tf-idf-dask", "TF-IDF, top three", partial(compare, "tf-idf", "Dask", 5)),
-    Case("graphs/reducers", "Five reducers of lengths by author", partial(compare, "lengths", "DuckDB Polars", 2)),
+    Case("graphs/reducers", "Five reducers of 100 million rows", partial(compare, "votes", "DuckDB Polars", 2)),
+    Case("graphs/lengths", "Five reducers of texts' lengths", partial(compare, "lengths", "DuckDB Polars", 2)),
     Case("graphs/python", "A Python function per record, beside RDDs", partial(compare, "python", "PySpark", 1)),
 ]

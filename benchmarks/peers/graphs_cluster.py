@@ -15,11 +15,11 @@ def lengths(batch: pa.RecordBatch) -> pa.RecordBatch:
 
 
 docs = Graph.input("docs")
+FIGURES = [Count(), Sum("n", "total"), Min("n", "least"), Max("n", "most"), Mean("n", "mean")]
 GRAPHS = {
     "authors": docs.map(Tokenizer("text", into="word", tokens="alnum")).reduce(Count(), by=["author"]).sort("author"),
-    "lengths": docs.map(BatchMapper(lengths))
-    .reduce([Count(), Sum("n", "total"), Min("n", "least"), Max("n", "most"), Mean("n", "mean")], by=["author"])
-    .sort("author"),
+    "lengths": docs.map(BatchMapper(lengths)).reduce(FIGURES, by=["author"]).sort("author"),
+    "votes": docs.reduce(FIGURES, by=["author"]).sort("author"),
     "tf-idf": keywords(docs, tokens="alnum").map(RetainColumns(["id", "word"])),
     "python": docs.map(
         lambda record: [{"author": record["author"], "length": length} for length in long_words(record["text"])]
@@ -31,7 +31,7 @@ GRAPHS = {
 if __name__ == "__main__":
     job, folder = sys.argv[1:]
     result = GRAPHS[job].run({"docs": folder}, workers=config.cores())
-    if job == "lengths":  # floats, spelled as the peers' are
+    if job in ("lengths", "votes"):  # floats, spelled as the peers' are
         print_rows(record.values() for record in result)
     else:
         write_tsv(result.batches(), sys.stdout.buffer)

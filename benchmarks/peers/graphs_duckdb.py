@@ -20,6 +20,7 @@ QUERIES = {
     "lengths": """
         SELECT author, count(*), sum(n), min(n), max(n), sum(n) / count(n)
         FROM (SELECT author, length(text) AS n FROM docs) GROUP BY author ORDER BY author""",
+    "votes": "SELECT author, count(*), sum(n), min(n), max(n), sum(n) / count(n) FROM docs GROUP BY 1 ORDER BY 1",
     "tf-idf": f"""
         WITH texts AS (SELECT id, regexp_extract_all(lowered(text), '{WORD}') AS words FROM docs),
         tf AS MATERIALIZED (

@@ -3,6 +3,7 @@
 - authors: each author's number of words.
 - tf-idf: each document's id with its three best words, the best first; texts are lowered, and ties go by word.
 - lengths: each author's number of texts, and their total, least, greatest and mean length in characters.
+- votes: the same five figures of the column n, in a folder that has only that and author.
 - python: how many `long_words` of each length each author has.
 """
 
