@@ -111,14 +111,14 @@ def _root(
     """
 
 
-def build(only: str | None = None) -> Any:
+def build(only: str | None = None, *, with_aliases: bool = False) -> Any:
     """Builds the root command: with the one subcommand of that name if there is one, else with all."""
     settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120, "obj": build}  # for completion
     app = typer.Typer(
         cls=_Group, add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings=settings
     )
     app.callback()(_root)
-    names = [only] if only in COMMANDS or only in ALIASES else list(COMMANDS)
+    names = [only] if only in COMMANDS or only in ALIASES else [*COMMANDS, *(ALIASES if with_aliases else ())]
     for name in names:
         command = resolve_name(f"cluster.cli.{COMMANDS[ALIASES.get(name, name)]}")
         if isinstance(command, typer.Typer):

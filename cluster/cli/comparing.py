@@ -1,6 +1,7 @@
 """`cluster compare` and `cluster collocations`."""
 
 import sys
+from functools import partial
 from typing import Annotated, Unpack
 
 from cluster.cli import options as o
@@ -14,10 +15,12 @@ from cluster.output.figures import counted
 
 KEYWORDS = 10  # for each side, on a terminal without --top
 
+_Stored = partial(o.Argument, autocompletion=o.stored_names)
+
 
 def compare(
-    a: Annotated[str, o.Argument(metavar="A", help="A stored result, or a part of one, such as books:data/a.")],
-    b: Annotated[str, o.Argument(metavar="B", help="Another, counted by the same rule.")],
+    a: Annotated[str, _Stored(metavar="A", help="A stored result, or a part of one, such as books:data/a.")],
+    b: Annotated[str, _Stored(metavar="B", help="Another, counted by the same rule.")],
     **options: Unpack[CompareOptions],
 ) -> None:
     """Find the keys that set two stored results apart.
@@ -47,7 +50,7 @@ def compare(
 
 
 def collocations(
-    part: Annotated[str, o.Argument(metavar="NAME[:PATH]", help="A stored result of --ngram 2, or a part of one.")],
+    part: Annotated[str, _Stored(metavar="NAME[:PATH]", help="A stored result of --ngram 2, or a part of one.")],
     **options: Unpack[CollocationOptions],
 ) -> None:
     """Score stored pairs by how strongly their words go together.

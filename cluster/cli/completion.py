@@ -55,7 +55,7 @@ def completion(
         print(SCRIPTS[shell])
         return
     words, quote = _split(line)
-    root = context.find_root().obj(words[1] if len(words) > 2 else None)
+    root = context.find_root().obj(words[1] if len(words) > 2 else None, with_aliases=True)
     for word in _suggestions(root, words[1:-1], words[-1], context):
         print(_for_bash(word, words[-1], quote) if shell == "bash" else word)
 

@@ -33,7 +33,7 @@ LEAST_ROWS_IN_GROUP = 5
 LONGEST_BAR, SHORTEST_BAR = 24, 4
 ROOM_FOR_KEYS = 24
 LEAST_ROOM_FOR_KEYS = 8
-SHARE_WIDTH = len("100.00%")
+SHARE_WIDTH = len("of group")  # its longest heading
 GAP = "  "
 LONGEST_LABEL = 1000  # characters; no terminal has room for more
 
