@@ -84,8 +84,19 @@ def find_top_rows(
 
 
 @kernel
+def find_best_numbers(values: I64, is_float: int, descends: int, ids: I64, rows: I64, count: int, best: I64) -> None:
+    """Lets each listed row replace its group's `best` row, if its number comes before that one's."""
+    for place in range(count):
+        row = rows[place]
+        other = best[ids[row]]
+        ours, theirs = sort_score(values[row], is_float, descends), sort_score(values[other], is_float, descends)
+        if ours > theirs or (ours == theirs and row < other):  # 0.0 ties with -0.0
+            best[ids[row]] = row
+
+
+@kernel
 def find_best_texts(offsets: I64, data: U8, descends: int, ids: I64, rows: I64, count: int, best: I64) -> None:
-    """Lets each listed row replace its group's `best` row, if its text comes before that one's."""
+    """Does as `find_best_numbers` for texts."""
     for place in range(count):
         row = rows[place]
         other = best[ids[row]]

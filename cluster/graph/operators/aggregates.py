@@ -111,29 +111,20 @@ class Min(Aggregate):
     descends = False
 
     def finish(self, groups: Groups, batch: Batch) -> pa.Array:
-        column = batch[self.into]
-        if column.type in arrays.TEXTS:
-            best, rows = groups.firsts.copy(), np.flatnonzero(arrow.present(column))
+        column, best = batch[self.into], groups.firsts.copy()
+        if column.type not in (*arrays.TEXTS, *arrays.WORDS):
+            rows, places = sorted_rows(batch, ((self.into, self.descends),)), np.full(groups.size, len(batch))
+            np.minimum.at(places, groups.ids[rows], np.arange(len(rows)))
+            return arrays.take(column, rows[places])
+        rows = np.flatnonzero(arrow.present(column)) if column.null_count else np.arange(len(column))
+        if column.null_count:  # so that each group starts from a value, if it has one
             best[groups.ids[rows]] = rows
-            data, offsets = arrow.buffers_of(column)
-            arrays.kernels().find_best_texts(offsets, data, self.descends, groups.ids, rows, len(rows), best)
-            return arrays.take(column, best)
-        if column.type in arrays.WORDS:
-            rows = self._best_rows(groups, column)
+        listed = self.descends, groups.ids, rows, len(rows), best
+        if column.type in arrays.TEXTS:
+            arrays.kernels().find_best_texts(arrow.offsets_of(column), arrow.buffers_of(column)[0], *listed)
         else:
-            rows = sorted_rows(batch, ((self.into, self.descends),))
-        places = np.full(groups.size, len(rows))
-        np.minimum.at(places, groups.ids[rows], np.arange(len(rows)))
-        return arrays.take(column, rows[places])
-
-    def _best_rows(self, groups: Groups, column: pa.Array) -> np.ndarray:
-        """Returns, without a sort, the rows that hold their group's best number, and then one row of each group."""
-        numbers, rows = arrays.numbers_in(column), np.flatnonzero(arrow.present(column))
-        ids, best = groups.ids[rows], np.empty(groups.size, numbers.dtype)
-        best[ids] = numbers = numbers[rows]
-        (np.fmax if self.descends else np.fmin).at(best, ids, numbers)
-        best = best[ids]
-        return np.concatenate([rows[(numbers == best) | (best != best)], groups.firsts])
+            arrays.kernels().find_best_numbers(arrow.numbers_of(column), column.type == pa.float64(), *listed)
+        return arrays.take(column, best)
 
 
 @checked

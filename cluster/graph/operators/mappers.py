@@ -111,12 +111,8 @@ class Tokenizer(Mapper):
             some = rows[start : start + step]
             for span in batches.spans((carried, some)):
                 copies = batches.take(carried, some[span])
-                first = start + span.start
-                keys = (
-                    self._joined(words, starts[first : first + len(copies)])
-                    if reach
-                    else words.slice(first, len(copies))
-                )
+                places = slice(start + span.start, start + span.start + len(copies))
+                keys = self._joined(words, starts[places]) if reach else words[places]
                 yield batches.with_column(copies, self.into, keys)
 
     def _joined(self, words: pa.Array, starts: np.ndarray) -> pa.Array:

@@ -102,12 +102,8 @@ class _Lowering:
         if isinstance(action, Input):
             if action.name not in self._inputs:
                 self._inputs[action.name] = self._add(graph, action)
-            if self.steps[self._inputs[action.name]].action != action:
-                kind = (
-                    "is endless"
-                    if self.steps[self._inputs[action.name]].endless != action.endless
-                    else "has whole_files"
-                )
+            if (first := self.steps[self._inputs[action.name]]).action != action:
+                kind = "is endless" if first.endless != action.endless else "has whole_files"
                 raise UsageError(f"the input {action.name!r} {kind} in one place and not in another; make it one")
             return self._inputs[action.name]
         if isinstance(action, Reduce):

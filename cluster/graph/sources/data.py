@@ -83,12 +83,8 @@ def open_input(
     name: str, data: Any, summary: InputSummary, guard: OutputGuard, find_in: Callable[[Files], Found], *, endless: bool
 ) -> InputData:
     if isinstance(data, Files):
-        if (
-            endless
-            and not data.whole_files
-            and len(data.paths) == 1
-            and (data.paths == ["-"] or Path(data.paths[0]).is_fifo())
-        ):
+        is_followed = endless and not data.whole_files and len(data.paths) == 1
+        if is_followed and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
             summary.tallies[report.FILES] += 1
             guard.protect(data.paths)
             return _StreamData(read_endless(data))

@@ -64,9 +64,8 @@ class InputSummary:
 
 def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
     read = _read_pieces(context, files, wanted)
-    return (
-        batches.chunks(read, batches.BATCH_BYTES // 4) if files.whole_files else read
-    )  # a batch costs every step time
+    # Each whole file comes as a batch of one record, and a batch costs every step some time.
+    return batches.chunks(read, batches.BATCH_BYTES // 4) if files.whole_files else read
 
 
 def _read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:

@@ -17,7 +17,7 @@ from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
 from cluster.inputs.records.columns import Records, TextBatch
 
-MOST_BATCH_ROWS = 8192
+MOST_BATCH_ROWS = 32_768
 MOST_BYTES = 32 * MIB  # in a batch, at worst
 SMALL_GROUP = 12 * MIB  # up to here, hashing every value costs less than reading a dictionary twice
 
