@@ -1,5 +1,4 @@
 import io
-import os
 import re
 
 import pyarrow as pa
@@ -13,7 +12,7 @@ def test_a_concordance_is_aligned_and_can_not_act_on_the_terminal(monkeypatch):
             return True
 
     monkeypatch.setattr("sys.stdout", terminal := Terminal())
-    monkeypatch.setattr(os, "environ", {"TERM": "xterm", "COLUMNS": "70"})
+    monkeypatch.setattr("rich.console.Console._environ", {"TERM": "xterm", "COLUMNS": "70"})
     lefts = ["a", "我们\n喜欢", "[red]x\x1b[2J\u202e", "long " * 30]
     rows = [{"phrase": "tea", "file": "a\x07", "document": 7, "left": x, "match": "Tea", "right": x} for x in lefts]
     _show_concordance([pa.RecordBatch.from_pylist(rows)], 5)
