@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster import arrow
-from cluster.analysis.list_columns import COUNT_NAMES, ListColumns, choose_columns, matches, named
+from cluster.analysis.list_columns import COUNT_NAMES, ListColumns, choose_columns, matches, named, without_nulls
 from cluster.errors import Unreadable
 from cluster.inputs.pieces import peek
 from cluster.inputs.readers import text
@@ -63,18 +63,16 @@ class FrequencyList:
         """Yields the rows that are not blank. The first of them decide which columns are read. Raises Unreadable."""
         has_plain_counts = False
         for batch, rows in self._lines() if self._by_lines else self._records():
+            if self._format.name == "csv" and "key" in batch.schema.names:  # as we write it
+                unguarded = [pc.replace_substring_regex(cells, _FORMULA_GUARD, r"\1") for cells in batch.columns]
+                batch = pa.record_batch(unguarded, batch.schema.names)
             columns = self.columns = self.columns or choose_columns(batch, self._key, self._count)
-            keys, cells = (self._column(batch, name) for name in (columns.keys, columns.counts))
+            keys, cells = (_column(batch, name) for name in (columns.keys, columns.counts))
             has_plain_counts = has_plain_counts or bool(matches(cells, r'^[\s"]*\d+[\s"]*$').any())
             counts = np.where(arrow.present(keys), _whole_numbers(cells, has_plain_counts), -1)
-            documents = _whole_numbers(self._column(batch, columns.documents), True) if columns.documents else None
-            groups = [arrow.from_buffers(*arrow.trimmed_buffers_of(self._column(batch, n))) for n in columns.groups]
+            documents = _whole_numbers(_column(batch, columns.documents), True) if columns.documents else None
+            groups = [without_nulls(_column(batch, name)) for name in columns.groups]
             yield Entries(keys, counts, cells, rows, documents, join_groups(groups) if groups else None)
-
-    def _column(self, batch: pa.RecordBatch, name: str) -> pa.Array:
-        cells = batch[name] if name in batch.schema.names else pa.nulls(len(batch), pa.large_string())
-        is_guarded = self._format.name == "csv" and "key" in batch.schema.names  # as we write it
-        return pc.replace_substring_regex(cells, _FORMULA_GUARD, r"\1") if is_guarded else cells
 
     @property
     def has_header(self) -> bool:
@@ -154,6 +152,10 @@ class FrequencyList:
         """Whether a first row names the count's column. One that holds a number is data."""
         known = {name.casefold() for name in (*COUNT_NAMES, self._count or "")} - {""}
         return any(cell.casefold() in known for cell in cells) and not any(cell[:1].isdecimal() for cell in cells)
+
+
+def _column(batch: pa.RecordBatch, name: str) -> pa.Array:
+    return batch[name] if name in batch.schema.names else pa.nulls(len(batch), pa.large_string())
 
 
 def _as_texts(records: pa.RecordBatch | list[dict[str, object]]) -> pa.RecordBatch:

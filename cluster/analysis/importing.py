@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from cluster import arrow, text
 from cluster.analysis.frequency_lists import Entries, FrequencyList
-from cluster.analysis.list_columns import ListColumns
+from cluster.analysis.list_columns import ListColumns, without_nulls
 from cluster.arguments import checked
 from cluster.counts.request import Search
 from cluster.errors import ClusterError, Unreadable
@@ -96,7 +96,7 @@ def _read(
     try:
         listed = FrequencyList(source, reading, options.get("key_column"), options.get("count_column"))
         for entries in listed.entries():
-            keys, rows, sizes = _in_form(arrow.from_buffers(*arrow.trimmed_buffers_of(entries.keys)), rule)
+            keys, rows, sizes = _in_form(without_nulls(entries.keys), rule)
             bad = (entries.counts < 0) | ((sizes != rule.window) & ((sizes > 0) | (rule.window > 1)))
             # A spreadsheet's last row may be its total.
             above = tallies["tokens"] + int(entries.counts[:-1].sum(dtype=float))

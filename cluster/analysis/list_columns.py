@@ -67,6 +67,10 @@ def matches(texts: pa.Array, pattern: str) -> np.ndarray:
     return arrow.booleans_of(pc.match_substring_regex(texts, pattern))
 
 
+def without_nulls(texts: pa.Array) -> pa.Array:
+    return arrow.from_buffers(*arrow.trimmed_buffers_of(texts))
+
+
 def _of_ranking(rows: pa.RecordBatch) -> ListColumns | None:
     """Recognises our own output: any groups, the key, its count and more numbers, in the order of a ranking."""
     names = rows.schema.names
@@ -85,7 +89,9 @@ def _of_ranking(rows: pa.RecordBatch) -> ListColumns | None:
         return ours if count == "count" and groups == ("group",) else None
     if (counts := _integers(rows[count])) is None:
         return None
-    table = rows.select([*before, key]).append_column(count, arrow.from_numbers(-counts))
+    table = pa.table(
+        {name: without_nulls(rows[name]) for name in (*before, key)} | {count: arrow.from_numbers(-counts)}
+    )
     order = pc.sort_indices(table, [(name, "ascending") for name in (*before, count, key)])
     if (arrow.numbers_of(order) != np.arange(len(rows))).any():
         return None

@@ -48,7 +48,7 @@ def test_all_that_we_write_comes_back(tmp_path, rule):
 
 
 RECORDS = [{"text": "a b a c 7", "who": "=x", "n": 1}, {"text": "a d", "who": "=x", "n": 1}]
-RECORDS += [{"text": "b b d", "who": "", "n": 2}]
+RECORDS += [{"text": "b b d", "who": "", "n": 2}, {"text": "e", "who": "5", "n": 2}]
 
 
 @pytest.mark.parametrize("by", [[], ["who"], ["who", "n"]])
