@@ -11,6 +11,7 @@ __version__ = VERSION
 _EXPORTS = {
     "analysis.associating": ["collocations"],
     "analysis.comparing": ["compare"],
+    "analysis.corpora": ["corpus"],
     "analysis.finding.job": ["find"],
     "analysis.importing": ["import_list"],
     "analysis.matrix": ["matrix"],
@@ -27,14 +28,15 @@ _EXPORTS = {
 
 __all__ = [
     "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "collocations", "compare",
-    "count", "file_tables", "find", "import_list", "list_results", "matrix", "remove_result", "result", "selection",
-    "stats", "sum_results", "totals", "words",
+    "corpus", "count", "file_tables", "find", "import_list", "list_results", "matrix", "remove_result", "result",
+    "selection", "stats", "sum_results", "totals", "words",
 ]  # fmt: skip
 
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
     from cluster.analysis.associating import collocations
     from cluster.analysis.comparing import compare
+    from cluster.analysis.corpora import corpus
     from cluster.analysis.finding.job import find
     from cluster.analysis.importing import import_list
     from cluster.analysis.matrix import matrix

@@ -238,6 +238,7 @@ class Reading(Settings):
     no_header: bool = False
     header: tuple[str, ...] = ()  # overrules no_header
     where: tuple[str, ...] = ()
+    groups: frozenset[str] | None = None  # no option: to read again only some groups of a stored result
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -295,6 +296,15 @@ class RowOptions(GroupOptions, RowFilterOptions, DocumentOptions, total=False):
     columns: Annotated[Repeated, Option("Add some of rank,per_million,coverage.", "NAMES")]
     totals: Annotated[bool, Option("Print only the sum of the counts, for each group with --by.")]
     classes: Annotated[bool, Option("Sum characters into upper, lower, digit, punctuation, space, other.")]
+
+
+class KeyFilterOptions(TypedDict, total=False):
+    """Of the options of a ranking's rows, those that judge each key by itself."""
+
+    stopwords: File | Iterable[str]
+    match: str | None
+    min_count: int
+    min_documents: int | None
 
 
 @dataclass(frozen=True)

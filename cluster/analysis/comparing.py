@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
@@ -49,13 +50,23 @@ class Comparison:
         in_a = sum(int((self._lead(chunk.counts) > 0).sum()) for chunk in found)
         return table.slice(0, in_a), table.slice(in_a)
 
+    def commonest(self, top: int) -> pa.Table:
+        """Returns the rows of the keys that are among the `top` commonest of either side, by falling log-likelihood."""
+        heads = [Counts.from_arrow(next(filter(len, each.batches()))[:top].select([0, 1])) for each in self._rankings]
+        found = self._sorted([_rows_with(each, heads) for each in self._rankings], None, False)
+        return pa.Table.from_batches([scoring.batch_of(chunk, self._figures, COLUMNS) for chunk in found], COLUMNS)
+
+    @cached_property
+    def _rankings(self) -> list[StoredRanking]:
+        return [side.ranking(memory=self._memory) for side in (self.a, self.b)]
+
     def _ranked(self, top: int | None, sided: bool) -> Iterable[Counts]:
         """Returns the first `top` rows, of all or of each side.
 
         A key scores most if one side lacks it. So if enough of the commonest keys beat the best that a rarer one could
         do, the rest need not be joined.
         """
-        a, b = (side.ranking(memory=self._memory) for side in (self.a, self.b))
+        a, b = self._rankings
         if top and top <= scoring.COMMONEST < max(a.distinct, b.distinct):
             heads = [scoring.commonest(a), scoring.commonest(b)]
             in_b = in_background(_rows_with, b, heads)

@@ -60,6 +60,7 @@ class Search:
     also_read: Sequence[str] = ()  # files that the job reads but does not count, such as stop words
     base_url: str | None = None  # what the paths in `files_from` start from
     data: PythonData | None = None
+    known: Sequence[Source] | None = None  # the files themselves; `paths` then only gives the job its title
 
     @classmethod
     def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
@@ -105,6 +106,8 @@ class Search:
         return replace(self, files_from=str(copy))
 
     def run(self, spool: Spool | None, reading: Reading, observer: Observer | None = None) -> Found:
+        if self.known is not None:
+            return Found(list(self.known))
         if self.data and spool:
             return Found(self.data.sources(spool.make, observer or Observer()))
         found = find(

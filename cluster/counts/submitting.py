@@ -293,7 +293,7 @@ def _collect(
         binary = report.binary_files(counted.tallies)
         for reservation, ranking in zip(reservations.values(), counted.rankings, strict=True):
             sources = [each for each in counted.sources if each.name not in binary]
-            reservation.store(ranking, sources, refusals, OVERLAPS in counted.tallies)
+            reservation.store(ranking, sources, refusals, OVERLAPS in counted.tallies, request.reading)
         distinct = sum(result(name).catalogue.distinct for name in reservations)
         counted = counted._replace(tallies={**counted.tallies, "distinct": distinct})
         stored = [result(name).batches(submission.shown, request.reading.by) for name in reservations]

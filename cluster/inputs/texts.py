@@ -88,7 +88,7 @@ class _SmallFiles:
 
     def __init__(self, context: TaskContext, reading: Reading, sink: TextSink, announce: _Announce) -> None:
         self._context, self._reading, self._sink, self._announce = context, reading, sink, announce
-        self._largest = -1 if reading.names_fields() else SMALL_FILE
+        self._largest = -1 if reading.names_fields() or reading.groups is not None else SMALL_FILE
         self._sources: list[Source] = []
         self._texts: list[bytes] = []
         self._size, self._format = 0, TEXT
@@ -189,6 +189,8 @@ def _feed(sink: TextSink, announce: _Announce, keep_empty: bool, piece: OpenPiec
     """Passes a piece's texts to the sink, and yields before each use of it, as `read_piece` needs."""
     pieces = [Piece(piece.source, piece.start, piece.end)]
     if not piece.format.has_fields:
+        if (wanted := piece.reading.groups) is not None and file_group(piece.source.name, piece.reading) not in wanted:
+            return
         with content_of(piece) as content:
             yield from _feed_long_text(content, sink, announce, Documents(pieces, np.zeros(1, np.int64), None))
         return

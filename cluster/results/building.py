@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow
 from cluster.errors import Refusal
 from cluster.options import Rows
 from cluster.ranking.filtering import schema
@@ -93,13 +91,6 @@ def with_ranking(writer: ResultWriter, catalogue: Catalogue, batches: Iterable[p
     path = writer.new_file("ranking")
     distinct = parquet.write(path, columns_of(catalogue, grouped=False), tallied())
     return replace(catalogue, ranking=path.name, changes=None, changed_rows=(), tokens=tokens, distinct=distinct)
-
-
-def with_inputs(writer: ResultWriter, catalogue: Catalogue, paths: Iterable[str]) -> Catalogue:
-    """Writes where the local files among those that were counted are, so that no -o replaces one later."""
-    local = arrow.from_list([os.fsencode(path) for path in dict.fromkeys(paths) if os.path.isabs(path)])
-    table = pa.table({"path": local.view(pa.large_binary())})
-    return replace(catalogue, inputs=write_data_file(writer, "inputs", table) if len(table) else None)
 
 
 def with_refusals(writer: ResultWriter, catalogue: Catalogue, refusals: Collection[Refusal]) -> Catalogue:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import json
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -53,6 +53,7 @@ class Catalogue:
     refusals: str | None = None
     inputs: str | None = None
     overlaps: bool = False  # some document is in several groups, so theirs can't be added
+    readings: tuple[dict[str, Any], ...] = field(default=(), hash=False)  # the options that `inputs` were read with
 
     def __post_init__(self) -> None:
         names = self.groupings
@@ -90,9 +91,9 @@ class Catalogue:
             record = json.loads(text)
             if record["format"] > FORMAT:
                 raise ClusterError(f"the result {name} has format {record['format']}; upgrade cluster to read it")
-            known = {field.name: record[field.name] for field in fields(cls) if field.name in record}
+            known = {each.name: record[each.name] for each in fields(cls) if each.name in record}
             known["rule"] = Rule(**known["rule"])
-            known["tables"] = tuple(known["tables"])
+            known["tables"], known["readings"] = tuple(known["tables"]), tuple(known.get("readings", ()))
             known["changed_rows"] = tuple((cancelled, added) for cancelled, added in known["changed_rows"])
             return cls(**known)
         except (ValueError, KeyError, TypeError) as error:

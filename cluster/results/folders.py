@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cluster import config
 from cluster.errors import ClusterError, UsageError
+from cluster.inputs.filesystems.urls import concealed, shown
 
 LONGEST_NAME = 200  # bytes; file systems allow 255
 
@@ -53,7 +54,7 @@ def checked_name(name: str) -> str:
 def stem_for(path: str) -> str:
     """Suggests a name for a count of this file or folder: books, for data/books.txt."""
     try:
-        return checked_name(Path(path).absolute().name.partition(".")[0][:40])
+        return checked_name(Path(shown(concealed(path))).absolute().name.partition(".")[0][:40])
     except UsageError:
         return "count"
 

@@ -58,6 +58,7 @@ class StoredRanking:
         sizes = (size - cancelled + added for size, (cancelled, added) in zip(base.sizes, self._changed, strict=True))
         self._starts = [0, *accumulate(sizes)]
         self.distinct = self._starts[-1]
+        self._sums: dict[int, int] = {}  # of each row group's counts
         self._latest_search = ("", np.zeros(0, np.int64))
 
     @classmethod
@@ -101,6 +102,26 @@ class StoredRanking:
         if not self.distinct:
             return []
         return self._rows_at(np.unique(np.geomspace(1, self.distinct, points).round().astype(np.int64)) - 1)
+
+    @checked
+    def coverage(self, ranks: Iterable[int]) -> list[float]:
+        """Returns for each rank the share of all tokens that the rows down to it have, as --columns coverage does."""
+        shares = []
+        for rank in ranks:
+            require_range("rank", rank, 1, self.distinct)
+            number = bisect_right(self._starts, rank - 1) - 1
+            before = sum(map(self._tokens_in, range(number)))
+            shares.append((before + int(self._counts(number)[: rank - self._starts[number]].sum())) / self.tokens)
+        return shares
+
+    def _counts(self, number: int) -> np.ndarray:
+        table = self._read(number) if any(self._changed[number]) else self.base.read([number], ["count"])
+        return parquet.integers(table["count"])
+
+    def _tokens_in(self, number: int) -> int:
+        if number not in self._sums:
+            self._sums[number] = int(self._counts(number).sum())
+        return self._sums[number]
 
     def _read(self, number: int) -> pa.Table:
         table = self.base.read([number])

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from cluster import config, text
 from cluster.errors import ClusterError, Refusal
 from cluster.model import Source
-from cluster.options import Rule
+from cluster.options import Reading, Rule
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.committing import ResultWriter, open_writer
 from cluster.results.folders import CATALOGUE
@@ -42,10 +42,12 @@ class Reservation:
         sources: Sequence[Source],
         refusals: Sequence[Refusal] = (),
         overlaps: bool = False,
+        reading: Reading | None = None,
     ) -> None:
-        """Writes and commits the complete, sorted ranking. `sources` are the files that were read."""
+        """Writes and commits the complete, sorted ranking. `sources` were read, as texts if there is a `reading`."""
         # Arrow is imported only now, so that the job could start without it.
-        from cluster.results.building import columns_of, with_inputs, with_ranking, with_refusals, with_sum, with_tables
+        from cluster.results.building import columns_of, with_ranking, with_refusals, with_sum, with_tables
+        from cluster.results.inputs import counted_files, with_inputs
         from cluster.results.parquet import DataFile
 
         writer, by = self._writer, self._pending.by
@@ -54,7 +56,7 @@ class Reservation:
         catalogue = replace(self._pending, files=len(sources), input_bytes=sum(source.size for source in sources))
         with writer.changing():
             catalogue = with_refusals(writer, replace(catalogue, overlaps=overlaps), refusals)
-            catalogue = with_inputs(writer, catalogue, (source.path for source in sources))
+            catalogue = with_inputs(writer, catalogue, counted_files(sources, reading))
             if by is None:
                 writer.commit(with_ranking(writer, catalogue, batches))
             else:

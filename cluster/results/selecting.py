@@ -10,6 +10,7 @@ from dataclasses import replace
 from enum import StrEnum, auto
 from functools import cached_property
 from itertools import compress
+from typing import Unpack
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,9 @@ from cluster import arrow, config, text
 from cluster.arguments import checked
 from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.aliases import Aliases
+from cluster.inputs.stopwords import load_stopwords
 from cluster.model import GroupTotals
-from cluster.options import Repeated, Rows, describe, groupings_of
+from cluster.options import KeyFilterOptions, Repeated, Rows, describe, groupings_of
 from cluster.ranking import filtering
 from cluster.ranking.added_columns import with_columns
 from cluster.ranking.summaries import is_summary
@@ -169,11 +171,24 @@ class Selection:
         return ranked
 
     @checked
-    def ranking(self, *, memory: int = config.DEFAULT_MEMORY, progress: ProgressCallback = silent) -> StoredRanking:
-        """Adds up a ranking to page, search and sample. Keep it: making it is the slow part."""
-        if len(self.results) == 1 and self.results[0].is_whole:
+    def ranking(
+        self,
+        *,
+        memory: int = config.DEFAULT_MEMORY,
+        progress: ProgressCallback = silent,
+        **options: Unpack[KeyFilterOptions],
+    ) -> StoredRanking:
+        """Adds up a ranking to page, search and sample. Keep it: making it is the slow part.
+
+        The options leave rows out as they do for `cluster show`. Its `tokens` are still those of all the keys.
+        """
+        stopwords = load_stopwords(options.get("stopwords"), self.rule, self.rule_version)
+        wanted = self.with_documents(replace(Rows.of(options), stopwords=stopwords))
+        self._check(wanted, ())
+        if len(self.results) == 1 and self.results[0].is_whole and wanted == Rows():
             return self.results[0].snapshot.total
-        rows, columns = self.all_rows(None, memory, progress), filtering.schema(self.with_documents(Rows()), False)
+        ranked, columns = self.ranked(wanted, memory=memory, progress=progress), filtering.schema(wanted, False)
+        rows = _reported(ranked.chunks, SumPhase.SORTING, ranked.distinct, progress)
         return StoredRanking.temporary(rows, columns, self.tokens, self.results[0].snapshot.spellings)
 
     def all_rows(self, by: Repeated, memory: int, progress: ProgressCallback) -> Iterator[pa.RecordBatch]:

@@ -10,10 +10,11 @@ from collections.abc import Callable, Collection, Iterable
 
 from cluster import config
 from cluster.arguments import checked
-from cluster.results.building import with_inputs, with_ranking, with_refusals, with_tables
+from cluster.results.building import with_ranking, with_refusals, with_tables
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import open_writer
 from cluster.results.folders import CATALOGUE, checked_name, folder_of, taken
+from cluster.results.inputs import files_of_sum, with_inputs
 from cluster.results.listing import ResultState, list_results
 from cluster.results.reading import Result
 from cluster.results.selecting import ProgressCallback, SumPhase, parse_part, selection, silent
@@ -55,8 +56,7 @@ def sum_results(
         )
         writer.mark(catalogue)
         catalogue = with_refusals(writer, catalogue, chosen.refusals)
-        inputs = (path for selected in chosen.results for path in selected.snapshot.input_paths())
-        catalogue = with_inputs(writer, catalogue, inputs)
+        catalogue = with_inputs(writer, catalogue, files_of_sum(chosen.results))
         if chosen.by is not None:
             catalogue = with_tables(writer, catalogue, chosen.all_rows(chosen.by, memory, progress), sizes)
         writer.commit(with_ranking(writer, catalogue, chosen.all_rows(None, memory, progress)))

@@ -128,6 +128,8 @@ class Criteria:
         if is_bad.any():
             tallies[report.BAD_RECORDS] += int(is_bad.sum())
             parts = [part.taken(np.flatnonzero(~is_bad[part.rows])) for part in parts]
+        if self._reading.groups is not None:
+            parts = [part.taken(_places_among(part.groups, self._reading.groups)) for part in parts]
         return TextBatch(parts, records)
 
     def _holds(
@@ -197,6 +199,10 @@ def _among(found: Sequence[FieldValues], records: int) -> np.ndarray:
     for each in found:
         marks[each.rows] = True
     return marks
+
+
+def _places_among(groups: pa.Array, wanted: frozenset[str]) -> np.ndarray:
+    return np.flatnonzero([group in wanted for group in groups.to_pylist()])
 
 
 def _shown(values: pa.Array, chosen: np.ndarray) -> str:
