@@ -14,7 +14,7 @@ from starlette.staticfiles import StaticFiles
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields, message
 from cluster.dashboard.operations import explained
-from cluster.dashboard.pages import jobs, pipeline, result, results
+from cluster.dashboard.pages import compare, corpus, jobs, pipeline, result, results
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError
 from cluster.results.folders import NoSuchResult
@@ -28,8 +28,13 @@ PAGES: Mapping[str, Callable[..., Response]] = {
     "/results": results.show,
     "/results/{name}": result.show,
     "/results/{name}/download": result.download,
+    "/results/{name}/word": corpus.word,
+    "/results/{name}/profile": corpus.profile,
+    "/compare": compare.show,
+    "/compare/download": compare.download,
 }
 ACTIONS: Mapping[str, Mapping[str, Action]] = {
+    "corpus": corpus.ACTIONS,
     "jobs": jobs.ACTIONS,
     "pipeline": pipeline.ACTIONS,
     "results": results.ACTIONS,

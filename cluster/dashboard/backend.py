@@ -7,14 +7,14 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cluster import api
 from cluster.dashboard.cache import ResultCache
 from cluster.dashboard.operations import GLANCE, Operation, Operations
 from cluster.errors import ClusterError, Refusal
 from cluster.model import JobState, JobStatus, Observer, Runner
-from cluster.options import Placement
+from cluster.options import Placement, PlacementOptions
 from cluster.runtime import runners
 from cluster.runtime.remote import RemoteJob, RemoteRunner
 from cluster.watch import Watcher
@@ -84,6 +84,10 @@ class Backend:
             with suppress(ClusterError):
                 self._leave_jobs({count.job.id for count in running if count.job})
         self._release()
+
+    def placement_options(self) -> dict[str, Any]:
+        """Returns the options that make a function of the API run its job where the dashboard's run."""
+        return {name: getattr(self.placement, name) for name in PlacementOptions.__annotations__}
 
     def on_job(self, job_id: str, action: Callable[[RemoteJob], None]) -> None:
         with api.attach(job_id, self.placement, Observer()) as job:

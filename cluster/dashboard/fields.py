@@ -8,7 +8,7 @@ from starlette.datastructures import QueryParams
 
 from cluster.arguments import options_in, relabelled
 from cluster.errors import UsageError
-from cluster.options import InputOptions, RuleOptions, SizingOptions
+from cluster.options import InputOptions, KeyFilterOptions, RuleOptions, SizingOptions
 from cluster.output import harmless
 
 # The label of each option that a form has. Messages name the label where the command line would name the flag.
@@ -21,6 +21,11 @@ LABELS = {
     "ngram": "How many in a row",
     "bag": "Any order",
     "by": "Group by",
+    "documents": "Count documents",
+    "stopwords": "Stop words",
+    "match": "Key matches",
+    "min_count": "Least count",
+    "min_documents": "Least documents",
     "maps": "Map tasks",
     "reducers": "Reduce tasks",
     "name": "Store as",
@@ -52,6 +57,17 @@ class Fields(QueryParams):
             raise UsageError(f"“{LABELS.get(name, name)}” must be a whole number, not {text!r}")
         return int(text)
 
+    def clicks(self, suffix: str = "") -> tuple[str, ...]:
+        """Returns the clicks in a result's tree, as `tree.ticks` takes them."""
+        return tuple(self.getlist(f"tick{suffix}"))
+
+    def typed_filters(self) -> dict[str, str]:
+        """Returns the options that leave keys out, where they are given, as they were typed."""
+        return {name: self[name] for name in KeyFilterOptions.__annotations__ if self.text(name)}
+
+    def filters(self) -> dict[str, Any]:
+        return {name: self.number(name) if "min_" in name else text for name, text in self.typed_filters().items()}
+
     def options(self, group: Any, but: str = "") -> dict[str, Any]:
         """Returns the values of a group's options, with None for an empty field."""
         values: dict[str, Any] = {}
@@ -68,9 +84,10 @@ class Fields(QueryParams):
 
     def rule(self) -> dict[str, Any]:
         """Returns the rule's options. A form hides those for words when something else is counted."""
-        if (count := self.get("count", "words")) == "chars":
-            return {"count": count, "ngram": self.text("ngram"), "within_lines": "within_lines" in self}
+        plain = {"count": (count := self.get("count", "words")), "documents": "documents" in self}
+        if count == "chars":
+            return plain | {"ngram": self.text("ngram"), "within_lines": "within_lines" in self}
         if count != "words":
-            return {"count": count}
+            return plain
         window = {"bag": self.number("ngram")} if "bag" in self else {"ngram": self.text("ngram")}
-        return self.options(RuleOptions, but="bag") | window
+        return self.options(RuleOptions, but="bag") | plain | window

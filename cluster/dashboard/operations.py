@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import secrets
 import threading
 import time
@@ -49,6 +50,8 @@ class Operation(Observer):
         self.tallies: Mapping[str, int] | None = None  # once a count has been stored
         self.stored: Mapping[str, float] = {}  # the results that it made, each with its catalogue's `updated`
         self.page: str | None = None  # the result on whose page it was started
+        self.view = ""  # the query that its results' pages open with
+        self.wanted_until = math.inf  # by time.monotonic; it is then interrupted
         self.error: str | None = None
         self.state, self._interrupting = OperationState.RUNNING, False
         self.begun = threading.Event()  # set at its first report, or when it ends
@@ -86,7 +89,7 @@ class Operation(Observer):
 
     def _checkpoint(self) -> None:
         self.begun.set()
-        if self._interrupting:
+        if self._interrupting or time.monotonic() > self.wanted_until:
             raise KeyboardInterrupt
 
     def _run(self, work: Callable[[Operation], object]) -> None:

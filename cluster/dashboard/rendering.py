@@ -1,21 +1,27 @@
-"""Renders the pages from templates, which escape every value."""
+"""Renders the pages from templates, which escape every value, and sends files."""
 
 from __future__ import annotations
 
-import unicodedata
-from typing import Any
-from urllib.parse import quote
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from typing import Any, BinaryIO
+from urllib.parse import quote, urlencode
 
 import jinja2
-from starlette.responses import HTMLResponse
+import pyarrow as pa
+from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from cluster import config, options
-from cluster.dashboard import charts, fields, graphs, tree
+from cluster.dashboard import charts, fields, graphs, labels, tree
 from cluster.dashboard.backend import Backend
-from cluster.output import printable
+from cluster.errors import UsageError
+from cluster.inputs.stopwords import LANGUAGES
+from cluster.output import printable, write_file
 from cluster.output.figures import counted, seconds_text, size_text
 
-LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
+DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
+LONGEST_LINK = 1000  # characters of a key that an address can hold
 
 
 def render(backend: Backend, template: str, code: int = 200, **values: Any) -> HTMLResponse:
@@ -28,18 +34,37 @@ def frame() -> str:
     return _templates.get_template("base.html").render(overview=None)
 
 
-def key_text(key: str, longest: int = LONGEST_KEY) -> str:
-    """Shortens a key to one line, and spells out its invisible characters."""
-    if key == " ":
-        return "␣"
-    if len(key) == 1 and unicodedata.category(key) in ("Zs", "Cf"):
-        return f"U+{ord(key):04X}"
-    return printable(key[:longest]) + "…" * (len(key) > longest)
+def figure(chart: charts.Chart | None, name: str) -> Response:
+    """Sends a chart as an SVG file that needs nothing else."""
+    if chart is None or not chart.points:
+        raise UsageError("the chart is not drawn yet; wait for it, and try again")
+    content = _templates.get_template("figure.svg").render(chart=chart)
+    return Response(content, headers=_saved_as(f"{name}.svg"), media_type="image/svg+xml")
 
 
-def share(part: int, whole: int) -> str:
-    percent = 100 * part / (whole or 1)
-    return "<0.01%" if 0 < percent < 0.005 else f"{percent:.2f}%"
+def download_of(batches: Iterable[pa.RecordBatch], schema: pa.Schema, name: str, query: fields.Fields) -> Response:
+    """Sends rows as a file in the address's `format`."""
+    options.require_choice("the format", kind := query.get("format", "tsv"), DOWNLOADS)
+    # Whole before the first byte is sent, so that a failure is an error and never a short file.
+    with tempfile.TemporaryDirectory(prefix="cluster-") as folder:
+        write_file(batches, schema, path := os.path.join(folder, f"counts.{kind}"))
+        headers = _saved_as(f"{name}.{kind}") | {"Content-Length": str(os.path.getsize(path))}
+        return StreamingResponse(_sent(open(path, "rb")), headers=headers, media_type="application/octet-stream")
+
+
+def _saved_as(name: str) -> dict[str, str]:
+    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
+
+
+def _sent(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        while chunk := file.read(config.MIB):
+            yield chunk
+
+
+def _with_query(address: str, **values: Any) -> str:
+    query = urlencode({name: value for name, value in values.items() if value is not None}, doseq=True)
+    return f"{address}?{query}" if query else address
 
 
 _templates = jinja2.Environment(
@@ -50,7 +75,10 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(key=key_text, message=fields.message, printable=printable)
-_templates.filters.update(counted=counted, number="{:,}".format, seconds=seconds_text, share=share, size=size_text)
+_templates.filters.update(key=labels.key_text, visible=labels.visible, message=fields.message, printable=printable)
+_templates.filters.update(frequency=labels.frequency, share=labels.share, with_query=_with_query)
+_templates.tests.update(right_to_left=labels.is_right_to_left, of_words=lambda rule: rule.unit in ("word", "phrase"))
+_templates.filters.update(counted=counted, number="{:,}".format, seconds=seconds_text, size=size_text)
 _templates.filters["url"] = lambda name: f"/results/{quote(name, safe='', errors='replace')}"
+_templates.globals.update(downloads=DOWNLOADS, languages=LANGUAGES, longest_link=LONGEST_LINK)
 _templates.globals.update(charts=charts, config=config, graphs=graphs, labels=fields.LABELS, options=options, tree=tree)

@@ -128,6 +128,8 @@ def test_build_a_pipeline_and_drop_in_a_file(shell, visit, home):
     (shell.folder / "inbox" / "c.txt").write_text("sky sky")
     expect_rows(page, [("sky", 3), ("sea", 2)])
     expect(page.locator(".tree label")).to_have_text(["inbox/", "a.txt", "c.txt"])
+    follow(page, "sky")
+    expect(page.locator(".concordance .source")).to_have_text(["inbox/a.txt", "inbox/c.txt", "inbox/c.txt"])
 
     follow(page, "Pipeline")
     press(source, "words")

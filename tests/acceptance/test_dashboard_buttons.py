@@ -123,7 +123,7 @@ def test_the_token_reaches_no_other_port_and_serves_tabs_reloads_and_tunnels(vis
     expect_rows(tab, [("sea", 2)])
     tab.reload()
     expect(tab).to_have_title("books · cluster")
-    expect(tab.locator("[aria-current]")).to_have_text("Results")
+    expect(tab.locator("#pages [aria-current]")).to_have_text("Results")
     assert download(tab) == "sea\t2\n"
     check_that_a_neighbour_learns_nothing(tab, dashboard)
     tab.go_back()
@@ -203,7 +203,8 @@ def test_searches_ticks_sums_and_damage_with_redis_down_and_then_a_full_disk(she
     resource.prlimit(dashboard.process.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY,) * 2)
     press(page, "Store")
     expect(page.locator("#tree")).to_contain_text("Stored as sky")
-    assert (rows("sky"), download(page)) == ([("sea", 5)], "sea\t5\n")
+    until(lambda: rows("sky") == [("sea", 5)])  # the line above may be that of the first sum
+    assert download(page) == "sea\t5\n"
 
 
 def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(shell, server, visit):

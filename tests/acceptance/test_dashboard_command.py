@@ -26,11 +26,11 @@ def test_every_route_needs_the_token_and_our_own_host_and_origin(shell, server):
     assert dashboard.host.startswith("127.0.0.1:")
 
     for path in (path.format(name="books") for path in PAGES):
-        allowed = dashboard.get(path)
-        assert allowed.status == 200
+        allowed, status = dashboard.get(path), 400 if path == "/compare/download" else 200  # that one needs two sides
+        assert allowed.status == status
         assert "default-src 'none'" in allowed.headers["Content-Security-Policy"]
         by_link = dashboard.request(f"{path}?token={dashboard.token}")
-        assert (by_link.status, by_link.headers["Set-Cookie"]) == (200, None)
+        assert (by_link.status, by_link.headers["Set-Cookie"]) == (status, None)
         assert dashboard.token not in by_link.text
         for refused in (
             dashboard.request(path),

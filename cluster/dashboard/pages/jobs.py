@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import replace
+from urllib.parse import urlencode
 
 from starlette.responses import JSONResponse, Response
 
@@ -51,13 +52,14 @@ def submit(backend: Backend, form: Fields) -> None:
     paths = [os.path.expanduser(path) for path in form.lines("paths")]
     if not paths or "-" in paths:
         raise UsageError("name a file or folder to count, such as data/")
-    by = form.text("by_field") or ("file" if "by_file" in form else None)
-    spec = api.CountSpec.of(paths, form.rule() | form.options(InputOptions) | form.options(SizingOptions) | {"by": by})
+    options = form.rule() | form.options(InputOptions) | form.options(SizingOptions) | form.filters()
+    spec = api.CountSpec.of(paths, options | {"by": form.lines("by") or ("file" if "by_file" in form else None)})
     name = form.text("name")
     stem = None if name else stem_for(paths[0])
     backend.ensure_server()
 
     def work(operation: Operation) -> None:
+        operation.view = urlencode(form.filters())  # what is stored is whole
         placed = replace(spec, placement=backend.placement)
         _store(operation, api.submit(placed, operation, name, "replace" in form, stem=stem))
 

@@ -1,33 +1,28 @@
 """The page of one result: its charts, its table and its tree.
 
 The address holds the page's state: `tick` for each click in the tree, `open` for each folder toggled, `from` for the
-page of a large folder, `file` and `search` for the two searches, and `page`.
+page of a large folder, `file` and `search` for the two searches, `page`, and the ranking's
+filters. With `svg`, the answer is the chart of that name as a file.
 """
 
 from __future__ import annotations
 
-import os
-import tempfile
-from collections.abc import Iterator
+import math
 from dataclasses import replace
-from typing import Any, BinaryIO
-from urllib.parse import quote, urlencode
+from typing import Any
 
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 
-from cluster import config
 from cluster.dashboard import tree
 from cluster.dashboard.backend import Backend
-from cluster.dashboard.cache import OpenResult, SelectionSum
+from cluster.dashboard.cache import Answer, OpenResult, SelectionSum
 from cluster.dashboard.fields import Fields
-from cluster.dashboard.rendering import render
-from cluster.options import require_choice
-from cluster.output import write_file
+from cluster.dashboard.rendering import download_of, figure, render
+from cluster.errors import UsageError
 from cluster.results.catalogue import Damaged
 from cluster.results.listing import ResultState, Summary, list_results
 
 ROWS = 12
-DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
 
 
 def show(backend: Backend, query: Fields, name: str) -> Response:
@@ -42,76 +37,79 @@ def show(backend: Backend, query: Fields, name: str) -> Response:
 
 
 def _show_stored(backend: Backend, query: Fields, summary: Summary) -> Response:
-    opened, clicks = backend.cache.open(summary.name, summary.catalogue), tuple(query.getlist("tick"))
-    shown = backend.cache.show(opened, clicks)
-    return render(
+    opened = backend.cache.open(summary.name, summary.catalogue)
+    try:
+        shown = backend.cache.show(opened, query.clicks(), **query.filters())
+    except UsageError as error:  # the page stays, so that the filter can be mended
+        shown = Answer(None, None, str(error))
+    if "svg" in query:
+        return figure(shown.value.charts.get(query["svg"]) if shown.value else None, f"{summary.name}-{query['svg']}")
+    return render_selection(
         backend,
         "result.html",
-        summary=summary,
-        catalogue=opened.result.catalogue,
-        query=query,
-        ticked=opened.ticks(clicks).whole,
-        lost=opened.ticks(clicks).lost,
+        opened,
+        query,
         sums=[operation for operation in backend.sums if operation.page == summary.name],
         shown=shown,
-        table=shown.sum and _table(shown.sum, query),
-        files=_files(opened, clicks, query) if opened.result.catalogue.by is not None else None,
-        downloads={kind: urlencode({"format": kind, "tick": clicks}, doseq=True) for kind in DOWNLOADS},
+        table=shown.value and _table(shown.value, query),
+        files=file_lines(opened, query),
     )
 
 
+def render_selection(backend: Backend, template: str, opened: OpenResult, query: Fields, **values: Any) -> Response:
+    """Renders a page that extends selection.html."""
+    [summary], ticks = list_results([opened.result.name]), opened.ticks(query.clicks())
+    values |= {"summary": summary, "catalogue": opened.result.catalogue, "ticked": ticks.whole, "lost": ticks.lost}
+    return render(backend, template, query=query, **values)
+
+
 def download(backend: Backend, query: Fields, name: str) -> Response:
-    """Sends every row of the selection, as `cluster show -o` writes it."""
-    kind, clicks = query.get("format", "tsv"), tuple(query.getlist("tick"))
-    require_choice("the format", kind, DOWNLOADS)
-    opened = _opened(backend, name)
-    shown = backend.cache.show(opened, clicks)
-    if shown.sum and not shown.step and not shown.error:
-        ranking = shown.sum.ranking
+    """Sends every row of the selection that passes the filters, as `cluster show -o` writes it."""
+    opened = opened_result(backend, name)
+    shown = backend.cache.show(opened, query.clicks(), **query.filters())
+    if shown.value and not shown.running and not shown.error:
+        ranking = shown.value.ranking
     else:
-        ranking = opened.result.select(opened.ticks(clicks).paths).ranking()
-    # Whole before the first byte is sent, so that a failure is an error and never a short file.
-    with tempfile.TemporaryDirectory(prefix="cluster-") as folder:
-        path = os.path.join(folder, f"counts.{kind}")
-        write_file(ranking.batches(), ranking.schema, path)
-        headers = {
-            "Content-Disposition": f"attachment; filename*=UTF-8''{quote(f'{name}.{kind}')}",
-            "Content-Length": str(os.path.getsize(path)),
-        }
-        return StreamingResponse(_sent(open(path, "rb")), headers=headers, media_type="application/octet-stream")
+        ranking = opened.select(query.clicks()).ranking(**query.filters())
+    return download_of(ranking.batches(), ranking.schema, name, query)
 
 
 def parts_of(backend: Backend, name: str, fields: Fields) -> list[str]:
     """Lists the ticked files and folders, as `cluster sum` takes them."""
-    return [f"{name}:{path}" for path in _opened(backend, name).ticks(tuple(fields.getlist("tick"))).whole]
+    return [f"{name}:{path}" for path in opened_result(backend, name).ticks(fields.clicks()).whole]
 
 
-def _opened(backend: Backend, name: str) -> OpenResult:
+def opened_result(backend: Backend, name: str) -> OpenResult:
     [summary] = list_results([name])
     return backend.cache.open(summary.name, summary.catalogue)
+
+
+def file_lines(opened: OpenResult, query: Fields, suffix: str = "") -> dict[str, Any] | None:
+    """Returns the lines of a result's tree, if it has one. The names of its state in the address end in `suffix`."""
+    if opened.result.catalogue.by is None:
+        return None
+    ticks = opened.ticks(query.clicks(suffix))
+    if text := query.text(f"file{suffix}"):
+        entries, matches = opened.result.search(text, tree.PAGE)
+        found = tree.found(entries, ticks, has_folders=opened.result.index.has_folders)
+        return {"lines": list(found), "matches": matches}
+    pages = (value.partition(":") for value in query.getlist(f"from{suffix}"))
+    starts = {folder: int(start[:18]) for start, _, folder in pages if start.isdecimal()}
+    return {"lines": list(tree.lines(opened.children, ticks, query.getlist(f"open{suffix}"), starts)), "matches": None}
 
 
 def _table(summed: SelectionSum, query: Fields) -> dict[str, Any]:
     search = query.get("search", "")
     matches = summed.page(0, 0, search).matches
     pages = max(1, -(-matches // ROWS))
-    number = min(max(query.number("page") or 1, 1), pages)
+    number = _nearest_page(query.get("page", ""), pages)
     rows = summed.page((number - 1) * ROWS, ROWS, search).rows
-    return {"rows": rows, "matches": matches, "number": number, "pages": pages}
+    coverage = summed.coverage(tuple(row.rank for row in rows))
+    return {"rows": rows, "coverage": coverage, "matches": matches, "number": number, "pages": pages}
 
 
-def _files(opened: OpenResult, clicks: tuple[str, ...], query: Fields) -> dict[str, Any]:
-    if text := query.text("file"):
-        entries, matches = opened.result.search(text, tree.PAGE)
-        found = tree.found(entries, opened.ticks(clicks), has_folders=opened.result.index.has_folders)
-        return {"lines": list(found), "matches": matches}
-    pages = (value.partition(":") for value in query.getlist("from"))
-    starts = {folder: int(start[:18]) for start, _, folder in pages if start.isdecimal()}
-    lines = tree.lines(opened.children, opened.ticks(clicks), query.getlist("open"), starts)
-    return {"lines": list(lines), "matches": None}
-
-
-def _sent(file: BinaryIO) -> Iterator[bytes]:
-    with file:
-        while chunk := file.read(config.MIB):
-            yield chunk
+def _nearest_page(typed: str, pages: int) -> int:
+    try:
+        return math.floor(min(max(float(typed.replace(",", "")), 1), pages))
+    except ValueError:
+        return 1

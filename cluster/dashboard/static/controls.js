@@ -1,10 +1,12 @@
 // What the controls do. A form posts to the server, and shows its error in place. These change the address:
 //
-//   data-set=NAME     set it to the control's value, and drop the one that data-clear names
+//   data-set=NAME     set it to the control's value, and drop those that data-clear names. With data-whole, only once
+//                     the typing is over. data-then=SELECTOR moves the focus first, for a button that will go.
 //   data-add=NAME     add the value        data-toggle=NAME  add the value, or take it out
-//   data-tick         add +value or -value to `tick`
+//   data-tick         add +value or -value to `tick`, or to what data-name names
 //
-// A button with data-download=ADDRESS saves what is there as a file; a plain link would lack the token.
+// A button with data-download=ADDRESS saves what is there as a file, for the page's state; a plain link would lack
+// the token.
 //
 // Paths are percent-encoded in values, since HTML would change some of their characters.
 
@@ -14,6 +16,7 @@ import "./tooltips.js";
 
 const TYPING = 200; // milliseconds of quiet before the server is asked
 const SAVING = 60_000; // milliseconds that the browser has to start saving a download
+const WITH_SECRET = /^\s*\w+:\/\/.*[@?].*$/gm; // a URL with a login or a query does not stay on the screen
 let typing;
 
 function whenQuiet(action) {
@@ -22,10 +25,11 @@ function whenQuiet(action) {
 }
 
 function set(control) {
-  changeAddress((state) => {
+  clearTimeout(typing);
+  return changeAddress((state) => {
     if (control.value) state.set(control.dataset.set, control.value);
     else state.delete(control.dataset.set);
-    state.delete(control.dataset.clear);
+    for (const name of control.dataset.clear?.split(" ") ?? []) state.delete(name);
   });
 }
 
@@ -40,15 +44,16 @@ for (const type of ["click", "keydown"]) addEventListener(type, ignoreRepeat, tr
 addEventListener("click", ({ target, detail }) => {
   const control = target.closest("button, [data-tick]");
   if (!control || control.ariaDisabled === "true") return;
-  const { add, toggle, tick } = control.dataset;
+  const { add, toggle, tick, name = "tick" } = control.dataset;
   if (control.dataset.download) return detail > 1 || download(control);
+  if (control.dataset.then) document.querySelector(control.dataset.then)?.focus();
   if (control.dataset.set) return set(control);
   if (!(add || toggle || tick)) return;
   const value = decodeURIComponent(control.value);
   changeAddress((state) => {
     if (tick) {
-      for (const sign of "+-") state.delete("tick", sign + value);
-      state.append("tick", (control.checked ? "+" : "-") + value);
+      for (const sign of "+-") state.delete(name, sign + value);
+      state.append(name, (control.checked ? "+" : "-") + value);
       state.delete("page");
     } else if (toggle && state.has(toggle, value)) state.delete(toggle, value);
     else state.append(add ?? toggle, value);
@@ -56,8 +61,15 @@ addEventListener("click", ({ target, detail }) => {
 });
 
 addEventListener("input", ({ target }) => {
-  if (target.dataset.set && target.validity.valid) whenQuiet(() => set(target));
-  if (target.list?.id === "paths") whenQuiet(() => suggest(target));
+  if (target.matches("input[data-set]:not([data-whole])")) whenQuiet(() => set(target));
+  if (target.list?.id === "paths" && !target.value.includes("://")) whenQuiet(() => suggest(target));
+});
+
+// What was typed as a page number gives way to the page that is shown.
+addEventListener("change", async ({ target }) => {
+  if (!target.dataset.set) return;
+  await set(target);
+  if (target.dataset.set === "page") target.value = target.defaultValue;
 });
 
 async function suggest(input) {
@@ -81,6 +93,7 @@ addEventListener("submit", async (event) => {
   form.ariaBusy = null;
   if (answer.error) showError(place, answer.error);
   else if ("reset" in form.dataset) form.reset();
+  else for (const field of form.querySelectorAll("[name=paths]")) field.value = field.value.replace(WITH_SECRET, "");
   if (answer.go && answer.go !== location.pathname) location.assign(answer.go);
   else refresh();
 });
@@ -100,7 +113,9 @@ async function download(button) {
   clearError(place);
   button.ariaBusy = "true";
   try {
-    const response = await ask(button.dataset.download);
+    const address = new URL(button.dataset.download, location);
+    for (const pair of new URLSearchParams(location.search)) address.searchParams.append(...pair);
+    const response = await ask(address);
     if (response.ok) {
       const name = decodeURIComponent(response.headers.get("Content-Disposition").match(/UTF-8''(.*)/)[1]);
       const file = URL.createObjectURL(await response.blob()); // browsers keep a large one on disk

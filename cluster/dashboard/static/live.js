@@ -32,6 +32,7 @@ export async function refresh() {
     if (fresh.getElementById("page")) {
       document.title = fresh.title;
       for (const id of ["pages", "page"]) patch(document.getElementById(id), fresh.getElementById(id));
+      dispatchEvent(new Event("redrawn"));
     }
   }
   delete document.body.dataset.loading;

@@ -1,4 +1,5 @@
 // Shows a chart's nearest point under the pointer, or the one that the arrow keys have reached. Always as text.
+// A click, or Enter, opens the point's data-href.
 
 const tip = Object.assign(document.createElement("div"), { id: "tooltip", role: "status", hidden: true });
 const [key, figures] = ["bdi", "span"].map((tag) => tip.appendChild(document.createElement(tag)));
@@ -25,17 +26,25 @@ function middle(point) {
 
 const pointsAround = (element) => [...(element.closest?.(".chart")?.querySelectorAll("circle") ?? [])];
 
-for (const type of ["pointermove", "pointerdown"]) {
-  addEventListener(type, ({ target, clientX }) => {
-    const points = pointsAround(target);
-    const distances = points.map((point) => Math.abs(middle(point).x - clientX));
-    show(points[distances.indexOf(Math.min(...distances))]);
-  });
+// A scatter plot's nearest point may lie in any direction. In the other charts only the place across counts.
+function nearest({ target, clientX, clientY }) {
+  const points = pointsAround(target);
+  const isScatter = points[0]?.closest(".scatter");
+  const distances = points.map(middle).map(({ x, y }) => Math.hypot(x - clientX, isScatter ? y - clientY : 0));
+  return points[distances.indexOf(Math.min(...distances))];
 }
+
+for (const type of ["pointermove", "pointerdown"]) addEventListener(type, (event) => show(nearest(event)));
+
+const open = (point) => point?.dataset.href && location.assign(point.dataset.href);
+
+// A finger has no other way to ask for a tooltip.
+addEventListener("click", (event) => event.pointerType === "touch" || open(nearest(event)));
 
 addEventListener("keydown", (event) => {
   const points = pointsAround(event.target);
   const place = points.indexOf(current);
+  if (event.key === "Enter") return open(points[place]);
   const last = points.length - 1;
   const next = { ArrowLeft: Math.max(place - 1, 0), ArrowRight: Math.min(place + 1, last), Home: 0, End: last }[event.key];
   if (points[next]) {
@@ -45,4 +54,4 @@ addEventListener("keydown", (event) => {
   show(points[next]);
 });
 
-addEventListener("scroll", () => show(current?.isConnected ? current : null), true);
+for (const type of ["scroll", "redrawn"]) addEventListener(type, () => show(current?.isConnected ? current : null), true);

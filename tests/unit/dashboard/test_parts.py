@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 import cluster
 from cluster.dashboard import cache, charts, fields, graphs, tree
 from cluster.dashboard.cards import cards
+from cluster.dashboard.labels import key_text
 from cluster.dashboard.operations import OperationState
-from cluster.dashboard.rendering import key_text
 from cluster.errors import ClusterError
 from cluster.graph import Count, Graph
 from cluster.graph.drawing.formats import mermaid
@@ -56,7 +56,10 @@ def test_a_tick_on_a_group_selects_that_group_alone():
     stored.store("posts", {"": {"sea": 1}, "AC": {"sky": 2}, "AC/DC": {"sun": 4}}, by="band")
     opened = cache.OpenResult("posts")
     ticks = opened.ticks(("+", "+AC"))
-    assert cache.SelectionSum(opened.result, ticks.whole, lambda *_: None).page().rows == [(1, "sky", 2), (2, "sea", 1)]
+    assert cache.SelectionSum(opened.result.select(ticks.whole), {}, lambda *_: None).page().rows == [
+        (1, "sky", 2),
+        (2, "sea", 1),
+    ]
     found = tree.found(opened.result.search("ac").entries, ticks, has_folders=False)
     assert [(line.entry.path, line.state) for line in found] == [("AC", "on"), ("AC/DC", "off")]
 
@@ -89,7 +92,7 @@ def test_a_failed_sum_is_tried_again_when_its_page_is_opened_anew(monkeypatch):
     assert shown().error == "the disk is full"
     later = cache.time.monotonic
     monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: later() + 601, time=cache.time.time))
-    assert shown().sum.ranking.tokens == 1
+    assert shown().value.ranking.tokens == 1
 
 
 def test_the_folders_above_the_files_share_one_line():
@@ -104,18 +107,19 @@ def test_a_slow_sum_shows_progress_and_is_given_up_when_nobody_asks(monkeypatch)
     stored.store("r", {"a": {"x": 1}, "b": {"x": 2}, "c": {"x": 4}})
     go_on, real = threading.Event(), cache.SelectionSum
 
-    def slow(result, paths, progress):
+    def slow(selection, filters, progress):
         progress("adding", 1, 2)
         go_on.wait(60)
-        return real(result, paths, progress)
+        return real(selection, filters, progress)
 
     monkeypatch.setattr(cache, "SelectionSum", slow)
     kept = cache.ResultCache()
     opened = kept.open("r", None)
-    assert kept.show(opened, ["+a", "+b"]) == (None, ("adding", 1, 2), None)
+    value, operation, error = kept.show(opened, ["+a", "+b"])
+    assert (value, operation.step, error) == (None, ("adding", 1, 2), None)
 
-    [operation] = kept.operations()
     monkeypatch.setattr(cache, "ABANDONED_AFTER", 0)
+    kept.show(opened, ["+a", "+b"])
     go_on.set()
     assert operation.wait(60)
     assert operation.state is OperationState.INTERRUPTED
@@ -123,7 +127,7 @@ def test_a_slow_sum_shows_progress_and_is_given_up_when_nobody_asks(monkeypatch)
     monkeypatch.setattr(cache, "ABANDONED_AFTER", 60)
     kept.show(opened, ["+a", "+b"])
     kept.operations()[0].wait(60)
-    assert kept.show(opened, ["+a", "+b"]).sum.page().rows == [(1, "x", 3)]
+    assert kept.show(opened, ["+a", "+b"]).value.page().rows == [(1, "x", 3)]
 
 
 @given(st.lists(st.integers(1, 10**13), min_size=1, max_size=100))
@@ -137,11 +141,11 @@ def test_points_lie_where_the_gridlines_say(counts):
         first, last = ticks[0], ticks[-1]
         return (at - first.at) / (last.at - first.at) * scale(value(last))
 
-    top, log_log = charts.top(rows), charts.log_log(rows)
+    top, log_log = charts.top(rows, sum(counts)), charts.log_log(rows, sum(counts))
     assert all(0 <= place <= 100 for point in [*top.points, *log_log.points] for place in point[:2])
-    for point in top.points:
-        assert read(top.up, point.y, float) == pytest.approx(point.row.occurrences, abs=value(top.up[-1]) / 1000)
-    for x, y, row in log_log.points:
+    for point, row in zip(top.points, rows, strict=True):
+        assert read(top.up, point.y, float) == pytest.approx(row.occurrences, abs=value(top.up[-1]) / 1000)
+    for (x, y, *_), row in zip(log_log.points, rows, strict=True):
         assert read(log_log.across, x, math.log10) == pytest.approx(math.log10(row.rank), abs=0.01)
         assert read(log_log.up, y, math.log10) == pytest.approx(math.log10(row.occurrences), abs=0.01)
 
@@ -166,6 +170,10 @@ def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
         ("\n", "\\n"),
         ("\xa0", "U+00A0"),
         ("a\u202eb", "a\\u202eb"),
+        *((char, f"U+{ord(char):04X}") for char in "\ufe0f\u3164\u2800\u115f\uffa0\u034f\u200b\U000e0100\uffff"),
+        ("\u3164\u2800 a ", "U+3164 U+2800 a␣"),
+        ("\u0301", "◌\u0301"),
+        ("❤\ufe0f می\u200cروم", "❤\ufe0f می\u200cروم"),
         ("किताब", "किताब"),
         ("x" * 999, "x" * 200 + "…"),
     ],

@@ -1,0 +1,47 @@
+"""Turns keys, names and figures into the text that pages and charts show."""
+
+from __future__ import annotations
+
+import unicodedata
+
+import regex
+
+from cluster.output import printable
+
+LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
+
+# Spaces, what Unicode says to ignore in drawing, and the signs whose glyph is empty, such as braille's blank.
+_BLANK = r"[\p{Zs}\p{Cf}\p{Default_Ignorable_Code_Point}\u2800\uFFFC\U00013441\U00013442\U00016FE4\U0001D159]"
+# Within a word, joiners and selectors have an effect that can be seen, so there they stay.
+_UNSEEN = regex.compile(rf"^ +| +\Z|(?<![^ ])(?:(?! ){_BLANK})+(?![^ ])|\p{{Noncharacter_Code_Point}}")
+
+
+def visible(text: str) -> str:
+    """Puts a text on one line, and spells out whatever would leave a blank in place of a word."""
+    spelled = _UNSEEN.sub(lambda run: " ".join(map(_code, run[0])) if run[0][0] != " " else "␣" * len(run[0]), text)
+    spelled = printable(spelled)
+    return "◌" + spelled if spelled and unicodedata.category(spelled[0]) in ("Mn", "Me") else spelled
+
+
+def key_text(key: str, longest: int = LONGEST_KEY) -> str:
+    """Does as `visible`, and shortens the key."""
+    shown = visible(key[: 2 * longest])
+    return shown if len(shown) <= longest + 1 else shown[:longest].rstrip() + "…"
+
+
+def is_right_to_left(text: str) -> bool:
+    """Goes by the first letter that has a direction, as HTML's dir="auto" does."""
+    return next((kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")), "L") != "L"
+
+
+def share(part: float, whole: int = 1) -> str:
+    percent = 100 * part / (whole or 1)
+    return "<0.01%" if 0 < percent < 0.005 else f"{percent:.2f}%"
+
+
+def frequency(per_million: float) -> str:
+    return f"{per_million:,.0f}" if per_million >= 100 or not per_million else f"{per_million:#.3g}".rstrip(".")
+
+
+def _code(char: str) -> str:
+    return f"U+{ord(char):04X}"
