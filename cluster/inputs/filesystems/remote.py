@@ -85,7 +85,7 @@ def stat(url: str) -> RemoteObject:
 def download(found: RemoteObject, target: BinaryIO) -> None:
     """Copies a whole object. Raises Unreadable."""
     if found.version is None:
-        cast(Any, store_of(found.url)).download(found.url, target)
+        cast(Any, store_of(found.url)).download(found, target)
         return
     source = Source(found.url, found.url, found.size, stamp_of(found.version))
     for start in range(0, found.size, COPIED_AT_ONCE):

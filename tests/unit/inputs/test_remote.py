@@ -263,6 +263,15 @@ def test_a_dropped_download_of_no_stated_length_is_not_taken_for_whole(store, cu
     assert counts(f"{store.url}/bucket/d/a.txt") == {"ant": 2}
 
 
+def test_answers_that_end_alike_do_not_outweigh_a_stated_length(store):
+    def fault(seen):
+        store.lengths = (call := next(calls)) == 0
+        return "cut" if call in (1, 2) else None
+
+    store.ranges, store.fault, calls = False, fault, numbers()
+    assert counts(f"{store.url}/bucket/d/a.txt") == {"ant": 2}
+
+
 @pytest.mark.parametrize("root", ["hf", "web"], indirect=True)
 def test_a_small_file_may_be_sent_whole_in_place_of_a_range(store, root):
     (source,) = find([f"{root}/d/a.txt"]).sources

@@ -39,9 +39,9 @@ def fetch(url: str, start: int, stop: int) -> tuple[bytes, str | None]:
     return retrying(url, lambda: get_range(revealed(url), {}, start, stop))
 
 
-def download(url: str, target: BinaryIO) -> None:
+def download(found: RemoteObject, target: BinaryIO) -> None:
     """Copies a whole file, for a server that gives no ranges."""
-    longest = -1
+    url, longest = found.url, found.size  # -1 if no answer has stated it
 
     def read(response: requests.Response) -> None:
         nonlocal longest
@@ -50,7 +50,8 @@ def download(url: str, target: BinaryIO) -> None:
         target.seek(0)
         target.truncate()
         target.writelines(response.raw.stream(MIB, decode_content=False))
-        # With neither a length nor chunks, a dropped connection looks like the end. Two answers must then end alike.
+        # With neither a length nor chunks, a dropped connection looks like the end. So it must have the size that
+        # was stated before, or that of the longest answer so far.
         if response.raw.length_remaining is None and not response.raw.chunked and target.tell() != longest:
             longest = max(longest, target.tell())
             raise RequestFailed("its answers state no length, and differ in size")
