@@ -96,5 +96,6 @@ def sum_up(
             names = {name for name, _ in refused}
             return any(may_have(source, reading, paths) for source in sources if source.name in names)
 
-        notes += check_tallies(reading, tallies, _ruled_out(left_out), notes, refused_may_have)
+        unread = report.summarize(left_out.passed_over, refusals, {})
+        notes += check_tallies(reading, tallies, _ruled_out(left_out), unread, refused_may_have)
     return refusals, notes

@@ -18,6 +18,7 @@ ROWS = 6
 def main(kind, folder, trials):
     words = [f"word {n} of a table" for n in range(ROWS)]
     table = {"text": words, "who": pa.array(words).dictionary_encode(), "turns": [[{"say": each}] for each in words]}
+    table["n"] = list(range(ROWS))
     if kind == "parquet":
         wholes = [parquet(table, row_group_size=2, compression=each) for each in ("none", "zstd")]
         wholes.append(parquet(table | {"text": ["a" * 50_000] * ROWS}, write_statistics=False))
@@ -34,6 +35,7 @@ def main(kind, folder, trials):
         path = write(Path(folder, "a.parquet" if kind == "parquet" else "a.arrow"), bytes(content))
         counted = texts_of(path, field=["text", "turns.say"], by="who")
         refused += bool(counted.refusals)
+        texts_of(path, where=["n > 2", "who != x"])
         if rng.random() < 0.5:
             read = texts_of(path)
             assert read.refusals or len(read.texts) + read.tallies[NO_FIELD] == rows[which], (trial, place)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ from cluster.inputs.records import fields
 BATCH_BYTES = 2 * MIB
 ITEM_BYTES = 64  # about what Python takes for any object
 _LISTS = (list, tuple, set, np.ndarray)
+_NESTED = (*_LISTS, Mapping)
 UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
@@ -110,16 +112,34 @@ def _encoded(value: Any) -> bytes | None:
 
 def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
     """Converts values of any kind. A scalar that is not counted is spelled, so that its neighbours can't change it."""
-    example = next((value for value in values if not _is_missing(value)), None)
-    if example is None:
+    if all(map(_is_missing, values)):
         return pa.nulls(len(values))
-    if is_nested(example):
-        return inferred(values, what)
+    if any(issubclass(kind, _NESTED) for kind in set(map(type, values))):
+        try:
+            return inferred(values, what)
+        except UsageError:
+            return inferred(_aligned(values), what)
     chunks, done = [], 0
     for batch in batched(values):
         chunks.append(strings(batch, what, done, spell=not is_counted))
         done += len(batch)
     return pa.chunked_array(chunks)
+
+
+def _aligned(values: Sequence[Any]) -> list[Any]:
+    """Gives pruned values one shape that reads the same: a value among lists gets a list, a text among dicts a dict."""
+    values = [_encoded(value) if isinstance(value, str) or _is_missing(value) else value for value in values]
+    if any(isinstance(value, list) for value in values):
+        lists = [value if isinstance(value, list) else [value] for value in values]
+        items = iter(_aligned(list(chain.from_iterable(lists))))
+        return [list(islice(items, len(each))) for each in lists]
+    keys = dict.fromkeys(key for value in values if isinstance(value, dict) for key in value)
+    if not keys or not all(isinstance(value, dict | bytes | None) for value in values):
+        return list(values)
+    text = fields.match(keys, fields.TEXT) or fields.TEXT
+    dicts = [value if isinstance(value, dict) else {text: value} for value in values]
+    columns = {key: _aligned([each.get(key) for each in dicts]) for key in [*keys, text]}
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
 def inferred(values: Any, what: str) -> pa.Array | pa.ChunkedArray:
@@ -131,11 +151,11 @@ def inferred(values: Any, what: str) -> pa.Array | pa.ChunkedArray:
 
 
 def is_nested(value: Any) -> bool:
-    return type(value) is not str and isinstance(value, (*_LISTS, Mapping))
+    return type(value) is not str and isinstance(value, _NESTED)
 
 
 def _is_missing(value: Any) -> bool:
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float | np.floating | np.datetime64):
         return bool(value != value)
     pandas = sys.modules.get("pandas")
     return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))

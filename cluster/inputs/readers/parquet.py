@@ -36,7 +36,7 @@ class _ParquetFile:
     """A `columnar.ColumnarFile`."""
 
     def __init__(self, piece: OpenPiece, source: Seekable) -> None:
-        self._piece = piece
+        self._piece, self._source = piece, source
         self._open = partial(
             pq.ParquetFile, source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True
         )
@@ -73,7 +73,7 @@ class _ParquetFile:
         """Leaves out the row groups whose statistics show that --where keeps nothing in them."""
         for condition, operand in columnar.criteria_for(self._piece, self.schema).conditions:
             if groups and (found := columnar.only_leaf(self.schema, str(operand.path))):
-                column = ColumnStatistics(self._file.metadata, self._piece.source.size, *found)
+                column = ColumnStatistics(self._source, self._file.metadata, *found)
                 groups = [group for group in groups if self._may_match(group, column, condition, operand.part)]
         return groups
 
@@ -82,8 +82,8 @@ class _ParquetFile:
 
         if (statistics := column.of(group)) is None:
             return True
-        if statistics.null_count == self._file.metadata.row_group(group).num_rows:
-            return condition.operator == "!="
+        if not statistics.has_min_max:
+            return condition.operator == "!=" or statistics.null_count != self._file.metadata.row_group(group).num_rows
         bounds = column.bounds(statistics)
         return bounds is None or may_hold(condition, part, bounds, statistics.null_count != 0)
 

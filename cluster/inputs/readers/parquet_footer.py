@@ -17,26 +17,29 @@ import pyarrow.parquet as pq
 
 from cluster import arrow
 from cluster.config import KIB
+from cluster.inputs.open_piece import Seekable
 from cluster.inputs.records import arrays
 
 LONGEST_GAP = 16 * KIB  # between two ranges of a remote file that are fetched as one
 
 _NUMBER_TYPES = {"BOOLEAN": "i1", "INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8"}
-# The end of a ColumnMetaData in Thrift's compact form, where each field opens with its type in the low four bits: the
-# offset of the data, up to two more offsets, and statistics whose binary values all have one width.
+# The end of a ColumnMetaData in Thrift's compact form, where a field opens with its type in the low four bits: the
+# data's offset, up to two more offsets, and statistics of binary values (8), integers (6) and booleans (1 or 2).
 _VARINT = rb"[\x80-\xff]{0,9}[\0-\x7f]"
-_OFFSETS = rb"\x26(?=(%s)(?:[\x16\x26]%s){0,2}" % (_VARINT, _VARINT)
-_STATISTICS = rb"[\x1c\x2c\x3c](?:[\x18\x28\x38\x48\x58\x68]\x0%%d.{%%d}|[\x16\x26\x36\x46]%s|[\x11\x12\x21\x22])+\0)"
+_OFFSETS = rb"(?:\x26|\x19[\0\x0c]\x16)(?=(%s)(?:[\x16\x26]%s){0,2}" % (_VARINT, _VARINT)
+_STATISTICS = rb"[\x1c\x2c\x3c](?:[\x18\x28\x38\x48\x58]%s|[\x16\x26\x36\x46]%s|[\x11\x12\x21\x22])+\0)"
 
 
 class ColumnStatistics:
     """The statistics of one leaf, whose Arrow type is `kind`, in each row group."""
 
-    def __init__(self, metadata: pq.FileMetaData, size: int, leaf: int, kind: pa.DataType) -> None:
-        self._metadata, self._size, self._leaf, self._kind = metadata, size, leaf, kind
+    def __init__(self, file: Seekable, metadata: pq.FileMetaData, leaf: int, kind: pa.DataType) -> None:
+        self._metadata, self._size, self._leaf, self._kind = metadata, file.seek(0, SEEK_END), leaf, kind
         self._type = metadata.schema.column(leaf).physical_type
-        self._dtype = _NUMBER_TYPES.get(self._type)
-        self._sound = _with_whole_statistics(metadata, np.dtype(self._dtype).itemsize) if self._dtype else set()
+        self._dtype, self._sound = _NUMBER_TYPES.get(self._type), set[int]()
+        if self._dtype:
+            file.seek(max(0, self._size - metadata.serialized_size - 8))
+            self._sound = _with_whole_statistics(file.read() or b"", np.dtype(self._dtype).itemsize)
 
     def of(self, group: int) -> pq.Statistics | None:
         # Arrow gets as far as asking for a column's bytes only if the rest of its metadata is sound.
@@ -47,9 +50,9 @@ class ColumnStatistics:
         return chunk.statistics if is_whole and chunk.physical_type == self._type else None
 
     def bounds(self, statistics: pq.Statistics) -> pa.Array | None:
-        """Returns the least and the greatest value, if they are known and can be given the column's type."""
+        """Returns the least and the greatest value, if they can be given the column's type."""
         kind = self._kind
-        if not statistics.has_min_max or pa.types.is_decimal(kind):
+        if pa.types.is_decimal(kind):
             return None
         ends = [statistics.min_raw, statistics.max_raw]
         if self._dtype is None:
@@ -60,10 +63,10 @@ class ColumnStatistics:
         return values.cast(kind) if kind == pa.bool_() else values if pa.types.is_integer(kind) else None
 
 
-def _with_whole_statistics(metadata: pq.FileMetaData, width: int) -> set[int]:
+def _with_whole_statistics(footer: bytes, width: int) -> set[int]:
     """Returns the data offsets of the column chunks whose least and greatest values have so many bytes."""
-    metadata.write_metadata_file(footer := BytesIO())
-    found = re.findall(_OFFSETS + _STATISTICS % _VARINT % (width, width), footer.getvalue(), re.DOTALL)
+    value = b"%c.{%d}" % (width, width)
+    found = re.findall(_OFFSETS + _STATISTICS % (value, _VARINT), footer, re.DOTALL)
     return {sum((byte & 0x7F) << 7 * place for place, byte in enumerate(zigzag)) >> 1 for zigzag in found}
 
 

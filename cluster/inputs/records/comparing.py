@@ -21,9 +21,9 @@ def holds(condition: Condition, values: pa.Array) -> tuple[np.ndarray, np.ndarra
         return found, np.zeros(len(values), bool)
     order = order_of(condition, values)
     is_unfit = np.isnan(order) & (condition.operator[0] in "<>" or condition.kind == "date")
-    return np.isin(order, ORDERS[condition.operator]), is_unfit & parsing.is_filled(
-        values
-    ) if is_unfit.any() else is_unfit
+    if is_unfit.any():
+        is_unfit &= parsing.is_filled(values)
+    return np.isin(order, ORDERS[condition.operator]), is_unfit
 
 
 def order_of(condition: Condition, values: pa.Array) -> np.ndarray:

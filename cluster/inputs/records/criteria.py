@@ -35,7 +35,7 @@ class Operand(NamedTuple):
         """Returns the records' values with the default for each null, or just the default if all are null."""
         if own is not None and not (own.null_count and self.default is not None):
             return own
-        default = arrow.with_nulls([None if self.default is None else self.default.encode()])
+        default = arrays.repeated(self.default, 1)
         return default if own is None or own.null_count == len(own) else arrays.spelled(own).fill_null(default[0])
 
 
@@ -86,11 +86,10 @@ class Criteria:
     def group_of_file(self) -> str:
         """Returns the group of a file that has no records. Raises Unreadable."""
         for operand in self.operands:
-            if operand.part and self._part(operand, operand.filled())[1].any():
-                raise Unreadable(f"its folder gives no {operand.name}; rename that, or leave it out with --exclude")
-        if not any(operand.path for operand in self.groups):  # quick, for many small files
-            return join_values([operand.default or "" for operand in self.groups])
-        return str(self._groups(None, 1, Counter())[0][0].as_py())
+            if operand.part and operand.default and _default_of(operand).null_count:
+                way_out = "rename that, or leave it out with --exclude"
+                raise Unreadable(f"its folder's value {operand.default!r} gives no {operand.name}; {way_out}")
+        return join_values([_name_of(each) if each.path else str(each.default) for each in self.groups])
 
     def with_folder_texts(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         for path, value in self.folder_texts.items():
@@ -122,7 +121,7 @@ class Criteria:
         for each in texts:
             groups = None
             if self.groups:
-                groups, lacks_part = self._groups(each, len(each.rows), tallies)
+                groups, lacks_part = self._groups(each, tallies)
                 is_bad[each.rows[lacks_part]] = True
             parts.append(Texts(each.values, groups, each.rows))
         if is_bad.any():
@@ -152,11 +151,12 @@ class Criteria:
             tallies[report.UNFIT + f"{condition.text}\0{example}"] += int(is_unfit.sum())
         return (np.bincount(owners[holds], minlength=len(found.rows)) > 0) != (condition.operator == "!=")
 
-    def _groups(self, found: FieldValues | None, size: int, tallies: Counter[str]) -> tuple[pa.Array, np.ndarray]:
+    def _groups(self, found: FieldValues, tallies: Counter[str]) -> tuple[pa.Array, np.ndarray]:
         """Returns each text's group, and whether it lacks a part that --by needs."""
+        size = len(found.rows)
         columns, is_bad, is_empty = [], np.zeros(size, bool), np.zeros(size, bool)
         for operand in self.groups:
-            own = found.beside[operand.path] if found and operand.path else None
+            own = found.beside[operand.path] if operand.path else None
             if own is not None:
                 tallies[report.OWN_GROUPS + operand.name] += size - own.null_count
                 tallies[report.FOLDERS_GROUPS + operand.name] += own.null_count * bool(operand.default)
@@ -184,12 +184,26 @@ class Criteria:
 
 
 @lru_cache(maxsize=1024)
+def _default_of(operand: Operand) -> pa.Array:
+    """Returns the wanted part of a folder's value, which is null if it has none."""
+    if not operand.part:
+        return operand.filled()
+    from cluster.inputs.records import parsing
+
+    return parsing.part_of(operand.filled(), operand.part)
+
+
+@lru_cache(maxsize=1024)
+def _name_of(operand: Operand) -> str:
+    return str(arrays.names(_default_of(operand))[0].as_py())
+
+
+@lru_cache(maxsize=1024)
 def _fails(condition: Condition, operand: Operand) -> bool:
     """Whether a condition fails for a folder's value. One that lacks the part is left for reading to refuse."""
-    from cluster.inputs.records import comparing, parsing
+    from cluster.inputs.records import comparing
 
-    values = parsing.part_of(operand.filled(), operand.part) if operand.part else operand.filled()
-    holds, _ = comparing.holds(condition, values)
+    holds, _ = comparing.holds(condition, values := _default_of(operand))
     return bool(holds[0] == (condition.operator == "!=") and not (operand.default and values.null_count))
 
 

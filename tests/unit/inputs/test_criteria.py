@@ -10,6 +10,7 @@ from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from urllib.parse import urlsplit
 
+import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -288,6 +289,13 @@ def test_a_row_group_that_cannot_match_is_not_read(tmp_path, values, where):
     read = texts_of(path, where=where)
     assert (read.strings, read.refusals, read.tallies[report.LEFT_OUT]) == (["c", "d"], {}, 2)
     assert "not whole Parquet" in texts_of(path).reason
+
+
+def test_the_statistics_of_another_writer_are_used(tmp_path):
+    pl.DataFrame({"v": [1, 2, 3, 4], "text": list("abcd")}).write_parquet(target := io.BytesIO(), row_group_size=2)
+    content = target.getvalue()
+    path = write(tmp_path / "a.parquet", content[:4] + b"\xff" * 20 + content[24:])
+    assert (texts_of(path, where="v > 2").strings, len(texts_of(path, where="v > 0").refusals)) == (["c", "d"], 1)
 
 
 @pytest.mark.parametrize("kind", [pa.int32(), pa.int64(), pa.float32(), pa.float64()])

@@ -82,8 +82,7 @@ def test_a_folders_field_can_be_counted_and_name_documents(ending):
 @pytest.mark.parametrize("options", [{"where": "day:year = 2021"}, {"by": "day:year"}])
 def test_a_text_whose_folder_lacks_the_part_is_refused(options):
     write(Path("d/day=soon/a.txt"), "a")
-    assert "holds 'soon', which has no year" in texts_of("d", **options).reason
-    assert "its folder gives no day:year" in texts_of("d", lenient=True, **options).reason
+    assert "its folder's value 'soon' gives no day:year" in texts_of("d", **options).reason
 
 
 @each_format

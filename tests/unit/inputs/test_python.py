@@ -187,6 +187,14 @@ def test_nested_values_are_read_as_in_json(either_way, wrap):
     assert counts(records, field="post.body", by="post.n") == {("1", "a"): 1, ("0.5", "a"): 1}
 
 
+def test_records_may_mix_strings_lists_and_parts(either_way):
+    parts = [{"type": "image"}, {"type": "text", "text": "b"}]
+    chats = [{"chat": [{"role": "x", "content": "a"}, {"role": "y", "content": parts}], "tags": "t"}]
+    chats += [{"chat": {"role": "x", "content": ["c"]}, "tags": tags} for tags in (["s", "t"], ["s"], np.nan)]
+    wanted = {("x", "a"): 1, ("y", "b"): 1, ("x", "c"): 1}
+    assert counts(chats, field="chat.content", by="chat.role", where="tags = t") == wanted
+
+
 @pytest.mark.parametrize("kind", FRAMES)
 def test_where_reads_columns_that_are_not_counted(kind):
     assert counts(FRAMES[kind](), field="body", where=["n >= 2", "label != y"]) == {"a": 1, "cat": 1}
@@ -254,7 +262,7 @@ MISTAKES = [
     (lambda: cluster.count(TABLE["body"]), "`texts=column`"),
     (lambda: cluster.count(TABLE, field="body", by="file"), "`by='FILE'`"),
     (lambda: cluster.count([{"text": "a"}, "b"]), "must be a dict"),
-    (lambda: cluster.count([{"text": [{"a": 1}, "b"]}]), "can't convert the column 'text'"),
+    (lambda: cluster.count([{"text": [{"a": 1}, 2]}]), "can't convert the column 'text'"),
     (lambda: cluster.count(pd.DataFrame({"text": ["a", 2021]})), "the column 'text' holds `int 2021`"),
     (lambda: cluster.count(pd.DataFrame([["a", "b"]], columns=["text"] * 2)), "several columns are named"),
     (lambda: cluster.count(datasets.DatasetDict(train=dataset())), "has the splits 'train'; give one"),
