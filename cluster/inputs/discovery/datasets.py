@@ -10,6 +10,7 @@ from operator import attrgetter
 
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.search import Found, PassedOver
+from cluster.inputs.filesystems.urls import is_url
 from cluster.inputs.formats import TEXT, type_of
 from cluster.inputs.records.folders import ruled_out_by
 from cluster.inputs.report import PassReason
@@ -31,8 +32,8 @@ def without_descriptions(found: Found, reading: Reading) -> Found:
 def _ruled_out(sources: Sequence[Source], reading: Reading) -> Iterator[Source]:
     """Yields the files whose folders fail --where, unless their data set has that field in its records too.
 
-    A data set is the files of one format under the same `key=value` folders. One of them is opened to tell,
-    a wanted one if there is any.
+    A data set is the files of one format under the same `key=value` folders. To tell, the largest wanted one is
+    opened, and the largest unwanted one unless it would have to be fetched as well.
     """
     from cluster.inputs.pieces import own_fields  # slow to import, for Arrow and numpy
 
@@ -43,8 +44,11 @@ def _ruled_out(sources: Sequence[Source], reading: Reading) -> Iterator[Source]:
             data_sets.setdefault(key, {})[source] = ruled_out_by(source.name, reading)
     for files in data_sets.values():
         if paths := set().union(*files.values()):
-            sample = max([source for source in files if not files[source]] or files, key=attrgetter("size"))
-            own = own_fields(sample, reading, paths) or set()
+            largest = {bool(files[source]): source for source in sorted(files, key=attrgetter("size"))}
+            samples = [
+                each for each in largest.values() if len(largest) == 1 or not (files[each] and is_url(each.path))
+            ]
+            own = {path for sample in samples for path in own_fields(sample, reading, paths) or ()}
             yield from (source for source in files if files[source] - own)
 
 

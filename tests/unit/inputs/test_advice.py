@@ -227,7 +227,7 @@ WITHOUT_CASE = {
     "about an option, a path or the machine, not a file's content": [
         "standard input", "make room there", "check the path", "is a pipe", "a socket or a device",
         "permission denied", "repair it", "--split-size would", "and the limit is", " is not UTF-8; save",
-        "; there are ", "stands for several columns", "its folder's value", "rename that, or", "not on this host",
+        "; there are ", "stands for several columns", "not on this host",
         "lists words, which", "one of the languages",
     ],
     "the advice is to run the same job again": ["once the file is at rest", "was killed"],

@@ -51,17 +51,13 @@ def test_a_json_record_without_a_value_takes_its_folders_with_a_note(value, othe
 
 
 @each_format
-def test_folders_that_cannot_match_are_not_opened(ending, monkeypatch):
+def test_folders_that_cannot_match_are_passed_over_unless_their_records_have_the_field(ending, caplog):
     for lang in "en", "fr":
         save(f"d/lang={lang}/n=1/a.{ending}", {"text": lang, "n": 2})
-    opened, real = [], cluster.inputs.open_piece.OpenPiece.__init__
-    monkeypatch.setattr(
-        "cluster.inputs.open_piece.OpenPiece.__init__",
-        lambda self, piece, *rest: opened.append(piece.source.name) or real(self, piece, *rest),
-    )
-    assert rows(where=["lang = en", "n > 0"]) == [("en", 1)]
-    assert set(opened) == {f"d/lang=en/n=1/a.{ending}"}
     assert rows(where=["lang = en", "n = 2"]) == [("en", 1)]
+    assert f"passed over 1 file in a folder that `where` rules out: d/lang=fr/n=1/a.{ending}" in caplog.text
+    save(f"d/lang=fr/n=1/b.{ending}", {"text": "own", "n": 2, "lang": "en"})
+    assert rows(where=["lang = en", "n = 2"]) == [("en", 1), ("own", 1)]
 
 
 @each_format
