@@ -2,7 +2,7 @@
 
 import ast
 import graphlib
-from collections import defaultdict
+from collections import Counter, defaultdict
 
 import grimp
 
@@ -24,3 +24,13 @@ def test_no_class_name_is_defined_twice():
             if isinstance(node, ast.ClassDef):
                 places[node.name].append(f"{path.relative_to(ROOT)}:{node.lineno}")
     assert {name: found for name, found in places.items() if len(found) > 1} == {}
+
+
+def test_no_kernels_constant_is_defined_twice():
+    """They number the fields of kernels' states, so a second one would quietly move the first."""
+    for path in (ROOT / "cluster").rglob("kernels/__init__.py"):
+        assigned = [
+            node for top in ast.parse(path.read_bytes()).body if isinstance(top, ast.Assign) for node in top.targets
+        ]
+        names = Counter(node.id for target in assigned for node in ast.walk(target) if isinstance(node, ast.Name))
+        assert [name for name, times in names.items() if times > 1] == [], path

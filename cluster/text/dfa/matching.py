@@ -26,15 +26,15 @@ def dfa_for(pattern: str) -> Dfa | None:
 
 
 def keep_matches(
-    dfa: Dfa, data: np.ndarray, offsets: np.ndarray, with_line_ends: bool
+    dfa: Dfa, data: np.ndarray, offsets: np.ndarray, with_line_ends: bool, spans: int = 0
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Does as `Matcher.keep_matches`, or returns None if that takes too many steps."""
+    """Does as `Matcher.keep_matches`, or returns None if that takes too many steps. `spans` is for MATCH_SPANS."""
     size, sample = int(offsets[-1] - offsets[0]), data[offsets[0] :][:_SAMPLE].tobytes()
     kept, ends = np.empty(2 * size + k.PADDING, np.uint8), np.zeros(len(offsets), np.int64)
     state = np.zeros(k.DFA_FIELDS, np.int64)
     state[[k.CLASSES, k.MOVES, k.BEGINS, k.WITHIN]] = [*map(address, (dfa.classes, dfa.moves, dfa.begins, dfa.within))]
     state[k.REQUIRED] = min(dfa.required, key=sample.count, default=-1)
     state[[k.LOOKS_BEHIND, k.WITH_LINE_ENDS]] = dfa.looks_behind, with_line_ends
-    state[k.STEPS_LEFT] = LEAST_STEPS + STEPS_PER_BYTE * size
+    state[[k.STEPS_LEFT, k.MATCH_SPANS]] = LEAST_STEPS + STEPS_PER_BYTE * size, spans
     native.load(k.__name__).keep_matches(state, data, offsets, len(offsets) - 1, kept, ends)
     return (kept, ends) if state[k.STEPS_LEFT] >= 0 else None

@@ -144,7 +144,8 @@ FULL_BUCKET = 0xFFFF  # stands for any larger number too
 CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
 
 # A pattern's automaton: the tables of `cluster.text.dfa.building.Dfa`, and how to search with them.
-CLASSES, MOVES, BEGINS, WITHIN, REQUIRED, LOOKS_BEHIND, WITH_LINE_ENDS, STEPS_LEFT, DFA_FIELDS = range(9)
+# MATCH_SPANS is 0, or where the addresses of the next match's start and end go. A text's end gets an empty span.
+CLASSES, MOVES, BEGINS, WITHIN, REQUIRED, LOOKS_BEHIND, WITH_LINE_ENDS, STEPS_LEFT, MATCH_SPANS, DFA_FIELDS = range(10)
 EDGE = 0  # the class of what no set holds: line ends, holes, and what lies beyond the text
 
 # How a key falls apart into its tokens.

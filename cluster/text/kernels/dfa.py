@@ -4,6 +4,7 @@ from cluster.native.language import (
     I64,
     U8,
     address_of,
+    as_i64,
     as_u8,
     as_u32,
     copy_within,
@@ -57,6 +58,13 @@ def _note_line_end(text: U8, start: int, stop: int, out: U8) -> U8:
     return out
 
 
+@inline
+def _note_span(dfa: I64, start: U8, end: U8) -> None:
+    if dfa[k.MATCH_SPANS]:
+        span = as_i64(dfa[k.MATCH_SPANS])
+        span[0], span[1], dfa[k.MATCH_SPANS] = address_of(start), address_of(end), address_of(span + 2)
+
+
 @routine
 def _keep_in_text(dfa: I64, text: U8, size: int, out: U8) -> U8:
     """Writes each match and a hole after it, and returns where that ends."""
@@ -88,12 +96,14 @@ def _keep_in_text(dfa: I64, text: U8, size: int, out: U8) -> U8:
             if end > start:
                 if with_line_ends:
                     out = _note_line_end(text, matched, start, out)
+                _note_span(dfa, text + start, text + end)
                 copy_within(out, text + start, end - start, size - start)
                 out[end - start] = k.HOLE
                 out, start, matched = out + (end - start + 1), end, end
             else:
                 start += 1
     dfa[k.STEPS_LEFT] = steps
+    _note_span(dfa, text + size, text + size)
     return _note_line_end(text, matched, size, out) if with_line_ends else out
 
 
