@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -19,10 +20,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from cluster.analysis.finding.job import Lookup
+    from cluster.analysis.finding.ordering import Concordance
     from cluster.analysis.jobs import Analysed
 
 SHOWN_ROWS = 50  # of counts or overlaps
-CLOSING = tuple(",.;:!?)]}’”")  # no space is put between a match and these
 LEAST_SIDE = 12  # columns for the context on each side
 
 
@@ -69,14 +70,14 @@ def emit(analysed: Analysed[Iterable[pa.RecordBatch]], output: str | None) -> li
     lookup, seen = cast("Lookup", analysed.analysis), Counter[str]()
     figure = "found" if lookup.phrases.window else "count"
 
-    def counting() -> Iterator[pa.RecordBatch]:
-        for batch in analysed.value:
+    def counting(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        for batch in batches:
             seen["rows"] += len(batch)
             if lookup.context is None:
                 seen["found"] += int((arrow.numbers_of(batch[figure]) > 0).sum())
             yield batch
 
-    batches, size = counting(), lookup.phrases.size
+    batches, size = counting(analysed.value), lookup.phrases.size
     if output is not None:
         for note in write_output(batches, lookup.schema(), output, whole=not analysed.refusals):
             say(note)
@@ -85,7 +86,7 @@ def emit(analysed: Analysed[Iterable[pa.RecordBatch]], output: str | None) -> li
     elif lookup.context is None:
         _show_first(batches)
     else:
-        _show_concordance(batches, lookup.context)
+        _show_concordance(counting(cast("Concordance", analysed.value).with_spaces()), lookup.context)
     if lookup.context is not None:
         return [f"{counted(seen['rows'], 'occurrence')} of {counted(size, 'phrase')}"]
     if lookup.reading.by:  # a terminal leaves most of these rows unmade
@@ -119,26 +120,25 @@ def _show_concordance(batches: Iterable[pa.RecordBatch], context: int) -> None:
     dots = "..." if console.options.ascii_only else "…"
 
     def shown(text: object) -> str:
-        line = printable(" ".join(str(text).split()))
+        line = printable(re.sub(r"\s+", " ", str(text)))
         return line.encode(console.encoding, "backslashreplace").decode(console.encoding)
 
     def fitted(text: str, width: int) -> str:
         return text if cell_len(text) <= width else set_cell_size(text, max(width - len(dots), 0)) + dots
 
     for batch in batches:
-        label = min(max(8, *(cell_len(shown(each)) for each in batch["document"][:1000].to_pylist())), 24)
         for start in range(0, len(batch), 1000):
-            lines = []
-            for phrase, file, document, left, match, right in map(dict.values, batch[start : start + 1000].to_pylist()):
+            rows, lines = batch[start : start + 1000].to_pylist(), []
+            for phrase, file, document, left, match, right in map(dict.values, rows):
                 if last != (phrase, file):
                     if last[0] != phrase:
                         lines += [Text()] * (last[0] is not None) + [Text(shown(phrase), "bold")]
+                        label = min(max(8, *(cell_len(shown(row["document"])) for row in rows)), 24)
                         room = console.width - label - min(cell_len(shown(phrase)), console.width // 2) - 4
                         side = min(max(room // 2, LEAST_SIDE), 12 * context)
                     lines.append(Text(shown(file), "cyan"))
                     last = phrase, file
                 name, left = fitted(shown(document), label), fitted(shown(left)[::-1], side)[::-1]
                 line = Text.assemble((" " * (label - cell_len(name)) + name, "dim"), " " * (2 + side - cell_len(left)))
-                right = " " * (not right.startswith(CLOSING)) + shown(right)
-                lines.append(line.append(left + " ").append(shown(match), "bold red").append(right))
+                lines.append(line.append(left).append(shown(match), "bold red").append(shown(right)))
             console.print(Text("\n").join(lines), no_wrap=True, overflow="crop" if len(dots) > 1 else "ellipsis")

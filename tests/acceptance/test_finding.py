@@ -1,8 +1,11 @@
 import os
 import re
+import signal
 
 from tests.support.guides import run_guide
-from tests.support.harness import ROOT, until
+from tests.support.harness import ROOT, signal_tree, until
+from tests.support.scenes import Hold, attempts, latest_job
+from tests.support.stores import WebStore, closed_endpoint, environment
 
 
 def test_the_guide_prints_what_it_shows(shell):
@@ -22,3 +25,18 @@ def test_a_stock_worker_finishes_a_job_that_outlives_its_submitter(shell, server
     done = shell.run("wait", job, "--url", server.url)
     assert done.stdout == "tea green tea and cake\t3\t1\ncoffee\t1\t0\n"
     assert "1 of 2 phrases touched (50.00%)" in done.stderr
+
+
+def test_a_concordance_of_remote_files_survives_a_killed_worker(shell, server):
+    records = "".join(f'{{"text": "cup {number} of tea"}}\n' for number in range(1, 301))
+    files, hold = {"d/a.jsonl": records.encode(), "p.txt": b"of tea\n"}, Hold(shell, "map written")
+    with WebStore(files) as store, closed_endpoint() as nowhere:
+        doomed = server.worker(stock=True, env=hold.env | environment(store.url))
+        options = "--phrases", "s3://bucket/p.txt", "--context", "1", "-m", "3", "--url", server.url
+        job = shell.cluster("find", "s3://bucket/d", *options, env=environment(store.url))
+        hold.reached()
+        signal_tree(doomed, signal.SIGKILL)
+        server.worker(env=environment(nowhere))  # so the submitter relays the bytes
+        rows = shell.finish(job).stdout.splitlines()
+    assert rows == [f"of tea\ts3://bucket/d/a.jsonl\t{number}\t{number}\tof tea\t" for number in range(1, 301)]
+    assert attempts(latest_job(shell, "--url", server.url)) == [4]

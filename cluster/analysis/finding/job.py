@@ -82,7 +82,7 @@ class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
 
             return [pa.RecordBatch.from_arrays(columns_from(job.read("find", 0), self.phrases), schema=self.schema())]
         if self.context is not None:
-            from cluster.analysis.finding.concordance import Concordance
+            from cluster.analysis.finding.ordering import Concordance
 
             concordance = earlier or Concordance(self.phrases, self.top, self.sizing.memory)
             concordance.add(job.read("find", 0))

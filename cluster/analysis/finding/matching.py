@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
+from weakref import WeakValueDictionary
 
 import numpy as np
 import numpy.typing as npt
@@ -12,9 +14,9 @@ import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.phrases import PhraseList
+from cluster.analysis.finding.phrases import PhraseList, batches_of
 from cluster.config import MIB
-from cluster.errors import Unreadable
+from cluster.errors import ClusterError, Unreadable
 from cluster.model import TaskContext
 from cluster.native.library import address
 from cluster.text import kernels as k
@@ -27,10 +29,11 @@ BASE = 0x2D35FF8DCC6C78A5  # of the rolling hash; any odd number
 _FILTER_BITS, _SAMPLE_BITS = 12, 4  # at least, for each phrase or ending, and for each sample
 _SPARE_SLOTS = 1 << 17
 _HUGE_PAGE = 2 * MIB
-_HITS_AT_ONCE = 1 << 15
+_HITS_AT_ONCE, _COPIES_AT_ONCE = 1 << 15, 1 << 16
 
-_KEPT_SECONDS = 5.0  # for an index, after a task has last asked for it
-_indexes: dict[tuple[object, ...], tuple[NeedleIndex, threading.Timer]] = {}
+_KEPT_SECONDS = 5.0  # for an index after its last task, since the job's next one will want it
+_indexes = WeakValueDictionary[tuple[object, ...], "NeedleIndex"]()
+_keepers: list[threading.Timer] = []
 _indexing = threading.Lock()
 
 
@@ -40,6 +43,7 @@ class WordBuffer:
     def __init__(self, scanner: Scanner, kept: int, room: int = 0) -> None:
         self.scanner, self.state = scanner, np.zeros(f.WORDS_FIELDS, np.int64)
         self.state[[f.BASE, f.KEPT, f.HELD, f.SEARCHED, f.DROPPED]] = BASE, kept, kept, kept, -kept
+        self.state[f.ALLOWANCE] = f.FIRST_ALLOWANCE
         # Until there are enough words, each stand-in is a text's end.
         self._buffers: dict[int, np.ndarray] = {
             f.JOINED: np.full(2, k.TEXT_END, np.uint8),
@@ -61,6 +65,11 @@ class WordBuffer:
                 self._fit(int(self.state[f.ROOM]))
             if (status := kernel()) == k.WANTS_ROOM:
                 self._fit(2 * int(self.state[f.ROOM]))
+            elif status == f.TOO_REPETITIVE:
+                raise ClusterError(
+                    "matches of thousands of words overlap at too many places to confirm them all; shorten any phrase "
+                    "that repeats itself, or use an --overlap of 1000 or less"
+                )
             return status
 
         self.state[f.TEXT] = 0
@@ -108,27 +117,18 @@ class NeedleIndex:
         scanner, add = Scanner(phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
         room = (k.GROWTH + 1) * (len(data) + scanner.capacity) + 3 * len(words)  # untouched pages cost nothing
         self._words = joined = WordBuffer(scanner, self.longest + 1, room)
-        joined.run(data, offsets, k.TEXT_END, lambda: add(scanner.state, joined.state, state))
+        for some in batches_of(offsets):
+            joined.run(data, some, k.TEXT_END, lambda: add(scanner.state, joined.state, state))
 
-    @staticmethod
-    def shared(phrases: PhraseList) -> NeedleIndex:
-        """Returns the index that this process's tasks share."""
-        key = phrases.packed.digest, phrases.rule, phrases.window
-        with _indexing:
-            index, timer = _indexes.get(key, (None, None))
-            if timer:
-                timer.cancel()
-            _indexes.clear()
-            timer = threading.Timer(_KEPT_SECONDS, _indexes.pop, (key, None))
-            _indexes[key], timer.daemon = (index := index or NeedleIndex(phrases), timer), True
-            timer.start()
-        return index
-
-    def with_copies(self, needles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Adds the needles that have the same words as these. Returns each one's place in `needles`, and its number."""
+    def with_copies(self, needles: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields, in batches, all the needles that have the same words as these: places in `needles`, and numbers."""
         copies, firsts = self._copies
-        rows, places = expand_ranges(firsts[needles], firsts[needles + 1])
-        return rows, copies[places]
+        stops = firsts[needles + 1]
+        ends = (stops - firsts[needles]).cumsum()
+        for start in range(0, ends.max(initial=0), _COPIES_AT_ONCE):
+            rows = np.arange(start, min(start + _COPIES_AT_ONCE, ends[-1]))
+            places = np.searchsorted(ends, rows, "right")
+            yield places, copies[stops[places] - ends[places] + rows]
 
     @cached_property
     def _copies(self) -> tuple[np.ndarray, np.ndarray]:
@@ -136,10 +136,30 @@ class NeedleIndex:
         return np.argsort(self.originals, kind="stable"), np.append(0, sizes.cumsum())
 
 
-def expand_ranges(starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns all the numbers in some ranges, after the number of the range that each is in."""
-    rows = np.repeat(np.arange(len(starts)), stops - starts)
-    return rows, np.arange(len(rows)) + (stops - (stops - starts).cumsum())[rows]
+@contextmanager
+def shared_index(context: TaskContext) -> Iterator[NeedleIndex]:
+    """Gives a task the index of its job's phrases. A process builds it once for all its tasks."""
+    phrases: PhraseList = context.settings.phrases
+    if phrases.rule.pattern is not None:
+        context.uses("pattern")
+    key = phrases.packed.digest, phrases.rule, phrases.window
+    with _indexing:
+        index = _indexes.get(key)
+        _release_kept()
+        _indexes[key] = index = index or NeedleIndex(phrases)
+    yield index
+    with _indexing:
+        _release_kept()
+        kept = [index]
+        _keepers.append(timer := threading.Timer(_KEPT_SECONDS, kept.clear))
+        timer.daemon = True
+        timer.start()
+
+
+def _release_kept() -> None:
+    while _keepers:
+        _keepers[-1].cancel()
+        _keepers.pop().function()
 
 
 def zeros_for_probing(size: int, dtype: npt.DTypeLike) -> np.ndarray:
@@ -159,10 +179,8 @@ class PhraseSink:
     A piece of a long text has the matches that begin in it.
     """
 
-    def __init__(self, context: TaskContext, phrases: PhraseList) -> None:
-        if phrases.rule.pattern is not None:
-            context.uses("pattern")
-        self.context, self.index, rule = context, NeedleIndex.shared(phrases), phrases.rule
+    def __init__(self, context: TaskContext, index: NeedleIndex) -> None:
+        self.context, self.index, rule = context, index, context.settings.phrases.rule
         breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
         self.words = WordBuffer(Scanner(rule, breaks), self.index.longest)
         room = _HITS_AT_ONCE + k.BATCH * (int(self.index.state[f.LENGTH_COUNT]) + 1)

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.matching import PhraseSink, zeros_for_probing
+from cluster.analysis.finding.matching import NeedleIndex, PhraseSink, shared_index, zeros_for_probing
 from cluster.analysis.finding.phrases import PhraseList
 from cluster.hashtable.names import Names
 from cluster.inputs.records.arrays import take
@@ -34,9 +34,9 @@ _NO_GROUP = arrow.from_list([b""])
 
 
 class _CountingSink(PhraseSink):
-    def __init__(self, context: TaskContext, phrases: PhraseList, memory: int) -> None:
-        super().__init__(context, phrases)
-        self._memory = memory
+    def __init__(self, context: TaskContext, index: NeedleIndex) -> None:
+        super().__init__(context, index)
+        self._memory = context.settings.sizing.memory
         self._sums = zeros_for_probing(self.index.size * f.SUM_WORDS, np.int64).reshape(-1, f.SUM_WORDS)
         self._ended: list[np.ndarray] = []  # sums that were handed over
         self._names = [_NO_GROUP]  # of the groups, by their numbers; one name may have several
@@ -68,9 +68,8 @@ class _CountingSink(PhraseSink):
     def end_text(self) -> None:
         super().end_text()
         if self._cut_file:  # other tasks have pieces of this document, so the client counts it
-            needles = np.flatnonzero(self._sums[:, f.DOCUMENTS])
-            self._sums[needles, f.DOCUMENTS] = 0
-            phrases = self.index.with_copies(needles)[1].astype(np.uint32)
+            phrases = np.flatnonzero(self._sums[self.index.originals, f.DOCUMENTS]).astype(np.uint32)
+            self._sums[:, f.DOCUMENTS] = 0
             self.context.emit(CUT_FILES, pickle.dumps((self._cut_file, self._group, phrases)))
         self._in_part, self._cut_file = False, ""
 
@@ -97,9 +96,8 @@ class _CountingSink(PhraseSink):
         self._ended, self._names, self._name_count, self._held = [], [_NO_GROUP], 1, 0
 
     def _chunks(self, rows: np.ndarray, names: pa.Array) -> Iterator[Counts]:
-        places, phrases = self.index.with_copies(rows[:, f.LAST_DOCUMENT])
-        for start in range(0, len(places), _ROWS_AT_ONCE):
-            some, cells = rows[places[start : start + _ROWS_AT_ONCE]], 2 * phrases[start : start + _ROWS_AT_ONCE]
+        for places, phrases in self.index.with_copies(rows[:, f.LAST_DOCUMENT]):
+            some, cells = rows[places], 2 * phrases
             groups = take(names, some[:, f.GROUP])
             yield from (_chunk(groups, cells + 2, some[:, f.COUNT]), _chunk(groups, cells + 3, some[:, f.DOCUMENTS]))
 
@@ -117,9 +115,10 @@ class _CountingSink(PhraseSink):
 
 
 def task(context: TaskContext) -> None:
-    sink = _CountingSink(context, context.settings.phrases, context.settings.sizing.memory)
-    read_documents(context, context.settings.reading, sink)
-    sink.flush()
+    with shared_index(context) as index:
+        sink = _CountingSink(context, index)
+        read_documents(context, context.settings.reading, sink)
+        sink.flush()
 
 
 def rows_from(

@@ -10,15 +10,15 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.matching import PhraseSink
+from cluster.analysis.finding.matching import NeedleIndex, PhraseSink, shared_index
 from cluster.analysis.finding.phrases import PhraseList
 from cluster.inputs.texts import read_texts
 from cluster.model import Blob, TaskContext
 
 
 class _OverlapSink(PhraseSink):
-    def __init__(self, context: TaskContext, phrases: PhraseList) -> None:
-        super().__init__(context, phrases)
+    def __init__(self, context: TaskContext, index: NeedleIndex) -> None:
+        super().__init__(context, index)
         self.found = np.zeros(self.index.size, bool)
 
     def take(self, hits: np.ndarray) -> None:
@@ -26,10 +26,11 @@ class _OverlapSink(PhraseSink):
 
 
 def task(context: TaskContext) -> None:
-    sink = _OverlapSink(context, context.settings.phrases)
-    read_texts(context, context.settings.reading, sink)
+    with shared_index(context) as index:
+        sink = _OverlapSink(context, index)
+        read_texts(context, context.settings.reading, sink)
     if sink.found.any():
-        context.emit(0, zlib.compress(np.packbits(sink.found[sink.index.originals]).data, 1))
+        context.emit(0, zlib.compress(np.packbits(sink.found[index.originals]).data, 1))
 
 
 def columns_from(blobs: Iterable[Blob], phrases: PhraseList) -> list[pa.Array]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import io
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -32,19 +34,21 @@ _PER_BYTE, _PER_NEEDLE, _PER_PHRASE, _PER_ENDING = 2, 32, 96, 4
 class PhraseList(NamedTuple):
     """Phrases as the user spelled them, and how to cut them into needles. It travels with the job."""
 
-    packed: Attachment  # each phrase's number of words, then the offsets and the bytes of their texts
+    packed: Attachment  # the bytes of their texts, then those texts' offsets, and each one's number of words
     size: int  # how many there are
     rule: Rule
     window: int  # the K of --overlap, or 0
 
     @property
     def words(self) -> np.ndarray:
-        return np.frombuffer(self.packed.content, np.int64, self.size)
+        return np.frombuffer(self.packed.content, np.int64, offset=len(self.packed.content) - 8 * self.size)
 
     @property
     def texts(self) -> pa.Array:
-        offsets = np.frombuffer(self.packed.content, np.int64, self.size + 1, 8 * self.size)
-        return arrow.from_buffers(memoryview(self.packed.content)[8 * (2 * self.size + 1) :], offsets)
+        start = len(self.packed.content) - 8 * (2 * self.size + 1)
+        return arrow.from_buffers(
+            self.packed.content, np.frombuffer(self.packed.content, np.int64, self.size + 1, start)
+        )
 
     @property
     def needles(self) -> np.ndarray:
@@ -68,27 +72,32 @@ def load_phrases(
     memory: int,
 ) -> tuple[PhraseList, list[str]]:
     """Returns the given phrases and then the file's, with notes on what the file lacked. Raises UsageError."""
-    texts, words, notes, size, needed = [], [], list[str](), 0, 0
+    packed, offsets, words, notes, needed = io.BytesIO(), [np.zeros(1, np.int64)], [], list[str](), 0
     for batch in _batches(given, file, replace(_for_named_files(reading), field=tuple(fields)), notes):
         kept, counts = _with_words(batch, rule)
-        texts.append(arrow.trimmed_buffers_of(kept))
+        data, ends = arrow.trimmed_buffers_of(kept)
+        offsets.append(packed.tell() + ends[1:])
         words.append(counts)
-        size += len(texts[-1][0]) + 16 * len(kept)
-        needed += _PER_BYTE * len(texts[-1][0]) + _PER_PHRASE * len(kept)
-        needed += _PER_NEEDLE * int(_needles(words[-1], window).sum())
-        needed += _PER_ENDING * int(words[-1][words[-1] < window].sum() if window else words[-1].sum())
-        if size > config.MOST_PHRASE_BYTES:
+        packed.write(data.data)
+        needed += _PER_BYTE * len(data) + _PER_PHRASE * len(kept) + _PER_NEEDLE * int(_needles(counts, window).sum())
+        needed += _PER_ENDING * int((counts[counts < window] if window else counts).sum())
+        if packed.tell() + 16 * sum(map(len, words)) > config.MOST_PHRASE_BYTES:
             raise UsageError(f"the phrases take over {size_text(config.MOST_PHRASE_BYTES)}, the limit; divide the list")
         if needed > memory:
             raise UsageError(
                 f"the first {counted(sum(map(len, words)), 'phrase')} would take more than a worker's --memory of "
                 f"{size_text(memory)}; raise it, or divide the list"
             )
-    if not size:
+    if not packed.tell():
         raise UsageError(f"--phrases {file} has no phrase in it" if file else "the list of phrases is empty")
-    offsets = np.concatenate([[0], *(np.diff(each) for _, each in texts)]).cumsum()
-    packed = b"".join(part.data for part in (*words, offsets, *(data for data, _ in texts)))
-    return PhraseList(Attachment(packed), len(offsets) - 1, rule, window), notes
+    packed.writelines([bytes(-packed.tell() % 8), *(numbers.data for numbers in (*offsets, *words))])
+    return PhraseList(Attachment(packed.getvalue()), sum(map(len, words)), rule, window), notes
+
+
+def batches_of(offsets: np.ndarray) -> Iterator[np.ndarray]:
+    """Divides texts' offsets into runs of about a megabyte, since --pattern copies all that it is given at once."""
+    firsts = np.unique(np.searchsorted(offsets, np.arange(0, offsets[-1], config.MIB), "right") - 1)
+    return (offsets[first : last + 1] for first, last in pairwise([*firsts.tolist(), len(offsets) - 1]))
 
 
 def _needles(words: np.ndarray, window: int) -> np.ndarray:
@@ -110,10 +119,10 @@ def _with_words(batch: _Batch, rule: Rule) -> tuple[pa.Array, np.ndarray]:
 
 
 def _for_named_files(reading: Reading) -> Reading:
-    """Keeps the options that name their files. The others describe the corpus, not the list."""
+    """Keeps the options that name their files, or hold for all. The others describe the corpus, not the list."""
     names = [name for name, option in options_in(FormatOptions).items() if option.per_file]
     scoped = {name: [item for item in getattr(reading, name) if split_scope(item)[0]] for name in names}
-    return Reading.of({**scoped, "lenient": reading.lenient})
+    return Reading.of({**scoped, "lenient": reading.lenient, "no_header": reading.no_header})
 
 
 def _batches(given: Iterable[str], file: str | None, reading: Reading, notes: list[str]) -> Iterator[_Batch]:

@@ -2,6 +2,7 @@ import gzip
 import json
 import random
 from collections import Counter
+from types import SimpleNamespace
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -10,12 +11,13 @@ import regex
 
 import cluster
 from cluster.analysis import jobs
-from cluster.analysis.finding import concordance, matching, occurrences
+from cluster.analysis.finding import concordance, matching, occurrences, ordering
 from cluster.analysis.finding.job import Lookup, search_for
 from cluster.inputs import blocks
 from cluster.model import Observer
 from cluster.options import Placement, Rule
 from tests.support import reference
+from tests.support.harness import until
 
 RULES = [
     {},
@@ -135,6 +137,7 @@ def test_every_form_equals_the_reference_at_any_cuts(seed, folder, monkeypatch):
     monkeypatch.setattr("cluster.inputs.texts.REACH", rng.choice([5, 4096]))
     monkeypatch.setattr("cluster.inputs.texts.SMALL_FILE", rng.choice([-1, 1 << 20]))
     monkeypatch.setattr(matching, "_HITS_AT_ONCE", rng.choice([1, 1000]))
+    monkeypatch.setattr(matching, "_COPIES_AT_ONCE", 1000 if seed % 3 else 50)
     monkeypatch.setattr(occurrences, "_MEMORY_PER_ROW", rng.choice([1, 1 << 30]))
     options = {
         **given,
@@ -202,6 +205,33 @@ def test_phrases_and_words_longer_than_the_scanners_chunk(folder):
     assert find("d", phrases[1:2], context=1, maps=9)[0][3:] == ("w4999", phrases[1], words[25_000])
 
 
+@pytest.mark.parametrize("options", [{}, {"overlap": 100_000}])
+def test_a_huge_phrase_that_repeats_itself_is_refused_before_it_takes_quadratic_time(options, monkeypatch):
+    monkeypatch.setattr(matching.f, "FIRST_ALLOWANCE", 0)
+    texts, phrases = ["a " * 300_000], ["a " * 200_000]
+    with pytest.raises(cluster.ClusterError, match=r"shorten any phrase that repeats itself, or use an .* of 1000"):
+        find(texts=texts, phrases=phrases, **options)
+    assert find(texts=texts, phrases=phrases, overlap=1000)[0][1:] == (199_001, 199_001)
+    assert find(texts=texts, phrases=["a " * 1000])[0][1:] == (299_001, 1)
+
+
+def test_a_context_is_found_by_the_automaton_where_backtracking_would_never_end():
+    rows = find(texts=["a" * 80 + " é aab, b"], phrases=["aab"], pattern="(?:a|aa)*b|é", context=1)
+    assert [row[3:] for row in rows] == [("é", "aab", ", b")]
+
+
+def test_a_task_that_outlasts_the_kept_index_still_shares_it(monkeypatch):
+    monkeypatch.setattr(matching, "_KEPT_SECONDS", 0)
+    context = SimpleNamespace(settings=Lookup.of(["shared index"], {}, Observer()))
+    with matching.shared_index(context) as first:
+        for _ in range(2):
+            with matching.shared_index(context) as later:
+                assert later is first
+            matching._keepers[-1].join()
+    del first, later
+    until(lambda: not matching._indexes)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_context_at_the_start_survives_a_first_piece_that_is_only_a_byte_order_mark(encoding, folder):
     (folder / "a.txt").write_text("a b c b", encoding)
@@ -221,6 +251,12 @@ def test_filters_ids_and_several_groups(folder):
         find("d", ["tea"], context=0, id="nope")
 
 
+def test_a_list_of_several_megabytes_is_indexed_in_parts():
+    phrases = [f"{n} " + "x" * (n % 3 * 700_000 + 1) for n in range(7)]
+    rows = find(texts=phrases[::2], phrases=phrases, pattern=r"\w+")
+    assert [row[1] for row in rows] == [1, 0, 1, 0, 1, 0, 1]
+
+
 def test_many_groups_within_little_memory():
     records = [{"g": f"{n % 2000:04}", "text": f"w{n % 40} w{n % 3}"} for n in range(10_000)]
     phrases, expected = [f"w{n}" for n in range(40)], Counter()
@@ -232,7 +268,7 @@ def test_many_groups_within_little_memory():
 
 def test_rows_that_outgrow_memory_keep_their_order(folder, monkeypatch):
     monkeypatch.setattr(concordance, "_BATCH_BYTES", 50_000)
-    monkeypatch.setattr(concordance, "_WAYS", 3)
+    monkeypatch.setattr(ordering, "_WAYS", 3)
     write_lines(folder / "a.jsonl", [{"text": f"w{n % 10} n{n}"} for n in range(20_000)])
     rows = find("d", [f"w{n}" for n in reversed(range(10))], context=1, memory="1M", maps=3)
     assert [row[2::3] for row in rows] == [(n + 1, f"n{n}") for w in reversed(range(10)) for n in range(w, 20_000, 10)]
@@ -271,6 +307,8 @@ def test_a_list_reads_alike_in_every_format(folder, tmp_path):
     expected = [(phrase, 1, 1) for phrase in phrases]
     assert find("d", "p.txt") == find("d", "p16.txt") == find("d", pa.array(phrases)) == expected
     assert find("d", "old.txt", encoding="old.txt=cp1252") == expected
+    (tmp_path / "bare.csv").write_text("".join(f'"{phrase}"\n' for phrase in phrases))
+    assert find("d", "bare.csv", no_header=True, phrases_field="1") == expected
     assert find("d", "p.txt", phrase="cake") == [("cake", 1, 1), *expected]
     for name in ("p.csv", "p.jsonl", "p.parquet"):
         assert find("d", name, phrases_field="question") == expected

@@ -13,7 +13,11 @@ Windows are millions, and a read of so large a filter is slow. So it holds their
 two thirds as many words, marked as endings. Every window holds several, and the text need only be tested at a few.
 """
 
-WANTS_HITS_TAKEN = 16  # a status, besides those of the scanner
+WANTS_HITS_TAKEN, TOO_REPETITIVE = 16, 17  # statuses, besides those of the scanner
+
+# Confirming a match costs its length, so long matches that overlap could take quadratic time. This many bytes may be
+# compared to begin with, and this many more for each byte of words that is read.
+FIRST_ALLOWANCE, ALLOWANCE_PER_BYTE = 1 << 33, 4096
 
 # The latest words of a text.
 (
@@ -29,8 +33,9 @@ WANTS_HITS_TAKEN = 16  # a status, besides those of the scanner
     TEXT,  # the number of the current text within the call
     SCRATCH,  # for normalising
     CODES,  # scratch for hashes and numbers of words: a chunk of them, or four batches
+    ALLOWANCE,  # bytes that may still be compared
     WORDS_FIELDS,
-) = range(13)
+) = range(14)
 TEXT_SHIFT = 36
 
 # An index of needles.

@@ -52,10 +52,12 @@ def _tag(index: I64, code: int) -> int:
 @inline
 def _is_same(left: U8, right: U8, size: int) -> bool:
     """Compares bytes. Both sides are padded."""
-    if size > 16:
+    if size > 32:
         return not compare_bytes(left, right, size)
     last = max(size - 8, 0)
-    differences = load_word(left) ^ load_word(right) | load_word(left + last) ^ load_word(right + last)
+    differences = load_word(left) ^ load_word(right)
+    for place in (min(8, last), min(16, last), last):  # these may overlap, so that no branch depends on the size
+        differences |= load_word(left + place) ^ load_word(right + place)
     return not differences << 8 * max(8 - size, 0)
 
 
@@ -125,39 +127,45 @@ def add_phrases(scanner: I64, words: I64, index: I64) -> int:
             code, needle = as_i64(words[f.CODES])[i], index[f.NEEDLES]
             span = as_i64(index[f.SPANS])[needle]
             slot = _slot_of(index, code, as_u8(words[f.JOINED]) + (span >> 32), span & _LOW_HALF)
+            words[f.ALLOWANCE] -= span & _LOW_HALF if slots[slot] else 0
             slots[slot] = slots[slot] or _tag(index, code) | needle + 1
             as_u32(index[f.ORIGINALS])[needle] = (slots[slot] & index[f.NUMBER_MASK]) - 1
             index[f.NEEDLES] += 1
+            if words[f.ALLOWANCE] < 0:
+                return f.TOO_REPETITIVE
     return k.DONE
-
-
-@inline
-def _prefetch_needles(index: I64, codes: I64, count: int) -> None:
-    """Brings each hash's first slot, that needle's span and its bytes into the cache, a step for all at a time."""
-    slots, spans, mask = as_u32(index[f.SLOTS]), as_i64(index[f.SPANS]), index[f.NUMBER_MASK]
-    for i in range(count):
-        prefetch(address_of(slots + _first_slot(index, codes[i])))
-    for i in range(count):
-        prefetch(address_of(spans + ((slots[_first_slot(index, codes[i])] & mask) - 1)))
-    for i in range(count):
-        prefetch(index[f.SPELLING] + (spans[max((slots[_first_slot(index, codes[i])] & mask) - 1, 0)] >> 32))
 
 
 @routine
 def _confirm(words: I64, index: I64, lasts: I64, count: int, length: int, power: int, hits: I64) -> I64:
-    """Writes a hit for each of the listed words at which a needle of this length ends. Returns the end of the hits."""
-    starts, codes = as_i64(words[f.STARTS]), as_i64(words[f.CODES]) + 2 * k.BATCH
+    """Writes a hit for each of the listed words at which a needle of this length ends. Returns the end of the hits.
+
+    Each loop reads what the one before has prefetched: a hash's slot, that needle's span, and its bytes.
+    """
+    starts, prefixes, joined = as_i64(words[f.STARTS]), as_i64(words[f.PREFIXES]), as_u8(words[f.JOINED])
+    slots, spans, spelling = as_u32(index[f.SLOTS]), as_i64(index[f.SPANS]), as_u8(index[f.SPELLING])
+    needles, mask, allowance = as_i64(words[f.CODES]) + 2 * k.BATCH, index[f.NUMBER_MASK], words[f.ALLOWANCE]
+    before_first = words[f.DROPPED] + 1 - length
     for i in range(count):
-        codes[i] = hash_of(as_i64(words[f.PREFIXES]), lasts[i], length, power)
-    _prefetch_needles(index, codes, count)
+        needles[i] = slot = _first_slot(index, hash_of(prefixes, lasts[i], length, power))
+        prefetch(address_of(slots + slot))
     for i in range(count):
-        start, size = span_of(starts, lasts[i], length)
-        entry = as_u32(index[f.SLOTS])[_slot_of(index, codes[i], as_u8(words[f.JOINED]) + start, size)]
-        if entry:
-            hits[f.NEEDLE] = (entry & index[f.NUMBER_MASK]) - 1
-            hits[f.FIRST_WORD] = words[f.DROPPED] + lasts[i] + 1 - length
-            hits[f.HIT_TEXT] = starts[lasts[i]] >> f.TEXT_SHIFT
-            hits = hits + f.HIT_WORDS
+        needles[i] = needle = max((slots[needles[i]] & mask) - 1, 0)
+        prefetch(address_of(spans + needle))
+    for i in range(count):
+        prefetch(address_of(spelling + (spans[needles[i]] >> 32)))
+    for i in range(count):
+        last, needle = lasts[i], needles[i]
+        (start, size), span = span_of(starts, last, length), spans[needle]
+        if span & _LOW_HALF != size or not _is_same(spelling + (span >> 32), joined + start, size):
+            needle = (slots[_slot_of(index, hash_of(prefixes, last, length, power), joined + start, size)] & mask) - 1
+            if needle < 0:
+                continue
+        hits[f.NEEDLE], hits[f.FIRST_WORD], hits[f.HIT_TEXT] = needle, before_first + last, starts[last] >> f.TEXT_SHIFT
+        hits, allowance = hits + f.HIT_WORDS, allowance - size
+        if allowance < 0:
+            break
+    words[f.ALLOWANCE] = allowance
     return hits
 
 
@@ -238,6 +246,8 @@ def find_needles(scanner: I64, words: I64, index: I64, hits: I64, room: int, wri
                 end = _search_phrases(words, index, size, end)
             if index[f.WINDOW]:
                 end = _search_windows(words, index, size, end)
+            if words[f.ALLOWANCE] < 0:
+                return f.TOO_REPETITIVE
             words[f.SEARCHED] += size
             written[0] = (address_of(end) - address_of(hits)) // (8 * f.HIT_WORDS)
         if scanner[k.TEXT] == scanner[k.TEXTS]:

@@ -121,6 +121,7 @@ def take_chunk(scanner: I64, words: I64, drop_bytes: bool) -> int:
     if status == k.DONE:
         _join(scanner, words)
         advance(scanner)
+        words[f.ALLOWANCE] += f.ALLOWANCE_PER_BYTE * ((as_i64(words[f.STARTS])[words[f.HELD]] & PLACE_BITS) - used)
     return status
 
 
