@@ -170,7 +170,7 @@ def _with_labels(points: Sequence[Point]) -> dict[str, Point]:
             left = point.x + {"left": 1.4, "middle": -width / 2, "right": -1.4 - width}[label.edge]
             y = point.y + (label.down - 4) / 11 * LINE * 0.75
             in_way = any(a < left + width and left < b and abs(y - middle) < high for a, b, middle, high in taken)
-            if left >= 0 and left + width <= 102 and y < 100 and not in_way:
+            if left >= 0 and left + width <= 102 and y < 98 and not in_way:
                 taken.append((left, left + width, y, LINE))
                 labelled[point.key] = point._replace(label=label)
                 break

@@ -44,6 +44,7 @@ class Operation(Observer):
         self.id, self.created = secrets.token_hex(4), time.time()
         self.title, self.request = title, request
         self.job: JobStatus | None = None
+        self.job_ids: set[str] = set()  # a search that stops early runs several
         self.step: SumProgress | None = None
         self.notes: list[str] = []
         self.refusals: Sequence[Refusal] = ()
@@ -63,6 +64,7 @@ class Operation(Observer):
 
     def update(self, status: JobStatus) -> None:
         self.job = status
+        self.job_ids.add(status.id)
         self._checkpoint()
 
     def progress(self, phase: SumPhase, done: int, total: int) -> None:

@@ -104,9 +104,9 @@ def _reread(backend: Backend, opened: OpenResult, query: Fields, method: str, **
         except InputRefused as refused:
             return Reread(refused.table, list(refused.refusals))
         finally:
-            if operation.job and not placement.get("local"):  # it is no job of the user's, to list or to resume
+            for job_id in () if placement.get("local") else operation.job_ids:  # not the user's, to list or resume
                 with suppress(ClusterError):
-                    backend.on_job(operation.job.id, api.dismiss)
+                    backend.on_job(job_id, api.dismiss)
 
     question = method, query.clicks(), *arguments.values()
     return backend.cache.answer(opened, question, work, patience=PATIENCE, expires=method == "contexts")
