@@ -32,14 +32,17 @@ class IdTokenizer(PieceTokenizer):
         if self._pieces.size + self._ids.nbytes > self._memory:
             self._forget()
         size, ends = offsets[-1] - offsets[0], np.zeros(len(offsets), np.int64)
-        text, starts = np.empty(size + 1, np.uint8), np.empty(size + 1, np.int64)
+        text, starts = np.empty(size + SLACK, np.uint8), np.empty(size + 1, np.int64)
         self._kernels.list_pieces(data, offsets, len(offsets) - 1, *self.encoder.cuts, HIDDEN, text, starts, ends)
-        numbers = self._pieces.number(text, starts := starts[: ends[-1] + 1])
-        spans = self._pieces.values[numbers]
+        spans, work = np.empty(ends[-1], np.int64), np.empty(4 * kernels.BATCH, np.int64)
+        self._kernels.find_spans(self._pieces.state, text, starts, len(spans), work, spans)
         if len(unknown := np.flatnonzero(spans == 0)):
-            new, first = np.unique(numbers[unknown], return_index=True)
-            self._learn(new, arrow.from_buffers(text, starts).take(arrow.from_numbers(unknown[first])))
-            spans[unknown] = self._pieces.values[numbers[unknown]]
+            pieces = arrow.from_buffers(text, starts[: len(spans) + 1]).take(arrow.from_numbers(unknown))
+            numbers = self._pieces.number(*arrow.trimmed_buffers_of(pieces))
+            # Numbers rise in the order of first sight.
+            new = np.flatnonzero(np.diff(np.maximum.accumulate(numbers), prepend=0))
+            self._learn(numbers[new], pieces.take(arrow.from_numbers(new)))
+            spans[unknown] = self._pieces.values[numbers]
         written = np.empty(int(spans.view(np.uint32)[::2].sum()) + SLACK, np.uint8)
         self._kernels.copy_spans(self._ids, spans, ends, len(ends), written)
         return written, ends

@@ -1,8 +1,9 @@
 """Applies the table of a model's cuts to text, and copies the tokens of its pieces."""
 
-from cluster.hashtable.kernels.entries import copy_key
-from cluster.native.language import I64, U8, address_of, kernel, prefetch
-from cluster.text.model.kernels import HOLE
+from cluster.hashtable.kernels import ENTRIES, NAMES_INDEX, NAMES_MASK, SHORT_KEY
+from cluster.hashtable.kernels.entries import copy_key, find_slot, hash_words, words_for
+from cluster.native.language import I64, U8, address_of, as_i64, as_u32, kernel, prefetch
+from cluster.text.model.kernels import BATCH, HOLE
 
 
 @kernel
@@ -48,6 +49,26 @@ def list_pieces(
             before, size = byte, size + (byte != HOLE)
         ends[text + 1] = pieces
     starts[pieces] = size
+
+
+@kernel
+def find_spans(names: I64, text: U8, starts: I64, pieces: int, work: I64, spans: I64) -> None:
+    """Writes each piece's value in a set of names, or 0. It asks for a batch's memory before it reads any."""
+    entries, index, mask = as_i64(names[ENTRIES]), as_u32(names[NAMES_INDEX]), names[NAMES_MASK]
+    for first in range(0, pieces, BATCH):
+        size, edges = min(BATCH, pieces - first), starts + first
+        for i in range(size):
+            a, b, c = words_for(text + edges[i], edges[i + 1] - edges[i], SHORT_KEY, 0)
+            slot, key = hash_words(a, b, c) & mask, work + 4 * i
+            key[0], key[1], key[2], key[3] = slot, a, b, c
+            prefetch(address_of(index + slot))
+        for i in range(size):
+            prefetch(address_of(entries + index[work[4 * i]]))
+            prefetch(address_of(entries + index[work[4 * i]]) + 31)
+        for i in range(size):
+            key = work + 4 * i
+            slot = find_slot(entries, index, mask, key[0], key[1], key[2], key[3], text + edges[i])
+            spans[first + i] = entries[index[slot]]
 
 
 @kernel
