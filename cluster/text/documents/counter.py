@@ -63,6 +63,7 @@ class DocumentCounter(KeyCounter):
         self._own[[k.WINDOWS, k.FRONT, k.TABLE]] = [*map(address, (self._state, self._front, self.table.state))]
         self._own_buffers: dict[int, np.ndarray] = {}
         self._set(k.WORK, np.empty(k.WORK_WORDS, np.int64))
+        self._set(k.REMEMBERED, np.zeros(k.REMEMBERED_WORDS << k.REMEMBERED_BITS, np.int64))
         self._state[[t.COUNT_BATCH, t.BATCH_STATE]] = self._own_kernels.address_of("count_batch"), address(self._own)
         self._form = self._longest = 0  # keys are normalised before they are counted
         self._documents: Documents | None = None  # of the texts being counted

@@ -104,10 +104,10 @@ def _table(pointer: type[Pointer], values: np.ndarray) -> Callable[[int], int]:
     return look_up
 
 
-_TRAITS = _traits()
-forms_by_first_bytes = constant(U8, _forms_by_first_bytes(_TRAITS))
+TRAITS = _traits()
+forms_by_first_bytes = constant(U8, _forms_by_first_bytes(TRAITS))
 kind_of = _table(U8, _kinds())
-traits_of = _table(U16, _TRAITS)
+traits_of = _table(U16, TRAITS)
 is_terminal = _table(U8, _set("sentence_terminal"))
 lower_case_of = _table(U32, _values("lower_case"))
 decomposition_of = _table(I64, _values("decomposition"))

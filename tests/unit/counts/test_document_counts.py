@@ -121,6 +121,18 @@ def test_a_token_in_several_pieces_of_a_document_counts_once(tmp_path, name):
     )
 
 
+@pytest.mark.parametrize("rule", [{}, {"keep_case": True}, {"tokens": "whitespace"}])
+def test_every_character_gives_the_keys_of_a_plain_count(tmp_path, rule):
+    chars = [chr(code) for code in range(0x80, 0x1F000) if not 0x3400 <= code < 0xF900]
+    path = write(
+        tmp_path / "a.txt", "".join(f"a{char} б{char}б क\u094d{char} क{char}\u094d a{char}\n" for char in chars)
+    )
+    plain = cluster.count(path, local=True, **rule)
+    with_documents = cluster.count(path, local=True, documents=True, **rule)
+    assert with_documents.select(["key", "count"]).equals(plain)
+    assert with_documents["documents"].unique().to_pylist() == [1]
+
+
 def test_several_fields_are_one_document(tmp_path):
     records = [{"title": "Owl", "body": "owl elk"}, {"Title": "elk", "body": "elk"}, {"title": None, "body": "owl"}]
     write(tmp_path / "a.jsonl", json_lines(*records))

@@ -6,6 +6,8 @@ from cluster.text.kernels import BATCH
 SLOT_WORDS = ENTRY_WORDS + 1  # of the front cache: an entry with its first and last document
 KEY_WORDS = 6  # of scratch for each key of a batch
 WORK_WORDS = (KEY_WORDS + 1) * BATCH
+REMEMBERED_BITS = 12  # in the number of a slot for a normalised token
+REMEMBERED_WORDS = 2 * ENTRY_WORDS  # of that slot: an entry whose count is the key's size, and then the key
 
 (
     WINDOWS,  # the addresses of the counter's other states
@@ -18,7 +20,8 @@ WORK_WORDS = (KEY_WORDS + 1) * BATCH
     GROUPS,  # and its group; 0 without groups
     WORD,  # room for a normalised token
     WORD_SCRATCH,
-    LONE_EDGES,  # that token's edges, if it is counted from there
+    REMEMBERED,  # the slots of normalised tokens
+    LONE_EDGES,  # the edges of a token that is counted from WORD
     LONE_NEW_LINE,
     FIELDS,
-) = range(13)
+) = range(14)

@@ -2,14 +2,11 @@
 
 from cluster.hashtable.kernels.entries import entry_at, fetch_entry, words_in
 from cluster.native import language as op
-from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u16, as_u32, inline, kernel, routine
-from cluster.native.vectors import BLOCK, any_high, between, bits, load_block, repeat
+from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, kernel, routine
 from cluster.text import kernels as t
 from cluster.text.documents import kernels as k
+from cluster.text.documents.kernels.changes import next_change, normalised
 from cluster.text.documents.kernels.front import count_keys
-from cluster.text.kernels.edges import CAPITAL_A, CAPITAL_Z, leads_in
-from cluster.text.kernels.normalise import normalise
-from cluster.text.kernels.unicode import forms_by_first_bytes
 from cluster.text.kernels.windows import carry, is_on_new_line, join, sort_bags
 
 
@@ -30,35 +27,20 @@ def _count(state: I64, data: U8, edges: U32, size: int, new_lines: U8) -> None:
     carry(windows, size)
 
 
-@inline
-def _next_change(data: U8, start: int, end: int, form: int) -> int:
-    """Returns the place of the first character that `form` may change, or one at or after `end`."""
-    for base in range(start, end, BLOCK):
-        block = load_block(data + base)
-        # The scanner has lowered all of ASCII but for the letters before a character beyond it.
-        doubtful = leads_in(block) | between(block, CAPITAL_A, CAPITAL_Z) & repeat(0xFF if form & t.LOWER else 0)
-        places = bits(doubtful) if any_high(doubtful) else 0
-        while places:
-            place, places = base + op.trailing_zeros(places), op.without_lowest(places)
-            if forms_by_first_bytes()[as_u16(address_of(data + place))[0]] & form:
-                return place
-    return end
-
-
 @kernel
 def count_batch(state: I64, scanner: I64, edges: U32, size: int) -> None:
     """Counts some of a chunk's tokens. It normalises them in place, or counts one by itself if it grows."""
     data, form, new_lines = as_u8(scanner[t.FOLDED]), scanner[t.FORM], as_u8(scanner[t.NEW_LINES])
-    word, end, counted, token = as_u8(state[k.WORD]), edges[2 * size - 1], 0, 0
+    end, counted, token = edges[2 * size - 1], 0, 0
     while form and token < size:
-        place = _next_change(data, edges[2 * token], end, form)
+        place = next_change(data, edges[2 * token], end, form)
         if place >= end:
             break
         while edges[2 * token + 1] <= place:
             token += 1
         start, stop = edges[2 * token], edges[2 * token + 1]
         if start <= place:
-            length = normalise(data + start, stop - start, word, form, as_u32(state[k.WORD_SCRATCH]))
+            word, length = normalised(state, data + start, stop - start, form)
             if length <= stop - start:
                 op.copy_bytes(data + start, word, length)
                 edges[2 * token + 1] = start + length
