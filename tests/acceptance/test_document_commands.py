@@ -1,6 +1,9 @@
 """--documents from the command line, on real workers."""
 
+from cluster.options import Rule
+from tests.support import reference
 from tests.support.reading import json_lines, write
+from tests.support.scenes import Hold, latest_job, write_corpus
 
 
 def test_documents_are_counted_stored_and_summed(shell, server):
@@ -14,3 +17,15 @@ def test_documents_are_counted_stored_and_summed(shell, server):
     mixed = shell.run("show", "a", "b", "--top", "1")
     assert mixed.stdout == "owl\t6004\n"
     assert "left out the column documents: b has no counts of documents" in mixed.stderr
+
+
+def test_cut_files_stay_one_document_each_when_a_job_resumes_with_new_files(shell, server):
+    write_corpus(shell.folder / "d", ["a", "b", "poison"])
+    worker = server.worker(env=Hold(shell, "crash on poison").env)
+    shell.run("submit", "d", "--split-size", "4K", "--documents", "--url", server.url, status=1)
+    worker.terminate()
+    write_corpus(shell.folder / "d", ["a", "c"], words=2000)
+    documents = [[("", path.read_text())] for path in (shell.folder / "d").iterdir()]
+    expected = "".join("{1}\t{2}\t{3}\n".format(*row) for row in reference.ranking_with_documents(documents, Rule()))
+    job = latest_job(shell, "--url", server.url)["id"]
+    assert shell.run("resume", job, "--url", server.url, "-w", "1").stdout == expected
