@@ -154,6 +154,6 @@ def _archive(piece: OpenPiece) -> Unreadable:
     if piece.named_as.ending or not piece.head.startswith(_ZIP):
         return Unreadable("it is an archive, which may hold text; unpack it, or leave it out with --exclude")
     return Unreadable(
-        "it is a zip archive, as office documents are too; unpack it, or if it is a document, "
+        "it is a zip archive, as office files are too; unpack it, or if it is an office file, "
         f"name its format, as in {piece.advice('--as', 'docx')}"
     )

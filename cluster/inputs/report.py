@@ -24,6 +24,7 @@ LEFT_OUT = "records left out by --where"
 RULED_OUT = "files ruled out by --where"
 FOLDER_FIELD = "files with a field called folder"
 UNUSED_SHEETS = "sheets without the field"
+HEADER_ROWS = "repeated headers"
 NOT_PAGES = "crawl records that are not pages"
 BAD_PAGES = "bad pages"
 UNDECODABLE_PAGES = "undecodable pages"
@@ -61,6 +62,7 @@ _SKIPPED = {
     HALF_CHARACTERS: ("lone surrogate (half a character)", "lone surrogates (halves of characters)"),
     NO_FIELD: ("record with nothing in the field", "records with nothing in the field"),
     UNUSED_SHEETS: ("sheet without the field", "sheets without the field"),
+    HEADER_ROWS: ("row that repeats the header", "rows that repeat the header"),
     NOT_PAGES: ("crawl record that is not a page", "crawl records that are not pages"),
     BAD_PAGES: ("crawled page that is damaged or over a limit", "crawled pages that are damaged or over a limit"),
 }

@@ -19,4 +19,5 @@ SEVERAL_LINES = 32
 
 # The places in the array of figures that the kernels of csv_rows fill in.
 ROWS, CELLS, SIGNS, RAGGED_LINES, STRAY_ROWS, ESCAPED_ROWS, UNUSUAL_ROWS, BAD_ROWS, BAD_AT, JOINED_AT = range(10)
-FIGURES = 10
+HEADER_ROWS = 10
+FIGURES = 11

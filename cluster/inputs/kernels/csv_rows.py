@@ -12,6 +12,7 @@ from cluster.inputs.kernels import (
     DOUBLE,
     ESCAPED,
     ESCAPED_ROWS,
+    HEADER_ROWS,
     JOINED_AT,
     NO_QUOTES,
     OVERFULL,
@@ -41,6 +42,7 @@ from cluster.native.language import (
 )
 
 LF, CR = b"\n\r"
+BYTE_ORDER_MARK = 0xBFBBEF  # as the low bytes of a word
 SEPARATOR, QUOTING, SPACED, CR_ENDS_ROWS, ONE_COLUMN, MAY_BE_PLAIN = range(6)
 ONES, HIGH_BITS = 0x0101010101010101, signed(0x8080808080808080)
 
@@ -173,6 +175,21 @@ def read_row(
         at += 1
 
 
+@inline
+def is_header(data: U8, start: int, end: int, header: U8, size: int) -> bool:
+    """Whether a row is written just as the header is, after any byte order mark."""
+    if load_word(data + start) & 0xFFFFFF == BYTE_ORDER_MARK:
+        start += 3
+    same = 0
+    while same < size and start + same < end and data[start + same] == header[same]:
+        same += 1
+    if same < size:
+        return False
+    while end > start and data[end - 1] in (LF, CR):
+        end -= 1
+    return end - start == size
+
+
 @routine
 def count_lines(data: U8, at: int, end: int, dialect: I64, width: int, cells: int) -> tuple[int, int]:
     """How many lines of a row are not empty, and how many of those have `width` or `cells` cells by themselves."""
@@ -204,6 +221,8 @@ def split_rows(
     ended: int,
     dialect: I64,
     width: int,
+    header: U8,
+    header_size: int,
     text: U8,
     edges: I64,
     places: I64,
@@ -212,7 +231,7 @@ def split_rows(
     most_rows: int,
     figures: I64,
 ) -> int:
-    """Splits up to `most_rows` rows that are neither blank nor malformed, and returns where it stopped.
+    """Splits up to `most_rows` rows that are not blank, malformed or `header` again, and returns where it stopped.
 
     For each of them and each of the `wanted` places, `spans` gets the cell's start and end in `text`, or -1 twice.
     CELLS and SIGNS describe the first malformed row. JOINED_AT and BAD_AT must be -1 at the start.
@@ -226,6 +245,9 @@ def split_rows(
         filled = edges[0 if is_bad else min(cells, width)]
         is_spaces = cells == 1 < width and data[start] != QUOTE and is_blank(text, edges[0], filled)
         if not is_bad and (filled == edges[0] or is_spaces):
+            continue
+        if header_size and is_header(data, start, end, header, header_size):
+            figures[HEADER_ROWS] += 1
             continue
         lines = 1
         if signs & SEVERAL_LINES and (dialect[MAY_BE_PLAIN] or cells != width):

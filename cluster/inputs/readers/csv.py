@@ -118,8 +118,10 @@ class CsvTable(flat.FlatTable):
                 rows = memoryview(block.data)[: block.size]
                 if (mended := content.checked(rows, offset)) is not rows:
                     data = bytes(mended) + block.data[block.size :]
-                    block = RowBlock(data, block.ended, dialect._replace(quoting=quoting), self._layout.width, places)
+                    block = self._split(data, block.ended, quoting, places)
                 self._check(block, offset, quoting)
+                if repeated := block.figures[k.HEADER_ROWS]:
+                    self._piece.tallies[report.HEADER_ROWS] += repeated
                 if block.figures[k.ROWS]:
                     yield pa.RecordBatch.from_arrays(block.columns(), [self.names[place] for place in places])
             elif not self._piece.reading.lenient:
@@ -128,13 +130,16 @@ class CsvTable(flat.FlatTable):
 
     def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> RowBlock:
         """The rows from an offset. Its size is 0 at the end of the table, and at a row that is too long."""
-        dialect = self._layout.dialect._replace(quoting=quoting)
         for size in _growing(BLOCK):
             data = content.window(offset, offset + size)
-            block = RowBlock(data, len(data) < size, dialect, self._layout.width, places)
+            block = self._split(data, len(data) < size, quoting, places)
             if block.size or block.ended:
                 break
         return block
+
+    def _split(self, data: bytes, ended: bool, quoting: int, places: Sequence[int]) -> RowBlock:
+        layout = self._layout
+        return RowBlock(data, ended, layout.dialect._replace(quoting=quoting), layout.width, layout.header_line, places)
 
     def _skip_endless(self, data: bytes, offset: int, quoting: int, *, is_own: bool) -> int:
         """For a row that has not ended within the limit: the size of its first line, if --lenient may skip that."""
@@ -169,10 +174,8 @@ class CsvTable(flat.FlatTable):
         dialect, misfits = self._layout.dialect, itemgetter(k.RAGGED_LINES, k.STRAY_ROWS)
         if not any(misfits(block.figures)) or not is_telling(block.data, dialect):
             return False
-        others = (
-            dialect._replace(quoting=other) for other in self._layout.quotings if name_of(other) != name_of(quoting)
-        )
-        blocks = (RowBlock(block.data, block.ended, other, self._layout.width, ()) for other in others)
+        others = (other for other in self._layout.quotings if name_of(other) != name_of(quoting))
+        blocks = (self._split(block.data, block.ended, other, ()) for other in others)
         return any(misfits(other.figures) < misfits(block.figures) for other in blocks)
 
     def _confirm(self, quoting: int, places: Sequence[int]) -> None:

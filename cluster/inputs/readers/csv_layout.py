@@ -57,6 +57,7 @@ class CsvLayout(NamedTuple):
     start: int  # of the first row of data
     fit: Fit
     header_is_data: bool
+    header_line: bytes  # as it is written, if `is_unlike_data`; else empty
 
 
 def layouts_of(sample: bytes, ended: bool, hints: CsvHints) -> list[CsvLayout]:
@@ -138,7 +139,12 @@ def _layout(sample: bytes, rows: list[CsvRow], dialect: Dialect, hints: CsvHints
     quotings = _quotings(dialect, hints)
     dialect = dialect._replace(quoting=quotings[0], one_column=width == 1 and hints.separator is None)
     header_is_data = is_data(header, [row.cells for row in below], hints.wanted)
-    return CsvLayout(dialect, quotings, header, width, start, fit, header_is_data)
+    return CsvLayout(dialect, quotings, header, width, start, fit, header_is_data, line * is_unlike_data(header))
+
+
+def is_unlike_data(header: list[bytes]) -> bool:
+    """Whether a later row that equals this header comes of joining tables. In a single column it may be a word."""
+    return any(header[1:])
 
 
 def _quotings(dialect: Dialect, hints: CsvHints) -> list[int]:

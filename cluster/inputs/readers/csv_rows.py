@@ -52,15 +52,20 @@ def rows_in(data: bytes, start: int, ended: bool, dialect: Dialect) -> Iterator[
 
 
 class RowBlock:
-    """The whole rows at the start of `data`, with the cells at the given places of a table that has `width` columns."""
+    """The whole rows at the start of `data`, with the cells at the given places of a table that has `width` columns.
 
-    def __init__(self, data: bytes, ended: bool, dialect: Dialect, width: int, places: Sequence[int]) -> None:
+    Rows that are written as `header` is are left out.
+    """
+
+    def __init__(
+        self, data: bytes, ended: bool, dialect: Dialect, width: int, header: bytes, places: Sequence[int]
+    ) -> None:
         self.data, self.ended = data, ended
         most_rows = min(len(data), _MOST_CELLS // len(places) + 1) if places else len(data)
         self._text = np.empty(len(data) + len(_PADDING), np.uint8)
         spans, figures = np.empty((most_rows, len(places), 2), np.int64), np.zeros(k.FIGURES, np.int64)
         figures[k.BAD_AT] = figures[k.JOINED_AT] = -1
-        source = data + _PADDING, len(data), ended, np.array(dialect, np.int64), width
+        source = data + _PADDING, len(data), ended, np.array(dialect, np.int64), width, header, len(header)
         scratch = self._text, np.empty(width + 1, np.int64)
         wanted = np.array(places, np.int64), len(places), spans, most_rows
         self.size: int = native.load(k.__name__).split_rows(*source, *scratch, *wanted, figures)

@@ -13,7 +13,7 @@ from cluster.errors import Unreadable
 from cluster.inputs import report, sandbox
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
 from cluster.inputs.open_piece import OpenPiece
-from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place, is_data
+from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place, is_data, is_unlike_data
 from cluster.inputs.records import flat
 from cluster.inputs.records.columns import Records, TextBatch
 
@@ -42,12 +42,14 @@ class Sheet(flat.FlatTable):
 
     def __init__(self, parts: Iterator[Rows], wanted: Sequence[str], piece: OpenPiece) -> None:
         first = next(parts)
+        self._piece, self._header = piece, None
         if piece.no_header:
             given = [str(number) for number in range(1, len(first[0]) + 1)]
         else:
             place = header_place(first[:SAMPLED_ROWS], wanted)
             if is_data(first[place], first[place + 1 : SAMPLED_ROWS], wanted):
                 piece.doubt_header()
+            self._header = first[place] if is_unlike_data(first[place]) else None
             given, first = [cell.decode().strip() for cell in first[place]], first[place + 1 :]
         super().__init__(given)
         self.is_used = False
@@ -57,6 +59,8 @@ class Sheet(flat.FlatTable):
         self.is_used = True
         places = self.places(names)
         for part in self._parts:
-            if rows := list(filter(None, part)):
+            if repeated := sum(row == self._header for row in part):
+                self._piece.tallies[report.HEADER_ROWS] += repeated
+            if rows := [row for row in part if row and row != self._header]:
                 cells = [arrow.from_list([row[place] for row in rows]) for place in places]
                 yield pa.RecordBatch.from_arrays(cells, [self.names[place] for place in places])

@@ -63,6 +63,31 @@ def test_row_names(tmp_path, content):
     assert texts_of(write(tmp_path / "a.csv", content)).strings == ["fog", "sun"]
 
 
+@pytest.mark.parametrize(
+    "table",
+    ["clean", "windows", "semicolons", "unicode text from excel", "all quoted", "spaces after commas", "plain tabs"],
+)
+def test_joined_tables_give_the_rows_of_each(tmp_path, table):
+    path = write(tmp_path / "a.csv", TABLES[table] * 3)
+    read = texts_of(path, by="who")
+    assert read.grouped == [("Ana", 'fog, then "sun"')] * 3 + [("Bo", "NA")] * 3
+    assert read.tallies["repeated headers"] == 2
+    assert len(records_of(path).records) == 6
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        (",text\n0,fog\n,text\n0,sun\n,text", ["fog", "sun"]),
+        ("id,text\n1,text\nid,texts\nid,tex", ["tex", "text", "texts"]),
+        ("text\nfog\ntext\n", ["fog", "text"]),
+        ("text,\nfog,\ntext,\n", ["fog", "text"]),
+    ],
+)
+def test_only_a_whole_header_of_several_columns_is_left_out(tmp_path, content, expected):
+    assert texts_of(write(tmp_path / "a.csv", content)).strings == expected
+
+
 def test_a_carriage_return_is_text_where_rows_end_otherwise(tmp_path):
     assert texts_of(write(tmp_path / "a.csv", "text,id\na\rb,1\r\nc,2\n")).strings == ["a\rb", "c"]
 

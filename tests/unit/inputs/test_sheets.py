@@ -39,6 +39,11 @@ def test_titles_above_the_header_are_passed_over(tmp_path, above):
     assert texts_of(write(tmp_path / "a.xlsx", book)).strings == ["owl", "text"]
 
 
+def test_a_header_that_comes_again_is_left_out(tmp_path):
+    read = texts_of(write(tmp_path / "a.xlsx", xlsx([["id", "text"], [1, "fog"], ["id", "text"], [2, "text"]])))
+    assert (read.strings, read.tallies[report.HEADER_ROWS]) == (["fog", "text"], 1)
+
+
 def test_a_row_of_data_is_not_taken_for_the_header(tmp_path):
     path = write(tmp_path / "a.xlsx", xlsx([["id", "kind"], [1, "text"], [2, "image"]]))
     assert "only 'id', 'kind'" in texts_of(path).reason
@@ -90,4 +95,4 @@ def test_a_first_row_that_looks_like_data_waits_for_the_users_word(tmp_path, end
     cells = [row.split(",") for row in rows.split("/")]
     path = write(tmp_path / f"a.{ending}", xlsx(cells) if ending == "xlsx" else rows.replace("/", "\n"))
     assert ("looks like data" in str(texts_of(path, field=field).refusals)) == is_data
-    assert len(texts_of(path, field=field, header="yes").texts) == len(cells) - 1
+    assert len(texts_of(path, field=field, header="yes").texts) == sum(row != cells[0] for row in cells)
