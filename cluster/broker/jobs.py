@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 
 from cluster import config
 from cluster.broker import identity, keys, plans
-from cluster.broker.connection import Server, retrying
+from cluster.broker.connection import MAKE_ROOM, Server, retrying
 from cluster.broker.queue import Queue, rq_id
 from cluster.broker.scratch import Scratch
 from cluster.errors import ClusterError, JobFailed, ServerFull
@@ -78,9 +78,13 @@ class JobStore:
         record["libraries"] = json.dumps(identity.versions())
         if scratch:
             record["scratch"] = json.dumps(asdict(scratch))
+        fields = plans.encode(plan)
+        # If the server refused a large plan, redis-py would take minutes to quote it in its error.
+        if (size := sum(map(len, fields.values()))) > config.MIB and size > self.server.room(fill=1):
+            raise ServerFull(f"{self.server.name} has no room for this job's {size / 1e6:,.0f} MB; {MAKE_ROOM}")
         pipeline = connection.pipeline()
         pipeline.hset(self.keys.record, mapping=record)
-        pipeline.hset(self.keys.plan, mapping=plans.encode(plan))
+        pipeline.hset(self.keys.plan, mapping=fields)
         self.write_ledger(pipeline, ledger, ledger.created)
         pipeline.zadd(keys.JOBS, {self.id: ledger.created})
         pipeline.zremrangebyrank(keys.JOBS, 0, -LISTED - 1)

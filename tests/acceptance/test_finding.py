@@ -2,6 +2,9 @@ import os
 import re
 import signal
 
+import pytest
+
+import cluster
 from tests.support.guides import run_guide
 from tests.support.harness import ROOT, signal_tree, until
 from tests.support.scenes import Hold, attempts, latest_job
@@ -27,6 +30,7 @@ def test_a_stock_worker_finishes_a_job_that_outlives_its_submitter(shell, server
     assert "1 of 2 phrases touched (50.00%)" in done.stderr
 
 
+@pytest.mark.slow
 def test_a_concordance_of_remote_files_survives_a_killed_worker(shell, server):
     records = "".join(f'{{"text": "cup {number} of tea"}}\n' for number in range(1, 301))
     files, hold = {"d/a.jsonl": records.encode(), "p.txt": b"of tea\n"}, Hold(shell, "map written")
@@ -40,3 +44,11 @@ def test_a_concordance_of_remote_files_survives_a_killed_worker(shell, server):
         rows = shell.finish(job).stdout.splitlines()
     assert rows == [f"of tea\ts3://bucket/d/a.jsonl\t{number}\t{number}\tof tea\t" for number in range(1, 301)]
     assert attempts(latest_job(shell, "--url", server.url)) == [4]
+
+
+def test_a_list_that_the_server_has_no_room_for_is_named(shell, server):
+    (shell.folder / "a.txt").write_text("tea")
+    server.redis.config_set("maxmemory", "4mb")
+    with pytest.raises(cluster.ClusterError, match="no room for this job's 6 MB; raise its maxmemory"):
+        cluster.find(shell.folder / "a.txt", ["x" * 6_000_000], url=server.url)
+    assert server.leftovers() == []
