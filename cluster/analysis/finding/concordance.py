@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import pickle
 import re
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -37,6 +37,7 @@ _LINE = re.compile("[^\r\n\udcff]+")  # a pattern's match stays within one, and 
 class _Part(NamedTuple):
     data: bytes
     first: int  # the number of its first word
+    is_gap: bool = False  # it stands for text without words that was too long to keep
 
 
 class _ConcordanceSink(PhraseSink):
@@ -47,6 +48,7 @@ class _ConcordanceSink(PhraseSink):
         self._taken = np.zeros(self.index.size, np.int64)
         self._lacking = int(np.count_nonzero(self.index.originals == np.arange(self.index.size)))
         self._parts: list[_Part] = []  # the end of the long text so far
+        self._unmeasured = 0  # bytes that it has had since its size was checked
         self._waiting = np.empty((0, f.HIT_WORDS), np.int64)  # its hits, until their right context has come
         self.documents = Documents([], np.empty(0), None)
 
@@ -66,23 +68,36 @@ class _ConcordanceSink(PhraseSink):
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
         if not self._parts:
             self._ids = None if group is None else arrow.from_list([group.encode()])
-            self._own_from = self.words.scanned + (self._width if self.documents.pieces[0].start else 0)
+            self._start = self.words.scanned
+            self._own_from = self._start + (self._width if self.documents.pieces[0].start else 0)
         self._parts.append(_Part(bytes(data), self.words.scanned))
         super().add_part(data)
         self._emit_waiting(self.words.scanned - self._width)
         while len(self._parts) > 1 and self._parts[1].first <= self.words.scanned - self._reach:
             del self._parts[0]
-        if sum(len(part.data) for part in self._parts[1:-1]) > config.LONGEST_ITEM:
-            limit = config.LONGEST_ITEM // config.MIB
-            raise Unreadable(f"a phrase with its context could take over {limit} MiB of it, the limit; leave it out")
+        self._unmeasured += len(data)
+        if self._unmeasured > config.LONGEST_ITEM // 8:  # looking ahead brings too many parts to measure at each
+            self._unmeasured = 0
+            self._limit_parts()
+
+    def _limit_parts(self) -> None:
+        """Puts gaps for the parts without words if too much is held."""
+        if _size_between(self._parts) > config.LONGEST_ITEM:
+            pairs = pairwise(self._parts)
+            kept = (_Part(b"\n", part.first, True) if part.first == after.first else part for part, after in pairs)
+            self._parts = [*(part for part, _ in groupby(kept)), self._parts[-1]]
+            if _size_between(self._parts) > config.LONGEST_ITEM:
+                raise _too_long()
 
     def look_ahead(self, data: bytes | memoryview, margin: int = 0) -> bool:
         return super().look_ahead(data, 2 * self._width)
 
     def end_text(self) -> None:
-        self._emit_waiting(self.words.scanned)
-        super().end_text()
-        self._parts = []
+        try:
+            self._emit_waiting(self.words.scanned)
+        finally:
+            super().end_text()
+            self._parts = []
 
     def take(self, hits: np.ndarray) -> None:
         if self._parts:
@@ -105,11 +120,15 @@ class _ConcordanceSink(PhraseSink):
 
     def _emit_waiting(self, stop: int) -> None:
         """Emits the long text's hits that end before the word `stop`."""
-        is_ready = self._waiting[:, f.FIRST_WORD] + self._lengths[self._waiting[:, f.NEEDLE]] <= stop
+        ends = self._waiting[:, f.FIRST_WORD] + self._lengths[self._waiting[:, f.NEEDLE]]
+        is_ready = ends <= stop
         hits, self._waiting = self._waiting[is_ready], self._waiting[~is_ready]
         if len(hits):
-            first = np.searchsorted([part.first for part in self._parts], hits[:, f.FIRST_WORD].min() - self._width)
-            parts = self._parts[max(first - 1, 0) :]
+            first, last = hits[:, f.FIRST_WORD] - self._width, ends[is_ready] - 1 + self._width  # words that are shown
+            parts = self._parts[max(np.searchsorted([part.first for part in self._parts], first.min()) - 1, 0) :]
+            for gap in (part.first for part in parts if part.is_gap and self._start < part.first < self.words.scanned):
+                if ((first < gap) & (gap <= last)).any():
+                    raise _too_long()
             data = b"".join(part.data for part in parts)
             self._emit(hits, data, *_places_of_words(data, np.array([0, len(data)]), self._rule), parts[0].first)
 
@@ -137,6 +156,15 @@ class _ConcordanceSink(PhraseSink):
     def _cut_path(self) -> str:
         piece: Piece = self.documents.pieces[0]
         return "" if self.documents.records is None or piece.is_whole else piece.source.path
+
+
+def _size_between(parts: list[_Part]) -> int:
+    return sum(len(part.data) for part in parts[1:-1])
+
+
+def _too_long() -> Unreadable:
+    limit = config.LONGEST_ITEM // config.MIB
+    return Unreadable(f"its words lie so far apart that a context needs over {limit} MiB, the limit; lower --context")
 
 
 def task(context: TaskContext) -> None:

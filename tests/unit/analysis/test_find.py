@@ -220,6 +220,21 @@ def test_a_context_is_found_by_the_automaton_where_backtracking_would_never_end(
     assert [row[3:] for row in rows] == [("é", "aab", ", b")]
 
 
+@pytest.mark.parametrize("maps", [1, 4])
+def test_a_long_stretch_without_words_refuses_a_file_only_if_a_context_spans_it(maps, folder, monkeypatch):
+    monkeypatch.setattr(blocks, "BLOCK", 1000)
+    monkeypatch.setattr("cluster.inputs.texts.SMALL_FILE", -1)
+    monkeypatch.setattr("cluster.config.LONGEST_ITEM", 20_000)
+    (folder / "a.txt").write_text(("plain text\n" * 6000).join(["", "#a #b #c\n", "#d #e #f\n", ""]))
+    options = {"pattern": r"#\w", "maps": maps}
+    rows = find("d", ["#a", "#b", "#f"], context=1, **options)
+    assert [row[3:] for row in rows] == [("", "#a", "#b"), ("#a", "#b", "#c"), ("#e", "#f", "")]
+    for phrase in ("#c", "#d"):
+        with pytest.raises(cluster.InputRefused, match=r"far apart.*lower `context`"):
+            find("d", [phrase], context=1, **options)
+        assert find("d", [phrase], context=0, **options)[0][3:] == ("", phrase, "")
+
+
 def test_a_task_that_outlasts_the_kept_index_still_shares_it(monkeypatch):
     monkeypatch.setattr(matching, "_KEPT_SECONDS", 0)
     context = SimpleNamespace(settings=Lookup.of(["shared index"], {}, Observer()))
