@@ -1,4 +1,4 @@
-"""`cluster find --context`: each occurrence with the words around it, as the text spells them.
+"""The task of `cluster find --context`: finds each occurrence, with the words around it as the text spells them.
 
 A reader can look ahead of its piece but not behind it. So a piece has the occurrences whose left context begins in it,
 and the first piece also those that are nearer than that to the text's start.

@@ -9,13 +9,11 @@ from functools import cached_property
 from weakref import WeakValueDictionary
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
 from cluster.analysis.finding.phrases import PhraseList, batches_of
-from cluster.config import MIB
 from cluster.errors import ClusterError, Unreadable
 from cluster.model import TaskContext
 from cluster.native.library import address
@@ -28,7 +26,6 @@ from cluster.text.tokenizers import Data
 BASE = 0x2D35FF8DCC6C78A5  # of the rolling hash; any odd number
 _FILTER_BITS, _SAMPLE_BITS = 12, 4  # at least, for each phrase or ending, and for each sample
 _SPARE_SLOTS = 1 << 17
-_HUGE_PAGE = 2 * MIB
 _HITS_AT_ONCE, _COPIES_AT_ONCE = 1 << 15, 1 << 16
 
 _KEPT_SECONDS = 5.0  # for an index after its last task, since the job's next one will want it
@@ -80,7 +77,7 @@ class WordBuffer:
         room, words = max(room, 8 * capacity), 2 * int(self.state[f.KEPT]) + capacity + 1
         for field, size in {f.JOINED: room, f.STARTS: words, f.PREFIXES: words}.items():
             if len(old := self._buffers[field]) < size:
-                self._buffers[field] = zeros_for_probing(size, old.dtype)
+                self._buffers[field] = np.zeros(size, old.dtype)
                 self._buffers[field][: len(old)] = old
         self._buffers |= {f.SCRATCH: scratch_for(capacity), f.CODES: np.empty(capacity, np.int64)}
         self.state[[f.ROOM, *self._buffers]] = room, *map(address, self._buffers.values())
@@ -102,9 +99,9 @@ class NeedleIndex:
         slots, sample = 2 * self.size + _SPARE_SLOTS, window - window // 3
         self._buffers = {
             f.LENGTHS: np.array([(length, _power(length)) for length in lengths.tolist()] or [(0, 0)], np.int64),
-            f.FILTER: zeros_for_probing(1 << bits, np.int64),
-            f.SLOTS: zeros_for_probing(slots, np.uint32),
-            f.SPANS: zeros_for_probing(self.size, np.int64),
+            f.FILTER: np.zeros(1 << bits, np.int64),
+            f.SLOTS: np.zeros(slots, np.uint32),
+            f.SPANS: np.zeros(self.size, np.int64),
             f.ORIGINALS: self.originals,
         }
         self.state = state = np.zeros(f.INDEX_FIELDS, np.int64)
@@ -160,13 +157,6 @@ def _release_kept() -> None:
     while _keepers:
         _keepers[-1].cancel()
         _keepers.pop().function()
-
-
-def zeros_for_probing(size: int, dtype: npt.DTypeLike) -> np.ndarray:
-    """Allocates an array that is read at random. It starts on a huge page, which numpy asks for from 4 MiB on."""
-    size *= np.dtype(dtype).itemsize
-    memory = np.zeros(size + 2 * _HUGE_PAGE * (size > _HUGE_PAGE // 8), np.uint8)
-    return memory[min(-address(memory) % _HUGE_PAGE, len(memory) - size) :][:size].view(dtype)
 
 
 def _power(length: int) -> int:

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.matching import NeedleIndex, PhraseSink, shared_index, zeros_for_probing
+from cluster.analysis.finding.matching import NeedleIndex, PhraseSink, shared_index
 from cluster.analysis.finding.phrases import PhraseList
 from cluster.hashtable.names import Names
 from cluster.inputs.records.arrays import take
@@ -37,7 +37,7 @@ class _CountingSink(PhraseSink):
     def __init__(self, context: TaskContext, index: NeedleIndex) -> None:
         super().__init__(context, index)
         self._memory = context.settings.sizing.memory
-        self._sums = zeros_for_probing(self.index.size * f.SUM_WORDS, np.int64).reshape(-1, f.SUM_WORDS)
+        self._sums = np.zeros((self.index.size, f.SUM_WORDS), np.int64)
         self._ended: list[np.ndarray] = []  # sums that were handed over
         self._names = [_NO_GROUP]  # of the groups, by their numbers; one name may have several
         self._name_count, self._held, self._last_document = 1, 0, 0
