@@ -94,6 +94,8 @@ class Ledger:
     destination: str = ""
     watched: bool = False
     stopped_seconds: float = 0.0
+    idle_seconds: float = 0.0  # in which it ran, but no worker had a task of it
+    idle_since: float | None = None
 
     @classmethod
     def of(cls, plan: Plan, width: int, now: float) -> Ledger:
@@ -124,6 +126,7 @@ class Ledger:
             stages.append(
                 StageStatus(stage.name, stage.tasks, done, len(furthest), stage.attempts, stage.size, size_done)
             )
+        seconds = (now if self.ended is None else self.ended) - self.created - self.stopped_seconds
         return JobStatus(
             id=job_id,
             state=self.state,
@@ -131,7 +134,7 @@ class Ledger:
             kind=self.kind,
             stages=stages,
             created=self.created,
-            seconds=(now if self.ended is None else self.ended) - self.created - self.stopped_seconds,
+            seconds=seconds,
             error=self.error,
             retries=list(self.retries),
             notices=list(self.notices),
@@ -141,6 +144,7 @@ class Ledger:
             destination=self.destination,
             watched=self.watched,
             stopped_seconds=self.stopped_seconds,
+            busy_seconds=seconds - self.idle_seconds - (0 if self.idle_since is None else now - self.idle_since),
         )
 
 
