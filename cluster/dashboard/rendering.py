@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO
+from contextlib import ExitStack
+from typing import Any, BinaryIO, cast
 from urllib.parse import quote, urlencode
 
 import jinja2
@@ -17,10 +17,12 @@ from cluster.dashboard import charts, fields, graphs, labels, tree
 from cluster.dashboard.backend import Backend
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import LANGUAGES
-from cluster.output import printable, write_file
+from cluster.output import printable
 from cluster.output.figures import counted, seconds_text, size_text
+from cluster.output.files import write_stream
 
 DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
+DOWNLOAD_IN_MEMORY = 64 * config.MIB  # so that most downloads work on a full disk
 LONGEST_LINK = 1000  # characters of a key that an address can hold
 
 
@@ -46,10 +48,12 @@ def download_of(batches: Iterable[pa.RecordBatch], schema: pa.Schema, name: str,
     """Sends rows as a file in the address's `format`."""
     options.require_choice("the format", kind := query.get("format", "tsv"), DOWNLOADS)
     # Whole before the first byte is sent, so that a failure is an error and never a short file.
-    with tempfile.TemporaryDirectory(prefix="cluster-") as folder:
-        write_file(batches, schema, path := os.path.join(folder, f"counts.{kind}"))
-        headers = _saved_as(f"{name}.{kind}") | {"Content-Length": str(os.path.getsize(path))}
-        return StreamingResponse(_sent(open(path, "rb")), headers=headers, media_type="application/octet-stream")
+    with ExitStack() as on_failure:
+        file = cast(BinaryIO, on_failure.enter_context(tempfile.SpooledTemporaryFile(DOWNLOAD_IN_MEMORY)))
+        write_stream(batches, schema, file, kind, "the download's temporary file")
+        on_failure.pop_all()
+    headers = _saved_as(f"{name}.{kind}") | {"Content-Length": str(file.tell())}
+    return StreamingResponse(_sent(file), headers=headers, media_type="application/octet-stream")
 
 
 def _saved_as(name: str) -> dict[str, str]:
@@ -58,6 +62,7 @@ def _saved_as(name: str) -> dict[str, str]:
 
 def _sent(file: BinaryIO) -> Iterator[bytes]:
     with file:
+        file.seek(0)
         while chunk := file.read(config.MIB):
             yield chunk
 

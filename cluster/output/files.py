@@ -23,15 +23,8 @@ def write_file(
     """Writes the file whole or not at all, and returns notes for the user. `header` gives a TSV a row of names."""
     path = os.fspath(path)
     format, codec = kind_of(path)
-    guarded = 0
     with whole_file(path) as stream:
-        sink = _Sink(stream, path, codec)
-        if format == "parquet":
-            _write_parquet(batches, schema, sink)
-        else:
-            named = format == "csv" or (format == "tsv" and header)
-            guarded = _write_lines(batches, format, schema.names if named else None, sink)
-        sink.finish()
+        guarded = _write(batches, schema, format, header, _Sink(stream, path, codec))
     if not guarded:
         return []
     cells = "1 cell" if guarded == 1 else f"{guarded:,} cells"
@@ -42,6 +35,25 @@ def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO, header: list[
     sink = _Sink(stream, "the output")
     _write_lines(batches, "tsv", header, sink)
     sink.finish()
+
+
+def write_stream(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, stream: BinaryIO, format: str, name: str
+) -> None:
+    """Writes what `write_file` would to an open stream, which errors call `name`."""
+    _write(batches, schema, format, False, _Sink(stream, name))
+
+
+def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: str, header: bool, sink: _Sink) -> int:
+    """Returns how many cells were guarded against a spreadsheet."""
+    guarded = 0
+    if format == "parquet":
+        _write_parquet(batches, schema, sink)
+    else:
+        named = format == "csv" or (format == "tsv" and header)
+        guarded = _write_lines(batches, format, schema.names if named else None, sink)
+    sink.finish()
+    return guarded
 
 
 def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, stream: BinaryIO, name: str) -> None:

@@ -26,7 +26,7 @@ from tests.support import stored
 from tests.support.browsing import Dashboard
 from tests.support.firefox import Firefox
 from tests.support.harness import BIN, until
-from tests.support.pages import PATIENCE, count, download, expect_rows, follow, press
+from tests.support.pages import PATIENCE, count, download, expect_rows, follow, press, rows_in
 from tests.support.watching import configure, write
 
 NO_REDIS = {"PATH": os.fspath(BIN)}  # the dashboard then counts in its own process, and starts sooner
@@ -191,8 +191,7 @@ def test_searches_ticks_sums_and_damage_with_redis_down_and_then_a_full_disk(she
     resource.prlimit(dashboard.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
     follow(page, "books")
     expect_rows(page, stored.total(files))
-    press(page, "TSV")
-    expect(page.locator("#ranking").get_by_role("alert")).to_contain_text("File too large")
+    assert rows_in(download(page)) == stored.total(files)
     page.get_by_role("checkbox", name="b.txt").click()
     expect(page.locator("#failure")).to_contain_text("File too large; make room")
     page.get_by_label("Store the selection as").fill("sky")
