@@ -18,7 +18,7 @@ from cluster.options import CompareOptions
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts, Strings
 from cluster.results.ranking import StoredRanking
-from cluster.results.selecting import require_same_rule
+from cluster.results.selecting import ProgressCallback, SumPhase, require_same_rule, silent
 from cluster.system.threads import ahead, in_background
 
 COLUMNS = pa.schema(
@@ -30,8 +30,8 @@ COLUMNS = pa.schema(
 class Comparison:
     """Two selections that were counted by one rule, and the options that choose among their keys."""
 
-    def __init__(self, a: Parts, b: Parts, options: Mapping[str, Any]) -> None:
-        self.a, self.b = scoring.selected(a), scoring.selected(b)
+    def __init__(self, a: Parts, b: Parts, options: Mapping[str, Any], progress: ProgressCallback = silent) -> None:
+        self.a, self.b, self._progress = scoring.selected(a), scoring.selected(b), progress
         require_same_rule(self.a.results[0].snapshot, self.b.results[0].snapshot)
         for side, which in (self.a, "first"), (self.b, "second"):
             if not side.tokens:
@@ -58,7 +58,7 @@ class Comparison:
 
     @cached_property
     def _rankings(self) -> list[StoredRanking]:
-        return [side.ranking(memory=self._memory) for side in (self.a, self.b)]
+        return [side.ranking(memory=self._memory, progress=self._progress) for side in (self.a, self.b)]
 
     def _ranked(self, top: int | None, sided: bool) -> Iterable[Counts]:
         """Returns the first `top` rows, of all or of each side.
@@ -81,12 +81,17 @@ class Comparison:
         packed = (
             replace(chunk, counts=self._packing.pack(chunk.counts, column))
             for column, side in enumerate(sides)
-            for chunk in side
+            for chunk in self._reported(side)
         )
         joined = Adder(False, self._memory // 2).sums(packed)
-        chunks = scoring.filtered(self._common_enough(joined), self.rows, self.a.rule)
+        chunks = scoring.filtered(self._common_enough(self._reported(joined)), self.rows, self.a.rule)
         chunks = self._by_side(chunks) if sided else chunks
         return scoring.by_score(chunks, self._score, top, self._memory, grouped=sided)
+
+    def _reported(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
+        for chunk in chunks:
+            self._progress(SumPhase.ADDING, 0, 0)
+            yield chunk
 
     def _common_enough(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
         for chunk in chunks:

@@ -145,7 +145,10 @@ class Corpus:
 
     def _reading(self) -> Reading:
         if len(self._files) > 1:
-            raise UsageError("these files were read with different options; select those of one count or input")
+            raise UsageError(
+                f"the files of {self._name} were read with different options; select those of one input, "
+                "or use the results that were added up"
+            )
         return next(iter(self._files), Reading())
 
     def _search(self, reading: Reading, refusals: list[Refusal]) -> Search:

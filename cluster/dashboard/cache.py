@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
@@ -93,11 +92,13 @@ class ResultCache:
             self._opened = dict([*self._opened.items(), (name, opened)][-KEPT:])
             return opened
 
-    def show(self, opened: OpenResult, clicks: Sequence[str], **filters: Any) -> Answer[SelectionSum]:
+    def show(
+        self, opened: OpenResult, clicks: Sequence[str], version: object = None, **filters: Any
+    ) -> Answer[SelectionSum]:
         def work(operation: Operation) -> SelectionSum:
             return SelectionSum(opened.select(tuple(clicks)), filters, operation.progress)
 
-        return self.answer(opened, ("sum", tuple(clicks), *filters.items()), work, patience=ABANDONED_AFTER)
+        return self.answer(opened, ("sum", tuple(clicks), *filters.items()), work, version=version)
 
     def answer(
         self,
@@ -106,19 +107,20 @@ class ResultCache:
         work: Callable[[Operation], Value],
         *,
         version: object = None,
-        patience: float = math.inf,
-        expires: bool = False,
+        patience: float = 0,
+        expires: Callable[[Value], object] = lambda value: False,
     ) -> Answer[Value]:
         """Runs `work` in the background, and again when the result or `version` has changed. It never waits long.
 
-        The work is stopped once nobody has asked for `patience` seconds. A value that `expires` is also made again
-        when its page is opened anew.
+        Work that reports its progress is stopped once its page is left, or `patience` seconds later. A value that
+        `expires` is also made again when its page is opened anew.
         """
         key = opened.result.name, question
         with self._lock:
             tracker = self._answers.pop(key, None) or _Tracker()
             self._answers = dict([*self._answers.items(), (key, tracker)][-KEPT_ANSWERS:])
-            operation = tracker.ask((opened, version), work, patience, expires)
+            is_expired = tracker.value is not None and bool(expires(tracker.value))
+            operation = tracker.ask((opened, version), work, max(patience, ABANDONED_AFTER), is_expired)
         operation.wait(operation.created + GLANCE - time.time())
         running = operation if operation.running else None  # first, so that a call that has ended has its value
         return Answer(tracker.value, running, operation.error)

@@ -2,14 +2,21 @@
 
 from __future__ import annotations
 
+import os
+import stat
+from contextlib import suppress
 from typing import Any
 
 from starlette.datastructures import QueryParams
 
 from cluster.arguments import options_in, relabelled
+from cluster.config import MIB
 from cluster.errors import UsageError
+from cluster.inputs.filesystems.urls import is_url
 from cluster.options import InputOptions, KeyFilterOptions, RuleOptions, SizingOptions
 from cluster.output import harmless
+
+LARGEST_STOPWORDS = 16 * MIB
 
 # The label of each option that a form has. Messages name the label where the command line would name the flag.
 LABELS = {
@@ -66,7 +73,28 @@ class Fields(QueryParams):
         return {name: self[name] for name in KeyFilterOptions.__annotations__ if self.text(name)}
 
     def filters(self) -> dict[str, Any]:
-        return {name: self.number(name) if "min_" in name else text for name, text in self.typed_filters().items()}
+        read = {"stopwords": lambda _: self.stopwords(), "match": self.get}
+        return {name: read.get(name, self.number)(name) for name in self.typed_filters()}
+
+    def stopwords(self) -> str | None:
+        """Returns a language or a file. Any link can set this, so it must not name a URL, a device or a pipe."""
+        if (text := self.text("stopwords")) is None:
+            return None
+        if is_url(text):
+            raise UsageError("--stopwords takes no URL here; save the list on the dashboard's machine")
+        status = None if os.path.isdir(text) else self._stopwords_file()  # a folder may be named like a language
+        if status and (not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_STOPWORDS):
+            raise UsageError(f"--stopwords must be an ordinary file of up to {LARGEST_STOPWORDS // MIB} MiB")
+        return os.path.expanduser(text)
+
+    def stopwords_version(self) -> object:
+        """Returns a value that changes whenever the file of stop words does."""
+        return (status := self._stopwords_file()) and (status.st_ino, status.st_size, status.st_ctime_ns)
+
+    def _stopwords_file(self) -> os.stat_result | None:
+        with suppress(OSError, ValueError):  # it is a language, or reading it will say what is wrong
+            return os.stat(os.path.expanduser(self.text("stopwords") or ""))
+        return None
 
     def options(self, group: Any, but: str = "") -> dict[str, Any]:
         """Returns the values of a group's options, with None for an empty field."""

@@ -1,15 +1,19 @@
 """The dashboard's pages for exploring a text, in Chromium."""
 
 import json
+import os
 import re
 from functools import partial
+from urllib.parse import urlencode
 from xml.etree import ElementTree
 
 from playwright.sync_api import expect
 
 import cluster
+from cluster.dashboard.cache import ABANDONED_AFTER
 from cluster.results.folders import folder_of
 from tests.support import stored
+from tests.support.harness import until
 from tests.support.pages import count, download, expect_rows, follow, press
 from tests.support.stores import WebStore
 
@@ -108,6 +112,38 @@ def test_from_the_form_to_contexts_collocates_a_profile_and_a_comparison(shell, 
         page.goto(f"{dashboard.address}/results/notes/word?key=green")
         expect(page.locator("#contexts").get_by_role("alert")).to_contain_text("changed")
         assert "hunter2" not in page.content()
+
+
+def test_stop_words_come_from_an_ordinary_file_as_it_is_now_and_a_profile_from_files_that_came_back(shell, visit):
+    (text := shell.folder / "a.jsonl").write_text('{"text": "sea sea sky", "stars": 1}')
+    cluster.count(text, by="stars", name="r", local=True)
+    cluster.corpus("r").count_pairs(local=True)
+    (stop := shell.folder / "stop").write_text("sea")
+    os.mkfifo(shell.folder / "pipe")
+    page, dashboard = visit("-w", 1)
+    page.goto(f"{dashboard.address}/results/r")
+    typed(page, "Stop words", "~/" + os.path.relpath(stop, os.path.expanduser("~")))
+    expect_rows(page, [("sky", 1)])
+    stop.write_text("sky\n")
+    expect_rows(page, [("sea", 2)])
+
+    typed(page, "Stop words", url := f"http://me:hunter2@{dashboard.host}/stop")
+    assert "hunter2" not in page.evaluate("location.href")
+    for given, said in (url, "takes no URL"), ("pipe", "must be an ordinary file"):
+        for path in "/results/r?", "/results/r/word?key=sea&", "/compare/download?a=r&b=r&":
+            address = path + urlencode({"stopwords": given})
+            until(lambda address=address, said=said: f"“Stop words” {said}" in dashboard.get(address).text)
+    page.goto(f"{dashboard.address}/results/r/word?key=sky")
+    expect(page.locator(".concordance .document")).to_have_text("1")
+
+    moved = text.rename(shell.folder / "moved")
+    follow(page, "Profile")
+    expect(page.get_by_role("alert")).to_contain_text("it is gone")
+    page.goto("about:blank")
+    moved.rename(text)
+    page.wait_for_timeout(1100 * ABANDONED_AFTER)  # the page counts as opened anew only after this long
+    page.go_back()
+    expect(page.locator("#profile tbody td").nth(2)).to_have_text("3")
 
 
 def test_a_results_page_says_what_is_there_even_in_a_narrow_window(server, visit):

@@ -7,6 +7,7 @@ end in `-a` or `-b`. The options of `compare` have their own names.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from starlette.responses import Response
@@ -16,10 +17,12 @@ from cluster.dashboard import charts
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.cache import OpenResult
 from cluster.dashboard.fields import Fields
+from cluster.dashboard.operations import Operation
 from cluster.dashboard.pages.result import file_lines, opened_result
 from cluster.dashboard.rendering import download_of, figure, render
 from cluster.errors import Refusal, UsageError
 from cluster.results.listing import list_results
+from cluster.results.selecting import ProgressCallback, silent
 
 KEYWORDS = 20  # of each side
 COMMONEST = 700  # of each side, which are plotted behind the keywords
@@ -51,9 +54,8 @@ def show(backend: Backend, query: Fields) -> Response:
     answer = None
     if len(sides) == 2 and len({(side.opened, side.opened.ticks(side.clicks).paths) for side in sides}) == 2:
         question = "compare", query["b"], *(side.clicks for side in sides), *query.typed_filters().items()
-        answer = backend.cache.answer(
-            sides[0].opened, question, lambda _: _compare(sides, query), version=sides[1].opened
-        )
+        version = sides[1].opened, query.stopwords_version()
+        answer = backend.cache.answer(sides[0].opened, question, partial(_compare, sides, query), version=version)
     if "svg" in query:
         return figure(answer.value.chart if answer and answer.value else None, f"{query.get('a')}-{query.get('b')}")
     trees = {side.letter: file_lines(side.opened, query, f"-{side.letter}") for side in sides}
@@ -71,13 +73,13 @@ def _side(backend: Backend, query: Fields, letter: str) -> Side:
     return Side(letter, opened_result(backend, query.needed(letter, "choose two results")), query.clicks(f"-{letter}"))
 
 
-def _comparison(sides: Sequence[Side], query: Fields) -> Comparison:
+def _comparison(sides: Sequence[Side], query: Fields, progress: ProgressCallback = silent) -> Comparison:
     a, b = (side.opened.select(side.clicks) for side in sides)
-    return Comparison(a, b, query.filters())
+    return Comparison(a, b, query.filters(), progress)
 
 
-def _compare(sides: Sequence[Side], query: Fields) -> Compared:
-    comparison = _comparison(sides, query)
+def _compare(sides: Sequence[Side], query: Fields, operation: Operation) -> Compared:
+    comparison = _comparison(sides, query, operation.progress)
     keywords = [table.to_pylist() for table in comparison.keywords(KEYWORDS)]
     others, both = comparison.commonest(COMMONEST).to_pylist(), (comparison.a, comparison.b)
     if not (others or any(keywords)):

@@ -48,11 +48,8 @@ class Collocates(NamedTuple):
 
 
 def word(backend: Backend, query: Fields, name: str) -> Response:
-    opened, key, top = (
-        opened_result(backend, name),
-        query.get("key", ""),
-        MORE_CONTEXTS if "more" in query else CONTEXTS,
-    )
+    opened, key = opened_result(backend, name), query.get("key", "")
+    top = MORE_CONTEXTS if "more" in query else CONTEXTS
     contexts = _reread(backend, opened, query, "contexts", key=key, context=CONTEXT, top=top + 1)
     request = _pairs_request(opened, query)
     return render_selection(
@@ -109,7 +106,10 @@ def _reread(backend: Backend, opened: OpenResult, query: Fields, method: str, **
                     backend.on_job(job_id, api.dismiss)
 
     question = method, query.clicks(), *arguments.values()
-    return backend.cache.answer(opened, question, work, patience=PATIENCE, expires=method == "contexts")
+    # A profile is slow and stays true of the text as it was counted, unless it lacks files that may have come back.
+    return backend.cache.answer(
+        opened, question, work, patience=PATIENCE, expires=lambda reread: method == "contexts" or reread.refusals
+    )
 
 
 def _collocates(backend: Backend, opened: OpenResult, query: Fields) -> Answer[Collocates]:
@@ -121,14 +121,12 @@ def _collocates(backend: Backend, opened: OpenResult, query: Fields) -> Answer[C
         words = tuple(dict.fromkeys(query.get("key", "").split(" ")))
         chosen = query["with"] if query.get("with") in words else words[0]
         options: dict[str, Any] = {"sort": query.get("sort", "log_dice"), "min_count": query.number("min_count")}
-        table = cluster.collocations(
-            pairs, with_word=chosen, top=COLLOCATES, stopwords=query.text("stopwords"), **options
-        )
+        table = cluster.collocations(pairs, with_word=chosen, top=COLLOCATES, stopwords=query.stopwords(), **options)
         return Collocates(pairs.results[0].snapshot.name, chosen, words, tuple(table.to_pylist()))
 
     stored = [each.catalogue for each in list_results() if each.is_stored and each.catalogue]
     asked = map(query.get, ("key", "with", "sort", "min_count", "stopwords"))
-    version = [catalogue for catalogue in stored if catalogue.rule.window == 2]
+    version = query.stopwords_version(), [catalogue for catalogue in stored if catalogue.rule.window == 2]
     return backend.cache.answer(opened, ("collocates", query.clicks(), *asked), work, version=version)
 
 

@@ -19,7 +19,6 @@ from cluster.dashboard.operations import BEGIN_WITHIN, Operation
 from cluster.dashboard.rendering import render
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs import report
-from cluster.inputs.filesystems.urls import concealed
 from cluster.options import InputOptions, SizingOptions
 from cluster.results.folders import stem_for
 
@@ -53,7 +52,7 @@ def submit(backend: Backend, form: Fields) -> None:
     paths = [os.path.expanduser(path) for path in form.lines("paths")]
     if not paths or "-" in paths:
         raise UsageError("name a file or folder to count, such as data/")
-    filters = {name: concealed(value) if name == "stopwords" else value for name, value in form.filters().items()}
+    filters = form.filters()
     options = form.rule() | form.options(InputOptions) | form.options(SizingOptions) | filters
     spec = api.CountSpec.of(paths, options | {"by": form.lines("by") or ("file" if "by_file" in form else None)})
     name = form.text("name")

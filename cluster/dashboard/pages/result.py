@@ -39,7 +39,7 @@ def show(backend: Backend, query: Fields, name: str) -> Response:
 def _show_stored(backend: Backend, query: Fields, summary: Summary) -> Response:
     opened = backend.cache.open(summary.name, summary.catalogue)
     try:
-        shown = backend.cache.show(opened, query.clicks(), **query.filters())
+        shown = _summed(backend, opened, query)
     except UsageError as error:  # the page stays, so that the filter can be mended
         shown = Answer(None, None, str(error))
     if "svg" in query:
@@ -66,7 +66,7 @@ def render_selection(backend: Backend, template: str, opened: OpenResult, query:
 def download(backend: Backend, query: Fields, name: str) -> Response:
     """Sends every row of the selection that passes the filters, as `cluster show -o` writes it."""
     opened = opened_result(backend, name)
-    shown = backend.cache.show(opened, query.clicks(), **query.filters())
+    shown = _summed(backend, opened, query)
     if shown.value and not shown.running and not shown.error:
         ranking = shown.value.ranking
     else:
@@ -96,6 +96,10 @@ def file_lines(opened: OpenResult, query: Fields, suffix: str = "") -> dict[str,
     pages = (value.partition(":") for value in query.getlist(f"from{suffix}"))
     starts = {folder: int(start[:18]) for start, _, folder in pages if start.isdecimal()}
     return {"lines": list(tree.lines(opened.children, ticks, query.getlist(f"open{suffix}"), starts)), "matches": None}
+
+
+def _summed(backend: Backend, opened: OpenResult, query: Fields) -> Answer[SelectionSum]:
+    return backend.cache.show(opened, query.clicks(), query.stopwords_version(), **query.filters())
 
 
 def _table(summed: SelectionSum, query: Fields) -> dict[str, Any]:

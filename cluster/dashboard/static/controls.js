@@ -26,6 +26,7 @@ function whenQuiet(action) {
 
 function set(control) {
   clearTimeout(typing);
+  if (!control.reportValidity()) return;
   return changeAddress((state) => {
     if (control.value) state.set(control.dataset.set, control.value);
     else state.delete(control.dataset.set);
@@ -93,7 +94,7 @@ addEventListener("submit", async (event) => {
   form.ariaBusy = null;
   if (answer.error) showError(place, answer.error);
   else if ("reset" in form.dataset) form.reset();
-  else for (const field of form.querySelectorAll("[name=paths], [name=stopwords]")) field.value = field.value.replace(WITH_SECRET, "");
+  else for (const field of form.querySelectorAll("[name=paths]")) field.value = field.value.replace(WITH_SECRET, "");
   if (answer.go && answer.go !== location.pathname) location.assign(answer.go);
   else refresh();
 });

@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cluster
+from cluster.analysis.comparing import Comparison
 from cluster.dashboard import cache, charts, fields, graphs, tree
 from cluster.dashboard.cards import cards
 from cluster.dashboard.labels import key_text
@@ -93,6 +94,16 @@ def test_a_failed_sum_is_tried_again_when_its_page_is_opened_anew(monkeypatch):
     later = cache.time.monotonic
     monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: later() + 601, time=cache.time.time))
     assert shown().value.ranking.tokens == 1
+
+
+def test_a_comparison_ends_when_its_progress_callback_raises():
+    def left(*_):
+        raise KeyboardInterrupt
+
+    for name, counts in ("a", {"sea": 1}), ("b", {"sky": 2}):
+        stored.store(name, {"f": counts})
+    with pytest.raises(KeyboardInterrupt):
+        Comparison("a", "b", {}, left).keywords(5)
 
 
 def test_the_folders_above_the_files_share_one_line():
