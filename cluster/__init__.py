@@ -9,13 +9,13 @@ __version__ = VERSION
 
 # Each name's module is imported when the name is first used, so that a worker or a command loads only what it needs.
 _EXPORTS = {
-    "analysis.associating": ["collocations"],
-    "analysis.comparing": ["compare"],
-    "analysis.corpora": ["corpus"],
+    "analysis.corpus": ["corpus"],
     "analysis.finding.job": ["find"],
-    "analysis.importing": ["import_list"],
-    "analysis.matrix": ["matrix"],
-    "analysis.stats": ["stats"],
+    "analysis.importing.storing": ["import_list"],
+    "analysis.matrix.job": ["matrix"],
+    "analysis.scores.collocations": ["collocations"],
+    "analysis.scores.compare": ["compare"],
+    "analysis.stats.job": ["stats"],
     "api": ["count", "words"],
     "errors": ["ClusterError", "InputRefused", "JobFailed", "ServerError", "UsageError"],
     "output.totals": ["totals"],
@@ -34,13 +34,13 @@ __all__ = [
 
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
-    from cluster.analysis.associating import collocations
-    from cluster.analysis.comparing import compare
-    from cluster.analysis.corpora import corpus
+    from cluster.analysis.corpus import corpus
     from cluster.analysis.finding.job import find
-    from cluster.analysis.importing import import_list
-    from cluster.analysis.matrix import matrix
-    from cluster.analysis.stats import stats
+    from cluster.analysis.importing.storing import import_list
+    from cluster.analysis.matrix.job import matrix
+    from cluster.analysis.scores.collocations import collocations
+    from cluster.analysis.scores.compare import compare
+    from cluster.analysis.stats.job import stats
     from cluster.api import count, words
     from cluster.errors import ClusterError, InputRefused, JobFailed, ServerError, UsageError
     from cluster.output.totals import totals

@@ -29,7 +29,7 @@ def compare(
     cluster compare reviews:good reviews:bad
     cluster compare 'speeches:data/18*' 'speeches:data/19*' --stopwords en -o keywords.csv
     """
-    from cluster.analysis.comparing import COLUMNS, Comparison
+    from cluster.analysis.scores.compare import COLUMNS, Comparison
     from cluster.results.exporting import checked_output
 
     found = Comparison(a, b, options)
@@ -59,7 +59,7 @@ def collocations(
     cluster collocations pairs --stopwords en
     cluster collocations pairs --with tea --sort log_dice --min-count 5
     """
-    from cluster.analysis.associating import COLUMNS, Collocations
+    from cluster.analysis.scores.collocations import COLUMNS, Collocations
     from cluster.results.exporting import checked_output
 
     is_shown = options.get("output") is None and sys.stdout.isatty()

@@ -212,7 +212,7 @@ def import_(
     sort words.txt | uniq -c | cluster import - --name old
     cluster import pairs.tsv.gz --name pairs --ngram 2
     """
-    from cluster.analysis.importing import import_list
+    from cluster.analysis.importing.storing import import_list
     from cluster.cli.progress import Progress
 
     with Progress(False) as progress:

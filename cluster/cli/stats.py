@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Unpack, cast
 
 from cluster.analysis import jobs
-from cluster.analysis.stats import Stats
+from cluster.analysis.stats.job import Stats
 from cluster.cli import options as o
 from cluster.cli.analyses import deliver
 from cluster.cli.messages import say
@@ -90,7 +90,7 @@ def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: in
     """Prints the first groups' figures, and a histogram of all the documents. Groups come last on their lines."""
     from rich.console import Console
 
-    from cluster.analysis.profiles import binned, labelled
+    from cluster.analysis.stats.profiles import binned, labelled
     from cluster.cli.table import LONGEST_BAR, SHORTEST_BAR
 
     rows, groups, bins = list[dict[str, Any]](), 0, binned(None)

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from cluster.analysis import profiles
+from cluster.analysis.stats import profiles
 from cluster.dashboard.labels import frequency, key_text, share
 from cluster.output.figures import counted
 from cluster.results.ranking import Row, RowWithDocuments

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from starlette.responses import Response
 
-from cluster.analysis.comparing import COLUMNS, Comparison
+from cluster.analysis.scores.compare import COLUMNS, Comparison
 from cluster.dashboard import charts
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.cache import OpenResult

@@ -14,7 +14,7 @@ from starlette.responses import Response
 
 import cluster
 from cluster import api, config
-from cluster.analysis import profiles
+from cluster.analysis.stats import profiles
 from cluster.dashboard import charts
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.cache import Answer, OpenResult

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cluster
-from cluster.analysis import vectorizing
+from cluster.analysis.matrix import vectorizing
 from cluster.options import Rule
 from tests.support import models, reference
 from tests.support.reading import json_lines, small_blocks, write

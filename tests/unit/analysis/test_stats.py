@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster import cli
-from cluster.analysis import measuring, profiles
+from cluster.analysis.stats import measuring, profiles
 from cluster.options import Rule
 from tests.support import models, reference
 from tests.support.reading import json_lines, parquet, small_blocks, write

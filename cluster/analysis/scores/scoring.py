@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, native
-from cluster.analysis import kernels as k
+from cluster.analysis.scores import kernels as k
 from cluster.config import MIB
 from cluster.errors import ClusterError
 from cluster.hashtable.names import Names

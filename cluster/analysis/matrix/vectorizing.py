@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, native
-from cluster.analysis import kernels
-from cluster.analysis.matrix import HEIGHT, Matrix
-from cluster.analysis.sparse import Cells, narrowed
+from cluster.analysis.matrix import kernels
+from cluster.analysis.matrix.job import HEIGHT, Matrix
+from cluster.analysis.matrix.sparse import Cells, narrowed
 from cluster.hashtable.names import Names
 from cluster.inputs.texts import read_documents
 from cluster.model import TaskContext

@@ -74,7 +74,7 @@ class Stats(Analysis[Iterator["pa.RecordBatch"]]):
 
     def schema(self, histogram: bool = False) -> pa.Schema:
         """Returns the columns that users get. The result itself always has the last, `histogram`."""
-        from cluster.analysis.profiles import schema
+        from cluster.analysis.stats.profiles import schema
 
         columns = schema(self.reading.by, self.model is not None)
         return columns if histogram else columns.remove(len(columns) - 1)
@@ -84,12 +84,12 @@ class Stats(Analysis[Iterator["pa.RecordBatch"]]):
         reducers = self.sizing.reducers or max(1, math.isqrt(len(maps) // 2) * grouped)
         summing = ReduceSettings(Rule(), Rows(), grouped, self.sizing.memory, reducers)
         return [
-            Stage("map", "cluster.analysis.measuring:stats_task", numbering_cut_files(maps), (self, reducers)),
+            Stage("map", "cluster.analysis.stats.measuring:stats_task", numbering_cut_files(maps), (self, reducers)),
             Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, summing, ("map",), keep=True),
         ]
 
     def collect(self, job: Job, outcome: Outcome, earlier: object) -> Iterator[pa.RecordBatch]:
-        from cluster.analysis.profiles import profiles
+        from cluster.analysis.stats.profiles import profiles
         from cluster.ranking.shuffle import decode
         from cluster.ranking.summing import merge
 

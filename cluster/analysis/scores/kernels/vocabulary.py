@@ -1,6 +1,6 @@
 """Looks keys up in a small set of names, and totals them."""
 
-from cluster.analysis.kernels import BUCKETS
+from cluster.analysis.scores.kernels import BUCKETS
 from cluster.hashtable import kernels as k
 from cluster.hashtable.kernels.entries import find_slot, hash_words, with_slack, words_for
 from cluster.native import language as op

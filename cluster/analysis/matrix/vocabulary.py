@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.analysis.sparse import Cells, with_slack
+from cluster.analysis.matrix.sparse import Cells, with_slack
 from cluster.options import Rows, Rule
 from cluster.ranking.counts import CHUNK_BYTES, Counts
 from cluster.ranking.open_documents import closed

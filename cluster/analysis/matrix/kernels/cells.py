@@ -1,6 +1,6 @@
 """Makes the cells of a sparse matrix, and puts them in order as compressed sparse rows."""
 
-from cluster.analysis.kernels import DIGITS
+from cluster.analysis.matrix.kernels import DIGITS
 from cluster.native.language import I64, U32, address_of, inline, kernel, prefetch, select
 
 _FEW = 32  # cells that are quicker sorted by insertion

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, native
-from cluster.analysis import kernels
-from cluster.analysis.profiles import BYTES, CHARACTERS, CUT_FILE, TOKENS
-from cluster.analysis.stats import Stats
+from cluster.analysis.stats import kernels
+from cluster.analysis.stats.job import Stats
+from cluster.analysis.stats.profiles import BYTES, CHARACTERS, CUT_FILE, TOKENS
 from cluster.inputs.texts import read_documents
 from cluster.model import TaskContext
 from cluster.ranking.shuffle import scatter

@@ -10,10 +10,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from cluster import native
-from cluster.analysis import kernels
 from cluster.analysis.jobs import Analysis, call
-from cluster.analysis.sparse import Cells, join
-from cluster.analysis.vocabulary import kept_cells
+from cluster.analysis.matrix import kernels
+from cluster.analysis.matrix.sparse import Cells, join
+from cluster.analysis.matrix.vocabulary import kept_cells
 from cluster.arguments import checked
 from cluster.counts.request import Search
 from cluster.errors import ClusterError
@@ -68,7 +68,7 @@ class Matrix(Analysis[tuple["csr_matrix", list[str]]]):
         return cls(reading, Sizing.of(options), rule, sizes, load_stopwords(options.get("stopwords"), rule), rows)
 
     def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
-        return [Stage("map", "cluster.analysis.vectorizing:matrix_task", maps, self, keep=True)]
+        return [Stage("map", "cluster.analysis.matrix.vectorizing:matrix_task", maps, self, keep=True)]
 
     def prepare(self) -> None:
         importlib.import_module("scipy.sparse")

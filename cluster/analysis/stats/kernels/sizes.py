@@ -1,6 +1,6 @@
 """Measures texts in bytes and in characters."""
 
-from cluster.analysis.kernels import HOLE
+from cluster.analysis.stats.kernels import HOLE
 from cluster.native.language import I64, U8, count_bits, kernel, select
 from cluster.native.vectors import BLOCK, any_high, between, bits, equal, load_block
 

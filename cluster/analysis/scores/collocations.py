@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.analysis import formulas, scoring
-from cluster.analysis.scoring import Parts, Vocabulary, counts_in, where
+from cluster.analysis.scores import formulas, scoring
+from cluster.analysis.scores.scoring import Parts, Vocabulary, counts_in, where
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import load_stopwords

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster import UsageError, cli
-from cluster.analysis import associating, formulas, scoring
-from cluster.analysis.comparing import Comparison
+from cluster.analysis.scores import collocations, formulas, scoring
+from cluster.analysis.scores.compare import Comparison
 from cluster.blobs.spill import SpillBuffer
 from cluster.options import Rows, Rule
 from cluster.ranking.filtering import schema
@@ -157,8 +157,8 @@ def test_collocations_match_a_plain_reference(words, column):
 
 
 def test_the_top_pairs_are_the_same_if_only_the_commonest_words_are_totalled(monkeypatch):
-    real, totalled = associating.totals_by_row, []
-    monkeypatch.setattr(associating, "totals_by_row", lambda *given: totalled.append(1) or real(*given))
+    real, totalled = collocations.totals_by_row, []
+    monkeypatch.setattr(collocations, "totals_by_row", lambda *given: totalled.append(1) or real(*given))
     for seed in range(12):
         rng, bag = random.Random(seed), seed % 3 == 0
         pairs = ([f"w{int(rng.paretovariate(0.4))}" for _ in "ab"] for _ in range(3000))

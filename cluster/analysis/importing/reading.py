@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster import arrow
-from cluster.analysis.list_columns import COUNT_NAMES, ListColumns, choose_columns, matches, named, without_nulls
+from cluster.analysis.importing.columns import COUNT_NAMES, ListColumns, choose_columns, matches, named, without_nulls
 from cluster.errors import Unreadable
 from cluster.inputs.pieces import peek
 from cluster.inputs.readers import text

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster import arrow, text
-from cluster.analysis.frequency_lists import Entries, FrequencyList
-from cluster.analysis.list_columns import ListColumns, without_nulls
+from cluster.analysis.importing.columns import ListColumns, without_nulls
+from cluster.analysis.importing.reading import Entries, FrequencyList
 from cluster.arguments import checked
 from cluster.counts.request import Search
 from cluster.errors import ClusterError, Unreadable

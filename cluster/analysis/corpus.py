@@ -14,8 +14,8 @@ import pyarrow as pa
 from cluster import config, text
 from cluster.analysis import jobs
 from cluster.analysis.finding.job import Lookup
-from cluster.analysis.scoring import Parts, selected
-from cluster.analysis.stats import Stats
+from cluster.analysis.scores.scoring import Parts, selected
+from cluster.analysis.stats.job import Stats
 from cluster.arguments import checked
 from cluster.counts.request import CountSpec, Search
 from cluster.counts.searching import NothingCounted

@@ -10,8 +10,8 @@ from typing import Any, Unpack
 import numpy as np
 import pyarrow as pa
 
-from cluster.analysis import formulas, scoring
-from cluster.analysis.scoring import Parts, counts_in, where
+from cluster.analysis.scores import formulas, scoring
+from cluster.analysis.scores.scoring import Parts, counts_in, where
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.options import CompareOptions

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, native
-from cluster.analysis import kernels
+from cluster.analysis.matrix import kernels
 from cluster.hashtable.kernels import END, ENTRY_WORDS, SLACK
 from cluster.hashtable.names import Names
 from cluster.model import Blob

@@ -1,0 +1,1 @@
+"""`cluster stats`: counts a corpus's documents and measures their lengths. Start at `job`."""
