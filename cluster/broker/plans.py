@@ -10,8 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from cluster.model import Attachment, Plan, Stage, StageShapes, Task
+from cluster.options.tokenizer_file import TokenizerFile
 from cluster.scheduler.ledger import TaskId
-from cluster.tokenizer_file import TokenizerFile
 
 Fetch = Callable[[bytes], bytes | None]  # reads one more field of the hash
 

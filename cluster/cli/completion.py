@@ -10,7 +10,7 @@ import typer
 from typer.core import TyperOption
 
 from cluster.cli import options as o
-from cluster.options import require_choice
+from cluster.options.values import require_choice
 
 # Each sends the line up to the cursor, and completes file names if nothing comes back.
 SCRIPTS = {

@@ -16,7 +16,8 @@ from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, InputRefused, UsageError
 from cluster.inputs import report
-from cluster.options import FileOptions, Placement, PlacementOptions, Sizing, require_choice
+from cluster.options import FileOptions, Placement, PlacementOptions, Sizing
+from cluster.options.values import require_choice
 from cluster.output import check_target, harmless
 from cluster.output.overwriting import InputMissing, OutputGuard, spare_name
 from cluster.runtime.spools import Spool

@@ -12,7 +12,8 @@ import typer
 from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
-from cluster.options import ImportOptions, OutputOptions, Rows, Sizing, groupings_of
+from cluster.options import ImportOptions, OutputOptions, Rows, Sizing
+from cluster.options.values import groupings_of
 from cluster.output import write_tsv
 from cluster.output.figures import counted, size_text
 from cluster.output.terminal import columns

@@ -18,7 +18,8 @@ from cluster.inputs.filesystems.local import is_unchanged
 from cluster.inputs.filesystems.urls import concealed, is_url, shown
 from cluster.inputs.stopwords import load_stopwords
 from cluster.model import Observer, Source
-from cluster.options import Placement, Reading, Rows, Rule, Sizing, checked_value
+from cluster.options import Placement, Reading, Rows, Rule, Sizing
+from cluster.options.values import checked_value
 from cluster.runtime.spools import Spool
 
 if TYPE_CHECKING:

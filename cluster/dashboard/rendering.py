@@ -17,6 +17,7 @@ from cluster.dashboard import charts, fields, graphs, labels, tree
 from cluster.dashboard.backend import Backend
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import LANGUAGES
+from cluster.options.values import require_choice
 from cluster.output import printable
 from cluster.output.figures import counted, seconds_text, size_text
 from cluster.output.files import write_stream
@@ -46,7 +47,7 @@ def figure(chart: charts.Chart | None, name: str) -> Response:
 
 def download_of(batches: Iterable[pa.RecordBatch], schema: pa.Schema, name: str, query: fields.Fields) -> Response:
     """Sends rows as a file in the address's `format`."""
-    options.require_choice("the format", kind := query.get("format", "tsv"), DOWNLOADS)
+    require_choice("the format", kind := query.get("format", "tsv"), DOWNLOADS)
     # Whole before the first byte is sent, so that a failure is an error and never a short file.
     with ExitStack() as on_failure:
         file = cast(BinaryIO, on_failure.enter_context(tempfile.SpooledTemporaryFile(DOWNLOAD_IN_MEMORY)))

@@ -17,7 +17,8 @@ from cluster.dashboard.guard import Guard
 from cluster.dashboard.rendering import frame
 from cluster.errors import ClusterError, UsageError
 from cluster.model import Observer
-from cluster.options import Placement, require_range
+from cluster.options import Placement
+from cluster.options.values import require_range
 
 LEAVE_WITHIN = 2.0
 

@@ -22,7 +22,8 @@ from cluster.graph.operators.mappers import RecordMapper
 from cluster.graph.operators.reducers import Count, Grouping, RecordReducer, Reduce, Reducer, WordFrequency
 from cluster.graph.operators.sorting import Sort
 from cluster.model import Observer
-from cluster.options import File, Placement, Sizing, parse_size, require_range
+from cluster.options import Placement, Sizing
+from cluster.options.values import File, parse_size, require_range
 
 AnyMapper = Annotated[Mapper | Callable[[Record], Iterable[Record]], "a reducer goes to .reduce()"]
 AnyReducer = Annotated[

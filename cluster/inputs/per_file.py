@@ -9,7 +9,7 @@ from functools import lru_cache
 
 from cluster.inputs import naming
 from cluster.inputs.filesystems.urls import is_url
-from cluster.options import split_scope
+from cluster.options.values import split_scope
 
 
 def value_for(name: str, values: tuple[str, ...]) -> str | None:

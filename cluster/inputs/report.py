@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Literal
 
-from cluster.conditions import parse_condition
 from cluster.errors import Refusal
 from cluster.options import FILES_FOLDER, Rows, Rule
+from cluster.options.conditions import parse_condition
 
 FILES = "files"
 BYTES = "bytes"

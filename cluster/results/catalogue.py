@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from cluster.errors import ClusterError
-from cluster.options import Rule, groupings_of
+from cluster.options import Rule
+from cluster.options.values import groupings_of
 from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.

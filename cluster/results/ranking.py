@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster.arguments import checked
-from cluster.options import require_range
+from cluster.options.values import require_range
 from cluster.results import disk, parquet
 
 ORDER = [("count", "descending"), ("key", "ascending")]

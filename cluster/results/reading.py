@@ -12,7 +12,8 @@ import pyarrow as pa
 
 from cluster.arguments import checked
 from cluster.inputs.stopwords import load_stopwords
-from cluster.options import Repeated, RowOptions, Rows, groupings_of, require_range
+from cluster.options import RowOptions, Rows
+from cluster.options.values import Repeated, groupings_of, require_range
 from cluster.ranking.filtering import schema
 from cluster.ranking.groups import split_groups
 from cluster.results.index import Entry

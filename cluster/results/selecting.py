@@ -21,7 +21,8 @@ from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.aliases import Aliases
 from cluster.inputs.stopwords import load_stopwords
 from cluster.model import GroupTotals
-from cluster.options import KeyFilterOptions, Repeated, Rows, describe, groupings_of
+from cluster.options import KeyFilterOptions, Rows, describe
+from cluster.options.values import Repeated, groupings_of
 from cluster.ranking import filtering
 from cluster.ranking.added_columns import with_columns
 from cluster.ranking.summaries import is_summary

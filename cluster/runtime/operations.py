@@ -17,7 +17,8 @@ from typing import TYPE_CHECKING
 from cluster import config, native
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.model import JobState, JobStatus, Observer, WorkerStatus
-from cluster.options import Placement, parse_size, require_range
+from cluster.options import Placement
+from cluster.options.values import parse_size, require_range
 from cluster.runtime import private_server as server
 from cluster.runtime import runners, spools
 from cluster.runtime.private_server import PrivateServer

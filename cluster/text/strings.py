@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, native
-from cluster.options import File, Rule
+from cluster.options import Rule
+from cluster.options.values import File
 from cluster.text import kernels as k
 from cluster.text.builder import StringBuilder, padded, scratch_for
 from cluster.text.scanner import Scanner

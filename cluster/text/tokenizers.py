@@ -16,9 +16,9 @@ import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.options import Rule
+from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text import kernels as k
 from cluster.text.sink import CUT_CONTEXT, HOLE
-from cluster.tokenizer_file import TokenizerFile
 
 Data = bytes | memoryview | np.ndarray
 

@@ -11,11 +11,12 @@ from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs import naming
 from cluster.inputs.filesystems.urls import is_url
-from cluster.options import Reading, Rule, describe, parse_sizes
+from cluster.options import Reading, Rule, describe
+from cluster.options.tokenizer_file import TokenizerFile
+from cluster.options.values import parse_sizes
 from cluster.results import disk as storage
 from cluster.results.catalogue import read_catalogue
 from cluster.results.folders import NameTaken, checked_name, folder_of
-from cluster.tokenizer_file import TokenizerFile
 from cluster.watch.pipeline import INTERVAL, NO_URLS, InputSpec, Pipeline, parse, pipeline_file, read_text
 
 Folder = str | os.PathLike[str]

@@ -16,9 +16,10 @@ from cluster import config
 from cluster.arguments import as_written, options_in, reworded
 from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import is_url
-from cluster.options import CounterOptions, Reading, ReadingOptions, Rule, Settings, Size, Sizes, Sizing, parse_sizes
+from cluster.options import CounterOptions, Reading, ReadingOptions, Rule, Sizing
+from cluster.options.tokenizer_file import TokenizerFile
+from cluster.options.values import Settings, Size, Sizes, parse_sizes
 from cluster.results.folders import checked_name
-from cluster.tokenizer_file import TokenizerFile
 
 INTERVAL = 2.0  # seconds between scans
 SETTLE = 1.0  # seconds for which a file must be left alone before it is counted

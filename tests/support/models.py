@@ -11,8 +11,8 @@ from pathlib import Path
 import sentencepiece
 import tokenizers
 
+from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text.model.cuts import BYTE_CHARS, LLAMA3
-from cluster.tokenizer_file import TokenizerFile
 
 ATOMS = [
     *"abstA12.,'<>_     \n\n\r\t\x1c\x85\xa0\u2003\u3000é\u0301¨Σя山▁\u0600\u200d\ufdd0",

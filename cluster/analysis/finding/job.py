@@ -19,7 +19,8 @@ from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import concealed
 from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
 from cluster.native import cache
-from cluster.options import FindOptions, Reading, Rule, Sizing, checked_value
+from cluster.options import FindOptions, Reading, Rule, Sizing
+from cluster.options.values import checked_value
 from cluster.output.overwriting import is_pipe
 from cluster.output.parts import write_output
 from cluster.output.progress import observing

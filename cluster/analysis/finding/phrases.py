@@ -21,7 +21,8 @@ from cluster.inputs.detection import BinaryFile
 from cluster.inputs.pieces import peek, texts_in_fields
 from cluster.inputs.records.arrays import take
 from cluster.model import Attachment, Piece, Source
-from cluster.options import FormatOptions, Reading, Rule, split_scope
+from cluster.options import FormatOptions, Reading, Rule
+from cluster.options.values import split_scope
 from cluster.output.figures import counted, size_text
 from cluster.runtime.spools import Spool
 from cluster.text import kernels as k

@@ -15,7 +15,8 @@ from cluster.analysis.scores.scoring import Parts, Vocabulary, counts_in, where
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import load_stopwords
-from cluster.options import CollocationOptions, checked_value, describe
+from cluster.options import CollocationOptions, describe
+from cluster.options.values import checked_value
 from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.marginals import totals_by_row
 from cluster.ranking.runs import spilled

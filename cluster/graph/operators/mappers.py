@@ -19,8 +19,9 @@ from cluster.graph.columnar.records import Record, batched
 from cluster.graph.columnar.values import TEXT, Objects, StepError, column_of, converted, exported, kind_of, values_of
 from cluster.graph.operators.base import OTHERS, Mapper, Wanted
 from cluster.graph.operators.functions import BRIEF, FAILURES, Function, failure, shown
-from cluster.options import PRESETS, File, require_range
-from cluster.tokenizer_file import TokenizerFile
+from cluster.options import PRESETS
+from cluster.options.tokenizer_file import TokenizerFile
+from cluster.options.values import File, require_range
 
 
 @checked

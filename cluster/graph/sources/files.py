@@ -26,7 +26,8 @@ from cluster.inputs.formats import type_of
 from cluster.inputs.naming import before_wildcards, folder_fields
 from cluster.inputs.records import fields
 from cluster.model import OpenFile, Piece, Source, Task, TaskContext
-from cluster.options import FileOptions, Reading, checked_value
+from cluster.options import FileOptions, Reading
+from cluster.options.values import checked_value
 from cluster.tasks.context import Context
 
 

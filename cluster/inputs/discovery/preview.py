@@ -6,7 +6,6 @@ import contextlib
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from cluster.conditions import split_part
 from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.content import content_of
@@ -19,6 +18,7 @@ from cluster.inputs.pieces import own_fields, peek, texts_in_fields
 from cluster.inputs.records import required
 from cluster.model import Piece, Source
 from cluster.options import Reading
+from cluster.options.conditions import split_part
 
 _READERS_WITH_SCHEMAS = ("parquet", "arrow", "csv")
 

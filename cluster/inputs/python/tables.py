@@ -15,11 +15,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from cluster.conditions import split_part
 from cluster.errors import MissingField, UsageError
 from cluster.inputs.python import values
 from cluster.inputs.records import arrays, columnar, fields
 from cluster.options import DEFAULT_FIELD
+from cluster.options.conditions import split_part
 
 DATASET_ROWS = 1000  # fetched at once from a Hugging Face data set
 

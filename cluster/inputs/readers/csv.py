@@ -22,7 +22,7 @@ from cluster.inputs.readers.csv_rows import RowBlock, rows_in
 from cluster.inputs.records import arrays, fields, flat
 from cluster.inputs.records.columns import Records, TextBatch
 from cluster.inputs.records.criteria import Criteria
-from cluster.options import separator_byte
+from cluster.options.values import separator_byte
 
 _LONE_CR = re.compile(rb"\r[^\r\n]")
 _MIXED_ENDS = "it holds a carriage return, CR, but the first row ends with a line feed: give all rows the same line end"

@@ -18,7 +18,6 @@ import pyarrow as pa
 import pyarrow.json
 
 from cluster import arrow, config, native
-from cluster.conditions import DATE_PARTS
 from cluster.errors import Unreadable
 from cluster.inputs import strings
 from cluster.inputs.blocks import TextBlock
@@ -32,6 +31,7 @@ from cluster.inputs.records.criteria import Criteria
 from cluster.inputs.records.fields import BadRecord, Spelled
 from cluster.inputs.records.required import FieldSearch
 from cluster.options import Reading
+from cluster.options.conditions import DATE_PARTS
 
 T = TypeVar("T")
 Record = dict[str, Any]

@@ -9,13 +9,13 @@ from itertools import accumulate, pairwise
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cluster.conditions import Condition
 from cluster.config import MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
 from cluster.inputs.readers.parquet_footer import ColumnStatistics, column_chunks
 from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
 from cluster.inputs.records.columns import Records, TextBatch
+from cluster.options.conditions import Condition
 
 MOST_BATCH_ROWS = 32_768
 MOST_BYTES = 32 * MIB  # in a batch, at worst

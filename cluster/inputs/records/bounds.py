@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.conditions import DATE, ORDERS, Condition
 from cluster.inputs.records import arrays, comparing, parsing
+from cluster.options.conditions import DATE, ORDERS, Condition
 
 _UNIX_TIMES = (range(10**8, 10**11), range(10**11, 10**13))  # in seconds, and in milliseconds
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster import arrow, text
-from cluster.conditions import ORDERS, Condition
 from cluster.inputs.records import arrays, parsing
+from cluster.options.conditions import ORDERS, Condition
 
 
 def holds(condition: Condition, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:

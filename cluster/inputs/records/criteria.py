@@ -11,7 +11,6 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.conditions import Condition, split_part
 from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.naming import folder_fields
@@ -19,6 +18,7 @@ from cluster.inputs.records import arrays, fields
 from cluster.inputs.records.arrays import take
 from cluster.inputs.records.columns import FieldValues, TextBatch, Texts
 from cluster.options import FILES_FOLDER, Reading
+from cluster.options.conditions import Condition, split_part
 from cluster.ranking.groups import join_groups, join_values
 
 

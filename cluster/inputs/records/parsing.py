@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 from pyarrow import types
 
 from cluster import arrow, text
-from cluster.conditions import NUMBER
 from cluster.inputs.records import arrays
+from cluster.options.conditions import NUMBER
 
 NO_TIME = np.iinfo(np.int64).min
 DAY = 86_400 * 10**6

@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from cluster.conditions import PARTS, split_part
 from cluster.errors import MissingField
 from cluster.inputs import report
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import fields
 from cluster.inputs.records.criteria import Criteria
 from cluster.options import Reading
+from cluster.options.conditions import PARTS, split_part
 
 # The first two are followed by a path: a required one that was met, or any other of a file that lacks some.
 MET = "field:"

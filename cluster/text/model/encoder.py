@@ -10,9 +10,9 @@ import tokenizers
 
 from cluster import config, native
 from cluster.errors import ClusterError, Unreadable
+from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text.model import kernels
 from cluster.text.model.cuts import cuts_of
-from cluster.tokenizer_file import TokenizerFile
 
 # A noncharacter, which text hardly ever holds. As an added token it parts many short texts in one call of the library.
 SEPARATOR = "\ufdd0"

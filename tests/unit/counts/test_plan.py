@@ -18,7 +18,8 @@ from cluster.counts.plan import CountRequest, plan_count, request_of
 from cluster.errors import ClusterError, ServerError, UsageError
 from cluster.inputs.discovery.search import find
 from cluster.model import Observer
-from cluster.options import PRESETS, Reading, Rows, Rule, Sizing, parse_size
+from cluster.options import PRESETS, Reading, Rows, Rule, Sizing
+from cluster.options.values import parse_size
 from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.remote import RemoteRunner
 from tests.support import reference

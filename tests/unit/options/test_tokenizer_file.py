@@ -12,7 +12,7 @@ from cluster.counts.pruning import pruning_for
 from cluster.errors import UsageError
 from cluster.graph import Count, Graph, Tokenizer
 from cluster.options import Reading, Rows, Rule, Sizing
-from cluster.tokenizer_file import TokenizerFile
+from cluster.options.tokenizer_file import TokenizerFile
 from tests.support import models, reference
 
 TEXT = "a bat sat,\n\n  as a b's tab\r\n" * 9

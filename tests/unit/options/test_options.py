@@ -30,6 +30,7 @@ PROBE = """
 import contextlib, io, json, sys, types
 import cluster
 cluster.options = options = sys.modules["cluster.options"] = types.ModuleType("cluster.options")
+options.__path__ = [cluster.__path__[0] + "/options"]
 exec(sys.stdin.read(), vars(options))
 from cluster import api, cli
 from cluster.dashboard import fields, rendering

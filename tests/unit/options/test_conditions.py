@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from cluster.conditions import parse_condition
 from cluster.errors import UsageError
 from cluster.options import Reading
+from cluster.options.conditions import parse_condition
 
 
 @pytest.mark.parametrize(
