@@ -22,9 +22,9 @@ from benchmarks import (
     counting,
     dashboard,
     document_counts,
-    documents,
     filters,
     finding,
+    formatted,
     graphs,
     in_python,
     models,
@@ -46,7 +46,7 @@ from cluster.config import cores
 
 CASES = [
     *counting.CASES,
-    *documents.CASES,
+    *formatted.CASES,
     *document_counts.CASES,
     *filters.CASES,
     *one_file.CASES,

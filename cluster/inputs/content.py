@@ -43,7 +43,7 @@ class TextError(ClusterError):
 
 
 class Content:
-    """A window that moves over a file's text. For a document that is what its reader extracts, unless `markup`."""
+    """A window that moves over a file's text. Of a formatted file that is the extracted text, unless `markup`."""
 
     def __init__(self, piece: OpenPiece, *, markup: bool = False) -> None:
         self.piece, self._markup = piece, markup
@@ -51,7 +51,7 @@ class Content:
         self.encoding = marked.upper() if marked else piece.named_as.encoding or "UTF-8"
         self._mark = len("\ufeff".encode(marked)) if marked else 0
         self._chunks: Iterator[bytes] | None = None
-        if piece.format.is_document and not markup:
+        if piece.format.is_formatted and not markup:
             self._chunks = self._extracted()
         elif piece.compression or not is_utf8(self.encoding):
             self._chunks = self._decoded()
@@ -133,10 +133,10 @@ class Content:
         return f"line {line}"
 
     def _extracted(self) -> Iterator[bytes]:
-        from cluster.inputs.readers import document
+        from cluster.inputs.readers import formatted
 
         with crash_refused(self.piece):
-            yield from document.text(self.piece)
+            yield from formatted.text(self.piece)
 
     def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
         return chunks if is_utf8(self.encoding) else strings.transcoded(chunks, self.encoding)

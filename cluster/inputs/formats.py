@@ -33,7 +33,7 @@ class Format(NamedTuple):
     revision: int = 0  # as READERS_VERSION, for this format alone
 
     @property
-    def is_document(self) -> bool:
+    def is_formatted(self) -> bool:
         return not self.has_fields and self is not TEXT
 
 
@@ -61,14 +61,14 @@ FORMATS = {
         Format("xls", "sheets", ("xls",), has_fields=True, cost=20, revision=1),
         Format("ods", "sheets", ("ods",), has_fields=True, cost=100, revision=1),
         Format("warc", "warc", ("warc", "wet"), (b"WARC/1.0\r\n", b"WARC/1.1\r\n"), has_fields=True, cost=3),
-        Format("html", "document", ("html", "htm", "xhtml"), is_text=True, cost=20),
-        Format("pdf", "document", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100, revision=1),
-        Format("docx", "document", ("docx",), cost=100),
-        Format("odt", "document", ("odt",), cost=100),
-        Format("rtf", "document", ("rtf",), (b"{\\rtf1",), cost=100),
-        Format("epub", "document", ("epub",), cost=20),
-        Format("srt", "document", ("srt",), is_text=True, cost=50),
-        Format("vtt", "document", ("vtt",), is_text=True, cost=50),
+        Format("html", "formatted", ("html", "htm", "xhtml"), is_text=True, cost=20),
+        Format("pdf", "formatted", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100, revision=1),
+        Format("docx", "formatted", ("docx",), cost=100),
+        Format("odt", "formatted", ("odt",), cost=100),
+        Format("rtf", "formatted", ("rtf",), (b"{\\rtf1",), cost=100),
+        Format("epub", "formatted", ("epub",), cost=20),
+        Format("srt", "formatted", ("srt",), is_text=True, cost=50),
+        Format("vtt", "formatted", ("vtt",), is_text=True, cost=50),
     )
 }
 

@@ -1,4 +1,4 @@
-"""Decodes a document's source. A byte that can't be decoded is marked, and matters only if it is in the text."""
+"""Decodes a formatted file. A byte that can't be decoded is marked, and matters only if it is in the text."""
 
 from __future__ import annotations
 

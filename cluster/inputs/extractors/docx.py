@@ -1,4 +1,4 @@
-"""Word documents: the body, notes, headers and footers, as they read with all tracked changes accepted."""
+"""Word files: the body, notes, headers and footers, as they read with all tracked changes accepted."""
 
 from __future__ import annotations
 
@@ -28,7 +28,7 @@ def extract(data: bytes) -> Iterator[bytes]:
             if part == body and root.tag != "document":
                 raise Unreadable(packages.DAMAGED)
             yield from paragraphs(root, _shown, {"p"})
-        # Programs that make documents from web pages embed them, and leave the conversion to Word.
+        # Programs that make Word files from web pages embed them, and leave the conversion to Word.
         for part in _links(package, body, "aFChunk"):
             if not part.lower().endswith((".htm", ".html", ".xhtml")):
                 raise Unreadable("it embeds another document; open it in a word processor and save it again")

@@ -1,4 +1,4 @@
-"""What reading one document or spreadsheet may cost. The limits follow from its size alone, so every host agrees."""
+"""What reading a formatted file or a spreadsheet may cost. That follows from its size alone, so all hosts agree."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from cluster.config import GIB, MIB
 from cluster.errors import Unreadable
 
-MOST_EXPANSION = 100  # real documents unpack to about 5 to 30 times their size
+MOST_EXPANSION = 100  # real files unpack to about 5 to 30 times their size
 WAY_OUT = "save it as plain text, or as .csv if it is a table, or leave it out with --exclude"
 
 

@@ -1,4 +1,4 @@
-"""Opens zip archives of XML parts, as office documents and e-books are, and puts their text in reading order."""
+"""Opens zip archives of XML parts, as office files and e-books are, and puts their text in reading order."""
 
 from __future__ import annotations
 

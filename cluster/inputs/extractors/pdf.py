@@ -54,7 +54,7 @@ def extract(data: bytes) -> Iterator[bytes]:
 def rejoined(pages: list[str]) -> list[str]:
     """Makes each word whole that a line's end broke.
 
-    The hyphen stays where the document also has it within a line (well-known), or a capital follows (anti-Roman).
+    The hyphen stays where the file also has it within a line (well-known), or a capital follows (anti-Roman).
     """
     if not any(mark in page for page in pages for mark in _MARKS):
         return pages

@@ -1,4 +1,4 @@
-"""Reads a text file or a document as records: one for each line, empty ones too, or one in all."""
+"""Reads a text file or a formatted file as records: one for each line, empty ones too, or one in all."""
 
 from __future__ import annotations
 

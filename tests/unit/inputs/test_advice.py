@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from cluster.cli import run
-from tests.support.documents import crawled, docx, epub, links, paragraph, pdf, xlsx, zipped
+from tests.support.formatted import crawled, docx, epub, links, paragraph, pdf, xlsx, zipped
 from tests.support.messages import wordings
 from tests.support.reading import arrow, json_lines, parquet, write
 

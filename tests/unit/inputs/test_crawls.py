@@ -5,7 +5,7 @@ import pytest
 
 from cluster.inputs import report, sandbox
 from cluster.inputs.extractors.limits import limits_for
-from tests.support.documents import crawled, response
+from tests.support.formatted import crawled, response
 from tests.support.reading import Read, records_of, texts_of, write
 
 OWL, ELK = crawled("conversion", "owl é".encode(), url="<https://a.example/>"), response(b"<p>e<b>l</b>k<script>no")

@@ -20,7 +20,7 @@ from cluster.inputs.pieces import peek, texts_in_fields
 from cluster.inputs.readers import json as json_reader
 from cluster.inputs.records.columns import NeedsSlowPath
 from cluster.options import Reading
-from tests.support import documents
+from tests.support import formatted
 from tests.support.reading import arrow, json_lines, parquet, pieces_of, small_blocks, texts_of, write
 
 OPERATORS = {"=": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -40,7 +40,7 @@ WRITERS = {
     "csv": as_csv,
     "parquet": lambda records: parquet(pa.Table.from_pylist(records), row_group_size=3),
     "arrow": lambda records: arrow(pa.Table.from_pylist(records)),
-    "xlsx": lambda records: documents.xlsx(rows_of(records)),
+    "xlsx": lambda records: formatted.xlsx(rows_of(records)),
 }
 VALUES = {
     "lang": ["de", "en", "eng", "fr"],

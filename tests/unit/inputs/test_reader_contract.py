@@ -13,7 +13,7 @@ import pytest
 
 from cluster.inputs import report
 from cluster.inputs.formats import FORMATS
-from tests.support import documents
+from tests.support import formatted
 from tests.support.reading import arrow, json_lines, parquet, records_of, texts_of, write
 
 TEXTS = [f"café owl{number} elk{number % 3}" for number in range(12)]
@@ -34,16 +34,16 @@ SAMPLES = {
     "tsv": "id\ttext\n" + each("{n}\t{text}\n"),
     "parquet": parquet({"text": TEXTS}, row_group_size=2),
     "arrow": arrow({"text": TEXTS}),
-    "xlsx": documents.xlsx([["text"], *([text] for text in TEXTS)]),
+    "xlsx": formatted.xlsx([["text"], *([text] for text in TEXTS)]),
     "xls": gzip.decompress(OLD_EXCEL.read_bytes()),
-    "ods": documents.ods("text", *TEXTS),
-    "warc": b"".join(documents.crawled("conversion", text.encode()) for text in TEXTS),
+    "ods": formatted.ods("text", *TEXTS),
+    "warc": b"".join(formatted.crawled("conversion", text.encode()) for text in TEXTS),
     "html": each("<p>{text}</p>"),
-    "pdf": documents.pdf(*(text.replace("é", r"\351") for text in TEXTS)),
-    "docx": documents.docx("".join(map(documents.paragraph, TEXTS))),
-    "odt": documents.open_document("text", each("<text:p>{text}</text:p>")),
+    "pdf": formatted.pdf(*(text.replace("é", r"\351") for text in TEXTS)),
+    "docx": formatted.docx("".join(map(formatted.paragraph, TEXTS))),
+    "odt": formatted.open_document("text", each("<text:p>{text}</text:p>")),
     "rtf": "{\\rtf1\\ansi " + each("{text}\\par ").replace("é", r"\'e9") + "}",
-    "epub": documents.epub(*(f"<p>{text}</p>" for text in TEXTS)),
+    "epub": formatted.epub(*(f"<p>{text}</p>" for text in TEXTS)),
     "srt": each("{n}\n00:00:{n},000 --> 00:00:{n},500\n{text}\n\n"),
     "vtt": "WEBVTT\n\n" + each("00:00:{n}.000 --> 00:00:{n}.500\n{text}\n\n"),
 }

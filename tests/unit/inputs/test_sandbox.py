@@ -9,7 +9,7 @@ import pytest
 
 from cluster.inputs import sandbox
 from cluster.inputs.extractors.limits import limits_for
-from tests.support.documents import docx, ods, open_document, paragraph, pdf, xlsx
+from tests.support.formatted import docx, ods, open_document, paragraph, pdf, xlsx
 from tests.support.harness import is_running, until
 from tests.support.reading import Read, texts_of, write
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from cluster.inputs import report
-from tests.support.documents import ods, xlsx
+from tests.support.formatted import ods, xlsx
 from tests.support.reading import records_of, texts_of, write
 
 # Saved by LibreOffice, with a title above the header, dates and formulas.

@@ -1,4 +1,4 @@
-"""Web pages, PDFs, word processors' files, e-books and subtitles, read by the extractor of the format's name."""
+"""Reads formatted files, such as web pages, PDFs and e-books, with the extractor of the format's name."""
 
 from __future__ import annotations
 

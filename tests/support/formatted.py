@@ -1,4 +1,4 @@
-"""Makes small documents, spreadsheets and crawls."""
+"""Makes small formatted files, spreadsheets and crawls."""
 
 import io
 import zipfile

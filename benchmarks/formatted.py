@@ -14,6 +14,6 @@ def beside_a_script(text: str, bench: Bench) -> Outcome:
 
 
 CASES = [
-    Case(f"documents/{text}", f"All words of {title}, two workers from nothing", partial(beside_a_script, text))
+    Case(f"formatted/{text}", f"All words of {title}, two workers from nothing", partial(beside_a_script, text))
     for text, title in [("wet", "gzipped WET files"), ("html", "web pages"), ("pdf", "PDFs")]
 ]

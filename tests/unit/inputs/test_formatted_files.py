@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from cluster.inputs import report
-from tests.support.documents import docx, epub, open_document, paragraph, pdf, run, shifted, zipped
+from tests.support.formatted import docx, epub, open_document, paragraph, pdf, run, shifted, zipped
 from tests.support.reading import records_of, texts_of, write
 
 CUE = "1\n00:00:01,000 --> 00:00:02,000\n"

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from tests.support.documents import crawled, docx, paragraph, pdf, response, xlsx
+from tests.support.formatted import crawled, docx, paragraph, pdf, response, xlsx
 from tests.support.reading import write
 
 
