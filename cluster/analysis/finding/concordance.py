@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from cluster import arrow, config, native
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.matching import NeedleIndex, PhraseSink, shared_index
+from cluster.analysis.finding.matching import PhraseSink, QueryIndex, shared_index
 from cluster.analysis.finding.ordering import ContextRows, within_top
 from cluster.analysis.finding.phrases import without_holes
 from cluster.errors import Unreadable
@@ -41,7 +41,7 @@ class _Part(NamedTuple):
 
 
 class _ConcordanceSink(PhraseSink):
-    def __init__(self, context: TaskContext, index: NeedleIndex) -> None:
+    def __init__(self, context: TaskContext, index: QueryIndex) -> None:
         super().__init__(context, index)
         self._rule, self._lengths = context.settings.phrases.rule, context.settings.phrases.words
         self._width, self._top = context.settings.context, context.settings.top
@@ -104,8 +104,8 @@ class _ConcordanceSink(PhraseSink):
             stop = np.inf if self.piece_end is None else self.piece_end + self._width
             hits = hits[(hits[:, f.FIRST_WORD] >= self._own_from) & (hits[:, f.FIRST_WORD] < stop)]
         if self._top:
-            hits = hits[within_top(hits[:, f.NEEDLE], self._taken, self._top)]
-            self._lacking -= int((self._taken[np.unique(hits[:, f.NEEDLE])] == self._top).sum())
+            hits = hits[within_top(hits[:, f.QUERY], self._taken, self._top)]
+            self._lacking -= int((self._taken[np.unique(hits[:, f.QUERY])] == self._top).sum())
         if self._parts:
             self._waiting = np.concatenate([self._waiting, hits])
             if len(self._waiting) * _ROW_BYTES > _BATCH_BYTES:
@@ -120,7 +120,7 @@ class _ConcordanceSink(PhraseSink):
 
     def _emit_waiting(self, stop: int) -> None:
         """Emits the long text's hits that end before the word `stop`."""
-        ends = self._waiting[:, f.FIRST_WORD] + self._lengths[self._waiting[:, f.NEEDLE]]
+        ends = self._waiting[:, f.FIRST_WORD] + self._lengths[self._waiting[:, f.QUERY]]
         is_ready = ends <= stop
         hits, self._waiting = self._waiting[is_ready], self._waiting[~is_ready]
         if len(hits):
@@ -134,11 +134,11 @@ class _ConcordanceSink(PhraseSink):
 
     def _emit(self, hits: np.ndarray, data: Blob, spans: np.ndarray, text_ends: np.ndarray, origin: int) -> None:
         first, texts = hits[:, f.FIRST_WORD] - origin, hits[:, f.HIT_TEXT]
-        last = first + self._lengths[hits[:, f.NEEDLE]] - 1
+        last = first + self._lengths[hits[:, f.QUERY]] - 1
         before = np.maximum(first - self._width, np.append(-1, text_ends)[texts] + 1)
         after = np.minimum(last + self._width, text_ends[texts] - 1)
         edges = np.stack([spans[before, 0], spans[first, 0], spans[last, 1], spans[after, 1]])
-        for places, phrases in self.index.with_copies(hits[:, f.NEEDLE]):
+        for places, phrases in self.index.with_copies(hits[:, f.QUERY]):
             batches = (edges[3, places] - edges[0, places] + _ROW_BYTES).cumsum() // _BATCH_BYTES
             for rows in np.split(np.arange(len(places)), np.flatnonzero(np.diff(batches)) + 1):
                 columns = [arrow.from_integers(phrases[rows]), *self._files_and_documents(texts[places[rows]])]

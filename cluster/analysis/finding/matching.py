@@ -29,7 +29,7 @@ _SPARE_SLOTS = 1 << 17
 _HITS_AT_ONCE, _COPIES_AT_ONCE = 1 << 15, 1 << 16
 
 _KEPT_SECONDS = 5.0  # for an index after its last task, since the job's next one will want it
-_indexes = WeakValueDictionary[tuple[object, ...], "NeedleIndex"]()
+_indexes = WeakValueDictionary[tuple[object, ...], "QueryIndex"]()
 _keepers: list[threading.Timer] = []
 _indexing = threading.Lock()
 
@@ -83,15 +83,15 @@ class WordBuffer:
         self.state[[f.ROOM, *self._buffers]] = room, *map(address, self._buffers.values())
 
 
-class NeedleIndex:
-    """The needles of a list of phrases, numbered in its order. Threads may share it."""
+class QueryIndex:
+    """The queries of a list of phrases, numbered in its order. Threads may share it."""
 
     def __init__(self, phrases: PhraseList) -> None:
         words, window = phrases.words, phrases.window
         whole = words[words < window] if window else words
         lengths = np.flatnonzero(np.bincount(whole))
         window *= len(whole) < len(words)
-        self.size, self.longest = int(phrases.needles.sum()), window or int(lengths[-1])
+        self.size, self.longest = int(phrases.queries.sum()), window or int(lengths[-1])
         self.originals = np.empty(self.size, np.uint32)
         marks = len(whole) + int(np.searchsorted(lengths, whole).sum())
         samples = int(words.sum()) if window else 0
@@ -117,11 +117,11 @@ class NeedleIndex:
         for some in batches_of(offsets):
             joined.run(data, some, k.TEXT_END, lambda: add(scanner.state, joined.state, state))
 
-    def with_copies(self, needles: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yields, in batches, all the needles that have the same words as these: places in `needles`, and numbers."""
+    def with_copies(self, queries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields, in batches, all the queries that have the same words as these: places in `queries`, and numbers."""
         copies, firsts = self._copies
-        stops = firsts[needles + 1]
-        ends = (stops - firsts[needles]).cumsum()
+        stops = firsts[queries + 1]
+        ends = (stops - firsts[queries]).cumsum()
         for start in range(0, ends.max(initial=0), _COPIES_AT_ONCE):
             rows = np.arange(start, min(start + _COPIES_AT_ONCE, ends[-1]))
             places = np.searchsorted(ends, rows, "right")
@@ -134,7 +134,7 @@ class NeedleIndex:
 
 
 @contextmanager
-def shared_index(context: TaskContext) -> Iterator[NeedleIndex]:
+def shared_index(context: TaskContext) -> Iterator[QueryIndex]:
     """Gives a task the index of its job's phrases. A process builds it once for all its tasks."""
     phrases: PhraseList = context.settings.phrases
     if phrases.rule.pattern is not None:
@@ -143,7 +143,7 @@ def shared_index(context: TaskContext) -> Iterator[NeedleIndex]:
     with _indexing:
         index = _indexes.get(key)
         _release_kept()
-        _indexes[key] = index = index or NeedleIndex(phrases)
+        _indexes[key] = index = index or QueryIndex(phrases)
     yield index
     with _indexing:
         _release_kept()
@@ -169,7 +169,7 @@ class PhraseSink:
     A piece of a long text has the matches that begin in it.
     """
 
-    def __init__(self, context: TaskContext, index: NeedleIndex) -> None:
+    def __init__(self, context: TaskContext, index: QueryIndex) -> None:
         self.context, self.index, rule = context, index, context.settings.phrases.rule
         breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
         self.words = WordBuffer(Scanner(rule, breaks), self.index.longest)
@@ -208,7 +208,7 @@ class PhraseSink:
             self.search(b"\0", np.zeros(2, np.int64), k.TEXT_END)
 
     def search(self, data: bytes | memoryview, offsets: np.ndarray, ending: int) -> None:
-        find, hits = native.load(f.__name__).find_needles, self._hits
+        find, hits = native.load(f.__name__).find_queries, self._hits
 
         def step() -> int:
             status = find(self.words.scanner.state, self.words.state, self.index.state, hits, len(hits), self._written)

@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.matching import NeedleIndex, PhraseSink, shared_index
+from cluster.analysis.finding.matching import PhraseSink, QueryIndex, shared_index
 from cluster.analysis.finding.phrases import PhraseList
 from cluster.hashtable.names import Names
 from cluster.inputs.records.arrays import take
@@ -34,7 +34,7 @@ _NO_GROUP = arrow.from_list([b""])
 
 
 class _CountingSink(PhraseSink):
-    def __init__(self, context: TaskContext, index: NeedleIndex) -> None:
+    def __init__(self, context: TaskContext, index: QueryIndex) -> None:
         super().__init__(context, index)
         self._memory = context.settings.sizing.memory
         self._sums = np.zeros((self.index.size, f.SUM_WORDS), np.int64)
@@ -83,9 +83,9 @@ class _CountingSink(PhraseSink):
 
     def flush(self) -> None:
         """Sends all the sums. Call it between documents."""
-        needles = np.flatnonzero(self._sums[:, f.COUNT])
-        rows = self._sums[needles]
-        rows[:, f.LAST_DOCUMENT], self._sums[needles, : f.LAST_DOCUMENT] = needles, 0
+        queries = np.flatnonzero(self._sums[:, f.COUNT])
+        rows = self._sums[queries]
+        rows[:, f.LAST_DOCUMENT], self._sums[queries, : f.LAST_DOCUMENT] = queries, 0
         rows, names = np.concatenate([*self._ended, rows]), pa.concat_arrays(self._names)
         present = np.arange(1, len(names))
         chunks = [_chunk(take(names, present), np.zeros_like(present), np.ones_like(present))]

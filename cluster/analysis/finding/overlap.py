@@ -10,19 +10,19 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.matching import NeedleIndex, PhraseSink, shared_index
+from cluster.analysis.finding.matching import PhraseSink, QueryIndex, shared_index
 from cluster.analysis.finding.phrases import PhraseList
 from cluster.inputs.texts import read_texts
 from cluster.model import Blob, TaskContext
 
 
 class _OverlapSink(PhraseSink):
-    def __init__(self, context: TaskContext, index: NeedleIndex) -> None:
+    def __init__(self, context: TaskContext, index: QueryIndex) -> None:
         super().__init__(context, index)
         self.found = np.zeros(self.index.size, bool)
 
     def take(self, hits: np.ndarray) -> None:
-        self.found[hits[:, f.NEEDLE]] = True
+        self.found[hits[:, f.QUERY]] = True
 
 
 def task(context: TaskContext) -> None:
@@ -35,7 +35,7 @@ def task(context: TaskContext) -> None:
 
 def columns_from(blobs: Iterable[Blob], phrases: PhraseList) -> list[pa.Array]:
     """Returns the phrases, their numbers of windows, and how many of those any task found."""
-    windows = phrases.needles
+    windows = phrases.queries
     size = int(windows.sum())
     bits = np.zeros(-(-size // 8), np.uint8)
     for blob in blobs:

@@ -28,12 +28,12 @@ from cluster.runtime.spools import Spool
 from cluster.text import kernels as k
 from cluster.text.scanner import Scanner
 
-# What a worker holds: each byte as given and normalised; a needle's place in the index; a phrase's sums and copies.
-_PER_BYTE, _PER_NEEDLE, _PER_PHRASE, _PER_ENDING = 2, 32, 96, 4
+# What a worker holds: each byte as given and normalised; a query's place in the index; a phrase's sums and copies.
+_PER_BYTE, _PER_QUERY, _PER_PHRASE, _PER_ENDING = 2, 32, 96, 4
 
 
 class PhraseList(NamedTuple):
-    """Phrases as the user spelled them, and how to cut them into needles. It travels with the job."""
+    """Phrases as the user spelled them, and how to cut them into queries. It travels with the job."""
 
     packed: Attachment  # the bytes of their texts, then those texts' offsets, and each one's number of words
     size: int  # how many there are
@@ -52,9 +52,9 @@ class PhraseList(NamedTuple):
         )
 
     @property
-    def needles(self) -> np.ndarray:
-        """How many needles each phrase has."""
-        return _needles(self.words, self.window)
+    def queries(self) -> np.ndarray:
+        """How many queries each phrase has."""
+        return _queries(self.words, self.window)
 
 
 class _Batch(NamedTuple):
@@ -80,7 +80,7 @@ def load_phrases(
         offsets.append(packed.tell() + ends[1:])
         words.append(counts)
         packed.write(data.data)
-        needed += _PER_BYTE * len(data) + _PER_PHRASE * len(kept) + _PER_NEEDLE * int(_needles(counts, window).sum())
+        needed += _PER_BYTE * len(data) + _PER_PHRASE * len(kept) + _PER_QUERY * int(_queries(counts, window).sum())
         needed += _PER_ENDING * int((counts[counts < window] if window else counts).sum())
         if packed.tell() + 16 * sum(map(len, words)) > config.MOST_PHRASE_BYTES:
             raise UsageError(f"the phrases take over {size_text(config.MOST_PHRASE_BYTES)}, the limit; divide the list")
@@ -101,7 +101,7 @@ def batches_of(offsets: np.ndarray) -> Iterator[np.ndarray]:
     return (offsets[first : last + 1] for first, last in pairwise([*firsts.tolist(), len(offsets) - 1]))
 
 
-def _needles(words: np.ndarray, window: int) -> np.ndarray:
+def _queries(words: np.ndarray, window: int) -> np.ndarray:
     return np.maximum(words - (window - 1), 1) if window else np.ones(len(words), np.int64)
 
 

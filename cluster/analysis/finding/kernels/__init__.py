@@ -1,13 +1,13 @@
 """The compiled part of finding phrases. Here is only what it shares with its callers; see `cluster.native`.
 
-A *needle* is a run of words to look for: a phrase, or with --overlap one of its windows.
+A *query* is a run of words to look for: a phrase, or with --overlap one of its windows.
 
     words.py      normalise the scanner's tokens, join them end to end, and keep a rolling hash of them
-    needles.py    index the needles by that hash; test the text against it, and compare each candidate's words
+    queries.py    index the queries by that hash; test the text against it, and compare each candidate's words
     results.py    sum the matches, and find where tokens lie in the text as it is spelled
 
-Needles are matched from their last word backwards. A Bloom filter holds each needle, and each of its endings that is as
-long as some shorter needle. So the lengths are tried in rising order, each only where the one before says to go on.
+Queries are matched from their last word backwards. A Bloom filter holds each query, and each of its endings that is as
+long as some shorter query. So the lengths are tried in rising order, each only where the one before says to go on.
 
 Windows are millions, and a read of so large a filter is slow. So it holds their *samples* instead, the runs of about
 two thirds as many words, marked as endings. Every window holds several, and the text need only be tested at a few.
@@ -38,29 +38,29 @@ FIRST_ALLOWANCE, ALLOWANCE_PER_BYTE = 1 << 33, 4096
 ) = range(14)
 TEXT_SHIFT = 36
 
-# An index of needles.
+# An index of queries.
 (
     LENGTHS,  # for each length that a whole phrase has, rising: that, and minus BASE to that power
     LENGTH_COUNT,
-    WINDOW,  # the K of --overlap, or 0 if no needle is a window
+    WINDOW,  # the K of --overlap, or 0 if no query is a window
     WINDOW_POWER,
     SAMPLE,  # the length of a sample, or 0
     SAMPLE_POWER,
     FILTER,
     FILTER_SHIFT,  # turns a hash into one of its words
-    SLOTS,  # of 32 bits: some of a needle's hash, and below that 1 plus its number; or 0
+    SLOTS,  # of 32 bits: some of a query's hash, and below that 1 plus its number; or 0
     SLOT_COUNT,
     NUMBER_MASK,
     SPELLING,  # all the phrases' words, joined
-    SPANS,  # for each needle, its size in SPELLING, and its place there in the high half
-    ORIGINALS,  # for each needle, the first that has the same words; only that one is ever matched
-    NEEDLES,  # how many have been added
+    SPANS,  # for each query, its size in SPELLING, and its place there in the high half
+    ORIGINALS,  # for each query, the first that has the same words; only that one is ever matched
+    QUERIES,  # how many have been added
     RUN,  # words so far in the phrase that is being added
     INDEX_FIELDS,
 ) = range(17)
 
-# A match: its needle, the number of its first word among all that were scanned, and the number of its text.
-NEEDLE, FIRST_WORD, HIT_TEXT, HIT_WORDS = range(4)
+# A match: its query, the number of its first word among all that were scanned, and the number of its text.
+QUERY, FIRST_WORD, HIT_TEXT, HIT_WORDS = range(4)
 
-# A needle's sums since it last changed group. A row that is handed over has the needle in place of LAST_DOCUMENT.
+# A query's sums since it last changed group. A row that is handed over has the query in place of LAST_DOCUMENT.
 GROUP, COUNT, DOCUMENTS, LAST_DOCUMENT, SUM_WORDS = range(5)

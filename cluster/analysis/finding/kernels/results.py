@@ -11,19 +11,19 @@ _AHEAD = 16  # sums to prefetch
 
 @kernel
 def sum_hits(hits: I64, count: int, groups: I64, documents: I64, sums: I64, ended: I64) -> int:
-    """Adds hits to their needles' sums, given each text's group and document.
+    """Adds hits to their queries' sums, given each text's group and document.
 
-    A needle that is met in another group first hands its sums over to `ended`. Returns how many have.
+    A query that is met in another group first hands its sums over to `ended`. Returns how many have.
     """
     rows = 0
     for i in range(count):
-        needle, text = hits[f.HIT_WORDS * i + f.NEEDLE], hits[f.HIT_WORDS * i + f.HIT_TEXT]
-        prefetch(address_of(sums + f.SUM_WORDS * hits[f.HIT_WORDS * min(i + _AHEAD, count - 1) + f.NEEDLE]))
-        own = sums + f.SUM_WORDS * needle
+        query, text = hits[f.HIT_WORDS * i + f.QUERY], hits[f.HIT_WORDS * i + f.HIT_TEXT]
+        prefetch(address_of(sums + f.SUM_WORDS * hits[f.HIT_WORDS * min(i + _AHEAD, count - 1) + f.QUERY]))
+        own = sums + f.SUM_WORDS * query
         if own[f.GROUP] != groups[text]:
             row, rows = ended + f.SUM_WORDS * rows, rows + (own[f.COUNT] != 0)
             row[f.GROUP], row[f.COUNT], row[f.DOCUMENTS] = own[f.GROUP], own[f.COUNT], own[f.DOCUMENTS]
-            row[f.LAST_DOCUMENT] = needle
+            row[f.LAST_DOCUMENT] = query
             own[f.GROUP], own[f.COUNT], own[f.DOCUMENTS] = groups[text], 0, 0
         own[f.COUNT] += 1
         own[f.DOCUMENTS] += own[f.LAST_DOCUMENT] != documents[text]

@@ -25,7 +25,7 @@ from cluster.text.kernels.normalise import normalise
 from cluster.text.kernels.scan import advance, scan
 from cluster.text.kernels.windows import is_on_new_line
 
-# Neither is UTF-8. A needle holds only the first, and no TEXT_END, so none matches across a break or a text's end.
+# Neither is UTF-8. A query holds only the first, and no TEXT_END, so none matches across a break or a text's end.
 _SEPARATOR, _BREAK = 0xFF, 0xFC
 PLACE_BITS = (1 << f.TEXT_SHIFT) - 1
 

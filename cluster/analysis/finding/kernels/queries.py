@@ -1,4 +1,4 @@
-"""Builds the index of needles, and finds them in texts. A hash only proposes a match; the bytes decide."""
+"""Builds the index of queries, and finds them in texts. A hash only proposes a match; the bytes decide."""
 
 from cluster.analysis.finding import kernels as f
 from cluster.analysis.finding.kernels.words import PLACE_BITS, hash_of, span_of, take_chunk
@@ -25,7 +25,7 @@ from cluster.text import kernels as k
 
 _SPREAD = signed(0x9E3779B97F4A7C15)  # any odd number
 _LOW_HALF = 0xFFFFFFFF
-_AHEAD = 16  # words or needles to prefetch
+_AHEAD = 16  # words or queries to prefetch
 
 
 @inline
@@ -34,8 +34,8 @@ def _filter_word(index: I64, code: int) -> I64:
 
 
 @inline
-def _needle_bits(code: int) -> int:
-    """Returns the bits of its filter word that mark a needle. With their bytes swapped, they mark an ending."""
+def _query_bits(code: int) -> int:
+    """Returns the bits of its filter word that mark a query. With their bytes swapped, they mark an ending."""
     return 1 << (code >> 8 & 63) | 1 << (code >> 14 & 63) | 1 << (code >> 20 & 63)
 
 
@@ -63,7 +63,7 @@ def _is_same(left: U8, right: U8, size: int) -> bool:
 
 @inline
 def _slot_of(index: I64, code: int, spelling: U8, size: int) -> int:
-    """Returns the slot of the needle with these bytes, or the free one where it would go."""
+    """Returns the slot of the query with these bytes, or the free one where it would go."""
     slots, slot, tag, mask = as_u32(index[f.SLOTS]), _first_slot(index, code), _tag(index, code), index[f.NUMBER_MASK]
     while slots[slot]:
         if slots[slot] & ~mask == tag:
@@ -76,14 +76,14 @@ def _slot_of(index: I64, code: int, spelling: U8, size: int) -> int:
 
 @inline
 def _mark_ending(index: I64, code: int) -> None:
-    _filter_word(index, code)[0] |= swap_bytes(_needle_bits(code))
+    _filter_word(index, code)[0] |= swap_bytes(_query_bits(code))
 
 
 @inline
-def _list_needles(words: I64, index: I64) -> int:
-    """Notes the span and the hash of each needle that ends at a new word, and fills the filter. Returns how many."""
+def _list_queries(words: I64, index: I64) -> int:
+    """Notes the span and the hash of each query that ends at a new word, and fills the filter. Returns how many."""
     starts, prefixes, joined = as_i64(words[f.STARTS]), as_i64(words[f.PREFIXES]), as_u8(words[f.JOINED])
-    codes, spans, count, run = as_i64(words[f.CODES]), as_i64(index[f.SPANS]) + index[f.NEEDLES], 0, index[f.RUN]
+    codes, spans, count, run = as_i64(words[f.CODES]), as_i64(index[f.SPANS]) + index[f.QUERIES], 0, index[f.RUN]
     sample, sample_power = index[f.SAMPLE], index[f.SAMPLE_POWER]
     for word in range(words[f.SEARCHED], words[f.HELD]):
         last, length, power = word, index[f.WINDOW], index[f.WINDOW_POWER]
@@ -105,7 +105,7 @@ def _list_needles(words: I64, index: I64) -> int:
                 lengths = lengths + 2
             power = lengths[1]
             code = hash_of(prefixes, last, length, power)
-            _filter_word(index, code)[0] |= _needle_bits(code)
+            _filter_word(index, code)[0] |= _query_bits(code)
         start, size = span_of(starts, last, length)
         codes[count], spans[count] = hash_of(prefixes, last, length, power), start << 32 | size
         count += 1
@@ -115,22 +115,22 @@ def _list_needles(words: I64, index: I64) -> int:
 
 @kernel
 def add_phrases(scanner: I64, words: I64, index: I64) -> int:
-    """Adds the needles of the scanner's texts. The index has been sized for them, and knows their lengths."""
+    """Adds the queries of the scanner's texts. The index has been sized for them, and knows their lengths."""
     slots, index[f.SPELLING] = as_u32(index[f.SLOTS]), words[f.JOINED]
     while scanner[k.TEXT] < scanner[k.TEXTS]:
         status = take_chunk(scanner, words, False)
         if status != k.DONE:
             return status
-        count = _list_needles(words, index)
+        count = _list_queries(words, index)
         for i in range(count):
             prefetch(address_of(slots + _first_slot(index, as_i64(words[f.CODES])[min(i + _AHEAD, count - 1)])))
-            code, needle = as_i64(words[f.CODES])[i], index[f.NEEDLES]
-            span = as_i64(index[f.SPANS])[needle]
+            code, query = as_i64(words[f.CODES])[i], index[f.QUERIES]
+            span = as_i64(index[f.SPANS])[query]
             slot = _slot_of(index, code, as_u8(words[f.JOINED]) + (span >> 32), span & _LOW_HALF)
             words[f.ALLOWANCE] -= span & _LOW_HALF if slots[slot] else 0
-            slots[slot] = slots[slot] or _tag(index, code) | needle + 1
-            as_u32(index[f.ORIGINALS])[needle] = (slots[slot] & index[f.NUMBER_MASK]) - 1
-            index[f.NEEDLES] += 1
+            slots[slot] = slots[slot] or _tag(index, code) | query + 1
+            as_u32(index[f.ORIGINALS])[query] = (slots[slot] & index[f.NUMBER_MASK]) - 1
+            index[f.QUERIES] += 1
             if words[f.ALLOWANCE] < 0:
                 return f.TOO_REPETITIVE
     return k.DONE
@@ -138,30 +138,30 @@ def add_phrases(scanner: I64, words: I64, index: I64) -> int:
 
 @routine
 def _confirm(words: I64, index: I64, lasts: I64, count: int, length: int, power: int, hits: I64) -> I64:
-    """Writes a hit for each of the listed words at which a needle of this length ends. Returns the end of the hits.
+    """Writes a hit for each of the listed words at which a query of this length ends. Returns the end of the hits.
 
-    Each loop reads what the one before has prefetched: a hash's slot, that needle's span, and its bytes.
+    Each loop reads what the one before has prefetched: a hash's slot, that query's span, and its bytes.
     """
     starts, prefixes, joined = as_i64(words[f.STARTS]), as_i64(words[f.PREFIXES]), as_u8(words[f.JOINED])
     slots, spans, spelling = as_u32(index[f.SLOTS]), as_i64(index[f.SPANS]), as_u8(index[f.SPELLING])
-    needles, mask, allowance = as_i64(words[f.CODES]) + 2 * k.BATCH, index[f.NUMBER_MASK], words[f.ALLOWANCE]
+    queries, mask, allowance = as_i64(words[f.CODES]) + 2 * k.BATCH, index[f.NUMBER_MASK], words[f.ALLOWANCE]
     before_first = words[f.DROPPED] + 1 - length
     for i in range(count):
-        needles[i] = slot = _first_slot(index, hash_of(prefixes, lasts[i], length, power))
+        queries[i] = slot = _first_slot(index, hash_of(prefixes, lasts[i], length, power))
         prefetch(address_of(slots + slot))
     for i in range(count):
-        needles[i] = needle = max((slots[needles[i]] & mask) - 1, 0)
-        prefetch(address_of(spans + needle))
+        queries[i] = query = max((slots[queries[i]] & mask) - 1, 0)
+        prefetch(address_of(spans + query))
     for i in range(count):
-        prefetch(address_of(spelling + (spans[needles[i]] >> 32)))
+        prefetch(address_of(spelling + (spans[queries[i]] >> 32)))
     for i in range(count):
-        last, needle = lasts[i], needles[i]
-        (start, size), span = span_of(starts, last, length), spans[needle]
+        last, query = lasts[i], queries[i]
+        (start, size), span = span_of(starts, last, length), spans[query]
         if span & _LOW_HALF != size or not _is_same(spelling + (span >> 32), joined + start, size):
-            needle = (slots[_slot_of(index, hash_of(prefixes, last, length, power), joined + start, size)] & mask) - 1
-            if needle < 0:
+            query = (slots[_slot_of(index, hash_of(prefixes, last, length, power), joined + start, size)] & mask) - 1
+            if query < 0:
                 continue
-        hits[f.NEEDLE], hits[f.FIRST_WORD], hits[f.HIT_TEXT] = needle, before_first + last, starts[last] >> f.TEXT_SHIFT
+        hits[f.QUERY], hits[f.FIRST_WORD], hits[f.HIT_TEXT] = query, before_first + last, starts[last] >> f.TEXT_SHIFT
         hits, allowance = hits + f.HIT_WORDS, allowance - size
         if allowance < 0:
             break
@@ -179,10 +179,10 @@ def _copy_chosen(source: I64, chosen: int, target: I64, count: int) -> int:
 
 
 @routine
-def _sift(prefixes: I64, index: I64, lasts: I64, size: int, length: int, power: int, needles: I64) -> tuple[int, int]:
-    """Tests the runs that end at the listed words. Returns how many may be endings, and how many needles.
+def _sift(prefixes: I64, index: I64, lasts: I64, size: int, length: int, power: int, queries: I64) -> tuple[int, int]:
+    """Tests the runs that end at the listed words. Returns how many may be endings, and how many queries.
 
-    The former stay listed, and the latter are written to `needles`. Answers are gathered as bits first, since a store
+    The former stay listed, and the latter are written to `queries`. Answers are gathered as bits first, since a store
     whose address awaits the filter can hold up all later loads.
     """
     bits, shift, endings, count = as_i64(index[f.FILTER]), index[f.FILTER_SHIFT], 0, 0
@@ -191,12 +191,12 @@ def _sift(prefixes: I64, index: I64, lasts: I64, size: int, length: int, power: 
         codes[i] = code = hash_of(prefixes, lasts[i], length, power)
         prefetch(address_of(bits + shift_right(code, shift)))
     for first in range(0, size, 64):
-        are_endings = are_needles = 0
+        are_endings = are_queries = 0
         for i in range(min(size - first, 64) - 1, -1, -1):
-            word, wanted = bits[shift_right(codes[first + i], shift)], _needle_bits(codes[first + i])
-            are_needles = are_needles << 1 | (not wanted & ~word)
+            word, wanted = bits[shift_right(codes[first + i], shift)], _query_bits(codes[first + i])
+            are_queries = are_queries << 1 | (not wanted & ~word)
             are_endings = are_endings << 1 | (not wanted & ~swap_bytes(word))
-        count = _copy_chosen(lasts + first, are_needles, needles, count)
+        count = _copy_chosen(lasts + first, are_queries, queries, count)
         endings = _copy_chosen(lasts + first, are_endings, lasts, endings)
     return endings, count
 
@@ -234,8 +234,8 @@ def _search_windows(words: I64, index: I64, size: int, hits: I64) -> I64:
 
 
 @kernel
-def find_needles(scanner: I64, words: I64, index: I64, hits: I64, room: int, written: I64) -> int:
-    """Writes the matches in the scanner's texts, and sets how many there are. Each needle's come in order."""
+def find_queries(scanner: I64, words: I64, index: I64, hits: I64, room: int, written: I64) -> int:
+    """Writes the matches in the scanner's texts, and sets how many there are. Each query's come in order."""
     written[0], end = 0, hits
     while True:
         while words[f.SEARCHED] < words[f.HELD]:
