@@ -4,7 +4,7 @@ A window's hash depends only on its key and its group, however the text spells i
 is an upper bound on the count of every key that falls in it.
 """
 
-from cluster.hashtable.kernels import SALTS, SHORT_KEY
+from cluster.hashtable.kernels import SHORT_KEY
 from cluster.hashtable.kernels.entries import hash_words, words_for
 from cluster.hashtable.kernels.names import holds
 from cluster.native.language import (
@@ -16,7 +16,6 @@ from cluster.native.language import (
     as_u8,
     as_u16,
     as_u32,
-    constant,
     inline,
     kernel,
     load_word,
@@ -31,38 +30,30 @@ from cluster.native.language import (
 from cluster.text import kernels as k
 from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.normalise import normalise
+from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, size_masks
 from cluster.text.kernels.windows import is_on_new_line
 
 # A word's hash is odd. These stand in for the tokens that are in no window.
 _STOP_WORD, _TEXT_END = 0, 2
 
-_HIGH_BITS, _CASE_BITS = signed(0x8080808080808080), 0x2020202020202020
+_CASE_BITS = 0x2020202020202020
 _SPREAD = signed(0x9E3779B97F4A7C15)  # any odd number
-_SALT_A, _SALT_B = map(signed, SALTS)
-
-# For each size up to _SHORT, and then for all larger ones: masks for a word's bytes, and whether it is too long.
-_SHORT = 16
-_masks = constant(
-    I64,
-    [[signed((1 << 8 * size) - 1 >> at & (1 << 64) - 1) for at in (0, 64)] + [0, 0] for size in range(_SHORT + 1)]
-    + [[0, 0, -1, 0]],
-)
 
 
 @inline
 def _hash_short(word: U8, size: int) -> tuple[int, int]:
-    """The hash of a word of up to _SHORT bytes, and all its bytes ORed together; -1 for a longer word.
+    """The hash of a word of up to SHORT bytes, and all its bytes ORed together; -1 for a longer word.
 
     It is blind to the case of ASCII, which the scanner does not always fold.
     """
-    masks = _masks() + 4 * min(size, _SHORT + 1)
+    masks = size_masks() + 4 * min(size, SHORT + 1)
     a, b = load_word(word) & masks[0], load_word(word + 8) & masks[1]
-    return mix((a | _CASE_BITS) ^ _SALT_A, (b | _CASE_BITS) ^ _SALT_B) | 1, a | b | masks[2]
+    return mix((a | _CASE_BITS) ^ SALT_A, (b | _CASE_BITS) ^ SALT_B) | 1, a | b | masks[2]
 
 
 @inline
 def _hash_word(word: U8, size: int) -> int:
-    return _hash_short(word, size)[0] if size <= _SHORT else words_for(word, size, _SHORT, 0)[0] | 1
+    return _hash_short(word, size)[0] if size <= SHORT else words_for(word, size, SHORT, 0)[0] | 1
 
 
 @inline
@@ -73,7 +64,7 @@ def _hash_tokens(buckets: I64, form: int, text: U8, edges: U32, size: int) -> bo
     for i in range(size):
         hashes[i], content = _hash_short(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i])
         others[count] = i
-        count += (content | always) & _HIGH_BITS != 0
+        count += (content | always) & HIGH_BITS != 0
     word, scratch = as_u8(buckets[k.WORD]), as_u32(buckets[k.WORD_SCRATCH])
     text_ends = False
     for j in range(count):

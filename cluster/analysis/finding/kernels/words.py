@@ -1,7 +1,6 @@
 """Keeps a text's latest words, normalised and joined end to end, so that a run of them is one span of bytes."""
 
 from cluster.analysis.finding import kernels as f
-from cluster.hashtable.kernels import SALTS
 from cluster.hashtable.kernels.entries import words_for
 from cluster.native.language import (
     I64,
@@ -10,63 +9,51 @@ from cluster.native.language import (
     as_i64,
     as_u8,
     as_u32,
-    constant,
     copy_bytes,
     inline,
     load_word,
     mix,
     routine,
-    signed,
     store_word,
     wrapping_add,
 )
 from cluster.text import kernels as k
 from cluster.text.kernels.normalise import normalise
 from cluster.text.kernels.scan import advance, scan
+from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, size_masks
 from cluster.text.kernels.windows import is_on_new_line
 
 # Neither is UTF-8. A query holds only the first, and no TEXT_END, so none matches across a break or a text's end.
 _SEPARATOR, _BREAK = 0xFF, 0xFC
 PLACE_BITS = (1 << f.TEXT_SHIFT) - 1
 
-_HIGH_BITS = signed(0x8080808080808080)
-_SALT_A, _SALT_B = map(signed, SALTS)
-
-# For each size up to _SHORT: masks for a word's bytes. Longer words get all bits, which they are then tested for.
-_SHORT = 16
-_masks = constant(
-    I64,
-    [[signed((1 << 8 * size) - 1 >> at & (1 << 64) - 1) for at in (0, 64)] + [0, 0] for size in range(_SHORT + 1)]
-    + [[0, 0, -1, 0]],
-)
-
 
 @inline
 def _hash(word: U8, size: int) -> int:
-    if size > _SHORT:
-        return words_for(word, size, _SHORT, 0)[0]
-    masks = _masks() + 4 * size
-    return mix(load_word(word) & masks[0] ^ _SALT_A, load_word(word + 8) & masks[1] ^ _SALT_B)
+    if size > SHORT:
+        return words_for(word, size, SHORT, 0)[0]
+    masks = size_masks() + 4 * size
+    return mix(load_word(word) & masks[0] ^ SALT_A, load_word(word + 8) & masks[1] ^ SALT_B)
 
 
 @inline
 def _join_plain(text: U8, edges: U32, word: int, stop: int, joined: U8, starts: I64, prefixes: I64, base: int) -> int:
     """Appends tokens for as long as they are short, ASCII and so already normal. Returns the first that is not."""
-    start, prefix, all_masks = starts[word], prefixes[word], _masks()
+    start, prefix, all_masks = starts[word], prefixes[word], size_masks()
     target = joined + (start & PLACE_BITS)
     while word < stop:
         token, size = text + edges[2 * word], edges[2 * word + 1] - edges[2 * word]
-        masks = all_masks + 4 * min(size, _SHORT + 1)
+        masks = all_masks + 4 * min(size, SHORT + 1)
         a, b = load_word(token) & masks[0], load_word(token + 8) & masks[1]
         # The scanner has folded ASCII, except for a capital that comes just before a byte beyond it.
-        if (a | b | masks[2] | token[size]) & _HIGH_BITS:
+        if (a | b | masks[2] | token[size]) & HIGH_BITS:
             break
         store_word(target, a)
         store_word(target + 8, b)
         target[size] = _SEPARATOR
         target, start, word = target + (size + 1), start + size + 1, word + 1
         starts[word] = start
-        prefixes[word] = prefix = wrapping_add(prefix * base, mix(a ^ _SALT_A, b ^ _SALT_B))
+        prefixes[word] = prefix = wrapping_add(prefix * base, mix(a ^ SALT_A, b ^ SALT_B))
     return word
 
 
