@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cluster
-from cluster.analysis.comparing import Comparison
+from cluster.analysis.scores.compare import Comparison
 from cluster.dashboard import cache, charts, fields, graphs, tree
 from cluster.dashboard.cards import cards
 from cluster.dashboard.labels import key_text
