@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from cluster.output.terminal import columns
+from cluster.output.terminal import columns, encodable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -32,7 +32,7 @@ def show_figures(batches: Iterable[pa.RecordBatch], top: int | None) -> None:
     width = max(shutil.get_terminal_size().columns, len(lines[0]) + LEAST_ROOM_FOR_TEXT)
     for line in lines:
         line = line if cell_len(line) <= width else set_cell_size(line, width - 3) + "..."
-        print(line.encode(sys.stdout.encoding, "backslashreplace").decode(sys.stdout.encoding))
+        print(encodable(line, sys.stdout.encoding))
     if len(rows) > len(cells):
         print(f"These are the first {SHOWN_ROWS} rows. --top N shows more; -o FILE or a pipe gets all.")
 

@@ -15,6 +15,7 @@ from cluster.errors import UsageError
 from cluster.options import FindCommandOptions, Placement
 from cluster.output import printable, write_tsv
 from cluster.output.figures import counted, share_text
+from cluster.output.terminal import encodable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -28,9 +29,7 @@ LEAST_SIDE = 12  # columns for the context on each side
 
 
 def find(
-    paths: Annotated[
-        list[str] | None, o.Argument(metavar="PATH...", help="Files, folders, globs, or - for standard input.")
-    ] = None,
+    paths: o.Paths = None,
     tokenizer: Annotated[str | None, o.Option("--tokenizer", hidden=True)] = None,
     verbose: o.Verbose = False,
     **options: Unpack[FindCommandOptions],
@@ -120,8 +119,7 @@ def _show_concordance(batches: Iterable[pa.RecordBatch], context: int) -> None:
     dots = "..." if console.options.ascii_only else "…"
 
     def shown(text: object) -> str:
-        line = printable(re.sub(r"\s+", " ", str(text)))
-        return line.encode(console.encoding, "backslashreplace").decode(console.encoding)
+        return encodable(printable(re.sub(r"\s+", " ", str(text))), console.encoding)
 
     def fitted(text: str, width: int) -> str:
         return text if cell_len(text) <= width else set_cell_size(text, max(width - len(dots), 0)) + dots

@@ -12,6 +12,8 @@ from cluster.options import OPTIONS
 Option = partial(typer.Option, show_default=False)
 Argument = partial(typer.Argument, show_default=False)
 
+Paths = Annotated[list[str] | None, Argument(metavar="PATH...", help="Files, folders, globs, or - for standard input.")]
+
 
 def declared(name: str) -> Any:
     """Returns Typer's form of a declared option, for a command that takes it without the rest of its group."""

@@ -6,7 +6,7 @@ import json
 import sys
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Annotated, Any, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from cluster.analysis import jobs
 from cluster.analysis.stats.job import Stats
@@ -20,7 +20,7 @@ from cluster.options import Placement, StatsOptions
 from cluster.output import write_tsv
 from cluster.output.figures import bar_text, counted, share_text, size_text
 from cluster.output.parts import write_output
-from cluster.output.terminal import columns
+from cluster.output.terminal import columns, encodable
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -30,9 +30,7 @@ LONGEST_LABEL = 60
 
 
 def stats(
-    paths: Annotated[
-        list[str] | None, o.Argument(metavar="PATH...", help="Files, folders, globs, or - for standard input.")
-    ] = None,
+    paths: o.Paths = None,
     as_json: o.Json = False,
     verbose: o.Verbose = False,
     **options: Unpack[StatsOptions],
@@ -102,8 +100,7 @@ def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: in
     console, figures = Console(highlight=False, markup=False, emoji=False), names[group_columns:]
 
     def write(line: str, style: str = "") -> None:
-        line = line.encode(console.encoding, "backslashreplace").decode(console.encoding)
-        console.print(line, style=style, soft_wrap=True)
+        console.print(encodable(line, console.encoding), style=style, soft_wrap=True)
 
     def table(cells: list[list[str]], right: Iterable[int], headed: bool = True) -> None:
         for place, line in enumerate(columns(cells, set(right))):

@@ -20,9 +20,7 @@ from cluster.runtime.spools import Spool
 
 
 def submit(
-    paths: Annotated[
-        list[str] | None, o.Argument(metavar="PATH...", help="Files, folders, globs, or - for standard input.")
-    ] = None,
+    paths: o.Paths = None,
     dry_run: Annotated[
         bool, o.Option("--dry-run", help="List what would be read, and as what; count nothing.")
     ] = False,

@@ -17,6 +17,7 @@ from cluster.options import Rows
 from cluster.output import printable, write_tsv
 from cluster.output.figures import bar_text, share_text
 from cluster.output.parts import write_output
+from cluster.output.terminal import encodable
 from cluster.tasks.settings import TOKENS_OF_SIZE
 
 if TYPE_CHECKING:
@@ -219,12 +220,12 @@ class _TablePrinter:
 
         if not text:
             return Text("(none)", "italic")
-        shown, encoding = printable(text), self._console.encoding
+        shown = printable(text)
         if len(shown) == 1 and unicodedata.category(shown)[0] in "CMZ":
             return Text(f"U+{ord(shown):04X} {unicodedata.name(shown, '').lower()}".rstrip(), "italic")
         if shown != shown.strip():
             shown = f'"{shown}"'
-        return Text(shown.encode(encoding, "backslashreplace").decode(encoding), style)
+        return Text(encodable(shown, self._console.encoding), style)
 
 
 def _figure(number: float) -> str:

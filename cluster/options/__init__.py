@@ -443,8 +443,10 @@ class CountOptions(OutputOptions, StoreOptions, JobOptions, ListOptions, total=F
     """The options of `cluster submit` and `cluster.count`."""
 
 
-class AnalysisOptions(GroupOptions, DestinationOptions, JobOptions, ListOptions, total=False):
-    """The options of a command that reads files as `submit` does, but prints no ranking."""
+class AnalysisOptions(
+    GroupOptions, DestinationOptions, InputOptions, SizingOptions, PlacementOptions, ListOptions, total=False
+):
+    """The options that `stats` and `find` share. They read files as `submit` does, but print no ranking."""
 
 
 class CompareOptions(RowFilterOptions, DestinationOptions, MemoryOptions, total=False):
@@ -470,9 +472,7 @@ class ImportOptions(RuleOptions, FormatOptions, MemoryOptions, total=False):
     count_column: Annotated[str | None, Option("The column of counts, likewise.", "NAME|N")]
 
 
-class StatsOptions(
-    GroupOptions, DestinationOptions, InputOptions, SizingOptions, PlacementOptions, ListOptions, total=False
-):
+class StatsOptions(AnalysisOptions, total=False):
     """The options of `cluster stats`. Of a rule's, it takes those that say what a word is."""
 
     tokens: str
@@ -491,9 +491,7 @@ class MatrixOptions(JobOptions, ListOptions, total=False):
 
 
 @option_group("Phrases")
-class FindOptions(
-    GroupOptions, DestinationOptions, InputOptions, SizingOptions, PlacementOptions, ListOptions, total=False
-):
+class FindOptions(AnalysisOptions, total=False):
     """The options of `cluster.find`. Those without a declaration here are a rule's or a ranking's."""
 
     phrase: Annotated[Repeated, Option("A phrase to look for; repeatable.", "PHRASE", short="-e")]

@@ -22,6 +22,11 @@ def harmless(message: str) -> str:
     return "\n".join(map(printable, message.split("\n")))
 
 
+def encodable(text: str, encoding: str) -> str:
+    """Spells out the characters that a terminal's encoding lacks, as in `\\xe9`."""
+    return text.encode(encoding, "backslashreplace").decode(encoding)
+
+
 def columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[str]:
     """Returns a printable line for each row. The columns numbered in `right` are aligned to the right."""
     from rich.cells import cell_len
