@@ -97,14 +97,14 @@ def emit(analysed: Analysed[Iterable[pa.RecordBatch]], output: str | None) -> li
 
 
 def _show_first(batches: Iterator[pa.RecordBatch]) -> None:
-    from cluster.cli.figures import show_figures
+    from cluster.cli.plain_table import show_plain_table
 
     first, room = [], SHOWN_ROWS
     for batch in batches:
         first.append(batch[: max(room, 0)])
         if (room := room - len(batch)) < 0:
             break
-    show_figures(first, SHOWN_ROWS)
+    show_plain_table(first, SHOWN_ROWS)
     if room < 0:
         print(f"These are the first {SHOWN_ROWS} rows. -o FILE or a pipe gets all.")
 

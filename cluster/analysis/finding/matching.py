@@ -30,7 +30,7 @@ _HITS_AT_ONCE, _COPIES_AT_ONCE = 1 << 15, 1 << 16
 
 _KEPT_SECONDS = 5.0  # for an index after its last task, since the job's next one will want it
 _indexes = WeakValueDictionary[tuple[object, ...], "QueryIndex"]()
-_keepers: list[threading.Timer] = []
+_timers: list[threading.Timer] = []
 _indexing = threading.Lock()
 
 
@@ -148,15 +148,15 @@ def shared_index(context: TaskContext) -> Iterator[QueryIndex]:
     with _indexing:
         _release_kept()
         kept = [index]
-        _keepers.append(timer := threading.Timer(_KEPT_SECONDS, kept.clear))
+        _timers.append(timer := threading.Timer(_KEPT_SECONDS, kept.clear))
         timer.daemon = True
         timer.start()
 
 
 def _release_kept() -> None:
-    while _keepers:
-        _keepers[-1].cancel()
-        _keepers.pop().function()
+    while _timers:
+        _timers[-1].cancel()
+        _timers.pop().function()
 
 
 def _power(length: int) -> int:

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.analysis.scores import formulas, scoring
-from cluster.analysis.scores.scoring import Parts, Vocabulary, counts_in, where
+from cluster.analysis.scores.scoring import KeyTotals, Parts, counts_in, where
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import load_stopwords
@@ -49,35 +49,35 @@ class Collocations:
 
     def _ranked(self) -> Iterable[Counts]:
         """Returns the sorted rows. Totalling every word is slow, so it first tries with the words that may matter."""
-        ranking, vocabulary, top = self.pairs.ranking(memory=self._memory), Vocabulary(), self.rows.top
+        ranking, key_totals, top = self.pairs.ranking(memory=self._memory), KeyTotals(), self.rows.top
         if ranking.distinct > scoring.COMMONEST and self._word is not None:
             for chunk in counts_in(ranking):
                 for part in where(chunk, self._wanted(chunk)):
-                    vocabulary.choose(self._words(part).keys)
-                if vocabulary.names.size > self._memory // 8:
+                    key_totals.choose(self._words(part).keys)
+                if key_totals.names.size > self._memory // 8:
                     break
             else:
-                return self._sorted(self._pairs_of(vocabulary, ranking))
+                return self._sorted(self._pairs_of(key_totals, ranking))
         elif top and top <= scoring.COMMONEST < ranking.distinct and self._sort == "log_likelihood":
             head = scoring.commonest(ranking)
-            vocabulary.choose(words := self._words(head).keys)
-            found = list(self._sorted(self._pairs_of(vocabulary, ranking)))
-            bound = self._bound(int(head.counts[-1]), int(vocabulary.choose(words).max()), vocabulary.largest_other)
+            key_totals.choose(words := self._words(head).keys)
+            found = list(self._sorted(self._pairs_of(key_totals, ranking)))
+            bound = self._bound(int(head.counts[-1]), int(key_totals.choose(words).max()), key_totals.largest_other)
             if scoring.has_top(found, self._score, top, bound):
                 return found
         totals = ahead(totals_by_row(lambda: ahead(map(self._words, counts_in(ranking))), self._memory))
         return self._sorted(zip(totals, counts_in(ranking), strict=True))
 
-    def _pairs_of(self, vocabulary: Vocabulary, ranking: StoredRanking) -> Iterator[tuple[np.ndarray, Counts]]:
-        """Yields the pairs that have both their words in the vocabulary, each chunk after the totals of its words."""
+    def _pairs_of(self, key_totals: KeyTotals, ranking: StoredRanking) -> Iterator[tuple[np.ndarray, Counts]]:
+        """Yields the pairs that have both their words chosen, each chunk after the totals of its words."""
 
         def known() -> Iterator[Counts]:
             for chunk in counts_in(ranking):
-                found = vocabulary.count(self._words(chunk))
+                found = key_totals.count(self._words(chunk))
                 yield from where(chunk, found[::2] & found[1::2] & self._wanted(chunk))
 
         for chunk in spilled(known()).drain():
-            yield vocabulary.choose(self._words(chunk).keys), chunk
+            yield key_totals.choose(self._words(chunk).keys), chunk
 
     def _bound(self, count: int, common: int, other: int) -> float:
         """Returns the most that a pair of `count` or less can score, if one of its words totals `other` or less.

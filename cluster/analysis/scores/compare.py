@@ -123,10 +123,10 @@ class Comparison:
 
 def _rows_with(ranking: StoredRanking, heads: list[Counts]) -> list[Counts]:
     """Returns the rows of a ranking whose keys are among those of `heads`."""
-    vocabulary = scoring.Vocabulary()
+    key_totals = scoring.KeyTotals()
     for head in heads:
-        vocabulary.choose(head.keys)
-    rows = (part for chunk in counts_in(ranking) for part in where(chunk, vocabulary.count(chunk)))
+        key_totals.choose(head.keys)
+    rows = (part for chunk in counts_in(ranking) for part in where(chunk, key_totals.count(chunk)))
     return list(Adder(False, scoring.LEAST_MEMORY).sums(rows))  # which gathers them into a few chunks
 
 

@@ -45,7 +45,7 @@ class Packing:
         self._large, self._places = 1 << self._bits - 1, dict[int, int]()
 
     def pack(self, counts: np.ndarray, column: int) -> np.ndarray:
-        """Returns one column's share of the packed counts, which are the sum of the shares."""
+        """Returns one column's counts, shifted to its bits. The packed counts are the sum of all the columns'."""
         if len(large := np.flatnonzero(counts >= self._large)):
             values, which = np.unique(counts[large], return_inverse=True)
             places = np.array([self._places.setdefault(value, len(self._places)) for value in values.tolist()])
@@ -65,7 +65,7 @@ class Packing:
         return columns
 
 
-class Vocabulary:
+class KeyTotals:
     """Totals some chosen keys exactly. For all the others it keeps only an upper bound, so it stays small and fast."""
 
     def __init__(self) -> None:

@@ -145,17 +145,17 @@ def _from_dicts(records: Iterable[Any], wanted: Columns) -> Iterator[pa.Table]:
     paths, met = wanted.paths, set[str]()
     seen: dict[str, None] = {}  # some fields of the first records, for a message
 
-    def projected(row: int, record: Any) -> dict[str, Any]:
+    def row_of(row: int, record: Any) -> dict[str, Any]:
         if not isinstance(record, Mapping):
             raise UsageError(f"a record must be a dict, not a {type(record).__name__}; give dicts alone, or `texts`")
         if row < fields.MOST_LISTED:
             seen.update(dict.fromkeys(islice(fields.paths_in(dict(record)), 100)))
         found = {}
         for name, key, rests in values.keys_on(paths, tuple(record)):
-            found[name] = values.pruned(value, rests) if values.is_nested(value := record[key]) else value
+            found[name] = values.projected(value, rests) if values.is_nested(value := record[key]) else value
         return found
 
-    for batch in values.batched(map(projected, count(), records)):
+    for batch in values.batched(map(row_of, count(), records)):
         names = dict.fromkeys(chain.from_iterable(batch))
         table = _converted([(name, [record.get(name) for record in batch]) for name in names], wanted)
         met.update(reached := [path for path in paths if columnar.reaches(table.schema, path)])
@@ -192,7 +192,7 @@ def _column(column: Any, what: str, paths: tuple[str | None, ...], *, is_counted
     """Converts a column, with no copy if Arrow holds it already. `paths` lead on into any nested Python values."""
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
-    if isinstance(column, list):  # from dicts, and so pruned already
+    if isinstance(column, list):  # from dicts, and so projected already
         return values.column(column, what, is_counted=is_counted)
     if is_a(column, "polars", "Series"):
         if not column.dtype.is_object():  # Arrow would get the objects' addresses
@@ -207,7 +207,7 @@ def _column(column: Any, what: str, paths: tuple[str | None, ...], *, is_counted
                 if not isinstance(getattr(converted.type, "value_type", converted.type), pa.ExtensionType):
                     return converted
         column = column.tolist()
-    column = [values.pruned(value, paths) if values.is_nested(value) else value for value in column]
+    column = [values.projected(value, paths) if values.is_nested(value) else value for value in column]
     return values.column(column, what, is_counted=is_counted)
 
 

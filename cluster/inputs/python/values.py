@@ -66,7 +66,7 @@ def keys_on(paths: tuple[str | None, ...], keys: tuple[Any, ...]) -> list[tuple[
     return [(names.get(name, name), named[name], tuple(rests[name])) for name in rests]
 
 
-def pruned(value: Any, paths: tuple[str | None, ...], in_dict: bool = False) -> Any:
+def projected(value: Any, paths: tuple[str | None, ...], in_dict: bool = False) -> Any:
     """Copies those parts of a nested value that lie on the paths; None stands for a path's end.
 
     Scalars inside it become UTF-8, so that one record's types can't clash with another's, or change their spelling.
@@ -74,11 +74,11 @@ def pruned(value: Any, paths: tuple[str | None, ...], in_dict: bool = False) -> 
     if isinstance(value, str):
         return _encoded(value)
     if isinstance(value, Mapping):
-        found = {name: pruned(value[key], rests, True) for name, key, rests in keys_on(paths, tuple(value))}
+        found = {name: projected(value[key], rests, True) for name, key, rests in keys_on(paths, tuple(value))}
         # At a path's end, the reader will object to one that has no text, and name its keys.
         return found or (dict.fromkeys(map(spelled_name, value)) if value and None in paths else None)
     if isinstance(value, _LISTS):
-        return [pruned(item, paths, in_dict) for item in value]
+        return [projected(item, paths, in_dict) for item in value]
     return _encoded(value) if in_dict else value
 
 
@@ -127,7 +127,7 @@ def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.Array | 
 
 
 def _aligned(values: Sequence[Any]) -> list[Any]:
-    """Gives pruned values one shape that reads the same: a value among lists gets a list, a text among dicts a dict."""
+    """Gives projected values one shape that reads the same: a value among lists gets a list, a text among dicts a dict."""
     values = [_encoded(value) if isinstance(value, str) or _is_missing(value) else value for value in values]
     if any(isinstance(value, list) for value in values):
         lists = [value if isinstance(value, list) else [value] for value in values]

@@ -5,8 +5,8 @@ from functools import partial
 from typing import Annotated, Unpack
 
 from cluster.cli import options as o
-from cluster.cli.figures import SHOWN_ROWS, show_figures
 from cluster.cli.messages import say
+from cluster.cli.plain_table import SHOWN_ROWS, show_plain_table
 from cluster.cli.results import noting_refusals
 from cluster.cli.table import emit
 from cluster.options import CollocationOptions, CompareOptions
@@ -40,7 +40,7 @@ def compare(
             for side, part, keywords in zip("AB", (a, b), found.keywords(top), strict=True):
                 print(f"Keywords of {side}, {printable(part)}" + ("" if keywords else ": none"))
                 # With the frequencies per million, the keys would not fit in 80 columns.
-                show_figures(keywords.drop_columns(["per_million_a", "per_million_b"]).to_batches(), top)
+                show_plain_table(keywords.drop_columns(["per_million_a", "per_million_b"]).to_batches(), top)
                 print()
             if not found.rows.top:
                 print("--top N shows more; -o FILE or a pipe gets all rows and columns.")
@@ -69,7 +69,7 @@ def collocations(
     with noting_refusals(found.pairs):
         batches = (batch for batch in found.batches() if (rows := rows + len(batch)))
         if is_shown:
-            show_figures(batches, top)
+            show_plain_table(batches, top)
         else:
             emit(batches, COLUMNS, output, found.rows, {})
     say(counted(found.pairs.tokens, found.pairs.rule.unit) + ("" if rows else ", and no row to print"))

@@ -1,4 +1,4 @@
-"""Prints rows that have several columns of figures as a table on a terminal."""
+"""Prints rows of figures on a terminal, in aligned columns, without the shares and bars of a ranking's table."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ SHOWN_ROWS = 20  # without --top
 LEAST_ROOM_FOR_TEXT = 16
 
 
-def show_figures(batches: Iterable[pa.RecordBatch], top: int | None) -> None:
+def show_plain_table(batches: Iterable[pa.RecordBatch], top: int | None) -> None:
     """Prints all the rows of a --top, or else the first few. Text comes last, where it can't push the figures about."""
     from rich.cells import cell_len, set_cell_size
 
