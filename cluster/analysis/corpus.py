@@ -99,9 +99,9 @@ class Corpus:
         return _unless_refused(pa.Table.from_batches(batches, analysis.schema(histogram=True)), refusals)
 
     def pairs(self, under: Iterable[str] | None = None) -> Selection | None:
-        """Finds stored pairs of adjacent words from just this text, for `collocations`.
+        """Finds a stored count of word pairs that was made from the same files, for `collocations`.
 
-        They are a whole result, or else what the paths `under` select of one.
+        It is a whole result, or else what the paths `under` select of one.
         """
         if self.selection.rule.window == 2:
             return self.selection

@@ -212,7 +212,7 @@ def _feed(sink: TextSink, announce: _Announce, keep_empty: bool, piece: OpenPiec
 
 
 def _place_of_value(piece: OpenPiece, line: str) -> str | None:
-    """Where a line of a field's value is written in a file of text. Readers keep no places, for speed."""
+    """Searches the file for a line of a field's value, to name its place. Readers keep no places, for speed."""
     if piece.format.reader not in ("json", "csv", "lines"):
         return None
     line = line[:REACH]

@@ -81,7 +81,7 @@ class _ConcordanceSink(PhraseSink):
             self._limit_parts()
 
     def _limit_parts(self) -> None:
-        """Puts gaps for the parts without words if too much is held."""
+        """Bounds the text that is held for contexts: past the limit, each part that has no words becomes a line end."""
         if _size_between(self._parts) > config.LONGEST_ITEM:
             pairs = pairwise(self._parts)
             kept = (_Part(b"\n", part.first, True) if part.first == after.first else part for part, after in pairs)

@@ -51,7 +51,7 @@ class WordBuffer:
 
     @property
     def scanned(self) -> int:
-        """How many words it has had. Each text's end counts as one."""
+        """The number of words scanned so far. Each text's end counts as one."""
         return int(self.state[f.DROPPED] + self.state[f.HELD])
 
     def run(self, data: Data, offsets: np.ndarray, ending: int, kernel: Callable[[], int]) -> None:
@@ -195,7 +195,10 @@ class PhraseSink:
         self.search(data, np.array([0, len(data)]), k.FILLER)
 
     def look_ahead(self, data: bytes | memoryview, margin: int = 0) -> bool:
-        """`margin` is how many words are wanted besides those that can end a match."""
+        """Searches text that follows the piece, and says whether enough of it has come.
+
+        `margin` is how many words are wanted besides those that can end a match.
+        """
         if self.piece_end is None:
             self.piece_end = self.words.scanned
         if len(data):

@@ -29,7 +29,10 @@ class ListColumns(NamedTuple):
 
 
 def choose_columns(rows: pa.RecordBatch, key: str | None, count: str | None) -> ListColumns:
-    """`key` and `count` are names or numbers from 1, if the user gave them. Raises Unreadable."""
+    """Finds the columns of keys and counts, or raises Unreadable.
+
+    `key` and `count` are the user's choices, if any, as names or as numbers from 1.
+    """
     names = rows.schema.names
     if key is None and count is None and (ours := _of_ranking(rows)):
         return ours

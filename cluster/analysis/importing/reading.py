@@ -33,7 +33,7 @@ _UNESCAPED = {escape: char for char, escape in ESCAPES["tsv"].items()}
 
 
 class Entries(NamedTuple):
-    """Some rows of a list."""
+    """A batch of a frequency list's rows, as columns."""
 
     keys: pa.Array  # as the list spells them
     counts: np.ndarray  # -1 where a row lacks its key, or a count that can be read
@@ -133,7 +133,7 @@ class FrequencyList:
                 yield pa.record_batch(cells, names), rows
 
     def _spaced(self, lines: pa.Array, names: list[str]) -> tuple[str, list[str]]:
-        """For lines with no tabs, whose keys may hold spaces: returns the pattern that splits one, and two names."""
+        """Returns the pattern that splits a line with no tabs into its key and count, and the two columns' names."""
         if names[0] != "1":
             is_first = named(names, self._count, COUNT_NAMES) == names[0]
             return _COUNT_FIRST if is_first else _COUNT_LAST, names

@@ -91,7 +91,7 @@ class _CellCounter(TextCounter):
             self._add(cells.groups, np.arange(len(cells) + 1), cells.keys, cells.counts.copy())
 
     def _add(self, groups: Strings, edges: np.ndarray, keys: Strings, counts: np.ndarray) -> None:
-        """Takes keys with their counts, which it overwrites. Those between two `edges` are in one of the groups."""
+        """Adds keys and their counts as cells, overwriting `counts`. `edges` says where each group's keys start."""
         names = np.frombuffer(groups.used, np.int64)
         starts = np.flatnonzero(np.diff(names, prepend=-1))
         rows, lengths = names[starts].view(np.uint8).reshape(-1, 8) @ (1 << _SHIFTS), np.empty(len(starts), np.int64)

@@ -164,7 +164,7 @@ def _spooled(stream: Iterator[pa.Table], name: str, path: Path) -> Source:
     import pyarrow.parquet as pq
 
     def writing(step: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-        """Tells our errors from those of the stream, which are the program's own."""
+        """Runs one step of writing, and explains its errors. Those of the user's stream pass by unchanged."""
         try:
             return step(*arguments, **options)
         except OSError as error:

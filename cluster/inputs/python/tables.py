@@ -32,7 +32,7 @@ class Columns(NamedTuple):
 
     @property
     def paths(self) -> tuple[str, ...]:
-        """All of them, and the field of each such as `url:host`."""
+        """Every path that is read, with `url` as well for one such as `url:host`."""
         return tuple(dict.fromkeys([*self.counted, *self.others, *(split_part(path)[0] for path in self.others)]))
 
     def lacking(self, has: Callable[[str], Any]) -> list[str]:
@@ -141,7 +141,7 @@ def _from_frame(frame: Any, wanted: Columns) -> Iterator[pa.Table]:
 
 
 def _from_dicts(records: Iterable[Any], wanted: Columns) -> Iterator[pa.Table]:
-    """Any record may be the first to have a field, so only their end can show that one is missing."""
+    """Converts dicts to tables of the wanted fields. A missing field shows only at the end of the records."""
     paths, met = wanted.paths, set[str]()
     seen: dict[str, None] = {}  # some fields of the first records, for a message
 

@@ -127,7 +127,10 @@ def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.Array | 
 
 
 def _aligned(values: Sequence[Any]) -> list[Any]:
-    """Gives projected values one shape that reads the same: a value among lists gets a list, a text among dicts a dict."""
+    """Gives values one shape, as Arrow needs, without changing their texts.
+
+    A value among lists is put in a list, and a text among dicts in a dict.
+    """
     values = [_encoded(value) if isinstance(value, str) or _is_missing(value) else value for value in values]
     if any(isinstance(value, list) for value in values):
         lists = [value if isinstance(value, list) else [value] for value in values]

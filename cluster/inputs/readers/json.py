@@ -146,7 +146,7 @@ def texts(piece: OpenPiece) -> Iterator[TextBatch]:
 
 
 def _first_record_has(piece: OpenPiece, path: str) -> bool:
-    """JSON has no schema, and its first record is what every piece of a file can see instead."""
+    """Whether the file's first record has the path. It stands in for a schema, since every piece can read it."""
     content, tallies = Content(piece), piece.tallies.copy()
     try:
         for block in record_blocks(content, EVERYTHING):

@@ -22,7 +22,7 @@ def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]
 
 
 class _MemoryTable:
-    """A `columnar.ColumnarFile`."""
+    """A table from Python, with the interface of a `columnar.ColumnarFile`."""
 
     def __init__(self, piece: OpenPiece) -> None:
         self._piece, self._table = piece, table_of(piece.source)

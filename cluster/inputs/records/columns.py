@@ -89,7 +89,10 @@ def follow(records: pa.RecordBatch, paths: Sequence[str], beside: Mapping[str, b
 def _follow(
     column: FieldValues, path: str | None, others: Mapping[str, str], in_list: bool = False
 ) -> Iterator[FieldValues]:
-    """`others` has what is left of each path that is read beside this one, for as long as they run together."""
+    """Yields the values at the end of a path through nested columns.
+
+    `others` has what is left of each path that is read beside this one, for as long as they run together.
+    """
     values = arrays.unlabelled(column.values)
     column, kind = column._replace(values=values), values.type
     if pa.types.is_map(kind):

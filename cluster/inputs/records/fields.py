@@ -83,7 +83,10 @@ def is_text(path: str) -> bool:
 
 
 def shared_rests(keys: Collection[str], others: Mapping[str, str]) -> dict[str, dict[str, str]]:
-    """What is left of some paths inside each key that they go through: `turns.who` then names each of `turns.say`."""
+    """Returns, for each key, the rest of each path that goes through it.
+
+    That is how `turns.who` comes to name each text of `turns.say`.
+    """
     shared: dict[str, dict[str, str]] = {}
     for name, path in others.items():
         for key, rest in steps(keys, path) if "." in path else ():

@@ -45,7 +45,10 @@ class Dfa(NamedTuple):
 
 
 class _Nfa:
-    """Each state is a test and the state that follows it, or no test and several, the preferred one first."""
+    """A pattern's nondeterministic automaton.
+
+    Each state is a test and the state that follows it, or no test and several, the preferred one first.
+    """
 
     def __init__(self, expression: Expression) -> None:
         self.states: list[tuple[CharSet | Lookaround | None, list[int]]] = [(None, [])]
@@ -95,7 +98,7 @@ class _Nfa:
 
 
 def build_dfa(pattern: str) -> Dfa:
-    """Raises Unsupported."""
+    """Compiles a pattern to a deterministic automaton, or raises Unsupported."""
     nfa = _Nfa(parse(pattern))
     tests = [test for test, _ in nfa.states if test]
     classes, members = _classes(sorted({test.pattern for test in tests}))

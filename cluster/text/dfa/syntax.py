@@ -25,7 +25,7 @@ _REPEAT = re.compile(r"(?:([*+?])|\{([0-9]{1,3})(,([0-9]{1,3})?)?\})(\?)?")
 
 
 class Unsupported(Exception):
-    """The pattern is one for the `regex` module."""
+    """No automaton is built for this pattern, so the `regex` module must match it."""
 
 
 class CharSet(NamedTuple):
