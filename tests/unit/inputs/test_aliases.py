@@ -15,7 +15,7 @@ from cluster.inputs.filesystems import local
 from cluster.inputs.filesystems.aliases import Aliases
 from cluster.options import Reading
 from cluster.system import mounts
-from cluster.watch.deciding import FileRecord, ScannedInput, decide, signature
+from cluster.watch.deciding import FileRecord, ScannedInput, decide, signatures
 from cluster.watch.pipeline import InputSpec
 from cluster.watch.scanning import Scan
 from tests.support.watching import write
@@ -174,7 +174,7 @@ def test_a_watch_tells_renumbering_from_renaming_among_files_that_look_alike(fil
     (model,) = find(["a"], fingerprint=False).sources
     known = {
         name: FileRecord(
-            "in", os.path.abspath(name), model.size, renumbered(model, inode).stamp, signature(Reading()), "/"
+            "in", os.path.abspath(name), model.size, renumbered(model, inode).stamp, signatures(Reading())(model), "/"
         )
         for name, inode in {"a": 1, "b": 2}.items()
     }
