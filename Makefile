@@ -3,7 +3,7 @@ PYTHON ?= python3
 ENDS ?= oldest newest
 BIN := $(VENV)/bin
 
-.PHONY: help run up down dashboard test quick lint matrix bench chaos server
+.PHONY: help run up down dashboard test long quick lint matrix bench chaos server
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
@@ -21,8 +21,11 @@ dashboard: $(VENV)/.with-dashboard server  ## Open the dashboard on the sample
 	CLUSTER_HOME=.demo $(BIN)/cluster submit data/ --by file --name sample --replace --totals >/dev/null
 	CLUSTER_HOME=.demo $(BIN)/cluster dashboard
 
-test: lint server  ## Run the linters and every test
-	$(BIN)/pytest -n 4 $(ARGS)
+test: lint server  ## Run the linters and the tests
+	$(BIN)/pytest -n 4 -m "not long" $(ARGS)
+
+long: $(VENV)/.with-dev server  ## Run the few tests that are too long for that
+	$(BIN)/pytest -n 2 -m long $(ARGS)
 
 quick: $(VENV)/.with-dev server  ## Run most of the tests, in under a minute
 	$(BIN)/pytest -n 2 -m quick $(ARGS)

@@ -217,6 +217,7 @@ def test_head_ends_quietly_and_frees_the_job(shell, server):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_long_windows_are_exact_on_a_server_capped_at_a_fifth_of_the_shuffle(shell, server):
     draw = random.Random(5)
     words = [draw.randbytes(12).hex() for _ in range(200_000)]

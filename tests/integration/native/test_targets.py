@@ -14,6 +14,7 @@ TARGETS = {
 
 @pytest.mark.parametrize(("target", "whole_vector", "single_byte"), TARGETS.values(), ids=TARGETS)
 @pytest.mark.slow
+@pytest.mark.long
 def test_blocks_are_not_handled_byte_by_byte(target, whole_vector, single_byte):
     command = [sys.executable, "-m", "cluster.native.compiler", "cluster.text.kernels", "--assembly", *target]
     assembly = subprocess.check_output(command, text=True)

@@ -235,6 +235,7 @@ def test_arrow_that_is_cut_off_anywhere_is_refused(tmp_path, stream):
 
 @pytest.mark.parametrize("kind", ["file", "stream", "parquet"])
 @pytest.mark.slow
+@pytest.mark.long
 def test_damage_never_crashes_the_process_or_loses_rows(tmp_path, kind):
     run = subprocess.run(
         [sys.executable, "-m", "tests.support.damage", kind, tmp_path, "300"], capture_output=True, text=True

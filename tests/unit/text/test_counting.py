@@ -172,6 +172,8 @@ def test_few_words_in_many_windows_are_flushed_too():
 
 
 @pytest.mark.parametrize("rule", [Rule(), Rule(window=2)])
+@pytest.mark.slow
+@pytest.mark.long
 def test_groups_that_are_over_are_flushed_early_but_not_those_that_return(rule, monkeypatch):
     monkeypatch.setattr("cluster.text.counters._KEYS_WORTH_A_FLUSH", 50_000)
     texts = [" ".join(f"w{number * word % 5000}" for word in range(400)) for number in range(700)]

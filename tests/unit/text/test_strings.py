@@ -29,7 +29,7 @@ def test_the_example_in_the_docs():
 @pytest.mark.parametrize(
     ("rule", "words"),
     [
-        (Rule(keep_case=True, window=2), ["Of", "The", "a"]),
+        (Rule(keep_case=True, window=2), ["Of The", "The a"]),
         (Rule(pattern="#[a-z]|O."), ["of", "#a"]),
         (Rule(count="lines"), ["Of The", "#a"]),
         (Rule(count="chars"), list("Of The\r\n#a")),
