@@ -1,5 +1,6 @@
 """Where the time of a word count goes: the steps of its plan, run one after the other on one core."""
 
+import re
 import subprocess
 import time
 from collections import defaultdict
@@ -133,11 +134,13 @@ def serial_part(text: str, options: tuple[str, ...], bench: Bench) -> Outcome:
         with bench.new_path().open("wb") as output:
             began = time.perf_counter()
             with subprocess.Popen(command, env=bench.environment, stdout=output, stderr=subprocess.PIPE) as job:
-                events = [time.perf_counter() for line in job.stderr if b" started: " in line or b" committed " in line]
+                lines = [(time.perf_counter(), re.search(rb"committed after ([\d.]+) s", line)) for line in job.stderr]
             ended = time.perf_counter()
         if job.returncode:
             raise RuntimeError(f"cluster submit ended with status {job.returncode}")
-        runs.append((ended - began, events[0] - began, ended - events[-1]))
+        # The client is still importing when the first task starts, so it would tell of that late.
+        tasks = [(heard - float(task[1]), heard) for heard, task in lines if task]
+        runs.append((ended - began, min(tasks)[0] - began, ended - tasks[-1][1]))
     whole, start, end = sorted(runs)[len(runs) // 2]
     timings = [Timing("cluster", whole), Timing("start", start), Timing("merge, write and stop", end)]
     return Outcome(start + end, "s", at_most=0.3, timings=timings, input_bytes=size)
