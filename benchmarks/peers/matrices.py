@@ -4,6 +4,7 @@ Words are what lies between white space, in lower case: `str.split` is the faste
 """
 
 import json
+import re
 import sys
 import zlib
 from pathlib import Path
@@ -17,10 +18,17 @@ def with_cluster(path: Path) -> tuple:
     return cluster.matrix(path, tokens="whitespace")
 
 
+def split(text: str) -> list[str]:
+    """`str.split` also splits at four control characters that are not white space to Unicode."""
+    if "\x1c" in text or "\x1d" in text or "\x1e" in text or "\x1f" in text:
+        return re.findall(r"[\S\x1c-\x1f]+", text)
+    return text.split()
+
+
 def with_sklearn(path: Path) -> tuple:
     from sklearn.feature_extraction.text import CountVectorizer
 
-    vectorizer = CountVectorizer(tokenizer=str.split, token_pattern=None)
+    vectorizer = CountVectorizer(tokenizer=split, token_pattern=None)
     with path.open("rb") as lines:
         matrix = vectorizer.fit_transform(json.loads(line)["text"] for line in lines)
     vocabulary = np.empty(matrix.shape[1], object)  # `get_feature_names_out` would sort them again

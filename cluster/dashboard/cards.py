@@ -99,9 +99,14 @@ def cards(jobs: Sequence[JobStatus], operations: Iterable[Operation]) -> list[Ca
         known = listed.get(key := card_key(operation))
         on_server = bool(known and known.on_server)
         listed[key] = Card(listed[key].job if on_server else operation.job, operation, on_server)
-    return sorted(
-        listed.values(), key=lambda one: (one.is_watched, not one.is_active, not one.can_resume, -one.created)
-    )
+    # A new job is on the server a moment before its operation hears of it, and would be shown twice.
+    coming = {card.operation.title for card in listed.values() if card.operation and card.state is CardState.PREPARING}
+    shown = [
+        card
+        for card in listed.values()
+        if card.operation or not (card.job and card.job.title in coming and card.is_active)
+    ]
+    return sorted(shown, key=lambda one: (one.is_watched, not one.is_active, not one.can_resume, -one.created))
 
 
 def card_key(operation: Operation) -> str:

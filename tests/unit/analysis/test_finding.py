@@ -242,7 +242,7 @@ def test_a_task_that_outlasts_the_kept_index_still_shares_it(monkeypatch):
         for _ in range(2):
             with matching.shared_index(context) as later:
                 assert later is first
-            matching._keepers[-1].join()
+            matching._timers[-1].join()
     del first, later
     until(lambda: not matching._indexes)
 

@@ -68,10 +68,21 @@ def test_a_tick_on_a_group_selects_that_group_alone():
 def test_a_stopped_job_is_not_buried_under_newer_ones():
     states = ["stopped", "done", "running", "done"]
     jobs = [
-        SimpleNamespace(id=number, created=number, state=JobState(state), freed=False, watched=False)
+        SimpleNamespace(id=number, title="", created=number, state=JobState(state), freed=False, watched=False)
         for number, state in enumerate(states)
     ]
     assert [card.key for card in cards(jobs, [])] == [2, 0, 3, 1]
+
+
+def test_a_job_that_its_operation_has_not_yet_heard_of_is_shown_once():
+    jobs = [
+        SimpleNamespace(id=title, title=title, created=1, state=JobState.RUNNING, freed=False, watched=False)
+        for title in ("mine", "other")
+    ]
+    operation = SimpleNamespace(id="operation", title="mine", created=2, job=None, state=OperationState.RUNNING)
+    assert [card.key for card in cards(jobs, [operation])] == ["operation", "other"]
+    operation.job = jobs[0]
+    assert [card.key for card in cards(jobs, [operation])] == ["mine", "other"]
 
 
 def test_a_failed_sum_is_tried_again_when_its_page_is_opened_anew(monkeypatch):
