@@ -53,7 +53,8 @@ def _target(outcome: Outcome) -> str:
 
 
 def _time(timing: Timing) -> str:
-    return "failed" if timing.error else "over " * timing.stopped + _amount(timing.seconds, "s")
+    amount = _amount(timing.seconds, "s") if timing.seconds >= 0.1 else _amount(1000 * timing.seconds, "ms")
+    return "failed" if timing.error else "over " * timing.stopped + amount
 
 
 def _memory(timing: Timing) -> str:
