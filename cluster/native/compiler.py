@@ -6,7 +6,7 @@ With `--assembly [TRIPLE PROCESSOR FEATURES]` it writes assembly text, to see wh
 from __future__ import annotations
 
 import gc
-import importlib
+import importlib.util
 import os
 import pkgutil
 import sys
@@ -22,12 +22,23 @@ from cluster.native.library import host, target_machine
 _C_LIBRARY = {"memcmp", "bcmp", "memcpy", "memmove", "memset"}
 
 
+def _skip_parents(package: str) -> None:
+    """Enters the packages above this one without running them: a wheel is built without the libraries they import."""
+    parent = package.rpartition(".")[0]
+    if parent and parent not in sys.modules:
+        _skip_parents(parent)
+        spec = importlib.util.find_spec(parent)
+        assert spec
+        sys.modules[parent] = importlib.util.module_from_spec(spec)
+
+
 def import_kernels(package: str, target: tuple[str, str, str]) -> list[Any]:
     # numba would optimise each helper again in each of its callers. We optimise once, at the end.
     os.environ["NUMBA_OPT"] = "0"
     from cluster.native import language
 
     language.target = target
+    _skip_parents(package)
     for module in pkgutil.iter_modules(importlib.import_module(package).__path__):
         importlib.import_module(f"{package}.{module.name}")
     return language.KERNELS

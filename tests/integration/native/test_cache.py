@@ -82,6 +82,16 @@ def test_damaged_code_and_changed_source_are_compiled_again(toy):
     assert toy.compiles() == 3
 
 
+def test_compiling_runs_none_of_the_packages_above_the_kernels(toy):
+    outer = toy.folder / "outer"
+    outer.mkdir()
+    (outer / "__init__.py").write_text("import a_library_that_the_build_lacks")
+    (toy.folder / "toy").rename(outer / "toy")
+    command = [sys.executable, "-m", "cluster.native.compiler", "outer.toy"]
+    code = subprocess.check_output(command, cwd=toy.folder, env=os.environ | {"COMPILES": os.devnull})
+    assert code.startswith(b"total:")
+
+
 def test_a_cache_that_cannot_be_written_is_done_without(toy):
     toy.cache.write_text("a file, where a folder should be")
     assert toy.run() == "10 False\n"
