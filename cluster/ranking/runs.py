@@ -11,7 +11,7 @@ from cluster.blobs.spill import SpillBuffer
 from cluster.ranking.counts import CHUNK_BYTES, Counts, build, kernels
 from cluster.ranking.kernels import HEAD_ROW, HEAD_VIEW, HEAD_WORDS
 from cluster.ranking.shuffle import pack, unpack
-from cluster.system.threads import prefetched
+from cluster.system.threads import ahead
 
 Run = Iterable[Counts]
 
@@ -49,8 +49,8 @@ def merge_on_threads(runs: list[Run], grouped: bool, cores: int) -> Iterator[Cou
     """Merges runs while the caller uses the rows. Spare cores each merge some of many runs first."""
     ways = min(cores - 2, math.isqrt(len(runs)))
     if ways > 1 and len(runs) <= FAN_IN:
-        runs = [prefetched(merge_runs(runs[way::ways], grouped)) for way in range(ways)]
-    return prefetched(merge_runs(runs, grouped))
+        runs = [ahead(merge_runs(runs[way::ways], grouped)) for way in range(ways)]
+    return ahead(merge_runs(runs, grouped))
 
 
 def _merged(runs: list[Run], grouped: bool, size: int, pulse: Callable[[], None]) -> Iterator[Counts]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from itertools import repeat
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
@@ -51,10 +50,3 @@ def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iter
         yield from ready
     if call:
         yield call.result()
-
-
-def prefetched(items: Iterator[Item]) -> Iterator[Item]:
-    """Yields items, none of them None, taking each while the one before it is in use. See `map_ahead`."""
-    taken = map_ahead(lambda rest: next(rest, None), repeat(items))
-    while (item := next(taken)) is not None:
-        yield item
