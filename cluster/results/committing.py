@@ -15,10 +15,11 @@ from cluster.errors import ClusterError
 from cluster.results import disk
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.folders import CATALOGUE, LOCK, PENDING, NameTaken, folder_of, taken, unknown
+from cluster.system.marks import MARK, mark, marked_folders
 
 LOCK_TIMEOUT = 0.5  # seconds; outlasts a reader's look at the lock, and a sweep
 
-_OURS = re.compile(r"[a-z]+-[0-9a-f]{12}\.parquet|.*\.json\.new")
+_OURS = re.compile(r"[a-z]+-[0-9a-f]{12}\.parquet|(catalogue|counting)\.json\.new")
 
 
 class ResultWriter(AbstractContextManager["ResultWriter"]):
@@ -28,10 +29,12 @@ class ResultWriter(AbstractContextManager["ResultWriter"]):
         self.folder = folder_of(name)
         self.name = self.folder.name
         with disk.explained(f"write in {self.folder}"):
-            lock = disk.Lock.take(self.folder / LOCK, timeout)
-        if lock is None:
-            raise NameTaken(f"{self.name} is being counted or watched by another command; let it end, or stop it")
-        self._lock = lock
+            if _holds_other_files(self.folder):
+                raise NameTaken(f"{self.folder} holds files that are no stored result; choose another name")
+            if (lock := disk.Lock.take(self.folder / LOCK, timeout)) is None:
+                raise NameTaken(f"{self.name} is being counted or watched by another command; let it end, or stop it")
+            self._lock = lock
+            mark(self.folder)
         self._tidy()
 
     def __exit__(self, *_: object) -> None:
@@ -39,6 +42,8 @@ class ResultWriter(AbstractContextManager["ResultWriter"]):
 
     def close(self) -> None:
         self._tidy()
+        with suppress(OSError):
+            (self.folder / MARK).unlink()
         self._lock.release()
         with suppress(OSError):
             self.folder.rmdir()  # only if nothing was ever stored
@@ -86,6 +91,14 @@ class ResultWriter(AbstractContextManager["ResultWriter"]):
                     path.unlink()
 
 
+def _holds_other_files(folder: Path) -> bool:
+    with suppress(FileNotFoundError):
+        # A writer makes its empty lock just before its mark.
+        names = {name for name in os.listdir(folder) if name != LOCK or os.path.getsize(folder / LOCK)}
+        return bool(names) and names.isdisjoint({CATALOGUE, MARK})
+    return False
+
+
 @contextmanager
 def open_writer(name: str, may_replace: bool) -> Iterator[ResultWriter]:
     """Locks a name for a new result, and refuses one that is taken unless `may_replace`."""
@@ -97,11 +110,11 @@ def open_writer(name: str, may_replace: bool) -> Iterator[ResultWriter]:
 
 
 def sweep(root: Path) -> None:
-    """Frees the space that killed commands took. Only they leave a lock file that nobody holds."""
-    for lock in root.glob(f"*/{LOCK}"):
-        if not disk.is_locked(lock):
+    """Frees the space that killed commands took. Only they leave a marked folder whose lock nobody holds."""
+    for folder in marked_folders(root):
+        if not disk.is_locked(folder / LOCK):
             with suppress(ClusterError):
-                ResultWriter(lock.parent.name, timeout=0).close()
+                ResultWriter(folder.name, timeout=0).close()
 
 
 @checked

@@ -111,10 +111,10 @@ def up(
 
 def down() -> int | None:
     """Stop the private server. Returns how many unfinished or uncollected jobs went with it; None if it did not run."""
-    private, stopped_earlier = PrivateServer(), server.stop_earlier_version()
+    private = PrivateServer()
     if (state := private.state()) is None:
         spools.sweep()
-        return 0 if stopped_earlier else None
+        return None
     from cluster.broker.connection import Server
     from cluster.broker.jobs import Jobs
 

@@ -29,6 +29,7 @@ from urllib.parse import quote
 
 from cluster import config
 from cluster.errors import ServerError, UsageError
+from cluster.system.marks import mark, marked_folders
 
 NAME = "the private server"
 SOCKET = "redis.sock"
@@ -76,19 +77,6 @@ def host_id() -> str:
             boot = subprocess.run(["/usr/sbin/sysctl", "-n", "kern.bootsessionuuid"], capture_output=True, text=True)
             parts = [boot.stdout] if boot.stdout else parts
     return hashlib.sha256(os.fsencode(" ".join(parts))).hexdigest()[:12]
-
-
-def stop_earlier_version() -> bool:
-    """Stop a server that version 0.2.0 left running on this host, and return whether there was one.
-
-    Its files are in the root itself, where no other command looks.
-    """
-    earlier = PrivateServer(host=os.curdir)
-    with suppress(ServerError):  # it is another host's
-        if earlier.state():
-            earlier.stop()
-            return True
-    return False
 
 
 class PrivateServer:
@@ -184,9 +172,9 @@ class PrivateServer:
 
     def remove_old_folders(self) -> None:
         """Removes the folders that past boots and containers left behind. Call it while this host's server runs."""
-        for folder in self.folder.parent.iterdir():
+        for folder in marked_folders(self._root):
             with suppress(OSError):
-                if folder.is_dir() and time.time() - folder.stat().st_mtime > KEEP_LOGS_FOR:
+                if time.time() - folder.stat().st_mtime > KEEP_LOGS_FOR:
                     other = PrivateServer(folder.parent, folder.name)
                     with other.gate(wait=False):
                         if not other.is_alive() and not other.has_users():
@@ -278,10 +266,11 @@ class PrivateServer:
     @contextmanager
     def _lock(self, name: str, how: int, *, inherited: bool = False) -> Iterator[int]:
         """Holds a lock, and gives its descriptor. An `inherited` one stays held by the children that have that."""
-        for folder in (self._root, self.folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if folder.stat().st_mode & 0o077:
-                folder.chmod(0o700)
+        with suppress(FileExistsError):
+            self.folder.mkdir(mode=0o700, parents=True)
+            mark(self.folder)
+        if self.folder.stat().st_mode & 0o077:
+            self.folder.chmod(0o700)
         descriptor = os.open(self.folder / f"{name}.lock", os.O_RDWR | os.O_CREAT, 0o600)
         try:
             fcntl.flock(descriptor, how)

@@ -25,6 +25,7 @@ from cluster import config
 from cluster.errors import ClusterError
 from cluster.model import JobState
 from cluster.runtime.private_server import NAME, PrivateServer, host_id
+from cluster.system.marks import MARK, mark, marked_folders
 
 if TYPE_CHECKING:
     from cluster.broker.connection import Server
@@ -52,11 +53,10 @@ class Spool(AbstractContextManager["Spool"]):
         if self.folder is None:
             (root := config.home() / self._root).mkdir(parents=True, exist_ok=True)
             self.folder = Path(tempfile.mkdtemp(dir=root))
-            # Named only once it is held, or a sweep could find it free.
-            lock, draft = tempfile.mkstemp(dir=self.folder)
+            lock = os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
             self._unlock = weakref.finalize(self, os.close, lock)
             fcntl.flock(lock, fcntl.LOCK_SH)
-            os.rename(draft, self.folder / LOCK)
+            mark(self.folder)  # only once it is held, or a sweep could find it free
         return self.folder
 
     def holds(self, source: Source) -> bool:
@@ -69,7 +69,7 @@ class Spool(AbstractContextManager["Spool"]):
 
     def remove(self) -> None:
         self._release()  # NFS can't remove a folder with an open file in it
-        if self.folder is not None and self.folder.parent.name == self._root:
+        if self.folder is not None and os.path.exists(self.folder / MARK):
             shutil.rmtree(self.folder, ignore_errors=True)
 
     def _release(self) -> None:
@@ -161,8 +161,6 @@ def _remove_scratch(folder: Path) -> bool:
 
 
 def _is_needed(folder: Path, server: Server | None, private_stopped: bool) -> bool:
-    if not (folder / LOCK).exists():  # it is being made, or an earlier version made it
-        return _age(folder) < KEEP_IN_DOUBT
     with open(folder / LOCK, "r+b") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         for path in folder.glob(f"{CLAIM}*"):
@@ -211,11 +209,7 @@ def _ask_own_server(claimed: _Claim, asked: Path) -> bool | None:
 
 
 def _folders() -> list[Path]:
-    folders: list[Path] = []
-    for kind in (Spool, ScratchSpool):
-        with suppress(OSError):
-            folders += (config.home() / kind._root).iterdir()
-    return folders
+    return [folder for kind in (Spool, ScratchSpool) for folder in marked_folders(config.home() / kind._root)]
 
 
 def _age(path: Path) -> float:

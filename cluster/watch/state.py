@@ -15,6 +15,7 @@ from cluster import config
 from cluster.errors import Refusal, UsageError
 from cluster.options import describe
 from cluster.results import disk
+from cluster.system.marks import MARK
 from cluster.watch.pipeline import Pipeline, load, parse, pipeline_file
 
 SHOWN = 20  # names in any one list
@@ -126,7 +127,7 @@ class StatusFile:
         self._written = ""
         with disk.explained(f"write in {_folder()}"):
             self._lock = disk.Lock.take(self._path.with_suffix(".lock"), timeout=5.0)
-            for path in _folder().glob("*.json"):
+            for path, _ in _status_files():
                 if not disk.is_locked(path.with_suffix(".lock")):
                     path.unlink(missing_ok=True)
                     path.with_suffix(".lock").unlink(missing_ok=True)
@@ -139,7 +140,7 @@ class StatusFile:
 
         The other values are fields of InputState and CounterState, from `state` on.
         """
-        text = json.dumps({"followed": followed, "inputs": inputs, "counters": counters})
+        text = json.dumps({MARK: True, "followed": followed, "inputs": inputs, "counters": counters})
         if text != self._written:
             with suppress(OSError):  # a full disk is reported by the update that it stops
                 disk.replace_text(self._path, text, durable=False)
@@ -159,10 +160,15 @@ def _folder() -> Path:
     return config.home() / "watchers"
 
 
-def _reports() -> list[dict[str, Any]]:
-    reports = []
+def _status_files() -> list[tuple[Path, dict[str, Any]]]:
+    """Lists the files that watchers have written, with their reports. The folder may hold others."""
+    files = []
     for path in _folder().glob("*.json"):
-        if disk.is_locked(path.with_suffix(".lock")):
-            with suppress(FileNotFoundError):
-                reports.append(json.loads(path.read_bytes()))
-    return reports
+        with suppress(OSError, ValueError):
+            if isinstance(report := json.loads(path.read_bytes()), dict) and MARK in report:
+                files.append((path, report))
+    return files
+
+
+def _reports() -> list[dict[str, Any]]:
+    return [report for path, report in _status_files() if disk.is_locked(path.with_suffix(".lock"))]

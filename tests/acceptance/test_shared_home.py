@@ -5,7 +5,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import time
 
 import pytest
@@ -67,18 +66,29 @@ def test_down_signals_no_process_but_the_servers(shell):
     assert not is_running(redis)
 
 
-def test_down_stops_a_server_that_was_started_before_hosts_had_folders(shell, home):
-    root = home / "server"
-    root.mkdir(parents=True)
-    script = "import fcntl, os, signal; os.chdir(%r)\n"
-    script += "fcntl.flock(f := open('alive.lock', 'w'), fcntl.LOCK_EX); signal.pause()"
-    earlier = shell.start(sys.executable, "-c", script % str(root), start_new_session=True)
-    until(PrivateServer(host=".").is_alive)
-    state = {"socket": str(root / "redis.sock"), "workers": 1, "kept": True, "listen": None, "pid": earlier.pid}
-    (root / "state.json").write_text(json.dumps(state))
-    assert "is down" in shell.run("down").stderr
-    assert earlier.wait(10) == -signal.SIGTERM
-    assert "is not running" in shell.run("down").stderr
+def test_the_users_own_files_in_the_home_are_never_removed(shell, home, tmp_path):
+    (tmp_path / "linked").mkdir()
+    (home / "scratch").symlink_to(tmp_path / "linked")
+    places = ("scratch", "spool", "server", "results")
+    names = [f"{place}/{folder}/a.txt" for place in places for folder in ("old", "locked")]
+    names += [f"{place}/locked/.lock" for place in places]
+    names += ["watchers/mine.json", *(f"results/run/{name}" for name in ("lock", "part-0123456789ab.parquet"))]
+    for name in names:
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).write_text("[1]" if name.endswith("json") else "mine")
+    for place in places:
+        backdate(home / place / "old", 30)
+    mode = (home / "server").stat().st_mode
+
+    shell.run("status")
+    assert shell.run("submit", home / "scratch/locked/a.txt", "--name", "r").stdout == "mine\t1\n"
+    PrivateServer().remove_old_folders()
+    shell.run("watch", home / "spool/old", "--name", "w", "--once", "--local")
+    assert "no stored result" in shell.run("submit", home / "spool/old", "--name", "run", status=2).stderr
+    shell.run("rm", "run", status=None)
+    shell.run("down")
+    assert [name for name in names if not (home / name).exists()] == []
+    assert (home / "server").stat().st_mode == mode
 
 
 def test_only_folders_long_unused_are_removed(home):
