@@ -20,7 +20,7 @@ from cluster.broker.connection import client
 from cluster.config import DEFAULT_MEMORY, cores
 from cluster.counts.plan import CountRequest, plan_count
 from cluster.inputs.discovery.search import find
-from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.growing import open_here
 from cluster.inputs.texts import read_texts
 from cluster.model import Task
 from cluster.options import Reading, Rows, Rule, Sizing

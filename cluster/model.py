@@ -34,10 +34,10 @@ class Source(NamedTuple):
     stamp: tuple[int, ...]  # tells this very file from a changed or different one
     named: bool = False  # given by the user, not met in a folder
     disk: str | None = None  # files that name the same disk are read one at a time
-    checksums: str | None = None  # of its blocks, once it has grown; see `inputs.filesystems.checksums`
+    pin: str | None = None  # holds a file that has grown to one version; opaque outside `inputs.filesystems.growing`
 
-    def with_checksums(self, by_path: Mapping[str, str]) -> Source:
-        return self._replace(checksums=by_path[self.path]) if self.path in by_path else self
+    def with_pins(self, by_path: Mapping[str, str]) -> Source:
+        return self._replace(pin=by_path[self.path]) if self.path in by_path else self
 
 
 class Piece(NamedTuple):
@@ -79,10 +79,10 @@ class Task(NamedTuple):
     def size(self) -> int:
         return sum(piece.end - piece.start for piece in self.pieces)
 
-    def with_checksums(self, checksums: Mapping[str, str]) -> Task:
-        if not checksums:
+    def with_pins(self, pins: Mapping[str, str]) -> Task:
+        if not pins:
             return self
-        return self._replace(pieces=[p._replace(source=p.source.with_checksums(checksums)) for p in self.pieces])
+        return self._replace(pieces=[p._replace(source=p.source.with_pins(pins)) for p in self.pieces])
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickles the pieces as columns: a task may hold thousands, and pickle is slow on named tuples."""
@@ -289,16 +289,16 @@ class Outcome(NamedTuple):
     tallies: Mapping[str, int]
     refusals: Sequence[Refusal]
     refused_paths: frozenset[str]
-    checksums: Mapping[str, str]  # of the files that grew, by path
+    pins: Mapping[str, str]  # of the files that grew, by path
 
     @classmethod
     def of(
-        cls, per_task: Iterable[Mapping[str, int]], refused: Mapping[str, Sequence[str]], checksums: Mapping[str, str]
+        cls, per_task: Iterable[Mapping[str, int]], refused: Mapping[str, Sequence[str]], pins: Mapping[str, str]
     ) -> Outcome:
         tallies: Counter[str] = Counter()
         for amounts in per_task:
             tallies.update(amounts)
-        return cls(dict(tallies), sorted(map(Refusal._make, refused.values())), frozenset(refused), checksums)
+        return cls(dict(tallies), sorted(map(Refusal._make, refused.values())), frozenset(refused), pins)
 
 
 class Observer:

@@ -21,7 +21,8 @@ from cluster.counts.request import CountSpec, Search
 from cluster.counts.searching import NothingCounted
 from cluster.counts.submitting import submit
 from cluster.errors import ClusterError, InputRefused, Refusal, UsageError
-from cluster.inputs.filesystems.local import fingerprinted, modified_ns, stamp_of
+from cluster.inputs.filesystems.growing import allow_growth
+from cluster.inputs.filesystems.local import modified_ns, stamp_of
 from cluster.inputs.filesystems.urls import is_url
 from cluster.model import Observer, Source
 from cluster.options import Placement, PlacementOptions, Reading, Rows, Rule, Sizing
@@ -155,7 +156,7 @@ class Corpus:
         """Returns the files with this reading that are as they were, and adds the others to `refusals`."""
         now = list(map(_as_it_is, self._files.get(reading, ())))
         refusals += [each for each in now if isinstance(each, Refusal)]
-        sources = fingerprinted([each for each in now if isinstance(each, Source)])
+        sources = allow_growth([each for each in now if isinstance(each, Source)])
         return Search([f"the files of {self._name}"], known=sources)
 
     def _run(

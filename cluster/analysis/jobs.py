@@ -224,9 +224,9 @@ def _in_rounds(
             job = jobs.submit(_plan(request, some))
             with jobs.collect(job, lambda _, outcome: outcome, observer) as outcome:
                 refusals += outcome.refusals
-                sources = [each.with_checksums(outcome.checksums) for each in sources]
+                sources = [each.with_pins(outcome.pins) for each in sources]
                 sources = [each for each in sources if each.path not in outcome.refused_paths]
-                if used & {*outcome.refused_paths, *outcome.checksums}:
+                if used & {*outcome.refused_paths, *outcome.pins}:
                     break  # an earlier round has used a file that is now refused or changed, so all start again
                 value = analysis.collect(job, outcome, value)
             tallies.update(outcome.tallies)
@@ -235,5 +235,5 @@ def _in_rounds(
             used.update(job.plan.sources())
             maps = [
                 Task([piece for piece in task.pieces if piece.source.path not in outcome.refused_paths])
-                for task in (each.with_checksums(outcome.checksums) for each in maps)
+                for task in (each.with_pins(outcome.pins) for each in maps)
             ]

@@ -147,14 +147,14 @@ class JobStore:
         pipeline.sismember(self.keys.wanted, attempt)
         pipeline.hmget(self.keys.plan, plans.fields_for(task_id))
         pipeline.hkeys(self.keys.refused)
-        pipeline.hgetall(self.keys.checksums)
+        pipeline.hgetall(self.keys.pins)
         # A write that changes nothing. A demoted primary refuses it, and would else answer from its stale data.
         pipeline.srem(self.keys.wanted, "")
-        wanted, fields, refused, checksums, _ = pipeline.execute()
+        wanted, fields, refused, pins, _ = pipeline.execute()
         if not wanted or None in fields:
             return None
         fetch: Any = partial(self.server.redis.hget, self.keys.plan)
-        return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(checksums), fetch)
+        return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(pins), fetch)
 
     @retrying
     def holders(self, paths: Sequence[str]) -> list[TaskId]:
@@ -200,12 +200,12 @@ class JobStore:
         pipeline.exists(self.keys.ledger)
         pipeline.hvals(self.keys.tallies)
         pipeline.hgetall(self.keys.refused)
-        pipeline.hgetall(self.keys.checksums)
-        exists, per_task, refused, checksums = pipeline.execute()
+        pipeline.hgetall(self.keys.pins)
+        exists, per_task, refused, pins = pipeline.execute()
         if not exists:
             raise self.gone()
         refusals = {os.fsdecode(path): json.loads(refusal) for path, refusal in refused.items()}
-        return Outcome.of(map(json.loads, per_task), refusals, _by_path(checksums))
+        return Outcome.of(map(json.loads, per_task), refusals, _by_path(pins))
 
     @retrying
     def free(self, error: ClusterError | None = None, *, collected: bool = True) -> None:

@@ -14,7 +14,7 @@ cluster:1:job:ID:wanted         set         attempts whose result would be accep
 cluster:1:job:ID:issued         set         every attempt, to remove its RQ job
 cluster:1:job:ID:tallies        hash        committed tasks' figures
 cluster:1:job:ID:refused        hash        path to name and reason
-cluster:1:job:ID:checksums      hash        path to the checksums of a file that grew
+cluster:1:job:ID:pins           hash        path to the pin of a file that grew
 cluster:1:job:ID:news           stream      wakes waiting clients; carries the log
 cluster:1:job:ID:outputs        set         names of the hashes of blobs below
 cluster:1:job:ID:out:RUN        hash        one run's blobs; committing renames it to ...
@@ -56,7 +56,7 @@ class JobKeys:
         self.issued = f"{base}:issued"
         self.tallies = f"{base}:tallies"
         self.refused = f"{base}:refused"
-        self.checksums = f"{base}:checksums"
+        self.pins = f"{base}:pins"
         self.news = f"{base}:news"
         self.outputs = f"{base}:outputs"
         self.tick = f"{base}:tick"

@@ -51,13 +51,11 @@ def fields_for(task: TaskId) -> list[bytes]:
     return [b"stages", b"stage:%d" % task[0], b"task:%d:%d" % task]
 
 
-def assignment(
-    values: Sequence[bytes], refused: frozenset[str], checksums: Mapping[str, str], fetch: Fetch
-) -> Assignment:
+def assignment(values: Sequence[bytes], refused: frozenset[str], pins: Mapping[str, str], fetch: Fetch) -> Assignment:
     """Builds an assignment from the values of `fields_for`."""
     shapes, pickled_stage, pickled_task = values
     stage: Stage = _loads(pickled_stage, fetch)
-    task = pickle.loads(pickled_task).with_checksums(checksums)
+    task = pickle.loads(pickled_task).with_pins(pins)
     return Assignment(stage.function, stage.settings, task, json.loads(shapes), refused)
 
 

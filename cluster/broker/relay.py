@@ -14,8 +14,8 @@ from cluster.blobs.batching import batches_by_size
 from cluster.broker.relay_queue import Answer, RangeRequest, RelayQueue, Span
 from cluster.errors import ServerError, Unreadable, UsageError
 from cluster.inputs.filesystems import remote
-from cluster.inputs.filesystems.checksums import unchecked
-from cluster.inputs.filesystems.local import open_here, open_shared
+from cluster.inputs.filesystems.growing import open_here, unchecked
+from cluster.inputs.filesystems.local import open_shared
 from cluster.inputs.filesystems.stores.base import CONNECTIONS, ObjectChanged, ObjectMissing, StoreFailing
 from cluster.inputs.filesystems.urls import is_url, store_name
 from cluster.model import OpenFile, Piece, Source
@@ -115,7 +115,7 @@ class RelayStream:
 def _laid_out(pieces: Sequence[Piece], size: int) -> list[list[Span]]:
     spans = []
     for source, start, end in pieces:
-        stop, grown = min(end + MARGIN, source.size), source.checksums is not None
+        stop, grown = min(end + MARGIN, source.size), source.pin is not None
         offsets = range(max(0, start - MARGIN), stop, size)
         spans += [Span(source.path, offset, min(size, stop - offset), grown) for offset in offsets]
     return batches_by_size(spans, lambda span: span.length, size, most=MOST_SPANS)
@@ -139,7 +139,7 @@ class RelayedFile:
                 return self._here.read_at(offset, length)
             self.close()
         source = self._source
-        return self._stream().read(source.path, offset, min(offset + length, source.size), source.checksums is not None)
+        return self._stream().read(source.path, offset, min(offset + length, source.size), source.pin is not None)
 
     def close(self) -> None:
         if self._here:

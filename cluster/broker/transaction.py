@@ -78,7 +78,7 @@ class JobTransaction:
                 pipeline.multi()
                 pipeline.ltrim(self._keys.reports, len(reports), -1)
                 if new_plan and resumable:
-                    pipeline.delete(self._keys.refused, self._keys.checksums, self._keys.plan)
+                    pipeline.delete(self._keys.refused, self._keys.pins, self._keys.plan)
                     pipeline.hset(self._keys.plan, mapping=plans.encode(new_plan))
                 for output in outputs:
                     pipeline.expire(output, config.KEEP_FOR + config.RENEW_EVERY)
@@ -127,8 +127,8 @@ class JobTransaction:
         blobs.drop(actions.discard, actions.free)
         for path, refusal in actions.refusals.items():
             pipeline.hset(self._keys.refused, os.fsencode(path), json.dumps(refusal))
-        for path, checksums in actions.checksums.items():
-            pipeline.hset(self._keys.checksums, os.fsencode(path), checksums)
+        for path, pin in actions.pins.items():
+            pipeline.hset(self._keys.pins, os.fsencode(path), pin)
         for attempt in actions.withdraw:
             pipeline.srem(self._keys.wanted, attempt)
             if attempt in observed.queued:

@@ -150,7 +150,7 @@ class _Passes:
                 shard = shards.pop(0)
                 self._update_sources(outcome)
                 is_first = not (runs or self.drafts)
-                if not is_first and (outcome.refusals or outcome.checksums):
+                if not is_first and (outcome.refusals or outcome.pins):
                     # A file has changed since the earlier passes counted it.
                     runs, self.drafts, self.tallies, shards = [], [], {}, all_shards((0, shard[1]))
                     self.group_totals.clear()
@@ -178,5 +178,5 @@ class _Passes:
     def _update_sources(self, outcome: Outcome) -> None:
         self.refusals += outcome.refusals
         self.sources = [source for source in self.sources if source.path not in outcome.refused_paths]
-        if outcome.checksums:
-            self.sources = [source.with_checksums(outcome.checksums) for source in self.sources]
+        if outcome.pins:
+            self.sources = [source.with_pins(outcome.pins) for source in self.sources]

@@ -11,7 +11,7 @@ from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.detection import BinaryFile, detect
-from cluster.inputs.filesystems.checksums import unchecked
+from cluster.inputs.filesystems.growing import unchecked
 from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.interface import reader_of

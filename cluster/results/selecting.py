@@ -18,7 +18,7 @@ import pyarrow as pa
 from cluster import arrow, config, text
 from cluster.arguments import checked
 from cluster.errors import Refusal, UsageError
-from cluster.inputs.filesystems.aliases import Aliases
+from cluster.inputs.filesystems.identity import SeenFiles
 from cluster.inputs.stopwords import load_stopwords
 from cluster.model import GroupTotals
 from cluster.options import KeyFilterOptions, Rows, describe
@@ -236,13 +236,13 @@ def selection(parts: str | Iterable[str]) -> Selection:
         wanted.setdefault(name, []).append(path)
     if not wanted:
         raise UsageError("nothing is selected; give a result's name, or NAME:PATH")
-    aliases, first_names = Aliases(), dict[str, str]()
+    seen, first_names = SeenFiles(), dict[str, str]()
     for name in list(wanted):
         # A disk that ignores case, or a link, gives one result several names.
         folder = str(folder_of(name).absolute())
         with suppress(OSError):  # opening it will say why
-            real, status = aliases.look(folder)
-            folder = aliases.earlier_name(real, status) or real
+            real, status = seen.look(folder)
+            folder = seen.earlier_name(real, status) or real
         if (first := first_names.setdefault(folder, name)) != name:
             wanted[first] += wanted.pop(name)
     paths = (None if None in some else [path for path in some if path is not None] for some in wanted.values())

@@ -53,7 +53,7 @@ class LocalJob:
         self._ledger = Ledger.of(plan, threads, time.time())
         self._tallies: dict[TaskId, Mapping[str, int]] = {}
         self._refusals: dict[str, Sequence[str]] = {}
-        self.checksums: dict[str, str] = {}
+        self.pins: dict[str, str] = {}
         self._contexts: dict[str, _LocalContext] = {}
         self._reports: queue.SimpleQueue[Report] = queue.SimpleQueue()
 
@@ -72,7 +72,7 @@ class LocalJob:
             threads.stop()
         if self._ledger.error:
             raise JobFailed.after_crash(self._ledger.error, self._ledger.traceback)
-        return Outcome.of(self._tallies.values(), self._refusals, self.checksums)
+        return Outcome.of(self._tallies.values(), self._refusals, self.pins)
 
     def read(self, stage: str, partition: int, task: int | None = None) -> Iterator[Blob]:
         number, tasks = self.plan.shapes()[stage]
@@ -114,7 +114,7 @@ class LocalJob:
                 del self._tallies[task]
         self.blobs.drop(actions.discard, actions.free)
         self._refusals.update(actions.refusals)
-        self.checksums.update(actions.checksums)
+        self.pins.update(actions.pins)
         for name in actions.withdraw:
             self._contexts.pop(name).unwanted = True
 
@@ -170,7 +170,7 @@ class _Threads:
 class _LocalContext(Context):
     def __init__(self, job: LocalJob, attempt: str, task_id: TaskId, refused: set[str]) -> None:
         stage = job.plan.stages[task_id[0]]
-        task = stage.tasks[task_id[1]].with_checksums(job.checksums)
+        task = stage.tasks[task_id[1]].with_pins(job.pins)
         super().__init__(attempt, task_id, task, stage.settings, refused)
         self._job = job
         self._disk: threading.Lock | None = None

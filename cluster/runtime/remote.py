@@ -24,7 +24,7 @@ from cluster.broker.relay_queue import RelayQueue
 from cluster.broker.scratch import Scratch
 from cluster.broker.transaction import JobTransaction
 from cluster.errors import ClusterError, JobFailed, ScratchError, ServerFull, Unreadable, UsageError
-from cluster.inputs.filesystems.checksums import unchecked
+from cluster.inputs.filesystems.growing import unchecked
 from cluster.inputs.filesystems.opening import open_source
 from cluster.model import Blob, Job, JobState, JobStatus, Observer, Outcome, Plan
 from cluster.runtime import spools

@@ -184,7 +184,7 @@ class Finished(NamedTuple):
     tallies: Mapping[str, int] = {}
     refusals: Mapping[str, Sequence[str]] = {}  # path to name and reason
     spoiled: Sequence[Sequence[int]] = ()  # tasks whose output may hold some of a refused or grown file
-    checksums: Mapping[str, str] = {}  # of the files that it found to have grown, by path
+    pins: Mapping[str, str] = {}  # of the files that it found to have grown, by path
 
 
 class HandedBack(NamedTuple):
@@ -245,7 +245,7 @@ class Actions:
     discard: list[str] = field(default_factory=list)  # outputs of runs that lost
     free: list[TaskId] = field(default_factory=list)  # blobs that nothing needs any more; the tasks stay done
     refusals: dict[str, Sequence[str]] = field(default_factory=dict)
-    checksums: dict[str, str] = field(default_factory=dict)
+    pins: dict[str, str] = field(default_factory=dict)
     withdraw: list[str] = field(default_factory=list)  # attempts to take off the queue, or to tell to stop
     enqueue: dict[str, TaskId] = field(default_factory=dict)
     urgent: set[str] = field(default_factory=set)  # of those, retries and backups: they go to the queue's front

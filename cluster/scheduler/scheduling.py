@@ -230,14 +230,12 @@ class _Step:
         attempt = self.ledger.attempts[event.attempt]
         spoiled = {(stage, index) for stage, index in event.spoiled}
         self.actions.refusals.update(event.refusals)
-        self.actions.checksums.update(event.checksums)
+        self.actions.pins.update(event.pins)
         self.ledger.refused += len(event.refusals)
         # Even a task that never touched the file may be redoing an earlier run that did, and that others have read.
         self._invalidate(spoiled, {attempt.task[0]} if event.refusals else set())
         if event.attempt not in self.ledger.attempts:
-            self._log(
-                attempt, f"met a file that {'grew' if event.checksums else 'must be left out'}, and will run again"
-            )
+            self._log(attempt, f"met a file that {'grew' if event.pins else 'must be left out'}, and will run again")
             self.actions.discard.append(event.output)
             return
         stage = self.ledger.stages[attempt.task[0]]

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 MOUNT_TABLE = Path("/proc/self/mounts")
@@ -45,6 +46,16 @@ class Mounts:
 
     def _search_upward(self, real: str) -> str:
         return real if real == "/" or real in self else self._at_or_above(os.path.dirname(real))
+
+
+def recent_mounts() -> Mounts:
+    """Returns the mount points as they were at most a second ago, for questions that are asked of every file."""
+    return _mounts_in(int(time.monotonic()))
+
+
+@lru_cache(maxsize=1)
+def _mounts_in(second: int) -> Mounts:
+    return Mounts()
 
 
 def unescaped(field: str) -> str:

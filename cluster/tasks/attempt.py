@@ -32,8 +32,7 @@ from cluster.errors import (
     ServerFull,
     ServerLost,
 )
-from cluster.inputs.filesystems.checksums import checked
-from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.growing import checked, open_here
 from cluster.inputs.filesystems.urls import is_url
 from cluster.model import OpenFile, Source
 from cluster.output import harmless

@@ -6,14 +6,13 @@ import time
 import traceback
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import Any
 
 from cluster.blobs.store import BlobsMissing, BlobStore, BlobWriter
 from cluster.errors import ClusterError, FileGrew, Unreadable
-from cluster.inputs.filesystems.checksums import take_checksums, unchecked
+from cluster.inputs.filesystems.growing import take_pin
 from cluster.inputs.filesystems.read_ahead import ReadAhead, RemoteFile
 from cluster.model import ALL_TASKS, Blob, OpenFile, Prefetching, Source, StageShapes, Task
 from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Missing, Report, TaskId, shortened
@@ -114,17 +113,17 @@ class Context:
         began = time.monotonic()
         try:
             resolve_name(function)(self)
-            checksums = self._checksums_of_grown()
-            spoiled = set(self.holders([*self._refusals, *checksums]))
+            pins = self._pins_of_grown()
+            spoiled = set(self.holders([*self._refusals, *pins]))
             if self._refusals and len({piece.source.path for piece in self.pieces}) == len(self.pieces):
                 spoiled.discard(self.task_id)  # it had no other piece of those files
-            if self._spoiled or checksums:
+            if self._spoiled or pins:
                 spoiled.add(self.task_id)
             seconds = time.monotonic() - began
             if not self.writer.seal():
                 return HandedBack(self.attempt)
             return Finished(
-                self.attempt, self.writer.name, seconds, dict(self._tallies), self._refusals, sorted(spoiled), checksums
+                self.attempt, self.writer.name, seconds, dict(self._tallies), self._refusals, sorted(spoiled), pins
             )
         except Interrupted as interruption:
             return interruption.report
@@ -135,17 +134,16 @@ class Context:
         finally:
             vars(self).pop("_read_ahead", None)  # it refers to this context, so its buffers would await a collection
 
-    def _checksums_of_grown(self) -> dict[str, str]:
-        checksums = {}
+    def _pins_of_grown(self) -> dict[str, str]:
+        pins = {}
         for source in self._grown:
             # Under a lease, or every task that holds a piece of the file would read all of it at once.
-            leased = source._replace(disk=source.disk or f"checksums of {source.name}")
+            leased = source._replace(disk=source.disk or f"pin of {source.name}")
             try:
-                with closing(self.open(unchecked(leased))) as file:
-                    checksums[source.path] = take_checksums(file, source.size, self.check_wanted)
+                pins[source.path] = take_pin(leased, self.open, self.check_wanted)
             except Unreadable as error:
                 self._refusals.setdefault(source.path, (source.name, str(error)))
-        return checksums
+        return pins
 
     def failure(self, error: ClusterError) -> Report:
         return Failed(self.attempt, str(error))

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from cluster.inputs import naming
-from cluster.inputs.filesystems.aliases import Aliases
+from cluster.inputs.filesystems.identity import SeenFiles, same_file
 from cluster.inputs.filesystems.local import inode_of, is_same_inode, is_unchanged, without_inode
 from cluster.inputs.formats import READERS_VERSION, type_of
 from cluster.model import Source
@@ -188,12 +188,12 @@ class _Reach:
     """Tells from a file's path alone whether a scan of an input would find it."""
 
     def __init__(self, spec: InputSpec) -> None:
-        self._aliases = Aliases()
+        self._seen = SeenFiles()
         self._folders = dict(zip(map(os.path.realpath, spec.paths), map(naming.tidy, spec.folders), strict=True))
         self._include, self._exclude = naming.path_filter(spec.include), naming.path_filter(spec.exclude)
 
     def holds(self, path: str) -> bool:
-        path = self._aliases.in_real_folder(path)
+        path = self._seen.in_real_folder(path)
         return any(
             path == real or (_lies_in(path, real) and self._lets_in(folder, os.path.relpath(path, real).split("/")))
             for real, folder in self._folders.items()
@@ -213,7 +213,7 @@ class _PresentFiles:
         self.names: set[str] = set()
         self.links: dict[str, str] = {}  # second names of files that another input has, as `Delta.passed_over`
         self._several_inputs = several_inputs
-        self._aliases = Aliases()
+        self._seen = SeenFiles()
         self._paths: set[str] = set()
         self._by_inode: dict[int, list[str]] = {}
 
@@ -229,14 +229,14 @@ class _PresentFiles:
                     source = source._replace(name=naming.printable(source.path))
                 self.names.add(source.name)
                 admitted.append(source)
-            elif self._aliases.in_real_folder(source.path) not in self._paths and not os.path.islink(source.path):
+            elif self._seen.in_real_folder(source.path) not in self._paths and not os.path.islink(source.path):
                 self.links[source.name] = "link"
         for source in admitted:  # only now, as the search has already told these apart
-            self._paths.add(self._aliases.in_real_folder(source.path))
+            self._paths.add(self._seen.in_real_folder(source.path))
             self._by_inode.setdefault(inode_of(source.stamp), []).append(source.path)
         return admitted
 
     def holds(self, path: str, stamp: tuple[int, ...]) -> bool:
-        if self._paths and self._aliases.in_real_folder(path) in self._paths:
+        if self._paths and self._seen.in_real_folder(path) in self._paths:
             return True
-        return any(self._aliases.same_file(path, other) for other in self._by_inode.get(inode_of(stamp), ()))
+        return any(same_file(path, other) for other in self._by_inode.get(inode_of(stamp), ()))

@@ -13,7 +13,7 @@ import pyarrow as pa
 from cluster.counts.passes import run_count
 from cluster.counts.plan import CountRequest
 from cluster.inputs import report
-from cluster.inputs.filesystems.local import fingerprinted
+from cluster.inputs.filesystems.growing import allow_growth
 from cluster.model import JobStatus, Observer, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.results.updating import FileCounts
@@ -53,7 +53,7 @@ def requests(
     on_one_disk = sizing if sizing.maps or sizing.split_size else replace(sizing, maps=1)
     title = f"watch {name}"
     return [
-        CountRequest(fingerprinted(sources), rule, reading, Rows(), sizing if disk is None else on_one_disk, title)
+        CountRequest(allow_growth(sources), rule, reading, Rows(), sizing if disk is None else on_one_disk, title)
         for (reading, disk), sources in groups.items()
     ]
 

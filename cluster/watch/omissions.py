@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from cluster.inputs import report
 from cluster.inputs.discovery import datasets
-from cluster.inputs.filesystems.local import fingerprinted
+from cluster.inputs.filesystems.growing import allow_growth
 from cluster.inputs.records.required import check_tallies
 from cluster.model import Source
 from cluster.options import Reading
@@ -26,8 +26,8 @@ class Descriptions:
 
         def verdict_on(source: Source, reading: Reading) -> bool | None:
             key = source, reading
-            if key not in earlier:  # with a fingerprint, as it may be growing
-                earlier[key] = datasets.holds_records(fingerprinted([source])[0], reading)
+            if key not in earlier:  # it may be growing
+                earlier[key] = datasets.holds_records(allow_growth([source])[0], reading)
             return self._verdicts.setdefault(key, earlier[key])
 
         kept = dict(inputs)

@@ -127,7 +127,7 @@ class InputScanner:
         own = [folder for folder, path in zip(spec.folders, self._folders, strict=True) if _is_own(path)]
         folders = [folder for folder in spec.folders if folder not in own]
         try:
-            found = find(folders, base=spec.base, include=spec.include, exclude=spec.exclude, fingerprint=False)
+            found = find(folders, base=spec.base, include=spec.include, exclude=spec.exclude, may_grow=False)
         except UsageError as error:  # one of them is a pipe
             found = Found(refusals=[Refusal(naming.tidy(folder), str(error)) for folder in folders])
         found.refusals += [Refusal(naming.tidy(folder), OWN_FOLDER) for folder in own]

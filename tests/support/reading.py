@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from cluster.inputs.discovery.search import find
-from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.growing import open_here
 from cluster.inputs.formats import can_cut
 from cluster.inputs.pieces import read_records
 from cluster.inputs.texts import read_texts

@@ -159,7 +159,7 @@ class FileData(InputData):
 def share_versions(inputs: Iterable[InputData]) -> None:
     """Give each file the size and stamp with which it was first found.
 
-    It may have grown between two inputs' searches, and a job keeps its checksums, and streams it, by path alone.
+    It may have grown between two inputs' searches, and a job keeps its pin, and streams it, by path alone.
     """
     first: dict[str, Source] = {}
 

@@ -20,7 +20,7 @@ from cluster.graph.columnar.records import Record, as_record, from_records
 from cluster.graph.columnar.values import TEXT, StepError
 from cluster.graph.operators.base import OTHERS, Wanted
 from cluster.inputs.discovery.search import PassedOver, PathLike
-from cluster.inputs.filesystems.local import open_alone
+from cluster.inputs.filesystems.growing import open_alone
 from cluster.inputs.filesystems.urls import concealed, is_url
 from cluster.inputs.formats import type_of
 from cluster.inputs.naming import before_wildcards, folder_fields

@@ -21,8 +21,9 @@ from cluster.inputs import naming
 from cluster.inputs.discovery.lists import read_whole, unpacked
 from cluster.inputs.discovery.pipes import PRIVATE_PATHS, downloaded, spooled, standard_input
 from cluster.inputs.filesystems import urls
-from cluster.inputs.filesystems.aliases import Aliases, alike, is_same_folder
-from cluster.inputs.filesystems.local import explain, fingerprinted, stamp_of
+from cluster.inputs.filesystems.growing import allow_growth
+from cluster.inputs.filesystems.identity import SeenFiles, alike, real_path, same_file
+from cluster.inputs.filesystems.local import explain, stamp_of
 from cluster.inputs.report import PassReason
 from cluster.model import Source
 
@@ -54,7 +55,7 @@ def find(
     exclude: Sequence[str] = (),
     output: PathLike | None = None,
     spool: Callable[[], Path] | None = None,
-    fingerprint: bool = True,
+    may_grow: bool = True,
     base: PathLike | None = None,
     base_url: str | None = None,
 ) -> Found:
@@ -63,8 +64,8 @@ def find(
     Standard input (`-`) and named pipes are copied into the folder that `spool` gives, which the caller removes.
     Relative paths start from `base`, if given, and those in the list `files_from` from `base_url`.
 
-    Which files get a fingerprint depends on the other files. To compare stamps between calls, pass `fingerprint=False`,
-    and apply `local.fingerprinted` to the sources that are then counted.
+    Which files may grow depends on the other files. To compare stamps between calls, pass `may_grow=False`,
+    and apply `growing.allow_growth` to the sources that are then counted.
     """
     search = _Search(include, exclude, output, spool, base)
     given = [urls.concealed(os.fspath(path)) for path in paths]
@@ -80,8 +81,8 @@ def find(
             for path in some:
                 search.add(path)
     found = search.finish()
-    if fingerprint:
-        found.sources = fingerprinted(found.sources)
+    if may_grow:
+        found.sources = allow_growth(found.sources)
     return found
 
 
@@ -101,7 +102,7 @@ class _Search:
         output = None if output is None or self._output_url else self._absolute(os.fspath(output))
         self._output = os.stat(output) if output is not None and os.path.isfile(output) else None
         self._output_path = "" if output is None else os.path.realpath(output)
-        self._aliases = Aliases()
+        self._seen = SeenFiles()
         self._sources: dict[str, Source] = {}  # by real path, or by URL
         self._refusals: dict[str, str] = {}
         self._passed_over: dict[str, PassReason] = {}
@@ -122,7 +123,7 @@ class _Search:
             elif urls.is_url(path):
                 content = read_whole(path)
             else:
-                self._forbid_output(path, *self._aliases.look(self._absolute(path)))
+                self._forbid_output(path, *self._seen.look(self._absolute(path)))
                 content = read_whole(self._absolute(path))
             return naming.listed_paths(unpacked(content), self._base)
         except (OSError, Unreadable) as error:
@@ -198,7 +199,7 @@ class _Search:
                 self._refuse(path, explain(error))
 
     def _add_named(self, path: str) -> None:
-        real, status = self._aliases.look(self._absolute(path))
+        real, status = self._seen.look(self._absolute(path))
         if self._output:
             self._forbid_output(path, real, status)
         if stat.S_ISREG(status.st_mode) and not path.startswith(PRIVATE_PATHS):
@@ -265,7 +266,7 @@ class _Search:
         try:
             descriptor = os.open(self._absolute(folder), os.O_RDONLY | os.O_DIRECTORY)
             try:
-                if self._aliases.enter(real, os.fstat(descriptor), wanted):
+                if self._seen.enter(real, os.fstat(descriptor), wanted):
                     yield from sorted(os.scandir(descriptor), key=attrgetter("name"))
             finally:
                 os.close(descriptor)
@@ -281,7 +282,7 @@ class _Search:
             if entry:
                 status = entry.stat()
             else:
-                real, status = self._aliases.look(self._absolute(path))
+                real, status = self._seen.look(self._absolute(path))
         except OSError as error:
             if os.path.islink(self._absolute(path)):
                 self._refuse(path, "it is a link that leads to no file; mend it, or leave it out with --exclude")
@@ -300,7 +301,7 @@ class _Search:
 
     def _is_home(self, real: str, status: os.stat_result) -> bool:
         has_its_numbers = self._home_status is not None and os.path.samestat(status, self._home_status)
-        return real == self._home or (has_its_numbers and is_same_folder(self._home, real, status))
+        return real == self._home or (has_its_numbers and same_file(self._home, real))
 
     def _is_filtered(self, path: str) -> bool:
         if self._exclude and self._exclude.search(path):
@@ -309,9 +310,9 @@ class _Search:
 
     def _add_file(self, path: str, real: str, status: os.stat_result, named: bool) -> None:
         """Adds a regular file. This runs for each before any worker can start, so it makes as few calls as it can."""
-        if self._output and self._is_output(real, status) and self._aliases.same_file(self._output_path, real):
+        if self._output and self._is_output(real, status) and same_file(self._output_path, real):
             self._pass_over(path, "output")
-        elif first := real if real in self._sources else self._aliases.earlier_name(real, status):
+        elif first := real if real in self._sources else self._seen.earlier_name(real, status):
             if first != real:
                 self._pass_over(path, "link")
             if named:
@@ -322,7 +323,7 @@ class _Search:
             self._sources[real] = Source(name, absolute, status.st_size, stamp_of(status), named)
 
     def _real(self, path: str) -> str:
-        return self._aliases.real(self._absolute(path))
+        return real_path(self._absolute(path))
 
     def _absolute(self, path: str) -> str:
         return path if not path or path[0] == "/" else self._here + path

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from cluster.inputs.filesystems import memory
-from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.growing import open_here
 from cluster.inputs.filesystems.urls import is_url
 from cluster.model import OpenFile, Source
 

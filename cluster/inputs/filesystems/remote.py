@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple, cast
 from cluster.config import MIB
 from cluster.errors import UsageError
 from cluster.inputs.filesystems import urls
-from cluster.inputs.filesystems.checksums import CHANGED
+from cluster.inputs.filesystems.local import CHANGED
 from cluster.inputs.filesystems.stores.base import ObjectChanged, RemoteObject, Store
 from cluster.model import Source
 

@@ -105,7 +105,7 @@ def test_an_answer_that_expires_before_it_is_needed_is_asked_for_again(feed, tmp
 def test_a_file_that_grows_while_another_host_reads_it_in_place_is_streamed(feed, tmp_path):
     (tmp_path / "log.txt").write_text("one two")
     [source] = find([tmp_path]).sources
-    elsewhere = source._replace(stamp=source.stamp[:3])  # on another host, the fingerprint proves nothing
+    elsewhere = source._replace(stamp=source.stamp[:3])  # on another host, growth is never trusted
     with streamed(feed, [Piece(source, 0, source.size)]) as stream:
         file = relay.RelayedFile(elsewhere, lambda: stream)
         assert (file.read_at(0, 3), feed.asks) == (b"one", 0)

@@ -15,8 +15,7 @@ from cluster.counts.plan import CountRequest
 from cluster.errors import InputRefused, Unreadable
 from cluster.graph.sources import data
 from cluster.inputs.discovery.search import find
-from cluster.inputs.filesystems import checksums
-from cluster.inputs.filesystems import local as files
+from cluster.inputs.filesystems import growing
 from cluster.model import Observer
 from cluster.options import Placement, Reading, Rows, Rule, Sizing
 from cluster.runtime import local
@@ -32,7 +31,7 @@ EARLY, LATE = SIZE // 5, 4 * SIZE // 5  # between the samples, and in different 
 @pytest.fixture(autouse=True)
 def log(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(checksums, "BLOCK", 10_000)
+    monkeypatch.setattr(growing, "BLOCK", 10_000)
     Path("d").mkdir()
     Path("d/log").write_text("old\n" * LINES)
 
@@ -82,13 +81,14 @@ def test_an_edit_between_two_tasks_gives_no_mix_of_versions(at_open):
 
 def test_an_edit_to_a_file_that_is_known_to_grow_refuses_it(at_open, monkeypatch):
     Path("d/other").write_text("other")
-    at_open[1], real = grow, checksums.checked
+    at_open[1], real = grow, growing.checked
 
     def edit_first(file, source):
-        edit_and_grow()
+        if source.pin:
+            edit_and_grow()
         return real(file, source)
 
-    monkeypatch.setattr(files, "checked", edit_first)
+    monkeypatch.setattr(growing, "checked", edit_first)
     with pytest.raises(InputRefused, match="d/log: it changed") as refused:
         count()
     assert refused.value.table.to_pylist() == [{"key": "other", "count": 1}]
@@ -133,7 +133,7 @@ def test_two_inputs_of_a_graph_read_the_same_version(monkeypatch, placement):
 def test_a_reader_outside_a_job_checks_what_it_has_read():
     (source,) = find(["d"]).sources
     for change, outcome in (grow, None), (edit_and_grow, "changed"):
-        file = files.open_alone(source)
+        file = growing.open_alone(source)
         file.read_at(0, SIZE // 2)
         change()
         assert len(file.read_at(SIZE // 2, SIZE)) == SIZE // 2
@@ -149,9 +149,8 @@ def test_checked_reads_give_the_bytes_asked_for():
     Path("d/log").write_bytes(content := chance.randbytes(65_001))
     (source,) = find(["d"]).sources
     grow()
-    with closing(files.open_here(checksums.unchecked(source))) as file:
-        source = source._replace(checksums=checksums.take_checksums(file, source.size, lambda: None))
+    source = source._replace(pin=growing.take_pin(source, growing.open_here, lambda: None))
     places = [0, 1, 9_999, 10_000, 10_001, 30_000, 65_000, 65_001, 70_000]
-    with closing(files.open_here(source)) as file:
+    with closing(growing.open_here(source)) as file:
         for offset, length in (chance.choices(places, k=2) for _ in range(200)):
             assert file.read_at(offset, length) == content[offset : offset + length]

@@ -11,9 +11,8 @@ from cluster.counts.request import Search
 from cluster.errors import Refusal, Unreadable, UsageError
 from cluster.inputs.discovery.preview import describe
 from cluster.inputs.discovery.search import find
-from cluster.inputs.filesystems import local
-from cluster.inputs.filesystems.checksums import unchecked
-from cluster.inputs.filesystems.local import open_here
+from cluster.inputs.filesystems.growing import allow_growth, open_here, unchecked
+from cluster.inputs.filesystems.local import open_shared
 from cluster.inputs.report import summarize, unabridged
 from cluster.options import Reading
 from cluster.runtime.spools import Spool
@@ -247,15 +246,14 @@ def test_a_file_that_only_grows_is_read_to_its_planned_size():
     file.close()
 
 
-def test_growth_is_not_trusted_without_a_fingerprint_or_on_another_host(monkeypatch):
-    path, bare = planned(fingerprint=False)
-    (marked,) = local.fingerprinted([bare])
-    monkeypatch.setattr(local, "_volume", lambda status: -1)
-    open_here(marked).close()  # unchanged, as over NFS
+def test_growth_is_not_trusted_unless_it_was_allowed_and_on_the_planning_host():
+    path, bare = planned(may_grow=False)
+    (allowed,) = allow_growth([bare])
+    open_shared(allowed).close()  # unchanged, as over NFS
     append(path)
-    for source in bare, marked:
+    for open_file, source in (open_here, bare), (open_shared, allowed):
         with pytest.raises(Unreadable, match="changed"):
-            open_here(source)
+            open_file(source)
 
 
 def test_a_dry_run_says_what_would_happen_to_each_entry():

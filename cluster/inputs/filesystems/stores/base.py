@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, TypeVar
 
 from cluster.errors import Unreadable
-from cluster.inputs.filesystems.checksums import CHANGED
+from cluster.inputs.filesystems.local import CHANGED
 from cluster.inputs.filesystems.urls import store_name
 
 T = TypeVar("T")

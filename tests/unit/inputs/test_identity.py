@@ -4,15 +4,14 @@ import os
 import random
 from contextlib import closing
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from cluster.counts.request import Search, Spool
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.search import find
-from cluster.inputs.filesystems import local
-from cluster.inputs.filesystems.aliases import Aliases
+from cluster.inputs.filesystems import growing
+from cluster.inputs.filesystems.identity import SeenFiles, same_file
 from cluster.options import Reading
 from cluster.system import mounts
 from cluster.watch.deciding import FileRecord, ScannedInput, decide, signatures
@@ -33,10 +32,10 @@ def file_system(tmp_path, monkeypatch):
     def pretend(kind):
         write("mounts", f"none {tmp_path} {kind} rw 0 0\n")
         monkeypatch.setattr(mounts, "MOUNT_TABLE", tmp_path / "mounts")
-        local._aliases.cache_clear()
+        mounts._mounts_in.cache_clear()
 
     yield pretend
-    local._aliases.cache_clear()
+    mounts._mounts_in.cache_clear()
 
 
 def renumbered(source, inode=0):
@@ -54,27 +53,20 @@ def test_a_second_hard_link_is_passed_over_and_a_symbolic_link_is_not_mentioned(
 def test_a_hard_link_to_a_file_that_is_being_written_is_the_same_file():
     write("a", "text")
     os.link("a", "b")
-    aliases, (one, other) = Aliases(), map(os.path.realpath, "ab")
-    aliases.earlier_name(one, os.stat(one))
+    seen, (one, other) = SeenFiles(), map(os.path.realpath, "ab")
+    seen.earlier_name(one, os.stat(one))
     status = os.stat(other)
     write("a", "text and more")
-    assert aliases.earlier_name(other, status) == one
+    assert seen.earlier_name(other, status) == one
 
 
-@pytest.mark.parametrize(
-    ("links", "names", "expected"),
-    [(1, ["1/a", "2/a", "3/a"], 3), (2, ["1/a", "1/b", "2/a", "2/b"], 2), (1, ["1/é", "1/E\u0301"], 1)],
-)
-def test_snapshots_that_agree_in_everything_are_different_files(monkeypatch, file_system, links, names, expected):
+def test_a_copy_that_shares_its_inode_number_but_not_its_time_is_another_file(file_system, monkeypatch):
     file_system("nfs4")
-    status = SimpleNamespace(st_dev=1, st_ino=257, st_nlink=links, st_size=5, st_mtime_ns=1, st_ctime_ns=1)
-    aliases = Aliases()
-    for name in names:
-        write(name, "equal")
-    with monkeypatch.context() as patched:
-        patched.setattr(os, "stat", lambda path: status)
-        earlier = [aliases.earlier_name(os.path.abspath(name), status) for name in names]
-    assert earlier.count(None) == expected
+    write("a", "equal")
+    write("b", "equal")
+    os.utime("b", (1, 1))
+    monkeypatch.setattr(os.path, "samestat", lambda one, other: True)
+    assert not same_file("a", "b") and not same_file("b", "a")
 
 
 @pytest.fixture
@@ -115,17 +107,17 @@ def test_such_a_file_is_not_taken_for_the_output(file_system, one_inode):
 def test_such_folders_are_told_apart_by_what_they_hold(file_system, one_inode):
     file_system("fuse")
     write("x/x/x", "aa")
-    write("y/x/x", "bb")
-    aliases, (outer, inner, other) = Aliases(), map(os.path.abspath, ["x", "x/x", "y"])
-    assert all(aliases.enter(folder, os.stat(folder), None) for folder in (outer, inner))
-    assert not aliases.same_file(outer, other)
+    write("y/y/x", "bb")
+    seen, (outer, inner, other) = SeenFiles(), map(os.path.abspath, ["x", "x/x", "y"])
+    assert all(seen.enter(folder, os.stat(folder), None) for folder in (outer, inner))
+    assert not same_file(outer, other)
 
 
 def test_hard_links_are_not_read_where_inodes_are_unique(file_system, monkeypatch):
     file_system("ext4")
     write("a", "text")
     os.link("a", "b")
-    monkeypatch.setattr("cluster.inputs.filesystems.aliases._same_content", None)
+    monkeypatch.setattr("cluster.inputs.filesystems.identity._same_content", None)
     assert find(["a", "b"]).passed_over == [("b", "link")]
 
 
@@ -137,26 +129,26 @@ def test_real_paths_are_those_of_the_standard_library():
         link, target = Path(chance.choice(names), f"link{number}"), chance.choice(names)
         link.symlink_to(chance.choice([target.absolute(), "..", "./", os.path.relpath(target, link.parent.resolve())]))
         names += [link] * link.resolve().is_relative_to(Path.cwd())
-    aliases = Aliases()
+    seen = SeenFiles()
     for path in (f"{name.absolute()}{end}" for name in names for end in ("", "/", "/..")):
-        assert aliases.real(path) == aliases.look(path)[0] == os.path.realpath(path)
+        assert seen.look(path)[0] == os.path.realpath(path)
 
 
-@pytest.mark.parametrize("fingerprint", [False, True])
-def test_a_new_inode_is_a_new_file_only_where_inodes_are_stable(file_system, fingerprint):
+@pytest.mark.parametrize("may_grow", [False, True])
+def test_a_new_inode_is_a_new_file_only_where_inodes_are_stable(file_system, may_grow):
     write("a", "text")
-    planned = renumbered(find(["a"], fingerprint=fingerprint).sources[0])
+    planned = renumbered(find(["a"], may_grow=may_grow).sources[0])
     file_system("ext4")
     with pytest.raises(Unreadable, match="replaced"):
-        local.open_here(planned)
+        growing.open_here(planned)
     assert Search(["a"]).again([planned], Spool(), Reading()).sources != [planned]
     file_system("fuse.sshfs")
-    with closing(local.open_here(planned)) as file:
+    with closing(growing.open_here(planned)) as file:
         assert file.read_at(0, 4) == b"text"
     assert Search(["a"]).again([planned], Spool(), Reading()).sources == [planned]
     write("a", "another text")
     with pytest.raises(Unreadable, match="replaced"):
-        local.open_here(planned)
+        growing.open_here(planned)
 
 
 @pytest.mark.parametrize(
@@ -171,7 +163,7 @@ def test_a_new_inode_is_a_new_file_only_where_inodes_are_stable(file_system, fin
 def test_a_watch_tells_renumbering_from_renaming_among_files_that_look_alike(file_system, kind, inodes, recounted):
     file_system(kind)
     write("a", "text")
-    (model,) = find(["a"], fingerprint=False).sources
+    (model,) = find(["a"], may_grow=False).sources
     known = {
         name: FileRecord(
             "in", os.path.abspath(name), model.size, renumbered(model, inode).stamp, signatures(Reading())(model), "/"
