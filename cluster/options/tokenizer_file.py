@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 from cluster import config
 from cluster.errors import UsageError
@@ -117,17 +119,33 @@ def _download(name: str) -> str:
 def _check(name: str, content: bytes) -> None:
     import json
 
+    with suppress(UnicodeError, json.JSONDecodeError, LookupError, TypeError):  # the library will say what is wrong
+        if b'"dropout"' in content and json.loads(content)["model"]["dropout"]:
+            raise UsageError(f"--tokenizer '{name}' cuts words at random; set its `dropout` to null")
+    load(name, content)
+
+
+def load(name: str, content: bytes, added: Sequence[str] = ()) -> tuple[Any, Any]:
+    """Loads a tokenizer, with some special tokens added. Returns its configuration, and the object that encodes.
+
+    Before version 1 of the library, these are the same object.
+    """
     import tokenizers
 
+    is_older = tokenizers.__version__.startswith("0.")
     try:
-        tokenizer = tokenizers.Tokenizer.from_str(content.decode())
-        if not (b'"dropout"' in content and json.loads(tokenizer.model.__getstate__()).get("dropout")):
-            tokenizer.compile()
-            return
-    except ValueError as error:
+        tokenizer: Any = tokenizers.Tokenizer.from_str(content.decode())
+        tokenizer.add_special_tokens(list(added))
+        if is_older:
+            tokenizer.no_padding()
+            tokenizer.no_truncation()
+            return tokenizer, tokenizer
+        tokenizer.padding = tokenizer.truncation = None
+        return tokenizer, tokenizer.compile()
+    except Exception as error:  # the older series raises no narrower class
         cause = "it is not UTF-8" if isinstance(error, UnicodeError) else repr(str(error)[:300])
         raise UsageError(
             f"--tokenizer '{name}' is no tokenizer that `tokenizers` {tokenizers.__version__} can load ({cause}); "
-            f"give a model's {_FILE}"
+            f"give a model's {_FILE}, or if this is one, run `pip install 'tokenizers{'>=' if is_older else '<'}1'` "
+            "here and on the workers"
         ) from None
-    raise UsageError(f"--tokenizer '{name}' cuts words at random; set its `dropout` to null")

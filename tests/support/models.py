@@ -14,6 +14,7 @@ import tokenizers
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text.model.cuts import BYTE_CHARS, LLAMA3
 
+IS_OLDER = tokenizers.__version__.startswith("0.")
 ATOMS = [
     *"abstA12.,'<>_     \n\n\r\t\x1c\x85\xa0\u2003\u3000é\u0301¨Σя山▁\u0600\u200d\ufdd0",
     "\r\n",
@@ -131,11 +132,13 @@ def model(name):
 
 @functools.lru_cache(maxsize=16)
 def _compiled(file):
-    return tokenizers.Tokenizer.from_str(file.read().decode()).compile()
+    whole = json.dumps(json.loads(file.read()) | {"truncation": None})
+    tokenizer = tokenizers.Tokenizer.from_str(whole)
+    return tokenizer if IS_OLDER else tokenizer.compile()
 
 
 def encoded(text, file):
     """The library's tokens of a whole text."""
     compiled = _compiled(file)
-    ids = compiled.encode(text, add_special_tokens=False, padding=None, truncation=None).ids
+    ids = compiled.encode(text, add_special_tokens=False).ids
     return list(map(compiled.id_to_token, ids))

@@ -27,7 +27,7 @@ _SCHEMES = {
     "s3": _Scheme("s3", "s3fs", "s3"),
     "gs": _Scheme("generic", "gcsfs", "gcs"),
     "az": _Scheme("generic", "adlfs", "azure"),
-    "hf": _Scheme("hub", "huggingface_hub", "hf"),
+    "hf": _Scheme("hub"),
     "https": _Scheme("web"),
     "http": _Scheme("web"),
 }

@@ -76,7 +76,7 @@ def cuts_of(tokenizer: tokenizers.Tokenizer, added: list[tokenizers.AddedToken])
 def _plain_cuts(tokenizer: tokenizers.Tokenizer, normalizers: list[Step]) -> np.ndarray:
     """Returns the table of pairs for a tokenizer with no added tokens."""
     pairs = np.zeros((256, 256), np.uint8)
-    spacers, splitters = _steps(tokenizer.piece_normalizer), _steps(tokenizer.pre_tokenizer)
+    spacers, splitters, model = _later_steps(tokenizer)
     # Once one step has split the text, later ones can't join it. Digits looks at one character on each side.
     splitter: Step = next((step for step in splitters if step["type"] != "Digits"), {"type": None})
     spacer = spacers[0] if spacers else {"type": None}
@@ -99,8 +99,27 @@ def _plain_cuts(tokenizer: tokenizers.Tokenizer, normalizers: list[Step]) -> np.
             pairs[_SOLID_ENDS, _BLANK] = ALWAYS
         if pattern["Regex"]["pattern"] == GPT2 and len(splitters) == 1 and not normalizers and not spacers:
             _cut_as_gpt2(pairs)
-            _cut_between_merges(pairs, _steps(tokenizer.model)[0])
+            _cut_between_merges(pairs, model)
     return pairs
+
+
+def _later_steps(tokenizer: tokenizers.Tokenizer) -> tuple[list[Step], list[Step], Step]:
+    """Returns the piece normalizers, the pre-tokenizers and the model, in the terms of version 1 of the library."""
+    splitters, model = _steps(tokenizer.pre_tokenizer), _steps(tokenizer.model)[0]
+    if hasattr(tokenizer, "piece_normalizer"):
+        return _steps(tokenizer.piece_normalizer), splitters, model
+    kinds = [step["type"] for step in splitters]
+    if kinds in (["Metaspace"], ["WhitespaceSplit", "Metaspace"]) and (step := splitters[-1])["split"]:
+        match = "only_space" if len(kinds) == 1 else "any_unicode"
+        split = {"type": "Split", "pattern": {"String": step["replacement"]}, "behavior": "MergedWithNext"}
+        return [step | {"prepend": step["prepend_scheme"], "whitespace_match": match}], [split], model
+    if "Metaspace" in kinds:
+        return [], [], model
+    spacers = [{"type": "PrefixSpace"} for step in splitters if step.get("add_prefix_space")]
+    for step in splitters:
+        if regex := GPT2 if step.get("use_regex") else step.get("pattern", {}).get("Regex"):
+            step["pattern"] = {"Regex": {"pattern": regex}}
+    return spacers, splitters, model | {"byte_level": "ByteLevel" in kinds}
 
 
 def _cut_at_dropped_space(pairs: np.ndarray) -> None:

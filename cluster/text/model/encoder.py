@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
+from typing import Any
 
 import numpy as np
 import tokenizers
 
 from cluster import config, native
 from cluster.errors import ClusterError, Unreadable
-from cluster.options.tokenizer_file import TokenizerFile
+from cluster.options.tokenizer_file import TokenizerFile, load
 from cluster.text.model import kernels
 from cluster.text.model.cuts import cuts_of
 
 # A noncharacter, which text hardly ever holds. As an added token it parts many short texts in one call of the library.
 SEPARATOR = "\ufdd0"
+_IS_OLDER = tokenizers.__version__.startswith("0.")
 _STRETCH = 1 * config.MIB  # of a long text that is encoded at a time, and on to the next cut
 
 
@@ -23,14 +26,18 @@ class Encoder:
     """A model's tokenizer. Threads may share it."""
 
     def __init__(self, file: TokenizerFile) -> None:
-        tokenizers.set_max_threads(1)  # each core has a worker already
-        self._name, self._tokenizer = str(file), tokenizers.Tokenizer.from_str(file.read().decode())
-        self._tokenizer.padding = self._tokenizer.truncation = None
-        self._compiled = self._tokenizer.compile()
+        # Each core has a worker already.
+        if _IS_OLDER:
+            os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+        else:
+            tokenizers.set_max_threads(1)
+        self._file = file
+        tokenizer, self._compiled = load(file, file.read())
         self._spelling = cache(lambda id: str(self._compiled.id_to_token(id)).encode())
-        self._added = list(self._compiled.added_tokens.values())
-        self.cuts = cuts_of(self._tokenizer, self._added)
-        self.is_unigram = isinstance(self._tokenizer.model, tokenizers.models.Unigram)
+        added = self._compiled.get_added_tokens_decoder() if _IS_OLDER else self._compiled.added_tokens
+        self._added = list(added.values())
+        self.cuts = cuts_of(tokenizer, self._added)
+        self.is_unigram = isinstance(tokenizer.model, tokenizers.models.Unigram)
         self.has_cuts = bool(self.cuts.pairs.any())
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
@@ -76,21 +83,23 @@ class Encoder:
         return list(map(self._spelling, np.flatnonzero(seen).tolist())), (np.cumsum(seen) - 1)[ids]
 
     @cached_property
-    def _separating(self) -> tokenizers.CompiledTokenizer | None:
+    def _separating(self) -> Any:
         """The tokenizer with SEPARATOR added, or None if that would not be a token with an id of its own."""
         if self._compiled.token_to_id(SEPARATOR) is not None or any(SEPARATOR in each.content for each in self._added):
             return None
-        self._tokenizer.add_special_tokens([SEPARATOR])
-        separating = self._tokenizer.compile()
+        _, separating = load(self._file, self._file.read(), [SEPARATOR])
         # The library gives it the vocabulary's size as its id, which is taken if the ids have gaps.
         added = separating.token_to_id(SEPARATOR)
         return separating if added is not None and self._compiled.id_to_token(added) is None else None
 
-    def _encode(self, compiled: tokenizers.CompiledTokenizer, texts: list[str]) -> list[np.ndarray]:
+    def _encode(self, compiled: Any, texts: list[str]) -> list[np.ndarray]:
         try:
+            if _IS_OLDER:
+                encodings = compiled.encode_batch_fast(texts, add_special_tokens=False)
+                return [np.array(each.ids, np.int64) for each in encodings]
             return [np.from_dlpack(each.ids_dlpack) for each in compiled.encode_batch(texts, add_special_tokens=False)]
-        except ValueError as error:
-            raise ClusterError(f"--tokenizer '{self._name}' can't encode the text: {error}") from None
+        except Exception as error:  # the older series raises no narrower class
+            raise ClusterError(f"--tokenizer '{self._file}' can't encode the text: {error}") from None
 
 
 @lru_cache(maxsize=2)

@@ -336,7 +336,7 @@ def test_another_process_can_not_open_a_signed_url(store, monkeypatch):
 
 @pytest.mark.parametrize(
     ("scheme", "library", "extra"),
-    [("s3", "s3fs", "s3"), ("gs", "gcsfs", "gcs"), ("az", "adlfs", "azure"), ("hf", "huggingface_hub", "hf")],
+    [("s3", "s3fs", "s3"), ("gs", "gcsfs", "gcs"), ("az", "adlfs", "azure")],
 )
 def test_a_missing_extra_is_named_with_its_install_line(store, monkeypatch, scheme, library, extra):
     monkeypatch.setitem(sys.modules, library, None)

@@ -63,6 +63,17 @@ def test_a_file_that_is_no_tokenizer_is_refused(content, message):
         Rule(tokenizer="bad.json")
 
 
+def test_a_tokenizer_that_only_the_older_library_loads_is_counted_or_names_that_library():
+    steps = models.sequence(models.BYTE_LEVEL, {"type": "Punctuation", "behavior": "Contiguous"})
+    Path("old.json").write_text(models.content(models.byte_bpe(), None, steps))
+    if models.IS_OLDER:
+        counted = cluster.count("a.txt", tokenizer="old.json", local=True)
+        assert counts(counted) == reference.count([TEXT], Rule(tokenizer="old.json"))
+    else:
+        with pytest.raises(UsageError, match="pip install 'tokenizers<1'"):
+            cluster.count("a.txt", tokenizer="old.json", local=True)
+
+
 @pytest.mark.parametrize(
     ("error", "message"),
     [
