@@ -1,6 +1,6 @@
 VENV ?= .venv
 PYTHON ?= python3
-ENDS ?= oldest newest
+ENDS ?= oldest newest beside
 BIN := $(VENV)/bin
 
 .PHONY: help run up down dashboard test long quick lint matrix bench chaos server
@@ -36,7 +36,7 @@ lint: $(VENV)/.with-dev  ## Run ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-matrix:  ## Run the tests on the oldest versions allowed, then on the newest with Valkey (ENDS=oldest)
+matrix:  ## Run the tests on the oldest versions allowed, the newest, and beside transformers (ENDS=oldest)
 	@status=0; for end in $(ENDS); do sh scripts/matrix.sh $$end -n 4 $(ARGS) || status=1; done; exit $$status
 
 bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and DuckDB (ARGS=--help)
