@@ -26,9 +26,6 @@ LIBRARIES = {
     "pattern": ("regex",),
     "tokenizer": ("tokenizers",),
     "pdf": ("pypdfium2", _UNICODE),  # words that a line's end has broken are joined by their letters' case
-    "rtf": ("striprtf",),
-    "srt": ("pysubs2",),
-    "vtt": ("webvtt-py",),
     "warc": ("fastwarc", *_HTML),
     **dict.fromkeys(("html", "epub", "docx"), _HTML),
     **dict.fromkeys(("xlsx", "xls", "ods"), ("python-calamine",)),

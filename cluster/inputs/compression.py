@@ -18,6 +18,10 @@ from cluster.errors import Unreadable
 _INPUT_SIZE = 128 * KIB
 _INPUTS_AHEAD = 8
 _LONGEST_ZSTD_WINDOW = 31  # as `zstd --long=31` writes
+# The first bytes of a zstd frame, of a dictionary, and of the frame in which a crawl keeps one.
+_FRAME, _DICTIONARY, _DICTIONARY_FRAME = b"\x28\xb5\x2f\xfd", b"\x37\xa4\x30\xec", b"\x5d\x2a\x4d\x18"
+_LARGEST_DICTIONARY = 16 * MIB
+_MOST_STEPS = 256  # in unpacking one, which is enough for that size
 WITHOUT_THREAD = 4 * MIB  # of output, so that a small file, or a look at the start of a large one, starts no thread
 
 
@@ -44,11 +48,12 @@ def decompressed(chunks: Iterator[bytes], name: str, size: int) -> Iterator[byte
 
     In a large file, a second thread unpacks the next bytes while the caller uses these. It never reads `chunks`.
     """
+    dictionary, chunks = _with_dictionary(chunks) if name == "zstd" else (b"", chunks)
     inputs = chain(
         (chunk[at : at + _INPUT_SIZE] for chunk in chunks for at in range(0, len(chunk), _INPUT_SIZE)), [b""]
     )
     waiting: deque[bytes] = deque()
-    steps, unpacked = _steps(iter(waiting.popleft, b""), name, size), 0
+    steps, unpacked = _steps(iter(waiting.popleft, b""), name, size, dictionary), 0
 
     def unpack_some() -> list[bytes]:
         outputs, room = [], size
@@ -78,9 +83,21 @@ def decompressed(chunks: Iterator[bytes], name: str, size: int) -> Iterator[byte
     yield from outputs
 
 
-def _steps(inputs: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
+def _with_dictionary(chunks: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
+    """The dictionary that a .warc.zst may have in its first frame, which zstd itself skips; and all the chunks."""
+    head = next(chunks, b"")
+    end = 8 + int.from_bytes(head[4:8], "little") if head.startswith(_DICTIONARY_FRAME) else 0
+    while len(head) < min(end, _LARGEST_DICTIONARY) and (more := next(chunks, b"")):
+        head += more
+    dictionary = head[8:end]
+    if dictionary.startswith(_FRAME):
+        dictionary = b"".join(islice(decompressed(iter([dictionary]), "zstd", MIB), _MOST_STEPS))
+    return dictionary, chain([head], chunks)
+
+
+def _steps(inputs: Iterator[bytes], name: str, size: int, dictionary: bytes) -> Iterator[bytes]:
     """Yields the output, in steps that may be empty. No step takes more than one of the inputs."""
-    (new, damage), member = _codec(name), None
+    (new, damage), member = _codec(name, dictionary), None
     for data in inputs:
         while member or (data := data.lstrip(b"\0")):  # padding may follow a member
             member = member or new()
@@ -98,7 +115,7 @@ def _steps(inputs: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:
         raise CutOff(name)
 
 
-def _codec(name: str) -> tuple[Callable[[], Any], Any]:
+def _codec(name: str, dictionary: bytes) -> tuple[Callable[[], Any], Any]:
     """How to make a decompressor for one member, and what it raises."""
     if name == "gzip":
         from zlib_ng import zlib_ng
@@ -118,4 +135,5 @@ def _codec(name: str) -> tuple[Callable[[], Any], Any]:
         from backports import zstd
 
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _LONGEST_ZSTD_WINDOW}
-    return lambda: zstd.ZstdDecompressor(options=options), zstd.ZstdError
+    shared = zstd.ZstdDict(dictionary) if dictionary.startswith(_DICTIONARY) else None
+    return lambda: zstd.ZstdDecompressor(shared, options), zstd.ZstdError

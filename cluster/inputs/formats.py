@@ -59,16 +59,18 @@ FORMATS = {
         ARROW,
         Format("xlsx", "sheets", ("xlsx", "xlsm"), has_fields=True, cost=100, revision=1),
         Format("xls", "sheets", ("xls",), has_fields=True, cost=20, revision=1),
-        Format("ods", "sheets", ("ods",), has_fields=True, cost=100, revision=1),
-        Format("warc", "warc", ("warc", "wet"), (b"WARC/1.0\r\n", b"WARC/1.1\r\n"), has_fields=True, cost=3),
-        Format("html", "formatted", ("html", "htm", "xhtml"), is_text=True, cost=20),
-        Format("pdf", "formatted", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100, revision=1),
-        Format("docx", "formatted", ("docx",), cost=100),
-        Format("odt", "formatted", ("odt",), cost=100),
-        Format("rtf", "formatted", ("rtf",), (b"{\\rtf1",), cost=100),
-        Format("epub", "formatted", ("epub",), cost=20),
-        Format("srt", "formatted", ("srt",), is_text=True, cost=50),
-        Format("vtt", "formatted", ("vtt",), is_text=True, cost=50),
+        Format("ods", "sheets", ("ods",), has_fields=True, cost=100, revision=2),
+        Format(
+            "warc", "warc", ("warc", "wet"), (b"WARC/1.0\r\n", b"WARC/1.1\r\n"), has_fields=True, cost=3, revision=1
+        ),
+        Format("html", "formatted", ("html", "htm", "xhtml"), is_text=True, cost=20, revision=1),
+        Format("pdf", "formatted", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100, revision=2),
+        Format("docx", "formatted", ("docx",), cost=100, revision=1),
+        Format("odt", "formatted", ("odt",), cost=100, revision=1),
+        Format("rtf", "formatted", ("rtf",), (b"{\\rtf1",), cost=100, revision=1),
+        Format("epub", "formatted", ("epub",), cost=20, revision=1),
+        Format("srt", "formatted", ("srt",), is_text=True, cost=50, revision=1),
+        Format("vtt", "formatted", ("vtt",), is_text=True, cost=50, revision=1),
     )
 }
 

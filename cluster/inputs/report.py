@@ -32,10 +32,17 @@ UNDECODABLE_PAGES = "undecodable pages"
 FORMAT = "format:"
 BINARY = "binary:"
 TEXTLESS_PAGES = "pages without text:"
+UNMAPPED_PAGES = "pages with unknown characters:"
+BROKEN_WORDS = "hyphenated words:"
 # These two go on with a --by, and count the texts that had a value of their own, and those that took their folder's.
 OWN_GROUPS = "own groups:"
 FOLDERS_GROUPS = "folders' groups:"
 UNFIT = "unfit for:"  # goes on with a --where, a NUL, and one value that it could not compare
+_PDF_FLAWS = {
+    TEXTLESS_PAGES: ("page", "no text (a scan needs OCR)"),
+    UNMAPPED_PAGES: ("page", "a font that does not name all its characters (words may be wrong without OCR)"),
+    BROKEN_WORDS: ("word", "a hyphen at a line's end (the parts were joined)"),
+}
 
 MOST_NAMED = 10  # refusals that get a line of their own
 MOST_LISTED = 3  # names of what was passed over for one reason
@@ -92,9 +99,10 @@ def summarize(
             lines.append(f"unlike the rest, {listed} no value for --by {by!r}, and took that of a `key=value` folder")
     if listed := _listed(tallies, {UNDECODABLE_PAGES: ("crawled page", "crawled pages")}):
         lines.append(f"skipped {listed} with undecodable bytes; --lenient skips just the bytes")
-    if pages := _named(tallies, TEXTLESS_PAGES):
-        listed = _listed({"": sum(pages.values())}, {"": ("PDF page has", "PDF pages have")})
-        lines.append(f"{listed} no text (a scan needs OCR), in {_first_of(sorted(pages))}")
+    for kind, (unit, flaw) in _PDF_FLAWS.items():
+        if files := _named(tallies, kind):
+            listed = _listed({"": sum(files.values())}, {"": (f"PDF {unit} has", f"PDF {unit}s have")})
+            lines.append(f"{listed} {flaw}, in {_first_of(sorted(files))}")
     if listed := _listed(tallies, {KEPT_EMPTY: ("record has", "records have")}):
         lines.append(f"{listed} nothing in the field, and counted as empty")
     if listed := _listed(tallies, {NO_GROUP: ("text has", "texts have")}):
@@ -112,8 +120,9 @@ def unabridged(
     for why, names in _by_reason(passed_over, tallies).items():
         if len(names) > MOST_LISTED:
             lines += [f"passed over {name}: {PASSED_OVER[why][0]}" for name in names]
-    if len(pages := _named(tallies, TEXTLESS_PAGES)) > MOST_LISTED:
-        lines += [f"{name} has no text on {amount:,} of its pages" for name, amount in sorted(pages.items())]
+    for kind, (unit, flaw) in _PDF_FLAWS.items():
+        if len(files := _named(tallies, kind)) > MOST_LISTED:
+            lines += [f"{name} has {flaw} on {amount:,} of its {unit}s" for name, amount in sorted(files.items())]
     return lines
 
 

@@ -1,9 +1,12 @@
 """Makes small formatted files, spreadsheets and crawls."""
 
 import io
+import unicodedata
 import zipfile
+import zlib
 
 WORD = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main" xmlns:mc="urn:mc"'
+WORD += ' xmlns:m="urn:m" xmlns:r="urn:r"'
 RELATION = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 OPEN = " ".join(
     f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
@@ -33,11 +36,12 @@ def paragraph(text):
 
 
 def docx(body, **others):
+    """Each other part is named by its kind, and perhaps a digit. The links to them have the ids r0, r1 and so on."""
     return zipped(
         {
             "_rels/.rels": links(("officeDocument", "/word/main.xml")),
             "word/main.xml": f"<w:document {WORD}><w:body>{body}</w:body></w:document>",
-            "word/_rels/main.xml.rels": links(*((kind, f"{kind}.xml") for kind in others)),
+            "word/_rels/main.xml.rels": links(*((kind.rstrip("0123456789"), f"{kind}.xml") for kind in others)),
         }
         | {f"word/{kind}.xml": f"<w:part {WORD}>{xml}</w:part>" for kind, xml in others.items()}
     )
@@ -73,21 +77,58 @@ def epub(*chapters, encrypted=None):
 
 def pdf(*pages, locked=False):
     """Each page is a text, whose lines are set one below the other."""
-    kids = " ".join(f"{4 + 2 * n} 0 R" for n in range(len(pages)))
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>"]
-    objects.append("<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>")
-    for page in pages:
-        stream = "BT /F 10 Tf 12 TL 50 750 Td " + "".join(f"T* ({line}) Tj " for line in page.splitlines()) + "ET"
-        resources = "/MediaBox[0 0 600 800]/Resources<</Font<</F 3 0 R>>>>"
-        objects.append(f"<</Type/Page/Parent 2 0 R{resources}/Contents {len(objects) + 2} 0 R>>")
-        objects.append(f"<</Length {len(stream)}>>stream\n{stream}\nendstream")
+    lines = ("".join(f"T* ({line}) Tj " for line in page.splitlines()) for page in pages)
+    return drawn(*(f"BT /F 10 Tf 12 TL 50 750 Td {each}ET" for each in lines), locked=locked)
+
+
+def drawn(*streams, locked=False, catalog="", page="", resources="", others=(), packed=False):
+    """A PDF with a page for each content stream. `/F` is Helvetica, and `others` are the objects from 4 on."""
+    first = 4 + len(others)
+    kids = " ".join(f"{first + 2 * n} 0 R" for n in range(len(streams)))
+    objects = [f"<</Type/Catalog/Pages 2 0 R{catalog}>>", f"<</Type/Pages/Count {len(streams)}/Kids[{kids}]>>"]
+    objects += ["<</Type/Font/Subtype/Type1/BaseFont/Helvetica/Encoding/WinAnsiEncoding>>", *others]
+    fonts = "" if "/Font" in resources else "/Font<</F 3 0 R>>"
+    for content in streams:
+        about = f"/MediaBox[0 0 600 800]{page}/Resources<<{fonts}{resources}>>"
+        objects.append(f"<</Type/Page/Parent 2 0 R{about}/Contents {len(objects) + 2} 0 R>>")
+        if packed:
+            objects.append(stream(zlib.compress(content.encode()).decode("latin-1"), "/Filter/FlateDecode"))
+        else:
+            objects.append(stream(content))
     lock = f"/Encrypt<</Filter/Standard/V 1/R 2/P -4/O({'o' * 32})/U({'u' * 32})>>/ID[(a)(a)]" * locked
     body, table = "%PDF-1.4\n", f"xref\n0 {len(objects) + 1}\n0000000000 65535 f \n"
     for number, content in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"
         body += f"{number} 0 obj\n{content}\nendobj\n"
     trailer = f"trailer<</Size {len(objects) + 1}/Root 1 0 R{lock}>>\nstartxref\n{len(body)}\n%%EOF\n"
-    return (body + table + trailer).encode("cp1252")
+    return (body + table + trailer).encode("latin-1")
+
+
+def stream(content, about=""):
+    return f"<<{about}/Length {len(content)}>>stream\n{content}\nendstream"
+
+
+def typeset(*placed):
+    """A PDF in a font that maps its glyphs to any text. Each item is x, y, and glyphs from left to right.
+
+    A glyph is 6 wide, or 0 if it is a mark. It is a string, or None if the font does not name it. Where a fourth value
+    follows, that is the glyphs' ActualText.
+    """
+    known = list(dict.fromkeys(glyph for _, _, glyphs, *_ in placed for glyph in glyphs))
+    codes = {glyph: code for code, glyph in enumerate(known, 65)}
+    pairs = [f"<{code:04x}> <{glyph.encode('utf-16-be').hex()}>" for glyph, code in codes.items() if glyph]
+    mapping = f"begincmap 1 begincodespacerange <0000> <ffff> endcodespacerange {len(pairs)} beginbfchar "
+    mapping += " ".join(pairs) + " endbfchar endcmap"
+    widths = " ".join("0" if glyph and unicodedata.category(glyph[0]) == "Mn" else "600" for glyph in known)
+    font = "<</Type/Font/Subtype/Type0/BaseFont/Helvetica/Encoding/Identity-H/ToUnicode 5 0 R/DescendantFonts["
+    font += f"<</Type/Font/Subtype/CIDFontType2/BaseFont/Helvetica/CIDToGIDMap/Identity/W[65[{widths}]]>>]>>"
+    content = "1 Tr "  # the font has no shapes, and PDFium skips a lone glyph that has no outline either
+    for x, y, glyphs, *actual in placed:
+        shown = f"BT /U 10 Tf {x} {y} Td <{''.join(f'{codes[glyph]:04x}' for glyph in glyphs)}> Tj ET "
+        content += (
+            f"/Span<</ActualText<feff{actual[0].encode('utf-16-be').hex()}>>>BDC {shown}EMC " if actual else shown
+        )
+    return drawn(content, resources="/Font<</U 4 0 R>>", others=[font, stream(mapping)])
 
 
 def shifted(text, rise=3):

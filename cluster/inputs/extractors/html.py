@@ -1,4 +1,7 @@
-"""HTML and XHTML: the text of the page as a browser lays it out, going by the markup and not by style sheets."""
+"""HTML and XHTML: the text of the page as a browser lays it out, going by its elements alone.
+
+Scripts are not run, and they often reveal what `hidden` or a style hides, so those hide nothing here.
+"""
 
 from __future__ import annotations
 
@@ -21,16 +24,18 @@ _UNSEEN = """script style title noscript noembed noframes iframe audio video can
 _BLOCKS = """address article aside blockquote caption center dd details dialog dir div dl dt fieldset figcaption figure
     footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main menu nav ol option p plaintext pre search
     section summary table td text textarea th tr ul xmp"""
-_BOXES = "button embed img input object select svg"  # within a line, but never within a word
+# Within a line, but never within a word. The second row is MathML's names, numbers and signs.
+_BOXES = """button embed img input object select svg
+    mi mn mo ms mtext"""
 _PREFORMATTED = {"pre", "textarea", "listing", "plaintext", "xmp"}
 # What goes before and after an element's text. Looking tags up here is much faster than a long CSS selector.
 _GAPS = dict.fromkeys(_BLOCKS.split(), 2 * _LINE_END) | dict.fromkeys(_BOXES.split(), " ") | {"br": _LINE_END}
 _GAPS |= dict.fromkeys(_UNSEEN.split(), "")
 
-_HIDDEN = "dialog:not([open]),[hidden]:not([hidden=until-found])"
-_HIDING_STYLE = re.compile(r"(?:^|;)\s*(?:display\s*:\s*none|visibility\s*:\s*hidden)", re.IGNORECASE)
 _NOTE_NUMBERS = r"sup>a,a>sup,[role=doc-noteref],[epub\:type~=noteref]"
 
+# Where browsers differ from the codecs that webencodings gives.
+_AS_IN_BROWSERS = {"gbk": "gb18030", "replacement": None, "x-user-defined": None}
 _CHARSET = re.compile(r"""charset\s*=\s*["']?([^\s"';]+)""", re.IGNORECASE)
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 _XML_ONLY = re.compile(r"<!\[CDATA\[(.*?)\]\]>|<(?!br\b)([\w:-]++)[^<>]*+(?<=/)>", re.DOTALL)
@@ -43,7 +48,7 @@ def extract(data: bytes, encoding: str | None = None, xml: bool = False) -> Iter
 def visible_text(data: bytes, encoding: str | None, xml: bool) -> bytes:
     """An empty line parts blocks. `encoding` overrules what the page declares, and a byte order mark overrules both."""
     tree = _parsed(decoded(data, encoding), xml)
-    if not (encoding or marked_encoding(data)) and not is_utf8(declared := _declared_encoding(data, tree)):
+    if not (encoding or marked_encoding(data)) and not is_utf8(declared := _declared_encoding(data, tree, xml)):
         tree = _parsed(decoded(data, declared), xml)
     if (body := tree.body) is None:  # a frameset
         return b""
@@ -54,10 +59,6 @@ def visible_text(data: bytes, encoding: str | None, xml: bool) -> bytes:
 
 def _lay_out(body: LexborNode) -> None:
     """Removes what is not shown, and puts line ends and spaces where a browser parts the text."""
-    styled = [node for node in body.css("[style]") if _HIDING_STYLE.search(node.attrs.sget("style"))]
-    for node in body.css(_HIDDEN) + styled:
-        if node.tag != "body":  # a page that hides all of itself does so only until its scripts have run
-            node.decompose(recursive=False)
     gaps = [(node, _GAPS[tag]) for node in body.traverse() if (tag := node.tag) in _GAPS]
     for node, gap in gaps + [(node, " ") for node in body.css(_NOTE_NUMBERS)]:
         if not gap:
@@ -72,9 +73,9 @@ def _lay_out(body: LexborNode) -> None:
 
 
 def encoding_for(label: str) -> str | None:
-    """Python's name for what a browser takes a label to mean: `iso-8859-1` is cp1252, and `gb2312` is GBK."""
+    """Python's name for what a browser takes a label to mean: `iso-8859-1` is cp1252, and `gb2312` is GB18030."""
     found = webencodings.lookup(label)
-    return found.codec_info.name if found and found.name not in ("replacement", "x-user-defined") else None
+    return _AS_IN_BROWSERS.get(found.name, found.codec_info.name) if found else None
 
 
 def charset_in(content_type: str) -> str | None:
@@ -82,9 +83,9 @@ def charset_in(content_type: str) -> str | None:
     return encoding_for(match[1]) if match else None
 
 
-def _declared_encoding(data: bytes, tree: LexborHTMLParser) -> str | None:
+def _declared_encoding(data: bytes, tree: LexborHTMLParser, xml: bool) -> str | None:
     found = [encoding_for(match[1].decode())] if (match := _XML_ENCODING.match(data)) else []
-    for meta in tree.css("meta[charset],meta[http-equiv=content-type i]"):
+    for meta in () if xml else tree.css("meta[charset],meta[http-equiv=content-type i]"):  # XML takes no note of them
         found.append(encoding_for(meta.attrs.sget("charset")) or charset_in(meta.attrs.sget("content")))
     # A declaration that could be read as ASCII is not in UTF-16, whatever it says.
     return next((name for name in found if name and not name.startswith("utf-16")), None)

@@ -12,9 +12,10 @@ from cluster.inputs.extractors.limits import limits_for, unpacks_too_far
 from cluster.inputs.extractors.packages import paragraphs
 
 _PARAGRAPHS = {"p", "h"}
-# Deleted text, comments, the numbers of notes and list items, descriptions of pictures, and cells under a merged one.
+# Deleted text, comments, automatic numbers, descriptions of pictures, and cells under a merged one.
 _UNSEEN = {"tracked-changes", "annotation", "note-citation", "number", "desc", "covered-table-cell", "ruby-text"}
 _UNSEEN |= {"script", "binary-data", "hidden-paragraph", "index-title-template", "index-entry-span", "forms"}
+_UNSEEN |= {"page-number"}
 _CHARACTERS = {"tab": "\t", "line-break": "\n", "note": " "}
 _WHITE_SPACE = re.compile(r"[ \t\r\n]+")
 

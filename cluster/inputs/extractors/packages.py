@@ -30,7 +30,7 @@ def opened(data: bytes) -> Iterator[zipfile.ZipFile]:
     if data.startswith(OLD_OFFICE):  # which is also what Office wraps an encrypted file in
         raise Unreadable("it is locked, or in the old Office format; save a copy in today's, without a password")
     try:
-        with zipfile.ZipFile(io.BytesIO(data)) as package:
+        with _archive(data) as package:
             parts, limits = package.infolist(), limits_for(len(data))
             # zipfile never unpacks more than a part claims to hold.
             if sum(part.file_size for part in parts) > limits.unpacked:
@@ -40,6 +40,13 @@ def opened(data: bytes) -> Iterator[zipfile.ZipFile]:
             yield package
     except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ElementTree.ParseError):
         raise Unreadable(DAMAGED) from None
+
+
+def _archive(data: bytes) -> zipfile.ZipFile:
+    try:  # many writers leave out the flag which says that the names are UTF-8
+        return zipfile.ZipFile(io.BytesIO(data), metadata_encoding="utf-8")
+    except UnicodeDecodeError:
+        return zipfile.ZipFile(io.BytesIO(data))
 
 
 def tree_of(package: zipfile.ZipFile, part: str) -> Element:

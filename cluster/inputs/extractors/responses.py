@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import pickle
+import re
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 
 from fastwarc.warc import WarcRecord
 
@@ -14,6 +17,7 @@ from cluster.inputs.extractors.decoding import HOLE, decoded, encoded
 from cluster.inputs.extractors.limits import MOST_EXPANSION
 
 _PAGES = ("text/html", "application/xhtml+xml", "text/plain")
+_INTERIM = re.compile(rb"\A(?:HTTP/[\d.]+ 1\d\d.*?\n\r?\n)*+", re.DOTALL)  # such as 100 Continue and 103 Early Hints
 
 
 def extract(data: bytes, encoding: str | None = None) -> Iterator[bytes | str]:
@@ -26,6 +30,7 @@ def extract(data: bytes, encoding: str | None = None) -> Iterator[bytes | str]:
 
 
 def _text_of(response: bytes, encoding: str | None) -> bytes | str:
+    response = _INTERIM.sub(b"", response, count=1)
     record = _parsed(response, "none")
     content_type = record.http_headers.get("Content-Type") or ""
     kind = content_type.partition(";")[0].strip().lower()
@@ -37,7 +42,7 @@ def _text_of(response: bytes, encoding: str | None) -> bytes | str:
     except OSError:
         # Some crawlers store the body decoded, and leave the headers that say otherwise.
         if not (body := record.reader.read()).lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<"):
-            raise
+            body = _inflated(response, longest + 1)
     if len(body) > longest:
         return report.BAD_PAGES
     encoding = encoding or html.charset_in(content_type)
@@ -46,6 +51,18 @@ def _text_of(response: bytes, encoding: str | None) -> bytes | str:
     else:
         text = html.visible_text(body, encoding, xml=kind != "text/html")
     return text.rstrip(HOLE)  # crawlers cut long pages off, even within a character
+
+
+def _inflated(response: bytes, most: int) -> bytes:
+    """The body in the codings that browsers know and fastwarc does not: `x-gzip`, and `deflate` with no header."""
+    packed = _parsed(response, "transfer").reader.read()
+    for window in 32 + zlib.MAX_WBITS, -zlib.MAX_WBITS:
+        with suppress(zlib.error):
+            inflater = zlib.decompressobj(window)
+            body = inflater.decompress(packed, most)
+            if inflater.eof:
+                return body
+    raise OSError
 
 
 def _parsed(response: bytes, decoding: str) -> WarcRecord:

@@ -1,57 +1,141 @@
-"""Extracts RTF with striprtf, which alone would drop notes, headers and text boxes, and keep hidden text."""
+"""RTF: the body, and then its notes, headers and text boxes, as they read with all tracked changes accepted."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
-
-from striprtf.striprtf import rtf_to_text
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
 from cluster.errors import Unreadable
 from cluster.inputs.extractors.decoding import MARK_BAD, encoded
 
-# Groups that are moved to the end of the body, and groups that are dropped with all that is in them.
-_MOVED = r"footnote|shptxt|header[lrf]?|footer[lrf]?"
-_DROPPED = r"fldinst|pict|objdata|listtext|pgdsctbl|shprslt|annotation"
-_STRUCTURE = re.compile(
-    rf"\{{\s*(?:\\\*\s*)?\\(?:(?P<moved>{_MOVED})|(?P<dropped>{_DROPPED}))(?![a-z]) ?"
-    r"|\\bin(?P<binary>\d+) ?|\\[\\{}]|[{}]"
+_TOKEN = re.compile(
+    r"(?P<text>(?:[^\\{}]++|\\'[0-9A-Fa-f]{2}|\\[\\{}])++)"
+    r"|(?P<open>\{\s*\\\*\s*(?=\\)|\{)|\}|\\(?P<word>[A-Za-z]++|.)(?:(?<=[A-Za-z])(?P<number>-?\d++)? ?)?",
+    re.DOTALL,
 )
-# Each of these passes over an escaped backslash, which could otherwise look like the start of a control word.
-_HIDDEN = re.compile(r"(\\\\)|\\(?:v|deleted)1?(?![a-z\d])(?:[^\\{}]|\\(?!v0|deleted0|plain).)*+", re.DOTALL)
-_PARAGRAPH_END = re.compile(r"(\\\\)|\\(?:par|cell|nestcell|column)(?![a-z]) ?")
-_RAW_BYTE = re.compile("[\x80-\xff]")
+_ESCAPE = re.compile(r"\\'(..)|\\(.)|[\r\n\0]")
+_UNICODE = "utf-16-le"  # a character beyond U+FFFF is spelled as its two halves
+
+# Control words, by what they do to the rest of their group.
+_APART = "footnote shptxt dptxbxtext header headerr footer footerr"
+_UNSEEN = """fonttbl colortbl stylesheet listtable listoverridetable revtbl filetbl info pict objdata fldinst
+    listtext pntext pn xe tc sp shprslt nonesttables annotation ftnsep ftnsepc ftncn aftnsep aftnsepc aftncn upr
+    mmathPict headerf headerl footerf footerl"""
+_STARRED_BUT_SHOWN = {"cs", "shpinst", "do", "moMath", "moMathPara"}  # any other group that opens with \* is unseen
+# These headers and footers are kept in the file even while it does not ask for them.
+_ON_REQUEST = {"\\titlepg": "headerf footerf", "\\facingp": "headerl footerl"}
+
+_CHARACTERS = {"line": "\n", "tab": "\t", "emdash": "—", "endash": "–", "bullet": "•", "~": "\xa0", "-": "\xad"}
+_CHARACTERS |= {"lquote": "‘", "rquote": "’", "ldblquote": "“", "rdblquote": "”", "_": "-"}
+_CHARACTERS |= {"zwj": "\u200d", "zwnj": "\u200c"}
+_CHARACTERS |= dict.fromkeys(["par", "sect", "page", "column", "cell", "nestcell", "\n", "\r"], "\n\n")
+_CHARACTERS |= dict.fromkeys(["emspace", "enspace", "qmspace", "chftn", "mr"], " ")  # \mr is a part of an equation
+
+# By a font's \fcharset, or by the word for a whole file's. A font with none, or another, is in the file's code page.
+_CHARSETS = """0=cp1252 2=latin1 77=mac_roman 78=shift_jis 79=euc_kr 80=gb2312 81=big5 84=mac_arabic 85=mac_greek
+    86=mac_turkish 88=mac_latin2 89=mac_cyrillic 128=cp932 129=cp949 130=johab 134=gbk 136=cp950 161=cp1253 162=cp1254
+    163=cp1258 177=cp1255 178=cp1256 186=cp1257 204=cp1251 222=cp874 238=cp1250 254=cp437 255=cp850
+    mac=mac_roman pc=cp437 pca=cp850"""
+_CODECS = dict(pair.split("=") for pair in _CHARSETS.split())
+
+Runs = list[tuple[str, bytes]]  # each with its encoding
+
+
+@dataclass
+class _Group:
+    """What holds until a group's closing brace."""
+
+    target: Runs | None  # where its text goes, if it is shown
+    font: str | None = None
+    fallback: int = 1  # the bytes after each \u, for programs that know no Unicode
+    hidden_by: frozenset[str] = frozenset()
+
+    def add(self, encoding: str, data: bytes) -> None:
+        if self.target is not None and data and not self.hidden_by:
+            self.target.append((encoding, data))
 
 
 def extract(data: bytes) -> Iterator[bytes]:
     source = data.decode("latin-1")
-    if "{\\rtf" not in source[:100]:
+    if (start := source.find("{\\rtf", 0, 105)) < 0:
         raise Unreadable("it is not RTF; give it the ending of its real format, such as .txt")
-    source = _HIDDEN.sub(lambda match: match[1] or "{}", _rearranged(source[source.index("{\\rtf") :]))
-    source = _PARAGRAPH_END.sub(lambda match: match[1] or r"\par\par ", source)
-    source = _RAW_BYTE.sub(lambda match: rf"\'{ord(match[0]):x}", source)  # so that they are decoded by the code page
-    text = rtf_to_text(source, errors=MARK_BAD)
-    # RTF spells a character beyond U+FFFF as two halves.
-    yield encoded(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace").strip())
+    for runs in _parts(source, start):
+        # A character's bytes may lie in several runs.
+        joined = (
+            b"".join(run for _, run in same).decode(name, MARK_BAD) for name, same in groupby(runs, itemgetter(0))
+        )
+        yield encoded("".join(joined).strip())
 
 
-def _rearranged(source: str) -> str:
-    body: list[str] = []
-    moved: list[list[str]] = []
-    targets: list[list[str] | None] = []  # for each open group, where its source goes
-    place = 0
-    while match := _STRUCTURE.search(source, place):
-        target = targets[-1] if targets else body
-        if target is not None:
-            target.append(source[place : match.start() if match.lastgroup else match.end()])
-        place = match.end() + int(match["binary"] or 0)
-        if match["moved"] and target is not None:
-            moved.append([r"\par{"])
-            targets.append(moved[-1])
-        elif match[0].startswith("{"):
-            targets.append(None if match["dropped"] else target)
-        elif match[0] == "}":
-            targets.pop()
-            if not targets:
-                return "".join(body)[:-1] + "".join(map("".join, moved)) + "}"
+def _parts(source: str, place: int) -> list[Runs]:
+    """The runs of the body, and of each part that is set apart from it."""
+    apart = " ".join([_APART, *(words for request, words in _ON_REQUEST.items() if request in source)]).split()
+    unseen = set(_UNSEEN.split())
+    parts: list[Runs] = [[]]
+    group, outer = _Group(parts[0]), []
+    fonts: dict[str | None, str | None] = {}
+    code_page, default_font, to_skip, is_starred, is_drop_cap = "cp1252", None, 0, False, False
+    while token := _TOKEN.search(source, place):
+        text, opening, word, number = token.groups()
+        place = token.end()
+        if text:
+            if group.target is not None:
+                run = _ESCAPE.sub(_unescaped, text).encode("latin-1")
+                group.add(fonts.get(group.font or default_font) or code_page, run[to_skip:])
+                to_skip = max(to_skip - len(run), 0)
+            continue
+        if opening:
+            outer.append(group)
+            group = _Group(group.target, group.font, group.fallback, group.hidden_by)
+        elif not word:
+            group = outer.pop()
+            if not outer:
+                return parts
+        elif word in apart and group.target is not None:
+            group.target = []
+            parts.append(group.target)
+        elif word == "ud":  # \upr's second group, which repeats its first in Unicode
+            group.target = outer[-2].target
+        elif word in unseen or word.endswith("Pr") or (is_starred and word not in _STARRED_BUT_SHOWN):
+            group.target = None
+        elif word == "par" and is_drop_cap:  # the large first letter is a paragraph of its own
+            is_drop_cap = False
+        elif word in _CHARACTERS:
+            group.add(_UNICODE, _CHARACTERS[word].encode(_UNICODE))
+        elif word in ("v", "deleted"):
+            group.hidden_by = group.hidden_by - {word} if number == "0" else group.hidden_by | {word}
+        elif word == "plain":
+            group.font, group.hidden_by = None, frozenset()
+        elif word in _CODECS:
+            code_page = _CODECS[word]
+        elif number:
+            match word:
+                case "u":
+                    code = int(number)  # signed, in 16 bits
+                    group.add(_UNICODE, chr(code + 0x10000 if code < 0 else code).encode(_UNICODE, "surrogatepass"))
+                case "uc":
+                    group.fallback = int(number)
+                case "f":
+                    group.font = number
+                case "deff":
+                    default_font = number
+                case "fcharset":
+                    fonts[group.font] = _CODECS.get(number)
+                case "cpg" if int(number):
+                    fonts[group.font] = f"cp{number}"
+                case "ansicpg" if 0 < int(number) != 10000:  # which goes with \mac
+                    code_page = f"cp{number}"
+                case "dropcapt":
+                    is_drop_cap = number != "0"
+                case "bin":
+                    place += max(int(number), 0)
+        to_skip = group.fallback if word == "u" else 0
+        is_starred = "*" in (opening or "")
     raise Unreadable("it is cut off; download or save it again")
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    return chr(int(escape[1], 16)) if escape[1] else escape[2] or ""

@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from zipfile import ZipFile
 
 import python_calamine as calamine
 
@@ -16,14 +17,15 @@ from cluster.inputs.extractors import packages
 CELLS_AT_ONCE = 100_000
 LEAST_ROWS = 100  # so that the first item of a sheet holds its header
 
+_UNTYPED = re.compile(rb"<table:table-cell(?![^>]*office:value-type)(?=[^>]*+(?<!/)>\s*<(?:text:|office:annotation))")
 _DURATION = re.compile(r"PT(\d+)H(\d\d)M(\d\d)S")  # calamine leaves OpenDocument's of a day or more as they are
 
 
 def extract(data: bytes) -> Iterator[tuple[int, list[list[bytes]]]]:
     """A sheet's number with some of its rows, each from column A on. A run of blank rows is one row with no cells."""
     if data.startswith(packages.ZIP):
-        with packages.opened(data):  # for its checks
-            pass
+        with packages.opened(data) as package:
+            data = _with_types(package) or data
     try:
         workbook = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
         for number, about in enumerate(workbook.sheets_metadata):
@@ -37,6 +39,19 @@ def extract(data: bytes) -> Iterator[tuple[int, list[list[bytes]]]]:
             raise Unreadable("a sheet spans too many cells; delete those that lie far from its table") from None
         locked = "EncryptedPackage".encode("utf-16-le") in data
         raise Unreadable(packages.LOCKED if locked else packages.DAMAGED) from None
+
+
+def _with_types(package: ZipFile) -> bytes | None:
+    """If an OpenDocument file has cells with no type, which calamine drops, a copy in which they are strings."""
+    if "content.xml" not in package.namelist():
+        return None
+    content, changes = _UNTYPED.subn(rb'\g<0> office:value-type="string"', package.read("content.xml"))
+    if not changes:
+        return None
+    with ZipFile(copy := io.BytesIO(), "w") as target:
+        for name in package.namelist():
+            target.writestr(name, content if name == "content.xml" else package.read(name))
+    return copy.getvalue()
 
 
 def _rows(sheet: calamine.CalamineSheet) -> Iterator[list[list[bytes]]]:

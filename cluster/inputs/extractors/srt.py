@@ -2,30 +2,18 @@
 
 from __future__ import annotations
 
-import html
-import io
 import re
 from collections.abc import Iterator
 
-import pysubs2
-
 from cluster.errors import Unreadable
-from cluster.inputs.extractors.decoding import decoded, encoded
+from cluster.inputs.extractors import cues
 
-_BREAK = re.compile(r"\\N|<br\s*/?>")
-_STYLING = re.compile(r"</?[A-Za-z][^<>]*>|\{\\[^{}]*\}")
-# pysubs2 takes a cue whose times it can't read for more text of the one before.
-_BAD_TIMES = re.compile(r"^\d+ *\n\d+:\d[\d:,. ]*(?:-[->\d:,. ]*)?$", re.MULTILINE)
+# A cue's number is right above its times, or else has an empty line before it.
+_OPENING = re.compile(rf"(?:^ *\d+ *\n|(?<=\n\n) *\d+\s*\n)?{cues.TIMES}", re.MULTILINE)
 
 
 def extract(data: bytes, encoding: str | None = None) -> Iterator[bytes]:
-    source = decoded(data, encoding).replace("\ufeff", "")  # joining files leaves their marks
-    cues = pysubs2.SSAFile.from_file(io.StringIO(source, newline=None), "srt", keep_html_tags=True)
-    if source.strip() and not cues:
+    source = cues.source_of(data, encoding)
+    if source.strip() and not _OPENING.search(source):
         raise Unreadable("it has no cues; give it the ending of its real format, such as .txt")
-    for cue in cues:
-        text = _STYLING.sub("", _BREAK.sub("\n", cue.text))
-        if _BAD_TIMES.search(text):
-            time = pysubs2.time.ms_to_str(cue.start)
-            raise Unreadable(f"the cue after {time} is damaged or cut off; mend its times, or download the file again")
-        yield encoded(html.unescape(text))
+    return cues.texts(re.sub(r"\n\n\d+\s*\Z", "\n", source), _OPENING)

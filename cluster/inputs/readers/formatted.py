@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from cluster.errors import Unreadable
-from cluster.inputs import report, sandbox
+from cluster.inputs import sandbox
 from cluster.inputs.encodings import marked_encoding
 from cluster.inputs.extractors.decoding import HOLE
 from cluster.inputs.open_piece import OpenPiece
@@ -17,18 +17,14 @@ def text(piece: OpenPiece) -> Iterator[bytes]:
     if piece.format.name == "html":
         options["xml"] = piece.named_as.ending == "xhtml"
     parts, gap = sandbox.extract(piece, piece.format.name, piece.chunks(), piece.source.size, **options), b""
-    for part in filter(None, _pages(piece, list(parts)) if piece.format.name == "pdf" else parts):
+    for part in filter(None, parts):
+        if isinstance(part, str):  # the name of a tally, which goes on with the file's
+            piece.tallies[part + piece.source.name] += 1
+            continue
         if HOLE in part and not piece.reading.lenient:
             raise _undecodable(piece)
         yield gap + part
         gap = b"\n\n"
-
-
-def _pages(piece: OpenPiece, pages: list[bytes]) -> list[bytes]:
-    if not any(pages):
-        raise Unreadable("it has no text; if it is a scan, add the text with an OCR program, such as ocrmypdf")
-    piece.tallies[report.TEXTLESS_PAGES + piece.source.name] = pages.count(b"")
-    return pages
 
 
 def _undecodable(piece: OpenPiece) -> Unreadable:

@@ -48,6 +48,7 @@ class Crawl(flat.FlatTable):
     def __init__(self, piece: OpenPiece) -> None:
         super().__init__(["text", "url", "date"])
         self._piece = piece
+        self._unfinished: dict[tuple[str | None, int], CrawledPage] = {}  # by its id, and its next segment's number
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         names = [name for name in self.names if name in names]
@@ -76,6 +77,7 @@ class Crawl(flat.FlatTable):
             raise stream.error or Unreadable(_DAMAGED) from None
         if stream.last not in b"\r\n":  # fastwarc ignores a record that breaks off in its first line
             raise Unreadable(_DAMAGED)
+        self._piece.tallies[report.BAD_PAGES] += len(self._unfinished)  # the rest of these is in another file
         yield pages
 
     def _page(self, record: WarcRecord) -> CrawledPage | None:
@@ -84,18 +86,28 @@ class Crawl(flat.FlatTable):
         is_text = kind == WarcRecordType.conversion and content_type.startswith("text/plain")
         is_html = kind in (WarcRecordType.conversion, WarcRecordType.resource) and "html" in content_type
         is_response = kind == WarcRecordType.response and record.is_http
-        may_be_page = (is_text or is_html or is_response) and length <= config.LONGEST_ITEM
+        origin = headers.get("WARC-Segment-Origin-ID") or headers.get("WARC-Record-ID")
+        segment = int(headers.get("WARC-Segment-Number") or 0)
+        begun = self._unfinished.pop((origin, segment), None)
+        held = sum(len(page.content) for page in (begun, *self._unfinished.values()) if page) if segment else 0
+        may_be_page = (is_text or is_html or is_response or begun) and held + length <= config.LONGEST_ITEM
         content = record.reader.read() if may_be_page else b""
         # fastwarc takes the end of the file for the end of a record.
         if len(content) + record.consume() < length or "Content-Length" not in headers:
             raise Unreadable(_DAMAGED)
         if not may_be_page:
-            self._piece.tallies[report.BAD_PAGES if is_text or is_html else report.NOT_PAGES] += 1
+            self._piece.tallies[report.BAD_PAGES if is_text or is_html or begun else report.NOT_PAGES] += 1
             return None
         if is_html:
             content = b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\n%s" % (content_type.encode(), content)
         url = (headers.get("WARC-Target-URI") or "").removeprefix("<").removesuffix(">")  # wget writes <url>
-        return CrawledPage(content, not is_text, url.encode(), (headers.get("WARC-Date") or "").encode())
+        page = CrawledPage(content, not is_text, url.encode(), (headers.get("WARC-Date") or "").encode())
+        if begun:
+            page = begun._replace(content=begun.content + content)
+        if segment and "WARC-Segment-Total-Length" not in headers:  # which the last has
+            self._unfinished[origin, segment + 1] = page
+            return None
+        return page
 
     def _extracted(self, responses: list[bytes]) -> list[bytes | str]:
         """For each response its text, or the name of the tally that it goes to instead."""

@@ -1,5 +1,7 @@
 import gzip
 import random
+import sys
+import zlib
 
 import pytest
 
@@ -9,6 +11,7 @@ from tests.support.formatted import crawled, response
 from tests.support.reading import Read, records_of, texts_of, write
 
 OWL, ELK = crawled("conversion", "owl é".encode(), url="<https://a.example/>"), response(b"<p>e<b>l</b>k<script>no")
+HTTP = "application/http; msgtype=response"
 
 
 def chunked(body):
@@ -31,6 +34,14 @@ PAGES = {
     "chunked gzip": response(
         chunked(gzip.compress("<p>café’s".encode())), "Transfer-Encoding: chunked", "Content-Encoding: gzip"
     ),
+    "x-gzip": response(
+        chunked(gzip.compress("<p>café’s".encode())), "Transfer-Encoding: chunked", "Content-Encoding: x-gzip"
+    ),
+    "deflate": response(zlib.compress("<p>café’s".encode()), "Content-Encoding: deflate"),
+    "raw deflate": response(zlib.compress("<p>café’s".encode(), wbits=-15), "Content-Encoding: deflate"),
+    "interim responses": response(
+        "<p>café’s".encode(), status="100 Continue\r\n\r\nHTTP/2 103\r\nLink: </a>\r\n\r\nHTTP/1.1 200 OK"
+    ),
     "stored decoded": response("<p>café’s".encode(), "Transfer-Encoding: chunked", "Content-Encoding: gzip"),
     "header's charset": response(b"<meta charset=koi8-r>caf\xe9\x92s", content_type='Text/HTML; charset="ISO-8859-1"'),
     "meta charset": response(b"<meta charset=windows-1252>caf\xe9\x92s", content_type="text/html; charset=none"),
@@ -43,6 +54,35 @@ PAGES = {
 @pytest.mark.parametrize("name", PAGES)
 def test_a_response_is_decoded_as_it_says(tmp_path, name):
     assert texts_of(write(tmp_path / "a.warc", PAGES[name])).strings == ["café’s"]
+
+
+def segments(name, *contents):
+    marks = [f"WARC-Record-ID: <{name}>"] + [f"WARC-Segment-Origin-ID: <{name}>"] * (len(contents) - 1)
+    marks[-1] += f"\r\nWARC-Segment-Total-Length: {sum(map(len, contents))}"
+    return [
+        crawled(f"{'continuation' if n else 'response'}\r\nWARC-Segment-Number: {n + 1}\r\n{mark}", content, HTTP)
+        for n, (mark, content) in enumerate(zip(marks, contents, strict=True))
+    ]
+
+
+def test_a_page_in_segments_is_joined_or_else_tallied(tmp_path):
+    head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
+    a, b, c, d = (segments(name, head + b"<p>ca", b"f\xc3", b"\xa9 " + name.encode()) for name in "abcd")
+    records = [a[0], b[0], ELK, a[1], b[1], b[2], a[2], c[0], c[1], d[0], d[2]]
+    read = texts_of(write(tmp_path / "a.warc", b"".join(records)))
+    assert (read.strings, read.tallies[report.BAD_PAGES]) == (["café a", "café b", "elk"], 2)
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_zstd_with_a_dictionary(tmp_path, packed):
+    zstd = pytest.importorskip("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")
+    noise = random.Random(0)
+    records = [crawled("conversion", noise.randbytes(200).hex().encode()) for _ in range(2000)]
+    dictionary = zstd.train_dict(records, 300_000)
+    stored = zstd.compress(dictionary.dict_content) if packed else dictionary.dict_content
+    frames = [zstd.compress(record, zstd_dict=dictionary) for record in (OWL, ELK)]
+    data = b"\x5d\x2a\x4d\x18" + len(stored).to_bytes(4, "little") + stored + b"".join(frames)
+    assert texts_of(write(tmp_path / "a.warc.zst", data)).strings == ["elk", "owl é"]
 
 
 def test_bad_pages_are_left_out_and_tallied(tmp_path):

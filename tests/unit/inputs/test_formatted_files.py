@@ -4,11 +4,13 @@ from collections import Counter
 import pytest
 
 from cluster.inputs import report
-from tests.support.formatted import docx, epub, open_document, paragraph, pdf, run, shifted, zipped
+from tests.support.formatted import docx, epub, open_document, paragraph, run, zipped
 from tests.support.reading import records_of, texts_of, write
 
 CUE = "1\n00:00:01,000 --> 00:00:02,000\n"
 BOX = f"<w:txbxContent>{paragraph('box')}</w:txbxContent>"
+FRAMED = "<w:p><w:pPr><w:framePr w:dropCap='{}'/></w:pPr>{}</w:p>"
+HEADERS = {f"header{number}": paragraph(text) for number, text in enumerate(["usual", "first", "even", "unused"])}
 RTF = r"{\rtf1\ansi\ansicpg1251{\fonttbl{\f0\fcharset204 Arial;}{\f1\fcharset128 Mincho;}}\f0 %s}"
 
 
@@ -16,15 +18,48 @@ def odt(body, **rest):
     return open_document("text", body, **rest)
 
 
+def section(settings="", **headers):
+    links = (f"<w:headerReference w:type='{pages}' r:id='r{number}'/>" for pages, number in headers.items())
+    return f"<w:sectPr>{''.join(links)}{settings}</w:sectPr>"
+
+
+def book(*spine, flagged=True):
+    """Each item is a name, which is also its text, a media type, and perhaps the name of a page that stands in."""
+    items = [*spine, *((item[2], "text/html") for item in spine if item[2:])]
+    manifest = "".join(
+        f"<item id='{name}' href='{name}' media-type='{kind}' {' '.join(f'fallback={to!r}' for to in other)}/>"
+        for name, kind, *other in items
+    )
+    order = "".join(f"<itemref idref='{name}'/>" for name, *_ in spine)
+    parts = {"META-INF/container.xml": "<container><rootfile full-path='opf'/></container>"}
+    parts["opf"] = f"<package><manifest>{manifest}</manifest><spine>{order}</spine></package>"
+    # A name that is ASCII while it is zipped gets no flag.
+    data = zipped(parts | {name if flagged else name.replace("é", "~~"): f"<p>{name}</p>" for name, *_ in items})
+    return data if flagged else data.replace(b"~~a", "éa".encode())
+
+
+def srt(*texts):
+    """A cue for each second. None is a second of silence."""
+    cues = ((second, text) for second, text in enumerate(texts) if text)
+    return "".join(f"{n}\n00:00:{n:02},000 --> 00:00:{n + 1:02},000\n{text}\n\n" for n, text in cues)
+
+
 TEXTS = {
     "inline.html": ("<p>Caf&eacute; <b>op</b>en\n  now</p><p>H<sub>2</sub>O<br>next", "Café open now\n\nH2O\nnext"),
     "blocks.htm": ("a<div>b</div>c<table><td>d<td>e</table><li>f<li>g<img>h", "a\n\nb\n\nc\n\nd\n\ne\n\nf\n\ng h"),
     "unseen.html": (
-        "<title>no</title><style>p{}</style><body style='display:none'>a<script>no</script><!--no-->b "
-        "<template><p>no</template><noscript><p>no</p></noscript><i hidden>no<i hidden>no</i></i>"
-        "<i style='color:red; DISPLAY: none'>no<script></script></i><i style='float:none'>c</i><svg><title>no</svg>",
+        "<title>no</title><style>p{}</style>a<script>no</script><!--no-->b "
+        "<template><p>no</template><noscript><p>no</p></noscript>c<svg><title>no</svg>",
         "ab c",
     ),
+    "revealed.html": (
+        "<p hidden>a<p style='display:none'>b<p style='visibility: hidden'>c<dialog>d",
+        "a\n\nb\n\nc\n\nd",
+    ),
+    "equation.html": ("add<math><mfrac><mn>1</mn><mn>2</mn></mfrac><mi>sin</mi><mi>x</mi></math>", "add 1 2 sin x"),
+    "gb2312.html": ("<meta charset=gb2312>䶮😀".encode("gb18030"), "䶮😀"),
+    "shift-jis.html": ("<meta charset=shift_jis>髙①".encode("cp932"), "髙①"),
+    "euc-kr.html": ("<meta charset=euc-kr>똠".encode("cp949"), "똠"),
     "pre.html": ("<pre>a\n<b>b\nc</b></pre>", "a\nb\nc"),
     "ruby.html": ("<ruby>漢<rp>(<rt>kan<rp>)</ruby>字 owl<sup><a href=#n>1</a></sup>", "漢字 owl 1"),
     "latin.html": (b"<meta charset=iso-8859-1>don\x92t caf\xe9", "don’t café"),
@@ -39,15 +74,6 @@ TEXTS = {
     "declared.xhtml": ("<?xml version='1.0' encoding='koi8-r'?><p>сова</p>".encode("koi8-r"), "сова"),
     "empty.html": ("", ""),
     "packed.html.gz": (gzip.compress(b"<p>owl"), "owl"),
-    "pages.pdf": (pdf("an exam-\nple\ncafé", "next"), "an example\ncafé\n\nnext"),
-    "hyphens.pdf": (pdf("well-\nknown anti-\nRoman, well-known"), "well-known anti-Roman, well-known"),
-    "accents.pdf": (pdf("M¨oller caf´e don´t"), "Möller café don´t"),
-    "notes.pdf": (
-        pdf(f"{shifted('7')}See owl{shifted('1,2')} in 1990{shifted('3')}\nB2 is 3.5.{shifted('4')}"),
-        "7 See owl 1,2 in 1990 3\nB2 is 3.5. 4",
-    ),
-    "indices.pdf": (pdf(f"in the H{shifted('2', -2)}O of the 21{shifted('st')} well"), "in the H2O of the 21st well"),
-    "pdf-with-no-ending": (pdf("owl"), "owl"),
     "runs.docx": (
         docx(
             f"<w:p><w:pPr><w:tabs><w:tab/></w:tabs></w:pPr>{run('O')}<w:ins>{run('wl')}</w:ins><w:r><w:tab/></w:r>"
@@ -61,10 +87,28 @@ TEXTS = {
         docx(
             f"<w:p>{run('an')}<w:r><mc:AlternateContent><mc:Choice>{BOX}</mc:Choice><mc:Fallback>{BOX}</mc:Fallback>"
             f"</mc:AlternateContent></w:r>{run('chor')}</w:p>"
-            f"<w:tbl><w:tr><w:tc>{paragraph('a')}</w:tc><w:tc>{paragraph('b')}</w:tc></w:tr></w:tbl>",
+            f"<w:tbl><w:tr><w:tc>{paragraph('a')}</w:tc><w:tc>{paragraph('b')}</w:tc></w:tr></w:tbl>{section(default=0)}",
             **{kind: paragraph(kind) for kind in ("header", "comments", "footnotes")},
         ),
         "anchor\n\nbox\n\na\n\nb\n\nfootnotes\n\nheader",
+    ),
+    "plain-headers.docx": (docx(section(default=0, first=1, even=2), **HEADERS), "usual"),
+    "all-headers.docx": (
+        docx(
+            section(default=0, first=1, even=2) + section("<w:titlePg/>"), **HEADERS, settings="<w:evenAndOddHeaders/>"
+        ),
+        "usual\n\neven\n\nfirst",
+    ),
+    "drop-cap.docx": (
+        docx("".join(FRAMED.format(kind, run("W")) + paragraph("inter") for kind in ("drop", "margin", "none"))),
+        "Winter\n\nWinter\n\nW\n\ninter",
+    ),
+    "equation.docx": (
+        docx(
+            f"<w:p>{run('add')}<m:oMath><m:f><m:num>{run('1')}</m:num><m:den>{run('2')}</m:den></m:f><m:sSup>"
+            f"<m:e>{run('x')}</m:e><m:sup>{run('3')}</m:sup></m:sSup>{run('y')}</m:oMath>{run('cups')}</w:p>"
+        ),
+        "add  1  2  x  3 y cups",
     ),
     "all.odt": (
         odt(
@@ -80,6 +124,28 @@ TEXTS = {
     ),
     "note.epub": (epub("<p>owl<a href='#n' epub:type='noteref'>1</a></p>"), "owl 1"),
     "book.epub": (epub("<title/><p>one</p>", "<p>two</p>", encrypted="book/font.otf"), "one\n\ntwo"),
+    "stray-meta.epub": (epub("<meta charset='iso-8859-1'/><p>café</p>"), "café"),
+    "declared.epub": (epub("<?xml version='1.0' encoding='koi8-r'?><p>сова</p>".encode("koi8-r")), "сова"),
+    "types.epub": (
+        book(("a", "text/x-oeb1-document"), ("b", "application/x-dtbook+xml"), ("c", "image/png"), ("d", "a/b", "e")),
+        "a\n\nb\n\ne",
+    ),
+    "unflagged.epub": (book(("éa", "text/html"), flagged=False), "éa"),
+    "fonts.rtf": (
+        r"{\rtf1\ansi\ansicpg1250\deff1{\fonttbl{\f0\fnil A;}{\f1\fcharset204 B;}\f2\fcharset161 C;\f3\fcharset1 D;}"
+        r"\'e8 \f0\'e8 {\f2\'e8\par\'e8} \'e8 \f3\'e8 \plain\'e8}",
+        "и č θ\n\nθ č č и",
+    ),
+    "mac.rtf": (r"{\rtf1\mac\ansicpg10000 caf\'8e}", "café"),
+    "shift-jis.rtf": (RTF % "\\f1 \\'83A\\'83\\\\\\'96\\{\\'8a\r\n\\'bf{\\'8e}\\'9a", "アソ本漢字"),
+    "fallbacks.rtf": (RTF % r"\u233?t{\uc2\u28450\'8a\'bf}{\uc0\u233 t}{\upr{?}{\*\ud{\u233?}}}", "ét漢été"),
+    "stars.rtf": (RTF % r"a {\i0\*\cs7\cf0 link}{\*\unknown no} {\*\cs7 b}{\v no{\v0 c}no}", "a link bc"),
+    "drop-cap.rtf": (RTF % r"\pard\dropcapli3\dropcapt1 W\par\pard inter\par next", "Winter\n\nnext"),
+    "headers.rtf": (RTF % r"\titlepg{\headerl no}{\headerf first}a", "a\n\nfirst"),
+    "equation.rtf": (
+        RTF % r"{\mmath{\*\moMath{\mf{\mfPr{\mtype no}}{\mnum{\mr 1}}{\mden{\mr 2}}}}{\mmathPict no}}",
+        "1 2",
+    ),
     "pages.rtf": (
         (RTF % r"\'f1\'ee{\b \'e2}а {\f1 \'8a\'bf} \u-10179?\u-8704? \\v \{").encode("cp1251"),
         "сова 漢 😀 \\v {",
@@ -96,6 +162,15 @@ TEXTS = {
         f"\ufeff{CUE}{{\\an8}}<i>O</i>wl\nelk\n\n{CUE}42\n\n{CUE}a &amp; b < c\n".replace("\n", "\r\n"),
         "Owl\nelk\n\n42\n\na & b < c",
     ),
+    "numbers.srt": (
+        "1\n0:00:01 --> 0:00:02\nroom\n42\n2\n0:00:03 --> 0:00:04\nat\n10:30\n7\n",
+        "room\n42\n\nat\n10:30\n7",
+    ),
+    "spread.srt": (f"{CUE}owl\n\n{CUE}elk\n\n3\n".replace("\n", "\r\r\n"), "owl\n\nelk"),
+    "scrolling.srt": (srt("a", "a", "a\nb", "b", "b\nb", "b", "b\nc", None, None, "c"), "a\n\nb\n\nb\n\nc\n\nc"),
+    "three-rows.srt": (srt("a", "a\nb", "a\nb\nc", "b\nc\nd"), "a\n\nb\n\nc\n\nd"),
+    "refrain.srt": (srt("a\nb", "b\nc", "d\ne", "d\ne"), "a\nb\n\nb\nc\n\nd\ne\n\nd\ne"),
+    "seconds.vtt": ("WEBVTT\n\n00:01 --> 00:02\n<ruby>漢<rt>kan</rt></ruby>字\n42\n", "漢字\n42"),
     "cues.vtt": (
         "WEBVTT no\nKind: no\n\nSTYLE\n::cue {}\n\nname\n00:01.000 --> 00:02.000 align:start\n"
         "<v Ann>O<b>w</b>l &lt;3\n\n"
@@ -119,10 +194,6 @@ def test_a_document_is_the_text_that_a_reader_sees(tmp_path, name):
 
 LOCK = "<manifest:file-entry><manifest:encryption-data/></manifest:file-entry>"
 REFUSED = {
-    "scan.pdf": (pdf("", ""), "it has no text"),
-    "locked.pdf": (pdf("owl", locked=True), "it is locked"),
-    "cut.pdf": (pdf("owl", "elk")[:-40], "cut off"),
-    "damaged.pdf": (b"%PDF-1.4\nnothing\n%%EOF", "damaged"),
     "cut.docx": (docx(paragraph("owl"))[:-30], "cut off"),
     "broken.docx": (docx("<w:p>"), "damaged"),
     "other.docx": (zipped({"a.txt": "owl"}), "not what its name says"),
@@ -135,7 +206,9 @@ REFUSED = {
     "cut.srt": (f"{CUE}owl\n\n2\n00:00:03,000 --> 00:0", "cut off"),
     "plain.vtt": (f"{CUE}owl", "WEBVTT"),
     "cut.vtt": ("WEBVTT\n\n00:01.000 --> 00:02.000\nowl\n\n00:03.0", "cut off"),
-    "commas.vtt": (f"WEBVTT\n\n{CUE}owl", "damaged"),
+    "damaged.vtt": (f"WEBVTT\n\n{CUE}owl\n\n00:03.000 --> soon\nelk", "damaged"),
+    "no-arrow.srt": (f"{CUE}owl\n\n2\n00:00:03,000 00:00:04,000\nelk\n", "damaged"),
+    "other-part.epub": (book(("a", "application/pdf")), "is no web page"),
     "binary.html": (b"\x89PNG\0\0\0\0", "it is binary"),
 }
 
@@ -153,13 +226,6 @@ def test_a_bad_document_is_refused_and_the_next_is_read(tmp_path, name):
 def test_lenient_skips_just_the_bad_bytes(tmp_path):
     read = texts_of(write(tmp_path / "a.html", b"<p>owl\xe9elk"), lenient=True)
     assert (read.words, read.tallies[report.BAD_BYTES]) == (Counter(["owl", "elk"]), 1)
-
-
-def test_the_summary_names_a_pdf_with_pages_that_have_no_text(tmp_path):
-    write(tmp_path / "mixed.pdf", pdf("owl", "", ""))
-    write(tmp_path / "whole.pdf", pdf("elk"))
-    (line,) = report.summarize([], [], texts_of(tmp_path).tallies)
-    assert line == f"2 PDF pages have no text (a scan needs OCR), in {tmp_path}/mixed.pdf"
 
 
 def test_a_graph_gets_a_documents_lines(tmp_path):

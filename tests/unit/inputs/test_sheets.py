@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from cluster.inputs import report
-from tests.support.formatted import ods, xlsx
+from tests.support.formatted import ods, open_document, xlsx
 from tests.support.reading import records_of, texts_of, write
 
 # Saved by LibreOffice, with a title above the header, dates and formulas.
@@ -22,6 +22,14 @@ def test_values_are_spelled_as_people_write_them():
 def test_open_document_values(tmp_path):
     cells = 'office:value-type="float" office:value="0"', 'office:value-type="time" office:time-value="PT26H00M00S"'
     assert texts_of(write(tmp_path / "a.ods", ods("text", "owl", *cells))).strings == ["0", "26:00:00", "owl"]
+
+
+def test_an_open_document_cell_with_no_type_is_its_text(tmp_path):
+    note = "<office:annotation><text:p>no</text:p></office:annotation>"
+    cells = ["<text:p>text</text:p>", "<text:p>owl</text:p>", "", note, f"{note}<text:p>elk</text:p>"]
+    rows = "".join(f"<table:table-row><table:table-cell>{cell}</table:table-cell></table:table-row>" for cell in cells)
+    book = open_document("spreadsheet", f'<table:table table:name="s">{rows}</table:table>')
+    assert texts_of(write(tmp_path / "a.ods", book)).strings == ["elk", "owl"]
 
 
 def test_every_sheet_that_has_the_field_is_read_and_the_others_are_tallied(tmp_path):
