@@ -3,7 +3,7 @@ PYTHON ?= python3
 ENDS ?= oldest newest beside
 BIN := $(VENV)/bin
 
-.PHONY: help run up down dashboard test long quick lint matrix bench chaos server
+.PHONY: help run up down dashboard test long quick lint matrix roundtrip bench chaos server
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
@@ -38,6 +38,9 @@ lint: $(VENV)/.with-dev  ## Run ruff, mypy and import-linter
 
 matrix:  ## Run the tests on the oldest versions allowed, the newest, and beside transformers (ENDS=oldest)
 	@status=0; for end in $(ENDS); do sh scripts/matrix.sh $$end -n 4 $(ARGS) || status=1; done; exit $$status
+
+roundtrip: $(VENV)/.with-dev  ## Count known text in eight scripts, as LibreOffice, pandoc and Chromium write it
+	$(BIN)/python -m tests.round_trip $(ARGS)
 
 bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and DuckDB (ARGS=--help)
 	$(BIN)/python -m benchmarks $(ARGS)
