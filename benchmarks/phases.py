@@ -111,9 +111,9 @@ def phases(text: str, bench: Bench) -> Outcome:
         runs = []
         for batches in partials:
             with timed("sum", "sort"):
-                sum(map(len, Adder(False, DEFAULT_MEMORY).sums(map(Counts.from_arrow, batches))))
+                sum(map(len, Adder(DEFAULT_MEMORY).sums(map(Counts.from_arrow, batches))))
             with timed("sort"):
-                run = list(rank_partition(batches, Rows(), rule=RULE, grouped=False, memory=DEFAULT_MEMORY).chunks)
+                run = list(rank_partition(batches, Rows(), rule=RULE, memory=DEFAULT_MEMORY).chunks)
             with timed("shuffle"):
                 runs.append([through_redis(encode(chunk)) for chunk in run])
     with timed("merge"):

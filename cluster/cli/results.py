@@ -121,7 +121,7 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     rows = chosen.with_documents(rows, by)
     layout = split_schema(schema(rows, bool(by)), by)
     output = checked_output(options, [chosen], layout)
-    rows = replaced(rows, stopwords=load_stopwords(options["stopwords"], chosen.rule, chosen.rule_version))
+    rows = replaced(rows, stopwords=load_stopwords(options["stopwords"], chosen.rule))
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
     with noting_refusals(chosen):

@@ -21,13 +21,13 @@ _MOST_BUDGET = min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 class HashTable:
     """Sums counts by key. It reserves about `budget` bytes, more for huge keys, but takes only what it fills."""
 
-    def __init__(self, budget: int, grouped: bool, extra: int = k.NO_EXTRA) -> None:
+    def __init__(self, budget: int, grouped: bool, extra: int = 0, seen_in: bool = False) -> None:
         self._budget, self._kernels = min(budget, _MOST_BUDGET), native.load(k.__name__)
         self.groups = Names() if grouped else None
         self._work = np.empty(k.WORK_WORDS, np.int64)
         self.state = np.zeros(k.TABLE_FIELDS, np.int64)
         self.state[[k.SHORT, k.WORK]] = k.SHORT_GROUPED_KEY if grouped else k.SHORT_KEY, address(self._work)
-        self.state[[k.LONGEST_KEY, k.EXTRA]] = k.SHORT_KEY, extra
+        self.state[[k.LONGEST_KEY, k.EXTRA, k.SEEN_IN]] = k.SHORT_KEY, extra, seen_in
         self._lay_out(8 * k.ENTRY_WORDS)
 
     @property
@@ -41,7 +41,7 @@ class HashTable:
 
     def rough_size(self) -> int:
         """Estimates the number of distinct keys from the first segment."""
-        return self._kernels.size_of_first_segment(self.state) * len(self._segments)
+        return self._kernels.size_of_first_segment(self.state, self._items) * len(self._segments)
 
     def is_full(self) -> bool:
         """Says whether the table should be emptied. One key never fills it, since nothing could be split off."""
@@ -50,22 +50,12 @@ class HashTable:
             return bool(self.state[k.FULL] or self.groups.size + listed > self._budget)
         return bool(self.state[k.FULL])
 
-    def add(
-        self,
-        text: np.ndarray,
-        offsets: np.ndarray,
-        counts: np.ndarray,
-        groups: np.ndarray | None,
-        documents: np.ndarray | None = None,
-    ) -> int:
-        """Adds rows of counts, and returns how many it took before it was full."""
-        row, columns = (
-            0,
-            (text, offsets, counts, 0 if groups is None else groups, 0 if documents is None else documents),
-        )
+    def add(self, text: np.ndarray, offsets: np.ndarray, columns: np.ndarray, groups: np.ndarray | int = 0) -> int:
+        """Adds rows, given the addresses of their columns and their groups' numbers. Returns how many fitted."""
+        row, rows = 0, len(offsets) - 1
         while True:
-            row = self._kernels.add_rows(self.state, *columns, row, len(counts))
-            if row == len(counts) or not self.make_room():
+            row = self._kernels.add_rows(self.state, text, offsets, groups, columns, row, rows)
+            if row == rows or not self.make_room():
                 return row
 
     def make_room(self) -> bool:

@@ -28,8 +28,8 @@ _CONTRACTIONS = {
 _MISSING = {"fr": "a", "ru": "всё её ещё неё"}  # forms of words that they hold
 
 
-def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None) -> frozenset[str]:
-    """Returns the stop words, given a file, a language or the words. `rule_version` is a stored result's."""
+def load_stopwords(given: Stopwords, rule: Rule) -> frozenset[str]:
+    """Returns the stop words, given a file, a language or the words."""
     if given is None:
         return frozenset()
     from cluster import text
@@ -42,10 +42,6 @@ def load_stopwords(given: Stopwords, rule: Rule, rule_version: str | None = None
         return frozenset("".join(lines))
     if rule.tokenizer is not None:
         return frozenset(filter(None, lines))  # as the vocabulary spells them, so a stored result needs no tokenizer
-    if rule_version == "1" and rule_version != text.rule_version(rule):
-        from cluster.text import version1
-
-        return frozenset(version1.words_of("\n".join(lines), rule.keep_case))
     return frozenset(text.words_of("\n".join(lines), replace(rule, window=1).normalized()))
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -40,6 +39,11 @@ class Strings(NamedTuple):
         return cls(offsets, text)
 
     @classmethod
+    def of_numbers(cls, numbers: np.ndarray) -> Strings:
+        """Takes the eight bytes of each number for a string."""
+        return cls(8 * np.arange(len(numbers) + 1), np.ascontiguousarray(numbers, np.int64).view(np.uint8))
+
+    @classmethod
     def blank(cls, rows: int) -> Strings:
         return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.uint8))
 
@@ -63,57 +67,44 @@ class Strings(NamedTuple):
         return arrow.from_buffers(self.text, self.offsets)
 
 
-@dataclass(eq=False)
 class Counts:
-    """A chunk of rows, each with a key, its count and perhaps a group and a number of documents."""
+    """A chunk of rows, each with a key, perhaps a group, and numbers that are summed by those.
 
-    groups: Strings | None
-    keys: Strings
-    counts: np.ndarray
-    documents: np.ndarray | None = None
+    The first column is the count, by which rows are ranked. In a count with --documents, the second is the documents.
+    """
+
+    def __init__(self, groups: Strings | None, keys: Strings, *columns: np.ndarray) -> None:
+        self.groups, self.keys, self.columns, self.counts = groups, keys, columns, columns[0]
+        self.texts = [groups, keys] if groups else [keys]
 
     @classmethod
     def from_arrow(cls, batch: pa.RecordBatch) -> Counts:
-        """Views a batch with the columns key and count, perhaps after a group and before `documents`."""
-        columns, size = batch.columns, 1 + (batch.schema.names[-1] == "documents")
-        *groups, keys = map(Strings.from_arrow, columns[:-size])
-        numbers = (each if each.type == pa.int64() else each.cast(pa.int64()) for each in columns[-size:])
+        """Views a batch that has perhaps a group, then a key, and from `count` on the numbers."""
+        columns, first = batch.columns, batch.schema.names.index("count")
+        *groups, keys = map(Strings.from_arrow, columns[:first])
+        numbers = (each if each.type == pa.int64() else each.cast(pa.int64()) for each in columns[first:])
         return cls(groups[0] if groups else None, keys, *map(arrow.numbers_of, numbers))
 
     def to_arrow(self) -> pa.RecordBatch:
-        columns = [*(column.to_arrow() for column in self.texts), *map(arrow.from_numbers, self._numbers)]
-        names = ["group", "key"][-len(self.texts) :] + ["count", "documents"][: len(self._numbers)]
-        return pa.RecordBatch.from_arrays(columns, names)
+        columns = [*(column.to_arrow() for column in self.texts), *map(arrow.from_numbers, self.columns)]
+        names = ["group", "key", "count", "documents", *map(str, range(len(columns)))][not self.groups :]
+        return pa.RecordBatch.from_arrays(columns, names[: len(columns)])
 
     def __len__(self) -> int:
         return len(self.counts)
 
-    @property
-    def texts(self) -> list[Strings]:
-        return [self.groups, self.keys] if self.groups else [self.keys]
-
-    @property
-    def has_documents(self) -> bool:
-        return self.documents is not None
-
-    @property
-    def size(self) -> int:
-        """The bytes of memory that it takes."""
-        return sum(array.nbytes for array in [*self._numbers, *(part for column in self.texts for part in column)])
-
-    @property
-    def _numbers(self) -> list[np.ndarray]:
-        return [self.counts] if self.documents is None else [self.counts, self.documents]
-
     @cached_property
     def view(self) -> np.ndarray:
         """The addresses and sizes that kernels take. They are good for as long as this object lives."""
-        arrays = [*(self.groups or (None, None)), *self.keys, self.counts, self.documents]
-        return np.array([*(0 if array is None else array.ctypes.data for array in arrays), len(self), 0, 0], np.int64)
+        texts = (0 if array is None else array.ctypes.data for array in [*(self.groups or (None, None)), *self.keys])
+        return np.array([*texts, len(self), len(self.columns), 0, 0, *(each.ctypes.data for each in self.columns)])
+
+    def with_columns(self, *columns: np.ndarray) -> Counts:
+        return Counts(self.groups, self.keys, *columns)
 
     def slice(self, start: int, stop: int) -> Counts:
         groups = self.groups and self.groups.slice(start, stop)
-        return Counts(groups, self.keys.slice(start, stop), *(numbers[start:stop] for numbers in self._numbers))
+        return Counts(groups, self.keys.slice(start, stop), *(numbers[start:stop] for numbers in self.columns))
 
     def cut(self, size: int) -> Iterator[Counts]:
         """Yields slices that are no larger than a chunk of `size`, or are one row."""
@@ -124,16 +115,20 @@ class Counts:
             yield self
 
     def take(self, rows: np.ndarray) -> Iterator[Counts]:
-        shape = self.groups is not None, self.has_documents
+        shape = self.groups is not None, len(self.columns)
         return build_listed(lambda *rest: kernels().take_rows(self.view, *rest), rows, *shape, CHUNK_BYTES)
+
+    def where(self, wanted: np.ndarray) -> Iterable[Counts]:
+        """Returns the rows for which a boolean is set."""
+        return [self] if wanted.all() else self.take(np.flatnonzero(wanted).astype(np.uint32))
 
     def group_starts(self) -> list[int]:
         """Returns the rows at which the group changes, the first included."""
         starts = np.empty(len(self), np.uint32)
-        return list(starts[: kernels().find_groups(self.view, starts)].tolist())
+        return starts[: kernels().find_groups(self.view, starts)].tolist()
 
 
-def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, documents: bool, size: int) -> Iterator[Counts]:
+def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, width: int, size: int) -> Iterator[Counts]:
     """Yields chunks that a kernel fills, with `size` bytes of text at most, unless one row has more.
 
     `fill(view, done)` appends what fits to a view, after `done` rows in earlier chunks, and says whether more remain.
@@ -141,7 +136,7 @@ def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, documents: boo
     rows, room, done, more = max(size // USUAL_KEY_BYTES, 1), size, 0, True
     while more:
         groups = Strings.unfilled(rows, room + SLACK) if grouped else None
-        chunk = Counts(groups, Strings.unfilled(rows, room + SLACK), *np.empty((1 + documents, rows), np.int64))
+        chunk = Counts(groups, Strings.unfilled(rows, room + SLACK), *np.empty((width, rows), np.int64))
         view = chunk.view
         view[ROWS], view[MOST_ROWS], view[MOST_BYTES] = 0, rows, room
         more = fill(view, done)
@@ -156,13 +151,13 @@ def build_listed(
     append: Callable[[np.ndarray, int, np.ndarray], object],
     listed: np.ndarray,
     grouped: bool,
-    documents: bool,
+    width: int,
     size: int,
 ) -> Iterator[Counts]:
-    """Does as `build`, for a kernel `append(listed, length, view)` that adds the listed rows as far as they fit."""
+    """Yields chunks that a kernel `append(listed, length, view)` fills with the listed rows, as far as they fit."""
 
     def fill(out: np.ndarray, done: int) -> bool:
         append(listed[done:], len(listed) - done, out)
         return bool(done + out[ROWS] < len(listed))
 
-    return build(fill, grouped, documents, size)
+    return build(fill, grouped, width, size)

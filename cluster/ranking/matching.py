@@ -33,7 +33,7 @@ def matching(
         pulse()
         text, offsets = chunk.keys.used, chunk.keys.offsets - chunk.keys.offsets[0]
         if dfa and text.min(initial=255) > ord("\r") and (kept := keep_matches(dfa, text, offsets, False)):
-            yield from chunk.take(np.flatnonzero(np.diff(kept[1])).astype(np.uint32))
+            yield from chunk.where(np.diff(kept[1]) > 0)
             continue
         longest = int(np.diff(offsets).max())
         # A timeout slows every call, so it is set only where the pattern could run away.
@@ -44,4 +44,4 @@ def matching(
             raise ClusterError(
                 f"--match took over {TIMEOUT} s on one key; rewrite it so that it can match a text in only one way"
             ) from None
-        yield from chunk.take(np.flatnonzero(found).astype(np.uint32))
+        yield from chunk.where(found)

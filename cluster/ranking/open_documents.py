@@ -7,7 +7,6 @@ So its row has the document's id, which is negative, in place of a number of doc
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -26,15 +25,12 @@ def closed(
     """Yields the same counts, in rows whose documents can be added up."""
     waiting = SpillBuffer("the counts that outgrew --memory", unpack, memory // 4)
     for chunk in map(Counts.from_arrow, batches):
-        assert chunk.documents is not None
-        is_open = chunk.documents < 0
-        if is_open.all():
-            waiting.add(chunk, chunk.size, pack)
-            continue
-        for rows in chunk.take(np.flatnonzero(is_open).astype(np.uint32)):
-            waiting.add(rows, rows.size, pack)
-        yield replace(chunk, counts=chunk.counts * ~is_open, documents=chunk.documents * ~is_open).to_arrow()
-    for chunk in Adder(True, memory * 3 // 4, pulse).sums(map(_by_document, waiting.drain())):
+        is_open = chunk.columns[1] < 0
+        for rows in chunk.where(is_open):
+            waiting.add(rows, rows.to_arrow().get_total_buffer_size(), pack)
+        if not is_open.all():
+            yield chunk.with_columns(*(column * ~is_open for column in chunk.columns)).to_arrow()
+    for chunk in Adder(memory * 3 // 4, pulse).sums(map(_by_document, waiting.drain())):
         assert chunk.groups
         groups = _without_ids(chunk.groups) if grouped else None
         yield Counts(groups, chunk.keys, chunk.counts, np.ones(len(chunk), np.int64)).to_arrow()
@@ -42,8 +38,7 @@ def closed(
 
 def _by_document(rows: Counts) -> Counts:
     """Puts each row's document in front of its group."""
-    assert rows.documents is not None
-    offsets, text = _ID_BYTES * np.arange(len(rows) + 1), rows.documents.view(np.uint8)
+    offsets, text = Strings.of_numbers(rows.columns[1])
     if rows.groups:
         starts = rows.groups.offsets - rows.groups.offsets[0]
         offsets, text = offsets + starts, np.insert(rows.groups.used, starts[:-1].repeat(_ID_BYTES), text)

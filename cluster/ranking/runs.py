@@ -6,7 +6,9 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
+import pyarrow as pa
 
+from cluster import arrow
 from cluster.blobs.spill import SpillBuffer
 from cluster.ranking.counts import CHUNK_BYTES, Counts, build, kernels
 from cluster.ranking.kernels import HEAD_ROW, HEAD_VIEW, HEAD_WORDS
@@ -28,7 +30,7 @@ def spilled(run: Run = ()) -> SpillBuffer[Counts]:
 
 
 def merge_runs(
-    runs: Iterable[Run], grouped: bool, size: int = CHUNK_BYTES, pulse: Callable[[], None] = lambda: None
+    runs: Iterable[Run], size: int = CHUNK_BYTES, pulse: Callable[[], None] = lambda: None
 ) -> Iterator[Counts]:
     """Merges runs into one, by way of the disk if they are too many. It takes all of `runs` before it returns."""
     tiers: list[list[Run]] = []
@@ -37,41 +39,61 @@ def merge_runs(
             if len(tier) < FAN_IN:
                 tier.append(run)
                 break
-            longer = spilled(_merged(tier, grouped, size, pulse)).drain()
+            longer = spilled(_merged(tier, size, pulse)).drain()
             tier[:] = [run]
             run = longer
         else:
             tiers.append([run])
-    return _merged([run for tier in tiers for run in tier], grouped, size, pulse)
+    return _merged([run for tier in tiers for run in tier], size, pulse)
 
 
-def merge_on_threads(runs: list[Run], grouped: bool, cores: int) -> Iterator[Counts]:
+def merge_on_threads(runs: list[Run], cores: int) -> Iterator[Counts]:
     """Merges runs while the caller uses the rows. Spare cores each merge some of many runs first."""
     ways = min(cores - 2, math.isqrt(len(runs)))
     if ways > 1 and len(runs) <= FAN_IN:
-        runs = [ahead(merge_runs(runs[way::ways], grouped)) for way in range(ways)]
-    return ahead(merge_runs(runs, grouped))
+        runs = [ahead(merge_runs(runs[way::ways])) for way in range(ways)]
+    return ahead(merge_runs(runs))
 
 
-def _merged(runs: list[Run], grouped: bool, size: int, pulse: Callable[[], None]) -> Iterator[Counts]:
+def whole_groups(run: Run) -> Iterator[tuple[Counts, pa.Array, np.ndarray]]:
+    """Yields a run in chunks that split no group, each with its groups' names and every row's place among those."""
+    held: list[Counts] = []
+    for chunk in run:
+        last = chunk.group_starts()[-1]
+        if last or (held and held[0].texts[0].at(0) != chunk.texts[0].at(0)):
+            yield _numbered([*held, chunk.slice(0, last)])
+            held = []
+        held.append(chunk.slice(last, len(chunk)))
+    if held:
+        yield _numbered(held)
+
+
+def _numbered(chunks: list[Counts]) -> tuple[Counts, pa.Array, np.ndarray]:
+    rows = Counts.from_arrow(pa.concat_batches([chunk.to_arrow() for chunk in chunks]))
+    starts = rows.group_starts()
+    names = arrow.from_list([*map(rows.texts[0].at, starts)])
+    return rows, names, np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows)))
+
+
+def _merged(runs: list[Run], size: int, pulse: Callable[[], None]) -> Iterator[Counts]:
     if len(runs) == 1:
         yield from runs[0]
         return
     tournament = _Tournament(runs)
-    for chunk in build(tournament.fill, grouped, tournament.has_documents, size):
-        pulse()
-        yield chunk
+    if first := next(filter(None, tournament.chunks), None):
+        for chunk in build(tournament.fill, first.groups is not None, len(first.columns), size):
+            pulse()
+            yield chunk
 
 
 class _Tournament:
     def __init__(self, runs: list[Run]) -> None:
         self._runs = [filter(len, run) for run in runs]
-        self._chunks: list[Counts | None] = [None] * len(runs)  # keeps the heads' views alive
+        self.chunks: list[Counts | None] = [None] * len(runs)  # keeps the heads' views alive
         self._heads = np.zeros((len(runs), HEAD_WORDS), np.int64)
         self._tree = np.empty(2 * len(runs), np.int64)
         for run in reversed(range(len(runs))):
             self._advance(run)
-        self.has_documents = any(chunk.has_documents for chunk in self._chunks if chunk)
 
     def fill(self, out: np.ndarray, _: int) -> bool:
         while self._runs:
@@ -82,9 +104,9 @@ class _Tournament:
         return False
 
     def _advance(self, run: int) -> None:
-        self._chunks[run] = chunk = next(self._runs[run], None)
+        self.chunks[run] = chunk = next(self._runs[run], None)
         if chunk is None:
-            del self._runs[run], self._chunks[run]
+            del self._runs[run], self.chunks[run]
             self._heads = np.delete(self._heads, run, axis=0)
         else:
             self._heads[run, HEAD_VIEW], self._heads[run, HEAD_ROW] = chunk.view.ctypes.data, 0

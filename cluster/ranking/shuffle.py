@@ -18,8 +18,8 @@ from cluster.model import Blob
 from cluster.ranking import kernels as k
 from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings, kernels
 
-# The first five fields of a blob's layout; whether there are groups, and documents; and whether the rest is compressed.
-HEADER = struct.Struct("<5q???")
+# The first five fields of a blob's layout; its columns; whether there are groups; and whether the rest is compressed.
+HEADER = struct.Struct("<6q??")
 PARTITIONED_AT_ONCE = 32 * MIB  # of text, at most
 
 
@@ -56,7 +56,7 @@ def partitioned(
     start, compress = 0, shard[1] > 1
     for partition, content, end in zip(filled.tolist(), contents.tolist(), ends[:, -1].tolist(), strict=True):
         blob, start = buffer.data[start:end], end
-        HEADER.pack_into(blob, 0, *content, counts.groups is not None, counts.has_documents, compress)
+        HEADER.pack_into(blob, 0, *content, len(counts.columns), counts.groups is not None, compress)
         yield partition, b"".join([blob[: HEADER.size], pa.compress(blob[HEADER.size :], "zstd")]) if compress else blob
 
 
@@ -66,12 +66,12 @@ def pack(counts: Counts) -> Blob:
 
 
 def unpack(blob: Blob) -> Counts:
-    *sizes, rows, group_bytes, grouped, has_documents, compressed = HEADER.unpack_from(blob)
+    *sizes, rows, group_bytes, width, grouped, compressed = HEADER.unpack_from(blob)
     names_at, keys_at, end = np.cumsum([size + SLACK for size in sizes]).tolist()
     body = memoryview(blob)[HEADER.size :]
     content = np.frombuffer(pa.decompress(body, end, "zstd") if compressed else body, np.uint8)
     keys = Strings(Strings.unfilled(rows, 0).offsets, content[keys_at : end - SLACK])
     groups = Strings.unfilled(rows, group_bytes + SLACK) if grouped else None
-    counts = Counts(groups, keys, *np.empty((1 + has_documents, rows), np.int64))
+    counts = Counts(groups, keys, *np.empty((width, rows), np.int64))
     kernels().unpack_rows(content, content[names_at:], counts.view)
     return counts

@@ -34,16 +34,16 @@ def summary(
     """Yields the final rows, from subtotals in any order."""
     row_filter = RowFilter(rows.top, rows.min_count)
     if not rows.totals:
-        yield from map(Counts.to_arrow, Adder(grouped, memory).ranking(chunks, row_filter))
+        yield from map(Counts.to_arrow, Adder(memory).ranking(chunks, row_filter))
     elif not grouped:
         total = sum(int(chunk.counts.sum()) for chunk in chunks)
         yield Counts(None, Strings.blank(1), np.array([total], np.int64)).to_arrow().select(["count"])
     else:
         # Ranked as if they were keys, the largest groups come first; as groups again, they sort by name.
         as_keys = (Counts(None, chunk.texts[0], chunk.counts) for chunk in chunks)
-        largest = Adder(False, memory // 2).ranking(as_keys, row_filter)
+        largest = Adder(memory // 2).ranking(as_keys, row_filter)
         as_groups = (Counts(chunk.keys, Strings.blank(len(chunk)), chunk.counts) for chunk in largest)
-        for chunk in Adder(True, memory // 2).ranking(as_groups, RowFilter()):
+        for chunk in Adder(memory // 2).ranking(as_groups, RowFilter()):
             yield chunk.to_arrow().select(["group", "count"])
 
 

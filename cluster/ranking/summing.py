@@ -30,7 +30,7 @@ def rank(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped: 
 
     A negative count takes away from the others. A key whose sum is zero is gone.
     """
-    ranked = rank_partition(batches, rows, rule=rule, grouped=grouped, memory=memory)
+    ranked = rank_partition(batches, rows, rule=rule, memory=memory)
     if is_summary(rows):
         return replace(ranked, chunks=summary(map(Counts.from_arrow, ranked.chunks), rows, grouped, memory // 2))
     return ranked
@@ -41,7 +41,6 @@ def rank_partition(
     rows: Rows,
     *,
     rule: Rule,
-    grouped: bool,
     memory: int,
     pulse: Callable[[], None] = lambda: None,
 ) -> Ranked:
@@ -56,13 +55,13 @@ def rank_partition(
 
     row_filter = RowFilter.of(rows, rule)
     if is_summary(rows) or rows.match is not None:
-        adder = Adder(grouped, memory // 2, pulse)
+        adder = Adder(memory // 2, pulse)
         sums = matching(adder.sums(chunks()), rows.match, pulse)
         if is_summary(rows):
             sums, row_filter = subtotals(sums, rows, rule), RowFilter()
-        run = Adder(grouped, memory // 2, pulse).ranking(sums, row_filter)
+        run = Adder(memory // 2, pulse).ranking(sums, row_filter)
     else:
-        adder = Adder(grouped, memory, pulse)
+        adder = Adder(memory, pulse)
         run = adder.ranking(chunks(), row_filter)
     return Ranked(map(Counts.to_arrow, run), tokens, adder.distinct)
 
@@ -76,5 +75,5 @@ def merge(
         yield from summary(chain.from_iterable(chunked), rows, grouped)
     else:
         is_short = rows.top or len(runs) < 2
-        merged = merge_runs(chunked, grouped) if is_short else merge_on_threads([*chunked], grouped, config.cores())
+        merged = merge_runs(chunked) if is_short else merge_on_threads([*chunked], config.cores())
         yield from map(Counts.to_arrow, RowFilter(rows.top).apply(merged))

@@ -6,37 +6,26 @@ with the empty key, which no text gives.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
 from cluster.config import DEFAULT_MEMORY
-from cluster.hashtable.table import HashTable
-from cluster.ranking.adding import Adder, drain
+from cluster.ranking.adding import Adder, Combiner
 from cluster.ranking.counts import Counts, Strings
 
 
-class GroupSums:
-    """Sums amounts by group. It emits them with the groups as keys, when it fills `memory` and at `flush`."""
-
-    def __init__(self, memory: int, emit: Callable[[Counts], None]) -> None:
-        self._table, self._emit = HashTable(memory, False), emit
-
-    def add(self, groups: Strings, amounts: np.ndarray) -> None:
-        while len(amounts):
-            added = self._table.add(groups.text, groups.offsets, amounts, None)
-            groups, amounts = groups.slice(added, len(amounts)), amounts[added:]
-            if self._table.is_full():
-                self.flush()
+class GroupSums(Combiner):
+    """Sums counts by group, and emits them with the groups as keys."""
 
     def add_rows(self, batch: pa.RecordBatch, sign: int = 1) -> None:
         """Adds the counts of a batch. A group's rows mostly stand together, and are then added as one."""
         rows = Counts.from_arrow(batch)
         if starts := rows.group_starts():
             groups = batch["group"].take(arrow.from_integers(starts))
-            self.add(Strings.from_arrow(groups), sign * np.add.reduceat(rows.counts, starts))
+            self.add(Counts(None, Strings.from_arrow(groups), sign * np.add.reduceat(rows.counts, starts)))
 
     def passing(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Adds each batch, and yields it without its remainders."""
@@ -46,17 +35,13 @@ class GroupSums:
             yield batch if sizes.all() else batch.take(arrow.from_numbers(np.flatnonzero(sizes)))
         self.flush()
 
-    def flush(self) -> None:
-        for sums in drain(self._table):
-            self._emit(sums)
-
 
 def remainders(sums: Counts, documents: bool) -> pa.RecordBatch:
-    none = np.zeros(len(sums), np.int64) if documents else None
-    return Counts(sums.keys, Strings.blank(len(sums)), sums.counts, none).to_arrow()
+    none = np.zeros((int(documents), len(sums)), np.int64)
+    return Counts(sums.keys, Strings.blank(len(sums)), sums.counts, *none).to_arrow()
 
 
 def totals_by_group(sums: Iterable[Counts]) -> Iterator[tuple[str, int]]:
     """Yields each group once with its total, from all that the reducers' GroupSums emitted."""
-    for chunk in Adder(False, DEFAULT_MEMORY).sums(sums):
+    for chunk in Adder(DEFAULT_MEMORY).sums(sums):
         yield from zip(chunk.keys.to_arrow().to_pylist(), chunk.counts.tolist(), strict=True)

@@ -47,7 +47,7 @@ class Result(Snapshot):
     @checked
     def table(self, under: Paths = None, **options: Unpack[RowOptions]) -> pa.Table:
         """Returns the rows that `cluster show` prints."""
-        stopwords = load_stopwords(options.get("stopwords"), self.catalogue.rule, self.catalogue.rule_version)
+        stopwords = load_stopwords(options.get("stopwords"), self.catalogue.rule)
         rows, by = replace(Rows.of(options), stopwords=stopwords), groupings_of(options.get("by"))
         rows = self.select(under).with_documents(rows, by)
         return split_groups(pa.Table.from_batches(self.batches(rows, by, under), schema(rows, bool(by))), by)

@@ -10,7 +10,7 @@ from cluster import text
 from cluster.options import Rule
 
 
-def spellings(sought: str, rule: Rule, rule_version: str) -> Iterator[str]:
+def spellings(sought: str, rule: Rule) -> Iterator[str]:
     """Yields the text as it was typed, then without the space around it, then as the rule would have counted it.
 
     The first keeps what the rule would drop, so that `'s` can find the keys that end so.
@@ -21,10 +21,5 @@ def spellings(sought: str, rule: Rule, rule_version: str) -> Iterator[str]:
         yield from (unicodedata.normalize(form, sought.strip()) for form in ("NFC", "NFD"))
     if rule.count != "words" or rule.tokenizer is not None or (sought.isascii() and sought.isalpha()):
         return
-    if rule_version == "1" and rule_version != text.rule_version(rule):
-        from cluster.text import version1
-
-        words = version1.words_of(sought, rule.keep_case)
-    else:
-        words = text.words_of(sought, replace(rule, window=1).normalized())
+    words = text.words_of(sought, replace(rule, window=1).normalized())
     yield " ".join(sorted(words) if rule.bag else words)

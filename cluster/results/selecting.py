@@ -183,7 +183,7 @@ class Selection:
 
         The options leave rows out as they do for `cluster show`. Its `tokens` are still those of all the keys.
         """
-        stopwords = load_stopwords(options.get("stopwords"), self.rule, self.rule_version)
+        stopwords = load_stopwords(options.get("stopwords"), self.rule)
         wanted = self.with_documents(replace(Rows.of(options), stopwords=stopwords))
         self._check(wanted, ())
         if len(self.results) == 1 and self.results[0].is_whole and wanted == Rows():

@@ -53,7 +53,7 @@ class Snapshot:
 
     @property
     def spellings(self) -> Spellings:
-        return partial(spellings, rule=self.catalogue.rule, rule_version=self.catalogue.rule_version)
+        return partial(spellings, rule=self.catalogue.rule)
 
     @cached_property
     def index(self) -> Index:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from cluster import arrow
 from cluster.inputs.texts import reader_for
 from cluster.model import TaskContext
-from cluster.ranking.counts import Strings
+from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.shuffle import scatter
 from cluster.ranking.totals import GroupSums, remainders
 from cluster.tasks.pruning import filter_of
@@ -47,7 +47,9 @@ def map_sink(context: TaskContext) -> Iterator[TextCounter | None]:
     left_out = None  # for each group, its windows less those that were counted
     if buckets and settings.group_totals:
         left_out = GroupSums(GROUP_SUMS_MEMORY, lambda sums: send(remainders(sums, settings.rule.documents)))
-        buckets.on_windows = lambda offsets, names, windows: left_out.add(Strings(offsets, names), windows)
+        buckets.on_windows = lambda offsets, names, windows: left_out.add(
+            Counts(None, Strings(offsets, names), windows)
+        )
 
     def emit(batch: pa.RecordBatch) -> None:
         if buckets:  # the bound task has tallied these tokens, and so will the reducers

@@ -128,7 +128,7 @@ def _last_counts(context: TaskContext, counted: BucketSums) -> dict[str, int]:
     On the way it adds the counts of the tasks that counted everything to `counted`.
     """
     settings: MapSettings = context.settings
-    pruning, grouped = _pruning(settings), bool(settings.reading.by)
+    pruning = _pruning(settings)
 
     def partial_counts() -> Iterator[pa.RecordBatch]:
         yield from map(decode, context.read("bound", settings.reducers + SAMPLES))
@@ -139,7 +139,7 @@ def _last_counts(context: TaskContext, counted: BucketSums) -> dict[str, int]:
                 yield from [batch] if pruning.top else []
 
     rows, seen, last = Rows(pruning.top, stopwords=pruning.stopwords), dict[str, int](), {}
-    ranked = rank_partition(partial_counts(), rows, rule=settings.rule, grouped=grouped, memory=settings.memory // 2)
+    ranked = rank_partition(partial_counts(), rows, rule=settings.rule, memory=settings.memory // 2)
     for chunk in map(Counts.from_arrow, ranked.chunks):
         starts = chunk.group_starts() or [0]
         for start, end in zip(starts, [*starts[1:], len(chunk)], strict=True):

@@ -64,6 +64,4 @@ def _rank(context: TaskContext) -> Ranked:
     if settings.rule.documents:
         memory //= 2
         batches = closed(batches, settings.grouped, memory, pulse)
-    return rank_partition(
-        batches, settings.rows, rule=settings.rule, grouped=settings.grouped, memory=memory, pulse=pulse
-    )
+    return rank_partition(batches, settings.rows, rule=settings.rule, memory=memory, pulse=pulse)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, native
-from cluster.hashtable.kernels import ENTRY_WORDS, NO_EXTRA
+from cluster.hashtable.kernels import ENTRY_WORDS
 from cluster.hashtable.names import Names
 from cluster.hashtable.table import HashTable
 from cluster.native.library import address
@@ -50,16 +50,15 @@ class CharCounter:
 
 
 class KeyCounter:
-    extra = NO_EXTRA  # of its table
-
     def __init__(
         self, scanner: Scanner, emit: Emit, memory: int, rule: Rule, grouped: bool, buckets: BucketFilter | None
     ) -> None:
         self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
-        self.table, self._window, self._buckets = HashTable(memory, grouped, self.extra), rule.window, buckets
+        self.table = HashTable(memory, grouped, extra=rule.documents, seen_in=rule.documents)
+        self._window, self._buckets = rule.window, buckets
         self._batch_bytes = min((1 + rule.window) * _BATCH_BYTES_PER_TOKEN, max(memory // 32, 5 * config.MIB))
         slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
-        self._slots = np.zeros((slots, ENTRY_WORDS + bool(self.extra)), np.int64)
+        self._slots = np.zeros((slots, ENTRY_WORDS + rule.documents), np.int64)
         self._work, self._form = np.empty(k.WORK_WORDS, np.int64), scanner.tokenizer.form
         self._front = np.zeros(k.FRONT_FIELDS, np.int64)
         self._front[[k.SLOTS, k.SHIFT, k.WORK]] = address(self._slots), 65 - slots.bit_length(), address(self._work)
@@ -123,14 +122,11 @@ class KeyCounter:
     def flush(self) -> None:
         """Emits the counts and forgets them."""
         if self.counted:
-            self._empty_front()
+            self._kernels.empty_front(self._front, self.table.state)
             self._export(*self.table.list_sums())
         self.table.clear()
         if self.table.groups is not None:
             self._group_numbers[1:], self._in_turn = self.table.groups.number(*self._group_names), True
-
-    def _empty_front(self) -> None:
-        self._kernels.empty_front(self._front, self.table.state)
 
     def _fit_buffers(self) -> None:
         carried = self._buffers[k.JOINED][: self._state[k.CARRIED]]

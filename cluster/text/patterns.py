@@ -1,20 +1,19 @@
 """Finds the matches of `--pattern` with the `regex` module, in bounded time. See `dfa/` for the quick way.
 
-A pattern that backtracks can take for ever on one line, and only a signal or the module's timeout can end a search. The
-timeout adds a third to a simple pattern's time, so it is left out where an alarm can do instead, or the pattern can't
-run away. It also runs on the wall clock, so it proves nothing: the line is searched again, and is given up only when
-this thread has spent the line's allowance of processor time on it.
+A pattern that backtracks can take for ever on one line, and only the module's timeout can end a search. That adds a
+third to a simple pattern's time, so it is left out where the pattern can't run away. It also runs on the wall clock, so
+it proves nothing: the line is searched again, and is given up only when this thread has spent the line's allowance of
+processor time on it.
 """
 
 from __future__ import annotations
 
 import itertools
 import re
-import signal
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -27,9 +26,6 @@ _HOLE = bytes([HOLE]).decode(errors="surrogateescape")
 _CR_TO_HOLE = bytes.maketrans(b"\r", bytes([HOLE]))
 # Giving up the GIL for each match nearly doubles the time. Only a long line could hold other threads up.
 _LONG_LINE = 4096
-# Seconds of processor time for a block of text, which is usually a megabyte. A huge one would often need longer.
-ALARM_AFTER = 0.5
-_HUGE_BLOCK = 4 << 20
 # Seconds for the first search of a line, which is not measured. A long line gets more.
 FIRST_TIMEOUT = 0.25
 
@@ -41,8 +37,6 @@ _SAMPLES, _SAMPLE_SIZE, _SAMPLE_ALLOWANCE = 9, 128, 0.05
 
 # Threads that all ran away would share the GIL, and take that many times as long to find out.
 _measuring = threading.Lock()
-
-_Join = Callable[[list[str]], list[str]]
 
 
 class _OutOfTime(Exception):
@@ -56,20 +50,10 @@ class Matcher:
         # `findall` would give the groups, and a reversed search the last match first.
         self._find = self._whole_matches if self._compiled.groups or self._reversed else self._compiled.findall
         self._longest_safe = min(longest_safe_line(pattern), _LONG_LINE)
-        self._is_slow = False  # the alarm has rung
 
     def keep_matches(self, data: bytes | memoryview, offsets: np.ndarray) -> tuple[bytes, np.ndarray]:
         """Returns the same texts and lines with only their matches, and holes between those. Raises RunawayPattern."""
-        view = memoryview(data)
-        # Only the main thread hears signals. A worker runs its tasks there.
-        if threading.current_thread() is threading.main_thread() and not self._is_slow and len(view) < _HUGE_BLOCK:
-            with suppress(TimeoutError), _alarm(ALARM_AFTER):
-                return self._keep_matches(view, offsets, self._join)
-            self._is_slow = True
-        return self._keep_matches(view, offsets, self._join_in_time)
-
-    def _keep_matches(self, view: memoryview, offsets: np.ndarray, join: _Join) -> tuple[bytes, np.ndarray]:
-        texts: list[bytes] = []
+        view, join, texts = memoryview(data), self._join, list[bytes]()
         for start, end in itertools.pairwise(offsets.tolist()):
             text = str(view[start:end], errors="surrogateescape")
             lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
@@ -94,17 +78,12 @@ class Matcher:
 
     def _join(self, lines: list[str]) -> list[str]:
         """Each line's matches, with a CR between them: no match holds one, and it is quicker to encode than a hole."""
-        find = self._find
-        # The last argument is `concurrent`. Keywords would slow each call.
-        return ["\r".join(find(line, None, None, False, len(line) > _LONG_LINE)) for line in lines]
-
-    def _join_in_time(self, lines: list[str]) -> list[str]:
-        """As `_join`, but raises _OutOfTime."""
         find, safe, found = self._find, self._longest_safe, []
         for line in lines:
             size = len(line)
             timeout = None if size <= safe else FIRST_TIMEOUT + size * _PER_CHARACTER / 2
             try:
+                # The fifth argument is `concurrent`. Keywords would slow each call.
                 found.append("\r".join(find(line, None, None, False, size > _LONG_LINE, timeout)))
             except TimeoutError:
                 with _measuring:
@@ -169,22 +148,3 @@ def _characters(name: str) -> str:
     table = (Path(__file__).parent / "kernels" / "unicode.txt").read_text()
     ranges = table.partition(f"[{name}]")[2].partition("[")[0]
     return re.sub(r"(\w+)\s*", lambda code: rf"\U{code[1]:0>8}", ranges.strip())
-
-
-@contextmanager
-def _alarm(seconds: float) -> Iterator[None]:
-    """Raises TimeoutError in the main thread once the process has computed for so long."""
-
-    def ring(number: int, frame: object) -> None:
-        if armed:
-            raise TimeoutError
-
-    # The handler stays, since a signal that is already on its way would otherwise end the process.
-    signal.signal(signal.SIGVTALRM, ring)
-    armed = True
-    try:
-        signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
-        yield
-    finally:
-        armed = False
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)

@@ -1,17 +1,19 @@
 """Plain `cluster find`: each phrase's count and documents, in each group.
 
-Tasks send rows as a count does, so that the client can sum them with the same code. A row's key is a 32-bit *cell*: 0
-to say that its group exists, else 2 times the phrase's number, plus 2 for its count or 3 for its documents.
+Tasks send Counts whose key is a phrase's number, with its count and its documents. A group that has none of the
+phrases is shown too, so each also gets a row with the key NO_PHRASE.
 """
 
 from __future__ import annotations
 
 import pickle
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from itertools import chain, groupby
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
@@ -21,12 +23,14 @@ from cluster.hashtable.names import Names
 from cluster.inputs.records.arrays import take
 from cluster.inputs.texts import read_documents
 from cluster.model import Blob, TaskContext
-from cluster.ranking.adding import Adder
+from cluster.ranking.adding import Adder, Combiner
 from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.row_filter import RowFilter
+from cluster.ranking.runs import whole_groups
 from cluster.ranking.shuffle import pack, unpack
 
 SUMS, CUT_FILES = range(2)  # partitions
+NO_PHRASE = -1
 
 _ROWS_AT_ONCE = 1 << 16
 _MEMORY_PER_ROW = 1024  # a task holds this share of --memory in rows of groups before it sums and sends them
@@ -87,19 +91,14 @@ class _CountingSink(PhraseSink):
         rows = self._sums[queries]
         rows[:, f.LAST_DOCUMENT], self._sums[queries, : f.LAST_DOCUMENT] = queries, 0
         rows, names = np.concatenate([*self._ended, rows]), pa.concat_arrays(self._names)
-        present = np.arange(1, len(names))
-        chunks = [_chunk(take(names, present), np.zeros_like(present), np.ones_like(present))]
-        for chunk in Adder(True, self._memory // 4, lambda: self.context.progress(0)).sums(
-            chain(chunks, self._chunks(rows, names))
-        ):
-            self.context.emit(SUMS, pack(chunk))
-        self._ended, self._names, self._name_count, self._held = [], [_NO_GROUP], 1, 0
-
-    def _chunks(self, rows: np.ndarray, names: pa.Array) -> Iterator[Counts]:
+        sums = Combiner(self._memory // 4, lambda chunk: self.context.emit(SUMS, pack(chunk)))
+        sums.add(_rows(names[1:], NO_PHRASE, 1, 0))
         for places, phrases in self.index.with_copies(rows[:, f.LAST_DOCUMENT]):
-            some, cells = rows[places], 2 * phrases
-            groups = take(names, some[:, f.GROUP])
-            yield from (_chunk(groups, cells + 2, some[:, f.COUNT]), _chunk(groups, cells + 3, some[:, f.DOCUMENTS]))
+            some = rows[places]
+            sums.add(_rows(take(names, some[:, f.GROUP]), phrases, some[:, f.COUNT], some[:, f.DOCUMENTS]))
+            self.context.progress(0)
+        sums.flush()
+        self._ended, self._names, self._name_count, self._held = [], [_NO_GROUP], 1, 0
 
     def _begin(self, documents: np.ndarray, groups: np.ndarray, names: pa.Array | None) -> None:
         """Gives each of the next texts a group, which is a place in `names`, and a document within it."""
@@ -125,14 +124,15 @@ def rows_from(
     sums: Iterable[Blob], cut_files: Iterable[Blob], phrases: PhraseList, min_count: int, grouped: bool, memory: int
 ) -> Iterator[pa.RecordBatch]:
     """Yields the rows, by group and then in the list's order."""
-    always = [] if grouped else [_chunk(_NO_GROUP, np.zeros(1), np.ones(1))]
-    chunks = chain(always, map(unpack, sums), _documents_in(cut_files, phrases.size))
+    always = [] if grouped else [_rows(_NO_GROUP, NO_PHRASE, 1, 0)]
+    chunks = chain(always, map(unpack, sums), _documents_in(cut_files))
     texts, size = phrases.texts, phrases.size
-    for names, groups, cells, amounts in _whole_groups(Adder(True, memory // 2).ranking(chunks, RowFilter())):
+    for summed, names, groups in whole_groups(Adder(memory // 2).ranking(chunks, RowFilter())):
         # Each row has a number, as if every group had all the phrases. One past the last stands for the absent.
-        numbers, places = np.unique(groups * size + cells // 2, return_inverse=True)
-        numbers, found = np.append(numbers, len(names) * size), np.zeros((2, len(numbers) + 1), np.int64)
-        found[cells % 2, places] = amounts
+        keys = summed.keys.used.view(np.int64)
+        numbers = np.where(keys == NO_PHRASE, len(names) * size, groups * size + keys)
+        order = np.argsort(numbers)
+        numbers, found = numbers[order], np.array(summed.columns)[:, order] * (keys[order] != NO_PHRASE)
         kept = numbers[found[0] >= min_count] if min_count else range(len(names) * size)
         for start in range(0, len(kept), _ROWS_AT_ONCE):
             some = kept[start : start + _ROWS_AT_ONCE]
@@ -143,38 +143,14 @@ def rows_from(
             yield pa.RecordBatch.from_arrays(columns, ["group", "phrase", "count", "documents"])
 
 
-def _chunk(groups: pa.Array, cells: np.ndarray, amounts: np.ndarray) -> Counts:
-    keys = Strings(np.arange(0, 4 * len(cells) + 1, 4), cells.astype("<u4").view(np.uint8))
-    return Counts(Strings.from_arrow(groups), keys, np.ascontiguousarray(amounts, np.int64))
+def _rows(groups: pa.Array, *numbers: ArrayLike) -> Counts:
+    """Takes each row's phrase, count and documents, or one number for all the rows."""
+    phrases, *columns = (np.full(len(groups), each, np.int64) for each in numbers)
+    return Counts(Strings.from_arrow(groups), Strings.of_numbers(phrases), *columns)
 
 
-def _documents_in(cut_files: Iterable[Blob], size: int) -> Iterator[Counts]:
+def _documents_in(cut_files: Iterable[Blob]) -> Iterator[Counts]:
     """Counts each file once for each phrase that any of its pieces holds. A file's pieces come one after another."""
     for (_, group), pieces in groupby(map(pickle.loads, cut_files), lambda piece: piece[:2]):
-        held = np.zeros(size, bool)
-        for *_, some in pieces:
-            held[some] = True
-        phrases = np.flatnonzero(held)
-        yield _chunk(take(arrow.from_list([group]), np.zeros_like(phrases)), 2 * phrases + 3, np.ones_like(phrases))
-
-
-def _whole_groups(chunks: Iterable[Counts]) -> Iterator[tuple[pa.Array, np.ndarray, np.ndarray, np.ndarray]]:
-    """Yields some groups' names, and for each of their rows the group's place, the cell less 2, and the amount."""
-    held: list[Counts] = []
-    for chunk in chunks:
-        if last := chunk.group_starts()[-1]:
-            yield _joined([*held, chunk.slice(0, last)])
-            held = []
-        elif held and held[0].texts[0].at(0) != chunk.texts[0].at(0):
-            yield _joined(held)
-            held = []
-        held.append(chunk.slice(last, len(chunk)))
-    if held:
-        yield _joined(held)
-
-
-def _joined(chunks: list[Counts]) -> tuple[pa.Array, np.ndarray, np.ndarray, np.ndarray]:
-    rows = Counts.from_arrow(pa.concat_batches([chunk.to_arrow() for chunk in chunks]))
-    starts, cells = np.array(rows.group_starts()), rows.keys.used.view("<u4").astype(np.int64) - 2
-    groups, real = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(rows))), cells >= 0
-    return take(rows.texts[0].to_arrow(), starts), groups[real], cells[real], rows.counts[real]
+        phrases = reduce(np.union1d, (some for *_, some in pieces))
+        yield _rows(take(arrow.from_list([group]), np.zeros(len(phrases), np.int64)), phrases, 0, 1)

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
 from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from cluster import arrow, config, native
 from cluster.analysis.matrix import kernels
-from cluster.hashtable.kernels import END, ENTRY_WORDS, SLACK
 from cluster.hashtable.names import Names
 from cluster.model import Blob
-from cluster.ranking import kernels as ranking_kernels
+from cluster.ranking.adding import sorted_names
 from cluster.ranking.counts import Strings
 
 if TYPE_CHECKING:
@@ -32,30 +31,21 @@ class Cells(NamedTuple):
     runs: np.ndarray  # a row, and how many cells in turn are in it
     columns: np.ndarray  # places among the keys
     counts: np.ndarray
-    keys: Strings  # in code point order, with SLACK bytes after them
+    keys: Strings  # in code point order
 
     @classmethod
     def of(cls, runs: np.ndarray, numbers: np.ndarray, counts: np.ndarray, names: Names) -> Cells:
         """Makes a block whose cells' keys have these `numbers` in a set of names."""
-        items, work = names.listed(), np.empty(ranking_kernels.SORT_WORDS, np.int64)
-        native.load(ranking_kernels.__name__).sort_names(items, np.empty_like(items), len(items), work)
-        keys, places = Strings.unfilled(len(items), names.size), np.empty(names.state[END] // ENTRY_WORDS, np.uint32)
-        native.load(kernels.__name__).list_keys(names.state, items, len(items), *keys, places)
-        return cls(runs, places.take(numbers // ENTRY_WORDS), counts, keys)
-
-    def encode(self) -> Blob:
-        arrays = self.columns, *map(narrowed, (self.runs.ravel(), self.counts, self.keys.offsets))
-        shapes = np.array([(each.itemsize, len(each)) for each in arrays], np.int64)
-        return b"".join([*(each.data for each in (shapes, *arrays, self.keys.used)), bytes(SLACK)])
+        keys, order = sorted_names(names)
+        places = np.empty(order.max(initial=0) + 1, np.uint32)
+        places[order] = _places_of(keys)
+        return cls(runs, places.take(numbers), counts, keys)
 
     @classmethod
     def decode(cls, blob: Blob, above: int) -> Cells:
         """Reads a block of a task that has so many rows `above` its own."""
-        shapes = np.frombuffer(blob, np.int64, 8).reshape(4, 2)
-        *parts, text = np.split(np.frombuffer(blob, np.uint8)[shapes.nbytes :], shapes.prod(axis=1).cumsum())
-        columns, runs, counts, offsets = (part.view(f"u{size}") for part, size in zip(parts, shapes[:, 0], strict=True))
-        runs = runs.astype(np.int64).reshape(-1, 2) + np.array([above, 0])
-        return cls(runs, columns, counts, Strings(offsets.astype(np.int64), text))
+        block: Cells = pickle.loads(blob)
+        return block._replace(runs=block.runs + np.array([above, 0]))
 
     def keeping(self, wanted: Strings) -> Cells:
         """Returns the cells of some keys, which are given as its own are."""
@@ -64,18 +54,13 @@ class Cells(NamedTuple):
         kept = np.flatnonzero(is_wanted[self.columns])
         lengths = np.diff(np.searchsorted(kept, self.runs[:, 1].cumsum()), prepend=0)
         columns = (is_wanted.cumsum(dtype=np.uint32) - 1)[self.columns[kept]]
-        keys = with_slack(self.keys.to_arrow().take(arrow.from_integers(np.flatnonzero(is_wanted))))
+        keys = Strings.from_arrow(self.keys.to_arrow().take(arrow.from_integers(np.flatnonzero(is_wanted))))
         return Cells(np.column_stack([self.runs[:, 0], lengths]), columns, self.counts[kept], keys)
 
 
 def narrowed(numbers: np.ndarray) -> np.ndarray:
     """Returns a copy in the smallest unsigned type that holds them."""
     return numbers.astype(np.min_scalar_type(numbers.max(initial=0)))
-
-
-def with_slack(keys: pa.Array) -> Strings:
-    offsets, text = Strings.from_arrow(keys)
-    return Strings(offsets, np.concatenate([text, np.zeros(SLACK, np.uint8)]))
 
 
 def join(blocks: Sequence[Cells], height: int) -> tuple[csr_matrix, list[str]]:
@@ -103,7 +88,7 @@ def _all_keys(blocks: Sequence[Cells], pool: Executor) -> _United:
 def _unite(first: _United, second: _United) -> _United:
     (a, a_blocks), (b, b_blocks) = first, second
     a_places, b_places = (np.empty(len(keys.offsets) - 1, np.uint32) for keys in (a, b))
-    out = Strings.unfilled(len(a_places) + len(b_places), a.offsets[-1] + b.offsets[-1] + SLACK)
+    out = Strings.unfilled(len(a_places) + len(b_places), a.offsets[-1] + b.offsets[-1])
     size = native.load(kernels.__name__).unite(*a, len(a_places), a_places, *b, len(b_places), b_places, *out)
     return Strings(out.offsets[: size + 1], out.text), [*map(a_places.take, a_blocks), *map(b_places.take, b_blocks)]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import pickle
+
 import numpy as np
 import pyarrow as pa
 
@@ -108,4 +110,4 @@ class _CellCounter(TextCounter):
             runs, numbers, counts = map(np.concatenate, zip(*self._held, strict=True))
             block = Cells.of(runs, numbers, counts, self._vocabulary)
             self._held, self._vocabulary, self._cells = [], Names(), 0
-            self._context.emit(self._rule.window, block.encode())
+            self._context.emit(self._rule.window, pickle.dumps(block, pickle.HIGHEST_PROTOCOL))

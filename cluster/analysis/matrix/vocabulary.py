@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.analysis.matrix.sparse import Cells, with_slack
+from cluster.analysis.matrix.sparse import Cells
 from cluster.options import Rows, Rule
-from cluster.ranking.counts import CHUNK_BYTES, Counts
+from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings
 from cluster.ranking.open_documents import closed
 from cluster.ranking.summing import rank
 
@@ -25,7 +25,7 @@ def kept_cells(read: Callable[[], Iterator[Cells]], height: int, wanted: Rows, m
         closed(sums, False, memory // 8, lambda: None), wanted, rule=Rule(), grouped=False, memory=memory // 4
     )
     keys = pa.chunked_array([chunk["key"] for chunk in ranked.chunks], pa.large_string())
-    kept = with_slack(keys.combine_chunks().sort())
+    kept = Strings.from_arrow(keys.combine_chunks().sort())
     return [block.keeping(kept) for block in read()]
 
 
@@ -38,4 +38,4 @@ def _sums(block: Cells, is_split: np.ndarray) -> Iterator[Counts]:
     yield Counts(None, block.keys, totals, np.bincount(columns, minlength=size))
     keys = block.keys.to_arrow().take(arrow.from_integers(block.columns[apart].astype(np.int64)))
     ids = ~np.repeat(rows, lengths * is_split[rows])
-    yield Counts(None, with_slack(keys), block.counts[apart].astype(np.int64), ids)
+    yield Counts(None, Strings.from_arrow(keys), block.counts[apart].astype(np.int64), ids)

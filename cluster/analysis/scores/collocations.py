@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.analysis.scores import formulas, scoring
-from cluster.analysis.scores.scoring import KeyTotals, Parts, counts_in, where
+from cluster.analysis.scores.scoring import KeyTotals, Parts, counts_in
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import load_stopwords
@@ -41,7 +41,7 @@ class Collocations:
         self.rows, self._memory = scoring.rows_of(options, self.pairs), scoring.memory_of(options)
         self._sort = checked_value("sort", options.get("sort") or "log_likelihood")
         self._word = None if (word := options.get("with_word")) is None else self._as_token(word)
-        self._packing, self._total = scoring.Packing(3), float(self.pairs.tokens * (1 + self._rule.bag))
+        self._total = float(self.pairs.tokens * (1 + self._rule.bag))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Yields the rows, with COLUMNS, by the falling value of the column that `sort` names."""
@@ -52,14 +52,14 @@ class Collocations:
         ranking, key_totals, top = self.pairs.ranking(memory=self._memory), KeyTotals(), self.rows.top
         if ranking.distinct > scoring.COMMONEST and self._word is not None:
             for chunk in counts_in(ranking):
-                for part in where(chunk, self._wanted(chunk)):
+                for part in chunk.where(self._wanted(chunk)):
                     key_totals.choose(self._words(part).keys)
                 if key_totals.names.size > self._memory // 8:
                     break
             else:
                 return self._sorted(self._pairs_of(key_totals, ranking))
         elif top and top <= scoring.COMMONEST < ranking.distinct and self._sort == "log_likelihood":
-            head = scoring.commonest(ranking)
+            head = scoring.commonest(ranking, scoring.COMMONEST)
             key_totals.choose(words := self._words(head).keys)
             found = list(self._sorted(self._pairs_of(key_totals, ranking)))
             bound = self._bound(int(head.counts[-1]), int(key_totals.choose(words).max()), key_totals.largest_other)
@@ -74,7 +74,7 @@ class Collocations:
         def known() -> Iterator[Counts]:
             for chunk in counts_in(ranking):
                 found = key_totals.count(self._words(chunk))
-                yield from where(chunk, found[::2] & found[1::2] & self._wanted(chunk))
+                yield from chunk.where(found[::2] & found[1::2] & self._wanted(chunk))
 
         for chunk in spilled(known()).drain():
             yield key_totals.choose(self._words(chunk).keys), chunk
@@ -90,29 +90,29 @@ class Collocations:
         return float(formulas.log_likelihood([count, 0], [count, common], [count, other], self._total).max())
 
     def _sorted(self, totalled: Iterable[tuple[np.ndarray, Counts]]) -> Iterator[Counts]:
-        def packed() -> Iterator[Counts]:
+        def with_totals() -> Iterator[Counts]:
             for totals, chunk in totalled:
-                # The count of a bag ends in a bit that says whether it holds a word twice.
-                counts = chunk.counts << 1 | self._is_doubled(chunk) if self._rule.bag else chunk.counts
-                shares = map(self._packing.pack, (counts, totals[::2], totals[1::2]), range(3))
-                yield from where(replace(chunk, counts=np.sum(list(shares), axis=0)), self._wanted(chunk))
+                columns = [chunk.counts, totals[::2].copy(), totals[1::2].copy()]
+                if self._rule.bag:
+                    columns.append(self._is_doubled(chunk).astype(np.int64))
+                yield from chunk.with_columns(*columns).where(self._wanted(chunk))
 
-        chunks = scoring.filtered(packed(), self.rows, self._rule)
+        chunks = scoring.filtered(with_totals(), self.rows, self._rule)
         return scoring.by_score(chunks, self._score, self.rows.top, self._memory)
 
-    def _figures(self, packed: np.ndarray, names: Iterable[str] = MEASURES) -> list[np.ndarray]:
-        """Returns the count, and the named measures."""
-        together, first, second = self._packing.unpack(packed)
-        counts = together
-        if self._rule.bag:  # it is taken in both its orders, which are one and the same if it holds a word twice
-            counts = together >> 1
-            together = counts << (together & 1)
-        return [counts, *(MEASURES[name](together, first, second, self._total) for name in names)]
+    def _measure(
+        self, name: str, count: np.ndarray, first: np.ndarray, second: np.ndarray, doubled: Any = 0
+    ) -> np.ndarray:
+        # A bag is taken in both its orders, which are one and the same if it holds a word twice.
+        return MEASURES[name](count << doubled, first, second, self._total)
 
-    def _score(self, packed: np.ndarray) -> np.ndarray:
+    def _figures(self, *columns: np.ndarray) -> list[np.ndarray]:
+        return [columns[0], *(self._measure(name, *columns) for name in MEASURES)]
+
+    def _score(self, *columns: np.ndarray) -> np.ndarray:
         if self._sort in MEASURES:
-            return self._figures(packed, [self._sort])[1]
-        return self._figures(packed, [])[0] * float(self._sort == "count")  # equal scores go by key
+            return self._measure(self._sort, *columns)
+        return columns[0] * float(self._sort == "count")  # equal scores go by key
 
     def _words(self, pairs: Counts) -> Counts:
         """Returns each pair's two words in turn. Unless they are from bags, no first word equals a second one."""
@@ -152,7 +152,7 @@ class Collocations:
         return wanted
 
     def _as_token(self, word: str) -> str:
-        tokens = load_stopwords([word], replace(self._rule, window=1), self.pairs.rule_version)
+        tokens = load_stopwords([word], replace(self._rule, window=1))
         if len(tokens) != 1:
             found = ", ".join(map(repr, sorted(tokens))) or "none"
             raise UsageError(f"--with takes one token, and by the rule of {self._name}, {word!r} has {found}; give one")

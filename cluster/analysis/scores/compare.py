@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import ArrayLike
 
 from cluster.analysis.scores import formulas, scoring
-from cluster.analysis.scores.scoring import Parts, counts_in, where
+from cluster.analysis.scores.scoring import Parts, counts_in
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.options import CompareOptions
@@ -37,7 +37,7 @@ class Comparison:
             if not side.tokens:
                 raise UsageError(f"the {which} part has no tokens, so there is nothing to compare; choose another")
         self.rows, self._memory = scoring.rows_of(options, self.a), scoring.memory_of(options)
-        self._tokens, self._packing = (self.a.tokens, self.b.tokens), scoring.Packing(2)
+        self._tokens = self.a.tokens, self.b.tokens
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Yields the rows, with COLUMNS, by falling log-likelihood."""
@@ -46,15 +46,16 @@ class Comparison:
     def keywords(self, top: int) -> tuple[pa.Table, pa.Table]:
         """Returns the first rows among the keys that are relatively commoner in A, and among those commoner in B."""
         found = list(self._ranked(top, True))
-        table = pa.Table.from_batches([scoring.batch_of(chunk, self._figures, COLUMNS) for chunk in found], COLUMNS)
-        in_a = sum(int((self._lead(chunk.counts) > 0).sum()) for chunk in found)
+        table, in_a = self._table(found), sum(int((self._lead(*chunk.columns) > 0).sum()) for chunk in found)
         return table.slice(0, in_a), table.slice(in_a)
 
     def commonest(self, top: int) -> pa.Table:
         """Returns the rows of the keys that are among the `top` commonest of either side, by falling log-likelihood."""
-        heads = [Counts.from_arrow(next(filter(len, each.batches()))[:top].select([0, 1])) for each in self._rankings]
-        found = self._sorted([_rows_with(each, heads) for each in self._rankings], None, False)
-        return pa.Table.from_batches([scoring.batch_of(chunk, self._figures, COLUMNS) for chunk in found], COLUMNS)
+        heads = [scoring.commonest(each, top) for each in self._rankings]
+        return self._table(self._sorted([_rows_with(each, heads) for each in self._rankings], None, False))
+
+    def _table(self, chunks: Iterable[Counts]) -> pa.Table:
+        return pa.Table.from_batches([scoring.batch_of(chunk, self._figures, COLUMNS) for chunk in chunks], COLUMNS)
 
     @cached_property
     def _rankings(self) -> list[StoredRanking]:
@@ -68,57 +69,51 @@ class Comparison:
         """
         a, b = self._rankings
         if top and top <= scoring.COMMONEST < max(a.distinct, b.distinct):
-            heads = [scoring.commonest(a), scoring.commonest(b)]
+            heads = [scoring.commonest(each, scoring.COMMONEST) for each in (a, b)]
             in_b = in_background(_rows_with, b, heads)
             found = list(self._sorted([_rows_with(a, heads), in_b.result()], top, sided))
-            bound = formulas.keyness([heads[0].counts[-1], 0], [0, heads[1].counts[-1]], *self._tokens).max()
+            bound = self._score([heads[0].counts[-1], 0], [0, heads[1].counts[-1]]).max()
             if scoring.has_top(found, self._score, top * (1 + sided), bound):
                 return found
         return self._sorted([counts_in(a), counts_in(b)], top, sided)
 
     def _sorted(self, sides: list[Iterable[Counts]], top: int | None, sided: bool) -> Iterator[Counts]:
-        # The sides are joined by adding up their packed counts.
-        packed = (
-            replace(chunk, counts=self._packing.pack(chunk.counts, column))
-            for column, side in enumerate(sides)
-            for chunk in self._reported(side)
+        joined = self._reported(Adder(self._memory // 2).sums(self._reported(_in_columns(*sides))))
+        chunks = (
+            part for chunk in joined for part in chunk.where(chunk.counts >= self.rows.min_count - chunk.columns[1])
         )
-        joined = Adder(False, self._memory // 2).sums(packed)
-        chunks = scoring.filtered(self._common_enough(self._reported(joined)), self.rows, self.a.rule)
-        chunks = self._by_side(chunks) if sided else chunks
-        return scoring.by_score(chunks, self._score, top, self._memory, grouped=sided)
+        kept = scoring.filtered(chunks, self.rows, self.a.rule)
+        return scoring.by_score(self._by_side(kept) if sided else kept, self._score, top, self._memory)
 
     def _reported(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
         for chunk in chunks:
             self._progress(SumPhase.ADDING, 0, 0)
             yield chunk
 
-    def _common_enough(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
-        for chunk in chunks:
-            a, b = self._packing.unpack(chunk.counts)
-            yield from where(chunk, a >= self.rows.min_count - b)
-
     def _by_side(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
         """Puts each key in the group of the side on which it is relatively commoner."""
         for chunk in chunks:
-            lead = self._lead(chunk.counts)
-            for side, is_on_it in zip(b"ab", (lead > 0, lead < 0), strict=True):
-                for part in where(chunk, is_on_it):
-                    yield replace(part, groups=Strings(np.arange(len(part) + 1), np.full(len(part), side, np.uint8)))
+            lead = self._lead(*chunk.columns)
+            for side, is_on_it in enumerate([lead > 0, lead < 0]):
+                for part in chunk.where(is_on_it):
+                    yield Counts(Strings.of_numbers(np.full(len(part), side)), part.keys, *part.columns)
 
-    def _lead(self, packed: np.ndarray) -> np.ndarray:
+    def _lead(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         """Returns a number that is positive for a key that is relatively commoner in A, and negative for one in B."""
-        a, b = self._packing.unpack(packed)
         return a * float(self.b.tokens) - b * float(self.a.tokens)
 
-    def _score(self, packed: np.ndarray) -> np.ndarray:
-        a, b = self._packing.unpack(packed)
+    def _score(self, a: ArrayLike, b: ArrayLike) -> np.ndarray:
         return formulas.keyness(a, b, *self._tokens)
 
-    def _figures(self, packed: np.ndarray) -> list[np.ndarray]:
-        a, b = self._packing.unpack(packed)
+    def _figures(self, a: np.ndarray, b: np.ndarray) -> list[np.ndarray]:
         shares = map(formulas.per_million, (a, b), self._tokens)
-        return [a, b, *shares, self._score(packed), formulas.log_ratio(a, b, *self._tokens)]
+        return [a, b, *shares, self._score(a, b), formulas.log_ratio(a, b, *self._tokens)]
+
+
+def _in_columns(a: Iterable[Counts], b: Iterable[Counts]) -> Iterator[Counts]:
+    """Gives each side's counts a column of their own, so that adding up the rows joins the sides."""
+    yield from (chunk.with_columns(chunk.counts, 0 * chunk.counts) for chunk in a)
+    yield from (chunk.with_columns(0 * chunk.counts, chunk.counts) for chunk in b)
 
 
 def _rows_with(ranking: StoredRanking, heads: list[Counts]) -> list[Counts]:
@@ -126,8 +121,8 @@ def _rows_with(ranking: StoredRanking, heads: list[Counts]) -> list[Counts]:
     key_totals = scoring.KeyTotals()
     for head in heads:
         key_totals.choose(head.keys)
-    rows = (part for chunk in counts_in(ranking) for part in where(chunk, key_totals.count(chunk)))
-    return list(Adder(False, scoring.LEAST_MEMORY).sums(rows))  # which gathers them into a few chunks
+    rows = (part for chunk in counts_in(ranking) for part in chunk.where(key_totals.count(chunk)))
+    return list(Adder(scoring.LEAST_MEMORY).sums(rows))  # which gathers them into a few chunks
 
 
 @checked

@@ -12,7 +12,6 @@ import pyarrow as pa
 from cluster import arrow, native
 from cluster.analysis.scores import kernels as k
 from cluster.config import MIB
-from cluster.errors import ClusterError
 from cluster.hashtable.names import Names
 from cluster.inputs.stopwords import load_stopwords
 from cluster.options import Rows, Rule, Sizing
@@ -28,41 +27,11 @@ from cluster.results.selecting import Selection, selection
 from cluster.system.threads import ahead
 
 Parts = str | Selection | Iterable[str]
+Score = Callable[..., np.ndarray]  # takes the columns of some rows
 
 LEAST_MEMORY = 16 * MIB  # less would save little beside Python's own memory, and take far longer
 COMMONEST = 8192  # keys of a ranking, among which the top is first looked for
 ROUNDING = 1 + 1e-9  # by which a bound on scores is raised
-
-
-class Packing:
-    """Puts several columns of counts into one, each in bits of its own, so that they can travel as a key's count.
-
-    A count that needs the highest of its bits is replaced by that bit and its place in a list.
-    """
-
-    def __init__(self, columns: int) -> None:
-        self._columns, self._bits = columns, 63 // columns
-        self._large, self._places = 1 << self._bits - 1, dict[int, int]()
-
-    def pack(self, counts: np.ndarray, column: int) -> np.ndarray:
-        """Returns one column's counts, shifted to its bits. The packed counts are the sum of all the columns'."""
-        if len(large := np.flatnonzero(counts >= self._large)):
-            values, which = np.unique(counts[large], return_inverse=True)
-            places = np.array([self._places.setdefault(value, len(self._places)) for value in values.tolist()])
-            if len(self._places) > self._large:
-                raise ClusterError(f"over {self._large:,} different counts are as large as that; raise --min-count")
-            counts = counts.copy()
-            counts[large] = self._large + places[which]
-        return counts << column * self._bits
-
-    def unpack(self, packed: np.ndarray) -> list[np.ndarray]:
-        columns = [packed >> column * self._bits & (1 << self._bits) - 1 for column in range(self._columns)]
-        if self._places:
-            values = np.array(list(self._places))
-            for counts in columns:
-                large = np.flatnonzero(counts >= self._large)
-                counts[large] = values[counts[large] - self._large]
-        return columns
 
 
 class KeyTotals:
@@ -93,7 +62,7 @@ def selected(parts: Parts) -> Selection:
 
 
 def rows_of(options: Mapping[str, Any], chosen: Selection) -> Rows:
-    stopwords = load_stopwords(options.get("stopwords"), chosen.rule, chosen.rule_version)
+    stopwords = load_stopwords(options.get("stopwords"), chosen.rule)
     return replace(Rows.of(options), stopwords=stopwords)
 
 
@@ -105,13 +74,9 @@ def counts_in(ranking: StoredRanking) -> Iterator[Counts]:
     return ahead(Counts.from_arrow(batch.select(["key", "count"])) for batch in ranking.batches() if len(batch))
 
 
-def commonest(ranking: StoredRanking) -> Counts:
-    head = Counts.from_arrow(next(filter(len, ranking.batches())).select(["key", "count"]))
-    return head.slice(0, min(len(head), COMMONEST))
-
-
-def where(chunk: Counts, wanted: np.ndarray) -> Iterable[Counts]:
-    return [chunk] if wanted.all() else chunk.take(np.flatnonzero(wanted).astype(np.uint32))
+def commonest(ranking: StoredRanking, rows: int) -> Counts:
+    """Returns the first rows of a ranking, as far as its first batch goes."""
+    return Counts.from_arrow(next(filter(len, ranking.batches()))[:rows].select(["key", "count"]))
 
 
 def filtered(chunks: Iterable[Counts], rows: Rows, rule: Rule) -> Iterator[Counts]:
@@ -119,45 +84,37 @@ def filtered(chunks: Iterable[Counts], rows: Rows, rule: Rule) -> Iterator[Count
     return matching(RowFilter(stopwords=rows.stopwords, rule=rule).apply(chunks), rows.match)
 
 
-def by_score(
-    chunks: Iterable[Counts],
-    score: Callable[[np.ndarray], np.ndarray],
-    top: int | None,
-    memory: int,
-    *,
-    grouped: bool = False,
-) -> Iterator[Counts]:
-    """Yields rows of packed counts by group, then by falling score, then by key. A chunk must have one group only.
+def by_score(chunks: Iterable[Counts], score: Score, top: int | None, memory: int) -> Iterator[Counts]:
+    """Yields the rows by group, then by falling score, then by key. A chunk must have one group only.
 
-    This is the sort of a ranking, in which the score stands for the count, and the packed counts for the documents.
-    It leaves three eighths of `memory` to what makes the chunks.
+    This is the sort of a ranking, with the score as a first column. It leaves three eighths of `memory` to what makes
+    the chunks.
     """
     least = dict[bytes | None, float]()
 
     def scored() -> Iterator[Counts]:
         for chunk in filter(len, chunks):
-            scores, group = score(chunk.counts), chunk.groups and chunk.groups.at(0)
+            scores, group = score(*chunk.columns), chunk.groups and chunk.groups.at(0)
             wanted = scores >= least.get(group, -np.inf)
             if top and wanted.sum() > top:
                 least[group] = np.partition(scores[wanted], -top)[-top]
                 wanted = scores >= least[group]
-            yield from where(Counts(chunk.groups, chunk.keys, _as_counts(scores), chunk.counts), wanted)
+            yield from chunk.with_columns(_as_counts(scores), *chunk.columns).where(wanted)
 
-    for chunk in Adder(grouped, memory * 5 // 8).ranking(ahead(scored()), RowFilter(top)):
-        assert chunk.documents is not None
-        yield Counts(chunk.groups, chunk.keys, chunk.documents)
+    for chunk in Adder(memory * 5 // 8).ranking(ahead(scored()), RowFilter(top)):
+        yield chunk.with_columns(*chunk.columns[1:])
 
 
-def has_top(found: Sequence[Counts], score: Callable[[np.ndarray], np.ndarray], rows: int, bound: float) -> bool:
+def has_top(found: Sequence[Counts], score: Score, rows: int, bound: float) -> bool:
     """Whether so many rows were found that beat a bound on the scores of those that were not looked at."""
-    return sum(int((score(chunk.counts) > bound * ROUNDING).sum()) for chunk in found) >= rows
+    return sum(int((score(*chunk.columns) > bound * ROUNDING).sum()) for chunk in found) >= rows
 
 
-def batch_of(chunk: Counts, figures: Callable[[np.ndarray], list[np.ndarray]], columns: pa.Schema) -> pa.RecordBatch:
-    """Returns the keys with the figures of their packed counts, worked out once for each run of equal ones."""
-    starts = np.flatnonzero(np.diff(chunk.counts, prepend=-1))
+def batch_of(chunk: Counts, figures: Callable[..., list[np.ndarray]], columns: pa.Schema) -> pa.RecordBatch:
+    """Returns the keys with the figures of their columns, worked out once for each run of equal rows."""
+    starts = np.flatnonzero(np.diff(chunk.columns, prepend=-1).any(axis=0))
     runs = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(chunk)))
-    numbers = (arrow.from_numbers(column[runs]) for column in figures(chunk.counts[starts]))
+    numbers = (arrow.from_numbers(each[runs]) for each in figures(*(column[starts] for column in chunk.columns)))
     return pa.record_batch([chunk.keys.to_arrow(), *numbers], schema=columns)
 
 

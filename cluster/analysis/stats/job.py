@@ -10,12 +10,10 @@ from typing import TYPE_CHECKING, Any, Unpack
 from cluster.analysis.jobs import Analysed, Analysis, call
 from cluster.arguments import checked
 from cluster.counts.request import Search
-from cluster.inputs.splits import numbering_cut_files
 from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
-from cluster.options import Reading, Rows, Rule, Sizing, StatsOptions
+from cluster.options import Reading, Rule, Sizing, StatsOptions
 from cluster.output.parts import write_output
 from cluster.output.progress import observing
-from cluster.tasks.settings import ReduceSettings
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -82,20 +80,19 @@ class Stats(Analysis[Iterator["pa.RecordBatch"]]):
     def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
         grouped = bool(self.reading.by)
         reducers = self.sizing.reducers or max(1, math.isqrt(len(maps) // 2) * grouped)
-        summing = ReduceSettings(Rule(), Rows(), grouped, self.sizing.memory, reducers)
+        module, memory = "cluster.analysis.stats.measuring", self.sizing.memory
         return [
-            Stage("map", "cluster.analysis.stats.measuring:stats_task", numbering_cut_files(maps), (self, reducers)),
-            Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, summing, ("map",), keep=True),
+            Stage("map", f"{module}:stats_task", maps, (self, reducers)),
+            Stage("reduce", f"{module}:reduce_task", [Task()] * reducers, memory, ("map",), keep=True),
         ]
 
     def collect(self, job: Job, outcome: Outcome, earlier: object) -> Iterator[pa.RecordBatch]:
         from cluster.analysis.stats.profiles import profiles
-        from cluster.ranking.shuffle import decode
-        from cluster.ranking.summing import merge
+        from cluster.ranking.runs import merge_runs
+        from cluster.ranking.shuffle import unpack
 
-        runs = [map(decode, job.read("reduce", index, index)) for index in range(len(job.plan.stages[-1].tasks))]
-        sums = merge(runs, Rows(), rule=Rule(), grouped=bool(self.reading.by))
-        return profiles(sums, self.reading.by, self.model is not None)
+        runs = [map(unpack, job.read("reduce", index, index)) for index in range(len(job.plan.stages[-1].tasks))]
+        return profiles(merge_runs(runs), self.reading.by, self.model is not None)
 
     def is_earlier_output(self, path: str) -> bool:
         from cluster.output.earlier import has_header

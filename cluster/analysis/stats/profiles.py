@@ -1,7 +1,8 @@
 """Turns the sums of a `stats` job into each group's figures. Nothing here reads a file or runs a job.
 
-The sums are a count's rows, whose keys are numbers of eight bytes. A key of 0 or more is a length in words, and its
-count is that of the documents so long. The other keys are named below.
+The sums are Counts with the columns of SUMMED; without --by, they have the empty group. A row stands for documents of
+one length. Its key is that length or, for a file that is measured in parts, the path. A model's tokens have rows of
+their own, with the empty key.
 """
 
 from __future__ import annotations
@@ -14,9 +15,10 @@ import pyarrow as pa
 from cluster import arrow
 from cluster.ranking.counts import Counts
 from cluster.ranking.groups import split_groups, split_schema
+from cluster.ranking.runs import whole_groups
 
-BYTES, CHARACTERS, TOKENS = -1, -2, -3
-CUT_FILE = -4  # less its number. Its count is one more than its words, since a key whose sum is 0 is dropped.
+SUMMED = ("documents", "words", "bytes", "characters", "tokens")
+DOCUMENTS, WORDS, _, _, TOKENS = range(len(SUMMED))
 
 PERCENTILES = {"shortest": 0, "median": 50, "p90": 90, "p99": 99, "longest": 100}
 HISTOGRAM = pa.large_list(pa.struct({"words": pa.int64(), "documents": pa.int64()}))
@@ -29,50 +31,38 @@ def schema(by: Sequence[str], with_tokens: bool) -> pa.Schema:
     return split_schema(pa.schema(columns | dict.fromkeys(figures, pa.int64()) | {"histogram": HISTOGRAM}), by)
 
 
-def profiles(sums: Iterable[pa.RecordBatch], by: Sequence[str], with_tokens: bool) -> Iterator[pa.RecordBatch]:
+def profiles(sums: Iterable[Counts], by: Sequence[str], with_tokens: bool) -> Iterator[pa.RecordBatch]:
     """Yields a row for each group, from sums that come group by group. Without groups there is always one row."""
-    columns, held = schema(by[:1], with_tokens), list[pa.RecordBatch]()
-    for batch in filter(len, sums):
-        if by and (last := Counts.from_arrow(batch).group_starts()[-1]):
-            yield split_groups(_profile([*held, batch[:last]], columns), by)
-            held, batch = [], batch[last:]
-        held.append(batch)
-    if held:
-        yield split_groups(_profile(held, columns), by)
-    elif not by:
+    columns, is_empty = schema(by[:1], with_tokens), True
+    for some in whole_groups(sums):
+        is_empty = False
+        yield split_groups(_profile(*some, columns), by)
+    if is_empty and not by:
         nothing: dict[str, object] = {**dict.fromkeys(columns.names, 0), **dict.fromkeys(PERCENTILES), "histogram": []}
         yield pa.RecordBatch.from_pylist([nothing], columns)
 
 
-def _profile(batches: list[pa.RecordBatch], columns: pa.Schema) -> pa.RecordBatch:
-    rows = Counts.from_arrow(pa.concat_batches(batches))
-    starts = rows.group_starts() if rows.groups else [0]
-    groups = np.repeat(np.arange(len(starts)), np.diff([*starts, len(rows)]))
-    keys, counts = np.frombuffer(rows.keys.used.tobytes(), np.int64), rows.counts
-    totals = {"bytes": BYTES, "characters": CHARACTERS, "tokens": TOKENS}
-    figures = {name: np.add.reduceat(counts * (keys == key), starts) for name, key in totals.items()}
+def _profile(rows: Counts, names: pa.Array, groups: np.ndarray, columns: pa.Schema) -> pa.RecordBatch:
+    every_group = np.arange(len(names) + 1)
+    totals = np.add.reduceat(rows.columns, np.searchsorted(groups, every_group[:-1]), axis=1)
+    figures = dict(zip(SUMMED, totals, strict=True))
 
-    is_cut = keys <= CUT_FILE
-    lengths, documents = np.where(is_cut, counts - 1, keys), np.where(is_cut, 1, counts)
-    order = np.lexsort((lengths, groups))
-    order = order[lengths[order] >= 0]
-    groups, lengths = groups[order], lengths[order]
+    documents, words, groups = (each[rows.counts > 0] for each in (rows.counts, rows.columns[WORDS], groups))
+    order = np.lexsort((words // documents, groups))
+    groups, lengths = groups[order], (words // documents)[order]
     distinct = np.flatnonzero(np.diff(groups, prepend=-1) | np.diff(lengths, prepend=-1))
     lengths, documents = lengths[distinct], np.add.reduceat(documents[order], distinct)
-    edges = np.searchsorted(groups[distinct], np.arange(len(starts) + 1))
+    edges = np.searchsorted(groups[distinct], every_group)
 
-    for name, amounts in ("documents", 1), ("empty", lengths == 0), ("words", lengths):
-        figures[name] = np.add.reduceat(documents * amounts, edges[:-1])
+    figures["empty"] = np.add.reduceat(documents * (lengths == 0), edges[:-1])
     reached, before = np.cumsum(documents), np.cumsum(figures["documents"]) - figures["documents"]
     for name, percent in PERCENTILES.items():
         rank = np.maximum(-(-figures["documents"] * percent // 100), 1)
         figures[name] = lengths[np.searchsorted(reached, before + rank)]
 
-    arrays = {name: arrow.from_integers(values) for name, values in figures.items()}
+    arrays = {name: arrow.from_integers(values) for name, values in figures.items()} | {"group": names}
     pairs = pa.StructArray.from_arrays([*map(arrow.from_integers, (lengths, documents))], ["words", "documents"])
-    arrays["histogram"] = pa.Array.from_buffers(HISTOGRAM, len(starts), [None, pa.py_buffer(edges)], children=[pairs])
-    if rows.groups:
-        arrays["group"] = arrow.from_list([rows.groups.at(start) for start in starts])
+    arrays["histogram"] = pa.Array.from_buffers(HISTOGRAM, len(names), [None, pa.py_buffer(edges)], children=[pairs])
     return pa.RecordBatch.from_arrays([arrays[name] for name in columns.names], schema=columns)
 
 

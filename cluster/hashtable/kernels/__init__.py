@@ -7,12 +7,11 @@ An entry is four words: a count, and three that stand for a key.
 
 Where keys have groups, the group's number takes the four bytes before the last, and fewer keys are short.
 
-With --documents, an extra word follows each entry. In a reducer it is the number of DOCUMENTS. In a map, that number
-is the upper half of the count, and the word's halves are the first and the last document that the key was SEEN_IN.
+Extra words may follow each entry, and are summed as its count is. A map with --documents has one that is not: its
+halves are the first and the last document that the key was SEEN_IN, and the count's upper half is how many there were.
 """
 
 ENTRY_WORDS = 4
-NO_EXTRA, DOCUMENTS, SEEN_IN = range(3)
 SHORT_KEY, SHORT_GROUPED_KEY = 23, 19
 LONG, GROUP_SHIFT = 0x80, 24
 SLACK = 32  # bytes after a key that may be read, or overwritten in a copy
@@ -24,7 +23,8 @@ SALTS = 0x9E3779B9FF4A7C15, 0xD6E8FEB8665FFF93
     SEGMENTS,  # SEGMENT_FIELDS for each
     SEGMENT_COUNT,
     SHORT,  # the size of the longest short key
-    EXTRA,  # what the extra word of its entries is
+    EXTRA,  # words after each entry
+    SEEN_IN,  # whether they hold documents, and not sums
     MOST_WORDS,  # words that a segment may fill
     ROOM,  # bytes more that it has, for what is added before anyone looks at FULL
     WANTED_ROOM,
@@ -33,7 +33,7 @@ SALTS = 0x9E3779B9FF4A7C15, 0xD6E8FEB8665FFF93
     INDEX,  # scratch for summing a segment
     WORK,  # WORK_WORDS of scratch
     TABLE_FIELDS,
-) = range(12)
+) = range(13)
 AT_ONCE = 64  # entries summed together, so that their reads overlap
 WORK_WORDS = 2 * AT_ONCE
 

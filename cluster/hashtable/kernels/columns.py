@@ -6,23 +6,30 @@ Only this module has kernels that Python calls, so other packages can import the
 from cluster.hashtable import kernels as k
 from cluster.hashtable.kernels.entries import AHEAD, entry_at, fetch_entry, fill_index, group_of, with_slack, words_in
 from cluster.hashtable.kernels.names import fetch_name, number_of
-from cluster.hashtable.kernels.segments import add_key, extra_words, sum_segment
+from cluster.hashtable.kernels.segments import end_of, extend, sum_segment, write_key
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_u32, inline, kernel, prefetch
 
 _CACHED_NAMES = 1 << 14  # so few need no prefetching
 
 
 @kernel
-def add_rows(table: I64, text: U8, offsets: I64, counts: I64, groups: U32, documents: I64, row: int, rows: int) -> int:
-    """Returns the row at which the table was full or wanted room, or `rows`. `groups` and `documents` may be 0."""
+def add_rows(table: I64, text: U8, offsets: I64, groups: U32, columns: I64, row: int, rows: int) -> int:
+    """Returns the row at which the table was full or wanted room, or `rows`. `groups` may be 0.
+
+    `columns` has the address of the counts, and then one for each extra word.
+    """
+    counts, extra = as_i64(columns[0]), table[k.EXTRA]
     while row < rows and not table[k.FULL]:
         size = offsets[row + 1] - offsets[row]
-        if size + 8 * k.ENTRY_WORDS > table[k.ROOM]:
-            table[k.WANTED_ROOM] = size + 8 * k.ENTRY_WORDS
+        room = size + 8 * (k.ENTRY_WORDS + extra)
+        if room > table[k.ROOM]:
+            table[k.WANTED_ROOM] = room
             break
         key = with_slack(text + offsets[row], size, as_u8(table[k.WORK]))
-        group, extra = groups[row] if address_of(groups) else 0, documents[row] if address_of(documents) else 0
-        add_key(table, key, size, group, counts[row], extra)
+        segment, words = write_key(table, key, size, groups[row] if address_of(groups) else 0, counts[row])
+        for i in range(extra):
+            end_of(segment)[words + i] = as_i64(columns[1 + i])[row]
+        extend(table, segment, words + extra)
         row += 1
     return row
 
@@ -47,8 +54,10 @@ def _list(segment: I64, items: I64, size: int, zeros: bool, extra: int) -> int:
     while address_of(entry) < address_of(end):
         prefetch(address_of(entry + AHEAD))
         items[2 * size + 1] = address_of(entry)
-        words = words_in(entry)
-        size, entry = size + (zeros | (entry[0] != 0) | (extra != 0 and entry[words] != 0)), entry + (words + extra)
+        is_kept, entry = zeros | (entry[0] != 0), entry + words_in(entry)
+        for i in range(extra):
+            is_kept |= entry[i] != 0
+        size, entry = size + is_kept, entry + extra
     return size
 
 
@@ -65,18 +74,14 @@ def list_sums(table: I64, items: I64) -> int:
         segment = as_i64(table[k.SEGMENTS]) + k.SEGMENT_FIELDS * number
         if segment[k.END] > segment[k.SUMMED]:
             sum_segment(table, segment)
-        size = _list(segment, items, size, False, extra_words(table))
+        size = _list(segment, items, size, False, table[k.EXTRA])
     return size
 
 
 @kernel
-def size_of_first_segment(table: I64) -> int:
-    segment = as_i64(table[k.SEGMENTS])
-    sum_segment(table, segment)
-    size, place = 0, k.ENTRY_WORDS
-    while place < segment[k.END]:
-        size, place = size + 1, place + words_in(as_i64(segment[k.ENTRIES]) + place) + extra_words(table)
-    return size
+def size_of_first_segment(table: I64, items: I64) -> int:
+    sum_segment(table, as_i64(table[k.SEGMENTS]))
+    return _list(as_i64(table[k.SEGMENTS]), items, 0, True, table[k.EXTRA])
 
 
 @kernel

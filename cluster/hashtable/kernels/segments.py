@@ -24,12 +24,7 @@ _LOW_HALF = 0xFFFFFFFF
 
 
 @inline
-def extra_words(table: I64) -> int:
-    return min(table[k.EXTRA], 1)
-
-
-@inline
-def _add_up(entries: I64, index: U32, mask: int, slot: int, place: int, kept: int, extra: int) -> int:
+def _add_up(entries: I64, index: U32, mask: int, slot: int, place: int, kept: int, extra: int, seen_in: int) -> int:
     """Adds an entry to the one with its key, or else moves it down to `kept`. Returns the new end of those kept."""
     fresh, moved = entries + place, entries + kept
     count, a, b, c, words = fresh[0], fresh[1], fresh[2], fresh[3], words_in(fresh)
@@ -41,14 +36,15 @@ def _add_up(entries: I64, index: U32, mask: int, slot: int, place: int, kept: in
     moved[0], moved[1], moved[2], moved[3] = count, a, b, c
     if c < 0 and not found and kept < place:
         op.copy_bytes(as_u8(address_of(moved + k.ENTRY_WORDS)), key, b)
-    if extra:
-        word, later = entries + (index[slot] + words), fresh[words]
-        both = op.wrapping_add(word[0], later)
-        if extra == k.SEEN_IN:  # a key's entries come in the order of the text, so only these two can be one document
-            entries[found] -= ((word[0] >> 32 ^ later) & _LOW_HALF == 0) << 32
-            both = word[0] & _LOW_HALF | later & ~_LOW_HALF
-        word[0], words = op.select(found == 0, later, both), words + 1
-    return kept + op.select(found == 0, words, 0)
+    sums = entries + (index[slot] + words)
+    for i in range(extra):
+        later = fresh[words + i]
+        both = op.wrapping_add(sums[i], later)
+        if seen_in:  # a key's entries come in the order of the text, so only these two can be one document
+            entries[found] -= ((sums[i] >> 32 ^ later) & _LOW_HALF == 0) << 32
+            both = sums[i] & _LOW_HALF | later & ~_LOW_HALF
+        sums[i] = op.select(found == 0, later, both)
+    return kept + op.select(found == 0, words + extra, 0)
 
 
 @routine
@@ -56,8 +52,8 @@ def sum_segment(table: I64, segment: I64) -> None:
     entries, index, end = as_i64(segment[k.ENTRIES]), as_u32(table[k.INDEX]), segment[k.END]
     mask = op.shift_right(-1, op.leading_zeros(end) + 1)  # two to four slots for each entry
     place = kept = segment[k.SUMMED]
-    extra, more = table[k.EXTRA], extra_words(table)
-    fill_index(entries, kept, index, mask, more)
+    extra, seen_in = table[k.EXTRA], table[k.SEEN_IN]
+    fill_index(entries, kept, index, mask, extra)
     places = as_i64(table[k.WORK])
     slots = places + k.AT_ONCE
     while place < end:
@@ -66,11 +62,11 @@ def sum_segment(table: I64, segment: I64) -> None:
             op.prefetch(address_of(entries + (place + AHEAD)))
             places[size], slots[size] = place, hash_of(entries + place) & mask
             op.prefetch(address_of(index + slots[size]))
-            place, size = place + words_in(entries + place) + more, size + 1
+            place, size = place + words_in(entries + place) + extra, size + 1
         for i in range(size):
             op.prefetch(address_of(entries + index[slots[i]]))
         for i in range(size):
-            kept = _add_up(entries, index, mask, slots[i], places[i], kept, extra)
+            kept = _add_up(entries, index, mask, slots[i], places[i], kept, extra, seen_in)
     growth = 4 if 2 * kept > segment[k.SUMMED] + end else 2  # where most keys were new, summing soon would gain little
     segment[k.SUMMED] = segment[k.END] = kept
     segment[k.LIMIT] = min(growth * kept + k.LEAST_LIMIT, table[k.MOST_WORDS])
@@ -99,12 +95,10 @@ def extend(table: I64, segment: I64, words: int) -> None:
 
 
 @inline
-def add_key(table: I64, key: U8, size: int, group: int, count: int, extra: int) -> None:
+def write_key(table: I64, key: U8, size: int, group: int, count: int) -> tuple[I64, int]:
+    """Writes an entry at the end of its segment, which it returns with the words written. Any extra ones come next."""
     a, b, c = words_for(key, size, table[k.SHORT], group)
     segment = segment_for(table, hash_words(a, b, c))
     if c < 0:
         table[k.LONGEST_KEY] = max(table[k.LONGEST_KEY], size)
-    entry = end_of(segment)
-    words = write_entry(entry, count, a, b, c, key)
-    entry[words] = extra  # which the next entry overwrites, in a table that has none
-    extend(table, segment, words + extra_words(table))
+    return segment, write_entry(end_of(segment), count, a, b, c, key)

@@ -1,12 +1,13 @@
 """The layouts that the kernels and their callers share. Each is an array of 64-bit words, with these fields."""
 
-# A view of counts: the addresses of Arrow's buffers (0 for absent groups or documents) and the number of rows.
-# One that is being filled also says how many rows fit, and how many bytes in each column of text, before its slack.
-GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, KEY_TEXT, COUNTS, DOCUMENTS, ROWS, MOST_ROWS, MOST_BYTES = range(9)
+# A view of counts: the addresses of Arrow's buffers (0 for absent groups), the numbers of rows and of summed columns,
+# and last the address of each of those. One that is being filled also says how many rows fit, and how many bytes in
+# each column of text, before its slack.
+GROUP_OFFSETS, GROUP_TEXT, KEY_OFFSETS, KEY_TEXT, ROWS, WIDTH, MOST_ROWS, MOST_BYTES, COLUMNS = range(9)
 
 # A blob's layout: the bytes of its numbers, of its groups' names and of its keys; its rows; the bytes that
-# their groups take unpacked; which run of one group its last row was in; and that row's documents.
-PACKED_NUMBERS, PACKED_NAMES, PACKED_KEYS, PACKED_ROWS, GROUP_BYTES, LAST_RUN, LAST_DOCUMENTS, LAYOUT_WORDS = range(8)
+# their groups take unpacked; which run of one group its last row was in; and one more than that row's place.
+PACKED_NUMBERS, PACKED_NAMES, PACKED_KEYS, PACKED_ROWS, GROUP_BYTES, LAST_RUN, LAST_ROW, LAYOUT_WORDS = range(8)
 
 # A sort splits a range by this many bits at most, and nests at most once for each bit of its length.
 DIGIT_BITS = 12

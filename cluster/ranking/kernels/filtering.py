@@ -3,7 +3,7 @@
 from cluster.hashtable.kernels.names import holds
 from cluster.native.language import I64, U8, U32, as_i64, inline, kernel, routine
 from cluster.ranking.kernels import KEPT, MIN_COUNT, MIN_DOCUMENTS, OF_CHARS, ROWS, STOP_SPAN, STOP_WORDS, TOP, WINDOW
-from cluster.ranking.kernels.views import changes_group, count_at, documents_at, key_at
+from cluster.ranking.kernels.views import changes_group, key_at, numbers_in
 
 SPACE = 0x20
 
@@ -69,8 +69,8 @@ def filter_rows(row_filter: I64, view: I64, rows: U32) -> int:
         key, size = key_at(view, row)
         if (
             row_filter[KEPT] < row_filter[TOP]
-            and count_at(view, row) >= row_filter[MIN_COUNT]
-            and (not row_filter[MIN_DOCUMENTS] or documents_at(view, row) >= row_filter[MIN_DOCUMENTS])
+            and numbers_in(view, 0)[row] >= row_filter[MIN_COUNT]
+            and (not row_filter[MIN_DOCUMENTS] or numbers_in(view, 1)[row] >= row_filter[MIN_DOCUMENTS])
             and not is_stopped(row_filter, key, size)
         ):
             row_filter[KEPT] += 1

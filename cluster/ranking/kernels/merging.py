@@ -3,7 +3,7 @@
 from cluster.native.language import I64, address_of, as_i64, below, inline, kernel, routine, select, swap_bytes
 from cluster.ranking import kernels as k
 from cluster.ranking.kernels.strings import compare_text, first_words
-from cluster.ranking.kernels.views import append_row, cell, count_at, key_at
+from cluster.ranking.kernels.views import append_row, cell, key_at, numbers_in
 
 
 @inline
@@ -11,7 +11,7 @@ def load_head(head: I64) -> None:
     view, row = as_i64(head[k.HEAD_VIEW]), head[k.HEAD_ROW]
     key, size = key_at(view, row)
     first, second = first_words(key, size)
-    head[k.HEAD_COUNT] = count_at(view, row)
+    head[k.HEAD_COUNT] = numbers_in(view, 0)[row]
     head[k.HEAD_FIRST], head[k.HEAD_SECOND] = swap_bytes(first), swap_bytes(second)
 
 

@@ -3,7 +3,7 @@
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, inline, kernel, leading_zeros, shift_right
 from cluster.ranking import kernels as k
 from cluster.ranking.kernels.strings import copy_text, hash_text
-from cluster.ranking.kernels.views import changes_group, count_at, documents_at, group_at, key_at
+from cluster.ranking.kernels.views import changes_group, group_at, key_at, numbers_in
 
 
 @inline
@@ -33,10 +33,9 @@ def read_number(numbers: U8, place: int) -> tuple[int, int]:
 
 
 @inline
-def change_of_documents(view: I64, row: int, layout: I64) -> int:
-    """Xors a row's documents with those of the row before, so that the long id of an open one is seldom written."""
-    before, layout[k.LAST_DOCUMENTS] = layout[k.LAST_DOCUMENTS], documents_at(view, row)
-    return before ^ layout[k.LAST_DOCUMENTS]
+def change_in(numbers: I64, row: int, layout: I64) -> int:
+    """Xors a number with that of the blob's row before, so that the long id of an open document is seldom written."""
+    return numbers[row] ^ (numbers[layout[k.LAST_ROW] - 1] if layout[k.LAST_ROW] else 0)
 
 
 @kernel
@@ -58,9 +57,10 @@ def partition_rows(view: I64, seed: int, partitions: int, shard: int, shards: in
         targets[row], layout = target, layouts + k.LAYOUT_WORDS * target
         layout[k.PACKED_ROWS] += 1
         layout[k.PACKED_KEYS] += size
-        layout[k.PACKED_NUMBERS] += size_of_number(size) + size_of_number(count_at(view, row))
-        if view[k.DOCUMENTS]:
-            layout[k.PACKED_NUMBERS] += size_of_number(change_of_documents(view, row, layout))
+        layout[k.PACKED_NUMBERS] += size_of_number(size) + size_of_number(numbers_in(view, 0)[row])
+        for column in range(1, view[k.WIDTH]):
+            layout[k.PACKED_NUMBERS] += size_of_number(change_in(numbers_in(view, column), row, layout))
+        layout[k.LAST_ROW] = row + 1
         if run:
             is_new = layout[k.LAST_RUN] != run
             layout[k.PACKED_NUMBERS] += size_of_number(is_new * (group_size + 1))
@@ -71,7 +71,7 @@ def partition_rows(view: I64, seed: int, partitions: int, shard: int, shards: in
 
 @kernel
 def pack_rows(view: I64, partitions: int, targets: U32, layouts: I64) -> None:
-    """Writes each row where its layout now points. A row's numbers are its key's size, its count and any documents.
+    """Writes each row where its layout now points. A row's numbers are its key's size and its columns.
 
     With groups, a last number is 0 for the same group again, or else one more than the size of the next name.
     """
@@ -82,9 +82,10 @@ def pack_rows(view: I64, partitions: int, targets: U32, layouts: I64) -> None:
             continue
         layout = layouts + k.LAYOUT_WORDS * targets[row]
         numbers, (key, size) = as_u8(layout[k.PACKED_NUMBERS]), key_at(view, row)
-        place = write_number(numbers, write_number(numbers, 0, size), count_at(view, row))
-        if view[k.DOCUMENTS]:
-            place = write_number(numbers, place, change_of_documents(view, row, layout))
+        place = write_number(numbers, write_number(numbers, 0, size), numbers_in(view, 0)[row])
+        for column in range(1, view[k.WIDTH]):
+            place = write_number(numbers, place, change_in(numbers_in(view, column), row, layout))
+        layout[k.LAST_ROW] = row + 1
         copy_text(as_u8(layout[k.PACKED_KEYS]), key, size)
         layout[k.PACKED_KEYS] += size
         if run and layout[k.LAST_RUN] != run:
@@ -100,20 +101,16 @@ def pack_rows(view: I64, partitions: int, targets: U32, layouts: I64) -> None:
 @kernel
 def unpack_rows(numbers: U8, names: U8, view: I64) -> None:
     """Fills in all of a view but the text of its keys."""
-    key_offsets, group_offsets, counts = (
-        as_i64(view[k.KEY_OFFSETS]),
-        as_i64(view[k.GROUP_OFFSETS]),
-        as_i64(view[k.COUNTS]),
-    )
-    place = key_end = group_end = name = name_size = documents = 0
+    key_offsets, group_offsets = as_i64(view[k.KEY_OFFSETS]), as_i64(view[k.GROUP_OFFSETS])
+    place = key_end = group_end = name = name_size = 0
     for row in range(view[k.ROWS]):
         size, place = read_number(numbers, place)
         key_end += size
         key_offsets[row + 1] = key_end
-        counts[row], place = read_number(numbers, place)
-        if view[k.DOCUMENTS]:
+        numbers_in(view, 0)[row], place = read_number(numbers, place)
+        for column in range(1, view[k.WIDTH]):
             change, place = read_number(numbers, place)
-            as_i64(view[k.DOCUMENTS])[row] = documents = documents ^ change
+            numbers_in(view, column)[row] = change ^ (numbers_in(view, column)[row - 1] if row else 0)
         if view[k.GROUP_OFFSETS]:
             size, place = read_number(numbers, place)
             if size:

@@ -8,10 +8,10 @@ small, the count in full, and then the key, seven bytes at a time.
 from cluster.hashtable.kernels.entries import entry_at, fetch_entry, group_name, key_of, words_in
 from cluster.native import language as op
 from cluster.native.language import I64, address_of, inline, kernel, routine
-from cluster.ranking.kernels import DIGIT_BITS, DOCUMENTS, MIN_COUNT, MIN_DOCUMENTS, SMALL_COUNT, TOP
+from cluster.ranking.kernels import DIGIT_BITS, MIN_COUNT, MIN_DOCUMENTS, SMALL_COUNT, TOP, WIDTH
 from cluster.ranking.kernels.filtering import is_stopped
 from cluster.ranking.kernels.strings import low_bytes
-from cluster.ranking.kernels.views import AHEAD, append
+from cluster.ranking.kernels.views import AHEAD, append, numbers_in
 
 BY_SMALL_COUNT, BY_COUNT, BY_KEY = -2, -1, 0  # later stages are offsets into the key
 FEW = 24  # items that are quicker sorted by insertion
@@ -178,12 +178,13 @@ def sort_each_group(names: I64, groups: int, gathered: I64, items: I64, top: int
 
 @kernel
 def export_rows(names: I64, items: I64, size: int, out: I64) -> None:
-    """Appends the listed entries, as far as they fit. `names` is 0 without groups."""
+    """Fills an empty view with the listed entries, as far as they fit. `names` is 0 without groups."""
     for i in range(size):
         fetch_entry(items, min(i + 2 * AHEAD, size - 1))
         entry = entry_at(items, i)
         key, key_size = key_of(entry)
         group, group_size = group_name(names, entry) if address_of(names) else (key, 0)
-        documents = entry[words_in(entry)] if out[DOCUMENTS] else 0
-        if not append(out, group, group_size, key, key_size, entry[0], documents):
+        if not append(out, group, group_size, key, key_size, entry[0]):
             return
+        for column in range(1, out[WIDTH]):
+            numbers_in(out, column)[i] = entry[words_in(entry) + column - 1]

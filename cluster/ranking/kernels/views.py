@@ -1,7 +1,7 @@
 """Reads and writes rows of counts in Arrow's layout."""
 
 from cluster.native.language import I64, U8, U32, as_i64, as_u8, inline, kernel, prefetch
-from cluster.ranking.kernels import COUNTS, DOCUMENTS, GROUP_OFFSETS, KEY_OFFSETS, MOST_BYTES, MOST_ROWS, ROWS
+from cluster.ranking.kernels import COLUMNS, GROUP_OFFSETS, KEY_OFFSETS, MOST_BYTES, MOST_ROWS, ROWS, WIDTH
 from cluster.ranking.kernels.strings import copy_text, same_text
 
 AHEAD = 16  # how many rows early a prefetch starts
@@ -27,13 +27,9 @@ def group_at(view: I64, row: int) -> tuple[U8, int]:
 
 
 @inline
-def count_at(view: I64, row: int) -> int:
-    return as_i64(view[COUNTS])[row]
-
-
-@inline
-def documents_at(view: I64, row: int) -> int:
-    return as_i64(view[DOCUMENTS])[row] if view[DOCUMENTS] else 0
+def numbers_in(view: I64, column: int) -> I64:
+    """Returns a summed column. The first holds the counts."""
+    return as_i64(view[COLUMNS + column])
 
 
 @inline
@@ -60,16 +56,14 @@ def put(out: I64, column: int, row: int, text: U8, size: int) -> bool:
 
 
 @inline
-def append(out: I64, group: U8, group_size: int, key: U8, key_size: int, count: int, documents: int) -> bool:
-    """Returns False if the row does not fit."""
+def append(out: I64, group: U8, group_size: int, key: U8, key_size: int, count: int) -> bool:
+    """Returns False if the row does not fit. Otherwise the caller fills in any further columns."""
     row = out[ROWS]
     if row == out[MOST_ROWS] or not put(out, KEY_OFFSETS, row, key, key_size):
         return False
     if out[GROUP_OFFSETS] and not put(out, GROUP_OFFSETS, row, group, group_size):
         return False
-    as_i64(out[COUNTS])[row] = count
-    if out[DOCUMENTS]:
-        as_i64(out[DOCUMENTS])[row] = documents
+    numbers_in(out, 0)[row] = count
     out[ROWS] = row + 1
     return True
 
@@ -78,7 +72,11 @@ def append(out: I64, group: U8, group_size: int, key: U8, key_size: int, count: 
 def append_row(out: I64, view: I64, row: int) -> bool:
     group, group_size = group_at(view, row)
     key, key_size = key_at(view, row)
-    return append(out, group, group_size, key, key_size, count_at(view, row), documents_at(view, row))
+    if not append(out, group, group_size, key, key_size, numbers_in(view, 0)[row]):
+        return False
+    for column in range(1, out[WIDTH]):
+        numbers_in(out, column)[out[ROWS] - 1] = numbers_in(view, column)[row]
+    return True
 
 
 @kernel

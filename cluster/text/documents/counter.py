@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, native
-from cluster.hashtable.kernels import SEEN_IN
 from cluster.native.library import address
 from cluster.options import Rule
 from cluster.text import kernels as t
@@ -44,8 +43,6 @@ class DocumentCounter(KeyCounter):
     The first and the last document in the table are open: they may go on in another task, or after a flush.
     """
 
-    extra = SEEN_IN
-
     def __init__(
         self,
         scanner: Scanner,
@@ -62,7 +59,7 @@ class DocumentCounter(KeyCounter):
         self._own_kernels, self._own = native.load(k.__name__), np.zeros(k.FIELDS, np.int64)
         self._own[[k.WINDOWS, k.FRONT, k.TABLE]] = [*map(address, (self._state, self._front, self.table.state))]
         self._own_buffers: dict[int, np.ndarray] = {}
-        self._set(k.WORK, np.empty(k.WORK_WORDS, np.int64))
+        self._set(k.KEY_DOCUMENTS, np.empty(t.BATCH, np.uint32))
         self._set(k.REMEMBERED, np.zeros(k.REMEMBERED_WORDS << k.REMEMBERED_BITS, np.int64))
         self._state[[t.COUNT_BATCH, t.BATCH_STATE]] = self._own_kernels.address_of("count_batch"), address(self._own)
         self._form = self._longest = 0  # keys are normalised before they are counted
@@ -105,9 +102,6 @@ class DocumentCounter(KeyCounter):
         super().flush()
         if self._documents:
             self._first = self._current()
-
-    def _empty_front(self) -> None:
-        self._own_kernels.empty_slots(self._front, self.table.state)
 
     def _rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> Iterator[pa.RecordBatch]:
         seen, last = np.empty(len(sums), np.int64), self._current()

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster import cli
-from cluster.analysis.stats import measuring, profiles
+from cluster.analysis.stats import profiles
 from cluster.options import Rule
 from tests.support import models, reference
 from tests.support.reading import json_lines, parquet, small_blocks, write
@@ -79,7 +79,6 @@ def test_a_record_is_a_document_in_each_group_of_its_texts(tmp_path_factory, cha
             groups[group].append([text for role, text in chat if role == group])
     with pytest.MonkeyPatch.context() as patch:
         small_blocks(patch, 200)
-        patch.setattr(measuring, "_MOST_HELD", 2000)
         assert stats(path, field="turns.text", **sizing) == [profile([[text for _, text in chat] for chat in chats])]
         grouped = stats(path, field="turns.text", by="turns.role", **sizing)
     assert grouped == [{"group": group} | profile(documents) for group, documents in sorted(groups.items())]

@@ -21,7 +21,8 @@ def column(strings):
 
 
 def add(table, keys, counts, groups=None):
-    return table.add(*column(keys), np.array(counts, np.int64), groups)
+    counts = np.array(counts, np.int64)
+    return table.add(*column(keys), np.array([counts.ctypes.data]), 0 if groups is None else groups)
 
 
 def entries_of(table):

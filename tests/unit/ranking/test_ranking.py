@@ -15,8 +15,11 @@ from cluster.errors import ClusterError
 from cluster.native import memory as native_memory
 from cluster.options import Rows, Rule
 from cluster.ranking import runs
+from cluster.ranking.adding import Adder
+from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.filtering import schema, select
-from cluster.ranking.shuffle import decode, encode, scatter
+from cluster.ranking.row_filter import RowFilter
+from cluster.ranking.shuffle import decode, encode, partitioned, scatter, unpack
 from cluster.ranking.summing import merge, rank
 from cluster.tasks.reduce import reduce_task
 from cluster.tasks.settings import ReduceSettings
@@ -331,3 +334,17 @@ def test_shares_split_exactly_and_fill_every_partition_evenly():
 def test_blobs_are_small():
     batch = batch_of([("", f"{number:0200}", 1) for number in range(20_000)])
     assert max(len(blob) for _, blob in scatter(batch, 1)) < 1 << 20
+
+
+@pytest.mark.parametrize("memory", [1 << 20, AMPLE])
+@pytest.mark.parametrize("width", [1, 3, 6])
+def test_every_column_is_summed_through_blobs_and_files(width, memory):
+    draw, sums = random.Random(width), {}
+    names = [(draw.choice("ab"), "x" * draw.choice([1, 30]) + str(draw.randrange(9000))) for _ in range(40_000)]
+    columns = np.array([[draw.choice([0, 0, 1, -1, 2**40]) for _ in names] for _ in range(width)])
+    for name, numbers in zip(names, columns.T, strict=True):
+        sums[name] = sums.get(name, 0) + numbers
+    chunk = Counts(*map(Strings.of, zip(*names, strict=True)), *columns)
+    ranking = Adder(memory).ranking((unpack(blob) for _, blob in partitioned(chunk, 3)), RowFilter())
+    expected = [(*name, *numbers.tolist()) for name, numbers in sums.items() if numbers.any()]
+    assert rows_of(map(Counts.to_arrow, ranking)) == sorted(expected, key=lambda row: (row[0], -row[2], row[1]))

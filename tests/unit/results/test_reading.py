@@ -372,7 +372,7 @@ def test_results_of_rule_version_1_keep_their_words_and_add_up_only_among_themse
     shutil.copytree(Path(__file__).parents[2] / "fixtures" / "results-format-1", folder_of("x").parent)
     shutil.copytree(folder_of("watched"), folder_of("copy"))
     summed = sum_results("old", ["watched", "copy"])
-    assert rows_of(summed.table(stopwords=["東京", "THE owl", "ran"])) == [("café", 2), ("fox", 2)]
+    assert rows_of(summed.table(stopwords=["東 京", "THE owl", "ran"])) == [("café", 2), ("fox", 2)]
     store("new", BOOKS)
     with pytest.raises(UsageError, match=r"version 1 .*version 2.* count old again"):
         sum_results("all", ["old", "new"])

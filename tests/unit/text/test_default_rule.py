@@ -10,7 +10,7 @@ import pytest
 from cluster.errors import ClusterError, Unreadable
 from cluster.options import Rule
 from cluster.text import kernels as k
-from cluster.text import segmenter, version1, words_of
+from cluster.text import segmenter, words_of
 from tests.support import reference
 from tests.unit.text.test_counting import Counting
 
@@ -94,8 +94,3 @@ def test_another_icu_is_refused_but_only_for_text_that_needs_it(monkeypatch):
 def test_the_pattern_in_the_docs_counts_chinese_by_character():
     rule = Rule(pattern=r"\p{Han}|[^\W\p{Han}]+")
     assert words_of("我们用Linux 6。", rule) == ["我", "们", "用", "linux", "6"]
-
-
-def test_version_1():
-    text = "Don’t U.S. ﬁr\xadst 東京タワーの 3.14 แมวกินปลา"
-    assert version1.words_of(text, False) == "don't u s ﬁrst 東 京 タワー の 3.14 แมวกินปลา".split()  # noqa: SIM905

@@ -23,7 +23,6 @@ LINES = [GOOD, GOOD, BAD, GOOD]
 def short_allowance(monkeypatch):
     monkeypatch.setattr(patterns, "FIRST_TIMEOUT", 0.01)
     monkeypatch.setattr(patterns, "ALLOWANCE", 0.05)
-    monkeypatch.setattr(patterns, "ALARM_AFTER", 0.01)
 
 
 def matches(matcher, text):

@@ -1,11 +1,7 @@
 """The layouts that the kernels of `--documents` share with their caller."""
 
 from cluster.hashtable.kernels import ENTRY_WORDS
-from cluster.text.kernels import BATCH
 
-SLOT_WORDS = ENTRY_WORDS + 1  # of the front cache: an entry with its first and last document
-KEY_WORDS = 6  # of scratch for each key of a batch
-WORK_WORDS = (KEY_WORDS + 1) * BATCH
 REMEMBERED_BITS = 12  # in the number of a slot for a normalised token
 REMEMBERED_WORDS = 2 * ENTRY_WORDS  # of that slot: an entry whose count is the key's size, and then the key
 
@@ -13,7 +9,7 @@ REMEMBERED_WORDS = 2 * ENTRY_WORDS  # of that slot: an entry whose count is the 
     WINDOWS,  # the addresses of the counter's other states
     FRONT,
     TABLE,
-    WORK,
+    KEY_DOCUMENTS,  # scratch for the document of each key of a batch
     TEXT,  # the number of the text that the next token is in
     TEXTS,  # the numbers 0, 1, 2 and so on, one more than there are texts; like the next two, of 32 bits
     DOCUMENTS,  # each text's document

@@ -6,7 +6,7 @@ from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, as_
 from cluster.text import kernels as t
 from cluster.text.documents import kernels as k
 from cluster.text.documents.kernels.changes import next_change, normalised
-from cluster.text.documents.kernels.front import count_keys
+from cluster.text.kernels.front import count_in_front
 from cluster.text.kernels.windows import carry, is_on_new_line, join, sort_bags
 
 
@@ -14,17 +14,30 @@ from cluster.text.kernels.windows import carry, is_on_new_line, join, sort_bags
 def _count(state: I64, data: U8, edges: U32, size: int, new_lines: U8) -> None:
     """Counts the windows that end at some normalised tokens."""
     windows = as_i64(state[k.WINDOWS])
-    if windows[t.WINDOW] == 1:
-        count_keys(state, data, edges, size, edges, True)
-        return
-    windows[t.GROUP] = state[k.TEXTS] + 4 * state[k.TEXT]  # so that each window's text is listed as its group
-    count = join(windows, data, edges, size, new_lines)
-    state[k.TEXT] = as_u32(windows[t.GROUP])[0]
-    if windows[t.BAG]:
-        sort_bags(windows, count, True)
-    keys = as_u8(windows[t.BAGS if windows[t.BAG] else t.JOINED])
-    count_keys(state, keys, as_u32(windows[t.SPANS]), count, as_u32(windows[t.GROUPS]), False)
-    carry(windows, size)
+    spans, texts, count = as_u32(windows[t.SPANS]), as_u32(windows[t.GROUPS]), 0
+    if windows[t.WINDOW] == 1:  # the tokens are the keys, but for the ends of texts
+        text = state[k.TEXT]
+        for i in range(size):
+            is_end = data[edges[2 * i]] == t.TEXT_END
+            as_i64(address_of(spans))[count], texts[count] = as_i64(address_of(edges))[i], text
+            count, text = count + 1 - is_end, text + is_end
+        state[k.TEXT] = text
+    else:
+        windows[t.GROUP] = state[k.TEXTS] + 4 * state[k.TEXT]  # so that each window's text is listed as its group
+        count = join(windows, data, edges, size, new_lines)
+        state[k.TEXT] = as_u32(windows[t.GROUP])[0]
+        if windows[t.BAG]:
+            sort_bags(windows, count, True)
+        data = as_u8(windows[t.BAGS if windows[t.BAG] else t.JOINED])
+    documents, all_documents, groups = as_u32(state[k.KEY_DOCUMENTS]), as_u32(state[k.DOCUMENTS]), state[k.GROUPS]
+    for i in range(count):
+        documents[i] = all_documents[texts[i]]
+    for i in range(count if groups else 0):
+        texts[i] = as_u32(groups)[texts[i]]
+    front, table = as_i64(state[k.FRONT]), as_i64(state[k.TABLE])
+    count_in_front(front, table, data, spans, texts if groups else as_u32(0), documents, count, 1)
+    if windows[t.WINDOW] > 1:
+        carry(windows, size)
 
 
 @kernel
