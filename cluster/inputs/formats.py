@@ -53,12 +53,12 @@ FORMATS = {
         LINES,
         JSON_LINES,
         Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True),
-        Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True, revision=1),
-        Format("tsv", "csv", ("tsv", "tab"), has_fields=True, splittable=True, is_text=True, revision=1),
+        Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True, revision=2),
+        Format("tsv", "csv", ("tsv", "tab"), has_fields=True, splittable=True, is_text=True, revision=2),
         PARQUET,
         ARROW,
-        Format("xlsx", "sheets", ("xlsx", "xlsm"), has_fields=True, cost=100, revision=1),
-        Format("xls", "sheets", ("xls",), has_fields=True, cost=20, revision=1),
+        Format("xlsx", "sheets", ("xlsx", "xlsm"), has_fields=True, cost=100, revision=2),
+        Format("xls", "sheets", ("xls",), has_fields=True, cost=20, revision=2),
         Format("ods", "sheets", ("ods",), has_fields=True, cost=100, revision=2),
         Format(
             "warc", "warc", ("warc", "wet"), (b"WARC/1.0\r\n", b"WARC/1.1\r\n"), has_fields=True, cost=3, revision=1

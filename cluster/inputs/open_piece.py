@@ -12,7 +12,6 @@ from io import SEEK_SET, RawIOBase
 from typing import IO, TYPE_CHECKING
 
 from cluster.config import KIB, MIB
-from cluster.errors import Unreadable
 from cluster.inputs import formats, per_file
 from cluster.inputs.compression import decompressed
 from cluster.model import OpenFile, Piece, Prefetching
@@ -132,22 +131,9 @@ class OpenPiece:
         return per_file.value_for(self.source.name, values)
 
     @property
-    def no_header(self) -> bool:
-        """Whether the user says that this file's tables have no header."""
-        header = self.option(self.reading.header)
-        return header == "no" if header else self.reading.no_header
-
-    def doubt_header(self) -> None:
-        """Refuses a table whose first row looks like data, unless the user says that it is a header."""
-        if not self.option(self.reading.header):
-            raise Unreadable(
-                f"its first row looks like data; {self.advice_without_header()}; "
-                f"or if it is a header, give {self.advice('--header', 'yes')}"
-            )
-
-    def advice_without_header(self) -> str:
-        no = self.advice("--header", "no")
-        return f"give {no} (or --no-header if no table has one), and a column's number as --field"
+    def header(self) -> str | None:
+        """Whether the user says that this file's tables have a header: "yes", "no" or None."""
+        return self.option(self.reading.header) or ("no" if self.reading.no_header else None)
 
     def advice(self, option: str, value: str) -> str:
         """Spells such an option for this file alone, so that following the advice changes no other file."""

@@ -37,12 +37,8 @@ BROKEN_WORDS = "hyphenated words:"
 # These two go on with a --by, and count the texts that had a value of their own, and those that took their folder's.
 OWN_GROUPS = "own groups:"
 FOLDERS_GROUPS = "folders' groups:"
+TITLE = "title:"  # goes on with a row that stood above the data, as `title` spells it
 UNFIT = "unfit for:"  # goes on with a --where, a NUL, and one value that it could not compare
-_PDF_FLAWS = {
-    TEXTLESS_PAGES: ("page", "no text (a scan needs OCR)"),
-    UNMAPPED_PAGES: ("page", "a font that does not name all its characters (words may be wrong without OCR)"),
-    BROKEN_WORDS: ("word", "a hyphen at a line's end (the parts were joined)"),
-}
 
 MOST_NAMED = 10  # refusals that get a line of their own
 MOST_LISTED = 3  # names of what was passed over for one reason
@@ -58,7 +54,7 @@ PASSED_OVER = {
     "empty": ("empty pipe", "empty pipes"),
     "filtered": ("entry left out by --include or --exclude", "entries left out by --include or --exclude"),
     "link": ("second name of a file (a hard link or a mount)", "second names of files (hard links or mounts)"),
-    "description": ("file that describes the data set", "files that describe the data set"),
+    "description": ("file that describes or caches the data set", "files that describe or cache the data set"),
     "output": ("output file", "output files"),
     "home": ("folder of cluster's own (CLUSTER_HOME)", "folders of cluster's own (CLUSTER_HOME)"),
     "where": ("file in a folder that --where rules out", "files in folders that --where rules out"),
@@ -73,6 +69,36 @@ _SKIPPED = {
     NOT_PAGES: ("crawl record that is not a page", "crawl records that are not pages"),
     BAD_PAGES: ("crawled page that is damaged or over a limit", "crawled pages that are damaged or over a limit"),
 }
+_LEFT_OUT = {LEFT_OUT: ("record", "records"), RULED_OUT: ("file", "files")}
+# A line for each of these tallies: its noun in the singular and the plural, and the rest of the sentence.
+_NOTES = {
+    FOLDER_FIELD: (
+        "file has", "files have", f"a field 'folder', which --by went by; `{FILES_FOLDER}` names the file's own folder"
+    ),
+    UNDECODABLE_PAGES: (
+        "crawled page was", "crawled pages were", "skipped for undecodable bytes; --lenient skips just the bytes"
+    ),
+    KEPT_EMPTY: ("record has", "records have", "nothing in the field, and counted as empty"),
+    NO_GROUP: ("text has", "texts have", "nothing in the --by field, and went into the empty group"),
+    MARKUP_FILES: (
+        "file holds", "files hold", "markup, such as XML or TeX, which was counted with the text; --dry-run shows where"
+    ),
+}  # fmt: skip
+# The same for the tallies that go on with a name. The first few names end the line.
+_NAMING_NOTES = {
+    TITLE: ("row was", "rows were", "skipped above the data:"),
+    TEXTLESS_PAGES: ("PDF page has", "PDF pages have", "no text (a scan needs OCR), in"),
+    UNMAPPED_PAGES: (
+        "PDF page has", "PDF pages have",
+        "a font that does not name all its characters (words may be wrong without OCR), in",
+    ),
+    BROKEN_WORDS: ("PDF word has", "PDF words have", "a hyphen at a line's end (the parts were joined), in"),
+}  # fmt: skip
+
+
+def title(cells: Sequence[bytes]) -> str:
+    """Spells a row for a message."""
+    return repr(b", ".join(cell for cell in cells if cell.strip()).decode(errors="replace")[:80])
 
 
 def summarize(
@@ -81,35 +107,24 @@ def summarize(
     """Returns the lines that say what was refused, passed over or skipped. Names may hold control characters."""
     lines = _refused(sorted(set(refusals)))
     for why, names in _by_reason(passed_over, tallies).items():
-        lines.append(f"passed over {_listed({why: len(names)}, PASSED_OVER)}: {_first_of(names)}")
-    if listed := _listed(tallies, _SKIPPED):
-        lines.append(f"skipped {listed}")
-    if listed := _listed(tallies, {LEFT_OUT: ("record", "records"), RULED_OUT: ("file", "files")}):
-        lines.append(f"--where left out {listed}")
-    for condition, found in groupby(sorted(_named(tallies, UNFIT).items()), lambda item: item[0].rpartition("\0")[0]):
-        examples, amounts = zip(*found, strict=True)
-        listed, example = _listed({"": sum(amounts)}, {"": ("value", "values")}), examples[0].rpartition("\0")[2]
-        kind = parse_condition(condition).kind
-        lines.append(f"--where {condition!r} met {listed} that it could not read as a {kind}, such as {example}")
-    if listed := _listed(tallies, {FOLDER_FIELD: ("file has", "files have")}):
-        lines.append(f"{listed} a field 'folder', which --by went by; `{FILES_FOLDER}` names the file's own folder")
-    for by, amount in sorted(_named(tallies, FOLDERS_GROUPS).items()):
+        lines.append(f"passed over {_counted(len(names), PASSED_OVER[why])}: {_first_of(names)}")
+    for verb, nouns in ("skipped", _SKIPPED), ("--where left out", _LEFT_OUT):
+        if listed := [_counted(tallies[tally], nouns[tally]) for tally in nouns if tallies.get(tally)]:
+            lines.append(f"{verb} {', '.join(listed)}")
+    for condition, found in groupby(_named(tallies, UNFIT).items(), lambda item: item[0].rpartition("\0")[0]):
+        examples, values = zip(*found, strict=True)
+        lines.append(
+            f"--where {condition!r} met {_counted(sum(values), ('value', 'values'))} that it could not read as a "
+            f"{parse_condition(condition).kind}, such as {examples[0][len(condition) + 1 :]}"
+        )
+    for by, amount in _named(tallies, FOLDERS_GROUPS).items():
         if amount and tallies.get(OWN_GROUPS + by):
-            listed = _listed({"": amount}, {"": ("text has", "texts have")})
-            lines.append(f"unlike the rest, {listed} no value for --by {by!r}, and took that of a `key=value` folder")
-    if listed := _listed(tallies, {UNDECODABLE_PAGES: ("crawled page", "crawled pages")}):
-        lines.append(f"skipped {listed} with undecodable bytes; --lenient skips just the bytes")
-    for kind, (unit, flaw) in _PDF_FLAWS.items():
-        if files := _named(tallies, kind):
-            listed = _listed({"": sum(files.values())}, {"": (f"PDF {unit} has", f"PDF {unit}s have")})
-            lines.append(f"{listed} {flaw}, in {_first_of(sorted(files))}")
-    if listed := _listed(tallies, {KEPT_EMPTY: ("record has", "records have")}):
-        lines.append(f"{listed} nothing in the field, and counted as empty")
-    if listed := _listed(tallies, {NO_GROUP: ("text has", "texts have")}):
-        lines.append(f"{listed} nothing in the --by field, and went into the empty group")
-    if listed := _listed(tallies, {MARKUP_FILES: ("file holds", "files hold")}):
-        lines.append(f"{listed} markup, such as XML or TeX, which was counted with the text; --dry-run shows where")
-    return lines
+            texts = _counted(amount, _NOTES[NO_GROUP][:2])
+            lines.append(f"unlike the rest, {texts} no value for --by {by!r}, and took that of a `key=value` folder")
+    for kind, note in _NAMING_NOTES.items():
+        if amounts := _named(tallies, kind):
+            lines.append(f"{_counted(sum(amounts.values()), note)} {_first_of(list(amounts))}")
+    return lines + [_counted(tallies[tally], note) for tally, note in _NOTES.items() if tallies.get(tally)]
 
 
 def unabridged(
@@ -120,15 +135,15 @@ def unabridged(
     for why, names in _by_reason(passed_over, tallies).items():
         if len(names) > MOST_LISTED:
             lines += [f"passed over {name}: {PASSED_OVER[why][0]}" for name in names]
-    for kind, (unit, flaw) in _PDF_FLAWS.items():
-        if len(files := _named(tallies, kind)) > MOST_LISTED:
-            lines += [f"{name} has {flaw} on {amount:,} of its {unit}s" for name, amount in sorted(files.items())]
+    for kind, note in _NAMING_NOTES.items():
+        if len(amounts := _named(tallies, kind)) > MOST_LISTED:
+            lines += [f"{_counted(amount, note)} {name}" for name, amount in amounts.items()]
     return lines
 
 
 def files_read(tallies: Mapping[str, int]) -> str:
     """How many files of each format were read: `1 csv file`, or `5 files (3 text, 2 pdf)`."""
-    formats = sorted(_named(tallies, FORMAT).items(), key=lambda item: (-item[1], item[0]))
+    formats = sorted(_named(tallies, FORMAT).items(), key=lambda item: -item[1])
     total = tallies.get(FILES, 0)
     files = "file" if total == 1 else "files"
     if len(formats) == 1:
@@ -140,10 +155,13 @@ def files_read(tallies: Mapping[str, int]) -> str:
 def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
     """Explains why a count that read some files has nothing to print."""
     if tallies.get("tokens"):
-        filters = ["--stopwords"] * bool(rows.stopwords) + [f"--min-count {rows.min_count}"] * (rows.min_count > 1)
-        filters += [f"--min-documents {rows.min_documents}"] * (rows.min_documents > 1)
-        filters += ["--match"] * (rows.match is not None)
-        return f"there are no rows: all were dropped by {' and '.join(filters)}"
+        filters = {
+            "--stopwords": rows.stopwords,
+            f"--min-count {rows.min_count}": rows.min_count > 1,
+            f"--min-documents {rows.min_documents}": rows.min_documents > 1,
+            "--match": rows.match is not None,
+        }
+        return f"there are no rows: all were dropped by {' and '.join(filter(filters.get, filters))}"
     if not tallies.get(BYTES):
         return "there are no rows: the input is empty"
     unit = (
@@ -165,7 +183,7 @@ def binary_files(tallies: Mapping[str, int]) -> frozenset[str]:
 
 
 def _named(tallies: Mapping[str, int], prefix: str) -> dict[str, int]:
-    return {name.removeprefix(prefix): amount for name, amount in tallies.items() if name.startswith(prefix)}
+    return {name.removeprefix(prefix): amount for name, amount in sorted(tallies.items()) if name.startswith(prefix)}
 
 
 def _by_reason(passed_over: Sequence[tuple[str, str]], tallies: Mapping[str, int]) -> dict[str, list[str]]:
@@ -198,5 +216,6 @@ def _refused(refusals: Sequence[Refusal]) -> list[str]:
     return lines
 
 
-def _listed(amounts: Mapping[str, int], nouns: Mapping[str, tuple[str, str]]) -> str:
-    return ", ".join(f"{amounts[key]:,} {nouns[key][amounts[key] > 1]}" for key in nouns if amounts.get(key))
+def _counted(amount: int, words: Sequence[str]) -> str:
+    """Spells an amount with the first of the words or, if it is several, the second; and then any others."""
+    return " ".join([f"{amount:,}", words[amount > 1], *words[2:]])

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import hashlib
-import re
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from operator import itemgetter
 
 import pyarrow as pa
@@ -16,16 +15,16 @@ from cluster.inputs import report
 from cluster.inputs.blocks import too_long
 from cluster.inputs.content import Content, TextError, content_of
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
-from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, TAB, CsvHints, CsvLayout, layouts_of
-from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of
+from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, is_unlike_data, without_header
+from cluster.inputs.readers.csv_layout import TAB, CsvHints, CsvLayout, layouts_of
+from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of, quotings_of
 from cluster.inputs.readers.csv_rows import RowBlock, rows_in
-from cluster.inputs.records import arrays, fields, flat
+from cluster.inputs.records import fields, flat
 from cluster.inputs.records.columns import Records, TextBatch
 from cluster.inputs.records.criteria import Criteria
 from cluster.options.values import separator_byte
 
-_LONE_CR = re.compile(rb"\r[^\r\n]")
-_MIXED_ENDS = "it holds a carriage return, CR, but the first row ends with a line feed: give all rows the same line end"
+_RAGGED_CAUSES = "(is a separator not quoted, or does only this row end with a carriage return?)"
 _MEANINGS = {
     "double": 'it writes a quote as ""',
     "backslash": r"it writes a quote as \"",
@@ -35,23 +34,22 @@ _MEANINGS = {
 
 def texts(piece: OpenPiece) -> Iterator[TextBatch]:
     with content_of(piece) as content:
-        if layout := _layout(content, piece.reading.fields):
-            table = CsvTable(content, layout)
+        if table := _table(content, piece.reading.fields):
             header = dict.fromkeys(table.names, "")
             has_field = any(fields.has(header, field) for field in piece.reading.fields)
-            if layout.header and not (has_field or Criteria(piece.source.name, piece.reading).folder_texts):
-                way_out = f"if its first row is data, {piece.advice_without_header()}"
+            if piece.header != "no" and not (has_field or Criteria(piece.source.name, piece.reading).folder_texts):
+                way_out = f"if its first row is data, {without_header(piece)}"
                 raise Unreadable(f"{fields.no_such_field(piece, table.names)}; {way_out}")
             yield from flat.texts(piece, [table])
 
 
 def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
     with content_of(piece) as content:
-        if layout := _layout(content, wanted or piece.reading.fields):
-            yield from flat.records(piece, [CsvTable(content, layout)], wanted)
+        if table := _table(content, wanted or piece.reading.fields):
+            yield from flat.records(piece, [table], wanted)
 
 
-def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
+def _table(content: Content, wanted: Sequence[str]) -> CsvTable | None:
     """Finds the separator and the header, or returns None if the file has no rows."""
     piece, reading = content.piece, content.piece.reading
     separator = piece.option(reading.separator)
@@ -59,7 +57,7 @@ def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
         usual=TAB if piece.format.name == "tsv" else ord(","),
         separator=ord(separator_byte(separator)) if separator else None,
         quotes=piece.option(reading.quotes),
-        no_header=piece.no_header,
+        no_header=piece.header == "no",
         wanted=wanted,
     )
     for size in _growing(HEAD):
@@ -81,19 +79,26 @@ def _layout(content: Content, wanted: Sequence[str]) -> CsvLayout | None:
     if layouts[0].width > config.MOST_COLUMNS:
         way_out = f"if it is no table, read it with {piece.advice('--as', 'text')}"
         raise Unreadable(f"it has more than {config.MOST_COLUMNS:,} columns; keep those that you need, or {way_out}")
-    if layouts[0].header_is_data:
-        piece.doubt_header()
-    content.checked(sample[: layouts[0].start], 0, tally=piece.first)
-    return layouts[0]
+    return CsvTable(content, sample, layouts[0], wanted)
 
 
 class CsvTable(flat.FlatTable):
     """The rows below the header."""
 
-    def __init__(self, content: Content, layout: CsvLayout) -> None:
-        header = [cell.decode(errors="replace").strip() for cell in layout.header]
-        super().__init__(header or [str(number) for number in range(1, layout.width + 1)])
-        self._content, self._piece, self._layout = content, content.piece, layout
+    def __init__(self, content: Content, sample: bytes, layout: CsvLayout, wanted: Sequence[str]) -> None:
+        self._content, self._piece, self._dialect, self._width = content, content.piece, layout.dialect, layout.width
+        self._quotings = quotings_of(layout.dialect, self._piece.option(self._piece.reading.quotes))
+        self._start, self._header_line = layout.rows[0].start, b""
+        names = [str(number + 1) for number in range(layout.width)]
+        if layout.header is not None:
+            rows, header = [row.cells for row in layout.rows], layout.rows[layout.header]
+            rows[layout.header] = cells = [b""] * (layout.width - header.size) + header.cells
+            self._start = layout.rows[accept_header(self._piece, rows, layout.header, wanted) - 1].end
+            names = [cell.decode(errors="replace").strip() for cell in cells]
+            if is_unlike_data(cells):
+                self._header_line = sample[header.start : header.end].rstrip(b"\r\n")
+        content.checked(sample[: self._start], 0, tally=self._piece.first)
+        super().__init__(names)
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Yields the blocks that start in the piece.
@@ -101,16 +106,13 @@ class CsvTable(flat.FlatTable):
         Only the rows above can tell where a row starts and how it is quoted. So every piece splits the same blocks from
         the top of the table, and makes the same decisions, but builds cells and tallies only for its own.
         """
-        places, content, dialect = self.places(names), self._content, self._layout.dialect
-        offset, quoting, is_settled = self._layout.start, dialect.quoting, len(self._layout.quotings) == 1
-        is_certain, extent = is_settled, content.extent()
+        places, content, offset, quoting = self.places(names), self._content, self._start, self._quotings[0]
+        is_settled, extent = len(self._quotings) == 1, content.extent()
         while offset < extent.stop and (block := self._block(content, offset, quoting, places)).data:
-            if not is_settled and is_telling(block.data, dialect):
+            if not is_settled and is_telling(block.data, self._dialect):
                 quoting, is_settled = self._quoting(places), True
                 continue
-            if is_settled and not is_certain and self._fits_another_better(block, quoting):
-                self._confirm(quoting, places)
-                is_certain = True
+            self._check_quoting(block, quoting)
             if not block.size:
                 offset += self._skip_endless(block.data, offset, quoting, is_own=offset >= extent.start)
                 continue
@@ -138,12 +140,11 @@ class CsvTable(flat.FlatTable):
         return block
 
     def _split(self, data: bytes, ended: bool, quoting: int, places: Sequence[int]) -> RowBlock:
-        layout = self._layout
-        return RowBlock(data, ended, layout.dialect._replace(quoting=quoting), layout.width, layout.header_line, places)
+        return RowBlock(data, ended, self._dialect._replace(quoting=quoting), self._width, self._header_line, places)
 
     def _skip_endless(self, data: bytes, offset: int, quoting: int, *, is_own: bool) -> int:
         """For a row that has not ended within the limit: the size of its first line, if --lenient may skip that."""
-        row = next(rows_in(data, 0, True, self._layout.dialect._replace(quoting=quoting)))
+        row = next(rows_in(data, 0, True, self._dialect._replace(quoting=quoting)))
         if row.end == len(data) or not row.signs & k.UNCLOSED:
             raise too_long(offset)
         problem = f"a quote opens a cell and does not close it within {config.LONGEST_ITEM // config.MIB} MiB"
@@ -161,65 +162,51 @@ class CsvTable(flat.FlatTable):
             if figures[k.SIGNS] & k.UNCLOSED:
                 problem = f"a quote opens a cell and never closes it{_if_plain(self._piece)}"
             else:
-                other = "the header" if self._layout.header else "most others"
-                problem = f"a row has {figures[k.CELLS]:,} cells and {other} {self._layout.width:,}"
-                row = next(rows_in(block.data, figures[k.BAD_AT], True, self._layout.dialect._replace(quoting=quoting)))
-                is_mixed = _LONE_CR.search(block.data, row.start, row.end) and not self._layout.dialect.cr_ends_rows
-                problem += f" ({_MIXED_ENDS if is_mixed else 'is a separator not quoted?'})"
+                problem = f"a row has {figures[k.CELLS]:,} cells and the table {self._width:,} {_RAGGED_CAUSES}"
             self._content.skip_record(offset + figures[k.BAD_AT], problem)
             self._piece.tallies[report.BAD_RECORDS] += figures[k.BAD_ROWS] - 1
 
-    def _fits_another_better(self, block: RowBlock, quoting: int) -> bool:
-        """Whether these rows speak against the quoting that an early lead has settled."""
-        dialect, misfits = self._layout.dialect, itemgetter(k.RAGGED_LINES, k.STRAY_ROWS)
-        if not any(misfits(block.figures)) or not is_telling(block.data, dialect):
-            return False
-        others = (other for other in self._layout.quotings if name_of(other) != name_of(quoting))
-        blocks = (self._split(block.data, block.ended, other, ()) for other in others)
-        return any(misfits(other.figures) < misfits(block.figures) for other in blocks)
+    def _check_quoting(self, block: RowBlock, quoting: int) -> None:
+        """Refuses the table if these rows fit another quoting better than the one that earlier rows have settled."""
+        misfits = itemgetter(k.RAGGED_LINES, k.STRAY_ROWS)
+        if any(misfits(block.figures)) and is_telling(block.data, self._dialect):
+            for other in (each for each in self._quotings if name_of(each) != name_of(quoting)):
+                if misfits(self._split(block.data, block.ended, other, ()).figures) < misfits(block.figures):
+                    raise self._two_readings([quoting, other])
 
-    def _confirm(self, quoting: int, places: Sequence[int]) -> None:
-        """Refuses the table if, taken whole, it has another quoting than its first rows were read with."""
-        if name_of(best := self._quoting(places, whole=True)) != name_of(quoting):
-            self._require_same([quoting, best], places)
-
-    def _require_same(self, quotings: Sequence[int], places: Sequence[int]) -> None:
-        if len(quotings) > 1 and len({self._digest(quoting, places) for quoting in quotings}) > 1:
-            raise Unreadable(f"its quotes can be read in more than one way; {self._choice(quotings)}")
-
-    def _quoting(self, places: Sequence[int], *, whole: bool = False) -> int:
-        """Tries each possible quoting side by side: to the table's end, or unless `whole` until one leads clearly."""
-        content, dialect = Content(self._piece), self._layout.dialect
-        content.window(0, self._layout.start)
-        trials = [Trial(quoting, self._layout.start) for quoting in self._layout.quotings]
+    def _quoting(self, places: Sequence[int]) -> int:
+        """Tries each possible quoting side by side, until one leads clearly or the table ends."""
+        content, trials = self._rewound(), [Trial(quoting, self._start) for quoting in self._quotings]
         while len(trials) > 1:
             offset = min(trial.offset for trial in trials)
             block = None
             for trial in [trial for trial in trials if trial.offset == offset]:
-                if block is None or is_telling(block.data, dialect):  # or else all read it alike
+                if block is None or is_telling(block.data, self._dialect):  # or else all read it alike
                     block = self._block(content, offset, trial.quoting, ())
                 trial.add(block.size, block.figures)
                 if block.data and not block.size and len(trials) > 1:  # by this quoting, a row never ends
                     trials.remove(trial)
             if block is None or not block.data:
                 break
-            trials = [trial for trial in trials if whole or not any(other.outdoes(trial) for other in trials)]
+            trials = [trial for trial in trials if not any(other.outdoes(trial) for other in trials)]
         best = best_of(trials)
-        self._require_same(best, places)
+        if len(best) > 1 and any(len(set(row)) > 1 for row in zip_longest(*(self._cells(q, places) for q in best))):
+            raise self._two_readings(best)
         return best[-1]  # which is the one without quotes, if that fits, as it joins no lines
 
-    def _digest(self, quoting: int, places: Sequence[int]) -> tuple[bytes, ...]:
-        """Hashes the cells at these places, to compare two quotings."""
-        content, offset = Content(self._piece), self._layout.start
-        content.window(0, offset)
-        hashes = [(hashlib.sha256(), hashlib.sha256()) for _ in places]
+    def _cells(self, quoting: int, places: Sequence[int]) -> Iterator[tuple[bytes, ...]]:
+        content, offset = self._rewound(), self._start
         while (block := self._block(content, offset, quoting, places)).size:
             offset += block.size
-            for (of_text, of_lengths), cells in zip(hashes, block.columns(), strict=True):
-                data, offsets = arrow.buffers_of(cells)
-                of_text.update(data[offsets[0] : offsets[-1]])
-                of_lengths.update(arrays.lengths_of(cells).data)
-        return tuple(each.digest() for pair in hashes for each in pair)
+            yield from zip(*map(arrow.to_list, block.columns()), strict=True)
+
+    def _rewound(self) -> Content:
+        content = Content(self._piece)
+        content.window(0, self._start)
+        return content
+
+    def _two_readings(self, quotings: Sequence[int]) -> Unreadable:
+        return Unreadable(f"its quotes can be read in more than one way; {self._choice(quotings)}")
 
     def _choice(self, quotings: Sequence[int]) -> str:
         names = map(name_of, quotings)

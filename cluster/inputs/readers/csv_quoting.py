@@ -42,6 +42,12 @@ class Trial:
         return lead >= DECISIVE_ROWS
 
 
+def quotings_of(dialect: Dialect, quotes: str | None) -> list[int]:
+    """The quotings that a table may have, given the value of --quotes."""
+    names = [quotes] if quotes else list(QUOTINGS)[: 3 if dialect.may_be_plain else 2]
+    return [quoting for name in names for quoting in QUOTINGS[name]]
+
+
 def name_of(quoting: int) -> str:
     return next(name for name, quotings in QUOTINGS.items() if quoting in quotings)
 

@@ -28,7 +28,7 @@ class Dialect(NamedTuple):
 
 
 class CsvRow(NamedTuple):
-    cells: list[bytes]  # no more than config.MOST_COLUMNS
+    cells: list[bytes]  # a last one stands for those of an unclosed row, or past config.MOST_COLUMNS
     size: int  # the number of cells
     signs: int
     start: int
@@ -47,7 +47,8 @@ def rows_in(data: bytes, start: int, ended: bool, dialect: Dialect) -> Iterator[
         size, signs = int(figures[k.CELLS]), int(figures[k.SIGNS])
         ends = [0] if signs & k.UNCLOSED else edges[: min(size, most) + 1].tolist()
         joined = text[: ends[-1]].tobytes()
-        yield CsvRow([joined[a:b] for a, b in pairwise(ends)], size, signs, start, end)
+        rest = [b"..."] if signs & (k.UNCLOSED | k.OVERFULL) else []
+        yield CsvRow([joined[a:b] for a, b in pairwise(ends)] + rest, size, signs, start, end)
         start = end
 
 

@@ -13,7 +13,7 @@ from cluster.errors import Unreadable
 from cluster.inputs import report, sandbox
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
 from cluster.inputs.open_piece import OpenPiece
-from cluster.inputs.readers.csv_layout import SAMPLED_ROWS, header_place, is_data, is_unlike_data
+from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, find_header, is_unlike_data
 from cluster.inputs.records import flat
 from cluster.inputs.records.columns import Records, TextBatch
 
@@ -41,26 +41,23 @@ class Sheet(flat.FlatTable):
     """One sheet of a workbook. It can be read once, and only before the next sheet is."""
 
     def __init__(self, parts: Iterator[Rows], wanted: Sequence[str], piece: OpenPiece) -> None:
-        first = next(parts)
-        self._piece, self._header = piece, None
-        if piece.no_header:
-            given = [str(number) for number in range(1, len(first[0]) + 1)]
-        else:
-            place = header_place(first[:SAMPLED_ROWS], wanted)
-            if is_data(first[place], first[place + 1 : SAMPLED_ROWS], wanted):
-                piece.doubt_header()
-            self._header = first[place] if is_unlike_data(first[place]) else None
-            given, first = [cell.decode().strip() for cell in first[place]], first[place + 1 :]
-        super().__init__(given)
+        self._piece, self._wanted, self._first, self._later = piece, wanted, next(parts), parts
         self.is_used = False
-        self._parts = chain([first], parts)
+        self._place = find_header(self._first[:SAMPLED_ROWS], wanted)
+        if piece.header == "no":
+            super().__init__([str(number) for number in range(1, len(self._first[0]) + 1)])
+        else:
+            super().__init__([cell.decode().strip() for cell in self._first[self._place]])
 
     def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
         self.is_used = True
-        places = self.places(names)
-        for part in self._parts:
-            if repeated := sum(row == self._header for row in part):
+        places, first, header = self.places(names), self._first, None
+        if self._piece.header != "no":
+            header = first[self._place] if is_unlike_data(first[self._place]) else None
+            first = first[accept_header(self._piece, first[:SAMPLED_ROWS], self._place, self._wanted) :]
+        for part in chain([first], self._later):
+            if repeated := sum(row == header for row in part):
                 self._piece.tallies[report.HEADER_ROWS] += repeated
-            if rows := [row for row in part if row and row != self._header]:
+            if rows := [row for row in part if row and row != header]:
                 cells = [arrow.from_list([row[place] for row in rows]) for place in places]
                 yield pa.RecordBatch.from_arrays(cells, [self.names[place] for place in places])

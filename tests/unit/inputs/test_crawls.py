@@ -93,7 +93,7 @@ def test_bad_pages_are_left_out_and_tallied(tmp_path):
     assert read.strings == ["elk"]
     assert report.summarize([], [], read.tallies) == [
         "skipped 2 crawled pages that are damaged or over a limit",
-        "skipped 2 crawled pages with undecodable bytes; --lenient skips just the bytes",
+        "2 crawled pages were skipped for undecodable bytes; --lenient skips just the bytes",
     ]
     assert sorted(texts_of(path, lenient=True).words) == ["a", "b", "c", "d", "elk"]
 

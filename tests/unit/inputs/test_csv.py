@@ -10,6 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cluster import config
+from cluster.inputs import report
 from tests.support.reading import records_of, small_blocks, texts_of, write
 
 CLEAN = 'id,who,text\n1,Ana,"fog, then ""sun"""\n2,Bo,NA\n'
@@ -28,8 +29,10 @@ TABLES = {
     "padded titles": "Weather,,\n,,\n" + CLEAN,
     "a title that is the field's name": "Text\n\n" + CLEAN,
     "a title on the right": ",,Weather\n" + CLEAN,
-    "export details": "Source,station\nDay,Monday\n" + CLEAN,
-    "padded export details": "Source,station,\nDay,Monday,\n,,\n" + CLEAN,
+    "export details": "Weather\nSource,station\n\n" + CLEAN,
+    "qualtrics": CLEAN.replace(
+        "text\n", 'text\nId,Name,"How was it,\ntoday?"\n' + ",".join(['"{""ImportId"":""a""}"'] * 3) + "\n"
+    ),
     "a separator after each row": CLEAN.replace("\n", ",\n"),
     "a separator after each row but the header": CLEAN.replace("\n", ",\n").replace("text,", "text"),
     "blank rows": CLEAN.replace("\n2", "\n\n,,\n2") + ',,\n"","",""\n\n',
@@ -47,6 +50,18 @@ def test_a_table_as_people_save_it(tmp_path, name, table):
     assert texts_of(path, by="who").grouped == [("Ana", 'fog, then "sun"'), ("Bo", "NA")]
     rows = [list(record.values()) for record in records_of(path).records]
     assert rows == [["1", "Ana", 'fog, then "sun"'], ["2", "Bo", "NA"]]
+
+
+def test_titles_are_named(tmp_path):
+    read = texts_of(write(tmp_path / "a.csv", "Weather,,\n,,\nby Ann\n" + CLEAN), cuts=[20, 40])
+    assert report.summarize([], [], read.tallies) == ["2 rows were skipped above the data: 'Weather', 'by Ann'"]
+
+
+@pytest.mark.parametrize("above", ["id,body\n1,owl\n", "id,body\n1,owl\n\n", "Source,station,\nDay,Monday,\n,,\n"])
+def test_rows_above_the_header_that_could_be_a_table_wait_for_the_users_word(tmp_path, above):
+    path = write(tmp_path / "a.csv", above + CLEAN)
+    assert "could be part of a table" in texts_of(path).reason
+    assert texts_of(path, header="yes").strings == ["NA", 'fog, then "sun"']
 
 
 @pytest.mark.parametrize(
