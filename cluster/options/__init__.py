@@ -185,6 +185,10 @@ class ReadingOptions(FormatOptions, total=False):
         Repeated,
         Option("Keep the records for which it holds: = != < <= > >=, or ~ REGEX; repeatable.", "'FIELD OP VALUE'"),
     ]
+    decimal: Annotated[
+        Repeated,
+        Option("For --where, the decimal mark in numbers like 1,200.", "[GLOB=]MARK", choices=("point", "comma")),
+    ]
 
 
 @checked
@@ -208,6 +212,7 @@ class Reading(Settings):
     header: tuple[str, ...] = ()  # overrules no_header
     where: tuple[str, ...] = ()
     groups: frozenset[str] | None = None  # no option: to read again only some groups of a stored result
+    decimal: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -11,8 +11,6 @@ from cluster import arrow
 from cluster.inputs.records import arrays, comparing, parsing
 from cluster.options.conditions import DATE, ORDERS, Condition
 
-_UNIX_TIMES = (range(10**8, 10**11), range(10**11, 10**13))  # in seconds, and in milliseconds
-
 
 def may_hold(condition: Condition, part: str | None, bounds: pa.Array, has_nulls: bool) -> bool:
     """Whether the condition could hold for a value between two bounds, or for a null if there are any."""
@@ -22,7 +20,8 @@ def may_hold(condition: Condition, part: str | None, bounds: pa.Array, has_nulls
         return True
     if bounds[0].equals(bounds[1]) and not is_float:
         holds, is_unfit = comparing.holds(condition, values)
-        return bool(holds[0] != is_negated or is_unfit[0])
+        is_spelled = condition.kind == "number" and np.isnan(comparing.order_of(condition, values)[0])  # as 4,5 is
+        return bool(holds[0] != is_negated or is_unfit[0] or is_spelled)
     if is_negated or part == "host":
         return True
     if arrays.is_string(bounds.type):
@@ -39,7 +38,7 @@ def _keeps_order(condition: Condition, part: str | None, bounds: pa.Array) -> bo
         return False
     if is_date:
         least, most = parsing.numbers(bounds)
-        return any(unit.start <= least and most < unit.stop for unit in _UNIX_TIMES)
+        return any(unit.start <= least and most < unit.stop for unit in parsing.UNIX_TIMES)
     return condition.kind == "number" and not part
 
 

@@ -10,15 +10,81 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cluster import arrow, text
+from cluster.errors import Unreadable
+from cluster.inputs import per_file
 from cluster.inputs.records import arrays, parsing
+from cluster.options import Reading
 from cluster.options.conditions import ORDERS, Condition
+
+# The spellings of a number for each decimal mark. Its thousands may be marked with the other.
+_SPELLINGS = {
+    "point": r"^[+-]?(?:[1-9]\d?\d?(?:[,'’\pZ]\d{3})+|\d+)(?:\.\d+)?$",
+    "comma": r"^[+-]?(?:[1-9]\d?\d?(?:[.'’\pZ]\d{3})+|\d+)(?:,\d+)?$",
+}
+_MAY_BE_MARKED = r"^\s*[+-]?(?:\d+[,'’\pZ]\d|[1-9]\d?\d?\.\d{3}(?:\D|$))"
+_TWO_DATES = rf"^(?:\d\d?[-/. ]\d\d?[-/. ]\d{{4}}|\d\d?[-/]\w{{1,3}}[-/]\d\d|{parsing.HOUR_OR_UNIX_TIME})(?:\D|$)"
+
+
+class Comparison:
+    """One --where, applied to the values of one file. It refuses those that have two readings."""
+
+    def __init__(self, condition: Condition, name: str, reading: Reading) -> None:
+        self._condition, self._name, self._reading = condition, name, reading
+        self._has_commas, self._doubtful = False, ""
+
+    def holds(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+        """Says for which values the condition holds, and which it can't read. Raises Unreadable."""
+        if (
+            self._condition.kind == "number"
+            and arrays.is_string(values.type)
+            and _matches(values, _MAY_BE_MARKED).any()
+        ):
+            values = self._plain_numbers(arrays.names(values))
+        found, is_unfit = holds(self._condition, values)
+        if is_unfit.any() and not self._reading.lenient and (dates := _first(values, _TWO_DATES, is_unfit)):
+            way_out = "make it an ISO date, such as 2021-03-04, or leave such records out with --lenient"
+            raise self._two_readings(dates, way_out)
+        return found, is_unfit
+
+    def _plain_numbers(self, names: pa.Array) -> pa.Array:
+        """Drops the marks between thousands, and turns decimal commas into points."""
+        point, comma = (_matches(names, pattern) for pattern in _SPELLINGS.values())
+        if mark := per_file.value_for(self._name, self._reading.decimal):
+            comma &= ~point | (mark == "comma")
+        else:
+            self._has_commas |= bool((comma & ~point & _matches(names, ",")).any())
+            self._doubtful = self._doubtful or _first(names, r"\.", point & comma)
+            if value := _first(names, ",", point & comma) or (self._has_commas and self._doubtful):
+                with_point, with_comma = (per_file.advice(self._name, "--decimal", each) for each in _SPELLINGS)
+                raise self._two_readings(
+                    value, f"give {with_point} if 1.5 is a fraction here, or {with_comma} if 1,5 is"
+                )
+            comma &= ~point
+        for chosen, thousands in (point & ~comma, r"[,'’\pZ]"), (comma, r"[.'’\pZ]"):
+            plain = pc.replace_substring(pc.replace_substring_regex(names, thousands, ""), ",", ".")
+            names = pc.if_else(
+                pa.Array.from_buffers(pa.bool_(), len(names), [None, arrow.bitmap(chosen)]), plain, names
+            )
+        return names
+
+    def _two_readings(self, value: str, way_out: str) -> Unreadable:
+        return Unreadable(f"the field {self._condition.field!r} holds {value!r}, which has two readings; {way_out}")
+
+
+def _matches(strings: pa.Array, pattern: str) -> np.ndarray:
+    return arrow.booleans_of(pc.match_substring_regex(strings, pattern))
+
+
+def _first(values: pa.Array, pattern: str, among: np.ndarray) -> str:
+    """Returns the first of the chosen values in which a pattern is found, or an empty string."""
+    chosen = arrays.names(arrays.take(values, np.flatnonzero(among)))
+    return "".join(arrays.take(chosen, np.flatnonzero(_matches(chosen, pattern))[:1]).to_pylist())
 
 
 def holds(condition: Condition, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
     """Says for which values the condition holds, and which are not the number or date that it needs."""
     if condition.kind == "pattern":
-        found = arrow.booleans_of(pc.match_substring_regex(arrays.spelled(values), condition.value))
-        return found, np.zeros(len(values), bool)
+        return _matches(arrays.spelled(values), condition.value), np.zeros(len(values), bool)
     order = order_of(condition, values)
     is_unfit = np.isnan(order) & (condition.operator[0] in "<>" or condition.kind == "date")
     if is_unfit.any():

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -70,6 +70,7 @@ class Criteria:
         keys = {path: fields.match(self.given, path) for path in reading.field}
         self.folder_texts = {path: self.given[key] for path, key in keys.items() if key and not has(path)}
         self._examples: dict[Condition, str] = {}
+        self._name, self._comparisons = name, dict[Condition, Any]()
 
     def _operand(self, name: str) -> Operand:
         path, part = split_part(name)
@@ -142,8 +143,9 @@ class Criteria:
             values, lengths = arrays.items_of(values)
             owners = np.repeat(owners, lengths)
         values, lacks_part = self._part(operand, operand.filled(values))
+        comparison = self._comparisons.setdefault(condition, comparing.Comparison(condition, self._name, self._reading))
         holds, is_unfit, lacks_part = (
-            np.broadcast_to(each, len(owners)) for each in (*comparing.holds(condition, values), lacks_part)
+            np.broadcast_to(each, len(owners)) for each in (*comparison.holds(values), lacks_part)
         )
         is_bad[found.rows[owners[lacks_part]]] = True
         if is_unfit.any():

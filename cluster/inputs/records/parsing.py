@@ -6,8 +6,10 @@ What can't be read so comes out as missing. `is_filled` tells that from a value 
 from __future__ import annotations
 
 import re
+from bisect import bisect
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 
 import numpy as np
 import pyarrow as pa
@@ -25,6 +27,11 @@ _TIMES = range(-62_135_596_800 * 10**6, 253_402_300_800 * 10**6)  # the years 1 
 _MICROSECONDS = {"D": DAY, "s": 10**6, "ms": 10**3, "us": 1}
 _UNITS = {"year": "Y", "month": "M", "day": "D"}
 _LEAST_UNIX_TIME = 10**8  # a smaller number is more likely a spreadsheet's day or some such
+# Numbers that are surely Unix times, in seconds or in milliseconds, and the microseconds in each unit.
+UNIX_TIMES = {range(_LEAST_UNIX_TIME, 19 * 10**8): 10**6, range(21 * 10**10, 10**13): 10**3}
+_DAY = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+HOUR_OR_UNIX_TIME = rf"{_DAY}(?:[01]\d|2[0-3])(?:\.0)?"
+_COMPACT_DATE = rf"([12]\d{{7}}(?!\d)|{_DAY})(\d{{4}}|\d{{6}}|\d{{9}})?(?:\.0)?"
 _HOST = (
     r"^(?:(?:[a-zA-Z][a-zA-Z0-9+.-]*:)?//(?:[^/?#]*@)?(?P<host>\[[^]]+\]|[^/?#:@\s]+)"
     r"|(?P<bare>(?:[^/?#:@\s.]+\.)+[^/?#:@\s.0-9][^/?#:@\s.]*|[0-9]+(?:\.[0-9]+){3}))(?::[0-9]*)?(?:[/?#]|$)"
@@ -71,39 +78,37 @@ def times(values: pa.Array, part: str | None = None) -> np.ndarray:
                 return _microseconds(cast)
     if (cast := values if is_number(values.type) else _cast(values, pa.float64())) is not None:
         found, known = numbers(cast).astype(np.float64), arrow.present(cast)
-        if ((found >= _LEAST_UNIX_TIME) & (found < 10**13))[known].all():  # seconds or milliseconds
-            return np.where(known, np.rint(found * np.where(found < 10**11, 1e6, 1e3)), NO_TIME).astype(np.int64)
+        for span, scale in UNIX_TIMES.items():
+            if ((found >= span.start) & (found < span.stop))[known].all():
+                return np.where(known, np.rint(found * scale), NO_TIME).astype(np.int64)
     coded = arrays.names(values).dictionary_encode()
     distinct = np.array([time_of(each, part) for each in coded.dictionary.to_pylist()], np.int64)
     return distinct[arrow.numbers_of(coded.indices, np.int32)]
 
 
 def time_of(value: str, part: str | None = None) -> int:
-    """Does as `times` for one value. It knows more spellings than Arrow does."""
-    if vague := re.fullmatch(r"([0-9]{4})(?:\.0)?(-[0-9]{2})?", value):
-        if part == "day" or (part == "month" and not vague[2]):
-            return NO_TIME
-        value = f"{vague[1]}{vague[2] or '-01'}-01"
-    elif re.fullmatch(r"(?:[12][0-9]{7}|(?:19|20)[0-9]{12})(?:\.0)?", value):  # 20210304, or with the time of day
-        value = f"{value[:8]}T{value[8:14].removesuffix('.0') or '00'}"
-    elif re.fullmatch(NUMBER, value):
-        return _unix_time(value)
+    """Returns one date's microseconds since 1970, or NO_TIME if it has no reading, or two."""
+    if compact := re.fullmatch(_COMPACT_DATE, value):
+        value = f"{compact[1]}T{(compact[2] or '00')[:6]}"
+    elif re.fullmatch(NUMBER, value) and not re.fullmatch(r"\d{4}(\.0)?", value):
+        return NO_TIME if re.fullmatch(HOUR_OR_UNIX_TIME, value) else _unix_time(value)
     try:
-        time = datetime.fromisoformat(value.removesuffix(" UTC").replace("/", "-"))
+        time = datetime.fromisoformat(value)
     except ValueError:
-        return NO_TIME
+        from cluster.inputs.records.dates import spelled_time  # slow to import, for dateutil
+
+        if (spelled := spelled_time(value.removesuffix(".0"), part)) is None:
+            return NO_TIME
+        time = spelled
     since = (time.replace(tzinfo=time.tzinfo or UTC) - _EPOCH) // timedelta(microseconds=1)
     return since if since in _TIMES else NO_TIME
 
 
 def _unix_time(value: str) -> int:
-    size = abs(number := float(value))
+    size = abs(number := Decimal(value))
     if 0 < size < _LEAST_UNIX_TIME or size >= 10**19:
         return NO_TIME
-    if size < 10**14:
-        since = round(number * (1e6 if size < 10**11 else 1e3))
-    else:
-        since = (int(value) if value.isdecimal() else int(number)) // (1 if size < 10**17 else 1000)
+    since = int(number.scaleb(6 - 3 * bisect((10**11, 10**14, 10**17), size)))
     return since if since in _TIMES else NO_TIME
 
 

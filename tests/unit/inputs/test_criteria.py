@@ -145,6 +145,26 @@ def test_values_compare_as_what_they_are(tmp_path, values, where, kept):
     assert ("".join(read.strings), read.refusals) == (kept, {})
 
 
+@pytest.mark.parametrize(
+    ("spelled", "number"),
+    [("4,5", 4.5), ("-0,125", -0.125), ("1234,567", 1234.567), ("1,234,567", 1234567), ("1.234.567", 1234567),
+     ("1,234.5", 1234.5), ("1.234,5", 1234.5), (" 1\u202f234,5", 1234.5), ("1'234", 1234), ("1.200", 1.2)],
+)  # fmt: skip
+def test_a_number_with_one_reading_is_that_number(tmp_path, spelled, number):
+    assert read_column(tmp_path, ["7", spelled, None, "2.5e9"], where=f"v = {number}").strings == ["1"]
+    assert read_column(tmp_path, [spelled], where=f"v = {number}").strings == ["0"]
+
+
+@pytest.mark.parametrize(
+    ("values", "point", "comma"),
+    [(["1,200", "3"], ["0"], []), (["1.200", "4,5"], [], ["0"]), (["4,5", *["1"] * 9, "1.200"], [], ["10"])],
+)
+def test_a_number_with_two_readings_waits_for_the_users_word(tmp_path, values, point, comma):
+    assert "two readings" in read_column(tmp_path, values, where="v > 100").reason
+    assert read_column(tmp_path, values, where="v > 100", decimal="point").strings == point
+    assert read_column(tmp_path, values, where="v > 100", decimal="comma").strings == comma
+
+
 def test_a_value_that_does_not_compare_is_named(tmp_path):
     read = read_column(tmp_path, ["3", "N/A", "", "many"], where="v > 1")
     assert report.summarize([], [], read.tallies) == [
@@ -156,7 +176,10 @@ def test_a_value_that_does_not_compare_is_named(tmp_path):
 DAYS = [
     "2021-03-04", " 2021-03-04T23:59:59.999999999Z", "2021-03-03T23:30:00-05:00", "2021-03-04 05:06:07 UTC",
     "2021/03/04", 20210304, "20210304050607", 1614902399, "1614816000", 1614902399.5, 1614902399999, 1614902399999999,
-    1614902399999999999,
+    1614902399999999999, 202103040506, "20210304050607123", "2021/3/4", "2021.03.04", "March 4, 2021", "4 Mar 2021",
+    "Thu Mar 04 23:59:59 +0000 2021", "Wed, 3 Mar 2021 19:30:00 EST", "Fri, 5 Mar 2021 00:30:00 +0100 (CET)",
+    "Fri Mar 05 2021 01:59:59 GMT+0200 (Eastern European Time)", "03/Mar/2021:23:30:00 -0100",
+    "4 March 2021 11:59:59 PM",
 ]  # fmt: skip
 
 
@@ -188,14 +211,19 @@ def test_a_url_gives_its_host(tmp_path):
     ("good", "bad", "part"),
     [
         *(("2021-03-04", bad, "year") for bad in ("soon", "03/04/2021", "2021-02-30", 44259, "0000-01-01", True)),
+        *(
+            ("2021-03-04", bad, "year")
+            for bad in (2021030405, "4-Mar-21", "March 4", "4 Mar 2021 10:00 IST", "2018-19")
+        ),
         ("2021-03", 2021, "month"),
+        ("13/04/2021", "March 2021", "day"),
         *(("http://a.org", bad, "host") for bad in ("not a url", "/index.html", "mailto:a@b.org", "http://", 7, 1.5)),
     ],
 )
 def test_a_value_without_the_part_is_named_or_skipped(tmp_path, good, bad, part):
     for options in {"by": f"v:{part}"}, {"where": f"v:{part} != x"}:
         assert (
-            f"'v' holds {str(bad).lower()!r}, which has no {part}"
+            f"'v' holds {str(bad).replace('True', 'true')!r}, which has no {part}"
             in read_column(tmp_path, [good, bad], **options).reason
         )
         read = read_column(tmp_path, [good, bad], lenient=True, **options)
