@@ -142,6 +142,21 @@ def test_a_data_sets_description_is_passed_over():
     assert len(Graph.input("docs").run({"docs": Files("d")}).to_arrow()) == 3
 
 
+def test_records_with_the_field_are_read_whatever_their_name():
+    files = {"README.md": "card", "licenses.jsonl": POSTS, "_more/a.csv": "text\nowl\n", "_ids.csv": "id\n1\n"}
+    assert described(files) == ["README.md", "_ids.csv"]
+    assert counts("d") == {"fox": 2, "né": 1, "owl": 1}
+
+
+def test_a_saved_data_set_is_counted_once_after_a_map():
+    import datasets
+
+    datasets.Dataset.from_dict({"text": ["owl"]}).save_to_disk("d/train")
+    datasets.load_from_disk("d/train").map(lambda row: {"size": 1})
+    assert len(list(Path("d/train").glob("*.arrow"))) == 2
+    assert counts("d") == counts("d/*/*.arrow") == {"owl": 1}
+
+
 @pytest.mark.parametrize("others", [{}, {"a.jsonl": POSTS, "notes": "prose"}])
 def test_a_readme_is_text_unless_all_else_holds_records(others):
     assert described(CARD | others) == []
