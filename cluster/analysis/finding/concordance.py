@@ -43,7 +43,7 @@ class _Part(NamedTuple):
 class _ConcordanceSink(PhraseSink):
     def __init__(self, context: TaskContext, index: QueryIndex) -> None:
         super().__init__(context, index)
-        self._rule, self._lengths = context.settings.phrases.rule, context.settings.phrases.words
+        self._rule, self._lengths = context.settings.phrases.rule, context.settings.phrases.words[index.phrases]
         self._width, self._top = context.settings.context, context.settings.top
         self._taken = np.zeros(self.index.size, np.int64)
         self._lacking = int(np.count_nonzero(self.index.originals == np.arange(self.index.size)))

@@ -47,7 +47,7 @@ class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
         numbers = {name: checked_value(name, options[name]) for name in names if options.get(name) is not None}
         _check_form(options)
         file = concealed(os.fspath(phrases)) if isinstance(phrases, str | os.PathLike) else None
-        given = [*_strings(options.get("phrase")), *_strings(None if file else phrases)]
+        given, listed = _strings(options.get("phrase")), _strings(None if file else phrases)
         if phrases is None and not given:
             raise UsageError("name what to look for, with --phrase or a file of them in --phrases")
         if (fields := _strings(options.get("phrases_field"))) and not file:
@@ -58,7 +58,9 @@ class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
         if not cache.holds(kernels.__name__):
             observer.note("compiling the kernels of find for this machine; this happens once")
             native.load(kernels.__name__)
-        loaded, notes = load_phrases(given, file, fields, reading, rule, numbers.get("overlap", 0), sizing.memory)
+        loaded, notes = load_phrases(
+            given, file or listed, fields, reading, rule, numbers.get("overlap", 0), sizing.memory
+        )
         for note in notes:
             observer.note(note)
         return cls(reading, sizing, loaded, numbers.get("context"), numbers.get("top"), numbers.get("min_count", 0))

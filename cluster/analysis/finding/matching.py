@@ -15,6 +15,7 @@ from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
 from cluster.analysis.finding.phrases import PhraseList, batches_of
 from cluster.errors import ClusterError, Unreadable
+from cluster.inputs.records.arrays import take
 from cluster.model import TaskContext
 from cluster.native.library import address
 from cluster.text import kernels as k
@@ -87,11 +88,12 @@ class QueryIndex:
     """The queries of a list of phrases, numbered in its order. Threads may share it."""
 
     def __init__(self, phrases: PhraseList) -> None:
-        words, window = phrases.words, phrases.window
+        self.phrases = np.flatnonzero(phrases.words)  # those that have a word, and so a query
+        words, window = phrases.words[self.phrases], phrases.window
         whole = words[words < window] if window else words
         lengths = np.flatnonzero(np.bincount(whole))
         window *= len(whole) < len(words)
-        self.size, self.longest = int(phrases.queries.sum()), window or int(lengths[-1])
+        self.size, self.longest = int(phrases.queries.sum()), window or int(lengths.max(initial=1))
         self.originals = np.empty(self.size, np.uint32)
         marks = len(whole) + int(np.searchsorted(lengths, whole).sum())
         samples = int(words.sum()) if window else 0
@@ -110,7 +112,8 @@ class QueryIndex:
         state[[f.FILTER_SHIFT, f.SLOT_COUNT]] = 64 - bits, slots
         state[[f.SAMPLE, f.SAMPLE_POWER]] = sample, _power(sample)
         state[f.NUMBER_MASK] = (1 << self.size.bit_length()) - 1
-        data, offsets = arrow.buffers_of(phrases.texts)
+        texts = phrases.texts if len(words) == phrases.size else take(phrases.texts, self.phrases)
+        data, offsets = arrow.buffers_of(texts)
         scanner, add = Scanner(phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
         room = (k.GROWTH + 1) * (len(data) + scanner.capacity) + 3 * len(words)  # untouched pages cost nothing
         self._words = joined = WordBuffer(scanner, self.longest + 1, room)
@@ -118,14 +121,14 @@ class QueryIndex:
             joined.run(data, some, k.TEXT_END, lambda: add(scanner.state, joined.state, state))
 
     def with_copies(self, queries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yields, in batches, all the queries that have the same words as these: places in `queries`, and numbers."""
+        """Yields, in batches, all the phrases that have these queries' words: places in `queries`, and numbers."""
         copies, firsts = self._copies
         stops = firsts[queries + 1]
         ends = (stops - firsts[queries]).cumsum()
         for start in range(0, ends.max(initial=0), _COPIES_AT_ONCE):
             rows = np.arange(start, min(start + _COPIES_AT_ONCE, ends[-1]))
             places = np.searchsorted(ends, rows, "right")
-            yield places, copies[stops[places] - ends[places] + rows]
+            yield places, self.phrases[copies[stops[places] - ends[places] + rows]]
 
     @cached_property
     def _copies(self) -> tuple[np.ndarray, np.ndarray]:

@@ -72,7 +72,7 @@ class _CountingSink(PhraseSink):
     def end_text(self) -> None:
         super().end_text()
         if self._cut_file:  # other tasks have pieces of this document, so the client counts it
-            phrases = np.flatnonzero(self._sums[self.index.originals, f.DOCUMENTS]).astype(np.uint32)
+            phrases = self.index.phrases[self._sums[self.index.originals, f.DOCUMENTS] > 0].astype(np.uint32)
             self._sums[:, f.DOCUMENTS] = 0
             self.context.emit(CUT_FILES, pickle.dumps((self._cut_file, self._group, phrases)))
         self._in_part, self._cut_file = False, ""

@@ -56,7 +56,7 @@ class Concordance:
             self._kept.add(batch, batch.nbytes, pickle.dumps)
 
     def is_full(self) -> bool:
-        return bool((self._taken == self._top).all())
+        return bool((self._taken == self._top)[self._phrases.words > 0].all())
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         for batch in self.with_spaces():

@@ -40,5 +40,6 @@ def columns_from(blobs: Iterable[Blob], phrases: PhraseList) -> list[pa.Array]:
     bits = np.zeros(-(-size // 8), np.uint8)
     for blob in blobs:
         bits |= np.frombuffer(zlib.decompress(blob), np.uint8)
-    found = np.add.reduceat(np.unpackbits(bits, count=size), windows.cumsum() - windows, dtype=np.int64)
+    found, starts = np.zeros_like(windows), windows.cumsum() - windows
+    found[windows > 0] = np.add.reduceat(np.unpackbits(bits, count=size), starts[windows > 0], dtype=np.int64)
     return [phrases.texts, arrow.from_numbers(windows), arrow.from_numbers(found)]

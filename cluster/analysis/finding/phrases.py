@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -27,9 +27,12 @@ from cluster.output.figures import counted, size_text
 from cluster.runtime.spools import Spool
 from cluster.text import kernels as k
 from cluster.text.scanner import Scanner
+from cluster.text.strings import list_tokens, tidy
 
 # What a worker holds: each byte as given and normalised; a query's place in the index; a phrase's sums and copies.
 _PER_BYTE, _PER_QUERY, _PER_PHRASE, _PER_ENDING = 2, 32, 96, 4
+_UNSEEN = r"[\s\pZ\p{Cf}]"
+_KEEP_ALL = "give --tokens whitespace or --pattern"
 
 
 class PhraseList(NamedTuple):
@@ -57,25 +60,25 @@ class PhraseList(NamedTuple):
         return _queries(self.words, self.window)
 
 
-class _Batch(NamedTuple):
-    texts: pa.Array
-    place: Callable[[int], str]  # names where a text was given
-    are_lines: bool = False
-
-
 def load_phrases(
     given: Sequence[str],
-    file: str | None,
+    listed: str | Sequence[str],
     fields: Sequence[str],
     reading: Reading,
     rule: Rule,
     window: int,
     memory: int,
 ) -> tuple[PhraseList, list[str]]:
-    """Returns the given phrases and then the file's, with notes on what the file lacked. Raises UsageError."""
-    packed, offsets, words, notes, needed = io.BytesIO(), [np.zeros(1, np.int64)], [], list[str](), 0
-    for batch in _batches(given, file, replace(_for_named_files(reading), field=tuple(fields)), notes):
-        kept, counts = _with_words(batch, rule)
+    """Returns the phrases of -e and then the listed ones, which may be in a file, with notes. Raises UsageError."""
+    packed, offsets, words, notes, needed = io.BytesIO(), [np.zeros(1, np.int64)], list[np.ndarray](), list[str](), 0
+    wordless, changed = list[str](), list[str]()
+    for kept in _batches(given, listed, replace(_for_named_files(reading), field=tuple(fields)), notes):
+        counts = _word_counts(kept, rule)
+        wordless += [f"{each!r:.60}" for each in take(kept, np.flatnonzero(counts == 0)).to_pylist()]
+        if given and wordless and not words:
+            raise UsageError(f"the phrase {wordless[0]} has no word in it; leave it out, or {_KEEP_ALL}")
+        if len(changed) <= report.MOST_LISTED:
+            changed += _with_dropped_characters(kept, rule, len(given) + report.MOST_LISTED + 1)
         data, ends = arrow.trimmed_buffers_of(kept)
         offsets.append(packed.tell() + ends[1:])
         words.append(counts)
@@ -89,8 +92,13 @@ def load_phrases(
                 f"the first {counted(sum(map(len, words)), 'phrase')} would take more than a worker's --memory of "
                 f"{size_text(memory)}; raise it, or divide the list"
             )
-    if not packed.tell():
-        raise UsageError(f"--phrases {file} has no phrase in it" if file else "the list of phrases is empty")
+    if not any(map(len, words)):
+        raise UsageError(f"--phrases {listed} has no phrase in it" if listed else "the list of phrases is empty")
+    if wordless:
+        notes.append(f"found nothing for {counted(len(wordless), 'phrase')} with no word, such as {wordless[0]}")
+    if shown := changed[: max(len(given), report.MOST_LISTED)]:
+        more = " and others" if len(changed) > len(shown) else ""
+        notes.append(f"the rule drops characters, so it looked for {', '.join(shown)}{more}; to keep them, {_KEEP_ALL}")
     packed.writelines([bytes(-packed.tell() % 8), *(numbers.data for numbers in (*offsets, *words))])
     return PhraseList(Attachment(packed.getvalue()), sum(map(len, words)), rule, window), notes
 
@@ -102,21 +110,27 @@ def batches_of(offsets: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _queries(words: np.ndarray, window: int) -> np.ndarray:
-    return np.maximum(words - (window - 1), 1) if window else np.ones(len(words), np.int64)
+    return np.clip(words - (window - 1), words > 0, None) if window else np.minimum(words, 1)
 
 
-def _with_words(batch: _Batch, rule: Rule) -> tuple[pa.Array, np.ndarray]:
-    """Returns the texts but for blank lines, and their numbers of words. Any other text must have some."""
-    data, offsets = arrow.trimmed_buffers_of(batch.texts)
-    scanner, counts = Scanner(rule, k.TEXT_BREAKS), np.zeros(len(offsets) - 1, np.int64)
-    scanner.run(data, offsets, k.TEXT_END, lambda: native.load(k.__name__).count_per_text(scanner.state, counts))
-    for row in np.flatnonzero(counts == 0).tolist():
-        if (text := batch.texts[row].as_py()).strip() or not batch.are_lines:
-            raise UsageError(
-                f"{batch.place(row)}{text[:60]!r} has no word in it; leave it out"
-                + ", or make it one with --tokens whitespace or --pattern" * bool(text.strip())
-            )
-    return batch.texts if counts.all() else take(batch.texts, np.flatnonzero(counts)), counts[counts > 0]
+def _word_counts(texts: pa.Array, rule: Rule) -> np.ndarray:
+    scanner, counts = Scanner(rule, k.TEXT_BREAKS), np.zeros(len(texts), np.int64)
+    count = native.load(k.__name__).count_per_text
+    scanner.run(*arrow.trimmed_buffers_of(texts), k.TEXT_END, lambda: count(scanner.state, counts))
+    return counts
+
+
+def _with_dropped_characters(texts: pa.Array, rule: Rule, most: int) -> list[str]:
+    """Shows the first texts of which the rule keeps some words, but drops more than white space."""
+    import pyarrow.compute as pc  # slow to import
+
+    def sizes(strings: pa.Array) -> np.ndarray:
+        return arrow.numbers_of(pc.utf8_length(strings)) - arrow.numbers_of(pc.count_substring_regex(strings, _UNSEEN))
+
+    words = pc.binary_join(list_tokens(*arrow.trimmed_buffers_of(texts), rule), arrow.from_list([b" "])[0])
+    kept = sizes(words)
+    rows = np.flatnonzero((kept > 0) & (kept < sizes(tidy(texts))))[:most].tolist()
+    return [f"{words[row].as_py()!r:.60} in place of {texts[row].as_py()!r:.60}" for row in rows]
 
 
 def _for_named_files(reading: Reading) -> Reading:
@@ -126,13 +140,13 @@ def _for_named_files(reading: Reading) -> Reading:
     return Reading.of({**scoped, "lenient": reading.lenient, "no_header": reading.no_header})
 
 
-def _batches(given: Iterable[str], file: str | None, reading: Reading, notes: list[str]) -> Iterator[_Batch]:
+def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, notes: list[str]) -> Iterator[pa.Array]:
     try:
-        if encoded := [phrase.encode() for phrase in given]:
-            yield _Batch(arrow.from_list(encoded), lambda _: "the phrase ")
+        for strings in filter(None, [given, () if isinstance(file, str) else file]):
+            yield arrow.from_list([phrase.encode() for phrase in strings])
     except UnicodeEncodeError as error:
         raise UsageError(f"the phrase {error.object[:60]!r} is not valid UTF-8") from None
-    if file is None:
+    if not isinstance(file, str):
         return
     with Spool() as spool:
         found = Search([file]).run(spool, reading)
@@ -149,24 +163,16 @@ def _batches(given: Iterable[str], file: str | None, reading: Reading, notes: li
                 raise UsageError(f"--phrases {source.name}: {reason}") from None
 
 
-def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[_Batch]:
+def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[pa.Array]:
     from cluster.inputs.readers import text
 
-    def batch_of(texts: pa.Array, numbers: np.ndarray, unit: str) -> _Batch:
-        return _Batch(texts, lambda row: f"--phrases {source.name}: {unit} {numbers[row]}: ", unit == "line")
-
-    first = 1
     with peek(Piece(source, 0, source.size), reading) as opened:
         if opened.format.has_fields:
             for batch in texts_in_fields(opened):
-                yield from (
-                    batch_of(without_holes(texts), first + rows, "record") for texts, _, rows in batch.in_order()
-                )
-                first += batch.records
+                yield from (without_holes(texts) for texts, _, _ in batch.in_order())
         else:
             for lines in text.records(opened, None):
-                yield batch_of(lines[0], first + np.arange(len(lines)), "line")
-                first += len(lines)
+                yield take(lines[0], np.flatnonzero(np.diff(arrow.offsets_of(tidy(lines[0])))))
         notes += [f"--phrases {source.name}: {note}" for note in report.summarize([], [], +opened.tallies)]
 
 

@@ -329,16 +329,38 @@ def test_a_list_reads_alike_in_every_format(folder, tmp_path):
         assert find("d", name, phrases_field="question") == expected
 
 
+def test_an_item_with_no_word_gets_a_row_of_zeros(tmp_path, caplog):
+    (tmp_path / "d" / "a.txt").write_text("green tea and cake")
+    (tmp_path / "p.txt").write_text("+\n\ngreen tea and\n...\ncake\n?\n")
+    assert find("d", "p.txt", maps=3) == [
+        ("+", 0, 0),
+        ("green tea and", 1, 1),
+        ("...", 0, 0),
+        ("cake", 1, 1),
+        ("?", 0, 0),
+    ]
+    assert "3 phrases with no word, such as '+'" in caplog.text
+    assert [row[1:] for row in find("d", "p.txt", overlap=2)] == [(0, 0), (2, 2), (0, 0), (1, 1), (0, 0)]
+    assert [(row[0], row[4]) for row in find("d", ["", "and cake"], context=1, top=1)] == [("and cake", "and cake")]
+    assert find("d", ["+"]) == find("d", ["+"], overlap=2) == [("+", 0, 0)]
+
+
+def test_a_note_shows_what_was_looked_for(tmp_path, caplog):
+    (tmp_path / "d" / "a.txt").write_text("vitamin C")
+    find("d", ["Vitamin  C", "don’t", "cafe\u0301", "这是书"])
+    find("d", phrase="C++", tokens="whitespace")
+    assert "looked for" not in caplog.text
+    assert find("d", phrase="C++") == [("C++", 1, 1)]
+    assert "looked for 'c' in place of 'C++'" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("phrases", "options", "message"),
     [
         (None, {}, "name what to look for"),
         ([], {}, "list of phrases is empty"),
         ("blank.txt", {}, "blank.txt has no phrase"),
-        (["a", "?!"], {}, r"'\?!' has no word"),
-        ([""], {}, "'' has no word"),
-        ("wordless.txt", {}, "line 3: '...' has no word"),
-        ("p.jsonl", {"phrases_field": "q"}, "record 2: '' has no word"),
+        (["a"], {"phrase": "?!"}, r"'\?!' has no word"),
         ("p.jsonl", {}, "only 'q'; name one with `phrases_field`"),
         ("wordless.txt", {"phrases_field": "q"}, "it has no fields"),
         ("green tea", {}, "no such file.*use `phrase`"),
