@@ -2,34 +2,43 @@
 
 from __future__ import annotations
 
+import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from decimal import Decimal
-from itertools import islice
-from typing import NamedTuple
+from statistics import mode
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from cluster import arrow
-from cluster.analysis.importing.columns import COUNT_NAMES, ListColumns, choose_columns, matches, named, without_nulls
-from cluster.errors import Unreadable
+from cluster import arrow, config
+from cluster.analysis.importing.columns import COUNT_NAMES, NUMBER, ListColumns, choose_columns, find_start
+from cluster.inputs import report
+from cluster.inputs.content import Content
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.pieces import peek
 from cluster.inputs.readers import text
 from cluster.inputs.readers.interface import reader_of
-from cluster.model import Piece, Source
-from cluster.options import Reading
+from cluster.model import Piece
 from cluster.output.lines import ESCAPES, plain_text
 from cluster.ranking.groups import join_groups
 
+_SAMPLED_ROWS = 1000
+# What a row looks like with each separator. The first of those that fit the most lines is the list's.
+_SEPARATED = {each: rf"^{NUMBER}[{each}]|[{each}]{NUMBER}([{each}]|$)" for each in "\t;| ,"}
 _COUNT_FIRST = r"^\s*(?P<a>\S+)(?: |$)(?P<b>.*)$"
 _COUNT_LAST = r"^(?:(?P<a>.*\S)\s+|\s*)(?P<b>\S+)\s*$"
-_EXPONENT = r"^\d(?:\.(\d+))?[eE]\+?(\d\d?)$"
+_COUNT = r"(\d{1,18}|[1-9]\d?\d?([\s'’,.])\d\d\d(?:\2\d\d\d){0,4})(?:[.,]00?)?"
+_EXPONENT = r"\d(?:\.(\d+))?[eE]\+?(\d\d?)"
+_LONG_HEADER = rf"(?i)\s*(\S+\s+){{2,}}({'|'.join(COUNT_NAMES)})\s*$"
 _FORMULA_GUARD = r"^'([' ]*[-=+@－＝＋＠\t\n\r])"
 _UNESCAPED = {escape: char for char, escape in ESCAPES["tsv"].items()}
+
+Numbered = Iterator[tuple[pa.RecordBatch, np.ndarray]]  # rows of text, with their numbers from 1
 
 
 class Entries(NamedTuple):
@@ -38,124 +47,128 @@ class Entries(NamedTuple):
     keys: pa.Array  # as the list spells them
     counts: np.ndarray  # -1 where a row lacks its key, or a count that can be read
     cells: pa.Array  # the counts as the list spells them
-    rows: np.ndarray  # the numbers of the lines or records, from 1
+    rows: np.ndarray  # their numbers from 1
     documents: np.ndarray | None
     groups: pa.Array | None
+    columns: ListColumns
 
 
 class FrequencyList:
     """One file of keys and counts. `key` and `count` are columns' names or numbers from 1, if the user gave them."""
 
-    def __init__(self, source: Source, reading: Reading, key: str | None, count: str | None) -> None:
-        self._whole, self._reading, self._key, self._count = Piece(source, 0, source.size), reading, key, count
-        self.tallies: dict[str, int] = {}
-        self.columns: ListColumns | None = None  # once its first rows are read
-        with peek(self._whole, reading) as piece:
-            self._format, self._header = piece.format, "no" if piece.no_header else piece.option(reading.header)
-            separated = piece.option(reading.separator) or piece.option(reading.quotes)
-        if separated and self._format.name == "text":
-            self._reading = replace(reading, format=("csv",))
-            self._format = self._format._replace(name="csv", reader="csv", has_fields=True)
-        # The reader of tables would take our own TSV's quotes for quoting.
-        self._by_lines = not self._format.has_fields or (self._format.name == "tsv" and not separated)
+    def __init__(self, piece: OpenPiece, key: str | None, count: str | None) -> None:
+        self._piece, self._key, self._count = piece, key, count
+        self.unit = "row"  # what the numbers of its entries count
 
     def entries(self) -> Iterator[Entries]:
         """Yields the rows that are not blank. The first of them decide which columns are read. Raises Unreadable."""
-        has_plain_counts = False
-        for batch, rows in self._lines() if self._by_lines else self._records():
-            if self._format.name == "csv" and "key" in batch.schema.names:  # as we write it
+        piece, columns, has_plain_counts = self._piece, None, False
+        for batch, rows in self._rows():
+            if columns is None:
+                sample = [[cell or "" for cell in row.values()] for row in batch[:_SAMPLED_ROWS].to_pylist()]
+                start, header = 0, batch.schema.names
+                if header[0] == "1":
+                    # `Word list 2026` has a row's form, but stands apart from the rows below it.
+                    if rows[1:3].tolist() == [3, 4] and " " in sample[0][0]:
+                        sample[0] = [" ".join(sample[0])]
+                    start, header = find_start(sample, piece.header, [self._key or "key", self._count or "n"])
+                    titles = ([*map(str.encode, row)] for row in sample[:start] if row is not header)
+                    piece.tallies.update(report.TITLE + report.title(row) for row in titles)
+                if not sample[start:]:
+                    continue
+                columns = choose_columns(batch.schema.names, header, sample[start:], self._key, self._count)
+                batch, rows = batch[start:], rows[start:]
+            if piece.format.name == "csv" and "key" in (header or ()):  # as we write it
                 unguarded = [pc.replace_substring_regex(cells, _FORMULA_GUARD, r"\1") for cells in batch.columns]
                 batch = pa.record_batch(unguarded, batch.schema.names)
-            columns = self.columns = self.columns or choose_columns(batch, self._key, self._count)
-            keys, cells = (_column(batch, name) for name in (columns.keys, columns.counts))
-            has_plain_counts = has_plain_counts or bool(matches(cells, r'^[\s"]*\d+[\s"]*$').any())
+            keys, cells = _column(batch, columns.keys), _column(batch, columns.counts)
+            has_plain_counts = has_plain_counts or bool(_matches(cells, r'^[\s"]*\d+[\s"]*$').any())
             counts = np.where(arrow.present(keys), _whole_numbers(cells, has_plain_counts), -1)
             documents = _whole_numbers(_column(batch, columns.documents), True) if columns.documents else None
             groups = [without_nulls(_column(batch, name)) for name in columns.groups]
-            yield Entries(keys, counts, cells, rows, documents, join_groups(groups) if groups else None)
+            yield Entries(keys, counts, cells, rows, documents, join_groups(groups) if groups else None, columns)
 
-    @property
-    def has_header(self) -> bool:
-        return self._header == "yes" or not (self._by_lines or self._format.reader in ("csv", "sheets"))
+    def _rows(self) -> Numbered:
+        """Yields the rows, with any titles and header among them. Columns that have no names are 1, 2 and so on."""
+        piece = self._piece
+        if piece.format.reader == "json" and (mapping := _mapping(piece)):
+            return _numbered([mapping])
+        if piece.format.has_fields and piece.format.reader not in ("csv", "lines"):
+            return self._records()
+        if piece.option(piece.reading.separator) or piece.option(piece.reading.quotes):
+            return self._records(format=("tsv" if piece.format.name == "tsv" else "csv",))
+        lines = Content(piece).head.decode(errors="replace").splitlines()
+        lines = [line[:1000] for line in lines if line.strip()][:_SAMPLED_ROWS] or [""]
+        top, lines = lines[0], lines[(len(lines) - 1) // 2 :]  # the later half has no titles
+        separators = "\t;|," if piece.format.name == "csv" else _SEPARATED
+        separator = max(separators, key=lambda each: _share(lines, _SEPARATED[each]))
+        # The reader of tables would take our own TSV's quotes for quoting.
+        if separator not in "\t " or piece.format.name == "csv":
+            return self._records(format=("csv",), separator=(separator,))
+        self.unit = "line"
+        return (
+            self._lines(lines, "\t", None) if separator == "\t" else self._lines(lines, None, self._pattern(top, lines))
+        )
 
-    def place(self, entries: Entries, index: int) -> str:
-        """Names a row for a message. A table's reader keeps no line numbers, so the text is searched."""
-        row, cells = int(entries.rows[index]), [entries.keys[index].as_py(), entries.cells[index].as_py()]
-        if self._by_lines:
-            return f"line {row}"
-        if self._format.is_text:
-            lines = (line for batch in self._read(self._reading, as_text=True) for line in batch[0].to_pylist())
-            for number, line in enumerate(lines, 1):
-                if number >= row and all(cell in line for cell in cells if cell):
-                    return f"line {number}"
-        return f"row {row}"
+    def _records(self, **options: Any) -> Numbered:
+        reading = replace(self._piece.reading, header=("no",), **options)
+        with peek(Piece(self._piece.source, 0, self._piece.source.size), reading) as piece:
+            piece.tallies = self._piece.tallies
+            yield from _numbered(_as_texts(each) for each in reader_of(piece.format).records(piece, None) if len(each))
 
-    def _read(self, reading: Reading, *, as_text: bool = False) -> Iterator[pa.RecordBatch]:
-        with peek(self._whole, reading) as piece:
-            self.tallies = piece.tallies
-            for records in (text.records if as_text else reader_of(piece.format).records)(piece, None):
-                if len(records):
-                    yield _as_texts(records)
+    def _lines(self, sample: list[str], tab: str | None, pattern: str | None) -> Numbered:
+        width = 2 if pattern else mode(len(line.split(tab)) for line in sample)
+        for batch, rows in _numbered(text.records(self._piece, None)):
+            is_blank = arrow.booleans_of(pc.ascii_is_space(batch[0])) | (np.diff(arrow.offsets_of(batch[0])) == 0)
+            if len(filled := np.flatnonzero(~is_blank)):
+                lines = batch[0].take(arrow.from_numbers(filled))
+                cells = pc.extract_regex(lines, pattern).flatten() if pattern else _cells(lines, tab, width)
+                yield pa.record_batch(cells, [str(place + 1) for place in range(width)]), rows[filled]
 
-    def _records(self) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-        reading, done = self._reading, 0
-        if self._format.reader in ("csv", "sheets"):
-            # The fields tell the reader which row is the header, or else that a row has two cells at least.
-            reading = replace(reading, field=(*filter(None, [self._count]), *COUNT_NAMES))
-            if self._header is None:
-                with closing(self._read(reading)) as batches:  # type: ignore[type-var]
-                    is_header = any(self._is_header(batch.schema.names) for batch in islice(batches, 1))
-                self._header = "yes" if is_header else "no"
-            if self._header == "no":
-                reading = replace(reading, field=("2",), header=("no",))
-        for batch in self._read(reading):
-            yield batch, done + 1 + np.arange(len(batch))
-            done += len(batch)
+    def _pattern(self, top: str, lines: list[str]) -> str | None:
+        """Returns the pattern that splits a line into a count at one end and a key; None if it has more columns."""
+        first, last = _share(lines, r"^\s*\d[\d.,]*( |$)"), _share(lines, r"(^|\s)\d[\d.,]*\s*$")
+        if self._count and self._count.isdecimal() and not self._key:  # all the rest is the key
+            self._count = "1" if self._count == "1" else "2"
+            return _COUNT_FIRST if self._count == "1" else _COUNT_LAST
+        has_columns = re.match(_LONG_HEADER, top) or _share(lines, r"\S\s+\d[\d.,]*\s+\S") > 0.5
+        if self._key or has_columns or min(first, last) > 0.9:
+            return None
+        return _COUNT_FIRST if first > last else _COUNT_LAST
 
-    def _lines(self) -> Iterator[tuple[pa.RecordBatch, np.ndarray]]:
-        done, names, pattern = 0, None, None
-        for batch in self._read(self._reading, as_text=True):
-            filled = np.flatnonzero(~_are_blank(batch[0]))
-            lines = batch[0] if len(filled) == len(batch) else batch[0].take(arrow.from_numbers(filled))
-            rows, done = done + 1 + filled, done + len(batch)
-            if names is None and len(lines):
-                first = lines[0].as_py()
-                separator = "\t" if 2 * matches(lines, r"\t").sum() > len(lines) else None
-                names = [cell.strip().strip('"') for cell in first.split(separator)]
-                if self._header == "yes" or (self._header is None and self._is_header(names)):
-                    lines, rows, self._header = lines[1:], rows[1:], "yes"
-                else:
-                    names = [str(number) for number in range(1, len(names) + 1)]
-                if separator is None and self._key is None and (len(names) == 2 or names[0] == "1"):
-                    pattern, names = self._spaced(lines, names)
-            if names and len(lines):
-                cells = pc.extract_regex(lines, pattern).flatten() if pattern else _cells(lines, separator, len(names))
-                yield pa.record_batch(cells, names), rows
 
-    def _spaced(self, lines: pa.Array, names: list[str]) -> tuple[str, list[str]]:
-        """Returns the pattern that splits a line with no tabs into its key and count, and the two columns' names."""
-        if names[0] != "1":
-            is_first = named(names, self._count, COUNT_NAMES) == names[0]
-            return _COUNT_FIRST if is_first else _COUNT_LAST, names
-        if self._count is None:
-            first, last = (matches(lines, pattern).sum() for pattern in (r"^\s*\d[\d.,]*( |$)", r"(^|\s)\d[\d.,]*\s*$"))
-            if first == last == len(lines):
-                raise Unreadable(
-                    "each line both starts and ends with a number; give --count-column 1 if the first is the count, or"
-                    f" --count-column {len(names)} if the last is, and --key-column N unless all the rest is the key"
-                )
-            self._count = "1" if first > last else "2"
-        self._count = "1" if self._count == "1" else "2"
-        return _COUNT_FIRST if self._count == "1" else _COUNT_LAST, ["1", "2"]
+def without_nulls(texts: pa.Array) -> pa.Array:
+    return arrow.from_buffers(*arrow.trimmed_buffers_of(texts))
 
-    def _is_header(self, cells: Sequence[str]) -> bool:
-        """Whether a first row names the count's column. One that holds a number is data."""
-        known = {name.casefold() for name in (*COUNT_NAMES, self._count or "")} - {""}
-        return any(cell.casefold() in known for cell in cells) and not any(cell[:1].isdecimal() for cell in cells)
+
+def _mapping(piece: OpenPiece) -> pa.RecordBatch | None:
+    """Returns the rows of a file that is one JSON object whose values are all numbers, such as a saved Counter."""
+    content = Content(piece)
+    with suppress(ValueError, RecursionError):
+        if content.head.lstrip().startswith(b"{"):
+            pairs = json.loads(content.window(0, config.LONGEST_ITEM), object_pairs_hook=list)
+            if all(type(value) in (int, float) for _, value in pairs):
+                return _as_texts([{"key": key, "count": value} for key, value in pairs])
+    return None
+
+
+def _numbered(batches: Iterable[pa.RecordBatch]) -> Numbered:
+    done = 0
+    for batch in batches:
+        yield batch, done + 1 + np.arange(len(batch))
+        done += len(batch)
+
+
+def _share(lines: list[str], pattern: str) -> float:
+    return sum(re.search(pattern, line) is not None for line in lines) / len(lines)
+
+
+def _matches(texts: pa.Array, pattern: str) -> np.ndarray:
+    return arrow.booleans_of(pc.match_substring_regex(texts, pattern))
 
 
 def _column(batch: pa.RecordBatch, name: str) -> pa.Array:
-    return batch[name] if name in batch.schema.names else pa.nulls(len(batch), pa.large_string())
+    return batch[name] if batch.schema.names.count(name) == 1 else pa.nulls(len(batch), pa.large_string())
 
 
 def _as_texts(records: pa.RecordBatch | list[dict[str, object]]) -> pa.RecordBatch:
@@ -175,49 +188,36 @@ def _as_texts(records: pa.RecordBatch | list[dict[str, object]]) -> pa.RecordBat
     return pa.record_batch(columns, records.schema.names)
 
 
-def _are_blank(lines: pa.Array) -> np.ndarray:
-    return arrow.booleans_of(pc.ascii_is_space(lines)) | (np.diff(arrow.offsets_of(lines)) == 0)
-
-
 def _cells(lines: pa.Array, separator: str | None, width: int) -> list[pa.Array]:
-    """Splits lines into columns. A line with another number of cells, but for empty ones at its end, gives nulls."""
+    """Splits lines into columns. A line with more cells, but for empty ones at its end, has only its first."""
     if separator:
         lists = pc.split_pattern(lines, separator, max_splits=width)
     else:
-        lists = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines))
+        lists = pc.ascii_split_whitespace(pc.ascii_trim_whitespace(lines), max_splits=width)
     cells, edges = lists.values, arrow.numbers_of(lists.offsets, np.int32)
-    fits = np.diff(edges) == width
-    if separator and not fits.all():
-        fits |= (np.diff(edges) > width) & ~matches(cells, r"\S")[edges[1:] - 1]
+    sizes = np.diff(edges)
+    if sizes.max() > width:
+        sizes[(sizes > width) & _matches(cells, r"\S")[edges[1:] - 1]] = 1
     if separator and ord("\\") in arrow.trimmed_buffers_of(cells)[0]:
         escape = re.compile("|".join(map(re.escape, _UNESCAPED)))
-        unescaped = [
-            escape.sub(lambda match: _UNESCAPED[match[0]], cell) if "\\" in cell else cell for cell in cells.to_pylist()
-        ]
-        cells = arrow.from_list([cell.encode() for cell in unescaped])
-    starts = (pa.py_buffer(edges[:-1] + place) for place in range(width))
-    return [cells.take(pa.Array.from_buffers(pa.int32(), len(fits), [arrow.bitmap(fits), each])) for each in starts]
+        cells = arrow.from_list(
+            [escape.sub(lambda match: _UNESCAPED[match[0]], cell).encode() for cell in cells.to_pylist()]
+        )
+    places = ([arrow.bitmap(place < sizes), pa.py_buffer(edges[:-1] + place)] for place in range(width))
+    return [cells.take(pa.Array.from_buffers(pa.int32(), len(sizes), buffers)) for buffers in places]
 
 
 def _whole_numbers(cells: pa.Array, has_plain_counts: bool) -> np.ndarray:
-    """Reads counts, with -1 for a cell that is none. `1,234` could be a fraction, but not in a list with a `5`."""
-    if not (cells.null_count == 0 and pc.all(pc.ascii_is_decimal(cells)).as_py()):
-        cells = pc.replace_substring_regex(pc.utf8_trim(cells, ' "\t'), r"^(.+?)[.,]00?$", r"\1")
-        if matches(cells, _EXPONENT).any():
-            cells = arrow.with_nulls(
-                [(cell and re.sub(_EXPONENT, _expanded, cell).encode()) or None for cell in cells.to_pylist()]
-            )
-        marks = ["[\\p{Zs}'’]", *([",", r"\."] if has_plain_counts else [])]
-        grouped = "|".join([*(rf"(?:{mark}\d\d\d)+" for mark in marks), r"(?:,\d\d\d){2,}", r"(?:\.\d\d\d){2,}"])
-        valid = pc.match_substring_regex(cells, rf"^(?:\d+|[1-9]\d?\d?(?:{grouped}))$")
-        cells = pc.if_else(valid, pc.replace_substring_regex(cells, r"\D", ""), pa.nulls(len(cells), cells.type))
-    good = np.flatnonzero(arrow.present(cells) & (np.diff(arrow.offsets_of(cells)) <= 18))
-    counts = np.full(len(cells), -1)
-    counts[good] = arrow.numbers_of(cells.take(arrow.from_numbers(good)).cast(pa.int64()))
-    return counts
+    """Reads counts, with -1 for a cell that is none. A list has few distinct ones."""
+    coded = without_nulls(cells).dictionary_encode()
+    counts = [_whole_number(cell.strip(' "\t'), has_plain_counts) for cell in coded.dictionary.to_pylist()]
+    return np.array(counts, np.int64)[arrow.numbers_of(coded.indices, np.int32)]
 
 
-def _expanded(number: re.Match[str]) -> str:
-    """Spells out `1e+05` or `1.205E+03`, but not `1.2E+07`, which a spreadsheet has rounded."""
-    value = Decimal(number[0])
-    return str(int(value)) if value == int(value) and (not number[1] or len(number[1]) >= int(number[2])) else ""
+def _whole_number(cell: str, has_plain_counts: bool) -> int:
+    """`1,234` could be a fraction, but not in a list with a `5`. `1.2E+07` has been rounded by a spreadsheet."""
+    if (match := re.fullmatch(_EXPONENT, cell)) and not 0 < len(match[1] or "") < int(match[2]):
+        cell = f"{Decimal(cell).normalize():f}"
+    if not (match := re.fullmatch(_COUNT, cell)) or (re.fullmatch(r"\d+[.,]\d\d\d", cell) and not has_plain_counts):
+        return -1
+    return int(re.sub(r"\D", "", match[1]))
