@@ -352,6 +352,10 @@ class Sizing(Settings):
         if self.memory < config.LEAST_MEMORY:
             raise UsageError(f"--memory must be {config.LEAST_MEMORY // config.MIB}M or more")
 
+    def beside(self, tokenizer: File) -> Self:
+        """Returns the sizing with the memory that a tokenizer leaves. Raises UsageError if it leaves too little."""
+        return replace(self, memory=TokenizerFile.of(tokenizer).memory_left(self.memory)) if tokenizer else self
+
 
 @option_group("Where it runs")
 class PlacementOptions(TypedDict, total=False):

@@ -17,6 +17,8 @@ _FILE = "tokenizer.json"
 _DIGITS = 16
 _PINNED = re.compile(rf".+#[0-9a-f]{{{_DIGITS}}}", re.DOTALL)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)", re.ASCII)
+_DROPOUT = re.compile(rb'"dropout"\s*:\s*(?!0\.0+\b)\d+[.eE]')  # a token of that name has a whole number
+_MEMORY_PER_BYTE, _FREE_MEMORY = 45, 16 * config.MIB  # both series take 22 to 42 times a file's size, for any model
 
 
 class TokenizerFile(str):
@@ -72,6 +74,16 @@ class TokenizerFile(str):
             self.content = found.read()
         return self.content
 
+    def memory_left(self, memory: int) -> int:
+        """Returns what the loaded tokenizer leaves of a worker's budget. Raises UsageError if too little."""
+        taken = _memory_for(self.read())
+        if memory - taken < config.LEAST_MEMORY:
+            raise UsageError(
+                f"--tokenizer '{self[: -_DIGITS - 1]}' takes about {taken >> 20} MiB in each worker, which is over its "
+                f"budget; give --memory {((taken >> 26) + 2) << 6}M or more"
+            )
+        return memory - taken
+
     def keep(self) -> None:
         """Saves a copy under CLUSTER_HOME, so that a watch goes on with it whatever becomes of the original."""
         copy, content = self._copy(), self.read()
@@ -117,12 +129,17 @@ def _download(name: str) -> str:
 
 @lru_cache(maxsize=2)  # cluster.toml is read again and again
 def _check(name: str, content: bytes) -> None:
-    import json
+    """Refuses what is no tokenizer. A large one would be slow to load, so the workers report on that."""
+    if _DROPOUT.search(content):
+        raise UsageError(f"--tokenizer '{name}' cuts words at random; set its `dropout` to null")
+    if not _memory_for(content) or b'"vocab"' not in content:
+        load(name, content)
 
-    with suppress(UnicodeError, json.JSONDecodeError, LookupError, TypeError):  # the library will say what is wrong
-        if b'"dropout"' in content and json.loads(content)["model"]["dropout"]:
-            raise UsageError(f"--tokenizer '{name}' cuts words at random; set its `dropout` to null")
-    load(name, content)
+
+def _memory_for(content: bytes) -> int:
+    """Estimates what a loaded tokenizer takes, beyond what is allowed for Python and the buffers."""
+    unindented = len(content) - content.count(b" ") - content.count(b"\n")
+    return max(_MEMORY_PER_BYTE * unindented - _FREE_MEMORY, 0)
 
 
 def load(name: str, content: bytes, added: Sequence[str] = ()) -> tuple[Any, Any]:

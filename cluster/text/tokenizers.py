@@ -105,16 +105,16 @@ class ModelTokenizer(TextTokenizer):
 
     def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
         view, hole = np.frombuffer(data, np.uint8).data, bytes([HOLE])
-        parts: list[str] = []
+        parts: list[bytes] = []
         line_ends, text_ends = [], [0]  # as numbers of parts
         for start, end in pairwise(offsets.tolist()):
             text = bytes(view[start:end])
             for line in text.replace(b"\r", b"\n").split(b"\n") if self._within_lines else [text]:
-                parts += [part.decode() for some in self.encoder.stretches(line) for part in some.split(hole)]
+                parts += [part for some in self.encoder.stretches(line) for part in some.split(hole)]
                 line_ends.append(len(parts))
             line_ends.pop()
             text_ends.append(len(parts))
-        ids, starts = self.encoder.encode(parts)
+        ids, starts = self.encoder.encode(hole.join([*parts, b""]))
         tokens, places = self.encoder.spell(ids)
         spellings = arrow.from_list([*(self._hidden(token) + hole for token in tokens), b"\n"])
         breaks, ends = starts[line_ends], starts[text_ends] + np.searchsorted(line_ends, text_ends)

@@ -12,11 +12,13 @@ import sentencepiece
 import tokenizers
 
 from cluster.options.tokenizer_file import TokenizerFile
-from cluster.text.model.cuts import BYTE_CHARS, LLAMA3
+from cluster.text.model.cuts import BYTE_CHARS
+from cluster.text.model.encoder import SEPARATOR
 
 IS_OLDER = tokenizers.__version__.startswith("0.")
 ATOMS = [
-    *"abstA12.,'<>_     \n\n\r\t\x1c\x85\xa0\u2003\u3000é\u0301¨Σя山▁\u0600\u200d\ufdd0",
+    *"abstAK12.,'<>/_     \n\n\r\t\x1c\x85\xa0\u2003\u3000é\u0301¨Σя山▁\u0600\u200d\u212a\u0338",
+    SEPARATOR,
     "\r\n",
     "<s>",
     "a b",
@@ -24,10 +26,28 @@ ATOMS = [
     "'re",
     "   ",
 ]
-CHARS = sorted({*"".join(ATOMS), *"eσς\u0308"} - {"\ufdd0"})
+CHARS = sorted({*"".join(ATOMS), *"eσς\u0308"} - set(SEPARATOR))
+
+# The patterns that these models publish.
+_CONTRACTION, _SPACES = "(?i:'s|'t|'re|'ve|'m|'ll|'d)", r"\s*[\r\n]+|\s+(?!\S)|\s+"
+_UPPER, _LOWER, _LEADING = r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]", r"[^\r\n\p{L}\p{N}]?"
+LLAMA3 = rf"{_CONTRACTION}|{_LEADING}\p{{L}}+|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n]*|{_SPACES}"
+O200K = (
+    rf"{_LEADING}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEADING}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
+    rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
+)
+TEKKEN = O200K.replace(f"{_CONTRACTION}?", "").replace("{1,3}", "")
+DEEPSEEK = (
+    r"\p{N}{1,3}",
+    "[一-龥぀-ゟ゠-ヿ]+",
+    r"""[!"#$%&'()*+,\-./:;<=>?@\[\\\]^_`{|}~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+| ?[\p{P}\p{S}]+[\r\n]*|"""
+    + _SPACES,
+)
 
 BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
 METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
+PUNCTUATION = {"type": "Punctuation", "behavior": "Contiguous"}
+MARKING = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
 BERT = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True, "lowercase": True}
 BERT["strip_accents"] = None
 
@@ -36,9 +56,12 @@ def sequence(*steps):
     return {"type": "Sequence", "pretokenizers": list(steps)}
 
 
-def split(pattern):
-    step = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-    return sequence(step, BYTE_LEVEL | {"use_regex": False})
+def splitter(pattern, behavior="Isolated", invert=False):
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": behavior, "invert": invert}
+
+
+def split(*patterns, **settings):
+    return sequence(*(splitter(each, **settings) for each in patterns), BYTE_LEVEL | {"use_regex": False})
 
 
 def charsmap(**rules):
@@ -75,6 +98,13 @@ def char_bpe():
     return _bpe(["[UNK]", *CHARS], CHARS) | {"unk_token": "[UNK]", "fuse_unk": True}
 
 
+def sentence_bpe(one_in=2):
+    """As SentencePiece's, it falls back on bytes, and has few tokens with a ▁ after another character."""
+    chars = [char for char in CHARS if char not in " 山"]
+    model = _bpe(["<unk>", *(f"<0x{byte:02X}>" for byte in range(256)), *chars], chars, one_in)
+    return model | {"unk_token": "<unk>", "fuse_unk": True, "byte_fallback": True}
+
+
 def word_piece():
     tokens = [*CHARS, *map("".join, _pairs(CHARS)[::2])]
     vocab = _numbered(["[UNK]", *tokens, *(f"##{token}" for token in tokens)])
@@ -103,6 +133,26 @@ MODELS = {
     "gpt2": lambda: content(byte_bpe(2), None, BYTE_LEVEL, [("<s>", "special")]),
     "llama3": lambda: content(byte_bpe(), {"type": "NFC"}, split(LLAMA3), [("<s>", "special")]),
     "smollm": lambda: content(byte_bpe(), None, sequence({"type": "Digits", "individual_digits": True}, BYTE_LEVEL)),
+    "gpt-4o": lambda: content(
+        byte_bpe() | {"ignore_merges": True}, None, split(O200K, behavior="Removed", invert=True)
+    ),
+    "mistral-nemo": lambda: content(byte_bpe() | {"ignore_merges": True}, None, split(TEKKEN), [("<s>", "special")]),
+    "deepseek": lambda: content(byte_bpe(), {"type": "Sequence", "normalizers": []}, split(*DEEPSEEK)),
+    "neox": lambda: content(byte_bpe(), {"type": "NFC"}, BYTE_LEVEL, [("   ", "normalized"), ("  ", "normalized")]),
+    "falcon": lambda: content(
+        byte_bpe(),
+        None,
+        sequence(PUNCTUATION, BYTE_LEVEL, {"type": "Digits", "individual_digits": False}, splitter("[0-9][0-9][0-9]")),
+    ),
+    "gemma": lambda: content(
+        sentence_bpe(),
+        MARKING,
+        splitter(None, "MergedWithPrevious") | {"pattern": {"String": " "}},
+        [("<s>", "special"), ("\n\n\n",), ("▁▁▁",)],
+    ),
+    "mistral": lambda: content(
+        sentence_bpe(), None, METASPACE | {"prepend_scheme": "first", "split": False}, [("<s>", "special")]
+    ),
     "bert": lambda: content(
         word_piece(),
         BERT,

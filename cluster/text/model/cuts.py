@@ -7,26 +7,27 @@ place is a cut if tokens always part there, and no earlier step looks across it.
 from __future__ import annotations
 
 import base64
-import json
 import string
+from contextlib import suppress
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
+import regex
 import tokenizers
 
-Step = dict[str, Any]  # a component, as tokenizer.json has it
+from cluster.text.dfa.syntax import Unsupported
+from cluster.text.model.patterns import apart_and_split
+from cluster.text.model.steps import Step, Steps
 
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
-LLAMA3 = (
-    r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|\p{N}{1,3}"
-    r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
-)
-# No match of these holds a blank after anything but white space, and none looks behind.
-_PATTERNS = (GPT2, LLAMA3, LLAMA3.replace("{1,3}", ""))
+# Patterns that split where these pre-tokenizers do, or in fewer places.
+_AS_PATTERNS = {"ByteLevel": GPT2, "Digits": r"\p{N}+", "Punctuation": r"(?:[^\w\s]|_)+"}
 _DROPPING_SPACE = ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")
 # These leave a blank or a line feed as white space, and treat its two sides apart.
 _LOCAL_NORMALIZERS = ("BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "StripAccents")
+_COMPOSING = list(f"{string.ascii_letters}<=>".encode())  # NFC may join a mark to these
+_ENDS_OF_ALIASES = [char.encode()[-1] for char in "\u212a\u037e\u1fef"]  # and it turns these into ASCII
 
 ALWAYS, BEFORE_SOLID = 1, 2  # the second holds if the next byte but one is surely no white space, and no added token
 
@@ -49,17 +50,18 @@ class CutTable(NamedTuple):
     following: np.ndarray
 
 
-def cuts_of(tokenizer: tokenizers.Tokenizer, added: list[tokenizers.AddedToken]) -> CutTable:
-    normalizers = _steps(tokenizer.normalizer)
-    pairs = _plain_cuts(tokenizer, normalizers)
+def cuts_of(steps: Steps, model: Any, compiled: Any, added: list[tokenizers.AddedToken]) -> CutTable:
+    pairs = _plain_cuts(steps, model, compiled)
     following = np.full(256, ALWAYS, np.uint8)
     following[_SOLID_STARTS] |= BEFORE_SOLID
+    only_composes = all(step["type"] == "NFC" for step in steps.normalizers)
     for token in added:
         spelling = token.content.encode()
         if not spelling:
             continue
         stripping = token.lstrip or token.rstrip
-        if token.normalized and normalizers and (stripping or not set(spelling) <= set(_GRAPHIC)):
+        is_plain = set(spelling) <= {*_GRAPHIC, *_ASCII_SPACE * only_composes}
+        if token.normalized and steps.normalizers and (stripping or not is_plain):
             pairs[:] = 0  # the text's own bytes don't show where it matches
         for pair in pairwise(spelling):
             pairs[pair] = 0
@@ -73,53 +75,33 @@ def cuts_of(tokenizer: tokenizers.Tokenizer, added: list[tokenizers.AddedToken])
     return CutTable(pairs, following)
 
 
-def _plain_cuts(tokenizer: tokenizers.Tokenizer, normalizers: list[Step]) -> np.ndarray:
+def _plain_cuts(steps: Steps, model: Any, compiled: Any) -> np.ndarray:
     """Returns the table of pairs for a tokenizer with no added tokens."""
     pairs = np.zeros((256, 256), np.uint8)
-    spacers, splitters, model = _later_steps(tokenizer)
+    normalizers, splitters, prefix = steps
+    is_local = all(step["type"] in _LOCAL_NORMALIZERS or _is_local_charsmap(step) for step in normalizers)
     # Once one step has split the text, later ones can't join it. Digits looks at one character on each side.
-    splitter: Step = next((step for step in splitters if step["type"] != "Digits"), {"type": None})
-    spacer = spacers[0] if spacers else {"type": None}
-    pattern = splitter.get("pattern", {})
-    local = all(step["type"] in _LOCAL_NORMALIZERS or _is_local_charsmap(step) for step in normalizers)
-    if not local or splitter.get("invert"):
-        return pairs
-    if spacer["type"] == "Metaspace":
-        splits = pattern.get("String") == spacer["replacement"] and splitter["behavior"] == "MergedWithNext"
-        if splits and spacer["prepend"] == "always" and spacer["whitespace_match"] == "any_unicode":
-            _cut_at_dropped_space(pairs)
-        elif splits and spacer["prepend"] != "first" and spacer["whitespace_match"] == "only_space":
-            pairs[:, _BLANK] = ALWAYS
-    elif spacer["type"] not in (None, "PrefixSpace"):
-        pass
-    elif splitter["type"] in _DROPPING_SPACE:
+    kinds = [step["type"] for step in splitters if step["type"] != "Digits"] or [None]
+    if kinds[0] in _DROPPING_SPACE and is_local and prefix != "first":
         _cut_at_dropped_space(pairs)
-    elif pattern.get("Regex", {}).get("pattern") in _PATTERNS and splitter.get("behavior", "Isolated") == "Isolated":
-        if all(step["type"] == "NFC" for step in normalizers):  # the others can turn a character into white space
-            pairs[_SOLID_ENDS, _BLANK] = ALWAYS
-        if pattern["Regex"]["pattern"] == GPT2 and len(splitters) == 1 and not normalizers and not spacers:
-            _cut_as_gpt2(pairs)
-            _cut_between_merges(pairs, model)
+        return pairs
+    match normalizers, splitters:
+        case _, [{"replacement": "▁"}, {"pattern": {"String": "▁"}, "behavior": "MergedWithNext"}, *_]:
+            pairs[:, _BLANK] = ALWAYS * is_local
+        case ([], [{"replacement": "▁"}]) | (
+            [{"pattern": {"String": " "}, "content": "▁"}],
+            [] | [{"pattern": {"String": " "}, "behavior": "MergedWithPrevious"}],  # no blank is left to split at
+        ):
+            _cut_between_characters(pairs, model, compiled)
+        case [] | [{"type": "NFC"}], _ if prefix != "first":
+            _cut_between_matches(pairs, splitters)
+            if normalizers:
+                pairs[_ENDS_OF_ALIASES] = pairs[:, _COMPOSING] = 0
+            elif list(map(_pattern_of, splitters)) == [GPT2]:
+                _cut_as_gpt2(pairs, model, compiled)
+    if prefix != "never":
+        pairs[:, np.arange(256) != _BLANK] = 0
     return pairs
-
-
-def _later_steps(tokenizer: tokenizers.Tokenizer) -> tuple[list[Step], list[Step], Step]:
-    """Returns the piece normalizers, the pre-tokenizers and the model, in the terms of version 1 of the library."""
-    splitters, model = _steps(tokenizer.pre_tokenizer), _steps(tokenizer.model)[0]
-    if hasattr(tokenizer, "piece_normalizer"):
-        return _steps(tokenizer.piece_normalizer), splitters, model
-    kinds = [step["type"] for step in splitters]
-    if kinds in (["Metaspace"], ["WhitespaceSplit", "Metaspace"]) and (step := splitters[-1])["split"]:
-        match = "only_space" if len(kinds) == 1 else "any_unicode"
-        split = {"type": "Split", "pattern": {"String": step["replacement"]}, "behavior": "MergedWithNext"}
-        return [step | {"prepend": step["prepend_scheme"], "whitespace_match": match}], [split], model
-    if "Metaspace" in kinds:
-        return [], [], model
-    spacers = [{"type": "PrefixSpace"} for step in splitters if step.get("add_prefix_space")]
-    for step in splitters:
-        if regex := GPT2 if step.get("use_regex") else step.get("pattern", {}).get("Regex"):
-            step["pattern"] = {"Regex": {"pattern": regex}}
-    return spacers, splitters, model | {"byte_level": "ByteLevel" in kinds}
 
 
 def _cut_at_dropped_space(pairs: np.ndarray) -> None:
@@ -129,32 +111,74 @@ def _cut_at_dropped_space(pairs: np.ndarray) -> None:
     pairs[_CR, _LF] = 0  # they are one grapheme
 
 
-def _cut_as_gpt2(pairs: np.ndarray) -> None:
-    """Cuts around a run of white space but for its last character, and between letters, digits and punctuation."""
-    pairs[:, _ASCII_SPACE] = BEFORE_SOLID
-    pairs[np.ix_(_SOLID_ENDS, _ASCII_SPACE)] = ALWAYS
-    kinds = [list(kind.encode()) for kind in (string.ascii_letters, string.digits, string.punctuation)]
-    for before in kinds:
-        for after in kinds:
-            pairs[np.ix_(before, after)] = ALWAYS * (before is not after)
-    pairs[ord("'"), kinds[0]] = 0
-
-
-def _cut_between_merges(pairs: np.ndarray, model: Step) -> None:
-    """Cuts inside GPT-2's words, between two bytes that no token has side by side, since no merge can join those.
-
-    This breaks up the rare words of scripts that the model knows little of, which are the slowest to encode.
-    """
-    sees_whole_words = any(map(model.get, ("ignore_merges", "continuing_subword_prefix", "end_of_word_suffix")))
-    if not model.get("byte_level") or sees_whole_words or not all(char in model["vocab"] for char in BYTE_CHARS):
-        return
-    byte_of = np.zeros(0x110000, np.uint8)
-    byte_of[list(map(ord, BYTE_CHARS))] = range(256)
-    tokens = byte_of[np.frombuffer(" ".join([*model["vocab"], "re", "ve", "ll"]).encode("utf-32-le"), np.uint32)]
+def _cut_between_matches(pairs: np.ndarray, splitters: list[Step]) -> None:
+    """Cuts where a splitter starts a word, if neither it nor an earlier one looks across that place."""
     apart = np.zeros((256, 256), bool)
-    apart[np.ix_(_SOLID_ENDS, [*_GRAPHIC, *range(0xC2, 0xF5)])] = True
-    apart[tokens[:-1], tokens[1:]] = apart[ord("'")] = apart[:, ord("'")] = False  # the pattern looks for 's and 're
-    pairs[apart] = ALWAYS
+    apart[np.ix_(_SOLID_ENDS, _GRAPHIC + _ASCII_SPACE)] = True
+    with suppress(Unsupported, regex.error):
+        for step in splitters:
+            separate, starts = apart_and_split(_pattern_of(step))
+            apart &= separate
+            pairs[apart & starts] = ALWAYS
+            if step["type"] == "ByteLevel":  # later ones see other characters
+                break
+
+
+def _pattern_of(step: Step) -> str:
+    """Returns a pattern whose matches the step parts from their neighbours, or "" if there is none."""
+    behavior = step.get("behavior", "Isolated")
+    if step["type"] == "Split" and behavior in ("Isolated", "Removed"):
+        pattern = step["pattern"].get("Regex", "")
+        return str(pattern["pattern"] if isinstance(pattern, dict) else pattern)
+    is_known = behavior in ("Isolated", "Contiguous") and step.get("use_regex", True)
+    return _AS_PATTERNS.get(step["type"], "") if is_known else ""
+
+
+def _cut_as_gpt2(pairs: np.ndarray, model: Any, compiled: Any) -> None:
+    """Cuts before the last character of a run of white space, and inside words where no merge can cross.
+
+    The latter breaks up the rare words of scripts that the model knows little of, which are the slowest to encode.
+    """
+    pairs[:, _ASCII_SPACE] |= BEFORE_SOLID
+    vocabulary = _merged_vocabulary(model, compiled)
+    if all(char in vocabulary for char in BYTE_CHARS) and _is_byte_level(compiled):
+        byte_of = np.zeros(0x110000, np.uint8)
+        byte_of[list(map(ord, BYTE_CHARS))] = range(256)
+        tokens = byte_of[np.frombuffer(" ".join([*vocabulary, "re", "ve", "ll"]).encode("utf-32-le"), np.uint32)]
+        apart = _never_adjacent(tokens, [*_GRAPHIC, *range(0xC2, 0xF5)])
+        apart[ord("'")] = apart[:, ord("'")] = False  # the pattern looks for 's and 're
+        pairs[apart] = ALWAYS
+
+
+def _cut_between_characters(pairs: np.ndarray, model: Any, compiled: Any) -> None:
+    """Cuts where no merge can cross, for a model that takes each text as one word, with ▁ for a blank."""
+    tokens = [token.replace("▁", " ") for token in _merged_vocabulary(model, compiled) if " " not in token]
+    joined = "\0".join(tokens)
+    # A character that the model lacks must become a token that merges with nothing, or else its neighbours would meet.
+    if tokens and model.unk_token and not regex.search(rf"(<0x..>|{regex.escape(model.unk_token)})[^\0]", joined):
+        known = [ord(token) for token in tokens if len(token) == 1 and token in string.printable]
+        pairs[_never_adjacent(np.frombuffer(joined.encode(), np.uint8), known)] = ALWAYS
+
+
+def _merged_vocabulary(model: Any, compiled: Any) -> dict[str, int]:
+    """Returns a model's vocabulary if merges alone make its tokens, in whatever word. Otherwise it is empty."""
+    if not isinstance(model, tokenizers.models.BPE):
+        return {}
+    sees_whole_words = model.ignore_merges or model.continuing_subword_prefix or model.end_of_word_suffix
+    return {} if sees_whole_words else compiled.get_vocab(with_added_tokens=False)
+
+
+def _is_byte_level(compiled: Any) -> bool:
+    """Says whether the model sees bytes. Version 1 of the library shows this only in a copy of all its merges."""
+    return list(map(compiled.id_to_token, compiled.encode("\1", add_special_tokens=False).ids))[-1:] == [BYTE_CHARS[1]]
+
+
+def _never_adjacent(tokens: np.ndarray, seconds: list[int]) -> np.ndarray:
+    """Returns a table of the pairs that end a solid character and start one of `seconds`, and that `tokens` lack."""
+    apart = np.zeros((256, 256), bool)
+    apart[np.ix_(_SOLID_ENDS, seconds)] = True
+    apart[tokens[:-1], tokens[1:]] = False
+    return apart
 
 
 def _is_local_charsmap(step: Step) -> bool:
@@ -164,8 +188,6 @@ def _is_local_charsmap(step: Step) -> bool:
     """
     if step["type"] != "Precompiled" or not step["precompiled_charsmap"]:
         return False
-    import regex
-
     table = base64.b64decode(step["precompiled_charsmap"])
     size = int.from_bytes(table[:4], "little")
     units, replacements = memoryview(table)[4 : 4 + size].cast("I"), table[4 + size :]
@@ -185,14 +207,3 @@ def _is_local_charsmap(step: Step) -> bool:
         return False
     line_feed = node_of(b"\n")
     return line_feed is None or replacements.startswith(b" \0", units[line_feed] & 0x7FFFFFFF)
-
-
-def _steps(component: tokenizers.Component | None) -> list[Step]:
-    """Lists a component's steps, with each Sequence replaced by its members."""
-
-    def flat(step: Step) -> list[Step]:
-        if step["type"] != "Sequence":
-            return [step]
-        return [each for member in step.get("normalizers") or step.get("pretokenizers", ()) for each in flat(member)]
-
-    return [] if component is None else flat(json.loads(component.__getstate__()))

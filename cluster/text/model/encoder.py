@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import threading
 from collections.abc import Iterator
 from functools import cache, cached_property, lru_cache
 from typing import Any
@@ -15,11 +16,15 @@ from cluster.errors import ClusterError, Unreadable
 from cluster.options.tokenizer_file import TokenizerFile, load
 from cluster.text.model import kernels
 from cluster.text.model.cuts import cuts_of
+from cluster.text.model.steps import Steps
+from cluster.text.sink import HOLE
 
-# A noncharacter, which text hardly ever holds. As an added token it parts many short texts in one call of the library.
-SEPARATOR = "\ufdd0"
+END = bytes([HOLE])
+# Two noncharacters, which text hardly ever holds. As an added token they part many texts in one call of the library.
+SEPARATOR = "\ufdd7\ufdd0"
 _IS_OLDER = tokenizers.__version__.startswith("0.")
-_STRETCH = 1 * config.MIB  # of a long text that is encoded at a time, and on to the next cut
+_STRETCH = 32 * config.KIB  # that is encoded at a time, and on to the next cut; the library needs far more memory
+_loading = threading.Lock()
 
 
 class Encoder:
@@ -32,11 +37,16 @@ class Encoder:
         else:
             tokenizers.set_max_threads(1)
         self._file = file
-        tokenizer, self._compiled = load(file, file.read())
+        tokenizer, self._compiled = load(file, file.read(), [SEPARATOR])
+        self._separator, steps = self._compiled.token_to_id(SEPARATOR), Steps.of(tokenizer)
+        # The separator's id is the vocabulary's size, which another token may have if the ids have gaps.
+        has_gaps = None in map(self._compiled.id_to_token, range(self._separator))
+        if has_gaps:
+            self._compiled = self._plain
+        self._joins = not has_gaps and steps.prefix != "first"
         self._spelling = cache(lambda id: str(self._compiled.id_to_token(id)).encode())
         added = self._compiled.get_added_tokens_decoder() if _IS_OLDER else self._compiled.added_tokens
-        self._added = list(added.values())
-        self.cuts = cuts_of(tokenizer, self._added)
+        self.cuts = cuts_of(steps, tokenizer.model, self._compiled, list(added.values()))
         self.is_unigram = isinstance(tokenizer.model, tokenizers.models.Unigram)
         self.has_cuts = bool(self.cuts.pairs.any())
 
@@ -64,18 +74,16 @@ class Encoder:
             start = end
         yield text[start:]
 
-    def encode(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the ids of all the texts' tokens, and offsets that say which are whose."""
-        ids = self._encode(self._compiled, texts)
-        return np.concatenate([np.empty(0, np.int64), *ids]), np.cumsum([0, *map(len, ids)])
-
-    def encode_joined(self, joined: str, texts: int) -> tuple[np.ndarray, np.ndarray] | None:
-        """As `encode`, for texts that each end in SEPARATOR. Returns None if it can't tell them apart."""
-        if joined.count(SEPARATOR) != texts or self._separating is None:
-            return None
-        (ids,) = self._encode(self._separating, [joined])
-        is_end = ids == self._separating.token_to_id(SEPARATOR)
-        return ids[~is_end], np.concatenate([[0], np.flatnonzero(is_end) - np.arange(texts)])
+    def encode(self, texts: bytes) -> tuple[np.ndarray, np.ndarray]:
+        """Takes texts that each end in END. Returns the ids of all their tokens, and offsets that say whose."""
+        ids, sizes, start = [np.empty(0, np.int32)], [np.zeros(1, np.int64)], 0
+        while start < len(texts):
+            end = texts.find(END, start + _STRETCH) + 1 or len(texts)
+            some_ids, some_sizes = self._encode_few(texts[start:end])
+            ids.append(some_ids.astype(np.int32))
+            sizes.append(some_sizes)
+            start = end
+        return np.concatenate(ids), np.cumsum(np.concatenate(sizes))
 
     def spell(self, ids: np.ndarray) -> tuple[list[bytes], np.ndarray]:
         """Returns the distinct tokens as the vocabulary spells them, and each id's place among them."""
@@ -83,16 +91,22 @@ class Encoder:
         return list(map(self._spelling, np.flatnonzero(seen).tolist())), (np.cumsum(seen) - 1)[ids]
 
     @cached_property
-    def _separating(self) -> Any:
-        """The tokenizer with SEPARATOR added, or None if that would not be a token with an id of its own."""
-        if self._compiled.token_to_id(SEPARATOR) is not None or any(SEPARATOR in each.content for each in self._added):
-            return None
-        _, separating = load(self._file, self._file.read(), [SEPARATOR])
-        # The library gives it the vocabulary's size as its id, which is taken if the ids have gaps.
-        added = separating.token_to_id(SEPARATOR)
-        return separating if added is not None and self._compiled.id_to_token(added) is None else None
+    def _plain(self) -> Any:
+        """The tokenizer without the separator. It is seldom needed, and takes as much memory again."""
+        return load(self._file, self._file.read())[1]
 
-    def _encode(self, compiled: Any, texts: list[str]) -> list[np.ndarray]:
+    def _encode_few(self, texts: bytes) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the ids, and how many each text has."""
+        separator = SEPARATOR.encode()
+        compiled = self._plain if separator in texts else self._compiled
+        if self._joins and compiled is self._compiled:
+            (ids,) = self._call(compiled, [texts.replace(END, separator).decode()])
+            is_end = ids == self._separator
+            return ids[~is_end], np.diff(np.flatnonzero(is_end), prepend=-1) - 1
+        apart = self._call(compiled, [text.decode() for text in texts.split(END)[:-1]])
+        return np.concatenate(apart), np.array(list(map(len, apart)))
+
+    def _call(self, compiled: Any, texts: list[str]) -> list[np.ndarray]:
         try:
             if _IS_OLDER:
                 encodings = compiled.encode_batch_fast(texts, add_special_tokens=False)
@@ -102,7 +116,10 @@ class Encoder:
             raise ClusterError(f"--tokenizer '{self._file}' can't encode the text: {error}") from None
 
 
-@lru_cache(maxsize=2)
+_kept_encoder = lru_cache(maxsize=2)(Encoder)
+
+
 def encoder_for(file: TokenizerFile) -> Encoder:
-    """Returns the tokenizer, which a worker compiles once for all its tasks."""
-    return Encoder(file)
+    """Returns the tokenizer, which a process loads once for all its tasks and threads."""
+    with _loading:
+        return _kept_encoder(file)

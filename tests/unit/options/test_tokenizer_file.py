@@ -64,7 +64,7 @@ def test_a_file_that_is_no_tokenizer_is_refused(content, message):
 
 
 def test_a_tokenizer_that_only_the_older_library_loads_is_counted_or_names_that_library():
-    steps = models.sequence(models.BYTE_LEVEL, {"type": "Punctuation", "behavior": "Contiguous"})
+    steps = models.sequence(models.BYTE_LEVEL, models.PUNCTUATION)
     Path("old.json").write_text(models.content(models.byte_bpe(), None, steps))
     if models.IS_OLDER:
         counted = cluster.count("a.txt", tokenizer="old.json", local=True)

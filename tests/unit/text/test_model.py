@@ -10,10 +10,10 @@ import pytest
 from cluster import config
 from cluster.errors import ClusterError, Unreadable
 from cluster.options import Rule
-from cluster.text.model.cuts import GPT2, LLAMA3
-from cluster.text.model.encoder import encoder_for
+from cluster.text.model.cuts import GPT2
+from cluster.text.model.encoder import SEPARATOR, encoder_for
 from tests.support import models, reference
-from tests.support.models import BYTE_LEVEL, METASPACE, MODELS, sequence
+from tests.support.models import BYTE_LEVEL, LLAMA3, METASPACE, MODELS, sequence
 from tests.unit.text.test_counting import Counting, expected_by_group
 
 
@@ -46,11 +46,24 @@ def test_records_in_groups_count_as_the_library_encodes_each(name):
         assert counting.result() == expected_by_group(texts, groups, rule), (texts, rule)
 
 
+def some_pattern(chance):
+    sets = ["a", "s", " ", "'", r"\s", r"\S", r"\p{L}", r"\p{N}", r"[^\s\p{L}]", r"[\r\n]", "[.,]", "(?i:a|'s)"]
+
+    def part():
+        return chance.choice(sets) + chance.choice(["", "", "+", "{1,2}"])
+
+    def choice():
+        return chance.choice(["", chance.choice(sets) + "?"]) + part() + chance.choice(["", part(), r"(?!\S)", "$"])
+
+    return "|".join([*(choice() for _ in range(chance.randint(1, 3))), chance.choice([r"\s+", r"\p{L}+", "1"])])
+
+
 def some_tokenizer(chance, normalizers):
     """A random combination of steps, with and without cuts."""
     digits, words = {"type": "Digits", "individual_digits": False}, {"type": "WhitespaceSplit"}
     byte_level = [BYTE_LEVEL, BYTE_LEVEL | {"add_prefix_space": True}, sequence(digits, BYTE_LEVEL)]
-    byte_level += [models.split(each) for each in (GPT2, LLAMA3, LLAMA3.replace("{1,3}", ""), r"\S+\s*")]
+    byte_level += [models.split(each) for each in (GPT2, LLAMA3, LLAMA3.replace("{1,3}", ""), models.O200K, r"\S+\s*")]
+    byte_level += [sequence(models.PUNCTUATION, BYTE_LEVEL), models.split(*models.DEEPSEEK)]
     spaced = [METASPACE | {"prepend_scheme": each} for each in ("always", "first", "never")]
     plain = [*spaced, METASPACE | {"split": False}, sequence(words, METASPACE), sequence(digits, words), words, digits]
     plain += [
@@ -58,7 +71,16 @@ def some_tokenizer(chance, normalizers):
         {"type": "BertPreTokenizer"},
         sequence(words, {"type": "FixedLength", "length": 2}),
     ]
-    if chance.random() < 0.5:
+    normalizer, kind = chance.choice([None, None, {"type": "NFC"}, chance.choice(normalizers)]), chance.random()
+    if kind < 0.2:
+        behavior = chance.choice(["Isolated", "Isolated", "Removed", "Contiguous", "MergedWithNext"])
+        patterns = [some_pattern(chance) for _ in range(chance.randint(1, 2))]
+        model, splitter = models.byte_bpe(), models.split(*patterns, behavior=behavior, invert=chance.random() < 0.3)
+    elif kind < 0.4:
+        model = models.sentence_bpe(chance.randrange(2, 5)) | chance.choice([{}, {}, {"byte_fallback": False}])
+        model |= chance.choice([{}, {}, {}, {"unk_token": None}, {"ignore_merges": True}])
+        normalizer, splitter = chance.choice([(models.MARKING, None), (None, chance.choice(spaced) | {"split": False})])
+    elif kind < 0.7:
         model = models.byte_bpe(chance.randrange(1, 5)) | {"ignore_merges": chance.random() < 0.2}
         splitter = chance.choice([BYTE_LEVEL, chance.choice(byte_level)])
     else:
@@ -67,10 +89,9 @@ def some_tokenizer(chance, normalizers):
     added = [
         (token, *chance.sample(flags, chance.randrange(3)))
         for token in chance.sample(
-            ["<s>", "a b", "   ", "a1.", " a_", "t.\n", "\n\n\t", "山я山", "sss"], chance.randrange(3)
+            ["<s>", "a b", "   ", "a1.", " a_", "t.\n", "\n\n\t", "山я山", "sss", "K b"], chance.randrange(3)
         )
     ]
-    normalizer = chance.choice([None, chance.choice(normalizers)])
     return models.content(model, normalizer, splitter, added), [token for token, *_ in added]
 
 
@@ -83,12 +104,12 @@ def check_combinations(seeds, tmp_path):
     for seed in seeds:
         content, added = some_tokenizer(chance := random.Random(seed), normalizers)
         rule = Rule(tokenizer=models.loaded(content))
-        texts = [some_text(chance, 30, added).replace("\ufdd0", "") for _ in range(200)]
+        texts = [some_text(chance, 30, added).replace(SEPARATOR, "") for _ in range(200)]
         steps = {name: str(step)[:300] for name, step in json.loads(content).items() if name != "model"}
         counted = Counting(rule, memory=config.LEAST_MEMORY).add_texts(texts).result()
         assert counted == reference.count(texts, rule), (seed, steps)
         with_cuts += encoder_for(rule.tokenizer).has_cuts
-    assert with_cuts > len(seeds) / 2
+    assert with_cuts > len(seeds) / 3
 
 
 def test_any_combination_of_steps_counts_as_the_library_encodes_whole_texts(tmp_path):
@@ -97,7 +118,7 @@ def test_any_combination_of_steps_counts_as_the_library_encodes_whole_texts(tmp_
 
 @pytest.mark.parametrize("name", MODELS)
 def test_the_usual_kinds_of_tokenizer_have_cuts(name):
-    assert (encoder_for(models.model(name)).next_cut(b"one two three", 0, 13) is None) == (name == "unsplit")
+    assert (encoder_for(models.model(name)).next_cut(b"a, b. s t 1 2 A b", 0, 17) is None) == (name == "unsplit")
 
 
 @pytest.mark.parametrize(("name", "window"), [("unsplit", 1), ("llama3", 1), ("llama3", 2)])
