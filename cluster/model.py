@@ -33,6 +33,7 @@ class Source(NamedTuple):
     size: int
     stamp: tuple[int, ...]  # tells this very file from a changed or different one
     named: bool = False  # given by the user, not met in a folder
+    media: str = ""  # the Content-Type with which a web server sent it
     disk: str | None = None  # files that name the same disk are read one at a time
     pin: str | None = None  # holds a file that has grown to one version; opaque outside `inputs.filesystems.growing`
 

@@ -70,11 +70,9 @@ def server(shell):
 def bucket(monkeypatch):
     """The URL of a new, empty bucket on a local S3 server, to which this process and those that it starts are led."""
     import boto3
-    from s3fs import S3FileSystem
 
     with moto_server() as endpoint:
         for name, value in environment(endpoint).items():
             monkeypatch.setenv(name, value)
-        S3FileSystem.clear_instance_cache()
         boto3.Session().client("s3").create_bucket(Bucket=(name := f"b{os.urandom(4).hex()}"))
         yield f"s3://{name}"

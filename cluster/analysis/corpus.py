@@ -20,10 +20,11 @@ from cluster.arguments import checked
 from cluster.counts.request import CountSpec, Search
 from cluster.counts.searching import NothingCounted
 from cluster.counts.submitting import submit
-from cluster.errors import ClusterError, InputRefused, Refusal, UsageError
+from cluster.errors import ClusterError, InputRefused, Refusal, Unreadable, UsageError
+from cluster.inputs.filesystems import store
 from cluster.inputs.filesystems.growing import allow_growth
 from cluster.inputs.filesystems.local import modified_ns, stamp_of
-from cluster.inputs.filesystems.urls import is_url
+from cluster.inputs.filesystems.urls import WEB, is_url
 from cluster.model import Observer, Source
 from cluster.options import Placement, PlacementOptions, Reading, Rows, Rule, Sizing
 from cluster.output.progress import observing
@@ -175,7 +176,11 @@ class Corpus:
 
 def _as_it_is(file: CountedFile) -> Source | Refusal:
     if is_url(file.path):  # whoever reads it checks the version
-        return Source(file.name, file.path, file.size, (0, int(file.version)), file.named)
+        try:
+            media = store.stat(file.path).media if file.path.startswith(WEB) else ""
+        except Unreadable as error:
+            return Refusal(file.name, str(error))
+        return Source(file.name, file.path, file.size, (0, int(file.version)), file.named, media)
     if not os.path.isabs(file.path) or file.path.startswith(str(config.home().absolute() / "spool") + "/"):
         return Refusal(file.name, "it came from a pipe, a download or a Python program, and no copy was kept")
     try:

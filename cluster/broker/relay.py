@@ -7,19 +7,20 @@ import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster import config
 from cluster.blobs.batching import batches_by_size
 from cluster.broker.relay_queue import Answer, RangeRequest, RelayQueue, Span
 from cluster.errors import ServerError, Unreadable, UsageError
-from cluster.inputs.filesystems import remote
+from cluster.inputs.filesystems import store
 from cluster.inputs.filesystems.growing import open_here, unchecked
 from cluster.inputs.filesystems.local import open_shared
-from cluster.inputs.filesystems.stores.base import CONNECTIONS, ObjectChanged, ObjectMissing, StoreFailing
+from cluster.inputs.filesystems.store.base import CONNECTIONS, ObjectChanged, ObjectMissing, StoreFailing
 from cluster.inputs.filesystems.urls import is_url, store_name
 from cluster.model import OpenFile, Piece, Source
-from cluster.system.threads import in_background
+from cluster.system.threads import map_at_once
 
 if TYPE_CHECKING:
     from cluster.inputs.filesystems.read_ahead import RemoteFile
@@ -161,7 +162,7 @@ class RelayedObject:
 
     def read_at(self, offset: int, length: int) -> bytes:
         source = self._source
-        if (store := store_name(source.path)) not in self._out_of_reach:
+        if (name := store_name(source.path)) not in self._out_of_reach:
             try:
                 return self._direct.read_at(offset, length)
             except (ObjectChanged, StoreFailing):
@@ -169,7 +170,7 @@ class RelayedObject:
             except ObjectMissing:  # or this worker has another endpoint; the submitter can tell
                 pass
             except (Unreadable, UsageError):
-                self._out_of_reach.add(store)
+                self._out_of_reach.add(name)
         return self._stream().read(source.path, offset, min(offset + length, source.size))
 
     def close(self) -> None:
@@ -203,23 +204,19 @@ def relaying(relay: RelayQueue, sources: Callable[[], Mapping[str, Source]]) -> 
 
 
 def _read_all(sources: Mapping[str, Source], spans: Sequence[Span]) -> Answer:
-    if not any(is_url(span.path) for span in spans):
-        return [_read(sources.get(span.path), span) for span in spans]
-    answer: Answer = []
-    for start in range(0, len(spans), CONNECTIONS):
-        reads = [in_background(_read, sources.get(span.path), span) for span in spans[start : start + CONNECTIONS]]
-        answer += [read.result() for read in reads]
-    return answer
+    read = partial(_read, sources)
+    return map_at_once(read, spans, CONNECTIONS) if any(is_url(span.path) for span in spans) else list(map(read, spans))
 
 
-def _read(source: Source | None, span: Span) -> bytes | Unreadable:
-    if source is None:
+def _read(sources: Mapping[str, Source], span: Span) -> bytes | Unreadable:
+    if not (source := sources.get(span.path)):
         return Unreadable("it is not one of the job's files")
+    length = min(span.length, LONGEST_REQUEST, source.size - span.offset)
     try:
         if is_url(source.path):
-            return remote.fetch(source, span.offset, min(span.offset + min(span.length, LONGEST_REQUEST), source.size))
+            return store.read(source.path, span.offset, span.offset + length, source.stamp)
         with closing(open_here(unchecked(source) if span.grown else source)) as file:
-            return file.read_at(span.offset, min(span.length, LONGEST_REQUEST))
+            return file.read_at(span.offset, length)
     except Unreadable as error:
         return error
     except UsageError as error:  # `cluster wait` was run without the store's extra

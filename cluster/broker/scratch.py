@@ -11,20 +11,22 @@ import os
 import shutil
 import socket
 import stat
+import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, ClassVar
 
 from cluster import config
 from cluster.broker import identity
 from cluster.errors import ClusterError, ScratchError, ScratchFull, ScratchUnreachable, Unreadable, UsageError
+from cluster.inputs.filesystems import store
+from cluster.inputs.filesystems.store.base import CONNECTIONS, ObjectChanged, ObjectMissing
+from cluster.system.threads import map_at_once
 
 PREFIX = ".cluster-scratch-"  # hidden, so that no job takes the files for its input
 MARKER = "marker"
-REQUESTS_AT_ONCE = 32
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Scratch:
 
     is_on_disk: ClassVar[bool] = True
     write_size: ClassVar[int] = 4 * config.MIB  # this much is gathered by partition, and then written
+    _full: ClassVar[str] = "the scratch {} is full; give --scratch a place with more room"
 
     @staticmethod
     def at(parent: str, name: str, view: str, default: bool) -> Scratch:
@@ -105,8 +108,10 @@ class Scratch:
             yield
         except OSError as error:
             if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-                raise ScratchFull(f"the scratch {self.parent} is full; give --scratch a place with more room") from None
+                raise ScratchFull(self._full.format(self.parent)) from None
             raise self._error(error.strerror) from None
+        except Unreadable as error:
+            raise self._error(error) from None
 
     def _error(self, cause: object) -> ScratchError:
         return ScratchError(
@@ -143,68 +148,53 @@ class _BucketScratch(Scratch):
 
     is_on_disk = False
     write_size = 16 * config.MIB  # every extent costs its reader a request
+    _full = "a worker's temporary folder is full of what goes to the scratch {}; set its TMPDIR to a larger one"
 
     def abandon(self, name: str, file: Any) -> None:
-        with suppress(ClusterError), self.errors():
-            if not file.closed:
-                file.closed = True  # or it would be uploaded when it is collected
-                file.discard()
+        file.draft.close()
         self.delete([name])
 
     def read(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
-        starts, ends = [start for _, start, _ in ranges], [start + size for _, start, size in ranges]
         with self.errors():
-            paths = [self._path(name) for name, _, _ in ranges]
-            answers = self._files.cat_ranges(paths, starts, ends, batch_size=REQUESTS_AT_ONCE) if ranges else []
-            for answer in answers:
-                # A range that starts past the end of a shortened object is an invalid argument.
-                is_gone = isinstance(answer, FileNotFoundError) or getattr(answer, "errno", 0) == errno.EINVAL
-                if isinstance(answer, BaseException) and not is_gone:
-                    raise answer
-        return [b"" if isinstance(answer, OSError) else answer for answer in answers]
+            return map_at_once(lambda each: self._read(*each), ranges, CONNECTIONS)
 
     def delete(self, names: Sequence[str]) -> None:
-        with suppress(ClusterError), self.errors():
-            self._files.rm(list(map(self._path, names)))
+        with suppress(ClusterError):
+            map_at_once(store.delete, [f"{self.folder}/{name}" for name in names], CONNECTIONS)
 
     def remove(self) -> bool:
-        with suppress(ClusterError), self.errors():
-            if paths := self._files.find(self._path("")):
-                self._files.rm(paths)
-            return not (paths and self._files.find(self._path("")))
+        with suppress(ClusterError):
+            map_at_once(store.delete, [each.url for each in store.listing(f"{self.folder}/")], CONNECTIONS)
+            return not any(store.listing(f"{self.folder}/"))
         return False
 
-    @contextmanager
-    def errors(self) -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:  # each store's library has its own, whose text may hold a signed URL
-            if isinstance(error, ClusterError) and not isinstance(error, Unreadable):
-                raise
-            causes = {PermissionError: "access was denied", FileNotFoundError: "no such bucket", Unreadable: error}
-            raise self._error(causes.get(type(error), type(error).__name__)) from None
-
-    @cached_property
-    def _opened(self) -> tuple[Any, str]:
-        from cluster.inputs.filesystems.remote import fsspec_for
-        from cluster.inputs.filesystems.urls import is_url
-
-        if not is_url(self.parent):
-            raise UsageError("--scratch takes a folder, or a URL that starts with s3://, gs:// or az://")
-        return fsspec_for(self.folder)
-
-    @property
-    def _files(self) -> Any:
-        return self._opened[0]
-
-    def _path(self, name: str) -> str:
-        return f"{self._opened[1]}/{name}"
-
     def _has_marker(self) -> bool:
-        return bool(self._files.exists(self._path(MARKER)))
+        if not self.parent.startswith(("s3://", "gs://", "az://")):
+            raise UsageError("--scratch takes a folder, or a URL that starts with s3://, gs:// or az://")
+        with suppress(ObjectMissing):
+            return bool(store.stat(f"{self.folder}/{MARKER}"))
+        return False
 
     def _make_folder(self) -> None:
         """A bucket has no folders."""
 
     def _open(self, name: str) -> Any:
-        return self._files.open(self._path(name), "wb", block_size=self.write_size)
+        return _Upload(f"{self.folder}/{name}")
+
+    def _read(self, name: str, offset: int, size: int) -> bytes:
+        with suppress(ObjectMissing, ObjectChanged):
+            return store.read(f"{self.folder}/{name}", offset, offset + size)
+        return b""
+
+
+class _Upload:
+    """A file that is written to the temporary folder, and put in its store when it is closed."""
+
+    def __init__(self, url: str) -> None:
+        self._url, self.draft = url, tempfile.NamedTemporaryFile()  # noqa: SIM115
+        self.write = self.draft.write
+
+    def close(self) -> None:
+        with self.draft:
+            self.draft.flush()
+            store.put(self._url, self.draft.name)

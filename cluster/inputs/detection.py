@@ -11,19 +11,11 @@ from cluster.inputs import formats, per_file, report
 from cluster.inputs.content import Content
 from cluster.inputs.division import is_divisible
 from cluster.inputs.encodings import is_utf8, marked_encoding
-from cluster.inputs.formats import TEXT, FileType
+from cluster.inputs.formats import ARCHIVE_ENDINGS, MARKUP_ENDINGS, OFFICE_ENDINGS, TEXT, TEXT_ENDINGS, FileType
 from cluster.inputs.open_piece import OpenPiece
 from cluster.options import DEFAULT_FIELD
 
 SNIFFED = 8 * KIB  # a NUL in this much of a file's text makes it binary
-
-# A binary file with one of these endings is refused, where any other is passed over: someone expects it to be counted.
-TEXT_ENDINGS = {"txt", "text", "md", "markdown", "rst", "log"}
-MARKUP_ENDINGS = {"xml", "tei", "tmx", "xlf", "xliff", "sgm", "sgml", "svg", "rss", "atom", "ipynb"}
-MARKUP_ENDINGS |= {"conllu", "conll", "vrt", "tex", "latex", "wiki", "ttml", "ass", "ssa", "eml", "mbox"}
-OFFICE_ENDINGS = {"doc", "dot", "ppt", "pps", "pptx", "ppsx", "odp", "pages", "numbers", "wpd", "wps", "hwp"}
-OFFICE_ENDINGS |= {"xps", "djvu", "mobi", "azw", "azw3", "chm"}
-ARCHIVE_ENDINGS = {"zip", "tar", "tgz", "tbz", "tbz2", "txz", "tzst", "7z", "rar", "cpio", "lz4", "lzma", "br"}
 
 _POINTERS = (b"version https://git-lfs.github.com/spec/", b"version https://hawser.github.com/spec/")
 _ZIP, _OLD_OFFICE = b"PK\3\4", b"\xd0\xcf\x11\xe0"
@@ -84,6 +76,12 @@ def _require_no_fields(piece: OpenPiece) -> None:
 def _require_content(piece: OpenPiece) -> None:
     """Refuses a file whose content is elsewhere, or packed in a way that we don't open."""
     named_as, raw = piece.named_as, piece.raw_head
+    if named_as.is_unexpected_page:
+        way_out = piece.advice("--as", formats.BY_ENDING.get(named_as.ending, TEXT).name)
+        raise Unreadable(
+            "its server sends a web page, such as a login page; check the URL and its login, "
+            f"or if the server is mistaken, give {way_out}"
+        )
     if raw.startswith(_POINTERS) and not (named_as.forced and named_as.format is TEXT):
         raise Unreadable("it is a Git LFS pointer, not the file itself; fetch the file with `git lfs pull`")
     if named_as.ending in ARCHIVE_ENDINGS and not _is_insisted_on(piece):

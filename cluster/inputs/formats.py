@@ -92,6 +92,34 @@ SIGNATURES = tuple(
 _ARROW_STREAM = re.compile(rb"\xff{4}.{3}\0[\x04-\x20]\0\0\0", re.DOTALL)
 BY_ENDING = {ending: format for format in FORMATS.values() for ending in format.endings}
 
+# A binary file with one of these endings is refused, where any other is passed over: someone expects it to be counted.
+TEXT_ENDINGS = {"txt", "text", "md", "markdown", "rst", "log"}
+MARKUP_ENDINGS = {"xml", "tei", "tmx", "xlf", "xliff", "sgm", "sgml", "svg", "rss", "atom", "ipynb"}
+MARKUP_ENDINGS |= {"conllu", "conll", "vrt", "tex", "latex", "wiki", "ttml", "ass", "ssa", "eml", "mbox"}
+OFFICE_ENDINGS = {"doc", "dot", "ppt", "pps", "pptx", "ppsx", "odp", "pages", "numbers", "wpd", "wps", "hwp"}
+OFFICE_ENDINGS |= {"xps", "djvu", "mobi", "azw", "azw3", "chm"}
+ARCHIVE_ENDINGS = {"zip", "tar", "tgz", "tbz", "tbz2", "txz", "tzst", "7z", "rar", "cpio", "lz4", "lzma", "br"}
+_KNOWN_ENDINGS = {*BY_ENDING, *TEXT_ENDINGS, *MARKUP_ENDINGS, *OFFICE_ENDINGS, *ARCHIVE_ENDINGS}
+
+# The formats that have no signature, by the Content-Type with which a web server sends them.
+_ENDING_BY_MEDIA = {
+    "text/html": "html",
+    "application/xhtml+xml": "xhtml",
+    "application/json": "json",
+    "application/x-ndjson": "jsonl",
+    "application/jsonl": "jsonl",
+    "text/csv": "csv",
+    "text/tab-separated-values": "tsv",
+    "text/vtt": "vtt",
+    "application/x-subrip": "srt",
+    "application/epub+zip": "epub",
+    "application/vnd.oasis.opendocument.text": "odt",
+    "application/vnd.oasis.opendocument.spreadsheet": "ods",
+    "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+    "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+    "application/vnd.ms-excel": "xls",
+}
+
 
 class FileType(NamedTuple):
     """How a file is to be read, going by its name and the options. Its first bytes may still overrule the name."""
@@ -99,17 +127,39 @@ class FileType(NamedTuple):
     format: Format
     compression: str | None  # a value of COMPRESSIONS
     ending: str  # in lower case, without the compression's; may be empty
-    encoding: str | None  # from --encoding
+    encoding: str | None  # from --encoding, or from a web server
     forced: bool  # the format is from --as
+
+    @property
+    def is_unexpected_page(self) -> bool:
+        """Whether a web server sends HTML for a name that ends otherwise."""
+        return self.format.name == "html" and not self.forced and self.ending not in self.format.endings
 
 
 def type_of(source: Source, reading: Reading) -> FileType:
     if source.path.startswith(memory.SCHEME):
         return FileType(MEMORY, None, "", None, forced=True)
     endings = source.path.rpartition("/")[2].partition(".")[2]
-    return _type_without_globs(endings, reading.format, reading.encoding) or _type(
+    named_as = _type_without_globs(endings, reading.format, reading.encoding) or _type(
         endings, value_for(source.name, reading.format), value_for(source.name, reading.encoding)
     )
+    return _as_served(named_as, source.media) if source.media else named_as
+
+
+@lru_cache(maxsize=1024)
+def _as_served(named_as: FileType, media: str) -> FileType:
+    """Adds what a Content-Type says: the format, if the name has no known ending, and the encoding of text."""
+    from cluster.inputs.extractors.html import charset_in  # slow to import
+
+    format, compression, ending, encoding, forced = named_as
+    if not forced and (served := _ENDING_BY_MEDIA.get(media.partition(";")[0].strip().lower())):
+        if not (compression or ending in _KNOWN_ENDINGS):
+            format, ending = BY_ENDING[served], served
+        elif served == "html":
+            format = BY_ENDING[served]
+    if format.is_text and not (encoding or compression):
+        encoding = charset_in(media)
+    return FileType(format, compression, ending, encoding, forced)
 
 
 @lru_cache(maxsize=1024)

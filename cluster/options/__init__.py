@@ -397,9 +397,6 @@ class Placement(Settings):
         # It is sent to the server and shown in messages.
         if re.match(r"\w+://([^/]*:.*@|.*\?)", str(self.scratch)):
             raise UsageError("--scratch takes a URL with no password or query; each worker uses its own credentials")
-        # fsspec takes the names that it is told to delete for globs, and would leave the files behind.
-        if re.match(r"\w+://.*[*[]", str(self.scratch)):
-            raise UsageError("--scratch takes a URL with no * or [ in it; choose another prefix")
         if self.scratch == "":
             raise UsageError("--scratch is empty; give a folder or a URL, or leave it out")
 

@@ -136,10 +136,10 @@ def vanished(refusals: Iterable[Refusal], sources: Iterable[Source]) -> list[str
 
 
 def _is_served(source: Source) -> bool:
-    from cluster.inputs.filesystems.remote import store_of
+    from cluster.inputs.filesystems import store
 
     with suppress(Unreadable):
-        return bool(store_of(source.path).stat(source.path))
+        return bool(store.stat(source.path))
     return False
 
 

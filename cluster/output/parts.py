@@ -187,12 +187,15 @@ class PartsFolder(NamedTuple):
     @contextmanager
     def _opened(self, failure: type[ClusterError] = ClusterError) -> Iterator[tuple[Any, str]]:
         """Gives the fsspec file system and the folder's path in it, and turns its errors into messages."""
+        from fsspec import url_to_fs
         from fsspec.implementations.local import LocalFileSystem
 
-        from cluster.inputs.filesystems.remote import fsspec_for
-
         try:
-            yield (LocalFileSystem(), self.location) if self._is_local else fsspec_for(self.location)
+            yield (
+                (LocalFileSystem(), self.location)
+                if self._is_local
+                else url_to_fs(self.location, use_listings_cache=False)
+            )
         except Exception as error:
             if isinstance(error, ClusterError) or (self._is_local and not isinstance(error, OSError)):
                 raise

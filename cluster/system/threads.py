@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from typing import Any, TypeVar
@@ -27,6 +28,16 @@ def in_background(
 
     threading.Thread(target=run, daemon=True).start()
     return future
+
+
+def map_at_once(function: Callable[[Item], Result], items: Iterable[Item], most: int) -> list[Result]:
+    """Returns the function's result for each item. Up to `most` calls run at once, as suits requests to a server."""
+    results, under_way = [], deque[Future[Result]]()
+    for item in items:
+        under_way.append(in_background(function, item))
+        if len(under_way) == most:
+            results.append(under_way.popleft().result())
+    return results + [call.result() for call in under_way]
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:

@@ -2,37 +2,37 @@
 
 import gzip
 
+import boto3
 import pytest
 
 import cluster
 from cluster.cli import run
 from cluster.graph import Graph
-from cluster.inputs.filesystems.remote import fsspec_for
 from tests.support.stores import KEY, SECRET, WebStore, closed_endpoint, environment, moto_server
 
 
 @pytest.fixture
-def bucket(monkeypatch, tmp_path):
+def objects(monkeypatch, tmp_path):
+    """Gives a function that returns what s3://bucket holds."""
     monkeypatch.chdir(tmp_path)
     with moto_server() as endpoint:
         for name, value in environment(endpoint).items():
             monkeypatch.setenv(name, value)
-        system, _ = fsspec_for("s3://bucket")
-        system.mkdir("bucket")
-        system.pipe({"bucket/d/a b+é.txt": b"ant ant", "bucket/d/b.txt": b"bee", "bucket/d/": b""})
-        yield system
-        system.rm("bucket", recursive=True)  # moto's servers share their objects
-        system.clear_instance_cache()
+        bucket = boto3.Session().resource("s3").create_bucket(Bucket="bucket")
+        for key, content in {"d/a b+é.txt": b"ant ant", "d/b.txt": b"bee", "d/": b""}.items():
+            bucket.put_object(Key=key, Body=content)
+        yield lambda: {each.key: each.get()["Body"].read() for each in bucket.objects.all()}
+        bucket.objects.delete()  # moto's servers share their objects
 
 
-def test_an_output_in_a_store_is_guarded_like_a_file(bucket, capsys):
+def test_an_output_in_a_store_is_guarded_like_a_file(objects, capsys):
     def submit(arguments):
         return run(["submit", "--local", *arguments.split()]), capsys.readouterr().err
 
     for _ in range(2):  # the second passes over the first's output
         assert submit("s3://bucket/d -o s3://bucket/d/counts.tsv.gz")[0] == 0
-        assert gzip.decompress(bucket.cat("bucket/d/counts.tsv.gz")) == b"ant\t2\nbee\t1\n"
-    before = bucket.cat("bucket/d/*.*")
+        assert gzip.decompress(objects()["d/counts.tsv.gz"]) == b"ant\t2\nbee\t1\n"
+    before = objects()
     for arguments, status, cause in [
         ("s3://bucket/d/b.txt -o s3://bucket/d/b.txt", 2, "both an input and the output"),
         ("s3://bucket/d/a* --stopwords s3://bucket/d/b.txt -o s3://bucket/d/b.txt", 2, "both an input and the output"),
@@ -42,12 +42,12 @@ def test_an_output_in_a_store_is_guarded_like_a_file(bucket, capsys):
     ]:
         found, message = submit(arguments)
         assert found == status and cause in message, message
-    assert bucket.cat("bucket/d/*.*") == before
+    assert objects() == before
 
 
-def test_a_graph_reads_and_writes_a_store_and_a_stored_result_knows_urls(bucket, capsys):
+def test_a_graph_reads_and_writes_a_store_and_a_stored_result_knows_urls(objects, capsys):
     Graph.input("lines").run({"lines": "s3://bucket/d/*.txt"}).write("s3://bucket/lines.jsonl")
-    assert bucket.cat("bucket/lines.jsonl").replace(b" ", b"") == b'{"text":"antant"}\n{"text":"bee"}\n'
+    assert objects()["lines.jsonl"].replace(b" ", b"") == b'{"text":"antant"}\n{"text":"bee"}\n'
     cluster.count("s3://bucket/d", by="file", name="stored", local=True)
     assert run(["show", "stored:s3://bucket/d/b.txt"]) == run(["show", "stored:s3://bucket/d/"]) == 0
     assert capsys.readouterr().out == "bee\t1\nant\t2\nbee\t1\n"
@@ -65,7 +65,7 @@ def test_a_worker_with_no_route_to_the_store_is_fed(shell, server):
 
 def test_workers_read_with_their_own_keys_or_are_fed_and_no_secret_reaches_redis(shell, server):
     def readers(name):
-        reads = [seen for seen in store.requests if seen.path.endswith(name) and "Range" in seen.headers]
+        reads = [seen for seen in store.requests if seen.path.endswith(name) and seen.headers["Range"] != "bytes=0-0"]
         return {key for key in (KEY, "workers-key") for seen in reads if key in seen.headers["Authorization"]}
 
     def fault(seen):

@@ -89,9 +89,9 @@ def test_a_bucket_serves_as_the_scratch(shell, server, scratch, expected, bucket
         return [each["Key"] for each in s3.list_objects_v2(Bucket=name)["Contents"] if MARKER not in each["Key"]]
 
     s3, name, hold = boto3.Session().client("s3"), bucket.removeprefix("s3://"), Hold(shell, "reduce starting")
-    s3.put_object(Bucket=name, Key="s/theirs")
+    s3.put_object(Bucket=name, Key="sa/theirs")
     server.worker(env=hold.env)
-    job = shell.cluster(*COUNT, "--url", server.url, "--scratch", f"{bucket}/s")
+    job = shell.cluster(*COUNT, "--url", server.url, "--scratch", f"{bucket}/s[a]")
     hold.reached()
     lost, shortened, _, _ = keys()
     s3.delete_object(Bucket=name, Key=lost)
@@ -102,7 +102,7 @@ def test_a_bucket_serves_as_the_scratch(shell, server, scratch, expected, bucket
     hold.release()
     assert shell.finish(job).stdout == expected
     assert latest_job(shell, "--url", server.url)["stages"][0]["attempts"] == 5
-    assert [each["Key"] for each in s3.list_objects_v2(Bucket=name)["Contents"]] == ["s/theirs"]
+    assert [each["Key"] for each in s3.list_objects_v2(Bucket=name)["Contents"]] == ["sa/theirs"]
     assert "no such bucket" in shell.run(*COUNT, "--url", server.url, "--scratch", "s3://absent", status=1).stderr
 
 
@@ -167,7 +167,6 @@ def test_a_graph_may_outgrow_the_server(server, scratch):
     ("place", "status", "cause"),
     [
         ("s3://key:secret@bucket", 2, "no password"),
-        ("s3://bucket/[1]", 2, "no * or ["),
         ("d/a.txt", 1, "Not a directory"),
     ],
 )

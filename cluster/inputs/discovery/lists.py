@@ -7,6 +7,7 @@ import os
 from pathlib import Path
 
 from cluster.config import MIB
+from cluster.errors import Unreadable
 from cluster.inputs.compression import decompressed
 from cluster.inputs.filesystems import urls
 from cluster.inputs.formats import compression_by_signature
@@ -16,9 +17,11 @@ def read_whole(path: str | os.PathLike[str]) -> bytes:
     """Returns the bytes at a path or a URL. Raises OSError for the one and Unreadable for the other."""
     if not urls.is_url(path := os.fspath(path)):
         return Path(path).read_bytes()
-    from cluster.inputs.filesystems import remote
+    from cluster.inputs.filesystems import store
 
-    remote.download(remote.stat(urls.concealed(path)), content := io.BytesIO())
+    if (found := store.stat(urls.concealed(path))).media.lower().startswith("text/html"):
+        raise Unreadable("its server sends a web page, such as a login page; check the URL, or save the list to a file")
+    store.download(found, content := io.BytesIO())
     return content.getvalue()
 
 

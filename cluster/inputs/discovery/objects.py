@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+import threading
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from cluster.errors import Unreadable
 from cluster.inputs import naming
-from cluster.inputs.filesystems import urls
-from cluster.inputs.filesystems.remote import store_of
-from cluster.inputs.filesystems.stores.base import CONNECTIONS, AccessDenied, ObjectMissing, RemoteObject
-from cluster.system.threads import in_background
+from cluster.inputs.filesystems import store, urls
+from cluster.inputs.filesystems.store.base import CONNECTIONS, AccessDenied, ObjectMissing, RemoteObject
+from cluster.system.threads import map_at_once
 
 
 class Expansion(NamedTuple):
@@ -24,37 +22,29 @@ class Expansion(NamedTuple):
     folder: str | None = None  # the start that the user spelled out, unless the URL names one object
 
 
-def expand_all(given: Sequence[str]) -> Iterator[Expansion | Unreadable]:
+def expand_all(given: Sequence[str]) -> list[Expansion | Unreadable]:
     """Expands each URL, or says why not. Many are looked up at once, since each takes a round trip."""
     commits: dict[str, str] = {}
+    pinning = threading.Lock()  # so that all the URLs of a repository get one commit
 
-    def pinned(url: str) -> str | Unreadable:
-        store: Any = store_of(url)
+    def expanded(url: str) -> Expansion | Unreadable:
         try:
-            return store.pinned(url, commits) if url.startswith("hf:") else url
+            with pinning:
+                url = store.pinned(url, commits)
+            return _expand(url)
         except Unreadable as error:
             return error
 
-    def expanded(url: str | Unreadable) -> Expansion | Unreadable:
-        try:
-            return url if isinstance(url, Unreadable) else _expand(url)
-        except Unreadable as error:
-            return error
-
-    under_way: deque[Future[Expansion | Unreadable]] = deque()
-    for url in given:
-        under_way.append(in_background(expanded, pinned(url)))
-        if len(under_way) == CONNECTIONS:
-            yield under_way.popleft().result()
-    while under_way:
-        yield under_way.popleft().result()
+    return map_at_once(expanded, given, CONNECTIONS)
 
 
 def _expand(url: str) -> Expansion:
-    store, folder = store_of(url), url.removesuffix("/") + "/"
+    folder = url.removesuffix("/") + "/"
     if url.startswith(urls.WEB):
         if url.endswith("/") or "*" in urls.shown(url):
-            store.listing(url)
+            raise Unreadable(
+                "a web server's files can't be listed; name each, or put their URLs in a list for --files-from"
+            )
         return Expansion([store.stat(url)])
     if naming.is_glob(url):
         return _matches(url)
@@ -91,7 +81,4 @@ def _matches(glob: str) -> Expansion:
 
 def _under(prefix: str, is_wanted: Callable[[str], object] = bool) -> list[RemoteObject]:
     """Returns the objects that start with a prefix, without the empty ones that some tools make to show a folder."""
-    with suppress(ObjectMissing):
-        listed = (each for each in store_of(prefix).listing(prefix) if is_wanted(each.url))
-        return [each for each in listed if each.url.startswith(prefix) and (each.size or each.url[-1] != "/")]
-    return []
+    return sorted(each for each in store.listing(prefix) if is_wanted(each.url) and (each.size or each.url[-1] != "/"))

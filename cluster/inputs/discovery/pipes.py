@@ -17,7 +17,7 @@ from cluster.inputs.naming import printable
 from cluster.model import Source
 
 if TYPE_CHECKING:
-    from cluster.inputs.filesystems.stores.base import RemoteObject
+    from cluster.inputs.filesystems.store.base import RemoteObject
 
 # These mean something else in each process, or have no true size, so workers need a copy too.
 PRIVATE_PATHS = ("/dev/stdin", "/dev/fd/", "/dev/null", "/proc/")
@@ -30,12 +30,12 @@ def standard_input() -> BinaryIO:
 
 
 def downloaded(name: str, found: RemoteObject, folder: Path, number: int) -> Source:
-    from cluster.inputs.filesystems.remote import download
+    from cluster.inputs.filesystems.store import download
 
     with tempfile.TemporaryFile(dir=folder) as whole:
         download(found, whole)
         whole.seek(0)
-        return spooled(name.partition("#")[0], whole, folder, number)._replace(name=printable(name))
+        return spooled(name.partition("#")[0], whole, folder, number)._replace(name=printable(name), media=found.media)
 
 
 def spooled(name: str, stream: BinaryIO, folder: Path, number: int) -> Source:

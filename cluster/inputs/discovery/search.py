@@ -28,7 +28,7 @@ from cluster.inputs.report import PassReason
 from cluster.model import Source
 
 if TYPE_CHECKING:
-    from cluster.inputs.filesystems.stores.base import RemoteObject
+    from cluster.inputs.filesystems.store.base import RemoteObject
 
 PathLike = str | os.PathLike[str]
 
@@ -144,12 +144,12 @@ class _Search:
                 self._refuse(naming.tidy(urls.shown(url)), str(error))
 
     def _add_objects(self, objects: list[RemoteObject], folder: str | None) -> None:
-        from cluster.inputs.filesystems import remote
+        from cluster.inputs.filesystems import store
 
         named, below = folder is None, len(urls.shown(folder or ""))
         objects.reverse()
         while objects:  # each is freed as its source is made, since there may be millions
-            url, size, version = found = objects.pop()
+            url, size, version, media = found = objects.pop()
             name = urls.shown(url)
             if not named and self._passes_over_object(name, below):
                 continue
@@ -160,7 +160,7 @@ class _Search:
             elif version is None:
                 self._sources[name] = downloaded(name, found, self._spool_for(name), len(self._sources))
             else:
-                self._sources[name] = Source(naming.printable(name), url, size, remote.stamp_of(version), named)
+                self._sources[name] = Source(naming.printable(name), url, size, store.stamp_of(version), named, media)
 
     def _passes_over_object(self, name: str, below: int) -> bool:
         """Applies the rules of a walk to an object, and to each folder that it lies in after `below` characters."""

@@ -4,6 +4,6 @@
 - It gives each a `stamp` for its version. Only this package looks inside one.
 - It opens a source as a `model.OpenFile`, whose `read_at` gives a range of that version or raises Unreadable.
 
-`growing.open_here` opens files on this host, `read_ahead.RemoteFile` those in the `stores`, and `broker.relay` gets
+`growing.open_here` opens files on this host, `read_ahead.RemoteFile` those in the `store`, and `broker.relay` gets
 either kind from the submitter. `memory` holds a Python program's tables, for tasks in the same process.
 """

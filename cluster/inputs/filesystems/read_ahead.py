@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from operator import attrgetter
 
 from cluster.config import KIB, MIB, TICK
-from cluster.inputs.filesystems import remote
-from cluster.inputs.filesystems.stores.base import CONNECTIONS
+from cluster.inputs.filesystems import store
+from cluster.inputs.filesystems.store.base import CONNECTIONS
 from cluster.inputs.filesystems.urls import is_url
 from cluster.inputs.formats import PARQUET, type_of
 from cluster.model import Piece, Source
@@ -44,7 +44,6 @@ class ReadAhead:
         self._check_wanted = check_wanted
         self._ranges: defaultdict[str, list[_Range]] = defaultdict(list)  # by path, sorted
         self._held: dict[_Range, Future[bytes]] = {}  # the least recently wanted first
-        self._held_size = 0
         self._current: _Range | None = None
         self._unforeseen: Counter[str] = Counter()
         self.expect(part for piece in pieces if is_url(piece.source.path) for part in _parts_read(piece))
@@ -91,13 +90,11 @@ class ReadAhead:
         each, size, count = self._current, 0, 0
         while each and size < AHEAD and count < CONNECTIONS:
             if each not in self._held:
-                self._held[each] = in_background(remote.fetch, each.source, each.start, each.stop)
-                self._held_size += each.stop - each.start
+                self._held[each] = in_background(store.read, each.source.path, each.start, each.stop, each.source.stamp)
             self._held[each] = self._held.pop(each)
             each, size, count = each.following, size + each.stop - each.start, count + 1  # type: ignore[assignment]
-        while self._held_size > HELD or len(self._held) > 4 * CONNECTIONS:
-            del self._held[oldest := next(iter(self._held))]
-            self._held_size -= oldest.stop - oldest.start
+        while len(self._held) > 4 * CONNECTIONS or sum(held.stop - held.start for held in self._held) > HELD:
+            del self._held[next(iter(self._held))]
 
 
 def _parts_read(piece: Piece) -> list[Piece]:

@@ -5,12 +5,15 @@ import io
 import random
 import re
 import sys
+import threading
 import tracemalloc
 from collections import Counter
+from contextlib import nullcontext
 from email.utils import formatdate
 from itertools import count as numbers
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import fsspec
 import pyarrow as pa
@@ -22,12 +25,22 @@ import cluster
 from cluster.cli import run
 from cluster.errors import InputRefused, Unreadable, UsageError
 from cluster.inputs.discovery.search import find
-from cluster.inputs.filesystems import read_ahead, remote, urls
+from cluster.inputs.filesystems import read_ahead, urls
+from cluster.inputs.filesystems import store as remote
 from cluster.inputs.filesystems.opening import open_source
-from cluster.inputs.filesystems.stores import base, generic
+from cluster.inputs.filesystems.store import base, libraries, web
 from cluster.model import Piece
 from tests.support.reading import write
-from tests.support.stores import REPOSITORY, SECRET, WebStore, closed_endpoint, environment
+from tests.support.stores import (
+    DIRECTORY_BUCKET,
+    HUB_BUCKET,
+    REPOSITORY,
+    SECRET,
+    WebStore,
+    closed_endpoint,
+    environment,
+    s3_error,
+)
 
 FILES = {
     "d/a.txt": b"ant ant",
@@ -46,6 +59,7 @@ def store(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(base, "FIRST_PAUSE", 0.001)
     monkeypatch.setattr(base, "_tries_to_connect", {})
+    web._denials.clear()
     with WebStore(FILES, page=3) as store:
         for name, value in environment(store.url).items():
             monkeypatch.setenv(name, value)
@@ -54,12 +68,22 @@ def store(monkeypatch, tmp_path):
 
 @pytest.fixture(params=["s3", "hf", "web"])
 def root(request, store):
-    return {"s3": "s3://bucket", "hf": f"hf://{REPOSITORY}", "web": f"{store.url}/bucket"}[request.param]
+    return {
+        "s3": "s3://bucket",
+        "directory bucket": f"s3://{DIRECTORY_BUCKET}",
+        "hf": f"hf://{REPOSITORY}",
+        "hf bucket": f"hf://{HUB_BUCKET}",
+        "web": f"{store.url}/bucket",
+    }[request.param]
 
 
 def counts(*paths, **options):
     table = cluster.count(list(paths), local=True, **options)
     return dict(zip(table["key"].to_pylist(), table["count"].to_pylist(), strict=True))
+
+
+def fetch(source, start, stop):
+    return remote.read(source.path, start, stop, source.stamp)
 
 
 def refusal(url):
@@ -71,7 +95,7 @@ def refusal(url):
     return reason
 
 
-@pytest.mark.parametrize("root", ["s3", "hf"], indirect=True)
+@pytest.mark.parametrize("root", ["s3", "directory bucket", "hf", "hf bucket"], indirect=True)
 @pytest.mark.parametrize(
     ("paths", "filters"),
     [
@@ -112,7 +136,7 @@ def test_a_glob_does_not_hold_the_objects_that_it_skips(store, monkeypatch):
         yield from (base.RemoteObject(f"{prefix}{number}.jpg", 1, "tag") for number in range(50_000))
         yield base.RemoteObject(f"{prefix}a.txt", 1, "tag")
 
-    monkeypatch.setattr(remote.store_of("s3://bucket"), "listing", listing)
+    monkeypatch.setattr(remote, "listing", listing)
     find(["s3://bucket/d/a.txt"])  # for the imports
     tracemalloc.start()
     found, (_, peak) = find(["s3://bucket/*.txt"]), tracemalloc.get_traced_memory()
@@ -147,8 +171,9 @@ def test_retry_after_is_honoured(store, root, monkeypatch, header, pause):
     ("fault", "cause"), [(404, "no such object"), (403, "denied"), (500, "keeps failing"), ("cut", "keeps failing")]
 )
 def test_a_lasting_fault_in_a_read_refuses_the_file(store, root, fault, cause):
-    store.fault = lambda seen: fault if seen.headers.get("Range") == "bytes=0-6" else None
-    assert cause in refusal(f"{root}/d/a.txt")
+    store.fault = lambda seen: fault if seen.headers.get("Range", "").endswith("-6") else None
+    is_expired_link = fault == 403 and root.startswith("hf:")
+    assert ("keeps failing" if is_expired_link else cause) in refusal(f"{root}/d/a.txt")
 
 
 def test_a_content_encoding_is_unpacked_or_named(store):
@@ -201,10 +226,132 @@ def test_urls_that_lead_nowhere_are_refused_by_name(store, monkeypatch):
 def test_the_hub_is_read_at_the_commit_that_was_listed(store):
     (source,) = find([f"hf://{REPOSITORY}@refs/convert/parquet/d/a.txt"]).sources
     store.files["d/a.txt"] = b"new new"
-    assert [remote.fetch(source, 0, 3), remote.fetch(source, 3, 7)] == [b"ant", b" ant"]
+    assert [fetch(source, 0, 3), fetch(source, 3, 7)] == [b"ant", b" ant"]
     assert source.name == f"hf://{REPOSITORY}@refs/convert/parquet/d/a.txt"
     assert store.requests[0].headers["Authorization"] == f"Bearer {SECRET}"
-    assert sum("/resolve/" in seen.path for seen in store.requests) == 2  # the second read goes straight to the CDN
+
+
+@pytest.mark.parametrize("root", ["hf", "hf bucket"], indirect=True)
+def test_the_hub_is_asked_for_one_link_to_a_file_and_another_when_that_expires(store, root, monkeypatch):
+    def resolves():
+        return sum("/resolve/" in seen.path for seen in store.requests)
+
+    monkeypatch.setattr(read_ahead, "LONGEST_RANGE", 100_000)
+    store.files["big/a.txt"] = b"ant " * 500_000
+    assert counts(f"{root}/big/", maps=3) == {"ant": 500_000} and resolves() == 1
+    (source,) = find([f"{root}/d/a.txt"]).sources
+    store.fault = lambda seen: 403 if "/cdn/" in seen.path and resolves() == 2 else None
+    assert fetch(source, 0, 3) == b"ant" and resolves() == 3
+
+
+def test_a_bucket_on_the_hub_is_read_as_it_is_now_and_at_one_version(store):
+    assert counts(url := f"hf://{HUB_BUCKET}/d/a.txt") == {"ant": 2}
+    store.files["d/a.txt"] = b"new new"
+    assert counts(url) == {"new": 2}
+    (source,) = find([f"hf://{HUB_BUCKET}/d2/"]).sources
+    store.files["d2/g.txt"] = b"yak"
+    with pytest.raises(Unreadable, match="changed"):
+        fetch(source, 0, 3)
+
+
+def test_a_range_may_come_in_parts(store, root):
+    store.longest = 3
+    assert counts(f"{root}/d/a.txt") == {"ant": 2}
+
+
+def test_two_versions_under_one_weak_tag_are_not_mixed(store, monkeypatch):
+    def fault(seen):
+        store.files["a.txt"] = (b"old " if len(store.requests) < 4 else b"new ") * 200_000
+
+    monkeypatch.setattr(read_ahead, "LONGEST_RANGE", 100_000)
+    store.fault, store.headers = fault, {"ETag": 'W/"same"'}
+    assert counts(f"{store.url}/bucket/a.txt") == {"old": 200_000}
+
+
+def test_a_web_server_gets_ten_requests_at_once_and_few_after_it_blocks_them(store):
+    def fault(seen):
+        threads.add(threading.current_thread())  # the server has one for each connection
+        return 403 if is_blocked else None
+
+    store.files |= {f"{number}.txt": b"ant" for number in range(200)}
+    given = [f"{store.url}/bucket/{number}.txt" for number in range(200)]
+    store.fault, store.delay, threads, is_blocked = fault, 0.005, set(), False
+    assert len(find(given).sources) == 200 and len(threads) <= 10
+    store.requests, is_blocked = [], True
+    refusals = find(given).refusals
+    assert len(refusals) == 200 and len(store.requests) < 70
+    assert all("may be limiting requests" in reason for _, reason in refusals)
+
+
+def test_an_archived_object_is_named_as_one(store):
+    store.fault = lambda seen: s3_error(403, "InvalidObjectState") if seen.path.endswith("g.txt") else None
+    assert "restore it" in refusal("s3://bucket/d2/g.txt")
+    with pytest.raises(InputRefused, match="restore it"):
+        counts("s3://bucket/d2/", "s3://bucket/d/a.txt")
+
+
+def test_a_bucket_that_charges_its_readers_is_paid_only_if_the_user_agrees(store, monkeypatch):
+    store.fault = lambda seen: None if "x-amz-request-payer" in seen.headers else s3_error(403, "AccessDenied")
+    monkeypatch.setenv(*re.search(r"(AWS_REQUEST_PAYER)=(\w+)", refusal("s3://bucket/d2/")).groups())
+    assert counts("s3://bucket/d2/") == {"gnu": 1}
+
+
+def test_without_the_right_to_list_a_new_output_is_written_and_a_hidden_one_is_kept(store):
+    def fault(seen):
+        name = seen.path.removeprefix("/bucket/")
+        is_denied = seen.method != "PUT" and (name not in store.files or name == "hidden.tsv")
+        return s3_error(403, "AccessDenied") if is_denied else None
+
+    store.fault, store.files["hidden.tsv"] = fault, b"theirs"
+    counts("s3://bucket/d/a.txt", output="s3://bucket/new.tsv")
+    with pytest.raises(cluster.ClusterError, match="it exists, and these credentials may not read it"):
+        counts("s3://bucket/d/a.txt", output="s3://bucket/hidden.tsv")
+    assert (store.files["new.tsv"], store.files["hidden.tsv"]) == (b"ant\t2\n", b"theirs")
+    store.fault = lambda seen: s3_error(403, "InvalidAccessKeyId")
+    with pytest.raises(UsageError, match="InvalidAccessKeyId"):
+        counts(write(Path("a.txt"), "ant"), output="s3://bucket/other.tsv")
+
+
+def test_an_upload_asks_for_no_checksum_and_its_size_is_checked(store):
+    counts("s3://bucket/d/a.txt", output="s3://bucket/out.tsv")
+    (put,) = (seen for seen in store.requests if seen.method == "PUT")
+    assert not any("checksum" in name.lower() for name in put.headers)  # over TLS, it would go into the body's framing
+    store.fault = lambda seen: (200,) if seen.method == "PUT" else None  # and the earlier bytes stay
+    with pytest.raises(cluster.ClusterError, match="its store kept 6 bytes"):
+        counts("s3://bucket/d/", output="s3://bucket/out.tsv")
+
+
+PAGE = "<html><body><p>caf\u00e9</p></body></html>"
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+@pytest.mark.parametrize(
+    ("name", "media", "content", "options"),
+    [
+        ("page.php", "text/html", PAGE.encode(), {}),
+        ("page", "Text/HTML; charset=ISO-8859-1", PAGE.encode("cp1252"), {}),
+        ("page.html", "text/html; charset=utf-8", f"<meta charset=koi8-r>{PAGE}".encode(), {}),
+        ("a.txt", 'text/plain; charset="windows-1252"', b"caf\xe9", {}),
+        ("a.txt", "text/plain; charset=koi8-r", b"caf\xe9", {"encoding": "cp1252"}),
+        ("a.txt", "text/csv; charset=binary", "caf\u00e9".encode(), {}),
+        ("export", "text/csv", "id,text\n1,caf\u00e9\n".encode(), {}),
+        ("a.txt", "text/html", PAGE.encode(), {"format": "html"}),
+    ],
+)
+def test_a_content_type_gives_the_format_and_the_encoding(store, ranges, name, media, content, options):
+    store.files[name], store.headers, store.ranges = content, {"Content-Type": media}, ranges
+    assert counts(f"{store.url}/bucket/{name}", **options) == {"caf\u00e9": 1}
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+@pytest.mark.parametrize("name", ["d/a.txt", "d/sub/c.txt.gz"])
+def test_a_page_that_is_sent_for_another_kind_of_file_is_refused(store, ranges, name):
+    expected = counts(url := f"{store.url}/bucket/{name}")
+    store.headers, store.ranges = {"Content-Type": "text/html; charset=utf-8"}, ranges
+    advised = re.search(r"login page.*format='(\S+)'", refusal(url))[1]
+    assert counts(url, format=advised) == expected
+    with pytest.raises(UsageError, match="login page"):
+        counts("s3://bucket/d", stopwords=url)
 
 
 def test_public_data_needs_no_credentials(store, root, monkeypatch, tmp_path):
@@ -233,7 +380,7 @@ def test_ranges_are_fetched_ahead_once_each_and_few_are_held(store, monkeypatch)
     ahead = read_ahead.ReadAhead([Piece(source, 0, source.size)])
     assert ahead.read(source, 0, 1) == content[:1] and len(ahead._held) == 5
     assert b"".join(ahead.read(source, at, at + 25_000) for at in range(0, 500_000, 25_000)) == content
-    assert sum(store.sent) == len(content) and len(ahead._held) == 10
+    assert sum(store.sent[1:]) == len(content) and len(ahead._held) == 10
 
 
 def test_a_compressed_list_with_a_base_url_and_stop_words(store):
@@ -276,7 +423,7 @@ def test_answers_that_end_alike_do_not_outweigh_a_stated_length(store):
 def test_a_small_file_may_be_sent_whole_in_place_of_a_range(store, root):
     (source,) = find([f"{root}/d/a.txt"]).sources
     store.ranges = False
-    assert remote.fetch(source, 3, 6) == b" an"
+    assert fetch(source, 3, 6) == b" an"
 
 
 def test_a_store_that_has_answered_is_given_time_to_come_back_but_only_once(monkeypatch):
@@ -336,11 +483,11 @@ def test_another_process_can_not_open_a_signed_url(store, monkeypatch):
 
 @pytest.mark.parametrize(
     ("scheme", "library", "extra"),
-    [("s3", "s3fs", "s3"), ("gs", "gcsfs", "gcs"), ("az", "adlfs", "azure")],
+    [("s3", "s3transfer", "s3"), ("gs", "gcsfs", "gcs"), ("az", "adlfs", "azure")],
 )
 def test_a_missing_extra_is_named_with_its_install_line(store, monkeypatch, scheme, library, extra):
     monkeypatch.setitem(sys.modules, library, None)
-    monkeypatch.setattr(remote, "_stores", {})
+    remote._module.cache_clear()
     with pytest.raises(UsageError, match=rf"pip install 'cluster-count\[{extra}\]'"):
         counts(f"{scheme}://bucket/d")
 
@@ -350,12 +497,29 @@ class ClientAuthenticationError(Exception):
 
 
 class Versioned(MemoryFileSystem):
+    """As much of adlfs as reading needs. Azure's library unpacks a blob whose encoding is gzip, unless told not to."""
+
+    loop = property(lambda self: fsspec.asyn.get_loop())
+    service_client = property(lambda self: self)
+
+    @classmethod
+    def _strip_protocol(cls, path):
+        return super()._strip_protocol(path.removeprefix("az://"))
+
     def info(self, path):
         details = super().info(path)
         return details | {"etag": str(hash(self.cat_file(path))) if details["type"] == "file" else ""}
 
     def find(self, path, detail):
-        return {name: self.info(name) for name in self.store if name.startswith(f"/{path}/")}
+        return {name: self.info(name) for name in self.store if name.startswith(f"{self._strip_protocol(path)}/")}
+
+    def get_blob_client(self, container, name):
+        async def download_blob(offset, length, decompress=True):
+            data = self.cat_file(f"{container}/{name}", offset, offset + length)
+            unpacked = gzip.decompress(data) if decompress and name.endswith(".gz") else data
+            return SimpleNamespace(readall=AsyncMock(return_value=unpacked))
+
+        return nullcontext(SimpleNamespace(download_blob=download_blob))
 
 
 def test_a_store_behind_fsspec_is_read_anonymously_and_at_one_version(store, monkeypatch):
@@ -369,8 +533,8 @@ def test_a_store_behind_fsspec_is_read_anonymously_and_at_one_version(store, mon
         return system, url.removeprefix("az://")
 
     monkeypatch.setattr(fsspec, "url_to_fs", url_to_fs)
-    monkeypatch.setitem(remote._stores, "az", generic)
-    monkeypatch.setattr(generic, "_public", set())
+    monkeypatch.setattr(remote, "_module", lambda scheme: libraries)
+    monkeypatch.setattr(libraries, "_public", set())
     assert counts("az://box/d/sub", "az://box/d*/g.txt") == {"cow": 1, "emu": 1, "gnu": 1}
     assert "no such object" in refusal("az://box/z")
     (source,) = find(["az://box/d/a.txt"]).sources
