@@ -18,7 +18,8 @@ from benchmarks.outcome import Outcome, Timing
 from cluster import arrow, native
 from cluster.broker.connection import client
 from cluster.config import DEFAULT_MEMORY, cores
-from cluster.counts.plan import CountRequest, plan_count
+from cluster.counts.job import CountJob
+from cluster.counts.plan import plan_count
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems.growing import open_here
 from cluster.inputs.texts import read_texts
@@ -83,9 +84,7 @@ def phases(text: str, bench: Bench) -> Outcome:
             seconds[part_of] -= took
 
     with timed("plan"):
-        mapping, reducing = plan_count(
-            CountRequest(find([corpus]).sources, RULE, Reading(), Rows(), Sizing()), cores()
-        ).stages
+        mapping, reducing = plan_count(CountJob(Reading(), Sizing(), RULE, Rows()), find([corpus]).sources, cores())
     partitions = range(len(reducing.tasks))
     with (
         places.workers_up(bench),

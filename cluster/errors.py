@@ -78,7 +78,23 @@ class FileGrew(Unreadable):
     """A file is longer than when the job was planned. Its tasks run again, on the planned bytes alone."""
 
 
-class MissingField(ClusterError):
+class NoResult(ClusterError):
+    """A job has nothing that a later command could deliver, so it is not kept."""
+
+
+class NothingCounted(NoResult):
+    """Every file was refused. `value` is what the job gave all the same."""
+
+    def __init__(self, notes: Sequence[str], refusals: Sequence[Refusal], value: object) -> None:
+        super().__init__("\n".join(notes))
+        self.refusals, self.value = list(refusals), value
+
+
+class InputMissing(NoResult):
+    """An input is missing or empty, so earlier rows were not replaced."""
+
+
+class MissingField(NoResult):
     """No record of a count has a field that it names."""
 
 

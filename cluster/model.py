@@ -14,9 +14,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
-from cluster.errors import ClusterError, Refusal
+from cluster.errors import Refusal
 
 Blob = bytes | memoryview
 GroupTotals = Mapping[tuple[str, int | None], int]  # before any filter; by group, and by size in a range or else None
@@ -141,36 +141,19 @@ class JobState(StrEnum):
         return self in (JobState.STOPPED, JobState.FAILED)
 
 
-class JobRequest(Protocol):
-    """What a later `wait` or `resume` needs to collect a job. Each kind of job has a picklable class of its own."""
-
-    @property
-    def kind(self) -> JobKind: ...
-
-
-SomeRequest = TypeVar("SomeRequest", bound=JobRequest)
-
-
 class Plan(NamedTuple):
     """Everything that a runner needs to run one job."""
 
     stages: Sequence[Stage]  # each after those that it needs
     title: str  # one line for `status`
-    request: JobRequest | None = None
+    request: Any = None  # what a later `wait` or `resume` needs; picklable
+    kind: JobKind = JobKind.COUNT
     drawing: str | None = None  # Mermaid, for a processing graph
     options: str = ""  # the submitter's output, as options for `cluster wait`
     spool: Path | None = None  # the folder with the copies of its piped input
     settings: str = ""  # this and the next two are as in JobStatus
     destination: str = ""
     watched: bool = False
-
-    @property
-    def kind(self) -> JobKind:
-        return self.request.kind if self.request else JobKind.COUNT
-
-    def request_as(self, expected: type[SomeRequest]) -> SomeRequest:
-        assert isinstance(self.request, expected)
-        return self.request
 
     def shapes(self) -> StageShapes:
         return {stage.name: (number, len(stage.tasks)) for number, stage in enumerate(self.stages)}
@@ -316,7 +299,7 @@ class Observer:
 
 
 class Job(Protocol):
-    """A handle on a submitted plan. `runtime.lifecycle` decides when it is kept or freed."""
+    """A handle on a submitted plan. `jobs.run` decides when it is kept or freed."""
 
     id: str
 
@@ -335,7 +318,7 @@ class Job(Protocol):
     def command(self, verb: str) -> str:
         """The `cluster wait` or `cluster resume` that finishes this job as its submitter would have."""
 
-    def free(self, error: ClusterError | None = None) -> None:
+    def free(self, error: Exception | None = None) -> None:
         """Drop all but the job's record. With an error it has failed; else a job that is not done is cancelled."""
 
 

@@ -26,10 +26,10 @@ from cluster.broker.connection import Server
 from cluster.broker.queue import Workers, rq_id
 from cluster.broker.scratch import Scratch
 from cluster.broker.transaction import JobTransaction
-from cluster.counts.plan import CountRequest, plan_count
+from cluster.counts.job import CountJob
+from cluster.counts.plan import plan_count
 from cluster.inputs.filesystems import read_ahead
 from cluster.model import JobState, Plan, Source, Stage, Task, TaskId
-from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.runtime.worker import Worker
 from cluster.scheduler.ledger import Finished, Started
 from cluster.tasks.context import label
@@ -55,7 +55,7 @@ def measure(folder: str, terabytes: float, workers: int, ngram: int) -> str:
     meter, job = Meter(rig.server), jobs.JobStore(rig.server, "sizing")
     scratch = Scratch.at(str(rig.logs), job.id, identity.view(), default=False)
     with meter.of("Planning and uploading"):
-        plan = plan_count(CountRequest(sources, Rule(window=ngram), Reading(), Rows(), Sizing()), workers)
+        plan = Plan(plan_count(CountJob.of({"ngram": ngram}), sources, workers), "")
         job.create(plan, "simulated", 0, scratch)
     simulation = Simulation(job, plan, workers, meter)
     simulation.run()

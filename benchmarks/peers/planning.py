@@ -4,14 +4,16 @@ import sys
 
 from cluster.broker.plans import encode
 from cluster.config import tune_process
-from cluster.counts.plan import CountRequest, plan_count
-from cluster.counts.request import CountSpec
+from cluster.counts.job import CountJob
+from cluster.counts.plan import plan_count
+from cluster.jobs.search import Search
+from cluster.model import Plan
 
 if __name__ == "__main__":
     tune_process()
-    spec = CountSpec.of(sys.argv[1], {})
-    found = spec.search.run(None, spec.reading)
+    count = CountJob.of({})
+    found = Search.of(sys.argv[1], {}).run(None, count.reading)
     if found.refusals:
         sys.exit(str(found.refusals))
-    plan = plan_count(CountRequest(found.sources, spec.rule, spec.reading, spec.rows, spec.sizing), workers=100)
+    plan = Plan(plan_count(count, found.sources, workers=100), "")
     print(len(found.sources), sum(map(len, encode(plan).values())))

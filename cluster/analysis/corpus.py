@@ -12,19 +12,20 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from cluster import config, text
-from cluster.analysis import jobs
 from cluster.analysis.finding.job import Lookup
 from cluster.analysis.scores.scoring import Parts, selected
 from cluster.analysis.stats.job import Stats
 from cluster.arguments import checked
-from cluster.counts.request import CountSpec, Search
-from cluster.counts.searching import NothingCounted
-from cluster.counts.submitting import submit
-from cluster.errors import ClusterError, InputRefused, Refusal, Unreadable, UsageError
+from cluster.counts.job import CountJob
+from cluster.errors import ClusterError, InputRefused, NothingCounted, Refusal, Unreadable, UsageError
 from cluster.inputs.filesystems import store
 from cluster.inputs.filesystems.growing import allow_growth
 from cluster.inputs.filesystems.local import modified_ns, stamp_of
 from cluster.inputs.filesystems.urls import WEB, is_url
+from cluster.jobs.destination import Destination
+from cluster.jobs.driver import submit
+from cluster.jobs.kind import Kind
+from cluster.jobs.search import Search
 from cluster.model import Observer, Source
 from cluster.options import Placement, PlacementOptions, Reading, Rows, Rule, Sizing
 from cluster.output.progress import observing
@@ -127,11 +128,14 @@ class Corpus:
                 f"the pairs would not be those of {self._name}, so count that again first; {name}: {reason}"
             )
         reading = replace(reading, by=("file",)) if self.selection.by == "file" else reading
-        spec = CountSpec(search, self._pair_rule(), reading, Rows(top=1), Sizing(), Placement.of(options))
-        with observing(observer) as observer, submit(spec, observer, stem=f"{self._name[:40]}-pairs") as ranking:
-            pairs = Result(ranking.stored[0])
-        if ranking.refusals:
-            raise InputRefused(ranking.refusals, pairs.table(top=1))
+        count, named = (
+            CountJob(reading, Sizing(), self._pair_rule(), Rows(top=1)),
+            Destination(stem=f"{self._name[:40]}-pairs"),
+        )
+        with observing(observer) as observer, submit(count, search, Placement.of(options), named, observer) as run:
+            [pairs] = map(Result, run.destination.results)
+        if run.refusals:
+            raise InputRefused(run.refusals, pairs.table(top=1))
         return pairs
 
     def _word_rule(self) -> Rule:
@@ -161,14 +165,14 @@ class Corpus:
         return Search([f"the files of {self._name}"], known=sources)
 
     def _run(
-        self, analysis: jobs.Analysis[Any], options: Mapping[str, Any], observer: Observer, refusals: list[Refusal]
+        self, analysis: Kind, options: Mapping[str, Any], observer: Observer, refusals: list[Refusal]
     ) -> Sequence[pa.RecordBatch]:
         if not (search := self._search(analysis.reading, refusals)).known:
             return []
         try:
-            with jobs.run(analysis, search, Placement.of(options), observer) as analysed:
-                refusals += analysed.refusals
-                return list(analysed.value)
+            with submit(analysis, search, Placement.of(options), Destination(), observer) as run:
+                refusals += run.refusals
+                return list(run.rows)
         except NothingCounted as error:
             refusals += error.refusals
             return []

@@ -23,6 +23,7 @@ from cluster.scheduler.ledger import Ledger, Report, Started, TaskId
 
 HEARTBEAT_MS = int(config.HEARTBEAT_TTL * 1000)
 LISTED = 200
+_UNSETTLED = (JobState.RUNNING, JobState.FAILED)
 
 
 class JobGone(JobFailed):
@@ -208,13 +209,13 @@ class JobStore:
         return Outcome.of(map(json.loads, per_task), refusals, _by_path(pins))
 
     @retrying
-    def free(self, error: ClusterError | None = None, *, collected: bool = True) -> None:
+    def free(self, error: Exception | None = None, *, collected: bool = True) -> None:
         """Drop all but the record. With an error the job has failed; else, if it is not done, it is cancelled."""
         status = self.status()
         if status is None:
             self.server.redis.srem(keys.RUNNING, self.id)
             return
-        if error and status.state not in (JobState.RUNNING, JobState.FAILED):
+        if error and (status.freed or isinstance(error, ServerFull)) and status.state not in _UNSETTLED:
             return  # it ended otherwise before the trouble was met
         if error or status.state is JobState.FAILED:
             last = replace(status, state=JobState.FAILED, error=status.error or str(error), collected=False)

@@ -4,25 +4,20 @@ from __future__ import annotations
 
 import re
 import sys
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from functools import partial
-from typing import TYPE_CHECKING, Annotated, Unpack, cast
+from typing import TYPE_CHECKING, Annotated, Unpack
 
 from cluster.cli import options as o
-from cluster.cli.messages import say
 from cluster.errors import UsageError
 from cluster.options import FindCommandOptions, Placement
-from cluster.output import printable, write_tsv
-from cluster.output.figures import counted, share_text
+from cluster.output import printable
 from cluster.output.terminal import encodable
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from cluster.analysis.finding.job import Lookup
-    from cluster.analysis.finding.ordering import Concordance
-    from cluster.analysis.jobs import Analysed
+    from cluster.jobs.run import Run
 
 SHOWN_ROWS = 50  # of counts or overlaps
 LEAST_SIDE = 12  # columns for the context on each side
@@ -41,10 +36,12 @@ def find(
     cluster find data/ -e "green tea" --context 5 --top 20
     cluster find data/ --phrases test.jsonl --phrases-field question --overlap 13
     """
-    from cluster.analysis import jobs
     from cluster.analysis.finding.job import Lookup, search_for
-    from cluster.cli.analyses import deliver
+    from cluster.cli.delivery import deliver
     from cluster.cli.progress import Progress
+    from cluster.jobs.destination import Destination
+    from cluster.jobs.driver import submit
+    from cluster.runtime import runners
 
     if not paths and options["files_from"] is None:
         raise UsageError("name a file or folder to search, or - for standard input: cluster find data/ -e PHRASE")
@@ -56,47 +53,22 @@ def find(
     if options["phrases"] == "-" and "-" in [*(paths or ()), options["files_from"]]:
         raise UsageError("standard input can't hold both the phrases and the input; put one of them in a file")
     search, placement = search_for(paths or [], options["phrases"], options), Placement.of(options)
-    with Progress(verbose) as progress:
-        lookup = partial(Lookup.of, options["phrases"], options, progress)
-        deliver(jobs.run(lookup, search, placement, progress), search.output)
+    with Progress(verbose) as progress, runners.connect(placement, progress) as runner:
+        lookup = Lookup.of(options["phrases"], options, progress)  # while the workers start
+        deliver(submit(lookup, search, runner, Destination.of(options), progress))
 
 
-def emit(analysed: Analysed[Iterable[pa.RecordBatch]], output: str | None) -> list[str]:
-    """Prints or writes the rows, and returns figures for the summary."""
-    from cluster import arrow
-    from cluster.output.parts import write_output
-
-    lookup, seen = cast("Lookup", analysed.analysis), Counter[str]()
-    figure = "found" if lookup.phrases.window else "count"
-
-    def counting(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in batches:
-            seen["rows"] += len(batch)
-            if lookup.context is None:
-                seen["found"] += int((arrow.numbers_of(batch[figure]) > 0).sum())
-            yield batch
-
-    batches, size = counting(analysed.value), lookup.phrases.size
-    if output is not None:
-        for note in write_output(batches, lookup.schema(), output, whole=not analysed.refusals):
-            say(note)
-    elif not sys.stdout.isatty():
-        write_tsv(batches, sys.stdout.buffer)
-    elif lookup.context is None:
-        _show_first(batches)
-    else:
-        _show_concordance(counting(cast("Concordance", analysed.value).with_spaces()), lookup.context)
-    if lookup.context is not None:
-        return [f"{counted(seen['rows'], 'occurrence')} of {counted(size, 'phrase')}"]
-    if lookup.reading.by:  # a terminal leaves most of these rows unmade
-        return [counted(size, "phrase")]
-    for _ in batches:
-        pass
-    how = "touched" if lookup.phrases.window else "found"
-    return [f"{seen['found']:,} of {counted(size, 'phrase')} {how} ({share_text(seen['found'], size)})"]
+def show(run: Run) -> bool | None:
+    lookup: Lookup = run.kind
+    if not sys.stdout.isatty():
+        return None
+    if lookup.context is None:
+        return _show_first(run.rows)
+    _show_concordance(lookup.rows(run, run.value.with_spaces()), lookup.context)
+    return True
 
 
-def _show_first(batches: Iterator[pa.RecordBatch]) -> None:
+def _show_first(batches: Iterator[pa.RecordBatch]) -> bool:
     from cluster.cli.plain_table import show_plain_table
 
     first, room = [], SHOWN_ROWS
@@ -107,6 +79,7 @@ def _show_first(batches: Iterator[pa.RecordBatch]) -> None:
     show_plain_table(first, SHOWN_ROWS)
     if room < 0:
         print(f"These are the first {SHOWN_ROWS} rows. -o FILE or a pipe gets all.")
+    return room >= 0
 
 
 def _show_concordance(batches: Iterable[pa.RecordBatch], context: int) -> None:

@@ -6,11 +6,9 @@ from collections.abc import Callable
 
 from cluster import api
 from cluster.cli import options as o
+from cluster.cli.delivery import deliver
 from cluster.cli.messages import say
 from cluster.cli.progress import Progress
-from cluster.cli.submit import deliver
-from cluster.errors import UsageError
-from cluster.model import JobKind
 from cluster.options import Placement
 
 
@@ -28,22 +26,7 @@ def _collecting(help: str, *, resumes: bool) -> Callable[..., None]:
         verbose: o.Verbose = False,
     ) -> None:
         with Progress(verbose) as progress, api.attach(job, Placement(url, queue, workers), progress) as attached:
-            if (kind := attached.plan.kind) is JobKind.COUNT:
-                deliver(api.wait(attached, progress, output, name, replace, resumes=resumes), output)
-                return
-            if name is not None:
-                raise UsageError(f"job {job} is a {kind} job, and only counts can be stored; use -o")
-            if resumes:
-                api.resume(attached)
-            if kind is JobKind.GRAPH:
-                from cluster.cli import graph
-
-                graph.collect(attached, output, progress)
-            else:
-                from cluster.analysis import jobs
-                from cluster.cli import analyses
-
-                analyses.deliver(jobs.wait(attached, progress, output), output)
+            deliver(api.wait(attached, progress, output, name, replace, resumes=resumes))
 
     command.__doc__ = help
     return command

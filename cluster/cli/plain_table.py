@@ -17,14 +17,17 @@ SHOWN_ROWS = 20  # without --top
 LEAST_ROOM_FOR_TEXT = 16
 
 
-def show_plain_table(batches: Iterable[pa.RecordBatch], top: int | None) -> None:
-    """Prints all the rows of a --top, or else the first few. Text comes last, where it can't push the figures about."""
+def show_plain_table(batches: Iterable[pa.RecordBatch], top: int | None) -> bool:
+    """Prints all the rows of a --top, or else the first few, and returns whether they are all.
+
+    Text comes last, where it can't push the figures about.
+    """
     from rich.cells import cell_len, set_cell_size
 
     limit = None if top else SHOWN_ROWS + 1
     rows = list(islice((row for batch in batches for row in batch.slice(0, limit).to_pylist()), limit))
     if not rows:
-        return
+        return True
     figures = [name for name, value in rows[0].items() if not isinstance(value, str)]
     names = [*figures, *(name for name in rows[0] if name not in figures)]
     cells = [[_cell(row[name]) for name in names] for row in rows[: None if top else SHOWN_ROWS]]
@@ -35,6 +38,7 @@ def show_plain_table(batches: Iterable[pa.RecordBatch], top: int | None) -> None
         print(encodable(line, sys.stdout.encoding))
     if len(rows) > len(cells):
         print(f"These are the first {SHOWN_ROWS} rows. --top N shows more; -o FILE or a pipe gets all.")
+    return len(rows) == len(cells)
 
 
 def _cell(value: Any) -> str:

@@ -112,15 +112,15 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     rows, budget, by = Rows.of(options), _budget(memory), groupings_of(options["by"])
     from cluster.cli.table import emit
     from cluster.inputs.stopwords import load_stopwords
+    from cluster.jobs.destination import checked_output
     from cluster.ranking.filtering import schema
     from cluster.ranking.groups import split_groups, split_schema
-    from cluster.results.exporting import checked_output
     from cluster.results.selecting import selection
 
     chosen = selection(parts)
     rows = chosen.with_documents(rows, by)
     layout = split_schema(schema(rows, bool(by)), by)
-    output = checked_output(options, [chosen], layout)
+    output = checked_output(options, [chosen])
     rows = replaced(rows, stopwords=load_stopwords(options["stopwords"], chosen.rule))
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)

@@ -30,10 +30,10 @@ def compare(
     cluster compare 'speeches:data/18*' 'speeches:data/19*' --stopwords en -o keywords.csv
     """
     from cluster.analysis.scores.compare import COLUMNS, Comparison
-    from cluster.results.exporting import checked_output
+    from cluster.jobs.destination import checked_output
 
     found = Comparison(a, b, options)
-    output = checked_output(options, (found.a, found.b), COLUMNS)
+    output = checked_output(options, (found.a, found.b))
     with noting_refusals(found.a), noting_refusals(found.b):
         if output is None and sys.stdout.isatty():
             top = found.rows.top or KEYWORDS
@@ -60,12 +60,12 @@ def collocations(
     cluster collocations pairs --with tea --sort log_dice --min-count 5
     """
     from cluster.analysis.scores.collocations import COLUMNS, Collocations
-    from cluster.results.exporting import checked_output
+    from cluster.jobs.destination import checked_output
 
     is_shown = options.get("output") is None and sys.stdout.isatty()
     top = options.get("top")
     found = Collocations(part, {**options, "top": SHOWN_ROWS + 1} if is_shown and top is None else options)
-    output, rows = checked_output(options, [found.pairs], COLUMNS), 0
+    output, rows = checked_output(options, [found.pairs]), 0
     with noting_refusals(found.pairs):
         batches = (batch for batch in found.batches() if (rows := rows + len(batch)))
         if is_shown:

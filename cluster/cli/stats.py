@@ -4,22 +4,20 @@ from __future__ import annotations
 
 import json
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any, Unpack, cast
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, Unpack
 
-from cluster.analysis import jobs
 from cluster.analysis.stats.job import Stats
 from cluster.cli import options as o
-from cluster.cli.analyses import deliver
-from cluster.cli.messages import say
+from cluster.cli.delivery import deliver
 from cluster.cli.progress import Progress
-from cluster.counts.request import Search
 from cluster.errors import UsageError
+from cluster.jobs.destination import Destination
+from cluster.jobs.driver import submit
+from cluster.jobs.run import Run
+from cluster.jobs.search import Search
 from cluster.options import Placement, StatsOptions
-from cluster.output import write_tsv
-from cluster.output.figures import bar_text, counted, share_text, size_text
-from cluster.output.parts import write_output
+from cluster.output.figures import bar_text, share_text, size_text
 from cluster.output.terminal import columns, encodable
 
 if TYPE_CHECKING:
@@ -46,34 +44,18 @@ def stats(
         raise UsageError("name a file or folder to profile, or - for standard input: cluster stats data/")
     if as_json and options["output"] is not None:
         raise UsageError("--json prints, and -o writes the format of its name, such as .jsonl; give one of them")
-    analysis, search = Stats.of(options, as_json), Search.of(paths or [], options)
+    kind, search = Stats.of(options, as_json), Search.of(paths or [], options)
     with Progress(verbose) as progress:
-        deliver(jobs.run(analysis, search, Placement.of(options), progress), search.output)
+        deliver(submit(kind, search, Placement.of(options), Destination.of(options), progress))
 
 
-def emit(analysed: jobs.Analysed[Iterator[pa.RecordBatch]], output: str | None) -> list[str]:
-    """Prints or writes the profile, and returns its totals for the summary."""
-    from cluster import arrow
-
-    asked, totals = cast(Stats, analysed.analysis), Counter[str]()
-    schema = asked.schema()
-
-    def summed() -> Iterator[pa.RecordBatch]:
-        for batch in analysed.value:
-            totals.update({name: int(arrow.numbers_of(batch[name]).sum()) for name in ("documents", "words")})
-            yield batch
-
-    batches = (batch.select(schema.names) for batch in summed())
-    if output is not None:
-        for note in write_output(batches, schema, output, header=True, whole=not analysed.refusals):
-            say(note)
-    elif asked.as_json:
-        _print_json(row for batch in batches for row in batch.to_pylist())
-    elif sys.stdout.isatty():
-        _show(summed(), schema.names, len(asked.reading.by))
-    else:
-        write_tsv(batches, sys.stdout.buffer, schema.names)
-    return [counted(totals["documents"], "document"), counted(totals["words"], "word")]
+def show(run: Run) -> bool | None:
+    asked: Stats = run.kind
+    names = asked.schema().names
+    if asked.as_json:
+        _print_json(row for batch in run.rows for row in batch.select(names).to_pylist())
+        return True
+    return _show(run.rows, names, len(asked.reading.by)) if sys.stdout.isatty() else None
 
 
 def _print_json(rows: Iterable[dict[str, Any]]) -> None:
@@ -84,8 +66,8 @@ def _print_json(rows: Iterable[dict[str, Any]]) -> None:
     print("]")
 
 
-def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: int) -> None:
-    """Prints the first groups' figures, and a histogram of all the documents. Groups come last on their lines."""
+def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: int) -> bool:
+    """Prints the first groups' figures, and a histogram of all the documents. Returns whether no group is left out."""
     from rich.console import Console
 
     from cluster.analysis.stats.profiles import binned, labelled
@@ -96,7 +78,7 @@ def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: in
         rows += batch.select(names)[: SHOWN_GROUPS - len(rows)].to_pylist()
         groups, bins = groups + len(batch), bins + binned(batch["histogram"])
     if not (lengths := labelled(bins)):
-        return
+        return True
     console, figures = Console(highlight=False, markup=False, emoji=False), names[group_columns:]
 
     def write(line: str, style: str = "") -> None:
@@ -125,3 +107,4 @@ def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: in
         cells.append([label, f"{amount:,}", share_text(amount, int(bins.sum())), bar])
     write("")
     table(cells, range(3))
+    return groups == len(rows)

@@ -55,7 +55,7 @@ def _jobs(jobs: Sequence[JobStatus], *, whole: bool) -> list[str]:
     for job in shown:
         state = "done, not collected" if job.awaits_collection else job.state
         lines.append(f"job {job.id}  {state}  {seconds_text(job.seconds)}  {job.title}")
-        lines += [f"  {job.settings}; for {job.destination}"] if job.destination else []
+        lines += [f"  {job.settings and job.settings + '; '}for {job.destination}"] if job.destination else []
         lines += _aligned([_stage(stage) for stage in job.stages])
         for retry in job.retries if whole else job.retries[-LISTED_RETRIES:]:
             where = f" on {retry.worker}" if retry.worker else ""

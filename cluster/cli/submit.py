@@ -1,21 +1,20 @@
-"""`cluster submit`, and how a finished count is handed over."""
+"""`cluster submit`, and how a count is shown on a terminal."""
 
 import sys
-import time
-from contextlib import AbstractContextManager
 from dataclasses import replace as replaced
 from typing import Annotated, Unpack
 
-import typer
-
 from cluster import api, native
 from cluster.cli import options as o
+from cluster.cli.delivery import deliver
 from cluster.cli.messages import say
 from cluster.cli.progress import Progress
-from cluster.errors import InputRefused, UsageError
-from cluster.inputs import report
-from cluster.options import CountOptions, Rows
-from cluster.output.figures import counted, seconds_text, size_text
+from cluster.counts.job import CountJob
+from cluster.errors import UsageError
+from cluster.jobs.destination import Destination
+from cluster.jobs.run import Run
+from cluster.jobs.search import Search
+from cluster.options import CountOptions, Placement, Reading, Rows
 from cluster.runtime.spools import Spool
 
 
@@ -37,53 +36,36 @@ def submit(
     cluster submit data/ --ngram 2 --min-count 5 -o pairs.parquet
     cluster submit posts.jsonl.gz --field body --by author --top 10
     """
-    name, replace = options["name"], options["replace"]
     if not paths and options["files_from"] is None:
         raise UsageError("name a file or folder to count, or - for standard input: cluster submit data/")
-    if detach and (name or replace):
+    if detach and (options["name"] or options["replace"]):
         raise UsageError("--detach leaves storing to `cluster wait JOB --name NAME`; leave out --name")
     if options["stopwords"] is not None:  # they go through the kernel before the job starts
         native.compile_once(say)
-    spec = api.CountSpec.of(paths or [], options)
-    if spec.rows != Rows() and (detach or (spec.search.output is None and sys.stdout.isatty())):
-        spec = replaced(spec, group_totals=True)  # for the table's shares
+    count, search = CountJob.of(options), Search.of(paths or [], options)
+    placement, destination = Placement.of(options), Destination.of(options)
+    if count.shown != Rows() and (detach or (destination.output is None and sys.stdout.isatty())):
+        count = replaced(count, group_totals=True)  # for the table's shares
     with Progress(verbose) as progress:
         if dry_run:
-            _preview(spec)
+            _preview(search, count.reading)
         elif detach:
-            print(api.detach(spec, progress))
+            print(api.detach(count, search, placement, destination.output, progress))
         else:
-            deliver(api.submit(spec, progress, name, replace), spec.search.output)
+            deliver(api.submit(count, search, placement, destination, progress))
 
 
-def deliver(counting: AbstractContextManager[api.Ranking], output: str | None) -> None:
-    """Prints or writes a count's ranking, and then its notes and summary."""
-    ranking = None
-    try:
-        with counting as ranking:
-            from cluster.cli.table import emit
+def show(run: Run) -> bool | None:
+    if not sys.stdout.isatty():
+        return None
+    from cluster.cli.table import show_ranking
 
-            if not ranking.written:
-                emit(ranking.batches, ranking.schema, output, ranking.rows, ranking.tallies, ranking.group_totals)
-    except BrokenPipeError:
-        # `| head` ends quietly, but rows that leave a file out must never pass for the whole.
-        if ranking is None or not ranking.refusals:
-            raise
-    for note in ranking.notes:
-        say(note)
-    if len(ranking.stored) > 1:
-        say(f"stored {ranking.stored[0]} to {ranking.stored[-1]}")
-    files, size = report.files_read(ranking.tallies), ranking.tallies.get(report.BYTES, 0)
-    figures = f"{files}, {size_text(size)}, {counted(ranking.tallies.get('tokens', 0), ranking.unit)}"
-    figures += f", {ranking.tallies['distinct']:,} distinct" if "distinct" in ranking.tallies else ""
-    say(f"{figures}, in {seconds_text(time.monotonic() - ranking.began)}")
-    if ranking.refusals:
-        raise typer.Exit(InputRefused.exit_status)
+    return show_ranking(run.rows, run.kind.shown, run.tallies, totals=run.value.group_totals or None)
 
 
-def _preview(spec: api.CountSpec) -> None:
+def _preview(search: Search, reading: Reading) -> None:
     from cluster.inputs.discovery.preview import describe
 
     with Spool() as spool:
-        for line in describe(spec.search.run(spool, spec.reading), spec.reading):
+        for line in describe(search.run(spool, reading), reading):
             print(line)

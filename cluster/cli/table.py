@@ -11,12 +11,11 @@ from itertools import chain, islice, pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from cluster.cli.messages import say
-from cluster.errors import ClusterError
+from cluster.jobs.destination import write_output
 from cluster.model import GroupTotals
 from cluster.options import Rows
 from cluster.output import printable, write_tsv
 from cluster.output.figures import bar_text, share_text
-from cluster.output.parts import write_output
 from cluster.output.terminal import encodable
 from cluster.tasks.settings import TOKENS_OF_SIZE
 
@@ -54,8 +53,6 @@ def emit(
     if output is not None:
         for note in write_output(batches, schema, output):
             say(note)
-    elif sys.stdout is None:
-        raise ClusterError("standard output is closed; name a file with -o")
     elif sys.stdout.isatty():
         show_ranking(batches, rows, tallies, totals=totals)
     else:
@@ -69,8 +66,8 @@ def show_ranking(
     tallies: Mapping[str, int],
     console: Console | None = None,
     totals: GroupTotals | None = None,
-) -> None:
-    """Prints the first rows, with shares and bars. It reads no further than it must.
+) -> bool:
+    """Prints the first rows, with shares and bars, and returns whether they are all. It reads no further than it must.
 
     Keys come last on their lines. No wide or right-to-left text can then push the figures about or reorder them.
     """
@@ -88,10 +85,10 @@ def show_ranking(
 
     first = list(islice(sections, SHOWN_GROUPS))
     if not first:
-        return
+        return True
     if first[0].rows[0].label is None:
         console.print(f"{first[0].total:,}")
-        return
+        return True
     grouped = first[0].title is not None
     largest = tallies.get("tokens", 0) if grouped else max(row.figures["count"] for row in first[0].rows)
     printer = _TablePrinter(console, [row for section in first for row in section.rows], int(largest))
@@ -104,6 +101,8 @@ def show_ranking(
         unfiltered = f"the top {limit} of {tallies.get('distinct', 0):,}"
         shown = "the first rows" if grouped else unfiltered if rows == Rows() else f"the first {limit}"
         console.print(f"These are {shown}. --top N shows more; -o FILE or a pipe gets all.", style="dim", markup=False)
+        return False
+    return True
 
 
 class _Row(NamedTuple):

@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
-from importlib import import_module
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from cluster import native
 from cluster.blobs.spill import SpillBuffer
-from cluster.counts.plan import WHOLE, CountRequest, Shard, all_shards, plan_count, smaller_shards
-from cluster.errors import Refusal, ServerFull
-from cluster.model import Blob, GroupTotals, Job, Observer, Outcome, Source
+from cluster.counts.plan import WHOLE, CountSpec, all_shards, smaller_shards
+from cluster.errors import ServerFull
+from cluster.model import Blob, GroupTotals, Job
 from cluster.output.parts import REQUESTS_AT_ONCE, Draft, PartsFolder
-from cluster.runtime.lifecycle import Lifecycle
 from cluster.tasks.settings import PRUNED_TASKS, partition_of_size
 
 if TYPE_CHECKING:
     import pyarrow as pa
+
+    from cluster.jobs.run import Run
+    from cluster.options import Rule
 
 REDUCE_TALLIES = ("tokens", "distinct")  # these add up over the passes; all others are the same in each
 
@@ -27,64 +30,63 @@ _GroupTotal = tuple[tuple[str, int | None], int]  # an item of GroupTotals
 
 
 class Counted(NamedTuple):
-    """The merged ranking of a count, and what it was counted from."""
+    """The merged rankings of a count."""
 
-    rankings: Sequence[Iterator[pa.RecordBatch]]  # one, or one for each size; read them before the `with` block ends
-    refusals: Sequence[Refusal]
-    tallies: Mapping[str, int]
-    sources: Sequence[Source]  # those that were not refused
-    drafts: Sequence[Draft]  # if the reducers wrote the rows, of which `batches` then has none
-    group_totals: GroupTotals  # empty unless the request asks for them
-
-    @property
-    def batches(self) -> Iterator[pa.RecordBatch]:
-        """The ranking of a count that has no range of sizes."""
-        [ranking] = self.rankings
-        return ranking
+    rankings: Sequence[Iterator[pa.RecordBatch]]  # one, or one for each size; they can be read until the run ends
+    drafts: Sequence[Draft]  # if the reducers wrote the rows, of which the rankings then have none
+    group_totals: GroupTotals  # empty unless the count asks for them
 
 
-@contextmanager
-def run_count(
-    jobs: Lifecycle,
-    request: CountRequest,
-    observer: Observer,
-    started: Job | None = None,
-    check: Callable[[], None] = lambda: None,
-) -> Iterator[Counted]:
-    """Counts, or takes up a job that has `started`. `check` runs while the workers start; it may raise MissingField."""
-
-    def meanwhile() -> None:
-        check()
-        import_module("cluster.ranking.summing")
-        for part in ("ranking", "output"):
-            native.load(f"cluster.{part}.kernels")
-
-    with ExitStack() as stack:
-        passes = _Passes(jobs, request, observer, meanwhile)
-        runs = passes.run(stack, started)
-        from cluster.ranking.shuffle import decode
-        from cluster.ranking.summing import merge
-
-        grouped = bool(request.reading.by)
-        rankings = [
-            merge(
-                [map(decode, run) for size, run in runs if size in (None, rule.window)],
-                request.rows,
-                rule=rule,
-                grouped=grouped,
+def run_passes(count: CountSpec, run: Run) -> Counted:
+    """Each pass scans all the input and keeps one shard of the keys. Nearly every count is a single pass."""
+    shards = all_shards(count.shard)
+    spill = run.closing.enter_context(closing(SpillBuffer("the counts of each pass", bytes)))
+    runs, drafts, totals = list[_SizedRun](), list[Draft](), dict[tuple[str, int | None], int]()
+    while shards:
+        one, before = replace(count, shard=shards[0]), run.tallies.copy()
+        try:
+            job = run.finish(one, partial(one.planned, run))
+        except ServerFull as error:
+            if not (shards := smaller_shards(shards, error.excess)):
+                raise
+            run.observer.note(
+                f"the partial counts outgrow the server's memory; counting in {shards[0][1]} passes "
+                "(with room in a --scratch, one would do)"
             )
-            for rule in request.rule.each(request.sizes)
-        ]
-        yield Counted(rankings, passes.refusals, passes.tallies, passes.sources, passes.drafts, passes.group_totals)
+            continue
+        if runs or drafts:
+            summed = {name: n for name, n in run.tallies.items() if name.partition(":")[0] in REDUCE_TALLIES}
+            run.tallies = Counter({**before, **summed})
+        for group, total in _group_totals(job):
+            totals[group] = totals.get(group, 0) + total
+        own = [] if count.folder else _sorted_runs(job)
+        if count.folder:
+            drafts += _drafts_of(_sorted_runs(job), count.folder, job.plan.stages[-1].settings)
+        if shards.pop(0) != WHOLE:
+            own = [(size, map(spill.__getitem__, list(map(spill.spill, blobs)))) for size, blobs in own]
+            run.release(job)
+        runs += own
+    # Pruning skips keys, and with groups the reducers have counted a key once for each group that has it.
+    if run.tallies.pop(PRUNED_TASKS, 0) or count.reading.by:
+        del run.tallies["distinct"]
+    return Counted([_merged(count, rule, runs) for rule in count.rule.each(count.sizes)], drafts, totals)
 
 
-def _collect_pass(job: Job, outcome: Outcome) -> tuple[Outcome, list[_SizedRun], list[_GroupTotal]]:
-    """The collector of a count's job: each reducer's sorted run, not yet read, and any totals of groups."""
+def _merged(count: CountSpec, rule: Rule, runs: Sequence[_SizedRun]) -> Iterator[pa.RecordBatch]:
+    from cluster.ranking.shuffle import decode
+    from cluster.ranking.summing import merge
+
+    own = [map(decode, blobs) for size, blobs in runs if size in (None, rule.window)]
+    return merge(own, count.sent, rule=rule, grouped=bool(count.reading.by))
+
+
+def _sorted_runs(job: Job) -> list[_SizedRun]:
+    """Returns each reducer's sorted run, not yet read."""
     runs: list[_SizedRun] = []
     for index, task in enumerate(job.plan.stages[-1].tasks):
         size, partition, _ = task.argument or (None, index, None)
         runs.append((size, job.read("reduce", partition_of_size(size, partition) if size else partition, index)))
-    return outcome, runs, list(_group_totals(job))
+    return runs
 
 
 def _group_totals(job: Job) -> Iterator[_GroupTotal]:
@@ -114,69 +116,3 @@ def _drafts_of(runs: Sequence[_SizedRun], folder: PartsFolder, settings: Any) ->
             for (size, rest), first in zip(some, pool.map(lambda run: next(run[1]), some), strict=True):
                 written, own = json.loads(bytes(first)), settings[size] if size else settings
                 yield Draft(*written) if written else write_run(folder, map(decode, rest), own)
-
-
-class _Passes:
-    """Each pass scans all the input and keeps one shard of the keys. Nearly every count is a single pass."""
-
-    def __init__(
-        self, jobs: Lifecycle, request: CountRequest, observer: Observer, meanwhile: Callable[[], None]
-    ) -> None:
-        self._jobs, self._request, self._observer, self._meanwhile = jobs, request, observer, meanwhile
-        self.sources, self.refusals = list(request.sources), list(request.refusals)
-        self.tallies: dict[str, int] = {}
-        self.drafts: list[Draft] = []
-        self.group_totals: dict[tuple[str, int | None], int] = {}
-
-    def run(self, stack: ExitStack, started: Job | None) -> list[_SizedRun]:
-        """Returns the sorted runs of all the passes, which can be read until `stack` closes."""
-        spill = stack.enter_context(closing(SpillBuffer("the counts of each pass", bytes)))
-        shards = all_shards(self._request.shard)
-        runs: list[_SizedRun] = []
-        while shards:
-            job, started = started or self._submit(shards[0]), None
-            with ExitStack() as until_read:
-                collecting = self._jobs.collect(job, _collect_pass, self._observer, self._meanwhile)
-                try:
-                    outcome, own_runs, totals = until_read.enter_context(collecting)
-                except ServerFull as error:
-                    if not (shards := smaller_shards(shards, error.excess)):
-                        raise
-                    self._observer.note(
-                        f"the partial counts outgrow the server's memory; counting in {shards[0][1]} passes "
-                        "(with room in a --scratch, one would do)"
-                    )
-                    continue
-                shard = shards.pop(0)
-                self._update_sources(outcome)
-                is_first = not (runs or self.drafts)
-                if not is_first and (outcome.refusals or outcome.pins):
-                    # A file has changed since the earlier passes counted it.
-                    runs, self.drafts, self.tallies, shards = [], [], {}, all_shards((0, shard[1]))
-                    self.group_totals.clear()
-                    continue
-                for name, amount in outcome.tallies.items():
-                    if is_first or name.partition(":")[0] in REDUCE_TALLIES:
-                        self.tallies[name] = self.tallies.get(name, 0) + amount
-                for group, total in totals:
-                    self.group_totals[group] = self.group_totals.get(group, 0) + total
-                if folder := self._request.drafts_folder:
-                    self.drafts += _drafts_of(own_runs, folder, job.plan.stages[-1].settings)
-                    own_runs = []
-                if shard == WHOLE:
-                    if self.tallies.pop(PRUNED_TASKS, 0):
-                        del self.tallies["distinct"]
-                    stack.push(until_read.pop_all())
-                    return own_runs
-                runs += [(size, map(spill.__getitem__, list(map(spill.spill, run)))) for size, run in own_runs]
-        return runs
-
-    def _submit(self, shard: Shard) -> Job:
-        request = self._request._replace(sources=self.sources, shard=shard, refusals=tuple(self.refusals))
-        return self._jobs.submit(plan_count(request, self._jobs.runner.workers()))
-
-    def _update_sources(self, outcome: Outcome) -> None:
-        self.refusals += outcome.refusals
-        self.sources = [source for source in self.sources if source.path not in outcome.refused_paths]
-        if outcome.pins:
-            self.sources = [source.with_pins(outcome.pins) for source in self.sources]

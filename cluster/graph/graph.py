@@ -5,15 +5,15 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 from cluster import config
 from cluster.arguments import checked
-from cluster.errors import UsageError
+from cluster.errors import NothingCounted, UsageError
 from cluster.graph.columnar.records import Record
 from cluster.graph.drawing.formats import render
 from cluster.graph.execution.results import GraphResult
-from cluster.graph.execution.running import Run
+from cluster.graph.execution.running import GraphRun
 from cluster.graph.nodes import OUTPUT, GraphNode, Input, Window
 from cluster.graph.operators.aggregates import Aggregate, reducer_of
 from cluster.graph.operators.base import Mapper, whole_number
@@ -137,15 +137,18 @@ def run(
     `maps` and `reducers` set the number of tasks for each input and for each later stage; `memory` is each task's.
     Records that outgrow the server wait in `scratch`, a folder or URL that all workers reach.
     """
-    prepared = Run(outputs, inputs, Sizing(maps, reducers, memory=parse_size("memory", memory)))
+    prepared = GraphRun(outputs, inputs, Sizing(maps, reducers, memory=parse_size("memory", memory)))
     if threads is not None:
         require_range("threads", threads, 1, 1024)
         if workers is not None or url is not None:
             raise UsageError("threads run without a server; leave out threads, or workers and url")
     elif workers is None and url is None:
         return prepared.lazily()
-    with prepared.on(threads or Placement(url, queue, workers, scratch=scratch), observer or _Warnings()) as results:
-        return results
+    try:
+        with prepared.on(threads or Placement(url, queue, workers, scratch=scratch), observer or _Warnings()) as done:
+            return done.value
+    except NothingCounted as error:  # each result raises for the refused files when it is read
+        return cast(dict[str, GraphResult], error.value)
 
 
 @checked

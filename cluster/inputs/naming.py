@@ -77,11 +77,14 @@ def before_wildcards(glob: str) -> str:
 
 
 def path_filter(globs: Sequence[str]) -> re.Pattern[str] | None:
-    """Finds the paths whose last parts match one of the globs. A bare ending, like `*.txt`, matches in any case."""
-    if not globs:
-        return None
-    choices = (f"(?{'i' if re.fullmatch(r'[*][.][^/]+', glob) else ''}:{glob_regex(tidy(glob))})" for glob in globs)
-    return re.compile(f"(?:^|/)(?:{'|'.join(choices)})\\Z", re.DOTALL)
+    """Finds the paths whose last parts match one of the globs; after `./`, the whole path must."""
+    return re.compile(f"(?:{'|'.join(map(_filter_regex, globs))})\\Z", re.DOTALL) if globs else None
+
+
+def _filter_regex(glob: str) -> str:
+    start = r"\A" if glob.startswith("./") else "(?:^|/)"
+    is_bare_ending = re.fullmatch(r"[*][.][^/]+", glob)  # like `*.txt`, which matches in any case
+    return f"{start}(?{'i' if is_bare_ending else ''}:{glob_regex(tidy(glob))})"
 
 
 def glob_regex(glob: str) -> str:

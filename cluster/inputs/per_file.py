@@ -34,11 +34,4 @@ def advice(name: str, option: str, value: str) -> str:
 @lru_cache(maxsize=64)
 def _compiled(values: tuple[str, ...]) -> list[tuple[re.Pattern[str] | None, str]]:
     scoped = sorted(map(split_scope, reversed(values)), key=lambda pair: pair[0] is None)
-    return [(None if scope is None else _pattern(scope), value) for scope, value in scoped]
-
-
-def _pattern(scope: str) -> re.Pattern[str] | None:
-    """Matches the last parts of a name, as --include does; after `./`, only the whole name."""
-    if scope.startswith("./"):
-        return re.compile(f"\\A{naming.glob_regex(naming.tidy(scope))}\\Z", re.DOTALL)
-    return naming.path_filter([scope])
+    return [(None if scope is None else naming.path_filter([scope]), value) for scope, value in scoped]

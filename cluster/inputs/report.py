@@ -43,9 +43,7 @@ UNFIT = "unfit for:"  # goes on with a --where, a NUL, and one value that it cou
 MOST_NAMED = 10  # refusals that get a line of their own
 MOST_LISTED = 3  # names of what was passed over for one reason
 
-PassReason = Literal[
-    "hidden", "binary", "special", "empty", "filtered", "link", "description", "output", "home", "where"
-]
+PassReason = Literal["hidden", "binary", "special", "empty", "filtered", "link", "description", "home", "where"]
 # What an entry is called that is passed over for each reason, in the singular and the plural.
 PASSED_OVER = {
     "hidden": ("hidden entry", "hidden entries"),
@@ -55,7 +53,6 @@ PASSED_OVER = {
     "filtered": ("entry left out by --include or --exclude", "entries left out by --include or --exclude"),
     "link": ("second name of a file (a hard link or a mount)", "second names of files (hard links or mounts)"),
     "description": ("file that describes or caches the data set", "files that describe or cache the data set"),
-    "output": ("output file", "output files"),
     "home": ("folder of cluster's own (CLUSTER_HOME)", "folders of cluster's own (CLUSTER_HOME)"),
     "where": ("file in a folder that --where rules out", "files in folders that --where rules out"),
 }

@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from cluster.config import MIB
+from cluster.inputs.filesystems.urls import is_url
 from cluster.output.target import kind_of, whole_file, write_errors
 
 if TYPE_CHECKING:
@@ -29,6 +31,25 @@ def write_file(
         return []
     cells = "1 cell" if guarded == 1 else f"{guarded:,} cells"
     return [f"{path}: put a ' before {cells} that a spreadsheet could run as a formula; the other formats are exact"]
+
+
+def holds_rows(path: str) -> bool:
+    """Says whether replacing the file would lose anything. One that can't be read is taken to hold rows."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    if is_url(path):
+        from cluster.output.remote import local_copy
+
+        with local_copy(path) as copy:
+            return holds_rows(copy)
+    format, codec = kind_of(path)
+    with suppress(OSError, ValueError), pa.input_stream(pa.OSFile(os.fsencode(path)), compression=codec) as stream:
+        start = stream.read(MIB)  # a table with no rows is far shorter
+        if start and format == "parquet":
+            return pq.read_metadata(pa.BufferReader(start)).num_rows > 0
+        return len(start.splitlines()) > (format == "csv")
+    return True
 
 
 def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO, header: list[str] | None = None) -> None:

@@ -14,10 +14,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
-from cluster.errors import ClusterError, UsageError
+from cluster.errors import ClusterError, NoResult, UsageError
 from cluster.inputs.filesystems import urls
-from cluster.output.files import write_file, write_parquet
-from cluster.output.target import check_target, is_folder, is_replaced, refuse_stored_results
+from cluster.output.files import write_parquet
+from cluster.output.target import is_replaced, refuse_stored_results
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -40,7 +40,7 @@ class Draft(NamedTuple):
     rows: int
 
 
-class DraftsLost(ClusterError):
+class DraftsLost(NoResult):
     """Drafts were removed before they became parts."""
 
 
@@ -151,8 +151,6 @@ class PartsFolder(NamedTuple):
             files.rm_file(f"{root}/{INCOMPLETE}")
             if whole:
                 files.pipe_file(f"{root}/{SUCCESS}", b"")
-        for name in {self.drafts, *(name for name in before if name.startswith(DRAFTS))}:  # killed jobs' too
-            self._replace(drafts=name).close()
 
     def close(self) -> None:
         """Removes the job's drafts, as far as it can."""
@@ -206,36 +204,6 @@ class PartsFolder(NamedTuple):
 
     def _lost(self) -> DraftsLost:
         return DraftsLost(f"something else has changed {self.name} while the job was writing it; run the job again")
-
-
-def check_output(output: str) -> None:
-    """Raises UsageError unless a ranking may be written to this file or folder. Changes nothing."""
-    if not is_folder(output):
-        check_target(output)
-        return
-    if urls.is_url(output):
-        check_target(output + SUCCESS)  # which names a missing bucket, or a store that is out of reach
-    PartsFolder.at(output).check()
-
-
-def write_folder(batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str, *, whole: bool = True) -> None:
-    """Writes rows that this process holds, as a single part."""
-    folder = PartsFolder.at(output)
-    folder.open()
-    try:
-        folder.publish([folder.write(batches, schema)], whole=whole)
-    finally:
-        folder.close()
-
-
-def write_output(
-    batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str, *, header: bool = False, whole: bool = True
-) -> list[str]:
-    """Writes a file or a folder, as the name asks. Returns notes for the user."""
-    if not is_folder(output):
-        return write_file(batches, schema, output, header=header)
-    write_folder(batches, schema, output, whole=whole)
-    return []
 
 
 def _sizes(files: Any, folder: str) -> dict[str, int]:

@@ -45,8 +45,8 @@ def check_target(path: str | os.PathLike[str]) -> None:
         raise UsageError("-o needs a file name")
     if path.endswith(os.sep) or os.path.isdir(path):
         raise UsageError(
-            f"can't write {path}: it is a folder; name a file, such as {os.path.join(path, 'counts.tsv')}."
-            " Only counts and `show` write a folder of Parquet parts, if its name ends in /"
+            f"can't write {path}: it is a folder; name a file, such as {os.path.join(path, 'counts.tsv')},"
+            " or end the name in / for a folder of Parquet parts"
         )
     kind_of(path)
     if is_url(path):

@@ -71,10 +71,15 @@ class ResultWriter(AbstractContextManager["ResultWriter"]):
         finally:
             self._remove_unused_files()
 
-    def commit(self, catalogue: Catalogue) -> None:
-        """Makes a version visible and durable, by renaming its catalogue into place. Its files are already synced."""
+    def draft(self, catalogue: Catalogue) -> Path:
+        """Writes the next catalogue beside the present one. The files that it names are already synced."""
         disk.flush_folder(self.folder)  # the files' names must reach the disk before the catalogue that needs them
-        disk.replace_text(self.folder / CATALOGUE, replace(catalogue, updated=time.time()).to_json())
+        return disk.write_draft(self.folder / CATALOGUE, replace(catalogue, updated=time.time()).to_json())
+
+    def commit(self, catalogue: Catalogue) -> None:
+        """Makes a version visible and durable, by renaming its catalogue into place."""
+        self.draft(catalogue).replace(self.folder / CATALOGUE)
+        disk.flush_folder(self.folder)
 
     def _tidy(self) -> None:
         with suppress(OSError):

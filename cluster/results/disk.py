@@ -95,8 +95,8 @@ def make_folder(folder: Path) -> None:
         flush_folder(folder.parent)
 
 
-def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
-    """Replaces a file so that readers see the old text or the new. The caller must be its only writer."""
+def write_draft(path: Path, text: str, *, durable: bool = True) -> Path:
+    """Writes the next text of a file beside it, to be renamed into place. The caller must be its only writer."""
     draft = path.with_name(path.name + ".new")
     try:
         with draft.open("w", encoding="utf-8") as file:
@@ -104,9 +104,15 @@ def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
             file.flush()
             if durable:
                 flush(file.fileno())
-        draft.replace(path)
-    finally:
+    except BaseException:
         draft.unlink(missing_ok=True)
+        raise
+    return draft
+
+
+def replace_text(path: Path, text: str, *, durable: bool = True) -> None:
+    """Replaces a file so that readers see the old text or the new."""
+    write_draft(path, text, durable=durable).replace(path)
     if durable:
         flush_folder(path.parent)
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from cluster.blobs.in_process import InProcessBlobStore
-from cluster.errors import ClusterError, JobFailed
+from cluster.errors import JobFailed
 from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.filesystems.urls import is_url
 from cluster.model import Blob, Job, JobState, Observer, OpenFile, Outcome, Plan, Source
@@ -81,7 +81,7 @@ class LocalJob:
     def command(self, verb: str) -> str:
         raise NotImplementedError("a job in this process can't be taken up by another command")
 
-    def free(self, error: ClusterError | None = None) -> None:
+    def free(self, error: Exception | None = None) -> None:
         self.blobs.close()
 
     def _drive(self, threads: _Threads, observer: Observer) -> None:

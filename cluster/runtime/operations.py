@@ -82,6 +82,7 @@ def attach(job_id: str, placement: Placement, observer: Observer) -> Iterator[Re
     with _joined(placement) as connection:
         queue = RemoteRunner(connection, placement.queue).job(job_id).store.origin.queue
     with runners.connect_remote(replace(placement, queue=queue), observer) as runner:
+        runner.outlives_caller = lambda: True  # a private server stays up for a job that is left on it
         with spools.held_for(job_id):
             yield runner.job(job_id)
         spools.sweep(runner.server)

@@ -7,7 +7,7 @@ import secrets
 import socket
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import islice
@@ -23,9 +23,7 @@ from cluster.broker.relay import relaying
 from cluster.broker.relay_queue import RelayQueue
 from cluster.broker.scratch import Scratch
 from cluster.broker.transaction import JobTransaction
-from cluster.errors import ClusterError, JobFailed, ScratchError, ServerFull, Unreadable, UsageError
-from cluster.inputs.filesystems.growing import unchecked
-from cluster.inputs.filesystems.opening import open_source
+from cluster.errors import ClusterError, JobFailed, ScratchError, ServerFull, UsageError
 from cluster.model import Blob, Job, JobState, JobStatus, Observer, Outcome, Plan
 from cluster.runtime import spools
 from cluster.scheduler.ledger import Attach, Ledger, Missing, Resume, Stop, TaskId
@@ -197,24 +195,6 @@ class RemoteJob:
         if self.store.origin.host != socket.gethostname():
             raise UsageError(f"job {self.id} reads files on {self.store.origin.host}; resume it there")
 
-    def resume_unchanged(self) -> None:
-        """Resumes a job whose plan can't be fitted to changed files, and raises if any has changed."""
-        refused = self.store.outcome().refused_paths
-        for source in self.plan.sources().values():
-            try:
-                if source.path not in refused:
-                    with closing(open_source(unchecked(source))) as file:
-                        file.read_at(0, 1)  # a store is asked only by a read
-            except Unreadable as error:
-                raise ClusterError(f"job {self.id} can't go on with {source.name}: {error}") from None
-        holders = [
-            (number, index)
-            for number, stage in enumerate(self.plan.stages)
-            for index, task in enumerate(stage.tasks)
-            if any(piece.source.path in refused for piece in task.pieces)
-        ]
-        self.resume(self.plan, holders)
-
     def resume(self, plan: Plan, changed: Sequence[TaskId]) -> None:
         """Resumes with this plan. Refusals are forgotten, so `changed` must include the tasks of refused files."""
         RelayQueue(self.store).announce()
@@ -242,7 +222,7 @@ class RemoteJob:
                 f"part of the result was lost or damaged; `{self.command('wait')}` makes it again"
             ) from None
 
-    def free(self, error: ClusterError | None = None) -> None:
+    def free(self, error: Exception | None = None) -> None:
         self.store.free(error)
         self.scratch_spool.remove()
 

@@ -1,9 +1,9 @@
-"""Copies of piped input, under CLUSTER_HOME, which last as long as a command or a job needs them.
+"""Folders under CLUSTER_HOME that last as long as a command or a job needs them, such as for copies of piped input.
 
 A command that uses a spool holds a lock on it. A job that reads one leaves a claim in it, a file that names the job and
 its server. `sweep` removes the spools that have no lock and no live job, whichever host made them.
 
-A job's scratch is swept in the same way, through a spool of its own that says where the scratch is.
+A spool also records what its job has made elsewhere, which then goes with it: the scratch, and an output's drafts.
 """
 
 from __future__ import annotations
@@ -17,13 +17,14 @@ import time
 import weakref
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cluster import config
 from cluster.errors import ClusterError
 from cluster.model import JobState
+from cluster.output.parts import DRAFTS, PartsFolder
 from cluster.runtime.private_server import NAME, PrivateServer, host_id
 from cluster.system.marks import MARK, mark, marked_folders
 
@@ -46,6 +47,7 @@ class Spool(AbstractContextManager["Spool"]):
     """
 
     folder: Path | None = None
+    _drafts: list[PartsFolder] = field(default_factory=list)
     _left_to_jobs = False
     _root = "spool"  # under CLUSTER_HOME
 
@@ -60,7 +62,15 @@ class Spool(AbstractContextManager["Spool"]):
         return self.folder
 
     def holds(self, source: Source) -> bool:
-        return Path(source.path).parent == self.folder
+        return self.folder is not None and source.path.startswith(f"{self.folder.absolute()}/")
+
+    def open_drafts(self, output: str) -> PartsFolder:
+        """Makes a place for drafts in an output folder. It goes when the spool does, even after a kill."""
+        self._drafts.append(parts := PartsFolder.at(output))
+        with suppress(OSError):  # a count needs no CLUSTER_HOME
+            (self.make() / parts.drafts).write_text(json.dumps(parts))
+        parts.open()
+        return parts
 
     def leave_to_jobs(self) -> None:
         """Lets it last as long as the jobs that have claimed it."""
@@ -69,8 +79,11 @@ class Spool(AbstractContextManager["Spool"]):
 
     def remove(self) -> None:
         self._release()  # NFS can't remove a folder with an open file in it
-        if self.folder is not None and os.path.exists(self.folder / MARK):
-            shutil.rmtree(self.folder, ignore_errors=True)
+        while self._drafts:
+            self._drafts.pop().close()
+        with suppress(OSError):
+            if self.folder and (self.folder / MARK).exists():
+                _remove(self.folder)
 
     def _release(self) -> None:
         if unlock := vars(self).pop("_unlock", None):
@@ -107,12 +120,6 @@ class ScratchSpool(Spool):
     def record(self, scratch: Scratch) -> None:
         (self.make() / SCRATCH).write_text(json.dumps(asdict(scratch)))
 
-    def remove(self) -> None:
-        self._release()
-        with suppress(OSError):
-            if self.folder and _remove_scratch(self.folder):
-                super().remove()
-
 
 class _Claim(NamedTuple):
     job: str
@@ -142,18 +149,26 @@ def sweep(server: Server | None = None, *, private_stopped: bool = False) -> Non
     """Remove the spools that nothing needs. `server` is one that the caller has reached."""
     for folder in _folders():
         with suppress(OSError):  # in use, another user's, or just removed
-            if not _is_needed(folder, server, private_stopped) and _remove_scratch(folder):
-                shutil.rmtree(folder)
+            if not _is_needed(folder, server, private_stopped):
+                _remove(folder)
+
+
+def _remove(folder: Path) -> None:
+    for record in folder.glob(f"{DRAFTS}*"):
+        with suppress(ValueError):  # its writer died first
+            PartsFolder(*json.loads(record.read_text())).close()
+    if not (folder / SCRATCH).exists() or _remove_scratch(folder):
+        shutil.rmtree(folder)
 
 
 def _remove_scratch(folder: Path) -> bool:
-    """Removes the scratch that a spool records, if any. Returns False if a later sweep should try again."""
+    """Removes the scratch that a spool records. Returns False if a later sweep should try again."""
     from cluster.broker.scratch import Scratch
 
     record, tried = folder / SCRATCH, folder / f"{SCRATCH}{ASKED}"
     if tried.exists() and _age(tried) < ASK_EVERY:
         return False
-    with suppress(FileNotFoundError, ValueError):  # it records none, or its writer died first
+    with suppress(FileNotFoundError, ValueError):  # another sweep was quicker, or its writer died first
         if not Scratch.at(**json.loads(record.read_text())).remove():
             tried.touch()
             return _age(record) > 2 * KEEP_IN_DOUBT

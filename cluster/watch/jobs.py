@@ -10,16 +10,27 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from cluster.counts.passes import run_count
-from cluster.counts.plan import CountRequest
+from cluster.counts.job import CountJob
 from cluster.inputs import report
+from cluster.inputs.discovery.search import Found
 from cluster.inputs.filesystems.growing import allow_growth
-from cluster.model import JobStatus, Observer, Runner, Source
+from cluster.jobs.destination import Destination
+from cluster.jobs.inputs import Inputs
+from cluster.jobs.run import Request, Run
+from cluster.model import JobStatus, Observer, Plan, Runner, Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.results.updating import FileCounts
-from cluster.runtime.lifecycle import Lifecycle
 from cluster.system.threads import in_background
 from cluster.watch.deciding import Delta, ScannedInput
+
+
+class Update(CountJob):
+    """A watcher's count of the files that have changed."""
+
+    owner = "a watcher"
+
+    def described(self, plan: Plan) -> Plan:
+        return super().described(plan)._replace(watched=True)
 
 
 class JobFollower(Observer):
@@ -41,9 +52,7 @@ class JobFollower(Observer):
         self._observer.log(message)
 
 
-def requests(
-    name: str, rule: Rule, delta: Delta, inputs: Mapping[str, ScannedInput], sizing: Sizing
-) -> list[CountRequest]:
+def requests(name: str, rule: Rule, delta: Delta, inputs: Mapping[str, ScannedInput], sizing: Sizing) -> list[Request]:
     """Returns the counts that an update needs: one for each disk and way of reading."""
     groups: dict[tuple[Reading, str | None], list[Source]] = {}
     for origin, sources in delta.count.items():
@@ -51,30 +60,33 @@ def requests(
         groups.setdefault((reading, disk), []).extend(source._replace(disk=disk) for source in sources)
     # More tasks for one disk would only wait for its lease, on workers that could be reading another.
     on_one_disk = sizing if sizing.maps or sizing.split_size else replace(sizing, maps=1)
-    title = f"watch {name}"
     return [
-        CountRequest(allow_growth(sources), rule, reading, Rows(), sizing if disk is None else on_one_disk, title)
+        Request(
+            Update(reading, sizing if disk is None else on_one_disk, rule, Rows()),
+            Inputs(found=Found(allow_growth(sources))),
+            Destination(),
+            f"watch {name}",
+        )
         for (reading, disk), sources in groups.items()
     ]
 
 
 @contextmanager
 def count_together(
-    runner: Runner, asked: Sequence[CountRequest], followers: Sequence[JobFollower]
+    runner: Runner, asked: Sequence[Request], followers: Sequence[JobFollower]
 ) -> Iterator[tuple[list[FileCounts], dict[str, str], Counter[str]]]:
     """Gives each count's tables, which can be read until the block ends; why files were refused; and the tallies."""
     refusals: dict[str, str] = {}
     tallies: list[Mapping[str, int]] = []
 
-    def count(request: CountRequest, progress: JobFollower) -> FileCounts:
-        counts = stack.enter_context(run_count(jobs, request, progress))
-        refusals.update(counts.refusals)
-        tallies.append(counts.tallies)
-        binaries = report.binary_files(counts.tallies)
-        return FileCounts(_while_wanted(counts.batches, progress), counts.sources, binaries)
+    def count(request: Request, progress: JobFollower) -> FileCounts:
+        run = stack.enter_context(Run(runner, request, progress))
+        run.execute()
+        refusals.update(run.refused)
+        tallies.append(run.tallies)
+        return FileCounts(_while_wanted(run.value.rankings[0], progress), run.sources, report.binary_files(run.tallies))
 
-    # Nobody will resume or collect an update, so its jobs are freed however they end.
-    with Lifecycle(runner, resumable=False) as jobs, ExitStack() as stack:
+    with ExitStack() as stack:
         counts = [in_background(count, *arguments) for arguments in zip(asked, followers, strict=True)]
         wait(counts)
         yield [ended.result() for ended in counts], refusals, sum(map(Counter, tallies), Counter[str]())

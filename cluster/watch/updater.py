@@ -123,8 +123,8 @@ class Updater:
             self._unreadable |= {one for sources in delta.count.values() for one in sources if one.name in changed}
             self._report_unreadable({name: refusals[name] for name in changed}, inputs)
             files = sum(count.files for count in counts)
-            # As with `submit`, a result is not given up for a new count of nothing.
-            if result.stored is None and not files and self.writer.is_stored():
+            # As with `submit`, a result is not given up for a new count of nothing, nor for one that lacks an input.
+            if result.stored is None and (delta.unreached or not files) and self.writer.is_stored():
                 self._report(delta.problems | {name: f"refused: {reason}" for name, reason in refusals.items()})
                 delta.passed_over |= dict.fromkeys(sorted(report.binary_files(tallies)), "binary")
                 return
@@ -138,7 +138,7 @@ class Updater:
         self._omissions.forget(delta.remove)
         if files:
             names = [source.name for count in counts for source in count.sources]
-            self._omissions.skipped(names, tallies, {request.reading for request in asked})
+            self._omissions.skipped(names, tallies, {request.kind.reading for request in asked})
         done = [f"counted {report.files_read(tallies)}"] * bool(files)
         done += [f"removed {counted(len(delta.remove), 'file')}"] * bool(delta.remove)
         if done:

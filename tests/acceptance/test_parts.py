@@ -50,7 +50,7 @@ def test_wait_may_name_another_place_and_cancel_removes_the_drafts(shell, server
     assert_whole(shell.folder / "first", 1)
 
 
-def test_parts_in_a_bucket_replace_the_earlier_ones_which_are_not_read(monkeypatch):
+def test_parts_in_a_bucket_replace_the_earlier_ones(monkeypatch):
     with moto_server() as endpoint:
         for name, value in environment(endpoint).items():
             monkeypatch.setenv(name, value)
@@ -61,7 +61,9 @@ def test_parts_in_a_bucket_replace_the_earlier_ones_which_are_not_read(monkeypat
             files.mkdir("parts")
             files.pipe_file("parts/a.txt", " ".join(WORDS).encode())
             for reducers in (3, 2):
-                table = cluster.count("s3://parts/", output="s3://parts/out/", reducers=reducers, local=True)
+                table = cluster.count(
+                    "s3://parts/", exclude="out", output="s3://parts/out/", reducers=reducers, local=True
+                )
                 assert dict(zip(*table.to_pydict().values(), strict=True)) == Counter(WORDS)
             assert [name[:15] for name in files.find("parts/out")] == ["parts/out/_SUCC", *["parts/out/part-"] * 2]
             files.rm("parts", recursive=True)  # moto's servers share their objects

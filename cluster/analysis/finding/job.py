@@ -3,38 +3,43 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Unpack
 
 import pyarrow as pa
 
-from cluster import native
-from cluster.analysis import jobs
+from cluster import arrow, native
 from cluster.analysis.finding import kernels
 from cluster.analysis.finding.phrases import PhraseList, load_phrases
 from cluster.arguments import checked
-from cluster.counts.request import Search
 from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import concealed
-from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
+from cluster.jobs.destination import Destination
+from cluster.jobs.driver import call
+from cluster.jobs.inputs import is_pipe
+from cluster.jobs.kind import Kind
+from cluster.jobs.run import Run
+from cluster.jobs.search import Search
+from cluster.model import Job, JobKind, Observer, Stage, Task
 from cluster.native import cache
 from cluster.options import FindOptions, Reading, Rule, Sizing
 from cluster.options.values import checked_value
-from cluster.output.overwriting import is_pipe
-from cluster.output.parts import write_output
+from cluster.output.figures import counted, share_text
 from cluster.output.progress import observing
 from cluster.ranking.groups import split_groups, split_schema
 
 # The options that only one form takes, and the option that asks for that form.
 _FORM_OF = {"by": None, "min_count": None, "id": "context", "top": "context"}
+ROUND_GROWTH = 4  # with --top, each round has this many times the tasks of the last
 
 
 @dataclass(frozen=True)
-class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
+class Lookup(Kind):
     """Looks phrases up. The result is rows with the columns of `schema`. With --id, `reading.by` is that field."""
 
-    kind = JobKind.FIND
+    name = JobKind.FIND
     phrases: PhraseList
     context: int | None
     top: int | None
@@ -79,7 +84,7 @@ class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
         form = "overlap" if self.phrases.window else "occurrences" if self.context is None else "concordance"
         return [Stage("find", f"{__package__}.{form}:task", maps, self, keep=True)]
 
-    def collect(self, job: Job, outcome: Outcome, earlier: Any) -> Iterable[pa.RecordBatch]:
+    def collect(self, job: Job, earlier: Any = None) -> Iterable[pa.RecordBatch]:
         if self.phrases.window:
             from cluster.analysis.finding.overlap import columns_from
 
@@ -96,28 +101,56 @@ class Lookup(jobs.Analysis[Iterable[pa.RecordBatch]]):
         rows = rows_from(*blobs, self.phrases, self.min_count, bool(by), self.sizing.memory)
         return (split_groups(batch, by) if by else batch.remove_column(0) for batch in rows)
 
-    @property
-    def stops_early(self) -> bool:
-        return self.top is not None
+    def execute(self, run: Run) -> Iterable[pa.RecordBatch]:
+        """With --top, runs ever more of the maps in input order, each round as a job, until it has enough rows."""
+        if self.top is None:
+            return super().execute(run)
+        maps, size = self.maps(run), run.runner.workers()
+        found: Any = None
+        while True:
+            job = run.finish(self, partial(self.stages, maps[:size]))
+            found, maps, size = self.collect(job, found), maps[size:], size * ROUND_GROWTH
+            if not maps or found.is_full():
+                run.read_all = not found.is_full()  # a task stops early too
+                return found
+            run.release(job)
+            left = {source.path: source for source in run.sources}
+            maps = [
+                Task([p._replace(source=left[p.source.path]) for p in m.pieces if p.source.path in left]) for m in maps
+            ]
 
-    def is_enough(self, value: Any) -> bool:
-        return value.is_full()
+    def why_run_again(self, destination: Destination) -> str | None:
+        return None if self.top is None else "the job holds only its last round, so its input is read again"
+
+    def rows(self, run: Run, batches: Iterable[pa.RecordBatch] | None = None) -> Iterator[pa.RecordBatch]:
+        for batch in run.value if batches is None else batches:
+            run.tallies["rows"] += len(batch)
+            if self.context is None:
+                figures = batch["found" if self.phrases.window else "count"]
+                run.tallies["found"] += int((arrow.numbers_of(figures) > 0).sum())
+            yield batch
+
+    def figures(self, run: Run) -> list[str]:
+        size, phrases = self.phrases.size, counted(self.phrases.size, "phrase")
+        if self.context is not None:
+            return [f"{counted(run.tallies['rows'], 'occurrence')} of {phrases}"]
+        if self.reading.by:  # a terminal leaves most of these rows unmade
+            return [phrases]
+        for _ in run.rows:
+            pass
+        found, how = run.tallies["found"], "touched" if self.phrases.window else "found"
+        return [f"{found:,} of {phrases} {how} ({share_text(found, size)})"]
 
     def worded(self, message: str) -> str:
         if self.context is None:
             return message
         return message.replace(" --by ", " --id ").replace(" field, and went into the empty group", " field")
 
-    def is_earlier_output(self, path: str) -> bool:
-        from cluster.output.earlier import has_header, has_rows_for
-
-        return has_header(path, self.schema()) or has_rows_for(path, self.schema(), "phrase", self.phrases.texts)
-
 
 def search_for(paths: Any, phrases: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
-    """Does as `Search.of`, and keeps -o from replacing a file of phrases, even one in a folder of them."""
+    """Returns the search of a lookup, which keeps -o from replacing a file of phrases, even one in a folder of them."""
     search = Search.of(paths, options, texts)
-    if search.output is None or not isinstance(phrases, str | os.PathLike):
+    if options.get("output") is None or not isinstance(phrases, str | os.PathLike):
         return search
     given = concealed(os.fspath(phrases))
     found = [] if is_pipe(given) else Search([given]).run(None, Reading()).sources
@@ -147,16 +180,11 @@ def find(
     """
     search = search_for(paths, phrases, options, texts)
 
-    def finish(done: jobs.Analysed[Iterable[pa.RecordBatch]] | None) -> pa.Table:
-        table = pa.Table.from_batches(done.value if done else [], lookup.schema())
-        if done and search.output is not None:
-            for note in write_output(table.to_batches(), table.schema, search.output, whole=not done.refusals):
-                shown.note(note)
-        return table
-
     with observing(observer, progress) as shown:
         lookup = Lookup.of(phrases, options, shown)
-        return jobs.call(lookup, search, options, shown, finish)
+        return call(
+            lookup, search, options, shown, lambda run: pa.Table.from_batches(run.rows if run else [], lookup.schema())
+        )
 
 
 def _check_form(options: Mapping[str, Any]) -> None:

@@ -14,12 +14,12 @@ import pyarrow as pa
 
 from cluster import arrow, config, native
 from cluster.arguments import options_in
-from cluster.counts.request import Search
 from cluster.errors import Unreadable, UsageError
 from cluster.inputs import report
 from cluster.inputs.detection import BinaryFile
 from cluster.inputs.pieces import peek, texts_in_fields
 from cluster.inputs.records.arrays import take
+from cluster.jobs.search import Search
 from cluster.model import Attachment, Piece, Source
 from cluster.options import FormatOptions, Reading, Rule
 from cluster.options.values import split_scope

@@ -16,10 +16,10 @@ from cluster import arrow, text
 from cluster.analysis.importing.columns import ListColumns
 from cluster.analysis.importing.reading import Entries, FrequencyList, without_nulls
 from cluster.arguments import checked
-from cluster.counts.request import Search
 from cluster.errors import ClusterError, Unreadable
 from cluster.inputs import report
 from cluster.inputs.pieces import peek
+from cluster.jobs.search import Search
 from cluster.model import Observer, Piece, Source
 from cluster.options import ImportOptions, Reading, Rows, Rule, Sizing
 from cluster.output.figures import counted

@@ -10,15 +10,16 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from cluster import native
-from cluster.analysis.jobs import Analysis, call
 from cluster.analysis.matrix import kernels
 from cluster.analysis.matrix.sparse import Cells, join
 from cluster.analysis.matrix.vocabulary import kept_cells
 from cluster.arguments import checked
-from cluster.counts.request import Search
 from cluster.errors import ClusterError
 from cluster.inputs.stopwords import load_stopwords
-from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
+from cluster.jobs.driver import call
+from cluster.jobs.kind import Kind
+from cluster.jobs.search import Search
+from cluster.model import Job, JobKind, Observer, Stage, Task
 from cluster.options import MatrixOptions, Reading, Rows, Rule, Sizing
 from cluster.output.progress import observing
 
@@ -45,20 +46,21 @@ def matrix(
 
         matrix, vocabulary = cluster.matrix(texts=documents, ngram="1-2", min_documents=2)
     """
-    analysis, search = Matrix.of(options), Search.of(paths, options, texts)
+    kind, search = Matrix.of(options), Search.of(paths, options, texts)
     with observing(observer, progress) as shown:
-        return call(analysis, search, options, shown, lambda done: done.value if done else join([], 0))
+        return call(kind, search, options, shown, lambda run: run.value if run else join([], 0))
 
 
 @dataclass(frozen=True)
-class Matrix(Analysis[tuple["csr_matrix", list[str]]]):
+class Matrix(Kind):
     """Counts each key in each document. The result is the matrix, and the key of each of its columns."""
 
-    kind = JobKind.MATRIX
+    name = JobKind.MATRIX
+    owner = "a call of cluster.matrix"
     rule: Rule
     sizes: range | None  # as CountSpec.sizes
     stopwords: frozenset[str]
-    rows: Rows  # which keys get a column
+    kept: Rows  # which keys get a column
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Matrix:
@@ -74,7 +76,7 @@ class Matrix(Analysis[tuple["csr_matrix", list[str]]]):
         importlib.import_module("scipy.sparse")
         native.load(kernels.__name__)
 
-    def collect(self, job: Job, outcome: Outcome, earlier: object) -> tuple[csr_matrix, list[str]]:
+    def collect(self, job: Job) -> tuple[csr_matrix, list[str]]:
         aboves, height, blocks = [], 0, list[Cells]()
         for own, continues in map(struct.Struct("<2q").unpack, job.read("map", HEIGHT)):
             aboves.append(height - continues)
@@ -85,8 +87,8 @@ class Matrix(Analysis[tuple["csr_matrix", list[str]]]):
                 yield from (Cells.decode(blob, above) for blob in job.read("map", window, task))
 
         for window in self.sizes or [self.rule.window]:
-            if self.rows == Rows():
+            if self.kept == Rows():
                 blocks += read(window)
             else:
-                blocks += kept_cells(partial(read, window), height, self.rows, self.sizing.memory)
+                blocks += kept_cells(partial(read, window), height, self.kept, self.sizing.memory)
         return join(blocks, height)

@@ -14,14 +14,13 @@ from cluster.analysis.scores import kernels as k
 from cluster.config import MIB
 from cluster.hashtable.names import Names
 from cluster.inputs.stopwords import load_stopwords
+from cluster.jobs.destination import checked_output, write_output
 from cluster.options import Rows, Rule, Sizing
-from cluster.output.parts import write_output
 from cluster.output.progress import observing
 from cluster.ranking.adding import Adder
 from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.matching import matching
 from cluster.ranking.row_filter import RowFilter
-from cluster.results.exporting import checked_output
 from cluster.results.ranking import StoredRanking
 from cluster.results.selecting import Selection, selection
 from cluster.system.threads import ahead
@@ -122,7 +121,7 @@ def table_of(
     batches: Iterable[pa.RecordBatch], columns: pa.Schema, options: Mapping[str, Any], *selections: Selection
 ) -> pa.Table:
     """Collects the rows for a Python caller, and writes them to the option `output` if it is given."""
-    output = checked_output(options, selections, columns)
+    output = checked_output(options, selections)
     table = pa.Table.from_batches(batches, columns)
     with observing(None, progress=False) as observer:
         for note in [] if output is None else write_output(table.to_batches(), columns, output):

@@ -7,12 +7,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
-from cluster.analysis.jobs import Analysed, Analysis, call
 from cluster.arguments import checked
-from cluster.counts.request import Search
-from cluster.model import Job, JobKind, Observer, Outcome, Stage, Task
+from cluster.jobs.driver import call
+from cluster.jobs.kind import Kind
+from cluster.jobs.run import Run
+from cluster.jobs.search import Search
+from cluster.model import Job, JobKind, Observer, Stage, Task
 from cluster.options import Reading, Rule, Sizing, StatsOptions
-from cluster.output.parts import write_output
+from cluster.output.figures import counted
 from cluster.output.progress import observing
 
 if TYPE_CHECKING:
@@ -37,28 +39,24 @@ def stats(
 
         cluster.stats("posts.jsonl", by="lang").to_pylist()
     """
-    analysis, search = Stats.of(options), Search.of(paths, options, texts)
+    kind, search = Stats.of(options), Search.of(paths, options, texts)
 
-    def finish(analysed: Analysed[Iterator[pa.RecordBatch]] | None) -> pa.Table:
+    def table(run: Run | None) -> pa.Table:
         import pyarrow as pa
 
-        table = pa.Table.from_batches(analysed.value if analysed else [], analysis.schema(histogram=True))
-        plain = table.select(analysis.schema().names)
-        if analysed and search.output is not None:
-            whole = not analysed.refusals
-            for note in write_output(plain.to_batches(), plain.schema, search.output, header=True, whole=whole):
-                shown.note(note)
-        return table if histogram else plain
+        whole = pa.Table.from_batches(run.rows if run else [], kind.schema(histogram=True))
+        return whole.select(kind.schema(histogram).names)
 
     with observing(observer, progress) as shown:
-        return call(analysis, search, options, shown, finish)
+        return call(kind, search, options, shown, table)
 
 
 @dataclass(frozen=True)
-class Stats(Analysis[Iterator["pa.RecordBatch"]]):
+class Stats(Kind):
     """Profiles a corpus. The result has a row for each group, in their order, with the columns of `schema`."""
 
-    kind = JobKind.STATS
+    name = JobKind.STATS
+    has_header = True
     rule: Rule  # says what a word is
     model: Rule | None  # that of --tokenizer, whose tokens are counted too
     as_json: bool = False  # how the command prints it, and so a later `wait`
@@ -86,7 +84,7 @@ class Stats(Analysis[Iterator["pa.RecordBatch"]]):
             Stage("reduce", f"{module}:reduce_task", [Task()] * reducers, memory, ("map",), keep=True),
         ]
 
-    def collect(self, job: Job, outcome: Outcome, earlier: object) -> Iterator[pa.RecordBatch]:
+    def collect(self, job: Job) -> Iterator[pa.RecordBatch]:
         from cluster.analysis.stats.profiles import profiles
         from cluster.ranking.runs import merge_runs
         from cluster.ranking.shuffle import unpack
@@ -94,7 +92,12 @@ class Stats(Analysis[Iterator["pa.RecordBatch"]]):
         runs = [map(unpack, job.read("reduce", index, index)) for index in range(len(job.plan.stages[-1].tasks))]
         return profiles(merge_runs(runs), self.reading.by, self.model is not None)
 
-    def is_earlier_output(self, path: str) -> bool:
-        from cluster.output.earlier import has_header
+    def rows(self, run: Run) -> Iterator[pa.RecordBatch]:
+        from cluster import arrow
 
-        return has_header(path, self.schema())
+        for batch in run.value:
+            run.tallies.update({name: int(arrow.numbers_of(batch[name]).sum()) for name in ("documents", "words")})
+            yield batch
+
+    def figures(self, run: Run) -> list[str]:
+        return [counted(run.tallies["documents"], "document"), counted(run.tallies["words"], "word")]

@@ -5,20 +5,22 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from dataclasses import replace
 from urllib.parse import urlencode
 
 from starlette.responses import JSONResponse, Response
 
 from cluster import api
-from cluster.counts.searching import NothingCounted
+from cluster.counts.job import CountJob
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.cards import card_key, cards
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.operations import BEGIN_WITHIN, Operation
 from cluster.dashboard.rendering import render
-from cluster.errors import ClusterError, UsageError
+from cluster.errors import ClusterError, NothingCounted, UsageError
 from cluster.inputs import report
+from cluster.jobs.destination import Destination
+from cluster.jobs.run import Run
+from cluster.jobs.search import Search
 from cluster.options import InputOptions, SizingOptions
 from cluster.results.folders import stem_for
 
@@ -54,17 +56,16 @@ def submit(backend: Backend, form: Fields) -> None:
         raise UsageError("name a file or folder to count, such as data/")
     filters = form.filters()
     options = form.rule() | form.options(InputOptions) | form.options(SizingOptions) | filters
-    spec = api.CountSpec.of(paths, options | {"by": form.lines("by") or ("file" if "by_file" in form else None)})
-    name = form.text("name")
-    stem = None if name else stem_for(paths[0])
+    options |= {"by": form.lines("by") or ("file" if "by_file" in form else None)}
+    count, search, name = CountJob.of(options), Search.of(paths, options), form.text("name")
+    destination = Destination(None, name, "replace" in form, None if name else stem_for(paths[0]))
     backend.ensure_server()
 
     def work(operation: Operation) -> None:
         operation.view = urlencode(filters)  # what is stored is whole
-        placed = replace(spec, placement=backend.placement)
-        _store(operation, api.submit(placed, operation, name, "replace" in form, stem=stem))
+        _store(operation, api.submit(count, search, backend.placement, destination, operation))
 
-    backend.counts.start(work, spec.search.title(), str(form))
+    backend.counts.start(work, search.title(), str(form))
 
 
 def take_up(backend: Backend, form: Fields) -> None:
@@ -73,7 +74,7 @@ def take_up(backend: Backend, form: Fields) -> None:
 
     def work(operation: Operation) -> None:
         with api.attach(job_id, backend.placement, operation) as job:
-            if name or api.recorded_name(job):
+            if name or api.request_of(job).destination.name:
                 _store(operation, api.wait(job, operation, None, name, "replace" in form, resumes=True))
             elif "name" in form:
                 raise UsageError("give the result a name")
@@ -104,14 +105,14 @@ def scale(backend: Backend, form: Fields) -> None:
         raise ClusterError(operation.error)
 
 
-def _store(operation: Operation, counting: AbstractContextManager[api.Ranking]) -> None:
+def _store(operation: Operation, counting: AbstractContextManager[Run]) -> None:
     try:
-        with counting as ranking:
-            listed = report.summarize((), ranking.refusals, {})  # the page has its own list of the refusals
-            operation.notes = [note for note in ranking.notes if note not in listed]
-            operation.refusals = ranking.refusals
-        operation.record(ranking.stored)
-        operation.tallies = ranking.tallies
+        with counting as run:
+            listed = report.summarize((), run.refusals, {})  # the page has its own list of the refusals
+            operation.notes = [note for note in run.notes if note not in listed]
+            operation.refusals = run.refusals
+        operation.record(list(run.destination.results))
+        operation.tallies = run.tallies
     except NothingCounted as error:
         operation.refusals = error.refusals
         if len(error.refusals) > 1:

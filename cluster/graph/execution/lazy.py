@@ -11,9 +11,8 @@ from cluster.graph.execution.flow import Flow, StepBatches
 from cluster.graph.execution.schemas import naming_step
 from cluster.graph.operators.base import Gatherer
 from cluster.graph.planner.steps import Program, Step
-from cluster.graph.sources.data import InputData
+from cluster.graph.sources.data import InputData, records_tally
 from cluster.graph.sources.files import InputSummary
-from cluster.graph.sources.guard import records_tally
 
 
 class LazyRun:

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from cluster import output
 from cluster.arguments import checked
 from cluster.errors import ClusterError, InputRefused, JobFailed, UsageError
 from cluster.graph.columnar import batches
@@ -20,10 +19,11 @@ from cluster.graph.columnar.records import Record, to_records
 from cluster.graph.columnar.store import BatchStore
 from cluster.graph.columnar.values import Objects, exported, not_for_arrow
 from cluster.graph.execution.schemas import naming_step
+from cluster.graph.sources.data import records_tally
 from cluster.graph.sources.files import InputSummary
-from cluster.graph.sources.guard import GraphGuard
-from cluster.model import Source
-from cluster.output.target import kind_of
+from cluster.jobs.destination import Destination, write_output
+from cluster.jobs.inputs import Inputs
+from cluster.output.target import is_folder, kind_of
 
 if TYPE_CHECKING:
     import pandas
@@ -40,15 +40,18 @@ class GraphResult:
     def __init__(
         self,
         summary: InputSummary,
-        guard: GraphGuard,
-        sources: Sequence[Source],
+        inputs: Inputs,
+        names: Sequence[str],
         store: BatchStore,
         pull: Callable[[bool], Batch | None] | None = None,
         *,
         keep: bool = True,
     ) -> None:
-        """`pull(promptly)` computes the next batch that the store lacks. Without `keep`, records are read once."""
-        self.summary, self._guard, self._sources = summary, guard, sources
+        """`names` are those of the inputs. `pull(promptly)` computes the next batch that the store lacks.
+
+        Without `keep`, records are read once.
+        """
+        self.summary, self._inputs, self._names = summary, inputs, names
         self._store, self._pull, self._keep = store, pull, keep
         self._records: Iterator[Record] | None = None
 
@@ -91,21 +94,22 @@ class GraphResult:
     @checked
     def save(self, path: str | os.PathLike[str]) -> list[str]:
         """Writes as `write` does, without raising for refused files, and returns notes for the user."""
-        path = os.fspath(path)
-        self.check_output(path)
+        (destination := Destination.of({"output": path})).check()
+        destination.guard(self._inputs)
+        self.complete()
+        destination.keep_rows([*self._inputs.lacking(self.summary.refusals), *self.empty_inputs()])
+        return self.write_unguarded(destination.outputs[""])
+
+    def write_unguarded(self, path: str) -> list[str]:
         schema, records = self._store.schema, self.batches()
-        if kind_of(path).format == "parquet":
+        if is_folder(path) or kind_of(path).format == "parquet":
             records = self._exported(schema := self._exported_schema())
         with catching_unwritable():
-            notes = output.write_file(records, schema, path, header=True)
-        self._guard.mark(path)
-        return notes
+            return write_output(records, schema, path, header=True, whole=not self.summary.refusals)
 
-    def check_output(self, path: str) -> None:
-        """Raises unless the records may be written there. To be sure of that, it completes a lazy run."""
-        self._guard.check_before(path, self._sources)
-        self.complete()
-        self._guard.check_after(path, self._sources, self.summary)
+    def empty_inputs(self) -> list[str]:
+        empty = [name for name in self._names if not self.summary.tallies[records_tally(name)]]
+        return [f"the input {name!r} gave no records" for name in empty]
 
     def batches(self) -> Iterator[Batch]:
         """Yields each batch as soon as it is known, in the types that steps use."""

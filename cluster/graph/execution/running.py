@@ -3,31 +3,31 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
-from cluster.errors import JobFailed, UsageError
+from cluster.errors import UsageError
 from cluster.graph.columnar.store import BatchStore
 from cluster.graph.drawing import formats
-from cluster.graph.execution import exchange
+from cluster.graph.execution.job import GraphJob
 from cluster.graph.execution.lazy import LazyRun
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.schemas import naming_step
 from cluster.graph.nodes import GraphNode, Input
 from cluster.graph.planner import shipping, staging
 from cluster.graph.planner.locality import localize
-from cluster.graph.planner.staging import Channel
 from cluster.graph.planner.steps import lower, widest_fan
-from cluster.graph.sources.data import FileData, as_files, open_input, search, share_versions
+from cluster.graph.sources.data import FileData, as_files, is_followed, open_input, search_of, share_versions
 from cluster.graph.sources.files import InputSummary
-from cluster.graph.sources.guard import GraphGuard
-from cluster.model import Job, JobKind, Observer, Outcome, Plan, Runner
-from cluster.options import Placement, Sizing
-from cluster.output.overwriting import is_pipe
+from cluster.jobs.destination import Destination
+from cluster.jobs.driver import concluded
+from cluster.jobs.inputs import Inputs
+from cluster.jobs.run import Request, Run
+from cluster.model import Observer, Runner
+from cluster.options import Placement, Reading, Sizing
 from cluster.runtime import runners
-from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.local import LocalRunner
 from cluster.runtime.spools import Spool, TemporarySpool
 
@@ -37,19 +37,10 @@ BUDGETS_PER_MEMORY = 32
 REDUCERS_PER_BUDGET = 4
 
 
-class GraphRequest(NamedTuple):
-    """What it takes to collect a graph's job. It holds none of the user's functions."""
-
-    outputs: dict[str, Channel]
-    summary: InputSummary
-    guard: GraphGuard
-    kind: JobKind = JobKind.GRAPH
-
-
-class Run:
+class GraphRun:
     """One run of some graphs, with its inputs found and checked.
 
-    The files in `written` are not read, and it raises if they may not be replaced. `script` defines the graphs.
+    It raises if the `destination` may not be written. `script` defines the graphs.
     """
 
     def __init__(
@@ -57,14 +48,14 @@ class Run:
         outputs: Mapping[str, GraphNode],
         inputs: Mapping[str, Any],
         sizing: Sizing,
-        written: Sequence[str] = (),
+        destination: Destination | None = None,
         spool: Spool | None = None,
         script: str | None = None,
     ) -> None:
         self._outputs, self._sizing = outputs, sizing
         self._budget = sizing.memory // BUDGETS_PER_MEMORY // max(1, widest_fan(outputs) // REDUCERS_PER_BUDGET)
         self._program = lower(outputs, self._budget)
-        self._summary, self._spool = InputSummary(), spool or TemporarySpool()
+        self._summary, self._destination = InputSummary(), destination or Destination()
         steps = self._program.inputs()
         for name, step in steps.items():
             if name not in inputs:
@@ -76,34 +67,26 @@ class Run:
             if isinstance(action := steps[name].action, Input) and action.whole_files:
                 files[name] = copy.copy(each)
                 files[name].whole_files = True
-        guard = self._guard = GraphGuard(steps, files)
-        guard.protect([script] if script else [])
-        if written and any(is_pipe(path) for each in files.values() for path in each.paths):
-            trial = copy.deepcopy(guard)  # a pipe can't be read again, so the other paths are checked first
-            for each in files.values():
-                search(each, trial, written, self._spool, pipes=False)
-            for path in written:
-                trial.check_before(path)
-        find_in = partial(search, guard=guard, outputs=written, spool=self._spool)
+        searched = {name: each for name, each in files.items() if not (steps[name].endless and is_followed(each))}
+        self._read = Inputs(list(map(search_of, searched.values())), spool or TemporarySpool())
+        self._read.protect([*([script] if script else []), *(path for each in files.values() for path in each.paths)])
+        self._destination.check()
+        found = dict(zip(searched, self._read.find(self._destination.guard, Observer()), strict=True))
         self._inputs = {
-            name: open_input(name, files.get(name, inputs[name]), self._summary, guard, find_in, endless=step.endless)
-            for name, step in steps.items()
+            name: open_input(name, files.get(name, inputs[name]), self._summary, found.get(name)) for name in steps
         }
         share_versions(self._inputs.values())
-        self._sources = [source for each in self._inputs.values() for source in each.sources]
-        for path in written:
-            guard.check_before(path)
 
     def lazily(self) -> dict[str, GraphResult]:
         run, given = LazyRun(self._program, self._inputs, self._summary), self._inputs.values()
         # An iterator may be endless without saying so. But if a file is refused, all the other records are asked for.
         reads_files = any(isinstance(each, FileData) for each in given)
         keep = not self.endless and (reads_files or not any(each.may_block for each in given))
-        result = partial(GraphResult, self._summary, self._guard, self._sources, keep=keep)
+        result = partial(GraphResult, self._summary, self._read, list(self._inputs), keep=keep)
         return {name: result(BatchStore(), partial(run.pull, name)) for name in self._outputs}
 
-    def plan(self, workers: int, *, same_host: bool, title: str = "", options: str = "") -> Plan:
-        """Makes the job's plan. Workers on the `same_host` are also sent the modules beside the user's script."""
+    def planned(self, workers: int, *, same_host: bool) -> GraphJob:
+        """Plans the job. Workers on the `same_host` are also sent the modules beside the user's script."""
         program, splits = self._program, {}
         for name, step in program.inputs().items():
             with naming_step(step.label):
@@ -115,50 +98,32 @@ class Run:
         with shipping.sending_source(program.functions(), neighbours=same_host):
             stages, outputs, numbers = staging.stage(program, splits, workers, self._budget, self._sizing.reducers)
         picture = formats.mermaid(self._outputs, numbers)
-        title = title or f"a graph over {', '.join(self._inputs)}"
-        request = GraphRequest(outputs, self._summary, self._guard)
-        return Plan(stages, title, request, picture, options, self._spool.folder)
+        return GraphJob(Reading(), self._sizing, list(self._inputs), outputs, picture, stages)
 
     @contextmanager
-    def on(
-        self, place: Placement | int, observer: Observer, title: str = "", options: str = ""
-    ) -> Iterator[dict[str, GraphResult]]:
-        """Runs the job to its end, on a placement or on that many threads, and gives the results as `finished` does."""
+    def on(self, place: Placement | int, observer: Observer, title: str = "") -> Iterator[Run]:
+        """Runs the job to its end, on a placement or on that many threads."""
         if self.endless:
             raise UsageError(
                 "a graph with an endless input runs only in this process; leave out workers, threads and url"
             )
         same_host = isinstance(place, int) or not runners.given_url(place)
         connection = nullcontext(LocalRunner(place)) if isinstance(place, int) else runners.connect(place, observer)
-        with connection as runner, Lifecycle(runner, self._spool) as jobs:
-            job = jobs.submit(self.plan(runner.workers(), same_host=same_host, title=title, options=options))
-            with jobs.collect(job, partial(_collect_results, jobs), observer) as results:
-                yield results
+        with connection as runner:
+            kind = self.planned(runner.workers(), same_host=same_host)
+            with self._concluded(kind, runner, observer, title or f"a graph over {', '.join(self._inputs)}") as run:
+                yield run
 
+    def here(self, read: Callable[[GraphResult], None], observer: Observer) -> AbstractContextManager[Run]:
+        """Runs it lazily, as a job in which each result is `read` to its end."""
 
-@contextmanager
-def finished(runner: Runner, job: Job, observer: Observer) -> Iterator[dict[str, GraphResult]]:
-    """Waits for the results of a job that is already submitted. The job is freed if the block ends well."""
-    jobs = Lifecycle(runner, Spool(job.plan.spool))
-    with jobs, jobs.collect(jobs.adopt(job), partial(_collect_results, jobs), observer) as results:
-        yield results
+        def read_all() -> dict[str, GraphResult]:
+            for result in (results := self.lazily()).values():
+                read(result)
+            return results
 
+        kind = GraphJob(Reading(), self._sizing, list(self._inputs), lazily=read_all)
+        return self._concluded(kind, LocalRunner(), observer, "")
 
-def _collect_results(jobs: Lifecycle, job: Job, outcome: Outcome) -> dict[str, GraphResult]:
-    """Reads each output of a finished job in full."""
-    request = job.plan.request_as(GraphRequest)
-    request.summary.refusals.update(outcome.refusals)
-    request.summary.tallies.update(outcome.tallies)
-    reports = exchange.read_reports(job, request.outputs.values())
-    try:
-        schemas = exchange.schemas_of(reports)
-    except JobFailed:
-        jobs.free(job)  # the graph is at fault, so there is no result to keep
-        raise
-    results, read = {}, list(job.plan.sources().values())
-    for name, channel in request.outputs.items():
-        store = BatchStore(schemas[channel.step].schema)
-        for batch in channel.read(job, [0]):
-            store.add(batch)
-        results[name] = GraphResult(request.summary, request.guard, read, store)
-    return results
+    def _concluded(self, kind: GraphJob, runner: Runner, observer: Observer, title: str) -> AbstractContextManager[Run]:
+        return concluded(Run(runner, Request(kind, self._read, self._destination, title), observer))

@@ -23,8 +23,8 @@ from cluster.graph.operators.tokens import Unsplit
 from cluster.graph.planner import shipping
 from cluster.graph.planner.routing import Route, Size, choose_route
 from cluster.graph.planner.staging import StageSpec
+from cluster.graph.sources.data import records_tally
 from cluster.graph.sources.files import read_pieces
-from cluster.graph.sources.guard import records_tally
 from cluster.model import TaskContext
 
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import os
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,13 +17,11 @@ from cluster.graph.columnar.store import BatchStore
 from cluster.graph.operators.base import OTHERS, Wanted
 from cluster.graph.sources.files import DirectContext, Files, InputSummary, read_endless, read_pieces
 from cluster.inputs import report, splits
-from cluster.inputs.discovery.datasets import without_descriptions
-from cluster.inputs.discovery.search import Found, find
+from cluster.inputs.discovery.search import Found
 from cluster.inputs.python import values
+from cluster.jobs.search import Search
 from cluster.model import Piece, Source, Task
-from cluster.options import Sizing
-from cluster.output.overwriting import OutputGuard, is_pipe
-from cluster.runtime.spools import Spool
+from cluster.options import Reading, Sizing
 
 # Unlike a count, a graph sends no more for having smaller tasks, and they leave fewer workers idle at the end.
 SPLITS_FACTOR = 2
@@ -65,30 +62,27 @@ def as_files(data: Any) -> Files | None:
     return data if isinstance(data, Files) else None
 
 
-def search(files: Files, guard: OutputGuard, outputs: Sequence[str], spool: Spool, *, pipes: bool = True) -> Found:
-    """Finds an input's files, other than the `outputs`. Without `pipes`, it uses nothing up."""
-
-    def own_folder() -> Path:
-        return Path(tempfile.mkdtemp(dir=spool.make()))  # the pipes of two inputs may have one name
-
-    def find_in(some: Sequence[str], _: str | None) -> Found:
-        output = next(iter(outputs), None)
-        found = find(some, output=output, spool=own_folder, include=files.include, exclude=files.exclude)
-        return without_descriptions(found, files.reading)
-
-    return guard.search([path for path in files.paths if pipes or not is_pipe(path)], find_in, outputs)
+def search_of(files: Files) -> tuple[Search, Reading]:
+    return Search(files.paths, include=files.include, exclude=files.exclude), files.reading
 
 
-def open_input(
-    name: str, data: Any, summary: InputSummary, guard: OutputGuard, find_in: Callable[[Files], Found], *, endless: bool
-) -> InputData:
+def is_followed(files: Files) -> bool:
+    """Says whether an endless input is one pipe, whose lines are then read as they come."""
+    return not files.whole_files and len(files.paths) == 1 and (files.paths == ["-"] or Path(files.paths[0]).is_fifo())
+
+
+def records_tally(name: str) -> str:
+    """Names the tally of an input's records."""
+    return f"records in the input {name}"
+
+
+def open_input(name: str, data: Any, summary: InputSummary, found: Found | None) -> InputData:
+    """`found` has the files of an input that is not followed."""
     if isinstance(data, Files):
-        is_followed = endless and not data.whole_files and len(data.paths) == 1
-        if is_followed and (data.paths == ["-"] or Path(data.paths[0]).is_fifo()):
-            summary.tallies[report.FILES] += 1
-            guard.protect(data.paths)
-            return _StreamData(read_endless(data))
-        return FileData(data, summary, find_in(data))
+        if found:
+            return FileData(data, summary, found)
+        summary.tallies[report.FILES] += 1
+        return _StreamData(read_endless(data))
     if isinstance(data, pa.RecordBatchReader):
         return _StreamData(data)
     if isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__"):

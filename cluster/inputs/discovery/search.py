@@ -22,7 +22,7 @@ from cluster.inputs.discovery.lists import read_whole, unpacked
 from cluster.inputs.discovery.pipes import PRIVATE_PATHS, downloaded, spooled, standard_input
 from cluster.inputs.filesystems import urls
 from cluster.inputs.filesystems.growing import allow_growth
-from cluster.inputs.filesystems.identity import SeenFiles, alike, real_path, same_file
+from cluster.inputs.filesystems.identity import SeenFiles, real_path, same_file
 from cluster.inputs.filesystems.local import explain, stamp_of
 from cluster.inputs.report import PassReason
 from cluster.model import Source
@@ -53,7 +53,6 @@ def find(
     files_from: PathLike | None = None,
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
-    output: PathLike | None = None,
     spool: Callable[[], Path] | None = None,
     may_grow: bool = True,
     base: PathLike | None = None,
@@ -67,7 +66,7 @@ def find(
     Which files may grow depends on the other files. To compare stamps between calls, pass `may_grow=False`,
     and apply `growing.allow_growth` to the sources that are then counted.
     """
-    search = _Search(include, exclude, output, spool, base)
+    search = _Search(include, exclude, spool, base)
     given = [urls.concealed(os.fspath(path)) for path in paths]
     if files_from is not None:
         if files_from == "-" and "-" in given:
@@ -91,17 +90,12 @@ class _Search:
         self,
         include: Sequence[str],
         exclude: Sequence[str],
-        output: PathLike | None,
         spool: Callable[[], Path] | None,
         base: PathLike | None,
     ) -> None:
         self._include, self._exclude = naming.path_filter(include), naming.path_filter(exclude)
         self._spool, self._base, self._home = spool, base or "", os.path.realpath(config.home())
         self._home_status = os.stat(self._home) if os.path.exists(self._home) else None
-        self._output_url = output if isinstance(output, str) and urls.is_url(output) else None
-        output = None if output is None or self._output_url else self._absolute(os.fspath(output))
-        self._output = os.stat(output) if output is not None and os.path.isfile(output) else None
-        self._output_path = "" if output is None else os.path.realpath(output)
         self._seen = SeenFiles()
         self._sources: dict[str, Source] = {}  # by real path, or by URL
         self._refusals: dict[str, str] = {}
@@ -123,7 +117,6 @@ class _Search:
             elif urls.is_url(path):
                 content = read_whole(path)
             else:
-                self._forbid_output(path, *self._seen.look(self._absolute(path)))
                 content = read_whole(self._absolute(path))
             return naming.listed_paths(unpacked(content), self._base)
         except (OSError, Unreadable) as error:
@@ -134,8 +127,6 @@ class _Search:
         from cluster.inputs.discovery.objects import expand_all
 
         for url, expansion in zip(given, expand_all(given), strict=True):
-            if url == self._output_url:
-                raise _output_is_input(url)
             try:
                 if isinstance(expansion, Unreadable):
                     raise expansion
@@ -164,9 +155,6 @@ class _Search:
 
     def _passes_over_object(self, name: str, below: int) -> bool:
         """Applies the rules of a walk to an object, and to each folder that it lies in after `below` characters."""
-        if name == self._output_url:
-            self._pass_over(name, "output")
-            return True
         if not (self._exclude or self._include) and name.find("/.", below - 1) < 0:
             return False
         for end in [*(slash for slash in range(below, len(name)) if name[slash] == "/"), len(name)]:
@@ -191,8 +179,6 @@ class _Search:
         try:
             self._add_named(path)
         except OSError as error:
-            if self._output_path and os.path.realpath(self._absolute(path)) == self._output_path:
-                raise _output_is_input(path) from None
             if naming.is_glob(path) and not os.path.lexists(self._absolute(path)):
                 self._add_glob(path)
             else:
@@ -200,8 +186,6 @@ class _Search:
 
     def _add_named(self, path: str) -> None:
         real, status = self._seen.look(self._absolute(path))
-        if self._output:
-            self._forbid_output(path, real, status)
         if stat.S_ISREG(status.st_mode) and not path.startswith(PRIVATE_PATHS):
             self._add_file(path, real, status, True)
         elif stat.S_ISDIR(status.st_mode):
@@ -310,9 +294,7 @@ class _Search:
 
     def _add_file(self, path: str, real: str, status: os.stat_result, named: bool) -> None:
         """Adds a regular file. This runs for each before any worker can start, so it makes as few calls as it can."""
-        if self._output and self._is_output(real, status) and same_file(self._output_path, real):
-            self._pass_over(path, "output")
-        elif first := real if real in self._sources else self._seen.earlier_name(real, status):
+        if first := real if real in self._sources else self._seen.earlier_name(real, status):
             if first != real:
                 self._pass_over(path, "link")
             if named:
@@ -338,8 +320,6 @@ class _Search:
         return self._spool().absolute()
 
     def _add_stream(self, name: str, stream: BinaryIO, folder: Path) -> None:
-        if self._output:
-            self._forbid_output(name, name, os.fstat(stream.fileno()))
         source = spooled(name, stream, folder, len(self._sources))
         if source.size:
             self._sources[self._real(source.path)] = source
@@ -347,19 +327,8 @@ class _Search:
             os.remove(source.path)
             self._pass_over(name, "empty")
 
-    def _is_output(self, real: str, status: os.stat_result) -> bool:
-        return self._output is not None and (real == self._output_path or alike(status, self._output))
-
-    def _forbid_output(self, path: str, real: str, status: os.stat_result) -> None:
-        if self._is_output(real, status):
-            raise _output_is_input(path)
-
     def _refuse(self, path: str, reason: str) -> None:
         self._refusals[naming.printable(path)] = reason
 
     def _pass_over(self, path: str, why: PassReason) -> None:
         self._passed_over[naming.printable(path)] = why
-
-
-def _output_is_input(path: str) -> UsageError:
-    return UsageError(f"{naming.printable(path)} is both an input and the output; give -o another name")

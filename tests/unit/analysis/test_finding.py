@@ -10,10 +10,11 @@ import pytest
 import regex
 
 import cluster
-from cluster.analysis import jobs
 from cluster.analysis.finding import concordance, matching, occurrences, ordering
 from cluster.analysis.finding.job import Lookup, search_for
 from cluster.inputs import blocks
+from cluster.jobs import driver
+from cluster.jobs.destination import Destination
 from cluster.model import Observer
 from cluster.options import Placement, Rule
 from tests.support import reference
@@ -295,7 +296,9 @@ def test_top_stops_reading_once_it_has_enough(ending, folder):
     (folder / f"a.{ending}").write_text("first\n" * (ending == "txt") + line * 20_000)
     (folder / "z.txt").write_bytes(b"\xff\xfe\x00green tea, never read")
     lookup = Lookup.of(["green tea"], {"context": 1, "top": 3, "maps": 2}, Observer())
-    with jobs.run(lookup, search_for("d", None, {}), Placement(local=True, workers=1), Observer()) as done:
+    with driver.submit(
+        lookup, search_for("d", None, {}), Placement(local=True, workers=1), Destination(), Observer()
+    ) as done:
         assert sum(map(len, done.value)) == 3
     assert not done.refusals
     assert 0 < done.tallies["bytes"] < len(line) * 20_000 / 3
@@ -384,9 +387,8 @@ def test_a_mistake_is_named_before_the_job_starts(phrases, options, message, tmp
 
 
 @pytest.mark.parametrize("name", ["hits.tsv", "hits.csv"])
-def test_an_output_replaces_its_earlier_self_but_no_input(name, folder, tmp_path):
+def test_an_output_replaces_no_input(name, folder, tmp_path):
     (folder / "a.txt").write_text("tea")
-    assert find("d", ["tea"], output=f"d/{name}") == find("d", ["tea"], output=f"d/{name}") == [("tea", 1, 1)]
     (tmp_path / "lists").mkdir()
     kept = {folder / "own.tsv": "cake\t1\t2\n", tmp_path / "lists" / name: "text\ntea\n"}
     for path, content in kept.items():

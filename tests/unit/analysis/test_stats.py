@@ -155,15 +155,6 @@ def test_a_record_without_text_is_empty_and_one_that_is_filtered_out_is_none(tmp
     assert matrix.sum(axis=1).A1.tolist() == [len(cluster.words(each.get("text") or "")) for each in records]
 
 
-@pytest.mark.parametrize("name", ["out.tsv", "out.csv", "out.jsonl", "out.parquet"])
-def test_its_own_output_among_the_input_is_replaced_and_no_other_file(tmp_path, run, name):
-    write(tmp_path / "d/a.txt", "one two")
-    for _ in range(2):
-        assert "1 document, 2 words" in run("d", "-o", f"d/{name}").err
-    cluster.count(texts=["a"], output=f"d/{name}")
-    assert "choose another output" in run("d", "-o", f"d/{name}", status=2).err
-
-
 def test_a_terminal_gets_a_histogram_and_nothing_that_acts_on_it(tmp_path, run, monkeypatch):
     texts = ["", "a", "a b c", "a b c d", "a " * 12]
     write(tmp_path / "a.jsonl", json_lines(*({"text": text, "by": "\x1b[2J[red]"} for text in texts)))

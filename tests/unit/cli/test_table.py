@@ -6,7 +6,6 @@ from rich.cells import cell_len
 from rich.console import Console
 
 from cluster.cli.table import emit, show_ranking
-from cluster.errors import ClusterError
 from cluster.options import Rows
 from cluster.ranking.filtering import schema
 
@@ -89,9 +88,3 @@ def test_emit_pipes_every_row_or_writes_a_file_with_its_notes(capsys, tmp_path):
     emit(batches, batches[0].schema, str(tmp_path / "o.csv"), Rows(), {"tokens": 3, "distinct": 2})
     assert "formula" in capsys.readouterr().err
     assert (tmp_path / "o.csv").read_text() == "key,count\n'=a,2\nb,1\n"
-
-
-def test_a_closed_standard_output_gets_a_message(monkeypatch):
-    monkeypatch.setattr("sys.stdout", None)
-    with pytest.raises(ClusterError, match="-o"):
-        emit([], schema(Rows(), False), None, Rows(), {})

@@ -9,18 +9,14 @@ import pytest
 
 import cluster
 from cluster.counts import repartitioning
-from cluster.counts.passes import run_count
-from cluster.counts.plan import CountRequest
 from cluster.counts.pruning import pruning_for
 from cluster.errors import UsageError
-from cluster.inputs.discovery.search import find
-from cluster.model import Observer, Source
+from cluster.model import Source
 from cluster.options import Reading, Rows, Rule, Sizing
-from cluster.runtime.lifecycle import Lifecycle
 from cluster.text.documents import counter
 from tests.support import models, reference
 from tests.support.reading import json_lines, parquet, small_blocks, write
-from tests.support.runners import Cramped, always_pruned
+from tests.support.runners import Cramped, always_pruned, counting, request_for
 from tests.support.stored import rows_of
 
 # Spellings that some rule makes one key. Some grow when they are normalised, and some share their first bytes.
@@ -156,9 +152,9 @@ def test_each_size_of_a_range_has_its_documents(tmp_path):
 
 def test_passes_keep_a_cut_file_one_document(tmp_path):
     documents = corpus(tmp_path, random.Random(3))
-    request = CountRequest(find([tmp_path]).sources, Rule(documents=True), Reading(), Rows(), Sizing(maps=7))
-    with Lifecycle(runner := Cramped(lambda _: None)) as jobs, run_count(jobs, request, Observer()) as counts:
-        assert rows_of(counts.batches) == expected(documents, {})
+    request = request_for(tmp_path, documents=True, maps=7)
+    with counting(runner := Cramped(lambda _: None), request) as counts:
+        assert rows_of(counts.rows) == expected(documents, {})
     assert runner.passes == 4
 
 

@@ -84,12 +84,6 @@ def test_a_group_does_not_take_the_name_of_another_column():
     assert table.to_pylist() == [row]
 
 
-@pytest.mark.parametrize("output", ["d/out.tsv", "d/out.csv", "d/out.parquet"])
-def test_an_earlier_output_with_the_same_groups_is_replaced(output):
-    for _ in range(2):
-        assert run(["submit", "d", "--local", "--by", "n", "--by", "folder", "-o", output]) == 0
-
-
 def test_a_stored_result_is_a_tree_of_the_values():
     count(**ASKED, name="posts")
     result = cluster.result("posts")

@@ -13,17 +13,15 @@ from hypothesis import strategies as st
 import cluster
 from cluster.blobs import in_process
 from cluster.broker.connection import Server, client
-from cluster.counts.passes import run_count
-from cluster.counts.plan import CountRequest, plan_count, request_of
+from cluster.counts.plan import plan_count
 from cluster.errors import ClusterError, ServerError, UsageError
-from cluster.inputs.discovery.search import find
+from cluster.jobs.run import Run
 from cluster.model import Observer
-from cluster.options import PRESETS, Reading, Rows, Rule, Sizing
+from cluster.options import PRESETS, Rule
 from cluster.options.values import parse_size
-from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.remote import RemoteRunner
 from tests.support import reference
-from tests.support.runners import Cramped
+from tests.support.runners import Cramped, counting, request_for
 from tests.support.scenes import tsv, write_corpus
 
 PARTS = [
@@ -94,10 +92,10 @@ def test_blobs_beyond_the_memory_limit_go_through_a_file(tmp_path, monkeypatch):
 def test_a_file_that_changes_between_passes_is_left_out_of_all_of_them(tmp_path):
     expected = write_corpus(tmp_path / "d")
     (tmp_path / "restless.txt").write_text(" ".join(f"w{number}" for number in range(500)))
-    request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing())
+    request = request_for(tmp_path)
     runner = Cramped(lambda number: number == 3 and (tmp_path / "restless.txt").write_text("shorter"))
-    with run_count(Lifecycle(runner), request, Observer()) as counted:
-        assert printed(counted.batches) == expected
+    with counting(runner, request) as counted:
+        assert printed(counted.rows) == expected
     assert [refusal.name for refusal in counted.refusals] == [str(tmp_path / "restless.txt")]
     assert (counted.tallies["files"], counted.tallies["tokens"]) == (4, 12_000)
 
@@ -108,9 +106,9 @@ def test_a_full_temporary_folder_is_named_with_the_way_out(tmp_path, monkeypatch
 
     write_corpus(tmp_path / "d")
     monkeypatch.setattr(os, "pwrite", full)
-    request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing())
+    request = request_for(tmp_path)
     way_out = "No space left on device; point TMPDIR"
-    with pytest.raises(ClusterError, match=way_out), run_count(Lifecycle(Cramped(id)), request, Observer()):
+    with pytest.raises(ClusterError, match=way_out), counting(Cramped(id), request):
         pass
     monkeypatch.setattr(in_process, "HELD_IN_MEMORY", 0)
     with pytest.raises(ClusterError, match=way_out):
@@ -121,12 +119,14 @@ def test_the_store_and_its_scripts_work_on_fakeredis(tmp_path, monkeypatch):
     (tmp_path / "a.txt").write_text("b a b")
     connection = fakeredis.FakeRedis()
     monkeypatch.setattr(Server, "room", lambda *_: 1 << 30)  # it has no INFO
-    request = CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing(maps=2, reducers=2))
+    request = request_for(tmp_path, maps=2, reducers=2)
     runner = RemoteRunner(Server(connection, "the fake"), "default")
-    job = runner.submit(plan_count(request, 1))
+    job = runner.submit(
+        Run(runner, request, Observer()).plan(plan_count(request.kind, request.inputs.found.sources, 1))
+    )
     rq.SimpleWorker(["default"], connection=connection).work(burst=True)
-    with run_count(Lifecycle(runner), request, Observer(), job) as counted:
-        assert printed(counted.batches) == tsv(Counter(a=1, b=2))
+    with counting(runner, request, job) as counted:
+        assert printed(counted.rows) == tsv(Counter(a=1, b=2))
 
 
 def test_a_server_too_old_for_rq_is_refused(monkeypatch):
@@ -144,12 +144,11 @@ def test_a_later_pass_remembers_what_earlier_ones_refused(tmp_path):
     expected = write_corpus(tmp_path / "d")
     (tmp_path / "bad.txt").write_bytes(b"caf\xe9")
     runner = Cramped(lambda number: None)
-    with run_count(
-        Lifecycle(runner), CountRequest(find([tmp_path]).sources, Rule(), Reading(), Rows(), Sizing()), Observer()
-    ):
+    with counting(runner, request_for(tmp_path)):
         last = runner.plan
-    with run_count(Lifecycle(runner), request_of(last), Observer(), runner.submit(last)) as counted:
-        assert printed(counted.batches) == expected
+    request = last.request._replace(inputs=last.request.inputs.with_sources(last.sources()))
+    with counting(runner, request, runner.submit(last)) as counted:
+        assert printed(counted.rows) == expected
     assert [refusal.name for refusal in counted.refusals] == [str(tmp_path / "bad.txt")]
 
 

@@ -2,7 +2,6 @@
 
 import json
 import random
-from dataclasses import replace
 from itertools import product
 
 import pytest
@@ -10,18 +9,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cluster
-from cluster import api
 from cluster.config import GIB, MIB
 from cluster.counts.pruning import pruning_for
-from cluster.counts.request import CountSpec
-from cluster.model import Observer, Source
+from cluster.model import Source
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing
 from cluster.tasks import pruning as pruning_tasks
 from cluster.text.buckets import BucketSums, Hashing
 from cluster.text.counting import TextCounter
 from tests.support.reading import small_blocks
 from tests.support.reference import ATOMS, HOLE
-from tests.support.runners import always_pruned
+from tests.support.runners import always_pruned, submitted
 
 # Spellings that some rule makes one key, or nearly. Some lie on either side of the kernel's short size.
 SPELLINGS = [
@@ -67,10 +64,9 @@ rows = st.fixed_dictionaries(
 
 def ranking(path, **options):
     """Returns the rows, and the tallies together with the groups' totals."""
-    spec = replace(CountSpec.of(path, {"local": True, "workers": 1, **options}), group_totals=True)
-    with api.submit(spec, Observer()) as counted:
-        rows = [row for batch in counted.batches for row in batch.to_pylist()]
-        return rows, {**counted.tallies, **(counted.group_totals or {})}
+    with submitted(path, True, **{"local": True, "workers": 1, **options}) as counted:
+        rows = [row for batch in counted.rows for row in batch.to_pylist()]
+        return rows, {**counted.tallies, **counted.value.group_totals}
 
 
 def compare(path, forced, block=64, **options):

@@ -7,7 +7,8 @@ import pytest
 import cluster
 from cluster.config import GIB, MIB
 from cluster.counts import repartitioning
-from cluster.counts.plan import CountRequest, plan_count
+from cluster.counts.job import CountJob
+from cluster.counts.plan import plan_count
 from cluster.model import Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.tasks.context import Context
@@ -42,8 +43,8 @@ def test_blobs_grow_with_the_sum_of_maps_and_reducers(texts, monkeypatch):
 
 
 def tasks(size, workers, rows=None):
-    request = CountRequest([Source("a.txt", "a.txt", size, ())], Rule(window=2), Reading(), rows or Rows(), Sizing())
-    return {stage.name: stage for stage in plan_count(request, workers).stages}
+    count = CountJob(Reading(), Sizing(), Rule(window=2), rows or Rows())
+    return {stage.name: stage for stage in plan_count(count, [Source("a.txt", "a.txt", size, ())], workers)}
 
 
 def test_the_servers_work_stays_small_on_a_thousand_workers():

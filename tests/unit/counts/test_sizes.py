@@ -11,22 +11,17 @@ import pytest
 from rich.console import Console
 
 import cluster
-from cluster import api, watch
+from cluster import watch
 from cluster.cli.table import show_ranking
-from cluster.counts.passes import run_count
-from cluster.counts.plan import CountRequest
 from cluster.errors import UsageError
-from cluster.inputs.discovery.search import find
-from cluster.model import Observer
-from cluster.options import Placement, Reading, Rows, Rule, Sizing
+from cluster.options import Placement, Rule
 from cluster.ranking.sizes import join_sizes
-from cluster.runtime.lifecycle import Lifecycle
 from cluster.runtime.local import LocalRunner
 from cluster.tasks.context import Context
 from cluster.watch.pipeline import load, parse
 from tests.support import reference
 from tests.support.reading import small_blocks
-from tests.support.runners import Cramped, always_pruned
+from tests.support.runners import Cramped, always_pruned, counting, request_for, submitted
 from tests.support.watching import configure
 
 PARTS = [*"aaabbÉ山", *"     \n.", "\r\n\r\n"]
@@ -67,8 +62,8 @@ def test_a_range_equals_the_reference_at_any_cuts(seed, monkeypatch):
     )
     small_blocks(monkeypatch, 100)
     options = {"ngram": sizes, "by": by, "maps": draw.randint(1, 7), "reducers": 2, "local": True, **rule, **rows}
-    with api.submit(api.CountSpec.of("d", options), Observer()) as ranking:
-        table = pa.Table.from_batches(ranking.batches, ranking.schema)
+    with submitted("d", **options) as ranking:
+        table = pa.Table.from_batches(ranking.rows, ranking.kind.schema())
     groups = {(path,): [text] for path, text in texts.items()} if by else {(): texts.values()}
     assert rows_of(table) == list(expected(groups, sizes, rule, **rows))
     tokens = sum(row[-1] for row in expected(groups, sizes, rule))
@@ -113,9 +108,9 @@ def test_groups_are_joined_however_they_lie_in_batches():
 
 @pytest.mark.parametrize("runner", [LocalRunner, lambda: Cramped(lambda _: None)])
 def test_passes_keep_the_sizes_apart(runner):
-    request = CountRequest(find(["d"]).sources, Rule(window=2), Reading(), Rows(), Sizing(), sizes=range(1, 3))
-    with run_count(Lifecycle(runner()), request, Observer()) as counted:
-        rankings = [[row for batch in ranking for row in rows_of(batch)] for ranking in counted.rankings]
+    request = request_for("d", ngram="1-2")
+    with counting(runner(), request) as counted:
+        rankings = [[row for batch in ranking for row in rows_of(batch)] for ranking in counted.value.rankings]
     assert rankings == [[("a", 2), ("b", 1)], [("a b", 1), ("b a", 1)]]
     assert [counted.tallies[name] for name in ("files", "tokens:1", "tokens:2", "distinct")] == [1, 3, 2, 4]
 
@@ -146,9 +141,9 @@ def test_a_wrong_range_is_refused(ngram):
 
 def test_the_terminal_shows_each_size_with_shares_of_its_own_tokens():
     file = io.StringIO()
-    with api.submit(api.CountSpec.of("d", {"ngram": "1-2", "top": 1, "local": True}), Observer()) as ranking:
+    with submitted("d", ngram="1-2", top=1, local=True) as ranking:
         console = Console(file=file, width=30)
-        show_ranking(ranking.batches, ranking.rows, ranking.tallies, console)
+        show_ranking(ranking.rows, ranking.kind.shown, ranking.tallies, console)
     assert " ".join(file.getvalue().split()) == "count of size key size 1 2 66.67% a size 2 1 50.00% a b"
 
 

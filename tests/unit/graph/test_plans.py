@@ -29,12 +29,15 @@ from cluster.graph import (
 )
 from cluster.graph.columnar import batches, packing
 from cluster.graph.execution.exchange import REPORTS
-from cluster.graph.execution.running import Run, finished
+from cluster.graph.execution.running import GraphRun
 from cluster.graph.operators import joining
 from cluster.graph.operators.reducers import Reduce
 from cluster.graph.operators.sorting import Sort
 from cluster.graph.planner import shipping
 from cluster.graph.planner.routing import Route, Size, choose_route
+from cluster.jobs.destination import Destination
+from cluster.jobs.inputs import Inputs
+from cluster.jobs.run import Request, Run
 from cluster.model import Observer
 from cluster.options import Sizing
 from cluster.runtime.local import LocalRunner, _LocalContext
@@ -44,7 +47,13 @@ SMALL = Sizing(maps=2, reducers=2, memory=1 << 20)
 
 
 def plan_of(graph, rows=(), sizing=SMALL, **others):
-    return Run({"output": graph}, {"rows": list(rows), **others}, sizing).plan(2, same_host=True)
+    return GraphRun({"output": graph}, {"rows": list(rows), **others}, sizing).planned(2, same_host=True)
+
+
+def records_of(plan):
+    with Run(LocalRunner(), Request(plan, Inputs(), Destination(), ""), Observer()) as run:
+        run.execute()
+        return list(run.value["output"])
 
 
 @pytest.fixture
@@ -52,17 +61,15 @@ def traffic(monkeypatch):
     """Runs a plan. Gives its records, and how many records each stage emitted."""
 
     def run(plan):
-        emitted, emit = dict.fromkeys((stage.name for stage in plan.stages), 0), _LocalContext.emit
+        emitted, emit = dict.fromkeys((stage.name for stage in plan.given_stages), 0), _LocalContext.emit
 
         def counting(context, partition, blob):
             if partition != REPORTS:
-                emitted[plan.stages[context.task_id[0]].name] += len(packing.decode(blob))
+                emitted[plan.given_stages[context.task_id[0]].name] += len(packing.decode(blob))
             emit(context, partition, blob)
 
         monkeypatch.setattr(_LocalContext, "emit", counting)
-        runner = LocalRunner()
-        with finished(runner, runner.submit(plan), Observer()) as results:
-            return list(results["output"]), emitted
+        return records_of(plan), emitted
 
     return run
 
@@ -70,7 +77,7 @@ def traffic(monkeypatch):
 def test_mappers_in_a_row_share_a_stage_which_the_drawing_names():
     graph = ROWS.map(LowerCase("t")).map(Tokenizer("t")).reduce(Count(), by=["t"]).map(Filter(bool))
     plan = plan_of(graph)
-    assert [(stage.name, stage.needs, stage.keep) for stage in plan.stages] == [
+    assert [(stage.name, stage.needs, stage.keep) for stage in plan.given_stages] == [
         ("1 input", (), False),
         ("4 reduce", ("1 input",), True),
     ]
@@ -103,10 +110,9 @@ def test_a_small_side_is_broadcast_unless_its_lone_records_are_kept(traffic, how
 def test_columns_whose_values_no_later_step_uses_stay_behind(monkeypatch):
     sent, encode = set(), packing.encode
     joined = ROWS.sort("n").join(ROWS.map(Identity()), on=["k"]).map(RetainColumns(["k", "n_right"]))
-    runner, plan = LocalRunner(), plan_of(joined.sort("k"), [{"k": k, "n": -k, "page": "."} for k in range(3)])
+    plan = plan_of(joined.sort("k"), [{"k": k, "n": -k, "page": "."} for k in range(3)])
     monkeypatch.setattr(packing, "encode", lambda batch: sent.update(batch.schema.names) or encode(batch))
-    with finished(runner, runner.submit(plan), Observer()) as results:
-        assert list(results["output"]) == [{"k": k, "n_right": -k} for k in range(3)]
+    assert records_of(plan) == [{"k": k, "n_right": -k} for k in range(3)]
     assert {"k", "n", "page"} & sent == {"k", "n"}
 
 
@@ -159,12 +165,12 @@ def documents(number):
 def test_words_by_document_need_no_shuffle_if_no_key_lies_in_two_tasks(traffic, tmp_path, docs, graph, shuffled, maps):
     pq.write_table(pa.Table.from_pylist(docs), tmp_path / "a.parquet", row_group_size=100)
     sizing = Sizing(maps=maps, memory=SMALL.memory)
-    plan = Run({"output": frequencies(graph, "id")}, {"rows": tmp_path}, sizing).plan(2, same_host=True)
+    plan = GraphRun({"output": frequencies(graph, "id")}, {"rows": tmp_path}, sizing).planned(2, same_host=True)
     records, _ = traffic(plan)
     expected = shares_of_words([doc | {"id": str(doc["id"])} for doc in docs], "id")
     assert sorted((str(each["id"]), each["word"], each["frequency"]) for each in records) == expected
-    assert len(plan.stages) == 1 + shuffled
-    assert shuffled or len(plan.stages[0].tasks) > 1
+    assert len(plan.given_stages) == 1 + shuffled
+    assert shuffled or len(plan.given_stages[0].tasks) > 1
 
 
 @pytest.mark.parametrize(("maps", "longest", "shuffled"), [(None, 9, False), (2, 9, True), (None, 30_000, True)])
@@ -175,9 +181,9 @@ def test_words_by_file_need_no_shuffle_if_no_file_is_cut(traffic, tmp_path, maps
     for doc in docs:
         Path(doc["file"]).write_text(doc["text"])
     inputs, sizing = {"rows": Files(tmp_path, name_column="file")}, Sizing(maps=maps, memory=SMALL.memory)
-    plan = Run({"output": frequencies(ROWS, "file")}, inputs, sizing).plan(2, same_host=True)
+    plan = GraphRun({"output": frequencies(ROWS, "file")}, inputs, sizing).planned(2, same_host=True)
     assert sorted(tuple(each.values()) for each in traffic(plan)[0]) == shares_of_words(docs, "file")
-    assert len(plan.stages) == 1 + shuffled
+    assert len(plan.given_stages) == 1 + shuffled
 
 
 def test_words_by_file_are_shuffled_if_two_files_have_one_name(traffic, tmp_path, monkeypatch):
@@ -187,8 +193,8 @@ def test_words_by_file_are_shuffled_if_two_files_have_one_name(traffic, tmp_path
     graph = ROWS.map(Tokenizer("text", into="word")).reduce(Count(), by=["file", "word"])
     with Path("piped").open() as piped:
         monkeypatch.setattr("sys.stdin", piped)
-        run = Run({"output": graph}, {"rows": Files("-", "./-", name_column="file")}, SMALL)
-    records, _ = traffic(run.plan(2, same_host=True))
+        run = GraphRun({"output": graph}, {"rows": Files("-", "./-", name_column="file")}, SMALL)
+    records, _ = traffic(run.planned(2, same_host=True))
     assert sorted(tuple(each.values()) for each in records) == [("-", "a", 2), ("-", "b", 1), ("-", "c", 1)]
 
 

@@ -10,17 +10,12 @@ import pytest
 
 import cluster
 from cluster import graph, watch
-from cluster.counts.passes import run_count
-from cluster.counts.plan import CountRequest
 from cluster.errors import InputRefused, Unreadable
-from cluster.graph.sources import data
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems import growing
-from cluster.model import Observer
-from cluster.options import Placement, Reading, Rows, Rule, Sizing
+from cluster.options import Placement, Sizing
 from cluster.runtime import local
-from cluster.runtime.lifecycle import Lifecycle
-from tests.support.runners import Cramped
+from tests.support.runners import Cramped, counting, request_for
 from tests.support.watching import configure, stored
 
 LINES = 100_000
@@ -104,9 +99,9 @@ def test_a_file_at_rest_is_read_once(monkeypatch):
 
 def test_all_passes_count_the_same_version():
     runner = Cramped(lambda number: number == 3 and edit_and_grow())
-    request = CountRequest(find(["d"]).sources, Rule(), Reading(), Rows(), Sizing())
-    with run_count(Lifecycle(runner), request, Observer()) as counted:
-        rows = Counter({row["key"]: row["count"] for batch in counted.batches for row in batch.to_pylist()})
+    request = request_for("d")
+    with counting(runner, request) as counted:
+        rows = Counter({row["key"]: row["count"] for batch in counted.rows for row in batch.to_pylist()})
     assert rows == {"old": LINES - 2, "new": 2}
 
 
@@ -124,7 +119,7 @@ def test_two_inputs_of_a_graph_read_the_same_version(monkeypatch, placement):
         grow()
         return found
 
-    monkeypatch.setattr(data, "find", find_then_grow)
+    monkeypatch.setattr("cluster.jobs.search.find", find_then_grow)
     lines = {name: graph.Graph.input(name).reduce(graph.Count(into="n"), by=["text"]) for name in "ab"}
     results = graph.run(lines, {"a": "d", "b": "d/log"}, **placement)
     assert list(results["a"]) == list(results["b"]) == [{"text": "old", "n": LINES}]

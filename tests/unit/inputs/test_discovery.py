@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 
-from cluster.counts.request import Search
 from cluster.errors import Refusal, Unreadable, UsageError
 from cluster.inputs.discovery.preview import describe
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems.growing import allow_growth, open_here, unchecked
 from cluster.inputs.filesystems.local import open_shared
 from cluster.inputs.report import summarize, unabridged
+from cluster.jobs.search import Search
 from cluster.options import Reading
 from cluster.runtime.spools import Spool
 from tests.support.reading import json_lines, texts_of, write
@@ -48,14 +48,13 @@ def test_relative_paths_can_start_elsewhere():
 
 
 def test_a_search_is_repeated_from_its_own_folder_without_moving_other_threads_there(monkeypatch):
-    make("far/zoo/a.txt", "far/zoo/out.tsv", "far/ b")
+    make("far/zoo/a.txt", "far/ b")
     Path("far/list").write_text("zoo\n b\n")
-    search = Search([], files_from="list", output="zoo/out.tsv", folder=os.path.abspath("far"))
+    search = Search([], files_from="list", folder=os.path.abspath("far"))
     with monkeypatch.context() as patched:
         patched.delattr(os, "chdir")
         found = search.again([], Spool(), Reading())
     assert [source.name for source in found.sources] == ["zoo/a.txt", " b"]
-    assert found.passed_over == [("zoo/out.tsv", "output")]
 
 
 def test_hidden_entries_pipes_and_sockets_are_passed_over():
@@ -162,15 +161,6 @@ def test_our_own_folder_is_passed_over(monkeypatch):
     monkeypatch.setenv("CLUSTER_HOME", "zoo/home")
     assert names("zoo") == names("zoo/*") == ["zoo/a"]
     assert find(["zoo"]).passed_over == [("zoo/home", "home")]
-
-
-def test_the_output_is_never_an_input():
-    make("zoo/a", "zoo/out.tsv")
-    os.symlink("zoo/out.tsv", "alias")
-    assert names("zoo", output="zoo/out.tsv") == names("zoo/*", output="alias") == ["zoo/a"]
-    for path, output in ("zoo/out.tsv", "./zoo/out.tsv"), ("alias", "zoo/out.tsv"), ("new.tsv", "new.tsv"):
-        with pytest.raises(UsageError, match="both an input and the output"):
-            find([path], output=output)
 
 
 def test_standard_input_is_spooled_and_its_compression_recognised(tmp_path, monkeypatch):

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from cluster.counts.request import Search, Spool
+import cluster
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems import growing
 from cluster.inputs.filesystems.identity import SeenFiles, same_file
+from cluster.jobs.search import Search
 from cluster.options import Reading
+from cluster.runtime.spools import Spool
 from cluster.system import mounts
 from cluster.watch.deciding import FileRecord, ScannedInput, decide, signatures
 from cluster.watch.pipeline import InputSpec
@@ -101,7 +103,8 @@ def test_such_a_file_is_not_taken_for_the_output(file_system, one_inode):
     file_system("fuse")
     write("in.txt", "aa")
     write("out.txt", "bb")
-    assert [source.name for source in find(["*.txt"], output="out.txt").sources] == ["in.txt"]
+    cluster.count("in.txt", output="out.txt", local=True)
+    assert Path("out.txt").read_text() == "aa\t1\n"
 
 
 def test_such_folders_are_told_apart_by_what_they_hold(file_system, one_inode):

@@ -35,6 +35,7 @@ exec(sys.stdin.read(), vars(options))
 from cluster import api, cli
 from cluster.dashboard import fields, rendering
 from cluster.graph import Files
+from cluster.jobs import driver
 from cluster.options import describe
 from cluster.watch import pipeline
 
@@ -44,10 +45,10 @@ def printed(command):
     return output.getvalue()
 
 def submit(request, *_):
-    submitted.append([request.rule.stem, request.reading.sheet, request.rows.ranks])
+    submitted.append([request.rule.stem, request.reading.sheet, request.shown.ranks])
     raise LookupError
 
-submitted, api.submit = [], submit
+submitted, api.submit, driver.submit = [], submit, submit
 with contextlib.suppress(LookupError):
     printed("submit . --stem 4 --sheet a --sheet b --ranks")
 with contextlib.suppress(LookupError):

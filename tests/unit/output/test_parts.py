@@ -9,9 +9,8 @@ import pytest
 
 import cluster
 from cluster.counts import plan
-from cluster.errors import ClusterError, UsageError
+from cluster.errors import ClusterError, InputMissing, UsageError
 from cluster.output import parts
-from cluster.output.overwriting import InputMissing
 from cluster.output.parts import INCOMPLETE, SUCCESS, DraftsLost, PartsFolder
 from cluster.runtime import local
 from tests.support.runners import Cramped, always_pruned
@@ -94,18 +93,11 @@ def test_parts_that_lack_a_refused_file_are_not_marked_whole():
     assert rows_in("out") == COUNTS
 
 
-@pytest.mark.parametrize("output", ["d/out/", "d/[o]ut*/"])
-def test_an_earlier_result_is_replaced_and_not_read(output):
-    count(output=output, ngram=2)
-    count(output=output)
-    assert rows_in(output) == COUNTS
-
-
 @pytest.mark.parametrize("paths", ["out", "out/*.parquet", ["d", "link"]])
 def test_its_own_parts_are_no_input(paths):
     count()
     Path("link").symlink_to(next(Path("out").glob("part-*")))
-    with pytest.raises(UsageError, match="both an input and the output"):
+    with pytest.raises(UsageError, match="choose another output"):
         count(paths, field="key")
     assert rows_in("out") == COUNTS
 
@@ -139,14 +131,14 @@ def test_rows_go_beside_the_folder_when_an_input_vanishes(monkeypatch):
 
 
 def test_drafts_that_were_not_committed_never_become_parts():
-    folder, killed = opened(), opened()
-    draft(killed, "of a killed job")
+    folder = opened()
     draft(folder, "of an attempt that lost")
     winner = draft(folder, "won")
 
     def late():
         yield pa.record_batch({"key": ["late"]})
         folder.publish([winner])
+        folder.close()
 
     for batches in (late(), []):
         with pytest.raises(ClusterError):
@@ -173,6 +165,7 @@ def test_publishing_that_is_cut_short_is_marked_and_can_be_finished(monkeypatch,
     with pytest.raises(pa.ArrowInvalid, match=INCOMPLETE):
         pq.read_table("out")
     folder.publish(drafts)
+    folder.close()
     assert rows_in("out") == [("a", 1), ("b", 1)]
 
 

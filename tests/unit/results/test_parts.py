@@ -42,7 +42,7 @@ def test_an_output_never_replaces_a_file_that_was_counted(tmp_path, monkeypatch,
     cluster.sum_results("all", "r")
     monkeypatch.chdir("/")
     assert cli.run([*command.split(), "-o", str(text)]) == 2
-    assert "among the input files" in capsys.readouterr().err
+    assert "both an input and the output" in capsys.readouterr().err
     assert text.read_text() == "my only copy\n"
     (other := tmp_path / "b.txt").write_text("anything\n")
     assert cli.run([*command.split(), "-o", str(other)]) == 0

@@ -75,12 +75,10 @@ def test_a_home_whose_path_is_not_utf8(tmp_path, monkeypatch):
     assert held("books") == OLD
 
 
-def test_a_taken_name_is_refused_and_no_input_overwrites_nothing():
+def test_a_taken_name_is_refused():
     store("books", OLD)
     with pytest.raises(NameTaken, match="--replace"):
         store("books", NEW)
-    with pytest.raises(ClusterError, match="no input"):
-        store("books", {}, replace=True)
     assert held("books") == OLD
     store("nothing", {})
     assert rows_of(result("nothing").table()) == []

@@ -355,13 +355,13 @@ def test_a_file_that_turns_binary_leaves_the_tree(watcher):
 
 
 def test_the_disk_and_the_split_size_reach_the_job(watcher, monkeypatch):
-    requests, run_count = [], jobs.run_count
-    monkeypatch.setattr(jobs, "run_count", lambda *given: requests.append(given[1]) or run_count(*given))
+    requests, run = [], jobs.Run
+    monkeypatch.setattr(jobs, "Run", lambda *given: requests.append(given[1]) or run(*given))
     configure('settle = 0\nsplit_size = "1K"\n')
     watcher(sizing=Sizing(reducers=3)).watch("data", "w", disk="slow").catch_up()
     (request,) = requests
-    assert request.sizing == Sizing(reducers=3, split_size=1024)
-    assert [source.disk for source in request.sources] == ["slow", "slow"]
+    assert request.kind.sizing == Sizing(reducers=3, split_size=1024)
+    assert [source.disk for source in request.inputs.found.sources] == ["slow", "slow"]
 
 
 @pytest.mark.slow

@@ -1,9 +1,10 @@
-"""What a user asks of a count: its checked options, and the search for its files."""
+"""Says what a job reads, and finds those files."""
 
 from __future__ import annotations
 
 import os
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
@@ -16,9 +17,8 @@ from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import Found, PathLike, find
 from cluster.inputs.filesystems.local import is_unchanged
 from cluster.inputs.filesystems.urls import concealed, is_url, shown
-from cluster.inputs.stopwords import load_stopwords
 from cluster.model import Observer, Source
-from cluster.options import Placement, Reading, Rows, Rule, Sizing
+from cluster.options import Placement, Reading
 from cluster.options.values import checked_value
 from cluster.runtime.spools import Spool
 
@@ -56,7 +56,6 @@ class Search:
     files_from: str | None = None
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
-    output: str | None = None
     folder: str = field(default_factory=_here)  # what relative paths start from
     also_read: Sequence[str] = ()  # files that the job reads but does not count, such as stop words
     base_url: str | None = None  # what the paths in `files_from` start from
@@ -67,7 +66,7 @@ class Search:
     def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
         """Takes a job's first argument, which is paths, a frame, a data set or dicts; or else its `texts`."""
         paths, data = _paths_or_data(paths, texts, options)
-        names = ("files_from", "stopwords", "tokenizer", "output")
+        names = ("files_from", "stopwords", "tokenizer")
         given = [name for name in names if isinstance(options.get(name), str | os.PathLike)]
         files = {name: concealed(os.fspath(options[name])) for name in given}
         if (base_url := options.get("base_url")) is not None and not (is_url(base_url) and "files_from" in files):
@@ -77,8 +76,7 @@ class Search:
             files.get("files_from"),
             checked_value("include", options.get("include") or ()),
             checked_value("exclude", options.get("exclude") or ()),
-            files.get("output"),
-            also_read=[path for name, path in files.items() if name != "output"],
+            also_read=list(files.values()),
             base_url=base_url and concealed(base_url),
             data=data,
         )
@@ -116,8 +114,8 @@ class Search:
             files_from=self.files_from,
             include=self.include,
             exclude=self.exclude,
-            output=self.output,
-            spool=spool.make if spool else None,
+            # A folder for each, since the pipes of two searches may have one name.
+            spool=(lambda: Path(tempfile.mkdtemp(dir=spool.make()))) if spool else None,
             base=self.folder,
             base_url=self.base_url,
         )
@@ -136,30 +134,3 @@ class Search:
 
         found.sources = [*piped, *map(as_before, found.sources)]
         return found
-
-
-@dataclass(frozen=True)
-class CountSpec:
-    """The checked options of one count, before its files are found."""
-
-    search: Search
-    rule: Rule
-    reading: Reading
-    rows: Rows
-    sizing: Sizing
-    placement: Placement
-    sizes: range | None = None  # of --ngram 1-5; the rule is then that of the largest
-    group_totals: bool = False  # whether the client is to learn each group's total
-
-    @classmethod
-    def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> CountSpec:
-        """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
-        (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
-        rule = replace(rule, documents=rows.documents)
-        if rows.classes and rule.count != "chars":
-            raise UsageError("--classes sums characters; add --count chars")
-        if rows.classes and rule.window > 1:
-            raise UsageError("--classes sums single characters; leave out --ngram")
-        search, sizing, placement = Search.of(paths, options, texts), Sizing.of(options), Placement.of(options)
-        rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
-        return cls(search, rule, reading, rows, sizing, search.placed(placement), sizes, bool(rows.columns))

@@ -1,22 +1,19 @@
 """An output never replaces a file that its job reads, nor rows that a missing input would leave out."""
 
-import gzip
 import os
+import shlex
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import cluster
 from cluster import cli
+from cluster.errors import InputMissing
 from cluster.graph import Count, Files, Graph
 from cluster.options import Rows
 from cluster.output import write_file
-from cluster.output.earlier import holds_rows, is_ranking
-from cluster.output.overwriting import InputMissing
+from cluster.output.files import holds_rows
 from cluster.ranking.filtering import schema
 
 ENDINGS = [format + codec for format in (".tsv", ".csv", ".jsonl", ".parquet") for codec in ("", ".gz", ".zst")]
@@ -46,7 +43,7 @@ def folder(tmp_path, monkeypatch):
 
 def command(line):
     arguments = line.split()
-    return cli.run([*arguments, "--local"] if arguments[0] in ("submit", "run") else arguments)
+    return cli.run([*arguments, "--local"] if arguments[0] in ("submit", "run", "stats", "find") else arguments)
 
 
 def contents():
@@ -99,86 +96,29 @@ def test_the_files_of_a_stored_result_are_never_replaced(home):
     assert cluster.result("kept").table()["count"].to_pylist() == [2, 1]
 
 
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"by": "file"},
-        {"by": "file", "totals": True},
-        {"totals": True},
-        {"ngram": 9},
-        {"count": "chars"},
-        {"ngram": "1-3"},
-        {"ngram": "1-2", "by": "file"},
-        {"ngram": "1-9", "totals": True},
-    ],
-)
-@pytest.mark.parametrize("ending", [".txt", ".csv.gz", ".jsonl.zst", ".parquet"])
-def test_a_count_replaces_its_own_ranking_and_does_not_read_it(ending, options):
-    first, second = (cluster.count("d", output=f"d/out{ending}", local=True, **options) for _ in range(2))
-    assert first == second
-
-
-TEXTS = st.text("ab \t\n\r\\'=\",é\ufeff😀", max_size=3)
+@pytest.mark.parametrize("start", ["submit .", "stats d", "find d -e a", "run g.py -i d"])
+@pytest.mark.parametrize("output", ["d/o[u]t's.tsv", "d/out/"])
+def test_an_earlier_output_among_the_inputs_is_replaced_only_once_it_is_left_out(start, output, capsys):
+    start += " --exclude g.py --exclude ./out.tsv" * ("." in start.split())
+    Path("d/d").mkdir()
+    Path("d/d", "o[u]t's.tsv").write_text("text\nnamesake\n")
+    assert command(f"{start} -o {output}") == 0
+    before = contents()
+    capsys.readouterr()
+    assert command(f"{start} -o {output}") == 2
+    assert contents() == before
+    advice = shlex.split(capsys.readouterr().err.partition("leave it out with")[2])
+    assert command(f"{start} -o {output} {' '.join(advice)}") == 0
+    assert sorted(contents().values()) == sorted(before.values())
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
-@settings(max_examples=12)
-@given(counts=st.dictionaries(st.tuples(TEXTS, TEXTS.filter(bool)), st.integers(1, 3), min_size=1, max_size=12))
-def test_whatever_ranking_is_written_is_recognised(ending, counts):
-    rows = sorted((group, -count, key) for (group, key), count in counts.items())
-    table = pa.Table.from_pylist([{"group": g, "key": k, "count": -n} for g, n, k in rows], schema(Rows(), True))
-    write_file(table.to_batches(), table.schema, f"r{ending}")
-    assert is_ranking(f"r{ending}", PLAIN, any_keys=True) and holds_rows(f"r{ending}")
-    write_file([], table.schema, f"r{ending}")
-    assert not holds_rows(f"r{ending}")
-
-
-LONG = "".join(f"w{number:07}\t1\n" for number in range(500_000))
-
-
-@pytest.mark.parametrize(
-    ("name", "content"),
-    [
-        ("labels.tsv", "fine\t1\ndull\t0\n"),
-        ("stars.tsv", "a fine film\t5\ndull\t1\n"),
-        ("ties.tsv", "fine\t1\ndull\t1\n"),
-        ("reviews.tsv", "1\ta fine film\t5\n2\tdull\t1\n"),
-        ("ages.tsv", "ann\t30\nbob\t45\n"),
-        ("twice.tsv", "ann\t30\nann\t30\n"),
-        ("number.txt", "42\n"),
-        ("notes.tsv", LONG + "my notes\n"),
-        ("two-lists.tsv", LONG + "a\t2\n"),
-        ("other.csv", "word,count\na,2\n"),
-        ("wider.csv", "key,count,note\na,2,mine\n"),
-        ("wider.jsonl", '{"key": "a", "count": 2, "note": "mine"}\n'),
-        ("narrower.jsonl", '{"key": "a"}\n'),
-        ("not-packed.tsv.gz", COUNTS),
-        ("not.parquet", COUNTS),
-    ],
-    ids=lambda value: value[:20],
-)
-def test_other_data_is_no_ranking(name, content):
-    Path(name).write_text(content)
-    assert holds_rows(name) and not is_ranking(name, PLAIN)
-
-
-def test_long_and_binary_files_are_judged_whole():
-    Path("whole.tsv.gz").write_bytes(packed := gzip.compress(LONG.encode(), 1))
-    Path("cut.tsv.gz").write_bytes(packed[:-100])
-    pq.write_table(pa.table({"key": ["a"], "count": [2], "note": ["mine"]}), "wider.parquet")
-    assert [is_ranking(name, PLAIN) for name in ("whole.tsv.gz", "cut.tsv.gz", "wider.parquet")] == [True, False, False]
-
-
-@pytest.mark.skipif(not hasattr(os, "setxattr"), reason="needs extended attributes")
-def test_a_graph_replaces_only_what_a_run_over_the_same_paths_wrote():
-    for _ in range(2):
-        assert command("run g.py:two -i d -o d/{name}.jsonl") == 0
-        assert Path("d/y.jsonl").read_text() == '{"count": 1}\n'
-    assert command("run g.py -i d/*l -i d/a.txt -o d/x.jsonl") == 2
-    with open("d/x.jsonl", "a") as file:
-        file.write('{"text": "mine"}\n')
-    assert command("run g.py:two -i d -o d/{name}.jsonl") == 2
+def test_a_table_with_no_rows_is_told_from_one_with_some_and_from_a_damaged_one(ending):
+    for rows in ([], [{"key": "a", "count": 1}]):
+        write_file(pa.Table.from_pylist(rows, PLAIN).to_batches(), PLAIN, f"r{ending}")
+        assert holds_rows(f"r{ending}") == bool(rows)
+    Path(f"r{ending}").write_text(COUNTS)
+    assert holds_rows(f"r{ending}")
 
 
 @pytest.mark.parametrize(
@@ -233,8 +173,8 @@ def test_finished_work_is_saved_beside_the_rows_that_it_may_not_replace(capsys, 
     assert "a b a" in Path(capsys.readouterr().err.split()[-1]).read_text()
 
     Path("d/gone.txt").write_text("c")
-    planned = cluster.counts.passes.plan_count
-    monkeypatch.setattr("cluster.counts.passes.plan_count", lambda *given: os.remove("d/gone.txt") or planned(*given))
+    planned = cluster.counts.plan.plan_count
+    monkeypatch.setattr("cluster.counts.plan.plan_count", lambda *given: os.remove("d/gone.txt") or planned(*given))
     with pytest.raises(InputMissing, match=r"gone\.txt") as failure:
         cluster.count("d", output="out.tsv", local=True)
     assert Path(str(failure.value).split()[-1]).read_text() == COUNTS
@@ -257,12 +197,11 @@ def test_python_writes_under_the_same_guards(options):
 
 
 @pytest.mark.parametrize("line", ["submit d --by file --name kept", "watch d --name kept --once --local"])
-def test_show_replaces_no_file_that_its_result_counted_but_a_ranking(line):
+def test_show_replaces_no_file_that_its_result_counted(line):
     Path("d/out.txt").write_text(EARLIER)
     for path in Path("d").iterdir():
         os.utime(path, (0, 0))  # or the watch would wait for it to settle
     assert command(line) == 0
     assert command("show kept -o d/a.txt") == 2
     assert Path("d/a.txt").read_text() == "a b a\n"
-    assert command("show kept --top 1 -o d/out.txt") == 0
-    assert Path("d/out.txt").read_text() == "a\t2\n"
+    assert command("show kept --top 1 -o d/out.txt") == 2

@@ -1,15 +1,17 @@
-"""The life of an analysis, shown with one that lists the pieces that its tasks were given."""
+"""A kind of job gives only its stages and its collector. This one lists the pieces that its tasks were given."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 
-from cluster.analysis import jobs
 from cluster.broker import plans
-from cluster.counts.request import Search
-from cluster.counts.searching import NothingCounted
-from cluster.errors import UsageError
+from cluster.errors import NothingCounted, UsageError
 from cluster.inputs import report
+from cluster.jobs import driver
+from cluster.jobs.destination import Destination
+from cluster.jobs.kind import Kind
+from cluster.jobs.search import Search
 from cluster.model import Attachment, JobKind, Observer, Plan, Stage, Task
 from cluster.options import Placement, Reading, Sizing
 
@@ -24,33 +26,35 @@ def list_task(context):
 
 
 @dataclass(frozen=True)
-class Pieces(jobs.Analysis):
-    kind = JobKind.FIND
-    wanted: int = 0
+class Pieces(Kind):
+    name = JobKind.FIND
 
     def stages(self, maps):
         return [Stage("map", f"{__name__}:list_task", maps, keep=True)]
 
-    def collect(self, job, outcome, earlier):
-        return [*(earlier or []), *(bytes(blob).decode() for blob in job.read("map", 0))]
+    def collect(self, job):
+        return [bytes(blob).decode() for blob in job.read("map", 0)]
 
-    @property
-    def stops_early(self):
-        return self.wanted > 0
 
-    def is_enough(self, value):
-        return len(value) >= self.wanted
+class OneAtATime(Pieces):
+    def execute(self, run):
+        pieces = []
+        for task in self.maps(run):
+            if task.pieces[0].source in run.sources:
+                pieces += self.collect(job := run.finish(self, partial(self.stages, [task])))
+                run.release(job)
+        return pieces
 
 
 @pytest.fixture
 def analyse(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
-    def analyse(files, wanted=0, output=None):
+    def analyse(files, kind=Pieces, output=None):
         for name, text in files.items():
             (tmp_path / name).write_text(text)
-        analysis, search = Pieces(Reading(), Sizing(split_size=2), wanted), Search(list(files), output=output)
-        with jobs.run(analysis, search, Placement(local=True, workers=1), Observer()) as analysed:
+        kind, place = kind(Reading(), Sizing(split_size=2)), Placement(local=True, workers=1)
+        with driver.submit(kind, Search(list(files)), place, Destination(output), Observer()) as analysed:
             return analysed
 
     return analyse
@@ -62,14 +66,8 @@ def test_blobs_come_in_input_order_without_those_of_a_refused_file(analyse):
     assert analysed.notes == ["refused b: it shouts"]
 
 
-def test_a_job_that_has_enough_leaves_the_rest_unread(analyse):
-    analysed = analyse({"a": "x " * 20, "b": "!"}, wanted=2)
-    assert analysed.value == [f"a:{start}" for start in range(0, 10, 2)]
-    assert not analysed.refusals
-
-
-def test_a_file_that_a_later_round_refuses_leaves_the_earlier_rounds_too(analyse):
-    analysed = analyse({"a": "x x !!", "b": "x x "}, wanted=9)
+def test_a_file_that_a_later_job_refuses_leaves_the_earlier_jobs_too(analyse):
+    analysed = analyse({"a": "x x !!", "b": "x x "}, OneAtATime)
     assert analysed.value == ["b:0", "b:2"]
     assert [refusal.name for refusal in analysed.refusals] == ["a"]
     assert analysed.tallies[report.FILES] == 2

@@ -1,0 +1,213 @@
+"""Where a job's rows go: a file, a folder, a URL, a stored name, or else standard output. One guard serves all."""
+
+from __future__ import annotations
+
+import glob
+import os
+import shlex
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from itertools import count
+from typing import TYPE_CHECKING, Any, Protocol
+
+from cluster.errors import InputMissing, UsageError
+from cluster.inputs.filesystems import urls
+from cluster.inputs.filesystems.identity import same_file
+from cluster.jobs.inputs import Inputs
+from cluster.model import Source
+from cluster.output.files import holds_rows, write_file
+from cluster.output.parts import SUCCESS, PartsFolder
+from cluster.output.target import check_target, is_folder, is_replaced
+from cluster.runtime.spools import Spool
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from cluster.options import Reading, Rule, Sizing
+    from cluster.results.reserving import Reservation
+    from cluster.results.selecting import Selection
+
+
+class Storable(Protocol):
+    """What it takes to hold a name for a job."""
+
+    @property
+    def reading(self) -> Reading: ...
+    @property
+    def sizing(self) -> Sizing: ...
+    def results_for(self, name: str) -> Mapping[str, Rule]: ...
+
+
+@dataclass(frozen=True)
+class Destination:
+    """The `-o` and the `--name` of a job; either or both may be None."""
+
+    output: str | None = None
+    name: str | None = None
+    may_replace: bool = False
+    stem: str | None = None  # of an automatic name, which is the first free one of STEM, STEM-2 and so on
+    files: Mapping[str, str] | None = None  # the output of each table, for a job with several
+    folder: str | None = None  # the output as a later command finds it, if it is a folder
+    replaced: Mapping[str, int | None] | None = None  # by result, the version that --replace was given for
+    results: Mapping[str, Reservation] = field(default_factory=dict)  # while it is `held`
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> Destination:
+        output = options.get("output")
+        output = None if output is None else urls.concealed(os.fspath(output))
+        return cls(output, options.get("name"), bool(options.get("replace")))
+
+    @property
+    def outputs(self) -> Mapping[str, str]:
+        return self.files or ({} if self.output is None else {"": self.output})
+
+    def overruled(self, output: str | None, name: str | None, may_replace: bool) -> Destination:
+        """Returns the destination for a later command that has these options."""
+        output = self.folder if output is None else output
+        if name is None and not may_replace:
+            return replace(self, output=output)
+        return Destination(output, self.name if name is None else name, may_replace)
+
+    def __str__(self) -> str:
+        result = self.name and f"the result {self.name}{' (named automatically)' if self.stem else ''}"
+        return " and ".join(filter(None, [result, *map(urls.shown, self.outputs.values())]))
+
+    def check(self) -> None:
+        """Raises UsageError unless each output can be written. Changes nothing."""
+        for output in self.outputs.values():
+            if not is_folder(output) or urls.is_url(output):
+                check_target(output + SUCCESS if is_folder(output) else output)
+            if is_folder(output):
+                PartsFolder.at(output).check()
+
+    @contextmanager
+    def held(self, kind: Storable) -> Iterator[Destination]:
+        """Checks the outputs, and holds the name until the block ends. Gives the destination with its `results`."""
+        self.check()
+        if self.may_replace and self.name is None and self.stem is None:
+            raise UsageError("--replace replaces a stored result; name it with --name")
+        folder = PartsFolder.locate(self.output) + "/" if self.output and is_folder(self.output) else None
+        with ExitStack() as stack:
+            is_stored = self.name is not None or self.stem is not None
+            yield replace(self._reserved(stack, kind) if is_stored else self, folder=folder)
+
+    def guard(self, inputs: Inputs) -> None:
+        """Raises if an output is a file that the job reads, or if an input is missing and rows would be replaced."""
+        for output in self.outputs.values():
+            if is_output := _test_for(output):
+                if any(map(is_output, inputs.named)):
+                    raise UsageError(f"{urls.shown(output)} is both an input and the output; choose another output")
+                for source in (source for source in inputs.found.sources if is_output(source.path)):
+                    raise _among_inputs(output, source)
+        self.keep_rows(inputs.missing)
+
+    def keep_rows(self, missing: Sequence[str]) -> None:
+        """Raises InputMissing if rows would be replaced though an input is `missing`, as after a failed mount."""
+        if not missing:
+            return
+        kept = {f"the result {name}": "name, or `cluster rm` it" for name, r in self.results.items() if r.holds_rows()}
+        kept |= {urls.shown(each): "output, or remove it" for each in self.outputs.values() if _holds_rows(each)}
+        for place, way_out in kept.items():
+            more = f", and {len(missing) - 1:,} more inputs are missing or empty" if len(missing) > 1 else ""
+            raise InputMissing(
+                f"{missing[0]}{more}, so {place} is left as it is; correct the input, or choose another {way_out}"
+            )
+
+    def spare(self) -> Destination:
+        """Returns new places beside these, for finished work that may not replace their rows."""
+        files = {table: _hidden_beside(output) for table, output in self.outputs.items()}
+        return Destination(stem=self.name and f"{self.name[:40]}-partial", files=files)
+
+    def _reserved(self, stack: ExitStack, kind: Storable) -> Destination:
+        from cluster.results.folders import NameTaken, checked_name, folder_of
+        from cluster.results.reserving import reserve
+
+        def hold(name: str, may_replace: bool) -> Destination:
+            with ExitStack() as undo:
+                by, memory = kind.reading.by, kind.sizing.memory
+                held = {
+                    each: undo.enter_context(reserve(each, rule, by, replace=may_replace, memory=memory))
+                    for each, rule in kind.results_for(checked_name(name)).items()
+                }
+                versions = {each: reservation.earlier_version for each, reservation in held.items()}
+                for each, version in versions.items():
+                    if may_replace and self.replaced and version not in (None, self.replaced[each]):
+                        raise NameTaken(
+                            f"the result {each} was stored after this job was submitted; "
+                            "give another name with --name, or add --replace to overwrite it"
+                        )
+                stack.push(undo.pop_all())
+            return replace(self, name=name, replaced=self.replaced or versions, results=held)
+
+        for number in count(1) if self.stem else ():
+            name = f"{self.stem}-{number}" if number > 1 else f"{self.stem}"
+            if not any(folder_of(each).exists() for each in {name, *kind.results_for(name)}):
+                with suppress(NameTaken):  # another command took it just now
+                    return hold(name, False)
+        return hold(self.name or "", self.may_replace)
+
+
+def write_output(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, output: str, *, header: bool = False, whole: bool = True
+) -> list[str]:
+    """Writes rows that this process holds to a file, or to a folder as one part. Returns notes for the user."""
+    if not is_folder(output):
+        return write_file(batches, schema, output, header=header)
+    with Spool() as spool:
+        folder = spool.open_drafts(output)
+        folder.publish([folder.write(batches, schema)], whole=whole)
+    return []
+
+
+def checked_output(options: Mapping[str, Any], selections: Iterable[Selection]) -> str | None:
+    """Returns the `-o` of a command that reads stored results, unless it is a file of theirs or one counted in them."""
+    from cluster.results.folders import folder_of
+
+    (destination := Destination.of(options)).check()
+    if destination.output and _test_for(destination.output):
+        inputs, stopwords = Inputs(), options.get("stopwords")
+        inputs.protect([os.fspath(stopwords)] if isinstance(stopwords, str | os.PathLike) else [])
+        for snapshot in (one.snapshot for chosen in selections for one in chosen.results):
+            inputs.protect([*map(str, folder_of(snapshot.name).iterdir()), *snapshot.input_paths()])
+        destination.guard(inputs)
+    return destination.output
+
+
+def _test_for(output: str) -> Callable[[str], bool] | None:
+    """Returns a test for the paths that lead, by any name or link, to a file that `output` would replace, if any."""
+    if is_folder(output):
+        files = [f"{PartsFolder.locate(output)}/{name}" for name in PartsFolder.at(output).check()]
+    else:
+        files = [output] if is_replaced(output) else []
+    by_number = {_number(file): file for file in files}
+
+    def test(path: str) -> bool:
+        number = _number(path)
+        return number in by_number and (urls.is_url(path) or same_file(by_number[number], path))
+
+    return test if files else None
+
+
+def _number(path: str) -> int | str | None:
+    """Returns what two names of one file have in common: its inode, or its URL."""
+    with suppress(OSError, ValueError):
+        return urls.shown(path) if urls.is_url(path) else os.stat(path).st_ino
+    return None
+
+
+def _among_inputs(output: str, source: Source) -> UsageError:
+    name = os.path.dirname(source.name) if is_folder(output) else source.name
+    anchor = "" if name.startswith("/") or urls.is_url(name) else "./"
+    leave_out = "" if source.named else f", or leave it out with --exclude {shlex.quote(anchor + glob.escape(name))}"
+    return UsageError(f"{urls.shown(output)} is among the input files; choose another output{leave_out}")
+
+
+def _holds_rows(output: str) -> bool:
+    return PartsFolder.at(output).holds_rows() if is_folder(output) else is_replaced(output) and holds_rows(output)
+
+
+def _hidden_beside(output: str) -> str:
+    # Hidden, so that no count of the folder reads it.
+    folder, name = os.path.split(output.rstrip("/"))
+    return os.path.join(folder, f".partial-{os.urandom(3).hex()}-{name}") + "/" * is_folder(output)
