@@ -25,6 +25,8 @@ WAIT = 0.1  # seconds between looks at whether the task is still wanted
 LARGE_FILE = 16 * MIB  # a child that has read one is not kept, since it would hold on to the memory
 
 _START = "import sys; sys.path[:] = sys.argv[2:]; from cluster.inputs.extractors import child; child.serve(sys.argv[1])"
+# By default, glibc hands a page's memory back and asks for it again for the next, which takes a sixth of a PDF's time.
+_KEEP_FREED_MEMORY = {"MALLOC_TRIM_THRESHOLD_": str(16 * MIB), "MALLOC_MMAP_THRESHOLD_": str(4 * MIB)}
 _idle: list[_Child] = []
 
 
@@ -69,6 +71,7 @@ class _Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
+                env=os.environ | _KEEP_FREED_MEMORY,
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,  # Ctrl-C is for the task to act on, and must not look like a crash
             )

@@ -75,6 +75,21 @@ def epub(*chapters, encrypted=None):
     return zipped(parts)
 
 
+def book(*spine, flagged=True):
+    """Each item is a name, which is also its text, a media type, and perhaps the name of a page that stands in."""
+    items = [*spine, *((item[2], "text/html") for item in spine if item[2:])]
+    manifest = "".join(
+        f"<item id='{name}' href='{name}' media-type='{kind}' {' '.join(f'fallback={to!r}' for to in other)}/>"
+        for name, kind, *other in items
+    )
+    order = "".join(f"<itemref idref='{name}'/>" for name, *_ in spine)
+    parts = {"META-INF/container.xml": "<container><rootfile full-path='opf'/></container>"}
+    parts["opf"] = f"<package><manifest>{manifest}</manifest><spine>{order}</spine></package>"
+    # A name that is ASCII while it is zipped gets no flag.
+    data = zipped(parts | {name if flagged else name.replace("é", "~~"): f"<p>{name}</p>" for name, *_ in items})
+    return data if flagged else data.replace(b"~~a", "éa".encode())
+
+
 def pdf(*pages, locked=False):
     """Each page is a text, whose lines are set one below the other."""
     lines = ("".join(f"T* ({line}) Tj " for line in page.splitlines()) for page in pages)

@@ -38,12 +38,11 @@ def source_of(data: bytes, encoding: str | None) -> str:
 def texts(source: str, opening: re.Pattern[str], ending: str | None = None) -> Iterator[bytes]:
     """Yields what each cue adds. `opening` holds TIMES; a cue ends at `ending`, or else where the next opens."""
     head, *parts = opening.split(source)
-    if _BAD_TIMES.search(head):
-        raise _damaged("the first cue")
+    if bad := next(filter(None, map(_BAD_TIMES.search, [head, *parts[2::3]])), None):
+        times = bad[0].strip().rpartition("\n")[2][:50]
+        raise Unreadable(f"a cue is damaged or cut off, at {times!r}; mend its times, or download the file again")
     cues, shown, until = [], [""], 0
     for start, end, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
-        if _BAD_TIMES.search(text):
-            raise _damaged(f"the cue after {start}")
         text = f"\n{text}".partition(ending)[0][1:] if ending else text
         lines = [line.strip() for line in html.unescape(_STYLING.sub("", _BREAK.sub("\n", text))).rstrip().split("\n")]
         follows = _seconds(start) - until <= _LONGEST_PAUSE
@@ -60,7 +59,3 @@ def texts(source: str, opening: re.Pattern[str], ending: str | None = None) -> I
 def _seconds(time: str) -> int:
     parts = re.split("[.,]", time)[0].split(":")[:3]
     return sum(int(part) * 60**power for power, part in enumerate(reversed(parts)))
-
-
-def _damaged(cue: str) -> Unreadable:
-    return Unreadable(f"{cue} is damaged or cut off; mend its times, or download the file again")

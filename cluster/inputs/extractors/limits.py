@@ -22,7 +22,7 @@ class Limits(NamedTuple):
 
 
 def limits_for(size: int) -> Limits:
-    return Limits(min(512 * MIB + 100 * size, 8 * GIB), 10 + 10 * size / MIB, 64 * MIB + MOST_EXPANSION * size)
+    return Limits(min(512 * MIB + 100 * size, 8 * GIB), 10 + 40 * size / MIB, 64 * MIB + MOST_EXPANSION * size)
 
 
 def unpacks_too_far(limits: Limits) -> OverLimit:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from cluster.cli import run
-from tests.support.formatted import crawled, docx, epub, links, paragraph, pdf, xlsx, zipped
+from tests.support.formatted import book, crawled, docx, epub, links, paragraph, pdf, xlsx, zipped
 from tests.support.messages import wordings
 from tests.support.reading import arrow, json_lines, parquet, write
 
@@ -213,10 +213,11 @@ CASES = [
     Case("scan.pdf", pdf(""), save("OCR", OWL_PDF)),
     Case("locked.pdf", pdf("owl", locked=True), save("without the password", OWL_PDF)),
     Case("cut.pdf", OWL_PDF[:-40], save("save it again", OWL_PDF)),
-    Case("damaged.pdf", b"%PDF-1.4\nnothing\n%%EOF", save("save it again", OWL_PDF)),
+    Case("damaged.pdf", b"%PDF-1.4\nnothing\n%%EOF", save("download it again", OWL_PDF)),
     Case("locked.docx", OLD_OFFICE, save("without a password", OWL_DOCX)),
     Case("embeds.docx", docx(paragraph("owl"), aFChunk=""), save("save it again", OWL_DOCX)),
     Case("drm.epub", epub("<p>owl", encrypted="book/c%200.xhtml"), save("get a copy", epub("<p>owl")), EXCLUDE),
+    Case("other.epub", book(("a", "text/plain")), save("count its parts", "owl", name="a.txt")),
     Case("odd.epub", zipped({"META-INF/container.xml": "<?xml version='1.0' encoding='odd'?>" + links()}),
          save("save it again", epub("<p>owl")), EXCLUDE),
     Case("cut.rtf", r"{\rtf1 {\b owl}", save("save it again", r"{\rtf1 owl}")),

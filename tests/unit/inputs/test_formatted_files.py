@@ -4,7 +4,7 @@ from collections import Counter
 import pytest
 
 from cluster.inputs import report
-from tests.support.formatted import docx, epub, open_document, paragraph, run, zipped
+from tests.support.formatted import book, docx, epub, open_document, paragraph, run, zipped
 from tests.support.reading import records_of, texts_of, write
 
 CUE = "1\n00:00:01,000 --> 00:00:02,000\n"
@@ -21,21 +21,6 @@ def odt(body, **rest):
 def section(settings="", **headers):
     links = (f"<w:headerReference w:type='{pages}' r:id='r{number}'/>" for pages, number in headers.items())
     return f"<w:sectPr>{''.join(links)}{settings}</w:sectPr>"
-
-
-def book(*spine, flagged=True):
-    """Each item is a name, which is also its text, a media type, and perhaps the name of a page that stands in."""
-    items = [*spine, *((item[2], "text/html") for item in spine if item[2:])]
-    manifest = "".join(
-        f"<item id='{name}' href='{name}' media-type='{kind}' {' '.join(f'fallback={to!r}' for to in other)}/>"
-        for name, kind, *other in items
-    )
-    order = "".join(f"<itemref idref='{name}'/>" for name, *_ in spine)
-    parts = {"META-INF/container.xml": "<container><rootfile full-path='opf'/></container>"}
-    parts["opf"] = f"<package><manifest>{manifest}</manifest><spine>{order}</spine></package>"
-    # A name that is ASCII while it is zipped gets no flag.
-    data = zipped(parts | {name if flagged else name.replace("é", "~~"): f"<p>{name}</p>" for name, *_ in items})
-    return data if flagged else data.replace(b"~~a", "éa".encode())
 
 
 def srt(*texts):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+from functools import partial
 
 import pypdfium2
 from pypdfium2 import raw
@@ -21,8 +22,10 @@ class Characters:
         self._x, self._y = ctypes.c_double(), ctypes.c_double()
         self._box, self._matrix = raw.FS_RECTF(), raw.FS_MATRIX()
         self._edges = left, bottom, right, top = page.get_bbox()
-        within = raw.FPDFText_GetBoundedText(self.raw, left, top, right, bottom, None, 0)
-        self.is_cropped = within != raw.FPDFText_GetBoundedText(self.raw, -_FAR, _FAR, _FAR, -_FAR, None, 0)
+        count = partial(raw.FPDFText_GetBoundedText, self.raw)
+        within = count(left, top, right, bottom, None, 0)
+        # The first comparison only saves time: even in all of a page, PDFium may find fewer than there are.
+        self.is_cropped = within != self.all.count_chars() and within != count(-_FAR, _FAR, _FAR, -_FAR, None, 0)
 
     def is_cut_away(self, index: int) -> bool:
         """Whether a character lies outside the page's crop box."""
@@ -42,4 +45,4 @@ class Characters:
         turn = abs(along) / along
         start, end = sorted(((complex(box.left, box.bottom) * turn).real, (complex(box.right, box.top) * turn).real))
         size = abs(complex(matrix.c, matrix.d) * raw.FPDFText_GetFontSize(self.raw, index))
-        return Glyph(start, end, (self.origin(index) * turn).imag, size)
+        return Glyph(self.origin(index) * turn, start, end, size, (start + end) / 2)

@@ -8,7 +8,7 @@ from collections import defaultdict
 import pypdfium2
 from pypdfium2 import raw
 
-from cluster.inputs.extractors.pdf.marks import address, is_layer, text_objects
+from cluster.inputs.extractors.pdf.marks import DEEPEST, address, is_layer, text_objects
 
 switches_off = re.compile(rb"/OFF\b(?!\s*\[\s*\])|/AllOff|/AnyOff").search
 
@@ -22,7 +22,7 @@ def remove_hidden(page: pypdfium2.PdfPage) -> None:
         layers = [address(mark) for mark in marks if is_layer(mark)]
         if layers or item.container:
             groups[item.container, *layers].append(item)
-    for item in page.get_objects():
+    for item in page.get_objects(max_depth=DEEPEST):
         raw.FPDFPageObj_SetIsActive(item, item.type == raw.FPDF_PAGEOBJ_FORM)
     hidden = {address(item.raw) for group in groups.values() if _is_hidden(page, group) for item in group}
     for item, _ in text_objects(page):

@@ -11,7 +11,7 @@ from pypdfium2 import raw
 
 from cluster.inputs.encodings import marked_encoding
 
-_DEEPEST = 100  # of forms within forms; more than PDFium reads
+DEEPEST = 100  # of forms within forms; more than PDFium reads
 
 
 def address(handle: Any) -> int:
@@ -21,7 +21,7 @@ def address(handle: Any) -> int:
 
 def text_objects(page: pypdfium2.PdfPage) -> Iterator[tuple[pypdfium2.PdfObject, list[Any]]]:
     """Yields them in the order in which they are drawn, each with its marks, the outermost first."""
-    for item in page.get_objects([raw.FPDF_PAGEOBJ_TEXT], _DEEPEST):
+    for item in page.get_objects([raw.FPDF_PAGEOBJ_TEXT], DEEPEST):
         yield item, [raw.FPDFPageObj_GetMark(item, n) for n in range(raw.FPDFPageObj_CountMarks(item))]
 
 

@@ -16,7 +16,7 @@ from cluster.inputs.extractors.pdf.words import UNSPACED
 
 _DIGITS = re.compile("[0-9][0-9.,]*+")
 _BETWEEN_UNSPACED = re.compile(f" (?<=[{UNSPACED}] )(?=[{UNSPACED}])")
-_LONGEST_STEP = 1.5  # from one Chinese character to the next in a word, in sizes of the font
+_LONGEST_STEP = 1.8  # from one Chinese character to the next in a word, in sizes of the font
 _SAMPLED = 199  # one in so many characters is asked whether its font names it
 
 Change = tuple[int, str]  # a place in the text, and what replaces its character
@@ -38,7 +38,10 @@ def read(page: pypdfium2.PdfPage) -> tuple[str, bool]:
     if characters.is_cropped:
         changes |= {place: " " for place in range(len(text)) if characters.is_cut_away(index(place))}
     if changes:
-        text = "".join(map(changes.get, range(len(text)), text))
+        letters = list(text)
+        for place, new in changes.items():
+            letters[place] = new
+        text = "".join(letters)
     sample = range(0, characters.all.count_chars(), _SAMPLED)
     return text, not any(raw.FPDFText_HasUnicodeMapError(characters.raw, each) for each in sample)
 

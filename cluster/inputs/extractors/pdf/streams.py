@@ -15,7 +15,7 @@ DAMAGED = "it is damaged; download it again"
 _END = re.compile(rb"endstream\s*endobj")
 _START = re.compile(rb">>\s*stream *\r?\n?")
 _FIRST_FILTER = re.compile(rb"/Filter[\s\[]*/(\w+)")
-_NOT_TEXT = re.compile(rb"/(?:Subtype|Type)\s*/(?:Image|EmbeddedFile|Metadata)\b")
+_NOT_TEXT = re.compile(rb"/(?:Subtype|Type)\s*/(?:Image|EmbeddedFile|Metadata|XRef)\b")
 _NOT_ASCII85 = re.compile(rb"[^!-uz~\s]")
 
 

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from itertools import pairwise
 
-# PDFium joins the lines around a hyphen at a line's end, and puts one of these in its place.
+# PDFium joins the lines around a hyphen at a line's end, and puts this in its place, or U+FFFE.
 HYPHEN = "\x02"
-_HYPHENS = "\ufffe" + HYPHEN
-_BROKEN = re.compile(rf"\b(\w*+)[{_HYPHENS}](?=(\w*))")
 _COMPOUND = re.compile(r"\b(\w++)-(?=(\w+))")
 
 # Older TeX draws an accent and then its letter. An acute before a consonant is more likely an apostrophe.
@@ -25,7 +24,7 @@ _RADICALS = (
 )
 
 UNSPACED = "\u3005-\u3007\u3040-\u30ff\u2e80-\u2fd5\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"  # Han and kana
-_WRAPPED = re.compile(rf"^(.*[{UNSPACED}]) ?\n\n?(?=([{UNSPACED}].*))", re.MULTILINE)
+_WRAPPED = re.compile(rf"\n(?<=[{UNSPACED}]\n)\n?(?=([{UNSPACED}].*))")
 _FULL_LINE = 2 / 3  # of the length of the next; a shorter one is a heading, or ends its paragraph
 
 
@@ -35,24 +34,28 @@ def mended(text: str) -> tuple[str, int]:
     That hyphen stays where the file also has it within a line (well-known), or a capital follows (anti-Roman).
     """
     if not text.isascii():
-        text = _WRAPPED.sub(_unwrapped, _VARIANTS.sub(_usual, _ACCENTED.sub(_composed, text)))
-    if not any(hyphen in text for hyphen in _HYPHENS):
+        text = _VARIANTS.sub(_usual, _ACCENTED.sub(_composed, text))
+        text = _WRAPPED.sub(_unwrapped, text.replace(" \n", "\n"))
+    parts = text.replace("\ufffe", HYPHEN).split(HYPHEN)
+    if len(parts) == 1:
         return text, 0
-    compounds = set(_COMPOUND.findall(text.lower()))
-
-    def mend(match: re.Match[str]) -> str:
-        before, after = match.groups()
+    compounds = set(_COMPOUND.findall(" ".join([word for word in text.split() if "-" in word]).lower()))
+    joined = parts[:1]
+    for left, right in pairwise(parts):
+        before, after = _first_word(left[::-1])[::-1], _first_word(right)
         stays = (before.lower(), after.lower()) in compounds or (after[:1].isupper() and not before.isupper())
-        return before + "-" if stays else before
+        joined.append("-" + right if stays else right)
+    return "".join(joined), len(parts) - 1
 
-    text, broken = _BROKEN.subn(mend, text)
-    return re.sub(f"[{_HYPHENS}]", "", text), broken
+
+def _first_word(text: str) -> str:
+    return re.split(r"\W", text, maxsplit=1)[0]
 
 
 def _unwrapped(match: re.Match[str]) -> str:
     """Joins a line of Chinese or Japanese to the next, since a full line ends anywhere in a word."""
-    line, following = match.groups()
-    return line if len(line.encode()) >= _FULL_LINE * len(following.encode()) else match[0]
+    line = match.string[match.string.rfind("\n", 0, match.start()) + 1 : match.start()]
+    return "" if len(line.encode()) >= _FULL_LINE * len(match[1].encode()) else match[0]
 
 
 def _usual(match: re.Match[str]) -> str:
