@@ -52,10 +52,9 @@ def blocks(content: Content, next_cut: NextCut, extent: range | Extent, size: in
 def line_blocks(content: Content, extent: range | Extent) -> Iterator[TextBlock]:
     """Yields blocks of whole lines, checked only for their length."""
     for data, offset in blocks(content, next_line, extent):
-        lines = bytes(data)
-        if len(lines) > config.LONGEST_ITEM and max(map(len, lines.splitlines())) > config.LONGEST_ITEM:
-            raise too_long(offset + len(lines) - config.LONGEST_ITEM)
-        yield TextBlock(lines, offset)
+        if len(data) > config.LONGEST_ITEM and max(map(len, bytes(data).splitlines())) > config.LONGEST_ITEM:
+            raise too_long(offset + len(data) - config.LONGEST_ITEM)
+        yield TextBlock(data, offset)
 
 
 def too_long(offset: int) -> TextError:

@@ -114,7 +114,7 @@ class Content:
     def skip_record(self, offset: int, problem: str) -> None:
         if not self.piece.reading.lenient:
             way_out = "mend it, or skip such records with --lenient"
-            if self.piece.format.reader == "json":  # a log or a list of values may only look like records
+            if self.piece.format.is_json:  # a log or a list of values may only look like records
                 way_out += f", or if it holds no records, read it with {self.piece.advice('--as', 'text')}"
             raise TextError(offset, f"{problem}; {way_out}")
         self.piece.tallies[report.BAD_RECORDS] += 1

@@ -110,7 +110,7 @@ def _detect_text(piece: OpenPiece) -> None:
 
 
 def _opens_with_record(piece: OpenPiece) -> bool:
-    from cluster.inputs.readers.json_layout import opens_with_record  # slow to import, for Arrow and numpy
+    from cluster.inputs.readers.json import opens_with_record  # slow to import, for Arrow and numpy
 
     return opens_with_record(Content(piece))
 

@@ -31,6 +31,9 @@ class Format(NamedTuple):
     is_text: bool = False  # whether its bytes are text, to which --encoding applies
     cost: int = 1  # about how many bytes of plain text are counted in the time that one of its bytes takes
     revision: int = 0  # as READERS_VERSION, for this format alone
+    is_json: bool = False  # so that it has no schema, and each record has fields of its own
+    is_separated: bool = False  # a table in text, whose rows can be told only from its top
+    is_typed: bool = False  # it holds Arrow's types
 
     @property
     def is_formatted(self) -> bool:
@@ -40,11 +43,21 @@ class Format(NamedTuple):
 TEXT = Format("text", "text", splittable=True, is_text=True)
 LINES = Format("lines", "lines", has_fields=True, splittable=True, is_text=True)
 JSON_LINES = Format(
-    "jsonl", "json", ("jsonl", "ndjson", "jl", "jsonlines"), has_fields=True, splittable=True, is_text=True
+    "jsonl",
+    "json",
+    ("jsonl", "ndjson", "jl", "jsonlines"),
+    has_fields=True,
+    splittable=True,
+    is_text=True,
+    is_json=True,
 )
-PARQUET = Format("parquet", "parquet", ("parquet", "parq", "pq"), (b"PAR1\x15",), has_fields=True, splittable=True)
-ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True)
-MEMORY = Format("table", "memory", has_fields=True, splittable=True)  # no file has it, so --as can't name it
+PARQUET = Format(
+    "parquet", "parquet", ("parquet", "parq", "pq"), (b"PAR1\x15",), has_fields=True, splittable=True, is_typed=True
+)
+ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True, is_typed=True)
+MEMORY = Format(
+    "table", "memory", has_fields=True, splittable=True, is_typed=True
+)  # no file has it, so --as can't name it
 
 FORMATS = {
     format.name: format
@@ -52,9 +65,11 @@ FORMATS = {
         TEXT,
         LINES,
         JSON_LINES,
-        Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True),
-        Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True, revision=2),
-        Format("tsv", "csv", ("tsv", "tab"), has_fields=True, splittable=True, is_text=True, revision=2),
+        Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True, is_json=True),
+        Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True, revision=2, is_separated=True),
+        Format(
+            "tsv", "csv", ("tsv", "tab"), has_fields=True, splittable=True, is_text=True, revision=2, is_separated=True
+        ),
         PARQUET,
         ARROW,
         Format("xlsx", "sheets", ("xlsx", "xlsm"), has_fields=True, cost=100, revision=2),
@@ -190,7 +205,7 @@ def is_divisible(format: Format, compression: str | None, encoding: str | None) 
     """Whether several tasks can each read a piece of such a file."""
     if not (format.splittable and format.is_text):
         return format.splittable and not compression
-    if format.reader == "csv":  # a piece skims all that is before it, which only pays if there is nothing to decode
+    if format.is_separated:  # a piece skims all that is before it, which only pays if there is nothing to decode
         return not compression and is_utf8(encoding)
     unit = 1 if encoding is None or is_utf8(encoding) else unit_size(encoding)
     return unit == 1 and compression in ("bzip2", "zstd") if compression else unit is not None
@@ -199,7 +214,7 @@ def is_divisible(format: Format, compression: str | None, encoding: str | None) 
 def most_pieces(source: Source, reading: Reading) -> int | None:
     """A limit on the pieces of a file whose cuts have a cost, so that it is cut only to give idle workers a part."""
     named_as = type_of(source, reading)
-    if named_as.format.reader == "csv":  # from a store, each piece would download all that is before it
+    if named_as.format.is_separated:  # from a store, each piece would download all that is before it
         return 1 if is_url(source.path) else config.MOST_TABLE_PIECES
     return config.MOST_MAPS if named_as.compression == "zstd" else None  # which may turn out to be one frame
 

@@ -36,7 +36,6 @@ class OpenPiece:
         self.named_as = formats.type_of(piece.source, reading)
         self.format = self.named_as.format
         self.first = piece.start == 0  # the first piece speaks for the whole file
-        self.keep_empty = False  # whether a record without a text is to give an empty one
         self.tallies: Counter[str] = Counter()
         self.raw_head = file.read_at(0, min(HEAD, piece.source.size))
         self.compression = formats.compression_by_signature(self.raw_head)

@@ -14,13 +14,13 @@ from cluster.inputs.detection import BinaryFile, detect
 from cluster.inputs.filesystems.growing import unchecked
 from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.open_piece import OpenPiece
-from cluster.inputs.readers.interface import reader_of
 from cluster.inputs.records.folders import ruled_out_by
 from cluster.model import OpenFile, Piece, Source, TaskContext
 from cluster.options import Reading
 
 if TYPE_CHECKING:
-    from cluster.inputs.records.columns import Records, TextBatch
+    from cluster.inputs.records.rows import Records
+    from cluster.inputs.records.selector import TextBatch
 
 T = TypeVar("T")
 
@@ -33,30 +33,24 @@ def read_records(
     whole_files: bool = False,
     defaults: Mapping[str, str | None] | None = None,
 ) -> Iterator[Records]:
-    """Yields the records in file order, in batches whose schemas may differ. JSON with no Arrow type comes as dicts.
-
-    `columns` match as --field does, and come out as they are spelled here; None asks for all. Where one is lacking, the
-    names of the other columns come with nulls, so that the caller can say what there is. A file without
-    records gives one for each line or, with `whole_files`, one in all. Records get the `defaults` that they lack.
-    """
+    """Yields a task's piece as `rows.records_in` does. Records get the `defaults` that they lack."""
 
     def read(opened: OpenPiece) -> Iterator[Records]:
-        from cluster.inputs.readers import text
-        from cluster.inputs.records.columns import with_defaults
+        from cluster.inputs.records.rows import records_in, with_defaults  # slow to import, for Arrow and numpy
 
         with crash_refused(opened):
-            of_text = text.whole_record if whole_files else text.records
-            for records in (reader_of(opened.format).records if opened.format.has_fields else of_text)(opened, columns):
-                yield with_defaults(records, defaults or {}, has_schema=opened.format.reader != "json")
+            for records in records_in(opened, columns, whole_files):
+                yield with_defaults(records, defaults or {}, has_schema=not opened.format.is_json)
 
     return read_piece(context, piece, reading, read)
 
 
 def texts_in_fields(opened: OpenPiece, *, keep_empty: bool = False) -> Generator[TextBatch]:
     """Yields the texts of the records that --where keeps. With `keep_empty`, one that has none gives an empty text."""
-    opened.keep_empty = keep_empty
+    from cluster.inputs.records.selector import Selector  # slow to import, for Arrow and numpy
+
     with crash_refused(opened):
-        yield from reader_of(opened.format).texts(opened)
+        yield from Selector(opened, keep_empty=keep_empty).batches()
 
 
 @contextmanager
@@ -74,11 +68,12 @@ def own_fields(
 ) -> set[str] | None:
     """Returns the paths that lead into a file's header, schema or first records; None if those can't be read."""
     from cluster.inputs.records.fields import steps  # slow to import, for Arrow and numpy
+    from cluster.inputs.records.rows import records_in
 
     unasked = replace(reading, field=(), by=(), where=(), lenient=True)
     try:
         with peek(Piece(source, 0, source.size), unasked, file) as piece:
-            batches = reader_of(piece.format).records(piece, list(paths)) if piece.format.has_fields else ()
+            batches = records_in(piece, list(paths)) if piece.format.has_fields else ()
             first = next(iter(batches), [])
             keys = {key for record in first for key in record} if isinstance(first, list) else first.schema.names
             return {path for path in paths if steps(keys, path)}

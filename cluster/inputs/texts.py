@@ -195,25 +195,22 @@ def _feed(sink: TextSink, announce: _Announce, keep_empty: bool, piece: OpenPiec
             yield from _feed_long_text(content, sink, announce, Documents(pieces, np.zeros(1, np.int64), None))
         return
     records = 0
-    for batch in texts_in_fields(piece, keep_empty=keep_empty):
-        first, records = records, records + batch.records
-        parts = batch.in_order() if announce else [part for part in batch.parts if len(part.texts)]
-        if announce and not parts:
+    for texts, groups, rows, size in texts_in_fields(piece, keep_empty=keep_empty):
+        first, records = records, records + size
+        if announce or len(texts):
             yield
-            announce(Documents(pieces, np.zeros(0, np.int64), records))
-        for texts, groups, rows in parts:
-            yield
-            if announce:
-                announce(Documents(pieces, first + rows, records))
-            try:
+        if announce:
+            announce(Documents(pieces, first + rows, records))
+        try:
+            if len(texts):
                 sink.add_texts(*arrow.buffers_of(texts), groups)
-            except RunawayPattern as error:
-                raise error.at(piece.source.name, _place_of_value(piece, error.line)) from None
+        except RunawayPattern as error:
+            raise error.at(piece.source.name, _place_of_value(piece, error.line)) from None
 
 
 def _place_of_value(piece: OpenPiece, line: str) -> str | None:
     """Searches the file for a line of a field's value, to name its place. Readers keep no places, for speed."""
-    if piece.format.reader not in ("json", "csv", "lines"):
+    if not piece.format.is_text:
         return None
     line = line[:REACH]
     escaped = [json.dumps(line, ensure_ascii=only_ascii)[1:-1] for only_ascii in (True, False)]

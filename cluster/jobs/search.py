@@ -42,7 +42,8 @@ def _paths_or_data(given: Any, texts: Any, options: Mapping[str, Any]) -> tuple[
     if texts is not None or not (isinstance(paths, list) and all(isinstance(p, str | os.PathLike) for p in paths)):
         from cluster.inputs.python.sources import PythonData, sorted_out  # slow to import, for Arrow and numpy
 
-        paths, records = sorted_out(paths)
+        paths, records, column = sorted_out(paths)
+        texts = column if texts is None else texts
         if texts is not None or records is not None:
             return [], PythonData(records, texts, options)
     return as_type(paths, PathLike | Iterable[PathLike], "`paths`", "or give a frame, or strings as `texts`"), None

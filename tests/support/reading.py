@@ -158,7 +158,7 @@ def arrow(table, stream=False, compression=None):
 
 def small_blocks(patch, size):
     """Makes small files cross many block edges."""
-    names = "open_piece", "division", "blocks", "content", "readers.json_layout", "readers.csv", "texts"
+    names = "open_piece", "division", "blocks", "content", "readers.json", "readers.csv", "texts"
     # All are imported first: one that was imported under the patch would keep the small size for good.
     for module in [importlib.import_module(f"cluster.inputs.{name}") for name in names]:
         patch.setattr(module, "BLOCK", size)

@@ -169,9 +169,9 @@ def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[pa.
     with peek(Piece(source, 0, source.size), reading) as opened:
         if opened.format.has_fields:
             for batch in texts_in_fields(opened):
-                yield from (without_holes(texts) for texts, _, _ in batch.in_order())
+                yield without_holes(batch.texts)
         else:
-            for lines in text.records(opened, None):
+            for lines in text.lines_of(opened):
                 yield take(lines[0], np.flatnonzero(np.diff(arrow.offsets_of(tidy(lines[0])))))
         notes += [f"--phrases {source.name}: {note}" for note in report.summarize([], [], +opened.tallies)]
 

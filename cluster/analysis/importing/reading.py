@@ -19,10 +19,11 @@ from cluster import arrow, config
 from cluster.analysis.importing.columns import COUNT_NAMES, NUMBER, ListColumns, choose_columns, find_start
 from cluster.inputs import report
 from cluster.inputs.content import Content
+from cluster.inputs.formats import LINES
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.pieces import peek
 from cluster.inputs.readers import text
-from cluster.inputs.readers.interface import reader_of
+from cluster.inputs.records.rows import records_in
 from cluster.model import Piece
 from cluster.output.lines import ESCAPES, plain_text
 from cluster.ranking.groups import join_groups
@@ -91,9 +92,9 @@ class FrequencyList:
     def _rows(self) -> Numbered:
         """Yields the rows, with any titles and header among them. Columns that have no names are 1, 2 and so on."""
         piece = self._piece
-        if piece.format.reader == "json" and (mapping := _mapping(piece)):
+        if piece.format.is_json and (mapping := _mapping(piece)):
             return _numbered([mapping])
-        if piece.format.has_fields and piece.format.reader not in ("csv", "lines"):
+        if piece.format.has_fields and not (piece.format.is_separated or piece.format is LINES):
             return self._records()
         if piece.option(piece.reading.separator) or piece.option(piece.reading.quotes):
             return self._records(format=("tsv" if piece.format.name == "tsv" else "csv",))
@@ -114,11 +115,11 @@ class FrequencyList:
         reading = replace(self._piece.reading, header=("no",), **options)
         with peek(Piece(self._piece.source, 0, self._piece.source.size), reading) as piece:
             piece.tallies = self._piece.tallies
-            yield from _numbered(_as_texts(each) for each in reader_of(piece.format).records(piece, None) if len(each))
+            yield from _numbered(_as_texts(each) for each in records_in(piece, None) if len(each))
 
     def _lines(self, sample: list[str], tab: str | None, pattern: str | None) -> Numbered:
         width = 2 if pattern else mode(len(line.split(tab)) for line in sample)
-        for batch, rows in _numbered(text.records(self._piece, None)):
+        for batch, rows in _numbered(text.lines_of(self._piece)):
             is_blank = arrow.booleans_of(pc.ascii_is_space(batch[0])) | (np.diff(arrow.offsets_of(batch[0])) == 0)
             if len(filled := np.flatnonzero(~is_blank)):
                 lines = batch[0].take(arrow.from_numbers(filled))

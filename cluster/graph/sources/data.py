@@ -18,7 +18,6 @@ from cluster.graph.operators.base import OTHERS, Wanted
 from cluster.graph.sources.files import DirectContext, Files, InputSummary, read_endless, read_pieces
 from cluster.inputs import report, splits
 from cluster.inputs.discovery.search import Found
-from cluster.inputs.python import values
 from cluster.jobs.search import Search
 from cluster.model import Piece, Source, Task
 from cluster.options import Reading, Sizing
@@ -103,16 +102,24 @@ class _TableData(InputData):
             return batches.slices(from_records(list(map(as_record, self._data))))
         from cluster.inputs.python import tables  # slow to import, and a graph over files has no use for it
 
-        if tables.is_a(self._data, "pandas", "DataFrame"):
-            named = tables.named_columns(self._data)
-            columns = [values.inferred(column, f"the column {name!r}") for name, column in named]
-            return batches.adopt(pa.Table.from_arrays(columns, [name for name, _ in named]))
         try:
-            table = pa.table(self._data)
+            if tables.is_a(self._data, "pandas", "DataFrame"):
+                named = tables.named_columns(self._data)
+                table = pa.Table.from_arrays([_converted(*each) for each in named], [name for name, _ in named])
+            else:
+                table = pa.table(self._data)
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
             kind = type(self._data).__name__
             raise UsageError(f"a {kind} is no table that Arrow can read ({error}); give a list of dicts") from None
         return batches.adopt(table)
+
+
+def _converted(name: str, column: Any) -> pa.Array | pa.ChunkedArray:
+    try:
+        return pa.array(column, from_pandas=True)
+    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
+        way_out = "give its values one type, such as str"
+        raise UsageError(f"Arrow can't convert the column {name!r} (`{error}`); {way_out}") from None
 
 
 class _StreamData(InputData):

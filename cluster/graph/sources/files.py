@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import sys
 from collections import Counter
@@ -16,7 +15,7 @@ from cluster.arguments import checked
 from cluster.errors import Refusal, UsageError
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.records import Record, as_record, from_records
+from cluster.graph.columnar.records import Record, from_records
 from cluster.graph.columnar.values import TEXT, StepError
 from cluster.graph.operators.base import OTHERS, Wanted
 from cluster.inputs.discovery.search import PassedOver, PathLike
@@ -119,10 +118,19 @@ class DirectContext(Context):
         self._summary.tallies[name] += amount
 
 
+def _records_in(line: str) -> list[Record]:
+    """Reads one line as the reader of files would. Raises ValueError."""
+    from cluster.inputs.records.json_values import JsonValues
+    from cluster.inputs.records.rows import record_at  # slow to import, and a submitter may never read
+
+    parsed = JsonValues(line.encode(), fields.WantedKeys.of([]))
+    return [record_at(parsed, value) for value, key in enumerate(parsed.key_numbers) if not key]
+
+
 def _is_record(line: str) -> bool:
     try:
-        return isinstance(json.loads(line), dict)
-    except (ValueError, RecursionError):
+        return line.lstrip().startswith("{") and bool(_records_in(line))
+    except ValueError:
         return False
 
 
@@ -145,8 +153,8 @@ def read_endless(files: Files) -> Iterator[Record]:
                     yield {"text": line.removesuffix("\n")} | name
                 elif line.strip():
                     try:
-                        yield as_record(json.loads(line)) | name
-                    except (ValueError, StepError) as error:
+                        yield from (record | name for record in _records_in(line))
+                    except ValueError as error:
                         if not reading.lenient:
                             problem = f"line {number:,} is no JSON record ({error})"
                             raise StepError(f"{problem}; --lenient skips it") from None

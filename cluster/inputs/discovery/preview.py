@@ -20,8 +20,6 @@ from cluster.model import Piece, Source
 from cluster.options import Reading
 from cluster.options.conditions import split_part
 
-_READERS_WITH_SCHEMAS = ("parquet", "arrow", "csv")
-
 
 def describe(found: Found, reading: Reading) -> Iterator[str]:
     """Yields a printable line for each entry: "read", "pass over" or "refuse"; its name; and as what, or why."""
@@ -63,7 +61,8 @@ def _look_at(source: Source, reading: Reading) -> str:
 def check_schemas(reading: Reading, sources: Sequence[Source], ruled_out: Sequence[str]) -> None:
     """Raises MissingField if every file has a schema, and none has some field. It stops once all have been met."""
     paths = required.required_names(reading)
-    if not paths or any(type_of(source, reading).format.reader not in _READERS_WITH_SCHEMAS for source in sources):
+    formats = (type_of(source, reading).format for source in sources)
+    if not (paths and all(format.is_typed or format.is_separated for format in formats)):
         return
     tallies: Counter[str] = Counter()
     for source in sources:
@@ -82,7 +81,7 @@ def may_have(source: Source, reading: Reading, paths: Sequence[str]) -> bool:
     """Whether a refused file may have one of the fields. Only the start of it is read."""
     if any(split_part(name)[0] in paths for name in required.given_by_folders(source.name, reading)):
         return True
-    is_open_ended = type_of(source, reading).format.reader == "json" and source.size > HEAD
+    is_open_ended = type_of(source, reading).format.is_json and source.size > HEAD
     return is_open_ended or own_fields(source, reading, paths) != set()
 
 

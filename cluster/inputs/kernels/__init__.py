@@ -1,7 +1,31 @@
 """Compiled checks and parsers for the readers, and the constants that they share with them."""
 
-# What the checks of json_layout.py find.
-FINE, TOO_MANY, TOO_DEEP, OPEN_STRING, STRAY_BRACKET = range(5)
+JSON_SLACK = 64  # bytes that must follow the data of the JSON kernels, and each buffer that they copy strings to
+
+# What is wrong with some JSON.
+FINE, MALFORMED, NO_OBJECT, TOO_MANY, TOO_DEEP, OPEN_STRING, STRAY_BRACKET = range(7)
+
+# The kind of a value, as bits. NaN is NULL and FRACTION, and an empty list is NULL and LISTED.
+NULL, STRING, INTEGER, FRACTION, BOOLEAN, OBJECT = 1, 2, 4, 8, 16, 32
+LISTED = 64  # it is an item of a list
+OPEN = 128  # in a schema: a map or JSON, whose keys only the records show
+BAD = 256  # it stands for a whole line that has a fault
+
+# What `parse_lines` notes of each value that it keeps. A line's own values have the key 0, and its number as OWNER.
+KIND = 0
+OWNER = 1  # the number of the object that it lies in, through any lists
+KEY = 2  # the number of its key there
+MEMBER = 3  # where that key lies, which tells apart two uses of one key; for a BAD line, what is wrong
+START, END = 4, 5  # where it lies; a BAD line starts at its fault
+COPY = 6  # where its text starts among the copies
+VALUE_FIELDS = 7
+
+# The state of `parse_lines`: its settings, the addresses of its buffers, and how far it has come.
+HOLDS_RECORDS, MOST_ITEMS, DEEPEST, TOP_NAMES, INNER_NAMES, TABLE, TEXTS, KEY_TEXTS, KEY_EDGES, BRACKETS = range(10)
+VALUES, COPIED, KEYS, ITEMS, PROBLEM, HALVES, MAY_REPEAT, STATE_FIELDS = range(10, 18)
+BRACKET_FIELDS = 7  # for each open bracket
+SHARED_KEYS = 32  # so many keys keep their number when they come again; any other gets a new one each time
+LOWER_CASE = 0x2020202020202020
 
 # Where `put_on_lines` stopped and the depth there; the end of the last whole record and the depth there.
 PLACE, DEPTH, CUT, CUT_DEPTH, LAYOUT_FIELDS = range(5)

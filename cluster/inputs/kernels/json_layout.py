@@ -1,11 +1,19 @@
-"""Follows the brackets of JSON that may be malformed, without building anything."""
+"""Follows the brackets of JSON that may be malformed, to give each record a line."""
 
 from cluster.inputs import kernels as k
-from cluster.inputs.kernels.json_syntax import ARRAY, BACKSLASH, COLON, COMMA, LINE_END, OBJECT, QUOTE, SPACE, TO_CLOSER
+from cluster.inputs.kernels.json_syntax import (
+    BACKSLASH,
+    CLOSE_LIST,
+    CLOSE_OBJECT,
+    COMMA,
+    LINE_END,
+    OPEN_LIST,
+    OPEN_OBJECT,
+    QUOTE,
+    RETURN,
+    SPACE,
+)
 from cluster.native.language import I64, U8, inline, kernel
-
-RETURN = ord("\r")
-END_OBJECT, END_ARRAY = OBJECT + TO_CLOSER, ARRAY + TO_CLOSER
 
 
 @inline
@@ -18,43 +26,23 @@ def string_end(data: U8, at: int, size: int) -> int:
 
 
 @kernel
-def check_limits(data: U8, size: int, most_items: int, deepest: int) -> int:
-    """Whether any line has too many keys and values, or is too deep. An empty list or object counts twice."""
-    at = items = depth = 0
-    while at < size:
-        if data[at] == QUOTE:
-            at = string_end(data, at, size)
-            if at == size:
-                break
-        byte = data[at]
-        if byte == LINE_END:
-            items = depth = 0
-        items += byte in (COMMA, COLON, OBJECT, ARRAY)
-        depth += (byte in (OBJECT, ARRAY)) - (byte in (END_OBJECT, END_ARRAY))
-        if items > most_items or depth > deepest:
-            return k.TOO_DEEP if depth > deepest else k.TOO_MANY
-        at += 1
-    return k.FINE
-
-
-@kernel
 def put_on_lines(data: U8, size: int, depth: int, level: int, enough: int, found: I64) -> int:
     """Gives each record at depth `level` a line, in place, until `enough` bytes of whole ones are done."""
     at, cut, cut_depth, verdict = 0, 0, depth, k.FINE
     while at < size and cut < enough:
         byte = data[at]
+        opens, closes = byte in (OPEN_OBJECT, OPEN_LIST), byte in (CLOSE_OBJECT, CLOSE_LIST)
         if byte == QUOTE:
             at = string_end(data, at, size)
             if at == size or data[at] != QUOTE:
                 verdict = k.OPEN_STRING
                 break
-        elif byte in (OBJECT, ARRAY, END_OBJECT, END_ARRAY, COMMA, LINE_END, RETURN):
-            before = depth
-            depth += (byte in (OBJECT, ARRAY)) - (byte in (END_OBJECT, END_ARRAY))
-            if depth < (level if byte == END_OBJECT else 0):
+        elif opens or closes or byte in (COMMA, LINE_END, RETURN):
+            depth += opens - closes
+            if depth < (level if byte == CLOSE_OBJECT else 0):
                 verdict = k.STRAY_BRACKET
                 break
-            if max(before, depth) <= level:  # commas, line ends and the array's own brackets
+            if depth + closes <= level:  # commas, line ends and the array's own brackets
                 data[at] = LINE_END
             elif byte in (LINE_END, RETURN):
                 data[at] = SPACE

@@ -1,22 +1,50 @@
-"""Checks JSON lines. Arrow skims over the fields that it is not asked for, and misses what is malformed inside them.
+"""Checks lines of JSON, and on the way copies out the values under the wanted keys.
 
-Each function takes the place where something should begin, and returns the place after it, or -1 if it is not there.
-The data must be followed by a NUL, as that of a `bytes` object is: nothing matches it, so no loop runs past it.
+Each `after_` function takes the place where something should begin, and returns the place after it. At a fault it
+returns the complement of that place, which is negative. The data ends with a line end, which stops every loop.
 """
 
-from cluster.native.language import U8, inline, kernel, routine, trailing_zeros, without_lowest
-from cluster.native.vectors import BLOCK, bits, equal, load_block
+from cluster.inputs import kernels as k
+from cluster.native.language import (
+    I64,
+    U8,
+    as_i64,
+    as_u8,
+    as_u32,
+    compare_bytes,
+    constant,
+    copy_bytes,
+    inline,
+    kernel,
+    load_word,
+    signed,
+    store_word,
+    trailing_zeros,
+    wrapping_add,
+)
+from cluster.native.vectors import BLOCK, bits, equal, load_block, store_block
 
-QUOTE, BACKSLASH, LINE_END, SPACE, TAB, COMMA, COLON, POINT, PLUS, MINUS, ZERO = b'"\\\n \t,:.+-0'
-OBJECT, ARRAY, LETTER_A, LETTER_E, LETTER_U = b"{[aeu"
-TO_CLOSER = ord("}") - ord("{")  # and from [ to ]
-LOWER_CASE = 0x20
-ESCAPES = tuple(b'"\\/bfnrt')
-TRUE, FALSE, NULL = (tuple(word) for word in (b"true", b"alse", b"null"))
-LETTER_F, LETTER_N, LETTER_T = b"fnt"
+QUOTE, BACKSLASH, LINE_END, RETURN, SPACE, TAB, COMMA, COLON, POINT, PLUS, MINUS, ZERO = b'"\\\n\r \t,:.+-0'
+OPEN_OBJECT, OPEN_LIST, CLOSE_OBJECT, CLOSE_LIST, LETTER_E, RECORD_SEPARATOR = b"{[}]e\x1e"
+TRUE, FALSE, NULL, NAN, INFINITY, UNICODE_ESCAPE, BYTE_ORDER_MARK = (
+    int.from_bytes(word, "little")
+    for word in (b"true", b"false", b"null", b"NaN", b"Infinity", b"\\u", b"\xef\xbb\xbf")
+)
+TO_CLOSER = CLOSE_OBJECT - OPEN_OBJECT  # and from [ to ]
+# What is known of an open bracket: what closes it; its value's number, or -1; the bits of the keys that it has had; the
+# OWNER, KEY and MEMBER of its value; and the names that are wanted in it.
+CLOSER, NOTED, SEEN, OWNER, KEY, MEMBER, NAMES = range(k.BRACKET_FIELDS)
+HIGH_BITS, BELOW_VISIBLE = signed(0x8080808080808080), -0x2121212121212121
 
-DEEPEST = 60  # the open brackets are the bits of one integer
-MOST_DIGITS = 1000
+_ESCAPES = dict(zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True))
+unescaped = constant(U8, [_ESCAPES.get(byte, 0) for byte in range(256)])
+hex_digits = constant(I64, ["0123456789abcdef".find(chr(byte).lower()) for byte in range(256)])
+
+
+@inline
+def first_bytes(data: U8, size: int) -> int:
+    """Up to eight bytes as an integer, with the first as the lowest."""
+    return load_word(data) & (-1 if size >= 8 else (1 << 8 * size) - 1)
 
 
 @inline
@@ -27,123 +55,240 @@ def after_spaces(data: U8, at: int) -> int:
 
 
 @inline
-def is_digit(byte: int) -> bool:
-    return ZERO <= byte < ZERO + 10
+def escaped_code(escape: U8) -> int:
+    """The number in `\\uXXXX`, or a negative one if the bytes are anything else."""
+    digits = hex_digits()
+    code = digits[escape[2]] << 12 | digits[escape[3]] << 8 | digits[escape[4]] << 4 | digits[escape[5]]
+    return code if first_bytes(escape, 2) == UNICODE_ESCAPE else -1
 
 
 @inline
-def after_escape(data: U8, at: int) -> int:
-    if data[at] != LETTER_U:
-        return at + 1 if data[at] in ESCAPES else -1
-    for digit in range(at + 1, at + 5):
-        if not (is_digit(data[digit]) or LETTER_A <= data[digit] | LOWER_CASE < LETTER_A + 6):
-            return -1
-    return at + 5
+def as_utf8(code: int) -> tuple[int, int]:
+    """A character's bytes as an integer, and their number."""
+    last = 0x80 | code & 63
+    if code < 0x80:
+        return code, 1
+    if code < 0x800:
+        return 0xC0 | code >> 6 | last << 8, 2
+    last = 0x80 | code >> 6 & 63 | last << 8
+    if code < 0x10000:
+        return 0xE0 | code >> 12 | last << 8, 3
+    return 0xF0 | code >> 18 | (0x80 | code >> 12 & 63 | last << 8) << 8, 4
 
 
-@routine
-def after_string(data: U8, at: int, size: int) -> int:
-    if data[at] != QUOTE:
-        return -1
-    at += 1
-    while at < size:
-        base, stops, end = at, 1, at + 1  # near the end, a byte at a time
-        if at + BLOCK <= size:
-            block, following = load_block(data + at), load_block(data + (at + 1))
-            escapes = equal(block, BACKSLASH) & ~equal(following, LETTER_N)  # the usual one needs no look
-            stops, end = bits(equal(block, QUOTE) | equal(block, LINE_END) | escapes), at + BLOCK
-        while stops:
-            place, stops = base + trailing_zeros(stops), without_lowest(stops)
-            if place >= at:
-                if data[place] == QUOTE:
-                    return place + 1
-                if data[place] == BACKSLASH:
-                    at = after_escape(data, place + 1)
-                if at < 0 or data[place] == LINE_END:
-                    return -1
-        at = max(at, end)
-    return -1
+@inline
+def after_string(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
+    """Also unescapes the string into `copy`, and returns its size. A lone surrogate is encoded like a character."""
+    at, size = at + 1, 0
+    while True:
+        block = load_block(data + at)
+        store_block(copy + size, block)
+        stops = bits(equal(block, QUOTE) | equal(block, BACKSLASH) | equal(block, LINE_END) | equal(block, RETURN))
+        if not stops:
+            at, size = at + BLOCK, size + BLOCK
+            continue
+        at, size = at + trailing_zeros(stops), size + trailing_zeros(stops)
+        if data[at] != BACKSLASH:
+            return at + 1 if data[at] == QUOTE else ~at, size
+        while data[at] == BACKSLASH:
+            byte = unescaped()[data[at + 1]]
+            if byte:
+                copy[size] = byte
+                at, size = at + 2, size + 1
+            else:
+                code = escaped_code(data + at)
+                if code < 0:
+                    return ~at, size
+                at += 6
+                if code >> 10 == 0x36 and escaped_code(data + at) >> 10 == 0x37:  # a pair of surrogates
+                    at, code = at + 6, 0x10000 + ((code & 0x3FF) << 10 | escaped_code(data + at) & 0x3FF)
+                elif code >> 11 == 0x1B:
+                    state[k.HALVES] = 1
+                word, length = as_utf8(code)
+                store_word(copy + size, word)
+                size += length
 
 
 @inline
 def after_digits(data: U8, start: int) -> int:
     at = start
-    while is_digit(data[at]):
+    while ZERO <= data[at] < ZERO + 10:
         at += 1
-    return at if 0 < at - start <= MOST_DIGITS else -1
+    return at if at > start else ~at
 
 
 @inline
-def after_number(data: U8, at: int) -> int:
-    at += data[at] == MINUS
-    at = at + 1 if data[at] == ZERO else after_digits(data, at)
+def after_literal(data: U8, start: int) -> tuple[int, int]:
+    """Passes a number, a boolean or null, and also returns its kind."""
+    if first_bytes(data + start, 4) == NULL:
+        return start + 4, k.NULL
+    if first_bytes(data + start, 4) == TRUE:
+        return start + 4, k.BOOLEAN
+    if first_bytes(data + start, 5) == FALSE:
+        return start + 5, k.BOOLEAN
+    if first_bytes(data + start, 3) == NAN:
+        return start + 3, k.NULL | k.FRACTION
+    at = start + (data[start] == MINUS)
+    if load_word(data + at) == INFINITY:
+        return at + 8, k.FRACTION
+    at = whole = at + 1 if data[at] == ZERO else after_digits(data, at)
     if at >= 0 and data[at] == POINT:
         at = after_digits(data, at + 1)
-    if at >= 0 and data[at] | LOWER_CASE == LETTER_E:
-        at = after_digits(data, at + 1 + (data[at + 1] == PLUS or data[at + 1] == MINUS))
-    return at
+    if at >= 0 and data[at] | SPACE == LETTER_E:
+        at = after_digits(data, at + 1 + (data[at + 1] in (PLUS, MINUS)))
+    return at, k.INTEGER if at == whole else k.FRACTION
 
 
 @inline
-def after_scalar(data: U8, at: int, size: int) -> int:
-    first = data[at]
-    if first == QUOTE:
-        return after_string(data, at, size)
-    if first not in (LETTER_T, LETTER_F, LETTER_N):
-        return after_number(data, at)
-    at += first == LETTER_F
-    for letter in TRUE if first == LETTER_T else FALSE if first == LETTER_F else NULL:
-        if data[at] != letter:
-            return -1
-        at += 1
-    return at
+def may_be_among(key: U8, size: int, names: int) -> bool:
+    """Whether a key may match one of the names, going by its first eight bytes.
+
+    Only one of visible ASCII is ever ruled out. `names` is the address of theirs, up to a 0; or 0 for any key.
+    """
+    word, mask = first_bytes(key, size), -1 if size >= 8 else (1 << 8 * size) - 1
+    if not names or (wrapping_add(word, BELOW_VISIBLE) | word) & HIGH_BITS & mask:
+        return True
+    name = as_i64(names)
+    while name[0] and name[0] != word | k.LOWER_CASE:
+        name = name + 1
+    return name[0] != 0
 
 
 @inline
-def after_key(data: U8, at: int, size: int) -> int:
-    at = after_string(data, at, size)
+def number_of_key(state: I64, size: int) -> int:
+    """Numbers the key that has just been copied to the end of the others."""
+    keys, edges, count = as_u8(state[k.KEY_TEXTS]), as_i64(state[k.KEY_EDGES]), state[k.KEYS]
+    for key in range(1, min(count, k.SHARED_KEYS)):
+        if edges[key + 1] - edges[key] == size and not compare_bytes(keys + edges[key], keys + edges[count], size):
+            return key
+    edges[count + 1], state[k.KEYS] = edges[count] + size, count + 1
+    return count
+
+
+@inline
+def note(state: I64, kind: int, owner: int, key: int, member: int, start: int, end: int) -> None:
+    row = as_u32(state[k.TABLE]) + state[k.VALUES] * k.VALUE_FIELDS
+    row[k.KIND], row[k.OWNER], row[k.KEY], row[k.MEMBER] = kind, owner, key, member
+    row[k.START], row[k.END], row[k.COPY] = start, end, state[k.COPIED]
+    state[k.VALUES] += 1
+
+
+@inline
+def fault(state: I64, problem: int, at: int) -> int:
+    state[k.PROBLEM] = problem
+    return ~at
+
+
+@inline
+def after_key(state: I64, data: U8, at: int, bracket: I64) -> tuple[int, int]:
+    """Passes a key and its colon, in the object that `bracket` describes. Also returns its number, or else -1."""
+    if data[at] != QUOTE:
+        return ~at, -1
+    copy = as_u8(state[k.KEY_TEXTS]) + as_i64(state[k.KEY_EDGES])[state[k.KEYS]]
+    at, size = after_string(state, data, at, copy)
     if at < 0:
-        return -1
-    at = after_spaces(data, at)
-    return after_spaces(data, at + 1) if data[at] == COLON else -1
+        return at, -1
+    at, key = after_spaces(data, at), -1
+    if bracket[KEY] >= 0 and may_be_among(copy, size, bracket[NAMES]):
+        key = number_of_key(state, size)
+        bit = 1 << min(key, k.SHARED_KEYS)
+        state[k.MAY_REPEAT] |= bracket[SEEN] & bit
+        bracket[SEEN] |= bit
+    return after_spaces(data, at + 1) if data[at] == COLON else ~at, key
 
 
 @inline
-def after_object(data: U8, at: int, size: int) -> int:
-    opened = 1  # then a bit for each open bracket: 1 for an object
-    while at >= 0 and not opened >> DEEPEST:
-        first = data[at]
-        if first in (OBJECT, ARRAY):
-            opened = opened << 1 | (first == OBJECT)
-            at = after_spaces(data, at + 1)
-            if data[at] != first + TO_CLOSER:
-                at = after_key(data, at, size) if first == OBJECT else at
-                continue
+def after_value(state: I64, data: U8, at: int, line: int) -> int:
+    """Passes one of a line's own values, and notes it with all that is wanted in it. A list stands for its items."""
+    bracket, depth = as_i64(state[k.BRACKETS]), 0
+    owner, key, member, listed = line, 0, 0, 0  # of the next value, which is unwanted if its key is negative
+    while True:
+        first, start, size, noted = data[at], at, 0, -1
+        copy, opens = as_u8(state[k.TEXTS]) + state[k.COPIED], first in (OPEN_OBJECT, OPEN_LIST)
+        state[k.ITEMS] += 1 + (depth > 0 and not listed)
+        if state[k.ITEMS] > state[k.MOST_ITEMS]:
+            return fault(state, k.TOO_MANY, at)
+        if first == QUOTE:
+            at, size = after_string(state, data, at, copy)
+            kind = k.STRING
+        elif opens:
+            at, kind = after_spaces(data, at + 1), k.OBJECT if first == OPEN_OBJECT else k.NULL | k.LISTED
         else:
-            at = after_scalar(data, at, size)
-            if at < 0:
-                return -1
+            at, kind = after_literal(data, at)
+            if key >= 0 and at >= 0 and not kind & k.NULL:
+                size = at - start
+                copy_bytes(copy, data + start, size)
+        if at < 0:
+            return at
+
+        is_record, is_filled = key == 0 and state[k.HOLDS_RECORDS] != 0, opens and data[at] != first + TO_CLOSER
+        if key >= 0 and not (first == OPEN_LIST and (is_filled or is_record)):
+            if is_record and not kind & (k.OBJECT | k.NULL):
+                return fault(state, k.NO_OBJECT, start)
+            noted = state[k.VALUES]
+            note(state, kind | listed, owner, key, member, start, at)
+            state[k.COPIED] += size
+        if opens:
+            if depth == state[k.DEEPEST]:
+                return fault(state, k.TOO_DEEP, start)
+            bracket, depth = bracket + k.BRACKET_FIELDS, depth + 1
+            bracket[CLOSER], bracket[NOTED], bracket[SEEN] = first + TO_CLOSER, noted, 0
+            bracket[OWNER], bracket[KEY], bracket[MEMBER] = owner, key, member
+            bracket[NAMES] = state[k.TOP_NAMES if is_record else k.INNER_NAMES]
+
+        if not is_filled:
             at = after_spaces(data, at)
-        while data[at] == (OBJECT if opened & 1 else ARRAY) + TO_CLOSER:
-            opened, at = opened >> 1, after_spaces(data, at + 1)
-            if opened == 1:
+            while depth and data[at] == bracket[CLOSER]:
+                if bracket[NOTED] >= 0:
+                    as_u32(state[k.TABLE])[bracket[NOTED] * k.VALUE_FIELDS + k.END] = at + 1
+                at, bracket, depth = after_spaces(data, at + 1), bracket + -k.BRACKET_FIELDS, depth - 1
+            if not depth:
                 return at
-        if data[at] != COMMA:
-            return -1
-        at = after_spaces(data, at + 1)
-        at = after_key(data, at, size) if opened & 1 else at
-    return -1
+            if data[at] != COMMA:
+                return ~at
+            at = after_spaces(data, at + 1)
+        if bracket[CLOSER] == CLOSE_LIST:
+            owner, key, member, listed = bracket[OWNER], bracket[KEY], bracket[MEMBER], k.LISTED
+        else:
+            owner, member, listed = bracket[NOTED], at, 0
+            at, key = after_key(state, data, at, bracket)
+            if at < 0:
+                return at
 
 
 @kernel
-def count_objects(data: U8, size: int) -> int:
-    """How many lines hold one well-formed object, or -1 if any line holds something else than that or spaces."""
-    at = objects = 0
+def parse_lines(state: I64, data: U8, size: int) -> None:
+    """Notes the values of each line, or else one BAD value for it.
+
+    A line of records may hold several, or lists of them. Any other line holds one value at most.
+    """
+    at = line = 0
     while at < size:
-        at = after_spaces(data, at)
-        if data[at] == OBJECT:
-            at, objects = after_object(data, at, size), objects + 1
-        if at < 0 or (at < size and data[at] != LINE_END):
-            return -1
-        at += 1
-    return objects
+        values, copied = state[k.VALUES], state[k.COPIED]
+        state[k.ITEMS], state[k.PROBLEM] = 0, k.MALFORMED
+        while at >= 0 and data[at] not in (LINE_END, RETURN):
+            if data[at] in (SPACE, TAB) or (state[k.HOLDS_RECORDS] and data[at] in (COMMA, RECORD_SEPARATOR)):
+                at += 1
+            elif first_bytes(data + at, 3) == BYTE_ORDER_MARK:  # joined files leave them between records
+                at += 3
+            elif state[k.ITEMS] and not state[k.HOLDS_RECORDS]:
+                at = ~at
+            else:
+                at = after_value(state, data, at, line)
+        if at < 0:
+            start = at = ~at
+            while data[at] not in (LINE_END, RETURN):
+                at += 1
+            state[k.VALUES], state[k.COPIED] = values, copied
+            note(state, k.BAD, line, 0, state[k.PROBLEM], start, at)
+        at, line = at + 1, line + 1
+
+
+@kernel
+def as_lines(data: U8, offsets: I64, count: int, lines: U8) -> None:
+    """Copies strings, each to a line of its own. Their own line ends become spaces."""
+    for line in range(count):
+        target = lines + (line - offsets[0])
+        for at in range(offsets[line], offsets[line + 1]):
+            target[at] = SPACE if data[at] in (LINE_END, RETURN) else data[at]
+        target[offsets[line + 1]] = LINE_END

@@ -9,7 +9,6 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import partial
 from itertools import chain, groupby
 from pathlib import Path
@@ -34,22 +33,22 @@ ROW_GROUP = 4 * MIB
 _FOR_FILES = (*FilterOptions.__annotations__, *FormatOptions.__annotations__, "files_from", "base_url")
 
 
-def sorted_out(given: Any) -> tuple[Any, Any]:
-    """Returns a job's first argument as (paths, None) or as (None, records), with an iterator's first item put back."""
+def sorted_out(given: Any) -> tuple[Any, Any, Any]:
+    """Returns a job's first argument as paths, records or texts, and None twice. No item of an iterator is lost."""
+    if tables.is_column(given) or isinstance(given, np.ndarray):
+        return None, None, given
     if tables.is_frame(given):
-        return None, given
+        return None, given, None
     if isinstance(given, Mapping):
         if tables.is_a(given, "datasets", "DatasetDict", "IterableDatasetDict"):
             splits = fields.listing(map(str, given))
             raise UsageError(f"this data set has the splits {splits}; give one of them, as in `data[name]`")
         raise UsageError("a dict is no input; give a table, as in `pyarrow.table(columns)`, or `texts`")
-    if isinstance(given, pa.Array | pa.ChunkedArray):
-        raise UsageError("a column is given by name, as `texts=column`")
     if isinstance(given, Iterable) and not isinstance(given, bytes | set | frozenset):
         for first in (items := iter(given)):
             given = given if isinstance(given, list | tuple) else chain([first], items)
-            return (None, given) if isinstance(first, Mapping) else (given, None)
-    return given, None
+            return (None, given, None) if isinstance(first, Mapping) else (given, None, None)
+    return given, None, None
 
 
 class PythonData:
@@ -141,14 +140,10 @@ def _reported(stream: Iterable[pa.Table], observer: Observer) -> Iterator[pa.Tab
 
 def _by_schema(stream: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
     """Yields each table that has rows, after the row at which its schema began. A source has one schema."""
-    empty, first, rows = None, 0, 0
+    schema, first, rows = None, 0, 0
     for table in filter(len, stream):
-        if empty is not None and table.schema != empty.schema:
-            with suppress(pa.ArrowException):  # it may only lack some columns, or have nothing but nulls in them
-                filled = pa.concat_tables([empty, table], promote_options="default")
-                table = filled if filled.schema == empty.schema else table
-        if empty is None or table.schema != empty.schema:
-            empty, first = pa.Table.from_batches([], table.schema), rows
+        if table.schema != schema:
+            schema, first = table.schema, rows
         yield first, table
         rows += len(table)
 

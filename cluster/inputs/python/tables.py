@@ -8,8 +8,8 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import chain, count, filterfalse, islice
+from functools import lru_cache, partial
+from itertools import chain, filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +17,9 @@ import pyarrow as pa
 
 from cluster.errors import MissingField, UsageError
 from cluster.inputs.python import values
-from cluster.inputs.records import arrays, columnar, fields
+from cluster.inputs.records import arrays, fields
+from cluster.inputs.records.json_values import JsonValues
+from cluster.inputs.records.tree import Tree
 from cluster.options import DEFAULT_FIELD
 from cluster.options.conditions import split_part
 
@@ -34,6 +36,10 @@ class Columns(NamedTuple):
     def paths(self) -> tuple[str, ...]:
         """Every path that is read, with `url` as well for one such as `url:host`."""
         return tuple(dict.fromkeys([*self.counted, *self.others, *(split_part(path)[0] for path in self.others)]))
+
+    @property
+    def keys(self) -> fields.WantedKeys:
+        return fields.WantedKeys.of(self.paths)
 
     def lacking(self, has: Callable[[str], Any]) -> list[str]:
         """Returns the paths that some data does not have."""
@@ -91,7 +97,7 @@ def is_resident(data: Any) -> bool:
 def from_texts(texts: Any) -> Iterator[pa.Table]:
     """Yields tables with the one column `text`."""
     if is_column(texts):
-        column = _column(texts, "`texts`", (None,), is_counted=True)
+        column = _column(texts, "`texts`", Columns([DEFAULT_FIELD]).keys.inner, is_counted=True)
         _require_text(column, "`texts`", "")
         yield pa.Table.from_arrays([column], [DEFAULT_FIELD])
         return
@@ -142,28 +148,38 @@ def _from_frame(frame: Any, wanted: Columns) -> Iterator[pa.Table]:
 
 def _from_dicts(records: Iterable[Any], wanted: Columns) -> Iterator[pa.Table]:
     """Converts dicts to tables of the wanted fields. A missing field shows only at the end of the records."""
-    paths, met = wanted.paths, set[str]()
-    seen: dict[str, None] = {}  # some fields of the first records, for a message
+    paths, keys, met = wanted.paths, wanted.keys, set[str]()
+    first: list[dict[Any, Any]] = []  # for a message
 
-    def row_of(row: int, record: Any) -> dict[str, Any]:
+    def row_of(record: Any) -> dict[str, Any]:
         if not isinstance(record, Mapping):
             raise UsageError(f"a record must be a dict, not a {type(record).__name__}; give dicts alone, or `texts`")
-        if row < fields.MOST_LISTED:
-            seen.update(dict.fromkeys(islice(fields.paths_in(dict(record)), 100)))
-        found = {}
-        for name, key, rests in values.keys_on(paths, tuple(record)):
-            found[name] = values.projected(value, rests) if values.is_nested(value := record[key]) else value
-        return found
+        if len(first) < fields.MOST_LISTED:
+            first.append(dict(record))
+        return {name: values.frozen(record[key], keys.inner) for key, name in _names_of(tuple(record), paths).items()}
 
-    for batch in values.batched(map(row_of, count(), records)):
+    for batch in values.batched(map(row_of, records)):
         names = dict.fromkeys(chain.from_iterable(batch))
         table = _converted([(name, [record.get(name) for record in batch]) for name in names], wanted)
-        met.update(reached := [path for path in paths if columnar.reaches(table.schema, path)])
+        trees = [Tree(each, keys) for each in table.to_batches()]
+        met.update(reached := [path for path in paths if any(tree.follow(path).is_met for tree in trees)])
         # Or the reader would take these records for a file that lacks the field.
-        nulls = {path: pa.nulls(len(batch)) for path in wanted.lacking(reached.__contains__)}
+        nulls = {path: pa.nulls(len(batch), pa.large_string()) for path in wanted.lacking(reached.__contains__)}
         yield pa.table(dict(zip(names, table.columns, strict=True)) | nulls)
-    if seen and (lacking := wanted.lacking(met.__contains__)):
-        raise wanted.missing(lacking[0], seen)
+    if first and (lacking := wanted.lacking(met.__contains__)):
+        every = fields.ALL_KEYS
+        raise wanted.missing(lacking[0], Tree(JsonValues(values.as_json(first, every.inner), every), every).paths())
+
+
+@lru_cache(maxsize=1024)
+def _names_of(keys: tuple[Any, ...], paths: tuple[str, ...]) -> dict[Any, str]:
+    """The keys that the paths lead into, each as its path spells it: records may differ in a key's letter case."""
+    named, found = {values.spelled_name(key): key for key in keys}, dict[Any, str]()
+    for path in paths:
+        for name, rest in fields.steps(named, path):
+            asked = path if rest is None else path[: -len(rest) - 1]
+            found.setdefault(named[name], name if asked == fields.EVERY else asked)
+    return found
 
 
 def named_columns(frame: Any) -> list[tuple[str, Any]]:
@@ -183,16 +199,17 @@ def _places(names: Sequence[str], wanted: Columns) -> list[int]:
 def _converted(named: Sequence[tuple[str, Any]], wanted: Columns) -> pa.Table:
     names = [name for name, _ in named]
     counted = {key for path in wanted.counted for key, _ in fields.steps(names, path)}
-    rests = {key: rests for _, key, rests in values.keys_on(wanted.paths, tuple(names))}
-    columns = [_column(each, f"the column {name!r}", rests[name], is_counted=name in counted) for name, each in named]
+    columns = [
+        _column(each, f"the column {name!r}", wanted.keys.inner, is_counted=name in counted) for name, each in named
+    ]
     return pa.Table.from_arrays(columns, names)
 
 
-def _column(column: Any, what: str, paths: tuple[str | None, ...], *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
-    """Converts a column, with no copy if Arrow holds it already. `paths` lead on into any nested Python values."""
+def _column(column: Any, what: str, names: frozenset[str], *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
+    """Converts a column, with no copy if Arrow holds it already. `names` are the wanted keys of nested values."""
     if isinstance(column, pa.Array | pa.ChunkedArray):
         return column
-    if isinstance(column, list):  # from dicts, and so projected already
+    if isinstance(column, list):  # from dicts, and so frozen already
         return values.column(column, what, is_counted=is_counted)
     if is_a(column, "polars", "Series"):
         if not column.dtype.is_object():  # Arrow would get the objects' addresses
@@ -207,7 +224,7 @@ def _column(column: Any, what: str, paths: tuple[str | None, ...], *, is_counted
                 if not isinstance(getattr(converted.type, "value_type", converted.type), pa.ExtensionType):
                     return converted
         column = column.tolist()
-    column = [values.projected(value, paths) if values.is_nested(value) else value for value in column]
+    column = [values.frozen(value, names) for value in column]
     return values.column(column, what, is_counted=is_counted)
 
 

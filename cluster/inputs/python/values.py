@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import reprlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
-from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -20,8 +19,8 @@ from cluster.inputs.records import fields
 
 BATCH_BYTES = 2 * MIB
 ITEM_BYTES = 64  # about what Python takes for any object
-_LISTS = (list, tuple, set, np.ndarray)
-_NESTED = (*_LISTS, Mapping)
+_NESTED = (list, tuple, set, np.ndarray, Mapping)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
@@ -39,9 +38,9 @@ def batched(items: Iterable[Any]) -> Iterator[list[Any]]:
 
 
 def _size(value: Any) -> int:
-    if isinstance(value, dict | list | tuple):
-        return sum(ITEM_BYTES + _size(each) for each in (value.values() if isinstance(value, dict) else value))
-    return len(value) if isinstance(value, str | bytes | bytearray) else getattr(value, "nbytes", 0)
+    if isinstance(value, dict):
+        return sum(ITEM_BYTES + _size(each) for each in value.values())
+    return len(value) if isinstance(value, str | bytes | bytearray) else 0
 
 
 def spelled_name(name: Any) -> str:
@@ -49,37 +48,27 @@ def spelled_name(name: Any) -> str:
     return ".".join(filter(None, map(str, name))) if isinstance(name, tuple) else str(name)
 
 
-@lru_cache(maxsize=1024)
-def keys_on(paths: tuple[str | None, ...], keys: tuple[Any, ...]) -> list[tuple[str, Any, tuple[str | None, ...]]]:
-    """Returns the keys that the paths lead into, each after its name and before what is left of those paths.
-
-    The name is spelled as in a path, since records may differ in a key's letter case, which one column must not.
-    """
-    named = {spelled_name(key): key for key in keys}
-    names: dict[str, str] = {}
-    rests: dict[str, list[str | None]] = {}
-    for path in (fields.TEXT if path is None else path for path in paths):
-        for name, rest in fields.steps(named, path):
-            rests.setdefault(name, []).append(rest)
-            if (asked := path if rest is None else path[: -len(rest) - 1]) != fields.EVERY:
-                names.setdefault(name, asked)
-    return [(names.get(name, name), named[name], tuple(rests[name])) for name in rests]
+class Json(bytes):
+    """A nested value, written as JSON."""
 
 
-def projected(value: Any, paths: tuple[str | None, ...], in_dict: bool = False) -> Any:
-    """Copies those parts of a nested value that lie on the paths; None stands for a path's end.
+def frozen(value: Any, names: frozenset[str]) -> Any:
+    """Writes a nested value as JSON, with only what lies under the wanted keys. Any other value stays as it is."""
+    return as_json(value, names) if type(value) is not str and isinstance(value, _NESTED) else value
 
-    Scalars inside it become UTF-8, so that one record's types can't clash with another's, or change their spelling.
-    """
-    if isinstance(value, str):
-        return _encoded(value)
-    if isinstance(value, Mapping):
-        found = {name: projected(value[key], rests, True) for name, key, rests in keys_on(paths, tuple(value))}
-        # At a path's end, the reader will object to one that has no text, and name its keys.
-        return found or (dict.fromkeys(map(spelled_name, value)) if value and None in paths else None)
-    if isinstance(value, _LISTS):
-        return [projected(item, paths, in_dict) for item in value]
-    return _encoded(value) if in_dict else value
+
+def as_json(value: Any, names: frozenset[str]) -> Json:
+    """Every scalar becomes a string, with its bytes unchanged, so that the reader judges them as it does a column's."""
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, Mapping):
+            named = zip(map(spelled_name, value), value.values(), strict=True)
+            return {plain(name): plain(each) if fields.is_among(name, names) else None for name, each in named}
+        if isinstance(value, _NESTED):
+            return list(map(plain, value))
+        return None if (encoded := _encoded(value)) is None else encoded.decode("latin-1")
+
+    return Json(_ENCODER.encode(plain(value)).encode("latin-1"))
 
 
 def strings(values: Sequence[Any], what: str, first: int, *, spell: bool = False) -> pa.Array:
@@ -92,7 +81,7 @@ def strings(values: Sequence[Any], what: str, first: int, *, spell: bool = False
         return arrow.from_list(list(map(str.encode, values)))
     encoded: list[bytes | None] = []
     for position, value in enumerate(values, first):
-        if isinstance(value, str | bytes | bytearray) or _is_missing(value) or (spell and not is_nested(value)):
+        if isinstance(value, str | bytes | bytearray) or _is_missing(value) or spell:
             encoded.append(_encoded(value))
         else:
             shown = f"{type(value).__name__} {reprlib.repr(value)}"
@@ -111,50 +100,15 @@ def _encoded(value: Any) -> bytes | None:
 
 
 def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.Array | pa.ChunkedArray:
-    """Converts values of any kind. A scalar that is not counted is spelled, so that its neighbours can't change it."""
-    if all(map(_is_missing, values)):
-        return pa.nulls(len(values))
-    if any(issubclass(kind, _NESTED) for kind in set(map(type, values))):
-        try:
-            return inferred(values, what)
-        except UsageError:
-            return inferred(_aligned(values), what)
+    """Converts `frozen` values. A scalar that is not counted is spelled, so that its neighbours can't change it."""
+    if Json in set(map(type, values)):
+        texts = [value if type(value) is Json else as_json(value, frozenset()) for value in values]
+        return pa.json_(pa.large_string()).wrap_array(arrow.from_list(texts))
     chunks, done = [], 0
     for batch in batched(values):
         chunks.append(strings(batch, what, done, spell=not is_counted))
         done += len(batch)
-    return pa.chunked_array(chunks)
-
-
-def _aligned(values: Sequence[Any]) -> list[Any]:
-    """Gives values one shape, as Arrow needs, without changing their texts.
-
-    A value among lists is put in a list, and a text among dicts in a dict.
-    """
-    values = [_encoded(value) if isinstance(value, str) or _is_missing(value) else value for value in values]
-    if any(isinstance(value, list) for value in values):
-        lists = [value if isinstance(value, list) else [value] for value in values]
-        items = iter(_aligned(list(chain.from_iterable(lists))))
-        return [list(islice(items, len(each))) for each in lists]
-    keys = dict.fromkeys(key for value in values if isinstance(value, dict) for key in value)
-    if not keys or not all(isinstance(value, dict | bytes | None) for value in values):
-        return list(values)
-    text = fields.match(keys, fields.TEXT) or fields.TEXT
-    dicts = [value if isinstance(value, dict) else {text: value} for value in values]
-    columns = {key: _aligned([each.get(key) for each in dicts]) for key in [*keys, text]}
-    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-
-def inferred(values: Any, what: str) -> pa.Array | pa.ChunkedArray:
-    """Converts values to the type that Arrow finds for them."""
-    try:
-        return pa.array(values, from_pandas=True)
-    except UNCONVERTIBLE as error:
-        raise UsageError(f"Arrow can't convert {what} (`{error}`); give its values one type, such as str") from None
-
-
-def is_nested(value: Any) -> bool:
-    return type(value) is not str and isinstance(value, _NESTED)
+    return pa.chunked_array(chunks, pa.large_string())
 
 
 def _is_missing(value: Any) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import struct
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from io import SEEK_END
 from itertools import pairwise
 
@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from cluster.errors import Unreadable
 from cluster.inputs.open_piece import OpenPiece, Seekable
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import columnar
-from cluster.inputs.records.columns import Records, TextBatch
 
 _MAGIC, _OLD_FEATHER = b"ARROW1", b"FEA1"
 _END_OF_STREAM = (b"\xff\xff\xff\xff\0\0\0\0", b"\0\0\0\0")  # the second is from before Arrow 0.15
@@ -20,14 +20,9 @@ _MOST_PADDING = 64 + 8  # after a message, with the end-of-stream mark
 _AS_BYTES = {pa.string(): pa.binary(), pa.large_string(): pa.large_binary(), pa.string_view(): pa.binary_view()}
 
 
-def texts(piece: OpenPiece) -> Iterator[TextBatch]:
+def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     with piece.seekable() as source, columnar.damage_refused("Arrow"):
-        yield from columnar.texts(piece, _ArrowFile(piece, source))
-
-
-def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
-    with piece.seekable() as source, columnar.damage_refused("Arrow"):
-        yield from columnar.records(piece, _ArrowFile(piece, source), wanted)
+        yield from _ArrowFile(piece, source).read(request)
 
 
 class _ArrowFile:
@@ -36,18 +31,18 @@ class _ArrowFile:
             raise Unreadable("it is in version 1 of Feather; write it again as version 2, or as Parquet")
         self._piece, self._source = piece, source
         self._size, self._is_stream = source.seek(0, SEEK_END), not piece.head.startswith(_MAGIC)
-        self.schema = self._open([]).schema
 
-    def batches(self, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
-        owners = columnar.columns_of_leaves(self.schema)
-        reader = self._open(sorted({owners[leaf] for leaf in leaves}) or [0])
-        row = 1
+    def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+        if (wanted := request.leaves(schema := self._open([]).schema)) is None:
+            return
+        leaves = columnar.leaves_of(schema)
+        reader, row = self._open(sorted({leaves[leaf].column for leaf in wanted}) or [0]), 1
         for batch in self._in_stream(reader) if self._is_stream else self._in_file(reader):
             # Arrow trusts the offsets and lengths that it reads, and would follow damaged ones out of its buffers.
             batch.validate()
             for column in batch.columns:
                 (column.view(_AS_BYTES[column.type]) if column.type in _AS_BYTES else column).validate(full=True)
-            yield batch, row
+            yield from columnar.decoded(self._piece, request, batch, row)
             row += len(batch)
 
     def _open(self, included: list[int]) -> pa.RecordBatchStreamReader | pa.RecordBatchFileReader:

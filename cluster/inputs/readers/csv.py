@@ -15,13 +15,12 @@ from cluster.inputs import report
 from cluster.inputs.blocks import too_long
 from cluster.inputs.content import Content, TextError, content_of
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
-from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, is_unlike_data, without_header
+from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, is_unlike_data
 from cluster.inputs.readers.csv_layout import TAB, CsvHints, CsvLayout, layouts_of
 from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of, quotings_of
 from cluster.inputs.readers.csv_rows import RowBlock, rows_in
-from cluster.inputs.records import fields, flat
-from cluster.inputs.records.columns import Records, TextBatch
-from cluster.inputs.records.criteria import Criteria
+from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.records import flat
 from cluster.options.values import separator_byte
 
 _RAGGED_CAUSES = "(is a separator not quoted, or does only this row end with a carriage return?)"
@@ -32,21 +31,10 @@ _MEANINGS = {
 }
 
 
-def texts(piece: OpenPiece) -> Iterator[TextBatch]:
+def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     with content_of(piece) as content:
-        if table := _table(content, piece.reading.fields):
-            header = dict.fromkeys(table.names, "")
-            has_field = any(fields.has(header, field) for field in piece.reading.fields)
-            if piece.header != "no" and not (has_field or Criteria(piece.source.name, piece.reading).folder_texts):
-                way_out = f"if its first row is data, {without_header(piece)}"
-                raise Unreadable(f"{fields.no_such_field(piece, table.names)}; {way_out}")
-            yield from flat.texts(piece, [table])
-
-
-def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
-    with content_of(piece) as content:
-        if table := _table(content, wanted or piece.reading.fields):
-            yield from flat.records(piece, [table], wanted)
+        if table := _table(content, request.fields):
+            yield from table.read(request)
 
 
 def _table(content: Content, wanted: Sequence[str]) -> CsvTable | None:

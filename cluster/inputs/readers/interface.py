@@ -1,29 +1,31 @@
-"""What every reader of records provides, and the way from a format to its reader."""
+"""What every reader provides, and the way from a format to its reader."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from cluster.inputs.formats import Format
     from cluster.inputs.open_piece import OpenPiece
-    from cluster.inputs.readers import arrow, csv, json, lines, memory, parquet, sheets, warc
-    from cluster.inputs.records.columns import Records, TextBatch
+    from cluster.inputs.readers import arrow, csv, json, lines, memory, parquet, sheets, text, warc
+    from cluster.inputs.readers.request import ReadRequest
 
-    _CHECKED_BY_MYPY: list[Reader] = [arrow, csv, json, lines, memory, parquet, sheets, warc]
+    _CHECKED_BY_MYPY: list[Reader] = [arrow, csv, json, lines, memory, parquet, sheets, text, warc]
 
 
 class Reader(Protocol):
-    """A module that reads a format with fields. Each record belongs to one piece. Both functions raise Unreadable."""
+    """A module that reads a format as records. Each record belongs to one piece."""
 
-    def texts(self, piece: OpenPiece) -> Iterator[TextBatch]:
-        """Yields the texts in the piece's fields, with their groups, for a count."""
+    def read(self, piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch | json.JsonBlock]:
+        """Yields the piece's records in file order, as decoded batches or as JSON text. Raises Unreadable.
 
-    def records(self, piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
-        """Yields the piece's records in file order, for a graph. `wanted` names the columns; None asks for all."""
+        A batch with no columns stands for rows that fail the request's conditions.
+        """
 
 
 def reader_of(format: Format) -> Reader:
-    return cast(Reader, import_module(f"cluster.inputs.readers.{format.reader}"))
+    return cast(Reader, import_module(f"cluster.inputs.readers.{format.reader if format.has_fields else 'text'}"))

@@ -12,20 +12,16 @@ from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import content_of
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import kernels as k
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import flat
-from cluster.inputs.records.columns import Records, TextBatch
 from cluster.model import Blob
 from cluster.options import DEFAULT_FIELD
 
 MOST_LINES = 65_536  # in a batch, since each may get a long name for its group
 
 
-def texts(piece: OpenPiece) -> Iterator[TextBatch]:
-    return flat.texts(piece, [LineTable(piece)])
-
-
-def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
-    return flat.records(piece, [LineTable(piece)], wanted)
+def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+    return LineTable(piece).read(request)
 
 
 class LineTable(flat.FlatTable):

@@ -12,9 +12,9 @@ import pyarrow.parquet as pq
 from cluster.config import MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
 from cluster.inputs.readers.parquet_footer import ColumnStatistics, column_chunks
-from cluster.inputs.records import arrays, columnar
+from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.records import arrays, columnar, fields
 from cluster.inputs.records.columnar import BATCH_BYTES
-from cluster.inputs.records.columns import Records, TextBatch
 from cluster.options.conditions import Condition
 
 MOST_BATCH_ROWS = 32_768
@@ -22,28 +22,24 @@ MOST_BYTES = 32 * MIB  # in a batch, at worst
 SMALL_GROUP = 12 * MIB  # up to here, hashing every value costs less than reading a dictionary twice
 
 
-def texts(piece: OpenPiece) -> Iterator[TextBatch]:
+def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     with piece.seekable() as source, columnar.damage_refused("Parquet"):
-        yield from columnar.texts(piece, _ParquetFile(piece, source))
-
-
-def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
-    with piece.seekable() as source, columnar.damage_refused("Parquet"):
-        yield from columnar.records(piece, _ParquetFile(piece, source), wanted)
+        yield from _ParquetFile(piece, source).read(request)
 
 
 class _ParquetFile:
-    """A `columnar.ColumnarFile`."""
-
     def __init__(self, piece: OpenPiece, source: Seekable) -> None:
         self._piece, self._source = piece, source
         self._open = partial(
             pq.ParquetFile, source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True
         )
         self._file = self._open()
-        self.schema = self._file.schema_arrow
+        self._schema = self._file.schema_arrow
 
-    def batches(self, leaves: Sequence[int]) -> Iterator[tuple[pa.RecordBatch, int]]:
+    def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+        if (leaves := request.leaves(self._schema)) is None:
+            return
+        leaves = leaves or [leaf for leaf, each in enumerate(columnar.leaves_of(self._schema)) if not each.column]
         metadata, piece, next_row = self._file.metadata, self._piece, 1
         groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         if sum(group.num_rows for group in groups) < metadata.num_rows or any(each.num_rows < 0 for each in groups):
@@ -53,27 +49,36 @@ class _ParquetFile:
         edges = list(accumulate((max(1, group.total_byte_size) for group in groups), initial=0))
         places = list(pairwise(edge * piece.source.size // max(1, edges[-1]) for edge in edges))
         owned = [index for index, (start, _) in enumerate(places) if piece.start <= start < piece.end]
-        wanted = self._wanted(owned) if piece.reading.where else owned
+        wanted = self._wanted(owned, request)
         piece.expect(column_chunks(metadata, piece.source.size, wanted, leaves))
         unwanted = set(owned).difference(wanted)
         for index, (group, (start, end)) in enumerate(zip(groups, places, strict=True)):
             row, next_row = next_row, next_row + group.num_rows
             if index in unwanted:
-                yield pa.RecordBatch.from_arrays([pa.nulls(group.num_rows)], ["none"]).select([]), row
+                yield pa.RecordBatch.from_arrays([pa.nulls(group.num_rows)], ["none"]).select([])
                 piece.advance(end)
             elif group.num_rows and piece.start <= start < piece.end:
                 for batch in self._read(index, group, leaves, coded):
-                    yield batch, row
+                    yield from columnar.decoded(piece, request, batch, row)
                     row += len(batch)
                     self._piece.advance(end - (end - start) * (next_row - row) // group.num_rows)
                 if row != next_row:
                     raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
 
-    def _wanted(self, groups: list[int]) -> list[int]:
+    def _wanted(self, groups: list[int], request: ReadRequest) -> list[int]:
         """Leaves out the row groups whose statistics show that --where keeps nothing in them."""
-        for condition, operand in columnar.criteria_for(self._piece, self.schema).conditions:
-            if groups and (found := columnar.only_leaf(self.schema, str(operand.path))):
-                column = ColumnStatistics(self._source, self._file.metadata, *found)
+        for condition, operand in request.conditions:
+            path = str(operand.path)
+            leaf, *others = columnar.leaves_on(self._schema, fields.WantedKeys.of([path])) or [0, 0]
+            _, keys, kind = columnar.leaves_of(self._schema)[leaf]
+            is_alone = not (others or self._file.schema.column(leaf).max_repetition_level)  # for each record
+            if (
+                is_alone
+                and fields.folded(".".join(keys)) == fields.folded(path)
+                and not isinstance(kind, pa.BaseExtensionType)
+                and operand.default is None
+            ):
+                column = ColumnStatistics(self._source, self._file.metadata, leaf, arrays.bare(kind))
                 groups = [group for group in groups if self._may_match(group, column, condition, operand.part)]
         return groups
 

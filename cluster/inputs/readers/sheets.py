@@ -14,26 +14,18 @@ from cluster.inputs import report, sandbox
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, find_header, is_unlike_data
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import flat
-from cluster.inputs.records.columns import Records, TextBatch
 
 Rows = list[list[bytes]]  # a blank row has no cells
 
 
-def texts(piece: OpenPiece) -> Iterator[TextBatch]:
-    return flat.texts(piece, _sheets(piece, piece.reading.fields))
-
-
-def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
-    return flat.records(piece, _sheets(piece, wanted or piece.reading.fields), wanted)
-
-
-def _sheets(piece: OpenPiece, wanted: Sequence[str]) -> Iterator[Sheet]:
+def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     if piece.head and not piece.head.startswith((ZIP, OLD_OFFICE)):  # many a program's "Excel export" is such
         real = "html" if b"<table" in piece.head.lower() else "csv"
         raise Unreadable(f"it is no spreadsheet; name its real format, as in {piece.advice('--as', real)}")
     for _, items in groupby(sandbox.extract(piece, "sheets", piece.chunks(), piece.source.size), itemgetter(0)):
-        yield (sheet := Sheet(map(itemgetter(1), items), wanted, piece))
+        yield from (sheet := Sheet(map(itemgetter(1), items), request.fields, piece)).read(request)
         piece.tallies[report.UNUSED_SHEETS] += not sheet.is_used
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -14,23 +14,28 @@ from cluster.inputs import strings
 from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import content_of
 from cluster.inputs.open_piece import BLOCK, OpenPiece
-from cluster.inputs.records import columns
-from cluster.inputs.records.columns import Records
+from cluster.inputs.readers.request import ReadRequest
 from cluster.model import Blob
 
 COLUMN = "text"
 
 
-def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+    request.leaves(pa.schema({COLUMN: pa.large_string()}))
+    return lines_of(piece)
+
+
+def lines_of(piece: OpenPiece) -> Iterator[pa.RecordBatch]:
+    """Yields the lines of a file in any format that is text."""
     with content_of(piece) as content:
         for data, offset in line_blocks(content, content.extent()):
             text = _tidied(content.checked(data, offset))
             ends = np.flatnonzero(np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8) == ord("\n"))
             lines = arrow.from_buffers(text.replace(b"\n", b""), np.concatenate([[0], ends - np.arange(len(ends))]))
-            yield columns.projected(pa.RecordBatch.from_arrays([lines], [COLUMN]), [COLUMN], wanted)
+            yield pa.record_batch({COLUMN: lines})
 
 
-def whole_record(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
+def whole_record(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     """Yields one record, with the file's name as "id". If the file was cut, its first piece reads all of it."""
     if not piece.first:
         return
@@ -46,7 +51,8 @@ def whole_record(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Rec
             raise Unreadable(f"its text is over {LONGEST_ITEM // MIB} MiB, too long for one record; {way_out}")
         values = {"id": piece.source.name.encode(), COLUMN: _tidied(content.checked(data, 0))}
     batch = pa.RecordBatch.from_arrays([arrow.from_list([value]) for value in values.values()], list(values))
-    yield columns.projected(batch, list(values), wanted)
+    request.leaves(batch.schema)
+    yield batch
 
 
 def _tidied(data: Blob) -> bytes:

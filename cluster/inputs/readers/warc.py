@@ -19,20 +19,16 @@ from cluster.inputs import report, sandbox, strings
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.extractors.limits import OverLimit
 from cluster.inputs.open_piece import BLOCK, OpenPiece
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import flat
-from cluster.inputs.records.columns import Records, TextBatch
 from cluster.text import first_bad_byte
 
 _DAMAGED = "it is cut off or damaged, or is not WARC; download it again"
 _MOST_PAGES = 4096  # in a batch
 
 
-def texts(piece: OpenPiece) -> Iterator[TextBatch]:
-    return flat.texts(piece, [Crawl(piece)])
-
-
-def records(piece: OpenPiece, wanted: Sequence[str] | None) -> Iterator[Records]:
-    return flat.records(piece, [Crawl(piece)], wanted)
+def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+    return Crawl(piece).read(request)
 
 
 class CrawledPage(NamedTuple):

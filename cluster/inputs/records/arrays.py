@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import pairwise
-from typing import Any
 from uuid import UUID
 
 import numpy as np
@@ -17,7 +16,6 @@ from pyarrow import types
 from cluster import arrow, text
 from cluster.errors import Unreadable
 from cluster.inputs import strings
-from cluster.inputs.records import fields
 
 _STRINGS = (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
 _VIEWS = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
@@ -30,6 +28,16 @@ _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 def take(values: pa.Array, places: np.ndarray) -> pa.Array:
     return values.take(arrow.from_integers(places))
+
+
+def gathered(values: pa.Array, places: np.ndarray) -> pa.Array:
+    """Takes values that are not null. Strings that lie end to end already, as most texts do, are not copied."""
+    if len(places) and values.type in (pa.string(), pa.large_string()):
+        data, offsets = arrow.buffers_of(arrow.widened(values))
+        starts, ends = offsets[places], offsets[1:][places]
+        if (starts[1:] == ends[:-1]).all():
+            return arrow.from_buffers(data, np.append(starts[:1], ends))
+    return take(values, places)
 
 
 def repeated(value: str | None, size: int) -> pa.Array:
@@ -97,7 +105,8 @@ def decoded(values: pa.Array) -> pa.Array:
     if not is_encoded(kind):
         return values
     if isinstance(kind, pa.BaseExtensionType):
-        return decoded(values.storage)
+        storage = decoded(values.storage)
+        return pa.json_(storage.type).wrap_array(storage) if isinstance(kind, pa.JsonType) else storage
     if kind in _VIEWS:
         return values.cast(_VIEWS[kind]) if len(values) else pa.nulls(0, _VIEWS[kind])
     if types.is_dictionary(kind):
@@ -232,42 +241,6 @@ def _escaped(name: bytes) -> bytes:
 
 def lengths_of(texts: pa.Array) -> np.ndarray:
     return np.diff(arrow.offsets_of(texts))
-
-
-def python_values(values: pa.Array) -> list[Any]:
-    """Decoded values as `fields` takes them: dicts, lists, bytes for strings, and the spelling of all else."""
-    values = unlabelled(values)
-    kind = values.type
-    found: list[Any]
-    if types.is_struct(kind):
-        children = dict(zip(kind.names, map(python_values, values.flatten()), strict=True))
-        found = [{name: child[row] for name, child in children.items()} for row in range(len(values))]
-    elif is_list(kind):
-        items, lengths = items_of(values)
-        if types.is_map(kind):
-            keys, inner = items.flatten()
-            names = [(key or b"").decode("utf-8", "surrogateescape") for key in arrow.to_list(spelled(keys))]
-            flat = list(zip(names, python_values(inner), strict=True))
-        else:
-            flat = python_values(items)
-        found = [flat[start:end] for start, end in pairwise([0, *np.cumsum(lengths).tolist()])]
-        found = list(map(_as_object, found)) if types.is_map(kind) else found
-    else:
-        texts = arrow.to_list(spelled(values))
-        if is_string(kind):
-            return texts
-        return [None if text is None else fields.Spelled(text.decode()) for text in texts]
-    return [value if is_there else None for value, is_there in zip(found, arrow.present(values).tolist(), strict=True)]
-
-
-def _as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """A map may hold a key several times, which then has a list of all its values."""
-    if len(found := dict(pairs)) == len(pairs):
-        return found
-    listed: dict[str, list[Any]] = {}
-    for key, value in pairs:
-        listed.setdefault(key, []).append(value)
-    return {key: values if len(values) > 1 else values[0] for key, values in listed.items()}
 
 
 def _unsupported(kind: pa.DataType) -> Unreadable:

@@ -6,7 +6,6 @@ One file may lack such a field, so only the whole job can tell. Readers tally wh
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any
 
 from cluster.errors import MissingField
 from cluster.inputs import report
@@ -44,7 +43,8 @@ class FieldSearch:
             piece.first and "folder" in piece.reading.by and "folder" in criteria.beside
         )
 
-    def add_schema(self, met: Iterable[str], present: Iterable[str]) -> None:
+    def add(self, met: Iterable[str], present: Iterable[str]) -> None:
+        """Notes the paths that a schema or some records have. `present` is read only if others are lacking."""
         for path in set(met).intersection(self.missing):
             self.missing.remove(path)
             self._piece.tallies.update(MET + name for name in self._paths if self._paths[name] == path)
@@ -52,10 +52,6 @@ class FieldSearch:
             names = fields.first_names(present)
             self._piece.tallies.update(OTHER + name for name in [*names, *self._folder_fields])
             self._listed = bool(names)
-
-    def add_record(self, record: dict[str, Any]) -> None:
-        if self.missing:
-            self.add_schema([path for path in self.missing if fields.has(record, path)], fields.paths_in(record))
 
 
 def given_by_folders(name: str, reading: Reading) -> list[str]:

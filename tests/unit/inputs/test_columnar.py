@@ -62,7 +62,7 @@ def test_parquet_reads_only_the_columns_needed(tmp_path):
         (pa.array([["a"], [], None], pa.large_list(pa.large_string())), "x", ["a"]),
         (pa.array([["a", "b"], [None, "c"], ["d", "e"]], pa.list_(pa.string(), 2)), "x", list("abcde")),
         (pa.array([b"ab", None, b"cd"], pa.binary(2)), "x", ["ab", "cd"]),
-        (pa.array(["1", None, "[2]"], pa.json_()), "x", ["1", "[2]"]),
+        (pa.array(["1", None, "[2]"], pa.json_()), "x", ["1", "2"]),
         (pa.array([[(1, "a"), (1, "b")], None, [(2, "c")]], pa.map_(pa.int8(), pa.string())), "x.*", list("abc")),
         (pa.array([[(1, "a"), (1, "b")], None, [(2, "c")]], pa.map_(pa.int8(), pa.string())), "x.1", list("ab")),
     ],
@@ -129,8 +129,7 @@ def test_trouble_in_fetching_parquet_is_not_blamed_on_the_file(tmp_path, error):
         (["Jos\xe9", " Jose\u0301\u3000", "O’N"], ["Jos\xe9", "Jos\xe9", "O’N"]),
     ],
 )
-def test_parquet_groups_of_fractions_and_times_take_no_python_each(tmp_path, monkeypatch, values, groups):
-    monkeypatch.setattr("cluster.inputs.records.fields.entries_in", None)
+def test_parquet_groups_of_fractions_and_times(tmp_path, values, groups):
     texts = list("abcd"[: len(groups)])
     read = texts_of(write(tmp_path / "a.parquet", parquet({"text": texts, "when": values})), by="when")
     assert read.grouped == sorted(zip(groups, texts, strict=True))

@@ -17,8 +17,6 @@ import pytest
 
 from cluster.inputs import report
 from cluster.inputs.pieces import peek, texts_in_fields
-from cluster.inputs.readers import json as json_reader
-from cluster.inputs.records.columns import NeedsSlowPath
 from cluster.options import Reading
 from tests.support import formatted
 from tests.support.reading import arrow, json_lines, parquet, pieces_of, small_blocks, texts_of, write
@@ -246,27 +244,20 @@ def test_a_condition_on_the_list_of_the_texts_chooses_among_its_items(tmp_path, 
     assert (read.grouped, read.tallies[report.LEFT_OUT]) == ([("b\x001", "x"), ("b\x002", "y")], 1)
 
 
-def test_json_with_fractions_and_lists_is_left_to_arrow(tmp_path, monkeypatch):
-    monkeypatch.setattr("cluster.inputs.records.fields.entries_in", None)
+def test_conditions_on_fractions_and_lists(tmp_path):
     records = [{"text": "a", "score": 1, "tags": ["x", "y"]}, {"text": "b", "score": 0.5, "tags": ["y"]}, {"text": "c"}]
     assert texts_of(write(tmp_path / "a.jsonl", json_lines(*records)), where=["score<1", "tags=y"]).strings == ["b"]
 
 
-@pytest.mark.parametrize("ending", [*WRITERS, "slow.jsonl"])
-def test_records_keep_their_numbers_and_may_give_empty_texts(tmp_path, monkeypatch, ending):
-    def give_up(*_):
-        raise NeedsSlowPath
-
-    if ending == "slow.jsonl":
-        monkeypatch.setattr(json_reader.JsonLines, "sample", give_up)
+@pytest.mark.parametrize("ending", WRITERS)
+def test_records_keep_their_numbers_and_may_give_empty_texts(tmp_path, ending):
     records = [{"n": row, "text": None if row % 2 else "a"} for row in range(8)]
-    path = write(tmp_path / f"a.{ending}", WRITERS[ending.removeprefix("slow.")](records))
+    path = write(tmp_path / f"a.{ending}", WRITERS[ending](records))
     reading, found, first = Reading(where=["n > 3", "n < 7"], by="n"), [], 0
     with peek(*pieces_of(path, reading), reading) as piece, closing(texts_in_fields(piece, keep_empty=True)) as batches:
-        for batch in batches:
-            for texts, groups, rows in batch.in_order():
-                found += zip(first + rows, groups.to_pylist(), texts.to_pylist(), strict=True)
-            first += batch.records
+        for texts, groups, rows, size in batches:
+            found += zip(first + rows, groups.to_pylist(), texts.to_pylist(), strict=True) if len(rows) else ()
+            first += size
     assert (found, first) == ([(4, "4", "a"), (5, "5", ""), (6, "6", "a")], 8)
 
 

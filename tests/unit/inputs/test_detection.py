@@ -114,8 +114,7 @@ def test_a_readers_crash_refuses_its_file_and_no_other(tmp_path, monkeypatch):
 
     write(tmp_path / "d/a.parquet", parquet({"text": ["elk"]}))
     write(tmp_path / "d/b.txt", "owl")
-    for function in "texts", "records":
-        monkeypatch.setattr(f"cluster.inputs.readers.parquet.{function}", crashing)
+    monkeypatch.setattr("cluster.inputs.readers.parquet.read", crashing)
     with pytest.raises(cluster.InputRefused, match=r"d/a\.parquet: .*ZeroDivisionError: no idea") as refused:
         counts("d")
     assert refused.value.table.to_pylist() == [{"key": "owl", "count": 1}]

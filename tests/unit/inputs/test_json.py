@@ -1,14 +1,10 @@
 import gzip
 import json
-from itertools import product
 
-import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cluster import native
-from cluster.inputs.records import fields
 from tests.support.reading import json_lines, records_of, small_blocks, texts_of, write
 
 NOTES = [{"id": 1, "text": 'tide é\n"[out]", \\'}, {"id": 2, "text": "tide\u2028in"}]
@@ -46,16 +42,14 @@ def test_nothing_to_count_is_no_fault(tmp_path, content):
 
 
 @pytest.mark.parametrize("name", ["a.jsonl.gz", "a.json"])
-def test_ordinary_records_take_no_python_each(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(fields, "entries_in", None)
+def test_turns_take_the_group_of_their_record(tmp_path, name):
     chats = [{"Year": 1990 + n % 2, "turns": [{"say": "hi"}, {"say": "bye"}], "other": [n, "x"]} for n in range(500)]
     content = gzip.compress(json_lines(*chats).encode()) if name.endswith("gz") else json.dumps(chats, indent=2)
     read = texts_of(write(tmp_path / name, content), field="turns.say", by="year")
     assert read.grouped == sorted([("1990", "hi"), ("1990", "bye"), ("1991", "hi"), ("1991", "bye")] * 250)
 
 
-def test_nor_do_records_with_nan_and_infinities(tmp_path, monkeypatch):
-    monkeypatch.setattr(fields, "entries_in", None)
+def test_nan_is_no_value(tmp_path):
     nan, inf = float("nan"), float("inf")
     records = [
         {"text": 'NaN, "NaN" -Infinity', "who": "A", "scores": [nan, inf, -inf]},
@@ -78,8 +72,7 @@ def test_what_only_resembles_nan_or_an_infinity_is_malformed(tmp_path, value):
     assert [reason.startswith("line 2: not valid JSON") for reason in read.refusals.values()] == [True]
 
 
-def test_nor_do_records_that_lack_a_field(tmp_path, monkeypatch):
-    monkeypatch.setattr(fields, "entries_in", None)
+def test_records_may_lack_a_field(tmp_path):
     records = {"text": "a", "who": "A"}, {"text": "b", "who_else": "B"}, {"text": None}
     assert texts_of(write(tmp_path / "a.jsonl", json_lines(*records)), by="who").grouped == [("", "b"), ("A", "a")]
 
@@ -196,12 +189,11 @@ def test_records_keep_their_values(tmp_path):
         assert records_of(write(tmp_path / "a.jsonl", json_lines(*records))).records == records
 
 
-def test_records_lose_no_column_and_return_to_arrow_once_it_is_known(tmp_path, monkeypatch):
+def test_records_lose_no_column(tmp_path, monkeypatch):
     small_blocks(monkeypatch, 100)
     records = [{"a": n} for n in range(20)] + [{"a": n, "late": ["x"]} for n in range(50)]
     read = records_of(write(tmp_path / "a.jsonl", json_lines(*records)))
     assert [{key: value for key, value in row.items() if value is not None} for row in read.records] == records
-    assert isinstance(read.batches[-1], pa.RecordBatch)
 
 
 def test_only_the_columns_asked_for_are_read(tmp_path):
@@ -209,29 +201,6 @@ def test_only_the_columns_asked_for_are_read(tmp_path):
     assert records_of(path, columns=["text"]).records == [{"text": "a"}, {"text": "b"}]
     assert records_of(path, columns=["body"]).records == [{"Text": None, "odd": None}, {"text": None, "odd": None}]
     assert len(records_of(path, columns=[]).records) == 2
-
-
-PARTS = [*'{}[]:," \t\\-.eE+019', '"k":', '"long enough for a word"', "true", "false", "null", "\\u00e9", "\\n", "é"]
-VALUES = st.recursive(
-    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.text(),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3),
-    max_leaves=6,
-)
-
-
-@settings(derandomize=True, deadline=None, max_examples=60)
-@given(VALUES)
-@pytest.mark.slow
-def test_the_syntax_check_agrees_with_the_json_module_on_every_small_slip(value):
-    count_objects = native.load("cluster.inputs.kernels").count_objects
-    good = json.dumps({"k": value})
-    for place, part, dropped in product(range(1, min(len(good), 40)), [*PARTS, ""], (0, 1)):
-        line = good[:place] + part + good[place + dropped :]
-        try:
-            expected = len([json.loads(line, strict=False)])
-        except ValueError:
-            expected = -1
-        assert count_objects(line.encode(), len(line.encode())) == expected, line
 
 
 STRINGS = st.text('ab é"\\\n,{}[]\u2028𝄞', max_size=6)

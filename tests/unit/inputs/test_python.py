@@ -259,10 +259,8 @@ MISTAKES = [
     (lambda: cluster.count(texts={"a": "b"}), "not a dict"),
     (lambda: cluster.count(texts=[b"a"], encoding="cp1252"), "`encoding` is for files"),
     (lambda: cluster.count("d", texts=["a"]), "not both"),
-    (lambda: cluster.count(TABLE["body"]), "`texts=column`"),
     (lambda: cluster.count(TABLE, field="body", by="file"), "`by='FILE'`"),
     (lambda: cluster.count([{"text": "a"}, "b"]), "must be a dict"),
-    (lambda: cluster.count([{"text": [{"a": 1}, 2]}]), "can't convert the column 'text'"),
     (lambda: cluster.count(pd.DataFrame({"text": ["a", 2021]})), "the column 'text' holds `int 2021`"),
     (lambda: cluster.count(pd.DataFrame([["a", "b"]], columns=["text"] * 2)), "several columns are named"),
     (lambda: cluster.count(datasets.DatasetDict(train=dataset())), "has the splits 'train'; give one"),
@@ -292,8 +290,17 @@ def test_every_message_has_a_case(monkeypatch):
 
 def test_strings_in_the_first_argument_are_still_paths(tmp_path):
     (path := tmp_path / "a.txt").write_text("one")
-    for paths in [str(path)], iter([path]), pd.Series([str(path)]):
+    for paths in [str(path)], iter([path]):
         assert counts(paths, local=True) == {"one": 1}
+
+
+@pytest.mark.parametrize("kind", ["numpy", "Arrow", "Arrow chunks", "pandas", "pandas index", "Polars"])
+def test_a_column_in_the_first_argument_is_texts(kind):
+    column = STRINGS[kind]()
+    assert counts(column) == WORDS
+    assert cluster.matrix(column)[1] == sorted(WORDS)
+    assert cluster.stats(column)["words"].to_pylist() == [10]
+    assert cluster.find(column, ["cat"])["count"].to_pylist() == [2]
 
 
 def test_a_result_of_data_is_stored_and_written(tmp_path):

@@ -1,0 +1,79 @@
+"""Runs the kernel that checks JSON and copies out the values under the wanted keys."""
+
+from __future__ import annotations
+
+import unicodedata
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import arrow, config, native
+from cluster.inputs import kernels as k
+from cluster.inputs.records.fields import EVERY, WantedKeys
+from cluster.model import Blob
+from cluster.native.library import address
+
+_LAST_LINE_END = b"\n" + bytes(k.JSON_SLACK)
+
+
+class JsonValues:
+    """The values in some lines of JSON that may lie on the wanted paths, in the order of the text.
+
+    Each array has an item for each value; `kernels` says what they mean. A line that `holds_records` has objects.
+    Nothing here checks that the lines are UTF-8.
+    """
+
+    def __init__(self, lines: Blob, wanted: WantedKeys, *, holds_records: bool = True) -> None:
+        self.data, size = b"".join([lines, _LAST_LINE_END]), len(lines) + 1
+        most = size // 2 + 2  # since a value and what follows it take two bytes
+        buffers = table, texts, keys, key_edges, _ = (
+            _room((most, k.VALUE_FIELDS), np.uint32),
+            _room(len(self.data), np.uint8),
+            _room(len(self.data), np.uint8),
+            _room(most + 1, np.int64),
+            _room((config.DEEPEST_JSON + 1, k.BRACKET_FIELDS), np.int64),
+        )
+        top, inner = map(_beginnings, wanted)
+        addresses = [0 if each is None else address(each) for each in (top, inner, *buffers)]
+        state = np.zeros(k.STATE_FIELDS, np.int64)
+        state[: k.VALUES] = holds_records, config.MOST_JSON_ITEMS, config.DEEPEST_JSON, *addresses
+        state[k.KEYS], key_edges[:2] = 1, 0
+        native.load(k.__name__).parse_lines(state, self.data, size)
+
+        table[state[k.VALUES], k.COPY] = state[k.COPIED]
+        columns = table[: state[k.VALUES] + 1].T.astype(np.int64, order="C")
+        self.kinds, self.owners, self.key_numbers, self.members, self.starts, self.ends, _ = columns[:, :-1]
+        self.texts = arrow.from_buffers(texts[: state[k.COPIED] + 1], columns[k.COPY])
+        self.keys = arrow.from_buffers(keys, key_edges[: state[k.KEYS] + 1])
+        self.has_halves, self.may_repeat_keys = bool(state[k.HALVES]), bool(state[k.MAY_REPEAT])
+
+    @classmethod
+    def of_column(cls, column: pa.Array, wanted: WantedKeys) -> JsonValues:
+        """Takes large strings that each hold one value of any kind."""
+        data, offsets = arrow.buffers_of(column)
+        lines = _room(offsets[-1] - offsets[0] + len(column), np.uint8)
+        native.load(k.__name__).as_lines(data, offsets, len(column), lines)
+        return cls(lines.data, wanted, holds_records=False)
+
+    def problem(self, value: int) -> str:
+        """Words what is wrong with the line that a BAD value stands for."""
+        rest = self.data[self.starts[value] : self.ends[value]][:24].decode(errors="replace").strip()
+        return {
+            k.MALFORMED: f"not valid JSON ({f'at {rest!r}' if rest else 'it ends too early'})",
+            k.NO_OBJECT: "a value is not an object with fields",
+            k.TOO_MANY: f"a record has over {config.MOST_JSON_ITEMS:,} keys and values (give each of its parts a line)",
+            k.TOO_DEEP: f"a record is nested too deeply (over {config.DEEPEST_JSON} levels)",
+        }[self.members[value]]
+
+
+# Room for the worst case costs nothing until it is written to. The fuzzer puts guard pages here.
+_room = np.empty
+
+
+@lru_cache(maxsize=64)
+def _beginnings(names: frozenset[str]) -> np.ndarray | None:
+    """The names as the kernel compares them. They are decomposed, since a key's accent may follow its plain letter."""
+    spellings = (unicodedata.normalize("NFD", name).encode("utf-8", "surrogatepass")[:8] for name in names)
+    words = [int.from_bytes(spelling, "little") | k.LOWER_CASE for spelling in spellings]
+    return None if EVERY in names else np.array([*words, 0], np.uint64)

@@ -1,0 +1,182 @@
+"""Gives the records of any reader whole, with their types, as a graph or `import` takes them."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+
+from cluster.errors import Unreadable
+from cluster.inputs import kernels as k
+from cluster.inputs import report, strings
+from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.readers import text
+from cluster.inputs.readers.interface import reader_of
+from cluster.inputs.readers.json import JsonBlock
+from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.records import arrays, columnar, fields, flat
+from cluster.inputs.records.json_values import JsonValues
+from cluster.inputs.records.tree import Tree
+
+Record: TypeAlias = dict[str, Any]
+Records: TypeAlias = pa.RecordBatch | list[Record]
+
+_DECODER = json.JSONDecoder(strict=False)  # a raw tab in a string can mean nothing else
+_TYPES = {0: pa.null(), k.STRING: pa.large_string(), k.INTEGER: pa.int64(), k.BOOLEAN: pa.bool_()}
+_TYPES |= dict.fromkeys([k.FRACTION, k.FRACTION | k.INTEGER], pa.float64())
+_EXACT_DIGITS = 15  # of a whole number in a float
+
+
+def records_in(piece: OpenPiece, columns: Sequence[str] | None, whole_files: bool = False) -> Iterator[Records]:
+    """Yields the records in file order, in batches whose schemas may differ. JSON with no Arrow type comes as dicts.
+
+    `columns` match as --field does, and come out as they are spelled here; None asks for all. Where one is lacking, the
+    names of the other columns come with nulls, so that the caller can say what there is. A file without records gives
+    one for each line or, with `whole_files`, one in all.
+    """
+    request = _Columns(piece, columns)
+    read = text.whole_record if whole_files and not piece.format.has_fields else reader_of(piece.format).read
+    for batch in read(piece, request):
+        yield request.of_json(batch) if isinstance(batch, JsonBlock) else request.of_table(batch)
+
+
+class _Columns(ReadRequest):
+    """Asks for some columns by name, or for all."""
+
+    def __init__(self, piece: OpenPiece, wanted: Sequence[str] | None) -> None:
+        self._piece, self._wanted, self.fields = piece, wanted, wanted or piece.reading.fields
+
+    def _chosen(self, names: Sequence[str]) -> dict[str, str]:
+        """The name in the file of each column that is read, by the name that it was asked for by."""
+        if self._wanted is None:
+            return {name: name for name in names}
+        return {name: key for name in self._wanted if (key := fields.match(names, name)) is not None}
+
+    def _others(self, names: Sequence[str], chosen: Mapping[str, str]) -> list[str]:
+        is_lacking = len(chosen) < len(self._wanted or ())
+        return [name for name in dict.fromkeys(names) if is_lacking and name not in chosen.values()]
+
+    def leaves(self, schema: pa.Schema) -> list[int]:
+        self._schema, keys = schema, set(self._chosen(schema.names).values())
+        fields.require_distinct([name for name in schema.names if name in keys])
+        return [number for number, leaf in enumerate(columnar.leaves_of(schema)) if leaf.keys[0] in keys]
+
+    def of_table(self, batch: pa.RecordBatch) -> Records:
+        if self._piece.format.is_typed and not strings.is_sound(batch):
+            raise Unreadable(f"a string in row {self.row} or soon after is not valid UTF-8; write the file again")
+        chosen, rows = self._chosen(self._schema.names), len(batch)
+        columns = {}
+        for name, key in chosen.items():
+            column, field = batch[key], self._schema.field(key)
+            if self._piece.format.is_typed:  # whether it was read as a dictionary must not show in its type
+                kind = arrays.decoded(pa.nulls(0, field.type)).type
+                columns[name] = column if column.type == kind else column.cast(kind)
+            # A separator at the end of each row makes no column.
+            elif self._wanted or field.metadata != flat.UNNAMED or arrays.lengths_of(column).any():
+                columns[name] = strings.mended(column) if self._piece.reading.lenient else column
+        columns |= {name: pa.nulls(rows) for name in self._others(self._schema.names, chosen)}
+        batch = pa.record_batch(columns) if columns else batch.select([])
+        if any(isinstance(leaf.kind, pa.JsonType) for leaf in columnar.leaves_of(batch.schema)):
+            return [_parsed(record, pa.struct(batch.schema)) for record in batch.to_pylist()]
+        return batch
+
+    def of_json(self, block: JsonBlock) -> Records:
+        wanted = fields.ALL_KEYS if self._wanted is None else fields.WantedKeys.of(self._wanted)
+        tree = Tree(parsed := block.parse(wanted), wanted)
+        if tree.problem and not self._piece.reading.lenient:
+            block.refuse(*tree.problem)
+        if not (tree.problem or parsed.has_halves):
+            with suppress(KeyError, pa.ArrowInvalid):
+                if (batch := self._typed(tree)) is not None:
+                    return batch
+        records = []
+        for row, value in enumerate(tree.roots.tolist()):
+            try:
+                records.append(self._record(parsed, value))
+            except ValueError as error:
+                if not self._piece.reading.lenient:
+                    block.refuse(row, str(error).partition(";")[0])
+                self._piece.tallies[report.BAD_RECORDS] += 1
+        return records
+
+    def _typed(self, tree: Tree) -> pa.RecordBatch | None:
+        """The wanted columns, if each is there, under one key, and holds scalars that one type keeps exact."""
+        columns, members = {}, tree.members()
+        for name, key in self._chosen(list(members)).items():
+            values = members[key][tree.kinds[members[key]] != k.NULL]
+            kinds = int(np.bitwise_or.reduce(tree.kinds[values]))
+            kind, cells = _TYPES[kinds], tree.scalars(values)
+            if (
+                kinds == k.FRACTION | k.INTEGER
+                and max(arrays.lengths_of(cells)[tree.kinds[values] == k.INTEGER]) > _EXACT_DIGITS
+            ):
+                return None
+            cells = strings.mended(cells) if self._piece.reading.lenient else cells
+            if len(cells) < len(tree.roots):
+                is_there = tree.records_of(values)
+                cells = arrays.take(
+                    pa.concat_arrays([cells, pa.nulls(1, cells.type)]),
+                    np.where(is_there, is_there.cumsum() - 1, len(cells)),
+                )
+            columns[name] = cells.cast(kind) if kinds else pa.nulls(len(cells))
+        is_whole = self._wanted is None or (
+            len(columns) == len(self._wanted) and len(set(map(fields.folded, members))) == len(members)
+        )
+        return pa.record_batch(columns) if columns and is_whole else None
+
+    def _record(self, parsed: JsonValues, value: int) -> Record:
+        """One record as Python's values. Raises ValueError."""
+        record = record_at(parsed, value)
+        if self._wanted is not None:
+            chosen = self._chosen(names := list(record))
+            record = dict.fromkeys(self._others(names, chosen)) | {name: record[key] for name, key in chosen.items()}
+        if parsed.has_halves and strings.SURROGATE.search(spelled := json.dumps(record, ensure_ascii=False)):
+            if not self._piece.reading.lenient:
+                raise ValueError("a string holds a lone surrogate, which is half a character")
+            record = json.loads(strings.SURROGATE.sub("\ufffd", spelled))
+        return record
+
+
+def record_at(parsed: JsonValues, value: int) -> Record:
+    """Builds a record that the kernel has checked. Raises ValueError if it is malformed."""
+    if parsed.kinds[value] == k.BAD:
+        raise ValueError(parsed.problem(value))
+    spelled = parsed.data[parsed.starts[value] : parsed.ends[value]].decode(errors="replace")
+    return _DECODER.decode(spelled) if parsed.kinds[value] & k.OBJECT else {}
+
+
+def _parsed(value: Any, kind: pa.DataType) -> Any:
+    """Replaces each text of Arrow's JSON type by its value."""
+    if value is None or not (isinstance(kind, pa.JsonType) or kind.num_fields):
+        return value
+    if isinstance(kind, pa.JsonType):
+        try:
+            return _DECODER.decode(value)
+        except (ValueError, RecursionError):
+            raise Unreadable(f"a JSON column holds {value[:40]!r}, which is not valid JSON; mend it") from None
+    if pa.types.is_struct(kind):
+        items = value.values() if isinstance(value, dict) else value  # a map's entry is a pair
+        parts = [_parsed(item, field.type) for item, field in zip(items, kind, strict=True)]
+        return dict(zip(value, parts, strict=True)) if isinstance(value, dict) else tuple(parts)
+    return [_parsed(item, kind.field(0).type) for item in value]
+
+
+def with_defaults(records: Records, defaults: Mapping[str, str | None], *, has_schema: bool) -> Records:
+    """Adds the columns that the records lack. Without a schema, it also fills the nulls among their own strings."""
+    for name, value in defaults.items():
+        if isinstance(records, list):
+            keys = [fields.match(record, name) or name for record in records]
+            own = list(map(dict.get, records, keys))
+            if all(isinstance(each, str | None) for each in own):
+                each_own = zip(records, keys, own, strict=True)
+                records = [record | {key: value} if each is None else record for record, key, each in each_own]
+        elif (key := fields.match(records.schema.names, name)) is None:
+            records = records.append_column(name, arrays.repeated(value, len(records)))
+        elif not has_schema and records[key].type in (pa.large_string(), pa.null()):
+            filled = arrays.spelled(records[key]).fill_null(arrays.repeated(value, 1)[0])
+            records = records.set_column(records.schema.get_field_index(key), key, filled)
+    return records

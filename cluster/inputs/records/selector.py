@@ -1,0 +1,320 @@
+"""Applies --field, --where and --by to the records that any reader yields."""
+
+from __future__ import annotations
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import arrow
+from cluster.errors import Unreadable
+from cluster.inputs import kernels as k
+from cluster.inputs import report, strings
+from cluster.inputs.filesystems.memory import is_from_python
+from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.readers.csv_header import without_header
+from cluster.inputs.readers.interface import reader_of
+from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.records import arrays, columnar, fields
+from cluster.inputs.records.criteria import Criteria, Operand
+from cluster.inputs.records.fields import ALL_KEYS, WantedKeys, listing
+from cluster.inputs.records.required import UNDECIDED, FieldSearch
+from cluster.inputs.records.tree import NO_TEXT, FollowedPath, Tree
+from cluster.options.conditions import Condition, split_part
+from cluster.ranking.groups import join_groups
+from cluster.text import first_bad_byte
+
+if TYPE_CHECKING:
+    from cluster.inputs.readers.json import JsonBlock
+    from cluster.inputs.records.comparing import Comparison
+
+_WAY_OUT = "mend it, or skip what is bad with --lenient"
+
+
+class TextBatch(NamedTuple):
+    """The texts of some consecutive records and the group of each, as large strings. The texts may have holes."""
+
+    texts: pa.Array
+    groups: pa.Array | None
+    rows: np.ndarray  # the record that each comes from; they never fall
+    records: int  # with those that gave no text
+
+
+def tree_of(batch: pa.RecordBatch | JsonBlock, wanted: WantedKeys) -> Tree:
+    return Tree(batch if isinstance(batch, pa.RecordBatch) else batch.parse(wanted), wanted)
+
+
+class Selector(ReadRequest):
+    """Finds the texts of one piece. With `keep_empty`, a wanted record that has no text gives an empty one."""
+
+    def __init__(self, piece: OpenPiece, *, keep_empty: bool = False) -> None:
+        self._piece, self._reading, self._keep_empty = piece, piece.reading, keep_empty
+        self.fields = self._reading.fields
+        self._other_fields: list[str] = []  # of the tables that lack the counted ones
+        # Whether the file is known to have a counted field. The first piece finds out for them all.
+        self._has_field = not piece.first
+
+    def batches(self) -> Generator[TextBatch]:
+        """Yields the texts of the records that --where keeps. Raises Unreadable."""
+        piece = self._piece
+        if piece.format.is_json:
+            self._begin(Criteria(piece.source.name, self._reading, self._first_record_has, has_schema=False))
+        for batch in reader_of(piece.format).read(piece, self):
+            if isinstance(batch, pa.RecordBatch) and not batch.num_columns:
+                piece.tallies[report.LEFT_OUT] += len(batch)
+                yield TextBatch(arrow.from_list([]), None, np.zeros(0, np.int64), len(batch))
+            else:
+                yield self._select(batch)
+        if self._other_fields and not hasattr(self, "_search"):
+            raise _no_such_field(piece, self._other_fields)
+
+    def _begin(self, criteria: Criteria) -> None:
+        self._criteria, self._search = criteria, FieldSearch(self._piece, criteria)
+        self.conditions, self._wanted = criteria.conditions, WantedKeys.of(criteria.paths)
+        self._has_field |= bool(criteria.folder_texts)
+        self._examples: dict[Condition, str] = {}
+        self._comparisons: dict[Condition, Comparison] = {}
+
+    def leaves(self, schema: pa.Schema) -> list[int] | None:
+        def outline(wanted: WantedKeys) -> Tree:
+            return Tree(pa.RecordBatch.from_struct_array(pa.nulls(1, pa.struct(schema))), wanted)
+
+        def has(path: str) -> bool:
+            return outline(WantedKeys.of([path])).follow(path).is_met
+
+        criteria = Criteria(self._piece.source.name, self._reading, has)
+        tree = outline(wanted := WantedKeys.of(criteria.paths))
+        followed = {path: tree.follow(path) for path in criteria.paths}
+        met = {path for path in followed if followed[path].is_met}
+        # The keys in a map or in JSON are in no schema, so only the records can tell.
+        undecided = {path for path in followed if (tree.kinds[followed[path].passed] & k.OPEN).any()} - met
+        present = (".".join(leaf.keys) for leaf in columnar.leaves_of(schema))
+        if (met | undecided).isdisjoint(self.fields) and not criteria.folder_texts:
+            self._other_fields += present
+            return None
+        self._begin(criteria)
+        self._has_field |= not met.isdisjoint(self.fields)
+        self._search.add(met, present)
+        self._search.missing = [path for path in self._search.missing if path in undecided]
+        self._piece.tallies[UNDECIDED] += bool(self._search.missing)
+        return columnar.leaves_on(schema, wanted)
+
+    @contextmanager
+    def _whole_file(self) -> Iterator[Iterator[pa.RecordBatch | JsonBlock]]:
+        """Reads the file from its start, without a trace. It is for what no schema tells."""
+        piece = self._piece
+        before = piece.start, piece.end, piece.first, piece.tallies
+        piece.start, piece.end, piece.first, piece.tallies = 0, piece.source.size, True, piece.tallies.copy()
+        try:
+            with closing(reader_of(piece.format).read(piece, Selector(piece))) as batches:  # type: ignore[type-var]
+                yield batches
+        finally:
+            piece.start, piece.end, piece.first, piece.tallies = before
+
+    def _first_record_has(self, path: str) -> bool:
+        """The first record stands in for a schema, since every piece can read it."""
+        with self._whole_file() as batches:
+            for tree in (tree_of(batch, WantedKeys.of([path])) for batch in batches):
+                for row in tree.rows[tree.kinds < k.BAD][:1]:
+                    return row in tree.rows[np.concatenate(tree.follow(path)[:2])]
+        return False
+
+    def _require_field(self, present: Iterable[str]) -> None:
+        """Refuses a file that has no counted field in any record. The search may go far beyond the piece."""
+        with self._whole_file() as batches:
+            trees = (tree_of(batch, self._wanted) for batch in batches)
+            self._has_field = any(tree.follow(path).is_met for tree in trees for path in self.fields)
+        if not self._has_field:
+            raise _no_such_field(self._piece, present)
+
+    def _select(self, batch: pa.RecordBatch | JsonBlock) -> TextBatch:
+        tallies, tree = self._piece.tallies, tree_of(batch, self._wanted)
+        for path, value in self._criteria.folder_texts.items():
+            tree.add_field(path, value, np.flatnonzero(~tree.records_of(tree.follow(path).ends)))
+        self._batch, self._tree, self._is_bad = batch, tree, tree.records_of(tree.kinds >= k.BAD)
+        if tree.problem:
+            self._object(*tree.problem)
+        self._followed = {path: self._follow(path) for path in self._criteria.paths}
+        self._note_fields()
+
+        values = np.concatenate([self._followed[path].ends for path in self.fields])
+        if self.conditions or self._keep_empty:  # a record without the fields stands for itself
+            values = np.concatenate([values, tree.roots[~tree.records_of(values)]])
+        values = values[np.argsort(tree.rows[values], kind="stable")]
+        for condition, operand in self.conditions:
+            values = self._sound(values)
+            values = values[self._holds(condition, operand, values)]
+        values = self._sound(values)
+        is_wanted = tree.records_of(values) if self.conditions else ~self._is_bad
+        tallies[report.LEFT_OUT] += _count(~(is_wanted | self._is_bad))
+        is_kept = tree.kinds[values] & NO_TEXT == 0
+        is_empty = is_wanted & ~tree.records_of(values[is_kept])
+        tallies[report.KEPT_EMPTY if self._keep_empty else report.NO_FIELD] += _count(is_empty)
+        if self._keep_empty and is_empty.any():
+            rows = tree.rows[values]
+            is_kept |= is_empty[rows] & (np.diff(rows, prepend=-1) > 0)
+        values, groups = values[is_kept], None
+        if self._criteria.groups:
+            groups = self._groups(values)
+            is_kept = ~self._is_bad[tree.rows[values]]
+            if self._reading.groups is not None:
+                is_kept &= np.array([group in self._reading.groups for group in groups.to_pylist()], bool)
+            values, groups = values[is_kept], arrays.gathered(groups, np.flatnonzero(is_kept))
+        tallies[report.BAD_RECORDS] += _count(self._is_bad)
+        return TextBatch(self._texts(values), groups, tree.rows[values], len(tree.roots))
+
+    def _sound(self, values: np.ndarray) -> np.ndarray:
+        """Leaves out the values of malformed records."""
+        return values[~self._is_bad[self._tree.rows[values]]] if self._is_bad.any() else values
+
+    def _object(self, row: int, problem: str) -> None:
+        """Refuses the file for a malformed record, unless with --lenient."""
+        if self._reading.lenient:
+            return
+        if not isinstance(self._batch, pa.RecordBatch):
+            self._batch.refuse(row, problem)
+        raise Unreadable(f"{f'row {self.row + row}: ' if self.row else ''}{problem}; {_WAY_OUT}")
+
+    def _follow(self, path: str) -> FollowedPath:
+        tree = self._tree
+        found = tree.follow(path)
+        rows = tree.rows[found.textless[tree.kinds[found.textless] & k.NULL == 0]]
+        if len(rows) and not self._reading.lenient:
+            whole = tree_of(self._batch, ALL_KEYS)
+            keys = whole.keys_in(next(each for each in whole.follow(path).textless if whole.rows[each] == rows[0]))
+            if path in self.fields:
+                way_out = f"to count its parts, add `.*` to --field, or a dot and one of {listing(keys) or 'its keys'}"
+                self._object(rows[0], f"the field {path!r} holds an object with no {fields.TEXT!r} ({way_out})")
+            parts = listing(f"{path}.{key}" for key in keys) or "{}"
+            self._object(rows[0], f"the field {path!r} holds an object (name a part of it: {parts})")
+        self._is_bad[rows] = True
+        return found
+
+    def _note_fields(self) -> None:
+        """Tallies the fields that the records have, as far as that is still open."""
+
+        def present() -> Iterator[str]:
+            yield from tree_of(self._batch, ALL_KEYS).paths()
+
+        met = {path for path, found in self._followed.items() if found.is_met}
+        self._has_field |= not met.isdisjoint(self.fields)
+        if not (self._has_field or self._is_bad.all()):
+            self._require_field(present())
+        self._search.add(met, present())
+
+    def _operand(self, operand: Operand, texts: np.ndarray) -> tuple[np.ndarray, pa.Array, np.ndarray, int]:
+        """Does as `Tree.beside`, but spells the values, and gives the default to each object that has none.
+
+        Also returns the number of texts that have a value of their own.
+        """
+        tree = self._tree
+        objects, found, owners = tree.beside(texts, self._followed[str(operand.path)])
+        values, is_lacking = tree.scalars(found), tree.marks(objects) & ~tree.marks(owners)
+        if self._reading.lenient and not self._piece.format.is_typed:  # a group's name can't have holes
+            values = strings.mended(values)
+        if len(lacking := np.flatnonzero(is_lacking)):
+            filler = pa.nulls(len(lacking), values.type)
+            if operand.default is not None:
+                values, filler = arrays.spelled(values), arrays.repeated(operand.default, len(lacking))
+            values, owners = pa.concat_arrays([values, filler]), np.concatenate([owners, lacking])
+        return objects, self._part(operand, values, owners), owners, _count(~is_lacking[objects])
+
+    def _part(self, operand: Operand, values: pa.Array, owners: np.ndarray) -> pa.Array:
+        """Returns the wanted part of each value. One that has none makes its record malformed."""
+        if not operand.part:
+            return values
+        from cluster.inputs.records import parsing  # slow to import, for pyarrow.compute
+
+        parts = parsing.part_of(values, operand.part)
+        is_bad = ~arrow.present(parts) & (parts.null_count > values.null_count and parsing.is_filled(values))
+        if is_bad.any() and not self._reading.lenient:
+            kind = "a URL" if operand.part == "host" else "an ISO date, such as 2021-03-04, or a Unix time"
+            field, value = split_part(operand.name)[0], _shown(values, is_bad)
+            way_out = f"make it {kind}, or skip such records with --lenient"
+            raise Unreadable(f"the field {field!r} holds {value}, which has no {operand.part}; {way_out}")
+        self._is_bad[self._tree.rows[owners[is_bad]]] = True
+        return parts
+
+    def _holds(self, condition: Condition, operand: Operand, texts: np.ndarray) -> np.ndarray:
+        """Says for which texts a condition holds. Of several values, one is enough."""
+        from cluster.inputs.records import comparing  # slow to import, for pyarrow.compute
+
+        objects, values, owners, _ = self._operand(operand, texts)
+        comparison = comparing.Comparison(condition, self._piece.source.name, self._reading)
+        holds, is_unfit = self._comparisons.setdefault(condition, comparison).holds(values)
+        if is_unfit.any():
+            example = self._examples.setdefault(condition, _shown(values, is_unfit))
+            self._piece.tallies[report.UNFIT + f"{condition.text}\0{example}"] += _count(is_unfit)
+        return self._tree.marks(owners[holds])[objects] != (condition.operator == "!=")
+
+    def _groups(self, texts: np.ndarray) -> pa.Array:
+        columns = [
+            self._names(each, texts) if each.path else arrays.repeated(each.default, len(texts))
+            for each in self._criteria.groups
+        ]
+        is_empty = np.any([arrays.lengths_of(names) == 0 for names in columns], axis=0)
+        self._piece.tallies[report.NO_GROUP] += len(self._sound(texts[is_empty]))
+        return join_groups(columns)
+
+    def _names(self, operand: Operand, texts: np.ndarray) -> pa.Array:
+        """Returns the value of a --by for each text."""
+        objects, values, owners, with_own = self._operand(operand, texts)
+        self._piece.tallies[report.OWN_GROUPS + operand.name] += with_own
+        if operand.default:
+            self._piece.tallies[report.FOLDERS_GROUPS + operand.name] += len(texts) - with_own
+        names, places = arrays.names(values), np.empty(len(self._tree.kinds), np.int64)
+        places[owners] = np.arange(len(owners))
+        if (places[owners] != np.arange(len(owners))).any():
+            codes = arrow.numbers_of(names.dictionary_encode().indices, np.int32)
+            rows = self._tree.rows[owners[codes != codes[places[owners]]]]
+            for row in rows[:1]:
+                self._object(row, f"the field {operand.path!r} holds several values, and --by needs one")
+            self._is_bad[rows] = True
+        return arrays.gathered(names, places[objects])
+
+    def _texts(self, values: np.ndarray) -> pa.Array:
+        """Spells the values, with an empty text for each that has none."""
+        piece, is_text = self._piece, self._tree.kinds[values] & NO_TEXT == 0
+        texts = arrays.spelled(self._tree.scalars(values[is_text]))
+        # No writer of Arrow's types is made to keep to UTF-8, and JSON or Python may hold half a character.
+        if (piece.format.is_typed or self._tree.has_halves) and not strings.all_valid(texts):
+            texts = arrow.from_list(list(map(self._mended, arrow.to_list(texts))))
+        if is_text.all():
+            return texts
+        data, offsets = arrow.buffers_of(texts)
+        return arrow.from_buffers(data, offsets[np.append(0, is_text.cumsum())])
+
+    def _mended(self, text: bytes) -> bytes:
+        """Puts a hole for each lone surrogate, and with --lenient for each byte that is not UTF-8."""
+        piece, parts = self._piece, [text]
+        if self._tree.has_halves or is_from_python(piece.source):
+            parts = strings.ENCODED_SURROGATE.split(text)
+            piece.tallies[report.HALF_CHARACTERS] += len(parts) - 1
+        if piece.format.is_typed and any(first_bad_byte(part) >= 0 for part in parts):
+            if not self._reading.lenient:
+                named = " or ".join(map(repr, self.fields))
+                problem = f"row {self.row} or one soon after is not valid UTF-8 in the field {named}"
+                raise Unreadable(f"{problem}; {_WAY_OUT}")
+            parts = [strings.with_holes(part, piece.tallies) for part in parts]
+        return strings.HOLE_BYTE.join(parts)
+
+
+def _no_such_field(piece: OpenPiece, present: Iterable[str]) -> Unreadable:
+    wanted = " or ".join(map(repr, piece.reading.fields))
+    way_out = "name one with --field"
+    if piece.format.is_text:
+        way_out += f", or if it holds no records, read it with {piece.advice('--as', 'text')}"
+    if piece.format.is_separated and piece.header != "no":
+        way_out += f"; if its first row is data, {without_header(piece)}"
+    return Unreadable(f"it has no field {wanted}, only {listing(present) or 'empty records'}; {way_out}")
+
+
+def _count(marks: np.ndarray) -> int:
+    return int(np.count_nonzero(marks))
+
+
+def _shown(values: pa.Array, chosen: np.ndarray) -> str:
+    return listing(arrays.names(values.slice(int(chosen.argmax()), 1)).to_pylist())
