@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -87,7 +88,10 @@ def _parts(source: str, place: int) -> list[Runs]:
                 group.add(fonts.get(group.font or default_font) or code_page, run[to_skip:])
                 to_skip = max(to_skip - len(run), 0)
             continue
-        if opening:
+        if word == "u" and number:
+            code = int(number)  # signed, in 16 bits
+            group.add(_UNICODE, codecs.utf_16_le_encode(chr(code + 0x10000 if code < 0 else code), "surrogatepass")[0])
+        elif opening:
             outer.append(group)
             group = _Group(group.target, group.font, group.fallback, group.hidden_by)
         elif not word:
@@ -113,9 +117,6 @@ def _parts(source: str, place: int) -> list[Runs]:
             code_page = _CODECS[word]
         elif number:
             match word:
-                case "u":
-                    code = int(number)  # signed, in 16 bits
-                    group.add(_UNICODE, chr(code + 0x10000 if code < 0 else code).encode(_UNICODE, "surrogatepass"))
                 case "uc":
                     group.fallback = int(number)
                 case "f":

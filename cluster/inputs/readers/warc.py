@@ -82,10 +82,12 @@ class Crawl(flat.FlatTable):
         is_text = kind == WarcRecordType.conversion and content_type.startswith("text/plain")
         is_html = kind in (WarcRecordType.conversion, WarcRecordType.resource) and "html" in content_type
         is_response = kind == WarcRecordType.response and record.is_http
-        origin = headers.get("WARC-Segment-Origin-ID") or headers.get("WARC-Record-ID")
-        segment = int(headers.get("WARC-Segment-Number") or 0)
-        begun = self._unfinished.pop((origin, segment), None)
-        held = sum(len(page.content) for page in (begun, *self._unfinished.values()) if page) if segment else 0
+        origin, begun, held = None, None, 0
+        if segment := int(headers.get("WARC-Segment-Number") or 0):
+            origin = headers.get("WARC-Segment-Origin-ID") or headers.get("WARC-Record-ID")
+            # Each counts for a block at least, which keeps them few.
+            held = sum(max(len(page.content), BLOCK) for page in self._unfinished.values())
+            begun = self._unfinished.pop((origin, segment), None)
         may_be_page = (is_text or is_html or is_response or begun) and held + length <= config.LONGEST_ITEM
         content = record.reader.read() if may_be_page else b""
         # fastwarc takes the end of the file for the end of a record.

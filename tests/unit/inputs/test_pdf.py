@@ -1,11 +1,15 @@
 import random
 import zlib
+from pathlib import Path
 
 import pytest
 
 from cluster.inputs import report
+from tests.round_trip.texts import SAMPLES
 from tests.support.formatted import drawn, pdf, shifted, stream, typeset
 from tests.support.reading import texts_of, write
+
+FIXTURES = Path(__file__).parents[2] / "fixtures/pdf"
 
 
 def shown(text, x=50, y=700):
@@ -93,6 +97,19 @@ def test_a_pdf_is_the_text_that_a_reader_sees(tmp_path, name):
 )
 def test_refusals(tmp_path, content, cause):
     assert cause in texts_of(write(tmp_path / "a.pdf", content)).reason
+
+
+@pytest.mark.parametrize("name", ["Chromium-Arabic", "Chromium-Devanagari", "LibreOffice-Arabic"])
+def test_files_that_the_round_trip_has_written(name):
+    expected = " ".join(SAMPLES[name.partition("-")[2]].paragraphs)
+    (text,) = texts_of(FIXTURES / f"{name}.pdf").strings
+    unmirrored = str.maketrans(")", "(")  # writers differ on which bracket a glyph is in right-to-left text
+    assert text.translate(unmirrored).split() == expected.translate(unmirrored).split()
+
+
+def test_a_file_that_opens_without_its_password_is_read():
+    """It is the one with a layer that is off, after `qpdf --encrypt "" x 256 -- --object-streams=generate`."""
+    assert texts_of(FIXTURES / "encrypted.pdf").strings == ["all\nAAA\nxxx"]
 
 
 def test_a_hole_in_a_page_refuses_the_file(tmp_path):
