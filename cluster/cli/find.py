@@ -62,10 +62,20 @@ def show(run: Run) -> bool | None:
     lookup: Lookup = run.kind
     if not sys.stdout.isatty():
         return None
+    if lookup.phrases.window:
+        return _show_first(map(_touched_first, run.rows))
     if lookup.context is None:
         return _show_first(run.rows)
     _show_concordance(lookup.rows(run, run.value.with_spaces()), lookup.context)
     return True
+
+
+def _touched_first(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Orders the rows of --overlap by the share of their windows that was found."""
+    from cluster import arrow
+
+    found, windows = (arrow.numbers_of(batch[name]) for name in ("found", "windows"))
+    return batch.take(arrow.from_integers((-found / windows.clip(1)).argsort(kind="stable")))
 
 
 def _show_first(batches: Iterator[pa.RecordBatch]) -> bool:

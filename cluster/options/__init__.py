@@ -502,6 +502,7 @@ class FindOptions(AnalysisOptions, total=False):
 
     phrase: Annotated[Repeated, Option("A phrase to look for; repeatable.", "PHRASE", short="-e")]
     phrases_field: Annotated[Repeated, Option("The field of --phrases that holds them (default: text).", "NAME")]
+    phrases_id: Annotated[str | None, Option("With --overlap, name each item of --phrases by this field.", "FIELD")]
     context: Annotated[
         int | None, Option("Print each occurrence, with N words on each side.", "N", range=(0, config.WIDEST_CONTEXT))
     ]

@@ -10,9 +10,8 @@ from typing import Any, Unpack
 
 import pyarrow as pa
 
-from cluster import arrow, native
-from cluster.analysis.finding import kernels
-from cluster.analysis.finding.phrases import PhraseList, load_phrases
+from cluster import arrow
+from cluster.analysis.finding.phrases import PhraseList, phrases_for
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import concealed
@@ -23,15 +22,14 @@ from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
 from cluster.model import Job, JobKind, Observer, Stage, Task
-from cluster.native import cache
-from cluster.options import FindOptions, Reading, Rule, Sizing
+from cluster.options import FindOptions, Reading, Sizing
 from cluster.options.values import checked_value
 from cluster.output.figures import counted, share_text
 from cluster.output.progress import observing
 from cluster.ranking.groups import split_groups, split_schema
 
 # The options that only one form takes, and the option that asks for that form.
-_FORM_OF = {"by": None, "min_count": None, "id": "context", "top": "context"}
+_FORM_OF = {"by": None, "min_count": None, "id": "context", "top": "context", "phrases_id": "overlap"}
 ROUND_GROWTH = 4  # with --top, each round has this many times the tasks of the last
 
 
@@ -48,32 +46,18 @@ class Lookup(Kind):
     @classmethod
     def of(cls, phrases: Any, options: Mapping[str, Any], observer: Observer) -> Lookup:
         """Checks the options and loads the phrases, which are a file's path or strings. Raises UsageError."""
-        names = ("context", "overlap", "top", "min_count")
+        names = ("context", "top", "min_count")
         numbers = {name: checked_value(name, options[name]) for name in names if options.get(name) is not None}
         _check_form(options)
-        file = concealed(os.fspath(phrases)) if isinstance(phrases, str | os.PathLike) else None
-        given, listed = _strings(options.get("phrase")), _strings(None if file else phrases)
-        if phrases is None and not given:
-            raise UsageError("name what to look for, with --phrase or a file of them in --phrases")
-        if (fields := _strings(options.get("phrases_field"))) and not file:
-            raise UsageError("--phrases-field names a field of the file in --phrases; give that file")
         reading, sizing = Reading.of({**options, "by": options.get("id") or options.get("by")}), Sizing.of(options)
-        rule = Rule.of({**options, "ngram": 2})  # or --within-lines would be dropped, as it is for single words
-        native.compile_once(observer.note)
-        if not cache.holds(kernels.__name__):
-            observer.note("compiling the kernels of find for this machine; this happens once")
-            native.load(kernels.__name__)
-        loaded, notes = load_phrases(
-            given, file or listed, fields, reading, rule, numbers.get("overlap", 0), sizing.memory
-        )
-        for note in notes:
-            observer.note(note)
+        loaded = phrases_for(phrases, options, sizing.memory, observer)
         return cls(reading, sizing, loaded, numbers.get("context"), numbers.get("top"), numbers.get("min_count", 0))
 
     def schema(self) -> pa.Schema:
         text, number = pa.large_string(), pa.int64()
         if self.phrases.window:
-            return pa.schema({"phrase": text, "windows": number, "found": number})
+            columns = pa.schema({"id": text, "phrase": text, "windows": number, "found": number})
+            return columns if self.phrases.has_ids else columns.remove(0)
         if self.context is not None:
             where = {"phrase": text, "file": text, "document": text if self.reading.by else number}
             return pa.schema({**where, "left": text, "match": text, "right": text})
@@ -196,16 +180,4 @@ def _check_form(options: Mapping[str, Any]) -> None:
         if _FORM_OF[name] is None and forms:
             raise UsageError(f"--{forms.pop()} takes no {flag}; leave one of them out")
         if _FORM_OF[name] not in (None, *forms):
-            raise UsageError(f"{flag} applies to the rows of --context; add that, or leave it out")
-
-
-def _strings(given: Any) -> list[str]:
-    """Lists one string, or those of any iterable or Arrow column."""
-    if given is None or isinstance(given, str):
-        return [] if given is None else [given]
-    is_column = isinstance(given, pa.Array | pa.ChunkedArray)
-    is_list = isinstance(given, Iterable) and not hasattr(given, "columns")
-    strings = given.to_pylist() if is_column else list(given) if is_list else [given]
-    for wrong in (each for each in strings if not isinstance(each, str)):
-        raise UsageError(f"--phrases takes a file's path or strings, not a value of type {type(wrong).__name__}")
-    return strings
+            raise UsageError(f"{flag} applies to the rows of --{_FORM_OF[name]}; add that, or leave it out")

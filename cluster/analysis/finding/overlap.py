@@ -34,7 +34,7 @@ def task(context: TaskContext) -> None:
 
 
 def columns_from(blobs: Iterable[Blob], phrases: PhraseList) -> list[pa.Array]:
-    """Returns the phrases, their numbers of windows, and how many of those any task found."""
+    """Returns any ids, the phrases, their numbers of windows, and how many of those any task found."""
     windows = phrases.queries
     size = int(windows.sum())
     bits = np.zeros(-(-size // 8), np.uint8)
@@ -42,4 +42,5 @@ def columns_from(blobs: Iterable[Blob], phrases: PhraseList) -> list[pa.Array]:
         bits |= np.frombuffer(zlib.decompress(blob), np.uint8)
     found, starts = np.zeros_like(windows), windows.cumsum() - windows
     found[windows > 0] = np.add.reduceat(np.unpackbits(bits, count=size), starts[windows > 0], dtype=np.int64)
-    return [phrases.texts, arrow.from_numbers(windows), arrow.from_numbers(found)]
+    ids = [phrases.items] if phrases.has_ids else []
+    return [*ids, phrases.texts, arrow.from_numbers(windows), arrow.from_numbers(found)]

@@ -4,25 +4,28 @@ from __future__ import annotations
 
 import io
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, native
+from cluster.analysis.finding import kernels
 from cluster.arguments import options_in
 from cluster.errors import Unreadable, UsageError
 from cluster.inputs import report
 from cluster.inputs.detection import BinaryFile
+from cluster.inputs.filesystems.urls import concealed
 from cluster.inputs.pieces import peek, texts_in_fields
 from cluster.inputs.records.arrays import take
 from cluster.jobs.search import Search
-from cluster.model import Attachment, Piece, Source
+from cluster.model import Attachment, Observer, Piece, Source
+from cluster.native import cache
 from cluster.options import FormatOptions, Reading, Rule
-from cluster.options.values import split_scope
+from cluster.options.values import checked_value, split_scope
 from cluster.output.figures import counted, size_text
 from cluster.runtime.spools import Spool
 from cluster.text import kernels as k
@@ -38,10 +41,11 @@ _KEEP_ALL = "give --tokens whitespace or --pattern"
 class PhraseList(NamedTuple):
     """Phrases as the user spelled them, and how to cut them into queries. It travels with the job."""
 
-    packed: Attachment  # the bytes of their texts, then those texts' offsets, and each one's number of words
+    packed: Attachment  # the bytes of their strings, then those strings' offsets, and each phrase's number of words
     size: int  # how many there are
     rule: Rule
     window: int  # the K of --overlap, or 0
+    has_ids: bool = False  # from --phrases-id
 
     @property
     def words(self) -> np.ndarray:
@@ -49,9 +53,18 @@ class PhraseList(NamedTuple):
 
     @property
     def texts(self) -> pa.Array:
-        start = len(self.packed.content) - 8 * (2 * self.size + 1)
+        return self._strings[: self.size]
+
+    @property
+    def items(self) -> pa.Array:
+        """With --overlap, the id of each phrase's item, or else the item's number as text."""
+        return self._strings[self.size :]
+
+    @property
+    def _strings(self) -> pa.Array:
+        content, count = self.packed.content, self.size * (2 if self.window else 1) + 1
         return arrow.from_buffers(
-            self.packed.content, np.frombuffer(self.packed.content, np.int64, self.size + 1, start)
+            content, np.frombuffer(content, np.int64, count, len(content) - 8 * (count + self.size))
         )
 
     @property
@@ -60,10 +73,58 @@ class PhraseList(NamedTuple):
         return _queries(self.words, self.window)
 
 
-def load_phrases(
+class _Phrases(NamedTuple):
+    """The phrases of some consecutive items. An item with several fields has several."""
+
+    texts: pa.Array
+    ids: pa.Array | None
+    rows: np.ndarray  # the item of each
+    items: int
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> _Phrases:
+        return cls(texts, None, np.arange(len(texts)), len(texts))
+
+
+def phrases_for(phrases: Any, options: Mapping[str, Any], memory: int, observer: Observer) -> PhraseList:
+    """Loads the phrases of a job, which are a file's path or strings, and those of -e. Raises UsageError."""
+    file = concealed(os.fspath(phrases)) if isinstance(phrases, str | os.PathLike) else None
+    given, listed = _strings(options.get("phrase")), _strings(None if file else phrases)
+    if phrases is None and not given:
+        raise UsageError("name what to look for, with --phrase or a file of them in --phrases")
+    fields, ids = _strings(options.get("phrases_field")), _strings(options.get("phrases_id"))
+    if (fields or ids) and not file:
+        raise UsageError(
+            f"--phrases-{'field' if fields else 'id'} names a field of the file in --phrases; give that file"
+        )
+    window = 0 if options.get("overlap") is None else checked_value("overlap", options["overlap"])
+    rule = Rule.of({**options, "ngram": 2})  # or --within-lines would be dropped, as it is for single words
+    native.compile_once(observer.note)
+    if not cache.holds(kernels.__name__):
+        observer.note("compiling the kernels of find for this machine; this happens once")
+        native.load(kernels.__name__)
+    reading = replace(_for_named_files(Reading.of(options)), field=tuple(fields), by=tuple(ids))
+    loaded, notes = _load(given, file or listed, reading, rule, window, memory)
+    for note in notes:
+        observer.note(note)
+    return loaded
+
+
+def _strings(given: Any) -> list[str]:
+    """Lists one string, or those of any iterable or Arrow column."""
+    if given is None or isinstance(given, str):
+        return [] if given is None else [given]
+    is_column = isinstance(given, pa.Array | pa.ChunkedArray)
+    is_list = isinstance(given, Iterable) and not hasattr(given, "columns")
+    strings = given.to_pylist() if is_column else list(given) if is_list else [given]
+    for wrong in (each for each in strings if not isinstance(each, str)):
+        raise UsageError(f"--phrases takes a file's path or strings, not a value of type {type(wrong).__name__}")
+    return strings
+
+
+def _load(
     given: Sequence[str],
     listed: str | Sequence[str],
-    fields: Sequence[str],
     reading: Reading,
     rule: Rule,
     window: int,
@@ -71,8 +132,11 @@ def load_phrases(
 ) -> tuple[PhraseList, list[str]]:
     """Returns the phrases of -e and then the listed ones, which may be in a file, with notes. Raises UsageError."""
     packed, offsets, words, notes, needed = io.BytesIO(), [np.zeros(1, np.int64)], list[np.ndarray](), list[str](), 0
-    wordless, changed = list[str](), list[str]()
-    for kept in _batches(given, listed, replace(_for_named_files(reading), field=tuple(fields)), notes):
+    wordless, changed, names, first = list[str](), list[str](), list[bytes](), 1
+    for kept, ids, rows, items in _batches(given, listed, reading, notes):
+        if window:
+            names += [b"%d" % number for number in first + rows] if ids is None else arrow.to_list(ids)
+        first += items
         counts = _word_counts(kept, rule)
         wordless += [f"{each!r:.60}" for each in take(kept, np.flatnonzero(counts == 0)).to_pylist()]
         if given and wordless and not words:
@@ -99,8 +163,11 @@ def load_phrases(
     if shown := changed[: max(len(given), report.MOST_LISTED)]:
         more = " and others" if len(changed) > len(shown) else ""
         notes.append(f"the rule drops characters, so it looked for {', '.join(shown)}{more}; to keep them, {_KEEP_ALL}")
+    data, ends = arrow.buffers_from(names)
+    offsets.append(packed.tell() + ends[1:])
+    packed.write(data.data)
     packed.writelines([bytes(-packed.tell() % 8), *(numbers.data for numbers in (*offsets, *words))])
-    return PhraseList(Attachment(packed.getvalue()), sum(map(len, words)), rule, window), notes
+    return PhraseList(Attachment(packed.getvalue()), sum(map(len, words)), rule, window, bool(reading.by)), notes
 
 
 def batches_of(offsets: np.ndarray) -> Iterator[np.ndarray]:
@@ -140,10 +207,10 @@ def _for_named_files(reading: Reading) -> Reading:
     return Reading.of({**scoped, "lenient": reading.lenient, "no_header": reading.no_header})
 
 
-def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, notes: list[str]) -> Iterator[pa.Array]:
+def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, notes: list[str]) -> Iterator[_Phrases]:
     try:
         for strings in filter(None, [given, () if isinstance(file, str) else file]):
-            yield arrow.from_list([phrase.encode() for phrase in strings])
+            yield _Phrases.of(arrow.from_list([phrase.encode() for phrase in strings]))
     except UnicodeEncodeError as error:
         raise UsageError(f"the phrase {error.object[:60]!r} is not valid UTF-8") from None
     if not isinstance(file, str):
@@ -159,20 +226,23 @@ def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, 
             except BinaryFile:
                 raise UsageError(f"--phrases {source.name} is not text; save it as UTF-8") from None
             except Unreadable as error:
-                reason = str(error).replace("--field", "--phrases-field")
+                reason = str(error).replace("--field", "--phrases-field").replace("--by", "--phrases-id")
                 raise UsageError(f"--phrases {source.name}: {reason}") from None
 
 
-def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[pa.Array]:
+def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[_Phrases]:
     from cluster.inputs.readers import text
 
     with peek(Piece(source, 0, source.size), reading) as opened:
         if opened.format.has_fields:
             for batch in texts_in_fields(opened):
-                yield without_holes(batch.texts)
+                yield _Phrases(without_holes(batch.texts), batch.groups, batch.rows, batch.records)
         else:
             for lines in text.lines_of(opened):
-                yield take(lines[0], np.flatnonzero(np.diff(arrow.offsets_of(tidy(lines[0])))))
+                yield _Phrases.of(take(lines[0], np.flatnonzero(np.diff(arrow.offsets_of(tidy(lines[0]))))))
+        if reading.by and opened.tallies[report.NO_GROUP] and not opened.tallies[report.OWN_GROUPS + reading.by[0]]:
+            raise Unreadable(f"it has no field {reading.by[0]!r}; name another with --phrases-id")
+        del opened.tallies[report.NO_GROUP]
         notes += [f"--phrases {source.name}: {note}" for note in report.summarize([], [], +opened.tallies)]
 
 

@@ -12,6 +12,7 @@ import regex
 import cluster
 from cluster.analysis.finding import concordance, matching, occurrences, ordering
 from cluster.analysis.finding.job import Lookup, search_for
+from cluster.cli.find import _touched_first
 from cluster.inputs import blocks
 from cluster.jobs import driver
 from cluster.jobs.destination import Destination
@@ -397,3 +398,21 @@ def test_an_output_replaces_no_input(name, folder, tmp_path):
         with pytest.raises(cluster.UsageError, match="choose another output"):
             find("d", "lists", output=path)
         assert path.read_text() == content
+
+
+def test_overlap_keeps_the_ids_of_the_items_and_shows_the_touched_first(folder):
+    (folder / "a.txt").write_text("a b c d")
+    items = [{"n": 7, "q": "x y z", "a": "c d e"}, {"n": "two", "q": "a b c"}]
+    (folder.parent / "p.jsonl").write_text("\n".join(map(json.dumps, items)))
+    options = {"phrases_field": ["q", "a"], "overlap": 2}
+    table = cluster.find("d", "p.jsonl", phrases_id="n", local=True, **options)
+    assert [tuple(row.values()) for row in table.to_pylist()] == [
+        ("7", "x y z", 2, 0),
+        ("7", "c d e", 2, 1),
+        ("two", "a b c", 2, 2),
+    ]
+    assert _touched_first(table.to_batches()[0])["phrase"].to_pylist() == ["a b c", "c d e", "x y z"]
+    with pytest.raises(cluster.UsageError, match=r"no field 'id'; name another with .*phrases.id"):
+        find("d", "p.jsonl", phrases_id="id", **options)
+    with pytest.raises(cluster.UsageError, match=r"applies to the rows of .*overlap"):
+        find("d", "p.jsonl", phrases_id="n")
