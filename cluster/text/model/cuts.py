@@ -31,6 +31,8 @@ _ENDS_OF_ALIASES = [char.encode()[-1] for char in "\u212a\u037e\u1fef"]  # and i
 
 ALWAYS, BEFORE_SOLID = 1, 2  # the second holds if the next byte but one is surely no white space, and no added token
 
+PARTING = 1  # a byte that text seldom holds, and that the vocabularies of bytes usually merge with nothing
+
 _BLANK, _LF, _CR = b" \n\r"
 _ASCII_SPACE = list(b" \t\n\r")
 _WIDE_SPACE = [char.encode() for char in map(chr, range(0x80, 0x3001)) if char.isspace() or char == "\u180e"]
@@ -145,7 +147,7 @@ def _cut_as_gpt2(pairs: np.ndarray, model: Any, compiled: Any) -> None:
         byte_of = np.zeros(0x110000, np.uint8)
         byte_of[list(map(ord, BYTE_CHARS))] = range(256)
         tokens = byte_of[np.frombuffer(" ".join([*vocabulary, "re", "ve", "ll"]).encode("utf-32-le"), np.uint32)]
-        apart = _never_adjacent(tokens, [*_GRAPHIC, *range(0xC2, 0xF5)])
+        apart = _never_adjacent(tokens, [PARTING, *_ASCII_SPACE, *_GRAPHIC, *range(0xC2, 0xF5)])
         apart[ord("'")] = apart[:, ord("'")] = False  # the pattern looks for 's and 're
         pairs[apart] = ALWAYS
 
@@ -176,7 +178,7 @@ def _is_byte_level(compiled: Any) -> bool:
 def _never_adjacent(tokens: np.ndarray, seconds: list[int]) -> np.ndarray:
     """Returns a table of the pairs that end a solid character and start one of `seconds`, and that `tokens` lack."""
     apart = np.zeros((256, 256), bool)
-    apart[np.ix_(_SOLID_ENDS, seconds)] = True
+    apart[np.ix_([PARTING, *_SOLID_ENDS], seconds)] = True
     apart[tokens[:-1], tokens[1:]] = False
     return apart
 

@@ -15,7 +15,7 @@ from cluster import config, native
 from cluster.errors import ClusterError, Unreadable
 from cluster.options.tokenizer_file import TokenizerFile, load
 from cluster.text.model import kernels
-from cluster.text.model.cuts import cuts_of
+from cluster.text.model.cuts import ALWAYS, BYTE_CHARS, PARTING, cuts_of
 from cluster.text.model.steps import Steps
 from cluster.text.sink import HOLE
 
@@ -23,7 +23,8 @@ END = bytes([HOLE])
 # Two noncharacters, which text hardly ever holds. As an added token they part many texts in one call of the library.
 SEPARATOR = "\ufdd7\ufdd0"
 _IS_OLDER = tokenizers.__version__.startswith("0.")
-_STRETCH = 32 * config.KIB  # that is encoded at a time, and on to the next cut; the library needs far more memory
+# So much is encoded at a time, and on to the next cut. The library takes many times that in memory.
+_STRETCH = (32 if _IS_OLDER else 256) * config.KIB
 _loading = threading.Lock()
 
 
@@ -100,11 +101,24 @@ class Encoder:
         separator = SEPARATOR.encode()
         compiled = self._plain if separator in texts else self._compiled
         if self._joins and compiled is self._compiled:
-            (ids,) = self._call(compiled, [texts.replace(END, separator).decode()])
+            parted = self._parted(texts)
+            (ids,) = self._call(compiled, [(parted or texts).replace(END, separator).decode()])
             is_end = ids == self._separator
+            if parted:
+                is_end |= ids == compiled.token_to_id(BYTE_CHARS[PARTING])
             return ids[~is_end], np.diff(np.flatnonzero(is_end), prepend=-1) - 1
         apart = self._call(compiled, [text.decode() for text in texts.split(END)[:-1]])
         return np.concatenate(apart), np.array(list(map(len, apart)))
+
+    def _parted(self, texts: bytes) -> bytes | None:
+        """Puts PARTING for each END where it has a cut on both sides, since it is quicker to encode than SEPARATOR."""
+        pairs = self.cuts.pairs
+        if PARTING in texts or not pairs[:, PARTING].any():
+            return None
+        text = np.frombuffer(texts, np.uint8).copy()
+        ends = np.flatnonzero(text[:-1] == HOLE)
+        text[ends[pairs[text[ends - 1], PARTING] & pairs[PARTING, text[ends + 1]] & ALWAYS > 0]] = PARTING
+        return text.tobytes()
 
     def _call(self, compiled: Any, texts: list[str]) -> list[np.ndarray]:
         try:

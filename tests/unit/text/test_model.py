@@ -46,6 +46,13 @@ def test_records_in_groups_count_as_the_library_encodes_each(name):
         assert counting.result() == expected_by_group(texts, groups, rule), (texts, rule)
 
 
+@pytest.mark.parametrize("more", [[], ["\1"]])
+def test_a_byte_that_parts_pieces_may_be_in_the_text_too(more):
+    chance, rule = random.Random(3), Rule(tokenizer=models.model("gpt2"))
+    texts = [some_text(chance, 30, more).replace(SEPARATOR, "") for _ in range(300)]
+    assert Counting(rule).add_texts(texts).result() == reference.count(texts, rule)
+
+
 def some_pattern(chance):
     sets = ["a", "s", " ", "'", r"\s", r"\S", r"\p{L}", r"\p{N}", r"[^\s\p{L}]", r"[\r\n]", "[.,]", "(?i:a|'s)"]
 
