@@ -38,7 +38,7 @@ class CountJob(CountSpec):
     def of(cls, options: Mapping[str, Any]) -> CountJob:
         """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
         (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
-        rule, sizing = replace(rule, documents=rows.documents), Sizing.of(options)
+        rule, sizing = replace(rule, documents=rows.documents), Sizing.of(options).beside(rule.tokenizer)
         if rows.classes and rule.count != "chars":
             raise UsageError("--classes sums characters; add --count chars")
         if rows.classes and rule.window > 1:

@@ -18,7 +18,8 @@ _DIGITS = 16
 _PINNED = re.compile(rf".+#[0-9a-f]{{{_DIGITS}}}", re.DOTALL)
 _HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?(?<!\.json)", re.ASCII)
 _DROPOUT = re.compile(rb'"dropout"\s*:\s*(?!0\.0+\b)\d+[.eE]')  # a token of that name has a whole number
-_MEMORY_PER_BYTE, _FREE_MEMORY = 45, 16 * config.MIB  # both series take 22 to 42 times a file's size, for any model
+_MEMORY_PER_BYTE = 45  # of a file without its indents; the models that we measured take 22 to 42, in either series
+_SMALL = 16 * config.MIB
 
 
 class TokenizerFile(str):
@@ -137,9 +138,9 @@ def _check(name: str, content: bytes) -> None:
 
 
 def _memory_for(content: bytes) -> int:
-    """Estimates what a loaded tokenizer takes, beyond what is allowed for Python and the buffers."""
-    unindented = len(content) - content.count(b" ") - content.count(b"\n")
-    return max(_MEMORY_PER_BYTE * unindented - _FREE_MEMORY, 0)
+    """Estimates what a loaded tokenizer takes, or returns 0 if that is small beside Python's own memory."""
+    memory = _MEMORY_PER_BYTE * (len(content) - content.count(b" ") - content.count(b"\n"))
+    return memory if memory > _SMALL else 0
 
 
 def load(name: str, content: bytes, added: Sequence[str] = ()) -> tuple[Any, Any]:

@@ -58,6 +58,7 @@ def requests(name: str, rule: Rule, delta: Delta, inputs: Mapping[str, ScannedIn
     for origin, sources in delta.count.items():
         reading, disk = replace(inputs[origin].spec.reading, by=("file",)), inputs[origin].spec.disk
         groups.setdefault((reading, disk), []).extend(source._replace(disk=disk) for source in sources)
+    sizing = sizing.beside(rule.tokenizer)
     # More tasks for one disk would only wait for its lease, on workers that could be reading another.
     on_one_disk = sizing if sizing.maps or sizing.split_size else replace(sizing, maps=1)
     return [

@@ -67,7 +67,8 @@ class Matrix(Kind):
         if importlib.util.find_spec("scipy") is None:
             raise ClusterError("cluster.matrix needs SciPy; run `pip install 'cluster-count[matrix]'`")
         (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
-        return cls(reading, Sizing.of(options), rule, sizes, load_stopwords(options.get("stopwords"), rule), rows)
+        sizing = Sizing.of(options).beside(rule.tokenizer)
+        return cls(reading, sizing, rule, sizes, load_stopwords(options.get("stopwords"), rule), rows)
 
     def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
         return [Stage("map", "cluster.analysis.matrix.vectorizing:matrix_task", maps, self, keep=True)]

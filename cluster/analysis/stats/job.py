@@ -66,7 +66,8 @@ class Stats(Kind):
         model = None
         if options.get("tokenizer") is not None:  # which refuses --pattern, since the two seldom have a cut in common
             model = Rule.of({**options, "tokens": None})
-        return cls(Reading.of(options), Sizing.of(options), Rule.of({**options, "tokenizer": None}), model, as_json)
+        sizing = Sizing.of(options).beside(model and model.tokenizer)
+        return cls(Reading.of(options), sizing, Rule.of({**options, "tokenizer": None}), model, as_json)
 
     def schema(self, histogram: bool = False) -> pa.Schema:
         """Returns the columns that users get. The result itself always has the last, `histogram`."""

@@ -1,6 +1,7 @@
 """How `--tokenizer` is found and identified, and what that means for counts, results and graphs."""
 
 import pickle
+import re
 from collections import Counter
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import pytest
 
 import cluster
 from cluster.counts.pruning import pruning_for
-from cluster.errors import UsageError
+from cluster.errors import ClusterError, UsageError
 from cluster.graph import Count, Graph, Tokenizer
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.options.tokenizer_file import TokenizerFile
@@ -61,6 +62,24 @@ def test_a_file_that_is_no_tokenizer_is_refused(content, message):
         Path("bad.json").write_bytes(content)
     with pytest.raises(UsageError, match=message):
         Rule(tokenizer="bad.json")
+
+
+def large(model):
+    return model | {"vocab": model["vocab"] | {f"w{n}": n for n in range(len(model["vocab"]), 40_000)}}
+
+
+@pytest.mark.parametrize("job", [cluster.count, cluster.stats, cluster.matrix])
+def test_a_budget_that_a_tokenizer_would_break_is_refused_with_one_that_does(job):
+    Path("large.json").write_text(models.content(large(models.byte_bpe()), None, models.BYTE_LEVEL))
+    with pytest.raises(UsageError, match="in each worker") as refusal:
+        job("a.txt", tokenizer="large.json", memory="16M", local=True)
+    job("a.txt", tokenizer="large.json", memory=re.search(r"(\d+M)\W* or more", str(refusal.value))[1], local=True)
+
+
+def test_the_workers_refuse_a_large_tokenizer_that_does_not_load():
+    Path("large.json").write_text(models.content(large(models.byte_bpe()), {"type": "Nothing"}))
+    with pytest.raises(ClusterError, match="is no tokenizer that"):
+        cluster.count("a.txt", tokenizer="large.json", local=True)
 
 
 def test_a_tokenizer_that_only_the_older_library_loads_is_counted_or_names_that_library():
