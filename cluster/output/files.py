@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 ROW_GROUP_BYTES = 32 * MIB
 GZIP_LEVEL = 4  # higher ones take far longer, and gain little
+_NO_ROWS = re.compile(rb"((\w+,)+count(,\w+)*)?\s*")  # nothing, or only the header of a ranking as CSV
 
 
 def write_file(
@@ -48,7 +50,7 @@ def holds_rows(path: str) -> bool:
         start = stream.read(MIB)  # a table with no rows is far shorter
         if start and format == "parquet":
             return pq.read_metadata(pa.BufferReader(start)).num_rows > 0
-        return len(start.splitlines()) > (format == "csv")
+        return not _NO_ROWS.fullmatch(start)
     return True
 
 

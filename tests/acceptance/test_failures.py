@@ -196,8 +196,9 @@ def test_resume_redoes_only_what_was_unfinished_or_has_changed(shell, server):
     (folder / "new.txt").write_text("new word\n")
     (folder / "gone.txt").unlink()
     hold.release()
-    resumed = shell.run("resume", record["id"], "--url", server.url, "-v")
+    resumed = shell.run("resume", record["id"], "--url", server.url, "-v", status=3)
     assert resumed.stdout == answer(folder)
+    assert "refused d/gone.txt: it has gone" in resumed.stderr
     assert resumed.stderr.count("started: d/a.txt") == resumed.stderr.count("started: d/c.txt") == 1
     assert server.leftovers() == []
 

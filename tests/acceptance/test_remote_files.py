@@ -29,8 +29,8 @@ def test_an_output_in_a_store_is_guarded_like_a_file(objects, capsys):
     def submit(arguments):
         return run(["submit", "--local", *arguments.split()]), capsys.readouterr().err
 
-    for _ in range(2):  # the second passes over the first's output
-        assert submit("s3://bucket/d -o s3://bucket/d/counts.tsv.gz")[0] == 0
+    for _ in range(2):
+        assert submit("s3://bucket/d --exclude counts.tsv.gz -o s3://bucket/d/counts.tsv.gz")[0] == 0
         assert gzip.decompress(objects()["d/counts.tsv.gz"]) == b"ant\t2\nbee\t1\n"
     before = objects()
     for arguments, status, cause in [

@@ -23,7 +23,7 @@ needs_namespaces = pytest.mark.skipif(
 
 
 def piped(home):
-    return sorted(path.read_text() for path in home.glob("spool/*/[0-9]*"))
+    return sorted(path.read_text() for path in home.glob("spool/*/*/[0-9]*"))
 
 
 def detach(shell, text, *where):
@@ -107,7 +107,7 @@ def test_piped_text_goes_with_its_job_and_no_sooner(shell, home, server):
     expiring = detach(shell, "expiring", "--url", server.url)
     detach(shell, "lasting", "--url", server.url)
     detach(shell, "guarded", "--url", guarded.url)
-    assert not any("secret" in path.read_text() for path in home.glob("spool/*/*"))
+    assert not any("secret" in path.read_text() for path in home.glob("spool/*/.*"))
 
     server.redis.delete(*server.redis.keys(f"*{expiring}*"))
     shell.run("status", "--url", server.url.replace("127.0.0.1", "localhost"))

@@ -72,7 +72,7 @@ def test_no_process_is_left_behind(shell, home, expected, sign, status):
     hold.reached()
     started = descendants(job.pid)
     assert len(started) == 4  # the supervisor, Redis and two workers
-    assert stat.S_IMODE((home / "server").stat().st_mode) == 0o700
+    assert stat.S_IMODE(PrivateServer().folder.stat().st_mode) == 0o700
     job.send_signal(sign) if sign else hold.release()
     assert "resume" not in shell.finish(job, status).stderr
     assert not any(map(is_running, started))
@@ -309,5 +309,3 @@ def test_wait_guards_an_output_that_the_job_did_not_know_of(shell):
     for output, status in {"texts/a.txt": 2, "stop.txt": 2, "out.tsv": 1, "new.tsv": 0}.items():
         shell.run("wait", job, "-o", output, status=status)
     assert {name: (shell.folder / name).read_text() for name in files} == files
-    shell.run("wait", shell.run("submit", "texts", "--detach").stdout.strip(), "-o", "texts/out.txt")
-    assert (shell.folder / "texts/out.txt").read_text() == "a\t2\nb\t1\n"

@@ -8,9 +8,9 @@ import os
 import time
 from pathlib import Path
 
-from cluster.inputs.filesystems import local
+from cluster.inputs.filesystems import growing
 
-open_here = local.open_here
+open_here = growing.open_here
 
 
 class Spied:
@@ -27,4 +27,4 @@ class Spied:
         self._file.close()
 
 
-local.open_here = Spied
+growing.open_here = Spied
