@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import zip_longest
 from operator import itemgetter
 
 import pyarrow as pa
 
-from cluster import arrow, config
+from cluster import config
 from cluster.errors import Unreadable
 from cluster.inputs import kernels as k
 from cluster.inputs import report
@@ -16,12 +15,11 @@ from cluster.inputs.blocks import too_long
 from cluster.inputs.content import Content, TextError, content_of
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
 from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, is_unlike_data
-from cluster.inputs.readers.csv_layout import TAB, CsvHints, CsvLayout, layouts_of
+from cluster.inputs.readers.csv_layout import CsvLayout, layout_of
 from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of, quotings_of
-from cluster.inputs.readers.csv_rows import RowBlock, rows_in
+from cluster.inputs.readers.csv_rows import RowBlock
 from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import flat
-from cluster.options.values import separator_byte
 
 _RAGGED_CAUSES = "(is a separator not quoted, or does only this row end with a carriage return?)"
 _MEANINGS = {
@@ -39,35 +37,23 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
 
 def _table(content: Content, wanted: Sequence[str]) -> CsvTable | None:
     """Finds the separator and the header, or returns None if the file has no rows."""
-    piece, reading = content.piece, content.piece.reading
-    separator = piece.option(reading.separator)
-    hints = CsvHints(
-        usual=TAB if piece.format.name == "tsv" else ord(","),
-        separator=ord(separator_byte(separator)) if separator else None,
-        quotes=piece.option(reading.quotes),
-        no_header=piece.header == "no",
-        wanted=wanted,
-    )
+    piece = content.piece
     for size in _growing(HEAD):
         sample = content.window(0, size)
         ended = len(sample) < size
         is_enough = ended or size >= BLOCK or sample.count(b"\n") > 4 * SAMPLED_ROWS
-        if is_enough and (layouts := layouts_of(sample, ended, hints)):
+        if is_enough and (layout := layout_of(piece, sample, ended, wanted)):
             break
         if ended and not sample.strip(b' \t\r\n,;|"'):
             return None
         if ended:
             raise Unreadable(f"it has no header, or a quote in it never closes{_if_plain(piece)}; mend it")
     else:
-        raise too_long(0)
-    if len(layouts) > 1:
-        names = ["tab" if each.dialect.separator == TAB else chr(each.dialect.separator) for each in layouts]
-        ways_out = " or ".join(piece.advice("--separator", name) for name in names)
-        raise Unreadable(f"more than one separator fits its rows; give {ways_out}")
-    if layouts[0].width > config.MOST_COLUMNS:
+        raise _endless(piece, 0)
+    if layout.width > config.MOST_COLUMNS:
         way_out = f"if it is no table, read it with {piece.advice('--as', 'text')}"
         raise Unreadable(f"it has more than {config.MOST_COLUMNS:,} columns; keep those that you need, or {way_out}")
-    return CsvTable(content, sample, layouts[0], wanted)
+    return CsvTable(content, sample, layout, wanted)
 
 
 class CsvTable(flat.FlatTable):
@@ -98,24 +84,20 @@ class CsvTable(flat.FlatTable):
         is_settled, extent = len(self._quotings) == 1, content.extent()
         while offset < extent.stop and (block := self._block(content, offset, quoting, places)).data:
             if not is_settled and is_telling(block.data, self._dialect):
-                quoting, is_settled = self._quoting(places), True
+                quoting, is_settled = self._quoting(), True
                 continue
             self._check_quoting(block, quoting)
             if not block.size:
-                offset += self._skip_endless(block.data, offset, quoting, is_own=offset >= extent.start)
-                continue
+                raise _endless(self._piece, offset)
             if offset >= extent.start:
                 rows = memoryview(block.data)[: block.size]
                 if (mended := content.checked(rows, offset)) is not rows:
                     data = bytes(mended) + block.data[block.size :]
                     block = self._split(data, block.ended, quoting, places)
                 self._check(block, offset, quoting)
-                if repeated := block.figures[k.HEADER_ROWS]:
-                    self._piece.tallies[report.HEADER_ROWS] += repeated
+                self._piece.tallies[report.HEADER_ROWS] += block.figures[k.HEADER_ROWS]
                 if block.figures[k.ROWS]:
                     yield pa.RecordBatch.from_arrays(block.columns(), [self.names[place] for place in places])
-            elif not self._piece.reading.lenient:
-                self._check(block, offset, quoting)  # so that every piece names the first malformed row
             offset += block.size
 
     def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> RowBlock:
@@ -129,16 +111,6 @@ class CsvTable(flat.FlatTable):
 
     def _split(self, data: bytes, ended: bool, quoting: int, places: Sequence[int]) -> RowBlock:
         return RowBlock(data, ended, self._dialect._replace(quoting=quoting), self._width, self._header_line, places)
-
-    def _skip_endless(self, data: bytes, offset: int, quoting: int, *, is_own: bool) -> int:
-        """For a row that has not ended within the limit: the size of its first line, if --lenient may skip that."""
-        row = next(rows_in(data, 0, True, self._dialect._replace(quoting=quoting)))
-        if row.end == len(data) or not row.signs & k.UNCLOSED:
-            raise too_long(offset)
-        problem = f"a quote opens a cell and does not close it within {config.LONGEST_ITEM // config.MIB} MiB"
-        if is_own or not self._piece.reading.lenient:
-            self._content.skip_record(offset, problem + _if_plain(self._piece))
-        return row.end
 
     def _check(self, block: RowBlock, offset: int, quoting: int) -> None:
         """Refuses the table for a row of this block, or with --lenient tallies the malformed ones."""
@@ -162,9 +134,10 @@ class CsvTable(flat.FlatTable):
                 if misfits(self._split(block.data, block.ended, other, ()).figures) < misfits(block.figures):
                     raise self._two_readings([quoting, other])
 
-    def _quoting(self, places: Sequence[int]) -> int:
+    def _quoting(self) -> int:
         """Tries each possible quoting side by side, until one leads clearly or the table ends."""
-        content, trials = self._rewound(), [Trial(quoting, self._start) for quoting in self._quotings]
+        content, trials = Content(self._piece), [Trial(quoting, self._start) for quoting in self._quotings]
+        content.window(0, self._start)
         while len(trials) > 1:
             offset = min(trial.offset for trial in trials)
             block = None
@@ -178,20 +151,9 @@ class CsvTable(flat.FlatTable):
                 break
             trials = [trial for trial in trials if not any(other.outdoes(trial) for other in trials)]
         best = best_of(trials)
-        if len(best) > 1 and any(len(set(row)) > 1 for row in zip_longest(*(self._cells(q, places) for q in best))):
+        if len(best) > 1:
             raise self._two_readings(best)
-        return best[-1]  # which is the one without quotes, if that fits, as it joins no lines
-
-    def _cells(self, quoting: int, places: Sequence[int]) -> Iterator[tuple[bytes, ...]]:
-        content, offset = self._rewound(), self._start
-        while (block := self._block(content, offset, quoting, places)).size:
-            offset += block.size
-            yield from zip(*map(arrow.to_list, block.columns()), strict=True)
-
-    def _rewound(self) -> Content:
-        content = Content(self._piece)
-        content.window(0, self._start)
-        return content
+        return best[0]
 
     def _two_readings(self, quotings: Sequence[int]) -> Unreadable:
         return Unreadable(f"its quotes can be read in more than one way; {self._choice(quotings)}")
@@ -199,6 +161,10 @@ class CsvTable(flat.FlatTable):
     def _choice(self, quotings: Sequence[int]) -> str:
         names = map(name_of, quotings)
         return "give " + ", or ".join(f"{self._piece.advice('--quotes', name)} if {_MEANINGS[name]}" for name in names)
+
+
+def _endless(piece: OpenPiece, offset: int) -> TextError:
+    return TextError(offset, too_long(offset).problem + _if_plain(piece))
 
 
 def _if_plain(piece: OpenPiece) -> str:

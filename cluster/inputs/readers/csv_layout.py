@@ -1,117 +1,106 @@
-"""Chooses a table's separator and header from its first rows, with no I/O."""
+"""Chooses a table's separator and header from its first rows."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
-from itertools import islice, product
-from statistics import mode
+from collections.abc import Sequence
+from heapq import nlargest
+from itertools import islice
+from operator import attrgetter
+from statistics import fmean, mode
 from typing import NamedTuple
 
 from cluster import config
+from cluster.errors import Unreadable
 from cluster.inputs import kernels as k
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.csv_header import SAMPLED_ROWS, find_header, places_of
 from cluster.inputs.readers.csv_quoting import quotings_of
 from cluster.inputs.readers.csv_rows import CsvRow, Dialect, rows_in
+from cluster.options.values import separator_byte
 
-SEPARATORS = b",;\t|"
 TAB = ord("\t")
 _MOST_BLANK_ROWS = 1000
 _NEARLY_ALL = 0.8
 
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[,;\t|]*+(?:\r*+\n|\r)', re.IGNORECASE)
-_ALL_QUOTED = re.compile(rb'"[^\t]*"(?:\t"[^\t]*")*+')
-_CR_ENDS_FIRST_ROW = re.compile(rb'(?:[^"\r\n]++|"[^"]*+"){0,1000}+\r++(?!\n)')
+_ALL_QUOTED = re.compile(rb'"[^\t]*"(?:\t"[^\t]*")*+\s*')
+_CR_ENDS_FIRST_ROW = re.compile(rb'[\r\n]*+(?:[^"\r\n]++|"[^"]*+"){0,1000}+\r++(?!\n)')
 
 
-class CsvHints(NamedTuple):
-    """What the file's ending and the options say."""
-
-    usual: int  # the separator that goes with the ending
-    separator: int | None
-    quotes: str | None
-    no_header: bool
-    wanted: Sequence[str]
-
-
-class Fit(NamedTuple):
-    """How well a layout suits the first rows. Greater is better."""
+class CsvLayout(NamedTuple):
+    """One way to read a table's first rows. By the first four fields, the greater of two fits better."""
 
     has_field: bool
     has_columns: bool
     regular: float  # the share of rows that are as wide as the table
-    tidy: float  # and of those with no quote out of place
-
-
-class CsvLayout(NamedTuple):
-    dialect: Dialect
-    rows: list[CsvRow]  # the first ones
-    header: int | None  # its place among them
     width: int
-    fit: Fit
+    dialect: Dialect
+    rows: list[CsvRow]
+    header: int | None  # its place among the rows
 
 
-def layouts_of(sample: bytes, ended: bool, hints: CsvHints) -> list[CsvLayout]:
-    """The layout that fits best, and any with another separator that only the user can rule out."""
-    start = len(sample) - len(sample.lstrip(b"\r\n"))
-    separators = [hints.usual, *(other for other in SEPARATORS if other != hints.usual and other in sample)]
+def layout_of(piece: OpenPiece, sample: bytes, ended: bool, wanted: Sequence[str]) -> CsvLayout | None:
+    """Returns the layout that fits best, or None if the sample has no whole row. Raises Unreadable if two fit."""
+    start, no_header, quotes = 0, piece.header == "no", piece.option(piece.reading.quotes)
+    usual = TAB if piece.format.name == "tsv" else ord(",")
+    separators = [usual, *(other for other in b",;\t|" if other != usual and other in sample)]
     if hint := _EXCEL_HINT.match(sample):
-        start, separators = hint.end(), [hint[1][0]]
+        start, separators = hint.end(), list(hint[1])
+    if given := piece.option(piece.reading.separator):
+        separators = list(separator_byte(given))
     cr_ends_rows = _CR_ENDS_FIRST_ROW.match(sample, start) is not None or b"\n" not in sample
-    found: list[CsvLayout] = []
-    for separator in [hints.separator] if hints.separator else separators:
-        dialect = Dialect(separator, k.DOUBLE, False, cr_ends_rows, may_be_plain=separator == TAB and not hints.quotes)
-        if layout := max(_layouts(sample, start, ended, dialect, hints), key=lambda each: each.fit[2:], default=None):
-            if min(layout.fit) == 1 and (separator == hints.usual == TAB or not hints.no_header):
-                return [layout]
-            found.append(layout)
-        elif not (found or ended):
-            return []
-    if not hints.no_header:
-        return sorted(found, key=lambda layout: (layout.fit, layout.width), reverse=True)[:1]
-    # With no header to go by, any separator is possible that gives the field and suits the rows.
-    fitting = [each for each in found if min(each.fit._replace(has_columns=True)) >= _NEARLY_ALL]
-    return [each for each in fitting if each.fit.has_columns or each is found[0]] or found[:1]
 
-
-def _layouts(sample: bytes, start: int, ended: bool, dialect: Dialect, hints: CsvHints) -> Iterator[CsvLayout]:
-    """A layout with this separator for each quoting that could make a difference, until one fits perfectly."""
-    for quoting, spaced in product(quotings_of(dialect, hints.quotes), (False, True)):
-        tried = dialect._replace(quoting=quoting, spaced=spaced)
-        rows = _first_rows(sample, start, ended, tried)
-        if not any(any(row.cells) for row in rows):
-            return  # the first row is longer than the sample, and another quoting would only cut it short
-        if layout := _layout(sample, rows, tried, hints):
-            yield layout
-            if min(layout.fit[2:]) == 1:
-                return
-
-
-def _layout(sample: bytes, rows: list[CsvRow], dialect: Dialect, hints: CsvHints) -> CsvLayout | None:
-    """The layout of these first rows; None if their first is not written in this dialect."""
-    header = None if hints.no_header else find_header([row.cells for row in rows], hints.wanted)
-    filled = [row for row in rows[header:] if any(row.cells)]
-    first, separator = filled[0], bytes([dialect.separator])
-    line = sample[first.start : first.end].rstrip(b"\r\n" + separator)
-    is_spaced = separator != b" " and 0 < line.count(separator + b" ") == line.count(separator)
-    if header is None:
-        width = mode(row.size for row in filled)
-        has_field = any(not name.isdecimal() or int(name) <= width for name in hints.wanted)
-        is_sound = is_spaced or not dialect.spaced
-    else:
-        del filled[0]
-        width, has_field = (
-            first.size + _has_row_names(sample, first, filled),
-            bool(places_of(first.cells, hints.wanted)),
+    def layout_in(dialect: Dialect) -> CsvLayout | None:
+        rows = _first_rows(sample, start, ended, dialect)
+        header = None if no_header else find_header([row.cells for row in rows], wanted)
+        if not (filled := [row for row in rows[header:] if any(row.cells)]):
+            return None
+        line = sample[filled[0].start : filled[0].end]
+        if not dialect.spaced and _is_spaced(line, dialect.separator, no_header):
+            return layout_in(dialect._replace(spaced=True))
+        if header is None:
+            width = mode(row.size for row in filled)
+            has_field = any(not name.isdecimal() or int(name) <= width for name in wanted)
+        elif any(row.signs & k.UNCLOSED for row in rows[: header + 1]):
+            return None
+        else:
+            width = filled[0].size + _has_row_names(sample, *filled)
+            has_field = bool(places_of(filled.pop(0).cells, wanted))
+        regular = fmean([row.size == width and not row.signs & k.UNCLOSED for row in filled] or [1])
+        is_quoted = _ALL_QUOTED.fullmatch(line) and (width > 1 or not no_header)
+        dialect = dialect._replace(
+            one_column=width == 1 and not given, may_be_plain=dialect.may_be_plain and not is_quoted
         )
-        is_sound = is_spaced == dialect.spaced and not any(row.signs & k.UNCLOSED for row in rows[: header + 1])
-    regular = _share([row.size == width and not row.signs & k.UNCLOSED for row in filled])
-    fit = Fit(has_field, width > 1, regular, _share([not row.signs & k.STRAY for row in (first, *filled)]))
-    is_quoted = _ALL_QUOTED.fullmatch(line) and (header is not None or width > 1) and dialect.quoting != k.NO_QUOTES
-    dialect = dialect._replace(
-        one_column=width == 1 and hints.separator is None, may_be_plain=dialect.may_be_plain and not is_quoted
-    )
-    return CsvLayout(dialect, rows, header, width, fit) if is_sound else None
+        return CsvLayout(has_field, width > 1, regular, width, dialect, rows, header)
+
+    found: list[CsvLayout] = []
+    for separator in separators:
+        dialect = Dialect(separator, k.DOUBLE, False, cr_ends_rows, may_be_plain=separator == TAB and not quotes)
+        tried = []
+        for layout in (layout_in(dialect._replace(quoting=each)) for each in quotings_of(dialect, quotes)):
+            if layout and min(layout[:3]) == 1 and (separator == usual == TAB or not no_header):
+                return layout
+            if not (layout or found or ended):
+                return None  # the first row may be longer than the sample, and another reading would cut it short
+            tried += [layout] if layout else []
+        found += nlargest(1, tried, attrgetter("regular"))
+    if not no_header:
+        return max(found, key=lambda each: each[:4], default=None)
+    # With no header to go by, any separator is possible that gives the field and suits the rows.
+    fitting = (each for each in found if each.has_field and each.regular >= _NEARLY_ALL)
+    if len(possible := [each for each in fitting if each.has_columns or each is found[0]]) > 1:
+        names = (chr(each.dialect.separator).replace("\t", "tab") for each in possible)
+        ways_out = " or ".join(piece.advice("--separator", name) for name in names)
+        raise Unreadable(f"more than one separator fits its rows; give {ways_out}")
+    return next(iter(possible or found), None)
+
+
+def _is_spaced(line: bytes, separator: int, is_data: bool) -> bool:
+    """Whether a space follows each separator. In a row of data, that may be text unless it comes before a quote."""
+    mark = bytes([separator])
+    has_sign = mark + (b' "' if is_data else b" ") in line
+    return has_sign and line.count(mark + b" ") == line.rstrip(b"\r\n" + mark).count(mark)
 
 
 def _first_rows(sample: bytes, start: int, ended: bool, dialect: Dialect) -> list[CsvRow]:
@@ -124,7 +113,7 @@ def _first_rows(sample: bytes, start: int, ended: bool, dialect: Dialect) -> lis
     return rows
 
 
-def _has_row_names(sample: bytes, header: CsvRow, below: list[CsvRow]) -> bool:
+def _has_row_names(sample: bytes, header: CsvRow, *below: CsvRow) -> bool:
     """Whether it is by R's write.table, which puts a quoted name before each row, but none before the header."""
     return (
         all(sample.startswith(b'"', row.start) for row in (header, *below))
@@ -132,7 +121,3 @@ def _has_row_names(sample: bytes, header: CsvRow, below: list[CsvRow]) -> bool:
         and any(row.cells[-1] for row in below)
         and len({row.cells[0] for row in below}) == len(below)
     )
-
-
-def _share(facts: list[bool]) -> float:
-    return sum(facts) / len(facts) if facts else 1

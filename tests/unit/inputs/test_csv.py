@@ -166,10 +166,10 @@ def test_a_bad_row_is_named_by_line_or_skipped_by_lenient(tmp_path, rows, says):
 def test_an_open_quote_is_given_up_at_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(config, "LONGEST_ITEM", config.MIB)
     read = texts_of(write(tmp_path / "a.csv", 'id,text\n1,"open\n' + "2,some more words\n" * 300_000))
-    assert read.reason.startswith("line 2: a quote")
+    assert read.reason.startswith("line 2: a token, line or record is longer") and "--quotes" in read.reason
     assert sum(read.reads) < 4 * config.MIB
-    read = texts_of(tmp_path / "a.csv", lenient=True, field="id")
-    assert (len(read.texts), read.tallies["bad records"]) == (300_000, 1)
+    read = texts_of(tmp_path / "a.csv", quotes="none", field="id")
+    assert len(read.texts) == 300_001
 
 
 def test_tables_with_nothing_or_too_much_to_choose_from(tmp_path):
@@ -357,12 +357,6 @@ def test_an_ordinary_table_is_read_once(tmp_path, name, row):
     read = texts_of(path)
     assert len(read.texts) == 40_000
     assert sum(read.reads) < 1.4 * path.stat().st_size
-
-
-def test_readings_that_differ_only_in_other_columns_are_no_reason_to_refuse(tmp_path):
-    path = write(tmp_path / "a.tsv", 'name\ttext\nSchr\\"odinger\tcat\n')
-    assert texts_of(path).strings == ["cat"]
-    assert "more than one way" in texts_of(path, by="name").reason
 
 
 def test_a_number_in_the_first_row_is_not_taken_for_the_field(tmp_path):
