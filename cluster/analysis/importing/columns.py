@@ -26,9 +26,9 @@ class ListColumns(NamedTuple):
 
 
 def find_start(rows: Sequence[Row], header: str | None, given: Sequence[str]) -> tuple[int, Row | None]:
-    """Returns the place of the first row of data, and the header if the row above is one.
+    """Returns the place of the first row of data, and the header if there is one.
 
-    Data starts at the first row that has a number, and fills more than half as many cells as most rows.
+    Data starts at the first row that has a number and is at least half full, or below a header above that.
     `header` is the value of --header, and `given` are the columns that the user named.
     """
     if header == "no":
@@ -39,10 +39,12 @@ def find_start(rows: Sequence[Row], header: str | None, given: Sequence[str]) ->
     if header == "yes":
         return full[0] + 1, rows[full[0]]
     start = next((place for place in full if any(map(_is_number, rows[place]))), 0)
-    above = rows[start - 1] if start else ()
-    known = {name.casefold() for name in (*KEY_NAMES, *COUNT_NAMES, *given)}
-    is_header = any(_name(cell) in known for cell in above) and (above[-1] or not rows[start][-1])
-    return start, above if is_header else None
+    known = set(map(_name, (*KEY_NAMES, *COUNT_NAMES, *given)))
+    for place in reversed([place for place in full if place < start]):
+        # One with fewer cells than the rows, as R's write.table has, would give them the wrong names.
+        if not known.isdisjoint(map(_name, rows[place])) and (rows[place][-1] or not rows[start][-1]):
+            return place + 1, rows[place]
+    return start, None
 
 
 def choose_columns(

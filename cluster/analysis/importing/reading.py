@@ -107,9 +107,9 @@ class FrequencyList:
         if separator not in "\t " or piece.format.name == "csv":
             return self._records(format=("csv",), separator=(separator,))
         self.unit = "line"
-        return (
-            self._lines(lines, "\t", None) if separator == "\t" else self._lines(lines, None, self._pattern(top, lines))
-        )
+        if separator == "\t":
+            return self._lines(lines, separator, None)
+        return self._lines(lines, None, self._pattern(top, lines))
 
     def _records(self, **options: Any) -> Numbered:
         reading = replace(self._piece.reading, header=("no",), **options)
@@ -148,7 +148,8 @@ def _mapping(piece: OpenPiece) -> pa.RecordBatch | None:
     with suppress(ValueError, RecursionError):
         if content.head.lstrip().startswith(b"{"):
             pairs = json.loads(content.window(0, config.LONGEST_ITEM), object_pairs_hook=list)
-            if all(type(value) in (int, float) for _, value in pairs):
+            words = [value for _, value in pairs if isinstance(value, str | list)]  # a record has its key among them
+            if not words or (len(words) == len(pairs) and all(str(each).isdecimal() for each in words)):
                 return _as_texts([{"key": key, "count": value} for key, value in pairs])
     return None
 

@@ -109,6 +109,8 @@ def test_lines_above_the_first_row_are_named(tmp_path, caplog):
             {"lenient": True},
             "tea 5 end 1",
         ),
+        ("a.csv", "word,count\nowl,NA\ntea,5\n", "row 2: 'NA'", {"lenient": True}, "tea 5"),
+        ("a.json", '{"word": 5, "count": 2, "owl": null}', "row 3", {"lenient": True}, "word 5 count 2"),
         ("a", "tea 5\nowl\n", "line 2", {"lenient": True}, "tea 5"),
         ("a", "tea\t5\nowl\t1\t2\n", "line 2: it is not one key", {"lenient": True}, "tea 5"),
         ("a", "tea 5\nowl -1\n", "line 2: '-1'", {"lenient": True}, "tea 5"),
