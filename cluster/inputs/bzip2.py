@@ -10,9 +10,10 @@ import bz2
 import io
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator
-from functools import lru_cache
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import lru_cache, reduce
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +27,8 @@ _OPENING = 80  # a signature and a checksum
 _LONGEST_BLOCK = 8 * 3 * MIB  # 900,000 codes of 20 bits, and their tables
 _MOST_TRIES = 16  # a signature can occur inside a block, so the next one may not be its end
 _SMALL_STREAM = 16 * KIB  # indexed_bzip2 is several times faster than bz2, but takes over a millisecond to start
-_HEADER = re.compile(rb"BZh[1-9]")
+_LONGEST_PADDING = 64 * KIB
+_BETWEEN_STREAMS = re.compile(rb"\0*+(?:BZh[1-9](?=.)|\Z)", re.DOTALL)
 
 # Wherever a signature starts, the next even byte is under 16 bits on. These are the pairs of bytes that can be there.
 _PAIRS = [(each >> 32 - back & 0xFFFF, back) for each in (BLOCK_SIGNATURE, END_SIGNATURE) for back in range(16)]
@@ -45,90 +47,75 @@ class Bzip2File:
     """A bzip2 file of `size` bytes, which `read_at` reads. `advance` is told how many bytes have been decoded."""
 
     def __init__(self, read_at: Callable[[int, int], bytes], size: int, advance: Callable[[int], None]) -> None:
-        self._size, self._advance = size, advance
-        self._page = lru_cache(16)(lambda number: _with_signatures(read_at(number * PAGE, PAGE + 16), number * PAGE))
+        self._end, self._advance = 8 * size, advance
+        self._page = lru_cache(16)(lambda number: read_at(number * PAGE, PAGE + 16))  # with a little of the next
+        self._on_page = lru_cache(1 << 16)(self._search)
 
     def first_block(self, start: int, stop: int) -> int | None:
         """The position of the first sound block that starts in a range of bytes."""
-        blocks = (each.position for each in self._signatures(8 * start, 8 * stop) if not each.is_end)
-        return next((position for position in blocks if self._block(position)), None)
+        return next((each.position for each in self._signatures(8 * start, 8 * stop) if self._block(each)), None)
 
-    def chunks(self, start: int = 0, stop: int | None = None, *, check_earlier: bool = True) -> Iterator[bytes]:
-        """Yields the text of each block, from the file's start or a block's, up to another block or the file's end.
-
-        `check_earlier` is whether to check the stream that `start` is within, which means reading its earlier part.
-        """
-        position, checksum, is_whole = start or 32, 0, not start
-        later: list[int] = []  # the checksums of that stream's blocks
-        while stop is None or position < stop:
-            if position + _OPENING > 8 * self._size:
-                raise CutOff("bzip2")
-            signature, stated = divmod(self._bits(position, position + _OPENING), 1 << 32)
-            if signature == BLOCK_SIGNATURE and (block := self._block(position)):
+    def chunks(self, start: int, stop: int) -> Iterator[bytes]:
+        """Yields the text of each block, from the file's start or a block's, up to another block or the file's end."""
+        position = start or 32
+        while position < stop:
+            signature = next(self._signatures(position, position + 1), None)
+            if signature and (block := self._block(signature)):
                 text, position = block
-                checksum = _combined(checksum, stated)
-                later += [stated] * (not is_whole)
                 self._advance(position // 8)
                 yield from (text[at : at + MIB] for at in range(0, len(text), MIB))
-            elif signature == END_SIGNATURE and (checksum == stated or not is_whole):
-                if not is_whole and check_earlier and self._checksum_of_stream(start, later) != stated:
-                    for _ in self.chunks(0, self.first_block(position // 8 + 1, self._size)):
-                        pass  # only decoding can tell damage from a signature inside a block
-                if (header := self._next_header(-(-(position + _OPENING) // 8))) is None:
-                    break
-                position, checksum, is_whole = 8 * header + 32, 0, True
+            elif signature and (following := self._after(signature)) and self._is_whole(signature):
+                position = following
             else:
-                is_last = signature == BLOCK_SIGNATURE and not any(self._signatures(position + 1, 8 * self._size))
+                is_last = not any(self._signatures(position + 1, self._end)) and not (signature and signature.is_end)
                 raise CutOff("bzip2") if is_last else DamagedData("bzip2")
-        if stop is not None and position != stop:
+        if position != stop:
             raise inseparable("bzip2")
 
-    def _block(self, start: int) -> tuple[bytes, int] | None:
+    def _block(self, first: Signature) -> tuple[bytes, int] | None:
         """The text and the end of the block at a signature, if it is sound. It is decoded as a stream of its own."""
-        ending = END_SIGNATURE << 32 | self._bits(start + 48, start + _OPENING)
-        for end, _, _ in islice(self._signatures(start + _OPENING, start + _LONGEST_BLOCK), _MOST_TRIES):
+        start, ending = first.position, END_SIGNATURE << 32 | first.checksum
+        ends = () if first.is_end else self._signatures(start + _OPENING, start + _LONGEST_BLOCK)
+        for end, _, _ in islice(ends, _MOST_TRIES):
+            bits = int.from_bytes(self._bytes(start // 8, -(-end // 8))) >> -end % 8 & (1 << end - start) - 1
             size = end - start + _OPENING
-            stream = ((self._bits(start, end) << _OPENING | ending) << -size % 8).to_bytes(-(-size // 8))
-            try:
-                return _decoded(b"BZh9" + stream), end
-            except (OSError, RuntimeError, ValueError, IndexError):
-                continue
+            with suppress(OSError, RuntimeError, ValueError, IndexError):
+                return _decoded(b"BZh9" + ((bits << _OPENING | ending) << -size % 8).to_bytes(-(-size // 8))), end
         return None
 
-    def _next_header(self, offset: int) -> int | None:
-        """The byte at which the next stream starts, past any padding, or None at the end of the file."""
-        while offset < self._size and not any(data := self._bytes(offset, offset + 512)):
-            offset += len(data)
-        if offset >= self._size:
-            return None
-        offset += len(data) - len(data.lstrip(b"\0"))
-        if not _HEADER.fullmatch(header := self._bytes(offset, offset + 4)):
-            raise CutOff("bzip2") if b"BZh".startswith(header) else DamagedData("bzip2")
-        return offset
+    def _after(self, end: Signature) -> int | None:
+        """Where the next stream's blocks start, or the file ends. None if this is not the end of a stream."""
+        offset = -(-(end.position + _OPENING) // 8)
+        gap = _BETWEEN_STREAMS.match(self._bytes(offset, offset + _LONGEST_PADDING)) if end.is_end else None
+        return gap and 8 * (offset + gap.end())
 
-    def _checksum_of_stream(self, start: int, later: list[int]) -> int:
-        """A stream's checksum, which shows a lost block, by its blocks' from `start` on and the signatures before."""
-        found: list[Signature] = []
-        reach = 8 * PAGE
-        while start and not any(each.is_end for each in found):
-            found[:0] = self._signatures(max(0, start - reach), start)
-            start, reach = max(0, start - reach), 2 * reach
-        checksum = 0
-        for _, is_end, stated in [*found, *((0, False, each) for each in later)]:
-            checksum = 0 if is_end else _combined(checksum, stated)
-        return checksum
+    def _is_whole(self, end: Signature) -> bool:
+        """Whether a stream's checksum is that of its blocks, which shows that none is lost."""
+        blocks = list(takewhile(lambda each: not self._after(each), self._signatures(0, end.position, -1)))[::-1]
+        # Only decoding can tell a block from a signature that happens to stand inside one.
+        return end.checksum == _combined(blocks) or end.checksum == _combined(filter(self._block, blocks))
 
-    def _signatures(self, start: int, stop: int) -> Iterator[Signature]:
-        for number in range(start // (8 * PAGE), -(-min(stop, 8 * self._size) // (8 * PAGE))):
-            found = self._page(number)[1]
-            yield from found[bisect_left(found, (start,)) : bisect_left(found, (stop,))]
+    def _signatures(self, start: int, stop: int, step: int = 1) -> Iterator[Signature]:
+        for number in range(start // (8 * PAGE), -(-min(stop, self._end) // (8 * PAGE)))[::step]:
+            found = self._on_page(number)
+            yield from found[bisect_left(found, (start,)) : bisect_left(found, (stop,))][::step]
+
+    def _search(self, number: int) -> list[Signature]:
+        """Finds the signatures that start on a page, and that the file holds whole."""
+        data, found = self._page(number), []
+        pairs = np.frombuffer(data, ">u2", len(data) // 2)
+        for index in np.flatnonzero(_IS_PAIR.take(pairs)).tolist():
+            for back in _BACKS[int(pairs[index])]:
+                if 0 <= (at := 16 * index - back) < min(8 * PAGE, 8 * len(data) - _OPENING + 1):
+                    bits = int.from_bytes(data[at // 8 : at // 8 + 11].ljust(11, b"\0")) >> 8 - at % 8
+                    signature, checksum = divmod(bits % (1 << _OPENING), 1 << 32)
+                    if signature in (BLOCK_SIGNATURE, END_SIGNATURE):
+                        found.append(Signature(8 * number * PAGE + at, signature == END_SIGNATURE, checksum))
+        return sorted(found)
 
     def _bytes(self, start: int, stop: int) -> bytes:
-        pages = range(start // PAGE, -(-stop // PAGE))
-        return b"".join(self._page(n)[0][max(0, start - n * PAGE) : min(PAGE, stop - n * PAGE)] for n in pages)
-
-    def _bits(self, start: int, stop: int) -> int:
-        return int.from_bytes(self._bytes(start // 8, -(-stop // 8))) >> -stop % 8 & (1 << stop - start) - 1
+        pages = range(start // PAGE, -(-min(stop, self._end // 8) // PAGE))
+        return b"".join(self._page(n)[max(0, start - n * PAGE) : min(PAGE, stop - n * PAGE)] for n in pages)
 
 
 def _decoded(stream: bytes) -> bytes:
@@ -140,18 +127,5 @@ def _decoded(stream: bytes) -> bytes:
         return file.read()
 
 
-def _with_signatures(data: bytes, offset: int) -> tuple[bytes, list[Signature]]:
-    """A page, which is at byte `offset` and has a little of the next, and every signature that starts in it."""
-    pairs, found = np.frombuffer(data, ">u2", len(data) // 2), []
-    for index in np.flatnonzero(_IS_PAIR.take(pairs)).tolist():
-        for back in _BACKS[int(pairs[index])]:
-            if 0 <= (position := 16 * index - back) < 8 * PAGE:
-                bits = int.from_bytes(data[position // 8 : position // 8 + 11].ljust(11, b"\0")) >> 8 - position % 8
-                signature, checksum = divmod(bits % (1 << _OPENING), 1 << 32)
-                if signature in (BLOCK_SIGNATURE, END_SIGNATURE):
-                    found.append(Signature(8 * offset + position, signature == END_SIGNATURE, checksum))
-    return data, sorted(found)
-
-
-def _combined(stream: int, block: int) -> int:
-    return (stream << 1 & 0xFFFFFFFF | stream >> 31) ^ block
+def _combined(blocks: Iterable[Signature]) -> int:
+    return reduce(lambda stream, block: (stream << 1 & 0xFFFFFFFF | stream >> 31) ^ block.checksum, blocks, 0)

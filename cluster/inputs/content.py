@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import contextlib
-import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,12 +50,11 @@ class Content:
         self.encoding = marked.upper() if marked else piece.named_as.encoding or "UTF-8"
         self._mark = len("\ufeff".encode(marked)) if marked else 0
         self._chunks: Iterator[bytes] | None = None
+        self._kept, self._kept_at, self._from_entry = b"", 0, False
         if piece.format.is_formatted and not markup:
             self._chunks = self._extracted()
         elif piece.compression or not is_utf8(self.encoding):
-            self._chunks = self._decoded()
-        self._kept, self._kept_at = b"", 0
-        self._from_entry = False
+            self._decode(self._as_utf8(piece.chunks()), is_first=True)
         self.head = self.window(0, HEAD - self._mark)
 
     def extent(self) -> range | Extent:
@@ -73,19 +71,23 @@ class Content:
         if not (division := divide(piece, self.encoding, piece.start, piece.end)):
             return range(0)
         extent = Extent(0 if piece.first else _MARGIN, EVERYTHING.stop)
-        origin = -len(codecs.BOM_UTF8) if self._mark and piece.first else 0
 
         def chunks() -> Iterator[bytes]:
-            end = origin
+            end = self._kept_at
             for chunk in self._as_utf8(division.own):
                 end += len(chunk)
                 yield chunk
             extent.stop = end + _MARGIN
             yield from self._as_utf8(division.following)
 
-        self._chunks, self._kept, self._kept_at, self._from_entry = chunks(), b"", origin, not piece.first
-        self.window(origin, _MARGIN)
+        self._decode(chunks(), is_first=piece.first)
         return extent
+
+    def _decode(self, chunks: Iterator[bytes], *, is_first: bool) -> None:
+        """Takes the text from these chunks. A byte order mark lies before offset 0."""
+        self._chunks, self._kept, self._from_entry = chunks, b"", not is_first
+        self._kept_at = -len(codecs.BOM_UTF8) if self._mark and is_first else 0
+        self.window(self._kept_at, _MARGIN)
 
     def window(self, start: int, stop: int) -> bytes:
         """Returns a range of the text, short only at its end. `start` must never go back."""
@@ -106,8 +108,8 @@ class Content:
         if (bad := first_bad_byte(data)) < 0:
             return data
         if not self.piece.reading.lenient:
-            way_out = f"name its encoding, as in {self.piece.advice('--encoding', 'cp1252')}, or "
-            way_out *= not self._mark  # a byte order mark overrules --encoding
+            # A byte order mark overrules --encoding.
+            way_out = "" if self._mark else f"name its encoding, as in {self.piece.advice('--encoding', 'cp1252')}, or "
             raise TextError(offset + bad, f"not valid {self.encoding}; {way_out}skip bad bytes with --lenient")
         return strings.with_holes(data, self.piece.tallies if tally else Counter())
 
@@ -139,16 +141,8 @@ class Content:
             yield from formatted.text(self.piece)
 
     def _as_utf8(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
-        return chunks if is_utf8(self.encoding) else strings.transcoded(chunks, self.encoding)
-
-    def _decoded(self) -> Iterator[bytes]:
-        chunks, first = self.piece.chunks(), b""
-        for chunk in chunks:
-            if len(first := first + chunk) >= self._mark:
-                break
-        chunks = itertools.chain([first[self._mark :]], chunks)
         try:
-            yield from self._as_utf8(chunks)
+            yield from chunks if is_utf8(self.encoding) else strings.transcoded(chunks, self.encoding)
         except UnicodeError as error:
             name = codecs.lookup(self.encoding).name  # UTF-16 or UTF-32, which need a mark
             way_out = f"{self.piece.advice('--encoding', f'{name}-le')} if it is little-endian, or else {name}-be"

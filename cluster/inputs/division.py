@@ -8,7 +8,8 @@ entry, and each piece checks that its decoding ends exactly at the next piece's.
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -45,23 +46,21 @@ def is_divisible(piece: OpenPiece) -> bool:
 
 def divide(piece: OpenPiece, encoding: str, start: int, end: int) -> Division | None:
     """The bytes that belong to a range of the file, or None if it has no entry."""
-    size = piece.source.size
+    entry: Callable[[int, int], int | None]
+    decode: Callable[[int, int], Iterator[bytes]]
+    size, entry, decode = piece.source.size, partial(_first_frame, piece), partial(_frames, piece)
     if piece.compression == "bzip2":
         file = piece.bzip2()
-        if (first := start and file.first_block(start, end)) is None:
-            return None
-        last = file.first_block(end, size)
-        return Division(file.chunks(first, last), file.chunks(last, check_earlier=False) if last else iter(()))
-    if piece.compression == "zstd":
-        if (first := start and _first_frame(piece, start, end)) is None:
-            return None
-        last = _first_frame(piece, end, size) or size
-        return Division(_frames(piece, first, last), _frames(piece, last, size))
-    first, last = (offset and _first_character(piece, encoding, offset) for offset in (start, end))
-    return Division(piece.stored(first, last), piece.stored(last, size))
+        size, entry, decode = 8 * size, file.first_block, file.chunks
+    elif not piece.compression:
+        entry, decode = partial(_first_character, piece, encoding), piece.stored
+    if (first := start and entry(start, end)) is None:
+        return None
+    last = entry(end, piece.source.size) or size
+    return Division(decode(first, last), decode(last, size))
 
 
-def _first_character(piece: OpenPiece, encoding: str, start: int) -> int:
+def _first_character(piece: OpenPiece, encoding: str, start: int, _: int) -> int:
     unit = unit_size(encoding) or 1
     start += -start % unit
     if unit == 2 and len(data := piece.read_at(start, 2, progress=False)) == 2:

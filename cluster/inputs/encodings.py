@@ -10,7 +10,7 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_UNIT_SIZES = {"ascii": 1, "iso8859-1": 1, "utf-16-le": 2, "utf-16-be": 2, "utf-32-le": 4, "utf-32-be": 4}
+_UNIT_SIZES = {"ascii": 1, "iso8859-1": 1, "utf-16": 2, "utf-32": 4}
 
 
 def is_utf8(encoding: str | None) -> bool:
@@ -22,7 +22,7 @@ def unit_size(encoding: str) -> int | None:
     codec = codecs.lookup(encoding)
     if hasattr(sys.modules[codec.incrementaldecoder.__module__], "decoding_table"):
         return 1
-    return _UNIT_SIZES.get(codec.name)
+    return _UNIT_SIZES.get(codec.name.removesuffix("-le").removesuffix("-be"))
 
 
 def marked_encoding(head: bytes) -> str | None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -155,9 +154,7 @@ def type_of(source: Source, reading: Reading) -> FileType:
     if source.path.startswith(memory.SCHEME):
         return FileType(MEMORY, None, "", None, forced=True)
     endings = source.path.rpartition("/")[2].partition(".")[2]
-    named_as = _type_without_globs(endings, reading.format, reading.encoding) or _type(
-        endings, value_for(source.name, reading.format), value_for(source.name, reading.encoding)
-    )
+    named_as = _type(endings, value_for(source.name, reading.format), value_for(source.name, reading.encoding))
     return _as_served(named_as, source.media) if source.media else named_as
 
 
@@ -178,14 +175,6 @@ def _as_served(named_as: FileType, media: str) -> FileType:
 
 
 @lru_cache(maxsize=1024)
-def _type_without_globs(endings: str, formats: tuple[str, ...], encodings: tuple[str, ...]) -> FileType | None:
-    """Answers the usual case in one look-up, since this runs several times for every file."""
-    if any("=" in item for item in formats + encodings):
-        return None
-    return _type(endings, value_for("", formats), value_for("", encodings))
-
-
-@lru_cache(maxsize=1024)
 def _type(all_endings: str, forced: str | None, encoding: str | None) -> FileType:
     endings = ["", *all_endings.lower().split(".")]
     compression = COMPRESSIONS[endings.pop()] if endings[-1] in COMPRESSIONS else None
@@ -196,8 +185,6 @@ def _type(all_endings: str, forced: str | None, encoding: str | None) -> FileTyp
 def can_cut(source: Source, reading: Reading) -> bool:
     """Whether the planner may cut this file at any byte. If its content forbids that, its first piece reads it all."""
     format, compression, _, encoding, _ = type_of(source, reading)
-    if encoding and codecs.lookup(encoding).name in ("utf-16", "utf-32"):
-        encoding = "utf-16-le"  # or whichever its byte order mark names
     return is_divisible(format, compression, encoding)
 
 
@@ -227,11 +214,3 @@ def format_by_signature(head: bytes) -> Format | None:
 
 def compression_by_signature(head: bytes) -> str | None:
     return next((name for name, signatures in _COMPRESSION_SIGNATURES.items() if head.startswith(signatures)), None)
-
-
-def ending_by_signature(head: bytes) -> str | None:
-    """The ending that a file with these first bytes should have, if they show it."""
-    if compression := compression_by_signature(head):
-        return next(ending for ending, name in COMPRESSIONS.items() if name == compression)
-    found = format_by_signature(head)
-    return found.endings[0] if found else None

@@ -72,7 +72,7 @@ class OpenPiece:
         if begun:
             return begun
         if self.compression == "bzip2":
-            return self.bzip2().chunks()
+            return self.bzip2().chunks(0, 8 * self.source.size)
         raw = itertools.chain([self.raw_head], self.stored(len(self.raw_head), self.source.size))
         return decompressed(raw, self.compression, BLOCK) if self.compression else raw
 

@@ -14,7 +14,7 @@ from cluster.options.values import split_scope
 
 def value_for(name: str, values: tuple[str, ...]) -> str | None:
     """An option's value for the file of this name: that of the last glob to match, or else the one without a glob."""
-    for pattern, value in _compiled(values):
+    for pattern, value in _compiled(values) if values else ():
         if pattern is None or pattern.search(name):
             return value
     return None

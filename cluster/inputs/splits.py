@@ -43,21 +43,16 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
         return -(-left // (count - len(tasks) + 1))
 
     for source, cost in zip(sources, costs, strict=True):
-        start = 0
-        whole = cost <= room or not can_cut(source, reading)
-        parts = 1
-        if not whole and (most := most_pieces(source, reading)):
-            whole, parts = True, max(1, min(most, round(cost * slots / total)))
-        if tasks[-1] and cost and len(tasks) < count and (room <= 0 or (whole and cost > 2 * room * parts)):
+        # A file whose cuts have a cost gets a fixed number of equal parts. Any other is cut where a task is full.
+        start, most = 0, most_pieces(source, reading) if cost > room and can_cut(source, reading) else 1
+        parts = most and max(1, min(most, round(cost * slots / max(total, 1)), source.size))
+        if tasks[-1] and cost and len(tasks) < count and (room <= 0 or (parts and cost > 2 * room * parts)):
             room = start_task()
-        for parts_left in range(min(parts, count - len(tasks) + 1, source.size), 1, -1):
-            step = (source.size - start) // parts_left
+        while (
+            len(tasks) < count and 0 < (step := (source.size - start) // parts if parts else room) < source.size - start
+        ):
             tasks[-1].append(Piece(source, start, start + step))
-            start, cost, left = start + step, cost - step, left - step
-            room = start_task()
-        while not whole and 0 < room < source.size - start and len(tasks) < count:
-            tasks[-1].append(Piece(source, start, start + room))
-            start, cost, left = start + room, cost - room, left - room
+            start, cost, left, parts = start + step, cost - step, left - step, parts and parts - 1
             room = start_task()
         tasks[-1].append(Piece(source, start, source.size))
         room, left = room - cost, left - cost

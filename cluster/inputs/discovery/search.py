@@ -9,7 +9,7 @@ import stat
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
@@ -19,7 +19,7 @@ from cluster import config
 from cluster.errors import Refusal, Unreadable, UsageError
 from cluster.inputs import naming
 from cluster.inputs.discovery.lists import read_whole, unpacked
-from cluster.inputs.discovery.pipes import PRIVATE_PATHS, downloaded, spooled, standard_input
+from cluster.inputs.discovery.pipes import PRIVATE_PATHS, copy_stream, spooled, standard_input
 from cluster.inputs.filesystems import urls
 from cluster.inputs.filesystems.growing import allow_growth
 from cluster.inputs.filesystems.identity import SeenFiles, real_path, same_file
@@ -112,12 +112,8 @@ class _Search:
 
     def read_list(self, path: str) -> list[str]:
         try:
-            if path == "-":
-                content = standard_input().read()
-            elif urls.is_url(path):
-                content = read_whole(path)
-            else:
-                content = read_whole(self._absolute(path))
+            where = path if urls.is_url(path) else self._absolute(path)
+            content = standard_input().read() if path == "-" else read_whole(where)
             return naming.listed_paths(unpacked(content), self._base)
         except (OSError, Unreadable) as error:
             cause = error.strerror if isinstance(error, OSError) else error
@@ -149,7 +145,8 @@ class _Search:
             if name in self._sources:
                 self._sources[name] = self._sources[name]._replace(named=named or self._sources[name].named)
             elif version is None:
-                self._sources[name] = downloaded(name, found, self._spool_for(name), len(self._sources))
+                copy = spooled(name, partial(store.download, found), self._spool_for(name), len(self._sources))
+                self._sources[name] = copy._replace(media=media)
             else:
                 self._sources[name] = Source(naming.printable(name), url, size, store.stamp_of(version), named, media)
 
@@ -320,7 +317,7 @@ class _Search:
         return self._spool().absolute()
 
     def _add_stream(self, name: str, stream: BinaryIO, folder: Path) -> None:
-        source = spooled(name, stream, folder, len(self._sources))
+        source = spooled(name, partial(copy_stream, stream), folder, len(self._sources))
         if source.size:
             self._sources[self._real(source.path)] = source
         else:  # no input, as when the command before it failed, so an earlier result must not be overwritten

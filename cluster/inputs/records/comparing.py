@@ -25,7 +25,7 @@ _MAY_BE_MARKED = r"^\s*[+-]?(?:\d+[,'’\pZ]\d|[1-9]\d?\d?\.\d{3}(?:\D|$))"
 _TWO_DATES = rf"^(?:\d\d?[-/. ]\d\d?[-/. ]\d{{4}}|\d\d?[-/]\w{{1,3}}[-/]\d\d|{parsing.HOUR_OR_UNIX_TIME})(?:\D|$)"
 
 
-class Comparison:
+class ConditionTest:
     """One --where, applied to the values of one file. It refuses those that have two readings."""
 
     def __init__(self, condition: Condition, name: str, reading: Reading) -> None:

@@ -29,7 +29,7 @@ from cluster.text import first_bad_byte
 
 if TYPE_CHECKING:
     from cluster.inputs.readers.json import JsonBlock
-    from cluster.inputs.records.comparing import Comparison
+    from cluster.inputs.records.comparing import ConditionTest
 
 _WAY_OUT = "mend it, or skip what is bad with --lenient"
 
@@ -76,7 +76,7 @@ class Selector(ReadRequest):
         self.conditions, self._wanted = criteria.conditions, WantedKeys.of(criteria.paths)
         self._has_field |= bool(criteria.folder_texts)
         self._examples: dict[Condition, str] = {}
-        self._comparisons: dict[Condition, Comparison] = {}
+        self._comparisons: dict[Condition, ConditionTest] = {}
 
     def leaves(self, schema: pa.Schema) -> list[int] | None:
         def outline(wanted: WantedKeys) -> Tree:
@@ -243,7 +243,7 @@ class Selector(ReadRequest):
         from cluster.inputs.records import comparing  # slow to import, for pyarrow.compute
 
         objects, values, owners, _ = self._operand(operand, texts)
-        comparison = comparing.Comparison(condition, self._piece.source.name, self._reading)
+        comparison = comparing.ConditionTest(condition, self._piece.source.name, self._reading)
         holds, is_unfit = self._comparisons.setdefault(condition, comparison).holds(values)
         if is_unfit.any():
             example = self._examples.setdefault(condition, _shown(values, is_unfit))
