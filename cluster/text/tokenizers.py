@@ -124,7 +124,8 @@ class ModelTokenizer(TextTokenizer):
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         if self._within_lines:
             return _first_cut(data, start, stop, k.LINES)
-        return self.encoder.next_cut(data, start, stop)
+        # A reader would keep the blank, and can't say whether a part begins its text.
+        return None if self.encoder.drops_blank else self.encoder.next_cut(data, start, stop)
 
     def restore(self, keys: pa.Array) -> pa.Array:
         if self._hid_line_ends:

@@ -48,6 +48,7 @@ BYTE_LEVEL = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": Tr
 METASPACE = {"type": "Metaspace", "replacement": "▁", "prepend_scheme": "always", "split": True}
 PUNCTUATION = {"type": "Punctuation", "behavior": "Contiguous"}
 MARKING = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
+PREPENDING = {"type": "Sequence", "normalizers": [{"type": "Prepend", "prepend": "▁"}, MARKING]}
 BERT = {"type": "BertNormalizer", "clean_text": True, "handle_chinese_chars": True, "lowercase": True}
 BERT["strip_accents"] = None
 
@@ -153,6 +154,7 @@ MODELS = {
     "mistral": lambda: content(
         sentence_bpe(), None, METASPACE | {"prepend_scheme": "first", "split": False}, [("<s>", "special")]
     ),
+    "llama2": lambda: content(sentence_bpe(), PREPENDING, None, [("<s>", "special")]),
     "bert": lambda: content(
         word_piece(),
         BERT,

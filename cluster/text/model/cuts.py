@@ -19,6 +19,7 @@ import tokenizers
 from cluster.text.dfa.syntax import Unsupported
 from cluster.text.model.patterns import apart_and_split
 from cluster.text.model.steps import Step, Steps
+from cluster.text.sink import HOLE
 
 GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
 # Patterns that split where these pre-tokenizers do, or in fewer places.
@@ -56,6 +57,7 @@ def cuts_of(steps: Steps, model: Any, compiled: Any, added: list[tokenizers.Adde
     pairs = _plain_cuts(steps, model, compiled)
     following = np.full(256, ALWAYS, np.uint8)
     following[_SOLID_STARTS] |= BEFORE_SOLID
+    following[HOLE] = 0
     only_composes = all(step["type"] == "NFC" for step in steps.normalizers)
     for token in added:
         spelling = token.content.encode()
@@ -63,24 +65,26 @@ def cuts_of(steps: Steps, model: Any, compiled: Any, added: list[tokenizers.Adde
             continue
         stripping = token.lstrip or token.rstrip
         is_plain = set(spelling) <= {*_GRAPHIC, *_ASCII_SPACE * only_composes}
-        if token.normalized and steps.normalizers and (stripping or not is_plain):
+        if token.normalized and steps.normalizers and (stripping or steps.prepends or not is_plain):
             pairs[:] = 0  # the text's own bytes don't show where it matches
         for pair in pairwise(spelling):
             pairs[pair] = 0
-        following[spelling[0]] = ALWAYS  # the text before an added token ends there
+        following[spelling[0]] &= ALWAYS  # the text before an added token ends there
         if stripping:  # it takes in a whole run of white space
             pairs[np.setdiff1d(range(256), _SOLID_ENDS)] = 0
         if token.rstrip or token.single_word:
             pairs[spelling[-1]] = 0
         if token.single_word:
             pairs[:, spelling[0]] = 0
+        if steps.prepends:  # the text beside an added token is one of its own, and gets no ▁ if it is empty
+            following[spelling[0]] = pairs[spelling[-1]] = 0
     return CutTable(pairs, following)
 
 
 def _plain_cuts(steps: Steps, model: Any, compiled: Any) -> np.ndarray:
     """Returns the table of pairs for a tokenizer with no added tokens."""
     pairs = np.zeros((256, 256), np.uint8)
-    normalizers, splitters, prefix = steps
+    normalizers, splitters, prefix, prepends = steps
     is_local = all(step["type"] in _LOCAL_NORMALIZERS or _is_local_charsmap(step) for step in normalizers)
     # Once one step has split the text, later ones can't join it. Digits looks at one character on each side.
     kinds = [step["type"] for step in splitters if step["type"] != "Digits"] or [None]
@@ -101,7 +105,7 @@ def _plain_cuts(steps: Steps, model: Any, compiled: Any) -> np.ndarray:
                 pairs[_ENDS_OF_ALIASES] = pairs[:, _COMPOSING] = 0
             elif list(map(_pattern_of, splitters)) == [GPT2]:
                 _cut_as_gpt2(pairs, model, compiled)
-    if prefix != "never":
+    if prefix != "never" or prepends:
         pairs[:, np.arange(256) != _BLANK] = 0
     return pairs
 

@@ -50,6 +50,7 @@ class Encoder:
         self.cuts = cuts_of(steps, tokenizer.model, self._compiled, list(added.values()))
         self.is_unigram = isinstance(tokenizer.model, tokenizers.models.Unigram)
         self.has_cuts = bool(self.cuts.pairs.any())
+        self.drops_blank = steps.prepends  # after a cut, since the text there gets a ▁ in its place
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         """Returns the first cut in `start <= place < stop`. Raises Unreadable if too much text before it has none."""
@@ -72,14 +73,15 @@ class Encoder:
             end = self.next_cut(text, start + _STRETCH, len(text)) or len(text)
             self.check_length(0 if self.has_cuts else len(text))
             yield text[start:end]
-            start = end
+            start = end + self.drops_blank
         yield text[start:]
 
     def encode(self, texts: bytes) -> tuple[np.ndarray, np.ndarray]:
         """Takes texts that each end in END. Returns the ids of all their tokens, and offsets that say whose."""
+        stretch = _STRETCH if self._joins else _STRETCH // 8  # the library's answer for each text is large
         ids, sizes, start = [np.empty(0, np.int32)], [np.zeros(1, np.int64)], 0
         while start < len(texts):
-            end = texts.find(END, start + _STRETCH) + 1 or len(texts)
+            end = texts.find(END, start + stretch) + 1 or len(texts)
             some_ids, some_sizes = self._encode_few(texts[start:end])
             ids.append(some_ids.astype(np.int32))
             sizes.append(some_sizes)

@@ -12,6 +12,7 @@ class Steps(NamedTuple):
     normalizers: list[Step]
     splitters: list[Step]  # the pre-tokenizers; a Metaspace is followed by its Split, if it has one
     prefix: str  # which texts get a blank in front, unless they have one: "always", "first" or "never"
+    prepends: bool  # whether every text gets a ▁ in front, as in Llama 2; that step is not among the normalizers
 
     @classmethod
     def of(cls, tokenizer: Any) -> Steps:
@@ -35,7 +36,9 @@ class Steps(NamedTuple):
                 {"pattern": {"String": "▁"}, "behavior": "MergedWithNext"},
             ]:
                 splitters[0] = {"type": "WhitespaceSplit"}
-        return cls(_listed(tokenizer.normalizer), splitters, min(prefixes, key=["first", "always", "never"].index))
+        prefix, normalizers = min(prefixes, key=["first", "always", "never"].index), _listed(tokenizer.normalizer)
+        prepends = not splitters and [step.get("prepend") for step in normalizers] == ["▁", None]
+        return cls(normalizers[prepends:], splitters, prefix, prepends)
 
 
 def _listed(component: Any) -> list[Step]:

@@ -7,6 +7,7 @@ from collections import Counter
 import pyarrow as pa
 import pytest
 
+import cluster
 from cluster import config
 from cluster.errors import ClusterError, Unreadable
 from cluster.options import Rule
@@ -86,7 +87,9 @@ def some_tokenizer(chance, normalizers):
     elif kind < 0.4:
         model = models.sentence_bpe(chance.randrange(2, 5)) | chance.choice([{}, {}, {"byte_fallback": False}])
         model |= chance.choice([{}, {}, {}, {"unk_token": None}, {"ignore_merges": True}])
-        normalizer, splitter = chance.choice([(models.MARKING, None), (None, chance.choice(spaced) | {"split": False})])
+        normalizer, splitter = chance.choice(
+            [(models.MARKING, None), (models.PREPENDING, None), (None, chance.choice(spaced) | {"split": False})]
+        )
     elif kind < 0.7:
         model = models.byte_bpe(chance.randrange(1, 5)) | {"ignore_merges": chance.random() < 0.2}
         splitter = chance.choice([BYTE_LEVEL, chance.choice(byte_level)])
@@ -139,6 +142,17 @@ def test_a_longer_text_with_cuts_is_counted():
     rule, times = Rule(tokenizer=models.model("gpt2")), config.LONGEST_ENCODED // 7 + 1
     expected = Counter(models.encoded(" stabst", rule.tokenizer))
     assert Counting(rule).add_texts([" stabst" * times]).result() == {key: n * times for key, n in expected.items()}
+
+
+@pytest.mark.parametrize("name", ["mistral", "llama2"])
+@pytest.mark.parametrize("window", [1, 2])
+def test_a_text_that_is_encoded_in_stretches_keeps_its_blanks(monkeypatch, tmp_path, name, window):
+    monkeypatch.setattr("cluster.text.model.encoder._STRETCH", 8)
+    text = some_text(random.Random(4), 5000, ["a b", " <s> "]).replace(SEPARATOR, "")
+    (path := tmp_path / "a.txt").write_bytes(text.encode())
+    table = cluster.count(path, tokenizer=models.model(name), ngram=window, documents=window == 1, local=True)
+    counted = dict(zip(table["key"].to_pylist(), table["count"].to_pylist(), strict=True))
+    assert counted == reference.count([text], Rule(tokenizer=models.model(name), window=window))
 
 
 def test_text_that_the_model_has_no_token_for_fails_the_job():

@@ -23,9 +23,10 @@ def mark_pieces(data: U8, offsets: I64, texts: int, pairs: U8, following: U8, wr
         before, last = HOLE, offsets[text + 1] - 1
         for place in range(offsets[text], last):
             byte = data[place]
+            is_cut = pairs[before << 8 | byte] & following[data[place + 1]] != 0
             out[size] = HOLE
-            size += pairs[before << 8 | byte] & following[data[place + 1]] != 0
-            out[size] = written[byte]
+            size += is_cut
+            out[size] = written[256 * is_cut + byte]
             before, size = byte, size + 1
         if last >= offsets[text]:
             out[size] = written[data[last]]
@@ -44,9 +45,10 @@ def list_pieces(
         for place in range(offsets[text], last + 1):
             byte = data[place]
             is_cut = (place < last) & (pairs[before << 8 | byte] & following[data[min(place + 1, last)]] != 0)
-            out[size], starts[pieces] = written[byte], size
+            byte = written[256 * is_cut + byte]
+            out[size], starts[pieces] = byte, size
             pieces += (is_cut | (before == HOLE)) & (byte != HOLE)
-            before, size = byte, size + (byte != HOLE)
+            before, size = HOLE if byte == HOLE else data[place], size + (byte != HOLE)
         ends[text + 1] = pieces
     starts[pieces] = size
 
