@@ -66,7 +66,7 @@ class Stats(Kind):
         model = None
         if options.get("tokenizer") is not None:  # which refuses --pattern, since the two seldom have a cut in common
             model = Rule.of({**options, "tokens": None})
-        sizing = Sizing.of(options).beside(model and model.tokenizer)
+        sizing = Sizing.of(options).beside(model.tokenizer if model else None)
         return cls(Reading.of(options), sizing, Rule.of({**options, "tokenizer": None}), model, as_json)
 
     def schema(self, histogram: bool = False) -> pa.Schema:
