@@ -3,7 +3,7 @@ PYTHON ?= python3
 ENDS ?= oldest newest beside
 BIN := $(VENV)/bin
 
-.PHONY: help run up down dashboard test long quick lint matrix roundtrip bench chaos server
+.PHONY: help run up down dashboard test long quick lint matrix roundtrip stores bench chaos server
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
@@ -41,6 +41,9 @@ matrix:  ## Run the tests on the oldest versions allowed, the newest, and beside
 
 roundtrip: $(VENV)/.with-dev  ## Count known text in eight scripts, as LibreOffice, pandoc and Chromium write it
 	$(BIN)/python -m tests.round_trip $(ARGS)
+
+stores: $(VENV)/.with-dev $(VENV)/.with-azure server  ## Read and write SeaweedFS and Azurite, on loopback
+	$(BIN)/pytest tests/real_stores.py $(ARGS)
 
 bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and DuckDB (ARGS=--help)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -13,8 +13,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from cluster.blobs.spill import SpillBuffer
 from cluster.counts.plan import WHOLE, CountSpec, all_shards, smaller_shards
 from cluster.errors import ServerFull
+from cluster.inputs.filesystems.store.base import CONNECTIONS
 from cluster.model import Blob, GroupTotals, Job
-from cluster.output.parts import REQUESTS_AT_ONCE, Draft, PartsFolder
+from cluster.output.parts import Draft, PartsFolder
 from cluster.tasks.settings import PRUNED_TASKS, partition_of_size
 
 if TYPE_CHECKING:
@@ -110,9 +111,9 @@ def _drafts_of(runs: Sequence[_SizedRun], folder: PartsFolder, settings: Any) ->
     from cluster.tasks.reduce import write_run
 
     # There may be thousands, each in a bucket. One that has been begun holds its next blobs in memory.
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        for start in range(0, len(runs), REQUESTS_AT_ONCE):
-            some = [(size, iter(run)) for size, run in runs[start : start + REQUESTS_AT_ONCE]]
+    with ThreadPoolExecutor(CONNECTIONS) as pool:
+        for start in range(0, len(runs), CONNECTIONS):
+            some = [(size, iter(run)) for size, run in runs[start : start + CONNECTIONS]]
             for (size, rest), first in zip(some, pool.map(lambda run: next(run[1]), some), strict=True):
                 written, own = json.loads(bytes(first)), settings[size] if size else settings
                 yield Draft(*written) if written else write_run(folder, map(decode, rest), own)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from cluster.config import MIB
 from cluster.inputs.filesystems.urls import is_url
+from cluster.output.remote import first_bytes
 from cluster.output.target import kind_of, whole_file, write_errors
 
 if TYPE_CHECKING:
@@ -40,13 +41,12 @@ def holds_rows(path: str) -> bool:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    if is_url(path):
-        from cluster.output.remote import local_copy
-
-        with local_copy(path) as copy:
-            return holds_rows(copy)
     format, codec = kind_of(path)
-    with suppress(OSError, ValueError), pa.input_stream(pa.OSFile(os.fsencode(path)), compression=codec) as stream:
+    with (
+        suppress(OSError, ValueError),
+        pa.BufferReader(first_bytes(path, MIB)) if is_url(path) else pa.OSFile(os.fsencode(path)) as stored,
+        pa.input_stream(stored, compression=codec) as stream,
+    ):
         start = stream.read(MIB)  # a table with no rows is far shorter
         if start and format == "parquet":
             return pq.read_metadata(pa.BufferReader(start)).num_rows > 0

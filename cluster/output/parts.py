@@ -2,34 +2,43 @@
 
 Every write goes to a draft with a name of its own, in a hidden folder. Only the client turns drafts into parts, and
 only those of committed attempts, so an attempt that is late or runs twice can't add a part or change one.
+
+Each part's footer has a mark with its draft's name. A file without its mark is never deleted, whatever it is called.
 """
 
 from __future__ import annotations
 
 import os
-import posixpath
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
+from cluster.config import KIB, MIB
 from cluster.errors import ClusterError, NoResult, UsageError
-from cluster.inputs.filesystems import urls
+from cluster.inputs.filesystems import store, urls
+from cluster.inputs.filesystems.store.base import CONNECTIONS
+from cluster.output import disk
 from cluster.output.files import write_parquet
+from cluster.output.remote import failure_named
 from cluster.output.target import is_replaced, refuse_stored_results
+from cluster.system.threads import map_at_once
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    import pyarrow.parquet as pq
 
 SUCCESS = "_SUCCESS"
 # It is not Parquet, so a reader that ignores SUCCESS fails on it instead of reading half a result.
 INCOMPLETE = "INCOMPLETE.parquet"
 DRAFTS = ".cluster-drafts-"
 OPEN = "open"  # the file by which a worker knows that it sees the client's folder, and that drafts are still wanted
-REQUESTS_AT_ONCE = 32
+MARK = "cluster.part"  # a key in a part's metadata
+MARKED_END = 64 * KIB  # the mark is within this much of a file's end
 
-_PART = re.compile(r"part-\d{5,}-[0-9a-f]{16}\.parquet")
+_NOTICE = b"A command was writing this folder, and has not finished.\n"
+_PART = re.compile(r"part-\d{5,}-([0-9a-f]{16})\.parquet")
 
 
 class Draft(NamedTuple):
@@ -65,33 +74,27 @@ class PartsFolder(NamedTuple):
         refuse_stored_results(self.name)
         if os.path.isfile(self.location):
             raise UsageError(f"can't write {self.name}: it is a file; choose another folder")
-        with self._opened(UsageError) as (files, root):
-            names = [name for name in _sizes(files, root) if not name.startswith(".")]
-        if others := [name for name in names if name not in (SUCCESS, INCOMPLETE) and not _PART.fullmatch(name)]:
-            raise UsageError(
-                f"can't write {self.name}: it holds {min(others)}, which is no part of an earlier output;"
-                f" name a new or empty folder, such as {self.name}counts/"
-            )
-        return names
+        sizes = {}
+        with self._errors(UsageError):
+            for name, size in self._entries():  # stops early, as the folder may be a whole bucket
+                if name in (SUCCESS, INCOMPLETE) or _PART.fullmatch(name):
+                    sizes[name] = size
+                elif not name.startswith("."):
+                    raise self._foreign(name)
+            map_at_once(lambda name: self._require_ours(name, sizes[name]), sizes, CONNECTIONS)
+        return list(sizes)
 
     def holds_rows(self) -> bool:
         """Says whether replacing the parts would lose anything. One that can't be read is taken to hold rows."""
-        import pyarrow.parquet as pq
-
-        with suppress(Exception), self._opened() as (files, root):
-            for name in filter(_PART.fullmatch, _sizes(files, root)):
-                with files.open(f"{root}/{name}") as stream:
-                    if pq.read_metadata(stream).num_rows:
-                        return True
-            return False
+        with suppress(ClusterError, OSError, ValueError):
+            # A part with no rows is far shorter.
+            return any(size > MIB or self._part(name, size).metadata.num_rows for name, size in self._parts().items())
         return True
 
     def open(self) -> None:
         """Makes the folder for drafts. Raises UsageError if it can't be written."""
-        with self._opened(UsageError) as (files, root):
-            if self._is_local:  # on a store, this would make a bucket
-                files.makedirs(f"{root}/{self.drafts}", exist_ok=True)
-            files.pipe_file(f"{root}/{self.drafts}/{OPEN}", b"")
+        with self._errors(UsageError):
+            self._put(f"{self.drafts}/{OPEN}")
 
     def is_open(self) -> bool:
         """Says whether this process sees the job's drafts. It soon gives up on a store that is out of reach."""
@@ -109,20 +112,22 @@ class PartsFolder(NamedTuple):
                 rows += len(batch)
                 yield batch
 
-        with self._opened() as (files, root):
-            marker, path = f"{root}/{self.drafts}/{OPEN}", f"{root}/{self.drafts}/{name}"
+        path = f"{self.location}/{self.drafts}/{name}"
+        marked = schema.with_metadata({**(schema.metadata or {}), MARK: name})
+        with self._errors():
             try:
                 # A store gets a finished file, so that a failed upload can be tried again.
-                with open(path, "wb") if self._is_local else tempfile.NamedTemporaryFile() as stream:
-                    write_parquet(counted(), schema, cast(BinaryIO, stream), self.name)
+                with open(path, "wb") if self._files is disk else tempfile.NamedTemporaryFile() as stream:
+                    write_parquet(counted(), marked, cast(BinaryIO, stream), self.name)
                     size = stream.tell()
-                    if not self._is_local:
+                    if self._files is store:
                         stream.flush()
-                        files.put_file(stream.name, path)
-                files.info(marker)  # or nobody would be left to remove a late attempt's draft
+                        store.put(path, stream.name)
+                if not self.is_open():  # nobody would be left to remove a late attempt's draft
+                    raise self._lost()
             except BaseException:
                 with suppress(Exception):
-                    files.rm_file(path)
+                    self._files.delete(path)
                 raise
         return Draft(name, size, rows)
 
@@ -131,47 +136,41 @@ class PartsFolder(NamedTuple):
 
         `whole` is whether they count all of the input. Only then is SUCCESS written.
         """
-        self.check()
+        earlier, source, files, root = self.check(), source or self, self._files, self.location
         parts = {f"part-{number:05}-{draft.name}.parquet": draft for number, draft in enumerate(drafts)}
-        with self._opened() as (files, root), (source or self)._opened() as (_, source_root):
-            hidden = f"{source_root}/{(source or self).drafts}"
-            before, waiting = _sizes(files, root), _sizes(files, hidden)
+        with self._errors():
+            before, waiting = self._parts(), dict(source._entries(f"{source.drafts}/"))
             moves = {name: draft for name, draft in parts.items() if before.get(name) != draft.size}
             if any(waiting.get(draft.name) != draft.size for draft in moves.values()):
                 raise self._lost()
-            # A store has no renaming. It copies without the bytes passing through here, and `close` removes the drafts.
-            move = os.rename if self._is_local else files.cp_file
-            files.pipe_file(f"{root}/{INCOMPLETE}", b"A command was writing this folder, and has not finished.\n")
-            _each(files.rm_file, [f"{root}/{SUCCESS}"] if SUCCESS in before else [])
-            _each(lambda name: move(f"{hidden}/{moves[name].name}", f"{root}/{name}"), moves)
-            _each(files.rm_file, [f"{root}/{name}" for name in before if _PART.fullmatch(name) and name not in parts])
-            after = {name: size for name, size in _sizes(files, root).items() if _PART.fullmatch(name)}
-            if after != {name: draft.size for name, draft in parts.items()}:
+            self._put(INCOMPLETE, _NOTICE)
+            _each(files.delete, [f"{root}/{SUCCESS}"] if SUCCESS in earlier else [])
+            # A store copies them, without the bytes passing through here, and `close` removes the drafts.
+            hidden = f"{source.location}/{source.drafts}"
+            _each(lambda name: files.move(f"{hidden}/{moves[name].name}", f"{root}/{name}"), moves)
+            _each(files.delete, [f"{root}/{name}" for name in earlier if name in before and name not in parts])
+            if self._parts() != {name: draft.size for name, draft in parts.items()}:
                 raise self._lost()
-            files.rm_file(f"{root}/{INCOMPLETE}")
+            files.delete(f"{root}/{INCOMPLETE}")
             if whole:
-                files.pipe_file(f"{root}/{SUCCESS}", b"")
+                self._put(SUCCESS)
 
     def close(self) -> None:
         """Removes the job's drafts, as far as it can."""
-        with suppress(ClusterError), self._opened() as (files, root):
-            hidden = f"{root}/{self.drafts}"
-            with suppress(FileNotFoundError):
-                files.rm_file(f"{hidden}/{OPEN}")  # first, so that an attempt which ends after the listing knows
-            _each(files.rm_file, [f"{hidden}/{name}" for name in _sizes(files, hidden)])
-            if self._is_local:
+        hidden = f"{self.location}/{self.drafts}"
+        with suppress(ClusterError, OSError):
+            self._files.delete(f"{hidden}/{OPEN}")  # first, so that an attempt which ends after the listing knows
+            _each(self._files.delete, [f"{hidden}/{name}" for name, _ in self._entries(f"{self.drafts}/")])
+            if self._files is disk:
                 os.rmdir(hidden)
 
     def read(self) -> Iterator[pa.RecordBatch]:
         """Yields the rows of all the parts in the order of a ranking, which it sorts in memory."""
         import pyarrow as pa
-        import pyarrow.parquet as pq
 
-        tables = []
-        with self._opened() as (files, root):
-            for name in filter(_PART.fullmatch, _sizes(files, root)):
-                tables.append(pq.ParquetFile(pa.BufferReader(files.cat_file(f"{root}/{name}"))).read())
-        table = pa.concat_tables(tables)
+        with self._errors():
+            tables = [self._part(name, size).read() for name, size in self._parts().items()]
+        table = pa.concat_tables(tables).replace_schema_metadata()
         if len(tables) > 1:
             groups = table.column_names[: table.column_names.index("key")]
             order = [*((name, "ascending") for name in groups), ("count", "descending"), ("key", "ascending")]
@@ -179,46 +178,57 @@ class PartsFolder(NamedTuple):
         yield from table.to_batches()
 
     @property
-    def _is_local(self) -> bool:
-        return not urls.is_url(self.location)
+    def _files(self) -> Any:
+        return store if urls.is_url(self.location) else disk
+
+    def _entries(self, below: str = "") -> Iterator[tuple[str, int]]:
+        """Yields the names and sizes in the folder, or in one below it. Of a store, it yields deeper files too."""
+        folder = f"{self.location}/{below}"
+        for found in self._files.listing(folder):
+            # A store's console makes a folder as an empty object of that name.
+            if name := urls.shown(found.url).removeprefix(folder):
+                yield name, found.size
+
+    def _parts(self) -> dict[str, int]:
+        return {name: size for name, size in self._entries() if _PART.fullmatch(name)}
+
+    def _part(self, name: str, size: int) -> pq.ParquetFile:
+        import pyarrow as pa
+        import pyarrow.parquet as pq
+
+        return pq.ParquetFile(pa.BufferReader(self._read(name, 0, size)))
+
+    def _read(self, name: str, start: int, stop: int) -> bytes:
+        return cast(bytes, self._files.read(f"{self.location}/{name}", start, stop))
+
+    def _put(self, name: str, content: bytes = b"") -> None:
+        with tempfile.NamedTemporaryFile(buffering=0) as file:
+            file.write(content)
+            self._files.put(f"{self.location}/{name}", file.name)
+
+    def _require_ours(self, name: str, size: int) -> None:
+        """Raises unless a file with one of our names has our mark too, or is empty."""
+        mark = part[1].encode() if (part := _PART.fullmatch(name)) else _NOTICE
+        if size and mark not in self._read(name, max(0, size - MARKED_END), size):
+            raise self._foreign(name)
 
     @contextmanager
-    def _opened(self, failure: type[ClusterError] = ClusterError) -> Iterator[tuple[Any, str]]:
-        """Gives the fsspec file system and the folder's path in it, and turns its errors into messages."""
-        from fsspec import url_to_fs
-        from fsspec.implementations.local import LocalFileSystem
-
+    def _errors(self, kind: type[ClusterError] = ClusterError) -> Iterator[None]:
         try:
-            yield (
-                (LocalFileSystem(), self.location)
-                if self._is_local
-                else url_to_fs(self.location, use_listings_cache=False)
-            )
-        except Exception as error:
-            if isinstance(error, ClusterError) or (self._is_local and not isinstance(error, OSError)):
-                raise
-            # Each store's library has errors of its own, whose text may hold a signed URL.
-            cause = "access was denied" if isinstance(error, PermissionError) else type(error).__name__
-            cause = getattr(error, "strerror", cause) if self._is_local else cause
-            raise failure(f"can't write {self.name}: {cause}; mend that, or choose another folder") from None
+            with failure_named(self.name, kind):
+                yield
+        except OSError as error:
+            raise kind(f"can't write {self.name}: {error.strerror}; mend that, or choose another folder") from None
+
+    def _foreign(self, name: str) -> UsageError:
+        return UsageError(
+            f"can't write {self.name}: it holds {name}, which is no part of an earlier output;"
+            f" name a new or empty folder, such as {self.name}counts/"
+        )
 
     def _lost(self) -> DraftsLost:
         return DraftsLost(f"something else has changed {self.name} while the job was writing it; run the job again")
 
 
-def _sizes(files: Any, folder: str) -> dict[str, int]:
-    """Lists a folder anew. One that does not exist is empty."""
-    files.invalidate_cache()
-    try:
-        entries = files.ls(folder, detail=True)
-    except FileNotFoundError:
-        return {}
-    # A store's console makes a folder as an empty object of that name.
-    return {posixpath.basename(name): e["size"] for e in entries if (name := e["name"].rstrip("/")) != folder}
-
-
 def _each(request: Callable[[str], object], names: Iterable[str]) -> None:
-    from concurrent.futures import ThreadPoolExecutor
-
-    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
-        list(pool.map(request, names))
+    map_at_once(request, names, CONNECTIONS)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -32,14 +31,10 @@ def exists(url: str) -> bool:
     return False
 
 
-@contextmanager
-def local_copy(url: str) -> Iterator[str]:
-    """Gives the path of a temporary copy, which has the same ending."""
-    with tempfile.NamedTemporaryFile(suffix=posixpath.basename(url)[-20:]) as copy:
-        with failure_named(url):
-            store.download(store.stat(url), cast(BinaryIO, copy))
-        copy.flush()
-        yield copy.name
+def first_bytes(url: str, most: int) -> bytes:
+    with failure_named(url):
+        found = store.stat(url)
+        return store.read(found.url, 0, min(found.size, most))
 
 
 @contextmanager

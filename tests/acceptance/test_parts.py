@@ -3,13 +3,12 @@
 import os
 from collections import Counter
 
-import fsspec
+import boto3
 import pyarrow.parquet as pq
 import pytest
 
 import cluster
 from tests.support.harness import until
-from tests.support.stores import environment, moto_server
 
 WORDS = [f"w{number * number % 211}" for number in range(3000)]
 
@@ -50,22 +49,20 @@ def test_wait_may_name_another_place_and_cancel_removes_the_drafts(shell, server
     assert_whole(shell.folder / "first", 1)
 
 
-def test_parts_in_a_bucket_replace_the_earlier_ones(monkeypatch):
-    with moto_server() as endpoint:
-        for name, value in environment(endpoint).items():
-            monkeypatch.setenv(name, value)
-        files = fsspec.filesystem("s3", use_listings_cache=False)
-        try:
-            with pytest.raises(cluster.UsageError, match="no such bucket"):
-                cluster.count(__file__, output="s3://parts/out/", local=True)
-            files.mkdir("parts")
-            files.pipe_file("parts/a.txt", " ".join(WORDS).encode())
-            for reducers in (3, 2):
-                table = cluster.count(
-                    "s3://parts/", exclude="out", output="s3://parts/out/", reducers=reducers, local=True
-                )
-                assert dict(zip(*table.to_pydict().values(), strict=True)) == Counter(WORDS)
-            assert [name[:15] for name in files.find("parts/out")] == ["parts/out/_SUCC", *["parts/out/part-"] * 2]
-            files.rm("parts", recursive=True)  # moto's servers share their objects
-        finally:
-            files.clear_instance_cache()
+def test_parts_in_a_bucket_replace_the_earlier_ones_and_nothing_else(bucket):
+    def count(reducers=1):
+        return cluster.count(f"{bucket}/a.txt", output=f"{bucket}/[o]ut/", reducers=reducers, local=True)
+
+    with pytest.raises(cluster.UsageError, match="no such bucket"):
+        cluster.count(__file__, output="s3://absent/out/", local=True)
+    files = boto3.Session().resource("s3").Bucket(bucket.removeprefix("s3://"))
+    files.put_object(Key="a.txt", Body=" ".join(WORDS).encode())
+    files.put_object(Key="[o]ut/")
+    for reducers in (3, 2):
+        assert dict(zip(*count(reducers).to_pydict().values(), strict=True)) == Counter(WORDS)
+    names = [each.key for each in files.objects.all()]
+    assert [name[:11] for name in names] == ["[o]ut/", "[o]ut/_SUCC", *["[o]ut/part-"] * 2, "a.txt"]
+    files.put_object(Key=names[2], Body=b"the user's")
+    with pytest.raises(cluster.UsageError, match="no part of an earlier output"):
+        count()
+    assert [each.key for each in files.objects.all()] == names

@@ -33,11 +33,6 @@ def same_file(one: str, other: str) -> bool:
     return False
 
 
-def alike(one: os.stat_result, other: os.stat_result) -> bool:
-    """Says whether all but the bytes agree, for a file that has no path to read them by."""
-    return os.path.samestat(one, other) and _version(one) == _version(other)
-
-
 class SeenFiles:
     """Knows the files and folders that a search has met. It caches real paths, so use it for one search only."""
 

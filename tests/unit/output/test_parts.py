@@ -102,7 +102,17 @@ def test_its_own_parts_are_no_input(paths):
     assert rows_in("out") == COUNTS
 
 
-@pytest.mark.parametrize("name", ["notes.txt", "part-00000.parquet", "part-00000-1f2e-c000.snappy.parquet"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "notes.txt",
+        "part-00000.parquet",
+        "part-00000-1f2e-c000.snappy.parquet",
+        f"part-00000-{0:016}.parquet",
+        SUCCESS,
+        INCOMPLETE,
+    ],
+)
 def test_a_folder_of_other_files_is_refused(name):
     Path("out").mkdir()
     Path("out", name).write_text("mine")

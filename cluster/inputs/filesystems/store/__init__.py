@@ -64,7 +64,7 @@ def stat(url: str) -> RemoteObject:
 
 def read(url: str, start: int, stop: int, stamp: Stamp | None = None) -> bytes:
     """Returns a range of an object. Raises ObjectChanged if that is too short, or no longer has this stamp."""
-    parts = []
+    parts, url = [], pinned(url, {})
     while start < stop:  # a server may send less than it was asked for
         found, data = _call("read", url, start, stop)
         if not data or stamp not in (None, stamp_of(found.version)):
