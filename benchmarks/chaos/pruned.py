@@ -9,7 +9,7 @@ from cluster.tasks.settings import Pruning
 
 
 def _always(sources: Any, size: int, rule: Any, reading: Any, rows: Rows, sizing: Any) -> Pruning:
-    return Pruning(rows.top, rows.min_count, rows.stopwords, bits=14, probes=1, most_keys=-1)
+    return Pruning(rows, bits=14, probes=1, candidates=400)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from cluster import native
 from cluster.counts.passes import Counted, run_passes
-from cluster.counts.plan import WHOLE, CountSpec
+from cluster.counts.plan import READING_STAGES, WHOLE, CountSpec
 from cluster.errors import UsageError
 from cluster.inputs import report, splits
 from cluster.inputs.stopwords import load_stopwords
@@ -78,7 +78,7 @@ class CountJob(CountSpec):
         if self.rule.documents:
             tasks = splits.numbering_cut_files(tasks)
         # A pruned count reads the files in two stages. Changing a task of the first makes all later stages run again.
-        stages = [stage._replace(tasks=tasks) if stage.name in ("bound", "map") else stage for stage in plan.stages]
+        stages = [stage._replace(tasks=tasks) if stage.name in READING_STAGES else stage for stage in plan.stages]
         return stages, [(0, index) for index in changed]
 
     def fitted(self, destination: Destination, spool: Spool, *, detached: bool) -> Self:

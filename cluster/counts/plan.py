@@ -20,6 +20,7 @@ from cluster.tasks.settings import MapSettings, Pruning, ReduceSettings
 Shard = tuple[int, int]  # (i, n): the i-th of n equal parts of the keys
 WHOLE = (0, 1)
 MOST_SPLIT_AT_ONCE = 64
+READING_STAGES = ("sample", "bound", "map")  # they have the same tasks
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def plan_count(count: CountSpec, sources: Sequence[Source], workers: int) -> lis
     else:
         stages = _stages(count, sources, workers, memory)
     size = splits.text_size(sources, count.reading) // count.shard[1]
-    size //= 16 if stages[0].name == "bound" else 1  # pruning leaves few keys to shuffle
+    size //= 1 if stages[0].name == "map" else 16  # pruning leaves few keys to shuffle
     worth = splits.default_reducers(size, count.sizes[-1] if count.sizes else count.rule.window, workers)
     return with_repartitioning(stages, size, worth, count.shard)
 
@@ -71,7 +72,7 @@ def _shared(plans: Mapping[int, Sequence[Stage]]) -> list[Stage]:
     shared = []
     for stage in max(reversed(list(plans.values())), key=len):  # those of the largest size, or the largest pruned one
         own = {size: each for size, stages in plans.items() for each in stages if each.name == stage.name}
-        if stage.name not in ("bound", "map"):
+        if stage.name not in READING_STAGES:
             numbered = ((size, *task) for size, each in own.items() for task in enumerate(each.tasks))
             stage = stage._replace(
                 tasks=[Task(argument=(size, index, task.argument)) for size, index, task in numbered]
@@ -93,29 +94,31 @@ def _stages(count: CountSpec, sources: Sequence[Source], workers: int, reducer_m
     if rule.documents:
         maps = splits.numbering_cut_files(maps)
     if pruning:  # fewer keys cross the server; for one --top, fewer than for words
-        size, width = (size, 1) if pruning.top and not reading.by else (size // 4, width)
+        size, width = (size, 1) if pruning.rows.top and not reading.by else (size // 4, width)
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)
     mapping = MapSettings(rule, reading, sizing.memory, reducers, count.shard, pruning)
-    reducing = ReduceSettings(rule, count.sent, bool(reading.by), reducer_memory, reducers, bool(pruning))
+    reducing = ReduceSettings(rule, count.sent, bool(reading.by), reducer_memory, reducers)
     reducing = reducing._replace(folder=count.folder, sized=bool(count.sizes), by=reading.by)
     if count.group_totals and reducing.grouped and not reducing.folder:
         mapping, reducing = mapping._replace(group_totals=True), reducing._replace(group_totals=True)
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
-    needs = tuple(stage.name for stage in before)
     return [
         *before,
-        Stage("map", "cluster.tasks.map:map_task", maps, mapping, needs[1:]),
-        Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, reducing, (*needs, "map"), keep=True),
+        Stage("map", "cluster.tasks.map:map_task", maps, mapping, ("bound", "select") if pruning else ()),
+        Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, reducing, ("map",), keep=True),
     ]
 
 
 def _pruning_stages(maps: Sequence[Task], settings: MapSettings, pruning: Pruning, workers: int) -> list[Stage]:
     # For --top, one task must choose the cut for all the slices.
-    tasks, slices = 1 if pruning.top else min(workers, pruning.slices), pruning.slices
+    tasks, slices = 1 if pruning.rows.top else min(workers, pruning.slices), pruning.slices
     selecting = [Task(argument=range(n * slices // tasks, (n + 1) * slices // tasks)) for n in range(tasks)]
+    stages: list[tuple[str, Sequence[Task]]] = [("bound", maps), ("select", selecting)]
+    if pruning.candidates:
+        stages = [("sample", maps), ("choose", [Task()]), *stages]
     return [
-        Stage("bound", "cluster.tasks.pruning:bound_task", maps, settings),
-        Stage("select", "cluster.tasks.pruning:select_task", selecting, settings, ("bound",)),
+        Stage(name, f"cluster.tasks.pruning:{name}_task", own, settings, (stages[place - 1][0],) if place else ())
+        for place, (name, own) in enumerate(stages)
     ]
 
 

@@ -1,6 +1,6 @@
 """Decides whether a count with --top or --min-count is pruned, and with how many buckets.
 
-Pruning reads the input twice, to spare the keys that can't be printed. Nothing here changes a row.
+Pruning reads the input more than once, to spare the keys that can't be printed. Nothing here changes a row.
 """
 
 from __future__ import annotations
@@ -16,10 +16,7 @@ from cluster.model import Source
 from cluster.options import Reading, Rows, Rule, Sizing
 from cluster.tasks.settings import Pruning
 
-LEAST_SIZE = 24 * MIB  # of text; below it, two more stages cost more than they save
-MOST_KEYS = 1 << 18  # counting so few distinct keys is quicker than a second read
-MOST_WORDS = 1 << 21  # words cost less each, and a dictionary may open with very many new ones
-MOST_FILES_OF_WORDS = 1000  # words are seldom pruned in the end, and each file adds to the cost of the plan
+LEAST_SIZE = 24 * MIB  # of text; below it, more stages cost more than they save
 FETCHING = 3  # a guess at the cost of a second download, in reads of plain text
 
 BYTES_PER_TOKEN = {"words": 7, "chars": 1, "lines": 40}
@@ -27,6 +24,10 @@ CACHED_BITS = 20  # this many 16-bit sums fit a core's cache
 MOST_TOP_BITS = 24
 BUCKETS_PER_ROW = 256
 FIELD_GROUPS = 1000  # a guess, for --by FIELD
+
+# A sample ranks keys only roughly, so it chooses more than are wanted; and far more if the commonest may be dropped.
+CANDIDATES_PER_ROW, SPARE_CANDIDATES = 4, 1024
+SPARE_IF_FILTERED, BITS_IF_FILTERED = 16384, 22
 
 # The windows that share a bucket with a frequent one are counted too. Each further probe leaves out nearly all of them.
 SIZES_FOR_A_PROBE = (4 * GIB, 1024 * GIB)
@@ -39,32 +40,44 @@ def pruning_for(
     sources: Sequence[Source], size: int, rule: Rule, reading: Reading, rows: Rows, sizing: Sizing
 ) -> Pruning | None:
     """Returns how to prune a count of `size` bytes of text, or None where counting every key is expected to win."""
-    if rows.match is not None or rows.min_documents > 1:  # the commonest keys may not pass, and so give no cut
-        rows = replace(rows, top=None, min_count=max(rows.min_count, rows.min_documents))
+    rows = replace(rows, min_count=max(rows.min_count, rows.min_documents))  # no key has more documents than its count
     if not (rows.top or rows.min_count > 1) or rows.totals or rows.classes or size < LEAST_SIZE:
         return None
-    # About how many words a key is worth. Matches and model tokens may hold blanks, so their keys don't show them.
+    # About how many words a key is worth. Single words repeat so much that counting them is as quick as bounding them.
     width = {"words": rule.window, "chars": rule.window // 4, "lines": 3}[rule.count]
-    width *= rule.pattern is None and rule.tokenizer is None
-    if _read_cost(sources, reading) >= 2 * width or (width == 1 and len(sources) > MOST_FILES_OF_WORDS):
+    if width < 2 or _read_cost(sources, reading) >= 2 * width or _may_hold_blanks(rule):
         return None
     probes = 1 + sum(size > limit for limit in SIZES_FOR_A_PROBE)
     groups = {(): 1, ("file",): len(sources)}.get(reading.by, FIELD_GROUPS)
     # For --min-count, an ordinary bucket must stay well below it.
     for_least = _bits(4 * probes * size / BYTES_PER_TOKEN[rule.count] / max(1, rows.min_count))
-    for_top = _bits(probes * max(BUCKETS_PER_ROW * rows.top * groups, 1 << CACHED_BITS)) if rows.top else for_least
+    is_filtered = rows.match is not None or rows.min_documents > 1
+    least_buckets = 1 << (BITS_IF_FILTERED if is_filtered else CACHED_BITS)
+    for_top = _bits(probes * max(BUCKETS_PER_ROW * rows.top * groups, least_buckets)) if rows.top else for_least
     top, bits = (rows.top, for_top) if for_top < for_least else (None, for_least)
     tasks = sizing.maps or size // (sizing.split_size or size)
     if (top and bits > MOST_TOP_BITS + 1) or (bits > MOST_TOP_BITS and width < 4) or not (top or rows.min_count > 1):
         return None
     if 4 << bits > sizing.memory or tasks << bits > 4 * size:
         return None
-    return Pruning(top, rows.min_count, rows.stopwords, bits, probes, MOST_WORDS if width == 1 else MOST_KEYS)
+    # Some group nearly always needs a second read, and a sample would only add to that.
+    spare = SPARE_IF_FILTERED if is_filtered else SPARE_CANDIDATES
+    candidates = probes * (CANDIDATES_PER_ROW * top + spare) if top and not reading.by else 0
+    return Pruning(replace(rows, top=top), bits, probes, candidates)
 
 
 def most_tasks(size: int, workers: int) -> int:
     """The number of tasks that a pruned count cuts its input into, at most, unless the user says."""
     return max(LEAST_TASKS, TASKS_PER_WORKER * workers, -(-size // MOST_SPLIT))
+
+
+def _may_hold_blanks(rule: Rule) -> bool:
+    """Whether a token may hold one. Different tokens could then make the same key, and fall in different buckets."""
+    if rule.pattern is None:
+        return rule.tokenizer is not None
+    from cluster.text.dfa.matching import dfa_for
+
+    return not (dfa := dfa_for(rule.pattern)) or bool(dfa.within[ord(" ")])
 
 
 def _bits(buckets: float) -> int:

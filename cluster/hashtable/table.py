@@ -39,10 +39,6 @@ class HashTable:
         """An upper bound on the bytes in a key."""
         return int(self.state[k.LONGEST_KEY])
 
-    def rough_size(self) -> int:
-        """Estimates the number of distinct keys from the first segment."""
-        return self._kernels.size_of_first_segment(self.state, self._items) * len(self._segments)
-
     def is_full(self) -> bool:
         """Says whether the table should be emptied. One key never fills it, since nothing could be split off."""
         if self.groups is not None and len(self.groups) > 1 and self.groups.size > self._budget // 8:

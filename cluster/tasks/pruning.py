@@ -1,151 +1,139 @@
-"""The two stages that a pruned count runs before its maps. docs/architecture.md says why its answer is exact.
+"""The stages that a pruned count runs before its maps. docs/architecture.md says why its answer is exact.
 
-A bound task's partitions are first the reducers', which it fills only if it counted everything; then those named below.
+    sample    sums a small share of the windows in buckets
+    choose    takes the fullest of those for candidates
+    bound     sums all the windows in buckets, and counts the keys of the candidates
+    select    finds the least count that can be printed, and marks the buckets that reach it
+
+The first two are left out where candidates can't settle the count.
 """
 
 from __future__ import annotations
 
 import json
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from cluster.errors import ClusterError
-from cluster.inputs.texts import reader_for
 from cluster.model import ALL_TASKS, TaskContext
-from cluster.options import Rows
 from cluster.ranking.counts import Counts
-from cluster.ranking.shuffle import decode, pack, scatter
+from cluster.ranking.open_documents import closed
+from cluster.ranking.shuffle import decode, pack
 from cluster.ranking.summing import rank_partition
+from cluster.tasks.reading import counter_for, read_into
 from cluster.tasks.settings import PRUNED_TASKS, MapSettings, Pruning
-from cluster.text.bounding import BoundingCounter
-from cluster.text.buckets import BucketFilter, BucketSums, Hashing
-from cluster.text.documents.counter import DocumentIds
+from cluster.text.buckets import BucketFilter, BucketSums, FollowingSums, Hashing
+from cluster.text.counting import TextCounter
 from cluster.text.kernels import FULL_BUCKET
 
-BOUNDED, SAMPLES, FIRST_SLICE = range(3)  # of a bound task, after the reducers'; a map has the first too
-CHOICE, BITMAP = range(2)  # of a select task
+CANDIDATES, FIRST_COUNTS, FIRST_SLICE = range(3)  # the partitions of the first three stages
+PRUNED_GROUPS, BITMAP = range(2)  # and of a select task
 
+STRIDE = 32  # a sample has one chunk of text in so many
+FOLLOWED_PER_ROW = 4  # buckets, without a sample: a task's top is not the job's
 _UNBOUNDED = 1 << 40  # stands for a full bucket in a sum
 
 
-class Choice(NamedTuple):
-    """What the select stage tells the maps, besides its bitmap."""
-
-    bounded: list[int]  # the bound tasks that did not count everything, and whose pieces are read again
-    pruned_groups: list[str] | None  # all keys of the other groups are counted; None if the bitmap holds for all
+def sample_task(context: TaskContext) -> None:
+    with sample_sink(context) as sink:
+        read_into(context, context.settings, sink, tallied=False)
 
 
 def bound_task(context: TaskContext) -> None:
     with bound_sink(context) as sink:
-        reader_for(context.settings.rule)(context, context.settings.reading, sink)
+        read_into(context, context.settings, sink, tallied=True)
 
 
 @contextmanager
-def bound_sink(context: TaskContext) -> Iterator[BoundingCounter]:
-    """Counts the task's pieces if they hold few distinct keys. Otherwise sums their windows in buckets."""
-    settings: MapSettings = context.settings
-    pruning, own = _pruning(settings), settings.reducers
+def sample_sink(context: TaskContext) -> Iterator[TextCounter]:
+    sums = BucketSums(_hashing(context.settings), STRIDE)
+    yield counter_for(context, lambda _: None, sums)
+    _emit_sums(context, sums)
 
-    def emit_counts(batch: pa.RecordBatch) -> None:
-        for partition, blob in scatter(batch, settings.reducers):
-            context.emit(partition, blob)
 
-    def emit_samples(batch: pa.RecordBatch, wanted: int) -> None:
+def choose_task(context: TaskContext) -> None:
+    pruning = _pruning(context.settings)
+    sums = np.concatenate([_sums(context, "sample", number) for number in range(pruning.slices)])
+    fullest = np.argpartition(-sums, pruning.candidates)[: pruning.candidates]
+    context.emit(CANDIDATES, fullest[sums[fullest] > 0].data)
+
+
+@contextmanager
+def bound_sink(context: TaskContext) -> Iterator[TextCounter]:
+    """Sums the task's windows in buckets. For --top it counts some too: the candidates', or else the commonest here."""
+    pruning, hashing = _pruning(context.settings), _hashing(context.settings)
+    if pruning.rows.top and not pruning.candidates:
+        sums: BucketSums = FollowingSums(hashing, FOLLOWED_PER_ROW * pruning.rows.top)
+    else:
+        sums = BucketSums(hashing)
+    if pruning.candidates:
+        # Its map must go by these very ones: the sample may run again, and choose others.
+        context.emit(CANDIDATES, candidates := b"".join(context.read("choose", CANDIDATES)))
+        sums.follow(np.frombuffer(candidates, np.int64))
+
+    def emit(batch: pa.RecordBatch) -> None:
         rows = Counts.from_arrow(batch)
-        largest = np.argpartition(-rows.counts, min(wanted, len(rows)) - 1)[:wanted]
-        for chunk in rows.take(np.sort(largest).astype(np.uint32)):
-            context.emit(own + SAMPLES, pack(chunk))
+        wanted = min(sums.followed, len(rows)) if isinstance(sums, FollowingSums) else len(rows)
+        for chunk in rows.take(np.sort(np.argpartition(-rows.counts, wanted - 1)[:wanted]).astype(np.uint32)):
+            context.emit(FIRST_COUNTS, pack(chunk))
 
-    counter = BoundingCounter(
-        _hashing(settings),
-        top=pruning.top,
-        most_keys=pruning.most_keys,
-        grouped=bool(settings.reading.by),
-        memory=settings.memory // 2,
-        emit_counts=emit_counts,
-        emit_samples=emit_samples,
-        ids=DocumentIds(context.index, context.argument),
-    )
-    yield counter
+    yield (counter := counter_for(context, emit, sums))
     counter.finish()
-    if counter.sums:
-        context.tally(PRUNED_TASKS)
-        context.tally("tokens", counter.bounded_tokens)
-        context.emit(own + BOUNDED, b"%d" % context.index)
-        for number, sums in enumerate(counter.sums.buckets.reshape(pruning.slices, -1)):
-            if _sum_type(pruning) is np.uint8:
-                sums = np.minimum(sums, pruning.min_count).astype(np.uint8)
-            context.emit(own + FIRST_SLICE + number, pa.Codec("zstd", 1).compress(sums, asbytes=True))
+    context.tally(PRUNED_TASKS)
+    context.tally("tokens", sums.windows)
+    _emit_sums(context, sums)
 
 
 def select_task(context: TaskContext) -> None:
     """Finds the least count that can be printed, and marks the buckets that reach it: those of the task's slices."""
     settings: MapSettings = context.settings
-    pruning, own, bounded = _pruning(settings), settings.reducers, _bounded(context, "bound", settings.reducers)
-    pruned_groups = None
-    if bounded:
-        counted = BucketSums(_hashing(settings))
-        last_counts = _last_counts(context, counted)
-        least = None
-        for number in context.argument:
-            sums = counted.buckets.reshape(pruning.slices, -1)[number]
-            # Sums that stop at a small --min-count are many, and need no more than 32 bits.
-            sums = sums.astype(np.uint32) if _sum_type(pruning) is np.uint8 else _widened(sums)
-            for blob in context.read("bound", own + FIRST_SLICE + number):
-                size = len(sums) * np.dtype(_sum_type(pruning)).itemsize
-                sums += _widened(np.frombuffer(pa.decompress(blob, size, "zstd"), _sum_type(pruning)))
-            if least is None:
-                least, pruned_groups = _cut(last_counts, pruning.min_count, sums, bool(settings.reading.by))
-            context.emit(BITMAP, np.packbits(sums >= least, bitorder="little").data)
-    if context.index == 0:
-        context.emit(CHOICE, json.dumps(Choice(bounded, pruned_groups)).encode())
+    last_counts, least = _last_counts(context), None
+    for number in context.argument:
+        sums = _sums(context, "bound", number)
+        if least is None:
+            least, groups = _cut(last_counts, _pruning(settings).rows.min_count, sums, bool(settings.reading.by))
+        if number == 0:
+            context.emit(PRUNED_GROUPS, json.dumps(groups).encode())
+        context.emit(BITMAP, np.packbits(sums >= least, bitorder="little").data)
 
 
 def filter_of(context: TaskContext) -> BucketFilter | None:
-    """Returns the filter for a map task, or None if its bound task has counted everything already."""
-    choice = _choice(context)
-    if context.index not in choice.bounded:
-        return None
-    context.emit(context.settings.reducers + BOUNDED, b"%d" % context.index)
+    """Returns the filter for a map task, or None if its bound task has counted every bucket that reaches the cut."""
     bitmap = np.frombuffer(b"".join(context.read("select", BITMAP)), np.uint8)
-    return BucketFilter(_hashing(context.settings), bitmap, choice.pruned_groups)
+    if _pruning(context.settings).candidates:
+        counted = b"".join(context.read("bound", CANDIDATES, slice(context.index, context.index + 1)))
+        others = np.unpackbits(bitmap, bitorder="little")
+        others[np.frombuffer(counted, np.int64)] = 0
+        if not others.any():
+            return None
+    groups = json.loads(b"".join(context.read("select", PRUNED_GROUPS)))
+    return BucketFilter(_hashing(context.settings), bitmap, groups)
 
 
-def require_same_choice(context: TaskContext, reducers: int, tasks: slice) -> None:
-    """Guards a reducer against a bound task that ran again, on a machine whose memory made it end the other way."""
-    # The maps are asked, and not the select stage, which may have run again since they read it.
-    if _bounded(context, "bound", reducers, tasks) != _bounded(context, "map", reducers, tasks):
-        raise ClusterError("a task that ran twice filled its table at different places; submit it with less --memory")
+def first_counts(context: TaskContext, task: int | None = None) -> Iterator[pa.RecordBatch]:
+    """Yields what one bound task counted, or all of them."""
+    return map(decode, context.read("bound", FIRST_COUNTS, ALL_TASKS if task is None else slice(task, task + 1)))
 
 
-def _last_counts(context: TaskContext, counted: BucketSums) -> dict[str, int]:
+def _last_counts(context: TaskContext) -> dict[str, int]:
     """Returns a lower bound on the count of each group's last printed row, where the bound tasks give one.
 
-    On the way it adds the counts of the tasks that counted everything to `counted`.
+    A key has at least the count and the documents that they saw, so one that passes with those will pass in the end.
     """
     settings: MapSettings = context.settings
-    pruning = _pruning(settings)
-
-    def partial_counts() -> Iterator[pa.RecordBatch]:
-        yield from map(decode, context.read("bound", settings.reducers + SAMPLES))
-        for partition in range(settings.reducers):
-            for batch in map(decode, context.read("bound", partition)):
-                batch = batch.drop_columns(["documents"] * settings.rule.documents)
-                counted.add(batch)
-                yield from [batch] if pruning.top else []
-
-    rows, seen, last = Rows(pruning.top, stopwords=pruning.stopwords), dict[str, int](), {}
-    ranked = rank_partition(partial_counts(), rows, rule=settings.rule, memory=settings.memory // 2)
-    for chunk in map(Counts.from_arrow, ranked.chunks):
+    rows, batches, memory = _pruning(settings).rows, first_counts(context), settings.memory // 4
+    if settings.rule.documents:
+        batches = closed(batches, bool(settings.reading.by), memory, lambda: context.progress(0))
+    seen, last = Counter[str](), {}
+    for chunk in map(Counts.from_arrow, rank_partition(batches, rows, rule=settings.rule, memory=memory).chunks):
         starts = chunk.group_starts() or [0]
         for start, end in zip(starts, [*starts[1:], len(chunk)], strict=True):
             group = chunk.groups.at(start).decode() if chunk.groups else ""
-            seen[group] = seen.get(group, 0) + end - start
-            if seen[group] == pruning.top:
+            seen[group] += end - start
+            if seen[group] == rows.top:
                 last[group] = int(chunk.counts[end - 1])
     return last
 
@@ -162,21 +150,30 @@ def _cut(last_counts: dict[str, int], min_count: int, sums: np.ndarray, grouped:
     return min(frequent.values()), list(frequent)
 
 
-def _widened(sums: np.ndarray) -> np.ndarray:
-    return sums if sums.dtype == np.uint8 else np.where(sums == FULL_BUCKET, _UNBOUNDED, sums.astype(np.int64))
+def _emit_sums(context: TaskContext, sums: BucketSums) -> None:
+    pruning = _pruning(context.settings)
+    for number, some in enumerate(sums.buckets.reshape(pruning.slices, -1)):
+        if _is_narrow(pruning):
+            some = np.minimum(some, pruning.rows.min_count).astype(np.uint8)
+        context.emit(FIRST_SLICE + number, pa.Codec("zstd", 1).compress(some, asbytes=True))
 
 
-def _sum_type(pruning: Pruning) -> type[np.uint8 | np.uint16]:
-    """With --min-count alone, a sum matters only up to that count."""
-    return np.uint8 if not pruning.top and pruning.min_count < 256 else np.uint16
+def _sums(context: TaskContext, stage: str, number: int) -> np.ndarray:
+    """Adds up one slice of the buckets, over a stage's tasks."""
+    pruning = _pruning(context.settings)
+    size, is_narrow = (1 << pruning.bits) // pruning.slices, _is_narrow(pruning)
+    total = np.zeros(size, np.uint32 if is_narrow else np.int64)
+    for blob in context.read(stage, FIRST_SLICE + number):
+        sums = np.frombuffer(pa.decompress(blob, size if is_narrow else 2 * size, "zstd"), "u1" if is_narrow else "u2")
+        total += sums
+        if not is_narrow:
+            total[sums == FULL_BUCKET] = _UNBOUNDED
+    return total
 
 
-def _bounded(context: TaskContext, stage: str, reducers: int, tasks: slice = ALL_TASKS) -> list[int]:
-    return [int(bytes(blob)) for blob in context.read(stage, reducers + BOUNDED, tasks)]
-
-
-def _choice(context: TaskContext) -> Choice:
-    return Choice(*json.loads(b"".join(context.read("select", CHOICE))))
+def _is_narrow(pruning: Pruning) -> bool:
+    """Whether a byte holds a task's sum. With --min-count alone, a sum matters only up to that count."""
+    return not pruning.rows.top and pruning.rows.min_count < 256
 
 
 def _pruning(settings: MapSettings) -> Pruning:
@@ -186,4 +183,4 @@ def _pruning(settings: MapSettings) -> Pruning:
 
 def _hashing(settings: MapSettings) -> Hashing:
     pruning = _pruning(settings)
-    return Hashing(settings.rule, pruning.bits, pruning.probes, pruning.stopwords)
+    return Hashing(settings.rule, pruning.bits, pruning.probes, pruning.rows.stopwords)

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from cluster.model import ALL_TASKS, Blob, TaskContext
+from cluster.model import Blob, TaskContext
 from cluster.ranking.shuffle import PARTITIONED_AT_ONCE, decode, scatter
-from cluster.tasks.pruning import require_same_choice
 from cluster.tasks.settings import ReduceSettings
 
 
@@ -16,9 +15,9 @@ def repartition_task(context: TaskContext) -> None:
     """Gathers one group's partial counts from one lane of the maps, and scatters them over the reducers."""
     settings: ReduceSettings = context.settings
     assert settings.repartitioning
-    groups, lanes, shard = settings.repartitioning
+    _, lanes, shard = settings.repartitioning
     group, lane = divmod(context.index, lanes)
-    blobs = _from_maps(context, group, groups, slice(lane, None, lanes))
+    blobs = context.read("map", group, slice(lane, None, lanes))
     for batch in _gathered(blobs, min(settings.memory // 8, PARTITIONED_AT_ONCE // 2)):
         for partition, blob in scatter(batch, settings.reducers, shard):
             context.emit(partition, blob)
@@ -28,18 +27,11 @@ def blobs_for_reducer(context: TaskContext) -> Iterator[Blob]:
     settings: ReduceSettings = context.settings
     index, reducers = context.index, settings.reducers
     if not settings.repartitioning:
-        return _from_maps(context, index, reducers, ALL_TASKS)
+        return context.read("map", index)
     # Groups and reducers both take ranges of the same hash, so a reducer's keys lie in the groups that it overlaps.
     groups, lanes, _ = settings.repartitioning
     first, last = index * groups // reducers, ((index + 1) * groups - 1) // reducers
     return context.read("repartition", index, slice(first * lanes, (last + 1) * lanes))
-
-
-def _from_maps(context: TaskContext, partition: int, partitions: int, tasks: slice) -> Iterator[Blob]:
-    if context.settings.pruned:
-        require_same_choice(context, partitions, tasks)
-        yield from context.read("bound", partition, tasks)
-    yield from context.read("map", partition, tasks)
 
 
 def _gathered(blobs: Iterator[Blob], size: int) -> Iterator[pa.RecordBatch]:

@@ -21,12 +21,10 @@ def partition_of_size(size: int, partition: int) -> int:
 class Pruning(NamedTuple):
     """How a count leaves out the keys that can't be printed."""
 
-    top: int | None
-    min_count: int
-    stopwords: frozenset[str]
+    rows: Rows  # those that can be printed; `top` is None if it would not help
     bits: int  # there are 2**bits buckets
     probes: int  # each window falls into this many
-    most_keys: int  # a task with no more distinct keys than this just counts them
+    candidates: int  # how many buckets a sample chooses to be counted in the first read; 0 for no sample
 
     @property
     def slices(self) -> int:
@@ -58,7 +56,6 @@ class ReduceSettings(NamedTuple):
     grouped: bool
     memory: int
     reducers: int = 1
-    pruned: bool = False
     repartitioning: Repartitioning | None = None
     folder: PartsFolder | None = None  # where it writes its rows, if it can
     sized: bool = False  # those rows get the column `size`

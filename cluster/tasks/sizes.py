@@ -5,20 +5,28 @@ A stage's settings are a dict of those that each size would have by itself.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack
 from typing import Any, cast
 
-from cluster.inputs.texts import reader_for
 from cluster.model import ALL_TASKS, Blob, TaskContext
 from cluster.tasks import pruning, reduce, repartition
-from cluster.tasks.map import SecondRead, map_sink
+from cluster.tasks.map import map_sink
+from cluster.tasks.reading import SinkFor, read_into
 from cluster.tasks.settings import TOKENS_OF_SIZE, partition_of_size
-from cluster.text.sink import DocumentSink, Sinks
+from cluster.text.sink import Sinks
+
+
+def sample_task(context: TaskContext) -> None:
+    _read(context, pruning.sample_sink, tallied=False)
+
+
+def choose_task(context: TaskContext) -> None:
+    pruning.choose_task(_for_size(context, *context.argument))
 
 
 def bound_task(context: TaskContext) -> None:
-    _read(context, pruning.bound_sink)
+    _read(context, pruning.bound_sink, tallied=True)
 
 
 def select_task(context: TaskContext) -> None:
@@ -26,8 +34,7 @@ def select_task(context: TaskContext) -> None:
 
 
 def map_task(context: TaskContext) -> None:
-    is_pruned = any(settings.pruning for settings in context.settings.values())
-    _read(context, map_sink, cast(TaskContext, SecondRead(context)) if is_pruned else None)
+    _read(context, map_sink, tallied=not any(settings.pruning for settings in context.settings.values()))
 
 
 def repartition_task(context: TaskContext) -> None:
@@ -39,17 +46,12 @@ def reduce_task(context: TaskContext) -> None:
     reduce.reduce_task(_for_size(context, *context.argument))
 
 
-def _read(
-    context: TaskContext,
-    sink_for: Callable[[TaskContext], AbstractContextManager[DocumentSink | None]],
-    reader: TaskContext | None = None,
-) -> None:
+def _read(context: TaskContext, sink_for: SinkFor, *, tallied: bool) -> None:
     with ExitStack() as stack:
         contexts = [_for_size(context, size, context.index, context.argument) for size in context.settings]
         sinks = [stack.enter_context(sink_for(each)) for each in contexts]
         if wanted := list(filter(None, sinks)):
-            settings = next(iter(context.settings.values()))
-            reader_for(settings.rule)(reader or context, settings.reading, Sinks(wanted))
+            read_into(context, contexts[0].settings, Sinks(wanted), tallied=tallied)
 
 
 def _for_size(context: TaskContext, size: int, index: int, argument: Any = None) -> TaskContext:

@@ -6,9 +6,8 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from cluster import arrow, native
+from cluster import native
 from cluster.hashtable.names import Names
 from cluster.native.library import address
 from cluster.options import Rule
@@ -34,7 +33,7 @@ class BucketFilter:
     """
 
     def __init__(self, hashing: Hashing, buckets: np.ndarray, pruned_groups: Collection[str] | None = None) -> None:
-        self._kernels, self._rule, self.buckets = native.load(k.__name__), hashing.rule, buckets
+        self._kernels, self.buckets = native.load(k.__name__), buckets
         window, base = hashing.rule.window, 1 if hashing.rule.bag else _BASE
         self._stopwords = Names.of(hashing.stopwords) if hashing.stopwords else None
         self._pruned_groups = None if pruned_groups is None else Names.of(pruned_groups)
@@ -54,8 +53,8 @@ class BucketFilter:
         """How many windows have been hashed, those with a stop word included."""
         return int(self.state[k.WINDOWS])
 
-    def fit(self, longest: int) -> None:
-        """Makes room to normalise a token of so many bytes."""
+    def prepare(self, longest: int, groups: int) -> None:
+        """Comes before each call of the kernel, with the bytes that a token may have and the groups met so far."""
         if longest > self._longest:
             self._longest = longest
             self._set(k.WORD, np.empty(k.GROWTH * longest + k.PADDING, np.uint8))
@@ -65,7 +64,8 @@ class BucketFilter:
         """Sets the group of each text in the next scan."""
         self.report_windows()
         seeds = np.zeros((len(offsets), 2), np.int64)
-        seeds[:, 0] = self._seeds(names, offsets)
+        pruned = 0 if self._pruned_groups is None else self._pruned_groups.state
+        self._kernels.seed_groups(pruned, padded(names), offsets, len(offsets) - 1, seeds)
         self._set(k.SEED, seeds)
         self._groups, self.state[k.GROUPED] = (offsets, names), 1
 
@@ -82,33 +82,35 @@ class BucketFilter:
     def end_text(self) -> None:
         self.state[k.TOKEN_RUN] = 0
 
-    def _seeds(self, names: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-        seeds, pruned = np.zeros(len(offsets), np.int64), self._pruned_groups
-        self._kernels.seed_groups(0 if pruned is None else pruned.state, padded(names), offsets, len(seeds) - 1, seeds)
-        return seeds
-
     def _set(self, field: int, buffer: np.ndarray) -> None:
         self._buffers[field], self.state[field] = buffer, address(buffer)
 
 
 class BucketSums(BucketFilter):
-    """Counts the windows in each bucket. It lets a counter see none, until `follow_fullest` is called."""
+    """Counts the windows in each bucket, in one of every `stride` chunks of text. It lets a counter see none."""
 
-    def __init__(self, hashing: Hashing) -> None:
+    def __init__(self, hashing: Hashing, stride: int = 1) -> None:
         super().__init__(hashing, np.zeros(1 << hashing.bits, np.uint16))
-        self.state[[k.FILLING, k.LEAST]] = 1, k.FULL_BUCKET + 1
-        self._least = 2  # at first every bucket is among the fullest
+        self.state[[k.FILLING, k.LEAST, k.SKIPPED]] = 1, k.FULL_BUCKET + 1, stride - 1
 
-    def follow_fullest(self, buckets: int) -> None:
-        """From now on, lets the counter see the windows of about so many fullest buckets, and any that catch up."""
-        while self._least < k.FULL_BUCKET and np.count_nonzero(self.buckets >= self._least) > buckets:
-            self._least = min(self._least + 1 + self._least // 8, k.FULL_BUCKET)
-        self.state[k.LEAST] = self._least
+    def follow(self, buckets: np.ndarray) -> None:
+        """Lets the counter see every window of these buckets, by taking them for full."""
+        self.buckets[buckets] = self.state[k.LEAST] = k.FULL_BUCKET
 
-    def add(self, batch: pa.RecordBatch) -> None:
-        """Adds rows of (group,) key and count, as if their windows had been hashed."""
-        *groups, keys, counts = batch.columns
-        text, offsets = arrow.trimmed_buffers_of(keys)
-        seeds = self._seeds(*arrow.trimmed_buffers_of(groups[0])) if groups else 0
-        parting = k.WHOLE_KEYS if self._rule.window == 1 else k.AT_BLANKS if self._rule.count == "words" else k.BY_CHARS
-        self._kernels.add_keys(self.state, parting, padded(text), offsets, arrow.numbers_of(counts), seeds, len(batch))
+
+class FollowingSums(BucketSums):
+    """Lets a counter see the windows of the buckets that are fullest so far: so many `per_group`, and some more."""
+
+    def __init__(self, hashing: Hashing, per_group: int) -> None:
+        super().__init__(hashing)
+        self._per_group, self._next_review, self.followed = per_group, 0, 0
+        self.state[k.LEAST] = 2  # at first every bucket is among the fullest
+
+    def prepare(self, longest: int, groups: int) -> None:
+        super().prepare(longest, groups)
+        if self.windows >= self._next_review:
+            self._next_review, least = self.windows * 9 // 8, int(self.state[k.LEAST])
+            self.followed = max(self.followed, min(self._per_group * groups + 256, 1 + len(self.buckets) // 32))
+            while least < k.FULL_BUCKET and np.count_nonzero(self.buckets >= least) > self.followed:
+                least = min(least + 1 + least // 8, k.FULL_BUCKET)
+            self.state[k.LEAST] = least

@@ -109,7 +109,7 @@ class KeyCounter:
     def step(self) -> int:
         """Runs the kernel on the scanner's texts, and returns its status."""
         if self._buckets:
-            self._buckets.fit(self._scanner.capacity)
+            self._buckets.prepare(self._scanner.capacity, len(self.table.groups or ()))
         buckets = self._buckets.state if self._buckets else 0
         status = self._kernels.count_tokens(self._scanner.state, self._state, self._front, self.table.state, buckets)
         if status == k.WANTS_ROOM:

@@ -58,22 +58,9 @@ class TextCounter:
         self._counter = self._keys or CharCounter(self._scanner, emit)
 
     @property
-    def counted(self) -> int:
-        """How many keys it has counted since it last emitted, with repeats."""
-        return self._keys.counted if self._keys else 0
-
-    @property
     def spans_groups(self) -> bool:
         """Whether it has counted a document that has texts in several groups."""
         return isinstance(self._keys, DocumentCounter) and self._keys.spans_groups
-
-    def distinct(self) -> int:
-        """Returns about how many of those keys are distinct. Finding out takes some work."""
-        return self._keys.table.rough_size() if self._keys else 0
-
-    def groups(self) -> int:
-        """Returns how many groups it has met since it last emitted."""
-        return len(self._keys.table.groups or ()) if self._keys else 0
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         return self._scanner.tokenizer.next_cut(data, start, stop)

@@ -1,4 +1,4 @@
-"""A pruned count on a server, whose workers read each file twice through the submitter."""
+"""A pruned count on a server, whose workers read each file several times through the submitter."""
 
 import signal
 
@@ -27,7 +27,7 @@ def test_a_pruned_count_survives_a_killed_worker_and_is_resumed_with_a_changed_f
     shell.finish(job, 130)
     record = latest_job(shell, *where)
     done = {stage["name"]: stage["done"] for stage in record["stages"]}
-    assert done == {"bound": 2, "select": 1, "map": 2, "reduce": 0}
+    assert done == {"sample": 2, "choose": 1, "bound": 2, "select": 1, "map": 2, "reduce": 0}
     assert [retry["stage"] for retry in record["retries"]] == ["map"]
 
     (folder / "b.txt").write_text("one two")

@@ -79,12 +79,6 @@ def list_sums(table: I64, items: I64) -> int:
 
 
 @kernel
-def size_of_first_segment(table: I64, items: I64) -> int:
-    sum_segment(table, as_i64(table[k.SEGMENTS]))
-    return _list(as_i64(table[k.SEGMENTS]), items, 0, True, table[k.EXTRA])
-
-
-@kernel
 def gather_groups(names: I64, order: I64, items: I64, size: int, target: I64) -> None:
     """Copies items group by group, as `order` lists all the names. Each name's count then says where its items end."""
     entries = as_i64(names[k.ENTRIES])

@@ -122,7 +122,9 @@ WORK_WORDS = 5 * BATCH
 (
     BUCKETS,  # while FILLING, a 16-bit count for each; afterwards a bit for each, set if its windows are counted
     FILLING,
-    LEAST,  # while FILLING, a window is counted if its bucket holds this many
+    LEAST,  # while FILLING, a window is counted if its buckets hold this many
+    SKIPPED,  # chunks of text that are passed over after each one that is scanned, for a sample
+    TO_SKIP,  # and how many of those are left
     BUCKET_SHIFT,  # turns a hash into a bucket
     PROBES,  # buckets for each window
     BASE,  # of the rolling hash; 1 for bags, which makes it blind to order
@@ -139,7 +141,7 @@ WORK_WORDS = 5 * BATCH
     WORD,  # room for a normalised token
     WORD_SCRATCH,
     BUCKET_FIELDS,
-) = range(19)
+) = range(21)
 FULL_BUCKET = 0xFFFF  # stands for any larger number too
 CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
 
@@ -147,9 +149,6 @@ CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
 # MATCH_SPANS is 0, or where the addresses of the next match's start and end go. A text's end gets an empty span.
 CLASSES, MOVES, BEGINS, WITHIN, REQUIRED, LOOKS_BEHIND, WITH_LINE_ENDS, STEPS_LEFT, MATCH_SPANS, DFA_FIELDS = range(10)
 EDGE = 0  # the class of what no set holds: line ends, holes, and what lies beyond the text
-
-# How a key falls apart into its tokens.
-WHOLE_KEYS, AT_BLANKS, BY_CHARS = range(3)
 
 # A column of strings being written, in Arrow's layout.
 COLUMN_OFFSETS, COLUMN_DATA, ROWS, MOST_ROWS, MOST_BYTES, WANTED_BYTES, COLUMN_FIELDS = range(7)

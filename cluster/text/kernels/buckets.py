@@ -28,7 +28,6 @@ from cluster.native.language import (
     wrapping_add,
 )
 from cluster.text import kernels as k
-from cluster.text.kernels.edges import BLANK
 from cluster.text.kernels.normalise import normalise
 from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, size_masks
 from cluster.text.kernels.windows import is_on_new_line
@@ -140,12 +139,15 @@ def _choose(buckets: I64, count: int, filling: bool) -> int:
     for probe in range(1, probes if filling else 0):
         for i in range(count):
             _add(table, _bucket(codes[i], probe, shift), 1)
-    for probe in range(1 if filling else probes):
+    for probe in range(probes):
         kept = 0
         for i in range(count):
             code = codes[i]
             bucket = _bucket(code, probe, shift)
-            wanted = _add(table, bucket, 1) >= least if filling else as_u8(table)[bucket >> 3] >> (bucket & 7) & 1 != 0
+            if filling:
+                wanted = _add(table, bucket, int(probe == 0)) >= least
+            else:
+                wanted = as_u8(table)[bucket >> 3] >> (bucket & 7) & 1 != 0
             if (wanted | code) & 1:
                 codes[kept], ends[kept], kept = code, ends[i], kept + 1
         count = kept
@@ -192,24 +194,8 @@ def prune(scanner: I64, buckets: I64, window: int, most: int) -> None:
 
 @kernel
 def seed_groups(pruned: I64, names: U8, offsets: I64, rows: int, seeds: I64) -> None:
-    """A seed for each group's name, to add to its windows' codes. It is odd unless `pruned` is 0 or holds the name."""
+    """Writes what each group adds to its windows' codes. That is odd unless `pruned` is 0 or holds the name."""
     for row in range(rows):
         name, size = names + offsets[row], offsets[row + 1] - offsets[row]
         a, b, c = words_for(name, size, SHORT_KEY, 0)
-        seeds[row] = hash_words(a, b, c) << 1 | (address_of(pruned) != 0 and not holds(pruned, name, size))
-
-
-@kernel
-def add_keys(buckets: I64, parting: int, keys: U8, offsets: I64, counts: I64, seeds: I64, rows: int) -> None:
-    """Adds keys that were counted for real, as if their windows had been hashed. `seeds` may be 0."""
-    for row in range(rows):
-        code, start, end = 0, offsets[row], offsets[row + 1]
-        while start < end:
-            stop = end if parting == k.WHOLE_KEYS else start + 1
-            while stop < end and (keys[stop] != BLANK if parting == k.AT_BLANKS else keys[stop] & 0xC0 == 0x80):
-                stop += 1
-            code = wrapping_add(code * buckets[k.BASE], _hash_word(keys + start, stop - start))
-            start = stop + (parting == k.AT_BLANKS)
-        code = wrapping_add(code << 1, seeds[row] if address_of(seeds) else 0)
-        for probe in range(buckets[k.PROBES]):
-            _add(buckets[k.BUCKETS], _bucket(code, probe, buckets[k.BUCKET_SHIFT]), counts[row])
+        seeds[2 * row] = hash_words(a, b, c) << 1 | (address_of(pruned) != 0 and not holds(pruned, name, size))

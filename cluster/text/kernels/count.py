@@ -44,12 +44,18 @@ def count_tokens(scanner: I64, windows: I64, front: I64, table: I64, buckets: I6
     front_bytes = _ENTRY_BYTES << 64 - front[k.SHIFT]  # each segment keeps room for an equal amount of these
     while scanner[k.TEXT] < scanner[k.TEXTS] and windows[k.AHEAD]:
         if not scanner[k.SCANNED]:
-            status = scan(scanner)
+            is_skipped = address_of(buckets) != 0 and buckets[k.TO_SKIP] != 0
+            status = gather(scanner) if is_skipped else scan(scanner)
             if status != k.DONE:
                 return status
+            if is_skipped:
+                buckets[k.TO_SKIP] -= 1
+                advance(scanner)
+                continue
             if address_of(buckets):
                 wanted = scanner[k.TOKENS] if windows[k.AHEAD] < 0 else windows[k.AHEAD]
                 prune(scanner, buckets, windows[k.WINDOW], wanted)
+                buckets[k.TO_SKIP] = buckets[k.SKIPPED]
             scanner[k.SCANNED] = 1
         while scanner[k.TAKEN] < scanner[k.TOKENS] and windows[k.AHEAD]:
             size = min(scanner[k.TOKENS] - scanner[k.TAKEN], k.BATCH if windows[k.AHEAD] < 0 else windows[k.AHEAD])

@@ -59,7 +59,7 @@ def test_a_key_is_distinct_once_however_many_groups_have_it(run):
 )
 def test_a_share_is_of_the_whole_group(run, monkeypatch, options, table, pruned):
     if pruned:
-        monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(most_keys=-1))
+        monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned())
     assert run(f"count {options} -m 2 -r 3")[0] == f"count of group key {table}"
     if "--ngram" not in options:
         assert (

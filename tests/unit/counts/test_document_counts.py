@@ -93,8 +93,8 @@ def test_any_cuts_and_budgets_equal_plain_python(tmp_path, monkeypatch, seed):
         monkeypatch.setattr(counter, "_MOST_AT_ONCE", draw.choice([20, 500]))  # flushes, also within a document
     if draw.random() < 0.3:
         monkeypatch.setattr(repartitioning, "choose_layout", lambda *_: (2, 2))
-    if "min_documents" not in shown and "pattern" not in rule:
-        monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(most_keys=draw.choice([-1, 100])))
+    if "pattern" not in rule:
+        monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(candidates=draw.choice([0, 3, 1000])))
     field = "turns.say" if by == "turns.who" else None
     assert counted(tmp_path, **rule, **shown, **sizing, by=by, field=field) == expected(documents, rule, by, **shown)
 
@@ -158,10 +158,10 @@ def test_passes_keep_a_cut_file_one_document(tmp_path):
     assert runner.passes == 4
 
 
-def test_min_documents_is_pruned_by_counts_and_never_by_the_top():
+def test_min_documents_is_pruned_by_counts_and_by_the_top():
     sources, rule = [Source("a.txt", "/a.txt", 2**30, ())], Rule(window=5, documents=True)
     pruning = pruning_for(sources, 2**30, rule, Reading(), Rows(top=10, min_documents=50), Sizing())
-    assert (pruning.top, pruning.min_count) == (None, 50)
+    assert (pruning.rows.top, pruning.rows.min_count) == (10, 50)
 
 
 def test_every_output_has_the_column(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from itertools import product
 
 import pytest
@@ -9,15 +10,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cluster
+from cluster import arrow
 from cluster.config import GIB, MIB
 from cluster.counts.pruning import pruning_for
 from cluster.model import Source
 from cluster.options import PRESETS, Reading, Rows, Rule, Sizing
 from cluster.tasks import pruning as pruning_tasks
+from cluster.tasks.context import Context
 from cluster.text.buckets import BucketSums, Hashing
 from cluster.text.counting import TextCounter
 from tests.support.reading import small_blocks
-from tests.support.reference import ATOMS, HOLE
+from tests.support.reference import ATOMS, HOLE, count, ranking_with_documents
 from tests.support.runners import always_pruned, submitted
 
 # Spellings that some rule makes one key, or nearly. Some lie on either side of the kernel's short size.
@@ -82,9 +85,9 @@ def compare(path, forced, block=64, **options):
 
 
 @settings(derandomize=True, deadline=None, max_examples=70)
-@given(st.randoms(use_true_random=True), rules, rows, st.sampled_from([3, 6, 12]), st.sampled_from([-1, 0, 300]))
+@given(st.randoms(use_true_random=True), rules, rows, st.sampled_from([3, 6, 12]), st.sampled_from([0, 2, 7]))
 @pytest.mark.slow
-def test_pruned_and_whole_counts_agree(tmp_path_factory, draw, rule, shown, bits, most_keys):
+def test_pruned_and_whole_counts_agree(tmp_path_factory, draw, rule, shown, bits, candidates):
     folder = tmp_path_factory.mktemp("texts")
     words = " ".join(draw.sample(SPELLINGS, draw.randint(1, 5))).split()
     draw.shuffle(words)
@@ -101,20 +104,18 @@ def test_pruned_and_whole_counts_agree(tmp_path_factory, draw, rule, shown, bits
         else:
             content = text(draw.choice([3, 200, 4000]), GAPS + [HOLE] * lenient) + f" {HUGE} {HUGE.upper()}" * 3 * huge
             (folder / f"{number}.txt").write_bytes(content.encode(errors="surrogateescape"))
-    forced = {"bits": bits, "probes": draw.randint(1, 2), "most_keys": most_keys}
-    shown = shown | {"memory": draw.choice(["1M", "1M", "1G"])}  # a small table soon shows that keys are many
+    forced = {"bits": bits, "probes": draw.randint(1, 2), "candidates": candidates}
+    shown = shown | {"memory": draw.choice(["1M", "1M", "1G"])}
     sizing = {"maps": draw.randint(1, 4), "reducers": 2}
     compare(folder, forced, draw.choice([200, 20_000]), lenient=lenient, **sizing, **rule, **shown)
 
 
 @pytest.mark.parametrize("rule", [{"ngram": 1}, {"ngram": 2}, {"bag": 2}, {"ngram": 2, "keep_case": True}])
 def test_every_spelling_of_a_key_falls_in_the_bucket_of_its_exported_form(rule):
-    def buckets(text, exported):
+    def buckets(texts, **other):
         sums = BucketSums(Hashing(Rule.of(rule), 16, 2, frozenset()))
-        emit, hashed = (sums.add, None) if exported else (list, sums)
-        counter = TextCounter(Rule.of(rule), grouped=False, memory=MIB, emit=emit, buckets=hashed)
-        counter.add_part(text.encode())
-        counter.finish()
+        counter = TextCounter(Rule.of(rule | other), grouped=False, memory=MIB, emit=list, buckets=sums)
+        counter.add_texts(*arrow.buffers_from([text.encode() for text in texts]))
         return sums.buckets
 
     words = [*" ".join(SPELLINGS).split(), *(atom for atom in ATOMS if atom != HOLE), HUGE, HUGE.upper()]
@@ -122,9 +123,9 @@ def test_every_spelling_of_a_key_falls_in_the_bucket_of_its_exported_form(rule):
     text = "".join(
         word + draw.choice(GAPS) for word in draw.sample(words, len(words)) + draw.choices(words[:-2], k=9000)
     )
-    hashed = buckets(text, exported=False)
+    hashed, keys = buckets([text]), count([text], Rule.of(rule)).elements()
     assert hashed.sum() > 5000
-    assert (hashed == buckets(text, exported=True)).all()
+    assert (hashed == buckets(keys, tokens="whitespace", keep_case=True)).all()
 
 
 @pytest.fixture
@@ -148,62 +149,100 @@ def test_rare_keys_never_reach_the_reducers(tmp_path, monkeypatch, summed_rows, 
     options = options if "bag" in options else {"ngram": 3, **options}
     whole = ranking(tmp_path, maps=3, **options)[0], sum(summed_rows)
     summed_rows.clear()
-    monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(bits=14, most_keys=100))
+    monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(bits=14, candidates=30))
     small_blocks(monkeypatch, 2000)
     pruned, tallies = ranking(tmp_path, maps=3, **options)
     assert (pruned, "distinct" in tallies) == (whole[0], False)
     assert sum(summed_rows) < whole[1] / 10
 
 
-def test_a_phrase_that_is_frequent_only_in_sum(tmp_path):
+@pytest.fixture
+def second_reads(monkeypatch):
+    """Whether each map read its pieces again."""
+    reads, filter_of = [], pruning_tasks.filter_of
+    monkeypatch.setattr("cluster.tasks.map.filter_of", lambda task: reads.append(found := filter_of(task)) or found)
+    return reads
+
+
+def test_one_read_or_two_give_the_plain_references_rows(tmp_path, monkeypatch, second_reads):
+    """Each bound task gets other candidates, as it would if the sample ran again in between."""
+    draw, read = random.Random(0), Context.read
+
+    def with_fewer_candidates(task, stage, *rest):
+        blobs = read(task, stage, *rest)
+        return [bytes(blob)[8 * draw.choice([0, 0, 5]) :] for blob in blobs] if stage == "choose" else blobs
+
+    monkeypatch.setattr(Context, "read", with_fewer_candidates)
+    small_blocks(monkeypatch, 3000)
+    for _ in range(25):
+        own = [f"r{number} s{number} " * draw.choice([0, 0, 0, 40]) for number in range(40)]  # repeats in one document
+        texts = [each + " ".join(f"w{int(draw.paretovariate(0.7))}" for _ in range(150)) for each in own]
+        (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
+        top, least, match = draw.choice([1, 5, 30]), draw.choice([1, 2, 9]), draw.choice([".*", ".*", r"w2 .*"])
+        rows = ranking_with_documents([[("", text)] for text in texts], Rule(window=2))
+        expected = [row[1:] for row in rows if row[3] >= least and re.fullmatch(match, row[1])][:top]
+        forced = always_pruned(draw.choice([9, 14]), draw.randint(1, 2), draw.choice([5, 60, 400]))
+        monkeypatch.setattr("cluster.counts.plan.pruning_for", forced)
+        monkeypatch.setattr(pruning_tasks, "STRIDE", draw.choice([1, 3]))
+        options = {"top": top, "min_documents": least, "match": match, "maps": draw.randint(1, 5)}
+        found, tallies = ranking(tmp_path, ngram=2, **options)
+        assert [tuple(row.values()) for row in found] == expected
+        assert tallies["tokens"] == sum(row[2] for row in rows)
+    assert any(second_reads) and not all(second_reads)
+
+
+def test_a_sample_that_has_the_top_spares_the_second_read(tmp_path, second_reads):
+    draw = random.Random(0)
+    (tmp_path / "a").write_text(" ".join(f"w{int(draw.paretovariate(0.5))}" for _ in range(300_000)))
+    compare(tmp_path, {"bits": 14, "candidates": 200}, 100_000, ngram=2, top=5, maps=3)
+    assert second_reads == [None] * 3
+
+
+def test_a_phrase_that_the_sample_misses(tmp_path, second_reads):
+    (tmp_path / "a").write_text("a b " * 50 + " ".join(f"w{number}" for number in range(9000)) + " x y" * 60)
+    compare(tmp_path, {"candidates": 2}, 100_000, ngram=2, top=1, maps=1)
+    assert all(second_reads)
+
+
+@pytest.mark.parametrize("candidates", [0, 3])
+def test_a_phrase_that_is_frequent_only_in_sum(tmp_path, candidates):
     for number in range(12):
         (tmp_path / f"{number}.txt").write_text(f"p{number} q{number} " * 5 + "x y")
-    assert "distinct" not in compare(tmp_path, {"most_keys": -1}, ngram=2, top=1, maps=12)
+    assert "distinct" not in compare(tmp_path, {"candidates": candidates}, ngram=2, top=1, maps=12)
 
 
-def test_a_tie_at_the_cut_and_tasks_that_end_both_ways(tmp_path):
+def test_a_tie_at_the_cut(tmp_path):
     (tmp_path / "few").write_text("w7 w8 " * 3000)
     (tmp_path / "many").write_text(" ".join(f"w{number}" for number in range(4000)))
-    assert "distinct" not in compare(tmp_path, {"most_keys": 500}, 1000, ngram=2, top=5, maps=2, memory="1M")
-
-
-def test_a_map_that_followed_an_earlier_run_of_its_bound_task_is_never_summed(tmp_path, monkeypatch):
-    """The outputs of `bound` and `select` were lost and made again, and this time a task counted everything."""
-    (tmp_path / "few").write_text("w7 w8 " * 4000)
-    (tmp_path / "many").write_text(" ".join(f"w{number}" for number in range(4000)))
-
-    def earlier_filter(context):
-        with monkeypatch.context() as patch:
-            patch.setattr(pruning_tasks, "_choice", lambda _: pruning_tasks.Choice([0, 1], None))
-            return pruning_tasks.filter_of(context)
-
-    monkeypatch.setattr("cluster.tasks.map.filter_of", earlier_filter)
-    monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(most_keys=500))
-    with pytest.raises(cluster.ClusterError, match="ran twice"):
-        ranking(tmp_path, ngram=2, top=1, maps=2, memory="1M")
+    assert "distinct" not in compare(tmp_path, {}, 1000, ngram=2, top=5, maps=2, memory="1M")
 
 
 def test_counts_past_sixteen_bits_and_several_slices(tmp_path):
     (tmp_path / "a").write_text("ha " * 200_000 + "ho " * 70_000 + "hi " * 66_000)
     for options in {"top": 2}, {"min_count": 68_000}, {"min_count": 2, "workers": 2}:
-        compare(tmp_path, {"bits": 22, "most_keys": -1}, 100_000, ngram=2, maps=2, **options)
+        compare(tmp_path, {"bits": 22}, 100_000, ngram=2, maps=2, **options)
 
 
-def test_few_keys_are_counted_in_one_read(tmp_path):
-    (tmp_path / "a").write_text("a b c " * 1000)
-    assert compare(tmp_path, {"most_keys": 1000}, ngram=2, top=1)["distinct"] == 3
-
-
-def test_a_file_that_changes_between_the_reads_is_left_out_of_both(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("stage", "candidates"), [("choose", 3), ("select", 0)])
+def test_a_file_that_changes_between_the_reads_is_left_out_of_all(tmp_path, monkeypatch, stage, candidates):
     (tmp_path / "steady").write_text("a b a b c")
     (tmp_path / "restless").write_text("x y " * 50)
-    select = pruning_tasks.select_task
-    monkeypatch.setattr(
-        pruning_tasks, "select_task", lambda task: [(tmp_path / "restless").write_text("z"), select(task)]
-    )
-    monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(most_keys=-1))
+    run = getattr(pruning_tasks, f"{stage}_task")
+    change = (tmp_path / "restless").write_text
+    monkeypatch.setattr(pruning_tasks, f"{stage}_task", lambda task: [change("z"), run(task)])
+    monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(candidates=candidates))
     with pytest.raises(cluster.InputRefused, match="restless") as refused:
         cluster.count(tmp_path, ngram=2, top=1, local=True, maps=2)
+    assert refused.value.table.to_pylist() == [{"key": "a b", "count": 2}]
+
+
+def test_a_file_that_is_bad_only_at_its_end_sets_no_cut(tmp_path, monkeypatch):
+    (tmp_path / "good.txt").write_text("a b a b c")
+    (tmp_path / "bad.txt").write_bytes(b"x y " * 30_000 + b"\xff")
+    small_blocks(monkeypatch, 1000)
+    monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned())
+    with pytest.raises(cluster.InputRefused, match="bad") as refused:
+        cluster.count(tmp_path, ngram=2, top=1, local=True, maps=4)
     assert refused.value.table.to_pylist() == [{"key": "a b", "count": 2}]
 
 
@@ -213,9 +252,9 @@ def plan(rows, name="a.txt", size=GIB, by=None, sizing=None, **rule):
 
 def test_the_planner_prunes_only_where_it_can_win():
     top = Rows(top=100)
-    for window, by in product([1, 2, 10], [None, "file"]):
-        assert plan(top, window=window, by=by).top == 100
-    assert plan(top, "a.jsonl.gz", window=5)
+    for window, by in product([2, 10], [None, "file"]):
+        assert plan(top, window=window, by=by).rows.top == 100
+    assert plan(top, "a.jsonl.gz", window=5) and plan(top, window=2, pattern=r"\w+")
     assert plan(top, size=100 * GIB, window=5).probes == 2
     assert plan(Rows(min_count=5), window=5).bits == 27
     for unpruned in (
@@ -225,7 +264,7 @@ def test_the_planner_prunes_only_where_it_can_win():
         plan(Rows(min_count=5), window=2),
         plan(Rows(min_count=5), window=5, sizing=Sizing(memory=64 * MIB)),
         plan(top, size=MIB, window=5),
-        plan(top, "a.jsonl.gz"),
+        plan(top),
         plan(top, "a.pdf", window=5),
         plan(top, window=5, pattern=r"\w+ \w+"),
         plan(top, window=5, sizing=Sizing(maps=100_000)),

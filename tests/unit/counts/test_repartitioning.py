@@ -31,7 +31,7 @@ def test_no_layout_changes_a_count(texts, monkeypatch, layout, options):
     expected = cluster.count(texts, local=True, **options)
     monkeypatch.setattr(repartitioning, "choose_layout", lambda *_: layout)
     if "top" in options:
-        monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(bits=12, most_keys=-1))
+        monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(bits=12))
     assert cluster.count(texts, local=True, maps=5, reducers=7, memory="1M", **options) == expected
 
 

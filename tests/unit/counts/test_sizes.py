@@ -55,7 +55,7 @@ def test_a_range_equals_the_reference_at_any_cuts(seed, monkeypatch):
         Path(path).write_bytes(text.encode())
     first, by, rows = draw.randint(1, 3), draw.choice([None, "file"]), draw.choice([{}, {"top": 3}, {"min_count": 3}])
     sizes, pruned = range(first, first + draw.randint(1, 4)), draw.sample(range(2, 7), draw.choice([0, 3, 5]))
-    prune = always_pruned(bits=8, most_keys=draw.choice([-1, 10**6]))
+    prune = always_pruned(bits=8, candidates=draw.choice([0, 3, 200]))
     monkeypatch.setattr(
         "cluster.counts.plan.pruning_for",
         lambda *asked: prune(*asked) if asked[2].window in pruned and asked[2].pattern is None else None,

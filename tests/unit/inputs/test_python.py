@@ -132,7 +132,6 @@ def test_a_data_set_is_read_as_it_shows_itself():
 
 def test_a_generator_is_read_once_though_the_job_reads_twice(monkeypatch, home):
     monkeypatch.setattr(pruning, "LEAST_SIZE", 0)
-    monkeypatch.setattr(pruning, "MOST_KEYS", 10)
     chance, stages, spooled = random.Random(1), set(), []
     texts = [" ".join(chance.choices("abcdefgh", k=200)) for _ in range(3000)]
 

@@ -54,7 +54,7 @@ def test_they_are_right_where_a_count_is_pruned(texts, monkeypatch, by):
     options = {"ngram": 3, "by": by, "local": True}
     whole = cluster.count("d", **options)
     monkeypatch.setattr(pruning, "LEAST_SIZE", 0)
-    monkeypatch.setattr(pruning, "MOST_KEYS", 100)
+    monkeypatch.setattr(pruning, "SPARE_CANDIDATES", 10)
     monkeypatch.setattr(pruning, "CACHED_BITS", 10)
     small_blocks(monkeypatch, 2000)
     pruned = cluster.count("d", top=5, columns=ALL, **options)
