@@ -42,7 +42,7 @@ matrix:  ## Run the tests on the oldest versions allowed, the newest, and beside
 roundtrip: $(VENV)/.with-dev  ## Count known text in eight scripts, as LibreOffice, pandoc and Chromium write it
 	$(BIN)/python -m tests.round_trip $(ARGS)
 
-stores: $(VENV)/.with-dev $(VENV)/.with-azure server  ## Read and write SeaweedFS and Azurite, on loopback
+stores: $(VENV)/.with-dev $(VENV)/.with-azure $(VENV)/.with-gcs server  ## Read and write SeaweedFS and Azurite, on loopback
 	$(BIN)/pytest tests/real_stores.py $(ARGS)
 
 bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and DuckDB (ARGS=--help)

@@ -21,7 +21,7 @@ import pytest
 
 from tests.support.harness import free_port, until
 from tests.support.scenes import Hold
-from tests.support.stores import KEY, SECRET, environment
+from tests.support.stores import KEY, SECRET, WebStore, environment
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -46,6 +46,17 @@ def program(name):
 def listens(port):
     with socket.socket() as client:
         return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def google_environment(endpoint):
+    """Leads gcsfs to one server, with no login, and keeps it from asking Google or a metadata server anything."""
+    return {
+        "STORAGE_EMULATOR_HOST": endpoint,
+        "FSSPEC_GS_TOKEN": "anon",
+        "NO_GCE_CHECK": "true",
+        "GCSFS_EXPERIMENTAL_ZB_HNS_SUPPORT": "false",
+        "no_proxy": "127.0.0.1",
+    }
 
 
 def seaweed(shell, monkeypatch):
@@ -106,6 +117,26 @@ def azurite(shell, monkeypatch):
 @pytest.fixture(params=[seaweed, azurite])
 def real(request, shell, monkeypatch):
     return request.param(shell, monkeypatch)
+
+
+def test_gcsfs_reads_an_object_whose_encoding_is_gzip(shell):
+    """The server answers as Google's documents: with the stored bytes if the client accepts gzip, or else unpacked."""
+
+    def answer(seen):
+        if seen.query.get("alt") != "media":
+            details = {"name": "a.txt", "bucket": "bucket", "size": str(len(packed)), "generation": "1"}
+            return 200, {}, json.dumps(details if seen.path.endswith("/a.txt") else {"items": []}).encode()
+        if "gzip" not in seen.headers.get("Accept-Encoding", ""):
+            return 200, {}, TEXT
+        start, last = map(int, seen.headers["Range"].removeprefix("bytes=").split("-"))
+        return 206, {"Content-Encoding": "gzip"}, packed[start : last + 1]
+
+    pytest.importorskip("gcsfs")
+    packed = gzip.compress(TEXT, 1)
+    with WebStore() as store:
+        store.fault = answer
+        done = shell.run("submit", "gs://bucket/a.txt", "--local", env=google_environment(store.url))
+    assert counts_in(done.stdout) == COUNTS
 
 
 def counts_in(tsv):

@@ -3,7 +3,7 @@
 Every write goes to a draft with a name of its own, in a hidden folder. Only the client turns drafts into parts, and
 only those of committed attempts, so an attempt that is late or runs twice can't add a part or change one.
 
-Each part's footer has a mark with its draft's name. A file without its mark is never deleted, whatever it is called.
+Each part has a mark in its footer. A file without it is never deleted, whatever it is called.
 """
 
 from __future__ import annotations
@@ -34,11 +34,11 @@ SUCCESS = "_SUCCESS"
 INCOMPLETE = "INCOMPLETE.parquet"
 DRAFTS = ".cluster-drafts-"
 OPEN = "open"  # the file by which a worker knows that it sees the client's folder, and that drafts are still wanted
-MARK = "cluster.part"  # a key in a part's metadata
+MARK = b"part of an output of cluster"  # a key in a part's metadata
 MARKED_END = 64 * KIB  # the mark is within this much of a file's end
 
 _NOTICE = b"A command was writing this folder, and has not finished.\n"
-_PART = re.compile(r"part-\d{5,}-([0-9a-f]{16})\.parquet")
+_PART = re.compile(r"part-\d{5,}-[0-9a-f]{16}\.parquet")
 
 
 class Draft(NamedTuple):
@@ -113,7 +113,7 @@ class PartsFolder(NamedTuple):
                 yield batch
 
         path = f"{self.location}/{self.drafts}/{name}"
-        marked = schema.with_metadata({**(schema.metadata or {}), MARK: name})
+        marked = schema.with_metadata({**(schema.metadata or {}), MARK: b""})
         with self._errors():
             try:
                 # A store gets a finished file, so that a failed upload can be tried again.
@@ -208,7 +208,7 @@ class PartsFolder(NamedTuple):
 
     def _require_ours(self, name: str, size: int) -> None:
         """Raises unless a file with one of our names has our mark too, or is empty."""
-        mark = part[1].encode() if (part := _PART.fullmatch(name)) else _NOTICE
+        mark = MARK if _PART.fullmatch(name) else _NOTICE
         if size and mark not in self._read(name, max(0, size - MARKED_END), size):
             raise self._foreign(name)
 

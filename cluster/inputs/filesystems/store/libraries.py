@@ -80,7 +80,8 @@ def _request(url: str, request: Callable[[Any], Any], **options: Any) -> Any:
 
 
 def _status(error: Exception) -> int:
-    if isinstance(status := getattr(error, "status_code", None) or getattr(error, "code", None), int):
+    response = getattr(error, "response", None)
+    if isinstance(status := getattr(response, "status_code", None) or getattr(error, "code", None), int):
         return status
     if isinstance(error, FileNotFoundError):
         return 404
