@@ -24,6 +24,8 @@ def find_header(rows: list[Row], wanted: Sequence[str]) -> int:
 
     If any row names a wanted field, only such a row can follow titles.
     """
+    if rows and _filled(rows[0]) > 1 and places_of(rows[0], wanted):
+        return 0  # as in most tables, which are spared the rest
     extents = {place: extent for place, row in enumerate(rows) if (extent := _extent(row))}
     named = [place for place in extents if places_of(rows[place], wanted)]
     # A title may be the field's name. Then it stands alone, and a blank row parts it from the table.

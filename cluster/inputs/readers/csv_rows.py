@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from cluster import arrow, config, native
 from cluster.inputs import kernels as k
+from cluster.native.library import address
 
 _PADDING = b"\n" * 8
 _MOST_CELLS = 1 << 18  # in a block; short rows of a wide table have far more cells than bytes
@@ -41,8 +42,9 @@ def rows_in(data: bytes, start: int, ended: bool, dialect: Dialect) -> Iterator[
     padded, settings = data + _PADDING, np.array(dialect, np.int64)
     text, edges, figures = np.empty(len(padded), np.uint8), np.empty(most + 1, np.int64), np.empty(k.FIGURES, np.int64)
     edges[0] = 0
+    source, options, *outputs = map(address, (padded, settings, text, edges, figures))  # once, as it is slow
     while start < len(data):
-        if (end := split_row(padded, start, len(data), ended, settings, most, text, edges, figures)) < 0:
+        if (end := split_row(source, start, len(data), ended, options, most, *outputs)) < 0:
             return
         size, signs = int(figures[k.CELLS]), int(figures[k.SIGNS])
         ends = [0] if signs & k.UNCLOSED else edges[: min(size, most) + 1].tolist()

@@ -13,21 +13,19 @@ _ZONES = {"UT": 0, "EDT": -4, "EST": -5, "CDT": -5, "CST": -6, "MDT": -6, "MST":
 _LONGEST = 100
 # dateutil would turn the sign of `GMT+0200` around. Mail and JavaScript add the zone's name in brackets.
 _NOISE = re.compile(r"(?:GMT|UTC)(?=[+-])|\(.*\)$|(?<=/\d{4}):")
-_CLOCK = re.compile(r"(?<![\d:+-])(\d\d?):([0-5]\d):([0-5]\d)\b")
+_CLOCK = re.compile(r"(?<![\d:+-])([01]?\d|2[0-3]):([0-5]\d):([0-5]\d)\b(?!.*[AaPp]\.?[Mm]?\b)")
 
 
 def spelled_time(value: str, part: str | None) -> datetime | None:
     """Returns the one reading of a date with a year of four digits, if it has the `part`: a month or a day."""
     if len(value) > _LONGEST or not re.search(r"\d{4}", value):
         return None
-    value, past_hour = _NOISE.sub(" ", value), timedelta()
-    if clock := _CLOCK.search(value):  # parsing is slow, so it is done once for each hour
-        value, past_hour = (
-            value.replace(clock[0], f"{clock[1]}:00:00"),
-            timedelta(0, 60 * int(clock[2]) + int(clock[3])),
-        )
+    value, time_of_day = _NOISE.sub(" ", value), timedelta()
+    if clock := _CLOCK.search(value):  # parsing is slow, so it is done once for each day
+        value = value.replace(clock[0], "00:00:00")
+        time_of_day = timedelta(hours=int(clock[1]), minutes=int(clock[2]), seconds=int(clock[3]))
     time = _one_reading(value, part)
-    return time and time + past_hour
+    return time and time + time_of_day
 
 
 @lru_cache(maxsize=1 << 16)

@@ -92,6 +92,8 @@ def time_of(value: str, part: str | None = None) -> int:
         value = f"{compact[1]}T{(compact[2] or '00')[:6]}"
     elif re.fullmatch(NUMBER, value) and not re.fullmatch(r"\d{4}(\.0)?", value):
         return NO_TIME if re.fullmatch(HOUR_OR_UNIX_TIME, value) else _unix_time(value)
+    elif re.match(r"\d{4}-\d\d-\d\d[/-]\d{4}", value):  # a span of days, whose end both parsers would take for a time
+        return NO_TIME
     try:
         time = datetime.fromisoformat(value)
     except ValueError:

@@ -17,6 +17,7 @@ import pytest
 
 from cluster.inputs import report
 from cluster.inputs.pieces import peek, texts_in_fields
+from cluster.inputs.records.parsing import time_of
 from cluster.options import Reading
 from tests.support import formatted
 from tests.support.reading import arrow, json_lines, parquet, pieces_of, small_blocks, texts_of, write
@@ -193,6 +194,16 @@ def test_a_timestamp_gives_its_month_in_utc(tmp_path, unit):
     assert read_column(tmp_path, values, by="v:month").grouped == [("1969-12", "1"), ("2021-01", "0")]
 
 
+def test_spelled_dates_are_the_moments_that_were_written():
+    chance = random.Random(0)
+    spellings = ["%a %b %d %H:%M:%S %z %Y", "%a, %d %b %Y %H:%M:%S %z", "%d/%b/%Y:%H:%M:%S %z"]
+    spellings += ["%B %d, %Y %I:%M:%S %p %z", "%Y/%m/%d %H:%M:%S%z", "%a %b %d %Y %H:%M:%S GMT%z"]
+    for spelling in spellings * 40:
+        moment = chance.randrange(2 * 10**9)
+        value = datetime.fromtimestamp(moment, timezone(timedelta(minutes=30 * chance.randint(-24, 24))))
+        assert time_of(value.strftime(spelling)) == moment * 10**6, value.strftime(spelling)
+
+
 def test_a_url_gives_its_host(tmp_path):
     hosts = {
         "HTTPS://WWW.É.fr./a": "www.é.fr",
@@ -213,6 +224,7 @@ def test_a_url_gives_its_host(tmp_path):
             ("2021-03-04", bad, "year")
             for bad in (2021030405, "4-Mar-21", "March 4", "4 Mar 2021 10:00 IST", "2018-19")
         ),
+        ("2021-03-04", "2021-03-04/2021-03-05", "day"),
         ("2021-03", 2021, "month"),
         ("13/04/2021", "March 2021", "day"),
         *(("http://a.org", bad, "host") for bad in ("not a url", "/index.html", "mailto:a@b.org", "http://", 7, 1.5)),
