@@ -14,6 +14,8 @@ KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
 
 # Limits, set above what real corpora hold.
 LONGEST_ITEM = 64 * MIB  # one token, counted line or record
+LONGEST_ITEM_IN_BUFFERS = 8 * MIB  # a longer one counts against --memory
+MEMORY_PER_ITEM_BYTE = 4  # its reader holds up to so many copies
 LONGEST_ENCODED = 16 * MIB  # text that a model's tokenizer must encode at once, which takes many times its size
 LARGEST_TOKENIZER = 128 * MIB  # a tokenizer.json; those of the largest vocabularies have about 35 MB
 MOST_JSON_ITEMS = 4_000_000  # keys and values in one record; parsed, each takes up to 100 bytes

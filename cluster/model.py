@@ -16,6 +16,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
+from cluster import config
 from cluster.errors import Refusal
 
 Blob = bytes | memoryview
@@ -113,6 +114,7 @@ class Stage(NamedTuple):
     settings: Any = None  # shared by all the stage's tasks; picklable
     needs: tuple[str, ...] = ()  # earlier stages whose blobs it reads; it starts when they are done
     keep: bool = False  # the client reads its blobs; those of other stages are freed once used
+    memory: int = config.DEFAULT_MEMORY  # each task's whole budget
 
     @property
     def size(self) -> int:
@@ -183,6 +185,7 @@ class TaskContext(Protocol):
     index: int
     settings: Any
     argument: Any
+    memory: int  # as its stage has it
     pieces: Sequence[Piece]  # without those of files that the job has already refused
 
     def open(self, source: Source) -> OpenFile:

@@ -26,6 +26,7 @@ class Assignment(NamedTuple):
     task: Task
     stages: StageShapes
     refused: frozenset[str]
+    memory: int
 
 
 def encode(plan: Plan) -> dict[bytes, bytes | str]:
@@ -56,7 +57,7 @@ def assignment(values: Sequence[bytes], refused: frozenset[str], pins: Mapping[s
     shapes, pickled_stage, pickled_task = values
     stage: Stage = _loads(pickled_stage, fetch)
     task = pickle.loads(pickled_task).with_pins(pins)
-    return Assignment(stage.function, stage.settings, task, json.loads(shapes), refused)
+    return Assignment(stage.function, stage.settings, task, json.loads(shapes), refused, stage.memory)
 
 
 def holders_field(path: str) -> bytes:

@@ -51,15 +51,19 @@ def blocks(content: Content, next_cut: NextCut, extent: range | Extent, size: in
 
 def line_blocks(content: Content, extent: range | Extent) -> Iterator[TextBlock]:
     """Yields blocks of whole lines, checked only for their length."""
+    limit = content.piece.longest_item
     for data, offset in blocks(content, next_line, extent):
-        if len(data) > config.LONGEST_ITEM and max(map(len, bytes(data).splitlines())) > config.LONGEST_ITEM:
-            raise too_long(offset + len(data) - config.LONGEST_ITEM)
+        if len(data) > limit and max(map(len, bytes(data).splitlines())) > limit:
+            raise too_long(offset + len(data) - limit, limit)
         yield TextBlock(data, offset)
 
 
-def too_long(offset: int) -> TextError:
-    limit = config.LONGEST_ITEM // config.MIB
-    return TextError(offset, f"a token, line or record is longer than {limit} MiB; split it, or leave the file out")
+def too_long(offset: int, limit: int) -> TextError:
+    way_out = "split it, or leave the file out"
+    if limit < config.LONGEST_ITEM:
+        needed = config.MEMORY_PER_ITEM_BYTE * config.LONGEST_ITEM // config.MIB
+        way_out = f"give --memory {needed}M, besides what any --tokenizer takes"
+    return TextError(offset, f"a token, line or record is longer than {limit // config.MIB} MiB; {way_out}")
 
 
 def _up_to_cut(
@@ -67,7 +71,7 @@ def _up_to_cut(
 ) -> memoryview:
     """The text from `start` to the first cut at or after `wanted`, to its end, or to somewhere past `within`."""
     base = max(0, start - CUT_CONTEXT)
-    searched, reach = wanted, REACH
+    searched, reach, limit = wanted, REACH, content.piece.longest_item
     while True:
         stop = wanted + reach
         data = content.window(base, stop + CUT_CONTEXT)
@@ -76,6 +80,6 @@ def _up_to_cut(
         cut = next_cut(data, searched - base, stop - base) if searched < stop else None
         if cut is not None or ended or (within is not None and stop >= within.stop):
             return memoryview(data)[start - base : cut]
-        if reach > config.LONGEST_ITEM:
-            raise too_long(wanted)
-        searched, reach = stop, min(8 * reach, config.LONGEST_ITEM + REACH)
+        if reach > limit:
+            raise too_long(wanted, limit)
+        searched, reach = stop, min(8 * reach, limit + REACH)

@@ -11,6 +11,7 @@ from functools import cached_property
 from io import SEEK_SET, RawIOBase
 from typing import IO, TYPE_CHECKING
 
+from cluster import config
 from cluster.config import KIB, MIB
 from cluster.inputs import formats, per_file
 from cluster.inputs.compression import decompressed
@@ -30,8 +31,17 @@ Seekable = IO[bytes] | RawIOBase
 class OpenPiece:
     """The input of a reader: bytes `start` to `end` of an open file. `detection.detect` settles them and `format`."""
 
-    def __init__(self, piece: Piece, reading: Reading, file: OpenFile, progress: Callable[[int], None]) -> None:
+    def __init__(
+        self,
+        piece: Piece,
+        reading: Reading,
+        file: OpenFile,
+        progress: Callable[[int], None],
+        memory: int = config.DEFAULT_MEMORY,
+    ) -> None:
         self.source, self.start, self.end = piece
+        affordable = max(memory // config.MEMORY_PER_ITEM_BYTE, config.LONGEST_ITEM_IN_BUFFERS)
+        self.longest_item = min(affordable, config.LONGEST_ITEM)  # a token, line or record
         self.reading = reading
         self.named_as = formats.type_of(piece.source, reading)
         self.format = self.named_as.format

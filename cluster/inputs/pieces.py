@@ -97,7 +97,7 @@ def read_piece(
             if _is_ruled_out(context, piece, reading, file):
                 context.progress(left)
                 return
-            opened = OpenPiece(piece, reading, file, progress)
+            opened = OpenPiece(piece, reading, file, progress, context.memory)
             with crash_refused(opened):
                 has_work = detect(opened)
             context.uses(opened.format.name)

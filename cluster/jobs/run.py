@@ -82,6 +82,7 @@ class Run(AbstractContextManager["Run"]):
         destination = replace(self.destination, results={})
         request = Request(self.kind, self.inputs.to_keep(), destination, self._title, tuple(self.refused))
         options = shlex.join(["-o", destination.output]) if destination.output else ""
+        stages = [stage._replace(memory=self.kind.sizing.memory) for stage in stages]
         plan = Plan(stages, self._title, request, self.kind.name, options=options, spool=self.inputs.spool.folder)
         return self.kind.described(plan._replace(destination=str(destination)))
 

@@ -172,6 +172,7 @@ class _LocalContext(Context):
         stage = job.plan.stages[task_id[0]]
         task = stage.tasks[task_id[1]].with_pins(job.pins)
         super().__init__(attempt, task_id, task, stage.settings, refused)
+        self.memory = stage.memory
         self._job = job
         self._disk: threading.Lock | None = None
         self.blobs, self.writer, self.stages = job.blobs, job.blobs.writer(), job.plan.shapes()

@@ -110,6 +110,7 @@ class _WorkerContext(Context):
 
     def __init__(self, job: JobStore, attempt: str, task_id: TaskId, assignment: Assignment) -> None:
         super().__init__(attempt, task_id, assignment.task, assignment.settings, assignment.refused)
+        self.memory = assignment.memory
         self._job, self.stages, self.blobs = job, assignment.stages, RedisBlobStore(job)
         self._disk: str | None = None
         self._disk_lock = threading.Lock()

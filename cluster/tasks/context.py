@@ -11,6 +11,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from cluster.blobs.store import BlobsMissing, BlobStore, BlobWriter
+from cluster.config import DEFAULT_MEMORY
 from cluster.errors import ClusterError, FileGrew, Unreadable
 from cluster.inputs.filesystems.growing import take_pin
 from cluster.inputs.filesystems.read_ahead import ReadAhead, RemoteFile
@@ -31,6 +32,7 @@ class Context:
     blobs: BlobStore
     writer: BlobWriter
     stages: StageShapes
+    memory = DEFAULT_MEMORY
 
     def __init__(self, attempt: str, task_id: TaskId, task: Task, settings: Any, refused: Collection[str]) -> None:
         self.attempt, self.task_id, self.index = attempt, task_id, task_id[1]

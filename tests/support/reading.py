@@ -30,6 +30,8 @@ def words_in(data):
 class Read:
     """Both the task's context and its sink."""
 
+    memory = 1 << 30
+
     pieces: list = field(default_factory=list)
     texts: list = field(default_factory=list)  # (group, bytes), whole texts and the pieces of long ones
     pairs: Counter = field(default_factory=Counter)  # of adjacent words in long texts

@@ -38,7 +38,7 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
 def _table(content: Content, wanted: Sequence[str]) -> CsvTable | None:
     """Finds the separator and the header, or returns None if the file has no rows."""
     piece = content.piece
-    for size in _growing(HEAD):
+    for size in _growing(HEAD, piece.longest_item):
         sample = content.window(0, size)
         ended = len(sample) < size
         is_enough = ended or size >= BLOCK or sample.count(b"\n") > 4 * SAMPLED_ROWS
@@ -102,7 +102,7 @@ class CsvTable(flat.FlatTable):
 
     def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> RowBlock:
         """The rows from an offset. Its size is 0 at the end of the table, and at a row that is too long."""
-        for size in _growing(BLOCK):
+        for size in _growing(BLOCK, self._piece.longest_item):
             data = content.window(offset, offset + size)
             block = self._split(data, len(data) < size, quoting, places)
             if block.size or block.ended:
@@ -164,16 +164,16 @@ class CsvTable(flat.FlatTable):
 
 
 def _endless(piece: OpenPiece, offset: int) -> TextError:
-    return TextError(offset, too_long(offset).problem + _if_plain(piece))
+    return TextError(offset, too_long(offset, piece.longest_item).problem + _if_plain(piece))
 
 
 def _if_plain(piece: OpenPiece) -> str:
     return f" (if quotes are just text in this file, give {piece.advice('--quotes', 'none')})"
 
 
-def _growing(size: int) -> Iterator[int]:
+def _growing(size: int, limit: int) -> Iterator[int]:
     """Sizes to try in turn, the last of which holds the longest row that is allowed."""
-    while size < config.LONGEST_ITEM:
+    while size < limit:
         yield size
         size *= 4
-    yield config.LONGEST_ITEM + config.KIB
+    yield limit + config.KIB

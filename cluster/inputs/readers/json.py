@@ -53,12 +53,12 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[JsonBlock]:
 
 def opens_with_record(content: Content) -> bool:
     """Whether the first line that is not blank, which opens with a brace, is whole JSON."""
-    data, size = content.head, len(content.head)
-    while (line := _FIRST_LINE.match(data)) and not line[2] and len(data) == size <= config.LONGEST_ITEM:
-        size = min(8 * max(size, HEAD), config.LONGEST_ITEM + config.KIB)
+    data, size, limit = content.head, len(content.head), content.piece.longest_item
+    while (line := _FIRST_LINE.match(data)) and not line[2] and len(data) == size <= limit:
+        size = min(8 * max(size, HEAD), limit + config.KIB)
         data = content.window(0, size)
     assert line
-    if len(line[1]) > config.LONGEST_ITEM:  # too large to tell; as JSON it is refused, which is the safe side
+    if len(line[1]) > limit:  # too large to tell; as JSON it is refused, which is the safe side
         return line[1][1:].lstrip().startswith(b'"')
     parsed = JsonValues(line[1], WantedKeys.of([]), holds_records=False)
     return bool(parsed.members[0] != k.MALFORMED)
@@ -78,7 +78,7 @@ def _is_lines(content: Content) -> bool:
 
 def _relaid(content: Content) -> Iterator[TextBlock]:
     offset, size, depth = 0, BLOCK, 0
-    in_array = None
+    in_array, limit = None, content.piece.longest_item
     while data := content.window(offset, offset + size):
         if in_array is None and (opening := data.lstrip()[:1]):
             in_array = opening == b"["
@@ -89,10 +89,10 @@ def _relaid(content: Content) -> Iterator[TextBlock]:
         elif len(data) < size:
             content.skip_record(offset + len(data) - len(data.lstrip(b", \t\r\n")), "a record begins and never ends")
             return
-        elif size > config.LONGEST_ITEM:
-            raise too_long(offset)
+        elif size > limit:
+            raise too_long(offset, limit)
         else:
-            size = min(4 * size, config.LONGEST_ITEM + config.KIB)
+            size = min(4 * size, limit + config.KIB)
     if depth:
         content.skip_record(offset, "the array is never closed, so the file may be cut off")
 

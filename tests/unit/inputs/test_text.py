@@ -12,6 +12,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import cluster
 from cluster import config
 from cluster.errors import Unreadable
 from cluster.inputs.texts import read_texts
@@ -149,6 +150,17 @@ def test_an_item_past_the_limit_is_refused(tmp_path, monkeypatch, name, content)
     assert not texts_of(write(tmp_path / name, content)).refusals
     monkeypatch.setattr(config, "LONGEST_ITEM", config.MIB)
     assert texts_of(tmp_path / name).reason.startswith("line 2: a token, line or record is longer than 1 MiB")
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [("a.jsonl", '{"text": "%s"}\n'), ("a.json", '[{\n"text": "%s"}]'), ("a.csv", 'id,text\n1,"%s"\n')],
+)
+def test_a_record_that_would_break_the_budget_is_refused_with_one_that_does(tmp_path, name, content):
+    path = write(tmp_path / name, content % ("word " * 2_000_000))
+    with pytest.raises(cluster.InputRefused, match=r"longer than 8 MiB.*memory.*256M"):
+        cluster.count(path, memory="32M", local=True)
+    assert cluster.count(path, memory="256M", local=True).to_pylist() == [{"key": "word", "count": 2_000_000}]
 
 
 def test_the_file_that_a_sink_objects_to_is_the_one_refused(tmp_path):
