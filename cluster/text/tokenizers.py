@@ -14,7 +14,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow, native
+from cluster import arrow, config, native
 from cluster.options import Rule
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text import kernels as k
@@ -114,12 +114,19 @@ class ModelTokenizer(TextTokenizer):
                 line_ends.append(len(parts))
             line_ends.pop()
             text_ends.append(len(parts))
-        ids, starts = self.encoder.encode(hole.join([*parts, b""]))
-        tokens, places = self.encoder.spell(ids)
-        spellings = arrow.from_list([*(self._hidden(token) + hole for token in tokens), b"\n"])
-        breaks, ends = starts[line_ends], starts[text_ends] + np.searchsorted(line_ends, text_ends)
-        spelled, edges = arrow.buffers_of(spellings.take(arrow.from_integers(np.insert(places, breaks, len(tokens)))))
-        return spelled, edges[ends]
+        # A megabyte at a time, since the lists of a long record's tokens would take many times its size.
+        firsts = np.unique(np.cumsum([0, *map(len, parts)])[:-1] // config.MIB, return_index=True)[1].tolist()
+        spelled, starts = bytearray(), [np.zeros(1, np.int64)]
+        for first, last in pairwise([*firsts, len(parts)]):
+            ids, token_starts = self.encoder.encode(hole.join([*parts[first:last], b""]))
+            tokens, places = self.encoder.spell(ids)
+            spellings = arrow.from_list([self._hidden(token) + hole for token in tokens])
+            some, edges = arrow.trimmed_buffers_of(spellings.take(arrow.from_integers(places)))
+            starts.append(len(spelled) + edges[token_starts[1:]])
+            spelled += some.data
+        places, written = np.concatenate(starts), np.frombuffer(spelled, np.uint8)
+        ends = places[text_ends] + np.searchsorted(line_ends, text_ends)
+        return np.insert(written, places[line_ends], ord("\n")) if line_ends else written, ends
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         if self._within_lines:
