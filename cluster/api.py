@@ -12,6 +12,7 @@ from cluster.inputs import report
 from cluster.jobs.driver import call, detach, dismiss, request_of, resume, submit, wait
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
+from cluster.messages import Message, marked
 from cluster.model import Observer
 from cluster.options import CountOptions, Rule, RuleOptions
 from cluster.output.progress import observing
@@ -63,7 +64,7 @@ def count(
             return call(kind, search, options, observer, table)
         except InputRefused as refused:
             if not refused.table and any(" " in path and not os.path.lexists(path) for path in search.paths):
-                refused.args = (f"{refused}. To count the strings themselves, give them as `texts`",)
+                refused.args = (Message(f"{marked(refused)}. To count the strings themselves, give them as `texts`"),)
             raise
 
 

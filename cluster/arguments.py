@@ -1,7 +1,6 @@
 """How options are declared, checked against their types, and named in messages.
 
-Messages are written with the flags of the command line. Outside the `cluster` command, an error that leaves a `checked`
-function has them reworded as Python's arguments.
+Outside the `cluster` command, an error that leaves a `checked` function names Python's arguments in place of flags.
 """
 
 from __future__ import annotations
@@ -19,6 +18,7 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar, Union, Unpack, cast, get_args, get_origin
 
 from cluster.errors import ClusterError, UsageError
+from cluster.messages import FLAG, Wording
 
 Checked = TypeVar("Checked", bound=Callable[..., Any])
 
@@ -112,48 +112,36 @@ def naming_flags() -> Iterator[None]:
         _in_command = before
 
 
-# A flag and the word after it; or text in quotes, such as a whole command or a user's value, which is left as it is.
-_QUOTED = r"""`[^`]*`|'[^']*'|"[^"]*\""""
-_FLAG = rf"(?<![^\s(])(?:{_QUOTED}|(--?[a-z][a-z-]*)(?![\w/=-]|\.\w)( (?:'[^']*'(?:\"'\")?)+| [^\s,;)`']+)?)"
+def wording(spell: Callable[[str, object], str | None], *, has_commands: bool = True) -> Wording:
+    """Returns an interface's wording. `spell` takes an option's name and value, and gives None if it lacks it."""
+
+    def option(flag: str, value: str = "") -> str | None:
+        name = _NAMES.get(flag)
+        return name and spell(name, _value_of(OPTIONS.get(name, Option("")), value))
+
+    def word(term: str) -> str:
+        if term.startswith("-"):
+            return option(*term.split(" ", 1)) or term
+        if "`" in term:
+            return term if has_commands else ""
+        can_be_followed = all(map(option, re.findall(FLAG, term)))
+        return re.sub(FLAG, lambda flag: word(flag[0]), term) if can_be_followed else ""
+
+    return word
 
 
-def reworded(message: str, *, toml: bool = False) -> str:
-    """Returns the message with Python's arguments, or the keys of cluster.toml, in place of flags."""
-
-    def reword(match: re.Match[str]) -> str:
-        if (name := _NAMES.get(match[1])) is None:
-            return match[0]
-        option, rest = OPTIONS.get(name, Option("")), match[2] or ""
-        word = shlex.split(rest)[0] if rest.startswith(" '") and rest.endswith("'") else rest[1:]
-        equals = " = " if toml else "="
-        if option.type is bool:
-            name += equals + ("true" if toml else "True")
-        elif (option.is_number or option.range) and word.isdecimal():
-            name, rest = name + equals + word, ""
-        elif word in option.choices or (name, word) == ("by", "file") or (option.per_file and "=" in word):
-            name, rest = name + equals + repr(word), ""
-        elif word.startswith("-"):
-            rest = reworded(rest, toml=toml)
-        return (name if toml else f"`{name}`") + rest
-
-    return re.sub(_FLAG, reword, message)
+def _value_of(option: Option, typed: str) -> object:
+    """Returns the value that a shell would give an option: True for a switch, and None if the term names none."""
+    if not typed:
+        return option.type is bool or None
+    return int(typed) if typed.isdecimal() and (option.is_number or option.range) else shlex.split(typed)[0]
 
 
-def relabelled(message: str, labels: Mapping[str, str]) -> str:
-    """Returns the message with the labels of a form's fields, given by option, in place of their flags."""
-
-    def relabel(match: re.Match[str]) -> str:
-        if match[1] is None:
-            return match[0]
-        label = labels.get(_NAMES.get(match[1], ""))
-        return (f"“{label}”" if label else match[1]) + relabelled(match[2] or "", labels)
-
-    return re.sub(_FLAG, relabel, message)
+in_python = wording(lambda name, value: f"`{name}`" if value is None else f"`{name}={value!r}`")
 
 
-def as_written(error: ClusterError) -> str:
-    """Returns an error's message as it was raised, with flags."""
-    return vars(error).setdefault("_as_written", str(error))
+def callers_wording() -> Wording:
+    return str if _in_command else in_python
 
 
 class _Mismatch(Exception):
@@ -187,8 +175,7 @@ def checked(target: Checked) -> Checked:
         try:
             return target(*bound.args, **bound.kwargs)
         except ClusterError as error:
-            if not _in_command:
-                error.args = (reworded(as_written(error)),)
+            error.word(callers_wording())
             raise
 
     if "options" in target.__annotations__:

@@ -3,23 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, Self, cast
+
+from cluster.messages import Message, Wording, marked
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
-class Refusal(NamedTuple):
+class Refusal(NamedTuple("Refusal", [("name", str), ("reason", Message)])):
     """A file that was left out of a job, and why."""
 
-    name: str
-    reason: str
+    def __new__(cls, name: str, reason: object, wording: Wording = str) -> Self:
+        return super().__new__(cls, name, Message(reason, wording))
 
 
 class ClusterError(Exception):
     """The root of our errors. Raised in a task, it fails the job at once, with no retry."""
 
     exit_status = 1
+
+    def __init__(self, message: object = "") -> None:
+        super().__init__(Message(message))
+
+    @property
+    def cause(self) -> str:
+        """What is wrong."""
+        return self._message.cause
+
+    @property
+    def remedy(self) -> str:
+        """The way out, or an empty string."""
+        return self._message.remedy
+
+    @property
+    def _message(self) -> Message:
+        return cast(Message, self.args[0])
+
+    def word(self, wording: Wording) -> None:
+        """Words the message for the interface that will show it."""
+        self.args = (Message(self, wording),)
 
 
 class UsageError(ClusterError, ValueError):
@@ -65,7 +88,7 @@ class JobFailed(ClusterError):
         """The error for a job in which a task may have crashed. Python prints that traceback below the error's own."""
         if not traceback:
             return cls(message)
-        error = cls(f"{message}\n{shown_by} shows the traceback of the latest crash")
+        error = cls(f"{message}\0\n{shown_by} shows the traceback of the latest crash\0")
         error.add_note(traceback)
         return error
 
@@ -86,7 +109,7 @@ class NothingCounted(NoResult):
     """Every file was refused. `value` is what the job gave all the same."""
 
     def __init__(self, notes: Sequence[str], refusals: Sequence[Refusal], value: object) -> None:
-        super().__init__("\n".join(notes))
+        super().__init__("\n".join(map(marked, notes)))
         self.refusals, self.value = list(refusals), value
 
 
@@ -105,6 +128,14 @@ class InputRefused(ClusterError):
 
     def __init__(self, refusals: Sequence[Refusal], table: pa.Table) -> None:
         others = f" (and {len(refusals) - 1} more)" if len(refusals) > 1 else ""
-        super().__init__(f"refused {refusals[0].name}: {refusals[0].reason}{others}")
+        super().__init__(f"refused {refusals[0].name}: {marked(refusals[0].reason)}{others}")
         self.refusals = list(refusals)
         self.table = table
+
+    @property
+    def _message(self) -> Message:
+        return self.refusals[0].reason
+
+    def word(self, wording: Wording) -> None:
+        super().word(wording)
+        self.refusals = [Refusal(*refusal, wording) for refusal in self.refusals]

@@ -11,13 +11,15 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+from itertools import starmap
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 from cluster import config
 from cluster.errors import Refusal
+from cluster.messages import Message
 
 Blob = bytes | memoryview
 GroupTotals = Mapping[tuple[str, int | None], int]  # before any filter; by group, and by size in a range or else None
@@ -255,6 +257,13 @@ class JobStatus:
     busy_seconds: float = 0.0  # in which a worker had one of its tasks, up to when `stages` were last updated
     freed: bool = False  # only its record is left
 
+    def __post_init__(self) -> None:
+        # They come from the server as marked text.
+        retries = [replace(retry, cause=Message(retry.cause)) for retry in self.retries]
+        vars(self).update(
+            error=self.error and Message(self.error), notices=[*map(Message, self.notices)], retries=retries
+        )
+
     @property
     def awaits_collection(self) -> bool:
         return self.state is JobState.DONE and not self.collected
@@ -285,7 +294,7 @@ class Outcome(NamedTuple):
         tallies: Counter[str] = Counter()
         for amounts in per_task:
             tallies.update(amounts)
-        return cls(dict(tallies), sorted(map(Refusal._make, refused.values())), frozenset(refused), pins)
+        return cls(dict(tallies), sorted(starmap(Refusal, refused.values())), frozenset(refused), pins)
 
 
 class Observer:

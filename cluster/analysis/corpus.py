@@ -26,6 +26,7 @@ from cluster.jobs.destination import Destination
 from cluster.jobs.driver import submit
 from cluster.jobs.kind import Kind
 from cluster.jobs.search import Search
+from cluster.messages import marked
 from cluster.model import Observer, Source
 from cluster.options import Placement, PlacementOptions, Reading, Rows, Rule, Sizing
 from cluster.output.progress import observing
@@ -125,7 +126,7 @@ class Corpus:
         if refusals:
             name, reason = refusals[0]
             raise UsageError(
-                f"the pairs would not be those of {self._name}, so count that again first; {name}: {reason}"
+                f"the pairs would not be those of {self._name}, so count that again first; {name}: {marked(reason)}"
             )
         reading = replace(reading, by=("file",)) if self.selection.by == "file" else reading
         count, named = (

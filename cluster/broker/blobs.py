@@ -36,7 +36,7 @@ from cluster.model import Blob, TaskId
 from cluster.system.threads import map_ahead
 
 ROUND_TRIP = 4 * config.MIB  # about this much is sent or fetched at a time
-NO_ROOM = f"the server has no room for the partial results; give --scratch a place for them, or {MAKE_ROOM}"
+NO_ROOM = f"the server has no room for the partial results;\0 give --scratch a place for them, or\0 {MAKE_ROOM}"
 
 
 class RedisBlobWriter:

@@ -18,6 +18,7 @@ from cluster.broker.connection import MAKE_ROOM, Server, retrying
 from cluster.broker.queue import Queue, rq_id
 from cluster.broker.scratch import Scratch
 from cluster.errors import ClusterError, JobFailed, ServerFull
+from cluster.messages import marked
 from cluster.model import JobKind, JobState, JobStatus, Outcome, Plan, Retry, StageStatus
 from cluster.scheduler.ledger import Ledger, Report, Started, TaskId
 
@@ -226,7 +227,8 @@ class JobStore:
         last = replace(last, freed=True)
         script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working()]
         filled = isinstance(error, ServerFull) and not status.error
-        arguments = [self.id, json.dumps(asdict(last)), config.KEEP_FOR, self.keys.beat(""), int(filled)]
+        record = asdict(last) | {"error": last.error and marked(last.error)}
+        arguments = [self.id, json.dumps(record), config.KEEP_FOR, self.keys.beat(""), int(filled)]
         issued = self.server.script("free", script_keys, arguments)
         self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=last.collected)
         if self.scratch:
@@ -261,7 +263,7 @@ class JobStore:
         if status.error and self.server.redis.hget(self.keys.record, "full") == b"1":
             return ServerFull(status.error)
         what = {JobState.DONE: "has already been collected", JobState.CANCELLED: "was cancelled"}.get(status.state)
-        return JobGone(f"job {self.id} {what or f'failed: {status.error}'}")
+        return JobGone(f"job {self.id} {what or f'failed: {marked(status.error)}'}")
 
 
 def _by_path(fields: dict[bytes, bytes]) -> dict[str, str]:

@@ -36,7 +36,9 @@ def rq_id(job_id: str, attempt: str) -> str:
 
 
 def foreign_jobs(queue: str) -> UsageError:
-    return UsageError(f"the queue {queue!r} holds another application's jobs; pick one for cluster alone with --queue")
+    return UsageError(
+        f"the queue {queue!r} holds another application's jobs; pick one for cluster alone\0 with --queue\0"
+    )
 
 
 def explain_failure(traceback: str) -> str:

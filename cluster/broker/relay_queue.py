@@ -11,6 +11,7 @@ from typing import NamedTuple
 from cluster.broker.connection import retrying
 from cluster.broker.jobs import HEARTBEAT_MS, JobStore
 from cluster.errors import FileGrew, Unreadable
+from cluster.messages import marked
 
 Answer = list[bytes | Unreadable]  # one for each span
 
@@ -61,7 +62,7 @@ class RelayQueue:
     @retrying
     def answer(self, request: RangeRequest, answer: Answer) -> None:
         """Sends the answer as a list: the spans' refusals as JSON, and then each span's bytes."""
-        refusals = [(str(one), isinstance(one, FileGrew)) if isinstance(one, Unreadable) else None for one in answer]
+        refusals = [(marked(one), isinstance(one, FileGrew)) if isinstance(one, Unreadable) else None for one in answer]
         # redis-py copies bytes into its command, but sends a memoryview as it is.
         parts = [b"" if isinstance(part, Unreadable) else memoryview(part) for part in answer]
         key = self._keys.answer(request.id)

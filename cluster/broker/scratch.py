@@ -40,7 +40,7 @@ class Scratch:
 
     is_on_disk: ClassVar[bool] = True
     write_size: ClassVar[int] = 4 * config.MIB  # this much is gathered by partition, and then written
-    _full: ClassVar[str] = "the scratch {} is full; give --scratch a place with more room"
+    _full: ClassVar[str] = "the scratch {} is full\0; give --scratch a place with more room\0"
 
     @staticmethod
     def at(parent: str, name: str, view: str, default: bool) -> Scratch:
@@ -62,8 +62,8 @@ class Scratch:
         with self.errors():
             if self.view != identity.view() and not self._has_marker():
                 raise ScratchUnreachable(
-                    f"{socket.gethostname()} does not see the job's files in the scratch {self.parent}; "
-                    "give --scratch a folder or a bucket that all machines share"
+                    f"{socket.gethostname()} does not see the job's files in the scratch {self.parent}"
+                    "\0; give --scratch a folder or a bucket that all machines share\0"
                 )
 
     def create(self, name: str) -> BinaryIO:
@@ -115,8 +115,8 @@ class Scratch:
 
     def _error(self, cause: object) -> ScratchError:
         return ScratchError(
-            f"can't use the scratch {self.parent} on {socket.gethostname()}: {cause}; "
-            "give --scratch a place where all workers may read and write"
+            f"can't use the scratch {self.parent} on {socket.gethostname()}: {cause}"
+            "\0; give --scratch a place where all workers may read and write\0"
         )
 
     def _has_marker(self) -> bool:
@@ -170,7 +170,7 @@ class _BucketScratch(Scratch):
 
     def _has_marker(self) -> bool:
         if not self.parent.startswith(("s3://", "gs://", "az://")):
-            raise UsageError("--scratch takes a folder, or a URL that starts with s3://, gs:// or az://")
+            raise UsageError("\0--scratch\0 takes a folder, or a URL that starts with s3://, gs:// or az://")
         with suppress(ObjectMissing):
             return bool(store.stat(f"{self.folder}/{MARKER}"))
         return False

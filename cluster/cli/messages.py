@@ -8,11 +8,12 @@ from typing import TextIO
 
 from cluster.broker.urls import masked_in
 from cluster.inputs.filesystems import urls
+from cluster.messages import Message
 from cluster.output import harmless
 
 
 def say(message: str, *, error: bool = False) -> None:
-    message = urls.masked_in(message, sys.argv)
+    message = urls.masked_in(Message(message), sys.argv)
     try:  # in one write, so that the lines of several threads stay whole
         sys.stderr.write(("error: " if error else "") + harmless(masked_in(message, sys.argv)) + "\n")
         sys.stderr.flush()

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster.cli.messages import say
+from cluster.messages import Message
 from cluster.model import JobState, JobStatus, Observer, StageStatus
 from cluster.output import harmless
 from cluster.output.figures import seconds_text, size_text
@@ -43,7 +44,9 @@ class Progress(Observer, AbstractContextManager["Progress"]):
 
     def note(self, message: str) -> None:
         if self._live:
-            self._live.console.print(harmless(message), markup=False, highlight=False, emoji=False, soft_wrap=True)
+            self._live.console.print(
+                harmless(Message(message)), markup=False, highlight=False, emoji=False, soft_wrap=True
+            )
         else:
             say(message)
 

@@ -40,9 +40,9 @@ class CountJob(CountSpec):
         (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
         rule, sizing = replace(rule, documents=rows.documents), Sizing.of(options).beside(rule.tokenizer)
         if rows.classes and rule.count != "chars":
-            raise UsageError("--classes sums characters; add --count chars")
+            raise UsageError("\0--classes\0 sums characters; add \0--count chars\0")
         if rows.classes and rule.window > 1:
-            raise UsageError("--classes sums single characters; leave out --ngram")
+            raise UsageError("\0--classes\0 sums single characters; leave out \0--ngram\0")
         rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
         return cls(reading, sizing, rule, rows, sizes, bool(rows.columns))
 

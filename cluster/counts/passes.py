@@ -51,8 +51,8 @@ def run_passes(count: CountSpec, run: Run) -> Counted:
             if not (shards := smaller_shards(shards, error.excess)):
                 raise
             run.observer.note(
-                f"the partial counts outgrow the server's memory; counting in {shards[0][1]} passes "
-                "(with room in a --scratch, one would do)"
+                f"the partial counts outgrow the server's memory; counting in {shards[0][1]} passes"
+                "\0 (with room in a --scratch, one would do)\0"
             )
             continue
         if runs or drafts:

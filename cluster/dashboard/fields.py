@@ -9,10 +9,11 @@ from typing import Any
 
 from starlette.datastructures import QueryParams
 
-from cluster.arguments import options_in, relabelled
+from cluster.arguments import options_in, wording
 from cluster.config import MIB
 from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import is_url
+from cluster.messages import Message
 from cluster.options import InputOptions, KeyFilterOptions, RuleOptions, SizingOptions
 from cluster.output import harmless
 
@@ -40,9 +41,14 @@ LABELS = {
 }
 
 
-def message(text: str) -> str:
+def _labelled(name: str, value: object) -> str | None:
+    label = LABELS.get(name)
+    return label and (f"“{label}”" if value is None or value is True else f"“{label}” as “{value}”")
+
+
+def message(text: object) -> str:
     """Returns a message of the API as a page shows it."""
-    return harmless(relabelled(text, LABELS))
+    return harmless(Message(text, wording(_labelled, has_commands=False)))
 
 
 class Fields(QueryParams):
@@ -81,10 +87,10 @@ class Fields(QueryParams):
         if (text := self.text("stopwords")) is None:
             return None
         if is_url(text):
-            raise UsageError("--stopwords takes no URL here; save the list on the dashboard's machine")
+            raise UsageError("\0--stopwords\0 takes no URL here; save the list on the dashboard's machine")
         status = None if os.path.isdir(text) else self._stopwords_file()  # a folder may be named like a language
         if status and (not stat.S_ISREG(status.st_mode) or status.st_size > LARGEST_STOPWORDS):
-            raise UsageError(f"--stopwords must be an ordinary file of up to {LARGEST_STOPWORDS // MIB} MiB")
+            raise UsageError(f"\0--stopwords\0 must be an ordinary file of up to {LARGEST_STOPWORDS // MIB} MiB")
         return os.path.expanduser(text)
 
     def stopwords_version(self) -> object:

@@ -40,7 +40,7 @@ class DamagedData(Unreadable):
 
 
 def inseparable(name: str) -> Unreadable:
-    return Unreadable(f"its text holds {name} data of its own, so workers can't divide it; unpack it, or give -m 1")
+    return Unreadable(f"its text holds {name} data of its own, so workers can't divide it; unpack it, or give \0-m 1\0")
 
 
 def decompressed(chunks: Iterator[bytes], name: str, size: int) -> Iterator[bytes]:

@@ -110,12 +110,12 @@ class Content:
         if not self.piece.reading.lenient:
             # A byte order mark overrules --encoding.
             way_out = "" if self._mark else f"name its encoding, as in {self.piece.advice('--encoding', 'cp1252')}, or "
-            raise TextError(offset + bad, f"not valid {self.encoding}; {way_out}skip bad bytes with --lenient")
+            raise TextError(offset + bad, f"not valid {self.encoding}; {way_out}skip bad bytes with \0--lenient\0")
         return strings.with_holes(data, self.piece.tallies if tally else Counter())
 
     def skip_record(self, offset: int, problem: str) -> None:
         if not self.piece.reading.lenient:
-            way_out = "mend it, or skip such records with --lenient"
+            way_out = "mend it, or skip such records with \0--lenient\0"
             if self.piece.format.is_json:  # a log or a list of values may only look like records
                 way_out += f", or if it holds no records, read it with {self.piece.advice('--as', 'text')}"
             raise TextError(offset, f"{problem}; {way_out}")

@@ -25,4 +25,4 @@ def crash_refused(piece: OpenPiece) -> Iterator[None]:
 
 def refusal_for(format: str, error: BaseException) -> Unreadable:
     cause = ": ".join(filter(None, [type(error).__name__, str(error).partition("\n")[0][:100]]))
-    return Unreadable(f"reading it as {format} failed ({cause}); save it again, or leave it out with --exclude")
+    return Unreadable(f"reading it as {format} failed ({cause}); save it again, or leave it out with \0--exclude\0")

@@ -66,8 +66,8 @@ def _require_no_fields(piece: OpenPiece) -> None:
         is_of_lines = piece.format is TEXT and lacking == {DEFAULT_FIELD} and not piece.reading.field
         way_out = piece.advice("--as", "lines" if is_of_lines else "csv")
         raise Unreadable(
-            f"it has no fields, as it is read as {piece.format.name}; count it without --field, --where and "
-            f"--by FIELD, or if it holds records, name their format, as in {way_out}"
+            f"it has no fields, as it is read as {piece.format.name}; count it without \0--field\0, \0--where\0 and "
+            f"\0--by\0 FIELD, or if it holds records, name their format, as in {way_out}"
         )
     criteria.group_of_file()  # raises if a folder lacks a part that is asked for
     FieldSearch(piece, criteria)
@@ -150,7 +150,7 @@ def _is_insisted_on(piece: OpenPiece) -> bool:
 
 def _archive(piece: OpenPiece) -> Unreadable:
     if piece.named_as.ending or not piece.head.startswith(_ZIP):
-        return Unreadable("it is an archive, which may hold text; unpack it, or leave it out with --exclude")
+        return Unreadable("it is an archive, which may hold text; unpack it, or leave it out with \0--exclude\0")
     return Unreadable(
         "it is a zip archive, as office files are too; unpack it, or if it is an office file, "
         f"name its format, as in {piece.advice('--as', 'docx')}"

@@ -26,9 +26,9 @@ def is_singled_out(name: str, values: tuple[str, ...]) -> bool:
 
 
 def advice(name: str, option: str, value: str) -> str:
-    """The option as a user would type it to apply to this one file."""
+    """The option as a user would type it to apply to this one file, marked for a message."""
     anchor = "" if name.startswith("/") or name == "-" or is_url(name) else "./"
-    return f"{option} {shlex.quote(f'{anchor}{glob.escape(name)}={value}')}"
+    return f"\0{option} {shlex.quote(f'{anchor}{glob.escape(name)}={value}')}\0"
 
 
 @lru_cache(maxsize=64)

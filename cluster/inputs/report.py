@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 from cluster.errors import Refusal
+from cluster.messages import marked
 from cluster.options import FILES_FOLDER, Rows, Rule
 from cluster.options.conditions import parse_condition
 
@@ -20,8 +21,8 @@ HALF_CHARACTERS = "half characters"
 NO_FIELD = "records without the field"
 KEPT_EMPTY = "records kept without the field"
 NO_GROUP = "texts without a group"
-LEFT_OUT = "records left out by --where"
-RULED_OUT = "files ruled out by --where"
+LEFT_OUT = "records left out"
+RULED_OUT = "files ruled out"
 FOLDER_FIELD = "files with a field called folder"
 UNUSED_SHEETS = "sheets without the field"
 HEADER_ROWS = "repeated headers"
@@ -40,6 +41,10 @@ FOLDERS_GROUPS = "folders' groups:"
 TITLE = "title:"  # goes on with a row that stood above the data, as `title` spells it
 UNFIT = "unfit for:"  # goes on with a --where, a NUL, and one value that it could not compare
 
+# Clauses that some kinds of job leave out.
+INTO_EMPTY_GROUP = "\0, and went into the empty group\0"
+SEE_DRY_RUN = "\0; --dry-run shows where\0"
+
 MOST_NAMED = 10  # refusals that get a line of their own
 MOST_LISTED = 3  # names of what was passed over for one reason
 
@@ -50,11 +55,14 @@ PASSED_OVER = {
     "binary": ("binary file", "binary files"),
     "special": ("pipe, socket or device", "pipes, sockets or devices"),
     "empty": ("empty pipe", "empty pipes"),
-    "filtered": ("entry left out by --include or --exclude", "entries left out by --include or --exclude"),
+    "filtered": (
+        "entry left out by \0--include\0 or \0--exclude\0",
+        "entries left out by \0--include\0 or \0--exclude\0",
+    ),
     "link": ("second name of a file (a hard link or a mount)", "second names of files (hard links or mounts)"),
     "description": ("file that describes or caches the data set", "files that describe or cache the data set"),
     "home": ("folder of cluster's own (CLUSTER_HOME)", "folders of cluster's own (CLUSTER_HOME)"),
-    "where": ("file in a folder that --where rules out", "files in folders that --where rules out"),
+    "where": ("file in a folder that \0--where\0 rules out", "files in folders that \0--where\0 rules out"),
 }
 _SKIPPED = {
     BAD_RECORDS: ("malformed record", "malformed records"),
@@ -70,15 +78,16 @@ _LEFT_OUT = {LEFT_OUT: ("record", "records"), RULED_OUT: ("file", "files")}
 # A line for each of these tallies: its noun in the singular and the plural, and the rest of the sentence.
 _NOTES = {
     FOLDER_FIELD: (
-        "file has", "files have", f"a field 'folder', which --by went by; `{FILES_FOLDER}` names the file's own folder"
+        "file has", "files have",
+        f"a field 'folder', which \0--by\0 went by; `{FILES_FOLDER}` names the file's own folder",
     ),
     UNDECODABLE_PAGES: (
-        "crawled page was", "crawled pages were", "skipped for undecodable bytes; --lenient skips just the bytes"
+        "crawled page was", "crawled pages were", "skipped for undecodable bytes; \0--lenient\0 skips just the bytes"
     ),
     KEPT_EMPTY: ("record has", "records have", "nothing in the field, and counted as empty"),
-    NO_GROUP: ("text has", "texts have", "nothing in the --by field, and went into the empty group"),
+    NO_GROUP: ("text has", "texts have", f"nothing in the \0--by\0 field{INTO_EMPTY_GROUP}"),
     MARKUP_FILES: (
-        "file holds", "files hold", "markup, such as XML or TeX, which was counted with the text; --dry-run shows where"
+        "file holds", "files hold", f"markup, such as XML or TeX, which was counted with the text{SEE_DRY_RUN}"
     ),
 }  # fmt: skip
 # The same for the tallies that go on with a name. The first few names end the line.
@@ -105,19 +114,21 @@ def summarize(
     lines = _refused(sorted(set(refusals)))
     for why, names in _by_reason(passed_over, tallies).items():
         lines.append(f"passed over {_counted(len(names), PASSED_OVER[why])}: {_first_of(names)}")
-    for verb, nouns in ("skipped", _SKIPPED), ("--where left out", _LEFT_OUT):
+    for verb, nouns in ("skipped", _SKIPPED), ("\0--where\0 left out", _LEFT_OUT):
         if listed := [_counted(tallies[tally], nouns[tally]) for tally in nouns if tallies.get(tally)]:
             lines.append(f"{verb} {', '.join(listed)}")
     for condition, found in groupby(_named(tallies, UNFIT).items(), lambda item: item[0].rpartition("\0")[0]):
         examples, values = zip(*found, strict=True)
         lines.append(
-            f"--where {condition!r} met {_counted(sum(values), ('value', 'values'))} that it could not read as a "
+            f"\0--where\0 {condition!r} met {_counted(sum(values), ('value', 'values'))} that it could not read as a "
             f"{parse_condition(condition).kind}, such as {examples[0][len(condition) + 1 :]}"
         )
     for by, amount in _named(tallies, FOLDERS_GROUPS).items():
         if amount and tallies.get(OWN_GROUPS + by):
             texts = _counted(amount, _NOTES[NO_GROUP][:2])
-            lines.append(f"unlike the rest, {texts} no value for --by {by!r}, and took that of a `key=value` folder")
+            lines.append(
+                f"unlike the rest, {texts} no value for \0--by\0 {by!r}, and took that of a `key=value` folder"
+            )
     for kind, note in _NAMING_NOTES.items():
         if amounts := _named(tallies, kind):
             lines.append(f"{_counted(sum(amounts.values()), note)} {_first_of(list(amounts))}")
@@ -153,23 +164,25 @@ def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
     """Explains why a count that read some files has nothing to print."""
     if tallies.get("tokens"):
         filters = {
-            "--stopwords": rows.stopwords,
-            f"--min-count {rows.min_count}": rows.min_count > 1,
-            f"--min-documents {rows.min_documents}": rows.min_documents > 1,
-            "--match": rows.match is not None,
+            "\0--stopwords\0": rows.stopwords,
+            f"\0--min-count {rows.min_count}\0": rows.min_count > 1,
+            f"\0--min-documents {rows.min_documents}\0": rows.min_documents > 1,
+            "\0--match\0": rows.match is not None,
         }
         return f"there are no rows: all were dropped by {' and '.join(filter(filters.get, filters))}"
     if not tallies.get(BYTES):
         return "there are no rows: the input is empty"
     unit = (
-        "match of --pattern" if rule.pattern else {"words": "word", "chars": "character", "lines": "line"}[rule.count]
+        "match of \0--pattern\0"
+        if rule.pattern
+        else {"words": "word", "chars": "character", "lines": "line"}[rule.count]
     )
     wanted = (
         f"a {unit}"
         if rule.window == 1
         else f"{rule.window} {'characters' if rule.count == 'chars' else 'words'} in a row"
     )
-    where = " that --where keeps" if tallies.get(LEFT_OUT) else " in the field" if tallies.get(NO_FIELD) else ""
+    where = " that \0--where\0 keeps" if tallies.get(LEFT_OUT) else " in the field" if tallies.get(NO_FIELD) else ""
     stretch = "sentence" if rule.within_sentences else "line" if rule.within_lines else "text"
     return f"there are no rows: no {stretch}{where} holds {wanted}"
 
@@ -191,12 +204,12 @@ def _by_reason(passed_over: Sequence[tuple[str, str]], tallies: Mapping[str, int
 
 
 def _first_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_LISTED:,} more; -v names them all" if len(names) > MOST_LISTED else ""
+    more = f" and {len(names) - MOST_LISTED:,} more\0; -v names them all\0" if len(names) > MOST_LISTED else ""
     return ", ".join(names[:MOST_LISTED]) + more
 
 
 def _line(refusal: Refusal) -> str:
-    return f"refused {refusal.name}: {refusal.reason}"
+    return f"refused {refusal.name}: {marked(refusal.reason)}"
 
 
 def _refused(refusals: Sequence[Refusal]) -> list[str]:
@@ -206,8 +219,8 @@ def _refused(refusals: Sequence[Refusal]) -> list[str]:
     # but each ends with its way out, which is the same but for the file's name.
     by_cause: dict[str, list[Refusal]] = {}
     for refusal in refusals:
-        by_cause.setdefault(re.sub(r" '?[./].*=", "", refusal.reason.rpartition("; ")[2]), []).append(refusal)
-    lines = [f"refused {len(refusals):,} files; -v names them all"]
+        by_cause.setdefault(re.sub(r" '?[./].*=", "", refusal.reason.remedy or refusal.reason), []).append(refusal)
+    lines = [f"refused {len(refusals):,} files\0; -v names them all\0"]
     for first, *others in sorted(by_cause.values(), key=len, reverse=True)[:MOST_NAMED]:
         lines.append(_line(first) + (f" (and {len(others):,} more like it)" if others else ""))
     return lines

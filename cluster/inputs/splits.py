@@ -31,7 +31,9 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
     total = sum(costs)
     count = sizing.maps or _default_count(sources, total, reading, sizing, workers, width)
     if count > config.MOST_MAPS:
-        raise UsageError(f"--split-size would make {count:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it")
+        raise UsageError(
+            f"\0--split-size\0 would make {count:,} tasks, and the limit is {config.MOST_MAPS:,}; raise it"
+        )
 
     slots = count if sizing.maps or sizing.split_size else min(count, workers)
     tasks: list[list[Piece]] = [[]]

@@ -10,6 +10,7 @@ from cluster.errors import Unreadable, UsageError
 from cluster.inputs.discovery.lists import read_whole
 from cluster.inputs.encodings import marked_encoding
 from cluster.inputs.filesystems.urls import concealed, shown
+from cluster.messages import marked
 from cluster.options import Rule
 
 Stopwords = str | os.PathLike[str] | Iterable[str] | None
@@ -50,7 +51,7 @@ def _of_language(code: str, rule: Rule) -> list[str]:
     from importlib.util import find_spec
 
     if rule.count != "words" or rule.tokenizer is not None:
-        raise UsageError(f"--stopwords {code} lists words, which are not what is counted here; give a file instead")
+        raise UsageError(f"\0--stopwords\0 {code} lists words, which are not what is counted here; give a file instead")
     # Importing the package would import numba and SciPy.
     package = find_spec("bm25s")
     assert package and package.origin
@@ -73,9 +74,9 @@ def _read(path: str | os.PathLike[str]) -> list[str]:
         text = content.decode(marked_encoding(content) or "utf-8").removeprefix("\ufeff")
     except OSError as error:
         languages = f"; give a file, or one of the languages {', '.join(LANGUAGES)}" * name.isalpha()
-        raise UsageError(f"--stopwords {name}: {error.strerror}{languages}") from None
+        raise UsageError(f"\0--stopwords\0 {name}: {error.strerror}{languages}") from None
     except Unreadable as error:
-        raise UsageError(f"--stopwords {name}: {error}") from None
+        raise UsageError(f"\0--stopwords\0 {name}: {marked(error)}") from None
     except UnicodeError:
-        raise UsageError(f"--stopwords {name} is not UTF-8; save it as UTF-8") from None
+        raise UsageError(f"\0--stopwords\0 {name} is not UTF-8; save it as UTF-8") from None
     return text.replace("\r", "\n").split("\n")

@@ -86,7 +86,7 @@ class Destination:
         """Checks the outputs, and holds the name until the block ends. Gives the destination with its `results`."""
         self.check()
         if self.may_replace and self.name is None and self.stem is None:
-            raise UsageError("--replace replaces a stored result; name it with --name")
+            raise UsageError("\0--replace\0 replaces a stored result; name it with \0--name\0")
         folder = PartsFolder.locate(self.output) + "/" if self.output and is_folder(self.output) else None
         with ExitStack() as stack:
             is_stored = self.name is not None or self.stem is not None
@@ -106,7 +106,9 @@ class Destination:
         """Raises InputMissing if rows would be replaced though an input is `missing`, as after a failed mount."""
         if not missing:
             return
-        kept = {f"the result {name}": "name, or `cluster rm` it" for name, r in self.results.items() if r.holds_rows()}
+        kept = {
+            f"the result {name}": "name\0, or `cluster rm` it\0" for name, r in self.results.items() if r.holds_rows()
+        }
         kept |= {urls.shown(each): "output, or remove it" for each in self.outputs.values() if _holds_rows(each)}
         for place, way_out in kept.items():
             more = f", and {len(missing) - 1:,} more inputs are missing or empty" if len(missing) > 1 else ""
@@ -135,7 +137,7 @@ class Destination:
                     if may_replace and self.replaced and version not in (None, self.replaced[each]):
                         raise NameTaken(
                             f"the result {each} was stored after this job was submitted; "
-                            "give another name with --name, or add --replace to overwrite it"
+                            "give another name with \0--name\0, or add \0--replace\0 to overwrite it"
                         )
                 stack.push(undo.pop_all())
             return replace(self, name=name, replaced=self.replaced or versions, results=held)
@@ -199,7 +201,9 @@ def _number(path: str) -> int | str | None:
 def _among_inputs(output: str, source: Source) -> UsageError:
     name = os.path.dirname(source.name) if is_folder(output) else source.name
     anchor = "" if name.startswith("/") or urls.is_url(name) else "./"
-    leave_out = "" if source.named else f", or leave it out with --exclude {shlex.quote(anchor + glob.escape(name))}"
+    leave_out = (
+        "" if source.named else f", or leave it out with \0--exclude {shlex.quote(anchor + glob.escape(name))}\0"
+    )
     return UsageError(f"{urls.shown(output)} is among the input files; choose another output{leave_out}")
 
 

@@ -7,8 +7,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from cluster.arguments import reworded
-from cluster.errors import InputRefused, NothingCounted, Refusal, UsageError
+from cluster.errors import InputRefused, NothingCounted, UsageError
 from cluster.inputs.filesystems.urls import is_concealed, shown
 from cluster.jobs.destination import Destination
 from cluster.jobs.inputs import Inputs
@@ -71,7 +70,7 @@ def call(
     except NothingCounted as error:
         result, refusals = returned(None), error.refusals
     if refusals:
-        raise InputRefused([Refusal(name, reworded(reason)) for name, reason in refusals], result)
+        raise InputRefused(refusals, result)
     return result
 
 
@@ -79,20 +78,25 @@ def detach(kind: Kind, search: Search, placement: Placement, output: str | None,
     """Starts a job that outlives this process, and returns the job's id."""
     if placement.local or not (output is None or is_folder(output)):
         raise UsageError(
-            "--detach needs a server, and leaves an output file to `cluster wait JOB`; leave out -o and --local"
+            "\0--detach\0 needs a server, and leaves an output file to `cluster wait JOB`; "
+            "leave out \0-o\0 and \0--local\0"
         )
     with Destination(output).held(kind) as destination, ExitStack() as stack:
         if not runners.given_url(placement):
             if placement.queue != Placement.queue:
-                raise UsageError("the private server's workers take tasks from the default queue; leave out --queue")
+                raise UsageError(
+                    "the private server's workers take tasks from the default queue; leave out \0--queue\0"
+                )
             private_server.PrivateServer().keep(placement.workers)
             placement = replace(placement, workers=None)
         elif placement.workers:
-            raise UsageError("the workers of -w end with this command; with --detach, start them with `cluster worker`")
+            raise UsageError(
+                "the workers of \0-w\0 end with this command; with \0--detach\0, start them with `cluster worker`"
+            )
         runner = stack.enter_context(runners.connect_remote(placement, observer))
         run = Run(runner, _request(stack, kind, search, destination, observer, detached=True), observer)
         if any(is_concealed(source.path) for source in run.sources):
-            raise UsageError("a URL's login or query stays with this command, which must wait; leave out --detach")
+            raise UsageError("a URL's login or query stays with this command, which must wait; leave out \0--detach\0")
         run.inputs.check_schemas(kind.reading)
         job = runner.create(run.plan(run.kind.planned(run)))
         run.inputs.spool.leave_to_jobs()
@@ -132,7 +136,9 @@ def wait(
         request = Request(kind, inputs, destination, title, refused)
         with concluded(Run(job.runner, request, observer, job, again=bool(why))) as run:
             if destination.results and asked.output and not destination.output:
-                run.notes.append(f"{shown(asked.output)} was not written; `cluster show` can write it from the result")
+                run.notes.append(
+                    f"{shown(asked.output)} was not written\0; `cluster show` can write it from the result\0"
+                )
             yield run
 
 
@@ -159,7 +165,7 @@ def dismiss(job: RemoteJob) -> None:
 def request_of(job: RemoteJob) -> Request:
     request: Request = job.plan.request
     if owner := request.kind.owner:
-        raise UsageError(f"job {job.id} belongs to {owner}, which collects it; `cluster cancel {job.id}` frees it")
+        raise UsageError(f"job {job.id} belongs to {owner}, which collects it\0; `cluster cancel {job.id}` frees it\0")
     return request._replace(inputs=request.inputs.with_sources(job.plan.sources()))
 
 

@@ -131,12 +131,12 @@ class Inputs:
         self.found.sources += found.sources
         self.found.refusals += found.refusals
         self.found.passed_over += found.passed_over
-        self.missing += [f"{name}: {reason.rpartition('; ')[0] or reason}" for name, reason in found.refusals]
+        self.missing += [f"{name}: {reason.cause}" for name, reason in found.refusals]
         if len(search.paths) > 1 or listing or not _has_bytes(found):
             empty = _empty(search.paths, found, lambda path: run(replace(search, paths=[path], files_from=None)))
             self.missing += [f"there is no input in {name}" for name in empty]
         if listing and not urls.is_url(listing) and not os.path.getsize(os.path.join(search.folder, listing)):
-            self.missing.append("the list of --files-from is empty")
+            self.missing.append("the list of \0--files-from\0 is empty")
         return found
 
 

@@ -90,7 +90,7 @@ class Kind:
 
     def results_for(self, name: str) -> Mapping[str, Rule]:
         """Returns the rule of each result that `--name` stores."""
-        raise UsageError(f"this is a {self.name} job, and only counts can be stored; use -o")
+        raise UsageError(f"this is a {self.name} job, and only counts can be stored; use \0-o\0")
 
     def store(self, run: Run, results: Sequence[Reservation]) -> None:
         """Writes the results that `results_for` names, which the driver then commits."""
@@ -117,6 +117,6 @@ class Kind:
         """Returns its own figures for the summary, once the rows have been delivered."""
         return []
 
-    def worded(self, message: str) -> str:
-        """Returns a reader's message with the flags that this command has."""
-        return message
+    def terms(self) -> Mapping[str, str]:
+        """Returns its own marked terms for those in readers' messages that don't apply to it."""
+        return {}

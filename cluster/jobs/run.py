@@ -23,6 +23,7 @@ from cluster.errors import (
 from cluster.inputs import report
 from cluster.jobs.destination import Destination
 from cluster.jobs.inputs import Inputs
+from cluster.messages import Message, marked
 from cluster.model import Job, Observer, Plan, Runner, Stage
 
 
@@ -67,7 +68,7 @@ class Run(AbstractContextManager["Run"]):
 
     @property
     def refusals(self) -> list[Refusal]:
-        refused = (Refusal(name, self.kind.worded(reason)) for name, reason in self.refused)
+        refused = (Refusal(name, self._in_own_terms(reason)) for name, reason in self.refused)
         return sorted({*self.inputs.found.refusals, *refused})
 
     def execute(self) -> None:
@@ -126,15 +127,15 @@ class Run(AbstractContextManager["Run"]):
         notes = report.summarize(found.passed_over, refusals, self.tallies)
         for line in report.unabridged(found.passed_over, refusals, self.tallies):
             self.observer.log(line)
-        self.notes = list(map(self.kind.worded, notes))
+        self.notes = [Message(self._in_own_terms(note)) for note in notes]
         if refusals and not self.tallies[report.FILES]:
             raise NothingCounted(self.notes, refusals, self.value)
         try:
             notes = self.inputs.check_fields(self.kind.reading, self.tallies, refusals)
         except MissingField as error:
             if self.read_all:
-                raise MissingField(self.kind.worded(str(error))) from None
-            notes = [f"in the part of the input that was read, {self.kind.worded(str(error)).splitlines()[-1]}"]
+                raise MissingField(self._in_own_terms(error)) from None
+            notes = [f"in the part of the input that was read, {self._in_own_terms(error).splitlines()[-1]}"]
         self.notes += notes if self.tallies[report.FILES] else ["there was no input, so the result is empty"]
         try:
             self.destination.keep_rows([*self.inputs.lacking(self.refused), *self.kind.empty_inputs(self)])
@@ -144,7 +145,7 @@ class Run(AbstractContextManager["Run"]):
                     self._store()
                     self.write()
                 self.notes.append(f"what the rest of the input gave is in {self.destination}")
-            raise InputMissing("\n".join([str(error), *self.notes])) from None
+            raise InputMissing("\n".join(map(marked, [error, *self.notes]))) from None
         self._store()
 
     def write(self) -> bool:
@@ -152,6 +153,12 @@ class Run(AbstractContextManager["Run"]):
         for table, output in self.destination.outputs.items():
             self.notes += self.kind.write(self, table, output)
         return bool(self.destination.outputs)
+
+    def _in_own_terms(self, message: object) -> str:
+        text = marked(message)
+        for term, own in self.kind.terms().items():
+            text = text.replace(term, own)
+        return text
 
     def _store(self) -> None:
         if results := list(self.destination.results.values()):
@@ -188,4 +195,4 @@ class Run(AbstractContextManager["Run"]):
             else:
                 self.inputs.spool.remove()
         if kept and (self.value is not None or self._again):
-            self.observer.note(f"the result is kept for a day; `{kept[0].command('wait')}` collects it")
+            self.observer.note(f"the result is kept for a day\0; `{kept[0].command('wait')}` collects it\0")

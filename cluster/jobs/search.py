@@ -71,7 +71,7 @@ class Search:
         given = [name for name in names if isinstance(options.get(name), str | os.PathLike)]
         files = {name: concealed(os.fspath(options[name])) for name in given}
         if (base_url := options.get("base_url")) is not None and not (is_url(base_url) and "files_from" in files):
-            raise UsageError("--base-url takes the URL that the paths in the list of --files-from start from")
+            raise UsageError("\0--base-url\0 takes the URL that the paths in the list of \0--files-from\0 start from")
         return cls(
             [concealed(os.fspath(path)) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
             files.get("files_from"),
@@ -89,7 +89,7 @@ class Search:
     def title(self) -> str:
         if self.data:
             return f"{self.data.name} of a Python program"
-        names = [*map(shown, self.paths), *([f"--files-from {shown(self.files_from)}"] if self.files_from else [])]
+        names = [*map(shown, self.paths), *([f"\0--files-from\0 {shown(self.files_from)}"] if self.files_from else [])]
         title = " ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
         return os.fsencode(title).decode(errors="replace")
 

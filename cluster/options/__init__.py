@@ -90,10 +90,10 @@ class Rule(Settings):
     def of(cls, options: Mapping[str, Any]) -> Self:
         options = {**options, "ngram": parse_sizes(options.get("ngram"))}
         if isinstance(options["ngram"], range):
-            raise UsageError("--ngram takes one size here, not a range")
+            raise UsageError("\0--ngram\0 takes one size here, not a range")
         sizes = [options[name] for name in ("ngram", "bag") if options.get(name) is not None]
         if len(sizes) > 1:
-            raise UsageError("--ngram and --bag are two kinds of window; give one of them")
+            raise UsageError("\0--ngram\0 and \0--bag\0 are two kinds of window; give one of them")
         window = {"window": sizes[0] if sizes else None, "bag": options.get("bag") is not None}
         return super().of({**options, **window}).normalized()
 
@@ -135,23 +135,25 @@ class Rule(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         checked_value("bag" if self.bag else "ngram", self.window)
-        for_words = {"--tokens": self.tokens != "words", "--pattern": self.pattern is not None}
+        for_words = {"\0--tokens\0": self.tokens != "words", "\0--pattern\0": self.pattern is not None}
         if self.window > 1:
-            for_words |= {"--bag": self.bag, "--within-sentences": self.within_sentences}
-            for_words["--ngram"] = self.count == "lines"
+            for_words |= {"\0--bag\0": self.bag, "\0--within-sentences\0": self.within_sentences}
+            for_words["\0--ngram\0"] = self.count == "lines"
         for flag, is_given in for_words.items():
             if is_given and self.count != "words":
-                raise UsageError(f"--count {self.count} takes no {flag}, which is for words; leave one of them out")
+                raise UsageError(f"\0--count {self.count}\0 takes no {flag}, which is for words; leave one of them out")
         if self.tokenizer is not None:
             if self.count != "words" or self.tokens != "words" or self.pattern is not None:
-                raise UsageError("--tokenizer says what is counted; leave out --count, --tokens and --pattern")
+                raise UsageError(
+                    "\0--tokenizer\0 says what is counted; leave out \0--count\0, \0--tokens\0 and \0--pattern\0"
+                )
             if self.within_sentences and self.window > 1:
-                raise UsageError("--within-sentences is for words; with --tokenizer, try --within-lines")
+                raise UsageError("\0--within-sentences\0 is for words; with \0--tokenizer\0, try \0--within-lines\0")
             object.__setattr__(self, "tokenizer", TokenizerFile.of(self.tokenizer))
         if self.pattern is not None:
             if self.tokens != "words":
-                raise UsageError("--pattern and --tokens both say what a word is; give one of them")
-            require_regex("--pattern", self.pattern)
+                raise UsageError("\0--pattern\0 and \0--tokens\0 both say what a word is; give one of them")
+            require_regex("\0--pattern\0", self.pattern)
 
 
 @option_group("Files")
@@ -218,13 +220,13 @@ class Reading(Settings):
         super().__post_init__()
         for condition in self.where:
             parse_condition(condition)
-        for separator in unscoped("--separator", self.separator):
+        for separator in unscoped("\0--separator\0", self.separator):
             separator_byte(separator)
-        for encoding in unscoped("--encoding", self.encoding):
+        for encoding in unscoped("\0--encoding\0", self.encoding):
             try:
                 "a".encode(encoding)
             except (LookupError, ValueError):
-                raise UsageError(f"--encoding {encoding} is unknown; try utf-8, cp1252 or utf-16") from None
+                raise UsageError(f"\0--encoding\0 {encoding} is unknown; try utf-8, cp1252 or utf-16") from None
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -298,17 +300,18 @@ class Rows(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.match is not None:
-            require_regex("--match", self.match)
+            require_regex("\0--match\0", self.match)
         names = dict.fromkeys(name.strip() for item in self.columns for name in item.split(","))
         object.__setattr__(self, "columns", tuple(names))
         for name in names:
-            require_choice("--columns", name, ADDED_COLUMNS)
+            require_choice("\0--columns\0", name, ADDED_COLUMNS)
         if names and self.totals:
-            raise UsageError("--columns describes keys, and --totals prints none; leave one of them out")
+            raise UsageError("\0--columns\0 describes keys, and \0--totals\0 prints none; leave one of them out")
         if self.documents and (self.totals or self.classes):
+            flag = "\0--totals\0" if self.totals else "\0--classes\0"
             raise UsageError(
-                f"{'--totals' if self.totals else '--classes'} adds up keys, and their documents can't be added; leave "
-                "out --documents and --min-documents, and for the number of documents see `cluster stats`"
+                f"{flag} adds up keys, and their documents can't be added; leave "
+                "out \0--documents\0 and \0--min-documents\0\0, and for the number of documents see `cluster stats`\0"
             )
 
     @classmethod
@@ -350,7 +353,7 @@ class Sizing(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.memory < config.LEAST_MEMORY:
-            raise UsageError(f"--memory must be {config.LEAST_MEMORY // config.MIB}M or more")
+            raise UsageError(f"\0--memory\0 must be {config.LEAST_MEMORY // config.MIB}M or more")
 
     def beside(self, tokenizer: File) -> Self:
         """Returns the sizing with the memory that a tokenizer leaves. Raises UsageError if it leaves too little."""
@@ -391,14 +394,16 @@ class Placement(Settings):
     def __post_init__(self) -> None:
         super().__post_init__()
         if not (self.queue and self.queue.isprintable()):
-            raise UsageError(f"--queue takes a name of ordinary characters, not {self.queue!r}")
+            raise UsageError(f"\0--queue\0 takes a name of ordinary characters, not {self.queue!r}")
         if self.local and self.url:
-            raise UsageError("--local runs without a server; leave out --local or --url")
+            raise UsageError("\0--local\0 runs without a server; leave out \0--local\0 or \0--url\0")
         # It is sent to the server and shown in messages.
         if re.match(r"\w+://([^/]*:.*@|.*\?)", str(self.scratch)):
-            raise UsageError("--scratch takes a URL with no password or query; each worker uses its own credentials")
+            raise UsageError(
+                "\0--scratch\0 takes a URL with no password or query; each worker uses its own credentials"
+            )
         if self.scratch == "":
-            raise UsageError("--scratch is empty; give a folder or a URL, or leave it out")
+            raise UsageError("\0--scratch\0 is empty; give a folder or a URL, or leave it out")
 
 
 @option_group("Result")

@@ -35,7 +35,7 @@ def parse_condition(text: str) -> Condition:
     """Parses `FIELD OP VALUE`. Raises UsageError."""
 
     def wrong(problem: str) -> UsageError:
-        return UsageError(f"--where {text!r} {problem}")
+        return UsageError(f"\0--where\0 {text!r} {problem}")
 
     match = _CONDITION.fullmatch(text)
     if not match or not match[1] or match[2] not in (*ORDERS, "==", "~"):
@@ -51,7 +51,9 @@ def parse_condition(text: str) -> Condition:
     elif not value or value.lower() == "null":
         raise wrong(f"has no value; '{match[1]} ~ .' keeps the records that have one. Or {as_text}")
     elif _SECOND_CONDITION.search(value):
-        raise wrong("has two conditions; repeat --where if both must hold, and write alternatives as 'lang ~ en|fr'")
+        raise wrong(
+            "has two conditions; repeat \0--where\0 if both must hold, and write alternatives as 'lang ~ en|fr'"
+        )
     elif re.fullmatch(NUMBER, value):
         kind = "number"
     elif re.fullmatch(DATE, value) and _is_date(value):

@@ -71,7 +71,9 @@ class TokenizerFile(str):
         if self.content is None:
             name = self[: -_DIGITS - 1]
             if (found := TokenizerFile.of(name)) != self:
-                raise UsageError(f"--tokenizer '{self}' has changed since; give '{name}' to count with it as it is now")
+                raise UsageError(
+                    f"\0--tokenizer\0 '{self}' has changed since; give '{name}' to count with it as it is now"
+                )
             self.content = found.read()
         return self.content
 
@@ -80,8 +82,8 @@ class TokenizerFile(str):
         taken = _memory_for(self.read())
         if memory - taken < config.LEAST_MEMORY:
             raise UsageError(
-                f"--tokenizer '{self[: -_DIGITS - 1]}' takes about {taken >> 20} MiB in each worker, which is over its "
-                f"budget; give --memory {((taken >> 26) + 2) << 6}M or more"
+                f"\0--tokenizer\0 '{self[: -_DIGITS - 1]}' takes about {taken >> 20} MiB in each worker, which is "
+                f"over its budget; give \0--memory {((taken >> 26) + 2) << 6}M\0 or more"
             )
         return memory - taken
 
@@ -105,9 +107,11 @@ def _read(name: str, base: Path) -> bytes:
         with open(path / _FILE if path.is_dir() else path, "rb") as file:
             content = file.read(config.LARGEST_TOKENIZER + 1)
     except OSError as error:
-        raise UsageError(f"--tokenizer '{error.filename or name}': {error.strerror}") from None
+        raise UsageError(f"\0--tokenizer\0 '{error.filename or name}': {error.strerror}") from None
     if len(content) > config.LARGEST_TOKENIZER:
-        raise UsageError(f"--tokenizer '{name}' is over {config.LARGEST_TOKENIZER >> 20} MiB; give a model's {_FILE}")
+        raise UsageError(
+            f"\0--tokenizer\0 '{name}' is over {config.LARGEST_TOKENIZER >> 20} MiB; give a model's {_FILE}"
+        )
     return content.removeprefix(b"\xef\xbb\xbf")
 
 
@@ -125,14 +129,14 @@ def _download(name: str) -> str:
         why = f"the model has no {_FILE}; save one with `transformers`, and give its path"
     except Exception as error:  # the hub's client raises those of its HTTP library too
         why = f"the Hugging Face hub did not give it ({type(error).__name__}); check the name and the network"
-    raise UsageError(f"--tokenizer '{name}' is not a file, and {why}")
+    raise UsageError(f"\0--tokenizer\0 '{name}' is not a file, and {why}")
 
 
 @lru_cache(maxsize=2)  # cluster.toml is read again and again
 def _check(name: str, content: bytes) -> None:
     """Refuses what is no tokenizer. A large one would be slow to load, so the workers report on that."""
     if _DROPOUT.search(content):
-        raise UsageError(f"--tokenizer '{name}' cuts words at random; set its `dropout` to null")
+        raise UsageError(f"\0--tokenizer\0 '{name}' cuts words at random; set its `dropout` to null")
     if not _memory_for(content) or b'"vocab"' not in content:
         load(name, content)
 
@@ -163,7 +167,7 @@ def load(name: str, content: bytes, added: Sequence[str] = ()) -> tuple[Any, Any
     except Exception as error:  # the older series raises no narrower class
         cause = "it is not UTF-8" if isinstance(error, UnicodeError) else repr(str(error)[:300])
         raise UsageError(
-            f"--tokenizer '{name}' is no tokenizer that `tokenizers` {tokenizers.__version__} can load ({cause}); "
+            f"\0--tokenizer\0 '{name}' is no tokenizer that `tokenizers` {tokenizers.__version__} can load ({cause}); "
             f"give a model's {_FILE}, or if this is one, run `pip install 'tokenizers{'>=' if is_older else '<'}1'` "
             "here and on the workers"
         ) from None

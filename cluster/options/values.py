@@ -39,7 +39,7 @@ class Settings:
 def checked_value(name: str, value: Any) -> Any:
     """Returns an option's value as the engine takes it: a size in bytes, a repeatable option as a tuple."""
     option = OPTIONS[name]
-    flag = option.short or option.flag
+    flag = f"\0{option.short or option.flag}\0"
     if option.type == Size:
         value = parse_size(flag, value)
     if option.repeated:
@@ -78,7 +78,7 @@ def unscoped(flag: str, items: Sequence[str]) -> list[str]:
 def separator_byte(separator: str) -> bytes:
     separator = "\t" if separator.lower() in ("tab", "\\t") else separator
     if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
-        raise UsageError(f"--separator takes one ASCII character or `tab`, not {separator!r}")
+        raise UsageError(f"\0--separator\0 takes one ASCII character or `tab`, not {separator!r}")
     return separator.encode()
 
 
@@ -107,11 +107,11 @@ def parse_sizes(given: Sizes) -> int | range | None:
     """Returns what --ngram was given: one size, which is left for the rule to check, or a range of them."""
     if isinstance(given, str):
         if not (match := re.fullmatch(r"(\d{1,18})(?:-(\d{1,18}))?", given.strip())):
-            raise UsageError(f"--ngram must be a whole number, or a range such as 1-5, not {given!r}")
+            raise UsageError(f"\0--ngram\0 must be a whole number, or a range such as 1-5, not {given!r}")
         given = range(int(match[1]), int(match[2]) + 1) if match[2] else int(match[1])
     if isinstance(given, range):
         if not given or given.step != 1:
-            raise UsageError("--ngram takes a range from the smallest size to the largest, such as 1-5")
+            raise UsageError("\0--ngram\0 takes a range from the smallest size to the largest, such as 1-5")
         for size in given[0], given[-1]:
             checked_value("ngram", size)
     return given

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from cluster.arguments import reworded
+from cluster.arguments import callers_wording
+from cluster.messages import Message
 from cluster.model import JobState, JobStatus, Observer
 
 BAR_AFTER = 0.5  # seconds; a shorter job shows no bar
@@ -39,7 +40,7 @@ class _LogAndBar(Observer):
         import logging
 
         self.close()
-        logging.getLogger("cluster").warning(reworded(message))
+        logging.getLogger("cluster").warning(Message(message, callers_wording()))
 
     def update(self, status: JobStatus) -> None:
         if time.monotonic() < self._draws_from:

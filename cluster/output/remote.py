@@ -10,6 +10,7 @@ from typing import BinaryIO, cast
 from cluster.errors import ClusterError, Unreadable, UsageError
 from cluster.inputs.filesystems import store, urls
 from cluster.inputs.filesystems.store.base import AccessDenied, ObjectHidden, ObjectMissing
+from cluster.messages import marked
 
 
 def check_store(url: str) -> None:
@@ -53,7 +54,7 @@ def failure_named(url: str, kind: type[ClusterError] = UsageError) -> Iterator[N
     except ObjectMissing:
         raise kind(f"can't write {url}: there is no such bucket or repository; make it first") from None
     except Unreadable as error:
-        raise kind(f"can't write {url}: {error}") from None
+        raise kind(f"can't write {url}: {marked(error)}") from None
 
 
 def _is_hidden(url: str) -> bool:

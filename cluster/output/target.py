@@ -42,7 +42,7 @@ def check_target(path: str | os.PathLike[str]) -> None:
     """Raises UsageError unless `write_file` could write there. Changes nothing."""
     path = concealed(os.fspath(path))
     if not path:
-        raise UsageError("-o needs a file name")
+        raise UsageError("\0-o\0 needs a file name")
     if path.endswith(os.sep) or os.path.isdir(path):
         raise UsageError(
             f"can't write {path}: it is a folder; name a file, such as {os.path.join(path, 'counts.tsv')},"

@@ -59,4 +59,4 @@ def _by_partition(chunks: Iterable[Counts], memory: int, depth: int) -> Iterator
 
 
 def _arrays(kind: type[np.integer], memory: int = 0) -> SpillBuffer[np.ndarray]:
-    return SpillBuffer("the counts that outgrew --memory", lambda data: np.frombuffer(data, kind), memory)
+    return SpillBuffer("the counts that outgrew \0--memory\0", lambda data: np.frombuffer(data, kind), memory)

@@ -42,6 +42,6 @@ def matching(
             found = np.fromiter(map(bool, map(test, chunk.keys.to_arrow().to_pylist())), bool, len(chunk))
         except TimeoutError:
             raise ClusterError(
-                f"--match took over {TIMEOUT} s on one key; rewrite it so that it can match a text in only one way"
+                f"\0--match\0 took over {TIMEOUT} s on one key; rewrite it so that it can match a text in only one way"
             ) from None
         yield from chunk.where(found)

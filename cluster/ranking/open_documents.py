@@ -23,7 +23,7 @@ def closed(
     batches: Iterable[pa.RecordBatch], grouped: bool, memory: int, pulse: Callable[[], None]
 ) -> Iterator[pa.RecordBatch]:
     """Yields the same counts, in rows whose documents can be added up."""
-    waiting = SpillBuffer("the counts that outgrew --memory", unpack, memory // 4)
+    waiting = SpillBuffer("the counts that outgrew \0--memory\0", unpack, memory // 4)
     for chunk in map(Counts.from_arrow, batches):
         is_open = chunk.columns[1] < 0
         for rows in chunk.where(is_open):

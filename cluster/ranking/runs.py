@@ -23,7 +23,7 @@ FAN_IN = 128
 
 def spilled(run: Run = ()) -> SpillBuffer[Counts]:
     """Writes a run to a temporary file."""
-    buffer = SpillBuffer("the counts that outgrew --memory", unpack)
+    buffer = SpillBuffer("the counts that outgrew \0--memory\0", unpack)
     for chunk in run:
         buffer.spill(pack(chunk))
     return buffer

@@ -94,8 +94,8 @@ def with_ranking(writer: ResultWriter, catalogue: Catalogue, batches: Iterable[p
 
 
 def with_refusals(writer: ResultWriter, catalogue: Catalogue, refusals: Collection[Refusal]) -> Catalogue:
-    """Writes the list of the files that were refused."""
+    """Writes the list of the files that were refused, with the reasons as the command line words them."""
     if not refusals:
         return replace(catalogue, refusals=None, refused_files=0)
-    table = pa.table(list(zip(*sorted(refusals), strict=True)), schema=REFUSALS)
+    table = pa.table(list(zip(*sorted(Refusal(*each) for each in refusals), strict=True)), schema=REFUSALS)
     return replace(catalogue, refusals=write_data_file(writer, "refusals", table), refused_files=len(table))

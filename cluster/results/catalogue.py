@@ -28,7 +28,9 @@ _WAYS_OUT = {
 
 class Damaged(ClusterError):
     def __init__(self, name: str, cause: object) -> None:
-        super().__init__(f"the result {name} is damaged ({cause}); count it again with --replace, or `cluster rm` it")
+        super().__init__(
+            f"the result {name} is damaged ({cause}); count it again with \0--replace\0\0, or `cluster rm` it\0"
+        )
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,11 @@ class NameTaken(UsageError):
 
 
 def taken(name: str) -> NameTaken:
-    return NameTaken(f"a result named {name} exists; choose another name, or add --replace")
+    return NameTaken(f"a result named {name} exists; choose another name, or add \0--replace\0")
 
 
 def unknown(name: str) -> NoSuchResult:
-    return NoSuchResult(f"no result is named {name}; `cluster results` lists them")
+    return NoSuchResult(f"no result is named {name}\0; `cluster results` lists them\0")
 
 
 def root() -> Path:

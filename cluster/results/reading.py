@@ -69,7 +69,7 @@ class Result(Snapshot):
     def walk(self, path: str | None = None, depth: int | None = None) -> Iterator[tuple[int, Entry]]:
         """Yields everything under a folder, each with its depth from 1, and each folder before what it holds."""
         if depth is not None:
-            require_range("--depth", depth, 1)
+            require_range("\0--depth\0", depth, 1)
         pending = [(1, entry) for entry in reversed(self.children(path))]
         while pending:
             level, entry = pending.pop()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import resource
+import shlex
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -16,10 +17,11 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, text
-from cluster.arguments import checked
+from cluster.arguments import callers_wording, checked
 from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.identity import SeenFiles
 from cluster.inputs.stopwords import load_stopwords
+from cluster.messages import Message
 from cluster.model import GroupTotals
 from cluster.options import KeyFilterOptions, Rows, describe
 from cluster.options.values import Repeated, groupings_of
@@ -110,7 +112,7 @@ class Selection:
     @cached_property
     def refusals(self) -> list[Refusal]:
         """The files that were refused and so are not counted, by name."""
-        return sorted({refusal for one in self.results for refusal in one.refusals})
+        return sorted({Refusal(*refusal, callers_wording()) for one in self.results for refusal in one.refusals})
 
     def group_totals(self) -> GroupTotals:
         """Returns the total of each selected group."""
@@ -130,19 +132,19 @@ class Selection:
         for one in self.results:
             name, catalogue = one.snapshot.name, one.snapshot.catalogue
             if not catalogue.rule.documents:
-                return f"{name} has no counts of documents; count it again with --documents"
+                return f"{name} has no counts of documents; count it again with \0--documents\0"
             if not one.has_documents(bool(by)):
-                groups = " --by ".join(catalogue.groupings)
+                groups = _by_options(catalogue.groupings)
                 return (
                     f"a document of {name} may lie in several groups, whose documents therefore can't be added; "
-                    f"show one group, or each with --by {groups}, or count it again without --by"
+                    f"show one group, or each with {groups}, or count it again without \0--by\0"
                 )
         return None
 
     def note_lost_documents(self, by: Repeated, note: Callable[[str], object]) -> None:
         """Says why the sum lacks the column `documents`, if some part has it."""
         if any(one.snapshot.catalogue.rule.documents for one in self.results) and (cause := self.why_no_documents(by)):
-            note(f"left out the column documents: {cause}")
+            note(Message(f"left out the column documents: {cause}", callers_wording()))
 
     def ranked(
         self,
@@ -210,14 +212,16 @@ class Selection:
 
     def _check(self, rows: Rows, by: tuple[str, ...]) -> None:
         if rows.classes and self.rule.count != "chars":
-            raise UsageError(f"--classes is for a result of --count chars, and this one counts {self.rule.count}")
+            raise UsageError(
+                f"\0--classes\0 is for a result of \0--count chars\0, and this one counts {self.rule.count}"
+            )
         if rows.classes and self.rule.window > 1:
-            raise UsageError(f"--classes sums single characters, and this result counts runs of {self.rule.window}")
+            raise UsageError(f"\0--classes\0 sums single characters, and this result counts runs of {self.rule.window}")
         for one in self.results:
             name, kept = one.snapshot.name, one.snapshot.catalogue.groupings
             if by and not _same_grouping(by, kept):
                 has = f"was counted by {' and '.join(kept)}" if kept else "has no groups"
-                raise UsageError(f"{name} {has}; count it again with --by {' --by '.join(by)}")
+                raise UsageError(f"{name} {has}; count it again with {_by_options(by)}")
         if rows.documents and (cause := self.why_no_documents(by)):
             raise UsageError(cause)
 
@@ -273,6 +277,10 @@ def _reported(
         progress(phase, done, total)
 
 
+def _by_options(by: Sequence[str]) -> str:
+    return " ".join(f"\0--by {shlex.quote(each)}\0" for each in by)
+
+
 def _same_grouping(one: Sequence[str], other: Sequence[str]) -> bool:
     """Compares two values of `by`. Fields match in any letter case, but a field called `File` is not the file."""
     return list(map(_meaning, one)) == list(map(_meaning, other))
@@ -292,7 +300,7 @@ def require_same_rule(one: Snapshot, other: Snapshot) -> None:
         rules = [f"version {snapshot.catalogue.rule_version} of the word rule" for snapshot in (one, other)]
         current = text.rule_version(one.catalogue.rule)
         outdated = [snapshot.name for snapshot in (one, other) if snapshot.catalogue.rule_version != current]
-        way_out = f"count {' and '.join(outdated)} again, with `cluster submit --replace` or by starting its watch"
+        way_out = f"count {' and '.join(outdated)} again\0, with `cluster submit --replace` or by starting its watch\0"
     raise UsageError(
         f"{one.name} ({rules[0]}) and {other.name} ({rules[1]}) were counted by different rules, "
         f"so they can't be added or compared; {way_out}"

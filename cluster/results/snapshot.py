@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from cluster.errors import ClusterError, Refusal, UsageError
 from cluster.inputs.naming import is_glob
+from cluster.messages import from_stored, marked
 from cluster.results import disk
 from cluster.results.catalogue import Damaged, read_catalogue
 from cluster.results.folders import LOCK, NoSuchResult, folder_of, unknown
@@ -36,7 +37,7 @@ class Snapshot:
             self.catalogue, self.data_files = catalogue, self._files.values()
             return
         if disk.is_locked(folder / LOCK):
-            raise ClusterError(f"{self.name} is still being counted; try again when `cluster results` shows no *")
+            raise ClusterError(f"{self.name} is still being counted; try again\0 when `cluster results` shows no *\0")
         raise unknown(name)
 
     def file(self, name: str | None) -> DataFile:
@@ -58,7 +59,7 @@ class Snapshot:
     @cached_property
     def index(self) -> Index:
         if self.catalogue.by is None:
-            raise UsageError(f"{self.name} keeps no table per file; count it again with --by file")
+            raise UsageError(f"{self.name} keeps no table per file; count it again with \0--by file\0")
         return Index(self.file(self.catalogue.index).read(), self.catalogue.groupings)
 
     @cached_property
@@ -67,7 +68,7 @@ class Snapshot:
         if not self.catalogue.refusals:
             return []
         table = self.file(self.catalogue.refusals).read()
-        return list(map(Refusal, table["name"].to_pylist(), table["reason"].to_pylist()))
+        return list(map(Refusal, table["name"].to_pylist(), map(from_stored, table["reason"].to_pylist())))
 
     def input_paths(self) -> list[str]:
         """The files that were counted, as far as it records them. A result by file also has their names as given."""
@@ -80,9 +81,9 @@ class Snapshot:
         if (found := self.index.find(path)) is not None:
             return found
         if self.catalogue.by == "file" and (reason := dict(self.refusals).get(spelled(path))):
-            raise NoSuchResult(f"{self.name} holds no {path}, which was refused: {reason}")
+            raise NoSuchResult(f"{self.name} holds no {path}, which was refused: {marked(reason)}")
         what = path or "empty group"
-        raise NoSuchResult(f"{self.name} holds no {what}; `cluster tree {self.name}` lists what it holds")
+        raise NoSuchResult(f"{self.name} holds no {what}\0; `cluster tree {self.name}` lists what it holds\0")
 
     def expanded(self, paths: Iterable[str], *, refused: bool = False) -> Iterator[str]:
         """Does as `find` for each path. One that the result lacks may be a glob, and match `refused` files too."""
@@ -92,7 +93,9 @@ class Snapshot:
             elif found := self.index.matching(path, self.index.names):
                 yield from found + self.index.matching(path, dict(self.refusals) if refused else ())
             else:
-                raise NoSuchResult(f"nothing in {self.name} matches {path}; `cluster tree {self.name}` lists it all")
+                raise NoSuchResult(
+                    f"nothing in {self.name} matches {path}\0; `cluster tree {self.name}` lists it all\0"
+                )
 
     def refusals_under(self, paths: Iterable[str]) -> list[Refusal]:
         """Lists the refused files that would have added to these paths. Any file may hold any value of a field."""

@@ -78,7 +78,7 @@ def attach(job_id: str, placement: Placement, observer: Observer) -> Iterator[Re
 
     if not runners.given_url(placement) and not PrivateServer().state():
         spools.sweep()
-        raise ServerError(f"{server.NAME} is not running, so it holds no jobs; for another server, give --url")
+        raise ServerError(f"{server.NAME} is not running, so it holds no jobs\0; for another server, give --url\0")
     with _joined(placement) as connection:
         queue = RemoteRunner(connection, placement.queue).job(job_id).store.origin.queue
     with runners.connect_remote(replace(placement, queue=queue), observer) as runner:
@@ -100,9 +100,9 @@ def up(
 ) -> server.ServerState:
     """Keep the private server, a master and local workers running. Returns once the workers are there."""
     Placement(workers=workers)
-    memory = None if server_memory is None else parse_size("--server-memory", server_memory)
+    memory = None if server_memory is None else parse_size("\0--server-memory\0", server_memory)
     if memory is not None and memory < LEAST_SERVER_MEMORY:
-        raise UsageError(f"--server-memory must be {LEAST_SERVER_MEMORY // config.MIB}M or more")
+        raise UsageError(f"\0--server-memory\0 must be {LEAST_SERVER_MEMORY // config.MIB}M or more")
     private = PrivateServer()
     state = private.keep(workers, None if listen is None else _address(listen), memory)
     native.compile_once(observer.note)
@@ -150,7 +150,7 @@ def run_worker(placement: Placement, idle_exit: int | None = None, verbose: bool
     from cluster.runtime import worker
 
     if idle_exit is not None:
-        require_range("--idle-exit", idle_exit, 1)
+        require_range("\0--idle-exit\0", idle_exit, 1)
     with _joined(placement) as connection:
         Queue(connection, placement.queue).refuse_if_foreign()
     log = logging.getLogger("cluster")
@@ -160,7 +160,7 @@ def run_worker(placement: Placement, idle_exit: int | None = None, verbose: bool
     if placement.workers is None:
         worker.work(url, placement.queue, idle_exit=idle_exit, verbose=verbose)
     else:
-        require_range("-w", placement.workers, 1)
+        require_range("\0-w\0", placement.workers, 1)
         worker.pool(url, placement.queue, placement.workers, idle_exit=idle_exit, verbose=verbose).run()
 
 
@@ -214,7 +214,7 @@ def _address(listen: str) -> tuple[str, int]:
     host, _, port = listen.rpartition(":")
     host = host.removeprefix("[").removesuffix("]")
     if not (host and port.isdecimal() and 0 < int(port) < 65536):
-        raise UsageError(f"--listen takes HOST:PORT, such as 0.0.0.0:6379, not {listen!r}")
+        raise UsageError(f"\0--listen\0 takes HOST:PORT, such as 0.0.0.0:6379, not {listen!r}")
     try:
         if not PrivateServer().state():
             socket.create_server((host, int(port)), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()

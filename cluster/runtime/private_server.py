@@ -124,7 +124,7 @@ class PrivateServer:
             if state is None:
                 state = self._start(config.cores() if workers is None else workers, True, listen, memory)
             elif listen not in (None, state.listen) or memory not in (None, state.memory):
-                raise UsageError(f"{NAME} is already running with other settings; run `cluster down` first")
+                raise UsageError(f"{NAME} is already running with other settings\0; run `cluster down` first\0")
             else:
                 state = self._write(state._replace(kept=True, workers=state.workers if workers is None else workers))
         return state
@@ -133,7 +133,7 @@ class PrivateServer:
         with self.gate():
             state = self.state()
             if state is None:
-                raise ServerError(f"{NAME} is not running; start it with `cluster up -w {workers}`")
+                raise ServerError(f"{NAME} is not running; start it\0 with `cluster up -w {workers}`\0")
             return self._write(state._replace(workers=workers))
 
     def stop(self) -> None:

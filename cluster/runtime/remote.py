@@ -104,7 +104,7 @@ class RemoteRunner:
     def job(self, job_id: str) -> RemoteJob:
         store = JobStore(self.server, job_id)
         if not job_id.isalnum() or store.status() is None:
-            raise ClusterError(f"{self.server.name} has no job {job_id}; `cluster status` lists its jobs")
+            raise ClusterError(f"{self.server.name} has no job {job_id}\0; `cluster status` lists its jobs\0")
         return RemoteJob(self, store)
 
 
@@ -146,7 +146,9 @@ class RemoteJob:
             excess = 2 * overflow.held / overflow.room if overflow.room >= LEAST_ROOM else None
             raise ServerFull(overflow.error, excess)
         if ledger.state is JobState.STOPPED:
-            raise JobFailed(f"job {self.id} was stopped; `{self.command('resume')}` goes on from the finished tasks")
+            raise JobFailed(
+                f"job {self.id} was stopped\0; `{self.command('resume')}` goes on from the finished tasks\0"
+            )
         if ledger.state is JobState.FAILED:
             status = f"`cluster status {self.id} {self.runner.where}".rstrip() + "`"
             shown_by = status if self.runner.outlives_caller() else "-v"
@@ -165,7 +167,7 @@ class RemoteJob:
             with suppress(ClusterError):
                 master.advance(self.store, Stop())
                 if self.runner.outlives_caller():
-                    observer.note(f"stopped; `{self.command('resume')}` goes on from the finished tasks")
+                    observer.note(f"stopped\0; `{self.command('resume')}` goes on from the finished tasks\0")
                 else:
                     self.free()
             raise
@@ -210,8 +212,8 @@ class RemoteJob:
             # After a failover that lost writes the job runs again, perhaps without a file that has changed meanwhile.
             if self.store.ended() != self._ended:
                 raise JobFailed(
-                    f"the server lost the end of job {self.id} while its result was read; "
-                    f"`{self.command('wait')}` collects it again"
+                    f"the server lost the end of job {self.id} while its result was read"
+                    f"\0; `{self.command('wait')}` collects it again\0"
                 )
             while first:
                 yield first.pop()
@@ -219,7 +221,7 @@ class RemoteJob:
         except BlobsMissing as gap:
             master.advance(self.store, Missing(None, gap.stage, gap.tasks))
             raise JobFailed(
-                f"part of the result was lost or damaged; `{self.command('wait')}` makes it again"
+                f"part of the result was lost or damaged\0; `{self.command('wait')}` makes it again\0"
             ) from None
 
     def free(self, error: Exception | None = None) -> None:
@@ -272,4 +274,4 @@ class RemoteJob:
         return False
 
     def _no_worker(self) -> str:
-        return f"job {self.id} waits for a worker; start one with {self.runner.start_worker}"
+        return f"job {self.id} waits for a worker; start one\0 with {self.runner.start_worker}\0"

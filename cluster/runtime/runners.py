@@ -59,7 +59,7 @@ def server_url(placement: Placement) -> str:
     if state := PrivateServer().state():
         return state.url
     raise ServerError(
-        "there is no server to join; give --url or RQ_REDIS_URL, or start the private one with `cluster up`"
+        "there is no server to join; give \0--url\0 or RQ_REDIS_URL\0, or start the private one with `cluster up`\0"
     )
 
 

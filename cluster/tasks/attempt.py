@@ -34,6 +34,7 @@ from cluster.errors import (
 )
 from cluster.inputs.filesystems.growing import checked, open_here
 from cluster.inputs.filesystems.urls import is_url
+from cluster.messages import marked
 from cluster.model import OpenFile, Source
 from cluster.output import harmless
 from cluster.scheduler.ledger import Crashed, Finished, HandedBack, Overflow, Report, Started, TaskId
@@ -169,8 +170,8 @@ class _WorkerContext(Context):
     def _decline_unseen(self) -> Interrupted:
         job = self._job
         notice = (
-            f"a worker on {socket.gethostname()} can't see the input, and waits for it to be streamed: "
-            f"run `cluster wait {job.id}` on {job.origin.host}"
+            f"a worker on {socket.gethostname()} can't see the input, and waits for it to be streamed"
+            f"\0: run `cluster wait {job.id}` on {job.origin.host}\0"
         )
         return Interrupted(HandedBack(self.attempt, notice))
 
@@ -187,11 +188,13 @@ class _WorkerContext(Context):
         scratch = self._job.scratch if isinstance(error, ScratchError) else None
         if isinstance(error, ServerFull) or (scratch and scratch.default):
             held, room = self.writer.pressure()
-            return Overflow(self.attempt, str(error), held, room)
+            return Overflow(self.attempt, marked(error), held, room)
         if isinstance(error, ScratchFull):
-            return Overflow(self.attempt, str(error), 0, 0)  # frees the disk at once; with no room there are no passes
+            return Overflow(
+                self.attempt, marked(error), 0, 0
+            )  # frees the disk at once; with no room there are no passes
         if scratch and not isinstance(error, ScratchUnreachable):
-            return Crashed(self.attempt, str(error))  # it may work the next time
+            return Crashed(self.attempt, marked(error))  # it may work the next time
         if isinstance(error, ServerLost | JobGone):
             return HandedBack(self.attempt)
         return super().failure(error)

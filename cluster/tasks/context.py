@@ -15,6 +15,7 @@ from cluster.config import DEFAULT_MEMORY
 from cluster.errors import ClusterError, FileGrew, Unreadable
 from cluster.inputs.filesystems.growing import take_pin
 from cluster.inputs.filesystems.read_ahead import ReadAhead, RemoteFile
+from cluster.messages import marked
 from cluster.model import ALL_TASKS, Blob, OpenFile, Prefetching, Source, StageShapes, Task
 from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Missing, Report, TaskId, shortened
 
@@ -94,7 +95,7 @@ class Context:
         if source.path in self._seen_to_grow:
             self._grown.add(source)
         else:
-            self._refusals.setdefault(source.path, (source.name, reason))
+            self._refusals.setdefault(source.path, (source.name, marked(reason)))
         self._spoiled |= partly_used
 
     def progress(self, size: int) -> None:
@@ -144,11 +145,11 @@ class Context:
             try:
                 pins[source.path] = take_pin(leased, self.open, self.check_wanted)
             except Unreadable as error:
-                self._refusals.setdefault(source.path, (source.name, str(error)))
+                self._refusals.setdefault(source.path, (source.name, marked(error)))
         return pins
 
     def failure(self, error: ClusterError) -> Report:
-        return Failed(self.attempt, str(error))
+        return Failed(self.attempt, marked(error))
 
 
 def label(task: Task, index: int) -> str:

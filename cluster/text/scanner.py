@@ -45,7 +45,7 @@ class Scanner:
             elif status == k.RUN_TOO_LONG:
                 raise Unreadable(
                     f"it has over {k.LONGEST_RUN // config.MIB} MiB of Chinese, Japanese, Thai or the like with no "
-                    "space, punctuation or line end, the limit; break it into lines, or use --count chars"
+                    "space, punctuation or line end, the limit; break it into lines, or use \0--count chars\0"
                 )
             elif status == k.TOO_LONG:
                 raise Unreadable(self._too_long())
@@ -62,5 +62,7 @@ class Scanner:
     def _too_long(self) -> str:
         limit = f"{config.LONGEST_ITEM // config.MIB} MiB"
         if self.tokenizer.mode == k.LINES:
-            return f"it has a line of over {limit}, the limit for --count lines; break the line, or leave the file out"
-        return f"it has a word of over {limit}, the limit; leave the file out, or try other --tokens"
+            return (
+                f"it has a line of over {limit}, the limit for \0--count lines\0; break the line, or leave the file out"
+            )
+        return f"it has a word of over {limit}, the limit; leave the file out, or try other \0--tokens\0"

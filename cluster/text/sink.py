@@ -26,8 +26,9 @@ class RunawayPattern(ClusterError):
     def __init__(self, text: int, offset: int, line: str, seconds: float) -> None:
         beginning = repr(line[:60]) + "…" * (len(line) > 60)
         super().__init__(
-            f"--pattern ran for over {seconds:.0f} s on {beginning}, trying ever more ways to match; write it so that "
-            "no two alternatives match the same text, with possessive repeats (++ or *+), or with \\b or ^ at its start"
+            f"\0--pattern\0 ran for over {seconds:.0f} s on {beginning}, trying ever more ways to match; "
+            "write it so that no two alternatives match the same text, "
+            "with possessive repeats (++ or *+), or with \\b or ^ at its start"
         )
         self.text, self.offset, self.line = text, offset, line
 

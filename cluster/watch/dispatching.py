@@ -13,6 +13,7 @@ from itertools import islice
 from typing import Any
 
 from cluster.errors import ClusterError, Refusal, ServerError
+from cluster.messages import marked
 from cluster.model import Observer, Runner
 from cluster.options import Sizing
 from cluster.results.committing import ResultWriter
@@ -112,7 +113,11 @@ class Dispatcher:
         for name, counter in self._counters.items():
             busy = counter.future or counter.inputs is None
             state = WatchState.COUNTING if busy else WatchState.FAILED if counter.error else WatchState.IDLE
-            counters[name] = {"state": state, "error": counter.error, **counter.updater.live()}
+            counters[name] = {
+                "state": state,
+                "error": counter.error and marked(counter.error),
+                **counter.updater.live(),
+            }
         for name, scanner in self._inputs.items():
             scan = scanner.latest
             reading = max((one.updater.counting.get(name, ()) for one in self._counters.values()), key=len, default=())
@@ -208,7 +213,7 @@ class Dispatcher:
             raise
         except ClusterError as error:
             if str(error) != counter.error:
-                self._observer.note(f"{counter.updater.name} is not current: {error}")
+                self._observer.note(f"{counter.updater.name} is not current: {marked(error)}")
             counter.failures, counter.error = counter.failures + 1, str(error)
             counter.again = now + min(interval * 2 ** min(counter.failures, 16), LONGEST_BACKOFF)
 

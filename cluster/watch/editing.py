@@ -107,7 +107,7 @@ def add_counter(name: str, rule: Rule | None = None, *, sizes: range | None = No
         if edit.pipeline.named(name):
             raise UsageError(f"a counter named {name} exists; choose another name, or remove it first")
         for each, own_rule in rule.by_name(name, sizes).items():
-            require_own_result(each, own_rule, f"`cluster rm {each}`")
+            require_own_result(each, own_rule, f"\0, or `cluster rm {each}`\0")
         edit.set_counter(name, rule, sizes)
         for source in inputs:
             edit.link(source, name)
@@ -134,7 +134,7 @@ def unlink(source: str, counter: str) -> None:
     """Unlinks an input from a counter. Its files leave the result, unless it was the counter's last input."""
     with edited() as edit:
         if not edit.unlink(source, counter):
-            raise UsageError(f"{source} is not linked to {counter}; `cluster pipeline show` lists the links")
+            raise UsageError(f"{source} is not linked to {counter}\0; `cluster pipeline show` lists the links\0")
 
 
 @checked
@@ -155,9 +155,9 @@ def require_own_result(name: str, rule: Rule | None, way_out: str) -> None:
     """Refuses a result that a counter may not take over: one that no counter made, or of another `rule`."""
     stored = read_catalogue(folder_of(name))
     if stored and stored.origin != "watch":
-        raise NameTaken(f"a result named {name} was stored by {stored.origin}; choose another name, or {way_out}")
+        raise NameTaken(f"a result named {name} was stored by {stored.origin}; choose another name{way_out}")
     if stored and rule and not stored.counted_by(rule, stored.rule_version):
-        raise NameTaken(f"{name} was counted as {describe(stored.rule)}; give those options again, or {way_out}")
+        raise NameTaken(f"{name} was counted as {describe(stored.rule)}; give those options again{way_out}")
 
 
 class _Edit:
@@ -173,8 +173,8 @@ class _Edit:
         if kind == "counter" and name not in names and name in self.pipeline.counters:
             name = self.pipeline.counters[name].range_name or name  # a range is edited as a whole
         if name not in names:
-            way_out = f"there are {', '.join(names)}" if names else f"`cluster pipeline add-{kind}` makes one"
-            raise UsageError(f"no {kind} is named {name}; {way_out}")
+            way_out = f"; there are {', '.join(names)}" if names else f"\0; `cluster pipeline add-{kind}` makes one\0"
+            raise UsageError(f"no {kind} is named {name}{way_out}")
         return name
 
     def input(self, name: str) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+import json
 import math
 import os
 import tomllib
@@ -13,9 +14,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from cluster import config
-from cluster.arguments import as_written, options_in, reworded
+from cluster.arguments import options_in, wording
 from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import is_url
+from cluster.messages import Message
 from cluster.options import CounterOptions, Reading, ReadingOptions, Rule, Sizing
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.options.values import Settings, Size, Sizes, parse_sizes
@@ -23,7 +25,7 @@ from cluster.results.folders import checked_name
 
 INTERVAL = 2.0  # seconds between scans
 SETTLE = 1.0  # seconds for which a file must be left alone before it is counted
-NO_URLS = "a URL can't be watched; count it with `cluster submit`, or watch a folder that is synced with it"
+NO_URLS = "a URL can't be watched;\0 count it with `cluster submit`, or\0 watch a folder that is synced with it"
 Built = TypeVar("Built", bound=Settings)
 
 
@@ -54,6 +56,10 @@ def types_of(group: Any) -> dict[str, TomlType]:
     }
 
 
+def _as_key(name: str, value: object) -> str:
+    return name if value is None else f"{name} = {json.dumps(value, ensure_ascii=False)}"
+
+
 class TomlTable(dict[str, Any]):
     """A TOML table whose keys are known and whose values are of the right kinds."""
 
@@ -76,7 +82,7 @@ class TomlTable(dict[str, Any]):
         try:
             yield
         except UsageError as error:
-            raise UsageError(f"{self.prefix}{key}: {reworded(as_written(error), toml=True)}") from None
+            raise UsageError(f"{self.prefix}{key}: {Message(error, wording(_as_key))}") from None
 
     def settings(self, cls: type[Built]) -> Built:
         """Builds settings from the table. Its keys are added one at a time, to find the one that is at fault."""

@@ -13,6 +13,7 @@ from typing import Any
 
 from cluster import config
 from cluster.errors import Refusal, UsageError
+from cluster.messages import Message, from_stored
 from cluster.options import describe
 from cluster.results import disk
 from cluster.system.marks import MARK
@@ -70,6 +71,10 @@ class CounterState:
     problems: Mapping[str, str] = field(default_factory=dict)  # the first that are refused or out of reach, and why
     error: str | None = None  # why the last update failed; it is tried again
     together: Sequence[str] = ()  # it and the other sizes of its range, which are edited as one
+
+    def __post_init__(self) -> None:
+        problems = {place: from_stored(why) for place, why in self.problems.items()}
+        vars(self).update(problems=problems, error=self.error and Message(self.error))
 
 
 @dataclass(frozen=True)

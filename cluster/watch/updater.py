@@ -11,6 +11,7 @@ from cluster import text
 from cluster.errors import ClusterError
 from cluster.inputs import report
 from cluster.inputs.filesystems.local import is_unchanged
+from cluster.messages import marked
 from cluster.model import Observer, Runner, Source
 from cluster.options import Rule, Sizing
 from cluster.output.figures import counted
@@ -93,14 +94,18 @@ class Updater:
     def _open(self) -> WatchedResult:
         if self._may_replace:
             return WatchedResult(self.writer, self._settings, None)
-        require_own_result(self.name, None, f"remove the counter, or stop the watch and `cluster rm {self.name}`")
+        require_own_result(
+            self.name, None, f", or remove the counter\0, or stop the watch and `cluster rm {self.name}`\0"
+        )
         stored = read_catalogue(self.writer.folder)
         if stored and not stored.counted_by(self.rule, self._settings.rule_version):
             self._note("its rule has changed, so every file is counted again")
             stored = None
         result = WatchedResult(self.writer, self._settings, Snapshot(self.name) if stored else None)
         if result.refused:
-            self._note(f"{counted(len(result.refused), 'file')} still refused; `cluster results --refused` says why")
+            self._note(
+                f"{counted(len(result.refused), 'file')} still refused\0; `cluster results --refused` says why\0"
+            )
         return result
 
     def _skip_unreadable(self, delta: Delta) -> None:
@@ -133,7 +138,7 @@ class Updater:
 
         for name, file in arrived.items():
             if file.refusal is not None and name in refusals:
-                self._note(f"refused {name}: {file.refusal}")
+                self._note(f"refused {name}: {marked(file.refusal)}")
         self._told_unreadable.difference_update(arrived, delta.remove)
         self._omissions.forget(delta.remove)
         if files:
@@ -150,7 +155,7 @@ class Updater:
         growing = {name for _, scan in inputs.values() if scan for name in scan.growing}
         for name in sorted(reasons.keys() & growing - self._told_unreadable):
             self._told_unreadable.add(name)
-            self._note(f"{name} is being written, and is not counted as it stands: {reasons[name]}")
+            self._note(f"{name} is being written, and is not counted as it stands: {marked(reasons[name])}")
 
     def _check_wanted(self) -> None:
         if self.abandon:
@@ -159,7 +164,7 @@ class Updater:
     def _report(self, problems: Mapping[str, str]) -> None:
         for place, problem in problems.items():
             if self.problems.get(place) != problem:
-                self._note(f"{place}: {problem}")
+                self._note(f"{place}: {marked(problem)}")
         self.problems = problems
 
     def _note(self, message: str) -> None:

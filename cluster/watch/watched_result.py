@@ -51,7 +51,7 @@ class WatchedResult:
         with self._writer.changing():
             removed, lacking = [*delta.remove, *newly_refused], delta.unreached | refused
             catalogue = updated(self._writer, self.stored, self.settings, removed, counted, memory)
-            catalogue = with_refusals(self._writer, catalogue, list(map(Refusal._make, lacking.items())))
+            catalogue = with_refusals(self._writer, catalogue, [Refusal(*each) for each in lacking.items()])
             self._writer.commit(replace(catalogue, sources=write_data_file(self._writer, "sources", sources)))
         self.stored, self._sources, self.refused = Snapshot(self._writer.name), sources, refused
         for name in delta.remove:

@@ -9,9 +9,10 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cluster.arguments import checked
+from cluster.arguments import callers_wording, checked
 from cluster.errors import ClusterError, Refusal, ServerError, UsageError
-from cluster.model import Observer, Runner
+from cluster.messages import Message, marked
+from cluster.model import JobStatus, Observer, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.committing import ResultWriter, sweep
 from cluster.results.folders import checked_name, root
@@ -26,6 +27,22 @@ if TYPE_CHECKING:
 TICK = 0.1  # seconds between looks at cluster.toml and the clock
 SAVE_WITHIN = 0.05  # seconds for which a changed cluster.toml must stay the same
 LAST_WAIT = 5.0  # seconds that Ctrl-C gives an update to end, as one may be waiting for a server that is gone
+
+
+class _Worded(Observer):
+    """Passes on notes in the caller's words."""
+
+    def __init__(self, observer: Observer) -> None:
+        self._observer = observer
+
+    def update(self, status: JobStatus) -> None:
+        self._observer.update(status)
+
+    def note(self, message: str) -> None:
+        self._observer.note(Message(message, callers_wording()))
+
+    def log(self, message: str) -> None:
+        self._observer.log(Message(message, callers_wording()))
 
 
 @checked
@@ -43,9 +60,9 @@ class Watcher:
     ) -> None:
         """Jobs run on `runner`, or else where `placement` says. `interval` and a split size overrule the file's."""
         if interval is not None:
-            require_seconds("--interval", interval, 0.01)
+            require_seconds("\0--interval\0", interval, 0.01)
         self._placement, self._runner = placement or Placement(), runner
-        self._sizing, self._interval, self._observer = sizing or Sizing(), interval, observer or Observer()
+        self._sizing, self._interval, self._observer = sizing or Sizing(), interval, _Worded(observer or Observer())
         self._name: str | None = None
         self._writers: dict[str, ResultWriter] = {}
         self._replacing: set[str] = set()
@@ -80,7 +97,7 @@ class Watcher:
                 # First, or a watcher that is already running would take it.
                 writers[each] = undo.enter_context(ResultWriter(each))
                 if not replace:
-                    editing.require_own_result(each, own_rule, "add --replace")
+                    editing.require_own_result(each, own_rule, ", or add \0--replace\0")
             with editing.edited() as edit:  # an input and a counter of that name; their other links stay
                 edit.set_input(name, folders, disk, include, exclude, reading)
                 edit.set_counter(name, rule, sizes, own_watch=True)
@@ -153,7 +170,7 @@ class Watcher:
                     if once or not self._started.is_set():
                         raise
                     if str(error) != lost:
-                        self._observer.note(f"the results are not current: {(lost := str(error))}")
+                        self._observer.note(f"the results are not current: {marked(lost := str(error))}")
                     self._stop.wait(self._pipeline.interval)
             if once and (errors := dispatcher.errors()):
                 raise ClusterError(errors[0])
@@ -186,7 +203,7 @@ class Watcher:
                 self._mistake = None
         except UsageError as mistake:
             if str(mistake) != self._mistake:
-                self._observer.note(f"{mistake} (the pipeline goes on as it was)")
+                self._observer.note(f"{marked(mistake)} (the pipeline goes on as it was)")
             self._mistake = str(mistake)
 
     def _follow(self, dispatcher: Dispatcher, text: str) -> None:
@@ -200,6 +217,6 @@ class Watcher:
         for name, spec in pipeline.inputs.items():
             was_paused = name in self._pipeline.inputs and self._pipeline.inputs[name].paused
             if spec.paused and not was_paused and counters.keys() & spec.counters:
-                self._observer.note(f"the input {name} is paused until `cluster pipeline resume {name}`")
+                self._observer.note(f"the input {name} is paused\0 until `cluster pipeline resume {name}`\0")
         self._pipeline = replace(pipeline, counters=counters, interval=self._interval or pipeline.interval)
         dispatcher.follow(self._pipeline)

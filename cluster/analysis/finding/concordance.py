@@ -164,7 +164,9 @@ def _size_between(parts: list[_Part]) -> int:
 
 def _too_long() -> Unreadable:
     limit = config.LONGEST_ITEM // config.MIB
-    return Unreadable(f"its words lie so far apart that a context needs over {limit} MiB, the limit; lower --context")
+    return Unreadable(
+        f"its words lie so far apart that a context needs over {limit} MiB, the limit; lower \0--context\0"
+    )
 
 
 def task(context: TaskContext) -> None:

@@ -14,6 +14,7 @@ from cluster import arrow
 from cluster.analysis.finding.phrases import PhraseList, phrases_for
 from cluster.arguments import checked
 from cluster.errors import UsageError
+from cluster.inputs import report
 from cluster.inputs.filesystems.urls import concealed
 from cluster.jobs.destination import Destination
 from cluster.jobs.driver import call
@@ -125,10 +126,8 @@ class Lookup(Kind):
         found, how = run.tallies["found"], "touched" if self.phrases.window else "found"
         return [f"{found:,} of {phrases} {how} ({share_text(found, size)})"]
 
-    def worded(self, message: str) -> str:
-        if self.context is None:
-            return message
-        return message.replace(" --by ", " --id ").replace(" field, and went into the empty group", " field")
+    def terms(self) -> Mapping[str, str]:
+        return {} if self.context is None else {"\0--by\0": "\0--id\0", report.INTO_EMPTY_GROUP: ""}
 
 
 def search_for(paths: Any, phrases: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
@@ -174,7 +173,7 @@ def find(
 def _check_form(options: Mapping[str, Any]) -> None:
     given = {name for name, value in options.items() if value not in (None, [], ())}
     if len(forms := given & {"context", "overlap"}) > 1:
-        raise UsageError("--context and --overlap print different rows; give one of them")
+        raise UsageError("\0--context\0 and \0--overlap\0 print different rows; give one of them")
     for name in given & _FORM_OF.keys():
         flag = "--" + name.replace("_", "-")
         if _FORM_OF[name] is None and forms:

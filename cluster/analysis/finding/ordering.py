@@ -81,7 +81,7 @@ class Concordance:
 
 
 def _buffer(memory: int) -> SpillBuffer[pa.RecordBatch]:
-    return SpillBuffer("the rows of --context", pickle.loads, memory)
+    return SpillBuffer("the rows of \0--context\0", pickle.loads, memory)
 
 
 def _numbers(batch: pa.RecordBatch) -> np.ndarray:

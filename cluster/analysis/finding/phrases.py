@@ -22,6 +22,7 @@ from cluster.inputs.filesystems.urls import concealed
 from cluster.inputs.pieces import peek, texts_in_fields
 from cluster.inputs.records.arrays import take
 from cluster.jobs.search import Search
+from cluster.messages import marked
 from cluster.model import Attachment, Observer, Piece, Source
 from cluster.native import cache
 from cluster.options import FormatOptions, Reading, Rule
@@ -35,7 +36,7 @@ from cluster.text.strings import list_tokens, tidy
 # What a worker holds: each byte as given and normalised; a query's place in the index; a phrase's sums and copies.
 _PER_BYTE, _PER_QUERY, _PER_PHRASE, _PER_ENDING = 2, 32, 96, 4
 _UNSEEN = r"[\s\pZ\p{Cf}]"
-_KEEP_ALL = "give --tokens whitespace or --pattern"
+_KEEP_ALL = "give \0--tokens whitespace\0 or \0--pattern\0"
 
 
 class PhraseList(NamedTuple):
@@ -91,12 +92,11 @@ def phrases_for(phrases: Any, options: Mapping[str, Any], memory: int, observer:
     file = concealed(os.fspath(phrases)) if isinstance(phrases, str | os.PathLike) else None
     given, listed = _strings(options.get("phrase")), _strings(None if file else phrases)
     if phrases is None and not given:
-        raise UsageError("name what to look for, with --phrase or a file of them in --phrases")
+        raise UsageError("name what to look for, with \0--phrase\0 or a file of them in \0--phrases\0")
     fields, ids = _strings(options.get("phrases_field")), _strings(options.get("phrases_id"))
     if (fields or ids) and not file:
-        raise UsageError(
-            f"--phrases-{'field' if fields else 'id'} names a field of the file in --phrases; give that file"
-        )
+        flag = "\0--phrases-field\0" if fields else "\0--phrases-id\0"
+        raise UsageError(f"{flag} names a field of the file in \0--phrases\0; give that file")
     window = 0 if options.get("overlap") is None else checked_value("overlap", options["overlap"])
     rule = Rule.of({**options, "ngram": 2})  # or --within-lines would be dropped, as it is for single words
     native.compile_once(observer.note)
@@ -118,7 +118,7 @@ def _strings(given: Any) -> list[str]:
     is_list = isinstance(given, Iterable) and not hasattr(given, "columns")
     strings = given.to_pylist() if is_column else list(given) if is_list else [given]
     for wrong in (each for each in strings if not isinstance(each, str)):
-        raise UsageError(f"--phrases takes a file's path or strings, not a value of type {type(wrong).__name__}")
+        raise UsageError(f"\0--phrases\0 takes a file's path or strings, not a value of type {type(wrong).__name__}")
     return strings
 
 
@@ -153,11 +153,11 @@ def _load(
             raise UsageError(f"the phrases take over {size_text(config.MOST_PHRASE_BYTES)}, the limit; divide the list")
         if needed > memory:
             raise UsageError(
-                f"the first {counted(sum(map(len, words)), 'phrase')} would take more than a worker's --memory of "
+                f"the first {counted(sum(map(len, words)), 'phrase')} would take more than a worker's \0--memory\0 of "
                 f"{size_text(memory)}; raise it, or divide the list"
             )
     if not any(map(len, words)):
-        raise UsageError(f"--phrases {listed} has no phrase in it" if listed else "the list of phrases is empty")
+        raise UsageError(f"\0--phrases\0 {listed} has no phrase in it" if listed else "the list of phrases is empty")
     if wordless:
         notes.append(f"found nothing for {counted(len(wordless), 'phrase')} with no word, such as {wordless[0]}")
     if shown := changed[: max(len(given), report.MOST_LISTED)]:
@@ -218,16 +218,18 @@ def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, 
     with Spool() as spool:
         found = Search([file]).run(spool, reading)
         for name, reason in found.refusals:
-            advice = "" if os.path.exists(file) else "; to give a phrase itself, use --phrase"
-            raise UsageError(f"--phrases {name}: {reason}{advice}")
+            advice = "" if os.path.exists(file) else "; to give a phrase itself, use \0--phrase\0"
+            raise UsageError(f"\0--phrases\0 {name}: {marked(reason)}{advice}")
         for source in found.sources:
             try:
                 yield from _in_file(source, reading, notes)
             except BinaryFile:
-                raise UsageError(f"--phrases {source.name} is not text; save it as UTF-8") from None
+                raise UsageError(f"\0--phrases\0 {source.name} is not text; save it as UTF-8") from None
             except Unreadable as error:
-                reason = str(error).replace("--field", "--phrases-field").replace("--by", "--phrases-id")
-                raise UsageError(f"--phrases {source.name}: {reason}") from None
+                reason = (
+                    marked(error).replace("\0--field\0", "\0--phrases-field\0").replace("\0--by\0", "\0--phrases-id\0")
+                )
+                raise UsageError(f"\0--phrases\0 {source.name}: {reason}") from None
 
 
 def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[_Phrases]:
@@ -241,9 +243,9 @@ def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[_Ph
             for lines in text.lines_of(opened):
                 yield _Phrases.of(take(lines[0], np.flatnonzero(np.diff(arrow.offsets_of(tidy(lines[0]))))))
         if reading.by and opened.tallies[report.NO_GROUP] and not opened.tallies[report.OWN_GROUPS + reading.by[0]]:
-            raise Unreadable(f"it has no field {reading.by[0]!r}; name another with --phrases-id")
+            raise Unreadable(f"it has no field {reading.by[0]!r}; name another with \0--phrases-id\0")
         del opened.tallies[report.NO_GROUP]
-        notes += [f"--phrases {source.name}: {note}" for note in report.summarize([], [], +opened.tallies)]
+        notes += [f"\0--phrases\0 {source.name}: {note}" for note in report.summarize([], [], +opened.tallies)]
 
 
 def without_holes(texts: pa.Array) -> pa.Array:

@@ -68,8 +68,8 @@ def choose_columns(
     key = key or _only([name for name, found in numbers.items() if found < len(rows)] or list(numbers))
     if key is None or count is None or key == count:
         shown = ", ".join(f"{labels[name]}: {columns[name][0]!r:.40}" for name in names[:8])
-        way_out = "say which are which with --key-column and --count-column"
-        way_out = way_out if len(names) > 1 else "if its rows have more cells, give their --separator"
+        way_out = "say which are which with \0--key-column\0 and \0--count-column\0"
+        way_out = way_out if len(names) > 1 else "if its rows have more cells, give their \0--separator\0"
         raise Unreadable(f"its columns ({shown}) don't show which is the key and which the count; {way_out}")
     # Our own output has the column `group` before its keys, or a column for each of several --by.
     groups = [name for name in names[: names.index(key)] if labels[name] != "size"]

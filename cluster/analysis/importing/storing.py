@@ -20,6 +20,7 @@ from cluster.errors import ClusterError, Unreadable
 from cluster.inputs import report
 from cluster.inputs.pieces import peek
 from cluster.jobs.search import Search
+from cluster.messages import marked
 from cluster.model import Observer, Piece, Source
 from cluster.options import ImportOptions, Reading, Rows, Rule, Sizing
 from cluster.output.figures import counted
@@ -32,11 +33,12 @@ from cluster.runtime.spools import Spool
 from cluster.system.threads import ahead
 
 _NO_COUNTS = (
-    "the list holds no counts of this rule's keys, so nothing is stored; check the file, and options such as --ngram"
+    "the list holds no counts of this rule's keys, so nothing is stored; "
+    "check the file, and options such as \0--ngram\0"
 )
 _NOTES = {
     "empty": "left out {} whose key would give nothing in a text by this rule",
-    "split": "split {} whose key would give several in a text; for a list of phrases, give --ngram",
+    "split": "split {} whose key would give several in a text; for a list of phrases, give \0--ngram\0",
 }
 
 
@@ -55,7 +57,7 @@ def import_list(
     with Spool() as spool, reserve(name, rule, None, replace=replace, memory=memory) as reservation:
         found = Search.of([path], {}).run(spool, reading)
         for refusal in found.refusals:
-            raise ClusterError(f"{refusal.name}: {refusal.reason}")
+            raise ClusterError(f"{refusal.name}: {marked(refusal.reason)}")
         read = (each for source in found.sources for each in _read(source, reading, rule, options, tallies))
         if (first := next(read, None)) is None:
             raise ClusterError(_NO_COUNTS)
@@ -87,7 +89,7 @@ def import_list(
 def _alike(first: ListColumns, read: Iterable[tuple[ListColumns, pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
     for columns, batch in read:
         if (columns.groups, bool(columns.documents)) != (first.groups, bool(first.documents)):
-            raise ClusterError("the lists differ in their groups or documents; import each, and `cluster sum` them")
+            raise ClusterError("the lists differ in their groups or documents; import each\0, and `cluster sum` them\0")
         yield batch
 
 
@@ -105,7 +107,7 @@ def _read(
                     raise Unreadable(f"{listed.unit} {entries.rows[index]}: {_fault(entries, index)}")
                 yield entries.columns, _counts(entries, bad, rule, tallies)
     except Unreadable as error:
-        raise ClusterError(f"{source.name}: {error}") from None
+        raise ClusterError(f"{source.name}: {marked(error)}") from None
 
 
 def _is_total(entries: Entries, earlier: int) -> np.ndarray:
@@ -124,7 +126,7 @@ def _fault(entries: Entries, index: int) -> str:
         fault = "it is not one key and its count"
     else:
         fault = f"{count!r:.100}, beside {key!r:.100}, is not a count, which is a whole number in digits"
-    return f"{fault}; mend it, or skip such rows with --lenient"
+    return f"{fault}; mend it, or skip such rows with \0--lenient\0"
 
 
 def _counts(entries: Entries, bad: np.ndarray, rule: Rule, tallies: Counter[str]) -> pa.RecordBatch:

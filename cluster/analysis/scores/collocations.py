@@ -37,7 +37,7 @@ class Collocations:
         self.pairs = scoring.selected(part)
         self._rule, self._name = self.pairs.rule, self.pairs.results[0].snapshot.name
         if self._rule.window != 2:
-            raise UsageError(f"{self._name} holds no pairs ({describe(self._rule)}); count it again with --ngram 2")
+            raise UsageError(f"{self._name} holds no pairs ({describe(self._rule)}); count it again with \0--ngram 2\0")
         self.rows, self._memory = scoring.rows_of(options, self.pairs), scoring.memory_of(options)
         self._sort = checked_value("sort", options.get("sort") or "log_likelihood")
         self._word = None if (word := options.get("with_word")) is None else self._as_token(word)
@@ -155,7 +155,9 @@ class Collocations:
         tokens = load_stopwords([word], replace(self._rule, window=1))
         if len(tokens) != 1:
             found = ", ".join(map(repr, sorted(tokens))) or "none"
-            raise UsageError(f"--with takes one token, and by the rule of {self._name}, {word!r} has {found}; give one")
+            raise UsageError(
+                f"\0--with\0 takes one token, and by the rule of {self._name}, {word!r} has {found}; give one"
+            )
         return min(tokens)
 
 

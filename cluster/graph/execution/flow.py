@@ -14,6 +14,7 @@ from cluster.graph.nodes import Input, Window
 from cluster.graph.operators.base import Gatherer, Mapper, Operator
 from cluster.graph.operators.joining import Join
 from cluster.graph.planner.steps import Step
+from cluster.messages import marked
 
 # An endless stream is taken to have shown all its columns after this many records.
 SCHEMA_RECORDS = 1000
@@ -174,7 +175,7 @@ class Flow:
             source.ask(step.label, sorted(missed))
             missing_columns = filter(None, (seen.missing_column() for id, seen in self.schemas.items() if id < step.id))
             if missing_column := next(missing_columns, None):
-                raise JobFailed(f"{failure}\nSo far, at {missing_column}") from failure.__cause__
+                raise JobFailed(f"{marked(failure)}\nSo far, at {missing_column}") from failure.__cause__
             raise
         source.ask(step.label, sorted(missed))
 

@@ -13,6 +13,7 @@ from cluster.graph.execution import exchange
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.planner.staging import Channel
 from cluster.graph.sources.files import InputSummary
+from cluster.inputs import report
 from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
 from cluster.model import JobKind, Plan, Stage
@@ -71,8 +72,8 @@ class GraphJob(Kind):
     def write(self, run: Run, table: str, output: str) -> list[str]:
         return run.value[table].write_unguarded(output)
 
-    def worded(self, message: str) -> str:
-        return message.partition("; --dry-run")[0]
+    def terms(self) -> Mapping[str, str]:
+        return {report.SEE_DRY_RUN: ""}
 
 
 def files_of(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
@@ -86,5 +87,7 @@ def files_of(given: Sequence[str], outputs: Collection[str]) -> dict[str, str]:
             files |= {name: each.replace(EACH, name) for name in outputs if name not in files}
     distinct = {os.path.realpath(path) for path in files.values()}
     if len(given) > len(files) or (len(distinct) < len(outputs) and len(outputs) > 1):
-        raise UsageError(f"give one file to each output ({', '.join(outputs)}): -o NAME=FILE, or -o 'out/{EACH}.csv'")
+        raise UsageError(
+            f"give one file to each output ({', '.join(outputs)}): \0-o\0 NAME=FILE, or \0-o\0 'out/{EACH}.csv'"
+        )
     return files

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from cluster.arguments import checked
+from cluster.arguments import callers_wording, checked
 from cluster.errors import ClusterError, InputRefused, JobFailed, UsageError
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
@@ -65,7 +65,7 @@ class GraphResult:
     def to_arrow(self) -> pa.Table:
         table = self._table()
         if self.summary.refusals:
-            raise InputRefused(sorted(self.summary.refusals), table)
+            raise self._refused(table)
         return table
 
     def to_pandas(self) -> pandas.DataFrame:
@@ -141,7 +141,12 @@ class GraphResult:
             if self._keep:
                 self._records = None  # the next loop starts again
         if self.summary.refusals:
-            raise InputRefused(sorted(self.summary.refusals), self._table() if self._keep else pa.table({}))
+            raise self._refused(self._table() if self._keep else pa.table({}))
+
+    def _refused(self, table: pa.Table) -> InputRefused:
+        error = InputRefused(sorted(self.summary.refusals), table)
+        error.word(callers_wording())
+        return error
 
     def _table(self) -> pa.Table:
         schema = self._exported_schema()

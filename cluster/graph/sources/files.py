@@ -157,6 +157,6 @@ def read_endless(files: Files) -> Iterator[Record]:
                     except ValueError as error:
                         if not reading.lenient:
                             problem = f"line {number:,} is no JSON record ({error})"
-                            raise StepError(f"{problem}; --lenient skips it") from None
+                            raise StepError(f"{problem}; \0--lenient\0 skips it") from None
     except UnicodeError as error:
-        raise StepError(f"{error}; give --encoding, or --lenient") from None
+        raise StepError(f"{error}; give \0--encoding\0, or \0--lenient\0") from None

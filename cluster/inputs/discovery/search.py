@@ -70,7 +70,7 @@ def find(
     given = [urls.concealed(os.fspath(path)) for path in paths]
     if files_from is not None:
         if files_from == "-" and "-" in given:
-            raise UsageError("standard input can't be both the text and the list of --files-from")
+            raise UsageError("standard input can't be both the text and the list of \0--files-from\0")
         listed = search.read_list(urls.concealed(os.fspath(files_from)))
         given += [urls.concealed(urls.joined(base_url, path) if base_url else path) for path in listed]
     for are_urls, some in groupby(dict.fromkeys(given), urls.is_url):
@@ -117,7 +117,7 @@ class _Search:
             return naming.listed_paths(unpacked(content), self._base)
         except (OSError, Unreadable) as error:
             cause = error.strerror if isinstance(error, OSError) else error
-            raise UsageError(f"--files-from {naming.printable(urls.shown(path))}: {cause}") from None
+            raise UsageError(f"\0--files-from\0 {naming.printable(urls.shown(path))}: {cause}") from None
 
     def add_urls(self, given: Sequence[str]) -> None:
         from cluster.inputs.discovery.objects import expand_all
@@ -266,7 +266,7 @@ class _Search:
                 real, status = self._seen.look(self._absolute(path))
         except OSError as error:
             if os.path.islink(self._absolute(path)):
-                self._refuse(path, "it is a link that leads to no file; mend it, or leave it out with --exclude")
+                self._refuse(path, "it is a link that leads to no file; mend it, or leave it out with \0--exclude\0")
             elif not isinstance(error, FileNotFoundError):  # gone since the folder was listed
                 self._refuse(path, explain(error))
             return False

@@ -23,7 +23,7 @@ def extract(data: bytes) -> Iterator[bytes]:
         chapters = [packages.linked(path, page) for page in pages if page]
         encrypted = packages.found_in(package, "META-INF/encryption.xml", "CipherReference")  # often only fonts are
         if any(packages.linked("", to.attrib["URI"]) in chapters for to in encrypted):
-            raise Unreadable("it is locked by DRM; get a copy without, or leave it out with --exclude")
+            raise Unreadable("it is locked by DRM; get a copy without, or leave it out with \0--exclude\0")
         for chapter in dict.fromkeys(chapters):
             yield html.visible_text(package.read(chapter), None, xml=True)
 

@@ -8,7 +8,7 @@ from cluster.config import GIB, MIB
 from cluster.errors import Unreadable
 
 MOST_EXPANSION = 100  # real files unpack to about 5 to 30 times their size
-WAY_OUT = "save it as plain text, or as .csv if it is a table, or leave it out with --exclude"
+WAY_OUT = "save it as plain text, or as .csv if it is a table, or leave it out with \0--exclude\0"
 
 
 class OverLimit(Unreadable):

@@ -58,8 +58,8 @@ def explain(error: OSError) -> str:
     if isinstance(error, FileNotFoundError | NotADirectoryError):
         return "no such file or folder; check the path"
     if isinstance(error, PermissionError):
-        return "permission denied; make it readable, or leave it out with --exclude"
-    return f"can't be read ({error.strerror or error}); repair it, or leave it out with --exclude"
+        return "permission denied; make it readable, or leave it out with \0--exclude\0"
+    return f"can't be read ({error.strerror or error}); repair it, or leave it out with \0--exclude\0"
 
 
 def open_descriptor(path: str) -> int:

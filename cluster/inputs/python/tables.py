@@ -47,7 +47,7 @@ class Columns(NamedTuple):
         return [*filterfalse(has, self.counted), *others]
 
     def missing(self, path: str, present: Iterable[str]) -> MissingField:
-        way_out = "name one with --field" if path in self.counted else "name one of these"
+        way_out = "name one with \0--field\0" if path in self.counted else "name one of these"
         return MissingField(f"there is no column {path!r}, only {fields.listing(present) or 'none'}; {way_out}")
 
     def required(self, names: Sequence[str]) -> list[str]:
@@ -114,7 +114,7 @@ def from_records(data: Any, wanted: Columns) -> Iterator[pa.Table]:
         whole = {key for path in wanted.counted if (key := fields.match(names, path))}
         for name, column in zip(names, table.columns, strict=True):
             if name in whole:
-                _require_text(column, f"the column {name!r}", ", or name another with --field")
+                _require_text(column, f"the column {name!r}", ", or name another with \0--field\0")
         yield table
 
 

@@ -65,7 +65,7 @@ def accept_header(piece: OpenPiece, rows: list[Row], place: int, wanted: Sequenc
 def without_header(piece: OpenPiece) -> str:
     """The advice for a table that has no header."""
     no = piece.advice("--header", "no")
-    return f"give {no} (or --no-header if no table has one), and a column's number as --field"
+    return f"give {no} (or \0--no-header\0 if no table has one), and a column's number as \0--field\0"
 
 
 def places_of(row: Row, wanted: Sequence[str]) -> list[int]:

@@ -33,5 +33,5 @@ def _undecodable(piece: OpenPiece) -> Unreadable:
         way_out = f"name the right one, as in {piece.advice('--encoding', 'cp1252')}"
     return Unreadable(
         f"its text is not valid in its encoding, which is UTF-8 unless one is named; {way_out}, "
-        "or skip bad bytes with --lenient"
+        "or skip bad bytes with \0--lenient\0"
     )

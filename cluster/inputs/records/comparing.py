@@ -42,7 +42,7 @@ class ConditionTest:
             values = self._plain_numbers(arrays.names(values))
         found, is_unfit = holds(self._condition, values)
         if is_unfit.any() and not self._reading.lenient and (dates := _first(values, _TWO_DATES, is_unfit)):
-            way_out = "make it an ISO date, such as 2021-03-04, or leave such records out with --lenient"
+            way_out = "make it an ISO date, such as 2021-03-04, or leave such records out with \0--lenient\0"
             raise self._two_readings(dates, way_out)
         return found, is_unfit
 

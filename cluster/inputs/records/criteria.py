@@ -72,7 +72,7 @@ class Criteria:
         """Returns the group of a file that has no records. Raises Unreadable."""
         for operand in self.operands:
             if operand.part and operand.default and _default_of(operand).null_count:
-                way_out = "rename that, or leave it out with --exclude"
+                way_out = "rename that, or leave it out with \0--exclude\0"
                 raise Unreadable(f"its folder's value {operand.default!r} gives no {operand.name}; {way_out}")
         return join_values([_name_of(each) if each.path else str(each.default) for each in self.groups])
 

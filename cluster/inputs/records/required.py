@@ -87,7 +87,10 @@ def check_tallies(
     lack = f"the field {' or '.join(map(repr, paths))}; there are {fields.listing(alike + present)}"
     if refused_may_have(paths):
         return [f"no file that was counted has {lack}"]
-    options = ("--field" if name in reading.fields else "--by" if name in reading.by else "--where" for name in missing)
+    options = (
+        "\0--field\0" if name in reading.fields else "\0--by\0" if name in reading.by else "\0--where\0"
+        for name in missing
+    )
     problem = f"no record has {lack}. Give {' and '.join(dict.fromkeys(options))} one of these"
     if any(":" in path for path in paths):
         problem += f", alone or with one of :{', :'.join(PARTS)}"

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from cluster.inputs.readers.json import JsonBlock
     from cluster.inputs.records.comparing import ConditionTest
 
-_WAY_OUT = "mend it, or skip what is bad with --lenient"
+_WAY_OUT = "mend it, or skip what is bad with \0--lenient\0"
 
 
 class TextBatch(NamedTuple):
@@ -186,7 +186,9 @@ class Selector(ReadRequest):
             whole = tree_of(self._batch, ALL_KEYS)
             keys = whole.keys_in(next(each for each in whole.follow(path).textless if whole.rows[each] == rows[0]))
             if path in self.fields:
-                way_out = f"to count its parts, add `.*` to --field, or a dot and one of {listing(keys) or 'its keys'}"
+                way_out = (
+                    f"to count its parts, add `.*` to \0--field\0, or a dot and one of {listing(keys) or 'its keys'}"
+                )
                 self._object(rows[0], f"the field {path!r} holds an object with no {fields.TEXT!r} ({way_out})")
             parts = listing(f"{path}.{key}" for key in keys) or "{}"
             self._object(rows[0], f"the field {path!r} holds an object (name a part of it: {parts})")
@@ -233,7 +235,7 @@ class Selector(ReadRequest):
         if is_bad.any() and not self._reading.lenient:
             kind = "a URL" if operand.part == "host" else "an ISO date, such as 2021-03-04, or a Unix time"
             field, value = split_part(operand.name)[0], _shown(values, is_bad)
-            way_out = f"make it {kind}, or skip such records with --lenient"
+            way_out = f"make it {kind}, or skip such records with \0--lenient\0"
             raise Unreadable(f"the field {field!r} holds {value}, which has no {operand.part}; {way_out}")
         self._is_bad[self._tree.rows[owners[is_bad]]] = True
         return parts
@@ -271,7 +273,7 @@ class Selector(ReadRequest):
             codes = arrow.numbers_of(names.dictionary_encode().indices, np.int32)
             rows = self._tree.rows[owners[codes != codes[places[owners]]]]
             for row in rows[:1]:
-                self._object(row, f"the field {operand.path!r} holds several values, and --by needs one")
+                self._object(row, f"the field {operand.path!r} holds several values, and \0--by\0 needs one")
             self._is_bad[rows] = True
         return arrays.gathered(names, places[objects])
 
@@ -304,7 +306,7 @@ class Selector(ReadRequest):
 
 def _no_such_field(piece: OpenPiece, present: Iterable[str]) -> Unreadable:
     wanted = " or ".join(map(repr, piece.reading.fields))
-    way_out = "name one with --field"
+    way_out = "name one with \0--field\0"
     if piece.format.is_text:
         way_out += f", or if it holds no records, read it with {piece.advice('--as', 'text')}"
     if piece.format.is_separated and piece.header != "no":

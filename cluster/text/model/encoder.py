@@ -62,8 +62,8 @@ class Encoder:
     def check_length(self, size: int) -> None:
         if size > config.LONGEST_ENCODED:
             raise Unreadable(
-                f"it has over {config.LONGEST_ENCODED // config.MIB} MiB of text that this --tokenizer must encode at "
-                "once, which is the limit; split it into smaller files or records"
+                f"it has over {config.LONGEST_ENCODED // config.MIB} MiB of text that this \0--tokenizer\0 must "
+                "encode at once, which is the limit; split it into smaller files or records"
             )
 
     def stretches(self, text: bytes) -> Iterator[bytes]:
@@ -129,7 +129,7 @@ class Encoder:
                 return [np.array(each.ids, np.int64) for each in encodings]
             return [np.from_dlpack(each.ids_dlpack) for each in compiled.encode_batch(texts, add_special_tokens=False)]
         except Exception as error:  # the older series raises no narrower class
-            raise ClusterError(f"--tokenizer '{self._file}' can't encode the text: {error}") from None
+            raise ClusterError(f"\0--tokenizer\0 '{self._file}' can't encode the text: {error}") from None
 
 
 _kept_encoder = lru_cache(maxsize=2)(Encoder)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster.analysis.scores.compare import Comparison
-from cluster.dashboard import cache, charts, fields, graphs, tree
+from cluster.dashboard import cache, charts, graphs, tree
 from cluster.dashboard.cards import cards
 from cluster.dashboard.labels import key_text
 from cluster.dashboard.operations import OperationState
@@ -218,10 +218,3 @@ def test_a_tick_on_a_file_that_has_gone_is_named_and_selects_nothing(clicks, pat
     stored.store("r", {file: {file: 1} for file in FILES})
     ticks = tree.ticks(cluster.result("r").children, clicks)
     assert (ticks.paths, ticks.lost) == (paths, lost)
-
-
-def test_a_message_names_the_fields_that_a_page_has_and_leaves_the_rest():
-    assert fields.message("give --as csv or -m 2, or --lenient --replace") == (
-        "give “Format” csv or “Map tasks” 2, or “Lenient” “Replace”"
-    )
-    assert fields.message(kept := "see --scratch, '--bag' and `cluster wait J --name N`") == kept

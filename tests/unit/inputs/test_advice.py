@@ -297,9 +297,10 @@ def test_every_message_has_a_case(submit):
             shutil.rmtree(path.parent)
     messages = MESSAGES.values()
     unseen = [
-        (place, text)
+        (place, plain)
         for place, text in wordings("inputs", but="python")
-        if not any(text in message for message in messages)
+        for plain in [text.replace("\0", "")]
+        if not any(plain in message for message in messages)
     ]
     excused = [part for parts in WITHOUT_CASE.values() for part in parts]
     assert [each for each in unseen if not any(part in each[1] for part in excused)] == [], "add a case to CASES"

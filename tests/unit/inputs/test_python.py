@@ -17,8 +17,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cluster
-from cluster.arguments import reworded
+from cluster.arguments import in_python
 from cluster.counts import pruning
+from cluster.messages import Message
 from cluster.options import Rule
 from tests.support import reference
 from tests.support.messages import wordings
@@ -283,7 +284,9 @@ def test_every_message_has_a_case(monkeypatch):
     for error in OSError("full"), pa.ArrowNotImplementedError("odd"):
         monkeypatch.setattr("pyarrow.parquet.ParquetWriter.write_table", Mock(side_effect=error))
         messages.append(message_of(lambda: cluster.count(texts=iter("a"))))
-    unseen = [text for _, text in wordings("inputs/python") if not any(reworded(text) in each for each in messages)]
+    unseen = [
+        text for _, text in wordings("inputs/python") if not any(Message(text, in_python) in each for each in messages)
+    ]
     assert unseen == []
 
 

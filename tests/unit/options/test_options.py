@@ -11,7 +11,6 @@ import pytest
 
 import cluster
 from cluster import UsageError, cli, options
-from cluster.arguments import reworded
 from cluster.graph import Files
 from cluster.inputs.formats import FORMATS
 from cluster.watch.pipeline import parse
@@ -146,20 +145,3 @@ def test_a_refusal_gives_advice_that_python_can_follow(tmp_path, monkeypatch):
         cluster.count("old one.txt", local=True)
     assert "`encoding='./old one.txt=cp1252'`" in refused.value.refusals[0].reason
     assert "café" in cluster.count("old one.txt", local=True, encoding="./old one.txt=cp1252")["key"].to_pylist()
-
-
-@pytest.mark.parametrize(
-    ("message", "in_python"),
-    [
-        ("add --count chars", "add `count='chars'`"),
-        ("leave out -o and --local", "leave out `output` and `local=True`"),
-        ("(--as text reads any file)", "(`format='text'` reads any file)"),
-        ("give --encoding ./a.txt=cp1252, or --lenient", "give `encoding='./a.txt=cp1252'`, or `lenient=True`"),
-        ("""give --as './it'"'"'s, a=text'""", """give `format="./it's, a=text"`"""),
-        ("it can't be; see `cluster wait JOB --name NAME`", None),
-        ("start it without --serializer", None),
-        ("a --top.txt and b/--top are not ' --top '", None),
-    ],
-)
-def test_flags_become_arguments_and_other_text_stays(message, in_python):
-    assert reworded(message) == (in_python or message)
