@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import Literal
 
 from cluster.errors import Refusal
-from cluster.messages import marked
+from cluster.messages import Message, marked
 from cluster.options import FILES_FOLDER, Rows, Rule
 from cluster.options.conditions import parse_condition
 
@@ -132,7 +132,8 @@ def summarize(
     for kind, note in _NAMING_NOTES.items():
         if amounts := _named(tallies, kind):
             lines.append(f"{_counted(sum(amounts.values()), note)} {_first_of(list(amounts))}")
-    return lines + [_counted(tallies[tally], note) for tally, note in _NOTES.items() if tallies.get(tally)]
+    lines += [_counted(tallies[tally], note) for tally, note in _NOTES.items() if tallies.get(tally)]
+    return list(map(Message, lines))
 
 
 def unabridged(
@@ -146,7 +147,7 @@ def unabridged(
     for kind, note in _NAMING_NOTES.items():
         if len(amounts := _named(tallies, kind)) > MOST_LISTED:
             lines += [f"{_counted(amount, note)} {name}" for name, amount in amounts.items()]
-    return lines
+    return list(map(Message, lines))
 
 
 def files_read(tallies: Mapping[str, int]) -> str:
@@ -169,7 +170,7 @@ def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
             f"\0--min-documents {rows.min_documents}\0": rows.min_documents > 1,
             "\0--match\0": rows.match is not None,
         }
-        return f"there are no rows: all were dropped by {' and '.join(filter(filters.get, filters))}"
+        return Message(f"there are no rows: all were dropped by {' and '.join(filter(filters.get, filters))}")
     if not tallies.get(BYTES):
         return "there are no rows: the input is empty"
     unit = (
@@ -184,7 +185,7 @@ def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
     )
     where = " that \0--where\0 keeps" if tallies.get(LEFT_OUT) else " in the field" if tallies.get(NO_FIELD) else ""
     stretch = "sentence" if rule.within_sentences else "line" if rule.within_lines else "text"
-    return f"there are no rows: no {stretch}{where} holds {wanted}"
+    return Message(f"there are no rows: no {stretch}{where} holds {wanted}")
 
 
 def binary_files(tallies: Mapping[str, int]) -> frozenset[str]:

@@ -10,7 +10,8 @@ from typing import NamedTuple, Unpack
 
 import pyarrow as pa
 
-from cluster.arguments import checked
+from cluster.arguments import callers_wording, checked
+from cluster.errors import Refusal
 from cluster.inputs.stopwords import load_stopwords
 from cluster.options import RowOptions, Rows
 from cluster.options.values import Repeated, groupings_of, require_range
@@ -30,6 +31,11 @@ class Matches(NamedTuple):
 
 class Result(Snapshot):
     """A result as it stood when it was opened. Call `cluster.result` again to see a later version."""
+
+    @property
+    def refusals(self) -> list[Refusal]:
+        """The files that were refused and so are not counted, by name."""
+        return [Refusal(*refusal, callers_wording()) for refusal in super().refusals]
 
     def __repr__(self) -> str:
         return f"cluster.result({self.name!r})"

@@ -168,7 +168,7 @@ class Updater:
         self.problems = problems
 
     def _note(self, message: str) -> None:
-        self._observer.note(f"{self.name}: {message}")
+        self._observer.note(f"{self.name}: {marked(message)}")
 
 
 def _records(delta: Delta, inputs: Mapping[str, ScannedInput], refusals: Mapping[str, str]) -> dict[str, FileRecord]:

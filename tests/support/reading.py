@@ -16,6 +16,7 @@ from cluster.inputs.filesystems.growing import open_here
 from cluster.inputs.formats import can_cut
 from cluster.inputs.pieces import read_records
 from cluster.inputs.texts import read_texts
+from cluster.messages import Message
 from cluster.model import Piece
 from cluster.options import Reading
 
@@ -75,7 +76,7 @@ class Read:
         return Logged()
 
     def refuse(self, source, reason, *, partly_used):
-        self.refusals.setdefault(source.name, reason)
+        self.refusals.setdefault(source.name, Message(reason))
         self.partly_used |= partly_used
 
     def progress(self, size):

@@ -24,7 +24,7 @@ UNMARKED = ("cli/", "native/", "system/", "dashboard/guard.py", "dashboard/servi
 # Texts with such a part are pieces of a command or of a marked clause, or reach only the command line.
 PIECES = re.compile(
     r"^(`cluster |--url | --queue|-v$|--x-s3$|# The pipeline)|--serializer|python -c|--detach|can't see the input needs"
-    r"|to notice a dead worker|^the private server keeps job|waits for a worker; start one|^-inf$"
+    r"|to notice a dead worker|^the private server keeps job|waits for a worker; start one|^-(inf|le|be)$"
 )
 
 

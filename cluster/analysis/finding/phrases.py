@@ -245,7 +245,7 @@ def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[_Ph
         if reading.by and opened.tallies[report.NO_GROUP] and not opened.tallies[report.OWN_GROUPS + reading.by[0]]:
             raise Unreadable(f"it has no field {reading.by[0]!r}; name another with \0--phrases-id\0")
         del opened.tallies[report.NO_GROUP]
-        notes += [f"\0--phrases\0 {source.name}: {note}" for note in report.summarize([], [], +opened.tallies)]
+        notes += [f"\0--phrases\0 {source.name}: {marked(note)}" for note in report.summarize([], [], +opened.tallies)]
 
 
 def without_holes(texts: pa.Array) -> pa.Array:

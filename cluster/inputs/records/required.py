@@ -12,6 +12,7 @@ from cluster.inputs import report
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import fields
 from cluster.inputs.records.criteria import Criteria
+from cluster.messages import marked
 from cluster.options import Reading
 from cluster.options.conditions import PARTS, split_part
 
@@ -94,4 +95,4 @@ def check_tallies(
     problem = f"no record has {lack}. Give {' and '.join(dict.fromkeys(options))} one of these"
     if any(":" in path for path in paths):
         problem += f", alone or with one of :{', :'.join(PARTS)}"
-    raise MissingField("\n".join([*notes, problem]))
+    raise MissingField("\n".join([*map(marked, notes), problem]))
