@@ -16,6 +16,7 @@ from cluster.graph import Files, Graph
 from cluster.inputs import per_file, report
 from cluster.inputs.discovery.datasets import without_descriptions
 from cluster.inputs.discovery.search import find
+from cluster.messages import Message
 from cluster.options import Reading
 from tests.support.reading import json_lines, parquet, records_of, texts_of, write
 
@@ -182,7 +183,7 @@ NAMES = st.lists(st.text("ab*?[]!=' \\é", min_size=1, max_size=4), min_size=1, 
 @settings(derandomize=True, deadline=None)
 @given(NAMES, NAMES, st.sampled_from([";", "=", "tab"]))
 def test_advice_for_one_file_applies_to_no_other(name, other, value):
-    _, item = shlex.split(per_file.advice(name, "--separator", value))
+    _, item = shlex.split(Message(per_file.advice(name, "--separator", value)))
     assert per_file.value_for(name, (item,)) == value
     for different in {other, f"{other}/{name}"} - {name}:
         assert per_file.value_for(different, (item,)) is None

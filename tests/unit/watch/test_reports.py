@@ -101,4 +101,4 @@ def test_a_readme_is_counted_only_beside_other_text(watcher, notes):
         os.remove("d/notes")
         os.remove("d/part-0")
         until(totals, {"about": 1})
-    assert len(notes.about("describes the data set: d/README.md")) == 2
+    assert len(notes.about("describes or caches the data set: d/README.md")) == 2
