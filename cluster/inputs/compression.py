@@ -8,6 +8,7 @@ from __future__ import annotations
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from itertools import chain, islice
 from typing import Any
 
@@ -129,11 +130,11 @@ def _codec(name: str, dictionary: bytes) -> tuple[Callable[[], Any], Any]:
         import lzma
 
         return lambda: lzma.LZMADecompressor(lzma.FORMAT_XZ), lzma.LZMAError
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
+    zstd = zstd_module()
     options: dict[int, int] = {zstd.DecompressionParameter.window_log_max: _LONGEST_ZSTD_WINDOW}
     shared = zstd.ZstdDict(dictionary) if dictionary.startswith(_DICTIONARY) else None
     return lambda: zstd.ZstdDecompressor(shared, options), zstd.ZstdError
+
+
+def zstd_module() -> Any:
+    return import_module("compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd")

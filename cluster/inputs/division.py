@@ -9,13 +9,14 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
 from cluster.config import KIB, MIB
 from cluster.inputs import formats
-from cluster.inputs.compression import CutOff, DamagedData, decompressed, inseparable
+from cluster.inputs.compression import CutOff, DamagedData, decompressed, inseparable, zstd_module
 from cluster.inputs.encodings import marked_encoding, unit_size
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 
@@ -40,8 +41,11 @@ def is_divisible(piece: OpenPiece) -> bool:
         return False
     if piece.compression != "zstd":
         return True
-    is_one_frame = _stated_size(piece.raw_head) > max(piece.source.size, _LONGEST_FIRST_FRAME)  # or one of very few
-    return not is_one_frame and _first_frame(piece, 1, _LONGEST_FIRST_FRAME) is not None
+    with suppress(zstd_module().ZstdError):  # reading will name the damage
+        stated_size = zstd_module().get_frame_info(piece.raw_head).decompressed_size or 0
+        if stated_size > max(piece.source.size, _LONGEST_FIRST_FRAME):
+            return False  # it has one frame, or very few
+    return _first_frame(piece, 1, _LONGEST_FIRST_FRAME) is not None
 
 
 def divide(piece: OpenPiece, encoding: str, start: int, end: int) -> Division | None:
@@ -66,13 +70,6 @@ def _first_character(piece: OpenPiece, encoding: str, start: int, _: int) -> int
     if unit == 2 and len(data := piece.read_at(start, 2, progress=False)) == 2:
         start += 2 * ("\udc00" <= data.decode(encoding, "surrogatepass") <= "\udfff")  # the second half of a pair
     return min(start, piece.source.size)
-
-
-def _stated_size(head: bytes) -> int:
-    """The size of a zstd frame's text, if its header gives that in four bytes or eight (RFC 8878, 3.1.1.1); else 0."""
-    flags = head[4] if head.startswith(_FRAME) and len(head) > 4 else 0
-    start = 5 + (not flags & 0x20) + (0, 1, 2, 4)[flags & 3]
-    return int.from_bytes(head[start : start + (0, 0, 4, 8)[flags >> 6]], "little")
 
 
 def _first_frame(piece: OpenPiece, start: int, stop: int) -> int | None:
