@@ -49,11 +49,19 @@ JSON_LINES = Format(
     splittable=True,
     is_text=True,
     is_json=True,
+    revision=1,
 )
 PARQUET = Format(
-    "parquet", "parquet", ("parquet", "parq", "pq"), (b"PAR1\x15",), has_fields=True, splittable=True, is_typed=True
+    "parquet",
+    "parquet",
+    ("parquet", "parq", "pq"),
+    (b"PAR1\x15",),
+    has_fields=True,
+    splittable=True,
+    is_typed=True,
+    revision=1,
 )
-ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True, is_typed=True)
+ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True, is_typed=True, revision=1)
 MEMORY = Format(
     "table", "memory", has_fields=True, splittable=True, is_typed=True
 )  # no file has it, so --as can't name it
@@ -64,7 +72,7 @@ FORMATS = {
         TEXT,
         LINES,
         JSON_LINES,
-        Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True, is_json=True),
+        Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True, is_json=True, revision=1),
         Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True, revision=2, is_separated=True),
         Format(
             "tsv", "csv", ("tsv", "tab"), has_fields=True, splittable=True, is_text=True, revision=2, is_separated=True

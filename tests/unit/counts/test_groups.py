@@ -147,7 +147,7 @@ def test_a_watched_input_follows_its_conditions():
 
 def test_a_watch_without_conditions_keeps_the_record_of_how_it_read():
     signature = signatures(Reading(field="body", by="file"))
-    assert signature(Source("a.jsonl", "a.jsonl", 1, "")) == "readers 2: {'field': ('body',)}"
+    assert signature(Source("a.txt", "a.txt", 1, "")) == "readers 2: {'field': ('body',)}"
     assert signature(Source("a.pdf", "a.pdf", 1, "")) != "readers 2: {'field': ('body',)}"  # its reader has changed
 
 
