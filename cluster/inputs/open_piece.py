@@ -163,9 +163,6 @@ class _Seekable(RawIOBase):
         self._place = offset + (0, self._place, self._piece.source.size)[whence]
         return self._place
 
-    def tell(self) -> int:
-        return self._place
-
     def read(self, size: int = -1) -> bytes:
         data = self._piece.read_at(self._place, size if size >= 0 else self._piece.source.size, progress=False)
         self._place += len(data)

@@ -62,7 +62,9 @@ class ReadAhead:
     def read(self, source: Source, start: int, stop: int) -> bytes:
         parts = []
         while start < stop:
-            found = self._range_at(source, start) or self._add_unforeseen(source, start, stop)
+            if not (found := self._range_at(source, start)):
+                self._expect_unforeseen(source, start, stop)
+                continue
             if found is not self._current:
                 self._move_to(found)
             while not wait([self._held[found]], TICK).done:
@@ -76,22 +78,19 @@ class ReadAhead:
         index = bisect_right(ranges, offset, key=_START)
         return ranges[index - 1] if index and offset < ranges[index - 1].stop else None
 
-    def _add_unforeseen(self, source: Source, start: int, stop: int) -> _Range:
+    def _expect_unforeseen(self, source: Source, start: int, stop: int) -> None:
         stop = max(stop, start + SHORTEST_RANGE)
         self.expect([Piece(source, start, source.size if self._unforeseen[source.path] >= STREAM_AFTER else stop)])
         self._unforeseen[source.path] += stop - start
-        found = self._range_at(source, start)
-        assert found
-        return found
 
     def _move_to(self, current: _Range) -> None:
         """Starts on this range and those that follow it, and drops those that were wanted longest ago."""
         self._current = current
         each, size, count = self._current, 0, 0
         while each and size < AHEAD and count < CONNECTIONS:
-            if each not in self._held:
-                self._held[each] = in_background(store.read, each.source.path, each.start, each.stop, each.source.stamp)
-            self._held[each] = self._held.pop(each)
+            self._held[each] = self._held.pop(each, None) or in_background(
+                store.read, each.source.path, each.start, each.stop, each.source.stamp
+            )
             each, size, count = each.following, size + each.stop - each.start, count + 1  # type: ignore[assignment]
         while len(self._held) > 4 * CONNECTIONS or sum(held.stop - held.start for held in self._held) > HELD:
             del self._held[next(iter(self._held))]

@@ -161,7 +161,8 @@ def test_faults_that_pass_change_nothing(store, root, monkeypatch):
 @pytest.mark.parametrize(("header", "pause"), [("7", 7), (formatdate(1009, usegmt=True), 9), ("soon", 0)])
 def test_retry_after_is_honoured(store, root, monkeypatch, header, pause):
     pauses, calls = [], numbers()
-    monkeypatch.setattr(base, "time", SimpleNamespace(sleep=pauses.append, time=lambda: 1000))
+    monkeypatch.setattr(base, "time", SimpleNamespace(sleep=pauses.append))
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(time=lambda: 1000))
     store.fault = lambda seen: None if next(calls) else (503, {"Retry-After": header})
     assert len(find([f"{root}/d/a.txt"]).sources) == 1
     assert pauses == [pytest.approx(pause, abs=0.01)]
@@ -341,6 +342,12 @@ PAGE = "<html><body><p>caf\u00e9</p></body></html>"
 def test_a_content_type_gives_the_format_and_the_encoding(store, ranges, name, media, content, options):
     store.files[name], store.headers, store.ranges = content, {"Content-Type": media}, ranges
     assert counts(f"{store.url}/bucket/{name}", **options) == {"caf\u00e9": 1}
+
+
+def test_a_stored_result_reads_a_page_again_as_it_was_counted(store):
+    store.files["page.php"], store.headers = PAGE.encode(), {"Content-Type": "text/html"}
+    counts(f"{store.url}/bucket/page.php", name="page")
+    assert cluster.corpus("page").stats(local=True)["words"].to_pylist() == [1]
 
 
 @pytest.mark.parametrize("ranges", [True, False])

@@ -6,6 +6,7 @@ import random
 import re
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from cluster.config import MIB
@@ -124,8 +125,8 @@ def _refusal(url: str, cause: str, status: int) -> Unreadable:
 
 def _seconds(retry_after: str) -> float:
     """Reads a Retry-After header, which holds seconds or a date."""
-    from email.utils import mktime_tz, parsedate_tz
+    from urllib3 import Retry, exceptions
 
-    if date := parsedate_tz(retry_after):
-        return mktime_tz(date) - time.time()
-    return float(retry_after) if retry_after.replace(".", "", 1).isdecimal() else 0
+    with suppress(exceptions.InvalidHeader):
+        return Retry().parse_retry_after(retry_after)
+    return 0
