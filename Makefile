@@ -3,7 +3,7 @@ PYTHON ?= python3
 ENDS ?= oldest newest beside
 BIN := $(VENV)/bin
 
-.PHONY: help run up down dashboard test long quick lint matrix roundtrip stores bench chaos server
+.PHONY: help run up down dashboard test long quick lint matrix roundtrip stores fuzz bench chaos server
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
@@ -44,6 +44,9 @@ roundtrip: $(VENV)/.with-dev  ## Count known text in eight scripts, as LibreOffi
 
 stores: $(VENV)/.with-dev $(VENV)/.with-azure $(VENV)/.with-gcs server  ## Read and write SeaweedFS and Azurite, on loopback
 	$(BIN)/pytest tests/real_stores.py $(ARGS)
+
+fuzz: $(VENV)/.with-dev  ## Compare the JSON kernel with Python's json, between guard pages (ARGS="CPU_SECONDS SEED")
+	$(BIN)/python -m tests.support.json_fuzzing $(or $(ARGS),3600)
 
 bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and DuckDB (ARGS=--help)
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -49,10 +49,10 @@ def blocks(content: Content, next_cut: NextCut, extent: range | Extent, size: in
             place += len(data)
 
 
-def line_blocks(content: Content, extent: range | Extent) -> Iterator[TextBlock]:
+def line_blocks(content: Content, extent: range | Extent, size: int | None = None) -> Iterator[TextBlock]:
     """Yields blocks of whole lines, checked only for their length."""
     limit = content.piece.longest_item
-    for data, offset in blocks(content, next_line, extent):
+    for data, offset in blocks(content, next_line, extent, size):
         if len(data) > limit and max(map(len, bytes(data).splitlines())) > limit:
             raise too_long(offset + len(data) - limit, limit)
         yield TextBlock(data, offset)

@@ -20,6 +20,7 @@ from cluster.native.language import (
     signed,
     store_word,
     trailing_zeros,
+    without_lowest,
     wrapping_add,
 )
 from cluster.native.vectors import BLOCK, bits, equal, load_block, store_block
@@ -77,36 +78,45 @@ def as_utf8(code: int) -> tuple[int, int]:
 
 
 @inline
+def after_escape(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
+    """Also writes its character to `copy`, and returns that one's size. A lone surrogate is encoded like any other."""
+    copy[0] = unescaped()[data[at + 1]]
+    if copy[0]:
+        return at + 2, 1
+    code = escaped_code(data + at)
+    if code < 0:
+        return ~at, 0
+    if code >> 10 == 0x36 and escaped_code(data + (at + 6)) >> 10 == 0x37:  # a pair of surrogates
+        at += 6
+        code = 0x10000 + ((code & 0x3FF) << 10 | escaped_code(data + at) & 0x3FF)
+    elif code >> 11 == 0x1B:
+        state[k.HALVES] = 1
+    word, size = as_utf8(code)
+    store_word(copy, word)
+    return at + 6, size
+
+
+@inline
 def after_string(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
-    """Also unescapes the string into `copy`, and returns its size. A lone surrogate is encoded like a character."""
+    """Also unescapes the string into `copy`, and returns its size. It copies whole blocks, and anew after escapes."""
     at, size = at + 1, 0
     while True:
-        block = load_block(data + at)
+        base, block = at, load_block(data + at)
         store_block(copy + size, block)
         stops = bits(equal(block, QUOTE) | equal(block, BACKSLASH) | equal(block, LINE_END) | equal(block, RETURN))
-        if not stops:
-            at, size = at + BLOCK, size + BLOCK
-            continue
-        at, size = at + trailing_zeros(stops), size + trailing_zeros(stops)
-        if data[at] != BACKSLASH:
-            return at + 1 if data[at] == QUOTE else ~at, size
-        while data[at] == BACKSLASH:
-            byte = unescaped()[data[at + 1]]
-            if byte:
-                copy[size] = byte
-                at, size = at + 2, size + 1
-            else:
-                code = escaped_code(data + at)
-                if code < 0:
-                    return ~at, size
-                at += 6
-                if code >> 10 == 0x36 and escaped_code(data + at) >> 10 == 0x37:  # a pair of surrogates
-                    at, code = at + 6, 0x10000 + ((code & 0x3FF) << 10 | escaped_code(data + at) & 0x3FF)
-                elif code >> 11 == 0x1B:
-                    state[k.HALVES] = 1
-                word, length = as_utf8(code)
-                store_word(copy + size, word)
+        while stops:
+            place, stops = base + trailing_zeros(stops), without_lowest(stops)
+            if place >= at:  # or else it is part of an escape
+                size += place - at
+                if data[place] != BACKSLASH:
+                    return place + 1 if data[place] == QUOTE else ~place, size
+                at, length = after_escape(state, data, place, copy + size)
+                if at < 0:
+                    return at, size
                 size += length
+                store_block(copy + size, load_block(data + at))
+        rest = max(0, base + BLOCK - at)
+        at, size = at + rest, size + rest
 
 
 @inline

@@ -47,7 +47,8 @@ class JsonBlock:
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[JsonBlock]:
     with content_of(piece) as content:
         if (is_lines := _is_lines(content)) or piece.first:
-            for data, offset in line_blocks(content, content.extent()) if is_lines else _relaid(content):
+            # Parsing a block and selecting from it have a fixed cost, so the blocks are larger than a text's.
+            for data, offset in line_blocks(content, content.extent(), 2 * BLOCK) if is_lines else _relaid(content):
                 yield JsonBlock(content, data, offset)
 
 

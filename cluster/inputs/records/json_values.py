@@ -14,8 +14,6 @@ from cluster.inputs.records.fields import EVERY, WantedKeys
 from cluster.model import Blob
 from cluster.native.library import address
 
-_LAST_LINE_END = b"\n" + bytes(k.JSON_SLACK)
-
 
 class JsonValues:
     """The values in some lines of JSON that may lie on the wanted paths, in the order of the text.
@@ -25,12 +23,12 @@ class JsonValues:
     """
 
     def __init__(self, lines: Blob, wanted: WantedKeys, *, holds_records: bool = True) -> None:
-        self.data, size = b"".join([lines, _LAST_LINE_END]), len(lines) + 1
-        most = size // 2 + 2  # since a value and what follows it take two bytes
+        self.data, size = _padded(memoryview(lines)), len(lines)
+        most = size // 2 + 3  # since a value and what follows it take two bytes
         buffers = table, texts, keys, key_edges, _ = (
             _room((most, k.VALUE_FIELDS), np.uint32),
-            _room(len(self.data), np.uint8),
-            _room(len(self.data), np.uint8),
+            _room(size + k.JSON_SLACK, np.uint8),
+            _room(size + k.JSON_SLACK, np.uint8),
             _room(most + 1, np.int64),
             _room((config.DEEPEST_JSON + 1, k.BRACKET_FIELDS), np.int64),
         )
@@ -56,9 +54,12 @@ class JsonValues:
         native.load(k.__name__).as_lines(data, offsets, len(column), lines)
         return cls(lines.data, wanted, holds_records=False)
 
+    def spelling(self, value: int) -> str:
+        return str(self.data[self.starts[value] : self.ends[value]], "utf-8", "replace")
+
     def problem(self, value: int) -> str:
         """Words what is wrong with the line that a BAD value stands for."""
-        rest = self.data[self.starts[value] : self.ends[value]][:24].decode(errors="replace").strip()
+        rest = self.spelling(value)[:24].strip()
         return {
             k.MALFORMED: f"not valid JSON ({f'at {rest!r}' if rest else 'it ends too early'})",
             k.NO_OBJECT: "a value is not an object with fields",
@@ -69,6 +70,16 @@ class JsonValues:
 
 # Room for the worst case costs nothing until it is written to. The fuzzer puts guard pages here.
 _room = np.empty
+
+
+def _padded(lines: memoryview) -> memoryview:
+    """The same lines, with a last line end and slack after it. Most blocks lie in a larger buffer, and need no copy."""
+    whole = memoryview(lines.obj)
+    if lines[-1:] == b"\n" and address(lines) + len(lines) + k.JSON_SLACK <= address(whole) + whole.nbytes:
+        return lines
+    padded = _room(len(lines) + k.JSON_SLACK, np.uint8)
+    padded[: len(lines)], padded[len(lines) :] = lines, ord("\n")
+    return padded.data
 
 
 @lru_cache(maxsize=64)

@@ -145,8 +145,7 @@ def record_at(parsed: JsonValues, value: int) -> Record:
     """Builds a record that the kernel has checked. Raises ValueError if it is malformed."""
     if parsed.kinds[value] == k.BAD:
         raise ValueError(parsed.problem(value))
-    spelled = parsed.data[parsed.starts[value] : parsed.ends[value]].decode(errors="replace")
-    return _DECODER.decode(spelled) if parsed.kinds[value] & k.OBJECT else {}
+    return _DECODER.decode(parsed.spelling(value)) if parsed.kinds[value] & k.OBJECT else {}
 
 
 def _parsed(value: Any, kind: pa.DataType) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
 import pyarrow as pa
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from cluster.inputs.readers.json import JsonBlock
     from cluster.inputs.records.comparing import ConditionTest
 
+_ONE_STRING = [pa.string()], [pa.large_string()]
 _WAY_OUT = "mend it, or skip what is bad with \0--lenient\0"
 
 
@@ -66,6 +67,8 @@ class Selector(ReadRequest):
             if isinstance(batch, pa.RecordBatch) and not batch.num_columns:
                 piece.tallies[report.LEFT_OUT] += len(batch)
                 yield TextBatch(arrow.from_list([]), None, np.zeros(0, np.int64), len(batch))
+            elif self._is_all_texts(batch):
+                yield TextBatch(self._checked(arrays.spelled(batch[0])), None, np.arange(len(batch)), len(batch))
             else:
                 yield self._select(batch)
         if self._other_fields and not hasattr(self, "_search"):
@@ -129,6 +132,16 @@ class Selector(ReadRequest):
             self._has_field = any(tree.follow(path).is_met for tree in trees for path in self.fields)
         if not self._has_field:
             raise _no_such_field(self._piece, present)
+
+    def _is_all_texts(self, batch: pa.RecordBatch | JsonBlock) -> TypeGuard[pa.RecordBatch]:
+        """Whether a batch is just the one counted column, with a string in each row."""
+        is_plain = len(self.fields) == 1 and not (self._criteria.operands or self._criteria.folder_texts)
+        return (
+            is_plain
+            and isinstance(batch, pa.RecordBatch)
+            and batch.schema.types in _ONE_STRING
+            and not batch[0].null_count
+        )
 
     def _select(self, batch: pa.RecordBatch | JsonBlock) -> TextBatch:
         tallies, tree = self._piece.tallies, tree_of(batch, self._wanted)
@@ -279,29 +292,33 @@ class Selector(ReadRequest):
 
     def _texts(self, values: np.ndarray) -> pa.Array:
         """Spells the values, with an empty text for each that has none."""
-        piece, is_text = self._piece, self._tree.kinds[values] & NO_TEXT == 0
-        texts = arrays.spelled(self._tree.scalars(values[is_text]))
-        # No writer of Arrow's types is made to keep to UTF-8, and JSON or Python may hold half a character.
-        if (piece.format.is_typed or self._tree.has_halves) and not strings.all_valid(texts):
-            texts = arrow.from_list(list(map(self._mended, arrow.to_list(texts))))
+        is_text = self._tree.kinds[values] & NO_TEXT == 0
+        texts = self._checked(arrays.spelled(self._tree.scalars(values[is_text])), has_halves=self._tree.has_halves)
         if is_text.all():
             return texts
         data, offsets = arrow.buffers_of(texts)
         return arrow.from_buffers(data, offsets[np.append(0, is_text.cumsum())])
 
-    def _mended(self, text: bytes) -> bytes:
-        """Puts a hole for each lone surrogate, and with --lenient for each byte that is not UTF-8."""
-        piece, parts = self._piece, [text]
-        if self._tree.has_halves or is_from_python(piece.source):
-            parts = strings.ENCODED_SURROGATE.split(text)
+    def _checked(self, texts: pa.Array, *, has_halves: bool = False) -> pa.Array:
+        """Puts a hole for each lone surrogate, and with --lenient for each byte that is not UTF-8.
+
+        JSON and Python may hold the former, and no writer of Arrow's types is kept from the latter.
+        """
+        piece = self._piece
+        if not (piece.format.is_typed or has_halves) or strings.all_valid(texts):
+            return texts
+        mended = []
+        for text in arrow.to_list(texts):
+            parts = strings.ENCODED_SURROGATE.split(text) if has_halves or is_from_python(piece.source) else [text]
             piece.tallies[report.HALF_CHARACTERS] += len(parts) - 1
-        if piece.format.is_typed and any(first_bad_byte(part) >= 0 for part in parts):
-            if not self._reading.lenient:
-                named = " or ".join(map(repr, self.fields))
-                problem = f"row {self.row} or one soon after is not valid UTF-8 in the field {named}"
-                raise Unreadable(f"{problem}; {_WAY_OUT}")
-            parts = [strings.with_holes(part, piece.tallies) for part in parts]
-        return strings.HOLE_BYTE.join(parts)
+            if piece.format.is_typed and max(map(first_bad_byte, parts)) >= 0:
+                if not self._reading.lenient:
+                    named = " or ".join(map(repr, self.fields))
+                    problem = f"row {self.row} or one soon after is not valid UTF-8 in the field {named}"
+                    raise Unreadable(f"{problem}; {_WAY_OUT}")
+                parts = [strings.with_holes(part, piece.tallies) for part in parts]
+            mended.append(strings.HOLE_BYTE.join(parts))
+        return arrow.from_list(mended)
 
 
 def _no_such_field(piece: OpenPiece, present: Iterable[str]) -> Unreadable:

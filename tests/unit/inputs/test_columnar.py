@@ -2,6 +2,7 @@
 
 import datetime
 import gzip
+import json
 import subprocess
 import sys
 import uuid
@@ -72,6 +73,42 @@ def test_types(tmp_path, written, column, field, expected):
     path = write(tmp_path / "part", written({"x": column, "who": [5, 5, 5]}))
     read = texts_of(path, field=field, by="who")
     assert (read.grouped, read.refusals) == ([("5", text) for text in expected], {})
+
+
+TURNS = [{"role": "user", "content": "café\nline"}, {"role": "bot", "content": [{"type": "text", "text": "hi"}]}]
+
+
+@pytest.mark.parametrize("written", [parquet, arrow])
+@pytest.mark.parametrize("storage", [pa.string(), pa.large_string()])
+def test_values_of_the_json_type_are_followed_as_in_json_lines(tmp_path, written, storage):
+    def as_json(values):
+        return pa.array([value and json.dumps(value, indent=1) for value in values], pa.json_(storage))
+
+    parts = pa.StructArray.from_arrays([["user", "bot"], as_json(t["content"] for t in TURNS)], ["role", "content"])
+    columns = [as_json([TURNS, None]), *(pa.ListArray.from_arrays([0, 2, 2], each) for each in (as_json(TURNS), parts))]
+    for column in columns:
+        path = write(tmp_path / "part", written({"chat": column}))
+        read = texts_of(path, field="chat.content", by="chat.role")
+        assert (read.grouped, read.refusals) == ([("bot", "hi"), ("user", "café\nline")], {})
+        assert "it has no field 'chat.body', only 'chat.role'" in texts_of(path, field="chat.body").reason
+        assert records_of(path).records[0] == {"chat": TURNS}
+
+
+@pytest.mark.parametrize("value", ["2021-03-04", "1 2", '"a', "plain"])
+def test_a_value_of_the_json_type_that_is_no_json_is_malformed(tmp_path, value):
+    path = write(tmp_path / "a.parquet", parquet({"text": pa.array(['"a"', value], pa.json_())}))
+    assert texts_of(path).reason.startswith("row 2: not valid JSON")
+    assert texts_of(path, lenient=True).strings == ["a"]
+
+
+@pytest.mark.parametrize("rows", [3, 70_000])
+@pytest.mark.parametrize("options", [{}, {"use_dictionary": False}, {"data_page_version": "2.0"}])
+def test_a_parquet_page_that_fails_its_checksum_is_refused(tmp_path, rows, options):
+    options |= {"compression": "none", "write_page_checksum": True, "write_statistics": False}
+    content = parquet({"text": ["owl and elk", *map(str, range(rows))]}, **options)
+    path = write(tmp_path / "a.parquet", content.replace(b"and", b"end"))
+    assert "not whole Parquet" in texts_of(path).reason
+    assert "not whole Parquet" in records_of(path).reason
 
 
 def test_parquet_with_a_compression_ending(tmp_path):

@@ -1,10 +1,12 @@
 import gzip
 import json
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support import json_fuzzing
 from tests.support.reading import json_lines, records_of, small_blocks, texts_of, write
 
 NOTES = [{"id": 1, "text": 'tide é\n"[out]", \\'}, {"id": 2, "text": "tide\u2028in"}]
@@ -201,6 +203,18 @@ def test_only_the_columns_asked_for_are_read(tmp_path):
     assert records_of(path, columns=["text"]).records == [{"text": "a"}, {"text": "b"}]
     assert records_of(path, columns=["body"]).records == [{"Text": None, "odd": None}, {"text": None, "odd": None}]
     assert len(records_of(path, columns=[]).records) == 2
+
+
+def test_the_kernel_agrees_with_the_json_module_on_random_documents_and_their_mutations(monkeypatch):
+    monkeypatch.setattr("cluster.inputs.records.json_values._room", json_fuzzing.guarded)
+    outcomes = sum(map(json_fuzzing.check, range(600)), Counter())
+    assert min(outcomes[name] for name in ("accepted", "refused", "texts")) > 500
+
+
+def test_a_record_that_repeats_a_key_has_its_last_value(tmp_path):
+    path = write(tmp_path / "a.jsonl", '{"text": ["a", {"text": "b"}], "n": 1, "text": "c"}')
+    assert texts_of(path).strings == ["c"]
+    assert texts_of(path, field="*").strings == ["1", "c"]
 
 
 STRINGS = st.text('ab é"\\\n,{}[]\u2028𝄞', max_size=6)
