@@ -12,7 +12,7 @@ from cluster.hashtable.kernels import SLACK
 from cluster.hashtable.names import Names
 from cluster.text.kernels import CHARS
 from cluster.text.model import kernels
-from cluster.text.model.pieces import PieceTokenizer
+from cluster.text.model.pieces import HIDDEN, PieceTokenizer
 from cluster.text.tokenizers import Data
 
 # An id is written like one character of four bytes: a first of seven bits, and three that continue it with six each.
@@ -33,7 +33,8 @@ class IdTokenizer(PieceTokenizer):
             self._forget()
         size, ends = offsets[-1] - offsets[0], np.zeros(len(offsets), np.int64)
         text, starts = np.empty(size + SLACK, np.uint8), np.empty(size + 1, np.int64)
-        self._kernels.list_pieces(data, offsets, len(offsets) - 1, *self.tables, text, starts, ends)
+        tables = *self.encoder.cuts, HIDDEN, self.encoder.drops_blank
+        self._kernels.list_pieces(data, offsets, len(offsets) - 1, *tables, text, starts, ends)
         spans, work = np.empty(ends[-1], np.int64), np.empty(4 * kernels.BATCH, np.int64)
         self._kernels.find_spans(self._pieces.state, text, starts, len(spans), work, spans)
         if len(unknown := np.flatnonzero(spans == 0)):

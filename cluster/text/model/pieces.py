@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
-
 import numpy as np
 import pyarrow as pa
 
@@ -14,16 +12,11 @@ from cluster.text.sink import HOLE
 from cluster.text.tokenizers import Data, ModelTokenizer
 
 # A line end would end a token in the kernel, so a piece holds bytes that UTF-8 never uses instead.
-_HIDDEN, _SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc1", b"\r\n")
+HIDDEN, _SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc1", b"\r\n")
 
 
 class PieceTokenizer(ModelTokenizer):
     """Gives the kernel pieces in place of tokens. `encoding` turns their counts into those of the tokens."""
-
-    @cached_property
-    def tables(self) -> tuple[np.ndarray, np.ndarray, bytes]:
-        """The kernels' tables: the cuts, and how each byte is written, first elsewhere and then after a cut."""
-        return *self.encoder.cuts, _HIDDEN + (bytes([HOLE]) * 256 if self.encoder.drops_blank else _HIDDEN)
 
     def check_lengths(self, data: Data, offsets: np.ndarray) -> None:
         """Refuses a text with too long a piece now, while its file is known."""
@@ -34,7 +27,8 @@ class PieceTokenizer(ModelTokenizer):
     def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
         self.check_lengths(data, offsets)
         marked, ends = np.empty(2 * (offsets[-1] - offsets[0]) + 1, np.uint8), np.zeros(len(offsets), np.int64)
-        native.load(kernels.__name__).mark_pieces(data, offsets, len(offsets) - 1, *self.tables, marked, ends)
+        tables = *self.encoder.cuts, HIDDEN, self.encoder.drops_blank
+        native.load(kernels.__name__).mark_pieces(data, offsets, len(offsets) - 1, *tables, marked, ends)
         return marked, ends
 
     def encoding(self, emit: Emit) -> Emit:

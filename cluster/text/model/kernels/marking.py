@@ -2,7 +2,7 @@
 
 from cluster.hashtable.kernels import ENTRIES, NAMES_INDEX, NAMES_MASK, SHORT_KEY
 from cluster.hashtable.kernels.entries import copy_key, find_slot, hash_words, words_for
-from cluster.native.language import I64, U8, address_of, as_i64, as_u32, kernel, prefetch
+from cluster.native.language import I64, U8, address_of, as_i64, as_u32, inline, kernel, prefetch
 from cluster.text.model.kernels import BATCH, HOLE
 
 
@@ -15,20 +15,36 @@ def first_cut(data: U8, start: int, stop: int, pairs: U8, following: U8) -> int:
     return stop
 
 
+@inline
+def _mark(data: U8, start: int, last: int, pairs: U8, following: U8, written: U8, drops: int, out: U8) -> int:
+    """Copies one text but for its last byte, and returns the size of the copy."""
+    before, size = HOLE, 0
+    for place in range(start, last):
+        byte = data[place]
+        is_cut = pairs[before << 8 | byte] & following[data[place + 1]] != 0
+        out[size] = HOLE
+        size += is_cut
+        out[size] = written[byte] | HOLE * (drops & is_cut)
+        before, size = byte, size + 1
+    return size
+
+
 @kernel
-def mark_pieces(data: U8, offsets: I64, texts: int, pairs: U8, following: U8, written: U8, out: U8, ends: I64) -> None:
-    """Copies texts with a HOLE at each cut, and each byte as `written` has it. `out` has room for twice as much."""
+def mark_pieces(
+    data: U8, offsets: I64, texts: int, pairs: U8, following: U8, written: U8, drops: int, out: U8, ends: I64
+) -> None:
+    """Copies texts with a HOLE at each cut, and each byte as `written` has it. `out` has room for twice as much.
+
+    With `drops`, the byte after a cut is left out.
+    """
     size = 0
     for text in range(texts):
-        before, last = HOLE, offsets[text + 1] - 1
-        for place in range(offsets[text], last):
-            byte = data[place]
-            is_cut = pairs[before << 8 | byte] & following[data[place + 1]] != 0
-            out[size] = HOLE
-            size += is_cut
-            out[size] = written[256 * is_cut + byte]
-            before, size = byte, size + 1
-        if last >= offsets[text]:
+        start, last = offsets[text], offsets[text + 1] - 1
+        if drops:  # with a constant, the usual loop is a seventh faster
+            size += _mark(data, start, last, pairs, following, written, 1, out + size)
+        else:
+            size += _mark(data, start, last, pairs, following, written, 0, out + size)
+        if last >= start:
             out[size] = written[data[last]]
             size += 1
         ends[text + 1] = size
@@ -36,7 +52,16 @@ def mark_pieces(data: U8, offsets: I64, texts: int, pairs: U8, following: U8, wr
 
 @kernel
 def list_pieces(
-    data: U8, offsets: I64, texts: int, pairs: U8, following: U8, written: U8, out: U8, starts: I64, ends: I64
+    data: U8,
+    offsets: I64,
+    texts: int,
+    pairs: U8,
+    following: U8,
+    written: U8,
+    drops: int,
+    out: U8,
+    starts: I64,
+    ends: I64,
 ) -> None:
     """Does as `mark_pieces`, but notes where each piece starts in place of any HOLE. `ends` are numbers of pieces."""
     size = pieces = 0
@@ -45,10 +70,10 @@ def list_pieces(
         for place in range(offsets[text], last + 1):
             byte = data[place]
             is_cut = (place < last) & (pairs[before << 8 | byte] & following[data[min(place + 1, last)]] != 0)
-            byte = written[256 * is_cut + byte]
-            out[size], starts[pieces] = byte, size
+            byte |= HOLE * (drops & is_cut)
+            out[size], starts[pieces] = written[byte], size
             pieces += (is_cut | (before == HOLE)) & (byte != HOLE)
-            before, size = HOLE if byte == HOLE else data[place], size + (byte != HOLE)
+            before, size = byte, size + (byte != HOLE)
         ends[text + 1] = pieces
     starts[pieces] = size
 
