@@ -11,11 +11,10 @@ import pyarrow.parquet as pq
 
 from cluster.config import MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
-from cluster.inputs.readers.parquet_footer import ColumnStatistics, column_chunks
+from cluster.inputs.readers.parquet_footer import column_chunks, groups_to_read
 from cluster.inputs.readers.request import ReadRequest
-from cluster.inputs.records import arrays, columnar, fields
+from cluster.inputs.records import arrays, columnar
 from cluster.inputs.records.columnar import BATCH_BYTES
-from cluster.options.conditions import Condition
 
 MOST_BATCH_ROWS = 32_768
 MOST_BYTES = 32 * MIB  # in a batch, at worst
@@ -29,17 +28,16 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
 
 class _ParquetFile:
     def __init__(self, piece: OpenPiece, source: Seekable) -> None:
-        self._piece, self._source = piece, source
+        self._piece = piece
         self._open = partial(
             pq.ParquetFile, source, buffer_size=BLOCK, pre_buffer=False, page_checksum_verification=True
         )
         self._file = self._open()
-        self._schema = self._file.schema_arrow
 
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-        if (leaves := request.leaves(self._schema)) is None:
+        if (leaves := request.leaves(schema := self._file.schema_arrow)) is None:
             return
-        leaves = leaves or [leaf for leaf, each in enumerate(columnar.leaves_of(self._schema)) if not each.column]
+        leaves = leaves or [leaf for leaf, each in enumerate(columnar.leaves_of(schema)) if not each.column]
         metadata, piece, next_row = self._file.metadata, self._piece, 1
         groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         if sum(group.num_rows for group in groups) < metadata.num_rows or any(each.num_rows < 0 for each in groups):
@@ -49,7 +47,7 @@ class _ParquetFile:
         edges = list(accumulate((max(1, group.total_byte_size) for group in groups), initial=0))
         places = list(pairwise(edge * piece.source.size // max(1, edges[-1]) for edge in edges))
         owned = [index for index, (start, _) in enumerate(places) if piece.start <= start < piece.end]
-        wanted = self._wanted(owned, request)
+        wanted = groups_to_read(piece, self._file, owned, request)
         piece.expect(column_chunks(metadata, piece.source.size, wanted, leaves))
         unwanted = set(owned).difference(wanted)
         for index, (group, (start, end)) in enumerate(zip(groups, places, strict=True)):
@@ -64,33 +62,6 @@ class _ParquetFile:
                     self._piece.advance(end - (end - start) * (next_row - row) // group.num_rows)
                 if row != next_row:
                     raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
-
-    def _wanted(self, groups: list[int], request: ReadRequest) -> list[int]:
-        """Leaves out the row groups whose statistics show that --where keeps nothing in them."""
-        for condition, operand in request.conditions:
-            path = str(operand.path)
-            leaf, *others = columnar.leaves_on(self._schema, fields.WantedKeys.of([path])) or [0, 0]
-            _, keys, kind = columnar.leaves_of(self._schema)[leaf]
-            is_alone = not (others or self._file.schema.column(leaf).max_repetition_level)  # for each record
-            if (
-                is_alone
-                and fields.folded(".".join(keys)) == fields.folded(path)
-                and not isinstance(kind, pa.BaseExtensionType)
-                and operand.default is None
-            ):
-                column = ColumnStatistics(self._source, self._file.metadata, leaf, arrays.bare(kind))
-                groups = [group for group in groups if self._may_match(group, column, condition, operand.part)]
-        return groups
-
-    def _may_match(self, group: int, column: ColumnStatistics, condition: Condition, part: str | None) -> bool:
-        from cluster.inputs.records.bounds import may_hold  # slow to import, for pyarrow.compute
-
-        if (statistics := column.of(group)) is None:
-            return True
-        if not statistics.has_min_max:
-            return condition.operator == "!=" or statistics.null_count != self._file.metadata.row_group(group).num_rows
-        bounds = column.bounds(statistics)
-        return bounds is None or may_hold(condition, part, bounds, statistics.null_count != 0)
 
     def _read(
         self, index: int, group: pq.RowGroupMetaData, leaves: Sequence[int], coded: pq.ParquetFile

@@ -1,15 +1,16 @@
-"""Asks a Parquet footer where a column's bytes are, and what its statistics say.
+"""Asks a Parquet footer where some columns' bytes are, and which row groups --where can do without.
 
-If one column's metadata is damaged, pyarrow's accessors abort the process. So each is used only after a check.
+If one column's metadata is damaged, pyarrow's accessors abort the process. So none is used in this one.
 """
 
 from __future__ import annotations
 
-import re
+import pickle
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from io import SEEK_END, SEEK_SET, BytesIO
 from itertools import product
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,57 +18,55 @@ import pyarrow.parquet as pq
 
 from cluster import arrow
 from cluster.config import KIB
-from cluster.inputs.open_piece import Seekable
-from cluster.inputs.records import arrays
+from cluster.errors import Unreadable
+from cluster.inputs import sandbox
+from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.records import arrays, columnar, fields
 
 LONGEST_GAP = 16 * KIB  # between two ranges of a remote file that are fetched as one
 
 _NUMBER_TYPES = {"BOOLEAN": "i1", "INT32": "i4", "INT64": "i8", "FLOAT": "f4", "DOUBLE": "f8"}
-# The end of a ColumnMetaData in Thrift's compact form, where a field opens with its type in the low four bits: the
-# data's offset, up to two more offsets, and statistics of binary values (8), integers (6) and booleans (1 or 2).
-_VARINT = rb"[\x80-\xff]{0,9}[\0-\x7f]"
-_OFFSETS = rb"(?:\x26|\x19[\0\x0c]\x16)(?=(%s)(?:[\x16\x26]%s){0,2}" % (_VARINT, _VARINT)
-_STATISTICS = rb"[\x1c\x2c\x3c](?:[\x18\x28\x38\x48\x58]%s|[\x16\x26\x36\x46]%s|[\x11\x12\x21\x22])+\0)"
 
 
-class ColumnStatistics:
-    """The statistics of one leaf, whose Arrow type is `kind`, in each row group."""
+def groups_to_read(piece: OpenPiece, file: pq.ParquetFile, groups: list[int], request: ReadRequest) -> list[int]:
+    """Leaves out the row groups whose statistics show that the request's conditions hold for no row."""
+    for condition, operand in request.conditions:
+        from cluster.inputs.records.bounds import may_hold  # slow to import, for pyarrow.compute
 
-    def __init__(self, file: Seekable, metadata: pq.FileMetaData, leaf: int, kind: pa.DataType) -> None:
-        self._metadata, self._size, self._leaf, self._kind = metadata, file.seek(0, SEEK_END), leaf, kind
-        self._type = metadata.schema.column(leaf).physical_type
-        self._dtype, self._sound = _NUMBER_TYPES.get(self._type), set[int]()
-        if self._dtype:
-            file.seek(max(0, self._size - metadata.serialized_size - 8))
-            self._sound = _with_whole_statistics(file.read() or b"", np.dtype(self._dtype).itemsize)
-
-    def of(self, group: int) -> pq.Statistics | None:
-        # Arrow gets as far as asking for a column's bytes only if the rest of its metadata is sound.
-        if not any(column_chunks(self._metadata, self._size, [group], [self._leaf])):
-            return None
-        chunk = self._metadata.row_group(group).column(self._leaf)
-        is_whole = self._type == "BYTE_ARRAY" or chunk.data_page_offset in self._sound
-        return chunk.statistics if is_whole and chunk.physical_type == self._type else None
-
-    def bounds(self, statistics: pq.Statistics) -> pa.Array | None:
-        """Returns the least and the greatest value, if they can be given the column's type."""
-        kind = self._kind
-        if pa.types.is_decimal(kind):
-            return None
-        ends = [statistics.min_raw, statistics.max_raw]
-        if self._dtype is None:
-            return arrow.from_list(ends) if arrays.is_string(kind) else None
-        values = arrow.from_numbers(np.array(ends, self._dtype))
-        if values.type.bit_width == kind.bit_width:
-            return values.view(kind)
-        return values.cast(kind) if kind == pa.bool_() else values if pa.types.is_integer(kind) else None
+        found = _only_leaf(file, str(operand.path))
+        if not (groups and found and operand.default is None):
+            continue
+        (leaf, kind), footer, kept = found, pickle.dumps(file.metadata), []
+        with suppress(Unreadable):  # damaged statistics rule out nothing
+            statistics = list(sandbox.extract(piece, "parquet", [footer], len(footer), groups=groups, leaf=leaf))
+            for group, (nulls, ends) in zip(groups, statistics, strict=True):
+                if ends and (bounds := _bounds(ends, file.schema.column(leaf).physical_type, kind)):
+                    kept += [group] if may_hold(condition, operand.part, bounds, nulls != 0) else []
+                elif condition.operator == "!=" or nulls != file.metadata.row_group(group).num_rows:
+                    kept.append(group)
+            groups = kept
+    return groups
 
 
-def _with_whole_statistics(footer: bytes, width: int) -> set[int]:
-    """Returns the data offsets of the column chunks whose least and greatest values have so many bytes."""
-    value = b"%c.{%d}" % (width, width)
-    found = re.findall(_OFFSETS + _STATISTICS % (value, _VARINT), footer, re.DOTALL)
-    return {sum((byte & 0x7F) << 7 * place for place, byte in enumerate(zigzag)) >> 1 for zigzag in found}
+def _only_leaf(file: pq.ParquetFile, path: str) -> tuple[int, pa.DataType] | None:
+    """The leaf that a path leads to, and its type, if that gives each record one plain scalar."""
+    leaves = columnar.leaves_on(file.schema_arrow, fields.WantedKeys.of([path]))
+    if len(leaves) != 1 or file.schema.column(leaves[0]).max_repetition_level:
+        return None
+    _, keys, kind = columnar.leaves_of(file.schema_arrow)[leaves[0]]
+    is_plain = not (isinstance(kind, pa.BaseExtensionType) or pa.types.is_decimal(arrays.bare(kind)))
+    return (leaves[0], arrays.bare(kind)) if is_plain and fields.folded(".".join(keys)) == fields.folded(path) else None
+
+
+def _bounds(ends: list[Any], stored_as: str, kind: pa.DataType) -> pa.Array | None:
+    """The least and the greatest value, if they can be given the column's type."""
+    if stored_as not in _NUMBER_TYPES:
+        return arrow.from_list(ends) if arrays.is_string(kind) else None
+    values = arrow.from_numbers(np.array(ends, _NUMBER_TYPES[stored_as]))
+    if values.type.bit_width == kind.bit_width:
+        return values.view(kind)
+    return values.cast(kind) if kind == pa.bool_() else values if pa.types.is_integer(kind) else None
 
 
 def column_chunks(

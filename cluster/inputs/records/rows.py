@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -26,9 +25,6 @@ Record: TypeAlias = dict[str, Any]
 Records: TypeAlias = pa.RecordBatch | list[Record]
 
 _DECODER = json.JSONDecoder(strict=False)  # a raw tab in a string can mean nothing else
-_TYPES = {0: pa.null(), k.STRING: pa.large_string(), k.INTEGER: pa.int64(), k.BOOLEAN: pa.bool_()}
-_TYPES |= dict.fromkeys([k.FRACTION, k.FRACTION | k.INTEGER], pa.float64())
-_EXACT_DIGITS = 15  # of a whole number in a float
 
 
 def records_in(piece: OpenPiece, columns: Sequence[str] | None, whole_files: bool = False) -> Iterator[Records]:
@@ -77,7 +73,7 @@ class _Columns(ReadRequest):
                 columns[name] = column if column.type == kind else column.cast(kind)
             # A separator at the end of each row makes no column.
             elif self._wanted or field.metadata != flat.UNNAMED or arrays.lengths_of(column).any():
-                columns[name] = strings.mended(column) if self._piece.reading.lenient else column
+                columns[name] = self._mended(column)
         columns |= {name: pa.nulls(rows) for name in self._others(self._schema.names, chosen)}
         batch = pa.record_batch(columns) if columns else batch.select([])
         if any(isinstance(leaf.kind, pa.JsonType) for leaf in columnar.leaves_of(batch.schema)):
@@ -89,10 +85,8 @@ class _Columns(ReadRequest):
         tree = Tree(parsed := block.parse(wanted), wanted)
         if tree.problem and not self._piece.reading.lenient:
             block.refuse(*tree.problem)
-        if not (tree.problem or parsed.has_halves):
-            with suppress(KeyError, pa.ArrowInvalid):
-                if (batch := self._typed(tree)) is not None:
-                    return batch
+        if not (tree.problem or parsed.has_halves) and (batch := self._typed(tree)):
+            return batch
         records = []
         for row, value in enumerate(tree.roots.tolist()):
             try:
@@ -105,28 +99,23 @@ class _Columns(ReadRequest):
 
     def _typed(self, tree: Tree) -> pa.RecordBatch | None:
         """The wanted columns, if each is there, under one key, and holds scalars that one type keeps exact."""
-        columns, members = {}, tree.members()
-        for name, key in self._chosen(list(members)).items():
+        members, columns = tree.members(), {}
+        chosen, has_rivals = self._chosen(list(members)), len(set(map(fields.folded, members))) < len(members)
+        if self._wanted and (has_rivals or len(chosen) < len(self._wanted)):
+            return None
+        for name, key in chosen.items():
             values = members[key][tree.kinds[members[key]] != k.NULL]
-            kinds = int(np.bitwise_or.reduce(tree.kinds[values]))
-            kind, cells = _TYPES[kinds], tree.scalars(values)
-            if (
-                kinds == k.FRACTION | k.INTEGER
-                and max(arrays.lengths_of(cells)[tree.kinds[values] == k.INTEGER]) > _EXACT_DIGITS
-            ):
+            if (cells := tree.typed(values) if len(values) else pa.nulls(0)) is None:
                 return None
-            cells = strings.mended(cells) if self._piece.reading.lenient else cells
             if len(cells) < len(tree.roots):
-                is_there = tree.records_of(values)
-                cells = arrays.take(
-                    pa.concat_arrays([cells, pa.nulls(1, cells.type)]),
-                    np.where(is_there, is_there.cumsum() - 1, len(cells)),
-                )
-            columns[name] = cells.cast(kind) if kinds else pa.nulls(len(cells))
-        is_whole = self._wanted is None or (
-            len(columns) == len(self._wanted) and len(set(map(fields.folded, members))) == len(members)
-        )
-        return pa.record_batch(columns) if columns and is_whole else None
+                places = np.full(len(tree.roots), len(cells))
+                places[tree.rows[values]] = np.arange(len(cells))
+                cells = arrays.take(pa.concat_arrays([cells, pa.nulls(1, cells.type)]), places)
+            columns[name] = self._mended(cells)
+        return pa.record_batch(columns)
+
+    def _mended(self, column: pa.Array) -> pa.Array:
+        return strings.mended(column) if self._piece.reading.lenient and column.type == pa.large_string() else column
 
     def _record(self, parsed: JsonValues, value: int) -> Record:
         """One record as Python's values. Raises ValueError."""

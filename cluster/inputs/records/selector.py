@@ -220,7 +220,9 @@ class Selector(ReadRequest):
             self._require_field(present())
         self._search.add(met, present())
 
-    def _operand(self, operand: Operand, texts: np.ndarray) -> tuple[np.ndarray, pa.Array, np.ndarray, int]:
+    def _operand(
+        self, operand: Operand, texts: np.ndarray, *, as_numbers: bool = False
+    ) -> tuple[np.ndarray, pa.Array, np.ndarray, int]:
         """Does as `Tree.beside`, but spells the values, and gives the default to each object that has none.
 
         Also returns the number of texts that have a value of their own.
@@ -230,6 +232,12 @@ class Selector(ReadRequest):
         values, is_lacking = tree.scalars(found), tree.marks(objects) & ~tree.marks(owners)
         if self._reading.lenient and not self._piece.format.is_typed:  # a group's name can't have holes
             values = strings.mended(values)
+        if (
+            as_numbers
+            and not (operand.part or operand.default)
+            and (tree.kinds[found] & (k.INTEGER | k.FRACTION)).all()
+        ):
+            values = tree.typed(found) or values
         if len(lacking := np.flatnonzero(is_lacking)):
             filler = pa.nulls(len(lacking), values.type)
             if operand.default is not None:
@@ -257,7 +265,7 @@ class Selector(ReadRequest):
         """Says for which texts a condition holds. Of several values, one is enough."""
         from cluster.inputs.records import comparing  # slow to import, for pyarrow.compute
 
-        objects, values, owners, _ = self._operand(operand, texts)
+        objects, values, owners, _ = self._operand(operand, texts, as_numbers=condition.kind == "number")
         comparison = comparing.ConditionTest(condition, self._piece.source.name, self._reading)
         holds, is_unfit = self._comparisons.setdefault(condition, comparison).holds(values)
         if is_unfit.any():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
@@ -18,6 +19,8 @@ from cluster.inputs.records.fields import EVERY, TEXT, WantedKeys, folded
 from cluster.inputs.records.json_values import JsonValues
 
 NO_TEXT = NULL | OBJECT | k.BAD
+_TYPES = {STRING: pa.large_string(), k.INTEGER: pa.int64(), k.FRACTION: pa.float64(), k.BOOLEAN: pa.bool_()}
+_EXACT_DIGITS = 15  # of a whole number in a float
 _MOST_DESCRIBED = 100_000  # values that a message may look through
 
 
@@ -228,6 +231,16 @@ class Tree:
         order = np.argsort(parts, kind="stable")
         runs = np.split(values[order], np.flatnonzero(np.diff(parts[order])) + 1)
         return arrays.take(pa.concat_arrays([arrays.spelled(self.scalars(run)) for run in runs]), np.argsort(order))
+
+    def typed(self, values: np.ndarray) -> pa.Array | None:
+        """Returns scalars of JSON as strings, numbers or booleans; None unless one of those keeps them all exact."""
+        cells, kinds = self.scalars(values), self.kinds[values]
+        mix = int(np.bitwise_or.reduce(kinds))
+        if mix == k.FRACTION | k.INTEGER and arrays.lengths_of(cells)[kinds == k.INTEGER].max() <= _EXACT_DIGITS:
+            mix = k.FRACTION
+        with suppress(KeyError, pa.ArrowInvalid):
+            return cells.cast(_TYPES[mix])
+        return None
 
     def marks(self, values: np.ndarray) -> np.ndarray:
         """Says for each value of the tree whether it is one of these."""
