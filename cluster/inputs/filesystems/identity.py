@@ -7,6 +7,7 @@ alone are not enough: btrfs over NFS, and bindfs over two disks, give different 
 from __future__ import annotations
 
 import os
+import stat
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
@@ -45,7 +46,9 @@ class SeenFiles:
 
     def look(self, path: str) -> tuple[str, os.stat_result]:
         """Returns an absolute path's real path and status. Raises OSError."""
-        return real_path(path) if os.path.islink(path) else self.in_real_folder(path), os.stat(path)
+        if stat.S_ISLNK((status := os.lstat(path)).st_mode):
+            return real_path(path), os.stat(path)
+        return self.in_real_folder(path), status
 
     def in_real_folder(self, path: str) -> str:
         """Returns the real path, but for a link at its very end."""

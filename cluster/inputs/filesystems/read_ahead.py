@@ -88,7 +88,8 @@ class ReadAhead:
         self._current = current
         each, size, count = self._current, 0, 0
         while each and size < AHEAD and count < CONNECTIONS:
-            self._held[each] = self._held.pop(each, None) or in_background(
+            fetch = self._held.pop(each, None)
+            self._held[each] = fetch or in_background(
                 store.read, each.source.path, each.start, each.stop, each.source.stamp
             )
             each, size, count = each.following, size + each.stop - each.start, count + 1  # type: ignore[assignment]
