@@ -62,7 +62,7 @@ def too_long(offset: int, limit: int) -> TextError:
     way_out = "split it, or leave the file out"
     if limit < config.LONGEST_ITEM:
         needed = config.MEMORY_PER_ITEM_BYTE * config.LONGEST_ITEM // config.MIB
-        way_out = f"give \0--memory\0 {needed}M, besides what any \0--tokenizer\0 takes"
+        way_out = f"give \0--memory {needed}M\0, besides what any \0--tokenizer\0 takes"
     return TextError(offset, f"a token, line or record is longer than {limit // config.MIB} MiB; {way_out}")
 
 
