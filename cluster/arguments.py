@@ -1,6 +1,6 @@
 """How options are declared, checked against their types, and named in messages.
 
-Outside the `cluster` command, an error that leaves a `checked` function names Python's arguments in place of flags.
+An error that leaves a `checked` function names Python's arguments. Other interfaces word it again when they show it.
 """
 
 from __future__ import annotations
@@ -11,14 +11,13 @@ import os
 import re
 import reprlib
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, wraps
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NamedTuple, Protocol, TypeVar, Union, Unpack, cast, get_args, get_origin
 
 from cluster.errors import ClusterError, UsageError
-from cluster.messages import FLAG, Wording
+from cluster.messages import FLAG, Message, Wording
 
 Checked = TypeVar("Checked", bound=Callable[..., Any])
 
@@ -98,20 +97,6 @@ def unpacked(function: Any) -> inspect.Signature:
     return signature.replace(parameters=list(parameters.values()))
 
 
-_in_command = False
-
-
-@contextmanager
-def naming_flags() -> Iterator[None]:
-    """Makes errors keep their flags, in all threads, while a command runs."""
-    global _in_command
-    before, _in_command = _in_command, True
-    try:
-        yield
-    finally:
-        _in_command = before
-
-
 def wording(spell: Callable[[str, object], str | None], *, has_commands: bool = True) -> Wording:
     """Returns an interface's wording. `spell` takes an option's name and value, and gives None if it lacks it."""
 
@@ -140,8 +125,8 @@ def _value_of(option: Option, typed: str) -> object:
 in_python = wording(lambda name, value: f"`{name}`" if value is None else f"`{name}={value!r}`")
 
 
-def callers_wording() -> Wording:
-    return str if _in_command else in_python
+def for_python(message: object) -> Message:
+    return Message(message, in_python)
 
 
 class _Mismatch(Exception):
@@ -175,7 +160,7 @@ def checked(target: Checked) -> Checked:
         try:
             return target(*bound.args, **bound.kwargs)
         except ClusterError as error:
-            error.word(callers_wording())
+            error.word(in_python)
             raise
 
     if "options" in target.__annotations__:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self, cast
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from cluster.messages import Message, Wording, marked
 
@@ -29,16 +29,12 @@ class ClusterError(Exception):
     @property
     def cause(self) -> str:
         """What is wrong."""
-        return self._message.cause
+        return str(self.args[0].cause)
 
     @property
     def remedy(self) -> str:
         """The way out, or an empty string."""
-        return self._message.remedy
-
-    @property
-    def _message(self) -> Message:
-        return cast(Message, self.args[0])
+        return str(self.args[0].remedy)
 
     def word(self, wording: Wording) -> None:
         """Words the message for the interface that will show it."""
@@ -131,10 +127,6 @@ class InputRefused(ClusterError):
         super().__init__(f"refused {refusals[0].name}: {marked(refusals[0].reason)}{others}")
         self.refusals = list(refusals)
         self.table = table
-
-    @property
-    def _message(self) -> Message:
-        return self.refusals[0].reason
 
     def word(self, wording: Wording) -> None:
         super().word(wording)

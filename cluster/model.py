@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from itertools import starmap
 from pathlib import Path
@@ -258,11 +258,7 @@ class JobStatus:
     freed: bool = False  # only its record is left
 
     def __post_init__(self) -> None:
-        # They come from the server as marked text.
-        retries = [replace(retry, cause=Message(retry.cause)) for retry in self.retries]
-        vars(self).update(
-            error=self.error and Message(self.error), notices=[*map(Message, self.notices)], retries=retries
-        )
+        object.__setattr__(self, "error", self.error and Message(self.error))  # the server keeps it as marked text
 
     @property
     def awaits_collection(self) -> bool:

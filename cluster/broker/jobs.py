@@ -227,7 +227,7 @@ class JobStore:
         last = replace(last, freed=True)
         script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working()]
         filled = isinstance(error, ServerFull) and not status.error
-        record = asdict(last) | {"error": last.error and marked(last.error)}
+        record = asdict(last) | {"error": last.error and marked(last.error)}  # a page words it later
         arguments = [self.id, json.dumps(record), config.KEEP_FOR, self.keys.beat(""), int(filled)]
         issued = self.server.script("free", script_keys, arguments)
         self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=last.collected)

@@ -13,7 +13,6 @@ import typer
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from cluster import config
-from cluster.arguments import naming_flags
 from cluster.cli.messages import say, silence
 from cluster.cli.options import unpack_options
 from cluster.errors import ClusterError
@@ -142,7 +141,7 @@ def _terminate(number: int, frame: object) -> None:
 def run(arguments: list[str]) -> int:
     try:
         command = build(arguments[0])
-        with naming_flags(), command.make_context("cluster", list(arguments)) as context:
+        with command.make_context("cluster", list(arguments)) as context:
             command.invoke(context)
         sys.stdout.flush()
     except typer.Exit as leaving:

@@ -12,6 +12,7 @@ import typer
 from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.errors import ClusterError, UsageError
+from cluster.messages import Message
 from cluster.options import ImportOptions, OutputOptions, Rows, Sizing
 from cluster.options.values import groupings_of
 from cluster.output import write_tsv
@@ -86,7 +87,7 @@ def _list_files(units: dict[str, str], as_json: bool) -> None:
 def _list_refusals(names: list[str], as_json: bool) -> None:
     from cluster.results.reading import result
 
-    rows = [[name, *refusal] for name in names for refusal in result(name).refusals]
+    rows = [[name, path, Message(why)] for name in names for path, why in result(name).refusals]
     if as_json:
         print(json.dumps([{"result": name, "path": path, "reason": reason} for name, path, reason in rows], indent=2))
     elif rows:

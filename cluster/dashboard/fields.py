@@ -38,6 +38,7 @@ LABELS = {
     "reducers": "Reduce tasks",
     "name": "Store as",
     "replace": "Replace",
+    "workers": "Local workers",
 }
 
 

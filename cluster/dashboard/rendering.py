@@ -17,7 +17,7 @@ from cluster.dashboard import charts, fields, graphs, labels, tree
 from cluster.dashboard.backend import Backend
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import LANGUAGES
-from cluster.messages import with_marks
+from cluster.messages import from_stored, with_marks
 from cluster.options.values import require_choice
 from cluster.output import printable
 from cluster.output.figures import counted, seconds_text, size_text
@@ -83,7 +83,7 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(key=labels.key_text, visible=labels.visible, message=fields.message, printable=printable)
-_templates.filters.update(with_marks=with_marks)
+_templates.filters.update(with_marks=with_marks, from_stored=from_stored)
 _templates.filters.update(frequency=labels.frequency, share=labels.share, with_query=_with_query)
 _templates.tests.update(right_to_left=labels.is_right_to_left, of_words=lambda rule: rule.unit in ("word", "phrase"))
 _templates.filters.update(counted=counted, number="{:,}".format, seconds=seconds_text, size=size_text)

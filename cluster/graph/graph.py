@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, cast
 
 from cluster import config
-from cluster.arguments import callers_wording, checked
+from cluster.arguments import checked, for_python
 from cluster.errors import NothingCounted, UsageError
 from cluster.graph.columnar.records import Record
 from cluster.graph.drawing.formats import render
@@ -21,7 +21,6 @@ from cluster.graph.operators.joining import Join, JoinType
 from cluster.graph.operators.mappers import RecordMapper
 from cluster.graph.operators.reducers import Count, Grouping, RecordReducer, Reduce, Reducer, WordFrequency
 from cluster.graph.operators.sorting import Sort
-from cluster.messages import Message
 from cluster.model import Observer
 from cluster.options import Placement, Sizing
 from cluster.options.values import File, parse_size, require_range
@@ -160,7 +159,7 @@ def draw(outputs: Mapping[str, Graph], target: str | os.PathLike[str] = "mermaid
 
 class _Warnings(Observer):
     def note(self, message: str) -> None:
-        logging.getLogger("cluster").warning(Message(message, callers_wording()))
+        logging.getLogger("cluster").warning(for_python(message))
 
 
 def _listed(preposition: str, columns: Sequence[str]) -> str:

@@ -9,8 +9,7 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
-from cluster.arguments import callers_wording
-from cluster.messages import Message
+from cluster.arguments import for_python
 from cluster.model import JobState, JobStatus, Observer
 
 BAR_AFTER = 0.5  # seconds; a shorter job shows no bar
@@ -40,7 +39,7 @@ class _LogAndBar(Observer):
         import logging
 
         self.close()
-        logging.getLogger("cluster").warning(Message(message, callers_wording()))
+        logging.getLogger("cluster").warning(for_python(message))
 
     def update(self, status: JobStatus) -> None:
         if time.monotonic() < self._draws_from:

@@ -10,7 +10,7 @@ from typing import NamedTuple, Unpack
 
 import pyarrow as pa
 
-from cluster.arguments import callers_wording, checked
+from cluster.arguments import checked, in_python
 from cluster.errors import Refusal
 from cluster.inputs.stopwords import load_stopwords
 from cluster.options import RowOptions, Rows
@@ -35,7 +35,7 @@ class Result(Snapshot):
     @property
     def refusals(self) -> list[Refusal]:
         """The files that were refused and so are not counted, by name."""
-        return [Refusal(*refusal, callers_wording()) for refusal in super().refusals]
+        return [Refusal(*refusal, in_python) for refusal in super().refusals]
 
     def __repr__(self) -> str:
         return f"cluster.result({self.name!r})"

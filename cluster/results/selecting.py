@@ -17,11 +17,10 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, text
-from cluster.arguments import callers_wording, checked
+from cluster.arguments import checked, for_python, in_python
 from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.identity import SeenFiles
 from cluster.inputs.stopwords import load_stopwords
-from cluster.messages import Message
 from cluster.model import GroupTotals
 from cluster.options import KeyFilterOptions, Rows, describe
 from cluster.options.values import Repeated, groupings_of
@@ -112,7 +111,7 @@ class Selection:
     @cached_property
     def refusals(self) -> list[Refusal]:
         """The files that were refused and so are not counted, by name."""
-        return sorted({Refusal(*refusal, callers_wording()) for one in self.results for refusal in one.refusals})
+        return sorted({Refusal(*refusal, in_python) for one in self.results for refusal in one.refusals})
 
     def group_totals(self) -> GroupTotals:
         """Returns the total of each selected group."""
@@ -144,7 +143,7 @@ class Selection:
     def note_lost_documents(self, by: Repeated, note: Callable[[str], object]) -> None:
         """Says why the sum lacks the column `documents`, if some part has it."""
         if any(one.snapshot.catalogue.rule.documents for one in self.results) and (cause := self.why_no_documents(by)):
-            note(Message(f"left out the column documents: {cause}", callers_wording()))
+            note(for_python(f"left out the column documents: {cause}"))
 
     def ranked(
         self,

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from cluster.messages import Message
 from cluster.model import JobKind, JobState, JobStatus, Plan, Retry, StageStatus, TaskId
 
 LONGEST_TRACEBACK = 8000  # characters; the ledger is read and written at every step
@@ -136,8 +137,8 @@ class Ledger:
             created=self.created,
             seconds=seconds,
             error=self.error,
-            retries=list(self.retries),
-            notices=list(self.notices),
+            retries=[replace(retry, cause=Message(retry.cause)) for retry in self.retries],
+            notices=list(map(Message, self.notices)),
             refused=self.refused,
             traceback=self.traceback,
             settings=self.settings,

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any
 
+from cluster.arguments import for_python
 from cluster.errors import ClusterError, Refusal, ServerError
 from cluster.messages import marked
 from cluster.model import Observer, Runner
@@ -79,7 +80,9 @@ class Dispatcher:
         return all(counter.inputs is not None and not counter.future for counter in self._counters.values())
 
     def errors(self) -> list[str]:
-        return [f"{name}: {counter.error}" for name, counter in self._counters.items() if counter.error]
+        return [
+            for_python(f"{name}: {marked(counter.error)}") for name, counter in self._counters.items() if counter.error
+        ]
 
     def left_out(self) -> list[Refusal]:
         """Lists what the latest updates refused, could not reach or found still being written."""
@@ -213,7 +216,7 @@ class Dispatcher:
             raise
         except ClusterError as error:
             if str(error) != counter.error:
-                self._observer.note(f"{counter.updater.name} is not current: {marked(error)}")
+                self._observer.note(for_python(f"{counter.updater.name} is not current: {marked(error)}"))
             counter.failures, counter.error = counter.failures + 1, str(error)
             counter.again = now + min(interval * 2 ** min(counter.failures, 16), LONGEST_BACKOFF)
 

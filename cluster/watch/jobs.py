@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from cluster.arguments import for_python
 from cluster.counts.job import CountJob
 from cluster.inputs import report
 from cluster.inputs.discovery.search import Found
@@ -46,7 +47,7 @@ class JobFollower(Observer):
         self.size_done = sum(stage.size_done for stage in status.stages)
 
     def note(self, message: str) -> None:
-        self._observer.note(message)
+        self._observer.note(for_python(message))
 
     def log(self, message: str) -> None:
         self._observer.log(message)

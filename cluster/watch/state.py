@@ -13,7 +13,7 @@ from typing import Any
 
 from cluster import config
 from cluster.errors import Refusal, UsageError
-from cluster.messages import Message, from_stored
+from cluster.messages import Message
 from cluster.options import describe
 from cluster.results import disk
 from cluster.system.marks import MARK
@@ -72,10 +72,6 @@ class CounterState:
     error: str | None = None  # why the last update failed; it is tried again
     together: Sequence[str] = ()  # it and the other sizes of its range, which are edited as one
 
-    def __post_init__(self) -> None:
-        problems = {place: from_stored(why) for place, why in self.problems.items()}
-        vars(self).update(problems=problems, error=self.error and Message(self.error))
-
 
 @dataclass(frozen=True)
 class PipelineState:
@@ -118,6 +114,7 @@ def pipeline_state() -> PipelineState:
     for name, counter in pipeline.counters.items():
         linked = [source for source, spec in pipeline.inputs.items() if name in spec.counters]
         live = _typed(live_counters.get(name, {})) if pipeline.inputs_of(name) else {"state": WatchState.UNLINKED}
+        live["error"] = live.get("error") and Message(live["error"])
         together = pipeline.named(counter.range_name or name)
         counters.append(CounterState(name, describe(counter.rule), linked, together=together, **live))
     file = str(pipeline_file())

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from cluster import text
+from cluster.arguments import for_python
 from cluster.errors import ClusterError
 from cluster.inputs import report
 from cluster.inputs.filesystems.local import is_unchanged
@@ -168,7 +169,7 @@ class Updater:
         self.problems = problems
 
     def _note(self, message: str) -> None:
-        self._observer.note(f"{self.name}: {marked(message)}")
+        self._observer.note(for_python(f"{self.name}: {marked(message)}"))
 
 
 def _records(delta: Delta, inputs: Mapping[str, ScannedInput], refusals: Mapping[str, str]) -> dict[str, FileRecord]:

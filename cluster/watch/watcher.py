@@ -9,10 +9,10 @@ from contextlib import ExitStack, closing, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from cluster.arguments import callers_wording, checked
+from cluster.arguments import checked, for_python
 from cluster.errors import ClusterError, Refusal, ServerError, UsageError
 from cluster.messages import Message, marked
-from cluster.model import JobStatus, Observer, Runner
+from cluster.model import Observer, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.committing import ResultWriter, sweep
 from cluster.results.folders import checked_name, root
@@ -27,22 +27,6 @@ if TYPE_CHECKING:
 TICK = 0.1  # seconds between looks at cluster.toml and the clock
 SAVE_WITHIN = 0.05  # seconds for which a changed cluster.toml must stay the same
 LAST_WAIT = 5.0  # seconds that Ctrl-C gives an update to end, as one may be waiting for a server that is gone
-
-
-class _Worded(Observer):
-    """Passes on notes in the caller's words."""
-
-    def __init__(self, observer: Observer) -> None:
-        self._observer = observer
-
-    def update(self, status: JobStatus) -> None:
-        self._observer.update(status)
-
-    def note(self, message: str) -> None:
-        self._observer.note(Message(message, callers_wording()))
-
-    def log(self, message: str) -> None:
-        self._observer.log(Message(message, callers_wording()))
 
 
 @checked
@@ -62,7 +46,7 @@ class Watcher:
         if interval is not None:
             require_seconds("\0--interval\0", interval, 0.01)
         self._placement, self._runner = placement or Placement(), runner
-        self._sizing, self._interval, self._observer = sizing or Sizing(), interval, _Worded(observer or Observer())
+        self._sizing, self._interval, self._observer = sizing or Sizing(), interval, observer or Observer()
         self._name: str | None = None
         self._writers: dict[str, ResultWriter] = {}
         self._replacing: set[str] = set()
@@ -170,7 +154,7 @@ class Watcher:
                     if once or not self._started.is_set():
                         raise
                     if str(error) != lost:
-                        self._observer.note(f"the results are not current: {marked(lost := str(error))}")
+                        self._observer.note(for_python(f"the results are not current: {marked(lost := str(error))}"))
                     self._stop.wait(self._pipeline.interval)
             if once and (errors := dispatcher.errors()):
                 raise ClusterError(errors[0])
@@ -203,7 +187,7 @@ class Watcher:
                 self._mistake = None
         except UsageError as mistake:
             if str(mistake) != self._mistake:
-                self._observer.note(f"{marked(mistake)} (the pipeline goes on as it was)")
+                self._observer.note(for_python(f"{marked(mistake)} (the pipeline goes on as it was)"))
             self._mistake = str(mistake)
 
     def _follow(self, dispatcher: Dispatcher, text: str) -> None:
@@ -217,6 +201,6 @@ class Watcher:
         for name, spec in pipeline.inputs.items():
             was_paused = name in self._pipeline.inputs and self._pipeline.inputs[name].paused
             if spec.paused and not was_paused and counters.keys() & spec.counters:
-                self._observer.note(f"the input {name} is paused\0 until `cluster pipeline resume {name}`\0")
+                self._observer.note(Message(f"the input {name} is paused\0 until `cluster pipeline resume {name}`\0"))
         self._pipeline = replace(pipeline, counters=counters, interval=self._interval or pipeline.interval)
         dispatcher.follow(self._pipeline)

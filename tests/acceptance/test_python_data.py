@@ -1,8 +1,21 @@
 """Data in Python, counted by real workers."""
 
 import pyarrow as pa
+import pytest
 
 import cluster
+
+
+def test_refusals_from_workers_and_their_sandbox_keep_the_names_and_give_python_arguments(server, tmp_path):
+    (text := tmp_path / "notes -o final.txt").write_bytes("café au lait".encode("cp1252"))
+    (book := tmp_path / "a; add --lenient.docx").write_bytes(b"PK\x03\x04" + bytes(100))
+    server.worker()
+    with pytest.raises(cluster.InputRefused) as refused:
+        cluster.count([text, book], url=server.url)
+    reasons = dict(refused.value.refusals)
+    assert reasons[str(text)].remedy.startswith(f"name its encoding, as in `encoding='{text}=cp1252'`")
+    assert reasons[str(book)].remedy.endswith("leave it out with `exclude`")
+    assert str(refused.value).startswith(f"refused {book}: ")
 
 
 def test_workers_count_a_generator_and_a_table_and_leave_nothing(server, home):

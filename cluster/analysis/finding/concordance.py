@@ -165,7 +165,7 @@ def _size_between(parts: list[_Part]) -> int:
 def _too_long() -> Unreadable:
     limit = config.LONGEST_ITEM // config.MIB
     return Unreadable(
-        f"its words lie so far apart that a context needs over {limit} MiB, the limit; lower \0--context\0"
+        f"its words lie so far apart that a context needs over {limit} MiB, the limit\0; lower --context\0"
     )
 
 

@@ -66,7 +66,7 @@ class WordBuffer:
             elif status == f.TOO_REPETITIVE:
                 raise ClusterError(
                     "matches of thousands of words overlap at too many places to confirm them all; shorten any phrase "
-                    "that repeats itself, or use an \0--overlap\0 of 1000 or less"
+                    "that repeats itself\0, or use an --overlap of 1000 or less\0"
                 )
             return status
 

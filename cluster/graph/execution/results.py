@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
-from cluster.arguments import callers_wording, checked
+from cluster.arguments import checked, in_python
 from cluster.errors import ClusterError, InputRefused, JobFailed, UsageError
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
@@ -145,7 +145,7 @@ class GraphResult:
 
     def _refused(self, table: pa.Table) -> InputRefused:
         error = InputRefused(sorted(self.summary.refusals), table)
-        error.word(callers_wording())
+        error.word(in_python)
         return error
 
     def _table(self) -> pa.Table:

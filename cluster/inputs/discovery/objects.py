@@ -43,7 +43,7 @@ def _expand(url: str) -> Expansion:
     if url.startswith(urls.WEB):
         if url.endswith("/") or "*" in urls.shown(url):
             raise Unreadable(
-                "a web server's files can't be listed; name each, or put their URLs in a list for \0--files-from\0"
+                "a web server's files can't be listed; name each\0, or put their URLs in a list for --files-from\0"
             )
         return Expansion([store.stat(url)])
     if naming.is_glob(url):

@@ -83,7 +83,9 @@ def test_a_sum_has_documents_only_if_all_its_parts_have():
     assert rows_of(cluster.sum_results("both", ["a:d/x", "b"]).table(top=2)) == [("owl", 7, 5), ("elk", 4, 3)]
     mixed = cluster.sum_results("mixed", ["a", "plain"], note=(notes := []).append)
     assert rows_of(mixed.table(top=1)) == [("owl", 8)]
-    assert notes == ["left out the column documents: plain has no counts of documents; count it again with --documents"]
+    assert notes == [
+        "left out the column documents: plain has no counts of documents; count it again with `documents=True`"
+    ]
     with pytest.raises(UsageError, match="mixed has no counts of documents"):
         mixed.table(min_documents=2)
 
