@@ -4,11 +4,12 @@ import pyarrow as pa
 import pytest
 
 import cluster
+from tests.support.formatted import epub
 
 
 def test_refusals_from_workers_and_their_sandbox_keep_the_names_and_give_python_arguments(server, tmp_path):
     (text := tmp_path / "notes -o final.txt").write_bytes("café au lait".encode("cp1252"))
-    (book := tmp_path / "a; add --lenient.docx").write_bytes(b"PK\x03\x04" + bytes(100))
+    (book := tmp_path / "a; add --lenient.epub").write_bytes(epub("<p>owl", encrypted="book/c%200.xhtml"))
     server.worker()
     with pytest.raises(cluster.InputRefused) as refused:
         cluster.count([text, book], url=server.url)

@@ -226,10 +226,9 @@ def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, 
             except BinaryFile:
                 raise UsageError(f"\0--phrases\0 {source.name} is not text; save it as UTF-8") from None
             except Unreadable as error:
-                reason = (
-                    marked(error).replace("\0--field\0", "\0--phrases-field\0").replace("\0--by\0", "\0--phrases-id\0")
-                )
-                raise UsageError(f"\0--phrases\0 {source.name}: {reason}") from None
+                why = marked(error).replace("\0--field\0", "\0--phrases-field\0")
+                why = why.replace("\0--by\0", "\0--phrases-id\0")
+                raise UsageError(f"\0--phrases\0 {source.name}: {why}") from None
 
 
 def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[_Phrases]:
