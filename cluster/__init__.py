@@ -16,6 +16,7 @@ _EXPORTS = {
     "analysis.scores.collocations": ["collocations"],
     "analysis.scores.compare": ["compare"],
     "analysis.stats.job": ["stats"],
+    "analysis.training.job": ["train_tokenizer"],
     "api": ["count", "words"],
     "errors": ["ClusterError", "InputRefused", "JobFailed", "ServerError", "UsageError"],
     "output.totals": ["totals"],
@@ -29,7 +30,7 @@ _EXPORTS = {
 __all__ = [
     "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "collocations", "compare",
     "corpus", "count", "file_tables", "find", "import_list", "list_results", "matrix", "remove_result", "result",
-    "selection", "stats", "sum_results", "totals", "words",
+    "selection", "stats", "sum_results", "totals", "train_tokenizer", "words",
 ]  # fmt: skip
 
 
@@ -41,6 +42,7 @@ if TYPE_CHECKING:  # the same names, for editors and type checkers
     from cluster.analysis.scores.collocations import collocations
     from cluster.analysis.scores.compare import compare
     from cluster.analysis.stats.job import stats
+    from cluster.analysis.training.job import train_tokenizer
     from cluster.api import count, words
     from cluster.errors import ClusterError, InputRefused, JobFailed, ServerError, UsageError
     from cluster.output.totals import totals

@@ -129,6 +129,7 @@ class JobKind(StrEnum):
     STATS = "stats"
     FIND = "find"
     MATRIX = "matrix"
+    TRAINING = "training"
 
 
 class JobState(StrEnum):

@@ -141,7 +141,7 @@ class Corpus:
 
     def _word_rule(self) -> Rule:
         rule = self.selection.rule
-        if rule.count != "words" or rule.tokenizer is not None:
+        if not rule.has_words:
             raise UsageError(f"only words and phrases can be looked up, and {self._name} counts {rule.unit}s")
         if self.selection.rule_version != text.rule_version(rule):
             raise UsageError(f"{self._name} was counted by an earlier version of the word rule; count it again")

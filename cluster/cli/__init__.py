@@ -23,6 +23,7 @@ HEADINGS = {
         "submit:submit",
         "stats:stats",
         "find:find",
+        "training:train_tokenizer",
     ],
     "Stored results": [
         "results:results",
@@ -40,7 +41,9 @@ HEADINGS = {
     "Servers and workers": ["servers:up", "servers:down", "servers:scale", "servers:worker", "servers:master"],
     "Other": ["servers:dashboard", "completion:completion"],
 }
-COMMANDS = {place.partition(":")[2].rstrip("_"): place for places in HEADINGS.values() for place in places}
+COMMANDS = {
+    place.partition(":")[2].rstrip("_").replace("_", "-"): place for places in HEADINGS.values() for place in places
+}
 ALIASES = {"count": "submit"}
 
 

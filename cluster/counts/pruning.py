@@ -74,7 +74,7 @@ def most_tasks(size: int, workers: int) -> int:
 def _may_hold_blanks(rule: Rule) -> bool:
     """Whether a token may hold one. Different tokens could then make the same key, and fall in different buckets."""
     if rule.pattern is None:
-        return rule.tokenizer is not None
+        return rule.tokenizer is not None or rule.is_pieces
     from cluster.text.dfa.matching import dfa_for
 
     return not (dfa := dfa_for(rule.pattern)) or bool(dfa.within[ord(" ")])

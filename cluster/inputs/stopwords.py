@@ -41,7 +41,7 @@ def load_stopwords(given: Stopwords, rule: Rule) -> frozenset[str]:
         lines = _read(given) if isinstance(given, str | os.PathLike) else list(given)
     if rule.count == "chars":
         return frozenset("".join(lines))
-    if rule.tokenizer is not None:
+    if rule.tokenizer is not None or rule.is_pieces:
         return frozenset(filter(None, lines))  # as the vocabulary spells them, so a stored result needs no tokenizer
     return frozenset(text.words_of("\n".join(lines), replace(rule, window=1).normalized()))
 
@@ -50,7 +50,7 @@ def _of_language(code: str, rule: Rule) -> list[str]:
     import runpy
     from importlib.util import find_spec
 
-    if rule.count != "words" or rule.tokenizer is not None:
+    if not rule.has_words:
         raise UsageError(f"\0--stopwords\0 {code} lists words, which are not what is counted here; give a file instead")
     # Importing the package would import numba and SciPy.
     package = find_spec("bm25s")

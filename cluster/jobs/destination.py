@@ -33,6 +33,8 @@ class Storable(Protocol):
     """What it takes to hold a name for a job."""
 
     @property
+    def is_table(self) -> bool: ...
+    @property
     def reading(self) -> Reading: ...
     @property
     def sizing(self) -> Sizing: ...
@@ -51,6 +53,7 @@ class Destination:
     folder: str | None = None  # the output as a later command finds it, if it is a folder
     replaced: Mapping[str, int | None] | None = None  # by result, the version that --replace was given for
     results: Mapping[str, Reservation] = field(default_factory=dict)  # while it is `held`
+    is_table: bool = True  # as the job's kind says
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Destination:
@@ -76,14 +79,17 @@ class Destination:
     def check(self) -> None:
         """Raises UsageError unless each output can be written. Changes nothing."""
         for output in self.outputs.values():
+            if is_folder(output) and not self.is_table:
+                raise UsageError(f"{urls.shown(output)} names a folder, and this command writes one file; name a file")
             if not is_folder(output) or urls.is_url(output):
-                check_target(output + SUCCESS if is_folder(output) else output)
+                check_target(output + SUCCESS if is_folder(output) else output, self.is_table)
             if is_folder(output):
                 PartsFolder.at(output).check()
 
     @contextmanager
     def held(self, kind: Storable) -> Iterator[Destination]:
         """Checks the outputs, and holds the name until the block ends. Gives the destination with its `results`."""
+        self = replace(self, is_table=kind.is_table)
         self.check()
         if self.may_replace and self.name is None and self.stem is None:
             raise UsageError("\0--replace\0 replaces a stored result; name it with \0--name\0")
@@ -106,10 +112,11 @@ class Destination:
         """Raises InputMissing if rows would be replaced though an input is `missing`, as after a failed mount."""
         if not missing:
             return
+        holds = _holds_rows if self.is_table else is_replaced
         kept = {
             f"the result {name}": "name\0, or `cluster rm` it\0" for name, r in self.results.items() if r.holds_rows()
         }
-        kept |= {urls.shown(each): "output, or remove it" for each in self.outputs.values() if _holds_rows(each)}
+        kept |= {urls.shown(each): "output, or remove it" for each in self.outputs.values() if holds(each)}
         for place, way_out in kept.items():
             more = f", and {len(missing) - 1:,} more inputs are missing or empty" if len(missing) > 1 else ""
             raise InputMissing(
@@ -162,11 +169,11 @@ def write_output(
     return []
 
 
-def checked_output(options: Mapping[str, Any], selections: Iterable[Selection]) -> str | None:
+def checked_output(options: Mapping[str, Any], selections: Iterable[Selection], is_table: bool = True) -> str | None:
     """Returns the `-o` of a command that reads stored results, unless it is a file of theirs or one counted in them."""
     from cluster.results.folders import folder_of
 
-    (destination := Destination.of(options)).check()
+    (destination := replace(Destination.of(options), is_table=is_table)).check()
     if destination.output and _test_for(destination.output):
         inputs, stopwords = Inputs(), options.get("stopwords")
         inputs.protect([os.fspath(stopwords)] if isinstance(stopwords, str | os.PathLike) else [])

@@ -26,6 +26,7 @@ class Kind:
 
     name: ClassVar[JobKind]
     has_header: ClassVar[bool] = False  # as TSV
+    is_table: ClassVar[bool] = True  # else `-o` is one file, whose name need not tell a format
     owner: ClassVar[str | None] = None  # who collects it, if `cluster wait` can't; it then ends with its submitter
     reading: Reading
     sizing: Sizing

@@ -33,6 +33,7 @@ from cluster.options.values import (
 
 UNITS = ("words", "chars", "lines")
 PRESETS = ("words", "alnum", "letters", "whitespace")
+PIECE_RULES = ("gpt2", "llama3", "o200k")  # these cut a text as those models do before they merge
 QUOTINGS = ("double", "backslash", "none")
 FORMAT_NAMES = (
     "text", "lines", "jsonl", "json", "csv", "tsv", "parquet", "arrow", "xlsx", "xls", "ods", "warc", "html", "pdf",
@@ -47,7 +48,12 @@ FILES_FOLDER = "file:folder"  # as --by folder, but even for records that have a
 class RuleOptions(TypedDict, total=False):
     count: Annotated[str, Option("words (the default), chars or lines.", "WHAT", choices=UNITS)]
     tokens: Annotated[
-        str, Option("What a word is: words (the default), alnum, letters or whitespace.", "PRESET", choices=PRESETS)
+        str,
+        Option(
+            "What a word is: words (the default), alnum, letters or whitespace; or pieces: gpt2, llama3 or o200k.",
+            "PRESET",
+            choices=PRESETS + PIECE_RULES,
+        ),
     ]
     pattern: Annotated[str | None, Option("Count this pattern's matches as the words.", "REGEX")]
     tokenizer: Annotated[File, Option("Count a model's tokens: a tokenizer.json, or a Hugging Face name.", "FILE|NAME")]
@@ -118,19 +124,29 @@ class Rule(Settings):
 
     def normalized(self) -> Self:
         """Returns the rule without the settings that change nothing, so that rules which count alike are equal."""
-        rule = self if self.count == "words" and self.tokenizer is None else replace(self, keep_case=False)
+        rule = self if self.has_words else replace(self, keep_case=False)
         return rule if self.window > 1 else replace(rule, bag=False, within_lines=False, within_sentences=False)
 
     @property
     def unit(self) -> str:
         """The noun for what the rule's totals count."""
-        one = "token" if self.tokenizer else {"words": "word", "chars": "character", "lines": "line"}[self.count]
+        word = "token" if self.tokenizer else "piece" if self.is_pieces else "word"
+        one = {"words": word, "chars": "character", "lines": "line"}[self.count]
         return one if self.window == 1 else "phrase" if one == "word" else f"{one} n-gram"
+
+    @property
+    def has_words(self) -> bool:
+        """Whether the tokens are words, of a preset or a pattern, which a query or a list can name."""
+        return self.count == "words" and self.tokenizer is None and not self.is_pieces
 
     @property
     def has_plain_words(self) -> bool:
         """Whether the tokens are words of a preset, and so hold no white space."""
-        return self.count == "words" and self.pattern is None and self.tokenizer is None
+        return self.has_words and self.pattern is None
+
+    @property
+    def is_pieces(self) -> bool:
+        return self.tokens in PIECE_RULES
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -142,6 +158,11 @@ class Rule(Settings):
         for flag, is_given in for_words.items():
             if is_given and self.count != "words":
                 raise UsageError(f"\0--count {self.count}\0 takes no {flag}, which is for words; leave one of them out")
+        if self.is_pieces and self.window > 1 and (self.bag or self.within_lines or self.within_sentences):
+            raise UsageError(
+                f"\0--tokens {self.tokens}\0 keeps line ends in its pieces, and takes no \0--bag\0, "
+                "\0--within-lines\0 or \0--within-sentences\0; leave one of them out"
+            )
         if self.tokenizer is not None:
             if self.count != "words" or self.tokens != "words" or self.pattern is not None:
                 raise UsageError(
@@ -490,6 +511,22 @@ class StatsOptions(AnalysisOptions, total=False):
     pattern: str | None
     keep_case: bool
     tokenizer: File
+
+
+@option_group("Training")
+class TrainingOptions(AnalysisOptions, total=False):
+    """The options of `cluster train-tokenizer`."""
+
+    size: Annotated[
+        int | None, Option("The tokens in the vocabulary, with the bytes and special ones.", "N", range=(1, 1 << 24))
+    ]
+    special: Annotated[Repeated, Option("A special token, which gets one of the first ids; repeatable.", "TOKEN")]
+    weight: Annotated[
+        Repeated | Mapping[str, Any], Option("Train as if this group of --by came W times; repeatable.", "GROUP=W")
+    ]
+    from_: Annotated[Repeated, Option("Stored counts of pieces, in place of paths; repeatable.", "PART", "--from")]
+    tokens: str
+    min_count: int
 
 
 class MatrixOptions(JobOptions, ListOptions, total=False):

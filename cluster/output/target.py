@@ -38,17 +38,16 @@ def kind_of(path: str) -> OutputFormat:
     return OutputFormat(FORMATS[ending], codec)
 
 
-def check_target(path: str | os.PathLike[str]) -> None:
+def check_target(path: str | os.PathLike[str], is_table: bool = True) -> None:
     """Raises UsageError unless `write_file` could write there. Changes nothing."""
     path = concealed(os.fspath(path))
     if not path:
         raise UsageError("\0-o\0 needs a file name")
     if path.endswith(os.sep) or os.path.isdir(path):
-        raise UsageError(
-            f"can't write {path}: it is a folder; name a file, such as {os.path.join(path, 'counts.tsv')},"
-            " or end the name in / for a folder of Parquet parts"
-        )
-    kind_of(path)
+        for_tables = f", such as {os.path.join(path, 'counts.tsv')}, or end the name in / for a folder of Parquet parts"
+        raise UsageError(f"can't write {path}: it is a folder; name a file{for_tables if is_table else ''}")
+    if is_table:
+        kind_of(path)
     if is_url(path):
         from cluster.output.remote import check_store
 

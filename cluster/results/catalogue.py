@@ -15,7 +15,7 @@ from cluster.options.values import groupings_of
 from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.
-FORMAT = 2  # a result that format 1 can describe is still written in that
+FORMAT = 3  # a result is written in the earliest format that can describe it
 _FORMAT_2_RULE_KEYS = "within_sentences", "tokenizer", "documents"
 
 _WAYS_OUT = {
@@ -76,7 +76,7 @@ class Catalogue:
         return list(filter(None, names))
 
     def to_json(self, **more: Any) -> str:
-        record = {"format": FORMAT, **asdict(self), **more}
+        record = {"format": FORMAT if self.rule.is_pieces else 2, **asdict(self), **more}
         if self._fits_format_1():  # whose readers take any other key of the rule for damage
             rule = {key: value for key, value in record["rule"].items() if key not in _FORMAT_2_RULE_KEYS}
             record |= {"format": 1, "rule": rule}
@@ -85,7 +85,7 @@ class Catalogue:
 
     def _fits_format_1(self) -> bool:
         rule = self.rule
-        has_new_keys = any(getattr(rule, key) for key in _FORMAT_2_RULE_KEYS)
+        has_new_keys = rule.is_pieces or any(getattr(rule, key) for key in _FORMAT_2_RULE_KEYS)
         return not has_new_keys and len(self.groupings) < 2 and (rule.count == "words" or rule.window == 1)
 
     @classmethod

@@ -19,7 +19,7 @@ def spellings(sought: str, rule: Rule) -> Iterator[str]:
     yield sought.strip()
     if not (rule.has_plain_words and rule.tokens == "words"):  # other rules leave a text composed as they found it
         yield from (unicodedata.normalize(form, sought.strip()) for form in ("NFC", "NFD"))
-    if rule.count != "words" or rule.tokenizer is not None or (sought.isascii() and sought.isalpha()):
+    if not rule.has_words or (sought.isascii() and sought.isalpha()):
         return
     words = text.words_of(sought, replace(rule, window=1).normalized())
     yield " ".join(sorted(words) if rule.bag else words)

@@ -145,6 +145,11 @@ class SentenceMatcher(Matcher):
 
 def _characters(name: str) -> str:
     """Returns a set of our Unicode table, as the inside of a character class."""
+    return "".join(rf"\U{first:08x}-\U{last:08x}" for first, last in unicode_set(name))
+
+
+def unicode_set(name: str) -> list[tuple[int, int]]:
+    """Returns the first and the last code point of each range in a set of our Unicode table."""
     table = (Path(__file__).parent / "kernels" / "unicode.txt").read_text()
-    ranges = table.partition(f"[{name}]")[2].partition("[")[0]
-    return re.sub(r"(\w+)\s*", lambda code: rf"\U{code[1]:0>8}", ranges.strip())
+    ranges = (item.split("-") for item in table.partition(f"[{name}]")[2].partition("[")[0].split())
+    return [(int(ends[0], 16), int(ends[-1], 16)) for ends in ranges]

@@ -24,6 +24,9 @@ Data = bytes | memoryview | np.ndarray
 
 _PRESETS = {"words": k.WORDS, "alnum": k.ALNUM, "letters": k.LETTERS, "whitespace": k.WHITESPACE}
 
+# A line end would end a token in the kernel, so a piece holds bytes that UTF-8 never uses instead.
+HIDDEN, SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc1", b"\r\n")
+
 
 class TextTokenizer(Protocol):
     mode: int  # what the kernel takes for a token in the prepared texts, such as WORDS or MATCHES
@@ -48,6 +51,8 @@ def tokenizer_for(rule: Rule) -> TextTokenizer:
         return PresetTokenizer(k.LINES if rule.count == "lines" else k.CHARS, 0)
     if rule.tokenizer is not None:
         return ModelTokenizer(rule.tokenizer, rule.within_lines)
+    if rule.is_pieces:
+        return Splitter(rule.tokens)
     form = 0 if rule.keep_case else k.LOWER
     if rule.pattern is not None:
         return PatternTokenizer(rule, form)
@@ -89,6 +94,30 @@ class PatternTokenizer(TextTokenizer):
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
         return _first_cut(data, start, stop, k.LINES)
+
+
+class Splitter(TextTokenizer):
+    """Takes the pieces of `--tokens gpt2`, `llama3` or `o200k` for tokens."""
+
+    def __init__(self, name: str) -> None:
+        from cluster.text.pieces import tables_for  # `regex` is slow to import
+
+        self.mode, self.form, self._kernels = k.MATCHES, 0, native.load(k.__name__)
+        self._classes, self._moves, self._cuts = tables_for(name)
+
+    def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
+        marked, ends = np.empty(2 * (offsets[-1] - offsets[0]) + k.PADDING, np.uint8), np.zeros(len(offsets), np.int64)
+        self._kernels.split_pieces(self._classes, self._moves, HIDDEN, data, offsets, len(offsets) - 1, marked, ends)
+        return marked, ends
+
+    def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
+        stop = min(stop, memoryview(data).nbytes - 3)
+        place = self._kernels.first_cut_between(self._classes, self._cuts, data, max(start, 4), stop)
+        return place if place < stop else None
+
+    def restore(self, keys: pa.Array) -> pa.Array:
+        data, offsets = arrow.trimmed_buffers_of(keys)
+        return arrow.from_buffers(data.tobytes().translate(SHOWN), offsets)
 
 
 class ModelTokenizer(TextTokenizer):

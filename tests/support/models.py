@@ -12,8 +12,8 @@ import sentencepiece
 import tokenizers
 
 from cluster.options.tokenizer_file import TokenizerFile
-from cluster.text.model.cuts import BYTE_CHARS
 from cluster.text.model.encoder import SEPARATOR
+from cluster.text.pieces import BYTE_CHARS
 
 IS_OLDER = tokenizers.__version__.startswith("0.")
 ATOMS = [
@@ -36,6 +36,11 @@ O200K = (
     rf"{_LEADING}{_UPPER}*{_LOWER}+{_CONTRACTION}?|{_LEADING}{_UPPER}+{_LOWER}*{_CONTRACTION}?"
     rf"|\p{{N}}{{1,3}}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 )
+PIECES = {
+    "gpt2": r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+",
+    "llama3": LLAMA3,
+    "o200k": O200K,
+}
 TEKKEN = O200K.replace(f"{_CONTRACTION}?", "").replace("{1,3}", "")
 DEEPSEEK = (
     r"\p{N}{1,3}",

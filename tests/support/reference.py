@@ -64,6 +64,10 @@ def tokens(text, rule):
         from tests.support.models import encoded
 
         return [token for part in text.split(HOLE) for token in encoded(part, rule.tokenizer)]
+    if rule.is_pieces:
+        from tests.support.models import PIECES
+
+        return [piece for part in text.split(HOLE) for piece in regex.findall(PIECES[rule.tokens], part)]
     if rule.pattern is not None:
         parts = [part for line in lines(text) for part in line.split(HOLE)]
         found = [match[0] for part in parts for match in regex.finditer(rule.pattern, part) if match[0]]

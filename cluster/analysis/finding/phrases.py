@@ -25,7 +25,7 @@ from cluster.jobs.search import Search
 from cluster.messages import marked
 from cluster.model import Attachment, Observer, Piece, Source
 from cluster.native import cache
-from cluster.options import FormatOptions, Reading, Rule
+from cluster.options import PIECE_RULES, FormatOptions, Reading, Rule
 from cluster.options.values import checked_value, split_scope
 from cluster.output.figures import counted, size_text
 from cluster.runtime.spools import Spool
@@ -98,6 +98,8 @@ def phrases_for(phrases: Any, options: Mapping[str, Any], memory: int, observer:
         flag = "\0--phrases-field\0" if fields else "\0--phrases-id\0"
         raise UsageError(f"{flag} names a field of the file in \0--phrases\0; give that file")
     window = 0 if options.get("overlap") is None else checked_value("overlap", options["overlap"])
+    if options.get("tokens") in PIECE_RULES:
+        raise UsageError(f"\0--tokens {options['tokens']}\0 gives pieces, and phrases are made of words; leave it out")
     rule = Rule.of({**options, "ngram": 2})  # or --within-lines would be dropped, as it is for single words
     native.compile_once(observer.note)
     if not cache.holds(kernels.__name__):

@@ -97,11 +97,14 @@ class _Nfa:
         return self._add(expression, [then])
 
 
-def build_dfa(pattern: str) -> Dfa:
-    """Compiles a pattern to a deterministic automaton, or raises Unsupported."""
+def build_dfa(pattern: str, alphabet: str | None = None) -> Dfa:
+    """Compiles a pattern to a deterministic automaton, or raises Unsupported.
+
+    With an alphabet, which starts with all of ASCII, `classes` has only its characters, and line ends are no EDGE.
+    """
     nfa = _Nfa(parse(pattern))
     tests = [test for test, _ in nfa.states if test]
-    classes, members = _classes(sorted({test.pattern for test in tests}))
+    classes, members = _classes(sorted({test.pattern for test in tests}), alphabet)
     looked_back_at = {test.pattern for test in tests if isinstance(test, Lookaround) and test.behind}
     states: list[tuple[tuple[int, ...], _Sets]] = []
     numbers: dict[tuple[tuple[int, ...], _Sets], int] = {}
@@ -130,11 +133,11 @@ def build_dfa(pattern: str) -> Dfa:
     )
 
 
-def _classes(patterns: Sequence[str]) -> tuple[np.ndarray, list[_Sets]]:
+def _classes(patterns: Sequence[str], alphabet: str | None) -> tuple[np.ndarray, list[_Sets]]:
     """Returns each code point's class, and for each class the sets that hold it."""
     if len(patterns) > MOST_SETS:
         raise Unsupported
-    everything = np.arange(CODES, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
+    everything = alphabet or np.arange(CODES, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
     changes = {0: 0, 10: 0, 11: 0, 13: 0, 14: 0}  # a bit for each set that begins or ends at the code point
     for bit, pattern in enumerate(patterns):
         for run in regex.finditer(pattern + "+", everything):
@@ -143,11 +146,11 @@ def _classes(patterns: Sequence[str]) -> tuple[np.ndarray, list[_Sets]]:
     starts, held, numbers, stretches = sorted(changes), 0, {0: EDGE}, []
     for start in starts:
         held ^= changes[start]
-        stretches.append(EDGE if start in (10, 13) else numbers.setdefault(held, len(numbers)))
+        stretches.append(EDGE if start in (10, 13) and not alphabet else numbers.setdefault(held, len(numbers)))
     if len(numbers) > MOST_CLASSES:
         raise Unsupported
     members = [frozenset(each for bit, each in enumerate(patterns) if held >> bit & 1) for held in numbers]
-    return np.repeat(np.array(stretches, np.uint8), np.diff([*starts, CODES])), members
+    return np.repeat(np.array(stretches, np.uint8), np.diff([*starts, len(everything)])), members
 
 
 def _bytes_of(classes: np.ndarray, chosen: np.ndarray, first_high: int) -> np.ndarray:

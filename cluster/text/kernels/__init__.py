@@ -2,7 +2,7 @@
 
 Text goes through it a chunk at a time, each stage being one tight loop over data that is still in the cache:
 
-    dfa.py        for a pattern, first take out all but its matches
+    dfa.py        for a pattern, first take out all but its matches; for pieces, first mark their ends
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
     segment.py    cut the runs of scripts without spaces into words, by ICU's dictionaries
     buckets.py    for a pruned count, drop the tokens of the windows that can't be printed
@@ -149,6 +149,10 @@ CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
 # MATCH_SPANS is 0, or where the addresses of the next match's start and end go. A text's end gets an empty span.
 CLASSES, MOVES, BEGINS, WITHIN, REQUIRED, LOOKS_BEHIND, WITH_LINE_ENDS, STEPS_LEFT, MATCH_SPANS, DFA_FIELDS = range(10)
 EDGE = 0  # the class of what no set holds: line ends, holes, and what lies beyond the text
+
+# An automaton that splits a whole text into pieces: where each piece starts, and what lies before a character.
+FIRST_ROW = 2 * 256
+NO_MATCH, MATCH_MAY_GROW, PIECE_ENDS = range(3)
 
 # A column of strings being written, in Arrow's layout.
 COLUMN_OFFSETS, COLUMN_DATA, ROWS, MOST_ROWS, MOST_BYTES, WANTED_BYTES, COLUMN_FIELDS = range(7)

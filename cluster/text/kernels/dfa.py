@@ -3,6 +3,7 @@
 from cluster.native.language import (
     I64,
     U8,
+    U16,
     address_of,
     as_i64,
     as_u8,
@@ -11,10 +12,12 @@ from cluster.native.language import (
     inline,
     kernel,
     routine,
+    select,
     trailing_zeros,
 )
 from cluster.native.vectors import BLOCK, any_high, bits, equal, load_block
 from cluster.text import kernels as k
+from cluster.text.kernels.cuts import previous_code
 from cluster.text.kernels.unicode import decode
 
 
@@ -114,3 +117,43 @@ def keep_matches(dfa: I64, data: U8, offsets: I64, texts: int, kept: U8, ends: I
     for text in range(texts):
         out = _keep_in_text(dfa, data + offsets[text], offsets[text + 1] - offsets[text], out)
         ends[text + 1] = address_of(out) - address_of(kept)
+
+
+@kernel
+def split_pieces(classes: U8, moves: U16, written: U8, data: U8, offsets: I64, texts: int, out: U8, ends: I64) -> None:
+    """Copies texts with a hole after each piece, and ASCII as `written` has it. That may take twice the room.
+
+    `moves` is as `cluster.text.pieces` describes. The inner loop goes from piece to piece with no branch.
+    """
+    size = 0
+    for text in range(texts):
+        place, stop = offsets[text], offsets[text + 1]
+        while place < stop:
+            row, matched = k.FIRST_ROW, place
+            while row and place < stop:
+                kind, width = _class_at(classes, data + place)
+                move = moves + 2 * kind
+                row, ending = move[row], move[row + 1]
+                matched = select(ending != k.NO_MATCH, place, matched)
+                out[size] = k.HOLE
+                size += ending == k.PIECE_ENDS
+                out[size] = written[data[place]]
+                if width > 1:
+                    for i in range(1, 4):
+                        out[size + i] = data[place + min(i, width - 1)]
+                place, size = place + width, size + width
+            if moves[row + 2 * k.EDGE + 1] == k.NO_MATCH:  # a longer match has failed, so go back to the last one
+                place, size = matched, size - (place - matched)
+            out[size] = k.HOLE
+            size += 1
+        ends[text + 1] = size
+
+
+@kernel
+def first_cut_between(classes: U8, cuts: U8, data: U8, start: int, stop: int) -> int:
+    """Returns the first place between two classes that `cuts` marks, or `stop`. It reads four bytes on each side."""
+    for place in range(start, stop):
+        before, after = classes[previous_code(data, place)], classes[decode(data + place)[0]]
+        if data[place] & 0xC0 != 0x80 and cuts[before << 8 | after]:
+            return place
+    return stop

@@ -19,9 +19,10 @@ import tokenizers
 from cluster.text.dfa.syntax import Unsupported
 from cluster.text.model.patterns import apart_and_split
 from cluster.text.model.steps import Step, Steps
+from cluster.text.pieces import BYTE_CHARS, PATTERNS
 from cluster.text.sink import HOLE
 
-GPT2 = r"'s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+"
+GPT2 = PATTERNS["gpt2"]
 # Patterns that split where these pre-tokenizers do, or in fewer places.
 _AS_PATTERNS = {"ByteLevel": GPT2, "Digits": r"\p{N}+", "Punctuation": r"(?:[^\w\s]|_)+"}
 _DROPPING_SPACE = ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")
@@ -38,9 +39,6 @@ _BLANK, _LF, _CR = b" \n\r"
 _ASCII_SPACE = list(b" \t\n\r")
 _WIDE_SPACE = [char.encode() for char in map(chr, range(0x80, 0x3001)) if char.isspace() or char == "\u180e"]
 _GRAPHIC = list(range(0x21, 0x7F))
-_UNPRINTABLE = [*range(0x21), *range(0x7F, 0xA1), 0xAD]
-# How a byte-level vocabulary spells each byte.
-BYTE_CHARS = [chr(256 + _UNPRINTABLE.index(byte) if byte in _UNPRINTABLE else byte) for byte in range(256)]
 # The last and the first bytes of characters that can't be white space.
 _SOLID_ENDS = _GRAPHIC + sorted(set(range(0x80, 0xC0)) - {char[-1] for char in _WIDE_SPACE})
 _SOLID_STARTS = _GRAPHIC + sorted(set(range(0xC2, 0xF5)) - {char[0] for char in _WIDE_SPACE})

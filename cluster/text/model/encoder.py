@@ -15,8 +15,9 @@ from cluster import config, native
 from cluster.errors import ClusterError, Unreadable
 from cluster.options.tokenizer_file import TokenizerFile, load
 from cluster.text.model import kernels
-from cluster.text.model.cuts import ALWAYS, BYTE_CHARS, PARTING, cuts_of
+from cluster.text.model.cuts import ALWAYS, PARTING, cuts_of
 from cluster.text.model.steps import Steps
+from cluster.text.pieces import BYTE_CHARS
 from cluster.text.sink import HOLE
 
 END = bytes([HOLE])

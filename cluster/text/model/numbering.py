@@ -12,8 +12,8 @@ from cluster.hashtable.kernels import SLACK
 from cluster.hashtable.names import Names
 from cluster.text.kernels import CHARS
 from cluster.text.model import kernels
-from cluster.text.model.pieces import HIDDEN, PieceTokenizer
-from cluster.text.tokenizers import Data
+from cluster.text.model.pieces import PieceTokenizer
+from cluster.text.tokenizers import HIDDEN, Data
 
 # An id is written like one character of four bytes: a first of seven bits, and three that continue it with six each.
 _SHIFTS, _MASKS, _MARKS = np.array([[18, 12, 6, 0], [0x7F, 0x3F, 0x3F, 0x3F], [0, 0x80, 0x80, 0x80]])

@@ -9,10 +9,7 @@ from cluster import arrow, config, native
 from cluster.text.counters import Emit
 from cluster.text.model import kernels
 from cluster.text.sink import HOLE
-from cluster.text.tokenizers import Data, ModelTokenizer
-
-# A line end would end a token in the kernel, so a piece holds bytes that UTF-8 never uses instead.
-HIDDEN, _SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc1", b"\r\n")
+from cluster.text.tokenizers import HIDDEN, SHOWN, Data, ModelTokenizer
 
 
 class PieceTokenizer(ModelTokenizer):
@@ -45,7 +42,7 @@ class PieceTokenizer(ModelTokenizer):
 
     def _encode(self, pieces: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         data, offsets = arrow.trimmed_buffers_of(pieces)
-        return self.encoder.encode(np.insert(data, offsets[1:], HOLE).tobytes().translate(_SHOWN))
+        return self.encoder.encode(np.insert(data, offsets[1:], HOLE).tobytes().translate(SHOWN))
 
 
 def _token_counts(pieces: pa.RecordBatch, tokens: list[bytes], keys: np.ndarray, sizes: np.ndarray) -> pa.RecordBatch:

@@ -6,14 +6,14 @@ from itertools import pairwise
 import pytest
 
 from cluster import arrow
-from cluster.options import PRESETS, Rule
+from cluster.options import PIECE_RULES, PRESETS, Rule
 from cluster.text.sink import CUT_CONTEXT
 from cluster.text.strings import list_tokens
 from cluster.text.tokenizers import TextTokenizer, tokenizer_for
 from tests.support import models, reference
 
 RULES = {
-    **{preset: Rule(tokens=preset) for preset in PRESETS},
+    **{preset: Rule(tokens=preset) for preset in PRESETS + PIECE_RULES},
     "keep-case": Rule(keep_case=True),
     "chars": Rule(count="chars"),
     "lines": Rule(count="lines"),

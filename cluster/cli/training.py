@@ -1,0 +1,44 @@
+"""`cluster train-tokenizer`."""
+
+import sys
+from typing import Unpack
+
+from cluster.analysis.training.job import Training, train_on_stored
+from cluster.cli import options as o
+from cluster.cli.delivery import deliver
+from cluster.cli.progress import Progress
+from cluster.errors import UsageError
+from cluster.jobs.destination import Destination
+from cluster.jobs.driver import submit
+from cluster.jobs.run import Run
+from cluster.jobs.search import Search
+from cluster.options import Placement, TrainingOptions
+
+
+def train_tokenizer(
+    paths: o.Paths = None,
+    verbose: o.Verbose = False,
+    **options: Unpack[TrainingOptions],
+) -> None:
+    """Train a byte-level BPE tokenizer on all the text, and print its tokenizer.json.
+
+    \b
+    cluster train-tokenizer corpus/ --size 32000 --special '<|end|>' -o tokenizer.json
+    cluster count corpus/ --tokens llama3 --by lang --name pieces
+    cluster train-tokenizer --from pieces --weight fr=3 --size 32000 -o tokenizer.json
+    """
+    with Progress(verbose) as progress:
+        if options["from_"]:
+            trained = train_on_stored(options, bool(paths), progress)
+            if options["output"] is None:
+                sys.stdout.buffer.write(trained.encode())
+        elif paths or options["files_from"] is not None:
+            kind, search = Training.of(options), Search.of(paths or [], options)
+            deliver(submit(kind, search, Placement.of(options), Destination.of(options), progress))
+        else:
+            raise UsageError("name a file or folder to train on, or stored counts: cluster train-tokenizer data/")
+
+
+def show(run: Run) -> bool:
+    sys.stdout.buffer.write(run.rows[0].encode())
+    return True
