@@ -9,6 +9,7 @@ __version__ = VERSION
 
 # Each name's module is imported when the name is first used, so that a worker or a command loads only what it needs.
 _EXPORTS = {
+    "analysis.cleaning.job": ["clean"],
     "analysis.corpus": ["corpus"],
     "analysis.finding.job": ["find"],
     "analysis.importing.storing": ["import_list"],
@@ -28,13 +29,14 @@ _EXPORTS = {
 }
 
 __all__ = [
-    "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "collocations", "compare",
-    "corpus", "count", "file_tables", "find", "import_list", "list_results", "matrix", "remove_result", "result",
-    "selection", "stats", "sum_results", "totals", "train_tokenizer", "words",
+    "ClusterError", "InputRefused", "JobFailed", "Result", "ServerError", "UsageError", "clean", "collocations",
+    "compare", "corpus", "count", "file_tables", "find", "import_list", "list_results", "matrix", "remove_result",
+    "result", "selection", "stats", "sum_results", "totals", "train_tokenizer", "words",
 ]  # fmt: skip
 
 
 if TYPE_CHECKING:  # the same names, for editors and type checkers
+    from cluster.analysis.cleaning.job import clean
     from cluster.analysis.corpus import corpus
     from cluster.analysis.finding.job import find
     from cluster.analysis.importing.storing import import_list

@@ -129,6 +129,7 @@ class JobKind(StrEnum):
     STATS = "stats"
     FIND = "find"
     MATRIX = "matrix"
+    CLEAN = "clean"
     TRAINING = "training"
 
 

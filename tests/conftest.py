@@ -27,6 +27,7 @@ def pytest_xdist_setupnodes():
     native.load_all()
     native.load("cluster.graph.kernels")
     native.load("cluster.analysis.finding.kernels")
+    native.load("cluster.analysis.cleaning.kernels")
     native.load("cluster.text.documents.kernels")
 
 

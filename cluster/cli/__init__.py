@@ -23,6 +23,7 @@ HEADINGS = {
         "submit:submit",
         "stats:stats",
         "find:find",
+        "clean:clean",
         "training:train_tokenizer",
     ],
     "Stored results": [

@@ -20,6 +20,7 @@ PRINTERS = {
     JobKind.COUNT: "submit:show",
     JobKind.STATS: "stats:show",
     JobKind.FIND: "find:show",
+    JobKind.CLEAN: "clean:show",
     JobKind.TRAINING: "training:show",
     JobKind.GRAPH: "graph:show",
 }

@@ -41,8 +41,8 @@ def unpack_options(command: Any) -> None:
     for name, parameter in parameters.items():
         if name not in own:
             option = OPTIONS[name]
-            kind = list[str] if option.repeated else int if option.is_number else str
-            own[name] = Annotated[bool if option.type is bool else kind, declared(name)]
+            kind: Any = list[str] if option.repeated else int if option.is_number else str
+            own[name] = Annotated[option.type if option.type in (bool, float) else kind, declared(name)]
         parameters[name] = parameter.replace(annotation=own[name])
     command.__signature__ = inspect.Signature(list(parameters.values()))
     command.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
@@ -56,5 +56,6 @@ Queue = Annotated[str, declared("queue")]
 Workers = Annotated[int | None, declared("workers")]
 
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Log each task.")]
+Detach = Annotated[bool, Option("--detach", help="Print the job's id and return; `cluster wait` collects it.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Job = Annotated[str, Argument(metavar="JOB", help="The job's id, as `cluster status` shows it.")]

@@ -23,9 +23,7 @@ def submit(
     dry_run: Annotated[
         bool, o.Option("--dry-run", help="List what would be read, and as what; count nothing.")
     ] = False,
-    detach: Annotated[
-        bool, o.Option("--detach", help="Print the job's id and return; `cluster wait` collects it.")
-    ] = False,
+    detach: o.Detach = False,
     verbose: o.Verbose = False,
     **options: Unpack[CountOptions],
 ) -> None:

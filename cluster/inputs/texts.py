@@ -195,7 +195,7 @@ def _feed(sink: TextSink, announce: _Announce, keep_empty: bool, piece: OpenPiec
             yield from _feed_long_text(content, sink, announce, Documents(pieces, np.zeros(1, np.int64), None))
         return
     records = 0
-    for texts, groups, rows, size in texts_in_fields(piece, keep_empty=keep_empty):
+    for texts, groups, rows, size, _ in texts_in_fields(piece, keep_empty=keep_empty):
         first, records = records, records + size
         if announce or len(texts):
             yield

@@ -97,6 +97,9 @@ class Kind:
         """Writes the results that `results_for` names, which the driver then commits."""
         raise NotImplementedError
 
+    def commit(self, run: Run) -> None:
+        """Puts in place what the tasks have written, once the result may be delivered. `wait` may call it again."""
+
     def empty_inputs(self, run: Run) -> list[str]:
         """Returns a clause for each input that only the job has shown to be empty."""
         return [] if run.tallies[report.BYTES] else ["the input is empty"]

@@ -146,6 +146,7 @@ class Run(AbstractContextManager["Run"]):
                     self.write()
                 self.notes.append(f"what the rest of the input gave is in {self.destination}")
             raise InputMissing("\n".join(map(marked, [error, *self.notes]))) from None
+        self.kind.commit(self)
         self._store()
 
     def write(self) -> bool:

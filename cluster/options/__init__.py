@@ -548,8 +548,8 @@ class FindOptions(AnalysisOptions, total=False):
     context: Annotated[
         int | None, Option("Print each occurrence, with N words on each side.", "N", range=(0, config.WIDEST_CONTEXT))
     ]
-    id: Annotated[str | None, Option("With --context, name each document by this field.", "FIELD")]
-    overlap: Annotated[int | None, Option("Print how many of each phrase's runs of K words occur.", "K", range=(1,))]
+    id: Annotated[str | None, Option("Name each document by this field, in place of its number.", "FIELD")]
+    overlap: Annotated[int | None, Option("Look for each run of K words of a phrase.", "K", range=(1,))]
     top: int | None
     min_count: int
     tokens: str
@@ -562,6 +562,30 @@ class FindOptions(AnalysisOptions, total=False):
 @option_group("Phrases")
 class FindCommandOptions(FindOptions, total=False):
     phrases: Annotated[File, Option("A file of phrases: one on each line, or records such as JSON lines.", "FILE")]
+
+
+@option_group("Cleaning")
+class CleanOptions(DestinationOptions, InputOptions, SizingOptions, PlacementOptions, ListOptions, total=False):
+    """The options of `cluster.clean`. Those without a declaration here are a rule's, or those of `find`."""
+
+    min_words: Annotated[int | None, Option("Remove documents of fewer words.", "N", range=(1,))]
+    duplicates: Annotated[
+        str | None, Option("Remove later copies: exact, or near ones too.", "WHICH", choices=("exact", "near"))
+    ]
+    similarity: Annotated[float, Option("How alike near duplicates are, from 0.5 to 1 (default: 0.8).", "S")]
+    repeated_lines: Annotated[int | None, Option("Delete each line that N or more documents hold.", "N", range=(2,))]
+    to: Annotated[File, Option("Write the kept documents to this new or empty folder.", "FOLDER|URL")]
+    overlap: int | None
+    phrases_field: Repeated
+    phrases_id: str | None
+    id: str | None
+    tokens: str
+    pattern: str | None
+    keep_case: bool
+
+
+class CleanCommandOptions(CleanOptions, total=False):
+    phrases: File
 
 
 def describe(rule: Rule, by: Repeated = None, sizes: range | None = None) -> str:

@@ -9,8 +9,6 @@ from pathlib import Path
 
 from cluster.inputs.filesystems.store.base import RemoteObject
 
-move = os.rename
-
 
 def listing(folder: str) -> list[RemoteObject]:
     """Lists a folder, named with a slash at its end, and nothing that is deeper. A missing one is empty."""
@@ -30,6 +28,11 @@ def read(path: str, start: int, stop: int) -> bytes:
 def put(path: str, source: str) -> None:
     os.makedirs(os.path.dirname(path), exist_ok=True)
     shutil.copyfile(source, path)
+
+
+def move(path: str, target: str) -> None:
+    os.makedirs(os.path.dirname(target), exist_ok=True)
+    os.rename(path, target)
 
 
 def delete(path: str) -> None:

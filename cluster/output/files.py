@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, BinaryIO
 
+from cluster import config
 from cluster.config import MIB
 from cluster.inputs.filesystems.urls import is_url
 from cluster.output.remote import first_bytes
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 ROW_GROUP_BYTES = 32 * MIB
+MOST_THREADS = 4  # that compress one file; reading it can't feed more
 GZIP_LEVEL = 4  # higher ones take far longer, and gain little
 _NO_ROWS = re.compile(rb"((\w+,)+count(,\w+)*)?\s*")  # nothing, or only the header of a ranking as CSV
 
@@ -29,7 +31,7 @@ def write_file(
     path = os.fspath(path)
     format, codec = kind_of(path)
     with whole_file(path) as stream:
-        guarded = _write(batches, schema, format, header, _Sink(stream, path, codec))
+        guarded = _write(batches, schema, format, header, Sink(stream, path, codec))
     if not guarded:
         return []
     cells = "1 cell" if guarded == 1 else f"{guarded:,} cells"
@@ -55,7 +57,7 @@ def holds_rows(path: str) -> bool:
 
 
 def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO, header: list[str] | None = None) -> None:
-    sink = _Sink(stream, "the output")
+    sink = Sink(stream, "the output")
     _write_lines(batches, "tsv", header, sink)
     sink.finish()
 
@@ -64,14 +66,14 @@ def write_stream(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, stream: BinaryIO, format: str, name: str
 ) -> None:
     """Writes what `write_file` would to an open stream, which errors call `name`."""
-    _write(batches, schema, format, False, _Sink(stream, name))
+    _write(batches, schema, format, False, Sink(stream, name))
 
 
-def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: str, header: bool, sink: _Sink) -> int:
+def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: str, header: bool, sink: Sink) -> int:
     """Returns how many cells were guarded against a spreadsheet."""
     guarded = 0
     if format == "parquet":
-        _write_parquet(batches, schema, sink)
+        write_parquet(batches, schema, sink)
     else:
         named = format == "csv" or (format == "tsv" and header)
         guarded = _write_lines(batches, format, schema.names if named else None, sink)
@@ -79,12 +81,7 @@ def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: str, he
     return guarded
 
 
-def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, stream: BinaryIO, name: str) -> None:
-    """Writes to an open stream, which errors call `name`."""
-    _write_parquet(batches, schema, _Sink(stream, name))
-
-
-def _write_lines(batches: Iterable[pa.RecordBatch], format: str, header: list[str] | None, sink: _Sink) -> int:
+def _write_lines(batches: Iterable[pa.RecordBatch], format: str, header: list[str] | None, sink: Sink) -> int:
     from cluster.output.lines import Lines
 
     lines = Lines(format)
@@ -96,11 +93,11 @@ def _write_lines(batches: Iterable[pa.RecordBatch], format: str, header: list[st
     return lines.guarded
 
 
-def _write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: _Sink) -> None:
+def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Sink, codec: str = "zstd") -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    with pq.ParquetWriter(pa.PythonFile(sink, "w"), schema, compression="zstd") as writer:
+    with pq.ParquetWriter(pa.PythonFile(sink, "w"), schema, compression=codec) as writer:
         try:
             for group in _row_groups(batches):
                 writer.write_table(pa.Table.from_batches(group, schema))
@@ -121,14 +118,14 @@ def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBat
         yield group
 
 
-class _Sink:
+class Sink:
     """Compresses if asked, and turns a failed write into a message. Only `finish` ends the compressed stream."""
 
     closed = False  # Arrow asks
 
-    def __init__(self, stream: BinaryIO, name: str, codec: str | None = None) -> None:
+    def __init__(self, stream: BinaryIO, name: str, codec: str | None = None, *, threads: bool = False) -> None:
         self._stream, self._name = stream, name
-        self._compressor = _compressor(codec) if codec else None
+        self._compressor = _compressor(codec, threads) if codec else None
         self.abandoned = False
 
     def write(self, data: bytes | memoryview) -> None:
@@ -148,7 +145,13 @@ class _Sink:
                 rest = rest[self._stream.write(rest) :]
 
 
-def _compressor(codec: str) -> Any:
+def _compressor(codec: str, threads: bool) -> Any:
+    """Takes a value of `formats.COMPRESSIONS`. With `threads`, zstd works beside the caller."""
+    if codec in ("bzip2", "xz"):
+        import bz2
+        import lzma
+
+        return bz2.BZ2Compressor() if codec == "bzip2" else lzma.LZMACompressor()
     if codec == "gzip":
         from zlib_ng import zlib_ng
 
@@ -157,4 +160,7 @@ def _compressor(codec: str) -> Any:
         from compression import zstd
     else:
         from backports import zstd
-    return zstd.ZstdCompressor(options={zstd.CompressionParameter.checksum_flag: 1})
+    parameter = zstd.CompressionParameter
+    # Any number of threads but 0 gives the same bytes.
+    workers = min(config.cores(), MOST_THREADS, parameter.nb_workers.bounds()[1]) if threads else 0
+    return zstd.ZstdCompressor(options={parameter.checksum_flag: 1, parameter.nb_workers: workers})

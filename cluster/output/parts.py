@@ -11,8 +11,9 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
 from cluster.config import KIB, MIB
@@ -20,7 +21,7 @@ from cluster.errors import ClusterError, NoResult, UsageError
 from cluster.inputs.filesystems import store, urls
 from cluster.inputs.filesystems.store.base import CONNECTIONS
 from cluster.output import disk
-from cluster.output.files import write_parquet
+from cluster.output.files import Sink, write_parquet
 from cluster.output.remote import failure_named
 from cluster.output.target import is_replaced, refuse_stored_results
 from cluster.system.threads import map_at_once
@@ -42,11 +43,11 @@ _PART = re.compile(r"part-\d{5,}-[0-9a-f]{16}\.parquet")
 
 
 class Draft(NamedTuple):
-    """A finished Parquet file that is not yet a part."""
+    """A finished file that is not yet in its place."""
 
     name: str
     size: int
-    rows: int
+    rows: int = 0
 
 
 class DraftsLost(NoResult):
@@ -104,7 +105,7 @@ class PartsFolder(NamedTuple):
 
     def write(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Draft:
         """Writes the rows to a new draft. Raises ClusterError if this process can't, or the drafts have been closed."""
-        name, rows = os.urandom(8).hex(), 0
+        rows = 0
 
         def counted() -> Iterator[pa.RecordBatch]:
             nonlocal rows
@@ -112,13 +113,18 @@ class PartsFolder(NamedTuple):
                 rows += len(batch)
                 yield batch
 
-        path = f"{self.location}/{self.drafts}/{name}"
         marked = schema.with_metadata({**(schema.metadata or {}), MARK: b""})
+        draft = self.write_draft(lambda stream: write_parquet(counted(), marked, Sink(stream, self.name)))
+        return draft._replace(rows=rows)
+
+    def write_draft(self, fill: Callable[[BinaryIO], None]) -> Draft:
+        """Makes a new draft of any content, which `fill` writes."""
+        path = f"{self.location}/{self.drafts}/{(name := os.urandom(8).hex())}"
         with self._errors():
             try:
                 # A store gets a finished file, so that a failed upload can be tried again.
                 with open(path, "wb") if self._files is disk else tempfile.NamedTemporaryFile() as stream:
-                    write_parquet(counted(), marked, cast(BinaryIO, stream), self.name)
+                    fill(cast(BinaryIO, stream))
                     size = stream.tell()
                     if self._files is store:
                         stream.flush()
@@ -129,7 +135,7 @@ class PartsFolder(NamedTuple):
                 with suppress(Exception):
                     self._files.delete(path)
                 raise
-        return Draft(name, size, rows)
+        return Draft(name, size)
 
     def publish(self, drafts: Sequence[Draft], source: PartsFolder | None = None, *, whole: bool = True) -> None:
         """Replaces the folder's parts by these drafts, of its own or of `source`. If cut short, it can be run again.
@@ -154,6 +160,41 @@ class PartsFolder(NamedTuple):
             files.delete(f"{root}/{INCOMPLETE}")
             if whole:
                 self._put(SUCCESS)
+
+    def require_empty(self) -> None:
+        """Raises UsageError unless the folder is new, or holds only hidden files."""
+        refuse_stored_results(self.name)
+        if os.path.isfile(self.location):
+            raise UsageError(f"can't write {self.name}: it is a file; choose another folder")
+        with self._errors(UsageError):
+            self._present({}, UsageError)
+
+    def publish_files(self, drafts: Mapping[str, Draft], *, whole: bool) -> None:
+        """Gives drafts these names, in a folder that was empty. It replaces nothing, and can be run again."""
+        hidden, drafts = f"{self.location}/{self.drafts}", {n: draft for n, draft in drafts.items() if n != SUCCESS}
+        sizes = {SUCCESS: 0, INCOMPLETE: len(_NOTICE)} | {name: draft.size for name, draft in drafts.items()}
+        with self._errors():
+            moves, waiting = drafts.keys() - self._present(sizes, ClusterError), dict(self._entries(f"{self.drafts}/"))
+            if any(waiting.get(drafts[name].name) != sizes[name] for name in moves):
+                raise self._lost()
+            self._put(INCOMPLETE, _NOTICE)
+            _each(lambda name: self._files.move(f"{hidden}/{drafts[name].name}", f"{self.location}/{name}"), moves)
+            self._files.delete(f"{self.location}/{INCOMPLETE}")
+            if whole:
+                self._put(SUCCESS)
+
+    def _present(self, sizes: Mapping[str, int], kind: type[ClusterError]) -> set[str]:
+        """Returns those of some files that the folder holds. Raises if it holds any other that is not hidden."""
+        entries, present = self._entries(), set()
+        if self._files is disk:
+            paths = (path for path in Path(self.location).rglob("*") if DRAFTS not in str(path) and not path.is_dir())
+            entries = ((str(path.relative_to(self.location)), path.lstat().st_size) for path in paths)
+        for name, size in entries:
+            if sizes.get(name) == size:
+                present.add(name)
+            elif name in sizes or not name.startswith("."):
+                raise kind(f"can't write {self.name}: it holds {name!r}; \0--to\0 takes a new or empty folder")
+        return present
 
     def close(self) -> None:
         """Removes the job's drafts, as far as it can."""

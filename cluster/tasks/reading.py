@@ -32,11 +32,11 @@ def counter_for(context: TaskContext, emit: Emit, buckets: BucketFilter | None) 
 
 def read_into(context: TaskContext, settings: MapSettings, sink: DocumentSink, *, tallied: bool) -> None:
     """Reads the task's pieces. Of the stages that read a file, only one is `tallied`."""
-    reader = context if tallied else cast(TaskContext, _Untallied(context))
+    reader = context if tallied else cast(TaskContext, Untallied(context))
     reader_for(settings.rule)(reader, settings.reading, sink)
 
 
-class _Untallied:
+class Untallied:
     def __init__(self, context: TaskContext) -> None:
         self._context = context
 

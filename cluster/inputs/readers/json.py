@@ -31,6 +31,7 @@ class JsonBlock:
 
     def __init__(self, content: Content, data: Blob, offset: int) -> None:
         self._content, self._data, self._offset = content, content.checked(data, offset), offset
+        self.data = data  # without holes
 
     def parse(self, wanted: WantedKeys) -> JsonValues:
         return JsonValues(self._data, wanted)
@@ -46,7 +47,7 @@ class JsonBlock:
 
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[JsonBlock]:
     with content_of(piece) as content:
-        if (is_lines := _is_lines(content)) or piece.first:
+        if (is_lines := has_lines(content)) or piece.first:
             # Parsing a block and selecting from it have a fixed cost, so the blocks are larger than a text's.
             for data, offset in line_blocks(content, content.extent(), 2 * BLOCK) if is_lines else _relaid(content):
                 yield JsonBlock(content, data, offset)
@@ -65,7 +66,8 @@ def opens_with_record(content: Content) -> bool:
     return bool(parsed.members[0] != k.MALFORMED)
 
 
-def _is_lines(content: Content) -> bool:
+def has_lines(content: Content) -> bool:
+    """Whether the records lie on lines of their own, rather than in an array or indented."""
     match = _FIRST_LINE.match(content.head)
     assert match
     line, more = match[1].rstrip(), bool(match[2]) and match.end() < len(content.head)

@@ -15,6 +15,7 @@ class ReadRequest:
 
     fields: Sequence[str] = ()  # the names by which a table's header is known
     conditions: Sequence[tuple[Condition, Operand]] = ()  # rows that fail one need not be read; set by `leaves`
+    keeps_encodings = False  # whether dictionaries and views come as they are, rather than decoded
     row: int | None = None  # the number of the latest batch's first row, if the reader knows it
 
     def leaves(self, schema: pa.Schema) -> Sequence[int] | None:

@@ -79,5 +79,7 @@ def decoded(piece: OpenPiece, request: ReadRequest, batch: pa.RecordBatch, first
             raise Unreadable(f"row {row + sizes.argmax()} {problem}; split it, or leave the file out")
         for start, end in arrays.spans_of(sizes, BATCH_BYTES):
             request.row = row + start
-            yield pa.RecordBatch.from_arrays(list(map(arrays.decoded, rows[start:end].columns)), rows.schema.names)
+            columns = rows[start:end].columns
+            columns = columns if request.keeps_encodings else list(map(arrays.decoded, columns))
+            yield pa.RecordBatch.from_arrays(columns, rows.schema.names)
             piece.check_wanted()

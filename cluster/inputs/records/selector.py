@@ -42,6 +42,7 @@ class TextBatch(NamedTuple):
     groups: pa.Array | None
     rows: np.ndarray  # the record that each comes from; they never fall
     records: int  # with those that gave no text
+    unwanted: np.ndarray  # for each record, whether it fails --where
 
 
 def tree_of(batch: pa.RecordBatch | JsonBlock, wanted: WantedKeys) -> Tree:
@@ -49,11 +50,14 @@ def tree_of(batch: pa.RecordBatch | JsonBlock, wanted: WantedKeys) -> Tree:
 
 
 class Selector(ReadRequest):
-    """Finds the texts of one piece. With `keep_empty`, a wanted record that has no text gives an empty one."""
+    """Finds the texts of one piece. With `keep_empty`, a wanted record that has no text gives an empty one.
 
-    def __init__(self, piece: OpenPiece, *, keep_empty: bool = False) -> None:
+    With `keep_unwanted`, a record that fails --where gives its texts too.
+    """
+
+    def __init__(self, piece: OpenPiece, *, keep_empty: bool = False, keep_unwanted: bool = False) -> None:
         self._piece, self._reading, self._keep_empty = piece, piece.reading, keep_empty
-        self.fields = self._reading.fields
+        self.fields, self._keep_unwanted = self._reading.fields, keep_unwanted
         self._other_fields: list[str] = []  # of the tables that lack the counted ones
         # Whether the file is known to have a counted field. The first piece finds out for them all.
         self._has_field = not piece.first
@@ -66,9 +70,10 @@ class Selector(ReadRequest):
         for batch in reader_of(piece.format).read(piece, self):
             if isinstance(batch, pa.RecordBatch) and not batch.num_columns:
                 piece.tallies[report.LEFT_OUT] += len(batch)
-                yield TextBatch(arrow.from_list([]), None, np.zeros(0, np.int64), len(batch))
+                yield TextBatch(arrow.from_list([]), None, np.zeros(0, np.int64), len(batch), np.ones(len(batch), bool))
             elif self._is_all_texts(batch):
-                yield TextBatch(self._checked(arrays.spelled(batch[0])), None, np.arange(len(batch)), len(batch))
+                texts, size = self._checked(arrays.spelled(batch[0])), len(batch)
+                yield TextBatch(texts, None, np.arange(size), size, np.zeros(size, bool))
             else:
                 yield self._select(batch)
         if self._other_fields and not hasattr(self, "_search"):
@@ -76,7 +81,10 @@ class Selector(ReadRequest):
 
     def _begin(self, criteria: Criteria) -> None:
         self._criteria, self._search = criteria, FieldSearch(self._piece, criteria)
-        self.conditions, self._wanted = criteria.conditions, WantedKeys.of(criteria.paths)
+        self.conditions, self._wanted = (
+            () if self._keep_unwanted else criteria.conditions,
+            WantedKeys.of(criteria.paths),
+        )
         self._has_field |= bool(criteria.folder_texts)
         self._examples: dict[Condition, str] = {}
         self._comparisons: dict[Condition, ConditionTest] = {}
@@ -154,15 +162,21 @@ class Selector(ReadRequest):
         self._note_fields()
 
         values = np.concatenate([self._followed[path].ends for path in self.fields])
-        if self.conditions or self._keep_empty:  # a record without the fields stands for itself
+        if (
+            conditions := self._criteria.conditions
+        ) or self._keep_empty:  # a record without the fields stands for itself
             values = np.concatenate([values, tree.roots[~tree.records_of(values)]])
-        values = values[np.argsort(tree.rows[values], kind="stable")]
-        for condition, operand in self.conditions:
+        values = every = values[np.argsort(tree.rows[values], kind="stable")]
+        for condition, operand in conditions:
             values = self._sound(values)
             values = values[self._holds(condition, operand, values)]
         values = self._sound(values)
-        is_wanted = tree.records_of(values) if self.conditions else ~self._is_bad
-        tallies[report.LEFT_OUT] += _count(~(is_wanted | self._is_bad))
+        is_wanted = tree.records_of(values) if conditions else ~self._is_bad
+        is_unwanted = ~(is_wanted | self._is_bad)
+        if self._keep_unwanted:
+            values, is_wanted = every[tree.marks(values)[every] | is_unwanted[tree.rows[every]]], ~self._is_bad
+        else:
+            tallies[report.LEFT_OUT] += _count(is_unwanted)
         is_kept = tree.kinds[values] & NO_TEXT == 0
         is_empty = is_wanted & ~tree.records_of(values[is_kept])
         tallies[report.KEPT_EMPTY if self._keep_empty else report.NO_FIELD] += _count(is_empty)
@@ -177,7 +191,7 @@ class Selector(ReadRequest):
                 is_kept &= np.array([group in self._reading.groups for group in groups.to_pylist()], bool)
             values, groups = values[is_kept], arrays.gathered(groups, np.flatnonzero(is_kept))
         tallies[report.BAD_RECORDS] += _count(self._is_bad)
-        return TextBatch(self._texts(values), groups, tree.rows[values], len(tree.roots))
+        return TextBatch(self._texts(values), groups, tree.rows[values], len(tree.roots), is_unwanted)
 
     def _sound(self, values: np.ndarray) -> np.ndarray:
         """Leaves out the values of malformed records."""

@@ -1,0 +1,194 @@
+"""The task that writes the copy. It takes whole files, so that their bytes don't depend on how the input was cut."""
+
+from __future__ import annotations
+
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import chain, compress
+from typing import Any, BinaryIO, cast
+
+import numpy as np
+import pyarrow as pa
+
+from cluster import arrow, native
+from cluster.analysis.cleaning import kernels as c
+from cluster.analysis.cleaning.documents import whole_text, within
+from cluster.analysis.cleaning.exchange import DOCUMENT, Topic, removed_by, unpickled
+from cluster.analysis.cleaning.folder import as_json_lines
+from cluster.errors import Unreadable
+from cluster.inputs import formats, strings
+from cluster.inputs.blocks import line_blocks
+from cluster.inputs.content import Content, content_of
+from cluster.inputs.crashes import crash_refused
+from cluster.inputs.filesystems.local import CHANGED
+from cluster.inputs.kernels import STRING
+from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.pieces import read_piece
+from cluster.inputs.readers import json as json_reader
+from cluster.inputs.readers.interface import reader_of
+from cluster.inputs.records import arrays, columnar, fields
+from cluster.inputs.records.json_values import JsonValues
+from cluster.inputs.records.selector import Selector
+from cluster.inputs.records.tree import Tree
+from cluster.model import Blob, TaskContext
+from cluster.output.files import Sink, write_parquet
+from cluster.output.lines import Lines, json_text
+from cluster.tasks.reading import Untallied
+
+
+def copy_task(context: TaskContext) -> None:
+    """Its argument has the map tasks that have read its files, and each file's name in the copy."""
+    job, (tasks, names), drafts = context.settings, context.argument, {}
+    removed = np.concatenate([removed_by(context, job.removing, task)[:, DOCUMENT] for task in tasks])
+    spans = defaultdict[str, list[range]](list)
+    for pieces in chain.from_iterable(unpickled(context, "survey", Topic.PIECES, task) for task in tasks):
+        for path, ids in pieces.items():
+            spans[path].append(ids)
+    repeated = None
+    if job.steps.repeated_lines:
+        from cluster.analysis.cleaning.lines import repeated_lines  # slow to import, for pyarrow.compute
+
+        repeated = repeated_lines(context)
+
+    def copy(piece: OpenPiece) -> Iterator[None]:
+        is_kept = np.ones(sum(map(len, spans[piece.source.path])), bool)
+        place = 0
+        for ids in spans[piece.source.path]:
+            is_kept[within(removed, ids) + (place - ids.start)] = False
+            place += len(ids)
+        if piece.format.has_fields or is_kept[0]:
+            file = _FileCopy(piece, is_kept, repeated, job)
+            name = as_json_lines(names[piece.source.path]) if file.is_converted else names[piece.source.path]
+            with crash_refused(piece):
+                drafts[name] = job.copy.write_draft(file.write)
+        yield
+
+    for piece in context.pieces:
+        if piece.source.path in spans:
+            list(read_piece(cast(TaskContext, Untallied(context)), piece, job.reading, copy))
+    context.emit(Topic.DRAFTS.of(0), pickle.dumps(drafts))
+
+
+class _AllColumns(Selector):
+    """Asks for every column of the tables that have the counted fields, as they are stored."""
+
+    keeps_encodings = True
+
+    def leaves(self, schema: pa.Schema) -> list[int] | None:
+        self.schema = schema
+        return None if super().leaves(schema) is None else list(range(len(columnar.leaves_of(schema))))
+
+
+class _FileCopy:
+    """The kept documents of one file, without the `repeated` lines if there are any."""
+
+    def __init__(self, piece: OpenPiece, is_kept: np.ndarray, repeated: Any, job: Any) -> None:
+        self._piece, self._is_kept, self._repeated, self._job = piece, is_kept, repeated, job
+        self._request, format = _AllColumns(piece, keep_unwanted=True), piece.format
+        self._has_lines = format is formats.LINES or (format.is_json and json_reader.has_lines(Content(piece)))
+        self.is_converted = format.has_fields and not (self._has_lines or format is formats.PARQUET)
+
+    def write(self, stream: BinaryIO) -> None:
+        piece, name = self._piece, self._job.copy.name
+        if piece.format.has_fields:
+            blocks = self._lines() if piece.format is formats.LINES else self._records()
+        elif text := self._changed_text():
+            blocks = iter([text])
+        else:
+            stream.writelines(piece.stored(0, piece.source.size))
+            return
+        sink = Sink(stream, name, piece.compression, threads=True)
+        if piece.format is formats.PARQUET:
+            first = [*filter(None, [next(blocks, None)])]  # which sets the schema
+            write_parquet(chain(first, blocks), self._request.schema, sink, _codec_of(piece))
+        else:
+            for block in blocks:
+                sink.write(block)
+        sink.finish()
+        if len(self._is_kept) and piece.format.has_fields:
+            raise Unreadable(CHANGED)
+
+    def _next(self, count: int) -> np.ndarray:
+        """Says which of the next records are kept."""
+        if count > len(self._is_kept):
+            raise Unreadable(CHANGED)
+        marks, self._is_kept = np.split(self._is_kept, [count])
+        return marks
+
+    def _without_lines(self, texts: pa.Array) -> pa.Array:
+        from cluster.analysis.cleaning.lines import TextLines
+
+        return TextLines(texts).without(self._repeated)[0]
+
+    def _changed_text(self) -> Blob | None:
+        if not (self._repeated and self._piece.format is formats.TEXT):
+            return None
+        rest = self._without_lines(text := whole_text(self._piece, self._job.sizing.memory))
+        return None if rest == text else arrow.buffers_of(rest)[0]
+
+    def _lines(self) -> Iterator[Any]:
+        with content_of(self._piece) as content:
+            for data, _ in line_blocks(content, content.extent()):
+                lines = [line for line in bytes(data).splitlines(keepends=True) if line[0] not in b"\r\n"]
+                yield b"".join(compress(lines, self._next(len(lines))))
+
+    def _records(self) -> Iterator[Any]:
+        for batch in reader_of(self._piece.format).read(self._piece, self._request):
+            if not isinstance(batch, pa.RecordBatch):
+                yield self._json(batch)
+            elif len(edges := np.flatnonzero(np.diff(self._next(len(batch)), prepend=False, append=False))):
+                # Arrow can slice and join arrays of any type, but filter only some.
+                kept = self._rows(pa.concat_batches([batch[start:end] for start, end in edges.reshape(-1, 2)]))
+                yield from Lines("jsonl").of(kept) if self.is_converted else [kept]
+
+    def _json(self, block: json_reader.JsonBlock) -> Blob:
+        parsed, data = block.parse(fields.WantedKeys.of([])), block.data
+        kept = np.flatnonzero(parsed.key_numbers == 0)
+        kept = kept[self._next(len(kept))]
+        lines, copy = np.empty(len(data) + len(kept) + 1, np.uint8), native.load(c.__name__).copy_records
+        size = copy(data, len(data), parsed.starts[kept], parsed.ends[kept], len(kept), self._has_lines, lines)
+        return self._json_without_lines(lines[:size].data) if self._repeated else lines[:size].data
+
+    def _json_without_lines(self, lines: memoryview) -> bytes:
+        """Rewrites the counted strings that have repeated lines, and leaves all other bytes."""
+        paths = self._piece.reading.fields
+        tree = Tree(parsed := JsonValues(lines, wanted := fields.WantedKeys.of(paths)), wanted)
+        values = np.unique(np.concatenate([tree.follow(path).ends for path in paths]))
+        values = values[tree.kinds[values] & STRING > 0]
+        rests = self._without_lines(texts := tree.scalars(values))
+        changed = np.flatnonzero(arrays.lengths_of(rests) < arrays.lengths_of(texts))
+        parts, place = list[Blob](), 0
+        for value, rest in zip(values[changed], arrow.to_list(arrays.take(rests, changed)), strict=True):
+            parts += [lines[place : parsed.starts[value]], json_text(rest.decode(errors="replace")).encode()]
+            place = parsed.ends[value]
+        return b"".join([*parts, lines[place:]])
+
+    def _rows(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """Returns the rows of a table with the types of its schema, and without repeated lines."""
+        columns, names, schema = batch.columns, batch.schema.names, self._request.schema
+        if not self._piece.format.is_typed:
+            columns = list(map(strings.mended, columns))
+        for path in self._piece.reading.fields if self._repeated else ():
+            for key, inner in fields.steps(names, path):
+                column = arrays.decoded(columns[names.index(key)])
+                if inner or column.type.num_fields or isinstance(column.type, pa.JsonType):
+                    raise Unreadable(
+                        f"its field {path!r} is nested, and such a table's lines can't be deleted; "
+                        "save it as JSON lines, or leave out \0--repeated-lines\0"
+                    )
+                if arrays.is_string(column.type):
+                    rests = self._without_lines(arrays.spelled(column))
+                    validity = arrow.bitmap(arrow.present(column))
+                    columns[names.index(key)] = arrow.from_buffers(*arrow.buffers_of(rests), validity)
+        return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def _codec_of(piece: OpenPiece) -> str:
+    """Returns the compression of a Parquet file's first column, as its writer names it."""
+    import pyarrow.parquet as pq
+
+    with piece.seekable() as source:
+        metadata = pq.read_metadata(source)
+    codec = metadata.row_group(0).column(0).compression if metadata.num_row_groups else "NONE"
+    return {"UNCOMPRESSED": "NONE", "LZ4_RAW": "LZ4"}.get(codec, codec)

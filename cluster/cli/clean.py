@@ -1,0 +1,94 @@
+"""`cluster clean`, and how its report is printed."""
+
+from __future__ import annotations
+
+import shutil
+import sys
+from collections import Counter
+from typing import Unpack
+
+from cluster.analysis.cleaning import steps as s
+from cluster.analysis.cleaning.job import Cleaning
+from cluster.cli import options as o
+from cluster.cli.delivery import deliver
+from cluster.cli.progress import Progress
+from cluster.errors import UsageError
+from cluster.jobs import driver
+from cluster.jobs.destination import Destination
+from cluster.jobs.run import Run
+from cluster.options import CleanCommandOptions, Placement
+from cluster.output import write_tsv
+from cluster.output.figures import share_text, size_text
+from cluster.output.terminal import columns, encodable
+
+EXAMPLES = 2  # for each reason
+
+
+def clean(
+    paths: o.Paths = None,
+    detach: o.Detach = False,
+    verbose: o.Verbose = False,
+    **options: Unpack[CleanCommandOptions],
+) -> None:
+    """Find duplicates, contamination and boilerplate, and copy the rest.
+
+    \b
+    cluster clean shards/ --duplicates near
+    cluster clean shards/ --min-words 20 --duplicates exact --repeated-lines 100 --to clean/ -o removed.parquet
+    cluster clean shards/ --phrases test.jsonl --phrases-field question --overlap 13 --to s3://bucket/clean/
+    """
+    if not paths and options["files_from"] is None:
+        raise UsageError(
+            "name a file or folder to clean, or - for standard input: cluster clean data/ --duplicates near"
+        )
+    placement, destination = Placement.of(options), Destination.of(options)
+    with Progress(verbose) as progress:
+        job, search = Cleaning.of(paths or [], options, progress)
+        if detach:
+            print(driver.detach(job, search, placement, destination.output, progress))
+        else:
+            deliver(driver.submit(job, search, placement, destination, progress))
+
+
+def show(run: Run) -> bool:
+    if not sys.stdout.isatty():
+        write_tsv(run.kind.spelled(run), sys.stdout.buffer)
+        return True
+    job, tallies = run.kind, run.tallies
+    asked = job.reading.where, job.steps.min_words, job.phrases, job.steps.duplicates, job.steps.is_near
+    reasons = [reason for reason, step in zip(s.REASONS, [*asked, job.steps.repeated_lines], strict=False) if step]
+    documents = {reason: tallies[s.REMOVED_DOCUMENTS + reason] for reason in reasons}
+    sizes = {reason: tallies[s.REMOVED_BYTES + reason] for reason in reasons}
+    wanted, removed = Counter({reason: min(documents[reason], EXAMPLES) for reason in reasons}), sum(documents.values())
+    documents["kept"], sizes["kept"] = tallies[s.DOCUMENTS] - removed, tallies[s.TEXT_BYTES] - sum(sizes.values())
+    cells = [["reason", "documents", "share", "text", "share"]]
+    for reason, amount in documents.items():
+        size, share = sizes[reason], share_text(amount, tallies[s.DOCUMENTS])
+        cells.append([reason, f"{amount:,}", share, size_text(size), share_text(size, tallies[s.TEXT_BYTES])])
+    _print(cells, range(1, 5))
+    cells = []
+    for row, text, source_text in run.value.examples(wanted):
+        similarity = f" {row['similarity']:.2f}" if row["reason"] == "near" else ""
+        cells.append([row["reason"] + similarity, _place(row["file"], row["document"]), " ".join(text.split())])
+        if row["source"]:
+            cells.append(["  matches", _place(row["source"], row["source_document"]), " ".join(source_text.split())])
+    if cells:
+        print()
+        _print(cells, ())
+    if removed > wanted.total():
+        print(f"These are {wanted.total()} of {removed:,} removals. -o FILE or a pipe gets all.")
+    return removed == wanted.total()
+
+
+def _place(file: str, document: object) -> str:
+    """Names a document, in the room that a terminal has beside its text."""
+    place, most = f"{file}:{document}", max(shutil.get_terminal_size().columns // 3, 16)
+    return place if len(place) <= most else "..." + place[3 - most :]
+
+
+def _print(cells: list[list[str]], right: range | tuple[()]) -> None:
+    from rich.cells import cell_len, set_cell_size
+
+    width = shutil.get_terminal_size().columns
+    for line in (encodable(line, sys.stdout.encoding) for line in columns(cells, right)):
+        print(line if cell_len(line) <= width else set_cell_size(line, width - 3) + "...")
