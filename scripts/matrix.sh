@@ -56,7 +56,7 @@ fi
 # What users install is pinned first, so that the test tools, which have no lower bounds, can't move it.
 uv pip compile --python "$bin/python" --resolution "$resolution" --upgrade --extra dashboard --extra s3 pyproject.toml \
     "$folder/neighbours.txt" --output-file "$folder/versions.txt"
-uv pip install --python "$bin/python" --upgrade --compile-bytecode --requirement "$folder/versions.txt" --editable '.[dev]'
+uv pip install --python "$bin/python" --upgrade --exact --compile-bytecode --requirement "$folder/versions.txt" --editable '.[dev]'
 "$folder/python/bin/python" -m pip --python "$bin/python" check
 [ "$end" != beside ] || "$bin/python" -c 'from transformers import AutoTokenizer'
 
