@@ -46,7 +46,7 @@ Runs = list[tuple[str, bytes]]  # each with its encoding
 
 
 @dataclass
-class _Group:
+class _Braces:
     """What holds until a group's closing brace."""
 
     target: Runs | None  # where its text goes, if it is shown
@@ -76,7 +76,7 @@ def _parts(source: str, place: int) -> list[Runs]:
     apart = " ".join([_APART, *(words for request, words in _ON_REQUEST.items() if request in source)]).split()
     unseen = set(_UNSEEN.split())
     parts: list[Runs] = [[]]
-    group, outer = _Group(parts[0]), []
+    group, outer = _Braces(parts[0]), []
     fonts: dict[str | None, str | None] = {}
     code_page, default_font, to_skip, is_starred, is_drop_cap = "cp1252", None, 0, False, False
     while token := _TOKEN.search(source, place):
@@ -93,7 +93,7 @@ def _parts(source: str, place: int) -> list[Runs]:
             group.add(_UNICODE, codecs.utf_16_le_encode(chr(code + 0x10000 if code < 0 else code), "surrogatepass")[0])
         elif opening:
             outer.append(group)
-            group = _Group(group.target, group.font, group.fallback, group.hidden_by)
+            group = _Braces(group.target, group.font, group.fallback, group.hidden_by)
         elif not word:
             group = outer.pop()
             if not outer:
