@@ -200,6 +200,39 @@ def _gzipped(corpora: Corpora, target: Path) -> None:
         shard.close()
 
 
+def _zstd_shards(corpora: Corpora, target: Path) -> None:
+    for number, block in zip(cycle(range(8)), _blocks(corpora["jsonl"], 16 * MB)):
+        with (target / f"{number}.jsonl.zst").open("ab") as shard:
+            shard.write(_zstd(block))
+
+
+def _in_any_shape(text: str, chance: random.Random) -> object:
+    """The ways in which chats hold a message's text."""
+    return chance.choice([text, [text], {"text": text}, [{"type": "text", "text": text}, {"type": "image"}]])
+
+
+def _chats(is_mixed: bool, corpora: Corpora, target: Path) -> None:
+    """The prose as chats of six messages, each of about 400 bytes."""
+    chance, texts = random.Random(0), map(bytes.decode, _blocks(corpora["prose"], 400))
+    with (target / "chats.jsonl").open("w", encoding="utf-8") as file:
+        while turns := [_in_any_shape(text, chance) if is_mixed else text for text in islice(texts, 6)]:
+            messages = [{"role": role, "content": turn} for role, turn in zip(cycle(["user", "assistant"]), turns)]
+            file.write(json.dumps({"messages": messages}, ensure_ascii=False) + "\n")
+
+
+def _posts(is_mixed: bool, corpora: Corpora, target: Path) -> None:
+    """The prose as records of about 150 bytes of text, among a dozen made-up fields."""
+    chance, shapes = random.Random(0), random.Random(1)
+    with (target / "posts.jsonl").open("w", encoding="utf-8") as file:
+        for number, block in enumerate(_blocks(corpora["prose"], 150)):
+            post = {"id": number, "author": f"author-{chance.randrange(AUTHORS):03}", **_facts(chance), "reply": None}
+            post |= {"likes": chance.randrange(99), "edited": False, "tags": ["a", "bc"], "text": block.decode()}
+            post |= {"client": {"name": "web", "version": 3}}
+            if is_mixed:
+                post |= {key: _in_any_shape(str(post[key]), shapes) for key in ("likes", "text")}
+            file.write(json.dumps(post, ensure_ascii=False, default=str) + "\n")
+
+
 def _parquet(corpora: Corpora, target: Path) -> None:
     from pyarrow import json as arrow_json
     from pyarrow import parquet
@@ -344,6 +377,11 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "pages": _pages,
     "votes": _votes,
     "jsonl-gz": _gzipped,
+    "jsonl-zst": _zstd_shards,
+    "chats": partial(_chats, False),
+    "chats-mixed": partial(_chats, True),
+    "posts": partial(_posts, False),
+    "posts-mixed": partial(_posts, True),
     "lists-prose": partial(_lists, "prose"),
     "lists-code": partial(_lists, "code"),
     "wet": _wet,

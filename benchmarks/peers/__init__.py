@@ -15,8 +15,10 @@ ESCAPES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
 
 
 def kind(folder: str) -> str:
-    """How the folder's files are read: as jsonl, parquet, text, or a tree of text."""
+    """How the folder's files are read: as jsonl, chats, parquet, text, or a tree of text."""
     names = os.listdir(folder)
     if any(os.path.isdir(os.path.join(folder, name)) for name in names):
         return "tree"
+    if names == ["chats.jsonl"]:
+        return "chats"
     return {"jsonl": "jsonl", "gz": "jsonl", "parquet": "parquet", "txt": "text"}[names[0].rpartition(".")[2]]

@@ -8,6 +8,11 @@ SOURCES = {
     "text": "file('{}/*', LineAsString, 'text String')",
     "tree": "file('{}/**', LineAsString, 'text String')",
     "jsonl": "file('{}/*', JSONEachRow, 'author String, text String')",
+    "chats": """(SELECT multiIf(startsWith(c, '{{'), JSONExtractString(c, 'text'),
+                                startsWith(c, '"'), JSONExtractString(c),
+                                startsWith(c, '[{{'), JSONExtractString(c, 1, 'text'), JSONExtractString(c, 1)) AS text
+                 FROM (SELECT JSONExtractRaw(arrayJoin(messages), 'content') AS c
+                       FROM file('{}/*', JSONEachRow, 'messages Array(String)')))""",
     "parquet": "file('{}/*', Parquet, 'author String, text String')",
 }
 PATTERN = "'" + WORD.replace("\\", "\\\\") + "'"

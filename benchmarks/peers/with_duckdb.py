@@ -9,6 +9,10 @@ SOURCES = {
                         auto_detect=false, strict_mode=false)""",
     "tree": "(SELECT content AS text FROM read_text('{}/**'))",
     "jsonl": "read_ndjson('{}/*', columns={{'author': 'VARCHAR', 'text': 'VARCHAR'}})",
+    "chats": """(SELECT CASE json_type(c) WHEN 'VARCHAR' THEN c ->> '$' WHEN 'OBJECT' THEN c ->> 'text'
+                        ELSE coalesce(c ->> '$[0].text', c ->> '$[0]') END AS text
+                 FROM (SELECT unnest(messages).content AS c
+                       FROM read_ndjson('{}/*', columns={{'messages': 'STRUCT(content JSON)[]'}})))""",
     "parquet": "read_parquet('{}/*')",
 }
 # DuckDB's lower() maps letter to letter. Python's also knows the dot of İ, and that a word ends in ς.
