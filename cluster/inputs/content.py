@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import contextlib
+import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -51,6 +52,7 @@ class Content:
         self._mark = len("\ufeff".encode(marked)) if marked else 0
         self._chunks: Iterator[bytes] | None = None
         self._kept, self._kept_at, self._from_entry = b"", 0, False
+        self._ahead: Blob = b""  # the rest of the latest chunk
         if piece.format.is_formatted and not markup:
             self._chunks = self._extracted()
         elif piece.compression or not is_utf8(self.encoding):
@@ -85,7 +87,7 @@ class Content:
 
     def _decode(self, chunks: Iterator[bytes], *, is_first: bool) -> None:
         """Takes the text from these chunks. A byte order mark lies before offset 0."""
-        self._chunks, self._kept, self._from_entry = chunks, b"", not is_first
+        self._chunks, self._kept, self._ahead, self._from_entry = chunks, b"", b"", not is_first
         self._kept_at = -len(codecs.BOM_UTF8) if self._mark and is_first else 0
         self.window(self._kept_at, _MARGIN)
 
@@ -95,8 +97,10 @@ class Content:
             return self.piece.read_at(start + self._mark, stop - start)
         if (missing := stop - self._kept_at - len(self._kept)) > 0:
             parts: list[Blob] = [memoryview(self._kept)[start - self._kept_at :]]
-            for chunk in self._chunks:
-                parts.append(chunk)
+            # Keeping no more than is asked for lets the slice below be the joined bytes themselves, with no copy.
+            for chunk in map(memoryview, itertools.chain([self._ahead], self._chunks)):
+                parts.append(chunk[:missing])
+                self._ahead = chunk[missing:]
                 self.piece.check_wanted()
                 if (missing := missing - len(chunk)) <= 0:
                     break
