@@ -18,7 +18,8 @@ KEY = 2  # the number of its key there
 MEMBER = 3  # where that key lies, which tells apart two uses of one key; for a BAD line, what is wrong
 START, END = 4, 5  # where it lies; a BAD line starts at its fault
 COPY = 6  # where its text starts among the copies
-VALUE_FIELDS = 7
+LEVEL = 7  # how many brackets are open around it
+VALUE_FIELDS = 8
 
 # The state of `parse_lines`: its settings, the addresses of its buffers, and how far it has come.
 HOLDS_RECORDS, MOST_ITEMS, DEEPEST, TOP_NAMES, INNER_NAMES, TABLE, TEXTS, KEY_TEXTS, KEY_EDGES, BRACKETS = range(10)

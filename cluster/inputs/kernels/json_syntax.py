@@ -176,10 +176,10 @@ def number_of_key(state: I64, size: int) -> int:
 
 
 @inline
-def note(state: I64, kind: int, owner: int, key: int, member: int, start: int, end: int) -> None:
+def note(state: I64, kind: int, owner: int, key: int, member: int, start: int, end: int, depth: int) -> None:
     row = as_u32(state[k.TABLE]) + state[k.VALUES] * k.VALUE_FIELDS
     row[k.KIND], row[k.OWNER], row[k.KEY], row[k.MEMBER] = kind, owner, key, member
-    row[k.START], row[k.END], row[k.COPY] = start, end, state[k.COPIED]
+    row[k.START], row[k.END], row[k.COPY], row[k.LEVEL] = start, end, state[k.COPIED], depth
     state[k.VALUES] += 1
 
 
@@ -236,7 +236,7 @@ def after_value(state: I64, data: U8, at: int, line: int) -> int:
             if is_record and not kind & (k.OBJECT | k.NULL):
                 return fault(state, k.NO_OBJECT, start)
             noted = state[k.VALUES]
-            note(state, kind | listed, owner, key, member, start, at)
+            note(state, kind | listed, owner, key, member, start, at, depth)
             state[k.COPIED] += size
         if opens:
             if depth == state[k.DEEPEST]:
@@ -290,7 +290,7 @@ def parse_lines(state: I64, data: U8, size: int) -> None:
             while data[at] not in (LINE_END, RETURN):
                 at += 1
             state[k.VALUES], state[k.COPIED] = values, copied
-            note(state, k.BAD, line, 0, state[k.PROBLEM], start, at)
+            note(state, k.BAD, line, 0, state[k.PROBLEM], start, at, 0)
         at, line = at + 1, line + 1
 
 

@@ -41,7 +41,9 @@ class JsonValues:
 
         table[state[k.VALUES], k.COPY] = state[k.COPIED]
         columns = table[: state[k.VALUES] + 1].T.astype(np.int64, order="C")
-        self.kinds, self.owners, self.key_numbers, self.members, self.starts, self.ends, _ = columns[:, :-1]
+        self.kinds, self.owners, self.key_numbers, self.members, self.starts, self.ends, _, self.depths = columns[
+            :, :-1
+        ]
         self.texts = arrow.from_buffers(texts[: state[k.COPIED] + 1], columns[k.COPY])
         self.keys = arrow.from_buffers(keys, key_edges[: state[k.KEYS] + 1])
         self.has_halves, self.may_repeat_keys = bool(state[k.HALVES]), bool(state[k.MAY_REPEAT])

@@ -9,6 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from cluster import arrow
 from cluster.errors import Unreadable
 from cluster.inputs import kernels as k
 from cluster.inputs import report, strings
@@ -85,7 +86,7 @@ class _Columns(ReadRequest):
         tree = Tree(parsed := block.parse(wanted), wanted)
         if tree.problem and not self._piece.reading.lenient:
             block.refuse(*tree.problem)
-        if not (tree.problem or parsed.has_halves) and (batch := self._typed(tree)):
+        if not (tree.problem or parsed.has_halves) and (batch := self._typed(tree, parsed)):
             return batch
         records = []
         for row, value in enumerate(tree.roots.tolist()):
@@ -97,22 +98,35 @@ class _Columns(ReadRequest):
                 self._piece.tallies[report.BAD_RECORDS] += 1
         return records
 
-    def _typed(self, tree: Tree) -> pa.RecordBatch | None:
-        """The wanted columns, if each is there, under one key, and holds scalars that one type keeps exact."""
-        members, columns = tree.members(), {}
+    def _typed(self, tree: Tree, parsed: JsonValues) -> pa.RecordBatch | None:
+        """The wanted columns, if each is there, under one key, and holds scalars, or lists of them, of one type."""
+        members = tree.members()
         chosen, has_rivals = self._chosen(list(members)), len(set(map(fields.folded, members))) < len(members)
         if self._wanted and (has_rivals or len(chosen) < len(self._wanted)):
             return None
-        for name, key in chosen.items():
-            values = members[key][tree.kinds[members[key]] != k.NULL]
-            if (cells := tree.typed(values) if len(values) else pa.nulls(0)) is None:
-                return None
-            if len(cells) < len(tree.roots):
-                places = np.full(len(tree.roots), len(cells))
-                places[tree.rows[values]] = np.arange(len(cells))
-                cells = arrays.take(pa.concat_arrays([cells, pa.nulls(1, cells.type)]), places)
-            columns[name] = self._mended(cells)
-        return pa.record_batch(columns)
+        columns = {name: self._column(tree, parsed, members[key]) for name, key in chosen.items()}
+        return None if any(column is None for column in columns.values()) else pa.record_batch(columns)
+
+    def _column(self, tree: Tree, parsed: JsonValues, values: np.ndarray) -> pa.Array | None:
+        """The values under one key, with a null for each record that has none."""
+        values, size = values[tree.kinds[values] != k.NULL], len(tree.roots)
+        if not len(values):
+            return pa.nulls(size)
+        is_there, depths = tree.records_of(values), parsed.depths[values] - parsed.depths[tree.owners[values]]
+        if is_listed := depths.max() == 2:
+            is_empty_list = (depths == 1) & (tree.kinds[values] == k.NULL | k.LISTED)
+            values, depths = values[~is_empty_list], depths[~is_empty_list] - 1
+        if (depths != 1).any() or (cells := tree.typed(values)) is None:
+            return None
+        cells = self._mended(cells)
+        if is_listed:
+            offsets = tree.rows[values].searchsorted(np.arange(size + 1)).astype(np.int32)
+            buffers = [arrow.bitmap(is_there), pa.py_buffer(offsets)]
+            return pa.Array.from_buffers(pa.list_(cells.type), size, buffers, children=[cells])
+        if len(cells) == size:
+            return cells
+        places = np.where(is_there, is_there.cumsum() - 1, len(cells))
+        return arrays.take(pa.concat_arrays([cells, pa.nulls(1, cells.type)]), places)
 
     def _mended(self, column: pa.Array) -> pa.Array:
         return strings.mended(column) if self._piece.reading.lenient and column.type == pa.large_string() else column

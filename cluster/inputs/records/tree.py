@@ -234,7 +234,7 @@ class Tree:
 
     def typed(self, values: np.ndarray) -> pa.Array | None:
         """Returns scalars of JSON as strings, numbers or booleans; None unless one of those keeps them all exact."""
-        cells, kinds = self.scalars(values), self.kinds[values]
+        cells, kinds = self.scalars(values), self.kinds[values] & ~LISTED
         mix = int(np.bitwise_or.reduce(kinds))
         if mix == k.FRACTION | k.INTEGER and arrays.lengths_of(cells)[kinds == k.INTEGER].max() <= _EXACT_DIGITS:
             mix = k.FRACTION

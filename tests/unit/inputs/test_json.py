@@ -1,6 +1,7 @@
 import gzip
 import json
 from collections import Counter
+from itertools import product
 
 import pytest
 from hypothesis import given, settings
@@ -189,6 +190,15 @@ def test_records_keep_their_values(tmp_path):
     for name, values in columns.items():
         records = [{name: value} for value in values]
         assert records_of(write(tmp_path / "a.jsonl", json_lines(*records))).records == records
+
+
+VALUES = [None, "a", 1, 0.5, True, [], ["a", "b"], [1], [2.5], [None], ["a", None], [["a"]], [[]], {}, [{}], {"k": 1}]
+
+
+def test_any_two_values_of_a_column_stay_as_they_are(tmp_path):
+    for values in product(VALUES, repeat=2):
+        path = write(tmp_path / "a.jsonl", json_lines(*({"v": value} for value in values), {}))
+        assert [record.get("v") for record in records_of(path, columns=["v"]).records] == [*values, None]
 
 
 def test_records_lose_no_column(tmp_path, monkeypatch):
