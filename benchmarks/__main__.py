@@ -36,6 +36,7 @@ from benchmarks import (
     remote,
     report,
     scores,
+    shards,
     shuffle,
     stored,
 )
@@ -46,6 +47,7 @@ from benchmarks.outcome import Outcome
 from cluster.config import cores
 
 CASES = [
+    *shards.CASES,
     *counting.CASES,
     *formatted.CASES,
     *document_counts.CASES,
@@ -65,15 +67,25 @@ CASES = [
     *dashboard.CASES,
     *graphs.CASES,
 ]
+# What users would choose us for. These run by default, in about a quarter of an hour.
+MAIN = [
+    "shards",
+    "filters/where",
+    "profiles/peers",
+    "profiles/matrix",
+    "document-counts/peers",
+    "find/phrases",
+    "find/overlap",
+    "models/gpt2",
+    "small/from-nothing",
+]
 TOOLS = ("cluster-count", "polars", "chdb", "duckdb", "dask", "pyspark", "pyarrow", "rq")
 
 
 def choose(cases: list[Case], wanted: list[str]) -> list[Case]:
-    """The cases of these suites, names or globs; with none, all but the 10 GB suite."""
-    if not wanted:
-        return [case for case in cases if not case.name.startswith("huge/")]
+    """The cases of these suites, names or globs; with none, the main ones."""
     chosen = {}
-    for pattern in wanted:
+    for pattern in wanted or MAIN:
         matches = {
             case.name: case for case in cases if fnmatch(case.name, pattern) or fnmatch(case.name, f"{pattern}/*")
         }
@@ -86,7 +98,8 @@ def choose(cases: list[Case], wanted: list[str]) -> list[Case]:
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("names", nargs="*", help="suites, cases or globs (default: all but the suite huge)")
+    add("names", nargs="*", help="suites, cases or globs (default: the main cases)")
+    add("--all", action="store_true", help="every case but those of 10 GB; it takes hours")
     add("--list", action="store_true", help="show the cases")
     add("--scale", type=float, default=1.0, help="the share of each corpus to use; the targets are for 1")
     add("--held-out", action="store_true", help="in place of the prose, a text that nothing is tuned on")
@@ -101,10 +114,8 @@ def parse() -> argparse.Namespace:
 
 
 def describe(bench: Bench) -> dict:
-    try:
-        versions = {tool: metadata.version(tool) for tool in TOOLS}
-    except metadata.PackageNotFoundError as error:
-        raise SystemExit(f"{error.name} is not installed; `make bench` installs the peers.") from None
+    installed = {each.name: each.version for each in metadata.distributions()}
+    versions = {tool: installed[tool] for tool in TOOLS if tool in installed}
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     machine = {"machine": platform.machine(), "cores": cores(), "memory": memory, "load_before": os.getloadavg()[0]}
     settings = {"date": time.strftime("%Y-%m-%d"), "scale": bench.corpora.scale, "repeats": bench.repeats}
@@ -127,7 +138,8 @@ def main() -> int:
     if options.list:
         print("\n".join(f"{case.name:<26}{case.title}" for case in CASES))
         return 0
-    cases, results = choose(CASES, options.names), []
+    every = [case for case in CASES if not case.name.startswith("huge/")]
+    cases, results = every if options.all else choose(CASES, options.names), []
     if sys.platform != "linux":
         raise SystemExit("The benchmark reads /proc and Debian's packages: run it on Debian 12, or in its container.")
     options.json.parent.mkdir(parents=True, exist_ok=True)

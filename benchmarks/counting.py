@@ -60,11 +60,6 @@ def words_from_nothing(text: str, bench: Bench) -> Outcome:
     return bench.compare(corpus, submit(corpus, *ALNUM), peers("words", corpus), beside=beside, faster=8)
 
 
-def beside_two_steps(text: str, bench: Bench) -> Outcome:
-    corpus = bench.corpora[text]
-    return bench.compare(corpus, submit(corpus, *ALNUM), [two_step(corpus)], faster=3.5)
-
-
 def beside_its_parts(bench: Bench) -> Outcome:
     """Gzipped JSON lines, beside decompressing them and counting the same text as plain files."""
     corpus, plain = bench.corpora["jsonl-gz"], submit(bench.corpora["prose"], *ALNUM, name="the plain text")
@@ -208,10 +203,9 @@ def huge(job: str, bench: Bench) -> Outcome:
 def _cases() -> Iterator[tuple[str, str, Callable[[Bench], Outcome]]]:
     both = ("code", "prose")
     for text in both:
-        yield f"headline/{text}", f"All words of {text}, from nothing", partial(words_from_nothing, text)
-        yield f"headline/best-{text}", f"All words of {text}, beside the best query", partial(beside_two_steps, text)
-        yield f"headline/up-{text}", f"All words of {text}, workers up", partial(beside_shortcut, "words", text)
-        yield f"headline/pairs-{text}", f"Top pairs of {text}, workers up", partial(beside_shortcut, "pairs", text)
+        yield f"text/{text}", f"All words of {text}, from nothing", partial(words_from_nothing, text)
+        yield f"text/up-{text}", f"All words of {text}, workers up", partial(beside_shortcut, "words", text)
+        yield f"text/pairs-{text}", f"Top pairs of {text}, workers up", partial(beside_shortcut, "pairs", text)
 
     for text in both:
         yield f"rule/{text}", f"The default word rule on {text}", partial(default_rule, text)

@@ -20,7 +20,7 @@ def beside_peers(bench: Bench) -> Outcome:
     rivals = [Entrant(tool, python("benchmarks.peers.profiles", tool.lower(), corpus)) for tool in tools]
     shortcut = Entrant("ClickHouse tokens()", python("benchmarks.peers.profiles", "tokens", corpus), other_work=True)
     ours = Entrant("cluster", (CLUSTER, "stats", corpus, *ALNUM))
-    return bench.compare(corpus, ours, rivals, beside=[shortcut], faster=2, race=True)
+    return bench.compare(corpus, ours, rivals, beside=[shortcut], faster=2.5, race=True)
 
 
 def matrix(bench: Bench) -> Outcome:

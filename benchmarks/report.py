@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.outcome import OTHER_WORK, SAME, UNCHECKED, Outcome, Timing
 
-CHARTED = ("headline/code", "headline/prose")
+CHARTED = ("shards/jsonl-zst", "shards/jsonl-gz", "shards/parquet", "shards/prose")
 
 
 @dataclass(frozen=True)

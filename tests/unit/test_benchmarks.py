@@ -61,7 +61,7 @@ def test_our_own_failure_is_never_a_win(trouble):
 
 def test_results_come_back_from_json_as_tables_and_a_chart():
     timings = [OURS, rival(12), Timing("shortcut", 1, answer=OTHER_WORK)]
-    results = [report.Result("headline/code", "Words", judge(timings, 10**9, 5, None))]
+    results = [report.Result("shards/prose", "Words", judge(timings, 10**9, 5, None))]
     assert report.from_json(report.to_json({}, results)) == results
     assert (
         "| Words | 1,000 MB | 2.00 s | A & B 12.0 s; shortcut 1.00 s (another answer) "
@@ -75,8 +75,8 @@ def test_cases_are_chosen_by_suite_name_or_glob():
     def names(*wanted):
         return [case.name for case in choose(CASES, list(wanted))]
 
-    assert names("huge", "*/up-code", "huge/words") == ["huge/words", "huge/pairs", "headline/up-code"]
-    assert len(set(names())) == len(CASES) - 2
+    assert names("huge", "*/up-code", "huge/words") == ["huge/words", "huge/pairs", "text/up-code"]
+    assert "shards/jsonl-zst" in names() and len(names()) < 30
     with pytest.raises(SystemExit, match="nothing"):
         names("nothing")
 
