@@ -46,6 +46,7 @@ COMMANDS = {
     place.partition(":")[2].rstrip("_").replace("_", "-"): place for places in HEADINGS.values() for place in places
 }
 ALIASES = {"count": "submit"}
+COMPLETING = "_CLUSTER_COMPLETE"  # set by a shell's completion script when it asks for suggestions
 
 
 class _Help:
@@ -58,6 +59,8 @@ class _Help:
         description, _, examples = inspect.cleandoc(self.help).partition("\b\n")
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": []}
         for name, command in getattr(self, "commands", {}).items():
+            if name in ALIASES:
+                continue
             heading = "Commands" if ctx.parent else next(key for key in HEADINGS if COMMANDS[name] in HEADINGS[key])
             names = [name, *(alias for alias in ALIASES if ALIASES[alias] == name)]
             sections.setdefault(heading, []).append((", ".join(names), command.get_short_help_str(100)))
@@ -90,7 +93,7 @@ class _Command(_Help, TyperCommand):
         _, _, given = self.make_parser(ctx).parse_args(list(args))
         for option in self.params:
             takes_one = isinstance(option, TyperOption) and not (option.multiple or option.is_flag)
-            if takes_one and given.count(option) > 1:
+            if takes_one and given.count(option) > 1 and not ctx.resilient_parsing:
                 ctx.fail(f"{' / '.join(option.opts)} takes one value, so give it only once")
         return super().parse_args(ctx, args)
 
@@ -114,14 +117,14 @@ def _root(
     """
 
 
-def build(only: str | None = None, *, with_aliases: bool = False) -> Any:
+def build(only: str | None = None) -> Any:
     """Builds the root command: with the one subcommand of that name if there is one, else with all."""
-    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120, "obj": build}  # for completion
+    settings = {"help_option_names": ["-h", "--help"], "max_content_width": 120}
     app = typer.Typer(
         cls=_Group, add_completion=False, no_args_is_help=True, rich_markup_mode=None, context_settings=settings
     )
     app.callback()(_root)
-    names = [only] if only in COMMANDS or only in ALIASES else [*COMMANDS, *(ALIASES if with_aliases else ())]
+    names = [only] if only in COMMANDS or only in ALIASES else [*COMMANDS, *ALIASES]
     for name in names:
         command = resolve_name(f"cluster.cli.{COMMANDS[ALIASES.get(name, name)]}")
         if isinstance(command, typer.Typer):
@@ -167,6 +170,11 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    if instruction := os.environ.get(COMPLETING):
+        from typer import completion
+
+        completion.completion_init()
+        sys.exit(completion.shell_complete(build(), {}, "cluster", COMPLETING, instruction))
     signal.signal(signal.SIGTERM, _terminate)
     sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     sys.exit(run(sys.argv[1:] or ["--help"]))

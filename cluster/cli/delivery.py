@@ -51,7 +51,7 @@ def _print(run: Run) -> bool:
     if (printer := PRINTERS.get(run.kind.name)) and (whole := resolve_name(f"cluster.cli.{printer}")(run)) is not None:
         return whole
     if sys.stdout.isatty():
-        from cluster.cli.plain_table import show_plain_table
+        from cluster.cli.table import show_plain_table
 
         return show_plain_table(run.rows, None)
     sys.stdout.flush()

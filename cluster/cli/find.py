@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import partial
+from itertools import groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING, Annotated, Unpack
 
 from cluster.cli import options as o
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
     from cluster.jobs.run import Run
 
 SHOWN_ROWS = 50  # of counts or overlaps
+LABEL = 16  # columns for a document's number or id
 LEAST_SIDE = 12  # columns for the context on each side
 
 
@@ -59,13 +63,14 @@ def find(
 
 
 def show(run: Run) -> bool | None:
+    from cluster.cli.table import show_plain_table
+
     lookup: Lookup = run.kind
     if not sys.stdout.isatty():
         return None
-    if lookup.phrases.window:
-        return _show_first(map(_touched_first, run.rows))
     if lookup.context is None:
-        return _show_first(run.rows)
+        rows = map(_touched_first, run.rows) if lookup.phrases.window else run.rows
+        return show_plain_table(rows, None, SHOWN_ROWS, "-o FILE or a pipe gets all.")
     _show_concordance(lookup.rows(run, run.value.with_spaces()), lookup.context)
     return True
 
@@ -78,48 +83,27 @@ def _touched_first(batch: pa.RecordBatch) -> pa.RecordBatch:
     return batch.take(arrow.from_integers((-found / windows.clip(1)).argsort(kind="stable")))
 
 
-def _show_first(batches: Iterator[pa.RecordBatch]) -> bool:
-    from cluster.cli.plain_table import show_plain_table
-
-    first, room = [], SHOWN_ROWS
-    for batch in batches:
-        first.append(batch[: max(room, 0)])
-        if (room := room - len(batch)) < 0:
-            break
-    show_plain_table(first, SHOWN_ROWS)
-    if room < 0:
-        print(f"These are the first {SHOWN_ROWS} rows. -o FILE or a pipe gets all.")
-    return room >= 0
-
-
 def _show_concordance(batches: Iterable[pa.RecordBatch], context: int) -> None:
     """Prints a line for each row, with the matches one below another. Each file is named above its rows."""
-    from rich.cells import cell_len, set_cell_size
+    from rich.cells import set_cell_size
     from rich.console import Console
     from rich.text import Text
 
-    console, last = Console(highlight=False), (None, None)
-    dots = "..." if console.options.ascii_only else "…"
+    console = Console(highlight=False)
+    write = partial(console.print, no_wrap=True, overflow="crop" if console.options.ascii_only else "ellipsis")
 
     def shown(text: object) -> str:
         return encodable(printable(re.sub(r"\s+", " ", str(text))), console.encoding)
 
-    def fitted(text: str, width: int) -> str:
-        return text if cell_len(text) <= width else set_cell_size(text, max(width - len(dots), 0)) + dots
+    def last_columns(text: object, width: int) -> str:
+        return set_cell_size(shown(text)[::-1], width)[::-1]
 
-    for batch in batches:
-        for start in range(0, len(batch), 1000):
-            rows, lines = batch[start : start + 1000].to_pylist(), []
-            for phrase, file, document, left, match, right in map(dict.values, rows):
-                if last != (phrase, file):
-                    if last[0] != phrase:
-                        lines += [Text()] * (last[0] is not None) + [Text(shown(phrase), "bold")]
-                        label = min(max(8, *(cell_len(shown(row["document"])) for row in rows)), 24)
-                        room = console.width - label - min(cell_len(shown(phrase)), console.width // 2) - 4
-                        side = min(max(room // 2, LEAST_SIDE), 12 * context)
-                    lines.append(Text(shown(file), "cyan"))
-                    last = phrase, file
-                name, left = fitted(shown(document), label), fitted(shown(left)[::-1], side)[::-1]
-                line = Text.assemble((" " * (label - cell_len(name)) + name, "dim"), " " * (2 + side - cell_len(left)))
-                lines.append(line.append(left).append(shown(match), "bold red").append(shown(right)))
-            console.print(Text("\n").join(lines), no_wrap=True, overflow="crop" if len(dots) > 1 else "ellipsis")
+    parts = (batch[start : start + 1000] for batch in batches for start in range(0, len(batch), 1000))
+    for phrase, of_phrase in groupby((row for part in parts for row in part.to_pylist()), itemgetter("phrase")):
+        write(Text(shown(phrase), "bold"))
+        side = min(max((console.width - LABEL - len(phrase)) // 2 - 2, LEAST_SIDE), 12 * context)
+        for file, rows in groupby(of_phrase, itemgetter("file")):
+            write(Text(shown(file), "cyan"))
+            for _, _, document, left, match, right in map(dict.values, rows):
+                label, before = last_columns(document, LABEL), last_columns(left, side)
+                write(Text.assemble((label, "dim"), "  ", before, (shown(match), "bold red"), shown(right)))

@@ -1,6 +1,7 @@
 """Turns the options that `cluster.options` declares into Typer's, and holds those that only commands have."""
 
 import inspect
+import re
 from functools import partial
 from typing import Annotated, Any
 
@@ -29,7 +30,8 @@ def stored_names() -> list[str]:
     """Lists the stored results for shell completion. A parameter that names one takes this as its `autocompletion`."""
     from cluster.results.listing import list_results
 
-    return [summary.name for summary in list_results() if summary.name.isprintable()]
+    # Bash inserts a suggestion as it is, so a name that would need quotes is left out.
+    return [summary.name for summary in list_results() if re.fullmatch(r"[\w.,+-]+", summary.name)]
 
 
 def unpack_options(command: Any) -> None:

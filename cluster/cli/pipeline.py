@@ -1,8 +1,7 @@
 """`cluster pipeline` and its subcommands."""
 
-import inspect
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Unpack
 
@@ -103,24 +102,34 @@ def add_input(
     watch.add_input(name, folders or (), disk=disk, reading=Reading.of(options), counters=link or (), **filters)
 
 
-def _forward(edit: Callable[..., None], help: str, *arguments: object) -> None:
-    """Adds a subcommand that only calls the function of its name. `arguments` annotate that function's parameters."""
+@pipeline.command()
+def remove_input(name: Input) -> None:
+    """Remove an input; its files leave the results that have another.
 
-    def command(**given: str) -> None:
-        edit(**given)
-
-    annotated = zip(inspect.signature(edit).parameters.values(), arguments, strict=True)
-    parameters = [parameter.replace(annotation=argument) for parameter, argument in annotated]
-    vars(command)["__signature__"] = inspect.Signature(parameters)
-    name = edit.__name__.replace("_", "-")
-    examples: dict[object, str] = {Input: "library", Counter: "words", Folder: "data/"}
-    example = " ".join(["cluster pipeline", name, *(examples[argument] for argument in arguments)])
-    pipeline.command(name, help=f"{help}\n\n\b\n{example}")(command)
+    \b
+    cluster pipeline remove-input library
+    """
+    watch.remove_input(name)
 
 
-_forward(watch.remove_input, "Remove an input; its files leave the results that have another.", Input)
-_forward(watch.add_folder, "Add a folder to an input.", Input, Folder)
-_forward(watch.remove_folder, "Remove a folder; its files leave the results that have another.", Input, Folder)
+@pipeline.command()
+def add_folder(name: Input, folder: Folder) -> None:
+    """Add a folder to an input.
+
+    \b
+    cluster pipeline add-folder library data/
+    """
+    watch.add_folder(name, folder)
+
+
+@pipeline.command()
+def remove_folder(name: Input, folder: Folder) -> None:
+    """Remove a folder; its files leave the results that have another.
+
+    \b
+    cluster pipeline remove-folder library data/
+    """
+    watch.remove_folder(name, folder)
 
 
 @pipeline.command()
@@ -138,8 +147,51 @@ def add_counter(
     watch.add_counter(name, rule, sizes=sizes, inputs=link or ())
 
 
-_forward(watch.remove_counter, "Unlink and remove a counter; its result stays.", Counter)
-_forward(watch.link, "Have a counter count an input.", Input, Counter)
-_forward(watch.unlink, "Take an input's files out of a counter's result.", Input, Counter)
-_forward(watch.pause, "Stop scanning an input; its counts stay.", Input)
-_forward(watch.resume, "Scan a paused input again, at once.", Input)
+@pipeline.command()
+def remove_counter(counter: Counter) -> None:
+    """Unlink and remove a counter; its result stays.
+
+    \b
+    cluster pipeline remove-counter words
+    """
+    watch.remove_counter(counter)
+
+
+@pipeline.command()
+def link(name: Input, counter: Counter) -> None:
+    """Have a counter count an input.
+
+    \b
+    cluster pipeline link library words
+    """
+    watch.link(name, counter)
+
+
+@pipeline.command()
+def unlink(name: Input, counter: Counter) -> None:
+    """Take an input's files out of a counter's result.
+
+    \b
+    cluster pipeline unlink library words
+    """
+    watch.unlink(name, counter)
+
+
+@pipeline.command()
+def pause(name: Input) -> None:
+    """Stop scanning an input; its counts stay.
+
+    \b
+    cluster pipeline pause library
+    """
+    watch.pause(name)
+
+
+@pipeline.command()
+def resume(name: Input) -> None:
+    """Scan a paused input again, at once.
+
+    \b
+    cluster pipeline resume library
+    """
+    watch.resume(name)

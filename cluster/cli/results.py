@@ -3,7 +3,7 @@
 import json
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace as replaced
 from typing import TYPE_CHECKING, Annotated, Unpack
 
@@ -11,6 +11,7 @@ import typer
 
 from cluster.cli import options as o
 from cluster.cli.messages import say
+from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, UsageError
 from cluster.messages import Message
 from cluster.options import ImportOptions, OutputOptions, Rows, Sizing
@@ -171,8 +172,8 @@ def _print_tree(entries: list[tuple[int, "Entry"]], unit: str, as_json: bool) ->
         print(json.dumps([entry._asdict() for _, entry in entries], indent=2))
     elif sys.stdout.isatty():
         rows = [
-            [f"{entry.tokens:,}", f"{entry.files:,}" * entry.is_folder, "  " * (level - 1) + entry.marked(entry.name)]
-            for level, entry in entries
+            [f"{one.tokens:,}", f"{one.files:,}" if one.is_folder else "", "  " * (level - 1) + one.marked(one.name)]
+            for level, one in entries
         ]
         print(*columns([[f"{unit}s".upper(), "FILES", "NAME"], *rows], right=[0, 1]), sep="\n")
     else:
@@ -215,9 +216,8 @@ def import_(
     cluster import pairs.tsv.gz --name pairs --ngram 2
     """
     from cluster.analysis.importing.storing import import_list
-    from cluster.cli.progress import Progress
 
-    with Progress(False) as progress:
+    with Progress() as progress:
         stored = import_list(path, name, replace=replace, observer=progress, **options)
     say(f"stored {stored.name}: {_figures(stored.select())}, {stored.catalogue.distinct:,} distinct")
 
@@ -272,23 +272,14 @@ def _progress() -> Iterator["ProgressCallback"]:
     """Yields a callback that draws a sum's bar on a terminal, and says anywhere why the sum is waiting."""
     from cluster.results.selecting import SumPhase
 
-    with ExitStack() as stack:
-        bars, latest = None, ""
+    said = set[SumPhase]()
 
-        def report(phase: SumPhase, done: int, total: int) -> None:
-            nonlocal bars, latest
-            if phase == SumPhase.WAITING != latest:
-                say(f"waiting for {counted(total - done, 'result')} that `cluster results` marks with *")
-            latest = phase
-            if sys.stderr.isatty():
-                if bars is None:
-                    import rich.console
-                    import rich.progress
+    def report(phase: SumPhase, done: int, total: int) -> None:
+        if phase is not SumPhase.WAITING:
+            progress.draw(phase, done, total, " rows")
+        elif phase not in said:
+            said.add(phase)
+            say(f"waiting for {counted(total - done, 'result')} that `cluster results` marks with *")
 
-                    bars = stack.enter_context(
-                        rich.progress.Progress(console=rich.console.Console(stderr=True), transient=True)
-                    )
-                    bars.add_task(phase)
-                bars.update(bars.task_ids[0], description=phase, completed=done, total=total)
-
+    with Progress() as progress:
         yield report

@@ -6,9 +6,8 @@ from typing import Annotated, Unpack
 
 from cluster.cli import options as o
 from cluster.cli.messages import say
-from cluster.cli.plain_table import SHOWN_ROWS, show_plain_table
 from cluster.cli.results import noting_refusals
-from cluster.cli.table import emit
+from cluster.cli.table import SHOWN_ROWS, emit, show_plain_table
 from cluster.options import CollocationOptions, CompareOptions
 from cluster.output import printable
 from cluster.output.figures import counted

@@ -17,8 +17,8 @@ from cluster.jobs.driver import submit
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
 from cluster.options import Placement, StatsOptions
-from cluster.output.figures import bar_text, share_text, size_text
-from cluster.output.terminal import columns, encodable
+from cluster.output.figures import share_text, size_text
+from cluster.output.terminal import columns
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -62,16 +62,14 @@ def _print_json(rows: Iterable[dict[str, Any]]) -> None:
     """Prints a list, an object at a time."""
     print("[", end="")
     for place, row in enumerate(rows):
-        print(",\n " * bool(place) + json.dumps(row), end="")
+        print(",\n " if place else "", json.dumps(row), sep="", end="")
     print("]")
 
 
 def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: int) -> bool:
     """Prints the first groups' figures, and a histogram of all the documents. Returns whether no group is left out."""
-    from rich.console import Console
-
     from cluster.analysis.stats.profiles import binned, labelled
-    from cluster.cli.table import LONGEST_BAR, SHORTEST_BAR
+    from cluster.cli.table import bar, print_table
 
     rows, groups, bins = list[dict[str, Any]](), 0, binned(None)
     for batch in batches:
@@ -79,32 +77,24 @@ def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: in
         groups, bins = groups + len(batch), bins + binned(batch["histogram"])
     if not (lengths := labelled(bins)):
         return True
-    console, figures = Console(highlight=False, markup=False, emoji=False), names[group_columns:]
-
-    def write(line: str, style: str = "") -> None:
-        console.print(encodable(line, console.encoding), style=style, soft_wrap=True)
-
-    def table(cells: list[list[str]], right: Iterable[int], headed: bool = True) -> None:
-        for place, line in enumerate(columns(cells, set(right))):
-            write(line, "bold" if headed and not place else "")
-
+    figures = names[group_columns:]
     if group_columns:
         cells = [[*figures, ", ".join(names[:group_columns])]]
         for row in rows:
             label = ", ".join(row[name][:LONGEST_LABEL] or "(none)" for name in names[:group_columns])
             cells.append([*(size_text(row[n]) if n == "bytes" else f"{row[n]:,}" for n in figures), label])
-        table(cells, range(len(figures)))
+        print_table(cells, range(len(figures)))
         if groups > len(rows):
-            write(f"These are the first {len(rows)} of {groups:,} groups. -o FILE or a pipe gets all.", "dim")
+            print(f"These are the first {len(rows)} of {groups:,} groups. -o FILE or a pipe gets all.")
     else:
-        first_length = figures.index("shortest")
-        units = ["" if place < first_length else "words" for place in range(len(figures))]
-        table([[name, f"{rows[0][name]:,}", unit] for name, unit in zip(figures, units, strict=True)], [1], False)
-    width, most = min(LONGEST_BAR, max(SHORTEST_BAR, console.width - 48)), int(bins.max())
-    cells = [["words", "documents", "share", ""]]
-    for label, amount in lengths:
-        bar = bar_text(amount / most, width, not console.options.ascii_only) if amount else ""
-        cells.append([label, f"{amount:,}", share_text(amount, int(bins.sum())), bar])
-    write("")
-    table(cells, range(3))
+        in_words = figures[figures.index("shortest") :]
+        print(
+            *columns([[name, f"{rows[0][name]:,}", "words" if name in in_words else ""] for name in figures], [1]),
+            sep="\n",
+        )
+    print()
+    cells = [
+        [label, f"{amount:,}", share_text(amount, bins.sum()), bar(amount / bins.max())] for label, amount in lengths
+    ]
+    print_table([["words", "documents", "share", ""], *cells], range(3))
     return groups == len(rows)

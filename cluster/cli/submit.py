@@ -58,7 +58,7 @@ def show(run: Run) -> bool | None:
         return None
     from cluster.cli.table import show_ranking
 
-    return show_ranking(run.rows, run.kind.shown, run.tallies, totals=run.value.group_totals or None)
+    return show_ranking(run.rows, run.kind.shown, run.tallies, run.value.group_totals)
 
 
 def _preview(search: Search, reading: Reading) -> None:

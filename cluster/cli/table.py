@@ -1,40 +1,40 @@
-"""Hands a ranking to the user: as a file, as a table on a terminal, or as TSV down a pipe."""
+"""Hands rows to the user: as a file, as TSV down a pipe, or as a table on a terminal.
+
+In a table, text comes last on its line. No wide or right-to-left text can then push the figures about.
+"""
 
 from __future__ import annotations
 
+import shutil
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import partial
-from itertools import chain, islice, pairwise
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, islice, pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cluster.cli.messages import say
 from cluster.jobs.destination import write_output
 from cluster.model import GroupTotals
 from cluster.options import Rows
 from cluster.output import printable, write_tsv
-from cluster.output.figures import bar_text, share_text
-from cluster.output.terminal import encodable
+from cluster.output.figures import share_text
+from cluster.output.terminal import columns, encodable
 from cluster.tasks.settings import TOKENS_OF_SIZE
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    from rich.console import Console
-    from rich.text import Text
 
 # What is shown without --top. Groups share the rows, but each gets a few.
 SHOWN_ROWS = 20
 SHOWN_GROUPS = 10
 LEAST_ROWS_IN_GROUP = 5
+GROUPS_AT_ONCE = 1000  # with --top, so many are aligned under one heading
+MORE = "--top N shows more; -o FILE or a pipe gets all."
 
-# Where a terminal is narrow, the bars give way to the keys, and then the shares do.
-LONGEST_BAR, SHORTEST_BAR = 24, 4
-ROOM_FOR_KEYS = 24
-LEAST_ROOM_FOR_KEYS = 8
-SHARE_WIDTH = len("of group")  # its longest heading
-GAP = "  "
+EIGHTHS = " ▏▎▍▌▋▊▉█"
+LONGEST_BAR = 24
+ROOM_BESIDE_BAR = 42  # columns; on a narrow terminal, the bars give way to the figures and the keys
+LEAST_ROOM_FOR_TEXT = 16
 LONGEST_LABEL = 1000  # characters; no terminal has room for more
 
 
@@ -54,178 +54,161 @@ def emit(
         for note in write_output(batches, schema, output):
             say(note)
     elif sys.stdout.isatty():
-        show_ranking(batches, rows, tallies, totals=totals)
+        show_ranking(batches, rows, tallies, totals)
     else:
         sys.stdout.flush()
         write_tsv(batches, sys.stdout.buffer)
 
 
-def show_ranking(
-    batches: Iterable[pa.RecordBatch],
-    rows: Rows,
-    tallies: Mapping[str, int],
-    console: Console | None = None,
-    totals: GroupTotals | None = None,
-) -> bool:
-    """Prints the first rows, with shares and bars, and returns whether they are all. It reads no further than it must.
+def print_table(rows: Sequence[Sequence[str]], right: Collection[int], titles: Mapping[int, str] = {}) -> None:
+    """Prints aligned rows, of which the first is the heading. `titles` go above the rows with those numbers.
 
-    Keys come last on their lines. No wide or right-to-left text can then push the figures about or reorder them.
+    The last column is cut to the terminal's width, but the figures before it never are.
     """
     from rich.console import Console
+    from rich.text import Text
 
-    from cluster.ranking.groups import join_values
+    aligned = columns([[encodable(cell, sys.stdout.encoding) for cell in row] for row in rows], right)
+    width, height = shutil.get_terminal_size()
+    console, text = Console(width=max(width, len(aligned[0]) + LEAST_ROOM_FOR_TEXT), height=height), Text()
+    for number, line in enumerate(aligned):
+        if number in titles:
+            text.append(f"\n{encodable(titles[number], console.encoding)}\n", "bold")
+        text.append(f"{line}\n", "" if number else "bold")
+    text.highlight_regex(f"[{EIGHTHS[1:]}]+", "cyan")
+    console.print(text, end="", no_wrap=True, overflow="ellipsis" if _has_unicode() else "crop")
 
-    console = console or Console(highlight=False)
-    sections = _sections(batches, rows)
 
-    def whole(section: _Section) -> int:
-        if section.groups:
-            return totals[join_values(section.groups), section.window] if totals else section.total
-        return tallies.get(f"{TOKENS_OF_SIZE}{section.window}", tallies.get("tokens", 0))
+def show_plain_table(
+    batches: Iterable[pa.RecordBatch], top: int | None, most: int = SHOWN_ROWS, more: str = MORE
+) -> bool:
+    """Prints all the rows of a --top, or else the first `most` and how to get `more`. Returns whether that is all."""
+    limit = top or most
+    rows = list(islice((row for batch in batches for row in batch[: limit + 1].to_pylist()), limit + 1))
+    if rows:
+        figures = _figure_names(rows[0])
+        names = [*figures, *(name for name in rows[0] if name not in figures)]
+        print_table([names, *([_cell(row[name]) for name in names] for row in rows[:limit])], range(len(figures)))
+    if len(rows) > limit:
+        print(f"These are the first {limit} rows. {more}")
+    return len(rows) <= limit
 
-    first = list(islice(sections, SHOWN_GROUPS))
-    if not first:
-        return True
-    if first[0].rows[0].label is None:
-        console.print(f"{first[0].total:,}")
-        return True
-    grouped = first[0].title is not None
-    largest = tallies.get("tokens", 0) if grouped else max(row.figures["count"] for row in first[0].rows)
-    printer = _TablePrinter(console, [row for section in first for row in section.rows], int(largest))
-    share = "of group" if first[0].groups else "of size" if first[0].window else "share"
-    printer.heading(share, "group" if rows.totals else "class" if rows.classes else "key")
-    limit = rows.top or max(SHOWN_ROWS // len(first), LEAST_ROWS_IN_GROUP)
-    for section in chain(first, sections if rows.top else ()):
-        printer.section(section, limit, whole(section))
-    if not rows.top and (any(section.size > limit for section in first) or next(sections, None)):
-        unfiltered = f"the top {limit} of {tallies.get('distinct', 0):,}"
-        shown = "the first rows" if grouped else unfiltered if rows == Rows() else f"the first {limit}"
-        console.print(f"These are {shown}. --top N shows more; -o FILE or a pipe gets all.", style="dim", markup=False)
-        return False
+
+def bar(part: float) -> str:
+    """Draws a bar that fills a `part`, from 0 to 1, of the room that the terminal has for one."""
+    length = part * min(LONGEST_BAR, max(shutil.get_terminal_size().columns - ROOM_BESIDE_BAR, 0) // 2)
+    if not (length and _has_unicode()):
+        return "#" * round(length)
+    full, rest = divmod(max(round(8 * length), 1), 8)
+    return (EIGHTHS[8] * full + EIGHTHS[rest]).rstrip()
+
+
+class _Section(NamedTuple):
+    """The first rows of one group and size, or of a ranking that has neither."""
+
+    title: str | None
+    records: list[dict[str, Any]]
+    whole: int  # what their shares are of
+
+
+def show_ranking(
+    batches: Iterable[pa.RecordBatch], rows: Rows, tallies: Mapping[str, int], totals: GroupTotals | None = None
+) -> bool:
+    """Prints the first rows, with shares and bars, and returns whether they are all. It reads no more than it must."""
+    sections = _sections(batches, rows, tallies, totals)
+    while shown := list(islice(sections, GROUPS_AT_ONCE if rows.top else SHOWN_GROUPS)):
+        limit = rows.top or max(SHOWN_ROWS // len(shown), LEAST_ROWS_IN_GROUP)
+        _print_sections(shown, limit, "group" if rows.totals else "class" if rows.classes else "key")
+        if not rows.top and (any(len(section.records) > limit for section in shown) or next(sections, None)):
+            is_plain = rows == Rows() and shown[0].title is None
+            which = f"top {limit} of {tallies.get('distinct', 0):,}" if is_plain else "first rows"
+            print(f"These are the {which}. {MORE}")
+            return False
     return True
 
 
-class _Row(NamedTuple):
-    label: str | None  # None for the one total of all
-    figures: dict[str, float]  # the count and the columns after it, by name
+def _print_sections(sections: Sequence[_Section], limit: int, label: str) -> None:
+    first = sections[0].records[0]
+    names = list(first)
+    if names == ["count"]:  # the one total of all
+        print(f"{first['count']:,}")
+        return
+    added = names[names.index("count") :]
+    figures = [name for name in _figure_names(first) if name in added]
+    texts = [name for name in added if name not in figures]
+    share = "share" if sections[0].title is None else "of size" if names[0] == "size" else "of group"
+    cells, titles = [[*figures, share, "", *texts, label]], {}
+    for title, records, whole in sections:
+        if title is not None:
+            titles[len(cells)] = _cell(title)
+        largest = max(1, *(record["count"] for record in records))
+        for record in records[:limit]:
+            drawn = [share_text(record["count"], whole), bar(record["count"] / largest)]
+            labels = [*(record[name] for name in texts), record["key"] if "key" in record else _title(record)]
+            cells.append([*(_cell(record[name]) for name in figures), *drawn, *map(_cell, labels)])
+    print_table(cells, range(len(figures) + 1), titles)
 
 
-@dataclass
-class _Section:
-    """The start of one group's rows, or of all rows. Totals make one section, in which the groups are the labels."""
-
-    groups: list[str]  # a value for each --by
-    window: int | None  # its size in a range
-    rows: list[_Row] = field(default_factory=list)
-    size: int = 0  # with the total, of the rows that were read
-    total: int = 0
-
-    @property
-    def title(self) -> str | None:
-        return _spelled(self.groups, self.window)
-
-
-def _spelled(groups: Sequence[str], window: int | None) -> str | None:
-    """Spells the values of --by and a size, such as "en, 2021, size 2"."""
-    parts = [*groups, *([f"size {window}"] if window else [])]
-    return ", ".join(part or "(none)" for part in parts) if len(parts) > 1 else parts[0] if parts else None
-
-
-def _sections(batches: Iterable[pa.RecordBatch], rows: Rows) -> Iterator[_Section]:
+def _sections(
+    batches: Iterable[pa.RecordBatch], rows: Rows, tallies: Mapping[str, int], totals: GroupTotals | None
+) -> Iterator[_Section]:
+    """Yields a section for each group and size. Totals make one section, in which the groups are the labels."""
     from cluster import arrow
+    from cluster.ranking.groups import join_values
 
-    limit, section = rows.top or SHOWN_ROWS, None
+    kept = (rows.top or SHOWN_ROWS) + 1
+    for place, runs in groupby(_runs(batches), lambda run: run[0]):
+        records: list[dict[str, Any]] = []
+        whole = 0
+        for _, run in runs:
+            records += run[: kept - len(records)].to_pylist()
+            whole += int(arrow.numbers_of(run["count"]).sum())
+            if not place and len(records) == kept:
+                break
+        size = place.get("size")
+        if not (groups := [value for name, value in place.items() if name != "size"]):
+            whole = tallies.get(f"{TOKENS_OF_SIZE}{size}", tallies.get("tokens", 0))
+        elif totals:
+            whole = totals[join_values(groups), size]
+        yield _Section(_title(place) if place else None, records, whole)
+        if not place:
+            return
+
+
+def _runs(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[dict[str, Any], pa.RecordBatch]]:
+    """Cuts batches where a column before the key changes. Yields the values of those columns with each part."""
     for batch in filter(len, batches):
-        names, counts = batch.schema.names, arrow.numbers_of(batch["count"])
-        figures = names[names.index("count") :]
-        groups = [name for name in names[: names.index("count")] if name not in ("size", "key")]
-        starts = [0] if rows.totals else _starts(batch.columns[: names.index("key")], len(batch))
-        for start, stop in pairwise([*starts, len(batch)]):
-            records = batch.slice(start, min(stop - start, limit)).to_pylist()
-            place = ([], None) if rows.totals else ([records[0][name] for name in groups], records[0].get("size"))
-            if section and (section.groups, section.window) != place:
-                yield section
-                section = None
-            section = section or _Section(*place)
-            for each in records[: limit - len(section.rows)]:
-                label = _spelled([each[name] for name in groups], each.get("size")) if rows.totals else each["key"]
-                section.rows.append(_Row(label and label[:LONGEST_LABEL], {name: each[name] for name in figures}))
-            section.size += stop - start
-            section.total += int(counts[start:stop].sum())
-        if section and section.title is None and section.size > limit:
-            break
-    if section:
-        yield section
+        names = batch.schema.names
+        places = batch.select(names[: names.index("key")] if "key" in names else [])
+        ends = {0, len(batch)}
+        for column in places.columns:
+            import pyarrow.compute as pc  # slow to import, and a ranking without groups does not need it
+
+            ends.update(pc.run_end_encode(column).run_ends.to_pylist())
+        for start, stop in pairwise(sorted(ends)):
+            yield {name: places[name][start].as_py() for name in places.schema.names}, batch[start:stop]
 
 
-def _starts(columns: Sequence[pa.Array], length: int) -> list[int]:
-    """Returns the rows at which the value of any column changes, the first included."""
-    import numpy as np
-    import pyarrow as pa
-
-    from cluster import arrow
-    from cluster.ranking.counts import Counts, Strings
-
-    starts = {0}
-    for column in columns:
-        if column.type == pa.int64():
-            starts.update((np.flatnonzero(np.diff(arrow.numbers_of(column))) + 1).tolist())
-        else:
-            values = Strings.from_arrow(column)
-            starts.update(Counts(values, values, np.empty(length, np.int64)).group_starts())
-    return sorted(starts)
+def _title(record: Mapping[str, Any]) -> str:
+    """Spells the values of --by and a size, such as "en, 2021, size 2"."""
+    return ", ".join(
+        f"size {value}" if name == "size" else value or "(none)" for name, value in record.items() if name != "count"
+    )
 
 
-class _TablePrinter:
-    def __init__(self, console: Console, rows: Sequence[_Row], largest: int) -> None:
-        self._console = console
-        self._unicode = not console.options.ascii_only
-        self._print = partial(console.print, no_wrap=True, overflow="ellipsis" if self._unicode else "crop")
-        self._widths = {
-            name: max(len(name), *(len(_figure(row.figures[name])) for row in rows)) for name in rows[0].figures
-        }
-        self._widths["count"] = max(len(f"{largest:,}"), len("count"))
-        room = console.width - sum(width + len(GAP) for width in self._widths.values()) - SHARE_WIDTH - len(GAP) - 1
-        self._shares = room >= LEAST_ROOM_FOR_KEYS
-        bar = min(LONGEST_BAR, (room - ROOM_FOR_KEYS) // 2)
-        self._bar_width = bar if bar >= SHORTEST_BAR else 0
-
-    def heading(self, share: str, label: str) -> None:
-        self._print(self._line(self._widths, share, "", label), style="bold")
-
-    def section(self, section: _Section, limit: int, whole: int) -> None:
-        from rich.text import Text
-
-        lines = [] if (title := section.title) is None else [Text(), self._label(title[:LONGEST_LABEL], "bold")]
-        largest = max(1, *(row.figures["count"] for row in section.rows))
-        for label, figures in section.rows[:limit]:
-            share = share_text(figures["count"], whole)
-            bar = bar_text(figures["count"] / largest, self._bar_width, self._unicode)
-            lines.append(self._line(map(_figure, figures.values()), share, bar, self._label(label)))
-        self._print(Text("\n").join(lines))
-
-    def _line(self, figures: Iterable[str], share: str, bar: str, label: Text | str) -> Text:
-        from rich.text import Text
-
-        line = Text(GAP.join(map(str.rjust, figures, self._widths.values())))
-        if self._shares:
-            line.append(share.rjust(len(GAP) + SHARE_WIDTH))
-        if self._bar_width:
-            line.append(GAP + bar.ljust(self._bar_width), "cyan")
-        return line.append(GAP).append(label)
-
-    def _label(self, text: str | None, style: str = "") -> Text:
-        from rich.text import Text
-
-        if not text:
-            return Text("(none)", "italic")
-        shown = printable(text)
-        if len(shown) == 1 and unicodedata.category(shown)[0] in "CMZ":
-            return Text(f"U+{ord(shown):04X} {unicodedata.name(shown, '').lower()}".rstrip(), "italic")
-        if shown != shown.strip():
-            shown = f'"{shown}"'
-        return Text(encodable(shown, self._console.encoding), style)
+def _figure_names(record: Mapping[str, Any]) -> list[str]:
+    return [name for name, value in record.items() if not isinstance(value, str)]
 
 
-def _figure(number: float) -> str:
-    return f"{number:,}" if isinstance(number, int) else f"{number:,.4f}" if number < 10 else f"{number:,.2f}"
+def _cell(value: str | float) -> str:
+    """Spells a value so that it can be seen: an invisible character by its name, and spaces within quotes."""
+    if not isinstance(value, str):
+        return f"{value:,}" if isinstance(value, int) else f"{value:,.4f}" if abs(value) < 1 else f"{value:,.2f}"
+    text = printable(value[:LONGEST_LABEL])
+    if len(text) == 1 and unicodedata.category(text)[0] in "CMZ":
+        return f"U+{ord(text):04X} {unicodedata.name(text, '').lower()}".rstrip()
+    return text if text and text == text.strip() else f'"{text}"'
+
+
+def _has_unicode() -> bool:
+    return sys.stdout.encoding.lower().startswith("utf")

@@ -1,7 +1,5 @@
 """Spells sizes, times and amounts for people to read."""
 
-EIGHTHS = " ▏▎▍▌▋▊▉█"
-
 
 def size_text(size: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
@@ -24,11 +22,3 @@ def counted(amount: int, noun: str) -> str:
 
 def share_text(count: float, whole: int) -> str:
     return "<0.01%" if 0 < count * 10_000 < whole else f"{count / max(whole, count, 1):.2%}"
-
-
-def bar_text(part: float, width: int, unicode: bool) -> str:
-    """Draws a bar that fills a `part`, from 0 to 1, of so many cells."""
-    if not unicode:
-        return "#" * round(part * width)
-    full, rest = divmod(max(round(8 * part * width), 1), 8)
-    return (EIGHTHS[8] * full + EIGHTHS[rest]).rstrip()

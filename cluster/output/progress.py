@@ -1,4 +1,4 @@
-"""What a Python program shows of a job: notes in its log, and a progress bar in a terminal or a notebook."""
+"""Shows how a job is going: its notes, and a progress bar in a terminal or a notebook."""
 
 from __future__ import annotations
 
@@ -6,11 +6,12 @@ import sys
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
 from cluster.arguments import for_python
 from cluster.model import JobState, JobStatus, Observer
+from cluster.output.terminal import printable
 
 BAR_AFTER = 0.5  # seconds; a shorter job shows no bar
 
@@ -18,50 +19,52 @@ BAR_AFTER = 0.5  # seconds; a shorter job shows no bar
 @contextmanager
 def observing(observer: Observer | None, progress: bool = True) -> Iterator[Observer]:
     """Gives the caller's own observer, or else one that logs notes and, with `progress`, may draw a bar."""
-    with closing(_LogAndBar(progress and _is_interactive())) as ours:
+    with ProgressBar(progress) as ours:
         yield observer or ours
 
 
-def _is_interactive() -> bool:
-    shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
-    return hasattr(shell, "kernel") or bool(sys.stderr and sys.stderr.isatty())
+class ProgressBar(Observer, AbstractContextManager[Any]):
+    """Draws a bar for the first stage that is not done, and sends notes to the logger `cluster` as warnings."""
 
-
-class _LogAndBar(Observer):
-    """Sends notes to the logger `cluster` as warnings, and draws a bar for the first stage that is not done."""
-
-    def __init__(self, draws: bool) -> None:
-        self._draws_from = time.monotonic() + BAR_AFTER if draws else float("inf")
+    def __init__(self, draws: bool = True) -> None:
+        shell = "IPython" in sys.modules and sys.modules["IPython"].get_ipython()
+        self._draws = draws and (hasattr(shell, "kernel") or (sys.stderr and sys.stderr.isatty()))
+        self._draws_from = time.monotonic() + BAR_AFTER
         self._bar: Any = None
-        self._stage: tuple[str, str] | None = None
 
     def note(self, message: str) -> None:
         import logging
 
-        self.close()
+        self.clear()
         logging.getLogger("cluster").warning(for_python(message))
 
     def update(self, status: JobStatus) -> None:
-        if time.monotonic() < self._draws_from:
-            return
         stage = next((each for each in status.stages if each.running or each.done < each.tasks), None)
         if stage is None or status.state is not JobState.RUNNING:
-            self.close()
+            self.clear()
+        elif stage.size or stage.size_done:
+            self.draw(stage.name, stage.size_done, stage.size, "B")
+        else:
+            self.draw(stage.name, stage.done, stage.tasks, " tasks")
+
+    def draw(self, title: str, done: int, total: int, unit: str) -> None:
+        """Moves the bar on, or starts a new one for a new title or total."""
+        if not self._draws or time.monotonic() < self._draws_from:
             return
-        in_bytes = bool(stage.size or stage.size_done)
-        done, total = (stage.size_done, stage.size) if in_bytes else (stage.done, stage.tasks)
-        if self._stage != (status.id, stage.name):
-            self.close()
+        if self._bar is None or (self._bar.desc, self._bar.total or 0) != (printable(title), total):
+            self.clear()
             with warnings.catch_warnings(action="ignore"):  # that a notebook has no widgets; the bar is then text
                 from tqdm.auto import tqdm
 
-            units: dict[str, Any] = {"unit": "B", "unit_scale": True} if in_bytes else {"unit": " tasks"}
-            self._bar = tqdm(desc=stage.name, initial=done, total=total or None, leave=False, miniters=0, **units)
-            self._stage = status.id, stage.name
+            figures: dict[str, Any] = {"initial": done, "total": total or None, "unit_scale": total > 9999}
+            self._bar = tqdm(desc=printable(title), unit=unit, leave=False, miniters=0, **figures)
         self._bar.update(done - self._bar.n)
 
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.n = self._bar.total or 0  # a notebook would keep an unfinished bar, in red
-            self._bar.close()
-        self._bar = self._stage = None
+    def clear(self) -> None:
+        bar, self._bar = self._bar, None
+        if bar is not None:
+            bar.n = bar.total or 0  # a notebook would keep an unfinished bar, in red
+            bar.close()
+
+    def __exit__(self, *_: object) -> None:
+        self.clear()

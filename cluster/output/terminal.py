@@ -18,7 +18,7 @@ def printable(text: str) -> str:
 
 
 def harmless(message: str) -> str:
-    """Does as `printable`, but keeps the line ends."""
+    """Spells out whatever a terminal would act on, except for line ends."""
     return "\n".join(map(printable, message.split("\n")))
 
 

@@ -7,6 +7,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import termios
 from contextlib import suppress
 
 import pytest
@@ -244,6 +245,7 @@ def test_long_windows_are_exact_on_a_server_capped_at_a_fifth_of_the_shuffle(she
 
 def test_a_terminal_gets_progress_then_the_top_words(shell, expected):
     hold, (ours, theirs) = Hold(shell, "reduce"), pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 100))
     terminal = {"TERM": "xterm", "COLUMNS": "100", **hold.env}
     job = shell.cluster("submit", "d", "-m", "4", stdout=theirs, stderr=theirs, env=terminal)
     os.close(theirs)
@@ -251,7 +253,7 @@ def test_a_terminal_gets_progress_then_the_top_words(shell, expected):
     with suppress(OSError):  # the end of a terminal's output
         while chunk := os.read(ours, 65536):
             shown += chunk
-            if b"4/4" in shown and b"reduce" in shown:
+            if b"reduce" in shown:
                 hold.release()
     os.close(ours)
     assert job.wait() == 0

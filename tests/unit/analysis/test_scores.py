@@ -217,6 +217,7 @@ def test_a_terminal_shows_the_keywords_of_both_sides(capsys, monkeypatch):
     keep("a", {"x": 900, "y": 90, "\x1b[2J": 50}, Rule("lines"))
     keep("b", {"x": 9000, "y": 1, "z": 3}, Rule("lines"))
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    monkeypatch.setenv("TERM", "dumb")
     assert cli.run(["compare", "a", "b", "--top", "2"]) == 0
     last_words = [line.split()[-1] for line in capsys.readouterr().out.splitlines() if line]
     assert last_words == ["a", "key", "y", r"\x1b[2J", "b", "key", "x", "z"]

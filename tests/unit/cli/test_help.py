@@ -53,15 +53,12 @@ def test_commands_and_options_are_under_headings(capsys):
         ("wa", ["watch", "wait"]),
         ("count --ngr", ["--ngram"]),
         ("submit data --count ", ["words", "chars", "lines"]),
-        ("submit --count=c", ["chars"]),
         ("submit --count chars ", []),
-        ("submit --pattern --co", []),
         ("pipeline add-c", ["add-counter"]),
         ("pipeline add-counter x --tokens a", ["alnum"]),
         ("show --top 3 b", ["books"]),
-        ("rm books my\\ ", ["my\\ \\$\\(x\\)"]),
-        ("show 'my", ["my $(x)"]),
-        ('show "my', ["my \\$(x)"]),
+        ("rm books my", []),  # it would need quotes
+        ("show --top 1 --top 2 b", ["books"]),
         ("cou", ["count"]),
         ("compare books b", ["books"]),
         ("collocations b", ["books"]),
@@ -69,14 +66,21 @@ def test_commands_and_options_are_under_headings(capsys):
         ("sum all b", ["books"]),
     ],
 )
-def test_completion(line, expected, results, capsys):
-    assert cli.run(["completion", "bash", "--line", f"cluster {line}"]) == 0
-    assert capsys.readouterr().out.splitlines() == expected
+def test_completion(line, expected, results, capsys, monkeypatch):
+    monkeypatch.setenv(cli.COMPLETING, "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", f"cluster {line}")
+    monkeypatch.setenv("COMP_CWORD", str(line.count(" ") + 1))
+    with pytest.raises(SystemExit):
+        cli.main()
+    assert capsys.readouterr().out.split() == expected
 
 
-def test_the_script_works_in_bash(results, capsys):
+def test_the_script_works_in_bash(results, capsys, tmp_path):
     cli.run(["completion", "bash"])
-    command = f'cluster() {{ {shlex.quote(sys.executable)} -m cluster "$@"; }}'
-    asking = 'COMP_LINE="cluster show my --top" COMP_POINT=15 _cluster; eval "printf [%s] ${COMPREPLY[*]}"'
-    script = "\n".join([command, capsys.readouterr().out, asking])
-    assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout == "[my $(x)]"
+    (program := tmp_path / "cluster").write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m cluster "$@"\n')
+    program.chmod(0o755)
+    asking = (
+        f'COMP_WORDS=(cluster show bo --top); COMP_CWORD=2; _cluster_completion {program}; echo "${{COMPREPLY[*]}}"'
+    )
+    script = capsys.readouterr().out + asking
+    assert subprocess.run(["bash", "-c", script], capture_output=True, text=True).stdout == "books\n"

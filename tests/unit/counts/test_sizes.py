@@ -1,6 +1,5 @@
 """A range of sizes gives each size's own rows, from one read."""
 
-import io
 import json
 import random
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from rich.console import Console
 
 import cluster
 from cluster import watch
@@ -139,12 +137,11 @@ def test_a_wrong_range_is_refused(ngram):
         cluster.count("d", ngram=ngram, local=True)
 
 
-def test_the_terminal_shows_each_size_with_shares_of_its_own_tokens():
-    file = io.StringIO()
+def test_the_terminal_shows_each_size_with_shares_of_its_own_tokens(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
     with submitted("d", ngram="1-2", top=1, local=True) as ranking:
-        console = Console(file=file, width=30)
-        show_ranking(ranking.rows, ranking.kind.shown, ranking.tallies, console)
-    assert " ".join(file.getvalue().split()) == "count of size key size 1 2 66.67% a size 2 1 50.00% a b"
+        show_ranking(ranking.rows, ranking.kind.shown, ranking.tallies)
+    assert " ".join(capsys.readouterr().out.split()) == "count of size key size 1 2 66.67% a size 2 1 50.00% a b"
 
 
 def test_a_watch_keeps_a_result_for_each_size():
