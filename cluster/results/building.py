@@ -93,7 +93,7 @@ def with_ranking(writer: ResultWriter, catalogue: Catalogue, batches: Iterable[p
     return replace(catalogue, ranking=path.name, changes=None, changed_rows=(), tokens=tokens, distinct=distinct)
 
 
-def with_refusals(writer: ResultWriter, catalogue: Catalogue, refusals: Collection[Refusal]) -> Catalogue:
+def with_refusals(writer: ResultWriter, catalogue: Catalogue, refusals: Collection[tuple[str, str]]) -> Catalogue:
     """Writes the list of the files that were refused, with the reasons as the command line words them."""
     if not refusals:
         return replace(catalogue, refusals=None, refused_files=0)

@@ -36,10 +36,6 @@ class FileCounts(NamedTuple):
     sources: Sequence[Source]  # those that were not refused
     binaries: Collection[str] = ()  # the names of those that were passed over
 
-    @property
-    def files(self) -> int:
-        return len(self.sources) - len(self.binaries)
-
 
 def updated(
     writer: ResultWriter,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -60,14 +60,21 @@ def signatures(reading: Reading) -> Callable[[Source], str]:
     return lambda source: f"{common} {number}" if (number := type_of(source, reading).format.revision) else common
 
 
-def decide(known: Mapping[str, FileRecord], unreached: Mapping[str, str], inputs: Mapping[str, ScannedInput]) -> Delta:
-    """Works out an update. `known` and `unreached` are what the result records."""
+def decide(
+    known: Mapping[str, FileRecord],
+    unreached: Mapping[str, str],
+    inputs: Mapping[str, ScannedInput],
+    skipped: Container[str] = (),
+) -> Delta:
+    """Works out an update. `known` and `unreached` are what the result records; `skipped` files stay as they are."""
     delta, present = Delta(), _PresentFiles(several_inputs=len(inputs) > 1)
     scans = {name: one.scan for name, one in inputs.items() if one.scan}
     renumbered: list[tuple[str, Source]] = []
     for origin, scan in scans.items():
         signature = signatures(inputs[origin].spec.reading)
-        for source in present.admit({**scan.files, **scan.growing} if scan.growing else scan.files):
+        for source in present.admit({**scan.files, **scan.growing}):
+            if source.name in skipped:
+                continue
             old = known.get(source.name)
             same = old is not None and old.stamp == source.stamp and old.size == source.size
             if (
@@ -118,7 +125,6 @@ def _decide_absent(
     present: _PresentFiles,
 ) -> None:
     """Decides of each file that no scan found whether it leaves, or is out of reach and keeps its counts."""
-
     absent = {name: known[name] for name in known.keys() - present.names}
     mounts = Mounts()
     away = {mount for mount in {old.mount for old in absent.values()} if mount not in mounts}

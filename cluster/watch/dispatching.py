@@ -1,11 +1,11 @@
-"""Starts each input's scans and each counter's updates when they are due, following cluster.toml as it changes."""
+"""Keeps a scanner for each input and an updater for each counter, following cluster.toml as it changes."""
 
 from __future__ import annotations
 
 import math
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ from cluster.watch.deciding import ScannedInput
 from cluster.watch.growing import PATIENCE
 from cluster.watch.pipeline import Pipeline
 from cluster.watch.scanning import InputScanner
-from cluster.watch.state import SHOWN, Unsettled, WatchState
+from cluster.watch.state import SHOWN, WatchState
 from cluster.watch.updater import Abandoned, Updater
 
 FIRST_WAIT = 2.0  # seconds beyond `settle` for which a first update waits for files that are being written
@@ -34,7 +34,7 @@ LONGEST_BACKOFF = 60.0  # seconds between tries of an update that keeps failing
 @dataclass
 class _ActiveCounter:
     updater: Updater
-    future: Future[None] | None = None
+    future: Future[None] | None = None  # of the latest update, until its outcome has been taken
     inputs: Mapping[str, ScannedInput] | None = None  # of the latest update
     again: float = math.inf  # when to update even with the same inputs, or with files still settling
     failures: int = 0
@@ -47,50 +47,43 @@ class Dispatcher:
 
     _observer: Observer
     _sizing: Sizing
-    _wake: threading.Event  # set when a scan or an update ends
+    _wake: threading.Event  # set when a scan finds a change, or an update ends
     _writers: dict[str, ResultWriter]  # of the results that are already locked
     _replacing: set[str]  # the results to be counted anew
 
     def __post_init__(self) -> None:
-        self._pipeline = Pipeline()
-        self._inputs: dict[str, InputScanner] = {}
-        self._looks: dict[str, Future[None]] = {}  # those of the scanners that are under way, by input
+        self._scanners: dict[str, InputScanner] = {}
         self._counters: dict[str, _ActiveCounter] = {}
-        self._next_lock = -math.inf
+        self.follow(Pipeline())
 
     def follow(self, pipeline: Pipeline) -> None:
-        """Switches to a new version of the pipeline, and has everything scanned."""
-        self._pipeline, self._next_lock = pipeline, -math.inf
-        for scanner in self._inputs.values():
-            scanner.hurry()
+        """Switches to a new version of the pipeline, and has everything scanned anew."""
+        self.pipeline, self._next_lock = pipeline, -math.inf
+        while self._scanners:
+            self._scanners.popitem()[1].closed.set()
 
     def advance(self, runner: Runner, once: bool) -> None:
         """Starts what is due; with `once`, one update for each counter. Raises ServerError if an update did."""
         self._match_counters()
-        self._match_inputs()
-        for name, scanner in self._inputs.items():
-            if name in self._looks and self._looks[name].done():
-                self._looks.pop(name).result()
-            if name not in self._looks and scanner.is_due(self._pipeline.interval):
-                self._looks[name] = in_background(scanner.look, self._pipeline, wake=self._wake)
-        for counter in self._counters.values():
-            self._advance_counter(counter, runner, once)
+        for name, counter in self._counters.items():
+            inputs = {
+                origin: ScannedInput(spec, None if spec.paused else self._scanner(origin).latest)
+                for origin, spec in self.pipeline.inputs_of(name).items()
+            }
+            self._advance_counter(counter, inputs, runner, once)
 
     def all_updated(self) -> bool:
-        return all(counter.inputs is not None and not counter.future for counter in self._counters.values())
-
-    def errors(self) -> list[str]:
-        return [
-            for_python(f"{name}: {marked(counter.error)}") for name, counter in self._counters.items() if counter.error
-        ]
+        return all(counter.inputs and not counter.future for counter in self._counters.values())
 
     def left_out(self) -> list[Refusal]:
         """Lists what the latest updates refused, could not reach or found still being written."""
-        files: dict[str, Refusal] = {}
-        for updater in (counter.updater for counter in self._counters.values()):
-            files |= {name: Refusal(name, why) for name, why in {**updater.problems, **updater.refused()}.items()}
-            files |= {name: Unsettled(name, "it is still being written") for name in updater.postponed}
+        files = {file.name: file for counter in self._counters.values() for file in counter.updater.left_out()}
         return sorted(files.values())
+
+    def raise_if_failed(self) -> None:
+        for name, counter in self._counters.items():
+            if counter.error:
+                raise ClusterError(for_python(f"{name}: {counter.error}"))
 
     def interrupt(self, timeout: float | None) -> None:
         """Gives up the running updates and waits for them to end. A later `advance` makes them again."""
@@ -102,26 +95,22 @@ class Dispatcher:
                 counter.future, counter.again = None, -math.inf
 
     def close(self) -> None:
-        for writer in self._writers.values():
-            writer.close()
+        """Ends the scans, and releases each result once its update has ended."""
+        self.follow(Pipeline())
+        self._match_counters()
         for counter in self._counters.values():
-            _after(counter.future, counter.updater.writer.close)
-        for name, scanner in self._inputs.items():
-            _after(self._looks.get(name), scanner.close)
+            assert counter.future
+            counter.future.add_done_callback(lambda _, ended=counter: ended.updater.writer.close())  # type: ignore[misc]
 
     def live(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Any]]]:
         """Returns the inputs' and the counters' fields for `StatusFile.write`."""
         inputs: dict[str, dict[str, Any]] = {}
         counters = {}
         for name, counter in self._counters.items():
-            busy = counter.future or counter.inputs is None
+            busy = counter.future or not counter.inputs
             state = WatchState.COUNTING if busy else WatchState.FAILED if counter.error else WatchState.IDLE
-            counters[name] = {
-                "state": state,
-                "error": counter.error and marked(counter.error),
-                **counter.updater.live(),
-            }
-        for name, scanner in self._inputs.items():
+            counters[name] = {"state": state, "error": counter.error, **counter.updater.live()}
+        for name, scanner in self._scanners.items():
             scan = scanner.latest
             reading = max((one.updater.counting.get(name, ()) for one in self._counters.values()), key=len, default=())
             inputs[name] = {
@@ -137,49 +126,38 @@ class Dispatcher:
                 }
         return inputs, counters
 
+    def _scanner(self, name: str) -> InputScanner:
+        if name not in self._scanners:
+            self._scanners[name] = InputScanner(name, self.pipeline, self._observer, self._wake)
+        if (scanner := self._scanners[name]).ended.done():
+            scanner.ended.result()  # raises what ended it
+        return scanner
+
     def _match_counters(self) -> None:
-        wanted = {name: one.rule for name, one in self._pipeline.counters.items() if self._pipeline.inputs_of(name)}
+        wanted = {name: one.rule for name, one in self.pipeline.counters.items() if self.pipeline.inputs_of(name)}
         for name, counter in list(self._counters.items()):
-            if name not in wanted or wanted[name].normalized() != counter.updater.rule.normalized():
+            if wanted.get(name) != counter.updater.rule:
                 counter.updater.abandon = True
                 if not counter.future or counter.future.done():
                     self._writers[name] = self._counters.pop(name).updater.writer
         for name in self._writers.keys() - wanted.keys():
             self._writers.pop(name).close()
-        may_lock = time.monotonic() >= self._next_lock
-        for name in wanted.keys() - self._counters.keys():
-            if may_lock and name not in self._writers:
+        if time.monotonic() >= self._next_lock:
+            self._next_lock = time.monotonic() + self.pipeline.interval
+            for name in wanted.keys() - self._counters.keys() - self._writers.keys():
                 with suppress(NameTaken):  # another watcher has it; this one takes over if that one ends
                     self._writers[name] = ResultWriter(name, timeout=0.03)
-            if writer := self._writers.pop(name, None):
-                updater = Updater(writer, wanted[name], self._observer, may_replace=name in self._replacing)
-                self._counters[name] = _ActiveCounter(updater)
-                self._replacing.discard(name)
-                with suppress(ClusterError):  # a full disk is reported by the update that it stops
-                    updater.mark()  # until the first scan, nobody knows whether the result is current
-        if may_lock:
-            self._next_lock = time.monotonic() + self._pipeline.interval
+        while self._writers:
+            name, writer = self._writers.popitem()
+            self._counters[name] = _ActiveCounter(
+                Updater(writer, wanted[name], self._observer, name in self._replacing)
+            )
+            self._replacing.discard(name)
 
-    def _match_inputs(self) -> None:
-        wanted = {
-            name: replace(spec, counters=())
-            for counter in self._counters
-            for name, spec in self._pipeline.inputs_of(counter).items()
-            if not spec.paused
-        }
-        for name, scanner in list(self._inputs.items()):
-            if name not in wanted or wanted[name] != scanner.spec:
-                _after(self._looks.pop(name, None), self._inputs.pop(name).close)
-        for name in wanted.keys() - self._inputs.keys():
-            self._inputs[name] = InputScanner(name, wanted[name], self._observer)
-
-    def _scanned_inputs(self, counter: str) -> dict[str, ScannedInput]:
-        scans = {name: scanner.latest for name, scanner in self._inputs.items()}
-        specs = self._pipeline.inputs_of(counter)
-        return {name: ScannedInput(replace(spec, counters=()), scans.get(name)) for name, spec in specs.items()}
-
-    def _advance_counter(self, counter: _ActiveCounter, runner: Runner, once: bool) -> None:
-        updater, inputs, now = counter.updater, self._scanned_inputs(counter.updater.name), time.monotonic()
+    def _advance_counter(
+        self, counter: _ActiveCounter, inputs: Mapping[str, ScannedInput], runner: Runner, once: bool
+    ) -> None:
+        updater, now = counter.updater, time.monotonic()
         if counter.future and not counter.future.done():
             before = counter.inputs or {}
             if any(name not in inputs or inputs[name].spec != before[name].spec for name in updater.counting):
@@ -189,47 +167,33 @@ class Dispatcher:
             future, counter.future = counter.future, None
             self._conclude(counter, future)
         # An input that is being scanned for the first time may turn out to hold the files that another has lost.
-        if not inputs or any(scanned.scan is None and not scanned.spec.paused for scanned in inputs.values()):
+        if not inputs or not all(scan or spec.paused for spec, scan in inputs.values()):
             return
         if counter.inputs is None:
-            settling = any(scanned.scan.uncounted() for scanned in inputs.values() if scanned.scan)
             rests = 1 + PATIENCE if once else 1  # an only update must outwait a file that keeps growing
-            counter.again = min(counter.again, now + rests * self._pipeline.settle + FIRST_WAIT)
-            if settling and now < counter.again:
+            counter.again = min(counter.again, now + rests * self.pipeline.settle + FIRST_WAIT)
+            if now < counter.again and any(scan and scan.uncounted() for _, scan in inputs.values()):
                 return
-        elif once or (_same(counter.inputs, inputs) and now < counter.again):
+        elif once or (now < counter.again and counter.inputs == inputs):
+            counter.inputs = inputs  # the very same objects are quick to compare next time
             return
         counter.inputs, counter.again, updater.abandon = inputs, math.inf, False
-        sizing = replace(self._sizing, split_size=self._sizing.split_size or self._pipeline.split_size)
+        sizing = replace(self._sizing, split_size=self._sizing.split_size or self.pipeline.split_size)
         counter.future = in_background(updater.update, inputs, runner, sizing, wake=self._wake)
 
     def _conclude(self, counter: _ActiveCounter, future: Future[None]) -> None:
-        now, interval = time.monotonic(), self._pipeline.interval
+        now, interval = time.monotonic(), self.pipeline.interval
+        counter.again = now
         try:
             future.result()
             counter.again = now + interval if counter.updater.postponed else math.inf
             counter.failures, counter.error = 0, None
         except Abandoned:
-            counter.again = now
+            pass
         except ServerError:
-            counter.again = now
             raise
         except ClusterError as error:
-            if str(error) != counter.error:
+            if marked(error) != counter.error:
                 self._observer.note(for_python(f"{counter.updater.name} is not current: {marked(error)}"))
-            counter.failures, counter.error = counter.failures + 1, str(error)
+            counter.failures, counter.error = counter.failures + 1, marked(error)
             counter.again = now + min(interval * 2 ** min(counter.failures, 16), LONGEST_BACKOFF)
-
-
-def _same(before: Mapping[str, ScannedInput], inputs: Mapping[str, ScannedInput]) -> bool:
-    """Compares scans by identity, since a scanner keeps one object for as long as nothing changes."""
-    return before.keys() == inputs.keys() and all(
-        spec == before[name].spec and scan is before[name].scan for name, (spec, scan) in inputs.items()
-    )
-
-
-def _after(future: Future[None] | None, action: Callable[[], None]) -> None:
-    if future:
-        future.add_done_callback(lambda _: action())
-    else:
-        action()

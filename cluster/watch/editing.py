@@ -208,15 +208,14 @@ class _Edit:
 
     def set_options(self, name: str, disk: str | None, include: Globs, exclude: Globs, reading: Reading) -> None:
         values = {"disk": disk, "include": list(include) or None, "exclude": list(exclude) or None}
-        options = {key: _plain(value) for key, value in reading.as_options().items() if key != "by"}
-        self._set("inputs", name, values | options)
+        self._set("inputs", name, values | reading.as_options() | {"by": None})
         if disk is not None and disk not in self.pipeline.disks:
             self.document["disks"] = [*self.pipeline.disks, disk]
 
     def set_counter(self, name: str, rule: Rule, sizes: range | None, own_watch: bool | None = None) -> None:
         if isinstance(rule.tokenizer, TokenizerFile):
             rule.tokenizer.keep()
-        values = {key: _plain(value) for key, value in rule.as_options().items()}
+        values = rule.as_options()
         if sizes is not None:
             parse_sizes(sizes)
             values["ngram"] = f"{sizes[0]}-{sizes[-1]}"
@@ -279,8 +278,3 @@ def _place_of(spec: InputSpec, folder: Folder) -> int | None:
 
 def _absolute(folder: Folder) -> str:
     return os.path.abspath(os.path.expanduser(folder))
-
-
-def _plain(value: Any) -> Any:
-    """A repeatable option that is given once is written as one string."""
-    return value if not isinstance(value, tuple) else value[0] if len(value) == 1 else list(value)

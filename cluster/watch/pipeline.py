@@ -7,11 +7,11 @@ import json
 import math
 import os
 import tomllib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from cluster import config
 from cluster.arguments import options_in, wording
@@ -20,7 +20,7 @@ from cluster.inputs.filesystems.urls import is_url
 from cluster.messages import Message
 from cluster.options import CounterOptions, Reading, ReadingOptions, Rule, Sizing
 from cluster.options.tokenizer_file import TokenizerFile
-from cluster.options.values import Settings, Size, Sizes, parse_sizes
+from cluster.options.values import Repeated, Settings, Sizes, parse_sizes
 from cluster.results.folders import checked_name
 
 INTERVAL = 2.0  # seconds between scans
@@ -29,31 +29,27 @@ NO_URLS = "a URL can't be watched;\0 count it with `cluster submit`, or\0 watch 
 Built = TypeVar("Built", bound=Settings)
 
 
-class TomlType(NamedTuple):
-    """A type of TOML value: what a message calls it, and its test."""
-
-    called: str
-    fits: Callable[[Any], bool]
-
-
-TEXT: TomlType = TomlType("text in quotes", lambda value: isinstance(value, str) and "\0" not in value)
-FLAG = TomlType("true or false", lambda value: isinstance(value, bool))
-NUMBER = TomlType("a number", lambda value: type(value) in (int, float))
-WHOLE = TomlType("a whole number", lambda value: type(value) is int)
-SIZE = TomlType('a size, such as "64M"', lambda value: type(value) in (int, str))
-SIZES = TomlType('a whole number, or a range such as "1-5"', SIZE.fits)
-LIST = TomlType('a list, such as ["a", "b"]', lambda value: isinstance(value, list) and all(map(TEXT.fits, value)))
-TEXTS = TomlType("text in quotes, or a list of such", lambda value: TEXT.fits(value) or LIST.fits(value))
-TABLE = TomlType("a table", lambda value: isinstance(value, dict))
+Types = Mapping[str, Sequence[type]]  # those that each key of a table takes
+_CALLED = {
+    str: "text in quotes",
+    bool: "true or false",
+    float: "a number",
+    int: "a whole number",
+    list: 'a list, such as ["a", "b"]',
+    dict: "a table",
+}
 
 
-def types_of(group: Any) -> dict[str, TomlType]:
-    """Returns the type that cluster.toml takes for each option of a group."""
-    by_type = {bool: FLAG, Size: SIZE, Sizes: SIZES}
-    return {
-        name: TEXTS if option.repeated else WHOLE if option.is_number else by_type.get(option.type, TEXT)
-        for name, option in options_in(group).items()
-    }
+def _types_of(group: Any) -> Types:
+    """Returns the types that cluster.toml takes for each option of a group."""
+    by_type: dict[Any, list[type]] = {bool: [bool], Repeated: [str, list], Sizes: [int, str]}
+    return {name: [int] if one.is_number else by_type.get(one.type, [str]) for name, one in options_in(group).items()}
+
+
+def _fits(value: Any, types: Sequence[type]) -> bool:
+    if type(value) is list and list in types:
+        return all(_fits(item, [str]) for item in value)
+    return type(value) in types and not (type(value) is str and "\0" in value)
 
 
 def _as_key(name: str, value: object) -> str:
@@ -63,7 +59,7 @@ def _as_key(name: str, value: object) -> str:
 class TomlTable(dict[str, Any]):
     """A TOML table whose keys are known and whose values are of the right kinds."""
 
-    def __init__(self, prefix: str, values: Any, kinds: Mapping[str, TomlType]) -> None:
+    def __init__(self, prefix: str, values: Any, kinds: Types) -> None:
         if not isinstance(values, dict):
             raise UsageError(f"{prefix[:-1]} must be a table, under a line such as [{prefix[:-1]}]")
         super().__init__(values)
@@ -73,8 +69,8 @@ class TomlTable(dict[str, Any]):
                 alike = difflib.get_close_matches(key, kinds, 1)
                 advice = f"did you mean {alike[0]}?" if alike else f"the keys here are {', '.join(kinds)}"
                 raise UsageError(f"{prefix}{key} is unknown; {advice}")
-            if not kinds[key].fits(value):
-                raise UsageError(f"{prefix}{key} must be {kinds[key].called}, not {value!r}")
+            if not _fits(value, kinds[key]):
+                raise UsageError(f"{prefix}{key} must be {_CALLED[kinds[key][0]]}, not {value!r}")
 
     @contextmanager
     def blaming(self, key: str) -> Iterator[None]:
@@ -92,7 +88,7 @@ class TomlTable(dict[str, Any]):
                 cls.of(options := options | {key: value})
         return cls.of(options)
 
-    def tables(self, key: str, kinds: Mapping[str, TomlType]) -> dict[str, TomlTable]:
+    def tables(self, key: str, kinds: Types) -> dict[str, TomlTable]:
         for name in self.get(key, {}):
             with self.blaming(f"{key}.{name}"):
                 if checked_name(name) != name:
@@ -111,7 +107,7 @@ class InputSpec:
     exclude: tuple[str, ...] = ()
     reading: Reading = field(default_factory=Reading)
     paused: bool = False
-    counters: tuple[str, ...] = ()
+    counters: tuple[str, ...] = field(default=(), compare=False)  # another link changes no count
 
     @property
     def paths(self) -> list[str]:
@@ -179,11 +175,11 @@ def require_seconds(what: str, seconds: float, least: float) -> None:
         raise UsageError(f"{what} must be a number of seconds, {least} or more, not {seconds}")
 
 
-_TIMING = {"interval": NUMBER, "settle": NUMBER, "listen": FLAG}
-_TOP = {**_TIMING, "split_size": SIZE, "disks": LIST, "inputs": TABLE, "counters": TABLE}
-_FILES = {"folders": LIST, "base": TEXT, "disk": TEXT, "include": LIST, "exclude": LIST}
-_INPUT = {**_FILES, **types_of(ReadingOptions), "paused": FLAG, "counters": LIST}
-_COUNTER = {**types_of(CounterOptions), "own_watch": FLAG}
+_TIMING: Types = {"interval": [float, int], "settle": [float, int], "listen": [bool]}
+_TOP: Types = {**_TIMING, "split_size": [str, int], "disks": [list], "inputs": [dict], "counters": [dict]}
+_FILES: Types = {"folders": [list], "base": [str], "disk": [str], "include": [list], "exclude": [list]}
+_INPUT: Types = {**_FILES, **_types_of(ReadingOptions), "paused": [bool], "counters": [list]}
+_COUNTER: Types = {**_types_of(CounterOptions), "own_watch": [bool]}
 
 
 def _pipeline(top: TomlTable) -> Pipeline:

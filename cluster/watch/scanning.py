@@ -4,23 +4,29 @@ from __future__ import annotations
 
 import math
 import os
+import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from cluster import config
-from cluster.errors import Refusal, UsageError
+from cluster.errors import UsageError
 from cluster.inputs import naming
-from cluster.inputs.discovery.search import Found, find
+from cluster.inputs.discovery import datasets
+from cluster.inputs.discovery.search import find
+from cluster.inputs.filesystems.growing import allow_growth
 from cluster.inputs.filesystems.local import is_unchanged, modified_ns, stamp_of
 from cluster.model import Observer, Source
+from cluster.options import Reading
 from cluster.results.folders import root
+from cluster.system.threads import in_background
 from cluster.watch.growing import GrowingFiles
-from cluster.watch.listening import Listener
 from cluster.watch.pipeline import InputSpec, Pipeline
 
+LOOK_EVERY = 0.1  # seconds between looks at the clock and the system's reports
 COSTLY = 0.03  # a scan that takes this fraction of the interval is skipped while the system reports no change
 LONGEST_TRUST = 30.0  # seconds without a scan, however quiet it is
 DISTRUST = 600.0  # seconds for which every scan is made, after a change went unreported or listening failed
@@ -28,144 +34,169 @@ DISTRUST = 600.0  # seconds for which every scan is made, after a change went un
 OWN_FOLDER = "it is a folder of cluster's own (CLUSTER_HOME); keep the texts in another"
 
 
-@dataclass(frozen=True)
-class Scan:
+class Scan(NamedTuple):
     """What one scan found, by name. A file is settling until it has been left alone for `settle` seconds."""
 
-    files: Mapping[str, Source] = field(default_factory=dict)  # at rest
-    settling: Mapping[str, Source] = field(default_factory=dict)
-    unreachable: Mapping[str, str] = field(default_factory=dict)  # files and folders, with the reason
-    growing: Mapping[str, Source] = field(default_factory=dict)  # the beginnings of some that are settling
-    passed_over: Mapping[str, str] = field(default_factory=dict)  # with a key of report.PASSED_OVER
+    files: Mapping[str, Source] = {}  # at rest
+    settling: Mapping[str, Source] = {}
+    unreachable: Mapping[str, str] = {}  # files and folders, with the reason
+    growing: Mapping[str, Source] = {}  # the beginnings of some that are settling
+    passed_over: Mapping[str, str] = {}  # with a key of report.PASSED_OVER
 
     def uncounted(self) -> set[str]:
         return self.settling.keys() - self.growing.keys()
 
 
 class InputScanner:
-    """Keeps `latest`, the scan of one input. It stays the same object for as long as nothing changes."""
+    """Keeps `latest`, the scan of one input, from a thread of its own. It sets `wake` whenever that changes."""
 
-    def __init__(self, name: str, spec: InputSpec, observer: Observer) -> None:
-        self._name, self.spec, self._observer = name, spec, observer
-        self._failure: str | None = None  # of the latest listener that failed
-        self.latest: Scan | None = None
+    def __init__(self, name: str, pipeline: Pipeline, observer: Observer, wake: threading.Event) -> None:
+        self._name, self._pipeline, self._observer, self._wake = name, pipeline, observer, wake
+        self._spec = spec = pipeline.inputs[name]
         self._folders = [os.path.join(spec.base, folder) for folder in spec.folders]
+        self.latest: Scan | None = None
+        self._found = self._sorted = Scan()  # all the files as if at rest; and the same with those that are settling
         self._growing = GrowingFiles()
-        self._listener: Listener | None = None
+        self._reports: Iterator[set[Any]] | None = None  # from the system, while a scan is costly
         self._listened_to: list[tuple[int, int] | None] = []
+        self._failure = ""  # why listening last failed
         # Times by the monotonic clock.
         self._settles: dict[str, float] = {}
-        self._looked = self._refreshed = self._scanned = self._distrusted_until = -math.inf
+        self._refreshed = self._scanned = self._distrusted_until = -math.inf
+        self._cost = 0.0  # of the latest scan, in seconds of CPU
+        self.closed = threading.Event()
+        self.ended = in_background(self._run)
 
-    def hurry(self) -> None:
-        self._scanned = -math.inf
+    def _run(self) -> None:
+        self.look()
+        while not self.closed.wait(min(LOOK_EVERY, self._pipeline.interval)):
+            self.look()
+        self._reports = None
 
-    def is_due(self, interval: float) -> bool:
-        now = time.monotonic()
-        if self._scanned == -math.inf or any(settles <= now for settles in self._settles.values()):
-            return True
-        return now >= self._refreshed + interval and (now >= self._looked + interval or not self._is_quiet())
-
-    def look(self, pipeline: Pipeline) -> None:
+    def look(self) -> None:
         """Finds the changes, at most once an interval, and looks again at the files that should have settled."""
-        now = self._looked = time.monotonic()
-        if self._listener and self._listener.has_ended():
-            self._after_listener(self._listener.failure)
-        # A folder that was mounted or put in place anew is not the one that the listener knows.
-        if self._listener and (not pipeline.listen or list(map(_identity, self._folders)) != self._listened_to):
-            self.close()
-        if self._scanned == -math.inf or now >= self._refreshed + pipeline.interval:
-            modified = self._listener.take_modified() if self._listener else None
-            if modified is None or now >= self._scanned + LONGEST_TRUST or not self._recheck(modified):
-                self._refreshed = self._scanned = now
-                self._scan_and_listen(pipeline, was_quiet=modified == set())
-            elif modified:
-                self._refreshed = now
-        if self.latest:
-            self._settle(self.latest, pipeline.settle)
+        now = time.monotonic()
+        due = {self._found.files[name].path for name, settles in self._settles.items() if settles <= now}
+        edited: set[str] | None = set()
+        if now >= self._refreshed + self._pipeline.interval and (edited := self._edited()) != set():
+            self._refreshed = now
+        if edited is None or not self._look_again(due | edited):
+            self._reports = None  # the next listener takes in any new folders, and says if it can't
+            self._scan()
+        elif self._reports and now >= self._scanned + LONGEST_TRUST:
+            before = self._found
+            self._scan()
+            if self._found != before and not self._settles:
+                # Unless its report has come in meanwhile, the system has missed this change.
+                self._distrusted_until = now + (DISTRUST if self._edited() == set() else 0)
+                self._reports = None
 
-    def close(self) -> None:
-        if self._listener:
-            self._listener.close()
-        self._listener = None
+    def _edited(self) -> set[str] | None:
+        """Returns the paths that the system reports as edited. None if any came or went, or it may have missed some."""
+        # A folder that was mounted or put in place anew is not the one that is listened to.
+        if self._reports and list(map(_identity, self._folders)) == self._listened_to:
+            try:
+                changes = next(self._reports)
+            except FileNotFoundError:  # a folder went while the watches were being set up
+                return None
+            except (OSError, RuntimeError) as error:
+                self._stop_listening(error)
+                return None
+            if all(change.name == "modified" for change, _ in changes):
+                return {path for _, path in changes}
+        return None
 
-    def _after_listener(self, failure: str | None) -> None:
-        self.close()
-        if failure:
-            self._distrusted_until = self._looked + DISTRUST
-            if failure != self._failure:
-                self._observer.note(f"{self._name}: {failure}, so every scan is made")
-            self._failure = failure
+    def _listen(self) -> None:
+        import watchfiles
 
-    def _is_quiet(self) -> bool:
-        return self._listener is not None and self._listener.is_quiet()
+        self._listened_to = list(map(_identity, self._folders))
+        self._reports = watchfiles.watch(
+            *filter(os.path.exists, self._folders),
+            watch_filter=None,
+            step=1,  # this and the next two are milliseconds, so that asking never waits
+            debounce=1,
+            rust_timeout=1,
+            yield_on_timeout=True,
+            force_polling=False,
+            ignore_permission_denied=False,  # True hides every error, and leaves the rest of the tree unwatched
+        )
+        if self._edited() is None:  # it starts only when it is first asked
+            self._reports = None
 
-    def _recheck(self, modified: set[str]) -> bool:
-        """Makes the files at these paths due for a look. Returns False if one is unknown, which takes a scan."""
-        if not modified or not self.latest:
-            return not modified
-        known = (*self.latest.files.values(), *self.latest.settling.values())
-        names = [source.name for source in known if source.path in modified]
-        if len(names) < len(modified):
+    def _stop_listening(self, error: Exception) -> None:
+        failure = f"the system can't report changes ({error})"
+        if "MaxFilesWatch" in str(error):  # watchfiles gives neither a class nor an errno for it
+            failure = "the system is out of inotify watches (raise fs.inotify.max_user_watches)"
+        if failure != self._failure:
+            self._observer.note(f"{self._name}: {failure}, so every scan is made")
+        self._failure, self._distrusted_until = failure, time.monotonic() + DISTRUST
+
+    def _scan(self) -> None:
+        self._scanned, pipeline = time.monotonic(), self._pipeline
+        may_listen = pipeline.listen and not self._reports and self._scanned >= self._distrusted_until
+        if may_listen and self._cost > COSTLY * pipeline.interval:
+            self._listen()  # first, so that no change falls between the two
+        began = time.thread_time()
+        self._take(_found_in(self._spec))
+        self._cost = time.thread_time() - began
+
+    def _look_again(self, paths: set[str]) -> bool:
+        """Looks at these files alone. Returns False if one is unknown or gone, which takes a scan."""
+        if not paths:
+            return True
+        known = (source for source in self._found.files.values() if source.path in paths)
+        files = {source.name: source for source in map(restat, known) if source}
+        if len(files) < len(paths):
             return False
-        self._settles = dict.fromkeys(names, -math.inf) | self._settles
+        self._take(self._found._replace(files={**self._found.files, **files}))
         return True
 
-    def _scan_and_listen(self, pipeline: Pipeline, was_quiet: bool) -> None:
-        before, began = self.latest, time.thread_time()
-        self._scan(pipeline.settle)
-        if was_quiet and before and self.latest is not before and not before.settling and self._is_quiet():
-            self.close()
-            self._distrusted_until = self._looked + DISTRUST
-        costly = time.thread_time() - began > COSTLY * pipeline.interval
-        if costly and pipeline.listen and not self._listener and self._looked >= self._distrusted_until:
-            self._listened_to = list(map(_identity, self._folders))
-            self._listener = Listener([folder for folder in self._folders if os.path.exists(folder)])
+    def _take(self, found: Scan) -> None:
+        """Sets apart the files that are settling, and publishes the scan if it differs from the last."""
+        before, settle, now, clock = self._sorted, self._pipeline.settle, time.monotonic(), time.time()
+        files, settling, settles = dict(found.files), {}, {}
+        for name, source in found.files.items():
+            age = clock - modified_ns(source.stamp) / 1e9
+            if age >= settle or _is_as_seen(source, before.files.get(name)):
+                continue
+            # A file that is dated in the future must be seen at rest for the whole time.
+            unchanged = _is_as_seen(source, before.settling.get(name))
+            if (at := self._settles[name] if unchanged else now + settle - max(age, 0)) > now:
+                settling[name], settles[name] = files.pop(name), at
+        scan = found._replace(files=files, settling=settling, growing=self._growing.beginnings(settling, settle))
+        self._found, self._sorted, self._settles = found, scan, settles
+        if self.latest is None or scan != before:
+            self.latest = _without_descriptions(scan, self._spec.reading)
+            self._wake.set()
 
-    def _scan(self, settle: float) -> None:
-        spec, before, now = self.spec, self.latest or Scan(), time.time()
-        own = [folder for folder, path in zip(spec.folders, self._folders, strict=True) if _is_own(path)]
-        folders = [folder for folder in spec.folders if folder not in own]
-        try:
-            found = find(folders, base=spec.base, include=spec.include, exclude=spec.exclude, may_grow=False)
-        except UsageError as error:  # one of them is a pipe
-            found = Found(refusals=[Refusal(naming.tidy(folder), str(error)) for folder in folders])
-        found.refusals += [Refusal(naming.tidy(folder), OWN_FOLDER) for folder in own]
-        files = {source.name: source for source in found.sources}
-        settling, settles = {}, {}
-        recent = (now - settle) * 1e9
-        for source in [source for source in files.values() if modified_ns(source.stamp) > recent]:
-            name = source.name
-            if not _is_as_seen(source, before.files.get(name)):
-                settling[name] = files.pop(name)
-                unchanged = _is_as_seen(source, before.settling.get(name))
-                settles[name] = self._settles[name] if unchanged else _settling_time(source, settle)
-        growing = self._growing.beginnings(settling, settle)
-        self._publish(Scan(files, settling, dict(found.refusals), growing, dict(found.passed_over)), settles)
 
-    def _settle(self, scan: Scan, settle: float) -> None:
-        now = time.monotonic()
-        due = [name for name, settles in self._settles.items() if settles <= now]
-        if not due:
-            return
-        files, settling, settles = dict(scan.files), dict(scan.settling), dict(self._settles)
-        for name in due:
-            last_seen = settling.pop(name, None) or files.pop(name)
-            source = restat(last_seen)
-            if source and (_is_as_seen(source, last_seen) or not settle):
-                files[name] = source
-                del settles[name]
-            elif source:
-                settling[name], settles[name] = source, _settling_time(source, settle)
-            else:  # the next scan tells deleted from unreachable
-                settling[name], settles[name] = last_seen, now + max(settle, 0.1)
-        growing = self._growing.beginnings(settling, settle)
-        self._publish(replace(scan, files=files, settling=settling, growing=growing), settles)
+def _found_in(spec: InputSpec) -> Scan:
+    own = [folder for folder in spec.folders if _is_own(os.path.join(spec.base, folder))]
+    folders = [folder for folder in spec.folders if folder not in own]
+    try:
+        found = find(folders, base=spec.base, include=spec.include, exclude=spec.exclude, may_grow=False)
+    except UsageError as error:  # one of them is a pipe
+        return Scan(unreachable=dict.fromkeys(map(naming.tidy, spec.folders), str(error)))
+    unreachable = dict(found.refusals) | dict.fromkeys(map(naming.tidy, own), OWN_FOLDER)
+    return Scan({source.name: source for source in found.sources}, {}, unreachable, {}, dict(found.passed_over))
 
-    def _publish(self, scan: Scan, settles: dict[str, float]) -> None:
-        self._settles = settles
-        if scan != self.latest:
-            self.latest = scan
+
+def _without_descriptions(scan: Scan, reading: Reading) -> Scan:
+    """Passes over a data set's README and the like. That depends on the other files, so each change decides anew."""
+    sources = [*scan.files.values(), *scan.settling.values()]
+    names = dict.fromkeys(
+        sorted(one.name for one in datasets.descriptions(sources, reading, _holds_records)), "description"
+    )
+    files, settling, growing = (
+        {name: source for name, source in some.items() if name not in names}
+        for some in (scan.files, scan.settling, scan.growing)
+    )
+    return Scan(files, settling, scan.unreachable, growing, {**scan.passed_over, **names})
+
+
+@lru_cache(maxsize=1 << 17)  # it may have to open the file
+def _holds_records(source: Source, reading: Reading) -> bool | None:
+    return datasets.holds_records(allow_growth([source])[0], reading)
 
 
 def restat(source: Source) -> Source | None:
@@ -191,9 +222,3 @@ def _is_own(folder: str) -> bool:
     """Tells whether updates write in this folder, and would set off more. `find` skips it only on its way down."""
     real, home = Path(os.path.realpath(folder)), Path(os.path.realpath(config.home()))
     return real == home or real.is_relative_to(os.path.realpath(root()))
-
-
-def _settling_time(source: Source, settle: float) -> float:
-    """Returns when a file will have settled. One dated in the future must be seen at rest for the whole time."""
-    age = time.time() - modified_ns(source.stamp) / 1e9
-    return time.monotonic() + settle - max(age, 0)

@@ -8,7 +8,6 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from cluster.errors import Refusal
 from cluster.results.building import with_refusals, write_data_file
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter
@@ -28,8 +27,12 @@ class WatchedResult:
         self._writer, self.settings, self.stored = writer, settings, stored
         self._sources = stored.file(stored.catalogue.sources).read() if stored else SOURCES.empty_table()
         self.known = _from_table(self._sources)
+        self._sort_out()
+
+    def _sort_out(self) -> None:
+        """Finds the known files that have no table: they were refused, or are binary."""
         self.refused = _refused(self.known)
-        self.binary = self.known.keys() - self.refused.keys() - set(stored.index.names if stored else ())
+        self.binary = self.known.keys() - self.refused.keys() - set(self.stored.index.names if self.stored else ())
 
     def unreached(self) -> dict[str, str]:
         """Returns what the result lacks besides the files that were read and refused."""
@@ -43,23 +46,20 @@ class WatchedResult:
         self, arrived: Mapping[str, FileRecord], delta: Delta, counted: Sequence[FileCounts], memory: int
     ) -> Catalogue:
         """Stores in one step the new tables and records, without those of the files that are gone or refused."""
-        outdated = {*arrived, *delta.remove}
-        newly_refused = _refused(arrived)
-        refused = {name: why for name, why in self.refused.items() if name not in outdated} | newly_refused
-        kept = self._sources.filter(~among(self._sources, list(outdated)))
+        known = {**self.known, **arrived}
+        for name in delta.remove:
+            del known[name]
+        # The rows that stay are not converted again, which would be slow for a large tree.
+        kept = self._sources.filter(~among(self._sources, [*arrived, *delta.remove]))
         sources = pa.concat_tables([kept, _to_table(arrived)]).combine_chunks()
         with self._writer.changing():
-            removed, lacking = [*delta.remove, *newly_refused], delta.unreached | refused
+            removed = [*delta.remove, *_refused(arrived)]
             catalogue = updated(self._writer, self.stored, self.settings, removed, counted, memory)
-            catalogue = with_refusals(self._writer, catalogue, [Refusal(*each) for each in lacking.items()])
+            catalogue = with_refusals(self._writer, catalogue, (delta.unreached | _refused(known)).items())
             self._writer.commit(replace(catalogue, sources=write_data_file(self._writer, "sources", sources)))
-        self.stored, self._sources, self.refused = Snapshot(self._writer.name), sources, refused
-        for name in delta.remove:
-            del self.known[name]
-        self.known.update(arrived)
-        self.binary.difference_update(delta.remove, newly_refused, *([s.name for s in c.sources] for c in counted))
-        self.binary.update(*(count.binaries for count in counted))
-        return self.stored.catalogue
+        self.stored, self._sources, self.known = Snapshot(self._writer.name), sources, known
+        self._sort_out()
+        return catalogue
 
     def compact(self) -> None:
         with self._writer.changing():

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cluster.arguments import checked, for_python
-from cluster.errors import ClusterError, Refusal, ServerError, UsageError
+from cluster.errors import Refusal, ServerError, UsageError
 from cluster.messages import Message, marked
 from cluster.model import Observer, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
@@ -18,7 +18,7 @@ from cluster.results.committing import ResultWriter, sweep
 from cluster.results.folders import checked_name, root
 from cluster.system.threads import in_background
 from cluster.watch import editing
-from cluster.watch.pipeline import Pipeline, load, parse, read_text, require_seconds
+from cluster.watch.pipeline import load, parse, read_text, require_seconds
 from cluster.watch.state import StatusFile
 
 if TYPE_CHECKING:
@@ -55,7 +55,6 @@ class Watcher:
         self._text: str | None = None
         self._followed = ""  # the latest text without a mistake
         self._mistake: str | None = None
-        self._pipeline = Pipeline()
 
     @checked
     def watch(
@@ -71,7 +70,7 @@ class Watcher:
         disk: str | None = None,
         replace: bool = False,
     ) -> Watcher:
-        """Does what `cluster watch DIR --name NAME` adds to the pipeline. Call it before running.
+        """Adds an input and a counter of this name, as `cluster watch DIR --name NAME` does. Call it before running.
 
         `sizes` is as for `add_counter`.
         """
@@ -155,9 +154,9 @@ class Watcher:
                         raise
                     if str(error) != lost:
                         self._observer.note(for_python(f"the results are not current: {marked(lost := str(error))}"))
-                    self._stop.wait(self._pipeline.interval)
-            if once and (errors := dispatcher.errors()):
-                raise ClusterError(errors[0])
+                    self._stop.wait(dispatcher.pipeline.interval)
+            if once:
+                dispatcher.raise_if_failed()
             return dispatcher.left_out()
 
     def _loop(self, dispatcher: Dispatcher, runner: Runner, status_file: StatusFile, once: bool) -> None:
@@ -199,8 +198,6 @@ class Watcher:
             if not counter.own_watch or self._name in (None, name, counter.range_name)
         }
         for name, spec in pipeline.inputs.items():
-            was_paused = name in self._pipeline.inputs and self._pipeline.inputs[name].paused
-            if spec.paused and not was_paused and counters.keys() & spec.counters:
+            if spec.paused and spec != dispatcher.pipeline.inputs.get(name) and counters.keys() & spec.counters:
                 self._observer.note(Message(f"the input {name} is paused\0 until `cluster pipeline resume {name}`\0"))
-        self._pipeline = replace(pipeline, counters=counters, interval=self._interval or pipeline.interval)
-        dispatcher.follow(self._pipeline)
+        dispatcher.follow(replace(pipeline, counters=counters, interval=self._interval or pipeline.interval))

@@ -69,9 +69,8 @@ def test_every_setting_survives_the_file():
     watch.add_input("in", "./data/", disk="d", include=["*.x"], exclude=["y"], reading=reading, counters=["my tags.2"])
     watch.pause("in")
     assert load().counters["my tags.2"].rule == rule
-    assert load().inputs["in"] == InputSpec(
-        ("data",), os.getcwd(), "d", ("*.x",), ("y",), reading, True, ("my tags.2",)
-    )
+    assert load().inputs["in"] == InputSpec(("data",), os.getcwd(), "d", ("*.x",), ("y",), reading, True)
+    assert load().inputs["in"].counters == ("my tags.2",)
 
 
 def test_folders_mean_the_same_from_any_working_folder(monkeypatch):

@@ -34,7 +34,7 @@ def append(path, text):
         file.write(text)
 
 
-def test_formats_and_omissions_are_reported_once(watcher, notes):
+def test_formats_and_omissions_are_reported(watcher, notes):
     for name, text in {"a.txt": "fox", "b.jsonl": RECORD + "{oops\n", "c.png": "\0", ".hidden": "no"}.items():
         write(f"d/{name}", text)
     os.link("d/a.txt", "d/twin.txt")
@@ -46,8 +46,9 @@ def test_formats_and_omissions_are_reported_once(watcher, notes):
         write("d/.new", "no")
         until(lambda: notes.about("passed over 1 hidden entry: d/.new"))
     assert notes.about("counted 2 files (1 jsonl, 1 text)")
-    for told in "d/c.png", "d/.hidden", "d/twin.txt", "skipped 1 malformed record":
+    for told in "d/c.png", "d/.hidden", "d/twin.txt":
         assert len(notes.about(told)) == 1, notes.lines
+    assert len(notes.about("skipped 1 malformed record")) == 2  # by each update that read that file
     watcher().resume_watch("w").catch_up()
     assert len(notes.about("passed over 1 binary file: d/c.png")) == 2
 
