@@ -12,7 +12,7 @@ from cluster.hashtable.names import Names
 from cluster.ranking.adding import FAN_OUT, SEED_STEP
 from cluster.ranking.counts import Counts
 from cluster.ranking.runs import spilled
-from cluster.ranking.shuffle import pack, partitioned, unpack
+from cluster.ranking.shuffle import partitioned, unpack
 
 
 def totals_by_row(read: Callable[[], Iterable[Counts]], memory: int, depth: int = 0) -> Iterator[np.ndarray]:
@@ -35,14 +35,12 @@ def _by_partition(chunks: Iterable[Counts], memory: int, depth: int) -> Iterator
     partitions, places = [spilled() for _ in range(FAN_OUT)], _arrays(np.int64)
     used = []  # for each chunk, its size and the partitions that got rows of it
     for chunk in chunks:
-        parts = dict(
-            partitioned(Counts(None, chunk.keys, np.arange(len(chunk))), FAN_OUT, seed=depth * SEED_STEP % 2**63)
-        )
+        placed = chunk.with_columns(chunk.counts, np.arange(len(chunk)))
+        parts = dict(partitioned(placed, FAN_OUT, seed=depth * SEED_STEP % 2**63))
         used.append((len(chunk), bytes(parts)))
         for partition, blob in parts.items():
-            part = unpack(blob)
-            places.spill(part.counts.data)
-            partitions[partition].spill(pack(Counts(None, part.keys, chunk.counts[part.counts])))
+            places.spill(unpack(blob).columns[1].data)
+            partitions[partition].spill(blob)
     answers = []
     for buffer in partitions:
         found = _arrays(np.int64)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cluster import config
+from cluster import config, native
 from cluster.errors import Unreadable
 from cluster.native.library import address
 from cluster.options import Rule
@@ -49,6 +49,12 @@ class Scanner:
                 )
             elif status == k.TOO_LONG:
                 raise Unreadable(self._too_long())
+
+    def count_tokens(self, data: Data, offsets: np.ndarray) -> np.ndarray:
+        """Returns how many tokens each text has. The scanner must have TEXT_BREAKS."""
+        counts, count = np.zeros(len(offsets) - 1, np.int64), native.load(k.__name__).count_per_text
+        self.run(data, offsets, k.TEXT_END, lambda: count(self.state, counts))
+        return counts
 
     def _allocate(self, capacity: int) -> None:
         self.capacity = capacity

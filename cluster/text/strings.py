@@ -40,13 +40,8 @@ def tokenize(texts: pa.Array, tokens: str, keep_case: bool, tokenizer: File = No
 
 def token_counts(texts: pa.Array, tokens: str, tokenizer: File = None) -> np.ndarray:
     """Returns how many tokens `tokenize` would give for each text."""
-    scanner, counts = Scanner(Rule(tokens=tokens, tokenizer=tokenizer), k.TEXT_BREAKS), np.zeros(len(texts), np.int64)
-    scanner.run(
-        *arrow.trimmed_buffers_of(texts),
-        k.TEXT_END,
-        lambda: native.load(k.__name__).count_per_text(scanner.state, counts),
-    )
-    return counts
+    scanner = Scanner(Rule(tokens=tokens, tokenizer=tokenizer), k.TEXT_BREAKS)
+    return scanner.count_tokens(*arrow.trimmed_buffers_of(texts))
 
 
 def list_tokens(data: np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeListArray:

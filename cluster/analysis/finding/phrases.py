@@ -183,10 +183,7 @@ def _queries(words: np.ndarray, window: int) -> np.ndarray:
 
 
 def _word_counts(texts: pa.Array, rule: Rule) -> np.ndarray:
-    scanner, counts = Scanner(rule, k.TEXT_BREAKS), np.zeros(len(texts), np.int64)
-    count = native.load(k.__name__).count_per_text
-    scanner.run(*arrow.trimmed_buffers_of(texts), k.TEXT_END, lambda: count(scanner.state, counts))
-    return counts
+    return Scanner(rule, k.TEXT_BREAKS).count_tokens(*arrow.trimmed_buffers_of(texts))
 
 
 def _with_dropped_characters(texts: pa.Array, rule: Rule, most: int) -> list[str]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import pickle
 from collections.abc import Sequence
 from concurrent.futures import Executor, ThreadPoolExecutor
-from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -68,7 +67,7 @@ def join(blocks: Sequence[Cells], height: int) -> tuple[csr_matrix, list[str]]:
     with ThreadPoolExecutor(config.cores() + 1) as pool:
         keys, places = _all_keys(blocks, pool)
         strings = keys.to_arrow()
-        building = pool.submit(_matrix, blocks, places, (height, len(strings)), pool)
+        building = pool.submit(_matrix, blocks, places, (height, len(strings)))
         starts = range(0, len(strings), _KEYS_AT_ONCE)
         vocabulary = [key for start in starts for key in strings.slice(start, _KEYS_AT_ONCE).to_pylist()]
         return building.result(), vocabulary
@@ -93,9 +92,7 @@ def _unite(first: _United, second: _United) -> _United:
     return Strings(out.offsets[: size + 1], out.text), [*map(a_places.take, a_blocks), *map(b_places.take, b_blocks)]
 
 
-def _matrix(
-    blocks: Sequence[Cells], places: Sequence[np.ndarray], shape: tuple[int, int], pool: Executor
-) -> csr_matrix:
+def _matrix(blocks: Sequence[Cells], places: Sequence[np.ndarray], shape: tuple[int, int]) -> csr_matrix:
     from scipy.sparse import csr_matrix
 
     compiled, lengths = native.load(kernels.__name__), np.zeros(shape[0], np.int64)
@@ -106,12 +103,6 @@ def _matrix(
     for block, own_places in zip(blocks, places, strict=True):
         cells = block.columns, block.counts.astype(np.int64)
         compiled.append_runs(block.runs, len(block.runs), *cells, own_places, ends, columns, counts)
-
-    def sort(rows: tuple[int, int]) -> None:  # SciPy would sort them too, on one thread
-        work = np.empty(kernels.DIGITS + 2 * lengths[slice(*rows)].max(initial=0), np.int64)
-        compiled.sort_rows(starts[rows[0] :], rows[1] - rows[0], shape[1], columns, counts, work)
-
-    list(pool.map(sort, pairwise(np.linspace(0, shape[0], config.cores() + 1, dtype=np.int64))))
     matrix = csr_matrix((counts, columns.view(np.int32), starts), shape=shape)
-    matrix.sum_duplicates()
+    matrix.sum_duplicates()  # which sorts each row too
     return matrix

@@ -93,8 +93,7 @@ class _Measurer:
     def _measure(self, data: bytes | memoryview, offsets: np.ndarray) -> np.ndarray:
         """Returns the columns of SUMMED, with each text as a document."""
         documents, words, sizes, characters, _ = columns = np.zeros((len(SUMMED), len(offsets) - 1), np.int64)
-        documents[:], count = 1, native.load(k.__name__).count_per_text
-        self._scanner.run(data, offsets, k.TEXT_END, lambda: count(self._scanner.state, words))
+        documents[:], words[:] = 1, self._scanner.count_tokens(data, offsets)
         native.load(kernels.__name__).measure_texts(data, offsets, len(words), sizes, characters)
         return columns
 

@@ -81,12 +81,14 @@ def _compositions() -> list[int]:
     return sorted(first << 42 | second << 21 | code for code, (first, second) in pairs.items())
 
 
-def _forms_by_first_bytes(traits: np.ndarray) -> np.ndarray:
-    """For any two bytes, the first being the lower: the forms that may change a character that starts with them."""
-    forms = LOWER * (traits & CAPITAL > 0) | COMPOSE * (traits & (UNSTABLE | COMBINING_CLASS | REPLACED) > 0)
-    table = np.zeros((256, 256), np.uint8)
+def forms_by_bytes(traits: np.ndarray, composes: np.ndarray, skipped: bytes = b"") -> np.ndarray:
+    """For any two bytes, the first being the lower: the forms that may change a character that starts with them.
+
+    `composes` says which characters COMPOSE may change. A first byte that is `skipped` is not one of the two.
+    """
+    forms, table = LOWER * (traits & CAPITAL > 0) | COMPOSE * composes, np.zeros((256, 256), np.uint8)
     for code in np.flatnonzero(forms).tolist():
-        first, *rest = chr(code).encode()
+        first, *rest = chr(code).encode().removeprefix(skipped)
         table[rest[0] if rest else slice(None), first] |= int(forms[code])
     return table
 
@@ -105,7 +107,7 @@ def _table(pointer: type[Pointer], values: np.ndarray) -> Callable[[int], int]:
 
 
 TRAITS = _traits()
-forms_by_first_bytes = constant(U8, _forms_by_first_bytes(TRAITS))
+forms_by_first_bytes = constant(U8, forms_by_bytes(TRAITS, TRAITS & (UNSTABLE | COMBINING_CLASS | REPLACED) > 0))
 kind_of = _table(U8, _kinds())
 traits_of = _table(U16, TRAITS)
 is_terminal = _table(U8, _set("sentence_terminal"))

@@ -1,3 +1,1 @@
 """The compiled part of `matrix`; see `cluster.native`. Keys are counted by the kernels of `text`."""
-
-DIGITS = 256  # of a radix sort

@@ -1,9 +1,6 @@
-"""Makes the cells of a sparse matrix, and puts them in order as compressed sparse rows."""
+"""Makes the cells of a sparse matrix, and lays them out as compressed sparse rows."""
 
-from cluster.analysis.matrix.kernels import DIGITS
-from cluster.native.language import I64, U32, address_of, inline, kernel, prefetch, select
-
-_FEW = 32  # cells that are quicker sorted by insertion
+from cluster.native.language import I64, U32, address_of, kernel, prefetch, select
 
 
 @kernel
@@ -38,39 +35,3 @@ def append_runs(
         for i in range(length):
             to[end + i], to_counts[end + i] = places[columns[start + i]], counts[start + i]
         start, ends[runs[2 * run]] = start + length, end + length
-
-
-@inline
-def _sort_by_digit(cells: I64, target: I64, size: int, shift: int, starts: I64) -> None:
-    for digit in range(DIGITS):
-        starts[digit] = 0
-    for i in range(size):
-        starts[cells[i] >> shift & DIGITS - 1] += 1
-    total = 0
-    for digit in range(DIGITS):
-        starts[digit], total = total, total + starts[digit]
-    for i in range(size):
-        start = starts + (cells[i] >> shift & DIGITS - 1)
-        target[start[0]] = cells[i]
-        start[0] += 1
-
-
-@kernel
-def sort_rows(starts: I64, height: int, width: int, columns: U32, counts: I64, work: I64) -> None:
-    """Sorts each row's cells by column. `work` has DIGITS words, and two for each cell of the longest row."""
-    for row in range(height):
-        first, size = starts[row], starts[row + 1] - starts[row]
-        cells, spare = work + DIGITS, work + DIGITS + size
-        for i in range(size):  # a cell is its column, above its place
-            cell, place = columns[first + i] << 32 | i, i
-            while size <= _FEW and place and cell < cells[place - 1]:
-                cells[place], place = cells[place - 1], place - 1
-            cells[place] = cell
-        shift = 0
-        while size > _FEW and width >> shift:
-            _sort_by_digit(cells, spare, size, 32 + shift, work)
-            cells, spare, shift = spare, cells, shift + 8
-        for i in range(size):
-            spare[i] = counts[first + (cells[i] & 0xFFFFFFFF)]
-        for i in range(size):
-            columns[first + i], counts[first + i] = cells[i] >> 32, spare[i]

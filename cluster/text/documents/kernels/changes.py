@@ -17,19 +17,8 @@ from cluster.text.kernels.normalise import normalise
 _INDIC_LEAD = 0xE0  # the first byte of the scripts from India to Tibet, whose other two say which character it is
 _VIRAMA = 9  # a combining class. Marks that are out of order have two classes, so one can be passed over.
 
-
-def _forms() -> np.ndarray:
-    """For a character's first two bytes, or its last two after _INDIC_LEAD: the forms that may change it."""
-    traits = u.TRAITS
-    composes = (traits & (u.UNSTABLE | u.REPLACED) > 0) | ~np.isin(traits & u.COMBINING_CLASS, (0, _VIRAMA))
-    forms, table = t.LOWER * (traits & u.CAPITAL > 0) | t.COMPOSE * composes, np.zeros((256, 256), np.uint8)
-    for code in np.flatnonzero(forms).tolist():
-        first, *rest = chr(code).encode().removeprefix(bytes([_INDIC_LEAD]))
-        table[rest[0] if rest else slice(None), first] |= int(forms[code])
-    return table
-
-
-_forms_by_bytes = constant(U8, _forms())
+_COMPOSES = (u.TRAITS & (u.UNSTABLE | u.REPLACED) > 0) | ~np.isin(u.TRAITS & u.COMBINING_CLASS, (0, _VIRAMA))
+_forms_by_bytes = constant(U8, u.forms_by_bytes(u.TRAITS, _COMPOSES, bytes([_INDIC_LEAD])))
 
 
 @inline
