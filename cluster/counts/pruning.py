@@ -28,6 +28,8 @@ FIELD_GROUPS = 1000  # a guess, for --by FIELD
 # A sample ranks keys only roughly, so it chooses more than are wanted; and far more if the commonest may be dropped.
 CANDIDATES_PER_ROW, SPARE_CANDIDATES = 4, 1024
 SPARE_IF_FILTERED, BITS_IF_FILTERED = 16384, 22
+# A smaller sample often misses a phrase that only one short stretch of the text repeats.
+SAMPLE_SIZE, LEAST_STRIDE, MOST_STRIDE = 48 * MIB, 8, 32
 
 # The windows that share a bucket with a frequent one are counted too. Each further probe leaves out nearly all of them.
 SIZES_FOR_A_PROBE = (4 * GIB, 1024 * GIB)
@@ -63,7 +65,8 @@ def pruning_for(
     # Some group nearly always needs a second read, and a sample would only add to that.
     spare = SPARE_IF_FILTERED if is_filtered else SPARE_CANDIDATES
     candidates = probes * (CANDIDATES_PER_ROW * top + spare) if top and not reading.by else 0
-    return Pruning(replace(rows, top=top), bits, probes, candidates)
+    stride = min(max(size // SAMPLE_SIZE, LEAST_STRIDE), MOST_STRIDE)
+    return Pruning(replace(rows, top=top), bits, probes, candidates, stride)
 
 
 def most_tasks(size: int, workers: int) -> int:

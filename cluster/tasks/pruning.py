@@ -32,7 +32,6 @@ from cluster.text.kernels import FULL_BUCKET
 CANDIDATES, FIRST_COUNTS, FIRST_SLICE = range(3)  # the partitions of the first three stages
 PRUNED_GROUPS, BITMAP = range(2)  # and of a select task
 
-STRIDE = 32  # a sample has one chunk of text in so many
 FOLLOWED_PER_ROW = 4  # buckets, without a sample: a task's top is not the job's
 _UNBOUNDED = 1 << 40  # stands for a full bucket in a sum
 
@@ -49,7 +48,7 @@ def bound_task(context: TaskContext) -> None:
 
 @contextmanager
 def sample_sink(context: TaskContext) -> Iterator[TextCounter]:
-    sums = BucketSums(_hashing(context.settings), STRIDE)
+    sums = BucketSums(_hashing(context.settings), _pruning(context.settings).stride)
     yield counter_for(context, lambda _: None, sums)
     _emit_sums(context, sums)
 
@@ -162,7 +161,7 @@ def _sums(context: TaskContext, stage: str, number: int) -> np.ndarray:
     """Adds up one slice of the buckets, over a stage's tasks."""
     pruning = _pruning(context.settings)
     size, is_narrow = (1 << pruning.bits) // pruning.slices, _is_narrow(pruning)
-    total = np.zeros(size, np.uint32 if is_narrow else np.int64)
+    total: np.ndarray = np.zeros(size, np.uint32 if is_narrow else np.int64)
     for blob in context.read(stage, FIRST_SLICE + number):
         sums = np.frombuffer(pa.decompress(blob, size if is_narrow else 2 * size, "zstd"), "u1" if is_narrow else "u2")
         total += sums
@@ -183,4 +182,4 @@ def _pruning(settings: MapSettings) -> Pruning:
 
 def _hashing(settings: MapSettings) -> Hashing:
     pruning = _pruning(settings)
-    return Hashing(settings.rule, pruning.bits, pruning.probes, pruning.rows.stopwords)
+    return Hashing(settings.rule, pruning.bits, pruning.probes, pruning.rows.stopwords, pruning.rows.match)

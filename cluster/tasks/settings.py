@@ -25,6 +25,7 @@ class Pruning(NamedTuple):
     bits: int  # there are 2**bits buckets
     probes: int  # each window falls into this many
     candidates: int  # how many buckets a sample chooses to be counted in the first read; 0 for no sample
+    stride: int = 1  # the sample has one chunk of text in so many
 
     @property
     def slices(self) -> int:

@@ -24,6 +24,7 @@ class Hashing(NamedTuple):
     bits: int  # there are 2**bits buckets
     probes: int  # each window falls into this many
     stopwords: frozenset[str]  # a window that holds one falls into none
+    match: str | None = None  # and so does one that plainly can't match this
 
 
 class BucketFilter:
@@ -45,12 +46,18 @@ class BucketFilter:
         self.state[[k.BUCKETS, k.BUCKET_SHIFT, k.PROBES]] = address(buckets), 64 - hashing.bits, hashing.probes
         self.state[k.BASE], self.state.view(np.uint64)[k.POWER] = base, -(base**window) % 2**64
         self.state[k.STOP_WORDS] = address(self._stopwords.state) if self._stopwords else 0
+        if hashing.match and hashing.rule.count != "chars":
+            from cluster.text.dfa.matching import dfa_for, state_of  # `regex` is slow to import
+
+            self._required = dfa_for(hashing.match, only_required=True)
+            if self._required:
+                self._set(k.REQUIRED_PART, state_of(self._required))
         for field in k.HASHES, k.LISTED, k.PREFIXES, k.SEED:
             self._set(field, np.zeros(k.BATCH + window, np.int64))
 
     @property
     def windows(self) -> int:
-        """How many windows have been hashed, those with a stop word included."""
+        """How many windows have been hashed, those that fall into no bucket included."""
         return int(self.state[k.WINDOWS])
 
     def prepare(self, longest: int, groups: int) -> None:

@@ -11,6 +11,7 @@ import numpy as np
 
 from cluster.text import kernels as k
 from cluster.text.dfa.building import build_dfa
+from cluster.text.dfa.syntax import parse
 from cluster.text.patterns import unicode_set
 
 _ENDING = "(?i:'s|'t|'re|'ve|'m|'ll|'d)"
@@ -38,7 +39,7 @@ def tables_for(name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
 
     A move is two numbers: where the next state's row starts, and what lies before the character. Row 0 is a dead end.
     """
-    dfa = build_dfa(PATTERNS[name].replace(_ENDING, _ENDING_IN_SETS), _ALPHABET)
+    dfa = build_dfa(parse(PATTERNS[name].replace(_ENDING, _ENDING_IN_SETS)), _ALPHABET)
     width = int(dfa.classes.max()) + 1
     states, matches = np.divmod(dfa.moves, 2 * width)
     states[0] = 0

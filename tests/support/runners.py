@@ -54,12 +54,12 @@ class Cramped(local.LocalRunner):
         raise ServerFull("full", excess=1.5)
 
 
-def always_pruned(bits=12, probes=1, candidates=3):
+def always_pruned(bits=12, probes=1, candidates=3, stride=4):
     """Stands in for `pruning_for`, so that small inputs are pruned too."""
 
     def pruning_for(sources, size, rule, reading, rows, sizing):
         if rows.top or rows.min_count > 1:
-            return Pruning(rows, bits, probes, candidates if rows.top and not reading.by else 0)
+            return Pruning(rows, bits, probes, candidates if rows.top and not reading.by else 0, stride)
         return None
 
     return pruning_for

@@ -20,7 +20,6 @@ from cluster.text.dfa.syntax import (
     Lookaround,
     Repetition,
     Unsupported,
-    parse,
 )
 from cluster.text.kernels import CODES, EDGE
 
@@ -97,12 +96,12 @@ class _Nfa:
         return self._add(expression, [then])
 
 
-def build_dfa(pattern: str, alphabet: str | None = None) -> Dfa:
-    """Compiles a pattern to a deterministic automaton, or raises Unsupported.
+def build_dfa(expression: Expression, alphabet: str | None = None) -> Dfa:
+    """Compiles a parsed pattern to a deterministic automaton, or raises Unsupported.
 
     With an alphabet, which starts with all of ASCII, `classes` has only its characters, and line ends are no EDGE.
     """
-    nfa = _Nfa(parse(pattern))
+    nfa = _Nfa(expression)
     tests = [test for test, _ in nfa.states if test]
     classes, members = _classes(sorted({test.pattern for test in tests}), alphabet)
     looked_back_at = {test.pattern for test in tests if isinstance(test, Lookaround) and test.behind}

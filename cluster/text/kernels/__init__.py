@@ -134,14 +134,16 @@ WORK_WORDS = 5 * BATCH
     LISTED,  # scratch for numbers of tokens
     TOKEN_RUN,  # tokens since the last break
     CLEAN_RUN,  # and since the last stop word
+    LACKING_RUN,  # and since the last that holds the required part
     STOP_WORDS,  # the address of a set of names, or 0
+    REQUIRED_PART,  # the address of an automaton that must match within some token of a window, or 0
     GROUPED,
     SEED,  # the address of the current text's seed, in a list of them
     WINDOWS,  # how many there have been
     WORD,  # room for a normalised token
     WORD_SCRATCH,
     BUCKET_FIELDS,
-) = range(21)
+) = range(23)
 FULL_BUCKET = 0xFFFF  # stands for any larger number too
 CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
 

@@ -28,12 +28,14 @@ from cluster.native.language import (
     wrapping_add,
 )
 from cluster.text import kernels as k
+from cluster.text.kernels.dfa import may_hold_match
 from cluster.text.kernels.normalise import normalise
 from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, size_masks
 from cluster.text.kernels.windows import is_on_new_line
 
 # A word's hash is odd. These stand in for the tokens that are in no window.
 _STOP_WORD, _TEXT_END = 0, 2
+_HAS_REQUIRED = 2  # a bit of a word's hash
 
 _CASE_BITS = 0x2020202020202020
 _SPREAD = signed(0x9E3779B97F4A7C15)  # any odd number
@@ -47,19 +49,19 @@ def _hash_short(word: U8, size: int) -> tuple[int, int]:
     """
     masks = size_masks() + 4 * min(size, SHORT + 1)
     a, b = load_word(word) & masks[0], load_word(word + 8) & masks[1]
-    return mix((a | _CASE_BITS) ^ SALT_A, (b | _CASE_BITS) ^ SALT_B) | 1, a | b | masks[2]
+    return mix((a | _CASE_BITS) ^ SALT_A, (b | _CASE_BITS) ^ SALT_B) | _HAS_REQUIRED | 1, a | b | masks[2]
 
 
 @inline
 def _hash_word(word: U8, size: int) -> int:
-    return _hash_short(word, size)[0] if size <= SHORT else words_for(word, size, SHORT, 0)[0] | 1
+    return _hash_short(word, size)[0] if size <= SHORT else words_for(word, size, SHORT, 0)[0] | _HAS_REQUIRED | 1
 
 
 @inline
 def _hash_tokens(buckets: I64, form: int, text: U8, edges: U32, size: int) -> bool:
     """Short ASCII tokens are hashed as they stand. The others are normalised first."""
     hashes, others, stop_words = as_i64(buckets[k.HASHES]), as_u32(buckets[k.LISTED]), buckets[k.STOP_WORDS]
-    count, always = 0, -1 if stop_words else 0
+    count, always = 0, -1 if stop_words or buckets[k.REQUIRED_PART] else 0
     for i in range(size):
         hashes[i], content = _hash_short(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i])
         others[count] = i
@@ -73,6 +75,9 @@ def _hash_tokens(buckets: I64, form: int, text: U8, edges: U32, size: int) -> bo
             continue
         length = normalise(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], word, form, scratch)
         hashes[i] = _STOP_WORD if stop_words and holds(as_i64(stop_words), word, length) else _hash_word(word, length)
+        required = buckets[k.REQUIRED_PART]
+        if required and not may_hold_match(as_i64(required), word, length, as_u8(address_of(scratch))):
+            hashes[i] &= ~_HAS_REQUIRED
     return text_ends
 
 
@@ -80,13 +85,13 @@ def _hash_tokens(buckets: I64, form: int, text: U8, edges: U32, size: int) -> bo
 def _list_windows(buckets: I64, window: int, edges: U32, size: int, new_lines: U8, breaks: bool, plain: bool) -> int:
     """Lists each window's code and its last token, and returns how many there are. An odd code must be counted.
 
-    `plain` is a constant: without groups and stop words, their steps are left out. Each text's seed is followed by the
-    number of its windows.
+    `plain` is a constant: without groups, stop words and a required part, their steps are left out. Each text's seed is
+    followed by the number of its windows.
     """
     hashes, prefixes, ends = as_i64(buckets[k.HASHES]), as_i64(buckets[k.PREFIXES]), as_u32(buckets[k.LISTED])
     seeds, grouped, base, power = as_i64(buckets[k.SEED]), buckets[k.GROUPED], buckets[k.BASE], buckets[k.POWER]
     run, clean, prefix = buckets[k.TOKEN_RUN], buckets[k.CLEAN_RUN], prefixes[window - 1]
-    count = windows = 0
+    count, windows, lacking = 0, 0, buckets[k.LACKING_RUN]
     if plain and not breaks and run >= window - 1:  # a window ends at each token
         for i in range(size):
             prefix = prefixes[window + i] = wrapping_add(prefix * base, hashes[i])
@@ -102,14 +107,17 @@ def _list_windows(buckets: I64, window: int, edges: U32, size: int, new_lines: U
             count += run >= window
         else:
             clean = select(hashed == _STOP_WORD, 0, clean + 1)
+            lacking = select(hashed & _HAS_REQUIRED != 0, 0, lacking + 1)
             next_group = grouped & (hashed == _TEXT_END)  # that token tells the counting of it, and so must stay
             hashes[count] = wrapping_add(code << 1, seeds[0]) | next_group
-            count, windows = count + ((min(run, clean) >= window) | next_group), windows + (run >= window)
+            count += (min(run, clean) >= window) & (lacking < window) | next_group
+            windows += run >= window
             seeds[1] += run >= window
             seeds = seeds + 2 * next_group
     for i in range(window):
         prefixes[i] = prefixes[size + i]
     buckets[k.TOKEN_RUN], buckets[k.CLEAN_RUN], buckets[k.SEED] = run, clean, address_of(seeds)
+    buckets[k.LACKING_RUN] = lacking
     buckets[k.WINDOWS] += count if plain else windows
     return count
 
@@ -179,7 +187,7 @@ def prune(scanner: I64, buckets: I64, window: int, most: int) -> None:
     for start in range(0, tokens, k.BATCH):
         size, batch = min(tokens - start, k.BATCH), edges + 2 * start
         breaks = _hash_tokens(buckets, scanner[k.FORM], text, batch, size) | (scanner[k.BREAKS] == k.LINE_BREAKS)
-        if buckets[k.GROUPED] or buckets[k.STOP_WORDS]:
+        if buckets[k.GROUPED] or buckets[k.STOP_WORDS] or buckets[k.REQUIRED_PART]:
             count = _list_windows(buckets, window, batch, size, new_lines, True, False)
         else:
             count = _list_windows(buckets, window, batch, size, new_lines, breaks, True)

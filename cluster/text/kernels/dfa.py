@@ -20,6 +20,8 @@ from cluster.text import kernels as k
 from cluster.text.kernels.cuts import previous_code
 from cluster.text.kernels.unicode import decode
 
+_STEPS_PER_BYTE = 32  # after which a word is given the benefit of the doubt
+
 
 @inline
 def _find_byte(text: U8, place: int, size: int, byte: int) -> int:
@@ -108,6 +110,13 @@ def _keep_in_text(dfa: I64, text: U8, size: int, out: U8) -> U8:
     dfa[k.STEPS_LEFT] = steps
     _note_span(dfa, text + size, text + size)
     return _note_line_end(text, matched, size, out) if with_line_ends else out
+
+
+@inline
+def may_hold_match(dfa: I64, text: U8, size: int, scratch: U8) -> bool:
+    """Says False only if the text holds no match. `scratch` is as `kept` below."""
+    dfa[k.STEPS_LEFT] = _STEPS_PER_BYTE * size
+    return address_of(_keep_in_text(dfa, text, size, scratch)) != address_of(scratch) or dfa[k.STEPS_LEFT] < 0
 
 
 @kernel

@@ -39,6 +39,18 @@ SPELLINGS = [
 ]
 HUGE = "y" * 20_000  # longer than the scanner's buffer
 GAPS = [" ", " ", " ", "\n", "\r\n", "\n\n", "—", ". ", "。", ""]
+MATCHES = [
+    ".*",
+    ".*",
+    "w2 .*",
+    ".*1 w3",
+    "w1 w1|w4 .*",
+    r"w1\d? w12?",
+    "(?i)W2 .*",
+    r"(w2|w3)\b.*",
+    r".*\d{3}",
+    r"w1\sw.",
+]
 GROUPS = [*"pppP", "", "q" * 300, "q" * 301]
 runs = st.fixed_dictionaries(
     {"count": st.just("chars"), "ngram": st.sampled_from([2, 9, "3-5"]), "within_lines": st.booleans()}
@@ -61,7 +73,11 @@ rules = (
 )
 rows = st.fixed_dictionaries(
     {"top": st.sampled_from([None, 1, 3, 20]), "min_count": st.sampled_from([1, 2, 4, 300])},
-    optional={"stopwords": st.just(["a", "É", "oﬃce", "我们"]), "by": st.sampled_from(["file", "who"])},
+    optional={
+        "stopwords": st.just(["a", "É", "oﬃce", "我们"]),
+        "by": st.sampled_from(["file", "who"]),
+        "match": st.sampled_from([".*office.*", "é.*", ".*ος", ".*x{3}.*|a.*"]),
+    },
 )
 
 
@@ -178,12 +194,11 @@ def test_one_read_or_two_give_the_plain_references_rows(tmp_path, monkeypatch, s
         own = [f"r{number} s{number} " * draw.choice([0, 0, 0, 40]) for number in range(40)]  # repeats in one document
         texts = [each + " ".join(f"w{int(draw.paretovariate(0.7))}" for _ in range(150)) for each in own]
         (tmp_path / "a.jsonl").write_text("\n".join(json.dumps({"text": text}) for text in texts))
-        top, least, match = draw.choice([1, 5, 30]), draw.choice([1, 2, 9]), draw.choice([".*", ".*", r"w2 .*"])
+        top, least, match = draw.choice([1, 5, 30]), draw.choice([1, 2, 9]), draw.choice(MATCHES)
         rows = ranking_with_documents([[("", text)] for text in texts], Rule(window=2))
         expected = [row[1:] for row in rows if row[3] >= least and re.fullmatch(match, row[1])][:top]
-        forced = always_pruned(draw.choice([9, 14]), draw.randint(1, 2), draw.choice([5, 60, 400]))
+        forced = always_pruned(draw.choice([9, 14]), draw.randint(1, 2), draw.choice([5, 60, 400]), draw.choice([1, 3]))
         monkeypatch.setattr("cluster.counts.plan.pruning_for", forced)
-        monkeypatch.setattr(pruning_tasks, "STRIDE", draw.choice([1, 3]))
         options = {"top": top, "min_documents": least, "match": match, "maps": draw.randint(1, 5)}
         found, tallies = ranking(tmp_path, ngram=2, **options)
         assert [tuple(row.values()) for row in found] == expected
