@@ -55,9 +55,11 @@ def sample_sink(context: TaskContext) -> Iterator[TextCounter]:
 
 def choose_task(context: TaskContext) -> None:
     pruning = _pruning(context.settings)
-    sums = np.concatenate([_sums(context, "sample", number) for number in range(pruning.slices)])
-    fullest = np.argpartition(-sums, pruning.candidates)[: pruning.candidates]
-    context.emit(CANDIDATES, fullest[sums[fullest] > 0].data)
+    wanted = pruning.candidates // pruning.slices
+    for number in range(pruning.slices):
+        sums = _sums(context, "sample", number)
+        fullest = np.argpartition(-sums, wanted)[:wanted]
+        context.emit(CANDIDATES, (number * len(sums) + fullest[sums[fullest] > 0]).data)
 
 
 @contextmanager

@@ -206,10 +206,11 @@ def test_one_read_or_two_give_the_plain_references_rows(tmp_path, monkeypatch, s
     assert any(second_reads) and not all(second_reads)
 
 
-def test_a_sample_that_has_the_top_spares_the_second_read(tmp_path, second_reads):
+@pytest.mark.parametrize("bits", [14, 21])
+def test_a_sample_that_has_the_top_spares_the_second_read(tmp_path, second_reads, bits):
     draw = random.Random(0)
     (tmp_path / "a").write_text(" ".join(f"w{int(draw.paretovariate(0.5))}" for _ in range(300_000)))
-    compare(tmp_path, {"bits": 14, "candidates": 200}, 100_000, ngram=2, top=5, maps=3)
+    compare(tmp_path, {"bits": bits, "candidates": 200}, 100_000, ngram=2, top=5, maps=3)
     assert second_reads == [None] * 3
 
 
