@@ -44,16 +44,16 @@ _DECODER = json.JSONDecoder(
 )
 
 
-def guarded(shape, dtype, chance=random.Random(0)):  # noqa: B008
+def guarded(items, dtype, chance=random.Random(0)):  # noqa: B008
     """Like `np.empty`, but full of noise, and with a forbidden page right after its end, or else before its start."""
-    size, page = int(np.prod(shape)) * np.dtype(dtype).itemsize, mmap.PAGESIZE
+    size, page = int(items) * np.dtype(dtype).itemsize, mmap.PAGESIZE
     inner = -(-size // page) * page
     memory = np.frombuffer(mmap.mmap(-1, inner + 2 * page), np.uint8)
     for start in 0, page + inner:
         assert not _protect(ctypes.c_void_p(memory.ctypes.data + start), ctypes.c_size_t(page), 0)
     room = memory[page + (inner - size if chance.random() < 0.8 else 0) :][:size]
     room[:] = chance.choice(b'"\\{a\xff')
-    return room.view(dtype).reshape(shape)
+    return room.view(dtype)
 
 
 _protect = ctypes.CDLL(None).mprotect

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 import unicodedata
 from functools import lru_cache
 
@@ -13,6 +14,8 @@ from cluster.inputs import kernels as k
 from cluster.inputs.records.fields import EVERY, WantedKeys
 from cluster.model import Blob
 from cluster.native.library import address
+
+_LARGE = 4 * config.MIB
 
 
 class JsonValues:
@@ -26,11 +29,11 @@ class JsonValues:
         self.data, size = _padded(memoryview(lines)), len(lines)
         most = size // 2 + 3  # since a value and what follows it take two bytes
         buffers = table, texts, keys, key_edges, _ = (
-            _room((most, k.VALUE_FIELDS), np.uint32),
+            _room(most * k.VALUE_FIELDS, np.uint32).reshape(most, -1),
             _room(size + k.JSON_SLACK, np.uint8),
             _room(size + k.JSON_SLACK, np.uint8),
             _room(most + 1, np.int64),
-            _room((config.DEEPEST_JSON + 1, k.BRACKET_FIELDS), np.int64),
+            _room((config.DEEPEST_JSON + 1) * k.BRACKET_FIELDS, np.int64),
         )
         top, inner = map(_beginnings, wanted)
         addresses = [0 if each is None else address(each) for each in (top, inner, *buffers)]
@@ -70,8 +73,10 @@ class JsonValues:
         }[self.members[value]]
 
 
-# Room for the worst case costs nothing until it is written to. The fuzzer puts guard pages here.
-_room = np.empty
+def _room(size: int, dtype: type[np.generic]) -> np.ndarray:
+    """Room for the worst case, which costs only where it is used. NumPy would take huge pages for a large one."""
+    length = size * np.dtype(dtype).itemsize
+    return np.frombuffer(mmap.mmap(-1, length, mmap.MAP_PRIVATE), dtype) if length >= _LARGE else np.empty(size, dtype)
 
 
 def _padded(lines: memoryview) -> memoryview:
