@@ -19,6 +19,7 @@ from pathlib import Path
 
 import cluster
 from benchmarks import (
+    cleaning,
     counting,
     dashboard,
     document_counts,
@@ -56,6 +57,7 @@ CASES = [
     *one_file.CASES,
     *phrases.CASES,
     *finding.CASES,
+    *cleaning.CASES,
     *shuffle.CASES,
     *remote.CASES,
     *models.CASES,

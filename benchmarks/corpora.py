@@ -304,6 +304,17 @@ def _zstd(text: bytes) -> bytes:
     return pyarrow.compress(text, "zstd", asbytes=True)
 
 
+def _made_up(name: str, count: int, shared: int, own: range, corpora: Corpora, target: Path) -> None:
+    """Texts of random words, of which the first are `shared` by all. Each is a record, or a line of a text file."""
+    chance = random.Random(0)
+    words = ["".join(chance.choices("abcdefghijklmnop", k=chance.randint(2, 8))) for _ in range(30_000)]
+    template = chance.choices(words, k=shared)
+    with (target / name).open("w") as file:
+        for _ in range(int(count * corpora.scale)):
+            text = " ".join([*template, *chance.choices(words, k=chance.choice(own))])
+            file.write(f'{{"text": "{text}"}}\n' if name.endswith(".jsonl") else f"{text}\n")
+
+
 def _one_csv(corpora: Corpora, target: Path) -> None:
     """Half of the records, whose texts have line breaks and quotes."""
     with (target / "records.csv").open("w", encoding="utf-8", newline="") as file:
@@ -382,6 +393,11 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "chats-mixed": partial(_chats, True),
     "posts": partial(_posts, False),
     "posts-mixed": partial(_posts, True),
+    "copies": partial(_made_up, "a.jsonl", 1_000_000, 40, range(1)),
+    "template-70": partial(_made_up, "a.jsonl", 100_000, 404, range(85, 86)),
+    "template-90": partial(_made_up, "a.jsonl", 100_000, 404, range(22, 23)),
+    "tweets": partial(_made_up, "a.jsonl", 10_000_000, 0, range(5, 31)),
+    "one-document": partial(_made_up, "a.txt", 500_000, 0, range(100, 101)),
     "lists-prose": partial(_lists, "prose"),
     "lists-code": partial(_lists, "code"),
     "wet": _wet,

@@ -14,6 +14,7 @@ JOBS = {
     "by-file": ["--by", "file"],
     "pruned": ["--ngram", "2", "--top", "200"],
     "remote": ["--ngram", "2"],  # with its input, its scratch and its parts in a store
+    "clean": ["--min-words", "13", "--duplicates", "near", "--repeated-lines", "3"],  # and a copy of the rest
 }
 
 # A task whose workers die MOST_ATTEMPTS times fails its job, by design.

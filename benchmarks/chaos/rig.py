@@ -104,8 +104,8 @@ class Rig:
             server.redis.config_set("maxmemory", SMALL_SERVER)
         self.server.redis.setrange("ballast", int(SMALL_SERVER * config.FILL_WITH_SCRATCH), "x")
 
-    def submit(self, options: Sequence[str], path: str = "", program: Sequence[str] = (CLUSTER,)) -> None:
-        command = [*program, "submit", path or str(self._folder / "input"), *options]
+    def submit(self, options: Sequence[str], path: str = "", program: Sequence[str] = (CLUSTER, "submit")) -> None:
+        command = [*program, path or str(self._folder / "input"), *options]
         self.submitter = Node(self._submitter_host, command, self.logs)
         self.until(lambda: Jobs(self.server).list() or not self.is_waiting(), "the job to be submitted")
         if not (jobs := Jobs(self.server).list()):

@@ -54,9 +54,12 @@ def check(
 def _calm_digest(folder: Path, job: str) -> str:
     """Also held against a count in one process, or an impostor's words would pass if every run counted them."""
     digest = isolated(trial.count, str(folder), job, None)["digest"]
+    copy = folder / f"alone-{job}"
+    command = ["clean", "--to", str(copy)] if job == "clean" else ["submit"]
     alone = subprocess.run(
-        [CLUSTER, "submit", folder / "input", *JOBS[job], "--local"], capture_output=True, check=True
+        [CLUSTER, *command, folder / "input", *JOBS[job], "--local"], capture_output=True, check=True
     )
-    if not alone.stdout or digest != hashlib.sha256(alone.stdout).hexdigest():
+    output = alone.stdout + (trial.content_of(copy) if job == "clean" else b"")
+    if not alone.stdout or digest != hashlib.sha256(output).hexdigest():
         raise Broken(f"the calm run of {job} differs from a count in one process")
     return digest

@@ -25,9 +25,14 @@ def write(folder: Path) -> None:
         drawn = chance.choices(words, weights, k=count * WORDS_PER_LINE)
         return [" ".join(drawn[at : at + WORDS_PER_LINE]) + "\n" for at in range(0, len(drawn), WORDS_PER_LINE)]
 
+    def pages(count: int) -> list[str]:
+        """Each is one of a few hundred, with one of a few last lines, so that most are exact or near copies."""
+        bodies, endings = ["".join(lines(chance.randint(1, 8))) for _ in range(count // 3)], [*lines(9), "", "a"]
+        return [chance.choice(bodies) + chance.choice(endings) for _ in range(count)]
+
     plain = {
         "large.txt": "".join(lines(LINES)),
-        "posts.jsonl": "".join(json.dumps({"text": line}, ensure_ascii=False) + "\n" for line in lines(LINES // 6)),
+        "posts.jsonl": "".join(json.dumps({"text": page}, ensure_ascii=False) + "\n" for page in pages(LINES // 30)),
         **{f"note-{number}.txt": "".join(lines(50)) for number in range(4)},
     }
     real, impostor = folder / "input", folder / "impostor"

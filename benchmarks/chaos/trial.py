@@ -1,4 +1,4 @@
-"""One count under one seed's faults."""
+"""One job under one seed's faults."""
 
 import hashlib
 import re
@@ -37,14 +37,20 @@ def count(folder: str, job: str, seed: int | None) -> dict[str, Any]:
     if remote:
         rig.shrink_servers()
         rig.submit([*options, "--scratch", store.SCRATCH, "-o", store.OUTPUT], store.INPUT)
+    elif job == "clean":
+        rig.submit([*options, "--to", str(rig.logs / "copy")], program=[CLUSTER, "clean"])
+    elif job == "pruned":
+        rig.submit(options, program=[sys.executable, "-m", "benchmarks.chaos.pruned", "submit"])
     else:
-        rig.submit(options, program=[sys.executable, "-m", "benchmarks.chaos.pruned"] if job == "pruned" else [CLUSTER])
+        rig.submit(options)
     storm = Storm(rig, faults, remote)
     rig.until(storm.advance, "the job to end")
     output, figures = rig.result(), Counter(storm.kinds)
+    if (remote or job == "clean") and storm.release_workers():
+        time.sleep(LATE_ATTEMPTS)
+    if job == "clean":
+        output += content_of(rig.logs / "copy")
     if remote:
-        if storm.release_workers():
-            time.sleep(LATE_ATTEMPTS)
         output = remote.ranking()
         figures += remote.figures
     digest = hashlib.sha256(output).hexdigest()
@@ -60,6 +66,12 @@ def count(folder: str, job: str, seed: int | None) -> dict[str, Any]:
         }
     )
     return {"digest": digest, "seconds": time.monotonic() - began, "struck": storm.struck, "figures": figures}
+
+
+def content_of(folder: Path) -> bytes:
+    """Returns the name and the bytes of every file in a folder, hidden ones too."""
+    files = sorted(path for path in folder.rglob("*") if path.is_file())
+    return repr([(str(path.relative_to(folder)), path.read_bytes()) for path in files]).encode()
 
 
 class Storm:

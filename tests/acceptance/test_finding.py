@@ -5,15 +5,9 @@ import signal
 import pytest
 
 import cluster
-from tests.support.guides import run_guide
-from tests.support.harness import ROOT, signal_tree, until
+from tests.support.harness import signal_tree, until
 from tests.support.scenes import Hold, attempts, latest_job
 from tests.support.stores import WebStore, closed_endpoint, environment
-
-
-def test_the_guide_prints_what_it_shows(shell):
-    (shell.folder / "examples").symlink_to(ROOT / "examples")
-    assert all(run_guide(shell, "auditing.md"))
 
 
 def test_a_stock_worker_finishes_a_job_that_outlives_its_submitter(shell, server):

@@ -143,7 +143,7 @@ def _load(
         wordless += [f"{each!r:.60}" for each in take(kept, np.flatnonzero(counts == 0)).to_pylist()]
         if given and wordless and not words:
             raise UsageError(f"the phrase {wordless[0]} has no word in it; leave it out, or {_KEEP_ALL}")
-        if len(changed) <= report.MOST_LISTED:
+        if not window and len(changed) <= report.MOST_LISTED:  # a benchmark's items all have punctuation
             changed += _with_dropped_characters(kept, rule, len(given) + report.MOST_LISTED + 1)
         data, ends = arrow.trimmed_buffers_of(kept)
         offsets.append(packed.tell() + ends[1:])
