@@ -15,7 +15,8 @@ from cluster.inputs.records import arrays, columnar
 
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
     table, size = table_of(piece.source), piece.source.size
-    request.leaves(table.schema)  # it has only the columns that the job reads
+    if request.leaves(table.schema) is None:  # otherwise all are read: it has only the job's columns
+        return
     row, end = (edge * len(table) // size for edge in (piece.start, piece.end))
     # In short batches, so that progress is heard of and a task can be stopped.
     most = 1 + columnar.BATCH_BYTES * len(table) // size

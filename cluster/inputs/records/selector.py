@@ -91,7 +91,10 @@ class Selector(ReadRequest):
 
     def leaves(self, schema: pa.Schema) -> list[int] | None:
         def outline(wanted: WantedKeys) -> Tree:
-            return Tree(pa.RecordBatch.from_struct_array(pa.nulls(1, pa.struct(schema))), wanted)
+            """A record of nulls, with every part that the schema has on the wanted paths."""
+            used = [field for field in schema if fields.is_among(field.name, wanted.top)]
+            nulls = [arrays.decoded(pa.nulls(1, field.type)) for field in used]
+            return Tree(pa.RecordBatch.from_arrays(nulls, [field.name for field in used]), wanted)
 
         def has(path: str) -> bool:
             return outline(WantedKeys.of([path])).follow(path).is_met
@@ -116,11 +119,11 @@ class Selector(ReadRequest):
     @contextmanager
     def _whole_file(self) -> Iterator[Iterator[pa.RecordBatch | JsonBlock]]:
         """Reads the file from its start, without a trace. It is for what no schema tells."""
-        piece = self._piece
+        piece, every_row = self._piece, Selector(self._piece, keep_unwanted=True)
         before = piece.start, piece.end, piece.first, piece.tallies
         piece.start, piece.end, piece.first, piece.tallies = 0, piece.source.size, True, piece.tallies.copy()
         try:
-            with closing(reader_of(piece.format).read(piece, Selector(piece))) as batches:  # type: ignore[type-var]
+            with closing(reader_of(piece.format).read(piece, every_row)) as batches:  # type: ignore[type-var]
                 yield batches
         finally:
             piece.start, piece.end, piece.first, piece.tallies = before
@@ -162,9 +165,8 @@ class Selector(ReadRequest):
         self._note_fields()
 
         values = np.concatenate([self._followed[path].ends for path in self.fields])
-        if (
-            conditions := self._criteria.conditions
-        ) or self._keep_empty:  # a record without the fields stands for itself
+        conditions = self._criteria.conditions
+        if conditions or self._keep_empty:  # a record without the fields stands for itself
             values = np.concatenate([values, tree.roots[~tree.records_of(values)]])
         values = every = values[np.argsort(tree.rows[values], kind="stable")]
         for condition, operand in conditions:
@@ -237,9 +239,9 @@ class Selector(ReadRequest):
     def _operand(
         self, operand: Operand, texts: np.ndarray, *, as_numbers: bool = False
     ) -> tuple[np.ndarray, pa.Array, np.ndarray, int]:
-        """Does as `Tree.beside`, but spells the values, and gives the default to each object that has none.
+        """Finds what a --by or --where names beside some texts. An object without a value gets the default.
 
-        Also returns the number of texts that have a value of their own.
+        Returns each text's object, the values, each value's object, and how many texts have a value of their own.
         """
         tree = self._tree
         objects, found, owners = tree.beside(texts, self._followed[str(operand.path)])

@@ -227,10 +227,11 @@ class Tree:
         low, high = firsts[firsts.searchsorted([values.min(), values.max()], "right") - 1]
         if low == high:
             return arrays.gathered(self._scalars[low], values - low)
-        parts = firsts[firsts.searchsorted(values, "right") - 1]
-        order = np.argsort(parts, kind="stable")
-        runs = np.split(values[order], np.flatnonzero(np.diff(parts[order])) + 1)
-        return arrays.take(pa.concat_arrays([arrays.spelled(self.scalars(run)) for run in runs]), np.argsort(order))
+        parts = _grouped(firsts[firsts.searchsorted(values, "right") - 1])
+        spelled = [
+            arrays.spelled(arrays.gathered(self._scalars[first], values[parts[first]] - first)) for first in parts
+        ]
+        return arrays.take(pa.concat_arrays(spelled), np.argsort(np.concatenate(list(parts.values()))))
 
     def typed(self, values: np.ndarray) -> pa.Array | None:
         """Returns scalars of JSON as strings, numbers or booleans; None unless one of those keeps them all exact."""
@@ -257,7 +258,7 @@ class Tree:
     def members(self) -> dict[str, np.ndarray]:
         """The values that lie in the records themselves, by their keys, in the order in which those first come."""
         names, codes = list(self._codes), np.where(self._is_root[self.owners], self.codes, 0)
-        return {str(names[code]): np.flatnonzero(codes == code) for code in np.unique(codes[codes > 0])}
+        return {str(names[code]): values for code, values in _grouped(codes).items() if code > 0}
 
     def keys_in(self, value: int) -> list[str]:
         names = list(self._codes)
@@ -270,3 +271,10 @@ class Tree:
             paths.append(f"{paths[owner]}{names[code]}." if code else "")
             if code > 0 and not kind & OBJECT:
                 yield paths[-1][:-1]
+
+
+def _grouped(numbers: np.ndarray) -> dict[int, np.ndarray]:
+    """The places at which each distinct number stands."""
+    order = np.argsort(numbers, kind="stable")
+    runs = np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1)
+    return {int(numbers[run[0]]): run for run in runs if len(run)}

@@ -111,6 +111,13 @@ def test_a_parquet_page_that_fails_its_checksum_is_refused(tmp_path, rows, optio
     assert "not whole Parquet" in records_of(path).reason
 
 
+def test_a_key_that_only_skipped_row_groups_have_is_not_lacking(tmp_path):
+    meta = pa.array([[], [("who", "x")]], pa.map_(pa.string(), pa.string()))
+    path = write(tmp_path / "a.parquet", parquet({"n": [1, 2], "meta": meta}, row_group_size=1))
+    assert not texts_of(path, field="meta.who", where="n = 1").refusals
+    assert "it has no field 'meta.how'" in texts_of(path, field="meta.how").reason
+
+
 def test_parquet_with_a_compression_ending(tmp_path):
     content = parquet({"text": ["a"]})
     write(tmp_path / "inside.parquet.gz", content)
@@ -189,6 +196,7 @@ ENCODED = {
     "parts": pa.array([[{"text": LONG}], [], [None], [{"text": "b"}]], pa.list_(pa.struct({"text": pa.string_view()}))),
     "dictionary": pa.ListArray.from_arrays([0, 1, 1, 2, 3], pa.array([LONG, None, "b"]).dictionary_encode()),
     "runs": pa.RunEndEncodedArray.from_arrays([1, 3, 4], [LONG, None, "b"]),
+    "coded lists": pa.DictionaryArray.from_arrays([0, None, 1], pa.array([[{"text": LONG}], [{"text": "b"}]])),
     "labelled": pa.opaque(pa.list_(pa.string()), "a", "b").wrap_array(pa.array([[LONG], [], None, ["b"]])),
 }
 

@@ -187,6 +187,12 @@ def test_nested_values_are_read_as_in_json(either_way, wrap):
     assert counts(records, field="post.body", by="post.n") == {("1", "a"): 1, ("0.5", "a"): 1}
 
 
+def test_a_frame_that_lacks_a_nested_field_is_refused_with_those_that_it_has(either_way):
+    for frame in pa.table({"post": [{"body": "a"}]}), pd.DataFrame({"post": [{"body": "a"}]}):
+        with pytest.raises(cluster.ClusterError, match=r"no field 'post.bdy', only 'post.body'"):
+            counts(frame, field="post.bdy")
+
+
 def test_records_may_mix_strings_lists_and_parts(either_way):
     parts = [{"type": "image"}, {"type": "text", "text": "b"}]
     chats = [{"chat": [{"role": "x", "content": "a"}, {"role": "y", "content": parts}], "tags": "t"}]
