@@ -256,7 +256,6 @@ class JobStatus:
     destination: str = ""  # where its result goes, in a few words; empty if it is only printed
     watched: bool = False  # a watcher's update
     stopped_seconds: float = 0.0  # before it was resumed
-    busy_seconds: float = 0.0  # in which a worker had one of its tasks, up to when `stages` were last updated
     freed: bool = False  # only its record is left
 
     def __post_init__(self) -> None:

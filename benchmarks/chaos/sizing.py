@@ -92,7 +92,7 @@ def _meter_heartbeats(server: Server, meter: "Meter", workers: int, seconds: flo
     worker.register_birth()
     with meter.of("Heartbeats", workers * seconds / (BEATS * pause), own=False):
         for _ in range(BEATS):
-            Workers(server).beat(worker, identity.view())
+            Workers(server).beat(worker)
             master.tick(server)
             for _ in range(round(pause / config.HEARTBEAT_EVERY)):
                 job.beat(attempt, 0)

@@ -10,7 +10,6 @@ from __future__ import annotations
 import json
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -33,7 +32,7 @@ from cluster.broker.jobs import JobStore
 from cluster.broker.scratch import Scratch
 from cluster.errors import ScratchError, ServerFull
 from cluster.model import Blob, TaskId
-from cluster.system.threads import map_ahead
+from cluster.system.threads import ahead
 
 ROUND_TRIP = 4 * config.MIB  # about this much is sent or fetched at a time
 NO_ROOM = f"the server has no room for the partial results;\0 give --scratch a place for them, or\0 {MAKE_ROOM}"
@@ -204,7 +203,7 @@ class RedisBlobStore:
         if missing:
             raise BlobsMissing(stage, missing)
         trips = batches_by_size(wanted, lambda each: each.size, ROUND_TRIP // 2)  # two are held at a time
-        fetched = chain.from_iterable(map_ahead(partial(self._fetch, stage, partition), trips))
+        fetched = chain.from_iterable(ahead(self._fetch(stage, partition, trip) for trip in trips))
         for each, data in fetched:
             if data is None:
                 # A job survives only so many reports of loss, so this one names all that the partition lacks.

@@ -67,8 +67,13 @@ def reconnect_listener(pubsub: Any) -> None:
         pubsub.connection._sock.shutdown(socket.SHUT_RDWR)
 
 
+@functools.cache
+def _lua(name: str) -> bytes:
+    return Path(__file__).with_name(f"{name}.lua").read_bytes()
+
+
 def _reason(error: RedisError) -> str:
-    """The error's own words, without the command's arguments that it may quote: those of AUTH are the password."""
+    """Returns the error's own words, without the arguments that it may quote: those of AUTH are the password."""
     return str(error).rpartition("caused error: ")[2].partition(", with args beginning")[0].rstrip(".")
 
 
@@ -113,7 +118,6 @@ class Server:
         self.retry_for = config.RETRY_SERVER_FOR
         # Called before each retry with the seconds waited so far; it may raise to give up.
         self.on_outage: Callable[[float], None] = lambda waited: None
-        self._scripts: dict[str, Any] = {}
 
     @classmethod
     def at(cls, url: str, name: str | None = None) -> Server:
@@ -135,13 +139,8 @@ class Server:
         self.redis.connection_pool.disconnect()
 
     def script(self, name: str, keys: Sequence[str], arguments: Sequence[Any], through: Any = None) -> Any:
-        if name not in self._scripts:
-            self._scripts[name] = self.redis.register_script(Path(__file__).with_name(f"{name}.lua").read_text())
-        script, caller = self._scripts[name], self.redis if through is None else through
-        try:
-            return caller.evalsha(script.sha, len(keys), *keys, *arguments)
-        except redis.exceptions.NoScriptError:
-            return caller.eval(script.script, len(keys), *keys, *arguments)
+        """Runs the Lua file of that name. The scripts are short, so sending one each time costs next to nothing."""
+        return (self.redis if through is None else through).eval(_lua(name), len(keys), *keys, *arguments)
 
     def check(self) -> None:
         """Refuse at once a server that can't be reached, or on which a count might not be exact."""

@@ -95,12 +95,12 @@ class JobStore:
 
     @cached_property
     def origin(self) -> Origin:
-        return Origin(**self._recorded("origin"))
+        return Origin(**json.loads(self._field(self.keys.record, "origin")))
 
     @cached_property
     def libraries(self) -> dict[str, str]:
         """The submitter's `identity.versions`."""
-        return self._recorded("libraries")
+        return dict(json.loads(self._field(self.keys.record, "libraries")))
 
     @cached_property
     @retrying
@@ -113,10 +113,11 @@ class JobStore:
         return Queue(self.server, self.origin.queue)
 
     @retrying
-    def _recorded(self, field: str) -> dict[str, str]:
-        if (value := self.server.redis.hget(self.keys.record, field)) is None:
+    def _field(self, key: str, field: str | bytes) -> bytes:
+        value: bytes | None = self.server.redis.hget(key, field)
+        if value is None:
             raise self.gone()
-        return dict(json.loads(value))
+        return value
 
     @retrying
     def status(self) -> JobStatus | None:
@@ -155,7 +156,7 @@ class JobStore:
         wanted, fields, refused, pins, _ = pipeline.execute()
         if not wanted or None in fields:
             return None
-        fetch: Any = partial(self.server.redis.hget, self.keys.plan)
+        fetch = partial(self._field, self.keys.plan)
         return plans.assignment(fields, frozenset(map(os.fsdecode, refused)), _by_path(pins), fetch)
 
     @retrying
@@ -225,7 +226,7 @@ class JobStore:
             last = replace(status, state=JobState.DONE if done else JobState.CANCELLED, error=None, collected=done)
         last = replace(last, stages=[replace(stage, running=0) for stage in status.stages], notices=(), drawing=None)
         last = replace(last, freed=True)
-        script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working()]
+        script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working]
         filled = isinstance(error, ServerFull) and not status.error
         record = asdict(last) | {"error": last.error and marked(last.error)}  # a page words it later
         arguments = [self.id, json.dumps(record), config.KEEP_FOR, self.keys.beat(""), int(filled)]
@@ -248,7 +249,7 @@ class JobStore:
         record = {"status": status, "running": json.dumps(running), "ended": json.dumps(ledger.ended)}
         pipeline.hset(self.keys.record, mapping=record | {"full": int(ledger.overflow is not None)})
         (pipeline.sadd if ledger.state is JobState.RUNNING else pipeline.srem)(keys.RUNNING, self.id)
-        for key in self.keys.lasting():
+        for key in self.keys.lasting:
             pipeline.expire(key, config.KEEP_FOR)
 
     @retrying

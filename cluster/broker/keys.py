@@ -6,25 +6,11 @@ cluster:1:master                TTL key     something long-lived is advancing jo
 cluster:1:worker:NAME           TTL key     the heartbeat of one of our workers
 cluster:1:disk:NAME             TTL key     the attempt that may read this disk
 cluster:1:job:ID                hash        the record: what `status` shows. All else of a job goes when it is freed.
-cluster:1:job:ID:plan           hash        pickled stages, tasks and request; a tokenizer.json
-cluster:1:job:ID:ledger         string      the pickled Ledger
-cluster:1:job:ID:reports        list        what workers reported and the scheduler has not yet heard
-cluster:1:job:ID:reported       set         ids of reports, so that one sent twice is heard once
-cluster:1:job:ID:wanted         set         attempts whose result would be accepted
-cluster:1:job:ID:issued         set         every attempt, to remove its RQ job
-cluster:1:job:ID:tallies        hash        committed tasks' figures
-cluster:1:job:ID:refused        hash        path to name and reason
-cluster:1:job:ID:pins           hash        path to the pin of a file that grew
-cluster:1:job:ID:news           stream      wakes waiting clients; carries the log
-cluster:1:job:ID:outputs        set         names of the hashes of blobs below
+cluster:1:job:ID:NAME           the keys that `JobKeys` lists
 cluster:1:job:ID:out:RUN        hash        one run's blobs; committing renames it to ...
 cluster:1:job:ID:out:STAGE:TASK hash        ... the task's output
 cluster:1:job:ID:beat:ATTEMPT   TTL key     a running attempt's heartbeat, holding its progress
-cluster:1:job:ID:tick           TTL key     some master has just advanced this job
-cluster:1:job:ID:turn           TTL key     a worker is advancing this job, so others need not
-cluster:1:job:ID:sender         TTL key     a client on the submitter's host streams files
-cluster:1:job:ID:requests       list        byte ranges that workers ask it for
-cluster:1:job:ID:answer:ID      list        its answer to one of them
+cluster:1:job:ID:answer:ID      list        the sender's answer to one request
 """
 
 from cluster.scheduler.ledger import TaskId
@@ -44,34 +30,32 @@ def disk(name: str) -> str:
 
 
 class JobKeys:
-    """The names of one job's keys."""
+    """The names of one job's keys. Each of those below is the record's key, a colon and its own name."""
+
+    # These expire together, when the job has been left alone for long enough.
+    plan: str  # hash: pickled stages, tasks and request
+    ledger: str  # string: the pickled Ledger
+    wanted: str  # set: attempts whose result would be accepted
+    issued: str  # set: every attempt, to remove its RQ job
+    tallies: str  # hash: committed tasks' figures
+    refused: str  # hash: path to name and reason
+    pins: str  # hash: path to the pin of a file that grew
+    news: str  # stream: wakes waiting clients, and carries the log
+    outputs: str  # set: the names of the hashes of blobs
+    # These get their expiry when they are written.
+    reports: str  # list: what workers reported and the scheduler has not yet heard
+    reported: str  # set: ids of reports, so that one sent twice is heard once
+    tick: str  # some master has just advanced this job
+    turn: str  # a worker is advancing this job, so others need not
+    sender: str  # a client on the submitter's host streams files
+    requests: str  # list: byte ranges that workers ask it for
 
     def __init__(self, job_id: str) -> None:
-        self.record = base = f"{PREFIX}job:{job_id}"
-        self.plan = f"{base}:plan"
-        self.ledger = f"{base}:ledger"
-        self.reports = f"{base}:reports"
-        self.reported = f"{base}:reported"
-        self.wanted = f"{base}:wanted"
-        self.issued = f"{base}:issued"
-        self.tallies = f"{base}:tallies"
-        self.refused = f"{base}:refused"
-        self.pins = f"{base}:pins"
-        self.news = f"{base}:news"
-        self.outputs = f"{base}:outputs"
-        self.tick = f"{base}:tick"
-        self.turn = f"{base}:turn"
-        self.sender = f"{base}:sender"
-        self.requests = f"{base}:requests"
-
-    def working(self) -> list[str]:
-        """The keys with fixed names that go when the job is freed."""
-        return [key for key in vars(self).values() if key != self.record]
-
-    def lasting(self) -> list[str]:
-        """The keys that expire together when the job has been left alone for long enough."""
-        brief = (self.tick, self.turn, self.sender, self.requests, self.reports, self.reported)
-        return [key for key in vars(self).values() if key not in brief]
+        self.record = f"{PREFIX}job:{job_id}"
+        named = {name: f"{self.record}:{name}" for name in JobKeys.__annotations__}
+        vars(self).update(named)
+        self.working = list(named.values())  # they go when the job is freed
+        self.lasting = [self.record, *self.working[: self.working.index(self.reports)]]
 
     def beat(self, attempt: str) -> str:
         return f"{self.record}:beat:{attempt}"

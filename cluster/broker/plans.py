@@ -13,9 +13,9 @@ from cluster.model import Attachment, Plan, Stage, StageShapes, Task
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.scheduler.ledger import TaskId
 
-Fetch = Callable[[bytes], bytes | None]  # reads one more field of the hash
+Fetch = Callable[[bytes], bytes]  # reads one more field of the hash
 
-_fetched: dict[bytes, tuple[str, bytes | None]] = {}  # the last tokenizer and attachment: digest and content
+_fetched: dict[bytes, TokenizerFile | Attachment] = {}  # those of the last stage that had any, by field
 
 
 class Assignment(NamedTuple):
@@ -44,8 +44,8 @@ def decode(fields: Mapping[bytes, bytes]) -> Plan:
     stages = []
     for number, count in json.loads(fields[b"stages"]).values():
         tasks = [pickle.loads(fields[b"task:%d:%d" % (number, index)]) for index in range(count)]
-        stages.append(_loads(fields[b"stage:%d" % number], fields.get)._replace(tasks=tasks))
-    return _loads(fields[b"plan"], fields.get)._replace(stages=stages)
+        stages.append(_loads(fields[b"stage:%d" % number], fields.__getitem__)._replace(tasks=tasks))
+    return _loads(fields[b"plan"], fields.__getitem__)._replace(stages=stages)
 
 
 def fields_for(task: TaskId) -> list[bytes]:
@@ -68,32 +68,28 @@ def _dumps(value: Plan | Stage, fields: dict[bytes, bytes | str]) -> bytes:
     """Pickles a value. A tokenizer or an attachment has megabytes, so it gets a field of its own, once for the job."""
 
     class Pickler(pickle.Pickler):
-        def persistent_id(self, part: object) -> str | bytes | None:
-            if isinstance(part, Attachment):
-                fields[b"attachment:" + part.digest.encode()] = part.content
-                return part.digest.encode()
-            if not isinstance(part, TokenizerFile):
+        def persistent_id(self, part: object) -> bytes | None:
+            if isinstance(part, TokenizerFile):
+                part.read()  # so that its pickle has the content
+            elif not isinstance(part, Attachment):
                 return None
-            fields[b"tokenizer:" + part.digest.encode()] = part.read()
-            return str(part)
+            if (field := f"large:{part.digest if isinstance(part, Attachment) else part}".encode()) not in fields:
+                fields[field] = pickle.dumps(part)
+            return field
 
     Pickler(stream := io.BytesIO()).dump(value)
     return stream.getvalue()
 
 
 def _loads(pickled: bytes, fetch: Fetch) -> Any:
-    def content(kind: bytes, digest: str) -> bytes | None:
-        known, found = _fetched.get(kind, ("", None))
-        if known != digest or found is None:
-            _fetched[kind] = digest, (found := fetch(kind + digest.encode()))
-        return found
-
     class Unpickler(pickle.Unpickler):
-        def persistent_load(self, name: str | bytes) -> TokenizerFile | Attachment:
-            if isinstance(name, bytes):  # its content is gone only if the job is
-                return Attachment(content(b"attachment:", name.decode()) or b"", name.decode())
-            file = TokenizerFile(name)
-            file.content = content(b"tokenizer:", file.digest)
-            return file
+        def persistent_load(self, field: bytes) -> TokenizerFile | Attachment:
+            used[field] = used.get(field) or _fetched.get(field) or pickle.loads(fetch(field))
+            return used[field]
 
-    return Unpickler(io.BytesIO(pickled)).load()
+    used: dict[bytes, TokenizerFile | Attachment] = {}
+    value = Unpickler(io.BytesIO(pickled)).load()
+    if used:
+        _fetched.clear()
+        _fetched.update(used)
+    return value

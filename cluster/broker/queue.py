@@ -20,13 +20,14 @@ from rq.worker_registration import REDIS_WORKER_KEYS, WORKERS_BY_QUEUE_KEY
 from cluster import config
 from cluster.broker import keys
 from cluster.broker.connection import Server, retrying
-from cluster.broker.identity import ENGINE
+from cluster.broker.identity import ENGINE, view
 from cluster.errors import UsageError
 from cluster.model import WorkerStatus
 from cluster.scheduler.ledger import RqFailure, TaskId, shortened
 
 ENTRY = "cluster.tasks.attempt.run"
 ID_PREFIX = "cluster-"
+WORKER_PREFIX = rq.Worker.redis_worker_namespace_prefix
 SHOW_DEAD_FOR = 60
 SETTLE = 0.25  # seconds for a worker that has just committed to remove its own RQ job
 
@@ -125,45 +126,50 @@ class Workers:
         self.server = server
 
     @retrying
-    def beat(self, worker: rq.worker.BaseWorker, view: str) -> bool:
-        """Refresh a worker's heartbeat, and enter it in RQ's lists again, which a restarted server has forgotten.
+    def beat(self, worker: rq.worker.BaseWorker) -> bool:
+        """Refreshes a worker's heartbeat, and enters it in RQ's lists again, which a restarted server has forgotten.
 
         Returns whether its subscription to RQ's commands, which shows that it lives, is on this server.
         """
         pipeline = self.server.redis.pipeline(transaction=False)
-        pipeline.set(keys.worker(worker.name), json.dumps({"at": self.server.now(), "view": view}), ex=SHOW_DEAD_FOR)
         if worker.birth_date:
             pipeline.hset(worker.key, mapping=worker.serialize())
-            pipeline.expire(worker.key, SHOW_DEAD_FOR)
             worker_registration.register(worker, pipeline)
+        self.beat_for(worker.name, pipeline)
         [(_, listening)] = pipeline.pubsub_numsub(PUBSUB_CHANNEL_TEMPLATE % worker.name).execute()[-1]
         return bool(listening)
 
     @retrying
-    def beat_for(self, name: str, view: str) -> None:
-        """Keep a worker listed as alive while its task keeps it from beating."""
-        self.server.redis.set(keys.worker(name), json.dumps({"at": self.server.now(), "view": view}), ex=SHOW_DEAD_FOR)
-        self.server.redis.expire(rq.Worker.redis_worker_namespace_prefix + name, SHOW_DEAD_FOR)
+    def beat_for(self, name: str, pipeline: Any = None) -> None:
+        """Keeps a worker of this host listed as alive. Its pool calls this while a task keeps it from beating."""
+        writes = self.server.redis if pipeline is None else pipeline
+        writes.set(keys.worker(name), json.dumps({"at": self.server.now(), "view": view()}), ex=SHOW_DEAD_FOR)
+        writes.expire(WORKER_PREFIX + name, SHOW_DEAD_FOR)
 
     @retrying
     def remove(self, name: str) -> None:
         """Takes a worker that has ended, or was killed, off the lists."""
-        connection, key = self.server.redis, rq.Worker.redis_worker_namespace_prefix + name
+        connection, key = self.server.redis, WORKER_PREFIX + name
         for queue in (connection.hget(key, "queues") or b"").decode().split(","):
             connection.srem(WORKERS_BY_QUEUE_KEY % queue, key)
         connection.srem(REDIS_WORKER_KEYS, key)
         connection.delete(keys.worker(name), key)
 
+    def live(self, queue: str) -> Sequence[str]:
+        """Returns the names of the queue's workers that are alive."""
+        return [worker.name for worker in self.list(queue) if worker.alive]
+
     @retrying
-    def views(self, names: Sequence[str]) -> list[str | None]:
-        """What each worker sees of the file system (`identity.view`); None for a stock worker."""
-        return [beat and json.loads(beat)["view"] for beat in map(self.server.redis.get, map(keys.worker, names))]
+    def views(self, queue: str) -> set[str | None]:
+        """Returns what the queue's live workers see of the file system (`identity.view`); None for a stock worker."""
+        beats = map(self.server.redis.get, map(keys.worker, self.live(queue)))
+        return {beat and json.loads(beat)["view"] for beat in beats}
 
     @retrying
     def list(self, queue: str | None = None) -> Sequence[WorkerStatus]:
         connection = self.server.redis
         registered = sorted(connection.smembers(WORKERS_BY_QUEUE_KEY % queue if queue else REDIS_WORKER_KEYS))
-        names = [key.decode().removeprefix(rq.Worker.redis_worker_namespace_prefix) for key in registered]
+        names = [key.decode().removeprefix(WORKER_PREFIX) for key in registered]
         pipeline = connection.pipeline(transaction=False)
         for key, name in zip(registered, names, strict=True):
             pipeline.hmget(key, "hostname", "pid", "last_heartbeat")

@@ -87,7 +87,7 @@ class Scratch:
                 raise OSError(errno.ENOSPC, "")
 
     def read(self, ranges: Sequence[tuple[str, int, int]]) -> list[bytes]:
-        """As `indexed_file.ReadRanges`."""
+        """Returns the bytes at each file's name, offset and size; none for a file that is gone."""
         with self.errors():
             return [self._read(*each) for each in ranges]
 

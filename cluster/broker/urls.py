@@ -26,7 +26,7 @@ _PUBLIC_OPTION = re.compile(
 
 
 def masked(url: str) -> str:
-    """The URL with its secrets hidden. Any part of a malformed one may be a secret, so only its scheme is shown."""
+    """Hides a URL's secrets. Any part of a malformed one may be a secret, so only its scheme is shown."""
     parts = WELL_FORMED.fullmatch(url)
     if not parts:
         scheme = re.match(r"[a-zA-Z+]{1,16}://", url)
@@ -39,7 +39,7 @@ def masked(url: str) -> str:
 
 
 def masked_in(message: str, arguments: list[str]) -> str:
-    """The message with each Redis URL of a command's arguments masked, for one that was put in the wrong place."""
+    """Masks each Redis URL of a command's arguments in a message, for one that was put in the wrong place."""
     for argument in arguments:
         if found := re.search(r"(rediss?|unix)://.*[:@=].*", argument):
             url = found[0]

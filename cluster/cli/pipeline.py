@@ -1,7 +1,6 @@
 """`cluster pipeline` and its subcommands."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Annotated, Unpack
 
@@ -13,10 +12,8 @@ from cluster.cli.watch import Disk
 from cluster.errors import UsageError
 from cluster.options import CounterOptions, InputOptions, Reading, Rule
 from cluster.output import printable
-from cluster.output.figures import counted
+from cluster.output.figures import counted, first_names
 from cluster.output.terminal import columns
-
-NAMED = 3  # files on one line of `show`
 
 pipeline = typer.Typer(rich_markup_mode=None)
 
@@ -70,19 +67,15 @@ def show(as_json: o.Json = False) -> None:
 
 
 def _input_doing(state: watch.InputState) -> str:
-    doing = f"reading {_some(state.reading, state.reading_files)}" if state.reading else state.state
-    return doing + (f"; waiting for {', '.join(state.settling[:NAMED])} to settle" if state.settling else "")
+    doing = f"reading {first_names(state.reading, state.reading_files)}" if state.reading else state.state
+    return doing + (f"; waiting for {first_names(state.settling)} to settle" if state.settling else "")
 
 
 def _counter_doing(state: watch.CounterState) -> str:
-    doing = f"counting {_some(state.counting, state.counting_files)}" if state.counting else state.state
+    doing = f"counting {first_names(state.counting, state.counting_files)}" if state.counting else state.state
     doing += f" ({state.size_done / state.size:.0%})" if state.size else ""
     doing += f": {state.error}" if state.state is watch.WatchState.FAILED else ""
     return doing + (f"; {counted(state.refused_files, 'file')} refused" if state.refused_files else "")
-
-
-def _some(names: Sequence[str], total: int) -> str:
-    return ", ".join(names[:NAMED]) + (f" and {total - NAMED:,} more" if total > NAMED else "")
 
 
 @pipeline.command()

@@ -17,7 +17,7 @@ from cluster.messages import Message
 from cluster.options import ImportOptions, OutputOptions, Rows, Sizing
 from cluster.options.values import groupings_of
 from cluster.output import write_tsv
-from cluster.output.figures import counted, size_text
+from cluster.output.figures import counted, first_names, size_text
 from cluster.output.terminal import columns
 from cluster.results.committing import remove_result
 from cluster.results.listing import Summary, file_tables, list_results
@@ -263,8 +263,8 @@ def noting_refusals(chosen: "Selection") -> Iterator[None]:
         yield
     finally:
         if refusals:
-            others = f" and {len(refusals) - 1:,} more" if len(refusals) > 1 else ""
-            say(f"refused and not counted: {refusals[0].name}{others}; `cluster results --refused` says why")
+            names = first_names([name for name, _ in refusals], most=1)
+            say(f"refused and not counted: {names}; `cluster results --refused` says why")
 
 
 @contextmanager

@@ -21,7 +21,7 @@ from cluster.messages import from_stored, with_marks
 from cluster.options.values import require_choice
 from cluster.output import printable
 from cluster.output.figures import counted, seconds_text, size_text
-from cluster.output.files import write_stream
+from cluster.output.files import Sink, write_table
 
 DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
 DOWNLOAD_IN_MEMORY = 64 * config.MIB  # so that most downloads work on a full disk
@@ -52,7 +52,7 @@ def download_of(batches: Iterable[pa.RecordBatch], schema: pa.Schema, name: str,
     # Whole before the first byte is sent, so that a failure is an error and never a short file.
     with ExitStack() as on_failure:
         file = cast(BinaryIO, on_failure.enter_context(tempfile.SpooledTemporaryFile(DOWNLOAD_IN_MEMORY)))
-        write_stream(batches, schema, file, kind, "the download's temporary file")
+        write_table(batches, schema, Sink(file, "the download's temporary file"), kind)
         on_failure.pop_all()
     headers = _saved_as(f"{name}.{kind}") | {"Content-Length": str(file.tell())}
     return StreamingResponse(_sent(file), headers=headers, media_type="application/octet-stream")

@@ -105,7 +105,7 @@ class Rule(Settings):
 
     @classmethod
     def with_sizes(cls, options: Mapping[str, Any]) -> tuple[Self, range | None]:
-        """Does as `of`, but `ngram` may be a range. Returns the rule of its largest size, and that range if any."""
+        """Builds the rule, where `ngram` may be a range. Returns the rule of its largest size, and any range."""
         sizes = parse_sizes(options.get("ngram"))
         return (cls.of({**options, "ngram": sizes[-1]}), sizes) if isinstance(sizes, range) else (cls.of(options), None)
 

@@ -1,5 +1,7 @@
 """Spells sizes, times and amounts for people to read."""
 
+from collections.abc import Sequence
+
 
 def size_text(size: float) -> str:
     for unit in ("B", "kB", "MB", "GB"):
@@ -22,3 +24,9 @@ def counted(amount: int, noun: str) -> str:
 
 def share_text(count: float, whole: int) -> str:
     return "<0.01%" if 0 < count * 10_000 < whole else f"{count / max(whole, count, 1):.2%}"
+
+
+def first_names(names: Sequence[str], total: int = 0, most: int = 3) -> str:
+    """Lists the first few names, and says how many more there are: of `total`, if `names` is not all of them."""
+    more = max(total, len(names)) - most
+    return ", ".join(names[:most]) + (f" and {more:,} more" if more > 0 else "")

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 from cluster import config
 from cluster.config import MIB
 from cluster.inputs.filesystems.urls import is_url
+from cluster.output.figures import counted
 from cluster.output.remote import first_bytes
 from cluster.output.target import kind_of, whole_file, write_errors
 
@@ -31,10 +32,10 @@ def write_file(
     path = os.fspath(path)
     format, codec = kind_of(path)
     with whole_file(path) as stream:
-        guarded = _write(batches, schema, format, header, Sink(stream, path, codec))
+        guarded = write_table(batches, schema, Sink(stream, path, codec), format, header)
     if not guarded:
         return []
-    cells = "1 cell" if guarded == 1 else f"{guarded:,} cells"
+    cells = counted(guarded, "cell")
     return [f"{path}: put a ' before {cells} that a spreadsheet could run as a formula; the other formats are exact"]
 
 
@@ -62,15 +63,10 @@ def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO, header: list[
     sink.finish()
 
 
-def write_stream(
-    batches: Iterable[pa.RecordBatch], schema: pa.Schema, stream: BinaryIO, format: str, name: str
-) -> None:
-    """Writes what `write_file` would to an open stream, which errors call `name`."""
-    _write(batches, schema, format, False, Sink(stream, name))
-
-
-def _write(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: str, header: bool, sink: Sink) -> int:
-    """Returns how many cells were guarded against a spreadsheet."""
+def write_table(
+    batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Sink, format: str, header: bool = False
+) -> int:
+    """Writes the rows and finishes the sink. Returns how many cells were guarded against a spreadsheet."""
     guarded = 0
     if format == "parquet":
         write_parquet(batches, schema, sink)
@@ -99,23 +95,29 @@ def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Si
 
     with pq.ParquetWriter(pa.PythonFile(sink, "w"), schema, compression=codec) as writer:
         try:
-            for group in _row_groups(batches):
-                writer.write_table(pa.Table.from_batches(group, schema))
+            for group in row_groups(batches):
+                writer.write_table(group)
         except BaseException:
             sink.abandoned = True  # a footer would make what has gone down a pipe pass for the whole
             raise
 
 
-def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    group, size = [], 0
+def row_groups(batches: Iterable[pa.RecordBatch], most_rows: int = sys.maxsize) -> Iterator[pa.Table]:
+    """Repacks the rows into tables of a row group's size, none of them empty."""
+    import pyarrow as pa
+
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
     for batch in batches:
-        group.append(batch)
-        size += batch.nbytes
-        if size >= ROW_GROUP_BYTES:
-            yield group
-            group, size = [], 0
-    if group:
-        yield group
+        while len(batch):
+            held.append(batch[: most_rows - rows])
+            batch = batch[len(held[-1]) :]
+            rows, size = rows + len(held[-1]), size + held[-1].nbytes
+            if rows == most_rows or size >= ROW_GROUP_BYTES:
+                yield pa.Table.from_batches(held)
+                held, rows, size = [], 0, 0
+    if held:
+        yield pa.Table.from_batches(held)
 
 
 class Sink:

@@ -13,6 +13,7 @@ from typing import BinaryIO, NamedTuple
 from cluster import config
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs.filesystems.urls import concealed, is_url
+from cluster.output.remote import check_store, exists, uploading
 
 FORMATS = {"": "tsv", ".txt": "tsv", ".tsv": "tsv", ".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
 CODECS = {".gz": "gzip", ".zst": "zstd"}
@@ -49,8 +50,6 @@ def check_target(path: str | os.PathLike[str], is_table: bool = True) -> None:
     if is_table:
         kind_of(path)
     if is_url(path):
-        from cluster.output.remote import check_store
-
         return check_store(path)
     refuse_stored_results(path)
     try:
@@ -75,8 +74,6 @@ def is_folder(output: str | None) -> bool:
 def is_replaced(path: str) -> bool:
     """Says whether writing to `path` would replace a file, rather than make one or feed a stream."""
     if is_url(path):
-        from cluster.output.remote import exists
-
         return exists(concealed(path))
     return _descriptor(path) is None and os.path.isfile(path)
 
@@ -105,8 +102,6 @@ def write_errors(name: str) -> Iterator[None]:
 
 def _opened(path: str) -> AbstractContextManager[BinaryIO]:
     if is_url(path):
-        from cluster.output.remote import uploading
-
         return uploading(path)
     if (descriptor := _descriptor(path)) is not None:
         # Opening /dev/stdout anew would empty a file that the shell has opened for appending.

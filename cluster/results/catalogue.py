@@ -15,8 +15,7 @@ from cluster.options.values import groupings_of
 from cluster.results.folders import CATALOGUE
 
 # Raise this only when older versions would misread a result. They ignore keys that they don't know.
-FORMAT = 3  # a result is written in the earliest format that can describe it
-_FORMAT_2_RULE_KEYS = "within_sentences", "tokenizer", "documents"
+FORMAT = 3  # a result that format 2 can describe is still written in that
 
 _WAYS_OUT = {
     errno.EMFILE: "raise the limit with `ulimit -n`",
@@ -68,7 +67,7 @@ class Catalogue:
         return groupings_of(self.by)
 
     def has_documents(self, grouped: bool) -> bool:
-        """Whether the groups' tables, or else the total, have the column `documents`."""
+        """Says whether the groups' tables, or else the total, have the column `documents`."""
         return self.rule.documents and (grouped or not self.overlaps)
 
     def data_files(self) -> list[str]:
@@ -76,17 +75,7 @@ class Catalogue:
         return list(filter(None, names))
 
     def to_json(self, **more: Any) -> str:
-        record = {"format": FORMAT if self.rule.is_pieces else 2, **asdict(self), **more}
-        if self._fits_format_1():  # whose readers take any other key of the rule for damage
-            rule = {key: value for key, value in record["rule"].items() if key not in _FORMAT_2_RULE_KEYS}
-            record |= {"format": 1, "rule": rule}
-            del record["overlaps"]
-        return json.dumps(record, indent=1) + "\n"
-
-    def _fits_format_1(self) -> bool:
-        rule = self.rule
-        has_new_keys = rule.is_pieces or any(getattr(rule, key) for key in _FORMAT_2_RULE_KEYS)
-        return not has_new_keys and len(self.groupings) < 2 and (rule.count == "words" or rule.window == 1)
+        return json.dumps({"format": FORMAT if self.rule.is_pieces else 2, **asdict(self), **more}, indent=1) + "\n"
 
     @classmethod
     def from_json(cls, name: str, text: bytes) -> Catalogue:

@@ -104,9 +104,7 @@ def _rows(table: pa.Table, *columns: str) -> list[tuple[Any, ...]]:
 
 
 def _as_record(reading: Reading) -> dict[str, Any]:
-    record = {
-        name: list(value) if isinstance(value, tuple) else value for name, value in vars(reading).items() if value
-    }
+    record = {name: value for name, value in vars(reading).items() if value}
     return record if reading.groups is None else record | {"groups": sorted(reading.groups)}
 
 

@@ -59,9 +59,18 @@ class Summary:
         record: dict[str, Any] = {"name": self.name, "state": self.state, "settings": self.settings}
         if catalogue := self.catalogue:
             folder = root() / self.name
-            shown = ("rule_version", "by", "origin", "updated", "files", "input_bytes", "tokens", "distinct")
+            shown = (
+                "rule_version",
+                "by",
+                "origin",
+                "updated",
+                "files",
+                "input_bytes",
+                "tokens",
+                "distinct",
+                "refused_files",
+            )
             record |= {"rule": asdict(catalogue.rule), **{key: getattr(catalogue, key) for key in shown}}
-            record["refused_files"] = catalogue.refused_files
             record["ranking"] = [str(folder / file) for file in (catalogue.ranking, catalogue.changes) if file]
         return record | {"stored_bytes": self.stored_bytes, "error": self.error}
 
@@ -90,28 +99,24 @@ def _summarise(folder: Path) -> Summary | None:
     # What is pending comes first: a count that ends in between is then seen as stored, not as absent.
     held = disk.is_locked(folder / LOCK)
     pending, _ = _read_pending(folder) if held else (None, [])
+    catalogue, size, error = None, 0, None
     try:
-        catalogue = read_catalogue(folder)
-    except ClusterError as error:
-        state = ResultState.COUNTING if pending else ResultState.UNREADABLE
-        return Summary(folder.name, state, None, True, error=str(error))
-    if catalogue is None:
-        return Summary(folder.name, ResultState.COUNTING, pending, False) if pending else None
-    try:  # a result that was renamed by hand may have any name
-        folder_of(folder.name).stat()
-    except (UsageError, FileNotFoundError):
-        advice = f"the folder {folder} holds a result, but its name can't be a result's; rename it"
-        return Summary(folder.name, ResultState.UNREADABLE, None, True, error=advice)
-    try:
+        if (catalogue := read_catalogue(folder)) is None:
+            return Summary(folder.name, ResultState.COUNTING, pending, False) if pending else None
         size = sum(_checked_size(folder / file) for file in catalogue.data_files())
-    except ClusterError as error:
+        state = ResultState.WATCHING if held and catalogue.origin == "watch" else ResultState.READY
+    except ClusterError as failure:
         with suppress(ClusterError):
             if read_catalogue(folder) != catalogue:  # an update came between the catalogue and its files
                 return _summarise(folder)
-        state = ResultState.DAMAGED if isinstance(error, Damaged) else ResultState.UNREADABLE
-        return Summary(folder.name, ResultState.COUNTING if pending else state, catalogue, True, error=str(error))
-    state = ResultState.WATCHING if held and catalogue.origin == "watch" else ResultState.READY
-    return Summary(folder.name, ResultState.COUNTING if pending else state, catalogue, True, size)
+        state = ResultState.DAMAGED if catalogue and isinstance(failure, Damaged) else ResultState.UNREADABLE
+        error = str(failure)
+    try:  # a result that was renamed by hand may have any name
+        folder_of(folder.name).stat()
+    except (UsageError, FileNotFoundError):
+        catalogue, state = None, ResultState.UNREADABLE
+        error = f"the folder {folder} holds a result, but its name can't be a result's; rename it"
+    return Summary(folder.name, ResultState.COUNTING if pending else state, catalogue, True, size, error)
 
 
 def _checked_size(path: Path) -> int:
@@ -145,7 +150,9 @@ def file_tables(name: str) -> list[FileTable]:
         raise unknown(name)
     counting, rule = set(files), pending.rule if pending else rule
     return [
-        FileTable(path, f"{'*' * (path in counting)}{path}-arity{rule.window}", path in counting, tokens.get(path))
+        FileTable(
+            path, f"{'*' if path in counting else ''}{path}-arity{rule.window}", path in counting, tokens.get(path)
+        )
         for path in sorted(tokens.keys() | counting)
     ]
 

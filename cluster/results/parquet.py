@@ -15,14 +15,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from cluster import arrow, config
+from cluster import arrow
 from cluster.errors import ClusterError
+from cluster.output.files import row_groups
 from cluster.results import disk
 from cluster.results.catalogue import Damaged, unreadable
 
 # A row group is the least that can be read: small enough for a page to come at once, large enough to compress well.
 ROW_GROUP_ROWS = 65_536
-ROW_GROUP_BYTES = 32 * config.MIB
 
 
 class DataFile:
@@ -40,7 +40,7 @@ class DataFile:
         self._lock = threading.Lock()
         self._latest: tuple[object, pa.Table] = (None, None)
 
-    def read(self, row_groups: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
+    def read(self, numbers: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
         """Reads some row groups, or all of them."""
         with self._explained(), self._lock:
             try:
@@ -50,7 +50,7 @@ class DataFile:
                     f"the result {self.path.parent.name} changed while it was read; try again, "
                     "or raise the limit on open files (`ulimit -n`) so that all the results can be held open"
                 ) from None
-            return file.read_row_groups(range(len(self.sizes)) if row_groups is None else row_groups, columns)
+            return file.read_row_groups(range(len(self.sizes)) if numbers is None else numbers, columns)
 
     def release(self) -> None:
         """Closes the file. From now on each read opens it, and fails if a later version has removed it."""
@@ -103,29 +103,13 @@ def write(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, d
             write_statistics=repetitive,
             write_page_checksum=True,
         ) as writer:
-            for row_group in _row_groups(batches):
+            for row_group in row_groups(batches, ROW_GROUP_ROWS):
                 writer.write_table(row_group if row_group.schema == schema else row_group.cast(schema))
                 rows += len(row_group)
         file.flush()
         if durable:
             disk.flush(file.fileno())
     return rows
-
-
-def _row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
-    """Repacks the rows into tables of a row group's size, none of them empty."""
-    held: list[pa.RecordBatch] = []
-    rows = size = 0
-    for batch in batches:
-        while len(batch):
-            held.append(batch.slice(0, ROW_GROUP_ROWS - rows))
-            batch = batch.slice(len(held[-1]))
-            rows, size = rows + len(held[-1]), size + held[-1].nbytes
-            if rows == ROW_GROUP_ROWS or size >= ROW_GROUP_BYTES:
-                yield pa.Table.from_batches(held)
-                held, rows, size = [], 0, 0
-    if held:
-        yield pa.Table.from_batches(held)
 
 
 def integers(column: pa.Array | pa.ChunkedArray) -> np.ndarray:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import tempfile
+import unicodedata
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -12,13 +14,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from cluster import text
 from cluster.arguments import checked
+from cluster.options import Rule
 from cluster.options.values import require_range
 from cluster.results import disk, parquet
 
 ORDER = [("count", "descending"), ("key", "ascending")]
-
-Spellings = Callable[[str], Iterable[str]]  # of a search's text, the closest first
 
 
 class Row(NamedTuple):
@@ -45,13 +47,12 @@ class StoredRanking:
     def __init__(
         self,
         base: parquet.DataFile,
+        rule: Rule,
         tokens: int,
         changes: pa.Table | None = None,
         changed_rows: Sequence[tuple[int, int]] = (),
-        *,
-        spellings: Spellings,
     ) -> None:
-        self._spellings = spellings
+        self._rule = rule
         self.base, self.schema, self.tokens, self.changes = base, base.schema, tokens, changes
         self._changed = changed_rows or [(0, 0)] * len(base.sizes)
         self._change_starts = [0, *accumulate(cancelled + added for cancelled, added in self._changed)]
@@ -62,14 +63,12 @@ class StoredRanking:
         self._latest_search = ("", np.zeros(0, np.int64))
 
     @classmethod
-    def temporary(
-        cls, batches: Iterable[pa.RecordBatch], schema: pa.Schema, tokens: int, spellings: Spellings
-    ) -> StoredRanking:
+    def temporary(cls, batches: Iterable[pa.RecordBatch], schema: pa.Schema, rule: Rule, tokens: int) -> StoredRanking:
         """Keeps sorted rows in a temporary file that has no name, and so goes when the ranking does."""
         with disk.explained("write a temporary file"), tempfile.TemporaryDirectory(prefix="cluster-") as folder:
             path = Path(folder) / "selection.parquet"
             parquet.write(path, schema, batches, durable=False)
-            return cls(parquet.DataFile(path), tokens, spellings=spellings)
+            return cls(parquet.DataFile(path), rule, tokens)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         for number in range(len(self.base.sizes)):
@@ -115,24 +114,24 @@ class StoredRanking:
         return shares
 
     def _counts(self, number: int) -> np.ndarray:
-        table = self._read(number) if any(self._changed[number]) else self.base.read([number], ["count"])
-        return parquet.integers(table["count"])
+        return parquet.integers(self._read(number, ["count"])["count"])
 
     def _tokens_in(self, number: int) -> int:
         if number not in self._sums:
             self._sums[number] = int(self._counts(number).sum())
         return self._sums[number]
 
-    def _read(self, number: int) -> pa.Table:
-        table = self.base.read([number])
+    def _read(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
+        """Returns one row group with its changes applied. It has at least these columns."""
         cancelled, added = self._changed[number]
         if self.changes is None or not cancelled + added:
-            return table
+            return self.base.read([number], columns)
         import pyarrow.compute as pc
 
+        table = self.base.read([number])
         changes = self.changes.slice(self._change_starts[number], cancelled + added)
         kept = table.filter(pc.invert(pc.is_in(table["key"], changes["key"].slice(0, cancelled))))
-        return pa.concat_tables([kept, changes.slice(cancelled)]).sort_by(ORDER) if added else kept
+        return pa.concat_tables([kept, changes.slice(cancelled)]).sort_by(ORDER)
 
     def _rows_at(self, places: np.ndarray) -> list[Row | RowWithDocuments]:
         rows, kind = [], RowWithDocuments if "documents" in self.schema.names else Row
@@ -145,24 +144,37 @@ class StoredRanking:
             rows.append(kind(place + 1, *(column[place - start].as_py() for column in columns)))
         return rows
 
-    def _search(self, text: str) -> np.ndarray:
+    def _search(self, sought: str) -> np.ndarray:
         latest, places = self._latest_search
-        if latest != text:
+        if latest != sought:
             tried = {""}
-            for spelling in self._spellings(text):
+            for spelling in _spellings(sought, self._rule):
                 if spelling not in tried and len(places := self._holding(spelling)):
                     break
                 tried.add(spelling)
-            self._latest_search = (text, places)
+            self._latest_search = (sought, places)
         return places
 
-    def _holding(self, text: str) -> np.ndarray:
+    def _holding(self, sought: str) -> np.ndarray:
         import pyarrow.compute as pc
 
         # Not by way of `to_numpy`, whose import of pandas would take as long as the search.
         found = [np.zeros(0, np.int64)]
         for number, start in enumerate(self._starts[:-1]):
-            table = self._read(number) if any(self._changed[number]) else self.base.read([number], ["key"])
-            holds = pc.match_substring(table["key"].combine_chunks(), text, ignore_case=True)
+            holds = pc.match_substring(self._read(number, ["key"])["key"].combine_chunks(), sought, ignore_case=True)
             found.append(parquet.integers(pc.indices_nonzero(holds)) + start)
         return np.concatenate(found)
+
+
+def _spellings(sought: str, rule: Rule) -> Iterator[str]:
+    """Yields the text as it was typed, then without the space around it, then as the rule would have counted it.
+
+    The first keeps what the rule would drop, so that `'s` can find the keys that end so.
+    """
+    yield sought
+    yield sought.strip()
+    if not (rule.has_plain_words and rule.tokens == "words"):  # other rules leave a text composed as they found it
+        yield from (unicodedata.normalize(form, sought.strip()) for form in ("NFC", "NFD"))
+    if rule.has_words and not (sought.isascii() and sought.isalpha()):
+        words = text.words_of(sought, replace(rule, window=1).normalized())
+        yield " ".join(sorted(words) if rule.bag else words)

@@ -100,7 +100,9 @@ class Selection:
             require_same_rule(first, one.snapshot)
         self.rule, self.rule_version = first.catalogue.rule.normalized(), first.catalogue.rule_version
         self.rule = replace(self.rule, documents=all(one.snapshot.catalogue.rule.documents for one in results))
-        alike = all(_same_grouping(first.catalogue.groupings, one.snapshot.catalogue.groupings) for one in results)
+        alike = all(
+            _grouping(first.catalogue.groupings) == _grouping(one.snapshot.catalogue.groupings) for one in results
+        )
         self.by = first.catalogue.by if alike else None
         self.files = sum(one.files for one in results)
         self.input_bytes = sum(one.input_bytes for one in results)
@@ -158,7 +160,7 @@ class Selection:
         self._check(rows, by)
         grouped = bool(by)
         size = sum(one.rows(grouped) for one in self.results)
-        if rows == Rows(totals=True) and not grouped:
+        if rows == Rows(totals=True) and not grouped:  # known without reading a row
             total = arrow.from_integers([self.tokens])
             return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
         counts = self._batches(grouped, rows.documents)
@@ -191,7 +193,7 @@ class Selection:
             return self.results[0].snapshot.total
         ranked, columns = self.ranked(wanted, memory=memory, progress=progress), filtering.schema(wanted, False)
         rows = _reported(ranked.chunks, SumPhase.SORTING, ranked.distinct, progress)
-        return StoredRanking.temporary(rows, columns, self.tokens, self.results[0].snapshot.spellings)
+        return StoredRanking.temporary(rows, columns, self.rule, self.tokens)
 
     def all_rows(self, by: Repeated, memory: int, progress: ProgressCallback) -> Iterator[pa.RecordBatch]:
         ranked = self.ranked(self.with_documents(Rows(), by), by, memory=memory, progress=progress)
@@ -218,7 +220,7 @@ class Selection:
             raise UsageError(f"\0--classes\0 sums single characters, and this result counts runs of {self.rule.window}")
         for one in self.results:
             name, kept = one.snapshot.name, one.snapshot.catalogue.groupings
-            if by and not _same_grouping(by, kept):
+            if by and _grouping(by) != _grouping(kept):
                 has = f"was counted by {' and '.join(kept)}" if kept else "has no groups"
                 raise UsageError(f"{name} {has}; count it again with {_by_options(by)}")
         if rows.documents and (cause := self.why_no_documents(by)):
@@ -280,13 +282,9 @@ def _by_options(by: Sequence[str]) -> str:
     return " ".join(f"\0--by {shlex.quote(each)}\0" for each in by)
 
 
-def _same_grouping(one: Sequence[str], other: Sequence[str]) -> bool:
-    """Compares two values of `by`. Fields match in any letter case, but a field called `File` is not the file."""
-    return list(map(_meaning, one)) == list(map(_meaning, other))
-
-
-def _meaning(grouping: str) -> tuple[bool, str]:
-    return grouping == "file", grouping.strip().lower()
+def _grouping(by: Sequence[str]) -> list[str | None]:
+    """Returns `by` in a form to compare. Fields match in any letter case, but a field called `File` is not the file."""
+    return [None if name == "file" else name.strip().lower() for name in by]
 
 
 def require_same_rule(one: Snapshot, other: Snapshot) -> None:

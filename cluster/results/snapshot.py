@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +17,7 @@ from cluster.results.catalogue import Damaged, read_catalogue
 from cluster.results.folders import LOCK, NoSuchResult, folder_of, unknown
 from cluster.results.index import Index, lineage, spelled
 from cluster.results.parquet import DataFile
-from cluster.results.ranking import Spellings, StoredRanking
-from cluster.results.searching import spellings
+from cluster.results.ranking import StoredRanking
 
 
 class Snapshot:
@@ -50,11 +49,7 @@ class Snapshot:
         catalogue = self.catalogue
         changes = self.file(catalogue.changes).read() if catalogue.changes else None
         ranking = self.file(catalogue.ranking)
-        return StoredRanking(ranking, catalogue.tokens, changes, catalogue.changed_rows, spellings=self.spellings)
-
-    @property
-    def spellings(self) -> Spellings:
-        return partial(spellings, rule=self.catalogue.rule)
+        return StoredRanking(ranking, catalogue.rule, catalogue.tokens, changes, catalogue.changed_rows)
 
     @cached_property
     def index(self) -> Index:
@@ -86,7 +81,7 @@ class Snapshot:
         raise NoSuchResult(f"{self.name} holds no {what}\0; `cluster tree {self.name}` lists what it holds\0")
 
     def expanded(self, paths: Iterable[str], *, refused: bool = False) -> Iterator[str]:
-        """Does as `find` for each path. One that the result lacks may be a glob, and match `refused` files too."""
+        """Yields each path's stored spelling, or the names that it matches as a glob, with any `refused` ones."""
         for path in paths:
             if not is_glob(path) or self.index.find(path) is not None or spelled(path) in dict(self.refusals):
                 yield self.find(path)

@@ -62,11 +62,13 @@ def status(placement: Placement, job_id: str | None = None) -> Status:
 
         def with_notice(job: JobStatus) -> JobStatus:
             with suppress(JobGone):
-                if job.state is JobState.RUNNING and not is_served(queue := JobStore(connection, job.id).origin.queue):
+                if job.state is JobState.RUNNING and not live_workers(
+                    queue := JobStore(connection, job.id).origin.queue
+                ):
                     return replace(job, notices=[*job.notices, f"it waits for a worker on the queue {queue}"])
             return job
 
-        is_served = cache(lambda queue: any(worker.alive for worker in Workers(connection).list(queue)))
+        live_workers = cache(Workers(connection).live)
         jobs = list(map(with_notice, jobs))
         return Status(connection.name, list(workers.values()), jobs, private.workers if private and not given else None)
 
@@ -156,7 +158,7 @@ def run_worker(placement: Placement, idle_exit: int | None = None, verbose: bool
     log = logging.getLogger("cluster")
     native.compile_once(log.info)
     log.info("taking tasks from the queue %r on %s", placement.queue, connection.name)
-    url = runners.server_url(placement)
+    url = _url_of(placement)
     if placement.workers is None:
         worker.work(url, placement.queue, idle_exit=idle_exit, verbose=verbose)
     else:
@@ -177,20 +179,29 @@ def run_master(placement: Placement) -> None:
 
 @contextmanager
 def _joined(placement: Placement) -> Iterator[Server]:
+    """Connects to the placement's server, but never starts one."""
     from cluster.broker.connection import Server
 
-    url, given = runners.server_url(placement), runners.given_url(placement)
-    if not given and (state := PrivateServer().state()):
-        PrivateServer().wait_until_ready(state)
-    with closing(Server.at(url, None if given else server.NAME)) as connection:
+    url, private = _url_of(placement), PrivateServer()
+    state = None if runners.given_url(placement) else private.state()
+    with closing(private.connect(state) if state else Server.at(url)) as connection:
         connection.check()
         connection.retry_for = 0
         spools.sweep(connection)
         yield connection
 
 
+def _url_of(placement: Placement) -> str:
+    if url := runners.given_url(placement):
+        return url
+    if state := PrivateServer().state():
+        return state.url
+    raise ServerError(
+        "there is no server to join; give \0--url\0 or RQ_REDIS_URL\0, or start the private one with `cluster up`\0"
+    )
+
+
 def _await_pool(private: PrivateServer, state: server.ServerState) -> None:
-    from cluster.broker.connection import Server
     from cluster.broker.queue import Workers
 
     def is_in_pool(worker: WorkerStatus) -> bool:
@@ -199,9 +210,8 @@ def _await_pool(private: PrivateServer, state: server.ServerState) -> None:
         except OSError:
             return False
 
-    private.wait_until_ready(state)
     deadline = time.monotonic() + WORKERS_WITHIN
-    with closing(Server.at(state.url, server.NAME)) as connection:
+    with closing(private.connect(state)) as connection:
         connection.on_outage = lambda waited: private.wait_until_ready(state)
         while (now := private.state()) and time.monotonic() < deadline:
             if sum(map(is_in_pool, Workers(connection).list(Placement.queue))) == now.workers:

@@ -24,12 +24,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import quote
 
 from cluster import config
 from cluster.errors import ServerError, UsageError
 from cluster.system.marks import mark, marked_folders
+
+if TYPE_CHECKING:
+    from cluster.broker.connection import Server
 
 NAME = "the private server"
 SOCKET = "redis.sock"
@@ -141,6 +144,13 @@ class PrivateServer:
             if state := self.state():
                 self._stop(state)
 
+    def connect(self, state: ServerState) -> Server:
+        """Connects to the server, once it has started."""
+        from cluster.broker.connection import Server
+
+        self.wait_until_ready(state)
+        return Server.at(state.url, NAME)
+
     def wait_until_ready(self, state: ServerState) -> None:
         deadline = time.monotonic() + START_WITHIN
         while self._is_held("alive") and time.monotonic() < deadline:
@@ -149,9 +159,8 @@ class PrivateServer:
                 return
             time.sleep(0.002)
         log = self.folder / "log"
-        lines = log.read_text(errors="replace").splitlines() or ["it said nothing"]
-        cause = next((line for line in lines if "bind" in line or "listen" in line), lines[-1])
-        raise ServerError(f"{NAME} did not start: {cause.rpartition(' # ')[2].strip()} (see {log})")
+        cause = log.read_text(errors="replace").strip().rpartition("\n")[2] or "it said nothing"
+        raise ServerError(f"{NAME} did not start: {cause.rpartition(' # ')[2]} (see {log})")
 
     def has_users(self) -> bool:
         return self._is_held("users")
@@ -233,7 +242,7 @@ class PrivateServer:
         return not alive
 
     def _is_its_group(self, pid: int) -> bool:
-        """Whether a process group is this server's. A number in a file is no proof: it may have been used again."""
+        """Says whether a process group is this server's. A number in a file is no proof: it may have been reused."""
         if self._supervisor and self._supervisor.pid == pid and self._supervisor.returncode is None:
             return True
         import psutil

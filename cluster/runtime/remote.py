@@ -50,10 +50,10 @@ class RemoteRunner:
     shares_disk: Callable[[], bool] = lambda: False  # with all the workers; the scratch then defaults to CLUSTER_HOME
 
     def workers(self) -> int:
-        return max(self.own_workers(), len(self.live_workers()), 1)
+        return max(self.own_workers(), len(Workers(self.server).live(self.queue)), 1)
 
-    def live_workers(self) -> list[str]:
-        return [worker.name for worker in Workers(self.server).list(self.queue) if worker.alive]
+    def has_workers(self) -> bool:
+        return bool(self.own_workers() or Workers(self.server).live(self.queue))
 
     def submit(self, plan: Plan) -> Job:
         job = self.create(plan)
@@ -114,7 +114,7 @@ class RemoteJob:
     def __init__(self, runner: RemoteRunner, store: JobStore) -> None:
         self.runner, self.store, self.id = runner, store, store.id
         self._ended: float | None = None  # when the run that `wait` saw was done
-        self.scratch_spool = spools.ScratchSpool()  # empty, unless this process submitted the job
+        self.scratch_spool = spools.Spool(root="scratch")  # empty, unless this process submitted the job
 
     @cached_property
     def plan(self) -> Plan:
@@ -178,12 +178,12 @@ class RemoteJob:
     def detach(self) -> list[str]:
         """Start the job with nobody waiting. Returns what the user should know about leaving it alone."""
         workers, notes = Workers(self.runner.server), []
-        status, names = self.status(), self.runner.live_workers()
-        if not names and not self.runner.own_workers():
+        status = self.status()
+        if not self.runner.has_workers():
             notes.append(
                 f"{self._no_worker()}\nA worker that can't see the input needs `{self.command('wait')}` to run here."
             )
-        elif any(view != identity.view() for view in workers.views(names)):
+        elif workers.views(self.runner.queue) - {identity.view()}:
             deadline = time.monotonic() + PROBE_FOR
             while status.state is JobState.RUNNING and not status.notices and time.monotonic() < deadline:
                 self.store.news("$", UPDATE_EVERY)
@@ -251,7 +251,7 @@ class RemoteJob:
                 looked = now
                 # A write, to find a full server, on which RQ's workers can't start anything.
                 JobTransaction(self.store).claim_tick()
-                if not self.runner.own_workers() and not self.runner.live_workers():
+                if not self.runner.has_workers():
                     self.store.queue.refuse_if_foreign()  # our workers leave such a queue
                     notices.append(self._no_worker())
             for notice in notices:

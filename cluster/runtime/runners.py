@@ -44,23 +44,12 @@ def connect(placement: Placement, observer: Observer) -> Iterator[Runner]:
 
 @contextmanager
 def connect_remote(placement: Placement, observer: Observer) -> Iterator[RemoteRunner]:
-    """Gives the runner for a placement as `connect` does, but never one in this process."""
+    """Gives a runner on the placement's server, which is the private one unless a URL is given."""
     url = given_url(placement)
     with _on_given(url, placement, observer) if url else _on_private(placement) as runner:
         runner.observer, runner.scratch = observer, placement.scratch
         spools.sweep(runner.server)
         yield runner
-
-
-def server_url(placement: Placement) -> str:
-    """Returns the URL for a worker or a master, which join a server but never start one."""
-    if url := given_url(placement):
-        return url
-    if state := PrivateServer().state():
-        return state.url
-    raise ServerError(
-        "there is no server to join; give \0--url\0 or RQ_REDIS_URL\0, or start the private one with `cluster up`\0"
-    )
 
 
 @contextmanager
@@ -106,11 +95,11 @@ def _on_private(placement: Placement) -> Iterator[RemoteRunner]:
 
     with private.used(wanted if on_pool else 0, is_needed) as state, ExitStack() as stack:
         # Imported only now, while the server starts.
-        from cluster.broker.connection import Server
+        from cluster.broker.identity import view
+        from cluster.broker.queue import Workers
         from cluster.runtime.remote import RemoteRunner
 
-        private.wait_until_ready(state)
-        connection = Server.at(state.url, private_server.NAME)
+        connection = private.connect(state)
         connection.on_outage = give_up_if_stopped
         extra = max(0, wanted - pool_size()) if (placement.workers or not on_pool) and not placement.held else 0
         beside = stack.enter_context(_side_pool(state.url, placement.queue, extra))
@@ -120,17 +109,9 @@ def _on_private(placement: Placement) -> Iterator[RemoteRunner]:
             own_workers=lambda: pool_size() + beside(),
             outlives_caller=lambda: placement.held or bool((now := private.read_state()) and now.kept),
             start_worker="`cluster scale 1`" if on_pool else f"`cluster worker --queue {shlex.quote(placement.queue)}`",
-            shares_disk=lambda: not state.listen or _all_on_this_host(connection, placement.queue),
+            # A stock worker does not say what it sees.
+            shares_disk=lambda: not state.listen or Workers(connection).views(placement.queue) <= {None, view()},
         )
-
-
-def _all_on_this_host(server: Server, queue: str) -> bool:
-    from cluster.broker import identity
-    from cluster.broker.queue import Workers
-
-    workers = Workers(server)
-    names = [worker.name for worker in workers.list(queue) if worker.alive]
-    return all(view in (None, identity.view()) for view in workers.views(names))  # a stock worker does not say
 
 
 def _mention_outages(given: Server, observer: Observer) -> None:

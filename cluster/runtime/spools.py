@@ -16,7 +16,7 @@ import tempfile
 import time
 import weakref
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -33,10 +33,10 @@ if TYPE_CHECKING:
     from cluster.broker.scratch import Scratch
     from cluster.model import Source
 
-LOCK, CLAIM, ASKED, SCRATCH = ".lock", ".job-", ".asked", ".scratch"
+LOCK, CLAIM, SCRATCH, TRIED = ".lock", ".job-", ".scratch", ".tried"
 # How long a spool is kept when its server can't be asked. A day is too little: work on a job puts off its expiry.
 KEEP_IN_DOUBT = 7 * config.KEEP_FOR
-ASK_EVERY = 3600  # so that a server which is gone does not hold up every command
+RETRY_EVERY = 3600  # seconds; so that a scratch which is out of reach does not hold up every command
 
 
 @dataclass
@@ -47,13 +47,13 @@ class Spool(AbstractContextManager["Spool"]):
     """
 
     folder: Path | None = None
+    root: str = "spool"  # its parent in CLUSTER_HOME; "scratch" for one that holds a job's default scratch
     _drafts: list[PartsFolder] = field(default_factory=list)
     _left_to_jobs = False
-    _root = "spool"  # under CLUSTER_HOME
 
     def make(self) -> Path:
         if self.folder is None:
-            (root := config.home() / self._root).mkdir(parents=True, exist_ok=True)
+            (root := config.home() / self.root).mkdir(parents=True, exist_ok=True)
             self.folder = Path(tempfile.mkdtemp(dir=root))
             lock = os.open(self.folder / LOCK, os.O_RDWR | os.O_CREAT, 0o600)
             self._unlock = weakref.finalize(self, os.close, lock)
@@ -71,6 +71,10 @@ class Spool(AbstractContextManager["Spool"]):
             (self.make() / parts.drafts).write_text(json.dumps(parts))
         parts.open()
         return parts
+
+    def record(self, scratch: Scratch) -> None:
+        """Notes where a job's scratch is. It goes before the spool does."""
+        (self.make() / SCRATCH).write_text(json.dumps(asdict(scratch)))
 
     def leave_to_jobs(self) -> None:
         """Lets it last as long as the jobs that have claimed it."""
@@ -110,15 +114,6 @@ class TemporarySpool(Spool):
     def remove(self) -> None:
         if self._temporary:
             self._temporary.cleanup()
-
-
-class ScratchSpool(Spool):
-    """Records where a job's scratch is, and holds the default one. The scratch is removed before the spool."""
-
-    _root = "scratch"
-
-    def record(self, scratch: Scratch) -> None:
-        (self.make() / SCRATCH).write_text(json.dumps(asdict(scratch)))
 
 
 class _Claim(NamedTuple):
@@ -165,8 +160,8 @@ def _remove_scratch(folder: Path) -> bool:
     """Removes the scratch that a spool records. Returns False if a later sweep should try again."""
     from cluster.broker.scratch import Scratch
 
-    record, tried = folder / SCRATCH, folder / f"{SCRATCH}{ASKED}"
-    if tried.exists() and _age(tried) < ASK_EVERY:
+    record, tried = folder / SCRATCH, folder / TRIED
+    if tried.exists() and _age(tried) < RETRY_EVERY:
         return False
     with suppress(FileNotFoundError, ValueError):  # another sweep was quicker, or its writer died first
         if not Scratch.at(**json.loads(record.read_text())).remove():
@@ -188,8 +183,6 @@ def _is_needed(folder: Path, server: Server | None, private_stopped: bool) -> bo
             ):
                 continue
             lives = _lives(claimed, server) if server else None
-            if lives is None and _age(path) > config.KEEP_FOR:
-                lives = _ask_own_server(claimed, folder / ASKED)
             if lives:
                 path.touch()
             if lives or (lives is None and (claimed.server == NAME or _age(path) < KEEP_IN_DOUBT)):
@@ -198,7 +191,7 @@ def _is_needed(folder: Path, server: Server | None, private_stopped: bool) -> bo
 
 
 def _lives(claimed: _Claim, server: Server) -> bool | None:
-    """Whether the job may still read its input; None if this server can't tell."""
+    """Says whether the job may still read its input; None if this server can't tell."""
     from cluster.broker.jobs import JobStore
 
     with suppress(ClusterError):
@@ -210,21 +203,8 @@ def _lives(claimed: _Claim, server: Server) -> bool | None:
     return None
 
 
-def _ask_own_server(claimed: _Claim, asked: Path) -> bool | None:
-    """Asks the claim's own server, if it needs no password, whether a job that may have expired still lives."""
-    if claimed.server == NAME or "***" in claimed.server or (asked.exists() and _age(asked) < ASK_EVERY):
-        return None
-    from cluster.broker.connection import Server
-
-    asked.touch()
-    with suppress(ClusterError), closing(Server.at(claimed.server)) as server:
-        server.retry_for = 0
-        return _lives(claimed, server)
-    return None
-
-
 def _folders() -> list[Path]:
-    return [folder for kind in (Spool, ScratchSpool) for folder in marked_folders(config.home() / kind._root)]
+    return [folder for root in ("spool", "scratch") for folder in marked_folders(config.home() / root)]
 
 
 def _age(path: Path) -> float:

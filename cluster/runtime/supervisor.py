@@ -38,7 +38,7 @@ def redis_settings(state: ServerState) -> str:
 
 
 def is_needed(server: Server) -> bool:
-    """Whether a job that nobody waits for is running or stopped, or its result still waits for `cluster wait`."""
+    """Says whether a job that nobody waits for is running or stopped, or its result still awaits `cluster wait`."""
     from cluster.broker.jobs import Jobs
 
     with suppress(ClusterError):

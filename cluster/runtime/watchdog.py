@@ -15,7 +15,6 @@ from enum import Enum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from cluster.broker import identity
 from cluster.broker.connection import Server
 from cluster.broker.jobs import JobStore
 from cluster.broker.queue import Workers
@@ -115,5 +114,5 @@ class Watchdog:
         job = JobStore(self._server, job_id)
         if not beat:
             return job.wants(attempt)
-        Workers(self._server).beat_for(self.activity.worker.decode(), identity.view())
+        Workers(self._server).beat_for(self.activity.worker.decode())
         return job.beat(attempt, self.activity.progress)

@@ -26,7 +26,6 @@ from rq.exceptions import StopRequested
 from rq.job import Job
 
 from cluster import master, native
-from cluster.broker import identity
 from cluster.broker.connection import Server, client, drop_idle_connections, reconnect_listener
 from cluster.broker.queue import ENTRY, ID_PREFIX, Workers, foreign_jobs
 from cluster.config import tune_process
@@ -101,7 +100,7 @@ class Worker(rq.SimpleWorker):
         self.work(*arguments, **named)
 
     def _beat(self) -> None:
-        listening = Workers(self._server).beat(self, identity.view())
+        listening = Workers(self._server).beat(self)
         self._beats_unsubscribed = 0 if listening else self._beats_unsubscribed + 1
         if self._beats_unsubscribed > 1:  # after just one, it may only be about to subscribe
             self._beats_unsubscribed = 0

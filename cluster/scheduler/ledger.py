@@ -95,8 +95,6 @@ class Ledger:
     destination: str = ""
     watched: bool = False
     stopped_seconds: float = 0.0
-    idle_seconds: float = 0.0  # in which it ran, but no worker had a task of it
-    idle_since: float | None = None
 
     @classmethod
     def of(cls, plan: Plan, width: int, now: float) -> Ledger:
@@ -127,7 +125,6 @@ class Ledger:
             stages.append(
                 StageStatus(stage.name, stage.tasks, done, len(furthest), stage.attempts, stage.size, size_done)
             )
-        seconds = (now if self.ended is None else self.ended) - self.created - self.stopped_seconds
         return JobStatus(
             id=job_id,
             state=self.state,
@@ -135,7 +132,7 @@ class Ledger:
             kind=self.kind,
             stages=stages,
             created=self.created,
-            seconds=seconds,
+            seconds=(now if self.ended is None else self.ended) - self.created - self.stopped_seconds,
             error=self.error,
             retries=[replace(retry, cause=Message(retry.cause)) for retry in self.retries],
             notices=list(map(Message, self.notices)),
@@ -145,7 +142,6 @@ class Ledger:
             destination=self.destination,
             watched=self.watched,
             stopped_seconds=self.stopped_seconds,
-            busy_seconds=seconds - self.idle_seconds - (0 if self.idle_since is None else now - self.idle_since),
         )
 
 

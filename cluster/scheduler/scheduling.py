@@ -35,7 +35,7 @@ REMEMBERED = 20  # retries, notices and paces; the ledger must not grow with the
 
 def step(ledger: Ledger, events: Iterable[Event], observed: Observation) -> Actions:
     """Moves the ledger on, in place, and returns what must be done. With no new events, a rerun changes nothing."""
-    current, events = _Step(ledger, observed), list(events)
+    current = _Step(ledger, observed)
     for event in events:
         current.handle(event)
     if ledger.state is JobState.RUNNING:
@@ -48,18 +48,7 @@ def step(ledger: Ledger, events: Iterable[Event], observed: Observation) -> Acti
     if ledger.state is JobState.RUNNING and observed.now >= ledger.failed_starts.next_round:
         current.fill_queue()
         current.back_up_stragglers()
-    _time_idleness(ledger, events, observed.now)
     return current.actions
-
-
-def _time_idleness(ledger: Ledger, events: list[Event], now: float) -> None:
-    is_idle = ledger.state is JobState.RUNNING and not any(attempt.running for attempt in ledger.attempts.values())
-    finished = [event.seconds for event in events if isinstance(event, Finished)]  # these may have begun unseen
-    if ledger.idle_since is not None and (finished or not is_idle):
-        ledger.idle_seconds += max(0, now - ledger.idle_since - sum(finished))
-        ledger.idle_since = None
-    if is_idle and ledger.idle_since is None:
-        ledger.idle_since = now
 
 
 def bits(mask: int) -> Iterator[int]:

@@ -21,7 +21,7 @@ def read(path: PurePosixPath | str) -> str:
 
 
 def cpu_quota() -> float | None:
-    """How many cores' worth of time the process may use, or None if there is no quota."""
+    """Returns how many cores' worth of time the process may use, or None if there is no quota."""
     quotas = []
     for group in _groups("cpu"):
         setting = read(group / "cpu.max") or f"{read(group / 'cpu.cfs_quota_us')} {read(group / 'cpu.cfs_period_us')}"
@@ -31,7 +31,7 @@ def cpu_quota() -> float | None:
 
 
 def memory_limit() -> int | None:
-    """The bytes past which the process is killed or throttled. For no limit, v2 gives None and v1 a huge number."""
+    """Returns the bytes past which the process is killed or throttled. For no limit, v1 gives a huge number."""
     limits = []
     for group in _groups("memory"):
         limits += [read(group / name).strip() for name in ("memory.max", "memory.high", "memory.limit_in_bytes")]
@@ -41,7 +41,7 @@ def memory_limit() -> int | None:
 
 
 def _groups(controller: str) -> Iterator[PurePosixPath]:
-    """The folders of the process's group and of its ancestors, as far up as they are mounted."""
+    """Yields the folders of the process's group and of its ancestors, as far up as they are mounted."""
     lines = re.findall(r"(?m)^\d+:([^:\n]*):(.*)$", read("/proc/self/cgroup"))
     paths = {name: PurePosixPath(path) for names, path in lines for name in names.split(",")}
     # A controller that no v1 hierarchy has belongs to v2, whose line names none.

@@ -38,7 +38,7 @@ class Mounts:
         return real if real in self.types else self._at_or_above(real.rpartition("/")[0] or "/")
 
     def may_renumber(self, real: str) -> bool:
-        """Whether an untouched file may get another inode number. Without a table, any may."""
+        """Says whether an untouched file may get another inode number. Without a table, any may."""
         return not self.types or self.types.get(self.of_file(real), "").startswith(_RENUMBERING)
 
     def has_unique_inodes(self, real: str) -> bool:

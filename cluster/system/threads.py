@@ -41,23 +41,11 @@ def map_at_once(function: Callable[[Item], Result], items: Iterable[Item], most:
 
 
 def ahead(items: Iterator[Item]) -> Iterator[Item]:
-    """Yields the items, none of which may be None. Each is made on another thread while the one before it is in use."""
+    """Yields the items, none of which may be None. Each is made on another thread while the one before it is in use.
+
+    A caller that stops early does not wait for the item that is under way.
+    """
     call = in_background(next, items, None)
     while (item := call.result()) is not None:
         call = in_background(next, items, None)
         yield item
-
-
-def map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """As `map`, but each call runs while the result before it is in use.
-
-    A caller that stops early does not wait for the call that is under way, so the function must change nothing that
-    matters by then.
-    """
-    call: Future[Result] | None = None
-    for item in items:
-        ready = [call.result()] if call else []
-        call = in_background(function, item)
-        yield from ready
-    if call:
-        yield call.result()

@@ -189,10 +189,8 @@ class _WorkerContext(Context):
         if isinstance(error, ServerFull) or (scratch and scratch.default):
             held, room = self.writer.pressure()
             return Overflow(self.attempt, marked(error), held, room)
-        if isinstance(error, ScratchFull):
-            return Overflow(
-                self.attempt, marked(error), 0, 0
-            )  # frees the disk at once; with no room there are no passes
+        if isinstance(error, ScratchFull):  # this frees the disk at once; with no room there are no passes
+            return Overflow(self.attempt, marked(error), 0, 0)
         if scratch and not isinstance(error, ScratchUnreachable):
             return Crashed(self.attempt, marked(error))  # it may work the next time
         if isinstance(error, ServerLost | JobGone):

@@ -17,6 +17,7 @@ from cluster.inputs.filesystems.growing import take_pin
 from cluster.inputs.filesystems.read_ahead import ReadAhead, RemoteFile
 from cluster.messages import marked
 from cluster.model import ALL_TASKS, Blob, OpenFile, Prefetching, Source, StageShapes, Task
+from cluster.output.figures import first_names
 from cluster.scheduler.ledger import Crashed, Failed, Finished, HandedBack, Missing, Report, TaskId, shortened
 
 
@@ -155,9 +156,7 @@ class Context:
 def label(task: Task, index: int) -> str:
     """Says in a few words what a task works on."""
     names = list(dict.fromkeys(piece.source.name for piece in task.pieces))
-    if not names:
-        return f"partition {index + 1}"
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
+    return first_names(names) or f"partition {index + 1}"
 
 
 class _TaskFile:

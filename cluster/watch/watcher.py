@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, closing, nullcontext
+from contextlib import ExitStack, closing, contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -74,21 +74,16 @@ class Watcher:
 
         `sizes` is as for `add_counter`.
         """
-        name, rule, reading, writers = checked_name(name), rule or Rule(), reading or Reading(), {}
-        with ExitStack() as undo:
-            for each, own_rule in rule.by_name(name, sizes).items():
-                # First, or a watcher that is already running would take it.
-                writers[each] = undo.enter_context(ResultWriter(each))
-                if not replace:
-                    editing.require_own_result(each, own_rule, ", or add \0--replace\0")
-            with editing.edited() as edit:  # an input and a counter of that name; their other links stay
-                edit.set_input(name, folders, disk, include, exclude, reading)
-                edit.set_counter(name, rule, sizes, own_watch=True)
-                edit.link(name, name)
-            undo.pop_all()
-        self._name = name
-        self._writers |= writers
-        self._replacing |= set(writers) if replace else set()
+        name, rule = checked_name(name), rule or Rule()
+        rules = rule.by_name(name, sizes)
+        # The results are held first, or a watcher that is already running would take them.
+        with self._holding(name, rules), editing.edited() as edit:
+            for each in () if replace else rules:
+                editing.require_own_result(each, rules[each], ", or add \0--replace\0")
+            edit.set_input(name, folders, disk, include, exclude, reading or Reading())
+            edit.set_counter(name, rule, sizes, own_watch=True)
+            edit.link(name, name)  # their other links stay
+        self._replacing.update(rules if replace else ())
         return self
 
     @checked
@@ -97,11 +92,18 @@ class Watcher:
         name, pipeline = checked_name(name), load()
         if not any(map(pipeline.inputs_of, pipeline.named(name))):
             raise UsageError(f"nothing is linked to a counter named {name}; give the folders to watch")
+        with self._holding(name, pipeline.named(name)):
+            return self
+
+    @contextmanager
+    def _holding(self, name: str, results: Iterable[str]) -> Iterator[None]:
+        """Locks the results of the watch of this name, and keeps them if the block ends well."""
         with ExitStack() as undo:
-            self._writers |= {each: undo.enter_context(ResultWriter(each)) for each in pipeline.named(name)}
+            writers = {each: undo.enter_context(ResultWriter(each)) for each in results}
+            yield
             undo.pop_all()
         self._name = name
-        return self
+        self._writers |= writers
 
     def run(self) -> None:
         """Runs in the calling thread until `stop` is called."""

@@ -113,14 +113,10 @@ def test_piped_text_goes_with_its_job_and_no_sooner(shell, home, server):
     shell.run("status", "--url", server.url.replace("127.0.0.1", "localhost"))
     assert piped(home) == ["guarded", "lasting"]
 
-    # Past a day, any command asks a server that it can, and keeps what is in doubt.
-    backdate(home / "spool", 2)
+    # What is in doubt is kept for a week.
+    backdate(home / "spool", 6)
     spools.sweep()
     assert piped(home) == ["guarded", "lasting"]
-    server.redis.flushall()
-    backdate(home / "spool", 2)
-    spools.sweep()
-    assert piped(home) == ["guarded"]
 
     backdate(home / "spool", 30)
     shell.run("status", "--url", guarded.url)

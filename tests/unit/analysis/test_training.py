@@ -127,7 +127,7 @@ def test_stored_counts_give_what_their_files_give():
 def test_format_3_opens_and_is_written_only_for_pieces(home):
     shutil.copytree(Path(__file__).parents[2] / "fixtures" / "results-format-3", home / "results")
     assert learned(train(from_="pieces", size=300)) == bpe.train(bpe.pieces_of(["It's 12345\n\nok ok"]), 300)
-    for name, rule, format in ("new", "gpt2", 3), ("old", "words", 1):
+    for name, rule, format in ("new", "gpt2", 3), ("old", "words", 2):
         cluster.count(texts=["a"], tokens=rule, name=name, local=True)
         assert json.loads((home / "results" / name / "catalogue.json").read_text())["format"] == format <= FORMAT
 

@@ -359,7 +359,7 @@ def test_a_later_format_is_refused_and_left_alone():
         store("books", BOOKS)
     assert later.exists()
     assert rows_of(result("books").table()) == total(BOOKS)
-    path.write_text(json.dumps({"format": 3}))
+    path.write_text(json.dumps({"format": 99}))
     before = sorted(path.parent.iterdir())
     with pytest.raises(ClusterError, match="upgrade"):
         result("books")
@@ -387,8 +387,9 @@ def test_other_rules_are_still_stored_as_version_1(rule):
 def test_a_result_whose_rule_does_not_mention_sentences_adds_up_with_those_that_cross_them():
     for name, within_sentences in ("old", False), ("new", False), ("sentences", True):
         store(name, {"a": {"x y": 1}}, rule=Rule(tokens="alnum", window=2, within_sentences=within_sentences))
-    record = json.loads((folder_of("old") / "catalogue.json").read_text())
-    assert "within_sentences" not in record["rule"]
+    record = json.loads((path := folder_of("old") / "catalogue.json").read_text())
+    del record["rule"]["within_sentences"]
+    path.write_text(json.dumps(record | {"format": 1}))
     assert rows_of(sum_results("both", ["old", "new"]).table()) == [("x y", 2)]
     with pytest.raises(UsageError, match="within sentences"):
         sum_results("all", ["old", "sentences"])

@@ -47,13 +47,6 @@ def test_a_result_and_its_parts_keep_their_documents():
     assert stored.select("d/x").ranking().page(limit=1).rows == [(1, "owl", 3, 2)]
 
 
-@pytest.mark.parametrize("options", [{}, {"by": "file", "ngram": 2}, {"count": "chars", "by": "folder"}])
-def test_format_1_has_only_the_rule_keys_that_its_first_readers_know(options):
-    store("r", **options)
-    assert catalogue("r")["format"] == 1
-    assert list(catalogue("r")["rule"]) == ["count", "tokens", "pattern", "keep_case", "window", "bag", "within_lines"]
-
-
 @pytest.mark.parametrize(
     "options",
     [

@@ -194,19 +194,6 @@ def test_a_step_with_nothing_new_does_nothing():
     assert world.server.ledger == before
 
 
-def test_a_job_is_busy_only_while_a_worker_has_one_of_its_tasks():
-    world = World(2, 1)
-    world.advance()
-    world.wait(50)
-    name = started(world)
-    world.wait(3, alive=[name])
-    world.finish(name)
-    world.advance()
-    world.wait(70)
-    status = world.server.ledger.status("job", world.now)
-    assert (status.seconds, status.busy_seconds) == (123, 3)
-
-
 def test_a_death_is_noticed_as_soon_as_the_heartbeat_expires():
     world = World(1, 1)
     started(world)

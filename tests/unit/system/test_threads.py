@@ -2,12 +2,12 @@ import threading
 
 import pytest
 
-from cluster.system.threads import map_ahead
+from cluster.system.threads import ahead
 
 
 @pytest.mark.parametrize("size", [0, 1, 5])
 def test_results_come_in_order(size):
-    assert list(map_ahead(str, range(size))) == list(map(str, range(size)))
+    assert list(ahead(map(str, range(size)))) == list(map(str, range(size)))
 
 
 def test_the_next_call_is_under_way_but_not_waited_for_by_a_caller_that_stops():
@@ -17,7 +17,7 @@ def test_the_next_call_is_under_way_but_not_waited_for_by_a_caller_that_stops():
         started[number].set()
         return not number or release.wait()
 
-    results = map_ahead(work, range(3))
+    results = ahead(map(work, range(3)))
     assert next(results)
     assert started[1].wait(10)
     results.close()
@@ -26,7 +26,7 @@ def test_the_next_call_is_under_way_but_not_waited_for_by_a_caller_that_stops():
 
 
 def test_an_error_comes_in_its_turn():
-    results = map_ahead(int, ["1", "x"])
+    results = ahead(map(int, ["1", "x"]))
     assert next(results) == 1
     with pytest.raises(ValueError, match="'x'"):
         next(results)
