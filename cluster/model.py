@@ -237,6 +237,17 @@ class Retry:
 
 
 @dataclass(frozen=True)
+class Receipt:
+    """What the client that collected a job's result has to say of it."""
+
+    figures: Sequence[str]  # as in a command's last line
+    notes: Sequence[str]
+    results: Mapping[str, int | None]  # those that it stored, each with its version
+    filters: Mapping[str, Any]  # as in its destination
+    error: str | None = None  # why the result was not delivered
+
+
+@dataclass(frozen=True)
 class JobStatus:
     id: str
     state: JobState
@@ -257,6 +268,7 @@ class JobStatus:
     watched: bool = False  # a watcher's update
     stopped_seconds: float = 0.0  # before it was resumed
     freed: bool = False  # only its record is left
+    receipt: Receipt | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "error", self.error and Message(self.error))  # the server keeps it as marked text
@@ -329,6 +341,9 @@ class Job(Protocol):
 
     def free(self, error: Exception | None = None) -> None:
         """Drop all but the job's record. With an error it has failed; else a job that is not done is cancelled."""
+
+    def record(self, receipt: Receipt) -> None:
+        """Adds to the job's record, if it has one, what became of its result."""
 
 
 class Runner(Protocol):

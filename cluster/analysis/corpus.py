@@ -31,7 +31,7 @@ from cluster.model import Observer, Source
 from cluster.options import Placement, PlacementOptions, Reading, Rows, Rule, Sizing
 from cluster.output.progress import observing
 from cluster.ranking.groups import values_of
-from cluster.results.inputs import CountedFile, files_of
+from cluster.results.inputs import CountedFile, files_of, outside
 from cluster.results.listing import list_results
 from cluster.results.reading import Result
 from cluster.results.selecting import Selection
@@ -46,12 +46,14 @@ class Corpus:
     def __init__(self, selection: Selection) -> None:
         self.selection, self._name = selection, selection.results[0].snapshot.name
         self._files: dict[Reading, dict[CountedFile, None]] = {}
+        self._needed: set[str] = set()  # the names of the files that may hold some of the selection
         for part in selection.results:
             if (files := files_of(part)) is None:
                 raise UsageError(
                     f"{part.snapshot.name} has no record of the text that it was counted from, since it is an imported "
                     "list, or it or a part of it was stored by an earlier version; count the text again"
                 )
+            self._needed.update(file.name for file in set(files).difference(outside(part, files)))
             for file in files:
                 self._files.setdefault(file.reading or Reading(), {})[file] = None
         self.size = sum(file.size for files in self._files.values() for file in files)
@@ -87,7 +89,7 @@ class Corpus:
                 for batch in self._run(replace(lookup, reading=reading), options, observer, refusals):
                     for row in islice(batch.slice(0, top).to_pylist(), top - len(rows)):
                         values = values_of(row["document"]) if len(reading.by) > 1 else [str(row["document"])]
-                        rows.append(row | {"document": "/".join(values)})
+                        rows.append(row | {"document": "/".join(value or "(none)" for value in values)})
         return _unless_refused(pa.Table.from_pylist(rows, CONTEXTS), refusals)
 
     @checked
@@ -161,7 +163,7 @@ class Corpus:
     def _search(self, reading: Reading, refusals: list[Refusal]) -> Search:
         """Returns the files with this reading that are as they were, and adds the others to `refusals`."""
         now = list(map(_as_it_is, self._files.get(reading, ())))
-        refusals += [each for each in now if isinstance(each, Refusal)]
+        refusals += [each for each in now if isinstance(each, Refusal) and each.name in self._needed]
         sources = allow_growth([each for each in now if isinstance(each, Source)])
         return Search([f"the files of {self._name}"], known=sources)
 

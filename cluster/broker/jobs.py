@@ -18,12 +18,13 @@ from cluster.broker.connection import MAKE_ROOM, Server, retrying
 from cluster.broker.queue import Queue, rq_id
 from cluster.broker.scratch import Scratch
 from cluster.errors import ClusterError, JobFailed, ServerFull
-from cluster.messages import marked
-from cluster.model import JobKind, JobState, JobStatus, Outcome, Plan, Retry, StageStatus
+from cluster.messages import Message, marked
+from cluster.model import JobKind, JobState, JobStatus, Outcome, Plan, Receipt, Retry, StageStatus
 from cluster.scheduler.ledger import Ledger, Report, Started, TaskId
 
 HEARTBEAT_MS = int(config.HEARTBEAT_TTL * 1000)
 LISTED = 200
+_STATUS = "status", "drawing", "receipt"  # the fields of a record that make its JobStatus
 _UNSETTLED = (JobState.RUNNING, JobState.FAILED)
 
 
@@ -57,9 +58,9 @@ class Jobs:
         latest = {job_id.decode() for job_id in connection.zrevrange(keys.JOBS, 0, LISTED - 1)}
         pipeline = connection.pipeline(transaction=False)
         for job_id in latest.union(self.running()):
-            pipeline.hmget(keys.JobKeys(job_id).record, "status", "drawing")
+            pipeline.hmget(keys.JobKeys(job_id).record, *_STATUS)
         answers, now = pipeline.execute(), self.server.now()
-        statuses = [_status(status, drawing, now) for status, drawing in answers if status]
+        statuses = [_status(now, *fields) for fields in answers if fields[0]]
         return sorted(statuses, key=lambda status: -status.created)
 
 
@@ -121,8 +122,14 @@ class JobStore:
 
     @retrying
     def status(self) -> JobStatus | None:
-        status, drawing = self.server.redis.hmget(self.keys.record, "status", "drawing")
-        return _status(status, drawing, self.server.now()) if status else None
+        fields = self.server.redis.hmget(self.keys.record, *_STATUS)
+        return _status(self.server.now(), *fields) if fields[0] else None
+
+    @retrying
+    def record(self, receipt: Receipt) -> None:
+        texts = {"notes": list(map(marked, receipt.notes)), "error": receipt.error and marked(receipt.error)}
+        pipeline = self.server.redis.pipeline().hset(self.keys.record, "receipt", json.dumps(vars(receipt) | texts))
+        pipeline.expire(self.keys.record, config.KEEP_FOR).execute()
 
     @retrying
     def ended(self) -> float | None:
@@ -271,12 +278,15 @@ def _by_path(fields: dict[bytes, bytes]) -> dict[str, str]:
     return {os.fsdecode(path): value.decode() for path, value in fields.items()}
 
 
-def _status(encoded: bytes, drawing: bytes | None, now: float) -> JobStatus:
+def _status(now: float, encoded: bytes, drawing: bytes | None, receipt: bytes | None) -> JobStatus:
     fields = json.loads(encoded)
     fields["state"], fields["kind"] = JobState(fields["state"]), JobKind(fields["kind"])
     fields["stages"] = [StageStatus(**stage) for stage in fields["stages"]]
     fields["retries"] = [Retry(**retry) for retry in fields["retries"]]
     fields["drawing"] = drawing.decode() if drawing else None
+    if said := json.loads(receipt or "null"):
+        said |= {"notes": list(map(Message, said["notes"])), "error": said["error"] and Message(said["error"])}
+    fields["receipt"] = said and Receipt(**said)
     if fields["state"] is JobState.RUNNING:
         fields["seconds"] = now - fields["created"] - fields.get("stopped_seconds", 0)
     return JobStatus(**fields)

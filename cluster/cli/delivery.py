@@ -9,11 +9,10 @@ import typer
 
 from cluster.cli.messages import say
 from cluster.errors import InputRefused
-from cluster.inputs import report
 from cluster.jobs.run import Run
 from cluster.model import JobKind
 from cluster.output import write_tsv
-from cluster.output.figures import seconds_text, size_text
+from cluster.output.figures import seconds_text
 
 # The kinds that print in a way of their own. Each function returns whether it printed every row, or None to leave it.
 PRINTERS = {
@@ -27,11 +26,11 @@ PRINTERS = {
 
 
 def deliver(running: AbstractContextManager[Run]) -> None:
-    run, figures = None, []
+    run = None
     try:
         with running as run:
             run.delivered = run.write() or _print(run)
-            figures = run.kind.figures(run)
+            run.sum_up()
     except BrokenPipeError:
         # `| head` ends quietly, but rows that leave a file out must never pass for the whole.
         if run is None or not run.refusals:
@@ -40,8 +39,7 @@ def deliver(running: AbstractContextManager[Run]) -> None:
         say(note)
     if len(stored := list(run.destination.results)) > 1:
         say(f"stored {stored[0]} to {stored[-1]}")
-    read = [report.files_read(run.tallies), size_text(run.tallies[report.BYTES])]
-    say(", ".join([*read, *figures, f"in {seconds_text(time.monotonic() - run.began)}"]))
+    say(", ".join([*run.figures, f"in {seconds_text(time.monotonic() - run.began)}"]))
     if run.refusals:
         raise typer.Exit(InputRefused.exit_status)
 

@@ -54,6 +54,7 @@ class Destination:
     replaced: Mapping[str, int | None] | None = None  # by result, the version that --replace was given for
     results: Mapping[str, Reservation] = field(default_factory=dict)  # while it is `held`
     is_table: bool = True  # as the job's kind says
+    filters: Mapping[str, Any] = field(default_factory=dict)  # a result is stored whole, and first shown with these
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Destination:
@@ -70,7 +71,7 @@ class Destination:
         output = self.folder if output is None else output
         if name is None and not may_replace:
             return replace(self, output=output)
-        return Destination(output, self.name if name is None else name, may_replace)
+        return Destination(output, self.name if name is None else name, may_replace, filters=self.filters)
 
     def __str__(self) -> str:
         result = self.name and f"the result {self.name}{' (named automatically)' if self.stem else ''}"

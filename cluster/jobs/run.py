@@ -17,6 +17,7 @@ from cluster.errors import (
     NoResult,
     NothingCounted,
     Refusal,
+    ServerError,
     ServerFull,
     ServerLost,
 )
@@ -24,7 +25,9 @@ from cluster.inputs import report
 from cluster.jobs.destination import Destination
 from cluster.jobs.inputs import Inputs
 from cluster.messages import Message, marked
-from cluster.model import Job, Observer, Plan, Runner, Stage
+from cluster.model import Job, Observer, Plan, Receipt, Runner, Stage
+from cluster.output.figures import size_text
+from cluster.results.folders import version_of
 
 
 class Request(NamedTuple):
@@ -55,6 +58,7 @@ class Run(AbstractContextManager["Run"]):
         self.sources, self.refused = self.inputs.found.sources, list(refused)  # what the tasks read, and refused
         self.tallies: Counter[str] = Counter()
         self.notes: list[str] = []
+        self.figures: list[str] = []  # from `sum_up`
         self.value: Any = None  # from the kind's `execute`
         self.rows: Any = ()  # from the kind's `rows`
         self.read_all = True  # a kind that stops early says so here
@@ -63,6 +67,7 @@ class Run(AbstractContextManager["Run"]):
         self._earlier, self._again = earlier, again
         self._started = None if again else earlier
         self._jobs = [earlier] if earlier else []  # those not yet freed
+        self._latest = earlier  # its record gets the receipt
         self._used: set[str] = set()  # the paths that released jobs have read
         self._in_doubt = False  # a submission was cut short, and its job may be on the server
 
@@ -155,6 +160,15 @@ class Run(AbstractContextManager["Run"]):
             self.notes += self.kind.write(self, table, output)
         return bool(self.destination.outputs)
 
+    def sum_up(self) -> None:
+        """Works out the figures of the summary. Call it once the rows have been delivered."""
+        read = [report.files_read(self.tallies), size_text(self.tallies[report.BYTES])]
+        self.figures = [*read, *self.kind.figures(self)]
+
+    def receipt(self, error: Exception | None = None) -> Receipt:
+        stored = {} if error else {name: version_of(name) for name in self.destination.results}
+        return Receipt(self.figures, self.notes, stored, self.destination.filters, error and str(error))
+
     def _in_own_terms(self, message: object) -> str:
         text = marked(message)
         for term, own in self.kind.terms().items():
@@ -175,6 +189,7 @@ class Run(AbstractContextManager["Run"]):
         except (KeyboardInterrupt, ServerLost):
             self._in_doubt = True
             raise
+        self._latest = job
         return job
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
@@ -186,9 +201,11 @@ class Run(AbstractContextManager["Run"]):
         lacks_files = self._again and bool(failure or self.refusals)
         kept = [job for job in self._jobs if keeps_all or (job is self._earlier and (undelivered or lacks_files))]
         try:
-            for job in [job for job in self._jobs if job not in kept]:
-                with suppress(ClusterError):  # the server is gone, and the job will expire
+            with suppress(ClusterError):  # the server is gone, and the jobs will expire
+                for job in [job for job in self._jobs if job not in kept]:
                     self.free(job, failure)
+                if self._latest and self.value is not None and error is failure and not isinstance(error, ServerError):
+                    self._latest.record(self.receipt(failure))
         finally:
             self.closing.close()
             if kept or (keeps_all and self._in_doubt):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import unicodedata
+from contextlib import suppress
 from pathlib import Path
 
 from cluster import config
@@ -61,3 +62,10 @@ def stem_for(path: str) -> str:
 
 def folder_of(name: str) -> Path:
     return root() / checked_name(name)
+
+
+def version_of(name: str) -> int | None:
+    """Returns a number that tells a stored result from any later one of its name, or None if there is none."""
+    with suppress(OSError):
+        return (folder_of(name) / CATALOGUE).stat().st_mtime_ns
+    return None

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from itertools import compress
 from typing import NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -51,6 +52,7 @@ class Index:
 
     def __init__(self, table: pa.Table, by: Sequence[str]) -> None:
         self.has_folders, self._is_nested = len(by) > 1 or "file" in by, len(by) > 1
+        self._starts_with_file = "file" in by[:1]
         self.groups: list[str] = table["name"].to_pylist()
         self.names = self.groups  # as parts spell them
         if self._is_nested:
@@ -70,6 +72,14 @@ class Index:
             if any(self._spans(spelling)) or (self.has_folders and not spelling):
                 return spelling
         return None
+
+    def readable(self, path: str, start: int = 0) -> str:
+        """Returns a stored path from `start` on, with its values as the records have them: `AC/DC`, not `AC%2FDC`."""
+        if not self._is_nested or "%" not in path:
+            return path[start:]
+        file = values_of(self.groups[bisect_left(self.names, path)])[0] if self._starts_with_file else ""
+        escaped = max(start, len(file))
+        return path[start:escaped] + unquote(path[escaped:])
 
     def matching(self, glob: str, names: Iterable[str]) -> list[str]:
         """Returns the names that a glob matches, or whose folders it does. A field's value has no folders."""

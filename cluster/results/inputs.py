@@ -6,13 +6,15 @@ import ast
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from itertools import compress
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
 from cluster import arrow
 from cluster.model import Source
-from cluster.options import Reading
+from cluster.options import FILES_FOLDER, Reading
+from cluster.ranking.groups import values_of
 from cluster.results.building import write_data_file
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter
@@ -88,6 +90,17 @@ def files_of(selected: SelectedResult) -> list[CountedFile] | None:
         return None
     names = snapshot.index.sizes(selected.chosen) if catalogue.by == "file" else None
     return [file for file in files if names is None or file.name in names]
+
+
+def outside(selected: SelectedResult, files: Iterable[CountedFile]) -> Iterator[CountedFile]:
+    """Yields the files that lie only in groups that are not selected, as a grouping by file or by folder shows."""
+    by = () if selected.is_whole else selected.snapshot.catalogue.groupings
+    for place, grouping in enumerate(by):
+        if grouping in ("file", "folder", FILES_FOLDER):
+            values = [values_of(group)[place] if by[1:] else group for group in selected.snapshot.index.groups]
+            others = set(values).difference(compress(values, selected.chosen))
+            own = str if grouping == "file" else lambda name: os.path.dirname(name) or "."
+            yield from (file for file in files if own(file.name) in others)
 
 
 def files_of_sum(parts: Iterable[SelectedResult]) -> Iterator[CountedFile]:

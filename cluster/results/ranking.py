@@ -60,7 +60,7 @@ class StoredRanking:
         self._starts = [0, *accumulate(sizes)]
         self.distinct = self._starts[-1]
         self._sums: dict[int, int] = {}  # of each row group's counts
-        self._latest_search = ("", np.zeros(0, np.int64))
+        self._latest_search = ("", "", np.zeros(0, np.int64))
 
     @classmethod
     def temporary(cls, batches: Iterable[pa.RecordBatch], schema: pa.Schema, rule: Rule, tokens: int) -> StoredRanking:
@@ -91,7 +91,7 @@ class StoredRanking:
         if not search:
             places = np.arange(min(offset, self.distinct), min(offset + limit, self.distinct))
             return Page(self._rows_at(places), self.distinct)
-        matches = self._search(search)
+        _, matches = self.searched(search)
         return Page(self._rows_at(matches[offset : offset + limit]), len(matches))
 
     @checked
@@ -144,16 +144,17 @@ class StoredRanking:
             rows.append(kind(place + 1, *(column[place - start].as_py() for column in columns)))
         return rows
 
-    def _search(self, sought: str) -> np.ndarray:
-        latest, places = self._latest_search
+    def searched(self, sought: str) -> tuple[str, np.ndarray]:
+        """Returns the first spelling of the text that some key holds, and the places of those keys."""
+        latest, spelling, places = self._latest_search
         if latest != sought:
             tried = {""}
             for spelling in _spellings(sought, self._rule):
                 if spelling not in tried and len(places := self._holding(spelling)):
                     break
                 tried.add(spelling)
-            self._latest_search = (sought, places)
-        return places
+            self._latest_search = (sought, spelling, places)
+        return spelling, places
 
     def _holding(self, sought: str) -> np.ndarray:
         import pyarrow.compute as pc
@@ -169,12 +170,13 @@ class StoredRanking:
 def _spellings(sought: str, rule: Rule) -> Iterator[str]:
     """Yields the text as it was typed, then without the space around it, then as the rule would have counted it.
 
-    The first keeps what the rule would drop, so that `'s` can find the keys that end so.
+    A sign at either end is never dropped: `'s` finds the keys that end so, and `c++` does not find those with a `c`.
     """
     yield sought
-    yield sought.strip()
+    yield (sought := sought.strip())
+    yield sought.replace("’", "'")
     if not (rule.has_plain_words and rule.tokens == "words"):  # other rules leave a text composed as they found it
-        yield from (unicodedata.normalize(form, sought.strip()) for form in ("NFC", "NFD"))
+        yield from (unicodedata.normalize(form, sought) for form in ("NFC", "NFD"))
     if rule.has_words and not (sought.isascii() and sought.isalpha()):
         words = text.words_of(sought, replace(rule, window=1).normalized())
         yield " ".join(sorted(words) if rule.bag else words)

@@ -68,7 +68,7 @@ class Result(Snapshot):
         """Finds the first files, or groups, whose path holds `text` in any letter case."""
         require_range("limit", limit, 0)
         text = _folded(text)
-        places = [place for place, path in enumerate(self.index.names) if text in _folded(path)]
+        places = [place for place, path in enumerate(self.index.names) if text in _folded(self.index.readable(path))]
         return Matches(list(map(self.index.file, places[:limit])), len(places))
 
     @checked

@@ -15,7 +15,7 @@ from cluster.options import Reading, Rule
 from cluster.results import disk
 from cluster.results.catalogue import Catalogue, read_catalogue
 from cluster.results.committing import ResultWriter, open_writer
-from cluster.results.folders import CATALOGUE
+from cluster.results.folders import CATALOGUE, version_of
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -27,8 +27,7 @@ class Reservation:
     def __init__(self, writer: ResultWriter, pending: Catalogue, memory: int) -> None:
         self.writer, self._pending, self._memory = writer, pending, memory
         self.draft: Path | None = None  # the new catalogue, once all is written
-        # Tells the result that is to be replaced from any later one. None if there is none.
-        self.earlier_version = (writer.folder / CATALOGUE).stat().st_mtime_ns if writer.is_stored() else None
+        self.earlier_version = version_of(writer.name)
 
     def counting(self, sources: Sequence[Source]) -> None:
         """Lets `results --files` show the files that are being counted."""

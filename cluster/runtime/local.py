@@ -15,7 +15,7 @@ from cluster.blobs.in_process import InProcessBlobStore
 from cluster.errors import JobFailed
 from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.filesystems.urls import is_url
-from cluster.model import Blob, Job, JobState, Observer, OpenFile, Outcome, Plan, Source
+from cluster.model import Blob, Job, JobState, Observer, OpenFile, Outcome, Plan, Receipt, Source
 from cluster.scheduler import scheduling
 from cluster.scheduler.ledger import Actions, Crashed, Failed, Finished, Ledger, Observation, Report, Started, TaskId
 from cluster.tasks.context import Context, label
@@ -83,6 +83,9 @@ class LocalJob:
 
     def free(self, error: Exception | None = None) -> None:
         self.blobs.close()
+
+    def record(self, receipt: Receipt) -> None:
+        pass
 
     def _drive(self, threads: _Threads, observer: Observer) -> None:
         reports: list[Report] = []

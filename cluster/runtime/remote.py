@@ -24,7 +24,7 @@ from cluster.broker.relay_queue import RelayQueue
 from cluster.broker.scratch import Scratch
 from cluster.broker.transaction import JobTransaction
 from cluster.errors import ClusterError, JobFailed, ScratchError, ServerFull, UsageError
-from cluster.model import Blob, Job, JobState, JobStatus, Observer, Outcome, Plan
+from cluster.model import Blob, Job, JobState, JobStatus, Observer, Outcome, Plan, Receipt
 from cluster.runtime import spools
 from cluster.scheduler.ledger import Attach, Ledger, Missing, Resume, Stop, TaskId
 
@@ -227,6 +227,9 @@ class RemoteJob:
     def free(self, error: Exception | None = None) -> None:
         self.store.free(error)
         self.scratch_spool.remove()
+
+    def record(self, receipt: Receipt) -> None:
+        self.store.record(receipt)
 
     def _relaying(self) -> AbstractContextManager[None]:
         if self.store.origin.host != socket.gethostname():

@@ -19,7 +19,7 @@ from cluster.jobs.driver import call
 from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
-from cluster.model import Job, JobKind, Observer, Piece, Stage, Task
+from cluster.model import Job, JobKind, Observer, Piece, Plan, Stage, Task
 from cluster.options import CleanOptions, Reading, Rule, Sizing
 from cluster.output.figures import counted, share_text
 from cluster.output.parts import PartsFolder
@@ -99,6 +99,10 @@ class Cleaning(Kind):
 
     def fitted(self, destination: Destination, spool: Spool, *, detached: bool) -> Self:
         return self if self.to is None else replace(self, copy=spool.open_drafts(self.to))
+
+    def described(self, plan: Plan) -> Plan:
+        places = [self.copy and self.copy.name, plan.destination]
+        return super().described(plan)._replace(destination=" and ".join(filter(None, places)))
 
     @property
     def removing(self) -> list[str]:
