@@ -177,6 +177,7 @@ def _spellings(sought: str, rule: Rule) -> Iterator[str]:
     yield sought.replace("’", "'")
     if not (rule.has_plain_words and rule.tokens == "words"):  # other rules leave a text composed as they found it
         yield from (unicodedata.normalize(form, sought) for form in ("NFC", "NFD"))
-    if rule.has_words and not (sought.isascii() and sought.isalpha()):
+    has_sign_at_end = any(unicodedata.category(char)[0] not in "LMN" for char in sought[:1] + sought[-1:])
+    if rule.has_words and not has_sign_at_end and not (sought.isascii() and sought.isalpha()):
         words = text.words_of(sought, replace(rule, window=1).normalized())
         yield " ".join(sorted(words) if rule.bag else words)
