@@ -19,7 +19,6 @@ from cluster.jobs.run import Run
 from cluster.options import CleanCommandOptions, Placement
 from cluster.output import write_tsv
 from cluster.output.figures import share_text, size_text
-from cluster.output.terminal import columns, encodable
 
 EXAMPLES = 2  # for each reason
 
@@ -54,6 +53,8 @@ def show(run: Run) -> bool:
     if not sys.stdout.isatty():
         write_tsv(run.kind.spelled(run), sys.stdout.buffer)
         return True
+    from cluster.cli.table import print_table  # slow to import
+
     job, tallies = run.kind, run.tallies
     asked = job.reading.where, job.steps.min_words, job.phrases, job.steps.duplicates, job.steps.is_near
     reasons = [reason for reason, step in zip(s.REASONS, [*asked, job.steps.repeated_lines], strict=False) if step]
@@ -65,16 +66,16 @@ def show(run: Run) -> bool:
     for reason, amount in documents.items():
         size, share = sizes[reason], share_text(amount, tallies[s.DOCUMENTS])
         cells.append([reason, f"{amount:,}", share, size_text(size), share_text(size, tallies[s.TEXT_BYTES])])
-    _print(cells, range(1, 5))
-    cells = []
+    print_table(cells, range(1, 5))
+    cells = [["reason", "example", "text"]]
     for row, text, source_text in run.value.examples(wanted):
         similarity = f" {row['similarity']:.2f}" if row["reason"] == "near" else ""
         cells.append([row["reason"] + similarity, _place(row["file"], row["document"]), " ".join(text.split())])
         if row["source"]:
             cells.append(["  matches", _place(row["source"], row["source_document"]), " ".join(source_text.split())])
-    if cells:
+    if removed:
         print()
-        _print(cells, ())
+        print_table(cells, ())
     if removed > wanted.total():
         print(f"These are {wanted.total()} of {removed:,} removals. -o FILE or a pipe gets all.")
     return removed == wanted.total()
@@ -84,11 +85,3 @@ def _place(file: str, document: object) -> str:
     """Names a document, in the room that a terminal has beside its text."""
     place, most = f"{file}:{document}", max(shutil.get_terminal_size().columns // 3, 16)
     return place if len(place) <= most else "..." + place[3 - most :]
-
-
-def _print(cells: list[list[str]], right: range | tuple[()]) -> None:
-    from rich.cells import cell_len, set_cell_size
-
-    width = shutil.get_terminal_size().columns
-    for line in (encodable(line, sys.stdout.encoding) for line in columns(cells, right)):
-        print(line if cell_len(line) <= width else set_cell_size(line, width - 3) + "...")

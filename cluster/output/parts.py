@@ -23,7 +23,7 @@ from cluster.inputs.filesystems.store.base import CONNECTIONS
 from cluster.output import disk
 from cluster.output.files import Sink, write_parquet
 from cluster.output.remote import failure_named
-from cluster.output.target import is_replaced, refuse_stored_results
+from cluster.output.target import is_replaced, refuse_stored_results, write_errors
 from cluster.system.threads import map_at_once
 
 if TYPE_CHECKING:
@@ -120,7 +120,7 @@ class PartsFolder(NamedTuple):
     def write_draft(self, fill: Callable[[BinaryIO], None]) -> Draft:
         """Makes a new draft of any content, which `fill` writes."""
         path = f"{self.location}/{self.drafts}/{(name := os.urandom(8).hex())}"
-        with self._errors():
+        with write_errors(self.name):  # what `fill` raises of its own input is not the folder's fault
             try:
                 # A store gets a finished file, so that a failed upload can be tried again.
                 with open(path, "wb") if self._files is disk else tempfile.NamedTemporaryFile() as stream:
@@ -128,7 +128,8 @@ class PartsFolder(NamedTuple):
                     size = stream.tell()
                     if self._files is store:
                         stream.flush()
-                        store.put(path, stream.name)
+                        with self._errors():
+                            store.put(path, stream.name)
                 if not self.is_open():  # nobody would be left to remove a late attempt's draft
                     raise self._lost()
             except BaseException:

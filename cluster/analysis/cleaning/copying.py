@@ -90,24 +90,28 @@ class _FileCopy:
         self.is_converted = format.has_fields and not (self._has_lines or format is formats.PARQUET)
 
     def write(self, stream: BinaryIO) -> None:
-        piece, name = self._piece, self._job.copy.name
-        if piece.format.has_fields:
+        piece, compression = self._piece, self._piece.compression
+        is_rewritten = piece.format.has_fields and not self._is_untouched()
+        if is_rewritten:
             blocks = self._lines() if piece.format is formats.LINES else self._records()
         elif text := self._changed_text():
             blocks = iter([text])
         else:
-            stream.writelines(piece.stored(0, piece.source.size))
-            return
-        sink = Sink(stream, name, piece.compression, threads=True)
-        if piece.format is formats.PARQUET:
+            blocks, compression = piece.stored(0, piece.source.size), None
+        sink = Sink(stream, self._job.copy.name, compression, threads=True)
+        if is_rewritten and piece.format is formats.PARQUET:
             first = [*filter(None, [next(blocks, None)])]  # which sets the schema
             write_parquet(chain(first, blocks), self._request.schema, sink, _codec_of(piece))
         else:
             for block in blocks:
                 sink.write(block)
         sink.finish()
-        if len(self._is_kept) and piece.format.has_fields:
+        if is_rewritten and len(self._is_kept):
             raise Unreadable(CHANGED)
+
+    def _is_untouched(self) -> bool:
+        """Whether a file of records can be copied as it is stored. With --encoding, all are written in UTF-8."""
+        return bool(self._is_kept.all()) and not (self._repeated or self.is_converted or self._piece.named_as.encoding)
 
     def _next(self, count: int) -> np.ndarray:
         """Says which of the next records are kept."""
@@ -125,7 +129,7 @@ class _FileCopy:
         if not (self._repeated and self._piece.format is formats.TEXT):
             return None
         rest = self._without_lines(text := whole_text(self._piece, self._job.sizing.memory))
-        return None if rest == text else arrow.buffers_of(rest)[0]
+        return None if rest == text and not self._piece.named_as.encoding else arrow.buffers_of(rest)[0]
 
     def _lines(self) -> Iterator[Any]:
         with content_of(self._piece) as content:

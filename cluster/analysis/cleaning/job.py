@@ -12,6 +12,7 @@ from cluster.analysis.cleaning import steps as s
 from cluster.analysis.cleaning.folder import check_folder, names_in_copy
 from cluster.arguments import checked
 from cluster.inputs import report, splits
+from cluster.inputs.filesystems.growing import forbid_growth
 from cluster.inputs.filesystems.memory import is_from_python
 from cluster.inputs.filesystems.urls import concealed
 from cluster.jobs.destination import Destination, write_output
@@ -113,7 +114,10 @@ class Cleaning(Kind):
 
     def planned(self, run: Run) -> Sequence[Stage]:
         """Returns the stages. Each may read the blobs of all the earlier ones that are kept for the client."""
-        sources = sorted(run.sources, key=lambda source: "" if is_from_python(source) else source.name)
+        # A copy that lacked what was appended meanwhile would pass for the whole file.
+        sources = sorted(
+            map(forbid_growth, run.sources), key=lambda source: "" if is_from_python(source) else source.name
+        )
         maps = splits.cut(sources, self.reading, self.sizing, run.runner.workers())
         reducers = [Task()] * (self.sizing.reducers or min(len(maps) or 1, config.MOST_REDUCERS))
         maps, stages = [Task(task.pieces, len(reducers)) for task in maps], list[Stage]()

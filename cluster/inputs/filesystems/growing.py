@@ -41,6 +41,11 @@ def allow_growth(sources: Sequence[Source]) -> list[Source]:
     return [sampled.get(source.path, source) for source in sources]
 
 
+def forbid_growth(source: Source) -> Source:
+    """Undoes `allow_growth`, so that the file is refused if it changes at all."""
+    return source._replace(stamp=source.stamp[:3])
+
+
 def unchecked(source: Source) -> Source:
     """Lets a source be read even if it has grown: for bytes that are not counted, or that the caller checks."""
     return source._replace(pin="")

@@ -19,9 +19,13 @@ import pytest
 
 import cluster
 from cluster.analysis.cleaning import duplicates
+from cluster.analysis.cleaning.job import Cleaning
+from cluster.cli.clean import show
 from cluster.inputs import blocks
+from cluster.jobs import driver
+from cluster.jobs.destination import Destination
 from cluster.model import Observer
-from cluster.options import Rule
+from cluster.options import Placement, Rule
 from tests.support import reading, reference
 
 WORDS = [
@@ -238,6 +242,8 @@ KEPT, COPY = b' {"text" : "caf\\u00e9", "n":1.50}\t\r\n', '{"text":"café"}\n'.e
         ("a.json", b'[\n {"text":\n"a"},\n {"text": "a"}\n]', {}, "a.json.jsonl", b'{"text": "a"}\n'),
         ("a.txt", b"a\r\n\n \nb\ra\nc", {"format": "lines"}, "a.txt", b"a\r\n \nb\rc"),
         ("a.csv", b'n,text\n1,"a\nb"\n2,"a\nb"\n', {}, "a.csv.jsonl", b'{"n": "1", "text": "a\\nb"}\n'),
+        ("a.jsonl", b"\n" + KEPT, {}, "a.jsonl", b"\n" + KEPT),
+        ("a.jsonl", '{"text":"café"}\n'.encode("cp1252"), {"encoding": "cp1252"}, "a.jsonl", COPY),
         ("a.html", b"<p>a</p>", {}, "a.html", b"<p>a</p>"),
         ("a.jsonl", COPY, {"min_words": 2}, "a.jsonl", b""),
     ],
@@ -285,17 +291,18 @@ def test_a_copy_of_parquet_has_the_same_schema_and_codec(text_type):
 
 
 @pytest.mark.parametrize(("module", "task"), [("duplicates", "sets_task"), ("copying", "copy_task")])
-def test_a_file_that_changes_between_reads_is_refused_and_removes_nothing(module, task, monkeypatch):
+@pytest.mark.parametrize("texts", [("c", "a b"), ("a b", "c", "more")])
+def test_a_file_that_changes_between_reads_is_refused_and_removes_nothing(module, task, texts, monkeypatch):
     write("d/a.jsonl", jsonl("a b", "c"))
     write("d/b.jsonl", jsonl("A b", "c", "c"))
     original = getattr(import_module(f"cluster.analysis.cleaning.{module}"), task)
 
     def after_a_change(context):
-        Path("d/a.jsonl").write_text(jsonl("c", "a b"))
+        Path("d/a.jsonl").write_text(jsonl(*texts))
         original(context)
 
     monkeypatch.setattr(f"cluster.analysis.cleaning.{module}.{task}", after_a_change)
-    with pytest.raises(cluster.InputRefused, match=r"d/a\.jsonl.* changed") as refused:
+    with pytest.raises(cluster.InputRefused, match=r"d/a\.jsonl.* while the job ran") as refused:
         clean("d", duplicates="near", to="out")
     assert [tuple(row.values())[:3] for row in refused.value.table.to_pylist()] == [("d/b.jsonl", 3, "exact")]
     assert files_in("out") == {"b.jsonl": jsonl("A b", "c").encode()}
@@ -308,6 +315,41 @@ def test_a_file_that_comes_into_the_folder_meanwhile_is_not_replaced(monkeypatch
     with pytest.raises(cluster.ClusterError, match=r"it holds 'a\.jsonl'"):
         clean("a.jsonl", duplicates="exact", to="out")
     assert files_in("out") == {"a.jsonl": b"mine"}
+
+
+def test_no_input_gives_an_empty_report():
+    Path("d").mkdir()
+    assert clean("d", duplicates="near", repeated_lines=2, to="out") == clean(texts=[], duplicates="near") == []
+
+
+def test_a_nested_field_of_a_table_keeps_the_file_from_losing_lines():
+    pq.write_table(pa.table({"text": [["a\nb"], ["a\nc"]]}), "a.parquet")
+    assert clean("a.parquet", repeated_lines=2) == []
+    with pytest.raises(cluster.InputRefused, match="is nested"):
+        clean("a.parquet", repeated_lines=2, to="out")
+    assert files_in("out") == {}
+
+
+def test_a_terminal_gets_what_each_step_removed_and_examples(monkeypatch, capsys):
+    write("a.jsonl", jsonl("x", "Tea,\nplease\x1b", *["tea please"] * 4))
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    job, search = Cleaning.of(["a.jsonl"], {"duplicates": "near", "min_words": 2, "phrases": None}, Observer())
+    with driver.submit(job, search, Placement(local=True), Destination(), Observer()) as run:
+        assert not show(run)
+    printed = re.sub(r"\x1b\[\dm", "", capsys.readouterr().out)
+    assert [" ".join(line.split()) for line in printed.splitlines()][1:] == [
+        "short 1 16.67% 1 B 1.89%",
+        "exact 3 50.00% 30 B 56.60%",
+        "near 1 16.67% 10 B 18.87%",
+        "kept 1 16.67% 12 B 22.64%",
+        "",
+        "reason example text",
+        "short a.jsonl:1 x",
+        *["exact a.jsonl:4 tea please", "matches a.jsonl:3 tea please"],
+        *["exact a.jsonl:5 tea please", "matches a.jsonl:3 tea please"],
+        *["near 1.00 a.jsonl:3 tea please", r"matches a.jsonl:2 Tea, please\x1b"],
+        "These are 4 of 5 removals. -o FILE or a pipe gets all.",
+    ]
 
 
 def test_limits_of_memory_are_named(monkeypatch):
