@@ -24,6 +24,7 @@ MOST_COLUMNS = 100_000  # of a table
 LONGEST_WINDOW = 16
 MOST_PHRASE_BYTES = 500 * MIB  # for find, which sends them as one value; Redis takes 512 MiB
 WIDEST_CONTEXT = 10_000  # words on each side
+WIDEST_SPAN = 100  # likewise, of collocates
 MOST_MAPS = 100_000
 MOST_REDUCERS = 4096
 MOST_LOCAL_WORKERS = 1024

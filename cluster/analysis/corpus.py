@@ -12,7 +12,7 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from cluster import config, text
-from cluster.analysis.finding.job import Lookup
+from cluster.analysis.finding.job import lookup_for
 from cluster.analysis.scores.scoring import Parts, selected
 from cluster.analysis.stats.job import Stats
 from cluster.arguments import checked
@@ -28,7 +28,7 @@ from cluster.jobs.kind import Kind
 from cluster.jobs.search import Search
 from cluster.messages import marked
 from cluster.model import Observer, Source
-from cluster.options import Placement, PlacementOptions, Reading, Rows, Rule, Sizing
+from cluster.options import CorpusCollocateOptions, Placement, PlacementOptions, Reading, Rows, Rule, Sizing
 from cluster.output.progress import observing
 from cluster.ranking.groups import values_of
 from cluster.results.inputs import CountedFile, files_of, outside
@@ -74,23 +74,35 @@ class Corpus:
         which carries the table of the rest, if any file is gone or has changed.
         """
         rule, rows, refusals = self._word_rule(), list[dict[str, Any]](), list[Refusal]()
-        words = text.words_of(key, replace(rule, window=1).normalized())
-        if rule.pattern is not None and " ".join(words) != key:
-            raise UsageError(
-                f"the pattern of {self._name} does not match {key[:100]!r} alone, so it can't be looked up"
-            )
+        words = self._words_of(key)
         if rule.bag and (len(words) > LARGEST_BAG or " " in "".join(words)):
             raise UsageError(f"only a bag of up to {LARGEST_BAG} words without spaces can be looked up in every order")
         phrases = sorted(set(map(" ".join, permutations(words)))) if rule.bag else [key]
         asked = {**rule.as_options(), "bag": None, "context": context, "top": top}
         with observing(observer) as observer:
-            lookup = Lookup.of(phrases, asked, observer)
+            lookup = lookup_for(phrases, asked, observer)
             for reading in self._files:
                 for batch in self._run(replace(lookup, reading=reading), options, observer, refusals):
                     for row in islice(batch.slice(0, top).to_pylist(), top - len(rows)):
                         values = values_of(row["document"]) if len(reading.by) > 1 else [str(row["document"])]
                         rows.append(row | {"document": "/".join(value or "(none)" for value in values)})
         return _unless_refused(pa.Table.from_pylist(rows, CONTEXTS), refusals)
+
+    @checked
+    def collocates(
+        self, key: str, *, span: int = 5, observer: Observer | None = None, **options: Unpack[CorpusCollocateOptions]
+    ) -> pa.Table:
+        """Returns the words within `span` of a key, with the columns of `cluster.collocations`, as `find` scores them.
+
+        Raises InputRefused as `contexts` does.
+        """
+        rule, refusals = self._word_rule(), list[Refusal]()
+        if len(self._words_of(key)) > 1 and rule.bag:
+            raise UsageError(f"{self._name} counts bags, whose words have no order; ask for one word's collocates")
+        with observing(observer) as observer:
+            lookup = lookup_for([key], {**rule.as_options(), **options, "bag": None, "collocates": span}, observer)
+            batches = self._run(replace(lookup, reading=self._reading()), options, observer, refusals)
+        return _unless_refused(pa.Table.from_batches(batches, lookup.schema()).drop_columns("phrase"), refusals)
 
     @checked
     def stats(self, *, observer: Observer | None = None, **options: Unpack[PlacementOptions]) -> pa.Table:
@@ -148,6 +160,15 @@ class Corpus:
         if self.selection.rule_version != text.rule_version(rule):
             raise UsageError(f"{self._name} was counted by an earlier version of the word rule; count it again")
         return replace(rule, documents=False)
+
+    def _words_of(self, key: str) -> list[str]:
+        rule = replace(self.selection.rule, window=1).normalized()
+        words = text.words_of(key, rule)
+        if rule.pattern is not None and " ".join(words) != key:
+            raise UsageError(
+                f"the pattern of {self._name} does not match {key[:100]!r} alone, so it can't be looked up"
+            )
+        return words
 
     def _pair_rule(self) -> Rule:
         return replace(self._word_rule(), window=2, bag=False)

@@ -19,7 +19,6 @@ from cluster.output.terminal import encodable
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from cluster.analysis.finding.job import Lookup
     from cluster.jobs.run import Run
 
 SHOWN_ROWS = 50  # of counts or overlaps
@@ -33,14 +32,15 @@ def find(
     verbose: o.Verbose = False,
     **options: Unpack[FindCommandOptions],
 ) -> None:
-    """Look phrases up: their counts, their contexts, or how much of each occurs.
+    """Look phrases up: their counts, their contexts, their collocates, or how much of each occurs.
 
     \b
     cluster find data/ -e "green tea" -e coffee
     cluster find data/ -e "green tea" --context 5 --top 20
+    cluster find data/ -e "tea*" --collocates 5 --stopwords en --top 20
     cluster find data/ --phrases test.jsonl --phrases-field question --overlap 13
     """
-    from cluster.analysis.finding.job import Lookup, search_for
+    from cluster.analysis.finding.job import lookup_for, search_for
     from cluster.cli.delivery import deliver
     from cluster.cli.progress import Progress
     from cluster.jobs.destination import Destination
@@ -58,18 +58,18 @@ def find(
         raise UsageError("standard input can't hold both the phrases and the input; put one of them in a file")
     search, placement = search_for(paths or [], options["phrases"], options), Placement.of(options)
     with Progress(verbose) as progress, runners.connect(placement, progress) as runner:
-        lookup = Lookup.of(options["phrases"], options, progress)  # while the workers start
+        lookup = lookup_for(options["phrases"], options, progress)  # while the workers start
         deliver(submit(lookup, search, runner, Destination.of(options), progress))
 
 
 def show(run: Run) -> bool | None:
+    from cluster.analysis.finding.job import Lookup
     from cluster.cli.table import show_plain_table
 
-    lookup: Lookup = run.kind
     if not sys.stdout.isatty():
         return None
-    if lookup.context is None:
-        rows = map(_touched_first, run.rows) if lookup.phrases.window else run.rows
+    if not isinstance(lookup := run.kind, Lookup) or lookup.context is None:
+        rows = map(_touched_first, run.rows) if "windows" in lookup.schema().names else run.rows
         return show_plain_table(rows, None, SHOWN_ROWS, "-o FILE or a pipe gets all.")
     _show_concordance(lookup.rows(run, run.value.with_spaces()), lookup.context)
     return True

@@ -487,7 +487,9 @@ class CompareOptions(RowFilterOptions, DestinationOptions, MemoryOptions, total=
 
 @option_group("Result")
 class CollocationOptions(CompareOptions, total=False):
-    with_word: Annotated[str | None, Option("Print only the pairs that hold this word.", "WORD", "--with")]
+    with_word: Annotated[
+        str | None, Option("Print only the pairs that hold this word, which may have a *.", "WORD", "--with")
+    ]
     sort: Annotated[
         str,
         Option(
@@ -496,6 +498,12 @@ class CollocationOptions(CompareOptions, total=False):
             choices=("log_likelihood", "pmi", "t_score", "log_dice", "count", "key"),
         ),
     ]
+
+
+class CorpusCollocateOptions(RowFilterOptions, PlacementOptions, total=False):
+    """The options of `Corpus.collocates`."""
+
+    sort: str
 
 
 @option_group("Reading")
@@ -542,7 +550,9 @@ class MatrixOptions(JobOptions, ListOptions, total=False):
 class FindOptions(AnalysisOptions, total=False):
     """The options of `cluster.find`. Those without a declaration here are a rule's or a ranking's."""
 
-    phrase: Annotated[Repeated, Option("A phrase to look for; repeatable.", "PHRASE", short="-e")]
+    phrase: Annotated[
+        Repeated, Option("A phrase to look for, with * for any characters in a word; repeatable.", "PHRASE", short="-e")
+    ]
     phrases_field: Annotated[Repeated, Option("The field of --phrases that holds them (default: text).", "NAME")]
     phrases_id: Annotated[str | None, Option("With --overlap, name each item of --phrases by this field.", "FIELD")]
     context: Annotated[
@@ -550,8 +560,14 @@ class FindOptions(AnalysisOptions, total=False):
     ]
     id: Annotated[str | None, Option("Name each document by this field, in place of its number.", "FIELD")]
     overlap: Annotated[int | None, Option("Look for each run of K words of a phrase.", "K", range=(1,))]
+    collocates: Annotated[
+        int | None, Option("Score the words within N of each phrase.", "N", range=(1, config.WIDEST_SPAN))
+    ]
     top: int | None
     min_count: int
+    stopwords: File | Iterable[str]
+    match: str | None
+    sort: str
     tokens: str
     pattern: str | None
     keep_case: bool

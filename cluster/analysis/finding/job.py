@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any, Unpack
 
 import pyarrow as pa
@@ -16,6 +17,7 @@ from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs import report
 from cluster.inputs.filesystems.urls import concealed
+from cluster.inputs.stopwords import load_stopwords
 from cluster.jobs.destination import Destination
 from cluster.jobs.driver import call
 from cluster.jobs.inputs import is_pipe
@@ -23,14 +25,19 @@ from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
 from cluster.model import Job, JobKind, Observer, Stage, Task
-from cluster.options import FindOptions, Reading, Sizing
+from cluster.options import OPTIONS, FindOptions, Reading, Rows, Sizing
 from cluster.options.values import checked_value
 from cluster.output.figures import counted, share_text
 from cluster.output.progress import observing
 from cluster.ranking.groups import split_groups, split_schema
 
-# The options that only one form takes, and the option that asks for that form.
-_FORM_OF = {"by": None, "min_count": None, "id": "context", "top": "context", "phrases_id": "overlap"}
+# By the option that asks for it, each form of the command, with the options that not all forms take.
+_FORMS = {
+    None: ("by", "min_count"),
+    "context": ("id", "top"),
+    "overlap": ("phrases_id",),
+    "collocates": ("top", "min_count", "stopwords", "match", "sort"),
+}
 ROUND_GROWTH = 4  # with --top, each round has this many times the tasks of the last
 
 
@@ -43,16 +50,6 @@ class Lookup(Kind):
     context: int | None
     top: int | None
     min_count: int
-
-    @classmethod
-    def of(cls, phrases: Any, options: Mapping[str, Any], observer: Observer) -> Lookup:
-        """Checks the options and loads the phrases, which are a file's path or strings. Raises UsageError."""
-        names = ("context", "top", "min_count")
-        numbers = {name: checked_value(name, options[name]) for name in names if options.get(name) is not None}
-        _check_form(options)
-        reading, sizing = Reading.of({**options, "by": options.get("id") or options.get("by")}), Sizing.of(options)
-        loaded = phrases_for(phrases, options, sizing.memory, observer)
-        return cls(reading, sizing, loaded, numbers.get("context"), numbers.get("top"), numbers.get("min_count", 0))
 
     def schema(self) -> pa.Schema:
         text, number = pa.large_string(), pa.int64()
@@ -130,6 +127,21 @@ class Lookup(Kind):
         return {} if self.context is None else {"\0--by\0": "\0--id\0", report.INTO_EMPTY_GROUP: ""}
 
 
+def lookup_for(phrases: Any, options: Mapping[str, Any], observer: Observer) -> Kind:
+    """Checks the options and loads the phrases, which are a file's path or strings. Raises UsageError."""
+    names = ("context", "top", "min_count", "collocates", "sort")
+    given = {name: checked_value(name, options[name]) for name in names if options.get(name) is not None}
+    _check_form(options)
+    reading, sizing = Reading.of({**options, "by": options.get("id") or options.get("by")}), Sizing.of(options)
+    loaded = phrases_for(phrases, options, sizing.memory, observer)
+    if "collocates" not in given:
+        return Lookup(reading, sizing, loaded, given.get("context"), given.get("top"), given.get("min_count", 0))
+    from cluster.analysis.finding.collocates import Collocates
+
+    kept = replace(Rows.of(options), stopwords=load_stopwords(options.get("stopwords"), loaded.rule))
+    return Collocates(reading, sizing, loaded, given["collocates"], kept, given.get("sort", "log_likelihood"))
+
+
 def search_for(paths: Any, phrases: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
     """Returns the search of a lookup, which keeps -o from replacing a file of phrases, even one in a folder of them."""
     search = Search.of(paths, options, texts)
@@ -152,11 +164,13 @@ def find(
 ) -> pa.Table:
     """Look phrases up, and return a row for each with columns `phrase`, `count` and `documents`.
 
-    `phrases` is a list of strings, or the path of a file of them; `phrase` takes a single one. `paths` and `texts` are
-    as for `count`, and the options are those of `cluster find`:
+    `phrases` is a list of strings, or the path of a file of them. `phrase` takes one or more queries, in which `*`
+    stands for any characters within a word. `paths` and `texts` are as for `count`, and the options are those of
+    `cluster find`:
 
         cluster.find("data/", ["green tea", "coffee"], by="lang")
         cluster.find("data/", phrase="green tea", context=5, top=20)   # phrase, file, document, left, match, right
+        cluster.find("data/", phrase="tea*", collocates=5, top=20)   # phrase, key, count, and scores
         cluster.find("data/", "test.jsonl", phrases_field="question", overlap=13)   # phrase, windows, found
 
     Raises InputRefused, which carries the table of the rest, if any file had to be left out.
@@ -164,7 +178,7 @@ def find(
     search = search_for(paths, phrases, options, texts)
 
     with observing(observer, progress) as shown:
-        lookup = Lookup.of(phrases, options, shown)
+        lookup = lookup_for(phrases, options, shown)
         return call(
             lookup, search, options, shown, lambda run: pa.Table.from_batches(run.rows if run else [], lookup.schema())
         )
@@ -172,11 +186,12 @@ def find(
 
 def _check_form(options: Mapping[str, Any]) -> None:
     given = {name for name, value in options.items() if value not in (None, [], ())}
-    if len(forms := given & {"context", "overlap"}) > 1:
-        raise UsageError("\0--context\0 and \0--overlap\0 print different rows; give one of them")
-    for name in given & _FORM_OF.keys():
-        flag = "--" + name.replace("_", "-")
-        if _FORM_OF[name] is None and forms:
-            raise UsageError(f"--{forms.pop()} takes no {flag}; leave one of them out")
-        if _FORM_OF[name] not in (None, *forms):
-            raise UsageError(f"{flag} applies to the rows of --{_FORM_OF[name]}; add that, or leave it out")
+    form, *others = [name for name in _FORMS if name in given] or [None]
+    if others:
+        raise UsageError(f"\0--{form}\0 and \0--{others[0]}\0 print different rows; give one of them")
+    for name in sorted(given.intersection(chain(*_FORMS.values())).difference(_FORMS[form])):
+        flag = f"\0{OPTIONS[name].flag}\0"
+        if form:
+            raise UsageError(f"\0--{form}\0 takes no {flag}; leave one of them out")
+        takers = " or ".join(f"\0--{each}\0" for each in _FORMS if name in _FORMS[each])
+        raise UsageError(f"{flag} applies to the rows of {takers}; add that, or leave it out")

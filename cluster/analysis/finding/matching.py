@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -85,16 +86,21 @@ class WordBuffer:
 
 
 class QueryIndex:
-    """The queries of a list of phrases, numbered in its order. Threads may share it."""
+    """The queries of a list of phrases, numbered in its order but with the wildcards last. Threads may share it."""
 
     def __init__(self, phrases: PhraseList) -> None:
-        self.phrases = np.flatnonzero(phrases.words)  # those that have a word, and so a query
-        words, window = phrases.words[self.phrases], phrases.window
+        starred = np.array([number for number, _ in phrases.wildcards], np.int64)
+        plain = np.setdiff1d(np.flatnonzero(phrases.words), starred, assume_unique=True)
+        self.phrases = np.append(plain, starred)  # those that have a word, and so a query
+        words, window = phrases.words[plain], phrases.window
         whole = words[words < window] if window else words
         lengths = np.flatnonzero(np.bincount(whole))
         window *= len(whole) < len(words)
-        self.size, self.longest = int(phrases.queries.sum()), window or int(lengths.max(initial=1))
-        self.originals = np.empty(self.size, np.uint32)
+        self.size, self.longest = int(phrases.queries.sum()), window or int(phrases.words.max(initial=1))
+        self.searches = len(lengths) + 1 + len(starred)  # each finds at most one match that ends at a word
+        self.originals = np.arange(self.size, dtype=np.uint32)
+        wildcards = [_wildcard(query, pattern) for query, (_, pattern) in enumerate(phrases.wildcards, len(plain))]
+        self._patterns = phrases.wildcards  # which keeps their addresses good
         marks = len(whole) + int(np.searchsorted(lengths, whole).sum())
         samples = int(words.sum()) if window else 0
         bits = max(14, ((marks * _FILTER_BITS + samples * _SAMPLE_BITS) // 64).bit_length())
@@ -105,14 +111,15 @@ class QueryIndex:
             f.SLOTS: np.zeros(slots, np.uint32),
             f.SPANS: np.zeros(self.size, np.int64),
             f.ORIGINALS: self.originals,
+            f.WILDCARDS: np.array(wildcards, np.int64),
         }
         self.state = state = np.zeros(f.INDEX_FIELDS, np.int64)
         state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
         state[[f.LENGTH_COUNT, f.WINDOW, f.WINDOW_POWER]] = len(lengths), window, _power(window)
-        state[[f.FILTER_SHIFT, f.SLOT_COUNT]] = 64 - bits, slots
+        state[[f.FILTER_SHIFT, f.SLOT_COUNT, f.WILDCARD_COUNT]] = 64 - bits, slots, len(starred)
         state[[f.SAMPLE, f.SAMPLE_POWER]] = sample, _power(sample)
         state[f.NUMBER_MASK] = (1 << self.size.bit_length()) - 1
-        texts = phrases.texts if len(words) == phrases.size else take(phrases.texts, self.phrases)
+        texts = phrases.texts if len(words) == phrases.size else take(phrases.texts, plain)
         data, offsets = arrow.buffers_of(texts)
         scanner, add = Scanner(phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
         room = (k.GROWTH + 1) * (len(data) + scanner.capacity) + 3 * len(words)  # untouched pages cost nothing
@@ -142,7 +149,7 @@ def shared_index(context: TaskContext) -> Iterator[QueryIndex]:
     phrases: PhraseList = context.settings.phrases
     if phrases.rule.pattern is not None:
         context.uses("pattern")
-    key = phrases.packed.digest, phrases.rule, phrases.window
+    key = phrases.packed.digest, phrases.rule, phrases.window, phrases.wildcards
     with _indexing:
         index = _indexes.get(key)
         _release_kept()
@@ -162,6 +169,13 @@ def _release_kept() -> None:
         _timers.pop().function()
 
 
+def _wildcard(query: int, pattern: bytes) -> list[int]:
+    """Describes a query with stars to the kernel. Its anchor is its longest stretch of plain bytes, up to 16."""
+    start, end = max(re.finditer(rb"[^*\xff]{1,16}", pattern), key=lambda match: len(match[0])).span()
+    later = pattern.count(f.SEPARATOR, end) - 1
+    return [query, address(pattern), pattern.count(f.SEPARATOR), start, end - start, later]
+
+
 def _power(length: int) -> int:
     return int(np.uint64(-pow(BASE, length, 1 << 64) % (1 << 64)).view(np.int64))
 
@@ -169,16 +183,16 @@ def _power(length: int) -> int:
 class PhraseSink:
     """The base of the DocumentSinks that find phrases. It passes the matches to `take`, some thousands at a time.
 
-    A piece of a long text has the matches that begin in it.
+    A piece of a long text has the matches that begin in it. `span` more words are kept before each.
     """
 
-    def __init__(self, context: TaskContext, index: QueryIndex) -> None:
+    def __init__(self, context: TaskContext, index: QueryIndex, span: int = 0) -> None:
         self.context, self.index, rule = context, index, context.settings.phrases.rule
         breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
-        self.words = WordBuffer(Scanner(rule, breaks), self.index.longest)
-        room = _HITS_AT_ONCE + k.BATCH * (int(self.index.state[f.LENGTH_COUNT]) + 1)
-        self._hits, self._written = np.empty((room, f.HIT_WORDS), np.int64), np.zeros(1, np.int64)
-        self._is_open = False  # a text has begun and not ended
+        self.words = WordBuffer(Scanner(rule, breaks), index.longest + span)
+        self.hits = np.empty((_HITS_AT_ONCE + k.BATCH * index.searches, f.HIT_WORDS), np.int64)
+        self._written = np.zeros(1, np.int64)
+        self.is_open = False  # a text has begun and not ended
         self.piece_end: int | None = None  # while looking ahead, the number of the first word after the piece
 
     def take(self, hits: np.ndarray) -> None:
@@ -194,7 +208,7 @@ class PhraseSink:
         self.search(data, offsets, k.TEXT_END)
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
-        self._is_open = True
+        self.is_open = True
         self.search(data, np.array([0, len(data)]), k.FILLER)
 
     def look_ahead(self, data: bytes | memoryview, margin: int = 0) -> bool:
@@ -209,23 +223,23 @@ class PhraseSink:
         return self.words.scanned >= self.piece_end + self.index.longest - 1 + margin
 
     def end_text(self) -> None:
-        if self._is_open:
-            self._is_open, self.piece_end = False, None
+        if self.is_open:
+            self.is_open, self.piece_end = False, None
             self.search(b"\0", np.zeros(2, np.int64), k.TEXT_END)
 
+    def step(self) -> int:
+        """Runs the kernel on the scanner's texts, and returns its status."""
+        states = self.words.scanner.state, self.words.state, self.index.state
+        status = native.load(f.__name__).find_queries(*states, self.hits, _HITS_AT_ONCE, self._written)
+        if self._written[0]:
+            self.take(self.hits[: self._written[0]])
+            self.context.progress(0)
+        return status
+
     def search(self, data: bytes | memoryview, offsets: np.ndarray, ending: int) -> None:
-        find, hits = native.load(f.__name__).find_queries, self._hits
-
-        def step() -> int:
-            status = find(self.words.scanner.state, self.words.state, self.index.state, hits, len(hits), self._written)
-            if self._written[0]:
-                self.take(hits[: self._written[0]])
-                self.context.progress(0)
-            return status
-
         try:
-            self.words.run(data, offsets, ending, step)
+            self.words.run(data, offsets, ending, self.step)
         except Unreadable:
-            self._is_open = True
+            self.is_open = True
             PhraseSink.end_text(self)  # so that no match runs on from this text into the next
             raise

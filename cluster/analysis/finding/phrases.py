@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from cluster import arrow, config, native
 from cluster.analysis.finding import kernels
+from cluster.analysis.wildcards import query_words
 from cluster.arguments import options_in
 from cluster.errors import Unreadable, UsageError
 from cluster.inputs import report
@@ -47,6 +48,7 @@ class PhraseList(NamedTuple):
     rule: Rule
     window: int  # the K of --overlap, or 0
     has_ids: bool = False  # from --phrases-id
+    wildcards: tuple[tuple[int, bytes], ...] = ()  # each -e with a star: its number, and its words as kernels join them
 
     @property
     def words(self) -> np.ndarray:
@@ -98,6 +100,8 @@ def phrases_for(phrases: Any, options: Mapping[str, Any], memory: int, observer:
         flag = "\0--phrases-field\0" if fields else "\0--phrases-id\0"
         raise UsageError(f"{flag} names a field of the file in \0--phrases\0; give that file")
     window = 0 if options.get("overlap") is None else checked_value("overlap", options["overlap"])
+    if window and any("*" in phrase for phrase in given):
+        raise UsageError("\0--overlap\0 takes no wildcard; for a star that is just text, use \0--phrases\0")
     if options.get("tokens") in PIECE_RULES:
         raise UsageError(f"\0--tokens {options['tokens']}\0 gives pieces, and phrases are made of words; leave it out")
     rule = Rule.of({**options, "ngram": 2})  # or --within-lines would be dropped, as it is for single words
@@ -135,16 +139,22 @@ def _load(
     """Returns the phrases of -e and then the listed ones, which may be in a file, with notes. Raises UsageError."""
     packed, offsets, words, notes, needed = io.BytesIO(), [np.zeros(1, np.int64)], list[np.ndarray](), list[str](), 0
     wordless, changed, names, first = list[str](), list[str](), list[bytes](), 1
+    starred = dict[int, list[str]]()
     for kept, ids, rows, items in _batches(given, listed, reading, notes):
         if window:
             names += [b"%d" % number for number in first + rows] if ids is None else arrow.to_list(ids)
         first += items
         counts = _word_counts(kept, rule)
+        if given and not words:
+            spelled = [query_words(phrase, rule) for phrase in given]
+            starred = {number: each for number, each in enumerate(spelled) if "*" in given[number]}
+            counts[:] = list(map(len, spelled))
+            changed += _with_dropped_characters(kept, arrow.from_list([" ".join(w).encode() for w in spelled]))
+        elif not window and len(changed) <= report.MOST_LISTED:  # a benchmark's items all have punctuation
+            changed += _with_dropped_characters(kept, _spellings(kept, rule))
         wordless += [f"{each!r:.60}" for each in take(kept, np.flatnonzero(counts == 0)).to_pylist()]
         if given and wordless and not words:
             raise UsageError(f"the phrase {wordless[0]} has no word in it; leave it out, or {_KEEP_ALL}")
-        if not window and len(changed) <= report.MOST_LISTED:  # a benchmark's items all have punctuation
-            changed += _with_dropped_characters(kept, rule, len(given) + report.MOST_LISTED + 1)
         data, ends = arrow.trimmed_buffers_of(kept)
         offsets.append(packed.tell() + ends[1:])
         words.append(counts)
@@ -162,14 +172,16 @@ def _load(
         raise UsageError(f"\0--phrases\0 {listed} has no phrase in it" if listed else "the list of phrases is empty")
     if wordless:
         notes.append(f"found nothing for {counted(len(wordless), 'phrase')} with no word, such as {wordless[0]}")
-    if shown := changed[: max(len(given), report.MOST_LISTED)]:
+    if shown := changed[: report.MOST_LISTED]:
         more = " and others" if len(changed) > len(shown) else ""
         notes.append(f"the rule drops characters, so it looked for {', '.join(shown)}{more}; to keep them, {_KEEP_ALL}")
     data, ends = arrow.buffers_from(names)
     offsets.append(packed.tell() + ends[1:])
     packed.write(data.data)
     packed.writelines([bytes(-packed.tell() % 8), *(numbers.data for numbers in (*offsets, *words))])
-    return PhraseList(Attachment(packed.getvalue()), sum(map(len, words)), rule, window, bool(reading.by)), notes
+    wildcards = tuple((number, b"".join(w.encode() + b"\xff" for w in each)) for number, each in starred.items())
+    size = sum(map(len, words))
+    return PhraseList(Attachment(packed.getvalue()), size, rule, window, bool(reading.by), wildcards), notes
 
 
 def batches_of(offsets: np.ndarray) -> Iterator[np.ndarray]:
@@ -186,16 +198,21 @@ def _word_counts(texts: pa.Array, rule: Rule) -> np.ndarray:
     return Scanner(rule, k.TEXT_BREAKS).count_tokens(*arrow.trimmed_buffers_of(texts))
 
 
-def _with_dropped_characters(texts: pa.Array, rule: Rule, most: int) -> list[str]:
-    """Shows the first texts of which the rule keeps some words, but drops more than white space."""
+def _spellings(texts: pa.Array, rule: Rule) -> pa.Array:
     import pyarrow.compute as pc  # slow to import
+
+    return pc.binary_join(list_tokens(*arrow.trimmed_buffers_of(texts), rule), arrow.from_list([b" "])[0])
+
+
+def _with_dropped_characters(texts: pa.Array, words: pa.Array) -> list[str]:
+    """Shows the first texts of which the rule keeps some `words`, but drops more than white space."""
+    import pyarrow.compute as pc
 
     def sizes(strings: pa.Array) -> np.ndarray:
         return arrow.numbers_of(pc.utf8_length(strings)) - arrow.numbers_of(pc.count_substring_regex(strings, _UNSEEN))
 
-    words = pc.binary_join(list_tokens(*arrow.trimmed_buffers_of(texts), rule), arrow.from_list([b" "])[0])
     kept = sizes(words)
-    rows = np.flatnonzero((kept > 0) & (kept < sizes(tidy(texts))))[:most].tolist()
+    rows = np.flatnonzero((kept > 0) & (kept < sizes(tidy(texts))))[: report.MOST_LISTED + 1].tolist()
     return [f"{words[row].as_py()!r:.60} in place of {texts[row].as_py()!r:.60}" for row in rows]
 
 

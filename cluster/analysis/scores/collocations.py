@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, Unpack
@@ -12,6 +13,7 @@ import pyarrow as pa
 from cluster import arrow
 from cluster.analysis.scores import formulas, scoring
 from cluster.analysis.scores.scoring import KeyTotals, Parts, counts_in
+from cluster.analysis.wildcards import query_words
 from cluster.arguments import checked
 from cluster.errors import UsageError
 from cluster.inputs.stopwords import load_stopwords
@@ -148,11 +150,17 @@ class Collocations:
             import pyarrow.compute as pc
 
             keys, gap = pairs.keys.to_arrow(), "" if self._rule.count == "chars" else " "
-            wanted &= arrow.booleans_of(pc.or_(pc.starts_with(keys, word + gap), pc.ends_with(keys, gap + word)))
+            if self._rule.has_words and "*" in word:
+                pattern = "[^ ]*".join(map(re.escape, word.split("*")))
+                holds = pc.match_substring_regex(keys, f"^{pattern} | {pattern}$")
+            else:
+                holds = pc.or_(pc.starts_with(keys, word + gap), pc.ends_with(keys, gap + word))
+            wanted &= arrow.booleans_of(holds)
         return wanted
 
     def _as_token(self, word: str) -> str:
-        tokens = load_stopwords([word], replace(self._rule, window=1))
+        rule = replace(self._rule, window=1)
+        tokens = query_words(word, rule) if rule.has_words else load_stopwords([word], rule)
         if len(tokens) != 1:
             found = ", ".join(map(repr, sorted(tokens))) or "none"
             raise UsageError(

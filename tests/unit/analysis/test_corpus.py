@@ -104,6 +104,15 @@ def test_pairs_are_found_only_if_they_are_of_the_same_text():
     assert cluster.corpus("posts:en").pairs(["en"]).tokens == 7
 
 
+def test_collocates_are_those_of_find_in_the_selected_groups():
+    count("posts.jsonl", "posts", field="body", where="stars > 3", by="lang")
+    table = cluster.corpus("posts:en").collocates("tea", span=1, stopwords=["is"], local=True)
+    texts = ["Green tea is good", "more TEA please"]
+    found = cluster.find(texts=texts, phrase="tea", collocates=1, stopwords=["is"], local=True)
+    assert table == found.drop_columns("phrase")
+    assert table["key"].to_pylist() == ["green", "more", "please"]
+
+
 def test_a_filtered_ranking_and_its_coverage_are_those_of_show():
     stored.store("r", {"a": {f"w{n}": n for n in range(1, 60)} | {"the": 500}})
     options = {"stopwords": ["the"], "match": r"w\d\d|the", "min_count": 12}

@@ -1,5 +1,6 @@
 import gzip
 import json
+import math
 import random
 from collections import Counter
 from types import SimpleNamespace
@@ -11,7 +12,7 @@ import regex
 
 import cluster
 from cluster.analysis.finding import concordance, matching, occurrences, ordering
-from cluster.analysis.finding.job import Lookup, search_for
+from cluster.analysis.finding.job import lookup_for, search_for
 from cluster.cli.find import _touched_first
 from cluster.inputs import blocks
 from cluster.jobs import driver
@@ -187,6 +188,108 @@ def test_every_form_equals_the_reference_at_any_cuts(seed, folder, monkeypatch):
     assert find("d", phrases, context=width, top=top, **options) == expected
 
 
+def collocate_rows(phrase, words, texts, rule, span):
+    """The rows of --collocates, by key. Each place is judged by itself."""
+    runs = [run for text in texts for run in reference.stretches(text, rule)]
+    everywhere, near, matches = Counter(word for run in runs for word in run), Counter(), 0
+    for run in runs:
+        starts = starts_in(run, words)
+        inside = {start + place for start in starts for place in range(len(words))}
+        close = {place + step for place in inside for step in range(-span, span + 1)} - inside
+        near.update(word for place, word in enumerate(run) if place in close)
+        matches += len(starts)
+    places, total = near.total(), everywhere.total()
+    for key, count in sorted(near.items()):
+        expected, other = places * everywhere[key] / total, everywhere[key]
+        cells = [(count, places, other), (places - count, places, total - other)]
+        cells += [
+            (other - count, total - places, other),
+            (total - places - other + count, total - places, total - other),
+        ]
+        likelihood = 2 * sum(seen * math.log(seen * total / (row * column)) for seen, row, column in cells if seen)
+        scores = math.log2(count / expected), (count - expected) / math.sqrt(count), likelihood
+        yield phrase, key, count, *map(approx, [*scores, 14 + math.log2(2 * count / (matches + other))])
+
+
+def approx(number):
+    return pytest.approx(number, abs=1e-7)
+
+
+def starts_in(run, words):
+    patterns = [regex.compile(".*".join(map(regex.escape, word.split("*")))) for word in words]
+    starts = range(len(run) - len(words) + 1)
+    return [start for start in starts if all(each.fullmatch(run[start + n]) for n, each in enumerate(patterns))]
+
+
+def with_stars(word, rng):
+    start, stop = sorted(rng.choices(range(len(word) + 1), k=2))
+    return rng.choice([word, word[:start] + "*" + word[stop:], f"*{word[start:stop]}*", f"{word[:start]}*", "*"])
+
+
+@pytest.mark.parametrize("seed", range(28))
+def test_wildcards_and_collocates_equal_the_reference_at_any_cuts(seed, folder, monkeypatch):
+    rng, given = random.Random(seed), [*RULES[:7], {"pattern": r"\w+"}][seed % 8]
+    rule, corpus = Rule.of({**given, "ngram": 2}), Corpus(folder, rng, False)
+    texts, queries = [text for *_, text in corpus.texts], {"absent*": ["absent*"]}
+    tokens = [word for word in reference.tokens(corpus.text(30), rule) if word.isalpha()] or ["a"]
+    for _ in range(10):
+        words = [with_stars(word, rng) for word in rng.choices(tokens, k=rng.choice([1, 1, 2, 3]))]
+        if "".join(words).strip("*"):
+            queries[" ".join(words)] = words
+    queries[f" {tokens[0]}"] = queries[f"{tokens[0]} "] = tokens[:1]  # copies of one query
+    monkeypatch.setattr(blocks, "BLOCK", rng.choice([16, 100, 1 << 20]))
+    monkeypatch.setattr(blocks, "REACH", 8)
+    monkeypatch.setattr("cluster.inputs.texts.REACH", rng.choice([5, 4096]))
+    monkeypatch.setattr("cluster.inputs.texts.SMALL_FILE", rng.choice([-1, 1 << 20]))
+    options = {**given, "phrase": list(queries), "maps": rng.choice([1, 2, 5, 12]), "lenient": True}
+
+    runs = [run for text in texts for run in reference.stretches(text, rule)]
+    counts = {query: sum(len(starts_in(run, words)) for run in runs) for query, words in queries.items()}
+    assert [row[:2] for row in find("d", **options)] == list(counts.items())
+    rows = find("d", context=1, **options)
+    assert [row[0] for row in rows] == [query for query, count in counts.items() for _ in range(count)]
+    for query, *_, match, _ in rows:
+        assert "我" in match or len(match) < 3 or starts_in(reference.tokens(match, rule), queries[query]) == [0]
+
+    span = rng.choice([1, 2, 5, 40])
+    expected = [row for query, words in queries.items() for row in collocate_rows(query, words, texts, rule, span)]
+    assert find("d", collocates=span, sort="key", reducers=rng.choice([1, 3]), **options) == expected
+
+
+@pytest.mark.parametrize("options", [{"maps": 3}, {"memory": "1M", "within_lines": True}])
+def test_collocates_in_a_text_of_many_chunks_and_more_words_than_memory_holds(options, folder):
+    rng = random.Random(0)
+    words = [rng.choice(["a", "a", "b", "\n", f"w{rng.randrange(10**6)}"]) for _ in range(40_000)]
+    (folder / "a.txt").write_text(text := " ".join([*words, "a", "y" * 300_000, "b"]))
+    rule, queries = Rule.of({**options, "ngram": 2}), ["a b a a", "w*1", "b"]
+    expected = [row for query in queries for row in collocate_rows(query, query.split(), [text], rule, 3)]
+    rows = find("d", phrase=queries, collocates=3, sort="key", **options)
+    assert [row[:3] for row in rows] == [row[:3] for row in expected]
+    assert rows[::50] == expected[::50]
+
+
+def test_collocates_take_the_options_of_rows_but_score_against_all_words():
+    texts = ["strong tea and the strong tea", "weak tea of the day", "the day is long"]
+    everything = find(texts=texts, phrase=["tea", "day"], collocates=2)
+    scores = [row[5] for row in everything if row[0] == "tea"]
+    assert scores == sorted(scores, reverse=True)
+    kept = find(texts=texts, phrase=["tea", "day"], collocates=2, stopwords="en", sort="count", top=1)
+    assert [row[:3] for row in kept] == [("tea", "strong", 2), ("day", "long", 1)]
+    assert set(kept) < set(everything)
+    assert [row[1] for row in find(texts=texts, phrase="tea", collocates=2, min_count=2, match="t.*")] == ["the"]
+
+
+def test_a_window_is_that_of_quanteda_and_a_star_that_of_antconc():
+    # quanteda's tokens_select(window=2) keeps each token once where windows overlap, and stops at a document's end.
+    rows = find(texts=["a b X c X d e f", "g X"], phrase="x", collocates=2, sort="key")
+    assert [row[1:3] for row in rows] == [(key, 1) for key in "abcdeg"]
+    # AntConc's * is zero or more characters, within one word.
+    queries = ["free*", "*free", "f*e", "*ree*", "free * free*", "*'s", "喜*"]
+    rows = find(texts=["free Freedom, carefree freely; tea’s", "我们喜欢"], phrase=queries)
+    assert [row[1] for row in rows] == [3, 2, 1, 4, 0, 1, 1]
+    assert find(texts=["a ab"], phrases=["a*"], phrase="a*") == [("a*", 2, 1), ("a*", 1, 1)]
+
+
 @pytest.mark.parametrize("base", [0, 1])
 def test_runs_with_one_hash_are_told_apart_by_their_words(base, monkeypatch):
     """With these bases, a run's hash is that of its last word, or is blind to order."""
@@ -239,7 +342,7 @@ def test_a_long_stretch_without_words_refuses_a_file_only_if_a_context_spans_it(
 
 def test_a_task_that_outlasts_the_kept_index_still_shares_it(monkeypatch):
     monkeypatch.setattr(matching, "_KEPT_SECONDS", 0)
-    context = SimpleNamespace(settings=Lookup.of(["shared index"], {}, Observer()))
+    context = SimpleNamespace(settings=lookup_for(["shared index"], {}, Observer()))
     with matching.shared_index(context) as first:
         for _ in range(2):
             with matching.shared_index(context) as later:
@@ -296,7 +399,7 @@ def test_top_stops_reading_once_it_has_enough(ending, folder):
     line = json.dumps({"text": "green tea " + "and more " * 100}) + "\n"
     (folder / f"a.{ending}").write_text("first\n" * (ending == "txt") + line * 20_000)
     (folder / "z.txt").write_bytes(b"\xff\xfe\x00green tea, never read")
-    lookup = Lookup.of(["green tea"], {"context": 1, "top": 3, "maps": 2}, Observer())
+    lookup = lookup_for(["green tea"], {"context": 1, "top": 3, "maps": 2}, Observer())
     with driver.submit(
         lookup, search_for("d", None, {}), Placement(local=True, workers=1), Destination(), Observer()
     ) as done:
@@ -353,6 +456,7 @@ def test_a_note_shows_what_was_looked_for(tmp_path, caplog):
     (tmp_path / "d" / "a.txt").write_text("vitamin C")
     find("d", ["Vitamin  C", "don’t", "cafe\u0301", "这是书"])
     find("d", phrase="C++", tokens="whitespace")
+    find("d", phrase="vita* *")
     assert "looked for" not in caplog.text
     assert find("d", phrase="C++") == [("C++", 1, 1)]
     assert "looked for 'c' in place of 'C++'" in caplog.text
@@ -373,6 +477,10 @@ def test_a_note_shows_what_was_looked_for(tmp_path, caplog):
         (["a"], {"context": 1, "overlap": 2}, "give one of them"),
         (["a"], {"context": 0, "by": "file"}, "takes no `by`"),
         (["a"], {"top": 1}, "applies to the rows of `context`"),
+        (None, {"phrase": "* **"}, "would match every word"),
+        (None, {"phrase": "a*", "overlap": 2}, "takes no wildcard"),
+        (["a"], {"collocates": 2, "by": "file"}, "`collocates` takes no `by`"),
+        (["a"], {"sort": "pmi"}, "applies to the rows of `collocates`"),
         (["a"], {"overlap": 0}, "1 or more"),
         ("p.jsonl", {"phrases_field": "r", "output": "p.jsonl"}, "p.jsonl"),
     ],

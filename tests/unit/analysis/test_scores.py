@@ -175,6 +175,19 @@ def test_the_top_pairs_are_the_same_if_only_the_commonest_words_are_totalled(mon
     assert 12 * 2 < len(totalled) < 12 * 5
 
 
+def test_with_takes_a_star_for_any_characters_of_one_word():
+    keep("p", {"free tea": 4, "a freedom": 3, "carefree x": 2, "f ree": 1, "3.1 a": 1, "3x1 a": 1}, PAIRS)
+    for word, keys in {
+        "Free*": "free tea|a freedom",
+        "f*e": "free tea",
+        "*free": "free tea|carefree x",
+        "3.1*": "3.1 a",
+    }.items():
+        assert cluster.collocations("p", with_word=word, sort="count")["key"].to_pylist() == keys.split("|")
+    with pytest.raises(UsageError, match="would match every word"):
+        cluster.collocations("p", with_word="*")
+
+
 def test_huge_totals_of_words_stay_exact():
     pairs = {("a", "b"): 2**40 + 1, ("a", "a"): 2**20, ("b", "a"): 2**20 - 1, ("c", "b"): 2**41}
     keep("p", {" ".join(pair): count for pair, count in pairs.items()}, PAIRS)

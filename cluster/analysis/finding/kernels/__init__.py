@@ -4,6 +4,8 @@ A *query* is a run of words to look for: a phrase, or with --overlap one of its 
 
     words.py      normalise the scanner's tokens, join them end to end, and keep a rolling hash of them
     queries.py    index the queries by that hash; test the text against it, and compare each candidate's words
+    wildcards.py  find the queries that hold stars, which have no hash
+    collocates.py count the words near the matches
     results.py    sum the matches, and find where tokens lie in the text as it is spelled
 
 Queries are matched from their last word backwards. A Bloom filter holds each query, and each of its endings that is as
@@ -13,7 +15,11 @@ Windows are millions, and a read of so large a filter is slow. So it holds their
 two thirds as many words, marked as endings. Every window holds several, and the text need only be tested at a few.
 """
 
-WANTS_HITS_TAKEN, TOO_REPETITIVE = 16, 17  # statuses, besides those of the scanner
+WANTS_HITS_TAKEN, TOO_REPETITIVE, WANTS_TABLE_ROOM = 16, 17, 18  # statuses, besides those of the scanner
+
+# One of these follows each word. Neither is UTF-8. A query holds only the first, and no TEXT_END, so none matches
+# across a break or a text's end.
+SEPARATOR, BREAK = 0xFF, 0xFC
 
 # Confirming a match costs its length, so long matches that overlap could take quadratic time. This many bytes may be
 # compared to begin with, and this many more for each byte of words that is read.
@@ -56,11 +62,34 @@ TEXT_SHIFT = 36
     ORIGINALS,  # for each query, the first that has the same words; only that one is ever matched
     QUERIES,  # how many have been added
     RUN,  # words so far in the phrase that is being added
+    WILDCARDS,  # the queries that hold stars
+    WILDCARD_COUNT,
     INDEX_FIELDS,
-) = range(17)
+) = range(19)
 
 # A match: its query, the number of its first word among all that were scanned, and the number of its text.
 QUERY, FIRST_WORD, HIT_TEXT, HIT_WORDS = range(4)
+
+# After its QUERY, a wildcard has the address of its joined words, how many they are, and where its anchor lies.
+PATTERN, PATTERN_WORDS, ANCHOR, ANCHOR_SIZE, WORDS_AFTER_ANCHOR, WILDCARD_WORDS = range(1, 7)
+
+# The counting of collocates. Words go by their numbers among all that were scanned.
+(
+    SPAN,  # words on each side of a match
+    OWN_FIRST,  # the first word that this task counts
+    OWN_STOP,  # and the one after its last
+    GROUP_NUMBERS,  # in the hash table: of all the words, and then of each query's
+    NEIGHBOURS,  # a row for each query; see below
+    OPEN,  # the queries whose last match may have places after it that are not yet listed
+    OPEN_COUNT,
+    PLACE_EDGES,  # the start and end in JOINED of each word that is listed to be counted
+    PLACE_GROUPS,
+    LISTED,
+    NEAR_FIELDS,
+) = range(11)
+
+# A query's words; its first place not yet listed or passed; the end of its last match's span; and its matches so far.
+LENGTH, NEXT_PLACE, REACH, MATCHES, IS_OPEN, NEIGHBOUR_WORDS = range(6)
 
 # A query's sums since it last changed group. A row that is handed over has the query in place of LAST_DOCUMENT.
 GROUP, COUNT, DOCUMENTS, LAST_DOCUMENT, SUM_WORDS = range(5)

@@ -1,6 +1,7 @@
 """Builds the index of queries, and finds them in texts. A hash only proposes a match; the bytes decide."""
 
 from cluster.analysis.finding import kernels as f
+from cluster.analysis.finding.kernels.wildcards import search_wildcard
 from cluster.analysis.finding.kernels.words import PLACE_BITS, hash_of, span_of, take_chunk
 from cluster.native.language import (
     I64,
@@ -233,22 +234,34 @@ def _search_windows(words: I64, index: I64, size: int, hits: I64) -> I64:
     return _confirm(words, index, lasts, count, index[f.WINDOW], index[f.WINDOW_POWER], hits)
 
 
+@routine
+def search_batch(words: I64, index: I64, hits: I64) -> I64:
+    """Finds the matches that end at the next batch of words. Returns the end of the hits."""
+    size = min(words[f.HELD] - words[f.SEARCHED], k.BATCH)
+    if index[f.LENGTH_COUNT]:
+        hits = _search_phrases(words, index, size, hits)
+    if index[f.WINDOW]:
+        hits = _search_windows(words, index, size, hits)
+    for number in range(index[f.WILDCARD_COUNT]):
+        hits = search_wildcard(words, as_i64(index[f.WILDCARDS]) + f.WILDCARD_WORDS * number, size, hits)
+    words[f.SEARCHED] += size
+    return hits
+
+
 @kernel
 def find_queries(scanner: I64, words: I64, index: I64, hits: I64, room: int, written: I64) -> int:
-    """Writes the matches in the scanner's texts, and sets how many there are. Each query's come in order."""
+    """Writes the matches in the scanner's texts, and sets how many there are. Each query's come in order.
+
+    It stops once there are over `room`, so `hits` must hold those of one more batch.
+    """
     written[0], end = 0, hits
     while True:
         while words[f.SEARCHED] < words[f.HELD]:
-            if written[0] + k.BATCH * (index[f.LENGTH_COUNT] + 1) >= room:
+            if written[0] > room:
                 return f.WANTS_HITS_TAKEN
-            size = min(words[f.HELD] - words[f.SEARCHED], k.BATCH)
-            if index[f.LENGTH_COUNT]:
-                end = _search_phrases(words, index, size, end)
-            if index[f.WINDOW]:
-                end = _search_windows(words, index, size, end)
+            end = search_batch(words, index, end)
             if words[f.ALLOWANCE] < 0:
                 return f.TOO_REPETITIVE
-            words[f.SEARCHED] += size
             written[0] = (address_of(end) - address_of(hits)) // (8 * f.HIT_WORDS)
         if scanner[k.TEXT] == scanner[k.TEXTS]:
             return k.DONE

@@ -23,8 +23,6 @@ from cluster.text.kernels.scan import advance, scan
 from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, size_masks
 from cluster.text.kernels.windows import is_on_new_line
 
-# Neither is UTF-8. A query holds only the first, and no TEXT_END, so none matches across a break or a text's end.
-_SEPARATOR, _BREAK = 0xFF, 0xFC
 PLACE_BITS = (1 << f.TEXT_SHIFT) - 1
 
 
@@ -50,7 +48,7 @@ def _join_plain(text: U8, edges: U32, word: int, stop: int, joined: U8, starts: 
             break
         store_word(target, a)
         store_word(target + 8, b)
-        target[size] = _SEPARATOR
+        target[size] = f.SEPARATOR
         target, start, word = target + (size + 1), start + size + 1, word + 1
         starts[word] = start
         prefixes[word] = prefix = wrapping_add(prefix * base, mix(a ^ SALT_A, b ^ SALT_B))
@@ -75,11 +73,11 @@ def _join(scanner: I64, words: I64) -> None:
             size = normalise(token, size, target, scanner[k.FORM], as_u32(words[f.SCRATCH]))
         starts[word + 1] = starts[word] + size + 1 + (text_ends << f.TEXT_SHIFT)
         prefixes[word + 1] = wrapping_add(prefixes[word] * base, _hash(target, size))
-        target[size], word = _SEPARATOR, word + 1
+        target[size], word = f.SEPARATOR, word + 1
     if scanner[k.BREAKS] == k.LINE_BREAKS:
         for i in range(tokens + 1):
             if is_on_new_line(as_u8(scanner[k.NEW_LINES]), edges[2 * i] if i < tokens else scanner[k.SIZE]):
-                joined[(starts[i] & PLACE_BITS) - 1] = _BREAK
+                joined[(starts[i] & PLACE_BITS) - 1] = f.BREAK
     words[f.HELD], words[f.TEXT] = words[f.HELD] + tokens, starts[tokens] >> f.TEXT_SHIFT
 
 
