@@ -148,7 +148,7 @@ def _load(
         if given and not words:
             spelled = [query_words(phrase, rule) for phrase in given]
             starred = {number: each for number, each in enumerate(spelled) if "*" in given[number]}
-            counts[:] = list(map(len, spelled))
+            counts[list(starred)] = list(map(len, starred.values()))
             changed += _with_dropped_characters(kept, arrow.from_list([" ".join(w).encode() for w in spelled]))
         elif not window and len(changed) <= report.MOST_LISTED:  # a benchmark's items all have punctuation
             changed += _with_dropped_characters(kept, _spellings(kept, rule))
