@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cluster import native
+from cluster.hashtable.kernels import ENTRY_WORDS
 from cluster.hashtable.names import Names
 from cluster.native.library import address
 from cluster.options import Rule
@@ -52,6 +53,7 @@ class BucketFilter:
             self._required = dfa_for(hashing.match, only_required=True)
             if self._required:
                 self._set(k.REQUIRED_PART, state_of(self._required))
+        self._set(k.REMEMBERED, np.zeros(ENTRY_WORDS << k.REMEMBERED_BITS, np.int64))
         for field in k.HASHES, k.LISTED, k.PREFIXES, k.SEED:
             self._set(field, np.zeros(k.BATCH + window, np.int64))
 

@@ -142,8 +142,10 @@ WORK_WORDS = 5 * BATCH
     WINDOWS,  # how many there have been
     WORD,  # room for a normalised token
     WORD_SCRATCH,
+    REMEMBERED,  # slots of entries, whose count is the hash of their token
     BUCKET_FIELDS,
-) = range(23)
+) = range(24)
+REMEMBERED_BITS = 12  # in the number of such a slot
 FULL_BUCKET = 0xFFFF  # stands for any larger number too
 CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
 

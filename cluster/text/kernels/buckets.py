@@ -4,8 +4,8 @@ A window's hash depends only on its key and its group, however the text spells i
 is an upper bound on the count of every key that falls in it.
 """
 
-from cluster.hashtable.kernels import SHORT_KEY
-from cluster.hashtable.kernels.entries import hash_words, words_for
+from cluster.hashtable.kernels import ENTRY_WORDS, SHORT_KEY
+from cluster.hashtable.kernels.entries import difference, hash_words, short_words, words_for
 from cluster.hashtable.kernels.names import holds
 from cluster.native.language import (
     I64,
@@ -29,6 +29,7 @@ from cluster.native.language import (
 )
 from cluster.text import kernels as k
 from cluster.text.kernels.dfa import may_hold_match
+from cluster.text.kernels.front import slot_of
 from cluster.text.kernels.normalise import normalise
 from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, size_masks
 from cluster.text.kernels.windows import is_on_new_line
@@ -52,32 +53,44 @@ def _hash_short(word: U8, size: int) -> tuple[int, int]:
     return mix((a | _CASE_BITS) ^ SALT_A, (b | _CASE_BITS) ^ SALT_B) | _HAS_REQUIRED | 1, a | b | masks[2]
 
 
-@inline
-def _hash_word(word: U8, size: int) -> int:
-    return _hash_short(word, size)[0] if size <= SHORT else words_for(word, size, SHORT, 0)[0] | _HAS_REQUIRED | 1
+@routine
+def _hash_key(buckets: I64, form: int, word: U8, size: int) -> int:
+    """Normalises a token, and hashes it with what the filters say of it."""
+    scratch, required = as_u32(buckets[k.WORD_SCRATCH]), buckets[k.REQUIRED_PART]
+    if form:
+        word, size = as_u8(buckets[k.WORD]), normalise(word, size, as_u8(buckets[k.WORD]), form, scratch)
+    if buckets[k.STOP_WORDS] and holds(as_i64(buckets[k.STOP_WORDS]), word, size):
+        return _STOP_WORD
+    hashed = _hash_short(word, size)[0] if size <= SHORT else words_for(word, size, SHORT, 0)[0] | _HAS_REQUIRED | 1
+    if required and not may_hold_match(as_i64(required), word, size, as_u8(address_of(scratch))):
+        return hashed & ~_HAS_REQUIRED
+    return hashed
 
 
 @inline
 def _hash_tokens(buckets: I64, form: int, text: U8, edges: U32, size: int) -> bool:
-    """Short ASCII tokens are hashed as they stand. The others are normalised first."""
-    hashes, others, stop_words = as_i64(buckets[k.HASHES]), as_u32(buckets[k.LISTED]), buckets[k.STOP_WORDS]
-    count, always = 0, -1 if stop_words or buckets[k.REQUIRED_PART] else 0
+    """Hashes short ASCII tokens as they stand, unless there are filters. Returns whether any token is a text's end.
+
+    The others cost more, so the hashes of the latest are remembered.
+    """
+    hashes, others = as_i64(buckets[k.HASHES]), as_u32(buckets[k.LISTED])
+    count, always = 0, -1 if buckets[k.STOP_WORDS] or buckets[k.REQUIRED_PART] else 0
     for i in range(size):
         hashes[i], content = _hash_short(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i])
         others[count] = i
         count += (content | always) & HIGH_BITS != 0
-    word, scratch = as_u8(buckets[k.WORD]), as_u32(buckets[k.WORD_SCRATCH])
     text_ends = False
     for j in range(count):
         i = others[j]
-        if text[edges[2 * i]] == k.TEXT_END:
+        token, length = text + edges[2 * i], edges[2 * i + 1] - edges[2 * i]
+        if token[0] == k.TEXT_END:
             hashes[i], text_ends = _TEXT_END, True
             continue
-        length = normalise(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], word, form, scratch)
-        hashes[i] = _STOP_WORD if stop_words and holds(as_i64(stop_words), word, length) else _hash_word(word, length)
-        required = buckets[k.REQUIRED_PART]
-        if required and not may_hold_match(as_i64(required), word, length, as_u8(address_of(scratch))):
-            hashes[i] &= ~_HAS_REQUIRED
+        a, b, c = short_words(token, length, SHORT_KEY)
+        slot = as_i64(buckets[k.REMEMBERED]) + ENTRY_WORDS * slot_of(a, b, c, 64 - k.REMEMBERED_BITS)
+        if c < 0 or difference(slot, a, b, c):
+            slot[0], slot[1], slot[2], slot[3] = _hash_key(buckets, form, token, length), a, b, c
+        hashes[i] = slot[0]
     return text_ends
 
 
