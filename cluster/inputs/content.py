@@ -98,9 +98,9 @@ class Content:
         if (missing := stop - self._kept_at - len(self._kept)) > 0:
             parts: list[Blob] = [memoryview(self._kept)[start - self._kept_at :]]
             # Keeping no more than is asked for lets the slice below be the joined bytes themselves, with no copy.
-            for chunk in map(memoryview, itertools.chain([self._ahead], self._chunks)):
-                parts.append(chunk[:missing])
-                self._ahead = chunk[missing:]
+            for chunk in itertools.chain([self._ahead], self._chunks):
+                parts.append(memoryview(chunk)[:missing])
+                self._ahead = memoryview(chunk)[missing:]
                 self.piece.check_wanted()
                 if (missing := missing - len(chunk)) <= 0:
                     break

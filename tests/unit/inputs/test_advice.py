@@ -234,7 +234,7 @@ WITHOUT_CASE = {
     "about an option, a path or the machine, not a file's content": [
         "standard input", "make room there", "check the path", "is a pipe", "a socket or a device",
         "permission denied", "repair it", "--split-size would", "and the limit is", " is not UTF-8; save",
-        "; there are ", "stands for several columns", "not on this host",
+        "; there are ", "not on this host",
         "lists words, which", "one of the languages",
     ],
     "the advice is to run the same job again": ["once the file is at rest", "was killed"],
@@ -248,6 +248,7 @@ WITHOUT_CASE = {
     "a cause within the message of cut.arrow": ["stream is cut off", "footer"],
     "only when a graph reads records": [
         "lone surrogate", "a string in row", "or soon after is not", "its text is over", "too long for one record",
+        "a JSON column holds", "which is not valid JSON",
     ],
     "only when a file is cut into pieces, and so in test_division.py": ["workers can't divide it"],
     "not a message": ["import sys"],

@@ -99,6 +99,7 @@ def test_a_value_of_the_json_type_that_is_no_json_is_malformed(tmp_path, value):
     path = write(tmp_path / "a.parquet", parquet({"text": pa.array(['"a"', value], pa.json_())}))
     assert texts_of(path).reason.startswith("row 2: not valid JSON")
     assert texts_of(path, lenient=True).strings == ["a"]
+    assert f"a JSON column holds {value!r}" in records_of(path).reason
 
 
 @pytest.mark.parametrize("rows", [3, 70_000])

@@ -267,7 +267,7 @@ def test_records_keep_their_numbers_and_may_give_empty_texts(tmp_path, ending):
     path = write(tmp_path / f"a.{ending}", WRITERS[ending](records))
     reading, found, first = Reading(where=["n > 3", "n < 7"], by="n"), [], 0
     with peek(*pieces_of(path, reading), reading) as piece, closing(texts_in_fields(piece, keep_empty=True)) as batches:
-        for texts, groups, rows, size in batches:
+        for texts, groups, rows, size, _ in batches:
             found += zip(first + rows, groups.to_pylist(), texts.to_pylist(), strict=True) if len(rows) else ()
             first += size
     assert (found, first) == ([(4, "4", "a"), (5, "5", ""), (6, "6", "a")], 8)
