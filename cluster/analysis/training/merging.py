@@ -30,11 +30,12 @@ def learn(
     ids = {token: id for id, token in enumerate(tokens)}
     pairs = _Pairs(*_placed(ranking, memory), size, [ids[char] for char in BYTE_CHARS])
     while len(tokens) < size and (pair := pairs.commonest()) != k.NO_PAIR:
-        left, right = tokens[pair >> 32], tokens[pair & k.GAP]
-        merges.append((left, right))
-        if (new := ids.setdefault(left + right, len(tokens))) == len(tokens):  # else it is a special token's
-            tokens.append(left + right)
-        pairs.merge(new)
+        left, right = divmod(pair, 1 << 32)
+        merges.append((tokens[left], tokens[right]))
+        token = tokens[left] + tokens[right]
+        if ids.setdefault(token, len(tokens)) == len(tokens):  # else it is a special token
+            tokens.append(token)
+        pairs.merge(left, right, ids[token])
         if len(merges) % _REPORT_EVERY == 1:
             report(len(tokens))
     return tokens, merges
@@ -73,30 +74,34 @@ class _Pairs:
         self._keep(k.WEIGHTS, np.empty((cells >> k.BLOCK_SHIFT) + 1, np.int64))
         self._keep(k.LENGTHS, np.ones(size, np.uint32))
         self._keep(k.PLACES, np.empty(3 * cells, np.uint32))  # each merged occurrence makes two pairs at most
-        self._keep(k.SLOTS, np.zeros(k.PAIR_WORDS * self._slots, np.int64))
+        self._keep(k.SLOTS, np.zeros((self._slots, k.PAIR_WORDS), np.int64))
         self._keep(k.TAKEN, np.empty(self._slots + 1, np.uint32))
         self._keep(k.FOUND, np.empty(cells, np.int64))
-        self._keep(k.HEAP, np.zeros(k.PAIR_WORDS * self._slots, np.int64))
-        # A merge makes one token of one piece at most, so one of the `size` commonest pieces always has a pair left.
-        self._state[k.FLOOR], rank, ids = 1, 0, np.array(byte_ids, np.uint32)
+        self._keep(k.PAIRS, np.zeros((2 * self._slots, k.PAIR_WORDS), np.int64))
+        self._keep(k.HEAP, np.zeros((2 * self._slots, 2), np.int64))
+        floor, rank, taken, ids = 1, 0, 0, np.array(byte_ids, np.uint32)
         while laid:
             chunk, starts = laid.pop(0)
-            self._kernels.lay_out(
-                self._state, ids, chunk.keys.text, chunk.keys.offsets, chunk.counts, starts, len(chunk)
-            )
+            offsets, text = chunk.keys
+            taken = self._kernels.lay_out(self._state, ids, text, offsets, chunk.counts, starts, len(chunk), taken)
+            # A merge makes one token of one piece at most, so one of the `size` commonest always has a pair left.
             if rank <= size < rank + len(chunk):
-                self._state[k.FLOOR] = chunk.counts[size - rank]
+                floor = int(chunk.counts[size - rank])
             rank += len(chunk)
-        self._kernels.list_first_pairs(self._state, cells)
+        buckets = 1 << (8 * size + cells // (8 * floor)).bit_length()
+        self._keep(k.BUCKETS, np.zeros(buckets, np.uint32))
+        self._state[[k.FLOOR, k.BUCKET_MASK]] = floor, buckets - 1
+        self._kernels.list_first_pairs(self._state, cells, taken)
 
     def commonest(self) -> int:
         return self._kernels.commonest_pair(self._state)
 
-    def merge(self, new: int) -> None:
-        used = k.PAIR_WORDS * int(self._state[k.HEAP_SIZE])
-        if used + k.PAIR_WORDS * self._slots > len(heap := self._arrays[k.HEAP]):
-            self._keep(k.HEAP, np.empty(2 * len(heap), np.int64))[:used] = heap[:used]
-        self._kernels.merge(self._state, new)
+    def merge(self, left: int, right: int, new: int) -> None:
+        if (used := self._state[k.KEPT] + 1) + self._slots > len(self._arrays[k.PAIRS]):
+            for field in k.PAIRS, k.HEAP:
+                old = self._arrays[field]
+                self._keep(field, np.empty((2 * len(old), old.shape[1]), np.int64))[:used] = old[:used]
+        self._kernels.merge(self._state, left, right, new)
 
     def _keep(self, field: int, array: np.ndarray) -> np.ndarray:
         self._arrays[field], self._state[field] = array, address(array)
