@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from cluster.analysis.stats.job import Stats
 from cluster.cli import options as o
@@ -26,9 +26,12 @@ if TYPE_CHECKING:
 SHOWN_GROUPS = 20
 LONGEST_LABEL = 60
 
+Tokenizers = Annotated[list[str] | None, o.declared("tokenizer")]
+
 
 def stats(
     paths: o.Paths = None,
+    tokenizer: Tokenizers = None,
     as_json: o.Json = False,
     verbose: o.Verbose = False,
     **options: Unpack[StatsOptions],
@@ -37,14 +40,14 @@ def stats(
 
     \b
     cluster stats data/
-    cluster stats posts.jsonl --by lang --tokenizer gpt2 --json
+    cluster stats posts.jsonl --by lang --tokenizer gpt2 --tokenizer mine.json --json
     cluster stats books/ --by file -o lengths.csv
     """
     if not paths and options["files_from"] is None:
         raise UsageError("name a file or folder to profile, or - for standard input: cluster stats data/")
     if as_json and options["output"] is not None:
         raise UsageError("--json prints, and -o writes the format of its name, such as .jsonl; give one of them")
-    kind, search = Stats.of(options, as_json), Search.of(paths or [], options)
+    kind, search = Stats.of({**options, "tokenizer": tokenizer}, as_json), Search.of(paths or [], options)
     with Progress(verbose) as progress:
         deliver(submit(kind, search, Placement.of(options), Destination.of(options), progress))
 
@@ -55,7 +58,7 @@ def show(run: Run) -> bool | None:
     if asked.as_json:
         _print_json(row for batch in run.rows for row in batch.select(names).to_pylist())
         return True
-    return _show(run.rows, names, len(asked.reading.by)) if sys.stdout.isatty() else None
+    return _show(run.rows, names, asked) if sys.stdout.isatty() else None
 
 
 def _print_json(rows: Iterable[dict[str, Any]]) -> None:
@@ -66,9 +69,9 @@ def _print_json(rows: Iterable[dict[str, Any]]) -> None:
     print("]")
 
 
-def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: int) -> bool:
+def _show(batches: Iterable[pa.RecordBatch], names: list[str], asked: Stats) -> bool:
     """Prints the first groups' figures, and a histogram of all the documents. Returns whether no group is left out."""
-    from cluster.analysis.stats.profiles import binned, labelled
+    from cluster.analysis.stats.profiles import PERCENTILES, binned, labelled
     from cluster.cli.table import bar, print_table
 
     rows, groups, bins = list[dict[str, Any]](), 0, binned(None)
@@ -77,24 +80,24 @@ def _show(batches: Iterable[pa.RecordBatch], names: list[str], group_columns: in
         groups, bins = groups + len(batch), bins + binned(batch["histogram"])
     if not (lengths := labelled(bins)):
         return True
+    group_columns = len(asked.reading.by) + (asked.profiles > 1)
     figures = names[group_columns:]
     if group_columns:
         cells = [[*figures, ", ".join(names[:group_columns])]]
         for row in rows:
             label = ", ".join(row[name][:LONGEST_LABEL] or "(none)" for name in names[:group_columns])
-            cells.append([*(size_text(row[n]) if n == "bytes" else f"{row[n]:,}" for n in figures), label])
+            cells.append([*(size_text(row[n]) if n == "bytes" else f"{round(row[n], 2):,}" for n in figures), label])
         print_table(cells, range(len(figures)))
         if groups > len(rows):
             print(f"These are the first {len(rows)} of {groups:,} groups. -o FILE or a pipe gets all.")
     else:
-        in_words = figures[figures.index("shortest") :]
-        print(
-            *columns([[name, f"{rows[0][name]:,}", "words" if name in in_words else ""] for name in figures], [1]),
-            sep="\n",
-        )
+        units = dict.fromkeys(PERCENTILES, asked.lengths)
+        print(*columns([[n, f"{round(rows[0][n], 2):,}", units.get(n, "")] for n in figures], [1]), sep="\n")
+    if asked.profiles > 1:  # the histogram would have each document several times
+        return groups == len(rows)
     print()
     cells = [
         [label, f"{amount:,}", share_text(amount, bins.sum()), bar(amount / bins.max())] for label, amount in lengths
     ]
-    print_table([["words", "documents", "share", ""], *cells], range(3))
+    print_table([[asked.lengths, "documents", "share", ""], *cells], range(3))
     return groups == len(rows)

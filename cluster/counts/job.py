@@ -43,6 +43,7 @@ class CountJob(CountSpec):
             raise UsageError("\0--classes\0 sums characters; add \0--count chars\0")
         if rows.classes and rule.window > 1:
             raise UsageError("\0--classes\0 sums single characters; leave out \0--ngram\0")
+        rows.check_columns(rule)
         rows = replace(rows, stopwords=load_stopwords(options.get("stopwords"), rule))
         return cls(reading, sizing, rule, rows, sizes, bool(rows.columns))
 
@@ -84,6 +85,7 @@ class CountJob(CountSpec):
     def fitted(self, destination: Destination, spool: Spool, *, detached: bool) -> Self:
         rows, output = self.shown, destination.output
         whole = bool(destination.results) or (detached and output is None)  # `wait` may be asked to store it
+        whole = whole or rows.needs_all(self.rule.each(self.sizes)[0])
         # With any of these, a reducer's rows are not final.
         by_reducers = is_folder(output) and not (whole or rows.top or rows.totals or rows.classes or rows.columns)
         return replace(self, whole=whole, folder=spool.open_drafts(output) if output and by_reducers else None)
@@ -136,7 +138,7 @@ class CountJob(CountSpec):
         if not self.shown.columns:
             return ranking
         whole = {("", size): run.tallies[f"{TOKENS_OF_SIZE}{size}" if size else "tokens"]}
-        return with_columns(ranking, self.shown.columns, run.value.group_totals if grouped else whole, size)
+        return with_columns(ranking, self.shown.columns, rule, run.value.group_totals if grouped else whole, size)
 
     def _explained(self, run: Run, batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         """Yields the batches with a column for each --by. If they end without a row, a note says why."""

@@ -168,6 +168,7 @@ def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
             "\0--stopwords\0": rows.stopwords,
             f"\0--min-count {rows.min_count}\0": rows.min_count > 1,
             f"\0--min-documents {rows.min_documents}\0": rows.min_documents > 1,
+            "\0--max-count\0": rows.max_count is not None,
             "\0--match\0": rows.match is not None,
         }
         return Message(f"there are no rows: all were dropped by {' and '.join(filter(filters.get, filters))}")

@@ -40,7 +40,8 @@ FORMAT_NAMES = (
     "docx", "odt", "rtf", "epub", "srt", "vtt",
 )  # fmt: skip
 DEFAULT_FIELD = "text"
-ADDED_COLUMNS = ("rank", "per_million", "coverage")
+TOKEN_COLUMNS = ("id", "text")
+ADDED_COLUMNS = ("rank", "per_million", "coverage", *TOKEN_COLUMNS)
 FILES_FOLDER = "file:folder"  # as --by folder, but even for records that have a field of that name
 
 
@@ -143,6 +144,11 @@ class Rule(Settings):
     def has_plain_words(self) -> bool:
         """Whether the tokens are words of a preset, and so hold no white space."""
         return self.has_words and self.pattern is None
+
+    @property
+    def is_vocabulary(self) -> bool:
+        """Whether the keys are a model's single tokens."""
+        return self.tokenizer is not None and self.window == 1
 
     @property
     def is_pieces(self) -> bool:
@@ -290,7 +296,8 @@ class RowFilterOptions(TypedDict, total=False):
 @option_group("Result")
 class RowOptions(GroupOptions, RowFilterOptions, DocumentOptions, total=False):
     min_documents: Annotated[int | None, Option("Print only rows that N documents hold, or more.", "N", range=(0,))]
-    columns: Annotated[Repeated, Option("Add some of rank,per_million,coverage.", "NAMES")]
+    max_count: Annotated[int | None, Option("Print only rows counted N times or fewer.", "N", range=(0,))]
+    columns: Annotated[Repeated, Option("Add some of rank,per_million,coverage, or a token's id,text.", "NAMES")]
     totals: Annotated[bool, Option("Print only the sum of the counts, for each group with --by.")]
     classes: Annotated[bool, Option("Sum characters into upper, lower, digit, punctuation, space, other.")]
 
@@ -316,12 +323,15 @@ class Rows(Settings):
     match: str | None = None
     columns: tuple[str, ...] = ()
     min_documents: int = 0
+    max_count: int | None = None
     documents: bool = field(default=False, compare=False)  # it adds a column, but chooses no rows
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.match is not None:
             require_regex("\0--match\0", self.match)
+        if self.max_count is not None and self.max_count < self.min_count:
+            raise UsageError(f"\0--max-count {self.max_count}\0 leaves no row; give \0--min-count {self.max_count}\0")
         names = dict.fromkeys(name.strip() for item in self.columns for name in item.split(","))
         object.__setattr__(self, "columns", tuple(names))
         for name in names:
@@ -340,6 +350,17 @@ class Rows(Settings):
         """Leaves the stop words for the caller to load, since that needs the rule."""
         documents = options.get("documents") or options.get("min_documents") is not None
         return super().of({**options, "stopwords": None, "documents": documents})
+
+    def lists_unused(self, rule: Rule) -> bool:
+        return self.min_count == 0 and rule.is_vocabulary
+
+    def needs_all(self, rule: Rule) -> bool:
+        """Whether these rows can only be chosen from the whole ranking."""
+        return self.max_count is not None or self.lists_unused(rule)
+
+    def check_columns(self, rule: Rule) -> None:
+        if set(TOKEN_COLUMNS) & set(self.columns) and not rule.is_vocabulary:
+            raise UsageError("the columns id and text are for a model's single tokens; count with \0--tokenizer\0")
 
 
 @option_group("Work")
@@ -512,13 +533,16 @@ class ImportOptions(RuleOptions, FormatOptions, MemoryOptions, total=False):
     count_column: Annotated[str | None, Option("The column of counts, likewise.", "NAME|N")]
 
 
+@option_group("Result")
 class StatsOptions(AnalysisOptions, total=False):
     """The options of `cluster stats`. Of a rule's, it takes those that say what a word is."""
 
     tokens: str
     pattern: str | None
     keep_case: bool
-    tokenizer: File
+    lengths: Annotated[
+        str, Option("Measure documents in words (the default), or in tokens.", "UNIT", choices=("words", "tokens"))
+    ]
 
 
 @option_group("Training")

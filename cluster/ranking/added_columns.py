@@ -9,11 +9,13 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.model import GroupTotals
+from cluster.options import Rule
 from cluster.ranking.counts import Counts
+from cluster.ranking.vocabulary import token_column
 
 
 def with_columns(
-    batches: Iterable[pa.RecordBatch], names: Sequence[str], totals: GroupTotals, size: int | None = None
+    batches: Iterable[pa.RecordBatch], names: Sequence[str], rule: Rule, totals: GroupTotals, size: int | None = None
 ) -> Iterator[pa.RecordBatch]:
     """Appends the named columns. `rank` and `coverage` run over the given rows, and start anew in each group.
 
@@ -34,7 +36,9 @@ def with_columns(
         tokens = np.repeat([totals[name, size] for name in groups], lengths)
         columns = {"rank": ranks, "per_million": counts * 1e6 / tokens, "coverage": sums / tokens}
         for name in names:
-            batch = batch.append_column(name, arrow.from_numbers(columns[name]))
+            is_figure = name in columns
+            added = arrow.from_numbers(columns[name]) if is_figure else token_column(name, batch["key"], rule.tokenizer)
+            batch = batch.append_column(name, added)
         yield batch
 
 

@@ -127,6 +127,14 @@ class Counts:
         starts = np.empty(len(self), np.uint32)
         return starts[: kernels().find_groups(self.view, starts)].tolist()
 
+    def by_group(self) -> Iterator[Counts]:
+        """Yields a slice for each run of rows that have one group."""
+        starts = self.group_starts() or [0]
+        return filter(len, map(self.slice, starts, [*starts[1:], len(self)]))
+
+    def first_group(self) -> str:
+        return self.groups.at(0).decode() if self.groups else ""
+
 
 def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, width: int, size: int) -> Iterator[Counts]:
     """Yields chunks that a kernel fills, with `size` bytes of text at most, unless one row has more.

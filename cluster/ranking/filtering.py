@@ -11,6 +11,7 @@ from cluster.ranking.counts import Counts
 from cluster.ranking.matching import matching
 from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.summaries import is_summary, subtotals, summary
+from cluster.ranking.vocabulary import with_unused
 
 
 def schema(rows: Rows, grouped: bool, sized: bool = False) -> pa.Schema:
@@ -25,6 +26,7 @@ def schema(rows: Rows, grouped: bool, sized: bool = False) -> pa.Schema:
     types = {
         "group": pa.large_string(),
         "key": pa.large_string(),
+        "text": pa.large_string(),
         "per_million": pa.float64(),
         "coverage": pa.float64(),
     }
@@ -33,7 +35,12 @@ def schema(rows: Rows, grouped: bool, sized: bool = False) -> pa.Schema:
 
 def select(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped: bool) -> Iterator[pa.RecordBatch]:
     """Applies `rows`, but for its columns, to a complete, sorted ranking. It reads no further than it must."""
-    chunks = matching(map(Counts.from_arrow, batches), rows.match)
+    chunks: Iterable[Counts] = map(Counts.from_arrow, batches)
+    if rows.lists_unused(rule):
+        chunks = with_unused(chunks, rule.tokenizer)
+    if rows.max_count is not None:
+        chunks = (part for chunk in chunks for part in chunk.where(chunk.counts <= rows.max_count))
+    chunks = matching(chunks, rows.match)
     if is_summary(rows):
         return summary(subtotals(chunks, rows, rule), rows, grouped)
     return map(Counts.to_arrow, RowFilter.of(rows, rule).apply(chunks))

@@ -168,10 +168,13 @@ class Selection:
             ranked = Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
         else:
             counts = _reported(counts, SumPhase.ADDING, size, progress)
-            ranked = rank(counts, rows, rule=self.rule, grouped=grouped, memory=memory)
+            kept = Rows() if rows.needs_all(self.rule) else rows
+            ranked = rank(counts, kept, rule=self.rule, grouped=grouped, memory=memory)
+            if kept != rows:
+                ranked = replace(ranked, chunks=filtering.select(ranked.chunks, rows, rule=self.rule, grouped=grouped))
         if rows.columns:
             totals: GroupTotals = self.group_totals() if grouped else {("", None): self.tokens}
-            return replace(ranked, chunks=with_columns(ranked.chunks, rows.columns, totals))
+            return replace(ranked, chunks=with_columns(ranked.chunks, rows.columns, self.rule, totals))
         return ranked
 
     @checked
@@ -212,6 +215,7 @@ class Selection:
                 file.forget()  # or memory would grow with the number of results
 
     def _check(self, rows: Rows, by: tuple[str, ...]) -> None:
+        rows.check_columns(self.rule)
         if rows.classes and self.rule.count != "chars":
             raise UsageError(
                 f"\0--classes\0 is for a result of \0--count chars\0, and this one counts {self.rule.count}"

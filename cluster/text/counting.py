@@ -14,8 +14,6 @@ from cluster.text.documents.counter import DocumentCounter, DocumentIds
 from cluster.text.scanner import Scanner
 from cluster.text.sink import Documents
 
-_MOST_REMEMBERED = 1 << 30  # bytes of pieces and their tokens, whose places have 31 bits
-
 
 class TextCounter:
     """The TextSink that counts. It emits batches of (group,) key and count when it fills `memory`, and at `finish`.
@@ -39,14 +37,14 @@ class TextCounter:
         else:
             breaks = k.TEXT_BREAKS if grouped or rule.documents else k.NO_BREAKS
         self._scanner, self._grouped = Scanner(rule, breaks), grouped
-        if rule.tokenizer is not None and rule.window == 1:
+        if rule.is_vocabulary:
             from cluster.text.model.numbering import IdTokenizer
             from cluster.text.model.pieces import PieceTokenizer
 
             if (pieces := PieceTokenizer(rule.tokenizer)).encoder.has_cuts and rule.documents:
                 # Several pieces of one document may hold a token, so their documents can't be added.
                 memory //= 2
-                self._scanner = Scanner(rule, breaks, IdTokenizer(rule.tokenizer, min(memory, _MOST_REMEMBERED)))
+                self._scanner = Scanner(rule, breaks, IdTokenizer(rule.tokenizer, memory))
             elif pieces.encoder.has_cuts:
                 self._scanner.tokenizer, emit = pieces, pieces.encoding(emit)
         self._keys: KeyCounter | None = None

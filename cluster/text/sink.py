@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from cluster.errors import ClusterError
 
@@ -66,11 +67,20 @@ class TextSink(Protocol):
         """Ends the long text, or this task's piece of it."""
 
 
+def common_cut(cutters: Sequence[Any], data: bytes | memoryview, start: int, stop: int) -> int | None:
+    """Returns the first place that is a safe cut for all of some sinks or tokenizers."""
+    while None not in (cuts := {each.next_cut(data, start, stop) for each in cutters}):
+        if len(cuts) == 1:
+            return cuts.pop()
+        start = max(cuts)
+    return None
+
+
 class Sinks:
-    """A DocumentSink that passes all its text to several others, which cut it at the same places."""
+    """A DocumentSink that passes all its text to several others."""
 
     def __init__(self, sinks: Sequence[DocumentSink]) -> None:
-        self._sinks, self.next_cut = sinks, sinks[0].next_cut
+        self._sinks, self.next_cut = sinks, partial(common_cut, sinks)
 
     def name_documents(self, documents: Documents) -> None:
         for sink in self._sinks:

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Unpack
 
 from cluster.arguments import checked
+from cluster.errors import UsageError
 from cluster.jobs.driver import call
 from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
 from cluster.model import Job, JobKind, Observer, Stage, Task
 from cluster.options import Reading, Rule, Sizing, StatsOptions
+from cluster.options.values import File, checked_value
 from cluster.output.figures import counted
 from cluster.output.progress import observing
 
@@ -26,6 +29,7 @@ def stats(
     paths: Any = None,
     *,
     texts: Any = None,
+    tokenizer: File | Sequence[str | os.PathLike[str]] = None,
     histogram: bool = False,
     progress: bool = True,
     observer: Observer | None = None,
@@ -36,10 +40,11 @@ def stats(
     It takes its input as `cluster.count` does, and the options of `cluster stats`. The columns are `documents`,
     `empty`, `bytes`, `characters`, `words`, `tokens` with a `tokenizer`, and the words in the `shortest`, `median`,
     `p90`, `p99` and `longest` document. `histogram` adds a list of each length in `words`, with its `documents`.
+    A `tokenizer` also adds `bytes_per_token`. With a list of them, each has its own rows and the column `tokenizer`.
 
         cluster.stats("posts.jsonl", by="lang").to_pylist()
     """
-    kind, search = Stats.of(options), Search.of(paths, options, texts)
+    kind, search = Stats.of({**options, "tokenizer": tokenizer}), Search.of(paths, options, texts)
 
     def table(run: Run | None) -> pa.Table:
         import pyarrow as pa
@@ -58,23 +63,33 @@ class Stats(Kind):
     name = JobKind.STATS
     has_header = True
     rule: Rule  # says what a word is
-    model: Rule | None  # that of --tokenizer, whose tokens are counted too
+    models: Sequence[Rule] = ()  # that of each --tokenizer, whose tokens are counted too
+    lengths: str = "words"
     as_json: bool = False  # how the command prints it, and so a later `wait`
 
     @classmethod
     def of(cls, options: Mapping[str, Any], as_json: bool = False) -> Stats:
-        model = None
-        if options.get("tokenizer") is not None:  # which refuses --pattern, since the two seldom have a cut in common
-            model = Rule.of({**options, "tokens": None})
-        sizing = Sizing.of(options).beside(model.tokenizer if model else None)
-        return cls(Reading.of(options), sizing, Rule.of({**options, "tokenizer": None}), model, as_json)
+        given, sizing = options.get("tokenizer"), Sizing.of(options)
+        files = [given] if isinstance(given, str | os.PathLike) else given or ()
+        # Each refuses --pattern, since the two seldom have a cut in common.
+        models = [Rule.of({**options, "tokens": None, "tokenizer": file}) for file in files]
+        for model in models:
+            sizing = sizing.beside(model.tokenizer)
+        if (lengths := checked_value("lengths", options.get("lengths") or "words")) == "tokens" and not models:
+            raise UsageError("\0--lengths tokens\0 needs a model; name one with \0--tokenizer\0")
+        return cls(Reading.of(options), sizing, Rule.of({**options, "tokenizer": None}), models, lengths, as_json)
 
     def schema(self, histogram: bool = False) -> pa.Schema:
         """Returns the columns that users get. The result itself always has the last, `histogram`."""
         from cluster.analysis.stats.profiles import schema
 
-        columns = schema(self.reading.by, self.model is not None)
+        columns = schema(self.reading.by, len(self.models), self.lengths)
         return columns if histogram else columns.remove(len(columns) - 1)
+
+    @property
+    def profiles(self) -> int:
+        """How many there are of each group: one for each tokenizer, which has its own reducers."""
+        return len(self.models) or 1
 
     def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
         grouped = bool(self.reading.by)
@@ -82,16 +97,19 @@ class Stats(Kind):
         module, memory = "cluster.analysis.stats.measuring", self.sizing.memory
         return [
             Stage("map", f"{module}:stats_task", maps, (self, reducers)),
-            Stage("reduce", f"{module}:reduce_task", [Task()] * reducers, memory, ("map",), keep=True),
+            Stage("reduce", f"{module}:reduce_task", [Task()] * reducers * self.profiles, memory, ("map",), keep=True),
         ]
 
     def collect(self, job: Job) -> Iterator[pa.RecordBatch]:
-        from cluster.analysis.stats.profiles import profiles
+        from cluster.analysis.stats.profiles import profiles, schema
         from cluster.ranking.runs import merge_runs
         from cluster.ranking.shuffle import unpack
 
         runs = [map(unpack, job.read("reduce", index, index)) for index in range(len(job.plan.stages[-1].tasks))]
-        return profiles(merge_runs(runs), self.reading.by, self.model is not None)
+        columns = schema(self.reading.by[:1], len(self.models), self.lengths)
+        for place, model in enumerate(self.models or [self.rule]):
+            name = str(model.tokenizer).rpartition("#")[0]
+            yield from profiles(merge_runs(runs[place :: self.profiles]), self.reading.by, columns, self.lengths, name)
 
     def rows(self, run: Run) -> Iterator[pa.RecordBatch]:
         from cluster import arrow
@@ -101,4 +119,4 @@ class Stats(Kind):
             yield batch
 
     def figures(self, run: Run) -> list[str]:
-        return [counted(run.tallies["documents"], "document"), counted(run.tallies["words"], "word")]
+        return [counted(run.tallies[f"{unit}s"] // self.profiles, unit) for unit in ("document", "word")]

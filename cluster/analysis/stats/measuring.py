@@ -21,13 +21,15 @@ from cluster.ranking.shuffle import pack, partitioned, unpack
 from cluster.text import kernels as k
 from cluster.text.counting import TextCounter
 from cluster.text.scanner import Scanner
-from cluster.text.sink import Documents
+from cluster.text.sink import Documents, Sinks, common_cut
 
 
 def stats_task(context: TaskContext) -> None:
-    sink = _Measurer(context, *context.settings)
-    read_documents(context, context.settings[0].reading, sink, keep_empty=True)
-    sink.finish()
+    stats, reducers = context.settings
+    measurers = [_Measurer(context, stats, reducers, place) for place in range(stats.profiles)]
+    read_documents(context, stats.reading, Sinks(measurers), keep_empty=True)
+    for measurer in measurers:
+        measurer.finish()
 
 
 def reduce_task(context: TaskContext) -> None:
@@ -37,28 +39,33 @@ def reduce_task(context: TaskContext) -> None:
 
 
 class _Measurer:
-    """The DocumentSink of `stats`."""
+    """The DocumentSink of one of the job's `profiles`."""
 
-    def __init__(self, context: TaskContext, stats: Stats, reducers: int) -> None:
-        self._context, self._reducers, self._model, self._memory = context, reducers, None, stats.sizing.memory // 4
+    def __init__(self, context: TaskContext, stats: Stats, reducers: int, place: int) -> None:
+        memory, self._length = stats.sizing.memory // stats.profiles, SUMMED.index(stats.lengths)
+        self._context, self._model, self._memory = context, None, memory // 4
+        self._partitions = range(place, reducers * stats.profiles, stats.profiles)
+        self._scanners = {WORDS: Scanner(replace(stats.rule, keep_case=True), k.TEXT_BREAKS)}
+        self._tokenizers = [self._scanners[WORDS].tokenizer]
         if stats.rule.pattern is not None:
             context.uses("pattern")
-        if stats.model is not None:
+        if stats.models:
+            from cluster.text.model.numbering import IdTokenizer
+
             context.uses("tokenizer")
-            grouped, memory = bool(stats.reading.by), stats.sizing.memory // 2
-            self._model = TextCounter(stats.model, grouped=grouped, memory=memory, emit=self._add_tokens)
-        self._scanner = Scanner(replace(stats.rule, keep_case=True), k.TEXT_BREAKS)
+            model, grouped = stats.models[place], bool(stats.reading.by)
+            self._tokenizers.append(IdTokenizer(model.tokenizer, memory // 2))
+            if self._length == TOKENS:
+                self._scanners[TOKENS] = Scanner(model, k.TEXT_BREAKS, self._tokenizers[1])
+            else:  # totals alone take half the time
+                self._model = TextCounter(model, grouped=grouped, memory=memory // 2, emit=self._add_tokens)
         self._sums = Combiner(self._memory, self._emit)
 
     def name_documents(self, documents: Documents) -> None:
         self._documents, self._is_first_part = documents, documents.pieces[0].start == 0
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
-        """Returns the first place that is a safe cut both for words and for the model's tokens."""
-        cut = self._scanner.tokenizer.next_cut(data, start, stop)
-        while self._model and cut is not None and (later := self._model.next_cut(data, cut, stop)) != cut:
-            cut = None if later is None else self._scanner.tokenizer.next_cut(data, later, stop)
-        return cut
+        return common_cut(self._tokenizers, data, start, stop)
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         if self._model:
@@ -68,7 +75,7 @@ class _Measurer:
         # A record with several texts is one document in each of their groups.
         for rows in Adder(self._memory).sums([texts]) if (numbers[1:] == numbers[:-1]).any() else [texts]:
             rows.columns[DOCUMENTS][:] = 1
-            self._sums.add(Counts(rows.groups, Strings.of_numbers(rows.columns[WORDS]), *rows.columns))
+            self._sums.add(Counts(rows.groups, Strings.of_numbers(rows.columns[self._length]), *rows.columns))
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
         if self._model:
@@ -92,9 +99,11 @@ class _Measurer:
 
     def _measure(self, data: bytes | memoryview, offsets: np.ndarray) -> np.ndarray:
         """Returns the columns of SUMMED, with each text as a document."""
-        documents, words, sizes, characters, _ = columns = np.zeros((len(SUMMED), len(offsets) - 1), np.int64)
-        documents[:], words[:] = 1, self._scanner.count_tokens(data, offsets)
-        native.load(kernels.__name__).measure_texts(data, offsets, len(words), sizes, characters)
+        documents, _, sizes, characters, _ = columns = np.zeros((len(SUMMED), len(offsets) - 1), np.int64)
+        documents[:] = 1
+        for column, scanner in self._scanners.items():
+            columns[column] = scanner.count_tokens(data, offsets)
+        native.load(kernels.__name__).measure_texts(data, offsets, len(sizes), sizes, characters)
         return columns
 
     def _add_tokens(self, batch: pa.RecordBatch) -> None:
@@ -104,8 +113,8 @@ class _Measurer:
         self._sums.add(_rows(groups, Strings.blank(len(batch)), columns))
 
     def _emit(self, sums: Counts) -> None:
-        for partition, blob in partitioned(sums, self._reducers):
-            self._context.emit(partition, blob)
+        for partition, blob in partitioned(sums, len(self._partitions)):
+            self._context.emit(self._partitions[partition], blob)
 
 
 def _rows(groups: pa.Array | None, keys: Strings, columns: np.ndarray) -> Counts:

@@ -2,7 +2,7 @@
 
 The sums are Counts with the columns of SUMMED; without --by, they have the empty group. A row stands for documents of
 one length. Its key is that length or, for a file that is measured in parts, the path. A model's tokens have rows of
-their own, with the empty key.
+their own, with the empty key, unless they are the unit of length.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.ranking.counts import Counts
+from cluster.ranking.counts import Counts, Strings
 from cluster.ranking.groups import split_groups, split_schema
 from cluster.ranking.runs import whole_groups
 
@@ -21,35 +21,42 @@ SUMMED = ("documents", "words", "bytes", "characters", "tokens")
 DOCUMENTS, WORDS, _, _, TOKENS = range(len(SUMMED))
 
 PERCENTILES = {"shortest": 0, "median": 50, "p90": 90, "p99": 99, "longest": 100}
-HISTOGRAM = pa.large_list(pa.struct({"words": pa.int64(), "documents": pa.int64()}))
 BIN_STARTS = np.array([0, *(step * 10**power for power in range(18) for step in (1, 2, 5))])
 
 
-def schema(by: Sequence[str], with_tokens: bool) -> pa.Schema:
-    figures = ["documents", "empty", "bytes", "characters", "words", *["tokens"] * with_tokens, *PERCENTILES]
-    columns = {"group": pa.large_string()} if by else {}
-    return split_schema(pa.schema(columns | dict.fromkeys(figures, pa.int64()) | {"histogram": HISTOGRAM}), by)
+def schema(by: Sequence[str], models: int, unit: str) -> pa.Schema:
+    labels = ["tokenizer"] * (models > 1) + ["group"] * bool(by)
+    figures = ["documents", "empty", "bytes", "characters", "words", *["tokens"] * bool(models), *PERCENTILES]
+    columns = dict.fromkeys(labels, pa.large_string()) | dict.fromkeys(figures, pa.int64())
+    if models:
+        columns["bytes_per_token"] = pa.float64()
+    columns["histogram"] = pa.large_list(pa.struct({unit: pa.int64(), "documents": pa.int64()}))
+    return split_schema(pa.schema(columns), by)
 
 
-def profiles(sums: Iterable[Counts], by: Sequence[str], with_tokens: bool) -> Iterator[pa.RecordBatch]:
+def profiles(
+    sums: Iterable[Counts], by: Sequence[str], columns: pa.Schema, unit: str, tokenizer: str
+) -> Iterator[pa.RecordBatch]:
     """Yields a row for each group, from sums that come group by group. Without groups there is always one row."""
-    columns, is_empty = schema(by[:1], with_tokens), True
+    is_empty = True
     for some in whole_groups(sums):
         is_empty = False
-        yield split_groups(_profile(*some, columns), by)
+        yield split_groups(_profile(*some, columns, unit, tokenizer), by)
     if is_empty and not by:
-        nothing: dict[str, object] = {**dict.fromkeys(columns.names, 0), **dict.fromkeys(PERCENTILES), "histogram": []}
+        nothing = dict.fromkeys([*SUMMED, "empty", "bytes_per_token"], 0) | {"tokenizer": tokenizer, "histogram": []}
         yield pa.RecordBatch.from_pylist([nothing], columns)
 
 
-def _profile(rows: Counts, names: pa.Array, groups: np.ndarray, columns: pa.Schema) -> pa.RecordBatch:
+def _profile(
+    rows: Counts, names: pa.Array, groups: np.ndarray, columns: pa.Schema, unit: str, tokenizer: str
+) -> pa.RecordBatch:
     every_group = np.arange(len(names) + 1)
     totals = np.add.reduceat(rows.columns, np.searchsorted(groups, every_group[:-1]), axis=1)
     figures = dict(zip(SUMMED, totals, strict=True))
 
-    documents, words, groups = (each[rows.counts > 0] for each in (rows.counts, rows.columns[WORDS], groups))
-    order = np.lexsort((words // documents, groups))
-    groups, lengths = groups[order], (words // documents)[order]
+    documents, units, groups = (e[rows.counts > 0] for e in (rows.counts, rows.columns[SUMMED.index(unit)], groups))
+    order = np.lexsort((units // documents, groups))
+    groups, lengths = groups[order], (units // documents)[order]
     distinct = np.flatnonzero(np.diff(groups, prepend=-1) | np.diff(lengths, prepend=-1))
     lengths, documents = lengths[distinct], np.add.reduceat(documents[order], distinct)
     edges = np.searchsorted(groups[distinct], every_group)
@@ -61,8 +68,14 @@ def _profile(rows: Counts, names: pa.Array, groups: np.ndarray, columns: pa.Sche
         figures[name] = lengths[np.searchsorted(reached, before + rank)]
 
     arrays = {name: arrow.from_integers(values) for name, values in figures.items()} | {"group": names}
-    pairs = pa.StructArray.from_arrays([*map(arrow.from_integers, (lengths, documents))], ["words", "documents"])
-    arrays["histogram"] = pa.Array.from_buffers(HISTOGRAM, len(names), [None, pa.py_buffer(edges)], children=[pairs])
+    pairs = pa.StructArray.from_arrays([*map(arrow.from_integers, (lengths, documents))], [unit, "documents"])
+    arrays["tokenizer"] = Strings.of([tokenizer] * len(names)).to_arrow()
+    arrays["bytes_per_token"] = arrow.from_numbers(
+        figures["bytes"] / np.where(figures["tokens"], figures["tokens"], np.inf)
+    )
+    arrays["histogram"] = pa.Array.from_buffers(
+        columns.types[-1], len(names), [None, pa.py_buffer(edges)], children=[pairs]
+    )
     return pa.RecordBatch.from_arrays([arrays[name] for name in columns.names], schema=columns)
 
 

@@ -14,7 +14,7 @@ from cluster.native.library import address
 from cluster.ranking.counts import Counts
 from cluster.text.pieces import BYTE_CHARS
 
-MEMORY_PER_CELL = 14  # bytes: 4 for the cell, 4 for its first pair, and the rest for later pairs
+MEMORY_PER_CELL = 12  # bytes: 4 for the cell, 4 for the place of its first pair, and about 4 for all else
 _MOST_CELLS = 2**32 - 2
 _BYTE_PAIRS = 256 * 256
 _REPORT_EVERY = 64  # merges

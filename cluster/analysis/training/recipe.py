@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import TYPE_CHECKING, Any
 
+from cluster import config
 from cluster.errors import NoResult, UsageError
 from cluster.model import JobKind, JobState, JobStatus, Observer, StageStatus
 from cluster.options import Rows, Rule, Sizing
@@ -47,7 +48,13 @@ class Recipe:
             raise UsageError("\0--weight\0 is for groups, and there are none; count the pieces with \0--by\0")
         min_count = checked_value("min_count", options.get("min_count") or 0)
         return cls(
-            options["tokens"], size, special, weights, by if weights else (), min_count, Sizing.of(options).memory
+            options["tokens"],
+            size,
+            special,
+            weights,
+            by if weights else (),
+            min_count,
+            Sizing.of(options).memory if options.get("memory") else config.memory() // 2,
         )
 
     @property
@@ -100,14 +107,12 @@ class Recipe:
         from cluster.ranking.counts import Counts
 
         groups, total = set(), 0
-        for chunk in map(Counts.from_arrow, filter(len, ranking)):
-            starts = chunk.group_starts()
-            for part in map(chunk.slice, starts, [*starts[1:], len(chunk)]):
-                groups.add(group := part.texts[0].at(0).decode())
-                factor = math.ceil(scale * self.weights.get(self._name_of(group), 1))
-                if (total := total + factor * int(part.counts.sum())) >= 2**63:
-                    raise NoResult("the weighted counts pass 64 bits; give smaller or rounder weights")
-                yield Counts(None, part.keys, part.counts * factor).to_arrow()
+        for part in (part for batch in ranking for part in Counts.from_arrow(batch).by_group()):
+            groups.add(group := part.first_group())
+            factor = math.ceil(scale * self.weights.get(self._name_of(group), 1))
+            if (total := total + factor * int(part.counts.sum())) >= 2**63:
+                raise NoResult("the weighted counts pass 64 bits; give smaller or rounder weights")
+            yield Counts(None, part.keys, part.counts * factor).to_arrow()
         self.check_groups(groups, NoResult)
 
     def _as_json(self, tokens: list[str], merges: list[tuple[str, str]]) -> str:

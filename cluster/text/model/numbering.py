@@ -17,6 +17,7 @@ from cluster.text.tokenizers import HIDDEN, Data
 
 # An id is written like one character of four bytes: a first of seven bits, and three that continue it with six each.
 _SHIFTS, _MASKS, _MARKS = np.array([[18, 12, 6, 0], [0x7F, 0x3F, 0x3F, 0x3F], [0, 0x80, 0x80, 0x80]])
+_MOST_REMEMBERED = 1 << 30  # bytes of pieces and their tokens, whose places have 31 bits
 
 
 class IdTokenizer(PieceTokenizer):
@@ -24,7 +25,7 @@ class IdTokenizer(PieceTokenizer):
 
     def __init__(self, file: str | PathLike[str], memory: int) -> None:
         super().__init__(file)
-        self.mode, self._memory, self._kernels = CHARS, memory, native.load(kernels.__name__)
+        self.mode, self._memory, self._kernels = CHARS, min(memory, _MOST_REMEMBERED), native.load(kernels.__name__)
         self._forget()
 
     def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
