@@ -29,9 +29,7 @@ def train_tokenizer(
     """
     with Progress(verbose) as progress:
         if options["from_"]:
-            trained = train_on_stored(options, bool(paths), progress)
-            if options["output"] is None:
-                sys.stdout.buffer.write(trained.encode())
+            train_on_stored({**options, "output": options["output"] or "-"}, bool(paths), progress)
         elif paths or options["files_from"] is not None:
             kind, search = Training.of(options), Search.of(paths or [], options)
             deliver(submit(kind, search, Placement.of(options), Destination.of(options), progress))

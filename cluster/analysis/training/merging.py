@@ -2,107 +2,117 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 
 import numpy as np
+import pyarrow as pa
 
 from cluster import native
 from cluster.analysis.training import kernels as k
-from cluster.config import MIB
+from cluster.analysis.training.recipe import Recipe
 from cluster.errors import NoResult
+from cluster.model import JobKind, JobState, JobStatus, Observer, StageStatus
 from cluster.native.library import address
+from cluster.options import Rows
 from cluster.ranking.counts import Counts
+from cluster.ranking.summing import rank
 from cluster.text.pieces import BYTE_CHARS
 
 MEMORY_PER_CELL = 12  # bytes: 4 for the cell, 4 for the place of its first pair, and about 4 for all else
-_MOST_CELLS = 2**32 - 2
-_BYTE_PAIRS = 256 * 256
-_REPORT_EVERY = 64  # merges
+_REPORT_EVERY = 64  # tokens
 
-Laid = list[tuple[Counts, np.ndarray]]  # chunks of pieces, each with the cell at which every piece starts
+Placed = list[tuple[Counts, np.ndarray]]  # chunks of pieces, each with the cell at which every piece starts
 
 
-def learn(
-    ranking: Iterable[Counts], size: int, special: Sequence[str], memory: int, report: Callable[[int], object]
-) -> tuple[list[str], list[tuple[str, str]]]:
-    """Returns the tokens in the order of their ids, and the merges. `report` is told how many tokens there are."""
-    tokens, merges = [*special, *sorted(BYTE_CHARS)], list[tuple[str, str]]()
+def train(ranking: Iterable[pa.RecordBatch], recipe: Recipe, observer: Observer) -> str:
+    """Returns the tokenizer.json for a ranking of pieces, which has groups if there are weights."""
+    ranking, size = _weighted(ranking, recipe), recipe.size
+    if recipe.by:
+        rows = Rows(min_count=recipe.min_count * recipe.scale)
+        ranking = rank(ranking, rows, rule=recipe.rule, grouped=False, memory=recipe.memory // 2).chunks
+    tokens, merges = [*recipe.special, *sorted(BYTE_CHARS)], []
     ids = {token: id for id, token in enumerate(tokens)}
-    pairs = _Pairs(*_placed(ranking, memory), size, [ids[char] for char in BYTE_CHARS])
-    while len(tokens) < size and (pair := pairs.commonest()) != k.NO_PAIR:
+
+    def report(state: JobState) -> None:
+        observer.update(JobStatus("", state, "", JobKind.TRAINING, [StageStatus("merge", size, len(ids))], 0, 0))
+
+    pairs = _Pairs(*_placed(ranking, recipe), size, [ids[char] for char in BYTE_CHARS])
+    while len(ids) < size and (pair := pairs.commonest()) != k.NO_PAIR:
         left, right = divmod(pair, 1 << 32)
         merges.append((tokens[left], tokens[right]))
-        token = tokens[left] + tokens[right]
-        if ids.setdefault(token, len(tokens)) == len(tokens):  # else it is a special token
+        if (token := "".join(merges[-1])) not in ids:  # else it is a special token
+            ids[token] = len(ids)
             tokens.append(token)
         pairs.merge(left, right, ids[token])
-        if len(merges) % _REPORT_EVERY == 1:
-            report(len(tokens))
-    return tokens, merges
+        if len(ids) % _REPORT_EVERY == 0:
+            report(JobState.RUNNING)
+    report(JobState.DONE)
+    if len(ids) < size:
+        observer.note(f"no pair is left to merge, so there are {len(ids):,} tokens, not {size:,}")
+    return recipe.as_json(ids, merges)
 
 
-def _placed(ranking: Iterable[Counts], memory: int) -> tuple[Laid, int]:
+def _weighted(ranking: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[pa.RecordBatch]:
+    """Yields the counts without their groups, each times its group's factor."""
+    groups, total = set(), 0
+    for part in (part for batch in ranking for part in Counts.from_arrow(batch).by_group()):
+        groups.add(group := part.first_group())
+        total += recipe.factor(group) * int(part.counts.astype(float) @ np.diff(part.keys.offsets))
+        if total >= 2**62:
+            raise NoResult("the weighted text is too long for 64-bit counts; give smaller or rounder weights")
+        yield Counts(None, part.keys, part.counts * recipe.factor(group)).to_arrow()
+    recipe.check_groups(groups, NoResult)
+
+
+def _placed(ranking: Iterable[pa.RecordBatch], recipe: Recipe) -> tuple[Placed, int]:
     """Gives each piece its cells, and returns how many there are in all. Raises NoResult if they don't fit."""
-    laid, cells, total, too_rare = Laid(), 1, 0.0, 0
-    most = min(memory // MEMORY_PER_CELL, _MOST_CELLS)
-    for chunk in filter(len, ranking):
-        lengths = np.diff(chunk.keys.offsets)
-        ends = cells + np.cumsum(lengths + 1 + ((np.diff(chunk.counts, prepend=0) != 0) << k.BLOCK_SHIFT))
-        cells, total = int(ends[-1]), total + lengths @ chunk.counts.astype(float)
-        if cells <= most:
-            laid.append((chunk, ends - lengths - 1))
-        elif not too_rare:
-            too_rare = int(chunk.counts[np.searchsorted(ends, most, "right")])
-    if too_rare:
-        raise TooManyPieces(too_rare, cells * MEMORY_PER_CELL // MIB + 1 if cells <= _MOST_CELLS else None)
-    if total >= 2**63:
-        raise NoResult("the weighted text has more bytes than a 64-bit count holds; give smaller or rounder weights")
-    return laid, cells
-
-
-class TooManyPieces(Exception):
-    """Its arguments are the highest count that does not fit, and the MiB that all would take, if any will do."""
+    placed, cells, most = [], 1, min(recipe.memory // MEMORY_PER_CELL, k.GAP)
+    for chunk in map(Counts.from_arrow, ranking):
+        lengths = np.diff(chunk.keys.offsets) + 1
+        ends = cells + np.cumsum(lengths + ((np.diff(chunk.counts, prepend=0) != 0) << k.BLOCK_SHIFT))
+        if (cells := int(ends[-1])) > most:
+            least = chunk.counts[np.argmax(ends > most)] // recipe.scale + 1
+            raise NoResult(
+                f"the distinct pieces take over {most * MEMORY_PER_CELL >> 20:,} MiB; drop the rarest with "
+                f"\0--min-count {least}\0, or give more \0--memory\0, up to 48G"
+            )
+        placed.append((chunk, ends - lengths))
+    return placed, cells
 
 
 class _Pairs:
     """The pieces as tokens, and their pairs; see `kernels`. An array takes memory only where it is written."""
 
-    def __init__(self, laid: Laid, cells: int, size: int, byte_ids: Sequence[int]) -> None:
-        self._kernels, self._slots = native.load(k.__name__), max(2 * size, _BYTE_PAIRS)
-        self._state, self._arrays = np.zeros(k.FIELDS, np.int64), dict[int, np.ndarray]()
-        self._keep(k.CELLS, np.full(cells, k.GAP, np.uint32))
-        self._keep(k.WEIGHTS, np.empty((cells >> k.BLOCK_SHIFT) + 1, np.int64))
-        self._keep(k.LENGTHS, np.ones(size, np.uint32))
-        self._keep(k.PLACES, np.empty(3 * cells, np.uint32))  # each merged occurrence makes two pairs at most
-        self._keep(k.SLOTS, np.zeros((self._slots, k.PAIR_WORDS), np.int64))
-        self._keep(k.TAKEN, np.empty(self._slots + 1, np.uint32))
-        self._keep(k.FOUND, np.empty(cells, np.int64))
-        self._keep(k.PAIRS, np.zeros((2 * self._slots, k.PAIR_WORDS), np.int64))
-        self._keep(k.HEAP, np.zeros((2 * self._slots, 2), np.int64))
-        floor, rank, taken, ids = 1, 0, 0, np.array(byte_ids, np.uint32)
-        while laid:
-            chunk, starts = laid.pop(0)
-            offsets, text = chunk.keys
-            taken = self._kernels.lay_out(self._state, ids, text, offsets, chunk.counts, starts, len(chunk), taken)
-            # A merge makes one token of one piece at most, so one of the `size` commonest always has a pair left.
-            if rank <= size < rank + len(chunk):
-                floor = int(chunk.counts[size - rank])
-            rank += len(chunk)
-        buckets = 1 << (8 * size + cells // (8 * floor)).bit_length()
-        self._keep(k.BUCKETS, np.zeros(buckets, np.uint32))
-        self._state[[k.FLOOR, k.BUCKET_MASK]] = floor, buckets - 1
-        self._kernels.list_first_pairs(self._state, cells, taken)
+    def __init__(self, placed: Placed, cells: int, size: int, byte_ids: Sequence[int]) -> None:
+        # A merge makes one token of one piece at most, so one of the `size` commonest always has a pair left.
+        floor = next(islice(chain.from_iterable(chunk.counts for chunk, _ in placed), size, None), 1)
+        slots, buckets = max(2 * size, k.BYTE_PAIRS), 8 * size + cells // 8 // floor
+        self._arrays = {
+            k.CELLS: np.full(cells, k.GAP, np.uint32),
+            k.WEIGHTS: np.empty((cells >> k.BLOCK_SHIFT) + 1, np.int64),
+            k.LENGTHS: np.ones(size, np.uint32),
+            k.PLACES: np.empty(3 * cells, np.uint32),  # each merged occurrence makes two pairs at most
+            k.SLOTS: np.zeros((slots, k.PAIR_WORDS), np.int64),
+            k.TAKEN: np.arange(slots + 1, dtype=np.uint32),
+            k.FOUND: np.empty(cells, np.int64),
+            k.PAIRS: np.zeros((2 * slots, k.PAIR_WORDS), np.int64),
+            k.BUCKETS: np.zeros(buckets, np.uint32),
+            k.HEAP: np.zeros((2 * slots, 2), np.int64),
+        }
+        self._kernels, self._slots, self._state = native.load(k.__name__), slots, np.zeros(k.FIELDS, np.int64)
+        self._state[[k.FLOOR, k.BUCKET_COUNT, *self._arrays]] = floor, buckets, *map(address, self._arrays.values())
+        while placed:
+            chunk, starts = placed.pop()
+            self._kernels.lay_out(self._state, np.uint32(byte_ids), *chunk.keys, chunk.counts, starts, len(chunk))
+        self._kernels.list_first_pairs(self._state, cells)
 
     def commonest(self) -> int:
         return self._kernels.commonest_pair(self._state)
 
     def merge(self, left: int, right: int, new: int) -> None:
-        if (used := self._state[k.KEPT] + 1) + self._slots > len(self._arrays[k.PAIRS]):
+        if self._state[k.KEPT] + self._slots >= len(self._arrays[k.PAIRS]):
             for field in k.PAIRS, k.HEAP:
-                old = self._arrays[field]
-                self._keep(field, np.empty((2 * len(old), old.shape[1]), np.int64))[:used] = old[:used]
+                self._arrays[field] = np.concatenate([self._arrays[field]] * 2)
+                self._state[field] = address(self._arrays[field])
         self._kernels.merge(self._state, left, right, new)
-
-    def _keep(self, field: int, array: np.ndarray) -> np.ndarray:
-        self._arrays[field], self._state[field] = array, address(array)
-        return array

@@ -25,6 +25,8 @@ from cluster.text.sink import HOLE
 GPT2 = PATTERNS["gpt2"]
 # Patterns that split where these pre-tokenizers do, or in fewer places.
 _AS_PATTERNS = {"ByteLevel": GPT2, "Digits": r"\p{N}+", "Punctuation": r"(?:[^\w\s]|_)+"}
+# In these, no piece goes on from a line feed to a solid character beyond ASCII. The last is Qwen's.
+_ENDING_AT_LINES = (PATTERNS["llama3"], PATTERNS["o200k"], PATTERNS["llama3"].replace("{1,3}", ""))
 _DROPPING_SPACE = ("BertPreTokenizer", "Whitespace", "WhitespaceSplit")
 # These leave a blank or a line feed as white space, and treat its two sides apart.
 _LOCAL_NORMALIZERS = ("BertNormalizer", "Lowercase", "NFC", "NFD", "NFKC", "NFKD", "Nmt", "StripAccents")
@@ -99,6 +101,8 @@ def _plain_cuts(steps: Steps, model: Any, compiled: Any) -> np.ndarray:
             _cut_between_characters(pairs, model, compiled)
         case [] | [{"type": "NFC"}], _ if prefix != "first":
             _cut_between_matches(pairs, splitters)
+            if splitters and _pattern_of(splitters[0]) in _ENDING_AT_LINES:  # scripts without spaces have no other cut
+                pairs[_LF, _SOLID_STARTS[len(_GRAPHIC) :]] = ALWAYS
             if normalizers:
                 pairs[_ENDS_OF_ALIASES] = pairs[:, _COMPOSING] = 0
             elif list(map(_pattern_of, splitters)) == [GPT2]:

@@ -25,20 +25,22 @@ RECORDS = st.lists(st.fixed_dictionaries({}, optional=FIELDS))
 SIZING = st.fixed_dictionaries({"maps": st.integers(1, 9), "reducers": st.integers(1, 3)})
 
 
-def profile(documents, rule=None, model=None):
+def profile(documents, rule=None, model=None, unit="words"):
     """Each document is a list of texts."""
     texts = [text for document in documents for text in document]
     words = [sum(len(reference.tokens(text, Rule.of(rule or {}))) for text in document) for document in documents]
+    tokens = [sum(len(models.encoded(text, model)) for text in document) for document in documents if model]
+    lengths, size = tokens if unit == "tokens" else words, len("".join(texts).encode())
     ranks = {"shortest": 0, "median": 50, "p90": 90, "p99": 99, "longest": 100}
     return {
         "documents": len(words),
-        "empty": words.count(0),
-        "bytes": len("".join(texts).encode()),
+        "empty": lengths.count(0),
+        "bytes": size,
         "characters": len("".join(texts)),
         "words": sum(words),
-        **({"tokens": sum(len(models.encoded(text, model)) for text in texts)} if model else {}),
-        **{name: sorted(words)[max(math.ceil(rank * len(words) / 100), 1) - 1] for name, rank in ranks.items()},
-        "histogram": [{"words": length, "documents": n} for length, n in sorted(Counter(words).items())],
+        **({"tokens": sum(tokens), "bytes_per_token": size / sum(tokens) if any(tokens) else 0} if model else {}),
+        **{name: sorted(lengths)[max(math.ceil(rank * len(words) / 100), 1) - 1] for name, rank in ranks.items()},
+        "histogram": [{unit: length, "documents": n} for length, n in sorted(Counter(lengths).items())],
     }
 
 
@@ -92,6 +94,30 @@ def test_a_model_adds_its_tokens_at_any_cuts(tmp_path_factory, texts, name, sizi
     assert stats(folder, tokenizer=model, **sizing) == [profile([[text] for text in texts], model=model)]
     each = [{"group": path} | profile([[text]], model=model) for path, text in zip(paths, texts, strict=True)]
     assert stats(folder, tokenizer=model, by="file", **sizing) == each
+
+
+@settings(max_examples=12)
+@given(st.lists(TEXTS, min_size=1, max_size=3), st.sampled_from(["words", "tokens"]), SIZING)
+def test_several_models_have_their_own_rows_and_lengths(tmp_path_factory, texts, unit, sizing):
+    folder, files = tmp_path_factory.mktemp("files"), [models.model("llama3"), models.model("gpt2")]
+    paths = [str(write(folder / f"{number}.txt", text)) for number, text in enumerate(texts)]
+    names = [{"tokenizer": file.rpartition("#")[0]} for file in files]
+    with pytest.MonkeyPatch.context() as patch:
+        small_blocks(patch, 16)
+        assert stats(folder, tokenizer=files, lengths=unit, by="file", **sizing) == [
+            name | {"group": path} | profile([[text]], model=file, unit=unit)
+            for name, file in zip(names, files, strict=True)
+            for path, text in zip(paths, texts, strict=True)
+        ]
+    assert stats(texts=texts, tokenizer=files, lengths=unit) == [
+        name | profile([[text] for text in texts], model=file, unit=unit)
+        for name, file in zip(names, files, strict=True)
+    ]
+
+
+def test_lengths_in_tokens_need_a_model():
+    with pytest.raises(cluster.UsageError, match="needs a model"):
+        stats(texts=["a"], lengths="tokens")
 
 
 def test_quantiles_are_by_nearest_rank():

@@ -16,7 +16,7 @@ import tokenizers
 import cluster
 from cluster.model import Observer
 from cluster.options import PIECE_RULES
-from cluster.options.tokenizer_file import load
+from cluster.options.tokenizer_file import TokenizerFile, load
 from cluster.results.catalogue import FORMAT
 from tests.support import bpe, models
 
@@ -135,15 +135,15 @@ def test_format_3_opens_and_is_written_only_for_pieces(home):
 def test_pieces_beyond_the_memory_are_refused_with_advice_that_works(monkeypatch):
     monkeypatch.setattr("cluster.analysis.training.merging.MEMORY_PER_CELL", 2**30 // 300)
     texts = [f" {'abcdefghij'[n % 10] * (n // 10 + 2)}" * (1 + n // 20) for n in range(60)]
-    with pytest.raises(cluster.ClusterError, match="don't fit") as refused:
-        train(texts=texts, size=300)
-    least, memory = re.search(r"min_count=(\d+).*memory\W+(\d+M)", str(refused.value)).groups()
+    with pytest.raises(cluster.ClusterError, match="distinct pieces take over") as refused:
+        train(texts=texts, size=300, memory="1G")
+    least = re.search(r"min_count=(\d+)", str(refused.value))[1]
     pieces = bpe.pieces_of(texts)
     common = {piece: count for piece, count in pieces.items() if count >= int(least)}
-    assert learned(train(texts=texts, size=300, min_count=int(least))) == bpe.train(common, 300)
-    assert learned(train(texts=texts, size=300, memory=memory)) == bpe.train(pieces, 300)
-    with pytest.raises(cluster.ClusterError, match="don't fit"):
-        train(texts=texts, size=300, min_count=int(least) - 1)
+    assert learned(train(texts=texts, size=300, memory="1G", min_count=int(least))) == bpe.train(common, 300)
+    assert learned(train(texts=texts, size=300, memory="8G")) == bpe.train(pieces, 300)
+    with pytest.raises(cluster.ClusterError, match="distinct pieces take over"):
+        train(texts=texts, size=300, memory="1G", min_count=int(least) - 1)
 
 
 def test_a_small_corpus_gives_a_smaller_vocabulary_a_note_and_progress():
@@ -157,7 +157,7 @@ def test_a_small_corpus_gives_a_smaller_vocabulary_a_note_and_progress():
 @pytest.mark.parametrize(
     ("options", "says"),
     [
-        ({"size": None}, "size is missing"),
+        ({"size": None}, "give 256 or more"),
         ({"size": 257, "special": ["<a>", "<b>"]}, "give 258 or more"),
         ({"special": "a"}, "token of a byte"),
         ({"weight": "en=2"}, "there are none"),
@@ -165,12 +165,12 @@ def test_a_small_corpus_gives_a_smaller_vocabulary_a_note_and_progress():
         ({"weight": ["en=1", "en=2"], "by": "lang"}, "each group once"),
         ({"weight": "fr=2", "by": "lang"}, "'fr', which is no group; name one such as 'ar', 'en'"),
         ({"weight": "en=1e18", "by": "lang"}, "64"),
-        ({"tokens": "alnum"}, "no pieces"),
+        ({"tokens": "alnum"}, "trained on pieces"),
         ({"output": "out/"}, "writes one file"),
-        ({"from_": "p"}, "leave out the paths"),
-        ({"paths": None, "from_": "p", "where": "lang = en"}, "leave out `where`"),
-        ({"paths": None, "from_": "words"}, "'words' holds other counts"),
-        ({"paths": None, "from_": "p", "tokens": "gpt2"}, "'p' holds other counts"),
+        ({"from_": "p"}, "leave out paths"),
+        ({"paths": None, "from_": "p", "where": "lang = en"}, "options for reading"),
+        ({"paths": None, "from_": "words"}, "another rule .words"),
+        ({"paths": None, "from_": "p", "tokens": "gpt2"}, "another rule .llama3"),
         ({"paths": None, "from_": "p", "weight": "fr=2"}, "'fr', which is no group"),
     ],
 )
@@ -193,3 +193,11 @@ def test_an_output_is_neither_an_input_nor_replaced_when_one_is_missing(tmp_path
         train([text, tmp_path / "gone.txt"], size=300, output=output)
     assert output.read_text() == '[{"text": "mine"}]'
     assert train(text, size=300, output=output) == output.read_text()
+
+
+def test_a_trained_tokenizer_counts_long_text_without_spaces(tmp_path, monkeypatch):
+    monkeypatch.setattr("cluster.config.LONGEST_ENCODED", 1000)
+    train(texts=SCRIPTS, size=400, output=(file := tmp_path / "tokenizer.json"))
+    text = "人人生而自由，すべての人間は自由である。\n" * 20_000
+    ours = cluster.count(texts=[text], tokenizer=file, local=True).to_pydict()
+    assert dict(zip(ours["key"], ours["count"], strict=True)) == Counter(models.encoded(text, TokenizerFile.of(file)))

@@ -7,7 +7,7 @@ its count can then only fall: lists and the heap are left as they are, and check
 
 GAP = 0xFFFFFFFF  # no token: the cell between two pieces, or one inside a token
 BLOCK_SHIFT = 7  # cells lie in blocks, and the pieces in a block have one weight
-NO_PAIR = -1
+NO_PAIR, BYTE_PAIRS = -1, 256 * 256
 
 # A pair, whose IDS are the left and the right one in the halves of a number. An entry of the heap has the first two.
 COUNT, IDS, START, SIZE, NEXT, PAIR_WORDS = range(6)
@@ -26,7 +26,7 @@ COUNT, IDS, START, SIZE, NEXT, PAIR_WORDS = range(6)
     PAIRS,  # those that are kept, from 1 on; pair 0 stands for all others
     KEPT,
     BUCKETS,  # by hash, the first of a chain of pairs
-    BUCKET_MASK,
+    BUCKET_COUNT,
     HEAP,  # of the kept pairs, from 1 on
     FIELDS,
 ) = range(15)

@@ -10,7 +10,7 @@ _SCRAMBLER = 0x5AD3C1FF97E1B64D  # any large odd number
 
 @inline
 def _bucket(state: I64, ids: int) -> U32:
-    return as_u32(state[k.BUCKETS]) + (mix(ids, _SCRAMBLER) & state[k.BUCKET_MASK])
+    return as_u32(state[k.BUCKETS]) + (mix(ids, _SCRAMBLER) & GAP) % state[k.BUCKET_COUNT]
 
 
 @inline
@@ -61,47 +61,40 @@ def _keep_pairs(state: I64, taken: int, free: int, room: int) -> None:
 
 
 @inline
-def _add(slots: I64, number: int, ids: int, weight: int, taken: U32) -> bool:
-    """Adds an occurrence to a slot. Returns whether it is the first, and so whether the note in `taken` is to stay."""
-    slot, taken[0] = slots + PAIR_WORDS * number, number
-    slot[COUNT], slot[IDS], slot[SIZE] = slot[COUNT] + weight, ids, slot[SIZE] + 1
-    return slot[SIZE] == 1
-
-
-@inline
 def _list(places: U32, slot: I64, place: int) -> None:
     places[slot[START]] = place
     slot[START] += slot[START] > 0
 
 
 @inline
-def _slot_of_bytes(left: int, right: int) -> int:
-    return (left & 0xFF) << 8 | right & 0xFF  # their ids are consecutive
+def _slot_of_bytes(slots: I64, left: int, right: int) -> I64:
+    return slots + PAIR_WORDS * ((left & 0xFF) << 8 | right & 0xFF)  # their ids are consecutive
 
 
 @kernel
-def lay_out(state: I64, ids: U32, data: U8, offsets: I64, weights: I64, starts: I64, pieces: int, size: int) -> int:
-    """Writes pieces from their `starts` on, and counts their pairs. Takes and returns the number of slots in use."""
-    cells, slots, taken = as_u32(state[k.CELLS]), as_i64(state[k.SLOTS]), as_u32(state[k.TAKEN])
+def lay_out(state: I64, ids: U32, offsets: I64, data: U8, weights: I64, starts: I64, pieces: int) -> None:
+    """Writes pieces from their `starts` on, and counts their pairs. `ids` has each byte's."""
+    cells, slots, block_weights = as_u32(state[k.CELLS]), as_i64(state[k.SLOTS]), as_i64(state[k.WEIGHTS])
     for piece in range(pieces):
-        text, start, length = data + offsets[piece], starts[piece], offsets[piece + 1] - offsets[piece]
-        for block in range(start >> k.BLOCK_SHIFT, ((start + length) >> k.BLOCK_SHIFT) + 1):
-            as_i64(state[k.WEIGHTS])[block] = weights[piece]
-        left = cells[start] = ids[text[0]]
-        for i in range(1, length):
-            right = cells[start + i] = ids[text[i]]
-            size += _add(slots, _slot_of_bytes(left, right), left << 32 | right, weights[piece], taken + size)
-            left = right
-    return size
+        left, place = GAP, starts[piece]
+        for i in range(offsets[piece], offsets[piece + 1]):
+            right = cells[place] = ids[data[i]]
+            weight = block_weights[place >> k.BLOCK_SHIFT] = weights[piece]
+            if left != GAP:
+                slot = _slot_of_bytes(slots, left, right)
+                slot[COUNT] += weight
+                slot[SIZE] += 1
+                slot[IDS] = left << 32 | right
+            left, place = right, place + 1
 
 
 @kernel
-def list_first_pairs(state: I64, size: int, taken: int) -> None:
+def list_first_pairs(state: I64, size: int) -> None:
     cells, slots, places = as_u32(state[k.CELLS]), as_i64(state[k.SLOTS]), as_u32(state[k.PLACES])
-    _keep_pairs(state, taken, 0, 0)
+    _keep_pairs(state, k.BYTE_PAIRS, 0, 0)
     for place in range(size - 1):
         if cells[place] | cells[place + 1] != GAP:
-            _list(places, slots + PAIR_WORDS * _slot_of_bytes(cells[place], cells[place + 1]), place)
+            _list(places, _slot_of_bytes(slots, cells[place], cells[place + 1]), place)
 
 
 @kernel
@@ -119,36 +112,49 @@ def commonest_pair(state: I64) -> int:
     return top[IDS] if top[COUNT] else k.NO_PAIR
 
 
+@inline
+def _replace(state: I64, pair: I64, left: int, right: int, new: int) -> int:
+    """Replaces a pair from the left, and returns how many occurrences of new pairs it has FOUND."""
+    cells, lengths, found = as_u32(state[k.CELLS]), as_u32(state[k.LENGTHS]), as_i64(state[k.FOUND])
+    places, last, length, size = as_u32(state[k.PLACES]) + pair[START], pair[SIZE] - 1, lengths[left], 0
+    whole = lengths[new] = length + lengths[right]
+    for i in range(last + 1):
+        here, later = cells + places[i], address_of(cells + places[min(i + _AHEAD, last)])
+        prefetch(later - 4)
+        prefetch(later + 4 * whole)
+        if here[0] == left and here[length] == right:
+            here[length] = GAP
+            here[0] = here[whole - 1] = new
+            before, after = here[-1], here[whole]
+            if before != GAP:
+                found[size] = 2 * before << 32 | places[i] - lengths[before]
+                size += 1
+            if after != GAP and (after != left or here[whole + length] != right):  # else that is merged next
+                found[size] = 2 * after + 1 << 32 | places[i]
+                size += 1
+    return size
+
+
 @kernel
 def merge(state: I64, left: int, right: int, new: int) -> None:
-    """Replaces a pair by a new token, from the left, and counts the pairs that this makes and breaks."""
-    cells, lengths, weights = as_u32(state[k.CELLS]), as_u32(state[k.LENGTHS]), as_i64(state[k.WEIGHTS])
+    """Replaces a pair by a new token, and counts the pairs that this makes and breaks."""
     slots, taken, found = as_i64(state[k.SLOTS]), as_u32(state[k.TAKEN]), as_i64(state[k.FOUND])
-    pair, places, length = _pair(state, left << 32 | right), as_u32(state[k.PLACES]), lengths[left]
-    whole = lengths[new] = length + lengths[right]
-    stop, used, size = pair[START] + pair[SIZE], 0, 0
-    for i in range(pair[START], stop):
-        place, later = places[i], places[min(i + _AHEAD, stop - 1)]
-        prefetch(address_of(cells + (later - 1)))
-        prefetch(address_of(cells + (later + whole)))
-        prefetch(address_of(weights + (later >> k.BLOCK_SHIFT)))
-        if cells[place] == left and cells[place + length] == right:
-            end, weight = place + whole, weights[place >> k.BLOCK_SHIFT]
-            cells[place + length] = GAP
-            cells[place] = cells[end - 1] = new
-            before, after = cells[place - 1], cells[end]
-            if before != GAP:
-                used += _add(slots, 2 * before, before << 32 | new, weight, taken + used)
-                found[size], size = 2 * before << 32 | place - lengths[before], size + 1
-            if after != GAP and (after != left or cells[end + length] != right):  # else that is merged next
-                used += _add(slots, 2 * after + 1, new << 32 | after, weight, taken + used)
-                found[size], size = 2 * after + 1 << 32 | place, size + 1
+    pair, weights, used = _pair(state, left << 32 | right), as_i64(state[k.WEIGHTS]), 0
+    size = _replace(state, pair, left, right, new)
+    for i in range(size):
+        taken[used] = found[i] >> 32
+        slot = slots + PAIR_WORDS * taken[used]
+        used += slot[SIZE] == 0
+        slot[COUNT] += weights[(found[i] & GAP) >> k.BLOCK_SHIFT]
+        slot[SIZE] += 1
     for i in range(used):  # each new pair stands where an old one stood
-        slot = slots + PAIR_WORDS * taken[i]
-        before, after = slot[IDS] >> 32, slot[IDS] & GAP
-        old = (right if before == new else before) << 32 | (left if after == new else after)
+        slot, other = slots + PAIR_WORDS * taken[i], taken[i] >> 1
+        if taken[i] & 1:
+            slot[IDS], old = new << 32 | other, right << 32 | other
+        else:
+            slot[IDS], old = other << 32 | new, (right if other == new else other) << 32 | left
         _pair(state, old)[COUNT] -= slot[COUNT]
     pair[COUNT] = as_i64(state[k.PAIRS])[COUNT] = 0
     _keep_pairs(state, used, pair[START], pair[SIZE])
     for i in range(size):
-        _list(places, slots + PAIR_WORDS * (found[i] >> 32), found[i] & GAP)
+        _list(as_u32(state[k.PLACES]), slots + PAIR_WORDS * (found[i] >> 32), found[i] & GAP)
