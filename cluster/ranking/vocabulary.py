@@ -1,4 +1,7 @@
-"""Gives what a ranking of a model's tokens needs from the vocabulary: the unused tokens, ids and readable text."""
+"""Gives what a ranking of a model's tokens needs from the vocabulary: the unused tokens, ids and readable text.
+
+Each `file` is a rule's TokenizerFile.
+"""
 
 from __future__ import annotations
 
@@ -11,11 +14,11 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.options.tokenizer_file import TokenizerFile, load
+from cluster.options.tokenizer_file import load
 from cluster.ranking.counts import Counts, Strings
 
 
-def with_unused(ranking: Iterable[Counts], file: TokenizerFile) -> Iterator[Counts]:
+def with_unused(ranking: Iterable[Counts], file: Any) -> Iterator[Counts]:
     """Follows each group's rows with a row of zeros for each token that it lacks."""
     tokens = set(_loaded(file).get_vocab(with_added_tokens=True))
     for group, parts in groupby((part for chunk in ranking for part in chunk.by_group()), Counts.first_group):
@@ -27,7 +30,7 @@ def with_unused(ranking: Iterable[Counts], file: TokenizerFile) -> Iterator[Coun
         yield Counts(groups, Strings.of(sorted(unused)), *np.zeros((len(part.columns), len(unused)), np.int64))
 
 
-def token_column(name: str, keys: pa.Array, file: TokenizerFile) -> pa.Array:
+def token_column(name: str, keys: pa.Array, file: Any) -> pa.Array:
     """Returns the column `id` or `text` for some tokens."""
     tokenizer = _loaded(file)
     ids = list(map(tokenizer.token_to_id, keys.to_pylist()))
@@ -37,5 +40,5 @@ def token_column(name: str, keys: pa.Array, file: TokenizerFile) -> pa.Array:
 
 
 @lru_cache(maxsize=1)
-def _loaded(file: TokenizerFile) -> Any:
+def _loaded(file: Any) -> Any:
     return load(file, file.read())[1]

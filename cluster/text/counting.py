@@ -37,7 +37,7 @@ class TextCounter:
         else:
             breaks = k.TEXT_BREAKS if grouped or rule.documents else k.NO_BREAKS
         self._scanner, self._grouped = Scanner(rule, breaks), grouped
-        if rule.is_vocabulary:
+        if rule.tokenizer and rule.is_vocabulary:
             from cluster.text.model.numbering import IdTokenizer
             from cluster.text.model.pieces import PieceTokenizer
 

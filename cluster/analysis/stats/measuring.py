@@ -54,6 +54,7 @@ class _Measurer:
 
             context.uses("tokenizer")
             model, grouped = stats.models[place], bool(stats.reading.by)
+            assert model.tokenizer
             self._tokenizers.append(IdTokenizer(model.tokenizer, memory // 2))
             if self._length == TOKENS:
                 self._scanners[TOKENS] = Scanner(model, k.TEXT_BREAKS, self._tokenizers[1])

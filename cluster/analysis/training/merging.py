@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 
 import numpy as np
@@ -37,7 +37,7 @@ def train(ranking: Iterable[pa.RecordBatch], recipe: Recipe, observer: Observer)
     def report(state: JobState) -> None:
         observer.update(JobStatus("", state, "", JobKind.TRAINING, [StageStatus("merge", size, len(ids))], 0, 0))
 
-    pairs = _Pairs(*_placed(ranking, recipe), size, [ids[char] for char in BYTE_CHARS])
+    pairs = _Pairs(*_placed(ranking, recipe), size, np.array([ids[char] for char in BYTE_CHARS], np.uint32))
     while len(ids) < size and (pair := pairs.commonest()) != k.NO_PAIR:
         left, right = divmod(pair, 1 << 32)
         merges.append((tokens[left], tokens[right]))
@@ -84,11 +84,11 @@ def _placed(ranking: Iterable[pa.RecordBatch], recipe: Recipe) -> tuple[Placed, 
 class _Pairs:
     """The pieces as tokens, and their pairs; see `kernels`. An array takes memory only where it is written."""
 
-    def __init__(self, placed: Placed, cells: int, size: int, byte_ids: Sequence[int]) -> None:
+    def __init__(self, placed: Placed, cells: int, size: int, byte_ids: np.ndarray) -> None:
         # A merge makes one token of one piece at most, so one of the `size` commonest always has a pair left.
         floor = next(islice(chain.from_iterable(chunk.counts for chunk, _ in placed), size, None), 1)
         slots, buckets = max(2 * size, k.BYTE_PAIRS), 8 * size + cells // 8 // floor
-        self._arrays = {
+        self._arrays: dict[int, np.ndarray] = {
             k.CELLS: np.full(cells, k.GAP, np.uint32),
             k.WEIGHTS: np.empty((cells >> k.BLOCK_SHIFT) + 1, np.int64),
             k.LENGTHS: np.ones(size, np.uint32),
@@ -104,7 +104,7 @@ class _Pairs:
         self._state[[k.FLOOR, k.BUCKET_COUNT, *self._arrays]] = floor, buckets, *map(address, self._arrays.values())
         while placed:
             chunk, starts = placed.pop()
-            self._kernels.lay_out(self._state, np.uint32(byte_ids), *chunk.keys, chunk.counts, starts, len(chunk))
+            self._kernels.lay_out(self._state, byte_ids, *chunk.keys, chunk.counts, starts, len(chunk))
         self._kernels.list_first_pairs(self._state, cells)
 
     def commonest(self) -> int:

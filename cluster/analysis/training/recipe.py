@@ -81,7 +81,7 @@ def _name_of(group: str) -> str:
 
 def _weights(given: Mapping[str, Any] | str | Iterable[str]) -> dict[str, Fraction]:
     items = map("{0[0]}={0[1]}".format, given.items()) if isinstance(given, Mapping) else given
-    weights = {}
+    weights: dict[str, Fraction] = {}
     for item in checked_value("weight", items):
         try:
             name, number = item.rsplit("=", 1)

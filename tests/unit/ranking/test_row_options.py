@@ -77,7 +77,7 @@ def test_rank_and_coverage_run_on_across_batches():
     rows = [(group, f"k{n}", 20 - n) for group, size in (("", 9), ("a", 1), ("b", 11)) for n in range(size)]
     whole = pa.Table.from_batches(batches := batches_of(rows, True))
     totals = {(group, None): sum(row[2] for row in rows if row[0] == group) for group in ("", "a", "b")}
-    assert rows_of(with_columns(batches, ALL.split(","), totals)) == list(expected(whole, bool, None))
+    assert rows_of(with_columns(batches, ALL.split(","), Rule(), totals)) == list(expected(whole, bool, None))
 
 
 @pytest.mark.parametrize("pattern", [r"a|ab", r"\w+", r"(?i)AB?", r"a.*?", r"(.)\1", r"a\sb", r"b?", r"\p{L}{2,}|1$"])
