@@ -71,9 +71,12 @@ class SpillBuffer(Generic[Item]):
                 data += os.pread(self._file.fileno(), item.size - len(data), item.offset + len(data))
         return self._decode(data)
 
+    def __iter__(self) -> Iterator[Item]:
+        return map(self.__getitem__, range(len(self)))
+
     def drain(self) -> Iterator[Item]:
         """Yields every item, and then closes the buffer."""
-        yield from map(self.__getitem__, range(len(self)))
+        yield from self
         self.close()
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from cluster import config
 from cluster.cli.messages import say, silence
 from cluster.cli.options import unpack_options
 from cluster.errors import ClusterError
+from cluster.options import CountOptions
 
 # Each command's function or Typer as MODULE:NAME, under its heading in the help. Only the one that is run is imported.
 HEADINGS = {
@@ -46,7 +47,18 @@ COMMANDS = {
     place.partition(":")[2].rstrip("_").replace("_", "-"): place for places in HEADINGS.values() for place in places
 }
 ALIASES = {"count": "submit"}
+_GENERAL = ("help", "version", "verbose", "detach", "dry_run")
+_LAST_HEADINGS = ("Rule", "Files", "Reading", "Work", "Where it runs", "General options")
 COMPLETING = "_CLUSTER_COMPLETE"  # set by a shell's completion script when it asks for suggestions
+
+
+def _heading_of(parameter: Any) -> str:
+    """Gives the options that a command has in common with `submit` their groups' headings, and its own just one."""
+    if not isinstance(parameter, TyperOption):
+        return "Arguments"
+    if parameter.name in _GENERAL:
+        return "General options"
+    return (parameter.rich_help_panel if parameter.name in CountOptions.__annotations__ else None) or "Options"
 
 
 class _Help:
@@ -57,7 +69,7 @@ class _Help:
 
     def format_help(self: Any, ctx: Any, formatter: Any) -> None:
         description, _, examples = inspect.cleandoc(self.help).partition("\b\n")
-        sections: dict[str, list[tuple[str, str]]] = {"Arguments": []}
+        sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
         for name, command in getattr(self, "commands", {}).items():
             if name in ALIASES:
                 continue
@@ -66,9 +78,8 @@ class _Help:
             sections.setdefault(heading, []).append((", ".join(names), command.get_short_help_str(100)))
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
-                heading = parameter.rich_help_panel or "Options" if isinstance(parameter, TyperOption) else "Arguments"
-                sections.setdefault(heading, []).append(record)
-        sections["Options" if len(sections) == 2 else "General options"] = sections.pop("Options")
+                sections.setdefault(_heading_of(parameter), []).append(record)
+        sections |= {heading: sections.pop(heading, []) for heading in _LAST_HEADINGS}
         self.format_usage(ctx, formatter)
         formatter.write_paragraph()
         with formatter.indentation():

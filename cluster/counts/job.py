@@ -39,6 +39,11 @@ class CountJob(CountSpec):
         """Checks the options of a count, which are those of `CountOptions`. Raises UsageError."""
         (rule, sizes), reading, rows = Rule.with_sizes(options), Reading.of(options), Rows.of(options)
         rule, sizing = replace(rule, documents=rows.documents), Sizing.of(options).beside(rule.tokenizer)
+        if "dispersion" in rows.columns:
+            raise UsageError(
+                "dispersion is worked out from a stored result; count with \0--by file\0 and \0--name\0, "
+                "and ask that result for the column"
+            )
         if rows.classes and rule.count != "chars":
             raise UsageError("\0--classes\0 sums characters; add \0--count chars\0")
         if rows.classes and rule.window > 1:

@@ -41,7 +41,7 @@ FORMAT_NAMES = (
 )  # fmt: skip
 DEFAULT_FIELD = "text"
 TOKEN_COLUMNS = ("id", "text")
-ADDED_COLUMNS = ("rank", "per_million", "coverage", *TOKEN_COLUMNS)
+ADDED_COLUMNS = ("rank", "per_million", "coverage", "dispersion", *TOKEN_COLUMNS)
 FILES_FOLDER = "file:folder"  # as --by folder, but even for records that have a field of that name
 
 
@@ -297,7 +297,7 @@ class RowFilterOptions(TypedDict, total=False):
 class RowOptions(GroupOptions, RowFilterOptions, DocumentOptions, total=False):
     min_documents: Annotated[int | None, Option("Print only rows that N documents hold, or more.", "N", range=(0,))]
     max_count: Annotated[int | None, Option("Print only rows counted N times or fewer.", "N", range=(0,))]
-    columns: Annotated[Repeated, Option("Add some of rank,per_million,coverage, or a token's id,text.", "NAMES")]
+    columns: Annotated[Repeated, Option("Add rank,per_million,coverage,dispersion, or a token's id,text.", "NAMES")]
     totals: Annotated[bool, Option("Print only the sum of the counts, for each group with --by.")]
     classes: Annotated[bool, Option("Sum characters into upper, lower, digit, punctuation, space, other.")]
 
@@ -505,9 +505,11 @@ class AnalysisOptions(
 class CompareOptions(RowFilterOptions, DestinationOptions, MemoryOptions, total=False):
     """The options of `cluster compare`."""
 
+    min_documents: int | None
+
 
 @option_group("Result")
-class CollocationOptions(CompareOptions, total=False):
+class CollocationOptions(RowFilterOptions, DestinationOptions, MemoryOptions, total=False):
     with_word: Annotated[
         str | None, Option("Print only the pairs that hold this word, which may have a *.", "WORD", "--with")
     ]

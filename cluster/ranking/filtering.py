@@ -29,6 +29,7 @@ def schema(rows: Rows, grouped: bool, sized: bool = False) -> pa.Schema:
         "text": pa.large_string(),
         "per_million": pa.float64(),
         "coverage": pa.float64(),
+        "dispersion": pa.float64(),
     }
     return pa.schema([(name, types.get(name, pa.int64())) for name in [*names, *rows.columns]])
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 
 import numpy as np
 
@@ -44,7 +43,7 @@ def _by_partition(chunks: Iterable[Counts], memory: int, depth: int) -> Iterator
     answers = []
     for buffer in partitions:
         found = _arrays(np.int64)
-        for totals in totals_by_row(partial(map, buffer.__getitem__, range(len(buffer))), memory, depth):
+        for totals in totals_by_row(buffer.__iter__, memory, depth):
             found.spill(totals.data)
         buffer.close()
         answers.append(found.drain())

@@ -158,6 +158,8 @@ class Selection:
         """Returns the final rows, with the columns of `filtering.schema(rows, bool(by))`."""
         by = groupings_of(by)
         self._check(rows, by)
+        if "dispersion" in rows.columns:
+            return self._with_dispersion(rows, by, memory, progress)
         grouped = bool(by)
         size = sum(one.rows(grouped) for one in self.results)
         if rows == Rows(totals=True) and not grouped:  # known without reading a row
@@ -207,6 +209,20 @@ class Selection:
         return {
             row["key"]: row["count"] for batch in self.ranked(Rows(classes=True)).chunks for row in batch.to_pylist()
         }
+
+    def _with_dispersion(self, rows: Rows, by: tuple[str, ...], memory: int, progress: ProgressCallback) -> Ranked:
+        from cluster.ranking.dispersion import with_dispersion
+
+        if by or rows.classes:
+            flag = "\0--by\0" if by else "\0--classes\0"
+            raise UsageError(f"dispersion describes one key across all the groups; leave out {flag}")
+        groupings = self.results[0].snapshot.catalogue.groupings or ("file",)
+        self._check(Rows(), groupings)
+        others = replace(rows, columns=tuple(name for name in rows.columns if name != "dispersion"))
+        shown = self.ranked(others, memory=memory // 2, progress=progress)
+        grouped = self.ranked(Rows(), groupings, memory=memory // 2, progress=progress).chunks
+        place = filtering.schema(rows, False).names.index("dispersion")
+        return replace(shown, chunks=with_dispersion(shown.chunks, grouped, self.group_totals(), place, memory))
 
     def _batches(self, grouped: bool, documents: bool) -> Iterator[pa.RecordBatch]:
         for one in self.results:

@@ -72,11 +72,21 @@ class Snapshot:
         return paths + self.index.names if self.catalogue.by == "file" and not self.catalogue.sources else paths
 
     def find(self, path: str) -> str:
-        """Returns a path's stored spelling, or raises an error that says why the result lacks it."""
+        """Returns the stored spelling of a path, or of the only one that ends with it. Raises NoSuchResult."""
         if (found := self.index.find(path)) is not None:
             return found
         if self.catalogue.by == "file" and (reason := dict(self.refusals).get(spelled(path))):
             raise NoSuchResult(f"{self.name} holds no {path}, which was refused: {marked(reason)}")
+        ending = f"/{spelled(path).rstrip('/')}"
+        names = [*self.index.names, *dict(self.refusals if self.catalogue.by == "file" else ())]
+        holders = (name for name in names if ending in name and self.index.has_folders)
+        if len(ends := sorted({each for name in holders for each in lineage(name) if each.endswith(ending)})) > 1:
+            raise NoSuchResult(
+                f"{len(ends):,} paths in {self.name} end with {path!r}, such as {ends[0]!r} and {ends[1]!r}; "
+                "give more of the path"
+            )
+        if ends and (found := self.index.find(ends[0])):
+            return found
         what = path or "empty group"
         raise NoSuchResult(f"{self.name} holds no {what}\0; `cluster tree {self.name}` lists what it holds\0")
 

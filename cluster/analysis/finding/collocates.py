@@ -197,10 +197,9 @@ def reduce_task(context: TaskContext) -> None:
         pairs.spill(pack(rows))
 
     def keys() -> Iterator[Counts]:
-        blank = (Counts(None, rows.keys, 0 * rows.counts) for rows in map(pairs.__getitem__, range(len(pairs))))
-        return chain(blank, read(1))
+        return chain((Counts(None, rows.keys, 0 * rows.counts) for rows in pairs), read(1))
 
-    for number, key_counts in zip(range(len(pairs)), totals_by_row(keys, memory), strict=False):
-        phrases = _numbers((rows := pairs[number]).texts[0])
+    for rows, key_counts in zip(pairs, totals_by_row(keys, memory), strict=False):
+        phrases = _numbers(rows.texts[0])
         totals = places[phrases], matches[phrases], np.full(len(rows), places[-1])
         context.emit(0, pack(rows.with_columns(rows.counts, key_counts, *totals)))

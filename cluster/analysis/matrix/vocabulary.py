@@ -1,7 +1,8 @@
-"""Drops the columns of a matrix that `min_documents`, `min_count` or `top` leave out, a block at a time."""
+"""Chooses a matrix's columns: those of `vocabulary`, or those that `min_documents`, `min_count` and `top` keep."""
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 
 import numpy as np
@@ -9,10 +10,25 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.analysis.matrix.sparse import Cells
+from cluster.errors import UsageError
 from cluster.options import Rows, Rule
 from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings
 from cluster.ranking.open_documents import closed
 from cluster.ranking.summing import rank
+
+
+def checked_keys(vocabulary: list[str], rule: Rule, sizes: range | None) -> tuple[Strings, np.ndarray]:
+    """Returns the keys in code point order, and the place of each. Refuses one that would always get zeros."""
+    places = {key: place for place, key in enumerate(sorted(vocabulary))}
+    if len(places) < len(vocabulary):
+        raise UsageError(f"`vocabulary` holds {Counter(vocabulary).most_common(1)[0][0]!r} twice; give each key once")
+    for key in vocabulary if rule.has_plain_words else ():
+        if key.count(" ") + 1 not in (sizes or [rule.window]) or not (rule.keep_case or key == key.lower()):
+            raise UsageError(
+                f"`vocabulary` holds {key!r}, which this rule never gives; "
+                "give the \0--ngram\0 and \0--keep-case\0 that the keys were made with"
+            )
+    return Strings.of(places), np.array([places[key] for key in vocabulary], np.int64)
 
 
 def kept_cells(read: Callable[[], Iterator[Cells]], height: int, wanted: Rows, memory: int) -> list[Cells]:

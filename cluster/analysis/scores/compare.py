@@ -37,6 +37,9 @@ class Comparison:
             if not side.tokens:
                 raise UsageError(f"the {which} part has no tokens, so there is nothing to compare; choose another")
         self.rows, self._memory = scoring.rows_of(options, self.a), scoring.memory_of(options)
+        for side in (self.a, self.b) if self.rows.documents else ():
+            if cause := side.why_no_documents():
+                raise UsageError(cause)
         self._tokens = self.a.tokens, self.b.tokens
 
     def batches(self) -> Iterator[pa.RecordBatch]:
@@ -52,7 +55,7 @@ class Comparison:
     def commonest(self, top: int) -> pa.Table:
         """Returns the rows of the keys that are among the `top` commonest of either side, by falling log-likelihood."""
         heads = [scoring.commonest(each, top) for each in self._rankings]
-        return self._table(self._sorted([_rows_with(each, heads) for each in self._rankings], None, False))
+        return self._table(self._sorted([self._rows_with(each, heads) for each in self._rankings], None, False))
 
     def _table(self, chunks: Iterable[Counts]) -> pa.Table:
         return pa.Table.from_batches([scoring.batch_of(chunk, self._figures, COLUMNS) for chunk in chunks], COLUMNS)
@@ -70,20 +73,33 @@ class Comparison:
         a, b = self._rankings
         if top and top <= scoring.COMMONEST < max(a.distinct, b.distinct):
             heads = [scoring.commonest(each, scoring.COMMONEST) for each in (a, b)]
-            in_b = in_background(_rows_with, b, heads)
-            found = list(self._sorted([_rows_with(a, heads), in_b.result()], top, sided))
+            in_b = in_background(self._rows_with, b, heads)
+            found = list(self._sorted([self._rows_with(a, heads), in_b.result()], top, sided))
             bound = self._score([heads[0].counts[-1], 0], [0, heads[1].counts[-1]]).max()
             if scoring.has_top(found, self._score, top * (1 + sided), bound):
                 return found
-        return self._sorted([counts_in(a), counts_in(b)], top, sided)
+        return self._sorted([counts_in(each, self.rows.documents) for each in (a, b)], top, sided)
 
     def _sorted(self, sides: list[Iterable[Counts]], top: int | None, sided: bool) -> Iterator[Counts]:
         joined = self._reported(Adder(self._memory // 2).sums(self._reported(_in_columns(*sides))))
-        chunks = (
-            part for chunk in joined for part in chunk.where(chunk.counts >= self.rows.min_count - chunk.columns[1])
-        )
+        chunks = (part for chunk in joined for part in self._common(chunk))
         kept = scoring.filtered(chunks, self.rows, self.a.rule)
         return scoring.by_score(self._by_side(kept) if sided else kept, self._score, top, self._memory)
+
+    def _common(self, chunk: Counts) -> Iterable[Counts]:
+        """Applies --min-count and --min-documents, and leaves only the two counts."""
+        a, b, *documents = chunk.columns
+        wanted = (a >= self.rows.min_count - b) & (sum(documents) >= self.rows.min_documents)
+        return chunk.with_columns(a, b).where(wanted)
+
+    def _rows_with(self, ranking: StoredRanking, heads: list[Counts]) -> list[Counts]:
+        """Returns the rows of a ranking whose keys are among those of `heads`."""
+        key_totals = scoring.KeyTotals()
+        for head in heads:
+            key_totals.choose(head.keys)
+        chunks = counts_in(ranking, self.rows.documents)
+        rows = (part for chunk in chunks for part in chunk.where(key_totals.count(chunk)))
+        return list(Adder(scoring.LEAST_MEMORY).sums(rows))  # which gathers them into a few chunks
 
     def _reported(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
         for chunk in chunks:
@@ -112,17 +128,8 @@ class Comparison:
 
 def _in_columns(a: Iterable[Counts], b: Iterable[Counts]) -> Iterator[Counts]:
     """Gives each side's counts a column of their own, so that adding up the rows joins the sides."""
-    yield from (chunk.with_columns(chunk.counts, 0 * chunk.counts) for chunk in a)
-    yield from (chunk.with_columns(0 * chunk.counts, chunk.counts) for chunk in b)
-
-
-def _rows_with(ranking: StoredRanking, heads: list[Counts]) -> list[Counts]:
-    """Returns the rows of a ranking whose keys are among those of `heads`."""
-    key_totals = scoring.KeyTotals()
-    for head in heads:
-        key_totals.choose(head.keys)
-    rows = (part for chunk in counts_in(ranking) for part in chunk.where(key_totals.count(chunk)))
-    return list(Adder(scoring.LEAST_MEMORY).sums(rows))  # which gathers them into a few chunks
+    yield from (chunk.with_columns(chunk.counts, 0 * chunk.counts, *chunk.columns[1:]) for chunk in a)
+    yield from (chunk.with_columns(0 * chunk.counts, *chunk.columns) for chunk in b)
 
 
 @checked

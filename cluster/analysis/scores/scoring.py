@@ -69,8 +69,9 @@ def memory_of(options: Mapping[str, Any]) -> int:
     return max(Sizing.of(options).memory, LEAST_MEMORY)
 
 
-def counts_in(ranking: StoredRanking) -> Iterator[Counts]:
-    return ahead(Counts.from_arrow(batch.select(["key", "count"])) for batch in ranking.batches() if len(batch))
+def counts_in(ranking: StoredRanking, documents: bool = False) -> Iterator[Counts]:
+    names = ["key", "count", "documents"][: 2 + documents]
+    return ahead(Counts.from_arrow(batch.select(names)) for batch in ranking.batches() if len(batch))
 
 
 def commonest(ranking: StoredRanking, rows: int) -> Counts:

@@ -94,6 +94,20 @@ def test_a_key_counts_once_in_a_long_file_for_min_documents(tmp_path, maps):
     assert rows_of(*got) == [{"owl": 9000}, {"owl": 1}]
 
 
+def test_a_vocabulary_gives_held_out_texts_the_same_columns():
+    options = {"ngram": "1-2", "min_documents": 2, "local": True}
+    _, keys = cluster.matrix(texts=["green tea", "green tea é", "é a"], **options)
+    assert keys == ["green", "green tea", "tea", "é"]
+    wanted = ["é", "absent", *keys[:3]]
+    matrix, keys = cluster.matrix(texts=["Tea tea new", "", "green tea é"], vocabulary=wanted, maps=2, **options)
+    assert keys == wanted and matrix.has_canonical_format
+    assert matrix.toarray().tolist() == [[0, 0, 0, 0, 2], [0] * 5, [1, 0, 1, 1, 1]]
+    assert cluster.matrix(texts=["a"], vocabulary=[], local=True)[0].shape == (1, 0)
+    for wrong, message in (["a", "a"], "'a' twice"), (["green tea"], "never gives"), (["Tea"], "never gives"):
+        with pytest.raises(cluster.UsageError, match=message):
+            cluster.matrix(texts=["a"], vocabulary=wrong, local=True)
+
+
 def test_a_frame_keeps_the_order_of_its_rows():
     frame = pa.table({"body": [f"w{number}" for number in range(300)]})
     assert rows_of(*cluster.matrix(frame, field="body", maps=3)) == [{f"w{number}": 1} for number in range(300)]

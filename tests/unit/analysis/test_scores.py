@@ -119,6 +119,21 @@ def test_a_rare_key_can_beat_all_the_commonest(monkeypatch):
     assert [row[:3] for row in rows_of(cluster.compare("a", "c", top=2))] == [("de", 0, 101), ("la", 0, 89)]
 
 
+@pytest.mark.parametrize("commonest", [2, 8192])
+def test_min_documents_drops_the_keyword_of_one_text_and_leaves_the_scores(commonest, monkeypatch):
+    monkeypatch.setattr(scoring, "COMMONEST", commonest)
+    cluster.count(texts=["nbsp " * 9 + "bad", "bad bad tea"], documents=True, name="a", local=True)
+    cluster.count(texts=["good tea", "fine"], documents=True, name="b", local=True)
+    everything = rows_of(cluster.compare("a", "b"))
+    assert everything[0][0] == "nbsp"
+    kept = [row for row in everything if row[0] in ("bad", "tea")]
+    assert rows_of(cluster.compare("a", "b", min_documents=2)) == kept
+    assert rows_of(cluster.compare("a", "b", min_documents=2, top=1)) == kept[:1]
+    keep("c", {"tea": 1})
+    with pytest.raises(UsageError, match="c has no counts of documents; count it again with `documents=True`"):
+        cluster.compare("a", "c", min_documents=2)
+
+
 def test_huge_counts_stay_exact():
     a, b = {"x": 2**61 + 1, "y": 2**30, "z": 2**30 - 1}, {"x": 3, "y": 2**31, "w": 2**62}
     keep("a", a)

@@ -48,6 +48,15 @@ def test_commands_and_options_are_under_headings(capsys):
 
 
 @pytest.mark.parametrize(
+    ("command", "own"), [("find", "--collocates"), ("clean", "--to"), ("collocations", "--with"), ("stats", "--json")]
+)
+def test_a_command_leads_with_its_own_options(command, own, capsys):
+    cli.run([command, "--help"])
+    first = capsys.readouterr().out.partition("\nArguments:\n")[2].split("\n\n")[1]
+    assert f"  {own} " in first and "--memory" not in first
+
+
+@pytest.mark.parametrize(
     ("line", "expected"),
     [
         ("wa", ["watch", "wait"]),

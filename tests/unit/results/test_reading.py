@@ -94,6 +94,16 @@ def test_mistakes_name_the_way_out():
         result("books").table(classes=True)
 
 
+def test_a_part_is_named_by_the_end_of_its_path_if_only_one_has_it():
+    store("r", {"x/neg/1.txt": {"bad": 1}, "x/pos/1.txt": {"good": 1}, "x/unneg/2": {"so": 1}, "y/pos": {"fine": 1}})
+    keys = {"neg": "bad", "neg/": "bad", "pos/1.txt": "good", "2": "so"}
+    assert {end: result("r").table(end)["key"].to_pylist() for end in keys} == {end: [keys[end]] for end in keys}
+    with pytest.raises(NoSuchResult, match="2 paths in r end with 'pos', such as 'x/pos' and 'y/pos'"):
+        selection("r:pos")
+    with pytest.raises(NoSuchResult, match="holds no eg"):
+        selection("r:eg")
+
+
 def test_the_tree_has_totals():
     store("books", BOOKS)
     books = result("books")
