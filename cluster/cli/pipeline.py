@@ -8,11 +8,11 @@ import typer
 
 from cluster import watch
 from cluster.cli import options as o
-from cluster.cli.watch import Disk
+from cluster.cli.watch import Disk, counter_doing
 from cluster.errors import UsageError
 from cluster.options import CounterOptions, InputOptions, Reading, Rule
 from cluster.output import printable
-from cluster.output.figures import counted, first_names
+from cluster.output.figures import first_names
 from cluster.output.terminal import columns
 
 pipeline = typer.Typer(rich_markup_mode=None)
@@ -55,7 +55,7 @@ def show(as_json: o.Json = False) -> None:
         [one.name, ", ".join(one.folders), one.disk or "", ", ".join(one.counters), _input_doing(one)]
         for one in state.inputs
     ]
-    counters = [[one.name, one.settings, ", ".join(one.inputs), _counter_doing(one)] for one in state.counters]
+    counters = [[one.name, one.settings, ", ".join(one.inputs), counter_doing(one)] for one in state.counters]
     problems = [f"{one.name}: {place}: {why}" for one in state.counters for place, why in one.problems.items()]
     sections = [
         [printable(f"{state.file}: {'running' if state.running else 'not running; `cluster watch` runs it'}")],
@@ -69,13 +69,6 @@ def show(as_json: o.Json = False) -> None:
 def _input_doing(state: watch.InputState) -> str:
     doing = f"reading {first_names(state.reading, state.reading_files)}" if state.reading else state.state
     return doing + (f"; waiting for {first_names(state.settling)} to settle" if state.settling else "")
-
-
-def _counter_doing(state: watch.CounterState) -> str:
-    doing = f"counting {first_names(state.counting, state.counting_files)}" if state.counting else state.state
-    doing += f" ({state.size_done / state.size:.0%})" if state.size else ""
-    doing += f": {state.error}" if state.state is watch.WatchState.FAILED else ""
-    return doing + (f"; {counted(state.refused_files, 'file')} refused" if state.refused_files else "")
 
 
 @pipeline.command()

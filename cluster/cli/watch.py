@@ -12,9 +12,9 @@ from cluster.cli.progress import Progress
 from cluster.errors import InputRefused, UsageError
 from cluster.options import Placement, Reading, Rule, Sizing, WatchOptions
 from cluster.output import harmless
-from cluster.output.figures import counted, size_text
+from cluster.output.figures import counted, first_names
 from cluster.results.folders import checked_name
-from cluster.watch import Watcher, pipeline_state
+from cluster.watch import CounterState, Watcher, WatchState, pipeline_state
 from cluster.watch.pipeline import load
 from cluster.watch.state import Unsettled
 
@@ -110,11 +110,13 @@ def _status_line() -> AbstractContextManager[object]:
 
 
 def _doing() -> str:
-    lines = []
-    for counter in pipeline_state().counters:
-        if counter.counting_files:
-            done = f"{size_text(counter.size_done)} of {size_text(counter.size)}"
-            lines.append(f"{counter.name}: counting {counted(counter.counting_files, 'file')}, {done}")
-        elif counter.state == "counting":
-            lines.append(f"{counter.name}: scanning")
-    return "\n".join(lines)
+    busy = (counter for counter in pipeline_state().counters if counter.state is WatchState.COUNTING)
+    return "\n".join(f"{counter.name}: {counter_doing(counter)}" for counter in busy)
+
+
+def counter_doing(state: CounterState) -> str:
+    """Says in a line what a counter is doing."""
+    doing = f"counting {first_names(state.counting, state.counting_files)}" if state.counting else state.state
+    doing += f" ({state.size_done / state.size:.0%})" if state.size else ""
+    doing += f": {state.error}" if state.state is WatchState.FAILED else ""
+    return doing + (f"; {counted(state.refused_files, 'file')} refused" if state.refused_files else "")

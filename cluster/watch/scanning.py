@@ -81,7 +81,6 @@ class InputScanner:
         if now >= self._refreshed + self._pipeline.interval and (edited := self._edited()) != set():
             self._refreshed = now
         if edited is None or not self._look_again(due | edited):
-            self._reports = None  # the next listener takes in any new folders, and says if it can't
             self._scan()
         elif self._reports and now >= self._scanned + LONGEST_TRUST:
             before = self._found
@@ -93,18 +92,21 @@ class InputScanner:
 
     def _edited(self) -> set[str] | None:
         """Returns the paths that the system reports as edited. None if any came or went, or it may have missed some."""
+        reports, self._reports = self._reports, None
         # A folder that was mounted or put in place anew is not the one that is listened to.
-        if self._reports and list(map(_identity, self._folders)) == self._listened_to:
-            try:
-                changes = next(self._reports)
-            except FileNotFoundError:  # a folder went while the watches were being set up
-                return None
-            except (OSError, RuntimeError) as error:
-                self._stop_listening(error)
-                return None
-            if all(change.name == "modified" for change, _ in changes):
-                return {path for _, path in changes}
-        return None
+        if not reports or list(map(_identity, self._folders)) != self._listened_to:
+            return None
+        try:
+            changes = next(reports)
+        except FileNotFoundError:  # a folder went while the watches were being set up
+            return None
+        except (OSError, RuntimeError) as error:
+            self._stop_listening(error)
+            return None
+        came_or_went = [path for change, path in changes if change.name != "modified"]
+        # A failure to watch a new folder is never reported, but the next listener will meet it.
+        self._reports = None if any(map(os.path.isdir, came_or_went)) else reports
+        return None if came_or_went else {path for _, path in changes}
 
     def _listen(self) -> None:
         import watchfiles
@@ -120,8 +122,7 @@ class InputScanner:
             force_polling=False,
             ignore_permission_denied=False,  # True hides every error, and leaves the rest of the tree unwatched
         )
-        if self._edited() is None:  # it starts only when it is first asked
-            self._reports = None
+        self._edited()  # it starts only when it is first asked
 
     def _stop_listening(self, error: Exception) -> None:
         failure = f"the system can't report changes ({error})"
@@ -155,9 +156,10 @@ class InputScanner:
         """Sets apart the files that are settling, and publishes the scan if it differs from the last."""
         before, settle, now, clock = self._sorted, self._pipeline.settle, time.monotonic(), time.time()
         files, settling, settles = dict(found.files), {}, {}
-        for name, source in found.files.items():
-            age = clock - modified_ns(source.stamp) / 1e9
-            if age >= settle or _is_as_seen(source, before.files.get(name)):
+        recent = (clock - settle) * 1e9
+        for source in [source for source in files.values() if modified_ns(source.stamp) > recent]:
+            name, age = source.name, clock - modified_ns(source.stamp) / 1e9
+            if _is_as_seen(source, before.files.get(name)):
                 continue
             # A file that is dated in the future must be seen at rest for the whole time.
             unchanged = _is_as_seen(source, before.settling.get(name))
@@ -187,6 +189,8 @@ def _without_descriptions(scan: Scan, reading: Reading) -> Scan:
     names = dict.fromkeys(
         sorted(one.name for one in datasets.descriptions(sources, reading, _holds_records)), "description"
     )
+    if not names:
+        return scan
     files, settling, growing = (
         {name: source for name, source in some.items() if name not in names}
         for some in (scan.files, scan.settling, scan.growing)
