@@ -22,7 +22,7 @@ from cluster.jobs.run import Run
 from cluster.jobs.search import Search
 from cluster.model import Job, JobKind, Observer, Piece, Plan, Stage, Task
 from cluster.options import CleanOptions, Reading, Rule, Sizing
-from cluster.output.figures import counted, share_text
+from cluster.output.figures import counted, first_names, share_text
 from cluster.output.parts import PartsFolder
 from cluster.output.progress import observing
 from cluster.output.target import is_folder, kind_of
@@ -198,9 +198,8 @@ class Cleaning(Kind):
 
 def _note_short_items(phrases: PhraseList, observer: Observer) -> None:
     if len(short := ((phrases.words < phrases.window) & (phrases.words > 0)).nonzero()[0]):
-        named = ", ".join(f"{phrases.items[row].as_py()} ({phrases.texts[row].as_py()!r:.40})" for row in short[:5])
-        more = f" and {len(short) - 5:,} more" if len(short) > 5 else ""
-        observer.note(f"items of under {phrases.window} words remove nothing: {named}{more}")
+        named = [f"{phrases.items[row].as_py()} ({phrases.texts[row].as_py()[:40]!r})" for row in short[:5]]
+        observer.note(f"items of under {phrases.window} words remove nothing: {first_names(named, len(short), 5)}")
 
 
 def _copy_tasks(maps: Sequence[Task], names: Mapping[str, str]) -> list[Task]:

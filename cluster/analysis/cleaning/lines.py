@@ -34,7 +34,8 @@ class TextLines:
         self._data, self._offsets = data, offsets = arrow.trimmed_buffers_of(texts)
         is_end = data == _LF
         is_end[:-1] |= (data[:-1] == _CR) & ~is_end[1:]
-        self._edges = np.union1d(np.flatnonzero(is_end) + 1, offsets)
+        is_end[offsets[offsets > 0] - 1] = True
+        self._edges = np.append(0, np.flatnonzero(is_end) + 1)
         self.firsts = self._edges.searchsorted(offsets)
         self.keys = pc.utf8_trim_whitespace(strings.mended(arrow.from_buffers(data, self._edges)))
 
