@@ -40,6 +40,7 @@ from benchmarks import (
     shards,
     shuffle,
     stored,
+    training,
 )
 from benchmarks.corpora import Corpora, default_folder
 from benchmarks.debian import Unavailable
@@ -61,6 +62,7 @@ CASES = [
     *shuffle.CASES,
     *remote.CASES,
     *models.CASES,
+    *training.CASES,
     *profiles.CASES,
     *in_python.CASES,
     *phases.CASES,
@@ -79,6 +81,7 @@ MAIN = [
     "find/phrases",
     "find/overlap",
     "models/gpt2",
+    "training/gigabpe",
     "small/from-nothing",
 ]
 TOOLS = ("cluster-count", "polars", "chdb", "duckdb", "dask", "pyspark", "pyarrow", "rq")
