@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Unpack
@@ -27,7 +28,7 @@ from cluster.options import (
 )
 from cluster.output.files import Sink
 from cluster.output.progress import observing
-from cluster.output.target import whole_file
+from cluster.output.target import CODECS, whole_file
 
 DEFAULT_RULE = "llama3"
 
@@ -69,7 +70,7 @@ def train_on_stored(options: Mapping[str, Any], has_paths: bool, observer: Obser
             f"\0--tokens {wanted or DEFAULT_RULE}\0"
         )
     recipe = Recipe.of(options, rule, options.get("by") or chosen.by)
-    recipe.check_groups((group for group, _ in chosen.group_totals()) if recipe.by else (), UsageError)
+    recipe.check_groups((group for group, _ in chosen.group_totals()) if recipe.by else ())
     output = checked_output(options, [chosen], is_table=False)
     if not chosen.tokens:
         raise UsageError("the parts that \0--from\0 names have no pieces; name others")
@@ -109,4 +110,6 @@ class Training(CountJob):
 
 def _write(tokenizer: str, output: str) -> None:
     with whole_file(output) as stream:
-        Sink(stream, output).write(tokenizer.encode())
+        sink = Sink(stream, output, CODECS.get(os.path.splitext(output.lower())[1]))
+        sink.write(tokenizer.encode())
+        sink.finish()

@@ -62,7 +62,7 @@ def _weighted(ranking: Iterable[pa.RecordBatch], recipe: Recipe) -> Iterator[pa.
         if total >= 2**62:
             raise NoResult("the weighted text is too long for 64-bit counts; give smaller or rounder weights")
         yield Counts(None, part.keys, part.counts * recipe.factor(group)).to_arrow()
-    recipe.check_groups(groups, NoResult)
+    recipe.check_groups(groups)
 
 
 def _placed(ranking: Iterable[pa.RecordBatch], recipe: Recipe) -> tuple[Placed, int]:

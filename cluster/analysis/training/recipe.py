@@ -10,11 +10,15 @@ from fractions import Fraction
 from typing import Any
 
 from cluster import config
-from cluster.errors import UsageError
+from cluster.errors import NoResult, UsageError
 from cluster.options import Rows, Rule, Sizing
 from cluster.options.values import checked_value, groupings_of
 
 _FINEST = 10**6  # weights are exact if they have a common denominator up to this, and are otherwise rounded up to it
+
+
+class NoSuchGroup(NoResult, UsageError):
+    """A weight names a group that the input lacks. For files, that shows only once they are counted."""
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,12 @@ class Recipe:
     def factor(self, group: str) -> int:
         return math.ceil(self.scale * self.weights.get(_name_of(group), 1))
 
-    def check_groups(self, groups: Iterable[str], error: type[Exception]) -> None:
+    def check_groups(self, groups: Iterable[str]) -> None:
         known = sorted(map(_name_of, groups))
         for name in self.weights.keys() - known:
-            raise error(f"\0--weight\0 names {name!r}, which is no group; name one such as {str(known[:10])[1:-1]}")
+            raise NoSuchGroup(
+                f"\0--weight\0 names {name!r}, which is no group; name one such as {str(known[:10])[1:-1]}"
+            )
 
     def as_json(self, ids: Mapping[str, int], merges: list[tuple[str, str]]) -> str:
         from cluster.text.pieces import PATTERNS

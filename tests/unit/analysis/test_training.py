@@ -1,5 +1,6 @@
 """`cluster.train_tokenizer`, against a plain trainer, and that against `tokenizers` 0.23 where it is installed."""
 
+import gzip
 import json
 import random
 import re
@@ -193,6 +194,7 @@ def test_an_output_is_neither_an_input_nor_replaced_when_one_is_missing(tmp_path
         train([text, tmp_path / "gone.txt"], size=300, output=output)
     assert output.read_text() == '[{"text": "mine"}]'
     assert train(text, size=300, output=output) == output.read_text()
+    assert train(text, size=300, output=tmp_path / "t.gz").encode() == gzip.decompress((tmp_path / "t.gz").read_bytes())
 
 
 def test_a_trained_tokenizer_counts_long_text_without_spaces(tmp_path, monkeypatch):
