@@ -6,7 +6,7 @@ stages, and `execution` runs those over the `sources`.
 
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.graph import Graph, draw, run
-from cluster.graph.operators.aggregates import Collect, Max, Mean, Min, Sum
+from cluster.graph.operators.aggregates import Collect, Count, Max, Mean, Min, Sum, WordFrequency
 from cluster.graph.operators.mappers import (
     AddColumn,
     BatchMapper,
@@ -16,7 +16,7 @@ from cluster.graph.operators.mappers import (
     RetainColumns,
     Tokenizer,
 )
-from cluster.graph.operators.reducers import Count, FirstN, WordFrequency
+from cluster.graph.operators.reducers import FirstN
 from cluster.graph.sources.files import Files
 
 __all__ = [

@@ -15,11 +15,11 @@ from cluster.graph.drawing.formats import render
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.running import GraphRun
 from cluster.graph.nodes import OUTPUT, GraphNode, Input, Window
-from cluster.graph.operators.aggregates import Aggregate, reducer_of
+from cluster.graph.operators.aggregates import Aggregate, Aggregation
 from cluster.graph.operators.base import Mapper, whole_number
 from cluster.graph.operators.joining import Join, JoinType
 from cluster.graph.operators.mappers import RecordMapper
-from cluster.graph.operators.reducers import Count, Grouping, RecordReducer, Reduce, Reducer, WordFrequency
+from cluster.graph.operators.reducers import RecordReducer, Reducer
 from cluster.graph.operators.sorting import Sort
 from cluster.model import Observer
 from cluster.options import Placement, Sizing
@@ -64,10 +64,7 @@ class Graph(GraphNode):
         A list of Count, Sum, Mean, Min, Max and Collect gives one record for each group, with a column from each.
         """
         whole, by = _as_reducer(reducer), tuple(dict.fromkeys(by))
-        for place, name in enumerate(whole.makes):
-            if name in (*by, *whole.makes[:place]) and not (isinstance(whole, WordFrequency) and place == 0):
-                raise UsageError(f"{whole!r} would overwrite the column {name!r}; give it another `into`")
-        return Graph(Reduce(whole, Grouping(by)), f"reduce {whole!r}" + _listed(" by ", by), (self,))
+        return Graph(whole.grouped(by), f"reduce {whole!r}" + _listed(" by ", by), (self,))
 
     @checked
     def sort(self, *columns: str | list[str], descending: bool | list[bool] = False) -> Graph:
@@ -174,9 +171,9 @@ def _as_reducer(given: AnyReducer) -> Reducer:
         return members[0]
     if len(members) == 1 and callable(members[0]):
         return RecordReducer(members[0])
-    if not members or not all(isinstance(each, Aggregate) or type(each) is Count for each in members):
+    if not members or not all(isinstance(each, Aggregate) for each in members):
         raise UsageError(f"`reducer` takes a list only of Count, Sum, Mean, Min, Max and Collect, not {given!r}")
-    return reducer_of(members)
+    return Aggregation(members)
 
 
 def _require_instance(method: str, given: Any) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from cluster.errors import UsageError
 from cluster.graph.operators.base import Mapper
 from cluster.graph.operators.joining import Join
-from cluster.graph.operators.reducers import Reduce
+from cluster.graph.operators.reducers import Reducer
 from cluster.graph.operators.sorting import Sort
 
 OUTPUT = "output"  # the name of a graph's only output
@@ -27,7 +27,7 @@ class Window(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphNode:
-    action: Input | Window | Mapper | Reduce | Sort | Join
+    action: Input | Window | Mapper | Reducer | Sort | Join
     title: str
     parents: tuple[GraphNode, ...] = ()
 

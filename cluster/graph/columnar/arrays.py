@@ -1,4 +1,4 @@
-"""Allocates the graph kernels' arrays, and takes rows from columns with those kernels."""
+"""Loads the graph's kernels, and converts between columns and the arrays that they work on."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ import pyarrow as pa
 
 from cluster import arrow, native
 
-WORDS = (pa.int64(), pa.float64())
+NUMBERS = (pa.int64(), pa.float64())
 TEXTS = (pa.large_string(), pa.large_binary())
-MANY_ROWS = 256  # for fewer, a kernel's call costs more than it saves
 SPARE_BYTES = 32
 
 
@@ -26,26 +25,20 @@ def empty(size: int, dtype: type = np.int64) -> np.ndarray:
 
 def take(column: pa.Array, rows: np.ndarray) -> pa.Array:
     """Picks rows of a column, several times faster than Arrow does for short texts. Nothing checks the rows."""
-    count, rows = len(rows), np.ascontiguousarray(rows, np.int64)
-    if count < MANY_ROWS or column.null_count or column.type not in WORDS + TEXTS:
-        return column.take(arrow.from_numbers(rows))
-    if column.type in WORDS:
-        kernels().take_words(arrow.numbers_of(column), rows, count, taken := empty(count))
-        return arrow.from_numbers(taken).view(column.type)
-    data, offsets = arrow.buffers_of(column)
-    size = kernels().take_offsets(offsets, rows, count, edges := empty(count + 1))
-    kernels().take_texts(offsets, data, offsets[-1], rows, count, taken := empty(size + SPARE_BYTES, np.uint8))
+    if column.null_count or column.type not in TEXTS:
+        return column.take(arrow.from_integers(rows))
+    (data, offsets), rows = arrow.buffers_of(column), np.ascontiguousarray(rows, np.int64)
+    size = kernels().take_offsets(offsets, rows, len(rows), edges := empty(len(rows) + 1))
+    kernels().take_texts(offsets, data, offsets[-1], rows, len(rows), taken := empty(size + SPARE_BYTES, np.uint8))
     return arrow.from_buffers(taken, edges, kind=column.type)
 
 
-def nullable(numbers: np.ndarray, present: np.ndarray | None) -> pa.Array:
+def nullable(numbers: np.ndarray, present: np.ndarray) -> pa.Array:
     """Makes a column of numbers, with None wherever `present` is false."""
-    column = arrow.from_numbers(numbers)
-    if present is None:
-        return column
-    return pa.Array.from_buffers(column.type, len(column), [arrow.bitmap(present), column.buffers()[1]])
+    buffers = [arrow.bitmap(present), pa.py_buffer(numbers)]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), buffers)
 
 
 def numbers_in(column: pa.Array) -> np.ndarray:
-    """Views a column of one of the WORDS."""
+    """Views a column of one of the NUMBERS."""
     return arrow.numbers_of(column, np.float64 if column.type == pa.float64() else np.int64)

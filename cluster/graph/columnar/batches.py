@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import TypeAlias
 
 import numpy as np
@@ -52,6 +52,9 @@ def beside(*parts: Batch) -> Batch:
 
 
 def take(batch: Batch, rows: np.ndarray) -> Batch:
+    """Picks rows. Most of a batch, in order, needs no copy; a few rows get one, or they would keep it all in memory."""
+    if 2 * len(rows) > len(batch) and (np.diff(rows) == 1).all():
+        return batch.slice(rows[0], len(rows))
     return build({name: arrays.take(column, rows) for name, column in columns_of(batch).items()}, len(rows))
 
 
@@ -60,36 +63,33 @@ def weight(batch: Batch) -> int:
     return int(batch.nbytes) + 8 * len(batch)
 
 
-def rows_per_batch(*batches: Batch) -> int:
-    """Returns how many rows, each as wide as one from each of `batches`, make a batch."""
-    return max(1, int(BATCH_BYTES / (8 + sum(batch.nbytes / max(1, len(batch)) for batch in batches))))
+def rows_per_batch(batch: Batch) -> int:
+    """Returns how many rows as wide as those of `batch` fill a batch."""
+    return max(1, BATCH_BYTES * len(batch) // max(1, weight(batch)))
 
 
-def spans(*picks: tuple[Batch, np.ndarray]) -> Iterator[slice]:
+def spans(*picks: tuple[Batch, np.ndarray], more: int = 8) -> Iterator[slice]:
     """Cuts equally long lists of rows, each for its batch, so that taking one span of each makes about a batch.
 
-    Where rows repeat, their average width is no guide: the one long text may be the one that is asked for most.
+    Each row takes `more` bytes besides. Texts are measured one by one: the longest may be the one that repeats most.
     """
-    count, widths = len(picks[0][1]), []
+    count = len(picks[0][1])
+    widths = np.full(count, more)
     for batch, rows in picks:
         for column in batch.columns:
             if column.type in arrays.TEXTS or isinstance(column.type, Objects):
                 offsets = arrow.offsets_of(column)
-                widths.append(offsets[1:][rows] - offsets[rows])
-    cuts = []
-    if sum(int(each.sum()) for each in widths) > 2 * BATCH_BYTES:
-        cuts = (np.flatnonzero(np.diff(np.cumsum(sum(widths)) // BATCH_BYTES)) + 1).tolist()
-    return (slice(start, stop) for start, stop in pairwise([0, *cuts, count]))
+                widths += offsets[1:][rows] - offsets[rows] + 8
+            else:
+                widths += column.nbytes // max(1, len(column))
+    cuts = np.searchsorted(widths.cumsum(), np.arange(BATCH_BYTES, widths.sum(), BATCH_BYTES))
+    return starmap(slice, pairwise([*sorted({0, *cuts}), count]))
 
 
 def slices(batch: Batch, rows: int | None = None) -> Iterator[Batch]:
     """Cuts a batch into smaller ones. There is at least one, so that even no rows make the columns known."""
-    if len(batch) <= 1:
-        yield batch
-        return
     rows = rows or rows_per_batch(batch)
-    for start in range(0, len(batch), rows):
-        yield batch.slice(start, min(rows, len(batch) - start))
+    return (batch.slice(start, min(rows, len(batch) - start)) for start in range(0, max(1, len(batch)), rows))
 
 
 def widen(schema: pa.Schema, other: pa.Schema) -> pa.Schema:

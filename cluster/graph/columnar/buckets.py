@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from cluster import arrow
 from cluster.graph.columnar import arrays, batches, grouping
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.values import Objects, kind_of, values_of
+from cluster.graph.columnar.values import kind_of, values_of
 
 
 def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
@@ -22,10 +21,9 @@ def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
 
     Equal keys get the same bucket on every host, whichever type their columns have in this batch.
     """
-    batch, hashes = batches.supplied(batch, by), arrays.empty(len(batch))
-    hashes.fill(0)
+    batch, hashes = batches.supplied(batch, by), np.zeros(len(batch), np.int64)
     for name in by:
-        digests = _portable_digests(name, batch[name])
+        digests = _portable_digests(batch, name)
         if batch[name].null_count:
             digests[~arrow.present(batch[name])] = 0
         arrays.kernels().fold_digests(digests, len(batch), hashes, buckets if name == by[-1] else 0)
@@ -39,22 +37,19 @@ def split(batch: Batch, buckets: np.ndarray) -> Iterator[tuple[int, Batch]]:
         yield bucket, batches.take(batch, order[edges[bucket] : edges[bucket + 1]])
 
 
-def _portable_digests(name: str, column: pa.Array) -> np.ndarray:
+def _portable_digests(batch: Batch, name: str) -> np.ndarray:
     """Hashes a column. An integer is hashed as the nearest float, as its column may turn out to hold floats."""
-    digests = arrays.empty(len(column))
+    column = batch[name]
     if column.type in arrays.TEXTS:
-        arrays.kernels().digest_texts(arrow.offsets_of(column), arrow.buffers_of(column)[0], len(column), digests)
-    elif column.type == pa.int64():
-        digests.view(np.float64)[:] = arrow.numbers_of(column)
-    elif column.type == pa.float64():
-        digests[:] = grouping.float_bits(arrow.numbers_of(column, np.float64))
-    elif isinstance(column.type, Objects) and kind_of(column.type) == "int":
-        digests.view(np.float64)[:] = [max(-1e300, min(1e300, value or 0)) for value in values_of(column)]
-    else:
-        groups = grouping.group_column(name, column)
-        distinct = values_of(arrays.take(column, groups.firsts))
-        digests[:] = np.array([_portable_hash(value) for value in distinct], np.int64)[groups.ids]
-    return digests
+        data, offsets = arrow.buffers_of(column)
+        arrays.kernels().digest_texts(offsets, data, len(column), digests := arrays.empty(len(column)))
+        return digests
+    if column.type in arrays.NUMBERS:
+        return grouping.float_bits(arrays.numbers_in(column))
+    if kind_of(column.type) == "int":
+        return grouping.float_bits(np.array([max(-1e300, min(1e300, each or 0)) for each in values_of(column)], float))
+    distinct, places = grouping.distinct_values(batch, name)
+    return np.array([_portable_hash(value) for value in distinct], np.int64)[places]
 
 
 def _portable_hash(value: Any) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,6 @@ from cluster.graph.columnar.values import StepError, values_of
 from cluster.graph.kernels import NUMBER_MASK, STATE_SIZE
 
 SLOTS_PER_ROW = 2
-LONG_RUN = 8
 ABSENT = 0  # in place of an array that a kernel can do without
 
 
@@ -34,66 +34,83 @@ class Groups(NamedTuple):
         arrays.kernels().add_rows(self.ids, len(self.ids), amounts, totals)
         return totals
 
+    def values(self, column: pa.Array) -> tuple[pa.Array, np.ndarray]:
+        """Returns the values other than None, with each group's together and in order, and the edges of the groups."""
+        present = np.flatnonzero(arrow.present(column))
+        order, edges = gather(self.ids[present], self.size)
+        return arrays.take(column, present[order]), edges
+
+    def lists(self, column: pa.Array) -> list[list[Any]]:
+        """Returns the list of each group's values other than None."""
+        values, edges = self.values(column)
+        listed = values_of(values)
+        return [listed[start:stop] for start, stop in pairwise(edges.tolist())]
+
 
 def group(batch: Batch, by: Sequence[str]) -> Groups:
-    groups = None
+    groups = Groups(np.zeros(len(batch), np.int64), np.zeros(min(1, len(batch)), np.int64))
     for name in by:
-        groups = group_column(name, batch[name], groups if groups and groups.size > 1 else None)
-    return groups or _one_group(len(batch))
+        keys = _keys_of(name, batch[name], _numbering({}))
+        if batch[name].null_count:
+            keys = _Keys(np.where(arrow.present(batch[name]), _KeyTable(keys).groups.ids, -1))
+        if groups.size <= 1:
+            groups = _KeyTable(keys).groups
+        elif (groups.ids[1:] >= groups.ids[:-1]).all():  # as with the words of documents
+            groups = _KeyTable(keys, runs=groups.ids).groups
+        else:
+            values = keys.values if keys.data is ABSENT else _KeyTable(keys).groups.ids
+            groups = _KeyTable(_Keys(values, highs=groups.ids)).groups
+    return groups
 
 
-def group_column(name: str, column: pa.Array, within: Groups | None = None) -> Groups:
-    """Groups rows by one column. Rows that are in different groups of `within` stay apart."""
-    seen: dict[Any, int] = {}
-    keys = _keys_of(name, column, lambda value: seen.setdefault(value, len(seen)))
-    if column.null_count:
-        keys = _Keys(np.where(arrow.present(column), _KeyTable(keys).groups.ids, -1))
-    if within is None:
-        return _by_runs(keys) or _KeyTable(keys).groups
-    if (within.ids[1:] >= within.ids[:-1]).all():
-        return _KeyTable(keys, runs=within.ids).groups
-    return _KeyTable(_Keys(keys.values if keys.data is ABSENT else _KeyTable(keys).groups.ids, highs=within.ids)).groups
+def distinct_values(batch: Batch, name: str) -> tuple[list[Any], np.ndarray]:
+    """Returns the distinct values of a column, and the place of each row's value among them."""
+    groups = group(batch, [name])
+    return values_of(arrays.take(batch[name], groups.firsts)), groups.ids
 
 
 def gather(ids: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the rows in stable order of their ids, and the `size + 1` edges between the ids in that order."""
-    order, edges = arrays.empty(len(ids)), np.zeros(size + 1, np.int64)
-    arrays.kernels().add_rows(ids, len(ids), ABSENT, edges[1:])
-    arrays.kernels().order_rows(ids, len(ids), edges.cumsum(out=edges).copy(), order)
+    order, edges = arrays.empty(len(ids)), np.append(0, np.bincount(ids, minlength=size).cumsum())
+    arrays.kernels().order_rows(ids, len(ids), edges.copy(), order)
     return order, edges
 
 
 class KeyIndex:
-    """A hash index of a batch of keys with no None, in which the rows of other batches can be looked up."""
+    """A hash index of a batch of keys, in which the rows of other batches can be looked up.
+
+    Each key has a number below the number of rows, and `ids` has that of each row. A key that holds None has -1.
+    """
 
     def __init__(self, keys: Batch) -> None:
-        self._seen: dict[Any, int] = {}
+        self._codes: dict[Any, int] = {}
         self._tables: list[_KeyTable] = []  # for each column, and for each pair of the columns before it and itself
-        self._number(keys, lambda value: self._seen.setdefault(value, len(self._seen)), self._add)
-        self.groups = self._tables[-1].groups if self._tables else _one_group(len(keys))
+        self.ids = _numbers(keys, _numbering(self._codes), self._add)
 
     def find(self, keys: Batch) -> np.ndarray:
-        """Returns each row's group, or -1. The columns must have the types of the index's own."""
-        if not self.groups.size:
+        """Returns the number of each row's key, or -1. The columns must have the types of the index's own."""
+        if not len(self.ids):
             return np.full(len(keys), -1)
         tables = iter(self._tables)
-        ids = self._number(keys, lambda value: self._seen.get(value, -1), lambda each: next(tables).find(each))
-        for column in keys.columns:
-            if column.null_count:
-                ids[~arrow.present(column)] = -1
-        return ids
+        return _numbers(keys, lambda value: self._codes.get(value, -1), lambda each: next(tables).find(each))
 
     def _add(self, keys: _Keys) -> np.ndarray:
         self._tables.append(_KeyTable(keys))
         return self._tables[-1].groups.ids
 
-    @staticmethod
-    def _number(keys: Batch, code: Callable[[Any], int], look_up: Callable[[_Keys], np.ndarray]) -> np.ndarray:
-        ids = None
-        for name in keys.schema.names:
-            own = look_up(_keys_of(name, keys[name], code))
-            ids = own if ids is None else look_up(_Keys(own, highs=ids))
-        return np.zeros(len(keys), np.int64) if ids is None else ids
+
+def _numbers(keys: Batch, code: Callable[[Any], int], look_up: Callable[[_Keys], np.ndarray]) -> np.ndarray:
+    """Numbers keys of several columns, by looking up each column and then its pair with those before it."""
+    ids, complete = np.zeros(len(keys), np.int64), np.ones(len(keys), bool)
+    for place, name in enumerate(keys.schema.names):
+        own = look_up(_keys_of(name, keys[name], code))
+        ids = look_up(_Keys(own, highs=ids)) if place else own
+        complete &= arrow.present(keys[name])
+    return np.where(complete, ids, -1)
+
+
+def _numbering(codes: dict[Any, int]) -> Callable[[Any], int]:
+    return lambda value: codes.setdefault(value, len(codes))
 
 
 def compared_in_python(arrow_type: pa.DataType) -> bool:
@@ -134,18 +151,6 @@ class _KeyTable:
         return ids
 
 
-def _by_runs(keys: _Keys) -> Groups | None:
-    """Groups integers with one lookup for each run, if they come in long runs, as the ids of documents do."""
-    if keys.data is not ABSENT or keys.rows < arrays.MANY_ROWS:
-        return None
-    changes = keys.values[1:] != keys.values[:-1]
-    if LONG_RUN * np.count_nonzero(changes) > keys.rows:
-        return None
-    starts = np.concatenate([[0], np.flatnonzero(changes) + 1])
-    runs = _KeyTable(_Keys(keys.values[starts])).groups
-    return Groups(np.repeat(runs.ids, np.diff(starts, append=keys.rows)), starts[runs.firsts])
-
-
 def _keys_of(name: str, column: pa.Array, code: Callable[[Any], int]) -> _Keys:
     """Turns a column into keys. `code` gives an integer for a value that only Python can compare."""
     if compared_in_python(column.type):
@@ -172,7 +177,3 @@ def _frozen(value: Any) -> Any:
     if isinstance(value, dict):
         return frozenset((key, _frozen(each)) for key, each in value.items())
     return frozenset(value) if isinstance(value, set) else value
-
-
-def _one_group(rows: int) -> Groups:
-    return Groups(np.zeros(rows, np.int64), np.zeros(min(1, rows), np.int64))

@@ -6,50 +6,64 @@ import math
 from collections.abc import Iterator
 from decimal import MAX_PREC, localcontext
 from fractions import Fraction
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
 from cluster.graph.columnar import arrays
-from cluster.graph.columnar.grouping import Groups, gather
-from cluster.graph.columnar.values import column_of, values_of
+from cluster.graph.columnar.grouping import Groups
+from cluster.graph.columnar.values import column_of
 
 ADDABLE = ("int", "float", "bool", "None", "Decimal", "Fraction", "timedelta")
 LARGEST_SPLIT = 2.0**900  # floats up to this size can be split into terms without overflow
 
 
 class Terms(NamedTuple):
-    """A value for each group, in order, and then any further values, whose groups are in `extra`."""
+    """A value for each group, and any `further` values, which belong to the groups `owners`."""
 
     values: pa.Array
-    extra: np.ndarray = np.empty(0, np.int64)
+    further: np.ndarray = np.empty(0)
+    owners: np.ndarray = np.empty(0)
 
 
-def add_up(groups: Groups, name: str, column: pa.Array, *, final: bool) -> Terms:
-    """Returns each group's sum, or None if it has no value. Unless `final`, floats take enough terms to be exact."""
-    if column.type in arrays.WORDS:
-        ids, numbers, has_value = groups.ids, arrays.numbers_in(column), None
-        if column.null_count:
-            present = arrow.present(column)
-            numbers, has_value = np.where(present, numbers, 0), groups.totals(present.astype(np.int64)) > 0
-        if column.type == pa.int64() and _fits(numbers):
-            return Terms(arrays.nullable(groups.totals(numbers), has_value))
-        if column.type == pa.float64() and np.abs(numbers).max(initial=0) < LARGEST_SPLIT:
-            return _float_sums(_exact_terms(ids, groups.size, numbers), groups.size, has_value, final)
-    terms = [_terms(values, final) for values in _values_by_group(groups, column)]
-    values = [each[0] for each in terms] + [term for each in terms for term in each[1:]]
-    extra = np.repeat(np.arange(groups.size), np.array([len(each) - 1 for each in terms], np.int64))
-    return Terms(column_of(name, values), extra)
+def add_up(groups: Groups, name: str, column: pa.Array) -> pa.Array:
+    """Returns each group's sum, or None if it has no value. Floats are rounded once."""
+    if column.type in arrays.NUMBERS:
+        numbers, has_value = _with_zeros(groups, column)
+        if column.type == pa.float64():
+            return arrays.nullable(np.array([_float_sum(each) for each in groups.lists(column)]), has_value)
+        if max(int(numbers.max(initial=0)), -int(numbers.min(initial=0))) * len(numbers) < 2**63:
+            return arrays.nullable(groups.totals(numbers), has_value)
+    with localcontext(prec=MAX_PREC):
+        return column_of(name, [sum(each, each[0] * 0) if each else None for each in groups.lists(column)])
 
 
-def _fits(numbers: np.ndarray) -> bool:
-    return max(int(numbers.max(initial=0)), -int(numbers.min(initial=0))) * len(numbers) < 2**63
+def partial_sums(groups: Groups, name: str, column: pa.Array) -> Terms:
+    """Returns a few values for each group that have exactly its sum. Only floats need more than one."""
+    if column.type != pa.float64():
+        return Terms(add_up(groups, name, column))
+    numbers, has_value = _with_zeros(groups, column)
+    is_moderate = np.abs(numbers) < LARGEST_SPLIT  # the others, infinity and NaN among them, stay as they are
+    further, owners = [numbers[~is_moderate]], [groups.ids[~is_moderate]]
+    terms = _exact_terms(groups, np.where(is_moderate, numbers, 0))
+    first = next(terms, np.zeros(groups.size))
+    for term in terms:
+        owners.append(np.flatnonzero(term))
+        further.append(term[owners[-1]])
+    return Terms(arrays.nullable(first, has_value), np.concatenate(further), np.concatenate(owners))
 
 
-def _exact_terms(ids: np.ndarray, size: int, numbers: np.ndarray) -> Iterator[np.ndarray]:
+def _with_zeros(groups: Groups, column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the numbers with 0 for each None, and whether each group has a value."""
+    if not column.null_count:
+        return arrays.numbers_in(column), np.ones(groups.size, bool)
+    present = arrow.present(column)
+    return np.where(present, arrays.numbers_in(column), 0), groups.totals(present.astype(np.int64)) > 0
+
+
+def _exact_terms(groups: Groups, numbers: np.ndarray) -> Iterator[np.ndarray]:
     """Yields arrays with a term for each group, whose exact sum is that of the group's numbers.
 
     Adding and subtracting a large power of two leaves a number's high bits: multiples of one unit, and so few that they
@@ -58,71 +72,16 @@ def _exact_terms(ids: np.ndarray, size: int, numbers: np.ndarray) -> Iterator[np
     while largest := np.abs(numbers).max(initial=0):
         power = math.ldexp(1, math.frexp(largest)[1] + len(numbers).bit_length() + 1)
         high = (numbers + power) - power
-        yield np.bincount(ids, high, size)
+        yield np.bincount(groups.ids, high, groups.size)
         numbers = numbers - high
-        if 2 * np.count_nonzero(numbers) < len(numbers):
-            ids, numbers = ids[numbers != 0], numbers[numbers != 0]
 
 
-def _float_sums(terms: Iterator[np.ndarray], size: int, has_value: np.ndarray | None, final: bool) -> Terms:
-    sums, lost = np.zeros(size), []  # for each term, the groups whose sums were rounded, and by how much
-    for term in terms:
-        before, sums = sums, sums + term
-        added = sums - before
-        error = (before - (sums - added)) + (term - added)
-        lost.append((np.flatnonzero(error), error[error != 0]))
-    extra = np.concatenate([np.empty(0, np.int64), *(ids for ids, _ in lost)])
-    errors = np.concatenate([np.empty(0), *(some for _, some in lost)])
-    if not final:
-        valid = None if has_value is None else np.concatenate([has_value, np.ones(len(extra), bool)])
-        return Terms(arrays.nullable(np.concatenate([sums, errors]), valid), extra)
-    order, edges = gather(extra, size)
-    for group in np.flatnonzero(np.diff(edges) > 1).tolist():
-        sums[group] = math.fsum([sums[group], *errors[order[edges[group] : edges[group + 1]]]])
-    once = np.flatnonzero(np.diff(edges) == 1)  # one addition rounds as `fsum` would
-    sums[once] += errors[order[edges[once]]]
-    return Terms(arrays.nullable(sums, has_value))
-
-
-def _values_by_group(groups: Groups, column: pa.Array) -> Iterator[list[Any]]:
-    values, edges = by_group(groups, column)
-    listed = values_of(values)
-    return (listed[start:stop] for start, stop in pairwise(edges.tolist()))
-
-
-def by_group(groups: Groups, column: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """Returns the values other than None, with each group's together and in order, and the edges of the groups."""
-    present = np.flatnonzero(arrow.present(column))
-    order, edges = gather(groups.ids[present], groups.size)
-    return arrays.take(column, present[order]), edges
-
-
-def _terms(values: list[Any], final: bool) -> list[Any]:
-    if values and isinstance(values[0], float):
-        return list(_float_terms(values, final))
-    with localcontext(prec=MAX_PREC):
-        return [sum(values, values[0] * 0) if values else None]
-
-
-def _float_terms(values: list[float], final: bool) -> Iterator[float]:
-    """Yields the rounded sum and, unless `final`, what rounding lost, until the terms are exact."""
+def _float_sum(values: list[float]) -> float:
     try:
-        total = math.fsum(values)
-    except (OverflowError, ValueError):
-        yield from [_extreme_sum(values)] if final else values
-        return
-    yield total
-    while not final and math.isfinite(total):
-        values.append(-total)
-        if not (total := math.fsum(values)):
-            return
-        yield total
-
-
-def _extreme_sum(values: list[float]) -> float:
-    """Adds floats that `math.fsum` can't: infinities of both signs, and sums that overflow on the way."""
-    if special := [value for value in values if not math.isfinite(value)]:
-        return sum(special)
+        return math.fsum(values) + 0.0  # never -0.0, which partial sums don't keep
+    except (OverflowError, ValueError):  # infinities of both signs, or a sum that overflows on the way
+        if special := [value for value in values if not math.isfinite(value)]:
+            return sum(special)
     exact = sum(map(Fraction, values))
     try:
         return float(exact)

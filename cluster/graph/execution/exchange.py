@@ -57,7 +57,7 @@ class Writer:
         self.channel, self.size = channel, 0
         self._context, self._label = context, label
         self._bucket = context.index * channel.buckets // tasks
-        self._budget = budget if channel.by else min(budget, batches.BATCH_BYTES // 2)
+        self._budget, self._limit = budget, budget if channel.by else min(budget, batches.BATCH_BYTES // 2)
         self._held = batches.Buffer()
         self._place = context.index << ROW_BITS
 
@@ -66,7 +66,7 @@ class Writer:
             unused = [name for name in batch.schema.names if name not in self.channel.columns]
             batch = batches.without(batch, unused)
             self.size += NONE_BYTES * len(unused) * len(batch)
-        if self._held.add(batch) >= self._budget:
+        if self._held.add(batch) >= self._limit:
             self.flush()
 
     def flush(self) -> None:
@@ -76,13 +76,13 @@ class Writer:
             if not len(batch):
                 return
             self.size += batches.weight(batch)
-            if channel.by is not None:
+            if channel.by:
                 scatter(self._context, channel, batch, buckets_of(batch, channel.by, channel.buckets))
                 return
         if channel.sort:
             batch = batches.with_column(batch, PLACE, arrow.from_integers(self._place + np.arange(len(batch))))
             self._place += len(batch)
-            emit(self._context, channel.partition(channel.buckets), channel.sort.sample(batch))
+            emit(self._context, channel.partition(channel.buckets), channel.sort.sample(batch, self._budget))
         emit(self._context, channel.partition(self._bucket), batch)
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import partial
 
 from cluster.errors import JobFailed
 from cluster.graph.columnar import batches
@@ -28,10 +29,18 @@ class Flow:
     """Runs connected steps. Its methods return iterators that work as they are read, and yield the batches of `taps`.
 
     `known` has the schemas of the steps, finished elsewhere, whose records it will be fed. A `whole` flow sees all the
-    records of its steps, and so can tell by itself that a column is missing.
+    records of its steps, and so can tell by itself that a column is missing. `tick` is called during long work.
     """
 
-    def __init__(self, steps: Sequence[Step], taps: Collection[int], known: Schemas, *, whole: bool) -> None:
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        taps: Collection[int],
+        known: Schemas,
+        *,
+        whole: bool,
+        tick: Callable[[], object] = bool,
+    ) -> None:
         self.schemas = {step.id: StepSchema(step.label) for step in steps} | known
         self._steps, self._taps, self._whole = steps, taps, whole
         self._operators = {step.id: copy.deepcopy(step.action) for step in steps}
@@ -43,10 +52,12 @@ class Flow:
         self._fixed_schema: set[int] = set()  # the steps whose first batch has all their columns
         windows = {step.id: step.window for step in steps}
         for step in steps:
+            if function := getattr(self._operators[step.id], "function", None):
+                function.connect(tick, partial(self.schemas[step.inputs[0]].ask, step.label))
             for port, source in enumerate(step.inputs):
                 self._readers[source].append((step, port))
                 if isinstance(step.action, Operator):
-                    self.schemas[source].ask(step.label, step.action.needs)
+                    self.schemas[source].ask(step.label, *step.action.needs)
                     if step.window is not None and windows.get(source) is None:
                         self._awaited[step.window].add(source)
                         self.declare_constant(step, port)
@@ -67,13 +78,6 @@ class Flow:
         join = self._operators[step.id]
         assert isinstance(join, Join)
         join.constant = port
-
-    def set_tick(self, tick: Callable[[], object]) -> None:
-        for operator in self._operators.values():
-            if isinstance(operator, Operator):
-                operator.tick = tick
-                if operator.function:
-                    operator.function.tick = tick
 
     def push(self, source: int, batch: Batch) -> StepBatches:
         """Takes a batch that `source` gave."""
@@ -162,22 +166,16 @@ class Flow:
         return batch
 
     def _run(self, step: Step, work: _Transform, *inputs: Batch) -> _Coroutine:
-        operator = self._operators[step.id]
-        assert isinstance(operator, Operator)
-        source, missed = self.schemas[step.inputs[0]], operator.function.missed if operator.function else set()
         try:
             with naming_step(step.label):
                 for batch in work(*inputs):
-                    source.ask(step.label, sorted(missed))
                     yield self._push(step.id, batch)  # the trampoline runs it, so later steps' errors don't come here
         except JobFailed as failure:
             # A None in place of a misspelt column is the likeliest cause.
-            source.ask(step.label, sorted(missed))
             missing_columns = filter(None, (seen.missing_column() for id, seen in self.schemas.items() if id < step.id))
             if missing_column := next(missing_columns, None):
                 raise JobFailed(f"{marked(failure)}\nSo far, at {missing_column}") from failure.__cause__
             raise
-        source.ask(step.label, sorted(missed))
 
 
 def _trampoline(coroutine: _Coroutine) -> StepBatches:

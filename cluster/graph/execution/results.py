@@ -34,7 +34,7 @@ LABEL = "the output"
 class GraphResult:
     """One output of a run. Iterate over it for its records, or call `to_arrow`, `to_pandas` or `write`.
 
-    If files were refused, each of these ends by raising InputRefused. `save` and `batches` don't; see `summary`.
+    If files were refused, each of these ends by raising InputRefused. `batches` does not; see `summary`.
     """
 
     def __init__(
@@ -87,18 +87,13 @@ class GraphResult:
 
         It replaces no file that the run reads, nor one that holds rows if an input is missing or empty.
         """
-        self.save(path)
-        if self.summary.refusals:
-            self.to_arrow()
-
-    @checked
-    def save(self, path: str | os.PathLike[str]) -> list[str]:
-        """Writes as `write` does, without raising for refused files, and returns notes for the user."""
         (destination := Destination.of({"output": path})).check()
         destination.guard(self._inputs)
         self.complete()
         destination.keep_rows([*self._inputs.lacking(self.summary.refusals), *self.empty_inputs()])
-        return self.write_unguarded(destination.outputs[""])
+        self.write_unguarded(destination.outputs[""])
+        if self.summary.refusals:
+            raise self._refused(self._table())
 
     def write_unguarded(self, path: str) -> list[str]:
         schema, records = self._store.schema, self.batches()

@@ -15,10 +15,11 @@ from cluster.graph.execution.job import GraphJob
 from cluster.graph.execution.lazy import LazyRun
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.schemas import naming_step
-from cluster.graph.nodes import GraphNode, Input
+from cluster.graph.nodes import GraphNode, Input, numbered
+from cluster.graph.operators.reducers import Reducer
 from cluster.graph.planner import shipping, staging
 from cluster.graph.planner.locality import localize
-from cluster.graph.planner.steps import lower, widest_fan
+from cluster.graph.planner.steps import lower
 from cluster.graph.sources.data import FileData, as_files, is_followed, open_input, search_of, share_versions
 from cluster.graph.sources.files import InputSummary
 from cluster.jobs.destination import Destination
@@ -33,7 +34,7 @@ from cluster.runtime.spools import Spool, TemporarySpool
 
 # A task's budget is the bytes of records that it gathers at once. Sorting, hashing and Python's objects multiply it.
 BUDGETS_PER_MEMORY = 32
-# It holds a budget back for each reducer that it feeds, so where it feeds many, each budget is smaller.
+# It holds a budget back for each reducer that it feeds, so in a graph with many, each budget is smaller.
 REDUCERS_PER_BUDGET = 4
 
 
@@ -53,7 +54,8 @@ class GraphRun:
         script: str | None = None,
     ) -> None:
         self._outputs, self._sizing = outputs, sizing
-        self._budget = sizing.memory // BUDGETS_PER_MEMORY // max(1, widest_fan(outputs) // REDUCERS_PER_BUDGET)
+        reducers = sum(isinstance(node.action, Reducer) for node in numbered(outputs))
+        self._budget = sizing.memory // BUDGETS_PER_MEMORY // max(1, reducers // REDUCERS_PER_BUDGET)
         self._program = lower(outputs, self._budget)
         self._summary, self._destination = InputSummary(), destination or Destination()
         steps = self._program.inputs()
@@ -90,11 +92,9 @@ class GraphRun:
         program, splits = self._program, {}
         for name, step in program.inputs().items():
             with naming_step(step.label):
-                cut = self._inputs[name].split(self._sizing, workers, self._budget)
-            if cut.files:
-                program, tasks = localize(program, step, cut.files, cut.tasks, self._sizing, self._budget)
-                cut = cut._replace(tasks=tasks)
-            splits[name] = cut
+                splits[name] = self._inputs[name].split(self._sizing, workers, self._budget)
+            if not self._sizing.maps:
+                program, splits[name] = localize(program, step, splits[name], self._budget)
         with shipping.sending_source(program.functions(), neighbours=same_host):
             stages, outputs, numbers = staging.stage(program, splits, workers, self._budget, self._sizing.reducers)
         picture = formats.mermaid(self._outputs, numbers)

@@ -6,7 +6,7 @@ that: tasks hand their schemas on, and whoever has them all checks them.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -15,8 +15,7 @@ import pyarrow as pa
 from cluster.errors import JobFailed
 from cluster.graph.columnar.batches import NO_COLUMNS, Batch, conform, widen
 from cluster.graph.columnar.values import StepError
-
-COLUMNS_SHOWN = 40
+from cluster.inputs.records.fields import listing
 
 
 @dataclass
@@ -35,7 +34,7 @@ class StepSchema:
             self.schema = widen(self.schema, batch.schema)
             return conform(batch, self.schema)
 
-    def ask(self, label: str, columns: Iterable[str]) -> None:
+    def ask(self, label: str, *columns: str) -> None:
         for column in columns:
             self.asked.setdefault(column, label)
 
@@ -43,8 +42,7 @@ class StepSchema:
         names = self.schema.names
         for column, label in self.asked.items():
             if self.rows and column not in names:
-                listed = ", ".join(map(repr, names[:COLUMNS_SHOWN])) + ", ..." * (len(names) > COLUMNS_SHOWN)
-                return f"{label}: no record has a column {column!r}; the columns are {listed or 'none'}"
+                return f"{label}: no record has a column {column!r}; the columns are {listing(names) or 'none'}"
         return None
 
     def check(self) -> None:

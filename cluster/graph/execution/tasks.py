@@ -15,11 +15,9 @@ from cluster.graph.execution.flow import Flow, StepBatches
 from cluster.graph.execution.schemas import naming_step
 from cluster.graph.nodes import Input
 from cluster.graph.operators.joining import Join
-from cluster.graph.operators.local_reduce import whole_groups
 from cluster.graph.operators.mappers import Tokenizer
-from cluster.graph.operators.reducers import Reduce
+from cluster.graph.operators.reducers import Reducer, whole_groups
 from cluster.graph.operators.sorting import PLACE, Sort
-from cluster.graph.operators.tokens import Unsplit
 from cluster.graph.planner import shipping
 from cluster.graph.planner.routing import Route, Size, choose_route
 from cluster.graph.planner.staging import StageSpec
@@ -47,11 +45,11 @@ def input_task(context: TaskContext) -> None:
 def reduce_task(context: TaskContext) -> None:
     task = _Task(context)
     spec, (channel,), action = task.spec, task.spec.incoming, task.head.action
-    assert isinstance(action, Reduce)
+    assert isinstance(action, Reducer)
     task.gather(task.load(channel, []))  # makes the columns known, even if no record comes
     records, weight = task.read(channel, [context.index]), task.weights[0] // spec.tasks
     with naming_step(task.head.label):
-        for batch in whole_groups(records, weight, action, spec.budget, spec.tasks, task.tick):
+        for batch in whole_groups(records, weight, action, spec.budget, spec.tasks):
             task.gather(batch)
     task.finish(task.head.id)
 
@@ -74,25 +72,19 @@ def route_task(context: TaskContext) -> None:
                 exchange.scatter(context, routed, batches.without(batch, [PLACE]), places)
 
 
-def sort_task(context: TaskContext) -> None:
+def routed_task(context: TaskContext) -> None:
+    """Sorts or joins the records of its buckets."""
     task = _Task(context)
-    if task.route().buckets:
-        task.gather_routed()
-    elif task.own_buckets():
-        task.gather(batches.without(task.load(task.spec.incoming[0], task.own_buckets()), [PLACE]))
-    task.finish(task.head.id)
-
-
-def join_task(context: TaskContext) -> None:
-    task = _Task(context)
-    side, incoming = task.route().broadcast, task.spec.incoming
-    if side is None:
-        task.gather_routed()
-    elif task.own_buckets():
-        task.gather(*(task.load(each, []) for each in incoming))  # makes the columns known, even if no record comes
+    spec, route = task.spec, task.route()
+    buckets = route.own_buckets(context.index, spec.tasks)
+    task.gather(*(task.load(each, []) for each in spec.incoming))  # makes the columns known, even if no record comes
+    if (side := route.broadcast) is None:
+        for bucket in buckets:
+            task.gather(*(task.load(channel, [bucket]) for channel in spec.routed))
+    elif buckets:
         task.flow.declare_constant(task.head, side)
-        small = task.load(incoming[side], range(task.spec.tasks))
-        for batch in batches.chunks(task.read(incoming[1 - side], task.own_buckets()), batches.BATCH_BYTES // 4):
+        small = task.load(spec.incoming[side], range(spec.tasks))
+        for batch in batches.chunks(task.read(spec.incoming[1 - side], buckets), batches.BATCH_BYTES // 4):
             task.gather(*((batch, small) if side else (small, batch)))
     task.finish(task.head.id)
 
@@ -115,15 +107,15 @@ class _Task:
         spec = self.spec
         self.head = spec.steps[0]
         for step in spec.steps:
-            action = step.action.tokenizer if isinstance(step.action, Unsplit) else step.action
-            if isinstance(action, Tokenizer) and action.tokenizer is not None:
+            if isinstance(step.action, Tokenizer) and step.action.tokenizer:
                 context.uses("tokenizer")
         reports = exchange.read_reports(context, spec.incoming)
         schemas = exchange.schemas_of(reports)
         self.known = {channel.step: schemas[channel.step] for channel in spec.incoming}
         self.weights = [sum(report.sizes[each.slot] for report in reports[each.stage]) for each in spec.incoming]
-        self.flow = Flow(spec.steps, {channel.step for channel in spec.outgoing}, self.known, whole=False)
-        self.flow.set_tick(self.tick)
+        self.flow = Flow(
+            spec.steps, {channel.step for channel in spec.outgoing}, self.known, whole=False, tick=self.tick
+        )
         labels = {step.id: step.label for step in spec.steps}
         self._writers = [Writer(context, each, spec.tasks, spec.budget, labels[each.step]) for each in spec.outgoing]
 
@@ -133,14 +125,12 @@ class _Task:
         sizes = [Size(size, self.known[each.step].rows) for size, each in zip(self.weights, spec.incoming, strict=True)]
         return choose_route(self.head.action, sizes, spec.tasks, spec.workers, spec.budget)
 
-    def own_buckets(self) -> range:
-        return self.route().own_buckets(self.context.index, self.spec.tasks)
-
     def read(self, channel: Channel, buckets: Iterable[int]) -> Iterator[Batch]:
         """Reads buckets, with the columns and types of the whole stream."""
         seen = self.known[channel.step]
         with naming_step(seen.label):
             for batch in channel.read(self.context, buckets):
+                self.tick()
                 yield batches.conform(batch, batches.widen(seen.schema, batch.schema))
 
     def load(self, channel: Channel, buckets: Iterable[int]) -> Batch:
@@ -152,10 +142,6 @@ class _Task:
 
     def gather(self, *inputs: Batch) -> None:
         self.write(self.flow.gather(self.head, *inputs))
-
-    def gather_routed(self) -> None:
-        for bucket in self.own_buckets():
-            self.gather(*(self.load(channel, [bucket]) for channel in self.spec.routed))
 
     def write(self, tapped: StepBatches) -> None:
         for step, batch in tapped:

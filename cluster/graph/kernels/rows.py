@@ -1,32 +1,23 @@
 """Counts, orders and copies rows."""
 
-from cluster.native.language import I64, U8, address_of, compare_bytes, copy_within, inline, kernel, prefetch, select
+from cluster.native.language import I64, U8, address_of, copy_within, kernel, prefetch
 
 AHEAD = 16  # rows between asking for memory and using it
-LARGEST = (1 << 63) - 1
-INFINITY = 0x7FF << 52
 
 
 @kernel
 def add_rows(ids: I64, rows: int, amounts: I64, totals: I64) -> None:
-    """Adds each row's amount, or one if there are no `amounts`, to the total of its id."""
+    """Adds each row's amount to the total of its id."""
     for row in range(rows):
-        totals[ids[row]] += amounts[row] if address_of(amounts) else 1
+        totals[ids[row]] += amounts[row]
 
 
 @kernel
 def order_rows(ids: I64, rows: int, places: I64, order: I64) -> None:
     """A stable counting sort. `places` holds where each id's rows begin, and is used up."""
     for row in range(rows):
-        place = places[ids[row]]
-        order[place] = row
-        places[ids[row]] = place + 1
-
-
-@kernel
-def take_words(values: I64, rows: I64, count: int, taken: I64) -> None:
-    for each in range(count):
-        taken[each] = values[rows[each]]
+        order[places[ids[row]]] = row
+        places[ids[row]] += 1
 
 
 @kernel
@@ -48,61 +39,3 @@ def take_texts(offsets: I64, data: U8, size: int, rows: I64, count: int, taken: 
         length = offsets[rows[each] + 1] - start
         copy_within(taken, data + start, length, size - start)
         taken = taken + length
-
-
-@inline
-def sort_score(value: int, is_float: int, descends: int) -> int:
-    """Returns a number that is higher for a value that sorts earlier, and equal for values that tie."""
-    if is_float:
-        magnitude = value & LARGEST
-        if magnitude > INFINITY:
-            return ~LARGEST
-        value = select(value < 0, -magnitude, magnitude)
-    return value if descends else ~value
-
-
-@kernel
-def find_top_rows(
-    values: I64, is_float: int, descends: int, ids: I64, rows: int, n: int, best: I64, top_rows: I64
-) -> int:
-    """Lists the rows that fewer than `n` of their group sort before, and returns how many there are.
-
-    `best` comes holding the least integer, `n` times for each group.
-    """
-    for row in range(rows):
-        own, score, place = best + n * ids[row], sort_score(values[row], is_float, descends), 0
-        if score > own[0]:
-            while place + 1 < n and own[place + 1] < score:
-                own[place] = own[place + 1]
-                place += 1
-            own[place] = score
-    count = 0
-    for row in range(rows):
-        top_rows[count] = row
-        count += sort_score(values[row], is_float, descends) >= best[n * ids[row]]
-    return count
-
-
-@kernel
-def find_best_numbers(values: I64, is_float: int, descends: int, ids: I64, rows: I64, count: int, best: I64) -> None:
-    """Lets each listed row replace its group's `best` row, if its number comes before that one's."""
-    for place in range(count):
-        row = rows[place]
-        other = best[ids[row]]
-        ours, theirs = sort_score(values[row], is_float, descends), sort_score(values[other], is_float, descends)
-        if ours > theirs or (ours == theirs and row < other):  # 0.0 ties with -0.0
-            best[ids[row]] = row
-
-
-@kernel
-def find_best_texts(offsets: I64, data: U8, descends: int, ids: I64, rows: I64, count: int, best: I64) -> None:
-    """Does as `find_best_numbers` for texts."""
-    for place in range(count):
-        row = rows[place]
-        other = best[ids[row]]
-        size, other_size = offsets[row + 1] - offsets[row], offsets[other + 1] - offsets[other]
-        order = compare_bytes(data + offsets[row], data + offsets[other], min(size, other_size))
-        if order == 0:
-            order = size - other_size
-        if order > 0 if descends else order < 0:
-            best[ids[row]] = row

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from cluster.errors import UsageError
 from cluster.graph.columnar.batches import Batch
@@ -26,7 +26,6 @@ class Operator(Titled):
     needs: tuple[str, ...] = ()
     function: Function | None = None  # the user's, if it calls one
     fixed_schema = True  # whether the input's columns settle those of the output
-    tick: Callable[[], object] = bool  # to be called during long work, as a task's chance to stop
 
     def reads(self, wanted: Wanted) -> Wanted:
         """Returns the columns of its input that it takes to give the `wanted` ones."""
@@ -40,7 +39,7 @@ class Operator(Titled):
 class Mapper(Operator):
     """Works on records as they come. It answers a batch with no rows too, so that its columns are known."""
 
-    sets: tuple[str, ...] | None = None  # the columns whose values it may change; None for any
+    sets: tuple[str, ...] | None = ()  # the columns whose values it may change; None for any
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         raise NotImplementedError

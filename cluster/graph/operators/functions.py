@@ -7,7 +7,6 @@ import reprlib
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import chain, islice
 from typing import Any
 
 from cluster.graph.columnar.batches import Batch
@@ -18,7 +17,6 @@ from cluster.output import printable
 # A call of sys.exit must fail the job too, not end a worker.
 FAILURES = (Exception, SystemExit)
 FRAMES_SHOWN = 12
-BATCH_SIZE = 256  # records from one call, which may give any number
 BRIEF = reprlib.Repr()
 BRIEF.maxdict, BRIEF.maxstring, BRIEF.maxother = 30, 120, 120
 
@@ -27,12 +25,12 @@ class FunctionRecord(dict[str, Any]):
     """The dict that a user's function is given. An absent column reads as None, so batching can't change a result."""
 
     __slots__ = ()
-    missed: set[str]
+    on_missing: Callable[[str], None]
 
     def __missing__(self, column: str) -> None:
         if not isinstance(column, str):
             raise KeyError(column)
-        self.missed.add(column)
+        self.on_missing(column)
 
     def __contains__(self, column: Any) -> bool:
         return dict.get(self, column) is not None
@@ -46,14 +44,11 @@ class FunctionRecord(dict[str, Any]):
 
 
 class Function:
-    """Wraps a user's function, and notes the columns that it asked for in vain."""
+    """Wraps a user's function, which can be called once it is connected."""
 
     def __init__(self, call: Callable[..., Any]) -> None:
         self.call = call
         self.name = getattr(call, "__name__", type(call).__name__).strip("<>")
-        self.missed: set[str] = set()
-        self.tick: Callable[[], object] = bool  # a task's chance to stop: one batch of calls may take hours
-        self._record: Callable[[Any], Record] | None = None
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Function:
         call = self.call
@@ -61,9 +56,12 @@ class Function:
             call = copy.deepcopy(call, memo)
         return Function(call)
 
+    def connect(self, tick: Callable[[], object], on_missing: Callable[[str], None]) -> None:
+        """`tick` comes before each call, as a task's chance to stop. `on_missing` hears of absent columns."""
+        self.tick = tick
+        self._record = type("dict", (FunctionRecord,), {"__slots__": (), "on_missing": staticmethod(on_missing)})
+
     def records(self, batch: Batch) -> Iterator[Record]:
-        if self._record is None:
-            self._record = type("dict", (FunctionRecord,), {"__slots__": (), "missed": self.missed})
         return to_records(batch, self._record)
 
     def each(self, batch: Batch) -> list[Any]:
@@ -79,9 +77,6 @@ class Function:
 
     def flatten(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[Record]:
         """Yields the records from a call with each tuple of arguments. `subject` describes a call for an error."""
-        return chain.from_iterable(self._results(calls, subject))
-
-    def _results(self, calls: Iterable[tuple[Any, ...]], subject: Callable[[int], str]) -> Iterator[list[Record]]:
         call = self.call
         for number, arguments in enumerate(calls):
             self.tick()
@@ -89,12 +84,8 @@ class Function:
                 results = call(*arguments)
                 if type(results) is not list and not _holds_records(results):
                     raise StepError(f"it returned {BRIEF.repr(results)}; yield records, or return a list of them")
-                results = iter(results)
-                while True:
-                    some = [one.copy() if type(one) is dict else as_record(one) for one in islice(results, BATCH_SIZE)]
-                    yield some
-                    if len(some) < BATCH_SIZE:
-                        break
+                for record in results:
+                    yield record.copy() if type(record) is dict else as_record(record)
             except StepError as error:
                 raise StepError(f"{error}\nIt was given {subject(number)}") from None
             except FAILURES as error:

@@ -8,7 +8,6 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.grouping import KeyIndex, gather
@@ -19,6 +18,7 @@ JoinType = Literal["inner", "left", "right", "outer"]
 # Whether the left and the right side keep their records that match nothing.
 KEEPS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
 INDEX_BYTES_PER_ROW = 48  # at most, in each table of a KeyIndex
+PAIRS_AT_ONCE = 1 << 18  # as all of them may not fit in memory
 
 
 class Join(Gatherer):
@@ -41,36 +41,26 @@ class Join(Gatherer):
     def apply(self, *inputs: Batch) -> Iterator[Batch]:
         side = 1 if self.constant is None else self.constant
         key_types = batches.widen(*(each.select(self.keys).schema for each in inputs))
-        held = self._held
-        if held is None or held.records is not inputs[side] or not held.keys.schema.equals(key_types):
-            held = self._held = None  # its memory first
-            held = _BuildSide(inputs[side], batches.conform(inputs[side].select(self.keys), key_types))
-            self._held = None if self.constant is None else held
-        keys = batches.conform(inputs[1 - side].select(self.keys), key_types)
-        left_keys, right_keys = (keys, held.keys) if side else (held.keys, keys)
+        build = self._held
+        if not build or build.keys.schema != key_types:
+            build = _BuildSide(batches.conform(inputs[side].select(self.keys), key_types))
+        self._held = None if self.constant is None else build
+        probes = batches.conform(inputs[1 - side].select(self.keys), key_types)
+        keys = (probes, build.keys) if side else (build.keys, probes)
         left, right = self._renamed(*(batches.without(each, self.keys) for each in inputs))
-        sides = batches.beside(left_keys, left), right
-        schema = pa.schema([*sides[0].schema, *right.schema])
+        left = batches.beside(keys[0], left)
+        schema = pa.schema([*left.schema, *right.schema])
         yield batches.concat([], schema)
 
-        ids = held.index.find(keys)
-        # Where each record has one partner, as in a lookup, they pass on without a copy.
-        passing = 1 - side if held.unique and (ids >= 0).all() else None
-        alone = [np.ones(len(each), bool) if keeps else None for each, keeps in zip(inputs, self.keeps, strict=True)]
-        for pair in held.pairs(ids, batches.rows_per_batch(*sides)):
-            picks = list(zip(sides, pair if side else pair[::-1], strict=True))
-            for span in batches.spans(*(pick for port, pick in enumerate(picks) if port != passing)):
-                parts = [
-                    batch.slice(rows[span][0], len(rows[span])) if port == passing else batches.take(batch, rows[span])
-                    for port, (batch, rows) in enumerate(picks)
-                ]
-                yield batches.beside(*parts)
-            for marks, (_, rows) in zip(alone, picks, strict=True):
-                if marks is not None:
-                    marks[rows] = False
-        for marks, records in zip(alone, (sides[0], batches.beside(right_keys, right)), strict=True):
-            if marks is not None:
-                yield from batches.slices(batches.conform(batches.take(records, np.flatnonzero(marks)), schema))
+        matched = [np.zeros(len(each), bool) for each in inputs]
+        for pairs in build.pairs(probes):
+            lefts, rights = pairs if side else pairs[::-1]
+            matched[0][lefts] = matched[1][rights] = True
+            for span in batches.spans((left, lefts), (right, rights)):
+                yield batches.beside(batches.take(left, lefts[span]), batches.take(right, rights[span]))
+        for keeps, records, marks in zip(self.keeps, (left, batches.beside(keys[1], right)), matched, strict=True):
+            if keeps:
+                yield from batches.slices(batches.conform(batches.take(records, np.flatnonzero(~marks)), schema))
 
     def _renamed(self, left: Batch, right: Batch) -> tuple[Batch, Batch]:
         shared = set(left.schema.names) & set(right.schema.names)
@@ -87,32 +77,23 @@ class Join(Gatherer):
 class _BuildSide:
     """The side of a join in which the records of the other look up their partners."""
 
-    def __init__(self, records: Batch, keys: Batch) -> None:
-        self.records, self.keys = records, keys
-        present = None
-        if lacking := [~arrow.present(column) for column in keys.columns if column.null_count]:
-            present = np.flatnonzero(~np.logical_or.reduce(lacking))
-            keys = batches.take(keys, present)
-        self.index = KeyIndex(keys)
-        groups = self.index.groups
-        self.unique = groups.size == len(records)
-        if not self.unique:
-            order, self._edges = gather(groups.ids, groups.size)
-            self._order = order if present is None else present[order]
+    def __init__(self, keys: Batch) -> None:
+        self.keys, self._index = keys, KeyIndex(keys)
+        self._order, edges = gather(self._index.ids + 1, len(keys) + 1)
+        self._edges = edges[1:]  # past the keys that hold None
 
-    def pairs(self, ids: np.ndarray, step: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yields rows of `ids` and of their partners, `step` at a time, as all may not fit in memory."""
+    def pairs(self, probes: Batch) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields rows of `probes`, and the rows of this side that have their keys."""
+        ids = self._index.find(probes)
         found = np.flatnonzero(ids >= 0)
-        ids = ids if len(found) == len(ids) else ids[found]
-        if self.unique:
-            for start in range(0, len(ids), step):
-                yield found[start : start + step], ids[start : start + step]
+        firsts = self._edges[ids[found]]
+        partners = self._edges[ids[found] + 1] - firsts
+        if (partners == 1).all():  # as in a lookup
+            yield found, self._order[firsts]
             return
-        firsts = self._edges[ids]
-        partners = self._edges[ids + 1] - firsts
         ends, total = np.cumsum(partners), int(partners.sum())
-        for start in range(0, total, step):
-            stop = min(start + step, total)
+        for start in range(0, total, PAIRS_AT_ONCE):
+            stop = min(start + PAIRS_AT_ONCE, total)
             some = slice(np.searchsorted(ends, start, "right"), np.searchsorted(ends, stop) + 1)
             begins = ends[some] - partners[some]
             repeats = np.minimum(ends[some], stop) - np.maximum(begins, start)

@@ -23,13 +23,14 @@ from cluster.options import PRESETS
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.options.values import File, require_range
 
+WORD_BYTES = 16  # a usual word, with its offset
+
 
 @checked
 class Identity(Mapper):
     """Passes each record on."""
 
     def __init__(self) -> None:
-        self.sets = ()
         self.title = "Identity()"
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
@@ -39,8 +40,6 @@ class Identity(Mapper):
 @checked
 class RetainColumns(Mapper):
     """Keeps the given columns, in the given order."""
-
-    sets = ()
 
     def __init__(self, columns: Iterable[str]) -> None:
         self.needs = tuple(dict.fromkeys(columns))
@@ -93,34 +92,37 @@ class Tokenizer(Mapper):
     def reads(self, wanted: Wanted) -> Wanted:
         return super().reads(wanted - {self.into})
 
-    def unsplit(self, batch: Batch) -> Batch:
-        """Returns a batch with the output's columns, but a whole text where each word will be."""
-        return batches.with_column(batches.without(batch, self.needs), self.into, _texts_in(batch, self.column))
-
     def apply(self, batch: Batch) -> Iterator[Batch]:
-        batch = self.unsplit(batch)
-        lists = text.tokenize(batch[self.into], self.tokens, keep_case=True, tokenizer=self.tokenizer)
-        words = lists.flatten()
-        rows = np.repeat(np.arange(len(batch)), np.diff(arrow.offsets_of(lists)))
+        lists = text.tokenize(_texts_in(batch, self.column), self.tokens, keep_case=True, tokenizer=self.tokenizer)
+        words, rows = lists.flatten(), np.repeat(np.arange(len(batch)), np.diff(arrow.offsets_of(lists)))
         if reach := self.ngram - 1:
             starts = np.flatnonzero(rows[reach:] == rows[:-reach])
             rows = rows[starts]
         # Every word gets a copy of its record's other columns, so the output is made a batch at a time.
-        carried = batches.with_column(batch, self.into, pa.nulls(len(batch)))
-        step = max(1, batches.rows_per_batch(carried) // self.ngram)
-        for start in range(0, max(1, len(rows)), step):
-            some = rows[start : start + step]
-            for span in batches.spans((carried, some)):
-                copies = batches.take(carried, some[span])
-                places = slice(start + span.start, start + span.start + len(copies))
-                keys = self._joined(words, starts[places]) if reach else words[places]
-                yield batches.with_column(copies, self.into, keys)
+        others = self._replaced(batch, pa.nulls(len(batch)))
+        for span in batches.spans((others, rows), more=WORD_BYTES * self.ngram):
+            keys = self._joined(words, starts[span]) if reach else words[span]
+            yield batches.with_column(batches.take(others, rows[span]), self.into, keys)
+
+    def _replaced(self, batch: Batch, column: pa.Array) -> Batch:
+        return batches.with_column(batches.without(batch, self.needs), self.into, column)
 
     def _joined(self, words: pa.Array, starts: np.ndarray) -> pa.Array:
         import pyarrow.compute as pc
 
         parts = [arrays.take(words, starts + place) for place in range(self.ngram)]
         return pc.binary_join_element_wise(*parts, arrow.from_list([b" "])[0])
+
+
+class TokenCounts(Tokenizer):
+    """Stands in for a Tokenizer whose records are only counted: it gives their number, in place of the words."""
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        vars(self).update(vars(tokenizer))
+
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        counts = text.token_counts(_texts_in(batch, self.column), self.tokens, self.tokenizer) - (self.ngram - 1)
+        yield batches.take(self._replaced(batch, arrow.from_numbers(counts)), np.flatnonzero(counts > 0))
 
 
 class FunctionMapper(Mapper):
@@ -151,8 +153,6 @@ class AddColumn(FunctionMapper):
 class Filter(FunctionMapper):
     """Keeps the records for which `keep(record)` is true."""
 
-    sets = ()
-
     def __init__(self, keep: Callable[[Record], Any]) -> None:
         self.function = Function(keep)
         self.title = f"Filter({self.function.name})"
@@ -168,7 +168,7 @@ class Filter(FunctionMapper):
 class RecordMapper(FunctionMapper):
     """Calls a user's function that turns a record into any number of records."""
 
-    fixed_schema = False
+    fixed_schema, sets = False, None
 
     def __init__(self, function: Callable[[Record], Iterable[Record]]) -> None:
         self.function = Function(function)
@@ -183,7 +183,7 @@ class RecordMapper(FunctionMapper):
 class BatchMapper(FunctionMapper):
     """Calls a function that turns an Arrow record batch, never an empty one, into a batch or a table."""
 
-    fixed_schema = False
+    fixed_schema, sets = False, None
 
     def __init__(self, function: Callable[[Batch], Batch | pa.Table]) -> None:
         self.function = Function(function)
@@ -200,8 +200,10 @@ class BatchMapper(FunctionMapper):
         if not isinstance(result, pa.RecordBatch | pa.Table):
             raise StepError(f"it returned {BRIEF.repr(result)}; return a pyarrow.RecordBatch or Table")
         for part in batches.adopt(result):
-            # A few rows may be a slice, which would keep all of the batch in memory while they wait.
-            yield batches.take(part, np.arange(len(part))) if 2 * len(result) < len(batch) else part
+            if 2 * len(result) < len(batch):  # they may be a slice, which would keep all of the batch in memory
+                copies = {name: pa.concat_arrays([column]) for name, column in batches.columns_of(part).items()}
+                part = batches.build(copies, len(part))
+            yield part
 
 
 def _texts_in(batch: Batch, name: str) -> pa.Array:

@@ -2,217 +2,181 @@
 
 from __future__ import annotations
 
+import copy
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
-from cluster import arrow
 from cluster.arguments import checked
-from cluster.graph.columnar import arrays, batches
+from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
+from cluster.graph.columnar.buckets import buckets_of, split
 from cluster.graph.columnar.grouping import gather, group
 from cluster.graph.columnar.records import Record, batched, to_records
-from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Titled, Wanted, whole_number
+from cluster.graph.columnar.store import BatchStore
+from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Wanted, whole_number
 from cluster.graph.operators.functions import Function, shown
-from cluster.graph.operators.sorting import Order, sorted_rows
+from cluster.graph.operators.sorting import Order, first_rows, in_order
 
-MOST_KEPT_UNSORTED = 256  # records a group; up to this many, keeping the best in a list is quicker than a sort
-
-
-class Grouping(NamedTuple):
-    by: tuple[str, ...]
-    order: Order = ()  # of a sort just before, which is then done within each group
+# Combining goes on while it leaves at most this share of the records, or has seen too few to tell.
+WORTH_COMBINING, FEW_RECORDS = 0.9, 1000
+REDUCED_BUDGETS = 3  # the most that is reduced at once
+STORED_BUDGETS = 8  # what is held in memory of the parts that wait their turn
 
 
-class Reducer(Titled):
-    """Turns groups of records into records. `Reduce` is the operator that runs one."""
+class Reducer(Gatherer):
+    """Turns batches of whole groups into records.
 
-    needs: tuple[str, ...] = ()
-    makes: tuple[str, ...] = ()  # columns beside those of the key
+    One that `combines` makes partial results before the shuffle, so that fewer records travel, and `apply` gets those.
+    """
+
+    columns: tuple[str, ...] = ()  # that it needs of a record, beside those of the key
+    partials: tuple[str, ...] = ()  # the same, of a partial result
+    combines = False
     is_ordered = False  # whether the order of a group's records matters
-    passes_columns = False  # whether it may give or use columns other than those that it needs
+    order: Order = ()
 
-    @property
-    def takes(self) -> tuple[str, ...]:
-        """The columns that `reduce` is to be given, beside those of the key."""
-        return self.needs
+    def grouped(self, keys: tuple[str, ...], order: Order = ()) -> Reducer:
+        """Returns a copy that groups by `keys`, and puts each group in the `order` of a sort just before."""
+        grouped = copy.copy(self)
+        grouped.keys, grouped.order = keys, order if self.is_ordered else ()
+        grouped.needs = (*keys, *(self.partials if self.combines else self.columns), *dict(grouped.order))
+        return grouped
 
-    def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
-        """Yields the output for a batch of whole groups."""
-        raise NotImplementedError
+    def reads(self, wanted: Wanted) -> Wanted:
+        return super().reads(self.passes(wanted))
 
+    def passes(self, wanted: Wanted) -> Wanted:
+        """Returns the columns that it takes without needing them."""
+        return frozenset()
 
-class Combinable(Reducer):
-    """A reducer that makes partial results before the shuffle, so that fewer records travel to `reduce`."""
-
-    @property
-    def takes(self) -> tuple[str, ...]:
-        return self.makes
-
-    def partial(self, batch: Batch, grouping: Grouping) -> Batch:
+    def start(self, batch: Batch) -> Batch:
         """Turns records into partial results."""
         return batch
 
-    def combine(self, batch: Batch, grouping: Grouping) -> Batch:
+    def combine(self, batch: Batch) -> Batch:
         """Merges partial results into fewer of them."""
         raise NotImplementedError
 
-    def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
-        return batches.slices(self.combine(batch, grouping))
-
 
 @checked
-class Count(Combinable):
-    """Gives each group's key and its number of records."""
-
-    def __init__(self, into: str = "count") -> None:
-        self.into = into
-        self.makes = (into,)
-        self.title = f"Count(into {into})"
-
-    def counted(self, grouping: Grouping) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(grouping.by + self.needs))
-
-    def partial(self, batch: Batch, grouping: Grouping) -> Batch:
-        ones = arrow.from_integers(np.ones(len(batch), np.int64))
-        return batches.with_column(batch.select(self.counted(grouping)), self.into, ones)
-
-    def combine(self, batch: Batch, grouping: Grouping) -> Batch:
-        keys = batch.select(self.counted(grouping))
-        groups, counts = group(keys, keys.schema.names), batch[self.into]
-        if groups.size < len(batch):
-            keys, counts = (
-                batches.take(keys, groups.firsts),
-                arrow.from_integers(groups.totals(arrow.numbers_of(counts))),
-            )
-        return batches.with_column(keys, self.into, counts)
-
-
-@checked
-class WordFrequency(Count):
-    """Gives each distinct value of a column in each group, with its share of the group's records."""
-
-    def __init__(self, column: str, into: str = "frequency") -> None:
-        super().__init__(into)
-        self.needs = (column,)
-        self.makes = (column, into)
-        self.title = f"WordFrequency({column} into {into})"
-
-    def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
-        batch = self.combine(batch, grouping)
-        groups, counts = group(batch, grouping.by), arrow.numbers_of(batch[self.into])
-        shares = arrow.from_numbers(counts / groups.totals(counts)[groups.ids])
-        return batches.slices(batches.with_column(batch, self.into, shares))
-
-
-@checked
-class FirstN(Combinable):
+class FirstN(Reducer):
     """Keeps the first `n` records of each group."""
 
-    is_ordered = passes_columns = True
+    combines = is_ordered = True
 
     def __init__(self, n: int) -> None:
         self.n = whole_number("FirstN", n, 0)
         self.title = f"FirstN({n})"
 
-    def partial(self, batch: Batch, grouping: Grouping) -> Batch:
-        """Drops, without sorting, the records that `n` others of their group beat in the first sorted column."""
-        if not grouping.order or not 0 < self.n <= MOST_KEPT_UNSORTED or len(batch) < arrays.MANY_ROWS:
-            return batch
-        name, descends = grouping.order[0]
-        column = batches.supplied(batch, [name])[name]
-        if column.type not in arrays.WORDS:
-            return batch
-        groups = group(batch, grouping.by)
-        if groups.size * self.n >= len(batch):
-            return batch
-        values, is_float, limits = arrow.numbers_of(column), column.type == pa.float64(), np.iinfo(np.int64)
-        if column.null_count:  # as the last value of all, with which None then ties; a float's is NaN
-            values = np.where(~arrow.present(column), limits.min if descends and not is_float else limits.max, values)
-        best, rows = np.full(groups.size * self.n, limits.min), arrays.empty(len(batch))
-        count = arrays.kernels().find_top_rows(values, is_float, descends, groups.ids, len(batch), self.n, best, rows)
-        return batches.take(batch, rows[:count])
+    def passes(self, wanted: Wanted) -> Wanted:
+        return wanted
 
-    def combine(self, batch: Batch, grouping: Grouping) -> Batch:
-        batch, edges = _arranged(batch, grouping)
-        places = np.arange(len(batch)) - np.repeat(edges[:-1], np.diff(edges))
-        return batches.take(batch, np.flatnonzero(places < min(self.n, len(batch))))
+    def combine(self, batch: Batch) -> Batch:
+        return batches.take(batch, first_rows(batch, group(batch, self.keys), self.order, self.n))
+
+    def apply(self, *inputs: Batch) -> Iterator[Batch]:
+        return batches.slices(self.combine(*inputs))
 
 
 class RecordReducer(Reducer):
     """Calls a user's function with each group's key and the list of its records."""
 
-    is_ordered = passes_columns = True
+    is_ordered, fixed_schema = True, False
+    function: Function
 
     def __init__(self, function: Callable[[Record, list[Record]], Iterable[Record]]) -> None:
         self.function = Function(function)
         self.title = self.function.name
 
-    def reduce(self, batch: Batch, grouping: Grouping) -> Iterator[Batch]:
-        batch, edges = _arranged(batch, grouping)
-        group_keys, records = batches.take(batch.select(grouping.by), edges[:-1]), self.function.records(batch)
+    def passes(self, wanted: Wanted) -> Wanted:
+        return OTHERS
+
+    def apply(self, *inputs: Batch) -> Iterator[Batch]:
+        batch = in_order(inputs[0], self.order)
+        groups = group(batch, self.keys)
+        keys = batches.take(batch.select(self.keys), groups.firsts)
+        rows, edges = gather(groups.ids, groups.size)
+        records = self.function.records(batches.take(batch, rows))
         members = (list(islice(records, size)) for size in np.diff(edges).tolist())
-        calls = zip(to_records(group_keys), members, strict=True)
 
         def subject(group: int) -> str:
-            return f"the group {shown(group_keys, group)}, whose first record is {shown(batch, edges[group])}"
+            return f"the group {shown(keys, group)}, whose first record is {shown(batch, groups.firsts[group])}"
 
-        return batched(self.function.flatten(calls, subject))
+        return batched(self.function.flatten(zip(to_records(keys), members, strict=True), subject))
 
 
 class Combine(Mapper):
-    """Runs a combinable reducer before the shuffle, for as long as that makes the records fewer."""
+    """Makes a reducer's partial results before the shuffle, and merges them for as long as that makes them fewer."""
 
-    def __init__(self, reducer: Combinable, grouping: Grouping, budget: int) -> None:
-        self.reducer, self.grouping, self.budget = reducer, grouping, budget
-        self.needs = grouping.by + reducer.needs
-        self._held = batches.Buffer()
-        self._shrinks = True
+    def __init__(self, reducer: Reducer, budget: int) -> None:
+        self.needs = reducer.keys + reducer.columns
+        self._reducer, self._budget = reducer, budget
+        self._held, self._shrinks = batches.Buffer(), True
 
     def reads(self, wanted: Wanted) -> Wanted:
-        return super().reads(wanted if self.reducer.passes_columns else frozenset())
-
-    def partial(self, batch: Batch) -> Batch:
-        return self.reducer.partial(batch, self.grouping)
+        return super().reads(self._reducer.passes(wanted))
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
-        partial = self.partial(batch)
+        partial = self._reducer.start(batch)
         if not self._shrinks:
             yield partial
-        elif self._held.add(partial) >= self.budget:
+        elif self._held.add(partial) >= self._budget:
             before = self._held.drain()
-            after = self.reducer.combine(before, self.grouping)
-            self._shrinks = len(after) <= 0.9 * len(before) or len(before) < 1000
-            if not self._shrinks or self._held.add(after) > self.budget // 4:
-                self._held.drain()
+            after = self._reducer.combine(before)
+            self._shrinks = len(after) <= WORTH_COMBINING * len(before) or len(before) < FEW_RECORDS
+            if self._shrinks and batches.weight(after) <= self._budget // 4:
+                self._held.add(after)
+            else:
                 yield after
 
     def finish(self) -> Iterator[Batch]:
         if self._held.batches:
-            yield self.reducer.combine(self._held.drain(), self.grouping)
+            yield self._reducer.combine(self._held.drain())
 
 
-class Reduce(Gatherer):
-    def __init__(self, reducer: Reducer, grouping: Grouping) -> None:
-        self.reducer, self.grouping, self.keys = reducer, grouping, grouping.by
-        self.needs = grouping.by + reducer.takes + tuple(name for name, _ in grouping.order)
-        self.function = reducer.function if isinstance(reducer, RecordReducer) else None
-        self.fixed_schema = self.function is None
+class LocalReduce(Mapper):
+    """Runs a reducer with no shuffle before it, in a task that has all the records of its groups."""
+
+    sets = None
+
+    def __init__(self, reducer: Reducer, budget: int) -> None:
+        self.needs, self._reducer, self._budget = reducer.needs, reducer, budget
+        self._store = BatchStore(memory=REDUCED_BUDGETS * budget)
 
     def reads(self, wanted: Wanted) -> Wanted:
-        return super().reads(OTHERS if self.function else wanted if self.reducer.passes_columns else frozenset())
+        return self._reducer.reads(wanted)
 
-    def apply(self, *inputs: Batch) -> Iterator[Batch]:
-        return self.reducer.reduce(inputs[0], self.grouping)
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        self._store.add(batch)
+        return iter(())
+
+    def finish(self) -> Iterator[Batch]:
+        for batch in whole_groups(self._store, self._store.weight, self._reducer, self._budget):
+            yield from self._reducer.apply(batches.supplied(batch, self.needs))
 
 
-def _arranged(batch: Batch, grouping: Grouping) -> tuple[Batch, np.ndarray]:
-    """Returns the records with each group's together and in order, and the edges of the groups."""
-    if grouping.order:
-        batch = batches.take(batch, sorted_rows(batch, grouping.order))
-    groups = group(batch, grouping.by)
-    order, edges = gather(groups.ids, groups.size)
-    return batches.take(batch, order), edges
+def whole_groups(
+    records: Iterable[Batch], weight: int, reducer: Reducer, budget: int, buckets: int = 1
+) -> Iterator[Batch]:
+    """Regroups records into batches of whole groups, which fit a task's budget if the groups do.
+
+    The records weigh about `weight`, and are those of one among `buckets`.
+    """
+    parts, count = [records], weight // budget
+    if count >= REDUCED_BUDGETS and reducer.keys:
+        store, members = BatchStore(memory=STORED_BUDGETS * budget), defaultdict(list)
+        for batch in batches.chunks(records, budget):
+            for number, rows in split(batch, buckets_of(batch, reducer.keys, buckets * count) % count):
+                members[number].append(len(store))
+                store.add(rows)
+        parts = [map(store.__getitem__, indexes) for indexes in members.values()]
+    for part in parts:
+        held, limit = batches.Buffer(), REDUCED_BUDGETS * budget
+        for batch in part:
+            if held.add(batch) >= limit and reducer.combines:
+                limit = max(limit, 2 * held.add(reducer.combine(held.drain())))
+        if held.batches:
+            yield held.drain()

@@ -10,22 +10,20 @@ import pyarrow as pa
 from cluster import arrow
 from cluster.graph.columnar import arrays, batches, grouping
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.values import StepError, values_of
+from cluster.graph.columnar.values import StepError
 from cluster.graph.operators.base import Gatherer
 
 Order = tuple[tuple[str, bool], ...]  # columns, each with whether it descends
 
 # A record's place in the input. It breaks ties, so that even a run of equal keys can be cut.
 PLACE = "\0place"
-# How many bytes of the input a sample stands for.
-WEIGHT = "\0weight"
-SAMPLES_PER_BATCH = 32
+SAMPLES_PER_BUDGET = 64
 
 
 class Sort(Gatherer):
     def __init__(self, order: Order) -> None:
         self.order = order
-        self.needs = self.keys = tuple(name for name, _ in order)
+        self.needs = self.keys = tuple(dict(order))
 
     def apply(self, *inputs: Batch) -> Iterator[Batch]:
         (batch,) = inputs
@@ -33,26 +31,23 @@ class Sort(Gatherer):
         for start in range(0, max(1, len(rows)), step):
             yield batches.take(batch, rows[start : start + step])
 
-    def sample(self, batch: Batch) -> Batch:
-        """Picks a few keys, from which to choose ranges. `batch` has a PLACE column and at least one row."""
-        size = min(len(batch), SAMPLES_PER_BATCH)
-        rows = np.random.default_rng(len(batch)).choice(len(batch), size, replace=False)
-        chosen = batches.take(batches.supplied(batch, self.keys).select([*self.keys, PLACE]), rows)
-        return batches.with_column(chosen, WEIGHT, arrow.from_integers(np.full(size, batch.nbytes // size)))
+    def sample(self, batch: Batch, budget: int) -> Batch:
+        """Picks keys from a batch with a PLACE column, so that each stands for about as many bytes."""
+        count = 1 + SAMPLES_PER_BUDGET * batches.weight(batch) // budget
+        rows = np.random.default_rng(len(batch)).integers(len(batch), size=count)
+        return batches.take(batches.supplied(batch, self.keys).select([*self.keys, PLACE]), rows)
 
     def boundaries(self, samples: Batch, ranges: int) -> Batch:
-        """Returns the keys that cut the samples into `ranges` of equal weight: the last of each but the last."""
-        samples = batches.take(samples, self._in_order(samples))
-        weights = np.cumsum(arrow.numbers_of(samples[WEIGHT]))
-        return batches.take(samples, np.searchsorted(weights, np.arange(1, ranges) * (weights[-1] / ranges)))
+        """Returns the keys that lie between `ranges` equal parts of the samples."""
+        return batches.take(samples, self._sorted_rows(samples)[np.arange(1, ranges) * len(samples) // ranges])
 
     def ranges_of(self, batch: Batch, boundaries: Batch) -> np.ndarray:
-        order = self._in_order(batches.concat([each.select([*self.keys, PLACE]) for each in (batch, boundaries)]))
+        order = self._sorted_rows(batches.concat([each.select([*self.keys, PLACE]) for each in (batch, boundaries)]))
         ranges = np.empty(len(order), np.int64)
         ranges[order] = np.cumsum(order >= len(batch))
         return ranges[: len(batch)]
 
-    def _in_order(self, batch: Batch) -> np.ndarray:
+    def _sorted_rows(self, batch: Batch) -> np.ndarray:
         return sorted_rows(batch, (*self.order, (PLACE, False)))
 
 
@@ -60,20 +55,52 @@ def sorted_rows(batch: Batch, order: Order) -> np.ndarray:
     """Returns the row numbers in stable sorted order, with NaN and then None last in either direction."""
     import pyarrow.compute as pc
 
-    columns = {name: _sortable(name, batch[name]) for name, _ in order}
+    columns = {name: _sortable(batch, name) for name, _ in order}
     sort_keys = [(pc.field(name), "descending" if descends else "ascending") for name, descends in order]
     return arrow.numbers_of(pc.sort_indices(batches.build(columns, len(batch)), sort_keys))
 
 
-def _sortable(name: str, column: pa.Array) -> pa.Array:
-    if not grouping.compared_in_python(column.type):
-        return column
-    groups = grouping.group_column(name, column)
-    distinct = values_of(arrays.take(column, groups.firsts))
+def in_order(batch: Batch, order: Order) -> Batch:
+    return batches.take(batch, sorted_rows(batch, order)) if order else batch
+
+
+def first_rows(batch: Batch, groups: grouping.Groups, order: Order, n: int) -> np.ndarray:
+    """Returns the first `n` rows of each group in this order, group by group."""
+    if order:
+        rows = _contenders(batch, groups, *order[0], n)
+        rows = rows[sorted_rows(batches.take(batch.select(dict(order)), rows), order)]
+    else:
+        rows = np.arange(len(batch))
+    together, edges = grouping.gather(groups.ids[rows], groups.size)
+    places = np.arange(len(rows)) - np.repeat(edges[:-1], np.diff(edges))
+    return rows[together[places < n]]
+
+
+def _contenders(batch: Batch, groups: grouping.Groups, name: str, descends: bool, n: int) -> np.ndarray:
+    """Returns the rows that may be among their group's first `n`, to judge by a column of numbers.
+
+    Each group is dealt into `n` piles. A row that sorts after the best of every pile has at least `n` before it.
+    """
+    column = batch[name]
+    if column.type not in arrays.NUMBERS or not 0 < n * groups.size < len(batch):
+        return np.arange(len(batch))
+    scores = arrays.numbers_in(column) * (1.0 if descends else -1.0)  # rounding only adds ties, which are kept
+    if column.null_count:
+        scores[~arrow.present(column)] = np.nan
+    piles = groups.ids if n == 1 else groups.ids * n + np.arange(len(batch)) % n
+    np.fmax.at(best := np.full(n * groups.size, -np.inf), piles, scores)
+    return np.flatnonzero(~(scores < best.reshape(-1, n).min(axis=1)[groups.ids]))
+
+
+def _sortable(batch: Batch, name: str) -> pa.Array:
+    """Returns a column or, if only Python can compare its values, their ranks."""
+    if not grouping.compared_in_python(batch[name].type):
+        return batch[name]
+    distinct, places = grouping.distinct_values(batch, name)
     try:
-        order = sorted((each for each in range(groups.size) if distinct[each] is not None), key=distinct.__getitem__)
+        order = sorted((place for place, each in enumerate(distinct) if each is not None), key=distinct.__getitem__)
     except (TypeError, ArithmeticError) as error:
         raise StepError(f"column {name!r} has no order ({error}); sort by a column of numbers or text") from None
-    ranks = np.zeros(groups.size, np.int64)
+    ranks = np.zeros(len(distinct), np.int64)
     ranks[order] = np.arange(len(order))
-    return pa.array(ranks[groups.ids], mask=~arrow.present(column))
+    return arrays.nullable(ranks[places], arrow.present(batch[name]))

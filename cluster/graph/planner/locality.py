@@ -1,7 +1,7 @@
-"""Leaves out the shuffle from a count of words by document, if no document lies in two tasks.
+"""Leaves out the shuffle from a reducer of words by document, if no document lies in two tasks.
 
-Such a count hardly shrinks as it is combined, so moving it would take longer than making it. Nothing is assumed of the
-input: if the key is a file's name, tasks get whole files, and any other key is read beforehand, where that is cheap.
+Such records hardly shrink as they are combined, so moving them takes about as long as making them. Nothing is assumed
+of the input: its keys are read beforehand, which is cheap in Parquet.
 """
 
 from __future__ import annotations
@@ -11,87 +11,64 @@ from dataclasses import replace
 
 import numpy as np
 
-from cluster.blobs.batching import batches_by_size
 from cluster.graph.columnar.buckets import buckets_of
 from cluster.graph.columnar.values import StepError
-from cluster.graph.operators.base import OTHERS, Mapper
-from cluster.graph.operators.local_reduce import LocalReduce
-from cluster.graph.operators.reducers import Reduce
-from cluster.graph.operators.tokens import CountEach
+from cluster.graph.operators.base import Mapper, Wanted
+from cluster.graph.operators.mappers import Tokenizer
+from cluster.graph.operators.reducers import LocalReduce, Reducer
 from cluster.graph.planner.steps import Program, Step
+from cluster.graph.sources.data import InputSplits
 from cluster.graph.sources.files import DirectContext, Files, InputSummary, read_pieces
 from cluster.inputs import splits
 from cluster.inputs.formats import PARQUET, can_cut, type_of
 from cluster.inputs.records import fields
-from cluster.model import Piece, Source, Task
+from cluster.model import Task
 from cluster.options import Sizing
 
 # The submitter works alone while it reads keys, and holds a hash of each.
 MOST_PIECES = 4096
 MOST_KEYS = 1 << 23
-LARGEST_FILE_BUDGETS = 2  # a larger file is better shared out
 
 
-def localize(
-    program: Program, source: Step, files: Files, tasks: Sequence[Task], sizing: Sizing, budget: int
-) -> tuple[Program, Sequence[Task]]:
-    """Returns the program and one input's tasks, changed if possible to finish such counts in the input's stage."""
-    keys = {step: key for step in program.steps.values() if (key := _key_in(source, step, program))}
-    sources = list(dict.fromkeys(piece.source for task in tasks for piece in task.pieces))
-    if not keys or not sources:
-        return program, tasks
-    key = min(keys.values(), key=len)
-    # Tasks small enough to hold their counts in memory, and no fewer than there were.
-    size = min(budget // splits.USUAL_COMPRESSION, sum(each.size for each in sources) // len(tasks)) + 1
-    if files.name_column in key:
-        if max(each.size for each in sources) > LARGEST_FILE_BUDGETS * budget:
-            return program, tasks
-        smaller = tasks if sizing.maps else _whole_files(sources, size)
-        names = [piece.source.name for task in smaller for piece in task.pieces]
-        apart = len(set(names)) == len(names) and len(smaller) <= MOST_PIECES
-    else:
-        if sum(each.size // size + 1 for each in sources) > MOST_PIECES:
-            return program, tasks
-        smaller = tasks if sizing.maps else splits.cut(sources, files.reading, Sizing(split_size=size), 1)
-        apart = _is_cheap(key, files, sources, program.wanted()[source.id]) and _keys_are_apart(key, files, smaller)
-    if not apart:
-        return program, tasks
-    local = {
-        step.id: replace(step, action=LocalReduce(step.action, budget))
-        for step, columns in keys.items()
-        if isinstance(step.action, Reduce) and columns >= key
-    }
-    return replace(program, steps=program.steps | local), smaller
+def localize(program: Program, source: Step, given: InputSplits, budget: int) -> tuple[Program, InputSplits]:
+    """Returns the program and one input's tasks, changed if possible to finish such a reducer in the input's stage."""
+    sources = list(dict.fromkeys(piece.source for task in given.tasks for piece in task.pieces))
+    # Tasks small enough to hold their words in memory, and no fewer than there were.
+    size = min(budget // splits.USUAL_COMPRESSION, given.size // len(given.tasks)) + 1
+    if not (files := given.files) or not sources or len(sources) + given.size // size > MOST_PIECES:
+        return program, given
+    for step in program.steps.values():
+        if (
+            isinstance(step.action, Reducer)
+            and step.action.combines
+            and (key := _document_key(source, step, program) - {files.name_column})
+            and _has_one_spelling(key, program.wanted()[source.id])
+            and all(type_of(each, files.reading).format is PARQUET and can_cut(each, files.reading) for each in sources)
+            and _keys_are_apart(key, files, tasks := splits.cut(sources, files.reading, Sizing(split_size=size), 1))
+        ):
+            local = replace(step, action=LocalReduce(step.action, budget))
+            return replace(program, steps=program.steps | {step.id: local}), given._replace(tasks=tasks)
+    return program, given
 
 
-def _key_in(source: Step, step: Step, program: Program) -> frozenset[str]:
-    """If `step` ends a count of each word, the columns of its key that come from `source` unchanged."""
-    if not isinstance(step.action, Reduce) or step.window is not None:
-        return frozenset()
-    key, step = frozenset(step.action.keys), program.steps[step.inputs[0]]
-    if not isinstance(step.action, CountEach):
-        return frozenset()
-    while isinstance(step.action, Mapper) and step.action.sets is not None:
-        key, step = key.difference(step.action.sets), program.steps[step.inputs[0]]
-    return key if step is source else frozenset()
+def _document_key(source: Step, step: Step, program: Program) -> Wanted:
+    """Returns the columns of a reducer's key that come unchanged from `source`, through a Tokenizer."""
+    assert isinstance(step.action, Reducer)
+    key, has_words = frozenset(step.action.keys), False
+    while isinstance((step := program.steps[step.inputs[0]]).action, Mapper) and step.action.sets is not None:
+        key = key.difference(step.action.sets)
+        has_words |= type(step.action) is Tokenizer
+    return key if has_words and step is source else frozenset()
 
 
-def _whole_files(sources: Sequence[Source], size: int) -> list[Task]:
-    groups = batches_by_size(sources, lambda source: source.size + splits.FILE_COST, size, overfill=True)
-    return [Task([Piece(source, 0, source.size) for source in group]) for group in groups]
+def _has_one_spelling(key: Wanted, wanted: Wanted) -> bool:
+    """Whether no step names these columns in another letter case, so that by themselves they are read the same."""
+    return set(map(fields.folded, key)).isdisjoint(map(fields.folded, wanted - key))
 
 
-def _is_cheap(key: frozenset[str], files: Files, sources: Sequence[Source], wanted: frozenset[str]) -> bool:
-    """Whether the key's columns can be read by themselves, and come out as they will in the tasks."""
-    spellings = {fields.folded(name) for name in wanted - OTHERS - key}
-    return spellings.isdisjoint(map(fields.folded, key)) and all(
-        type_of(each, files.reading).format is PARQUET and can_cut(each, files.reading) for each in sources
-    )
-
-
-def _keys_are_apart(key: frozenset[str], files: Files, tasks: Sequence[Task]) -> bool:
+def _keys_are_apart(key: Wanted, files: Files, tasks: Sequence[Task]) -> bool:
     """Checks, by their hashes, that no key is in two tasks. A file's faults are left for its task to report."""
-    summary, hashes, rows = InputSummary(), [], 0
+    summary, seen, rows = InputSummary(), [], 0
     for number, task in enumerate(tasks, 1):
         own = [np.empty(0, np.int64)]
         try:
@@ -101,13 +78,8 @@ def _keys_are_apart(key: frozenset[str], files: Files, tasks: Sequence[Task]) ->
                     return False
         except StepError:
             return False
-        hashes.append(_distinct(own))
+        seen.append(np.unique(np.concatenate(own)))
         # Looks at all so far each time their number has doubled, since a key that repeats mostly does so soon.
-        if (number.bit_count() == 1 or number == len(tasks)) and len(_distinct(hashes)) < sum(map(len, hashes)):
+        if (number.bit_count() == 1 or number == len(tasks)) and not np.diff(np.sort(np.concatenate(seen))).all():
             return False
     return not summary.refusals
-
-
-def _distinct(parts: Sequence[np.ndarray]) -> np.ndarray:
-    hashes = np.sort(np.concatenate(parts))
-    return np.delete(hashes, np.flatnonzero(hashes[1:] == hashes[:-1]))

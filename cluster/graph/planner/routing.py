@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -21,11 +22,11 @@ class Size(NamedTuple):
 class Route(NamedTuple):
     buckets: int = 0  # if any, every record is first moved to one of this many
     broadcast: int | None = None  # else this side of a join is read whole
-    readers: int = 1  # by this many tasks, which share out the other side; a sort has one
+    readers: int = 0  # by this many tasks, which share out the other side
 
     def own_buckets(self, task: int, tasks: int) -> range:
-        """Returns the buckets of a task: of the moved records if there are any, else of those stored."""
-        if self.buckets:
+        """Returns the buckets of a task: of the moved records or else of the side that is not broadcast."""
+        if self.broadcast is None:
             return range(task * self.buckets // tasks, (task + 1) * self.buckets // tasks)
         edges = [reader * tasks // self.readers for reader in range(self.readers + 1)]
         return range(task, edges[edges.index(task) + 1] if task in edges else task)
@@ -33,14 +34,11 @@ class Route(NamedTuple):
 
 def choose_route(action: Sort | Join, sizes: Sequence[Size], tasks: int, workers: int, budget: int) -> Route:
     total, workers = sum(size.weight for size in sizes), min(workers, tasks)
-    if isinstance(action, Sort):
-        if total <= budget // (8 if tasks > 1 else 1):
-            return Route()
-    elif small := _small_sides(action, sizes, workers, budget):
+    if isinstance(action, Join) and (small := _small_sides(action, sizes, workers, budget)):
         side = min(small, key=lambda each: sizes[each].weight)
         rounds = sizes[1 - side].weight // (PROBED_PER_BROADCAST * workers * max(1, sizes[side].weight))
         return Route(broadcast=side, readers=min(tasks, workers * max(1, rounds)))
-    rounds = max(1, -(-total // (budget * tasks)))
+    rounds = math.ceil(total / (budget * tasks))
     return Route(buckets=tasks * min(rounds, (1 << BUCKET_BITS) // tasks))
 
 

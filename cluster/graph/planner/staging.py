@@ -15,7 +15,8 @@ from cluster.graph.columnar import packing
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.nodes import Input
 from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Wanted
-from cluster.graph.operators.reducers import Combine, Reduce
+from cluster.graph.operators.mappers import Tokenizer
+from cluster.graph.operators.reducers import Combine, Reducer
 from cluster.graph.operators.sorting import Sort
 from cluster.graph.planner import shipping
 from cluster.graph.planner.steps import Program, Step
@@ -24,7 +25,8 @@ from cluster.graph.sources.files import Files
 from cluster.model import Job, Stage, Task, TaskContext
 
 MOST_TASKS = 1024  # in a stage that gathers: each of them reads a report from every task before it
-USUAL_COMBINING = 4  # how much smaller a reducer's partial results are than its records
+# How many times as large as its input a step's output usually is. Files are mostly compressed.
+GROWTH: dict[type, float] = {Tokenizer: 4, Combine: 1 / 4}
 WINDOWS = "windows"
 BUCKET_BITS = 20
 
@@ -37,7 +39,7 @@ class Channel:
     slot: int  # from 1, within the stage
     step: int
     buckets: int
-    by: tuple[str, ...] | None = None  # equal keys share a bucket; with None, the buckets keep the records' order
+    by: tuple[str, ...] = ()  # equal keys share a bucket; with none, the buckets keep the records' order
     sort: Sort | None = None  # records get a PLACE, and a sample of them goes to one more bucket
     columns: Wanted = OTHERS  # the rest stay behind, and are read as None
 
@@ -82,13 +84,13 @@ def stage(
     """Plans the stages. `budget` is about how many bytes of records a task should gather at once."""
     specs: list[StageSpec] = []
     spec_of: dict[int, StageSpec] = {}
-    sizes: dict[int, int] = {}  # a guess at each step's bytes; a task copes with any
+    sizes: dict[int, float] = {}  # a guess at each step's bytes; a task copes with any
     windows = StageSpec(WINDOWS, "window_task", 1, budget)
     wanted, used = program.wanted(), program.wanted(values=True)
     for step in program.steps.values():
         action = step.action
         size = splits[action.name].size if isinstance(action, Input) else max(sizes[each] for each in step.inputs)
-        sizes[step.id] = size // USUAL_COMBINING if isinstance(action, Combine) else size
+        sizes[step.id] = size * GROWTH.get(type(action), 1)
         if isinstance(action, Input):
             cut = splits[action.name]
             spec = StageSpec(f"{step.number} input", "input_task", len(cut.tasks), budget)
@@ -121,17 +123,16 @@ def _gathering(
     step: Step, sources: Sequence[StageSpec], columns: Wanted, tasks: int, workers: int, budget: int
 ) -> list[StageSpec]:
     action = step.action
-    if isinstance(action, Reduce):
+    if isinstance(action, Reducer):
         spec = StageSpec(f"{step.number} reduce", "reduce_task", tasks if action.keys else 1, budget)
-        by = action.keys if spec.tasks > 1 else None
-        spec.incoming = [sources[0].open_channel(step.inputs[0], spec.tasks, by=by, columns=columns)]
+        spec.incoming = [sources[0].open_channel(step.inputs[0], spec.tasks, by=action.keys, columns=columns)]
         return [spec]
     kind, sort = ("sort", action) if isinstance(action, Sort) else ("join", None)
     inputs = zip(sources, step.inputs, strict=True)
     incoming = [upstream.open_channel(source, tasks, sort=sort, columns=columns) for upstream, source in inputs]
     route = StageSpec(f"{step.number} route", "route_task", tasks, budget, [step], incoming, workers=workers)
     route.routed = [replace(channel, stage=route.name, slot=slot) for slot, channel in enumerate(incoming, 1)]
-    return [route, replace(route, name=f"{step.number} {kind}", function=f"{kind}_task", steps=[], outgoing=[])]
+    return [route, replace(route, name=f"{step.number} {kind}", function="routed_task", steps=[], outgoing=[])]
 
 
 def _stage(spec: StageSpec, splits: Mapping[str, InputSplits], *, keep: bool) -> Stage:

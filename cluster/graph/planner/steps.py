@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from cluster.errors import UsageError
 from cluster.graph.nodes import GraphNode, Input, Window, numbered
+from cluster.graph.operators.aggregates import Aggregation, Count, Sum
 from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Operator, Wanted
-from cluster.graph.operators.mappers import Identity, Tokenizer
+from cluster.graph.operators.mappers import Identity, TokenCounts, Tokenizer
 from cluster.graph.operators.nesting import Unnest
-from cluster.graph.operators.reducers import Combinable, Combine, Count, Grouping, Reduce
+from cluster.graph.operators.reducers import Combine, Reducer
 from cluster.graph.operators.sorting import Sort
-from cluster.graph.operators.tokens import Unsplit, counter
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,20 +68,10 @@ def lower(outputs: Mapping[str, GraphNode], budget: int) -> Program:
     return Program({step.id: step for step in lowering.steps if step.id in used}, ends)
 
 
-def widest_fan(outputs: Mapping[str, GraphNode]) -> int:
-    """Returns the largest number of reducers that read one step, directly or through mappers and sorts."""
-    heads: dict[GraphNode, GraphNode] = {}
-    for graph in numbered(outputs):
-        heads[graph] = heads[graph.parents[0]] if isinstance(graph.action, Mapper | Sort) else graph
-    fans = Counter(heads[graph.parents[0]] for graph in heads if isinstance(graph.action, Reduce))
-    return max(fans.values(), default=0)
-
-
 class _Require(Identity):
     """Stands in for a sort that a later step does instead, so that a missing column is still reported."""
 
     def __init__(self, columns: tuple[str, ...]) -> None:
-        super().__init__()
         self.needs = columns
 
 
@@ -106,34 +95,25 @@ class _Lowering:
                 kind = "is endless" if first.endless != action.endless else "has whole_files"
                 raise UsageError(f"the input {action.name!r} {kind} in one place and not in another; make it one")
             return self._inputs[action.name]
-        if isinstance(action, Reduce):
+        if isinstance(action, Reducer):
             return self._reduce(graph, action)
-        if isinstance(action, Sort):
-            source, earlier = self._before_sort(graph.parents[0])
-            ties = tuple(entry for entry in earlier.order if entry[0] not in action.keys)
-            return self._add(graph, Sort(action.order + ties), source)
         return self._add(graph, action, *(self.ends[parent] for parent in graph.parents))
 
-    def _before_sort(self, graph: GraphNode) -> tuple[int, Sort]:
-        """If `graph` ends in a sort, the records before it, and the order that they are still to be put in."""
-        step = self.steps[self.ends[graph]]
-        if not isinstance(step.action, Sort):
-            return step.id, Sort(())
-        return self._add(graph, _Require(step.action.needs), *step.inputs), step.action
-
-    def _reduce(self, graph: GraphNode, action: Reduce) -> int:
-        (parent,), reducer = graph.parents, action.reducer
-        source, sort = self._before_sort(parent)
-        grouping = Grouping(action.keys, sort.order if reducer.is_ordered else ())
-        if isinstance(reducer, Count) and isinstance(parent.action, Tokenizer):
-            texts = self._add(parent, Unsplit(parent.action), self.ends[parent.parents[0]])
-            source = self._add(graph, counter(parent.action, reducer, grouping, self._budget), texts)
-        elif isinstance(reducer, Combinable):
-            source = self._add(graph, Combine(reducer, grouping, self._budget), source)
-        return self._add(graph, Reduce(reducer, grouping), source)
+    def _reduce(self, graph: GraphNode, reducer: Reducer) -> int:
+        (parent,) = graph.parents
+        before, source = parent.action, self.ends[parent]
+        if isinstance(before, Sort):  # each group is sorted by itself
+            source = self._add(parent, _Require(before.needs), self.ends[parent.parents[0]])
+            reducer = reducer.grouped(reducer.keys, before.order)
+        elif isinstance(before, Tokenizer) and before.into not in reducer.keys and (into := _counted_into(reducer)):
+            source = self._add(parent, TokenCounts(before), self.ends[parent.parents[0]])
+            reducer = Aggregation([Sum(before.into, into)]).grouped(reducer.keys)
+        if reducer.combines:
+            source = self._add(graph, Combine(reducer, self._budget), source)
+        return self._add(graph, reducer, source)
 
     def _add(self, graph: GraphNode, action: Input | Window | Mapper | Gatherer, *inputs: int) -> int:
-        is_combined = isinstance(action, Reduce) and isinstance(action.reducer, Combinable)
+        is_combined = isinstance(action, Reducer) and action.combines
         needs = action.needs if isinstance(action, Operator) and not is_combined else ()
         if dotted := tuple(name for name in needs if "." in name):
             inputs = tuple(self._add(graph, Unnest(dotted), each) for each in inputs)
@@ -147,3 +127,11 @@ class _Lowering:
             raise UsageError(f"{step.label} would wait for an endless stream to end; put .window(n) before it")
         self.steps.append(step)
         return id
+
+
+def _counted_into(reducer: Reducer) -> str | None:
+    """Returns the column that a lone Count fills, or None for any other reducer."""
+    match reducer:
+        case Aggregation(members=[Count(into=into)], finer=()):
+            return into
+    return None

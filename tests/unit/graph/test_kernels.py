@@ -39,9 +39,9 @@ def test_keys_are_numbered_and_found_as_by_a_dict(by, rows, distinct, clustered)
     numbers = {}
     expected = [numbers.setdefault(key, len(numbers)) for key in zip(*batch.to_pydict().values(), strict=True)]
     index = grouping.KeyIndex(batch)
-    for groups in grouping.group(batch, by), index.groups:
-        assert groups.ids.tolist() == expected
-        assert groups.firsts.tolist() == np.unique(expected, return_index=True)[1].tolist()
+    groups = grouping.group(batch, by)
+    assert groups.ids.tolist() == index.ids.tolist() == expected
+    assert groups.firsts.tolist() == np.unique(expected, return_index=True)[1].tolist()
     assert index.find(other).tolist() == [numbers.get(key, -1) for key in zip(*other.to_pydict().values(), strict=True)]
 
 

@@ -5,7 +5,6 @@ import pickle
 import runpy
 import threading
 from collections import Counter
-from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,7 +14,6 @@ from cluster.errors import InputRefused, JobFailed, UsageError
 from cluster.graph import (
     BatchMapper,
     Count,
-    Files,
     Filter,
     FirstN,
     Graph,
@@ -31,7 +29,7 @@ from cluster.graph.columnar import batches, packing
 from cluster.graph.execution.exchange import REPORTS
 from cluster.graph.execution.running import GraphRun
 from cluster.graph.operators import joining
-from cluster.graph.operators.reducers import Reduce
+from cluster.graph.operators.reducers import RecordReducer
 from cluster.graph.operators.sorting import Sort
 from cluster.graph.planner import shipping
 from cluster.graph.planner.routing import Route, Size, choose_route
@@ -94,9 +92,9 @@ def test_reducers_combine_before_the_shuffle(traffic, graph):
 
 def test_counting_words_makes_no_record_for_each_word(traffic, monkeypatch):
     monkeypatch.delattr(Tokenizer, "apply")
-    graph = ROWS.map(Tokenizer("text", into="word")).reduce(Count(), by=["word", "id"]).sort("id", "word")
-    records, _ = traffic(plan_of(graph, [{"id": 1, "text": "a b a"}, {"id": None, "text": "a"}] * 2))
-    assert [tuple(each.values()) for each in records] == [("a", 1, 4), ("b", 1, 2), ("a", None, 2)]
+    graph = ROWS.map(Tokenizer("text", into="word")).reduce(Count(), by=["id"]).sort("id")
+    records, _ = traffic(plan_of(graph, [{"id": 1, "text": "a b a"}, {"id": None, "text": "a"}, {"id": 2}] * 2))
+    assert [tuple(each.values()) for each in records] == [(1, 6), (None, 2)]
 
 
 @pytest.mark.parametrize(("how", "moved"), [("inner", 0), ("left", 0), ("outer", 20_003)])
@@ -111,7 +109,12 @@ def test_columns_whose_values_no_later_step_uses_stay_behind(monkeypatch):
     sent, encode = set(), packing.encode
     joined = ROWS.sort("n").join(ROWS.map(Identity()), on=["k"]).map(RetainColumns(["k", "n_right"]))
     plan = plan_of(joined.sort("k"), [{"k": k, "n": -k, "page": "."} for k in range(3)])
-    monkeypatch.setattr(packing, "encode", lambda batch: sent.update(batch.schema.names) or encode(batch))
+
+    def noting(batch):
+        sent.update(name for name in batch.schema.names if batch[name].null_count < len(batch))
+        return encode(batch)
+
+    monkeypatch.setattr(packing, "encode", noting)
     assert records_of(plan) == [{"k": k, "n_right": -k} for k in range(3)]
     assert {"k", "n", "page"} & sent == {"k", "n"}
 
@@ -126,8 +129,8 @@ def test_a_sort_is_cut_to_fit_memory_even_within_one_key(traffic, monkeypatch):
 
 
 def test_a_reducer_takes_its_groups_a_part_at_a_time(traffic, monkeypatch):
-    sizes, apply = [], Reduce.apply
-    monkeypatch.setattr(Reduce, "apply", lambda self, batch: sizes.append(batch.nbytes) or apply(self, batch))
+    sizes, apply = [], RecordReducer.apply
+    monkeypatch.setattr(RecordReducer, "apply", lambda self, batch: sizes.append(batch.nbytes) or apply(self, batch))
     graph = ROWS.reduce(lambda key, records: [key | {"ns": [each["n"] for each in records]}], by=["k"]).sort("k")
     records, _ = traffic(plan_of(graph, ({"k": n % 500, "n": n, "padding": "." * 100} for n in range(20_000))))
     assert records == [{"k": k, "ns": list(range(k, 20_000, 500))} for k in range(500)]
@@ -150,7 +153,6 @@ def documents(number):
     ]
 
 
-@pytest.mark.parametrize("maps", [None, 2])
 @pytest.mark.parametrize(
     ("docs", "graph", "shuffled"),
     [
@@ -162,40 +164,15 @@ def documents(number):
     ],
     ids=["apart", "repeated", "lacking", "set", "function"],
 )
-def test_words_by_document_need_no_shuffle_if_no_key_lies_in_two_tasks(traffic, tmp_path, docs, graph, shuffled, maps):
+def test_words_by_document_need_no_shuffle_if_no_key_lies_in_two_tasks(traffic, tmp_path, docs, graph, shuffled):
     pq.write_table(pa.Table.from_pylist(docs), tmp_path / "a.parquet", row_group_size=100)
-    sizing = Sizing(maps=maps, memory=SMALL.memory)
+    sizing = Sizing(memory=SMALL.memory)
     plan = GraphRun({"output": frequencies(graph, "id")}, {"rows": tmp_path}, sizing).planned(2, same_host=True)
     records, _ = traffic(plan)
     expected = shares_of_words([doc | {"id": str(doc["id"])} for doc in docs], "id")
     assert sorted((str(each["id"]), each["word"], each["frequency"]) for each in records) == expected
     assert len(plan.given_stages) == 1 + shuffled
     assert shuffled or len(plan.given_stages[0].tasks) > 1
-
-
-@pytest.mark.parametrize(("maps", "longest", "shuffled"), [(None, 9, False), (2, 9, True), (None, 30_000, True)])
-def test_words_by_file_need_no_shuffle_if_no_file_is_cut(traffic, tmp_path, maps, longest, shuffled):
-    docs = [
-        {"file": str(tmp_path / f"{n}.txt"), "text": f"a b{n}\na\n" * size} for n, size in enumerate([3, longest, 0, 2])
-    ]
-    for doc in docs:
-        Path(doc["file"]).write_text(doc["text"])
-    inputs, sizing = {"rows": Files(tmp_path, name_column="file")}, Sizing(maps=maps, memory=SMALL.memory)
-    plan = GraphRun({"output": frequencies(ROWS, "file")}, inputs, sizing).planned(2, same_host=True)
-    assert sorted(tuple(each.values()) for each in traffic(plan)[0]) == shares_of_words(docs, "file")
-    assert len(plan.given_stages) == 1 + shuffled
-
-
-def test_words_by_file_are_shuffled_if_two_files_have_one_name(traffic, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    Path("-").write_text("a b\n")
-    Path("piped").write_text("a c\n")
-    graph = ROWS.map(Tokenizer("text", into="word")).reduce(Count(), by=["file", "word"])
-    with Path("piped").open() as piped:
-        monkeypatch.setattr("sys.stdin", piped)
-        run = GraphRun({"output": graph}, {"rows": Files("-", "./-", name_column="file")}, SMALL)
-    records, _ = traffic(run.planned(2, same_host=True))
-    assert sorted(tuple(each.values()) for each in records) == [("-", "a", 2), ("-", "b", 1), ("-", "c", 1)]
 
 
 def test_a_damaged_file_among_documents_is_refused_as_ever(tmp_path):
@@ -207,8 +184,8 @@ def test_a_damaged_file_among_documents_is_refused_as_ever(tmp_path):
 
 
 def test_partial_results_are_combined_as_they_pile_up(traffic, monkeypatch):
-    sizes, combine = [], Count.combine
-    monkeypatch.setattr(Count, "combine", lambda *given: sizes.append(len(given[1])) or combine(*given))
+    sizes, combine = [], WordFrequency.combine
+    monkeypatch.setattr(WordFrequency, "combine", lambda *given: sizes.append(len(given[1])) or combine(*given))
     graph, many = ROWS.reduce(WordFrequency("w"), by=[]), Sizing(maps=40, memory=SMALL.memory)
     records, _ = traffic(plan_of(graph, ({"w": n % 1000} for n in range(40_000)), many))
     assert records == [{"w": w, "frequency": 0.001} for w in range(1000)]

@@ -3,8 +3,9 @@
 import pytest
 
 from cluster.graph import run
-from cluster.graph.columnar import arrays, batches, packing
+from cluster.graph.columnar import batches, packing
 from cluster.graph.execution import running
+from cluster.graph.operators import joining
 from tests.support.random_graphs import check_case
 
 
@@ -13,7 +14,7 @@ def tiny_budget(monkeypatch):
     """A few dozen records then take every path that gigabytes do."""
     monkeypatch.setattr(running, "BUDGETS_PER_MEMORY", 1 << 22)
     monkeypatch.setattr(batches, "BATCH_BYTES", 600)
-    monkeypatch.setattr(arrays, "MANY_ROWS", 1)
+    monkeypatch.setattr(joining, "PAIRS_AT_ONCE", 7)
     monkeypatch.setattr(packing, "WORTH_NARROWING", 1)
 
 
