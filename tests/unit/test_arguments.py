@@ -43,7 +43,7 @@ def public_api(books):
         (books.select().ranking(), "page sample"),
         (watch.Watcher(), "watch resume_watch"),
         (ROWS, "input map reduce sort join window run draw"),
-        (ROWS.run({"rows": []}), "write save"),
+        (ROWS.run({"rows": []}), "write"),
     ]
     yield from (getattr(owner, name) for owner, names in methods for name in names.split())
 
