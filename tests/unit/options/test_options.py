@@ -88,7 +88,7 @@ def test_a_new_option_reaches_every_interface(tmp_path, monkeypatch):
     assert "Cut words to N letters." in seen["help"]["submit"].partition("\nRule:\n")[2].partition("\n\n")[0]
     assert seen["submitted"] == [[4, ["a", "b"], True]] * 2
     assert seen["files"] == ["a"]
-    assert "stem = 4" in seen["toml"] and 'sheet = "a"' in seen["toml"]
+    assert "stem = 4" in seen["toml"] and 'sheet = ["a"]' in seen["toml"]
     assert seen["loaded"] == ["words, stem 4", ["a"]]
     assert '<input name="stem" type="text"' in seen["html"] and '<textarea name="sheet"' in seen["html"]
     assert seen["form"] == [4, ["a", "b"]]
