@@ -20,6 +20,8 @@ from cluster.ranking.summing import rank
 from cluster.text.pieces import BYTE_CHARS
 
 MEMORY_PER_CELL = 12  # bytes: 4 for the cell, 4 for the place of its first pair, and about 4 for all else
+_LEAST_PER_CELL, _PER_PAIR = 9, 56  # bytes without the kept pairs, and for each of those
+SPARE_PAIRS = 1 << 20  # these count among the buffers beside the budget
 _REPORT_EVERY = 64  # tokens
 
 Placed = list[tuple[Counts, np.ndarray]]  # chunks of pieces, each with the cell at which every piece starts
@@ -37,7 +39,7 @@ def train(ranking: Iterable[pa.RecordBatch], recipe: Recipe, observer: Observer)
     def report(state: JobState) -> None:
         observer.update(JobStatus("", state, "", JobKind.TRAINING, [StageStatus("merge", size, len(ids))], 0, 0))
 
-    pairs = _Pairs(*_placed(ranking, recipe), size, np.array([ids[char] for char in BYTE_CHARS], np.uint32))
+    pairs = _Pairs(*_placed(ranking, recipe), recipe, np.array([ids[char] for char in BYTE_CHARS], np.uint32))
     while len(ids) < size and (pair := pairs.commonest()) != k.NO_PAIR:
         left, right = divmod(pair, 1 << 32)
         merges.append((tokens[left], tokens[right]))
@@ -72,22 +74,28 @@ def _placed(ranking: Iterable[pa.RecordBatch], recipe: Recipe) -> tuple[Placed, 
         lengths = np.diff(chunk.keys.offsets) + 1
         ends = cells + np.cumsum(lengths + ((np.diff(chunk.counts, prepend=0) != 0) << k.BLOCK_SHIFT))
         if (cells := int(ends[-1])) > most:
-            least = chunk.counts[np.argmax(ends > most)] // recipe.scale + 1
-            raise NoResult(
-                f"the distinct pieces take over {most * MEMORY_PER_CELL >> 20:,} MiB; drop the rarest with "
-                f"\0--min-count {least}\0, or give more \0--memory\0, up to 48G"
-            )
+            raise _too_many(recipe, chunk.counts[np.argmax(ends > most)])
         placed.append((chunk, ends - lengths))
     return placed, cells
+
+
+def _too_many(recipe: Recipe, too_rare: int) -> NoResult:
+    return NoResult(
+        f"the distinct pieces don't fit in {recipe.memory >> 20:,} MiB; drop the rarest with "
+        f"\0--min-count {too_rare // recipe.scale + 1}\0, or give more \0--memory\0, up to 48G"
+    )
 
 
 class _Pairs:
     """The pieces as tokens, and their pairs; see `kernels`. An array takes memory only where it is written."""
 
-    def __init__(self, placed: Placed, cells: int, size: int, byte_ids: np.ndarray) -> None:
+    def __init__(self, placed: Placed, cells: int, recipe: Recipe, byte_ids: np.ndarray) -> None:
+        self._recipe, size = recipe, recipe.size
+        self._most = min((recipe.memory - _LEAST_PER_CELL * cells) // _PER_PAIR + SPARE_PAIRS, 2 * cells)
         # A merge makes one token of one piece at most, so one of the `size` commonest always has a pair left.
         floor = next(islice(chain.from_iterable(chunk.counts for chunk, _ in placed), size, None), 1)
         slots, buckets = max(2 * size, k.BYTE_PAIRS), 8 * size + cells // 8 // floor
+        # The kernels hold only their addresses.
         self._arrays: dict[int, np.ndarray] = {
             k.CELLS: np.full(cells, k.GAP, np.uint32),
             k.WEIGHTS: np.empty((cells >> k.BLOCK_SHIFT) + 1, np.int64),
@@ -96,11 +104,11 @@ class _Pairs:
             k.SLOTS: np.zeros((slots, k.PAIR_WORDS), np.int64),
             k.TAKEN: np.arange(slots + 1, dtype=np.uint32),
             k.FOUND: np.empty(cells, np.int64),
-            k.PAIRS: np.zeros((2 * slots, k.PAIR_WORDS), np.int64),
+            k.PAIRS: np.zeros((self._most + slots + 1, k.PAIR_WORDS), np.int64),
             k.BUCKETS: np.zeros(buckets, np.uint32),
-            k.HEAP: np.zeros((2 * slots, 2), np.int64),
+            k.HEAP: np.zeros((self._most + slots + 1, 2), np.int64),
         }
-        self._kernels, self._slots, self._state = native.load(k.__name__), slots, np.zeros(k.FIELDS, np.int64)
+        self._kernels, self._state = native.load(k.__name__), np.zeros(k.FIELDS, np.int64)
         self._state[[k.FLOOR, k.BUCKET_COUNT, *self._arrays]] = floor, buckets, *map(address, self._arrays.values())
         while placed:
             chunk, starts = placed.pop()
@@ -111,8 +119,6 @@ class _Pairs:
         return self._kernels.commonest_pair(self._state)
 
     def merge(self, left: int, right: int, new: int) -> None:
-        if self._state[k.KEPT] + self._slots >= len(self._arrays[k.PAIRS]):
-            for field in k.PAIRS, k.HEAP:
-                self._arrays[field] = np.concatenate([self._arrays[field]] * 2)
-                self._state[field] = address(self._arrays[field])
+        if self._state[k.KEPT] > self._most:  # as in random text, where nearly all pairs differ
+            raise _too_many(self._recipe, self._state[k.FLOOR])
         self._kernels.merge(self._state, left, right, new)

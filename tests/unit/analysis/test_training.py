@@ -5,6 +5,7 @@ import json
 import random
 import re
 import shutil
+import string
 from collections import Counter
 from fractions import Fraction
 from functools import partial
@@ -136,15 +137,23 @@ def test_format_3_opens_and_is_written_only_for_pieces(home):
 def test_pieces_beyond_the_memory_are_refused_with_advice_that_works(monkeypatch):
     monkeypatch.setattr("cluster.analysis.training.merging.MEMORY_PER_CELL", 2**30 // 300)
     texts = [f" {'abcdefghij'[n % 10] * (n // 10 + 2)}" * (1 + n // 20) for n in range(60)]
-    with pytest.raises(cluster.ClusterError, match="distinct pieces take over") as refused:
+    with pytest.raises(cluster.ClusterError, match="don't fit") as refused:
         train(texts=texts, size=300, memory="1G")
     least = re.search(r"min_count=(\d+)", str(refused.value))[1]
     pieces = bpe.pieces_of(texts)
     common = {piece: count for piece, count in pieces.items() if count >= int(least)}
     assert learned(train(texts=texts, size=300, memory="1G", min_count=int(least))) == bpe.train(common, 300)
     assert learned(train(texts=texts, size=300, memory="8G")) == bpe.train(pieces, 300)
-    with pytest.raises(cluster.ClusterError, match="distinct pieces take over"):
+    with pytest.raises(cluster.ClusterError, match="don't fit"):
         train(texts=texts, size=300, memory="1G", min_count=int(least) - 1)
+
+
+def test_pairs_beyond_the_memory_are_refused_too(monkeypatch):
+    monkeypatch.setattr("cluster.analysis.training.merging.SPARE_PAIRS", 0)
+    texts = ["".join(random.Random(1).choices(string.ascii_letters, k=70_000)), "ab", "ab"]
+    with pytest.raises(cluster.ClusterError, match="don't fit in 1 MiB; drop the rarest with `min_count=2`"):
+        train(texts=texts, size=3000, memory="1M")
+    assert learned(train(texts=texts, size=3000, memory="1M", min_count=2))[1] == [["a", "b"]]
 
 
 def test_a_small_corpus_gives_a_smaller_vocabulary_a_note_and_progress():
