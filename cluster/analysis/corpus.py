@@ -111,7 +111,9 @@ class Corpus:
         Raises InputRefused as `contexts` does.
         """
         rule, refusals = self.selection.rule, list[Refusal]()
-        analysis = Stats(self._reading(), Sizing(), Rule(tokens=rule.tokens, pattern=rule.pattern))
+        analysis = Stats(
+            self._reading(), Sizing(), Rule(tokens=rule.tokens, pattern=rule.pattern, language=rule.language)
+        )
         with observing(observer) as observer:
             batches = self._run(analysis, options, observer, refusals)
         return _unless_refused(pa.Table.from_batches(batches, analysis.schema(histogram=True)), refusals)

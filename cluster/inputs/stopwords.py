@@ -12,6 +12,7 @@ from cluster.inputs.encodings import marked_encoding
 from cluster.inputs.filesystems.urls import concealed, shown
 from cluster.messages import marked
 from cluster.options import Rule
+from cluster.options.languages import ELIDED_WORDS
 
 Stopwords = str | os.PathLike[str] | Iterable[str] | None
 
@@ -61,6 +62,7 @@ def _of_language(code: str, rule: Rule) -> list[str]:
     words = [word for word in listed if f"{word}'t" not in listed]  # `won` is there only as a part of `won't`
     words += _MISSING.get(code, "").split()
     words += [form.format(word) for form in _CONTRACTIONS.get(code, "").split() for word in words]
+    words += [f"{word}'" for word in ELIDED_WORDS.get(code, "").split() if code == rule.language]
     # The lists are in lower case, with straight apostrophes, and a rule may keep the text's own spelling.
     capitals = [word.replace("i", "İ").upper() if code == "tr" else word.upper() for word in words]
     spellings = [*words, *capitals, *(capital[0] + word[1:] for capital, word in zip(capitals, words, strict=True))]

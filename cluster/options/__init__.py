@@ -15,6 +15,7 @@ from cluster.arguments import OPTIONS as OPTIONS  # complete only once this modu
 from cluster.arguments import Option, checked, option_group
 from cluster.errors import UsageError
 from cluster.options.conditions import Condition, parse_condition
+from cluster.options.languages import LANGUAGES
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.options.values import (
     File,
@@ -58,6 +59,10 @@ class RuleOptions(TypedDict, total=False):
     ]
     pattern: Annotated[str | None, Option("Count this pattern's matches as the words.", "REGEX")]
     tokenizer: Annotated[File, Option("Count a model's tokens: a tokenizer.json, or a Hugging Face name.", "FILE|NAME")]
+    language: Annotated[
+        str | None,
+        Option("Cut l'homme in two (fr, it, ca), or lower I to a dotless i (tr, az).", "CODE", choices=LANGUAGES),
+    ]
     keep_case: Annotated[bool, Option("Don't lowercase words.")]
     ngram: Annotated[
         Sizes,
@@ -92,6 +97,7 @@ class Rule(Settings):
     within_sentences: bool = False
     tokenizer: File = None  # a TokenizerFile, once the rule is built
     documents: bool = False  # whether those that hold a key are counted too; it changes no key and no count
+    language: str | None = None
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -168,6 +174,11 @@ class Rule(Settings):
             raise UsageError(
                 f"\0--tokens {self.tokens}\0 keeps line ends in its pieces, and takes no \0--bag\0, "
                 "\0--within-lines\0 or \0--within-sentences\0; leave one of them out"
+            )
+        if self.language and not (self.has_plain_words and self.tokens == "words"):
+            raise UsageError(
+                "\0--language\0 changes the default rule for words; "
+                "leave it out, or \0--count\0, \0--tokens\0, \0--pattern\0 and \0--tokenizer\0"
             )
         if self.tokenizer is not None:
             if self.count != "words" or self.tokens != "words" or self.pattern is not None:
@@ -541,6 +552,7 @@ class StatsOptions(AnalysisOptions, total=False):
 
     tokens: str
     pattern: str | None
+    language: str | None
     keep_case: bool
     lengths: Annotated[
         str, Option("Measure documents in words (the default), or in tokens.", "UNIT", choices=("words", "tokens"))
@@ -596,6 +608,7 @@ class FindOptions(AnalysisOptions, total=False):
     sort: str
     tokens: str
     pattern: str | None
+    language: str | None
     keep_case: bool
     within_lines: bool
     within_sentences: bool
@@ -623,6 +636,7 @@ class CleanOptions(DestinationOptions, InputOptions, SizingOptions, PlacementOpt
     id: str | None
     tokens: str
     pattern: str | None
+    language: str | None
     keep_case: bool
 
 

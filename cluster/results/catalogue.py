@@ -75,7 +75,10 @@ class Catalogue:
         return list(filter(None, names))
 
     def to_json(self, **more: Any) -> str:
-        return json.dumps({"format": FORMAT if self.rule.is_pieces else 2, **asdict(self), **more}, indent=1) + "\n"
+        record = {"format": FORMAT if self.rule.is_pieces or self.rule.language else 2, **asdict(self), **more}
+        if not self.rule.language:  # a reader of format 2 takes an unknown key of the rule for damage
+            del record["rule"]["language"]
+        return json.dumps(record, indent=1) + "\n"
 
     @classmethod
     def from_json(cls, name: str, text: bytes) -> Catalogue:

@@ -10,6 +10,7 @@ from cluster import config, native
 from cluster.errors import Unreadable
 from cluster.native.library import address
 from cluster.options import Rule
+from cluster.options.languages import ELIDED_WORDS
 from cluster.text import kernels as k
 from cluster.text import segmenter
 from cluster.text.sink import CUT_CONTEXT
@@ -25,6 +26,9 @@ class Scanner:
         self.state[[k.MODE, k.FORM, k.BREAKS]] = self.tokenizer.mode, self.tokenizer.form, breaks
         self.state[[k.WITHIN_SENTENCES, k.WITHIN_LINES]] = rule.within_sentences, rule.within_lines
         self.state[[k.LONGEST, k.CONTEXT]] = config.LONGEST_ITEM, CUT_CONTEXT
+        if elided := ELIDED_WORDS.get(rule.language):
+            self._elided = np.array([*elided.split(), ""], "S8")
+            self.state[k.ELIDED] = address(self._elided)
         self._allocate(2 * k.CHUNK)
 
     def run(self, data: Data, offsets: np.ndarray, ending: int, step: Callable[[], int]) -> None:

@@ -16,6 +16,7 @@ import pyarrow as pa
 
 from cluster import arrow, config, native
 from cluster.options import Rule
+from cluster.options.languages import DOTLESS_LANGUAGES
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text import kernels as k
 from cluster.text.sink import CUT_CONTEXT, HOLE
@@ -30,7 +31,7 @@ HIDDEN, SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc
 
 class TextTokenizer(Protocol):
     mode: int  # what the kernel takes for a token in the prepared texts, such as WORDS or MATCHES
-    form: int  # how it turns a token into a key: LOWER, COMPOSE, both or 0
+    form: int  # how it turns a token into a key: some of LOWER, COMPOSE and DOTLESS
 
     def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
         """Returns the texts as the kernel should scan them: as many as it was given, with their line ends.
@@ -53,7 +54,7 @@ def tokenizer_for(rule: Rule) -> TextTokenizer:
         return ModelTokenizer(rule.tokenizer, rule.within_lines)
     if rule.is_pieces:
         return Splitter(rule.tokens)
-    form = 0 if rule.keep_case else k.LOWER
+    form = 0 if rule.keep_case else k.LOWER | (k.DOTLESS if rule.language in DOTLESS_LANGUAGES else 0)
     if rule.pattern is not None:
         return PatternTokenizer(rule, form)
     return PresetTokenizer(_PRESETS[rule.tokens], form | (k.COMPOSE if rule.tokens == "words" else 0))

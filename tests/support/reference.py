@@ -36,6 +36,11 @@ PRESETS = {
     "letters": r"[\p{L}\p{M}]+",
     "whitespace": rf"[^\p{{White_Space}}{HOLE}]+",
 }
+ELIDED = {
+    "fr": "l m t qu n s j d c jusqu quoiqu lorsqu puisqu",
+    "it": "c l all dall dell nell sull coll pell gl agl dagl degl negl sugl un m t s v d",
+    "ca": "d l m n s t",
+}
 
 # Something of each kind that the rule tells apart, in each width that UTF-8 has for it.
 ATOMS = [
@@ -72,11 +77,25 @@ def tokens(text, rule):
         parts = [part for line in lines(text) for part in line.split(HOLE)]
         found = [match[0] for part in parts for match in regex.finditer(rule.pattern, part) if match[0]]
     elif rule.tokens == "words":
-        found = regex.findall(PRESETS["words"], visible(text), regex.V1)
-        return [normal_word(word, rule.keep_case) for run, other in found for word in (cut(run) if run else [other])]
+        found = regex.findall(preset(rule), visible(text), regex.V1)
+        words = [word for run, other in found for word in (cut(run) if run else [other])]
+        if rule.language in ELIDED:
+            words = [regex.sub(rf"^({elided(rule)})\u02bc$", r"\1'", word) for word in words]
+        return [normal_word(word, rule.keep_case, rule.language) for word in words]
     else:
         found = regex.findall(PRESETS[rule.tokens], text)
     return found if rule.keep_case else [token.lower() for token in found]
+
+
+def elided(rule):
+    return "|".join("".join(f"[{letter}{letter.upper()}]" for letter in word) for word in ELIDED[rule.language].split())
+
+
+def preset(rule):
+    if rule.language not in ELIDED:
+        return PRESETS[rule.tokens]
+    apostrophe = rf"(?:['’‘]|\u02bc(?!{'|'.join(JOINERS)}))(?![\p{{M}}--{SCRIPTS}])"
+    return PRESETS["words"].replace(f"|({FIRST}", f"|((?:{elided(rule)}){apostrophe}|{FIRST}", 1)
 
 
 def visible(text):
@@ -94,10 +113,12 @@ def plain_form(match):
     return match[0] if " " in form else form
 
 
-def normal_word(word, keep_case):
+def normal_word(word, keep_case, language=None):
     word = regex.sub(r"[\ufb00-\ufdff\ufe70-\ufefc\uff10-\uffdc]", plain_form, word)
     word = regex.sub(r"[’‘\u05f3]|(?<=.)[\u02bb\u02bc](?=.)", "'", word).replace("\u05f4", '"')
     word = unicodedata.normalize("NFC", word)
+    if language in ("tr", "az") and not keep_case:
+        word = word.replace("I", "ı")
     return word if keep_case else unicodedata.normalize("NFC", word.replace("İ", "i").lower())
 
 
@@ -108,7 +129,7 @@ def sentences(text, rule):
     words = []
     for line in lines(text):
         for part in line.split(HOLE):
-            matches = regex.finditer(rule.pattern or PRESETS[rule.tokens], part, 0 if rule.pattern else regex.V1)
+            matches = regex.finditer(rule.pattern or preset(rule), part, 0 if rule.pattern else regex.V1)
             # Each word of a run takes the whole run's span, which leaves nothing between them.
             spans = [m.span() for m in matches if m[0] for _ in (cut(m[1]) if is_default and m[1] else [m[0]])]
             gaps = zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), None], strict=True)

@@ -31,6 +31,7 @@ from cluster.results.reading import Result
 from cluster.results.reserving import reserve
 from cluster.runtime.spools import Spool
 from cluster.system.threads import ahead
+from cluster.text.strings import list_tokens
 
 _NO_COUNTS = (
     "the list holds no counts of this rule's keys, so nothing is stored; "
@@ -157,7 +158,7 @@ def _in_form(keys: pa.Array, rule: Rule) -> tuple[pa.Array, np.ndarray]:
             fits = (np.diff(arrow.offsets_of(tokens)) >= rule.window) & (np.diff(arrow.offsets_of(keys)) > 0)
         rows = np.flatnonzero(fits)
         return (_joined(tokens, rule) if rule.bag else keys).take(arrow.from_numbers(rows)), rows
-    tokens = text.tokenize(keys, rule.tokens, rule.keep_case)
+    tokens = list_tokens(*arrow.trimmed_buffers_of(keys), rule.each(range(1, 2))[0])
     words, rows = tokens.values, arrow.numbers_of(tokens.value_parent_indices())
     if rule.window == 1:
         return words, rows

@@ -72,7 +72,7 @@ class Stats(Kind):
         given, sizing = options.get("tokenizer"), Sizing.of(options)
         files = [given] if isinstance(given, str | os.PathLike) else given or ()
         # Each refuses --pattern, since the two seldom have a cut in common.
-        models = [Rule.of({**options, "tokens": None, "tokenizer": file}) for file in files]
+        models = [Rule.of({**options, "tokens": None, "language": None, "tokenizer": file}) for file in files]
         for model in models:
             sizing = sizing.beside(model.tokenizer)
         if (lengths := checked_value("lengths", options.get("lengths") or "words")) == "tokens" and not models:

@@ -4,6 +4,7 @@ Text goes through it a chunk at a time, each stage being one tight loop over dat
 
     dfa.py        for a pattern, first take out all but its matches; for pieces, first mark their ends
     scan.py       copy a chunk that ends at a safe cut (cuts.py), and find where its tokens start and end
+    languages.py  with --language, end elided words at their apostrophes, or keep I from being lowered as ASCII
     segment.py    cut the runs of scripts without spaces into words, by ICU's dictionaries
     buckets.py    for a pruned count, drop the tokens of the windows that can't be printed
     sentences.py  if windows stop at sentences' ends, find those
@@ -24,7 +25,9 @@ NO_BREAKS, TEXT_BREAKS, LINE_BREAKS = range(3)
 HOLE, TEXT_END, FILLER = 0xFF, 0xFE, 0xFD
 
 # How a token becomes a key: by `str.lower`, by the default rule's NFC and replacements, by both or by neither.
-LOWER, COMPOSE = 1, 2
+# With both, DOTLESS lowers I to ı. The scanner then writes I as HIDDEN_I, a first byte that UTF-8 never uses.
+LOWER, COMPOSE, DOTLESS = 1, 2, 4
+HIDDEN_I = 0xC1
 GROWTH = 3  # times its bytes, at most
 SCRATCH = 8  # 32-bit items that it takes for each byte, at most
 
@@ -42,7 +45,8 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
 # A scanner.
 (
     MODE,
-    FORM,  # LOWER and COMPOSE
+    FORM,  # LOWER, COMPOSE and DOTLESS
+    ELIDED,  # 0, or the address of the language's elided words: each one's bytes as a number, and then 0
     BREAKS,
     WITHIN_SENTENCES,  # with LINE_BREAKS, whether a sentence's end stands for a line's
     WITHIN_LINES,  # and whether a line's own end then counts too
@@ -72,7 +76,7 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
     TAKEN,  # how many of them have been counted
     SCANNED,  # whether the chunk has been scanned, and is still being counted
     SCANNER_FIELDS,
-) = range(31)
+) = range(32)
 
 # A segmenter: ICU's word iterator, and a cache of the runs that it has cut.
 (

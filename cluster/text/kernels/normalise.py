@@ -14,7 +14,7 @@ from cluster.native.language import (
     without_lowest,
 )
 from cluster.native.vectors import BLOCK, bits, load_block, store_block
-from cluster.text.kernels import COMPOSE, LOWER
+from cluster.text.kernels import COMPOSE, DOTLESS, HIDDEN_I, LOWER
 from cluster.text.kernels.cuts import LF
 from cluster.text.kernels.edges import BLANK, fold, leads_in
 from cluster.text.kernels.unicode import (
@@ -35,7 +35,7 @@ from cluster.text.kernels.unicode import (
     traits_of,
 )
 
-_DOTTED_I, _DOT_ABOVE, _SIGMA, _FINAL_SIGMA = map(ord, "İ\u0307Σς")
+_CAPITAL_I, _DOTLESS_I, _DOTTED_I, _DOT_ABOVE, _SIGMA, _FINAL_SIGMA = map(ord, "Iıİ\u0307Σς")
 _TURNED_COMMA, _LETTER_APOSTROPHE = 0x2BB, 0x2BC
 
 _QUICK = 24  # bytes of a key that are tested with no branch
@@ -136,14 +136,16 @@ def _cased_beside(codes: U32, size: int, place: int, step: int) -> bool:
 
 
 @routine
-def _to_lower(codes: U32, size: int, target: U32, keep_dot: bool) -> int:
+def _to_lower(codes: U32, size: int, target: U32, form: int) -> int:
     written = 0
     for place in range(size):
         code = codes[place]
         target[written] = lower_case_of(code) or code
         if code == _SIGMA and _cased_beside(codes, size, place, -1) and not _cased_beside(codes, size, place, 1):
             target[written] = _FINAL_SIGMA
-        elif code == _DOTTED_I and keep_dot:
+        elif code == _CAPITAL_I and form & DOTLESS:
+            target[written] = _DOTLESS_I
+        elif code == _DOTTED_I and not form & COMPOSE:
             written += 1
             target[written] = _DOT_ABOVE
         written += 1
@@ -166,6 +168,8 @@ def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scrat
     place = count = 0
     while place < size:
         code, width = decode(source + place)
+        if source[place] == HIDDEN_I:
+            code, width = _CAPITAL_I, 1
         parts = _replaced(code, source, place, place + width, size) if form & COMPOSE else 0
         codes[count] = parts & 0xFFFF or code
         place, count = place + width, count + 1
@@ -176,7 +180,7 @@ def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scrat
     if unstable:
         count = _to_nfc(codes, count, spare)
     if form & LOWER:
-        count = _to_lower(codes, count, spare, not form & COMPOSE)
+        count = _to_lower(codes, count, spare, form)
         codes, spare = spare, codes
         if unstable:
             count = _to_nfc(codes, count, spare)
@@ -215,7 +219,7 @@ def _examine(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
             seen |= traits | select((rank > 0) & (rank < last_rank) & (place == last_end), UNSTABLE, 0)
             last_rank, last_end = rank, place + width
     unstable = form & COMPOSE != 0 and seen & UNSTABLE != 0
-    if unstable or (form & COMPOSE and seen & REPLACED) or (form & LOWER and seen & CAPITAL):
+    if unstable or form & DOTLESS or (form & COMPOSE and seen & REPLACED) or (form & LOWER and seen & CAPITAL):
         return _rewrite(source, size, target, form, unstable, scratch)
     return size
 

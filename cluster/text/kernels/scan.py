@@ -18,6 +18,7 @@ from cluster.native.vectors import BLOCK, Block, any_high, between, bits, equal,
 from cluster.text import kernels as k
 from cluster.text.kernels.cuts import ESCAPE, colour_size, first_cut, is_zero_width, joins, previous_code
 from cluster.text.kernels.edges import find_runs, find_words, kinds_in, leads_in, list_bits, list_edges, mark_new_lines
+from cluster.text.kernels.languages import end_elided_words, hide_capital_i
 from cluster.text.kernels.search import largest_in_stretch
 from cluster.text.kernels.segment import cut_runs
 from cluster.text.kernels.sentences import mark_new_sentences
@@ -165,7 +166,12 @@ def mask_tokens(scanner: I64) -> int:
                 scanner[k.SIZE] = _drop(raw, scanner[k.SIZE], kinds, mode, False)
                 _classify(scanner)
     if mode == k.WORDS:
-        return cut_runs(scanner) if find_words(scanner) else k.DONE
+        status = cut_runs(scanner) if find_words(scanner) else k.DONE
+        if scanner[k.ELIDED]:
+            end_elided_words(scanner)
+        if scanner[k.FORM] & k.DOTLESS:
+            hide_capital_i(scanner)
+        return status
     find_runs(scanner)
     return k.DONE
 

@@ -79,7 +79,7 @@ def spans(text, rule):
         return [match.span() for match in regex.finditer(reference.PRESETS[rule.tokens], text)]
     dropped = {place for match in reference.DROPPED.finditer(text) for place in range(*match.span())}
     places, found = [place for place in range(len(text)) if place not in dropped], []
-    for match in regex.finditer(reference.PRESETS["words"], reference.visible(text), regex.V1):
+    for match in regex.finditer(reference.preset(rule), reference.visible(text), regex.V1):
         start = match.start()
         for word in reference.cut(match[1]) if match[1] else [match[0]]:
             found.append((places[start], places[start + len(word) - 1] + 1))
