@@ -1,4 +1,4 @@
-"""The cases of `cluster find`: 100,000 phrases, or as many items at --overlap 13."""
+"""The cases of `cluster find`: 100,000 phrases, as many items at --overlap 13, wildcards and collocates."""
 
 from dataclasses import replace
 from functools import partial
@@ -33,6 +33,20 @@ def beside_peers(form: str, bench: Bench) -> Outcome:
     return bench.compare(corpus, ours(form, corpus, lists), rivals, faster=2, race=True)
 
 
+def wildcards(bench: Bench) -> Outcome:
+    corpus = bench.corpora["prose"]
+    starred = Entrant("cluster", (CLUSTER, "find", corpus, "-e", "free*", "-e", "*ing", "-e", "the * of"))
+    plain = Entrant("no stars", (CLUSTER, "find", corpus, "-e", "free", "-e", "being", "-e", "the end of"))
+    return bench.afresh().compare(corpus, starred, [replace(plain, other_work=True)], within=1.5)
+
+
+def collocates(bench: Bench) -> Outcome:
+    corpus = bench.corpora["prose"]
+    near = Entrant("cluster", (CLUSTER, "find", corpus, "-e", "time", "--collocates", "5", "--top", "100"))
+    words = replace(submit(corpus, name="counting words"), other_work=True)
+    return bench.afresh().compare(corpus, near, [words], within=1.5)
+
+
 TITLES = {"phrases": "100,000 phrases", "overlap": f"100,000 items at --overlap {OVERLAP}"}
 CASES = [
     *(
@@ -41,4 +55,6 @@ CASES = [
         for text in ("prose", "code")
     ),
     *(Case(f"find/{form}", f"{title} in JSON lines", partial(beside_peers, form)) for form, title in TITLES.items()),
+    Case("find/wildcards", "Three queries with stars, beside three without", wildcards),
+    Case("find/collocates", "A word's collocates, beside counting all words", collocates),
 ]

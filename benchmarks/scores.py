@@ -1,4 +1,4 @@
-"""The cases for `compare`, `collocations` and `import`, on stored pairs with five million distinct keys."""
+"""The cases for `compare`, `collocations`, dispersion and `import`, on stored pairs with five million distinct keys."""
 
 import json
 from contextlib import ExitStack
@@ -26,7 +26,7 @@ def stored(bench: Bench) -> dict[str, Path]:
         texts = [stack.enter_context(file.open("rb")) for file in files]
         for name, text in zip(("first", "second"), cycle(texts)):
             (path := bench.new_path()).write_bytes(text.read(size) + text.readline())
-            bench.cluster("submit", path, "--as", "text", *PAIRS, "--name", name, "--top", "1")
+            bench.cluster("submit", path, "--as", "text", *PAIRS, "--by", "file", "--name", name, "--top", "1")
     bench.cluster("sum", "both", "first", "second")
     listed = json.loads(bench.cluster("results", "first", "second", "both", "--json"))
     return {result["name"]: Path(result["ranking"][0]) for result in listed}
@@ -48,6 +48,13 @@ def scores(job: str, names: tuple[str, ...], bench: Bench) -> Outcome:
     return bench.compare(files["both"].parent, ours, rivals, faster=2, agree=same_figures)
 
 
+def dispersion(bench: Bench) -> Outcome:
+    folder = stored(bench)["both"].parent
+    plain = Entrant("the ranking alone", (CLUSTER, "show", "both"), other_work=True)
+    ours = Entrant("cluster", (CLUSTER, "show", "both", "--columns", "dispersion"))
+    return bench.compare(folder, ours, beside=[plain])
+
+
 def importing(bench: Bench) -> Outcome:
     """The peers lower the keys, add up equal ones, sort them and write Parquet. They don't cut them into words."""
     stored(bench)
@@ -66,5 +73,6 @@ def importing(bench: Bench) -> Outcome:
 CASES = [
     Case("stored/compare", "The top 100 keywords of five million", partial(scores, "compare", ("first", "second"))),
     Case("stored/collocations", "The top 100 of five million pairs", partial(scores, "collocations", ("both",))),
+    Case("stored/dispersion", "The dispersion of five million pairs", dispersion),
     Case("stored/import", "Storing a list of five million pairs", importing),
 ]

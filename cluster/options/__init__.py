@@ -61,7 +61,7 @@ class RuleOptions(TypedDict, total=False):
     tokenizer: Annotated[File, Option("Count a model's tokens: a tokenizer.json, or a Hugging Face name.", "FILE|NAME")]
     language: Annotated[
         str | None,
-        Option("Cut l'homme in two (fr, it, ca), or lower I to a dotless i (tr, az).", "CODE", choices=LANGUAGES),
+        Option("Cut l'homme in two (fr, it, ca), or lower I as in Turkish (tr, az).", "CODE", choices=LANGUAGES),
     ]
     keep_case: Annotated[bool, Option("Don't lowercase words.")]
     ngram: Annotated[

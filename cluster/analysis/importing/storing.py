@@ -158,7 +158,8 @@ def _in_form(keys: pa.Array, rule: Rule) -> tuple[pa.Array, np.ndarray]:
             fits = (np.diff(arrow.offsets_of(tokens)) >= rule.window) & (np.diff(arrow.offsets_of(keys)) > 0)
         rows = np.flatnonzero(fits)
         return (_joined(tokens, rule) if rule.bag else keys).take(arrow.from_numbers(rows)), rows
-    tokens = list_tokens(*arrow.trimmed_buffers_of(keys), rule.each(range(1, 2))[0])
+    single = Rule(tokens=rule.tokens, keep_case=rule.keep_case, language=rule.language)
+    tokens = list_tokens(*arrow.trimmed_buffers_of(keys), single)
     words, rows = tokens.values, arrow.numbers_of(tokens.value_parent_indices())
     if rule.window == 1:
         return words, rows
