@@ -45,7 +45,7 @@ _NO_END = 1 << 62
 
 
 @dataclass(frozen=True)
-class Collocates(Kind):
+class CollocateSearch(Kind):
     """Scores the words within `span` of each phrase. The rows go by phrase, and then by the column `sort`."""
 
     name = JobKind.FIND
@@ -113,7 +113,7 @@ class _Counter(KeyCounter):
 
 class _CollocateSink(PhraseSink):
     def __init__(self, context: TaskContext, index: QueryIndex) -> None:
-        job: Collocates = context.settings
+        job: CollocateSearch = context.settings
         super().__init__(context, index, job.span)
         self._job, self._margin = job, job.span + index.longest - 1
         self._totals = np.zeros((2, job.phrases.size + 1), np.int64)  # places, or last all the words; and matches
@@ -181,7 +181,7 @@ def map_task(context: TaskContext) -> None:
 
 def reduce_task(context: TaskContext) -> None:
     """Emits the rows that the options keep. Each has a phrase's number as its group, and the columns of `_measure`."""
-    job: Collocates = context.settings
+    job: CollocateSearch = context.settings
     memory, pairs = job.sizing.memory, spilled()
     blobs = (np.frombuffer(blob, np.int64) for blob in context.read("find", TOTALS))
     places, matches = sum(blobs, np.zeros(2 * job.phrases.size + 2, np.int64)).reshape(2, -1)

@@ -33,7 +33,7 @@ from cluster.ranking.groups import split_groups, split_schema
 
 # By the option that asks for it, each form of the command, with the options that not all forms take.
 _FORMS = {
-    None: ("by", "min_count"),
+    "": ("by", "min_count"),
     "context": ("id", "top"),
     "overlap": ("phrases_id",),
     "collocates": ("top", "min_count", "stopwords", "match", "sort"),
@@ -136,10 +136,10 @@ def lookup_for(phrases: Any, options: Mapping[str, Any], observer: Observer) -> 
     loaded = phrases_for(phrases, options, sizing.memory, observer)
     if "collocates" not in given:
         return Lookup(reading, sizing, loaded, given.get("context"), given.get("top"), given.get("min_count", 0))
-    from cluster.analysis.finding.collocates import Collocates
+    from cluster.analysis.finding.collocates import CollocateSearch
 
     kept = replace(Rows.of(options), stopwords=load_stopwords(options.get("stopwords"), loaded.rule))
-    return Collocates(reading, sizing, loaded, given["collocates"], kept, given.get("sort", "log_likelihood"))
+    return CollocateSearch(reading, sizing, loaded, given["collocates"], kept, given.get("sort", "log_likelihood"))
 
 
 def search_for(paths: Any, phrases: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
@@ -186,7 +186,7 @@ def find(
 
 def _check_form(options: Mapping[str, Any]) -> None:
     given = {name for name, value in options.items() if value not in (None, [], ())}
-    form, *others = [name for name in _FORMS if name in given] or [None]
+    form, *others = [name for name in _FORMS if name in given] or [""]
     if others:
         raise UsageError(f"\0--{form}\0 and \0--{others[0]}\0 print different rows; give one of them")
     for name in sorted(given.intersection(chain(*_FORMS.values())).difference(_FORMS[form])):
