@@ -34,7 +34,6 @@ PAGES: Mapping[str, Callable[..., Response]] = {
     "/compare/download": compare.download,
 }
 ACTIONS: Mapping[str, Mapping[str, Action]] = {
-    "corpus": corpus.ACTIONS,
     "jobs": jobs.ACTIONS,
     "pipeline": pipeline.ACTIONS,
     "results": results.ACTIONS,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 from cluster import api
 from cluster.dashboard.cache import ResultCache
 from cluster.dashboard.operations import GLANCE, Operation, Operations
-from cluster.errors import ClusterError, Refusal
-from cluster.model import JobState, JobStatus, Observer, Runner
+from cluster.errors import ClusterError
+from cluster.model import JobState, Observer, Runner
 from cluster.options import Placement, PlacementOptions
 from cluster.runtime import runners
 from cluster.runtime.remote import RemoteJob, RemoteRunner
@@ -28,7 +28,6 @@ class Overview(NamedTuple):
     """The cluster as it was last seen."""
 
     status: api.Status
-    refusals: Mapping[str, Sequence[Refusal]]  # by job; the server names them only until the job is collected
     trouble: str | None = None  # why it can't be seen now
     stopped: bool = False  # the private server, by `cluster down`
 
@@ -40,7 +39,7 @@ class Backend:
         self.counts, self.sums, self.cache = Operations(), Operations(), ResultCache()
         self._held, self._lock = ExitStack(), threading.RLock()
         self._watching: Operation | None = None
-        self._overview = Overview(api.Status(None), {})
+        self._overview = Overview(api.Status(None))
         self._refreshing: Operation | None = None
         self._open()
 
@@ -73,17 +72,23 @@ class Backend:
             return last.error if last else None
 
     def close(self) -> None:
-        """Stops the dashboard's jobs. A temporary server is left running only for those that the user had stopped."""
+        """Stops the dashboard's jobs, but lets finished ones be stored. A temporary server stays for stopped ones."""
         running = [count for count in self.counts if count.running]
-        operations, deadline = [*self.counts, *self.sums, *self.cache.operations()], time.monotonic() + LEAVE_WITHIN
-        for operation in operations:
-            operation.interrupt()
-        for operation in operations:
-            operation.wait(deadline - time.monotonic())
-        if self.is_private and not self.placement.local:
-            with suppress(ClusterError):
-                self._leave_jobs({count.job.id for count in running if count.job})
-        self._release()
+        operations, deadline = [*running, *self.sums, *self.cache.operations()], time.monotonic() + LEAVE_WITHIN
+        try:
+            for operation in operations:
+                operation.interrupt()
+            for operation in operations:
+                operation.wait(deadline - time.monotonic())
+            for count in running:
+                if count.running and count.job.state is JobState.DONE:
+                    self._observer.note(f"still storing the count of {count.job.title}; Ctrl-C again gives it up")
+                    count.wait(None)
+            if self.is_private and not self.placement.local:
+                with suppress(ClusterError):
+                    self._leave_jobs({count.job.id for count in running if count.was_interrupted or count.running})
+        finally:
+            self._release()
 
     def placement_options(self) -> dict[str, Any]:
         """Returns the options that make a function of the API run its job where the dashboard's run."""
@@ -124,14 +129,6 @@ class Backend:
     def _refresh(self) -> None:
         try:
             status = api.status(self.asked)
-            refusals = {job.id: self._refusals(job) for job in status.jobs if job.refused}
-            self._overview = Overview(status, refusals, stopped=status.server is None)
+            self._overview = Overview(status, stopped=status.server is None)
         except ClusterError as error:
             self._overview = self._overview._replace(trouble=str(error))
-
-    def _refusals(self, job: JobStatus) -> Sequence[Refusal]:
-        known = self._overview.refusals.get(job.id, ())
-        if len(known) != job.refused and not job.freed:
-            with suppress(ClusterError), api.attach(job.id, self.placement, Observer()) as attached:
-                return attached.store.outcome().refusals
-        return known

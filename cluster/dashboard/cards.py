@@ -1,113 +1,78 @@
-"""Makes the cards of the list of jobs, from the server's jobs and the dashboard's own operations."""
+"""Makes the cards of the list of jobs. A card shows a job's record, and whether this process is waiting for the job."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from enum import StrEnum, auto
+from dataclasses import replace
+from typing import NamedTuple
 
-from cluster.dashboard.operations import Operation, OperationState
-from cluster.model import JobStatus
+from cluster.dashboard.operations import Operation
+from cluster.model import JobState, JobStatus
 
-
-class CardState(StrEnum):
-    """A job's state, with two more for the dashboard's own work before and after it."""
-
-    PREPARING = auto()
-    RUNNING = auto()
-    STORING = auto()
-    DONE = auto()
-    STOPPED = auto()
-    FAILED = auto()
-    CANCELLED = auto()
+LOST = "the server no longer holds this job, since it was restarted or emptied, or the job expired; count again"
 
 
-@dataclass(frozen=True)
-class Card:
-    """A job on the server, what the dashboard is doing with it, or both."""
-
-    job: JobStatus | None
-    operation: Operation | None
-    on_server: bool
+class Card(NamedTuple):
+    job: JobStatus
+    operation: Operation | None  # the latest on this job
+    is_listed: bool  # by the server
 
     @property
-    def key(self) -> str:
-        return card_key(self.operation) if self.operation else self.job.id if self.job else ""
-
-    @property
-    def created(self) -> float:
-        return self.job.created if self.job else self.operation.created if self.operation else 0
-
-    @property
-    def state(self) -> CardState:
-        of_job = CardState(self.job.state) if self.job else None
-        if of_job and self.on_server and of_job is not CardState.DONE:
-            return of_job
-        match self.operation and self.operation.state:
-            case OperationState.RUNNING if of_job is None:
-                return CardState.PREPARING
-            case OperationState.RUNNING:
-                return CardState.STORING if of_job is CardState.DONE else CardState.RUNNING
-            case OperationState.FAILED:
-                return CardState.FAILED
-            case OperationState.INTERRUPTED if not self.on_server:
-                return CardState.CANCELLED
-        return CardState.DONE
+    def is_held(self) -> bool:
+        return bool(self.operation and self.operation.running)
 
     @property
     def is_active(self) -> bool:
-        return self.state in (CardState.PREPARING, CardState.RUNNING, CardState.STORING)
+        return self.is_held or self.job.state is JobState.RUNNING
 
     @property
     def can_resume(self) -> bool:
-        return bool(self.job and self.on_server and self.job.state.is_resumable and not self.job.freed)
-
-    @property
-    def can_stop(self) -> bool:
-        return bool(self.operation and self.operation.running and self.is_active) and self.state != CardState.STORING
-
-    @property
-    def is_watched(self) -> bool:
-        return bool(self.job and self.job.watched)
-
-    @property
-    def awaits_collection(self) -> bool:
-        job = self.job if self.on_server else None
-        return bool(job and job.awaits_collection and not self.is_active)
-
-    @property
-    def notes(self) -> list[str]:
-        """Why the job waits; and, once a count is stored, what it passed over."""
-        notices = self.job.notices if self.job and self.state is CardState.RUNNING else ()
-        stored = self.operation.notes if self.operation and self.operation.tallies is not None else ()
-        return [*notices, *stored]
+        return self.job.state.is_resumable and not self.job.freed
 
     @property
     def error(self) -> str | None:
-        if self.state not in (CardState.FAILED, CardState.RUNNING):  # a job may run on after its operation has failed
+        """Why the job failed, or else why its result was not stored, or else why it could not be taken up."""
+        job, operation = self.job, self.operation
+        if self.is_held:
             return None
-        return (self.job and self.job.error) or (self.operation and self.operation.error) or None
+        return (
+            job.error
+            or (job.receipt and job.receipt.error)
+            or (operation and not job.freed and operation.error)
+            or None
+        )
+
+    @property
+    def state(self) -> str:
+        """The job's state, with names for what comes before its first task and after its last."""
+        if self.job.state is not JobState.DONE:
+            return self.job.state if self.job.stages or not self.is_held else "preparing"
+        return (
+            "storing" if self.is_held else "failed" if self.error else "done" if self.job.collected else "uncollected"
+        )
 
 
 def cards(jobs: Sequence[JobStatus], operations: Iterable[Operation]) -> list[Card]:
-    """Lists the active cards, those that can be resumed, the newest, then the watchers'.
-
-    Each shows its job's latest operation.
-    """
-    listed = {job.id: Card(job, None, True) for job in jobs}
-    for operation in reversed(list(operations)):
-        known = listed.get(key := card_key(operation))
-        on_server = bool(known and known.on_server)
-        listed[key] = Card(listed[key].job if on_server else operation.job, operation, on_server)
+    """Lists the active cards, those that can be resumed, those that ended last, and then the watchers'."""
+    latest = {operation.job.id: operation for operation in operations}
+    listed = [Card(job, latest.pop(job.id, None), True) for job in jobs]
     # A new job is on the server a moment before its operation hears of it, and would be shown twice.
-    coming = {card.operation.title for card in listed.values() if card.operation and card.state is CardState.PREPARING}
-    shown = [
-        card
-        for card in listed.values()
-        if card.operation or not (card.job and card.job.title in coming and card.is_active)
-    ]
-    return sorted(shown, key=lambda one: (one.is_watched, not one.is_active, not one.can_resume, -one.created))
+    unclaimed = {card.job.title for card in listed if card.is_active and not card.operation}
+    listed += [Card(_record(one), one, False) for one in latest.values() if one.job_ids or one.title not in unclaimed]
+    return sorted(listed, key=_place)
 
 
-def card_key(operation: Operation) -> str:
-    return operation.job.id if operation.job and operation.job.id != "local" else operation.id
+def _record(operation: Operation) -> JobStatus:
+    """Stands in for the record of a job that the server lacks: it ran in this process, or the server has lost it."""
+    job = operation.job
+    if operation.running:
+        return job
+    error = LOST if operation.was_interrupted and job.id != operation.id else operation.error
+    state = JobState.FAILED if error else JobState.CANCELLED if operation.was_interrupted else JobState.DONE
+    return replace(job, state=state, error=error, receipt=operation.value, collected=True, freed=True)
+
+
+def _place(card: Card) -> tuple[float, ...]:
+    job = card.job
+    age = -job.created - (0 if card.is_active else job.stopped_seconds + job.seconds)
+    return job.watched, not card.is_active, not card.can_resume, age

@@ -1,4 +1,4 @@
-"""Places a chart's points and gridlines, in percent from its top left corner, so that it fits any window."""
+"""Places a chart's points, labels and gridlines, in pixels from the top left corner of its plot."""
 
 from __future__ import annotations
 
@@ -15,21 +15,23 @@ from cluster.output.figures import counted
 from cluster.results.ranking import Row, RowWithDocuments
 
 TOP = 100
-FEWEST_PLACES = 12  # a short ranking keeps to the left, and is not stretched across the page
 GRIDLINES = 5
-PITCH = {"plain": 11.2, "staggered": 11.2, "roomy": 22}  # pixels that a label needs along the axis
-LABEL, LONG_LABEL = 10, 18  # characters; phrases and lines get the longer
+HIGH, WIDE, SQUARE = 220, 800, 440  # a linear scale's height, the width of bars, and the side of a scatter plot
+LOG_SIDE = 290
+LONGEST_LABEL = 24  # characters
+LETTER, LINE = 6.4, 13  # pixels that a label's character takes across, and down
 FIRST_TALL_SCRIPT = "\u0590"  # Hebrew; Arabic, Indic and Chinese follow, and Latin, Greek and Cyrillic precede
-ABSENT, SCALE_START = 3, 10  # percent along a scatter plot's axis: the keys that a side lacks, and the least decade
-LETTER, LINE = 1.5, 3.1  # percent of a scatter plot that a label's character takes across, and down
+ABSENT, SCALE_START = 13, 44  # along a scatter plot's axis: the keys that a side lacks, and the least decade
 
 
 class Label(NamedTuple):
-    """Where a point's key is written: which edge of the text lies how many pixels from the point."""
+    """A point's key, with the place of one of its edges."""
 
+    text: str
+    x: float
+    y: float
     edge: Literal["left", "middle", "right"]
-    across: int
-    down: int
+    is_turned: bool = False
 
 
 class Point(NamedTuple):
@@ -47,46 +49,30 @@ class Gridline(NamedTuple):
 
 
 class Chart(NamedTuple):
-    kind: Literal["top", "line", "bars", "scatter"]
+    kind: Literal["ranks", "line", "bars", "scatter"]
+    wide: int
+    high: int
     points: Sequence[Point]
     across: Sequence[Gridline]
     up: Sequence[Gridline]
     x_title: str
     y_title: str
-
-    @property
-    def labels(self) -> str:
-        """The labels' style: staggered if mostly single characters, else turned, with more room for tall scripts."""
-        words = [point.key for point in self.points if len(point.key) > 1]
-        tall = sum(max(word[:20]) >= FIRST_TALL_SCRIPT for word in words)
-        if tall > len(self.points) / 5:
-            return "roomy"
-        return "staggered" if len(words) < len(self.points) / 2 else "plain"
-
-    @property
-    def width(self) -> int:
-        """The fewest pixels in which the labels stay apart. A narrower window scrolls."""
-        return round(PITCH[self.labels] * max(len(self.points), FEWEST_PLACES))
-
-    @property
-    def has_long_labels(self) -> bool:
-        return sum(len(point.key) > fitting(point.key, False) for point in self.points) > len(self.points) / 5
-
-
-def fitting(key: str, long: bool) -> int:
-    """Returns how many of a key's characters fit under the axis."""
-    room = LONG_LABEL if long else LABEL
-    return room // 2 if len(key) > 1 and _is_wide(key[:room]) else room
+    below: int = 48  # the room under the plot
 
 
 def top(rows: Sequence[Row | RowWithDocuments], tokens: int) -> Chart:
-    """Charts counts by rank, on a linear scale from zero."""
+    """Charts counts by rank, on a linear scale from zero, each above its key. Tall scripts get more room."""
     most, up = _linear([row.occurrences for row in rows])
-    places = max(len(rows), FEWEST_PLACES)
-    points = [
-        _of(row, tokens, _percent(row.rank - 0.5, places), _percent(most - row.occurrences, most)) for row in rows
-    ]
-    return Chart("top", points, (), up, "", "count")
+    texts = [key_text(row.key, LONGEST_LABEL) for row in rows]
+    is_tall = sum(max(text, default="") >= FIRST_TALL_SCRIPT for text in texts) > len(rows) / 5
+    pitch = max(22 if is_tall else LINE, min(48, 1000 // max(len(rows), 1)))
+    points = []
+    for row, text in zip(rows, texts, strict=True):
+        x = (row.rank - 0.5) * pitch
+        label = Label(text, x, HIGH + 18, "middle") if len(text) < 2 else Label(text, x + 4, HIGH + 8, "right", True)
+        points.append(_of(row, tokens, x, _along(most - row.occurrences, most, HIGH), label))
+    below = round(max(map(_width, texts), default=0)) + 20
+    return Chart("ranks", pitch * max(len(rows), 10), HIGH, points, (), up, "", "count", below)
 
 
 def log_log(rows: Sequence[Row | RowWithDocuments], tokens: int) -> Chart:
@@ -94,12 +80,12 @@ def log_log(rows: Sequence[Row | RowWithDocuments], tokens: int) -> Chart:
     wide = _decades(max((row.rank for row in rows), default=1))
     high = _decades(max((row.occurrences for row in rows), default=1))
     points = [
-        _of(row, tokens, _percent(math.log10(row.rank), wide), _percent(high - math.log10(row.occurrences), high))
+        _of(row, tokens, _along(math.log10(row.rank), wide), _along(high - math.log10(row.occurrences), high))
         for row in rows
     ]
-    across = [Gridline(_percent(power, wide), _short(10**power)) for power in range(int(wide) + 1)]
-    up = [Gridline(_percent(high - power, high), _short(10**power)) for power in range(int(high) + 1)]
-    return Chart("line", points, across, up, "rank", "count")
+    across = [Gridline(_along(power, wide), _short(10**power)) for power in range(int(wide) + 1)]
+    up = [Gridline(_along(high - power, high), _short(10**power)) for power in range(int(high) + 1)]
+    return Chart("line", LOG_SIDE, LOG_SIDE, points, across, up, "rank", "count")
 
 
 def bars(amounts: Mapping[str, int], unit: str) -> Chart:
@@ -107,21 +93,22 @@ def bars(amounts: Mapping[str, int], unit: str) -> Chart:
     (most, up), whole = _linear(list(amounts.values())), sum(amounts.values())
     points = [
         Point(
-            _percent(place + 0.5, len(amounts)),
-            _percent(most - n, most),
+            _along(place + 0.5, len(amounts), WIDE),
+            _along(most - n, most, HIGH),
             name,
             f"{counted(n, unit)} · {share(n, whole)}",
+            "" if n else "none",
         )
         for place, (name, n) in enumerate(amounts.items())
     ]
-    return Chart("bars", points, [Gridline(point.x, point.key) for point in points], up, "", f"{unit}s")
+    return Chart("bars", WIDE, HIGH, points, [Gridline(point.x, point.key) for point in points], up, "", f"{unit}s")
 
 
 def histogram(bins: np.ndarray) -> Chart:
     """Charts the bins of `profiles.binned`, with the length at which each starts written at its edge."""
     amounts = {f"{label.replace('-', '–')} word{'s' * (label != '1')}": n for label, n in profiles.labelled(bins)}
     edges = profiles.BIN_STARTS[(bins > 0).argmax() :][: len(amounts) + 1].tolist() if amounts else []
-    across = [Gridline(_percent(place, len(amounts)), _short(edge)) for place, edge in enumerate(edges)]
+    across = [Gridline(_along(place, len(amounts), WIDE), _short(edge)) for place, edge in enumerate(edges)]
     return bars(amounts, "document")._replace(across=across, x_title="words in a document")
 
 
@@ -139,13 +126,13 @@ def scatter(
     least = math.floor(min(logs))
     span = max(max(logs) - least, 1) * 1.05
 
-    def along(value: float) -> float:
-        return round(SCALE_START + (100 - SCALE_START) * (math.log10(value) - least) / span, 2) if value else ABSENT
+    def along(value: float) -> int:
+        return round(SCALE_START + _along(math.log10(value) - least, span, SQUARE - SCALE_START)) if value else ABSENT
 
     points = {
         key: Point(
             along(row["per_million_a"]),
-            round(100 - along(row["per_million_b"]), 2),
+            SQUARE - along(row["per_million_b"]),
             key,
             f"per million: {frequency(row['per_million_a'])} in A, {frequency(row['per_million_b'])} in B",
             side,
@@ -155,55 +142,53 @@ def scatter(
     strongest = sorted((row for rows in keywords for row in rows), key=lambda row: -row["log_likelihood"])
     points |= _with_labels([points[row["key"]] for row in strongest])
     across = [Gridline(along(n), _short(n)) for n in [0, *(10**power for power in range(least, least + int(span) + 1))]]
-    up = [Gridline(100 - at, label) for at, label in across]
-    titles = [f"per million in {key_text(name, 48)}" for name in names]
-    return Chart("scatter", sorted(points.values(), key=lambda point: (bool(point.side), point.x)), across, up, *titles)
+    up = [Gridline(SQUARE - at, label) for at, label in across]
+    ordered = sorted(points.values(), key=lambda point: (bool(point.side), point.x))
+    return Chart("scatter", SQUARE, SQUARE, ordered, across, up, *(f"per million in {name}" for name in names))  # type: ignore[arg-type]
 
 
 def _with_labels(points: Sequence[Point]) -> dict[str, Point]:
     """Labels each point in turn, if there is room by it that holds no other point and no earlier label."""
-    taken, labelled = [(point.x - 1.2, point.x + 1.2, point.y, LINE * 0.7) for point in points], {}
+    taken, labelled = [(point.x - 5, point.x + 5, point.y + 4, LINE * 0.7) for point in points], {}
     for point in points:
-        width = LETTER * len(key_text(point.key, LONG_LABEL)) * (1.8 if _is_wide(point.key[:LONG_LABEL]) else 1)
-        beside = [Label("left", 6, 4), Label("right", -6, 4)][:: 1 if point.side == "a" else -1]
-        for label in *beside, Label("middle", 0, -7), Label("middle", 0, 15):
-            left = point.x + {"left": 1.4, "middle": -width / 2, "right": -1.4 - width}[label.edge]
-            y = point.y + (label.down - 4) / 11 * LINE * 0.75
-            in_way = any(a < left + width and left < b and abs(y - middle) < high for a, b, middle, high in taken)
-            if left >= 0 and left + width <= 102 and y < 98 and not in_way:
-                taken.append((left, left + width, y, LINE))
+        width, x, y = _width(text := key_text(point.key, LONGEST_LABEL)), point.x, point.y
+        beside = [Label(text, x + 6, y + 4, "left"), Label(text, x - 6, y + 4, "right")][
+            :: 1 if point.side == "a" else -1
+        ]
+        for label in *beside, Label(text, x, y - 7, "middle"), Label(text, x, y + 15, "middle"):
+            left = label.x - width * {"left": 0, "middle": 0.5, "right": 1}[label.edge]
+            in_way = any(a < left + width and left < b and abs(label.y - at) < high for a, b, at, high in taken)
+            if 0 <= left <= SQUARE + 10 - width and label.y < SQUARE and not in_way:
+                taken.append((left, left + width, label.y, LINE))
                 labelled[point.key] = point._replace(label=label)
                 break
     return labelled
 
 
-def _of(row: Row | RowWithDocuments, tokens: int, x: float, y: float) -> Point:
+def _of(row: Row | RowWithDocuments, tokens: int, x: float, y: float, label: Label | None = None) -> Point:
     figures = f"rank {row.rank:,} · {counted(row.occurrences, 'time')} · {share(row.occurrences, tokens)}"
-    return Point(x, y, row.key, figures)
+    return Point(x, y, row.key, figures, "", label)
 
 
 def _linear(amounts: Sequence[int]) -> tuple[int, list[Gridline]]:
     """Returns the top of a scale from zero that holds the amounts, and its gridlines."""
-    step = _round_up(max(amounts, default=1) / GRIDLINES)
-    most = max(math.ceil(max(amounts, default=0) / step), 1) * step
-    return most, [Gridline(_percent(most - count, most), _short(count)) for count in range(0, most + 1, step)]
+    largest = max([1, *amounts])
+    power = 10 ** math.floor(math.log10(max(largest / GRIDLINES, 1)))
+    step = next(power * times for times in (1, 2, 5, 10) if power * times * GRIDLINES >= largest)
+    most = math.ceil(largest / step) * step
+    return most, [Gridline(_along(most - count, most, HIGH), _short(count)) for count in range(0, most + 1, step)]
 
 
-def _is_wide(text: str) -> bool:
-    return any(unicodedata.east_asian_width(char) in "WF" for char in text)
+def _width(text: str) -> float:
+    return LETTER * sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
 
 
-def _percent(part: float, whole: float) -> float:
-    return round(100 * part / whole, 2)
+def _along(part: float, whole: float, length: int = LOG_SIDE) -> float:
+    return round(length * part / whole, 2)
 
 
 def _decades(most: int) -> float:
     return max(1, math.log10(most) * 1.04)  # a little room past the last point
-
-
-def _round_up(step: float) -> int:
-    power: int = 10 ** math.floor(math.log10(max(step, 1)))
-    return next(power * times for times in (1, 2, 5, 10) if power * times >= step)
 
 
 def _short(number: float) -> str:

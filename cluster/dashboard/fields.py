@@ -39,17 +39,25 @@ LABELS = {
     "name": "Store as",
     "replace": "Replace",
     "workers": "Local workers",
+    "span": "Span",
+    "collocates": "Span",
+    "least": "Least count",
 }
 
 
-def _labelled(name: str, value: object) -> str | None:
-    label = LABELS.get(name)
-    return label and (f"“{label}”" if value is None or value is True else f"“{label}” as “{value}”")
+def _labelled(name: str, value: object) -> str:
+    label = LABELS.get(name) or name.replace("_", " ").capitalize().strip()
+    return f"“{label}”" if value is None or value is True else f"“{label}” as “{value}”"
+
+
+_of_option = wording(_labelled)
+# Advice is left out unless a form has the fields to follow it.
+_of_clause = wording(lambda name, value: _labelled(name, value) if name in LABELS else None, has_commands=False)
 
 
 def message(text: object) -> str:
     """Returns a message of the API as a page shows it."""
-    return harmless(Message(text, wording(_labelled, has_commands=False)))
+    return harmless(Message(text, lambda term: (_of_option if term.startswith("-") else _of_clause)(term)))
 
 
 class Fields(QueryParams):

@@ -14,6 +14,7 @@ LONGEST_KEY = 200  # characters shown; a key can be 64 MiB
 _BLANK = r"[\p{Zs}\p{Cf}\p{Default_Ignorable_Code_Point}\u2800\uFFFC\U00013441\U00013442\U00016FE4\U0001D159]"
 # Within a word, joiners and selectors have an effect that can be seen, so there they stay.
 _UNSEEN = regex.compile(rf"^ +| +\Z|(?<![^ ])(?:(?! ){_BLANK})+(?![^ ])|\p{{Noncharacter_Code_Point}}")
+_SPELLED = regex.compile(r"␣|◌(?=\p{M})|U\+([0-9A-F]{4,5})(?: (?=U\+))?|\\(?:[nrt]|x[0-9a-f]{2}|u[0-9a-f]{4})")
 
 
 def visible(text: str) -> str:
@@ -21,6 +22,17 @@ def visible(text: str) -> str:
     spelled = _UNSEEN.sub(lambda run: " ".join(map(_code, run[0])) if run[0][0] != " " else "␣" * len(run[0]), text)
     spelled = printable(spelled)
     return "◌" + spelled if spelled and unicodedata.category(spelled[0]) in ("Mn", "Me") else spelled
+
+
+def unspelled(text: str) -> str:
+    """Undoes `visible`, so that a key can be searched for as it is shown."""
+
+    def meant(match: regex.Match[str]) -> str:
+        if match[0][0] == "\\":
+            return match[0].encode().decode("unicode_escape")
+        return chr(int(match[1], 16)) if match[1] else " " * (match[0] == "␣")
+
+    return _SPELLED.sub(meant, text).encode(errors="replace").decode()
 
 
 def key_text(key: str, longest: int = LONGEST_KEY) -> str:

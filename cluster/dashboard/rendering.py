@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
 from urllib.parse import quote, urlencode
 
 import jinja2
@@ -15,13 +14,13 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 from cluster import config, options
 from cluster.dashboard import charts, fields, graphs, labels, tree
 from cluster.dashboard.backend import Backend
-from cluster.errors import UsageError
 from cluster.inputs.stopwords import LANGUAGES
 from cluster.messages import from_stored, with_marks
 from cluster.options.values import require_choice
 from cluster.output import printable
 from cluster.output.figures import counted, seconds_text, size_text
 from cluster.output.files import Sink, write_table
+from cluster.results.folders import version_of
 
 DOWNLOADS = ("csv", "tsv", "jsonl", "parquet")
 DOWNLOAD_IN_MEMORY = 64 * config.MIB  # so that most downloads work on a full disk
@@ -38,28 +37,15 @@ def frame() -> str:
     return _templates.get_template("base.html").render(overview=None)
 
 
-def figure(chart: charts.Chart | None, name: str) -> Response:
-    """Sends a chart as an SVG file that needs nothing else."""
-    if chart is None or not chart.points:
-        raise UsageError("the chart is not drawn yet; wait for it, and try again")
-    content = _templates.get_template("figure.svg").render(chart=chart)
-    return Response(content, headers=_saved_as(f"{name}.svg"), media_type="image/svg+xml")
-
-
 def download_of(batches: Iterable[pa.RecordBatch], schema: pa.Schema, name: str, query: fields.Fields) -> Response:
     """Sends rows as a file in the address's `format`."""
     require_choice("the format", kind := query.get("format", "tsv"), DOWNLOADS)
     # Whole before the first byte is sent, so that a failure is an error and never a short file.
-    with ExitStack() as on_failure:
-        file = cast(BinaryIO, on_failure.enter_context(tempfile.SpooledTemporaryFile(DOWNLOAD_IN_MEMORY)))
-        write_table(batches, schema, Sink(file, "the download's temporary file"), kind)
-        on_failure.pop_all()
-    headers = _saved_as(f"{name}.{kind}") | {"Content-Length": str(file.tell())}
+    file: Any = tempfile.SpooledTemporaryFile(DOWNLOAD_IN_MEMORY)  # noqa: SIM115
+    write_table(batches, schema, Sink(file, "the download's temporary file"), kind)
+    saved_as = f"attachment; filename*=UTF-8''{quote(name)}.{kind}"
+    headers = {"Content-Disposition": saved_as, "Content-Length": str(file.tell())}
     return StreamingResponse(_sent(file), headers=headers, media_type="application/octet-stream")
-
-
-def _saved_as(name: str) -> dict[str, str]:
-    return {"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"}
 
 
 def _sent(file: BinaryIO) -> Iterator[bytes]:
@@ -83,10 +69,10 @@ _templates = jinja2.Environment(
     lstrip_blocks=True,
 )
 _templates.filters.update(key=labels.key_text, visible=labels.visible, message=fields.message, printable=printable)
-_templates.filters.update(with_marks=with_marks, from_stored=from_stored)
+_templates.filters.update(with_marks=with_marks, from_stored=from_stored, score=lambda n: f"{n:,.1f}".replace("-", "−"))
 _templates.filters.update(frequency=labels.frequency, share=labels.share, with_query=_with_query)
 _templates.tests.update(right_to_left=labels.is_right_to_left, of_words=lambda rule: rule.unit in ("word", "phrase"))
 _templates.filters.update(counted=counted, number="{:,}".format, seconds=seconds_text, size=size_text)
 _templates.filters["url"] = lambda name: f"/results/{quote(name, safe='', errors='replace')}"
-_templates.globals.update(downloads=DOWNLOADS, languages=LANGUAGES, longest_link=LONGEST_LINK)
+_templates.globals.update(downloads=DOWNLOADS, languages=LANGUAGES, longest_link=LONGEST_LINK, version_of=version_of)
 _templates.globals.update(charts=charts, config=config, graphs=graphs, labels=fields.LABELS, options=options, tree=tree)

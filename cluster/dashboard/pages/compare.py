@@ -6,6 +6,7 @@ end in `-a` or `-b`. The options of `compare` have their own names.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -17,10 +18,11 @@ from cluster.dashboard import charts
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.cache import OpenResult
 from cluster.dashboard.fields import Fields
+from cluster.dashboard.labels import visible
 from cluster.dashboard.operations import Operation
-from cluster.dashboard.pages.result import file_lines, opened_result
-from cluster.dashboard.rendering import download_of, figure, render
-from cluster.errors import Refusal, UsageError
+from cluster.dashboard.pages.result import file_lines
+from cluster.dashboard.rendering import download_of, render
+from cluster.errors import UsageError
 from cluster.results.listing import list_results
 from cluster.results.selecting import ProgressCallback, silent
 
@@ -33,18 +35,10 @@ class Side(NamedTuple):
     opened: OpenResult
     clicks: tuple[str, ...]
 
-    @property
-    def title(self) -> str:
-        ticks = self.opened.ticks(self.clicks)
-        paths = [path or "(none)" for path in sorted(ticks.whole)]
-        more = f" and {len(paths) - 3:,} more" * (len(paths) > 3)
-        return self.opened.result.name + ("" if ticks.paths is None else f": {', '.join(paths[:3])}{more}")
-
 
 class Compared(NamedTuple):
-    keywords: Sequence[list[dict[str, Any]]]  # this and the next two are for each side
-    tokens: Sequence[int]
-    refusals: Sequence[list[Refusal]]
+    keywords: Sequence[list[dict[str, Any]]]  # this and the next are for each side
+    titles: Sequence[str]
     chart: charts.Chart
 
 
@@ -54,13 +48,9 @@ def show(backend: Backend, query: Fields) -> Response:
     answer = None
     if len(sides) == 2 and len({(side.opened, side.opened.ticks(side.clicks).paths) for side in sides}) == 2:
         question = "compare", query["b"], *(side.clicks for side in sides), *query.typed_filters().items()
-        version = sides[1].opened, query.stopwords_version()
-        answer = backend.cache.answer(sides[0].opened, question, partial(_compare, sides, query), version=version)
-    if "svg" in query:
-        return figure(answer.value.chart if answer and answer.value else None, f"{query.get('a')}-{query.get('b')}")
-    trees = {side.letter: file_lines(side.opened, query, f"-{side.letter}") for side in sides}
+        answer = sides[0].opened.answer(query, question, partial(_compare, sides, query), sides[1].opened)
     chosen = {side.letter: side for side in sides}
-    return render(backend, "compare.html", query=query, names=names, sides=chosen, trees=trees, answer=answer)
+    return render(backend, "compare.html", query=query, names=names, sides=chosen, file_lines=file_lines, answer=answer)
 
 
 def download(backend: Backend, query: Fields) -> Response:
@@ -70,7 +60,7 @@ def download(backend: Backend, query: Fields) -> Response:
 
 
 def _side(backend: Backend, query: Fields, letter: str) -> Side:
-    return Side(letter, opened_result(backend, query.needed(letter, "choose two results")), query.clicks(f"-{letter}"))
+    return Side(letter, backend.cache.open(query.needed(letter, "choose two results")), query.clicks(f"-{letter}"))
 
 
 def _comparison(sides: Sequence[Side], query: Fields, progress: ProgressCallback = silent) -> Comparison:
@@ -81,8 +71,20 @@ def _comparison(sides: Sequence[Side], query: Fields, progress: ProgressCallback
 def _compare(sides: Sequence[Side], query: Fields, operation: Operation) -> Compared:
     comparison = _comparison(sides, query, operation.progress)
     keywords = [table.to_pylist() for table in comparison.keywords(KEYWORDS)]
-    others, both = comparison.commonest(COMMONEST).to_pylist(), (comparison.a, comparison.b)
+    others = comparison.commonest(COMMONEST).to_pylist()
     if not (others or any(keywords)):
         raise UsageError("the filters leave no key of either side; loosen them")
-    chart = charts.scatter(keywords, others, [f"{side.letter.upper()} ({side.title})" for side in sides])
-    return Compared(keywords, [side.tokens for side in both], [side.refusals for side in both], chart)
+    titles = _titles(sides)
+    return Compared(keywords, titles, charts.scatter(keywords, others, [f"A ({titles[0]})", f"B ({titles[1]})"]))
+
+
+def _titles(sides: Sequence[Side]) -> Sequence[str]:
+    """Names the sides briefly, by what tells them apart: without the folders that they share, and cut in the middle."""
+    ticked = [side.opened.ticked(side.clicks) for side in sides]
+    shared = os.path.commonprefix([*ticked[0], *ticked[1]]).rfind("/") + 1  # noqa: RUF071
+    titles = []
+    for side, paths in zip(sides, ticked, strict=True):
+        listed = ", ".join(path[shared:] for path in paths[:2]) + f" and {len(paths) - 2:,} more" * (len(paths) > 2)
+        title = visible(side.opened.result.name + f": {listed}" * bool(paths))
+        titles.append(title if len(title) <= 50 else f"{title[:18]}…{title[-31:]}")
+    return titles

@@ -5,22 +5,21 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
-from urllib.parse import urlencode
 
 from starlette.responses import JSONResponse, Response
 
 from cluster import api
 from cluster.counts.job import CountJob
 from cluster.dashboard.backend import Backend
-from cluster.dashboard.cards import card_key, cards
+from cluster.dashboard.cards import cards
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.operations import BEGIN_WITHIN, Operation
 from cluster.dashboard.rendering import render
-from cluster.errors import ClusterError, NothingCounted, UsageError
-from cluster.inputs import report
+from cluster.errors import ClusterError, UsageError
 from cluster.jobs.destination import Destination
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
+from cluster.model import Receipt
 from cluster.options import InputOptions, SizingOptions
 from cluster.results.folders import stem_for
 
@@ -31,9 +30,9 @@ SUGGESTED = 50
 def show(backend: Backend, query: Fields) -> Response:
     overview = backend.overview()
     every = cards(overview.status.jobs, backend.counts)
-    ended = [card.key for card in every if not (card.is_active or card.can_resume)]
-    shown = [card for card in every if "all" in query or card.key not in ended[LISTED:]]
-    return render(backend, "jobs.html", overview=overview, cards=shown, hidden=len(every) - len(shown))
+    older = [] if "all" in query else [card for card in every if not (card.is_active or card.can_resume)][LISTED:]
+    shown = [card for card in every if card not in older]
+    return render(backend, "jobs.html", overview=overview, cards=shown, hidden=len(older))
 
 
 def suggest(backend: Backend, query: Fields) -> Response:
@@ -58,41 +57,39 @@ def submit(backend: Backend, form: Fields) -> None:
     options = form.rule() | form.options(InputOptions) | form.options(SizingOptions) | filters
     options |= {"by": form.lines("by") or ("file" if "by_file" in form else None)}
     count, search, name = CountJob.of(options), Search.of(paths, options), form.text("name")
-    destination = Destination(None, name, "replace" in form, None if name else stem_for(paths[0]))
+    stem = None if name or "replace" in form else stem_for(paths[0])
+    destination = Destination(None, name, "replace" in form, stem, filters=filters)
     backend.ensure_server()
-
-    def work(operation: Operation) -> None:
-        operation.view = urlencode(filters)  # what is stored is whole
-        _store(operation, api.submit(count, search, backend.placement, destination, operation))
-
-    backend.counts.start(work, search.title(), str(form))
+    backend.counts.start(
+        lambda operation: _stored(api.submit(count, search, backend.placement, destination, operation)),
+        search.title(),
+        form,
+    )
 
 
 def take_up(backend: Backend, form: Fields) -> None:
     """Resumes a job if need be, and stores it under the form's name or its own. With neither, it stays uncollected."""
     job_id, name = form.get("job", ""), form.text("name")
 
-    def work(operation: Operation) -> None:
+    def work(operation: Operation) -> Receipt | None:
         with api.attach(job_id, backend.placement, operation) as job:
-            if name or api.request_of(job).destination.name:
-                _store(operation, api.wait(job, operation, None, name, "replace" in form, resumes=True))
-            elif "name" in form:
+            is_named = name or api.request_of(job).destination.name
+            if "name" in form and not is_named:
                 raise UsageError("give the result a name")
-            else:
-                api.resume(job)
-                job.wait(operation)
+            operation.update(job.status())  # from here on, its card shows what happens
+            if is_named:
+                return _stored(api.wait(job, operation, None, name, "replace" in form, resumes=True))
+            api.resume(job)
+            job.wait(operation)
+            return None
 
     backend.counts.start(work, f"job {job_id}", job_id)
 
 
 def dismiss(backend: Backend, form: Fields) -> None:
-    """Takes a card away: its job, if the server lists one, and every operation on that."""
-    key = form.get("card", "")
-    if "job" in form:
-        backend.on_job(key, api.dismiss)
-    for operation in backend.counts:
-        if card_key(operation) == key:
-            backend.counts.dismiss(operation.id)
+    if form.get("listed"):
+        backend.on_job(form.get("job", ""), api.dismiss)
+    backend.counts.forget(lambda operation: operation.job.id == form.get("job"))
 
 
 def scale(backend: Backend, form: Fields) -> None:
@@ -105,26 +102,17 @@ def scale(backend: Backend, form: Fields) -> None:
         raise ClusterError(operation.error)
 
 
-def _store(operation: Operation, counting: AbstractContextManager[Run]) -> None:
-    try:
-        with counting as run:
-            listed = report.summarize((), run.refusals, {})  # the page has its own list of the refusals
-            operation.notes = [note for note in run.notes if note not in listed]
-            operation.refusals = run.refusals
-        operation.record(list(run.destination.results))
-        operation.tallies = run.tallies
-    except NothingCounted as error:
-        operation.refusals = error.refusals
-        if len(error.refusals) > 1:
-            raise ClusterError("every file was refused; the job lists them") from None
-        raise
+def _stored(counting: AbstractContextManager[Run]) -> Receipt:
+    with counting as run:
+        any(map(len, run.rows))  # if there is no row, a note then says why
+        run.sum_up()
+    return run.receipt()
 
 
 ACTIONS: dict[str, Callable[[Backend, Fields], None]] = {
     "submit": submit,
     "resume": take_up,
-    "collect": take_up,
-    "stop": lambda backend, form: backend.counts.interrupt(form.get("operation", "")),
+    "stop": lambda backend, form: backend.counts.interrupt(form.get("job")),
     "cancel": lambda backend, form: backend.on_job(form.get("job", ""), api.cancel),
     "dismiss": dismiss,
     "scale": scale,

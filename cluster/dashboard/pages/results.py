@@ -9,40 +9,39 @@ from starlette.responses import Response
 from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.operations import Operation
-from cluster.dashboard.pages.result import parts_of
 from cluster.dashboard.rendering import render
 from cluster.errors import UsageError
 from cluster.results.committing import remove_result
-from cluster.results.folders import checked_name
+from cluster.results.folders import checked_name, version_of
 from cluster.results.listing import list_results
 from cluster.results.summing import sum_results
 
 
 def show(backend: Backend, query: Fields) -> Response:
-    sums = [operation for operation in backend.sums if operation.running or operation.error]
     results = list_results()
     backend.cache.keep_only({summary.name for summary in results})
-    return render(backend, "results.html", results=results, sums=sums)
+    return render(backend, "results.html", results=results)
 
 
 def add(backend: Backend, form: Fields) -> None:
     """Sums the results that are ticked in the list, or the files that are ticked in the tree of one."""
-    parts = parts_of(backend, form["of"], form) if "of" in form else form.getlist("part")
+    parts = form.getlist("part")
+    if of := form.get("of"):
+        parts = [f"{of}:{path}" for path in backend.cache.open(of).ticks(form.clicks()).whole]
     if not parts:
         raise UsageError("nothing is ticked; tick what the sum should hold")
     name = checked_name(form.needed("name", "give the sum a name"))
 
-    def work(operation: Operation) -> None:
-        operation.page = form.get("of")
-        sum_results(name, parts, replace="replace" in form, progress=operation.progress)
-        operation.record([name])
+    def work(operation: Operation) -> int | None:
+        sum_results(name, parts, replace="replace" in form, progress=operation.progress, note=operation.note)
+        return version_of(name)
 
-    backend.sums.start(work, name, str(form))
+    backend.sums.start(work, name, form)
 
 
 def give_up(backend: Backend, form: Fields) -> None:
-    backend.sums.interrupt(form.get("operation", ""))
-    backend.sums.dismiss(form.get("operation", ""))
+    backend.sums.interrupt(key := form.get("operation"))
+    backend.sums.forget(lambda operation: operation.id == key)
 
 
 def remove(backend: Backend, form: Fields) -> str:

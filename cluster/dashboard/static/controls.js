@@ -6,17 +6,17 @@
 //   data-tick         add +value or -value to `tick`, or to what data-name names
 //
 // A button with data-download=ADDRESS saves what is there as a file, for the page's state; a plain link would lack
-// the token.
+// the token. One with data-save=NAME saves its card's chart.
 //
 // Paths are percent-encoded in values, since HTML would change some of their characters.
 
 import { changeAddress, refresh } from "./live.js";
+import { withoutSecrets } from "./returning.js";
 import { ask } from "./token.js";
 import "./tooltips.js";
 
 const TYPING = 200; // milliseconds of quiet before the server is asked
 const SAVING = 60_000; // milliseconds that the browser has to start saving a download
-const WITH_SECRET = /^\s*\w+:\/\/.*[@?].*$/gm; // a URL with a login or a query does not stay on the screen
 let typing;
 
 function whenQuiet(action) {
@@ -47,6 +47,7 @@ addEventListener("click", ({ target, detail }) => {
   if (!control || control.ariaDisabled === "true") return;
   const { add, toggle, tick, name = "tick" } = control.dataset;
   if (control.dataset.download) return detail > 1 || download(control);
+  if (control.dataset.save) return detail > 1 || saveChart(control);
   if (control.dataset.then) document.querySelector(control.dataset.then)?.focus();
   if (control.dataset.set) return set(control);
   if (!(add || toggle || tick)) return;
@@ -62,6 +63,7 @@ addEventListener("click", ({ target, detail }) => {
 });
 
 addEventListener("input", ({ target }) => {
+  clearErrors();
   if (target.matches("input[data-set]:not([data-whole])")) whenQuiet(() => set(target));
   if (target.list?.id === "paths" && !target.value.includes("://")) whenQuiet(() => suggest(target));
 });
@@ -88,13 +90,13 @@ addEventListener("submit", async (event) => {
   for (const tick of new URLSearchParams(location.search).getAll("tick")) body.append("tick", tick);
   const place = form.closest("[data-errors]") ?? form;
   if (form.ariaBusy || (form.dataset.confirm && !(await confirmed(form)))) return;
-  clearError(place);
+  clearErrors();
   form.ariaBusy = "true";
   const answer = await post(action, body);
   form.ariaBusy = null;
   if (answer.error) showError(place, answer.error);
   else if ("reset" in form.dataset) form.reset();
-  else for (const field of form.querySelectorAll("[name=paths]")) field.value = field.value.replace(WITH_SECRET, "");
+  else for (const field of form.querySelectorAll("[name=paths]")) field.value = withoutSecrets(field.value);
   if (answer.go && answer.go !== location.pathname) location.assign(answer.go);
   else refresh();
 });
@@ -111,7 +113,7 @@ async function post(action, body) {
 async function download(button) {
   const place = button.closest(".card");
   if (button.ariaBusy) return;
-  clearError(place);
+  clearErrors();
   button.ariaBusy = "true";
   try {
     const address = new URL(button.dataset.download, location);
@@ -119,9 +121,7 @@ async function download(button) {
     const response = await ask(address);
     if (response.ok) {
       const name = decodeURIComponent(response.headers.get("Content-Disposition").match(/UTF-8''(.*)/)[1]);
-      const file = URL.createObjectURL(await response.blob()); // browsers keep a large one on disk
-      Object.assign(document.createElement("a"), { href: file, download: name }).click();
-      setTimeout(() => URL.revokeObjectURL(file), SAVING);
+      save(await response.blob(), name); // browsers keep a large one on disk
     } else {
       const text = await response.text();
       showError(place, new DOMParser().parseFromString(text, "text/html").querySelector("[data-cause]")?.textContent ?? text);
@@ -132,8 +132,20 @@ async function download(button) {
   button.ariaBusy = null;
 }
 
-function clearError(place) {
-  place.querySelector(":scope > [data-own]")?.remove();
+function saveChart(button) {
+  const svg = button.closest(".card").querySelector(".chart svg").cloneNode(true);
+  for (const { dataset } of svg.querySelectorAll("g")) for (const name in dataset) delete dataset[name];
+  save(new Blob([new XMLSerializer().serializeToString(svg)]), button.dataset.save);
+}
+
+function save(blob, name) {
+  const file = URL.createObjectURL(blob);
+  Object.assign(document.createElement("a"), { href: file, download: name }).click();
+  setTimeout(() => URL.revokeObjectURL(file), SAVING);
+}
+
+function clearErrors() {
+  for (const error of document.querySelectorAll("[data-own]")) error.remove();
 }
 
 function showError(place, message) {

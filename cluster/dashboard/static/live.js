@@ -17,7 +17,9 @@ export async function refresh() {
   const own = (request = new AbortController());
   let text, trouble;
   try {
-    const response = await ask(location.href, { signal: own.signal });
+    const address = new URL(location);
+    if (!drawn) address.searchParams.set("fresh", ""); // so that the server reads files again
+    const response = await ask(address, { signal: own.signal });
     text = await response.text();
     if (response.status === 403) trouble = text;
   } catch {
@@ -93,5 +95,7 @@ function patch(old, fresh) {
 
 document.addEventListener("visibilitychange", () => document.hidden || refresh());
 
-if ("empty" in page.dataset) changeAddress(() => {});
-else settle();
+addEventListener("pageshow", () => {
+  drawn = null;
+  changeAddress(() => {});
+});

@@ -20,14 +20,15 @@ function show(point) {
 }
 
 function middle(point) {
-  const box = point.getBoundingClientRect();
+  const box = point.querySelector("circle").getBoundingClientRect();
   return { x: box.x + box.width / 2, y: box.y + box.height / 2 };
 }
 
-const pointsAround = (element) => [...(element.closest?.(".chart")?.querySelectorAll("circle") ?? [])];
+const pointsAround = (element) => [...(element.closest?.(".chart")?.querySelectorAll("g") ?? [])];
 
 // A scatter plot's nearest point may lie in any direction. In the other charts only the place across counts.
 function nearest({ target, clientX, clientY }) {
+  if (target.matches?.(".chart .label")) return target.parentNode;
   const points = pointsAround(target);
   const isScatter = points[0]?.closest(".scatter");
   const distances = points.map(middle).map(({ x, y }) => Math.hypot(x - clientX, isScatter ? y - clientY : 0));
@@ -49,7 +50,7 @@ addEventListener("keydown", (event) => {
   const next = { ArrowLeft: Math.max(place - 1, 0), ArrowRight: Math.min(place + 1, last), Home: 0, End: last }[event.key];
   if (points[next]) {
     event.preventDefault();
-    points[next].scrollIntoView({ block: "nearest", inline: "nearest" });
+    points[next].querySelector("circle").scrollIntoView({ block: "nearest", inline: "nearest" });
   }
   show(points[next]);
 });
