@@ -74,11 +74,11 @@ class Corpus:
         which carries the table of the rest, if any file is gone or has changed.
         """
         rule, rows, refusals = self._word_rule(), list[dict[str, Any]](), list[Refusal]()
-        words = self._words_of(key)
+        words, cut = self._words_of(key)
         if rule.bag and (len(words) > LARGEST_BAG or " " in "".join(words)):
             raise UsageError(f"only a bag of up to {LARGEST_BAG} words without spaces can be looked up in every order")
         phrases = sorted(set(map(" ".join, permutations(words)))) if rule.bag else [key]
-        asked = {**rule.as_options(), "bag": None, "context": context, "top": top}
+        asked = {**rule.as_options(), "bag": None, "context": context, "top": top, "key_pattern": cut}
         with observing(observer) as observer:
             lookup = lookup_for(phrases, asked, observer)
             for reading in self._files:
@@ -97,10 +97,12 @@ class Corpus:
         Raises InputRefused as `contexts` does.
         """
         rule, refusals = self._word_rule(), list[Refusal]()
-        if len(self._words_of(key)) > 1 and rule.bag:
+        words, cut = self._words_of(key)
+        if len(words) > 1 and rule.bag:
             raise UsageError(f"{self._name} counts bags, whose words have no order; ask for one word's collocates")
+        asked = {**rule.as_options(), **options, "bag": None, "collocates": span, "key_pattern": cut}
         with observing(observer) as observer:
-            lookup = lookup_for([key], {**rule.as_options(), **options, "bag": None, "collocates": span}, observer)
+            lookup = lookup_for([key], asked, observer)
             batches = self._run(replace(lookup, reading=self._reading()), options, observer, refusals)
         return _unless_refused(pa.Table.from_batches(batches, lookup.schema()).drop_columns("phrase"), refusals)
 
@@ -163,14 +165,22 @@ class Corpus:
             raise UsageError(f"{self._name} was counted by an earlier version of the word rule; count it again")
         return replace(rule, documents=False)
 
-    def _words_of(self, key: str) -> list[str]:
-        rule = replace(self.selection.rule, window=1).normalized()
-        words = text.words_of(key, rule)
-        if rule.pattern is not None and " ".join(words) != key:
+    def _words_of(self, key: str) -> tuple[list[str], str | None]:
+        """Returns a key's words, and a pattern that cuts it into them if the result's own does not.
+
+        A key of `[A-Z][a-z]+` has lost its capital, and one of `(?<=@)\\w+` what stood before it.
+        """
+        rule = self.selection.rule
+        words = text.words_of(key, replace(rule, window=1).normalized())
+        if rule.pattern is None or " ".join(words) == key:
+            return words, None
+        if rule.window == 1:
+            return [key], "(?s).+"
+        if key.count(" ") >= rule.window:
             raise UsageError(
-                f"the pattern of {self._name} does not match {key[:100]!r} alone, so it can't be looked up"
+                f"the words of {key[:100]!r} hold spaces and can't be told apart, so it can't be looked up"
             )
-        return words
+        return key.split(" "), "[^ ]+"
 
     def _pair_rule(self) -> Rule:
         return replace(self._word_rule(), window=2, bag=False)

@@ -3,18 +3,15 @@
 import os
 import re
 import signal
-from contextlib import suppress
 
 import pytest
-from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
+from cluster.dashboard import charts
 from cluster.options import Rule
-from cluster.results.listing import list_results
-from cluster.results.reserving import reserve
 from tests.support import stored
-from tests.support.harness import ROOT, signal_tree
-from tests.support.pages import count, download, expect_rows, follow, press, rows_in
+from tests.support.harness import signal_tree
+from tests.support.pages import NO_REDIS, count, download, expect_rows, follow, press, rows_in
 from tests.support.scenes import Hold, write_corpus
 
 
@@ -22,19 +19,21 @@ def test_submit_then_read_the_charts_and_the_table(shell, visit):
     expected = write_corpus(shell.folder / "d")
     rows = rows_in(expected)
     (shell.folder / "d" / "latin.txt").write_bytes(b"caf\xe9")
-    page, _ = visit("-w", 1)
+    page, _ = visit(env=NO_REDIS)
     expect(page.get_by_text("No jobs yet")).to_be_visible()
     expect(page).not_to_have_url(re.compile("token"))
 
     count(page, "d", "a/b")
     expect(page.locator("#submit").get_by_role("alert")).to_contain_text("can't be a name")
-    count(page, "d", "")
-    expect(page.locator(".job .reasons")).to_contain_text("d/latin.txt line 1: not valid UTF-8")
+    page.get_by_label("Store as").fill("")
     expect(page.locator("#submit").get_by_role("alert")).to_have_count(0)
+    press(page, "Count")
+    expect(page.locator(".job .note")).to_contain_text("d/latin.txt: line 1: not valid UTF-8")
+    expect(page.locator(".job .facts")).to_contain_text(f"{sum(n for _, n in rows):,} words")
     follow(page, "Open d")
 
     expect(page.locator(".top-chart .label")).to_have_text([key for key, _ in rows[:100]])
-    heights = [100 - float(p.get_attribute("cy")[:-1]) for p in page.locator(".top-chart circle").all()[::33]]
+    heights = [charts.HIGH - float(p.get_attribute("cy")) for p in page.locator(".top-chart circle").all()[::33]]
     assert [h / heights[0] for h in heights] == pytest.approx([n / rows[0][1] for _, n in rows[:100:33]], abs=0.001)
     page.locator(".top-chart circle").nth(2).hover()
     expect(page.locator("#tooltip")).to_contain_text(f"{rows[2][0]}rank 3 · {rows[2][1]} times")
@@ -49,6 +48,15 @@ def test_submit_then_read_the_charts_and_the_table(shell, visit):
     page.get_by_label("Search the ranking").press_sequentially("МОР")
     expect_rows(page, [row for row in rows if row[0] == "море"])
     assert download(page) == expected
+
+    page.set_viewport_size({"width": 1000, "height": 400})
+    page.evaluate("scrollTo(0, 200)")
+    page.evaluate("location.assign('/results')")
+    expect(page.locator("#result-d")).to_contain_text("1 file refused")
+    page.go_back()
+    page.wait_for_function("() => scrollY === 200")
+    page.go_back()
+    expect(page.get_by_label("File, folder or glob")).to_have_value("d")
 
 
 def test_a_job_finishes_though_its_worker_is_killed(shell, server, visit):
@@ -69,36 +77,12 @@ def test_a_job_finishes_though_its_worker_is_killed(shell, server, visit):
     assert download(page) == expected
 
 
-def test_stop_resume_cancel_and_resize_on_the_private_server(shell, visit):
-    expected, hold = write_corpus(shell.folder / "d"), Hold(shell, "map")
-    page, _ = visit("-w", 1, env=hold.env)
-    latest = page.locator(".job").first
-    count(page, "d", "dropped")
-    hold.reached()
-    press(latest, "Cancel")
-    press(page, "Yes, cancel")
-    expect(latest.locator(".badge")).to_have_text("cancelled")
-
-    count(page, "d", "kept")
-    press(latest, "Stop")
-    expect(latest.locator(".badge")).to_have_text("stopped")
-    page.get_by_label("Local workers").fill("2")
-    press(page, "Resize")
-    expect(page.locator(".workers li")).to_have_count(2)
-    hold.release()
-    press(latest, "Resume")
-    follow(page, "Open kept")
-    assert download(page) == expected
-    follow(page.get_by_role("navigation"), "Results")
-    expect(page.locator(".results tbody th")).to_have_text(["kept"])
-
-
-def test_build_a_pipeline_and_drop_in_a_file(shell, visit, home):
+def test_a_pipeline_is_built_and_says_what_it_waits_for(shell, visit, home):
     for folder in ("inbox", "more"):
         (shell.folder / folder).mkdir()
     (shell.folder / "more" / "b.txt").write_text("sea")
     (home / "cluster.toml").write_text("interval = 0.1\n")
-    page, _ = visit("-w", 1)
+    page, _ = visit("-w", 0)
     follow(page, "Pipeline")
     expect(page.get_by_text("Nothing is watched yet")).to_be_visible()
 
@@ -115,14 +99,21 @@ def test_build_a_pipeline_and_drop_in_a_file(shell, visit, home):
     expect(page.locator("#links path")).to_have_count(1)
 
     (shell.folder / "inbox" / "a.txt").write_text("sea sea sky")
-    expect(page.locator("#links")).to_contain_text("3 tokens in 1 file")
-    press(source, "Pause")
-    expect(page.locator("#links .badge").first).to_have_text("paused")
+    expect(page.locator("#links")).to_contain_text("Waits for a worker")
+    follow(page, "Jobs")
+    page.get_by_label("Local workers").fill("1")
+    press(page, "Resize")
+    expect(page.locator(".workers li")).to_have_count(1)
+    follow(page, "Pipeline")
+    expect(page.locator("#links")).to_contain_text("3 words in 1 file")
     source.get_by_label("Another folder").fill("more")
     press(source, "Add folder")
-    press(source, "Resume")
-    expect(page.locator("#links")).to_contain_text("4 tokens in 2 files")
+    expect(page.locator("#links")).to_contain_text("4 words in 2 files")
+    press(source, "Pause")
+    expect(page.locator("#links .badge")).to_have_text(["paused", "waiting"])
     press(source, f"Remove the folder {shell.folder / 'more'}")
+    expect(page.locator("#links")).to_contain_text("Waits for mail to be resumed")
+    press(source, "Resume")
     follow(counter, "Open result")
     expect_rows(page, [("sea", 2), ("sky", 1)])
     (shell.folder / "inbox" / "c.txt").write_text("sky sky")
@@ -156,13 +147,13 @@ Selection.ranking = slowly
 """
 
 
-def test_select_in_the_tree(shell, server, visit):
+def test_select_in_the_tree(shell, visit):
     (shell.folder / "sitecustomize.py").write_text(SLOW_SUMS)
     files = {"d/a/1.txt": {"A": 1, "b": 2}, "d/a/2.txt": {"b": 4, "7": 8}, "d/z.txt": {"!": 16}}
     many = {f"d/many/{number:03}.txt": {"m": 1} for number in range(250)}
     stored.store("signs", files | many, rule=Rule(count="chars"))
     path = os.pathsep.join([str(shell.folder), os.environ["PYTHONPATH"]])
-    page, dashboard = visit("--url", server.url, env={"PYTHONPATH": path})
+    page, dashboard = visit(env=NO_REDIS | {"PYTHONPATH": path})
     page.goto(f"{dashboard.address}/results/signs")
     expect_rows(page, stored.total(files | many))
 
@@ -202,76 +193,16 @@ def test_select_in_the_tree(shell, server, visit):
     expect_rows(page, selected)
 
 
-def test_a_sum_refuses_a_taken_name_and_waits_for_its_parts(server, visit):
-    stored.store("books", {"b.txt": {"sea": 2, "sky": 1}})
-    late = {"l.txt": {"sky": 5}}
-    page, _ = visit("--url", server.url)
-    with reserve("letters", Rule(), "file", replace=False) as letters:
-        follow(page, "Results")
-        expect(page.locator(".results tbody th")).to_have_text(["books", "*letters"])
-        page.get_by_label("Add books").check()
-        page.get_by_label("Add letters").check()
-        page.get_by_label("Sum the ticked results as").fill("books")
-        press(page, "Sum")
-        expect(page.locator("#sum").get_by_role("alert")).to_contain_text("a result named books exists")
-        page.get_by_label("Sum the ticked results as").fill("all")
-        press(page, "Sum")
-        expect(page.get_by_text("Waiting for parts")).to_be_visible()
-        expect(page.get_by_role("progressbar")).to_be_visible()
-        letters.store(stored.batches_of(stored.by_file(late), True), stored.sources_of(late))
-    expect(page.get_by_role("progressbar")).to_have_count(0)  # the list moves up when the sum's card goes
-    follow(page, "all")
-    expect_rows(page, [("sky", 6), ("sea", 2)])
-    press(page, "Remove")
-    press(page, "Yes, remove")
-    follow(page, "books")
-    expect_rows(page, [("sea", 2), ("sky", 1)])
-    follow(page.get_by_role("navigation"), "Results")
-    expect(page.locator(".results tbody th")).to_have_text(["books", "letters"])
-
-
-def test_a_button_pressed_before_the_script_has_come_still_asks_first(server, visit):
-    stored.store("books", {"b.txt": {"sea": 2}})
-    page, dashboard = visit("--url", server.url)
-    expect(page).not_to_have_url(re.compile("token"))
-    held = []
-    page.route("**/controls.js", lambda route: held.append(route))
-    page.goto(f"{dashboard.address}/results/books", wait_until="commit")
-    with suppress(PlaywrightTimeout):
-        page.get_by_role("button", name="Remove").click(timeout=1000)
-    assert [summary.name for summary in list_results()] == ["books"]
-    held[0].continue_()
-    press(page, "Remove")
-    expect(page.get_by_role("button", name="Yes, remove")).to_be_visible()
-
-
-def test_the_empty_group_can_be_ticked_and_refused_files_are_named(server, visit):
-    stored.store("posts", {"": {"sea": 1}, "ann": {"sky": 2}}, by="author", refused=["bad.csv"])
-    page, _ = visit("--url", server.url)
-    follow(page, "Results")
-    expect(page.locator("#result-posts")).to_contain_text("1 file refused")
-    follow(page, "posts")
-    page.get_by_role("checkbox", name="(none)").click()
-    expect_rows(page, [("sea", 1)])
-    page.get_by_label("Store the selection as").fill("nameless")
-    press(page, "Store")
-    follow(page, "nameless")
-    expect(page.get_by_role("heading", level=1)).to_contain_text("nameless")
-    expect_rows(page, [("sea", 1)])
-    page.get_by_text("1 file refused and left out").click()
-    expect(page.get_by_text("bad.csv")).to_be_visible()
-
-
 def test_markup_is_shown_as_text(shell, visit):
     word, file, name = "<img/src=x>&amp;\"'", '<b>"bold"&lt;%41+.txt', "<i>50%#?&"
     (shell.folder / "<u>").mkdir()
     (shell.folder / "<u>" / file).write_text(f"{word} {word} <s>x</s>")
     (shell.folder / "<u>" / "other.txt").write_text("other")
     (shell.folder / "<u>" / os.fsdecode(b"<s>\xff.txt")).write_bytes(b"\xff")
-    page, _ = visit("-w", 1)
+    page, _ = visit(env=NO_REDIS)
     injected = page.locator("main, #tooltip").locator("img, b, i, u, s")
     count(page, "<u>", name, pattern=r"\S+")
-    expect(page.locator(".job .reasons")).to_contain_text("<u>/<s>")
+    expect(page.locator(".job .note")).to_contain_text("<u>/<s>")
     expect(injected).to_have_count(0)
     follow(page, f"Open {name}")
 
@@ -282,62 +213,3 @@ def test_markup_is_shown_as_text(shell, visit):
     expect(page.locator("#tooltip bdi")).to_have_text(word)
     expect(page).to_have_title(f"{name} · cluster")
     expect(injected).to_have_count(0)
-
-
-def test_hindi_labels_stay_apart_and_arabic_paths_keep_their_order_in_a_narrow_window(server, visit):
-    stored.store("scripts", {"كتب/عربي.txt": {"किनारे" + chr(0x915 + n): 1 for n in range(35)}})
-    page, dashboard = visit("--url", server.url)
-    page.set_viewport_size({"width": 360, "height": 700})
-    page.goto(f"{dashboard.address}/results/scripts?file=txt")
-    expect(page.locator(".top-chart .label")).to_have_count(35)
-    first, second = (label.bounding_box() for label in page.locator(".top-chart .label").all()[:2])
-    assert first["x"] + first["width"] <= second["x"]
-    folder, file = page.locator(".tree bdi").all()
-    assert folder.bounding_box()["x"] < file.bounding_box()["x"]
-    expect(file).to_have_css("direction", "ltr")
-
-
-def test_it_says_when_redis_or_the_dashboard_goes_away(shell, server, visit):
-    expected = write_corpus(shell.folder / "d")
-    page, dashboard = visit("--url", server.url)
-    server.kill()
-    expect(page.get_by_text("Redis is not answering")).to_be_visible()
-    count(page, "d", "words")
-    expect(page.locator("#submit").get_by_role("alert")).to_contain_text("can't reach")
-    server.start()
-    server.worker()
-    expect(page.get_by_text("Redis is not answering")).to_have_count(0)
-    press(page, "Count")
-    follow(page, "Open words")
-    assert download(page) == expected
-    dashboard.process.terminate()
-    expect(page.get_by_text("The dashboard is not answering")).to_be_visible()
-
-
-def test_a_graph_shows_its_drawing_with_progress(shell, server, visit):
-    (shell.folder / "posts.jsonl").write_text('{"author": "a", "text": "x y"}\n')
-    page, _ = visit("--url", server.url)
-    run = shell.cluster("run", ROOT / "examples" / "words_per_author.py", "-i", "docs=posts.jsonl", "--url", server.url)
-    reducer = page.locator(".drawing .reducer")
-    expect(reducer).to_contain_text(re.compile(r"Count.*0 of \d+ tasks"))
-    expect(reducer.locator("rect").first).to_have_attribute("fill", "#90caf9")
-    expect(reducer.locator(".bar")).to_have_attribute("width", "0.0")
-    server.worker()
-    shell.finish(run)
-    expect(reducer).to_contain_text(re.compile(r"(\d+) of \1 tasks"))
-    expect(reducer.locator(".bar")).to_have_attribute("width", reducer.locator(".track").get_attribute("width"))
-
-
-def test_pages_fit_a_narrow_window_in_either_theme_and_need_the_token(server, visit):
-    stored.store("a-long-name-" * 8, {"deep/" * 12 + "f.txt": {"x" * 500: 3, **{f"w{n}": 1 for n in range(200)}}})
-    page, dashboard = visit("--url", server.url)
-    page.set_viewport_size({"width": 360, "height": 700})
-    press(page, "Switch between light and dark")
-    for path in ("/", "/pipeline", "/results", "/results/" + "a-long-name-" * 8):
-        page.goto(dashboard.address + path)
-        expect(page.locator("[data-busy]")).to_have_count(0)
-        assert page.evaluate("document.documentElement.scrollWidth") <= 360, path
-        expect(page.locator("body")).to_have_css("background-color", "rgb(18, 20, 26)")
-    page.evaluate("localStorage.clear()")
-    assert page.goto(dashboard.address).status == 403
-    expect(page.locator("body")).to_contain_text("open the link that `cluster dashboard` printed")

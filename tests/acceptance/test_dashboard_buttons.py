@@ -13,6 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 
 import pytest
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect
 
 import cluster
@@ -25,11 +26,9 @@ from cluster.runtime.private_server import PrivateServer
 from tests.support import stored
 from tests.support.browsing import Dashboard
 from tests.support.firefox import Firefox
-from tests.support.harness import BIN, until
-from tests.support.pages import PATIENCE, count, download, expect_rows, follow, press, rows_in
+from tests.support.harness import signal_tree, until
+from tests.support.pages import NO_REDIS, PATIENCE, count, download, expect_rows, follow, press, rows_in
 from tests.support.watching import configure, write
-
-NO_REDIS = {"PATH": os.fspath(BIN)}  # the dashboard then counts in its own process, and starts sooner
 
 
 def rows(name):
@@ -131,6 +130,14 @@ def test_the_token_reaches_no_other_port_and_serves_tabs_reloads_and_tunnels(vis
     assert dashboard.token not in str(addresses)
     assert page.context.cookies() == []
 
+    held = []  # a button that is pressed before the script has come must not act without asking
+    page.route("**/controls.js", lambda route: held.append(route))
+    page.goto(f"{dashboard.link.replace('/?', '/results/books?')}", wait_until="commit")
+    with suppress(PlaywrightTimeout):
+        page.get_by_role("button", name="Remove").click(timeout=500)
+    assert names() == ["books"]
+    held[0].continue_()
+
     with tunnel(dashboard) as address:
         tab.goto(f"{address}/results/books")
         expect(tab.get_by_role("alert")).to_contain_text("This needs the token")
@@ -140,8 +147,8 @@ def test_the_token_reaches_no_other_port_and_serves_tabs_reloads_and_tunnels(vis
         expect(tab.get_by_text("No results yet")).to_be_visible()
 
 
-def test_searches_ticks_sums_and_damage_with_redis_down_and_then_a_full_disk(shell, server, visit):
-    words = {"l'hiver": 4, "insan": 3, "việt": 2, "sea": 1}
+def test_ticks_sums_and_damage_with_redis_down_and_then_a_full_disk(shell, server, visit):
+    words = {"owl": 4, "sea": 1}
     files = {"a.txt": words, "b.txt": {"sea": 5}, "c.txt": {"sky": 7}}
     for name in ("books", "cut", "garbled"):
         stored.store(name, files)
@@ -152,10 +159,6 @@ def test_searches_ticks_sums_and_damage_with_redis_down_and_then_a_full_disk(she
     server.kill()
     page.goto(f"{dashboard.address}/results/books")
     expect(page.get_by_text("Redis is not answering")).to_be_visible()
-
-    for typed, key in zip(["L’hiver", "İnsan", "Vie\u0323\u0302t", " sea "], words, strict=True):
-        page.get_by_label("Search the ranking").fill(typed)
-        expect(page.locator(".ranking .key")).to_have_text([key])
 
     page.goto(f"{dashboard.address}/results/books?tick=%2Bc.txt")
     expect_rows(page, [("sky", 7)])
@@ -183,13 +186,14 @@ def test_searches_ticks_sums_and_damage_with_redis_down_and_then_a_full_disk(she
         page.get_by_label("Add late").check()
         page.get_by_label("Sum the ticked results as").fill("all")
         press(page, "Sum")
-        expect(page.locator("#sum + .sum")).to_contain_text("Waiting for parts")
-    expect(page.locator("#sum + .sum .error")).to_contain_text("no result is named late")
+        expect(page.locator("#list .sum").last).to_contain_text("Waiting for parts")
+        expect(page.locator("#result-late th")).to_have_text("*late")
+    expect(page.locator("#list .sum .error")).to_contain_text("no result is named late")
     assert names() == ["books", "sky"]
 
     # From here on the dashboard can write no byte to any file.
     resource.prlimit(dashboard.process.pid, resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))
-    follow(page, "books")
+    page.goto(f"{dashboard.address}/results/books")
     expect_rows(page, stored.total(files))
     assert rows_in(download(page)) == stored.total(files)
     page.get_by_role("checkbox", name="b.txt").click()
@@ -204,9 +208,11 @@ def test_searches_ticks_sums_and_damage_with_redis_down_and_then_a_full_disk(she
     expect(page.locator("#tree")).to_contain_text("Stored as sky")
     until(lambda: rows("sky") == [("sea", 5)])  # the line above may be that of the first sum
     assert download(page) == "sea\t5\n"
+    dashboard.process.terminate()
+    expect(page.get_by_text("The dashboard is not answering")).to_be_visible()
 
 
-def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(shell, server, visit):
+def test_cards_tell_what_became_of_jobs_over_stops_restarts_and_a_lost_server(shell, server, visit):
     write(shell.folder / "d" / "a.txt", "sea sea sky")
     counts, where = [("sea", 2), ("sky", 1)], Placement(server.url)
     page, dashboard = visit("--url", server.url)
@@ -218,7 +224,7 @@ def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(she
     page.get_by_text("More options").click()
     press(page, "Count")
     expect(page.locator("#submit").get_by_role("alert")).to_contain_text("“Map tasks” must be a whole number, 1 or")
-    count(page, "d", "", maps="")
+    count(page, "d", "", maps="", stopwords="en")
     expect(card("for the result d (")).to_contain_text(re.compile("words, by file.*waits for a worker", re.DOTALL))
     press(card("for the result d ("), "Stop")
     expect(card("for the result d (").locator(".badge")).to_have_text("stopped")
@@ -235,7 +241,7 @@ def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(she
         shell.finish(command, 130)
     stored.store("kept", {"a": {"newer": 1}}, replace=True)
     dashboard.end()
-    shell.cluster("worker", "--url", server.url)
+    worker = shell.cluster("worker", "--url", server.url)
     page, dashboard = visit("--url", server.url)
     expect(page.locator("#server")).to_contain_text("1 worker on")
 
@@ -248,6 +254,7 @@ def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(she
     expect(card("for the result kept")).to_contain_text("kept was stored after this job was submitted")
     expect(card("for the result kept").locator(".badge")).to_have_text("stopped")
     expect(card("for the result d-2").get_by_role("link")).to_have_text("Open d-2")
+    expect(card("for the result d-2").get_by_role("link")).to_have_attribute("href", "/results/d-2?stopwords=en")
     expect(card("for the result typed").get_by_role("link")).to_have_text("Open typed")
     expect(card("for the result typed")).to_contain_text("typed.tsv was not written")
     assert [rows(name) for name in ("d", "d-2", "typed", "kept")] == [counts] * 3 + [[("newer", 1)]]
@@ -263,17 +270,35 @@ def test_stopped_jobs_are_stored_as_they_were_asked_to_be_by_outside_workers(she
         assert resumed.created + resumed.stopped_seconds + resumed.seconds == pytest.approx(job.store.ended(), abs=1e-3)
     cluster.remove_result("typed")
     stored.store("kept", {"a": {"newest": 1}}, replace=True)
-    expect(page.get_by_role("link", name="Open ")).to_have_text(["Open d", "Open d-2"])
+    expect(page.get_by_role("link", name="Open ")).to_have_text(["Open d-2", "Open d"])
 
     write(shell.folder / "posts.jsonl", '{"text": "a"}\n')
     count(page, "posts.jsonl", "", field="body")
-    expect(card("posts.jsonl").locator(".badge")).to_have_text(re.compile("failed|cancelled"))
+    expect(card("posts.jsonl").locator(".badge")).to_have_text("failed")
+    dashboard.end()
+    page, dashboard = visit("--url", server.url)  # the cards come from the jobs' records
+    expect(page.locator(".job .badge")).to_have_text(["failed"] + ["done"] * 4)
+    expect(card("posts.jsonl").get_by_role("alert")).to_contain_text("body")
+    expect(card("for the result d-2").get_by_role("link")).to_have_attribute("href", "/results/d-2?stopwords=en")
     press(card("posts.jsonl"), "Dismiss")
     expect(card("posts.jsonl")).to_have_count(0)
 
     watch.Watcher(where).watch(shell.folder / "d", "watched").catch_up()
     assert rows("watched") == counts
     assert [job.title for job in api.status(where).jobs] == ["d"] * 4
+
+    signal_tree(worker, signal.SIGKILL)
+    for name in "dropped", "lost":
+        count(page, "d", name)
+        press(card(f"for the result {name}"), "Stop")
+    press(card("for the result dropped"), "Cancel")
+    press(page, "Yes, cancel")
+    expect(card("for the result dropped").locator(".badge")).to_have_text("cancelled")
+    server.kill()
+    expect(page.get_by_text("Redis is not answering")).to_be_visible()
+    server.start()
+    expect(card("for the result lost")).to_contain_text(re.compile("failed.*no longer holds this job", re.DOTALL))
+    expect(page.get_by_text("Redis is not answering")).to_have_count(0)
 
 
 def test_a_stopped_job_outlasts_the_dashboard_and_a_running_one_ends_with_the_server(shell, visit):
@@ -365,7 +390,7 @@ def test_the_pipelines_buttons_after_a_restart_in_another_folder(shell, visit, m
     configure("intervall = 1\n")
     expect(page.locator("#mistake")).to_contain_text(re.compile("intervall is unknown.*goes on as shown", re.DOTALL))
     write(here / "top" / "sub" / "g.txt", "g")
-    expect(page.locator("#links")).to_contain_text("3 tokens in 3 files")
+    expect(page.locator("#links")).to_contain_text("3 words in 3 files")
 
 
 def test_firefox_counts_reads_and_downloads(shell):

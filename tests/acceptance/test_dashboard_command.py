@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+from urllib.parse import urlencode
 
 import pytest
 
@@ -11,7 +12,7 @@ import cluster
 from cluster.dashboard.app import ACTIONS, PAGES
 from tests.support import stored
 from tests.support.browsing import Dashboard
-from tests.support.harness import BIN, descendants, is_running, until
+from tests.support.harness import BIN, ROOT, descendants, is_running, until
 from tests.support.scenes import Hold, tsv, write_corpus
 
 
@@ -85,9 +86,17 @@ def test_it_shares_the_private_server_with_other_commands(shell):
     (shell.folder / "d" / "latin.txt").write_bytes(b"caf\xe9")
     job = shell.run("submit", "d", "--detach").stdout.strip()  # which keeps the server, as `up` does
     until(lambda: "Not collected yet" in dashboard.get("/").text)
-    assert "d/latin.txt" in dashboard.get("/").text
-    assert dashboard.post("jobs/collect", job=job, name="late").status == 200
+    assert "1 file refused" in dashboard.get("/").text
+    assert dashboard.post("jobs/resume", job=job, name="late").status == 200
     assert stored_tsv("late") == expected
+    until(lambda: "d/latin.txt" in dashboard.get("/").text)
+
+    (shell.folder / "posts.jsonl").write_text('{"author": "a", "text": "x y"}\n' * 2)
+    shell.run("clean", "posts.jsonl", "--duplicates", "exact", "--to", "kept")
+    shell.run("train-tokenizer", "posts.jsonl", "--size", 257, "-o", "t.json")
+    shell.run("run", ROOT / "examples" / "words_per_author.py", "-i", "docs=posts.jsonl")
+    for said in "1 of 2 documents to remove", "for <bdi>kept", "training: ", "for <bdi>t.json", "██████████":
+        until(lambda said=said: said in dashboard.get("/").text, what=said)
     dashboard.process.terminate()
     shell.finish(dashboard.process, 143)
     assert len(shell.status()["workers"]) == 1
@@ -100,17 +109,54 @@ def test_with_no_server_program_it_counts_in_its_own_process(shell, home):
     assert "Counting in this process" in dashboard.get("/").text
     assert json.loads(dashboard.get("/paths?path=d/a").text) == ["d/a.txt"]
     assert "must be a whole number" in dashboard.post("jobs/submit", paths="d", ngram="two").text
+    assert "name it with" in dashboard.post("jobs/submit", paths="d", replace="on").text
     dashboard.post("jobs/submit", paths="d")
     assert stored_tsv("d") == expected
     dashboard.post("jobs/submit", paths="d", name="sizes", ngram="1-2", within_sentences="on")
     assert stored_tsv("sizes-1") == expected
     until(lambda: "sizes-2</" in dashboard.get("/").text)
 
+    os.mkfifo(shell.folder / "pipe")
+    for given, said in (f"http://me:x@{dashboard.host}/stop", "takes no URL"), ("pipe", "must be an ordinary file"):
+        for path in "/results/d?", "/results/d/word?key=sea&", "/compare/download?a=d&b=d&":
+            address = path + urlencode({"stopwords": given})
+            until(lambda address=address, said=said: f"“Stop words” {said}" in dashboard.get(address).text)
+
     assert "intervall" in dashboard.get("/pipeline").text
     (home / "cluster.toml").write_text('[inputs.i]\nfolders = ["d"]\ncounters = ["c"]\n[counters.c]\n')
     (home / "d").symlink_to(shell.folder / "d")
     until(lambda: "intervall" not in dashboard.get("/pipeline").text)
     assert stored_tsv("c") == expected
+
+
+# For the dashboard's process: storing takes as long as a file named `slow` exists.
+SLOW_STORING = """
+import os, time
+from cluster.counts.job import CountJob
+from cluster.dashboard import backend
+
+def slowly(*arguments, store=CountJob.store):
+    while os.path.exists("slow"):
+        time.sleep(0.01)
+    store(*arguments)
+
+CountJob.store, backend.LEAVE_WITHIN = slowly, 0.1
+"""
+
+
+def test_ctrl_c_lets_a_finished_count_be_stored(shell):
+    expected = write_corpus(shell.folder / "d")
+    (shell.folder / "sitecustomize.py").write_text(SLOW_STORING)
+    (shell.folder / "slow").touch()
+    path = os.pathsep.join([str(shell.folder), os.environ["PYTHONPATH"]])
+    dashboard = Dashboard(shell, env={"PATH": os.fspath(BIN), "PYTHONPATH": path})
+    dashboard.post("jobs/submit", paths="d")
+    until(lambda: "Storing the result" in dashboard.get("/").text)
+    dashboard.process.send_signal(signal.SIGINT)
+    until(lambda: "still storing" in dashboard.process.err.read_text())
+    (shell.folder / "slow").unlink()
+    shell.finish(dashboard.process, 130)
+    assert stored_tsv("d") == expected
 
 
 def test_each_start_has_an_origin_that_no_earlier_page_could_foresee(shell):

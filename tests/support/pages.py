@@ -1,10 +1,14 @@
 """What a user does on the dashboard's pages, in a browser."""
 
+import os
 from pathlib import Path
 
 from playwright.sync_api import expect
 
+from tests.support.harness import BIN
+
 PATIENCE = 60_000  # milliseconds
+NO_REDIS = {"PATH": os.fspath(BIN)}  # the dashboard then counts in its own process, and starts sooner
 
 
 def press(place, name):
@@ -13,6 +17,11 @@ def press(place, name):
 
 def follow(place, name):
     place.get_by_role("link", name=name, exact=True).click()
+
+
+def typed(page, label, text):
+    page.get_by_label(label, exact=True).fill(text)
+    page.get_by_label(label, exact=True).press("Enter")
 
 
 def count(page, path, name, **options):

@@ -102,6 +102,7 @@ def test_a_message_that_is_written_the_wrong_way_is_found(source):
         ),
         ("give \0--as './a b=text'\0", "give `format='./a b=text'`", "give “Format” as “./a b=text”"),
         ("full\0; give --scratch room\0", "full; give `scratch` room", "full"),
+        ("lower \0--context\0", "lower `context`", "lower “Context”"),
         ("9 more\0; -v names them all\0", "9 more", "9 more"),
         ("stopped\0; `cluster resume j -o x` goes on\0", "stopped; `cluster resume j -o x` goes on", "stopped"),
         ("a --top 3 has no \0--field\0", "a --top 3 has no `field`", "a --top 3 has no “Field”"),

@@ -121,7 +121,7 @@ class QueryIndex:
         state[f.NUMBER_MASK] = (1 << self.size.bit_length()) - 1
         texts = phrases.texts if len(words) == phrases.size else take(phrases.texts, plain)
         data, offsets = arrow.buffers_of(texts)
-        scanner, add = Scanner(phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
+        scanner, add = Scanner(phrases.own_rule or phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
         room = (k.GROWTH + 1) * (len(data) + scanner.capacity) + 3 * len(words)  # untouched pages cost nothing
         self._words = joined = WordBuffer(scanner, self.longest + 1, room)
         for some in batches_of(offsets):
@@ -149,7 +149,7 @@ def shared_index(context: TaskContext) -> Iterator[QueryIndex]:
     phrases: PhraseList = context.settings.phrases
     if phrases.rule.pattern is not None:
         context.uses("pattern")
-    key = phrases.packed.digest, phrases.rule, phrases.window, phrases.wildcards
+    key = phrases.packed.digest, phrases.rule, phrases.own_rule, phrases.window, phrases.wildcards
     with _indexing:
         index = _indexes.get(key)
         _release_kept()

@@ -49,6 +49,7 @@ class PhraseList(NamedTuple):
     window: int  # the K of --overlap, or 0
     has_ids: bool = False  # from --phrases-id
     wildcards: tuple[tuple[int, bytes], ...] = ()  # each -e with a star: its number, and its words as kernels join them
+    own_rule: Rule | None = None  # cuts the phrases, if they are keys that `rule` would not find in themselves
 
     @property
     def words(self) -> np.ndarray:
@@ -105,15 +106,16 @@ def phrases_for(phrases: Any, options: Mapping[str, Any], memory: int, observer:
     if options.get("tokens") in PIECE_RULES:
         raise UsageError(f"\0--tokens {options['tokens']}\0 gives pieces, and phrases are made of words; leave it out")
     rule = Rule.of({**options, "ngram": 2})  # or --within-lines would be dropped, as it is for single words
+    own_rule = (cut := options.get("key_pattern")) and replace(rule, pattern=cut, keep_case=True)
     native.compile_once(observer.note)
     if not cache.holds(kernels.__name__):
         observer.note("compiling the kernels of find for this machine; this happens once")
         native.load(kernels.__name__)
     reading = replace(_for_named_files(Reading.of(options)), field=tuple(fields), by=tuple(ids))
-    loaded, notes = _load(given, file or listed, reading, rule, window, memory)
+    loaded, notes = _load(given, file or listed, reading, own_rule or rule, window, memory)
     for note in notes:
         observer.note(note)
-    return loaded
+    return loaded._replace(rule=rule, own_rule=own_rule)
 
 
 def _strings(given: Any) -> list[str]:

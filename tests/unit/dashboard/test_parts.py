@@ -13,12 +13,12 @@ import cluster
 from cluster.analysis.scores.compare import Comparison
 from cluster.dashboard import cache, charts, graphs, tree
 from cluster.dashboard.cards import cards
-from cluster.dashboard.labels import key_text
-from cluster.dashboard.operations import OperationState
+from cluster.dashboard.fields import Fields
+from cluster.dashboard.labels import key_text, unspelled
 from cluster.errors import ClusterError
 from cluster.graph import Count, Graph
 from cluster.graph.drawing.formats import mermaid
-from cluster.model import JobState, StageStatus
+from cluster.model import JobKind, JobState, JobStatus, StageStatus
 from cluster.results.ranking import Row
 from tests.support import stored
 
@@ -57,54 +57,57 @@ def test_a_tick_on_a_group_selects_that_group_alone():
     stored.store("posts", {"": {"sea": 1}, "AC": {"sky": 2}, "AC/DC": {"sun": 4}}, by="band")
     opened = cache.OpenResult("posts")
     ticks = opened.ticks(("+", "+AC"))
-    assert cache.SelectionSum(opened.result.select(ticks.whole), {}, lambda *_: None).page().rows == [
-        (1, "sky", 2),
-        (2, "sea", 1),
-    ]
+    assert opened.select(("+", "+AC")).ranking().page().rows == [(1, "sky", 2), (2, "sea", 1)]
     found = tree.found(opened.result.search("ac").entries, ticks, has_folders=False)
     assert [(line.entry.path, line.state) for line in found] == [("AC", "on"), ("AC/DC", "off")]
 
 
-def test_a_stopped_job_is_not_buried_under_newer_ones():
-    states = ["stopped", "done", "running", "done"]
-    jobs = [
-        SimpleNamespace(id=number, title="", created=number, state=JobState(state), freed=False, watched=False)
-        for number, state in enumerate(states)
-    ]
-    assert [card.key for card in cards(jobs, [])] == [2, 0, 3, 1]
+def job(name, state, created, **more):
+    return JobStatus(name, JobState(state), name, JobKind.COUNT, (), created, 1, **more)
+
+
+def test_jobs_that_can_go_on_and_then_those_that_ended_last_come_first():
+    jobs = [job("stopped", "stopped", 0), job("resumed", "done", 1, stopped_seconds=9), job("running", "running", 2)]
+    listed = cards([*jobs, job("newer", "done", 3)], [])
+    assert [card.job.id for card in listed] == ["running", "stopped", "resumed", "newer"]
 
 
 def test_a_job_that_its_operation_has_not_yet_heard_of_is_shown_once():
-    jobs = [
-        SimpleNamespace(id=title, title=title, created=1, state=JobState.RUNNING, freed=False, watched=False)
-        for title in ("mine", "other")
-    ]
-    operation = SimpleNamespace(id="operation", title="mine", created=2, job=None, state=OperationState.RUNNING)
-    assert [card.key for card in cards(jobs, [operation])] == ["operation", "other"]
-    operation.job = jobs[0]
-    assert [card.key for card in cards(jobs, [operation])] == ["mine", "other"]
+    operation = SimpleNamespace(title="mine", job=job("id", "running", 2), job_ids=set(), running=True)
+    assert [card.job.id for card in cards([job("other", "running", 1)], [operation])] == ["id", "other"]
+    assert [card.job.id for card in cards([job("mine", "running", 1)], [operation])] == ["mine"]
 
 
-def test_a_failed_sum_is_tried_again_when_its_page_is_opened_anew(monkeypatch):
-    def full(*_):
+def settled(opened, address, work):
+    opened.answer(Fields(address), "question", work)
+    assert opened.answers["question"].wait(60)
+    return opened.answer(Fields(), "question", work)
+
+
+def test_a_failed_answer_is_tried_again_only_when_its_page_is_opened_anew():
+    def full(_):
         raise ClusterError("the disk is full")
 
-    def shown():
-        held.show(opened, ["+a"])
-        assert all(operation.wait(60) for operation in held.operations())
-        return held.show(opened, ["+a"])
+    stored.store("r", {"a": {"sea": 1}})
+    opened = cache.OpenResult("r")
+    assert settled(opened, "", full).error == settled(opened, "", lambda _: 1).error == "the disk is full"
+    assert settled(opened, "fresh=", lambda _: 1) == settled(opened, "fresh=", lambda _: 2) == (1, None, None)
 
-    stored.store("books", {"a": {"sea": 1}, "b": {"sky": 2}})
-    held = cache.ResultCache()
-    opened = held.open("books", None)
-    monkeypatch.setattr(cache, "ABANDONED_AFTER", 600)
+
+def test_slow_work_is_given_up_when_nobody_asks(monkeypatch):
+    def slow(operation):
+        go_on.wait(60)
+        operation.progress("adding", 1, 2)
+        return 1
+
+    stored.store("r", {"a": {"sea": 1}})
+    opened, go_on = cache.OpenResult("r"), threading.Event()
     with monkeypatch.context() as patch:
-        patch.setattr(cache, "SelectionSum", full)
-        assert shown().error == "the disk is full"
-    assert shown().error == "the disk is full"
-    later = cache.time.monotonic
-    monkeypatch.setattr(cache, "time", SimpleNamespace(monotonic=lambda: later() + 601, time=cache.time.time))
-    assert shown().value.ranking.tokens == 1
+        patch.setattr(cache, "PATIENCE", 0)
+        operation = opened.answer(Fields(), "question", slow).running
+    go_on.set()
+    assert operation.wait(60) and operation.was_interrupted
+    assert settled(opened, "", slow).value == 1
 
 
 def test_a_comparison_ends_when_its_progress_callback_raises():
@@ -125,33 +128,6 @@ def test_the_folders_above_the_files_share_one_line():
     assert shown == [("/home/me/books", 0, "on"), ("a.txt", 1, "on"), ("b", 1, "on")]
 
 
-def test_a_slow_sum_shows_progress_and_is_given_up_when_nobody_asks(monkeypatch):
-    stored.store("r", {"a": {"x": 1}, "b": {"x": 2}, "c": {"x": 4}})
-    go_on, real = threading.Event(), cache.SelectionSum
-
-    def slow(selection, filters, progress):
-        progress("adding", 1, 2)
-        go_on.wait(60)
-        return real(selection, filters, progress)
-
-    monkeypatch.setattr(cache, "SelectionSum", slow)
-    kept = cache.ResultCache()
-    opened = kept.open("r", None)
-    value, operation, error = kept.show(opened, ["+a", "+b"])
-    assert (value, operation.step, error) == (None, ("adding", 1, 2), None)
-
-    monkeypatch.setattr(cache, "ABANDONED_AFTER", 0)
-    kept.show(opened, ["+a", "+b"])
-    go_on.set()
-    assert operation.wait(60)
-    assert operation.state is OperationState.INTERRUPTED
-
-    monkeypatch.setattr(cache, "ABANDONED_AFTER", 60)
-    kept.show(opened, ["+a", "+b"])
-    kept.operations()[0].wait(60)
-    assert kept.show(opened, ["+a", "+b"]).value.page().rows == [(1, "x", 3)]
-
-
 @given(st.lists(st.integers(1, 10**13), min_size=1, max_size=100))
 def test_points_lie_where_the_gridlines_say(counts):
     rows = [Row(rank, "k", count) for rank, count in enumerate(sorted(counts, reverse=True), 1)]
@@ -164,7 +140,7 @@ def test_points_lie_where_the_gridlines_say(counts):
         return (at - first.at) / (last.at - first.at) * scale(value(last))
 
     top, log_log = charts.top(rows, sum(counts)), charts.log_log(rows, sum(counts))
-    assert all(0 <= place <= 100 for point in [*top.points, *log_log.points] for place in point[:2])
+    assert all(0 <= p.x <= chart.wide and 0 <= p.y <= chart.high for chart in (top, log_log) for p in chart.points)
     for point, row in zip(top.points, rows, strict=True):
         assert read(top.up, point.y, float) == pytest.approx(row.occurrences, abs=value(top.up[-1]) / 1000)
     for (x, y, *_), row in zip(log_log.points, rows, strict=True):
@@ -181,7 +157,7 @@ def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
     assert picture.count('fill="none"') == 4
     assert re.findall(r"\d of \d tasks", picture) == ["3 of 3 tasks", "3 of 4 tasks"]
     assert "&lt;b&gt;" in picture
-    assert picture.count("data-running") == 1
+    assert re.findall("[█░]+", picture) == ["██████████", "███████░░░"]
     assert ">0 of 1 task<" in graphs.picture(mermaid({"out": docs}, {"2 reduce": [1]}), stages)
 
 
@@ -200,8 +176,9 @@ def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
         ("x" * 999, "x" * 200 + "…"),
     ],
 )
-def test_every_key_can_be_seen(key, shown):
+def test_every_key_can_be_seen_and_typed_as_it_is_shown(key, shown):
     assert key_text(key) == shown
+    assert unspelled(shown.removesuffix("…")) == key[:200]
 
 
 @pytest.mark.parametrize(
