@@ -135,9 +135,9 @@ def test_a_pipeline_is_built_and_says_what_it_waits_for(shell, visit, home):
 # For the dashboard's process: the sum of a selection stays half done while a file named `slow` exists.
 SLOW_SUMS = """
 import os, time
-from cluster.results.selecting import Selection
+from cluster.results.selecting import Selection, silent
 
-def slowly(selection, progress, ranking=Selection.ranking):
+def slowly(selection, progress=silent, ranking=Selection.ranking):
     while os.path.exists("slow"):
         progress("adding", 1, 2)
         time.sleep(0.01)

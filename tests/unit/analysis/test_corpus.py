@@ -119,3 +119,11 @@ def test_a_filtered_ranking_and_its_coverage_are_those_of_show():
     ranking, table = cluster.selection("r").ranking(**options), cluster.result("r").table(columns="coverage", **options)
     assert [row.key for row in ranking.page().rows] == table["key"].to_pylist() == [f"w{n}" for n in range(59, 11, -1)]
     assert ranking.coverage(range(1, 49)) == table["coverage"].to_pylist()
+
+
+@pytest.mark.parametrize(("ngram", "key", "near"), [(1, "bo", ["ann", "cy"]), (2, "ann bo", ["cy"])])
+def test_a_key_is_found_though_its_pattern_does_not_match_it(ngram, key, near):
+    Path("mail.txt").write_text("bo @Ann and @Bo, @cy")
+    count("mail.txt", "r", pattern=r"(?<=@)\w+", ngram=ngram)
+    assert len(lines("r", key)) == 1
+    assert sorted(cluster.corpus("r").collocates(key, local=True)["key"].to_pylist()) == near
