@@ -53,7 +53,7 @@ def word(backend: Backend, query: Fields, name: str) -> Response:
             span=query.number("span") or SPAN,
             top=COLLOCATES,
             sort=query.get("sort", "log_dice"),
-            min_count=query.number("least"),
+            min_count=query.number("least") or 1,
             stopwords=query.stopwords(),
             **placement,
         )

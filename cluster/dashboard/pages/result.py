@@ -36,9 +36,8 @@ class SelectionSum:
 
     def __init__(self, selection: Selection, filters: Mapping[str, Any], progress: ProgressCallback) -> None:
         self.ranking = ranking = selection.ranking(progress=progress, **filters)
-        self.page, self.coverage, self.searched = map(
-            lru_cache(KEPT), (ranking.page, ranking.coverage, ranking.searched)
-        )
+        self.page, self.coverage = lru_cache(KEPT)(ranking.page), lru_cache(KEPT)(ranking.coverage)
+        self.searched = lru_cache(KEPT)(ranking.searched)
         self.top = charts.top(self.page(0, charts.TOP).rows, selection.tokens)
         self.ranks = charts.log_log(ranking.sample(), selection.tokens)
         self.classes: dict[str, int] = {}
