@@ -17,6 +17,7 @@ _UNSEEN = {"tracked-changes", "annotation", "note-citation", "number", "desc", "
 _UNSEEN |= {"script", "binary-data", "hidden-paragraph", "index-title-template", "index-entry-span", "forms"}
 _UNSEEN |= {"page-number"}
 _CHARACTERS = {"tab": "\t", "line-break": "\n", "note": " "}
+_EQUATION_PARTS = {"math", "mi", "mn", "mo", "ms", "mtext"}
 _WHITE_SPACE = re.compile(r"[ \t\r\n]+")
 
 
@@ -25,6 +26,10 @@ def extract(data: bytes) -> Iterator[bytes]:
         roots = [packages.tree_of(package, "content.xml")]
         if "styles.xml" in package.namelist():
             roots.append(packages.tree_of(package, "styles.xml"))
+        for embedded in [each for root in roots for each in root.iter("object")]:  # an equation is a part of its own
+            embedded.extend(
+                packages.found_in(package, packages.linked("", f"{embedded.get('href')}/content.xml"), "math")
+            )
     limits = limits_for(len(data))
     if sum(int(spaces.get("c", 1)) for root in roots for spaces in root.iter("s")) > limits.unpacked:
         raise unpacks_too_far(limits)
@@ -42,6 +47,9 @@ def _shown(hiding: Collection[str], element: Element) -> Iterator[str | Element]
     yield " " * int(element.get("c", 1)) if element.tag == "s" else _CHARACTERS.get(element.tag, "")
     if element.get("anchor-type") or element.get("width"):  # a frame or a shape, whose title is not shown
         yield from (child for child in element if child.tag != "title")
+        return
+    if element.tag in _EQUATION_PARTS:
+        yield from (" ", element.text or "", *element, " ")
         return
     yield _WHITE_SPACE.sub(" ", element.text or "")
     for child in element:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right, insort
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
@@ -54,7 +54,11 @@ class ReadAhead:
         for source, start, end in pieces:
             for offset in range(start, min(end, source.size), LONGEST_RANGE):
                 new = _Range(source, offset, min(offset + LONGEST_RANGE, end, source.size))
-                insort(self._ranges[source.path], new, key=_START)
+                ranges = self._ranges[source.path]
+                place = bisect_right(ranges, offset, key=_START)
+                while place < len(ranges) and ranges[place].stop <= new.stop:  # it would hide the rest of the new one
+                    del ranges[place]
+                ranges.insert(place, new)
                 if last:
                     last.following = new
                 last = new

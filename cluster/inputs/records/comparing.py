@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from decimal import Decimal
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -26,24 +28,28 @@ _TWO_DATES = rf"^(?:\d\d?[-/. ]\d\d?[-/. ]\d{{4}}|\d\d?[-/]\w{{1,3}}[-/]\d\d|{pa
 
 
 class ConditionTest:
-    """One --where, applied to the values of one file. It refuses those that have two readings."""
+    """One --where, applied to the values of one file. It refuses those that have two readings.
 
-    def __init__(self, condition: Condition, name: str, reading: Reading) -> None:
-        self._condition, self._name, self._reading = condition, name, reading
-        self._has_commas, self._doubtful = False, ""
+    `first_values` gives the field in the file's first records. Every piece can read those, so all judge alike.
+    """
+
+    def __init__(self, condition: Condition, name: str, reading: Reading, first_values: Callable[[], pa.Array]) -> None:
+        self._condition, self._name, self._reading, self._first_values = condition, name, reading, first_values
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        names = arrays.names(self._first_values())
+        point, comma = (_matches(names, pattern) for pattern in _SPELLINGS.values())
+        return bool(_first(names, ",", comma & ~point))
 
     def holds(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
         """Says for which values the condition holds, and which it can't read. Raises Unreadable."""
-        if (
-            self._condition.kind == "number"
-            and arrays.is_string(values.type)
-            and _matches(values, _MAY_BE_MARKED).any()
-        ):
+        if _may_be_marked(self._condition, values):
             values = self._plain_numbers(arrays.names(values))
         found, is_unfit = holds(self._condition, values)
         if is_unfit.any() and not self._reading.lenient and (dates := _first(values, _TWO_DATES, is_unfit)):
             way_out = "make it an ISO date, such as 2021-03-04, or leave such records out with \0--lenient\0"
-            raise self._two_readings(dates, way_out)
+            raise Unreadable(f"the field {self._condition.field!r} holds {dates!r}, which has two readings; {way_out}")
         return found, is_unfit
 
     def _plain_numbers(self, names: pa.Array) -> pa.Array:
@@ -52,13 +58,16 @@ class ConditionTest:
         if mark := per_file.value_for(self._name, self._reading.decimal):
             comma &= ~point | (mark == "comma")
         else:
-            self._has_commas |= bool((comma & ~point & _matches(names, ",")).any())
-            self._doubtful = self._doubtful or _first(names, r"\.", point & comma)
-            if value := _first(names, ",", point & comma) or (self._has_commas and self._doubtful):
+            value = _first(names, ",", point & comma)
+            problem = "which has two readings"
+            if self._has_decimal_commas:
+                value = value or _first(names, r"\.", point & comma)
+            elif not value:
+                value, problem = _first(names, ",", comma & ~point), "though its first records have no decimal comma"
+            if value:
                 with_point, with_comma = (per_file.advice(self._name, "--decimal", each) for each in _SPELLINGS)
-                raise self._two_readings(
-                    value, f"give {with_point} if 1.5 is a fraction here, or {with_comma} if 1,5 is"
-                )
+                way_out = f"give {with_point} if 1.5 is a fraction here, or {with_comma} if 1,5 is"
+                raise Unreadable(f"the field {self._condition.field!r} holds {value!r}, {problem}; {way_out}")
             comma &= ~point
         for chosen, thousands in (point & ~comma, r"[,'’\pZ]"), (comma, r"[.'’\pZ]"):
             plain = pc.replace_substring(pc.replace_substring_regex(names, thousands, ""), ",", ".")
@@ -67,8 +76,19 @@ class ConditionTest:
             )
         return names
 
-    def _two_readings(self, value: str, way_out: str) -> Unreadable:
-        return Unreadable(f"the field {self._condition.field!r} holds {value!r}, which has two readings; {way_out}")
+
+def fails_all(condition: Condition, part: str | None, values: pa.Array) -> bool:
+    """Whether the condition surely fails for each value, and there is nothing to say about any of them."""
+    parts = parsing.part_of(values, part) if part else values
+    if parts.null_count > values.null_count or _may_be_marked(condition, parts):
+        return False
+    found, is_unfit = holds(condition, parts)
+    return bool((found == (condition.operator == "!=")).all() and not is_unfit.any())
+
+
+def _may_be_marked(condition: Condition, values: pa.Array) -> bool:
+    is_spelled = condition.kind == "number" and arrays.is_string(values.type)
+    return is_spelled and bool(_matches(arrays.spelled(values), _MAY_BE_MARKED).any())
 
 
 def _matches(strings: pa.Array, pattern: str) -> np.ndarray:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
@@ -135,6 +136,13 @@ class Selector(ReadRequest):
                 for row in tree.rows[tree.kinds < k.BAD][:1]:
                     return row in tree.rows[np.concatenate(tree.follow(path)[:2])]
         return False
+
+    def _first_values(self, path: str) -> pa.Array:
+        """The values of a field in the file's first batch."""
+        with self._whole_file() as batches:
+            tree = tree_of(next(batches), self._wanted)
+        ends = tree.follow(path).ends
+        return tree.scalars(ends[tree.kinds[ends] & NO_TEXT == 0])
 
     def _require_field(self, present: Iterable[str]) -> None:
         """Refuses a file that has no counted field in any record. The search may go far beyond the piece."""
@@ -282,7 +290,9 @@ class Selector(ReadRequest):
         from cluster.inputs.records import comparing  # slow to import, for pyarrow.compute
 
         objects, values, owners, _ = self._operand(operand, texts, as_numbers=condition.kind == "number")
-        comparison = comparing.ConditionTest(condition, self._piece.source.name, self._reading)
+        comparison = comparing.ConditionTest(
+            condition, self._piece.source.name, self._reading, partial(self._first_values, str(operand.path))
+        )
         holds, is_unfit = self._comparisons.setdefault(condition, comparison).holds(values)
         if is_unfit.any():
             example = self._examples.setdefault(condition, _shown(values, is_unfit))

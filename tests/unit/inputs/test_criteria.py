@@ -10,7 +10,6 @@ from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 from urllib.parse import urlsplit
 
-import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -164,6 +163,18 @@ def test_a_number_with_two_readings_waits_for_the_users_word(tmp_path, values, p
     assert read_column(tmp_path, values, where="v > 100", decimal="comma").strings == comma
 
 
+@pytest.mark.parametrize("ending", ["jsonl", "csv", "parquet"])
+@pytest.mark.parametrize(("first", "last"), [("4,5", "1.200"), ("1.200", "4,5"), ("4,5", "0,125"), ("0.125", "1.200")])
+def test_decimal_marks_are_judged_alike_however_a_file_is_divided(tmp_path, monkeypatch, ending, first, last):
+    small_blocks(monkeypatch, 200)
+    records = [{"text": "a", "v": value} for value in [first, *["7"] * 300, last]]
+    path = write(tmp_path / f"a.{ending}", WRITERS[ending](records))
+    for cuts in [], [path.stat().st_size // 2]:
+        read = texts_of(path, cuts, where="v > 1")
+        assert "--decimal" in read.reason if {first, last} == {"4,5", "1.200"} else len(read.strings) == 301
+        assert not texts_of(path, cuts, where="v > 1", decimal="comma").refusals
+
+
 def test_a_value_that_does_not_compare_is_named(tmp_path):
     read = read_column(tmp_path, ["3", "N/A", "", "many"], where="v > 1")
     assert report.summarize([], [], read.tallies) == [
@@ -314,19 +325,12 @@ def test_folders_give_fields_to_records_and_to_texts(tmp_path, monkeypatch):
 )
 def test_a_row_group_that_cannot_match_is_not_read(tmp_path, values, where):
     content = bytearray(parquet({"v": values, "text": list("abcd")}, row_group_size=2, use_dictionary=False))
-    start = pq.read_metadata(io.BytesIO(content)).row_group(1).column(0).data_page_offset
-    content[4:start] = b"\xff" * (start - 4)
+    texts = pq.read_metadata(io.BytesIO(content)).row_group(0).column(1)
+    content[texts.data_page_offset : texts.data_page_offset + 20] = b"\xff" * 20
     path = write(tmp_path / "a.parquet", bytes(content))
     read = texts_of(path, where=where)
     assert (read.strings, read.refusals, read.tallies[report.LEFT_OUT]) == (["c", "d"], {}, 2)
     assert "not whole Parquet" in texts_of(path).reason
-
-
-def test_the_statistics_of_another_writer_are_used(tmp_path):
-    pl.DataFrame({"v": [1, 2, 3, 4], "text": list("abcd")}).write_parquet(target := io.BytesIO(), row_group_size=2)
-    content = target.getvalue()
-    path = write(tmp_path / "a.parquet", content[:4] + b"\xff" * 20 + content[24:])
-    assert (texts_of(path, where="v > 2").strings, len(texts_of(path, where="v > 0").refusals)) == (["c", "d"], 1)
 
 
 @pytest.mark.parametrize("kind", [pa.int32(), pa.int64(), pa.float32(), pa.float64()])

@@ -95,6 +95,16 @@ TEXTS = {
         ),
         "add  1  2  x  3 y cups",
     ),
+    "equation.odt": (
+        zipped(
+            {
+                "content.xml": "<a><body><p>add<frame width='1'><object href='./Object 1'/></frame>cups</p></body></a>",
+                "Object 1/content.xml": "<math><semantics><mfrac><mn>1</mn><mn>2</mn></mfrac>"
+                "<annotation>1 over 2</annotation></semantics></math>",
+            }
+        ),
+        "add  1  2  cups",
+    ),
     "all.odt": (
         odt(
             "<text:tracked-changes><text:p>no</text:p></text:tracked-changes><text:h>O<text:span>wl</text:span></text:h>"
