@@ -8,15 +8,26 @@ from tests.support.harness import BIN, ROOT
 _STEP = re.compile(r"^```sh\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.MULTILINE | re.DOTALL)
 
 
-def run_guide(shell, name):
-    """Runs each `sh` block in turn with bash, in the shell's folder, and returns what each printed.
+def steps_of(name):
+    """Returns each `sh` block of a guide, with the `text` block right after it or ""."""
+    steps = _STEP.findall((ROOT / "docs" / name).read_text())
+    assert steps, f"{name} has no commands"
+    return steps
 
-    A `text` block right after it must be its standard output, however the columns are spaced.
-    """
-    printed = []
-    for commands, shown in _STEP.findall((ROOT / "docs" / name).read_text()):
-        path = {"PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}"}
-        printed.append(shell.finish(shell.start("bash", "-euo", "pipefail", "-c", commands, env=path)).stdout)
-        assert not shown or printed[-1].split() == shown.split(), f"{commands}printed:\n{printed[-1]}"
-    assert printed, f"{name} has no commands"
+
+def start_step(shell, commands, **variables):
+    """Starts the commands with bash, in the shell's folder."""
+    path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    return shell.start("bash", "-euo", "pipefail", "-c", commands, env={"PATH": path, **variables})
+
+
+def run_step(shell, commands, shown):
+    """Returns what the commands print, which must be any output that is shown, however the columns are spaced."""
+    printed = shell.finish(start_step(shell, commands)).stdout
+    assert not shown or printed.split() == shown.split(), f"{commands}printed:\n{printed}"
     return printed
+
+
+def run_guide(shell, name):
+    """Runs each step in turn, and returns what each printed."""
+    return [run_step(shell, *step) for step in steps_of(name)]
