@@ -24,6 +24,16 @@ def test_a_stock_worker_finishes_a_job_that_outlives_its_submitter(shell, server
     assert "1 of 2 phrases touched (50.00%)" in done.stderr
 
 
+def test_workers_find_the_collocates_of_a_word_family(shell, server):
+    (shell.folder / "a.txt").write_text("l'eau verte et les eaux du lac " * 300)
+    server.worker()
+    options = "-e", "eau*", "--collocates", "1", "--language", "fr", "--sort", "key", "-m", "4", "--url", server.url
+    done = shell.run("find", "a.txt", *options)
+    rows = [line.split("\t")[:3] for line in done.stdout.splitlines()]
+    assert rows == [["eau*", key, "300"] for key in ("du", "l'", "les", "verte")]
+    assert "600 occurrences of 1 phrase" in done.stderr
+
+
 @pytest.mark.slow
 def test_a_concordance_of_remote_files_survives_a_killed_worker(shell, server):
     records = "".join(f'{{"text": "cup {number} of tea"}}\n' for number in range(1, 301))

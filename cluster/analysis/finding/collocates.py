@@ -10,7 +10,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
+from math import isqrt
 
 import numpy as np
 import pyarrow as pa
@@ -20,8 +22,7 @@ from cluster.analysis.finding import kernels as f
 from cluster.analysis.finding.matching import PhraseSink, QueryIndex, shared_index
 from cluster.analysis.finding.phrases import PhraseList
 from cluster.analysis.scores import scoring
-from cluster.analysis.scores.collocations import COLUMNS, MEASURES
-from cluster.inputs import splits
+from cluster.analysis.scores.collocations import COLUMNS, MEASURES, figures, sort_key
 from cluster.inputs.records.arrays import take
 from cluster.inputs.texts import read_documents
 from cluster.jobs.kind import Kind
@@ -58,7 +59,7 @@ class CollocateSearch(Kind):
         return COLUMNS.insert(0, pa.field("phrase", pa.large_string()))
 
     def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
-        reducers = self.sizing.reducers or splits.default_reducers(sum(task.size for task in maps), 1, len(maps))
+        reducers = self.sizing.reducers or isqrt(len(maps)) or 1
         settings = replace(self, sizing=replace(self.sizing, reducers=reducers))
         return [
             Stage("find", f"{__name__}:map_task", maps, settings),
@@ -66,27 +67,19 @@ class CollocateSearch(Kind):
         ]
 
     def collect(self, job: Job) -> Iterator[pa.RecordBatch]:
-        ranked = scoring.by_score(map(unpack, job.read("reduce", 0)), self._score, None, self.sizing.memory)
+        score = partial(sort_key, _measure, self.sort)
+        ranked = scoring.by_score(map(unpack, job.read("reduce", 0)), score, None, self.sizing.memory)
         for chunk in RowFilter(self.kept.top).apply(ranked):
             phrases = take(self.phrases.texts, _numbers(chunk.texts[0]))
-            yield scoring.batch_of(chunk, _figures, COLUMNS).add_column(0, "phrase", phrases)
+            yield scoring.batch_of(chunk, partial(figures, _measure), COLUMNS).add_column(0, "phrase", phrases)
 
     def figures(self, run: Run) -> list[str]:
         return [f"{counted(run.tallies['matches'], 'occurrence')} of {counted(self.phrases.size, 'phrase')}"]
-
-    def _score(self, *columns: np.ndarray) -> np.ndarray:
-        if self.sort in MEASURES:
-            return _measure(self.sort, *columns)
-        return columns[0] * float(self.sort == "count")  # equal scores go by key
 
 
 def _measure(name: str, *columns: np.ndarray) -> np.ndarray:
     count, key_count, places, matches, words = columns
     return MEASURES[name](count, matches if name == "log_dice" else places, key_count, words)
-
-
-def _figures(*columns: np.ndarray) -> list[np.ndarray]:
-    return [columns[0], *(_measure(name, *columns) for name in MEASURES)]
 
 
 def _names(numbers: np.ndarray) -> Strings:

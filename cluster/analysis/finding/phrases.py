@@ -146,7 +146,8 @@ def _load(
         if window:
             names += [b"%d" % number for number in first + rows] if ids is None else arrow.to_list(ids)
         first += items
-        counts = _word_counts(kept, rule)
+        data, ends = arrow.trimmed_buffers_of(kept)
+        counts = Scanner(rule, k.TEXT_BREAKS).count_tokens(data, ends)
         if given and not words:
             spelled = [query_words(phrase, rule) for phrase in given]
             starred = {number: each for number, each in enumerate(spelled) if "*" in given[number]}
@@ -157,7 +158,6 @@ def _load(
         wordless += [f"{each!r:.60}" for each in take(kept, np.flatnonzero(counts == 0)).to_pylist()]
         if given and wordless and not words:
             raise UsageError(f"the phrase {wordless[0]} has no word in it; leave it out, or {_KEEP_ALL}")
-        data, ends = arrow.trimmed_buffers_of(kept)
         offsets.append(packed.tell() + ends[1:])
         words.append(counts)
         packed.write(data.data)
@@ -194,10 +194,6 @@ def batches_of(offsets: np.ndarray) -> Iterator[np.ndarray]:
 
 def _queries(words: np.ndarray, window: int) -> np.ndarray:
     return np.clip(words - (window - 1), words > 0, None) if window else np.minimum(words, 1)
-
-
-def _word_counts(texts: pa.Array, rule: Rule) -> np.ndarray:
-    return Scanner(rule, k.TEXT_BREAKS).count_tokens(*arrow.trimmed_buffers_of(texts))
 
 
 def _spellings(texts: pa.Array, rule: Rule) -> pa.Array:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -32,6 +33,16 @@ COLUMNS = pa.schema({"key": pa.large_string(), "count": pa.int64()} | dict.fromk
 SPACE = ord(" ")
 
 
+def figures(measure: Callable[..., np.ndarray], *columns: np.ndarray) -> list[np.ndarray]:
+    """Returns the count and the scores of some rows. `measure` takes a score's name, and then their columns."""
+    return [columns[0], *(measure(name, *columns) for name in MEASURES)]
+
+
+def sort_key(measure: Callable[..., np.ndarray], sort: str, *columns: np.ndarray) -> np.ndarray:
+    """Returns the values by which --sort orders some rows. Equal ones go by key."""
+    return measure(sort, *columns) if sort in MEASURES else columns[0] * float(sort == "count")
+
+
 class Collocations:
     """A selection of pairs, and the options that choose and sort them."""
 
@@ -42,12 +53,13 @@ class Collocations:
             raise UsageError(f"{self._name} holds no pairs ({describe(self._rule)}); count it again with \0--ngram 2\0")
         self.rows, self._memory = scoring.rows_of(options, self.pairs), scoring.memory_of(options)
         self._sort = checked_value("sort", options.get("sort") or "log_likelihood")
+        self._score = partial(sort_key, self._measure, self._sort)
         self._word = None if (word := options.get("with_word")) is None else self._as_token(word)
         self._total = float(self.pairs.tokens * (1 + self._rule.bag))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Yields the rows, with COLUMNS, by the falling value of the column that `sort` names."""
-        return ahead(scoring.batch_of(chunk, self._figures, COLUMNS) for chunk in self._ranked())
+        return ahead(scoring.batch_of(chunk, partial(figures, self._measure), COLUMNS) for chunk in self._ranked())
 
     def _ranked(self) -> Iterable[Counts]:
         """Returns the sorted rows. Totalling every word is slow, so it first tries with the words that may matter."""
@@ -108,14 +120,6 @@ class Collocations:
         # A bag is taken in both its orders, which are one and the same if it holds a word twice.
         return MEASURES[name](count << doubled, first, second, self._total)
 
-    def _figures(self, *columns: np.ndarray) -> list[np.ndarray]:
-        return [columns[0], *(self._measure(name, *columns) for name in MEASURES)]
-
-    def _score(self, *columns: np.ndarray) -> np.ndarray:
-        if self._sort in MEASURES:
-            return self._measure(self._sort, *columns)
-        return columns[0] * float(self._sort == "count")  # equal scores go by key
-
     def _words(self, pairs: Counts) -> Counts:
         """Returns each pair's two words in turn. Unless they are from bags, no first word equals a second one."""
         text, starts = pairs.keys.used, pairs.keys.offsets - pairs.keys.offsets[0]
@@ -150,12 +154,10 @@ class Collocations:
             import pyarrow.compute as pc
 
             keys, gap = pairs.keys.to_arrow(), "" if self._rule.count == "chars" else " "
-            if self._rule.has_words and "*" in word:
-                pattern = "[^ ]*".join(map(re.escape, word.split("*")))
-                holds = pc.match_substring_regex(keys, f"^{pattern} | {pattern}$")
-            else:
-                holds = pc.or_(pc.starts_with(keys, word + gap), pc.ends_with(keys, gap + word))
-            wanted &= arrow.booleans_of(holds)
+            parts = word.split("*") if self._rule.has_words else [word]
+            token, holds = "[^ ]*".join(map(re.escape, parts)), pc.match_substring(keys, max(parts, key=len))
+            fits = pc.match_substring_regex(keys.filter(holds), f"^{token}{gap}|{gap}{token}$")  # too slow for all
+            wanted &= arrow.booleans_of(pc.replace_with_mask(holds, holds, fits))
         return wanted
 
     def _as_token(self, word: str) -> str:

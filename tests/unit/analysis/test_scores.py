@@ -201,6 +201,9 @@ def test_with_takes_a_star_for_any_characters_of_one_word():
         assert cluster.collocations("p", with_word=word, sort="count")["key"].to_pylist() == keys.split("|")
     with pytest.raises(UsageError, match="would match every word"):
         cluster.collocations("p", with_word="*")
+    keep("c", {"a*": 4, "\n\\": 3, "ab": 2, "b\n": 1}, Rule(count="chars", window=2))
+    for char, keys in {"*": ["a*"], "\n": ["\n\\", "b\n"], "\\": ["\n\\"], "b": ["ab", "b\n"]}.items():
+        assert cluster.collocations("c", with_word=char, sort="count")["key"].to_pylist() == keys
 
 
 def test_huge_totals_of_words_stay_exact():
