@@ -40,4 +40,4 @@ def _plain(line: str) -> str:
 
 def _progress(stages: Sequence[StageStatus]) -> list[str]:
     done, tasks = sum(stage.done for stage in stages), sum(stage.tasks for stage in stages)
-    return [("█" * (BAR * done // tasks)).ljust(BAR, "░"), f"{done:,} of {counted(tasks, 'task')}"] if tasks else []
+    return [("━" * (BAR * done // tasks)).ljust(BAR, "┈"), f"{done:,} of {counted(tasks, 'task')}"] if tasks else []

@@ -197,7 +197,7 @@ def test_ticks_sums_and_damage_with_redis_down_and_then_a_full_disk(shell, serve
     expect_rows(page, stored.total(files))
     assert rows_in(download(page)) == stored.total(files)
     page.get_by_role("checkbox", name="b.txt").click()
-    expect(page.locator("#failure")).to_contain_text("File too large; make room")
+    expect(page.locator("#ranking .error")).to_contain_text("File too large; make room")
     page.get_by_label("Store the selection as").fill("sky")
     page.locator("#keep").get_by_label("Replace").check()
     press(page, "Store")

@@ -95,7 +95,7 @@ def test_it_shares_the_private_server_with_other_commands(shell):
     shell.run("clean", "posts.jsonl", "--duplicates", "exact", "--to", "kept")
     shell.run("train-tokenizer", "posts.jsonl", "--size", 257, "-o", "t.json")
     shell.run("run", ROOT / "examples" / "words_per_author.py", "-i", "docs=posts.jsonl")
-    for said in "1 of 2 documents to remove", "for <bdi>kept", "training: ", "for <bdi>t.json", "██████████":
+    for said in "1 of 2 documents to remove", "for <bdi>kept", "training: ", "for <bdi>t.json", "━━━━━━━━━━":
         until(lambda said=said: said in dashboard.get("/").text, what=said)
     dashboard.process.terminate()
     shell.finish(dashboard.process, 143)

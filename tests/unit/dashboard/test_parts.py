@@ -157,7 +157,7 @@ def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
     assert picture.count('fill="none"') == 4
     assert re.findall(r"\d of \d tasks", picture) == ["3 of 3 tasks", "3 of 4 tasks"]
     assert "&lt;b&gt;" in picture
-    assert re.findall("[█░]+", picture) == ["██████████", "███████░░░"]
+    assert re.findall("[━┈]+", picture) == ["━━━━━━━━━━", "━━━━━━━┈┈┈"]
     assert ">0 of 1 task<" in graphs.picture(mermaid({"out": docs}, {"2 reduce": [1]}), stages)
 
 
