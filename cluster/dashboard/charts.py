@@ -10,8 +10,8 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from cluster.analysis.stats import profiles
-from cluster.dashboard.labels import frequency, key_text, share
-from cluster.output.figures import counted
+from cluster.dashboard.labels import frequency, key_text
+from cluster.output.figures import counted, share_text
 from cluster.results.ranking import Row, RowWithDocuments
 
 TOP = 100
@@ -69,9 +69,10 @@ def top(rows: Sequence[Row | RowWithDocuments], tokens: int) -> Chart:
     points = []
     for row, text in zip(rows, texts, strict=True):
         x = (row.rank - 0.5) * pitch
-        label = Label(text, x, HIGH + 18, "middle") if len(text) < 2 else Label(text, x + 4, HIGH + 8, "right", True)
+        is_sign = len(row.key) == 1 and len(text) <= 2
+        label = Label(text, x, HIGH + 18, "middle") if is_sign else Label(text, x + 4, HIGH + 8, "right", True)
         points.append(_of(row, tokens, x, _along(most - row.occurrences, most, HIGH), label))
-    below = round(max(map(_width, texts), default=0)) + 20
+    below = round(max(map(_width, texts), default=0)) + 24
     return Chart("ranks", pitch * max(len(rows), 10), HIGH, points, (), up, "", "count", below)
 
 
@@ -96,7 +97,7 @@ def bars(amounts: Mapping[str, int], unit: str) -> Chart:
             _along(place + 0.5, len(amounts), WIDE),
             _along(most - n, most, HIGH),
             name,
-            f"{counted(n, unit)} · {share(n, whole)}",
+            f"{counted(n, unit)} · {share_text(n, whole)}",
             "" if n else "none",
         )
         for place, (name, n) in enumerate(amounts.items())
@@ -166,7 +167,7 @@ def _with_labels(points: Sequence[Point]) -> dict[str, Point]:
 
 
 def _of(row: Row | RowWithDocuments, tokens: int, x: float, y: float, label: Label | None = None) -> Point:
-    figures = f"rank {row.rank:,} · {counted(row.occurrences, 'time')} · {share(row.occurrences, tokens)}"
+    figures = f"rank {row.rank:,} · {counted(row.occurrences, 'time')} · {share_text(row.occurrences, tokens)}"
     return Point(x, y, row.key, figures, "", label)
 
 

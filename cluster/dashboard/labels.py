@@ -46,11 +46,6 @@ def is_right_to_left(text: str) -> bool:
     return next((kind for kind in map(unicodedata.bidirectional, text) if kind in ("L", "R", "AL")), "L") != "L"
 
 
-def share(part: float, whole: int = 1) -> str:
-    percent = 100 * part / (whole or 1)
-    return "<0.01%" if 0 < percent < 0.005 else f"{percent:.2f}%"
-
-
 def frequency(per_million: float) -> str:
     return f"{per_million:,.0f}" if per_million >= 100 or not per_million else f"{per_million:#.3g}".rstrip(".")
 

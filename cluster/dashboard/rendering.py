@@ -18,7 +18,7 @@ from cluster.inputs.stopwords import LANGUAGES
 from cluster.messages import from_stored, with_marks
 from cluster.options.values import require_choice
 from cluster.output import printable
-from cluster.output.figures import counted, seconds_text, size_text
+from cluster.output.figures import counted, seconds_text, share_text, size_text
 from cluster.output.files import Sink, write_table
 from cluster.results.folders import version_of
 
@@ -70,7 +70,7 @@ _templates = jinja2.Environment(
 )
 _templates.filters.update(key=labels.key_text, visible=labels.visible, message=fields.message, printable=printable)
 _templates.filters.update(with_marks=with_marks, from_stored=from_stored, score=lambda n: f"{n:,.1f}".replace("-", "−"))
-_templates.filters.update(frequency=labels.frequency, share=labels.share, with_query=_with_query)
+_templates.filters.update(frequency=labels.frequency, share=share_text, with_query=_with_query)
 _templates.tests.update(right_to_left=labels.is_right_to_left, of_words=lambda rule: rule.unit in ("word", "phrase"))
 _templates.filters.update(counted=counted, number="{:,}".format, seconds=seconds_text, size=size_text)
 _templates.filters["url"] = lambda name: f"/results/{quote(name, safe='', errors='replace')}"

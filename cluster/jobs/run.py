@@ -167,7 +167,7 @@ class Run(AbstractContextManager["Run"]):
 
     def receipt(self, error: Exception | None = None) -> Receipt:
         stored = {} if error else {name: version_of(name) for name in self.destination.results}
-        return Receipt(self.figures, self.notes, stored, self.destination.filters, error and str(error))
+        return Receipt(self.figures, self.notes, stored, self.destination.filters, str(error) if error else None)
 
     def _in_own_terms(self, message: object) -> str:
         text = marked(message)
