@@ -410,7 +410,6 @@ RECIPES: dict[str, Callable[[Corpora, Path], None]] = {
     "chinese-chain": _large_files("chinese-chain", partial(_chained, r"\p{Han}", bytes(range(0xE4, 0xEA)))),
     "japanese-chain": _large_files("japanese-chain", partial(_chained, r"\p{Han}\p{Hiragana}\p{Katakana}", b"\xe3")),
     "thai-chain": _large_files("thai-chain", partial(_chained, r"\p{Thai}", b"\xe0")),
-    "one-utf16": partial(_one_file, "prose.txt", lambda text: text.decode().encode("utf-16"), LARGE_FILE * 10),
     "one-zstd": partial(_one_file, "prose.txt.zst", _zstd, 4 * MB),
     "one-bz2": partial(_one_file, "prose.txt.bz2", bz2.compress, LARGE_FILE * 10),
     "one-multistream": partial(_one_file, "prose.txt.bz2", bz2.compress, MB),

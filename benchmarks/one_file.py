@@ -13,7 +13,6 @@ CASES = [
         partial(two_places, f"one-{text}", places.two_workers, "one worker", places.one_worker, **target),
     )
     for text, title, target in [
-        ("utf16", "one file of UTF-16", {"faster": 1.5}),
         ("zstd", "one .zst of many frames", {"faster": 1.3}),  # one worker already unpacks on a second thread
         ("bz2", "one .bz2 of one stream", {"faster": 1.5}),
         ("multistream", "one .bz2 of many streams", {"faster": 1.5}),

@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cluster import config
-from cluster.inputs.content import Content, Extent, TextError
+from cluster.errors import Unreadable
+from cluster.inputs.content import Content, Extent
 from cluster.inputs.open_piece import BLOCK
 from cluster.model import Blob
 from cluster.text.sink import CUT_CONTEXT
@@ -54,16 +55,16 @@ def line_blocks(content: Content, extent: range | Extent, size: int | None = Non
     limit = content.piece.longest_item
     for data, offset in blocks(content, next_line, extent, size):
         if len(data) > limit and max(map(len, bytes(data).splitlines())) > limit:
-            raise too_long(offset + len(data) - limit, limit)
+            raise too_long(content, offset + len(data) - limit)
         yield TextBlock(data, offset)
 
 
-def too_long(offset: int, limit: int) -> TextError:
-    way_out = "split it, or leave the file out"
+def too_long(content: Content, offset: int, hint: str = "") -> Unreadable:
+    limit, way_out = content.piece.longest_item, "split it, or leave the file out"
     if limit < config.LONGEST_ITEM:
         needed = config.MEMORY_PER_ITEM_BYTE * config.LONGEST_ITEM // config.MIB
         way_out = f"give \0--memory {needed}M\0, besides what any \0--tokenizer\0 takes"
-    return TextError(offset, f"a token, line or record is longer than {limit // config.MIB} MiB; {way_out}")
+    return content.refusal(offset, f"a token, line or record is longer than {limit // config.MIB} MiB; {way_out}{hint}")
 
 
 def _up_to_cut(
@@ -81,5 +82,5 @@ def _up_to_cut(
         if cut is not None or ended or (within is not None and stop >= within.stop):
             return memoryview(data)[start - base : cut]
         if reach > limit:
-            raise too_long(wanted, limit)
+            raise too_long(content, wanted)
         searched, reach = stop, min(8 * reach, limit + REACH)

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import codecs
-import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cluster.config import MIB
-from cluster.errors import ClusterError, Unreadable
+from cluster.config import KIB, MIB
+from cluster.errors import Unreadable
 from cluster.inputs import report, strings
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.division import divide
@@ -35,13 +34,6 @@ class Extent:
     stop: int
 
 
-class TextError(ClusterError):
-    """A fault at an offset of a file's text, which `content_of` turns into a refusal."""
-
-    def __init__(self, offset: int, problem: str) -> None:
-        self.offset, self.problem = offset, problem  # the problem ends with the way out
-
-
 class Content:
     """A window that moves over a file's text. Of a formatted file that is the extracted text, unless `markup`."""
 
@@ -62,7 +54,7 @@ class Content:
     def extent(self) -> range | Extent:
         """The offsets that the piece stands for. Call it once, before reading the piece's text.
 
-        A later piece of a file that needs decoding can't know how much text is before it. So from here on, its offsets
+        A later piece of a compressed file can't know how much text is before it. So from here on, its offsets
         count from its entry (see `division`).
         """
         piece = self.piece
@@ -70,17 +62,17 @@ class Content:
             return range(max(0, piece.start - self._mark), max(0, piece.end - self._mark))
         if piece.is_whole:
             return EVERYTHING
-        if not (division := divide(piece, self.encoding, piece.start, piece.end)):
+        if not (division := divide(piece, piece.start, piece.end)):
             return range(0)
         extent = Extent(0 if piece.first else _MARGIN, EVERYTHING.stop)
 
         def chunks() -> Iterator[bytes]:
             end = self._kept_at
-            for chunk in self._as_utf8(division.own):
+            for chunk in division.own:
                 end += len(chunk)
                 yield chunk
             extent.stop = end + _MARGIN
-            yield from self._as_utf8(division.following)
+            yield from division.following
 
         self._decode(chunks(), is_first=piece.first)
         return extent
@@ -107,14 +99,24 @@ class Content:
             self._kept, self._kept_at = b"".join(parts), start
         return self._kept[start - self._kept_at : stop - self._kept_at]
 
+    def growing(self, start: int, size: int) -> Iterator[tuple[bytes, bool]]:
+        """Yields ever more text from an offset, and whether it ends there. The last holds any item that is allowed."""
+        most = self.piece.longest_item + KIB
+        while True:
+            data = self.window(start, start + (size := min(size, most)))
+            yield data, len(data) < size
+            if len(data) < size or size == most:
+                return
+            size *= 4
+
     def checked(self, data: Blob, offset: int, *, tally: bool = True) -> Blob:
-        """Returns the data if it is UTF-8. Bad bytes raise TextError, or with --lenient become holes."""
+        """Returns the data if it is UTF-8. Bad bytes raise Unreadable, or with --lenient become holes."""
         if (bad := first_bad_byte(data)) < 0:
             return data
         if not self.piece.reading.lenient:
             # A byte order mark overrules --encoding.
             way_out = "" if self._mark else f"name its encoding, as in {self.piece.advice('--encoding', 'cp1252')}, or "
-            raise TextError(offset + bad, f"not valid {self.encoding}; {way_out}skip bad bytes with \0--lenient\0")
+            raise self.refusal(offset + bad, f"not valid {self.encoding}; {way_out}skip bad bytes with \0--lenient\0")
         return strings.with_holes(data, self.piece.tallies if tally else Counter())
 
     def skip_record(self, offset: int, problem: str) -> None:
@@ -122,13 +124,17 @@ class Content:
             way_out = "mend it, or skip such records with \0--lenient\0"
             if self.piece.format.is_json:  # a log or a list of values may only look like records
                 way_out += f", or if it holds no records, read it with {self.piece.advice('--as', 'text')}"
-            raise TextError(offset, f"{problem}; {way_out}")
+            raise self.refusal(offset, f"{problem}; {way_out}")
         self.piece.tallies[report.BAD_RECORDS] += 1
+
+    def refusal(self, offset: int, problem: str) -> Unreadable:
+        """The error for a fault at an offset. The problem ends with the way out."""
+        return Unreadable(f"{self.place(offset)}: {problem}")
 
     def place(self, offset: int) -> str:
         """Names an offset for a message, by its line if that is near enough to count."""
-        if self._from_entry and (before := divide(self.piece, self.encoding, 0, self.piece.start)):
-            offset += sum(map(len, self._as_utf8(before.own))) - len(codecs.BOM_UTF8) * bool(self._mark)
+        if self._from_entry and (before := divide(self.piece, 0, self.piece.start)):
+            offset += sum(map(len, before.own)) - self._mark
         if offset > FURTHEST_LINE:
             return f"byte {offset:,} of its text"
         again, line = Content(self.piece, markup=self._markup), 1
@@ -151,13 +157,3 @@ class Content:
             name = codecs.lookup(self.encoding).name  # UTF-16 or UTF-32, which need a mark
             way_out = f"{self.piece.advice('--encoding', f'{name}-le')} if it is little-endian, or else {name}-be"
             raise Unreadable(f"it is not {self.encoding} ({error}); give {way_out}") from None
-
-
-@contextlib.contextmanager
-def content_of(piece: OpenPiece, *, markup: bool = False) -> Iterator[Content]:
-    """Opens a file's text. A TextError that is raised inside becomes a refusal that names the line."""
-    content = Content(piece, markup=markup)
-    try:
-        yield content
-    except TextError as error:
-        raise Unreadable(f"{content.place(error.offset)}: {error.problem}") from None

@@ -88,10 +88,8 @@ def _require_content(piece: OpenPiece) -> None:
         raise _archive(piece)
     # pandas users often name a file .parquet.gz for the compression inside it.
     if named_as.compression and not piece.compression and not formats.format_by_signature(raw):
-        if len(raw) < 10:
-            raise Unreadable(f"its {named_as.compression} data is cut off; download or compress it again")
-        last = piece.source.path.rpartition(".")[2]
-        raise Unreadable(f"it is not {named_as.compression} data; if it is already unpacked, rename it without .{last}")
+        way_out = "download or compress it again, or if it is unpacked, drop its last ending"
+        raise Unreadable(f"it is not {named_as.compression} data, or is cut off; {way_out}")
     if piece.compression and formats.compression_by_signature(piece.head):
         raise Unreadable("it is compressed twice; unpack it once")
 
@@ -103,16 +101,16 @@ def _detect_text(piece: OpenPiece) -> None:
     if b"\0" in head[:SNIFFED]:
         _judge_binary(piece, head)
     if piece.format is TEXT and not named_as.forced:
-        if _OPENS_OBJECT.match(head) and _opens_with_record(piece):
+        if _OPENS_OBJECT.match(head) and _opens_with_record(head):
             piece.format = formats.JSON_LINES
         elif piece.first and _is_markup(named_as, head):
             piece.tallies[report.MARKUP_FILES] += 1
 
 
-def _opens_with_record(piece: OpenPiece) -> bool:
+def _opens_with_record(head: bytes) -> bool:
     from cluster.inputs.readers.json import opens_with_record  # slow to import, for Arrow and numpy
 
-    return opens_with_record(Content(piece))
+    return opens_with_record(head)
 
 
 def _is_markup(named_as: FileType, head: bytes) -> bool:

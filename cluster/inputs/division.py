@@ -1,6 +1,6 @@
-"""Finds where a piece of a compressed or transcoded file starts and ends, and decodes from there.
+"""Finds where a piece of a compressed file starts and ends, and decodes from there.
 
-An *entry* is a place from which such a file can be decoded: a character, a zstd frame or a bzip2 block. A piece has
+An *entry* is a place from which such a file can be decoded: a zstd frame or a bzip2 block. A piece has
 what lies between the first entry at or after its start and the first at or after its end. The file's start is surely an
 entry, and each piece checks that its decoding ends exactly at the next piece's. So a false entry can't go unnoticed.
 """
@@ -17,7 +17,7 @@ from typing import NamedTuple
 from cluster.config import KIB, MIB
 from cluster.inputs import formats
 from cluster.inputs.compression import CutOff, DamagedData, decompressed, inseparable, zstd_module
-from cluster.inputs.encodings import marked_encoding, unit_size
+from cluster.inputs.encodings import marked_encoding
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 
 _FRAME = b"\x28\xb5\x2f\xfd"
@@ -48,7 +48,7 @@ def is_divisible(piece: OpenPiece) -> bool:
     return _first_frame(piece, 1, _LONGEST_FIRST_FRAME) is not None
 
 
-def divide(piece: OpenPiece, encoding: str, start: int, end: int) -> Division | None:
+def divide(piece: OpenPiece, start: int, end: int) -> Division | None:
     """The bytes that belong to a range of the file, or None if it has no entry."""
     entry: Callable[[int, int], int | None]
     decode: Callable[[int, int], Iterator[bytes]]
@@ -56,20 +56,10 @@ def divide(piece: OpenPiece, encoding: str, start: int, end: int) -> Division | 
     if piece.compression == "bzip2":
         file = piece.bzip2()
         size, entry, decode = 8 * size, file.first_block, file.chunks
-    elif not piece.compression:
-        entry, decode = partial(_first_character, piece, encoding), piece.stored
     if (first := start and entry(start, end)) is None:
         return None
     last = entry(end, piece.source.size) or size
     return Division(decode(first, last), decode(last, size))
-
-
-def _first_character(piece: OpenPiece, encoding: str, start: int, _: int) -> int:
-    unit = unit_size(encoding) or 1
-    start += -start % unit
-    if unit == 2 and len(data := piece.read_at(start, 2, progress=False)) == 2:
-        start += 2 * ("\udc00" <= data.decode(encoding, "surrogatepass") <= "\udfff")  # the second half of a pair
-    return min(start, piece.source.size)
 
 
 def _first_frame(piece: OpenPiece, start: int, stop: int) -> int | None:

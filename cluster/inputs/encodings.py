@@ -1,7 +1,6 @@
 """Names of encodings, and byte order marks."""
 
 import codecs
-import sys
 
 BYTE_ORDER_MARKS = {
     codecs.BOM_UTF8: "utf-8",
@@ -10,19 +9,10 @@ BYTE_ORDER_MARKS = {
     codecs.BOM_UTF16_LE: "utf-16-le",
     codecs.BOM_UTF16_BE: "utf-16-be",
 }
-_UNIT_SIZES = {"ascii": 1, "iso8859-1": 1, "utf-16": 2, "utf-32": 4}
 
 
 def is_utf8(encoding: str | None) -> bool:
     return encoding is None or codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
-
-
-def unit_size(encoding: str) -> int | None:
-    """The bytes in a code unit of UTF-16, UTF-32 or a single-byte encoding. Others can only be read from the start."""
-    codec = codecs.lookup(encoding)
-    if hasattr(sys.modules[codec.incrementaldecoder.__module__], "decoding_table"):
-        return 1
-    return _UNIT_SIZES.get(codec.name.removesuffix("-le").removesuffix("-be"))
 
 
 def marked_encoding(head: bytes) -> str | None:

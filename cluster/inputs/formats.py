@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from cluster import config
-from cluster.inputs.encodings import is_utf8, unit_size
-from cluster.inputs.filesystems import memory
+from cluster.inputs.encodings import is_utf8
 from cluster.inputs.filesystems.urls import is_url
 from cluster.inputs.per_file import value_for
 from cluster.model import Source
@@ -62,10 +61,6 @@ PARQUET = Format(
     revision=1,
 )
 ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True, is_typed=True, revision=1)
-MEMORY = Format(
-    "table", "memory", has_fields=True, splittable=True, is_typed=True
-)  # no file has it, so --as can't name it
-
 FORMATS = {
     format.name: format
     for format in (
@@ -96,6 +91,7 @@ FORMATS = {
     )
 }
 
+FROM_PYTHON = ".from-python.parquet"  # the ending of the spool's copy of a program's data
 COMPRESSIONS = {"gz": "gzip", "bz2": "bzip2", "xz": "xz", "zst": "zstd", "zstd": "zstd"}
 _COMPRESSION_SIGNATURES = {
     "gzip": (b"\x1f\x8b\x08",),
@@ -159,8 +155,6 @@ class FileType(NamedTuple):
 
 
 def type_of(source: Source, reading: Reading) -> FileType:
-    if source.path.startswith(memory.SCHEME):
-        return FileType(MEMORY, None, "", None, forced=True)
     endings = source.path.rpartition("/")[2].partition(".")[2]
     named_as = _type(endings, value_for(source.name, reading.format), value_for(source.name, reading.encoding))
     return _as_served(named_as, source.media) if source.media else named_as
@@ -190,6 +184,10 @@ def _type(all_endings: str, forced: str | None, encoding: str | None) -> FileTyp
     return FileType(format, compression, endings[-1], encoding, forced is not None)
 
 
+def is_from_python(source: Source) -> bool:
+    return source.path.endswith(FROM_PYTHON)
+
+
 def can_cut(source: Source, reading: Reading) -> bool:
     """Whether the planner may cut this file at any byte. If its content forbids that, its first piece reads it all."""
     format, compression, _, encoding, _ = type_of(source, reading)
@@ -198,12 +196,9 @@ def can_cut(source: Source, reading: Reading) -> bool:
 
 def is_divisible(format: Format, compression: str | None, encoding: str | None) -> bool:
     """Whether several tasks can each read a piece of such a file."""
-    if not (format.splittable and format.is_text):
-        return format.splittable and not compression
-    if format.is_separated:  # a piece skims all that is before it, which only pays if there is nothing to decode
-        return not compression and is_utf8(encoding)
-    unit = 1 if encoding is None or is_utf8(encoding) else unit_size(encoding)
-    return unit == 1 and compression in ("bzip2", "zstd") if compression else unit is not None
+    # A piece of a table skims all that is before it, which only pays if there is nothing to unpack.
+    packings = ("bzip2", "zstd") if format.is_text and not format.is_separated else ()
+    return format.splittable and compression in (None, *packings) and (is_utf8(encoding) or not format.is_text)
 
 
 def most_pieces(source: Source, reading: Reading) -> int | None:

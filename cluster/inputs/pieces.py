@@ -11,8 +11,8 @@ from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.detection import BinaryFile, detect
-from cluster.inputs.filesystems.growing import unchecked
-from cluster.inputs.filesystems.opening import open_source
+from cluster.inputs.filesystems.growing import open_here, unchecked
+from cluster.inputs.filesystems.urls import is_url
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records.folders import ruled_out_by
 from cluster.model import OpenFile, Piece, Source, TaskContext
@@ -63,6 +63,15 @@ def peek(piece: Piece, reading: Reading, file: OpenFile | None = None) -> Iterat
             yield opened
 
 
+def open_source(source: Source) -> OpenFile:
+    """Opens a source with this process's own access, wherever it is."""
+    if not is_url(source.path):
+        return open_here(source)
+    from cluster.inputs.filesystems.read_ahead import RemoteFile
+
+    return RemoteFile(source)
+
+
 def own_fields(
     source: Source, reading: Reading, paths: Collection[str], file: OpenFile | None = None
 ) -> set[str] | None:
@@ -94,7 +103,8 @@ def read_piece(
 
     try:
         with closing(context.open(piece.source)) as file:
-            if _is_ruled_out(context, piece, reading, file):
+            if is_ruled_out(piece.source, reading, file):
+                _tally_ruled_out(context, piece, reading)
                 context.progress(left)
                 return
             opened = OpenPiece(piece, reading, file, progress, context.memory)
@@ -118,14 +128,17 @@ def read_piece(
     context.progress(left)
 
 
-def _is_ruled_out(context: TaskContext, piece: Piece, reading: Reading, file: OpenFile) -> bool:
-    """Whether the file's folders fail --where, for a field that it does not have itself. Tallies such a file."""
-    paths = ruled_out_by(piece.source.name, reading)
-    if not paths or own_fields(piece.source, reading, paths, file) == paths:
-        return False
-    from cluster.inputs.records import required  # slow to import, for Arrow and numpy
+def is_ruled_out(source: Source, reading: Reading, file: OpenFile | None = None) -> bool:
+    """Whether the file's folders fail --where, for a field that it does not have itself."""
+    paths = ruled_out_by(source.name, reading)
+    return bool(paths) and own_fields(source, reading, paths, file) != paths
+
+
+def _tally_ruled_out(context: TaskContext, piece: Piece, reading: Reading) -> None:
+    from cluster.inputs.records.criteria import Criteria  # slow to import, for Arrow and numpy
+    from cluster.inputs.records.required import MET
 
     context.tally(report.RULED_OUT, piece.start == 0)
-    for name in required.given_by_folders(piece.source.name, reading):
-        context.tally(required.MET + name)
-    return True
+    criteria = Criteria(piece.source.name, reading)
+    for name in *criteria.folder_texts, *(each.name for each in criteria.operands if each.has_default):
+        context.tally(MET + name)

@@ -48,7 +48,7 @@ SEE_DRY_RUN = "\0; --dry-run shows where\0"
 MOST_NAMED = 10  # refusals that get a line of their own
 MOST_LISTED = 3  # names of what was passed over for one reason
 
-PassReason = Literal["hidden", "binary", "special", "empty", "filtered", "link", "description", "home", "where"]
+PassReason = Literal["hidden", "binary", "special", "empty", "filtered", "link", "description", "home"]
 # What an entry is called that is passed over for each reason, in the singular and the plural.
 PASSED_OVER = {
     "hidden": ("hidden entry", "hidden entries"),
@@ -62,7 +62,6 @@ PASSED_OVER = {
     "link": ("second name of a file (a hard link or a mount)", "second names of files (hard links or mounts)"),
     "description": ("file that describes or caches the data set", "files that describe or cache the data set"),
     "home": ("folder of cluster's own (CLUSTER_HOME)", "folders of cluster's own (CLUSTER_HOME)"),
-    "where": ("file in a folder that \0--where\0 rules out", "files in folders that \0--where\0 rules out"),
 }
 _SKIPPED = {
     BAD_RECORDS: ("malformed record", "malformed records"),

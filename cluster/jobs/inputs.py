@@ -16,6 +16,7 @@ from cluster.errors import ClusterError, Refusal, Unreadable
 from cluster.inputs import naming, report
 from cluster.inputs.discovery.search import Found
 from cluster.inputs.filesystems import urls
+from cluster.inputs.formats import type_of
 from cluster.jobs.search import Search
 from cluster.model import Observer, Source
 from cluster.options import Reading
@@ -103,28 +104,22 @@ class Inputs:
         if self._judges_fields(reading):
             from cluster.inputs.discovery import preview
 
-            preview.check_schemas(reading, self.found.sources, self._ruled_out())
+            preview.check_schemas(reading, self.found.sources)
 
     def check_fields(self, reading: Reading, tallies: Mapping[str, int], refusals: Sequence[Refusal]) -> list[str]:
         """Raises MissingField if no record had a field that the job names. Notes it if a refused file may have."""
         if not self._judges_fields(reading):
             return []
-        from cluster.inputs.discovery.preview import may_have
         from cluster.inputs.records.required import check_tallies
 
-        def refused_may_have(paths: list[str]) -> bool:
-            names = {name for name, _ in refusals}
-            return any(may_have(source, reading, paths) for source in self.found.sources if source.name in names)
-
-        unread = report.summarize(self.found.passed_over, refusals, {})
-        return check_tallies(reading, tallies, self._ruled_out(), unread, refused_may_have)
+        names = {name for name, _ in refusals}
+        refused = (source for source in self.found.sources if source.name in names)
+        may_have = any(type_of(source, reading).format.has_fields or "=" in source.name for source in refused)
+        return check_tallies(reading, tallies, report.summarize(self.found.passed_over, refusals, {}), may_have)
 
     def _judges_fields(self, reading: Reading) -> bool:
         # The files of a watcher's update, or of a part of a result, are only some of those that the options were for.
         return reading.names_fields() and any(search.known is None for search, _ in self.searches)
-
-    def _ruled_out(self) -> list[str]:
-        return [name for name, why in self.found.passed_over if why == "where"]
 
     def _add(self, search: Search, run: Callable[[Search], Found]) -> Found:
         found, listing = run(search), search.files_from

@@ -13,7 +13,7 @@ from functools import cached_property
 
 from cluster.blobs.in_process import InProcessBlobStore
 from cluster.errors import JobFailed
-from cluster.inputs.filesystems.opening import open_source
+from cluster.inputs.filesystems.growing import open_here
 from cluster.inputs.filesystems.urls import is_url
 from cluster.model import Blob, Job, JobState, Observer, OpenFile, Outcome, Plan, Receipt, Source
 from cluster.scheduler import scheduling
@@ -181,7 +181,7 @@ class _LocalContext(Context):
         self.blobs, self.writer, self.stages = job.blobs, job.blobs.writer(), job.plan.shapes()
 
     def open_unleased(self, source: Source) -> OpenFile:
-        return self.open_remote(source) if is_url(source.path) else open_source(source)
+        return self.open_remote(source) if is_url(source.path) else open_here(source)
 
     def acquire_disk(self, disk: str) -> None:
         lock = _disks.setdefault(disk, threading.Lock())

@@ -31,7 +31,7 @@ class RunawayPattern(ClusterError):
             "write it so that no two alternatives match the same text, "
             "with possessive repeats (++ or *+), or with \\b or ^ at its start"
         )
-        self.text, self.offset, self.line = text, offset, line
+        self.text, self.offset = text, offset
 
     def at(self, name: str, place: str | None) -> ClusterError:
         """Returns the same error, with the file and the place in it."""

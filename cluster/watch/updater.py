@@ -158,7 +158,7 @@ class Updater:
         lines = report.summarize((), (), figures)
         # A field that these files lack may be in others, so that is a note and no failure.
         for reading in filter(Reading.names_fields, readings):
-            lines += check_tallies(reading, tallies, (), refused_may_have=lambda _: True)
+            lines += check_tallies(reading, tallies, refused_may_have=True)
         for line in lines:
             self._note(line)
 

@@ -19,7 +19,7 @@ from cluster.analysis.cleaning.folder import as_json_lines
 from cluster.errors import Unreadable
 from cluster.inputs import formats, strings
 from cluster.inputs.blocks import line_blocks
-from cluster.inputs.content import Content, content_of
+from cluster.inputs.content import Content
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.filesystems.local import CHANGED
 from cluster.inputs.kernels import STRING
@@ -132,10 +132,10 @@ class _FileCopy:
         return None if rest == text and not self._piece.named_as.encoding else arrow.buffers_of(rest)[0]
 
     def _lines(self) -> Iterator[Any]:
-        with content_of(self._piece) as content:
-            for data, _ in line_blocks(content, content.extent()):
-                lines = [line for line in bytes(data).splitlines(keepends=True) if line[0] not in b"\r\n"]
-                yield b"".join(compress(lines, self._next(len(lines))))
+        content = Content(self._piece)
+        for data, _ in line_blocks(content, content.extent()):
+            lines = [line for line in bytes(data).splitlines(keepends=True) if line[0] not in b"\r\n"]
+            yield b"".join(compress(lines, self._next(len(lines))))
 
     def _records(self) -> Iterator[Any]:
         for batch in reader_of(self._piece.format).read(self._piece, self._request):

@@ -14,7 +14,7 @@ import pyarrow as pa
 from cluster import arrow, config
 from cluster.analysis.cleaning.exchange import TASK_SHIFT, Topic, unpickled
 from cluster.errors import Unreadable
-from cluster.inputs.content import content_of
+from cluster.inputs.content import Content
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.pieces import read_piece
@@ -81,15 +81,15 @@ def whole_text(piece: OpenPiece, memory: int) -> pa.Array:
     """Returns all of a file's text as one string."""
     piece.start, piece.end = 0, piece.source.size
     text, most = bytearray(), max(memory // 3, config.LONGEST_ITEM)  # the hashes of its words take the rest
-    with content_of(piece) as content:
-        while block := content.window(len(text), len(text) + BLOCK):
-            text += block
-            if len(text) > most:
-                raise Unreadable(
-                    f"it is one document of over {size_text(most)}; raise \0--memory\0 to three times its size, or if "
-                    f"each line is a document, give {piece.advice('--as', 'lines')}"
-                )
-        return arrow.from_buffers(content.checked(memoryview(text), 0), np.array([0, len(text)]))
+    content = Content(piece)
+    while block := content.window(len(text), len(text) + BLOCK):
+        text += block
+        if len(text) > most:
+            raise Unreadable(
+                f"it is one document of over {size_text(most)}; raise \0--memory\0 to three times its size, or if "
+                f"each line is a document, give {piece.advice('--as', 'lines')}"
+            )
+    return arrow.from_buffers(content.checked(memoryview(text), 0), np.array([0, len(text)]))
 
 
 def read_first(context: TaskContext, visit: Callable[[TextBatch, int], None]) -> None:

@@ -13,8 +13,8 @@ from cluster.analysis.cleaning.folder import check_folder, names_in_copy
 from cluster.arguments import checked
 from cluster.inputs import report, splits
 from cluster.inputs.filesystems.growing import forbid_growth
-from cluster.inputs.filesystems.memory import is_from_python
 from cluster.inputs.filesystems.urls import concealed
+from cluster.inputs.formats import is_from_python
 from cluster.jobs.destination import Destination, write_output
 from cluster.jobs.driver import call
 from cluster.jobs.kind import Kind

@@ -15,7 +15,7 @@ from cluster.analysis.cleaning import exchange as x
 from cluster.analysis.cleaning.exchange import Topic, removed_by, unpickled
 from cluster.analysis.cleaning.steps import REASONS
 from cluster.errors import ClusterError
-from cluster.inputs.filesystems.memory import is_from_python
+from cluster.inputs.formats import is_from_python
 from cluster.inputs.records.arrays import take
 from cluster.model import Job, Piece
 

@@ -1,22 +1,18 @@
-"""Passes over the files of a data set that a job has no use for: its README and the like, and unwanted partitions."""
+"""Passes over the files of a data set that a job has no use for: its README and the like, and its caches."""
 
 from __future__ import annotations
 
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import filterfalse, groupby
-from operator import attrgetter
 
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.lists import read_whole
 from cluster.inputs.discovery.search import Found, PassedOver
-from cluster.inputs.filesystems.urls import is_url
 from cluster.inputs.formats import TEXT, type_of
-from cluster.inputs.records.folders import ruled_out_by
-from cluster.inputs.report import PassReason
 from cluster.model import Piece, Source
 from cluster.options import Reading
 
@@ -25,40 +21,11 @@ _DESCRIPTION = re.compile(rf"(?:^|/)(?:_|(?:(?i:readme|licen[cs]e)[^/]*|{'|'.joi
 
 
 def without_descriptions(found: Found, reading: Reading) -> Found:
-    """Passes over the files that describe a data set, and those in folders that --where rules out, in place."""
-    _pass_over(found, descriptions(found.sources, reading), "description")
-    if reading.where:
-        _pass_over(found, list(_ruled_out(found.sources, reading)), "where")
-    return found
-
-
-def _ruled_out(sources: Sequence[Source], reading: Reading) -> Iterator[Source]:
-    """Yields the files whose folders fail --where, unless their data set has that field in its records too.
-
-    A data set is the files of one format under the same `key=value` folders. To tell, the largest wanted one is
-    opened, and the largest unwanted one unless it would have to be fetched as well.
-    """
-    from cluster.inputs.pieces import own_fields  # slow to import, for Arrow and numpy
-
-    data_sets: dict[tuple[str, str], dict[Source, set[str]]] = {}
-    for source in sources:
-        if "=" in source.name:
-            key = source.name.partition("=")[0], type_of(source, reading).format.name
-            data_sets.setdefault(key, {})[source] = ruled_out_by(source.name, reading)
-    for files in data_sets.values():
-        if paths := set().union(*files.values()):
-            largest = {bool(files[source]): source for source in sorted(files, key=attrgetter("size"))}
-            samples = [
-                each for each in largest.values() if len(largest) == 1 or not (files[each] and is_url(each.path))
-            ]
-            own = {path for sample in samples for path in own_fields(sample, reading, paths) or ()}
-            yield from (source for source in files if files[source] - own)
-
-
-def _pass_over(found: Found, sources: Sequence[Source], why: PassReason) -> None:
-    if names := {source.name for source in sources}:
+    """Passes over the files that describe a data set, in place."""
+    if names := {source.name for source in descriptions(found.sources, reading)}:
         found.sources = [source for source in found.sources if source.name not in names]
-        found.passed_over += [PassedOver(name, why) for name in sorted(names)]
+        found.passed_over += [PassedOver(name, "description") for name in sorted(names)]
+    return found
 
 
 def descriptions(

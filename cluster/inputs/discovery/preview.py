@@ -8,17 +8,17 @@ from collections.abc import Iterator, Sequence
 
 from cluster.errors import Unreadable
 from cluster.inputs import report
-from cluster.inputs.content import content_of
+from cluster.inputs.content import Content
 from cluster.inputs.detection import BinaryFile
 from cluster.inputs.discovery.search import Found
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.formats import TEXT, type_of
 from cluster.inputs.open_piece import HEAD, OpenPiece
-from cluster.inputs.pieces import own_fields, peek, texts_in_fields
+from cluster.inputs.pieces import is_ruled_out, peek, texts_in_fields
 from cluster.inputs.records import required
+from cluster.messages import Message
 from cluster.model import Piece, Source
 from cluster.options import Reading
-from cluster.options.conditions import split_part
 
 
 def describe(found: Found, reading: Reading) -> Iterator[str]:
@@ -30,6 +30,9 @@ def describe(found: Found, reading: Reading) -> Iterator[str]:
 def _verdicts(found: Found, reading: Reading) -> Iterator[tuple[str, str, str]]:
     for source in found.sources:
         try:
+            if is_ruled_out(source, reading):
+                yield "pass over", source.name, Message("file in a folder that \0--where\0 rules out")
+                continue
             yield "read", source.name, _look_at(source, reading)
         except BinaryFile:
             yield "pass over", source.name, report.PASSED_OVER["binary"][0]
@@ -48,17 +51,17 @@ def _look_at(source: Source, reading: Reading) -> str:
             _read_first_texts(piece)
             facts.append(f"field {' and '.join(reading.fields)}")
         else:
-            with content_of(piece) as content:
-                # Up to an ASCII byte, so as not to end in mid-character.
-                whole = len(content.head) < HEAD // 2
-                content.checked(content.head if whole else content.head.rstrip(bytes(range(128, 256))), 0)
-                if piece.format is TEXT and not is_utf8(content.encoding):
-                    facts.append(content.encoding)
+            content = Content(piece)
+            # Up to an ASCII byte, so as not to end in mid-character.
+            whole = len(content.head) < HEAD // 2
+            content.checked(content.head if whole else content.head.rstrip(bytes(range(128, 256))), 0)
+            if piece.format is TEXT and not is_utf8(content.encoding):
+                facts.append(content.encoding)
     facts += ["markup"] * piece.tallies[report.MARKUP_FILES] + ([piece.compression] if piece.compression else [])
     return ", ".join([*facts, f"{source.size:,} bytes"])
 
 
-def check_schemas(reading: Reading, sources: Sequence[Source], ruled_out: Sequence[str]) -> None:
+def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
     """Raises MissingField if every file has a schema, and none has some field. It stops once all have been met."""
     paths = required.required_names(reading)
     formats = (type_of(source, reading).format for source in sources)
@@ -74,15 +77,7 @@ def check_schemas(reading: Reading, sources: Sequence[Source], ruled_out: Sequen
         tallies.update(piece.tallies)
         if tallies[required.UNDECIDED] or all(tallies[required.MET + path] for path in paths):
             return
-    required.check_tallies(reading, tallies, ruled_out)
-
-
-def may_have(source: Source, reading: Reading, paths: Sequence[str]) -> bool:
-    """Whether a refused file may have one of the fields. Only the start of it is read."""
-    if any(split_part(name)[0] in paths for name in required.given_by_folders(source.name, reading)):
-        return True
-    is_open_ended = type_of(source, reading).format.is_json and source.size > HEAD
-    return is_open_ended or own_fields(source, reading, paths) != set()
+    required.check_tallies(reading, tallies)
 
 
 def _read_first_texts(piece: OpenPiece) -> None:

@@ -5,5 +5,5 @@
 - It opens a source as a `model.OpenFile`, whose `read_at` gives a range of that version or raises Unreadable.
 
 `growing.open_here` opens files on this host, `read_ahead.RemoteFile` those in the `store`, and `broker.relay` gets
-either kind from the submitter. `memory` holds a Python program's tables, for tasks in the same process.
+either kind from the submitter.
 """

@@ -1,7 +1,6 @@
 """Gives data in Python to a job as sources, which its tasks can cut and read any number of times.
 
-The data itself is read once. Its tables stay in memory if the job runs in this process, and else go to the spool as
-Parquet. So does a stream that outgrows `MOST_HELD`, as piped input does.
+The data itself is read once, and goes to the spool as Parquet.
 """
 
 from __future__ import annotations
@@ -11,6 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -19,14 +19,13 @@ import pyarrow as pa
 
 from cluster.config import MIB
 from cluster.errors import ClusterError, UsageError
-from cluster.inputs.filesystems import memory
 from cluster.inputs.filesystems.local import stamp_of
+from cluster.inputs.formats import FROM_PYTHON
 from cluster.inputs.python import tables
 from cluster.inputs.records import arrays, columnar, fields
 from cluster.model import JobKind, JobState, JobStatus, Observer, Source, StageStatus
-from cluster.options import DEFAULT_FIELD, FILES_FOLDER, FilterOptions, FormatOptions, Placement, Reading, Sizing
+from cluster.options import DEFAULT_FIELD, FILES_FOLDER, FilterOptions, FormatOptions, Placement, Reading
 
-MOST_HELD = 64 * MIB  # of a stream, or a quarter of --memory if that is less
 SMALL = 8 * MIB  # workers would take longer to start than this takes to count
 ROW_GROUP = 4 * MIB
 
@@ -55,54 +54,43 @@ class PythonData:
     """The records, or else the `texts`, that a job was given in place of paths."""
 
     def __init__(self, records: Any, texts: Any, options: Mapping[str, Any]) -> None:
-        reading, given = Reading.of(options), records if texts is None else texts
+        reading = Reading.of(options)
         _check_options(options, reading)
         paths = [*reading.named_fields, *{"folder"}.intersection(reading.by), *filter(None, [options.get("id")])]
         wanted = tables.Columns(reading.fields, [path for path in paths if path not in reading.fields])
         if texts is None:
-            self.name, self._tables = "the data", tables.from_records(records, wanted)
+            self.name, self._tables = "the data", _decoded(tables.from_records(records, wanted))
         else:
             _check_texts(texts, wanted)
-            self.name, self._tables = "the texts", tables.from_texts(texts)
-        self._most_held = None if tables.is_resident(given) else min(MOST_HELD, Sizing.of(options).memory // 4)
-        self._held: list[pa.Table] = []
+            self.name, self._tables = "the texts", _decoded(tables.from_texts(texts))
         placement = Placement.of(options)
         asks_for_workers = placement.url or placement.workers is not None or placement.queue != Placement.queue
         # Threads use every core too, except to match a pattern, which may hold the GIL.
         gains_from_workers = options.get("pattern") is not None or os.environ.get("RQ_REDIS_URL")
-        self.is_local = placement.local or not (asks_for_workers or (gains_from_workers and self._exceeds(SMALL)))
+        self.is_local = placement.local or not (asks_for_workers or (gains_from_workers and self._is_large()))
 
     def __reduce__(self) -> Any:
         """Pickles as None: a job on a server has its data in the spool."""
         return type(None), ()
 
     def sources(self, spool: Callable[[], Path], observer: Observer) -> list[Source]:
-        """Reads the data. Call it once, and keep this object while the sources are in use."""
-        spooled = not self.is_local
-        self._tables = _reported(_decoded(self._tables) if spooled else self._tables, observer)
-        if not spooled and self._most_held is not None and self._exceeds(self._most_held):
-            spooled, self._tables = True, _decoded(self._tables)
-        found: list[Source] = []
-        for first, numbered in groupby(_by_schema(self._tables), lambda each: each[0]):
+        """Reads the data. Call it once."""
+        found = []
+        for first, numbered in groupby(_by_schema(self._tables, observer), itemgetter(0)):
             name = f"{self.name} from row {first + 1:,}" if first else self.name
-            some = (table for _, table in numbered)
-            if spooled:
-                found.append(_spooled(some, name, spool() / f"{first}{memory.SPOOLED}"))
-            else:
-                self._held.append(table := pa.concat_tables(some))
-                found.append(memory.source_of(table, name, _size(table)))
+            found.append(_spooled(map(itemgetter(1), numbered), name, spool() / f"{first}{FROM_PYTHON}"))
         del self._tables  # so that a second call fails, rather than finding no data
         return found
 
-    def _exceeds(self, limit: int) -> bool:
-        """Reads ahead, to say whether the data has more bytes than that."""
-        ahead, rest = [], self._tables
-        for table in rest:
+    def _is_large(self) -> bool:
+        """Reads ahead, to say whether the data has more bytes than SMALL."""
+        ahead, size = [], 0
+        for table in self._tables:
             ahead.append(table)
-            if (limit := limit - _size(table)) < 0:
+            if (size := size + table.nbytes) > SMALL:
                 break
-        self._tables = chain((ahead.pop(0) for _ in range(len(ahead))), rest)
-        return limit < 0
+        self._tables = chain(ahead, self._tables)
+        return size > SMALL
 
 
 def _check_options(options: Mapping[str, Any], reading: Reading) -> None:
@@ -122,30 +110,16 @@ def _check_texts(texts: Any, wanted: tables.Columns) -> None:
         raise UsageError(f"`texts` takes an iterable or a column of strings, not a {type(texts).__name__}")
 
 
-def _size(table: pa.Table) -> int:
-    """Returns about its bytes once decoded. For views and codes, `nbytes` counts all that they may refer to."""
-    encoded = [column for column in table.columns if arrays.is_encoded(column.type)]
-    size = sum(column.nbytes for column in table.columns if not arrays.is_encoded(column.type))
-    return max(len(table), size + sum(int(arrays.sizes(chunk).sum()) for each in encoded for chunk in each.chunks))
-
-
-def _reported(stream: Iterable[pa.Table], observer: Observer) -> Iterator[pa.Table]:
-    began, size = time.time(), 0
+def _by_schema(stream: Iterable[pa.Table], observer: Observer) -> Iterator[tuple[int, pa.Table]]:
+    """Yields each table after the row at which its schema began, since a source has one schema. Reports progress."""
+    schema, first, rows, size, began = None, 0, 0, 0, time.time()
     for table in stream:
-        size += _size(table)
-        reading = StageStatus("read", tasks=0, running=1, size_done=size)
-        observer.update(JobStatus("", JobState.RUNNING, "", JobKind.COUNT, [reading], began, time.time() - began))
-        yield table
-
-
-def _by_schema(stream: Iterable[pa.Table]) -> Iterator[tuple[int, pa.Table]]:
-    """Yields each table that has rows, after the row at which its schema began. A source has one schema."""
-    schema, first, rows = None, 0, 0
-    for table in filter(len, stream):
         if table.schema != schema:
             schema, first = table.schema, rows
+        rows, size = rows + len(table), size + table.nbytes
+        reading = StageStatus("read", tasks=0, running=1, size_done=size)
+        observer.update(JobStatus("", JobState.RUNNING, "", JobKind.COUNT, [reading], began, time.time() - began))
         yield first, table
-        rows += len(table)
 
 
 def _decoded(stream: Iterable[pa.Table]) -> Iterator[pa.Table]:
@@ -176,7 +150,7 @@ def _spooled(stream: Iterator[pa.Table], name: str, path: Path) -> Source:
                 writing(writer.write_table, pa.concat_tables(waiting))
                 waiting, size = [], 0
             waiting.append(table)
-            size += _size(table)
+            size += table.nbytes
         writing(writer.write_table, pa.concat_tables(waiting))
         writing(writer.close)
     status = path.stat()

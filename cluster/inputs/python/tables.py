@@ -12,7 +12,6 @@ from functools import lru_cache, partial
 from itertools import chain, filterfalse
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from cluster.errors import MissingField, UsageError
@@ -86,14 +85,6 @@ def is_frame(data: Any) -> bool:
     )
 
 
-def is_resident(data: Any) -> bool:
-    """Whether all of the data is in memory, or mapped into it, as opposed to being made as it is read."""
-    if is_a(data, "datasets", "Dataset"):
-        return getattr(data, "_indices", True) is None and data.format["type"] != "custom"
-    containers = list | tuple | np.ndarray | pa.Table | pa.RecordBatch
-    return isinstance(data, containers) or is_data_frame(data) or is_column(data)
-
-
 def from_texts(texts: Any) -> Iterator[pa.Table]:
     """Yields tables with the one column `text`."""
     if is_column(texts):
@@ -134,8 +125,8 @@ def _from_frame(frame: Any, wanted: Columns) -> Iterator[pa.Table]:
         yield from _from_dicts(frame, wanted)
     elif is_a(frame, "datasets", "Dataset"):
         frame = frame.select_columns(wanted.required(frame.column_names)).with_format("arrow")
-        # After a shuffle or a filter, each row comes as a chunk of its own.
-        yield from [frame[:]] if is_resident(frame) else (part.combine_chunks() for part in frame.iter(DATASET_ROWS))
+        for part in frame.iter(DATASET_ROWS):
+            yield part.combine_chunks()  # after a shuffle or a filter, each row comes as a chunk of its own
     elif is_a(frame, "pyarrow.dataset", "Dataset"):
         for batch in frame.to_batches(columns=wanted.required(frame.schema.names), use_threads=False):
             yield pa.Table.from_batches([batch])

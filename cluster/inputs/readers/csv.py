@@ -12,13 +12,13 @@ from cluster.errors import Unreadable
 from cluster.inputs import kernels as k
 from cluster.inputs import report
 from cluster.inputs.blocks import too_long
-from cluster.inputs.content import Content, TextError, content_of
+from cluster.inputs.content import Content
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
 from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, is_unlike_data
 from cluster.inputs.readers.csv_layout import CsvLayout, layout_of
 from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of, quotings_of
 from cluster.inputs.readers.csv_rows import RowBlock
-from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.readers.interface import ReadRequest
 from cluster.inputs.records import flat
 
 _RAGGED_CAUSES = "(is a separator not quoted, or does only this row end with a carriage return?)"
@@ -30,30 +30,21 @@ _MEANINGS = {
 
 
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    with content_of(piece) as content:
-        if table := _table(content, request.fields):
-            yield from table.read(request)
-
-
-def _table(content: Content, wanted: Sequence[str]) -> CsvTable | None:
-    """Finds the separator and the header, or returns None if the file has no rows."""
-    piece = content.piece
-    for size in _growing(HEAD, piece.longest_item):
-        sample = content.window(0, size)
-        ended = len(sample) < size
-        is_enough = ended or size >= BLOCK or sample.count(b"\n") > 4 * SAMPLED_ROWS
-        if is_enough and (layout := layout_of(piece, sample, ended, wanted)):
+    content = Content(piece)
+    for sample, ended in content.growing(0, HEAD):
+        is_enough = ended or len(sample) >= BLOCK or sample.count(b"\n") > 4 * SAMPLED_ROWS
+        if is_enough and (layout := layout_of(piece, sample, ended, request.fields)):
             break
         if ended and not sample.strip(b' \t\r\n,;|"'):
-            return None
+            return
         if ended:
             raise Unreadable(f"it has no header, or a quote in it never closes{_if_plain(piece)}; mend it")
     else:
-        raise _endless(piece, 0)
+        raise too_long(content, 0, _if_plain(piece))
     if layout.width > config.MOST_COLUMNS:
         way_out = f"if it is no table, read it with {piece.advice('--as', 'text')}"
         raise Unreadable(f"it has more than {config.MOST_COLUMNS:,} columns; keep those that you need, or {way_out}")
-    return CsvTable(content, sample, layout, wanted)
+    yield from CsvTable(content, sample, layout, request.fields).read(request)
 
 
 class CsvTable(flat.FlatTable):
@@ -88,7 +79,7 @@ class CsvTable(flat.FlatTable):
                 continue
             self._check_quoting(block, quoting)
             if not block.size:
-                raise _endless(self._piece, offset)
+                raise too_long(content, offset, _if_plain(self._piece))
             if offset >= extent.start:
                 rows = memoryview(block.data)[: block.size]
                 if (mended := content.checked(rows, offset)) is not rows:
@@ -102,10 +93,9 @@ class CsvTable(flat.FlatTable):
 
     def _block(self, content: Content, offset: int, quoting: int, places: Sequence[int]) -> RowBlock:
         """The rows from an offset. Its size is 0 at the end of the table, and at a row that is too long."""
-        for size in _growing(BLOCK, self._piece.longest_item):
-            data = content.window(offset, offset + size)
-            block = self._split(data, len(data) < size, quoting, places)
-            if block.size or block.ended:
+        for data, ended in content.growing(offset, BLOCK):
+            block = self._split(data, ended, quoting, places)
+            if block.size:
                 break
         return block
 
@@ -117,7 +107,9 @@ class CsvTable(flat.FlatTable):
         figures = block.figures
         if figures[k.JOINED_AT] >= 0:
             problem = "quotes would join lines that are whole rows by themselves"
-            raise TextError(offset + figures[k.JOINED_AT], f"{problem}; {self._choice([quoting, k.NO_QUOTES])}")
+            raise self._content.refusal(
+                offset + figures[k.JOINED_AT], f"{problem}; {self._choice([quoting, k.NO_QUOTES])}"
+            )
         if figures[k.BAD_ROWS]:
             if figures[k.SIGNS] & k.UNCLOSED:
                 problem = f"a quote opens a cell and never closes it{_if_plain(self._piece)}"
@@ -163,17 +155,5 @@ class CsvTable(flat.FlatTable):
         return "give " + ", or ".join(f"{self._piece.advice('--quotes', name)} if {_MEANINGS[name]}" for name in names)
 
 
-def _endless(piece: OpenPiece, offset: int) -> TextError:
-    return TextError(offset, too_long(offset, piece.longest_item).problem + _if_plain(piece))
-
-
 def _if_plain(piece: OpenPiece) -> str:
     return f" (if quotes are just text in this file, give {piece.advice('--quotes', 'none')})"
-
-
-def _growing(size: int, limit: int) -> Iterator[int]:
-    """Sizes to try in turn, the last of which holds the longest row that is allowed."""
-    while size < limit:
-        yield size
-        size *= 4
-    yield limit + config.KIB

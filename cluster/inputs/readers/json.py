@@ -11,14 +11,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from cluster import config, native
-from cluster.errors import Unreadable
+from cluster import native
 from cluster.inputs import kernels as k
 from cluster.inputs.blocks import TextBlock, line_blocks, too_long
-from cluster.inputs.content import Content, TextError, content_of
+from cluster.inputs.content import Content
 from cluster.inputs.formats import JSON_LINES
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
-from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.readers.interface import ReadRequest
 from cluster.inputs.records.fields import WantedKeys
 from cluster.inputs.records.json_values import JsonValues
 from cluster.model import Blob
@@ -39,28 +38,24 @@ class JsonBlock:
     def refuse(self, row: int, problem: str) -> None:
         """Refuses the file, with the line of one of these records. It is not for --lenient."""
         parsed = self.parse(WantedKeys.of([]))
-        try:
-            self._content.skip_record(self._offset + int(parsed.starts[parsed.key_numbers == 0][row]), problem)
-        except TextError as error:
-            raise Unreadable(f"{self._content.place(error.offset)}: {error.problem}") from None
+        self._content.skip_record(self._offset + int(parsed.starts[parsed.key_numbers == 0][row]), problem)
 
 
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[JsonBlock]:
-    with content_of(piece) as content:
-        if (is_lines := has_lines(content)) or piece.first:
-            # Parsing a block and selecting from it have a fixed cost, so the blocks are larger than a text's.
-            for data, offset in line_blocks(content, content.extent(), 2 * BLOCK) if is_lines else _relaid(content):
-                yield JsonBlock(content, data, offset)
+    content = Content(piece)
+    if (is_lines := has_lines(content)) or piece.first:
+        # Parsing a block and selecting from it have a fixed cost, so the blocks are larger than a text's.
+        for data, offset in line_blocks(content, content.extent(), 2 * BLOCK) if is_lines else _relaid(content):
+            yield JsonBlock(content, data, offset)
 
 
-def opens_with_record(content: Content) -> bool:
+def opens_with_record(head: bytes) -> bool:
     """Whether the first line that is not blank, which opens with a brace, is whole JSON."""
-    data, size, limit = content.head, len(content.head), content.piece.longest_item
-    while (line := _FIRST_LINE.match(data)) and not line[2] and len(data) == size <= limit:
-        size = min(8 * max(size, HEAD), limit + config.KIB)
-        data = content.window(0, size)
+    line = _FIRST_LINE.match(head)
     assert line
-    if len(line[1]) > limit:  # too large to tell; as JSON it is refused, which is the safe side
+    if (
+        not line[2] and len(head) > HEAD // 2
+    ):  # too long to tell; if it is no JSON it is refused, which is the safe side
         return line[1][1:].lstrip().startswith(b'"')
     parsed = JsonValues(line[1], WantedKeys.of([]), holds_records=False)
     return bool(parsed.members[0] != k.MALFORMED)
@@ -80,27 +75,30 @@ def has_lines(content: Content) -> bool:
 
 
 def _relaid(content: Content) -> Iterator[TextBlock]:
-    offset, size, depth = 0, BLOCK, 0
-    in_array, limit = None, content.piece.longest_item
-    while data := content.window(offset, offset + size):
-        if in_array is None and (opening := data.lstrip()[:1]):
-            in_array = opening == b"["
-        lines, depth_after = _whole_records(data, offset, depth, int(bool(in_array)), ended=len(data) < size)
-        if lines:
-            yield TextBlock(lines, offset)
-            offset, size, depth = offset + len(lines), BLOCK, depth_after
-        elif len(data) < size:
-            content.skip_record(offset + len(data) - len(data.lstrip(b", \t\r\n")), "a record begins and never ends")
-            return
-        elif size > limit:
-            raise too_long(offset, limit)
+    offset, depth, in_array = 0, 0, None
+    while content.window(offset, offset + 1):
+        for data, ended in content.growing(offset, BLOCK):
+            if in_array is None and (opening := data.lstrip()[:1]):
+                in_array = opening == b"["
+            lines, depth_after = _whole_records(content, data, offset, depth, int(bool(in_array)), ended=ended)
+            if lines:
+                break
+            if ended:
+                content.skip_record(
+                    offset + len(data) - len(data.lstrip(b", \t\r\n")), "a record begins and never ends"
+                )
+                return
         else:
-            size = min(4 * size, limit + config.KIB)
+            raise too_long(content, offset)
+        yield TextBlock(lines, offset)
+        offset, depth = offset + len(lines), depth_after
     if depth:
         content.skip_record(offset, "the array is never closed, so the file may be cut off")
 
 
-def _whole_records(data: bytes, offset: int, depth: int, level: int, *, ended: bool) -> tuple[bytes, int]:
+def _whole_records(
+    content: Content, data: bytes, offset: int, depth: int, level: int, *, ended: bool
+) -> tuple[bytes, int]:
     """About a block of the records that `data` holds whole, each on a line, and the depth after them.
 
     They lie at depth `level`.
@@ -109,9 +107,9 @@ def _whole_records(data: bytes, offset: int, depth: int, level: int, *, ended: b
     verdict = native.load(k.__name__).put_on_lines(text, len(text), depth, level, BLOCK, found)
     place, final, cut, depth_at_cut = found.tolist()
     if verdict == k.OPEN_STRING and data[place:].strip():
-        raise TextError(offset + place, "not valid JSON (a string is not closed on its line); mend it")
+        raise content.refusal(offset + place, "not valid JSON (a string is not closed on its line); mend it")
     if verdict == k.STRAY_BRACKET:
-        raise TextError(offset + place, "not valid JSON (a bracket closes that never opened); mend it")
+        raise content.refusal(offset + place, "not valid JSON (a bracket closes that never opened); mend it")
     if ended and final <= level and (place >= len(data) or verdict == k.OPEN_STRING):
         return text.tobytes(), final
     return text[:cut].tobytes(), depth_at_cut

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.inputs.blocks import line_blocks
-from cluster.inputs.content import content_of
+from cluster.inputs.content import Content
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import kernels as k
-from cluster.inputs.readers.request import ReadRequest
-from cluster.inputs.records import flat
+from cluster.inputs.readers.interface import ReadRequest
 from cluster.model import Blob
 from cluster.options import DEFAULT_FIELD
 
@@ -21,25 +20,16 @@ MOST_LINES = 65_536  # in a batch, since each may get a long name for its group
 
 
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    return LineTable(piece).read(request)
+    if request.leaves(pa.schema({DEFAULT_FIELD: pa.large_string()})) is None:
+        return
+    content = Content(piece)
+    for data, offset in line_blocks(content, content.extent()):
+        lines = _lines_in(content.checked(data, offset))
+        for start in range(0, len(lines), MOST_LINES):
+            yield pa.record_batch({DEFAULT_FIELD: lines.slice(start, MOST_LINES)})
 
 
-class LineTable(flat.FlatTable):
-    """A text as a table of one column."""
-
-    def __init__(self, piece: OpenPiece) -> None:
-        super().__init__([DEFAULT_FIELD])
-        self._piece = piece
-
-    def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        with content_of(self._piece) as content:
-            for data, offset in line_blocks(content, content.extent()):
-                lines = lines_in(content.checked(data, offset))
-                for start in range(0, len(lines), MOST_LINES):
-                    yield pa.RecordBatch.from_arrays([lines.slice(start, MOST_LINES)], self.names)
-
-
-def lines_in(text: Blob) -> pa.Array:
+def _lines_in(text: Blob) -> pa.Array:
     """Returns the lines that are not empty, without their ends."""
     data, size = b"".join([text, b"\n", bytes(k.SLACK)]), len(text) + 1
     joined, offsets = np.empty(len(data), np.uint8), np.empty(size // 2 + 1, np.int64)

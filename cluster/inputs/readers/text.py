@@ -12,9 +12,9 @@ from cluster.config import LONGEST_ITEM, MIB
 from cluster.errors import Unreadable
 from cluster.inputs import strings
 from cluster.inputs.blocks import line_blocks
-from cluster.inputs.content import content_of
-from cluster.inputs.open_piece import BLOCK, OpenPiece
-from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.content import Content
+from cluster.inputs.open_piece import OpenPiece
+from cluster.inputs.readers.interface import ReadRequest
 from cluster.model import Blob
 
 COLUMN = "text"
@@ -27,12 +27,12 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
 
 def lines_of(piece: OpenPiece) -> Iterator[pa.RecordBatch]:
     """Yields the lines of a file in any format that is text."""
-    with content_of(piece) as content:
-        for data, offset in line_blocks(content, content.extent()):
-            text = _tidied(content.checked(data, offset))
-            ends = np.flatnonzero(np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8) == ord("\n"))
-            lines = arrow.from_buffers(text.replace(b"\n", b""), np.concatenate([[0], ends - np.arange(len(ends))]))
-            yield pa.record_batch({COLUMN: lines})
+    content = Content(piece)
+    for data, offset in line_blocks(content, content.extent()):
+        text = _tidied(content.checked(data, offset))
+        ends = np.flatnonzero(np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8) == ord("\n"))
+        lines = arrow.from_buffers(text.replace(b"\n", b""), np.concatenate([[0], ends - np.arange(len(ends))]))
+        yield pa.record_batch({COLUMN: lines})
 
 
 def whole_record(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
@@ -40,17 +40,12 @@ def whole_record(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBa
     if not piece.first:
         return
     piece.start, piece.end = 0, piece.source.size
-    with content_of(piece) as content:
-        data = b""
-        for stop in (BLOCK, LONGEST_ITEM + 1):
-            data += content.window(len(data), stop)
-            if len(data) < stop:
-                break
-        else:
-            way_out = "split it, or read it by lines, without whole_files"
-            raise Unreadable(f"its text is over {LONGEST_ITEM // MIB} MiB, too long for one record; {way_out}")
-        values = {"id": piece.source.name.encode(), COLUMN: _tidied(content.checked(data, 0))}
-    batch = pa.RecordBatch.from_arrays([arrow.from_list([value]) for value in values.values()], list(values))
+    content = Content(piece)
+    if len(data := content.window(0, LONGEST_ITEM + 1)) > LONGEST_ITEM:
+        way_out = "split it, or read it by lines, without whole_files"
+        raise Unreadable(f"its text is over {LONGEST_ITEM // MIB} MiB, too long for one record; {way_out}")
+    values = {"id": piece.source.name.encode(), COLUMN: _tidied(content.checked(data, 0))}
+    batch = pa.record_batch({name: arrow.from_list([value]) for name, value in values.items()})
     request.leaves(batch.schema)
     yield batch
 

@@ -5,7 +5,7 @@ One file may lack such a field, so only the whole job can tell. Readers tally wh
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from cluster.errors import MissingField
 from cluster.inputs import report
@@ -55,30 +55,18 @@ class FieldSearch:
             self._listed = bool(names)
 
 
-def given_by_folders(name: str, reading: Reading) -> list[str]:
-    """Returns the required fields that a file's folders give it."""
-    criteria = Criteria(name, reading)
-    return [*criteria.folder_texts, *(each.name for each in criteria.operands if each.has_default)]
-
-
 def check_tallies(
     reading: Reading,
     tallies: Mapping[str, int],
-    ruled_out: Iterable[str],
     notes: Sequence[str] = (),
-    refused_may_have: Callable[[list[str]], bool] = lambda paths: False,
+    refused_may_have: bool = False,
 ) -> list[str]:
     """Raises MissingField, after the `notes`, if there were records and none had some required field.
 
-    The folders of the files that --where `ruled_out` may have it. If a refused file may, a note is returned instead.
+    If a refused file may have it, a note is returned instead.
     """
     missing = [name for name in required_names(reading) if not tallies.get(MET + name)]
     present = [name.removeprefix(OTHER) for name in tallies if name.startswith(OTHER)]
-    for file in ruled_out:
-        if not missing:
-            break
-        given = given_by_folders(file, reading)
-        missing = [name for name in missing if name not in given]
     if not (missing and present):
         return []
     import difflib
@@ -86,7 +74,7 @@ def check_tallies(
     paths = list(dict.fromkeys(split_part(name)[0] for name in missing))
     alike = [name for path in paths for name in difflib.get_close_matches(path, present)]
     lack = f"the field {' or '.join(map(repr, paths))}; there are {fields.listing(alike + present)}"
-    if refused_may_have(paths):
+    if refused_may_have:
         return [f"no file that was counted has {lack}"]
     options = (
         "\0--field\0" if name in reading.fields else "\0--by\0" if name in reading.by else "\0--where\0"

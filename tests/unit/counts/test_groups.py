@@ -101,7 +101,7 @@ def test_folders_that_cannot_match_are_not_read(capsys):
     assert run(["submit", "hive", "--local", "--where", "lang = en", "--by", "folder", "--by", "lang"]) == 0
     printed = capsys.readouterr()
     assert printed.out == "hive/lang=en\ten\towl\t1\n"
-    assert "passed over 1 file in a folder that --where rules out: hive/lang=fr/b.parquet" in printed.err
+    assert "--where left out 1 file" in printed.err
     assert not count(["d", "hive/lang=fr"], where="lang = en")
 
 

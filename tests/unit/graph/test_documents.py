@@ -31,7 +31,6 @@ def test_a_whole_file_is_one_record_however_it_is_saved_or_cut(tmp_path, monkeyp
 
 
 def test_a_file_too_long_for_a_record_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("cluster.inputs.readers.text.BLOCK", 10)
     monkeypatch.setattr("cluster.inputs.readers.text.LONGEST_ITEM", 100)
     for size in 100, 101:
         (tmp_path / f"{size}.txt").write_text("a" * size)

@@ -126,7 +126,7 @@ CASES = [
     Case("zip", zipped({"a.txt": "owl"}), unpack(), not_followed="--as"),
     Case("report", OWL_DOCX, option("--as", "owl")),
     Case("old.doc", OLD_OFFICE, save("save it as .docx", OWL_DOCX, name="old.docx")),
-    Case("plain.txt.gz", "owl owl owl", rename("rename it without .gz", "plain.txt", "owl owl owl")),
+    Case("plain.txt.gz", "owl owl owl", rename("drop its last ending", "plain.txt", "owl owl owl")),
     Case("twice.gz", gzip.compress(OWL_GZIP), save("unpack it once", OWL_GZIP)),
     Case("stub.gz", b"\x1f", save("compress it again", OWL_GZIP)),
     Case("cut.gz", OWL_GZIP[:-4], save("compress it again", OWL_GZIP)),
@@ -233,7 +233,7 @@ CASES = [
 WITHOUT_CASE = {
     "about an option, a path or the machine, not a file's content": [
         "standard input", "make room there", "check the path", "is a pipe", "a socket or a device",
-        "permission denied", "repair it", "--split-size would", "and the limit is", " is not UTF-8; save",
+        "permission denied", "repair it", "and the limit is", " is not UTF-8; save",
         "; there are ", "not on this host",
         "lists words, which", "one of the languages",
     ],
@@ -241,11 +241,11 @@ WITHOUT_CASE = {
     "about a URL or its store, and so in test_remote.py": [
         "check the URL", "run the job again later", "can't be listed", "URL can't hold", "has no valid host",
         "submit it again", "names no repository", "AWS settings", "install it with",
-        "can't write to", "on a web server", "no known kind of URL", "can't be reached", "keeps failing",
+        "no known kind of URL", "can't be reached", "keeps failing",
         "no bucket can", "did not send the range", "it is a folder", "no credentials were",
         "its store kept", "which is not what was sent",
         "no such bucket", "it is archived", "may not read it", "set AWS_PROFILE", "if the file is private",
-        "sends a web page", "403 to many", "turned the request down",
+        "sends a web page", "403 to many",
         "does not answer as S3", "state no length", "a part in place of", "its server packs it", "curl --compressed",
     ],
     "a cause within the message of cut.arrow": ["stream is cut off", "footer"],

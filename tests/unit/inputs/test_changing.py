@@ -46,14 +46,14 @@ def edit_and_grow():
 @pytest.fixture
 def at_open(monkeypatch):
     """Maps the number of an opening of a file, from 1, to what happens just before it."""
-    actions, opened, real = {}, [], local.open_source
+    actions, opened, real = {}, [], local.open_here
 
-    def open_source(source):
+    def open_here(source):
         opened.append(source)
         actions.pop(len(opened), lambda: None)()
         return real(source)
 
-    monkeypatch.setattr(local, "open_source", open_source)
+    monkeypatch.setattr(local, "open_here", open_here)
     yield actions
     assert not actions
 

@@ -104,8 +104,6 @@ def test_tables(tmp_path_factory, seed, format, quoting):
 
 TEXT = lines(18_000)
 SHARED = {
-    "utf-16.txt": lambda: TEXT.decode().encode("utf-16"),
-    "cp1252.txt": lambda: TEXT.decode().encode("cp1252"),
     "a.txt.zst": lambda: packed(".zst", TEXT, 20_000),
     "a.jsonl.zst": lambda: packed(".zst", json_lines(*({"text": line} for line in range(18_000))).encode(), 20_000),
     "streams.txt.bz2": lambda: packed(".bz2", TEXT, 20_000),
@@ -117,7 +115,7 @@ SHARED = {
 @pytest.mark.parametrize("name", SHARED)
 def test_every_piece_has_its_part(tmp_path, monkeypatch, name):
     small_blocks(monkeypatch, 20_000)
-    rows = rows_by_piece(write(tmp_path / name, SHARED[name]()), 2, encoding="cp1252.txt=cp1252")
+    rows = rows_by_piece(write(tmp_path / name, SHARED[name]()), 2)
     assert sum(rows) == 18_000
     assert min(rows) > 4000
 

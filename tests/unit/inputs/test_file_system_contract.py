@@ -14,9 +14,9 @@ from cluster.broker.relay_queue import RelayQueue
 from cluster.errors import Unreadable
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems.local import is_unchanged
-from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.filesystems.read_ahead import RemoteFile
 from cluster.inputs.filesystems.urls import is_url, store_name
+from cluster.inputs.pieces import open_source
 from cluster.model import Piece
 from tests.support.reading import write
 from tests.support.stores import WebStore, environment

@@ -55,7 +55,8 @@ def test_folders_that_cannot_match_are_passed_over_unless_their_records_have_the
     for lang in "en", "fr":
         save(f"d/lang={lang}/n=1/a.{ending}", {"text": lang, "n": 2})
     assert rows(where=["lang = en", "n = 2"]) == [("en", 1)]
-    assert f"passed over 1 file in a folder that `where` rules out: d/lang=fr/n=1/a.{ending}" in caplog.text
+    assert "`where` left out 1 file" in caplog.text
+    save(f"d/lang=fr/n=1/largest.{ending}", *[{"text": "many", "n": 2}] * 500)
     save(f"d/lang=fr/n=1/b.{ending}", {"text": "own", "n": 2, "lang": "en"})
     assert rows(where=["lang = en", "n = 2"]) == [("en", 1), ("own", 1)]
 
@@ -109,7 +110,7 @@ def test_a_graph_fills_in_what_json_records_lack(last):
         ("b.csv", b"text,who\nb\xff,x\n", True),
         ("b.parquet", "cut off", True),
         ("b.txt", "b", False),
-        ("b.json", '{"version": 1}', False),
+        ("b.json", '{"version": 1}', True),
     ],
 )
 def test_a_field_is_missing_only_if_no_refused_file_may_have_it(options, name, content, may_have):

@@ -42,14 +42,6 @@ def dataset():
     return datasets.Dataset.from_dict(COLUMNS)
 
 
-@pytest.fixture(params=["held", "spooled"])
-def either_way(request, monkeypatch):
-    """Runs a test with the data in memory, and again with it on disk, as workers and long streams have it."""
-    if request.param == "spooled":
-        monkeypatch.setattr("cluster.inputs.python.tables.is_resident", lambda data: False)
-        monkeypatch.setattr("cluster.inputs.python.sources.MOST_HELD", 0)
-
-
 STRINGS = {
     "list": lambda: TEXTS,
     "generator": lambda: iter(TEXTS),
@@ -91,12 +83,12 @@ FRAMES = {
 
 
 @pytest.mark.parametrize("kind", STRINGS)
-def test_any_iterable_or_column_of_strings_is_counted(kind, either_way):
+def test_any_iterable_or_column_of_strings_is_counted(kind):
     assert counts(texts=STRINGS[kind]()) == WORDS
 
 
 @pytest.mark.parametrize("kind", FRAMES)
-def test_any_frame_is_counted_by_its_fields(kind, either_way):
+def test_any_frame_is_counted_by_its_fields(kind):
     wanted = Counter(
         (label or "", w) for t, label in zip(TEXTS, LABELS, strict=True) for w in (t or "").lower().split()
     )
@@ -120,7 +112,7 @@ def test_each_text_is_counted_once_at_any_cuts(texts, maps, ngram):
     assert counts(texts=texts, tokens="alnum", ngram=ngram, maps=maps) == wanted
 
 
-def test_each_text_is_one_document(either_way):
+def test_each_text_is_one_document():
     table = cluster.count(texts=["a a b", None, "a", "c b b"] * 50, min_documents=51, maps=7)
     assert table.to_pydict() == {"key": ["a", "b"], "count": [150, 150], "documents": [100, 100]}
 
@@ -141,7 +133,6 @@ def test_a_generator_is_read_once_though_the_job_reads_twice(monkeypatch, home):
             stages.update(stage.name for stage in status.stages)
             spooled.extend(home.glob("spool/*/*.parquet"))
 
-    monkeypatch.setattr("cluster.inputs.python.sources.MOST_HELD", 1000)
     top = cluster.count(texts=iter(texts), ngram=5, top=5, observer=Watching())
     assert top.equals(cluster.count(texts=texts, ngram=5)[:5])
     assert "bound" in stages and spooled and not list(home.glob("spool/*"))
@@ -157,13 +148,13 @@ def test_an_error_in_the_generator_reaches_the_caller_and_leaves_nothing(home):
     assert not list(home.glob("spool/*")) and not cluster.list_results()
 
 
-def test_records_may_change_their_keys_and_types_on_the_way(either_way, monkeypatch):
+def test_records_may_change_their_keys_and_types_on_the_way(monkeypatch):
     monkeypatch.setattr("cluster.inputs.python.values.BATCH_BYTES", 1)
     records = [{"id": 1}, {"text": "a"}, {"text": "a", "by": 1}, {"by": 1}, {"text": ["a", "b"], "by": "1"}]
     assert counts(records, by="by") == {("", "a"): 1, ("1", "a"): 2, ("1", "b"): 1}
 
 
-def test_a_field_that_early_records_lack_or_spell_otherwise_is_still_counted(either_way, monkeypatch):
+def test_a_field_that_early_records_lack_or_spell_otherwise_is_still_counted(monkeypatch):
     assert counts([{"Text": "a"}, {"text": "a"}]) == {"a": 2}
     monkeypatch.setattr("cluster.inputs.python.values.BATCH_BYTES", 1)
     assert counts([{"id": 1}, {"post": {"body": "a"}}, {}], field="post.body") == {"a": 1}
@@ -172,7 +163,7 @@ def test_a_field_that_early_records_lack_or_spell_otherwise_is_still_counted(eit
 
 
 @pytest.mark.parametrize("lacking", [{}, {"post": None}, {"post": {}}, {"post": []}, {"post": {"title": "t"}}])
-def test_a_nested_field_may_be_lacking_for_a_long_stretch(either_way, monkeypatch, lacking):
+def test_a_nested_field_may_be_lacking_for_a_long_stretch(monkeypatch, lacking):
     monkeypatch.setattr("cluster.inputs.python.values.BATCH_BYTES", 1)
     records = [lacking, {"post": {"body": "a", "n": 1}}, lacking, {"post": {"body": "b"}}]
     assert counts(iter(records), field="post.body", by="post.n") == {("1", "a"): 1, ("", "b"): 1}
@@ -181,19 +172,19 @@ def test_a_nested_field_may_be_lacking_for_a_long_stretch(either_way, monkeypatc
 
 
 @pytest.mark.parametrize("wrap", [list, pd.DataFrame])
-def test_nested_values_are_read_as_in_json(either_way, wrap):
+def test_nested_values_are_read_as_in_json(wrap):
     posts = [{"body": "a\ud83d", "n": 1, "id": 1, "more": {}}, {"Body": "a", "n": 0.5, "id": object()}]
     records = wrap([{"post": post} for post in posts])
     assert counts(records, field="post.body", by="post.n") == {("1", "a"): 1, ("0.5", "a"): 1}
 
 
-def test_a_frame_that_lacks_a_nested_field_is_refused_with_those_that_it_has(either_way):
+def test_a_frame_that_lacks_a_nested_field_is_refused_with_those_that_it_has():
     for frame in pa.table({"post": [{"body": "a"}]}), pd.DataFrame({"post": [{"body": "a"}]}):
         with pytest.raises(cluster.ClusterError, match=r"no field 'post.bdy', only 'post.body'"):
             counts(frame, field="post.bdy")
 
 
-def test_records_may_mix_strings_lists_and_parts(either_way):
+def test_records_may_mix_strings_lists_and_parts():
     parts = [{"type": "image"}, {"type": "text", "text": "b"}]
     chats = [{"chat": [{"role": "x", "content": "a"}, {"role": "y", "content": parts}], "tags": "t"}]
     chats += [{"chat": {"role": "x", "content": ["c"]}, "tags": tags} for tags in (["s", "t"], ["s"], np.nan)]
@@ -225,19 +216,19 @@ def test_a_record_that_its_generator_reuses_is_counted_as_it_was():
 
 
 @pytest.mark.parametrize("wrap", [list, lambda texts: pd.Series(texts, dtype=object)])
-def test_a_lone_surrogate_ends_a_word_as_it_does_in_json(wrap, either_way, caplog):
+def test_a_lone_surrogate_ends_a_word_as_it_does_in_json(wrap, caplog):
     with caplog.at_level(logging.WARNING):
         assert counts(texts=wrap(["a\ud83db", "é\udcff"]), tokens="whitespace") == {"a": 1, "b": 1, "é": 1}
     assert "skipped 2 lone surrogates" in caplog.text
 
 
-def test_bytes_that_are_not_utf8_are_refused_unless_lenient(either_way):
+def test_bytes_that_are_not_utf8_are_refused_unless_lenient():
     with pytest.raises(cluster.InputRefused, match=r"the texts: row 1 .* not valid UTF-8.*`lenient=True`"):
         cluster.count(texts=[b"caf\xe9 au"])
     assert counts(texts=[b"caf\xe9 au"], lenient=True) == {"caf": 1, "au": 1}
 
 
-def test_columns_of_any_name_and_groups_of_any_type(either_way):
+def test_columns_of_any_name_and_groups_of_any_type():
     assert counts(pd.DataFrame([["a", "x"]]), field="0", by="1") == {("x", "a"): 1}
     assert counts(pd.DataFrame({("post", "body"): ["a"], ("n", ""): [1]}), field="post.body", by="n") == {("1", "a"): 1}
     frame = pd.DataFrame({"text": ["a", "a"], "file": "f", "meta": [{"lang": "en"}, None], "mixed": [Decimal(1), "1"]})
@@ -286,7 +277,6 @@ def test_every_message_has_a_case(monkeypatch):
         return str(raised.value)
 
     messages = [message_of(call) for call, _ in MISTAKES]
-    monkeypatch.setattr("cluster.inputs.python.sources.MOST_HELD", 0)
     for error in OSError("full"), pa.ArrowNotImplementedError("odd"):
         monkeypatch.setattr("pyarrow.parquet.ParquetWriter.write_table", Mock(side_effect=error))
         messages.append(message_of(lambda: cluster.count(texts=iter("a"))))

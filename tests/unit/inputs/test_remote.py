@@ -27,8 +27,8 @@ from cluster.errors import InputRefused, Unreadable, UsageError
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems import read_ahead, urls
 from cluster.inputs.filesystems import store as remote
-from cluster.inputs.filesystems.opening import open_source
 from cluster.inputs.filesystems.store import base, libraries, web
+from cluster.inputs.pieces import open_source
 from cluster.model import Piece
 from tests.support.reading import write
 from tests.support.stores import (

@@ -8,13 +8,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
-from urllib.parse import unquote_plus
-from xml.etree import ElementTree
 
 import botocore.session
 import urllib3
 from botocore import UNSIGNED, exceptions
 from botocore.config import Config
+from botocore.parsers import ResponseParserError
 
 from cluster.errors import Unreadable
 from cluster.inputs.filesystems.store import base
@@ -36,7 +35,10 @@ def page(prefix: str, token: str) -> Page:
         if bucket.endswith("--x-s3"):  # a directory bucket lists whole folders only
             key = key[: key.rfind("/") + 1]
         answer = client.list_objects_v2(Bucket=bucket, Prefix=key, **{"ContinuationToken": token} if token else {})
-        objects = [RemoteObject(f"s3://{bucket}/{key}", size, tag) for key, size, tag in answer["Objects"]]
+        objects = [
+            RemoteObject(f"s3://{bucket}/{each['Key']}", each["Size"], each.get("ETag", "").strip('"'))
+            for each in answer.get("Contents", ())
+        ]
         return objects, answer["NextContinuationToken"] if answer["IsTruncated"] else None
 
 
@@ -91,7 +93,7 @@ def _request(url: str, tries: int = 1) -> Iterator[tuple[Any, str, str]]:
             raise RequestFailed("no credentials were found", status) from None
         cause = code if code.isalpha() else f"HTTP {status}"
         raise RequestFailed(cause, status, answer["HTTPHeaders"].get("retry-after")) from None
-    except (*_PASSING, exceptions.ConnectionError, ElementTree.ParseError) as error:
+    except (*_PASSING, exceptions.ConnectionError, ResponseParserError) as error:
         raise RequestFailed(type(error).__name__, connected=not isinstance(error, exceptions.ConnectionError)) from None
     except KeyError as error:
         raise Unreadable(f"its server does not answer as S3 does (no {error}); check AWS_ENDPOINT_URL") from None
@@ -104,6 +106,8 @@ def _request(url: str, tries: int = 1) -> Iterator[tuple[Any, str, str]]:
 @lru_cache(maxsize=2)
 def _client(tries: int, *process_and_settings: object) -> Any:
     session = botocore.session.get_session()
+    # No time is used, and parsing them would make a listing five times as slow.
+    session.get_component("response_parser_factory").set_parser_defaults(timestamp_parser=str)
     config = Config(
         signature_version=None if session.get_credentials() else UNSIGNED,
         retries={"total_max_attempts": tries},
@@ -114,7 +118,6 @@ def _client(tries: int, *process_and_settings: object) -> Any:
         response_checksum_validation="when_required",  # a checksum is of the whole object, never of a range
     )
     client = session.create_client("s3", config=config)
-    client.meta.events.register("before-parse.s3.ListObjectsV2", _take_objects)
     if os.environ.get("AWS_REQUEST_PAYER") == "requester":
         client.meta.events.register("before-call.s3", _agree_to_pay)
     return client
@@ -122,19 +125,3 @@ def _client(tries: int, *process_and_settings: object) -> Any:
 
 def _agree_to_pay(params: dict[str, Any], **_: Any) -> None:
     params["headers"]["x-amz-request-payer"] = "requester"
-
-
-def _take_objects(response_dict: dict[str, Any], customized_response_dict: dict[str, Any], **_: Any) -> None:
-    """Parses the objects in a page of a listing, in place of botocore, which takes ten times as long."""
-    if response_dict["status_code"] != 200:
-        return
-    page = ElementTree.fromstring(response_dict["body"])
-    space = page.tag[: page.tag.find("}") + 1]
-    key, size, tag, contents = (space + name for name in ("Key", "Size", "ETag", "Contents"))
-    decoded = unquote_plus if page.findtext(space + "EncodingType") == "url" else str
-    customized_response_dict["Objects"] = [
-        (decoded(each.findtext(key, "")), int(each.findtext(size, "")), each.findtext(tag, "").strip('"'))
-        for each in page.findall(contents)
-    ]
-    page[:] = [each for each in page if each.tag != contents]
-    response_dict["body"] = ElementTree.tostring(page)
