@@ -88,7 +88,7 @@ def _require_content(piece: OpenPiece) -> None:
         raise _archive(piece)
     # pandas users often name a file .parquet.gz for the compression inside it.
     if named_as.compression and not piece.compression and not formats.format_by_signature(raw):
-        way_out = "download or compress it again, or if it is unpacked, drop its last ending"
+        way_out = "download or compress it again, or if it is already unpacked, drop its last ending"
         raise Unreadable(f"it is not {named_as.compression} data, or is cut off; {way_out}")
     if piece.compression and formats.compression_by_signature(piece.head):
         raise Unreadable("it is compressed twice; unpack it once")

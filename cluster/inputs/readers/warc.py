@@ -19,7 +19,7 @@ from cluster.inputs import report, sandbox, strings
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.extractors.limits import OverLimit
 from cluster.inputs.open_piece import BLOCK, OpenPiece
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import flat
 from cluster.text import first_bad_byte
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import fields
 
 UNNAMED = {b"unnamed": b""}  # the metadata of a column whose header is blank

@@ -51,14 +51,14 @@ def opened(monkeypatch):
     class Opened(list):
         go = threading.Event()
 
-    names, real = Opened(), local.open_source
+    names, real = Opened(), local.open_here
 
-    def open_source(source):
+    def open_here(source):
         names.append(source.name)
         assert names.go.wait(60)
         return real(source)
 
-    monkeypatch.setattr(local, "open_source", open_source)
+    monkeypatch.setattr(local, "open_here", open_here)
     names.go.set()
     yield names
     names.go.set()
