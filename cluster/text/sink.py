@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from cluster.errors import ClusterError
+from cluster.messages import marked
 
 if TYPE_CHECKING:
     import numpy as np
@@ -35,7 +36,7 @@ class RunawayPattern(ClusterError):
 
     def at(self, name: str, place: str | None) -> ClusterError:
         """Returns the same error, with the file and the place in it."""
-        return ClusterError(": ".join(filter(None, [name, place, str(self)])))
+        return ClusterError(": ".join(filter(None, [name, place, marked(self)])))
 
 
 class TextSink(Protocol):

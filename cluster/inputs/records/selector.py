@@ -144,13 +144,13 @@ class Selector(ReadRequest):
         ends = tree.follow(path).ends
         return tree.scalars(ends[tree.kinds[ends] & NO_TEXT == 0])
 
-    def _require_field(self, present: Iterable[str]) -> None:
+    def _require_field(self) -> None:
         """Refuses a file that has no counted field in any record. The search may go far beyond the piece."""
         with self._whole_file() as batches:
             trees = (tree_of(batch, self._wanted) for batch in batches)
             self._has_field = any(tree.follow(path).is_met for tree in trees for path in self.fields)
         if not self._has_field:
-            raise _no_such_field(self._piece, present)
+            raise _no_such_field(self._piece, self._paths())
 
     def _is_all_texts(self, batch: pa.RecordBatch | JsonBlock) -> TypeGuard[pa.RecordBatch]:
         """Whether a batch is just the one counted column, with a string in each row."""
@@ -220,29 +220,23 @@ class Selector(ReadRequest):
         found = tree.follow(path)
         rows = tree.rows[found.textless[tree.kinds[found.textless] & k.NULL == 0]]
         if len(rows) and not self._reading.lenient:
-            whole = tree_of(self._batch, ALL_KEYS)
-            keys = whole.keys_in(next(each for each in whole.follow(path).textless if whole.rows[each] == rows[0]))
-            if path in self.fields:
-                way_out = (
-                    f"to count its parts, add `.*` to \0--field\0, or a dot and one of {listing(keys) or 'its keys'}"
-                )
-                self._object(rows[0], f"the field {path!r} holds an object with no {fields.TEXT!r} ({way_out})")
-            parts = listing(f"{path}.{key}" for key in keys) or "{}"
-            self._object(rows[0], f"the field {path!r} holds an object (name a part of it: {parts})")
+            parts = (each for each in self._paths() if each.lower().startswith(f"{path}.".lower().partition("*")[0]))
+            way_out = f"add `.*` to its name for all of it, or name a part: {listing(parts) or 'it has none'}"
+            self._object(rows[0], f"the field {path!r} holds an object with no {fields.TEXT!r} ({way_out})")
         self._is_bad[rows] = True
         return found
 
+    def _paths(self) -> Iterator[str]:
+        """Yields the paths in the batch, for a message. They are found only if they are asked for."""
+        yield from tree_of(self._batch, ALL_KEYS).paths()
+
     def _note_fields(self) -> None:
         """Tallies the fields that the records have, as far as that is still open."""
-
-        def present() -> Iterator[str]:
-            yield from tree_of(self._batch, ALL_KEYS).paths()
-
         met = {path for path, found in self._followed.items() if found.is_met}
         self._has_field |= not met.isdisjoint(self.fields)
         if not (self._has_field or self._is_bad.all()):
-            self._require_field(present())
-        self._search.add(met, present())
+            self._require_field()
+        self._search.add(met, self._paths())
 
     def _operand(
         self, operand: Operand, texts: np.ndarray, *, as_numbers: bool = False

@@ -260,10 +260,6 @@ class Tree:
         names, codes = list(self._codes), np.where(self._is_root[self.owners], self.codes, 0)
         return {str(names[code]): values for code, values in _grouped(codes).items() if code > 0}
 
-    def keys_in(self, value: int) -> list[str]:
-        names = list(self._codes)
-        return [str(names[code]) for code in self.codes[(self.owners == value) & (self.codes > 0)]]
-
     def paths(self) -> Iterator[str]:
         """Yields every path that --field could take, with repeats."""
         names, paths = list(self._codes), list[str]()

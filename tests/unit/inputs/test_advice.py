@@ -180,8 +180,8 @@ CASES = [
     # JSON and fields
     Case("body.jsonl", '{"body": "owl"}', give("--field", fields("body"), "owl"), option("--as", '{"body": "owl"}'),
          only_records=True),
-    Case("parts.jsonl", '{"chat": {"a": "owl", "b": "elk"}}', give("--field", fields("'chat.*'"), "owl elk"),
-         give("a dot and one of 'a'", fields("chat.a"), "owl"), options=fields("chat"), not_followed="--lenient --as"),
+    Case("parts.jsonl", '{"chat": {"a": "owl", "b": "elk"}}', give("add `.*`", fields("'chat.*'"), "owl elk"),
+         give("name a part: 'chat.a'", fields("chat.a"), "owl"), options=fields("chat"), not_followed="--lenient --as"),
     Case("authors.jsonl", '{"text": "owl", "id": [1, 2]}', mend(OWL_JSON), lenient(""), give("--by", "", "owl"),
          options="--by id", not_followed="--as"),
     Case("cased.jsonl", '{"Say": "owl", "SAY": "elk"}', give("spell it exactly", fields("Say"), "owl"),

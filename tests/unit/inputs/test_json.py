@@ -152,7 +152,7 @@ def test_a_file_without_the_field_is_refused_with_those_that_it_has(tmp_path, mo
         ('{"text": "b", "other": [{"deep": tru}]}', "not valid JSON"),
         (r'{"text": "b", "path": "C:\Users"}', "not valid JSON"),
         ('"b"', "not an object"),
-        ('{"text": {"inner": "b"}}', "'inner'"),
+        ('{"text": {"inner": "b"}}', "'text.inner'"),
         pytest.param('{"text": ' + "[" * 5000 + "]" * 5000 + "}", "too deeply", id="deep"),
     ],
 )

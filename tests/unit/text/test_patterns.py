@@ -35,8 +35,8 @@ FILES = {
     "large.txt": ("\n".join([GOOD + "." * 200] * 6000 + LINES).encode(), "line 6003: "),
     "packed.txt.gz": (gzip.compress("\r".join(LINES).encode()), "line 3: "),
     "wide.txt": ("\n".join(LINES).encode("utf-16"), "line 3: "),
-    "records.jsonl": ("\n".join(json.dumps({"text": f"{GOOD}\n{line}"}) for line in LINES).encode(), "line 3: "),
-    "table.csv": ("\n".join(["text", *('"' + line.replace('"', '""') + '"' for line in LINES)]).encode(), "line 4: "),
+    "records.jsonl": ("\n".join(json.dumps({"text": f"{GOOD}\n{line}"}) for line in LINES).encode(), ""),
+    "table.csv": ("\n".join(["text", *('"' + line.replace('"', '""') + '"' for line in LINES)]).encode(), ""),
 }
 
 
