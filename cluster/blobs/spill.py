@@ -84,11 +84,6 @@ class SpillBuffer(Generic[Item]):
         if self._close_file:
             self._close_file()
 
-    def __reduce__(self) -> tuple[object, ...]:
-        """An empty buffer may travel to a worker inside a graph's step; its lock can't."""
-        assert not self._items
-        return SpillBuffer, (self._what, self._decode, self._memory)
-
     @contextmanager
     def _disk_errors(self) -> Iterator[None]:
         try:

@@ -14,9 +14,9 @@ from cluster.graph.columnar.records import Record
 from cluster.graph.drawing.formats import render
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.running import GraphRun
-from cluster.graph.nodes import OUTPUT, GraphNode, Input, Window
+from cluster.graph.nodes import OUTPUT, GraphNode
 from cluster.graph.operators.aggregates import Aggregate, Aggregation
-from cluster.graph.operators.base import Mapper, whole_number
+from cluster.graph.operators.base import Input, Mapper, Window, whole_number
 from cluster.graph.operators.joining import Join, JoinType
 from cluster.graph.operators.mappers import RecordMapper
 from cluster.graph.operators.reducers import RecordReducer, Reducer
@@ -74,7 +74,8 @@ class Graph(GraphNode):
         if not names or len(directions) != len(names):
             raise UsageError("sort takes one or more columns, and `descending` for all of them or for each")
         order = tuple((name, bool(directions[names.index(name)])) for name in dict.fromkeys(names))
-        return Graph(Sort(order), "sort by " + ", ".join(name + " descending" * down for name, down in order), (self,))
+        shown = [f"{name} descending" if descends else name for name, descends in order]
+        return Graph(Sort(order), "sort" + _listed(" by ", shown), (self,))
 
     @checked
     def join(

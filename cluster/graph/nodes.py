@@ -4,39 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from cluster.errors import UsageError
-from cluster.graph.operators.base import Mapper
-from cluster.graph.operators.joining import Join
-from cluster.graph.operators.reducers import Reducer
-from cluster.graph.operators.sorting import Sort
+from cluster.graph.operators.base import Input, Operator
 
 OUTPUT = "output"  # the name of a graph's only output
 
 
-class Input(NamedTuple):
-    name: str
-    endless: bool
-    whole_files: bool = False
-
-
-class Window(NamedTuple):
-    size: int
-
-
 @dataclass(frozen=True, eq=False, repr=False)
 class GraphNode:
-    action: Input | Window | Mapper | Reducer | Sort | Join
+    action: Operator
     title: str
     parents: tuple[GraphNode, ...] = ()
 
 
 def numbered(outputs: Mapping[str, GraphNode]) -> dict[GraphNode, int]:
     """Numbers the nodes as messages and drawings do: each comes once, after those that it reads."""
-    path = list(outputs.values())[::-1] if isinstance(outputs, Mapping) else []
-    if not path or not all(isinstance(each, GraphNode) for each in path):
+    if not outputs or not all(isinstance(each, GraphNode) for each in outputs.values()):
         raise UsageError('several outputs are a dict of graphs, such as {"words": words, "authors": authors}')
+    path = list(outputs.values())[::-1]
     numbers: dict[GraphNode, int] = {}
     while path:
         if parent := next((each for each in path[-1].parents if each not in numbers), None):

@@ -58,8 +58,7 @@ def group(batch: Batch, by: Sequence[str]) -> Groups:
         elif (groups.ids[1:] >= groups.ids[:-1]).all():  # as with the words of documents
             groups = _KeyTable(keys, runs=groups.ids).groups
         else:
-            values = keys.values if keys.data is ABSENT else _KeyTable(keys).groups.ids
-            groups = _KeyTable(_Keys(values, highs=groups.ids)).groups
+            groups = _KeyTable(_pairs(groups.ids, _KeyTable(keys).groups.ids)).groups
     return groups
 
 
@@ -104,9 +103,14 @@ def _numbers(keys: Batch, code: Callable[[Any], int], look_up: Callable[[_Keys],
     ids, complete = np.zeros(len(keys), np.int64), np.ones(len(keys), bool)
     for place, name in enumerate(keys.schema.names):
         own = look_up(_keys_of(name, keys[name], code))
-        ids = look_up(_Keys(own, highs=ids)) if place else own
+        ids = look_up(_pairs(ids, own)) if place else own
         complete &= arrow.present(keys[name])
     return np.where(complete, ids, -1)
+
+
+def _pairs(first: np.ndarray, second: np.ndarray) -> _Keys:
+    """Makes one key of two numbers of groups. It is negative if either is -1."""
+    return _Keys(first << 32 | second)
 
 
 def _numbering(codes: dict[Any, int]) -> Callable[[Any], int]:
@@ -123,11 +127,10 @@ def float_bits(floats: np.ndarray) -> np.ndarray:
 
 
 class _Keys(NamedTuple):
-    """Keys as the kernels take them: integers, pairs of integers, or the offsets and bytes of texts."""
+    """Keys as the kernels take them: integers, or the offsets and bytes of texts."""
 
     values: np.ndarray
     data: Any = ABSENT
-    highs: Any = ABSENT
 
     @property
     def rows(self) -> int:

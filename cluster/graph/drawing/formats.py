@@ -14,10 +14,8 @@ from collections.abc import Mapping, Sequence
 
 from cluster.errors import UsageError
 from cluster.graph.drawing.svg import INK, Edge, Node, svg
-from cluster.graph.nodes import GraphNode, Input, Window, numbered
-from cluster.graph.operators.joining import Join
-from cluster.graph.operators.reducers import Reducer
-from cluster.graph.operators.sorting import Sort
+from cluster.graph.nodes import GraphNode, numbered
+from cluster.graph.operators.base import Input
 from cluster.output import printable
 from cluster.output.target import whole_file
 
@@ -30,7 +28,6 @@ COLOURS = {
     "joiner": "#ffa500",  # orange
     "window": "#e0e0e0",
 }
-KINDS = {Input: "input", Reducer: "reducer", Sort: "sorter", Join: "joiner", Window: "window"}
 ENDINGS = {".mmd": "mermaid", ".mermaid": "mermaid", ".dot": "dot", ".gv": "dot", ".svg": "svg", ".html": "html"}
 FORMATS = tuple(dict.fromkeys(ENDINGS.values()))
 LINE_LENGTH, MOST_LINES = 34, 4
@@ -82,17 +79,13 @@ def _parts(outputs: Mapping[str, GraphNode]) -> tuple[list[Node], list[Edge]]:
         if isinstance(graph.action, Input):  # one node, however often it is named
             ids[graph] = ids.setdefault(graph.action, f"n{number}")
         if ids.setdefault(graph, f"n{number}") == f"n{number}":
-            nodes.append(_node(f"n{number}", f"{number}. {graph.title}", _kind(graph)))
+            nodes.append(_node(f"n{number}", f"{number}. {graph.title}", graph.action.kind))
         sides = ("left", "right") if len(graph.parents) == 2 else ("",)
         edges += [Edge(ids[parent], ids[graph], side) for parent, side in zip(graph.parents, sides, strict=False)]
     for number, (name, graph) in enumerate(outputs.items(), 1):
         nodes.append(_node(f"out{number}", name, "output"))
         edges.append(Edge(ids[graph], f"out{number}", ""))
     return nodes, edges
-
-
-def _kind(graph: GraphNode) -> str:
-    return next((kind for base, kind in KINDS.items() if isinstance(graph.action, base)), "mapper")
 
 
 def _node(id: str, text: str, kind: str) -> Node:

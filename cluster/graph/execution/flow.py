@@ -6,13 +6,13 @@ import copy
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 from cluster.errors import JobFailed
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch, Buffer
 from cluster.graph.execution.schemas import Schemas, StepSchema, naming_step
-from cluster.graph.nodes import Input, Window
-from cluster.graph.operators.base import Gatherer, Mapper, Operator
+from cluster.graph.operators.base import Gatherer, Input, Mapper, Window
 from cluster.graph.operators.joining import Join
 from cluster.graph.planner.steps import Step
 from cluster.messages import marked
@@ -43,7 +43,7 @@ class Flow:
     ) -> None:
         self.schemas = {step.id: StepSchema(step.label) for step in steps} | known
         self._steps, self._taps, self._whole = steps, taps, whole
-        self._operators = {step.id: copy.deepcopy(step.action) for step in steps}
+        self._operators: dict[int, Any] = {step.id: copy.deepcopy(step.action) for step in steps}
         self._readers: dict[int, list[tuple[Step, int]]] = defaultdict(list)
         self._held: dict[tuple[int, int], Buffer] = defaultdict(Buffer)  # by step and port
         self._filled: dict[int, int] = defaultdict(int)  # the records in each window's current set
@@ -52,15 +52,14 @@ class Flow:
         self._fixed_schema: set[int] = set()  # the steps whose first batch has all their columns
         windows = {step.id: step.window for step in steps}
         for step in steps:
-            if function := getattr(self._operators[step.id], "function", None):
+            if function := self._operators[step.id].function:
                 function.connect(tick, partial(self.schemas[step.inputs[0]].ask, step.label))
             for port, source in enumerate(step.inputs):
                 self._readers[source].append((step, port))
-                if isinstance(step.action, Operator):
-                    self.schemas[source].ask(step.label, *step.action.needs)
-                    if step.window is not None and windows.get(source) is None:
-                        self._awaited[step.window].add(source)
-                        self.declare_constant(step, port)
+                self.schemas[source].ask(step.label, *step.action.needs)
+                if isinstance(step.action, Join) and step.window is not None and windows.get(source) is None:
+                    self._awaited[step.window].add(source)
+                    self.declare_constant(step, port)
         for source in known:
             known[source].check()
             self.declare_fixed_schema(source)
@@ -69,27 +68,24 @@ class Flow:
         """Notes that every batch of `source` has all its columns, so that a missing one can be named at once."""
         self._fixed_schema.add(source)
         for step in self._steps:
-            keeps_schema = getattr(step.action, "fixed_schema", True)
-            if step.inputs and keeps_schema and self._fixed_schema.issuperset(step.inputs):
+            if step.inputs and step.action.fixed_schema and self._fixed_schema.issuperset(step.inputs):
                 self._fixed_schema.add(step.id)
 
     def declare_constant(self, step: Step, port: int) -> None:
         """Notes that a join gets the same batch at this port every time, so that it indexes it once."""
-        join = self._operators[step.id]
-        assert isinstance(join, Join)
-        join.constant = port
+        self._operators[step.id].constant = port
 
     def push(self, source: int, batch: Batch) -> StepBatches:
         """Takes a batch that `source` gave."""
-        return _trampoline(self._push(source, batch))
+        return _unnested(self._push(source, batch))
 
     def gather(self, step: Step, *inputs: Batch) -> StepBatches:
         """Runs a gathering step on records that were brought together elsewhere."""
-        return _trampoline(self._gather(step, inputs))
+        return _unnested(self._apply(step, inputs))
 
     def end(self, source: int) -> StepBatches:
         """Notes that `source` gives no more, and finishes every step that waited only for that."""
-        return _trampoline(self._end(source))
+        return _unnested(self._end(source))
 
     def _push(self, source: int, batch: Batch) -> _Coroutine:
         seen = self.schemas[source]
@@ -101,7 +97,7 @@ class Flow:
         for step, port in self._readers[source]:
             operator = self._operators[step.id]
             if isinstance(operator, Mapper):
-                yield from self._run(step, operator.apply, batches.supplied(batch, operator.needs))
+                yield from self._apply(step, [batch])
             elif isinstance(operator, Window) and self._ended >= self._awaited[step.id]:
                 yield from self._cut(step, operator, batch)
             else:
@@ -109,16 +105,15 @@ class Flow:
             if step.endless and seen.rows >= SCHEMA_RECORDS:
                 seen.check()
 
-    def _gather(self, step: Step, inputs: Iterable[Batch]) -> _Coroutine:
+    def _apply(self, step: Step, inputs: Iterable[Batch]) -> _Coroutine:
         operator = self._operators[step.id]
-        assert isinstance(operator, Gatherer)
         return self._run(step, operator.apply, *(batches.supplied(batch, operator.needs) for batch in inputs))
 
     def _end(self, source: int) -> _Coroutine:
         self._mark_ended(source)
         while ready := next((step for step in self._steps if self._can_end(step)), None):
             if isinstance(operator := self._operators[ready.id], Window):
-                yield from self._cut(ready, operator, None)
+                yield from self._cut(ready, operator)
                 if self._filled[ready.id]:
                     yield from self._end_set(ready)
             elif ready.window is None:
@@ -134,9 +129,9 @@ class Flow:
         for step in steps if self._whole else ():
             self.schemas[step].check()
 
-    def _cut(self, step: Step, window: Window, batch: Batch | None) -> _Coroutine:
-        waiting, self._held[step.id, 0] = self._held[step.id, 0].batches, Buffer()
-        for rest in waiting if batch is None else [*waiting, batch]:
+    def _cut(self, step: Step, window: Window, *more: Batch) -> _Coroutine:
+        """Fills the window's sets with the records that have waited, and then with `more`."""
+        for rest in [*self._held.pop((step.id, 0), Buffer()).batches, *more]:
             while len(rest) >= (room := window.size - self._filled[step.id]):
                 yield self._push(step.id, rest.slice(0, room))
                 yield from self._end_set(step)
@@ -155,7 +150,7 @@ class Flow:
         if isinstance(operator, Mapper):
             yield from self._run(step, operator.finish)
         elif isinstance(operator, Gatherer):
-            yield from self._gather(step, [self._collected(step, port) for port in range(len(step.inputs))])
+            yield from self._apply(step, [self._collected(step, port) for port in range(len(step.inputs))])
 
     def _collected(self, step: Step, port: int) -> Batch:
         source, held = step.inputs[port], self._held[step.id, port]
@@ -169,7 +164,7 @@ class Flow:
         try:
             with naming_step(step.label):
                 for batch in work(*inputs):
-                    yield self._push(step.id, batch)  # the trampoline runs it, so later steps' errors don't come here
+                    yield self._push(step.id, batch)  # run by `_unnested`, so later steps' errors don't come here
         except JobFailed as failure:
             # A None in place of a misspelt column is the likeliest cause.
             missing_columns = filter(None, (seen.missing_column() for id, seen in self.schemas.items() if id < step.id))
@@ -178,7 +173,7 @@ class Flow:
             raise
 
 
-def _trampoline(coroutine: _Coroutine) -> StepBatches:
+def _unnested(coroutine: _Coroutine) -> StepBatches:
     """Runs nested coroutines on a list, as a graph can be longer than Python's stack is deep."""
     stack = [coroutine]
     while stack:

@@ -49,7 +49,7 @@ class GraphJob(Kind):
         except JobFailed as error:
             run.free(job, error)  # the graph is at fault, so there is no result to keep
             raise
-        summary, results = InputSummary(set(run.refusals), run.inputs.found.passed_over, run.tallies), {}
+        summary, results = InputSummary(set(run.refusals), run.tallies), {}
         for name, channel in self.outputs.items():
             store = BatchStore(schemas[channel.step].schema)
             for batch in channel.read(job, [0]):

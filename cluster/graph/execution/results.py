@@ -43,7 +43,7 @@ class GraphResult:
         inputs: Inputs,
         names: Sequence[str],
         store: BatchStore,
-        pull: Callable[[bool], Batch | None] | None = None,
+        pull: Callable[[bool], Batch | None] = lambda promptly: None,
         *,
         keep: bool = True,
     ) -> None:
@@ -108,24 +108,24 @@ class GraphResult:
 
     def batches(self) -> Iterator[Batch]:
         """Yields each batch as soon as it is known, in the types that steps use."""
-        if self._pull and not self._keep:
+        if not self._keep:
             while (batch := self._pull(True)) is not None:
                 yield batch
             return
         with naming_step(LABEL):
             for index in count():
                 while index == len(self._store):
-                    if (batch := self._pull(True) if self._pull else None) is None:
+                    if (batch := self._pull(True)) is None:
                         return
                     self._store.add(batch)
                 yield self._store[index]
 
     def complete(self) -> None:
         """Computes whatever a lazy run has yet to."""
-        if self._pull and not self._keep and self._records:
+        if not self._keep and self._records:
             raise UsageError("these records came from an iterator, and some were read already; run the graph again")
         self._keep = True
-        while self._pull and (batch := self._pull(False)) is not None:
+        while (batch := self._pull(False)) is not None:
             self._store.add(batch)
 
     def _iterate(self) -> Iterator[Record]:
@@ -149,18 +149,17 @@ class GraphResult:
 
     def _exported_schema(self) -> pa.Schema:
         self.complete()
-        types = {field.name: field.type for field in self._store.schema}
-        pickled = [name for name, each in types.items() if isinstance(each, Objects)]
-        types.update(dict.fromkeys(pickled, pa.null()))
         with naming_step(LABEL):
-            for batch in self._store if pickled else ():
-                for name in pickled:
-                    both = [pa.schema({name: each}) for each in (types[name], exported(name, batch[name]).type)]
-                    try:
-                        types[name] = pa.unify_schemas(both, promote_options="permissive").types[0]
-                    except pa.ArrowException as error:
-                        raise not_for_arrow(name, error) from None
-        return pa.schema(types)
+            return pa.schema({each.name: self._exported_type(each.name, each.type) for each in self._store.schema})
+
+    def _exported_type(self, name: str, given: pa.DataType) -> pa.DataType:
+        if not isinstance(given, Objects):
+            return given
+        parts = [pa.schema({name: exported(name, batch[name]).type}) for batch in self._store]
+        try:
+            return pa.unify_schemas(parts, promote_options="permissive").types[0]
+        except pa.ArrowException as error:
+            raise not_for_arrow(name, error) from None
 
     def _exported(self, schema: pa.Schema) -> Iterator[Batch]:
         with naming_step(LABEL):

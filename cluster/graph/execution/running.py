@@ -15,7 +15,8 @@ from cluster.graph.execution.job import GraphJob
 from cluster.graph.execution.lazy import LazyRun
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.schemas import naming_step
-from cluster.graph.nodes import GraphNode, Input, numbered
+from cluster.graph.nodes import GraphNode, numbered
+from cluster.graph.operators.base import Input
 from cluster.graph.operators.reducers import Reducer
 from cluster.graph.planner import shipping, staging
 from cluster.graph.planner.locality import localize

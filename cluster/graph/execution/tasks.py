@@ -13,7 +13,7 @@ from cluster.graph.execution import exchange
 from cluster.graph.execution.exchange import Channel, TaskReport, Writer
 from cluster.graph.execution.flow import Flow, StepBatches
 from cluster.graph.execution.schemas import naming_step
-from cluster.graph.nodes import Input
+from cluster.graph.operators.base import Input
 from cluster.graph.operators.joining import Join
 from cluster.graph.operators.mappers import Tokenizer
 from cluster.graph.operators.reducers import Reducer, whole_groups

@@ -1,6 +1,6 @@
 """Numbers distinct keys in order of first appearance, in an open-addressing table.
 
-A key is two words: an integer from `values` with one from `highs`, if given; or, with `data`, a text whose offsets are
+A key is two words: an integer from `values`, and zero; or, with `data`, a text whose offsets are
 `values`. A text of under 16 bytes is its own key. A longer one has a hash above its length, and the complement of its
 offset. A slot holds a key's number plus one, and in the bits to spare, a tag from its hash. `known` holds the keys.
 """
@@ -67,13 +67,13 @@ def fold_digests(digests: I64, rows: int, hashes: I64, buckets: int) -> None:
 
 
 @inline
-def home_and_tag(low: int, high: int, texts: bool, capacity: int, mask: int) -> tuple[int, int]:
-    digest = hashed(low, max(high, 0) if texts else high, TABLE_SEED)
+def home_and_tag(low: int, high: int, capacity: int, mask: int) -> tuple[int, int]:
+    digest = hashed(low, max(high, 0), TABLE_SEED)
     return op.shift_right(op.shift_right(digest, 32) * capacity, 32), digest & LOW_HALF & ~mask
 
 
 @routine
-def load_block(values: I64, data: U8, highs: I64, rows: int, start: int, slots: U32, state: I64) -> int:
+def load_block(values: I64, data: U8, rows: int, start: int, slots: U32, state: I64) -> int:
     """Makes the entries for the rows from `start` on, and asks for their slots. Returns how many there are."""
     count, capacity, mask, texts = min(BLOCK, rows - start), state[CAPACITY], state[NUMBER_MASK], address_of(data) != 0
     size = values[rows] if texts else 0
@@ -82,8 +82,8 @@ def load_block(values: I64, data: U8, highs: I64, rows: int, start: int, slots: 
         if texts:
             low, high = text_key(data, values[row], values[row + 1], size)
         else:
-            low, high = values[row], highs[row] if address_of(highs) else 0
-        home, tag = home_and_tag(low, high, texts, capacity, mask)
+            low, high = values[row], 0
+        home, tag = home_and_tag(low, high, capacity, mask)
         entry[LOW], entry[HIGH], entry[SLOT], entry[TAG] = low, high, home, tag
         op.prefetch(address_of(slots + home))
     return count
@@ -125,7 +125,7 @@ def search(entry: I64, data: U8, slots: U32, known: I64, known_data: U8, state: 
             return slot, number
         if slots[slot] & ~mask == entry[TAG] and known[2 * number] == low:
             other = known[2 * number + 1]
-            if address_of(data) and high & other < 0:
+            if high & other < 0:
                 if same_text(data + ~high, known_data + ~other, low & LOW_HALF):
                     return slot, number
             elif other == high:
@@ -134,14 +134,14 @@ def search(entry: I64, data: U8, slots: U32, known: I64, known_data: U8, state: 
 
 
 @routine
-def refill(slots: U32, known: I64, texts: bool, state: I64, floor: int, distinct: int) -> None:
+def refill(slots: U32, known: I64, state: I64, floor: int, distinct: int) -> None:
     capacity, mask = state[CAPACITY], state[NUMBER_MASK]
     for slot in range(capacity):
         slots[slot] = 0
     for number in range(floor, distinct):
         later = known + 2 * min(number + 16, distinct - 1)
-        op.prefetch(address_of(slots + home_and_tag(later[0], later[1], texts, capacity, mask)[0]))
-        slot, tag = home_and_tag(known[2 * number], known[2 * number + 1], texts, capacity, mask)
+        op.prefetch(address_of(slots + home_and_tag(later[0], later[1], capacity, mask)[0]))
+        slot, tag = home_and_tag(known[2 * number], known[2 * number + 1], capacity, mask)
         while slots[slot]:
             slot = slot + 1 if slot + 1 < capacity else 0
         slots[slot] = tag | number + 1
@@ -151,7 +151,6 @@ def refill(slots: U32, known: I64, texts: bool, state: I64, floor: int, distinct
 def number_rows(
     values: I64,
     data: U8,
-    highs: I64,
     rows: int,
     runs: I64,
     slots: U32,
@@ -169,8 +168,8 @@ def number_rows(
     for start in range(0, rows, BLOCK):
         if state[CAPACITY] < min(most_slots, 3 * (distinct - floor + BLOCK)):
             state[CAPACITY] = min(most_slots, max(FIRST_SLOTS, GROWTH * state[CAPACITY]))
-            refill(slots, known, address_of(data) != 0, state, floor, distinct)
-        count = load_block(values, data, highs, rows, start, slots, state)
+            refill(slots, known, state, floor, distinct)
+        count = load_block(values, data, rows, start, slots, state)
         if not address_of(runs):
             look_ahead(count, slots, known, data, state)
         for each in range(count):
@@ -188,12 +187,10 @@ def number_rows(
 
 
 @kernel
-def find_rows(
-    values: I64, data: U8, highs: I64, rows: int, slots: U32, known: I64, known_data: U8, state: I64, ids: I64
-) -> None:
+def find_rows(values: I64, data: U8, rows: int, slots: U32, known: I64, known_data: U8, state: I64, ids: I64) -> None:
     """Looks up the number that `number_rows` gave to each key, or -1."""
     for start in range(0, rows, BLOCK):
-        count = load_block(values, data, highs, rows, start, slots, state)
+        count = load_block(values, data, rows, start, slots, state)
         look_ahead(count, slots, known, known_data, state)
         for each in range(count):
             entry = state + (ENTRIES + ENTRY_SIZE * each)

@@ -1,8 +1,9 @@
-"""The two kinds of operator: a mapper takes records as they come, and a gatherer takes whole groups."""
+"""The kinds of operator. A mapper takes records as they come, and a gatherer takes whole groups."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from cluster.errors import UsageError
 from cluster.graph.columnar.batches import Batch
@@ -23,6 +24,7 @@ class Titled:
 class Operator(Titled):
     """The work of one step. Each task runs a deep copy, and supplies as None the `needs` that a batch lacks."""
 
+    kind: str  # as drawings colour it
     needs: tuple[str, ...] = ()
     function: Function | None = None  # the user's, if it calls one
     fixed_schema = True  # whether the input's columns settle those of the output
@@ -36,9 +38,24 @@ class Operator(Titled):
         return self.reads(wanted)
 
 
+@dataclass(frozen=True)
+class Input(Operator):
+    kind = "input"
+    name: str
+    endless: bool
+    whole_files: bool
+
+
+@dataclass(frozen=True)
+class Window(Operator):
+    kind = "window"
+    size: int
+
+
 class Mapper(Operator):
     """Works on records as they come. It answers a batch with no rows too, so that its columns are known."""
 
+    kind = "mapper"
     sets: tuple[str, ...] | None = ()  # the columns whose values it may change; None for any
 
     def apply(self, batch: Batch) -> Iterator[Batch]:

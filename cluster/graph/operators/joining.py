@@ -22,6 +22,7 @@ PAIRS_AT_ONCE = 1 << 18  # as all of them may not fit in memory
 
 
 class Join(Gatherer):
+    kind = "joiner"
     constant: int | None = None  # the side that is the same batch in every call, and so is indexed once
     _held: _BuildSide | None = None
 

@@ -87,7 +87,8 @@ class Tokenizer(Mapper):
         if self.tokenizer:
             self.tokenizer.read()  # so that its content is pickled with the graph
         self.needs, self.sets = (column,), (column, self.into)
-        self.title = f"Tokenizer({column} into {self.into}{f', ngram {ngram}' * (ngram > 1)})"
+        runs = f", ngram {ngram}" if ngram > 1 else ""
+        self.title = f"Tokenizer({column} into {self.into}{runs})"
 
     def reads(self, wanted: Wanted) -> Wanted:
         return super().reads(wanted - {self.into})

@@ -81,5 +81,6 @@ def _value_at(value: Any, path: str | None) -> Any:
 
 
 def _filled(name: str, own: pa.Array, others: pa.Array) -> pa.Array:
+    """Returns the values of `own` and, where those are None, of `others`."""
     both = batches.concat([batches.build({name: each}, len(each)) for each in (own, others)])[name]
-    return arrays.take(both, np.arange(len(own)) + len(own) * ~arrow.present(own))
+    return arrays.take(both, np.arange(len(own)) + np.where(arrow.present(own), 0, len(own)))

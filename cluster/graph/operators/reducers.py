@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from functools import cached_property
 from itertools import islice
 
 import numpy as np
@@ -32,6 +33,7 @@ class Reducer(Gatherer):
     One that `combines` makes partial results before the shuffle, so that fewer records travel, and `apply` gets those.
     """
 
+    kind = "reducer"
     columns: tuple[str, ...] = ()  # that it needs of a record, beside those of the key
     partials: tuple[str, ...] = ()  # the same, of a partial result
     combines = False
@@ -144,7 +146,10 @@ class LocalReduce(Mapper):
 
     def __init__(self, reducer: Reducer, budget: int) -> None:
         self.needs, self._reducer, self._budget = reducer.needs, reducer, budget
-        self._store = BatchStore(memory=REDUCED_BUDGETS * budget)
+
+    @cached_property
+    def _store(self) -> BatchStore:
+        return BatchStore(memory=REDUCED_BUDGETS * self._budget)
 
     def reads(self, wanted: Wanted) -> Wanted:
         return self._reducer.reads(wanted)

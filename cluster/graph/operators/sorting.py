@@ -21,6 +21,8 @@ SAMPLES_PER_BUDGET = 64
 
 
 class Sort(Gatherer):
+    kind = "sorter"
+
     def __init__(self, order: Order) -> None:
         self.order = order
         self.needs = self.keys = tuple(dict(order))

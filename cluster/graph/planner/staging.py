@@ -13,8 +13,7 @@ from typing import Any, NamedTuple
 
 from cluster.graph.columnar import packing
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.nodes import Input
-from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Wanted
+from cluster.graph.operators.base import OTHERS, Gatherer, Input, Mapper, Wanted
 from cluster.graph.operators.mappers import Tokenizer
 from cluster.graph.operators.reducers import Combine, Reducer
 from cluster.graph.operators.sorting import Sort

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from cluster.errors import UsageError
-from cluster.graph.nodes import GraphNode, Input, Window, numbered
+from cluster.graph.nodes import GraphNode, numbered
 from cluster.graph.operators.aggregates import Aggregation, Count, Sum
-from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Operator, Wanted
+from cluster.graph.operators.base import OTHERS, Gatherer, Input, Operator, Wanted, Window
 from cluster.graph.operators.mappers import Identity, TokenCounts, Tokenizer
 from cluster.graph.operators.nesting import Unnest
 from cluster.graph.operators.reducers import Combine, Reducer
@@ -21,7 +21,7 @@ class Step:
     id: int  # higher than those of its inputs
     number: int  # of the user's step that it does, or does a part of
     title: str
-    action: Input | Window | Mapper | Gatherer
+    action: Operator
     inputs: tuple[int, ...]
     window: int | None  # the step that cuts its records into sets
     endless: bool
@@ -42,16 +42,13 @@ class Program:
         return {step.action.name: step for step in self.steps.values() if isinstance(step.action, Input)}
 
     def functions(self) -> list[Callable[..., Any]]:
-        operators = [step.action for step in self.steps.values() if isinstance(step.action, Operator)]
-        return [operator.function.call for operator in operators if operator.function]
+        return [step.action.function.call for step in self.steps.values() if step.action.function]
 
     def wanted(self, *, values: bool = False) -> dict[int, Wanted]:
         """Returns the columns of each step that a later one reads; with `values`, only if it uses their values."""
         wanted = dict.fromkeys(self.outputs.values(), OTHERS)
         for step in reversed(self.steps.values()):
-            reads = wanted[step.id]
-            if isinstance(step.action, Operator):
-                reads = step.action.uses(reads) if values else step.action.reads(reads)
+            reads = (step.action.uses if values else step.action.reads)(wanted[step.id])
             for source in step.inputs:
                 wanted[source] = reads.union(wanted.get(source, ()))
         return wanted
@@ -112,10 +109,9 @@ class _Lowering:
             source = self._add(graph, Combine(reducer, self._budget), source)
         return self._add(graph, reducer, source)
 
-    def _add(self, graph: GraphNode, action: Input | Window | Mapper | Gatherer, *inputs: int) -> int:
+    def _add(self, graph: GraphNode, action: Operator, *inputs: int) -> int:
         is_combined = isinstance(action, Reducer) and action.combines
-        needs = action.needs if isinstance(action, Operator) and not is_combined else ()
-        if dotted := tuple(name for name in needs if "." in name):
+        if not is_combined and (dotted := tuple(name for name in action.needs if "." in name)):
             inputs = tuple(self._add(graph, Unnest(dotted), each) for each in inputs)
         sources, id = [self.steps[each] for each in inputs], len(self.steps)
         windows = {id} if isinstance(action, Window) else {each.window for each in sources if each.window is not None}

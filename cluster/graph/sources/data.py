@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -48,7 +49,7 @@ class InputData:
     def split(self, sizing: Sizing, workers: int, budget: int) -> InputSplits:
         whole = batches.concat(list(self.read(OTHERS)))
         tasks = max(1, min(len(whole), sizing.maps or max(workers, whole.nbytes // budget)))
-        parts = batches.slices(whole, max(1, -(-len(whole) // tasks)))
+        parts = batches.slices(whole, math.ceil(len(whole) / tasks))
         encoded = [[bytes(packing.encode(batch)) for batch in batches.slices(part)] for part in parts]
         return InputSplits([Task(argument=blobs) for blobs in encoded], whole.nbytes)
 
@@ -141,7 +142,6 @@ class FileData(InputData):
     def __init__(self, files: Files, summary: InputSummary, found: Found) -> None:
         self._files, self._summary, self.sources = files, summary, found.sources
         summary.refusals.update(found.refusals)
-        summary.passed_over += found.passed_over
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         """Yields a file's records only once it has been read to its end, as it is used whole or not at all."""
@@ -158,7 +158,7 @@ class FileData(InputData):
 
 
 def share_versions(inputs: Iterable[InputData]) -> None:
-    """Give each file the size and stamp with which it was first found.
+    """Gives each file the size and stamp with which it was first found.
 
     It may have grown between two inputs' searches, and a job keeps its pin, and streams it, by path alone.
     """

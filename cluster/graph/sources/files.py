@@ -18,7 +18,7 @@ from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.records import Record, from_records
 from cluster.graph.columnar.values import TEXT, StepError
 from cluster.graph.operators.base import OTHERS, Wanted
-from cluster.inputs.discovery.search import PassedOver, PathLike
+from cluster.inputs.discovery.search import PathLike
 from cluster.inputs.filesystems.growing import open_alone
 from cluster.inputs.filesystems.urls import concealed, is_url
 from cluster.inputs.formats import type_of
@@ -55,10 +55,9 @@ class Files:
 
 @dataclass
 class InputSummary:
-    """The files that a run has refused or passed over, and its tallies."""
+    """The files that a run has refused, and its tallies."""
 
     refusals: set[Refusal] = field(default_factory=set)
-    passed_over: list[PassedOver] = field(default_factory=list)
     tallies: Counter[str] = field(default_factory=Counter)
 
 
@@ -86,7 +85,10 @@ def _read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator
 
 
 def _folder_columns(source: Source, files: Files, named: Sequence[str], everything: bool) -> dict[str, str | None]:
-    """Returns the fields of a file's `key=value` folders that steps name; for `everything`, also of those not typed."""
+    """Returns the fields of a file's `key=value` folders that steps name.
+
+    For `everything`, it adds those of the folders below the path that the user gave.
+    """
     given = folder_fields(source.name.rpartition("/")[0])
     keys = {name: key for name in named if (key := fields.match(given, name))}
     others = [key for key in given if everything and key not in files.typed_fields and key not in keys.values()]

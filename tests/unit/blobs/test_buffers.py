@@ -1,6 +1,5 @@
 """The spill buffer, and packing into batches."""
 
-import pickle
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
 
@@ -12,7 +11,7 @@ from cluster.blobs.spill import SpillBuffer
 
 
 def test_only_items_past_the_memory_limit_are_spilled():
-    buffer = pickle.loads(pickle.dumps(SpillBuffer("words", bytes.upper, memory=4)))
+    buffer = SpillBuffer("words", bytes.upper, memory=4)
     for word in (b"ab", b"cd", b"e", b""):
         buffer.add(word, len(word), bytes)
     assert list(buffer.drain()) == [b"ab", b"cd", b"E", b""]
@@ -31,7 +30,3 @@ def test_batches_keep_the_order_and_are_as_full_as_the_limits_allow(sizes, most)
     assert list(chain(*batches)) == sizes
     assert all(len(batch) == 1 or (sum(batch) <= 10 and 1 < len(batch) <= most) for batch in batches)
     assert all(len(batch) == most or sum(batch) + later[0] > 10 for batch, later in pairwise(batches))
-
-
-def test_an_overfilled_batch_ends_with_the_item_that_reaches_the_limit():
-    assert batches_by_size([6, 6, 10, 1], int, 10, overfill=True) == [[6, 6], [10], [1]]

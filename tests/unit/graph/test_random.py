@@ -3,7 +3,7 @@
 import pytest
 
 from cluster.graph import run
-from cluster.graph.columnar import batches, packing
+from cluster.graph.columnar import batches
 from cluster.graph.execution import running
 from cluster.graph.operators import joining
 from tests.support.random_graphs import check_case
@@ -15,7 +15,6 @@ def tiny_budget(monkeypatch):
     monkeypatch.setattr(running, "BUDGETS_PER_MEMORY", 1 << 22)
     monkeypatch.setattr(batches, "BATCH_BYTES", 600)
     monkeypatch.setattr(joining, "PAIRS_AT_ONCE", 7)
-    monkeypatch.setattr(packing, "WORTH_NARROWING", 1)
 
 
 def as_iterators(inputs):
