@@ -35,17 +35,17 @@ class Extent:
 
 
 class Content:
-    """A window that moves over a file's text. Of a formatted file that is the extracted text, unless `markup`."""
+    """A window that moves over a file's text. Of a formatted file that is the extracted text."""
 
-    def __init__(self, piece: OpenPiece, *, markup: bool = False) -> None:
-        self.piece, self._markup = piece, markup
+    def __init__(self, piece: OpenPiece) -> None:
+        self.piece = piece
         marked = marked_encoding(piece.head)
         self.encoding = marked.upper() if marked else piece.named_as.encoding or "UTF-8"
         self._mark = len("\ufeff".encode(marked)) if marked else 0
         self._chunks: Iterator[bytes] | None = None
         self._kept, self._kept_at, self._from_entry = b"", 0, False
         self._ahead: Blob = b""  # the rest of the latest chunk
-        if piece.format.is_formatted and not markup:
+        if piece.format.is_formatted:
             self._chunks = self._extracted()
         elif piece.compression or not is_utf8(self.encoding):
             self._decode(self._as_utf8(piece.chunks()), is_first=True)
@@ -137,7 +137,7 @@ class Content:
             offset += sum(map(len, before.own)) - self._mark
         if offset > FURTHEST_LINE:
             return f"byte {offset:,} of its text"
-        again, line = Content(self.piece, markup=self._markup), 1
+        again, line = Content(self.piece), 1
         for start in range(0, offset, BLOCK):
             size = min(BLOCK, offset - start)
             data = again.window(start, start + size + 1)

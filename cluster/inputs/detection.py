@@ -8,9 +8,8 @@ import re
 from cluster.config import KIB
 from cluster.errors import ClusterError, Unreadable
 from cluster.inputs import formats, per_file, report
-from cluster.inputs.content import Content
 from cluster.inputs.division import is_divisible
-from cluster.inputs.encodings import is_utf8, marked_encoding
+from cluster.inputs.encodings import marked_encoding
 from cluster.inputs.formats import ARCHIVE_ENDINGS, MARKUP_ENDINGS, OFFICE_ENDINGS, TEXT, TEXT_ENDINGS, FileType
 from cluster.inputs.open_piece import OpenPiece
 from cluster.options import DEFAULT_FIELD
@@ -96,8 +95,8 @@ def _require_content(piece: OpenPiece) -> None:
 
 def _detect_text(piece: OpenPiece) -> None:
     named_as = piece.named_as
-    decoded = is_utf8(marked_encoding(piece.head) or named_as.encoding)
-    head = piece.head.removeprefix(codecs.BOM_UTF8) if decoded else Content(piece, markup=True).head
+    head, encoding = piece.head, marked_encoding(piece.head) or named_as.encoding
+    head = (head.decode(encoding, "replace").encode() if encoding else head).removeprefix(codecs.BOM_UTF8)
     if b"\0" in head[:SNIFFED]:
         _judge_binary(piece, head)
     if piece.format is TEXT and not named_as.forced:

@@ -77,14 +77,12 @@ def own_fields(
 ) -> set[str] | None:
     """Returns the paths that lead into a file's header, schema or first records; None if those can't be read."""
     from cluster.inputs.records.fields import steps  # slow to import, for Arrow and numpy
-    from cluster.inputs.records.rows import records_in
+    from cluster.inputs.records.rows import keys_in
 
     unasked = replace(reading, field=(), by=(), where=(), lenient=True)
     try:
         with peek(Piece(source, 0, source.size), unasked, file) as piece:
-            batches = records_in(piece, list(paths)) if piece.format.has_fields else ()
-            first = next(iter(batches), [])
-            keys = {key for record in first for key in record} if isinstance(first, list) else first.schema.names
+            keys = keys_in(piece, list(paths)) if piece.format.has_fields else []
             return {path for path in paths if steps(keys, path)}
     except (BinaryFile, Unreadable):
         return None

@@ -54,7 +54,7 @@ def opens_with_record(head: bytes) -> bool:
     line = _FIRST_LINE.match(head)
     assert line
     if (
-        not line[2] and len(head) > HEAD // 2
+        not line[2] and len(head) > HEAD // 8
     ):  # too long to tell; if it is no JSON it is refused, which is the safe side
         return line[1][1:].lstrip().startswith(b'"')
     parsed = JsonValues(line[1], WantedKeys.of([]), holds_records=False)

@@ -41,6 +41,21 @@ def records_in(piece: OpenPiece, columns: Sequence[str] | None, whole_files: boo
         yield request.of_json(batch) if isinstance(batch, JsonBlock) else request.of_table(batch)
 
 
+def keys_in(piece: OpenPiece, wanted: Sequence[str]) -> list[str]:
+    """Returns the names in a file's header or schema, without reading a row; or else those in its first records."""
+    keys: list[str] = []
+
+    class Names(ReadRequest):
+        fields = wanted
+
+        def leaves(self, schema: pa.Schema) -> None:
+            keys.extend(schema.names)
+
+    if isinstance(first := next(reader_of(piece.format).read(piece, Names()), None), JsonBlock):
+        return list(Tree(first.parse(fields.ALL_KEYS), fields.ALL_KEYS).members())
+    return keys
+
+
 class _Columns(ReadRequest):
     """Asks for some columns by name, or for all."""
 

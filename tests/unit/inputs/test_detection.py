@@ -58,6 +58,12 @@ def test_records_are_read_as_records_by_any_name_and_at_any_cut(tmp_path, name, 
         assert [record["text"] for record in records_of(path, cuts).records] == ["né\nfox", "fox"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-32"])
+def test_a_long_first_record_is_known_in_a_wide_encoding(tmp_path, encoding):
+    content = ('{"text": "' + "a " * 50_000 + '"}\n').encode(encoding)
+    assert texts_of(write(tmp_path / "dump", content)).words == {"a": 50_000}
+
+
 def test_a_first_record_may_be_far_longer_than_the_head(tmp_path):
     path = write(tmp_path / "part", json_lines({"text": "owl " * 500_000}, {"text": "elk"}))
     assert texts_of(path, [1_000_000]).words == {"owl": 500_000, "elk": 1}

@@ -29,7 +29,7 @@ from cluster.inputs.filesystems import read_ahead, urls
 from cluster.inputs.filesystems import store as remote
 from cluster.inputs.filesystems.store import base, libraries, web
 from cluster.inputs.pieces import open_source
-from cluster.model import Piece
+from cluster.model import Piece, Source
 from tests.support.reading import write
 from tests.support.stores import (
     DIRECTORY_BUCKET,
@@ -548,3 +548,13 @@ def test_a_store_behind_fsspec_is_read_anonymously_and_at_one_version(store, mon
     system.pipe("/box/d/a.txt", b"new new")
     with pytest.raises(Unreadable, match="changed"):
         open_source(source).read_at(0, 1)
+
+
+def test_ranges_that_were_expected_earlier_hide_no_part_of_a_later_one(monkeypatch):
+    """Parquet's reader expects a condition's column first, and then that with the columns around it."""
+    asked = []
+    monkeypatch.setattr(read_ahead.store, "read", lambda url, a, b, stamp: asked.append((a, b)) or bytes(b - a))
+    file = read_ahead.RemoteFile(Source("a", "s3://b/a", 10**7, ()))
+    file.expect([(100, 200)])
+    file.expect([(0, 1000)])
+    assert (file.read_at(500, 10), asked) == (bytes(10), [(0, 1000)])
