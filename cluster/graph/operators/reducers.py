@@ -19,7 +19,7 @@ from cluster.graph.columnar.records import Record, batched, to_records
 from cluster.graph.columnar.store import BatchStore
 from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Wanted, whole_number
 from cluster.graph.operators.functions import Function, shown
-from cluster.graph.operators.sorting import Order, first_rows, in_order
+from cluster.graph.operators.sorting import Order, contenders, first_rows, in_order
 
 # Combining goes on while it leaves at most this share of the records, or has seen too few to tell.
 WORTH_COMBINING, FEW_RECORDS = 0.9, 1000
@@ -56,7 +56,7 @@ class Reducer(Gatherer):
 
     def start(self, batch: Batch) -> Batch:
         """Turns records into partial results."""
-        return batch
+        raise NotImplementedError
 
     def combine(self, batch: Batch) -> Batch:
         """Merges partial results into fewer of them."""
@@ -75,6 +75,9 @@ class FirstN(Reducer):
 
     def passes(self, wanted: Wanted) -> Wanted:
         return wanted
+
+    def start(self, batch: Batch) -> Batch:
+        return batches.take(batch, contenders(batch, group(batch, self.keys), self.order, self.n))
 
     def combine(self, batch: Batch) -> Batch:
         return batches.take(batch, first_rows(batch, group(batch, self.keys), self.order, self.n))

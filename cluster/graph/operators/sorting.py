@@ -18,6 +18,7 @@ Order = tuple[tuple[str, bool], ...]  # columns, each with whether it descends
 # A record's place in the input. It breaks ties, so that even a run of equal keys can be cut.
 PLACE = "\0place"
 SAMPLES_PER_BUDGET = 64
+MOST_KEPT_UNSORTED = 256  # rows a group; up to this many, keeping the best in a list is quicker than a sort
 
 
 class Sort(Gatherer):
@@ -68,30 +69,32 @@ def in_order(batch: Batch, order: Order) -> Batch:
 
 def first_rows(batch: Batch, groups: grouping.Groups, order: Order, n: int) -> np.ndarray:
     """Returns the first `n` rows of each group in this order, group by group."""
+    rows = contenders(batch, groups, order, n)
     if order:
-        rows = _contenders(batch, groups, *order[0], n)
         rows = rows[sorted_rows(batches.take(batch.select(dict(order)), rows), order)]
-    else:
-        rows = np.arange(len(batch))
     together, edges = grouping.gather(groups.ids[rows], groups.size)
     places = np.arange(len(rows)) - np.repeat(edges[:-1], np.diff(edges))
     return rows[together[places < n]]
 
 
-def _contenders(batch: Batch, groups: grouping.Groups, name: str, descends: bool, n: int) -> np.ndarray:
-    """Returns the rows that may be among their group's first `n`, to judge by a column of numbers.
-
-    Each group is dealt into `n` piles. A row that sorts after the best of every pile has at least `n` before it.
-    """
-    column = batch[name]
-    if column.type not in arrays.NUMBERS or not 0 < n * groups.size < len(batch):
+def contenders(batch: Batch, groups: grouping.Groups, order: Order, n: int) -> np.ndarray:
+    """Returns the rows that may be among their group's first `n`, to judge by a first column of numbers or text."""
+    if not order or n > MOST_KEPT_UNSORTED or not 0 < n * groups.size < len(batch):
         return np.arange(len(batch))
-    scores = arrays.numbers_in(column) * (1.0 if descends else -1.0)  # rounding only adds ties, which are kept
-    if column.null_count:
-        scores[~arrow.present(column)] = np.nan
-    piles = groups.ids if n == 1 else groups.ids * n + np.arange(len(batch)) % n
-    np.fmax.at(best := np.full(n * groups.size, -np.inf), piles, scores)
-    return np.flatnonzero(~(scores < best.reshape(-1, n).min(axis=1)[groups.ids]))
+    (name, descends), limits = order[0], np.iinfo(np.int64)
+    column = batch[name]
+    if column.type in arrays.NUMBERS:
+        values = arrow.numbers_of(column)
+    elif column.type in arrays.TEXTS:
+        data, offsets = arrow.buffers_of(column)
+        arrays.kernels().text_prefixes(offsets, data, len(batch), values := arrays.empty(len(batch)))
+    else:
+        return np.arange(len(batch))
+    is_float = column.type == pa.float64()
+    if column.null_count:  # as the last value of all, with which None then ties; a float's is NaN
+        values = np.where(arrow.present(column), values, limits.min if descends and not is_float else limits.max)
+    best, rows = np.full(groups.size * n, limits.min), arrays.empty(len(batch))
+    return rows[: arrays.kernels().find_top_rows(values, is_float, descends, groups.ids, len(batch), n, best, rows)]
 
 
 def _sortable(batch: Batch, name: str) -> pa.Array:

@@ -75,7 +75,12 @@ def test_arrows_types_are_keys(kind, one, other):
 
 @pytest.mark.parametrize("descending", [False, True])
 @pytest.mark.parametrize(
-    "values", [[-(2**63), -1, 0, 2**63 - 1, None], [-math.inf, -1.5, -0.0, 0.0, 5e-324, math.inf, math.nan, None]]
+    "values",
+    [
+        [-(2**63), -1, 0, 2**63 - 1, None],
+        [-math.inf, -1.5, -0.0, 0.0, 5e-324, math.inf, math.nan, None],
+        ["", "\0", "a", "a\0", "abcdefg", "abcdefgh", "abcdefgi", "é", "\U00010000", None],
+    ],
 )
 def test_the_top_records_are_those_of_a_whole_sort(values, descending):
     rng = random.Random(1)
