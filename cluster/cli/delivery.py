@@ -1,8 +1,11 @@
 """Hands a finished job of any kind to the user: its rows, then its notes and summary."""
 
+import os
+import select
+import stat
 import sys
 import time
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pkgutil import resolve_name
 
 import typer
@@ -13,6 +16,8 @@ from cluster.jobs.run import Run
 from cluster.model import JobKind
 from cluster.output import write_tsv
 from cluster.output.figures import seconds_text
+
+LEAVING_TAKES = 200  # milliseconds, for a reader that has all it wants
 
 # The kinds that print in a way of their own. Each function returns whether it printed every row, or None to leave it.
 PRINTERS = {
@@ -29,7 +34,7 @@ def deliver(running: AbstractContextManager[Run]) -> None:
     run = None
     try:
         with running as run:
-            run.delivered = run.write() or _print(run)
+            run.delivered = run.write() or (_print(run) and not (run.is_taken_up and _reader_left()))
             run.sum_up()
     except BrokenPipeError:
         # `| head` ends quietly, but rows that leave a file out must never pass for the whole.
@@ -42,6 +47,19 @@ def deliver(running: AbstractContextManager[Run]) -> None:
     say(", ".join([*run.figures, f"in {seconds_text(time.monotonic() - run.began)}"]))
     if run.refusals:
         raise typer.Exit(InputRefused.exit_status)
+
+
+def _reader_left() -> bool:
+    """Says whether standard output is a pipe that its reader closes before the end, as `head` does.
+
+    Rows that fit the pipe's buffer are written without an error, so this gives the reader a moment to leave.
+    """
+    sys.stdout.flush()
+    with suppress(OSError):
+        if stat.S_ISFIFO(os.fstat(pipe := sys.stdout.fileno()).st_mode):
+            (closing := select.poll()).register(pipe, select.POLLERR)
+            return bool(closing.poll(LEAVING_TAKES))
+    return False
 
 
 def _print(run: Run) -> bool:

@@ -11,7 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from cluster.blobs.spill import SpillBuffer
-from cluster.counts.plan import WHOLE, CountSpec, all_shards, smaller_shards
+from cluster.counts.plan import CountSpec, all_shards, smaller_shards
 from cluster.errors import ServerFull
 from cluster.inputs.filesystems.store.base import CONNECTIONS
 from cluster.model import Blob, GroupTotals, Job
@@ -63,7 +63,7 @@ def run_passes(count: CountSpec, run: Run) -> Counted:
         own = [] if count.folder else _sorted_runs(job)
         if count.folder:
             drafts += _drafts_of(_sorted_runs(job), count.folder, job.plan.stages[-1].settings)
-        if shards.pop(0) != WHOLE:
+        if shards := shards[1:]:  # the last pass stays, so that the job can be waited for again
             own = [(size, map(spill.__getitem__, list(map(spill.spill, blobs)))) for size, blobs in own]
             run.release(job)
         runs += own

@@ -114,9 +114,8 @@ class Destination:
         if not missing:
             return
         holds = _holds_rows if self.is_table else is_replaced
-        kept = {
-            f"the result {name}": "name\0, or `cluster rm` it\0" for name, r in self.results.items() if r.holds_rows()
-        }
+        stored = (name for name, result in self.results.items() if result.writer.holds_rows())
+        kept = {f"the result {name}": "name\0, or `cluster rm` it\0" for name in stored}
         kept |= {urls.shown(each): "output, or remove it" for each in self.outputs.values() if holds(each)}
         for place, way_out in kept.items():
             more = f", and {len(missing) - 1:,} more inputs are missing or empty" if len(missing) > 1 else ""
@@ -171,7 +170,7 @@ def write_output(
 
 
 def checked_output(options: Mapping[str, Any], selections: Iterable[Selection], is_table: bool = True) -> str | None:
-    """Returns the `-o` of a command that reads stored results, unless it is a file of theirs or one counted in them."""
+    """Returns the `-o` of a command that reads stored results. Their files, and those counted, are its inputs."""
     from cluster.results.folders import folder_of
 
     (destination := replace(Destination.of(options), is_table=is_table)).check()
@@ -180,6 +179,7 @@ def checked_output(options: Mapping[str, Any], selections: Iterable[Selection], 
         inputs.protect([os.fspath(stopwords)] if isinstance(stopwords, str | os.PathLike) else [])
         for snapshot in (one.snapshot for chosen in selections for one in chosen.results):
             inputs.protect([*map(str, folder_of(snapshot.name).iterdir()), *snapshot.input_paths()])
+            inputs.missing += [] if snapshot.catalogue.distinct else [f"the result {snapshot.name} is empty"]
         destination.guard(inputs)
     return destination.output
 

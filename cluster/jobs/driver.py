@@ -97,6 +97,8 @@ def detach(kind: Kind, search: Search, placement: Placement, output: str | None,
         run = Run(runner, _request(stack, kind, search, destination, observer, detached=True), observer)
         if any(is_concealed(source.path) for source in run.sources):
             raise UsageError("a URL's login or query stays with this command, which must wait; leave out \0--detach\0")
+        if run.refusals and not run.sources:
+            run.conclude()  # which raises, where a job would stand as done until somebody waited for it
         run.inputs.check_schemas(kind.reading)
         job = runner.create(run.plan(run.kind.planned(run)))
         run.inputs.spool.leave_to_jobs()
@@ -152,7 +154,9 @@ def resume(job: RemoteJob, destination: Destination | None = None) -> None:
             destination.guard(inputs)
         refused, workers = job.store.outcome().refused_paths, job.runner.workers()
         stages, changed = request.kind.refitted(job.plan, inputs.found.sources, refused, workers)
-        request = request._replace(inputs=inputs.to_keep(), refused=())
+        if stages is job.plan.stages:  # they take no new file, so one that was missing at first still is
+            inputs = request.inputs
+        request = request._replace(inputs=inputs.to_keep(stages), refused=())
         job.resume(job.plan._replace(stages=stages, request=request), changed)
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import re
-import stat
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -17,8 +16,8 @@ from cluster.inputs import naming, report
 from cluster.inputs.discovery.search import Found
 from cluster.inputs.filesystems import urls
 from cluster.inputs.formats import type_of
-from cluster.jobs.search import Search
-from cluster.model import Observer, Source
+from cluster.jobs.search import Search, is_pipe
+from cluster.model import Observer, Source, Stage
 from cluster.options import Reading
 from cluster.runtime.spools import Spool
 
@@ -81,14 +80,15 @@ class Inputs:
             # For a later command, /dev/stdin is another file.
             self.named.append(os.path.realpath(path) if path.startswith("/dev/") else path)
 
-    def to_keep(self) -> Inputs:
-        """Returns a copy without the files that the job's tasks, or else a new search, will name."""
-        return replace(self, found=replace(self.found, sources=list(filter(self.spool.holds, self.found.sources))))
+    def to_keep(self, stages: Sequence[Stage]) -> Inputs:
+        """Returns a copy without the files that these stages name, since the job's plan holds those already."""
+        planned = {piece.source.path for stage in stages for task in stage.tasks for piece in task.pieces}
+        others = [source for source in self.found.sources if source.path not in planned]
+        return replace(self, found=replace(self.found, sources=others))
 
     def with_sources(self, planned: Mapping[str, Source]) -> Inputs:
         """Undoes `to_keep`."""
-        sources = {**planned, **{source.path: source for source in self.found.sources}}
-        return replace(self, found=replace(self.found, sources=list(sources.values())))
+        return replace(self, found=replace(self.found, sources=[*planned.values(), *self.found.sources]))
 
     def lacking(self, refused: Iterable[Refusal]) -> list[str]:
         """Returns a clause for each input that was missing or empty, or that a task refused since it had gone."""
@@ -122,28 +122,24 @@ class Inputs:
         return reading.names_fields() and any(search.known is None for search, _ in self.searches)
 
     def _add(self, search: Search, run: Callable[[Search], Found]) -> Found:
+        def has_bytes(path: str) -> bool:
+            alone = [] if path in search.pipes else run(replace(search, paths=[path], files_from=None)).sources
+            return any(source.size and not self.spool.holds(source) for source in alone)
+
         found, listing = run(search), search.files_from
         self.found.sources += found.sources
         self.found.refusals += found.refusals
         self.found.passed_over += found.passed_over
         self.missing += [f"{name}: {reason.cause}" for name, reason in found.refusals]
-        if len(search.paths) > 1 or listing or not _has_bytes(found):
-            empty = _empty(search.paths, found, lambda path: run(replace(search, paths=[path], files_from=None)))
+        if len(search.paths) > 1 or listing or not any(source.size for source in found.sources):
+            empty = _empty(search.paths, found, has_bytes)
             self.missing += [f"there is no input in {name}" for name in empty]
         if listing and not urls.is_url(listing) and not os.path.getsize(os.path.join(search.folder, listing)):
             self.missing.append("the list of \0--files-from\0 is empty")
         return found
 
 
-def is_pipe(path: str) -> bool:
-    """Says whether reading the path uses up what it holds."""
-    try:
-        return path == "-" or stat.S_ISFIFO(os.stat(path).st_mode)
-    except (OSError, ValueError):
-        return False
-
-
-def _empty(paths: Sequence[str], found: Found, find: Callable[[str], Found]) -> list[str]:
+def _empty(paths: Sequence[str], found: Found, has_bytes: Callable[[str], bool]) -> list[str]:
     """Lists the paths that exist, but give not one byte to read."""
     names = sorted(source.name for source in found.sources if source.size)
     settled = {*names, *(refusal.name for refusal in found.refusals)}
@@ -157,13 +153,9 @@ def _empty(paths: Sequence[str], found: Found, find: Callable[[str], Found]) -> 
             if not any(map(re.compile(naming.glob_regex(name) + r"(?:/|\Z)").match, names)):
                 empty.append(name)
         # A glob's files, and those that an earlier path reached too, go by other names.
-        elif not names or (name, "empty") in found.passed_over or not _has_bytes(find(path)):
+        elif not names or not has_bytes(path):
             empty.append("standard input" if path == "-" else name)
     return empty
-
-
-def _has_bytes(found: Found) -> bool:
-    return any(source.size for source in found.sources)
 
 
 def _is_served(source: Source) -> bool:

@@ -55,7 +55,8 @@ class Run(AbstractContextManager["Run"]):
     ) -> None:
         self.runner, self.observer, self.began = runner, observer, time.monotonic()
         self.kind, self.inputs, self.destination, self._title, refused = request
-        self.sources, self.refused = self.inputs.found.sources, list(refused)  # what the tasks read, and refused
+        self.refused, left_out = list(refused), dict(refused)  # by the tasks
+        self.sources = [source for source in self.inputs.found.sources if source.name not in left_out]
         self.tallies: Counter[str] = Counter()
         self.notes: list[str] = []
         self.figures: list[str] = []  # from `sum_up`
@@ -64,7 +65,7 @@ class Run(AbstractContextManager["Run"]):
         self.read_all = True  # a kind that stops early says so here
         self.delivered = True  # whoever shows only some of the rows says so here
         self.closing = ExitStack()  # for what the rows are read from
-        self._earlier, self._again = earlier, again
+        self.is_taken_up, self._again = earlier is not None, again
         self._started = None if again else earlier
         self._jobs = [earlier] if earlier else []  # those not yet freed
         self._latest = earlier  # its record gets the receipt
@@ -86,7 +87,7 @@ class Run(AbstractContextManager["Run"]):
 
     def plan(self, stages: Sequence[Stage]) -> Plan:
         destination = replace(self.destination, results={})
-        request = Request(self.kind, self.inputs.to_keep(), destination, self._title, tuple(self.refused))
+        request = Request(self.kind, self.inputs.to_keep(stages), destination, self._title, tuple(self.refused))
         options = shlex.join(["-o", destination.output]) if destination.output else ""
         stages = [stage._replace(memory=self.kind.sizing.memory) for stage in stages]
         plan = Plan(stages, self._title, request, self.kind.name, options=options, spool=self.inputs.spool.folder)
@@ -199,7 +200,9 @@ class Run(AbstractContextManager["Run"]):
         keeps_all = keeps_all and not self.kind.owner and self.runner.outlives_caller()
         undelivered = (closed or not self.delivered) and not self.destination.results
         lacks_files = self._again and bool(failure or self.refusals)
-        kept = [job for job in self._jobs if keeps_all or (job is self._earlier and (undelivered or lacks_files))]
+        # The first is the job that was taken up; or, if that made way for further passes, the last of those.
+        first = self._jobs[:1] if self.is_taken_up and (undelivered or lacks_files) else []
+        kept = list(self._jobs) if keeps_all else first
         try:
             with suppress(ClusterError):  # the server is gone, and the jobs will expire
                 for job in [job for job in self._jobs if job not in kept]:

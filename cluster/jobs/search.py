@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import stat
 import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
@@ -31,6 +32,14 @@ def _here() -> str:
         return os.getcwd()
     except FileNotFoundError:
         raise UsageError("the current folder has been deleted; change to another") from None
+
+
+def is_pipe(path: str) -> bool:
+    """Says whether reading the path uses up what it holds."""
+    try:
+        return path == "-" or stat.S_ISFIFO(os.stat(path).st_mode)
+    except (OSError, ValueError):
+        return False
 
 
 def _paths_or_data(given: Any, texts: Any, options: Mapping[str, Any]) -> tuple[Sequence[PathLike], PythonData | None]:
@@ -62,6 +71,7 @@ class Search:
     base_url: str | None = None  # what the paths in `files_from` start from
     data: PythonData | None = None
     known: Sequence[Source] | None = None  # the files themselves; `paths` then only gives the job its title
+    pipes: Sequence[str] = ()  # those of the paths that can be read only once, as `repeatable` found them
 
     @classmethod
     def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
@@ -94,8 +104,8 @@ class Search:
         return os.fsencode(title).decode(errors="replace")
 
     def repeatable(self, spool: Spool) -> Search:
-        """Returns the same search, with a list that comes through a pipe copied to where `resume` can read it again."""
-        listing = self.files_from
+        """Returns the search as `again` needs it: its pipes are noted, and a piped list is copied to the spool."""
+        self, listing = replace(self, pipes=list(filter(is_pipe, self.paths))), self.files_from
         if listing is None or (listing == "-" and "-" in self.paths):
             return self
         if listing != "-" and not (listing.startswith("/dev/") or Path(listing).is_fifo()):
@@ -125,8 +135,7 @@ class Search:
     def again(self, before: Sequence[Source], spool: Spool, reading: Reading) -> Found:
         """Searches again. A file that has not changed is the very same Source as `before`."""
         piped = [source for source in before if spool.holds(source)]
-        read = {source.name for source in piped}
-        found = replace(self, paths=[path for path in self.paths if shown(path) not in read]).run(None, reading)
+        found = replace(self, paths=[path for path in self.paths if path not in self.pipes]).run(None, reading)
         known = {source.path: source for source in before}
 
         def as_before(source: Source) -> Source:

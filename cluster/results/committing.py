@@ -51,6 +51,12 @@ class ResultWriter(AbstractContextManager["ResultWriter"]):
     def is_stored(self) -> bool:
         return (self.folder / CATALOGUE).exists()
 
+    def holds_rows(self) -> bool:
+        """Says whether replacing the result would lose anything. One that can't be read is taken to hold rows."""
+        with suppress(ClusterError):
+            return bool((old := read_catalogue(self.folder)) and old.distinct)
+        return True
+
     def mark(self, pending: Catalogue, files: Sequence[str] = ()) -> None:
         """Lets listings show that the result, and these input files, are being counted."""
         with disk.explained(f"store {self.name}"):

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from cluster import config, text
-from cluster.errors import ClusterError, Refusal
+from cluster.errors import Refusal
 from cluster.model import Source
 from cluster.options import Reading, Rule
 from cluster.results import disk
-from cluster.results.catalogue import Catalogue, read_catalogue
+from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter, open_writer
 from cluster.results.folders import CATALOGUE, version_of
 
@@ -37,12 +37,6 @@ class Reservation:
     def describe(self, documents: bool, by: tuple[str, ...]) -> None:
         """Says what the rows hold besides keys and counts, for an import, which learns that only as it reads."""
         self._pending = replace(self._pending, rule=replace(self._pending.rule, documents=documents), by=by)
-
-    def holds_rows(self) -> bool:
-        """Says whether replacing the result would lose anything. One that can't be read is taken to hold rows."""
-        with suppress(ClusterError):
-            return bool((old := read_catalogue(self.writer.folder)) and old.distinct)
-        return True
 
     def store(self, *arguments: Any, **more: Any) -> None:
         """Writes and commits a single result. It takes the arguments of `write`."""

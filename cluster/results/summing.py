@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from cluster import config
 from cluster.arguments import checked
+from cluster.errors import InputMissing
 from cluster.results.building import with_ranking, with_refusals, with_tables
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import open_writer
@@ -45,6 +46,12 @@ def sum_results(
     _wait_for(needed, progress)
     with open_writer(name, replace) as writer, writer.changing():
         chosen = selection(parts)  # with the name held, or a sum into one of its parts could undo another's
+        for snapshot in (one.snapshot for one in chosen.results if not one.snapshot.catalogue.distinct):
+            if writer.holds_rows():
+                raise InputMissing(
+                    f"the result {snapshot.name} is empty, so the result {name} is left as it is; "
+                    "correct the input, or choose another name"
+                )
         sizes: Counter[str] = Counter()
         for selected in chosen.results if chosen.by is not None else ():
             sizes.update(selected.snapshot.index.sizes(selected.chosen))

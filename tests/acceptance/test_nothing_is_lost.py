@@ -2,8 +2,10 @@
 
 import errno
 import os
+import re
 import shutil
 import signal
+import subprocess
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -14,10 +16,11 @@ import pytest
 import cluster
 from cluster import api, cli
 from cluster.broker.relay_queue import RelayQueue
+from cluster.errors import ServerFull
 from cluster.model import JobState
 from cluster.options import Placement
 from cluster.results import disk
-from cluster.runtime.remote import RemoteRunner
+from cluster.runtime.remote import RemoteJob, RemoteRunner
 from tests.support.harness import until
 from tests.support.reading import write
 from tests.support.scenes import Hold, attempts
@@ -29,6 +32,8 @@ KINDS = {
     "find": "find {} --phrases words",
     "find in rounds": "find {} -e tea --context 1 --top 99",
     "graph": "run g.py -i {}",
+    "clean": "clean {} --min-words 99",
+    "training": "train-tokenizer {} --size 300",
 }
 # Each destination's options. Only a count can be stored.
 DESTINATIONS = {"file": "-o out.csv", "folder": "-o out/", "URL": "-o {}/out.csv", "name": "--name r --replace"}
@@ -53,11 +58,11 @@ class Scene:
         inputs = (" -i " if self.kind == "graph" else " ").join(paths)
         return self.run(f"{KINDS[self.kind].format(inputs)} {self.options}", status)
 
-    def stopped(self):
+    def stopped(self, *more):
         """Returns a job that was interrupted as it began."""
         with self.patch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(RelayQueue, "announce", lambda _: signal.raise_signal(signal.SIGINT))
-            self.start("d", status=None)
+            self.start("d", *more, status=None)
         assert self.latest().state is JobState.STOPPED
         return self.latest().id
 
@@ -149,7 +154,7 @@ def scene(shell, server, monkeypatch, capfd):
 @pytest.mark.parametrize("kind", KINDS)
 def test_earlier_rows_outlast_every_mishap(kind, scene, server, bucket):
     server.worker()
-    for destination in list(DESTINATIONS)[: None if kind == "count" else -1]:
+    for destination in {"count": DESTINATIONS, "training": ["file", "URL"]}.get(kind, ["file", "folder", "URL"]):
         lay_out()
         each = scene(kind, destination, bucket)
         each.start("d", status=0)
@@ -170,7 +175,7 @@ def test_a_job_that_is_taken_up_stays_until_all_its_rows_are_delivered(kind, sce
     with monkeypatch.context() as patch, suppress(BrokenPipeError), open(writing, "w") as closed:
         patch.setattr(sys, "stdout", closed)
         assert f"cluster wait {job}" in each.run(f"resume {job}", 0)
-    if kind not in ("graph", "find in rounds"):  # which show every row
+    if kind not in ("graph", "find in rounds", "training"):  # which show every row
         with monkeypatch.context() as patch:
             patch.setattr(sys.stdout, "isatty", lambda: True)
             assert f"cluster wait {job}" in each.run(f"wait {job}", 0)
@@ -178,6 +183,78 @@ def test_a_job_that_is_taken_up_stays_until_all_its_rows_are_delivered(kind, sce
     assert each.printed == rows
     assert "job " in each.run(f"wait {job}", 1)
     assert server.leftovers() == []
+
+
+def test_a_job_stays_after_head_though_its_rows_fit_the_pipe(scene, server, monkeypatch):
+    server.worker()
+    (each := scene("count", "pipe")).run("submit d --detach", 0)
+    job = each.printed.strip()
+    monkeypatch.setattr("cluster.cli.delivery.LEAVING_TAKES", 2000)
+    for reader, is_freed in (("head", False), ("cat", True)):
+        with subprocess.Popen(reader, stdin=subprocess.PIPE, text=True) as process, monkeypatch.context() as patch:
+            patch.setattr(sys, "stdout", process.stdin)
+            each.run(f"wait {job}", 0)
+        assert each.state_of(job).freed == is_freed
+
+
+def test_a_job_of_several_passes_stays_until_its_rows_are_delivered(scene, server, monkeypatch):
+    server.worker()
+    (each := scene("count", "pipe")).start("d", status=0)
+    rows, job = each.printed, each.stopped()
+    wait = RemoteJob.wait
+
+    def too_large(self, *given):
+        if self.id == job:
+            raise ServerFull("full", 2)
+        return wait(self, *given)
+
+    monkeypatch.setattr(RemoteJob, "wait", too_large)
+    with monkeypatch.context() as patch:
+        patch.setattr(sys.stdout, "isatty", lambda: True)
+        [kept] = re.findall(r"cluster (wait \w+)", each.run(f"resume {job}", 0))
+    each.run(kept, 0)
+    assert each.printed == rows and server.leftovers() == []
+
+
+def test_a_detached_job_with_no_file_fails_at_once(scene):
+    assert "refused nope" in scene("count", "pipe").run("submit nope --detach", 1)
+
+
+@pytest.mark.parametrize("piped, other, empty", [(b"", "d", "/dev/fd/"), (b"tea", "mount", "mount")])
+def test_a_job_that_read_a_pipe_resumes_and_knows_its_empty_inputs(scene, server, piped, other, empty):
+    server.worker()
+    reading, writing = os.pipe()
+    os.write(writing, piped)
+    os.close(writing)
+    job = (each := scene("count", "pipe")).stopped(f"/dev/fd/{reading}", other)
+    os.close(reading)
+    Path("out.csv").write_text("key,count\ntea,1\n")
+    assert f"there is no input in {empty}" in each.run(f"resume {job} -o out.csv", 1)
+    each.run(f"resume {job}", 0)
+    assert f"tea\t{25 + bool(piped)}\n" in each.printed
+
+
+def test_a_file_that_came_too_late_for_a_resumed_job_is_not_taken_for_read(scene, server):
+    server.worker()
+    job = (each := scene("stats", "pipe")).stopped("late.txt")
+    Path("late.txt").write_text("tea")
+    assert "refused late.txt" in each.run(f"resume {job}", 3)
+
+
+def test_a_file_of_a_later_round_is_missed_at_resume(scene, server):
+    server.worker()
+    job = (each := scene("find in rounds", "pipe")).stopped("-m", "9")
+    os.remove("d/9.txt")
+    assert "d/9.txt: it has gone" in each.run(f"resume {job}", 3)
+
+
+def test_an_empty_result_replaces_no_rows(scene, capfd):
+    rows = cluster.count("d", name="r", output="out.csv", local=True).to_pylist()
+    written = Path("out.csv").read_bytes()
+    cluster.count("empty.txt", name="e", local=True)
+    for line in ("show e -o out.csv", "sum r e --replace"):
+        assert cli.run(line.split()) == 1 and "the result e is empty" in capfd.readouterr().err
+    assert (cluster.result("r").table().to_pylist(), Path("out.csv").read_bytes()) == (rows, written)
 
 
 def test_finished_parts_outlast_a_recount_that_fails(scene, server):

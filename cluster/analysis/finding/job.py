@@ -20,10 +20,9 @@ from cluster.inputs.filesystems.urls import concealed
 from cluster.inputs.stopwords import load_stopwords
 from cluster.jobs.destination import Destination
 from cluster.jobs.driver import call
-from cluster.jobs.inputs import is_pipe
 from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
-from cluster.jobs.search import Search
+from cluster.jobs.search import Search, is_pipe
 from cluster.model import Job, JobKind, Observer, Stage, Task
 from cluster.options import OPTIONS, FindOptions, Reading, Rows, Sizing
 from cluster.options.values import checked_value

@@ -80,7 +80,7 @@ def import_list(
             (batch.select(names) for batch in ahead(ranked.chunks)), found.sources, overlaps=documents and bool(by)
         )
     notes += [note.format(counted(tallies[tally], "row")) for tally, note in _NOTES.items() if tallies[tally]]
-    notes += report.summarize([], [], +tallies)
+    notes += report.summarize(found.passed_over, [], +tallies)
     with observing(observer, progress=False) as observer:
         for note in notes:
             observer.note(note)

@@ -72,7 +72,7 @@ class Context:
         self.index, self.settings, self.blobs = index, settings, blobs
         self.emitted, self.tallies = [], Counter()
 
-    def read(self, stage, partition, tasks):
+    def read(self, stage, partition, tasks=None):
         assert (stage, partition) == ("map", self.index)
         return iter(self.blobs)
 
