@@ -60,9 +60,10 @@ def run_passes(count: CountSpec, run: Run) -> Counted:
             run.tallies = Counter({**before, **summed})
         for group, total in _group_totals(job):
             totals[group] = totals.get(group, 0) + total
-        own = [] if count.folder else _sorted_runs(job)
+        own = _sorted_runs(job)
         if count.folder:
-            drafts += _drafts_of(_sorted_runs(job), count.folder, job.plan.stages[-1].settings)
+            drafts += _drafts_of(own, count.folder, job.plan.stages[-1].settings)
+            own = []
         if shards := shards[1:]:  # the last pass stays, so that the job can be waited for again
             own = [(size, map(spill.__getitem__, list(map(spill.spill, blobs)))) for size, blobs in own]
             run.release(job)
@@ -86,7 +87,7 @@ def _sorted_runs(job: Job) -> list[_SizedRun]:
     runs: list[_SizedRun] = []
     for index, task in enumerate(job.plan.stages[-1].tasks):
         size, partition, _ = task.argument or (None, index, None)
-        runs.append((size, job.read("reduce", partition_of_size(size, partition) if size else partition, index)))
+        runs.append((size, job.read("reduce", partition_of_size(size, partition), index)))
     return runs
 
 
@@ -97,7 +98,7 @@ def _group_totals(job: Job) -> Iterator[_GroupTotal]:
     settings = job.plan.stages[-1].settings
     for size, own in (settings if isinstance(settings, dict) else {None: settings}).items():
         if own.group_totals:
-            partition = partition_of_size(size, own.reducers) if size else own.reducers
+            partition = partition_of_size(size, own.reducers)
             tasks = range(len(job.plan.stages[-1].tasks))
             sums = (unpack(blob) for index in tasks for blob in job.read("reduce", partition, index))
             yield from (((group, size), total) for group, total in totals_by_group(sums))

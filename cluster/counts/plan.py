@@ -96,11 +96,10 @@ def _stages(count: CountSpec, sources: Sequence[Source], workers: int, reducer_m
     if pruning:  # fewer keys cross the server; for one --top, fewer than for words
         size, width = (size, 1) if pruning.rows.top and not reading.by else (size // 4, width)
     reducers = sizing.reducers or splits.default_reducers(size, width, workers)
-    mapping = MapSettings(rule, reading, sizing.memory, reducers, count.shard, pruning)
+    totals = count.group_totals and bool(reading.by) and not count.folder
+    mapping = MapSettings(rule, reading, sizing.memory, reducers, count.shard, pruning, totals)
     reducing = ReduceSettings(rule, count.sent, bool(reading.by), reducer_memory, reducers)
-    reducing = reducing._replace(folder=count.folder, sized=bool(count.sizes), by=reading.by)
-    if count.group_totals and reducing.grouped and not reducing.folder:
-        mapping, reducing = mapping._replace(group_totals=True), reducing._replace(group_totals=True)
+    reducing = reducing._replace(folder=count.folder, sized=bool(count.sizes), group_totals=totals, by=reading.by)
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
     return [
         *before,

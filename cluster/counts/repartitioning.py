@@ -8,12 +8,11 @@ some of the maps, and divides that among the group's reducers.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 from cluster.config import KIB
 from cluster.model import Stage, Task
-from cluster.tasks.settings import MapSettings, ReduceSettings, Repartitioning
+from cluster.tasks.settings import Repartitioning
 
 FEW_BLOBS = 2500  # so many cost less than another stage
 LARGE_BLOB = 64 * KIB  # of input; moving such a blob twice costs more than it saves
@@ -41,24 +40,17 @@ def with_repartitioning(stages: list[Stage], size: int, tasks: int, shard: tuple
     if (layout := choose_layout(len(earlier[-1].tasks), len(reducing.tasks), size, tasks)) is None:
         return stages
     groups, lanes = layout
-
-    def for_maps(settings: MapSettings) -> MapSettings:
-        return settings._replace(reducers=groups)
-
-    def for_reducers(settings: ReduceSettings) -> ReduceSettings:
-        return settings._replace(repartitioning=Repartitioning(groups, lanes, shard))
-
-    reducing = _changed(reducing, for_reducers)
+    reducing = _changed(reducing, repartitioning=Repartitioning(groups, lanes, shard))
     function = f"cluster.tasks.{'sizes' if isinstance(reducing.settings, dict) else 'repartition'}:repartition_task"
     return [
-        *(_changed(stage, for_maps) for stage in earlier),
+        *(_changed(stage, reducers=groups) for stage in earlier),
         Stage("repartition", function, [Task()] * (groups * lanes), reducing.settings, reducing.needs),
         reducing._replace(needs=("repartition",)),
     ]
 
 
-def _changed(stage: Stage, change: Callable[[Any], Any]) -> Stage:
+def _changed(stage: Stage, **fields: Any) -> Stage:
     """Changes a stage's settings, or those of each size of a range."""
     if isinstance(stage.settings, dict):
-        return stage._replace(settings={size: change(each) for size, each in stage.settings.items()})
-    return stage._replace(settings=change(stage.settings))
+        return stage._replace(settings={size: each._replace(**fields) for size, each in stage.settings.items()})
+    return stage._replace(settings=stage.settings._replace(**fields))

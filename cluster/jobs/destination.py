@@ -222,4 +222,5 @@ def _holds_rows(output: str) -> bool:
 def _hidden_beside(output: str) -> str:
     # Hidden, so that no count of the folder reads it.
     folder, name = os.path.split(output.rstrip("/"))
-    return os.path.join(folder, f".partial-{os.urandom(3).hex()}-{name}") + "/" * is_folder(output)
+    hidden = os.path.join(folder, f".partial-{os.urandom(3).hex()}-{name}")
+    return f"{hidden}/" if is_folder(output) else hidden

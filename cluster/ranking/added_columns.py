@@ -24,8 +24,8 @@ def with_columns(
     group, rank, covered = None, 0, 0  # of the last row so far
     for batch in filter(len, batches):
         counts = arrow.numbers_of(batch["count"])
-        groups, starts = _groups(batch)
-        lengths = np.diff(starts, append=len(batch))
+        groups, lengths = Counts.from_arrow(batch).group_runs()
+        starts = lengths.cumsum() - lengths
         ranks = np.arange(1, len(batch) + 1) - np.repeat(starts, lengths)
         sums = np.cumsum(counts)
         sums -= np.repeat(sums[starts] - counts[starts], lengths)
@@ -40,10 +40,3 @@ def with_columns(
             added = arrow.from_numbers(columns[name]) if is_figure else token_column(name, batch["key"], rule.tokenizer)
             batch = batch.append_column(name, added)
         yield batch
-
-
-def _groups(batch: pa.RecordBatch) -> tuple[list[str], np.ndarray]:
-    """Returns the groups in a batch, and the row at which each starts."""
-    chunk = Counts.from_arrow(batch)
-    starts = chunk.group_starts() or [0]
-    return [chunk.groups.at(row).decode() if chunk.groups else "" for row in starts], np.array(starts)

@@ -127,6 +127,12 @@ class Counts:
         starts = np.empty(len(self), np.uint32)
         return starts[: kernels().find_groups(self.view, starts)].tolist()
 
+    def group_runs(self) -> tuple[list[str], np.ndarray]:
+        """Returns the group and the length of each run of rows that have one. Without groups, it is the empty one."""
+        starts = self.group_starts() or [0]
+        names = [self.groups.at(row).decode() if self.groups else "" for row in starts]
+        return names, np.diff(starts, append=len(self))
+
     def by_group(self) -> Iterator[Counts]:
         """Yields a slice for each run of rows that have one group."""
         starts = self.group_starts() or [0]

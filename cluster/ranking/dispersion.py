@@ -38,9 +38,9 @@ def with_dispersion(
         grouped = (rows.filter(pc.is_in(rows["key"], batches[0]["key"])) for rows in grouped)
     tokens, cells = sum(totals.values()), spilled()
     for rows in map(Counts.from_arrow, filter(len, grouped)):
-        starts = rows.group_starts()
-        sizes = [totals[rows.texts[0].at(row).decode(), None] for row in starts]
-        cells.spill(pack(Counts(None, rows.keys, rows.counts, np.repeat(sizes, np.diff(starts, append=len(rows))))))
+        groups, lengths = rows.group_runs()
+        sizes = np.repeat([totals[group, None] for group in groups], lengths)
+        cells.spill(pack(Counts(None, rows.keys, rows.counts, sizes)))
 
     def keys() -> Iterator[Counts]:
         return (Counts(None, Strings.from_arrow(batch["key"]), np.zeros(len(batch), np.int64)) for batch in batches)

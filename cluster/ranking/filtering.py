@@ -13,25 +13,14 @@ from cluster.ranking.row_filter import RowFilter
 from cluster.ranking.summaries import is_summary, subtotals, summary
 from cluster.ranking.vocabulary import with_unused
 
+_TYPES = dict.fromkeys(["group", "key", "text"], pa.large_string())
+_TYPES |= dict.fromkeys(["per_million", "coverage", "dispersion"], pa.float64())
+
 
 def schema(rows: Rows, grouped: bool, sized: bool = False) -> pa.Schema:
     """Returns the final rows' columns: `group` and `size` if asked for, `key` unless totals are, `count`, and more."""
-    names = (
-        ["group"] * grouped
-        + ["size"] * sized
-        + ["key"] * (not rows.totals)
-        + ["count"]
-        + ["documents"] * rows.documents
-    )
-    types = {
-        "group": pa.large_string(),
-        "key": pa.large_string(),
-        "text": pa.large_string(),
-        "per_million": pa.float64(),
-        "coverage": pa.float64(),
-        "dispersion": pa.float64(),
-    }
-    return pa.schema([(name, types.get(name, pa.int64())) for name in [*names, *rows.columns]])
+    wanted = {"group": grouped, "size": sized, "key": not rows.totals, "count": True, "documents": rows.documents}
+    return pa.schema([(name, _TYPES.get(name, pa.int64())) for name in [*filter(wanted.get, wanted), *rows.columns]])
 
 
 def select(batches: Iterable[pa.RecordBatch], rows: Rows, *, rule: Rule, grouped: bool) -> Iterator[pa.RecordBatch]:

@@ -36,7 +36,7 @@ def values_of(group: str) -> list[str]:
 
 
 def join_groups(columns: Sequence[pa.Array]) -> pa.Array:
-    """Does as `join_values` for each row of some large_string arrays without nulls."""
+    """Returns each row's group, from large_string columns of values without nulls."""
     if len(columns) == 1:
         return columns[0]
     import pyarrow.compute as pc

@@ -26,7 +26,7 @@ def matching(
     from cluster.text.dfa.matching import dfa_for, keep_matches
 
     # The automaton finds a line's matches, so it is given a pattern that spans the line, and no key with a line end.
-    flags = "(?i)" * pattern.startswith("(?i)")
+    flags = "(?i)" if pattern.startswith("(?i)") else ""
     dfa = dfa_for(f"{flags}^(?:{pattern.removeprefix(flags)})$")
     fullmatch, safe = regex.compile(pattern).fullmatch, longest_safe_line(pattern)
     for chunk in filter(len, chunks):

@@ -130,10 +130,9 @@ def _last_counts(context: TaskContext) -> dict[str, int]:
         batches = closed(batches, bool(settings.reading.by), memory, lambda: context.progress(0))
     seen, last = Counter[str](), {}
     for chunk in map(Counts.from_arrow, rank_partition(batches, rows, rule=settings.rule, memory=memory).chunks):
-        starts = chunk.group_starts() or [0]
-        for start, end in zip(starts, [*starts[1:], len(chunk)], strict=True):
-            group = chunk.groups.at(start).decode() if chunk.groups else ""
-            seen[group] += end - start
+        groups, lengths = chunk.group_runs()
+        for group, length, end in zip(groups, lengths, lengths.cumsum(), strict=True):
+            seen[group] += length
             if seen[group] == rows.top:
                 last[group] = int(chunk.counts[end - 1])
     return last

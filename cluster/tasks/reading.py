@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
 from typing import Any, cast
 
 from cluster.inputs.texts import reader_for
@@ -14,9 +12,6 @@ from cluster.text.counters import Emit
 from cluster.text.counting import TextCounter
 from cluster.text.documents.counter import DocumentIds
 from cluster.text.sink import DocumentSink
-
-# Gives the sink for a task's text, or None if it need not be read; and afterwards emits what is left.
-SinkFor = Callable[[TaskContext], AbstractContextManager[DocumentSink | None]]
 
 
 def counter_for(context: TaskContext, emit: Emit, buckets: BucketFilter | None) -> TextCounter:

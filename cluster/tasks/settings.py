@@ -13,9 +13,9 @@ SLICE_BITS = 20
 GROUP_SUMS_MEMORY = 8 * MIB
 
 
-def partition_of_size(size: int, partition: int) -> int:
-    """Returns where one size of a range keeps a partition of its own."""
-    return partition * LONGEST_WINDOW + size - 1
+def partition_of_size(size: int | None, partition: int) -> int:
+    """Returns where one size of a range keeps a partition of its own. The size is None if there is no range."""
+    return partition * LONGEST_WINDOW + size - 1 if size else partition
 
 
 class Pruning(NamedTuple):

@@ -5,16 +5,19 @@ A stage's settings are a dict of those that each size would have by itself.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, cast
 
 from cluster.model import ALL_TASKS, Blob, TaskContext
 from cluster.tasks import pruning, reduce, repartition
 from cluster.tasks.map import map_sink
-from cluster.tasks.reading import SinkFor, read_into
+from cluster.tasks.reading import read_into
 from cluster.tasks.settings import TOKENS_OF_SIZE, partition_of_size
-from cluster.text.sink import Sinks
+from cluster.text.sink import DocumentSink, Sinks
+
+# Gives the sink for a task's text, or None if it need not be read; and afterwards emits what is left.
+SinkFor = Callable[[TaskContext], AbstractContextManager[DocumentSink | None]]
 
 
 def sample_task(context: TaskContext) -> None:

@@ -26,7 +26,7 @@ class RunawayPattern(ClusterError):
     """--pattern takes too long on the line at byte `offset` of the call's text number `text`. It fails the job."""
 
     def __init__(self, text: int, offset: int, line: str, seconds: float) -> None:
-        beginning = repr(line[:60]) + "…" * (len(line) > 60)
+        beginning = f"{line[:60]!r}…" if len(line) > 60 else repr(line)
         super().__init__(
             f"\0--pattern\0 ran for over {seconds:.0f} s on {beginning}, trying ever more ways to match; "
             "write it so that no two alternatives match the same text, "

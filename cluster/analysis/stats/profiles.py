@@ -25,13 +25,12 @@ BIN_STARTS = np.array([0, *(step * 10**power for power in range(18) for step in 
 
 
 def schema(by: Sequence[str], models: int, unit: str) -> pa.Schema:
-    labels = ["tokenizer"] * (models > 1) + ["group"] * bool(by)
-    figures = ["documents", "empty", "bytes", "characters", "words", *["tokens"] * bool(models), *PERCENTILES]
-    columns = dict.fromkeys(labels, pa.large_string()) | dict.fromkeys(figures, pa.int64())
-    if models:
-        columns["bytes_per_token"] = pa.float64()
+    figures = ["documents", "empty", "bytes", "characters", "words", "tokens", *PERCENTILES]
+    columns = dict.fromkeys(["tokenizer", "group"], pa.large_string()) | dict.fromkeys(figures, pa.int64())
+    columns["bytes_per_token"] = pa.float64()
     columns["histogram"] = pa.large_list(pa.struct({unit: pa.int64(), "documents": pa.int64()}))
-    return split_schema(pa.schema(columns), by)
+    wanted = {"tokenizer": models > 1, "group": by, "tokens": models, "bytes_per_token": models}
+    return split_schema(pa.schema([pair for pair in columns.items() if wanted.get(pair[0], True)]), by)
 
 
 def profiles(

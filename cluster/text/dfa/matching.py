@@ -1,21 +1,24 @@
-"""Runs a pattern's DFA over texts."""
+"""Runs the DFA of a pattern, or of a part that all its matches hold, over texts."""
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
+from itertools import groupby
 
 import numpy as np
+import regex
 
 from cluster import native
 from cluster.native.library import address
 from cluster.text import kernels as k
 from cluster.text.dfa.building import Dfa, build_dfa
-from cluster.text.dfa.required import required_part
-from cluster.text.dfa.syntax import Unsupported, parse
+from cluster.text.dfa.syntax import Alternation, CharSet, Concatenation, Expression, Repetition, Unsupported, parse
 
 # A search starts anew at each character, so a long stretch that nearly matches costs the square of its length.
 STEPS_PER_BYTE, LEAST_STEPS = 200, 1_000_000
 _SAMPLE = 4096  # bytes, by which the rarest required character is chosen
+_BEYOND_A_WORD = -math.inf
 
 
 @lru_cache(maxsize=8)
@@ -38,7 +41,10 @@ def state_of(dfa: Dfa) -> np.ndarray:
 def keep_matches(
     dfa: Dfa, data: np.ndarray, offsets: np.ndarray, with_line_ends: bool, spans: int = 0
 ) -> tuple[np.ndarray, np.ndarray] | None:
-    """Does as `Matcher.keep_matches`, or returns None if that takes too many steps. `spans` is for MATCH_SPANS."""
+    """Returns the texts with only their matches, and holes between those; or None if that takes too many steps.
+
+    `spans` is the address at which to note each match's place, if any.
+    """
     size, sample = int(offsets[-1] - offsets[0]), data[offsets[0] :][:_SAMPLE].tobytes()
     kept, ends = np.empty(2 * size + k.PADDING, np.uint8), np.zeros(len(offsets), np.int64)
     state = state_of(dfa)
@@ -47,3 +53,32 @@ def keep_matches(
     state[[k.STEPS_LEFT, k.MATCH_SPANS]] = LEAST_STEPS + STEPS_PER_BYTE * size, spans
     native.load(k.__name__).keep_matches(state, data, offsets, len(offsets) - 1, kept, ends)
     return (kept, ends) if state[k.STEPS_LEFT] >= 0 else None
+
+
+def required_part(expression: Expression) -> Expression:
+    """Returns a part that every match holds within one word, as `(green|red)` is of `(green|red) .*`.
+
+    It takes the longest for each of the pattern's choices, and raises Unsupported if one has none.
+    """
+    if isinstance(expression, Alternation):
+        return Alternation(tuple(map(required_part, expression.choices)))
+    assert isinstance(expression, Concatenation)
+    runs = groupby(expression.parts, lambda part: _least_length(part) >= 0)
+    longest = max((Concatenation(tuple(run)) for _, run in runs), key=_least_length)
+    if _least_length(longest) <= 0:
+        raise Unsupported
+    return longest
+
+
+def _least_length(expression: Expression) -> float:
+    """Returns the characters in the shortest match, or _BEYOND_A_WORD if it may match a blank or look around."""
+    match expression:
+        case CharSet(pattern) if not regex.fullmatch(pattern, " "):
+            return 1
+        case Concatenation(parts):
+            return sum(map(_least_length, parts))
+        case Alternation(choices):
+            return min(map(_least_length, choices))
+        case Repetition(part, least) if (length := _least_length(part)) > 0:
+            return least * length
+    return _BEYOND_A_WORD
