@@ -2,6 +2,7 @@ import gzip
 import json
 import math
 import random
+import weakref
 from collections import Counter
 from types import SimpleNamespace
 
@@ -348,8 +349,9 @@ def test_a_task_that_outlasts_the_kept_index_still_shares_it(monkeypatch):
             with matching.shared_index(context) as later:
                 assert later is first
             matching._timers[-1].join()
+    index = weakref.ref(first)
     del first, later
-    until(lambda: not matching._indexes)
+    until(lambda: index() is None)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
