@@ -45,13 +45,13 @@ def keys_in(piece: OpenPiece, wanted: Sequence[str]) -> list[str]:
     """Returns the names in a file's header or schema, without reading a row; or else those in its first records."""
     keys: list[str] = []
 
-    class Names(ReadRequest):
+    class HeaderOnly(ReadRequest):
         fields = wanted
 
         def leaves(self, schema: pa.Schema) -> None:
             keys.extend(schema.names)
 
-    if isinstance(first := next(reader_of(piece.format).read(piece, Names()), None), JsonBlock):
+    if isinstance(first := next(reader_of(piece.format).read(piece, HeaderOnly()), None), JsonBlock):
         return list(Tree(first.parse(fields.ALL_KEYS), fields.ALL_KEYS).members())
     return keys
 
