@@ -52,7 +52,7 @@ def fetch(package: str) -> bytes:
             draft.write_bytes(with_checksum(code))
             draft.replace(path)
             for other in path.parent.glob(f"{package}-*"):
-                if other.stat().st_mtime < time.time() - _KEPT_SECONDS:
+                if other.stat().st_mtime < time.time() - _KEPT_SECONDS and _read(other):  # its checksum marks it ours
                     other.unlink()
         return code
 
