@@ -73,15 +73,20 @@ def open_source(source: Source) -> OpenFile:
 
 
 def own_fields(
-    source: Source, reading: Reading, paths: Collection[str], file: OpenFile | None = None
+    source: Source, reading: Reading, paths: Collection[str], file: OpenFile | None = None, *, sample: bool = True
 ) -> set[str] | None:
-    """Returns the paths that lead into a file's header, schema or first records; None if those can't be read."""
+    """Returns the paths that lead into a file's header or schema, or into the first records of JSON, which has none.
+
+    The answer is None if those can't be read, and for JSON without `sample`.
+    """
     from cluster.inputs.records.fields import steps  # slow to import, for Arrow and numpy
     from cluster.inputs.records.rows import keys_in
 
     unasked = replace(reading, field=(), by=(), where=(), lenient=True)
     try:
         with peek(Piece(source, 0, source.size), unasked, file) as piece:
+            if piece.format.is_json and not sample:
+                return None
             keys = keys_in(piece, list(paths)) if piece.format.has_fields else []
             return {path for path in paths if steps(keys, path)}
     except (BinaryFile, Unreadable):
@@ -127,9 +132,9 @@ def read_piece(
 
 
 def is_ruled_out(source: Source, reading: Reading, file: OpenFile | None = None) -> bool:
-    """Whether the file's folders fail --where, for a field that it does not have itself."""
+    """Whether the file's folders fail --where, for a field that its format or schema proves none of its records has."""
     paths = ruled_out_by(source.name, reading)
-    return bool(paths) and own_fields(source, reading, paths, file) != paths
+    return bool(paths) and own_fields(source, reading, paths, file, sample=False) not in (None, paths)
 
 
 def _tally_ruled_out(context: TaskContext, piece: Piece, reading: Reading) -> None:

@@ -97,7 +97,7 @@ def test_a_stored_result_is_a_tree_of_the_values():
 
 def test_folders_that_cannot_match_are_not_read(capsys):
     write(Path("hive/lang=en/a.txt"), "owl")
-    write(Path("hive/lang=fr/b.parquet"), "not Parquet")
+    write(Path("hive/lang=fr/b.txt"), b"not UTF-8: \xff")
     assert run(["submit", "hive", "--local", "--where", "lang = en", "--by", "folder", "--by", "lang"]) == 0
     printed = capsys.readouterr()
     assert printed.out == "hive/lang=en\ten\towl\t1\n"
@@ -137,7 +137,7 @@ def test_lines_of_small_and_large_files_are_texts_of_their_own():
 
 
 def test_a_watched_input_follows_its_conditions():
-    write(Path("d/n=1/broken.parquet"), "not Parquet")
+    write(Path("d/n=1/broken.txt"), b"not UTF-8: \xff")
     for where in ["n > 2"], ["n > 5", "x = a"]:
         configure(f'[inputs.in]\nfolders = ["{Path("d").absolute()}"]\nwhere = {where}\ncounters = ["w"]\n[counters.w]')
         assert watch.Watcher(Placement(local=True)).resume_watch("w").catch_up() == []

@@ -298,7 +298,7 @@ def test_folders_give_fields_to_records_and_to_texts(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     write(tmp_path / "d/Day=2021-03-04 05%3A06/city=S%C3%A3o%2FPaulo/a.jsonl", '{"text": "a"}')
     write(tmp_path / "d/day=2022-01-01/city=__HIVE_DEFAULT_PARTITION__/b.txt", "b")
-    write(tmp_path / "d/day=2019-01-01/city=x/c.parquet", "not read")
+    write(tmp_path / "d/day=2019-01-01/city=x/c.txt", b"not read \xff")
     write(tmp_path / "d/city=x/d.txt", "d")
     read = texts_of("d", by=["city", "day:year"], where="day > 2020-01-01")
     assert read.grouped == [("\x002022", "b"), ("São/Paulo\x002021", "a")]

@@ -1,5 +1,6 @@
 """The fields that `key=value` folders give, in whole jobs."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -55,10 +56,22 @@ def test_folders_that_cannot_match_are_passed_over_unless_their_records_have_the
     for lang in "en", "fr":
         save(f"d/lang={lang}/n=1/a.{ending}", {"text": lang, "n": 2})
     assert rows(where=["lang = en", "n = 2"]) == [("en", 1)]
-    assert "`where` left out 1 file" in caplog.text
+    assert f"`where` left out 1 {'record' if ending == 'jsonl' else 'file'}" in caplog.text
     save(f"d/lang=fr/n=1/largest.{ending}", *[{"text": "many", "n": 2}] * 500)
     save(f"d/lang=fr/n=1/b.{ending}", {"text": "own", "n": 2, "lang": "en"})
     assert rows(where=["lang = en", "n = 2"]) == [("en", 1), ("own", 1)]
+
+
+@pytest.mark.parametrize("ending", ["jsonl", "json"])
+def test_a_records_own_field_counts_however_late_it_comes(ending):
+    records = [*[{"text": "non " * 250}] * 5000, {"text": "own", "lang": "en"}]
+    write(Path(f"d/lang=fr/c.{ending}"), json_lines(*records) if ending == "jsonl" else json.dumps(records))
+    assert rows(where="lang = en") == [("own", 1)]
+
+
+def test_a_file_whose_schema_is_unreadable_is_refused_in_any_folder():
+    write(Path("d/lang=fr/a.parquet"), "cut off")
+    assert list(texts_of("d", where="lang = en").refusals) == ["d/lang=fr/a.parquet"]
 
 
 @each_format
