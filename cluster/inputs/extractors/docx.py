@@ -18,6 +18,8 @@ _PARTS = ("footnotes", "endnotes", "diagramData")
 _UNSEEN = {"del", "moveFrom", "pPr", "rt"}
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-", "sym": " "}
 _CHARACTERS |= {"footnoteReference": " ", "endnoteReference": " "}
+# The elements that have a style: its type, and where they name it.
+_STYLED = {"tbl": ("table", "tblPr/tblStyle"), "p": ("paragraph", "pPr/pStyle"), "r": ("character", "rPr/rStyle")}
 _EQUATION_PARTS = {"oMath", "num", "den", "e", "sub", "sup", "deg", "lim", "fName"}
 
 
@@ -27,11 +29,14 @@ def extract(data: bytes) -> Iterator[bytes]:
         document = packages.tree_of(package, body)
         if document.tag != "document":
             raise Unreadable(packages.DAMAGED)
+        styles = [packages.tree_of(package, part) for part in _links(package, body, "styles").values()]
+        _hide_by_styles(document, styles)
         _join_drop_caps(document)
         yield from paragraphs(document, _shown, {"p"})
         notes = [part for kind in _PARTS for part in _links(package, body, kind).values()]
         for part in dict.fromkeys([*notes, *_headers_and_footers(package, body, document)]):
-            yield from paragraphs(packages.tree_of(package, part), _shown, {"p"})
+            _hide_by_styles(tree := packages.tree_of(package, part), styles)
+            yield from paragraphs(tree, _shown, {"p"})
         # Programs that make Word files from web pages embed them, and leave the conversion to Word.
         for part in _links(package, body, "aFChunk").values():
             if not part.lower().endswith((".htm", ".html", ".xhtml")):
@@ -60,6 +65,39 @@ def _headers_and_footers(package: ZipFile, body: str, document: Element) -> Iter
         current |= {(link.tag, link.get("type", "")): link.attrib["id"] for link in section if link.get("id") in parts}
         shown = {"first": _is_on(section, "titlePg"), "even": has_even}
         yield from (parts[link] for (_, pages), link in current.items() if shown.get(pages, True))
+
+
+def _hide_by_styles(root: Element, sheets: list[Element]) -> None:
+    """Empties the runs that their styles hide, unless they say for themselves whether they are hidden."""
+    if all(sheet.find(".//vanish") is None for sheet in sheets):
+        return
+    styles = {style.get("styleId"): style for sheet in sheets for style in sheet.iter("style")}
+    defaults = {style.get("type"): style for style in styles.values() if style.get("default") in ("1", "true", "on")}
+    hides_all = any(_is_on(sheet.find("docDefaults/rPrDefault/rPr"), "vanish") for sheet in sheets)
+    waiting: list[tuple[Element, dict[str, bool]]] = [(root, {})]
+    while waiting:
+        element, hidden_by = waiting.pop()
+        if element.tag in _STYLED:
+            kind, place = _STYLED[element.tag]
+            named = element.find(place)
+            style = styles.get("" if named is None else named.get("val"), defaults.get(kind))
+            hidden_by = hidden_by | {kind: _hides(style, styles)}
+        # Each type of style toggles the property, so two cancel out.
+        if element.tag == "r" and element.find("rPr/vanish") is None and (hides_all or sum(hidden_by.values()) % 2):
+            element.clear()
+        waiting += ((child, hidden_by) for child in element)
+
+
+def _hides(style: Element | None, styles: dict[str | None, Element]) -> bool:
+    """Whether a style hides its text, as the nearest of itself and those that it is based on says."""
+    seen = set()
+    while style is not None and style not in seen:
+        if style.find("rPr/vanish") is not None:
+            return _is_on(style.find("rPr"), "vanish")
+        seen.add(style)
+        base = style.find("basedOn")
+        style = None if base is None else styles.get(base.get("val"))
+    return False
 
 
 def _join_drop_caps(document: Element) -> None:

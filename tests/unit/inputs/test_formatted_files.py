@@ -11,6 +11,7 @@ CUE = "1\n00:00:01,000 --> 00:00:02,000\n"
 BOX = f"<w:txbxContent>{paragraph('box')}</w:txbxContent>"
 FRAMED = "<w:p><w:pPr><w:framePr w:dropCap='{}'/></w:pPr>{}</w:p>"
 HEADERS = {f"header{number}": paragraph(text) for number, text in enumerate(["usual", "first", "even", "unused"])}
+HIDE, SHOW, HIDING_STYLE = "<w:vanish/>", "<w:vanish w:val='0'/>", "<w:rStyle w:val='C'/>"
 RTF = r"{\rtf1\ansi\ansicpg1251{\fonttbl{\f0\fcharset204 Arial;}{\f1\fcharset128 Mincho;}}\f0 %s}"
 
 
@@ -21,6 +22,14 @@ def odt(body, **rest):
 def section(settings="", **headers):
     links = (f"<w:headerReference w:type='{pages}' r:id='r{number}'/>" for pages, number in headers.items())
     return f"<w:sectPr>{''.join(links)}{settings}</w:sectPr>"
+
+
+def style(name, properties="", base="", about=""):
+    return f"<w:style w:styleId='{name}' {about}><w:basedOn w:val='{base}'/><w:rPr>{properties}</w:rPr></w:style>"
+
+
+def styled(name, *runs):
+    return f"<w:p><w:pPr><w:pStyle w:val='{name}'/></w:pPr>{''.join(runs)}</w:p>"
 
 
 def srt(*texts):
@@ -77,6 +86,29 @@ TEXTS = {
         ),
         "anchor\n\nbox\n\na\n\nb\n\nfootnotes\n\nheader",
     ),
+    "styles.docx": (
+        docx(
+            styled("Loop", run("a"), run("no", HIDING_STYLE), run("b", HIDING_STYLE + SHOW))
+            + styled("Heir", run("no"), run("c", SHOW), run("d", HIDING_STYLE))
+            + styled("Shown", run("e"))
+            + f"<w:tbl><w:tblPr><w:tblStyle w:val='T'/></w:tblPr><w:tr><w:tc>{paragraph('no')}</w:tc></w:tr></w:tbl>",
+            footnotes=styled("P", run("no")),
+            styles="".join(style(name, HIDE) for name in "CPT")
+            + style("Heir", base="P")
+            + style("Shown", SHOW, base="P")
+            + style("Loop", base="Loop"),
+        ),
+        "ab\n\ncd\n\ne",
+    ),
+    "default-style.docx": (
+        docx(
+            paragraph("no") + styled("Other", run("a")),
+            styles=style("Normal", HIDE, about="w:type='paragraph' w:default='1'") + style("Other"),
+        ),
+        "a",
+    ),
+    # RTF repeats a style's properties wherever the style is used.
+    "styles.rtf": (RTF % r"{\stylesheet{\s1\v P;}{\*\cs2\v C;}}a{\cs2\v no}{\s1\v no\par}b", "ab"),
     "plain-headers.docx": (docx(section(default=0, first=1, even=2), **HEADERS), "usual"),
     "all-headers.docx": (
         docx(
