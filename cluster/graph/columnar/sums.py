@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.graph.columnar import arrays
-from cluster.graph.columnar.grouping import Groups
+from cluster.graph.columnar.grouping import Groups, gather
 from cluster.graph.columnar.values import column_of
 
 ADDABLE = ("int", "float", "bool", "None", "Decimal", "Fraction", "timedelta")
@@ -30,10 +30,10 @@ class Terms(NamedTuple):
 
 def add_up(groups: Groups, name: str, column: pa.Array) -> pa.Array:
     """Returns each group's sum, or None if it has no value. Floats are rounded once."""
-    if column.type in arrays.NUMBERS:
+    if column.type == pa.float64():
+        return _rounded(partial_sums(groups, name, column))
+    if column.type == pa.int64():
         numbers, has_value = _with_zeros(groups, column)
-        if column.type == pa.float64():
-            return arrays.nullable(np.array([_float_sum(each) for each in groups.lists(column)]), has_value)
         if max(int(numbers.max(initial=0)), -int(numbers.min(initial=0))) * len(numbers) < 2**63:
             return arrays.nullable(groups.totals(numbers), has_value)
     with localcontext(prec=MAX_PREC):
@@ -48,11 +48,24 @@ def partial_sums(groups: Groups, name: str, column: pa.Array) -> Terms:
     is_moderate = np.abs(numbers) < LARGEST_SPLIT  # the others, infinity and NaN among them, stay as they are
     further, owners = [numbers[~is_moderate]], [groups.ids[~is_moderate]]
     terms = _exact_terms(groups, np.where(is_moderate, numbers, 0))
-    first = next(terms, np.zeros(groups.size))
+    totals = next(terms, np.zeros(groups.size))
     for term in terms:
-        owners.append(np.flatnonzero(term))
-        further.append(term[owners[-1]])
-    return Terms(arrays.nullable(first, has_value), np.concatenate(further), np.concatenate(owners))
+        before, totals = totals, totals + term
+        added = totals - before
+        lost = (before - (totals - added)) + (term - added)  # to rounding, exactly: Knuth's two-sum
+        owners.append(np.flatnonzero(lost != 0))
+        further.append(lost[owners[-1]])
+    return Terms(arrays.nullable(totals, has_value), np.concatenate(further), np.concatenate(owners))
+
+
+def _rounded(terms: Terms) -> pa.Array:
+    """Adds up each group's floats. One addition rounds once, so only groups of three or more need Python."""
+    firsts = arrays.numbers_in(terms.values)
+    totals = firsts + np.bincount(terms.owners, terms.further, len(firsts))
+    order, edges = gather(terms.owners, len(firsts))
+    for each in np.flatnonzero(np.diff(edges) > 1).tolist():
+        totals[each] = _float_sum([firsts.item(each), *terms.further[order[edges[each] : edges[each + 1]]].tolist()])
+    return arrays.nullable(totals, arrow.present(terms.values))
 
 
 def _with_zeros(groups: Groups, column: pa.Array) -> tuple[np.ndarray, np.ndarray]:
