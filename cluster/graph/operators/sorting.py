@@ -71,7 +71,10 @@ def first_rows(batch: Batch, groups: grouping.Groups, order: Order, n: int) -> n
     """Returns the first `n` rows of each group in this order, group by group."""
     rows = contenders(batch, groups, order, n)
     if order:
-        rows = rows[sorted_rows(batches.take(batch.select(dict(order)), rows), order)]
+        ids = groups.ids[rows]
+        has_rivals = np.bincount(ids)[ids] > 1
+        rivals = rows[has_rivals]
+        rows[has_rivals] = rivals[sorted_rows(batches.take(batch.select(dict(order)), rivals), order)]
     together, edges = grouping.gather(groups.ids[rows], groups.size)
     places = np.arange(len(rows)) - np.repeat(edges[:-1], np.diff(edges))
     return rows[together[places < n]]
