@@ -17,8 +17,8 @@ from cluster.inputs.blocks import REACH, blocks
 from cluster.inputs.content import EVERYTHING, Content
 from cluster.inputs.detection import is_plain
 from cluster.inputs.encodings import is_utf8
-from cluster.inputs.formats import TEXT, type_of
-from cluster.inputs.open_piece import BLOCK, OpenPiece
+from cluster.inputs.formats import LINES, TEXT, type_of
+from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
 from cluster.inputs.pieces import read_piece, texts_in_fields
 from cluster.inputs.records.folders import file_group
 from cluster.model import Piece, Source, TaskContext
@@ -90,7 +90,7 @@ class _SmallFiles:
         self._largest = -1 if reading.names_fields() or reading.groups is not None else SMALL_FILE
         self._sources: list[Source] = []
         self._texts: list[bytes] = []
-        self._size = 0
+        self._size, self._format = 0, TEXT
 
     def take(self, piece: Piece) -> bool:
         """Deals with the piece, or returns False if there is anything unusual about it."""
@@ -98,7 +98,8 @@ class _SmallFiles:
         if start or size != source.size or size > self._largest:
             return False
         named_as = type_of(source, self._reading)
-        if named_as.format is not TEXT or named_as.compression or not is_utf8(named_as.encoding):
+        is_lines = named_as.format is LINES and size <= HEAD  # each line may get a copy of a long name for its group
+        if not (named_as.format is TEXT or is_lines) or named_as.compression or not is_utf8(named_as.encoding):
             return False
         try:
             file = self._context.open(source)
@@ -116,6 +117,9 @@ class _SmallFiles:
                 return False
         if not is_plain(named_as, data):
             return False
+        if named_as.format is not self._format:
+            self.flush()
+            self._format = named_as.format
         self._sources.append(source)
         self._texts.append(data)
         self._size += size
@@ -134,11 +138,14 @@ class _SmallFiles:
                 raise
         self._context.tally(report.FILES, len(self._texts))
         self._context.tally(report.BYTES, self._size)
-        self._context.tally(report.FORMAT + TEXT.name, len(self._texts))
+        self._context.tally(report.FORMAT + self._format.name, len(self._texts))
         self._context.progress(self._size)
         self._sources, self._texts, self._size = [], [], 0
 
     def _add(self, sources: list[Source], texts: list[bytes]) -> None:
+        if self._format is LINES:
+            self._add_lines(sources, texts)
+            return
         groups = None
         if self._reading.by:
             groups = arrow.from_list([(file_group(source.name, self._reading) or "").encode() for source in sources])
@@ -150,6 +157,24 @@ class _SmallFiles:
         except RunawayPattern as error:
             line = len(texts[error.text][: error.offset + 1].splitlines())
             raise error.at(sources[error.text].name, f"line {line}") from None
+
+    def _add_lines(self, sources: list[Source], texts: list[bytes]) -> None:
+        from cluster.inputs.readers.lines import lines_in  # slow to import, for all that reads records
+
+        is_by_file = self._announce or self._reading.by
+        for source, text in zip(sources, texts if is_by_file else [b"\n".join(texts)], strict=False):
+            lines, group = lines_in(text), file_group(source.name, self._reading)
+            if self._announce:
+                self._announce(Documents([Piece(source, 0, source.size)], np.arange(len(lines)), len(lines)))
+            if not len(lines):
+                continue
+            try:
+                groups = None if group is None else arrow.from_list([group.encode()] * len(lines))
+                self._sink.add_texts(*arrow.buffers_of(lines), groups)
+            except RunawayPattern as error:
+                line = lines[error.text].as_buffer().to_pybytes()
+                holders = (each for each, text in zip(sources, texts, strict=True) if line in text.splitlines())
+                raise error.at(next(holders, source).name, None) from None
 
     def _add_alone(self, source: Source, text: bytes) -> bool:
         try:

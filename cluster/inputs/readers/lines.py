@@ -24,12 +24,12 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
         return
     content = Content(piece)
     for data, offset in line_blocks(content, content.extent()):
-        lines = _lines_in(content.checked(data, offset))
+        lines = lines_in(content.checked(data, offset))
         for start in range(0, len(lines), MOST_LINES):
             yield pa.record_batch({DEFAULT_FIELD: lines.slice(start, MOST_LINES)})
 
 
-def _lines_in(text: Blob) -> pa.Array:
+def lines_in(text: Blob) -> pa.Array:
     """Returns the lines that are not empty, without their ends."""
     data, size = b"".join([text, b"\n", bytes(k.SLACK)]), len(text) + 1
     joined, offsets = np.empty(len(data), np.uint8), np.empty(size // 2 + 1, np.int64)

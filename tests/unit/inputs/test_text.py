@@ -199,3 +199,10 @@ def test_no_cut_changes_a_word_a_pair_a_line_or_a_tally(tmp_path_factory, bits, 
     assert lines.records == [{"text": line.decode(errors="replace")} for line in holed.splitlines()]
     tallies = Counter({"files": 1, "format:text": 1, "bytes": path.stat().st_size, "bad bytes": holed.count(b"\xff")})
     assert read.tallies == lines.tallies == tallies
+
+
+def test_small_files_of_lines_share_one_call(tmp_path):
+    for name, content in {"a": "moon\r\n\nsun", "b": "\ufefflight é\n", "c": ""}.items():
+        write(tmp_path / name, content)
+    read = texts_of(tmp_path, format="lines")
+    assert (read.calls, read.grouped) == (1, [(None, "light é"), (None, "moon"), (None, "sun")])
