@@ -81,6 +81,8 @@ MAIN = [
     "find/phrases",
     "find/overlap",
     "models/gpt2",
+    "clean/exact",
+    "clean/near",
     "training/gigabpe",
     "small/from-nothing",
 ]
