@@ -21,4 +21,6 @@ def kind(folder: str) -> str:
         return "tree"
     if names == ["chats.jsonl"]:
         return "chats"
-    return {"jsonl": "jsonl", "gz": "jsonl", "zst": "jsonl", "parquet": "parquet", "txt": "text"}[names[0].rpartition(".")[2]]
+    return {"jsonl": "jsonl", "gz": "jsonl", "zst": "jsonl", "parquet": "parquet", "txt": "text"}[
+        names[0].rpartition(".")[2]
+    ]
