@@ -86,6 +86,7 @@ def test_from_the_form_to_contexts_collocates_a_profile_and_a_comparison(opened)
 
     follow(page, "Compare with…")
     page.locator("#side-b").get_by_role("checkbox", name="fr/").click()
+    expect(page.locator("#frequencies")).to_contain_text("per million in B (posts: fr)")
     expect(page.locator("#keywords-b .key")).to_have_text(["rouge", "green"])
     assert {"rouge", "per million in B (posts: fr)"} <= set(saved_texts(page, "the plot"))
     expected = cluster.compare("posts:en", "posts:fr")
