@@ -20,6 +20,7 @@ MOST_BATCH_ROWS = 32_768
 MOST_BYTES = 32 * MIB  # in a batch, at worst
 LONGEST_GAP = 16 * KIB  # between two ranges of a remote file that are fetched as one
 SMALL_GROUP = 12 * MIB  # up to here, hashing every value costs less than reading a dictionary twice
+FIRST_ROWS = 256  # enough to show a dictionary; more would decode further pages in vain
 _OPTIONS = {"buffer_size": BLOCK, "pre_buffer": False, "page_checksum_verification": True}
 
 
@@ -118,7 +119,10 @@ class _ParquetFile:
                 ):
                     whole = list(self._coded.iter_batches(group.num_rows, [index], leaves, False))
                 else:
-                    widest = sum(_widest(self._coded.iter_batches(rows, [index], [leaf], False)) for leaf in leaves)
+                    widest = sum(
+                        _widest(self._coded.iter_batches(min(rows, FIRST_ROWS), [index], [leaf], False))
+                        for leaf in leaves
+                    )
                     rows = most_rows = min(rows, 1 + int(MOST_BYTES / (1 + widest)))
             except (pa.ArrowException, OSError):  # a delta encoding; or damage, which shows again
                 rows = 1
