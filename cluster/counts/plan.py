@@ -10,6 +10,7 @@ from cluster import config
 from cluster.counts.pruning import most_tasks, pruning_for
 from cluster.counts.repartitioning import with_repartitioning
 from cluster.inputs import splits
+from cluster.inputs.formats import type_of
 from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
 from cluster.model import Source, Stage, Task
@@ -112,12 +113,15 @@ def _pruning_stages(maps: Sequence[Task], settings: MapSettings, pruning: Prunin
     # For --top, one task must choose the cut for all the slices.
     tasks, slices = 1 if pruning.rows.top else min(workers, pruning.slices), pruning.slices
     selecting = [Task(argument=range(n * slices // tasks, (n + 1) * slices // tasks)) for n in range(tasks)]
-    stages: list[tuple[str, Sequence[Task]]] = [("bound", maps), ("select", selecting)]
+    stages: list[tuple[str, Sequence[Task], MapSettings]] = [("bound", maps, settings), ("select", selecting, settings)]
     if pruning.candidates:
-        stages = [("sample", maps), ("choose", [Task()]), *stages]
+        # Parsing JSON costs more than scanning its text, so there the reader takes the sample.
+        is_json = all(type_of(piece.source, settings.reading).format.is_json for task in maps for piece in task.pieces)
+        sampling = settings._replace(reading=replace(settings.reading, stride=pruning.stride)) if is_json else settings
+        stages = [("sample", maps, sampling), ("choose", [Task()], settings), *stages]
     return [
-        Stage(name, f"cluster.tasks.pruning:{name}_task", own, settings, (stages[place - 1][0],) if place else ())
-        for place, (name, own) in enumerate(stages)
+        Stage(name, f"cluster.tasks.pruning:{name}_task", *own, (stages[place - 1][0],) if place else ())
+        for place, (name, *own) in enumerate(stages)
     ]
 
 

@@ -22,6 +22,7 @@ NextCut = Callable[[bytes, int, int], int | None]
 # How far past the wanted place the first read goes. Cuts are seldom further apart.
 REACH = 4 * config.KIB
 
+_STRETCH = 8 * config.KIB
 _LINE_END = re.compile(rb"\r\n?|\n")
 
 
@@ -30,7 +31,7 @@ class TextBlock(NamedTuple):
     offset: int
 
 
-def next_line(data: bytes, start: int, stop: int) -> int | None:
+def next_line(data: Blob, start: int, stop: int) -> int | None:
     """The first place in `start <= place < stop` where a line begins."""
     match = _LINE_END.search(data, max(0, start - 1), stop)
     return match.end() if match and match.end() < stop else None
@@ -57,6 +58,16 @@ def line_blocks(content: Content, extent: range | Extent, size: int | None = Non
         if len(data) > limit and max(map(len, bytes(data).splitlines())) > limit:
             raise too_long(content, offset + len(data) - limit)
         yield TextBlock(data, offset)
+
+
+def some_lines(data: Blob, stride: int) -> bytes:
+    """Returns the lines that begin in one of every `stride` stretches of a block."""
+
+    def line_at(place: int) -> int:
+        return place and (next_line(data, place, len(data)) or len(data))
+
+    starts = range(0, len(data), stride * _STRETCH)
+    return b"".join(data[line_at(start) : line_at(start + _STRETCH)] for start in starts)
 
 
 def too_long(content: Content, offset: int, hint: str = "") -> Unreadable:

@@ -253,6 +253,7 @@ class Reading(Settings):
     where: tuple[str, ...] = ()
     groups: frozenset[str] | None = None  # no option: to read again only some groups of a stored result
     decimal: tuple[str, ...] = ()
+    stride: int = 0  # no option: a sample parses only one part in so many of JSON
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -14,6 +14,7 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +24,7 @@ from cluster.ranking.counts import Counts
 from cluster.ranking.open_documents import closed
 from cluster.ranking.shuffle import decode, pack
 from cluster.ranking.summing import rank_partition
-from cluster.tasks.reading import counter_for, read_into
+from cluster.tasks.reading import Sampling, counter_for, read_into
 from cluster.tasks.settings import PRUNED_TASKS, MapSettings, Pruning
 from cluster.text.buckets import BucketFilter, BucketSums, FollowingSums, Hashing
 from cluster.text.counting import TextCounter
@@ -38,7 +39,7 @@ _UNBOUNDED = 1 << 40  # stands for a full bucket in a sum
 
 def sample_task(context: TaskContext) -> None:
     with sample_sink(context) as sink:
-        read_into(context, context.settings, sink, tallied=False)
+        read_into(cast(TaskContext, Sampling(context)), context.settings, sink, tallied=False)
 
 
 def bound_task(context: TaskContext) -> None:
@@ -48,7 +49,8 @@ def bound_task(context: TaskContext) -> None:
 
 @contextmanager
 def sample_sink(context: TaskContext) -> Iterator[TextCounter]:
-    sums = BucketSums(_hashing(context.settings), _pruning(context.settings).stride)
+    settings: MapSettings = context.settings
+    sums = BucketSums(_hashing(settings), 1 if settings.reading.stride else _pruning(settings).stride)
     yield counter_for(context, lambda _: None, sums)
     _emit_sums(context, sums)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, cast
 
 from cluster.inputs.texts import reader_for
-from cluster.model import TaskContext
+from cluster.model import Source, TaskContext
 from cluster.tasks.settings import MapSettings
 from cluster.text.buckets import BucketFilter
 from cluster.text.counters import Emit
@@ -40,3 +40,10 @@ class Untallied:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
+
+
+class Sampling(Untallied):
+    """A context that refuses no file. A sample may lack a field, and misplaces lines; the next stage reads them all."""
+
+    def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
+        pass

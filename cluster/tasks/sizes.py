@@ -12,7 +12,7 @@ from typing import Any, cast
 from cluster.model import ALL_TASKS, Blob, TaskContext
 from cluster.tasks import pruning, reduce, repartition
 from cluster.tasks.map import map_sink
-from cluster.tasks.reading import read_into
+from cluster.tasks.reading import Sampling, read_into
 from cluster.tasks.settings import TOKENS_OF_SIZE, partition_of_size
 from cluster.text.sink import DocumentSink, Sinks
 
@@ -21,7 +21,7 @@ SinkFor = Callable[[TaskContext], AbstractContextManager[DocumentSink | None]]
 
 
 def sample_task(context: TaskContext) -> None:
-    _read(context, pruning.sample_sink, tallied=False)
+    _read(cast(TaskContext, Sampling(context)), pruning.sample_sink, tallied=False)
 
 
 def choose_task(context: TaskContext) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from cluster import native
 from cluster.inputs import kernels as k
-from cluster.inputs.blocks import TextBlock, line_blocks, too_long
+from cluster.inputs.blocks import TextBlock, line_blocks, some_lines, too_long
 from cluster.inputs.content import Content
 from cluster.inputs.formats import JSON_LINES
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
@@ -46,7 +46,7 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[JsonBlock]:
     if (is_lines := has_lines(content)) or piece.first:
         # Parsing a block and selecting from it have a fixed cost, so the blocks are larger than a text's.
         for data, offset in line_blocks(content, content.extent(), 2 * BLOCK) if is_lines else _relaid(content):
-            yield JsonBlock(content, data, offset)
+            yield JsonBlock(content, some_lines(data, stride) if (stride := piece.reading.stride) else data, offset)
 
 
 def opens_with_record(head: bytes) -> bool:

@@ -206,6 +206,19 @@ def test_one_read_or_two_give_the_plain_references_rows(tmp_path, monkeypatch, s
     assert any(second_reads) and not all(second_reads)
 
 
+@pytest.mark.parametrize("ngram", [2, "2-3"])
+def test_a_sample_of_json_refuses_nothing_that_the_count_would_not(tmp_path, monkeypatch, ngram):
+    monkeypatch.setattr("cluster.counts.plan.pruning_for", always_pruned(bits=14, candidates=30, stride=4))
+    others = ['{"title": "no text"}'] * 2000
+    rare = [*others[:1000], '{"text": "to be to be"}', *others]  # the sample passes over the only text
+    (tmp_path / "rare.jsonl").write_text("\n".join(rare))
+    (tmp_path / "broken.jsonl").write_text("\n".join(['{"text": "or not"}'] * 1800 + ["{"] + others))
+    with pytest.raises(cluster.InputRefused, match="line 1801") as raised:
+        cluster.count(tmp_path, ngram=ngram, top=1, local=True)
+    assert [refusal.name for refusal in raised.value.refusals] == [str(tmp_path / "broken.jsonl")]
+    assert raised.value.table.to_pylist()[0]["count"] == 2
+
+
 @pytest.mark.parametrize("bits", [14, 21])
 def test_a_sample_that_has_the_top_spares_the_second_read(tmp_path, second_reads, bits):
     draw = random.Random(0)
