@@ -221,7 +221,7 @@ class Simulation:
                 raise Broken(f"a task did not get a blob from each of {name}")
             yield from ()
 
-        context = SimpleNamespace(index=0, settings=stage.settings, read=read)
+        context = SimpleNamespace(index=0, settings=stage.settings[None], read=read)
         with (
             mock.patch.object(scratch, "read", autospec=True, side_effect=scratch.read) as reads,
             self._meter.of("Finding partial counts", len(stage.tasks), own=False),

@@ -86,7 +86,7 @@ def _sorted_runs(job: Job) -> list[_SizedRun]:
     """Returns each reducer's sorted run, not yet read."""
     runs: list[_SizedRun] = []
     for index, task in enumerate(job.plan.stages[-1].tasks):
-        size, partition, _ = task.argument or (None, index, None)
+        size, partition, _ = task.argument
         runs.append((size, job.read("reduce", partition_of_size(size, partition), index)))
     return runs
 
@@ -95,8 +95,7 @@ def _group_totals(job: Job) -> Iterator[_GroupTotal]:
     from cluster.ranking.shuffle import unpack
     from cluster.ranking.totals import totals_by_group
 
-    settings = job.plan.stages[-1].settings
-    for size, own in (settings if isinstance(settings, dict) else {None: settings}).items():
+    for size, own in job.plan.stages[-1].settings.items():
         if own.group_totals:
             partition = partition_of_size(size, own.reducers)
             tasks = range(len(job.plan.stages[-1].tasks))
@@ -116,5 +115,5 @@ def _drafts_of(runs: Sequence[_SizedRun], folder: PartsFolder, settings: Any) ->
         for start in range(0, len(runs), CONNECTIONS):
             some = [(size, iter(run)) for size, run in runs[start : start + CONNECTIONS]]
             for (size, rest), first in zip(some, pool.map(lambda run: next(run[1]), some), strict=True):
-                written, own = json.loads(bytes(first)), settings[size] if size else settings
-                yield Draft(*written) if written else write_run(folder, map(decode, rest), own)
+                written = json.loads(bytes(first))
+                yield Draft(*written) if written else write_run(folder, map(decode, rest), settings[size])

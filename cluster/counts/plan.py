@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from cluster import config
 from cluster.counts.pruning import most_tasks, pruning_for
@@ -46,19 +47,12 @@ class CountSpec(Kind):
 
 
 def plan_count(count: CountSpec, sources: Sequence[Source], workers: int) -> list[Stage]:
-    memory = count.sizing.memory
-    if sizes := count.sizes:
-        stages = _shared(
-            {
-                rule.window: _stages(_one_size(count, rule, sizes), sources, workers, memory)
-                for rule in count.rule.each(sizes)
-            }
-        )
-    else:
-        stages = _stages(count, sources, workers, memory)
+    each = {rule.window: _one_size(count, rule, count.sizes) for rule in count.rule.each(count.sizes) if count.sizes}
+    counts: Mapping[Any, CountSpec] = each or {None: count}
+    stages = _shared({size: _stages(one, sources, workers, count.sizing.memory) for size, one in counts.items()})
     size = splits.text_size(sources, count.reading) // count.shard[1]
     size //= 1 if stages[0].name == "map" else 16  # pruning leaves few keys to shuffle
-    worth = splits.default_reducers(size, count.sizes[-1] if count.sizes else count.rule.window, workers)
+    worth = splits.default_reducers(size, count.rule.window, workers)
     return with_repartitioning(stages, size, worth, count.shard)
 
 
@@ -68,7 +62,7 @@ def _one_size(count: CountSpec, rule: Rule, sizes: range) -> CountSpec:
     return replace(count, rule=rule, sizing=replace(count.sizing, memory=memory))
 
 
-def _shared(plans: Mapping[int, Sequence[Stage]]) -> list[Stage]:
+def _shared(plans: Mapping[int | None, Sequence[Stage]]) -> list[Stage]:
     """Joins each size's stages by name. A task that reads files serves all the sizes, and any other task serves one."""
     shared = []
     for stage in max(reversed(list(plans.values())), key=len):  # those of the largest size, or the largest pruned one
@@ -79,7 +73,7 @@ def _shared(plans: Mapping[int, Sequence[Stage]]) -> list[Stage]:
                 tasks=[Task(argument=(size, index, task.argument)) for size, index, task in numbered]
             )
         settings = {size: each.settings for size, each in own.items()}
-        shared.append(stage._replace(function=f"cluster.tasks.sizes:{stage.name}_task", settings=settings))
+        shared.append(stage._replace(settings=settings))
     return shared
 
 
@@ -104,8 +98,8 @@ def _stages(count: CountSpec, sources: Sequence[Source], workers: int, reducer_m
     before = _pruning_stages(maps, mapping, pruning, workers) if pruning else []
     return [
         *before,
-        Stage("map", "cluster.tasks.map:map_task", maps, mapping, ("bound", "select") if pruning else ()),
-        Stage("reduce", "cluster.tasks.reduce:reduce_task", [Task()] * reducers, reducing, ("map",), keep=True),
+        _stage("map", maps, mapping, *(["bound", "select"] if pruning else [])),
+        _stage("reduce", [Task()] * reducers, reducing, "map")._replace(keep=True),
     ]
 
 
@@ -113,16 +107,18 @@ def _pruning_stages(maps: Sequence[Task], settings: MapSettings, pruning: Prunin
     # For --top, one task must choose the cut for all the slices.
     tasks, slices = 1 if pruning.rows.top else min(workers, pruning.slices), pruning.slices
     selecting = [Task(argument=range(n * slices // tasks, (n + 1) * slices // tasks)) for n in range(tasks)]
-    stages: list[tuple[str, Sequence[Task], MapSettings]] = [("bound", maps, settings), ("select", selecting, settings)]
-    if pruning.candidates:
-        # Parsing JSON costs more than scanning its text, so there the reader takes the sample.
-        is_json = all(type_of(piece.source, settings.reading).format.is_json for task in maps for piece in task.pieces)
-        sampling = settings._replace(reading=replace(settings.reading, stride=pruning.stride)) if is_json else settings
-        stages = [("sample", maps, sampling), ("choose", [Task()], settings), *stages]
-    return [
-        Stage(name, f"cluster.tasks.pruning:{name}_task", *own, (stages[place - 1][0],) if place else ())
-        for place, (name, *own) in enumerate(stages)
-    ]
+    stages = [_stage("bound", maps, settings), _stage("select", selecting, settings, "bound")]
+    if not pruning.candidates:
+        return stages
+    # Parsing JSON costs more than scanning its text, so there the reader takes the sample.
+    is_json = all(type_of(piece.source, settings.reading).format.is_json for task in maps for piece in task.pieces)
+    sampling = settings._replace(reading=replace(settings.reading, stride=pruning.stride)) if is_json else settings
+    first = _stage("sample", maps, sampling), _stage("choose", [Task()], settings, "sample")
+    return [*first, stages[0]._replace(needs=("choose",)), stages[1]]
+
+
+def _stage(name: str, tasks: Sequence[Task], settings: Any, *needs: str) -> Stage:
+    return Stage(name, f"cluster.tasks.stages:{name}_task", tasks, settings, needs)
 
 
 def all_shards(first: Shard) -> list[Shard]:

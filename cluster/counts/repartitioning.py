@@ -41,16 +41,19 @@ def with_repartitioning(stages: list[Stage], size: int, tasks: int, shard: tuple
         return stages
     groups, lanes = layout
     reducing = _changed(reducing, repartitioning=Repartitioning(groups, lanes, shard))
-    function = f"cluster.tasks.{'sizes' if isinstance(reducing.settings, dict) else 'repartition'}:repartition_task"
     return [
         *(_changed(stage, reducers=groups) for stage in earlier),
-        Stage("repartition", function, [Task()] * (groups * lanes), reducing.settings, reducing.needs),
+        Stage(
+            "repartition",
+            "cluster.tasks.stages:repartition_task",
+            [Task()] * (groups * lanes),
+            reducing.settings,
+            reducing.needs,
+        ),
         reducing._replace(needs=("repartition",)),
     ]
 
 
 def _changed(stage: Stage, **fields: Any) -> Stage:
-    """Changes a stage's settings, or those of each size of a range."""
-    if isinstance(stage.settings, dict):
-        return stage._replace(settings={size: each._replace(**fields) for size, each in stage.settings.items()})
-    return stage._replace(settings=stage.settings._replace(**fields))
+    """Changes a stage's settings for each size."""
+    return stage._replace(settings={size: each._replace(**fields) for size, each in stage.settings.items()})

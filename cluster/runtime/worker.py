@@ -36,15 +36,13 @@ from cluster.tasks import activity, attempt
 # RQ waits this long, less 15 s, for a job before it asks again, and so finds a dead connection within seconds.
 WORKER_TTL = 20
 RECONNECT_EVERY = 0.5
-COUNTING_MODULES = ("cluster.tasks.map", "cluster.tasks.reduce", "cluster.tasks.sizes")
 
 
 @cache
 def preload() -> None:
     """Load what counting needs now, rather than in the first task, or in each of a pool's processes."""
     tune_process()
-    for module in COUNTING_MODULES:
-        import_module(module)
+    import_module("cluster.tasks.stages")
     native.load_all()
 
 

@@ -13,15 +13,9 @@ from cluster.ranking.matching import matching
 from cluster.ranking.shuffle import scatter
 from cluster.ranking.totals import GroupSums, remainders
 from cluster.tasks.pruning import filter_of, first_counts
-from cluster.tasks.reading import counter_for, read_into
+from cluster.tasks.reading import counter_for
 from cluster.tasks.settings import GROUP_SUMS_MEMORY, OVERLAPS, MapSettings
 from cluster.text.counting import TextCounter
-
-
-def map_task(context: TaskContext) -> None:
-    with map_sink(context) as sink:
-        if sink:
-            read_into(context, context.settings, sink, tallied=not context.settings.pruning)
 
 
 @contextmanager

@@ -14,7 +14,6 @@ import json
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +23,7 @@ from cluster.ranking.counts import Counts
 from cluster.ranking.open_documents import closed
 from cluster.ranking.shuffle import decode, pack
 from cluster.ranking.summing import rank_partition
-from cluster.tasks.reading import Sampling, counter_for, read_into
+from cluster.tasks.reading import counter_for
 from cluster.tasks.settings import PRUNED_TASKS, MapSettings, Pruning
 from cluster.text.buckets import BucketFilter, BucketSums, FollowingSums, Hashing
 from cluster.text.counting import TextCounter
@@ -35,16 +34,6 @@ PRUNED_GROUPS, BITMAP = range(2)  # and of a select task
 
 FOLLOWED_PER_ROW = 4  # buckets, without a sample: a task's top is not the job's
 _UNBOUNDED = 1 << 40  # stands for a full bucket in a sum
-
-
-def sample_task(context: TaskContext) -> None:
-    with sample_sink(context) as sink:
-        read_into(cast(TaskContext, Sampling(context)), context.settings, sink, tallied=False)
-
-
-def bound_task(context: TaskContext) -> None:
-    with bound_sink(context) as sink:
-        read_into(context, context.settings, sink, tallied=True)
 
 
 @contextmanager

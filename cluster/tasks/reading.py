@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, cast
+from typing import Any
 
-from cluster.inputs.texts import reader_for
-from cluster.model import Source, TaskContext
+from cluster.model import TaskContext
 from cluster.tasks.settings import MapSettings
 from cluster.text.buckets import BucketFilter
 from cluster.text.counters import Emit
 from cluster.text.counting import TextCounter
 from cluster.text.documents.counter import DocumentIds
-from cluster.text.sink import DocumentSink
 
 
 def counter_for(context: TaskContext, emit: Emit, buckets: BucketFilter | None) -> TextCounter:
@@ -25,13 +23,9 @@ def counter_for(context: TaskContext, emit: Emit, buckets: BucketFilter | None) 
     return TextCounter(settings.rule, grouped=grouped, memory=memory, emit=emit, buckets=buckets, ids=ids)
 
 
-def read_into(context: TaskContext, settings: MapSettings, sink: DocumentSink, *, tallied: bool) -> None:
-    """Reads the task's pieces. Of the stages that read a file, only one is `tallied`."""
-    reader = context if tallied else cast(TaskContext, Untallied(context))
-    reader_for(settings.rule)(reader, settings.reading, sink)
-
-
 class Untallied:
+    """A task's context that drops its tallies, for files that another stage has tallied."""
+
     def __init__(self, context: TaskContext) -> None:
         self._context = context
 
@@ -40,10 +34,3 @@ class Untallied:
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._context, name)
-
-
-class Sampling(Untallied):
-    """A context that refuses no file. A sample may lack a field, and misplaces lines; the next stage reads them all."""
-
-    def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
-        pass

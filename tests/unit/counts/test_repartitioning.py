@@ -49,7 +49,7 @@ def tasks(size, workers, rows=None):
 
 def test_the_servers_work_stays_small_on_a_thousand_workers():
     stages = tasks(10_000 * GIB, 1000)
-    groups, lanes, _ = stages["reduce"].settings.repartitioning
+    groups, lanes, _ = stages["reduce"].settings[None].repartitioning
     assert len(stages["map"].tasks) <= 6000
     assert len(stages["map"].tasks) * groups + lanes * len(stages["reduce"].tasks) < repartitioning.MOST_BLOBS
 
@@ -59,6 +59,6 @@ def test_the_stage_is_planned_only_where_blobs_would_be_many_and_small():
     for rows in (Rows(), Rows(top=100)):
         stages = tasks(1024 * GIB, 1000, rows)
         maps, reducers = (len(stages[name].tasks) for name in ("map", "reduce"))
-        groups, lanes, _ = stages["reduce"].settings.repartitioning
+        groups, lanes, _ = stages["reduce"].settings[None].repartitioning
         assert maps * groups + lanes * reducers < maps * reducers / 20
         assert len(stages["repartition"].tasks) >= 950

@@ -52,7 +52,7 @@ def test_a_field_that_no_record_has_fails_the_count(tmp_path, monkeypatch, endin
     folder = saved(tmp_path / "d", ending, [{"text": "a", "source": "x"}] * 2).parent
     with monkeypatch.context() as patch:
         if ending != "jsonl":  # a schema tells before any task has run
-            patch.setattr("cluster.tasks.map.map_task", None)
+            patch.setattr("cluster.tasks.stages.map_task", None)
         with pytest.raises(MissingField, match="no record has the field 'sorce'; there are 'source', 'text'"):
             counts(folder, **options)
     saved(folder, ending, [{"text": "a", "sorce": ""}], "z")

@@ -1,6 +1,6 @@
-"""The tasks of a count with a range of sizes. Each size is a count of its own, but they share each read of the input.
+"""The task functions of a count. Each size of a range such as `--ngram 1-5` is a count of its own, with shared reads.
 
-A stage's settings are a dict of those that each size would have by itself.
+A stage's settings are a dict of those that each size would have by itself. Without a range, the one size is None.
 """
 
 from __future__ import annotations
@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack
 from typing import Any, cast
 
-from cluster.model import ALL_TASKS, Blob, TaskContext
+from cluster.inputs.texts import reader_for
+from cluster.model import ALL_TASKS, Blob, Source, TaskContext
 from cluster.tasks import pruning, reduce, repartition
 from cluster.tasks.map import map_sink
-from cluster.tasks.reading import Sampling, read_into
+from cluster.tasks.reading import Untallied
 from cluster.tasks.settings import TOKENS_OF_SIZE, partition_of_size
 from cluster.text.sink import DocumentSink, Sinks
 
@@ -21,7 +22,7 @@ SinkFor = Callable[[TaskContext], AbstractContextManager[DocumentSink | None]]
 
 
 def sample_task(context: TaskContext) -> None:
-    _read(cast(TaskContext, Sampling(context)), pruning.sample_sink, tallied=False)
+    _read(context, pruning.sample_sink, _Sampling(context))
 
 
 def choose_task(context: TaskContext) -> None:
@@ -29,7 +30,7 @@ def choose_task(context: TaskContext) -> None:
 
 
 def bound_task(context: TaskContext) -> None:
-    _read(context, pruning.bound_sink, tallied=True)
+    _read(context, pruning.bound_sink, context)
 
 
 def select_task(context: TaskContext) -> None:
@@ -37,7 +38,8 @@ def select_task(context: TaskContext) -> None:
 
 
 def map_task(context: TaskContext) -> None:
-    _read(context, map_sink, tallied=not any(settings.pruning for settings in context.settings.values()))
+    is_pruned = any(settings.pruning for settings in context.settings.values())
+    _read(context, map_sink, Untallied(context) if is_pruned else context)
 
 
 def repartition_task(context: TaskContext) -> None:
@@ -49,22 +51,31 @@ def reduce_task(context: TaskContext) -> None:
     reduce.reduce_task(_for_size(context, *context.argument))
 
 
-def _read(context: TaskContext, sink_for: SinkFor, *, tallied: bool) -> None:
+def _read(context: TaskContext, sink_for: SinkFor, reader: Any) -> None:
+    """Feeds the task's pieces to each size's sink. `reader` is the context that hears of the files."""
     with ExitStack() as stack:
         contexts = [_for_size(context, size, context.index, context.argument) for size in context.settings]
         sinks = [stack.enter_context(sink_for(each)) for each in contexts]
         if wanted := list(filter(None, sinks)):
-            read_into(context, contexts[0].settings, Sinks(wanted), tallied=tallied)
+            settings = contexts[0].settings
+            reader_for(settings.rule)(reader, settings.reading, Sinks(wanted))
 
 
-def _for_size(context: TaskContext, size: int, index: int, argument: Any = None) -> TaskContext:
+class _Sampling(Untallied):
+    """A context that refuses no file. A sample may lack a field, and misplaces lines; the next stage reads them all."""
+
+    def refuse(self, source: Source, reason: str, *, partly_used: bool) -> None:
+        pass
+
+
+def _for_size(context: TaskContext, size: int | None, index: int, argument: Any = None) -> TaskContext:
     return cast(TaskContext, _SizeContext(context, size, index, argument))
 
 
 class _SizeContext:
     """A task's context as one size sees it, with its own settings and partitions."""
 
-    def __init__(self, context: TaskContext, size: int, index: int, argument: Any) -> None:
+    def __init__(self, context: TaskContext, size: int | None, index: int, argument: Any) -> None:
         self._context, self._size = context, size
         self.settings, self.index, self.argument = context.settings[size], index, argument
 
@@ -76,7 +87,7 @@ class _SizeContext:
 
     def tally(self, name: str, amount: int = 1) -> None:
         self._context.tally(name, amount)
-        if name == "tokens":
+        if name == "tokens" and self._size:
             self._context.tally(f"{TOKENS_OF_SIZE}{self._size}", amount)
 
     def __getattr__(self, name: str) -> Any:
