@@ -41,8 +41,8 @@ STRAY = 4  # a quote or a backslash is where no writer of this quoting puts one
 ESCAPED = 8  # a quote is escaped
 UNUSUAL = 16  # a cell is quoted with no need, or not quoted though it has an escaped quote
 SEVERAL_LINES = 32
+JOINED = 64  # its quotes join lines that are whole rows by themselves
+BLANK, REPEATED_HEADER = 128, 256  # such a row has no other bit
+BAD_ROW = UNCLOSED | OVERFULL
 
-# The places in the array of figures that the kernels of csv_rows fill in.
-ROWS, CELLS, SIGNS, RAGGED_LINES, STRAY_ROWS, ESCAPED_ROWS, UNUSUAL_ROWS, BAD_ROWS, BAD_AT, JOINED_AT = range(10)
-HEADER_ROWS = 10
-FIGURES = 11
+MOST_ROWS, MOST_CELLS = 1 << 16, 1 << 18  # after which `split_rows` begins no further row

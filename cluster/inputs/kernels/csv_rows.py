@@ -4,47 +4,45 @@
 `dialect` holds the fields of a `Dialect`, in order. A row that more data could change is left for the next call.
 """
 
+from cluster.inputs import kernels as k
 from cluster.inputs.kernels import (
     BACKSLASH_ANYWHERE,
-    BAD_AT,
-    BAD_ROWS,
-    CELLS,
     DOUBLE,
     ESCAPED,
-    ESCAPED_ROWS,
-    HEADER_ROWS,
-    JOINED_AT,
     NO_QUOTES,
-    OVERFULL,
-    RAGGED_LINES,
-    ROWS,
     SEVERAL_LINES,
-    SIGNS,
     STRAY,
-    STRAY_ROWS,
     UNCLOSED,
     UNUSUAL,
-    UNUSUAL_ROWS,
 )
-from cluster.inputs.kernels.json_syntax import BACKSLASH, COMMA, QUOTE, SPACE, TAB
+from cluster.inputs.kernels.json_syntax import (
+    BACKSLASH,
+    BYTE_ORDER_MARK,
+    COMMA,
+    HIGH_BITS,
+    QUOTE,
+    SPACE,
+    TAB,
+    first_bytes,
+)
 from cluster.native.language import (
     I64,
     U8,
-    copy_bytes,
+    U16,
+    compare_bytes,
+    copy_within,
     inline,
     kernel,
     load_word,
     routine,
-    signed,
     store_word,
     trailing_zeros,
     wrapping_add,
 )
 
 LF, CR = b"\n\r"
-BYTE_ORDER_MARK = 0xBFBBEF  # as the low bytes of a word
 SEPARATOR, QUOTING, SPACED, CR_ENDS_ROWS, ONE_COLUMN, MAY_BE_PLAIN = range(6)
-ONES, HIGH_BITS = 0x0101010101010101, signed(0x8080808080808080)
+ONES = 0x0101010101010101
 
 
 @inline
@@ -138,56 +136,44 @@ def copy_unquoted(data: U8, at: int, size: int, dialect: I64, text: U8, filled: 
 
 @inline
 def read_row(
-    data: U8, at: int, size: int, ended: int, dialect: I64, width: int, text: U8, edges: I64
-) -> tuple[int, int, int]:
-    """Returns where the next row begins (-1 if more data is needed), the number of cells, and the signs.
+    data: U8, at: int, size: int, ended: int, dialect: I64, wanted: U8, width: int, text: U8, edges: I64
+) -> tuple[int, int, int, int]:
+    """Returns where the next row begins (-1 if more data is needed), its cells, how many are kept, and the signs.
 
-    The cells go into `text` from `edges[0]` on, and the ends of the first `width` into the rest of `edges`.
+    The wanted cells go into `text` from `edges[0]` on, and their ends into the rest of `edges`.
     """
-    filled, cells, signs = edges[0], 0, 0
+    cells = kept = signs = filling = 0
     while True:
         while dialect[SPACED] and data[at] == SPACE:
             at += 1
-        start, opened, inside = filled, at, 0
+        start = closed = edges[kept]
+        opened, inside = at, 0
         is_quoted = data[at] == QUOTE and dialect[QUOTING] != NO_QUOTES
         if is_quoted:
-            at, filled, inside = copy_quoted(data, at + 1, size, dialect, text, filled)
-            if dialect[MAY_BE_PLAIN] and not needs_quotes(text, start, filled):
+            at, closed, inside = copy_quoted(data, at + 1, size, dialect, text, start)
+            if dialect[MAY_BE_PLAIN] and not needs_quotes(text, start, closed):
                 signs |= UNUSUAL
-        closed = filled
-        at, filled, outside = copy_unquoted(data, at, size, dialect, text, filled)
+        at, filled, outside = copy_unquoted(data, at, size, dialect, text, closed)
         if at + 3 > size and not ended:  # CR CR LF is the longest line end
-            return -1, 0, 0
-        if is_quoted and not is_blank(text, closed, filled):
+            return -1, 0, 0, 0
+        if is_quoted and filled > closed:
             # After a line break, what looks like the closing quote most likely opens a cell of a later row.
-            inside |= UNCLOSED if inside & SEVERAL_LINES else STRAY
+            inside |= UNCLOSED if inside & SEVERAL_LINES and not is_blank(text, closed, filled) else STRAY
         if inside & UNCLOSED:
             while not line_end_size(data, opened, dialect):
                 opened += 1
-            return min(opened + line_end_size(data, opened, dialect), size), cells + 1, UNCLOSED
-        cells, signs = cells + 1, signs | inside | outside | (STRAY if is_quoted and filled > closed else 0)
-        if cells <= width:
-            edges[cells] = filled
+            return opened + line_end_size(data, opened, dialect), cells + 1, 0, UNCLOSED
+        if cells < width:
+            edges[kept + 1] = filled
+            kept, filling = kept + wanted[cells], filling + filled - start
         elif not is_blank(text, start, filled):
-            signs |= OVERFULL
+            signs, filling = signs | k.OVERFULL, 1
+        cells, signs = cells + 1, signs | inside | outside
         if data[at] != dialect[SEPARATOR]:
-            return min(at + line_end_size(data, at, dialect), size), cells, signs
+            if not filling or (cells == 1 < width and not is_quoted and is_blank(text, start, filled)):
+                signs = k.BLANK
+            return at + line_end_size(data, at, dialect), cells, kept, signs
         at += 1
-
-
-@inline
-def is_header(data: U8, start: int, end: int, header: U8, size: int) -> bool:
-    """Whether a row is written just as the header is, after any byte order mark."""
-    if load_word(data + start) & 0xFFFFFF == BYTE_ORDER_MARK:
-        start += 3
-    same = 0
-    while same < size and start + same < end and data[start + same] == header[same]:
-        same += 1
-    if same < size:
-        return False
-    while end > start and data[end - 1] in (LF, CR):
-        end -= 1
-    return end - start == size
 
 
 @routine
@@ -206,81 +192,59 @@ def count_lines(data: U8, at: int, end: int, dialect: I64, width: int, cells: in
 
 
 @kernel
-def split_row(
-    data: U8, at: int, size: int, ended: int, dialect: I64, width: int, text: U8, edges: I64, figures: I64
-) -> int:
-    """`read_row`, for Python."""
-    end, figures[CELLS], figures[SIGNS] = read_row(data, at, size, ended, dialect, width, text, edges)
-    return end
-
-
-@kernel
 def split_rows(
     data: U8,
+    at: int,
     size: int,
     ended: int,
     dialect: I64,
+    wanted: U8,
     width: int,
     header: U8,
     header_size: int,
     text: U8,
     edges: I64,
-    places: I64,
-    wanted: int,
-    spans: I64,
-    most_rows: int,
-    figures: I64,
+    starts: I64,
+    firsts: I64,
+    widths: I64,
+    row_signs: U16,
+    ragged: I64,
 ) -> int:
-    """Splits up to `most_rows` rows that are not blank, malformed or `header` again, and returns where it stopped.
+    """Splits whole rows from `at` on, and returns their number. Its last arrays are those that `RowBlock` describes.
 
-    For each of them and each of the `wanted` places, `spans` gets the cell's start and end in `text`, or -1 twice.
-    CELLS and SIGNS describe the first malformed row. JOINED_AT and BAD_AT must be -1 at the start.
+    `wanted` has a 1 for each of the table's `width` columns whose cells go into `text`, with their offsets in `edges`.
     """
-    at = edges[0] = 0
-    while at < size and figures[ROWS] < most_rows:
-        end, cells, signs = read_row(data, at, size, ended, dialect, width, text, edges)
+    rows = first_cell = edges[0] = ragged[0] = 0
+    while at < size and rows < k.MOST_ROWS and first_cell < k.MOST_CELLS:
+        end, cells, kept, signs = read_row(data, at, size, ended, dialect, wanted, width, text, edges + first_cell)
         if end < 0:
             break
-        start, at, is_bad = at, end, signs & (UNCLOSED | OVERFULL)
-        filled = edges[0 if is_bad else min(cells, width)]
-        is_spaces = cells == 1 < width and data[start] != QUOTE and is_blank(text, edges[0], filled)
-        if not is_bad and (filled == edges[0] or is_spaces):
-            continue
-        if header_size and is_header(data, start, end, header, header_size):
-            figures[HEADER_ROWS] += 1
-            continue
-        lines = 1
-        if signs & SEVERAL_LINES and (dialect[MAY_BE_PLAIN] or cells != width):
-            lines, whole = count_lines(data, start, end, dialect, width, cells)
+        lines, first = 1, at + 3 * (first_bytes(data + at, 3) == BYTE_ORDER_MARK)
+        spare = end - first - header_size
+        if (
+            header_size
+            and 0 <= spare <= line_end_size(data, first + header_size, dialect)
+            and not compare_bytes(data + first, header, header_size)
+        ):
+            signs = k.REPEATED_HEADER
+        elif signs & SEVERAL_LINES and (dialect[MAY_BE_PLAIN] or cells != width):
+            lines, whole = count_lines(data, at, end, dialect, width, cells)
             # One short line among many whole rows must not make them one cell.
             if dialect[MAY_BE_PLAIN] and whole > 1 and 5 * whole >= 4 * lines:
-                signs |= UNUSUAL
-                if figures[JOINED_AT] < 0:
-                    figures[JOINED_AT] = start
-        figures[RAGGED_LINES] += lines if is_bad or cells != width else 0
-        figures[STRAY_ROWS] += signs & STRAY != 0
-        figures[ESCAPED_ROWS] += signs & ESCAPED != 0
-        figures[UNUSUAL_ROWS] += signs & UNUSUAL != 0
-        if is_bad:
-            if not figures[BAD_ROWS]:
-                figures[BAD_AT], figures[CELLS], figures[SIGNS] = start, cells, signs
-            figures[BAD_ROWS] += 1
-            continue
-        for column in range(wanted):
-            place, span = places[column], spans + 2 * (figures[ROWS] * wanted + column)
-            span[0], span[1] = (edges[place], edges[place + 1]) if place < cells else (-1, -1)
-        figures[ROWS] += 1
-        edges[0] = filled
-    return at
+                signs |= UNUSUAL | k.JOINED
+        if signs & UNCLOSED or (cells != width and signs < k.BLANK):
+            ragged[0] += lines
+        starts[rows], firsts[rows], widths[rows], row_signs[rows] = at, first_cell, cells, signs
+        at, first_cell, rows = end, first_cell + kept, rows + 1
+    starts[rows], firsts[rows] = min(at, size), first_cell
+    return rows
 
 
 @kernel
-def gather_columns(text: U8, spans: I64, rows: int, wanted: int, offsets: I64, out: U8) -> None:
-    """Copies the cells that `split_rows` found into one Arrow array, column after column."""
+def gather(text: U8, size: int, edges: I64, cells: I64, count: int, copy: U8, offsets: I64) -> None:
+    """Copies the cells with these numbers end to end. Both `text` and `copy` have room for `size` bytes."""
     filled = offsets[0] = 0
-    for column in range(wanted):
-        for row in range(rows):
-            span = spans + 2 * (row * wanted + column)
-            copy_bytes(out + filled, text + span[0], span[1] - span[0])
-            filled += span[1] - span[0]
-            offsets[column * rows + row + 1] = filled
+    for number in range(count):
+        start, end = edges[cells[number]], edges[cells[number] + 1]
+        copy_within(copy + filled, text + start, end - start, size - start)
+        filled = offsets[number + 1] = filled + end - start

@@ -5,18 +5,18 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from heapq import nlargest
-from itertools import islice
+from itertools import pairwise
 from operator import attrgetter
 from statistics import fmean, mode
 from typing import NamedTuple
 
-from cluster import config
+from cluster import arrow, config
 from cluster.errors import Unreadable
 from cluster.inputs import kernels as k
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.csv_header import SAMPLED_ROWS, find_header, places_of
 from cluster.inputs.readers.csv_quoting import quotings_of
-from cluster.inputs.readers.csv_rows import CsvRow, Dialect, rows_in
+from cluster.inputs.readers.csv_rows import Dialect, RowBlock
 from cluster.options.values import separator_byte
 
 TAB = ord("\t")
@@ -26,6 +26,15 @@ _NEARLY_ALL = 0.8
 _EXCEL_HINT = re.compile(rb'"?sep=([,;\t|])"?[,;\t|]*+(?:\r*+\n|\r)', re.IGNORECASE)
 _ALL_QUOTED = re.compile(rb'"[^\t]*"(?:\t"[^\t]*")*+\s*')
 _CR_ENDS_FIRST_ROW = re.compile(rb'[\r\n]*+(?:[^"\r\n]++|"[^"]*+"){0,1000}+\r++(?!\n)')
+
+
+class CsvRow(NamedTuple):
+    cells: list[bytes]
+    size: int  # the number of cells, which `cells` may fall short of
+    signs: int
+    line: bytes  # as it is written, without its end
+    start: int
+    end: int
 
 
 class CsvLayout(NamedTuple):
@@ -56,7 +65,7 @@ def layout_of(piece: OpenPiece, sample: bytes, ended: bool, wanted: Sequence[str
         header = None if no_header else find_header([row.cells for row in rows], wanted)
         if not (filled := [row for row in rows[header:] if any(row.cells)]):
             return None
-        line = sample[filled[0].start : filled[0].end]
+        line = filled[0].line
         if not dialect.spaced and _is_spaced(line, dialect.separator, no_header):
             return layout_in(dialect._replace(spaced=True))
         if header is None:
@@ -65,7 +74,7 @@ def layout_of(piece: OpenPiece, sample: bytes, ended: bool, wanted: Sequence[str
         elif any(row.signs & k.UNCLOSED for row in rows[: header + 1]):
             return None
         else:
-            width = filled[0].size + _has_row_names(sample, *filled)
+            width = filled[0].size + _has_row_names(*filled)
             has_field = bool(places_of(filled.pop(0).cells, wanted))
         regular = fmean([row.size == width and not row.signs & k.UNCLOSED for row in filled] or [1])
         is_quoted = _ALL_QUOTED.fullmatch(line) and (width > 1 or not no_header)
@@ -100,23 +109,26 @@ def _is_spaced(line: bytes, separator: int, is_data: bool) -> bool:
     """Whether a space follows each separator. In a row of data, that may be text unless it comes before a quote."""
     mark = bytes([separator])
     has_sign = mark + (b' "' if is_data else b" ") in line
-    return has_sign and line.count(mark + b" ") == line.rstrip(b"\r\n" + mark).count(mark)
+    return has_sign and line.count(mark + b" ") == line.rstrip(mark).count(mark)
 
 
 def _first_rows(sample: bytes, start: int, ended: bool, dialect: Dialect) -> list[CsvRow]:
-    rows, filled, cells = [], 0, 0
-    for row in islice(rows_in(sample, start, ended, dialect), _MOST_BLANK_ROWS):
-        rows.append(row)
-        filled, cells = filled + any(row.cells), cells + row.size
-        if filled == SAMPLED_ROWS or cells > config.MOST_COLUMNS:
-            break
+    """Returns the first whole rows, blank and malformed ones too."""
+    block, rows = RowBlock(sample, ended, dialect, b"\1" * config.MOST_COLUMNS, start=start), []
+    places = (block.signs != k.BLANK).cumsum().searchsorted(SAMPLED_ROWS)
+    spans = pairwise(block.starts[: min(places, _MOST_BLANK_ROWS) + 2].tolist())
+    for (begin, end), (first, last), size, signs in zip(
+        spans, pairwise(block.firsts), block.widths, block.signs, strict=False
+    ):
+        cells = arrow.to_list(block.cells[first:last]) or [b"..."]  # which stands for those of an unclosed row
+        rows.append(CsvRow(cells, int(size), signs, sample[begin:end].rstrip(b"\r\n"), begin, end))
     return rows
 
 
-def _has_row_names(sample: bytes, header: CsvRow, *below: CsvRow) -> bool:
+def _has_row_names(header: CsvRow, *below: CsvRow) -> bool:
     """Whether it is by R's write.table, which puts a quoted name before each row, but none before the header."""
     return (
-        all(sample.startswith(b'"', row.start) for row in (header, *below))
+        all(row.line.startswith(b'"') for row in (header, *below))
         and all(row.size == header.size + 1 and not row.signs & k.STRAY for row in below)
         and any(row.cells[-1] for row in below)
         and len({row.cells[0] for row in below}) == len(below)

@@ -5,9 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import add
 
 from cluster.inputs import kernels as k
-from cluster.inputs.readers.csv_rows import Dialect
+from cluster.inputs.readers.csv_rows import Dialect, RowBlock
 
 # The quotings that each value of --quotes stands for. The first is preferred.
 QUOTINGS = {"double": [k.DOUBLE], "backslash": [k.BACKSLASH_ANYWHERE, k.BACKSLASH_IN_QUOTES], "none": [k.NO_QUOTES]}
@@ -20,26 +21,22 @@ class Trial:
 
     quoting: int
     offset: int
-    ragged: int = 0  # lines of rows that are malformed, or not as wide as the header
-    stray: int = 0  # rows with a quote or a backslash out of place
+    misfits: tuple[int, ...] = (0, 0)  # as in a RowBlock
     escaped: int = 0  # rows with an escaped quote
     unusual: int = 0  # rows whose quotes could well be text
 
-    def add(self, size: int, figures: Sequence[int]) -> None:
-        self.offset += size
-        self.ragged += figures[k.RAGGED_LINES]
-        self.stray += figures[k.STRAY_ROWS]
-        self.escaped += figures[k.ESCAPED_ROWS]
-        self.unusual += figures[k.UNUSUAL_ROWS]
+    def add(self, block: RowBlock) -> None:
+        self.offset += block.size
+        self.misfits = tuple(map(add, self.misfits, block.misfits))
+        self.escaped += block.count(k.ESCAPED)
+        self.unusual += block.count(k.UNUSUAL)
 
     def outdoes(self, other: Trial) -> bool:
         """Whether it fits so much better that the rest of the table need not be tried with `other`."""
-        if self.offset < other.offset or self.ragged > other.ragged:
-            return False
-        lead = other.ragged + other.stray - self.ragged - self.stray
-        if other.quoting == k.NO_QUOTES and not (self.stray or self.unusual):
+        lead = sum(other.misfits) - sum(self.misfits)
+        if other.quoting == k.NO_QUOTES and not (self.misfits[1] or self.unusual):
             lead += self.escaped
-        return lead >= DECISIVE_ROWS
+        return lead >= DECISIVE_ROWS and self.offset >= other.offset and self.misfits <= other.misfits
 
 
 def quotings_of(dialect: Dialect, quotes: str | None) -> list[int]:
@@ -61,8 +58,8 @@ def is_telling(data: bytes, dialect: Dialect) -> bool:
 
 def best_of(trials: Sequence[Trial]) -> list[int]:
     """The quotings that fit best, in the order given. There are several only if nothing tells them apart."""
-    fewest = min((trial.ragged, trial.stray) for trial in trials)
-    best = {trial.quoting: trial for trial in trials if (trial.ragged, trial.stray) == fewest}
+    fewest = min(trial.misfits for trial in trials)
+    best = {trial.quoting: trial for trial in trials if trial.misfits == fewest}
     if k.BACKSLASH_ANYWHERE in best:
         best.pop(k.BACKSLASH_IN_QUOTES, None)
     for quoting in QUOTINGS["backslash"]:

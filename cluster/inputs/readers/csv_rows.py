@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow, config, native
+from cluster import arrow, native
 from cluster.inputs import kernels as k
-from cluster.native.library import address
+from cluster.inputs.records import arrays
 
 _PADDING = b"\n" * 8
-_MOST_CELLS = 1 << 18  # in a block; short rows of a wide table have far more cells than bytes
 
 
 class Dialect(NamedTuple):
@@ -28,60 +25,42 @@ class Dialect(NamedTuple):
     may_be_plain: bool = False  # it is not known that the table uses quotes at all
 
 
-class CsvRow(NamedTuple):
-    cells: list[bytes]  # a last one stands for those of an unclosed row, or past config.MOST_COLUMNS
-    size: int  # the number of cells
-    signs: int
-    start: int
-    end: int
-
-
-def rows_in(data: bytes, start: int, ended: bool, dialect: Dialect) -> Iterator[CsvRow]:
-    """Each whole row from `start`, blank and malformed ones too. `ended` says that nothing follows `data`."""
-    split_row, most = native.load(k.__name__).split_row, config.MOST_COLUMNS
-    padded, settings = data + _PADDING, np.array(dialect, np.int64)
-    text, edges, figures = np.empty(len(padded), np.uint8), np.empty(most + 1, np.int64), np.empty(k.FIGURES, np.int64)
-    edges[0] = 0
-    source, options, *outputs = map(address, (padded, settings, text, edges, figures))  # once, as it is slow
-    while start < len(data):
-        if (end := split_row(source, start, len(data), ended, options, most, *outputs)) < 0:
-            return
-        size, signs = int(figures[k.CELLS]), int(figures[k.SIGNS])
-        ends = [0] if signs & k.UNCLOSED else edges[: min(size, most) + 1].tolist()
-        joined = text[: ends[-1]].tobytes()
-        rest = [b"..."] if signs & (k.UNCLOSED | k.OVERFULL) else []
-        yield CsvRow([joined[a:b] for a, b in pairwise(ends)] + rest, size, signs, start, end)
-        start = end
-
-
 class RowBlock:
-    """The whole rows at the start of `data`, with the cells at the given places of a table that has `width` columns.
+    """Some whole rows of `data`, from `start` to `size`. `ended` says that nothing follows `data`.
 
-    Rows that are written as `header` is are left out.
+    `wanted` has a byte for each column of the table, which is 1 if its cells are to be kept in `cells`. For each row,
+    `starts` has its offset, `firsts` the place of its first kept cell, `widths` its number of cells and `signs` the
+    bits in `kernels`. The first two have one more item, for the end.
     """
 
     def __init__(
-        self, data: bytes, ended: bool, dialect: Dialect, width: int, header: bytes, places: Sequence[int]
+        self, data: bytes, ended: bool, dialect: Dialect, wanted: bytes, header: bytes = b"", start: int = 0
     ) -> None:
-        self.data, self.ended = data, ended
-        most_rows = min(len(data), _MOST_CELLS // len(places) + 1) if places else len(data)
-        self._text = np.empty(len(data) + len(_PADDING), np.uint8)
-        spans, figures = np.empty((most_rows, len(places), 2), np.int64), np.zeros(k.FIGURES, np.int64)
-        figures[k.BAD_AT] = figures[k.JOINED_AT] = -1
-        source = data + _PADDING, len(data), ended, np.array(dialect, np.int64), width, header, len(header)
-        scratch = self._text, np.empty(width + 1, np.int64)
-        wanted = np.array(places, np.int64), len(places), spans, most_rows
-        self.size: int = native.load(k.__name__).split_rows(*source, *scratch, *wanted, figures)
-        self.figures: list[int] = figures.tolist()
-        self._spans = spans[: self.figures[k.ROWS]]
+        self.data, padded = data, data + _PADDING
+        text, edges = np.empty(len(padded), np.uint8), np.empty(k.MOST_CELLS + len(wanted) + 1, np.int64)
+        table, signs = np.empty((3, k.MOST_ROWS + 1), np.int64), np.empty(k.MOST_ROWS, np.uint16)
+        settings, ragged = (
+            (np.array(dialect, np.int64), wanted, len(wanted), header, len(header)),
+            np.zeros(1, np.int64),
+        )
+        rows = native.load(k.__name__).split_rows(
+            padded, start, len(data), ended, *settings, text, edges, *table, signs, ragged
+        )
+        self.starts, self.firsts = table[:2, : rows + 1]
+        self.widths, self.signs = table[2, :rows], signs[:rows]
+        self.size, self.ended = int(self.starts[-1]), ended
+        self.cells = arrow.from_buffers(text, edges[: self.firsts[-1] + 1])
+        # The lines of rows that are malformed or not as wide as the table, and the rows with a quote out of place.
+        self.misfits = int(ragged[0]), self.count(k.STRAY)
 
-    def columns(self) -> list[pa.Array]:
-        """A large_string array for each place. A cell that a short row lacks is null."""
-        rows, wanted, _ = self._spans.shape
-        offsets, cells = np.empty(rows * wanted + 1, np.int64), np.empty(self.size, np.uint8)
-        native.load(k.__name__).gather_columns(self._text, self._spans, rows, wanted, offsets, cells)
-        valid = None
-        if self.figures[k.RAGGED_LINES]:
-            valid = arrow.bitmap(self._spans[:, :, 0].T >= 0)
-        joined = arrow.from_buffers(cells[: offsets[-1]], offsets, valid)
-        return [joined.slice(column * rows, rows) for column in range(wanted)]
+    def count(self, signs: int) -> int:
+        """Returns how many rows have any of these bits."""
+        return int(np.count_nonzero(self.signs & signs))
+
+    def column(self, rank: int, place: int) -> pa.Array:
+        """Returns the wanted column of this rank, and at this place, in the rows of data. A short row has a null."""
+        is_data, is_there = self.signs & (k.BAD_ROW | k.BLANK | k.REPEATED_HEADER) == 0, self.widths > place
+        cells, (text, edges) = self.firsts[:-1][is_data & is_there] + rank, arrow.buffers_of(self.cells)
+        copy, offsets = np.empty(len(text), np.uint8), np.empty(len(cells) + 1, np.int64)
+        native.load(k.__name__).gather(text, len(text), edges, cells, len(cells), copy, offsets)
+        return arrays.spread(arrow.from_buffers(copy[: offsets[-1]], offsets), is_there[is_data])

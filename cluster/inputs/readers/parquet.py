@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from cluster.config import KIB, MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
-from cluster.inputs.readers.request import ReadRequest
+from cluster.inputs.readers.interface import ReadRequest
 from cluster.inputs.records import arrays, columnar, fields
 from cluster.inputs.records.columnar import BATCH_BYTES
 

@@ -7,7 +7,7 @@ damage to the archive itself refuses the file.
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -19,122 +19,109 @@ from cluster.inputs import report, sandbox, strings
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.extractors.limits import OverLimit
 from cluster.inputs.open_piece import BLOCK, OpenPiece
-from cluster.inputs.readers.request import ReadRequest
-from cluster.inputs.records import flat
+from cluster.inputs.readers.interface import ReadRequest
 from cluster.text import first_bad_byte
 
 _DAMAGED = "it is cut off or damaged, or is not WARC; download it again"
 _MOST_PAGES = 4096  # in a batch
 
 
-def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    return Crawl(piece).read(request)
-
-
 class CrawledPage(NamedTuple):
     content: bytes
-    is_response: bool  # the content is an HTTP response, rather than the text
     url: bytes
     date: bytes
+    is_response: bool  # the content is an HTTP response, rather than the text
 
 
-class Crawl(flat.FlatTable):
-    """A crawl as a table, with a row for each page."""
+Unfinished = dict[tuple[str | None, int], CrawledPage]  # by the record's id, and its next segment's number
 
-    def __init__(self, piece: OpenPiece) -> None:
-        super().__init__(["text", "url", "date"])
-        self._piece = piece
-        self._unfinished: dict[tuple[str | None, int], CrawledPage] = {}  # by its id, and its next segment's number
 
-    def batches(self, names: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        names = [name for name in self.names if name in names]
-        for pages in self._pages():
-            extracted, rows = iter(self._extracted([page.content for page in pages if page.is_response])), []
-            for page in pages:
-                text = next(extracted) if page.is_response else self._transcoded(page.content)
-                if (kept := self._checked(text)) is not None:
-                    rows.append((kept, page.url, page.date))
-            if rows:
-                cells = dict(zip(self.names, zip(*rows, strict=True), strict=True))
-                yield pa.RecordBatch.from_arrays([arrow.from_list(cells[name]) for name in names], names)
+def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
+    if not (columns := request.columns(["text", "url", "date"])):
+        return
+    for pages in _pages(piece):
+        extracted, rows = iter(_extracted(piece, [page.content for page in pages if page.is_response])), []
+        for page in pages:
+            text = next(extracted) if page.is_response else _transcoded(page.content, piece.named_as.encoding)
+            if isinstance(text, str):
+                piece.tallies[text] += 1
+            elif text.isascii() or first_bad_byte(text) < 0:
+                rows.append((text, page.url, page.date))
+            elif piece.reading.lenient:
+                rows.append((strings.with_holes(text, piece.tallies), page.url, page.date))
+            else:
+                piece.tallies[report.UNDECODABLE_PAGES] += 1
+        if rows:
+            yield pa.record_batch({columns[place]: arrow.from_list([row[place] for row in rows]) for place in columns})
 
-    def _pages(self) -> Iterator[list[CrawledPage]]:
-        """The records that may be pages, about a block at a time."""
-        stream, pages, size = _ChunkReader(self._piece.chunks()), [], 0
-        try:
-            for record in ArchiveIterator(stream, parse_http=False, stream_detect=False):  # type: ignore[arg-type]
-                if page := self._page(record):
-                    pages.append(page)
-                    size += len(page.content)
-                if size >= BLOCK or len(pages) >= _MOST_PAGES:
-                    yield pages
-                    pages, size = [], 0
-        except OSError:
-            raise stream.error or Unreadable(_DAMAGED) from None
-        if stream.last not in b"\r\n":  # fastwarc ignores a record that breaks off in its first line
-            raise Unreadable(_DAMAGED)
-        self._piece.tallies[report.BAD_PAGES] += len(self._unfinished)  # the rest of these is in another file
-        yield pages
 
-    def _page(self, record: WarcRecord) -> CrawledPage | None:
-        headers, kind, length = record.headers, record.record_type, record.content_length
-        content_type = headers.get("Content-Type") or "text/plain"
-        is_text = kind == WarcRecordType.conversion and content_type.startswith("text/plain")
-        is_html = kind in (WarcRecordType.conversion, WarcRecordType.resource) and "html" in content_type
-        is_response = kind == WarcRecordType.response and record.is_http
-        origin, begun, held = None, None, 0
-        if segment := int(headers.get("WARC-Segment-Number") or 0):
-            origin = headers.get("WARC-Segment-Origin-ID") or headers.get("WARC-Record-ID")
-            # Each counts for a block at least, which keeps them few.
-            held = sum(max(len(page.content), BLOCK) for page in self._unfinished.values())
-            begun = self._unfinished.pop((origin, segment), None)
-        may_be_page = (is_text or is_html or is_response or begun) and held + length <= config.LONGEST_ITEM
-        content = record.reader.read() if may_be_page else b""
-        # fastwarc takes the end of the file for the end of a record.
-        if len(content) + record.consume() < length or "Content-Length" not in headers:
-            raise Unreadable(_DAMAGED)
-        if not may_be_page:
-            self._piece.tallies[report.BAD_PAGES if is_text or is_html or begun else report.NOT_PAGES] += 1
-            return None
-        if is_html:
-            content = b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\n%s" % (content_type.encode(), content)
-        url = (headers.get("WARC-Target-URI") or "").removeprefix("<").removesuffix(">")  # wget writes <url>
-        page = CrawledPage(content, not is_text, url.encode(), (headers.get("WARC-Date") or "").encode())
-        if begun:
-            page = begun._replace(content=begun.content + content)
-        if segment and "WARC-Segment-Total-Length" not in headers:  # which the last has
-            self._unfinished[origin, segment + 1] = page
-            return None
-        return page
+def _pages(piece: OpenPiece) -> Iterator[list[CrawledPage]]:
+    """Yields the records that may be pages, about a block at a time."""
+    stream, unfinished, pages, size = _ChunkReader(piece.chunks()), Unfinished(), [], 0
+    try:
+        for record in ArchiveIterator(stream, parse_http=False, stream_detect=False):  # type: ignore[arg-type]
+            if page := _page(piece, record, unfinished):
+                pages.append(page)
+                size += len(page.content)
+            if size >= BLOCK or len(pages) >= _MOST_PAGES:
+                yield pages
+                pages, size = [], 0
+    except OSError:
+        raise stream.error or Unreadable(_DAMAGED) from None
+    if stream.last not in b"\r\n":  # fastwarc ignores a record that breaks off in its first line
+        raise Unreadable(_DAMAGED)
+    piece.tallies[report.BAD_PAGES] += len(unfinished)  # the rest of these is in another file
+    yield pages
 
-    def _extracted(self, responses: list[bytes]) -> list[bytes | str]:
-        """For each response its text, or the name of the tally that it goes to instead."""
-        if not responses:
-            return []
-        piece, data = self._piece, pickle.dumps(responses)
-        size = min(len(data), piece.source.size)
-        try:
-            return list(sandbox.extract(piece, "responses", [data], size, encoding=piece.named_as.encoding))
-        except OverLimit:
-            if len(responses) == 1:
-                return [report.BAD_PAGES]
-            return [text for response in responses for text in self._extracted([response])]
 
-    def _transcoded(self, text: bytes) -> bytes:
-        encoding = self._piece.named_as.encoding
-        return text if not encoding or is_utf8(encoding) else b"".join(strings.transcoded(iter([text]), encoding))
-
-    def _checked(self, text: bytes | str) -> bytes | None:
-        tallies = self._piece.tallies
-        if isinstance(text, str):
-            tallies[text] += 1
-        elif text.isascii() or first_bad_byte(text) < 0:
-            return text
-        elif self._piece.reading.lenient:
-            return strings.with_holes(text, tallies)
-        else:
-            tallies[report.UNDECODABLE_PAGES] += 1
+def _page(piece: OpenPiece, record: WarcRecord, unfinished: Unfinished) -> CrawledPage | None:
+    headers, kind, length = record.headers, record.record_type, record.content_length
+    content_type = headers.get("Content-Type") or "text/plain"
+    is_text = kind == WarcRecordType.conversion and content_type.startswith("text/plain")
+    is_html = kind in (WarcRecordType.conversion, WarcRecordType.resource) and "html" in content_type
+    is_response = kind == WarcRecordType.response and record.is_http
+    origin, begun, held = None, None, 0
+    if segment := int(headers.get("WARC-Segment-Number") or 0):
+        origin = headers.get("WARC-Segment-Origin-ID") or headers.get("WARC-Record-ID")
+        # Each counts for a block at least, which keeps them few.
+        held = sum(max(len(page.content), BLOCK) for page in unfinished.values())
+        begun = unfinished.pop((origin, segment), None)
+    may_be_page = (is_text or is_html or is_response or begun) and held + length <= config.LONGEST_ITEM
+    content = record.reader.read() if may_be_page else b""
+    # fastwarc takes the end of the file for the end of a record.
+    if len(content) + record.consume() < length or "Content-Length" not in headers:
+        raise Unreadable(_DAMAGED)
+    if not may_be_page:
+        piece.tallies[report.BAD_PAGES if is_text or is_html or begun else report.NOT_PAGES] += 1
         return None
+    if is_html:
+        content = b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\n%s" % (content_type.encode(), content)
+    url = headers.get("WARC-Target-URI", "").removeprefix("<").removesuffix(">")  # wget writes <url>
+    page = CrawledPage(content, url.encode(), headers.get("WARC-Date", "").encode(), not is_text)
+    if begun:
+        page = begun._replace(content=begun.content + content)
+    if segment and "WARC-Segment-Total-Length" not in headers:  # which the last has
+        unfinished[origin, segment + 1] = page
+        return None
+    return page
+
+
+def _extracted(piece: OpenPiece, responses: list[bytes]) -> list[bytes | str]:
+    """Returns for each response its text, or the name of the tally that it goes to instead."""
+    if not responses:
+        return []
+    data = pickle.dumps(responses)
+    size = min(len(data), piece.source.size)
+    try:
+        return list(sandbox.extract(piece, "responses", [data], size, encoding=piece.named_as.encoding))
+    except OverLimit:
+        if len(responses) == 1:
+            return [report.BAD_PAGES]
+        return [text for response in responses for text in _extracted(piece, [response])]
+
+
+def _transcoded(text: bytes, encoding: str | None) -> bytes:
+    return text if not encoding or is_utf8(encoding) else b"".join(strings.transcoded(iter([text]), encoding))
 
 
 class _ChunkReader:

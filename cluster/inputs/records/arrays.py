@@ -40,6 +40,14 @@ def gathered(values: pa.Array, places: np.ndarray) -> pa.Array:
     return take(values, places)
 
 
+def spread(values: pa.Array, is_there: np.ndarray) -> pa.Array:
+    """Puts the values at the marked places of a longer array, with nulls between them."""
+    if is_there.all():
+        return values
+    places = [arrow.bitmap(is_there), pa.py_buffer(is_there.cumsum() - 1)]
+    return values.take(pa.Array.from_buffers(pa.int64(), len(is_there), places))
+
+
 def repeated(value: str | None, size: int) -> pa.Array:
     return take(arrow.with_nulls([None if value is None else value.encode()]), np.zeros(size, np.int64))
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple
@@ -86,7 +86,7 @@ def is_among(key: str, names: frozenset[str]) -> bool:
     return EVERY in names or folded(key) in names
 
 
-def require_distinct(columns: Sequence[str]) -> None:
+def require_distinct(columns: Iterable[str]) -> None:
     for name, uses in Counter(columns).items():
         if uses > 1:
             raise Unreadable(f"several columns are named {name!r}; rename all but one")

@@ -15,10 +15,9 @@ from cluster.inputs import kernels as k
 from cluster.inputs import report, strings
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import text
-from cluster.inputs.readers.interface import reader_of
+from cluster.inputs.readers.interface import UNNAMED, ReadRequest, reader_of
 from cluster.inputs.readers.json import JsonBlock
-from cluster.inputs.readers.request import ReadRequest
-from cluster.inputs.records import arrays, columnar, fields, flat
+from cluster.inputs.records import arrays, columnar, fields
 from cluster.inputs.records.json_values import JsonValues
 from cluster.inputs.records.tree import Tree
 
@@ -88,7 +87,7 @@ class _Columns(ReadRequest):
                 kind = arrays.decoded(pa.nulls(0, field.type)).type
                 columns[name] = column if column.type == kind else column.cast(kind)
             # A separator at the end of each row makes no column.
-            elif self._wanted or field.metadata != flat.UNNAMED or arrays.lengths_of(column).any():
+            elif self._wanted or field.metadata != UNNAMED or arrays.lengths_of(column).any():
                 columns[name] = self._mended(column)
         columns |= {name: pa.nulls(rows) for name in self._others(self._schema.names, chosen)}
         batch = pa.record_batch(columns) if columns else batch.select([])
