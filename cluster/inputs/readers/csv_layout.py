@@ -29,7 +29,7 @@ _CR_ENDS_FIRST_ROW = re.compile(rb'[\r\n]*+(?:[^"\r\n]++|"[^"]*+"){0,1000}+\r++(
 
 
 class CsvRow(NamedTuple):
-    cells: list[bytes]
+    cells: list[bytes]  # a last one stands for those of an unclosed row, or past config.MOST_COLUMNS
     size: int  # the number of cells, which `cells` may fall short of
     signs: int
     line: bytes  # as it is written, without its end
@@ -120,7 +120,7 @@ def _first_rows(sample: bytes, start: int, ended: bool, dialect: Dialect) -> lis
     for (begin, end), (first, last), size, signs in zip(
         spans, pairwise(block.firsts), block.widths, block.signs, strict=False
     ):
-        cells = arrow.to_list(block.cells[first:last]) or [b"..."]  # which stands for those of an unclosed row
+        cells = arrow.to_list(block.cells[first:last]) + ([b"..."] if signs & k.BAD_ROW else [])
         rows.append(CsvRow(cells, int(size), signs, sample[begin:end].rstrip(b"\r\n"), begin, end))
     return rows
 
