@@ -63,15 +63,15 @@ def find(
 
 
 def show(run: Run) -> bool | None:
-    from cluster.analysis.finding.job import Lookup
+    from cluster.analysis.finding.ordering import ContextSearch
     from cluster.cli.table import show_plain_table
 
     if not sys.stdout.isatty():
         return None
-    if not isinstance(lookup := run.kind, Lookup) or lookup.context is None:
+    if not isinstance(lookup := run.kind, ContextSearch):
         rows = map(_touched_first, run.rows) if "windows" in lookup.schema().names else run.rows
         return show_plain_table(rows, None, SHOWN_ROWS, "-o FILE or a pipe gets all.")
-    _show_concordance(lookup.rows(run, run.value.with_spaces()), lookup.context)
+    _show_concordance(lookup.with_spaces(run), lookup.context)
     return True
 
 

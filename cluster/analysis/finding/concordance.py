@@ -1,14 +1,10 @@
-"""The task of `cluster find --context`: finds each occurrence, with the words around it as the text spells them.
-
-A reader can look ahead of its piece but not behind it. So a piece has the occurrences whose left context begins in it,
-and the first piece also those that are nearer than that to the text's start.
-"""
+"""The task of `cluster find --context`: finds each occurrence, with the words around it as the text spells them."""
 
 from __future__ import annotations
 
 import pickle
 import re
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -16,12 +12,11 @@ import pyarrow as pa
 
 from cluster import arrow, config, native
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.matching import PhraseSink, QueryIndex, shared_index
+from cluster.analysis.finding.matching import PhraseSink, QueryIndex
 from cluster.analysis.finding.ordering import ContextRows, within_top
 from cluster.analysis.finding.phrases import without_holes
 from cluster.errors import Unreadable
-from cluster.inputs.records.arrays import take
-from cluster.inputs.texts import read_documents
+from cluster.inputs.records.arrays import spans_of, take
 from cluster.model import Blob, Piece, TaskContext
 from cluster.native.library import address
 from cluster.options import Rule
@@ -42,11 +37,9 @@ class _Part(NamedTuple):
 
 class _ConcordanceSink(PhraseSink):
     def __init__(self, context: TaskContext, index: QueryIndex) -> None:
-        super().__init__(context, index)
-        self._rule, self._lengths = context.settings.phrases.rule, context.settings.phrases.words[index.phrases]
-        self._width, self._top = context.settings.context, context.settings.top
-        self._taken = np.zeros(self.index.size, np.int64)
-        self._lacking = int(np.count_nonzero(self.index.originals == np.arange(self.index.size)))
+        super().__init__(context, index, context.settings.context)
+        self._width, self._lengths = self.job.context, self.job.phrases.words[index.phrases]
+        self._taken, self._lacking = np.zeros(index.size, np.int64), len(np.unique(index.originals))
         self._parts: list[_Part] = []  # the end of the long text so far
         self._unmeasured = 0  # bytes that it has had since its size was checked
         self._waiting = np.empty((0, f.HIT_WORDS), np.int64)  # its hits, until their right context has come
@@ -56,9 +49,13 @@ class _ConcordanceSink(PhraseSink):
         return not self._lacking and not len(self._waiting)
 
     def name_documents(self, documents: Documents) -> None:
-        if self.documents.records and self.documents.pieces != documents.pieces and (path := self._cut_path()):
-            self.context.emit(0, pickle.dumps(ContextRows(path, None, self.documents.records)))
+        if self.documents.pieces != documents.pieces:
+            self.finish()
         self.documents = documents
+
+    def finish(self) -> None:
+        if self.documents.records and (path := self._cut_path()):
+            self.context.emit(0, pickle.dumps(ContextRows(path, None, self.documents.records)))
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         self._texts, self._ids, self._origin = (data, offsets), groups, self.words.scanned
@@ -69,11 +66,10 @@ class _ConcordanceSink(PhraseSink):
         if not self._parts:
             self._ids = None if group is None else arrow.from_list([group.encode()])
             self._start = self.words.scanned
-            self._own_from = self._start + (self._width if self.documents.pieces[0].start else 0)
         self._parts.append(_Part(bytes(data), self.words.scanned))
         super().add_part(data)
         self._emit_waiting(self.words.scanned - self._width)
-        while len(self._parts) > 1 and self._parts[1].first <= self.words.scanned - self._reach:
+        while len(self._parts) > 1 and self._parts[1].first <= self.words.scanned - self.words.state[f.KEPT]:
             del self._parts[0]
         self._unmeasured += len(data)
         if self._unmeasured > config.LONGEST_ITEM // 8:  # looking ahead brings too many parts to measure at each
@@ -89,9 +85,6 @@ class _ConcordanceSink(PhraseSink):
             if _size_between(self._parts) > config.LONGEST_ITEM:
                 raise _too_long()
 
-    def look_ahead(self, data: bytes | memoryview, margin: int = 0) -> bool:
-        return super().look_ahead(data, 2 * self._width)
-
     def end_text(self) -> None:
         try:
             self._emit_waiting(self.words.scanned)
@@ -100,23 +93,16 @@ class _ConcordanceSink(PhraseSink):
             self._parts = []
 
     def take(self, hits: np.ndarray) -> None:
-        if self._parts:
-            stop = np.inf if self.piece_end is None else self.piece_end + self._width
-            hits = hits[(hits[:, f.FIRST_WORD] >= self._own_from) & (hits[:, f.FIRST_WORD] < stop)]
-        if self._top:
-            hits = hits[within_top(hits[:, f.QUERY], self._taken, self._top)]
-            self._lacking -= int((self._taken[np.unique(hits[:, f.QUERY])] == self._top).sum())
+        if top := self.job.top:
+            hits = hits[within_top(hits[:, f.QUERY], self._taken, top)]
+            self._lacking -= int((self._taken[np.unique(hits[:, f.QUERY])] == top).sum())
         if self._parts:
             self._waiting = np.concatenate([self._waiting, hits])
             if len(self._waiting) * _ROW_BYTES > _BATCH_BYTES:
                 self._emit_waiting(self.words.scanned - self._width)
         elif len(hits):
-            self._places = self._places or _places_of_words(*self._texts, self._rule)
+            self._places = self._places or _places_of_words(*self._texts, self.job.phrases.rule)
             self._emit(hits, self._texts[0], *self._places, self._origin)
-
-    @property
-    def _reach(self) -> int:
-        return self.index.longest + 2 * self._width
 
     def _emit_waiting(self, stop: int) -> None:
         """Emits the long text's hits that end before the word `stop`."""
@@ -130,7 +116,8 @@ class _ConcordanceSink(PhraseSink):
                 if ((first < gap) & (gap <= last)).any():
                     raise _too_long()
             data = b"".join(part.data for part in parts)
-            self._emit(hits, data, *_places_of_words(data, np.array([0, len(data)]), self._rule), parts[0].first)
+            places = _places_of_words(data, np.array([0, len(data)]), self.job.phrases.rule)
+            self._emit(hits, data, *places, parts[0].first)
 
     def _emit(self, hits: np.ndarray, data: Blob, spans: np.ndarray, text_ends: np.ndarray, origin: int) -> None:
         first, texts = hits[:, f.FIRST_WORD] - origin, hits[:, f.HIT_TEXT]
@@ -139,8 +126,7 @@ class _ConcordanceSink(PhraseSink):
         after = np.minimum(last + self._width, text_ends[texts] - 1)
         edges = np.stack([spans[before, 0], spans[first, 0], spans[last, 1], spans[after, 1]])
         for places, phrases in self.index.with_copies(hits[:, f.QUERY]):
-            batches = (edges[3, places] - edges[0, places] + _ROW_BYTES).cumsum() // _BATCH_BYTES
-            for rows in np.split(np.arange(len(places)), np.flatnonzero(np.diff(batches)) + 1):
+            for rows in starmap(slice, spans_of(edges[3, places] - edges[0, places] + _ROW_BYTES, _BATCH_BYTES)):
                 columns = [arrow.from_integers(phrases[rows]), *self._files_and_documents(texts[places[rows]])]
                 columns += [_spelled(data, *ends) for ends in pairwise(edges[:, places[rows]].tolist())]
                 batch = pa.RecordBatch.from_arrays(columns, ["phrase", "file", "document", "left", "match", "right"])
@@ -169,11 +155,7 @@ def _too_long() -> Unreadable:
     )
 
 
-def task(context: TaskContext) -> None:
-    with shared_index(context) as index:
-        sink = _ConcordanceSink(context, index)
-        read_documents(context, context.settings.reading, sink, until=sink.has_enough)
-    sink.name_documents(Documents([], np.empty(0), None))
+task = _ConcordanceSink.run_task
 
 
 def _places_of_words(data: Blob, offsets: np.ndarray, rule: Rule) -> tuple[np.ndarray, np.ndarray]:
@@ -196,7 +178,7 @@ def _places_of_words(data: Blob, offsets: np.ndarray, rule: Rule) -> tuple[np.nd
 
 
 def _matches(data: Blob, pattern: str) -> np.ndarray:
-    """Does as `list_spans` for one text and a pattern with no automaton. The scan has shown that it ends in time."""
+    """Returns the spans of a text's words by a pattern with no automaton. The scan has shown that it ends in time."""
     import regex
 
     text, find = str(data, errors="surrogateescape"), regex.compile(pattern).finditer

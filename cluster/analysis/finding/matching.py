@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import ctypes
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cached_property
+from itertools import count
+from typing import Any, ClassVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -14,11 +18,16 @@ import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.analysis.finding import kernels as f
-from cluster.analysis.finding.phrases import PhraseList, batches_of
+from cluster.analysis.finding.phrases import PhraseList
+from cluster.config import MIB
 from cluster.errors import ClusterError, Unreadable
-from cluster.inputs.records.arrays import take
-from cluster.model import TaskContext
+from cluster.inputs.records.arrays import spans_of, take
+from cluster.inputs.texts import read_documents
+from cluster.jobs.kind import Kind
+from cluster.jobs.run import Run
+from cluster.model import JobKind, Stage, Task, TaskContext
 from cluster.native.library import address
+from cluster.output.figures import counted, share_text
 from cluster.text import kernels as k
 from cluster.text.builder import scratch_for
 from cluster.text.scanner import Scanner
@@ -27,7 +36,7 @@ from cluster.text.tokenizers import Data
 
 BASE = 0x2D35FF8DCC6C78A5  # of the rolling hash; any odd number
 _FILTER_BITS, _SAMPLE_BITS = 12, 4  # at least, for each phrase or ending, and for each sample
-_SPARE_SLOTS = 1 << 17
+_SPARE_SLOTS, _NO_END = 1 << 17, 1 << 62
 _HITS_AT_ONCE, _COPIES_AT_ONCE = 1 << 15, 1 << 16
 
 _KEPT_SECONDS = 5.0  # for an index after its last task, since the job's next one will want it
@@ -41,8 +50,8 @@ class WordBuffer:
 
     def __init__(self, scanner: Scanner, kept: int, room: int = 0) -> None:
         self.scanner, self.state = scanner, np.zeros(f.WORDS_FIELDS, np.int64)
-        self.state[[f.BASE, f.KEPT, f.HELD, f.SEARCHED, f.DROPPED]] = BASE, kept, kept, kept, -kept
-        self.state[f.ALLOWANCE] = f.FIRST_ALLOWANCE
+        self.state[[f.KEPT, f.HELD, f.SEARCHED]] = kept
+        self.state[[f.BASE, f.DROPPED, f.ALLOWANCE, f.OWN_STOP]] = BASE, -kept, f.FIRST_ALLOWANCE, _NO_END
         # Until there are enough words, each stand-in is a text's end.
         self._buffers: dict[int, np.ndarray] = {
             f.JOINED: np.full(2, k.TEXT_END, np.uint8),
@@ -57,7 +66,7 @@ class WordBuffer:
         return int(self.state[f.DROPPED] + self.state[f.HELD])
 
     def run(self, data: Data, offsets: np.ndarray, ending: int, kernel: Callable[[], int]) -> None:
-        """Does as `Scanner.run`, and makes any room that the kernel wants."""
+        """Calls a kernel until the texts are scanned, and makes any room that it wants."""
 
         def step() -> int:
             if self._capacity < self.scanner.capacity:
@@ -89,7 +98,7 @@ class QueryIndex:
     """The queries of a list of phrases, numbered in its order but with the wildcards last. Threads may share it."""
 
     def __init__(self, phrases: PhraseList) -> None:
-        starred = np.array([number for number, _ in phrases.wildcards], np.int64)
+        starred = np.array(list(phrases.wildcards), np.int64)
         plain = np.setdiff1d(np.flatnonzero(phrases.words), starred, assume_unique=True)
         self.phrases = np.append(plain, starred)  # those that have a word, and so a query
         words, window = phrases.words[plain], phrases.window
@@ -99,8 +108,7 @@ class QueryIndex:
         self.size, self.longest = int(phrases.queries.sum()), window or int(phrases.words.max(initial=1))
         self.searches = len(lengths) + 1 + len(starred)  # each finds at most one match that ends at a word
         self.originals = np.arange(self.size, dtype=np.uint32)
-        wildcards = [_wildcard(query, pattern) for query, (_, pattern) in enumerate(phrases.wildcards, len(plain))]
-        self._patterns = phrases.wildcards  # which keeps their addresses good
+        self._patterns = phrases.wildcards.values()  # the kernel has only their addresses
         marks = len(whole) + int(np.searchsorted(lengths, whole).sum())
         samples = int(words.sum()) if window else 0
         bits = max(14, ((marks * _FILTER_BITS + samples * _SAMPLE_BITS) // 64).bit_length())
@@ -111,21 +119,22 @@ class QueryIndex:
             f.SLOTS: np.zeros(slots, np.uint32),
             f.SPANS: np.zeros(self.size, np.int64),
             f.ORIGINALS: self.originals,
-            f.WILDCARDS: np.array(wildcards, np.int64),
+            f.WILDCARDS: np.array([*map(_wildcard, count(len(plain)), self._patterns)], np.int64),
         }
         self.state = state = np.zeros(f.INDEX_FIELDS, np.int64)
-        state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
         state[[f.LENGTH_COUNT, f.WINDOW, f.WINDOW_POWER]] = len(lengths), window, _power(window)
         state[[f.FILTER_SHIFT, f.SLOT_COUNT, f.WILDCARD_COUNT]] = 64 - bits, slots, len(starred)
         state[[f.SAMPLE, f.SAMPLE_POWER]] = sample, _power(sample)
-        state[f.NUMBER_MASK] = (1 << self.size.bit_length()) - 1
-        texts = phrases.texts if len(words) == phrases.size else take(phrases.texts, plain)
-        data, offsets = arrow.buffers_of(texts)
+        state[[f.NUMBER_MASK, *self._buffers]] = (
+            (1 << self.size.bit_length()) - 1,
+            *map(address, self._buffers.values()),
+        )
+        data, offsets = arrow.buffers_of(phrases.texts if len(words) == phrases.size else take(phrases.texts, plain))
         scanner, add = Scanner(phrases.own_rule or phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
         room = (k.GROWTH + 1) * (len(data) + scanner.capacity) + 3 * len(words)  # untouched pages cost nothing
         self._words = joined = WordBuffer(scanner, self.longest + 1, room)
-        for some in batches_of(offsets):
-            joined.run(data, some, k.TEXT_END, lambda: add(scanner.state, joined.state, state))
+        for first, stop in spans_of(np.diff(offsets), MIB):  # since --pattern copies all that it is given at once
+            joined.run(data, offsets[first : stop + 1], k.TEXT_END, lambda: add(scanner.state, joined.state, state))
 
     def with_copies(self, queries: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields, in batches, all the phrases that have these queries' words: places in `queries`, and numbers."""
@@ -149,7 +158,7 @@ def shared_index(context: TaskContext) -> Iterator[QueryIndex]:
     phrases: PhraseList = context.settings.phrases
     if phrases.rule.pattern is not None:
         context.uses("pattern")
-    key = phrases.packed.digest, phrases.rule, phrases.own_rule, phrases.window, phrases.wildcards
+    key = phrases.packed.digest, phrases.rule, phrases.own_rule, phrases.window, *phrases.wildcards
     with _indexing:
         index = _indexes.get(key)
         _release_kept()
@@ -177,26 +186,40 @@ def _wildcard(query: int, pattern: bytes) -> list[int]:
 
 
 def _power(length: int) -> int:
-    return int(np.uint64(-pow(BASE, length, 1 << 64) % (1 << 64)).view(np.int64))
+    """Returns minus BASE to a power, as a signed number of 64 bits."""
+    return ctypes.c_int64(-pow(BASE, length, 1 << 64)).value
 
 
 class PhraseSink:
     """The base of the DocumentSinks that find phrases. It passes the matches to `take`, some thousands at a time.
 
-    A piece of a long text has the matches that begin in it. `span` more words are kept before each.
+    A match is wanted with `span` words on each side, and a reader can look ahead of its piece but not behind it. So a
+    piece of a long text leaves its first `margin` words to the piece before.
     """
 
     def __init__(self, context: TaskContext, index: QueryIndex, span: int = 0) -> None:
-        self.context, self.index, rule = context, index, context.settings.phrases.rule
+        self.context, self.job, self.index, rule = context, context.settings, index, context.settings.phrases.rule
         breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
-        self.words = WordBuffer(Scanner(rule, breaks), index.longest + span)
+        self.words, self.margin = WordBuffer(Scanner(rule, breaks), index.longest + 2 * span), index.longest - 1 + span
         self.hits = np.empty((_HITS_AT_ONCE + k.BATCH * index.searches, f.HIT_WORDS), np.int64)
-        self._written = np.zeros(1, np.int64)
-        self.is_open = False  # a text has begun and not ended
-        self.piece_end: int | None = None  # while looking ahead, the number of the first word after the piece
+        self.is_open = False  # a long text has begun and not ended
+        self._own = self.words.state[f.OWN_FIRST : f.OWN_STOP + 1]
+
+    @classmethod
+    def run_task(cls, context: TaskContext) -> None:
+        with shared_index(context) as index:
+            sink = cls(context, index)
+            read_documents(context, sink.job.reading, sink, until=sink.has_enough)
+            sink.finish()
 
     def take(self, hits: np.ndarray) -> None:
-        raise NotImplementedError
+        """Receives the next of the task's own matches."""
+
+    def finish(self) -> None:
+        """Emits what is left, once the task has read its pieces."""
+
+    def has_enough(self) -> bool:
+        return False
 
     def name_documents(self, documents: Documents) -> None:
         self.documents = documents
@@ -205,41 +228,64 @@ class PhraseSink:
         return self.words.scanner.tokenizer.next_cut(data, start, stop)
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
-        self.search(data, offsets, k.TEXT_END)
+        self._search(data, offsets, k.TEXT_END)
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
+        if not self.is_open and self.documents.pieces[0].start:
+            self._own[0] = self.words.scanned + self.margin
         self.is_open = True
-        self.search(data, np.array([0, len(data)]), k.FILLER)
+        self._search(data, np.array([0, len(data)]), k.FILLER)
 
-    def look_ahead(self, data: bytes | memoryview, margin: int = 0) -> bool:
-        """Searches text that follows the piece, and says whether enough of it has come.
-
-        `margin` is how many words are wanted besides those that can end a match.
-        """
-        if self.piece_end is None:
-            self.piece_end = self.words.scanned
+    def look_ahead(self, data: bytes | memoryview) -> bool:
+        self._own[1] = min(self._own[1], self.words.scanned + self.margin)
         if len(data):
             self.add_part(data)
-        return self.words.scanned >= self.piece_end + self.index.longest - 1 + margin
+        return self.words.scanned >= self._own[1] + self.margin
 
     def end_text(self) -> None:
-        if self.is_open:
-            self.is_open, self.piece_end = False, None
-            self.search(b"\0", np.zeros(2, np.int64), k.TEXT_END)
+        self._search(b"\0", np.zeros(2, np.int64), k.TEXT_END)
+        self.is_open, self._own[:] = False, (0, _NO_END)
 
     def step(self) -> int:
         """Runs the kernel on the scanner's texts, and returns its status."""
-        states = self.words.scanner.state, self.words.state, self.index.state
-        status = native.load(f.__name__).find_queries(*states, self.hits, _HITS_AT_ONCE, self._written)
-        if self._written[0]:
-            self.take(self.hits[: self._written[0]])
+        states, written = (self.words.scanner.state, self.words.state, self.index.state), np.zeros(1, np.int64)
+        status = native.load(f.__name__).find_queries(*states, self.hits, _HITS_AT_ONCE, written)
+        if len(hits := self.hits[: written[0]]):
+            is_own = (self._own[0] <= hits[:, f.FIRST_WORD]) & (hits[:, f.FIRST_WORD] < self._own[1])
+            self.take(hits if is_own.all() else hits[is_own])
             self.context.progress(0)
         return status
 
-    def search(self, data: bytes | memoryview, offsets: np.ndarray, ending: int) -> None:
+    def _search(self, data: bytes | memoryview, offsets: np.ndarray, ending: int) -> None:
         try:
             self.words.run(data, offsets, ending, self.step)
         except Unreadable:
-            self.is_open = True
             PhraseSink.end_text(self)  # so that no match runs on from this text into the next
             raise
+
+
+@dataclass(frozen=True)
+class Lookup(Kind):
+    """The base of the forms of `find`. The module of each has its `task`."""
+
+    name = JobKind.FIND
+    verb: ClassVar[str] = "found"
+    phrases: PhraseList
+
+    def stages(self, maps: Sequence[Task]) -> Sequence[Stage]:
+        return [Stage("find", f"{self.__module__}:task", maps, self, keep=True)]
+
+    def rows(self, run: Run) -> Any:
+        for batch in run.value:
+            run.tallies["found"] += int(np.count_nonzero(arrow.numbers_of(batch.columns[-1])))
+            yield batch
+
+    def figures(self, run: Run) -> list[str]:
+        phrases = counted(self.phrases.size, "phrase")
+        if self.reading.by:  # a terminal leaves most of these rows unmade
+            return [phrases]
+        for _ in run.rows:
+            pass
+        return [
+            f"{(found := run.tallies['found']):,} of {phrases} {self.verb} ({share_text(found, self.phrases.size)})"
+        ]

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import io
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from cluster import arrow, config, native
 from cluster.analysis.finding import kernels
@@ -21,7 +21,7 @@ from cluster.inputs import report
 from cluster.inputs.detection import BinaryFile
 from cluster.inputs.filesystems.urls import concealed
 from cluster.inputs.pieces import peek, texts_in_fields
-from cluster.inputs.records.arrays import take
+from cluster.inputs.records.arrays import lengths_of, repeated, take
 from cluster.jobs.search import Search
 from cluster.messages import marked
 from cluster.model import Attachment, Observer, Piece, Source
@@ -29,79 +29,68 @@ from cluster.native import cache
 from cluster.options import PIECE_RULES, FormatOptions, Reading, Rule
 from cluster.options.values import checked_value, split_scope
 from cluster.output.figures import counted, size_text
+from cluster.ranking.counts import Strings
 from cluster.runtime.spools import Spool
 from cluster.text import kernels as k
 from cluster.text.scanner import Scanner
 from cluster.text.strings import list_tokens, tidy
 
 # What a worker holds: each byte as given and normalised; a query's place in the index; a phrase's sums and copies.
-_PER_BYTE, _PER_QUERY, _PER_PHRASE, _PER_ENDING = 2, 32, 96, 4
+_PER_BYTE, _PER_QUERY, _PER_PHRASE, _PER_ENDING = 2, 32, 80, 4
 _UNSEEN = r"[\s\pZ\p{Cf}]"
 _KEEP_ALL = "give \0--tokens whitespace\0 or \0--pattern\0"
+
+
+_COLUMNS = pa.schema({"text": pa.large_string(), "id": pa.large_string(), "item": pa.int64(), "words": pa.int64()})
+
+# The phrases of some consecutive items: their texts, any ids, each one's item, and how many items there are.
+_Phrases = tuple[pa.Array, pa.Array | None, np.ndarray, int]
 
 
 class PhraseList(NamedTuple):
     """Phrases as the user spelled them, and how to cut them into queries. It travels with the job."""
 
-    packed: Attachment  # the bytes of their strings, then those strings' offsets, and each phrase's number of words
+    packed: Attachment  # a batch with _COLUMNS
     size: int  # how many there are
     rule: Rule
     window: int  # the K of --overlap, or 0
-    has_ids: bool = False  # from --phrases-id
-    wildcards: tuple[tuple[int, bytes], ...] = ()  # each -e with a star: its number, and its words as kernels join them
-    own_rule: Rule | None = None  # cuts the phrases, if they are keys that `rule` would not find in themselves
+    has_ids: bool  # from --phrases-id
+    wildcards: Mapping[int, bytes]  # for the number of each -e with a star, its words as the kernels join them
+    own_rule: Rule | None  # cuts the phrases, if they are keys that `rule` would not find in themselves
 
     @property
     def words(self) -> np.ndarray:
-        return np.frombuffer(self.packed.content, np.int64, offset=len(self.packed.content) - 8 * self.size)
+        return arrow.numbers_of(self._column("words"))
 
     @property
     def texts(self) -> pa.Array:
-        return self._strings[: self.size]
+        return self._column("text")
 
     @property
     def items(self) -> pa.Array:
-        """With --overlap, the id of each phrase's item, or else the item's number as text."""
-        return self._strings[self.size :]
-
-    @property
-    def _strings(self) -> pa.Array:
-        content, count = self.packed.content, self.size * (2 if self.window else 1) + 1
-        return arrow.from_buffers(
-            content, np.frombuffer(content, np.int64, count, len(content) - 8 * (count + self.size))
-        )
+        """The id of each phrase's item, or else the item's number. An item with several fields has several phrases."""
+        return self._column("id" if self.has_ids else "item")
 
     @property
     def queries(self) -> np.ndarray:
         """How many queries each phrase has."""
         return _queries(self.words, self.window)
 
-
-class _Phrases(NamedTuple):
-    """The phrases of some consecutive items. An item with several fields has several."""
-
-    texts: pa.Array
-    ids: pa.Array | None
-    rows: np.ndarray  # the item of each
-    items: int
-
-    @classmethod
-    def of(cls, texts: pa.Array) -> _Phrases:
-        return cls(texts, None, np.arange(len(texts)), len(texts))
+    def _column(self, name: str) -> pa.Array:
+        return pa.ipc.read_record_batch(pa.py_buffer(self.packed.content), _COLUMNS)[name]
 
 
 def phrases_for(phrases: Any, options: Mapping[str, Any], memory: int, observer: Observer) -> PhraseList:
-    """Loads the phrases of a job, which are a file's path or strings, and those of -e. Raises UsageError."""
+    """Loads the phrases of -e, and then the listed ones, which are a file's path or strings. Raises UsageError."""
     file = concealed(os.fspath(phrases)) if isinstance(phrases, str | os.PathLike) else None
-    given, listed = _strings(options.get("phrase")), _strings(None if file else phrases)
+    given, fields, ids = (_strings(options.get(name)) for name in ("phrase", "phrases_field", "phrases_id"))
     if phrases is None and not given:
         raise UsageError("name what to look for, with \0--phrase\0 or a file of them in \0--phrases\0")
-    fields, ids = _strings(options.get("phrases_field")), _strings(options.get("phrases_id"))
     if (fields or ids) and not file:
         flag = "\0--phrases-field\0" if fields else "\0--phrases-id\0"
         raise UsageError(f"{flag} names a field of the file in \0--phrases\0; give that file")
     window = 0 if options.get("overlap") is None else checked_value("overlap", options["overlap"])
-    if window and any("*" in phrase for phrase in given):
+    if window and "*" in "".join(given):
         raise UsageError("\0--overlap\0 takes no wildcard; for a star that is just text, use \0--phrases\0")
     if options.get("tokens") in PIECE_RULES:
         raise UsageError(f"\0--tokens {options['tokens']}\0 gives pieces, and phrases are made of words; leave it out")
@@ -111,100 +100,91 @@ def phrases_for(phrases: Any, options: Mapping[str, Any], memory: int, observer:
     if not cache.holds(kernels.__name__):
         observer.note("compiling the kernels of find for this machine; this happens once")
         native.load(kernels.__name__)
+    spelled = [query_words(phrase, rule) for phrase in given]
+    if not all(spelled):
+        raise UsageError(f"the phrase {given[spelled.index([])]!r:.60} has no word in it; leave it out, or {_KEEP_ALL}")
     reading = replace(_for_named_files(Reading.of(options)), field=tuple(fields), by=tuple(ids))
-    loaded, notes = _load(given, file or listed, reading, own_rule or rule, window, memory)
-    for note in notes:
-        observer.note(note)
-    return loaded._replace(rule=rule, own_rule=own_rule)
+    listed = _in_files(file, reading, observer) if file else [_each_an_item(_encoded(_strings(phrases)))]
+    batch = _load(_encoded(given), spelled, listed, own_rule or rule, window, memory, observer)
+    if not batch:
+        raise UsageError(f"\0--phrases\0 {file} has no phrase in it" if file else "the list of phrases is empty")
+    starred = {n: b"".join(w.encode() + b"\xff" for w in spelled[n]) for n, each in enumerate(given) if "*" in each}
+    return PhraseList(
+        Attachment(batch.serialize().to_pybytes()), len(batch), rule, window, bool(ids), starred, own_rule
+    )
 
 
 def _strings(given: Any) -> list[str]:
     """Lists one string, or those of any iterable or Arrow column."""
     if given is None or isinstance(given, str):
         return [] if given is None else [given]
-    is_column = isinstance(given, pa.Array | pa.ChunkedArray)
     is_list = isinstance(given, Iterable) and not hasattr(given, "columns")
-    strings = given.to_pylist() if is_column else list(given) if is_list else [given]
+    strings = (
+        given.to_pylist() if isinstance(given, pa.Array | pa.ChunkedArray) else list(given) if is_list else [given]
+    )
     for wrong in (each for each in strings if not isinstance(each, str)):
         raise UsageError(f"\0--phrases\0 takes a file's path or strings, not a value of type {type(wrong).__name__}")
     return strings
 
 
+def _encoded(phrases: Iterable[str]) -> pa.Array:
+    try:
+        return Strings.of(phrases).to_arrow()
+    except UnicodeEncodeError as error:
+        raise UsageError(f"the phrase {error.object[:60]!r} is not valid UTF-8") from None
+
+
+def _each_an_item(texts: pa.Array) -> _Phrases:
+    return texts, None, np.arange(len(texts)), len(texts)
+
+
 def _load(
-    given: Sequence[str],
-    listed: str | Sequence[str],
-    reading: Reading,
+    given: pa.Array,
+    spelled: list[list[str]],
+    listed: Iterable[_Phrases],
     rule: Rule,
     window: int,
     memory: int,
-) -> tuple[PhraseList, list[str]]:
-    """Returns the phrases of -e and then the listed ones, which may be in a file, with notes. Raises UsageError."""
-    packed, offsets, words, notes, needed = io.BytesIO(), [np.zeros(1, np.int64)], list[np.ndarray](), list[str](), 0
-    wordless, changed, names, first = list[str](), list[str](), list[bytes](), 1
-    starred = dict[int, list[str]]()
-    for kept, ids, rows, items in _batches(given, listed, reading, notes):
-        if window:
-            names += [b"%d" % number for number in first + rows] if ids is None else arrow.to_list(ids)
-        first += items
-        data, ends = arrow.trimmed_buffers_of(kept)
-        counts = Scanner(rule, k.TEXT_BREAKS).count_tokens(data, ends)
-        if given and not words:
-            spelled = [query_words(phrase, rule) for phrase in given]
-            starred = {number: each for number, each in enumerate(spelled) if "*" in given[number]}
-            counts[list(starred)] = list(map(len, starred.values()))
-            changed += _with_dropped_characters(kept, arrow.from_list([" ".join(w).encode() for w in spelled]))
-        elif not window and len(changed) <= report.MOST_LISTED:  # a benchmark's items all have punctuation
-            changed += _with_dropped_characters(kept, _spellings(kept, rule))
-        wordless += [f"{each!r:.60}" for each in take(kept, np.flatnonzero(counts == 0)).to_pylist()]
-        if given and wordless and not words:
-            raise UsageError(f"the phrase {wordless[0]} has no word in it; leave it out, or {_KEEP_ALL}")
-        offsets.append(packed.tell() + ends[1:])
-        words.append(counts)
-        packed.write(data.data)
-        needed += _PER_BYTE * len(data) + _PER_PHRASE * len(kept) + _PER_QUERY * int(_queries(counts, window).sum())
-        needed += _PER_ENDING * int((counts[counts < window] if window else counts).sum())
-        if packed.tell() + 16 * sum(map(len, words)) > config.MOST_PHRASE_BYTES:
+    observer: Observer,
+) -> pa.RecordBatch:
+    """Returns all the phrases with _COLUMNS. Those of -e come with their words. Raises UsageError if they don't fit."""
+    changed, first, size, needed = _with_dropped_characters(given, _encoded(map(" ".join, spelled))), 1, 0, 0
+    batches = [_batch_of(given, None, np.zeros(len(given)), [*map(len, spelled)])]
+    for texts, ids, rows, items in listed:
+        words = Scanner(rule, k.TEXT_BREAKS).count_tokens(*arrow.trimmed_buffers_of(texts))
+        if not window and len(changed) <= report.MOST_LISTED:  # a benchmark's items all have punctuation
+            tokens = list_tokens(*arrow.trimmed_buffers_of(texts), rule)
+            changed += _with_dropped_characters(texts, pc.binary_join(tokens, _encoded(" ")[0]))
+        batches.append(_batch_of(texts, ids, first + rows, words))
+        first, size = first + items, size + batches[-1].nbytes
+        needed += _PER_BYTE * texts.nbytes + _PER_PHRASE * len(texts) + _PER_QUERY * _queries(words, window).sum()
+        needed += _PER_ENDING * (words[words < window] if window else words).sum()
+        if size > config.MOST_PHRASE_BYTES:
             raise UsageError(f"the phrases take over {size_text(config.MOST_PHRASE_BYTES)}, the limit; divide the list")
         if needed > memory:
             raise UsageError(
-                f"the first {counted(sum(map(len, words)), 'phrase')} would take more than a worker's \0--memory\0 of "
-                f"{size_text(memory)}; raise it, or divide the list"
+                f"the first {counted(sum(map(len, batches)), 'phrase')} would take more than a worker's \0--memory\0 "
+                f"of {size_text(memory)}; raise it, or divide the list"
             )
-    if not any(map(len, words)):
-        raise UsageError(f"\0--phrases\0 {listed} has no phrase in it" if listed else "the list of phrases is empty")
-    if wordless:
-        notes.append(f"found nothing for {counted(len(wordless), 'phrase')} with no word, such as {wordless[0]}")
-    if shown := changed[: report.MOST_LISTED]:
-        more = " and others" if len(changed) > len(shown) else ""
-        notes.append(f"the rule drops characters, so it looked for {', '.join(shown)}{more}; to keep them, {_KEEP_ALL}")
-    data, ends = arrow.buffers_from(names)
-    offsets.append(packed.tell() + ends[1:])
-    packed.write(data.data)
-    packed.writelines([bytes(-packed.tell() % 8), *(numbers.data for numbers in (*offsets, *words))])
-    wildcards = tuple((number, b"".join(w.encode() + b"\xff" for w in each)) for number, each in starred.items())
-    size = sum(map(len, words))
-    return PhraseList(Attachment(packed.getvalue()), size, rule, window, bool(reading.by), wildcards), notes
+    batch = pa.concat_batches(batches)
+    if wordless := take(batch["text"], np.flatnonzero(arrow.numbers_of(batch["words"]) == 0)).to_pylist():
+        observer.note(f"found nothing for {counted(len(wordless), 'phrase')} with no word, such as {wordless[0]!r:.60}")
+    if shown := ", ".join(changed[: report.MOST_LISTED]):
+        more = " and others" if changed[report.MOST_LISTED :] else ""
+        observer.note(f"the rule drops characters, so it looked for {shown}{more}; to keep them, {_KEEP_ALL}")
+    return batch
 
 
-def batches_of(offsets: np.ndarray) -> Iterator[np.ndarray]:
-    """Divides texts' offsets into runs of about a megabyte, since --pattern copies all that it is given at once."""
-    firsts = np.unique(np.searchsorted(offsets, np.arange(0, offsets[-1], config.MIB), "right") - 1)
-    return (offsets[first : last + 1] for first, last in pairwise([*firsts.tolist(), len(offsets) - 1]))
+def _batch_of(texts: pa.Array, ids: pa.Array | None, *numbers: ArrayLike) -> pa.RecordBatch:
+    return pa.record_batch([texts, ids or repeated("", len(texts)), *map(arrow.from_integers, numbers)], _COLUMNS)
 
 
 def _queries(words: np.ndarray, window: int) -> np.ndarray:
     return np.clip(words - (window - 1), words > 0, None) if window else np.minimum(words, 1)
 
 
-def _spellings(texts: pa.Array, rule: Rule) -> pa.Array:
-    import pyarrow.compute as pc  # slow to import
-
-    return pc.binary_join(list_tokens(*arrow.trimmed_buffers_of(texts), rule), arrow.from_list([b" "])[0])
-
-
 def _with_dropped_characters(texts: pa.Array, words: pa.Array) -> list[str]:
     """Shows the first texts of which the rule keeps some `words`, but drops more than white space."""
-    import pyarrow.compute as pc
 
     def sizes(strings: pa.Array) -> np.ndarray:
         return arrow.numbers_of(pc.utf8_length(strings)) - arrow.numbers_of(pc.count_substring_regex(strings, _UNSEEN))
@@ -221,14 +201,7 @@ def _for_named_files(reading: Reading) -> Reading:
     return Reading.of({**scoped, "lenient": reading.lenient, "no_header": reading.no_header})
 
 
-def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, notes: list[str]) -> Iterator[_Phrases]:
-    try:
-        for strings in filter(None, [given, () if isinstance(file, str) else file]):
-            yield _Phrases.of(arrow.from_list([phrase.encode() for phrase in strings]))
-    except UnicodeEncodeError as error:
-        raise UsageError(f"the phrase {error.object[:60]!r} is not valid UTF-8") from None
-    if not isinstance(file, str):
-        return
+def _in_files(file: str, reading: Reading, observer: Observer) -> Iterator[_Phrases]:
     with Spool() as spool:
         found = Search([file]).run(spool, reading)
         for name, reason in found.refusals:
@@ -236,7 +209,7 @@ def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, 
             raise UsageError(f"\0--phrases\0 {name}: {marked(reason)}{advice}")
         for source in found.sources:
             try:
-                yield from _in_file(source, reading, notes)
+                yield from _in_file(source, reading, observer)
             except BinaryFile:
                 raise UsageError(f"\0--phrases\0 {source.name} is not text; save it as UTF-8") from None
             except Unreadable as error:
@@ -245,20 +218,21 @@ def _batches(given: Sequence[str], file: str | Sequence[str], reading: Reading, 
                 raise UsageError(f"\0--phrases\0 {source.name}: {why}") from None
 
 
-def _in_file(source: Source, reading: Reading, notes: list[str]) -> Iterator[_Phrases]:
+def _in_file(source: Source, reading: Reading, observer: Observer) -> Iterator[_Phrases]:
     from cluster.inputs.readers import text
 
     with peek(Piece(source, 0, source.size), reading) as opened:
         if opened.format.has_fields:
             for batch in texts_in_fields(opened):
-                yield _Phrases(without_holes(batch.texts), batch.groups, batch.rows, batch.records)
+                yield without_holes(batch.texts), batch.groups, batch.rows, batch.records
         else:
             for lines in text.lines_of(opened):
-                yield _Phrases.of(take(lines[0], np.flatnonzero(np.diff(arrow.offsets_of(tidy(lines[0]))))))
+                yield _each_an_item(take(lines[0], np.flatnonzero(lengths_of(tidy(lines[0])))))
         if reading.by and opened.tallies[report.NO_GROUP] and not opened.tallies[report.OWN_GROUPS + reading.by[0]]:
             raise Unreadable(f"it has no field {reading.by[0]!r}; name another with \0--phrases-id\0")
         del opened.tallies[report.NO_GROUP]
-        notes += [f"\0--phrases\0 {source.name}: {marked(note)}" for note in report.summarize([], [], +opened.tallies)]
+        for note in report.summarize([], [], +opened.tallies):
+            observer.note(f"\0--phrases\0 {source.name}: {marked(note)}")
 
 
 def without_holes(texts: pa.Array) -> pa.Array:

@@ -51,7 +51,7 @@ class Collocations:
         self._rule, self._name = self.pairs.rule, self.pairs.results[0].snapshot.name
         if self._rule.window != 2:
             raise UsageError(f"{self._name} holds no pairs ({describe(self._rule)}); count it again with \0--ngram 2\0")
-        self.rows, self._memory = scoring.rows_of(options, self.pairs), scoring.memory_of(options)
+        self.rows, self._memory = scoring.rows_of(options, self._rule), scoring.memory_of(options)
         self._sort = checked_value("sort", options.get("sort") or "log_likelihood")
         self._score = partial(sort_key, self._measure, self._sort)
         self._word = None if (word := options.get("with_word")) is None else self._as_token(word)

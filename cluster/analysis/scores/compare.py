@@ -36,7 +36,7 @@ class Comparison:
         for side, which in (self.a, "first"), (self.b, "second"):
             if not side.tokens:
                 raise UsageError(f"the {which} part has no tokens, so there is nothing to compare; choose another")
-        self.rows, self._memory = scoring.rows_of(options, self.a), scoring.memory_of(options)
+        self.rows, self._memory = scoring.rows_of(options, self.a.rule), scoring.memory_of(options)
         for side in (self.a, self.b) if self.rows.documents else ():
             if cause := side.why_no_documents():
                 raise UsageError(cause)

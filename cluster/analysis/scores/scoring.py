@@ -60,9 +60,8 @@ def selected(parts: Parts) -> Selection:
     return parts if isinstance(parts, Selection) else selection(parts)
 
 
-def rows_of(options: Mapping[str, Any], chosen: Selection) -> Rows:
-    stopwords = load_stopwords(options.get("stopwords"), chosen.rule)
-    return replace(Rows.of(options), stopwords=stopwords)
+def rows_of(options: Mapping[str, Any], rule: Rule) -> Rows:
+    return replace(Rows.of(options), stopwords=load_stopwords(options.get("stopwords"), rule))
 
 
 def memory_of(options: Mapping[str, Any]) -> int:

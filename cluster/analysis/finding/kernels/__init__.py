@@ -15,7 +15,7 @@ Windows are millions, and a read of so large a filter is slow. So it holds their
 two thirds as many words, marked as endings. Every window holds several, and the text need only be tested at a few.
 """
 
-WANTS_HITS_TAKEN, TOO_REPETITIVE, WANTS_TABLE_ROOM = 16, 17, 18  # statuses, besides those of the scanner
+TOOK_CHUNK, WANTS_HITS_TAKEN, TOO_REPETITIVE, WANTS_TABLE_ROOM = range(16, 20)  # statuses, besides the scanner's
 
 # One of these follows each word. Neither is UTF-8. A query holds only the first, and no TEXT_END, so none matches
 # across a break or a text's end.
@@ -40,8 +40,10 @@ FIRST_ALLOWANCE, ALLOWANCE_PER_BYTE = 1 << 33, 4096
     SCRATCH,  # for normalising
     CODES,  # scratch for hashes and numbers of words: a chunk of them, or four batches
     ALLOWANCE,  # bytes that may still be compared
+    OWN_FIRST,  # the number of the first word that belongs to this task
+    OWN_STOP,  # and of the one after its last
     WORDS_FIELDS,
-) = range(14)
+) = range(16)
 TEXT_SHIFT = 36
 
 # An index of queries.
@@ -73,23 +75,19 @@ QUERY, FIRST_WORD, HIT_TEXT, HIT_WORDS = range(4)
 # After its QUERY, a wildcard has the address of its joined words, how many they are, and where its anchor lies.
 PATTERN, PATTERN_WORDS, ANCHOR, ANCHOR_SIZE, WORDS_AFTER_ANCHOR, WILDCARD_WORDS = range(1, 7)
 
-# The counting of collocates. Words go by their numbers among all that were scanned.
+# The counting of collocates.
 (
     SPAN,  # words on each side of a match
-    OWN_FIRST,  # the first word that this task counts
-    OWN_STOP,  # and the one after its last
-    GROUP_NUMBERS,  # in the hash table: of all the words, and then of each query's
+    GROUP_NUMBERS,  # each group's number in the hash table
     NEIGHBOURS,  # a row for each query; see below
-    OPEN,  # the queries whose last match may have places after it that are not yet listed
-    OPEN_COUNT,
     PLACE_EDGES,  # the start and end in JOINED of each word that is listed to be counted
     PLACE_GROUPS,
     LISTED,
     NEAR_FIELDS,
-) = range(11)
+) = range(7)
 
-# A query's words; its first place not yet listed or passed; the end of its last match's span; and its matches so far.
-LENGTH, NEXT_PLACE, REACH, MATCHES, IS_OPEN, NEIGHBOUR_WORDS = range(6)
+# How many words a query has; the numbers of the words after its last window and its last match; and its matches so far.
+LENGTH, WINDOW_END, MATCH_END, MATCHES, NEIGHBOUR_WORDS = range(5)
 
 # A query's sums since it last changed group. A row that is handed over has the query in place of LAST_DOCUMENT.
 GROUP, COUNT, DOCUMENTS, LAST_DOCUMENT, SUM_WORDS = range(5)

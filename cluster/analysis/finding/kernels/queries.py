@@ -118,10 +118,9 @@ def _list_queries(words: I64, index: I64) -> int:
 def add_phrases(scanner: I64, words: I64, index: I64) -> int:
     """Adds the queries of the scanner's texts. The index has been sized for them, and knows their lengths."""
     slots, index[f.SPELLING] = as_u32(index[f.SLOTS]), words[f.JOINED]
-    while scanner[k.TEXT] < scanner[k.TEXTS]:
+    status = f.TOOK_CHUNK
+    while status == f.TOOK_CHUNK:
         status = take_chunk(scanner, words, False)
-        if status != k.DONE:
-            return status
         count = _list_queries(words, index)
         for i in range(count):
             prefetch(address_of(slots + _first_slot(index, as_i64(words[f.CODES])[min(i + _AHEAD, count - 1)])))
@@ -132,9 +131,7 @@ def add_phrases(scanner: I64, words: I64, index: I64) -> int:
             slots[slot] = slots[slot] or _tag(index, code) | query + 1
             as_u32(index[f.ORIGINALS])[query] = (slots[slot] & index[f.NUMBER_MASK]) - 1
             index[f.QUERIES] += 1
-            if words[f.ALLOWANCE] < 0:
-                return f.TOO_REPETITIVE
-    return k.DONE
+    return status
 
 
 @routine
@@ -219,7 +216,7 @@ def _search_phrases(words: I64, index: I64, size: int, hits: I64) -> I64:
 
 @inline
 def _search_windows(words: I64, index: I64, size: int, hits: I64) -> I64:
-    """Does the same for windows. One sample lies in each of the `stride` windows that end with it or soon after."""
+    """Finds the windows that end there. A sample lies in each of the `stride` windows that end with it or after."""
     lasts, samples, unused = as_i64(words[f.CODES]), as_i64(words[f.CODES]) + k.BATCH, hits
     prefixes, length, power = as_i64(words[f.PREFIXES]), index[f.SAMPLE], index[f.SAMPLE_POWER]
     first, stride, count = words[f.SEARCHED], index[f.WINDOW] - length + 1, 0
@@ -235,17 +232,17 @@ def _search_windows(words: I64, index: I64, size: int, hits: I64) -> I64:
 
 
 @routine
-def search_batch(words: I64, index: I64, hits: I64) -> I64:
-    """Finds the matches that end at the next batch of words. Returns the end of the hits."""
-    size = min(words[f.HELD] - words[f.SEARCHED], k.BATCH)
+def search_batch(words: I64, index: I64, stop: int, hits: I64) -> int:
+    """Finds the matches that end at the next batch of the words before `stop`, and returns how many there are."""
+    size, end = min(stop - words[f.SEARCHED], k.BATCH), hits
     if index[f.LENGTH_COUNT]:
-        hits = _search_phrases(words, index, size, hits)
+        end = _search_phrases(words, index, size, end)
     if index[f.WINDOW]:
-        hits = _search_windows(words, index, size, hits)
+        end = _search_windows(words, index, size, end)
     for number in range(index[f.WILDCARD_COUNT]):
-        hits = search_wildcard(words, as_i64(index[f.WILDCARDS]) + f.WILDCARD_WORDS * number, size, hits)
+        end = search_wildcard(words, as_i64(index[f.WILDCARDS]) + f.WILDCARD_WORDS * number, size, end)
     words[f.SEARCHED] += size
-    return hits
+    return (address_of(end) - address_of(hits)) // (8 * f.HIT_WORDS)
 
 
 @kernel
@@ -254,17 +251,12 @@ def find_queries(scanner: I64, words: I64, index: I64, hits: I64, room: int, wri
 
     It stops once there are over `room`, so `hits` must hold those of one more batch.
     """
-    written[0], end = 0, hits
-    while True:
-        while words[f.SEARCHED] < words[f.HELD]:
-            if written[0] > room:
-                return f.WANTS_HITS_TAKEN
-            end = search_batch(words, index, end)
-            if words[f.ALLOWANCE] < 0:
-                return f.TOO_REPETITIVE
-            written[0] = (address_of(end) - address_of(hits)) // (8 * f.HIT_WORDS)
-        if scanner[k.TEXT] == scanner[k.TEXTS]:
-            return k.DONE
-        status = take_chunk(scanner, words, True)
-        if status != k.DONE:
-            return status
+    written[0], status = 0, f.TOOK_CHUNK
+    while status == f.TOOK_CHUNK:
+        if written[0] > room:
+            return f.WANTS_HITS_TAKEN
+        if words[f.SEARCHED] < words[f.HELD]:
+            written[0] += search_batch(words, index, words[f.HELD], hits + f.HIT_WORDS * written[0])
+        else:
+            status = take_chunk(scanner, words, True)
+    return status

@@ -90,24 +90,30 @@ def _drop_old(words: I64, with_bytes: bool) -> None:
         copy_bytes(joined, joined + origin, (starts[dropped + kept] & PLACE_BITS) - origin)
     for i in range(kept + 1):
         starts[i], prefixes[i] = starts[dropped + i] - origin, prefixes[dropped + i]
-    words[f.HELD] = words[f.SEARCHED] = kept
+    words[f.HELD] = kept
+    words[f.SEARCHED] -= dropped
     words[f.DROPPED] += dropped
 
 
 @routine
 def take_chunk(scanner: I64, words: I64, drop_bytes: bool) -> int:
-    """Scans the next chunk and appends its words. Those that are held must all have been searched."""
+    """Scans the next chunk, appends its words, and returns TOOK_CHUNK. With no chunk left, it returns DONE."""
+    if words[f.ALLOWANCE] < 0:
+        return f.TOO_REPETITIVE
+    if scanner[k.TEXT] == scanner[k.TEXTS]:
+        return k.DONE
     if words[f.HELD] >= 2 * words[f.KEPT]:
         _drop_old(words, drop_bytes)
     used = as_i64(words[f.STARTS])[words[f.HELD]] & PLACE_BITS
     if used + (k.GROWTH + 1) * scanner[k.CAPACITY] + k.PADDING > words[f.ROOM]:
         return k.WANTS_ROOM
     status = scan(scanner)
-    if status == k.DONE:
-        _join(scanner, words)
-        advance(scanner)
-        words[f.ALLOWANCE] += f.ALLOWANCE_PER_BYTE * ((as_i64(words[f.STARTS])[words[f.HELD]] & PLACE_BITS) - used)
-    return status
+    if status != k.DONE:
+        return status
+    _join(scanner, words)
+    advance(scanner)
+    words[f.ALLOWANCE] += f.ALLOWANCE_PER_BYTE * ((as_i64(words[f.STARTS])[words[f.HELD]] & PLACE_BITS) - used)
+    return f.TOOK_CHUNK
 
 
 @inline
