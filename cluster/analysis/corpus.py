@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice, permutations
+from itertools import permutations
 from typing import Any, Unpack
 
 import pyarrow as pa
@@ -83,7 +83,7 @@ class Corpus:
             lookup = lookup_for(phrases, asked, observer)
             for reading in self._files:
                 for batch in self._run(replace(lookup, reading=reading), options, observer, refusals):
-                    for row in islice(batch.slice(0, top).to_pylist(), top - len(rows)):
+                    for row in batch[: top - len(rows)].to_pylist():
                         values = values_of(row["document"]) if len(reading.by) > 1 else [str(row["document"])]
                         rows.append(row | {"document": "/".join(value or "(none)" for value in values)})
         return _unless_refused(pa.Table.from_pylist(rows, CONTEXTS), refusals)
@@ -147,10 +147,8 @@ class Corpus:
                 f"the pairs would not be those of {self._name}, so count that again first; {name}: {marked(reason)}"
             )
         reading = replace(reading, by=("file",)) if self.selection.by == "file" else reading
-        count, named = (
-            CountJob(reading, Sizing(), self._pair_rule(), Rows(top=1)),
-            Destination(stem=f"{self._name[:40]}-pairs"),
-        )
+        count = CountJob(reading, Sizing(), self._pair_rule(), Rows(top=1))
+        named = Destination(stem=f"{self._name[:40]}-pairs")
         with observing(observer) as observer, submit(count, search, Placement.of(options), named, observer) as run:
             [pairs] = map(Result, run.destination.results)
         if run.refusals:

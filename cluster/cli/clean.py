@@ -21,6 +21,7 @@ from cluster.output import write_tsv
 from cluster.output.figures import share_text, size_text
 
 EXAMPLES = 2  # for each reason
+EXAMPLE_LINES = 5
 
 
 def clean(
@@ -61,6 +62,8 @@ def show(run: Run) -> bool:
     documents = {reason: tallies[s.REMOVED_DOCUMENTS + reason] for reason in reasons}
     sizes = {reason: tallies[s.REMOVED_BYTES + reason] for reason in reasons}
     wanted, removed = Counter({reason: min(documents[reason], EXAMPLES) for reason in reasons}), sum(documents.values())
+    if lines := run.value.commonest_lines(EXAMPLE_LINES) if job.steps.repeated_lines else []:
+        documents["lines"], sizes["lines"] = 0, tallies[s.LINE_BYTES]
     documents["kept"], sizes["kept"] = tallies[s.DOCUMENTS] - removed, tallies[s.TEXT_BYTES] - sum(sizes.values())
     cells = [["reason", "documents", "share", "text", "share"]]
     for reason, amount in documents.items():
@@ -73,7 +76,8 @@ def show(run: Run) -> bool:
         cells.append([row["reason"] + similarity, _place(row["file"], row["document"]), " ".join(text.split())])
         if row["source"]:
             cells.append(["  matches", _place(row["source"], row["source_document"]), " ".join(source_text.split())])
-    if removed:
+    cells += [["lines", f"in {line['count']:,} documents", line["key"]] for line in lines]
+    if removed or lines:
         print()
         print_table(cells, ())
     if removed > wanted.total():

@@ -14,7 +14,7 @@ import pyarrow as pa
 from cluster import arrow, native
 from cluster.analysis.cleaning import kernels as c
 from cluster.analysis.cleaning.documents import whole_text, within
-from cluster.analysis.cleaning.exchange import DOCUMENT, Topic, removed_by, unpickled
+from cluster.analysis.cleaning.exchange import DOCUMENT, Topic, ids_in, removed_by
 from cluster.analysis.cleaning.folder import as_json_lines
 from cluster.errors import Unreadable
 from cluster.inputs import formats, strings
@@ -40,11 +40,11 @@ from cluster.tasks.reading import Untallied
 def copy_task(context: TaskContext) -> None:
     """Its argument has the map tasks that have read its files, and each file's name in the copy."""
     job, (tasks, names), drafts = context.settings, context.argument, {}
-    removed = np.concatenate([removed_by(context, job.removing, task)[:, DOCUMENT] for task in tasks])
-    spans = defaultdict[str, list[range]](list)
-    for pieces in chain.from_iterable(unpickled(context, "survey", Topic.PIECES, task) for task in tasks):
-        for path, ids in pieces.items():
-            spans[path].append(ids)
+    marks = defaultdict[str, list[np.ndarray]](list)  # for each piece of a file, which of its records are kept
+    for task in tasks:
+        removed = removed_by(context, job.removing, task)[:, DOCUMENT]
+        for path, ids in ids_in(context, task).items():
+            marks[path].append(np.bincount(within(removed, ids) - ids.start, minlength=len(ids)) == 0)
     repeated = None
     if job.steps.repeated_lines:
         from cluster.analysis.cleaning.lines import repeated_lines  # slow to import, for pyarrow.compute
@@ -52,20 +52,15 @@ def copy_task(context: TaskContext) -> None:
         repeated = repeated_lines(context)
 
     def copy(piece: OpenPiece) -> Iterator[None]:
-        is_kept = np.ones(sum(map(len, spans[piece.source.path])), bool)
-        place = 0
-        for ids in spans[piece.source.path]:
-            is_kept[within(removed, ids) + (place - ids.start)] = False
-            place += len(ids)
+        is_kept, name = np.concatenate(marks[piece.source.path]), names[piece.source.path]
         if piece.format.has_fields or is_kept[0]:
             file = _FileCopy(piece, is_kept, repeated, job)
-            name = as_json_lines(names[piece.source.path]) if file.is_converted else names[piece.source.path]
             with crash_refused(piece):
-                drafts[name] = job.copy.write_draft(file.write)
+                drafts[as_json_lines(name) if file.is_converted else name] = job.copy.write_draft(file.write)
         yield
 
     for piece in context.pieces:
-        if piece.source.path in spans:
+        if piece.source.path in marks:
             list(read_piece(cast(TaskContext, Untallied(context)), piece, job.reading, copy))
     context.emit(Topic.DRAFTS.of(0), pickle.dumps(drafts))
 

@@ -5,20 +5,12 @@ from __future__ import annotations
 from array import array
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from cluster.analysis.cleaning.exchange import DOCUMENT, SOURCE, TASK_SHIFT, removals, table
 from cluster.analysis.cleaning.kernels import TAG_BITS
 from cluster.analysis.cleaning.steps import MOST_HEADS
-
-
-class Candidates(NamedTuple):
-    """The rows for the topics of these names. A *bucket* has the documents that agree in one band."""
-
-    members: np.ndarray
-    heads: np.ndarray  # each with the task that it goes to, as a third number
 
 
 def exact_copies(digests: np.ndarray) -> np.ndarray:
@@ -29,10 +21,11 @@ def exact_copies(digests: np.ndarray) -> np.ndarray:
     return removals("exact", documents, sizes, documents[firsts], 1)[firsts < np.arange(len(firsts))]
 
 
-def candidates(bands: np.ndarray) -> Candidates:
-    """Takes rows of BANDS in input order, and says which earlier documents each is to be compared with.
+def candidates(bands: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Takes rows of BANDS in input order, and returns those of MEMBERS, and those of HEADS, each with its task.
 
-    Those are the first MOST_HEADS of each of its buckets. A member with more before it is *crowded*.
+    A *bucket* has the documents that agree in one band. Each is to be compared with the first MOST_HEADS of each of its
+    buckets. A member with more before it is *crowded*.
     """
     bands = _shared(bands, bands[:, 0] >> TAG_BITS)
     # An exact copy has the same whole keys as its original, and so takes no part.
@@ -47,7 +40,7 @@ def candidates(bands: np.ndarray) -> Candidates:
     lasts = np.flatnonzero(np.roll(_changes(buckets) | _changes(tasks), -1))
     counts = np.minimum(ranks[lasts], MOST_HEADS)
     heads = np.arange(counts.sum()) + np.repeat(firsts[lasts] - counts.cumsum() + counts, counts)
-    return Candidates(members, table(buckets[heads], documents[heads], tasks[lasts].repeat(counts)))
+    return members, table(buckets[heads], documents[heads], tasks[lasts].repeat(counts))
 
 
 def settled(pairs: Iterable[np.ndarray]) -> Iterator[np.ndarray]:

@@ -12,20 +12,18 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config
-from cluster.analysis.cleaning.exchange import TASK_SHIFT, Topic, unpickled
+from cluster.analysis.cleaning.exchange import TASK_SHIFT, Topic, ids_in
 from cluster.errors import Unreadable
 from cluster.inputs.content import Content
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.open_piece import BLOCK, OpenPiece
 from cluster.inputs.pieces import read_piece
-from cluster.inputs.records.arrays import gathered
+from cluster.inputs.records.arrays import gathered, repeated
 from cluster.inputs.records.folders import file_group
 from cluster.inputs.records.selector import Selector, TextBatch
 from cluster.model import Piece, TaskContext
 from cluster.output.figures import size_text
 from cluster.tasks.reading import Untallied
-
-PieceIds = dict[str, range]  # the ids of each piece's records, by its file's path
 
 
 class DocumentBatch(NamedTuple):
@@ -73,7 +71,7 @@ def batches_in(piece: OpenPiece, memory: int) -> Iterator[TextBatch]:
             yield from Selector(piece, keep_empty=True, keep_unwanted=True).batches()
     elif piece.first:
         group = file_group(piece.source.name, piece.reading)
-        names = None if group is None else arrow.from_list([group.encode()])
+        names = None if group is None else repeated(group, 1)
         yield TextBatch(whole_text(piece, memory), names, np.zeros(1, np.int64), 1, np.zeros(1, bool))
 
 
@@ -94,7 +92,7 @@ def whole_text(piece: OpenPiece, memory: int) -> pa.Array:
 
 def read_first(context: TaskContext, visit: Callable[[TextBatch, int], None]) -> None:
     """Passes each batch to `visit` with the id of its first record, and emits the ids of each piece."""
-    pieces, first = PieceIds(), context.index << TASK_SHIFT
+    pieces, first = {}, context.index << TASK_SHIFT
     for piece in context.pieces:
         if (end := _read(context, piece, first, visit)) is not None:
             pieces[piece.source.path], first = range(first, end), end
@@ -109,7 +107,7 @@ def read_again(context: TaskContext, wanted: np.ndarray, visit: Callable[[Docume
             documents = DocumentBatch.of(batch, first)
             visit(documents.where(np.isin(documents.ids, some)))
 
-    [pieces] = unpickled(context, "survey", Topic.PIECES, context.index)
+    pieces = ids_in(context, context.index)
     for piece in context.pieces:
         if len(within(wanted, ids := pieces.get(piece.source.path, range(0)))):
             _read(cast(TaskContext, Untallied(context)), piece, ids.start, choose)
@@ -132,6 +130,5 @@ def _read(context: TaskContext, piece: Piece, first: int, visit: Callable[[TextB
             first += batch.records
         end = first
 
-    for _ in read_piece(context, piece, context.settings.reading, read):
-        pass
+    list(read_piece(context, piece, context.settings.reading, read))
     return end

@@ -21,13 +21,13 @@ from cluster.analysis.cleaning import kernels as c
 from cluster.analysis.cleaning.documents import DocumentBatch, read_again
 from cluster.analysis.cleaning.exchange import (
     DOCUMENT,
-    REMOVAL_FIELDS,
     SOURCE,
     TASK_SHIFT,
     Outbox,
     Topic,
     received,
     removals,
+    rows_in,
     table,
 )
 from cluster.analysis.cleaning.steps import MOST_HEADS, UNCOMPARED
@@ -41,14 +41,14 @@ _MEMBERS_AT_ONCE = 1 << 12
 
 
 def group_task(context: TaskContext) -> None:
-    with Outbox(context) as outbox:
-        for digests in _in_shares(context, Topic.DIGESTS, 4):
-            outbox.remove(decisions.exact_copies(digests))
-        for bands in _in_shares(context, Topic.BANDS, 2):
-            members, heads = decisions.candidates(bands)
-            outbox.scatter(Topic.MEMBERS, members[:, 0] >> TASK_SHIFT, members)
-            outbox.scatter(Topic.HEADS, heads[:, 2], heads[:, :2])
-            outbox.scatter(Topic.ORDERS, heads[:, 1] >> TASK_SHIFT, heads[:, 1:])
+    outbox = Outbox(context)
+    for digests in _in_shares(context, Topic.DIGESTS, 4):
+        outbox.remove(decisions.exact_copies(digests))
+    for members, heads in map(decisions.candidates, _in_shares(context, Topic.BANDS, 2)):
+        outbox.scatter(Topic.MEMBERS, members[:, 0] >> TASK_SHIFT, members)
+        outbox.scatter(Topic.HEADS, heads[:, 2], heads[:, :2])
+        outbox.scatter(Topic.ORDERS, heads[:, 1] >> TASK_SHIFT, heads[:, 1:])
+    outbox.flush()
 
 
 def _in_shares(context: TaskContext, topic: Topic, width: int) -> Iterator[np.ndarray]:
@@ -60,7 +60,7 @@ def _in_shares(context: TaskContext, topic: Topic, width: int) -> Iterator[np.nd
         size += len(blob)
     for share in range(shares := -(-size // most)):
         context.progress(0)
-        batches = (np.frombuffer(blobs[index], np.int64).reshape(-1, width) for index in range(len(blobs)))
+        batches = (rows_in(blob, width) for blob in blobs)
         yield np.concatenate([rows[(rows[:, 0] >> 48) % shares == share] if shares > 1 else rows for rows in batches])
 
 
@@ -68,7 +68,7 @@ def sets_task(context: TaskContext) -> None:
     members = received(context, "group", Topic.MEMBERS, context.index, 2)[:, 0]
     heads, tasks = received(context, "group", Topic.ORDERS, context.index, 2).T
     # Each order is one number, with the document's place in this task above the task that needs it.
-    first, hasher = context.index << TASK_SHIFT, WordHasher(context)
+    first, hasher, outbox = context.index << TASK_SHIFT, WordHasher(context), Outbox(context)
     own = _distinct(members - first << 20 | context.index)
     orders = _distinct(np.append(own, heads - first << 20 | tasks))
     ordered, tasks = first + (orders >> 20), orders & (1 << 20) - 1
@@ -84,8 +84,8 @@ def sets_task(context: TaskContext) -> None:
                 outbox.send(Topic.SETS, task, np.array([[document, size, is_kept[start], len(distinct)]]))
                 outbox.send(Topic.RUNS, task, distinct)
 
-    with Outbox(context) as outbox:
-        read_again(context, ordered, send)
+    read_again(context, ordered, send)
+    outbox.flush()
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:
@@ -116,9 +116,9 @@ def compare_task(context: TaskContext) -> None:
         later, earlier, shared = pairs[:count].T
         similarity = shared / (sizes[later] + sizes[earlier] - shared)
         found.append(removals("near", ids[later], sets[later, c.TEXT_SIZE], ids[earlier], similarity))
-    rows = np.concatenate(found)
-    with Outbox(context) as outbox:
-        outbox.send(Topic.PAIRS, 0, rows[np.lexsort((rows[:, SOURCE], rows[:, DOCUMENT]))])
+    rows, outbox = np.concatenate(found), Outbox(context)
+    outbox.send(Topic.PAIRS, 0, rows[np.lexsort((rows[:, SOURCE], rows[:, DOCUMENT]))])
+    outbox.flush()
 
 
 def _mapped_runs(context: TaskContext) -> np.ndarray:
@@ -130,9 +130,9 @@ def _mapped_runs(context: TaskContext) -> np.ndarray:
 
 
 def decide_task(context: TaskContext) -> None:
-    blobs = context.read("compare", Topic.PAIRS.of(0))
-    with Outbox(context) as outbox:
-        for rows in decisions.settled(np.frombuffer(blob, np.int64).reshape(-1, REMOVAL_FIELDS) for blob in blobs):
-            is_crowded = rows[:, SOURCE] == rows[:, DOCUMENT]
-            context.tally(UNCOMPARED, is_crowded.sum())
-            outbox.remove(rows[~is_crowded])
+    outbox = Outbox(context)
+    for rows in decisions.settled(rows_in(blob) for blob in context.read("compare", Topic.PAIRS.of(0))):
+        is_crowded = rows[:, SOURCE] == rows[:, DOCUMENT]
+        context.tally(UNCOMPARED, is_crowded.sum())
+        outbox.remove(rows[~is_crowded])
+    outbox.flush()

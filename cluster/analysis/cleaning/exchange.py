@@ -19,7 +19,7 @@ from cluster.analysis.cleaning.steps import REASONS, REMOVED_BYTES, REMOVED_DOCU
 from cluster.config import MIB
 
 if TYPE_CHECKING:
-    from cluster.model import Job, TaskContext
+    from cluster.model import Blob, Job, TaskContext
 
 TASK_SHIFT = 40
 BLOB_SIZE, MOST_WAITING = 4 * MIB, 32 * MIB
@@ -29,7 +29,7 @@ DOCUMENT, REASON, SIZE, SOURCE, SIMILARITY, REMOVAL_FIELDS = range(6)
 
 
 class Topic(IntEnum):
-    PIECES = 0  # pickled: for each file of a map task, the id of the piece's first record and how many it has
+    PIECES = 0  # pickled: for each file of a map task, the ids of the piece's records
     NAMES = 1  # pickled: ids, and their values of --id
     REMOVALS = 2
     DIGESTS = 3  # to reducers: a text's digest in two halves, its document and its bytes
@@ -54,20 +54,13 @@ class Outbox:
     def __init__(self, context: TaskContext) -> None:
         self._context, self._waiting, self._size = context, defaultdict[int, bytearray](bytearray), 0
 
-    def __enter__(self) -> Outbox:
-        return self
-
-    def __exit__(self, error: object, *_: object) -> None:
-        if not error:
-            self._flush()
-
     def send(self, topic: Topic, task: int, rows: np.ndarray) -> None:
         partition, step = topic.of(task), BLOB_SIZE // 64
         for start in range(0, len(rows), step):
             self._waiting[partition] += (data := rows[start : start + step].tobytes())
             self._size += len(data)
             if len(self._waiting[partition]) > BLOB_SIZE or self._size > MOST_WAITING:
-                self._flush()
+                self.flush()
 
     def scatter(self, topic: Topic, tasks: np.ndarray, rows: np.ndarray) -> None:
         """Sends each row to a task of its own."""
@@ -79,11 +72,13 @@ class Outbox:
     def remove(self, removed: np.ndarray) -> None:
         """Sends removals that all have one reason, and tallies them."""
         if len(removed):
-            self._context.tally(REMOVED_DOCUMENTS + REASONS[removed[0, REASON]], len(removed))
-            self._context.tally(REMOVED_BYTES + REASONS[removed[0, REASON]], removed[:, SIZE].sum())
+            reason = REASONS[removed[0, REASON]]
+            self._context.tally(REMOVED_DOCUMENTS + reason, len(removed))
+            self._context.tally(REMOVED_BYTES + reason, removed[:, SIZE].sum())
             self.scatter(Topic.REMOVALS, removed[:, DOCUMENT] >> TASK_SHIFT, removed)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
+        """Emits all that is waiting. A task must call it at its end."""
         for partition, blob in self._waiting.items():
             self._context.emit(partition, memoryview(blob))
         self._waiting.clear()
@@ -101,13 +96,23 @@ def removals(
     return table(documents, REASONS.index(reason), sizes, sources, np.asarray(similarity, float).view(np.int64))
 
 
+def rows_in(blob: Blob, width: int = REMOVAL_FIELDS) -> np.ndarray:
+    return np.frombuffer(blob, np.int64).reshape(-1, width)
+
+
 def received(reader: TaskContext | Job, stage: str, topic: Topic, task: int, width: int) -> np.ndarray:
     """Returns all the rows that a stage has sent to a task."""
-    return np.frombuffer(b"".join(reader.read(stage, topic.of(task))), np.int64).reshape(-1, width)
+    return rows_in(b"".join(reader.read(stage, topic.of(task))), width)
 
 
 def unpickled(reader: TaskContext | Job, stage: str, topic: Topic, task: int) -> Iterator[Any]:
     return map(pickle.loads, reader.read(stage, topic.of(task)))
+
+
+def ids_in(reader: TaskContext | Job, task: int) -> dict[str, range]:
+    """Returns the ids of the records in each of a map task's pieces, by its file's path. They leave no gaps."""
+    [pieces] = unpickled(reader, "survey", Topic.PIECES, task)
+    return pieces
 
 
 def removed_by(reader: TaskContext | Job, stages: Iterable[str], task: int) -> np.ndarray:

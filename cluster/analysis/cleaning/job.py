@@ -34,6 +34,8 @@ if TYPE_CHECKING:
     from cluster.analysis.cleaning.report import RemovalReport
     from cluster.analysis.finding.phrases import PhraseList
 
+_FREED = ("sets", "compare", "lines")  # the stages whose blobs only the next one reads
+
 
 @checked
 def clean(
@@ -92,8 +94,8 @@ class Cleaning(Kind):
             search = search_for(paths, listed, options, texts)
             phrases = phrases_for(listed, options, sizing.memory, observer)
             _note_short_items(phrases, observer)
-        to = None if options.get("to") is None else concealed(os.fspath(options["to"]))
-        if to is not None:
+        if (to := options.get("to")) is not None:
+            to = concealed(os.fspath(to))
             check_folder(to, search, Destination.of(options).output)
         name = Search([concealed(os.fspath(listed))]).title() if isinstance(listed, str | os.PathLike) else "phrases"
         return cls(reading, sizing, rule, steps, phrases, name, to), search
@@ -124,7 +126,7 @@ class Cleaning(Kind):
 
         def add(module: str, name: str, tasks: Sequence[Task], *needs: str) -> None:
             function, kept = f"{__package__}.{module}:{name}_task", [stage.name for stage in stages if stage.keep]
-            stages.append(Stage(name, function, tasks, self, (*kept, *needs), name in (*self.removing, "copy")))
+            stages.append(Stage(name, function, tasks, self, (*kept, *needs), name not in _FREED))
 
         add("survey", "survey", maps)
         if self.steps.duplicates:
@@ -133,14 +135,13 @@ class Cleaning(Kind):
             add("duplicates", "sets", maps)
             add("duplicates", "compare", [Task()] * len(maps), "sets")
             add("duplicates", "decide", [Task()], "compare")
-        repeated = ["repeated"] if self.steps.repeated_lines else []
-        if repeated:
+        if self.steps.repeated_lines:
             add("lines", "lines", maps)
             add("lines", "repeated", reducers, "lines")
-            add("lines", "empty", maps, *repeated)
+            add("lines", "empty", maps)
         if self.copy:
             names = names_in_copy(sources, run.inputs.searches[0][0], run.inputs.spool)
-            add("copying", "copy", _copy_tasks(maps, names), *repeated)
+            add("copying", "copy", _copy_tasks(maps, names))
         return stages
 
     def schema(self) -> pa.Schema:
@@ -149,10 +150,8 @@ class Cleaning(Kind):
         text = pa.large_string()
         own = text if self.reading.by else pa.int64()
         other = text if self.phrases and self.phrases.has_ids else own
-        return pa.schema(
-            {"file": text, "document": own, "reason": text, "source": text, "source_document": other}
-            | {"similarity": pa.float64()}
-        )
+        columns = {"file": text, "document": own, "reason": text, "source": text, "source_document": other}
+        return pa.schema({**columns, "similarity": pa.float64()})
 
     def collect(self, job: Job) -> RemovalReport:
         from cluster.analysis.cleaning.report import RemovalReport
@@ -186,11 +185,10 @@ class Cleaning(Kind):
         removed = {reason: run.tallies[s.REMOVED_DOCUMENTS + reason] for reason in s.REASONS[:-1]}
         total, documents = sum(removed.values()), run.tallies[s.DOCUMENTS]
         reasons = "".join(f", {amount:,} {reason}" for reason, amount in removed.items() if amount)
-        lines = [counted(run.tallies[s.DELETED_LINES], "repeated line")] if self.steps.repeated_lines else []
-        return [
-            f"{total:,} of {counted(documents, 'document')} to remove ({share_text(total, documents)}{reasons})",
-            *lines,
-        ]
+        figures = [f"{total:,} of {counted(documents, 'document')} to remove ({share_text(total, documents)}{reasons})"]
+        if self.steps.repeated_lines:
+            figures.append(f"{counted(run.tallies[s.DELETED_LINES], 'repeated line')} to delete")
+        return figures
 
     def terms(self) -> Mapping[str, str]:
         return {"\0--by\0": "\0--id\0", report.INTO_EMPTY_GROUP: ""}

@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from cluster import arrow, native
 from cluster.analysis.cleaning import kernels as c
 from cluster.analysis.cleaning.documents import DocumentBatch, read_again
-from cluster.analysis.cleaning.exchange import DOCUMENT, Outbox, Topic, removals, removed_by, unpickled
-from cluster.analysis.cleaning.steps import DELETED_LINES
+from cluster.analysis.cleaning.exchange import DOCUMENT, TASK_SHIFT, Outbox, Topic, ids_in, removals, removed_by
+from cluster.analysis.cleaning.steps import DELETED_LINES, LINE_BYTES
 from cluster.analysis.cleaning.words import WordHasher
 from cluster.errors import ClusterError
 from cluster.hashtable.names import Names
@@ -74,13 +74,15 @@ def repeated_task(context: TaskContext) -> None:
 def empty_task(context: TaskContext) -> None:
     def check(documents: DocumentBatch) -> None:
         texts, deleted = TextLines(documents.texts).without(repeated)
-        words, _, _ = hasher.runs(documents._replace(texts=texts))
+        rest = documents._replace(texts=texts)
+        is_empty = hasher.runs(rest)[0] == 0
         context.tally(DELETED_LINES, deleted)
-        outbox.remove(removals("empty", documents.ids, documents.sizes)[words == 0])
+        context.tally(LINE_BYTES, (documents.sizes - rest.sizes) @ ~is_empty)
+        outbox.remove(removals("empty", documents.ids, documents.sizes)[is_empty])
 
-    repeated, hasher = repeated_lines(context), WordHasher(context)
-    with Outbox(context) as outbox:
-        _read_kept(context, check)
+    repeated, hasher, outbox = repeated_lines(context), WordHasher(context), Outbox(context)
+    _read_kept(context, check)
+    outbox.flush()
 
 
 def repeated_lines(context: TaskContext) -> Names:
@@ -97,7 +99,6 @@ def repeated_lines(context: TaskContext) -> Names:
 
 
 def _read_kept(context: TaskContext, visit: Callable[[DocumentBatch], None]) -> None:
-    [pieces] = unpickled(context, "survey", Topic.PIECES, context.index)
-    removed = removed_by(context, [stage for stage in context.settings.removing if stage != "empty"], context.index)
-    ids = np.concatenate([np.arange(0), *(np.arange(span.start, span.stop) for span in pieces.values())])
+    removed = removed_by(context, set(context.settings.removing) - {"empty"}, context.index)
+    ids = (context.index << TASK_SHIFT) + np.arange(sum(map(len, ids_in(context, context.index).values())))
     read_again(context, ids[~np.isin(ids, removed[:, DOCUMENT])], visit)

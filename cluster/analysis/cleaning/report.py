@@ -12,12 +12,15 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.analysis.cleaning import exchange as x
-from cluster.analysis.cleaning.exchange import Topic, removed_by, unpickled
+from cluster.analysis.cleaning.exchange import Topic, ids_in, removed_by, unpickled
 from cluster.analysis.cleaning.steps import REASONS
 from cluster.errors import ClusterError
 from cluster.inputs.formats import is_from_python
-from cluster.inputs.records.arrays import take
+from cluster.inputs.records.arrays import repeated, take
 from cluster.model import Job, Piece
+from cluster.ranking.adding import Adder
+from cluster.ranking.row_filter import RowFilter
+from cluster.ranking.shuffle import unpack
 
 if TYPE_CHECKING:
     from cluster.output.parts import Draft
@@ -34,7 +37,7 @@ class RemovalReport:
         self._pieces: list[Piece] = []  # those that have a record
         starts, origins, names, records = [], [], list[bytes](), Counter[bytes]()
         for number, task in enumerate(job.plan.stages[0].tasks):
-            [spans] = unpickled(job, "survey", Topic.PIECES, number)
+            spans = ids_in(job, number)
             for piece in (piece for piece in task.pieces if spans.get(piece.source.path)):
                 ids, source = spans[piece.source.path], piece.source
                 # Data in Python has a source for each schema, and its rows are numbered through them all.
@@ -52,6 +55,12 @@ class RemovalReport:
 
     def drafts(self) -> dict[str, Draft]:
         return {name: draft for some in unpickled(self._job, "copy", Topic.DRAFTS, 0) for name, draft in some.items()}
+
+    def commonest_lines(self, top: int) -> list[dict[str, Any]]:
+        """Returns the repeated lines that the most documents hold, each as a `key` and that `count`."""
+        lines = map(unpack, self._job.read("repeated", Topic.LINES.of(0)))
+        ranked = Adder(self._cleaning.sizing.memory).ranking(lines, RowFilter(top))
+        return [row for chunk in ranked for row in chunk.to_arrow().to_pylist()]
 
     def examples(self, wanted: Counter[str]) -> list[tuple[dict[str, Any], str, str]]:
         """Returns the first rows for each reason, as many as are wanted, with the two texts that they are about."""
@@ -91,8 +100,8 @@ class RemovalReport:
         kept = _only(is_copy, *self._located(np.choose(is_copy, [documents, sources]), names))
         kept[1] = kept[1].cast(schema.field("source_document").type)
         if phrases:
-            lists, is_item = arrow.from_list([self._cleaning.list_name.encode()]), reasons == _OVERLAP
-            items = take(lists, 0 * sources), take(phrases.items, sources * is_item).cast(kept[1].type)
+            lists, is_item = repeated(self._cleaning.list_name, len(rows)), reasons == _OVERLAP
+            items = lists, take(phrases.items, sources * is_item).cast(kept[1].type)
             kept = list(map(pc.coalesce, kept, _only(is_item, *items)))
         columns = [*self._located(documents, names), take(arrow.from_list([*map(str.encode, REASONS)]), reasons), *kept]
         return pa.RecordBatch.from_arrays([*columns, *_only(is_copy, arrow.from_numbers(similarity))], schema=schema)
@@ -100,12 +109,13 @@ class RemovalReport:
     def _located(self, ids: np.ndarray, names: dict[int, bytes] | None) -> tuple[pa.Array, pa.Array]:
         """Returns the file of each document, and its number there or else its name."""
         pieces = self._starts.searchsorted(ids, "right") - 1
-        if names is None:
-            return take(self._files, pieces), arrow.from_integers(ids - self._origins[pieces])
-        return take(self._files, pieces), arrow.from_list([names[each] for each in ids.tolist()])
+        numbers = arrow.from_integers(ids - self._origins[pieces])
+        return take(self._files, pieces), numbers if names is None else arrow.from_list(
+            [names[id] for id in ids.tolist()]
+        )
 
     def _source_text(self, removal: list[int]) -> str:
-        if self._cleaning.phrases and removal[x.REASON] == _OVERLAP:
+        if removal[x.REASON] == _OVERLAP:
             return self._cleaning.phrases.texts[removal[x.SOURCE]].as_py()
         return self._text(removal[x.SOURCE]) if removal[x.SOURCE] >= 0 else ""
 

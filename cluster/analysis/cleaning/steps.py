@@ -17,7 +17,8 @@ REASONS = ("where", "short", "overlap", "exact", "near", "empty", "malformed")
 
 # Tallies. The names of the first two go on with a reason.
 REMOVED_DOCUMENTS, REMOVED_BYTES = "removed:", "removed bytes:"
-DOCUMENTS, TEXT_BYTES, UNCOMPARED, DELETED_LINES = "documents", "text bytes", "uncompared", "deleted lines"
+DOCUMENTS, TEXT_BYTES, UNCOMPARED = "documents", "text bytes", "uncompared"
+DELETED_LINES, LINE_BYTES = "deleted lines", "line bytes"  # the bytes are only of the documents that are kept
 
 MOST_MISSED = 0.003  # of the pairs just at the limit, the share that may have no band in common
 MOST_HEADS = 32  # a document is compared with this many of each of its buckets' first documents
@@ -39,8 +40,7 @@ class CleaningSteps(Settings):
         given = {name for name, value in options.items() if value is not None and (name == "phrases" or value != ())}
         for name in given & _PARTNERS.keys():
             if _PARTNERS[name] not in given:
-                flag, partner = OPTIONS[name].flag, OPTIONS[_PARTNERS[name]].flag
-                raise UsageError(f"\0{flag}\0 needs \0{partner}\0; add that, or leave it out")
+                raise UsageError(f"\0{OPTIONS[name].flag}\0 needs \0--{_PARTNERS[name]}\0; add that, or leave it out")
         if "similarity" in given and options.get("duplicates") != "near":
             raise UsageError("\0--similarity\0 needs \0--duplicates near\0; add that, or leave it out")
         if not (options.get("where") or given & {"min_words", "overlap", "duplicates", "repeated_lines"}):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -40,7 +40,7 @@ class Comparison:
         for side in (self.a, self.b) if self.rows.documents else ():
             if cause := side.why_no_documents():
                 raise UsageError(cause)
-        self._tokens = self.a.tokens, self.b.tokens
+        self._tokens, self._pulse = (self.a.tokens, self.b.tokens), partial(progress, SumPhase.ADDING, 0, 0)
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Yields the rows, with COLUMNS, by falling log-likelihood."""
@@ -81,13 +81,14 @@ class Comparison:
         return self._sorted([counts_in(each, self.rows.documents) for each in (a, b)], top, sided)
 
     def _sorted(self, sides: list[Iterable[Counts]], top: int | None, sided: bool) -> Iterator[Counts]:
-        joined = self._reported(Adder(self._memory // 2).sums(self._reported(_in_columns(*sides))))
+        joined = Adder(self._memory // 2, self._pulse).sums(_in_columns(*sides))
         chunks = (part for chunk in joined for part in self._common(chunk))
         kept = scoring.filtered(chunks, self.rows, self.a.rule)
         return scoring.by_score(self._by_side(kept) if sided else kept, self._score, top, self._memory)
 
     def _common(self, chunk: Counts) -> Iterable[Counts]:
         """Applies --min-count and --min-documents, and leaves only the two counts."""
+        self._pulse()
         a, b, *documents = chunk.columns
         wanted = (a >= self.rows.min_count - b) & (sum(documents) >= self.rows.min_documents)
         return chunk.with_columns(a, b).where(wanted)
@@ -100,11 +101,6 @@ class Comparison:
         chunks = counts_in(ranking, self.rows.documents)
         rows = (part for chunk in chunks for part in chunk.where(key_totals.count(chunk)))
         return list(Adder(scoring.LEAST_MEMORY).sums(rows))  # which gathers them into a few chunks
-
-    def _reported(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
-        for chunk in chunks:
-            self._progress(SumPhase.ADDING, 0, 0)
-            yield chunk
 
     def _by_side(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
         """Puts each key in the group of the side on which it is relatively commoner."""

@@ -330,6 +330,20 @@ def test_a_nested_field_of_a_table_keeps_the_file_from_losing_lines():
     assert files_in("out") == {}
 
 
+def test_a_terminal_gets_the_bytes_of_the_repeated_lines_and_the_commonest(monkeypatch, capsys):
+    write("a.jsonl", jsonl("menu\nhome\ntea", "menu\nhome\nowl", "menu\nend", "menu"))
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    job, search = Cleaning.of(["a.jsonl"], {"repeated_lines": 2, "phrases": None}, Observer())
+    with driver.submit(job, search, Placement(local=True), Destination(), Observer()) as run:
+        assert show(run)
+        assert job.figures(run)[1] == "6 repeated lines to delete"
+    printed = re.sub(r"\x1b\[\dm", "", capsys.readouterr().out)
+    assert [" ".join(line.split()) for line in printed.splitlines()][1:] == [
+        *["empty 1 25.00% 4 B 10.53%", "lines 0 0.00% 25 B 65.79%", "kept 3 75.00% 9 B 23.68%", ""],
+        *["reason example text", "empty a.jsonl:4 menu", "lines in 4 documents menu", "lines in 2 documents home"],
+    ]
+
+
 def test_a_terminal_gets_what_each_step_removed_and_examples(monkeypatch, capsys):
     write("a.jsonl", jsonl("x", "Tea,\nplease\x1b", *["tea please"] * 4))
     monkeypatch.setattr("sys.stdout.isatty", lambda: True)
