@@ -23,9 +23,11 @@ from cluster.inputs.formats import LINES
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.pieces import peek
 from cluster.inputs.readers import text
+from cluster.inputs.records.arrays import lengths_of, take
 from cluster.inputs.records.rows import records_in
 from cluster.model import Piece
 from cluster.output.lines import ESCAPES, plain_text
+from cluster.ranking.counts import Strings
 from cluster.ranking.groups import join_groups
 
 _SAMPLED_ROWS = 1000
@@ -120,9 +122,9 @@ class FrequencyList:
     def _lines(self, sample: list[str], tab: str | None, pattern: str | None) -> Numbered:
         width = 2 if pattern else mode(len(line.split(tab)) for line in sample)
         for batch, rows in _numbered(text.lines_of(self._piece)):
-            is_blank = arrow.booleans_of(pc.ascii_is_space(batch[0])) | (np.diff(arrow.offsets_of(batch[0])) == 0)
+            is_blank = arrow.booleans_of(pc.ascii_is_space(batch[0])) | (lengths_of(batch[0]) == 0)
             if len(filled := np.flatnonzero(~is_blank)):
-                lines = batch[0].take(arrow.from_numbers(filled))
+                lines = take(batch[0], filled)
                 cells = pc.extract_regex(lines, pattern).flatten() if pattern else _cells(lines, tab, width)
                 yield pa.record_batch(cells, [str(place + 1) for place in range(width)]), rows[filled]
 
@@ -202,9 +204,9 @@ def _cells(lines: pa.Array, separator: str | None, width: int) -> list[pa.Array]
         sizes[(sizes > width) & _matches(cells, r"\S")[edges[1:] - 1]] = 1
     if separator and ord("\\") in arrow.trimmed_buffers_of(cells)[0]:
         escape = re.compile("|".join(map(re.escape, _UNESCAPED)))
-        cells = arrow.from_list(
-            [escape.sub(lambda match: _UNESCAPED[match[0]], cell).encode() for cell in cells.to_pylist()]
-        )
+        cells = Strings.of(
+            escape.sub(lambda match: _UNESCAPED[match[0]], cell) for cell in cells.to_pylist()
+        ).to_arrow()
     places = ([arrow.bitmap(place < sizes), pa.py_buffer(edges[:-1] + place)] for place in range(width))
     return [cells.take(pa.Array.from_buffers(pa.int32(), len(sizes), buffers)) for buffers in places]
 

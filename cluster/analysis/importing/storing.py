@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import chain
+from collections.abc import Iterator, Mapping
 from typing import Any, Unpack
 
 import numpy as np
@@ -19,13 +19,13 @@ from cluster.arguments import checked
 from cluster.errors import ClusterError, Unreadable
 from cluster.inputs import report
 from cluster.inputs.pieces import peek
+from cluster.inputs.records.arrays import lengths_of, take
 from cluster.jobs.search import Search
 from cluster.messages import marked
 from cluster.model import Observer, Piece, Source
 from cluster.options import ImportOptions, Reading, Rows, Rule, Sizing
 from cluster.output.figures import counted
 from cluster.output.progress import observing
-from cluster.ranking.filtering import schema
 from cluster.ranking.summing import rank
 from cluster.results.reading import Result
 from cluster.results.reserving import reserve
@@ -33,10 +33,7 @@ from cluster.runtime.spools import Spool
 from cluster.system.threads import ahead
 from cluster.text.strings import list_tokens
 
-_NO_COUNTS = (
-    "the list holds no counts of this rule's keys, so nothing is stored; "
-    "check the file, and options such as \0--ngram\0"
-)
+_TOTALS = ("", "total", "grand total", "sum")
 _NOTES = {
     "empty": "left out {} whose key would give nothing in a text by this rule",
     "split": "split {} whose key would give several in a text; for a list of phrases, give \0--ngram\0",
@@ -54,19 +51,19 @@ def import_list(
 ) -> Result:
     """Stores a frequency list under a name, as `cluster import` does. The options give its rule."""
     rule, reading, memory = Rule.of(options), Reading.of(options), Sizing.of(options).memory
-    tallies, notes = Counter[str](), []
+    tallies, notes, seen = Counter[str](), [], list[ListColumns]()
     with Spool() as spool, reserve(name, rule, None, replace=replace, memory=memory) as reservation:
         found = Search.of([path], {}).run(spool, reading)
         for refusal in found.refusals:
             raise ClusterError(f"{refusal.name}: {marked(refusal.reason)}")
-        read = (each for source in found.sources for each in _read(source, reading, rule, options, tallies))
-        if (first := next(read, None)) is None:
-            raise ClusterError(_NO_COUNTS)
-        columns, by = first[0], ("group",) if len(first[0].groups) == 1 else first[0].groups
-        batches = ahead(_alike(columns, chain([first], read)))
-        ranked = rank(batches, Rows(), rule=rule, grouped=bool(by), memory=memory)
+        batches = (each for source in found.sources for each in _read(source, reading, rule, options, tallies, seen))
+        ranked = rank(ahead(batches), Rows(), rule=rule, grouped=False, memory=memory)
         if not ranked.tokens:
-            raise ClusterError(_NO_COUNTS)
+            raise ClusterError(
+                "the list holds no counts of this rule's keys, so nothing is stored; "
+                "check the file, and options such as \0--ngram\0"
+            )
+        columns, by = seen[0], ("group",) if len(seen[0].groups) == 1 else seen[0].groups
         # The documents of two rows can't be added, since some may be the same ones.
         documents = bool(columns.documents) and not tallies["bad documents"] and ranked.distinct == tallies["keys"]
         if columns.documents and not documents:
@@ -75,10 +72,9 @@ def import_list(
         if {columns.keys, columns.counts} != {"1", "2"} and columns.keys.isdecimal():
             notes.append(f"took column {columns.keys} for the keys, and column {columns.counts} for their counts")
         reservation.describe(documents, by)
-        names = schema(Rows(documents=documents), bool(by)).names
-        reservation.store(
-            (batch.select(names) for batch in ahead(ranked.chunks)), found.sources, overlaps=documents and bool(by)
-        )
+        names = ["group", "key", "count", "documents"][not by : 3 + documents]
+        kept = (batch.select(names) for batch in ranked.chunks)
+        reservation.store(ahead(kept), found.sources, overlaps=documents and bool(by))
     notes += [note.format(counted(tallies[tally], "row")) for tally, note in _NOTES.items() if tallies[tally]]
     notes += report.summarize(found.passed_over, [], +tallies)
     with observing(observer, progress=False) as observer:
@@ -87,47 +83,48 @@ def import_list(
     return Result(name)
 
 
-def _alike(first: ListColumns, read: Iterable[tuple[ListColumns, pa.RecordBatch]]) -> Iterator[pa.RecordBatch]:
-    for columns, batch in read:
-        if (columns.groups, bool(columns.documents)) != (first.groups, bool(first.documents)):
-            raise ClusterError("the lists differ in their groups or documents; import each\0, and `cluster sum` them\0")
-        yield batch
-
-
 def _read(
-    source: Source, reading: Reading, rule: Rule, options: Mapping[str, Any], tallies: Counter[str]
-) -> Iterator[tuple[ListColumns, pa.RecordBatch]]:
+    source: Source,
+    reading: Reading,
+    rule: Rule,
+    options: Mapping[str, Any],
+    tallies: Counter[str],
+    seen: list[ListColumns],
+) -> Iterator[pa.RecordBatch]:
+    """Yields one list's rows to add up, and appends the columns of each batch to `seen`."""
     try:
         with peek(Piece(source, 0, source.size), reading) as piece:
             piece.tallies = tallies
             listed = FrequencyList(piece, options.get("key_column"), options.get("count_column"))
             for entries in listed.entries():
-                bad = (entries.counts < 0) | _is_total(entries, tallies["tokens"])
+                seen.append(entries.columns)
+                if seen[0].groups != seen[-1].groups or bool(seen[0].documents) != bool(seen[-1].documents):
+                    raise ClusterError(
+                        "the lists differ in their groups or documents; import each\0, and `cluster sum` them\0"
+                    )
+                bad = entries.counts < 0
+                bad[-1] |= _ends_with_total(entries, tallies["tokens"])
                 if bad.any() and not reading.lenient:
-                    index = int(bad.argmax())
-                    raise Unreadable(f"{listed.unit} {entries.rows[index]}: {_fault(entries, index)}")
-                yield entries.columns, _counts(entries, bad, rule, tallies)
+                    row, fault = entries.rows[bad.argmax()], _fault(entries, int(bad.argmax()))
+                    raise Unreadable(f"{listed.unit} {row}: {fault}; mend it, or skip such rows with \0--lenient\0")
+                yield _counts(entries, bad, rule, tallies)
     except Unreadable as error:
         raise ClusterError(f"{source.name}: {marked(error)}") from None
 
 
-def _is_total(entries: Entries, earlier: int) -> np.ndarray:
-    """Marks the last row if it is a spreadsheet's total."""
-    last = len(entries.counts) - 1
-    is_named = (entries.keys[last].as_py() or "").strip(' ":').casefold() in ("", "total", "grand total", "sum")
-    is_total = is_named and last > 1 and entries.counts[last] == earlier + entries.counts[:last].sum(dtype=float)
-    return (entries.rows == entries.rows[last]) & is_total
+def _ends_with_total(entries: Entries, earlier: int) -> bool:
+    """Whether the last row is a spreadsheet's total."""
+    above, label = entries.counts[:-1], (entries.keys[-1].as_py() or "").strip(' ":').casefold()
+    return label in _TOTALS and len(above) > 1 and entries.counts[-1] == earlier + above.sum(dtype=float)
 
 
 def _fault(entries: Entries, index: int) -> str:
     key, count = entries.keys[index].as_py(), entries.cells[index].as_py()
     if entries.counts[index] >= 0:
-        fault = "it holds the total of the rows above"
-    elif None in (key, count):
-        fault = "it is not one key and its count"
-    else:
-        fault = f"{count!r:.100}, beside {key!r:.100}, is not a count, which is a whole number in digits"
-    return f"{fault}; mend it, or skip such rows with \0--lenient\0"
+        return "it holds the total of the rows above"
+    if None in (key, count):
+        return "it is not one key and its count"
+    return f"{count!r:.100}, beside {key!r:.100}, is not a count, which is a whole number in digits"
 
 
 def _counts(entries: Entries, bad: np.ndarray, rule: Rule, tallies: Counter[str]) -> pa.RecordBatch:
@@ -138,7 +135,7 @@ def _counts(entries: Entries, bad: np.ndarray, rule: Rule, tallies: Counter[str]
     tallies.update(tokens=int(counts.sum(dtype=float)), keys=int((counts > 0).sum()))
     if tallies["tokens"] >= 9e18:
         raise Unreadable("its counts add up to more than a 64-bit number holds; check its column of counts")
-    batch = {} if entries.groups is None else {"group": entries.groups.take(arrow.from_numbers(rows))}
+    batch = {} if entries.groups is None else {"group": take(entries.groups, rows)}
     batch |= {"key": keys, "count": arrow.from_numbers(counts)}
     if entries.documents is not None:
         documents = np.clip(entries.documents[rows], counts > 0, counts)
@@ -153,18 +150,16 @@ def _in_form(keys: pa.Array, rule: Rule) -> tuple[pa.Array, np.ndarray]:
         keys = keys if rule.keep_case or rule.pattern is None else text.lower(keys)
         tokens = pc.split_pattern(keys, " ").cast(pa.large_list(keys.type))
         if rule.count == "chars":
-            fits = arrow.numbers_of(pc.utf8_length(keys)) == rule.window
+            rows = np.flatnonzero(arrow.numbers_of(pc.utf8_length(keys)) == rule.window)
         else:
-            fits = (np.diff(arrow.offsets_of(tokens)) >= rule.window) & (np.diff(arrow.offsets_of(keys)) > 0)
-        rows = np.flatnonzero(fits)
-        return (_joined(tokens, rule) if rule.bag else keys).take(arrow.from_numbers(rows)), rows
-    single = Rule(tokens=rule.tokens, keep_case=rule.keep_case, language=rule.language)
-    tokens = list_tokens(*arrow.trimmed_buffers_of(keys), single)
+            rows = np.flatnonzero((lengths_of(tokens) >= rule.window) & (lengths_of(keys) > 0))
+        return take(_joined(tokens, rule) if rule.bag else keys, rows), rows
+    tokens = list_tokens(*arrow.trimmed_buffers_of(keys), dataclasses.replace(rule, window=1).normalized())
     words, rows = tokens.values, arrow.numbers_of(tokens.value_parent_indices())
     if rule.window == 1:
         return words, rows
     starts = np.flatnonzero(np.arange(len(rows)) + rule.window <= arrow.offsets_of(tokens)[rows + 1])
-    words = words.take(arrow.from_numbers((starts[:, None] + np.arange(rule.window)).ravel()))
+    words = take(words, (starts[:, None] + np.arange(rule.window)).ravel())
     windows = pa.LargeListArray.from_arrays(arrow.from_numbers(np.arange(len(starts) + 1) * rule.window), words)
     return _joined(windows, rule), rows[starts]
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import pickle
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -68,7 +69,7 @@ class Matrix(Kind):
     stopwords: frozenset[str]
     kept: Rows  # which keys get a column
     vocabulary: Strings | None = None  # or else just these, in code point order
-    order: np.ndarray | None = None  # the place among them of each column's key
+    order: Sequence[int] = ()  # the place among them of each column's key
 
     @classmethod
     def of(cls, options: Mapping[str, Any], vocabulary: list[str] | None = None) -> Matrix:
@@ -95,7 +96,8 @@ class Matrix(Kind):
 
         def read(window: int) -> Iterator[Cells]:
             for task, above in enumerate(aboves):
-                yield from (Cells.decode(blob, above) for blob in job.read("map", window, task))
+                for block in map(pickle.loads, job.read("map", window, task)):
+                    yield block._replace(runs=np.add(block.runs, (above, 0)))
 
         for window in self.sizes or [self.rule.window]:
             if self.vocabulary:
@@ -107,7 +109,7 @@ class Matrix(Kind):
         return self.joined(blocks, height)
 
     def joined(self, blocks: list[Cells], height: int) -> tuple[csr_matrix, list[str]]:
-        if self.vocabulary is None or self.order is None:
+        if self.vocabulary is None:
             return join(blocks, height)
         nothing = np.empty(0, np.uint32)
         cells, keys = join([*blocks, Cells(np.empty((0, 2), np.int64), nothing, nothing, self.vocabulary)], height)

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import pickle
 from collections.abc import Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cluster import arrow, config, native
+from cluster import config, native
 from cluster.analysis.matrix import kernels
 from cluster.hashtable.names import Names
-from cluster.model import Blob
+from cluster.inputs.records.arrays import take
 from cluster.ranking.adding import sorted_names
 from cluster.ranking.counts import Strings
 
@@ -40,20 +39,14 @@ class Cells(NamedTuple):
         places[order] = _places_of(keys)
         return cls(runs, places.take(numbers), counts, keys)
 
-    @classmethod
-    def decode(cls, blob: Blob, above: int) -> Cells:
-        """Reads a block of a task that has so many rows `above` its own."""
-        block: Cells = pickle.loads(blob)
-        return block._replace(runs=block.runs + np.array([above, 0]))
-
     def keeping(self, wanted: Strings) -> Cells:
         """Returns the cells of some keys, which are given as its own are."""
-        _, (own, others) = _unite((self.keys, [_places_of(self.keys)]), (wanted, [_places_of(wanted)]))
+        _, (own, others) = _unite(_alone(self.keys), _alone(wanted))
         is_wanted = np.isin(own, others, kind="table")
         kept = np.flatnonzero(is_wanted[self.columns])
         lengths = np.diff(np.searchsorted(kept, self.runs[:, 1].cumsum()), prepend=0)
         columns = (is_wanted.cumsum(dtype=np.uint32) - 1)[self.columns[kept]]
-        keys = Strings.from_arrow(self.keys.to_arrow().take(arrow.from_integers(np.flatnonzero(is_wanted))))
+        keys = Strings.from_arrow(take(self.keys.to_arrow(), np.flatnonzero(is_wanted)))
         return Cells(np.column_stack([self.runs[:, 0], lengths]), columns, self.counts[kept], keys)
 
 
@@ -65,7 +58,10 @@ def narrowed(numbers: np.ndarray) -> np.ndarray:
 def join(blocks: Sequence[Cells], height: int) -> tuple[csr_matrix, list[str]]:
     """Returns the matrix, and its columns' keys."""
     with ThreadPoolExecutor(config.cores() + 1) as pool:
-        keys, places = _all_keys(blocks, pool)
+        parts = [_alone(block.keys) for block in blocks] or [(Strings.blank(0), [])]
+        while len(parts) > 1:
+            parts = [*pool.map(_unite, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
+        [(keys, places)] = parts
         strings = keys.to_arrow()
         building = pool.submit(_matrix, blocks, places, (height, len(strings)))
         starts = range(0, len(strings), _KEYS_AT_ONCE)
@@ -77,16 +73,13 @@ def _places_of(keys: Strings) -> np.ndarray:
     return np.arange(len(keys.offsets) - 1, dtype=np.uint32)
 
 
-def _all_keys(blocks: Sequence[Cells], pool: Executor) -> _United:
-    parts = [(block.keys, [_places_of(block.keys)]) for block in blocks]
-    while len(parts) > 1:
-        parts = [*pool.map(_unite, parts[::2], parts[1::2]), *parts[len(parts) // 2 * 2 :]]
-    return parts[0] if parts else (Strings.blank(0), [])
+def _alone(keys: Strings) -> _United:
+    return keys, [_places_of(keys)]
 
 
 def _unite(first: _United, second: _United) -> _United:
     (a, a_blocks), (b, b_blocks) = first, second
-    a_places, b_places = (np.empty(len(keys.offsets) - 1, np.uint32) for keys in (a, b))
+    a_places, b_places = _places_of(a), _places_of(b)
     out = Strings.unfilled(len(a_places) + len(b_places), a.offsets[-1] + b.offsets[-1])
     size = native.load(kernels.__name__).unite(*a, len(a_places), a_places, *b, len(b_places), b_places, *out)
     return Strings(out.offsets[: size + 1], out.text), [*map(a_places.take, a_blocks), *map(b_places.take, b_blocks)]

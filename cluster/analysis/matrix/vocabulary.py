@@ -8,16 +8,16 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow
 from cluster.analysis.matrix.sparse import Cells
 from cluster.errors import UsageError
+from cluster.inputs.records.arrays import take
 from cluster.options import Rows, Rule
 from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings
 from cluster.ranking.open_documents import closed
 from cluster.ranking.summing import rank
 
 
-def checked_keys(vocabulary: list[str], rule: Rule, sizes: range | None) -> tuple[Strings, np.ndarray]:
+def checked_keys(vocabulary: list[str], rule: Rule, sizes: range | None) -> tuple[Strings, list[int]]:
     """Returns the keys in code point order, and the place of each. Refuses one that would always get zeros."""
     places = {key: place for place, key in enumerate(sorted(vocabulary))}
     if len(places) < len(vocabulary):
@@ -28,7 +28,7 @@ def checked_keys(vocabulary: list[str], rule: Rule, sizes: range | None) -> tupl
                 f"`vocabulary` holds {key!r}, which this rule never gives; "
                 "give the \0--ngram\0 and \0--keep-case\0 that the keys were made with"
             )
-    return Strings.of(places), np.array([places[key] for key in vocabulary], np.int64)
+    return Strings.of(places), [places[key] for key in vocabulary]
 
 
 def kept_cells(read: Callable[[], Iterator[Cells]], height: int, wanted: Rows, memory: int) -> list[Cells]:
@@ -52,6 +52,6 @@ def _sums(block: Cells, is_split: np.ndarray) -> Iterator[Counts]:
     columns, counts = block.columns[~apart], block.counts[~apart]
     totals = np.bincount(columns, counts, size).astype(np.int64)
     yield Counts(None, block.keys, totals, np.bincount(columns, minlength=size))
-    keys = block.keys.to_arrow().take(arrow.from_integers(block.columns[apart].astype(np.int64)))
+    keys = take(block.keys.to_arrow(), block.columns[apart])
     ids = ~np.repeat(rows, lengths * is_split[rows])
     yield Counts(None, Strings.from_arrow(keys), block.counts[apart].astype(np.int64), ids)

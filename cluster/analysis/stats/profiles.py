@@ -72,9 +72,7 @@ def _profile(
     arrays["bytes_per_token"] = arrow.from_numbers(
         figures["bytes"] / np.where(figures["tokens"], figures["tokens"], np.inf)
     )
-    arrays["histogram"] = pa.Array.from_buffers(
-        columns.types[-1], len(names), [None, pa.py_buffer(edges)], children=[pairs]
-    )
+    arrays["histogram"] = pa.LargeListArray.from_arrays(arrow.from_integers(edges), pairs)
     return pa.RecordBatch.from_arrays([arrays[name] for name in columns.names], schema=columns)
 
 
