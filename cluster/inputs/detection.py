@@ -57,7 +57,7 @@ def is_plain(named_as: FileType, data: bytes) -> bool:
 def _require_no_fields(piece: OpenPiece) -> None:
     """Refuses a file without records if the job names a field, unless its folders give that."""
     from cluster.inputs.records.criteria import Criteria  # slow to import, for Arrow and numpy
-    from cluster.inputs.records.required import FieldSearch
+    from cluster.inputs.records.required import note_fields
 
     criteria = Criteria(piece.source.name, piece.reading)
     lacking = {operand.path for operand in criteria.operands if not operand.has_default}
@@ -69,7 +69,7 @@ def _require_no_fields(piece: OpenPiece) -> None:
             f"\0--by\0 FIELD, or if it holds records, name their format, as in {way_out}"
         )
     criteria.group_of_file()  # raises if a folder lacks a part that is asked for
-    FieldSearch(piece, criteria)
+    note_fields(piece.tallies, piece.reading, criteria.from_folders)
 
 
 def _require_content(piece: OpenPiece) -> None:

@@ -58,6 +58,14 @@ class OpenPiece:
     def is_whole(self) -> bool:
         return self.first and self.end == self.source.size
 
+    def from_start(self) -> OpenPiece:
+        """Returns the whole file as another piece, whose tallies and progress count for nothing."""
+        whole = OpenPiece(
+            Piece(self.source, 0, self.source.size), self.reading, self._file, lambda _: self._progress(0)
+        )
+        whole.format, whole.longest_item = self.format, self.longest_item
+        return whole
+
     @property
     def unread(self) -> int:
         """How many of its bytes reading has not reached."""

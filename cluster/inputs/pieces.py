@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Generator, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Generator, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from typing import TYPE_CHECKING, TypeVar
@@ -19,30 +19,9 @@ from cluster.model import OpenFile, Piece, Source, TaskContext
 from cluster.options import Reading
 
 if TYPE_CHECKING:
-    from cluster.inputs.records.rows import Records
     from cluster.inputs.records.selector import TextBatch
 
 T = TypeVar("T")
-
-
-def read_records(
-    context: TaskContext,
-    piece: Piece,
-    reading: Reading,
-    columns: Sequence[str] | None,
-    whole_files: bool = False,
-    defaults: Mapping[str, str | None] | None = None,
-) -> Iterator[Records]:
-    """Yields a task's piece as `rows.records_in` does. Records get the `defaults` that they lack."""
-
-    def read(opened: OpenPiece) -> Iterator[Records]:
-        from cluster.inputs.records.rows import records_in, with_defaults  # slow to import, for Arrow and numpy
-
-        with crash_refused(opened):
-            for records in records_in(opened, columns, whole_files):
-                yield with_defaults(records, defaults or {}, has_schema=not opened.format.is_json)
-
-    return read_piece(context, piece, reading, read)
 
 
 def texts_in_fields(opened: OpenPiece, *, keep_empty: bool = False) -> Generator[TextBatch]:
@@ -142,6 +121,5 @@ def _tally_ruled_out(context: TaskContext, piece: Piece, reading: Reading) -> No
     from cluster.inputs.records.required import MET
 
     context.tally(report.RULED_OUT, piece.start == 0)
-    criteria = Criteria(piece.source.name, reading)
-    for name in *criteria.folder_texts, *(each.name for each in criteria.operands if each.has_default):
-        context.tally(MET + name)
+    for path in Criteria(piece.source.name, reading).from_folders:
+        context.tally(MET + path)

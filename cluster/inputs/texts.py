@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import codecs
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from itertools import takewhile
+from itertools import starmap, takewhile
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from cluster.inputs.formats import LINES, TEXT, type_of
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
 from cluster.inputs.pieces import read_piece, texts_in_fields
 from cluster.inputs.records.folders import file_group
-from cluster.model import Piece, Source, TaskContext
+from cluster.model import Piece, TaskContext
 from cluster.options import Reading, Rule
 from cluster.text import first_bad_byte
 from cluster.text.sink import Documents, DocumentSink, RunawayPattern, TextSink
@@ -32,11 +32,6 @@ MOST_PACKED = 512  # files, so that progress is heard of however tiny they are
 _Announce = Callable[[Documents], None] | None
 
 
-def read_texts(context: TaskContext, reading: Reading, sink: TextSink) -> None:
-    """Feeds all of the task's pieces to the sink, in no promised order."""
-    _read(context, reading, sink, None, False, lambda: False)
-
-
 def read_documents(
     context: TaskContext,
     reading: Reading,
@@ -45,25 +40,27 @@ def read_documents(
     keep_empty: bool = False,
     until: Callable[[], bool] = lambda: False,
 ) -> None:
-    """Does as `read_texts`, but tells the sink each text's document. Documents come in input order.
-
-    With `keep_empty`, a record that has no text gives an empty one. Once `until` says so, the rest is left unread.
-    """
-    _read(context, reading, sink, sink.name_documents, keep_empty, until)
+    """Feeds the task's pieces to the sink in input order, and tells it each text's document."""
+    read_texts(context, reading, sink, sink.name_documents, keep_empty, until)
 
 
 def reader_for(rule: Rule) -> Callable[[TaskContext, Reading, DocumentSink], None]:
     return read_documents if rule.documents else read_texts
 
 
-def _read(
+def read_texts(
     context: TaskContext,
     reading: Reading,
     sink: TextSink,
-    announce: _Announce,
-    keep_empty: bool,
-    until: Callable[[], bool],
+    announce: _Announce = None,
+    keep_empty: bool = False,
+    until: Callable[[], bool] = lambda: False,
 ) -> None:
+    """Feeds the task's pieces to the sink, in no promised order unless it is to `announce` their documents.
+
+    With `keep_empty`, a record that has no text gives an empty one. Once `until` says so, the rest is left unread.
+    """
+
     def feed(piece: OpenPiece) -> Iterator[None]:
         with closing(_feed(sink, announce, keep_empty, piece)) as steps:
             for _ in steps:
@@ -88,8 +85,7 @@ class _SmallFiles:
     def __init__(self, context: TaskContext, reading: Reading, sink: TextSink, announce: _Announce) -> None:
         self._context, self._reading, self._sink, self._announce = context, reading, sink, announce
         self._largest = -1 if reading.names_fields() or reading.groups is not None else SMALL_FILE
-        self._sources: list[Source] = []
-        self._texts: list[bytes] = []
+        self._waiting: list[tuple[Piece, bytes]] = []
         self._size, self._format = 0, TEXT
 
     def take(self, piece: Piece) -> bool:
@@ -102,11 +98,8 @@ class _SmallFiles:
         if not (named_as.format is TEXT or is_lines) or named_as.compression or not is_utf8(named_as.encoding):
             return False
         try:
-            file = self._context.open(source)
-            try:
+            with closing(self._context.open(source)) as file:
                 data = file.read_at(0, size)
-            finally:
-                file.close()
         except Unreadable as error:
             self._context.refuse(source, str(error), partly_used=False)
             self._context.progress(size)
@@ -120,67 +113,56 @@ class _SmallFiles:
         if named_as.format is not self._format:
             self.flush()
             self._format = named_as.format
-        self._sources.append(source)
-        self._texts.append(data)
+        self._waiting.append((piece, data))
         self._size += size
-        if self._size >= BLOCK or len(self._texts) >= MOST_PACKED:
+        # The lines of several files go to the sink as those of one.
+        is_full = self._size >= BLOCK or len(self._waiting) >= MOST_PACKED
+        if is_full or (is_lines and (self._announce or self._reading.by)):
             self.flush()
         return True
 
     def flush(self) -> None:
-        if not self._texts:
+        if not self._waiting:
             return
         try:
-            self._add(self._sources, self._texts)
+            self._add(*zip(*self._waiting, strict=True))
         except Unreadable:
             # Find the file that the sink objects to. Counting the others twice does no harm: the task runs again.
-            if False not in list(map(self._add_alone, self._sources, self._texts)):
+            if False not in list(starmap(self._add_alone, self._waiting)):
                 raise
-        self._context.tally(report.FILES, len(self._texts))
+        self._context.tally(report.FILES, len(self._waiting))
         self._context.tally(report.BYTES, self._size)
-        self._context.tally(report.FORMAT + self._format.name, len(self._texts))
+        self._context.tally(report.FORMAT + self._format.name, len(self._waiting))
         self._context.progress(self._size)
-        self._sources, self._texts, self._size = [], [], 0
+        self._waiting, self._size = [], 0
 
-    def _add(self, sources: list[Source], texts: list[bytes]) -> None:
+    def _add(self, pieces: Sequence[Piece], files: Sequence[bytes]) -> None:
         if self._format is LINES:
-            self._add_lines(sources, texts)
-            return
+            from cluster.inputs.readers.lines import lines_in  # slow to import, for all that reads records
+
+            records = len(texts := lines_in(b"\n".join(files)))
+        else:
+            texts, records = arrow.from_list(files), None
+        if self._announce:
+            self._announce(Documents(pieces, np.arange(len(texts)), records))
         groups = None
         if self._reading.by:
-            groups = arrow.from_list([(file_group(source.name, self._reading) or "").encode() for source in sources])
-        if self._announce:
-            pieces = [Piece(source, 0, source.size) for source in sources]
-            self._announce(Documents(pieces, np.arange(len(texts)), None))
+            names = [str(file_group(piece.source.name, self._reading)).encode() for piece in pieces]
+            groups = arrow.from_list(names * (records or 1))
         try:
-            self._sink.add_texts(*arrow.buffers_of(arrow.from_list(texts)), groups)
+            if len(texts):
+                self._sink.add_texts(*arrow.buffers_of(texts), groups)
         except RunawayPattern as error:
-            line = len(texts[error.text][: error.offset + 1].splitlines())
-            raise error.at(sources[error.text].name, f"line {line}") from None
+            text = arrow.to_list(texts)[error.text]
+            piece, file = next(each for each in zip(pieces, files, strict=True) if text in each[1])
+            line = len(file[: file.index(text) + error.offset + 1].splitlines())
+            raise error.at(piece.source.name, f"line {line}") from None
 
-    def _add_lines(self, sources: list[Source], texts: list[bytes]) -> None:
-        from cluster.inputs.readers.lines import lines_in  # slow to import, for all that reads records
-
-        is_by_file = self._announce or self._reading.by
-        for source, text in zip(sources, texts if is_by_file else [b"\n".join(texts)], strict=False):
-            lines, group = lines_in(text), file_group(source.name, self._reading)
-            if self._announce:
-                self._announce(Documents([Piece(source, 0, source.size)], np.arange(len(lines)), len(lines)))
-            if not len(lines):
-                continue
-            try:
-                groups = None if group is None else arrow.from_list([group.encode()] * len(lines))
-                self._sink.add_texts(*arrow.buffers_of(lines), groups)
-            except RunawayPattern as error:
-                line = lines[error.text].as_buffer().to_pybytes()
-                holders = (each for each, text in zip(sources, texts, strict=True) if line in text.splitlines())
-                raise error.at(next(holders, source).name, None) from None
-
-    def _add_alone(self, source: Source, text: bytes) -> bool:
+    def _add_alone(self, piece: Piece, file: bytes) -> bool:
         try:
-            self._add([source], [text])
+            self._add([piece], [file])
         except Unreadable as error:
-            self._context.refuse(source, str(error), partly_used=True)
+            self._context.refuse(piece.source, str(error), partly_used=True)
             return False
         return True
 

@@ -14,7 +14,8 @@ import pyarrow.parquet as pq
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems.growing import open_here
 from cluster.inputs.formats import can_cut
-from cluster.inputs.pieces import read_records
+from cluster.inputs.pieces import read_piece
+from cluster.inputs.records.rows import records_in
 from cluster.inputs.texts import read_texts
 from cluster.messages import Message
 from cluster.model import Piece
@@ -125,6 +126,10 @@ def texts_of(path, cuts=(), **options):
     read_texts(read, reading, read)
     assert read.done == sum(piece.end - piece.start for piece in read.pieces)
     return read
+
+
+def read_records(context, piece, reading, columns):
+    return read_piece(context, piece, reading, lambda opened: records_in(opened, columns))
 
 
 def records_of(path, cuts=(), columns=None, **options):

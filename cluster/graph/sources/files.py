@@ -23,6 +23,7 @@ from cluster.inputs.filesystems.growing import open_alone
 from cluster.inputs.filesystems.urls import concealed, is_url
 from cluster.inputs.formats import type_of
 from cluster.inputs.naming import before_wildcards, folder_fields
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import fields
 from cluster.model import OpenFile, Piece, Source, Task, TaskContext
 from cluster.options import FileOptions, Reading
@@ -68,31 +69,37 @@ def read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[
 
 
 def _read_pieces(context: TaskContext, files: Files, wanted: Wanted) -> Iterator[Batch]:
-    from cluster.inputs.pieces import read_records  # slow to import, and a submitter may never read
+    from cluster.inputs.pieces import read_piece  # slow to import, and a submitter may never read
+    from cluster.inputs.records.rows import records_in
 
     named = sorted(wanted - OTHERS - {files.name_column})
     everything = wanted >= OTHERS or not named
-    for piece in context.pieces:
-        columns, defaults = None if everything else named, _folder_columns(piece.source, files, named, everything)
-        for records in read_records(context, piece, files.reading, columns, files.whole_files, defaults):
+
+    def read(piece: OpenPiece) -> Iterator[Batch]:
+        given = folder_fields(piece.source.name.rpartition("/")[0])
+        keys = {name: key for name in named if (key := fields.match(given, name))}
+        others = {key: key for key in given if everything and key not in {*files.typed_fields, *keys.values()}}
+        for records in records_in(piece, None if everything else named, files.whole_files):
             for batch in [from_records(records)] if isinstance(records, list) else batches.adopt(records):
-                if everything:
-                    batch = _respelled(batch, named)
+                batch = _respelled(batch, named) if everything else batch
+                for name, key in (others | keys).items():
+                    batch = _with_default(batch, name, given[key], has_schema=not piece.format.is_json)
                 if files.name_column is not None:
-                    name = pa.repeat(pa.scalar(piece.source.name, TEXT), len(batch))
-                    batch = batches.with_column(batch, files.name_column, name)
+                    names = pa.repeat(pa.scalar(piece.source.name, TEXT), len(batch))
+                    batch = batches.with_column(batch, files.name_column, names)
                 yield batch
 
+    for each in context.pieces:
+        yield from read_piece(context, each, files.reading, read)
 
-def _folder_columns(source: Source, files: Files, named: Sequence[str], everything: bool) -> dict[str, str | None]:
-    """Returns the fields of a file's `key=value` folders that steps name.
 
-    For `everything`, it adds those of the folders below the path that the user gave.
-    """
-    given = folder_fields(source.name.rpartition("/")[0])
-    keys = {name: key for name in named if (key := fields.match(given, name))}
-    others = [key for key in given if everything and key not in files.typed_fields and key not in keys.values()]
-    return {key: given[key] for key in others} | {name: given[key] for name, key in keys.items()}
+def _with_default(batch: Batch, name: str, value: str | None, *, has_schema: bool) -> Batch:
+    """Adds a folder's field if the records lack it. Without a schema, it also fills the nulls among their strings."""
+    key = fields.match(batch.schema.names, name)
+    own = batch[key] if key else pa.nulls(len(batch))
+    if (key and has_schema) or own.type not in (TEXT, pa.null()):
+        return batch
+    return batches.with_column(batch, key or name, own.cast(TEXT).fill_null(pa.scalar(value, TEXT)))
 
 
 def _respelled(batch: Batch, named: Sequence[str]) -> Batch:
@@ -120,24 +127,11 @@ class DirectContext(Context):
         self._summary.tallies[name] += amount
 
 
-def _records_in(line: str) -> list[Record]:
-    """Reads one line as the reader of files would. Raises ValueError."""
-    from cluster.inputs.records.json_values import JsonValues
-    from cluster.inputs.records.rows import record_at  # slow to import, and a submitter may never read
-
-    parsed = JsonValues(line.encode(), fields.WantedKeys.of([]))
-    return [record_at(parsed, value) for value, key in enumerate(parsed.key_numbers) if not key]
-
-
-def _is_record(line: str) -> bool:
-    try:
-        return line.lstrip().startswith("{") and bool(_records_in(line))
-    except ValueError:
-        return False
-
-
 def read_endless(files: Files) -> Iterator[Record]:
     """Yields the lines of a pipe as they come. The readers of files would wait for its end."""
+    from cluster.inputs.readers.json import opens_with_record  # slow to import, and a submitter may never read
+    from cluster.inputs.records.rows import records_on_line
+
     (path,), reading = files.paths, files.reading
     named_as = type_of(Source(path, path, 0, ()), reading)
     format, undecided = named_as.format.name, not named_as.forced
@@ -150,12 +144,13 @@ def read_endless(files: Files) -> Iterator[Record]:
         with open(file, encoding=named_as.encoding or "utf-8-sig", errors=errors, closefd=path != "-") as lines:
             for number, line in enumerate(lines, 1):
                 if undecided and line.strip():
-                    format, undecided = "jsonl" if _is_record(line) else format, False
+                    is_record = line.lstrip().startswith("{") and opens_with_record(line.encode())
+                    format, undecided = "jsonl" if is_record else format, False
                 if format == "text":
                     yield {"text": line.removesuffix("\n")} | name
                 elif line.strip():
                     try:
-                        yield from (record | name for record in _records_in(line))
+                        yield from (record | name for record in records_on_line(line))
                     except ValueError as error:
                         if not reading.lenient:
                             problem = f"line {number:,} is no JSON record ({error})"

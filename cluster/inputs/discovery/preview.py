@@ -75,7 +75,7 @@ def check_schemas(reading: Reading, sources: Sequence[Source]) -> None:
         except (Unreadable, BinaryFile):
             return  # the job will name the file, which may be the one with the field
         tallies.update(piece.tallies)
-        if tallies[required.UNDECIDED] or all(tallies[required.MET + path] for path in paths):
+        if tallies[required.UNDECIDED] or not required.missing_names(reading, tallies):
             return
     required.check_tallies(reading, tallies)
 

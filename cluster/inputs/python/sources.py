@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import chain, groupby
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -21,8 +21,8 @@ from cluster.config import MIB
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs.filesystems.local import stamp_of
 from cluster.inputs.formats import FROM_PYTHON
-from cluster.inputs.python import tables
-from cluster.inputs.records import arrays, columnar, fields
+from cluster.inputs.python import tables, values
+from cluster.inputs.records import columnar, fields
 from cluster.model import JobKind, JobState, JobStatus, Observer, Source, StageStatus
 from cluster.options import DEFAULT_FIELD, FILES_FOLDER, FilterOptions, FormatOptions, Placement, Reading
 
@@ -59,10 +59,11 @@ class PythonData:
         paths = [*reading.named_fields, *{"folder"}.intersection(reading.by), *filter(None, [options.get("id")])]
         wanted = tables.Columns(reading.fields, [path for path in paths if path not in reading.fields])
         if texts is None:
-            self.name, self._tables = "the data", _decoded(tables.from_records(records, wanted))
+            self.name, stream = "the data", tables.from_records(records, wanted)
         else:
             _check_texts(texts, wanted)
-            self.name, self._tables = "the texts", _decoded(tables.from_texts(texts))
+            self.name, stream = "the texts", tables.from_texts(texts)
+        self._batches = _decoded(stream)
         placement = Placement.of(options)
         asks_for_workers = placement.url or placement.workers is not None or placement.queue != Placement.queue
         # Threads use every core too, except to match a pattern, which may hold the GIL.
@@ -75,22 +76,27 @@ class PythonData:
 
     def sources(self, spool: Callable[[], Path], observer: Observer) -> list[Source]:
         """Reads the data. Call it once."""
-        found = []
-        for first, numbered in groupby(_by_schema(self._tables, observer), itemgetter(0)):
-            name = f"{self.name} from row {first + 1:,}" if first else self.name
-            found.append(_spooled(map(itemgetter(1), numbered), name, spool() / f"{first}{FROM_PYTHON}"))
-        del self._tables  # so that a second call fails, rather than finding no data
+        rows, size, began, found = 0, 0, time.time(), []
+
+        def reported(stream: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+            nonlocal rows, size
+            for batch in stream:
+                rows, size = rows + len(batch), size + batch.nbytes
+                stages = [StageStatus("read", tasks=0, running=1, size_done=size)]
+                observer.update(JobStatus("", JobState.RUNNING, "", JobKind.COUNT, stages, began, time.time() - began))
+                yield batch
+
+        for schema, batches in groupby(self._batches, attrgetter("schema")):  # a source has one schema
+            name = f"{self.name} from row {rows + 1:,}" if rows else self.name
+            found.append(_spooled(reported(batches), schema, name, spool() / f"{rows}{FROM_PYTHON}"))
+        del self._batches  # so that a second call fails, rather than finding no data
         return found
 
     def _is_large(self) -> bool:
         """Reads ahead, to say whether the data has more bytes than SMALL."""
-        ahead, size = [], 0
-        for table in self._tables:
-            ahead.append(table)
-            if (size := size + table.nbytes) > SMALL:
-                break
-        self._tables = chain(ahead, self._tables)
-        return size > SMALL
+        ahead: list[pa.RecordBatch] = next(values.batched(self._batches, SMALL), [])
+        self._batches = chain(ahead, self._batches)
+        return sum(batch.nbytes for batch in ahead) > SMALL
 
 
 def _check_options(options: Mapping[str, Any], reading: Reading) -> None:
@@ -110,26 +116,14 @@ def _check_texts(texts: Any, wanted: tables.Columns) -> None:
         raise UsageError(f"`texts` takes an iterable or a column of strings, not a {type(texts).__name__}")
 
 
-def _by_schema(stream: Iterable[pa.Table], observer: Observer) -> Iterator[tuple[int, pa.Table]]:
-    """Yields each table after the row at which its schema began, since a source has one schema. Reports progress."""
-    schema, first, rows, size, began = None, 0, 0, 0, time.time()
+def _decoded(stream: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
+    """Yields the same rows in small batches with no dictionaries or views, some of which Parquet can't take."""
     for table in stream:
-        if table.schema != schema:
-            schema, first = table.schema, rows
-        rows, size = rows + len(table), size + table.nbytes
-        reading = StageStatus("read", tasks=0, running=1, size_done=size)
-        observer.update(JobStatus("", JobState.RUNNING, "", JobKind.COUNT, [reading], began, time.time() - began))
-        yield first, table
+        for batch in filter(None, table.to_batches()):
+            yield from map(columnar.plain, columnar.parts_of(batch, ROW_GROUP // 4, 1))
 
 
-def _decoded(stream: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Yields the same rows in small tables with no dictionaries or views, some of which Parquet can't take."""
-    for batch in (batch for table in stream for batch in table.to_batches(columnar.ROWS_SIZED_AT_ONCE) if len(batch)):
-        for start, end in arrays.spans_of(np.sum(list(map(arrays.sizes, batch.columns)), 0), ROW_GROUP):
-            yield pa.Table.from_arrays(list(map(arrays.decoded, batch[start:end].columns)), batch.schema.names)
-
-
-def _spooled(stream: Iterator[pa.Table], name: str, path: Path) -> Source:
+def _spooled(stream: Iterator[pa.RecordBatch], schema: pa.Schema, name: str, path: Path) -> Source:
     import pyarrow.parquet as pq
 
     def writing(step: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
@@ -142,16 +136,9 @@ def _spooled(stream: Iterator[pa.Table], name: str, path: Path) -> Source:
             raise UsageError(f"can't write {name} as Parquet (`{error}`); convert that column to strings") from None
 
     plain = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-    first = next(stream)
-    with writing(pq.ParquetWriter, path, first.schema, **plain) as writer:
-        waiting, size = list[pa.Table](), 0
-        for table in chain([first], stream):
-            if size >= ROW_GROUP:
-                writing(writer.write_table, pa.concat_tables(waiting))
-                waiting, size = [], 0
-            waiting.append(table)
-            size += table.nbytes
-        writing(writer.write_table, pa.concat_tables(waiting))
+    with writing(pq.ParquetWriter, path, schema, **plain) as writer:
+        for batches in values.batched(stream, ROW_GROUP):
+            writing(writer.write_table, pa.Table.from_batches(batches))
         writing(writer.close)
     status = path.stat()
     return Source(name, str(path), status.st_size, stamp_of(status), named=True)

@@ -90,20 +90,16 @@ def from_texts(texts: Any) -> Iterator[pa.Table]:
     if is_column(texts):
         column = _column(texts, "`texts`", Columns([DEFAULT_FIELD]).keys.inner, is_counted=True)
         _require_text(column, "`texts`", "")
-        yield pa.Table.from_arrays([column], [DEFAULT_FIELD])
-        return
-    done = 0
-    for batch in values.batched(texts):
-        yield pa.Table.from_arrays([values.strings(batch, "`texts`", done)], [DEFAULT_FIELD])
-        done += len(batch)
+        yield pa.table({DEFAULT_FIELD: column})
+    else:
+        yield from (pa.table({DEFAULT_FIELD: each}) for each in values.strings(texts, "`texts`"))
 
 
 def from_records(data: Any, wanted: Columns) -> Iterator[pa.Table]:
     """Yields the rows of a frame, a data set or an iterable of dicts. The tables' types may differ."""
     for table in _from_frame(data, wanted) if is_frame(data) else _from_dicts(data, wanted):
-        names = table.schema.names
-        whole = {key for path in wanted.counted if (key := fields.match(names, path))}
-        for name, column in zip(names, table.columns, strict=True):
+        whole = {fields.match(table.column_names, path) for path in wanted.counted}
+        for name, column in zip(table.column_names, table.columns, strict=True):
             if name in whole:
                 _require_text(column, f"the column {name!r}", ", or name another with \0--field\0")
         yield table

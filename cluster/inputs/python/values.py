@@ -6,7 +6,6 @@ import json
 import reprlib
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,15 +23,15 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False)
 UNCONVERTIBLE = (pa.ArrowException, TypeError, ValueError, OverflowError)
 
 
-def batched(items: Iterable[Any]) -> Iterator[list[Any]]:
-    """Yields the items in lists of bounded size."""
-    batch, room = [], BATCH_BYTES
+def batched(items: Iterable[Any], size: int | None = None) -> Iterator[list[Any]]:
+    """Yields the items in lists of just over `size` bytes."""
+    batch, room = [], (size := size or BATCH_BYTES)
     for item in items:
         batch.append(item)
         room -= ITEM_BYTES + (len(item) if type(item) is str else _size(item))
         if room < 0:
             yield batch
-            batch, room = [], BATCH_BYTES
+            batch, room = [], size
     if batch:
         yield batch
 
@@ -40,7 +39,7 @@ def batched(items: Iterable[Any]) -> Iterator[list[Any]]:
 def _size(value: Any) -> int:
     if isinstance(value, dict):
         return sum(ITEM_BYTES + _size(each) for each in value.values())
-    return len(value) if isinstance(value, str | bytes | bytearray) else 0
+    return len(value) if isinstance(value, str | bytes | bytearray) else getattr(value, "nbytes", 0)
 
 
 def spelled_name(name: Any) -> str:
@@ -71,22 +70,24 @@ def as_json(value: Any, names: frozenset[str]) -> Json:
     return Json(_ENCODER.encode(plain(value)).encode("latin-1"))
 
 
-def strings(values: Sequence[Any], what: str, first: int, *, spell: bool = False) -> pa.Array:
-    """Converts strings, bytes and missing values. Any other value is a mistake, unless it may be spelled with `str`.
+def strings(values: Iterable[Any], what: str, *, spell: bool = False) -> Iterator[pa.Array]:
+    """Converts strings, bytes and missing values, a batch at a time. `what` names them in a message.
 
-    `what` and `first`, the position of the first value, are for messages. A lone surrogate is encoded as if it were a
+    Any other value is a mistake, unless it may be spelled with `str`. A lone surrogate is encoded as if it were a
     character, and left to the reader. Arrow's own converter would fail on one, and imports pandas.
     """
-    with suppress(TypeError, UnicodeEncodeError):
-        return arrow.from_list(list(map(str.encode, values)))
-    encoded: list[bytes | None] = []
-    for position, value in enumerate(values, first):
-        if isinstance(value, str | bytes | bytearray) or _is_missing(value) or spell:
-            encoded.append(_encoded(value))
-        else:
-            shown = f"{type(value).__name__} {reprlib.repr(value)}"
-            raise UsageError(f"{what} holds `{shown}` at position {position:,}, which is not text; make it a string")
-    return arrow.with_nulls(encoded)
+    done = 0
+    for batch in batched(values):
+        try:
+            converted = arrow.from_list(list(map(str.encode, batch)))
+        except (TypeError, UnicodeEncodeError):
+            for position, value in enumerate(batch, done):
+                if not (spell or isinstance(value, str | bytes | bytearray) or _is_missing(value)):
+                    shown = f"`{type(value).__name__} {reprlib.repr(value)}` at position {position:,}"
+                    raise UsageError(f"{what} holds {shown}, which is not text; make it a string") from None
+            converted = arrow.with_nulls(list(map(_encoded, batch)))
+        yield converted
+        done += len(batch)
 
 
 def _encoded(value: Any) -> bytes | None:
@@ -104,11 +105,7 @@ def column(values: Sequence[Any], what: str, *, is_counted: bool) -> pa.Array | 
     if Json in set(map(type, values)):
         texts = [value if type(value) is Json else as_json(value, frozenset()) for value in values]
         return pa.json_(pa.large_string()).wrap_array(arrow.from_list(texts))
-    chunks, done = [], 0
-    for batch in batched(values):
-        chunks.append(strings(batch, what, done, spell=not is_counted))
-        done += len(batch)
-    return pa.chunked_array(chunks, pa.large_string())
+    return pa.chunked_array(strings(values, what, spell=not is_counted), pa.large_string())
 
 
 def _is_missing(value: Any) -> bool:

@@ -39,13 +39,9 @@ class RowBlock:
         self.data, padded = data, data + _PADDING
         text, edges = np.empty(len(padded), np.uint8), np.empty(k.MOST_CELLS + len(wanted) + 1, np.int64)
         table, signs = np.empty((3, k.MOST_ROWS + 1), np.int64), np.empty(k.MOST_ROWS, np.uint16)
-        settings, ragged = (
-            (np.array(dialect, np.int64), wanted, len(wanted), header, len(header)),
-            np.zeros(1, np.int64),
-        )
-        rows = native.load(k.__name__).split_rows(
-            padded, start, len(data), ended, *settings, text, edges, *table, signs, ragged
-        )
+        ragged, split_rows = np.zeros(1, np.int64), native.load(k.__name__).split_rows
+        settings = np.array(dialect, np.int64), wanted, len(wanted), header, len(header)
+        rows = split_rows(padded, start, len(data), ended, *settings, text, edges, *table, signs, ragged)
         self.starts, self.firsts = table[:2, : rows + 1]
         self.widths, self.signs = table[2, :rows], signs[:rows]
         self.size, self.ended = int(self.starts[-1]), ended

@@ -14,7 +14,7 @@ from cluster.config import KIB, MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
 from cluster.inputs.readers.interface import ReadRequest
 from cluster.inputs.records import arrays, columnar, fields
-from cluster.inputs.records.columnar import BATCH_BYTES
+from cluster.inputs.records.columnar import BATCH_BYTES, ROWS_SIZED_AT_ONCE
 
 MOST_BATCH_ROWS = 32_768
 MOST_BYTES = 32 * MIB  # in a batch, at worst
@@ -32,72 +32,65 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
 class _ParquetFile:
     def __init__(self, piece: OpenPiece, source: Seekable) -> None:
         self._piece, self._file = piece, pq.ParquetFile(source, **_OPTIONS)
-        self._metadata = self._file.metadata
-        every_leaf = range(self._metadata.num_columns)
-        self._coded = pq.ParquetFile(source, metadata=self._metadata, read_dictionary=every_leaf, **_OPTIONS).reader
+        self._schema, metadata = self._file.schema_arrow, self._file.metadata
+        self._coded = pq.ParquetFile(source, metadata=metadata, read_dictionary=range(metadata.num_columns), **_OPTIONS)
+        self._groups = list(map(metadata.row_group, range(metadata.num_row_groups)))
+        self._first_rows = list(accumulate((group.num_rows for group in self._groups), initial=1))
+        if self._first_rows[-1] <= metadata.num_rows or self._first_rows != sorted(self._first_rows):
+            raise pa.ArrowInvalid("its row groups have fewer rows than the footer says")
 
     def read(self, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-        if (leaves := request.leaves(schema := self._file.schema_arrow)) is None:
+        if (leaves := request.leaves(self._schema)) is None:
             return
-        leaves = leaves or [leaf for leaf, each in enumerate(columnar.leaves_of(schema)) if not each.column]
-        metadata, piece, next_row = self._metadata, self._piece, 1
-        groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-        if sum(group.num_rows for group in groups) < metadata.num_rows or any(each.num_rows < 0 for each in groups):
-            raise pa.ArrowInvalid("its row groups have fewer rows than the footer says")
+        leaves = leaves or [leaf for leaf, each in enumerate(columnar.leaves_of(self._schema)) if not each.column]
         # A row group's place goes by the sizes.
-        edges = list(accumulate((max(1, group.total_byte_size) for group in groups), initial=0))
-        places = list(pairwise(edge * piece.source.size // max(1, edges[-1]) for edge in edges))
-        owned = [index for index, (start, _) in enumerate(places) if piece.start <= start < piece.end]
-        wanted = self._groups_to_read(owned, request)
-        piece.expect(_column_chunks(metadata, piece.source.size, wanted, leaves))
-        unwanted = set(owned).difference(wanted)
-        for index, (group, (start, end)) in enumerate(zip(groups, places, strict=True)):
-            row, next_row = next_row, next_row + group.num_rows
-            if index in unwanted:
-                yield pa.RecordBatch.from_arrays([pa.nulls(group.num_rows)], ["none"]).select([])
-                piece.advance(end)
-            elif group.num_rows and piece.start <= start < piece.end:
-                for batch in self._read(index, leaves):
-                    yield from columnar.decoded(piece, request, batch, row)
-                    row += len(batch)
-                    self._piece.advance(end - (end - start) * (next_row - row) // group.num_rows)
-                if row != next_row:
-                    raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
+        piece, edges = self._piece, list(accumulate((max(1, each.total_byte_size) for each in self._groups), initial=0))
+        places = pairwise(edge * piece.source.size // max(1, edges[-1]) for edge in edges)
+        owned = {
+            index: span
+            for index, span in enumerate(places)
+            if piece.start <= span[0] < piece.end and self._groups[index].num_rows
+        }
+        wanted = self._groups_to_read(list(owned), request)
+        piece.expect(self._ranges(wanted, leaves))
+        to_read = set(wanted)
+        for index, (start, end) in owned.items():
+            left = size = self._groups[index].num_rows
+            for batch in self._decoded(index, leaves, request) if index in to_read else [_no_columns(size)]:
+                yield batch
+                left -= len(batch)
+                piece.advance(end - (end - start) * left // size)
+            if left:
+                raise pa.ArrowInvalid("a row group has more or fewer rows than the footer says")
+
+    def _decoded(self, index: int, leaves: Sequence[int], request: ReadRequest) -> Iterator[pa.RecordBatch]:
+        return columnar.decoded(self._piece, request, self._read(index, leaves), self._first_rows[index])
 
     def _groups_to_read(self, groups: list[int], request: ReadRequest) -> list[int]:
         """Leaves out the row groups in which no row meets some condition. Its column is read until one does."""
         for condition, operand in request.conditions:
             from cluster.inputs.records.comparing import fails_all  # slow to import, for pyarrow.compute
 
-            if (
-                operand.default is None
-                and operand.path not in request.fields
-                and (leaf := self._leaf(str(operand.path)))
-            ):
-                self._piece.expect(_column_chunks(self._metadata, self._piece.source.size, groups, leaf))
-                groups = [
-                    index
-                    for index in groups
-                    if not all(fails_all(condition, operand.part, each) for each in self._values(index, leaf))
-                ]
+            leaves = columnar.leaves_on(self._schema, fields.WantedKeys.of([str(operand.path)]))
+            self._piece.expect(self._ranges(groups, leaves))
+            groups = [
+                index
+                for index in groups
+                if not all(fails_all(condition, operand, each) for each in self._decoded(index, leaves, ReadRequest()))
+            ]
         return groups
 
-    def _leaf(self, path: str) -> list[int]:
-        """The one leaf that a path leads to, if that gives each record a plain scalar."""
-        leaves = columnar.leaves_on(self._file.schema_arrow, fields.WantedKeys.of([path]))
-        if len(leaves) != 1 or self._file.schema.column(leaves[0]).max_repetition_level:
-            return []
-        _, keys, kind = columnar.leaves_of(self._file.schema_arrow)[leaves[0]]
-        is_plain = not isinstance(kind, pa.BaseExtensionType) and fields.folded(".".join(keys)) == fields.folded(path)
-        return leaves if is_plain else []
+    def _ranges(self, groups: Sequence[int], leaves: Sequence[int]) -> Iterator[tuple[int, int]]:
+        """Yields the ranges that hold these columns, by seeing what Arrow asks of a file that gives it nothing.
 
-    def _values(self, index: int, leaf: list[int]) -> Iterator[pa.Array]:
-        for batch in self._read(index, leaf):
-            for (values,) in (part.columns for part in columnar.decoded(self._piece, ReadRequest(), batch, 1)):
-                while (values := arrays.unlabelled(values)).type.num_fields:
-                    (values,) = values.flatten()
-                yield values
-            self._piece.check_wanted()
+        If a column's metadata is damaged, pyarrow's accessors for it abort the process. So none of them is used.
+        """
+        recorder = _ReadRecorder(self._piece.source.size)
+        reader = pq.ParquetFile(recorder, metadata=self._file.metadata, pre_buffer=False).reader
+        for group, leaf in product(groups, leaves):
+            with suppress(pa.ArrowException, OSError):
+                next(reader.iter_batches(1, [group], [leaf], False), None)
+        yield from recorder.ranges
 
     def _read(self, index: int, leaves: Sequence[int]) -> Iterator[pa.RecordBatch]:
         """Reads a row group, undecoded at first: its stored size says little of what a dictionary's repeats come to.
@@ -105,36 +98,31 @@ class _ParquetFile:
         That suits only a small group, as Arrow adds every further value to the dictionary and copies it for each batch.
         For a large one, the first values show the longest that can be repeated.
         """
-        group = self._metadata.row_group(index)
+        group, coded = self._groups[index], self._coded.reader
         stored = max(1, group.total_byte_size)
         size = BATCH_BYTES * min(len(leaves), 3)  # selecting has a fixed cost for each batch and column
         rows = most_rows = min(MOST_BATCH_ROWS, 1 + size * group.num_rows // stored)
         has_lists = any(self._file.schema.column(leaf).max_repetition_level for leaf in leaves)
         if has_lists or rows * stored > MOST_BYTES:
-            whole = None
+            is_small = stored <= (MOST_BYTES if has_lists else SMALL_GROUP) and group.num_rows <= ROWS_SIZED_AT_ONCE
             try:
-                if (
-                    stored <= (MOST_BYTES if has_lists else SMALL_GROUP)
-                    and group.num_rows <= columnar.ROWS_SIZED_AT_ONCE
-                ):
-                    whole = list(self._coded.iter_batches(group.num_rows, [index], leaves, False))
-                else:
-                    widest = sum(
-                        _widest(self._coded.iter_batches(min(rows, FIRST_ROWS), [index], [leaf], False))
-                        for leaf in leaves
-                    )
-                    rows = most_rows = min(rows, 1 + int(MOST_BYTES / (1 + widest)))
+                if is_small:  # read in full first, so that nothing is yielded before an error
+                    yield from list(coded.iter_batches(group.num_rows, [index], leaves, False))
+                    return
+                firsts = (coded.iter_batches(min(rows, FIRST_ROWS), [index], [leaf], False) for leaf in leaves)
+                rows = most_rows = min(rows, 1 + int(MOST_BYTES / (1 + sum(map(_widest, firsts)))))
             except (pa.ArrowException, OSError):  # a delta encoding; or damage, which shows again
                 rows = 1
-            if whole is not None:
-                yield from whole
-                return
         reader = self._file.reader
         for batch in reader.iter_batches(rows, [index], leaves, False):
             yield batch
             if len(batch) and not any(map(arrays.is_encoded, batch.schema.types)):
                 rows = min(most_rows, 8 * rows, 1 + 2 * size * len(batch) // max(1, batch.nbytes))
                 reader.set_batch_size(rows)
+
+
+def _no_columns(rows: int) -> pa.RecordBatch:
+    return pa.record_batch({"": pa.nulls(rows)}).select([])
 
 
 def _widest(batches: Iterator[pa.RecordBatch]) -> float:
@@ -148,21 +136,6 @@ def _widest(batches: Iterator[pa.RecordBatch]) -> float:
         if values.null_count < len(values):  # Arrow may not show the dictionary before its first use
             return float(arrays.sizes(values.dictionary).max()) * max(1, len(values) / len(batch))
     return 0
-
-
-def _column_chunks(
-    metadata: pq.FileMetaData, size: int, groups: Sequence[int], leaves: Sequence[int]
-) -> Iterator[tuple[int, int]]:
-    """Yields the ranges that hold these columns, by seeing what Arrow asks of a file that gives it nothing.
-
-    If a column's metadata is damaged, pyarrow's accessors for it abort the process. So none of them is used.
-    """
-    recorder = _ReadRecorder(size)
-    reader = pq.ParquetFile(recorder, metadata=metadata, pre_buffer=False).reader
-    for group, leaf in product(groups, leaves):
-        with suppress(pa.ArrowException, OSError):
-            next(reader.iter_batches(1, [group], [leaf], False), None)
-    yield from recorder.ranges
 
 
 class _ReadRecorder(BytesIO):

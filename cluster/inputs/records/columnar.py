@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
@@ -64,22 +64,32 @@ def damage_refused(format: str) -> Iterator[None]:
         raise Unreadable(f"it is not whole {format} ({cause}); download or write it again") from None
 
 
-def decoded(piece: OpenPiece, request: ReadRequest, batch: pa.RecordBatch, first_row: int) -> Iterator[pa.RecordBatch]:
-    """Yields a batch decoded, a little at a time: a few stored bytes may stand for gigabytes."""
+def decoded(
+    piece: OpenPiece, request: ReadRequest, batches: Iterable[pa.RecordBatch], row: int = 1
+) -> Iterator[pa.RecordBatch]:
+    """Yields the batches from a row on, decoded a little at a time: a few stored bytes may stand for gigabytes."""
+    for batch in batches:
+        for part in parts_of(batch, BATCH_BYTES, row):
+            request.row, row = row, row + len(part)
+            yield part if request.keeps_encodings else plain(part)
+            piece.check_wanted()
+
+
+def parts_of(batch: pa.RecordBatch, size: int, row: int) -> Iterator[pa.RecordBatch]:
+    """Cuts a batch into slices that take about `size` bytes once they are decoded."""
     stored, is_encoded = batch.get_total_buffer_size(), any(map(arrays.is_encoded, batch.schema.types))
-    if stored <= 4 * BATCH_BYTES and len(batch) <= ROWS_SIZED_AT_ONCE and not is_encoded:
-        request.row = first_row
+    if stored <= 4 * size and len(batch) <= ROWS_SIZED_AT_ONCE and not is_encoded:
         yield batch
         return
     for offset in range(0, len(batch), ROWS_SIZED_AT_ONCE):
-        rows, row = batch.slice(offset, ROWS_SIZED_AT_ONCE), first_row + offset
+        rows = batch.slice(offset, ROWS_SIZED_AT_ONCE)
         sizes = sum(map(arrays.sizes, rows.columns), np.ones(len(rows)))
         if sizes.max() > config.LONGEST_ITEM + 8 * stored:
             problem = f"repeats its values to over {config.LONGEST_ITEM // config.MIB} MiB"
-            raise Unreadable(f"row {row + sizes.argmax()} {problem}; split it, or leave the file out")
-        for start, end in arrays.spans_of(sizes, BATCH_BYTES):
-            request.row = row + start
-            columns = rows[start:end].columns
-            columns = columns if request.keeps_encodings else list(map(arrays.decoded, columns))
-            yield pa.RecordBatch.from_arrays(columns, rows.schema.names)
-            piece.check_wanted()
+            raise Unreadable(f"row {row + offset + sizes.argmax()} {problem}; split it, or leave the file out")
+        yield from (rows[start:end] for start, end in arrays.spans_of(sizes, size))
+
+
+def plain(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """Expands a batch's dictionaries, runs and views."""
+    return pa.RecordBatch.from_arrays(list(map(arrays.decoded, batch.columns)), batch.schema.names)

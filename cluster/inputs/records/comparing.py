@@ -13,9 +13,12 @@ import pyarrow.compute as pc
 
 from cluster import arrow, text
 from cluster.errors import Unreadable
-from cluster.inputs import per_file
+from cluster.inputs import report
+from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import arrays, parsing
-from cluster.options import Reading
+from cluster.inputs.records.criteria import Operand
+from cluster.inputs.records.fields import WantedKeys
+from cluster.inputs.records.tree import Tree
 from cluster.options.conditions import ORDERS, Condition
 
 # The spellings of a number for each decimal mark. Its thousands may be marked with the other.
@@ -33,57 +36,64 @@ class ConditionTest:
     `first_values` gives the field in the file's first records. Every piece can read those, so all judge alike.
     """
 
-    def __init__(self, condition: Condition, name: str, reading: Reading, first_values: Callable[[], pa.Array]) -> None:
-        self._condition, self._name, self._reading, self._first_values = condition, name, reading, first_values
+    def __init__(self, condition: Condition, piece: OpenPiece, first_values: Callable[[], pa.Array]) -> None:
+        self._condition, self._piece, self._first_values, self._example = condition, piece, first_values, ""
 
     @cached_property
     def _has_decimal_commas(self) -> bool:
         names = arrays.names(self._first_values())
         point, comma = (_matches(names, pattern) for pattern in _SPELLINGS.values())
-        return bool(_first(names, ",", comma & ~point))
+        return bool((comma & ~point & _matches(names, ",")).any())
 
-    def holds(self, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:
-        """Says for which values the condition holds, and which it can't read. Raises Unreadable."""
-        if _may_be_marked(self._condition, values):
-            values = self._plain_numbers(arrays.names(values))
-        found, is_unfit = holds(self._condition, values)
-        if is_unfit.any() and not self._reading.lenient and (dates := _first(values, _TWO_DATES, is_unfit)):
-            way_out = "make it an ISO date, such as 2021-03-04, or leave such records out with \0--lenient\0"
-            raise Unreadable(f"the field {self._condition.field!r} holds {dates!r}, which has two readings; {way_out}")
-        return found, is_unfit
+    def holds(self, values: pa.Array) -> np.ndarray:
+        """Says for which values the condition holds, and tallies those that it can't read. Raises Unreadable."""
+        condition, piece = self._condition, self._piece
+        found, is_unfit = holds(condition, self._plain_numbers(values) if _may_be_marked(condition, values) else values)
+        if is_unfit.any():
+            if not piece.reading.lenient:
+                way_out = "make it an ISO date, such as 2021-03-04, or leave such records out with \0--lenient\0"
+                self._refuse_any(values, is_unfit, _TWO_DATES, f"which has two readings; {way_out}")
+            self._example = self._example or parsing.shown(values, is_unfit)
+            piece.tallies[f"{report.UNFIT}{condition.text}\0{self._example}"] += int(is_unfit.sum())
+        return found
 
-    def _plain_numbers(self, names: pa.Array) -> pa.Array:
+    def _plain_numbers(self, values: pa.Array) -> pa.Array:
         """Drops the marks between thousands, and turns decimal commas into points."""
+        names, piece = arrays.names(values), self._piece
         point, comma = (_matches(names, pattern) for pattern in _SPELLINGS.values())
-        if mark := per_file.value_for(self._name, self._reading.decimal):
-            comma &= ~point | (mark == "comma")
-        else:
-            value = _first(names, ",", point & comma)
-            problem = "which has two readings"
-            if self._has_decimal_commas:
-                value = value or _first(names, r"\.", point & comma)
-            elif not value:
-                value, problem = _first(names, ",", comma & ~point), "though its first records have no decimal comma"
-            if value:
-                with_point, with_comma = (per_file.advice(self._name, "--decimal", each) for each in _SPELLINGS)
-                way_out = f"give {with_point} if 1.5 is a fraction here, or {with_comma} if 1,5 is"
-                raise Unreadable(f"the field {self._condition.field!r} holds {value!r}, {problem}; {way_out}")
-            comma &= ~point
+        if not (mark := piece.option(piece.reading.decimal)):
+            with_point, with_comma = (piece.advice("--decimal", each) for each in _SPELLINGS)
+            way_out = f"give {with_point} if 1.5 is a fraction here, or {with_comma} if 1,5 is"
+            marks = "[,.]" if self._has_decimal_commas else ","
+            self._refuse_any(names, point & comma, marks, f"which has two readings; {way_out}")
+            if not self._has_decimal_commas:
+                problem = "though its first records have no decimal comma"
+                self._refuse_any(names, comma & ~point, ",", f"{problem}; {way_out}")
+        comma &= ~point | (mark == "comma")
         for chosen, thousands in (point & ~comma, r"[,'’\pZ]"), (comma, r"[.'’\pZ]"):
             plain = pc.replace_substring(pc.replace_substring_regex(names, thousands, ""), ",", ".")
-            names = pc.if_else(
-                pa.Array.from_buffers(pa.bool_(), len(names), [None, arrow.bitmap(chosen)]), plain, names
-            )
+            names = pc.if_else(arrow.from_numbers(chosen.view(np.uint8)).cast(pa.bool_()), plain, names)
         return names
 
+    def _refuse_any(self, values: pa.Array, among: np.ndarray, pattern: str, problem: str) -> None:
+        """Refuses the file if a pattern is found in one of the chosen values."""
+        chosen = arrays.names(arrays.take(values, np.flatnonzero(among)))
+        if (found := _matches(chosen, pattern)).any():
+            raise Unreadable(f"the field {self._condition.field!r} holds {parsing.shown(chosen, found)}, {problem}")
 
-def fails_all(condition: Condition, part: str | None, values: pa.Array) -> bool:
-    """Whether the condition surely fails for each value, and there is nothing to say about any of them."""
-    parts = parsing.part_of(values, part) if part else values
-    if parts.null_count > values.null_count or _may_be_marked(condition, parts):
+
+def fails_all(condition: Condition, operand: Operand, batch: pa.RecordBatch) -> bool:
+    """Whether the condition surely fails for each record, and there is nothing to say about any of them.
+
+    Each must have one value or null on the operand's path.
+    """
+    tree = Tree(batch, WantedKeys.of([path := str(operand.path)]))
+    values, is_negated = tree.scalars(tree.texts_among(tree.follow(path).ends)), condition.operator == "!="
+    parts = parsing.part_of(values, operand.part) if operand.part else values
+    if parts.null_count or (is_negated and len(values) < len(batch)) or _may_be_marked(condition, parts):
         return False
     found, is_unfit = holds(condition, parts)
-    return bool((found == (condition.operator == "!=")).all() and not is_unfit.any())
+    return bool((found == is_negated).all() and not is_unfit.any())
 
 
 def _may_be_marked(condition: Condition, values: pa.Array) -> bool:
@@ -93,12 +103,6 @@ def _may_be_marked(condition: Condition, values: pa.Array) -> bool:
 
 def _matches(strings: pa.Array, pattern: str) -> np.ndarray:
     return arrow.booleans_of(pc.match_substring_regex(strings, pattern))
-
-
-def _first(values: pa.Array, pattern: str, among: np.ndarray) -> str:
-    """Returns the first of the chosen values in which a pattern is found, or an empty string."""
-    chosen = arrays.names(arrays.take(values, np.flatnonzero(among)))
-    return "".join(arrays.take(chosen, np.flatnonzero(_matches(chosen, pattern))[:1]).to_pylist())
 
 
 def holds(condition: Condition, values: pa.Array) -> tuple[np.ndarray, np.ndarray]:

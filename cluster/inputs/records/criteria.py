@@ -50,11 +50,12 @@ class Criteria:
         conditions = ((condition, self._operand(condition.field)) for condition in reading.conditions)
         self.conditions = sorted(conditions, key=lambda pair: pair[1].part is not None)
         self.operands = [*self.groups, *(operand for _, operand in self.conditions)]
-        self.beside = [each.path for each in self.operands if each.path is not None]  # to read beside each text
-        self.paths = list(dict.fromkeys([*reading.fields, *self.beside]))
+        self.paths = list(dict.fromkeys([*reading.fields, *(each.path for each in self.operands if each.path)]))
         # Each --field that a folder gives, with its text.
-        keys = {path: fields.match(self.given, path) for path in reading.field}
-        self.folder_texts = {path: self.given[key] for path, key in keys.items() if key and not has(path)}
+        self.folder_texts = {
+            path: self.given[key] for path in reading.field if (key := fields.match(self.given, path)) and not has(path)
+        }
+        self.from_folders = [path for path in self.paths if fields.match(self.given, path)]
 
     def _operand(self, name: str) -> Operand:
         path, part = split_part(name)
@@ -66,7 +67,7 @@ class Criteria:
 
     def ruled_out_by(self) -> set[str]:
         """Returns the fields whose values in the file's folders fail a condition."""
-        return {each.path for test, each in self.conditions if each.path and each.has_default and _fails(test, each)}
+        return {str(each.path) for test, each in self.conditions if each.has_default and _fails(test, each)}
 
     def group_of_file(self) -> str:
         """Returns the group of a file that has no records. Raises Unreadable."""

@@ -18,6 +18,7 @@ from pyarrow import types
 
 from cluster import arrow, text
 from cluster.inputs.records import arrays
+from cluster.inputs.records.fields import listing
 from cluster.options.conditions import NUMBER
 
 NO_TIME = np.iinfo(np.int64).min
@@ -43,6 +44,11 @@ def is_filled(values: pa.Array) -> np.ndarray:
     if types.is_floating(values.type):
         return ~np.isnan(numbers(values))
     return arrays.lengths_of(arrays.names(values)) > 0 if arrays.is_string(values.type) else arrow.present(values)
+
+
+def shown(values: pa.Array, chosen: np.ndarray) -> str:
+    """Quotes the first of the chosen values, for a message."""
+    return listing(arrays.names(values.slice(int(chosen.argmax()), 1)).to_pylist())
 
 
 def is_number(kind: pa.DataType) -> bool:

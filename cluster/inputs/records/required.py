@@ -5,13 +5,11 @@ One file may lack such a field, so only the whole job can tell. Readers tally wh
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from cluster.errors import MissingField
-from cluster.inputs import report
-from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import fields
-from cluster.inputs.records.criteria import Criteria
 from cluster.messages import marked
 from cluster.options import Reading
 from cluster.options.conditions import PARTS, split_part
@@ -28,31 +26,21 @@ def required_names(reading: Reading) -> list[str]:
     return names if len(names) > 1 else []
 
 
-class FieldSearch:
-    """Tallies which of the required fields one piece of a file has."""
+def missing_names(reading: Reading, tallies: Mapping[str, int]) -> list[str]:
+    """Returns the required fields that have not been met."""
+    return [name for name in required_names(reading) if not {MET + name, MET + split_part(name)[0]} & tallies.keys()]
 
-    def __init__(self, piece: OpenPiece, criteria: Criteria) -> None:
-        self._piece, self._listed, self._folder_fields = piece, False, list(criteria.given)
-        # The path at which to look for each name, or None if a folder gives it.
-        paths = dict.fromkeys(criteria.folder_texts) | {
-            each.name: None if each.has_default else each.path for each in criteria.operands
-        }
-        self._paths = {name: paths.get(name, name) for name in required_names(piece.reading)}
-        self.missing = [path for path in dict.fromkeys(self._paths.values()) if path is not None]
-        piece.tallies.update(MET + name for name, path in self._paths.items() if path is None)
-        piece.tallies[report.FOLDER_FIELD] = (
-            piece.first and "folder" in piece.reading.by and "folder" in criteria.beside
-        )
 
-    def add(self, met: Iterable[str], present: Iterable[str]) -> None:
-        """Notes the paths that a schema or some records have. `present` is read only if others are lacking."""
-        for path in set(met).intersection(self.missing):
-            self.missing.remove(path)
-            self._piece.tallies.update(MET + name for name in self._paths if self._paths[name] == path)
-        if self.missing and not self._listed:
-            names = fields.first_names(present)
-            self._piece.tallies.update(OTHER + name for name in [*names, *self._folder_fields])
-            self._listed = bool(names)
+def note_fields(tallies: Counter[str], reading: Reading, met: Iterable[str], present: Iterable[str] = ()) -> None:
+    """Tallies the paths that a file has. The names in `present` are read once at most, and only if some path lacks."""
+    if missing_names(reading, tallies):
+        tallies |= Counter(MET + path for path in met)
+    if missing_names(reading, tallies) and not _others(tallies):
+        tallies.update(OTHER + name for name in fields.first_names(present))
+
+
+def _others(tallies: Mapping[str, int]) -> list[str]:
+    return [name.removeprefix(OTHER) for name in tallies if name.startswith(OTHER)]
 
 
 def check_tallies(
@@ -65,8 +53,7 @@ def check_tallies(
 
     If a refused file may have it, a note is returned instead.
     """
-    missing = [name for name in required_names(reading) if not tallies.get(MET + name)]
-    present = [name.removeprefix(OTHER) for name in tallies if name.startswith(OTHER)]
+    missing, present = missing_names(reading, tallies), _others(tallies)
     if not (missing and present):
         return []
     import difflib

@@ -13,6 +13,7 @@ from cluster import arrow
 from cluster.errors import Unreadable
 from cluster.inputs import kernels as k
 from cluster.inputs import report, strings
+from cluster.inputs.crashes import crash_refused
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import text
 from cluster.inputs.readers.interface import UNNAMED, ReadRequest, reader_of
@@ -36,8 +37,9 @@ def records_in(piece: OpenPiece, columns: Sequence[str] | None, whole_files: boo
     """
     request = _Columns(piece, columns)
     read = text.whole_record if whole_files and not piece.format.has_fields else reader_of(piece.format).read
-    for batch in read(piece, request):
-        yield request.of_json(batch) if isinstance(batch, JsonBlock) else request.of_table(batch)
+    with crash_refused(piece):
+        for batch in read(piece, request):
+            yield request.of_json(batch) if isinstance(batch, JsonBlock) else request.of_table(batch)
 
 
 def keys_in(piece: OpenPiece, wanted: Sequence[str]) -> list[str]:
@@ -137,17 +139,14 @@ class _Columns(ReadRequest):
             offsets = tree.rows[values].searchsorted(np.arange(size + 1)).astype(np.int32)
             buffers = [arrow.bitmap(is_there), pa.py_buffer(offsets)]
             return pa.Array.from_buffers(pa.list_(cells.type), size, buffers, children=[cells])
-        if len(cells) == size:
-            return cells
-        places = np.where(is_there, is_there.cumsum() - 1, len(cells))
-        return arrays.take(pa.concat_arrays([cells, pa.nulls(1, cells.type)]), places)
+        return arrays.spread(cells, is_there)
 
     def _mended(self, column: pa.Array) -> pa.Array:
         return strings.mended(column) if self._piece.reading.lenient and column.type == pa.large_string() else column
 
     def _record(self, parsed: JsonValues, value: int) -> Record:
         """One record as Python's values. Raises ValueError."""
-        record = record_at(parsed, value)
+        record = _record_at(parsed, value)
         if self._wanted is not None:
             chosen = self._chosen(names := list(record))
             record = dict.fromkeys(self._others(names, chosen)) | {name: record[key] for name, key in chosen.items()}
@@ -158,7 +157,13 @@ class _Columns(ReadRequest):
         return record
 
 
-def record_at(parsed: JsonValues, value: int) -> Record:
+def records_on_line(line: str) -> list[Record]:
+    """Reads one line of JSON as a file's. Raises ValueError."""
+    parsed = JsonValues(line.encode(), fields.WantedKeys.of([]))
+    return [_record_at(parsed, value) for value, key in enumerate(parsed.key_numbers) if not key]
+
+
+def _record_at(parsed: JsonValues, value: int) -> Record:
     """Builds a record that the kernel has checked. Raises ValueError if it is malformed."""
     if parsed.kinds[value] == k.BAD:
         raise ValueError(parsed.problem(value))
@@ -179,20 +184,3 @@ def _parsed(value: Any, kind: pa.DataType) -> Any:
         parts = [_parsed(item, field.type) for item, field in zip(items, kind, strict=True)]
         return dict(zip(value, parts, strict=True)) if isinstance(value, dict) else tuple(parts)
     return [_parsed(item, kind.field(0).type) for item in value]
-
-
-def with_defaults(records: Records, defaults: Mapping[str, str | None], *, has_schema: bool) -> Records:
-    """Adds the columns that the records lack. Without a schema, it also fills the nulls among their own strings."""
-    for name, value in defaults.items():
-        if isinstance(records, list):
-            keys = [fields.match(record, name) or name for record in records]
-            own = list(map(dict.get, records, keys))
-            if all(isinstance(each, str | None) for each in own):
-                each_own = zip(records, keys, own, strict=True)
-                records = [record | {key: value} if each is None else record for record, key, each in each_own]
-        elif (key := fields.match(records.schema.names, name)) is None:
-            records = records.append_column(name, arrays.repeated(value, len(records)))
-        elif not has_schema and records[key].type in (pa.large_string(), pa.null()):
-            filled = arrays.spelled(records[key]).fill_null(arrays.repeated(value, 1)[0])
-            records = records.set_column(records.schema.get_field_index(key), key, filled)
-    return records

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple, TypeGuard
 
 import numpy as np
@@ -21,7 +21,7 @@ from cluster.inputs.readers.interface import ReadRequest, reader_of
 from cluster.inputs.records import arrays, columnar, fields
 from cluster.inputs.records.criteria import Criteria, Operand
 from cluster.inputs.records.fields import ALL_KEYS, WantedKeys, listing
-from cluster.inputs.records.required import UNDECIDED, FieldSearch
+from cluster.inputs.records.required import UNDECIDED, note_fields
 from cluster.inputs.records.tree import NO_TEXT, FollowedPath, Tree
 from cluster.options.conditions import Condition, split_part
 from cluster.ranking.groups import join_groups
@@ -76,17 +76,15 @@ class Selector(ReadRequest):
                 yield TextBatch(texts, None, np.arange(size), size, np.zeros(size, bool))
             else:
                 yield self._select(batch)
-        if self._other_fields and not hasattr(self, "_search"):
+        if self._other_fields and not hasattr(self, "_criteria"):
             raise _no_such_field(piece, self._other_fields)
 
     def _begin(self, criteria: Criteria) -> None:
-        self._criteria, self._search = criteria, FieldSearch(self._piece, criteria)
-        self.conditions, self._wanted = (
-            () if self._keep_unwanted else criteria.conditions,
-            WantedKeys.of(criteria.paths),
-        )
+        self._criteria, self._wanted = criteria, WantedKeys.of(criteria.paths)
+        is_shadowed = any(each.path == each.name == "folder" for each in criteria.groups)
+        self._piece.tallies[report.FOLDER_FIELD] = self._piece.first and is_shadowed
+        note_fields(self._piece.tallies, self._reading, criteria.from_folders)
         self._has_field |= bool(criteria.folder_texts)
-        self._examples: dict[Condition, str] = {}
         self._comparisons: dict[Condition, ConditionTest] = {}
 
     def leaves(self, schema: pa.Schema) -> list[int] | None:
@@ -110,46 +108,40 @@ class Selector(ReadRequest):
             self._other_fields += present
             return None
         self._begin(criteria)
-        self._has_field |= not met.isdisjoint(self.fields)
-        self._search.add(met, present)
-        self._search.missing = [path for path in self._search.missing if path in undecided]
-        self._piece.tallies[UNDECIDED] += bool(self._search.missing)
+        self._note_fields(met, present)
+        self._piece.tallies[UNDECIDED] += bool(undecided)
+        # A reader can test a condition by itself if its path leads to one scalar in each record, and no text is needed.
+        self.conditions = [
+            (condition, operand)
+            for condition, operand in criteria.conditions
+            if operand.path in met.difference(self.fields)
+            and not self._keep_unwanted
+            and not (outline(WantedKeys.of([operand.path])).kinds & (k.OPEN | k.LISTED)).any()
+            and len(followed[operand.path].ends) == 1
+        ]
         return columnar.leaves_on(schema, wanted)
 
-    @contextmanager
-    def _whole_file(self) -> Iterator[Iterator[pa.RecordBatch | JsonBlock]]:
-        """Reads the file from its start, without a trace. It is for what no schema tells."""
-        piece, every_row = self._piece, Selector(self._piece, keep_unwanted=True)
-        before = piece.start, piece.end, piece.first, piece.tallies
-        piece.start, piece.end, piece.first, piece.tallies = 0, piece.source.size, True, piece.tallies.copy()
-        try:
-            with closing(reader_of(piece.format).read(piece, every_row)) as batches:  # type: ignore[type-var]
-                yield batches
-        finally:
-            piece.start, piece.end, piece.first, piece.tallies = before
+    def _note_fields(self, met: set[str], present: Iterable[str]) -> None:
+        self._has_field |= not met.isdisjoint(self.fields)
+        note_fields(self._piece.tallies, self._reading, met, chain(present, self._criteria.given))
+
+    def _from_start(self, paths: Sequence[str]) -> Iterator[Tree]:
+        """Yields the batches of the whole file, and tallies nothing. It is for what no schema tells."""
+        piece = self._piece.from_start()
+        for batch in reader_of(piece.format).read(piece, Selector(piece, keep_unwanted=True)):
+            yield tree_of(batch, WantedKeys.of(paths))
 
     def _first_record_has(self, path: str) -> bool:
-        """The first record stands in for a schema, since every piece can read it."""
-        with self._whole_file() as batches:
-            for tree in (tree_of(batch, WantedKeys.of([path])) for batch in batches):
-                for row in tree.rows[tree.kinds < k.BAD][:1]:
-                    return row in tree.rows[np.concatenate(tree.follow(path)[:2])]
+        """Says whether the first record has a path. It stands in for a schema, since every piece can read it."""
+        for tree in self._from_start([path]):
+            for row in tree.rows[tree.kinds < k.BAD][:1]:
+                return row in tree.rows[np.concatenate(tree.follow(path)[:2])]
         return False
 
     def _first_values(self, path: str) -> pa.Array:
-        """The values of a field in the file's first batch."""
-        with self._whole_file() as batches:
-            tree = tree_of(next(batches), self._wanted)
-        ends = tree.follow(path).ends
-        return tree.scalars(ends[tree.kinds[ends] & NO_TEXT == 0])
-
-    def _require_field(self) -> None:
-        """Refuses a file that has no counted field in any record. The search may go far beyond the piece."""
-        with self._whole_file() as batches:
-            trees = (tree_of(batch, self._wanted) for batch in batches)
-            self._has_field = any(tree.follow(path).is_met for tree in trees for path in self.fields)
-        if not self._has_field:
-            raise _no_such_field(self._piece, self._paths())
+        """Returns the values of a field in the file's first batch."""
+        tree = next(self._from_start([path]))
+        return tree.scalars(tree.texts_among(tree.follow(path).ends))
 
     def _is_all_texts(self, batch: pa.RecordBatch | JsonBlock) -> TypeGuard[pa.RecordBatch]:
         """Whether a batch is just the one counted column, with a string in each row."""
@@ -169,7 +161,11 @@ class Selector(ReadRequest):
         if tree.problem:
             self._object(*tree.problem)
         self._followed = {path: self._follow(path) for path in self._criteria.paths}
-        self._note_fields()
+        self._note_fields({path for path, found in self._followed.items() if found.is_met}, self._paths())
+        if not (self._has_field or self._is_bad.all()):  # the search may go far beyond the piece
+            if not any(each.follow(path).is_met for each in self._from_start(self.fields) for path in self.fields):
+                raise _no_such_field(self._piece, self._paths())
+            self._has_field = True
 
         values = np.concatenate([self._followed[path].ends for path in self.fields])
         conditions = self._criteria.conditions
@@ -229,14 +225,6 @@ class Selector(ReadRequest):
         """Yields the paths in the batch, for a message. They are found only if they are asked for."""
         yield from tree_of(self._batch, ALL_KEYS).paths()
 
-    def _note_fields(self) -> None:
-        """Tallies the fields that the records have, as far as that is still open."""
-        met = {path for path, found in self._followed.items() if found.is_met}
-        self._has_field |= not met.isdisjoint(self.fields)
-        if not (self._has_field or self._is_bad.all()):
-            self._require_field()
-        self._search.add(met, self._paths())
-
     def _operand(
         self, operand: Operand, texts: np.ndarray, *, as_numbers: bool = False
     ) -> tuple[np.ndarray, pa.Array, np.ndarray, int]:
@@ -272,7 +260,7 @@ class Selector(ReadRequest):
         is_bad = ~arrow.present(parts) & (parts.null_count > values.null_count and parsing.is_filled(values))
         if is_bad.any() and not self._reading.lenient:
             kind = "a URL" if operand.part == "host" else "an ISO date, such as 2021-03-04, or a Unix time"
-            field, value = split_part(operand.name)[0], _shown(values, is_bad)
+            field, value = split_part(operand.name)[0], parsing.shown(values, is_bad)
             way_out = f"make it {kind}, or skip such records with \0--lenient\0"
             raise Unreadable(f"the field {field!r} holds {value}, which has no {operand.part}; {way_out}")
         self._is_bad[self._tree.rows[owners[is_bad]]] = True
@@ -283,13 +271,8 @@ class Selector(ReadRequest):
         from cluster.inputs.records import comparing  # slow to import, for pyarrow.compute
 
         objects, values, owners, _ = self._operand(operand, texts, as_numbers=condition.kind == "number")
-        comparison = comparing.ConditionTest(
-            condition, self._piece.source.name, self._reading, partial(self._first_values, str(operand.path))
-        )
-        holds, is_unfit = self._comparisons.setdefault(condition, comparison).holds(values)
-        if is_unfit.any():
-            example = self._examples.setdefault(condition, _shown(values, is_unfit))
-            self._piece.tallies[report.UNFIT + f"{condition.text}\0{example}"] += _count(is_unfit)
+        comparison = comparing.ConditionTest(condition, self._piece, partial(self._first_values, str(operand.path)))
+        holds = self._comparisons.setdefault(condition, comparison).holds(values)
         return self._tree.marks(owners[holds])[objects] != (condition.operator == "!=")
 
     def _groups(self, texts: np.ndarray) -> pa.Array:
@@ -360,7 +343,3 @@ def _no_such_field(piece: OpenPiece, present: Iterable[str]) -> Unreadable:
 
 def _count(marks: np.ndarray) -> int:
     return int(np.count_nonzero(marks))
-
-
-def _shown(values: pa.Array, chosen: np.ndarray) -> str:
-    return listing(arrays.names(values.slice(int(chosen.argmax()), 1)).to_pylist())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -47,6 +46,7 @@ class Tree:
     def __init__(self, records: pa.RecordBatch | JsonValues, wanted: WantedKeys) -> None:
         self._wanted, self._size = wanted, 0
         self._codes: dict[str | None, int] = {None: 0}
+        self._spellings: dict[str, list[str]] = {}  # the keys, by their folded form
         self._parts: list[tuple[np.ndarray, ...]] = []
         self._scalars: dict[int, pa.Array] = {}  # the values of each part, by the number of its first
         self.problem: tuple[int, str] | None = None  # the first record with malformed JSON, and what is wrong
@@ -69,10 +69,12 @@ class Tree:
         self.kinds, self.owners, self.codes, self.rows = joined
         self._is_root = self.codes == 0
         self.roots = np.flatnonzero(self._is_root)
-        self.__dict__.pop("_spellings", None)
 
     def _code(self, key: str) -> int:
-        return self._codes.setdefault(key, len(self._codes))
+        if key not in self._codes:
+            self._codes[key] = len(self._codes)
+            self._spellings.setdefault(folded(key), []).append(key)
+        return self._codes[key]
 
     def _codes_of(self, keys: pa.Array) -> np.ndarray:
         """The code of each of some large strings."""
@@ -179,25 +181,15 @@ class Tree:
             textless |= left & (self.kinds & LISTED == 0)
         return FollowedPath(np.flatnonzero(ends), np.flatnonzero(textless), np.logical_or.reduce(reached[:-1]))
 
-    @cached_property
-    def _spellings(self) -> dict[str, list[str]]:
-        """The keys, by their folded form."""
-        found: dict[str, list[str]] = {}
-        for key in self._codes:
-            if key is not None:
-                found.setdefault(folded(key), []).append(key)
-        return found
-
     def _take_members(self, objects: np.ndarray, name: str) -> np.ndarray:
         """Returns what the marked objects hold under the key that a name stands for. It unmarks those that do."""
         found, first = [self.roots[:0]], None
-        for key in sorted(self._spellings.get(folded(name), ()), key=name.__ne__):
-            members = np.flatnonzero(self.codes == self._codes[key])
-            owners = self.owners[members]
+        for key in sorted(alike := self._spellings.get(folded(name), []), key=name.__ne__):
+            owners = self.owners[members := np.flatnonzero(self.codes == self._codes[key])]
             if key != name:  # then an object must not have two such keys
                 first = objects.copy() if first is None else first
                 if (first[owners] & ~objects[owners]).any():
-                    fields.match([each for each in self._spellings[folded(name)] if each != name], name)
+                    fields.match([each for each in alike if each != name], name)
             found.append(members[objects[owners]])
             objects[owners] = False
         return np.concatenate(found)
@@ -210,7 +202,7 @@ class Tree:
         while not (is_there := other.passed[texts]).all():
             texts = np.where(is_there, texts, self.owners[texts])
         is_shared = self.marks(texts)
-        values = above = other.ends[self.kinds[other.ends] & NO_TEXT == 0]
+        values = above = self.texts_among(other.ends)
         found = [(values[:0], above[:0])]
         while len(values):
             is_there, goes_on = is_shared[above], ~self._is_root[above]
@@ -218,6 +210,10 @@ class Tree:
             values, above = values[goes_on], self.owners[above[goes_on]]
         values, above = map(np.concatenate, zip(*found, strict=True))
         return texts, values, above
+
+    def texts_among(self, values: np.ndarray) -> np.ndarray:
+        """Leaves out nulls, objects and malformed lines."""
+        return values[self.kinds[values] & NO_TEXT == 0]
 
     def scalars(self, values: np.ndarray) -> pa.Array:
         """Returns some scalars as an array. They keep their type if they come from one column, and else are spelled."""

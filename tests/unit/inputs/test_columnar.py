@@ -15,10 +15,9 @@ from cluster.arrow import widened
 from cluster.errors import ServerLost
 from cluster.graph.columnar.values import column_of
 from cluster.inputs import strings
-from cluster.inputs.pieces import read_records
 from cluster.inputs.texts import read_texts
 from cluster.options import Reading
-from tests.support.reading import Read, arrow, parquet, pieces_of, records_of, texts_of, write
+from tests.support.reading import Read, arrow, parquet, pieces_of, read_records, records_of, texts_of, write
 
 TURN = pa.struct({"n": pa.int8(), "say": pa.string()})
 
