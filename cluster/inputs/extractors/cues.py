@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import re
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import reduce
 
 from cluster.errors import Unreadable
 from cluster.inputs.extractors.decoding import decoded, encoded
@@ -25,11 +25,6 @@ _LONGEST_PAUSE = 1  # seconds between two cues of which the second goes on with 
 _MOST_ROWS = 4  # that scrolling captions keep on the screen
 
 
-class _Cue(NamedTuple):
-    lines: list[str]
-    repeated: int  # of its first lines, which are the last of the cue before
-
-
 def source_of(data: bytes, encoding: str | None) -> str:
     source = decoded(data, encoding).replace("\ufeff", "")  # joining files leaves their marks
     return re.sub("\r*\n|\r", "\n", source).lstrip()
@@ -44,18 +39,19 @@ def texts(source: str, opening: re.Pattern[str], ending: str | None = None) -> I
     cues, shown, until = [], [""], 0
     for start, end, text in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         text = f"\n{text}".partition(ending)[0][1:] if ending else text
-        lines = [line.strip() for line in html.unescape(_STYLING.sub("", _BREAK.sub("\n", text))).rstrip().split("\n")]
-        follows = _seconds(start) - until <= _LONGEST_PAUSE
-        overlaps = [size for size in range(1, _MOST_ROWS + 1) if follows and lines[:size] == shown[-size:]]
-        cues.append(_Cue(lines, max(overlaps, default=0)))
+        plain = html.unescape(_STYLING.sub("", _BREAK.sub("\n", text)))
+        lines = [line.strip() for line in plain.rstrip().split("\n")]
+        most = _MOST_ROWS if _seconds(start) - until <= _LONGEST_PAUSE else 0
+        repeated = next((size for size in range(most, 0, -1) if lines[:size] == shown[-size:]), 0)
+        cues.append((lines, repeated))  # with how many of its first lines are the last of the cue before
         shown, until = lines, _seconds(end)
     # Automatic captions scroll: most cues of several lines open with those that are already on the screen.
-    tall = [cue for cue in cues if len(cue.lines) > 1 and cue.lines[0]]
-    scrolls = 2 * sum(0 < cue.repeated < len(cue.lines) for cue in tall) > len(tall)
+    votes = [0 < repeated < len(lines) for lines, repeated in cues if lines[1:] and lines[0]]
+    scrolls = 2 * sum(votes) > len(votes)
     for lines, repeated in cues:
         yield encoded("\n".join(filter(None, lines[repeated:] if scrolls else lines)))
 
 
 def _seconds(time: str) -> int:
     parts = re.split("[.,]", time)[0].split(":")[:3]
-    return sum(int(part) * 60**power for power, part in enumerate(reversed(parts)))
+    return reduce(lambda total, part: 60 * total + int(part), parts, 0)

@@ -6,7 +6,7 @@ import io
 import posixpath
 import zipfile
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
 from urllib.parse import unquote
@@ -71,21 +71,20 @@ def linked(part: str, link: str) -> str:
     return posixpath.normpath(posixpath.join(posixpath.dirname(part), unquote(link))).lstrip("/")
 
 
-def paragraphs(root: Element, shown: Shown, tags: Collection[str]) -> Iterator[bytes]:
-    """The text of each element with one of the tags. One within another, as in a note or a text box, comes after it."""
-    waiting = [root]
-    while waiting:
-        texts, inner, stack = [], [], [iter(shown(waiting.pop()))]
-        while stack:
-            item = next(stack[-1], None)
-            if item is None:
-                stack.pop()
-            elif isinstance(item, str):
+def paragraphs(root: Element, shown: Shown) -> Iterator[bytes]:
+    """Yields the text of each paragraph or heading. One within another, as in a note or a text box, comes after it."""
+    texts, inner = [], []
+
+    def collect(element: Element) -> None:
+        for item in shown(element):
+            if isinstance(item, str):
                 texts.append(item)
-            elif item.tag in tags:
+            elif item.tag in ("p", "h"):
                 inner.append(item)
             else:
-                stack.append(iter(shown(item)))
-        waiting += reversed(inner)
-        if text := "".join(texts).strip():
-            yield text.encode()
+                collect(item)
+
+    collect(root)
+    yield "".join(texts).strip().encode()
+    for paragraph in inner:
+        yield from paragraphs(paragraph, shown)

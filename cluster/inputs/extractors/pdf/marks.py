@@ -9,7 +9,7 @@ from typing import Any
 import pypdfium2
 from pypdfium2 import raw
 
-from cluster.inputs.encodings import marked_encoding
+from cluster.inputs.encodings import decoded
 
 DEEPEST = 100  # of forms within forms; more than PDFium reads
 
@@ -38,5 +38,4 @@ def actual_text(mark: Any) -> str:
         return ""
     buffer = (ctypes.c_ubyte * size.value)()
     raw.FPDFPageObjMark_GetParamBlobValue(mark, b"ActualText", buffer, size, size)
-    data = bytes(buffer)
-    return data.decode(marked_encoding(data) or "latin-1", "replace").removeprefix("\ufeff")
+    return decoded(bytes(buffer), "latin-1", "replace")

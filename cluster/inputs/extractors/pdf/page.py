@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from itertools import pairwise
+from itertools import count, pairwise
 
 import pypdfium2
 from pypdfium2 import raw
@@ -38,10 +38,7 @@ def read(page: pypdfium2.PdfPage) -> tuple[str, bool]:
     if characters.is_cropped:
         changes |= {place: " " for place in range(len(text)) if characters.is_cut_away(index(place))}
     if changes:
-        letters = list(text)
-        for place, new in changes.items():
-            letters[place] = new
-        text = "".join(letters)
+        text = "".join(map(changes.get, count(), text))
     sample = range(0, characters.all.count_chars(), _SAMPLED)
     return text, not any(raw.FPDFText_HasUnicodeMapError(characters.raw, each) for each in sample)
 

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from itertools import pairwise
 
 # PDFium joins the lines around a hyphen at a line's end, and puts this in its place, or U+FFFE.
 HYPHEN = "\x02"
 _COMPOUND = re.compile(r"\b(\w++)-(?=(\w+))")
+_LONGEST_WORD = 100
 
 # Older TeX draws an accent and then its letter. An acute before a consonant is more likely an apostrophe.
 _ACCENTS = {"¨": "\u0308", "ˆ": "\u0302", "˜": "\u0303", "ˇ": "\u030c", "´": "\u0301"}
@@ -36,20 +36,16 @@ def mended(text: str) -> tuple[str, int]:
     if not text.isascii():
         text = _VARIANTS.sub(_usual, _ACCENTED.sub(_composed, text))
         text = _WRAPPED.sub(_unwrapped, text.replace(" \n", "\n"))
-    parts = text.replace("\ufffe", HYPHEN).split(HYPHEN)
-    if len(parts) == 1:
+    if HYPHEN not in (text := text.replace("\ufffe", HYPHEN)):
         return text, 0
     compounds = set(_COMPOUND.findall(" ".join([word for word in text.split() if "-" in word]).lower()))
-    joined = parts[:1]
-    for left, right in pairwise(parts):
-        before, after = _first_word(left[::-1])[::-1], _first_word(right)
+
+    def hyphen(match: re.Match[str]) -> str:
+        before, after = re.split(r"\W", text[max(0, match.start() - _LONGEST_WORD) : match.start()])[-1], match[1]
         stays = (before.lower(), after.lower()) in compounds or (after[:1].isupper() and not before.isupper())
-        joined.append("-" + right if stays else right)
-    return "".join(joined), len(parts) - 1
+        return "-" if stays else ""
 
-
-def _first_word(text: str) -> str:
-    return re.split(r"\W", text, maxsplit=1)[0]
+    return re.subn(rf"{HYPHEN}(?=(\w*))", hyphen, text)
 
 
 def _unwrapped(match: re.Match[str]) -> str:
