@@ -33,8 +33,7 @@ _BETWEEN_STREAMS = re.compile(rb"\0*+(?:BZh[1-9](?=.)|\Z)", re.DOTALL)
 # Wherever a signature starts, the next even byte is under 16 bits on. These are the pairs of bytes that can be there.
 _PAIRS = [(each >> 32 - back & 0xFFFF, back) for each in (BLOCK_SIGNATURE, END_SIGNATURE) for back in range(16)]
 _BACKS = {pair: {back for other, back in _PAIRS if other == pair} for pair, _ in _PAIRS}
-_IS_PAIR = np.zeros(1 << 16, bool)
-_IS_PAIR[list(_BACKS)] = True
+_IS_PAIR = np.isin(np.arange(1 << 16), list(_BACKS))
 
 
 class Signature(NamedTuple):
@@ -48,7 +47,7 @@ class Bzip2File:
 
     def __init__(self, read_at: Callable[[int, int], bytes], size: int, advance: Callable[[int], None]) -> None:
         self._end, self._advance = 8 * size, advance
-        self._page = lru_cache(16)(lambda number: read_at(number * PAGE, PAGE + 16))  # with a little of the next
+        self._page = lru_cache(16)(lambda number: read_at(number * PAGE, PAGE))
         self._on_page = lru_cache(1 << 16)(self._search)
 
     def first_block(self, start: int, stop: int) -> int | None:
@@ -77,10 +76,9 @@ class Bzip2File:
         start, ending = first.position, END_SIGNATURE << 32 | first.checksum
         ends = () if first.is_end else self._signatures(start + _OPENING, start + _LONGEST_BLOCK)
         for end, _, _ in islice(ends, _MOST_TRIES):
-            bits = int.from_bytes(self._bytes(start // 8, -(-end // 8))) >> -end % 8 & (1 << end - start) - 1
-            size = end - start + _OPENING
+            bits, size = self._bits(start, end) << _OPENING | ending, end - start + _OPENING
             with suppress(OSError, RuntimeError, ValueError, IndexError):
-                return _decoded(b"BZh9" + ((bits << _OPENING | ending) << -size % 8).to_bytes(-(-size // 8))), end
+                return _decoded(b"BZh9" + (bits << -size % 8).to_bytes(-(-size // 8))), end
         return None
 
     def _after(self, end: Signature) -> int | None:
@@ -96,26 +94,29 @@ class Bzip2File:
         return end.checksum == _combined(blocks) or end.checksum == _combined(filter(self._block, blocks))
 
     def _signatures(self, start: int, stop: int, step: int = 1) -> Iterator[Signature]:
-        for number in range(start // (8 * PAGE), -(-min(stop, self._end) // (8 * PAGE)))[::step]:
+        for number in range(start // (8 * PAGE), min(stop + 16, self._end) // (8 * PAGE) + 1)[::step]:
             found = self._on_page(number)
             yield from found[bisect_left(found, (start,)) : bisect_left(found, (stop,))][::step]
 
     def _search(self, number: int) -> list[Signature]:
-        """Finds the signatures that start on a page, and that the file holds whole."""
-        data, found = self._page(number), []
+        """Finds the signatures whose first pair of bytes is on a page, and that the file holds whole."""
+        data = self._page(number)
         pairs = np.frombuffer(data, ">u2", len(data) // 2)
+        found = []
         for index in np.flatnonzero(_IS_PAIR.take(pairs)).tolist():
             for back in _BACKS[int(pairs[index])]:
-                if 0 <= (at := 16 * index - back) < min(8 * PAGE, 8 * len(data) - _OPENING + 1):
-                    bits = int.from_bytes(data[at // 8 : at // 8 + 11].ljust(11, b"\0")) >> 8 - at % 8
-                    signature, checksum = divmod(bits % (1 << _OPENING), 1 << 32)
+                if 0 <= (at := 8 * number * PAGE + 16 * index - back) <= self._end - _OPENING:
+                    signature, checksum = divmod(self._bits(at, at + _OPENING), 1 << 32)
                     if signature in (BLOCK_SIGNATURE, END_SIGNATURE):
-                        found.append(Signature(8 * number * PAGE + at, signature == END_SIGNATURE, checksum))
+                        found.append(Signature(at, signature == END_SIGNATURE, checksum))
         return sorted(found)
 
+    def _bits(self, start: int, stop: int) -> int:
+        return int.from_bytes(self._bytes(start // 8, -(-stop // 8))) >> -stop % 8 & (1 << stop - start) - 1
+
     def _bytes(self, start: int, stop: int) -> bytes:
-        pages = range(start // PAGE, -(-min(stop, self._end // 8) // PAGE))
-        return b"".join(self._page(n)[max(0, start - n * PAGE) : min(PAGE, stop - n * PAGE)] for n in pages)
+        pages = range(start // PAGE, stop // PAGE + 1)
+        return b"".join(self._page(n)[max(0, start - n * PAGE) : stop - n * PAGE] for n in pages)
 
 
 def _decoded(stream: bytes) -> bytes:

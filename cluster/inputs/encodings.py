@@ -18,3 +18,8 @@ def is_utf8(encoding: str | None) -> bool:
 def marked_encoding(head: bytes) -> str | None:
     """The encoding that a byte order mark names. Decoding with it keeps the mark, as U+FEFF."""
     return next((encoding for mark, encoding in BYTE_ORDER_MARKS.items() if head.startswith(mark)), None)
+
+
+def decoded(data: bytes, encoding: str | None, errors: str) -> str:
+    """Decodes by the byte order mark, which is dropped; or else in the given encoding, or else as UTF-8."""
+    return data.decode(marked_encoding(data) or encoding or "utf-8", errors).removeprefix("\ufeff")

@@ -23,101 +23,93 @@ class Format(NamedTuple):
     name: str  # for --as and the summary
     reader: str  # a module of `inputs.readers`
     endings: tuple[str, ...] = ()
-    signatures: tuple[bytes, ...] = ()  # first bytes that give the format away, whatever the ending
-    has_fields: bool = False
-    splittable: bool = False  # whether one file can be cut into pieces
     is_text: bool = False  # whether its bytes are text, to which --encoding applies
     cost: int = 1  # about how many bytes of plain text are counted in the time that one of its bytes takes
-    revision: int = 0  # as READERS_VERSION, for this format alone
-    is_json: bool = False  # so that it has no schema, and each record has fields of its own
-    is_separated: bool = False  # a table in text, whose rows can be told only from its top
-    is_typed: bool = False  # it holds Arrow's types
+    revision: int = 1  # as READERS_VERSION, for this format alone
 
     @property
     def is_formatted(self) -> bool:
-        return not self.has_fields and self is not TEXT
+        return self.reader == "formatted"
+
+    @property
+    def has_fields(self) -> bool:
+        return not self.is_formatted and self is not TEXT
+
+    @property
+    def is_json(self) -> bool:
+        """Whether it has no schema, so that each record has fields of its own."""
+        return self.reader == "json"
+
+    @property
+    def is_separated(self) -> bool:
+        """Whether it is a table in text, whose rows can be told only from its top."""
+        return self.reader == "csv"
+
+    @property
+    def is_typed(self) -> bool:
+        """Whether it holds Arrow's types."""
+        return self in (PARQUET, ARROW)
 
 
-TEXT = Format("text", "text", splittable=True, is_text=True)
-LINES = Format("lines", "lines", has_fields=True, splittable=True, is_text=True)
-JSON_LINES = Format(
-    "jsonl",
-    "json",
-    ("jsonl", "ndjson", "jl", "jsonlines"),
-    has_fields=True,
-    splittable=True,
-    is_text=True,
-    is_json=True,
-    revision=1,
-)
-PARQUET = Format(
-    "parquet",
-    "parquet",
-    ("parquet", "parq", "pq"),
-    (b"PAR1\x15",),
-    has_fields=True,
-    splittable=True,
-    is_typed=True,
-    revision=1,
-)
-ARROW = Format("arrow", "arrow", ("arrow", "feather"), (b"ARROW1\0\0",), has_fields=True, is_typed=True, revision=1)
+TEXT = Format("text", "text", ("txt", "text", "md", "markdown", "rst", "log"), is_text=True, revision=0)
+LINES = Format("lines", "lines", is_text=True, revision=0)
+JSON_LINES = Format("jsonl", "json", ("jsonl", "ndjson", "jl", "jsonlines"), is_text=True)
+PARQUET = Format("parquet", "parquet", ("parquet", "parq", "pq"))
+ARROW = Format("arrow", "arrow", ("arrow", "feather"))
 FORMATS = {
     format.name: format
     for format in (
         TEXT,
         LINES,
         JSON_LINES,
-        Format("json", "json", ("json",), has_fields=True, splittable=True, is_text=True, is_json=True, revision=1),
-        Format("csv", "csv", ("csv",), has_fields=True, splittable=True, is_text=True, revision=2, is_separated=True),
-        Format(
-            "tsv", "csv", ("tsv", "tab"), has_fields=True, splittable=True, is_text=True, revision=2, is_separated=True
-        ),
+        Format("json", "json", ("json",), is_text=True),
+        Format("csv", "csv", ("csv",), is_text=True, revision=2),
+        Format("tsv", "csv", ("tsv", "tab"), is_text=True, revision=2),
         PARQUET,
         ARROW,
-        Format("xlsx", "sheets", ("xlsx", "xlsm"), has_fields=True, cost=100, revision=2),
-        Format("xls", "sheets", ("xls",), has_fields=True, cost=20, revision=2),
-        Format("ods", "sheets", ("ods",), has_fields=True, cost=100, revision=2),
-        Format(
-            "warc", "warc", ("warc", "wet"), (b"WARC/1.0\r\n", b"WARC/1.1\r\n"), has_fields=True, cost=3, revision=1
-        ),
-        Format("html", "formatted", ("html", "htm", "xhtml"), is_text=True, cost=20, revision=1),
-        Format("pdf", "formatted", ("pdf",), (b"%PDF-1.", b"%PDF-2."), cost=100, revision=2),
-        Format("docx", "formatted", ("docx",), cost=100, revision=1),
-        Format("odt", "formatted", ("odt",), cost=100, revision=1),
-        Format("rtf", "formatted", ("rtf",), (b"{\\rtf1",), cost=100, revision=1),
-        Format("epub", "formatted", ("epub",), cost=20, revision=1),
-        Format("srt", "formatted", ("srt",), is_text=True, cost=50, revision=1),
-        Format("vtt", "formatted", ("vtt",), is_text=True, cost=50, revision=1),
+        Format("xlsx", "sheets", ("xlsx", "xlsm"), cost=100, revision=2),
+        Format("xls", "sheets", ("xls",), cost=20, revision=2),
+        Format("ods", "sheets", ("ods",), cost=100, revision=2),
+        Format("warc", "warc", ("warc", "wet"), cost=3),
+        Format("html", "formatted", ("html", "htm", "xhtml"), is_text=True, cost=20),
+        Format("pdf", "formatted", ("pdf",), cost=100, revision=2),
+        Format("docx", "formatted", ("docx",), cost=100),
+        Format("odt", "formatted", ("odt",), cost=100),
+        Format("rtf", "formatted", ("rtf",), cost=100),
+        Format("epub", "formatted", ("epub",), cost=20),
+        Format("srt", "formatted", ("srt",), is_text=True, cost=50),
+        Format("vtt", "formatted", ("vtt",), is_text=True, cost=50),
     )
 }
 
 FROM_PYTHON = ".from-python.parquet"  # the ending of the spool's copy of a program's data
 COMPRESSIONS = {"gz": "gzip", "bz2": "bzip2", "xz": "xz", "zst": "zstd", "zstd": "zstd"}
-_COMPRESSION_SIGNATURES = {
-    "gzip": (b"\x1f\x8b\x08",),
-    "bzip2": tuple(b"BZh%d%s" % (level, block) for level in range(1, 10) for block in (b"1AY&SY", b"\x17rE8P\x90")),
-    "xz": (b"\xfd7zXZ\0",),
-    "zstd": (b"\x28\xb5\x2f\xfd", *(b"%c\x2a\x4d\x18" % skippable for skippable in range(0x50, 0x60))),
-}
-
-# Files that open with none of these are what their names say.
-SIGNATURES = tuple(
-    signature
-    for signatures in (*_COMPRESSION_SIGNATURES.values(), *(format.signatures for format in FORMATS.values()))
-    for signature in signatures
-)
-# A stream has no signature, only the start of any message: a mark, a length, and a small offset.
-_ARROW_STREAM = re.compile(rb"\xff{4}.{3}\0[\x04-\x20]\0\0\0", re.DOTALL)
 BY_ENDING = {ending: format for format in FORMATS.values() for ending in format.endings}
 
-# A binary file with one of these endings is refused, where any other is passed over: someone expects it to be counted.
-TEXT_ENDINGS = {"txt", "text", "md", "markdown", "rst", "log"}
+# The first bytes that give a file away, whatever its ending. An Arrow stream has only the start of any message: a mark,
+# a length, and a small offset.
+_SIGNATURES = re.compile(
+    rb"""(?P<gzip>    \x1f\x8b\x08 )
+       | (?P<bzip2>   BZh[1-9] (?:1AY&SY | \x17rE8P\x90) )
+       | (?P<xz>      \xfd7zXZ\0 )
+       | (?P<zstd>    \x28\xb5\x2f\xfd | [\x50-\x5f]\x2a\x4d\x18 )
+       | (?P<parquet> PAR1\x15 )
+       | (?P<arrow>   ARROW1\0\0 | \xff{4} .{3}\0 [\x04-\x20]\0\0\0 )
+       | (?P<warc>    WARC/1\.[01]\r\n )
+       | (?P<pdf>     %PDF-[12]\. )
+       | (?P<rtf>     \{\\rtf1 )
+       | (?P<pointer> version\ https://(?:git-lfs|hawser)\.github\.com/spec/ )
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+
 MARKUP_ENDINGS = {"xml", "tei", "tmx", "xlf", "xliff", "sgm", "sgml", "svg", "rss", "atom", "ipynb"}
 MARKUP_ENDINGS |= {"conllu", "conll", "vrt", "tex", "latex", "wiki", "ttml", "ass", "ssa", "eml", "mbox"}
 OFFICE_ENDINGS = {"doc", "dot", "ppt", "pps", "pptx", "ppsx", "odp", "pages", "numbers", "wpd", "wps", "hwp"}
 OFFICE_ENDINGS |= {"xps", "djvu", "mobi", "azw", "azw3", "chm"}
 ARCHIVE_ENDINGS = {"zip", "tar", "tgz", "tbz", "tbz2", "txz", "tzst", "7z", "rar", "cpio", "lz4", "lzma", "br"}
-_KNOWN_ENDINGS = {*BY_ENDING, *TEXT_ENDINGS, *MARKUP_ENDINGS, *OFFICE_ENDINGS, *ARCHIVE_ENDINGS}
+# A binary file with one of these endings is refused, where any other is passed over: someone expects it to be counted.
+KNOWN_ENDINGS = {*BY_ENDING, *MARKUP_ENDINGS, *OFFICE_ENDINGS, *ARCHIVE_ENDINGS}
 
 # The formats that have no signature, by the Content-Type with which a web server sends them.
 _ENDING_BY_MEDIA = {
@@ -148,11 +140,6 @@ class FileType(NamedTuple):
     encoding: str | None  # from --encoding, or from a web server
     forced: bool  # the format is from --as
 
-    @property
-    def is_unexpected_page(self) -> bool:
-        """Whether a web server sends HTML for a name that ends otherwise."""
-        return self.format.name == "html" and not self.forced and self.ending not in self.format.endings
-
 
 def type_of(source: Source, reading: Reading) -> FileType:
     endings = source.path.rpartition("/")[2].partition(".")[2]
@@ -167,7 +154,7 @@ def _as_served(named_as: FileType, media: str) -> FileType:
 
     format, compression, ending, encoding, forced = named_as
     if not forced and (served := _ENDING_BY_MEDIA.get(media.partition(";")[0].strip().lower())):
-        if not (compression or ending in _KNOWN_ENDINGS):
+        if not (compression or ending in KNOWN_ENDINGS):
             format, ending = BY_ENDING[served], served
         elif served == "html":
             format = BY_ENDING[served]
@@ -188,32 +175,31 @@ def is_from_python(source: Source) -> bool:
     return source.path.endswith(FROM_PYTHON)
 
 
-def can_cut(source: Source, reading: Reading) -> bool:
-    """Whether the planner may cut this file at any byte. If its content forbids that, its first piece reads it all."""
-    format, compression, _, encoding, _ = type_of(source, reading)
-    return is_divisible(format, compression, encoding)
-
-
 def is_divisible(format: Format, compression: str | None, encoding: str | None) -> bool:
     """Whether several tasks can each read a piece of such a file."""
+    if not format.is_text or format.is_formatted:
+        return format is PARQUET and not compression
     # A piece of a table skims all that is before it, which only pays if there is nothing to unpack.
-    packings = ("bzip2", "zstd") if format.is_text and not format.is_separated else ()
-    return format.splittable and compression in (None, *packings) and (is_utf8(encoding) or not format.is_text)
+    return is_utf8(encoding) and (not compression or (compression in ("bzip2", "zstd") and not format.is_separated))
 
 
 def most_pieces(source: Source, reading: Reading) -> int | None:
-    """A limit on the pieces of a file whose cuts have a cost, so that it is cut only to give idle workers a part."""
-    named_as = type_of(source, reading)
-    if named_as.format.is_separated:  # from a store, each piece would download all that is before it
+    """How many pieces the planner may cut a file into, at any bytes; None if its cuts cost nothing.
+
+    If the file's content then forbids cutting it, its first piece reads it all.
+    """
+    format, compression, _, encoding, _ = type_of(source, reading)
+    if not is_divisible(format, compression, encoding):
+        return 1
+    if format.is_separated:  # from a store, each piece would download all that is before it
         return 1 if is_url(source.path) else config.MOST_TABLE_PIECES
-    return config.MOST_MAPS if named_as.compression == "zstd" else None  # which may turn out to be one frame
+    return config.MOST_MAPS if compression == "zstd" else None  # which may turn out to be one frame
 
 
-def format_by_signature(head: bytes) -> Format | None:
-    if _ARROW_STREAM.match(head):
-        return ARROW
-    return next((format for format in FORMATS.values() if head.startswith(format.signatures)), None)
+def signature_of(head: bytes) -> str:
+    """Returns the format or compression that a file's first bytes show, "pointer" for Git LFS's, or else ""."""
+    return ((match := _SIGNATURES.match(head)) and match.lastgroup) or ""
 
 
 def compression_by_signature(head: bytes) -> str | None:
-    return next((name for name, signatures in _COMPRESSION_SIGNATURES.items() if head.startswith(signatures)), None)
+    return name if (name := signature_of(head)) in COMPRESSIONS.values() else None

@@ -2,47 +2,42 @@
 
 from __future__ import annotations
 
-import codecs
 import fnmatch
 import os
 import re
 from collections.abc import Sequence
 from functools import lru_cache
 
-from cluster.inputs.encodings import marked_encoding
+from cluster.inputs.encodings import decoded, marked_encoding
 from cluster.inputs.filesystems.urls import is_url
 
 _WILDCARDS = re.compile(r"(\*\*/|\*\*|\*|\?|\[!?+.[^]]*\])")
 _LIKE_A_BYTE = re.compile(r"\\(?=x(?:5c|[89a-f][0-9a-f]))")
+_QUOTED = re.compile(r"""\A(["'])(.+)\1\Z""")
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _MEANINGS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
 
 
 def listed_paths(content: bytes, base: str | os.PathLike[str]) -> list[str]:
     """The paths in a list file, one a line or as `find -print0` writes them."""
-    if encoding := marked_encoding(content):
-        content = codecs.decode(content, encoding, "replace").removeprefix("\ufeff").encode()
+    if marked_encoding(content):
+        content = decoded(content, None, "replace").encode()
     lines = content.split(b"\0") if b"\0" in content else content.splitlines()
     return [_as_meant(os.fsdecode(line), base) for line in lines if line.strip()]
 
 
 def _as_meant(line: str, base: str | os.PathLike[str]) -> str:
     """Drops the spaces and quotes that editors and "Copy as path" add, unless they are part of a real name."""
-    path = line.strip()
-    if len(path) > 2 and path[0] == path[-1] and path[0] in "\"'":
-        path = path[1:-1]
-    path = os.path.expanduser(path)
+    path = os.path.expanduser(_QUOTED.sub(r"\2", line.strip()))
     return line if path == line or os.path.lexists(os.path.join(base, line)) else path
 
 
 def tidy(path: str) -> str:
     """Drops `./` and spare slashes. A `..` stays, since it may follow a link."""
-    if "./" not in path and "//" not in path and not path.endswith(("/", "/.")):
-        return path
-    if is_url(path):
+    if not path or is_url(path):
         return path.removesuffix("/")
     parts = [part for part in path.split("/") if part not in ("", ".")]
-    return ("/" if path.startswith("/") else "") + "/".join(parts) or "."
+    return ("/" if path[0] == "/" else "") + "/".join(parts) or "."
 
 
 def printable(path: str) -> str:

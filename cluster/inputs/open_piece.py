@@ -76,13 +76,12 @@ class OpenPiece:
         """The first bytes, decompressed."""
         if not self.compression:
             return self.raw_head
-        chunks, taken, size = self.chunks(), [], 0
+        chunks, taken = self.chunks(), b""
         for chunk in chunks:
-            taken.append(chunk)
-            if (size := size + len(chunk)) >= HEAD:
+            if len(taken := taken + chunk) >= HEAD:
                 break
-        self._begun = itertools.chain(taken, chunks)  # so that the reader need not decompress them again
-        return b"".join(taken)[:HEAD]
+        self._begun = itertools.chain([taken], chunks)  # so that the reader need not decompress them again
+        return taken[:HEAD]
 
     def chunks(self) -> Iterator[bytes]:
         """The whole file, decompressed, in chunks of bounded size."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import Literal
 
@@ -111,8 +111,9 @@ def summarize(
 ) -> list[str]:
     """Returns the lines that say what was refused, passed over or skipped. Names may hold control characters."""
     lines = _refused(sorted(set(refusals)))
-    for why, names in _by_reason(passed_over, tallies).items():
-        lines.append(f"passed over {_counted(len(names), PASSED_OVER[why])}: {_first_of(names)}")
+    for opening, names in _notes_with_names(passed_over, tallies):
+        more = f" and {len(names) - MOST_LISTED:,} more\0; -v names them all\0" if len(names) > MOST_LISTED else ""
+        lines.append(f"{opening} {', '.join(names[:MOST_LISTED])}{more}")
     for verb, nouns in ("skipped", _SKIPPED), ("\0--where\0 left out", _LEFT_OUT):
         if listed := [_counted(tallies[tally], nouns[tally]) for tally in nouns if tallies.get(tally)]:
             lines.append(f"{verb} {', '.join(listed)}")
@@ -128,9 +129,6 @@ def summarize(
             lines.append(
                 f"unlike the rest, {texts} no value for \0--by\0 {by!r}, and took that of a `key=value` folder"
             )
-    for kind, note in _NAMING_NOTES.items():
-        if amounts := _named(tallies, kind):
-            lines.append(f"{_counted(sum(amounts.values()), note)} {_first_of(list(amounts))}")
     lines += [_counted(tallies[tally], note) for tally, note in _NOTES.items() if tallies.get(tally)]
     return list(map(Message, lines))
 
@@ -138,14 +136,11 @@ def summarize(
 def unabridged(
     passed_over: Sequence[tuple[str, str]], refusals: Sequence[Refusal], tallies: Mapping[str, int]
 ) -> list[str]:
-    """Returns a line for each name, for -v, where `summarize` gives only some."""
+    """Returns the lines for -v, with all the names of which `summarize` gives only some."""
     lines = list(map(_line, sorted(set(refusals)))) if len(set(refusals)) > MOST_NAMED else []
-    for why, names in _by_reason(passed_over, tallies).items():
+    for opening, names in _notes_with_names(passed_over, tallies):
         if len(names) > MOST_LISTED:
-            lines += [f"passed over {name}: {PASSED_OVER[why][0]}" for name in names]
-    for kind, note in _NAMING_NOTES.items():
-        if len(amounts := _named(tallies, kind)) > MOST_LISTED:
-            lines += [f"{_counted(amount, note)} {name}" for name, amount in amounts.items()]
+            lines += [opening, *(f"  {name}" for name in names)]
     return list(map(Message, lines))
 
 
@@ -154,10 +149,8 @@ def files_read(tallies: Mapping[str, int]) -> str:
     formats = sorted(_named(tallies, FORMAT).items(), key=lambda item: -item[1])
     total = tallies.get(FILES, 0)
     files = "file" if total == 1 else "files"
-    if len(formats) == 1:
-        return f"{total:,} {formats[0][0]} {files}"
     each = ", ".join(f"{amount:,} {name}" for name, amount in formats)
-    return f"{total:,} {files} ({each})" if formats else f"{total:,} {files}"
+    return f"{total:,} {files} ({each})" if len(formats) > 1 else f"{each or total} {files}"
 
 
 def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
@@ -173,16 +166,10 @@ def why_no_rows(rule: Rule, rows: Rows, tallies: Mapping[str, int]) -> str:
         return Message(f"there are no rows: all were dropped by {' and '.join(filter(filters.get, filters))}")
     if not tallies.get(BYTES):
         return "there are no rows: the input is empty"
-    unit = (
-        "match of \0--pattern\0"
-        if rule.pattern
-        else {"words": "word", "chars": "character", "lines": "line"}[rule.count]
-    )
-    wanted = (
-        f"a {unit}"
-        if rule.window == 1
-        else f"{rule.window} {'characters' if rule.count == 'chars' else 'words'} in a row"
-    )
+    unit = "character" if rule.count == "chars" else rule.count.removesuffix("s")
+    wanted = "a match of \0--pattern\0" if rule.pattern else f"a {unit}"
+    if rule.window > 1:
+        wanted = f"{rule.window} {unit}s in a row"
     where = " that \0--where\0 keeps" if tallies.get(LEFT_OUT) else " in the field" if tallies.get(NO_FIELD) else ""
     stretch = "sentence" if rule.within_sentences else "line" if rule.within_lines else "text"
     return Message(f"there are no rows: no {stretch}{where} holds {wanted}")
@@ -197,16 +184,17 @@ def _named(tallies: Mapping[str, int], prefix: str) -> dict[str, int]:
     return {name.removeprefix(prefix): amount for name, amount in sorted(tallies.items()) if name.startswith(prefix)}
 
 
-def _by_reason(passed_over: Sequence[tuple[str, str]], tallies: Mapping[str, int]) -> dict[str, list[str]]:
-    names: dict[str, list[str]] = {why: [] for why in PASSED_OVER} | {"binary": sorted(binary_files(tallies))}
-    for name, why in dict.fromkeys(passed_over):
-        names[why].append(name)
-    return {why: listed for why, listed in names.items() if listed}
-
-
-def _first_of(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_LISTED:,} more\0; -v names them all\0" if len(names) > MOST_LISTED else ""
-    return ", ".join(names[:MOST_LISTED]) + more
+def _notes_with_names(
+    passed_over: Sequence[tuple[str, str]], tallies: Mapping[str, int]
+) -> Iterator[tuple[str, list[str]]]:
+    """Yields the opening of each line that ends with names, and those names."""
+    entries = dict(passed_over) | dict.fromkeys(_named(tallies, BINARY), "binary")
+    for why, nouns in PASSED_OVER.items():
+        if names := [name for name, reason in entries.items() if reason == why]:
+            yield f"passed over {_counted(len(names), nouns)}:", names
+    for kind, note in _NAMING_NOTES.items():
+        if amounts := _named(tallies, kind):
+            yield _counted(sum(amounts.values()), note), list(amounts)
 
 
 def _line(refusal: Refusal) -> str:

@@ -92,14 +92,8 @@ class _Child:
         raise _cause_of_death(status, limits)
 
     def stop(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        self.close()
-
-    def close(self) -> None:
-        self._connection.close()
-        assert self.process.stdin
-        self.process.stdin.close()
+        with self.process, self._connection:
+            self.process.kill()
 
 
 def _cause_of_death(status: int, limits: Limits) -> Unreadable:
@@ -115,7 +109,7 @@ def _cause_of_death(status: int, limits: Limits) -> Unreadable:
 def _take_child() -> _Child:
     with suppress(IndexError):
         while (child := _idle.pop()).process.poll() is not None:
-            child.close()
+            child.stop()
         return child
     return _Child()
 
@@ -127,11 +121,4 @@ def stop_idle() -> None:
         _idle.pop().stop()
 
 
-def _disown() -> None:
-    while _idle:
-        child = _idle.pop()
-        child.process.returncode = 0  # it is not this process's to wait for
-        child.close()
-
-
-os.register_at_fork(after_in_child=_disown)
+os.register_at_fork(after_in_child=_idle.clear)  # they are the parent's

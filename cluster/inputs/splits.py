@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 
 from cluster import config
 from cluster.errors import UsageError
-from cluster.inputs.formats import PARQUET, can_cut, most_pieces, type_of
+from cluster.inputs.formats import PARQUET, most_pieces, type_of
 from cluster.model import Piece, Source, Task
 from cluster.options import Reading, Sizing
 
@@ -46,7 +46,7 @@ def cut(sources: Sequence[Source], reading: Reading, sizing: Sizing, workers: in
 
     for source, cost in zip(sources, costs, strict=True):
         # A file whose cuts have a cost gets a fixed number of equal parts. Any other is cut where a task is full.
-        start, most = 0, most_pieces(source, reading) if cost > room and can_cut(source, reading) else 1
+        start, most = 0, most_pieces(source, reading) if cost > room else 1
         parts = most and max(1, min(most, round(cost * slots / max(total, 1)), source.size))
         if tasks[-1] and cost and len(tasks) < count and (room <= 0 or (parts and cost > 2 * room * parts)):
             room = start_task()

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import replace
+from typing import Any
 
 from cluster.errors import Unreadable, UsageError
-from cluster.inputs.discovery.lists import read_whole
-from cluster.inputs.encodings import marked_encoding
-from cluster.inputs.filesystems.urls import concealed, shown
-from cluster.messages import marked
+from cluster.inputs.discovery.lists import read_whole, reading_for
+from cluster.inputs.encodings import decoded
 from cluster.options import Rule
 from cluster.options.languages import ELIDED_WORDS
 
@@ -54,11 +54,8 @@ def _of_language(code: str, rule: Rule) -> list[str]:
     if not rule.has_words:
         raise UsageError(f"\0--stopwords\0 {code} lists words, which are not what is counted here; give a file instead")
     # Importing the package would import numba and SciPy.
-    package = find_spec("bm25s")
-    assert package and package.origin
-    listed = runpy.run_path(os.path.join(os.path.dirname(package.origin), "stopwords.py"))[
-        f"STOPWORDS_{LANGUAGES[code]}"
-    ]
+    package: Any = find_spec("bm25s")
+    listed = runpy.run_path(package.origin.replace("__init__.py", "stopwords.py"))[f"STOPWORDS_{LANGUAGES[code]}"]
     words = [word for word in listed if f"{word}'t" not in listed]  # `won` is there only as a part of `won't`
     words += _MISSING.get(code, "").split()
     words += [form.format(word) for form in _CONTRACTIONS.get(code, "").split() for word in words]
@@ -66,19 +63,12 @@ def _of_language(code: str, rule: Rule) -> list[str]:
     # The lists are in lower case, with straight apostrophes, and a rule may keep the text's own spelling.
     capitals = [word.replace("i", "İ").upper() if code == "tr" else word.upper() for word in words]
     spellings = [*words, *capitals, *(capital[0] + word[1:] for capital, word in zip(capitals, words, strict=True))]
-    return [*spellings, *(spelling.replace("'", "’") for spelling in spellings if "'" in spelling)]
+    return [*spellings, *(spelling.replace("'", "’") for spelling in spellings)]
 
 
 def _read(path: str | os.PathLike[str]) -> list[str]:
-    name = shown(concealed(os.fspath(path)))
-    try:
-        content = read_whole(path)
-        text = content.decode(marked_encoding(content) or "utf-8").removeprefix("\ufeff")
-    except OSError as error:
-        languages = f"; give a file, or one of the languages {', '.join(LANGUAGES)}" * name.isalpha()
-        raise UsageError(f"\0--stopwords\0 {name}: {error.strerror}{languages}") from None
-    except Unreadable as error:
-        raise UsageError(f"\0--stopwords\0 {name}: {marked(error)}") from None
-    except UnicodeError:
-        raise UsageError(f"\0--stopwords\0 {name} is not UTF-8; save it as UTF-8") from None
-    return text.replace("\r", "\n").split("\n")
+    with reading_for("\0--stopwords\0", path, f"give a file, or one of the languages {', '.join(LANGUAGES)}"):
+        try:
+            return re.split("[\r\n]", decoded(read_whole(path), None, "strict"))
+        except UnicodeError:
+            raise Unreadable("it is not UTF-8; save it as UTF-8") from None

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from cluster.inputs.discovery.search import find
 from cluster.inputs.filesystems.growing import open_here
-from cluster.inputs.formats import can_cut
+from cluster.inputs.formats import most_pieces
 from cluster.inputs.pieces import read_piece
 from cluster.inputs.records.rows import records_in
 from cluster.inputs.texts import read_texts
@@ -115,7 +115,7 @@ class Read:
 def pieces_of(path, reading, cuts=()):
     pieces = []
     for source in find([path]).sources:
-        inner = sorted({cut for cut in cuts if 0 < cut < source.size}) if can_cut(source, reading) else []
+        inner = sorted({cut for cut in cuts if 0 < cut < source.size}) if most_pieces(source, reading) != 1 else []
         pieces += [Piece(source, start, end) for start, end in pairwise([0, *inner, source.size])]
     return pieces
 

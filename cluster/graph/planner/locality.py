@@ -20,7 +20,7 @@ from cluster.graph.planner.steps import Program, Step
 from cluster.graph.sources.data import InputSplits
 from cluster.graph.sources.files import DirectContext, Files, InputSummary, read_pieces
 from cluster.inputs import splits
-from cluster.inputs.formats import PARQUET, can_cut, type_of
+from cluster.inputs.formats import PARQUET, type_of
 from cluster.inputs.records import fields
 from cluster.model import Task
 from cluster.options import Sizing
@@ -43,7 +43,7 @@ def localize(program: Program, source: Step, given: InputSplits, budget: int) ->
             and step.action.combines
             and (key := _document_key(source, step, program) - {files.name_column})
             and _has_one_spelling(key, program.wanted()[source.id])
-            and all(type_of(each, files.reading).format is PARQUET and can_cut(each, files.reading) for each in sources)
+            and all(type_of(each, files.reading)[:2] == (PARQUET, None) for each in sources)  # and not compressed
             and _keys_are_apart(key, files, tasks := splits.cut(sources, files.reading, Sizing(split_size=size), 1))
         ):
             local = replace(step, action=LocalReduce(step.action, budget))

@@ -22,9 +22,10 @@ _DESCRIPTION = re.compile(rf"(?:^|/)(?:_|(?:(?i:readme|licen[cs]e)[^/]*|{'|'.joi
 
 def without_descriptions(found: Found, reading: Reading) -> Found:
     """Passes over the files that describe a data set, in place."""
-    if names := {source.name for source in descriptions(found.sources, reading)}:
-        found.sources = [source for source in found.sources if source.name not in names]
-        found.passed_over += [PassedOver(name, "description") for name in sorted(names)]
+    if unused := set(descriptions(found.sources, reading)):
+        found.sources = [source for source in found.sources if source not in unused]
+        # An empty one, such as the _SUCCESS of a cleaned copy, is not worth a note.
+        found.passed_over += [PassedOver(source.name, "description") for source in sorted(unused) if source.size]
     return found
 
 

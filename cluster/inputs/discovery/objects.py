@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from cluster.errors import Unreadable
 from cluster.inputs import naming
@@ -14,12 +13,8 @@ from cluster.inputs.filesystems import store, urls
 from cluster.inputs.filesystems.store.base import CONNECTIONS, AccessDenied, ObjectMissing, RemoteObject
 from cluster.system.threads import map_at_once
 
-
-class Expansion(NamedTuple):
-    """What one URL stands for."""
-
-    objects: list[RemoteObject]
-    folder: str | None = None  # the start that the user spelled out, unless the URL names one object
+# The objects that a URL stands for, and the start that the user spelled out. That is empty if the URL names one object.
+Expansion = tuple[list[RemoteObject], str]
 
 
 def expand_all(given: Sequence[str]) -> list[Expansion | Unreadable]:
@@ -39,15 +34,15 @@ def expand_all(given: Sequence[str]) -> list[Expansion | Unreadable]:
 
 
 def _expand(url: str) -> Expansion:
-    folder = url.removesuffix("/") + "/"
     if url.startswith(urls.WEB):
         if url.endswith("/") or "*" in urls.shown(url):
             raise Unreadable(
                 "a web server's files can't be listed; name each\0, or put their URLs in a list for --files-from\0"
             )
-        return Expansion([store.stat(url)])
+        return [store.stat(url)], ""
     if naming.is_glob(url):
         return _matches(url)
+    folder = url.removesuffix("/") + "/"
     refusal: Unreadable = ObjectMissing("there is no object under this prefix; check the URL")
     if url != folder and url.count("/") > 2:
         try:
@@ -56,11 +51,11 @@ def _expand(url: str) -> Expansion:
             refusal = error
         else:
             with suppress(AccessDenied):  # the right to read does not bring the right to list
-                if not found.size and (objects := _under(folder)):  # some tools show a folder by an empty object
-                    return Expansion(objects, folder)
-            return Expansion([found])
-    if objects := _under(folder):
-        return Expansion(objects, folder)
+                if not found.size and (objects := list(_under(folder))):  # some tools show a folder by an empty object
+                    return objects, folder
+            return [found], ""
+    if objects := list(_under(folder)):
+        return objects, folder
     raise refusal
 
 
@@ -68,17 +63,19 @@ def _matches(glob: str) -> Expansion:
     """Lists what starts as the glob does. As on a disk, a name that is spelled just like the glob comes first."""
     start, wanted = naming.before_wildcards(glob), glob.removesuffix("/")
     pattern = re.compile(naming.glob_regex(wanted) + r"(?:/|\Z)", re.DOTALL)
-    objects = _under(start, lambda url: url.startswith(wanted) or pattern.match(url))
-    if same := [each for each in objects if each.url == glob]:
-        return Expansion(same)
-    objects = [each for each in objects if each.url.startswith(f"{wanted}/")] or [
-        each for each in objects if pattern.match(each.url)
-    ]
-    if not objects:
+    spelled_alike, matches = [], []
+    for each in _under(start):
+        if each.url == glob:
+            return [each], ""
+        if each.url.startswith(f"{wanted}/"):
+            spelled_alike.append(each)
+        elif pattern.match(each.url):
+            matches.append(each)
+    if not (objects := spelled_alike or matches):
         raise ObjectMissing("no such object, and nothing matches it as a glob; check the URL")
-    return Expansion(objects, start)
+    return objects, start
 
 
-def _under(prefix: str, is_wanted: Callable[[str], object] = bool) -> list[RemoteObject]:
-    """Returns the objects that start with a prefix, without the empty ones that some tools make to show a folder."""
-    return sorted(each for each in store.listing(prefix) if is_wanted(each.url) and (each.size or each.url[-1] != "/"))
+def _under(prefix: str) -> Iterator[RemoteObject]:
+    """Yields the objects that start with a prefix, without the empty ones that some tools make to show a folder."""
+    return (each for each in store.listing(prefix) if each.size or each.url[-1] != "/")

@@ -62,7 +62,7 @@ def take_pin(source: Source, open_file: Callable[[Source], OpenFile], check_want
 
 
 def open_here(source: Source) -> OpenFile:
-    """Opens a file on the host that planned it. Raises Unreadable unless it has the bytes that were planned."""
+    """Opens a file on the host that planned it. A read raises Unreadable unless it has the bytes that were planned."""
     return checked(_GrowingFile(source), source) if source.stamp[3:] else LocalFile(source)
 
 
@@ -108,10 +108,9 @@ class _RecheckedFile(_GrowingFile):
         return data
 
     def close(self) -> None:
-        reads, self._reads = self._reads, []
+        read_at = super().read_at
         try:
-            grew = self._accepted[0] > self._source.size
-            if grew and any(crc32(self._read(offset, size)) != checksum for offset, size, checksum in reads):
+            if self._has_grown() and any(crc32(read_at(at, size)) != checksum for at, size, checksum in self._reads):
                 raise Unreadable(CHANGED)
         finally:
             super().close()
@@ -126,15 +125,12 @@ class _PinnedFile:
                 raise Unreadable(CHANGED)
             return data
 
-        self._file, self._size, self._block = file, size, block
+        self._size, self._block, self.close = size, block, file.close
 
     def read_at(self, offset: int, length: int) -> bytes:
         skipped = offset % BLOCK
         blocks = map(self._block, range(offset - skipped, min(offset + length, self._size), BLOCK))
         return b"".join(blocks)[skipped : skipped + length]
-
-    def close(self) -> None:
-        self._file.close()
 
 
 def _samples(descriptor: int, size: int) -> int:

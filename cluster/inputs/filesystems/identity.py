@@ -38,7 +38,7 @@ class SeenFiles:
     """Knows the files and folders that a search has met. It caches real paths, so use it for one search only."""
 
     def __init__(self) -> None:
-        self._real_folder: Callable[[str], str] = cache(real_path)
+        self._real_folder: Callable[[str], str] = cache(lambda folder: os.path.join(real_path(f"{folder}/"), ""))
         self._first: dict[int, str] = {}
         self._later: defaultdict[Hashable, list[str]] = defaultdict(list)  # other files with the numbers of a first
         self._folders: defaultdict[Hashable, list[str]] = defaultdict(list)
@@ -53,7 +53,7 @@ class SeenFiles:
     def in_real_folder(self, path: str) -> str:
         """Returns the real path, but for a link at its very end."""
         folder, _, name = path.rpartition("/")
-        return os.path.normpath(f"{self._real_folder(folder + '/').rstrip('/')}/{name}")
+        return os.path.normpath(self._real_folder(folder) + name)
 
     def earlier_name(self, real: str, status: os.stat_result) -> str | None:
         """Returns the first real path under which this file has been met, if that is another."""

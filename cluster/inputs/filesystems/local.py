@@ -76,28 +76,15 @@ class LocalFile:
             self._descriptor = open_descriptor(source.path)
         except OSError as error:
             raise Unreadable(explain(error)) from None
-        try:
-            self._read(0, 0)
-        except BaseException:
-            os.close(self._descriptor)
-            raise
 
     def read_at(self, offset: int, length: int) -> bytes:
-        return self._read(offset, min(length, self._source.size - offset))
-
-    def close(self) -> None:
-        if self._descriptor >= 0:
-            os.close(self._descriptor)
-            self._descriptor = -1
-
-    def _read(self, offset: int, length: int) -> bytes:
-        data = b""
+        data, length = b"", min(length, self._source.size - offset)
         try:
-            while len(data) < length:
-                if not (more := os.pread(self._descriptor, length - len(data), offset + len(data))):
-                    raise Unreadable(SHRANK)
+            while len(data) < length and (more := os.pread(self._descriptor, length - len(data), offset + len(data))):
                 data += more
             status = os.fstat(self._descriptor)
+            if len(data) < length or status.st_size < self._source.size:
+                raise Unreadable(SHRANK)
             if (state := (status.st_size, *stamp_of(status))) != self._accepted:
                 self._require_same_file(status)
                 self._accepted = state
@@ -105,12 +92,15 @@ class LocalFile:
             raise Unreadable(explain(error)) from None
         return data
 
+    def close(self) -> None:
+        if self._descriptor >= 0:
+            os.close(self._descriptor)
+            self._descriptor = -1
+
     def _require_same_file(self, status: os.stat_result) -> None:
         source = self._source
         if not (is_same_inode(source, status.st_ino) and os.path.samestat(status, os.stat(source.path))):
             raise Unreadable(REPLACED)
-        if status.st_size < source.size:
-            raise Unreadable(SHRANK)
         if not self._has_planned_bytes(is_unchanged(source, status.st_size, stamp_of(status))):
             raise Unreadable(CHANGED if status.st_ino == source.stamp[0] else REPLACED)
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, wait
-from dataclasses import dataclass
+from itertools import pairwise
 from operator import attrgetter
 
 from cluster.config import KIB, MIB, TICK
@@ -26,14 +26,6 @@ STREAM_AFTER = 4 * MIB  # of unforeseen reads in one file; decoding around the e
 _START = attrgetter("start")
 
 
-@dataclass(eq=False, slots=True)
-class _Range:
-    source: Source
-    start: int
-    stop: int
-    following: _Range | None = None  # the range that is expected to be read next
-
-
 class ReadAhead:
     """Fetches the ranges that one reader is expected to want, which at first are those of a task's pieces.
 
@@ -42,62 +34,48 @@ class ReadAhead:
 
     def __init__(self, pieces: Sequence[Piece] = (), check_wanted: Callable[[], None] = lambda: None) -> None:
         self._check_wanted = check_wanted
-        self._ranges: defaultdict[str, list[_Range]] = defaultdict(list)  # by path, sorted
-        self._held: dict[_Range, Future[bytes]] = {}  # the least recently wanted first
-        self._current: _Range | None = None
-        self._unforeseen: Counter[str] = Counter()
+        self._ranges: defaultdict[str, list[Piece]] = defaultdict(list)  # by path, sorted
+        self._following: dict[Piece, Piece] = {}  # the range that is expected to be read after each
+        self._held: dict[Piece, Future[bytes]] = {}  # the least recently wanted first
         self.expect(part for piece in pieces if is_url(piece.source.path) for part in _parts_read(piece))
 
     def expect(self, pieces: Iterable[Piece]) -> None:
         """Notes ranges that will be read in this order."""
-        last = None
-        for source, start, end in pieces:
-            for offset in range(start, min(end, source.size), LONGEST_RANGE):
-                new = _Range(source, offset, min(offset + LONGEST_RANGE, end, source.size))
-                ranges = self._ranges[source.path]
-                place = bisect_right(ranges, offset, key=_START)
-                while place < len(ranges) and ranges[place].stop <= new.stop:  # it would hide the rest of the new one
-                    del ranges[place]
-                ranges.insert(place, new)
-                if last:
-                    last.following = new
-                last = new
+        expected = [
+            Piece(source, offset, min(offset + LONGEST_RANGE, end, source.size))
+            for source, start, end in pieces
+            for offset in range(start, min(end, source.size), LONGEST_RANGE)
+        ]
+        self._following.update(pairwise(expected))
+        for new in expected:
+            ranges = self._ranges[new.source.path]
+            place = bisect_right(ranges, new.start, key=_START)
+            while place < len(ranges) and ranges[place].end <= new.end:  # it would hide the rest of the new one
+                del ranges[place]
+            ranges.insert(place, new)
 
-    def read(self, source: Source, start: int, stop: int) -> bytes:
-        parts = []
-        while start < stop:
-            if not (found := self._range_at(source, start)):
-                self._expect_unforeseen(source, start, stop)
-                continue
-            if found is not self._current:
-                self._move_to(found)
-            while not wait([self._held[found]], TICK).done:
-                self._check_wanted()
-            parts.append(memoryview(self._held[found].result())[start - found.start : stop - found.start])
-            start = found.stop
-        return b"".join(parts)
-
-    def _range_at(self, source: Source, offset: int) -> _Range | None:
+    def read(self, source: Source, start: int, stop: int) -> memoryview | None:
+        """Returns as much of a range's start as one request gives, or None if that is not expected."""
         ranges = self._ranges[source.path]
-        index = bisect_right(ranges, offset, key=_START)
-        return ranges[index - 1] if index and offset < ranges[index - 1].stop else None
+        index = bisect_right(ranges, start, key=_START)
+        if not index or start >= (found := ranges[index - 1]).end:
+            return None
+        self._fetch_from(found)
+        while not wait([self._held[found]], TICK).done:
+            self._check_wanted()
+        return memoryview(self._held[found].result())[start - found.start : stop - found.start]
 
-    def _expect_unforeseen(self, source: Source, start: int, stop: int) -> None:
-        stop = max(stop, start + SHORTEST_RANGE)
-        self.expect([Piece(source, start, source.size if self._unforeseen[source.path] >= STREAM_AFTER else stop)])
-        self._unforeseen[source.path] += stop - start
-
-    def _move_to(self, current: _Range) -> None:
-        """Starts on this range and those that follow it, and drops those that were wanted longest ago."""
-        self._current = current
-        each, size, count = self._current, 0, 0
-        while each and size < AHEAD and count < CONNECTIONS:
+    def _fetch_from(self, each: Piece | None) -> None:
+        """Starts on a range and those that follow it, and drops those that were wanted longest ago."""
+        size = 0
+        for _ in range(CONNECTIONS):
+            if not each or size >= AHEAD:
+                break
+            source, start, end = each
             fetch = self._held.pop(each, None)
-            self._held[each] = fetch or in_background(
-                store.read, each.source.path, each.start, each.stop, each.source.stamp
-            )
-            each, size, count = each.following, size + each.stop - each.start, count + 1  # type: ignore[assignment]
-        while len(self._held) > 4 * CONNECTIONS or sum(held.stop - held.start for held in self._held) > HELD:
+            self._held[each] = fetch or in_background(store.read, source.path, start, end, source.stamp)
+            each, size = self._following.get(each), size + end - start
+        while len(self._held) > 4 * CONNECTIONS or sum(end - start for _, start, end in self._held) > HELD:
             del self._held[next(iter(self._held))]
 
 
@@ -113,10 +91,19 @@ class RemoteFile:
     """An OpenFile in a remote store."""
 
     def __init__(self, source: Source, ahead: ReadAhead | None = None) -> None:
-        self._source, self._ahead = source, ahead or ReadAhead()
+        self._source, self._ahead, self._unforeseen = source, ahead or ReadAhead(), 0
 
     def read_at(self, offset: int, length: int) -> bytes:
-        return self._ahead.read(self._source, offset, min(offset + length, self._source.size))
+        parts, stop = [], min(offset + length, self._source.size)
+        while offset < stop:
+            if part := self._ahead.read(self._source, offset, stop):
+                parts.append(part)
+                offset += len(part)
+            else:
+                size = max(stop - offset, SHORTEST_RANGE)
+                self.expect([(offset, self._source.size if self._unforeseen >= STREAM_AFTER else offset + size)])
+                self._unforeseen += size
+        return b"".join(parts)
 
     def expect(self, ranges: Iterable[tuple[int, int]]) -> None:
         self._ahead.expect(Piece(self._source, start, stop) for start, stop in ranges)

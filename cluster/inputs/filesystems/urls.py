@@ -90,8 +90,3 @@ def joined(base_url: str, path: str) -> str:
         path = re.sub(r"\?(?!.*=)", "%3F", path.replace("#", "%23"))
     folder, mark, query = revealed(base_url).partition("?")
     return f"{folder.removesuffix('/')}/{path.removeprefix('./').lstrip('/')}{mark}{query}"
-
-
-def absolute(path: str, base: str = "") -> str:
-    """Returns the absolute form of a path that starts from `base`. A URL is absolute already."""
-    return path if is_url(path) else os.path.abspath(os.path.join(base, path))

@@ -235,7 +235,7 @@ WITHOUT_CASE = {
         "standard input", "make room there", "check the path", "is a pipe", "a socket or a device",
         "permission denied", "repair it", "and the limit is", " is not UTF-8; save",
         "; there are ", "not on this host",
-        "lists words, which", "one of the languages",
+        "lists words, which",
     ],
     "the advice is to run the same job again": ["once the file is at rest", "was killed"],
     "about a URL or its store, and so in test_remote.py": [

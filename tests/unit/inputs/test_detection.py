@@ -135,12 +135,12 @@ def described(files, *named, **options):
     return [name.removeprefix("d/") for name, why in found.passed_over if why == "description"]
 
 
-CARD = {"README.md": "card", "LICENSE": "terms", "_SUCCESS": "", "_delta_log/0.json": "{}", "state.json": "{}"}
+CARD = {"README.md": "card", "LICENSE": "terms", "_delta_log/0.json": "{}", "state.json": "{}"}
 
 
 def test_a_data_sets_description_is_passed_over():
     data = {"data/000000_0": parquet({"text": ["a"]}), "data/b.jsonl": POSTS, "cover.png": b"\x89PNG\0"}
-    assert described(CARD | data) == sorted(CARD)
+    assert described(CARD | data | {"_SUCCESS": ""}) == sorted(CARD)  # the empty one with no note
     assert described({}, field="text") == sorted(CARD)
     assert "README.md" not in described({}, "d/README.md")
     assert described({}, format="text") == []

@@ -3,6 +3,7 @@ import io
 import os
 import socket
 import threading
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -187,6 +188,11 @@ def planned(size=200_000, **options):
     return path, find([path], **options).sources[0]
 
 
+def read_start(file):
+    with closing(file):
+        return file.read_at(0, 5)
+
+
 def append(path):
     with path.open("ab") as file:
         file.write(b"more")
@@ -222,14 +228,14 @@ def test_a_file_that_is_no_longer_the_planned_one_is_unreadable(change, reason, 
     file = open_here(source) if already_open else None
     change(path)
     with pytest.raises(Unreadable, match=reason):
-        file.read_at(0, 5) if file else open_here(source)
+        read_start(file or open_here(source))
 
 
 def test_a_file_that_only_grows_is_read_to_its_planned_size():
     path, source = planned()
     append(path)
     with pytest.raises(Unreadable, match="grew"):
-        open_here(source)
+        read_start(open_here(source))
     file = open_here(unchecked(source))
     append(path)
     assert file.read_at(199_998, 100) == b"xx"
@@ -239,11 +245,11 @@ def test_a_file_that_only_grows_is_read_to_its_planned_size():
 def test_growth_is_not_trusted_unless_it_was_allowed_and_on_the_planning_host():
     path, bare = planned(may_grow=False)
     (allowed,) = allow_growth([bare])
-    open_shared(allowed).close()  # unchanged, as over NFS
+    read_start(open_shared(allowed))  # unchanged, as over NFS
     append(path)
     for open_file, source in (open_here, bare), (open_shared, allowed):
         with pytest.raises(Unreadable, match="changed"):
-            open_file(source)
+            read_start(open_file(source))
 
 
 def test_a_dry_run_says_what_would_happen_to_each_entry():
@@ -278,5 +284,5 @@ def test_the_summary_is_short_and_hides_no_cause():
         "passed over 1,200 binary files: 0000.png, 0001.png, 0002.png and 1,197 more; -v names them all",
         "skipped 1 malformed record",
     ]
-    assert len(unabridged([], refusals, tallies)) == 2001 + 1200
+    assert len(unabridged([], refusals, tallies)) == 2001 + 1 + 1200
     assert summarize([], [], {"files": 9}) == []

@@ -56,7 +56,7 @@ def assert_same_at_any_cuts(folder, name, content, seed, **options):
     path, chance = write(folder / name, content), random.Random(seed)
     with pytest.MonkeyPatch.context() as patch:
         small_blocks(patch, chance.choice([61, 256, 5000]))
-        patch.setattr(bzip2, "PAGE", chance.choice([37, 5000]))
+        patch.setattr(bzip2, "PAGE", chance.choice([38, 5000]))
         cuts = [chance.randrange(len(content) + 1) for _ in range(6)] + [chance.randrange(8)]
         assert outcome(path, cuts, **options) == outcome(path, **options)
 

@@ -142,16 +142,16 @@ def test_a_new_inode_is_a_new_file_only_where_inodes_are_stable(file_system, may
     write("a", "text")
     planned = renumbered(find(["a"], may_grow=may_grow).sources[0])
     file_system("ext4")
-    with pytest.raises(Unreadable, match="replaced"):
-        growing.open_here(planned)
+    with pytest.raises(Unreadable, match="replaced"), closing(growing.open_here(planned)) as file:
+        file.read_at(0, 0)
     assert Search(["a"]).again([planned], Spool(), Reading()).sources != [planned]
     file_system("fuse.sshfs")
     with closing(growing.open_here(planned)) as file:
         assert file.read_at(0, 4) == b"text"
     assert Search(["a"]).again([planned], Spool(), Reading()).sources == [planned]
     write("a", "another text")
-    with pytest.raises(Unreadable, match="replaced"):
-        growing.open_here(planned)
+    with pytest.raises(Unreadable, match="replaced"), closing(growing.open_here(planned)) as file:
+        file.read_at(0, 0)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pytest
 
 from cluster.inputs import report
-from cluster.inputs.formats import FORMATS
+from cluster.inputs.formats import FORMATS, is_divisible
 from tests.support import formatted
 from tests.support.reading import arrow, json_lines, parquet, records_of, texts_of, write
 
@@ -77,7 +77,7 @@ def saved(folder, name, packing=""):
 def test_each_text_is_read_once_at_any_cuts(tmp_path, name, packing):
     path, chance = saved(tmp_path, name, packing), random.Random(name)
     places = range(path.stat().st_size)
-    several = [chance.sample(places, 5), chance.sample(places, 40)] if FORMATS[name].splittable else []
+    several = [chance.sample(places, 5), chance.sample(places, 40)] if is_divisible(FORMATS[name], None, None) else []
     for cuts in (), *several:
         counted, read = texts_of(path, cuts, **asked(name)), records_of(path, cuts, columns=["text"], **asked(name))
         assert counted.words == Counter(" ".join(texts_in(name)).split())

@@ -385,8 +385,9 @@ def test_ranges_are_fetched_ahead_once_each_and_few_are_held(store, monkeypatch)
     content = store.files["big"] = random.Random(0).randbytes(500_000)
     (source,) = find(["s3://bucket/big"]).sources
     ahead = read_ahead.ReadAhead([Piece(source, 0, source.size)])
-    assert ahead.read(source, 0, 1) == content[:1] and len(ahead._held) == 5
-    assert b"".join(ahead.read(source, at, at + 25_000) for at in range(0, 500_000, 25_000)) == content
+    file = read_ahead.RemoteFile(source, ahead)
+    assert file.read_at(0, 1) == content[:1] and len(ahead._held) == 5
+    assert b"".join(file.read_at(at, 25_000) for at in range(0, 500_000, 25_000)) == content
     assert sum(store.sent[1:]) == len(content) and len(ahead._held) == 10
 
 

@@ -7,6 +7,7 @@ import re
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from cluster.config import MIB
@@ -69,11 +70,14 @@ class StoreFailing(Unreadable):
     """The store answers, but has failed every try."""
 
 
+@dataclass(eq=False)
 class RequestFailed(Exception):
-    """One request failed. `cause` never quotes a library's message, which may hold a signed URL."""
+    """One request failed."""
 
-    def __init__(self, cause: str, status: int = 0, retry_after: str | None = None, *, connected: bool = True) -> None:
-        self.cause, self.status, self.retry_after, self.connected = cause, status, retry_after, connected
+    cause: str  # never a library's message, which may hold a signed URL
+    status: int = 0
+    retry_after: str | None = None
+    connected: bool = True
 
 
 def retrying(url: str, request: Callable[..., Any], *arguments: object) -> Any:
