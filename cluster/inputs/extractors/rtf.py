@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import groupby
 from operator import itemgetter
 
@@ -29,9 +27,10 @@ _STARRED_BUT_SHOWN = {"cs", "shpinst", "do", "moMath", "moMathPara"}  # any othe
 # These headers and footers are kept in the file even while it does not ask for them.
 _ON_REQUEST = {"\\titlepg": "headerf footerf", "\\facingp": "headerl footerl"}
 
-_CHARACTERS = {"line": "\n", "tab": "\t", "emdash": "—", "endash": "–", "bullet": "•", "~": "\xa0", "-": "\xad"}
-_CHARACTERS |= {"lquote": "‘", "rquote": "’", "ldblquote": "“", "rdblquote": "”", "_": "-"}
-_CHARACTERS |= {"zwj": "\u200d", "zwnj": "\u200c"}
+_CHARACTERS = {
+    "line": "\n", "tab": "\t", "emdash": "—", "endash": "–", "bullet": "•", "~": "\xa0", "-": "\xad", "_": "-",
+    "lquote": "‘", "rquote": "’", "ldblquote": "“", "rdblquote": "”", "zwj": "\u200d", "zwnj": "\u200c",
+}  # fmt: skip
 _CHARACTERS |= dict.fromkeys(["par", "sect", "page", "column", "cell", "nestcell", "\n", "\r"], "\n\n")
 _CHARACTERS |= dict.fromkeys(["emspace", "enspace", "qmspace", "chftn", "mr"], " ")  # \mr is a part of an equation
 
@@ -42,21 +41,10 @@ _CHARSETS = """0=cp1252 2=latin1 77=mac_roman 78=shift_jis 79=euc_kr 80=gb2312 8
     mac=mac_roman pc=cp437 pca=cp850"""
 _CODECS = dict(pair.split("=") for pair in _CHARSETS.split())
 
+# The control words whose values hold until their group ends: font, hidden and deleted, as \plain resets them.
+_PLAIN = {"f": "", "v": "0", "deleted": "0"}
+
 Runs = list[tuple[str, bytes]]  # each with its encoding
-
-
-@dataclass
-class _Braces:
-    """What holds until a group's closing brace."""
-
-    target: Runs | None  # where its text goes, if it is shown
-    font: str | None = None
-    fallback: int = 1  # the bytes after each \u, for programs that know no Unicode
-    hidden_by: frozenset[str] = frozenset()
-
-    def add(self, encoding: str, data: bytes) -> None:
-        if self.target is not None and data and not self.hidden_by:
-            self.target.append((encoding, data))
 
 
 def extract(data: bytes) -> Iterator[bytes]:
@@ -76,65 +64,62 @@ def _parts(source: str, place: int) -> list[Runs]:
     apart = " ".join([_APART, *(words for request, words in _ON_REQUEST.items() if request in source)]).split()
     unseen = set(_UNSEEN.split())
     parts: list[Runs] = [[]]
-    group, outer = _Braces(parts[0]), []
-    fonts: dict[str | None, str | None] = {}
-    code_page, default_font, to_skip, is_starred, is_drop_cap = "cp1252", None, 0, False, False
+    target: Runs | None = parts[0]  # where the group's text goes, if it is shown
+    # \deff is the default font, and \uc the number of bytes after each \u, for programs that know no Unicode.
+    settings, outer = _PLAIN | {"deff": "", "uc": "1"}, []
+    fonts: dict[str, str | None] = {}
+    code_page, to_skip, is_starred, is_drop_cap = "cp1252", 0, False, False
+
+    def add(encoding: str, data: bytes) -> None:
+        if target is not None and data and settings["v"] == settings["deleted"] == "0":
+            target.append((encoding, data))
+
     while token := _TOKEN.search(source, place):
-        text, opening, word, number = token.groups()
+        text, opening, word, number = token.groups("")
         place = token.end()
         if text:
-            if group.target is not None:
+            if target is not None:
                 run = _ESCAPE.sub(_unescaped, text).encode("latin-1")
-                group.add(fonts.get(group.font or default_font) or code_page, run[to_skip:])
+                add(fonts.get(settings["f"] or settings["deff"]) or code_page, run[to_skip:])
                 to_skip = max(to_skip - len(run), 0)
             continue
-        if word == "u" and number:
-            code = int(number)  # signed, in 16 bits
-            group.add(_UNICODE, codecs.utf_16_le_encode(chr(code + 0x10000 if code < 0 else code), "surrogatepass")[0])
+        value = int(number or 0)
+        if word == "u" and number:  # signed, in 16 bits
+            add(_UNICODE, chr(value + 0x10000 if value < 0 else value).encode(_UNICODE, "surrogatepass"))
         elif opening:
-            outer.append(group)
-            group = _Braces(group.target, group.font, group.fallback, group.hidden_by)
+            outer.append((target, settings))
         elif not word:
-            group = outer.pop()
+            target, settings = outer.pop()
             if not outer:
                 return parts
-        elif word in apart and group.target is not None:
-            group.target = []
-            parts.append(group.target)
+        elif word in apart and target is not None:
+            parts.append(target := [])
         elif word == "ud":  # \upr's second group, which repeats its first in Unicode
-            group.target = outer[-2].target
+            target, _ = outer[-2]
         elif word in unseen or word.endswith("Pr") or (is_starred and word not in _STARRED_BUT_SHOWN):
-            group.target = None
+            target = None
         elif word == "par" and is_drop_cap:  # the large first letter is a paragraph of its own
             is_drop_cap = False
         elif word in _CHARACTERS:
-            group.add(_UNICODE, _CHARACTERS[word].encode(_UNICODE))
-        elif word in ("v", "deleted"):
-            group.hidden_by = group.hidden_by - {word} if number == "0" else group.hidden_by | {word}
+            add(_UNICODE, _CHARACTERS[word].encode(_UNICODE))
+        elif word in settings:
+            settings = settings | {word: number or "1"}
         elif word == "plain":
-            group.font, group.hidden_by = None, frozenset()
+            settings = settings | _PLAIN
         elif word in _CODECS:
             code_page = _CODECS[word]
-        elif number:
-            match word:
-                case "uc":
-                    group.fallback = int(number)
-                case "f":
-                    group.font = number
-                case "deff":
-                    default_font = number
-                case "fcharset":
-                    fonts[group.font] = _CODECS.get(number)
-                case "cpg" if int(number):
-                    fonts[group.font] = f"cp{number}"
-                case "ansicpg" if 0 < int(number) != 10000:  # which goes with \mac
-                    code_page = f"cp{number}"
-                case "dropcapt":
-                    is_drop_cap = number != "0"
-                case "bin":
-                    place += max(int(number), 0)
-        to_skip = group.fallback if word == "u" else 0
-        is_starred = "*" in (opening or "")
+        elif word == "ansicpg" and 0 < value != 10000:  # which goes with \mac
+            code_page = f"cp{value}"
+        elif word == "fcharset":
+            fonts[settings["f"]] = _CODECS.get(number)
+        elif word == "cpg" and value:
+            fonts[settings["f"]] = f"cp{value}"
+        elif word == "dropcapt":
+            is_drop_cap = value != 0
+        elif word == "bin":
+            place += max(value, 0)
+        to_skip = int(settings["uc"]) if word == "u" else 0
+        is_starred = "*" in opening
     raise Unreadable("it is cut off; download or save it again")
 
 
