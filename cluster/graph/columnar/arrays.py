@@ -11,7 +11,6 @@ from cluster import arrow, native
 
 NUMBERS = (pa.int64(), pa.float64())
 TEXTS = (pa.large_string(), pa.large_binary())
-SPARE_BYTES = 32
 
 
 def kernels() -> Any:
@@ -24,13 +23,7 @@ def empty(size: int, dtype: type = np.int64) -> np.ndarray:
 
 
 def take(column: pa.Array, rows: np.ndarray) -> pa.Array:
-    """Picks rows of a column, several times faster than Arrow does for short texts. Nothing checks the rows."""
-    if column.null_count or column.type not in TEXTS:
-        return column.take(arrow.from_integers(rows))
-    (data, offsets), rows = arrow.buffers_of(column), np.ascontiguousarray(rows, np.int64)
-    size = kernels().take_offsets(offsets, rows, len(rows), edges := empty(len(rows) + 1))
-    kernels().take_texts(offsets, data, offsets[-1], rows, len(rows), taken := empty(size + SPARE_BYTES, np.uint8))
-    return arrow.from_buffers(taken, edges, kind=column.type)
+    return column.take(arrow.from_integers(rows))
 
 
 def nullable(numbers: np.ndarray, present: np.ndarray) -> pa.Array:

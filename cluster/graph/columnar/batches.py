@@ -55,7 +55,7 @@ def take(batch: Batch, rows: np.ndarray) -> Batch:
     """Picks rows. Most of a batch, in order, needs no copy; a few rows get one, or they would keep it all in memory."""
     if 2 * len(rows) > len(batch) and (np.diff(rows) == 1).all():
         return batch.slice(rows[0], len(rows))
-    return build({name: arrays.take(column, rows) for name, column in columns_of(batch).items()}, len(rows))
+    return batch.take(arrow.from_integers(rows))
 
 
 def weight(batch: Batch) -> int:

@@ -13,7 +13,7 @@ from cluster import arrow
 from cluster.graph.columnar import arrays
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.values import StepError, values_of
-from cluster.graph.kernels import NUMBER_MASK, STATE_SIZE
+from cluster.graph.kernels import BLOCK, ENTRY_SIZE
 
 SLOTS_PER_ROW = 2
 ABSENT = 0  # in place of an array that a kernel can do without
@@ -31,7 +31,7 @@ class Groups(NamedTuple):
 
     def totals(self, amounts: np.ndarray) -> np.ndarray:
         totals = np.zeros(self.size, np.int64)
-        arrays.kernels().add_rows(self.ids, len(self.ids), amounts, totals)
+        np.add.at(totals, self.ids, amounts)
         return totals
 
     def values(self, column: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -56,7 +56,7 @@ def group(batch: Batch, by: Sequence[str]) -> Groups:
         if groups.size <= 1:
             groups = _KeyTable(keys).groups
         elif (groups.ids[1:] >= groups.ids[:-1]).all():  # as with the words of documents
-            groups = _KeyTable(keys, runs=groups.ids).groups
+            groups = _KeyTable(keys, runs=groups).groups
         else:
             groups = _KeyTable(_pairs(groups.ids, _KeyTable(keys).groups.ids)).groups
     return groups
@@ -83,29 +83,26 @@ class KeyIndex:
 
     def __init__(self, keys: Batch) -> None:
         self._codes: dict[Any, int] = {}
-        self._tables: list[_KeyTable] = []  # for each column, and for each pair of the columns before it and itself
-        self.ids = _numbers(keys, _numbering(self._codes), self._add)
+        self._tables: dict[str | int, _KeyTable] = {}  # by name for a column; by place for it and those before it
+        self.ids = self._numbers(keys, _numbering(self._codes))
 
     def find(self, keys: Batch) -> np.ndarray:
         """Returns the number of each row's key, or -1. The columns must have the types of the index's own."""
-        if not len(self.ids):
-            return np.full(len(keys), -1)
-        tables = iter(self._tables)
-        return _numbers(keys, lambda value: self._codes.get(value, -1), lambda each: next(tables).find(each))
+        return self._numbers(keys, lambda value: self._codes.get(value, -1))
 
-    def _add(self, keys: _Keys) -> np.ndarray:
-        self._tables.append(_KeyTable(keys))
-        return self._tables[-1].groups.ids
+    def _numbers(self, keys: Batch, code: Callable[[Any], int]) -> np.ndarray:
+        ids, complete = np.zeros(len(keys), np.int64), np.ones(len(keys), bool)
+        for place, name in enumerate(keys.schema.names):
+            own = self._look_up(name, _keys_of(name, keys[name], code))
+            ids = self._look_up(place, _pairs(ids, own)) if place else own
+            complete &= arrow.present(keys[name])
+        return np.where(complete, ids, -1)
 
-
-def _numbers(keys: Batch, code: Callable[[Any], int], look_up: Callable[[_Keys], np.ndarray]) -> np.ndarray:
-    """Numbers keys of several columns, by looking up each column and then its pair with those before it."""
-    ids, complete = np.zeros(len(keys), np.int64), np.ones(len(keys), bool)
-    for place, name in enumerate(keys.schema.names):
-        own = look_up(_keys_of(name, keys[name], code))
-        ids = look_up(_pairs(ids, own)) if place else own
-        complete &= arrow.present(keys[name])
-    return np.where(complete, ids, -1)
+    def _look_up(self, table: str | int, keys: _Keys) -> np.ndarray:
+        if table in self._tables:
+            return self._tables[table].find(keys)
+        self._tables[table] = _KeyTable(keys)
+        return self._tables[table].groups.ids
 
 
 def _pairs(first: np.ndarray, second: np.ndarray) -> _Keys:
@@ -138,19 +135,19 @@ class _Keys(NamedTuple):
 
 
 class _KeyTable:
-    def __init__(self, keys: _Keys, runs: Any = ABSENT) -> None:
+    def __init__(self, keys: _Keys, runs: Groups | None = None) -> None:
         """With `runs`, rows are equal only within one, and the table need only be as large as the longest."""
         rows = keys.rows
+        longest = np.diff(runs.firsts, append=rows).max() if runs else rows
         # numpy asks for huge pages, which spare a large table most of its misses in the address cache.
-        slots, known = np.empty(SLOTS_PER_ROW * rows, np.uint32), np.empty(2 * rows, np.int64)
-        ids, firsts, state = arrays.empty(rows), arrays.empty(rows), np.empty(STATE_SIZE, np.int64)
-        state[NUMBER_MASK] = (1 << rows.bit_length()) - 1
-        size = arrays.kernels().number_rows(*keys, rows, runs, slots, len(slots), known, state, firsts, ids)
-        self._parts = slots, known, keys.data, state
+        slots, known = np.zeros(SLOTS_PER_ROW * longest + 1, np.uint32), np.empty(2 * rows, np.int64)
+        self._parts = slots, len(slots), (1 << rows.bit_length()) - 1, known, keys.data, arrays.empty(BLOCK * ENTRY_SIZE)
+        ids, firsts = arrays.empty(rows), arrays.empty(rows)
+        size = arrays.kernels().number_rows(*keys, rows, *self._parts, ids, firsts, runs.ids if runs else ABSENT)
         self.groups = Groups(ids, firsts[:size])
 
     def find(self, keys: _Keys) -> np.ndarray:
-        arrays.kernels().find_rows(*keys, keys.rows, *self._parts, ids := arrays.empty(keys.rows))
+        arrays.kernels().number_rows(*keys, keys.rows, *self._parts, ids := arrays.empty(keys.rows), ABSENT, ABSENT)
         return ids
 
 

@@ -5,16 +5,13 @@ A key is two words: an integer from `values`, and zero; or, with `data`, a text 
 offset. A slot holds a key's number plus one, and in the bits to spare, a tag from its hash. `known` holds the keys.
 """
 
-from cluster.graph.kernels import BLOCK, CAPACITY, ENTRIES, ENTRY_SIZE, HIGH, LOW, NUMBER_MASK, SLOT, TAG
+from cluster.graph.kernels import BLOCK, ENTRY_SIZE, HIGH, LOW, SLOT, TAG
 from cluster.native import language as op
 from cluster.native.language import I64, U8, U32, address_of, constant, inline, kernel, routine
 
 MULTIPLIER = 0x2545F4914F6CDD1D
 # The keys of one bucket agree in the top bits of their hash, and would crowd one part of a table that used the same.
 BUCKET_SEED, TABLE_SEED = 0x1E3779B97F4A7C15, 0x5851F42D4C957F2D
-FIRST_SLOTS = 16 * BLOCK
-CACHED_SLOTS = 1 << 16
-GROWTH = 4
 LOW_HALF = (1 << 32) - 1
 
 _masks = constant(U8, [0xFF * (place < length) for length in range(16) for place in range(16)])
@@ -66,45 +63,22 @@ def fold_digests(digests: I64, rows: int, hashes: I64, buckets: int) -> None:
         hashes[row] = op.shift_right(folded, 33) * buckets >> 31 if buckets else folded
 
 
-@inline
-def home_and_tag(low: int, high: int, capacity: int, mask: int) -> tuple[int, int]:
-    digest = hashed(low, max(high, 0), TABLE_SEED)
-    return op.shift_right(op.shift_right(digest, 32) * capacity, 32), digest & LOW_HALF & ~mask
-
-
 @routine
-def load_block(values: I64, data: U8, rows: int, start: int, slots: U32, state: I64) -> int:
+def load_block(values: I64, data: U8, rows: int, start: int, slots: U32, capacity: int, mask: int, entries: I64) -> int:
     """Makes the entries for the rows from `start` on, and asks for their slots. Returns how many there are."""
-    count, capacity, mask, texts = min(BLOCK, rows - start), state[CAPACITY], state[NUMBER_MASK], address_of(data) != 0
+    count, texts = min(BLOCK, rows - start), address_of(data) != 0
     size = values[rows] if texts else 0
     for each in range(count):
-        row, entry = start + each, state + (ENTRIES + ENTRY_SIZE * each)
+        row, entry = start + each, entries + ENTRY_SIZE * each
         if texts:
             low, high = text_key(data, values[row], values[row + 1], size)
         else:
             low, high = values[row], 0
-        home, tag = home_and_tag(low, high, capacity, mask)
-        entry[LOW], entry[HIGH], entry[SLOT], entry[TAG] = low, high, home, tag
+        digest = hashed(low, max(high, 0), TABLE_SEED)
+        home = op.shift_right(op.shift_right(digest, 32) * capacity, 32)
+        entry[LOW], entry[HIGH], entry[SLOT], entry[TAG] = low, high, home, digest & LOW_HALF & ~mask
         op.prefetch(address_of(slots + home))
     return count
-
-
-@routine
-def look_ahead(count: int, slots: U32, known: I64, known_data: U8, state: I64) -> None:
-    """Moves each entry past the slots with other tags, and asks for the key and the text that it will then meet."""
-    capacity, mask = state[CAPACITY], state[NUMBER_MASK]
-    if capacity <= CACHED_SLOTS:
-        return
-    for each in range(count):
-        entry = state + (ENTRIES + ENTRY_SIZE * each)
-        slot = entry[SLOT]
-        while min(slots[slot], slots[slot] & ~mask ^ entry[TAG]):
-            slot = slot + 1 if slot + 1 < capacity else 0
-        entry[SLOT] = slot
-        op.prefetch(address_of(known + 2 * max(0, (slots[slot] & mask) - 1)))
-    for each in range(count if address_of(known_data) else 0):
-        high = known[2 * max(0, (slots[state[ENTRIES + ENTRY_SIZE * each + SLOT]] & mask) - 1) + 1]
-        op.prefetch(address_of(known_data + op.select(high < 0, ~high, 0)))
 
 
 @inline
@@ -116,35 +90,13 @@ def same_text(one: U8, other: U8, length: int) -> bool:
 
 
 @inline
-def search(entry: I64, data: U8, slots: U32, known: I64, known_data: U8, state: I64, floor: int) -> tuple[int, int]:
-    """Returns the key's slot and number; or a free slot, which is one with a number below `floor`."""
-    low, high, slot, mask = entry[LOW], entry[HIGH], entry[SLOT], state[NUMBER_MASK]
-    while True:
-        number = (slots[slot] & mask) - 1
-        if number < floor:
-            return slot, number
-        if slots[slot] & ~mask == entry[TAG] and known[2 * number] == low:
-            other = known[2 * number + 1]
-            if high & other < 0:
-                if same_text(data + ~high, known_data + ~other, low & LOW_HALF):
-                    return slot, number
-            elif other == high:
-                return slot, number
-        slot = slot + 1 if slot + 1 < state[CAPACITY] else 0
-
-
-@routine
-def refill(slots: U32, known: I64, state: I64, floor: int, distinct: int) -> None:
-    capacity, mask = state[CAPACITY], state[NUMBER_MASK]
-    for slot in range(capacity):
-        slots[slot] = 0
-    for number in range(floor, distinct):
-        later = known + 2 * min(number + 16, distinct - 1)
-        op.prefetch(address_of(slots + home_and_tag(later[0], later[1], capacity, mask)[0]))
-        slot, tag = home_and_tag(known[2 * number], known[2 * number + 1], capacity, mask)
-        while slots[slot]:
-            slot = slot + 1 if slot + 1 < capacity else 0
-        slots[slot] = tag | number + 1
+def is_key(entry: I64, data: U8, key: I64, known_data: U8) -> bool:
+    low, high = entry[LOW], entry[HIGH]
+    if low != key[LOW]:
+        return False
+    if high & key[HIGH] < 0:
+        return same_text(data + ~high, known_data + ~key[HIGH], low & LOW_HALF)
+    return high == key[HIGH]
 
 
 @kernel
@@ -152,46 +104,38 @@ def number_rows(
     values: I64,
     data: U8,
     rows: int,
-    runs: I64,
     slots: U32,
-    most_slots: int,
+    capacity: int,
+    mask: int,
     known: I64,
-    state: I64,
-    firsts: I64,
+    known_data: U8,
+    entries: I64,
     ids: I64,
+    firsts: I64,
+    runs: I64,
 ) -> int:
-    """Returns how many keys are distinct. The table starts small, so as to stay in the cache, and grows as it fills.
+    """Gives each row its key's number. With `firsts`, it adds new keys and returns how many; without, they get -1.
 
-    Where `runs`, if given, changes from one row to the next, the keys so far are forgotten.
+    `mask` has the bits of a slot that hold a number. Where `runs`, if given, changes from one row to the next, the
+    keys so far are forgotten: a slot whose number is below `floor` counts as free.
     """
-    distinct = floor = run = state[CAPACITY] = 0
+    distinct = floor = run = 0
     for start in range(0, rows, BLOCK):
-        if state[CAPACITY] < min(most_slots, 3 * (distinct - floor + BLOCK)):
-            state[CAPACITY] = min(most_slots, max(FIRST_SLOTS, GROWTH * state[CAPACITY]))
-            refill(slots, known, state, floor, distinct)
-        count = load_block(values, data, rows, start, slots, state)
-        if not address_of(runs):
-            look_ahead(count, slots, known, data, state)
-        for each in range(count):
-            row, entry = start + each, state + (ENTRIES + ENTRY_SIZE * each)
+        for each in range(load_block(values, data, rows, start, slots, capacity, mask, entries)):
+            row, entry = start + each, entries + ENTRY_SIZE * each
             if address_of(runs) and runs[row] != run:
                 run, floor = runs[row], distinct
-            slot, number = search(entry, data, slots, known, data, state, floor)
-            if number < floor:
+            slot = entry[SLOT]
+            while True:
+                number = (slots[slot] & mask) - 1
+                is_tagged = slots[slot] & ~mask == entry[TAG]
+                if number < floor or (is_tagged and is_key(entry, data, known + 2 * number, known_data)):
+                    break
+                slot = slot + 1 if slot + 1 < capacity else 0
+            if number < floor and address_of(firsts):
                 number = distinct
                 distinct += 1
                 slots[slot], firsts[number] = entry[TAG] | distinct, row
                 known[2 * number], known[2 * number + 1] = entry[LOW], entry[HIGH]
             ids[row] = number
     return distinct
-
-
-@kernel
-def find_rows(values: I64, data: U8, rows: int, slots: U32, known: I64, known_data: U8, state: I64, ids: I64) -> None:
-    """Looks up the number that `number_rows` gave to each key, or -1."""
-    for start in range(0, rows, BLOCK):
-        count = load_block(values, data, rows, start, slots, state)
-        look_ahead(count, slots, known, known_data, state)
-        for each in range(count):
-            entry = state + (ENTRIES + ENTRY_SIZE * each)
-            ids[start + each] = search(entry, data, slots, known, known_data, state, 0)[1]
