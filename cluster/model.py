@@ -154,7 +154,7 @@ class Plan(NamedTuple):
     title: str  # one line for `status`
     request: Any = None  # what a later `wait` or `resume` needs; picklable
     kind: JobKind = JobKind.COUNT
-    drawing: str | None = None  # Mermaid, for a processing graph
+    drawing: str | None = None  # the nodes of a processing graph, as JSON
     options: str = ""  # the submitter's output, as options for `cluster wait`
     spool: Path | None = None  # the folder with the copies of its piped input
     settings: str = ""  # this and the next two are as in JobStatus

@@ -145,7 +145,7 @@ def draw(
 
     if output is not None and format:
         raise UsageError("the ending of -o gives the format; leave out --as")
-    require_choice("--as", format or "mermaid", formats.FORMATS)
+    require_choice("--as", format or "mermaid", tuple(formats.FORMATS))
     if output is None:
         print(formats.render(_load(file), format or "mermaid"), end="")
     else:

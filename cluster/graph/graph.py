@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import logging
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Annotated, Any, cast
 
 from cluster import config
-from cluster.arguments import checked, for_python
+from cluster.arguments import checked
 from cluster.errors import NothingCounted, UsageError
 from cluster.graph.columnar.records import Record
 from cluster.graph.drawing.formats import render
@@ -24,6 +23,7 @@ from cluster.graph.operators.sorting import Sort
 from cluster.model import Observer
 from cluster.options import Placement, Sizing
 from cluster.options.values import File, parse_size, require_range
+from cluster.output.progress import ProgressBar
 
 AnyMapper = Annotated[Mapper | Callable[[Record], Iterable[Record]], "a reducer goes to .reduce()"]
 AnyReducer = Annotated[
@@ -142,8 +142,9 @@ def run(
             raise UsageError("threads run without a server; leave out threads, or workers and url")
     elif workers is None and url is None:
         return prepared.lazily()
+    place = threads or Placement(url, queue, workers, scratch=scratch)
     try:
-        with prepared.on(threads or Placement(url, queue, workers, scratch=scratch), observer or _Warnings()) as done:
+        with prepared.on(place, observer or ProgressBar(draws=False)) as done:
             return done.value
     except NothingCounted as error:  # each result raises for the refused files when it is read
         return cast(dict[str, GraphResult], error.value)
@@ -153,11 +154,6 @@ def run(
 def draw(outputs: Mapping[str, Graph], target: str | os.PathLike[str] = "mermaid") -> str:
     """Returns a drawing. `target` is mermaid, dot, svg or html, or a file to write with such an ending."""
     return render(outputs, os.fspath(target))
-
-
-class _Warnings(Observer):
-    def note(self, message: str) -> None:
-        logging.getLogger("cluster").warning(for_python(message))
 
 
 def _listed(preposition: str, columns: Sequence[str]) -> str:

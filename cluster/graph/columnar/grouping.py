@@ -88,6 +88,8 @@ class KeyIndex:
 
     def find(self, keys: Batch) -> np.ndarray:
         """Returns the number of each row's key, or -1. The columns must have the types of the index's own."""
+        if not len(self.ids):
+            return np.full(len(keys), -1)
         return self._numbers(keys, lambda value: self._codes.get(value, -1))
 
     def _numbers(self, keys: Batch, code: Callable[[Any], int]) -> np.ndarray:
@@ -140,8 +142,15 @@ class _KeyTable:
         rows = keys.rows
         longest = np.diff(runs.firsts, append=rows).max() if runs else rows
         # numpy asks for huge pages, which spare a large table most of its misses in the address cache.
-        slots, known = np.zeros(SLOTS_PER_ROW * longest + 1, np.uint32), np.empty(2 * rows, np.int64)
-        self._parts = slots, len(slots), (1 << rows.bit_length()) - 1, known, keys.data, arrays.empty(BLOCK * ENTRY_SIZE)
+        slots, known = np.zeros(SLOTS_PER_ROW * longest, np.uint32), np.empty(2 * rows, np.int64)
+        self._parts = (
+            slots,
+            len(slots),
+            (1 << rows.bit_length()) - 1,
+            known,
+            keys.data,
+            arrays.empty(BLOCK * ENTRY_SIZE),
+        )
         ids, firsts = arrays.empty(rows), arrays.empty(rows)
         size = arrays.kernels().number_rows(*keys, rows, *self._parts, ids, firsts, runs.ids if runs else ABSENT)
         self.groups = Groups(ids, firsts[:size])

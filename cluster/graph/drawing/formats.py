@@ -1,35 +1,21 @@
-"""Writes a graph as Mermaid, DOT or SVG.
-
-Step 3 is the node `n3`, and the first output is `out1`. The drawing in a job's plan ends with a comment for each stage,
-such as `%% stage 4 reduce: n4 n5`: the stage named "4 reduce" works on the nodes n4 and n5. A node can be in several
-stages, since a reducer combines before the shuffle and finishes after it.
-"""
+"""Writes a graph as Mermaid, DOT or SVG. Step 3 is the node `n3`, and the first output is `out1`."""
 
 from __future__ import annotations
 
 import html
+import json
 import os
 import textwrap
 from collections.abc import Mapping, Sequence
 
 from cluster.errors import UsageError
-from cluster.graph.drawing.svg import INK, Edge, Node, svg
+from cluster.graph.drawing.svg import COLOURS, INK, Node, edges, svg
 from cluster.graph.nodes import GraphNode, numbered
 from cluster.graph.operators.base import Input
 from cluster.output import printable
 from cluster.output.target import whole_file
 
-COLOURS = {
-    "input": "#98fb98",  # green
-    "output": "#ff8a80",  # red
-    "mapper": "#ffffff",
-    "reducer": "#90caf9",  # blue
-    "sorter": "#ee82ee",  # violet
-    "joiner": "#ffa500",  # orange
-    "window": "#e0e0e0",
-}
 ENDINGS = {".mmd": "mermaid", ".mermaid": "mermaid", ".dot": "dot", ".gv": "dot", ".svg": "svg", ".html": "html"}
-FORMATS = tuple(dict.fromkeys(ENDINGS.values()))
 LINE_LENGTH, MOST_LINES = 34, 4
 
 
@@ -38,61 +24,62 @@ def render(outputs: Mapping[str, GraphNode], target: str) -> str:
     format = target if target in FORMATS else ENDINGS.get(os.path.splitext(target)[1].lower())
     if format is None:
         raise UsageError(
-            f"can't draw {target}: give one of {', '.join(FORMATS)}, or a file ending in {', '.join(ENDINGS)}"
+            f"can't draw {target!r}; give one of {', '.join(FORMATS)}, or a file ending in {', '.join(ENDINGS)}"
         )
-    text = mermaid(outputs) if format == "mermaid" else _dot(outputs) if format == "dot" else svg(*_parts(outputs))
-    if format == "html":
-        text = f'<!doctype html>\n<meta charset="utf-8">\n<title>{html.escape(", ".join(outputs))}</title>\n{text}'
+    text = FORMATS[format](nodes_of(outputs, {}))
     if target not in FORMATS:
         with whole_file(target) as file:
             file.write(text.encode())
     return text
 
 
-def mermaid(outputs: Mapping[str, GraphNode], stages: Mapping[str, Sequence[int]] | None = None) -> str:
-    nodes, edges = _parts(outputs)
-    lines = ["flowchart TD"]
-    lines += [f'    {node.id}["{"<br>".join(map(_for_mermaid, node.lines))}"]:::{node.kind}' for node in nodes]
-    lines += [f"    {start} -->{f'|{label}|' if label else ''} {end}" for start, end, label in edges]
-    for kind in dict.fromkeys(node.kind for node in nodes):
-        lines.append(f"    classDef {kind} fill:{COLOURS[kind]},stroke:{INK},color:{INK}")
-    for name, steps in (stages or {}).items():
-        lines.append(f"    %% stage {name}: {' '.join(f'n{each}' for each in steps)}")
-    return "\n".join(lines) + "\n"
-
-
-def _dot(outputs: Mapping[str, GraphNode]) -> str:
-    nodes, edges = _parts(outputs)
-    lines = ["digraph {", '    node [shape=box, style="rounded,filled", fontname="sans-serif"];']
-    for node in nodes:
-        label = "\\n".join(line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in node.lines)
-        lines.append(f'    {node.id} [label="{label}", fillcolor="{node.colour}"];')
-    lines += [f"    {start} -> {end}{f' [label={label}]' if label else ''};" for start, end, label in edges]
-    return "\n".join([*lines, "}\n"])
-
-
-def _parts(outputs: Mapping[str, GraphNode]) -> tuple[list[Node], list[Edge]]:
-    numbers = numbered(outputs)
-    nodes, edges = [], []
-    ids: dict[GraphNode | Input, str] = {}
-    for graph, number in numbers.items():
-        if isinstance(graph.action, Input):  # one node, however often it is named
-            ids[graph] = ids.setdefault(graph.action, f"n{number}")
-        if ids.setdefault(graph, f"n{number}") == f"n{number}":
-            nodes.append(_node(f"n{number}", f"{number}. {graph.title}", graph.action.kind))
-        sides = ("left", "right") if len(graph.parents) == 2 else ("",)
-        edges += [Edge(ids[parent], ids[graph], side) for parent, side in zip(graph.parents, sides, strict=False)]
+def nodes_of(outputs: Mapping[str, GraphNode], stages: Mapping[int, Sequence[str]]) -> list[Node]:
+    """Returns the boxes of a drawing. `stages` names those that work on each step."""
+    nodes: dict[GraphNode | Input | str, Node] = {}
+    ids: dict[GraphNode, str] = {}
+    for graph, number in numbered(outputs).items():
+        lines, parents = _wrapped(f"{number}. {graph.title}"), [ids[parent] for parent in graph.parents]
+        node = Node(f"n{number}", lines, graph.action.kind, parents, stages.get(number, ()))
+        # An input is one node, however often it is named.
+        ids[graph] = nodes.setdefault(graph.action if isinstance(graph.action, Input) else graph, node).id
     for number, (name, graph) in enumerate(outputs.items(), 1):
-        nodes.append(_node(f"out{number}", name, "output"))
-        edges.append(Edge(ids[graph], f"out{number}", ""))
-    return nodes, edges
+        nodes[name] = Node(f"out{number}", _wrapped(name), "output", [ids[graph]])
+    return list(nodes.values())
 
 
-def _node(id: str, text: str, kind: str) -> Node:
-    lines = textwrap.wrap(printable(text), LINE_LENGTH, max_lines=MOST_LINES, placeholder=" …")
-    return Node(id, lines or [" "], kind, COLOURS[kind])
+def _wrapped(text: str) -> list[str]:
+    return textwrap.wrap(printable(text), LINE_LENGTH, max_lines=MOST_LINES, placeholder=" …") or [" "]
+
+
+def _mermaid(nodes: Sequence[Node]) -> str:
+    text = "flowchart TD\n"
+    for node in nodes:
+        text += f'    {node.id}["{"<br>".join(map(_for_mermaid, node.lines))}"]:::{node.kind}\n'
+    for start, end, label in edges(nodes):
+        text += f"    {start} -->{label and f'|{label}|'} {end}\n"
+    for kind in dict.fromkeys(node.kind for node in nodes):
+        text += f"    classDef {kind} fill:{COLOURS[kind]},stroke:{INK},color:{INK}\n"
+    return text
 
 
 def _for_mermaid(line: str) -> str:
     """Escapes every character that could end a label, or be taken for Markdown or HTML."""
     return "".join(char if char.isalnum() or char in " ,.()" else f"#{ord(char)};" for char in line)
+
+
+def _dot(nodes: Sequence[Node]) -> str:
+    text = 'digraph {\n    node [shape=box, style="rounded,filled", fontname="sans-serif"];\n'
+    for node in nodes:
+        label = json.dumps("\n".join(node.lines), ensure_ascii=False).replace("&", "&amp;")  # DOT escapes as JSON does
+        text += f'    {node.id} [label={label}, fillcolor="{COLOURS[node.kind]}"];\n'
+    for start, end, label in edges(nodes):
+        text += f"    {start} -> {end}{label and f' [label={label}]'};\n"
+    return text + "}\n"
+
+
+def _html(nodes: Sequence[Node]) -> str:
+    title = ", ".join(node.lines[0] for node in nodes if node.kind == "output")
+    return f'<!doctype html>\n<meta charset="utf-8">\n<title>{html.escape(title)}</title>\n{svg(nodes)}'
+
+
+FORMATS = {"mermaid": _mermaid, "dot": _dot, "svg": svg, "html": _html}

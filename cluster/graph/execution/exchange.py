@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import pickle
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from cluster.graph.columnar.buckets import buckets_of, split
 from cluster.graph.execution.schemas import Schemas, StepSchema, naming_step
 from cluster.graph.operators.base import OTHERS
 from cluster.graph.operators.sorting import PLACE
-from cluster.graph.planner.staging import Channel
+from cluster.graph.planner.staging import Channel, StageSpec
 from cluster.model import Job, TaskContext
 
 REPORTS = 0  # the partition that holds each task's TaskReport
@@ -24,22 +22,21 @@ NONE_BYTES = 8
 ROW_BITS = 40  # of a PLACE; the rest number the task
 
 
-class TaskReport(NamedTuple):
-    schemas: Schemas
-    sizes: dict[int, int]  # the weight of the records, by slot
+# A task's schemas, and the weight of the records that it wrote, by stage and slot.
+TaskReport = tuple[Schemas, dict[tuple[str, int], int]]
 
 
-def read_reports(place: TaskContext | Job, channels: Iterable[Channel]) -> dict[str, list[TaskReport]]:
+def read_reports(place: TaskContext | Job, channels: Iterable[Channel]) -> list[TaskReport]:
     """Reads the tasks' reports from each stage that fills one of `channels`."""
     stages = dict.fromkeys(channel.stage for channel in channels)
-    return {stage: list(map(pickle.loads, place.read(stage, REPORTS))) for stage in stages}
+    return [pickle.loads(blob) for stage in stages for blob in place.read(stage, REPORTS)]
 
 
-def schemas_of(reports: Mapping[str, Sequence[TaskReport]]) -> Schemas:
+def schemas_of(reports: Sequence[TaskReport]) -> Schemas:
     """Merges the schemas from all the tasks. Raises JobFailed if a column is missing or its types disagree."""
     whole: Schemas = {}
-    for report in chain.from_iterable(reports.values()):
-        for step, part in report.schemas.items():
+    for schemas, _ in reports:
+        for step, part in schemas.items():
             seen = whole.setdefault(step, StepSchema(part.label))
             seen.rows += part.rows
             seen.asked = part.asked | seen.asked
@@ -51,15 +48,13 @@ def schemas_of(reports: Mapping[str, Sequence[TaskReport]]) -> Schemas:
 
 
 class Writer:
-    """Fills one channel from one of a stage's `tasks`."""
+    """Fills one channel from one task."""
 
-    def __init__(self, context: TaskContext, channel: Channel, tasks: int, budget: int, label: str) -> None:
+    def __init__(self, context: TaskContext, channel: Channel, spec: StageSpec, label: str) -> None:
         self.channel, self.size = channel, 0
-        self._context, self._label = context, label
-        self._bucket = context.index * channel.buckets // tasks
-        self._budget, self._limit = budget, budget if channel.by else min(budget, batches.BATCH_BYTES // 2)
-        self._held = batches.Buffer()
-        self._place = context.index << ROW_BITS
+        self._context, self._spec, self._label = context, spec, label
+        self._limit = spec.budget if channel.by else min(spec.budget, batches.BATCH_BYTES // 2)
+        self._held, self._place = batches.Buffer(), context.index << ROW_BITS
 
     def add(self, batch: Batch) -> None:
         if not self.channel.columns >= OTHERS:
@@ -70,20 +65,20 @@ class Writer:
             self.flush()
 
     def flush(self) -> None:
-        channel = self.channel
+        context, channel = self._context, self.channel
         with naming_step(self._label):
             batch = self._held.drain()
             if not len(batch):
                 return
             self.size += batches.weight(batch)
             if channel.by:
-                scatter(self._context, channel, batch, buckets_of(batch, channel.by, channel.buckets))
+                scatter(context, channel, batch, buckets_of(batch, channel.by, channel.buckets))
                 return
         if channel.sort:
             batch = batches.with_column(batch, PLACE, arrow.from_integers(self._place + np.arange(len(batch))))
             self._place += len(batch)
-            emit(self._context, channel.partition(channel.buckets), channel.sort.sample(batch, self._budget))
-        emit(self._context, channel.partition(self._bucket), batch)
+            emit(context, channel.partition(channel.buckets), channel.sort.sample(batch, self._spec.budget))
+        emit(context, channel.partition(context.index * channel.buckets // self._spec.tasks), batch)
 
 
 def scatter(context: TaskContext, channel: Channel, batch: Batch, buckets: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from functools import partial
@@ -57,9 +58,8 @@ class GraphRun:
         self._outputs, self._sizing = outputs, sizing
         reducers = sum(isinstance(node.action, Reducer) for node in numbered(outputs))
         self._budget = sizing.memory // BUDGETS_PER_MEMORY // max(1, reducers // REDUCERS_PER_BUDGET)
-        self._program = lower(outputs, self._budget)
+        self._program, steps = lower(outputs, self._budget)
         self._summary, self._destination = InputSummary(), destination or Destination()
-        steps = self._program.inputs()
         for name, step in steps.items():
             if name not in inputs:
                 others = f"the inputs given are {', '.join(map(repr, inputs))}" if inputs else "none was given"
@@ -76,12 +76,13 @@ class GraphRun:
         self._destination.check()
         found = dict(zip(searched, self._read.find(self._destination.guard, Observer()), strict=True))
         self._inputs = {
-            name: open_input(name, files.get(name, inputs[name]), self._summary, found.get(name)) for name in steps
+            name: (step, open_input(name, files.get(name, inputs[name]), self._summary, found.get(name)))
+            for name, step in steps.items()
         }
-        share_versions(self._inputs.values())
+        share_versions(data for _, data in self._inputs.values())
 
     def lazily(self) -> dict[str, GraphResult]:
-        run, given = LazyRun(self._program, self._inputs, self._summary), self._inputs.values()
+        run, given = LazyRun(self._program, self._inputs, self._summary), [data for _, data in self._inputs.values()]
         # An iterator may be endless without saying so. But if a file is refused, all the other records are asked for.
         reads_files = any(isinstance(each, FileData) for each in given)
         keep = not self.endless and (reads_files or not any(each.may_block for each in given))
@@ -91,14 +92,14 @@ class GraphRun:
     def planned(self, workers: int, *, same_host: bool) -> GraphJob:
         """Plans the job. Workers on the `same_host` are also sent the modules beside the user's script."""
         program, splits = self._program, {}
-        for name, step in program.inputs().items():
+        for step, data in self._inputs.values():
             with naming_step(step.label):
-                splits[name] = self._inputs[name].split(self._sizing, workers, self._budget)
-            if not self._sizing.maps:
-                program, splits[name] = localize(program, step, splits[name], self._budget)
-        with shipping.sending_source(program.functions(), neighbours=same_host):
-            stages, outputs, numbers = staging.stage(program, splits, workers, self._budget, self._sizing.reducers)
-        picture = formats.mermaid(self._outputs, numbers)
+                cut = data.split(self._sizing, workers, self._budget)
+            splits[step.id] = cut if self._sizing.maps else localize(program, step, cut, self._budget)
+        functions = [step.action.function.call for step in program.values() if step.action.function]
+        with shipping.sending_source(functions, neighbours=same_host):
+            stages, outputs, working = staging.stage(program, splits, workers, self._budget, self._sizing.reducers)
+        picture = json.dumps(formats.nodes_of(self._outputs, working))
         return GraphJob(Reading(), self._sizing, list(self._inputs), outputs, picture, stages)
 
     @contextmanager

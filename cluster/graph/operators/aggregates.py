@@ -171,8 +171,8 @@ class Aggregation(Reducer):
                     further.append(batches.with_column(owners, name, arrow.from_numbers(terms.further)))
         return batches.concat([merged, *further])
 
-    def apply(self, *inputs: Batch) -> Iterator[Batch]:
-        batch = inputs[0] if self.combines else self.start(in_order(inputs[0], self.order))
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        batch = batch if self.combines else self.start(in_order(batch, self.order))
         groups, result = self._groups(batch)
         for each in self.members:
             result = batches.with_column(result, each.into, each.finish(groups, batch))
@@ -194,8 +194,8 @@ class WordFrequency(Aggregation):
         super().__init__([Count(into)])
         self.title = f"WordFrequency({column} into {into})"
 
-    def apply(self, *inputs: Batch) -> Iterator[Batch]:
-        batch = self.combine(*inputs)
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        batch = self.combine(batch)
         groups, counts = group(batch, self.keys), arrow.numbers_of(batch[self.into])
         shares = arrow.from_numbers(counts / groups.totals(counts)[groups.ids])
         return batches.slices(batches.with_column(batch, self.into, shares))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from cluster.errors import UsageError
@@ -28,6 +28,7 @@ class Operator(Titled):
     needs: tuple[str, ...] = ()
     function: Function | None = None  # the user's, if it calls one
     fixed_schema = True  # whether the input's columns settle those of the output
+    apply: Callable[..., Iterator[Batch]]  # does the work, on a batch for each input
 
     def reads(self, wanted: Wanted) -> Wanted:
         """Returns the columns of its input that it takes to give the `wanted` ones."""
@@ -58,9 +59,6 @@ class Mapper(Operator):
     kind = "mapper"
     sets: tuple[str, ...] | None = ()  # the columns whose values it may change; None for any
 
-    def apply(self, batch: Batch) -> Iterator[Batch]:
-        raise NotImplementedError
-
     def finish(self) -> Iterator[Batch]:
         """Yields what it has held back, at the end of the input or of a window."""
         return iter(())
@@ -70,9 +68,6 @@ class Gatherer(Operator):
     """Needs all the records that share its `keys` at once: one batch for each of its inputs."""
 
     keys: tuple[str, ...] = ()
-
-    def apply(self, *inputs: Batch) -> Iterator[Batch]:
-        raise NotImplementedError
 
 
 def whole_number(what: str, number: int, least: int) -> int:

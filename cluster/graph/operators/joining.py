@@ -17,7 +17,6 @@ from cluster.graph.operators.base import OTHERS, Gatherer, Wanted
 JoinType = Literal["inner", "left", "right", "outer"]
 # Whether the left and the right side keep their records that match nothing.
 KEEPS = {"inner": (False, False), "left": (True, False), "right": (False, True), "outer": (True, True)}
-INDEX_BYTES_PER_ROW = 48  # at most, in each table of a KeyIndex
 PAIRS_AT_ONCE = 1 << 18  # as all of them may not fit in memory
 
 
@@ -35,9 +34,6 @@ class Join(Gatherer):
 
     def uses(self, wanted: Wanted) -> Wanted:
         return wanted.union(self.keys, (name.removesuffix(suffix) for name in wanted for suffix in self.suffixes))
-
-    def index_size(self, rows: int) -> int:
-        return INDEX_BYTES_PER_ROW * rows * max(1, 2 * len(self.keys) - 1)
 
     def apply(self, *inputs: Batch) -> Iterator[Batch]:
         side = 1 if self.constant is None else self.constant
@@ -82,16 +78,18 @@ class _BuildSide:
         self.keys, self._index = keys, KeyIndex(keys)
         self._order, edges = gather(self._index.ids + 1, len(keys) + 1)
         self._edges = edges[1:]  # past the keys that hold None
+        self._is_lookup = (self._index.ids == np.arange(len(keys))).all()  # each key's number is its only row
 
     def pairs(self, probes: Batch) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Yields rows of `probes`, and the rows of this side that have their keys."""
         ids = self._index.find(probes)
         found = np.flatnonzero(ids >= 0)
-        firsts = self._edges[ids[found]]
-        partners = self._edges[ids[found] + 1] - firsts
-        if (partners == 1).all():  # as in a lookup
-            yield found, self._order[firsts]
+        ids = ids[found]
+        if self._is_lookup:
+            yield found, ids
             return
+        firsts = self._edges[ids]
+        partners = self._edges[ids + 1] - firsts
         ends, total = np.cumsum(partners), int(partners.sum())
         for start in range(0, total, PAIRS_AT_ONCE):
             stop = min(start + PAIRS_AT_ONCE, total)

@@ -82,8 +82,8 @@ class FirstN(Reducer):
     def combine(self, batch: Batch) -> Batch:
         return batches.take(batch, first_rows(batch, group(batch, self.keys), self.order, self.n))
 
-    def apply(self, *inputs: Batch) -> Iterator[Batch]:
-        return batches.slices(self.combine(*inputs))
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        return batches.slices(self.combine(batch))
 
 
 class RecordReducer(Reducer):
@@ -99,8 +99,8 @@ class RecordReducer(Reducer):
     def passes(self, wanted: Wanted) -> Wanted:
         return OTHERS
 
-    def apply(self, *inputs: Batch) -> Iterator[Batch]:
-        batch = in_order(inputs[0], self.order)
+    def apply(self, batch: Batch) -> Iterator[Batch]:
+        batch = in_order(batch, self.order)
         groups = group(batch, self.keys)
         keys = batches.take(batch.select(self.keys), groups.firsts)
         rows, edges = gather(groups.ids, groups.size)

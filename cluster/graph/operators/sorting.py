@@ -28,8 +28,7 @@ class Sort(Gatherer):
         self.order = order
         self.needs = self.keys = tuple(dict(order))
 
-    def apply(self, *inputs: Batch) -> Iterator[Batch]:
-        (batch,) = inputs
+    def apply(self, batch: Batch) -> Iterator[Batch]:
         rows, step = sorted_rows(batch, self.order), batches.rows_per_batch(batch)
         for start in range(0, max(1, len(rows)), step):
             yield batches.take(batch, rows[start : start + step])

@@ -7,7 +7,6 @@ of the input: its keys are read beforehand, which is cheap in Parquet.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from cluster.graph.sources.data import InputSplits
 from cluster.graph.sources.files import DirectContext, Files, InputSummary, read_pieces
 from cluster.inputs import splits
 from cluster.inputs.formats import PARQUET, type_of
-from cluster.inputs.records import fields
+from cluster.inputs.records.fields import folded
 from cluster.model import Task
 from cluster.options import Sizing
 
@@ -30,40 +29,35 @@ MOST_PIECES = 4096
 MOST_KEYS = 1 << 23
 
 
-def localize(program: Program, source: Step, given: InputSplits, budget: int) -> tuple[Program, InputSplits]:
-    """Returns the program and one input's tasks, changed if possible to finish such a reducer in the input's stage."""
+def localize(program: Program, source: Step, given: InputSplits, budget: int) -> InputSplits:
+    """Returns an input's tasks. If they can be cut so that they finish such a reducer, its step is changed too."""
     sources = list(dict.fromkeys(piece.source for task in given.tasks for piece in task.pieces))
     # Tasks small enough to hold their words in memory, and no fewer than there were.
     size = min(budget // splits.USUAL_COMPRESSION, given.size // len(given.tasks)) + 1
     if not (files := given.files) or not sources or len(sources) + given.size // size > MOST_PIECES:
-        return program, given
-    for step in program.steps.values():
+        return given
+    for step in program.values():
         if (
-            isinstance(step.action, Reducer)
-            and step.action.combines
-            and (key := _document_key(source, step, program) - {files.name_column})
-            and _has_one_spelling(key, program.wanted()[source.id])
+            isinstance(reducer := step.action, Reducer)
+            and reducer.combines
+            and (key := _document_key(source, step, reducer, program) - {files.name_column})
+            # Read alone, a column that a step also names in another letter case might be another one.
+            and set(map(folded, key)).isdisjoint(map(folded, source.wanted - key))
             and all(type_of(each, files.reading)[:2] == (PARQUET, None) for each in sources)  # and not compressed
             and _keys_are_apart(key, files, tasks := splits.cut(sources, files.reading, Sizing(split_size=size), 1))
         ):
-            local = replace(step, action=LocalReduce(step.action, budget))
-            return replace(program, steps=program.steps | {step.id: local}), given._replace(tasks=tasks)
-    return program, given
+            step.action = LocalReduce(reducer, budget)
+            return given._replace(tasks=tasks)
+    return given
 
 
-def _document_key(source: Step, step: Step, program: Program) -> Wanted:
+def _document_key(source: Step, step: Step, reducer: Reducer, program: Program) -> Wanted:
     """Returns the columns of a reducer's key that come unchanged from `source`, through a Tokenizer."""
-    assert isinstance(step.action, Reducer)
-    key, has_words = frozenset(step.action.keys), False
-    while isinstance((step := program.steps[step.inputs[0]]).action, Mapper) and step.action.sets is not None:
-        key = key.difference(step.action.sets)
-        has_words |= type(step.action) is Tokenizer
+    key, has_words = frozenset(reducer.keys), False
+    while isinstance(mapper := (step := program[step.inputs[0]]).action, Mapper) and mapper.sets is not None:
+        key = key.difference(mapper.sets)
+        has_words |= type(mapper) is Tokenizer
     return key if has_words and step is source else frozenset()
-
-
-def _has_one_spelling(key: Wanted, wanted: Wanted) -> bool:
-    """Whether no step names these columns in another letter case, so that by themselves they are read the same."""
-    return set(map(fields.folded, key)).isdisjoint(map(fields.folded, wanted - key))
 
 
 def _keys_are_apart(key: Wanted, files: Files, tasks: Sequence[Task]) -> bool:

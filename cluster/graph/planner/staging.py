@@ -7,13 +7,14 @@ moves them only if it must. All the steps after a window run in one task, since 
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from cluster.graph.columnar import packing
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.operators.base import OTHERS, Gatherer, Input, Mapper, Wanted
+from cluster.graph.operators.base import OTHERS, Mapper, Wanted
 from cluster.graph.operators.mappers import Tokenizer
 from cluster.graph.operators.reducers import Combine, Reducer
 from cluster.graph.operators.sorting import Sort
@@ -26,7 +27,6 @@ from cluster.model import Job, Stage, Task, TaskContext
 MOST_TASKS = 1024  # in a stage that gathers: each of them reads a report from every task before it
 # How many times as large as its input a step's output usually is. Files are mostly compressed.
 GROWTH: dict[type, float] = {Tokenizer: 4, Combine: 1 / 4}
-WINDOWS = "windows"
 BUCKET_BITS = 20
 
 
@@ -37,7 +37,7 @@ class Channel:
     stage: str
     slot: int  # from 1, within the stage
     step: int
-    buckets: int
+    buckets: int = 1
     by: tuple[str, ...] = ()  # equal keys share a bucket; with none, the buckets keep the records' order
     sort: Sort | None = None  # records get a PLACE, and a sample of them goes to one more bucket
     columns: Wanted = OTHERS  # the rest stay behind, and are read as None
@@ -54,91 +54,85 @@ class Channel:
 class StageSpec:
     """The settings of a stage: the steps that its tasks run, and the channels that they read and write."""
 
-    name: str
-    function: str
+    name: str  # its last word says what the tasks do
     tasks: int
-    budget: int
+    budget: int  # about how many bytes of records a task should gather at once
+    workers: int
     steps: list[Step] = field(default_factory=list)
     incoming: list[Channel] = field(default_factory=list)  # for a step that gathers, one for each of its inputs
-    routed: list[Channel] = field(default_factory=list)  # the same records, if the route stage moved them
     outgoing: list[Channel] = field(default_factory=list)
+    routed: Sequence[Channel] = ()  # the incoming records, if the route stage moved them
     files: Files | None = None
-    columns: Wanted = OTHERS
-    workers: int = 1
 
-    def open_channel(self, step: int, buckets: int, **options: Any) -> Channel:
-        self.outgoing.append(Channel(self.name, len(self.outgoing) + 1, step, buckets, **options))
+    def open_channel(self, step: int, **options: Any) -> Channel:
+        self.outgoing.append(Channel(self.name, len(self.outgoing) + 1, step, **options))
         return self.outgoing[-1]
 
 
-class Staging(NamedTuple):
-    stages: list[Stage]
-    outputs: dict[str, Channel]
-    numbers: dict[str, list[int]]  # for each stage, the user's steps that it works on
-
-
 def stage(
-    program: Program, splits: Mapping[str, InputSplits], workers: int, budget: int, reducers: int | None
-) -> Staging:
-    """Plans the stages. `budget` is about how many bytes of records a task should gather at once."""
+    program: Program, splits: Mapping[int, InputSplits], workers: int, budget: int, reducers: int | None
+) -> tuple[list[Stage], dict[str, Channel], dict[int, list[str]]]:
+    """Returns the stages, each output's channel, and the names of the stages that work on each of the user's steps.
+
+    `splits` has the tasks of each input, by its step.
+    """
     specs: list[StageSpec] = []
     spec_of: dict[int, StageSpec] = {}
-    sizes: dict[int, float] = {}  # a guess at each step's bytes; a task copes with any
-    windows = StageSpec(WINDOWS, "window_task", 1, budget)
-    wanted, used = program.wanted(), program.wanted(values=True)
-    for step in program.steps.values():
-        action = step.action
-        size = splits[action.name].size if isinstance(action, Input) else max(sizes[each] for each in step.inputs)
-        sizes[step.id] = size * GROWTH.get(type(action), 1)
-        if isinstance(action, Input):
-            cut = splits[action.name]
-            spec = StageSpec(f"{step.number} input", "input_task", len(cut.tasks), budget)
-            spec.files, spec.columns = cut.files, wanted[step.id]
-            specs.append(spec)
-        elif step.window is not None:
+    sizes = {id: float(cut.size) for id, cut in splits.items()}  # a guess at each step's bytes; a task copes with any
+    windows = StageSpec("windows", 1, budget, workers)
+
+    def begin(step: Step, work: str, tasks: int, **settings: Any) -> StageSpec:
+        specs.append(StageSpec(f"{step.number} {work}", tasks, budget, workers, **settings))
+        return specs[-1]
+
+    def channels(step: Step, **options: Any) -> list[Channel]:
+        return [
+            spec_of[each].open_channel(each, columns=step.action.uses(step.used), **options) for each in step.inputs
+        ]
+
+    for id, step in program.items():
+        action, size = step.action, max(sizes[each] for each in step.inputs or [id])
+        sizes[id] = size * GROWTH.get(type(action), 1)
+        tasks = reducers or min(MOST_TASKS, workers * max(1, round(size / (budget * workers))))
+        if cut := splits.get(id):
+            spec = begin(step, "input", len(cut.tasks), files=cut.files)
+        elif step.window:
             spec = windows
-            fed = {channel.step for channel in spec.incoming}
-            outside = [each for each in dict.fromkeys(step.inputs) if spec_of[each] is not spec and each not in fed]
-            spec.incoming += [spec_of[source].open_channel(source, 1) for source in outside]
+            for source in step.inputs:
+                if spec_of[source] is not spec and all(each.step != source for each in spec.incoming):
+                    spec.incoming.append(spec_of[source].open_channel(source))
         elif isinstance(action, Mapper):
             spec = spec_of[step.inputs[0]]
+        elif isinstance(action, Reducer):
+            tasks = tasks if action.keys else 1
+            spec = begin(step, "reduce", tasks, incoming=channels(step, buckets=tasks, by=action.keys))
         else:
-            tasks = reducers or min(MOST_TASKS, workers * max(1, round(size / (budget * workers))))
-            assert isinstance(action, Gatherer)
-            sources = [spec_of[source] for source in step.inputs]
-            specs += _gathering(step, sources, action.uses(used[step.id]), tasks, workers, budget)
-            spec = specs[-1]
+            sort = action if isinstance(action, Sort) else None
+            incoming = channels(step, buckets=tasks, sort=sort)
+            route = begin(step, "route", tasks, incoming=incoming, steps=[step])
+            route.routed = [replace(each, stage=route.name, slot=slot) for slot, each in enumerate(incoming, 1)]
+            spec = begin(step, "sort" if sort else "join", tasks, incoming=incoming, routed=route.routed)
         spec.steps.append(step)
-        spec_of[step.id] = spec
-    specs += [windows] if windows.steps else []
+        spec_of[id] = spec
+    if windows.steps:
+        specs.append(windows)
 
-    outputs = {name: spec_of[end].open_channel(end, 1) for name, end in program.outputs.items()}
-    kept = {channel.stage for channel in outputs.values()}
-    numbers = {spec.name: sorted({step.number for step in spec.steps}) for spec in specs}
-    return Staging([_stage(spec, splits, keep=spec.name in kept) for spec in specs], outputs, numbers)
-
-
-def _gathering(
-    step: Step, sources: Sequence[StageSpec], columns: Wanted, tasks: int, workers: int, budget: int
-) -> list[StageSpec]:
-    action = step.action
-    if isinstance(action, Reducer):
-        spec = StageSpec(f"{step.number} reduce", "reduce_task", tasks if action.keys else 1, budget)
-        spec.incoming = [sources[0].open_channel(step.inputs[0], spec.tasks, by=action.keys, columns=columns)]
-        return [spec]
-    kind, sort = ("sort", action) if isinstance(action, Sort) else ("join", None)
-    inputs = zip(sources, step.inputs, strict=True)
-    incoming = [upstream.open_channel(source, tasks, sort=sort, columns=columns) for upstream, source in inputs]
-    route = StageSpec(f"{step.number} route", "route_task", tasks, budget, [step], incoming, workers=workers)
-    route.routed = [replace(channel, stage=route.name, slot=slot) for slot, channel in enumerate(incoming, 1)]
-    return [route, replace(route, name=f"{step.number} {kind}", function="routed_task", steps=[], outgoing=[])]
-
-
-def _stage(spec: StageSpec, splits: Mapping[str, InputSplits], *, keep: bool) -> Stage:
-    head = spec.steps[0].action
-    tasks = splits[head.name].tasks if isinstance(head, Input) else [Task()] * spec.tasks
-    needs = tuple(dict.fromkeys(each.stage for each in spec.incoming + spec.routed if each.stage != spec.name))
-    for step in spec.steps:
-        shipping.pack(step, step.label)  # one by one, to name the one that can't travel
-    function = f"cluster.graph.execution.tasks:{spec.function}"
-    return Stage(spec.name, function, tasks, shipping.pack(spec, spec.name), needs, keep)
+    outputs = {name: spec_of[id].open_channel(id) for id, step in program.items() for name in step.outputs}
+    stages = []
+    working: dict[int, list[str]] = defaultdict(list)
+    for spec in specs:
+        for step in spec.steps:
+            shipping.pack(step, step.label)  # one by one, to name the one that can't travel
+            working[step.number].append(spec.name)
+        cut = splits.get(spec.steps[0].id)
+        stages.append(
+            Stage(
+                spec.name,
+                "cluster.graph.execution.tasks:run_task",
+                cut.tasks if cut else [Task()] * spec.tasks,
+                shipping.pack(spec, spec.name),
+                tuple(sorted({each.stage for each in [*spec.incoming, *spec.routed]} - {spec.name})),
+                any(step.outputs for step in spec.steps),
+            )
+        )
+    return stages, outputs, working

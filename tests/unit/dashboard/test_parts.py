@@ -1,5 +1,6 @@
 """The dashboard's tree, charts and drawings, with no server."""
 
+import json
 import math
 import re
 import threading
@@ -17,7 +18,7 @@ from cluster.dashboard.fields import Fields
 from cluster.dashboard.labels import key_text, unspelled
 from cluster.errors import ClusterError
 from cluster.graph import Count, Graph
-from cluster.graph.drawing.formats import mermaid
+from cluster.graph.drawing.formats import nodes_of
 from cluster.model import JobKind, JobState, JobStatus, StageStatus
 from cluster.results.ranking import Row
 from tests.support import stored
@@ -152,13 +153,15 @@ def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
     docs = Graph.input('<b>"docs"\uffff')
     graph = docs.reduce(Count(into="n"), by=[]).join(docs, on=[])
     stages = [StageStatus("1 map", 3, done=3), StageStatus("2 reduce", 1, running=1)]
-    picture = str(graphs.picture(mermaid({"out": graph}, {"1 map": [1, 2], "2 reduce": [2]}), stages))
+    picture = str(
+        graphs.picture(json.dumps(nodes_of({"out": graph}, {1: ["1 map"], 2: ["1 map", "2 reduce"]})), stages)
+    )
     assert re.findall(r'<g class="(\w+)"', picture) == ["input", "reducer", "joiner", "output"]
     assert picture.count('fill="none"') == 4
     assert re.findall(r"\d of \d tasks", picture) == ["3 of 3 tasks", "3 of 4 tasks"]
     assert "&lt;b&gt;" in picture
     assert re.findall("[━┈]+", picture) == ["━━━━━━━━━━", "━━━━━━━┈┈┈"]
-    assert ">0 of 1 task<" in graphs.picture(mermaid({"out": docs}, {"2 reduce": [1]}), stages)
+    assert ">0 of 1 task<" in graphs.picture(json.dumps(nodes_of({"out": docs}, {1: ["2 reduce"]})), stages)
 
 
 @pytest.mark.parametrize(

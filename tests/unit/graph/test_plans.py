@@ -1,5 +1,6 @@
 """How a graph becomes stages, and what travels between them."""
 
+import json
 import linecache
 import pickle
 import runpy
@@ -32,7 +33,7 @@ from cluster.graph.operators import joining
 from cluster.graph.operators.reducers import RecordReducer
 from cluster.graph.operators.sorting import Sort
 from cluster.graph.planner import shipping
-from cluster.graph.planner.routing import Route, Size, choose_route
+from cluster.graph.planner.routing import Route, choose_route
 from cluster.jobs.destination import Destination
 from cluster.jobs.inputs import Inputs
 from cluster.jobs.run import Request, Run
@@ -79,7 +80,8 @@ def test_mappers_in_a_row_share_a_stage_which_the_drawing_names():
         ("1 input", (), False),
         ("4 reduce", ("1 input",), True),
     ]
-    assert plan.drawing.endswith("%% stage 1 input: n1 n2 n3 n4\n    %% stage 4 reduce: n4 n5\n")
+    stages = [set(node[-1]) for node in json.loads(plan.drawing)]
+    assert stages == [{"1 input"}] * 3 + [{"1 input", "4 reduce"}, {"4 reduce"}, set()]
 
 
 @pytest.mark.parametrize(
@@ -232,16 +234,15 @@ def test_a_few_records_dont_keep_their_whole_batch_in_memory():
 
 
 @pytest.mark.parametrize(
-    ("small", "route"),
+    ("weight", "rows", "route"),
     [
-        (Size(100, 2), Route(broadcast=1, readers=16)),
-        (Size(4000, 80), Route(broadcast=1, readers=2)),
-        (Size(9000, 600), Route(buckets=112)),  # its records would fit, but not with their index
+        (100, 2, Route(broadcast=1, stride=1)),
+        (4000, 80, Route(broadcast=1, stride=8)),
+        (9000, 600, Route(buckets=112)),  # its records would fit, but not with their index
     ],
 )
-def test_a_side_is_broadcast_if_it_fits_and_indexed_by_few_tasks_if_that_is_dear(small, route):
-    assert choose_route(ROWS.join(ROWS, on=["k"]).action, [Size(90_000, 3000), small], 16, 2, 1000) == route
-    assert [bucket for task in range(16) for bucket in route.own_buckets(task, 16)] == list(range(route.buckets or 16))
+def test_a_side_is_broadcast_if_it_fits_and_indexed_by_few_tasks_if_that_is_dear(weight, rows, route):
+    assert choose_route(ROWS.join(ROWS, on=["k"]).action, [90_000, weight], [3000, rows], 16, 2, 1000) == route
 
 
 def test_a_table_that_every_set_is_joined_with_is_indexed_once(monkeypatch):
