@@ -8,10 +8,10 @@ import re
 import stat
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from itertools import groupby, starmap
+from itertools import accumulate, groupby, starmap
 from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
@@ -169,22 +169,26 @@ class _Search:
 
         The standard library follows links under `**` round and round, so that part is matched by our own walk.
         """
+        rests = list(accumulate([*(f"{name}/" for name in deep.split("/")), "**"])) if deep else []
         for top in sorted(glob.glob(start, root_dir=self.base or None)) if start else [""]:
-            wanted = re.compile(f"{re.escape(top)}{naming.glob_regex(deep)}(?:/|\\Z)", re.DOTALL) if deep else None
-            yield self._walk(naming.tidy(top or "."), wanted, named=bool(deep)) or not deep
+            steps = [re.compile(re.escape(top) + naming.glob_regex(rest), re.DOTALL) for rest in rests]
+            yield self._walk(naming.tidy(top or "."), steps, named=bool(deep)) or not deep
 
-    def _walk(self, top: str, wanted: re.Pattern[str] | None = None, *, named: bool) -> bool:
-        """Adds what is at a path or under it, and says whether any entry under it was `wanted`.
+    def _walk(self, top: str, steps: Sequence[re.Pattern[str]] = (), *, named: bool) -> bool:
+        """Adds what is at a path or under it, and says whether any entry under it matched.
 
+        `steps` are a glob up to each of its slashes, and last the glob with all that is under its matches.
         Links come last, so that a file that can be reached both ways goes by its own name.
         """
         waiting, has_match = deque([top]), False
         while waiting:
             folder, inner = waiting.popleft(), []
             prefix = "" if folder == "." else os.path.join(folder, "")
-            for entry in self._meet(folder, wanted, named and folder == top):
+            # A folder is entered again under another name, if that name leads to other matches.
+            purpose = tuple((step, not step.fullmatch(prefix)) for step in steps)
+            for entry in self._meet(folder, purpose, named and folder == top):
                 path = prefix + entry.name
-                if not wanted or wanted.match(path):
+                if not steps or steps[-1].fullmatch(f"{path}/"):
                     has_match = True
                 elif not self._is_folder(path):
                     continue
@@ -199,7 +203,7 @@ class _Search:
             waiting.extendleft(reversed(inner))
         return has_match
 
-    def _meet(self, path: str, wanted: re.Pattern[str] | None = None, named: bool = False) -> list[os.DirEntry[str]]:
+    def _meet(self, path: str, purpose: Hashable = (), named: bool = False) -> list[os.DirEntry[str]]:
         """Adds, refuses or passes over what is at a path. Returns its entries, if it is a folder to go into."""
         if (self.include or self.exclude) and not named and self._filters_out(path, self._is_folder):
             return []
@@ -209,7 +213,7 @@ class _Search:
             if stat.S_ISDIR(status.st_mode):
                 if not named and self._is_home(real, status):
                     self._pass_over(path, "home")
-                elif self._seen.enter(real, status, wanted):
+                elif self._seen.enter(real, status, purpose):
                     return sorted(os.scandir(absolute), key=attrgetter("name"))
             elif named and (stat.S_ISFIFO(status.st_mode) or path.startswith(PRIVATE_PATHS)):
                 folder = self._spool_for(path)  # first, since opening a pipe waits for its writer

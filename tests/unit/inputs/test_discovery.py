@@ -92,6 +92,15 @@ def test_a_file_reached_many_ways_is_counted_once_by_its_own_name():
     assert names("zoo/**/*.txt") == ["zoo/real/a.txt", "zoo/out/b.txt"]
 
 
+def test_a_glob_matches_a_folder_by_the_name_of_its_link_too():
+    make("zoo/a/latest/one.txt", "zoo/b/v2/two.txt", "zoo/b/v2/deep/three.txt", "zoo/b/v1/old.txt")
+    os.symlink("v2", "zoo/b/latest")
+    os.symlink("..", "zoo/b/up")
+    assert names("zoo/**/latest/*.txt") == ["zoo/a/latest/one.txt", "zoo/b/latest/two.txt"]
+    assert names("zoo/**/latest/**/t*e.txt") == names("**/latest/deep") == ["zoo/b/latest/deep/three.txt"]
+    assert len(names("zoo/**e.txt")) == 2 and len(names("zoo/**e.txt", "zoo")) == 4
+
+
 def test_what_is_missing_is_refused_and_the_rest_is_found():
     make("zoo/a")
     os.symlink("nowhere", "zoo/broken")
