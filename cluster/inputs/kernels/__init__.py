@@ -1,6 +1,6 @@
 """Compiled checks and parsers for the readers, and the constants that they share with them."""
 
-JSON_SLACK = 64  # bytes that must follow the data of the JSON kernels, and each buffer that they copy strings to
+JSON_SLACK = 128  # bytes that must follow the data of the JSON kernels, and each buffer that they copy strings to
 
 # What is wrong with some JSON.
 FINE, MALFORMED, NO_OBJECT, TOO_MANY, TOO_DEEP, OPEN_STRING, STRAY_BRACKET = range(7)
@@ -27,9 +27,6 @@ VALUES, COPIED, KEYS, ITEMS, PROBLEM, HALVES, MAY_REPEAT, STATE_FIELDS = range(1
 BRACKET_FIELDS = 7  # for each open bracket
 SHARED_KEYS = 32  # so many keys keep their number when they come again; any other gets a new one each time
 LOWER_CASE = 0x2020202020202020
-
-# Where `put_on_lines` stopped and the depth there; the end of the last whole record and the depth there.
-PLACE, DEPTH, CUT, CUT_DEPTH, LAYOUT_FIELDS = range(5)
 
 # How a table is quoted. Python's csv module and MySQL escape with a backslash in any cell, Spark and R in quoted ones.
 DOUBLE, BACKSLASH_ANYWHERE, BACKSLASH_IN_QUOTES, NO_QUOTES = range(4)

@@ -27,7 +27,10 @@ def string_end(data: U8, at: int, size: int) -> int:
 
 @kernel
 def put_on_lines(data: U8, size: int, depth: int, level: int, enough: int, found: I64) -> int:
-    """Gives each record at depth `level` a line, in place, until `enough` bytes of whole ones are done."""
+    """Gives each record at depth `level` a line, in place, until `enough` bytes of whole ones are done.
+
+    `found` gets where it stopped, the end of the last whole record, and the depth there.
+    """
     at, cut, cut_depth, verdict = 0, 0, depth, k.FINE
     while at < size and cut < enough:
         byte = data[at]
@@ -49,5 +52,5 @@ def put_on_lines(data: U8, size: int, depth: int, level: int, enough: int, found
             if depth <= level:
                 cut, cut_depth = at + 1, depth
         at += 1
-    found[k.PLACE], found[k.DEPTH], found[k.CUT], found[k.CUT_DEPTH] = at, depth, cut, cut_depth
+    found[0], found[1], found[2] = at, cut, cut_depth
     return verdict

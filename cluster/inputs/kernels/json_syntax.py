@@ -97,13 +97,20 @@ def after_escape(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
 
 
 @inline
+def stops_in(data: U8) -> int:
+    """Returns a bit for each quote, backslash and line end in a block."""
+    block = load_block(data)
+    return bits(equal(block, QUOTE) | equal(block, BACKSLASH) | equal(block, LINE_END) | equal(block, RETURN))
+
+
+@inline
 def after_string(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
     """Also unescapes the string into `copy`, and returns its size. It copies whole blocks, and anew after escapes."""
-    at, size = at + 1, 0
+    base = at = at + 1
+    size, following = 0, stops_in(data + base)
     while True:
-        base, block = at, load_block(data + at)
-        store_block(copy + size, block)
-        stops = bits(equal(block, QUOTE) | equal(block, BACKSLASH) | equal(block, LINE_END) | equal(block, RETURN))
+        store_block(copy + size, load_block(data + at))
+        stops, following = following, stops_in(data + (base + BLOCK))
         while stops:
             place, stops = base + trailing_zeros(stops), without_lowest(stops)
             if place >= at:  # or else it is part of an escape
@@ -115,7 +122,8 @@ def after_string(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
                     return at, size
                 size += length
                 store_block(copy + size, load_block(data + at))
-        rest = max(0, base + BLOCK - at)
+        base += BLOCK
+        rest = max(0, base - at)
         at, size = at + rest, size + rest
 
 

@@ -23,6 +23,7 @@ from cluster.inputs.records.json_values import JsonValues
 from cluster.model import Blob
 
 _FIRST_LINE = re.compile(rb"\s*([^\r\n]*)([\r\n]\s*)?")
+_FAULTS = {k.OPEN_STRING: "a string is not closed on its line", k.STRAY_BRACKET: "a bracket closes that never opened"}
 
 
 class JsonBlock:
@@ -42,10 +43,13 @@ class JsonBlock:
 
 
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[JsonBlock]:
+    # Once glibc has freed an array this large, it keeps twice as much freed memory (see mallopt(3)). Without that it
+    # hands each block's buffers back to the system, and the next block pays a page fault for every 4 KiB.
+    np.empty(16 * BLOCK, np.uint8)
     content = Content(piece)
     if (is_lines := has_lines(content)) or piece.first:
         # Parsing a block and selecting from it have a fixed cost, so the blocks are larger than a text's.
-        for data, offset in line_blocks(content, content.extent(), 2 * BLOCK) if is_lines else _relaid(content):
+        for data, offset in line_blocks(content, content.extent(), 4 * BLOCK) if is_lines else _relaid(content):
             yield JsonBlock(content, some_lines(data, stride) if (stride := piece.reading.stride) else data, offset)
 
 
@@ -53,9 +57,8 @@ def opens_with_record(head: bytes) -> bool:
     """Whether the first line that is not blank, which opens with a brace, is whole JSON."""
     line = _FIRST_LINE.match(head)
     assert line
-    if (
-        not line[2] and len(head) > HEAD // 8
-    ):  # too long to tell; if it is no JSON it is refused, which is the safe side
+    # If it is too long to tell, and then turns out to be no JSON, it is refused, which is the safe side.
+    if not line[2] and len(head) > HEAD // 8:
         return line[1][1:].lstrip().startswith(b'"')
     parsed = JsonValues(line[1], WantedKeys.of([]), holds_records=False)
     return bool(parsed.members[0] != k.MALFORMED)
@@ -75,41 +78,25 @@ def has_lines(content: Content) -> bool:
 
 
 def _relaid(content: Content) -> Iterator[TextBlock]:
-    offset, depth, in_array = 0, 0, None
+    """Yields the records of an array, or indented ones, with a line for each."""
+    offset, depth, found = 0, 0, np.zeros(3, np.int64)
+    level = content.head.lstrip().startswith(b"[")  # the depth at which the records lie
     while content.window(offset, offset + 1):
         for data, ended in content.growing(offset, BLOCK):
-            if in_array is None and (opening := data.lstrip()[:1]):
-                in_array = opening == b"["
-            lines, depth_after = _whole_records(content, data, offset, depth, int(bool(in_array)), ended=ended)
-            if lines:
+            text = bytearray(data + b"\n" if ended else data)
+            verdict = native.load(k.__name__).put_on_lines(text, len(text), depth, level, BLOCK, found)
+            place, cut, depth = found.tolist()
+            if verdict == k.STRAY_BRACKET or (verdict == k.OPEN_STRING and data[place:].strip()):
+                raise content.refusal(offset + place, f"not valid JSON ({_FAULTS[verdict]}); mend it")
+            if cut:
                 break
             if ended:
-                content.skip_record(
-                    offset + len(data) - len(data.lstrip(b", \t\r\n")), "a record begins and never ends"
-                )
+                start = offset + len(data) - len(data.lstrip(b", \t\r\n"))
+                content.skip_record(start, "a record begins and never ends")
                 return
         else:
             raise too_long(content, offset)
-        yield TextBlock(lines, offset)
-        offset, depth = offset + len(lines), depth_after
+        yield TextBlock(memoryview(text)[:cut], offset)
+        offset += min(cut, len(data))
     if depth:
         content.skip_record(offset, "the array is never closed, so the file may be cut off")
-
-
-def _whole_records(
-    content: Content, data: bytes, offset: int, depth: int, level: int, *, ended: bool
-) -> tuple[bytes, int]:
-    """About a block of the records that `data` holds whole, each on a line, and the depth after them.
-
-    They lie at depth `level`.
-    """
-    text, found = np.frombuffer(data, np.uint8).copy(), np.zeros(k.LAYOUT_FIELDS, np.int64)
-    verdict = native.load(k.__name__).put_on_lines(text, len(text), depth, level, BLOCK, found)
-    place, final, cut, depth_at_cut = found.tolist()
-    if verdict == k.OPEN_STRING and data[place:].strip():
-        raise content.refusal(offset + place, "not valid JSON (a string is not closed on its line); mend it")
-    if verdict == k.STRAY_BRACKET:
-        raise content.refusal(offset + place, "not valid JSON (a bracket closes that never opened); mend it")
-    if ended and final <= level and (place >= len(data) or verdict == k.OPEN_STRING):
-        return text.tobytes(), final
-    return text[:cut].tobytes(), depth_at_cut

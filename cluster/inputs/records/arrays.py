@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime
 import re
 from collections.abc import Iterator
-from decimal import Decimal
 from itertools import pairwise
 from uuid import UUID
 
@@ -198,7 +197,7 @@ def spelled(values: pa.Array) -> pa.Array:
         return arrow.widened(values)
     if is_string(kind):
         return values.cast(pa.large_binary()).view(pa.large_string())
-    if kind in (pa.bool_(), pa.null()) or types.is_integer(kind) or types.is_date(kind):
+    if kind in (pa.bool_(), pa.null()) or types.is_integer(kind) or types.is_date(kind) or types.is_decimal(kind):
         return values.cast(pa.large_string())
     if types.is_nested(kind) or types.is_interval(kind):
         raise _unsupported(kind)
@@ -215,10 +214,7 @@ def _spelling(kind: pa.DataType, raw: bytes) -> str | None:
         return None if fraction != fraction else repr(float(np.format_float_scientific(fraction)))
     if kind == pa.uuid():
         return str(UUID(bytes=raw))
-    number = int.from_bytes(raw, "little", signed=True)
-    if types.is_decimal(kind):
-        return str(Decimal(f"{number}e{-kind.scale}"))
-    seconds, nanoseconds = divmod(number * _NANOSECONDS[kind.unit], 10**9)
+    seconds, nanoseconds = divmod(int.from_bytes(raw, "little", signed=True) * _NANOSECONDS[kind.unit], 10**9)
     digits = f".{nanoseconds:09}".removesuffix("000") if nanoseconds else ""
     if types.is_duration(kind):
         return f"{datetime.timedelta(seconds=seconds)}{digits}"

@@ -15,7 +15,7 @@ from cluster.inputs.records.fields import EVERY, WantedKeys
 from cluster.model import Blob
 from cluster.native.library import address
 
-_LARGE = 4 * config.MIB
+_LARGE = 8 * config.MIB
 
 
 class JsonValues:
