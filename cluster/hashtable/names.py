@@ -8,20 +8,21 @@ import numpy as np
 
 from cluster import arrow, native
 from cluster.hashtable import kernels as k
-from cluster.native.library import address
 
 _AT_ONCE = 1 << 14  # room is made for so many new names at a time, though most may be known
 _BYTES_PER_NAME = 64  # besides its entry: its slots in the index, and its items in a sort
 
 
 class Names:
-    """A set of strings, such as groups' names or stop words, in which each has a number."""
+    """A set of strings, such as groups' names or stop words, in which each has a number.
+
+    At each name's number, `values` has a word for the caller's use, which is 0 at first. Adding a name may move it.
+    """
 
     def __init__(self) -> None:
         self._kernels = native.load(k.__name__)
-        self._entries, self._index = np.zeros(k.ENTRY_WORDS, np.int64), np.zeros(0, np.uint32)
-        self.state = np.zeros(k.NAMES_FIELDS, np.int64)
-        self.state[k.END] = k.ENTRY_WORDS
+        self.values = np.zeros(k.ENTRY_WORDS, np.int64)
+        self.state = k.NameSet(end=k.ENTRY_WORDS, scratch=bytearray(2 * k.SLACK))
         self._make_room(0, 0)
 
     @classmethod
@@ -31,17 +32,12 @@ class Names:
         return names
 
     def __len__(self) -> int:
-        return int(self.state[k.NAME_COUNT])
+        return self.state.count
 
     @property
     def size(self) -> int:
         """The bytes of memory that the set takes."""
-        return 8 * int(self.state[k.END]) + _BYTES_PER_NAME * len(self)
-
-    @property
-    def values(self) -> np.ndarray:
-        """At each name's number, a word for the caller's use, which is 0 at first. It lasts until a name is added."""
-        return self._entries
+        return 8 * self.state.end + _BYTES_PER_NAME * len(self)
 
     def number(self, text: np.ndarray, offsets: np.ndarray) -> np.ndarray:
         """Returns each string's number, adding those that are new. Numbers rise in the order of first sight."""
@@ -63,12 +59,13 @@ class Names:
         self._kernels.gather_groups(self.state, order, items, len(items), target)
 
     def _make_room(self, names: int, size: int) -> None:
-        end = int(self.state[k.END])
+        end = self.state.end
         words = end + names * (k.ENTRY_WORDS + 1) + (size + k.SLACK) // 8
-        if words > len(self._entries):
-            old, self._entries = self._entries, np.empty(2 * words, np.int64)
-            self._entries[:end], self.state[k.ENTRIES] = old[:end], address(self._entries)
-        if 2 * (len(self) + names) >= len(self._index):
-            self._index = np.empty(2 << (len(self) + names).bit_length(), np.uint32)
-            self.state[[k.NAMES_INDEX, k.NAMES_MASK]] = address(self._index), len(self._index) - 1
+        if words > len(self.values):
+            old, self.values = self.values, np.empty(2 * words, np.int64)
+            self.values[:end] = old[:end]
+            self.state.set(entries=self.values)
+        if 2 * (len(self) + names) >= self.state.mask:
+            slots = 2 << (len(self) + names).bit_length()
+            self.state.set(index=np.empty(slots, np.uint32), mask=slots - 1)
             self._kernels.index_names(self.state)

@@ -9,8 +9,8 @@ import numpy as np
 from cluster import config, native
 from cluster.hashtable import kernels as k
 from cluster.hashtable.names import Names
-from cluster.native.library import address
 from cluster.native.memory import reserve
+from cluster.native.structs import address
 
 _MOST_SEGMENTS = 128  # more would crowd the cache with their ends
 _LEAST_ROOM = 64 * config.KIB  # that is worth another segment
@@ -24,29 +24,23 @@ class HashTable:
     def __init__(self, budget: int, grouped: bool, extra: int = 0, seen_in: bool = False) -> None:
         self._budget, self._kernels = min(budget, _MOST_BUDGET), native.load(k.__name__)
         self.groups = Names() if grouped else None
-        self._work = np.empty(k.WORK_WORDS, np.int64)
-        self.state = np.zeros(k.TABLE_FIELDS, np.int64)
-        self.state[[k.SHORT, k.WORK]] = k.SHORT_GROUPED_KEY if grouped else k.SHORT_KEY, address(self._work)
-        self.state[[k.LONGEST_KEY, k.EXTRA, k.SEEN_IN]] = k.SHORT_KEY, extra, seen_in
+        self.state = k.TableState(
+            short=k.SHORT_GROUPED_KEY if grouped else k.SHORT_KEY,
+            extra=extra,
+            seen_in=seen_in,
+            longest_key=k.SHORT_KEY,
+            work=np.empty(2 * k.AT_ONCE, np.int64),
+        )
         self._lay_out(8 * k.ENTRY_WORDS)
-
-    @property
-    def room(self) -> int:
-        return int(self.state[k.ROOM])
-
-    @property
-    def longest_key(self) -> int:
-        """An upper bound on the bytes in a key."""
-        return int(self.state[k.LONGEST_KEY])
 
     def is_full(self) -> bool:
         """Says whether the table should be emptied. One key never fills it, since nothing could be split off."""
         if self.groups is not None and len(self.groups) > 1 and self.groups.size > self._budget // 8:
-            listed = 2 * 8 * self._segments[:, k.END].sum()  # the entries, and as much again for their two lists
-            return bool(self.state[k.FULL] or self.groups.size + listed > self._budget)
-        return bool(self.state[k.FULL])
+            listed = 2 * 8 * self._segments["end"].sum()  # the entries, and as much again for their two lists
+            return bool(self.state.full or self.groups.size + listed > self._budget)
+        return bool(self.state.full)
 
-    def add(self, text: np.ndarray, offsets: np.ndarray, columns: np.ndarray, groups: np.ndarray | int = 0) -> int:
+    def add(self, text: np.ndarray, offsets: np.ndarray, columns: object, groups: np.ndarray | None = None) -> int:
         """Adds rows, given the addresses of their columns and their groups' numbers. Returns how many fitted."""
         row, rows = 0, len(offsets) - 1
         while True:
@@ -56,13 +50,13 @@ class HashTable:
 
     def make_room(self) -> bool:
         """Merges segments if a kernel has asked for more room in each, and returns whether one had."""
-        if self.state[k.WANTED_ROOM] <= self.room:
+        if self.state.wanted_room <= self.state.room:
             return False
-        old = [self._entries[segment, k.ENTRY_WORDS : end] for segment, end in enumerate(self._segments[:, k.END])]
-        self._lay_out(int(self.state[k.WANTED_ROOM]) * 5 // 4)
+        old = [self._entries[segment, k.ENTRY_WORDS : end] for segment, end in enumerate(self._segments["end"])]
+        self._lay_out(self.state.wanted_room * 5 // 4)
         for number, entries in enumerate(old):
             segment = number * len(self._segments) // len(old)
-            end = self._segments[segment, k.END] = self._segments[segment, k.END] + len(entries)
+            end = self._segments["end"][segment] = self._segments["end"][segment] + len(entries)
             self._entries[segment, end - len(entries) : end] = entries
         return True
 
@@ -77,9 +71,9 @@ class HashTable:
 
     def _empty_segments(self) -> None:
         self._entries[:, : k.ENTRY_WORDS] = 0
-        self._segments[:, [k.SUMMED, k.END]] = k.ENTRY_WORDS
-        self._segments[:, k.LIMIT] = min(k.LEAST_LIMIT, self.state[k.MOST_WORDS])
-        self.state[k.FULL] = 0
+        self._segments[["summed", "end"]] = k.ENTRY_WORDS
+        self._segments["limit"] = min(k.LEAST_LIMIT, self.state.most_words)
+        self.state.full = 0
 
     def _lay_out(self, room: int) -> None:
         # The entries get less than half of the budget, as two lists of them may take as much.
@@ -90,8 +84,9 @@ class HashTable:
         sizes = segments * words, words // 2, segments * words
         entries, index, items = np.split(reserve(sum(sizes)), np.cumsum(sizes[:-1]))
         self._entries, self._items = entries.reshape(segments, words), items.reshape(-1, k.ITEM_WORDS)
-        self._segments = np.empty((segments, k.SEGMENT_FIELDS), np.int64)
-        self._segments[:, k.ENTRIES] = address(entries) + 8 * words * np.arange(segments)
-        self.state[[k.SEGMENTS, k.SEGMENT_COUNT, k.INDEX]] = address(self._segments), segments, address(index)
-        self.state[[k.MOST_WORDS, k.ROOM]] = size // 8, size // 4
+        self._segments = np.empty(segments, k.Segment)
+        self._segments["entries"] = address(entries) + 8 * words * np.arange(segments)
+        self.state.set(
+            segments=self._segments, segment_count=segments, index=index, most_words=size // 8, room=size // 4
+        )
         self._empty_segments()

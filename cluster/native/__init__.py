@@ -4,9 +4,9 @@ Importing numba and loading its own cache would cost every process half a second
 child process compiles each package of kernels to object code, when the wheel is built or else at first use. Later
 processes link that with llvmlite and call it through ctypes, with the GIL released.
 
-A package of kernels is a folder `cluster/NAME/kernels/`. Its `__init__.py` may hold constants that callers share, and
-must not import numba. Its other modules are imported only by the compiler, and may import only from their own folder,
-`cluster.native`, `cluster.hashtable.kernels` and, for an analysis or documents, `cluster.text.kernels`: the cache
+A package of kernels is a folder `cluster/NAME/kernels/`. Its `__init__.py` may hold the constants and structs that
+callers share, and must not import numba. Its other modules are imported only by the compiler, and may import only from
+their own folder, `cluster.native`, `cluster.hashtable.kernels` and, for an analysis, `cluster.text.kernels`: the cache
 watches no others. `cluster.native.language` says what they can contain::
 
     from cluster.native.language import I64, kernel
@@ -18,7 +18,7 @@ watches no others. `cluster.native.language` says what they can contain::
             result += counts[i]
         return result
 
-The caller passes an array, any other buffer or an address for each pointer::
+The caller passes an array, a struct, any other buffer or None for each pointer::
 
     native.load("cluster.NAME.kernels").total(counts, len(counts))
 """

@@ -64,7 +64,7 @@ def with_checksum(code: bytes) -> bytes:
 @functools.cache
 def file_name(package: str) -> str:
     """Names a package's code by what it must fit: the sources and the processor."""
-    scan = ["cluster.text.kernels"] if package.startswith(("cluster.analysis.", "cluster.text.documents.")) else []
+    scan = ["cluster.text.kernels"] if package.startswith("cluster.analysis.") else []
     folders = map(_folder, [package, "cluster.native", "cluster.hashtable.kernels", *scan])
     sources = [source for folder in folders for source in sorted(folder.glob("[!.]*.*"))]
     return f"{package}-{_hash(*(source.read_bytes() for source in sources), repr(host()).encode())}.o"

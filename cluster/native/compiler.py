@@ -95,7 +95,7 @@ def optimised_module(kernels: list[Any], machine: llvm.TargetMachine) -> llvm.Mo
 
 def _entry(kernel: Any) -> str:
     *arguments, _ = typing.get_type_hints(kernel.py_func).values()
-    return f"{kernel.__name__}:{''.join(str(getattr(kind, 'width', 0)) for kind in arguments)}"
+    return f"{kernel.__name__}:{''.join(str(getattr(kind, 'item_bytes', 0)) for kind in arguments)}"
 
 
 def main(package: str, option: str = "", triple: str = "", processor: str = "", features: str = "") -> None:

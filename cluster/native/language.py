@@ -5,8 +5,9 @@
   annotated, and a function is defined above those that call it (it may call itself).
 - Every integer is a signed 64-bit one, and so is whatever is read through a pointer. `*` and `<<` wrap around, but `+`
   and `-` must not overflow (see `wrapping_add`). `>>` keeps the sign; `shift_right` and `below` are unsigned.
-- `pointer + n` moves by n items, and nothing checks bounds. There is no allocation and no `raise`: the caller brings
-  the memory, and a kernel that needs more returns and says so.
+- A function keeps what outlasts a call in a struct: see `cluster.native.structs`.
+- `pointer + n` moves by n items, `end - start` counts them, and nothing checks bounds. There is no allocation and no
+  `raise`: the caller brings the memory, and a kernel that needs more returns and says so.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ from __future__ import annotations
 import operator
 import typing
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, TypeVar
 
 import llvmlite.binding as llvm
 import numba
@@ -22,9 +23,14 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils, types
 from numba.core.typing import templates
-from numba.extending import lower_builtin, models, register_model
+from numba.extending import lower_builtin, lower_getattr_generic, lower_setattr_generic, models, register_model
 
 from cluster.native.library import host
+from cluster.native.structs import I64 as I64
+from cluster.native.structs import U8 as U8
+from cluster.native.structs import U16 as U16
+from cluster.native.structs import U32 as U32
+from cluster.native.structs import Pointer, Struct
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,38 +41,13 @@ KERNELS: list[Any] = []  # every @kernel imported so far
 CONSTANTS: dict[str, bytes] = {}  # and every array given to `constant`, by its symbol
 
 
-class Pointer:
-    width: int
-
-    if TYPE_CHECKING:
-
-        def __getitem__(self, index: int) -> int: ...
-        def __setitem__(self, index: int, value: int) -> None: ...
-        def __add__(self, items: int) -> Self: ...
-
-
-class U8(Pointer):
-    width = 1
-
-
-class U16(Pointer):
-    width = 2
-
-
-class U32(Pointer):
-    width = 4
-
-
-class I64(Pointer):
-    width = 8
-
-
 class _Opaque(types.Type):
     """A value that numba only hands from one primitive to the next."""
 
     def __init__(self, name: str, representation: ir.Type) -> None:
         super().__init__(name)
         self.representation = representation
+        self.fields: dict[str, Any] = {}  # a struct's, with their types
 
 
 register_model(_Opaque)(lambda manager, kind: models.PrimitiveModel(manager, kind, kind.representation))
@@ -81,6 +62,10 @@ def declare_type(annotation: type, representation: ir.Type) -> None:
 def _numba_type(annotation: Any) -> Any:
     if typing.get_origin(annotation) is tuple:
         return numba.types.Tuple([_numba_type(item) for item in typing.get_args(annotation)])
+    if annotation not in _TYPES and issubclass(annotation, Struct):
+        fields = typing.get_type_hints(annotation)
+        _declare_pointer(annotation, ir.ArrayType(WORD, len(fields)))
+        _TYPES[annotation].fields = {name: _numba_type(kind) for name, kind in fields.items()}
     return _TYPES[annotation]
 
 
@@ -129,13 +114,21 @@ def call(builder: ir.IRBuilder, name: str, result: ir.Type, *values: ir.Value) -
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values)
 
 
-def _declare_pointer(pointer: type[Pointer]) -> Callable[..., Any]:
-    item = ir.IntType(8 * pointer.width)
+def _declare_pointer(pointer: type[Pointer], item: ir.Type) -> None:
     declare_type(pointer, item.as_pointer())
+    for name in operator.add, operator.iadd:
+        primitive(pointer, int, returns=pointer, name=name)(lambda builder, start, items: builder.gep(start, [items]))
+    primitive(pointer, returns=int, name=address_of)(lambda builder, start: builder.ptrtoint(start, WORD))
+    primitive(pointer, returns=bool, name=bool)(cgutils.is_not_null)
 
-    @primitive(pointer, int, returns=pointer, name=operator.add)
-    def move(builder: ir.IRBuilder, start: ir.Value, items: ir.Value) -> ir.Value:
-        return builder.gep(start, [items])
+
+def _declare_array(pointer: type[Pointer]) -> None:
+    _declare_pointer(pointer, item := ir.IntType(8 * pointer.item_bytes))
+
+    @primitive(pointer, pointer, returns=int, name=operator.sub)
+    def distance(builder: ir.IRBuilder, end: ir.Value, start: ir.Value) -> ir.Value:
+        size = builder.sub(builder.ptrtoint(end, WORD), builder.ptrtoint(start, WORD))
+        return builder.sdiv(size, WORD(pointer.item_bytes))
 
     @primitive(pointer, int, returns=int, name=operator.getitem)
     def read(builder: ir.IRBuilder, start: ir.Value, index: ir.Value) -> ir.Value:
@@ -145,22 +138,54 @@ def _declare_pointer(pointer: type[Pointer]) -> Callable[..., Any]:
     def write(builder: ir.IRBuilder, start: ir.Value, index: ir.Value, value: ir.Value) -> None:
         builder.store(builder.trunc(value, item), builder.gep(start, [index]), align=1)
 
-    primitive(pointer, returns=int, name=address_of)(lambda builder, start: builder.ptrtoint(start, WORD))
-    return primitive(int, returns=pointer)(lambda builder, address: builder.inttoptr(address, item.as_pointer()))
-
 
 def address_of(pointer: Pointer) -> int:
-    """Returns a pointer's address. `as_u8` and its kin do the reverse."""
+    """Returns a pointer's address. `as_u8` and its kin make a pointer of an address, or of another pointer."""
     raise TypeError("only a kernel has pointers")
 
 
-as_u8, as_u16, as_u32, as_i64 = map(_declare_pointer, (U8, U16, U32, I64))
+def _converter(pointer: type[Pointer]) -> Callable[..., Any]:
+    def convert(builder: ir.IRBuilder, start: ir.Value) -> ir.Value:
+        return builder.inttoptr(builder.ptrtoint(start, WORD), _TYPES[pointer].representation)
+
+    for source in int, *_ARRAYS:
+        primitive(source, returns=pointer)(convert)
+    return convert
+
+
+_ARRAYS = U8, U16, U32, I64
+for _pointer in _ARRAYS:
+    _declare_array(_pointer)
+as_u8, as_u16, as_u32, as_i64 = map(_converter, _ARRAYS)
+
+
+@templates.infer_getattr
+class _FieldTypes(templates.AttributeTemplate):
+    key = _Opaque
+
+    def generic_resolve(self, struct: _Opaque, name: str) -> Any:
+        return struct.fields.get(name)
+
+
+def _field(context: Any, builder: ir.IRBuilder, struct: _Opaque, start: ir.Value, name: str) -> ir.Value:
+    place = cgutils.gep_inbounds(builder, start, 0, list(struct.fields).index(name))
+    return builder.bitcast(place, context.get_value_type(struct.fields[name]).as_pointer())
+
+
+@lower_getattr_generic(_Opaque)
+def _read_field(context: Any, builder: ir.IRBuilder, struct: _Opaque, start: ir.Value, name: str) -> ir.Value:
+    return builder.load(_field(context, builder, struct, start, name))
+
+
+@lower_setattr_generic(_Opaque)
+def _write_field(context: Any, builder: ir.IRBuilder, signature: Any, values: Any, name: str) -> None:
+    builder.store(values[1], _field(context, builder, signature.args[0], values[0], name))
 
 
 def constant(pointer: type[Pointer], values: Any) -> Callable[..., Any]:
     """Builds an array into the code. Kernels call the result to get a pointer to it."""
     symbol = f"constant_{len(CONSTANTS)}"
-    CONSTANTS[symbol] = np.asarray(values).astype(f"<u{pointer.width}").tobytes()
+    CONSTANTS[symbol] = np.asarray(values).astype(f"<u{pointer.item_bytes}").tobytes()
     # It is linked in once, at the end. numba links each function on the way, but never runs one.
     llvm.add_symbol(symbol, 64)
 
@@ -201,10 +226,12 @@ def compare_bytes(builder: ir.IRBuilder, left: ir.Value, right: ir.Value, size: 
 
 
 @primitive(int, returns=None)
-def prefetch(builder: ir.IRBuilder, address: ir.Value) -> None:
-    """Starts to bring an address into the cache. Any address will do."""
-    start = builder.inttoptr(address, BYTE.as_pointer())
-    call(builder, "llvm.prefetch.p0", ir.VoidType(), start, INT32(0), INT32(3), INT32(1))
+@primitive(U8, returns=None)
+@primitive(U32, returns=None)
+@primitive(I64, returns=None)
+def prefetch(builder: ir.IRBuilder, start: ir.Value) -> None:
+    """Starts to bring an address or a pointer's item into the cache. Any address will do."""
+    call(builder, "llvm.prefetch.p0", ir.VoidType(), as_u8(builder, start), INT32(0), INT32(3), INT32(1))
 
 
 @primitive(int, returns=int)

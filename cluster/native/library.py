@@ -10,6 +10,9 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 
+from cluster.native.structs import address as address
+from cluster.native.structs import word_of
+
 # What x86-64-v3 adds to the first 64-bit processors. Nearly all since 2015 have it.
 _X86_64_V3 = ("avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe", "popcnt", "sse4.2", "xsave")
 
@@ -32,11 +35,6 @@ def target_machine(triple: str, processor: str, features: str) -> llvm.TargetMac
     return llvm.Target.from_triple(triple).create_target_machine(processor, features, opt=3, jit=True)
 
 
-def address(buffer: Any) -> int:
-    """Returns where a contiguous buffer starts. The caller keeps the buffer alive."""
-    return np.frombuffer(buffer, np.uint8).ctypes.data
-
-
 class Library:
     """One package's kernels, as attributes. `code` is a line of `name:widths` entries, then an object file.
 
@@ -52,10 +50,6 @@ class Library:
         self._starts = {name: self._engine.get_function_address(f"kernel_{name}") for name in self._entries}
         self._engine.detach()  # never unmapped: a thread may still be in a kernel when Python exits
 
-    def address_of(self, name: str) -> int:
-        """Returns where a kernel starts, so that one of another package can call it."""
-        return int(self._starts[name])
-
     def __getattr__(self, name: str) -> Callable[..., int]:
         if name not in self._entries:
             raise AttributeError(f"no kernel is called {name}")
@@ -70,8 +64,6 @@ class Library:
 
 
 def _word(argument: Any, width: int) -> int:
-    if not width or isinstance(argument, int):
-        return int(argument)
     if width > 1 and isinstance(argument, np.ndarray) and argument.itemsize != width:
         raise TypeError(f"the kernel takes items of {width} bytes, not {argument.dtype}")
-    return address(argument)
+    return word_of(argument)

@@ -10,9 +10,9 @@ from itertools import chain
 import numpy as np
 
 from cluster.blobs.spill import SpillBuffer
-from cluster.hashtable.kernels import ENTRIES, EXTRA
 from cluster.hashtable.names import Names
 from cluster.hashtable.table import HashTable
+from cluster.native.structs import address
 from cluster.ranking import kernels as k
 from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings, build_listed, kernels
 from cluster.ranking.row_filter import RowFilter
@@ -35,8 +35,10 @@ class Combiner:
         self.table = table = self.table or HashTable(self._memory, rows.groups is not None, len(rows.columns) - 1)
         for rest in rows.cut(min(self._memory // 32, 4 * CHUNK_BYTES)):
             while len(rest):
-                groups = 0 if table.groups is None else table.groups.number(rest.texts[0].text, rest.texts[0].offsets)
-                added = table.add(rest.keys.text, rest.keys.offsets, rest.view[k.COLUMNS :], groups)
+                groups = (
+                    None if table.groups is None else table.groups.number(rest.texts[0].text, rest.texts[0].offsets)
+                )
+                added = table.add(rest.keys.text, rest.keys.offsets, rest.view.columns, groups)
                 rest = rest.slice(added, len(rest))
                 if table.is_full():
                     self.flush()
@@ -67,7 +69,7 @@ class Adder:
         runs = self._summed(chunks, lambda sums: sums.ranked(row_filter, self._size))
         waiting = (spilled(run).drain() if self._spilled else run for run in runs)
         merged = merge_runs(waiting, self._size, self._pulse)
-        return RowFilter(row_filter.top).apply(merged) if self._spilled else merged
+        return RowFilter(row_filter.state.top).apply(merged) if self._spilled else merged
 
     def _summed(self, chunks: Iterable[Counts], read: Callable[[_Sums], Run], depth: int = 0) -> Iterator[Run]:
         """Runs that have no key in common. Each keeps a table's memory until it has been read."""
@@ -97,12 +99,13 @@ def sorted_names(names: Names) -> tuple[Strings, np.ndarray]:
     """Returns a set's names in code point order, and their numbers."""
     items = _in_order(names)
     chunks = build_listed(partial(kernels().export_rows, 0), items, False, 1, names.size)  # one, if there is any name
-    return next(chunks).keys if len(items) else Strings.blank(0), (items[:, 1] - names.state[ENTRIES]) // 8
+    return next(chunks).keys if len(items) else Strings.blank(0), (items[:, 1] - address(names.values)) // 8
 
 
 def _in_order(names: Names) -> np.ndarray:
     items = names.listed()
-    kernels().sort_names(items, np.empty_like(items), len(items), np.empty(k.SORT_WORDS, np.int64))
+    items[:, 0], size = 0, len(items)  # as if all their counts were equal
+    kernels().sort_range(items, np.empty_like(items), items, size, size, k.BY_COUNT, np.empty(k.SORT_WORDS, np.int64))
     return items
 
 
@@ -110,7 +113,7 @@ class _Sums:
     """The sums that a hash table holds. Its rows can be taken once."""
 
     def __init__(self, table: HashTable) -> None:
-        self._groups, self._width = table.groups, 1 + int(table.state[EXTRA])
+        self._groups, self._width = table.groups, 1 + table.state.extra
         self._items, self._spare = table.list_sums()
 
     def __len__(self) -> int:
@@ -120,11 +123,12 @@ class _Sums:
         return self._chunks(self._items, size)
 
     def ranked(self, row_filter: RowFilter, size: int) -> Iterator[Counts]:
-        items, spare, groups, top = self._items, self._spare, self._groups, int(row_filter.state[k.TOP])
+        items, spare, groups, top = self._items, self._spare, self._groups, row_filter.state.top
         histogram, work = np.zeros(k.SMALL_COUNT + 1, np.int64), np.empty(k.SORT_WORDS, np.int64)
         rows = kernels().filter_items(row_filter.state, items, len(items), histogram, groups is not None)
         if groups is None:
-            rows = kernels().sort_filtered(items, spare, rows, top, work)
+            kernels().sort_range(items, spare, items, rows, top, k.BY_SMALL_COUNT, work)
+            rows = min(rows, top)
         else:
             order = _in_order(groups)
             groups.gather(order, items[:rows], spare)
@@ -132,9 +136,5 @@ class _Sums:
         return self._chunks(items[:rows], size)
 
     def _chunks(self, items: np.ndarray, size: int) -> Iterator[Counts]:
-        groups = self._groups
-
-        def append(*rest: object) -> None:  # holds the names, and not just their address, until the last chunk
-            kernels().export_rows(0 if groups is None else groups.state, *rest)
-
-        return build_listed(append, items, groups is not None, self._width, size)
+        append = partial(kernels().export_rows, None if self._groups is None else self._groups.state)
+        return build_listed(append, items, self._groups is not None, self._width, size)

@@ -13,7 +13,7 @@ from cluster import arrow, native
 from cluster.config import MIB
 from cluster.hashtable.kernels import SLACK
 from cluster.native.library import Library
-from cluster.ranking.kernels import MOST_BYTES, MOST_ROWS, ROWS
+from cluster.ranking.kernels import View
 
 # The text in one chunk of rows. Chunks of this size stay in the processor's cache, and pass through Redis fastest.
 CHUNK_BYTES = 1 * MIB
@@ -94,10 +94,19 @@ class Counts:
         return len(self.counts)
 
     @cached_property
-    def view(self) -> np.ndarray:
-        """The addresses and sizes that kernels take. They are good for as long as this object lives."""
-        texts = (0 if array is None else array.ctypes.data for array in [*(self.groups or (None, None)), *self.keys])
-        return np.array([*texts, len(self), len(self.columns), 0, 0, *(each.ctypes.data for each in self.columns)])
+    def view(self) -> View:
+        """The rows as kernels take them."""
+        columns = np.array([each.ctypes.data for each in self.columns])
+        return View(
+            group_offsets=self.groups and self.groups.offsets,
+            group_text=self.groups and self.groups.text,
+            key_offsets=self.keys.offsets,
+            key_text=self.keys.text,
+            counts=self.counts,
+            columns=columns,
+            width=len(columns),
+            rows=len(self),
+        )
 
     def with_columns(self, *columns: np.ndarray) -> Counts:
         return Counts(self.groups, self.keys, *columns)
@@ -142,7 +151,7 @@ class Counts:
         return self.groups.at(0).decode() if self.groups else ""
 
 
-def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, width: int, size: int) -> Iterator[Counts]:
+def build(fill: Callable[[View, int], bool], grouped: bool, width: int, size: int) -> Iterator[Counts]:
     """Yields chunks that a kernel fills, with `size` bytes of text at most, unless one row has more.
 
     `fill(view, done)` appends what fits to a view, after `done` rows in earlier chunks, and says whether more remain.
@@ -151,10 +160,9 @@ def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, width: int, si
     while more:
         groups = Strings.unfilled(rows, room + SLACK) if grouped else None
         chunk = Counts(groups, Strings.unfilled(rows, room + SLACK), *np.empty((width, rows), np.int64))
-        view = chunk.view
-        view[ROWS], view[MOST_ROWS], view[MOST_BYTES] = 0, rows, room
-        more = fill(view, done)
-        if filled := int(view[ROWS]):
+        chunk.view.set(rows=0, most_rows=rows, most_bytes=room)
+        more = fill(chunk.view, done)
+        if filled := chunk.view.rows:
             done, room = done + filled, size
             yield chunk.slice(0, filled)
         else:
@@ -162,7 +170,7 @@ def build(fill: Callable[[np.ndarray, int], bool], grouped: bool, width: int, si
 
 
 def build_listed(
-    append: Callable[[np.ndarray, int, np.ndarray], object],
+    append: Callable[[np.ndarray, int, View], object],
     listed: np.ndarray,
     grouped: bool,
     width: int,
@@ -170,8 +178,8 @@ def build_listed(
 ) -> Iterator[Counts]:
     """Yields chunks that a kernel `append(listed, length, view)` fills with the listed rows, as far as they fit."""
 
-    def fill(out: np.ndarray, done: int) -> bool:
+    def fill(out: View, done: int) -> bool:
         append(listed[done:], len(listed) - done, out)
-        return bool(done + out[ROWS] < len(listed))
+        return done + out.rows < len(listed)
 
     return build(fill, grouped, width, size)

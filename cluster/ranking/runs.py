@@ -10,8 +10,9 @@ import pyarrow as pa
 
 from cluster import arrow
 from cluster.blobs.spill import SpillBuffer
+from cluster.native.structs import address
 from cluster.ranking.counts import CHUNK_BYTES, Counts, build, kernels
-from cluster.ranking.kernels import HEAD_ROW, HEAD_VIEW, HEAD_WORDS
+from cluster.ranking.kernels import Head, View
 from cluster.ranking.shuffle import pack, unpack
 from cluster.system.threads import ahead
 
@@ -79,34 +80,23 @@ def _merged(runs: list[Run], size: int, pulse: Callable[[], None]) -> Iterator[C
     if len(runs) == 1:
         yield from runs[0]
         return
-    tournament = _Tournament(runs)
-    if first := next(filter(None, tournament.chunks), None):
-        for chunk in build(tournament.fill, first.groups is not None, len(first.columns), size):
+    rests = [filter(len, run) for run in runs]
+    chunks = {number: chunk for number, rest in enumerate(rests) if (chunk := next(rest, None))}  # of unfinished runs
+    heads, tree = np.zeros(len(chunks), Head), np.empty(2 * len(chunks), np.int64)
+    heads["chunk"] = [address(chunk.view) for chunk in chunks.values()]
+
+    def fill(out: View, _: int) -> bool:
+        nonlocal heads
+        while chunks and (place := kernels().merge_rows(heads, len(chunks), tree, out)) >= 0:
+            number = list(chunks)[place]
+            if chunk := next(rests[number], None):
+                chunks[number], heads["chunk"][place], heads["row"][place] = chunk, address(chunk.view), 0
+            else:
+                del chunks[number]
+                heads = np.delete(heads, place)
+        return bool(chunks)
+
+    if shapes := [(chunk.groups is not None, len(chunk.columns)) for chunk in chunks.values()]:
+        for merged in build(fill, *shapes[0], size):
             pulse()
-            yield chunk
-
-
-class _Tournament:
-    def __init__(self, runs: list[Run]) -> None:
-        self._runs = [filter(len, run) for run in runs]
-        self.chunks: list[Counts | None] = [None] * len(runs)  # keeps the heads' views alive
-        self._heads = np.zeros((len(runs), HEAD_WORDS), np.int64)
-        self._tree = np.empty(2 * len(runs), np.int64)
-        for run in reversed(range(len(runs))):
-            self._advance(run)
-
-    def fill(self, out: np.ndarray, _: int) -> bool:
-        while self._runs:
-            used_up = kernels().merge_rows(self._heads, len(self._runs), self._tree, out)
-            if used_up < 0:
-                return True
-            self._advance(used_up)
-        return False
-
-    def _advance(self, run: int) -> None:
-        self.chunks[run] = chunk = next(self._runs[run], None)
-        if chunk is None:
-            del self._runs[run], self.chunks[run]
-            self._heads = np.delete(self._heads, run, axis=0)
-        else:
-            self._heads[run, HEAD_VIEW], self._heads[run, HEAD_ROW] = chunk.view.ctypes.data, 0
+            yield merged

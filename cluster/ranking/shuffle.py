@@ -20,6 +20,7 @@ from cluster.ranking.counts import CHUNK_BYTES, Counts, Strings, kernels
 
 # The first five fields of a blob's layout; its columns; whether there are groups; and whether the rest is compressed.
 HEADER = struct.Struct("<6q??")
+_PARTS, _IN_HEADER = 3, 5  # numbers of fields at the start of a Layout
 PARTITIONED_AT_ONCE = 32 * MIB  # of text, at most
 
 
@@ -44,14 +45,15 @@ def partitioned(
 
     Compressing halves a blob but costs more time than it saves, so only shards get it: their server is short of room.
     """
-    targets, layouts = np.empty(len(counts), np.uint32), np.zeros((partitions + 1, k.LAYOUT_WORDS), np.int64)
+    targets, layouts = np.empty(len(counts), np.uint32), np.zeros(partitions + 1, k.Layout)
     kernels().partition_rows(counts.view, seed, partitions, *shard, targets, layouts)
-    filled = np.flatnonzero(layouts[:-1, k.PACKED_ROWS]) if len(counts) else np.arange(1)
-    contents = layouts[filled, : k.LAST_RUN]
-    sizes = np.column_stack([np.full(len(filled), HEADER.size), contents[:, : k.PACKED_ROWS] + SLACK])
+    filled = np.flatnonzero(layouts["rows"][:-1]) if len(counts) else np.arange(1)
+    fields = layouts.view(np.int64).reshape(len(layouts), -1)
+    contents = fields[filled, :_IN_HEADER]
+    sizes = np.column_stack([np.full(len(filled), HEADER.size), contents[:, :_PARTS] + SLACK])
     ends = np.cumsum(sizes).reshape(sizes.shape)
     buffer = np.empty(sizes.sum(), np.uint8)
-    layouts[filled, : k.PACKED_ROWS], layouts[:, k.LAST_RUN :] = buffer.ctypes.data + ends[:, :-1], 0
+    fields[filled, :_PARTS], fields[:, _IN_HEADER:] = buffer.ctypes.data + ends[:, :-1], 0
     kernels().pack_rows(counts.view, partitions, targets, layouts)
     start, compress = 0, shard[1] > 1
     for partition, content, end in zip(filled.tolist(), contents.tolist(), ends[:, -1].tolist(), strict=True):

@@ -9,7 +9,7 @@ from cluster.tasks.settings import MapSettings
 from cluster.text.buckets import BucketFilter
 from cluster.text.counters import Emit
 from cluster.text.counting import TextCounter
-from cluster.text.documents.counter import DocumentIds
+from cluster.text.documents import DocumentIds
 
 
 def counter_for(context: TaskContext, emit: Emit, buckets: BucketFilter | None) -> TextCounter:

@@ -6,7 +6,6 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.native.library import address
 from cluster.text import kernels as k
 
 
@@ -24,26 +23,18 @@ class StringBuilder:
     """An array of strings that a kernel fills, with room for `rows` strings of `size` bytes in all."""
 
     def __init__(self, rows: int, size: int) -> None:
-        self._offsets = np.empty(rows + 1, np.int64)
+        self._offsets, self._data = np.empty(rows + 1, np.int64), np.empty(size + k.PADDING, np.uint8)
         self._offsets[0] = 0
-        self._data = np.empty(size + k.PADDING, np.uint8)
-        self.state = np.zeros(k.COLUMN_FIELDS, np.int64)
-        self.state[[k.COLUMN_OFFSETS, k.COLUMN_DATA]] = address(self._offsets), address(self._data)
-        self.state[[k.MOST_ROWS, k.MOST_BYTES]] = rows, size
+        self.state = k.StringColumn(offsets=self._offsets, data=self._data, most_rows=rows, most_bytes=size)
 
     def __len__(self) -> int:
-        return int(self.state[k.ROWS])
-
-    @property
-    def wanted_bytes(self) -> int:
-        """The bytes of what the kernel last tried to add."""
-        return int(self.state[k.WANTED_BYTES])
+        return self.state.rows
 
     def grown(self, rows: int, size: int) -> StringBuilder:
         """Returns a copy with room for as much again, and this much more."""
         data, offsets = self._content()
         column = StringBuilder(2 * len(offsets) + rows, 2 * len(data) + size)
-        column._offsets[: len(offsets)], column._data[: len(data)], column.state[k.ROWS] = offsets, data, len(self)
+        column._offsets[: len(offsets)], column._data[: len(data)], column.state.rows = offsets, data, len(self)
         return column
 
     def to_arrow(self, validity: pa.Buffer | None = None) -> pa.Array:

@@ -12,7 +12,6 @@ from cluster import arrow, config, native
 from cluster.hashtable.kernels import ENTRY_WORDS
 from cluster.hashtable.names import Names
 from cluster.hashtable.table import HashTable
-from cluster.native.library import address
 from cluster.options import Rule
 from cluster.text import kernels as k
 from cluster.text.buckets import BucketFilter
@@ -41,12 +40,10 @@ class CharCounter:
         return self._kernels.count_chars(self._scanner.state, self._totals, self._byte_totals)
 
     def flush(self) -> None:
-        rows = int(np.count_nonzero(self._totals))
-        if rows:
-            keys, counts = StringBuilder(rows, 4 * rows), np.empty(rows, np.int64)
-            self._kernels.export_chars(self._totals, keys.state, counts)
-            self._emit(pa.RecordBatch.from_arrays([keys.to_arrow(), arrow.from_numbers(counts)], ["key", "count"]))
-            self._totals[:] = 0
+        if len(codes := np.flatnonzero(self._totals)):
+            keys = arrow.from_list([chr(code).encode() for code in codes.tolist()])
+            self._emit(pa.RecordBatch.from_arrays([keys, arrow.from_numbers(self._totals[codes])], ["key", "count"]))
+            self._totals[codes] = 0
 
 
 class KeyCounter:
@@ -55,32 +52,35 @@ class KeyCounter:
     ) -> None:
         self._kernels, self._scanner, self._emit = native.load(k.__name__), scanner, emit
         self.table = HashTable(memory, grouped, extra=rule.documents, seen_in=rule.documents)
-        self._window, self._buckets = rule.window, buckets
+        self._buckets, self._form = buckets, scanner.tokenizer.form
         self._batch_bytes = min((1 + rule.window) * _BATCH_BYTES_PER_TOKEN, max(memory // 32, 5 * config.MIB))
         slots = min(max(1 << (memory // _MEMORY_PER_SLOT).bit_length(), _LEAST_SLOTS), _MOST_SLOTS)
-        self._slots = np.zeros((slots, ENTRY_WORDS + rule.documents), np.int64)
-        self._work, self._form = np.empty(k.WORK_WORDS, np.int64), scanner.tokenizer.form
-        self._front = np.zeros(k.FRONT_FIELDS, np.int64)
-        self._front[[k.SLOTS, k.SHIFT, k.WORK]] = address(self._slots), 65 - slots.bit_length(), address(self._work)
-        self._buffers: dict[int, np.ndarray] = {
-            k.JOINED: np.empty(0, np.uint8),
-            k.STARTS: np.zeros(k.BATCH + rule.window, np.uint32),
-            k.ORDERS: np.empty(rule.window, np.int64),
-            k.SPANS: np.empty(2 * k.BATCH, np.uint32),
-            k.GROUPS: np.empty(k.BATCH, np.uint32),
-            k.FIRST_WORDS: np.empty(k.BATCH, np.uint32),
-        }
-        self._state = np.zeros(k.WINDOW_FIELDS, np.int64)
-        self._state[[k.WINDOW, k.BAG, k.GAP, k.AHEAD]] = rule.window, rule.bag, rule.count != "chars", -1
+        self._front = k.FrontCache(
+            slots=np.zeros((slots, ENTRY_WORDS + rule.documents), np.int64),
+            shift=65 - slots.bit_length(),
+            work=np.empty(k.WORK_WORDS, np.int64),
+        )
+        starts, spans, groups, first_words = np.zeros((4, 2 * k.BATCH), np.uint32)
+        self._state = k.WindowState(
+            window=rule.window,
+            bag=rule.bag,
+            gap=rule.count != "chars",
+            ahead=-1,
+            starts=starts,
+            orders=np.empty(rule.window, np.int64),
+            spans=spans,
+            groups=groups,
+            first_words=first_words,
+        )
+        if (rule.bag and rule.window > 1) or rule.documents:  # tokens are then normalised before they are counted
+            remembered = np.zeros(k.REMEMBERED_WORDS << k.REMEMBERED_BITS, np.int64)
+            self._state.set(remembered=remembered, lone=np.zeros(3, np.uint32))
+            self._form = 0
+        self._joined = np.empty(0, np.uint8)
         self._fit_buffers()
         self._in_turn = True  # whether no group has come back after another
         self._group_names = np.empty(0, np.uint8), np.zeros(1, np.int64)  # of the texts being counted
         self._group_numbers = np.zeros(1, np.uint32)  # theirs, after that of the text before them
-
-    @property
-    def counted(self) -> int:
-        """How many keys it has counted since it last emitted, with repeats."""
-        return int(self._front[k.COUNTED])
 
     def name_groups(self, text: np.ndarray, offsets: np.ndarray) -> None:
         """Sets the group of each text in the next scan, and may flush first."""
@@ -88,29 +88,30 @@ class KeyCounter:
             self._buckets.name_groups(text, offsets)
         groups, last = cast(Names, self.table.groups), self._group_numbers[-1:]
         self._group_names, numbers = (text, offsets), np.concatenate([last, groups.number(text, offsets)])
-        self._group_numbers, self._state[k.GROUP] = numbers, address(numbers[1:])
+        self._group_numbers = numbers
+        self._use_groups(numbers[1:])
         self._in_turn = self._in_turn and bool((numbers[:-1] <= numbers[1:]).all())
-        crowded = self._in_turn and numbers[-1] > numbers[0] and self.counted > _KEYS_WORTH_A_FLUSH
+        crowded = self._in_turn and numbers[-1] > numbers[0] and self._front.counted > _KEYS_WORTH_A_FLUSH
         if crowded or self.table.is_full():
             self.flush()
 
     def look_ahead(self) -> bool:
         """Lets further tokens only complete the windows that have begun. Returns whether any is still open."""
-        if self._state[k.AHEAD] < 0:
-            self._state[k.AHEAD] = self._window - 1
-        wanted = int(self._state[k.AHEAD])
-        return wanted > 0 and int(self._state[k.RUN]) > self._window - 1 - wanted
+        state = self._state
+        if state.ahead < 0:
+            state.ahead = state.window - 1
+        return state.ahead > 0 and state.run + state.ahead >= state.window
 
     def end_text(self) -> None:
-        self._state[[k.RUN, k.CARRIED, k.AHEAD]] = 0, 0, -1
+        self._state.set(run=0, carried=0, ahead=-1)
         if self._buckets:
-            self._buckets.end_text()
+            self._buckets.state.token_run = 0
 
     def step(self) -> int:
         """Runs the kernel on the scanner's texts, and returns its status."""
         if self._buckets:
-            self._buckets.prepare(self._scanner.capacity, len(self.table.groups or ()))
-        buckets = self._buckets.state if self._buckets else 0
+            self._buckets.prepare(len(self.table.groups or ()))
+        buckets = self._buckets and self._buckets.state
         status = self._kernels.count_tokens(self._scanner.state, self._state, self._front, self.table.state, buckets)
         if status == k.WANTS_ROOM:
             if self.table.is_full():
@@ -121,28 +122,28 @@ class KeyCounter:
 
     def flush(self) -> None:
         """Emits the counts and forgets them."""
-        if self.counted:
+        if self._front.counted:
             self._kernels.empty_front(self._front, self.table.state)
             self._export(*self.table.list_sums())
         self.table.clear()
         if self.table.groups is not None:
             self._group_numbers[1:], self._in_turn = self.table.groups.number(*self._group_names), True
 
+    def _use_groups(self, numbers: np.ndarray) -> None:
+        self._state.set(group=numbers)
+
     def _fit_buffers(self) -> None:
-        carried = self._buffers[k.JOINED][: self._state[k.CARRIED]]
-        for field in k.JOINED, k.BAGS:
-            self._buffers[field] = np.empty(self.table.room + k.PADDING, np.uint8)
-        self._buffers[k.JOINED][: len(carried)] = carried
-        self._state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
+        carried = self._joined[: self._state.carried]
+        self._joined, bags = np.empty((2, self.table.state.room + k.PADDING), np.uint8)
+        self._joined[: len(carried)] = carried
+        self._state.set(joined=self._joined, keys=bags if self._state.bag else self._joined)
 
     def _export(self, items: np.ndarray, spare: np.ndarray) -> None:
         if names := self.table.groups:
             # A group's name then crosses the server once for all its rows.
             names.gather(names.listed(), items, spare)
             items = spare
-        longest, size = self.table.longest_key, self._batch_bytes
-        spare_key = np.empty(k.GROWTH * longest + k.PADDING, np.uint8)
-        arguments = self._state, self._form, scratch_for(longest), spare_key
+        scratch, size = scratch_for(self.table.state.longest_key), self._batch_bytes
         while rows := min(len(items), _BATCH_ROWS):
             columns, counts = {}, np.empty(rows, np.int64)
             if names:
@@ -150,16 +151,14 @@ class KeyCounter:
                 self._kernels.export_groups(names.state, items, rows, groups.state)
                 rows = len(groups)
             keys = columns["key"] = StringBuilder(rows, size)
-            self._kernels.export_keys(*arguments, items, rows, keys.state, counts)
+            self._kernels.export_keys(self._form, scratch, items, rows, keys.state, counts)
             if len(keys):
                 *arrays, raw = (column.to_arrow().slice(0, len(keys)) for column in columns.values())
                 named = pa.RecordBatch.from_arrays([*arrays, self._scanner.tokenizer.restore(raw)], list(columns))
                 for batch in self._rows(named, counts[: len(keys)], items):
                     self._emit(batch)
-            items, size = (
-                items[len(keys) :],
-                max(self._batch_bytes, *(column.wanted_bytes for column in columns.values())),
-            )
+            items = items[len(keys) :]
+            size = max(self._batch_bytes, *(column.state.wanted_bytes for column in columns.values()))
 
     def _rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> Iterator[pa.RecordBatch]:
         """Yields the rows to emit for some groups and keys, given the first word of their entries and their items."""

@@ -10,9 +10,10 @@ from cluster.options import Rule
 from cluster.text import kernels as k
 from cluster.text.buckets import BucketFilter
 from cluster.text.counters import CharCounter, Emit, KeyCounter
-from cluster.text.documents.counter import DocumentCounter, DocumentIds
+from cluster.text.documents import DocumentCounter, DocumentIds
 from cluster.text.scanner import Scanner
 from cluster.text.sink import Documents
+from cluster.text.tokenizers import TextTokenizer
 
 
 class TextCounter:
@@ -36,17 +37,17 @@ class TextCounter:
             breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
         else:
             breaks = k.TEXT_BREAKS if grouped or rule.documents else k.NO_BREAKS
-        self._scanner, self._grouped = Scanner(rule, breaks), grouped
-        if rule.tokenizer and rule.is_vocabulary:
-            from cluster.text.model.numbering import IdTokenizer
-            from cluster.text.model.pieces import PieceTokenizer
+        tokenizer: TextTokenizer | None = None
+        if rule.tokenizer:
+            from cluster.text.model.tokens import ModelTokenizer, PieceTokenizer
 
-            if (pieces := PieceTokenizer(rule.tokenizer)).encoder.has_cuts and rule.documents:
-                # Several pieces of one document may hold a token, so their documents can't be added.
-                memory //= 2
-                self._scanner = Scanner(rule, breaks, IdTokenizer(rule.tokenizer, memory))
-            elif pieces.encoder.has_cuts:
-                self._scanner.tokenizer, emit = pieces, pieces.encoding(emit)
+            # Several pieces of one document may hold a token, so their documents can't be added.
+            if rule.is_vocabulary and not rule.documents:
+                pieces = PieceTokenizer(rule.tokenizer)
+                tokenizer, emit = pieces, pieces.encoding(emit)
+            else:
+                tokenizer, memory = ModelTokenizer(rule.tokenizer, memory // 4, rule.within_lines), memory * 3 // 4
+        self._scanner, self._grouped = Scanner(rule, breaks, tokenizer), grouped
         self._keys: KeyCounter | None = None
         if rule.documents:
             assert ids

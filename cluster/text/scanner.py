@@ -8,11 +8,12 @@ import numpy as np
 
 from cluster import config, native
 from cluster.errors import Unreadable
-from cluster.native.library import address
+from cluster.native.structs import address
 from cluster.options import Rule
 from cluster.options.languages import ELIDED_WORDS
 from cluster.text import kernels as k
 from cluster.text import segmenter
+from cluster.text.builder import scratch_for
 from cluster.text.sink import CUT_CONTEXT
 from cluster.text.tokenizers import Data, TextTokenizer, tokenizer_for
 
@@ -22,13 +23,17 @@ class Scanner:
 
     def __init__(self, rule: Rule, breaks: int, tokenizer: TextTokenizer | None = None) -> None:
         self.tokenizer = tokenizer or tokenizer_for(rule)
-        self.state = np.zeros(k.SCANNER_FIELDS, np.int64)
-        self.state[[k.MODE, k.FORM, k.BREAKS]] = self.tokenizer.mode, self.tokenizer.form, breaks
-        self.state[[k.WITHIN_SENTENCES, k.WITHIN_LINES]] = rule.within_sentences, rule.within_lines
-        self.state[[k.LONGEST, k.CONTEXT]] = config.LONGEST_ITEM, CUT_CONTEXT
-        if elided := ELIDED_WORDS.get(rule.language):
-            self._elided = np.array([*elided.split(), ""], "S8")
-            self.state[k.ELIDED] = address(self._elided)
+        elided = ELIDED_WORDS.get(rule.language)
+        self.state = k.ScanState(
+            mode=self.tokenizer.mode,
+            form=self.tokenizer.form,
+            elided=elided and np.array([*elided.split(), ""], "S8"),
+            breaks=breaks,
+            within_sentences=rule.within_sentences,
+            within_lines=rule.within_lines,
+            longest=config.LONGEST_ITEM,
+            context=CUT_CONTEXT,
+        )
         self._allocate(2 * k.CHUNK)
 
     def run(self, data: Data, offsets: np.ndarray, ending: int, step: Callable[[], int]) -> None:
@@ -38,14 +43,20 @@ class Scanner:
         if offsets[0] < 0 or offsets[-1] > len(np.frombuffer(data, np.uint8)) or (offsets[1:] < offsets[:-1]).any():
             raise ValueError("the offsets do not lie in order within the data")
         data, offsets = self.tokenizer.prepare(data, offsets)
-        self.state[[k.DATA, k.OFFSETS, k.TEXTS, k.ENDING]] = address(data), address(offsets), len(offsets) - 1, ending
-        self.state[[k.TEXT, k.PLACE]] = 0, offsets[0]
-        self.state[k.SEGMENTER] = segmenter.current()
+        self.state.set(
+            data=address(data),  # so that the state does not keep it
+            offsets=offsets,
+            texts=len(offsets) - 1,
+            ending=ending,
+            text=0,
+            place=offsets[0],
+            segmenter=segmenter.current(),
+        )
         while (status := step()) != k.DONE:
             if status == k.WANTS_BUFFER:
-                self._allocate(2 * int(self.state[k.SIZE]))
+                self._allocate(2 * self.state.size)
             elif status == k.WANTS_SEGMENTER:
-                self.state[k.SEGMENTER] = segmenter.start()
+                self.state.segmenter = segmenter.start()
             elif status == k.RUN_TOO_LONG:
                 raise Unreadable(
                     f"it has over {k.LONGEST_RUN // config.MIB} MiB of Chinese, Japanese, Thai or the like with no "
@@ -61,13 +72,21 @@ class Scanner:
         return counts
 
     def _allocate(self, capacity: int) -> None:
-        self.capacity = capacity
-        fields = [k.RAW, k.KINDS, k.FOLDED, k.MASKS, k.NEW_LINES]
+        self.capacity, longest = capacity, min(capacity, config.LONGEST_ITEM)
         # The scanner looks one byte before the chunk.
-        self._chunks = np.zeros((len(fields), k.PADDING + capacity + k.PADDING), np.uint8)
-        self._edges = np.empty(2 * (capacity + k.PADDING), np.uint32)
-        self.state[fields] = [(address(chunk) + k.PADDING) & -64 for chunk in self._chunks]
-        self.state[[k.EDGES, k.CAPACITY]] = address(self._edges), capacity
+        chunks = np.zeros((5, k.PADDING + capacity + k.PADDING), np.uint8)
+        raw, kinds, folded, masks, new_lines = (chunk[k.PADDING - address(chunk) % 64 :] for chunk in chunks)
+        self.state.set(
+            capacity=capacity,
+            raw=raw,
+            kinds=kinds,
+            folded=folded,
+            masks=masks,
+            new_lines=new_lines,
+            edges=np.empty(2 * (capacity + k.PADDING), np.uint32),
+            word=np.empty(k.GROWTH * longest + k.PADDING, np.uint8),
+            scratch=scratch_for(longest),
+        )
 
     def _too_long(self) -> str:
         limit = f"{config.LONGEST_ITEM // config.MIB} MiB"

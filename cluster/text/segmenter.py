@@ -14,7 +14,7 @@ import numpy as np
 
 from cluster.config import ICU_VERSION
 from cluster.errors import ClusterError
-from cluster.native.library import address
+from cluster.hashtable.kernels import ENTRY_WORDS, SLACK, NameSet
 from cluster.text import kernels as k
 
 _UBRK_WORD, _ROOT_LOCALE, _UBRK_DONE = 1, b"", -1
@@ -25,41 +25,39 @@ _EACH_SCRIPT = "ひらがな 漢字 カタカナ ภาษาไทย ພາສ
 _threads = threading.local()
 
 
-class Segmenter:
-    """Owns an iterator and the kernel's buffers. Pages that stay untouched cost nothing."""
-
-    def __init__(self) -> None:
-        open_iterator, set_text, next_break, close = _functions("ubrk_open", "ubrk_setText", "ubrk_next", "ubrk_close")
-        open_iterator.restype = ctypes.c_void_p
-        sample, error = np.array(list(map(ord, _EACH_SCRIPT)), np.uint16), ctypes.c_int()
-        opened = open_iterator(_UBRK_WORD, _ROOT_LOCALE, sample.ctypes, len(sample), ctypes.byref(error))
-        if error.value > 0:
-            raise ClusterError(f"ICU can't load its rules for words (error {error.value}); install icu4py again")
-        iterator = ctypes.c_void_p(opened)
-        weakref.finalize(self, close, iterator).atexit = False  # a thread may still be in a kernel when Python exits
-        while next_break(iterator) != _UBRK_DONE:
-            pass
-        self._buffers = {
-            k.UTF16: np.empty(k.LONGEST_RUN, np.uint16),
-            k.UTF8_PLACES: np.empty(k.LONGEST_RUN, np.uint32),
-            k.CACHE: np.empty(k.CACHE_WORDS, np.int64),
-            k.CACHE_INDEX: np.zeros(k.CACHE_SLOTS, np.uint32),
-        }
-        self.state = np.zeros(k.SEGMENTER_FIELDS, np.int64)
-        self.state[list(self._buffers)] = [address(buffer) for buffer in self._buffers.values()]
-        for field, pointer in {k.ITERATOR: iterator, k.SET_TEXT: set_text, k.NEXT_BREAK: next_break}.items():
-            self.state[field] = ctypes.cast(pointer, ctypes.c_void_p).value or 0
+def current() -> k.SegmenterState | None:
+    """Returns this thread's segmenter, if it has one yet."""
+    return getattr(_threads, "segmenter", None)
 
 
-def current() -> int:
-    """Returns the address of this thread's segmenter, or 0 if it has none yet."""
-    return address(_threads.segmenter.state) if hasattr(_threads, "segmenter") else 0
-
-
-def start() -> int:
-    """Loads ICU, gives this thread a segmenter, and returns its address."""
-    _threads.segmenter = Segmenter()
-    return current()
+def start() -> k.SegmenterState:
+    """Loads ICU, and gives this thread a segmenter. Pages of its buffers that stay untouched cost nothing."""
+    open_iterator, set_text, next_break, close = _functions("ubrk_open", "ubrk_setText", "ubrk_next", "ubrk_close")
+    open_iterator.restype = ctypes.c_void_p
+    sample, error = np.array(list(map(ord, _EACH_SCRIPT)), np.uint16), ctypes.c_int()
+    opened = open_iterator(_UBRK_WORD, _ROOT_LOCALE, sample.ctypes, len(sample), ctypes.byref(error))
+    if error.value > 0:
+        raise ClusterError(f"ICU can't load its rules for words (error {error.value}); install icu4py again")
+    iterator = ctypes.c_void_p(opened)
+    while next_break(iterator) != _UBRK_DONE:
+        pass
+    _threads.segmenter = segmenter = k.SegmenterState(
+        iterator=opened,
+        set_text=ctypes.cast(set_text, ctypes.c_void_p).value,
+        next_break=ctypes.cast(next_break, ctypes.c_void_p).value,
+        error=error,
+        units=np.empty(k.LONGEST_RUN, np.uint16),
+        places=np.empty(k.LONGEST_RUN, np.uint32),
+        runs=NameSet(
+            entries=np.zeros(k.CACHE_WORDS, np.int64),
+            end=ENTRY_WORDS,
+            index=np.zeros(k.CACHE_SLOTS, np.uint32),
+            mask=k.CACHE_SLOTS - 1,
+            scratch=bytearray(2 * SLACK),
+        ),
+    )
+    weakref.finalize(segmenter, close, iterator).atexit = False  # a thread may still be in a kernel when Python exits
+    return segmenter
 
 
 def _functions(*names: str) -> list[ctypes._NamedFuncPointer]:

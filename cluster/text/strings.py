@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -52,10 +51,9 @@ def list_tokens(data: np.ndarray, offsets: np.ndarray, rule: Rule) -> pa.LargeLi
 
     def step() -> int:
         nonlocal tokens
-        scratch = scratch_for(scanner.capacity)
-        status = native.load(k.__name__).list_tokens(scanner.state, scratch, tokens.state, list_offsets)
+        status = native.load(k.__name__).list_tokens(scanner.state, tokens.state, list_offsets)
         if status == k.WANTS_ROOM:
-            tokens = tokens.grown(2 * int(scanner.state[k.TOKENS]), tokens.wanted_bytes)
+            tokens = tokens.grown(2 * scanner.state.tokens, tokens.state.wanted_bytes)
         return status
 
     scanner.run(data, offsets, k.TEXT_END, step)
@@ -70,19 +68,20 @@ def lower(texts: pa.Array) -> pa.Array:
     if isinstance(texts, pa.ChunkedArray):
         texts = texts.combine_chunks()
     validity = arrow.bitmap(arrow.present(texts.cast(pa.large_string()))) if texts.null_count else None
-    lowered = _rewritten(texts, native.load(k.__name__).lower_texts).to_arrow(validity)
+    lowered = _rewritten(texts, k.LOWER).to_arrow(validity)
     return lowered if lowered.type == texts.type or pa.types.is_null(texts.type) else lowered.cast(texts.type)
 
 
 def tidy(texts: pa.Array) -> pa.Array:
     """Puts each string in NFC, without the White_Space around it. A null becomes an empty string."""
-    return _rewritten(texts, native.load(k.__name__).tidy_texts).to_arrow()
+    return _rewritten(texts, k.TIDY).to_arrow()
 
 
-def _rewritten(texts: pa.Array, kernel: Callable[..., int]) -> StringBuilder:
+def _rewritten(texts: pa.Array, form: int) -> StringBuilder:
     data, offsets = arrow.trimmed_buffers_of(texts)
     column = StringBuilder(len(texts), k.GROWTH * len(data))
-    kernel(padded(data), offsets, scratch_for(int(np.diff(offsets).max(initial=0))), column.state)
+    scratch = scratch_for(np.diff(offsets).max(initial=0))
+    native.load(k.__name__).normalise_texts(padded(data), offsets, form, scratch, column.state)
     return column
 
 

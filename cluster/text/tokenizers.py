@@ -7,19 +7,16 @@ tests/unit/text/test_tokenizers.py a rule that uses it.
 
 from __future__ import annotations
 
-from itertools import pairwise
-from os import PathLike
 from typing import Protocol
 
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow, config, native
+from cluster import arrow, native
 from cluster.options import Rule
 from cluster.options.languages import DOTLESS_LANGUAGES
-from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text import kernels as k
-from cluster.text.sink import CUT_CONTEXT, HOLE
+from cluster.text.sink import CUT_CONTEXT
 
 Data = bytes | memoryview | np.ndarray
 
@@ -51,7 +48,9 @@ def tokenizer_for(rule: Rule) -> TextTokenizer:
     if rule.count != "words":
         return PresetTokenizer(k.LINES if rule.count == "lines" else k.CHARS, 0)
     if rule.tokenizer is not None:
-        return ModelTokenizer(rule.tokenizer, rule.within_lines)
+        from cluster.text.model.tokens import ModelTokenizer
+
+        return ModelTokenizer(rule.tokenizer, within_lines=rule.within_lines)
     if rule.is_pieces:
         return Splitter(rule.tokens)
     form = 0 if rule.keep_case else k.LOWER | (k.DOTLESS if rule.language in DOTLESS_LANGUAGES else 0)
@@ -70,7 +69,7 @@ class PresetTokenizer(TextTokenizer):
         return data, offsets
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
-        return _first_cut(data, start, stop, self.mode)
+        return first_cut(data, start, stop, self.mode)
 
 
 class PatternTokenizer(TextTokenizer):
@@ -94,7 +93,7 @@ class PatternTokenizer(TextTokenizer):
         return kept or self._matcher.keep_matches(view.data, offsets)
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
-        return _first_cut(data, start, stop, k.LINES)
+        return first_cut(data, start, stop, k.LINES)
 
 
 class Splitter(TextTokenizer):
@@ -121,65 +120,8 @@ class Splitter(TextTokenizer):
         return arrow.from_buffers(data.tobytes().translate(SHOWN), offsets)
 
 
-class ModelTokenizer(TextTokenizer):
-    """Takes the tokens of `--tokenizer`. With `within_lines`, each line is encoded as a text of its own."""
-
-    # A line end would end a token in the kernel. These are not UTF-8, and sort as the line ends do, which bags need.
-    _LINE_ENDS = ((b"\n", b"\t\xf4\xf4"), (b"\r", b"\f\xf4\xf4"))
-
-    def __init__(self, file: str | PathLike[str], within_lines: bool = False) -> None:
-        from cluster.text.model.encoder import encoder_for
-
-        self.mode, self.form, self.encoder = k.MATCHES, 0, encoder_for(TokenizerFile.of(file))
-        self._within_lines, self._hid_line_ends = within_lines, False
-
-    def prepare(self, data: Data, offsets: np.ndarray) -> tuple[Data, np.ndarray]:
-        view, hole = np.frombuffer(data, np.uint8).data, bytes([HOLE])
-        parts: list[bytes] = []
-        line_ends, text_ends = [], [0]  # as numbers of parts
-        for start, end in pairwise(offsets.tolist()):
-            text = bytes(view[start:end])
-            for line in text.replace(b"\r", b"\n").split(b"\n") if self._within_lines else [text]:
-                parts += [part for some in self.encoder.stretches(line) for part in some.split(hole)]
-                line_ends.append(len(parts))
-            line_ends.pop()
-            text_ends.append(len(parts))
-        # A megabyte at a time, since the lists of a long record's tokens would take many times its size.
-        firsts = np.unique(np.cumsum([0, *map(len, parts)])[:-1] // config.MIB, return_index=True)[1].tolist()
-        spelled, starts = bytearray(), [np.zeros(1, np.int64)]
-        for first, last in pairwise([*firsts, len(parts)]):
-            ids, token_starts = self.encoder.encode(hole.join([*parts[first:last], b""]))
-            tokens, places = self.encoder.spell(ids)
-            spellings = arrow.from_list([self._hidden(token) + hole for token in tokens])
-            some, edges = arrow.trimmed_buffers_of(spellings.take(arrow.from_integers(places)))
-            starts.append(len(spelled) + edges[token_starts[1:]])
-            spelled += some.data
-        places, written = np.concatenate(starts), np.frombuffer(spelled, np.uint8)
-        ends = places[text_ends] + np.searchsorted(line_ends, text_ends)
-        return np.insert(written, places[line_ends], ord("\n")) if line_ends else written, ends
-
-    def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
-        if self._within_lines:
-            return _first_cut(data, start, stop, k.LINES)
-        # A reader would keep the blank, and can't say whether a part begins its text.
-        return None if self.encoder.drops_blank else self.encoder.next_cut(data, start, stop)
-
-    def restore(self, keys: pa.Array) -> pa.Array:
-        if self._hid_line_ends:
-            import pyarrow.compute as pc
-
-            for shown, hidden in self._LINE_ENDS:
-                keys = pc.replace_substring(keys.view(pa.large_binary()), hidden, shown).view(pa.large_string())
-        return keys
-
-    def _hidden(self, token: bytes) -> bytes:
-        for shown, hidden in self._LINE_ENDS:
-            if shown[0] in token:
-                token, self._hid_line_ends = token.replace(shown, hidden), True
-        return token
-
-
-def _first_cut(data: bytes | memoryview, start: int, stop: int, mode: int) -> int | None:
+def first_cut(data: bytes | memoryview, start: int, stop: int, mode: int) -> int | None:
+    """Returns the first safe cut for one of the kernel's modes."""
     size = memoryview(data).nbytes
     stop = min(stop, size)
     place = native.load(k.__name__).first_cut(data, size, max(start, 0), stop, mode, CUT_CONTEXT)

@@ -89,7 +89,7 @@ def _numbers(rows: Counts) -> np.ndarray:
 class _Counter(KeyCounter):
     """Holds the table in which our kernel counts."""
 
-    def count(self, *states: np.ndarray) -> int:
+    def count(self, *states: object) -> int:
         self._form = 0  # the words are already normalised
         status = native.load(f.__name__).count_collocates(*states, self._front, self.table.state)
         if status == f.WANTS_TABLE_ROOM:

@@ -50,12 +50,12 @@ class _Measurer:
         if stats.rule.pattern is not None:
             context.uses("pattern")
         if stats.models:
-            from cluster.text.model.numbering import IdTokenizer
+            from cluster.text.model.tokens import ModelTokenizer
 
             context.uses("tokenizer")
             model, grouped = stats.models[place], bool(stats.reading.by)
             assert model.tokenizer
-            self._tokenizers.append(IdTokenizer(model.tokenizer, memory // 2))
+            self._tokenizers.append(ModelTokenizer(model.tokenizer, memory // 2))
             if self._length == TOKENS:
                 self._scanners[TOKENS] = Scanner(model, k.TEXT_BREAKS, self._tokenizers[1])
             else:  # totals alone take half the time

@@ -1,6 +1,6 @@
 """Makes, reads and finds the entries of a hash table."""
 
-from cluster.hashtable.kernels import ENTRIES, ENTRY_WORDS, GROUP_SHIFT, LONG, SALTS, SHORT_KEY, SLACK
+from cluster.hashtable.kernels import ENTRY_WORDS, GROUP_SHIFT, LONG, SALTS, SHORT_KEY, SLACK, NameSet
 from cluster.native import language as op
 from cluster.native.language import I64, U8, U32, address_of, as_i64, as_u8, constant, inline
 
@@ -83,7 +83,7 @@ def hash_of(entry: I64) -> int:
 @inline
 def key_of(entry: I64) -> tuple[U8, int]:
     long = entry[3] < 0
-    return as_u8(address_of(entry + op.select(long, ENTRY_WORDS, 1))), op.select(long, entry[2], (entry[3] >> 56) - 1)
+    return as_u8(entry + op.select(long, ENTRY_WORDS, 1)), op.select(long, entry[2], (entry[3] >> 56) - 1)
 
 
 @inline
@@ -93,8 +93,8 @@ def group_of(entry: I64) -> int:
 
 
 @inline
-def group_name(names: I64, entry: I64) -> tuple[U8, int]:
-    return key_of(as_i64(names[ENTRIES]) + group_of(entry))
+def group_name(names: NameSet, entry: I64) -> tuple[U8, int]:
+    return key_of(names.entries + group_of(entry))
 
 
 @inline
@@ -120,7 +120,7 @@ def write_entry(entry: I64, count: int, a: int, b: int, c: int, key: U8) -> int:
     entry[0], entry[1], entry[2], entry[3] = count, a, b, c
     if c >= 0:
         return ENTRY_WORDS
-    copy_key(as_u8(address_of(entry + ENTRY_WORDS)), key, b)
+    copy_key(as_u8(entry + ENTRY_WORDS), key, b)
     return ENTRY_WORDS + (b + 7 >> 3)
 
 
@@ -136,7 +136,7 @@ def find_slot(entries: I64, index: U32, mask: int, slot: int, a: int, b: int, c:
         entry = entries + index[slot]
         differs = difference(entry, a, b, c)
         if c < 0 and not differs:
-            differs = op.compare_bytes(as_u8(address_of(entry + ENTRY_WORDS)), key, b)
+            differs = op.compare_bytes(as_u8(entry + ENTRY_WORDS), key, b)
         if not op.select(index[slot] == 0, 0, differs):  # one branch for both, as nothing predicts which it will be
             return slot
         slot = (slot + 1) & mask
@@ -149,7 +149,7 @@ def fill_index(entries: I64, end: int, index: U32, mask: int, extra: int) -> Non
         index[slot] = 0
     place = ENTRY_WORDS
     while place < end:
-        op.prefetch(address_of(entries + (place + AHEAD)))
+        op.prefetch(entries + (place + AHEAD))
         slot = hash_of(entries + place) & mask
         while index[slot]:
             slot = (slot + 1) & mask

@@ -1,73 +1,72 @@
 """Merges sorted runs with a tournament tree."""
 
-from cluster.native.language import I64, address_of, as_i64, below, inline, kernel, routine, select, swap_bytes
-from cluster.ranking import kernels as k
-from cluster.ranking.kernels.strings import compare_text, first_words
-from cluster.ranking.kernels.views import append_row, cell, key_at, numbers_in
+from cluster.native.language import I64, below, compare_bytes, inline, kernel, routine, select, swap_bytes
+from cluster.ranking.kernels import Head, View
+from cluster.ranking.kernels.strings import first_words
+from cluster.ranking.kernels.views import append_row, group_at, key_at
 
 
 @inline
-def load_head(head: I64) -> None:
-    view, row = as_i64(head[k.HEAD_VIEW]), head[k.HEAD_ROW]
+def load_head(head: Head) -> None:
+    view, row = head.chunk, head.row
     key, size = key_at(view, row)
     first, second = first_words(key, size)
-    head[k.HEAD_COUNT] = numbers_in(view, 0)[row]
-    head[k.HEAD_FIRST], head[k.HEAD_SECOND] = swap_bytes(first), swap_bytes(second)
+    head.count = view.counts[row]
+    head.first, head.second = swap_bytes(first), swap_bytes(second)
 
 
 @routine
-def compare_column(left: I64, right: I64, column: int) -> int:
-    left_text, left_size = cell(as_i64(left[k.HEAD_VIEW]), column, left[k.HEAD_ROW])
-    right_text, right_size = cell(as_i64(right[k.HEAD_VIEW]), column, right[k.HEAD_ROW])
-    return compare_text(left_text, left_size, right_text, right_size)
+def compare_texts(left: Head, right: Head, of_groups: bool) -> int:
+    """Compares two rows' groups or keys as `memcmp` does. UTF-8 sorts by bytes as it does by code points."""
+    ours, our_size = group_at(left.chunk, left.row) if of_groups else key_at(left.chunk, left.row)
+    theirs, their_size = group_at(right.chunk, right.row) if of_groups else key_at(right.chunk, right.row)
+    return compare_bytes(ours, theirs, min(our_size, their_size)) or our_size - their_size
 
 
 @inline
-def comes_first(left: I64, right: I64, grouped: bool) -> bool:
+def comes_first(left: Head, right: Head, grouped: bool) -> bool:
     if grouped:
-        order = compare_column(left, right, k.GROUP_OFFSETS)
+        order = compare_texts(left, right, True)
         if order:
             return order < 0
-    if left[k.HEAD_COUNT] != right[k.HEAD_COUNT]:
-        return left[k.HEAD_COUNT] > right[k.HEAD_COUNT]
-    tied = left[k.HEAD_FIRST] == right[k.HEAD_FIRST]
-    ours = select(tied, left[k.HEAD_SECOND], left[k.HEAD_FIRST])
-    theirs = select(tied, right[k.HEAD_SECOND], right[k.HEAD_FIRST])
+    if left.count != right.count:
+        return left.count > right.count
+    tied = left.first == right.first
+    ours = select(tied, left.second, left.first)
+    theirs = select(tied, right.second, right.first)
     if ours == theirs:
-        return compare_column(left, right, k.KEY_OFFSETS) < 0
+        return compare_texts(left, right, False) < 0
     return below(ours, theirs)
 
 
 @inline
-def winner_of(left: int, right: int, grouped: bool) -> int:
-    return select(comes_first(as_i64(left), as_i64(right), grouped), left, right)
+def winner_of(heads: Head, left: int, right: int, grouped: bool) -> int:
+    return select(comes_first(heads + left, heads + right, grouped), left, right)
 
 
 @kernel
-def merge_rows(heads: I64, runs: int, tree: I64, out: I64) -> int:
+def merge_rows(heads: Head, runs: int, tree: I64, out: View) -> int:
     """Appends rows in order until `out` is full, and returns -1, or until a run's view is used up, and returns which.
 
-    `tree` has two words for each run. Node n holds the address of the winning head of nodes 2n and 2n + 1.
+    `tree` has two words for each run. Node n holds the winning run of nodes 2n and 2n + 1.
     """
-    grouped = out[k.GROUP_OFFSETS] != 0
+    grouped = bool(out.group_offsets)
     for run in range(runs):
-        load_head(heads + k.HEAD_WORDS * run)
-        tree[runs + run] = address_of(heads + k.HEAD_WORDS * run)
+        load_head(heads + run)
+        tree[runs + run] = run
     for node in range(runs - 1, 0, -1):
-        tree[node] = winner_of(tree[2 * node], tree[2 * node + 1], grouped)
+        tree[node] = winner_of(heads, tree[2 * node], tree[2 * node + 1], grouped)
     winner = tree[1]
     while True:
-        head = as_i64(winner)
-        view, row = as_i64(head[k.HEAD_VIEW]), head[k.HEAD_ROW]
-        if not append_row(out, view, row):
+        head = heads + winner
+        if not append_row(out, head.chunk, head.row):
             return -1
-        run = (winner - address_of(heads)) // (8 * k.HEAD_WORDS)
-        if row + 1 == view[k.ROWS]:
-            return run
-        head[k.HEAD_ROW] = row + 1
+        head.row += 1
+        if head.row == head.chunk.rows:
+            return winner
         load_head(head)
-        node = runs + run
+        node = runs + winner
         while node > 1:
-            winner = winner_of(winner, tree[node ^ 1], grouped)
+            winner = winner_of(heads, winner, tree[node ^ 1], grouped)
             node >>= 1
             tree[node] = winner

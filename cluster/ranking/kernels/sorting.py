@@ -5,15 +5,15 @@ range agree in that part, they go on to the next stage, which loads the next par
 small, the count in full, and then the key, seven bytes at a time.
 """
 
+from cluster.hashtable.kernels import NameSet
 from cluster.hashtable.kernels.entries import entry_at, fetch_entry, group_name, key_of, words_in
 from cluster.native import language as op
-from cluster.native.language import I64, address_of, inline, kernel, routine
-from cluster.ranking.kernels import DIGIT_BITS, MIN_COUNT, MIN_DOCUMENTS, SMALL_COUNT, TOP, WIDTH
+from cluster.native.language import I64, address_of, inline, kernel
+from cluster.ranking.kernels import BY_COUNT, BY_KEY, BY_SMALL_COUNT, DIGIT_BITS, SMALL_COUNT, FilterState, View
 from cluster.ranking.kernels.filtering import is_stopped
 from cluster.ranking.kernels.strings import low_bytes
 from cluster.ranking.kernels.views import AHEAD, append, numbers_in
 
-BY_SMALL_COUNT, BY_COUNT, BY_KEY = -2, -1, 0  # later stages are offsets into the key
 FEW = 24  # items that are quicker sorted by insertion
 
 
@@ -85,9 +85,12 @@ def distribute(items: I64, target: I64, size: int, shift: int, digits: int, ends
     return commonest
 
 
-@routine
+@kernel
 def sort_range(items: I64, spare: I64, result: I64, size: int, top: int, stage: int, work: I64) -> None:
-    """Leaves the first `top` of some distinct entries in `result`, which is `items` or `spare`."""
+    """Leaves the first `top` of some distinct entries in `result`, which is `items` or `spare`.
+
+    The items hold the parts of `stage`.
+    """
     while size > 1:
         bits = differing_bits(items, size)
         if not bits:
@@ -126,13 +129,13 @@ def sort_range(items: I64, spare: I64, result: I64, size: int, top: int, stage: 
 
 
 @kernel
-def filter_items(row_filter: I64, items: I64, size: int, histogram: I64, by_group: int) -> int:
+def filter_items(row_filter: FilterState, items: I64, size: int, histogram: I64, by_group: int) -> int:
     """Keeps those that the row filter may keep, and returns how many. `histogram` has a zero for each small count.
 
     Without groups, the least count worth keeping rises whenever the top is full of larger ones.
     """
-    least, fewest, found, larger = row_filter[MIN_COUNT], row_filter[MIN_DOCUMENTS], 0, 0
-    rises = not by_group and row_filter[TOP] < size and least >= 0
+    least, fewest, found, larger = row_filter.min_count, row_filter.min_documents, 0, 0
+    rises = not by_group and row_filter.top < size and least >= 0
     for i in range(size):
         op.prefetch(items[2 * min(i + 4 * AHEAD, size - 1) + 1])
         entry = entry_at(items, i)
@@ -145,23 +148,10 @@ def filter_items(row_filter: I64, items: I64, size: int, histogram: I64, by_grou
             if rises and entry[0] > least:
                 histogram[min(entry[0], SMALL_COUNT)] += 1
                 larger += 1
-                while larger >= row_filter[TOP] and least < SMALL_COUNT:
+                while larger >= row_filter.top and least < SMALL_COUNT:
                     least += 1
                     larger -= histogram[least]
     return found
-
-
-@kernel
-def sort_filtered(items: I64, spare: I64, size: int, top: int, work: I64) -> int:
-    """Returns how many of the items are now the top."""
-    sort_range(items, spare, items, size, top, BY_SMALL_COUNT, work)
-    return min(size, top)
-
-
-@kernel
-def sort_names(names: I64, spare: I64, size: int, work: I64) -> None:
-    load_parts(names, size, BY_KEY)
-    sort_range(names, spare, names, size, size, BY_KEY, work)
 
 
 @kernel
@@ -177,14 +167,14 @@ def sort_each_group(names: I64, groups: int, gathered: I64, items: I64, top: int
 
 
 @kernel
-def export_rows(names: I64, items: I64, size: int, out: I64) -> None:
+def export_rows(names: NameSet, items: I64, size: int, out: View) -> None:
     """Fills an empty view with the listed entries, as far as they fit. `names` is 0 without groups."""
     for i in range(size):
         fetch_entry(items, min(i + 2 * AHEAD, size - 1))
         entry = entry_at(items, i)
         key, key_size = key_of(entry)
-        group, group_size = group_name(names, entry) if address_of(names) else (key, 0)
+        group, group_size = group_name(names, entry) if names else (key, 0)
         if not append(out, group, group_size, key, key_size, entry[0]):
             return
-        for column in range(1, out[WIDTH]):
+        for column in range(1, out.width):
             numbers_in(out, column)[i] = entry[words_in(entry) + column - 1]

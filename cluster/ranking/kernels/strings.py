@@ -1,4 +1,4 @@
-"""Loads, hashes, compares and copies strings, most of which are short."""
+"""Loads, hashes and copies strings, most of which are short."""
 
 from cluster.hashtable.kernels import SLACK
 from cluster.hashtable.kernels.entries import can_overread
@@ -38,18 +38,6 @@ def hash_text(text: U8, size: int, seed: int) -> int:
         block = text + (min(end, size) - 16)
         state = op.mix(op.load_word(block) ^ SALT_A, op.load_word(block + 8) ^ state)
     return op.mix(state ^ size, SALT_C)
-
-
-@inline
-def same_text(left: U8, left_size: int, right: U8, right_size: int) -> bool:
-    return left_size == right_size and op.compare_bytes(left, right, left_size) == 0
-
-
-@routine
-def compare_text(left: U8, left_size: int, right: U8, right_size: int) -> int:
-    """Compares as `memcmp` does. UTF-8 sorts by bytes as it does by code points."""
-    order = op.compare_bytes(left, right, min(left_size, right_size))
-    return order if order else left_size - right_size
 
 
 @inline

@@ -10,7 +10,6 @@ import numpy as np
 import regex
 
 from cluster import native
-from cluster.native.library import address
 from cluster.text import kernels as k
 from cluster.text.dfa.building import Dfa, build_dfa
 from cluster.text.dfa.syntax import Alternation, CharSet, Concatenation, Expression, Repetition, Unsupported, parse
@@ -30,12 +29,8 @@ def dfa_for(pattern: str, *, only_required: bool = False) -> Dfa | None:
         return None
 
 
-def state_of(dfa: Dfa) -> np.ndarray:
-    """Returns what the kernels take. It is good for as long as the automaton lives."""
-    state = np.zeros(k.DFA_FIELDS, np.int64)
-    state[[k.CLASSES, k.MOVES, k.BEGINS, k.WITHIN]] = [*map(address, (dfa.classes, dfa.moves, dfa.begins, dfa.within))]
-    state[k.REQUIRED] = -1
-    return state
+def state_of(dfa: Dfa) -> k.DfaState:
+    return k.DfaState(**{**dfa._asdict(), "required": -1})
 
 
 def keep_matches(
@@ -48,11 +43,14 @@ def keep_matches(
     size, sample = int(offsets[-1] - offsets[0]), data[offsets[0] :][:_SAMPLE].tobytes()
     kept, ends = np.empty(2 * size + k.PADDING, np.uint8), np.zeros(len(offsets), np.int64)
     state = state_of(dfa)
-    state[k.REQUIRED] = min(dfa.required, key=sample.count, default=-1)
-    state[[k.LOOKS_BEHIND, k.WITH_LINE_ENDS]] = dfa.looks_behind, with_line_ends
-    state[[k.STEPS_LEFT, k.MATCH_SPANS]] = LEAST_STEPS + STEPS_PER_BYTE * size, spans
+    state.set(
+        required=min(dfa.required, key=sample.count, default=-1),
+        with_line_ends=with_line_ends,
+        steps_left=LEAST_STEPS + STEPS_PER_BYTE * size,
+        match_spans=spans,
+    )
     native.load(k.__name__).keep_matches(state, data, offsets, len(offsets) - 1, kept, ends)
-    return (kept, ends) if state[k.STEPS_LEFT] >= 0 else None
+    return (kept, ends) if state.steps_left >= 0 else None
 
 
 def required_part(expression: Expression) -> Expression:

@@ -8,12 +8,14 @@ Text goes through it a chunk at a time, each stage being one tight loop over dat
     segment.py    cut the runs of scripts without spaces into words, by ICU's dictionaries
     buckets.py    for a pruned count, drop the tokens of the windows that can't be printed
     sentences.py  if windows stop at sentences' ends, find those
-    windows.py    for phrases, bags and groups, join the tokens into keys
+    changes.py    for bags and --documents, normalise each token now
+    windows.py    for phrases, bags, groups and documents, join the tokens into keys
     front.py      count the common keys as they stand, in the front cache, a table that fits the processor's
     export.py     when the table behind it is full, or at the end, write keys out as normalise.py makes them
-
-Kernels keep their state in arrays of 64-bit integers, whose fields are named below.
 """
+
+from cluster.hashtable.kernels import ENTRY_WORDS, NameSet
+from cluster.native.structs import I64, U8, U16, U32, Struct, struct
 
 # What a token is. MATCHES are those of a pattern, which have been found and separated with HOLE bytes.
 WORDS, ALNUM, LETTERS, WHITESPACE, LINES, MATCHES, CHARS = range(7)
@@ -26,7 +28,8 @@ HOLE, TEXT_END, FILLER = 0xFF, 0xFE, 0xFD
 
 # How a token becomes a key: by `str.lower`, by the default rule's NFC and replacements, by both or by neither.
 # With both, DOTLESS lowers I to ı. The scanner then writes I as HIDDEN_I, a first byte that UTF-8 never uses.
-LOWER, COMPOSE, DOTLESS = 1, 2, 4
+# TIDY is for strings that are not counted: it applies NFC alone.
+LOWER, COMPOSE, DOTLESS, TIDY = 1, 2, 4, 8
 HIDDEN_I = 0xC1
 GROWTH = 3  # times its bytes, at most
 SCRATCH = 8  # 32-bit items that it takes for each byte, at most
@@ -42,125 +45,163 @@ STRETCH = 256  # bytes tested at a time for any beyond ASCII: block by block, mi
 BATCH = 512  # keys looked up at a time
 PADDING = 384  # bytes after a buffer's content that whole-block loads and stores may touch
 
-# A scanner.
-(
-    MODE,
-    FORM,  # LOWER, COMPOSE and DOTLESS
-    ELIDED,  # 0, or the address of the language's elided words: each one's bytes as a number, and then 0
-    BREAKS,
-    WITHIN_SENTENCES,  # with LINE_BREAKS, whether a sentence's end stands for a line's
-    WITHIN_LINES,  # and whether a line's own end then counts too
-    LONGEST,  # bytes in a token
-    CONTEXT,  # bytes that may decide a cut
-    SEGMENTER,  # this thread's, or 0 until a text has needed one
-    DATA,  # the texts to scan, as in TextSink.add_texts
-    OFFSETS,
-    TEXTS,
-    ENDING,  # the byte put after each: TEXT_END, or FILLER if the text goes on in the next call
-    TEXT,  # where the current chunk starts
-    PLACE,
-    NEXT_TEXT,  # and the next one
-    NEXT_PLACE,
-    LINE_STATE,  # before the chunk: 1 if the last byte was CR, plus 2 if the line has only blanks so far
-    NEXT_LINE_STATE,
-    CAPACITY,  # of the buffers, in bytes of text
-    SIZE,  # of the chunk
-    RAW,  # the chunk
-    KINDS,  # for each byte beyond ASCII, its character's kind
-    MIXED,  # whether so many blocks have such bytes that none is worth testing for them
-    FOLDED,  # the chunk with ASCII in lower case, if FORM asks for that
-    MASKS,  # two words for each block, with a bit for each byte: whether a token starts there, and whether it is in one
-    NEW_LINES,  # with LINE_BREAKS, a bit for each byte: whether a line has ended between the last token and it
-    EDGES,  # each token's start and end
-    TOKENS,
-    TAKEN,  # how many of them have been counted
-    SCANNED,  # whether the chunk has been scanned, and is still being counted
-    SCANNER_FIELDS,
-) = range(32)
-
-# A segmenter: ICU's word iterator, and a cache of the runs that it has cut.
-(
-    ITERATOR,
-    SET_TEXT,  # the address of ubrk_setText
-    NEXT_BREAK,  # and of ubrk_next
-    ICU_ERROR,
-    UTF16,  # the run that is being cut
-    UTF8_PLACES,  # for each of its units, where that starts in the run's bytes
-    CACHE,  # for each run: its size, its bytes, and a bit for each byte, set where a word starts
-    CACHE_USED,  # in 64-bit words
-    CACHE_INDEX,  # slots of 32 bits: some of a run's hash, and below that its place in the cache; or 0
-    SEGMENTER_FIELDS,
-) = range(10)
-LONGEST_RUN = 1 << 20  # bytes; ICU takes about ten times as much memory
-CACHE_WORDS = 1 << 21
-CACHE_SLOTS = CACHE_WORDS // 2  # never all taken, as a run has three words or more
+LONGEST_RUN = 1 << 20  # bytes that ICU may get at once; it takes about ten times as much memory
+CACHE_WORDS = 1 << 21  # for the runs that it has cut
+CACHE_SLOTS = CACHE_WORDS // 2  # never all taken, as a run has five words or more
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
+WORK_WORDS = 5 * BATCH  # and for the front cache
 
-# A front cache: its entries, a shift that turns a hash into one of their slots, scratch, and all the keys counted.
-SLOTS, SHIFT, WORK, COUNTED, FRONT_FIELDS = range(5)
-WORK_WORDS = 5 * BATCH
+# Tokens that are costly to normalise are remembered, the latest for each slot.
+REMEMBERED_BITS = 12  # in the number of a slot
+REMEMBERED_WORDS = 2 * ENTRY_WORDS  # of one that has a key: an entry whose count is the key's size, and then the key
 
-# How tokens are joined into keys.
-(
-    WINDOW,
-    BAG,
-    GAP,  # bytes between a key's tokens: 1, or 0 for characters
-    GROUP,  # the address of the current text's group, in a list of 32-bit numbers; 0 without groups
-    RUN,  # tokens since the last break
-    AHEAD,  # how many more tokens to take when looking ahead; otherwise -1
-    JOINED,  # the words of the open window, and then the batch's, each followed by a separator
-    CARRIED,  # bytes of the former
-    STARTS,  # of all those words
-    ORDERS,  # scratch for sorting a bag
-    SPANS,  # each key's start and end
-    GROUPS,  # and its group
-    FIRST_WORDS,  # and which of the starts is its own
-    BAGS,  # their keys
-    COUNT_BATCH,  # with --documents, the address of the kernel that counts each batch of tokens instead; or 0
-    BATCH_STATE,  # and of its state
-    WINDOW_FIELDS,
-) = range(17)
-
-# Buckets of windows.
-(
-    BUCKETS,  # while FILLING, a 16-bit count for each; afterwards a bit for each, set if its windows are counted
-    FILLING,
-    LEAST,  # while FILLING, a window is counted if its buckets hold this many
-    SKIPPED,  # chunks of text that are passed over after each one that is scanned, for a sample
-    TO_SKIP,  # and how many of those are left
-    BUCKET_SHIFT,  # turns a hash into a bucket
-    PROBES,  # buckets for each window
-    BASE,  # of the rolling hash; 1 for bags, which makes it blind to order
-    POWER,  # minus the base to the power of the window's length
-    PREFIXES,  # the rolling hash at each token of the last window, and then of the batch
-    HASHES,  # of the batch's tokens, and then of its windows
-    LISTED,  # scratch for numbers of tokens
-    TOKEN_RUN,  # tokens since the last break
-    CLEAN_RUN,  # and since the last stop word
-    LACKING_RUN,  # and since the last that holds the required part
-    STOP_WORDS,  # the address of a set of names, or 0
-    REQUIRED_PART,  # the address of an automaton that must match within some token of a window, or 0
-    GROUPED,
-    SEED,  # the address of the current text's seed, in a list of them
-    WINDOWS,  # how many there have been
-    WORD,  # room for a normalised token
-    WORD_SCRATCH,
-    REMEMBERED,  # slots of entries, whose count is the hash of their token
-    BUCKET_FIELDS,
-) = range(24)
-REMEMBERED_BITS = 12  # in the number of such a slot
 FULL_BUCKET = 0xFFFF  # stands for any larger number too
 CACHED_SHIFT = 64 - 21  # so few buckets need no prefetching
 
-# A pattern's automaton: the tables of `cluster.text.dfa.building.Dfa`, and how to search with them.
-# MATCH_SPANS is 0, or where the addresses of the next match's start and end go. A text's end gets an empty span.
-CLASSES, MOVES, BEGINS, WITHIN, REQUIRED, LOOKS_BEHIND, WITH_LINE_ENDS, STEPS_LEFT, MATCH_SPANS, DFA_FIELDS = range(10)
-EDGE = 0  # the class of what no set holds: line ends, holes, and what lies beyond the text
-
+EDGE = 0  # in an automaton, the class of what no set holds: line ends, holes, and what lies beyond the text
 # An automaton that splits a whole text into pieces: where each piece starts, and what lies before a character.
 FIRST_ROW = 2 * 256
 NO_MATCH, MATCH_MAY_GROW, PIECE_ENDS = range(3)
 
-# A column of strings being written, in Arrow's layout.
-COLUMN_OFFSETS, COLUMN_DATA, ROWS, MOST_ROWS, MOST_BYTES, WANTED_BYTES, COLUMN_FIELDS = range(7)
+
+@struct
+class SegmenterState(Struct):
+    """ICU's word iterator, and a cache of the runs that it has cut."""
+
+    iterator: int
+    set_text: int  # the address of ubrk_setText
+    next_break: int  # and of ubrk_next
+    error: int  # and of ICU's error code
+    units: U16  # the run that is being cut, in UTF-16
+    places: U32  # for each unit, where it starts in the run's bytes
+    runs: NameSet  # each entry is followed by a bit for each byte, set where a word starts
+
+
+@struct
+class ScanState(Struct):
+    mode: int
+    form: int  # LOWER, COMPOSE and DOTLESS
+    elided: I64  # 0, or the language's elided words: each one's bytes as a number, and then 0
+    breaks: int
+    within_sentences: int  # with LINE_BREAKS, whether a sentence's end stands for a line's
+    within_lines: int  # and whether a line's own end then counts too
+    longest: int  # bytes in a token
+    context: int  # bytes that may decide a cut
+    segmenter: SegmenterState  # this thread's, or 0 until a text has needed one
+    data: U8  # the texts to scan, as in TextSink.add_texts
+    offsets: I64
+    texts: int
+    ending: int  # the byte put after each: TEXT_END, or FILLER if the text goes on in the next call
+    text: int  # where the current chunk starts
+    place: int
+    next_text: int  # and the next one
+    next_place: int
+    line_state: int  # before the chunk: 1 if the last byte was CR, plus 2 if the line has only blanks so far
+    next_line_state: int
+    capacity: int  # of the buffers, in bytes of text
+    size: int  # of the chunk
+    raw: U8  # the chunk
+    kinds: U8  # for each byte beyond ASCII, its character's kind
+    mixed: int  # whether so many blocks have such bytes that none is worth testing for them
+    folded: U8  # the chunk with ASCII in lower case, if `form` asks for that
+    masks: I64  # two words for each block, with a bit for each byte: whether a token starts there, and is in one
+    new_lines: U8  # with LINE_BREAKS, a bit for each byte: whether a line has ended between the last token and it
+    edges: U32  # each token's start and end
+    tokens: int
+    taken: int  # how many of them have been counted
+    scanned: int  # whether the chunk has been scanned, and is still being counted
+    word: U8  # room for any token once it is normalised
+    scratch: U32  # and for normalising it
+
+
+@struct
+class FrontCache(Struct):
+    slots: I64  # each holds an entry
+    shift: int  # turns a hash into a slot
+    work: I64
+    counted: int  # keys since it was last emptied, with repeats
+
+
+@struct
+class DocumentState(Struct):
+    """Says which document each text is in."""
+
+    of_texts: U32  # each text's document
+    groups: U32  # and its group; 0 without groups
+    of_keys: U32  # scratch for the document of each key of a batch
+
+
+@struct
+class WindowState(Struct):
+    """Says how tokens are joined into keys."""
+
+    window: int
+    bag: int
+    gap: int  # bytes between a key's tokens: 1, or 0 for characters
+    group: U32  # the current text's, in a list of them; 0 without groups. With documents, each text is its own
+    run: int  # tokens since the last break
+    ahead: int  # how many more tokens to take when looking ahead; otherwise -1
+    joined: U8  # the words of the open window, and then the batch's, each followed by a separator
+    carried: int  # bytes of the former
+    starts: U32  # of all those words
+    orders: I64  # scratch for sorting a bag
+    spans: U32  # each key's start and end
+    groups: U32  # and its group
+    first_words: U32  # and which of the starts is its own
+    keys: U8  # the text that the spans refer to: `joined`, or else the sorted bags
+    documents: DocumentState  # 0 without --documents
+    remembered: I64  # slots of normalised tokens; 0 if keys are normalised only after they are counted
+    lone: U32  # for a token that is counted by itself: its two edges, and whether it is on a new line
+
+
+@struct
+class DfaState(Struct):
+    """The tables of a `cluster.text.dfa.building.Dfa`, and how to search with them."""
+
+    classes: U8
+    moves: U32
+    begins: U8
+    within: U8
+    required: int  # a byte that every match holds, or -1
+    looks_behind: int
+    with_line_ends: int
+    steps_left: int
+    match_spans: I64  # 0, or where the addresses of the next match's start and end go; a text's end gets an empty span
+
+
+@struct
+class BucketState(Struct):
+    table: U8  # while filling, a 16-bit count for each bucket; afterwards a bit, set if its windows are counted
+    filling: int
+    least: int  # while filling, a window is counted if its buckets hold this many
+    skipped: int  # chunks of text that are passed over after each one that is scanned, for a sample
+    to_skip: int  # and how many of those are left
+    shift: int  # turns a hash into a bucket
+    probes: int  # buckets for each window
+    base: int  # of the rolling hash; 1 for bags, which makes it blind to order
+    power: int  # minus the base to the power of the window's length
+    prefixes: I64  # the rolling hash at each token of the last window, and then of the batch
+    hashes: I64  # of the batch's tokens, and then of its windows
+    listed: U32  # scratch for numbers of tokens
+    token_run: int  # tokens since the last break
+    clean_run: int  # and since the last stop word
+    lacking_run: int  # and since the last that holds the required part
+    stop_words: NameSet  # or 0
+    required_part: DfaState  # an automaton that must match within some token of a window, or 0
+    grouped: int
+    seed: I64  # the current text's, in a list of them
+    windows: int  # how many there have been
+    remembered: I64  # slots of entries, whose count is the hash of their token
+
+
+@struct
+class StringColumn(Struct):
+    """A column of strings that is being written, in Arrow's layout."""
+
+    offsets: I64
+    data: U8
+    rows: int
+    most_rows: int
+    most_bytes: int
+    wanted_bytes: int  # of what a kernel last tried to add

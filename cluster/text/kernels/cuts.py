@@ -23,7 +23,7 @@ QUOTE, SMALL_L, MIDDLE_DOT, GERSHAYIM, NON_JOINER, ZERO_WIDTH_JOINER = map(ord, 
 
 # Digits and semicolons in a colour code. With no limit, no place in a long list of numbers would be known to be safe.
 _LONGEST_COLOUR = 128
-_UNKNOWN = -1
+_TWO_CHARACTERS = 8  # bytes, at most
 
 
 @inline
@@ -52,19 +52,6 @@ def colour_size(start: U8, size: int) -> int:
     return end + 1 if _is_ascii_letter(start[end]) else 0
 
 
-@routine
-def _colour_opening(data: U8, floor: int, place: int) -> int:
-    """Where a colour code that is still open at `place` starts; `place` if none is; or _UNKNOWN."""
-    first = place
-    while first > floor and (is_digit(data[first - 1]) or data[first - 1] == SEMICOLON):
-        first -= 1
-        if place - first > _LONGEST_COLOUR:
-            return place
-    if first - 2 < floor:
-        return _UNKNOWN
-    return first - 2 if data[first - 1] == BRACKET and data[first - 2] == ESCAPE else place
-
-
 @inline
 def _code_at(data: U8, place: int, end: int) -> int:
     lead = data[place]
@@ -73,27 +60,12 @@ def _code_at(data: U8, place: int, end: int) -> int:
 
 
 @inline
-def _char_before(data: U8, floor: int, place: int) -> tuple[int, int]:
-    """Returns the code point and the start of the character before a place."""
+def _char_before(data: U8, place: int) -> tuple[int, int]:
+    """Returns the code point and the start of the character before a place. It may read four bytes back."""
     start = place - 1
-    while start > max(floor, place - 4) and data[start] & 0xC0 == 0x80:
+    while start > place - 4 and data[start] & 0xC0 == 0x80:
         start -= 1
     return _code_at(data, start, place), start
-
-
-@routine
-def _visible_before(data: U8, floor: int, place: int) -> tuple[int, int]:
-    """Returns the last character that is neither dropped nor in a colour code, or _UNKNOWN; and its start."""
-    while place > floor:
-        code, place = _char_before(data, floor, place)
-        if _is_ascii_letter(code):
-            opening = _colour_opening(data, floor, place)
-            if opening == place:
-                return code, place
-            place = opening
-        elif place > floor and not kind_of(code) & DROPPED:
-            return code, place
-    return _UNKNOWN, place
 
 
 @inline
@@ -116,7 +88,7 @@ def _may_join(joiner: int, code: int) -> bool:
 @inline
 def previous_code(chunk: U8, place: int) -> int:
     """Returns the character before a place in a chunk, which is padded."""
-    return _char_before(chunk, place - 4, place)[0]
+    return _char_before(chunk, place)[0]
 
 
 @routine
@@ -132,24 +104,36 @@ def joins(chunk: U8, place: int) -> bool:
 
 
 @inline
-def _may_continue_word(data: U8, floor: int, place: int, code: int) -> bool:
-    kind = kind_of(code)
-    if kind & (MARK | DROPPED):
-        return True
-    if not kind & (ALPHANUMERIC | JOINER):
-        return False
-    before, start = _visible_before(data, floor, place)
-    if before == _UNKNOWN:
+def _may_continue_word(data: U8, place: int, code: int) -> bool:
+    """Tests whether a character may be in one word with the two before it, or change how those are cut."""
+    before, start = _char_before(data, place)
+    kind, earlier = kind_of(code), _char_before(data, start)[0]
+    if (kind_of(before) | kind_of(earlier)) & DROPPED:
         return True
     if kind & UNSPACED and kind_of(before) & (MARK | UNSPACED) == 0:
         # It starts a run, but also keeps `a.b` before it from being one word.
-        return _is_ascii_letter(before) and _visible_before(data, floor, start)[0] in (_UNKNOWN, FULL_STOP)
+        return _is_ascii_letter(before) and earlier == FULL_STOP
     if kind & ALPHANUMERIC:
         return kind_of(before) & ALPHANUMERIC != 0 or (kind_of(before) & JOINER != 0 and _may_join(before, code))
     if code == FULL_STOP and _is_ascii_letter(before):
-        earlier = _visible_before(data, floor, start)[0]
-        return earlier == _UNKNOWN or kind_of(earlier) & ALPHANUMERIC == 0
-    return _may_join(code, before) or (is_zero_width(code) and is_zero_width(before))
+        return kind_of(earlier) & ALPHANUMERIC == 0
+    return kind & JOINER != 0 and (_may_join(code, before) or (is_zero_width(code) and is_zero_width(before)))
+
+
+@inline
+def _is_cut_of_words(data: U8, floor: int, place: int, end: int, code: int) -> bool:
+    """Tests for a cut by the default rule."""
+    if kind_of(code) & (MARK | DROPPED) or code == ESCAPE:
+        return False
+    if not kind_of(code) & (ALPHANUMERIC | JOINER) and code not in (BRACKET, SEMICOLON):
+        return True
+    if place - floor < _TWO_CHARACTERS or _may_continue_word(data, place, code):
+        return False
+    # A colour code is dropped, so none may hold this character, or hide those before it that have just been judged.
+    start = floor
+    while start < place and not (data[start] == ESCAPE and start + colour_size(data + start, end - start) >= place - 1):
+        start += 1
+    return start == place
 
 
 @inline
@@ -173,14 +157,9 @@ def _is_cut(data: U8, floor: int, place: int, end: int, mode: int) -> bool:
     if data[place] & 0xC0 == 0x80:
         return False
     code = _code_at(data, place, end)
-    if mode != WORDS:
-        return mode == CHARS or _parts_tokens(data[place], code, mode)
-    if _may_continue_word(data, floor, place, code) or colour_size(data + place, end - place):
-        return False
-    if place > floor and data[place - 1] == ESCAPE:
-        return False
-    inside_colour = is_ascii_alnum(code) or code == SEMICOLON
-    return not inside_colour or _colour_opening(data, floor, place) == place
+    if mode == WORDS:
+        return _is_cut_of_words(data, floor, place, end, code)
+    return mode == CHARS or _parts_tokens(data[place], code, mode)
 
 
 @inline

@@ -5,9 +5,6 @@ from cluster.native.language import (
     U8,
     U16,
     address_of,
-    as_i64,
-    as_u8,
-    as_u32,
     copy_within,
     inline,
     kernel,
@@ -17,6 +14,7 @@ from cluster.native.language import (
 )
 from cluster.native.vectors import BLOCK, any_high, bits, equal, load_block
 from cluster.text import kernels as k
+from cluster.text.kernels import DfaState
 from cluster.text.kernels.cuts import previous_code
 from cluster.text.kernels.unicode import decode
 
@@ -64,25 +62,25 @@ def _note_line_end(text: U8, start: int, stop: int, out: U8) -> U8:
 
 
 @inline
-def _note_span(dfa: I64, start: U8, end: U8) -> None:
-    if dfa[k.MATCH_SPANS]:
-        span = as_i64(dfa[k.MATCH_SPANS])
-        span[0], span[1], dfa[k.MATCH_SPANS] = address_of(start), address_of(end), address_of(span + 2)
+def _note_span(dfa: DfaState, start: U8, end: U8) -> None:
+    if dfa.match_spans:
+        dfa.match_spans[0], dfa.match_spans[1] = address_of(start), address_of(end)
+        dfa.match_spans += 2
 
 
 @routine
-def _keep_in_text(dfa: I64, text: U8, size: int, out: U8) -> U8:
+def _keep_in_text(dfa: DfaState, text: U8, size: int, out: U8) -> U8:
     """Writes each match and a hole after it, and returns where that ends."""
-    classes, moves, begins = as_u8(dfa[k.CLASSES]), as_u32(dfa[k.MOVES]), as_u8(dfa[k.BEGINS])
-    looks_behind, with_line_ends, steps = dfa[k.LOOKS_BEHIND], dfa[k.WITH_LINE_ENDS], dfa[k.STEPS_LEFT]
+    classes, moves, begins = dfa.classes, dfa.moves, dfa.begins
+    looks_behind, with_line_ends, steps = dfa.looks_behind, dfa.with_line_ends, dfa.steps_left
     start = matched = 0
     while start < size and steps >= 0:
         stop = size
-        if dfa[k.REQUIRED] >= 0:
+        if dfa.required >= 0:
             # The next match holds this place or begins after it. So skip all but the text that leads up to it.
-            place = _find_byte(text, start, size, dfa[k.REQUIRED])
+            place = _find_byte(text, start, size, dfa.required)
             stop = min(place + 1, size)
-            while place > start and as_u8(dfa[k.WITHIN])[text[place - 1]]:
+            while place > start and dfa.within[text[place - 1]]:
                 place -= 1
             start = place
         while start < stop and steps >= 0:
@@ -107,25 +105,25 @@ def _keep_in_text(dfa: I64, text: U8, size: int, out: U8) -> U8:
                 out, start, matched = out + (end - start + 1), end, end
             else:
                 start += 1
-    dfa[k.STEPS_LEFT] = steps
+    dfa.steps_left = steps
     _note_span(dfa, text + size, text + size)
     return _note_line_end(text, matched, size, out) if with_line_ends else out
 
 
 @inline
-def may_hold_match(dfa: I64, text: U8, size: int, scratch: U8) -> bool:
+def may_hold_match(dfa: DfaState, text: U8, size: int, scratch: U8) -> bool:
     """Says False only if the text holds no match. `scratch` is as `kept` below."""
-    dfa[k.STEPS_LEFT] = _STEPS_PER_BYTE * size
-    return address_of(_keep_in_text(dfa, text, size, scratch)) != address_of(scratch) or dfa[k.STEPS_LEFT] < 0
+    dfa.steps_left = _STEPS_PER_BYTE * size
+    return _keep_in_text(dfa, text, size, scratch) - scratch > 0 or dfa.steps_left < 0
 
 
 @kernel
-def keep_matches(dfa: I64, data: U8, offsets: I64, texts: int, kept: U8, ends: I64) -> None:
+def keep_matches(dfa: DfaState, data: U8, offsets: I64, texts: int, kept: U8, ends: I64) -> None:
     """Writes the texts with only their matches, which may take twice the room. Stops early if no steps are left."""
     out = kept
     for text in range(texts):
         out = _keep_in_text(dfa, data + offsets[text], offsets[text + 1] - offsets[text], out)
-        ends[text + 1] = address_of(out) - address_of(kept)
+        ends[text + 1] = out - kept
 
 
 @kernel

@@ -1,13 +1,9 @@
 """Finds where tokens start and end, 64 bytes at a time: each test of a block becomes an integer, a bit for a byte."""
 
 from cluster.native.language import (
-    I64,
     U8,
     U32,
-    address_of,
     as_i64,
-    as_u8,
-    as_u32,
     below,
     constant,
     inline,
@@ -32,24 +28,14 @@ from cluster.native.vectors import (
 )
 from cluster.text.kernels import (
     ALNUM,
-    BREAKS,
     CHARS,
-    EDGES,
-    FOLDED,
-    FORM,
-    KINDS,
     LETTERS,
     LINE_BREAKS,
     LOWER,
-    MASKS,
-    MIXED,
-    MODE,
-    NEW_LINES,
     NO_BREAKS,
-    RAW,
-    SIZE,
     TEXT_END,
     WHITESPACE,
+    ScanState,
 )
 from cluster.text.kernels.cuts import (
     COMMA,
@@ -111,7 +97,7 @@ def list_bits(places: U32, base: int, mask: int) -> U32:
     for offset in range(0, BLOCK, 8):
         byte = shift_right(mask, offset) & 0xFF
         copy_eight_plus(places, _places_of_bits() + 8 * byte, base + offset)
-        places = places + _counts_of_bits()[byte]
+        places += _counts_of_bits()[byte]
     return places
 
 
@@ -123,13 +109,8 @@ def _write_edges(edges: U32, base: int, starts: int, ends: int) -> U32:
     for offset in range(0, BLOCK, 4):
         both = shift_right(starts, offset) & 0xF | (shift_right(ends, offset) & 0xF) << 4
         copy_eight_plus(edges, _places_in_halves() + 8 * both, base + offset)
-        edges = edges + _counts_of_bits()[both]
+        edges += _counts_of_bits()[both]
     return edges
-
-
-@inline
-def _buffers(scanner: I64) -> tuple[U8, U8, U8, I64]:
-    return as_u8(scanner[RAW]), as_u8(scanner[KINDS]), as_u8(scanner[FOLDED]), as_i64(scanner[MASKS])
 
 
 @inline
@@ -138,13 +119,13 @@ def _may_follow_joiner(byte: int, kind: int) -> bool:
 
 
 @routine
-def find_words(scanner: I64) -> bool:
+def find_words(scanner: ScanState) -> bool:
     """Finds tokens by the default rule, once dropped characters are gone. Returns whether any is a run left to cut."""
-    raw, kinds, folded, masks = _buffers(scanner)
-    breaks, mixed, case_bit = scanner[BREAKS], scanner[MIXED], 0x20 if scanner[FORM] & LOWER else 0
+    raw, kinds, folded, masks = scanner.raw, scanner.kinds, scanner.folded, scanner.masks
+    breaks, mixed, case_bit = scanner.breaks, scanner.mixed, 0x20 if scanner.form & LOWER else 0
     in_word = in_digits = in_run = 0  # the last bit of the previous block's masks
     last_seeds = any_runs = 0
-    for base in range(0, scanner[SIZE] + 1, BLOCK):
+    for base in range(0, scanner.size + 1, BLOCK):
         block, following = load_block(raw + base), raw[base + BLOCK]
         capitals, letters = between(block, CAPITAL_A, CAPITAL_Z), ascii_alnum(block)
         starts = runs = marks = glue = doubtful = 0  # glue is what stays inside a word that has reached it
@@ -193,12 +174,12 @@ def _inside_tokens(block: Block, kinds: U8, mode: int, breaks: int, mixed: int) 
 
 
 @routine
-def find_runs(scanner: I64) -> None:
+def find_runs(scanner: ScanState) -> None:
     """Finds tokens by any rule but the default."""
-    raw, kinds, folded, masks = _buffers(scanner)
-    mode, breaks, case_bit = scanner[MODE], scanner[BREAKS], 0x20 if scanner[FORM] & LOWER else 0
-    mixed, in_run = scanner[MIXED], 0
-    for base in range(0, scanner[SIZE] + 1, BLOCK):
+    raw, kinds, folded, masks = scanner.raw, scanner.kinds, scanner.folded, scanner.masks
+    mode, breaks, case_bit = scanner.mode, scanner.breaks, 0x20 if scanner.form & LOWER else 0
+    mixed, in_run = scanner.mixed, 0
+    for base in range(0, scanner.size + 1, BLOCK):
         block = load_block(raw + base)
         store_block(folded + base, fold(block, case_bit))
         runs, alone = bits(_inside_tokens(block, kinds + base, mode, breaks, mixed)), _text_ends(block, breaks)
@@ -209,19 +190,19 @@ def find_runs(scanner: I64) -> None:
 
 
 @routine
-def list_edges(scanner: I64) -> int:
+def list_edges(scanner: ScanState) -> int:
     """Lists where tokens start and end, from the masks. Returns the number of tokens."""
-    masks, edges, in_token = as_i64(scanner[MASKS]), as_u32(scanner[EDGES]), 0
-    for base in range(0, scanner[SIZE] + 1, BLOCK):
+    masks, edges, in_token = scanner.masks, scanner.edges, 0
+    for base in range(0, scanner.size + 1, BLOCK):
         starts, tokens = masks[base >> 5], masks[(base >> 5) + 1]
         edges = _write_edges(edges, base, starts, (tokens << 1 | in_token) & (~tokens | starts))
         in_token = shift_right(tokens, 63)
-    return (address_of(edges) - scanner[EDGES]) >> 3
+    return (edges - scanner.edges) >> 1
 
 
 @routine
-def mark_new_lines(scanner: I64) -> None:
-    raw, masks, new_lines, carry = as_u8(scanner[RAW]), as_i64(scanner[MASKS]), as_i64(scanner[NEW_LINES]), 0
-    for base in range(0, scanner[SIZE] + 1, BLOCK):
+def mark_new_lines(scanner: ScanState) -> None:
+    raw, masks, new_lines, carry = scanner.raw, scanner.masks, as_i64(scanner.new_lines), 0
+    for base in range(0, scanner.size + 1, BLOCK):
         after_ends = spread(bits(line_ends(load_block(raw + base))), ~masks[(base >> 5) + 1], carry)
         new_lines[base >> 6], carry = after_ends << 1 | carry, shift_right(after_ends, 63)

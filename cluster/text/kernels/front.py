@@ -3,15 +3,13 @@
 The keys that it pushes out, and long ones, go on to a table of sums. With --documents, each entry has an extra word.
 """
 
-from cluster.hashtable.kernels import ENTRY_WORDS, EXTRA, GROUP_SHIFT, SHORT
+from cluster.hashtable.kernels import ENTRY_WORDS, GROUP_SHIFT, TableState
 from cluster.hashtable.kernels.entries import difference, short_words
 from cluster.hashtable.kernels.segments import end_of, extend, segment_for, write_key
 from cluster.native.language import (
     I64,
     U8,
     U32,
-    address_of,
-    as_i64,
     as_u32,
     inline,
     kernel,
@@ -23,6 +21,7 @@ from cluster.native.language import (
     wrapping_add,
 )
 from cluster.text import kernels as k
+from cluster.text.kernels import FrontCache
 
 # Any odd numbers. The hash is a weak and quick one, as a collision costs only a little time.
 _A, _B, _C = map(signed, (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93, 0x5AD3C1FF97E1B64D))
@@ -37,9 +36,9 @@ def slot_of(a: int, b: int, c: int, shift: int) -> int:
 
 
 @inline
-def _push_out(front: I64, table: I64, slot: int, words: int) -> I64:
+def _push_out(front: FrontCache, table: TableState, slot: int, words: int) -> I64:
     """Returns the slot's entry, which has so many words, for the caller to overwrite."""
-    entry, segment = as_i64(front[k.SLOTS]) + words * slot, segment_for(table, slot << front[k.SHIFT])
+    entry, segment = front.slots + words * slot, segment_for(table, slot << front.shift)
     copy = end_of(segment)
     for i in range(words):
         copy[i] = entry[i]
@@ -49,28 +48,28 @@ def _push_out(front: I64, table: I64, slot: int, words: int) -> I64:
 
 @inline
 def count_in_front(
-    front: I64, table: I64, text: U8, edges: U32, groups: U32, documents: U32, size: int, extra: int
+    front: FrontCache, table: TableState, text: U8, edges: U32, groups: U32, documents: U32, size: int, extra: int
 ) -> None:
     """Counts up to BATCH keys, for which the table has room; `groups` may be 0. Only the last loop can mispredict.
 
     `extra` is the table's, as a constant. If it is 1, `documents` has each key's document.
     """
-    slots, shift, keys, short = as_i64(front[k.SLOTS]), front[k.SHIFT], as_i64(front[k.WORK]), table[SHORT]
+    slots, shift, keys, short = front.slots, front.shift, front.work, table.short
     misses, words, once = keys + 4 * k.BATCH, ENTRY_WORDS + extra, 1 + extra * _ONE_DOCUMENT
     for i in range(size):
         a, b, c = short_words(text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], short)
-        if address_of(groups):
+        if groups:
             c |= groups[i] << GROUP_SHIFT
         slot, key = slot_of(a, b, c, shift), keys + 4 * i
         key[0], key[1], key[2], key[3] = slot, a, b, c
-        prefetch(address_of(slots + words * slot))
+        prefetch(slots + words * slot)
     count = 0
     for i in range(size):
         key = keys + 4 * i
         entry = slots + words * key[0]
         hit, is_new = difference(entry, key[1], key[2], key[3]) == 0, False
         if extra:
-            last = as_u32(address_of(entry)) + _LAST
+            last = as_u32(entry) + _LAST
             document = select(hit, documents[i], last[0])
             is_new, last[0] = document != last[0], document
         entry[0] += hit + _ONE_DOCUMENT * is_new
@@ -81,7 +80,7 @@ def count_in_front(
         i = misses[j]
         key, seen = keys + 4 * i, documents[i] << 32 | documents[i] if extra else 0
         if key[3] < 0:
-            group = groups[i] if address_of(groups) else 0
+            group = groups[i] if groups else 0
             segment, written = write_key(table, text + edges[2 * i], edges[2 * i + 1] - edges[2 * i], group, once)
             end_of(segment)[written] = seen  # which the next entry overwrites, in a table that has no extra word
             extend(table, segment, written + extra)
@@ -90,18 +89,18 @@ def count_in_front(
             entry[0], entry[1], entry[2], entry[3] = once, key[1], key[2], key[3]
             if extra:
                 entry[ENTRY_WORDS] = seen
-    front[k.COUNTED] += size
+    front.counted += size
 
 
 @routine
-def count_keys(front: I64, table: I64, text: U8, edges: U32, groups: U32, size: int) -> None:
+def count_keys(front: FrontCache, table: TableState, text: U8, edges: U32, groups: U32, size: int) -> None:
     count_in_front(front, table, text, edges, groups, groups, size, 0)
 
 
 @kernel
-def empty_front(front: I64, table: I64) -> None:
+def empty_front(front: FrontCache, table: TableState) -> None:
     """Moves the counts to the hash table. Each segment gets an equal number of slots."""
-    for slot in range(shift_right(-1, front[k.SHIFT]) + 1):
-        entry = _push_out(front, table, slot, ENTRY_WORDS + table[EXTRA])
+    for slot in range(shift_right(-1, front.shift) + 1):
+        entry = _push_out(front, table, slot, ENTRY_WORDS + table.extra)
         entry[0] = entry[3] = 0
-    front[k.COUNTED] = 0
+    front.counted = 0

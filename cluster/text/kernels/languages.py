@@ -1,8 +1,9 @@
 """Changes the tokens of the default rule as --language asks."""
 
-from cluster.native.language import I64, as_i64, as_u8, inline, routine, trailing_zeros, without_lowest
+from cluster.native.language import I64, inline, routine, trailing_zeros, without_lowest
 from cluster.native.vectors import BLOCK, bits, equal, load_block, repeat, store_block
 from cluster.text import kernels as k
+from cluster.text.kernels import ScanState
 from cluster.text.kernels.edges import APOSTROPHE
 from cluster.text.kernels.unicode import LETTER, NUMBER, decode, encode, kind_of
 
@@ -12,10 +13,10 @@ _LONGEST = 7  # bytes in an elided word
 
 
 @routine
-def hide_capital_i(scanner: I64) -> None:
-    """Puts HIDDEN_I for each I in FOLDED. Words of plain ASCII are taken for normal, and these are not."""
-    raw, folded = as_u8(scanner[k.RAW]), as_u8(scanner[k.FOLDED])
-    for base in range(0, scanner[k.SIZE], BLOCK):
+def hide_capital_i(scanner: ScanState) -> None:
+    """Puts HIDDEN_I for each I in `folded`. Words of plain ASCII are taken for normal, and these are not."""
+    raw, folded = scanner.raw, scanner.folded
+    for base in range(0, scanner.size, BLOCK):
         found = equal(load_block(raw + base), _CAPITAL_I)
         store_block(folded + base, load_block(folded + base) & ~found | repeat(k.HIDDEN_I) & found)
 
@@ -26,25 +27,25 @@ def _has(masks: I64, which: int, place: int) -> bool:
 
 
 @inline
-def _is_elided(scanner: I64, end: int) -> bool:
+def _is_elided(scanner: ScanState, end: int) -> bool:
     """Whether the token that has reached a place is, so far, one of the language's elided words."""
-    masks, listed, spelled = as_i64(scanner[k.MASKS]), as_i64(scanner[k.ELIDED]), 0
+    masks, listed, spelled = scanner.masks, scanner.elided, 0
     for place in range(end - 1, max(end - 1 - _LONGEST, -1), -1):
         if not _has(masks, _INSIDE, place):
             break
-        spelled = spelled << 8 | as_u8(scanner[k.RAW])[place] | 0x20
+        spelled = spelled << 8 | scanner.raw[place] | 0x20
         if _has(masks, _STARTS, place):
             while listed[0] and listed[0] != spelled:
-                listed = listed + 1
+                listed += 1
             return listed[0] != 0
     return False
 
 
 @routine
-def end_elided_words(scanner: I64) -> None:
-    """Changes MASKS so that each elided word has its apostrophe, and ends there."""
-    raw, masks = as_u8(scanner[k.RAW]), as_i64(scanner[k.MASKS])
-    for base in range(0, scanner[k.SIZE], BLOCK):
+def end_elided_words(scanner: ScanState) -> None:
+    """Changes `masks` so that each elided word has its apostrophe, and ends there."""
+    raw, masks = scanner.raw, scanner.masks
+    for base in range(0, scanner.size, BLOCK):
         block = load_block(raw + base)
         found = bits(equal(block, APOSTROPHE) | equal(block, 0xE2) | equal(block, 0xCA))  # the others' first bytes
         while found:
@@ -60,4 +61,4 @@ def end_elided_words(scanner: I64) -> None:
             for each in range(place, after):
                 masks[2 * (each >> 6) + _INSIDE] |= 1 << (each & 63)
             if code == _LETTER_APOSTROPHE:  # it would stay a letter at a word's end; this is as wide, and becomes '
-                encode(_GERESH, as_u8(scanner[k.FOLDED]) + place)
+                encode(_GERESH, scanner.folded + place)

@@ -3,7 +3,6 @@
 from cluster.native.language import (
     U8,
     U32,
-    address_of,
     as_u16,
     copy_four_words,
     inline,
@@ -14,8 +13,7 @@ from cluster.native.language import (
     without_lowest,
 )
 from cluster.native.vectors import BLOCK, bits, load_block, store_block
-from cluster.text.kernels import COMPOSE, DOTLESS, HIDDEN_I, LOWER
-from cluster.text.kernels.cuts import LF
+from cluster.text.kernels import COMPOSE, DOTLESS, HIDDEN_I, LOWER, TIDY
 from cluster.text.kernels.edges import BLANK, fold, leads_in
 from cluster.text.kernels.unicode import (
     CAPITAL,
@@ -156,7 +154,7 @@ def _to_lower(codes: U32, size: int, target: U32, form: int) -> int:
 def _replaced(code: int, source: U8, start: int, end: int, size: int) -> int:
     """Returns what the default rule puts for a character, in fields of 16 bits, or 0. The key may be a phrase."""
     if code in (_TURNED_COMMA, _LETTER_APOSTROPHE) and (
-        start == 0 or end == size or source[start - 1] in (BLANK, LF) or source[end] in (BLANK, LF)
+        start == 0 or end == size or BLANK in (source[start - 1], source[end])
     ):
         return 0
     return replacement_of(code)
@@ -191,19 +189,6 @@ def _rewrite(source: U8, size: int, target: U8, form: int, unstable: bool, scrat
 
 
 @routine
-def compose(source: U8, size: int, target: U8, scratch: U32) -> int:
-    """Applies NFC and nothing else. Returns the new size."""
-    place = count = marks = written = 0
-    while place < size:
-        code, width = decode(source + place)
-        scratch[count], marks = code, marks | traits_of(code) & (UNSTABLE | COMBINING_CLASS)
-        place, count = place + width, count + 1
-    for place in range(_to_nfc(scratch, count, scratch + 4 * size) if marks else count):
-        written += encode(scratch[place], target + written)
-    return written
-
-
-@routine
 def _examine(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
     seen = last_rank = last_end = 0
     for base in range(0, size, BLOCK):
@@ -218,7 +203,7 @@ def _examine(source: U8, size: int, target: U8, form: int, scratch: U32) -> int:
             rank = traits & COMBINING_CLASS
             seen |= traits | select((rank > 0) & (rank < last_rank) & (place == last_end), UNSTABLE, 0)
             last_rank, last_end = rank, place + width
-    unstable = form & COMPOSE != 0 and seen & UNSTABLE != 0
+    unstable = form & (COMPOSE | TIDY) != 0 and seen & UNSTABLE != 0
     if unstable or form & DOTLESS or (form & COMPOSE and seen & REPLACED) or (form & LOWER and seen & CAPITAL):
         return _rewrite(source, size, target, form, unstable, scratch)
     return size
@@ -230,7 +215,7 @@ def normalise(source: U8, size: int, target: U8, form: int, scratch: U32) -> int
     if size <= _QUICK:
         changes = 0
         for place in range(_QUICK):
-            changes |= forms_by_first_bytes()[as_u16(address_of(source + place))[0]]
+            changes |= forms_by_first_bytes()[as_u16(source + place)[0]]
         if not changes & form:
             copy_four_words(target, source)
             return size

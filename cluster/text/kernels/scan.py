@@ -3,11 +3,8 @@
 from cluster.native.language import (
     I64,
     U8,
-    address_of,
     as_i64,
-    as_u8,
     as_u16,
-    as_u32,
     copy_bytes,
     inline,
     routine,
@@ -16,6 +13,7 @@ from cluster.native.language import (
 )
 from cluster.native.vectors import BLOCK, Block, any_high, between, bits, equal, has, load_block, repeat, store_block
 from cluster.text import kernels as k
+from cluster.text.kernels import ScanState
 from cluster.text.kernels.cuts import ESCAPE, colour_size, first_cut, is_zero_width, joins, previous_code
 from cluster.text.kernels.edges import find_runs, find_words, kinds_in, leads_in, list_bits, list_edges, mark_new_lines
 from cluster.text.kernels.languages import end_elided_words, hide_capital_i
@@ -32,28 +30,28 @@ def _pad(raw: U8, size: int) -> None:
 
 
 @routine
-def gather(scanner: I64) -> int:
+def gather(scanner: ScanState) -> int:
     """Copies texts into the buffer, each followed by its ending, until a chunk is full."""
-    data, offsets, raw = as_u8(scanner[k.DATA]), as_i64(scanner[k.OFFSETS]), as_u8(scanner[k.RAW])
-    text, place, size = scanner[k.TEXT], scanner[k.PLACE], 0
-    while text < scanner[k.TEXTS] and size < k.CHUNK:
+    data, offsets, raw = scanner.data, scanner.offsets, scanner.raw
+    text, place, size = scanner.text, scanner.place, 0
+    while text < scanner.texts and size < k.CHUNK:
         left = taken = offsets[text + 1] - place
         if size + left > k.CHUNK:
             # No need to look further: a token is over the limit, or as much text again is invisible.
-            reach = min(left, k.CHUNK + 2 * (scanner[k.LONGEST] + scanner[k.CONTEXT]))
-            taken = first_cut(data + place, left, k.CHUNK - size, reach, scanner[k.MODE], scanner[k.CONTEXT])
+            reach = min(left, k.CHUNK + 2 * (scanner.longest + scanner.context))
+            taken = first_cut(data + place, left, k.CHUNK - size, reach, scanner.mode, scanner.context)
             if taken == reach < left:
                 return k.TOO_LONG
-        if size + taken >= scanner[k.CAPACITY]:
-            scanner[k.SIZE] = size + taken + 1
+        if size + taken >= scanner.capacity:
+            scanner.size = size + taken + 1
             return k.WANTS_BUFFER
         copy_bytes(raw + size, data + place, taken)
         size, place = size + taken, place + taken
         if taken == left:
-            raw[size] = scanner[k.ENDING]
+            raw[size] = scanner.ending
             size, text = size + 1, text + 1
     _pad(raw, size)
-    scanner[k.SIZE], scanner[k.NEXT_TEXT], scanner[k.NEXT_PLACE] = size, text, place
+    scanner.size, scanner.next_text, scanner.next_place = size, text, place
     return k.DONE
 
 
@@ -80,7 +78,7 @@ def _note_known(raw: U8, kinds: U8, start: int, with_han: bool, pending: I64) ->
             )
         store_block(kinds + base, repeat(LETTER) | han & repeat(UNSPACED))
         pending[0], pending[1] = base, bits(leads_in(block) & ~(han | _known_letters(block)))
-        pending = pending + 2 * (pending[1] != 0)
+        pending += 2 * (pending[1] != 0)
     return pending
 
 
@@ -93,12 +91,12 @@ def _has_escape(raw: U8, size: int) -> bool:
 
 
 @routine
-def _classify(scanner: I64) -> bool:
+def _classify(scanner: ScanState) -> bool:
     """Notes the kind of each character beyond ASCII. Returns whether the default rule would drop any of them."""
-    raw, kinds, others = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS]), as_u32(scanner[k.EDGES])
-    pending = last = as_i64(scanner[k.FOLDED])  # neither it nor the edges are needed yet
+    raw, kinds, others = scanner.raw, scanner.kinds, scanner.edges
+    pending = last = as_i64(scanner.folded)  # neither it nor the edges are needed yet
     mixed, after_han = 0, False
-    for start in range(0, scanner[k.SIZE], k.STRETCH):
+    for start in range(0, scanner.size, k.STRETCH):
         largest = largest_in_stretch(raw + start)
         if any_high(largest):
             mixed += k.STRETCH
@@ -108,11 +106,11 @@ def _classify(scanner: I64) -> bool:
             else:
                 last = _note_known(raw, kinds, start, False, last)
             after_han = han
-    scanner[k.MIXED] = 2 * mixed > scanner[k.SIZE]
+    scanner.mixed = 2 * mixed > scanner.size
     seen, end = 0, others
-    for i in range((address_of(last) - address_of(pending)) >> 4):
+    for i in range((last - pending) >> 1):
         end = list_bits(end, pending[2 * i], pending[2 * i + 1])
-    for i in range((address_of(end) - address_of(others)) >> 2):
+    for i in range(end - others):
         place = others[i]
         code, width = decode(raw + place)
         kind = kind_of(code)
@@ -120,7 +118,7 @@ def _classify(scanner: I64) -> bool:
             repeated = is_zero_width(code) and is_zero_width(previous_code(raw, place))
             kind = DROPPED if repeated else JOINER * joins(raw, place)
         seen |= kind
-        as_u16(address_of(kinds + place))[0] = as_u16(address_of(kinds + (place + width - 2)))[0] = kind * 0x0101
+        as_u16(kinds + place)[0] = as_u16(kinds + (place + width - 2))[0] = kind * 0x0101
     return seen & DROPPED != 0
 
 
@@ -149,27 +147,27 @@ def _drop(raw: U8, size: int, kinds: U8, mode: int, colours: bool) -> int:
 
 
 @routine
-def mask_tokens(scanner: I64) -> int:
-    """Sets MASKS and FOLDED. It gives the same chunk again until `advance` is called."""
+def mask_tokens(scanner: ScanState) -> int:
+    """Sets `masks` and `folded`. It gives the same chunk again until `advance` is called."""
     status = gather(scanner)
     if status != k.DONE:
         return status
-    raw, kinds = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS])
-    size, mode = scanner[k.SIZE], scanner[k.MODE]
+    raw, kinds = scanner.raw, scanner.kinds
+    size, mode = scanner.size, scanner.mode
     if mode == k.LINES:
-        scanner[k.SIZE] = _drop(raw, size, kinds, mode, False)
+        scanner.size = _drop(raw, size, kinds, mode, False)
     elif mode not in (k.MATCHES, k.CHARS):
         invisible = _classify(scanner)
         if mode == k.WORDS and (invisible or _has_escape(raw, size)):
-            scanner[k.SIZE] = _drop(raw, size, kinds, mode, True)
+            scanner.size = _drop(raw, size, kinds, mode, True)
             if _classify(scanner):  # zero-width joiners have come together
-                scanner[k.SIZE] = _drop(raw, scanner[k.SIZE], kinds, mode, False)
+                scanner.size = _drop(raw, scanner.size, kinds, mode, False)
                 _classify(scanner)
     if mode == k.WORDS:
         status = cut_runs(scanner) if find_words(scanner) else k.DONE
-        if scanner[k.ELIDED]:
+        if scanner.elided:
             end_elided_words(scanner)
-        if scanner[k.FORM] & k.DOTLESS:
+        if scanner.form & k.DOTLESS:
             hide_capital_i(scanner)
         return status
     find_runs(scanner)
@@ -177,27 +175,27 @@ def mask_tokens(scanner: I64) -> int:
 
 
 @routine
-def scan(scanner: I64) -> int:
-    """Does as `mask_tokens`, sets TOKENS and EDGES too, and checks the tokens' lengths."""
+def scan(scanner: ScanState) -> int:
+    """Masks the next chunk's tokens, lists their edges, and checks their lengths."""
     status = mask_tokens(scanner)
     if status != k.DONE:
         return status
-    edges, mode = as_u32(scanner[k.EDGES]), scanner[k.MODE]
-    scanner[k.TOKENS] = list_edges(scanner)
-    if scanner[k.BREAKS] == k.LINE_BREAKS:
-        if scanner[k.WITHIN_SENTENCES] and mode != k.MATCHES:  # `prepare` has made lines of a pattern's sentences
+    edges, mode = scanner.edges, scanner.mode
+    scanner.tokens = list_edges(scanner)
+    if scanner.breaks == k.LINE_BREAKS:
+        if scanner.within_sentences and mode != k.MATCHES:  # `prepare` has made lines of a pattern's sentences
             mark_new_sentences(scanner)
         else:
             mark_new_lines(scanner)
-    if scanner[k.SIZE] > scanner[k.LONGEST]:
-        for token in range(scanner[k.TOKENS]):
-            if edges[2 * token + 1] - edges[2 * token] > scanner[k.LONGEST]:
+    if scanner.size > scanner.longest:
+        for token in range(scanner.tokens):
+            if edges[2 * token + 1] - edges[2 * token] > scanner.longest:
                 return k.TOO_LONG
     return k.DONE
 
 
 @inline
-def advance(scanner: I64) -> None:
-    scanner[k.LINE_STATE] = scanner[k.NEXT_LINE_STATE]
-    scanner[k.TEXT], scanner[k.PLACE] = scanner[k.NEXT_TEXT], scanner[k.NEXT_PLACE]
-    scanner[k.TAKEN] = scanner[k.SCANNED] = 0
+def advance(scanner: ScanState) -> None:
+    scanner.line_state = scanner.next_line_state
+    scanner.text, scanner.place = scanner.next_text, scanner.next_place
+    scanner.taken = scanner.scanned = 0

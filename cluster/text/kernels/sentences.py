@@ -1,8 +1,9 @@
 """Finds where sentences end: at a terminal that is outside every token, and at an empty line."""
 
-from cluster.native.language import I64, U8, as_i64, as_u8, inline, routine, shift_right, trailing_zeros, without_lowest
+from cluster.native.language import U8, as_i64, inline, routine, shift_right, trailing_zeros, without_lowest
 from cluster.native.vectors import BLOCK, between, bits, equal, has, load_block
 from cluster.text import kernels as k
+from cluster.text.kernels import ScanState
 from cluster.text.kernels.cuts import CR, FULL_STOP, LF
 from cluster.text.kernels.edges import BLANK, TAB, kinds_in, leads_in, spread
 from cluster.text.kernels.unicode import SPACE, decode, is_terminal
@@ -24,11 +25,11 @@ def _terminals(start: U8, outside: int) -> int:
 
 
 @routine
-def mark_new_sentences(scanner: I64) -> None:
-    """Sets NEW_LINES as if a line ended wherever a sentence does, and nowhere else unless WITHIN_LINES."""
-    raw, kinds, masks = as_u8(scanner[k.RAW]), as_u8(scanner[k.KINDS]), as_i64(scanner[k.MASKS])
-    after_cr, only_blanks, carry = scanner[k.LINE_STATE] & 1, scanner[k.LINE_STATE] >> 1, 0
-    for base in range(0, scanner[k.SIZE] + 1, BLOCK):
+def mark_new_sentences(scanner: ScanState) -> None:
+    """Sets `new_lines` as if a line ended wherever a sentence does, and nowhere else unless `within_lines`."""
+    raw, kinds, masks = scanner.raw, scanner.kinds, scanner.masks
+    after_cr, only_blanks, carry = scanner.line_state & 1, scanner.line_state >> 1, 0
+    for base in range(0, scanner.size + 1, BLOCK):
         block, outside = load_block(raw + base), ~masks[(base >> 5) + 1]
         # The filler after a chunk passes both carries on to the next.
         returns, filler = bits(equal(block, CR)), bits(equal(block, k.FILLER))
@@ -36,9 +37,9 @@ def mark_new_sentences(scanner: I64) -> None:
         ends = returns | bits(equal(block, LF)) & ~(open_returns << 1 | after_cr)
         spaces = between(block, TAB, CR) | equal(block, BLANK) | has(kinds_in(block, kinds + base), SPACE)
         blank_so_far = spread(ends, bits(spaces | equal(block, k.HOLE)) | filler, only_blanks)
-        if not scanner[k.WITHIN_LINES]:
+        if not scanner.within_lines:
             ends &= blank_so_far << 1 | only_blanks
         after_ends = spread(ends | _terminals(raw + base, outside), outside, carry)
-        as_i64(scanner[k.NEW_LINES])[base >> 6], carry = after_ends << 1 | carry, shift_right(after_ends, 63)
+        as_i64(scanner.new_lines)[base >> 6], carry = after_ends << 1 | carry, shift_right(after_ends, 63)
         after_cr, only_blanks = shift_right(open_returns, 63), shift_right(blank_so_far, 63)
-    scanner[k.NEXT_LINE_STATE] = only_blanks << 1 | after_cr
+    scanner.next_line_state = only_blanks << 1 | after_cr

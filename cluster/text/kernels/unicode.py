@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from cluster.native.language import I64, U8, U16, U32, Pointer, constant, inline, kernel
-from cluster.text.kernels import CHAR_CLASSES, CODES, COMPOSE, HIDDEN_I, LOWER
+from cluster.text.kernels import CHAR_CLASSES, CODES, COMPOSE, HIDDEN_I, LOWER, TIDY
 
 # A character's kind, for the scanner. Only letters, numbers and marks are UNSPACED, and only letters HEBREW.
 LETTER, NUMBER, MARK, UNSPACED, HEBREW, JOINER, DROPPED, SPACE = (1 << bit for bit in range(8))
@@ -86,7 +86,7 @@ def forms_by_bytes(traits: np.ndarray, composes: np.ndarray, skipped: bytes = b"
 
     `composes` says which characters COMPOSE may change. A first byte that is `skipped` is not one of the two.
     """
-    forms, table = LOWER * (traits & CAPITAL > 0) | COMPOSE * composes, np.zeros((256, 256), np.uint8)
+    forms, table = LOWER * (traits & CAPITAL > 0) | (COMPOSE | TIDY) * composes, np.zeros((256, 256), np.uint8)
     for code in np.flatnonzero(forms).tolist():
         first, *rest = chr(code).encode().removeprefix(skipped)
         table[rest[0] if rest else slice(None), first] |= int(forms[code])

@@ -4,6 +4,5 @@ steps.py      what a tokenizer does before its model
 patterns.py   what a pre-tokenizer's pattern can't look across
 cuts.py       where a given tokenizer's text can be cut without changing a token
 encoder.py    calls the library
-pieces.py     for single tokens: counts the pieces between cuts, and encodes each distinct one once
-numbering.py  for single tokens with --documents: remembers the tokens of each piece
+tokens.py     gives the kernel the tokens of each piece between two cuts, or the pieces themselves
 """

@@ -17,6 +17,7 @@ import regex
 import tokenizers
 
 from cluster.text.dfa.syntax import Unsupported
+from cluster.text.model.kernels import LINE_END
 from cluster.text.model.patterns import apart_and_split
 from cluster.text.model.steps import Step, Steps
 from cluster.text.pieces import BYTE_CHARS, PATTERNS
@@ -57,7 +58,7 @@ def cuts_of(steps: Steps, model: Any, compiled: Any, added: list[tokenizers.Adde
     pairs = _plain_cuts(steps, model, compiled)
     following = np.full(256, ALWAYS, np.uint8)
     following[_SOLID_STARTS] |= BEFORE_SOLID
-    following[HOLE] = 0
+    following[[LINE_END, HOLE]] = 0
     only_composes = all(step["type"] == "NFC" for step in steps.normalizers)
     for token in added:
         spelling = token.content.encode()

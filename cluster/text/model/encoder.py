@@ -1,17 +1,16 @@
-"""Encodes texts with a model's tokenizer, and spells its tokens."""
+"""Encodes texts with a model's tokenizer."""
 
 from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Iterator
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 import tokenizers
 
-from cluster import config, native
+from cluster import arrow, config, native
 from cluster.errors import ClusterError, Unreadable
 from cluster.options.tokenizer_file import TokenizerFile, load
 from cluster.text.model import kernels
@@ -42,15 +41,16 @@ class Encoder:
         tokenizer, self._compiled = load(file, file.read(), [SEPARATOR])
         self._separator, steps = self._compiled.token_to_id(SEPARATOR), Steps.of(tokenizer)
         # The separator's id is the vocabulary's size, which another token may have if the ids have gaps.
-        has_gaps = None in map(self._compiled.id_to_token, range(self._separator))
-        if has_gaps:
+        tokens = list(map(self._compiled.id_to_token, range(self._separator)))
+        if has_gaps := None in tokens:
             self._compiled = self._plain
+            tokens = list(map(self._compiled.id_to_token, range(max(self._compiled.get_vocab().values()) + 1)))
+        # Each id's token, as the vocabulary spells it.
+        self.vocabulary = arrow.from_list([token.encode() if token else b"" for token in tokens])
         self._joins = not has_gaps and steps.prefix != "first"
-        self._spelling = cache(lambda id: str(self._compiled.id_to_token(id)).encode())
         added = self._compiled.get_added_tokens_decoder() if _IS_OLDER else self._compiled.added_tokens
         self.cuts = cuts_of(steps, tokenizer.model, self._compiled, list(added.values()))
         self.is_unigram = isinstance(tokenizer.model, tokenizers.models.Unigram)
-        self.has_cuts = bool(self.cuts.pairs.any())
         self.drops_blank = steps.prepends  # after a cut, since the text there gets a ▁ in its place
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
@@ -67,16 +67,6 @@ class Encoder:
                 "encode at once, which is the limit; split it into smaller files or records"
             )
 
-    def stretches(self, text: bytes) -> Iterator[bytes]:
-        """Yields a text in parts that are small enough to encode."""
-        start = 0
-        while len(text) - start > _STRETCH:
-            end = self.next_cut(text, start + _STRETCH, len(text)) or len(text)
-            self.check_length(0 if self.has_cuts else len(text))
-            yield text[start:end]
-            start = end + self.drops_blank
-        yield text[start:]
-
     def encode(self, texts: bytes) -> tuple[np.ndarray, np.ndarray]:
         """Takes texts that each end in END. Returns the ids of all their tokens, and offsets that say whose."""
         stretch = _STRETCH if self._joins else _STRETCH // 8  # the library's answer for each text is large
@@ -88,11 +78,6 @@ class Encoder:
             sizes.append(some_sizes)
             start = end
         return np.concatenate(ids), np.cumsum(np.concatenate(sizes))
-
-    def spell(self, ids: np.ndarray) -> tuple[list[bytes], np.ndarray]:
-        """Returns the distinct tokens as the vocabulary spells them, and each id's place among them."""
-        seen = np.bincount(ids) > 0
-        return list(map(self._spelling, np.flatnonzero(seen).tolist())), (np.cumsum(seen) - 1)[ids]
 
     @cached_property
     def _plain(self) -> Any:

@@ -109,4 +109,4 @@ def test_loading_everything_leaves_it_compiled():
 
 def test_an_array_of_the_wrong_width_is_refused():
     with pytest.raises(TypeError, match="8 bytes"):
-        native.load("cluster.hashtable.kernels").index_names(np.zeros(99, np.int32))
+        native.load("cluster.hashtable.kernels").list_names(None, np.zeros(99, np.int32))

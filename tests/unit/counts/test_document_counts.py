@@ -13,7 +13,7 @@ from cluster.counts.pruning import pruning_for
 from cluster.errors import UsageError
 from cluster.model import Source
 from cluster.options import Reading, Rows, Rule, Sizing
-from cluster.text.documents import counter
+from cluster.text import documents as counter
 from tests.support import models, reference
 from tests.support.reading import json_lines, parquet, small_blocks, write
 from tests.support.runners import Cramped, always_pruned, counting, request_for

@@ -22,7 +22,7 @@ def column(strings):
 
 def add(table, keys, counts, groups=None):
     counts = np.array(counts, np.int64)
-    return table.add(*column(keys), np.array([counts.ctypes.data]), 0 if groups is None else groups)
+    return table.add(*column(keys), np.array([counts.ctypes.data]), groups)
 
 
 def entries_of(table):
@@ -39,11 +39,11 @@ def test_each_key_comes_once_with_its_sum_however_its_size_changes_the_table(gro
     chance, table, expected = random.Random(1), HashTable(64 * config.MIB, grouped), Counter()
     known = [bytes(chance.choices(b"ab\0", k=chance.randrange(50))) for _ in range(30_000)]
     for longest in 0, 40_000, 300_000, 3_000_000, 20_000_000:
-        room, keys = table.room, [*chance.choices(known, k=40_000), b"x" * longest, b"x" * longest]
+        room, keys = table.state.room, [*chance.choices(known, k=40_000), b"x" * longest, b"x" * longest]
         counts = chance.choices([1, 1, -1, 2**40], k=len(keys))
         groups = np.array(chance.choices([4, 2**32 - 4], k=len(keys)), np.uint32) if grouped else None
         assert add(table, keys, counts, groups) == len(keys)
-        assert (table.room > room) == (longest > room)
+        assert (table.state.room > room) == (longest > room)
         for key, count in zip(zip(groups.tolist(), keys, strict=True) if grouped else keys, counts, strict=True):
             expected[key] += count
     assert sorted(entries_of(table)) == sorted(item for item in expected.items() if item[1])

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from cluster.errors import ClusterError, Unreadable
+from cluster.hashtable.kernels import NameSet
 from cluster.options import Rule
 from cluster.text import kernels as k
 from cluster.text import segmenter, words_of
@@ -69,7 +70,7 @@ def test_a_run_is_cut_once_until_the_cache_is_full():
         short, long = "我们喜欢学习", "๑" * (k.LONGEST_RUN // 3 - 99)
         for text in [short, f"{short} {short}", *(long + "๒" * size for size in range(15)), short]:
             assert words_of(text, Rule())[:3] in (["我们", "喜欢", "学习"], [text])
-            yield segmenter._threads.segmenter.state[k.CACHE_USED]
+            yield NameSet.from_address(segmenter.current().runs).end
 
     first, second, *later = on_a_new_thread(list, cache_sizes())
     assert first == second

@@ -118,7 +118,7 @@ def check_combinations(seeds, tmp_path):
         steps = {name: str(step)[:300] for name, step in json.loads(content).items() if name != "model"}
         counted = Counting(rule, memory=config.LEAST_MEMORY).add_texts(texts).result()
         assert counted == reference.count(texts, rule), (seed, steps)
-        with_cuts += encoder_for(rule.tokenizer).has_cuts
+        with_cuts += encoder_for(rule.tokenizer).cuts.pairs.any()
     assert with_cuts > len(seeds) / 3
 
 

@@ -1,5 +1,6 @@
 """Finds the lines to delete, and copies the records to keep."""
 
+from cluster.hashtable.kernels import NameSet
 from cluster.hashtable.kernels.names import holds
 from cluster.native.language import I64, U8, copy_bytes, inline, kernel
 
@@ -7,7 +8,7 @@ _TAB, _LF, _CR, _SPACE = b"\t\n\r "
 
 
 @kernel
-def mark_held(names: I64, data: U8, offsets: I64, count: int, marks: U8) -> None:
+def mark_held(names: NameSet, data: U8, offsets: I64, count: int, marks: U8) -> None:
     """Says for each string whether a set of names holds it."""
     for i in range(count):
         marks[i] = int(holds(names, data + offsets[i], offsets[i + 1] - offsets[i]))

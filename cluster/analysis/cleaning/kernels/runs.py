@@ -2,8 +2,9 @@
 
 from cluster.analysis.cleaning.kernels import RUN
 from cluster.hashtable.kernels.entries import words_for
-from cluster.native.language import I64, U8, U32, as_u8, as_u32, inline, kernel, load_word, mix, signed, wrapping_add
+from cluster.native.language import I64, U8, U32, inline, kernel, load_word, mix, signed, wrapping_add
 from cluster.text import kernels as k
+from cluster.text.kernels import ScanState
 from cluster.text.kernels.normalise import normalise
 from cluster.text.kernels.scan import advance, scan
 from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, size_masks
@@ -20,15 +21,15 @@ def _start_of(word: U8, size: int) -> tuple[int, int]:
 
 
 @kernel
-def hash_words(scanner: I64, scratch: U32, spelling: U8, hashes: I64, ends: I64) -> int:
+def hash_words(scanner: ScanState, scratch: U32, spelling: U8, hashes: I64, ends: I64) -> int:
     """Writes a hash for each word of the scanner's texts. `ends[i + 1]` gets the number of words up to text i's end."""
-    while scanner[k.TEXT] < scanner[k.TEXTS]:
+    while scanner.text < scanner.texts:
         status = scan(scanner)
         if status != k.DONE:
             return status
-        chunk, edges, text = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]), scanner[k.TEXT]
+        chunk, edges, text = scanner.folded, scanner.edges, scanner.text
         count = ends[text + 1] or ends[text]  # the text may have begun in the last chunk
-        for token in range(scanner[k.TOKENS]):
+        for token in range(scanner.tokens):
             word, size = chunk + edges[2 * token], edges[2 * token + 1] - edges[2 * token]
             a, b = _start_of(word, size)
             # The scanner has folded ASCII, except for a capital that comes just before a byte beyond it.
@@ -37,13 +38,13 @@ def hash_words(scanner: I64, scratch: U32, spelling: U8, hashes: I64, ends: I64)
                     text += 1
                     ends[text] = count
                     continue
-                size = normalise(word, size, spelling, scanner[k.FORM], scratch)
+                size = normalise(word, size, spelling, scanner.form, scratch)
                 a, b = _start_of(spelling, size)
                 if size > SHORT:
                     a = words_for(spelling, size, SHORT, 0)[0]
             hashes[count] = mix(a ^ SALT_A, b ^ SALT_B ^ size << 58)
             count += 1
-        if text < scanner[k.TEXTS]:
+        if text < scanner.texts:
             ends[text + 1] = count
         advance(scanner)
     return k.DONE

@@ -7,9 +7,10 @@ of the matches alone. A word that several windows or matches share is listed onc
 from cluster.analysis.finding import kernels as f
 from cluster.analysis.finding.kernels.queries import search_batch
 from cluster.analysis.finding.kernels.words import PLACE_BITS, take_chunk
-from cluster.hashtable.kernels import ENTRY_WORDS, FULL, ROOM, SEGMENT_COUNT, WANTED_ROOM
+from cluster.hashtable.kernels import ENTRY_WORDS, TableState
 from cluster.native.language import I64, U8, as_i64, as_u8, as_u32, inline, kernel, routine
 from cluster.text import kernels as k
+from cluster.text.kernels import FrontCache, ScanState
 from cluster.text.kernels.front import count_keys
 
 _ENTRY_BYTES = 8 * (ENTRY_WORDS + 1)  # at most, besides a long key's own
@@ -58,9 +59,11 @@ def _list_around(words: I64, near: I64, query: int, number: int) -> None:
 
 
 @kernel
-def count_collocates(scanner: I64, words: I64, index: I64, hits: I64, near: I64, front: I64, table: I64) -> int:
+def count_collocates(
+    scanner: ScanState, words: I64, index: I64, hits: I64, near: I64, front: FrontCache, table: TableState
+) -> int:
     """Searches the scanner's texts. Until a text ends, it stays SPAN words behind, so that each window is whole."""
-    front_bytes = (_ENTRY_BYTES << 64 - front[k.SHIFT]) // table[SEGMENT_COUNT]  # each segment keeps room for these
+    front_bytes = (_ENTRY_BYTES << 64 - front.shift) // table.segment_count  # each segment keeps room for these
     status = f.TOOK_CHUNK
     while status == f.TOOK_CHUNK:
         first, stop = words[f.SEARCHED], words[f.HELD]
@@ -73,8 +76,8 @@ def count_collocates(scanner: I64, words: I64, index: I64, hits: I64, near: I64,
                 key_bytes += edges[2 * i + 1] - edges[2 * i]
             if key_bytes > _HUGE_BATCH:
                 key_bytes, size = edges[-1] - edges[-2], 1
-            table[WANTED_ROOM] = key_bytes + size * _ENTRY_BYTES + front_bytes
-            if table[WANTED_ROOM] > table[ROOM] or table[FULL]:
+            table.wanted_room = key_bytes + size * _ENTRY_BYTES + front_bytes
+            if table.wanted_room > table.room or table.full:
                 return f.WANTS_TABLE_ROOM
             near[f.LISTED] -= size
             groups = as_u32(near[f.PLACE_GROUPS]) + near[f.LISTED]

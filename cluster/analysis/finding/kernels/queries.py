@@ -23,6 +23,7 @@ from cluster.native.language import (
     without_lowest,
 )
 from cluster.text import kernels as k
+from cluster.text.kernels import ScanState
 
 _SPREAD = signed(0x9E3779B97F4A7C15)  # any odd number
 _LOW_HALF = 0xFFFFFFFF
@@ -71,7 +72,7 @@ def _slot_of(index: I64, code: int, spelling: U8, size: int) -> int:
             span = as_i64(index[f.SPANS])[(slots[slot] & mask) - 1]
             if span & _LOW_HALF == size and _is_same(as_u8(index[f.SPELLING]) + (span >> 32), spelling, size):
                 break
-        slot = slot + 1 if slot + 1 < index[f.SLOT_COUNT] else 0
+        slot += 1 if slot + 1 < index[f.SLOT_COUNT] else 0
     return slot
 
 
@@ -92,7 +93,7 @@ def _list_queries(words: I64, index: I64) -> int:
             run += 1
             if 0 < sample <= run:
                 later = min(word + _AHEAD, words[f.HELD] - 1)
-                prefetch(address_of(_filter_word(index, hash_of(prefixes, later, sample, sample_power))))
+                prefetch(_filter_word(index, hash_of(prefixes, later, sample, sample_power)))
                 _mark_ending(index, hash_of(prefixes, word, sample, sample_power))
             if not 0 < length <= run:
                 continue
@@ -103,7 +104,7 @@ def _list_queries(words: I64, index: I64) -> int:
             lengths, last, length, run = as_i64(index[f.LENGTHS]), word - 1, run, 0
             while lengths[0] < length:
                 _mark_ending(index, hash_of(prefixes, last, lengths[0], lengths[1]))
-                lengths = lengths + 2
+                lengths += 2
             power = lengths[1]
             code = hash_of(prefixes, last, length, power)
             _filter_word(index, code)[0] |= _query_bits(code)
@@ -115,7 +116,7 @@ def _list_queries(words: I64, index: I64) -> int:
 
 
 @kernel
-def add_phrases(scanner: I64, words: I64, index: I64) -> int:
+def add_phrases(scanner: ScanState, words: I64, index: I64) -> int:
     """Adds the queries of the scanner's texts. The index has been sized for them, and knows their lengths."""
     slots, index[f.SPELLING] = as_u32(index[f.SLOTS]), words[f.JOINED]
     status = f.TOOK_CHUNK
@@ -123,7 +124,7 @@ def add_phrases(scanner: I64, words: I64, index: I64) -> int:
         status = take_chunk(scanner, words, False)
         count = _list_queries(words, index)
         for i in range(count):
-            prefetch(address_of(slots + _first_slot(index, as_i64(words[f.CODES])[min(i + _AHEAD, count - 1)])))
+            prefetch(slots + _first_slot(index, as_i64(words[f.CODES])[min(i + _AHEAD, count - 1)]))
             code, query = as_i64(words[f.CODES])[i], index[f.QUERIES]
             span = as_i64(index[f.SPANS])[query]
             slot = _slot_of(index, code, as_u8(words[f.JOINED]) + (span >> 32), span & _LOW_HALF)
@@ -146,12 +147,12 @@ def _confirm(words: I64, index: I64, lasts: I64, count: int, length: int, power:
     before_first = words[f.DROPPED] + 1 - length
     for i in range(count):
         queries[i] = slot = _first_slot(index, hash_of(prefixes, lasts[i], length, power))
-        prefetch(address_of(slots + slot))
+        prefetch(slots + slot)
     for i in range(count):
         queries[i] = query = max((slots[queries[i]] & mask) - 1, 0)
-        prefetch(address_of(spans + query))
+        prefetch(spans + query)
     for i in range(count):
-        prefetch(address_of(spelling + (spans[queries[i]] >> 32)))
+        prefetch(spelling + (spans[queries[i]] >> 32))
     for i in range(count):
         last, query = lasts[i], queries[i]
         (start, size), span = span_of(starts, last, length), spans[query]
@@ -187,7 +188,7 @@ def _sift(prefixes: I64, index: I64, lasts: I64, size: int, length: int, power: 
     codes = lasts + 2 * k.BATCH
     for i in range(size):
         codes[i] = code = hash_of(prefixes, lasts[i], length, power)
-        prefetch(address_of(bits + shift_right(code, shift)))
+        prefetch(bits + shift_right(code, shift))
     for first in range(0, size, 64):
         are_endings = are_queries = 0
         for i in range(min(size - first, 64) - 1, -1, -1):
@@ -246,7 +247,7 @@ def search_batch(words: I64, index: I64, stop: int, hits: I64) -> int:
 
 
 @kernel
-def find_queries(scanner: I64, words: I64, index: I64, hits: I64, room: int, written: I64) -> int:
+def find_queries(scanner: ScanState, words: I64, index: I64, hits: I64, room: int, written: I64) -> int:
     """Writes the matches in the scanner's texts, and sets how many there are. Each query's come in order.
 
     It stops once there are over `room`, so `hits` must hold those of one more batch.

@@ -1,8 +1,9 @@
 """Turns matches into sums, and tokens into their places in the text as it is spelled."""
 
 from cluster.analysis.finding import kernels as f
-from cluster.native.language import I64, U8, address_of, as_i64, as_u8, as_u32, compare_bytes, inline, kernel, prefetch
+from cluster.native.language import I64, U8, compare_bytes, inline, kernel, prefetch
 from cluster.text import kernels as k
+from cluster.text.kernels import ScanState
 from cluster.text.kernels.cuts import colour_size
 from cluster.text.kernels.scan import advance, scan
 
@@ -18,7 +19,7 @@ def sum_hits(hits: I64, count: int, groups: I64, documents: I64, sums: I64, ende
     rows = 0
     for i in range(count):
         query, text = hits[f.HIT_WORDS * i + f.QUERY], hits[f.HIT_WORDS * i + f.HIT_TEXT]
-        prefetch(address_of(sums + f.SUM_WORDS * hits[f.HIT_WORDS * min(i + _AHEAD, count - 1) + f.QUERY]))
+        prefetch(sums + f.SUM_WORDS * hits[f.HIT_WORDS * min(i + _AHEAD, count - 1) + f.QUERY])
         own = sums + f.SUM_WORDS * query
         if own[f.GROUP] != groups[text]:
             row, rows = ended + f.SUM_WORDS * rows, rows + (own[f.COUNT] != 0)
@@ -48,17 +49,17 @@ def _past_dropped(data: U8, place: int, end: int, kept: U8) -> int:
 
 
 @kernel
-def list_spans(scanner: I64, spans: I64, written: I64) -> int:
+def list_spans(scanner: ScanState, spans: I64, written: I64) -> int:
     """Writes where each token starts and ends in the scanner's data. A text's end is a token with no bytes."""
-    data, offsets = as_u8(scanner[k.DATA]), as_i64(scanner[k.OFFSETS])
-    while scanner[k.TEXT] < scanner[k.TEXTS]:
+    data, offsets = scanner.data, scanner.offsets
+    while scanner.text < scanner.texts:
         status = scan(scanner)
         if status != k.DONE:
             return status
-        raw, edges, text = as_u8(scanner[k.RAW]), as_u32(scanner[k.EDGES]), scanner[k.TEXT]
-        place, seen = scanner[k.PLACE], 0  # the same character, in the data and in the chunk
-        has_dropped = scanner[k.SIZE] != scanner[k.NEXT_PLACE] - place + scanner[k.NEXT_TEXT] - text
-        for edge in range(2 * scanner[k.TOKENS]):
+        raw, edges, text = scanner.raw, scanner.edges, scanner.text
+        place, seen = scanner.place, 0  # the same character, in the data and in the chunk
+        has_dropped = scanner.size != scanner.next_place - place + scanner.next_text - text
+        for edge in range(2 * scanner.tokens):
             if raw[edges[edge & ~1]] == k.TEXT_END:
                 place, seen, text = offsets[text + 1], edges[edge], text + (edge & 1)
             elif has_dropped:
@@ -70,6 +71,6 @@ def list_spans(scanner: I64, spans: I64, written: I64) -> int:
             else:
                 place, seen = place + edges[edge] - seen, edges[edge]
             spans[2 * written[0] + edge] = place
-        written[0] += scanner[k.TOKENS]
+        written[0] += scanner.tokens
         advance(scanner)
     return k.DONE

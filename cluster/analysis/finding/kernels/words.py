@@ -18,6 +18,7 @@ from cluster.native.language import (
     wrapping_add,
 )
 from cluster.text import kernels as k
+from cluster.text.kernels import ScanState
 from cluster.text.kernels.normalise import normalise
 from cluster.text.kernels.scan import advance, scan
 from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, size_masks
@@ -56,11 +57,11 @@ def _join_plain(text: U8, edges: U32, word: int, stop: int, joined: U8, starts: 
 
 
 @inline
-def _join(scanner: I64, words: I64) -> None:
-    text, edges, joined = as_u8(scanner[k.FOLDED]), as_u32(scanner[k.EDGES]), as_u8(words[f.JOINED])
+def _join(scanner: ScanState, words: I64) -> None:
+    text, edges, joined = scanner.folded, scanner.edges, as_u8(words[f.JOINED])
     starts, prefixes = as_i64(words[f.STARTS]) + words[f.HELD], as_i64(words[f.PREFIXES]) + words[f.HELD]
     starts[0] = starts[0] & PLACE_BITS | words[f.TEXT] << f.TEXT_SHIFT
-    word, tokens, base = 0, scanner[k.TOKENS], words[f.BASE]
+    word, tokens, base = 0, scanner.tokens, words[f.BASE]
     while True:
         word = _join_plain(text, edges, word, tokens, joined, starts, prefixes, base)
         if word == tokens:
@@ -70,13 +71,13 @@ def _join(scanner: I64, words: I64) -> None:
         if text_ends:
             target[0] = k.TEXT_END
         else:
-            size = normalise(token, size, target, scanner[k.FORM], as_u32(words[f.SCRATCH]))
+            size = normalise(token, size, target, scanner.form, as_u32(words[f.SCRATCH]))
         starts[word + 1] = starts[word] + size + 1 + (text_ends << f.TEXT_SHIFT)
         prefixes[word + 1] = wrapping_add(prefixes[word] * base, _hash(target, size))
         target[size], word = f.SEPARATOR, word + 1
-    if scanner[k.BREAKS] == k.LINE_BREAKS:
+    if scanner.breaks == k.LINE_BREAKS:
         for i in range(tokens + 1):
-            if is_on_new_line(as_u8(scanner[k.NEW_LINES]), edges[2 * i] if i < tokens else scanner[k.SIZE]):
+            if is_on_new_line(scanner.new_lines, edges[2 * i] if i < tokens else scanner.size):
                 joined[(starts[i] & PLACE_BITS) - 1] = f.BREAK
     words[f.HELD], words[f.TEXT] = words[f.HELD] + tokens, starts[tokens] >> f.TEXT_SHIFT
 
@@ -96,16 +97,16 @@ def _drop_old(words: I64, with_bytes: bool) -> None:
 
 
 @routine
-def take_chunk(scanner: I64, words: I64, drop_bytes: bool) -> int:
+def take_chunk(scanner: ScanState, words: I64, drop_bytes: bool) -> int:
     """Scans the next chunk, appends its words, and returns TOOK_CHUNK. With no chunk left, it returns DONE."""
     if words[f.ALLOWANCE] < 0:
         return f.TOO_REPETITIVE
-    if scanner[k.TEXT] == scanner[k.TEXTS]:
+    if scanner.text == scanner.texts:
         return k.DONE
     if words[f.HELD] >= 2 * words[f.KEPT]:
         _drop_old(words, drop_bytes)
     used = as_i64(words[f.STARTS])[words[f.HELD]] & PLACE_BITS
-    if used + (k.GROWTH + 1) * scanner[k.CAPACITY] + k.PADDING > words[f.ROOM]:
+    if used + (k.GROWTH + 1) * scanner.capacity + k.PADDING > words[f.ROOM]:
         return k.WANTS_ROOM
     status = scan(scanner)
     if status != k.DONE:

@@ -1,4 +1,4 @@
 """The compiled part of counting a model's tokens; see `cluster.native`."""
 
 HOLE = 0xFF  # that of cluster.text.sink
-BATCH = 256  # pieces looked up at a time; each takes four words of scratch
+LINE_END = 0xFE  # parts texts as a HOLE does, where each line is encoded by itself

@@ -1,4 +1,7 @@
-"""Counts keys with their documents, and marks the rows of the documents that other rows may share."""
+"""Counts keys with their documents, and marks the rows of the documents that other rows may share.
+
+docs/architecture.md says why that is exact.
+"""
 
 from __future__ import annotations
 
@@ -8,14 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow, native
-from cluster.native.library import address
+from cluster import arrow
+from cluster.native.structs import address, word_of
 from cluster.options import Rule
-from cluster.text import kernels as t
+from cluster.text import kernels as k
 from cluster.text.buckets import BucketFilter
-from cluster.text.builder import scratch_for
 from cluster.text.counters import Emit, KeyCounter
-from cluster.text.documents import kernels as k
 from cluster.text.scanner import Scanner
 from cluster.text.sink import Documents
 
@@ -56,13 +57,7 @@ class DocumentCounter(KeyCounter):
         super().__init__(scanner, emit, memory, rule, grouped, buckets)
         self._ids = ids
         self.spans_groups = False  # whether some document has had texts in several groups
-        self._own_kernels, self._own = native.load(k.__name__), np.zeros(k.FIELDS, np.int64)
-        self._own[[k.WINDOWS, k.FRONT, k.TABLE]] = [*map(address, (self._state, self._front, self.table.state))]
-        self._own_buffers: dict[int, np.ndarray] = {}
-        self._set(k.KEY_DOCUMENTS, np.empty(t.BATCH, np.uint32))
-        self._set(k.REMEMBERED, np.zeros(k.REMEMBERED_WORDS << k.REMEMBERED_BITS, np.int64))
-        self._state[[t.COUNT_BATCH, t.BATCH_STATE]] = self._own_kernels.address_of("count_batch"), address(self._own)
-        self._form = self._longest = 0  # keys are normalised before they are counted
+        self._state.documents = self._own = k.DocumentState(of_keys=np.empty(k.BATCH, np.uint32))
         self._documents: Documents | None = None  # of the texts being counted
         self._numbers = np.full(1, -1)  # theirs among all this counter's documents
         self._first = 0, 0  # the number and the id of the table's first document
@@ -72,29 +67,23 @@ class DocumentCounter(KeyCounter):
             return
         before, last = self._documents, int(self._numbers[-1])
         is_cut = before and before.records is None and before.pieces[-1].source.path in self._ids.cut_files
-        if (is_cut and last != self._first[0]) or self.counted + last - self._first[0] > _MOST_AT_ONCE:
+        if (is_cut and last != self._first[0]) or self._front.counted + last - self._first[0] > _MOST_AT_ONCE:
             self.flush()
-        self._documents, self._own[k.TEXT] = documents, 0
-        self._numbers = documents.numbered_from(last + 1)
-        self._set(k.DOCUMENTS, self._numbers.astype(np.uint32))
-        self._set(k.TEXTS, np.arange(len(self._numbers) + 1, dtype=np.uint32))
+        self._documents, self._numbers = documents, documents.numbered_from(last + 1)
+        self._own.set(of_texts=self._numbers.astype(np.uint32))
+        self._texts = np.arange(len(self._numbers) + 1, dtype=np.uint32)
+        self._state.set(group=self._texts)
         if self._buckets:
             self._buckets.keep_text_ends(len(self._numbers))
         if not before:
             self._first = self._current()
 
-    def name_groups(self, text: np.ndarray, offsets: np.ndarray) -> None:
-        super().name_groups(text, offsets)
-        groups = self._group_numbers[1 : 1 + len(self._numbers)]
-        self._own[k.GROUPS] = address(groups)
+    def _use_groups(self, numbers: np.ndarray) -> None:
+        self._own.set(groups=(groups := numbers[: len(self._numbers)]))
         self.spans_groups |= bool(((groups[1:] != groups[:-1]) & (self._numbers[1:] == self._numbers[:-1])).any())
 
     def step(self) -> int:
-        if self._scanner.capacity > self._longest:
-            self._longest = self._scanner.capacity
-            self._set(k.WORD, np.empty(t.GROWTH * self._longest + t.PADDING, np.uint8))
-            self._set(k.WORD_SCRATCH, scratch_for(self._longest))
-        if self.counted > _MOST_AT_ONCE:
+        if self._front.counted > _MOST_AT_ONCE:
             self.flush()
         return super().step()
 
@@ -105,7 +94,7 @@ class DocumentCounter(KeyCounter):
 
     def _rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> Iterator[pa.RecordBatch]:
         seen, last = np.empty(len(sums), np.int64), self._current()
-        self._own_kernels.list_documents(items, len(seen), seen)
+        self._kernels.list_documents(items, len(seen), seen)
         counts, documents = sums & _LOW_HALF, sums >> 32
         for (number, id), numbers in {last: seen >> 32, self._first: seen}.items():  # once, if they are one
             holds = (numbers ^ number) & _LOW_HALF == 0
@@ -122,12 +111,10 @@ class DocumentCounter(KeyCounter):
     def _current(self) -> tuple[int, int]:
         """Returns the number and the id of the latest document."""
         assert self._documents
-        (pieces, _, records), text = self._documents, min(int(self._own[k.TEXT]), len(self._numbers) - 1)
+        pieces, _, records = self._documents
+        text = min((word_of(self._state.group) - address(self._texts)) // 4, len(self._numbers) - 1)
         number = int(self._numbers[text])
         return number, self._ids.of(number, pieces[text].source.path if records is None else None)
-
-    def _set(self, field: int, buffer: np.ndarray) -> None:
-        self._own_buffers[field], self._own[field] = buffer, address(buffer)
 
 
 def _with_numbers(keys: pa.RecordBatch, counts: np.ndarray, documents: np.ndarray) -> pa.RecordBatch:

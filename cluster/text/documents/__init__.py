@@ -1,1 +1,0 @@
-"""Counts, beside each key's occurrences, the documents that hold it. docs/architecture.md says why that is exact."""
