@@ -1,67 +1,127 @@
 #!/bin/sh
-# Runs the tests at one end of the versions that pyproject.toml allows. Further arguments go to pytest.
+# Checks one end of what pyproject.toml allows. Further arguments go to pytest.
 #
-#   oldest   the oldest Python, each declared dependency at its lower bound, and the oldest Redis
-#   newest   the newest Python and dependencies, and Valkey
-#   beside   as newest, but with the newest NEIGHBOURS, which users often have, and which may hold our dependencies back
+#   oldest      the oldest Python, each declared dependency at its lower bound, and the oldest Redis
+#   newest      the newest Python and dependencies, and Valkey
+#   beside      as newest, but with the newest NEIGHBOURS, which users often have, and which may hold our dependencies back
+#   x86-avx2    the kernels' tests on an emulated x86-64 processor with AVX2
+#   x86-sse     the same on one without
+#   intel-mac   the versions that pip would choose on an Intel Mac all have wheels
 #
 # Pythons and servers come from conda-forge. Where it has no such server, OLDEST_SERVER or NEWEST_SERVER names the program.
 # The environments are kept in MATRIX, and brought up to date on each run.
 set -eu
 cd "$(dirname "$0")/.."
 NEIGHBOURS="transformers datasets datatrove pandas scikit-learn"
+OLDEST_PYTHON=$(sed -n 's/^requires-python = ">=\([0-9.]*\).*/\1/p' pyproject.toml)
+
+fail() { echo "$1" >&2 && exit 1; }
+create() { "$conda" create --quiet --yes --override-channels --channel conda-forge --prefix "$@" >/dev/null; }
+uv() { "$matrix/uv/bin/uv" --quiet "$@"; }
+
+# Sets `folder` and `bin` for the environment of this name, and installs uv.
+prepare() {
+    conda=$(command -v micromamba || command -v conda) || fail "This needs micromamba or conda on PATH."
+    mkdir -p "${MATRIX:=.matrix}/$1"
+    matrix=$(cd "$MATRIX" && pwd)
+    folder=$matrix/$1 bin=$matrix/$1/venv/bin
+    [ -x "$matrix/uv/bin/python" ] || create "$matrix/uv" python pip
+    [ -x "$matrix/uv/bin/uv" ] || "$matrix/uv/bin/python" -m pip install --quiet --root-user-action=ignore uv
+}
+
+versions() {
+    prepare "$end"
+    if [ -z "$server" ]; then
+        server=$folder/server/bin/$program
+        [ -x "$server" ] || create "$folder/server" "$package" ||
+            fail "conda-forge gave no $package for this machine. Install it another way, and set $variable to the program."
+    fi
+    server=$(command -v "$server") || fail "$variable names no program."
+
+    [ -x "$folder/python/bin/python" ] || create "$folder/python" "$python" pip
+    [ -x "$bin/python" ] || uv venv --python "$folder/python/bin/python" "$folder/venv"
+
+    # The neighbours are resolved alone, so that a bound of ours is a conflict and not a reason to take older ones.
+    : >"$folder/neighbours.txt"
+    if [ "$end" = beside ]; then
+        printf '%s\n' $NEIGHBOURS | uv pip compile --python "$bin/python" --no-deps --upgrade - --output-file "$folder/neighbours.txt"
+    fi
+
+    # What users install is pinned first, so that the test tools, which have no lower bounds, can't move it.
+    uv pip compile --python "$bin/python" --resolution "$resolution" --upgrade --extra dashboard --extra s3 pyproject.toml \
+        "$folder/neighbours.txt" --output-file "$folder/versions.txt"
+    uv pip install --python "$bin/python" --upgrade --exact --compile-bytecode --requirement "$folder/versions.txt" --editable '.[dev]'
+    "$folder/python/bin/python" -m pip --python "$bin/python" check
+    [ "$end" != beside ] || "$bin/python" -c 'from transformers import AutoTokenizer'
+
+    # The product and the tests look for this name first. It stays out of the venv, which tests take for a PATH without one.
+    mkdir -p "$folder/path"
+    ln -sf "$server" "$folder/path/redis-server"
+    echo "$end: $("$bin/python" --version); $("$server" --version | cut -d' ' -f1-3); the packages in $folder/versions.txt"
+    PATH=$folder/path:$bin:$PATH exec "$bin/pytest" "$@"
+}
+
+emulated() {
+    command -v qemu-x86_64 >/dev/null || fail "This needs Linux and qemu-x86_64: apt install qemu-user libc6-amd64-cross"
+    prepare x86
+    python=$folder/python/bin/python
+    [ -x "$python" ] || CONDA_SUBDIR=linux-64 CONDA_OVERRIDE_GLIBC=2.28 create "$folder/python" "python=$OLDEST_PYTHON" libstdcxx
+
+    # Python takes this script for its executable, so the processes that it starts are emulated too, the compiler included.
+    [ "$(uname -m)" = x86_64 ] && libraries=/ || libraries=/usr/x86_64-linux-gnu
+    printf '#!/bin/sh\nexec qemu-x86_64 -L %s -0 "$0" "%s" "$@"\n' "$libraries" "$python" >"$python-emulated"
+    chmod +x "$python-emulated"
+    [ -x "$bin/python" ] || "$python-emulated" -m venv --without-pip "$folder/venv"
+    uv pip install --python "$bin/python" --upgrade --exact --editable '.[matrix]' hypothesis pytest pytest-timeout pytest-xdist
+
+    # Without bytecode, each emulated process would take a minute to start.
+    unset PYTHONDONTWRITEBYTECODE
+    target=$("$bin/python" -c 'from cluster.native.library import host; print(*host()[:2])')
+    case $target in x86_64-*" $processor") ;; *) fail "The kernels would be compiled for $target, not for $processor." ;; esac
+    echo "$end: $("$bin/python" --version); kernels for $target"
+    PATH=$bin:$PATH exec "$bin/pytest" --timeout 3600 $KERNEL_TESTS "$@"
+}
+
+# pip takes the newest version even if it must be built from source, so being able to resolve to wheels is not enough.
+intel_mac() {
+    prepare "$end"
+    resolve() {
+        uv pip compile --python "$matrix/uv/bin/python" --python-version "$python" --python-platform x86_64-apple-darwin \
+            --no-header --no-annotate --upgrade $(printf -- '--extra %s ' $extras) pyproject.toml "$@"
+    }
+    extras="dashboard s3 gcs azure matrix"
+    for python in 3.11 3.12 3.13; do
+        resolve --output-file "$folder/newest.txt"
+        resolve --output-file "$folder/wheels.txt" --only-binary :all:
+        diff "$folder/newest.txt" "$folder/wheels.txt" || fail "With Python $python, the versions marked < have no wheel; cap them."
+    done
+    echo "$end: every package has a wheel"
+}
+
 end=${1:-}
+[ $# = 0 ] || shift
 case $end in
 oldest)
-    python=python=$(sed -n 's/^requires-python = ">=\([0-9.]*\).*/\1/p' pyproject.toml)
+    python=python=$OLDEST_PYTHON
     resolution=lowest-direct program=redis-server package=redis-server=6.2 server=${OLDEST_SERVER:-} variable=OLDEST_SERVER
+    versions "$@"
     ;;
 newest | beside)
     python=python
     resolution=highest program=valkey-server package=valkey-server server=${NEWEST_SERVER:-} variable=NEWEST_SERVER
+    versions "$@"
     ;;
+x86-avx2)
+    export QEMU_CPU=max processor=x86-64-v3
+    emulated "$@"
+    ;;
+x86-sse)
+    export QEMU_CPU=Nehalem processor=generic
+    emulated "$@"
+    ;;
+intel-mac) intel_mac ;;
 *)
-    echo "usage: $0 oldest|newest|beside [PYTEST ARGUMENTS]" >&2
+    echo "usage: $0 oldest|newest|beside|x86-avx2|x86-sse|intel-mac [PYTEST ARGUMENTS]" >&2
     exit 2
     ;;
 esac
-shift
-
-fail() { echo "$1" >&2 && exit 1; }
-conda=$(command -v micromamba || command -v conda) || fail "This needs micromamba or conda on PATH."
-create() { "$conda" create --quiet --yes --override-channels --channel conda-forge --prefix "$@" >/dev/null; }
-
-mkdir -p "${MATRIX:=.matrix}/$end"
-folder=$(cd "$MATRIX/$end" && pwd)
-bin=$folder/venv/bin
-
-if [ -z "$server" ]; then
-    server=$folder/server/bin/$program
-    [ -x "$server" ] || create "$folder/server" "$package" ||
-        fail "conda-forge gave no $package for this machine. Install it another way, and set $variable to the program."
-fi
-server=$(command -v "$server") || fail "$variable names no program."
-
-[ -x "$folder/python/bin/python" ] || create "$folder/python" "$python" pip
-[ -x "$folder/python/bin/uv" ] || "$folder/python/bin/python" -m pip install --quiet --root-user-action=ignore uv
-uv() { "$folder/python/bin/uv" --quiet "$@"; }
-[ -x "$bin/python" ] || uv venv --python "$folder/python/bin/python" "$folder/venv"
-
-# The neighbours are resolved alone, so that a bound of ours is a conflict and not a reason to take older ones.
-: >"$folder/neighbours.txt"
-if [ "$end" = beside ]; then
-    printf '%s\n' $NEIGHBOURS | uv pip compile --python "$bin/python" --no-deps --upgrade - --output-file "$folder/neighbours.txt"
-fi
-
-# What users install is pinned first, so that the test tools, which have no lower bounds, can't move it.
-uv pip compile --python "$bin/python" --resolution "$resolution" --upgrade --extra dashboard --extra s3 pyproject.toml \
-    "$folder/neighbours.txt" --output-file "$folder/versions.txt"
-uv pip install --python "$bin/python" --upgrade --exact --compile-bytecode --requirement "$folder/versions.txt" --editable '.[dev]'
-"$folder/python/bin/python" -m pip --python "$bin/python" check
-[ "$end" != beside ] || "$bin/python" -c 'from transformers import AutoTokenizer'
-
-# The product and the tests look for this name first. It stays out of the venv, which tests take for a PATH without one.
-mkdir -p "$folder/path"
-ln -sf "$server" "$folder/path/redis-server"
-echo "$end: $("$bin/python" --version); $("$server" --version | cut -d' ' -f1-3); the packages in $folder/versions.txt"
-PATH=$folder/path:$bin:$PATH exec "$bin/pytest" "$@"
