@@ -15,6 +15,10 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fresh", action="store_true", help="start every command in a new interpreter, and fork none")
+
+
 def pytest_configure():
     # A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
@@ -53,10 +57,10 @@ def home(tmp_path_factory, monkeypatch):
 
 
 @pytest.fixture
-def shell(tmp_path):
+def shell(tmp_path, request):
     """`shell.run("submit", "d")` runs the CLI in `tmp_path`; `shell.cluster(...)` starts it."""
     native.load_all()  # compiled before any test waits on a process
-    shell = Shell(tmp_path)
+    shell = Shell(tmp_path, fresh=request.config.getoption("fresh") or "fresh" in request.keywords)
     yield shell
     shell.close()
 

@@ -320,6 +320,7 @@ def test_a_worker_with_other_libraries_declines_only_the_jobs_that_use_them(shel
     assert shell.finish(job).stdout == "owl\t1\n"
 
 
+@pytest.mark.fresh
 def test_a_worker_without_the_package_takes_no_part(shell, server, expected):
     (shell.folder / "elsewhere" / "cluster").mkdir(parents=True)
     (shell.folder / "elsewhere" / "cluster" / "__init__.py").touch()

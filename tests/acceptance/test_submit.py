@@ -25,6 +25,7 @@ def expected(shell):
     return write_corpus(shell.folder / "d")
 
 
+@pytest.mark.fresh
 def test_stock_workers_make_exactly_the_attempts_asked_for_and_leave_nothing(shell, server, expected):
     server.redis.set("theirs", "untouched")
     job = shell.cluster("submit", "d", "-m", "8", "-r", "4", env={"RQ_REDIS_URL": server.url})
@@ -46,6 +47,7 @@ def test_stock_workers_make_exactly_the_attempts_asked_for_and_leave_nothing(she
 
 
 @pytest.mark.quick
+@pytest.mark.fresh
 def test_every_place_gives_the_same_bytes(shell, server, expected):
     assert shell.run("submit", "d", "-m", "7", "-r", "3").stdout == expected
     assert shell.run("submit", "d", "--local", "--split-size", "1K").stdout == expected
@@ -67,6 +69,7 @@ def test_without_a_server_program_it_counts_in_process_and_says_how_to_get_one(s
 
 
 @pytest.mark.parametrize(("sign", "status"), [(None, 0), (signal.SIGINT, 130), (signal.SIGTERM, 143)])
+@pytest.mark.fresh
 def test_no_process_is_left_behind(shell, home, expected, sign, status):
     hold = Hold(shell, "map")
     job = shell.cluster("submit", "d", "-", "-w", "2", env=hold.env)
@@ -275,6 +278,7 @@ def test_python_counts_like_the_command(shell, expected):
         cluster.count(folder, maps=0)
 
 
+@pytest.mark.fresh
 def test_the_wheel_holds_every_file_of_the_package_and_counts_the_sample_without_compiling(shell):
     subprocess.run(
         [BIN / "hatchling", "build", "-t", "wheel", "-d", shell.folder], cwd=ROOT, check=True, capture_output=True

@@ -1,5 +1,6 @@
 """Real servers, workers and commands for tests. Each test has its own, and only processes started here are ended."""
 
+import functools
 import json
 import os
 import shutil
@@ -11,8 +12,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 import redis
+
+from tests.support.fork_server import ForkServer
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -36,22 +40,21 @@ def free_port():
 
 
 def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout.strip()
-    return bool(state) and not state.startswith("Z")
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def descendants(pid):
-    table = [line.split() for line in subprocess.check_output(["ps", "-Ao", "pid=,ppid="], text=True).splitlines()]
-    found = [pid]
-    for parent in found:
-        found += [int(child) for child, its_parent in table if int(its_parent) == parent]
-    return found[1:]
+    with suppress(psutil.NoSuchProcess):
+        return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    return []
 
 
 def signal_tree(process, number):
     """A stock worker's child has its own process group, and would outlive it."""
     if process.poll() is None:
-        os.kill(process.pid, signal.SIGSTOP)  # so that it forks no more
+        process.send_signal(signal.SIGSTOP)  # so that it forks no more
         for pid in [*descendants(process.pid), process.pid]:
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
@@ -60,20 +63,34 @@ def signal_tree(process, number):
                 os.kill(process.pid, signal.SIGCONT)
 
 
-class Shell:
-    """Runs commands in a test's folder, and ends them with the test."""
+@functools.cache
+def _fork_server(for_workers):
+    """Workers have their own, so that Python's hashes differ between them and the submitter, as they do for users."""
+    return ForkServer()
 
-    def __init__(self, folder):
-        self.folder, self._processes = folder, []
+
+class Shell:
+    """Runs commands in a test's folder, and ends them with the test.
+
+    Unless `fresh`, `cluster` and `rq` are forked with their imports done, if they need no pipe or other option.
+    """
+
+    def __init__(self, folder, fresh=False):
+        self.folder, self._fresh, self._processes = folder, fresh, []
 
     def start(self, *command, env=None, **options):
         """Standard output and error go to the files `.out` and `.err` of the process that is returned."""
         logs = self.folder / ".logs"
         logs.mkdir(exist_ok=True)
         out, err = (logs / f"{len(self._processes)}.{kind}" for kind in ("out", "err"))
+        is_forked = command[0] in (BIN / "cluster", BIN / "rq") and not (self._fresh or options)
+        command = list(map(str, command))
         with out.open("wb") as stdout, err.open("wb") as stderr:
-            streams = {"stdin": subprocess.DEVNULL, "stdout": stdout, "stderr": stderr, "cwd": self.folder}
-            process = subprocess.Popen(list(map(str, command)), env=os.environ | (env or {}), **streams | options)
+            settings = {"env": os.environ | (env or {}), "cwd": self.folder, "stdout": stdout, "stderr": stderr}
+            if is_forked:
+                process = _fork_server("worker" in command).start(command, **settings)
+            else:
+                process = subprocess.Popen(command, **{"stdin": subprocess.DEVNULL} | settings | options)
         process.out, process.err = out, err
         self._processes.append(process)
         return process
@@ -83,6 +100,8 @@ class Shell:
 
     def run(self, *arguments, status=0, input=None, env=None):
         """Runs `cluster` to its end, and checks its status unless that is None."""
+        if input is None:
+            return self.finish(self.cluster(*arguments, env=env), status)
         process = self.cluster(*arguments, env=env, stdin=subprocess.PIPE)
         process.communicate(input.encode() if isinstance(input, str) else input)
         return self.finish(process, status)
