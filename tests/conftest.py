@@ -1,10 +1,11 @@
+import gc
 import os
 import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cluster import native
+from cluster import config, native
 from cluster.runtime.private_server import PrivateServer
 from tests.support.harness import ROOT, RedisServer, Shell
 from tests.support.stores import environment, moto_server
@@ -20,6 +21,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure():
+    config.tune_process()
     # A shell starts a background job with SIGINT ignored, and the commands that tests interrupt would inherit that.
     if signal.getsignal(signal.SIGINT) is signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -42,6 +44,10 @@ def pytest_collection_modifyitems(items):
         if item.path.is_relative_to(ROOT / "tests" / "unit") and not item.get_closest_marker("slow"):
             item.add_marker("quick")
     items.sort(key=lambda item: not item.get_closest_marker("slow"))
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each search for cycles would walk every test and library again
 
 
 @pytest.fixture(autouse=True)

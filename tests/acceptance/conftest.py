@@ -4,6 +4,15 @@ import pytest
 
 from tests.support.browsing import Dashboard
 
+CHROMIUM_OPTIONS = [
+    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    # Even without a screen, each window would emulate a GPU and render an address bar, which costs more than our pages.
+    "--disable-gpu",
+    "--disable-software-rasterizer",
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,WebUIOmniboxFullPopup,PreloadTopChromeWebUI,"
+    "InitialWebUI,WebUIReloadButton,SpareRendererForSitePerProcess",
+]
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -14,10 +23,9 @@ def browser():
     chromium = shutil.which("chromium")
     if not chromium:
         pytest.skip("needs chromium on PATH: apt install chromium fonts-noto-core fonts-noto-cjk")
-    only_loopback = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
     expect.set_options(timeout=PATIENCE)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[only_loopback])
+        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_OPTIONS)
 
 
 @pytest.fixture
@@ -25,7 +33,7 @@ def visit(browser, shell):
     """Starts a dashboard and opens its link. In every test, the page must ask only such servers, and raise nothing."""
     from tests.support.pages import PATIENCE
 
-    context, asked, faults, started = browser.new_context(), [], [], []
+    context, asked, faults, started = browser.new_context(reduced_motion="reduce"), [], [], []
     context.set_default_timeout(PATIENCE)
     page = context.new_page()
     page.on("request", lambda request: asked.append(request.url.removeprefix("blob:")))
