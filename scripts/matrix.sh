@@ -64,21 +64,32 @@ versions() {
 emulated() {
     command -v qemu-x86_64 >/dev/null || fail "This needs Linux and qemu-x86_64: apt install qemu-user libc6-amd64-cross"
     prepare x86
-    python=$folder/python/bin/python
+    python=$folder/python/bin/python compiler=$folder/compiler/bin/python
     [ -x "$python" ] || CONDA_SUBDIR=linux-64 CONDA_OVERRIDE_GLIBC=2.28 create "$folder/python" "python=$OLDEST_PYTHON" libstdcxx
+    [ -x "$compiler" ] || create "$folder/compiler" "python=$OLDEST_PYTHON"
 
-    # Python takes this script for its executable, so the processes that it starts are emulated too, the compiler included.
+    # Python takes this script for its executable, so the processes that it starts are emulated too. The exception is the
+    # compiler of our kernels, which would take half an hour: the same numba runs natively, and compiles for TARGET.
     [ "$(uname -m)" = x86_64 ] && libraries=/ || libraries=/usr/x86_64-linux-gnu
-    printf '#!/bin/sh\nexec qemu-x86_64 -L %s -0 "$0" "%s" "$@"\n' "$libraries" "$python" >"$python-emulated"
+    cat >"$python-emulated" <<END
+#!/bin/sh
+case "\$*" in "-P -m cluster.native.compiler cluster."*)
+    [ -n "\${EMULATE_COMPILER:-}" ] || PYTHONPATH="$PWD" exec "$compiler" "\$@" --object \$TARGET
+esac
+exec qemu-x86_64 -L $libraries -0 "\$0" "$python" "\$@"
+END
     chmod +x "$python-emulated"
     [ -x "$bin/python" ] || "$python-emulated" -m venv --without-pip "$folder/venv"
     uv pip install --python "$bin/python" --upgrade --exact --editable '.[matrix]' hypothesis pytest pytest-timeout pytest-xdist
+    uv pip freeze --python "$bin/python" | grep -E '^(llvmlite|numba|numpy)==' |
+        uv pip install --python "$compiler" --requirement -
 
     # Without bytecode, each emulated process would take a minute to start.
     unset PYTHONDONTWRITEBYTECODE
-    target=$("$bin/python" -c 'from cluster.native.library import host; print(*host()[:2])')
-    case $target in x86_64-*" $processor") ;; *) fail "The kernels would be compiled for $target, not for $processor." ;; esac
-    echo "$end: $("$bin/python" --version); kernels for $target"
+    TARGET=$("$bin/python" -c 'from cluster.native.library import host; print(*host())')
+    case $TARGET in x86_64-*" $processor "*) ;; *) fail "The kernels would be compiled for $TARGET, not for $processor." ;; esac
+    export TARGET XDG_CACHE_HOME="$folder/cache"
+    echo "$end: $("$bin/python" --version); kernels for $TARGET"
     PATH=$bin:$PATH exec "$bin/pytest" --timeout 3600 $KERNEL_TESTS "$@"
 }
 
@@ -112,11 +123,11 @@ newest | beside)
     versions "$@"
     ;;
 x86-avx2)
-    export QEMU_CPU=max processor=x86-64-v3
+    processor=x86-64-v3 && export QEMU_CPU=max
     emulated "$@"
     ;;
 x86-sse)
-    export QEMU_CPU=Nehalem processor=generic
+    processor=generic && export QEMU_CPU=Nehalem
     emulated "$@"
     ;;
 intel-mac) intel_mac ;;
