@@ -1,9 +1,9 @@
 VENV ?= .venv
 PYTHON ?= python3
-ENDS ?= oldest newest beside
+ENDS ?= oldest newest beside x86-avx2 x86-sse intel-mac
 BIN := $(VENV)/bin
 
-.PHONY: help run up down dashboard test long quick lint matrix roundtrip stores fuzz bench chaos server
+.PHONY: help run up down dashboard test long quick lint matrix roundtrip stores fuzz bench chaos kernels server
 
 help:  ## List these targets
 	@sed -n 's/^\([a-z]*\):.*## \(.*\)/  make \1|\2/p' Makefile | awk -F'|' '{printf "%-18s %s\n", $$1, $$2}'
@@ -21,7 +21,8 @@ dashboard: $(VENV)/.with-dashboard server  ## Open the dashboard on the sample
 	CLUSTER_HOME=.demo $(BIN)/cluster submit data/ --by file --name sample --replace --totals >/dev/null
 	CLUSTER_HOME=.demo $(BIN)/cluster dashboard
 
-test: lint server  ## Run the linters and the tests
+test: $(VENV)/.with-dev server  ## Run the linters and the tests
+	@$(MAKE) --no-print-directory -j2 lint kernels
 	$(BIN)/pytest -n 4 -m "not long" $(ARGS)
 
 long: $(VENV)/.with-dev server  ## Run the few tests that are too long for that
@@ -36,8 +37,8 @@ lint: $(VENV)/.with-dev  ## Run ruff, mypy and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-matrix:  ## Run the tests on the oldest versions allowed, the newest, and beside transformers (ENDS=oldest)
-	@status=0; for end in $(ENDS); do sh scripts/matrix.sh $$end -n 4 $(ARGS) || status=1; done; exit $$status
+matrix:  ## Test the oldest versions allowed, the newest, x86-64 and more (ENDS=oldest)
+	@status=0; for end in $(ENDS); do sh scripts/matrix.sh $$end $(ARGS) || status=1; done; exit $$status
 
 roundtrip: $(VENV)/.with-dev  ## Count known text in eight scripts, as LibreOffice, pandoc and Chromium write it
 	$(BIN)/python -m tests.round_trip $(ARGS)
@@ -53,6 +54,9 @@ bench: $(VENV)/.with-bench server  ## Time us beside Polars, ClickHouse and Duck
 
 chaos: $(VENV)/.with-dev server  ## Count under random kills, pauses, partitions and failovers (Linux, as root)
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+kernels: $(VENV)/.with-dev
+	@$(BIN)/python -m tests.support.kernels
 
 server:
 	@sh scripts/install-server.sh

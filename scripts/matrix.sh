@@ -58,7 +58,7 @@ versions() {
     mkdir -p "$folder/path"
     ln -sf "$server" "$folder/path/redis-server"
     echo "$end: $("$bin/python" --version); $("$server" --version | cut -d' ' -f1-3); the packages in $folder/versions.txt"
-    PATH=$folder/path:$bin:$PATH exec "$bin/pytest" "$@"
+    PATH=$folder/path:$bin:$PATH exec "$bin/pytest" -n 4 --fresh "$@"
 }
 
 emulated() {
@@ -90,7 +90,7 @@ END
     case $TARGET in x86_64-*" $processor "*) ;; *) fail "The kernels would be compiled for $TARGET, not for $processor." ;; esac
     export TARGET XDG_CACHE_HOME="$folder/cache"
     echo "$end: $("$bin/python" --version); kernels for $TARGET"
-    PATH=$bin:$PATH exec "$bin/pytest" --timeout 3600 $KERNEL_TESTS "$@"
+    PATH=$bin:$PATH exec "$bin/pytest" -n 2 --timeout 3600 $KERNEL_TESTS "$@"
 }
 
 # pip takes the newest version even if it must be built from source, so being able to resolve to wheels is not enough.

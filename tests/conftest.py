@@ -1,4 +1,5 @@
 import gc
+import itertools
 import os
 import signal
 
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from cluster import config, native
 from cluster.runtime.private_server import PrivateServer
 from tests.support.harness import ROOT, RedisServer, Shell
+from tests.support.kernels import compile_all
 from tests.support.stores import environment, moto_server
 
 settings.register_profile(
@@ -30,11 +32,7 @@ def pytest_configure():
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes():
     """Compiles the kernels before a parallel run, rather than within the time limits of its first tests."""
-    native.load_all()
-    native.load("cluster.graph.kernels")
-    native.load("cluster.analysis.finding.kernels")
-    native.load("cluster.analysis.cleaning.kernels")
-    native.load("cluster.text.documents.kernels")
+    compile_all()
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -50,16 +48,24 @@ def pytest_collection_finish():
     gc.freeze()  # or each search for cycles would walk every test and library again
 
 
+@pytest.fixture(scope="session")
+def homes(tmp_path_factory):
+    """New folders. `mktemp` would list all the earlier ones each time."""
+    parent = tmp_path_factory.mktemp("homes")
+    return (parent / str(number) for number in itertools.count())
+
+
 @pytest.fixture(autouse=True)
-def home(tmp_path_factory, monkeypatch):
+def home(homes, monkeypatch):
     """Every test has its own CLUSTER_HOME and no server but those that it starts."""
-    folder = tmp_path_factory.mktemp("home")
+    (folder := next(homes)).mkdir()
     monkeypatch.setenv("CLUSTER_HOME", str(folder))
     monkeypatch.delenv("RQ_REDIS_URL", raising=False)
     # Workers can then import the task functions that tests define.
     monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]))
     yield folder
-    PrivateServer(folder / "server").stop()
+    if (folder / "server").exists():
+        PrivateServer(folder / "server").stop()
 
 
 @pytest.fixture

@@ -44,7 +44,8 @@ class Scene:
 
     def __init__(self, kind, destination, server, bucket, monkeypatch, capfd):
         self.kind, self.destination, self.bucket = kind, destination, bucket
-        self.url, self.patch, self.capfd = server.url, monkeypatch, capfd
+        self.server, self.url, self.patch, self.capfd = server, server.url, monkeypatch, capfd
+        self.s3 = boto3.Session().client("s3") if destination == "URL" else None
         self.options = DESTINATIONS.get(destination, "").format(bucket)
 
     def run(self, line, status):
@@ -60,7 +61,7 @@ class Scene:
 
     def stopped(self, *more):
         """Returns a job that was interrupted as it began."""
-        with self.patch.context() as patch, pytest.raises(KeyboardInterrupt):
+        with self.server.workers_paused(), self.patch.context() as patch, pytest.raises(KeyboardInterrupt):
             patch.setattr(RelayQueue, "announce", lambda _: signal.raise_signal(signal.SIGINT))
             self.start("d", *more, status=None)
         assert self.latest().state is JobState.STOPPED
@@ -78,7 +79,7 @@ class Scene:
             others = [each.name for each in cluster.list_results() if each.name != "r"]
             return cluster.result("r").table(), others
         if self.destination == "URL":
-            s3, name = boto3.Session().client("s3"), self.bucket.removeprefix("s3://")
+            s3, name = self.s3, self.bucket.removeprefix("s3://")
             keys = [each["Key"] for each in s3.list_objects_v2(Bucket=name)["Contents"]]
             return s3.get_object(Bucket=name, Key="out.csv")["Body"].read(), [key for key in keys if key != "out.csv"]
         files = sorted(Path("out").glob("[!.]*")) if self.destination == "folder" else [Path("out.csv")]

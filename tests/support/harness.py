@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -126,7 +126,7 @@ class RedisServer:
     """A server on a loopback port. `settings` are its command line options."""
 
     def __init__(self, shell, *settings, password=None):
-        self._shell, self.port = shell, free_port()
+        self._shell, self.port, self.workers = shell, free_port(), []
         self._settings = [*settings, *(["--requirepass", password] if password else [])]
         self.url = f"redis://{f':{password}@' if password else ''}127.0.0.1:{self.port}"
         self.redis = redis.Redis.from_url(self.url, protocol=2)
@@ -150,7 +150,18 @@ class RedisServer:
         process = self._shell.start(*command, *arguments, env={"RQ_REDIS_URL": self.url, **(env or {})})
         until(lambda: self.redis.smembers("rq:workers") - before or process.poll() is not None, seconds=180)
         assert process.poll() is None, process.err.read_text()
+        self.workers.append(process)
         return process
+
+    @contextmanager
+    def workers_paused(self):
+        for worker in self.workers:
+            signal_tree(worker, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            for worker in self.workers:
+                signal_tree(worker, signal.SIGCONT)
 
     def leftovers(self):
         """The keys that a collected job must not leave: all of ours but its record, and RQ's jobs."""
