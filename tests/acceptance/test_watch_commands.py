@@ -98,6 +98,7 @@ class Spy:
         sign.unlink()
 
 
+@pytest.mark.fresh  # the spy must come before the imports
 def test_a_worker_that_dies_in_an_update_loses_nothing_and_frees_its_disk(shell, server):
     spy = Spy(server, workers=2)
     shell.cluster("watch", "data", "--name", "w", "--disk", "slow", "--url", server.url)
@@ -113,6 +114,7 @@ def test_a_worker_that_dies_in_an_update_loses_nothing_and_frees_its_disk(shell,
     until(server.leftovers, [])
 
 
+@pytest.mark.fresh  # the spy must come before the imports
 def test_one_disk_reads_one_file_at_a_time_and_two_read_together(shell, server):
     spy = Spy(server, workers=3)
     for name, disk, counter in [("p", "first", "one"), ("q", "first", "two"), ("r", "second", "one")]:
