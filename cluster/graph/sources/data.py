@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,15 +37,24 @@ class InputSplits(NamedTuple):
 
 
 class InputData:
-    """One input of a run, which can be read in this thread or split into tasks."""
+    """One input of a run, which can be read in this thread or split into tasks. This class is for data in Python."""
 
-    fixed_schema = False  # whether every batch has all the columns
-    may_block = False  # whether it may go on for ever, or make us wait
     sources: Sequence[Source] = ()
+
+    def __init__(self, data: Any) -> None:
+        self._data = data
+        # Whether every batch has all the columns; and whether it may go on for ever, or make us wait.
+        self.fixed_schema = isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__")
+        self.may_block = isinstance(data, pa.RecordBatchReader) or not self.fixed_schema
 
     def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
         """Yields the input's batches. `promptly` asks for each record as soon as it is there."""
-        raise NotImplementedError
+        if hasattr(self._data, "__arrow_c_stream__"):
+            return chain.from_iterable(map(batches.adopt, self._data if self.may_block else [_table(self._data)]))
+        records = map(as_record, self._data)
+        if self.fixed_schema:
+            return batches.slices(from_records(list(records)))
+        return (from_records([record]) for record in records) if promptly else batched(records)
 
     def split(self, sizing: Sizing, workers: int, budget: int) -> InputSplits:
         whole = batches.concat(list(self.read(OTHERS)))
@@ -82,63 +92,35 @@ def open_input(name: str, data: Any, summary: InputSummary, found: Found | None)
         if found:
             return FileData(data, summary, found)
         summary.tallies[report.FILES] += 1
-        return _StreamData(read_endless(data))
-    if isinstance(data, pa.RecordBatchReader):
-        return _StreamData(data)
-    if isinstance(data, list | tuple) or hasattr(data, "__arrow_c_stream__"):
-        return _TableData(data)
-    if isinstance(data, Iterable) and not isinstance(data, Mapping | bytes):
-        return _StreamData(data)
+        return InputData(read_endless(data))
+    if hasattr(data, "__arrow_c_stream__") or (isinstance(data, Iterable) and not isinstance(data, Mapping | bytes)):
+        return InputData(data)
     raise UsageError(f"the input {name!r} is a {type(data).__name__}; give a list of dicts, an Arrow table or a path")
 
 
-class _TableData(InputData):
-    fixed_schema = True
+def _table(data: Any) -> pa.Table:
+    from cluster.inputs.python import tables, values  # slow to import, and a graph over files has no use for them
 
-    def __init__(self, data: Any) -> None:
-        self._data = data
-
-    def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
-        if isinstance(self._data, list | tuple):
-            return batches.slices(from_records(list(map(as_record, self._data))))
-        from cluster.inputs.python import tables  # slow to import, and a graph over files has no use for it
-
-        try:
-            if tables.is_a(self._data, "pandas", "DataFrame"):
-                named = tables.named_columns(self._data)
-                table = pa.Table.from_arrays([_converted(*each) for each in named], [name for name, _ in named])
-            else:
-                table = pa.table(self._data)
-        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-            kind = type(self._data).__name__
-            raise UsageError(f"a {kind} is no table that Arrow can read ({error}); give a list of dicts") from None
-        return batches.adopt(table)
-
-
-def _converted(name: str, column: Any) -> pa.Array | pa.ChunkedArray:
+    what = f"a {type(data).__name__}"
     try:
-        return pa.array(column, from_pandas=True)
-    except (pa.ArrowException, TypeError, ValueError, OverflowError) as error:
-        way_out = "give its values one type, such as str"
-        raise UsageError(f"Arrow can't convert the column {name!r} (`{error}`); {way_out}") from None
-
-
-class _StreamData(InputData):
-    """Records, or the batches of an Arrow reader, which can be read only once."""
-
-    may_block = True
-
-    def __init__(self, stream: Iterable[Any]) -> None:
-        self._stream, self.fixed_schema = stream, isinstance(stream, pa.RecordBatchReader)
-
-    def read(self, wanted: Wanted, *, promptly: bool = False) -> Iterator[Batch]:
-        if self.fixed_schema:
-            return (part for batch in self._stream for part in batches.adopt(batch))
-        records = map(as_record, self._stream)
-        return (from_records([record]) for record in records) if promptly else batched(records)
+        if not tables.is_a(data, "pandas", "DataFrame"):
+            return pa.table(data)
+        names, columns = [], []
+        for name, column in tables.named_columns(data):
+            what = f"the column {name!r}"
+            names.append(name)
+            columns.append(pa.array(column, from_pandas=True))
+        return pa.Table.from_arrays(columns, names)
+    except values.UNCONVERTIBLE as error:
+        way_out = "give each column's values one type, such as str, or give a list of dicts"
+        raise UsageError(f"Arrow can't convert {what} (`{error}`); {way_out}") from None
 
 
 class FileData(InputData):
+    """An input of files."""
+
+    fixed_schema = may_block = False
+
     def __init__(self, files: Files, summary: InputSummary, found: Found) -> None:
         self._files, self._summary, self.sources = files, summary, found.sources
         summary.refusals.update(found.refusals)

@@ -48,8 +48,9 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[JsonBlock]:
     np.empty(16 * BLOCK, np.uint8)
     content = Content(piece)
     if (is_lines := has_lines(content)) or piece.first:
-        # Parsing a block and selecting from it have a fixed cost, so the blocks are larger than a text's.
-        for data, offset in line_blocks(content, content.extent(), 4 * BLOCK) if is_lines else _relaid(content):
+        # Parsing a block and selecting from it have a fixed cost, so blocks are larger than a text's if memory allows.
+        size = min(4 * BLOCK, piece.longest_item // 16)
+        for data, offset in line_blocks(content, content.extent(), size) if is_lines else _relaid(content):
             yield JsonBlock(content, some_lines(data, stride) if (stride := piece.reading.stride) else data, offset)
 
 

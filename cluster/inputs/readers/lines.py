@@ -20,7 +20,7 @@ MOST_LINES = 65_536  # in a batch, since each may get a long name for its group
 
 
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    if request.leaves(pa.schema({DEFAULT_FIELD: pa.large_string()})) is None:
+    if not request.columns([DEFAULT_FIELD]):
         return
     content = Content(piece)
     for data, offset in line_blocks(content, content.extent()):
@@ -29,9 +29,9 @@ def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
             yield pa.record_batch({DEFAULT_FIELD: lines.slice(start, MOST_LINES)})
 
 
-def lines_in(text: Blob) -> pa.Array:
-    """Returns the lines that are not empty, without their ends."""
+def lines_in(text: Blob, *, keep_empty: bool = False) -> pa.Array:
+    """Returns the lines, without their ends. With `keep_empty`, each CR or LF ends one."""
     data, size = b"".join([text, b"\n", bytes(k.SLACK)]), len(text) + 1
-    joined, offsets = np.empty(len(data), np.uint8), np.empty(size // 2 + 1, np.int64)
-    lines = native.load(k.__name__).split_lines(data, size, joined, offsets)
+    joined, offsets = np.empty(len(data), np.uint8), np.empty(size + 1, np.int64)
+    lines = native.load(k.__name__).split_lines(data, size, keep_empty, joined, offsets)
     return arrow.from_buffers(joined, offsets[: lines + 1])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
@@ -15,13 +14,14 @@ from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import Content
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.lines import lines_in
 from cluster.model import Blob
 
 COLUMN = "text"
 
 
 def read(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:
-    request.leaves(pa.schema({COLUMN: pa.large_string()}))
+    request.columns([COLUMN])
     return lines_of(piece)
 
 
@@ -29,10 +29,8 @@ def lines_of(piece: OpenPiece) -> Iterator[pa.RecordBatch]:
     """Yields the lines of a file in any format that is text."""
     content = Content(piece)
     for data, offset in line_blocks(content, content.extent()):
-        text = _tidied(content.checked(data, offset))
-        ends = np.flatnonzero(np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8) == ord("\n"))
-        lines = arrow.from_buffers(text.replace(b"\n", b""), np.concatenate([[0], ends - np.arange(len(ends))]))
-        yield pa.record_batch({COLUMN: lines})
+        text = _tidied(content.checked(data, offset)).removesuffix(b"\n")
+        yield pa.record_batch({COLUMN: lines_in(text, keep_empty=True)})
 
 
 def whole_record(piece: OpenPiece, request: ReadRequest) -> Iterator[pa.RecordBatch]:

@@ -159,7 +159,7 @@ class Selector(ReadRequest):
             tree.add_field(path, value, np.flatnonzero(~tree.records_of(tree.follow(path).ends)))
         self._batch, self._tree, self._is_bad = batch, tree, tree.records_of(tree.kinds >= k.BAD)
         if tree.problem:
-            self._object(*tree.problem)
+            self._refuse(*tree.problem)
         self._followed = {path: self._follow(path) for path in self._criteria.paths}
         self._note_fields({path for path, found in self._followed.items() if found.is_met}, self._paths())
         if not (self._has_field or self._is_bad.all()):  # the search may go far beyond the piece
@@ -202,7 +202,7 @@ class Selector(ReadRequest):
         """Leaves out the values of malformed records."""
         return values[~self._is_bad[self._tree.rows[values]]] if self._is_bad.any() else values
 
-    def _object(self, row: int, problem: str) -> None:
+    def _refuse(self, row: int, problem: str) -> None:
         """Refuses the file for a malformed record, unless with --lenient."""
         if self._reading.lenient:
             return
@@ -217,7 +217,7 @@ class Selector(ReadRequest):
         if len(rows) and not self._reading.lenient:
             parts = (each for each in self._paths() if each.lower().startswith(f"{path}.".lower().partition("*")[0]))
             way_out = f"add `.*` to its name for all of it, or name a part: {listing(parts) or 'it has none'}"
-            self._object(rows[0], f"the field {path!r} holds an object with no {fields.TEXT!r} ({way_out})")
+            self._refuse(rows[0], f"the field {path!r} holds an object with no {fields.TEXT!r} ({way_out})")
         self._is_bad[rows] = True
         return found
 
@@ -296,7 +296,7 @@ class Selector(ReadRequest):
             codes = arrow.numbers_of(names.dictionary_encode().indices, np.int32)
             rows = self._tree.rows[owners[codes != codes[places[owners]]]]
             for row in rows[:1]:
-                self._object(row, f"the field {operand.path!r} holds several values, and \0--by\0 needs one")
+                self._refuse(row, f"the field {operand.path!r} holds several values, and \0--by\0 needs one")
             self._is_bad[rows] = True
         return arrays.gathered(names, places[objects])
 
