@@ -72,7 +72,7 @@ def _slot_of(index: I64, code: int, spelling: U8, size: int) -> int:
             span = as_i64(index[f.SPANS])[(slots[slot] & mask) - 1]
             if span & _LOW_HALF == size and _is_same(as_u8(index[f.SPELLING]) + (span >> 32), spelling, size):
                 break
-        slot += 1 if slot + 1 < index[f.SLOT_COUNT] else 0
+        slot = slot + 1 if slot + 1 < index[f.SLOT_COUNT] else 0
     return slot
 
 
