@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterable
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from cluster.dashboard import tree
 from cluster.dashboard.fields import Fields
@@ -21,14 +22,6 @@ KEPT = 8  # results, and answers about each; both hold files open
 PATIENCE, PATIENCE_WITH_FILES = 3.0, 120.0
 
 _lock = threading.Lock()
-
-
-class Answer(NamedTuple):
-    """What is known so far of a slow call."""
-
-    value: Any  # of an earlier version while the latest is being made; None if there is none yet
-    running: Operation | None
-    error: str | None
 
 
 class OpenResult:
@@ -49,9 +42,6 @@ class OpenResult:
             one._replace(name=self.result.index.readable(one.path, len(one.path) - len(one.name))) for one in entries
         ]
 
-    def ticked(self, clicks: tuple[str, ...]) -> list[str]:
-        return sorted(self.result.index.readable(path) or "(none)" for path in self.ticks(clicks).whole)
-
     def answer(
         self,
         query: Fields,
@@ -60,11 +50,12 @@ class OpenResult:
         version: object = None,
         *,
         reads_files: bool = False,
-    ) -> Answer:
+    ) -> Operation:
         """Runs `work` in the background, and never waits long. Work that reports is stopped once its page is left.
 
         It runs again when the result, the stop words or `version` have changed. If it failed or `reads_files`, it
         also does each time that a page is opened. A call is never restarted, so a busy watcher can't starve it.
+        Returns a copy of the operation, whose value is that of an earlier version while the latest is being made.
         """
         version, is_fresh = (self, query.stopwords_version(), version), "fresh" in query
         with _lock:
@@ -76,8 +67,7 @@ class OpenResult:
             last.wanted_until = time.monotonic() + (PATIENCE_WITH_FILES if reads_files else PATIENCE)
             _keep(self.answers, question, last)
         last.wait(last.created + GLANCE - time.time())
-        running = last if last.running else None  # first, so that a call that has ended has its value
-        return Answer(last.value, running, last.error)
+        return copy.copy(last)
 
     def _watched_by(self) -> object:
         return self.result.catalogue.rule if self.result.catalogue.origin == "watch" else None

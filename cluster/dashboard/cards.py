@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from cluster.dashboard.operations import Operation
-from cluster.model import JobState, JobStatus
+from markupsafe import Markup
 
+from cluster.dashboard.operations import Operation
+from cluster.graph.drawing.svg import Node, svg
+from cluster.model import JobState, JobStatus
+from cluster.output.figures import counted
+
+BAR = 10  # characters
 LOST = "the server no longer holds this job, since it was restarted or emptied, or the job expired; count again"
 
 
@@ -50,6 +56,18 @@ class Card(NamedTuple):
         return (
             "storing" if self.is_held else "failed" if self.error else "done" if self.job.collected else "uncollected"
         )
+
+    @property
+    def picture(self) -> Markup:
+        """A graph's drawing, with a bar in each step that shows how far its stages are."""
+        nodes = [Node(*each) for each in json.loads(self.job.drawing or "")]
+        for node in nodes:
+            own = [stage for stage in self.job.stages if stage.name in node.stages]
+            done, tasks = sum(stage.done for stage in own), sum(stage.tasks for stage in own)
+            if tasks:
+                bar = ("━" * (BAR * done // tasks)).ljust(BAR, "┈")
+                node.lines.extend([bar, f"{done:,} of {counted(tasks, 'task')}"])
+        return Markup(svg(nodes))  # which escapes the labels
 
 
 def cards(jobs: Sequence[JobStatus], operations: Iterable[Operation]) -> list[Card]:

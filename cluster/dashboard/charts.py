@@ -1,16 +1,18 @@
-"""Places a chart's points, labels and gridlines, in pixels from the top left corner of its plot."""
+"""Places a chart's points, labels and gridlines, in pixels from the bottom left corner of its plot."""
 
 from __future__ import annotations
 
 import math
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, count
+from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from cluster.analysis.stats import profiles
 from cluster.dashboard.labels import frequency, key_text
+from cluster.graph.drawing.svg import columns_in
 from cluster.output.figures import counted, share_text
 from cluster.results.ranking import Row, RowWithDocuments
 
@@ -22,6 +24,7 @@ LONGEST_LABEL = 24  # characters
 LETTER, LINE = 6.4, 13  # pixels that a label's character takes across, and down
 FIRST_TALL_SCRIPT = "\u0590"  # Hebrew; Arabic, Indic and Chinese follow, and Latin, Greek and Cyrillic precede
 ABSENT, SCALE_START = 13, 44  # along a scatter plot's axis: the keys that a side lacks, and the least decade
+FREQUENCIES = itemgetter("per_million_a", "per_million_b")  # of a row of `compare`
 
 
 class Label(NamedTuple):
@@ -60,136 +63,123 @@ class Chart(NamedTuple):
     below: int = 48  # the room under the plot
 
 
+class Axis(NamedTuple):
+    place: Callable[[Any], float]  # gives a value's pixel
+    marked: Iterable[float]  # the values that have a gridline
+
+    @property
+    def gridlines(self) -> list[Gridline]:
+        return [Gridline(self.place(value), _short(value)) for value in self.marked]
+
+
 def top(rows: Sequence[Row | RowWithDocuments], tokens: int) -> Chart:
     """Charts counts by rank, on a linear scale from zero, each above its key. Tall scripts get more room."""
-    most, up = _linear([row.occurrences for row in rows])
-    texts = [key_text(row.key, LONGEST_LABEL) for row in rows]
+    up, texts = _linear(row.occurrences for row in rows), [key_text(row.key, LONGEST_LABEL) for row in rows]
     is_tall = sum(max(text, default="") >= FIRST_TALL_SCRIPT for text in texts) > len(rows) / 5
     pitch = max(22 if is_tall else LINE, min(48, 1000 // max(len(rows), 1)))
     points = []
     for row, text in zip(rows, texts, strict=True):
         x = (row.rank - 0.5) * pitch
         is_sign = len(row.key) == 1 and len(text) <= 2
-        label = Label(text, x, HIGH + 18, "middle") if is_sign else Label(text, x + 4, HIGH + 8, "right", True)
-        points.append(_of(row, tokens, x, _along(most - row.occurrences, most, HIGH), label))
+        label = Label(text, x, -18, "middle") if is_sign else Label(text, x + 4, -8, "right", True)
+        points.append(_point(row, tokens, x, up)._replace(label=label))
     below = round(max(map(_width, texts), default=0)) + 24
-    return Chart("ranks", pitch * max(len(rows), 10), HIGH, points, (), up, "", "count", below)
+    return Chart("ranks", pitch * max(len(rows), 10), HIGH, points, (), up.gridlines, "", "count", below)
 
 
 def log_log(rows: Sequence[Row | RowWithDocuments], tokens: int) -> Chart:
     """Charts counts by rank on logarithmic scales, with a gridline at each power of ten."""
-    wide = _decades(max((row.rank for row in rows), default=1))
-    high = _decades(max((row.occurrences for row in rows), default=1))
-    points = [
-        _of(row, tokens, _along(math.log10(row.rank), wide), _along(high - math.log10(row.occurrences), high))
-        for row in rows
-    ]
-    across = [Gridline(_along(power, wide), _short(10**power)) for power in range(int(wide) + 1)]
-    up = [Gridline(_along(high - power, high), _short(10**power)) for power in range(int(high) + 1)]
-    return Chart("line", LOG_SIDE, LOG_SIDE, points, across, up, "rank", "count")
+    across, up = _logarithmic([1, *(row.rank for row in rows)]), _logarithmic([1, *(row.occurrences for row in rows)])
+    points = [_point(row, tokens, across.place(row.rank), up) for row in rows]
+    return Chart("line", LOG_SIDE, LOG_SIDE, points, across.gridlines, up.gridlines, "rank", "count")
 
 
 def bars(amounts: Mapping[str, int], unit: str) -> Chart:
     """Charts some amounts side by side, each above its name."""
-    (most, up), whole = _linear(list(amounts.values())), sum(amounts.values())
+    up, whole = _linear(amounts.values()), sum(amounts.values())
     points = [
-        Point(
-            _along(place + 0.5, len(amounts), WIDE),
-            _along(most - n, most, HIGH),
-            name,
-            f"{counted(n, unit)} · {share_text(n, whole)}",
-            "" if n else "none",
-        )
+        Point(WIDE * (place + 0.5) / len(amounts), up.place(n), name, f"{counted(n, unit)} · {share_text(n, whole)}")
         for place, (name, n) in enumerate(amounts.items())
     ]
-    return Chart("bars", WIDE, HIGH, points, [Gridline(point.x, point.key) for point in points], up, "", f"{unit}s")
+    across = [Gridline(point.x, point.key) for point in points]
+    return Chart("bars", WIDE, HIGH, points, across, up.gridlines, "", f"{unit}s")
 
 
 def histogram(bins: np.ndarray) -> Chart:
     """Charts the bins of `profiles.binned`, with the length at which each starts written at its edge."""
-    amounts = {f"{label.replace('-', '–')} word{'s' * (label != '1')}": n for label, n in profiles.labelled(bins)}
+    amounts = {
+        label.replace("-", "–") + (" word" if label == "1" else " words"): n for label, n in profiles.labelled(bins)
+    }
     edges = profiles.BIN_STARTS[(bins > 0).argmax() :][: len(amounts) + 1].tolist() if amounts else []
-    across = [Gridline(_along(place, len(amounts), WIDE), _short(edge)) for place, edge in enumerate(edges)]
+    across = [Gridline(WIDE * place / len(amounts), _short(edge)) for place, edge in enumerate(edges)]
     return bars(amounts, "document")._replace(across=across, x_title="words in a document")
 
 
 def scatter(
     keywords: Sequence[Sequence[Mapping[str, Any]]],
     others: Sequence[Mapping[str, Any]],
-    names: Sequence[str],
+    a: str,
+    b: str,
 ) -> Chart:
     """Plots rows of `compare` by their frequency in A across and in B upwards, on one logarithmic scale."""
-    sided = {row["key"]: (row, "") for row in others}
-    sided |= {row["key"]: (row, side) for side, rows in zip("ab", keywords, strict=True) for row in rows}
-    logs = [
-        math.log10(row[name]) for row, _ in sided.values() for name in ("per_million_a", "per_million_b") if row[name]
-    ]
-    least = math.floor(min(logs))
-    span = max(max(logs) - least, 1) * 1.05
-
-    def along(value: float) -> int:
-        return round(SCALE_START + _along(math.log10(value) - least, span, SQUARE - SCALE_START)) if value else ABSENT
-
-    points = {
-        key: Point(
-            along(row["per_million_a"]),
-            SQUARE - along(row["per_million_b"]),
-            key,
-            f"per million: {frequency(row['per_million_a'])} in A, {frequency(row['per_million_b'])} in B",
-            side,
-        )
-        for key, (row, side) in sided.items()
-    }
-    strongest = sorted((row for rows in keywords for row in rows), key=lambda row: -row["log_likelihood"])
+    points = {}
+    axis = _logarithmic([n for row in chain(others, *keywords) for n in FREQUENCIES(row) if n], SCALE_START, SQUARE)
+    for side, rows in zip(("", "a", "b"), (others, *keywords), strict=True):
+        for row in rows:
+            in_a, in_b = FREQUENCIES(row)
+            figures = f"per million: {frequency(in_a)} in A, {frequency(in_b)} in B"
+            points[row["key"]] = Point(axis.place(in_a), axis.place(in_b), row["key"], figures, side)
+    strongest = sorted(chain(*keywords), key=itemgetter("log_likelihood"), reverse=True)
     points |= _with_labels([points[row["key"]] for row in strongest])
-    across = [Gridline(along(n), _short(n)) for n in [0, *(10**power for power in range(least, least + int(span) + 1))]]
-    up = [Gridline(SQUARE - at, label) for at, label in across]
+    lines = [Gridline(ABSENT, "0"), *axis.gridlines]
     ordered = sorted(points.values(), key=lambda point: (bool(point.side), point.x))
-    return Chart("scatter", SQUARE, SQUARE, ordered, across, up, *(f"per million in {name}" for name in names))  # type: ignore[arg-type]
+    return Chart("scatter", SQUARE, SQUARE, ordered, lines, lines, f"per million in A ({a})", f"per million in B ({b})")
 
 
 def _with_labels(points: Sequence[Point]) -> dict[str, Point]:
     """Labels each point in turn, if there is room by it that holds no other point and no earlier label."""
-    taken, labelled = [(point.x - 5, point.x + 5, point.y + 4, LINE * 0.7) for point in points], {}
+    taken, labelled = [(point.x - 5, point.x + 5, point.y - 4, LINE * 0.7) for point in points], {}
     for point in points:
         width, x, y = _width(text := key_text(point.key, LONGEST_LABEL)), point.x, point.y
-        beside = [Label(text, x + 6, y + 4, "left"), Label(text, x - 6, y + 4, "right")][
-            :: 1 if point.side == "a" else -1
-        ]
-        for label in *beside, Label(text, x, y - 7, "middle"), Label(text, x, y + 15, "middle"):
+        after, before = Label(text, x + 6, y - 4, "left"), Label(text, x - 6, y - 4, "right")
+        beside = (after, before) if point.side == "a" else (before, after)
+        for label in *beside, Label(text, x, y + 7, "middle"), Label(text, x, y - 15, "middle"):
             left = label.x - width * {"left": 0, "middle": 0.5, "right": 1}[label.edge]
             in_way = any(a < left + width and left < b and abs(label.y - at) < high for a, b, at, high in taken)
-            if 0 <= left <= SQUARE + 10 - width and label.y < SQUARE and not in_way:
+            if 0 <= left <= SQUARE + 10 - width and label.y > 0 and not in_way:
                 taken.append((left, left + width, label.y, LINE))
                 labelled[point.key] = point._replace(label=label)
                 break
     return labelled
 
 
-def _of(row: Row | RowWithDocuments, tokens: int, x: float, y: float, label: Label | None = None) -> Point:
+def _point(row: Row | RowWithDocuments, tokens: int, x: float, up: Axis) -> Point:
     figures = f"rank {row.rank:,} · {counted(row.occurrences, 'time')} · {share_text(row.occurrences, tokens)}"
-    return Point(x, y, row.key, figures, "", label)
+    return Point(x, up.place(row.occurrences), row.key, figures)
 
 
-def _linear(amounts: Sequence[int]) -> tuple[int, list[Gridline]]:
-    """Returns the top of a scale from zero that holds the amounts, and its gridlines."""
+def _linear(amounts: Iterable[int]) -> Axis:
+    """Returns an upright axis from zero that holds the amounts."""
     largest = max([1, *amounts])
-    power = 10 ** math.floor(math.log10(max(largest / GRIDLINES, 1)))
-    step = next(power * times for times in (1, 2, 5, 10) if power * times * GRIDLINES >= largest)
+    steps = (times * 10**power for power in count() for times in (1, 2, 5))
+    step = next(each for each in steps if each * GRIDLINES >= largest)
     most = math.ceil(largest / step) * step
-    return most, [Gridline(_along(most - count, most, HIGH), _short(count)) for count in range(0, most + 1, step)]
+    return Axis(lambda amount: HIGH * amount / most, range(0, most + 1, step))
+
+
+def _logarithmic(values: Sequence[float], start: int = 0, end: int = LOG_SIDE) -> Axis:
+    """Returns an axis that holds the values, with a little room past the last. Zero lies at ABSENT."""
+    least = math.floor(math.log10(min(values)))
+    decades = max(1, (math.log10(max(values)) - least) * 1.04)
+
+    def place(value: float) -> float:
+        return round(start + (end - start) * (math.log10(value) - least) / decades, 2) if value else ABSENT
+
+    return Axis(place, [10**power for power in range(least, least + int(decades) + 1)])
 
 
 def _width(text: str) -> float:
-    return LETTER * sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
-
-
-def _along(part: float, whole: float, length: int = LOG_SIDE) -> float:
-    return round(length * part / whole, 2)
-
-
-def _decades(most: int) -> float:
-    return max(1, math.log10(most) * 1.04)  # a little room past the last point
+    return LETTER * columns_in(text)
 
 
 def _short(number: float) -> str:

@@ -79,10 +79,6 @@ class Fields(QueryParams):
             raise UsageError(f"“{LABELS.get(name, name)}” must be a whole number, not {text!r}")
         return int(text)
 
-    def clicks(self, suffix: str = "") -> tuple[str, ...]:
-        """Returns the clicks in a result's tree, as `tree.ticks` takes them."""
-        return tuple(self.getlist(f"tick{suffix}"))
-
     def typed_filters(self) -> dict[str, str]:
         """Returns the options that leave keys out, where they are given, as they were typed."""
         return {name: self[name] for name in KeyFilterOptions.__annotations__ if self.text(name)}

@@ -30,13 +30,13 @@ def unspelled(text: str) -> str:
     def meant(match: regex.Match[str]) -> str:
         if match[0][0] == "\\":
             return match[0].encode().decode("unicode_escape")
-        return chr(int(match[1], 16)) if match[1] else " " * (match[0] == "␣")
+        return chr(int(match[1], 16)) if match[1] else {"␣": " ", "◌": ""}[match[0]]
 
     return _SPELLED.sub(meant, text).encode(errors="replace").decode()
 
 
 def key_text(key: str, longest: int = LONGEST_KEY) -> str:
-    """Does as `visible`, and shortens the key."""
+    """Returns a key as a page shows it: on one line, with blanks spelled out, and shortened."""
     shown = visible(key[: 2 * longest])
     return shown if len(shown) <= longest + 1 else shown[:longest].rstrip() + "…"
 

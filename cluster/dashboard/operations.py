@@ -34,7 +34,7 @@ class Operation(Observer):
         # Its job as last seen. One that is on no server, or not yet, has the operation's id.
         self.job = JobStatus(self.id, JobState.RUNNING, title, JobKind.COUNT, (), self.created, 0)
         self.job_ids: set[str] = set()  # a search that stops early runs several
-        self.step: tuple[SumPhase, int, int] | None = None
+        self.step: tuple[SumPhase | None, int, int] = None, 0, 0  # how much of its phase or job is done, of how much
         self.notes: list[str] = []
         self.error: str | None = None
         self.running, self.was_interrupted = True, False
@@ -45,6 +45,7 @@ class Operation(Observer):
     def update(self, status: JobStatus) -> None:
         self.job = replace(status, id=self.id) if status.id == "local" else status
         self.job_ids.add(self.job.id)
+        self.step = None, sum(each.size_done for each in status.stages), sum(each.size for each in status.stages)
         if status.state is JobState.RUNNING:  # finished work is never thrown away
             self._checkpoint()
 
@@ -56,7 +57,7 @@ class Operation(Observer):
         self.notes.append(message)
 
     def interrupt(self) -> None:
-        """Does to the work what Ctrl-C does to a command, the next time that it reports."""
+        """Makes the work raise KeyboardInterrupt the next time that it reports."""
         self.wanted_until = 0
 
     def wait(self, seconds: float | None) -> bool:

@@ -12,7 +12,7 @@ import pyarrow as pa
 from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from cluster import config, options
-from cluster.dashboard import charts, fields, graphs, labels, tree
+from cluster.dashboard import charts, fields, labels, tree
 from cluster.dashboard.backend import Backend
 from cluster.inputs.stopwords import LANGUAGES
 from cluster.messages import from_stored, with_marks
@@ -68,11 +68,32 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(key=labels.key_text, visible=labels.visible, message=fields.message, printable=printable)
-_templates.filters.update(with_marks=with_marks, from_stored=from_stored, score=lambda n: f"{n:,.1f}".replace("-", "−"))
-_templates.filters.update(frequency=labels.frequency, share=share_text, with_query=_with_query)
-_templates.tests.update(right_to_left=labels.is_right_to_left, of_words=lambda rule: rule.unit in ("word", "phrase"))
-_templates.filters.update(counted=counted, number="{:,}".format, seconds=seconds_text, size=size_text)
-_templates.filters["url"] = lambda name: f"/results/{quote(name, safe='', errors='replace')}"
-_templates.globals.update(downloads=DOWNLOADS, languages=LANGUAGES, longest_link=LONGEST_LINK, version_of=version_of)
-_templates.globals.update(charts=charts, config=config, graphs=graphs, labels=fields.LABELS, options=options, tree=tree)
+_templates.filters.update(
+    counted=counted,
+    frequency=labels.frequency,
+    from_stored=from_stored,
+    key=labels.key_text,
+    message=fields.message,
+    number="{:,}".format,
+    printable=printable,
+    score=lambda n: f"{n:,.1f}".replace("-", "−"),
+    seconds=seconds_text,
+    share=share_text,
+    size=size_text,
+    url=lambda name: f"/results/{quote(name, safe='', errors='replace')}",
+    visible=labels.visible,
+    with_marks=with_marks,
+    with_query=_with_query,
+)
+_templates.tests.update(right_to_left=labels.is_right_to_left)
+_templates.globals.update(
+    charts=charts,
+    config=config,
+    downloads=DOWNLOADS,
+    labels=fields.LABELS,
+    languages=LANGUAGES,
+    longest_link=LONGEST_LINK,
+    options=options,
+    tree=tree,
+    version_of=version_of,
+)

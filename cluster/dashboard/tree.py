@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from enum import StrEnum, auto
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from cluster.results.index import Entry, lineage
 
@@ -13,10 +12,7 @@ PAGE = 100  # entries of one folder
 Children = Callable[[str], Sequence[Entry]]
 
 
-class TickState(StrEnum):
-    ON = auto()
-    MIXED = auto()
-    OFF = auto()
+TickState = Literal["on", "mixed", "off"]
 
 
 class Ticks(NamedTuple):
@@ -33,8 +29,8 @@ class Ticks(NamedTuple):
 
     def state(self, entry: Entry, inherited: bool) -> TickState:
         if inherited or entry.path in self.whole:
-            return TickState.ON
-        return TickState.MIXED if entry.path in self.partly else TickState.OFF
+            return "on"
+        return "mixed" if entry.path in self.partly else "off"
 
 
 class TreeLine(NamedTuple):
@@ -98,7 +94,7 @@ def lines(
             is_open = entry.is_folder and (entry.path in toggled) != (len(entries) == 1)
             yield TreeLine(entry, depth, state, is_open)
             if is_open:
-                yield from listed(entry.path, depth + 1, state is TickState.ON)
+                yield from listed(entry.path, depth + 1, state == "on")
 
     return listed("", 0, False)
 

@@ -15,7 +15,7 @@ from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.running import GraphRun
 from cluster.graph.nodes import OUTPUT, GraphNode
 from cluster.graph.operators.aggregates import Aggregate, Aggregation
-from cluster.graph.operators.base import Input, Mapper, Window, whole_number
+from cluster.graph.operators.base import Input, Mapper, Window
 from cluster.graph.operators.joining import Join, JoinType
 from cluster.graph.operators.mappers import RecordMapper
 from cluster.graph.operators.reducers import RecordReducer, Reducer
@@ -64,7 +64,7 @@ class Graph(GraphNode):
         A list of Count, Sum, Mean, Min, Max and Collect gives one record for each group, with a column from each.
         """
         whole, by = _as_reducer(reducer), tuple(dict.fromkeys(by))
-        return Graph(whole.grouped(by), f"reduce {whole!r}" + _listed(" by ", by), (self,))
+        return Graph(whole.grouped(by, {}), f"reduce {whole!r}" + _listed(" by ", by), (self,))
 
     @checked
     def sort(self, *columns: str | list[str], descending: bool | list[bool] = False) -> Graph:
@@ -73,8 +73,8 @@ class Graph(GraphNode):
         directions = list(descending) if isinstance(descending, Sequence) else [descending] * len(names)
         if not names or len(directions) != len(names):
             raise UsageError("sort takes one or more columns, and `descending` for all of them or for each")
-        order = tuple((name, bool(directions[names.index(name)])) for name in dict.fromkeys(names))
-        shown = [f"{name} descending" if descends else name for name, descends in order]
+        order = {name: directions[names.index(name)] for name in names}
+        shown = [f"{name} descending" if descends else name for name, descends in order.items()]
         return Graph(Sort(order), "sort" + _listed(" by ", shown), (self,))
 
     @checked
@@ -94,7 +94,8 @@ class Graph(GraphNode):
     @checked
     def window(self, size: int) -> Graph:
         """Cuts the stream into sets of `size` records. Later reducers, sorts and joins work on each set by itself."""
-        return Graph(Window(whole_number("window", size, 1)), f"window of {size:,}", (self,))
+        require_range("a window's size", size, 1)
+        return Graph(Window(size), f"window of {size:,}", (self,))
 
     @checked
     def run(self, inputs: Inputs, **options: Any) -> GraphResult:
@@ -164,10 +165,11 @@ def _as_reducer(given: AnyReducer) -> Reducer:
     members: list[Any] = list(given) if isinstance(given, Sequence) else [given]
     for each in members:
         _require_instance("reduce", each)
-    if len(members) == 1 and isinstance(members[0], Reducer):
-        return members[0]
-    if len(members) == 1 and callable(members[0]):
-        return RecordReducer(members[0])
+    match members:
+        case [Reducer() as reducer]:
+            return reducer
+        case [function] if callable(function):
+            return RecordReducer(function)
     if not members or not all(isinstance(each, Aggregate) for each in members):
         raise UsageError(f"`reducer` takes a list only of Count, Sum, Mean, Min, Max and Collect, not {given!r}")
     return Aggregation(members)

@@ -7,7 +7,7 @@ Both take a selection as the result's page does. The first also has `key` and `m
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -20,10 +20,10 @@ from cluster.analysis.corpus import Corpus
 from cluster.analysis.stats import profiles
 from cluster.dashboard import charts
 from cluster.dashboard.backend import Backend
-from cluster.dashboard.cache import Answer
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.operations import Operation
 from cluster.dashboard.pages.result import render_selection
+from cluster.dashboard.view import View
 from cluster.errors import ClusterError, InputRefused, Refusal
 
 CONTEXTS, MORE_CONTEXTS = 20, 500
@@ -41,11 +41,11 @@ class Reread(NamedTuple):
 
 
 def word(backend: Backend, query: Fields, name: str) -> Response:
-    opened, key = backend.cache.open(name), query.get("key", "")
+    view, key = View(backend, query, name), query.get("key", "")
     top = MORE_CONTEXTS if "more" in query else CONTEXTS
 
     def total(operation: Operation) -> object:
-        return opened.select(query.clicks()).ranking(match=re.escape(key), progress=operation.progress).page().rows
+        return view.selection.ranking(match=re.escape(key), progress=operation.progress).page().rows
 
     def collocates(corpus: Corpus, **placement: Any) -> pa.Table:
         return corpus.collocates(
@@ -58,35 +58,30 @@ def word(backend: Backend, query: Fields, name: str) -> Response:
             **placement,
         )
 
-    reread, asked = partial(_reread, backend, query, name), map(query.get, ("span", "least", "sort", "stopwords"))
     return render_selection(
         backend,
         "word.html",
-        opened,
-        query,
+        view,
         key=key,
         top=top,
         span=SPAN,
-        total=opened.answer(query, ("total", query.clicks(), key), total),
-        contexts=reread(("contexts", key, top), partial(Corpus.contexts, key=key, context=CONTEXT, top=top + 1)),
-        collocates=reread(("collocates", key, *asked), collocates),
+        total=view.answer(total, "total", key),
+        contexts=_reread(backend, view, partial(Corpus.contexts, key=key, context=CONTEXT, top=top + 1), key, top),
+        collocates=_reread(backend, view, collocates, key, *map(query.get, ("span", "least", "sort", "stopwords"))),
     )
 
 
 def profile(backend: Backend, query: Fields, name: str) -> Response:
-    stats = _reread(backend, query, name, "stats", Corpus.stats)
+    stats = _reread(backend, view := View(backend, query, name), Corpus.stats)
     chart = stats.value and charts.histogram(profiles.binned(stats.value.table["histogram"].combine_chunks()))
-    return render_selection(
-        backend, "profile.html", backend.cache.open(name), query, stats=stats, chart=chart, most=GROUPS
-    )
+    return render_selection(backend, "profile.html", view, stats=stats, chart=chart, most=GROUPS)
 
 
-def _reread(backend: Backend, query: Fields, name: str, question: Hashable, ask: Callable[..., pa.Table]) -> Answer:
+def _reread(backend: Backend, view: View, ask: Callable[..., pa.Table], *question: object) -> Operation:
     """Asks the selection's corpus in the background."""
-    opened = backend.cache.open(name)
 
     def work(operation: Operation) -> Reread:
-        corpus = Corpus(opened.select(query.clicks()))
+        corpus = Corpus(view.selection)
         placement = {"local": True} if corpus.size <= READ_HERE else backend.placement_options()
         try:
             return Reread(ask(corpus, observer=operation, **placement), [])
@@ -97,4 +92,4 @@ def _reread(backend: Backend, query: Fields, name: str, question: Hashable, ask:
                 with suppress(ClusterError):
                     backend.on_job(job_id, api.dismiss)
 
-    return opened.answer(query, (question, query.clicks()), work, reads_files=True)
+    return view.answer(work, "files", *question, reads_files=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
@@ -38,15 +39,11 @@ def show(backend: Backend, query: Fields) -> Response:
 def suggest(backend: Backend, query: Fields) -> Response:
     """Completes a path as a shell would."""
     typed = query.get("path", "")
-    start = os.path.basename(typed)
-    folder, names = typed.removesuffix(start), []
-    with suppress(OSError, ValueError), os.scandir(os.path.expanduser(folder) or ".") as entries:
-        names = [
-            entry.name + "/" * entry.is_dir()
-            for entry in entries
-            if entry.name.startswith(start) and entry.name.isprintable() and (start or entry.name[0] != ".")
-        ]
-    return JSONResponse([folder + name for name in sorted(names)[:SUGGESTED]])
+    folder, names = typed.removesuffix(start := os.path.basename(typed)), []
+    with suppress(ValueError):
+        names = glob.glob(glob.escape(start) + "*", root_dir=os.path.expanduser(folder))
+    paths = [folder + name for name in sorted(filter(str.isprintable, names))[:SUGGESTED]]
+    return JSONResponse([f"{path}/" if os.path.isdir(os.path.expanduser(path)) else path for path in paths])
 
 
 def submit(backend: Backend, form: Fields) -> None:

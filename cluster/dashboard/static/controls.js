@@ -82,10 +82,10 @@ async function suggest(input) {
 
 addEventListener("submit", async (event) => {
   const form = event.target;
-  if (form.getAttribute("method") !== "post") return;
-  event.preventDefault();
   // Read first: the page may be drawn again while the question stands.
   const action = form.getAttribute("action");
+  if (!action) return;
+  event.preventDefault();
   const body = new URLSearchParams(new FormData(form));
   for (const tick of new URLSearchParams(location.search).getAll("tick")) body.append("tick", tick);
   const place = form.closest("[data-errors]") ?? form;

@@ -111,7 +111,7 @@ class Min(Aggregate):
 
     def finish(self, groups: Groups, batch: Batch) -> pa.Array:
         values = batch.select([self.into])
-        return batches.take(values, first_rows(values, groups, ((self.into, self.descends),), 1))[0]
+        return batches.take(values, first_rows(values, groups, {self.into: self.descends}, 1))[0]
 
 
 @checked
@@ -145,7 +145,7 @@ class Aggregation(Reducer):
         self.is_ordered = any(isinstance(each, Collect) for each in members)
         self.combines = not self.is_ordered  # every collected value must travel
 
-    def grouped(self, keys: tuple[str, ...], order: Order = ()) -> Reducer:
+    def grouped(self, keys: tuple[str, ...], order: Order) -> Reducer:
         names = [*keys, *self.finer]
         for each in self.members:
             if each.into in names:

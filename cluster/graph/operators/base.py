@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from cluster.errors import UsageError
 from cluster.graph.columnar.batches import Batch
 from cluster.graph.operators.functions import Function
 
@@ -68,9 +67,3 @@ class Gatherer(Operator):
     """Needs all the records that share its `keys` at once: one batch for each of its inputs."""
 
     keys: tuple[str, ...] = ()
-
-
-def whole_number(what: str, number: int, least: int) -> int:
-    if number < least:
-        raise UsageError(f"{what} takes a whole number, {least} or more, not {number!r}")
-    return number

@@ -21,7 +21,7 @@ from cluster.graph.operators.base import OTHERS, Mapper, Wanted
 from cluster.graph.operators.functions import BRIEF, FAILURES, Function, failure, shown
 from cluster.options import PRESETS
 from cluster.options.tokenizer_file import TokenizerFile
-from cluster.options.values import File, require_range
+from cluster.options.values import File, require_choice, require_range
 
 WORD_BYTES = 16  # a usual word, with its offset
 
@@ -76,8 +76,7 @@ class Tokenizer(Mapper):
     def __init__(
         self, column: str, into: str | None = None, tokens: str = "words", tokenizer: File = None, ngram: int = 1
     ) -> None:
-        if tokens not in PRESETS:
-            raise UsageError(f"Tokenizer's tokens must be one of {', '.join(PRESETS)}, not {tokens!r}")
+        require_choice("Tokenizer's tokens", tokens, tuple(PRESETS))
         if tokenizer is not None and tokens != "words":
             raise UsageError("Tokenizer takes tokens or tokenizer, not both")
         require_range("Tokenizer's ngram", ngram, 1, LONGEST_WINDOW)

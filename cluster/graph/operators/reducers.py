@@ -17,9 +17,10 @@ from cluster.graph.columnar.buckets import buckets_of, split
 from cluster.graph.columnar.grouping import gather, group
 from cluster.graph.columnar.records import Record, batched, to_records
 from cluster.graph.columnar.store import BatchStore
-from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Wanted, whole_number
+from cluster.graph.operators.base import OTHERS, Gatherer, Mapper, Wanted
 from cluster.graph.operators.functions import Function, shown
 from cluster.graph.operators.sorting import Order, contenders, first_rows, in_order
+from cluster.options.values import require_range
 
 # Combining goes on while it leaves at most this share of the records, or has seen too few to tell.
 WORTH_COMBINING, FEW_RECORDS = 0.9, 1000
@@ -38,13 +39,13 @@ class Reducer(Gatherer):
     partials: tuple[str, ...] = ()  # the same, of a partial result
     combines = False
     is_ordered = False  # whether the order of a group's records matters
-    order: Order = ()
+    order: Order  # set by `grouped`
 
-    def grouped(self, keys: tuple[str, ...], order: Order = ()) -> Reducer:
+    def grouped(self, keys: tuple[str, ...], order: Order) -> Reducer:
         """Returns a copy that groups by `keys`, and puts each group in the `order` of a sort just before."""
         grouped = copy.copy(self)
-        grouped.keys, grouped.order = keys, order if self.is_ordered else ()
-        grouped.needs = (*keys, *(self.partials if self.combines else self.columns), *dict(grouped.order))
+        grouped.keys, grouped.order = keys, order if self.is_ordered else {}
+        grouped.needs = (*keys, *(self.partials if self.combines else self.columns), *grouped.order)
         return grouped
 
     def reads(self, wanted: Wanted) -> Wanted:
@@ -70,8 +71,8 @@ class FirstN(Reducer):
     combines = is_ordered = True
 
     def __init__(self, n: int) -> None:
-        self.n = whole_number("FirstN", n, 0)
-        self.title = f"FirstN({n})"
+        require_range("FirstN's n", n, 0)
+        self.n, self.title = n, f"FirstN({n})"
 
     def passes(self, wanted: Wanted) -> Wanted:
         return wanted

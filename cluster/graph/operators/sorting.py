@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from cluster.graph.columnar.batches import Batch
 from cluster.graph.columnar.values import StepError
 from cluster.graph.operators.base import Gatherer
 
-Order = tuple[tuple[str, bool], ...]  # columns, each with whether it descends
+Order = Mapping[str, bool]  # columns, each with whether it descends
 
 # A record's place in the input. It breaks ties, so that even a run of equal keys can be cut.
 PLACE = "\0place"
@@ -26,7 +26,7 @@ class Sort(Gatherer):
 
     def __init__(self, order: Order) -> None:
         self.order = order
-        self.needs = self.keys = tuple(dict(order))
+        self.needs = self.keys = tuple(order)
 
     def apply(self, batch: Batch) -> Iterator[Batch]:
         rows, step = sorted_rows(batch, self.order), batches.rows_per_batch(batch)
@@ -50,15 +50,15 @@ class Sort(Gatherer):
         return ranges[: len(batch)]
 
     def _sorted_rows(self, batch: Batch) -> np.ndarray:
-        return sorted_rows(batch, (*self.order, (PLACE, False)))
+        return sorted_rows(batch, {**self.order, PLACE: False})
 
 
 def sorted_rows(batch: Batch, order: Order) -> np.ndarray:
     """Returns the row numbers in stable sorted order, with NaN and then None last in either direction."""
     import pyarrow.compute as pc
 
-    columns = {name: _sortable(batch, name) for name, _ in order}
-    sort_keys = [(pc.field(name), "descending" if descends else "ascending") for name, descends in order]
+    columns = {name: _sortable(batch, name) for name in order}
+    sort_keys = [(pc.field(name), "descending" if descends else "ascending") for name, descends in order.items()]
     return arrow.numbers_of(pc.sort_indices(batches.build(columns, len(batch)), sort_keys))
 
 
@@ -73,7 +73,7 @@ def first_rows(batch: Batch, groups: grouping.Groups, order: Order, n: int) -> n
         ids = groups.ids[rows]
         has_rivals = np.bincount(ids)[ids] > 1
         rivals = rows[has_rivals]
-        rows[has_rivals] = rivals[sorted_rows(batches.take(batch.select(dict(order)), rivals), order)]
+        rows[has_rivals] = rivals[sorted_rows(batches.take(batch.select(order), rivals), order)]
     together, edges = grouping.gather(groups.ids[rows], groups.size)
     places = np.arange(len(rows)) - np.repeat(edges[:-1], np.diff(edges))
     return rows[together[places < n]]
@@ -83,7 +83,7 @@ def contenders(batch: Batch, groups: grouping.Groups, order: Order, n: int) -> n
     """Returns the rows that may be among their group's first `n`, to judge by a first column of numbers or text."""
     if not order or n > MOST_KEPT_UNSORTED or not 0 < n * groups.size < len(batch):
         return np.arange(len(batch))
-    (name, descends), limits = order[0], np.iinfo(np.int64)
+    (name, descends), limits = next(iter(order.items())), np.iinfo(np.int64)
     column = batch[name]
     if column.type in arrays.NUMBERS:
         values = arrow.numbers_of(column)

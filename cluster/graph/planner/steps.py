@@ -64,7 +64,7 @@ def lower(outputs: Mapping[str, GraphNode], budget: int) -> tuple[Program, dict[
                 words.into not in reducer.keys
             ):
                 source = add(parent, TokenCounts(words), ends[parent.parents[0]])
-                reducer = Aggregation([Sum(words.into, into)]).grouped(reducer.keys)
+                reducer = Aggregation([Sum(words.into, into)]).grouped(reducer.keys, {})
         return add(graph, reducer, add(graph, Combine(reducer, budget), source) if reducer.combines else source)
 
     for graph in numbers:

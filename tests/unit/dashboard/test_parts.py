@@ -4,6 +4,7 @@ import json
 import math
 import re
 import threading
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -12,8 +13,8 @@ from hypothesis import strategies as st
 
 import cluster
 from cluster.analysis.scores.compare import Comparison
-from cluster.dashboard import cache, charts, graphs, tree
-from cluster.dashboard.cards import cards
+from cluster.dashboard import cache, charts, tree
+from cluster.dashboard.cards import Card, cards
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.labels import key_text, unspelled
 from cluster.errors import ClusterError
@@ -92,7 +93,7 @@ def test_a_failed_answer_is_tried_again_only_when_its_page_is_opened_anew():
     stored.store("r", {"a": {"sea": 1}})
     opened = cache.OpenResult("r")
     assert settled(opened, "", full).error == settled(opened, "", lambda _: 1).error == "the disk is full"
-    assert settled(opened, "fresh=", lambda _: 1) == settled(opened, "fresh=", lambda _: 2) == (1, None, None)
+    assert settled(opened, "fresh=", lambda _: 1).value == settled(opened, "fresh=", lambda _: 2).value == 1
 
 
 def test_slow_work_is_given_up_when_nobody_asks(monkeypatch):
@@ -105,7 +106,8 @@ def test_slow_work_is_given_up_when_nobody_asks(monkeypatch):
     opened, go_on = cache.OpenResult("r"), threading.Event()
     with monkeypatch.context() as patch:
         patch.setattr(cache, "PATIENCE", 0)
-        operation = opened.answer(Fields(), "question", slow).running
+        assert opened.answer(Fields(), "question", slow).running
+    operation = opened.answers["question"]
     go_on.set()
     assert operation.wait(60) and operation.was_interrupted
     assert settled(opened, "", slow).value == 1
@@ -153,15 +155,18 @@ def test_a_drawing_keeps_every_step_and_edge_and_shows_labels_as_text():
     docs = Graph.input('<b>"docs"\uffff')
     graph = docs.reduce(Count(into="n"), by=[]).join(docs, on=[])
     stages = [StageStatus("1 map", 3, done=3), StageStatus("2 reduce", 1, running=1)]
-    picture = str(
-        graphs.picture(json.dumps(nodes_of({"out": graph}, {1: ["1 map"], 2: ["1 map", "2 reduce"]})), stages)
-    )
+
+    def drawn(graph, working):
+        status = job("j", "running", 0, drawing=json.dumps(nodes_of({"out": graph}, working)))
+        return Card(replace(status, stages=stages), None, True).picture
+
+    picture = drawn(graph, {1: ["1 map"], 2: ["1 map", "2 reduce"]})
     assert re.findall(r'<g class="(\w+)"', picture) == ["input", "reducer", "joiner", "output"]
     assert picture.count('fill="none"') == 4
     assert re.findall(r"\d of \d tasks", picture) == ["3 of 3 tasks", "3 of 4 tasks"]
     assert "&lt;b&gt;" in picture
     assert re.findall("[━┈]+", picture) == ["━━━━━━━━━━", "━━━━━━━┈┈┈"]
-    assert ">0 of 1 task<" in graphs.picture(json.dumps(nodes_of({"out": docs}, {1: ["2 reduce"]})), stages)
+    assert ">0 of 1 task<" in drawn(docs, {1: ["2 reduce"]})
 
 
 @pytest.mark.parametrize(
