@@ -13,8 +13,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any, NamedTuple
 
-from redis.exceptions import ResponseError
-
 from cluster import config
 from cluster.blobs.batching import batches_by_size
 from cluster.blobs.indexed_file import (
@@ -29,7 +27,6 @@ from cluster.blobs.indexed_file import (
 from cluster.blobs.store import BlobsMissing
 from cluster.broker.connection import MAKE_ROOM, retrying
 from cluster.broker.jobs import JobStore
-from cluster.broker.scratch import Scratch
 from cluster.errors import ScratchError, ServerFull
 from cluster.model import Blob, TaskId
 from cluster.system.threads import ahead
@@ -76,18 +73,11 @@ class RedisBlobWriter:
     @retrying
     def pressure(self) -> tuple[int, int]:
         """Returns the bytes that all the job's blobs take, with those not sent, and the room there is for them."""
-        connection = self.server.redis
-        outputs, pipeline = connection.smembers(self._keys.outputs), connection.pipeline(transaction=False)
-        try:
-            for output in outputs:
-                pipeline.memory_usage(output, samples=0)
-            sizes = pipeline.execute()
-        except ResponseError:  # some hosted servers have no MEMORY command; the blobs' lengths are nearly as much
-            for output in outputs:
-                for field in connection.hkeys(output):
-                    pipeline.hstrlen(output, field)
-            sizes = pipeline.execute()
-        held = sum(size or 0 for size in sizes)
+        connection, pipeline = self.server.redis, self.server.redis.pipeline(transaction=False)
+        for output in connection.smembers(self._keys.outputs):  # some hosted servers have no MEMORY command
+            for field in connection.hkeys(output):
+                pipeline.hstrlen(output, field)
+        held = sum(pipeline.execute())
         return held + self._unsent_size, held + self.server.room()
 
     def _flush(self) -> None:
@@ -103,8 +93,9 @@ class RedisBlobWriter:
 
     def _sent_blobs(self) -> bool:
         """Sends the waiting blobs to the server, if it has room."""
-        # The server holds a command twice: as it arrived, and as it is stored.
-        if 2 * self._unsent_size > self._room():
+        # All workers may write at once. With a scratch, they must not fill the server even then.
+        room = self._job.queue.room_for_each_worker(config.FILL_WITH_SCRATCH) if self._scratch else self.server.room()
+        if 2 * self._unsent_size > room:  # the server holds a command twice: as it arrived, and as it is stored
             return False
         fields = {
             f"{self.name}:{partition}:{number}": blob
@@ -118,14 +109,6 @@ class RedisBlobWriter:
         for partition, blobs in self._unsent.items():
             self._sizes.setdefault(partition, []).extend(map(len, blobs))
         return True
-
-    @retrying
-    def _room(self) -> int:
-        if self._scratch is None:
-            return self.server.room()
-        # All workers may write at once, and must not fill the server even then.
-        workers: int = self.server.redis.scard(self._job.queue.workers_key)
-        return self.server.room(config.FILL_WITH_SCRATCH) // max(workers, 1)
 
     def _new_file(self) -> IndexedFileWriter | None:
         """Starts the run's file. If the default scratch is of no use here, it fills the rest of the server instead."""
@@ -169,6 +152,7 @@ class RedisBlobStore:
     def __init__(self, job: JobStore, transaction: Any = None) -> None:
         self.server, self._job, self._keys = job.server, job, job.keys
         self._writes = job.server.redis if transaction is None else transaction
+        self._scratch: Any = job.scratch  # there is one if any output points to a file
         self._dropped_files: list[str] = []
 
     def writer(self) -> RedisBlobWriter:
@@ -184,19 +168,15 @@ class RedisBlobStore:
 
     def drop(self, names: Sequence[str] = (), tasks: Sequence[TaskId] = ()) -> None:
         if outputs := [*map(self._keys.run, names), *map(self._keys.output, tasks)]:
-            if self._job.scratch:
-                seals = self._get([(output, "sealed") for output in outputs])
-                self._dropped_files += [_pointer(sealed).name for [sealed] in seals if sealed]
+            if self._scratch:
+                self._dropped_files += [pointer.name for pointer in self._pointers(outputs).values()]
             self._writes.delete(*outputs)
             self._writes.srem(self._keys.outputs, *outputs)
-            if self._writes is self.server.redis:
-                self.delete_files()
 
     def delete_files(self) -> None:
         """Deletes the files of the outputs that were dropped."""
-        if names := self._dropped_files:
-            self._dropped_files = []
-            self._scratch.delete(names)
+        if self._dropped_files:
+            self._scratch.delete(self._dropped_files)
 
     def read(self, stage: int, tasks: Sequence[int], partition: int) -> Iterator[Blob]:
         wanted, missing = self._find(stage, tasks, partition)
@@ -213,13 +193,16 @@ class RedisBlobStore:
 
     def missing(self, stage: int, tasks: int) -> list[int]:
         """Returns the tasks whose output is gone or damaged. Of files in a bucket, it reads only the indexes."""
-        missing, scratch = set(self._find(stage, range(tasks), 0)[1]), self._job.scratch
-        if scratch and scratch.is_on_disk:
-            seals = self._get([(self._keys.output((stage, task)), "sealed") for task in range(tasks)])
-            missing |= {
-                n for n, [sealed] in enumerate(seals) if sealed and not is_intact(scratch.read, _pointer(sealed))
-            }
+        missing = set(self._find(stage, range(tasks), 0)[1])
+        if self._scratch and self._scratch.is_on_disk:
+            pointers = self._pointers([self._keys.output((stage, task)) for task in range(tasks)])
+            missing |= {task for task, pointer in pointers.items() if not is_intact(self._scratch.read, pointer)}
         return sorted(missing)
+
+    def _pointers(self, outputs: Sequence[str]) -> dict[int, FilePointer]:
+        """Returns the files of those outputs that have one, by their places in the list."""
+        seals = self._get([(output, "sealed") for output in outputs])
+        return {place: _pointer(sealed) for place, [sealed] in enumerate(seals) if sealed}
 
     def _find(self, stage: int, tasks: Sequence[int], partition: int) -> tuple[list[_Wanted], list[int]]:
         """Returns where a partition's blobs are, in order, and the tasks that have no output."""
@@ -245,11 +228,6 @@ class RedisBlobStore:
         from_server = chain.from_iterable(self._get(fields))
         from_files = iter(read_checked(self._scratch.read, extents, partition) if extents else ())
         return [(each, next(from_server if isinstance(each.place, str) else from_files)) for each in trip]
-
-    @property
-    def _scratch(self) -> Scratch:
-        assert self._job.scratch  # or no output would point to a file
-        return self._job.scratch
 
     @retrying
     def _get(self, wanted: Sequence[tuple[str, *tuple[str, ...]]]) -> list[Any]:

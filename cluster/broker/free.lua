@@ -13,7 +13,7 @@ end
 redis.call('DEL', unpack(KEYS, 5))
 redis.call('SREM', KEYS[2], ARGV[1])
 if redis.call('EXISTS', KEYS[1]) == 1 then
-  redis.call('HSET', KEYS[1], 'status', ARGV[2])
+  redis.call('HSET', KEYS[1], 'summary', ARGV[2])
   if ARGV[5] == '1' then
     redis.call('HSET', KEYS[1], 'full', 1)
   end

@@ -8,7 +8,7 @@ import pickle
 import secrets
 import socket
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -18,13 +18,13 @@ from cluster.broker.connection import MAKE_ROOM, Server, retrying
 from cluster.broker.queue import Queue, rq_id
 from cluster.broker.scratch import Scratch
 from cluster.errors import ClusterError, JobFailed, ServerFull
-from cluster.messages import Message, marked
-from cluster.model import JobKind, JobState, JobStatus, Outcome, Plan, Receipt, Retry, StageStatus
+from cluster.messages import marked
+from cluster.model import JobState, JobStatus, Outcome, Plan, Receipt
 from cluster.scheduler.ledger import Ledger, Report, Started, TaskId
 
 HEARTBEAT_MS = int(config.HEARTBEAT_TTL * 1000)
 LISTED = 200
-_STATUS = "status", "drawing", "receipt"  # the fields of a record that make its JobStatus
+_STATUS = "summary", "drawing", "receipt"  # the fields of a record that make its JobStatus
 _UNSETTLED = (JobState.RUNNING, JobState.FAILED)
 
 
@@ -53,11 +53,9 @@ class Jobs:
 
     @retrying
     def list(self) -> Sequence[JobStatus]:
-        """The latest jobs and all running ones, newest first."""
-        connection = self.server.redis
-        latest = {job_id.decode() for job_id in connection.zrevrange(keys.JOBS, 0, LISTED - 1)}
-        pipeline = connection.pipeline(transaction=False)
-        for job_id in latest.union(self.running()):
+        """Returns the latest jobs and all running ones, newest first."""
+        pipeline = self.server.redis.pipeline(transaction=False)
+        for job_id in {*map(bytes.decode, self.server.redis.zrange(keys.JOBS, 0, -1)), *self.running()}:
             pipeline.hmget(keys.JobKeys(job_id).record, *_STATUS)
         answers, now = pipeline.execute(), self.server.now()
         statuses = [_status(now, *fields) for fields in answers if fields[0]]
@@ -77,10 +75,12 @@ class JobStore:
             return
         ledger = Ledger.of(plan, width, self.server.now())
         origin = Origin(identity.ENGINE, queue, socket.gethostname(), identity.view())
-        record = {"origin": json.dumps(origin._asdict()), "drawing": plan.drawing or ""}
-        record["libraries"] = json.dumps(identity.versions())
-        if scratch:
-            record["scratch"] = json.dumps(asdict(scratch))
+        record = {
+            "origin": json.dumps(origin._asdict()),
+            "drawing": plan.drawing or "",
+            "libraries": json.dumps(identity.versions()),
+            "scratch": pickle.dumps(scratch),
+        }
         fields = plans.encode(plan)
         # If the server refused a large plan, redis-py would take minutes to quote it in its error.
         if (size := sum(map(len, fields.values()))) > config.MIB and size > self.server.room(fill=1):
@@ -106,8 +106,8 @@ class JobStore:
     @cached_property
     @retrying
     def scratch(self) -> Scratch | None:
-        fields = self.server.redis.hget(self.keys.record, "scratch")
-        return Scratch.at(**json.loads(fields)) if fields else None
+        pickled = self.server.redis.hget(self.keys.record, "scratch")
+        return pickle.loads(pickled) if pickled else None
 
     @cached_property
     def queue(self) -> Queue:
@@ -127,8 +127,7 @@ class JobStore:
 
     @retrying
     def record(self, receipt: Receipt) -> None:
-        texts = {"notes": list(map(marked, receipt.notes)), "error": receipt.error and marked(receipt.error)}
-        pipeline = self.server.redis.pipeline().hset(self.keys.record, "receipt", json.dumps(vars(receipt) | texts))
+        pipeline = self.server.redis.pipeline().hset(self.keys.record, "receipt", pickle.dumps(receipt))
         pipeline.expire(self.keys.record, config.KEEP_FOR).execute()
 
     @retrying
@@ -226,19 +225,22 @@ class JobStore:
             return
         if error and (status.freed or isinstance(error, ServerFull)) and status.state not in _UNSETTLED:
             return  # it ended otherwise before the trouble was met
-        if error or status.state is JobState.FAILED:
-            last = replace(status, state=JobState.FAILED, error=status.error or str(error), collected=False)
-        else:
-            done = status.state is JobState.DONE and (collected or status.collected)
-            last = replace(status, state=JobState.DONE if done else JobState.CANCELLED, error=None, collected=done)
-        last = replace(last, stages=[replace(stage, running=0) for stage in status.stages], notices=(), drawing=None)
-        last = replace(last, freed=True)
+        failed = error or status.state is JobState.FAILED
+        done = not failed and status.state is JobState.DONE and (collected or status.collected)
+        last = replace(
+            status,
+            state=JobState.FAILED if failed else JobState.DONE if done else JobState.CANCELLED,
+            error=status.error or (str(error) if error else None),
+            collected=done,
+            stages=[replace(stage, running=0) for stage in status.stages],
+            notices=(),
+            freed=True,
+        )
         script_keys = [self.keys.record, keys.RUNNING, self.keys.outputs, self.keys.issued, *self.keys.working]
         filled = isinstance(error, ServerFull) and not status.error
-        record = asdict(last) | {"error": last.error and marked(last.error)}  # a page words it later
-        arguments = [self.id, json.dumps(record), config.KEEP_FOR, self.keys.beat(""), int(filled)]
+        arguments = [self.id, pickle.dumps(last), config.KEEP_FOR, self.keys.beat(""), int(filled)]
         issued = self.server.script("free", script_keys, arguments)
-        self.queue.purge((rq_id(self.id, attempt.decode()) for attempt in issued), settle=last.collected)
+        self.queue.purge([rq_id(self.id, attempt.decode()) for attempt in issued], settle=done)
         if self.scratch:
             self.scratch.remove()
         if status.watched:  # a watcher makes so many that they would push the users' own off the list
@@ -251,9 +253,9 @@ class JobStore:
 
     def write_ledger(self, pipeline: Any, ledger: Ledger, now: float) -> None:
         running = {name: (a.worker, ledger.name(a.task)) for name, a in ledger.attempts.items() if a.running}
-        status = json.dumps(ledger.status(self.id, now), default=vars)
+        summary = pickle.dumps(ledger.status(self.id, now))
         pipeline.set(self.keys.ledger, pickle.dumps(ledger))
-        record = {"status": status, "running": json.dumps(running), "ended": json.dumps(ledger.ended)}
+        record = {"summary": summary, "running": json.dumps(running), "ended": json.dumps(ledger.ended)}
         pipeline.hset(self.keys.record, mapping=record | {"full": int(ledger.overflow is not None)})
         (pipeline.sadd if ledger.state is JobState.RUNNING else pipeline.srem)(keys.RUNNING, self.id)
         for key in self.keys.lasting:
@@ -278,15 +280,7 @@ def _by_path(fields: dict[bytes, bytes]) -> dict[str, str]:
     return {os.fsdecode(path): value.decode() for path, value in fields.items()}
 
 
-def _status(now: float, encoded: bytes, drawing: bytes | None, receipt: bytes | None) -> JobStatus:
-    fields = json.loads(encoded)
-    fields["state"], fields["kind"] = JobState(fields["state"]), JobKind(fields["kind"])
-    fields["stages"] = [StageStatus(**stage) for stage in fields["stages"]]
-    fields["retries"] = [Retry(**retry) for retry in fields["retries"]]
-    fields["drawing"] = drawing.decode() if drawing else None
-    if said := json.loads(receipt or "null"):
-        said |= {"notes": list(map(Message, said["notes"])), "error": said["error"] and Message(said["error"])}
-    fields["receipt"] = said and Receipt(**said)
-    if fields["state"] is JobState.RUNNING:
-        fields["seconds"] = now - fields["created"] - fields.get("stopped_seconds", 0)
-    return JobStatus(**fields)
+def _status(now: float, summary: bytes, drawing: bytes, receipt: Any) -> JobStatus:
+    status: JobStatus = pickle.loads(summary)
+    seconds = now - status.created - status.stopped_seconds if status.state is JobState.RUNNING else status.seconds
+    return replace(status, seconds=seconds, drawing=drawing.decode() or None, receipt=receipt and pickle.loads(receipt))

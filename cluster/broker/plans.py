@@ -30,13 +30,12 @@ class Assignment(NamedTuple):
 
 
 def encode(plan: Plan) -> dict[bytes, bytes | str]:
-    fields: dict[bytes, bytes | str] = {}
+    fields: dict[bytes, bytes | str] = {holders_field(path): json.dumps(some) for path, some in plan.holders().items()}
     fields[b"plan"] = _dumps(plan._replace(stages=()), fields)
     fields[b"stages"] = json.dumps(plan.shapes())
     for number, stage in enumerate(plan.stages):
         fields[b"stage:%d" % number] = _dumps(stage._replace(tasks=()), fields)
         fields.update({b"task:%d:%d" % (number, index): pickle.dumps(task) for index, task in enumerate(stage.tasks)})
-    fields.update({holders_field(path): json.dumps(tasks) for path, tasks in plan.holders().items()})
     return fields
 
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import re
 import time
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from contextlib import suppress
+from itertools import compress
 from typing import Any
 
 import rq
@@ -67,6 +68,10 @@ class Queue:
         if any(not job_id.startswith(ID_PREFIX) for job_id in self.rq.get_job_ids(length=1000)):
             raise foreign_jobs(self.name)
 
+    @retrying
+    def room_for_each_worker(self, fill: float = config.SERVER_FILL) -> int:
+        return int(self.server.room(fill) // max(self.server.redis.scard(self.workers_key), 1))
+
     def add(
         self, pipeline: Any, job_id: str, attempts: Mapping[str, TaskId], names: Sequence[str], urgent: Container[str]
     ) -> None:
@@ -97,7 +102,7 @@ class Queue:
         return RqFailure(worker, explain_failure(traceback), shortened(traceback))
 
     @retrying
-    def purge(self, rq_jobs: Iterable[str], *, settle: bool) -> None:
+    def purge(self, rq_jobs: Sequence[str], *, settle: bool) -> None:
         """Remove what is left of RQ jobs: those never started, and those whose workers died."""
         left, deadline = self._existing(rq_jobs), time.monotonic() + SETTLE
         while settle and left and time.monotonic() < deadline:
@@ -111,12 +116,11 @@ class Queue:
             self.server.redis.delete(job.key)
             self.server.redis.lrem(self.rq.intermediate_queue_key, 0, rq_job)
 
-    def _existing(self, rq_jobs: Iterable[str]) -> list[str]:
-        rq_jobs = list(rq_jobs)
+    def _existing(self, rq_jobs: Sequence[str]) -> list[str]:
         pipeline = self.server.redis.pipeline(transaction=False)
         for rq_job in rq_jobs:
             pipeline.exists(Job.key_for(rq_job))
-        return [rq_job for rq_job, exists in zip(rq_jobs, pipeline.execute(), strict=True) if exists]
+        return list(compress(rq_jobs, pipeline.execute()))
 
 
 class Workers:
@@ -167,13 +171,11 @@ class Workers:
 
     @retrying
     def list(self, queue: str | None = None) -> Sequence[WorkerStatus]:
-        connection = self.server.redis
-        registered = sorted(connection.smembers(WORKERS_BY_QUEUE_KEY % queue if queue else REDIS_WORKER_KEYS))
-        names = [key.decode().removeprefix(WORKER_PREFIX) for key in registered]
-        pipeline = connection.pipeline(transaction=False)
-        for key, name in zip(registered, names, strict=True):
-            pipeline.hmget(key, "hostname", "pid", "last_heartbeat")
-            pipeline.get(keys.worker(name))
+        registered = self.server.redis.smembers(WORKERS_BY_QUEUE_KEY % queue if queue else REDIS_WORKER_KEYS)
+        names = sorted(key.decode().removeprefix(WORKER_PREFIX) for key in registered)
+        pipeline = self.server.redis.pipeline(transaction=False)
+        for name in names:
+            pipeline.hmget(WORKER_PREFIX + name, "hostname", "pid", "last_heartbeat").get(keys.worker(name))
             pipeline.pubsub_numsub(PUBSUB_CHANNEL_TEMPLATE % name)
         answers, now, workers = iter(pipeline.execute()), self.server.now(), []
         for name, (host, pid, rq_beat), beat, [(_, listening)] in zip(names, answers, answers, answers, strict=True):

@@ -6,13 +6,14 @@ import threading
 import time
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
 from cluster import config
 from cluster.blobs.batching import batches_by_size
-from cluster.broker.relay_queue import Answer, RangeRequest, RelayQueue, Span
+from cluster.broker.relay_queue import Answer, RelayQueue, Span
 from cluster.errors import ServerError, Unreadable, UsageError
 from cluster.inputs.filesystems import store
 from cluster.inputs.filesystems.growing import open_here, unchecked
@@ -20,7 +21,7 @@ from cluster.inputs.filesystems.local import open_shared
 from cluster.inputs.filesystems.store.base import CONNECTIONS, ObjectChanged, ObjectMissing, StoreFailing
 from cluster.inputs.filesystems.urls import is_url, store_name
 from cluster.model import OpenFile, Piece, Source
-from cluster.system.threads import map_at_once
+from cluster.system.threads import in_background, map_at_once
 
 if TYPE_CHECKING:
     from cluster.inputs.filesystems.read_ahead import RemoteFile
@@ -32,83 +33,68 @@ MOST_SPANS = 256  # in one request, so that the sender turns to the next worker 
 MARGIN = 16 * config.KIB  # readers look a little past both ends of a piece, for the place to cut it
 ASK_AGAIN_AFTER = 5.0
 
+Parts = Mapping[Span, bytes | Unreadable]
+
 
 class RelayStream:
     """Reads one attempt's input from the submitter's host.
 
     Tasks mostly read their pieces in order. So those are laid out as a row of requests, each for a part of a large file
     or for many small ones, and the next is under way while one is counted. Any other read is a request of its own.
+    `room` is this worker's share of the server's memory.
     """
 
     def __init__(
         self,
         relay: RelayQueue,
+        room: int,
         pieces: Sequence[Piece],
         check_wanted: Callable[[], None],
         no_sender: Callable[[], BaseException],
     ) -> None:
         self._relay, self._check_wanted, self._no_sender = relay, check_wanted, no_sender
-        self._size = min(max(relay.room_for_each_worker() // REQUESTS_IN_ROOM, SHORTEST_REQUEST), LONGEST_REQUEST)
+        self._size = min(max(room // REQUESTS_IN_ROOM, SHORTEST_REQUEST), LONGEST_REQUEST)
         # A disk is read only by the attempt that holds its lease, so never ahead.
         self._row = _laid_out([piece for piece in pieces if piece.source.disk is None], self._size)
-        self._places: dict[tuple[str, bool], list[tuple[Span, int]]] = {}
-        for number, spans in enumerate(self._row):
-            for span in spans:
-                self._places.setdefault((span.path, span.grown), []).append((span, number))
+        self._numbers = {span: number for number, spans in enumerate(self._row) for span in spans}
+        self._spans = sorted(self._numbers)
         self._reached = -1
-        self._held: dict[Span, bytes | Unreadable] = {}  # the last two answers, since reads overlap a little
-        self._ahead: RangeRequest | None = None
+        self._answers: dict[int, Future[Parts]] = {}  # with the one before, since reads overlap a little
 
     def read(self, path: str, start: int, stop: int, grown: bool = False) -> bytes:
         parts = []
         while start < stop:
-            wanted = Span(path, start, min(self._size, stop - start), grown)
-            span, data = self._from_row(wanted) or (wanted, self._await(self._relay.request([wanted]))[0])
-            if isinstance(data, Unreadable):
+            wanted = Span(path, grown, start, min(self._size, stop - start))
+            span, answer = self._from_row(wanted) or (wanted, self._fetch([wanted]))
+            if isinstance(data := answer[span], Unreadable):
                 raise data
             parts.append(memoryview(data)[start - span.offset : stop - span.offset])
             start = span.offset + span.length
         return b"".join(parts)
 
-    def drop_ahead(self) -> None:
-        """Take an answer that will not be read off the server."""
-        ahead, self._ahead = self._ahead, None
-        if ahead:
-            self._relay.collect(ahead, config.TICK)
-
-    def _from_row(self, wanted: Span) -> tuple[Span, bytes | Unreadable] | None:
-        places, offset = self._places.get((wanted.path, wanted.grown), ()), wanted.offset
-        index = bisect_right(places, offset, key=lambda place: place[0].offset)
-        if not index:
+    def _from_row(self, wanted: Span) -> tuple[Span, Parts] | None:
+        """Returns the span of the row that holds the start of this one, and its answer, unless that was dropped."""
+        if not (place := bisect_right(self._spans, wanted[:3], key=lambda span: span[:3])):
             return None
-        span, number = places[index - 1]
-        if not span.offset <= offset < span.offset + span.length:
+        span = self._spans[place - 1]
+        if span[:2] != wanted[:2] or wanted.offset >= span.offset + span.length:
             return None
-        if number > self._reached:
-            self._advance(number)
-        return (span, self._held[span]) if span in self._held else None
+        if (number := self._numbers[span]) > self._reached:
+            self._reached = number
+            self._answers = {each: answer for each, answer in self._answers.items() if each >= number - 1}
+            for each, spans in enumerate(self._row[number : number + 2], number):
+                if each not in self._answers:
+                    self._answers[each] = in_background(self._fetch, spans)
+        return (span, self._answers[number].result()) if number in self._answers else None
 
-    def _advance(self, number: int) -> None:
-        if number > self._reached + 1:
-            self.drop_ahead()
-        spans = self._row[number]
-        request = self._ahead or self._relay.request(spans)
-        self._ahead = self._relay.request(self._row[number + 1]) if number + 1 < len(self._row) else None
-        latest = {span: self._held[span] for span in self._row[self._reached]} if self._held else {}
-        self._held = latest | dict(zip(spans, self._await(request), strict=True))
-        self._reached = number
-
-    def _await(self, request: RangeRequest | None) -> Answer:
+    def _fetch(self, spans: Sequence[Span]) -> Parts:
         timeout = ASK_AGAIN_AFTER
-        while request:
-            while True:
+        while request := self._relay.request(spans):
+            deadline = time.monotonic() + timeout
+            while time.monotonic() < deadline:
                 self._check_wanted()
-                if (answer := self._relay.collect(request, config.TICK)) is not None:
-                    return answer
-                # Counted from the asking: an answer that was fetched ahead of a slow task may have expired.
-                if time.monotonic() > request.made + timeout:
-                    break
-            request = self._relay.request(request.spans)
+                if answer := self._relay.collect(request, config.TICK):
+                    return dict(zip(spans, answer, strict=True))
             timeout *= 2  # the sender may only be behind, and asking again adds to its work
         raise self._no_sender()
 
@@ -118,7 +104,7 @@ def _laid_out(pieces: Sequence[Piece], size: int) -> list[list[Span]]:
     for source, start, end in pieces:
         stop, grown = min(end + MARGIN, source.size), source.pin is not None
         offsets = range(max(0, start - MARGIN), stop, size)
-        spans += [Span(source.path, offset, min(size, stop - offset), grown) for offset in offsets]
+        spans += [Span(source.path, grown, offset, min(size, stop - offset)) for offset in offsets]
     return batches_by_size(spans, lambda span: span.length, size, most=MOST_SPANS)
 
 
@@ -186,7 +172,7 @@ def relaying(relay: RelayQueue, sources: Callable[[], Mapping[str, Source]]) -> 
         while not over.is_set():
             try:
                 if request := relay.next_request(config.TICK):
-                    relay.answer(request, _read_all(sources(), request.spans))
+                    relay.answer(request[0], _read_all(sources(), request[1]))
             except ServerError:  # the waiting thread meets the same error, and reports it
                 over.wait(config.TICK)
 

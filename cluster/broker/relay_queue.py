@@ -3,41 +3,30 @@
 from __future__ import annotations
 
 import json
+import pickle
 import secrets
-import time
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from cluster.broker.connection import retrying
 from cluster.broker.jobs import HEARTBEAT_MS, JobStore
-from cluster.errors import FileGrew, Unreadable
-from cluster.messages import marked
+from cluster.errors import Unreadable
 
 Answer = list[bytes | Unreadable]  # one for each span
 
 
 class Span(NamedTuple):
     path: str
+    grown: bool  # the worker knows that the file has grown, and checks the bytes itself
     offset: int
     length: int
-    grown: bool = False  # the worker knows that the file has grown, and checks the bytes itself
-
-
-class RangeRequest(NamedTuple):
-    id: str
-    spans: Sequence[Span]
-    made: float  # by the worker's time.monotonic
 
 
 class RelayQueue:
     """Carries one job's requests and answers. Either may be lost, so both expire and the worker asks again."""
 
     def __init__(self, job: JobStore) -> None:
-        self.server, self._job, self._keys = job.server, job, job.keys
-
-    @retrying
-    def room_for_each_worker(self) -> int:
-        return self.server.room() // max(self.server.redis.scard(self._job.queue.workers_key), 1)
+        self.server, self._keys = job.server, job.keys
 
     @retrying
     def announce(self) -> None:
@@ -46,48 +35,37 @@ class RelayQueue:
     @retrying
     def retire(self) -> None:
         """Announces that the sender has left, and wakes its thread with an empty request."""
-        pipeline = self.server.redis.pipeline().delete(self._keys.sender).rpush(self._keys.requests, "")
-        pipeline.pexpire(self._keys.requests, HEARTBEAT_MS).execute()
+        self.server.redis.delete(self._keys.sender)
+        self._push(self._keys.requests, "")
 
     @retrying
-    def next_request(self, seconds: float) -> RangeRequest | None:
-        """Waits for a request, and announces meanwhile that the sender is there."""
+    def next_request(self, seconds: float) -> tuple[str, list[Span]] | None:
+        """Waits for a request, and returns its id and spans. It announces meanwhile that the sender is there."""
         pipeline = self.server.redis.pipeline(transaction=False).set(self._keys.sender, 1, px=HEARTBEAT_MS)
         _, popped = pipeline.blpop([self._keys.requests], seconds).execute()
         if not (popped and popped[1]):
             return None
-        request_id, spans, made = json.loads(popped[1])
-        return RangeRequest(request_id, [Span(*span) for span in spans], made)
+        request, spans = json.loads(popped[1])
+        return request, [Span(*span) for span in spans]
 
-    @retrying
-    def answer(self, request: RangeRequest, answer: Answer) -> None:
-        """Sends the answer as a list: the spans' refusals as JSON, and then each span's bytes."""
-        refusals = [(marked(one), isinstance(one, FileGrew)) if isinstance(one, Unreadable) else None for one in answer]
+    def answer(self, request: str, answer: Answer) -> None:
         # redis-py copies bytes into its command, but sends a memoryview as it is.
-        parts = [b"" if isinstance(part, Unreadable) else memoryview(part) for part in answer]
-        key = self._keys.answer(request.id)
-        pipeline = self.server.redis.pipeline().delete(key).rpush(key, json.dumps(refusals), *parts)
-        pipeline.pexpire(key, HEARTBEAT_MS).execute()
+        self._push(self._keys.answer(request), memoryview(pickle.dumps(answer)))
 
     @retrying
-    def request(self, spans: Sequence[Span]) -> RangeRequest | None:
-        """Asks for spans of files. Returns None if nobody is there to answer."""
+    def request(self, spans: Sequence[Span]) -> str | None:
+        """Asks for spans of files. Returns the request's id, or None if nobody is there to answer."""
         if not self.server.redis.exists(self._keys.sender):
             return None
-        request = RangeRequest(secrets.token_hex(6), spans, time.monotonic())
-        pipeline = self.server.redis.pipeline().rpush(self._keys.requests, json.dumps(request))
-        pipeline.pexpire(self._keys.requests, HEARTBEAT_MS).execute()
+        self._push(self._keys.requests, json.dumps([request := secrets.token_hex(6), spans]))
         return request
 
     @retrying
-    def collect(self, request: RangeRequest, seconds: float) -> Answer | None:
+    def collect(self, request: str, seconds: float) -> Answer | None:
         """Waits for an answer. Returns None if it has not come yet, or was lost."""
-        key = self._keys.answer(request.id)
-        pipeline = self.server.redis.pipeline(transaction=False).blpop([key], seconds)
-        first, rest = pipeline.lpop(key, 1 + len(request.spans)).execute()
-        # An answer that comes just after the wait has ended is all in the rest.
-        items = [*(first or ())[1:], *(rest or ())]
-        if len(items) != 1 + len(request.spans):
-            return None
-        refusals = [why and (FileGrew if why[1] else Unreadable)(why[0]) for why in json.loads(items[0])]
-        return [refusal or part for refusal, part in zip(refusals, items[1:], strict=True)]
+        popped = self.server.redis.blpop([self._keys.answer(request)], seconds)
+        return pickle.loads(popped[1]) if popped else None
+
+    @retrying
+    def _push(self, key: str, message: str | memoryview) -> None:
+        self.server.redis.pipeline().rpush(key, message).pexpire(key, HEARTBEAT_MS).execute()

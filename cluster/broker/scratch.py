@@ -23,6 +23,8 @@ from cluster.broker import identity
 from cluster.errors import ClusterError, ScratchError, ScratchFull, ScratchUnreachable, Unreadable, UsageError
 from cluster.inputs.filesystems import store
 from cluster.inputs.filesystems.store.base import CONNECTIONS, ObjectChanged, ObjectMissing
+from cluster.output import disk
+from cluster.output.target import NO_ROOM
 from cluster.system.threads import map_at_once
 
 PREFIX = ".cluster-scratch-"  # hidden, so that no job takes the files for its input
@@ -106,18 +108,13 @@ class Scratch:
     def errors(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        except (OSError, Unreadable) as error:
+            if getattr(error, "errno", None) in NO_ROOM:
                 raise ScratchFull(self._full.format(self.parent)) from None
-            raise self._error(error.strerror) from None
-        except Unreadable as error:
-            raise self._error(error) from None
-
-    def _error(self, cause: object) -> ScratchError:
-        return ScratchError(
-            f"can't use the scratch {self.parent} on {socket.gethostname()}: {cause}"
-            "\0; give --scratch a place where all workers may read and write\0"
-        )
+            raise ScratchError(
+                f"can't use the scratch {self.parent} on {socket.gethostname()}: {getattr(error, 'strerror', error)}"
+                "\0; give --scratch a place where all workers may read and write\0"
+            ) from None
 
     def _has_marker(self) -> bool:
         return Path(self.folder, MARKER).exists()
@@ -134,9 +131,7 @@ class Scratch:
 
     def _read(self, name: str, offset: int, size: int) -> bytes:
         try:
-            with open(f"{self.folder}/{name}", "rb") as file:
-                file.seek(offset)
-                return file.read(size)
+            return disk.read(f"{self.folder}/{name}", offset, offset + size)
         except OSError as error:
             if error.errno in (errno.ENOENT, errno.ESTALE, errno.EIO):
                 return b""

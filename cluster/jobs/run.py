@@ -168,7 +168,8 @@ class Run(AbstractContextManager["Run"]):
 
     def receipt(self, error: Exception | None = None) -> Receipt:
         stored = {} if error else {name: version_of(name) for name in self.destination.results}
-        return Receipt(self.figures, self.notes, stored, self.destination.filters, str(error) if error else None)
+        notes = list(map(Message, self.notes))
+        return Receipt(self.figures, notes, stored, self.destination.filters, Message(error) if error else None)
 
     def _in_own_terms(self, message: object) -> str:
         text = marked(message)

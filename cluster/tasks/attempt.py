@@ -94,8 +94,6 @@ def _attempt(job: JobStore, attempt: str, task_id: TaskId, worker: str) -> None:
         if isinstance(report, Crashed):
             log.error("a task of job %s crashed:\n%s", job.id, harmless(report.traceback))
         context.release_disk()
-        if context.stream:
-            context.stream.drop_ahead()
         if not isinstance(report, Finished):
             context.writer.discard()
         # The heartbeat goes on until the report is in: an outage at this point must not look like a death.
@@ -164,7 +162,8 @@ class _WorkerContext(Context):
 
     def _streamed(self) -> RelayStream:
         if self.stream is None:
-            self.stream = RelayStream(RelayQueue(self._job), self.pieces, self.check_wanted, self._decline_unseen)
+            room = self._job.queue.room_for_each_worker()
+            self.stream = RelayStream(RelayQueue(self._job), room, self.pieces, self.check_wanted, self._decline_unseen)
         return self.stream
 
     def _decline_unseen(self) -> Interrupted:

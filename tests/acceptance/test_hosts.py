@@ -107,7 +107,7 @@ def test_a_graphs_small_files_are_streamed_together(shell, server, data, far_wor
     far_worker()
     lines = Graph.input("lines").reduce(Count(), by=[])
     assert list(lines.run({"lines": data}, url=server.url, maps=1)) == [{"count": 101}]
-    assert server.redis.info("commandstats")["cmdstat_lpop"]["calls"] < 50  # one for each answer
+    assert server.redis.info("commandstats")["cmdstat_pexpire"]["calls"] < 50  # one for each request or answer
 
 
 def test_the_server_holds_little_of_a_streamed_file_at_a_time(shell, server, data, far_worker):

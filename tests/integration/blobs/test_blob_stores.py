@@ -93,8 +93,10 @@ def test_a_file_goes_with_its_output(store, tmp_path):
     store.commit(first, (0, 0))
     store.commit(second, (0, 0))
     store.drop([loser, second])
+    store.delete_files()
     assert {path.name for path in files(tmp_path)} == {second, unfinished.name}
     store.drop(tasks=[(0, 0)])
+    store.delete_files()
     unfinished.discard()
     assert files(tmp_path) == []
 

@@ -95,11 +95,11 @@ def test_a_disk_is_leased_to_one_holder_at_a_time(job):
 
 
 def test_the_relay_keeps_the_type_of_a_refusal(job):
-    relay, spans = RelayQueue(job), [Span(path, 0, 1) for path in "abc"]
+    relay, spans = RelayQueue(job), [Span(path, False, 0, 1) for path in "abc"]
     assert relay.request(spans) is None
     relay.announce()
     request = relay.request(spans)
-    relay.answer(relay.next_request(1), [b"x", FileGrew("longer"), Unreadable("gone")])
+    relay.answer(relay.next_request(1)[0], [b"x", FileGrew("longer"), Unreadable("gone")])
     assert list(map(repr, relay.collect(request, 1))) == ["b'x'", "FileGrew('longer')", "Unreadable('gone')"]
 
 

@@ -1,6 +1,7 @@
 """Files streamed from the submitter's host, through a fake server."""
 
 import random
+from concurrent.futures import wait
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,9 +23,6 @@ ASK = 100
 class CountedQueue(RelayQueue):
     asks = 0
 
-    def room_for_each_worker(self):
-        return 0
-
     def request(self, spans):
         assert sum(span.length for span in spans) <= ASK
         self.asks += 1
@@ -42,7 +40,8 @@ def feed(monkeypatch):
 def streamed(feed, pieces):
     feed.announce()
     with relay.relaying(feed, lambda: {piece.source.path: piece.source for piece in pieces}):
-        yield relay.RelayStream(feed, pieces, lambda: None, AssertionError)
+        yield (stream := relay.RelayStream(feed, 0, pieces, lambda: None, AssertionError))
+        wait(stream._answers.values())  # here both ends share a connection, which is closed next
 
 
 def whole_files(folder, sizes):
@@ -68,8 +67,7 @@ def test_any_reads_in_any_order_give_the_files_bytes(feed, tmp_path, seed):
         for piece in [*pieces, *chance.choices(pieces, k=10)]:
             for start, stop in piece[1:], sorted(chance.choices(range(piece.source.size + 1), k=2)):
                 assert stream.read(piece.source.path, start, stop) == content(piece)[start:stop]
-        stream.drop_ahead()
-        assert answers(feed) == []
+        until(lambda: answers(feed), [])
 
 
 def test_small_files_share_an_ask_and_overlapping_reads_need_none(feed, tmp_path):
@@ -77,7 +75,7 @@ def test_small_files_share_an_ask_and_overlapping_reads_need_none(feed, tmp_path
     with streamed(feed, pieces) as stream:
         for piece in small:
             assert stream.read(piece.source.path, 0, 10) == content(piece)
-        assert feed.asks == 3 + 1  # and the start of the large one is on its way
+        until(lambda: feed.asks, 3 + 1)  # and the start of the large one is on its way
         for start in range(0, large.end - 70, 60):
             assert stream.read(large.source.path, start, start + 70) == content(large)[start : start + 70]
         assert feed.asks == 3 + 5
@@ -93,13 +91,13 @@ def test_a_changed_file_is_refused_alone(feed, tmp_path):
         assert stream.read(after.source.path, 0, 10) == content(after)
 
 
-def test_an_answer_that_expires_before_it_is_needed_is_asked_for_again(feed, tmp_path, monkeypatch):
-    [piece] = whole_files(tmp_path, [2 * ASK])
+def test_an_answer_that_is_lost_is_asked_for_again(feed, tmp_path, monkeypatch):
+    [piece] = whole_files(tmp_path, [ASK])
+    monkeypatch.setattr(relay, "ASK_AGAIN_AFTER", 0.1)
+    feed.answer = lambda *_: delattr(feed, "answer")
     with streamed(feed, [piece]) as stream:
-        stream.read(piece.source.path, 0, ASK)
-        feed.server.redis.delete(*until(lambda: answers(feed)))
-        monkeypatch.setattr(relay, "ASK_AGAIN_AFTER", 0.1)
-        assert stream.read(piece.source.path, ASK, 2 * ASK) == content(piece)[ASK:]
+        assert stream.read(piece.source.path, 0, ASK) == content(piece)
+    assert feed.asks > 1
 
 
 def test_a_file_that_grows_while_another_host_reads_it_in_place_is_streamed(feed, tmp_path):

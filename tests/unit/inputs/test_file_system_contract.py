@@ -24,11 +24,6 @@ from tests.support.stores import WebStore, environment
 CONTENTS = {name: random.Random(size).randbytes(size) for name, size in {"a": 0, "b": 1, "c/d": 600_000}.items()}
 
 
-class Roomless(RelayQueue):
-    def room_for_each_worker(self):
-        return 0
-
-
 def unseen(source):
     raise Unreadable("it is not on this host")
 
@@ -79,10 +74,13 @@ def open_file(kind, listed, monkeypatch):
         return
     if kind == "relayed":
         monkeypatch.setattr(relay, "open_shared", unseen)
-    queue = Roomless(JobStore(Server(fakeredis.FakeRedis(), "the fake"), "job"))
+    fake = fakeredis.FakeServer()
+    queue, sender = (RelayQueue(JobStore(Server(fakeredis.FakeRedis(server=fake), "the fake"), "job")) for _ in "ab")
     queue.announce()
-    with relay.relaying(queue, lambda: {source.path: source for source in listed}):
-        stream = relay.RelayStream(queue, [Piece(each, 0, each.size) for each in listed], lambda: None, AssertionError)
+    with relay.relaying(sender, lambda: {source.path: source for source in listed}):
+        stream = relay.RelayStream(
+            queue, 0, [Piece(each, 0, each.size) for each in listed], lambda: None, AssertionError
+        )
         if kind == "relayed from a store":
             out_of_reach = {store_name(listed[0].path)}
             yield lambda source: relay.RelayedObject(source, RemoteFile(source), lambda: stream, out_of_reach)
