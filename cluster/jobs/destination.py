@@ -5,11 +5,11 @@ from __future__ import annotations
 import glob
 import os
 import shlex
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from itertools import count
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any
 
 from cluster.errors import InputMissing, UsageError
 from cluster.inputs.filesystems import urls
@@ -18,27 +18,15 @@ from cluster.jobs.inputs import Inputs
 from cluster.model import Source
 from cluster.output.files import holds_rows, write_file
 from cluster.output.parts import SUCCESS, PartsFolder
-from cluster.output.target import check_target, is_folder, is_replaced
+from cluster.output.target import check_target, is_folder, replaced_size
+from cluster.results.folders import NameTaken, checked_name, folder_of, version_of
 from cluster.runtime.spools import Spool
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-    from cluster.options import Reading, Rule, Sizing
     from cluster.results.reserving import Reservation
     from cluster.results.selecting import Selection
-
-
-class Storable(Protocol):
-    """What it takes to hold a name for a job."""
-
-    @property
-    def is_table(self) -> bool: ...
-    @property
-    def reading(self) -> Reading: ...
-    @property
-    def sizing(self) -> Sizing: ...
-    def results_for(self, name: str) -> Mapping[str, Rule]: ...
 
 
 @dataclass(frozen=True)
@@ -55,6 +43,7 @@ class Destination:
     results: Mapping[str, Reservation] = field(default_factory=dict)  # while it is `held`
     is_table: bool = True  # as the job's kind says
     filters: Mapping[str, Any] = field(default_factory=dict)  # a result is stored whole, and first shown with these
+    parts: dict[str, Mapping[str, int]] = field(default_factory=dict)  # what `check` found in each output folder
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Destination:
@@ -85,11 +74,11 @@ class Destination:
             if not is_folder(output) or urls.is_url(output):
                 check_target(output + SUCCESS if is_folder(output) else output, self.is_table)
             if is_folder(output):
-                PartsFolder.at(output).check()
+                self.parts[output] = PartsFolder.at(output).check()
 
     @contextmanager
-    def held(self, kind: Storable) -> Iterator[Destination]:
-        """Checks the outputs, and holds the name until the block ends. Gives the destination with its `results`."""
+    def held(self, kind: Any) -> Iterator[Destination]:
+        """Checks the outputs, and holds the name for a `Kind` until the block ends. Gives a copy with `results`."""
         self = replace(self, is_table=kind.is_table)
         self.check()
         if self.may_replace and self.name is None and self.stem is None:
@@ -99,24 +88,38 @@ class Destination:
             is_stored = self.name is not None or self.stem is not None
             yield replace(self._reserved(stack, kind) if is_stored else self, folder=folder)
 
-    def guard(self, inputs: Inputs) -> None:
-        """Raises if an output is a file that the job reads, or if an input is missing and rows would be replaced."""
+    def guard(self, inputs: Inputs, *, just_found: bool = False) -> None:
+        """Raises if an output is a file that the job reads, or if an input is missing and rows would be replaced.
+
+        If the inputs were `just_found`, their stamps spare a look at each.
+        """
         for output in self.outputs.values():
-            if is_output := _test_for(output):
-                if any(map(is_output, inputs.named)):
-                    raise UsageError(f"{urls.shown(output)} is both an input and the output; choose another output")
-                for source in (source for source in inputs.found.sources if is_output(source.path)):
+            files = self._replaced_by(output)
+            numbers = {_number(file): file for file in files}
+            if any(_is_among(path, numbers) for path in inputs.named if files):
+                raise UsageError(f"{urls.shown(output)} is both an input and the output; choose another output")
+            names = set(map(os.path.basename, files))  # some file systems make up new inode numbers
+            for source in inputs.found.sources if files else ():
+                may_be = source.stamp[0] in numbers or urls.shown(source.path).rpartition("/")[2] in names
+                if (may_be or not just_found) and _is_among(source.path, numbers):
                     raise _among_inputs(output, source)
         self.keep_rows(inputs.missing)
+
+    def _replaced_by(self, output: str) -> list[str]:
+        if is_folder(output):
+            folder = PartsFolder.at(output)
+            return [f"{folder.location}/{name}" for name in self.parts.get(output) or folder.check()]
+        return [] if replaced_size(output) is None else [urls.shown(output)]
 
     def keep_rows(self, missing: Sequence[str]) -> None:
         """Raises InputMissing if rows would be replaced though an input is `missing`, as after a failed mount."""
         if not missing:
             return
-        holds = _holds_rows if self.is_table else is_replaced
+        self.parts.clear()  # another job may have written there since
         stored = (name for name, result in self.results.items() if result.writer.holds_rows())
         kept = {f"the result {name}": "name\0, or `cluster rm` it\0" for name in stored}
-        kept |= {urls.shown(each): "output, or remove it" for each in self.outputs.values() if holds(each)}
+        written = (each for each in self.outputs.values() if any(map(holds_rows, self._replaced_by(each))))
+        kept |= dict.fromkeys(map(urls.shown, written), "output, or remove it")
         for place, way_out in kept.items():
             more = f", and {len(missing) - 1:,} more inputs are missing or empty" if len(missing) > 1 else ""
             raise InputMissing(
@@ -128,33 +131,31 @@ class Destination:
         files = {table: _hidden_beside(output) for table, output in self.outputs.items()}
         return Destination(stem=self.name and f"{self.name[:40]}-partial", files=files)
 
-    def _reserved(self, stack: ExitStack, kind: Storable) -> Destination:
-        from cluster.results.folders import NameTaken, checked_name, folder_of
+    def _reserved(self, stack: ExitStack, kind: Any) -> Destination:
         from cluster.results.reserving import reserve
 
-        def hold(name: str, may_replace: bool) -> Destination:
+        def hold(name: str) -> Destination:
             with ExitStack() as undo:
-                by, memory = kind.reading.by, kind.sizing.memory
-                held = {
-                    each: undo.enter_context(reserve(each, rule, by, replace=may_replace, memory=memory))
-                    for each, rule in kind.results_for(checked_name(name)).items()
-                }
-                versions = {each: reservation.earlier_version for each, reservation in held.items()}
-                for each, version in versions.items():
-                    if may_replace and self.replaced and version not in (None, self.replaced[each]):
+                held = {}
+                for each, rule in kind.results_for(checked_name(name)).items():
+                    reserving = reserve(each, rule, kind.reading.by, replace=may_replace, memory=kind.sizing.memory)
+                    held[each] = undo.enter_context(reserving)
+                    if may_replace and self.replaced and version_of(each) not in (None, self.replaced[each]):
                         raise NameTaken(
                             f"the result {each} was stored after this job was submitted; "
                             "give another name with \0--name\0, or add \0--replace\0 to overwrite it"
                         )
                 stack.push(undo.pop_all())
-            return replace(self, name=name, replaced=self.replaced or versions, results=held)
+            versions = self.replaced or {each: version_of(each) for each in held}
+            return replace(self, name=name, replaced=versions, results=held)
 
+        may_replace = self.may_replace and not self.stem
         for number in count(1) if self.stem else ():
             name = f"{self.stem}-{number}" if number > 1 else f"{self.stem}"
             if not any(folder_of(each).exists() for each in {name, *kind.results_for(name)}):
                 with suppress(NameTaken):  # another command took it just now
-                    return hold(name, False)
-        return hold(self.name or "", self.may_replace)
+                    return hold(name)
+        return hold(self.name or "")
 
 
 def write_output(
@@ -171,10 +172,8 @@ def write_output(
 
 def checked_output(options: Mapping[str, Any], selections: Iterable[Selection], is_table: bool = True) -> str | None:
     """Returns the `-o` of a command that reads stored results. Their files, and those counted, are its inputs."""
-    from cluster.results.folders import folder_of
-
     (destination := replace(Destination.of(options), is_table=is_table)).check()
-    if destination.output and _test_for(destination.output):
+    if destination.output and destination._replaced_by(destination.output):
         inputs, stopwords = Inputs(), options.get("stopwords")
         inputs.protect([os.fspath(stopwords)] if isinstance(stopwords, str | os.PathLike) else [])
         for snapshot in (one.snapshot for chosen in selections for one in chosen.results):
@@ -184,19 +183,10 @@ def checked_output(options: Mapping[str, Any], selections: Iterable[Selection], 
     return destination.output
 
 
-def _test_for(output: str) -> Callable[[str], bool] | None:
-    """Returns a test for the paths that lead, by any name or link, to a file that `output` would replace, if any."""
-    if is_folder(output):
-        files = [f"{PartsFolder.locate(output)}/{name}" for name in PartsFolder.at(output).check()]
-    else:
-        files = [output] if is_replaced(output) else []
-    by_number = {_number(file): file for file in files}
-
-    def test(path: str) -> bool:
-        number = _number(path)
-        return number in by_number and (urls.is_url(path) or same_file(by_number[number], path))
-
-    return test if files else None
+def _is_among(path: str, files: Mapping[int | str | None, str]) -> bool:
+    """Says whether a path leads, by any name or link, to one of some files, which are listed by their `_number`."""
+    number = _number(path)
+    return number in files and (urls.is_url(path) or same_file(files[number], path))
 
 
 def _number(path: str) -> int | str | None:
@@ -213,10 +203,6 @@ def _among_inputs(output: str, source: Source) -> UsageError:
         "" if source.named else f", or leave it out with \0--exclude {shlex.quote(anchor + glob.escape(name))}\0"
     )
     return UsageError(f"{urls.shown(output)} is among the input files; choose another output{leave_out}")
-
-
-def _holds_rows(output: str) -> bool:
-    return PartsFolder.at(output).holds_rows() if is_folder(output) else is_replaced(output) and holds_rows(output)
 
 
 def _hidden_beside(output: str) -> str:

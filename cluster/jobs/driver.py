@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from cluster.errors import InputRefused, NothingCounted, UsageError
@@ -178,5 +179,5 @@ def _request(
 ) -> Request:
     inputs = Inputs([(search, kind.reading)])
     stack.enter_context(inputs.spool)
-    inputs.find(destination.guard, observer)
+    inputs.find(partial(destination.guard, just_found=True), observer)
     return Request(kind.fitted(destination, inputs.spool, detached=detached), inputs, destination, search.title())

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import os
 import shutil
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from cluster.inputs.filesystems.store.base import RemoteObject
 
 
-def listing(folder: str) -> list[RemoteObject]:
-    """Lists a folder, named with a slash at its end, and nothing that is deeper. A missing one is empty."""
-    found = []
-    for name in sorted(os.listdir(folder)) if os.path.exists(folder) else ():
+def listing(folder: str) -> Iterator[RemoteObject]:
+    """Yields the files in a folder, at any depth. A missing one is empty."""
+    for entry in list(os.scandir(folder)) if os.path.lexists(folder.rstrip("/")) else ():
         with suppress(FileNotFoundError):  # another job may be writing there
-            found.append(RemoteObject(folder + name, os.lstat(folder + name).st_size, ""))
-    return found
+            if entry.is_dir(follow_symlinks=False):
+                yield from listing(entry.path)
+            else:
+                yield RemoteObject(entry.path, os.lstat(entry).st_size, "")
 
 
 def read(path: str, start: int, stop: int) -> bytes:

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Any, BinaryIO
 
 from cluster import config
 from cluster.config import MIB
+from cluster.errors import Unreadable
+from cluster.inputs.filesystems import store
 from cluster.inputs.filesystems.urls import is_url
+from cluster.output import disk
 from cluster.output.figures import counted
-from cluster.output.remote import first_bytes
-from cluster.output.target import kind_of, whole_file, write_errors
+from cluster.output.target import kind_of, replaced_size, whole_file, write_errors
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,13 +46,11 @@ def holds_rows(path: str) -> bool:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    format, codec = kind_of(path)
-    with (
-        suppress(OSError, ValueError),
-        pa.BufferReader(first_bytes(path, MIB)) if is_url(path) else pa.OSFile(os.fsencode(path)) as stored,
-        pa.input_stream(stored, compression=codec) as stream,
-    ):
-        start = stream.read(MIB)  # a table with no rows is far shorter
+    with suppress(OSError, ValueError, Unreadable):
+        format, codec = kind_of(path)
+        # A table with no rows is far shorter.
+        stored = (store if is_url(path) else disk).read(path, 0, min(replaced_size(path) or 0, MIB))
+        start = pa.input_stream(pa.py_buffer(stored), codec).read(MIB)
         if start and format == "parquet":
             return pq.read_metadata(pa.BufferReader(start)).num_rows > 0
         return not _NO_ROWS.fullmatch(start)
@@ -58,23 +58,19 @@ def holds_rows(path: str) -> bool:
 
 
 def write_tsv(batches: Iterable[pa.RecordBatch], stream: BinaryIO, header: list[str] | None = None) -> None:
-    sink = Sink(stream, "the output")
-    _write_lines(batches, "tsv", header, sink)
-    sink.finish()
+    _write_lines(batches, "tsv", header, Sink(stream, "the output"))
 
 
 def write_table(
     batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Sink, format: str, header: bool = False
 ) -> int:
     """Writes the rows and finishes the sink. Returns how many cells were guarded against a spreadsheet."""
-    guarded = 0
-    if format == "parquet":
-        write_parquet(batches, schema, sink)
-    else:
-        named = format == "csv" or (format == "tsv" and header)
-        guarded = _write_lines(batches, format, schema.names if named else None, sink)
+    if format != "parquet":
+        is_named = format == "csv" or (format == "tsv" and header)
+        return _write_lines(batches, format, schema.names if is_named else None, sink)
+    write_parquet(batches, schema, sink)
     sink.finish()
-    return guarded
+    return 0
 
 
 def _write_lines(batches: Iterable[pa.RecordBatch], format: str, header: list[str] | None, sink: Sink) -> int:
@@ -86,7 +82,8 @@ def _write_lines(batches: Iterable[pa.RecordBatch], format: str, header: list[st
     for batch in batches:
         for block in lines.of(batch):
             sink.write(block)
-    return lines.guarded
+    sink.finish()
+    return int(lines.guarded[0])
 
 
 def write_parquet(batches: Iterable[pa.RecordBatch], schema: pa.Schema, sink: Sink, codec: str = "zstd") -> None:

@@ -28,8 +28,8 @@ ESCAPES = {
 
 class Field(NamedTuple):
     kind: int
-    values: np.ndarray  # numbers, or offsets into the text
-    text: np.ndarray = np.empty(0, np.uint8)
+    text: np.ndarray
+    values: np.ndarray  # offsets into the text, or numbers
     quote: str = ""  # on both sides of every cell
 
 
@@ -37,15 +37,10 @@ class Lines:
     def __init__(self, format: str) -> None:
         self._format = format
         self._kernels = native.load(k.__name__)
-        self._guarded = np.zeros(1, np.int64)
+        self.guarded = np.zeros(1, np.int64)  # how many CSV cells got an apostrophe, lest they run as formulas
         self._escapes = np.arange(256, dtype=np.int64) | 1 << 56
         for char, escape in ESCAPES[format].items():
             self._escapes[ord(char)] = int.from_bytes(escape.encode(), "little") | len(escape) << 56
-
-    @property
-    def guarded(self) -> int:
-        """How many CSV cells got an apostrophe, lest they run as formulas."""
-        return int(self._guarded[0])
 
     def header(self, names: Sequence[str]) -> memoryview:
         return self._lines([self._text_field(*arrow.buffers_from([name.encode()])) for name in names], names, 1)
@@ -62,67 +57,59 @@ class Lines:
         if column.type in (pa.int64(), pa.float64()) and not column.null_count:
             numbers = arrow.numbers_of(column, np.int64 if column.type == pa.int64() else np.float64)
             if numbers.dtype == np.int64 and numbers.min() >= 0:
-                return Field(k.NUMBER, numbers)
+                return Field(k.NUMBER, numbers, numbers)
             if len(numbers) > FEW_ROWS and np.isfinite(numbers).all():
-                return _spelled(numbers)
+                return Field(k.VERBATIM, *arrow.trimmed_buffers_of(_spelled(numbers)))
         spell = json_text if in_json else plain_text
         text, offsets = arrow.buffers_from([spell(value).encode() for value in column.to_pylist()])
         numeric = any(test(column.type) for test in (pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal))
-        return Field(k.VERBATIM, offsets, text) if in_json or numeric else self._text_field(text, offsets)
+        return Field(k.VERBATIM, text, offsets) if in_json or numeric else self._text_field(text, offsets)
 
     def _text_field(self, text: np.ndarray, offsets: np.ndarray) -> Field:
         if self._format == "csv":
-            return Field(k.CSV_CELL, offsets, text)
+            return Field(k.CSV_CELL, text, offsets)
         kind = k.ESCAPED if self._kernels.may_need_escapes(text, len(text)) else k.VERBATIM
-        return Field(kind, offsets, text, '"' if self._format == "jsonl" else "")
+        return Field(kind, text, offsets, '"' if self._format == "jsonl" else "")
 
     def _lines(self, fields: list[Field], names: Sequence[str], rows: int) -> memoryview:
-        opening, *fixed = self._fixed_texts(fields, names)
-        if opening:
-            fields, fixed = [Field(k.VERBATIM, np.zeros(rows + 1, np.int64)), *fields], [opening, *fixed]
-        afters = [text.encode() + bytes(k.SLACK) for text in fixed]
+        fixed = self._fixed_texts(fields, names)
+        if fixed[0]:  # it follows an empty field
+            fields = [Field(k.VERBATIM, np.empty(0), np.zeros(rows + 1, np.int64)), *fields]
+        afters = [text.encode() + bytes(k.SLACK) for text in fixed[-len(fields) :]]
         table = [
             (field.kind, address(field.values), address(field.text), address(after), len(after) - k.SLACK)
             for field, after in zip(fields, afters, strict=True)
         ]
         size = sum(_most_bytes(field, rows) for field in fields) + rows * len("".join(fixed).encode())
         out = np.empty(size + k.SLACK, np.uint8)
-        size = self._kernels.write_lines(np.array(table, np.int64), len(table), rows, self._escapes, out, self._guarded)
+        size = self._kernels.write_lines(np.array(table, np.int64), len(table), rows, self._escapes, out, self.guarded)
         return out[:size].data
 
     def _fixed_texts(self, fields: list[Field], names: Sequence[str]) -> list[str]:
         """Returns the text that comes before a line's first field, and that after each field."""
         if self._format != "jsonl":
-            return ["", *["\t" if self._format == "tsv" else ","] * (len(fields) - 1), "\n"] if fields else ["\n"]
-        texts = ["{"]
-        for field, name in zip(fields, names, strict=True):
-            texts[-1] += f"{', ' if len(texts) > 1 else ''}{json_text(name)}: {field.quote}"
-            texts.append(field.quote)
-        texts[-1] += "}\n"
-        return texts
+            return (("\t" if self._format == "tsv" else ",").join("\0" * len(fields)) + "\n").split("\0")
+        # JSON spells a NUL in a name otherwise, so here one can stand for each value.
+        cells = (f"{json_text(name)}: {field.quote}\0{field.quote}" for field, name in zip(fields, names, strict=True))
+        return ("{" + ", ".join(cells) + "}\n").split("\0")
 
 
-def _spelled(numbers: np.ndarray) -> Field:
+def _spelled(numbers: np.ndarray) -> pa.Array:
     """Spells finite numbers as `repr` does, each distinct one once. Arrow agrees on fractions of moderate size."""
     import pyarrow.compute as pc
 
-    bits = numbers.view(np.int64)
-    starts = np.flatnonzero(np.r_[True, bits[1:] != bits[:-1]])
-    coded = arrow.from_numbers(bits[starts]).dictionary_encode()
+    coded = arrow.from_numbers(numbers.view(np.int64)).dictionary_encode()
     values = arrow.numbers_of(coded.dictionary, numbers.dtype)
     texts = arrow.from_numbers(values).cast(pa.large_string())
     if values.dtype == np.float64:
         odd = (values == np.floor(values)) | (np.abs(values) < 1e-4) | (np.abs(values) >= 1e9)
         mask = pa.Array.from_buffers(pa.bool_(), len(odd), [None, arrow.bitmap(odd)])
         texts = pc.replace_with_mask(texts, mask, arrow.from_list([repr(one).encode() for one in values[odd].tolist()]))
-    text, offsets = arrow.trimmed_buffers_of(texts)
-    spans = (offsets[:-1] << k.SIZE_BITS | np.diff(offsets))[arrow.numbers_of(coded.indices, np.int32)]
-    padded = np.append(text, np.zeros(k.SLACK, np.uint8))
-    return Field(k.SPELLING, np.repeat(spans, np.diff(starts, append=len(bits))), padded)
+    return texts.take(coded.indices)
 
 
 def _most_bytes(field: Field, rows: int) -> int:
-    if field.kind in (k.NUMBER, k.SPELLING):
+    if field.kind == k.NUMBER:
         return rows * k.LONGEST_NUMBER
     return len(field.text) if field.kind == k.VERBATIM else len(field.text) * k.LONGEST_ESCAPE + rows * k.CSV_MARKS
 

@@ -13,22 +13,20 @@ import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple, cast
 
-from cluster.config import KIB, MIB
+from cluster.config import KIB
 from cluster.errors import ClusterError, NoResult, UsageError
 from cluster.inputs.filesystems import store, urls
 from cluster.inputs.filesystems.store.base import CONNECTIONS
 from cluster.output import disk
 from cluster.output.files import Sink, write_parquet
 from cluster.output.remote import failure_named
-from cluster.output.target import is_replaced, refuse_stored_results, write_errors
+from cluster.output.target import refuse_stored_results, replaced_size, write_errors
 from cluster.system.threads import map_at_once
 
 if TYPE_CHECKING:
     import pyarrow as pa
-    import pyarrow.parquet as pq
 
 SUCCESS = "_SUCCESS"
 # It is not Parquet, so a reader that ignores SUCCESS fails on it instead of reading half a result.
@@ -70,27 +68,23 @@ class PartsFolder(NamedTuple):
     def locate(path: str) -> str:
         return path.rstrip("/") if urls.is_url(path) else os.path.realpath(path)
 
-    def check(self) -> list[str]:
-        """Returns the names of an earlier output's files. Raises UsageError if the folder holds any others."""
-        refuse_stored_results(self.name)
-        if os.path.isfile(self.location):
-            raise UsageError(f"can't write {self.name}: it is a file; choose another folder")
-        sizes = {}
-        with self._errors(UsageError):
-            for name, size in self._entries():  # stops early, as the folder may be a whole bucket
-                if name in (SUCCESS, INCOMPLETE) or _PART.fullmatch(name):
-                    sizes[name] = size
-                elif not name.startswith("."):
-                    raise self._foreign(name)
-            map_at_once(lambda name: self._require_ours(name, sizes[name]), sizes, CONNECTIONS)
-        return list(sizes)
+    def check(self) -> dict[str, int]:
+        """Returns the sizes of an earlier output's files. Raises UsageError if the folder holds any others."""
 
-    def holds_rows(self) -> bool:
-        """Says whether replacing the parts would lose anything. One that can't be read is taken to hold rows."""
-        with suppress(ClusterError, OSError, ValueError):
-            # A part with no rows is far shorter.
-            return any(size > MIB or self._part(name, size).metadata.num_rows for name, size in self._parts().items())
-        return True
+        def require_mark(name: str) -> None:
+            mark, size = MARK if _PART.fullmatch(name) else _NOTICE, sizes[name]
+            if size and mark not in self._files.read(f"{self.location}/{name}", max(0, size - MARKED_END), size):
+                raise self._foreign(name, UsageError)
+
+        with self._errors(UsageError):
+            map_at_once(require_mark, sizes := self._contents(_PART.fullmatch, UsageError), CONNECTIONS)
+        return sizes
+
+    def require_empty(self) -> None:
+        """Raises UsageError unless the folder is new, or holds only hidden files."""
+        with self._errors(UsageError):
+            for name in self._contents(lambda _: False, UsageError):
+                raise self._foreign(name, UsageError)
 
     def open(self) -> None:
         """Makes the folder for drafts. Raises UsageError if it can't be written."""
@@ -100,7 +94,7 @@ class PartsFolder(NamedTuple):
     def is_open(self) -> bool:
         """Says whether this process sees the job's drafts. It soon gives up on a store that is out of reach."""
         with suppress(ClusterError):
-            return is_replaced(f"{self.location}/{self.drafts}/{OPEN}")
+            return replaced_size(f"{self.location}/{self.drafts}/{OPEN}") is not None
         return False
 
     def write(self, batches: Iterable[pa.RecordBatch], schema: pa.Schema) -> Draft:
@@ -143,59 +137,51 @@ class PartsFolder(NamedTuple):
 
         `whole` is whether they count all of the input. Only then is SUCCESS written.
         """
-        earlier, source, files, root = self.check(), source or self, self._files, self.location
         parts = {f"part-{number:05}-{draft.name}.parquet": draft for number, draft in enumerate(drafts)}
+        self._put_in_place(parts, source or self, self.check(), whole)
+
+    def publish_files(self, drafts: Mapping[str, Draft], *, whole: bool) -> None:
+        """Gives drafts these names, in a folder that was empty. It replaces nothing, and can be run again."""
+        drafts = {name: draft for name, draft in drafts.items() if name != SUCCESS}
+        sizes = {SUCCESS: 0, INCOMPLETE: len(_NOTICE)} | {name: draft.size for name, draft in drafts.items()}
         with self._errors():
-            before, waiting = self._parts(), dict(source._entries(f"{source.drafts}/"))
-            moves = {name: draft for name, draft in parts.items() if before.get(name) != draft.size}
-            if any(waiting.get(draft.name) != draft.size for draft in moves.values()):
+            present = self._contents(drafts.get)
+        for name, _ in present.items() - sizes.items():
+            raise self._foreign(name, ClusterError)
+        self._put_in_place(drafts, self, present, whole)
+
+    def _put_in_place(
+        self, drafts: Mapping[str, Draft], source: PartsFolder, present: Mapping[str, int], whole: bool
+    ) -> None:
+        """Gives the drafts of `source` these names, and deletes the other files that are `present`."""
+        files, root = self._files, self.location
+        moves = {name: draft for name, draft in drafts.items() if present.get(name) != draft.size}
+        with self._errors():
+            if not {draft[:2] for draft in moves.values()} <= set(source._entries(f"{source.drafts}/")):
                 raise self._lost()
             self._put(INCOMPLETE, _NOTICE)
-            _each(files.delete, [f"{root}/{SUCCESS}"] if SUCCESS in earlier else [])
+            _each(files.delete, [f"{root}/{SUCCESS}"] if SUCCESS in present else [])
             # A store copies them, without the bytes passing through here, and `close` removes the drafts.
             hidden = f"{source.location}/{source.drafts}"
             _each(lambda name: files.move(f"{hidden}/{moves[name].name}", f"{root}/{name}"), moves)
-            _each(files.delete, [f"{root}/{name}" for name in earlier if name in before and name not in parts])
-            if self._parts() != {name: draft.size for name, draft in parts.items()}:
+            _each(files.delete, [f"{root}/{name}" for name in present.keys() - {*drafts, SUCCESS, INCOMPLETE}])
+            sizes = {name: draft.size for name, draft in drafts.items()} | {INCOMPLETE: len(_NOTICE)}
+            if self._contents(lambda name: name in drafts or _PART.fullmatch(name)) != sizes:
                 raise self._lost()
             files.delete(f"{root}/{INCOMPLETE}")
             if whole:
                 self._put(SUCCESS)
 
-    def require_empty(self) -> None:
-        """Raises UsageError unless the folder is new, or holds only hidden files."""
+    def _contents(self, is_ours: Callable[[str], object], kind: type[ClusterError] = ClusterError) -> dict[str, int]:
+        """Returns the sizes of the files with our names. Raises at any other that is not hidden."""
         refuse_stored_results(self.name)
-        if os.path.isfile(self.location):
-            raise UsageError(f"can't write {self.name}: it is a file; choose another folder")
-        with self._errors(UsageError):
-            self._present({}, UsageError)
-
-    def publish_files(self, drafts: Mapping[str, Draft], *, whole: bool) -> None:
-        """Gives drafts these names, in a folder that was empty. It replaces nothing, and can be run again."""
-        hidden, drafts = f"{self.location}/{self.drafts}", {n: draft for n, draft in drafts.items() if n != SUCCESS}
-        sizes = {SUCCESS: 0, INCOMPLETE: len(_NOTICE)} | {name: draft.size for name, draft in drafts.items()}
-        with self._errors():
-            moves, waiting = drafts.keys() - self._present(sizes, ClusterError), dict(self._entries(f"{self.drafts}/"))
-            if any(waiting.get(drafts[name].name) != sizes[name] for name in moves):
-                raise self._lost()
-            self._put(INCOMPLETE, _NOTICE)
-            _each(lambda name: self._files.move(f"{hidden}/{drafts[name].name}", f"{self.location}/{name}"), moves)
-            self._files.delete(f"{self.location}/{INCOMPLETE}")
-            if whole:
-                self._put(SUCCESS)
-
-    def _present(self, sizes: Mapping[str, int], kind: type[ClusterError]) -> set[str]:
-        """Returns those of some files that the folder holds. Raises if it holds any other that is not hidden."""
-        entries, present = self._entries(), set()
-        if self._files is disk:
-            paths = (path for path in Path(self.location).rglob("*") if DRAFTS not in str(path) and not path.is_dir())
-            entries = ((str(path.relative_to(self.location)), path.lstat().st_size) for path in paths)
-        for name, size in entries:
-            if sizes.get(name) == size:
-                present.add(name)
-            elif name in sizes or not name.startswith("."):
-                raise kind(f"can't write {self.name}: it holds {name!r}; \0--to\0 takes a new or empty folder")
-        return present
+        sizes = {}
+        for name, size in self._entries():  # stops early, as the folder may be a whole bucket
+            if name in (SUCCESS, INCOMPLETE) or is_ours(name):
+                sizes[name] = size
+            elif not name.startswith("."):
+                raise self._foreign(name, kind)
+        return sizes
 
     def close(self) -> None:
         """Removes the job's drafts, as far as it can."""
@@ -209,9 +195,12 @@ class PartsFolder(NamedTuple):
     def read(self) -> Iterator[pa.RecordBatch]:
         """Yields the rows of all the parts in the order of a ranking, which it sorts in memory."""
         import pyarrow as pa
+        import pyarrow.parquet as pq
 
         with self._errors():
-            tables = [self._part(name, size).read() for name, size in self._parts().items()]
+            parts = ((name, size) for name, size in self._entries() if _PART.fullmatch(name))
+            contents = (self._files.read(f"{self.location}/{name}", 0, size) for name, size in parts)
+            tables = [pq.ParquetFile(pa.BufferReader(content)).read() for content in contents]
         table = pa.concat_tables(tables).replace_schema_metadata()
         if len(tables) > 1:
             groups = table.column_names[: table.column_names.index("key")]
@@ -224,35 +213,17 @@ class PartsFolder(NamedTuple):
         return store if urls.is_url(self.location) else disk
 
     def _entries(self, below: str = "") -> Iterator[tuple[str, int]]:
-        """Yields the names and sizes in the folder, or in one below it. Of a store, it yields deeper files too."""
+        """Yields the names and sizes of the files in the folder, or in one below it, at any depth."""
         folder = f"{self.location}/{below}"
         for found in self._files.listing(folder):
             # A store's console makes a folder as an empty object of that name.
             if name := urls.shown(found.url).removeprefix(folder):
                 yield name, found.size
 
-    def _parts(self) -> dict[str, int]:
-        return {name: size for name, size in self._entries() if _PART.fullmatch(name)}
-
-    def _part(self, name: str, size: int) -> pq.ParquetFile:
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        return pq.ParquetFile(pa.BufferReader(self._read(name, 0, size)))
-
-    def _read(self, name: str, start: int, stop: int) -> bytes:
-        return cast(bytes, self._files.read(f"{self.location}/{name}", start, stop))
-
     def _put(self, name: str, content: bytes = b"") -> None:
         with tempfile.NamedTemporaryFile(buffering=0) as file:
             file.write(content)
             self._files.put(f"{self.location}/{name}", file.name)
-
-    def _require_ours(self, name: str, size: int) -> None:
-        """Raises unless a file with one of our names has our mark too, or is empty."""
-        mark = MARK if _PART.fullmatch(name) else _NOTICE
-        if size and mark not in self._read(name, max(0, size - MARKED_END), size):
-            raise self._foreign(name)
 
     @contextmanager
     def _errors(self, kind: type[ClusterError] = ClusterError) -> Iterator[None]:
@@ -262,11 +233,8 @@ class PartsFolder(NamedTuple):
         except OSError as error:
             raise kind(f"can't write {self.name}: {error.strerror}; mend that, or choose another folder") from None
 
-    def _foreign(self, name: str) -> UsageError:
-        return UsageError(
-            f"can't write {self.name}: it holds {name}, which is no part of an earlier output;"
-            f" name a new or empty folder, such as {self.name}counts/"
-        )
+    def _foreign(self, name: str, kind: type[ClusterError]) -> ClusterError:
+        return kind(f"can't write {self.name}: it holds {name!r}, which it may not replace; name a new or empty folder")
 
     def _lost(self) -> DraftsLost:
         return DraftsLost(f"something else has changed {self.name} while the job was writing it; run the job again")

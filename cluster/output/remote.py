@@ -18,24 +18,18 @@ def check_store(url: str) -> None:
     if (url := urls.concealed(url)).startswith(urls.WEB):
         raise UsageError(f"can't write to {urls.shown(url)}, which is on a web server; use s3://, gs:// or az://")
     is_folder = url == urls.store_name(url)
-    if not (is_folder or exists(url)):
+    if not is_folder and size_of(url) is None:
         with failure_named(url), suppress(AccessDenied):
             is_folder = any(store.listing(f"{url}/"))
     if is_folder:  # an object of that name would hide the folder from later jobs
         raise UsageError(f"can't write {url}: it is a folder; name a file, such as {url}/counts.tsv")
 
 
-def exists(url: str) -> bool:
-    """Says whether the object is known to be there. If the store won't tell, `uploading` replaces nothing."""
+def size_of(url: str) -> int | None:
+    """Returns an object's size, if it is known to be there. If the store won't tell, `uploading` replaces nothing."""
     with failure_named(url), suppress(ObjectMissing, ObjectHidden):
-        return bool(store.stat(url))
-    return False
-
-
-def first_bytes(url: str, most: int) -> bytes:
-    with failure_named(url):
-        found = store.stat(url)
-        return store.read(found.url, 0, min(found.size, most))
+        return store.stat(url).size
+    return None
 
 
 @contextmanager

@@ -6,6 +6,7 @@ import errno
 import os
 import re
 import stat
+import tempfile
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import BinaryIO, NamedTuple
@@ -13,11 +14,12 @@ from typing import BinaryIO, NamedTuple
 from cluster import config
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs.filesystems.urls import concealed, is_url
-from cluster.output.remote import check_store, exists, uploading
+from cluster.output.remote import check_store, size_of, uploading
 
 FORMATS = {"": "tsv", ".txt": "tsv", ".tsv": "tsv", ".csv": "csv", ".jsonl": "jsonl", ".parquet": "parquet"}
 CODECS = {".gz": "gzip", ".zst": "zstd"}
 STANDARD_STREAMS = {"-": 1, "/dev/stdout": 1, "/dev/stderr": 2}
+DRAFT = ".cluster-"  # hidden, so that a job or a watch that reads the folder passes over it
 OPEN_FILES = "/proc/self/fd"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
@@ -71,11 +73,11 @@ def is_folder(output: str | None) -> bool:
     return output is not None and output.endswith("/")
 
 
-def is_replaced(path: str) -> bool:
-    """Says whether writing to `path` would replace a file, rather than make one or feed a stream."""
+def replaced_size(path: str) -> int | None:
+    """Returns the size of the file that writing to `path` would replace. None if it makes one, or feeds a stream."""
     if is_url(path):
-        return exists(concealed(path))
-    return _descriptor(path) is None and os.path.isfile(path)
+        return size_of(concealed(path))
+    return os.path.getsize(path) if _descriptor(path) is None and os.path.isfile(path) else None
 
 
 @contextmanager
@@ -112,25 +114,20 @@ def _opened(path: str) -> AbstractContextManager[BinaryIO]:
 def _rehearse(path: str) -> None:
     if (descriptor := _descriptor(path)) is not None:
         os.write(descriptor, b"")
-        return
-    special = _is_special(path)
-    if os.path.exists(path) and not os.access(path, os.W_OK):
+    elif os.path.exists(path) and not os.access(path, os.W_OK):
         raise PermissionError(errno.EACCES, "it is read-only")
-    if not special:
-        draft = _draft_beside(os.path.realpath(path))
-        try:
-            open(draft, "xb").close()
-        finally:
-            _discard(draft)
+    elif not _is_special(path):
+        tempfile.TemporaryFile(dir=os.path.dirname(os.path.realpath(path)), prefix=DRAFT).close()
 
 
 @contextmanager
 def _replacing(path: str) -> Iterator[BinaryIO]:
-    draft = _draft_beside(path)
+    folder = os.path.dirname(path)
+    draft = f"{folder}/{DRAFT}{os.urandom(8).hex()}.part"
     old = os.stat(path) if os.path.exists(path) else None
     mode = stat.S_IMODE(old.st_mode) if old else 0o666
     try:
-        unnamed = _unnamed_file(os.path.dirname(path), mode)
+        unnamed = _unnamed_file(folder, mode)
         descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode) if unnamed is None else unnamed
         with open(descriptor, "wb", buffering=0) as stream:
             if old:
@@ -145,29 +142,20 @@ def _replacing(path: str) -> Iterator[BinaryIO]:
                 os.link(f"{OPEN_FILES}/{descriptor}", draft, src_dir_fd=descriptor, follow_symlinks=True)
         os.replace(draft, path)
     finally:
-        _discard(draft)
+        with suppress(OSError):
+            os.unlink(draft)
 
 
 def _unnamed_file(folder: str, mode: int) -> int | None:
-    """A file that vanishes if we are killed, where the system has such a thing."""
+    """Opens a file that vanishes if we are killed, where the system has such a thing."""
     if hasattr(os, "O_TMPFILE") and os.path.isdir(OPEN_FILES):
         with suppress(OSError):
             return os.open(folder, os.O_TMPFILE | os.O_WRONLY, mode)
     return None
 
 
-def _draft_beside(path: str) -> str:
-    # Hidden, so that a job or a watch that reads the folder passes over it.
-    return os.path.join(os.path.dirname(path), f".cluster-{os.urandom(8).hex()}.part")
-
-
-def _discard(draft: str) -> None:
-    with suppress(OSError):
-        os.unlink(draft)
-
-
 def _descriptor(path: str) -> int | None:
-    """The open file of this process that `path` stands for, if any."""
+    """Returns the open file of this process that `path` stands for, if any."""
     if match := re.fullmatch(r"(?:/dev|/proc/self)/fd/(\d{1,9})", path):
         return int(match[1])
     return STANDARD_STREAMS.get(path)

@@ -13,8 +13,12 @@ def printable(text: str) -> str:
     """Puts `text` on one line, with whatever a terminal would act on spelled out, as in `\\n` or `\\x1b`."""
     if text.isprintable():
         return text
-    active = {char for char in text if char in DIRECTION_CONTROLS or unicodedata.category(char) in ACTIVE_CATEGORIES}
-    return "".join(char.encode("unicode_escape").decode() if char in active else char for char in text)
+    return "".join(
+        char.encode("unicode_escape").decode()
+        if char in DIRECTION_CONTROLS or unicodedata.category(char) in ACTIVE_CATEGORIES
+        else char
+        for char in text
+    )
 
 
 def harmless(message: str) -> str:
@@ -39,3 +43,7 @@ def columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> list[
         return padding + cell if place in right else cell + padding
 
     return ["  ".join(padded(*cell) for cell in enumerate(row)).rstrip() for row in cells]
+
+
+def print_columns(rows: Sequence[Sequence[str]], right: Collection[int] = ()) -> None:
+    print(*columns(rows, right), sep="\n")

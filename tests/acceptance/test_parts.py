@@ -63,6 +63,6 @@ def test_parts_in_a_bucket_replace_the_earlier_ones_and_nothing_else(bucket):
     names = [each.key for each in files.objects.all()]
     assert [name[:11] for name in names] == ["[o]ut/", "[o]ut/_SUCC", *["[o]ut/part-"] * 2, "a.txt"]
     files.put_object(Key=names[2], Body=b"the user's")
-    with pytest.raises(cluster.UsageError, match="no part of an earlier output"):
+    with pytest.raises(cluster.UsageError, match="which it may not replace"):
         count()
     assert [each.key for each in files.objects.all()] == names

@@ -1,7 +1,6 @@
 """Writes columns as lines of text."""
 
 from cluster.native.language import I64, U8, as_i64, as_u8, copy_within, inline, kernel, shift_right, store_word
-from cluster.output import kernels as k
 from cluster.output.kernels import AFTER, AFTER_SIZE, ESCAPED, FIELD_WORDS, KIND, NUMBER, SLACK, TEXT, VALUES, VERBATIM
 
 ZERO, QUOTE, BACKSLASH, SPACE, APOSTROPHE, COMMA, SEMICOLON = b"0\"\\ ',;"
@@ -90,9 +89,6 @@ def write_lines(fields: I64, width: int, rows: int, escapes: I64, out: U8, guard
             values = as_i64(field[VALUES])
             if field[KIND] == NUMBER:
                 place += put_number(out + place, values[row])
-            elif field[KIND] == k.SPELLING:
-                start, size = values[row] >> k.SIZE_BITS, values[row] & (1 << k.SIZE_BITS) - 1
-                place += put_verbatim(out + place, as_u8(field[TEXT]) + start, size, SLACK)
             else:
                 text, size = as_u8(field[TEXT]) + values[row], values[row + 1] - values[row]
                 if field[KIND] == VERBATIM:

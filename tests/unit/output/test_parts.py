@@ -116,7 +116,7 @@ def test_its_own_parts_are_no_input(paths):
 def test_a_folder_of_other_files_is_refused(name):
     Path("out").mkdir()
     Path("out", name).write_text("mine")
-    with pytest.raises(UsageError, match=f"it holds {name}"):
+    with pytest.raises(UsageError, match=f"it holds {name!r}"):
         count()
     assert os.listdir("out") == [name]
 
