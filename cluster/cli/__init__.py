@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import os
 import signal
 import sys
@@ -16,7 +15,6 @@ from cluster import config
 from cluster.cli.messages import say, silence
 from cluster.cli.options import unpack_options
 from cluster.errors import ClusterError
-from cluster.options import CountOptions
 
 # Each command's function or Typer as MODULE:NAME, under its heading in the help. Only the one that is run is imported.
 HEADINGS = {
@@ -47,50 +45,26 @@ COMMANDS = {
     place.partition(":")[2].rstrip("_").replace("_", "-"): place for places in HEADINGS.values() for place in places
 }
 ALIASES = {"count": "submit"}
-_GENERAL = ("help", "version", "verbose", "detach", "dry_run")
-_LAST_HEADINGS = ("Rule", "Files", "Reading", "Work", "Where it runs", "General options")
 COMPLETING = "_CLUSTER_COMPLETE"  # set by a shell's completion script when it asks for suggestions
 
 
-def _heading_of(parameter: Any) -> str:
-    """Gives the options that a command has in common with `submit` their groups' headings, and its own just one."""
-    if not isinstance(parameter, TyperOption):
-        return "Arguments"
-    if parameter.name in _GENERAL:
-        return "General options"
-    return (parameter.rich_help_panel if parameter.name in CountOptions.__annotations__ else None) or "Options"
-
-
 class _Help:
-    """Lays out a command's help: its description, its options and subcommands under headings, and its examples.
+    """Lists a command's options and subcommands under headings. Its own options come first."""
 
-    The examples are the lines of the docstring that follow a line with `\\b`.
-    """
-
-    def format_help(self: Any, ctx: Any, formatter: Any) -> None:
-        description, _, examples = inspect.cleandoc(self.help).partition("\b\n")
+    def format_options(self: Any, ctx: Any, formatter: Any) -> None:
         sections: dict[str, list[tuple[str, str]]] = {"Arguments": [], "Options": []}
-        for name, command in getattr(self, "commands", {}).items():
-            if name in ALIASES:
-                continue
-            heading = "Commands" if ctx.parent else next(key for key in HEADINGS if COMMANDS[name] in HEADINGS[key])
-            names = [name, *(alias for alias in ALIASES if ALIASES[alias] == name)]
-            sections.setdefault(heading, []).append((", ".join(names), command.get_short_help_str(100)))
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
-                sections.setdefault(_heading_of(parameter), []).append(record)
-        sections |= {heading: sections.pop(heading, []) for heading in _LAST_HEADINGS}
-        self.format_usage(ctx, formatter)
-        formatter.write_paragraph()
-        with formatter.indentation():
-            formatter.write_text(description)
+                heading = parameter.rich_help_panel or "Options" if isinstance(parameter, TyperOption) else "Arguments"
+                sections.setdefault(heading, []).append(record)
+        for name, command in getattr(self, "commands", {}).items():
+            if name not in ALIASES:
+                heading = "Commands" if ctx.parent else next(key for key in HEADINGS if COMMANDS[name] in HEADINGS[key])
+                sections.setdefault(heading, []).append((name, command.get_short_help_str(100)))
         for heading, records in sections.items():
             if records:
                 with formatter.section(heading):
                     formatter.write_dl(records)
-        if examples:
-            with formatter.section("Examples"):
-                formatter.write_text("\b\n" + examples)
 
 
 class _Group(_Help, TyperGroup):
@@ -121,7 +95,7 @@ def _root(
     """Exact word, phrase and character counts over any amount of text, on this machine or on many.
 
     \b
-    cluster count data/
+    cluster count data/    # the same as submit
     cluster count data/ --ngram 2 --name pairs
     cluster show pairs --top 100
     cluster count --help

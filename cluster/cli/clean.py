@@ -10,13 +10,10 @@ from typing import Unpack
 from cluster.analysis.cleaning import steps as s
 from cluster.analysis.cleaning.job import Cleaning
 from cluster.cli import options as o
-from cluster.cli.delivery import deliver
+from cluster.cli.delivery import require_input, run_job
 from cluster.cli.progress import Progress
-from cluster.errors import UsageError
-from cluster.jobs import driver
-from cluster.jobs.destination import Destination
 from cluster.jobs.run import Run
-from cluster.options import CleanCommandOptions, Placement
+from cluster.options import CleanCommandOptions
 from cluster.output import write_tsv
 from cluster.output.figures import share_text, size_text
 
@@ -37,17 +34,8 @@ def clean(
     cluster clean shards/ --min-words 20 --duplicates exact --repeated-lines 100 --to clean/ -o removed.parquet
     cluster clean shards/ --phrases test.jsonl --phrases-field question --overlap 13 --to s3://bucket/clean/
     """
-    if not paths and options["files_from"] is None:
-        raise UsageError(
-            "name a file or folder to clean, or - for standard input: cluster clean data/ --duplicates near"
-        )
-    placement, destination = Placement.of(options), Destination.of(options)
     with Progress(verbose) as progress:
-        job, search = Cleaning.of(paths or [], options, progress)
-        if detach:
-            print(driver.detach(job, search, placement, destination.output, progress))
-        else:
-            deliver(driver.submit(job, search, placement, destination, progress))
+        run_job(*Cleaning.of(require_input(paths, options), options, progress), options, progress, detach)
 
 
 def show(run: Run) -> bool:

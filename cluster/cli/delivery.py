@@ -5,29 +5,51 @@ import select
 import stat
 import sys
 import time
+from collections.abc import Mapping
 from contextlib import AbstractContextManager, suppress
 from pkgutil import resolve_name
+from typing import Any
 
 import typer
 
 from cluster.cli.messages import say
-from cluster.errors import InputRefused
+from cluster.errors import InputRefused, UsageError
+from cluster.jobs import driver
+from cluster.jobs.destination import Destination
+from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
-from cluster.model import JobKind
+from cluster.jobs.search import Search
+from cluster.model import JobKind, Observer
+from cluster.options import Placement
 from cluster.output import write_tsv
 from cluster.output.figures import seconds_text
 
 LEAVING_TAKES = 200  # milliseconds, for a reader that has all it wants
 
-# The kinds that print in a way of their own. Each function returns whether it printed every row, or None to leave it.
+# The modules whose `show` prints a kind in its own way. It returns whether it printed every row, or None to leave it.
 PRINTERS = {
-    JobKind.COUNT: "submit:show",
-    JobKind.STATS: "stats:show",
-    JobKind.FIND: "find:show",
-    JobKind.CLEAN: "clean:show",
-    JobKind.TRAINING: "training:show",
-    JobKind.GRAPH: "graph:show",
+    JobKind.COUNT: "submit",
+    JobKind.STATS: "stats",
+    JobKind.FIND: "find",
+    JobKind.CLEAN: "clean",
+    JobKind.TRAINING: "training",
+    JobKind.GRAPH: "graph",
 }
+
+
+def require_input(paths: list[str] | None, options: Mapping[str, Any]) -> list[str]:
+    if not paths and options["files_from"] is None:
+        raise UsageError("name a file or folder to read, such as data/, or - for standard input")
+    return paths or []
+
+
+def run_job(kind: Kind, search: Search, options: Mapping[str, Any], progress: Observer, detach: bool = False) -> None:
+    """Runs a job and delivers it, or with `detach` starts it and prints its id."""
+    placement, destination = Placement.of(options), Destination.of(options)
+    if detach:
+        print(driver.detach(kind, search, placement, destination.output, progress))
+    else:
+        deliver(driver.submit(kind, search, placement, destination, progress))
 
 
 def deliver(running: AbstractContextManager[Run]) -> None:
@@ -64,7 +86,8 @@ def _reader_left() -> bool:
 
 def _print(run: Run) -> bool:
     """Prints the rows, and returns whether that was all of them."""
-    if (printer := PRINTERS.get(run.kind.name)) and (whole := resolve_name(f"cluster.cli.{printer}")(run)) is not None:
+    module = PRINTERS.get(run.kind.name)
+    if module and (whole := resolve_name(f"cluster.cli.{module}:show")(run)) is not None:
         return whole
     if sys.stdout.isatty():
         from cluster.cli.table import show_plain_table

@@ -41,22 +41,21 @@ def find(
     cluster find data/ --phrases test.jsonl --phrases-field question --overlap 13
     """
     from cluster.analysis.finding.job import lookup_for, search_for
-    from cluster.cli.delivery import deliver
+    from cluster.cli.delivery import deliver, require_input
     from cluster.cli.progress import Progress
     from cluster.jobs.destination import Destination
     from cluster.jobs.driver import submit
     from cluster.runtime import runners
 
-    if not paths and options["files_from"] is None:
-        raise UsageError("name a file or folder to search, or - for standard input: cluster find data/ -e PHRASE")
+    paths = require_input(paths, options)
     if tokenizer is not None:
         raise UsageError(
             "find takes no --tokenizer, since a model spells a phrase's first word differently within a text; "
             "leave it out"
         )
-    if options["phrases"] == "-" and "-" in [*(paths or ()), options["files_from"]]:
+    if options["phrases"] == "-" and "-" in [*paths, options["files_from"]]:
         raise UsageError("standard input can't hold both the phrases and the input; put one of them in a file")
-    search, placement = search_for(paths or [], options["phrases"], options), Placement.of(options)
+    search, placement = search_for(paths, options["phrases"], options), Placement.of(options)
     with Progress(verbose) as progress, runners.connect(placement, progress) as runner:
         lookup = lookup_for(options["phrases"], options, progress)  # while the workers start
         deliver(submit(lookup, search, runner, Destination.of(options), progress))

@@ -34,7 +34,6 @@ InputPaths = Annotated[
         "-i",
         metavar="NAME=PATH",
         help="A file, folder, glob or - for an input. Repeat it for more.",
-        rich_help_panel="Inputs and outputs",
     ),
 ]
 Outputs = Annotated[
@@ -44,12 +43,11 @@ Outputs = Annotated[
         "-o",
         metavar="[NAME=]FILE",
         help="A .tsv, .csv, .jsonl or .parquet file; {name} is each output.",
-        rich_help_panel="Inputs and outputs",
     ),
 ]
 NameColumn = Annotated[
     str | None,
-    o.Option("--name-column", metavar="NAME", help="Add each record's file name.", rich_help_panel="Reading"),
+    o.Option("--name-column", metavar="NAME", help="Add each record's file name."),
 ]
 Tasks = Annotated[
     int | None,
@@ -66,9 +64,7 @@ def run(
     inputs: InputPaths = None,
     outputs: Outputs = None,
     name_column: NameColumn = None,
-    whole_files: Annotated[
-        bool, o.Option("--whole-files", help="A text file is one record, not one a line.", rich_help_panel="Reading")
-    ] = False,
+    whole_files: Annotated[bool, o.Option("--whole-files", help="A text file is one record, not one a line.")] = False,
     maps: Annotated[int | None, o.declared("maps")] = None,
     reducers: Tasks = None,
     memory: Annotated[str | None, o.declared("memory")] = None,

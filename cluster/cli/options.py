@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from cluster.arguments import unpacked
-from cluster.options import OPTIONS
+from cluster.options import OPTIONS, CountOptions
 
 Option = partial(typer.Option, show_default=False)
 Argument = partial(typer.Argument, show_default=False)
@@ -21,9 +21,8 @@ def declared(name: str) -> Any:
     option = OPTIONS[name]
     flags = filter(None, (option.flag, option.short))
     values = stored_names if name == "name" else (lambda: option.choices) if option.choices else None
-    return Option(
-        *flags, metavar=option.metavar, help=option.help, rich_help_panel=option.heading, autocompletion=values
-    )
+    heading = option.heading if name in CountOptions.__annotations__ else None  # or it is the command's own
+    return Option(*flags, metavar=option.metavar, help=option.help, rich_help_panel=heading, autocompletion=values)
 
 
 def stored_names() -> list[str]:

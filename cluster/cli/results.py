@@ -4,21 +4,21 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import replace as replaced
-from typing import TYPE_CHECKING, Annotated, Unpack
+from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 import typer
 
+import cluster
 from cluster.cli import options as o
 from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.errors import ClusterError, UsageError
 from cluster.messages import Message
-from cluster.options import ImportOptions, OutputOptions, Rows, Sizing
+from cluster.options import ImportOptions, OutputOptions, Sizing
 from cluster.options.values import groupings_of
 from cluster.output import write_tsv
 from cluster.output.figures import counted, first_names, size_text
-from cluster.output.terminal import columns
+from cluster.output.terminal import print_columns
 from cluster.results.committing import remove_result
 from cluster.results.listing import Summary, file_tables, list_results
 
@@ -57,42 +57,31 @@ def results(
     if files and refused:
         raise UsageError("--files and --refused are two different lists; ask for one")
     summaries = list_results(names or None)
+    records: list[dict[str, Any]] = []
+    rows: list[list[str]] = []
     if files:
-        _list_files({each.name: each.catalogue.rule.unit for each in summaries if each.catalogue}, as_json)
+        heading, right = ["TABLE", "RESULT", "TOTAL"], range(2, 3)
+        for name, unit in ((each.name, each.catalogue.rule.unit) for each in summaries if each.catalogue):
+            for table in file_tables(name):
+                records.append({"result": name, **table._asdict()})
+                rows.append([table.label, name, "" if table.tokens is None else counted(table.tokens, unit)])
     elif refused:
-        _list_refusals([summary.name for summary in summaries if summary.refused_files], as_json)
-    elif as_json:
-        print(json.dumps([summary.as_dict() for summary in summaries], indent=2))
-    elif summaries:
-        heading = ["NAME", "SETTINGS", "FILES", "TOTAL", "DISTINCT", "SIZE", "STATE"]
-        print(*columns([heading, *map(_summary_row, summaries)], right=range(2, 6)), sep="\n")
+        heading, right = ["RESULT", "FILE", "REASON"], range(0)
+        lacking = (cluster.result(each.name) for each in summaries if each.refused_files)
+        rows = [[each.name, path, Message(why)] for each in lacking for path, why in each.refusals]
+        records = [{"result": name, "path": path, "reason": reason} for name, path, reason in rows]
     else:
+        heading, right = ["NAME", "SETTINGS", "FILES", "TOTAL", "DISTINCT", "SIZE", "STATE"], range(2, 6)
+        rows, records = list(map(_summary_row, summaries)), list(map(Summary.as_dict, summaries))
+    if as_json:
+        print(json.dumps(records, indent=2))
+    elif rows:
+        print_columns([heading, *rows], right)
+    elif not summaries:
         say("there are no stored results; `cluster submit PATH --name NAME` stores one")
     for summary in summaries:
         if summary.error:
             say(summary.error)
-
-
-def _list_files(units: dict[str, str], as_json: bool) -> None:
-    tables = [(name, table) for name in units for table in file_tables(name)]
-    if as_json:
-        print(json.dumps([{"result": name, **table._asdict()} for name, table in tables], indent=2))
-    elif tables:
-        rows = [
-            [table.label, name, "" if table.tokens is None else counted(table.tokens, units[name])]
-            for name, table in tables
-        ]
-        print(*columns([["TABLE", "RESULT", "TOTAL"], *rows], right=[2]), sep="\n")
-
-
-def _list_refusals(names: list[str], as_json: bool) -> None:
-    from cluster.results.reading import result
-
-    rows = [[name, path, Message(why)] for name in names for path, why in result(name).refusals]
-    if as_json:
-        print(json.dumps([{"result": name, "path": path, "reason": reason} for name, path, reason in rows], indent=2))
-    elif rows:
-        print(*columns([["RESULT", "FILE", "REASON"], *rows]), sep="\n")
 
 
 def _summary_row(summary: Summary) -> list[str]:
@@ -111,19 +100,15 @@ def show(parts: Parts, memory: Memory = None, **options: Unpack[OutputOptions]) 
     cluster show books --top 100
     cluster show books:data/a books:data/c.txt
     """
-    rows, budget, by = Rows.of(options), _budget(memory), groupings_of(options["by"])
     from cluster.cli.table import emit
-    from cluster.inputs.stopwords import load_stopwords
     from cluster.jobs.destination import checked_output
     from cluster.ranking.filtering import schema
     from cluster.ranking.groups import split_groups, split_schema
     from cluster.results.selecting import selection
 
-    chosen = selection(parts)
-    rows = chosen.with_documents(rows, by)
+    budget, by, chosen = _budget(memory), groupings_of(options["by"]), selection(parts)
+    output, rows = checked_output(options, [chosen]), chosen.rows_of(options)
     layout = split_schema(schema(rows, bool(by)), by)
-    output = checked_output(options, [chosen])
-    rows = replaced(rows, stopwords=load_stopwords(options["stopwords"], chosen.rule))
     with _progress() as progress:
         ranked = chosen.ranked(rows, by, memory=budget, progress=progress)
     with noting_refusals(chosen):
@@ -175,7 +160,7 @@ def _print_tree(entries: list[tuple[int, "Entry"]], unit: str, as_json: bool) ->
             [f"{one.tokens:,}", f"{one.files:,}" if one.is_folder else "", "  " * (level - 1) + one.marked(one.name)]
             for level, one in entries
         ]
-        print(*columns([[f"{unit}s".upper(), "FILES", "NAME"], *rows], right=[0, 1]), sep="\n")
+        print_columns([[f"{unit}s".upper(), "FILES", "NAME"], *rows], [0, 1])
     else:
         paths = pa.array((entry.marked(entry.path) for _, entry in entries), pa.large_string())
         tokens = pa.array((entry.tokens for _, entry in entries), pa.int64())
@@ -198,8 +183,7 @@ def sum_(
 
     with _progress() as progress:
         summed = sum_results(name, parts, replace=replace, memory=budget, progress=progress, note=say)
-    with noting_refusals(whole := summed.select()):
-        say(f"stored {summed.name}: {_figures(whole)}, {summed.catalogue.distinct:,} distinct")
+    _say_stored(summed)
 
 
 def import_(
@@ -219,7 +203,7 @@ def import_(
 
     with Progress() as progress:
         stored = import_list(path, name, replace=replace, observer=progress, **options)
-    say(f"stored {stored.name}: {_figures(stored.select())}, {stored.catalogue.distinct:,} distinct")
+    _say_stored(stored)
 
 
 def rm(
@@ -244,6 +228,11 @@ def rm(
         for name in sorted(load().counters.keys() & removed):
             say(f"the pipeline would count {name} again; `cluster pipeline remove-counter {name}` prevents that")
     raise typer.Exit(status)
+
+
+def _say_stored(stored: "cluster.Result") -> None:
+    with noting_refusals(whole := stored.select()):
+        say(f"stored {stored.name}: {_figures(whole)}, {stored.catalogue.distinct:,} distinct")
 
 
 def _budget(memory: str | None) -> int:

@@ -9,16 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from cluster.analysis.stats.job import Stats
 from cluster.cli import options as o
-from cluster.cli.delivery import deliver
+from cluster.cli.delivery import require_input, run_job
 from cluster.cli.progress import Progress
 from cluster.errors import UsageError
-from cluster.jobs.destination import Destination
-from cluster.jobs.driver import submit
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
-from cluster.options import Placement, StatsOptions
+from cluster.options import StatsOptions
 from cluster.output.figures import share_text, size_text
-from cluster.output.terminal import columns
+from cluster.output.terminal import print_columns
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -43,13 +41,14 @@ def stats(
     cluster stats posts.jsonl --by lang --tokenizer gpt2 --tokenizer mine.json --json
     cluster stats books/ --by file -o lengths.csv
     """
-    if not paths and options["files_from"] is None:
-        raise UsageError("name a file or folder to profile, or - for standard input: cluster stats data/")
     if as_json and options["output"] is not None:
         raise UsageError("--json prints, and -o writes the format of its name, such as .jsonl; give one of them")
-    kind, search = Stats.of({**options, "tokenizer": tokenizer}, as_json), Search.of(paths or [], options)
+    kind, search = (
+        Stats.of({**options, "tokenizer": tokenizer}, as_json),
+        Search.of(require_input(paths, options), options),
+    )
     with Progress(verbose) as progress:
-        deliver(submit(kind, search, Placement.of(options), Destination.of(options), progress))
+        run_job(kind, search, options, progress)
 
 
 def show(run: Run) -> bool | None:
@@ -92,7 +91,7 @@ def _show(batches: Iterable[pa.RecordBatch], names: list[str], asked: Stats) -> 
             print(f"These are the first {len(rows)} of {groups:,} groups. -o FILE or a pipe gets all.")
     else:
         units = dict.fromkeys(PERCENTILES, asked.lengths)
-        print(*columns([[n, f"{round(rows[0][n], 2):,}", units.get(n, "")] for n in figures], [1]), sep="\n")
+        print_columns([[n, f"{round(rows[0][n], 2):,}", units.get(n, "")] for n in figures], [1])
     if asked.profiles > 1:  # the histogram would have each document several times
         return groups == len(rows)
     print()

@@ -4,17 +4,16 @@ import sys
 from dataclasses import replace as replaced
 from typing import Annotated, Unpack
 
-from cluster import api, native
+from cluster import native
 from cluster.cli import options as o
-from cluster.cli.delivery import deliver
+from cluster.cli.delivery import require_input, run_job
 from cluster.cli.messages import say
 from cluster.cli.progress import Progress
 from cluster.counts.job import CountJob
 from cluster.errors import UsageError
-from cluster.jobs.destination import Destination
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
-from cluster.options import CountOptions, Placement, Reading, Rows
+from cluster.options import CountOptions, Reading, Rows
 from cluster.runtime.spools import Spool
 
 
@@ -34,23 +33,18 @@ def submit(
     cluster submit data/ --ngram 2 --min-count 5 -o pairs.parquet
     cluster submit posts.jsonl.gz --field body --by author --top 10
     """
-    if not paths and options["files_from"] is None:
-        raise UsageError("name a file or folder to count, or - for standard input: cluster submit data/")
     if detach and (options["name"] or options["replace"]):
         raise UsageError("--detach leaves storing to `cluster wait JOB --name NAME`; leave out --name")
     if options["stopwords"] is not None:  # they go through the kernel before the job starts
         native.compile_once(say)
-    count, search = CountJob.of(options), Search.of(paths or [], options)
-    placement, destination = Placement.of(options), Destination.of(options)
-    if count.shown != Rows() and (detach or (destination.output is None and sys.stdout.isatty())):
+    count, search = CountJob.of(options), Search.of(require_input(paths, options), options)
+    if count.shown != Rows() and (detach or (options["output"] is None and sys.stdout.isatty())):
         count = replaced(count, group_totals=True)  # for the table's shares
     with Progress(verbose) as progress:
         if dry_run:
             _preview(search, count.reading)
-        elif detach:
-            print(api.detach(count, search, placement, destination.output, progress))
         else:
-            deliver(api.submit(count, search, placement, destination, progress))
+            run_job(count, search, options, progress, detach)
 
 
 def show(run: Run) -> bool | None:

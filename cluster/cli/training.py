@@ -5,14 +5,11 @@ from typing import Annotated, Unpack
 
 from cluster.analysis.training.job import Training, train_on_stored
 from cluster.cli import options as o
-from cluster.cli.delivery import deliver
+from cluster.cli.delivery import require_input, run_job
 from cluster.cli.progress import Progress
-from cluster.errors import UsageError
-from cluster.jobs.destination import Destination
-from cluster.jobs.driver import submit
 from cluster.jobs.run import Run
 from cluster.jobs.search import Search
-from cluster.options import Placement, TrainingOptions
+from cluster.options import TrainingOptions
 
 
 def train_tokenizer(  # type: ignore[misc]  # three options have their own help here
@@ -35,11 +32,8 @@ def train_tokenizer(  # type: ignore[misc]  # three options have their own help 
     with Progress(verbose) as progress:
         if options["from_"]:
             train_on_stored({**options, "output": output or "-"}, bool(paths), progress)
-        elif paths or options["files_from"] is not None:
-            kind, search = Training.of(options), Search.of(paths or [], options)
-            deliver(submit(kind, search, Placement.of(options), Destination.of(options), progress))
         else:
-            raise UsageError("name a file or folder to train on, or stored counts: cluster train-tokenizer data/")
+            run_job(Training.of(options), Search.of(require_input(paths, options), options), options, progress)
 
 
 def show(run: Run) -> bool:

@@ -24,7 +24,6 @@ Disk = Annotated[
         "--disk",
         metavar="NAME",
         help="Inputs that name the same disk read one file at a time.",
-        rich_help_panel="Files",
     ),
 ]
 
@@ -34,22 +33,13 @@ REDRAW_EVERY = 0.25
 def watch(
     folders: Annotated[list[str] | None, o.Argument(metavar="[DIR]...", help="Folders to keep counted.")] = None,
     name: Annotated[
-        str | None,
-        o.Option(
-            "--name",
-            metavar="NAME",
-            help="The result to keep current.",
-            rich_help_panel="Watching",
-            autocompletion=o.stored_names,
-        ),
+        str | None, o.Option(metavar="NAME", help="The result to keep current.", autocompletion=o.stored_names)
     ] = None,
     interval: Annotated[
         float | None,
-        o.Option("--interval", metavar="SECONDS", help="Time between scans (default: 2).", rich_help_panel="Watching"),
+        o.Option("--interval", metavar="SECONDS", help="Time between scans (default: 2)."),
     ] = None,
-    once: Annotated[
-        bool, o.Option("--once", help="Bring the results up to date, and end.", rich_help_panel="Watching")
-    ] = False,
+    once: Annotated[bool, o.Option("--once", help="Bring the results up to date, and end.")] = False,
     replace: o.Replace = False,
     by: Annotated[str, o.Option("--by", hidden=True)] = "file",
     disk: Disk = None,

@@ -41,8 +41,8 @@ class CountJob(CountSpec):
         rule, sizing = replace(rule, documents=rows.documents), Sizing.of(options).beside(rule.tokenizer)
         if "dispersion" in rows.columns:
             raise UsageError(
-                "dispersion is worked out from a stored result; count with \0--by file\0 and \0--name\0, "
-                "and ask that result for the column"
+                "dispersion is worked out from a stored result; count with \0--name\0 and \0--by file\0, "
+                "or \0--by\0 a field such as a document's id, and ask that result for the column"
             )
         if rows.classes and rule.count != "chars":
             raise UsageError("\0--classes\0 sums characters; add \0--count chars\0")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 
@@ -45,7 +46,7 @@ def add_tables(
     """Writes sorted groups into one more data file, and also returns their index, with all the files in `sizes`."""
     import pyarrow.compute as pc  # slow to import, and a result without groups does not need it
 
-    tokens, rows = dict.fromkeys(sizes, 0), dict.fromkeys(sizes, 0)
+    tokens, rows = Counter[str](), Counter[str]()
 
     def tallied() -> Iterator[pa.RecordBatch]:
         for batch in filter(len, batches):
@@ -53,13 +54,13 @@ def add_tables(
             names, edges = runs.values.to_pylist(), np.r_[0, parquet.integers(runs.run_ends)]
             sums = np.add.reduceat(parquet.integers(batch["count"]), edges[:-1])
             for name, length, total in zip(names, np.diff(edges).tolist(), sums.tolist(), strict=True):
-                rows[name] = rows.get(name, 0) + length
-                tokens[name] = tokens.get(name, 0) + total
+                rows[name] += length
+                tokens[name] += total
             yield batch
 
     path = writer.new_file("tables")
     parquet.write(path, columns_of(catalogue, grouped=True), tallied())
-    names = sorted(rows)
+    names = sorted({*rows, *sizes})
     lengths = np.array([rows[name] for name in names], np.int64)
     index = {
         "name": names,

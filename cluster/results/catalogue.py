@@ -5,10 +5,12 @@ from __future__ import annotations
 import errno
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
+from cluster import text
 from cluster.errors import ClusterError
 from cluster.options import Rule
 from cluster.options.values import groupings_of
@@ -48,7 +50,8 @@ class Catalogue:
     refused_files: int = 0
     ranking: str | None = None  # this and the rest name Parquet files in the result's folder
     changes: str | None = None
-    changed_rows: tuple[tuple[int, int], ...] = ()  # cancelled and added, for each row group of the ranking
+    # Cancelled and added, for each row group of the ranking.
+    changed_rows: tuple[Sequence[int], ...] = field(default=(), hash=False)
     index: str | None = None
     tables: tuple[str, ...] = ()
     sources: str | None = None
@@ -81,18 +84,19 @@ class Catalogue:
         return json.dumps(record, indent=1) + "\n"
 
     @classmethod
-    def from_json(cls, name: str, text: bytes) -> Catalogue:
+    def from_json(cls, name: str, content: bytes) -> Catalogue:
         try:
-            record = json.loads(text)
+            record = json.loads(content)
             if record["format"] > FORMAT:
                 raise ClusterError(f"the result {name} has format {record['format']}; upgrade cluster to read it")
             known = {each.name: record[each.name] for each in fields(cls) if each.name in record}
-            known["rule"] = Rule(**known["rule"])
-            known["tables"], known["readings"] = tuple(known["tables"]), tuple(known.get("readings", ()))
-            known["changed_rows"] = tuple((cancelled, added) for cancelled, added in known["changed_rows"])
-            return cls(**known)
+            lists: Any = {name: tuple(value) for name, value in known.items() if isinstance(value, list)}
+            return cls(**known | lists | {"rule": Rule(**known["rule"])})
         except (ValueError, KeyError, TypeError) as error:
             raise Damaged(name, f"{CATALOGUE}: {error}") from None
+
+    def has_current_rule(self) -> bool:
+        return self.rule_version == text.rule_version(self.rule)
 
     def counted_by(self, rule: Rule, rule_version: str) -> bool:
         return self.rule.normalized() == rule.normalized() and self.rule_version == rule_version

@@ -30,7 +30,9 @@ def taken(name: str) -> NameTaken:
 
 
 def unknown(name: str) -> NoSuchResult:
-    return NoSuchResult(f"no result is named {name}\0; `cluster results` lists them\0")
+    return NoSuchResult(
+        f"no result is named {name}\0; `cluster results` lists them, and `cluster count PATH --name NAME` stores one\0"
+    )
 
 
 def root() -> Path:

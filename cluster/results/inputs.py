@@ -6,7 +6,7 @@ import ast
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import compress
+from itertools import compress, repeat
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
@@ -46,7 +46,7 @@ def with_inputs(writer: ResultWriter, catalogue: Catalogue, files: Iterable[Coun
     if not (listed := list(files)):
         return replace(catalogue, inputs=None, readings=())
     names, paths, sizes, versions, named, readings = zip(*listed, strict=True)
-    # By identity first, since hashing a reading for each of a million files is slow.
+    # Most files share one object, and hashing it for each of a million is slow.
     objects = {id(reading): reading for reading in readings if reading}
     distinct = list(dict.fromkeys(objects.values()))
     numbers = {key: distinct.index(reading) for key, reading in objects.items()}
@@ -65,31 +65,26 @@ def with_inputs(writer: ResultWriter, catalogue: Catalogue, files: Iterable[Coun
 def files_of(selected: SelectedResult) -> list[CountedFile] | None:
     """Lists a selection's files, each with a reading that gives only its groups. None if there is no such record."""
     snapshot, catalogue = selected.snapshot, selected.snapshot.catalogue
+    if not (catalogue.sources or catalogue.readings):
+        return None
+    rows = snapshot.file(catalogue.sources or catalogue.inputs).read().to_pydict()
+    versions, named = rows["stamp"], map(bool, rows.get("named", repeat(False)))
     if catalogue.sources:
-        rows = _rows(snapshot.file(catalogue.sources).read(), "name", "path", "size", "stamp", "reading")
-        signatures = {row[-1] for row in rows}
+        signatures = set(rows["reading"])
         if not all(text.startswith("readers ") for text in signatures):  # those of 0.2.0, until it is watched again
             return None
-        by_text = {text: Reading(**ast.literal_eval(text.partition(": ")[2])) for text in signatures}
-        files = [
-            CountedFile(name, os.fsdecode(path), size, stamp.split()[1], False, by_text[text])
-            for name, path, size, stamp, text in rows
-        ]
-    elif catalogue.readings:
-        readings = list(map(_from_record, catalogue.readings))
+        readings = {text: _from_signature(text) for text in signatures}
+        versions = [stamp.split()[1] for stamp in versions]
+    else:
+        readings = dict(enumerate(map(_from_record, catalogue.readings)))
         if catalogue.by != "file" and not selected.is_whole:
             groups = frozenset(snapshot.index.sizes(selected.chosen))
-            readings = [replace(one, groups=groups if one.groups is None else groups & one.groups) for one in readings]
-        rows = _rows(snapshot.file(catalogue.inputs).read(), "name", "path", "size", "stamp", "named", "reading")
-        files = [
-            CountedFile(name, os.fsdecode(path), size, version, bool(named), readings[number])
-            for name, path, size, version, named, number in rows
-            if number >= 0
-        ]
-    else:
-        return None
+            for number, one in readings.items():
+                readings[number] = replace(one, groups=groups if one.groups is None else groups & one.groups)
+    paths = map(os.fsdecode, rows["path"])
+    files = map(CountedFile, rows["name"], paths, rows["size"], versions, named, map(readings.get, rows["reading"]))
     names = snapshot.index.sizes(selected.chosen) if catalogue.by == "file" else None
-    return [file for file in files if names is None or file.name in names]
+    return [file for file in files if file.reading and (names is None or file.name in names)]
 
 
 def outside(selected: SelectedResult, files: Iterable[CountedFile]) -> Iterator[CountedFile]:
@@ -112,8 +107,9 @@ def files_of_sum(parts: Iterable[SelectedResult]) -> Iterator[CountedFile]:
     yield from (CountedFile("", path) for path in sorted(paths - {file.path for file in files}))
 
 
-def _rows(table: pa.Table, *columns: str) -> list[tuple[Any, ...]]:
-    return list(zip(*(table[column].to_pylist() for column in columns), strict=True))
+def _from_signature(text: str) -> Reading:
+    """Reads the options in the column `reading` of a watched result."""
+    return Reading(**ast.literal_eval(text[text.index("{") : text.rindex("}") + 1]))
 
 
 def _as_record(reading: Reading) -> dict[str, Any]:

@@ -11,7 +11,6 @@ from enum import StrEnum, auto
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from cluster import text
 from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.options import describe
@@ -47,7 +46,7 @@ class Summary:
     def settings(self) -> str:
         if not (catalogue := self.catalogue):
             return ""
-        is_current = catalogue.rule_version == text.rule_version(catalogue.rule)
+        is_current = catalogue.has_current_rule()
         return describe(catalogue.rule, catalogue.by) + ("" if is_current else f", version {catalogue.rule_version}")
 
     @property
@@ -86,7 +85,7 @@ class FileTable(NamedTuple):
 def list_results(names: Iterable[str] | None = None) -> list[Summary]:
     """Lists these results, or all of them by name, even those still being counted. It reads none of their rows."""
     if names is None:
-        return [summary for folder in sorted(root().glob("*")) if (summary := _summarise(folder))]
+        return list(filter(None, map(_summarise, sorted(root().glob("*")))))
     summaries = []
     for name in names:
         if not (summary := _summarise(folder_of(name))):
@@ -97,14 +96,14 @@ def list_results(names: Iterable[str] | None = None) -> list[Summary]:
 
 def _summarise(folder: Path) -> Summary | None:
     # What is pending comes first: a count that ends in between is then seen as stored, not as absent.
-    held = disk.is_locked(folder / LOCK)
-    pending, _ = _read_pending(folder) if held else (None, [])
+    pending, _ = _read_pending(folder)
     catalogue, size, error = None, 0, None
     try:
         if (catalogue := read_catalogue(folder)) is None:
             return Summary(folder.name, ResultState.COUNTING, pending, False) if pending else None
         size = sum(_checked_size(folder / file) for file in catalogue.data_files())
-        state = ResultState.WATCHING if held and catalogue.origin == "watch" else ResultState.READY
+        is_watched = catalogue.origin == "watch" and disk.is_locked(folder / LOCK)
+        state = ResultState.WATCHING if is_watched else ResultState.READY
     except ClusterError as failure:
         with suppress(ClusterError):
             if read_catalogue(folder) != catalogue:  # an update came between the catalogue and its files
@@ -138,29 +137,23 @@ def file_tables(name: str) -> list[FileTable]:
     """Lists the table of each file, in name order. A result that is not by file has none."""
     from cluster.results.snapshot import Snapshot
 
-    folder = folder_of(name)
-    pending, files = _read_pending(folder) if disk.is_locked(folder / LOCK) else (None, [])
+    pending, counting = _read_pending(folder := folder_of(name))
     tokens: dict[str, int] = {}
-    if read_catalogue(folder):
-        snapshot = Snapshot(name)
-        rule = snapshot.catalogue.rule
-        if snapshot.catalogue.by == "file":
-            tokens = dict(zip(snapshot.index.names, snapshot.index.tokens.tolist(), strict=True))
-    elif pending is None:
+    if not (catalogue := pending or read_catalogue(folder)):
         raise unknown(name)
-    counting, rule = set(files), pending.rule if pending else rule
+    if read_catalogue(folder) and (snapshot := Snapshot(name)).catalogue.by == "file":
+        tokens = dict(zip(snapshot.index.names, snapshot.index.tokens.tolist(), strict=True))
+    arity = catalogue.rule.window
     return [
-        FileTable(
-            path, f"{'*' if path in counting else ''}{path}-arity{rule.window}", path in counting, tokens.get(path)
-        )
+        FileTable(path, f"{'*' if path in counting else ''}{path}-arity{arity}", path in counting, tokens.get(path))
         for path in sorted(tokens.keys() | counting)
     ]
 
 
-def _read_pending(folder: Path) -> tuple[Catalogue | None, list[str]]:
+def _read_pending(folder: Path) -> tuple[Catalogue | None, set[str]]:
     """Reads the settings and the input files of the count that the result's writer has announced, if any."""
-    try:
-        text = (folder / PENDING).read_bytes()
-        return Catalogue.from_json(folder.name, text), json.loads(text)["counting"]
-    except (OSError, ClusterError):
-        return None, []
+    with suppress(OSError, ClusterError):
+        if disk.is_locked(folder / LOCK):
+            text = (folder / PENDING).read_bytes()
+            return Catalogue.from_json(folder.name, text), set(json.loads(text)["counting"])
+    return None, set()

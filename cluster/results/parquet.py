@@ -5,7 +5,6 @@ from __future__ import annotations
 import errno
 import os
 import threading
-from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import accumulate
@@ -38,10 +37,9 @@ class DataFile:
         self.starts = [0, *accumulate(self.sizes)]
         self.rows = self.starts[-1]
         self._lock = threading.Lock()
-        self._latest: tuple[object, pa.Table] = (None, None)
 
-    def read(self, numbers: Sequence[int] | None = None, columns: Sequence[str] | None = None) -> pa.Table:
-        """Reads some row groups, or all of them."""
+    def read(self, number: int | None = None, columns: Sequence[str] | None = None) -> pa.Table:
+        """Reads one row group, or all of them."""
         with self._explained(), self._lock:
             try:
                 file = self._file or self._open()
@@ -50,27 +48,15 @@ class DataFile:
                     f"the result {self.path.parent.name} changed while it was read; try again, "
                     "or raise the limit on open files (`ulimit -n`) so that all the results can be held open"
                 ) from None
-            return file.read_row_groups(range(len(self.sizes)) if numbers is None else numbers, columns)
+            return file.read(columns) if number is None else file.read_row_group(number, columns)
 
     def release(self) -> None:
         """Closes the file. From now on each read opens it, and fails if a later version has removed it."""
         self._file = None
 
-    def forget(self) -> None:
-        """Frees the row group that `slices` remembers."""
-        self._latest = (None, None)
-
-    def slices(self, start: int, stop: int, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
-        """Yields rows `start` to `stop`. It remembers the last row group, which often holds the next rows wanted."""
-        while start < stop:
-            row_group = bisect_right(self.starts, start) - 1
-            what, table = self._latest
-            if what != (row_group, columns):
-                table = self.read([row_group], columns)
-                self._latest = ((row_group, columns), table)
-            rows = table.slice(start - self.starts[row_group], stop - start)
-            yield from rows.to_batches()
-            start += len(rows)
+    def batches(self, columns: Sequence[str] | None = None) -> Iterator[pa.RecordBatch]:
+        for number in range(len(self.sizes)):
+            yield from self.read(number, columns).to_batches()
 
     def _open(self) -> pq.ParquetFile:
         return pq.ParquetFile(pa.OSFile(os.fsencode(self.path)), page_checksum_verification=True)

@@ -7,6 +7,7 @@ import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -50,7 +51,7 @@ class StoredRanking:
         rule: Rule,
         tokens: int,
         changes: pa.Table | None = None,
-        changed_rows: Sequence[tuple[int, int]] = (),
+        changed_rows: Sequence[Sequence[int]] = (),
     ) -> None:
         self._rule = rule
         self.base, self.schema, self.tokens, self.changes = base, base.schema, tokens, changes
@@ -59,7 +60,7 @@ class StoredRanking:
         sizes = (size - cancelled + added for size, (cancelled, added) in zip(base.sizes, self._changed, strict=True))
         self._starts = [0, *accumulate(sizes)]
         self.distinct = self._starts[-1]
-        self._sums: dict[int, int] = {}  # of each row group's counts
+        self._before = [0]  # the tokens above each row group, as far as they have been needed
         self._latest_search = ("", "", np.zeros(0, np.int64))
 
     @classmethod
@@ -76,7 +77,7 @@ class StoredRanking:
 
     def unsorted(self) -> Iterator[pa.RecordBatch]:
         """Yields rows that add up to the ranking, which is all that a sum needs. Some may be negative."""
-        yield from self.base.slices(0, self.base.rows, self.schema.names)
+        yield from self.base.batches()
         if self.changes is not None:
             yield from self.changes.to_batches()
 
@@ -105,30 +106,29 @@ class StoredRanking:
     @checked
     def coverage(self, ranks: Iterable[int]) -> list[float]:
         """Returns for each rank the share of all tokens that the rows down to it have, as --columns coverage does."""
-        shares = []
+        shares, before = [], list(self._before)
         for rank in ranks:
             require_range("rank", rank, 1, self.distinct)
             number = bisect_right(self._starts, rank - 1) - 1
-            before = sum(map(self._tokens_in, range(number)))
-            shares.append((before + int(self._counts(number)[: rank - self._starts[number]].sum())) / self.tokens)
+            while len(before) <= number:
+                before.append(before[-1] + int(self._counts(len(before) - 1).sum()))
+            shares.append(
+                (before[number] + int(self._counts(number)[: rank - self._starts[number]].sum())) / self.tokens
+            )
+        self._before = before
         return shares
 
     def _counts(self, number: int) -> np.ndarray:
         return parquet.integers(self._read(number, ["count"])["count"])
 
-    def _tokens_in(self, number: int) -> int:
-        if number not in self._sums:
-            self._sums[number] = int(self._counts(number).sum())
-        return self._sums[number]
-
     def _read(self, number: int, columns: Sequence[str] | None = None) -> pa.Table:
         """Returns one row group with its changes applied. It has at least these columns."""
         cancelled, added = self._changed[number]
         if self.changes is None or not cancelled + added:
-            return self.base.read([number], columns)
+            return self.base.read(number, columns)
         import pyarrow.compute as pc
 
-        table = self.base.read([number])
+        table = self.base.read(number)
         changes = self.changes.slice(self._change_starts[number], cancelled + added)
         kept = table.filter(pc.invert(pc.is_in(table["key"], changes["key"].slice(0, cancelled))))
         return pa.concat_tables([kept, changes.slice(cancelled)]).sort_by(ORDER)
@@ -148,11 +148,10 @@ class StoredRanking:
         """Returns the first spelling of the text that some key holds, and the places of those keys."""
         latest, spelling, places = self._latest_search
         if latest != sought:
-            tried = {""}
-            for spelling in _spellings(sought, self._rule):
-                if spelling not in tried and len(places := self._holding(spelling)):
+            holding = cache(self._holding)
+            for spelling in filter(None, _spellings(sought, self._rule)):
+                if len(places := holding(spelling)):
                     break
-                tried.add(spelling)
             self._latest_search = (sought, spelling, places)
         return spelling, places
 

@@ -5,14 +5,12 @@ from __future__ import annotations
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import NamedTuple, Unpack
 
 import pyarrow as pa
 
 from cluster.arguments import checked, in_python
 from cluster.errors import Refusal
-from cluster.inputs.stopwords import load_stopwords
 from cluster.options import RowOptions, Rows
 from cluster.options.values import Repeated, groupings_of, require_range
 from cluster.ranking.filtering import schema
@@ -53,10 +51,9 @@ class Result(Snapshot):
     @checked
     def table(self, under: Paths = None, **options: Unpack[RowOptions]) -> pa.Table:
         """Returns the rows that `cluster show` prints."""
-        stopwords = load_stopwords(options.get("stopwords"), self.catalogue.rule)
-        rows, by = replace(Rows.of(options), stopwords=stopwords), groupings_of(options.get("by"))
-        rows = self.select(under).with_documents(rows, by)
-        return split_groups(pa.Table.from_batches(self.batches(rows, by, under), schema(rows, bool(by))), by)
+        chosen, by = self.select(under), groupings_of(options.get("by"))
+        rows = chosen.rows_of(options)
+        return split_groups(pa.Table.from_batches(chosen.ranked(rows, by).chunks, schema(rows, bool(by))), by)
 
     @checked
     def children(self, path: str | None = None) -> list[Entry]:
@@ -76,13 +73,16 @@ class Result(Snapshot):
         """Yields everything under a folder, each with its depth from 1, and each folder before what it holds."""
         if depth is not None:
             require_range("\0--depth\0", depth, 1)
-        pending = [(1, entry) for entry in reversed(self.children(path))]
-        while pending:
-            level, entry = pending.pop()
-            yield level, entry
-            if entry.is_folder and level != depth:
-                inside = [child for child in self.index.children(entry.path) if child.path != entry.path]
-                pending += [(level + 1, child) for child in reversed(inside)]
+
+        def below(entries: Iterable[Entry], level: int) -> Iterator[tuple[int, Entry]]:
+            for entry in entries:
+                yield level, entry
+                if entry.is_folder and level != depth:
+                    yield from below(
+                        (one for one in self.index.children(entry.path) if one.path != entry.path), level + 1
+                    )
+
+        return below(self.children(path), 1)
 
 
 def _folded(text: str) -> str:

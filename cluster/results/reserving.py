@@ -15,7 +15,7 @@ from cluster.options import Reading, Rule
 from cluster.results import disk
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter, open_writer
-from cluster.results.folders import CATALOGUE, version_of
+from cluster.results.folders import CATALOGUE
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -27,7 +27,6 @@ class Reservation:
     def __init__(self, writer: ResultWriter, pending: Catalogue, memory: int) -> None:
         self.writer, self._pending, self._memory = writer, pending, memory
         self.draft: Path | None = None  # the new catalogue, once all is written
-        self.earlier_version = version_of(writer.name)
 
     def counting(self, sources: Sequence[Source]) -> None:
         """Lets `results --files` show the files that are being counted."""
@@ -58,18 +57,18 @@ class Reservation:
         from cluster.results.parquet import DataFile
 
         writer, by = self.writer, self._pending.by
-        catalogue = replace(self._pending, files=len(sources), input_bytes=sum(source.size for source in sources))
+        size = sum(source.size for source in sources)
+        catalogue = replace(self._pending, files=len(sources), input_bytes=size, overlaps=overlaps)
         with disk.explained(f"store {writer.name}"):
-            catalogue = with_refusals(writer, replace(catalogue, overlaps=overlaps), refusals)
-            catalogue = with_inputs(writer, catalogue, counted_files(sources, reading))
+            catalogue = with_inputs(writer, with_refusals(writer, catalogue, refusals), counted_files(sources, reading))
             if by is None:
-                self.draft = writer.draft(with_ranking(writer, catalogue, batches))
+                catalogue = with_ranking(writer, catalogue, batches)
             else:
                 sizes = {source.name: source.size for source in sources} if by == "file" else {}
                 catalogue = with_tables(writer, catalogue, batches, sizes)
-                tables = DataFile(writer.folder / catalogue.tables[0])
-                counts = tables.slices(0, tables.rows, columns_of(catalogue, grouped=False).names)
-                self.draft = writer.draft(with_sum(writer, catalogue, counts, self._memory))
+                tables, names = DataFile(writer.folder / catalogue.tables[0]), columns_of(catalogue, False).names
+                catalogue = with_sum(writer, catalogue, tables.batches(names), self._memory)
+            self.draft = writer.draft(catalogue)
 
 
 def commit_all(reservations: Sequence[Reservation]) -> None:

@@ -5,18 +5,18 @@ from __future__ import annotations
 import resource
 import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum, auto
 from functools import cached_property
 from itertools import compress
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow, config, text
+from cluster import arrow, config
 from cluster.arguments import checked, for_python, in_python
 from cluster.errors import Refusal, UsageError
 from cluster.inputs.filesystems.identity import SeenFiles
@@ -28,7 +28,7 @@ from cluster.ranking import filtering
 from cluster.ranking.added_columns import with_columns
 from cluster.ranking.summaries import is_summary
 from cluster.ranking.summing import Ranked, rank
-from cluster.results.folders import checked_name, folder_of
+from cluster.results.folders import checked_name, folder_of, unknown
 from cluster.results.parquet import integers
 from cluster.results.ranking import StoredRanking
 from cluster.results.snapshot import Snapshot
@@ -57,9 +57,8 @@ class SelectedResult:
         self._paths = None if paths is None or ("" in paths and catalogue.by in (None, "file")) else paths
         self._chosen = None if self._paths is None else snapshot.index.chosen(snapshot.expanded(self._paths))
         self.is_whole = self._chosen is None or bool(self._chosen.all())
-        if self.is_whole:
-            self.files, self.input_bytes, self.tokens = catalogue.files, catalogue.input_bytes, catalogue.tokens
-        else:
+        self.files, self.input_bytes, self.tokens = catalogue.files, catalogue.input_bytes, catalogue.tokens
+        if not self.is_whole:
             self.files = int(self.chosen.sum()) if catalogue.by == "file" else 0
             self.input_bytes, self.tokens = self._sum_of("input_bytes"), self._sum_of("tokens")
 
@@ -94,16 +93,13 @@ class Selection:
     """Parts of one or more results that were counted by the same rule, to be added up."""
 
     def __init__(self, results: Sequence[SelectedResult]) -> None:
-        self.results = results
-        first = results[0].snapshot
+        self.results, self._catalogues = results, [one.snapshot.catalogue for one in results]
         for one in results[1:]:
-            require_same_rule(first, one.snapshot)
-        self.rule, self.rule_version = first.catalogue.rule.normalized(), first.catalogue.rule_version
-        self.rule = replace(self.rule, documents=all(one.snapshot.catalogue.rule.documents for one in results))
-        alike = all(
-            _grouping(first.catalogue.groupings) == _grouping(one.snapshot.catalogue.groupings) for one in results
-        )
-        self.by = first.catalogue.by if alike else None
+            require_same_rule(results[0].snapshot, one.snapshot)
+        first = self._catalogues[0]
+        self.rule = replace(first.rule.normalized(), documents=all(each.rule.documents for each in self._catalogues))
+        self.rule_version = first.rule_version
+        self.by = first.by if len({_grouping(each.groupings) for each in self._catalogues}) == 1 else None
         self.files = sum(one.files for one in results)
         self.input_bytes = sum(one.input_bytes for one in results)
         self.tokens = sum(one.tokens for one in results)
@@ -123,6 +119,11 @@ class Selection:
             for name, total in compress(zip(index.groups, index.tokens.tolist(), strict=True), one.chosen):
                 totals[name, None] += total
         return totals
+
+    def rows_of(self, options: Mapping[str, Any]) -> Rows:
+        """Returns the rows that the options of `show` ask for."""
+        rows = replace(Rows.of(options), stopwords=load_stopwords(options.get("stopwords"), self.rule))
+        return self.with_documents(rows, options.get("by"))
 
     def with_documents(self, rows: Rows, by: Repeated = None) -> Rows:
         """Returns the same rows with the column `documents`, if every part has it and they are rows of keys."""
@@ -144,7 +145,7 @@ class Selection:
 
     def note_lost_documents(self, by: Repeated, note: Callable[[str], object]) -> None:
         """Says why the sum lacks the column `documents`, if some part has it."""
-        if any(one.snapshot.catalogue.rule.documents for one in self.results) and (cause := self.why_no_documents(by)):
+        if any(each.rule.documents for each in self._catalogues) and (cause := self.why_no_documents(by)):
             note(for_python(f"left out the column documents: {cause}"))
 
     def ranked(
@@ -165,7 +166,8 @@ class Selection:
         if rows == Rows(totals=True) and not grouped:  # known without reading a row
             total = arrow.from_integers([self.tokens])
             return Ranked(iter([pa.record_batch([total], schema=filtering.schema(rows, grouped))]), self.tokens, size)
-        counts = self._batches(grouped, rows.documents)
+        counts: Iterator[pa.RecordBatch]
+        counts = (batch for one in self.results for batch in one.batches(grouped, rows.documents))
         if len(self.results) == 1 and self.results[0].is_sorted(grouped):
             ranked = Ranked(filtering.select(counts, rows, rule=self.rule, grouped=grouped), self.tokens, size)
         else:
@@ -191,9 +193,7 @@ class Selection:
 
         The options leave rows out as they do for `cluster show`. Its `tokens` are still those of all the keys.
         """
-        stopwords = load_stopwords(options.get("stopwords"), self.rule)
-        wanted = self.with_documents(replace(Rows.of(options), stopwords=stopwords))
-        self._check(wanted, ())
+        wanted = self.rows_of(options)
         if len(self.results) == 1 and self.results[0].is_whole and wanted == Rows():
             return self.results[0].snapshot.total
         ranked, columns = self.ranked(wanted, memory=memory, progress=progress), filtering.schema(wanted, False)
@@ -216,28 +216,25 @@ class Selection:
         if by or rows.classes:
             flag = "\0--by\0" if by else "\0--classes\0"
             raise UsageError(f"dispersion describes one key across all the groups; leave out {flag}")
-        groupings = self.results[0].snapshot.catalogue.groupings or ("file",)
+        groupings = self._catalogues[0].groupings
         self._check(Rows(), groupings)
+        if not groupings or len(totals := self.group_totals()) < 2:
+            raise UsageError(
+                "dispersion needs two groups or more; select more, or count again with \0--by file\0, "
+                "or with \0--by\0 a field such as a document's id"
+            )
         others = replace(rows, columns=tuple(name for name in rows.columns if name != "dispersion"))
         shown = self.ranked(others, memory=memory // 2, progress=progress)
         grouped = self.ranked(Rows(), groupings, memory=memory // 2, progress=progress).chunks
         place = filtering.schema(rows, False).names.index("dispersion")
-        return replace(shown, chunks=with_dispersion(shown.chunks, grouped, self.group_totals(), place, memory))
-
-    def _batches(self, grouped: bool, documents: bool) -> Iterator[pa.RecordBatch]:
-        for one in self.results:
-            yield from one.batches(grouped, documents)
-            for file in one.snapshot.data_files if len(self.results) > 1 else ():
-                file.forget()  # or memory would grow with the number of results
+        return replace(shown, chunks=with_dispersion(shown.chunks, grouped, totals, place, memory))
 
     def _check(self, rows: Rows, by: tuple[str, ...]) -> None:
         rows.check_columns(self.rule)
-        if rows.classes and self.rule.count != "chars":
+        if rows.classes and (self.rule.count, self.rule.window) != ("chars", 1):
             raise UsageError(
-                f"\0--classes\0 is for a result of \0--count chars\0, and this one counts {self.rule.count}"
+                f"\0--classes\0 sums single characters, of \0--count chars\0, and this result counts {self.rule.unit}s"
             )
-        if rows.classes and self.rule.window > 1:
-            raise UsageError(f"\0--classes\0 sums single characters, and this result counts runs of {self.rule.window}")
         for one in self.results:
             name, kept = one.snapshot.name, one.snapshot.catalogue.groupings
             if by and _grouping(by) != _grouping(kept):
@@ -250,41 +247,33 @@ class Selection:
 def parse_part(part: str) -> tuple[str, str | None]:
     """Splits `NAME` or `NAME:PATH` into a name and a path. None is the whole result, which `NAME:` need not be."""
     name, colon, path = part.partition(":")
-    return checked_name(name), path if colon else None
+    try:
+        return checked_name(name), path if colon else None
+    except UsageError:  # most often a path
+        raise UsageError(unknown(repr(name))) from None
 
 
 @checked
 def selection(parts: str | Iterable[str]) -> Selection:
     """Selects parts such as `books` and `letters:data/1900`. A file selected twice in one result counts once."""
-    wanted: dict[str, list[str | None]] = {}
+    seen, names, wanted = SeenFiles(), dict[str, str](), dict[str, list[Any]]()
     for name, path in map(parse_part, [parts] if isinstance(parts, str) else parts):
-        wanted.setdefault(name, []).append(path)
-    if not wanted:
-        raise UsageError("nothing is selected; give a result's name, or NAME:PATH")
-    seen, first_names = SeenFiles(), dict[str, str]()
-    for name in list(wanted):
         # A disk that ignores case, or a link, gives one result several names.
         folder = str(folder_of(name).absolute())
         with suppress(OSError):  # opening it will say why
             real, status = seen.look(folder)
             folder = seen.earlier_name(real, status) or real
-        if (first := first_names.setdefault(folder, name)) != name:
-            wanted[first] += wanted.pop(name)
-    paths = (None if None in some else [path for path in some if path is not None] for some in wanted.values())
-    return Selection(list(map(SelectedResult, _opened(wanted), paths)))
-
-
-def _opened(names: Iterable[str]) -> Iterator[Snapshot]:
-    """Opens the results, holding only as many files as the process can spare. Watched ones, which change, get more."""
-    limit, held = resource.getrlimit(resource.RLIMIT_NOFILE)[0], 0
-    for snapshot in map(Snapshot, names):
-        room = limit // 2 if snapshot.catalogue.origin == "watch" else limit // 4
-        if limit == resource.RLIM_INFINITY or held + len(snapshot.data_files) <= room:
-            held += len(snapshot.data_files)
-        else:
+        wanted.setdefault(names.setdefault(folder, name), []).append(path)
+    if not wanted:
+        raise UsageError("nothing is selected; give a result's name, or NAME:PATH")
+    results, room = [], resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4
+    for name, paths in wanted.items():
+        snapshot = Snapshot(name)
+        if (room := room - len(snapshot.data_files)) < 0:  # the process can spare no more open files
             for file in snapshot.data_files:
                 file.release()
-        yield snapshot
+        results.append(SelectedResult(snapshot, None if None in paths else paths))
+    return Selection(results)
 
 
 def _reported(
@@ -302,23 +291,23 @@ def _by_options(by: Sequence[str]) -> str:
     return " ".join(f"\0--by {shlex.quote(each)}\0" for each in by)
 
 
-def _grouping(by: Sequence[str]) -> list[str | None]:
+def _grouping(by: Sequence[str]) -> tuple[str | None, ...]:
     """Returns `by` in a form to compare. Fields match in any letter case, but a field called `File` is not the file."""
-    return [None if name == "file" else name.strip().lower() for name in by]
+    return tuple(None if name == "file" else name.strip().lower() for name in by)
 
 
 def require_same_rule(one: Snapshot, other: Snapshot) -> None:
     alike = replace(other.catalogue.rule, documents=one.catalogue.rule.documents)
     if one.catalogue.counted_by(alike, other.catalogue.rule_version):
         return
-    rules = [describe(replace(snapshot.catalogue.rule, documents=False)) for snapshot in (one, other)]
-    way_out = "count one again like the other"
-    if rules[0] == rules[1]:
-        rules = [f"version {snapshot.catalogue.rule_version} of the word rule" for snapshot in (one, other)]
-        current = text.rule_version(one.catalogue.rule)
-        outdated = [snapshot.name for snapshot in (one, other) if snapshot.catalogue.rule_version != current]
-        way_out = f"count {' and '.join(outdated)} again\0, with `cluster submit --replace` or by starting its watch\0"
+
+    def described(snapshot: Snapshot) -> str:
+        rule = describe(replace(snapshot.catalogue.rule, documents=False))
+        return f"{snapshot.name} ({rule}, version {snapshot.catalogue.rule_version})"
+
+    outdated = [each.name for each in (one, other) if not each.catalogue.has_current_rule()]
+    again = f"count {' and '.join(outdated)} again\0, with `cluster submit --replace` or by starting its watch\0"
     raise UsageError(
-        f"{one.name} ({rules[0]}) and {other.name} ({rules[1]}) were counted by different rules, "
-        f"so they can't be added or compared; {way_out}"
+        f"{described(one)} and {described(other)} were counted by different rules, so they can't be added or compared; "
+        + (again if outdated else "count one again like the other")
     )

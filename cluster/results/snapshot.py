@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import os
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -75,11 +76,11 @@ class Snapshot:
         """Returns the stored spelling of a path, or of the only one that ends with it. Raises NoSuchResult."""
         if (found := self.index.find(path)) is not None:
             return found
-        if self.catalogue.by == "file" and (reason := dict(self.refusals).get(spelled(path))):
+        refused = dict(self.refusals if self.catalogue.by == "file" else ())
+        if reason := refused.get(spelled(path)):
             raise NoSuchResult(f"{self.name} holds no {path}, which was refused: {marked(reason)}")
         ending = f"/{spelled(path).rstrip('/')}"
-        names = [*self.index.names, *dict(self.refusals if self.catalogue.by == "file" else ())]
-        holders = (name for name in names if ending in name and self.index.has_folders)
+        holders = (name for name in (*self.index.names, *refused) if ending in name and self.index.has_folders)
         if len(ends := sorted({each for name in holders for each in lineage(name) if each.endswith(ending)})) > 1:
             raise NoSuchResult(
                 f"{len(ends):,} paths in {self.name} end with {path!r}, such as {ends[0]!r} and {ends[1]!r}; "
@@ -111,5 +112,12 @@ class Snapshot:
 
     def tables(self, chosen: np.ndarray, columns: Sequence[str]) -> Iterator[pa.RecordBatch]:
         """Yields the rows of the chosen groups, in name order."""
+        files = list(map(self.file, self.catalogue.tables))
+        readers = [lru_cache(1)(file.read) for file in files]  # a row group often holds the next rows wanted
         for table, start, stop in self.index.row_ranges(chosen):
-            yield from self.file(self.catalogue.tables[table]).slices(start, stop, columns)
+            starts = files[table].starts
+            while start < stop:
+                number = bisect_right(starts, start) - 1
+                rows = readers[table](number, tuple(columns)).slice(start - starts[number], stop - start)
+                yield from rows.to_batches()
+                start += len(rows)

@@ -14,7 +14,7 @@ from cluster.errors import InputMissing
 from cluster.results.building import with_ranking, with_refusals, with_tables
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import open_writer
-from cluster.results.folders import CATALOGUE, checked_name, folder_of, taken
+from cluster.results.folders import checked_name, taken, version_of
 from cluster.results.inputs import files_of_sum, with_inputs
 from cluster.results.listing import ResultState, list_results
 from cluster.results.reading import Result
@@ -40,16 +40,16 @@ def sum_results(
     """
     parts = [parts] if isinstance(parts, str) else list(parts)
     name, needed = checked_name(name), dict(map(parse_part, parts))
-    if not replace and (folder_of(name) / CATALOGUE).exists():
+    if not replace and version_of(name):
         raise taken(name)
     # Waiting comes before the name is held, so that two sums can never wait for each other.
     _wait_for(needed, progress)
     with open_writer(name, replace) as writer, writer.changing():
         chosen = selection(parts)  # with the name held, or a sum into one of its parts could undo another's
-        for snapshot in (one.snapshot for one in chosen.results if not one.snapshot.catalogue.distinct):
-            if writer.holds_rows():
+        for one in chosen.results:
+            if not one.snapshot.catalogue.distinct and writer.holds_rows():
                 raise InputMissing(
-                    f"the result {snapshot.name} is empty, so the result {name} is left as it is; "
+                    f"the result {one.snapshot.name} is empty, so the result {name} is left as it is; "
                     "correct the input, or choose another name"
                 )
         sizes: Counter[str] = Counter()

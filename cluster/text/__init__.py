@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import re
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from cluster.config import ICU_VERSION
@@ -21,8 +23,20 @@ _LAZY = {"char_class", "first_bad_byte", "lower", "tidy", "token_counts", "token
 
 def rule_version(rule: Rule) -> str:
     """Returns the version under which this release counts by a rule."""
-    is_default = rule.has_plain_words and rule.tokens == "words"
-    return RULE_VERSION if is_default else _OTHER_RULES_VERSION
+    if rule.tokenizer or rule.pattern is not None:
+        return f"{_OTHER_RULES_VERSION}+{_library_version(bool(rule.tokenizer))}"
+    return RULE_VERSION if rule.has_plain_words and rule.tokens == "words" else _OTHER_RULES_VERSION
+
+
+@cache
+def _library_version(is_model: bool) -> str:
+    """Names what a model's tokens or a pattern's classes depend on: the series of `tokenizers`, or regex's Unicode."""
+    from importlib import metadata
+
+    if is_model:
+        return "tokenizers" + metadata.version("tokenizers").rpartition(".")[0]
+    stated = re.search(r"Unicode (\d+\.\d+)", metadata.distribution("regex").read_text("METADATA") or "")
+    return f"unicode{stated[1]}" if stated else "regex" + metadata.version("regex")
 
 
 def __getattr__(name: str) -> Any:

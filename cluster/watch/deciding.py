@@ -6,18 +6,20 @@ import os
 from collections import Counter
 from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import chain
+from pathlib import PurePath
 from typing import NamedTuple
 
 from cluster.inputs import naming
 from cluster.inputs.filesystems.identity import SeenFiles, same_file
-from cluster.inputs.filesystems.local import inode_of, is_same_inode, is_unchanged, without_inode
+from cluster.inputs.filesystems.local import inode_of, is_unchanged, modified_ns, without_inode
 from cluster.inputs.formats import READERS_VERSION, type_of
 from cluster.model import Source
 from cluster.options import Reading
 from cluster.output.figures import counted
 from cluster.system.mounts import Mounts
-from cluster.watch.pipeline import InputSpec
-from cluster.watch.scanning import Scan
+from cluster.watch.scanning import Scan, scan_of
 
 
 class FileRecord(NamedTuple):
@@ -30,11 +32,6 @@ class FileRecord(NamedTuple):
     reading: str
     mount: str  # the mount point that it lay under
     refusal: str | None = None
-
-
-class ScannedInput(NamedTuple):
-    spec: InputSpec
-    scan: Scan | None  # None while the input is paused or not yet scanned: its files stay as they are
 
 
 @dataclass
@@ -61,17 +58,13 @@ def signatures(reading: Reading) -> Callable[[Source], str]:
 
 
 def decide(
-    known: Mapping[str, FileRecord],
-    unreached: Mapping[str, str],
-    inputs: Mapping[str, ScannedInput],
-    skipped: Container[str] = (),
+    known: Mapping[str, FileRecord], unreached: Mapping[str, str], scans: Mapping[str, Scan], skipped: Container[str]
 ) -> Delta:
     """Works out an update. `known` and `unreached` are what the result records; `skipped` files stay as they are."""
-    delta, present = Delta(), _PresentFiles(several_inputs=len(inputs) > 1)
-    scans = {name: one.scan for name, one in inputs.items() if one.scan}
+    delta, present = Delta(), _PresentFiles(several_inputs=len(scans) > 1)
     renumbered: list[tuple[str, Source]] = []
     for origin, scan in scans.items():
-        signature = signatures(inputs[origin].spec.reading)
+        signature = signatures(scan.spec.reading)
         for source in present.admit({**scan.files, **scan.growing}):
             if source.name in skipped:
                 continue
@@ -91,125 +84,95 @@ def decide(
         present.admit(scan.settling)
         delta.unreached |= scan.unreachable
         delta.passed_over |= scan.passed_over
+        if scan.spec.paused:
+            delta.unreached |= {name: why for name, why in unreached.items() if _folder_of(name, scan)}
     # What one input leaves out, another may read.
     passed_over = delta.passed_over | present.links
     delta.passed_over = {name: why for name, why in passed_over.items() if name not in present.names}
-    for origin, source in _renamed_over(renumbered, known, present):
-        delta.count.setdefault(origin, []).append(source)
-    unscanned = [folder for one in inputs.values() if not one.scan for folder in one.spec.folders]
-    delta.unreached |= {name: why for name, why in unreached.items() if any(_lies_in(name, one) for one in unscanned)}
-    _decide_absent(delta, known, inputs, scans, present)
+    absent = {name: known[name] for name in known.keys() - present.names}
+    if renumbered:  # such a file may be another known one of that size and times, renamed
+        stamps = {(old.size, old.stamp) for old in known.values()}
+        gone = {(old.size, without_inode(old.stamp)) for old in absent.values()}
+        for origin, source in renumbered:
+            if (source.size, source.stamp) in stamps or (source.size, without_inode(source.stamp)) in gone:
+                delta.count.setdefault(origin, []).append(source)
+    mounts = Mounts()
+    if away := {mount for mount in {old.mount for old in absent.values()} if mount not in mounts}:
+        # Files that are found again have been moved to the disk underneath.
+        away -= {old.mount for name, old in known.items() if name not in absent}
+    _decide_absent(delta, absent, scans, present, away)
     return delta
 
 
-def _renamed_over(
-    renumbered: list[tuple[str, Source]], known: Mapping[str, FileRecord], present: _PresentFiles
-) -> list[tuple[str, Source]]:
-    """Finds the files with a new inode number that may be another known file of that size and times, renamed."""
-    if not renumbered:
-        return []
-    stamps = {(old.size, old.stamp) for old in known.values()}
-    gone = {(known[name].size, without_inode(known[name].stamp)) for name in known.keys() - present.names}
-    return [
-        (origin, one)
-        for origin, one in renumbered
-        if (one.size, one.stamp) in stamps or (one.size, without_inode(one.stamp)) in gone
-    ]
-
-
 def _decide_absent(
-    delta: Delta,
-    known: Mapping[str, FileRecord],
-    inputs: Mapping[str, ScannedInput],
-    scans: Mapping[str, Scan],
-    present: _PresentFiles,
+    delta: Delta, absent: Mapping[str, FileRecord], scans: Mapping[str, Scan], present: _PresentFiles, away: set[str]
 ) -> None:
-    """Decides of each file that no scan found whether it leaves, or is out of reach and keeps its counts."""
-    absent = {name: known[name] for name in known.keys() - present.names}
-    mounts = Mounts()
-    away = {mount for mount in {old.mount for old in absent.values()} if mount not in mounts}
-    if away:  # unless its files have been moved to the disk underneath
-        away -= {old.mount for name, old in known.items() if name in present.names}
-    kept: dict[str, tuple[str, str]] = {}
-    paused = {origin: _Reach(one.spec) for origin, one in inputs.items() if one.spec.paused}
+    """Decides of each file that no scan found whether it leaves, or keeps its counts. `away` are unmounted disks."""
 
-    def give_up(name: str, old: FileRecord) -> None:
-        """Removes a file that its input no longer has, unless a paused input has it too."""
-        heir = next((origin for origin, reach in paused.items() if reach.holds(old.path)), None)
-        if heir and (old.input not in inputs or os.path.exists(old.path)):  # or else its own input saw it deleted
-            delta.moved[name] = old._replace(input=heir)
-        else:
-            delta.remove.append(name)
+    @cache
+    def is_empty(origin: str, folder: str) -> bool:
+        files = chain(scans[origin].files.values(), scans[origin].settling.values())
+        return not any(file.size and _lies_in(file.name, folder) for file in files)
 
+    @cache
+    def paused_files() -> dict[str, str]:
+        """Returns the paused inputs by their files' real paths."""
+        paused = ((origin, scan_of(scan.spec)) for origin, scan in scans.items() if scan.spec.paused)
+        return {os.path.realpath(file.path): origin for origin, scan in paused for file in scan.files.values()}
+
+    @cache
+    def found() -> set[tuple[object, ...]]:
+        """Returns the files that may have been moved. One that came from another disk has only its name left."""
+        by_inode = {_move_key(file, inode_of(file.stamp)) for scan in scans.values() for file in scan.files.values()}
+        return by_inode | {_move_key(file, os.path.basename(file.path)) for file in chain(*delta.count.values())}
+
+    def out_of_reach(name: str, old: FileRecord, scan: Scan) -> tuple[str, str] | None:
+        """Returns the place and the cause, if the file may still exist."""
+        if (folder := _folder_of(name, scan)) and old.mount in away:
+            return old.mount, "its disk is not mounted"
+        if name in scan.unreachable and os.path.islink(old.path):
+            return None  # the link's target was deleted
+        for place in (name, *map(str, PurePath(name).parents)) if scan.unreachable else ():
+            if reason := scan.unreachable.get(place):
+                return place, f"can't be reached: {reason.partition(';')[0]}"
+        if folder and not os.path.exists(old.path) and is_empty(old.input, folder):
+            return folder, "it is empty, as if its disk were away"
+        return None
+
+    kept = Counter[tuple[str, str]]()
     for name, old in sorted(absent.items()):
+        scan = scans.get(old.input)
         if present.holds(old.path, old.stamp):
             delta.remove.append(name)
-        elif old.input not in inputs:
-            give_up(name, old)
-        elif old.input in scans:
-            if cause := _out_of_reach(name, old, inputs[old.input].spec, scans[old.input], away):
-                kept[name] = cause
+        elif scan and scan.spec.paused:
+            continue
+        elif scan and (cause := out_of_reach(name, old, scan)):
+            if found().isdisjoint([_move_key(old, inode_of(old.stamp)), _move_key(old, os.path.basename(old.path))]):
+                kept[cause] += 1
             else:
-                give_up(name, old)
-    if kept:  # a folder that was moved or mounted elsewhere keeps its files' stamps, and may have been found there
-        found = {(one.size, one.stamp) for scan in scans.values() for one in scan.files.values()}
-        new = {_move_key(one): one for sources in delta.count.values() for one in sources}
-        for name, old in [(name, known[name]) for name in kept]:
-            moved = new.get(_move_key(old))
-            if (old.size, old.stamp) in found or (moved and is_same_inode(moved, inode_of(old.stamp))):
-                del kept[name]
                 delta.remove.append(name)
-    for (place, why), files in Counter(kept.values()).items():
+        elif os.path.exists(old.path) and (heir := paused_files().get(os.path.realpath(old.path))):
+            delta.moved[name] = old._replace(input=heir)  # its own input has let go of it
+        else:
+            delta.remove.append(name)
+    for (place, why), files in kept.items():
         delta.kept[place] = f"{why}; the counts of {counted(files, 'file')} are kept"
         delta.unreached.pop(place, None)
 
 
-def _move_key(file: Source | FileRecord) -> tuple[str, int, tuple[int, ...]]:
-    """Returns what a file keeps when its folder is moved, even if its inode number changes."""
-    return os.path.basename(file.path), file.size, without_inode(file.stamp)
+def _move_key(file: Source | FileRecord, mark: int | str) -> tuple[object, ...]:
+    """Returns what a file keeps when it is moved. `mark` is its inode number, or the last part of its path."""
+    return mark, file.size, modified_ns(file.stamp)
 
 
-def _out_of_reach(name: str, old: FileRecord, spec: InputSpec, scan: Scan, away: set[str]) -> tuple[str, str] | None:
-    """Returns the place and the cause, if a file that was not found may still exist."""
-    if old.mount in away and any(_lies_in(name, folder) for folder in spec.folders):
-        return old.mount, "its disk is not mounted"
-    if name in scan.unreachable and os.path.islink(old.path):
-        return None  # the link's target was deleted
-    place = name
-    while scan.unreachable:
-        if reason := scan.unreachable.get(place):
-            return place, f"can't be reached: {reason.partition(';')[0]}"
-        if place in (".", "/"):
-            break
-        place = os.path.dirname(place) or "."
-    return None
+def _folder_of(name: str, scan: Scan) -> str | None:
+    """Returns the innermost of an input's folders that holds the file of this name."""
+    return max((folder for folder in scan.spec.folders if _lies_in(name, folder)), key=len, default=None)
 
 
 def _lies_in(name: str, folder: str) -> bool:
     folder = os.path.normpath(folder)
-    return folder == "." or os.path.join(os.path.normpath(name), "").startswith(os.path.join(folder, ""))
-
-
-class _Reach:
-    """Tells from a file's path alone whether a scan of an input would find it."""
-
-    def __init__(self, spec: InputSpec) -> None:
-        self._seen = SeenFiles()
-        self._folders = dict(zip(map(os.path.realpath, spec.paths), map(naming.tidy, spec.folders), strict=True))
-        self._include, self._exclude = naming.path_filter(spec.include), naming.path_filter(spec.exclude)
-
-    def holds(self, path: str) -> bool:
-        path = self._seen.in_real_folder(path)
-        return any(
-            path == real or (_lies_in(path, real) and self._lets_in(folder, os.path.relpath(path, real).split("/")))
-            for real, folder in self._folders.items()
-        )
-
-    def _lets_in(self, folder: str, parts: list[str]) -> bool:
-        names = [os.path.join(folder, *parts[: depth + 1]) for depth in range(len(parts))]
-        if any(part.startswith(".") for part in parts) or (self._exclude and any(map(self._exclude.search, names))):
-            return False
-        return not self._include or bool(self._include.search(names[-1]))
+    return folder == "." or f"{os.path.normpath(name)}/".startswith(os.path.join(folder, ""))
 
 
 class _PresentFiles:

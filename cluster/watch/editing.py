@@ -10,14 +10,13 @@ from typing import Any
 from cluster.arguments import checked
 from cluster.errors import ClusterError, UsageError
 from cluster.inputs import naming
-from cluster.inputs.filesystems.urls import is_url
 from cluster.options import Reading, Rule, describe
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.options.values import parse_sizes
 from cluster.results import disk as storage
 from cluster.results.catalogue import read_catalogue
 from cluster.results.folders import NameTaken, checked_name, folder_of
-from cluster.watch.pipeline import INTERVAL, NO_URLS, InputSpec, Pipeline, parse, pipeline_file, read_text
+from cluster.watch.pipeline import INTERVAL, InputSpec, Pipeline, parse, pipeline_file, read_text, watchable
 
 Folder = str | os.PathLike[str]
 Folders = Folder | Iterable[Folder]
@@ -187,9 +186,9 @@ class _Edit:
 
     def unlink(self, source: str, counter: str) -> bool:
         counter, table = self.known("counter", counter), self.input(source)
-        was_linked = counter in table.get("counters", ())
-        while counter in table.get("counters", ()):
-            table["counters"].remove(counter)
+        was_linked = counter in (linked := table.get("counters", ()))
+        while counter in linked:
+            linked.remove(counter)
         return was_linked
 
     def set_input(
@@ -256,15 +255,9 @@ def edited() -> Iterator[_Edit]:
 
 
 def _existing(folder: Folder) -> str:
-    path = os.path.expanduser(folder)
-    if path == "-":
-        raise UsageError("standard input can't be watched; give a folder")
-    if is_url(path):
-        raise UsageError(NO_URLS)
-    if not os.path.exists(path):
-        raise UsageError(f"{naming.printable(path)}: no such folder; check the path, or make it first")
-    if not os.path.isdir(path) and not os.path.isfile(path):
-        raise UsageError(f"{naming.printable(path)} is a pipe or a device, which can't be watched; give a folder")
+    if not os.path.isdir(path := watchable(folder)) and not os.path.isfile(path):
+        cause = "a pipe or a device can't be watched" if os.path.exists(path) else "no such folder"
+        raise UsageError(f"{naming.printable(path)}: {cause}; check the path, or make the folder first")
     return naming.tidy(path)
 
 

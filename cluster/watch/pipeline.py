@@ -7,93 +7,51 @@ import json
 import math
 import os
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypedDict, TypeVar, get_origin, get_type_hints
 
 from cluster import config
-from cluster.arguments import options_in, wording
+from cluster.arguments import as_type, wording
 from cluster.errors import UsageError
 from cluster.inputs.filesystems.urls import is_url
 from cluster.messages import Message
 from cluster.options import CounterOptions, Reading, ReadingOptions, Rule, Sizing
 from cluster.options.tokenizer_file import TokenizerFile
-from cluster.options.values import Repeated, Settings, Sizes, parse_sizes
+from cluster.options.values import Settings, parse_sizes
 from cluster.results.folders import checked_name
 
 INTERVAL = 2.0  # seconds between scans
 SETTLE = 1.0  # seconds for which a file must be left alone before it is counted
-NO_URLS = "a URL can't be watched;\0 count it with `cluster submit`, or\0 watch a folder that is synced with it"
 Built = TypeVar("Built", bound=Settings)
 
 
-Types = Mapping[str, Sequence[type]]  # those that each key of a table takes
-_CALLED = {
-    str: "text in quotes",
-    bool: "true or false",
-    float: "a number",
-    int: "a whole number",
-    list: 'a list, such as ["a", "b"]',
-    dict: "a table",
-}
+class _TopTable(TypedDict, total=False):
+    """This and the next two declare the keys of cluster.toml, with their types."""
+
+    interval: float
+    settle: float
+    listen: bool
+    split_size: str | int
+    disks: list[str]
+    inputs: Mapping[str, Any]
+    counters: Mapping[str, Any]
 
 
-def _types_of(group: Any) -> Types:
-    """Returns the types that cluster.toml takes for each option of a group."""
-    by_type: dict[Any, list[type]] = {bool: [bool], Repeated: [str, list], Sizes: [int, str]}
-    return {name: [int] if one.is_number else by_type.get(one.type, [str]) for name, one in options_in(group).items()}
+class _InputTable(ReadingOptions, total=False):
+    folders: list[str | os.PathLike[str]]
+    base: str | os.PathLike[str]
+    disk: str
+    include: list[str]
+    exclude: list[str]
+    paused: bool
+    counters: list[str]
 
 
-def _fits(value: Any, types: Sequence[type]) -> bool:
-    if type(value) is list and list in types:
-        return all(_fits(item, [str]) for item in value)
-    return type(value) in types and not (type(value) is str and "\0" in value)
-
-
-def _as_key(name: str, value: object) -> str:
-    return name if value is None else f"{name} = {json.dumps(value, ensure_ascii=False)}"
-
-
-class TomlTable(dict[str, Any]):
-    """A TOML table whose keys are known and whose values are of the right kinds."""
-
-    def __init__(self, prefix: str, values: Any, kinds: Types) -> None:
-        if not isinstance(values, dict):
-            raise UsageError(f"{prefix[:-1]} must be a table, under a line such as [{prefix[:-1]}]")
-        super().__init__(values)
-        self.prefix = prefix
-        for key, value in values.items():
-            if key not in kinds:
-                alike = difflib.get_close_matches(key, kinds, 1)
-                advice = f"did you mean {alike[0]}?" if alike else f"the keys here are {', '.join(kinds)}"
-                raise UsageError(f"{prefix}{key} is unknown; {advice}")
-            if not _fits(value, kinds[key]):
-                raise UsageError(f"{prefix}{key} must be {_CALLED[kinds[key][0]]}, not {value!r}")
-
-    @contextmanager
-    def blaming(self, key: str) -> Iterator[None]:
-        """Puts the key in the message of a check that was written for the command line."""
-        try:
-            yield
-        except UsageError as error:
-            raise UsageError(f"{self.prefix}{key}: {Message(error, wording(_as_key))}") from None
-
-    def settings(self, cls: type[Built]) -> Built:
-        """Builds settings from the table. Its keys are added one at a time, to find the one that is at fault."""
-        options: dict[str, Any] = {}
-        for key, value in self.items():
-            with self.blaming(key):
-                cls.of(options := options | {key: value})
-        return cls.of(options)
-
-    def tables(self, key: str, kinds: Types) -> dict[str, TomlTable]:
-        for name in self.get(key, {}):
-            with self.blaming(f"{key}.{name}"):
-                if checked_name(name) != name:
-                    raise UsageError("write the name with composed letters (NFC)")
-        return {name: TomlTable(f"{key}.{name}.", values, kinds) for name, values in self.get(key, {}).items()}
+class _CounterTable(CounterOptions, total=False):
+    own_watch: bool
 
 
 @dataclass(frozen=True)
@@ -165,7 +123,7 @@ def load() -> Pipeline:
 def parse(text: str) -> Pipeline:
     """Parses the text of cluster.toml. Raises UsageError, naming the key, at the first mistake."""
     try:
-        return _pipeline(TomlTable("", tomllib.loads(text), _TOP))
+        return _pipeline(_checked(tomllib.loads(text), _TopTable))
     except (UsageError, tomllib.TOMLDecodeError) as error:
         raise UsageError(f"{pipeline_file()}: {error}") from None
 
@@ -175,62 +133,113 @@ def require_seconds(what: str, seconds: float, least: float) -> None:
         raise UsageError(f"{what} must be a number of seconds, {least} or more, not {seconds}")
 
 
-_TIMING: Types = {"interval": [float, int], "settle": [float, int], "listen": [bool]}
-_TOP: Types = {**_TIMING, "split_size": [str, int], "disks": [list], "inputs": [dict], "counters": [dict]}
-_FILES: Types = {"folders": [list], "base": [str], "disk": [str], "include": [list], "exclude": [list]}
-_INPUT: Types = {**_FILES, **_types_of(ReadingOptions), "paused": [bool], "counters": [list]}
-_COUNTER: Types = {**_types_of(CounterOptions), "own_watch": [bool]}
-
-
-def _pipeline(top: TomlTable) -> Pipeline:
-    interval, settle = top.get("interval", INTERVAL), top.get("settle", SETTLE)
+def _pipeline(top: dict[str, Any]) -> Pipeline:
+    interval, settle, disks = top.get("interval", INTERVAL), top.get("settle", SETTLE), tuple(top.get("disks", ()))
     require_seconds("interval", interval, 0.01)
     require_seconds("settle", settle, 0)
-    split_size = top.settings(Sizing).split_size
-    disks = tuple(top.get("disks", ()))
-    tables = {name: _counters(name, table) for name, table in top.tables("counters", _COUNTER).items()}
-    counters = {name: counter for each in tables.values() for name, counter in each.items()}
-    for name, counter in tables.items():
-        if clashes := [each for each in counter if each != name and each in tables]:
-            raise UsageError(
-                f"counters.{name} keeps the result {clashes[0]}, which is another counter's name; rename one"
-            )
-    inputs = {name: _input(table, disks, tables) for name, table in top.tables("inputs", _INPUT).items()}
-    return Pipeline(interval, settle, top.get("listen", True), split_size, disks, inputs, counters)
+    tables = _section(top, "counters", _CounterTable, _counters)
+    counters: dict[str, CounterSpec] = {}
+    for table, some in tables.items():
+        for name in some.keys() & tables.keys() - {table}:
+            raise UsageError(f"counters.{table} keeps the result {name}, which is another counter's name; rename one")
+        counters |= some
+    inputs = _section(top, "inputs", _InputTable, lambda _, table: _input(table, disks, tables))
+    return Pipeline(
+        interval, settle, top.get("listen", True), _settings(top, Sizing).split_size, disks, inputs, counters
+    )
 
 
-def _counters(name: str, table: TomlTable) -> dict[str, CounterSpec]:
+def _counters(name: str, table: dict[str, Any]) -> dict[str, CounterSpec]:
     """Returns a table's counter, or one for each size of its range."""
-    with table.blaming("ngram"):
+    with _blaming("ngram: "):
         sizes = given if isinstance(given := parse_sizes(table.get("ngram")), range) else None
     if sizes:
         table["ngram"] = sizes[-1]
     if table.get("tokenizer"):
-        with table.blaming("tokenizer"):
+        with _blaming("tokenizer: "):
             table["tokenizer"] = TokenizerFile.of(table["tokenizer"], config.home())
-    rules, own_watch = table.settings(Rule).by_name(name, sizes), table.get("own_watch", False)
+    rules, own_watch = _settings(table, Rule).by_name(name, sizes), table.get("own_watch", False)
     return {checked_name(each): CounterSpec(rule, own_watch, name if sizes else None) for each, rule in rules.items()}
 
 
-def _input(table: TomlTable, disks: tuple[str, ...], counters: Mapping[str, Iterable[str]]) -> InputSpec:
+def _input(table: dict[str, Any], disks: tuple[str, ...], counters: Mapping[str, Iterable[str]]) -> InputSpec:
     if "folders" not in table:
-        raise UsageError(f'{table.prefix}folders is missing; add a line such as folders = ["/data/texts"]')
-    if {"", "-"} & set(table["folders"]):
-        raise UsageError(f"{table.prefix}folders must be paths; standard input can't be watched")
-    if any(map(is_url, table["folders"])):
-        raise UsageError(f"{table.prefix}folders: {NO_URLS}")
-    if "disk" in table and table["disk"] not in disks:
-        raise UsageError(f"{table.prefix}disk: there is no disk {table['disk']}; add it to the list `disks` at the top")
+        raise UsageError('folders is missing; add a line such as folders = ["/data/texts"]')
+    with _blaming("folders: "):
+        folders = tuple(map(watchable, table["folders"]))
+    if table.get("disk") not in (None, *disks):
+        raise UsageError(f"disk: there is no disk {table['disk']}; add it to the list `disks` at the top")
     for name in table.get("counters", ()):
         if name not in counters:
-            raise UsageError(f"{table.prefix}counters: there is no counter {name}; add [counters.{name}]")
+            raise UsageError(f"counters: there is no counter {name}; add [counters.{name}]")
     return InputSpec(
-        folders=tuple(map(os.path.expanduser, table["folders"])),
+        folders=folders,
         base=str(config.home() / os.path.expanduser(table.get("base", ""))),
         disk=table.get("disk"),
         include=tuple(table.get("include", ())),
         exclude=tuple(table.get("exclude", ())),
-        reading=table.settings(Reading),
+        reading=_settings(table, Reading),
         paused=table.get("paused", False),
         counters=tuple(each for name in table.get("counters", ()) for each in counters[name]),
     )
+
+
+def watchable(folder: str | os.PathLike[str]) -> str:
+    """Returns a folder's path, with any ~ spelled out. Raises UsageError if it is no path."""
+    if (path := os.path.expanduser(folder)) in ("", "-"):
+        raise UsageError("standard input can't be watched; give a folder")
+    if is_url(path):
+        raise UsageError(
+            "a URL can't be watched;\0 count it with `cluster submit`, or\0 watch a folder that is synced with it"
+        )
+    return path
+
+
+def _section(top: Mapping[str, Any], section: str, keys: Any, build: Callable[[str, Any], Any]) -> dict[str, Any]:
+    """Checks and builds each input, or each counter."""
+    built = {}
+    for name, table in top.get(section, {}).items():
+        with _blaming(f"{section}.{name}: "):
+            if checked_name(name) != name:
+                raise UsageError("write the name with composed letters (NFC)")
+            if not isinstance(table, dict):
+                raise UsageError(f"it must be a table, under a line such as [{section}.{name}]")
+        with _blaming(f"{section}.{name}."):
+            built[name] = build(name, _checked(table, keys))
+    return built
+
+
+def _checked(table: dict[str, Any], keys: Any) -> dict[str, Any]:
+    """Returns a table, if it has only the keys of a TypedDict, with values of their types."""
+    kinds = get_type_hints(keys)
+    for key, value in table.items():
+        if key not in kinds:
+            alike = difflib.get_close_matches(key, kinds, 1)
+            advice = f"did you mean {alike[0]}?" if alike else f"the keys here are {', '.join(kinds)}"
+            raise UsageError(f"{key} is unknown; {advice}")
+        if get_origin(kinds[key]) is list and not isinstance(value, list):
+            raise UsageError(f'{key} must be a list, such as ["a", "b"], not {value!r}')
+        as_type(value, kinds[key], key, "write true or false" if kinds[key] is bool else "")
+    return table
+
+
+def _settings(table: Mapping[str, Any], cls: type[Built]) -> Built:
+    """Builds settings from a table. Its keys are added one at a time, to find the one that is at fault."""
+    options: dict[str, Any] = {}
+    for key, value in table.items():
+        with _blaming(f"{key}: "):
+            cls.of(options := options | {key: value})
+    return cls.of(options)
+
+
+@contextmanager
+def _blaming(place: str) -> Iterator[None]:
+    """Puts a place in the file before the message of a mistake, and spells the options in that as keys."""
+    try:
+        yield
+    except UsageError as error:
+        raise UsageError(f"{place}{Message(error, wording(_as_key))}") from None
+
+
+def _as_key(name: str, value: object) -> str:
+    return name if value is None else f"{name} = {json.dumps(value, ensure_ascii=False)}"

@@ -7,7 +7,6 @@ import os
 import threading
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,14 +28,17 @@ from cluster.watch.pipeline import InputSpec, Pipeline
 LOOK_EVERY = 0.1  # seconds between looks at the clock and the system's reports
 COSTLY = 0.03  # a scan that takes this fraction of the interval is skipped while the system reports no change
 LONGEST_TRUST = 30.0  # seconds without a scan, however quiet it is
-DISTRUST = 600.0  # seconds for which every scan is made, after a change went unreported or listening failed
 
 OWN_FOLDER = "it is a folder of cluster's own (CLUSTER_HOME); keep the texts in another"
 
 
 class Scan(NamedTuple):
-    """What one scan found, by name. A file is settling until it has been left alone for `settle` seconds."""
+    """What one scan of an input found, by name. A file is settling until it has been left alone for `settle` seconds.
 
+    That of a paused input is empty.
+    """
+
+    spec: InputSpec
     files: Mapping[str, Source] = {}  # at rest
     settling: Mapping[str, Source] = {}
     unreachable: Mapping[str, str] = {}  # files and folders, with the reason
@@ -52,93 +54,76 @@ class InputScanner:
 
     def __init__(self, name: str, pipeline: Pipeline, observer: Observer, wake: threading.Event) -> None:
         self._name, self._pipeline, self._observer, self._wake = name, pipeline, observer, wake
-        self._spec = spec = pipeline.inputs[name]
-        self._folders = [os.path.join(spec.base, folder) for folder in spec.folders]
         self.latest: Scan | None = None
-        self._found = self._sorted = Scan()  # all the files as if at rest; and the same with those that are settling
+        # All the files as if at rest; and the same, with those that are settling set apart.
+        self._found = self._sorted = Scan(pipeline.inputs[name])
         self._growing = GrowingFiles()
+        self._may_listen = pipeline.listen
         self._reports: Iterator[set[Any]] | None = None  # from the system, while a scan is costly
-        self._listened_to: list[tuple[int, int] | None] = []
-        self._failure = ""  # why listening last failed
-        # Times by the monotonic clock.
-        self._settles: dict[str, float] = {}
-        self._refreshed = self._scanned = self._distrusted_until = -math.inf
+        self._settles: dict[str, float] = {}  # this and the next two are times by the monotonic clock
+        self._refreshed = self._scanned = -math.inf
         self._cost = 0.0  # of the latest scan, in seconds of CPU
         self.closed = threading.Event()
         self.ended = in_background(self._run)
 
     def _run(self) -> None:
-        self.look()
-        while not self.closed.wait(min(LOOK_EVERY, self._pipeline.interval)):
+        while not self.closed.is_set():
             self.look()
+            self.closed.wait(min(LOOK_EVERY, self._pipeline.interval))
         self._reports = None
 
     def look(self) -> None:
         """Finds the changes, at most once an interval, and looks again at the files that should have settled."""
-        now = time.monotonic()
-        due = {self._found.files[name].path for name, settles in self._settles.items() if settles <= now}
+        now, before = time.monotonic(), self._found
+        due = {before.files[name].path for name, settles in self._settles.items() if settles <= now}
         edited: set[str] | None = set()
         if now >= self._refreshed + self._pipeline.interval and (edited := self._edited()) != set():
             self._refreshed = now
         if edited is None or not self._look_again(due | edited):
             self._scan()
         elif self._reports and now >= self._scanned + LONGEST_TRUST:
-            before = self._found
             self._scan()
-            if self._found != before and not self._settles:
-                # Unless its report has come in meanwhile, the system has missed this change.
-                self._distrusted_until = now + (DISTRUST if self._edited() == set() else 0)
+            if self._found != before:  # a folder may have been mounted or put in place anew, so listen anew
                 self._reports = None
 
     def _edited(self) -> set[str] | None:
         """Returns the paths that the system reports as edited. None if any came or went, or it may have missed some."""
         reports, self._reports = self._reports, None
-        # A folder that was mounted or put in place anew is not the one that is listened to.
-        if not reports or list(map(_identity, self._folders)) != self._listened_to:
+        if not reports:
             return None
         try:
             changes = next(reports)
-        except FileNotFoundError:  # a folder went while the watches were being set up
+        except FileNotFoundError:  # a folder is missing
             return None
         except (OSError, RuntimeError) as error:
-            self._stop_listening(error)
+            # For running out of watches, watchfiles gives neither a class nor an errno.
+            cause = "out of inotify watches; raise fs.inotify.max_user_watches" if "MaxFiles" in str(error) else error
+            self._observer.note(f"{self._name}: the system can't report changes ({cause}), so every scan is made")
+            self._may_listen = False
             return None
         came_or_went = [path for change, path in changes if change.name != "modified"]
         # A failure to watch a new folder is never reported, but the next listener will meet it.
         self._reports = None if any(map(os.path.isdir, came_or_went)) else reports
         return None if came_or_went else {path for _, path in changes}
 
-    def _listen(self) -> None:
-        import watchfiles
-
-        self._listened_to = list(map(_identity, self._folders))
-        self._reports = watchfiles.watch(
-            *filter(os.path.exists, self._folders),
-            watch_filter=None,
-            step=1,  # this and the next two are milliseconds, so that asking never waits
-            debounce=1,
-            rust_timeout=1,
-            yield_on_timeout=True,
-            force_polling=False,
-            ignore_permission_denied=False,  # True hides every error, and leaves the rest of the tree unwatched
-        )
-        self._edited()  # it starts only when it is first asked
-
-    def _stop_listening(self, error: Exception) -> None:
-        failure = f"the system can't report changes ({error})"
-        if "MaxFilesWatch" in str(error):  # watchfiles gives neither a class nor an errno for it
-            failure = "the system is out of inotify watches (raise fs.inotify.max_user_watches)"
-        if failure != self._failure:
-            self._observer.note(f"{self._name}: {failure}, so every scan is made")
-        self._failure, self._distrusted_until = failure, time.monotonic() + DISTRUST
-
     def _scan(self) -> None:
-        self._scanned, pipeline = time.monotonic(), self._pipeline
-        may_listen = pipeline.listen and not self._reports and self._scanned >= self._distrusted_until
-        if may_listen and self._cost > COSTLY * pipeline.interval:
-            self._listen()  # first, so that no change falls between the two
+        self._scanned, spec = time.monotonic(), self._found.spec
+        if self._may_listen and not self._reports and self._cost > COSTLY * self._pipeline.interval:
+            import watchfiles
+
+            self._reports = watchfiles.watch(
+                *filter(os.path.exists, (os.path.join(spec.base, folder) for folder in spec.folders)),
+                watch_filter=None,
+                step=1,  # this and the next two are milliseconds, so that asking never waits
+                debounce=1,
+                rust_timeout=1,
+                yield_on_timeout=True,
+                force_polling=False,
+                ignore_permission_denied=False,  # True hides every error, and leaves the rest of the tree unwatched
+            )
+            self._edited()  # starts it, before the scan, so that no change falls between the two
         began = time.thread_time()
-        self._take(_found_in(self._spec))
+        self._take(scan_of(spec))
         self._cost = time.thread_time() - began
 
     def _look_again(self, paths: set[str]) -> bool:
@@ -168,34 +153,30 @@ class InputScanner:
         scan = found._replace(files=files, settling=settling, growing=self._growing.beginnings(settling, settle))
         self._found, self._sorted, self._settles = found, scan, settles
         if self.latest is None or scan != before:
-            self.latest = _without_descriptions(scan, self._spec.reading)
+            self.latest = _without_descriptions(scan)
             self._wake.set()
 
 
-def _found_in(spec: InputSpec) -> Scan:
+def scan_of(spec: InputSpec) -> Scan:
+    """Lists an input's files, all as if at rest."""
     own = [folder for folder in spec.folders if _is_own(os.path.join(spec.base, folder))]
     folders = [folder for folder in spec.folders if folder not in own]
     try:
         found = find(folders, base=spec.base, include=spec.include, exclude=spec.exclude, may_grow=False)
     except UsageError as error:  # one of them is a pipe
-        return Scan(unreachable=dict.fromkeys(map(naming.tidy, spec.folders), str(error)))
+        return Scan(spec, unreachable=dict.fromkeys(map(naming.tidy, spec.folders), str(error)))
     unreachable = dict(found.refusals) | dict.fromkeys(map(naming.tidy, own), OWN_FOLDER)
-    return Scan({source.name: source for source in found.sources}, {}, unreachable, {}, dict(found.passed_over))
+    return Scan(spec, {source.name: source for source in found.sources}, {}, unreachable, {}, dict(found.passed_over))
 
 
-def _without_descriptions(scan: Scan, reading: Reading) -> Scan:
+def _without_descriptions(scan: Scan) -> Scan:
     """Passes over a data set's README and the like. That depends on the other files, so each change decides anew."""
-    sources = [*scan.files.values(), *scan.settling.values()]
-    names = dict.fromkeys(
-        sorted(one.name for one in datasets.descriptions(sources, reading, _holds_records)), "description"
-    )
-    if not names:
-        return scan
-    files, settling, growing = (
-        {name: source for name, source in some.items() if name not in names}
-        for some in (scan.files, scan.settling, scan.growing)
-    )
-    return Scan(files, settling, scan.unreachable, growing, {**scan.passed_over, **names})
+    files, settling, growing, passed_over = dict(scan.files), dict(scan.settling), dict(scan.growing), {}
+    for source in datasets.descriptions([*files.values(), *settling.values()], scan.spec.reading, _holds_records):
+        passed_over[source.name] = "description"
+        for some in files, settling, growing:
+            some.pop(source.name, None)
+    return Scan(scan.spec, files, settling, scan.unreachable, growing, {**scan.passed_over, **passed_over})
 
 
 @lru_cache(maxsize=1 << 17)  # it may have to open the file
@@ -209,13 +190,6 @@ def restat(source: Source) -> Source | None:
     except OSError:
         return None
     return source._replace(size=status.st_size, stamp=stamp_of(status))
-
-
-def _identity(folder: str) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(folder)
-        return status.st_dev, status.st_ino
-    return None
 
 
 def _is_as_seen(source: Source, seen: Source | None) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -86,25 +87,21 @@ class PipelineState:
 
 def pipeline_state() -> PipelineState:
     """Returns the pipeline's inputs and counters, with what the running watchers say of them."""
-    reports = _reports()
+    reports = _reports(locked=True).values()
     try:
         pipeline, error = load(), None
     except UsageError as mistake:
         pipeline, error = Pipeline(), str(mistake)
         for report in reports:
             with suppress(UsageError):
-                pipeline = parse(report.get("followed", ""))
-    live_inputs: dict[str, dict[str, Any]] = {}
-    live_counters: dict[str, dict[str, Any]] = {}
-    for report in reports:
-        live_counters |= report["counters"]
-        for name, live in report["inputs"].items():  # two watchers may read one input, for different counters
-            live_inputs[name] = max(live, live_inputs.get(name, live), key=lambda one: one["reading_files"])
-
+                pipeline = parse(report["followed"])
+    live_counters = ChainMap(*(report["counters"] for report in reports))
     inputs, counters = [], []
     for name, spec in pipeline.inputs.items():
         idle = WatchState.PAUSED if spec.paused else None if spec.counters else WatchState.UNLINKED
-        live = {"state": idle} if idle else _typed(live_inputs.get(name, {}))
+        # Two watchers may read one input, for different counters.
+        said: Any = max((report["inputs"].get(name, {}) for report in reports), key=_busyness, default={})
+        live: dict[str, Any] = {"state": idle} if idle else _typed(said)
         given = {"include": spec.include, "exclude": spec.exclude, **spec.reading.as_options()}
         options = {option: value for option, value in given.items() if value}
         only = [counter for counter in spec.counters if pipeline.inputs_of(counter).keys() == {name}]
@@ -129,10 +126,9 @@ class StatusFile:
         self._written = ""
         with disk.explained(f"write in {_folder()}"):
             self._lock = disk.Lock.take(self._path.with_suffix(".lock"), timeout=5.0)
-            for path, _ in _status_files():
-                if not disk.is_locked(path.with_suffix(".lock")):
-                    path.unlink(missing_ok=True)
-                    path.with_suffix(".lock").unlink(missing_ok=True)
+            for path in _reports(locked=False):
+                path.unlink(missing_ok=True)
+                path.with_suffix(".lock").unlink(missing_ok=True)
         self.write("", {}, {})
 
     def write(
@@ -154,6 +150,10 @@ class StatusFile:
             self._lock.release()
 
 
+def _busyness(live: dict[str, Any]) -> tuple[int, int]:
+    return live.get("reading_files", 0), len(live)
+
+
 def _typed(live: dict[str, Any]) -> dict[str, Any]:
     return live | {"state": WatchState(live.get("state", WatchState.STOPPED))}
 
@@ -162,15 +162,11 @@ def _folder() -> Path:
     return config.home() / "watchers"
 
 
-def _status_files() -> list[tuple[Path, dict[str, Any]]]:
-    """Lists the files that watchers have written, with their reports. The folder may hold others."""
-    files = []
+def _reports(*, locked: bool) -> dict[Path, dict[str, Any]]:
+    """Reads the files of the watchers that run, or else of those that were killed. The folder may hold others."""
+    reports = {}
     for path in _folder().glob("*.json"):
-        with suppress(OSError, ValueError):
-            if isinstance(report := json.loads(path.read_bytes()), dict) and MARK in report:
-                files.append((path, report))
-    return files
-
-
-def _reports() -> list[dict[str, Any]]:
-    return [report for path, report in _status_files() if disk.is_locked(path.with_suffix(".lock"))]
+        with suppress(OSError, ValueError, TypeError, KeyError):
+            if (report := json.loads(path.read_bytes()))[MARK] and disk.is_locked(path.with_suffix(".lock")) == locked:
+                reports[path] = report
+    return reports

@@ -12,7 +12,7 @@ from cluster.results.building import with_refusals, write_data_file
 from cluster.results.catalogue import Catalogue
 from cluster.results.committing import ResultWriter
 from cluster.results.snapshot import Snapshot
-from cluster.results.updating import FileCounts, among, compacted, updated
+from cluster.results.updating import FileCounts, among, updated
 from cluster.watch.deciding import Delta, FileRecord
 
 # The stored table has a file's name and the fields of its record. All but these are text.
@@ -24,7 +24,7 @@ class WatchedResult:
     """A counter's result and its files' records, from `stored` or empty. Only `commit` changes its counts on disk."""
 
     def __init__(self, writer: ResultWriter, settings: Catalogue, stored: Snapshot | None) -> None:
-        self._writer, self.settings, self.stored = writer, settings, stored
+        self._writer, self._settings, self.stored = writer, settings, stored
         self._sources = stored.file(stored.catalogue.sources).read() if stored else SOURCES.empty_table()
         self.known = _from_table(self._sources)
         self._sort_out()
@@ -38,9 +38,10 @@ class WatchedResult:
         """Returns what the result lacks besides the files that were read and refused."""
         return {name: why for name, why in self.stored.refusals if name not in self.refused} if self.stored else {}
 
-    def misreports(self, delta: Delta) -> bool:
-        """Tells whether the stored list of what the result lacks is out of date, even if no count is."""
-        return self.stored is not None and dict(self.stored.refusals) != delta.unreached | self.refused
+    def is_outdated_by(self, delta: Delta) -> bool:
+        """Tells whether any count or record, or the stored list of what the result lacks, must change."""
+        lacking = self.stored and dict(self.stored.refusals)
+        return bool(delta.count or delta.remove or delta.moved) or lacking != delta.unreached | self.refused
 
     def commit(
         self, arrived: Mapping[str, FileRecord], delta: Delta, counted: Sequence[FileCounts], memory: int
@@ -54,18 +55,12 @@ class WatchedResult:
         sources = pa.concat_tables([kept, _to_table(arrived)]).combine_chunks()
         with self._writer.changing():
             removed = [*delta.remove, *_refused(arrived)]
-            catalogue = updated(self._writer, self.stored, self.settings, removed, counted, memory)
+            catalogue = updated(self._writer, self.stored, self._settings, removed, counted, memory)
             catalogue = with_refusals(self._writer, catalogue, (delta.unreached | _refused(known)).items())
             self._writer.commit(replace(catalogue, sources=write_data_file(self._writer, "sources", sources)))
         self.stored, self._sources, self.known = Snapshot(self._writer.name), sources, known
         self._sort_out()
         return catalogue
-
-    def compact(self) -> None:
-        with self._writer.changing():
-            if self.stored and (catalogue := compacted(self._writer, self.stored)):
-                self._writer.commit(catalogue)
-                self.stored = Snapshot(self._writer.name)
 
 
 def _refused(files: Mapping[str, FileRecord]) -> dict[str, str]:

@@ -4,28 +4,31 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future
-from contextlib import ExitStack, closing, contextmanager, nullcontext
+from concurrent.futures import Future, wait
+from contextlib import ExitStack, closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from cluster.arguments import checked, for_python
-from cluster.errors import Refusal, ServerError, UsageError
+from cluster.errors import ClusterError, Refusal, ServerError, UsageError
 from cluster.messages import Message, marked
 from cluster.model import Observer, Runner
 from cluster.options import Placement, Reading, Rule, Sizing
 from cluster.results.committing import ResultWriter, sweep
-from cluster.results.folders import checked_name, root
+from cluster.results.folders import NameTaken, checked_name, root
 from cluster.system.threads import in_background
 from cluster.watch import editing
-from cluster.watch.pipeline import load, parse, read_text, require_seconds
-from cluster.watch.state import StatusFile
+from cluster.watch.pipeline import Pipeline, load, parse, read_text, require_seconds
+from cluster.watch.scanning import InputScanner, Scan
+from cluster.watch.state import SHOWN, StatusFile, WatchState
 
 if TYPE_CHECKING:
-    from cluster.watch.dispatching import Dispatcher
+    from cluster.watch.updater import Updater
 
 TICK = 0.1  # seconds between looks at cluster.toml and the clock
 SAVE_WITHIN = 0.05  # seconds for which a changed cluster.toml must stay the same
+READER_LOOKS = 0.03  # seconds for which a reader may hold a result's lock; a lasting watch just tries again
 LAST_WAIT = 5.0  # seconds that Ctrl-C gives an update to end, as one may be waiting for a server that is gone
 
 
@@ -48,13 +51,15 @@ class Watcher:
         self._placement, self._runner = placement or Placement(), runner
         self._sizing, self._interval, self._observer = sizing or Sizing(), interval, observer or Observer()
         self._name: str | None = None
-        self._writers: dict[str, ResultWriter] = {}
-        self._replacing: set[str] = set()
+        self._pipeline = Pipeline()
+        self._scanners: dict[str, InputScanner] = {}
+        self._writers: dict[str, ResultWriter] = {}  # of the results that it has locked
+        self._updaters: dict[str, Updater] = {}
+        self._replacing: set[str] = set()  # the results to be counted anew
         self._wake, self._stop, self._started = threading.Event(), threading.Event(), threading.Event()
         self._ended: Future[None] | None = None
-        self._text: str | None = None
-        self._followed = ""  # the latest text without a mistake
-        self._mistake: str | None = None
+        self._followed = ""  # the latest text of cluster.toml without a mistake
+        self._trouble = ""  # as last reported
 
     @checked
     def watch(
@@ -137,69 +142,127 @@ class Watcher:
 
     def _serve(self, once: bool) -> list[Refusal]:
         from cluster.runtime.runners import connect
-        from cluster.watch.dispatching import Dispatcher
 
-        dispatcher = Dispatcher(self._observer, self._sizing, self._wake, self._writers, self._replacing)
-        with closing(dispatcher), closing(StatusFile()) as status_file:
-            self._follow(dispatcher, read_text())
+        with ExitStack() as stack:
+            stack.callback(self._release)
+            status_file = stack.enter_context(closing(StatusFile()))
+            self._follow(read_text())
             sweep(root())
-            lost: str | None = None
             while not self._stop.is_set():
                 try:
                     connection = nullcontext(self._runner) if self._runner else connect(self._placement, self._observer)
                     with connection as runner:
                         self._started.set()
-                        self._loop(dispatcher, runner, status_file, once)
+                        self._loop(runner, status_file, once)
                     break
                 except ServerError as error:
                     if once or not self._started.is_set():
                         raise
-                    if str(error) != lost:
-                        self._observer.note(for_python(f"the results are not current: {marked(lost := str(error))}"))
-                    self._stop.wait(dispatcher.pipeline.interval)
-            if once:
-                dispatcher.raise_if_failed()
-            return dispatcher.left_out()
+                    self._report(f"the results are not current: {marked(error)}")
+                    self._stop.wait(self._pipeline.interval)
+        for name, updater in self._updaters.items():
+            if once and updater.error:
+                raise ClusterError(for_python(f"{name}: {updater.error}"))
+        return sorted({file for updater in self._updaters.values() for file in updater.left_out()})
 
-    def _loop(self, dispatcher: Dispatcher, runner: Runner, status_file: StatusFile, once: bool) -> None:
-        timeout = None
+    def _loop(self, runner: Runner, status_file: StatusFile, once: bool) -> None:
+        updaters, timeout = self._updaters, None
         try:
             while not self._stop.is_set():
                 self._wake.clear()
-                self._reload(dispatcher)
-                dispatcher.advance(runner, once)
-                status_file.write(self._followed, *dispatcher.live())
-                if once and dispatcher.all_updated():
+                self._reload()
+                self._advance(runner, once)
+                counters = {name: updater.live() for name, updater in updaters.items()}
+                status_file.write(self._followed, {name: self._live(name) for name in self._scanners}, counters)
+                if once and all(updater.served and not updater.running for updater in updaters.values()):
                     return
                 self._wake.wait(TICK)
         except (KeyboardInterrupt, SystemExit):
             timeout = LAST_WAIT
             raise
         finally:
-            dispatcher.interrupt(timeout)
+            for updater in updaters.values():
+                updater.wanted = {}
+            wait([updater.running for updater in updaters.values() if updater.running], timeout)
 
-    def _reload(self, dispatcher: Dispatcher) -> None:
+    def _advance(self, runner: Runner, once: bool) -> None:
+        """Keeps an updater for each counter that it can lock, and lets each start what is due."""
+        from cluster.watch.updater import Updater  # slow to import
+
+        pipeline, writers, updaters = self._pipeline, self._writers, self._updaters
+        rules = {name: counter.rule for name, counter in pipeline.counters.items() if pipeline.inputs_of(name)}
+        sizing = replace(self._sizing, split_size=self._sizing.split_size or pipeline.split_size)
+        for name in rules.keys() - updaters.keys():
+            with suppress(NameTaken):  # another watcher has it; this one takes over if that one ends
+                writers[name] = writers.get(name) or ResultWriter(name, timeout=READER_LOOKS if once else 0)
+                updaters[name] = Updater(writers[name], rules[name], self._observer, name in self._replacing)
+                self._replacing.discard(name)
+        for name, updater in list(updaters.items()):
+            updater.wanted = pipeline.inputs_of(name) if rules.get(name) == updater.rule else {}
+            if updater.wanted:
+                scans = {origin: self._latest_scan(origin) for origin in updater.wanted}
+                updater.advance(scans, pipeline, runner, sizing, once, self._wake)
+            elif not updater.running or updater.running.done():
+                del updaters[name]
+        for name in writers.keys() - rules.keys() - updaters.keys():
+            writers.pop(name).close()
+
+    def _latest_scan(self, name: str) -> Scan | None:
+        if (spec := self._pipeline.inputs[name]).paused:
+            return Scan(spec)
+        if name not in self._scanners:
+            self._scanners[name] = InputScanner(name, self._pipeline, self._observer, self._wake)
+        if (scanner := self._scanners[name]).ended.done():
+            scanner.ended.result()  # raises what ended it
+        return scanner.latest
+
+    def _live(self, name: str) -> dict[str, Any]:
+        """Returns the fields of an input's InputState that change as it works."""
+        if not (scan := self._scanners[name].latest):
+            return {"state": WatchState.SCANNING}
+        reading = max((updater.counting.get(name, ()) for updater in self._updaters.values()), key=len, default=())
+        return {
+            "state": WatchState.READING if reading else WatchState.IDLE,
+            "reading": [source.name for source in reading[:SHOWN]],
+            "reading_files": len(reading),
+            "files": len(scan.files) + len(scan.settling),
+            "settling": list(islice(scan.settling, SHOWN)),
+            "unreachable": dict(islice(scan.unreachable.items(), SHOWN)),
+        }
+
+    def _reload(self) -> None:
         try:
-            if (text := read_text()) != self._text:
-                # An editor may empty the file before it writes it, and half a pipeline would drop counts.
-                if self._stop.wait(SAVE_WITHIN) or read_text() != text:
-                    return
-                self._follow(dispatcher, text)
-                self._mistake = None
+            # An editor may empty the file before it writes it, and half a pipeline would drop counts.
+            if (text := read_text()) != self._followed and not self._stop.wait(SAVE_WITHIN) and read_text() == text:
+                self._follow(text)
         except UsageError as mistake:
-            if str(mistake) != self._mistake:
-                self._observer.note(for_python(f"{marked(mistake)} (the pipeline goes on as it was)"))
-            self._mistake = str(mistake)
+            self._report(f"{marked(mistake)} (the pipeline goes on as it was)")
 
-    def _follow(self, dispatcher: Dispatcher, text: str) -> None:
-        self._text = text
-        pipeline, self._followed = parse(text), text
+    def _follow(self, text: str) -> None:
+        """Switches to a version of cluster.toml, and has everything scanned anew."""
+        pipeline, self._followed, self._trouble = parse(text), text, ""
         counters = {
             name: counter
             for name, counter in pipeline.counters.items()
             if not counter.own_watch or self._name in (None, name, counter.range_name)
         }
         for name, spec in pipeline.inputs.items():
-            if spec.paused and spec != dispatcher.pipeline.inputs.get(name) and counters.keys() & spec.counters:
+            if spec.paused and spec != self._pipeline.inputs.get(name) and counters.keys() & spec.counters:
                 self._observer.note(Message(f"the input {name} is paused\0 until `cluster pipeline resume {name}`\0"))
-        dispatcher.follow(replace(pipeline, counters=counters, interval=self._interval or pipeline.interval))
+        self._pipeline = replace(pipeline, counters=counters, interval=self._interval or pipeline.interval)
+        while self._scanners:
+            self._scanners.popitem()[1].closed.set()
+
+    def _release(self) -> None:
+        """Ends the scans, and unlocks each result once its update has ended."""
+        self._follow("")
+        for name, writer in self._writers.items():
+            if name in self._updaters and (running := self._updaters[name].running):
+                running.add_done_callback(writer.__exit__)
+            else:
+                writer.close()
+
+    def _report(self, trouble: str) -> None:
+        if trouble != self._trouble:
+            self._observer.note(for_python(trouble))
+        self._trouble = trouble

@@ -1,5 +1,6 @@
 """The help, its examples, and shell completion."""
 
+import re
 import shlex
 import subprocess
 import sys
@@ -32,7 +33,7 @@ def test_every_command_has_examples_that_parse(capsys, monkeypatch):
     monkeypatch.setattr(cli._Command, "invoke", lambda *_: None)
     for path in commands(cli.build()):
         assert cli.run([*path, "--help"]) == 0
-        examples = capsys.readouterr().out.partition("\nExamples:\n")[2].splitlines()
+        examples = re.findall(r"(?m)^  (?:.*\| )?cluster .*", capsys.readouterr().out)
         assert examples, path
         for example in examples:
             words = shlex.split(example.rpartition("| cluster")[2].partition(" >")[0], comments=True)

@@ -49,7 +49,13 @@ def test_parts_and_sums_follow_the_definition_at_any_memory(keys, memory):
 
 def test_what_has_no_groups_is_told_how_to_get_them():
     cluster.count(texts=["a"], name="r", local=True)
-    with pytest.raises(cluster.UsageError, match="r has no groups; count it again with `by='file'`"):
+    with pytest.raises(cluster.UsageError, match=r"needs two groups or more.*`by='file'`, or with `by` a field"):
         cluster.result("r").table(columns="dispersion")
     with pytest.raises(cluster.UsageError, match="from a stored result"):
         cluster.count(texts=["a"], columns="dispersion", local=True)
+
+
+def test_one_group_has_no_dispersion():
+    store("r", {"a": {"x": 1}, "b": {"y": 1}})
+    with pytest.raises(cluster.UsageError, match="needs two groups or more; select more"):
+        cluster.result("r").table("a", columns="dispersion")

@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import re
 import resource
 import shutil
 import threading
@@ -221,9 +222,9 @@ def test_a_sum_needs_an_unused_name_and_one_rule(monkeypatch):
     store("later", LETTERS)
     with pytest.raises(NameTaken):
         sum_results("pairs", ["books"])
-    with pytest.raises(UsageError, match=r"books \(words\) and pairs \(words, ngram 2\)"):
+    with pytest.raises(UsageError, match=r"books \(words, v.*\) and pairs \(words, ngram 2, v"):
         sum_results("all", ["books", "pairs"])
-    with pytest.raises(UsageError, match=r"version other of the word rule.* count books again"):
+    with pytest.raises(UsageError, match=r"version other.* count books again"):
         sum_results("all", ["books", "later"])
     assert [summary.name for summary in list_results()] == ["books", "later", "pairs", "same"]
     assert sum_results("books", ["books", "same"], replace=True).catalogue.tokens == 27
@@ -304,7 +305,7 @@ def test_an_open_result_outlives_its_replacement_and_removal():
     assert rows_of(old.batches(Rows(), "file")) == by_file(BOOKS)
 
 
-@pytest.mark.parametrize("failing", [(pa, "OSFile"), (pq.ParquetFile, "read_row_groups")])
+@pytest.mark.parametrize("failing", [(pa, "OSFile"), (pq.ParquetFile, "read_row_group")])
 @pytest.mark.parametrize("number", [errno.EMFILE, errno.ENOMEM, errno.EACCES, errno.EIO, None])
 def test_a_failure_of_the_system_is_no_damage(monkeypatch, failing, number):
     def fail(*arguments):
@@ -384,14 +385,30 @@ def test_results_of_rule_version_1_keep_their_words_and_add_up_only_among_themse
     summed = sum_results("old", ["watched", "copy"])
     assert rows_of(summed.table(stopwords=["東 京", "THE owl", "ran"])) == [("café", 2), ("fox", 2)]
     store("new", BOOKS)
-    with pytest.raises(UsageError, match=r"version 1 .*version 2.* count old again"):
+    with pytest.raises(UsageError, match=r"version 1.*version 2.* count old again"):
         sum_results("all", ["old", "new"])
 
 
 @pytest.mark.parametrize("rule", [Rule(tokens="alnum"), Rule(count="chars"), Rule(count="lines"), Rule(pattern="a")])
 def test_other_rules_are_still_stored_as_version_1(rule):
     store("books", BOOKS, rule=rule)
-    assert result("books").catalogue.rule_version == "1"
+    assert result("books").catalogue.rule_version.partition("+unicode")[0] == "1"
+
+
+@pytest.mark.parametrize("rule", [{"pattern": r"\w+"}, {"tokenizer": Path(__file__).parents[3] / "examples"}])
+def test_counts_under_two_versions_of_a_library_are_not_added(monkeypatch, rule):
+    store("new", BOOKS, rule=Rule(**rule))
+    assert re.fullmatch(r"1\+(unicode|tokenizers)\d+\.\d+", result("new").catalogue.rule_version)
+    with monkeypatch.context() as earlier:
+        earlier.setattr(text, "_library_version", lambda _: "another")
+        store("old", BOOKS, rule=Rule(**rule))
+    with pytest.raises(UsageError, match="count old again"):
+        sum_results("all", ["old", "new"])
+
+
+def test_a_path_in_place_of_a_name_is_told_how_to_get_a_result():
+    with pytest.raises(UsageError, match=r"no result is named 'clean/'.*cluster count PATH --name NAME"):
+        selection("clean/")
 
 
 def test_a_result_whose_rule_does_not_mention_sentences_adds_up_with_those_that_cross_them():

@@ -28,16 +28,12 @@ def apply(writer, change):
         writer.commit(
             updating.updated(writer, old, SETTINGS, change.keys() - arriving, [counted], config.DEFAULT_MEMORY)
         )
-        if catalogue := updating.compacted(writer, result("r")):
-            writer.commit(catalogue)
 
 
 def shrink_limits(patch, home):
     patch.setenv("CLUSTER_HOME", str(home))
     patch.setattr(parquet, "ROW_GROUP_ROWS", 4)
-    patch.setattr(updating, "ROW_GROUPS_AT_ONCE", 2)
     patch.setattr(updating, "FEW_ROWS", 16)
-    patch.setattr(updating, "MOST_TABLES", 3)
 
 
 @settings(max_examples=25, deadline=None, derandomize=True)
@@ -58,7 +54,6 @@ def test_any_updates_equal_a_fresh_sum(steps):
                 catalogue = stored.catalogue
                 assert (catalogue.files, catalogue.distinct) == (len(files), len(rows))
                 assert catalogue.tokens == sum(count for _, count in rows)
-                assert len(catalogue.tables) <= 3
                 assert {path.name for path in writer.folder.glob("*.parquet")} == set(catalogue.data_files())
 
 
@@ -73,8 +68,12 @@ def test_a_small_change_rewrites_neither_the_ranking_nor_the_other_tables(tmp_pa
     assert rows_of(result("r").table(top=2)) == [("new", 9), ("a", 2)]
 
 
-def test_only_small_or_mostly_dead_tables_are_merged():
-    assert updating.worth_merging([1000, 5, 5], [1000, 5, 5]) == []
-    assert updating.worth_merging([400, 5], [1000, 5]) == [0]
-    live = [100_000, 3000, *[5] * 7]
-    assert updating.worth_merging(live, live) == list(range(2, 9))
+def test_tables_stay_few_and_mostly_live(tmp_path, monkeypatch):
+    shrink_limits(monkeypatch, tmp_path)
+    with ResultWriter("r") as writer:
+        for number in range(16):
+            apply(writer, {f"f{number:02}": {"a": 1}})
+            assert len(result("r").catalogue.tables) <= 5
+        apply(writer, {f"f{number:02}": None for number in range(1, 16)})
+        stored = result("r")
+    assert [stored.file(name).rows for name in stored.catalogue.tables] == [1]

@@ -41,10 +41,9 @@ class Watching(RuleBasedStateMachine):
         self.patch.chdir(self.folder)
         self.patch.setenv("CLUSTER_HOME", f"{self.folder}/home")
         self.patch.setattr(watcher, "TICK", 0.005)
-        # Small enough for a few words to reach the amending of rankings and the merging of tables.
+        # Small enough for a few words to reach the amending of rankings.
         self.patch.setattr(parquet, "ROW_GROUP_ROWS", 4)
         self.patch.setattr(updating, "FEW_ROWS", 25)
-        self.patch.setattr(updating, "MOST_TABLES", 2)
         configure("interval = 0.01\nsettle = 0.02\n")
         self.write(Path("data/a"), b"a b")
         self.write(Path("data/base"), " ".join(string.ascii_lowercase + string.digits).encode())

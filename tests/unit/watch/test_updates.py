@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 
+import cluster
 from cluster import watch
 from cluster.errors import ClusterError, UsageError
 from cluster.model import Source
@@ -19,7 +20,7 @@ from cluster.results.listing import file_tables, list_results
 from cluster.results.reading import result
 from cluster.runtime import local
 from cluster.system import mounts
-from cluster.watch import growing, jobs, scanning, updater
+from cluster.watch import growing, scanning, updater
 from cluster.watch.pipeline import pipeline_file
 from cluster.watch.state import Unsettled
 from tests.support.harness import until
@@ -97,9 +98,6 @@ def test_an_edit_that_keeps_size_and_date_is_seen(watcher):
         write("data/future.txt", "later")
         os.utime("data/future.txt", (time.time() + 9999,) * 2)
         current("w", "data")
-        for path in ("data/a.txt", "data/sub/b.txt", "data/future.txt"):
-            os.remove(path)
-        until(lambda: stored("w"), ([], []))
 
 
 def test_a_file_that_is_being_written_settles_first(watcher):
@@ -158,6 +156,38 @@ def test_a_folder_out_of_reach_keeps_its_counts(watcher, notes):
     assert stored("w") == expected("data", "other")
 
 
+def test_a_folder_that_is_empty_keeps_its_counts_until_it_has_a_file(watcher, notes):
+    write("other/c.txt", "c")
+    os.mkdir("unused")
+    assert watcher().watch(["data", "other", "unused"], "w").catch_up() == []
+    before = stored("w")
+    shutil.rmtree("data")
+    write("data/NOT_MOUNTED", "")
+    assert [problem.name for problem in watcher().resume_watch("w").catch_up()] == ["data"]
+    assert stored("w") == before
+    assert len(notes.about("data: it is empty")) == 1
+    write("data/new.txt", "new")
+    assert watcher().resume_watch("w").catch_up() == []
+    assert stored("w") == expected("data", "other")
+
+
+@pytest.mark.parametrize(("move", "name"), [(os.rename, "data/renamed.txt"), (shutil.copy2, "data/c.txt")])
+def test_the_last_file_that_is_moved_out_of_a_folder_counts_once(watcher, move, name):
+    write("inbox/c.txt", "moved")
+    watcher().watch(["data", "inbox"], "w").catch_up()
+    move("inbox/c.txt", name)
+    Path("inbox/c.txt").unlink(missing_ok=True)
+    assert watcher().resume_watch("w").catch_up() == []
+    assert stored("w") == expected("data")
+
+
+def test_a_watched_result_of_records_can_be_summed_and_read_again(watcher):
+    write("records/r.csv", "text,lang\nthe owl,en\n")
+    watcher().watch("records", "w").catch_up()
+    cluster.sum_results("copy", "w")
+    assert cluster.corpus("copy").stats()["words"].to_pylist() == [2]
+
+
 @pytest.mark.parametrize("mount", ["data", "data/sub", "data/my disk"])
 def test_an_unmounted_disk_keeps_its_counts(watcher, notes, monkeypatch, tmp_path, mount):
     write("data/my disk/c.txt", "far away")
@@ -174,6 +204,7 @@ def test_an_unmounted_disk_keeps_its_counts(watcher, notes, monkeypatch, tmp_pat
     assert stored("w") == before
     assert len(notes.about(f"{away}: its disk is not mounted")) == 1
     table.write_text(entry)
+    write(f"{mount}/new.txt", "back")
     watcher().watch("data", "w").catch_up()
     assert stored("w") == expected("data") != before
 
@@ -355,8 +386,8 @@ def test_a_file_that_turns_binary_leaves_the_tree(watcher):
 
 
 def test_the_disk_and_the_split_size_reach_the_job(watcher, monkeypatch):
-    requests, run = [], jobs.Run
-    monkeypatch.setattr(jobs, "Run", lambda *given: requests.append(given[1]) or run(*given))
+    requests, run = [], updater.Run
+    monkeypatch.setattr(updater, "Run", lambda *given: requests.append(given[1]) or run(*given))
     configure('settle = 0\nsplit_size = "1K"\n')
     watcher(sizing=Sizing(reducers=3)).watch("data", "w", disk="slow").catch_up()
     (request,) = requests
@@ -400,13 +431,13 @@ def test_a_watched_result_of_rule_version_1_stays_until_it_is_counted_again(watc
     with monkeypatch.context() as patch:
         patch.setattr("cluster.text.RULE_VERSION", "1")
         watcher().watch("texts", "w").catch_up()
-    meanwhile, count_together = [], updater.count_together
+    meanwhile, run = [], updater.Run
 
     def spy(*arguments):
         meanwhile.append(result("w").catalogue)
-        return count_together(*arguments)
+        return run(*arguments)
 
-    monkeypatch.setattr(updater, "count_together", spy)
+    monkeypatch.setattr(updater, "Run", spy)
     watcher().watch("texts", "w").catch_up()
     assert [(catalogue.rule_version, catalogue.tokens) for catalogue in meanwhile] == [("1", 2)]
     assert result("w").catalogue.rule_version.startswith("2")
@@ -472,8 +503,8 @@ def test_only_a_file_that_keeps_growing_is_counted_before_it_rests(monkeypatch):
 
 
 def test_half_an_archive_is_tried_once_and_not_called_refused(watcher, notes, opened, monkeypatch):
-    updates, update = [], updater.Updater.update
-    monkeypatch.setattr(updater.Updater, "update", lambda *given: updates.append(update(*given)))
+    updates, update = [], updater.Updater._serve
+    monkeypatch.setattr(updater.Updater, "_serve", lambda *given: updates.append(update(*given)))
     monkeypatch.setattr(growing, "BYTES_A_SECOND", 0.001)
     configure("interval = 0.02\nsettle = 0.1\n")
     before = expected("data")
