@@ -14,7 +14,6 @@ from cluster.analysis.cleaning.exchange import Outbox, Topic, removals, table
 from cluster.analysis.cleaning.job import Cleaning
 from cluster.analysis.cleaning.steps import DOCUMENTS, TEXT_BYTES
 from cluster.analysis.cleaning.words import WordHasher, band_keys
-from cluster.analysis.finding.kernels import HIT_TEXT, QUERY
 from cluster.analysis.finding.matching import PhraseSink, QueryIndex, shared_index
 from cluster.errors import ClusterError
 from cluster.inputs.records.arrays import take
@@ -85,4 +84,4 @@ class _Contamination(PhraseSink):
         return self._found
 
     def take(self, hits: np.ndarray) -> None:
-        np.minimum.at(self._found, self._owners[hits[:, HIT_TEXT]], self._phrase_of_query[hits[:, QUERY]])
+        np.minimum.at(self._found, self._owners[hits["text"]], self._phrase_of_query[hits["query"]])

@@ -26,7 +26,6 @@ from cluster.inputs.records.arrays import take
 from cluster.jobs.kind import Kind
 from cluster.jobs.run import Run
 from cluster.model import Job, Stage, Task, TaskContext
-from cluster.native.library import address
 from cluster.options import Rows, Rule
 from cluster.output.figures import counted
 from cluster.ranking.adding import Adder
@@ -109,22 +108,22 @@ class _CollocateSink(PhraseSink):
         self._counter.name_groups(names, offsets)
         # A batch lists its own words, and for each query that it matches, those and a margin twice.
         most = (k.BATCH + 2 * self.margin) * (1 + 2 * min(index.size, k.BATCH * index.searches))
-        self._buffers = {
-            f.GROUP_NUMBERS: cast(Names, self._counter.table.groups).number(names, offsets),
-            f.NEIGHBOURS: np.zeros((index.size, f.NEIGHBOUR_WORDS), np.int64),
-            f.PLACE_EDGES: np.empty(2 * most, np.uint32),
-            f.PLACE_GROUPS: np.empty(most, np.uint32),
-        }
-        self._buffers[f.NEIGHBOURS][:, f.LENGTH] = job.phrases.words[index.phrases]
-        self._near = np.zeros(f.NEAR_FIELDS, np.int64)
-        self._near[[f.SPAN, *self._buffers]] = job.span, *map(address, self._buffers.values())
+        self._queries = np.zeros(index.size, f.Neighbourhood)
+        self._queries["length"] = job.phrases.words[index.phrases]
+        self._near = f.NearState(
+            span=job.span,
+            group_numbers=cast(Names, self._counter.table.groups).number(names, offsets),
+            queries=self._queries,
+            edges=np.empty(2 * most, np.uint32),
+            groups=np.empty(most, np.uint32),
+        )
 
     def step(self) -> int:
-        return self._counter.count(self.words.scanner.state, self.words.state, self.index.state, self.hits, self._near)
+        return self._counter.count(self.words.scanner.state, self.words.state, self.index.state, self._near)
 
     def finish(self) -> None:
         self._counter.flush()
-        self._totals[1, self.index.phrases] = self._buffers[f.NEIGHBOURS][self.index.originals, f.MATCHES]
+        self._totals[1, self.index.phrases] = self._queries["matches"][self.index.originals]
         self.context.tally("matches", int(self._totals[1].sum()))
         self.context.emit(TOTALS, self._totals.tobytes())
 

@@ -42,7 +42,7 @@ class _ConcordanceSink(PhraseSink):
         self._taken, self._lacking = np.zeros(index.size, np.int64), len(np.unique(index.originals))
         self._parts: list[_Part] = []  # the end of the long text so far
         self._unmeasured = 0  # bytes that it has had since its size was checked
-        self._waiting = np.empty((0, f.HIT_WORDS), np.int64)  # its hits, until their right context has come
+        self._waiting = np.empty(0, f.Hit)  # its hits, until their right context has come
         self.documents = Documents([], np.empty(0), None)
 
     def has_enough(self) -> bool:
@@ -69,7 +69,7 @@ class _ConcordanceSink(PhraseSink):
         self._parts.append(_Part(bytes(data), self.words.scanned))
         super().add_part(data)
         self._emit_waiting(self.words.scanned - self._width)
-        while len(self._parts) > 1 and self._parts[1].first <= self.words.scanned - self.words.state[f.KEPT]:
+        while len(self._parts) > 1 and self._parts[1].first <= self.words.scanned - self.words.state.kept:
             del self._parts[0]
         self._unmeasured += len(data)
         if self._unmeasured > config.LONGEST_ITEM // 8:  # looking ahead brings too many parts to measure at each
@@ -94,8 +94,8 @@ class _ConcordanceSink(PhraseSink):
 
     def take(self, hits: np.ndarray) -> None:
         if top := self.job.top:
-            hits = hits[within_top(hits[:, f.QUERY], self._taken, top)]
-            self._lacking -= int((self._taken[np.unique(hits[:, f.QUERY])] == top).sum())
+            hits = hits[within_top(hits["query"], self._taken, top)]
+            self._lacking -= int((self._taken[np.unique(hits["query"])] == top).sum())
         if self._parts:
             self._waiting = np.concatenate([self._waiting, hits])
             if len(self._waiting) * _ROW_BYTES > _BATCH_BYTES:
@@ -106,11 +106,11 @@ class _ConcordanceSink(PhraseSink):
 
     def _emit_waiting(self, stop: int) -> None:
         """Emits the long text's hits that end before the word `stop`."""
-        ends = self._waiting[:, f.FIRST_WORD] + self._lengths[self._waiting[:, f.QUERY]]
+        ends = self._waiting["first_word"] + self._lengths[self._waiting["query"]]
         is_ready = ends <= stop
         hits, self._waiting = self._waiting[is_ready], self._waiting[~is_ready]
         if len(hits):
-            first, last = hits[:, f.FIRST_WORD] - self._width, ends[is_ready] - 1 + self._width  # words that are shown
+            first, last = hits["first_word"] - self._width, ends[is_ready] - 1 + self._width  # words that are shown
             parts = self._parts[max(np.searchsorted([part.first for part in self._parts], first.min()) - 1, 0) :]
             for gap in (part.first for part in parts if part.is_gap and self._start < part.first < self.words.scanned):
                 if ((first < gap) & (gap <= last)).any():
@@ -120,12 +120,12 @@ class _ConcordanceSink(PhraseSink):
             self._emit(hits, data, *places, parts[0].first)
 
     def _emit(self, hits: np.ndarray, data: Blob, spans: np.ndarray, text_ends: np.ndarray, origin: int) -> None:
-        first, texts = hits[:, f.FIRST_WORD] - origin, hits[:, f.HIT_TEXT]
-        last = first + self._lengths[hits[:, f.QUERY]] - 1
+        first, texts = hits["first_word"] - origin, hits["text"]
+        last = first + self._lengths[hits["query"]] - 1
         before = np.maximum(first - self._width, np.append(-1, text_ends)[texts] + 1)
         after = np.minimum(last + self._width, text_ends[texts] - 1)
         edges = np.stack([spans[before, 0], spans[first, 0], spans[last, 1], spans[after, 1]])
-        for places, phrases in self.index.with_copies(hits[:, f.QUERY]):
+        for places, phrases in self.index.with_copies(hits["query"]):
             for rows in starmap(slice, spans_of(edges[3, places] - edges[0, places] + _ROW_BYTES, _BATCH_BYTES)):
                 columns = [arrow.from_integers(phrases[rows]), *self._files_and_documents(texts[places[rows]])]
                 columns += [_spelled(data, *ends) for ends in pairwise(edges[:, places[rows]].tolist())]

@@ -49,30 +49,29 @@ class WordBuffer:
     """Owns a scanner and the buffers in which the kernels keep its latest words."""
 
     def __init__(self, scanner: Scanner, kept: int, room: int = 0) -> None:
-        self.scanner, self.state = scanner, np.zeros(f.WORDS_FIELDS, np.int64)
-        self.state[[f.KEPT, f.HELD, f.SEARCHED]] = kept
-        self.state[[f.BASE, f.DROPPED, f.ALLOWANCE, f.OWN_STOP]] = BASE, -kept, f.FIRST_ALLOWANCE, _NO_END
+        self.scanner, self._capacity = scanner, 0
+        self.state = f.WordState(base=BASE, kept=kept, held=kept, searched=kept, dropped=-kept, room=room)
+        self.state.set(allowance=f.FIRST_ALLOWANCE, own_stop=_NO_END)
         # Until there are enough words, each stand-in is a text's end.
-        self._buffers: dict[int, np.ndarray] = {
-            f.JOINED: np.full(2, k.TEXT_END, np.uint8),
-            f.STARTS: np.append(np.zeros(kept, np.int64), 2),
-            f.PREFIXES: np.zeros(kept + 1, np.int64),
+        self._buffers = {
+            "joined": np.full(2, k.TEXT_END, np.uint8),
+            "starts": np.append(np.zeros(kept, np.int64), 2),
+            "prefixes": np.zeros(kept + 1, np.int64),
         }
-        self._fit(room)
 
     @property
     def scanned(self) -> int:
         """The number of words scanned so far. Each text's end counts as one."""
-        return int(self.state[f.DROPPED] + self.state[f.HELD])
+        return self.state.dropped + self.state.held
 
     def run(self, data: Data, offsets: np.ndarray, ending: int, kernel: Callable[[], int]) -> None:
         """Calls a kernel until the texts are scanned, and makes any room that it wants."""
 
         def step() -> int:
             if self._capacity < self.scanner.capacity:
-                self._fit(int(self.state[f.ROOM]))
+                self._fit(self.state.room)
             if (status := kernel()) == k.WANTS_ROOM:
-                self._fit(2 * int(self.state[f.ROOM]))
+                self._fit(2 * self.state.room)
             elif status == f.TOO_REPETITIVE:
                 raise ClusterError(
                     "matches of thousands of words overlap at too many places to confirm them all; shorten any phrase "
@@ -80,18 +79,17 @@ class WordBuffer:
                 )
             return status
 
-        self.state[f.TEXT] = 0
+        self.state.text = 0
         self.scanner.run(data, offsets, ending, step)
 
     def _fit(self, room: int) -> None:
         self._capacity = capacity = self.scanner.capacity
-        room, words = max(room, 8 * capacity), 2 * int(self.state[f.KEPT]) + capacity + 1
-        for field, size in {f.JOINED: room, f.STARTS: words, f.PREFIXES: words}.items():
+        room, words = max(room, 8 * capacity), 2 * self.state.kept + capacity + 1
+        for field, size in {"joined": room, "starts": words, "prefixes": words}.items():
             if len(old := self._buffers[field]) < size:
                 self._buffers[field] = np.zeros(size, old.dtype)
                 self._buffers[field][: len(old)] = old
-        self._buffers |= {f.SCRATCH: scratch_for(capacity), f.CODES: np.empty(capacity, np.int64)}
-        self.state[[f.ROOM, *self._buffers]] = room, *map(address, self._buffers.values())
+        self.state.set(room=room, scratch=scratch_for(capacity), codes=np.empty(capacity, np.int64), **self._buffers)
 
 
 class QueryIndex:
@@ -113,21 +111,22 @@ class QueryIndex:
         samples = int(words.sum()) if window else 0
         bits = max(14, ((marks * _FILTER_BITS + samples * _SAMPLE_BITS) // 64).bit_length())
         slots, sample = 2 * self.size + _SPARE_SLOTS, window - window // 3
-        self._buffers = {
-            f.LENGTHS: np.array([(length, _power(length)) for length in lengths.tolist()] or [(0, 0)], np.int64),
-            f.FILTER: np.zeros(1 << bits, np.int64),
-            f.SLOTS: np.zeros(slots, np.uint32),
-            f.SPANS: np.zeros(self.size, np.int64),
-            f.ORIGINALS: self.originals,
-            f.WILDCARDS: np.array([*map(_wildcard, count(len(plain)), self._patterns)], np.int64),
-        }
-        self.state = state = np.zeros(f.INDEX_FIELDS, np.int64)
-        state[[f.LENGTH_COUNT, f.WINDOW, f.WINDOW_POWER]] = len(lengths), window, _power(window)
-        state[[f.FILTER_SHIFT, f.SLOT_COUNT, f.WILDCARD_COUNT]] = 64 - bits, slots, len(starred)
-        state[[f.SAMPLE, f.SAMPLE_POWER]] = sample, _power(sample)
-        state[[f.NUMBER_MASK, *self._buffers]] = (
-            (1 << self.size.bit_length()) - 1,
-            *map(address, self._buffers.values()),
+        self.state = state = f.IndexState(
+            lengths=np.array([(length, _power(length)) for length in lengths.tolist()] or [(0, 0)]),
+            length_count=len(lengths),
+            window=window,
+            window_power=_power(window),
+            sample=sample,
+            sample_power=_power(sample),
+            filter=np.zeros(1 << bits, np.int64),
+            filter_shift=64 - bits,
+            slots=np.zeros(slots, np.uint32),
+            slot_count=slots,
+            number_mask=(1 << self.size.bit_length()) - 1,
+            spans=np.zeros(self.size, np.int64),
+            originals=self.originals,
+            wildcards=np.array([*map(_wildcard, count(len(plain)), self._patterns)], f.Wildcard),
+            wildcard_count=len(starred),
         )
         data, offsets = arrow.buffers_of(phrases.texts if len(words) == phrases.size else take(phrases.texts, plain))
         scanner, add = Scanner(phrases.own_rule or phrases.rule, k.TEXT_BREAKS), native.load(f.__name__).add_phrases
@@ -178,11 +177,11 @@ def _release_kept() -> None:
         _timers.pop().function()
 
 
-def _wildcard(query: int, pattern: bytes) -> list[int]:
-    """Describes a query with stars to the kernel. Its anchor is its longest stretch of plain bytes, up to 16."""
+def _wildcard(query: int, pattern: bytes) -> tuple[int, ...]:
+    """Returns the fields of a Wildcard. Its anchor is its longest stretch of plain bytes, up to 16."""
     start, end = max(re.finditer(rb"[^*\xff]{1,16}", pattern), key=lambda match: len(match[0])).span()
     later = pattern.count(f.SEPARATOR, end) - 1
-    return [query, address(pattern), pattern.count(f.SEPARATOR), start, end - start, later]
+    return query, address(pattern), pattern.count(f.SEPARATOR), address(pattern) + start, end - start - 1, later
 
 
 def _power(length: int) -> int:
@@ -201,9 +200,9 @@ class PhraseSink:
         self.context, self.job, self.index, rule = context, context.settings, index, context.settings.phrases.rule
         breaks = k.LINE_BREAKS if rule.within_lines or rule.within_sentences else k.TEXT_BREAKS
         self.words, self.margin = WordBuffer(Scanner(rule, breaks), index.longest + 2 * span), index.longest - 1 + span
-        self.hits = np.empty((_HITS_AT_ONCE + k.BATCH * index.searches, f.HIT_WORDS), np.int64)
+        self._hits = np.empty(_HITS_AT_ONCE + k.BATCH * index.searches, f.Hit)
+        self.words.state.set(hits=self._hits)
         self.is_open = False  # a long text has begun and not ended
-        self._own = self.words.state[f.OWN_FIRST : f.OWN_STOP + 1]
 
     @classmethod
     def run_task(cls, context: TaskContext) -> None:
@@ -232,26 +231,27 @@ class PhraseSink:
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
         if not self.is_open and self.documents.pieces[0].start:
-            self._own[0] = self.words.scanned + self.margin
+            self.words.state.own_first = self.words.scanned + self.margin
         self.is_open = True
         self._search(data, np.array([0, len(data)]), k.FILLER)
 
     def look_ahead(self, data: bytes | memoryview) -> bool:
-        self._own[1] = min(self._own[1], self.words.scanned + self.margin)
+        stop = self.words.state.own_stop = min(self.words.state.own_stop, self.words.scanned + self.margin)
         if len(data):
             self.add_part(data)
-        return self.words.scanned >= self._own[1] + self.margin
+        return self.words.scanned >= stop + self.margin
 
     def end_text(self) -> None:
         self._search(b"\0", np.zeros(2, np.int64), k.TEXT_END)
-        self.is_open, self._own[:] = False, (0, _NO_END)
+        self.words.state.set(own_first=0, own_stop=_NO_END)
+        self.is_open = False
 
     def step(self) -> int:
         """Runs the kernel on the scanner's texts, and returns its status."""
-        states, written = (self.words.scanner.state, self.words.state, self.index.state), np.zeros(1, np.int64)
-        status = native.load(f.__name__).find_queries(*states, self.hits, _HITS_AT_ONCE, written)
-        if len(hits := self.hits[: written[0]]):
-            is_own = (self._own[0] <= hits[:, f.FIRST_WORD]) & (hits[:, f.FIRST_WORD] < self._own[1])
+        words = self.words.state
+        status = native.load(f.__name__).find_queries(self.words.scanner.state, words, self.index.state, _HITS_AT_ONCE)
+        if len(hits := self._hits[: words.found]):
+            is_own = (words.own_first <= hits["first_word"]) & (hits["first_word"] < words.own_stop)
             self.take(hits if is_own.all() else hits[is_own])
             self.context.progress(0)
         return status

@@ -72,7 +72,8 @@ class OccurrenceSearch(Lookup):
 class _CountingSink(PhraseSink):
     def __init__(self, context: TaskContext, index: QueryIndex) -> None:
         super().__init__(context, index)
-        self._sums, self._last_document = np.zeros((index.size, f.SUM_WORDS), np.int64), 0
+        self._sums, self._last_document = np.zeros(index.size, f.QuerySums), 0
+        self._sums["query"] = np.arange(index.size)
         self._clear()
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
@@ -99,27 +100,25 @@ class _CountingSink(PhraseSink):
     def end_text(self) -> None:
         super().end_text()
         if not (piece := self.documents.pieces[0]).is_whole:  # other tasks have the rest, so the client counts it
-            phrases = self.index.phrases[self._sums[self.index.originals, f.DOCUMENTS] > 0].astype(np.uint32)
-            self._sums[:, f.DOCUMENTS] = 0
+            phrases = self.index.phrases[self._sums["documents"][self.index.originals] > 0].astype(np.uint32)
+            self._sums["documents"] = 0
             self.context.emit(CUT_FILES, pickle.dumps((piece.source.path, self._group, phrases)))
 
     def take(self, hits: np.ndarray) -> None:
-        ended, add = np.empty((len(hits), f.SUM_WORDS), np.int64), native.load(f.__name__).sum_hits
+        ended, add = np.empty(len(hits), f.QuerySums), native.load(f.__name__).sum_hits
         if rows := add(hits, len(hits), self._group_of_text, self._document_of_text, self._sums, ended):
             self._ended.append(ended[:rows].copy())
             self._held += rows
 
     def finish(self) -> None:
         """Sends all the sums so far. It may be called between any two documents."""
-        queries = np.flatnonzero(self._sums[:, f.COUNT])
-        rows = self._sums[queries]
-        rows[:, f.LAST_DOCUMENT], self._sums[queries, : f.LAST_DOCUMENT] = queries, 0
-        rows, names = np.concatenate([*self._ended, rows]), pa.concat_arrays(self._names)
+        rows = np.concatenate([*self._ended, self._sums[self._sums["count"] > 0]])
+        self._sums[["group", "count", "documents"]], names = 0, pa.concat_arrays(self._names)
         sums = Combiner(self.job.sizing.memory // 4, lambda chunk: self.context.emit(SUMS, pack(chunk)))
         sums.add(_rows(names[1:], NO_PHRASE, 1, 0))
-        for places, phrases in self.index.with_copies(rows[:, f.LAST_DOCUMENT]):
+        for places, phrases in self.index.with_copies(rows["query"]):
             some = rows[places]
-            sums.add(_rows(take(names, some[:, f.GROUP]), phrases, some[:, f.COUNT], some[:, f.DOCUMENTS]))
+            sums.add(_rows(take(names, some["group"]), phrases, some["count"], some["documents"]))
             self.context.progress(0)
         sums.flush()
         self._clear()

@@ -9,7 +9,6 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
-from cluster.analysis.finding import kernels as f
 from cluster.analysis.finding.matching import Lookup, PhraseSink, QueryIndex
 from cluster.model import Job, TaskContext
 
@@ -40,7 +39,7 @@ class _OverlapSink(PhraseSink):
         self._found = np.zeros(index.size, bool)
 
     def take(self, hits: np.ndarray) -> None:
-        self._found[hits[:, f.QUERY]] = True
+        self._found[hits["query"]] = True
 
     def finish(self) -> None:
         if self._found.any():

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -27,9 +28,10 @@ from cluster.text.sink import Documents, Sinks, common_cut
 def stats_task(context: TaskContext) -> None:
     stats, reducers = context.settings
     measurers = [_Measurer(context, stats, reducers, place) for place in range(stats.profiles)]
-    read_documents(context, stats.reading, Sinks(measurers), keep_empty=True)
-    for measurer in measurers:
-        measurer.finish()
+    sinks: list[Any] = [sink for measurer in measurers for sink in (*measurer.counters, measurer)]
+    read_documents(context, stats.reading, Sinks(sinks), keep_empty=True)
+    for sink in sinks:
+        sink.finish()
 
 
 def reduce_task(context: TaskContext) -> None:
@@ -39,14 +41,13 @@ def reduce_task(context: TaskContext) -> None:
 
 
 class _Measurer:
-    """The DocumentSink of one of the job's `profiles`."""
+    """The DocumentSink of one of the job's `profiles`. Its `counters` must get the same text, and finish before it."""
 
     def __init__(self, context: TaskContext, stats: Stats, reducers: int, place: int) -> None:
         memory, self._length = stats.sizing.memory // stats.profiles, SUMMED.index(stats.lengths)
-        self._context, self._model, self._memory = context, None, memory // 4
+        self._context, self._memory, self.counters = context, memory // 4, list[TextCounter]()
         self._partitions = range(place, reducers * stats.profiles, stats.profiles)
         self._scanners = {WORDS: Scanner(replace(stats.rule, keep_case=True), k.TEXT_BREAKS)}
-        self._tokenizers = [self._scanners[WORDS].tokenizer]
         if stats.rule.pattern is not None:
             context.uses("pattern")
         if stats.models:
@@ -55,22 +56,19 @@ class _Measurer:
             context.uses("tokenizer")
             model, grouped = stats.models[place], bool(stats.reading.by)
             assert model.tokenizer
-            self._tokenizers.append(ModelTokenizer(model.tokenizer, memory // 2))
             if self._length == TOKENS:
-                self._scanners[TOKENS] = Scanner(model, k.TEXT_BREAKS, self._tokenizers[1])
+                self._scanners[TOKENS] = Scanner(model, k.TEXT_BREAKS, ModelTokenizer(model.tokenizer, memory // 2))
             else:  # totals alone take half the time
-                self._model = TextCounter(model, grouped=grouped, memory=memory // 2, emit=self._add_tokens)
+                self.counters.append(TextCounter(model, grouped=grouped, memory=memory // 2, emit=self._add_tokens))
         self._sums = Combiner(self._memory, self._emit)
 
     def name_documents(self, documents: Documents) -> None:
         self._documents, self._is_first_part = documents, documents.pieces[0].start == 0
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
-        return common_cut(self._tokenizers, data, start, stop)
+        return common_cut([scanner.tokenizer for scanner in self._scanners.values()], data, start, stop)
 
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
-        if self._model:
-            self._model.add_texts(data, offsets, groups)
         numbers = self._documents.numbers
         texts = _rows(groups, Strings.of_numbers(numbers), self._measure(data, offsets))
         # A record with several texts is one document in each of their groups.
@@ -79,8 +77,6 @@ class _Measurer:
             self._sums.add(Counts(rows.groups, Strings.of_numbers(rows.columns[self._length]), *rows.columns))
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
-        if self._model:
-            self._model.add_part(data, group)
         columns = self._measure(data, np.array([0, memoryview(data).nbytes], np.int64))
         columns[DOCUMENTS], self._is_first_part = self._is_first_part, False
         path = Strings.from_arrow(arrow.from_list([os.fsencode(self._documents.pieces[0].source.path)]))
@@ -90,16 +86,13 @@ class _Measurer:
         return True
 
     def end_text(self) -> None:
-        if self._model:
-            self._model.end_text()
+        pass
 
     def finish(self) -> None:
-        if self._model:
-            self._model.finish()
         self._sums.flush()
 
     def _measure(self, data: bytes | memoryview, offsets: np.ndarray) -> np.ndarray:
-        """Returns the columns of SUMMED, with each text as a document."""
+        """Returns the columns of SUMMED with each text as a document."""
         documents, _, sizes, characters, _ = columns = np.zeros((len(SUMMED), len(offsets) - 1), np.int64)
         documents[:] = 1
         for column, scanner in self._scanners.items():

@@ -13,7 +13,6 @@ from cluster.analysis.training import kernels as k
 from cluster.analysis.training.recipe import Recipe
 from cluster.errors import NoResult
 from cluster.model import JobKind, JobState, JobStatus, Observer, StageStatus
-from cluster.native.library import address
 from cluster.options import Rows
 from cluster.ranking.counts import Counts
 from cluster.ranking.summing import rank
@@ -39,14 +38,17 @@ def train(ranking: Iterable[pa.RecordBatch], recipe: Recipe, observer: Observer)
     def report(state: JobState) -> None:
         observer.update(JobStatus("", state, "", JobKind.TRAINING, [StageStatus("merge", size, len(ids))], 0, 0))
 
-    pairs = _Pairs(*_placed(ranking, recipe), recipe, np.array([ids[char] for char in BYTE_CHARS], np.uint32))
-    while len(ids) < size and (pair := pairs.commonest()) != k.NO_PAIR:
+    state, most = _laid_out(*_placed(ranking, recipe), recipe, np.array([ids[char] for char in BYTE_CHARS], np.uint32))
+    kernels = native.load(k.__name__)
+    while len(ids) < size and (pair := kernels.commonest_pair(state)) != k.NO_PAIR:
+        if state.kept > most:  # as in random text, where nearly all pairs differ
+            raise _too_many(recipe, state.floor)
         left, right = divmod(pair, 1 << 32)
         merges.append((tokens[left], tokens[right]))
         if (token := "".join(merges[-1])) not in ids:  # else it is a special token
             ids[token] = len(ids)
             tokens.append(token)
-        pairs.merge(left, right, ids[token])
+        kernels.merge(state, left, right, ids[token])
         if len(ids) % _REPORT_EVERY == 0:
             report(JobState.RUNNING)
     report(JobState.DONE)
@@ -86,39 +88,29 @@ def _too_many(recipe: Recipe, too_rare: int) -> NoResult:
     )
 
 
-class _Pairs:
-    """The pieces as tokens, and their pairs; see `kernels`. An array takes memory only where it is written."""
-
-    def __init__(self, placed: Placed, cells: int, recipe: Recipe, byte_ids: np.ndarray) -> None:
-        self._recipe, size = recipe, recipe.size
-        self._most = min((recipe.memory - _LEAST_PER_CELL * cells) // _PER_PAIR + SPARE_PAIRS, 2 * cells)
-        # A merge makes one token of one piece at most, so one of the `size` commonest always has a pair left.
-        floor = next(islice(chain.from_iterable(chunk.counts for chunk, _ in placed), size, None), 1)
-        slots, buckets = max(2 * size, k.BYTE_PAIRS), 8 * size + cells // 8 // floor
-        # The kernels hold only their addresses.
-        self._arrays: dict[int, np.ndarray] = {
-            k.CELLS: np.full(cells, k.GAP, np.uint32),
-            k.WEIGHTS: np.empty((cells >> k.BLOCK_SHIFT) + 1, np.int64),
-            k.LENGTHS: np.ones(size, np.uint32),
-            k.PLACES: np.empty(3 * cells, np.uint32),  # each merged occurrence makes two pairs at most
-            k.SLOTS: np.zeros((slots, k.PAIR_WORDS), np.int64),
-            k.TAKEN: np.arange(slots + 1, dtype=np.uint32),
-            k.FOUND: np.empty(cells, np.int64),
-            k.PAIRS: np.zeros((self._most + slots + 1, k.PAIR_WORDS), np.int64),
-            k.BUCKETS: np.zeros(buckets, np.uint32),
-            k.HEAP: np.zeros((self._most + slots + 1, 2), np.int64),
-        }
-        self._kernels, self._state = native.load(k.__name__), np.zeros(k.FIELDS, np.int64)
-        self._state[[k.FLOOR, k.BUCKET_COUNT, *self._arrays]] = floor, buckets, *map(address, self._arrays.values())
-        while placed:
-            chunk, starts = placed.pop()
-            self._kernels.lay_out(self._state, byte_ids, *chunk.keys, chunk.counts, starts, len(chunk))
-        self._kernels.list_first_pairs(self._state, cells)
-
-    def commonest(self) -> int:
-        return self._kernels.commonest_pair(self._state)
-
-    def merge(self, left: int, right: int, new: int) -> None:
-        if self._state[k.KEPT] > self._most:  # as in random text, where nearly all pairs differ
-            raise _too_many(self._recipe, self._state[k.FLOOR])
-        self._kernels.merge(self._state, left, right, new)
+def _laid_out(placed: Placed, cells: int, recipe: Recipe, byte_ids: np.ndarray) -> tuple[k.MergeState, int]:
+    """Returns the pieces as tokens, and the most pairs that may be kept. An array takes memory only where written."""
+    size, kernels = recipe.size, native.load(k.__name__)
+    most = min((recipe.memory - _LEAST_PER_CELL * cells) // _PER_PAIR + SPARE_PAIRS, 2 * cells)
+    # A merge makes one token of one piece at most, so one of the `size` commonest always has a pair left.
+    floor = next(islice(chain.from_iterable(chunk.counts for chunk, _ in placed), size, None), 1)
+    slots, buckets = max(2 * size, k.BYTE_PAIRS), 8 * size + cells // 8 // floor
+    state = k.MergeState(
+        cells=np.full(cells, k.GAP, np.uint32),
+        weights=np.empty((cells >> k.BLOCK_SHIFT) + 1, np.int64),
+        lengths=np.ones(size, np.uint32),
+        places=np.empty(3 * cells, np.uint32),  # each merged occurrence makes two pairs at most
+        slots=np.zeros(slots, k.TokenPair),
+        taken=np.arange(slots + 1, dtype=np.uint32),
+        found=np.empty(cells, np.int64),
+        floor=floor,
+        pairs=np.zeros(most + slots + 1, k.TokenPair),
+        buckets=np.zeros(buckets, np.uint32),
+        bucket_count=buckets,
+        heap=np.zeros(most + slots + 1, k.HeapEntry),
+    )
+    while placed:
+        chunk, starts = placed.pop()
+        kernels.lay_out(state, byte_ids, *chunk.keys, chunk.counts, starts, len(chunk))
+    kernels.list_first_pairs(state, cells)
+    return state, most

@@ -15,6 +15,8 @@ Windows are millions, and a read of so large a filter is slow. So it holds their
 two thirds as many words, marked as endings. Every window holds several, and the text need only be tested at a few.
 """
 
+from cluster.native.structs import I64, U8, U32, Struct, struct
+
 TOOK_CHUNK, WANTS_HITS_TAKEN, TOO_REPETITIVE, WANTS_TABLE_ROOM = range(16, 20)  # statuses, besides the scanner's
 
 # One of these follows each word. Neither is UTF-8. A query holds only the first, and no TEXT_END, so none matches
@@ -25,69 +27,105 @@ SEPARATOR, BREAK = 0xFF, 0xFC
 # compared to begin with, and this many more for each byte of words that is read.
 FIRST_ALLOWANCE, ALLOWANCE_PER_BYTE = 1 << 33, 4096
 
-# The latest words of a text.
-(
-    JOINED,  # their bytes, each followed by a separator
-    ROOM,  # bytes that it can hold
-    STARTS,  # for each word and one more, its place in JOINED; above TEXT_SHIFT, the number of its text
-    PREFIXES,  # the rolling hash before each, and after the last
-    BASE,  # of that hash
-    HELD,  # how many words there are
-    KEPT,  # and how many must stay when older ones go
-    DROPPED,  # how many have gone, less the stand-ins that were there at first
-    SEARCHED,  # how many of those held have been tested
-    TEXT,  # the number of the current text within the call
-    SCRATCH,  # for normalising
-    CODES,  # scratch for hashes and numbers of words: a chunk of them, or four batches
-    ALLOWANCE,  # bytes that may still be compared
-    OWN_FIRST,  # the number of the first word that belongs to this task
-    OWN_STOP,  # and of the one after its last
-    WORDS_FIELDS,
-) = range(16)
-TEXT_SHIFT = 36
+TEXT_SHIFT = 36  # in a word's start, the number of its text lies above its place
 
-# An index of queries.
-(
-    LENGTHS,  # for each length that a whole phrase has, rising: that, and minus BASE to that power
-    LENGTH_COUNT,
-    WINDOW,  # the K of --overlap, or 0 if no query is a window
-    WINDOW_POWER,
-    SAMPLE,  # the length of a sample, or 0
-    SAMPLE_POWER,
-    FILTER,
-    FILTER_SHIFT,  # turns a hash into one of its words
-    SLOTS,  # of 32 bits: some of a query's hash, and below that 1 plus its number; or 0
-    SLOT_COUNT,
-    NUMBER_MASK,
-    SPELLING,  # all the phrases' words, joined
-    SPANS,  # for each query, its size in SPELLING, and its place there in the high half
-    ORIGINALS,  # for each query, the first that has the same words; only that one is ever matched
-    QUERIES,  # how many have been added
-    RUN,  # words so far in the phrase that is being added
-    WILDCARDS,  # the queries that hold stars
-    WILDCARD_COUNT,
-    INDEX_FIELDS,
-) = range(19)
 
-# A match: its query, the number of its first word among all that were scanned, and the number of its text.
-QUERY, FIRST_WORD, HIT_TEXT, HIT_WORDS = range(4)
+@struct
+class Hit(Struct):
+    """A match."""
 
-# After its QUERY, a wildcard has the address of its joined words, how many they are, and where its anchor lies.
-PATTERN, PATTERN_WORDS, ANCHOR, ANCHOR_SIZE, WORDS_AFTER_ANCHOR, WILDCARD_WORDS = range(1, 7)
+    query: int
+    first_word: int  # its number among all that were scanned
+    text: int  # its number within the call
 
-# The counting of collocates.
-(
-    SPAN,  # words on each side of a match
-    GROUP_NUMBERS,  # each group's number in the hash table
-    NEIGHBOURS,  # a row for each query; see below
-    PLACE_EDGES,  # the start and end in JOINED of each word that is listed to be counted
-    PLACE_GROUPS,
-    LISTED,
-    NEAR_FIELDS,
-) = range(7)
 
-# How many words a query has; the numbers of the words after its last window and its last match; and its matches so far.
-LENGTH, WINDOW_END, MATCH_END, MATCHES, NEIGHBOUR_WORDS = range(5)
+@struct
+class WordState(Struct):
+    """The latest words of a text, and the matches that have been found in them."""
 
-# A query's sums since it last changed group. A row that is handed over has the query in place of LAST_DOCUMENT.
-GROUP, COUNT, DOCUMENTS, LAST_DOCUMENT, SUM_WORDS = range(5)
+    joined: U8  # their bytes, each followed by a separator
+    room: int  # bytes that it can hold
+    starts: I64  # for each word and one more, its place in `joined`
+    prefixes: I64  # the rolling hash before each, and after the last
+    base: int  # of that hash
+    held: int  # how many words there are
+    kept: int  # and how many must stay when older ones go
+    dropped: int  # how many have gone, less the stand-ins that were there at first
+    searched: int  # how many of those held have been tested
+    text: int  # the number of the current text within the call
+    scratch: U32  # for normalising
+    codes: I64  # scratch for hashes and numbers of words: a chunk of them, or five batches
+    allowance: int  # bytes that may still be compared
+    own_first: int  # the number of the first word that belongs to this task
+    own_stop: int  # and of the one after its last
+    hits: Hit
+    found: int  # how many of those there are
+
+
+@struct
+class Wildcard(Struct):
+    """A query that holds stars."""
+
+    query: int
+    pattern: U8  # its words, joined
+    words: int
+    anchor: U8  # some plain bytes of the pattern
+    anchor_last: int  # the place of the last of those
+    later: int  # how many words follow the anchor's
+
+
+@struct
+class IndexState(Struct):
+    """An index of queries."""
+
+    lengths: I64  # for each length that a whole phrase has, rising: that, and minus the base to that power
+    length_count: int
+    window: int  # the K of --overlap, or 0 if no query is a window
+    window_power: int
+    sample: int  # the length of a sample, or 0
+    sample_power: int
+    filter: I64
+    filter_shift: int  # turns a hash into one of its words
+    slots: U32  # some of a query's hash, and below that 1 plus its number; or 0
+    slot_count: int
+    number_mask: int
+    spelling: U8  # all the phrases' words, joined
+    spans: I64  # for each query, its size in `spelling`, and its place there in the high half
+    originals: U32  # for each query, the first that has the same words; only that one is ever matched
+    queries: int  # how many have been added
+    run: int  # words so far in the phrase that is being added
+    wildcards: Wildcard
+    wildcard_count: int
+
+
+@struct
+class Neighbourhood(Struct):
+    """How far the collocates of one query have been listed."""
+
+    length: int  # its words
+    window_end: int  # the number of the word after its last window
+    match_end: int  # and after its last match
+    matches: int
+
+
+@struct
+class NearState(Struct):
+    """The counting of collocates."""
+
+    span: int  # words on each side of a match
+    group_numbers: U32  # each group's number in the hash table
+    queries: Neighbourhood
+    edges: U32  # the start and end of each joined word that is listed to be counted
+    groups: U32
+    listed: int
+
+
+@struct
+class QuerySums(Struct):
+    """A query's sums since it last changed group."""
+
+    query: int
+    group: int
+    count: int
+    documents: int
+    last_document: int

@@ -1,15 +1,12 @@
 """Builds the index of queries, and finds them in texts. A hash only proposes a match; the bytes decide."""
 
 from cluster.analysis.finding import kernels as f
+from cluster.analysis.finding.kernels import IndexState, WordState
 from cluster.analysis.finding.kernels.wildcards import search_wildcard
-from cluster.analysis.finding.kernels.words import PLACE_BITS, hash_of, span_of, take_chunk
+from cluster.analysis.finding.kernels.words import add_hit, hash_of, place_of, span_of, take_chunk
 from cluster.native.language import (
     I64,
     U8,
-    address_of,
-    as_i64,
-    as_u8,
-    as_u32,
     compare_bytes,
     inline,
     kernel,
@@ -31,8 +28,8 @@ _AHEAD = 16  # words or queries to prefetch
 
 
 @inline
-def _filter_word(index: I64, code: int) -> I64:
-    return as_i64(index[f.FILTER]) + shift_right(code, index[f.FILTER_SHIFT])
+def _filter_word(index: IndexState, code: int) -> I64:
+    return index.filter + shift_right(code, index.filter_shift)
 
 
 @inline
@@ -42,13 +39,13 @@ def _query_bits(code: int) -> int:
 
 
 @inline
-def _first_slot(index: I64, code: int) -> int:
-    return shift_right(shift_right(code * _SPREAD, 32) * index[f.SLOT_COUNT], 32)
+def _first_slot(index: IndexState, code: int) -> int:
+    return shift_right(shift_right(code * _SPREAD, 32) * index.slot_count, 32)
 
 
 @inline
-def _tag(index: I64, code: int) -> int:
-    return code >> 8 & _LOW_HALF & ~index[f.NUMBER_MASK]
+def _tag(index: IndexState, code: int) -> int:
+    return code >> 8 & _LOW_HALF & ~index.number_mask
 
 
 @inline
@@ -64,87 +61,86 @@ def _is_same(left: U8, right: U8, size: int) -> bool:
 
 
 @inline
-def _slot_of(index: I64, code: int, spelling: U8, size: int) -> int:
+def _slot_of(index: IndexState, code: int, spelling: U8, size: int) -> int:
     """Returns the slot of the query with these bytes, or the free one where it would go."""
-    slots, slot, tag, mask = as_u32(index[f.SLOTS]), _first_slot(index, code), _tag(index, code), index[f.NUMBER_MASK]
+    slots, slot, tag, mask = index.slots, _first_slot(index, code), _tag(index, code), index.number_mask
     while slots[slot]:
         if slots[slot] & ~mask == tag:
-            span = as_i64(index[f.SPANS])[(slots[slot] & mask) - 1]
-            if span & _LOW_HALF == size and _is_same(as_u8(index[f.SPELLING]) + (span >> 32), spelling, size):
+            span = index.spans[(slots[slot] & mask) - 1]
+            if span & _LOW_HALF == size and _is_same(index.spelling + (span >> 32), spelling, size):
                 break
-        slot = slot + 1 if slot + 1 < index[f.SLOT_COUNT] else 0
+        slot = 0 if slot + 1 == index.slot_count else slot + 1
     return slot
 
 
 @inline
-def _mark_ending(index: I64, code: int) -> None:
+def _mark_ending(index: IndexState, code: int) -> None:
     _filter_word(index, code)[0] |= swap_bytes(_query_bits(code))
 
 
 @inline
-def _list_queries(words: I64, index: I64) -> int:
+def _list_queries(words: WordState, index: IndexState) -> int:
     """Notes the span and the hash of each query that ends at a new word, and fills the filter. Returns how many."""
-    starts, prefixes, joined = as_i64(words[f.STARTS]), as_i64(words[f.PREFIXES]), as_u8(words[f.JOINED])
-    codes, spans, count, run = as_i64(words[f.CODES]), as_i64(index[f.SPANS]) + index[f.QUERIES], 0, index[f.RUN]
-    sample, sample_power = index[f.SAMPLE], index[f.SAMPLE_POWER]
-    for word in range(words[f.SEARCHED], words[f.HELD]):
-        last, length, power = word, index[f.WINDOW], index[f.WINDOW_POWER]
-        if joined[starts[word] & PLACE_BITS] != k.TEXT_END:
+    prefixes, sample, count, run = words.prefixes, index.sample, 0, index.run
+    for word in range(words.searched, words.held):
+        last, length, power = word, index.window, index.window_power
+        if words.joined[place_of(words, word)] != k.TEXT_END:
             run += 1
             if 0 < sample <= run:
-                later = min(word + _AHEAD, words[f.HELD] - 1)
-                prefetch(_filter_word(index, hash_of(prefixes, later, sample, sample_power)))
-                _mark_ending(index, hash_of(prefixes, word, sample, sample_power))
+                later = min(word + _AHEAD, words.held - 1)
+                prefetch(_filter_word(index, hash_of(prefixes, later, sample, index.sample_power)))
+                _mark_ending(index, hash_of(prefixes, word, sample, index.sample_power))
             if not 0 < length <= run:
                 continue
         elif 0 < length <= run:
             run = 0
             continue
         else:
-            lengths, last, length, run = as_i64(index[f.LENGTHS]), word - 1, run, 0
+            lengths, last, length, run = index.lengths, word - 1, run, 0
             while lengths[0] < length:
                 _mark_ending(index, hash_of(prefixes, last, lengths[0], lengths[1]))
                 lengths += 2
             power = lengths[1]
             code = hash_of(prefixes, last, length, power)
             _filter_word(index, code)[0] |= _query_bits(code)
-        start, size = span_of(starts, last, length)
-        codes[count], spans[count] = hash_of(prefixes, last, length, power), start << 32 | size
+        start, size = span_of(words, last, length)
+        words.codes[count], index.spans[index.queries + count] = (
+            hash_of(prefixes, last, length, power),
+            start << 32 | size,
+        )
         count += 1
-    index[f.RUN], words[f.SEARCHED] = run, words[f.HELD]
+    index.run, words.searched = run, words.held
     return count
 
 
 @kernel
-def add_phrases(scanner: ScanState, words: I64, index: I64) -> int:
+def add_phrases(scanner: ScanState, words: WordState, index: IndexState) -> int:
     """Adds the queries of the scanner's texts. The index has been sized for them, and knows their lengths."""
-    slots, index[f.SPELLING] = as_u32(index[f.SLOTS]), words[f.JOINED]
-    status = f.TOOK_CHUNK
+    slots, index.spelling, status = index.slots, words.joined, f.TOOK_CHUNK
     while status == f.TOOK_CHUNK:
         status = take_chunk(scanner, words, False)
         count = _list_queries(words, index)
         for i in range(count):
-            prefetch(slots + _first_slot(index, as_i64(words[f.CODES])[min(i + _AHEAD, count - 1)]))
-            code, query = as_i64(words[f.CODES])[i], index[f.QUERIES]
-            span = as_i64(index[f.SPANS])[query]
-            slot = _slot_of(index, code, as_u8(words[f.JOINED]) + (span >> 32), span & _LOW_HALF)
-            words[f.ALLOWANCE] -= span & _LOW_HALF if slots[slot] else 0
-            slots[slot] = slots[slot] or _tag(index, code) | query + 1
-            as_u32(index[f.ORIGINALS])[query] = (slots[slot] & index[f.NUMBER_MASK]) - 1
-            index[f.QUERIES] += 1
+            prefetch(slots + _first_slot(index, words.codes[min(i + _AHEAD, count - 1)]))
+            code, span = words.codes[i], index.spans[index.queries]
+            slot = slots + _slot_of(index, code, words.joined + (span >> 32), span & _LOW_HALF)
+            if slot[0]:
+                words.allowance -= span & _LOW_HALF
+            else:
+                slot[0] = _tag(index, code) | index.queries + 1
+            index.originals[index.queries] = (slot[0] & index.number_mask) - 1
+            index.queries += 1
     return status
 
 
 @routine
-def _confirm(words: I64, index: I64, lasts: I64, count: int, length: int, power: int, hits: I64) -> I64:
-    """Writes a hit for each of the listed words at which a query of this length ends. Returns the end of the hits.
+def _confirm(words: WordState, index: IndexState, lasts: I64, count: int, length: int, power: int) -> None:
+    """Adds a hit for each of the listed words at which a query of this length ends.
 
     Each loop reads what the one before has prefetched: a hash's slot, that query's span, and its bytes.
     """
-    starts, prefixes, joined = as_i64(words[f.STARTS]), as_i64(words[f.PREFIXES]), as_u8(words[f.JOINED])
-    slots, spans, spelling = as_u32(index[f.SLOTS]), as_i64(index[f.SPANS]), as_u8(index[f.SPELLING])
-    queries, mask, allowance = as_i64(words[f.CODES]) + 2 * k.BATCH, index[f.NUMBER_MASK], words[f.ALLOWANCE]
-    before_first = words[f.DROPPED] + 1 - length
+    slots, spans, spelling, mask = index.slots, index.spans, index.spelling, index.number_mask
+    prefixes, queries = words.prefixes, words.codes + 2 * k.BATCH
     for i in range(count):
         queries[i] = slot = _first_slot(index, hash_of(prefixes, lasts[i], length, power))
         prefetch(slots + slot)
@@ -155,17 +151,15 @@ def _confirm(words: I64, index: I64, lasts: I64, count: int, length: int, power:
         prefetch(spelling + (spans[queries[i]] >> 32))
     for i in range(count):
         last, query = lasts[i], queries[i]
-        (start, size), span = span_of(starts, last, length), spans[query]
-        if span & _LOW_HALF != size or not _is_same(spelling + (span >> 32), joined + start, size):
-            query = (slots[_slot_of(index, hash_of(prefixes, last, length, power), joined + start, size)] & mask) - 1
-            if query < 0:
-                continue
-        hits[f.QUERY], hits[f.FIRST_WORD], hits[f.HIT_TEXT] = query, before_first + last, starts[last] >> f.TEXT_SHIFT
-        hits, allowance = hits + f.HIT_WORDS, allowance - size
-        if allowance < 0:
+        (start, size), span = span_of(words, last, length), spans[query]
+        text = words.joined + start
+        if span & _LOW_HALF != size or not _is_same(spelling + (span >> 32), text, size):
+            query = (slots[_slot_of(index, hash_of(prefixes, last, length, power), text, size)] & mask) - 1
+        if query >= 0:
+            add_hit(words, query, last, length)
+            words.allowance -= size
+        if words.allowance < 0:
             break
-    words[f.ALLOWANCE] = allowance
-    return hits
 
 
 @inline
@@ -178,13 +172,15 @@ def _copy_chosen(source: I64, chosen: int, target: I64, count: int) -> int:
 
 
 @routine
-def _sift(prefixes: I64, index: I64, lasts: I64, size: int, length: int, power: int, queries: I64) -> tuple[int, int]:
+def _sift(
+    prefixes: I64, index: IndexState, lasts: I64, size: int, length: int, power: int, queries: I64
+) -> tuple[int, int]:
     """Tests the runs that end at the listed words. Returns how many may be endings, and how many queries.
 
     The former stay listed, and the latter are written to `queries`. Answers are gathered as bits first, since a store
     whose address awaits the filter can hold up all later loads.
     """
-    bits, shift, endings, count = as_i64(index[f.FILTER]), index[f.FILTER_SHIFT], 0, 0
+    bits, shift, endings, count = index.filter, index.filter_shift, 0, 0
     codes = lasts + 2 * k.BATCH
     for i in range(size):
         codes[i] = code = hash_of(prefixes, lasts[i], length, power)
@@ -201,63 +197,58 @@ def _sift(prefixes: I64, index: I64, lasts: I64, size: int, length: int, power: 
 
 
 @inline
-def _search_phrases(words: I64, index: I64, size: int, hits: I64) -> I64:
-    """Finds the whole phrases that end at the next `size` words. Returns the end of the hits."""
-    lasts, candidates, first = as_i64(words[f.CODES]), as_i64(words[f.CODES]) + k.BATCH, words[f.SEARCHED]
+def _search_phrases(words: WordState, index: IndexState, size: int) -> None:
+    """Finds the whole phrases that end at the next `size` words."""
+    lasts, candidates, first = words.codes, words.codes + k.BATCH, words.searched
     for i in range(size):
         lasts[i] = first + i
-    for level in range(index[f.LENGTH_COUNT]):
-        length, power = as_i64(index[f.LENGTHS])[2 * level], as_i64(index[f.LENGTHS])[2 * level + 1]
-        size, count = _sift(as_i64(words[f.PREFIXES]), index, lasts, size, length, power, candidates)
-        hits = _confirm(words, index, candidates, count, length, power, hits)
+    for level in range(index.length_count):
+        length, power = index.lengths[2 * level], index.lengths[2 * level + 1]
+        size, count = _sift(words.prefixes, index, lasts, size, length, power, candidates)
+        _confirm(words, index, candidates, count, length, power)
         if not size:
             break
-    return hits
 
 
 @inline
-def _search_windows(words: I64, index: I64, size: int, hits: I64) -> I64:
+def _search_windows(words: WordState, index: IndexState, size: int) -> None:
     """Finds the windows that end there. A sample lies in each of the `stride` windows that end with it or after."""
-    lasts, samples, unused = as_i64(words[f.CODES]), as_i64(words[f.CODES]) + k.BATCH, hits
-    prefixes, length, power = as_i64(words[f.PREFIXES]), index[f.SAMPLE], index[f.SAMPLE_POWER]
-    first, stride, count = words[f.SEARCHED], index[f.WINDOW] - length + 1, 0
+    lasts, samples, unused = words.codes, words.codes + k.BATCH, words.codes + 4 * k.BATCH
+    prefixes, length, power = words.prefixes, index.sample, index.sample_power
+    first, stride, count = words.searched, index.window - length + 1, 0
     sampled = (size + stride - 1) // stride
     for i in range(sampled):
         samples[i] = first + i * stride
     for i in range(_sift(prefixes, index, samples, sampled, length, power, unused)[0]):
         for last in range(samples[i], min(samples[i] + stride, first + size)):
             lasts[count], count = last, count + 1
-    count, _ = _sift(prefixes, index, lasts, count, length, power, unused)  # each window's last sample
-    count, _ = _sift(prefixes + (1 - stride), index, lasts, count, length, power, unused)  # and its first
-    return _confirm(words, index, lasts, count, index[f.WINDOW], index[f.WINDOW_POWER], hits)
+    for back in 0, 1 - stride:  # each window's last sample, and then its first
+        count, _ = _sift(prefixes + back, index, lasts, count, length, power, unused)
+    _confirm(words, index, lasts, count, index.window, index.window_power)
 
 
 @routine
-def search_batch(words: I64, index: I64, stop: int, hits: I64) -> int:
-    """Finds the matches that end at the next batch of the words before `stop`, and returns how many there are."""
-    size, end = min(stop - words[f.SEARCHED], k.BATCH), hits
-    if index[f.LENGTH_COUNT]:
-        end = _search_phrases(words, index, size, end)
-    if index[f.WINDOW]:
-        end = _search_windows(words, index, size, end)
-    for number in range(index[f.WILDCARD_COUNT]):
-        end = search_wildcard(words, as_i64(index[f.WILDCARDS]) + f.WILDCARD_WORDS * number, size, end)
-    words[f.SEARCHED] += size
-    return (address_of(end) - address_of(hits)) // (8 * f.HIT_WORDS)
+def search_batch(words: WordState, index: IndexState, stop: int) -> None:
+    """Adds the matches that end at the next batch of the words before `stop`. Each query's come in order."""
+    size = min(stop - words.searched, k.BATCH)
+    if index.length_count:
+        _search_phrases(words, index, size)
+    if index.window:
+        _search_windows(words, index, size)
+    for number in range(index.wildcard_count):
+        search_wildcard(words, index.wildcards + number, size)
+    words.searched += size
 
 
 @kernel
-def find_queries(scanner: ScanState, words: I64, index: I64, hits: I64, room: int, written: I64) -> int:
-    """Writes the matches in the scanner's texts, and sets how many there are. Each query's come in order.
-
-    It stops once there are over `room`, so `hits` must hold those of one more batch.
-    """
-    written[0], status = 0, f.TOOK_CHUNK
+def find_queries(scanner: ScanState, words: WordState, index: IndexState, room: int) -> int:
+    """Finds the matches in the scanner's texts. It stops once there are over `room`, which a batch may exceed."""
+    words.found, status = 0, f.TOOK_CHUNK
     while status == f.TOOK_CHUNK:
-        if written[0] > room:
+        if words.found > room:
             return f.WANTS_HITS_TAKEN
-        if words[f.SEARCHED] < words[f.HELD]:
-            written[0] += search_batch(words, index, words[f.HELD], hits + f.HIT_WORDS * written[0])
+        if words.searched < words.held:
+            search_batch(words, index, words.held)
         else:
             status = take_chunk(scanner, words, True)
     return status

@@ -1,7 +1,7 @@
 """Turns matches into sums, and tokens into their places in the text as it is spelled."""
 
-from cluster.analysis.finding import kernels as f
-from cluster.native.language import I64, U8, compare_bytes, inline, kernel, prefetch
+from cluster.analysis.finding.kernels import Hit, QuerySums
+from cluster.native.language import I64, U8, address_of, compare_bytes, inline, kernel, prefetch
 from cluster.text import kernels as k
 from cluster.text.kernels import ScanState
 from cluster.text.kernels.cuts import colour_size
@@ -11,24 +11,22 @@ _AHEAD = 16  # sums to prefetch
 
 
 @kernel
-def sum_hits(hits: I64, count: int, groups: I64, documents: I64, sums: I64, ended: I64) -> int:
+def sum_hits(hits: Hit, count: int, groups: I64, documents: I64, sums: QuerySums, ended: QuerySums) -> int:
     """Adds hits to their queries' sums, given each text's group and document.
 
     A query that is met in another group first hands its sums over to `ended`. Returns how many have.
     """
     rows = 0
     for i in range(count):
-        query, text = hits[f.HIT_WORDS * i + f.QUERY], hits[f.HIT_WORDS * i + f.HIT_TEXT]
-        prefetch(sums + f.SUM_WORDS * hits[f.HIT_WORDS * min(i + _AHEAD, count - 1) + f.QUERY])
-        own = sums + f.SUM_WORDS * query
-        if own[f.GROUP] != groups[text]:
-            row, rows = ended + f.SUM_WORDS * rows, rows + (own[f.COUNT] != 0)
-            row[f.GROUP], row[f.COUNT], row[f.DOCUMENTS] = own[f.GROUP], own[f.COUNT], own[f.DOCUMENTS]
-            row[f.LAST_DOCUMENT] = query
-            own[f.GROUP], own[f.COUNT], own[f.DOCUMENTS] = groups[text], 0, 0
-        own[f.COUNT] += 1
-        own[f.DOCUMENTS] += own[f.LAST_DOCUMENT] != documents[text]
-        own[f.LAST_DOCUMENT] = documents[text]
+        prefetch(address_of(sums + (hits + min(i + _AHEAD, count - 1)).query))
+        own, text = sums + (hits + i).query, (hits + i).text
+        if own.group != groups[text]:
+            row, rows = ended + rows, rows + (own.count != 0)
+            row.query, row.group, row.count, row.documents = own.query, own.group, own.count, own.documents
+            own.group, own.count, own.documents = groups[text], 0, 0
+        own.count += 1
+        own.documents += own.last_document != documents[text]
+        own.last_document = documents[text]
     return rows
 
 

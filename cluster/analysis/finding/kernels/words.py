@@ -1,14 +1,12 @@
 """Keeps a text's latest words, normalised and joined end to end, so that a run of them is one span of bytes."""
 
 from cluster.analysis.finding import kernels as f
+from cluster.analysis.finding.kernels import WordState
 from cluster.hashtable.kernels.entries import words_for
 from cluster.native.language import (
     I64,
     U8,
     U32,
-    as_i64,
-    as_u8,
-    as_u32,
     copy_bytes,
     inline,
     load_word,
@@ -25,6 +23,12 @@ from cluster.text.kernels.short_words import HIGH_BITS, SALT_A, SALT_B, SHORT, s
 from cluster.text.kernels.windows import is_on_new_line
 
 PLACE_BITS = (1 << f.TEXT_SHIFT) - 1
+
+
+@inline
+def place_of(words: WordState, word: int) -> int:
+    """Returns where a held word starts among the joined bytes."""
+    return words.starts[word] & PLACE_BITS
 
 
 @inline
@@ -57,13 +61,12 @@ def _join_plain(text: U8, edges: U32, word: int, stop: int, joined: U8, starts: 
 
 
 @inline
-def _join(scanner: ScanState, words: I64) -> None:
-    text, edges, joined = scanner.folded, scanner.edges, as_u8(words[f.JOINED])
-    starts, prefixes = as_i64(words[f.STARTS]) + words[f.HELD], as_i64(words[f.PREFIXES]) + words[f.HELD]
-    starts[0] = starts[0] & PLACE_BITS | words[f.TEXT] << f.TEXT_SHIFT
-    word, tokens, base = 0, scanner.tokens, words[f.BASE]
+def _join(scanner: ScanState, words: WordState) -> None:
+    text, edges, joined, tokens = scanner.folded, scanner.edges, words.joined, scanner.tokens
+    starts, prefixes, word = words.starts + words.held, words.prefixes + words.held, 0
+    starts[0] = starts[0] & PLACE_BITS | words.text << f.TEXT_SHIFT
     while True:
-        word = _join_plain(text, edges, word, tokens, joined, starts, prefixes, base)
+        word = _join_plain(text, edges, word, tokens, joined, starts, prefixes, words.base)
         if word == tokens:
             break
         token, size = text + edges[2 * word], edges[2 * word + 1] - edges[2 * word]
@@ -71,50 +74,57 @@ def _join(scanner: ScanState, words: I64) -> None:
         if text_ends:
             target[0] = k.TEXT_END
         else:
-            size = normalise(token, size, target, scanner.form, as_u32(words[f.SCRATCH]))
+            size = normalise(token, size, target, scanner.form, words.scratch)
         starts[word + 1] = starts[word] + size + 1 + (text_ends << f.TEXT_SHIFT)
-        prefixes[word + 1] = wrapping_add(prefixes[word] * base, _hash(target, size))
+        prefixes[word + 1] = wrapping_add(prefixes[word] * words.base, _hash(target, size))
         target[size], word = f.SEPARATOR, word + 1
     if scanner.breaks == k.LINE_BREAKS:
         for i in range(tokens + 1):
             if is_on_new_line(scanner.new_lines, edges[2 * i] if i < tokens else scanner.size):
                 joined[(starts[i] & PLACE_BITS) - 1] = f.BREAK
-    words[f.HELD], words[f.TEXT] = words[f.HELD] + tokens, starts[tokens] >> f.TEXT_SHIFT
+    words.held, words.text = words.held + tokens, starts[tokens] >> f.TEXT_SHIFT
 
 
 @inline
-def _drop_old(words: I64, with_bytes: bool) -> None:
-    starts, prefixes, joined = as_i64(words[f.STARTS]), as_i64(words[f.PREFIXES]), as_u8(words[f.JOINED])
-    kept, dropped = words[f.KEPT], words[f.HELD] - words[f.KEPT]
-    origin = starts[dropped] & PLACE_BITS if with_bytes else 0
+def _drop_old(words: WordState, with_bytes: bool) -> None:
+    starts, prefixes, kept, dropped = words.starts, words.prefixes, words.kept, words.held - words.kept
+    origin = place_of(words, dropped) if with_bytes else 0
     if origin:
-        copy_bytes(joined, joined + origin, (starts[dropped + kept] & PLACE_BITS) - origin)
+        copy_bytes(words.joined, words.joined + origin, place_of(words, words.held) - origin)
     for i in range(kept + 1):
         starts[i], prefixes[i] = starts[dropped + i] - origin, prefixes[dropped + i]
-    words[f.HELD] = kept
-    words[f.SEARCHED] -= dropped
-    words[f.DROPPED] += dropped
+    words.held = kept
+    words.searched -= dropped
+    words.dropped += dropped
 
 
 @routine
-def take_chunk(scanner: ScanState, words: I64, drop_bytes: bool) -> int:
+def take_chunk(scanner: ScanState, words: WordState, drop_bytes: bool) -> int:
     """Scans the next chunk, appends its words, and returns TOOK_CHUNK. With no chunk left, it returns DONE."""
-    if words[f.ALLOWANCE] < 0:
+    if words.allowance < 0:
         return f.TOO_REPETITIVE
     if scanner.text == scanner.texts:
         return k.DONE
-    if words[f.HELD] >= 2 * words[f.KEPT]:
+    if words.held >= 2 * words.kept:
         _drop_old(words, drop_bytes)
-    used = as_i64(words[f.STARTS])[words[f.HELD]] & PLACE_BITS
-    if used + (k.GROWTH + 1) * scanner.capacity + k.PADDING > words[f.ROOM]:
+    used = place_of(words, words.held)
+    if used + (k.GROWTH + 1) * scanner.capacity + k.PADDING > words.room:
         return k.WANTS_ROOM
     status = scan(scanner)
     if status != k.DONE:
         return status
     _join(scanner, words)
     advance(scanner)
-    words[f.ALLOWANCE] += f.ALLOWANCE_PER_BYTE * ((as_i64(words[f.STARTS])[words[f.HELD]] & PLACE_BITS) - used)
+    words.allowance += f.ALLOWANCE_PER_BYTE * (place_of(words, words.held) - used)
     return f.TOOK_CHUNK
+
+
+@inline
+def add_hit(words: WordState, query: int, last: int, length: int) -> None:
+    """Notes a match that ends with the held word `last`."""
+    hit = words.hits + words.found
+    hit.query, hit.first_word, hit.text = query, words.dropped + last + 1 - length, words.starts[last] >> f.TEXT_SHIFT
+    words.found += 1
 
 
 @inline
@@ -124,7 +134,7 @@ def hash_of(prefixes: I64, last: int, length: int, power: int) -> int:
 
 
 @inline
-def span_of(starts: I64, last: int, length: int) -> tuple[int, int]:
+def span_of(words: WordState, last: int, length: int) -> tuple[int, int]:
     """Returns the place and the size of that run's bytes."""
-    start = starts[last + 1 - length] & PLACE_BITS
-    return start, (starts[last + 1] & PLACE_BITS) - 1 - start
+    start = place_of(words, last + 1 - length)
+    return start, place_of(words, last + 1) - 1 - start
