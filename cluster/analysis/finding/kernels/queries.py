@@ -10,14 +10,11 @@ from cluster.native.language import (
     compare_bytes,
     inline,
     kernel,
-    load_word,
     prefetch,
     routine,
     shift_right,
     signed,
     swap_bytes,
-    trailing_zeros,
-    without_lowest,
 )
 from cluster.text import kernels as k
 from cluster.text.kernels import ScanState
@@ -49,15 +46,9 @@ def _tag(index: IndexState, code: int) -> int:
 
 
 @inline
-def _is_same(left: U8, right: U8, size: int) -> bool:
-    """Compares bytes. Both sides are padded."""
-    if size > 32:
-        return not compare_bytes(left, right, size)
-    last = max(size - 8, 0)
-    differences = load_word(left) ^ load_word(right)
-    for place in (min(8, last), min(16, last), last):  # these may overlap, so that no branch depends on the size
-        differences |= load_word(left + place) ^ load_word(right + place)
-    return not differences << 8 * max(8 - size, 0)
+def _is_query(index: IndexState, query: int, spelling: U8, size: int) -> bool:
+    span = index.spans[query]
+    return span & _LOW_HALF == size and not compare_bytes(index.spelling + (span >> 32), spelling, size)
 
 
 @inline
@@ -65,10 +56,8 @@ def _slot_of(index: IndexState, code: int, spelling: U8, size: int) -> int:
     """Returns the slot of the query with these bytes, or the free one where it would go."""
     slots, slot, tag, mask = index.slots, _first_slot(index, code), _tag(index, code), index.number_mask
     while slots[slot]:
-        if slots[slot] & ~mask == tag:
-            span = index.spans[(slots[slot] & mask) - 1]
-            if span & _LOW_HALF == size and _is_same(index.spelling + (span >> 32), spelling, size):
-                break
+        if slots[slot] & ~mask == tag and _is_query(index, (slots[slot] & mask) - 1, spelling, size):
+            break
         slot = 0 if slot + 1 == index.slot_count else slot + 1
     return slot
 
@@ -139,7 +128,7 @@ def _confirm(words: WordState, index: IndexState, lasts: I64, count: int, length
 
     Each loop reads what the one before has prefetched: a hash's slot, that query's span, and its bytes.
     """
-    slots, spans, spelling, mask = index.slots, index.spans, index.spelling, index.number_mask
+    slots, spans, mask = index.slots, index.spans, index.number_mask
     prefixes, queries = words.prefixes, words.codes + 2 * k.BATCH
     for i in range(count):
         queries[i] = slot = _first_slot(index, hash_of(prefixes, lasts[i], length, power))
@@ -148,12 +137,12 @@ def _confirm(words: WordState, index: IndexState, lasts: I64, count: int, length
         queries[i] = query = max((slots[queries[i]] & mask) - 1, 0)
         prefetch(spans + query)
     for i in range(count):
-        prefetch(spelling + (spans[queries[i]] >> 32))
+        prefetch(index.spelling + (spans[queries[i]] >> 32))
     for i in range(count):
         last, query = lasts[i], queries[i]
-        (start, size), span = span_of(words, last, length), spans[query]
+        start, size = span_of(words, last, length)
         text = words.joined + start
-        if span & _LOW_HALF != size or not _is_same(spelling + (span >> 32), text, size):
+        if not _is_query(index, query, text, size):
             query = (slots[_slot_of(index, hash_of(prefixes, last, length, power), text, size)] & mask) - 1
         if query >= 0:
             add_hit(words, query, last, length)
@@ -162,37 +151,24 @@ def _confirm(words: WordState, index: IndexState, lasts: I64, count: int, length
             break
 
 
-@inline
-def _copy_chosen(source: I64, chosen: int, target: I64, count: int) -> int:
-    """Appends the items whose bits are set to `count` others, and returns how many there are then."""
-    while chosen:
-        target[count] = source[trailing_zeros(chosen)]
-        count, chosen = count + 1, without_lowest(chosen)
-    return count
-
-
 @routine
 def _sift(
     prefixes: I64, index: IndexState, lasts: I64, size: int, length: int, power: int, queries: I64
 ) -> tuple[int, int]:
     """Tests the runs that end at the listed words. Returns how many may be endings, and how many queries.
 
-    The former stay listed, and the latter are written to `queries`. Answers are gathered as bits first, since a store
-    whose address awaits the filter can hold up all later loads.
+    The former stay listed, and the latter are written to `queries`.
     """
     bits, shift, endings, count = index.filter, index.filter_shift, 0, 0
     codes = lasts + 2 * k.BATCH
     for i in range(size):
         codes[i] = code = hash_of(prefixes, lasts[i], length, power)
         prefetch(bits + shift_right(code, shift))
-    for first in range(0, size, 64):
-        are_endings = are_queries = 0
-        for i in range(min(size - first, 64) - 1, -1, -1):
-            word, wanted = bits[shift_right(codes[first + i], shift)], _query_bits(codes[first + i])
-            are_queries = are_queries << 1 | (not wanted & ~word)
-            are_endings = are_endings << 1 | (not wanted & ~swap_bytes(word))
-        count = _copy_chosen(lasts + first, are_queries, queries, count)
-        endings = _copy_chosen(lasts + first, are_endings, lasts, endings)
+    for i in range(size):
+        word, wanted = bits[shift_right(codes[i], shift)], _query_bits(codes[i])
+        queries[count] = lasts[endings] = lasts[i]
+        count += not wanted & ~word
+        endings += not wanted & ~swap_bytes(word)
     return endings, count
 
 
