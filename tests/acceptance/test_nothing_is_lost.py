@@ -151,18 +151,24 @@ def scene(shell, server, monkeypatch, capfd):
     return lambda kind, destination, bucket="": Scene(kind, destination, server, bucket, monkeypatch, capfd)
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("kind", KINDS)
-def test_earlier_rows_outlast_every_mishap(kind, scene, server, bucket):
+def pairs():
+    """Every kind with each of its destinations. URLs cost the most, so `make test` takes them for three kinds."""
+    for kind in KINDS:
+        for destination in {"count": DESTINATIONS, "training": ["file", "URL"]}.get(kind, ["file", "folder", "URL"]):
+            is_long = destination == "URL" and kind not in ("count", "graph", "clean")
+            yield pytest.param(kind, destination, marks=[pytest.mark.long] if is_long else [])
+
+
+@pytest.mark.parametrize(("kind", "destination"), list(pairs()))
+def test_earlier_rows_outlast_every_mishap(kind, destination, scene, server, request):
+    bucket = request.getfixturevalue("bucket") if destination == "URL" else ""
     server.worker()
-    for destination in {"count": DESTINATIONS, "training": ["file", "URL"]}.get(kind, ["file", "folder", "URL"]):
-        lay_out()
-        each = scene(kind, destination, bucket)
-        each.start("d", status=0)
-        rows, _ = each.places()
-        for mishap in MISHAPS:
-            mishap(each)
-            assert each.places()[0] == rows, (destination, mishap.__name__)
+    each = scene(kind, destination, bucket)
+    each.start("d", status=0)
+    rows, _ = each.places()
+    for mishap in MISHAPS:
+        mishap(each)
+        assert each.places()[0] == rows, mishap.__name__
     assert all(job.freed for job in api.status(Placement(server.url)).jobs)
 
 

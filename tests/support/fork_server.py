@@ -1,9 +1,10 @@
 """Starts `cluster` and `rq` by forking a process that has already imported them.
 
 Imports are most of what a small command costs, and the tests run a thousand. A forked command is still a process of
-its own: it runs the installed script with its own arguments, environment, folder and streams, and exits as usual.
+its own: it runs the installed script with its own arguments, environment, folder and streams.
 """
 
+import atexit
 import gc
 import importlib.machinery
 import json
@@ -17,9 +18,12 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 # Modules that import numba, that read the environment as they are imported, or that only a sandbox imports.
 _NOT_PRELOADED = re.compile(r"__main__|\.kernels\.|\.native\.|\.store\.|\.extractors\.")
+# As it is before any test has changed it, and leading to this checkout.
+_ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[2])}
 
 
 class ForkServer:
@@ -28,7 +32,7 @@ class ForkServer:
     def __init__(self):
         self._requests, theirs = socket.socketpair()
         with theirs:
-            self._process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs)
+            self._process = subprocess.Popen([sys.executable, "-P", __file__], stdin=theirs, env=_ENVIRONMENT)
 
     def start(self, command, env, cwd, stdout, stderr):
         ours, theirs = socket.socketpair()
@@ -129,6 +133,20 @@ def _run(command, env, cwd):
     runpy.run_path(command[0], run_name="__main__")
 
 
+def _exit_early():
+    """The last handler at exit. Freeing every module would copy all the memory that is shared with the server."""
+    if isinstance(status, int):
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+
+
 if __name__ == "__main__":
+    status = None
+    atexit.register(_exit_early)
     _preload()
-    _run(*_serve())
+    try:
+        _run(*_serve())
+    except SystemExit as leaving:
+        status = leaving.code
+        raise

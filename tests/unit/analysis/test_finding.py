@@ -22,6 +22,7 @@ from cluster.model import Observer
 from cluster.options import Placement, Rule
 from tests.support import reference
 from tests.support.harness import until
+from tests.support.seeds import seeds
 
 RULES = [
     {},
@@ -128,7 +129,7 @@ class Corpus:
         return "".join(self.rng.choice(self.vocabulary) + self.rng.choice([*GAPS, *more_gaps]) for _ in range(size))
 
 
-@pytest.mark.parametrize("seed", range(27))
+@pytest.mark.parametrize("seed", seeds(9, 27))
 def test_every_form_equals_the_reference_at_any_cuts(seed, folder, monkeypatch):
     rng, given = random.Random(seed), RULES[seed % len(RULES)]
     rule, only_records = Rule.of({**given, "ngram": 2}), seed % 4 == 0
@@ -227,7 +228,7 @@ def with_stars(word, rng):
     return rng.choice([word, word[:start] + "*" + word[stop:], f"*{word[start:stop]}*", f"{word[:start]}*", "*"])
 
 
-@pytest.mark.parametrize("seed", range(28))
+@pytest.mark.parametrize("seed", seeds(8, 28))
 def test_wildcards_and_collocates_equal_the_reference_at_any_cuts(seed, folder, monkeypatch):
     rng, given = random.Random(seed), [*RULES[:7], {"pattern": r"\w+"}][seed % 8]
     rule, corpus = Rule.of({**given, "ngram": 2}), Corpus(folder, rng, False)

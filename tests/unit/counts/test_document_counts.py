@@ -17,6 +17,7 @@ from cluster.text import documents as counter
 from tests.support import models, reference
 from tests.support.reading import json_lines, parquet, small_blocks, write
 from tests.support.runners import Cramped, always_pruned, counting, request_for
+from tests.support.seeds import seeds
 from tests.support.stored import rows_of
 
 # Spellings that some rule makes one key. Some grow when they are normalised, and some share their first bytes.
@@ -80,7 +81,7 @@ def counted(path, **options):
     return rows_of(cluster.count(path, **{"documents": True, "local": True, "workers": 1} | options))
 
 
-@pytest.mark.parametrize("seed", range(52))
+@pytest.mark.parametrize("seed", seeds(26, 52))
 def test_any_cuts_and_budgets_equal_plain_python(tmp_path, monkeypatch, seed):
     draw, rule = random.Random(seed), RULES[seed % len(RULES)]
     by = draw.choice([None, None, "file", "turns.who"])

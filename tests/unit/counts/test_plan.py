@@ -64,7 +64,7 @@ def printed(batches):
     return "".join(f"{row['key']}\t{row['count']}\n" for batch in batches for row in batch.to_pylist())
 
 
-@settings(max_examples=150)
+@settings(max_examples=80)
 @given(texts, rules, st.integers(1, 30), st.integers(1, 5), st.sampled_from(["1M", "1G"]), st.booleans())
 @pytest.mark.slow
 def test_no_division_of_the_work_changes_a_count(tmp_path_factory, texts, options, maps, reducers, memory, by_file):

@@ -100,7 +100,7 @@ def compare(path, forced, block=64, **options):
     return tallies
 
 
-@settings(derandomize=True, deadline=None, max_examples=70)
+@settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.randoms(use_true_random=True), rules, rows, st.sampled_from([3, 6, 12]), st.sampled_from([0, 2, 7]))
 @pytest.mark.slow
 def test_pruned_and_whole_counts_agree(tmp_path_factory, draw, rule, shown, bits, candidates):

@@ -20,6 +20,7 @@ from cluster.watch.pipeline import load, parse
 from tests.support import reference
 from tests.support.reading import small_blocks
 from tests.support.runners import Cramped, always_pruned, counting, request_for, submitted
+from tests.support.seeds import seeds
 from tests.support.watching import configure
 
 PARTS = [*"aaabbÉ山", *"     \n.", "\r\n\r\n"]
@@ -45,7 +46,7 @@ def expected(groups, sizes, rule, top=None, min_count=1):
             yield from ((*group, size, key, -count) for count, key in ranked[:top])
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", seeds(15, 30))
 def test_a_range_equals_the_reference_at_any_cuts(seed, monkeypatch):
     draw, rule = random.Random(seed), RULES[seed % len(RULES)]
     texts = {f"d/{name}.txt": "".join(draw.choices(PARTS, k=draw.choice([2, 300, 2000]))) for name in "abc"}

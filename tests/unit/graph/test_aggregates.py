@@ -11,6 +11,7 @@ import pytest
 from cluster.errors import JobFailed, UsageError
 from cluster.graph import Collect, Count, FirstN, Graph, Max, Mean, Min, Sum
 from tests.support.aggregates import check_aggregates
+from tests.support.seeds import seeds
 
 ROWS = Graph.input("rows")
 PLAN = {"threads": 2, "maps": 5, "reducers": 3}
@@ -23,7 +24,7 @@ def value_of(reducer, values, options):
 
 
 @each_way
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", seeds(4, 8))
 def test_aggregates_are_those_of_plain_python(seed, options):
     check_aggregates(seed, **options)
 

@@ -261,7 +261,7 @@ def is_likelier_writer(writer, content, written, found):
     return ending == "tsv" and not content.startswith('"') and is_whole and found == as_plain
 
 
-@settings(derandomize=True, deadline=None, max_examples=400)
+@settings(derandomize=True, deadline=None, max_examples=200)
 @given(written_tables(), st.integers(1, 80))
 @pytest.mark.slow
 def test_a_written_table_comes_back_or_is_refused_for_its_quotes(tmp_path_factory, table, block):

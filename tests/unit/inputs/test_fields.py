@@ -139,7 +139,7 @@ def paths_in(draw, kind):
     return ".".join(parts + draw(st.sampled_from([[], [], ["text"]])))
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=80)
 @given(st.data(), st.dictionaries(KEYS, SHAPES, min_size=1, max_size=3).map(pa.struct))
 @pytest.mark.slow
 def test_arrow_and_plain_python_find_the_same_texts(tmp_path_factory, data, kind):

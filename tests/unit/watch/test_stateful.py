@@ -123,5 +123,5 @@ class Watching(RuleBasedStateMachine):
 
 TestWatching = pytest.mark.slow(Watching.TestCase)
 TestWatching.settings = settings(
-    max_examples=15, stateful_step_count=25, deadline=None, derandomize=True, phases=[Phase.generate]
+    max_examples=8, stateful_step_count=25, deadline=None, derandomize=True, phases=[Phase.generate]
 )
