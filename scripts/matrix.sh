@@ -4,7 +4,7 @@
 #   oldest      the oldest Python, each declared dependency at its lower bound, and the oldest Redis
 #   newest      the newest Python and dependencies, and Valkey
 #   beside      as newest, but with the newest NEIGHBOURS, which users often have, and which may hold our dependencies back
-#   x86-avx2    the kernels' tests on an emulated x86-64 processor with AVX2
+#   x86-avx2    the tests in kernel_tests.txt, which reach every package of kernels, on an emulated x86-64 processor with AVX2
 #   x86-sse     the same on one without
 #   intel-mac   the versions that pip would choose on an Intel Mac all have wheels
 #
@@ -80,7 +80,7 @@ exec qemu-x86_64 -L $libraries -0 "\$0" "$python" "\$@"
 END
     chmod +x "$python-emulated"
     [ -x "$bin/python" ] || "$python-emulated" -m venv --without-pip "$folder/venv"
-    uv pip install --python "$bin/python" --upgrade --exact --editable '.[matrix]' hypothesis pytest pytest-timeout pytest-xdist
+    uv pip install --python "$bin/python" --upgrade --exact --editable '.[matrix]' hypothesis pytest pytest-timeout pytest-xdist sentencepiece
     uv pip freeze --python "$bin/python" | grep -E '^(llvmlite|numba|numpy)==' |
         uv pip install --python "$compiler" --requirement -
 
@@ -90,7 +90,7 @@ END
     case $TARGET in x86_64-*" $processor "*) ;; *) fail "The kernels would be compiled for $TARGET, not for $processor." ;; esac
     export TARGET XDG_CACHE_HOME="$folder/cache"
     echo "$end: $("$bin/python" --version); kernels for $TARGET"
-    PATH=$bin:$PATH exec "$bin/pytest" -n 2 --timeout 3600 $KERNEL_TESTS "$@"
+    PATH=$bin:$PATH exec "$bin/pytest" --timeout 3600 @scripts/kernel_tests.txt "$@"
 }
 
 # pip takes the newest version even if it must be built from source, so being able to resolve to wheels is not enough.
