@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from cluster import arrow, config, native
+from cluster.hashtable.kernels import SLACK
 from cluster.hashtable.names import Names
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text import kernels as k
@@ -20,6 +21,7 @@ from cluster.text.model.kernels import LINE_END
 from cluster.text.tokenizers import HIDDEN, SHOWN, Data, TextTokenizer, first_cut
 
 _AT_ONCE = 256 * config.KIB  # of pieces: the lists of a long text's pieces would take many times its size
+_MOST_REMEMBERED = config.GIB  # a span has 31 bits for its start
 _MARKING_LINES = bytes.maketrans(b"\r\n", bytes([LINE_END, LINE_END]))
 _FOR_ENCODING = SHOWN.replace(bytes([LINE_END]), END)
 # A line end would end a token in the kernel. These are not UTF-8, and sort as the line ends do, which bags need.
@@ -43,10 +45,10 @@ class ModelTokenizer(TextTokenizer):
         spelled, spelled_ends, edges = bytearray(), np.zeros_like(ends), ends[:1]
         for start in range(0, len(marked), _AT_ONCE):
             edges = np.append(edges[-1], start + 1 + np.flatnonzero(marked[start : start + _AT_ONCE] >= LINE_END))
-            tokens, places = arrow.trimmed_buffers_of(self._tokens_of(marked, edges))
+            tokens, places = self._tokens_of(marked, edges)
             texts = slice(*np.searchsorted(ends, edges[[0, -1]], "right"))  # those that end with one of these pieces
             spelled_ends[texts] = len(spelled) + places[np.searchsorted(edges, ends[texts])]
-            spelled += tokens.data
+            spelled += tokens.data[: places[-1]]
         return memoryview(spelled), spelled_ends
 
     def next_cut(self, data: bytes | memoryview, start: int, stop: int) -> int | None:
@@ -76,30 +78,32 @@ class ModelTokenizer(TextTokenizer):
                 self.encoder.check_length(config.LONGEST_ENCODED + 1)
         return marked[: ends[-1]], ends
 
-    def _tokens_of(self, marked: np.ndarray, edges: np.ndarray) -> pa.Array:
-        """Returns each piece's tokens, with a HOLE after each."""
-        if self._pieces.size + len(self._tokens) > self._memory:
+    def _tokens_of(self, marked: np.ndarray, edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the pieces' tokens with a HOLE after each, and offsets that say whose they are."""
+        if self._pieces.size + len(self._tokens) > min(self._memory, _MOST_REMEMBERED):
             self._forget()
         known = self._pieces.state.end
         numbers = self._pieces.number(marked, edges)
         if len(unknown := np.flatnonzero(numbers >= known)):
-            new, places = np.unique(numbers[unknown], return_index=True)
-            self._pieces.values[new] = len(self._ends) // 8 - 1 + np.arange(len(new))
-            self._learn(arrow.from_buffers(marked, edges).take(arrow.from_numbers(unknown[places])))
-        remembered = arrow.from_buffers(self._tokens, np.frombuffer(self._ends, np.int64))
-        return remembered.take(arrow.from_numbers(self._pieces.values[numbers]))
+            new, firsts = np.unique(numbers[unknown], return_index=True)
+            pieces = arrow.from_buffers(marked, edges).take(arrow.from_numbers(unknown[firsts]))
+            self._pieces.values[new] = self._learn(*arrow.trimmed_buffers_of(pieces))
+        spans, places = self._pieces.values.take(numbers), np.zeros_like(edges)
+        tokens = np.empty((spans & 0xFFFFFFFF).sum() + SLACK, np.uint8)
+        native.load(kernels.__name__).copy_spans(self._tokens, spans, len(spans), places, tokens)
+        return tokens, places
 
     def _forget(self) -> None:
-        # A piece's value is its row in an array of strings, whose buffers are the other two.
-        self._pieces, self._tokens, self._ends = Names(), bytearray(), bytearray(8)
+        self._pieces, self._tokens = Names(), bytearray(SLACK)  # a piece's value is its span of the tokens
 
-    def _learn(self, pieces: pa.Array) -> None:
-        text, offsets = arrow.trimmed_buffers_of(pieces)
-        ids, starts = self.encoder.encode(text.tobytes().translate(_FOR_ENCODING))
+    def _learn(self, pieces: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """Encodes some pieces, adds their tokens to those that it remembers, and returns their spans."""
+        ids, starts = self.encoder.encode(pieces.tobytes().translate(_FOR_ENCODING))
         tokens, edges = arrow.trimmed_buffers_of(self._spellings.take(arrow.from_numbers(ids)))
-        ends, ends_line = edges[starts[1:]], text[offsets[1:] - 1] == LINE_END
-        self._ends += (len(self._tokens) + ends + ends_line.cumsum()).tobytes()
-        self._tokens += np.insert(tokens, ends[ends_line], ord("\n")).tobytes()
+        ends_line, first = pieces[offsets[1:] - 1] == LINE_END, len(self._tokens) - SLACK
+        self._tokens[first:first] = np.insert(tokens, edges[starts[1:][ends_line]], ord("\n")).data
+        sizes = np.diff(edges[starts]) + ends_line
+        return first + sizes.cumsum() - sizes << 32 | sizes
 
 
 class PieceTokenizer(ModelTokenizer):

@@ -1,6 +1,7 @@
-"""Applies the table of a model's cuts to text."""
+"""Applies the table of a model's cuts to text, and copies the tokens of its pieces."""
 
-from cluster.native.language import I64, U8, inline, kernel
+from cluster.hashtable.kernels.entries import copy_key
+from cluster.native.language import I64, U8, inline, kernel, prefetch
 from cluster.text.model.kernels import HOLE
 
 
@@ -47,3 +48,12 @@ def mark_pieces(
             size += 1
         out[size] = HOLE
         ends[text + 1] = size = size + 1
+
+
+@kernel
+def copy_spans(source: U8, spans: I64, count: int, places: I64, out: U8) -> None:
+    """Copies spans end to end, and notes where each ends. A span is a start and a size, in the halves of a number."""
+    for i in range(count):
+        prefetch(source + (spans[min(i + 16, count - 1)] >> 32))
+        copy_key(out + places[i], source + (spans[i] >> 32), spans[i] & 0xFFFFFFFF)
+        places[i + 1] = places[i] + (spans[i] & 0xFFFFFFFF)
