@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from cluster import arrow
+from cluster import arrow, config
 from cluster.options import Rule
 from cluster.text import kernels as k
 from cluster.text.buckets import BucketFilter
@@ -14,6 +14,8 @@ from cluster.text.documents import DocumentCounter, DocumentIds
 from cluster.text.scanner import Scanner
 from cluster.text.sink import Documents
 from cluster.text.tokenizers import TextTokenizer
+
+_PART = config.MIB  # of a long text, for a model's tokens: they take several times their text's size
 
 
 class TextCounter:
@@ -47,7 +49,7 @@ class TextCounter:
                 tokenizer, emit = pieces, pieces.encoding(emit)
             else:
                 tokenizer, memory = ModelTokenizer(rule.tokenizer, memory // 4, rule.within_lines), memory * 3 // 4
-        self._scanner, self._grouped = Scanner(rule, breaks, tokenizer), grouped
+        self._scanner, self._grouped, self._has_model = Scanner(rule, breaks, tokenizer), grouped, bool(tokenizer)
         self._keys: KeyCounter | None = None
         if rule.documents:
             assert ids
@@ -74,6 +76,8 @@ class TextCounter:
             if groups is None or len(groups) < len(offsets) - 1:
                 raise ValueError("each text needs a group")
             self._keys.name_groups(*arrow.trimmed_buffers_of(groups))
+        if self._has_model:
+            offsets = self._count_long_texts(memoryview(data), offsets)
         self._scanner.run(data, offsets, k.TEXT_END, self._counter.step)
 
     def add_part(self, data: bytes | memoryview, group: str | None = None) -> None:
@@ -94,6 +98,17 @@ class TextCounter:
     def finish(self) -> None:
         self.end_text()
         self._counter.flush()
+
+    def _count_long_texts(self, data: memoryview, offsets: np.ndarray) -> np.ndarray:
+        """Counts as far as the last cut of the last long text, a part at a time. Returns the offsets of the rest."""
+        offsets, done = offsets.copy(), 0
+        for text in np.flatnonzero(np.diff(offsets) > _PART):
+            self._scanner.run(data, offsets[done : text + 1], k.TEXT_END, self._counter.step)
+            while cut := self.next_cut(rest := data[offsets[text] : offsets[text + 1]], _PART, len(rest)):
+                self._count_part(rest[:cut])
+                offsets[text] += cut
+            done = text
+        return offsets[done:]
 
     def _count_part(self, data: bytes | memoryview) -> None:
         offsets = np.array([0, memoryview(data).nbytes], np.int64)

@@ -155,6 +155,21 @@ def test_a_text_that_is_encoded_in_stretches_keeps_its_blanks(monkeypatch, tmp_p
     assert counted == reference.count([text], Rule(tokenizer=models.model(name), window=window))
 
 
+@pytest.mark.parametrize("name", ["gpt2", "mistral", "llama2"])
+def test_long_records_that_are_counted_in_parts_keep_their_windows_groups_and_documents(monkeypatch, name):
+    monkeypatch.setattr("cluster.text.counting._PART", 8)
+    monkeypatch.setattr("cluster.text.model.tokens._AT_ONCE", 16)
+    chance = random.Random(name)
+    for _ in range(10):
+        texts, rule = [some_text(chance, 40) for _ in range(12)], some_rule(chance, models.model(name))
+        groups = chance.choices("ab", k=len(texts))
+        counting = Counting(rule, grouped=True, memory=chance.choice([1, config.LEAST_MEMORY]))
+        assert counting.add_texts(texts, pa.array(groups)).result() == expected_by_group(texts, groups, rule)
+    table = cluster.count(pa.table({"text": texts}), tokenizer=rule.tokenizer, ngram=2, documents=True, local=True)
+    held = Counter(key for text in texts for key in reference.count([text], Rule(tokenizer=rule.tokenizer, window=2)))
+    assert dict(zip(table["key"].to_pylist(), table["documents"].to_pylist(), strict=True)) == held
+
+
 def test_text_that_the_model_has_no_token_for_fails_the_job():
     rule = Rule(tokenizer=models.loaded(models.content(models.unigram() | {"unk_id": None})))
     with pytest.raises(ClusterError, match="can't encode the text"):
