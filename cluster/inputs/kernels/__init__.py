@@ -1,5 +1,7 @@
 """Compiled checks and parsers for the readers, and the constants that they share with them."""
 
+from cluster.native.structs import I64, U8, U32, Struct, struct
+
 JSON_SLACK = 128  # bytes that must follow the data of the JSON kernels, and each buffer that they copy strings to
 
 # What is wrong with some JSON.
@@ -21,12 +23,45 @@ COPY = 6  # where its text starts among the copies
 LEVEL = 7  # how many brackets are open around it
 VALUE_FIELDS = 8
 
-# The state of `parse_lines`: its settings, the addresses of its buffers, and how far it has come.
-HOLDS_RECORDS, MOST_ITEMS, DEEPEST, TOP_NAMES, INNER_NAMES, TABLE, TEXTS, KEY_TEXTS, KEY_EDGES, BRACKETS = range(10)
-VALUES, COPIED, KEYS, ITEMS, PROBLEM, HALVES, MAY_REPEAT, STATE_FIELDS = range(10, 18)
-BRACKET_FIELDS = 7  # for each open bracket
 SHARED_KEYS = 32  # so many keys keep their number when they come again; any other gets a new one each time
 LOWER_CASE = 0x2020202020202020
+
+
+@struct
+class Bracket(Struct):
+    """What is known of an open bracket in JSON."""
+
+    closer: int
+    noted: int  # its value's number, or -1
+    seen: int  # a bit for each key that it has had
+    owner: int  # this and the next two are those of its value
+    key: int
+    member: int
+    names: I64  # those that are wanted in it
+
+
+@struct
+class JsonState(Struct):
+    """The settings of `parse_lines`, its buffers, and how far it has come."""
+
+    holds_records: int
+    most_items: int
+    deepest: int
+    top_names: I64  # the first bytes of each key that is wanted in a record, up to a 0; or 0 for any key
+    inner_names: I64  # and further in
+    table: U32  # VALUE_FIELDS for each value
+    texts: U8
+    key_texts: U8
+    key_edges: I64
+    brackets: Bracket
+    values: int
+    copied: int  # bytes in `texts`
+    keys: int
+    items: int  # in this line
+    problem: int  # if this line has a fault
+    halves: int  # whether a string has held a lone surrogate
+    may_repeat: int  # whether an object may have had a key twice
+
 
 # How a table is quoted. Python's csv module and MySQL escape with a backslash in any cell, Spark and R in quoted ones.
 DOUBLE, BACKSLASH_ANYWHERE, BACKSLASH_IN_QUOTES, NO_QUOTES = range(4)

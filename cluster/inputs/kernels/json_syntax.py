@@ -5,12 +5,10 @@ returns the complement of that place, which is negative. The data ends with a li
 """
 
 from cluster.inputs import kernels as k
+from cluster.inputs.kernels import Bracket, JsonState
 from cluster.native.language import (
     I64,
     U8,
-    as_i64,
-    as_u8,
-    as_u32,
     compare_bytes,
     constant,
     copy_bytes,
@@ -32,9 +30,6 @@ TRUE, FALSE, NULL, NAN, INFINITY, UNICODE_ESCAPE, BYTE_ORDER_MARK = (
     for word in (b"true", b"false", b"null", b"NaN", b"Infinity", b"\\u", b"\xef\xbb\xbf")
 )
 TO_CLOSER = CLOSE_OBJECT - OPEN_OBJECT  # and from [ to ]
-# What is known of an open bracket: what closes it; its value's number, or -1; the bits of the keys that it has had; the
-# OWNER, KEY and MEMBER of its value; and the names that are wanted in it.
-CLOSER, NOTED, SEEN, OWNER, KEY, MEMBER, NAMES = range(k.BRACKET_FIELDS)
 HIGH_BITS, BELOW_VISIBLE = signed(0x8080808080808080), -0x2121212121212121
 
 _ESCAPES = dict(zip(b'"\\/bfnrt', b'"\\/\b\f\n\r\t', strict=True))
@@ -78,7 +73,7 @@ def as_utf8(code: int) -> tuple[int, int]:
 
 
 @inline
-def after_escape(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
+def after_escape(state: JsonState, data: U8, at: int, copy: U8) -> tuple[int, int]:
     """Also writes its character to `copy`, and returns that one's size. A lone surrogate is encoded like any other."""
     copy[0] = unescaped()[data[at + 1]]
     if copy[0]:
@@ -90,7 +85,7 @@ def after_escape(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
         at += 6
         code = 0x10000 + ((code & 0x3FF) << 10 | escaped_code(data + at) & 0x3FF)
     elif code >> 11 == 0x1B:
-        state[k.HALVES] = 1
+        state.halves = 1
     word, size = as_utf8(code)
     store_word(copy, word)
     return at + 6, size
@@ -104,7 +99,7 @@ def stops_in(data: U8) -> int:
 
 
 @inline
-def after_string(state: I64, data: U8, at: int, copy: U8) -> tuple[int, int]:
+def after_string(state: JsonState, data: U8, at: int, copy: U8) -> tuple[int, int]:
     """Also unescapes the string into `copy`, and returns its size. It copies whole blocks, and anew after escapes."""
     base = at = at + 1
     size, following = 0, stops_in(data + base)
@@ -158,73 +153,72 @@ def after_literal(data: U8, start: int) -> tuple[int, int]:
 
 
 @inline
-def may_be_among(key: U8, size: int, names: int) -> bool:
+def may_be_among(key: U8, size: int, names: I64) -> bool:
     """Whether a key may match one of the names, going by its first eight bytes.
 
-    Only one of visible ASCII is ever ruled out. `names` is the address of theirs, up to a 0; or 0 for any key.
+    Only one of visible ASCII is ever ruled out. `names` are as in the state.
     """
     word, mask = first_bytes(key, size), -1 if size >= 8 else (1 << 8 * size) - 1
     if not names or (wrapping_add(word, BELOW_VISIBLE) | word) & HIGH_BITS & mask:
         return True
-    name = as_i64(names)
-    while name[0] and name[0] != word | k.LOWER_CASE:
-        name = name + 1
-    return name[0] != 0
+    while names[0] and names[0] != word | k.LOWER_CASE:
+        names = names + 1
+    return names[0] != 0
 
 
 @inline
-def number_of_key(state: I64, size: int) -> int:
+def number_of_key(state: JsonState, size: int) -> int:
     """Numbers the key that has just been copied to the end of the others."""
-    keys, edges, count = as_u8(state[k.KEY_TEXTS]), as_i64(state[k.KEY_EDGES]), state[k.KEYS]
+    keys, edges, count = state.key_texts, state.key_edges, state.keys
     for key in range(1, min(count, k.SHARED_KEYS)):
         if edges[key + 1] - edges[key] == size and not compare_bytes(keys + edges[key], keys + edges[count], size):
             return key
-    edges[count + 1], state[k.KEYS] = edges[count] + size, count + 1
+    edges[count + 1], state.keys = edges[count] + size, count + 1
     return count
 
 
 @inline
-def note(state: I64, kind: int, owner: int, key: int, member: int, start: int, end: int, depth: int) -> None:
-    row = as_u32(state[k.TABLE]) + state[k.VALUES] * k.VALUE_FIELDS
+def note(state: JsonState, kind: int, owner: int, key: int, member: int, start: int, end: int, depth: int) -> None:
+    row = state.table + state.values * k.VALUE_FIELDS
     row[k.KIND], row[k.OWNER], row[k.KEY], row[k.MEMBER] = kind, owner, key, member
-    row[k.START], row[k.END], row[k.COPY], row[k.LEVEL] = start, end, state[k.COPIED], depth
-    state[k.VALUES] += 1
+    row[k.START], row[k.END], row[k.COPY], row[k.LEVEL] = start, end, state.copied, depth
+    state.values += 1
 
 
 @inline
-def fault(state: I64, problem: int, at: int) -> int:
-    state[k.PROBLEM] = problem
+def fault(state: JsonState, problem: int, at: int) -> int:
+    state.problem = problem
     return ~at
 
 
 @inline
-def after_key(state: I64, data: U8, at: int, bracket: I64) -> tuple[int, int]:
+def after_key(state: JsonState, data: U8, at: int, bracket: Bracket) -> tuple[int, int]:
     """Passes a key and its colon, in the object that `bracket` describes. Also returns its number, or else -1."""
     if data[at] != QUOTE:
         return ~at, -1
-    copy = as_u8(state[k.KEY_TEXTS]) + as_i64(state[k.KEY_EDGES])[state[k.KEYS]]
+    copy = state.key_texts + state.key_edges[state.keys]
     at, size = after_string(state, data, at, copy)
     if at < 0:
         return at, -1
     at, key = after_spaces(data, at), -1
-    if bracket[KEY] >= 0 and may_be_among(copy, size, bracket[NAMES]):
+    if bracket.key >= 0 and may_be_among(copy, size, bracket.names):
         key = number_of_key(state, size)
         bit = 1 << min(key, k.SHARED_KEYS)
-        state[k.MAY_REPEAT] |= bracket[SEEN] & bit
-        bracket[SEEN] |= bit
+        state.may_repeat |= bracket.seen & bit
+        bracket.seen |= bit
     return after_spaces(data, at + 1) if data[at] == COLON else ~at, key
 
 
 @inline
-def after_value(state: I64, data: U8, at: int, line: int) -> int:
+def after_value(state: JsonState, data: U8, at: int, line: int) -> int:
     """Passes one of a line's own values, and notes it with all that is wanted in it. A list stands for its items."""
-    bracket, depth = as_i64(state[k.BRACKETS]), 0
+    bracket, depth = state.brackets, 0
     owner, key, member, listed = line, 0, 0, 0  # of the next value, which is unwanted if its key is negative
     while True:
         first, start, size, noted = data[at], at, 0, -1
-        copy, opens = as_u8(state[k.TEXTS]) + state[k.COPIED], first in (OPEN_OBJECT, OPEN_LIST)
-        state[k.ITEMS] += 1 + (depth > 0 and not listed)
-        if state[k.ITEMS] > state[k.MOST_ITEMS]:
+        copy, opens = state.texts + state.copied, first in (OPEN_OBJECT, OPEN_LIST)
+        state.items += 1 + (depth > 0 and not listed)
+        if state.items > state.most_items:
             return fault(state, k.TOO_MANY, at)
         if first == QUOTE:
             at, size = after_string(state, data, at, copy)
@@ -239,57 +233,57 @@ def after_value(state: I64, data: U8, at: int, line: int) -> int:
         if at < 0:
             return at
 
-        is_record, is_filled = key == 0 and state[k.HOLDS_RECORDS] != 0, opens and data[at] != first + TO_CLOSER
+        is_record, is_filled = key == 0 and state.holds_records != 0, opens and data[at] != first + TO_CLOSER
         if key >= 0 and not (first == OPEN_LIST and (is_filled or is_record)):
             if is_record and not kind & (k.OBJECT | k.NULL):
                 return fault(state, k.NO_OBJECT, start)
-            noted = state[k.VALUES]
+            noted = state.values
             note(state, kind | listed, owner, key, member, start, at, depth)
-            state[k.COPIED] += size
+            state.copied += size
         if opens:
-            if depth == state[k.DEEPEST]:
+            if depth == state.deepest:
                 return fault(state, k.TOO_DEEP, start)
-            bracket, depth = bracket + k.BRACKET_FIELDS, depth + 1
-            bracket[CLOSER], bracket[NOTED], bracket[SEEN] = first + TO_CLOSER, noted, 0
-            bracket[OWNER], bracket[KEY], bracket[MEMBER] = owner, key, member
-            bracket[NAMES] = state[k.TOP_NAMES if is_record else k.INNER_NAMES]
+            bracket, depth = bracket + 1, depth + 1
+            bracket.closer, bracket.noted, bracket.seen = first + TO_CLOSER, noted, 0
+            bracket.owner, bracket.key, bracket.member = owner, key, member
+            bracket.names = state.top_names if is_record else state.inner_names
 
         if not is_filled:
             at = after_spaces(data, at)
-            while depth and data[at] == bracket[CLOSER]:
-                if bracket[NOTED] >= 0:
-                    as_u32(state[k.TABLE])[bracket[NOTED] * k.VALUE_FIELDS + k.END] = at + 1
-                at, bracket, depth = after_spaces(data, at + 1), bracket + -k.BRACKET_FIELDS, depth - 1
+            while depth and data[at] == bracket.closer:
+                if bracket.noted >= 0:
+                    state.table[bracket.noted * k.VALUE_FIELDS + k.END] = at + 1
+                at, bracket, depth = after_spaces(data, at + 1), bracket + -1, depth - 1
             if not depth:
                 return at
             if data[at] != COMMA:
                 return ~at
             at = after_spaces(data, at + 1)
-        if bracket[CLOSER] == CLOSE_LIST:
-            owner, key, member, listed = bracket[OWNER], bracket[KEY], bracket[MEMBER], k.LISTED
+        if bracket.closer == CLOSE_LIST:
+            owner, key, member, listed = bracket.owner, bracket.key, bracket.member, k.LISTED
         else:
-            owner, member, listed = bracket[NOTED], at, 0
+            owner, member, listed = bracket.noted, at, 0
             at, key = after_key(state, data, at, bracket)
             if at < 0:
                 return at
 
 
 @kernel
-def parse_lines(state: I64, data: U8, size: int) -> None:
+def parse_lines(state: JsonState, data: U8, size: int) -> None:
     """Notes the values of each line, or else one BAD value for it.
 
     A line of records may hold several, or lists of them. Any other line holds one value at most.
     """
     at = line = 0
     while at < size:
-        values, copied = state[k.VALUES], state[k.COPIED]
-        state[k.ITEMS], state[k.PROBLEM] = 0, k.MALFORMED
+        values, copied = state.values, state.copied
+        state.items, state.problem = 0, k.MALFORMED
         while at >= 0 and data[at] not in (LINE_END, RETURN):
-            if data[at] in (SPACE, TAB) or (state[k.HOLDS_RECORDS] and data[at] in (COMMA, RECORD_SEPARATOR)):
+            if data[at] in (SPACE, TAB) or (state.holds_records and data[at] in (COMMA, RECORD_SEPARATOR)):
                 at += 1
             elif first_bytes(data + at, 3) == BYTE_ORDER_MARK:  # joined files leave them between records
                 at += 3
-            elif state[k.ITEMS] and not state[k.HOLDS_RECORDS]:
+            elif state.items and not state.holds_records:
                 at = ~at
             else:
                 at = after_value(state, data, at, line)
@@ -297,8 +291,8 @@ def parse_lines(state: I64, data: U8, size: int) -> None:
             start = at = ~at
             while data[at] not in (LINE_END, RETURN):
                 at += 1
-            state[k.VALUES], state[k.COPIED] = values, copied
-            note(state, k.BAD, line, 0, state[k.PROBLEM], start, at, 0)
+            state.values, state.copied = values, copied
+            note(state, k.BAD, line, 0, state.problem, start, at, 0)
         at, line = at + 1, line + 1
 
 

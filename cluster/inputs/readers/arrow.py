@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from cluster.errors import Unreadable
 from cluster.inputs.open_piece import OpenPiece, Seekable
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import columnar
 
 _MAGIC, _OLD_FEATHER = b"ARROW1", b"FEA1"

@@ -18,7 +18,7 @@ from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, is_un
 from cluster.inputs.readers.csv_layout import CsvLayout, layout_of
 from cluster.inputs.readers.csv_quoting import Trial, best_of, is_telling, name_of, quotings_of
 from cluster.inputs.readers.csv_rows import RowBlock
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 
 _RAGGED_CAUSES = "(is a separator not quoted, or does only this row end with a carriage return?)"
 _MEANINGS = {

@@ -17,7 +17,7 @@ from cluster.inputs.blocks import TextBlock, line_blocks, some_lines, too_long
 from cluster.inputs.content import Content
 from cluster.inputs.formats import JSON_LINES
 from cluster.inputs.open_piece import BLOCK, HEAD, OpenPiece
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records.fields import WantedKeys
 from cluster.inputs.records.json_values import JsonValues
 from cluster.model import Blob

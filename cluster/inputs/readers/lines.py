@@ -12,7 +12,7 @@ from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import Content
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import kernels as k
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 from cluster.model import Blob
 from cluster.options import DEFAULT_FIELD
 

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from cluster.config import KIB, MIB
 from cluster.inputs.open_piece import BLOCK, OpenPiece, Seekable
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import arrays, columnar, fields
 from cluster.inputs.records.columnar import BATCH_BYTES, ROWS_SIZED_AT_ONCE
 
@@ -71,12 +71,15 @@ class _ParquetFile:
         for condition, operand in request.conditions:
             from cluster.inputs.records.comparing import fails_all  # slow to import, for pyarrow.compute
 
-            leaves = columnar.leaves_on(self._schema, fields.WantedKeys.of([str(operand.path)]))
+            leaves = columnar.leaves_on(self._schema, fields.WantedKeys.of([path := str(operand.path)]))
             self._piece.expect(self._ranges(groups, leaves))
             groups = [
                 index
                 for index in groups
-                if not all(fails_all(condition, operand, each) for each in self._decoded(index, leaves, ReadRequest()))
+                if not all(
+                    fails_all(condition, path, operand.part, each)
+                    for each in self._decoded(index, leaves, ReadRequest())
+                )
             ]
         return groups
 

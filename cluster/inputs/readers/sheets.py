@@ -14,7 +14,7 @@ from cluster.inputs import report, sandbox
 from cluster.inputs.extractors.packages import OLD_OFFICE, ZIP
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.csv_header import SAMPLED_ROWS, accept_header, find_header, is_unlike_data
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 
 Rows = list[list[bytes]]  # a blank row has no cells
 

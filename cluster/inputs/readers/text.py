@@ -13,8 +13,8 @@ from cluster.inputs import strings
 from cluster.inputs.blocks import line_blocks
 from cluster.inputs.content import Content
 from cluster.inputs.open_piece import OpenPiece
-from cluster.inputs.readers.interface import ReadRequest
 from cluster.inputs.readers.lines import lines_in
+from cluster.inputs.readers.request import ReadRequest
 from cluster.model import Blob
 
 COLUMN = "text"

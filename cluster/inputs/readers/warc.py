@@ -19,7 +19,7 @@ from cluster.inputs import report, sandbox, strings
 from cluster.inputs.encodings import is_utf8
 from cluster.inputs.extractors.limits import OverLimit
 from cluster.inputs.open_piece import BLOCK, OpenPiece
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 from cluster.text import first_bad_byte
 
 _DAMAGED = "it is cut off or damaged, or is not WARC; download it again"
@@ -96,8 +96,8 @@ def _page(piece: OpenPiece, record: WarcRecord, unfinished: Unfinished) -> Crawl
         return None
     if is_html:
         content = b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\n%s" % (content_type.encode(), content)
-    url = headers.get("WARC-Target-URI", "").removeprefix("<").removesuffix(">")  # wget writes <url>
-    page = CrawledPage(content, url.encode(), headers.get("WARC-Date", "").encode(), not is_text)
+    url = (headers.get("WARC-Target-URI") or "").removeprefix("<").removesuffix(">")  # wget writes <url>
+    page = CrawledPage(content, url.encode(), (headers.get("WARC-Date") or "").encode(), not is_text)
     if begun:
         page = begun._replace(content=begun.content + content)
     if segment and "WARC-Segment-Total-Length" not in headers:  # which the last has

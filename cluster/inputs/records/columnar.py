@@ -13,7 +13,7 @@ import pyarrow as pa
 from cluster import config
 from cluster.errors import Unreadable
 from cluster.inputs.open_piece import BLOCK, OpenPiece
-from cluster.inputs.readers.interface import ReadRequest
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import arrays, fields
 
 BATCH_BYTES = 2 * BLOCK

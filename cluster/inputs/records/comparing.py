@@ -16,7 +16,6 @@ from cluster.errors import Unreadable
 from cluster.inputs import report
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.records import arrays, parsing
-from cluster.inputs.records.criteria import Operand
 from cluster.inputs.records.fields import WantedKeys
 from cluster.inputs.records.tree import Tree
 from cluster.options.conditions import ORDERS, Condition
@@ -82,14 +81,14 @@ class ConditionTest:
             raise Unreadable(f"the field {self._condition.field!r} holds {parsing.shown(chosen, found)}, {problem}")
 
 
-def fails_all(condition: Condition, operand: Operand, batch: pa.RecordBatch) -> bool:
+def fails_all(condition: Condition, path: str, part: str | None, batch: pa.RecordBatch) -> bool:
     """Whether the condition surely fails for each record, and there is nothing to say about any of them.
 
-    Each must have one value or null on the operand's path.
+    Each must have one value or null on the path.
     """
-    tree = Tree(batch, WantedKeys.of([path := str(operand.path)]))
+    tree = Tree(batch, WantedKeys.of([path]))
     values, is_negated = tree.scalars(tree.texts_among(tree.follow(path).ends)), condition.operator == "!="
-    parts = parsing.part_of(values, operand.part) if operand.part else values
+    parts = parsing.part_of(values, part) if part else values
     if parts.null_count or (is_negated and len(values) < len(batch)) or _may_be_marked(condition, parts):
         return False
     found, is_unfit = holds(condition, parts)

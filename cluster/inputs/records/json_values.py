@@ -7,6 +7,7 @@ import unicodedata
 from functools import lru_cache
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 
 from cluster import arrow, config, native
@@ -28,28 +29,31 @@ class JsonValues:
     def __init__(self, lines: Blob, wanted: WantedKeys, *, holds_records: bool = True) -> None:
         self.data, size = _padded(memoryview(lines)), len(lines)
         most = size // 2 + 3  # since a value and what follows it take two bytes
-        buffers = table, texts, keys, key_edges, _ = (
-            _room(most * k.VALUE_FIELDS, np.uint32).reshape(most, -1),
-            _room(size + k.JSON_SLACK, np.uint8),
-            _room(size + k.JSON_SLACK, np.uint8),
-            _room(most + 1, np.int64),
-            _room((config.DEEPEST_JSON + 1) * k.BRACKET_FIELDS, np.int64),
+        table, key_edges = _room(most * k.VALUE_FIELDS, np.uint32).reshape(most, -1), _room(most + 1, np.int64)
+        texts, keys = (_room(size + k.JSON_SLACK, np.uint8) for _ in range(2))
+        key_edges[:2] = 0
+        state = k.JsonState(
+            holds_records=holds_records,
+            most_items=config.MOST_JSON_ITEMS,
+            deepest=config.DEEPEST_JSON,
+            top_names=_beginnings(wanted.top),
+            inner_names=_beginnings(wanted.inner),
+            table=table,
+            texts=texts,
+            key_texts=keys,
+            key_edges=key_edges,
+            brackets=_room(config.DEEPEST_JSON + 1, k.Bracket),
+            keys=1,
         )
-        top, inner = map(_beginnings, wanted)
-        addresses = [0 if each is None else address(each) for each in (top, inner, *buffers)]
-        state = np.zeros(k.STATE_FIELDS, np.int64)
-        state[: k.VALUES] = holds_records, config.MOST_JSON_ITEMS, config.DEEPEST_JSON, *addresses
-        state[k.KEYS], key_edges[:2] = 1, 0
         native.load(k.__name__).parse_lines(state, self.data, size)
 
-        table[state[k.VALUES], k.COPY] = state[k.COPIED]
-        columns = table[: state[k.VALUES] + 1].T.astype(np.int64, order="C")
-        self.kinds, self.owners, self.key_numbers, self.members, self.starts, self.ends, _, self.depths = columns[
-            :, :-1
-        ]
-        self.texts = arrow.from_buffers(texts[: state[k.COPIED] + 1], columns[k.COPY])
-        self.keys = arrow.from_buffers(keys, key_edges[: state[k.KEYS] + 1])
-        self.has_halves, self.may_repeat_keys = bool(state[k.HALVES]), bool(state[k.MAY_REPEAT])
+        table[state.values, k.COPY] = state.copied
+        columns = table[: state.values + 1].T.astype(np.int64, order="C")
+        noted = columns[:, :-1]
+        self.kinds, self.owners, self.key_numbers, self.members, self.starts, self.ends, _, self.depths = noted
+        self.texts = arrow.from_buffers(texts[: state.copied + 1], columns[k.COPY])
+        self.keys = arrow.from_buffers(keys, key_edges[: state.keys + 1])
+        self.has_halves, self.may_repeat_keys = bool(state.halves), bool(state.may_repeat)
 
     @classmethod
     def of_column(cls, column: pa.Array, wanted: WantedKeys) -> JsonValues:
@@ -73,7 +77,7 @@ class JsonValues:
         }[self.members[value]]
 
 
-def _room(size: int, dtype: type[np.generic]) -> np.ndarray:
+def _room(size: int, dtype: npt.DTypeLike) -> np.ndarray:
     """Room for the worst case, which costs only where it is used. NumPy would take huge pages for a large one."""
     length = size * np.dtype(dtype).itemsize
     return np.frombuffer(mmap.mmap(-1, length, mmap.MAP_PRIVATE), dtype) if length >= _LARGE else np.empty(size, dtype)

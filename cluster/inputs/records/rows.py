@@ -16,8 +16,9 @@ from cluster.inputs import report, strings
 from cluster.inputs.crashes import crash_refused
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers import text
-from cluster.inputs.readers.interface import UNNAMED, ReadRequest, reader_of
+from cluster.inputs.readers.interface import reader_of
 from cluster.inputs.readers.json import JsonBlock
+from cluster.inputs.readers.request import UNNAMED, ReadRequest
 from cluster.inputs.records import arrays, columnar, fields
 from cluster.inputs.records.json_values import JsonValues
 from cluster.inputs.records.tree import Tree

@@ -17,7 +17,8 @@ from cluster.inputs import report, strings
 from cluster.inputs.formats import is_from_python
 from cluster.inputs.open_piece import OpenPiece
 from cluster.inputs.readers.csv_header import without_header
-from cluster.inputs.readers.interface import ReadRequest, reader_of
+from cluster.inputs.readers.interface import reader_of
+from cluster.inputs.readers.request import ReadRequest
 from cluster.inputs.records import arrays, columnar, fields
 from cluster.inputs.records.criteria import Criteria, Operand
 from cluster.inputs.records.fields import ALL_KEYS, WantedKeys, listing
