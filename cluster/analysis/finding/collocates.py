@@ -102,6 +102,7 @@ class _CollocateSink(PhraseSink):
     def __init__(self, context: TaskContext, index: QueryIndex) -> None:
         job: CollocateSearch = context.settings
         super().__init__(context, index, job.span)
+        self.words.state.wants_all = True  # a window may reach into the task's own words
         self._totals = np.zeros((2, job.phrases.size + 1), np.int64)  # places, or last all the words; and matches
         offsets, names = _names(np.arange(-1, 2 * index.size))
         self._counter = _Counter(self.words.scanner, self._send, job.sizing.memory // 2, Rule(), True, None)

@@ -248,11 +248,10 @@ class PhraseSink:
 
     def step(self) -> int:
         """Runs the kernel on the scanner's texts, and returns its status."""
-        words = self.words.state
-        status = native.load(f.__name__).find_queries(self.words.scanner.state, words, self.index.state, _HITS_AT_ONCE)
-        if len(hits := self._hits[: words.found]):
-            is_own = (words.own_first <= hits["first_word"]) & (hits["first_word"] < words.own_stop)
-            self.take(hits if is_own.all() else hits[is_own])
+        states = self.words.scanner.state, self.words.state, self.index.state
+        status = native.load(f.__name__).find_queries(*states, _HITS_AT_ONCE)
+        if found := self.words.state.found:
+            self.take(self._hits[:found])
             self.context.progress(0)
         return status
 

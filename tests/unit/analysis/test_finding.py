@@ -400,7 +400,7 @@ def test_rows_that_outgrow_memory_keep_their_order(folder, monkeypatch):
 @pytest.mark.parametrize("ending", ["txt", "jsonl"])
 def test_top_stops_reading_once_it_has_enough(ending, folder):
     line = json.dumps({"text": "green tea " + "and more " * 100}) + "\n"
-    (folder / f"a.{ending}").write_text("first\n" * (ending == "txt") + line * 20_000)
+    (folder / f"a.{ending}").write_text("first\n" * (ending == "txt") + line * 40_000)
     (folder / "z.txt").write_bytes(b"\xff\xfe\x00green tea, never read")
     lookup = lookup_for(["green tea"], {"context": 1, "top": 3, "maps": 2}, Observer())
     with driver.submit(
@@ -408,7 +408,7 @@ def test_top_stops_reading_once_it_has_enough(ending, folder):
     ) as done:
         assert sum(map(len, done.value)) == 3
     assert not done.refusals
-    assert 0 < done.tallies["bytes"] < len(line) * 20_000 / 3
+    assert 0 < done.tallies["bytes"] < len(line) * 40_000 / 3
 
 
 @pytest.mark.parametrize("options", [{}, {"overlap": 2}, {"context": 1}, {"context": 1, "top": 500, "workers": 1}])

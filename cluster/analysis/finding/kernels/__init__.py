@@ -58,6 +58,7 @@ class WordState(Struct):
     allowance: int  # bytes that may still be compared
     own_first: int  # the number of the first word that belongs to this task
     own_stop: int  # and of the one after its last
+    wants_all: int  # whether a match that begins at another word is noted too
     hits: Hit
     found: int  # how many of those there are
 

@@ -124,7 +124,7 @@ def add_hit(words: WordState, query: int, last: int, length: int) -> None:
     """Notes a match that ends with the held word `last`."""
     hit = words.hits + words.found
     hit.query, hit.first_word, hit.text = query, words.dropped + last + 1 - length, words.starts[last] >> f.TEXT_SHIFT
-    words.found += 1
+    words.found += words.own_first <= hit.first_word < words.own_stop or words.wants_all
 
 
 @inline
