@@ -13,7 +13,7 @@ from starlette.responses import HTMLResponse, Response, StreamingResponse
 
 from cluster import config, options
 from cluster.dashboard import charts, fields, labels, tree
-from cluster.dashboard.backend import Backend
+from cluster.dashboard.backend import Backend, Overview
 from cluster.inputs.stopwords import LANGUAGES
 from cluster.messages import from_stored, with_marks
 from cluster.options.values import require_choice
@@ -27,9 +27,11 @@ DOWNLOAD_IN_MEMORY = 64 * config.MIB  # so that most downloads work on a full di
 LONGEST_LINK = 1000  # characters of a key that an address can hold
 
 
-def render(backend: Backend, template: str, code: int = 200, **values: Any) -> HTMLResponse:
-    values = {"overview": values.get("overview") or backend.overview(), "backend": backend, **values}
-    return HTMLResponse(_templates.get_template(template).render(values).encode(errors="backslashreplace"), code)
+def render(
+    backend: Backend, template: str, code: int = 200, overview: Overview | None = None, **values: Any
+) -> HTMLResponse:
+    page = _templates.get_template(template).render(values, backend=backend, overview=overview or backend.overview())
+    return HTMLResponse(page.encode(errors="backslashreplace"), code)
 
 
 def frame() -> str:

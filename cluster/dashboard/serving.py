@@ -43,7 +43,8 @@ def serve(placement: Placement, host: str, port: int, observer: Observer) -> Non
         )
         # On a thread, so that signals reach this one and end it as they end any other command.
         server = uvicorn.Server(settings)
-        thread = threading.Thread(target=server.run, args=[[listener]], daemon=True)
+        # It gets a socket of its own, since it may still be answering when this one is closed.
+        thread = threading.Thread(target=server.run, args=[[listener.dup()]], daemon=True)
         thread.start()
         try:
             # The address, since a browser may take `localhost` for ::1, where anyone can listen on the same port.

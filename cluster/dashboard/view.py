@@ -15,7 +15,7 @@ from cluster.dashboard.fields import Fields
 from cluster.dashboard.operations import Operation
 
 
-class View:
+class ResultView:
     """The latest version of a result, and what is ticked of it."""
 
     def __init__(self, backend: Backend, query: Fields, name: str, suffix: str = "") -> None:

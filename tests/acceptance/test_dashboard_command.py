@@ -178,3 +178,21 @@ def test_without_the_extra_one_line_says_how_to_install_it(shell):
     without = "import sys; sys.modules['starlette'] = None; from cluster.cli import main; main()"
     [line] = shell.finish(shell.start(sys.executable, "-c", without, "dashboard"), 1).stderr.splitlines()
     assert "pip install '.[dashboard]'" in line
+
+
+# For the dashboard's process: it does not wait for its web server, which then ends while the process does.
+LATE_SERVER = """
+import atexit, time
+from cluster.dashboard import serving
+
+serving.LEAVE_WITHIN = 0
+atexit.register(time.sleep, 0.5)
+"""
+
+
+def test_a_web_server_that_ends_late_prints_no_traceback(shell):
+    (shell.folder / "sitecustomize.py").write_text(LATE_SERVER)
+    path = os.pathsep.join([str(shell.folder), os.environ["PYTHONPATH"]])
+    dashboard = Dashboard(shell, env={"PATH": os.fspath(BIN), "PYTHONPATH": path})
+    assert dashboard.get("/").status == 200
+    assert "Traceback" not in dashboard.end()

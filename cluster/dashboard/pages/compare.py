@@ -20,7 +20,7 @@ from cluster.dashboard.fields import Fields
 from cluster.dashboard.labels import visible
 from cluster.dashboard.operations import Operation
 from cluster.dashboard.rendering import download_of, render
-from cluster.dashboard.view import View
+from cluster.dashboard.view import ResultView
 from cluster.errors import UsageError
 from cluster.output.figures import first_names
 from cluster.results.listing import list_results
@@ -53,11 +53,11 @@ def download(backend: Backend, query: Fields) -> Response:
     return download_of(comparison.batches(), COLUMNS, f"{a.name}-{b.name}", query)
 
 
-def _side(backend: Backend, query: Fields, letter: str) -> View:
-    return View(backend, query, query.needed(letter, "choose two results"), f"-{letter}")
+def _side(backend: Backend, query: Fields, letter: str) -> ResultView:
+    return ResultView(backend, query, query.needed(letter, "choose two results"), f"-{letter}")
 
 
-def _compare(a: View, b: View, operation: Operation) -> Compared:
+def _compare(a: ResultView, b: ResultView, operation: Operation) -> Compared:
     comparison = Comparison(a.selection, b.selection, a.query.filters(), operation.progress)
     keywords = [table.to_pylist() for table in comparison.keywords(KEYWORDS)]
     others = comparison.commonest(COMMONEST).to_pylist()
@@ -68,7 +68,7 @@ def _compare(a: View, b: View, operation: Operation) -> Compared:
     return Compared(keywords, titles, charts.scatter(keywords, others, *titles))
 
 
-def _title(side: View, shared: int) -> str:
+def _title(side: ResultView, shared: int) -> str:
     """Names a side briefly: without the first `shared` characters of its paths, and cut in the middle."""
     paths = [path[shared:] for path in side.ticked]
     title = visible(f"{side.name}: {first_names(paths, most=2)}" if paths else side.name)

@@ -23,7 +23,7 @@ from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.operations import Operation
 from cluster.dashboard.pages.result import render_selection
-from cluster.dashboard.view import View
+from cluster.dashboard.view import ResultView
 from cluster.errors import ClusterError, InputRefused, Refusal
 
 CONTEXTS, MORE_CONTEXTS = 20, 500
@@ -41,7 +41,7 @@ class Reread(NamedTuple):
 
 
 def word(backend: Backend, query: Fields, name: str) -> Response:
-    view, key = View(backend, query, name), query.get("key", "")
+    view, key = ResultView(backend, query, name), query.get("key", "")
     top = MORE_CONTEXTS if "more" in query else CONTEXTS
 
     def total(operation: Operation) -> object:
@@ -72,12 +72,12 @@ def word(backend: Backend, query: Fields, name: str) -> Response:
 
 
 def profile(backend: Backend, query: Fields, name: str) -> Response:
-    stats = _reread(backend, view := View(backend, query, name), Corpus.stats)
+    stats = _reread(backend, view := ResultView(backend, query, name), Corpus.stats)
     chart = stats.value and charts.histogram(profiles.binned(stats.value.table["histogram"].combine_chunks()))
     return render_selection(backend, "profile.html", view, stats=stats, chart=chart, most=GROUPS)
 
 
-def _reread(backend: Backend, view: View, ask: Callable[..., pa.Table], *question: object) -> Operation:
+def _reread(backend: Backend, view: ResultView, ask: Callable[..., pa.Table], *question: object) -> Operation:
     """Asks the selection's corpus in the background."""
 
     def work(operation: Operation) -> Reread:

@@ -18,8 +18,9 @@ from cluster.results.listing import list_results
 
 def show(backend: Backend, query: Fields) -> Response:
     stored = {summary.name: summary.catalogue for summary in list_results() if summary.is_stored}
-    state = watch.pipeline_state()
-    return render(backend, "pipeline.html", pipeline=state, stored=stored, watcher_error=backend.watch())
+    return render(
+        backend, "pipeline.html", pipeline=watch.pipeline_state(), stored=stored, watcher_error=backend.watch()
+    )
 
 
 def add_input(backend: Backend, form: Fields) -> None:

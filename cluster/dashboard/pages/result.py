@@ -20,7 +20,7 @@ from cluster.dashboard.fields import Fields
 from cluster.dashboard.labels import unspelled
 from cluster.dashboard.operations import Operation
 from cluster.dashboard.rendering import download_of, render
-from cluster.dashboard.view import View
+from cluster.dashboard.view import ResultView
 from cluster.options import Rows
 from cluster.ranking import filtering
 from cluster.results.catalogue import Damaged
@@ -32,7 +32,7 @@ ROWS = 12
 class SelectionSum:
     """The sum of a selection, less what the filters leave out, with its charts. Making one is the slow part."""
 
-    def __init__(self, view: View, operation: Operation) -> None:
+    def __init__(self, view: ResultView, operation: Operation) -> None:
         selection = view.selection
         self.ranking = ranking = selection.ranking(progress=operation.progress, **view.query.filters())
         self.page, self.coverage = lru_cache(KEPT)(ranking.page), lru_cache(KEPT)(ranking.coverage)
@@ -49,7 +49,7 @@ def show(backend: Backend, query: Fields, name: str) -> Response:
     [summary] = list_results([name])
     if summary.is_stored and not summary.error:
         try:
-            view = View(backend, query, name)
+            view = ResultView(backend, query, name)
             shown = view.answer(partial(SelectionSum, view), "sum", *query.typed_filters().items())
             table = shown.value and _table(shown.value, query)
             return render_selection(backend, "result.html", view, shown=shown, table=table)
@@ -58,14 +58,14 @@ def show(backend: Backend, query: Fields, name: str) -> Response:
     return render(backend, "unready.html", summary=summary)
 
 
-def render_selection(backend: Backend, template: str, view: View, **values: Any) -> Response:
+def render_selection(backend: Backend, template: str, view: ResultView, **values: Any) -> Response:
     """Renders a page that extends selection.html. It can name each attribute of the view."""
     return render(backend, template, view=view, summary=list_results([view.name])[0], **vars(view), **values)
 
 
 def download(backend: Backend, query: Fields, name: str) -> Response:
     """Sends every row of the selection that passes the filters, as `cluster show -o` writes it."""
-    ranking = View(backend, query, name).selection.ranking(**query.filters())
+    ranking = ResultView(backend, query, name).selection.ranking(**query.filters())
     return download_of(ranking.batches(), ranking.schema, name, query)
 
 

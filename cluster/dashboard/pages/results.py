@@ -10,7 +10,7 @@ from cluster.dashboard.backend import Backend
 from cluster.dashboard.fields import Fields
 from cluster.dashboard.operations import Operation
 from cluster.dashboard.rendering import render
-from cluster.dashboard.view import View
+from cluster.dashboard.view import ResultView
 from cluster.errors import UsageError
 from cluster.results.committing import remove_result
 from cluster.results.folders import checked_name, version_of
@@ -28,7 +28,7 @@ def add(backend: Backend, form: Fields) -> None:
     """Sums the results that are ticked in the list, or the files that are ticked in the tree of one."""
     parts = form.getlist("part")
     if of := form.get("of"):
-        parts = [f"{of}:{path}" for path in View(backend, form, of).ticks.whole]
+        parts = [f"{of}:{path}" for path in ResultView(backend, form, of).ticks.whole]
     if not parts:
         raise UsageError("nothing is ticked; tick what the sum should hold")
     name = checked_name(form.needed("name", "give the sum a name"))

@@ -17,7 +17,6 @@ from cluster.graph.execution.lazy import LazyRun
 from cluster.graph.execution.results import GraphResult
 from cluster.graph.execution.schemas import naming_step
 from cluster.graph.nodes import GraphNode, numbered
-from cluster.graph.operators.base import Input
 from cluster.graph.operators.reducers import Reducer
 from cluster.graph.planner import shipping, staging
 from cluster.graph.planner.locality import localize
@@ -65,11 +64,9 @@ class GraphRun:
                 others = f"the inputs given are {', '.join(map(repr, inputs))}" if inputs else "none was given"
                 raise UsageError(f"step {step.number} reads an input named {name!r}, but {others}")
         self.endless = any(step.endless for step in steps.values())
-        files = {name: each for name in steps if (each := as_files(inputs[name]))}
+        files = {name: copy.copy(each) for name in steps if (each := as_files(inputs[name]))}
         for name, each in files.items():
-            if isinstance(action := steps[name].action, Input) and action.whole_files:
-                files[name] = copy.copy(each)
-                files[name].whole_files = True
+            each.whole_files |= steps[name].action.whole_files  # type: ignore[attr-defined]
         searched = {name: each for name, each in files.items() if not (steps[name].endless and is_followed(each))}
         self._read = Inputs(list(map(search_of, searched.values())), spool or TemporarySpool())
         self._read.protect([*([script] if script else []), *(path for each in files.values() for path in each.paths)])
