@@ -73,7 +73,7 @@ class JobStore:
         connection, self.scratch = self.server.redis, scratch
         if connection.exists(self.keys.record):  # an earlier try, whose answer was lost
             return
-        ledger = Ledger.of(plan, width, self.server.now())
+        ledger = Ledger.of(plan, width, now := self.server.now())
         origin = Origin(identity.ENGINE, queue, socket.gethostname(), identity.view())
         record = {
             "origin": json.dumps(origin._asdict()),
@@ -88,8 +88,8 @@ class JobStore:
         pipeline = connection.pipeline()
         pipeline.hset(self.keys.record, mapping=record)
         pipeline.hset(self.keys.plan, mapping=fields)
-        self.write_ledger(pipeline, ledger, ledger.created)
-        pipeline.zadd(keys.JOBS, {self.id: ledger.created})
+        self.write_ledger(pipeline, ledger, now)
+        pipeline.zadd(keys.JOBS, {self.id: now})
         pipeline.zremrangebyrank(keys.JOBS, 0, -LISTED - 1)
         pipeline.expire(keys.JOBS, config.KEEP_FOR * 7)
         pipeline.execute()
@@ -132,12 +132,12 @@ class JobStore:
 
     @retrying
     def ended(self) -> float | None:
-        """When the job last ended, by the server's clock; None while it runs."""
+        """Returns when the job last ended, by the server's clock; None while it runs."""
         return json.loads(self.server.redis.hget(self.keys.record, "ended") or "null")
 
     @retrying
     def attempts_running(self) -> dict[str, tuple[str, float]]:
-        """By worker, the task that it runs and the age of that task's heartbeat."""
+        """Returns by worker the task that it runs and the age of that task's heartbeat."""
         running = json.loads(self.server.redis.hget(self.keys.record, "running") or "{}")
         left = {name: self.server.redis.pttl(self.keys.beat(name)) for name in running}
         return {w: (task, (HEARTBEAT_MS - left[name]) / 1000) for name, (w, task) in running.items() if left[name] > 0}
@@ -197,7 +197,7 @@ class JobStore:
 
     @retrying
     def news(self, after: str, seconds: float | None) -> tuple[str, list[str]]:
-        """Wait until the job has moved on from `after` ("0" at first). Returns the new place and the log since."""
+        """Waits until the job has moved on from `after` ("0" at first). Returns the new place and the log since."""
         streams = self.server.redis.xread({self.keys.news: after}, block=seconds and int(seconds * 1000))
         entries = streams[0][1] if streams else []
         lines = [line for _, fields in entries for line in json.loads(fields[b"log"])]
@@ -218,7 +218,7 @@ class JobStore:
 
     @retrying
     def free(self, error: Exception | None = None, *, collected: bool = True) -> None:
-        """Drop all but the record. With an error the job has failed; else, if it is not done, it is cancelled."""
+        """Drops all but the record. With an error the job has failed; else, if it is not done, it is cancelled."""
         status = self.status()
         if status is None:
             self.server.redis.srem(keys.RUNNING, self.id)

@@ -114,7 +114,7 @@ class CountJob(CountSpec):
             from cluster.results.reading import result
 
             run.tallies["distinct"] = sum(result(name).catalogue.distinct for name in names)
-            rankings = [result(name).batches(self.shown, self.reading.by) for name in names]
+            rankings = [result(name).select().ranked(self.shown, self.reading.by).chunks for name in names]
         else:
             rules = self.rule.each(self.sizes)
             rankings = [self._filtered(run, *each) for each in zip(run.value.rankings, rules, strict=True)]

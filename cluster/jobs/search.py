@@ -21,6 +21,7 @@ from cluster.inputs.filesystems.urls import concealed, is_url, shown
 from cluster.model import Observer, Source
 from cluster.options import Placement, Reading
 from cluster.options.values import checked_value
+from cluster.output.figures import first_names
 from cluster.runtime.spools import Spool
 
 if TYPE_CHECKING:
@@ -55,7 +56,7 @@ def _paths_or_data(given: Any, texts: Any, options: Mapping[str, Any]) -> tuple[
         texts = column if texts is None else texts
         if texts is not None or records is not None:
             return [], PythonData(records, texts, options)
-    return as_type(paths, PathLike | Iterable[PathLike], "`paths`", "or give a frame, or strings as `texts`"), None
+    return as_type(paths, Iterable[PathLike], "`paths`", "or give a frame, or strings as `texts`"), None
 
 
 @dataclass(frozen=True)
@@ -77,13 +78,12 @@ class Search:
     def of(cls, paths: Any, options: Mapping[str, Any], texts: Any = None) -> Search:
         """Takes a job's first argument, which is paths, a frame, a data set or dicts; or else its `texts`."""
         paths, data = _paths_or_data(paths, texts, options)
-        names = ("files_from", "stopwords", "tokenizer")
-        given = [name for name in names if isinstance(options.get(name), str | os.PathLike)]
-        files = {name: concealed(os.fspath(options[name])) for name in given}
+        named = ((name, options.get(name)) for name in ("files_from", "stopwords", "tokenizer"))
+        files = {name: concealed(os.fspath(path)) for name, path in named if isinstance(path, str | os.PathLike)}
         if (base_url := options.get("base_url")) is not None and not (is_url(base_url) and "files_from" in files):
             raise UsageError("\0--base-url\0 takes the URL that the paths in the list of \0--files-from\0 start from")
         return cls(
-            [concealed(os.fspath(path)) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)],
+            [concealed(os.fspath(path)) for path in paths],
             files.get("files_from"),
             checked_value("include", options.get("include") or ()),
             checked_value("exclude", options.get("exclude") or ()),
@@ -100,15 +100,13 @@ class Search:
         if self.data:
             return f"{self.data.name} of a Python program"
         names = [*map(shown, self.paths), *([f"\0--files-from\0 {shown(self.files_from)}"] if self.files_from else [])]
-        title = " ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
-        return os.fsencode(title).decode(errors="replace")
+        return os.fsencode(first_names(names)).decode(errors="replace")
 
     def repeatable(self, spool: Spool) -> Search:
         """Returns the search as `again` needs it: its pipes are noted, and a piped list is copied to the spool."""
         self, listing = replace(self, pipes=list(filter(is_pipe, self.paths))), self.files_from
-        if listing is None or (listing == "-" and "-" in self.paths):
-            return self
-        if listing != "-" and not (listing.startswith("/dev/") or Path(listing).is_fifo()):
+        is_piped = listing and (listing.startswith("/dev/") or is_pipe(listing))
+        if not listing or not is_piped or (listing == "-" and "-" in self.paths):
             return self
         copy = spool.make() / "list"
         with nullcontext(sys.stdin.buffer) if listing == "-" else open(listing, "rb") as stream:

@@ -57,9 +57,8 @@ class Index:
         self.names = self.groups  # as parts spell them
         if self._is_nested:
             paths = [_path_of(group, by) for group in self.groups]
-            order = sorted(range(len(paths)), key=paths.__getitem__)
-            table, self.names = table.take(arrow.from_integers(order)), [paths[place] for place in order]
-            self.groups = [self.groups[place] for place in order]
+            table = table.take(arrow.from_integers(sorted(range(len(paths)), key=paths.__getitem__)))
+            self.names, self.groups = sorted(paths), table["name"].to_pylist()
         self.table = table
         self.tokens, self.input_bytes = integers(table["tokens"]), integers(table["input_bytes"])
 
@@ -98,18 +97,15 @@ class Index:
     def sizes(self, chosen: np.ndarray) -> dict[str, int]:
         return dict(compress(zip(self.groups, self.input_bytes.tolist(), strict=True), chosen))
 
-    def row_ranges(self, chosen: np.ndarray) -> list[tuple[int, int, int]]:
+    def row_ranges(self, chosen: np.ndarray) -> list[list[int]]:
         """Locates the chosen groups' rows as (table, start, stop), in name order, with neighbours joined."""
         table, start, rows = (integers(self.table[name]) for name in ("table", "start", "rows"))
         chosen = np.flatnonzero(chosen & (rows > 0))
         if self._is_nested:  # paths may sort otherwise than their groups, which all lie in one table
             chosen = chosen[np.argsort(start[chosen])]
         table, start, stop = table[chosen], start[chosen], (start + rows)[chosen]
-        if not len(table):
-            return []
-        apart = (table[1:] != table[:-1]) | (start[1:] != stop[:-1])
-        first, last = np.r_[True, apart], np.r_[apart, True]
-        return list(zip(table[first].tolist(), start[first].tolist(), stop[last].tolist(), strict=True))
+        first = (np.diff(table, prepend=-1) != 0) | (start != np.roll(stop, 1))
+        return list(np.c_[table[first], start[first], stop[np.roll(first, -1)]].tolist())
 
     def children(self, path: str | None) -> Iterator[Entry]:
         """Lists what lies directly in a folder, in name order. A file or group lists itself, and None the top."""

@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from cluster.arguments import checked, in_python
 from cluster.errors import Refusal
-from cluster.options import RowOptions, Rows
-from cluster.options.values import Repeated, groupings_of, require_range
+from cluster.options import RowOptions
+from cluster.options.values import groupings_of, require_range
 from cluster.ranking.filtering import schema
 from cluster.ranking.groups import split_groups
 from cluster.results.index import Entry
@@ -44,9 +44,6 @@ class Result(Snapshot):
         if isinstance(under, str | os.PathLike):
             under = [under]
         return Selection([SelectedResult(self, None if under is None else [os.fspath(path) for path in under])])
-
-    def batches(self, rows: Rows, by: Repeated = None, under: Paths = None) -> Iterator[pa.RecordBatch]:
-        return self.select(under).ranked(rows, by).chunks
 
     @checked
     def table(self, under: Paths = None, **options: Unpack[RowOptions]) -> pa.Table:

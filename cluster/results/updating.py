@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain, islice, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +25,7 @@ from cluster.results.snapshot import Snapshot
 # A ranking up to this long is written again in about a tenth of a second. A longer one is amended until its changes
 # reach the same length.
 FEW_ROWS = 200_000
+ROW_GROUPS_AT_ONCE = 16  # each search builds a hash table of the changed keys
 
 
 class FileCounts(NamedTuple):
@@ -115,13 +116,17 @@ def with_changes(
     """
     base, earlier = ranking.base, [] if ranking.changes is None else ranking.changes.to_batches()
     net = _summed(pa.Table.from_batches([*earlier, *differences], ranking.schema))
-    cancelled, last_rows = [], []
-    for rows in map(base.read, range(len(base.sizes))):
-        cancelled.append(rows.filter(pc.is_in(rows["key"], net["key"])))
-        last_rows += _sort_keys(rows[-1:])
+    keys, cancelled, last_rows = net["key"].combine_chunks(), [], []
+    reading = map(base.read, range(len(base.sizes)))
+    while row_groups := list(islice(reading, ROW_GROUPS_AT_ONCE)):
+        found = pc.is_in(pa.concat_tables(row_groups)["key"], keys)
+        for rows in row_groups:
+            cancelled.append(rows.filter(found[: len(rows)]))
+            found = found[len(rows) :]
+            last_rows.append(_sort_key(rows, -1))
     new = _summed(pa.concat_tables([net, *cancelled]))
     new = new.filter(pc.greater(new["count"], 0)).sort_by(ORDER)
-    ends = map(partial(bisect_right, _sort_keys(new)), last_rows[:-1])
+    ends = (bisect_right(range(len(new)), last, key=partial(_sort_key, new)) for last in last_rows[:-1])
     added = [new[start:stop] for start, stop in pairwise([0, *ends, len(new)])]
     changes = pa.concat_tables(chain(*zip(map(_negated, cancelled), added, strict=True)))
     return replace(
@@ -134,7 +139,9 @@ def with_changes(
 
 def _summed(rows: pa.Table) -> pa.Table:
     names = rows.column_names
-    return rows.group_by("key").aggregate([(name, "sum") for name in names[1:]]).rename_columns(names)
+    return (
+        rows.group_by("key", use_threads=False).aggregate([(name, "sum") for name in names[1:]]).rename_columns(names)
+    )
 
 
 def _negated(rows: Any) -> Any:
@@ -142,5 +149,5 @@ def _negated(rows: Any) -> Any:
     return rows.from_arrays([rows["key"], *map(pc.negate, rows.columns[1:])], rows.column_names)
 
 
-def _sort_keys(rows: pa.Table) -> list[tuple[int, str]]:
-    return list(zip(pc.negate(rows["count"]).to_pylist(), rows["key"].to_pylist(), strict=True))
+def _sort_key(rows: pa.Table, place: int) -> tuple[int, str]:
+    return -rows["count"][place].as_py(), rows["key"][place].as_py()

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from cluster.messages import Message
-from cluster.model import JobKind, JobState, JobStatus, Plan, Retry, StageStatus, TaskId
+from cluster.model import JobState, JobStatus, Plan, Retry, StageStatus, TaskId
 
 LONGEST_TRACEBACK = 8000  # characters; the ledger is read and written at every step
 
@@ -74,10 +74,8 @@ class Ledger:
     """All that the scheduler remembers of one job between steps."""
 
     stages: list[StageLedger]
-    title: str
-    kind: JobKind
+    submitted: JobStatus  # has what never changes, such as the title
     width: int  # workers that the submitter expects, some of which may still be starting
-    created: float
     renewed: float
     ended: float | None = None
     state: JobState = JobState.RUNNING
@@ -91,9 +89,7 @@ class Ledger:
     notices: list[str] = field(default_factory=list)
     failed_starts: FailedStarts = field(default_factory=FailedStarts)
     traceback: str | None = None  # of the latest crash
-    settings: str = ""
     destination: str = ""
-    watched: bool = False
     stopped_seconds: float = 0.0
 
     @classmethod
@@ -105,9 +101,13 @@ class Ledger:
             )
             for stage in plan.stages
         ]
-        ledger = cls(stages, plan.title, plan.kind, width, created=now, renewed=now)
-        ledger.settings, ledger.destination, ledger.watched = plan.settings, plan.destination, plan.watched
-        return ledger
+        submitted = JobStatus(
+            "", JobState.RUNNING, plan.title, plan.kind, (), now, 0, settings=plan.settings, watched=plan.watched
+        )
+        return cls(stages, submitted, width, now, destination=plan.destination)
+
+    def tasks_of(self, stage: int) -> list[TaskId]:
+        return [(stage, index) for index in range(self.stages[stage].tasks)]
 
     def name(self, task: TaskId) -> str:
         stage = self.stages[task[0]]
@@ -125,22 +125,18 @@ class Ledger:
             stages.append(
                 StageStatus(stage.name, stage.tasks, done, len(furthest), stage.attempts, stage.size, size_done)
             )
-        return JobStatus(
+        return replace(
+            self.submitted,
             id=job_id,
             state=self.state,
-            title=self.title,
-            kind=self.kind,
             stages=stages,
-            created=self.created,
-            seconds=(now if self.ended is None else self.ended) - self.created - self.stopped_seconds,
+            seconds=(now if self.ended is None else self.ended) - self.submitted.created - self.stopped_seconds,
             error=self.error,
             retries=[replace(retry, cause=Message(retry.cause)) for retry in self.retries],
             notices=list(map(Message, self.notices)),
             refused=self.refused,
             traceback=self.traceback,
-            settings=self.settings,
             destination=self.destination,
-            watched=self.watched,
             stopped_seconds=self.stopped_seconds,
         )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -53,9 +54,7 @@ def step(ledger: Ledger, events: Iterable[Event], observed: Observation) -> Acti
 
 def bits(mask: int) -> Iterator[int]:
     """Yields the numbers of the bits that are set. Arithmetic on a long mask would copy all of it for each."""
-    digits, number = f"{mask:b}"[::-1], -1
-    while (number := digits.find("1", number + 1)) >= 0:
-        yield number
+    return (one.start() for one in re.finditer("1", f"{mask:b}"[::-1]))
 
 
 class _Step:
@@ -147,7 +146,7 @@ class _Step:
                 return
 
     def give_up_on_failed_starts(self) -> None:
-        """Slow down while attempts end before they start, and fail the job if no worker is likely to do better."""
+        """Slows down while attempts end before they start, and fails the job if no worker is likely to do better."""
         ledger, failed = self.ledger, self.ledger.failed_starts
         if not self._failed_start or self.observed.now < failed.next_round:
             return
@@ -166,12 +165,12 @@ class _Step:
             readers = [other for other in stages if number in other.needs]
             if stage.complete and not (stage.keep or stage.freed) and all(other.complete for other in readers):
                 stage.freed = True
-                self.actions.free += [(number, index) for index in range(stage.tasks)]
+                self.actions.free += self.ledger.tasks_of(number)
         if all(stage.complete for stage in stages):
             self._end(JobState.DONE)
 
     def fill_queue(self) -> None:
-        """Keep only about one task per worker waiting, so that jobs sharing a queue take turns."""
+        """Keeps only about one task per worker waiting, so that jobs sharing a queue take turns."""
         waiting = sum(attempt.worker is None and not attempt.lost for attempt in self.ledger.attempts.values())
         room = max(self.observed.workers, self.ledger.width) + 1 - waiting
         lost = {attempt.task for attempt in self.ledger.attempts.values() if attempt.lost} - self._busy()
@@ -236,25 +235,23 @@ class _Step:
         self._forget_attempts({attempt.task})
 
     def _invalidate(self, tasks: set[TaskId], stages: set[int]) -> None:
-        """Redo tasks whose input has changed, and whatever was made from the output of theirs and of `stages`."""
-        tasks = set(tasks)
+        """Redoes tasks whose input has changed, and whatever was made from the output of theirs and of `stages`."""
         changed = stages | {stage for stage, _ in tasks}
         for number, stage in enumerate(self.ledger.stages):
             if changed.intersection(stage.needs):
                 changed.add(number)
-                tasks.update((number, index) for index in range(stage.tasks))
+                tasks.update(self.ledger.tasks_of(number))
         self._reopen(tasks)
 
     def _reopen(self, tasks: set[TaskId]) -> None:
-        """Make these tasks run again, along with the freed stages that they read."""
-        tasks = set(tasks)
+        """Makes these tasks run again, along with the freed stages that they read."""
         reopened = {stage for stage, _ in tasks}
         for number, stage in reversed(list(enumerate(self.ledger.stages))):
             wanted = number in reopened or any(number in self.ledger.stages[other].needs for other in reopened)
             if wanted and stage.freed:
                 stage.freed = False
                 reopened.add(number)
-                tasks.update((number, index) for index in range(stage.tasks))
+                tasks.update(self.ledger.tasks_of(number))
         for number, index in sorted(tasks):
             stage = self.ledger.stages[number]
             if stage.done >> index & 1:
@@ -332,7 +329,7 @@ class _Step:
         self._record_retry(attempt, cause)
 
     def _decline(self, name: str, notice: str) -> None:
-        """A worker that can't do the task has not attempted it."""
+        """Forgets an attempt whose worker can't do the task, without counting it."""
         self.ledger.stages[self.ledger.attempts[name].task[0]].attempts -= 1
         self._forget(name)
         if notice not in self.ledger.notices:

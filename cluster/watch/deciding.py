@@ -85,7 +85,7 @@ def decide(
         delta.unreached |= scan.unreachable
         delta.passed_over |= scan.passed_over
         if scan.spec.paused:
-            delta.unreached |= {name: why for name, why in unreached.items() if _folder_of(name, scan)}
+            delta.unreached |= {name: why for name, why in unreached.items() if _folder_of(name, scan) is not None}
     # What one input leaves out, another may read.
     passed_over = delta.passed_over | present.links
     delta.passed_over = {name: why for name, why in passed_over.items() if name not in present.names}
@@ -112,7 +112,7 @@ def _decide_absent(
     @cache
     def is_empty(origin: str, folder: str) -> bool:
         files = chain(scans[origin].files.values(), scans[origin].settling.values())
-        return not any(file.size and _lies_in(file.name, folder) for file in files)
+        return not any(file.size and file.name.startswith(folder) for file in files)
 
     @cache
     def paused_files() -> dict[str, str]:
@@ -128,15 +128,15 @@ def _decide_absent(
 
     def out_of_reach(name: str, old: FileRecord, scan: Scan) -> tuple[str, str] | None:
         """Returns the place and the cause, if the file may still exist."""
-        if (folder := _folder_of(name, scan)) and old.mount in away:
+        if (folder := _folder_of(name, scan)) is not None and old.mount in away:
             return old.mount, "its disk is not mounted"
         if name in scan.unreachable and os.path.islink(old.path):
             return None  # the link's target was deleted
         for place in (name, *map(str, PurePath(name).parents)) if scan.unreachable else ():
             if reason := scan.unreachable.get(place):
                 return place, f"can't be reached: {reason.partition(';')[0]}"
-        if folder and not os.path.exists(old.path) and is_empty(old.input, folder):
-            return folder, "it is empty, as if its disk were away"
+        if folder is not None and not os.path.exists(old.path) and is_empty(old.input, folder):
+            return os.path.normpath(folder), "it is empty, as if its disk were away"
         return None
 
     kept = Counter[tuple[str, str]]()
@@ -166,13 +166,10 @@ def _move_key(file: Source | FileRecord, mark: int | str) -> tuple[object, ...]:
 
 
 def _folder_of(name: str, scan: Scan) -> str | None:
-    """Returns the innermost of an input's folders that holds the file of this name."""
-    return max((folder for folder in scan.spec.folders if _lies_in(name, folder)), key=len, default=None)
-
-
-def _lies_in(name: str, folder: str) -> bool:
-    folder = os.path.normpath(folder)
-    return folder == "." or f"{os.path.normpath(name)}/".startswith(os.path.join(folder, ""))
+    """Returns how the names start in the innermost of an input's folders that holds this one, if any does."""
+    folders = (naming.printable(naming.tidy(folder)) for folder in scan.spec.folders)
+    starts = (os.path.join(folder, "").removeprefix("./") for folder in folders)
+    return max(filter(f"{name}/".startswith, starts), key=len, default=None)
 
 
 class _PresentFiles:

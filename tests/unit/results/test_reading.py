@@ -302,7 +302,7 @@ def test_an_open_result_outlives_its_replacement_and_removal():
     assert rows_of(result("books").table()) == total(LETTERS)
     remove_result("books")
     assert not folder_of("books").exists()
-    assert rows_of(old.batches(Rows(), "file")) == by_file(BOOKS)
+    assert rows_of(old.table(by="file")) == by_file(BOOKS)
 
 
 @pytest.mark.parametrize("failing", [(pa, "OSFile"), (pq.ParquetFile, "read_row_group")])

@@ -33,6 +33,7 @@ def apply(writer, change):
 def shrink_limits(patch, home):
     patch.setenv("CLUSTER_HOME", str(home))
     patch.setattr(parquet, "ROW_GROUP_ROWS", 4)
+    patch.setattr(updating, "ROW_GROUPS_AT_ONCE", 2)
     patch.setattr(updating, "FEW_ROWS", 16)
 
 
