@@ -98,13 +98,13 @@ def compare_task(context: TaskContext) -> None:
     documents, buckets = received(context, "group", Topic.MEMBERS, context.index, 2).T
     if not len(documents):
         return
-    sets = received(context, "sets", Topic.SETS, context.index, c.SET_FIELDS)
-    ids, sizes = sets[:, c.DOCUMENT].copy(), sets[:, c.SET_SIZE]
+    ids, text_sizes, is_kept, sizes = received(context, "sets", Topic.SETS, context.index, 4).T.copy()
     heads = received(context, "group", Topic.HEADS, context.index, 2)
     head_buckets, head_ids = heads[heads[:, 0].argsort(kind="stable")].T.copy()
     head_sets, order = ids.searchsorted(head_ids), documents.argsort()
     crowded = _distinct(documents[buckets & 1 == 1])
-    runs, edges, work = _mapped_runs(context), np.append(0, sizes.cumsum()), np.arange(len(ids)).repeat(2)
+    runs, numbers = _mapped_runs(context), np.arange(len(ids))
+    sets = table(sizes.cumsum() - sizes, sizes, is_kept, numbers, numbers)  # each a RunSet
     limit, confirm = Fraction(context.settings.steps.similarity).limit_denominator(), native.load(c.__name__).confirm
     found, pairs = [removals("near", crowded, 0, crowded)], np.empty((_MEMBERS_AT_ONCE * MOST_HEADS, 3), np.int64)
     for start in range(0, len(order), _MEMBERS_AT_ONCE):
@@ -112,10 +112,10 @@ def compare_task(context: TaskContext) -> None:
         some = order[start : start + _MEMBERS_AT_ONCE]
         spans = (head_buckets.searchsorted(buckets[some] >> 1, side) for side in ("left", "right"))
         members = table(ids.searchsorted(documents[some]), *spans)
-        count = confirm(runs, edges, sets, work, members, len(some), head_sets, *limit.as_integer_ratio(), pairs)
+        count = confirm(runs, sets, members, len(some), head_sets, *limit.as_integer_ratio(), pairs)
         later, earlier, shared = pairs[:count].T
         similarity = shared / (sizes[later] + sizes[earlier] - shared)
-        found.append(removals("near", ids[later], sets[later, c.TEXT_SIZE], ids[earlier], similarity))
+        found.append(removals("near", ids[later], text_sizes[later], ids[earlier], similarity))
     rows, outbox = np.concatenate(found), Outbox(context)
     outbox.send(Topic.PAIRS, 0, rows[np.lexsort((rows[:, SOURCE], rows[:, DOCUMENT]))])
     outbox.flush()

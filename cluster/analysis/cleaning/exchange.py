@@ -37,7 +37,7 @@ class Topic(IntEnum):
     MEMBERS = 5  # a document that is not the first of a bucket, and twice that bucket, plus 1 if it is crowded
     HEADS = 6  # a bucket that a task has members of, and one of its first documents
     ORDERS = 7  # a head, and a task that needs its set of runs
-    SETS = 8  # see `kernels.SET_FIELDS`
+    SETS = 8  # a document, its text's bytes, 1 if it has no earlier candidate and so is kept, and its distinct runs
     RUNS = 9  # those of the sets, end to end
     PAIRS = 10  # to the one task that decides: removals that hold if their source is kept
     LINES = 11  # packed Counts

@@ -17,6 +17,7 @@ from cluster.analysis.scores.scoring import KeyTotals, Parts, counts_in
 from cluster.analysis.wildcards import query_words
 from cluster.arguments import checked
 from cluster.errors import UsageError
+from cluster.hashtable.names import Names
 from cluster.inputs.stopwords import load_stopwords
 from cluster.options import CollocationOptions, describe
 from cluster.options.values import checked_value
@@ -108,7 +109,8 @@ class Collocations:
             for totals, chunk in totalled:
                 columns = [chunk.counts, totals[::2].copy(), totals[1::2].copy()]
                 if self._rule.bag:
-                    columns.append(self._is_doubled(chunk).astype(np.int64))
+                    offsets, text = self._words(chunk).keys
+                    columns.append((np.diff(Names().number(text, offsets))[::2] == 0).astype(np.int64))  # a word twice
                 yield from chunk.with_columns(*columns).where(self._wanted(chunk))
 
         chunks = scoring.filtered(with_totals(), self.rows, self._rule)
@@ -140,12 +142,6 @@ class Collocations:
         if self._rule.bag:
             edges, text = edges - np.arange(1, len(edges) + 1) // 2, np.delete(text, spaces)
         return Counts(None, Strings(edges, text), counts)
-
-    def _is_doubled(self, pairs: Counts) -> np.ndarray:
-        import pyarrow.compute as pc
-
-        words, firsts = self._words(pairs).keys.to_arrow(), np.arange(0, 2 * len(pairs), 2)
-        return arrow.booleans_of(pc.equal(*(words.take(arrow.from_numbers(firsts + side)) for side in (0, 1))))
 
     def _wanted(self, pairs: Counts) -> np.ndarray:
         """Applies --min-count and --with."""

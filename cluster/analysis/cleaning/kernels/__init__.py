@@ -5,9 +5,19 @@ similarity.py sketch a document's runs as bands, and compare two documents' sets
 records.py    find repeated lines, and copy records of JSON with the space around them
 """
 
+from cluster.native.structs import Struct, struct
+
 RUN = 5  # words
 MOST_BINS = 128  # in a sketch
 TAG_BITS = 20  # the low bits of a band's key, which tell one text from another
 
-# A set of runs: its document, the bytes of its text, 1 if it has no earlier candidate and so is kept, and its size.
-DOCUMENT, TEXT_SIZE, IS_KEPT, SET_SIZE, SET_FIELDS = range(5)
+
+@struct
+class RunSet(Struct):
+    """One document's set of runs. In the task that compares them, sets go by their numbers."""
+
+    start: int  # of its runs, among those of all the sets
+    size: int
+    is_kept: int  # 1 if it has no earlier candidate
+    compared: int  # the last set that it was compared with, at first itself
+    stop: int  # the first set that it need not be compared with, at first itself

@@ -1,6 +1,7 @@
 """Proposes similar documents by sketches of their runs, and confirms them on the whole sets."""
 
 from cluster.analysis.cleaning import kernels as c
+from cluster.analysis.cleaning.kernels import RunSet
 from cluster.native.language import I64, inline, kernel, mix, routine, shift_right, signed, wrapping_add
 
 _STEP, _SALT = signed(0x9E3779B97F4A7C15), signed(0xE7037ED1A0B428DB)  # any numbers with well mixed bits
@@ -69,31 +70,26 @@ def _count_shared(left: I64, left_size: int, right: I64, right_size: int, differ
 
 
 @kernel
-def confirm(
-    runs: I64, edges: I64, sets: I64, work: I64, members: I64, count: int, heads: I64, least: int, of: int, pairs: I64
-) -> int:
+def confirm(runs: I64, sets: RunSet, members: I64, count: int, heads: I64, least: int, of: int, pairs: I64) -> int:
     """Compares sets with the earlier heads of their buckets, and returns how many pairs share `least` in `of` runs.
 
-    Sets are known by their numbers. A row of `members` has a set, and where its bucket starts and ends in `heads`; a
-    set's rows are adjacent. A row of `pairs` gets the later set, the earlier one, and the runs that they share.
-    `work` has two numbers for each set, at first its own: the last set that it was compared with, and the first that
-    it need not be compared with.
+    A row of `members` has a set, and where its bucket starts and ends in `heads`; a set's rows are adjacent. A row of
+    `pairs` gets the later set, the earlier one, and the runs that they share.
     """
-    found = 0
-    for row in range(count):
-        later = members[3 * row]
-        size = edges[later + 1] - edges[later]
-        for head in range(members[3 * row + 1], members[3 * row + 2]):
-            earlier = heads[head]
-            if earlier >= work[2 * later + 1]:
+    found, differing = 0, 1024 - 1024 * least // of
+    for row in range(0, 3 * count, 3):
+        later = sets + members[row]
+        for head in range(members[row + 1], members[row + 2]):
+            earlier = sets + heads[head]
+            if heads[head] >= later.stop:
                 break
-            if work[2 * earlier] == later:
+            if earlier.compared == members[row]:
                 continue
-            work[2 * earlier], other = later, edges[earlier + 1] - edges[earlier]
-            shared = _count_shared(runs + edges[later], size, runs + edges[earlier], other, 1024 - 1024 * least // of)
-            if shared * of >= least * (size + other - shared):
-                pairs[3 * found], pairs[3 * found + 1], pairs[3 * found + 2] = later, earlier, shared
-                found += 1
-                if sets[c.SET_FIELDS * earlier + c.IS_KEPT]:  # only a still earlier match can change the outcome
-                    work[2 * later + 1] = earlier
-    return found
+            earlier.compared = members[row]
+            shared = _count_shared(runs + later.start, later.size, runs + earlier.start, earlier.size, differing)
+            if shared * of >= least * (later.size + earlier.size - shared):
+                pairs[found], pairs[found + 1], pairs[found + 2] = members[row], heads[head], shared
+                found += 3
+                if earlier.is_kept:  # only a still earlier match can change the outcome
+                    later.stop = heads[head]
+    return found // 3

@@ -6,7 +6,6 @@ from cluster.hashtable.kernels.entries import words_for
 from cluster.native.language import (
     I64,
     U8,
-    U32,
     copy_bytes,
     inline,
     load_word,
@@ -32,57 +31,42 @@ def place_of(words: WordState, word: int) -> int:
 
 
 @inline
-def _hash(word: U8, size: int) -> int:
-    if size > SHORT:
-        return words_for(word, size, SHORT, 0)[0]
-    masks = size_masks() + 4 * size
-    return mix(load_word(word) & masks[0] ^ SALT_A, load_word(word + 8) & masks[1] ^ SALT_B)
-
-
-@inline
-def _join_plain(text: U8, edges: U32, word: int, stop: int, joined: U8, starts: I64, prefixes: I64, base: int) -> int:
-    """Appends tokens for as long as they are short, ASCII and so already normal. Returns the first that is not."""
-    start, prefix, all_masks = starts[word], prefixes[word], size_masks()
-    target = joined + (start & PLACE_BITS)
-    while word < stop:
-        token, size = text + edges[2 * word], edges[2 * word + 1] - edges[2 * word]
-        masks = all_masks + 4 * min(size, SHORT + 1)
-        a, b = load_word(token) & masks[0], load_word(token + 8) & masks[1]
-        # The scanner has folded ASCII, except for a capital that comes just before a byte beyond it.
-        if (a | b | masks[2] | token[size]) & HIGH_BITS:
-            break
-        store_word(target, a)
-        store_word(target + 8, b)
-        target[size] = f.SEPARATOR
-        target, start, word = target + (size + 1), start + size + 1, word + 1
-        starts[word] = start
-        prefixes[word] = prefix = wrapping_add(prefix * base, mix(a ^ SALT_A, b ^ SALT_B))
-    return word
+def _start_of(word: U8, size: int) -> tuple[int, int]:
+    """Returns a word's first sixteen bytes, with zeros after its end."""
+    masks = size_masks() + 4 * min(size, SHORT)
+    return load_word(word) & masks[0], load_word(word + 8) & masks[1]
 
 
 @inline
 def _join(scanner: ScanState, words: WordState) -> None:
+    """Appends the words of the scanner's chunk."""
     text, edges, joined, tokens = scanner.folded, scanner.edges, words.joined, scanner.tokens
-    starts, prefixes, word = words.starts + words.held, words.prefixes + words.held, 0
-    starts[0] = starts[0] & PLACE_BITS | words.text << f.TEXT_SHIFT
-    while True:
-        word = _join_plain(text, edges, word, tokens, joined, starts, prefixes, words.base)
-        if word == tokens:
-            break
-        token, size = text + edges[2 * word], edges[2 * word + 1] - edges[2 * word]
-        target, text_ends = joined + (starts[word] & PLACE_BITS), token[0] == k.TEXT_END
-        if text_ends:
-            target[0] = k.TEXT_END
-        else:
-            size = normalise(token, size, target, scanner.form, words.scratch)
-        starts[word + 1] = starts[word] + size + 1 + (text_ends << f.TEXT_SHIFT)
-        prefixes[word + 1] = wrapping_add(prefixes[word] * words.base, _hash(target, size))
-        target[size], word = f.SEPARATOR, word + 1
+    starts, prefixes, base = words.starts + words.held, words.prefixes + words.held, words.base
+    start = starts[0] = starts[0] & PLACE_BITS | words.text << f.TEXT_SHIFT
+    prefix = prefixes[0]
+    for word in range(tokens):
+        token, target = text + edges[2 * word], joined + (start & PLACE_BITS)
+        size = edges[2 * word + 1] - edges[2 * word]
+        a, b = _start_of(token, size)
+        store_word(target, a)
+        store_word(target + 8, b)
+        # The scanner has folded ASCII, except for a capital that comes just before a byte beyond it.
+        if (a | b | token[size]) & HIGH_BITS or size > SHORT:
+            if token[0] == k.TEXT_END:
+                start += 1 << f.TEXT_SHIFT
+            else:
+                size = normalise(token, size, target, scanner.form, words.scratch)
+                a, b = _start_of(target, size)
+                if size > SHORT:
+                    a = words_for(target, size, SHORT, 0)[0]
+        target[size] = f.SEPARATOR
+        starts[word + 1] = start = start + size + 1
+        prefixes[word + 1] = prefix = wrapping_add(prefix * base, mix(a ^ SALT_A, b ^ SALT_B))
     if scanner.breaks == k.LINE_BREAKS:
         for i in range(tokens + 1):
             if is_on_new_line(scanner.new_lines, edges[2 * i] if i < tokens else scanner.size):
                 joined[(starts[i] & PLACE_BITS) - 1] = f.BREAK
-    words.held, words.text = words.held + tokens, starts[tokens] >> f.TEXT_SHIFT
+    words.held, words.text = words.held + tokens, start >> f.TEXT_SHIFT
 
 
 @inline
