@@ -9,6 +9,7 @@ from __future__ import annotations
 import ctypes
 import threading
 import weakref
+from pathlib import Path
 
 import numpy as np
 
@@ -21,6 +22,10 @@ _UBRK_WORD, _ROOT_LOCALE, _UBRK_DONE = 1, b"", -1
 
 # ICU loads a dictionary when it first meets the script, and until then cuts a run that starts with ー differently.
 _EACH_SCRIPT = "ひらがな 漢字 カタカナ ภาษาไทย ພາສາລາວ ភាសាខ្មែរ မြန်မာစာ"
+
+# Derived by scripts/cjk_pairs.py from ICU's dictionary cjdict, which is copyright Unicode, Inc. and others, and is used
+# under the Unicode License v3: https://www.unicode.org/license.txt
+PAIRS = Path(__file__).with_name("cjk_pairs.bin")
 
 _threads = threading.local()
 
@@ -48,6 +53,7 @@ def start() -> k.SegmenterState:
         error=error,
         units=np.empty(k.LONGEST_RUN, np.uint16),
         places=np.empty(k.LONGEST_RUN, np.uint32),
+        pairs=PAIRS.read_bytes(),
         runs=NameSet(
             entries=np.zeros(k.CACHE_WORDS, np.int64),
             end=ENTRY_WORDS,

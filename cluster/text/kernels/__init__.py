@@ -48,6 +48,7 @@ PADDING = 384  # bytes after a buffer's content that whole-block loads and store
 LONGEST_RUN = 1 << 20  # bytes that ICU may get at once; it takes about ten times as much memory
 CACHE_WORDS = 1 << 21  # for the runs that it has cut
 CACHE_SLOTS = CACHE_WORDS // 2  # never all taken, as a run has five words or more
+PAIR_BITS, PAIR_FACTOR = 21, 0x13C6EF  # of the hash of two characters; the factor is any large odd number
 
 BYTE_TOTALS = 8 * 256  # words of scratch for counting characters
 WORK_WORDS = 5 * BATCH  # and for the front cache
@@ -75,6 +76,7 @@ class SegmenterState(Struct):
     error: int  # and of ICU's error code
     units: U16  # the run that is being cut, in UTF-16
     places: U32  # for each unit, where it starts in the run's bytes
+    pairs: U8  # a bit for each hash of two characters, set if a word of Chinese or Japanese holds them
     runs: NameSet  # each entry is followed by a bit for each byte, set where a word starts
 
 

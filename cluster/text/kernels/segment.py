@@ -1,16 +1,22 @@
-"""Cuts runs of the scripts that have no spaces into words. ICU sees a run alone, and only if it is not in the cache."""
+"""Cuts runs of the scripts that have no spaces into words, by ICU.
+
+A run is first cut between any two characters that no word of the dictionary holds, since ICU is sure to cut there too.
+The parts repeat far more than whole runs do. ICU sees a part alone, and only if it is not in the cache.
+"""
 
 from llvmlite import ir
 
 from cluster.hashtable.kernels import ENTRY_WORDS
 from cluster.hashtable.kernels.entries import fill_index, words_in
-from cluster.hashtable.kernels.names import number_of
+from cluster.hashtable.kernels.names import fetch_name, number_of
 from cluster.native.language import (
     I64,
     INT32,
     U8,
+    U32,
     WORD,
     address_of,
+    below,
     inline,
     primitive,
     routine,
@@ -87,6 +93,26 @@ def _word_starts(segmenter: SegmenterState, run: U8, size: int) -> I64:
 
 
 @inline
+def _is_plain(code: int) -> bool:
+    """Tests for a usual Han character or Hiragana, which ICU cuts by its dictionary alone."""
+    return below(code - 0x4E00, 0x5200) | below(code - 0x3041, 0x56)
+
+
+@inline
+def _part_size(pairs: U8, run: U8, size: int) -> int:
+    """Returns the bytes before the first place that no word can span."""
+    before, place = decode(run)
+    while place < size:
+        code, width = decode(run + place)
+        pair = before * k.PAIR_FACTOR + code & (1 << k.PAIR_BITS) - 1
+        is_apart = _is_plain(before) & _is_plain(code) & (pairs[pair >> 3] >> (pair & 7) & 1 == 0)
+        if is_apart and not traits_of(decode(run + (place + width))[0]) & UNSTABLE:  # or NFKC might join that to it
+            break
+        before, place = code, place + width
+    return place
+
+
+@inline
 def _token_end(masks: I64, start: int) -> int:
     place, ends = start + 1, 0
     while not ends:
@@ -95,23 +121,41 @@ def _token_end(masks: I64, start: int) -> int:
     return place + trailing_zeros(ends)
 
 
+@inline
+def _list_parts(scanner: ScanState, starts: U32, sizes: U32) -> int:
+    """Cuts the runs into parts, and lists those that may have several words. Returns how many, or -1 for a long run."""
+    count, segmenter = 0, scanner.segmenter
+    # Backwards, so that the parts which a run has in later blocks are not taken for runs.
+    for base in range(scanner.size & -BLOCK, -1, -BLOCK):
+        unspaced = has(kinds_in(load_block(scanner.raw + base), scanner.kinds + base), UNSPACED)
+        runs = scanner.masks[base >> 5] & bits(unspaced)
+        while runs:
+            start, runs = base + trailing_zeros(runs), without_lowest(runs)
+            end = _token_end(scanner.masks, start)
+            if end - start > k.LONGEST_RUN:
+                return -1
+            while start < end:
+                size = _part_size(segmenter.pairs, scanner.raw + start, end - start)
+                fetch_name(segmenter.runs, scanner.raw + start, size, False)
+                scanner.masks[2 * (start >> 6)] |= 1 << (start & 63)
+                starts[count], sizes[count] = start, size
+                start, count = start + size, count + (size > _ONE_CHARACTER)
+    return count
+
+
 @routine
 def cut_runs(scanner: ScanState) -> int:
     """Marks in `masks` where the words of each run start. Returns a status."""
     if not scanner.segmenter:
         return k.WANTS_SEGMENTER
-    # Backwards, so that the words which a run gets in later blocks are not taken for runs.
-    for base in range(scanner.size & -BLOCK, -1, -BLOCK):
-        masks = scanner.masks + (base >> 5)
-        runs = masks[0] & bits(has(kinds_in(load_block(scanner.raw + base), scanner.kinds + base), UNSPACED))
-        while runs:
-            shift, runs = trailing_zeros(runs), without_lowest(runs)
-            size = _token_end(masks, shift) - shift
-            if size > k.LONGEST_RUN:
-                return k.RUN_TOO_LONG
-            if size > _ONE_CHARACTER:
-                starts = _word_starts(scanner.segmenter, scanner.raw + (base + shift), size)
-                for i in range((size + 63) >> 6):
-                    masks[2 * i] |= starts[i] << shift
-                    masks[2 * i + 2] |= shift_right(shift_right(starts[i], 1), 63 - shift)
-    return k.DONE
+    starts, sizes = scanner.edges, scanner.edges + scanner.capacity  # the edges are not needed yet
+    count = _list_parts(scanner, starts, sizes)
+    for part in range(count):
+        later = min(part + 8, count - 1)
+        fetch_name(scanner.segmenter.runs, scanner.raw + starts[later], sizes[later], True)
+        words = _word_starts(scanner.segmenter, scanner.raw + starts[part], sizes[part])
+        masks, shift = scanner.masks + 2 * (starts[part] >> 6), starts[part] & 63
+        for i in range((sizes[part] + 63) >> 6):
+            masks[2 * i] |= words[i] << shift
+            masks[2 * i + 2] |= shift_right(shift_right(words[i], 1), 63 - shift)
+    return k.DONE if count >= 0 else k.RUN_TOO_LONG

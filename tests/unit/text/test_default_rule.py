@@ -1,9 +1,11 @@
 """The default rule's joiners, replacements and dictionary cuts."""
 
 import random
+import runpy
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -63,6 +65,18 @@ def test_the_first_run_of_a_process_is_cut_like_later_ones():
     script = "from cluster import options, text; print(*text.words_of('ージョン', options.Rule()))"
     first = subprocess.check_output([sys.executable, "-X", "utf8", "-c", script], encoding="utf-8")
     assert first.split() == reference.cut("ージョン")
+
+
+def test_runs_that_are_cut_in_parts_get_the_words_that_icu_gives_them_whole():
+    chance = random.Random(5)
+    listed = "我们 喜欢 学习 北京 大学生 的 ありがとう ござい ます は か 食べる ファイル 々 ー ﾞ \u3099 ㌀ 𠮷 龥 กิน"
+    text = " ".join("".join(chance.choices(listed.split(), k=chance.randint(1, 30))) for _ in range(1000))
+    assert words_of(text, Rule()) == reference.tokens(text, Rule())
+
+
+def test_the_table_of_pairs_is_that_of_the_dictionary():
+    script = runpy.run_path(str(Path(__file__).parents[3] / "scripts" / "cjk_pairs.py"))
+    assert segmenter.PAIRS.read_bytes() == script["table"]()
 
 
 def test_a_run_is_cut_once_until_the_cache_is_full():
