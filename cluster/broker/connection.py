@@ -56,12 +56,12 @@ def client(url: str) -> redis.Redis:
 
 
 def drop_idle_connections(connection: redis.Redis) -> None:
-    """Close the connections that no thread is using. After a failover they may still lead to the old primary."""
+    """Closes the connections that no thread is using. After a failover they may still lead to the old primary."""
     connection.connection_pool.disconnect(inuse_connections=False)
 
 
 def reconnect_listener(pubsub: Any) -> None:
-    """Make the thread that reads a subscription connect anew. It sends nothing, so it would never notice a failover."""
+    """Makes the thread that reads a subscription connect anew. It sends nothing, so it would not notice a failover."""
     # Unlike `disconnect`, a shutdown is safe while the other thread reads.
     with suppress(AttributeError, OSError):  # it is not connected now
         pubsub.connection._sock.shutdown(socket.SHUT_RDWR)
@@ -143,7 +143,7 @@ class Server:
         return (self.redis if through is None else through).eval(_lua(name), len(keys), *keys, *arguments)
 
     def check(self) -> None:
-        """Refuse at once a server that can't be reached, or on which a count might not be exact."""
+        """Refuses at once a server that can't be reached, or on which a count might not be exact."""
         try:
             info = self.redis.info()
         except AuthenticationError:

@@ -96,14 +96,14 @@ class Queue:
         pipeline.delete(Job.key_for(rq_job))
 
     def failure(self, rq_job: str, worker: str) -> RqFailure:
-        """What RQ knows of a job that it has marked as failed."""
+        """Returns what RQ knows of a job that it has marked as failed."""
         result = Job(rq_job, connection=self.server.redis).latest_result()
         traceback = (result and result.exc_string) or ""
         return RqFailure(worker, explain_failure(traceback), shortened(traceback))
 
     @retrying
     def purge(self, rq_jobs: Sequence[str], *, settle: bool) -> None:
-        """Remove what is left of RQ jobs: those never started, and those whose workers died."""
+        """Removes what is left of RQ jobs: those never started, and those whose workers died."""
         left, deadline = self._existing(rq_jobs), time.monotonic() + SETTLE
         while settle and left and time.monotonic() < deadline:
             time.sleep(0.002)

@@ -165,7 +165,7 @@ class RelayedObject:
 
 @contextmanager
 def relaying(relay: RelayQueue, sources: Callable[[], Mapping[str, Source]]) -> Iterator[None]:
-    """Answer workers' requests from a thread. Only the job's own files are ever served."""
+    """Answers workers' requests from a thread. Only the job's own files are ever served."""
     over = threading.Event()
 
     def serve() -> None:

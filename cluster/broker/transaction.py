@@ -60,7 +60,7 @@ class JobTransaction:
     def transact(
         self, decide: Decide, asked: Sequence[Event] = (), new_plan: Plan | None = None
     ) -> tuple[Ledger, float]:
-        """Read the job, let `decide` move it on, and apply that unless someone else has meanwhile; then try again.
+        """Reads the job, lets `decide` move it on, and applies that. If another master came first, it starts again.
 
         Returns the ledger and the server's time.
         """

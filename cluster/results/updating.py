@@ -115,7 +115,9 @@ def with_changes(
     under the row groups where they apply, so that a reader can still fetch any one row group alone.
     """
     base, earlier = ranking.base, [] if ranking.changes is None else ranking.changes.to_batches()
-    net = _summed(pa.Table.from_batches([*earlier, *differences], ranking.schema))
+    names = ranking.schema.names[1:]  # the count, and any documents
+    net = pa.Table.from_batches([*earlier, *differences], ranking.schema).group_by("key")
+    net = net.aggregate([(name, "sum") for name in names])
     keys, cancelled, last_rows = net["key"].combine_chunks(), [], []
     reading = map(base.read, range(len(base.sizes)))
     while row_groups := list(islice(reading, ROW_GROUPS_AT_ONCE)):
@@ -124,7 +126,10 @@ def with_changes(
             cancelled.append(rows.filter(found[: len(rows)]))
             found = found[len(rows) :]
             last_rows.append(_sort_key(rows, -1))
-    new = _summed(pa.concat_tables([net, *cancelled]))
+    old = pa.concat_tables(cancelled)
+    old = old.take(pc.index_in(keys, old["key"]))
+    sums = (pc.add(net[f"{name}_sum"], old[name].fill_null(0)) for name in names)
+    new = pa.table([keys, *sums], ranking.schema)
     new = new.filter(pc.greater(new["count"], 0)).sort_by(ORDER)
     ends = (bisect_right(range(len(new)), last, key=partial(_sort_key, new)) for last in last_rows[:-1])
     added = [new[start:stop] for start, stop in pairwise([0, *ends, len(new)])]
@@ -134,13 +139,6 @@ def with_changes(
         changes=write_data_file(writer, "ranking", changes),
         changed_rows=tuple(zip(map(len, cancelled), map(len, added), strict=True)),
         distinct=base.rows + len(new) - sum(map(len, cancelled)),
-    )
-
-
-def _summed(rows: pa.Table) -> pa.Table:
-    names = rows.column_names
-    return (
-        rows.group_by("key", use_threads=False).aggregate([(name, "sum") for name in names[1:]]).rename_columns(names)
     )
 
 

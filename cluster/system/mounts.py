@@ -34,7 +34,7 @@ class Mounts:
         return path in self.types or os.path.ismount(path)
 
     def of_file(self, real: str) -> str:
-        """The mount point of a file, given by a path without links. A file can be one itself."""
+        """Returns the mount point of a file, given by a path without links. A file can be one itself."""
         return real if real in self.types else self._at_or_above(real.rpartition("/")[0] or "/")
 
     def may_renumber(self, real: str) -> bool:
