@@ -76,7 +76,7 @@ emulated() {
 case "\$*" in "-P -m cluster.native.compiler cluster."*)
     [ -n "\${EMULATE_COMPILER:-}" ] || PYTHONPATH="$PWD" exec "$compiler" "\$@" --object \$TARGET
 esac
-exec qemu-x86_64 -L $libraries -0 "\$0" "$python" "\$@"
+exec qemu-x86_64 -L $libraries -E LD_LIBRARY_PATH="$folder/python/lib" -0 "\$0" "$python" "\$@"
 END
     chmod +x "$python-emulated"
     [ -x "$bin/python" ] || "$python-emulated" -m venv --without-pip "$folder/venv"

@@ -4,6 +4,7 @@ A byte that --lenient skips is HOLE here. Python's own Unicode may be older than
 characters that this Python knows.
 """
 
+import functools
 import unicodedata
 from collections import Counter
 
@@ -11,6 +12,8 @@ import regex
 from icu4py.breakers import WordBreaker
 
 HOLE = "\udcff"
+
+compiled = functools.cache(regex.compile)  # the module's own cache takes longer than most of these searches
 
 DROPPED = regex.compile(
     r"[\xad\u2060\ufeff\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069\ufe00-\ufe0f\U000e0100-\U000e01ef"
@@ -56,7 +59,7 @@ ATOMS = [
 
 
 def lines(text):
-    return regex.split(r"\r\n|\r|\n", text)
+    return compiled(r"\r\n|\r|\n").split(text)
 
 
 def tokens(text, rule):
@@ -75,15 +78,15 @@ def tokens(text, rule):
         return [piece for part in text.split(HOLE) for piece in regex.findall(PIECES[rule.tokens], part)]
     if rule.pattern is not None:
         parts = [part for line in lines(text) for part in line.split(HOLE)]
-        found = [match[0] for part in parts for match in regex.finditer(rule.pattern, part) if match[0]]
+        found = [match[0] for part in parts for match in compiled(rule.pattern).finditer(part) if match[0]]
     elif rule.tokens == "words":
-        found = regex.findall(preset(rule), visible(text), regex.V1)
+        found = compiled(preset(rule), regex.V1).findall(visible(text))
         words = [word for run, other in found for word in (cut(run) if run else [other])]
         if rule.language in ELIDED:
-            words = [regex.sub(rf"^({elided(rule)})\u02bc$", r"\1'", word) for word in words]
+            words = [compiled(rf"^({elided(rule)})\u02bc$").sub(r"\1'", word) for word in words]
         return [normal_word(word, rule.keep_case, rule.language) for word in words]
     else:
-        found = regex.findall(PRESETS[rule.tokens], text)
+        found = compiled(PRESETS[rule.tokens]).findall(text)
     return found if rule.keep_case else [token.lower() for token in found]
 
 
@@ -99,13 +102,13 @@ def preset(rule):
 
 
 def visible(text):
-    return regex.sub(r"(?<=[\u200c\u200d])[\u200c\u200d]", "", DROPPED.sub("", text))
+    return compiled(r"(?<=[\u200c\u200d])[\u200c\u200d]").sub("", DROPPED.sub("", text))
 
 
 def cut(run):
     list(WordBreaker("ひらがな", ""))  # or ICU may not yet know what to do with ー
     pairs = r"[\p{Hiragana}\p{Katakana}\u1025][\u3099\u309a\u102e]"
-    return list(WordBreaker(regex.sub(pairs, lambda pair: unicodedata.normalize("NFC", pair[0]), run), ""))
+    return list(WordBreaker(compiled(pairs).sub(lambda pair: unicodedata.normalize("NFC", pair[0]), run), ""))
 
 
 def plain_form(match):
@@ -114,8 +117,8 @@ def plain_form(match):
 
 
 def normal_word(word, keep_case, language=None):
-    word = regex.sub(r"[\ufb00-\ufdff\ufe70-\ufefc\uff10-\uffdc]", plain_form, word)
-    word = regex.sub(r"[’‘\u05f3]|(?<=.)[\u02bb\u02bc](?=.)", "'", word).replace("\u05f4", '"')
+    word = compiled(r"[\ufb00-\ufdff\ufe70-\ufefc\uff10-\uffdc]").sub(plain_form, word)
+    word = compiled(r"[’‘\u05f3]|(?<=.)[\u02bb\u02bc](?=.)").sub("'", word).replace("\u05f4", '"')
     word = unicodedata.normalize("NFC", word)
     if language in ("tr", "az") and not keep_case:
         word = word.replace("I", "ı")
@@ -129,16 +132,16 @@ def sentences(text, rule):
     words = []
     for line in lines(text):
         for part in line.split(HOLE):
-            matches = regex.finditer(rule.pattern or preset(rule), part, 0 if rule.pattern else regex.V1)
+            matches = compiled(rule.pattern or preset(rule), 0 if rule.pattern else regex.V1).finditer(part)
             # Each word of a run takes the whole run's span, which leaves nothing between them.
             spans = [m.span() for m in matches if m[0] for _ in (cut(m[1]) if is_default and m[1] else [m[0]])]
             gaps = zip([0, *(end for _, end in spans)], [*(start for start, _ in spans), None], strict=True)
             for (start, end), word in zip(gaps, [*tokens(part, rule), None], strict=True):
-                if regex.search(r"\p{Sentence_Terminal}", part[start:end]):
+                if compiled(r"\p{Sentence_Terminal}").search(part[start:end]):
                     yield words
                     words = []
                 words += [word] if word else []
-        if rule.within_lines or regex.fullmatch(rf"[\p{{White_Space}}{HOLE}]*", line):
+        if rule.within_lines or compiled(rf"[\p{{White_Space}}{HOLE}]*").fullmatch(line):
             yield words
             words = []
     yield words

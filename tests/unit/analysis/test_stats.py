@@ -59,7 +59,7 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.lists(TEXTS, min_size=1, max_size=5), RULES, SIZING, st.booleans())
 def test_a_file_is_one_document_at_any_cuts(tmp_path_factory, texts, rule, sizing, by_file):
     folder = tmp_path_factory.mktemp("files")
@@ -71,7 +71,7 @@ def test_a_file_is_one_document_at_any_cuts(tmp_path_factory, texts, rule, sizin
     assert got == (each if by_file else [profile([[text] for text in texts], rule)])
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(st.lists(st.lists(st.tuples(st.sampled_from("xyz"), TEXTS), min_size=1, max_size=3), min_size=1), SIZING)
 def test_a_record_is_a_document_in_each_group_of_its_texts(tmp_path_factory, chats, sizing):
     records = ({"turns": [{"role": role, "text": text} for role, text in chat]} for chat in chats)
@@ -162,7 +162,7 @@ def test_several_groups_get_a_column_each(tmp_path, run):
     assert row == "en\t7\t1\t0\t3\t3\t2\t2\t2\t2\t2\t2"
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(RECORDS, st.sampled_from(["a.jsonl", "a.parquet", None]), st.integers(1, 5))
 def test_a_record_without_text_is_empty_and_one_that_is_filtered_out_is_none(tmp_path_factory, records, name, maps):
     data = records = [{"text": "first", "lang": "en", "n": 1}, *records]

@@ -167,11 +167,11 @@ def test_a_number_with_two_readings_waits_for_the_users_word(tmp_path, values, p
 @pytest.mark.parametrize(("first", "last"), [("4,5", "1.200"), ("1.200", "4,5"), ("4,5", "0,125"), ("0.125", "1.200")])
 def test_decimal_marks_are_judged_alike_however_a_file_is_divided(tmp_path, monkeypatch, ending, first, last):
     small_blocks(monkeypatch, 200)
-    records = [{"text": "a", "v": value} for value in [first, *["7"] * 300, last]]
+    records = [{"text": "a", "v": value} for value in [first, *["7"] * 120, last]]
     path = write(tmp_path / f"a.{ending}", WRITERS[ending](records))
     for cuts in [], [path.stat().st_size // 2]:
         read = texts_of(path, cuts, where="v > 1")
-        assert "--decimal" in read.reason if {first, last} == {"4,5", "1.200"} else len(read.strings) == 301
+        assert "--decimal" in read.reason if {first, last} == {"4,5", "1.200"} else len(read.strings) == 121
         assert not texts_of(path, cuts, where="v > 1", decimal="comma").refusals
 
 

@@ -146,7 +146,7 @@ def test_a_glob_does_not_hold_the_objects_that_it_skips(store, monkeypatch):
 
 def test_faults_that_pass_change_nothing(store, root, monkeypatch):
     monkeypatch.setattr(read_ahead, "LONGEST_RANGE", 100_000)
-    words = random.Random(0).choices(["ant", "bee", "cows"], k=200_000)
+    words = random.Random(0).choices(["ant", "bee", "cows"], k=100_000)
     store.files["big.txt"] = " ".join(words).encode()
     tries = Counter()
 

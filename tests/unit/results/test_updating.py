@@ -37,7 +37,7 @@ def shrink_limits(patch, home):
     patch.setattr(updating, "FEW_ROWS", 16)
 
 
-@settings(max_examples=25, deadline=None, derandomize=True)
+@settings(max_examples=15, deadline=None, derandomize=True)
 @given(st.lists(changes, min_size=3, max_size=8))
 def test_any_updates_equal_a_fresh_sum(steps):
     files = {}

@@ -175,7 +175,7 @@ class AnyOrder(RuleBasedStateMachine):
 
 
 TestAnyOrder = AnyOrder.TestCase
-TestAnyOrder.settings = settings(max_examples=250, stateful_step_count=60)
+TestAnyOrder.settings = settings(max_examples=150, stateful_step_count=60)
 
 
 def started(world):

@@ -114,18 +114,18 @@ def test_records_in_groups_equal_the_reference(records, rule, memory):
     assert counting.result() == expected_by_group(texts * 2, groups * 2, rule)
 
 
-@pytest.mark.parametrize("memory", [1, config.DEFAULT_MEMORY])
 @pytest.mark.parametrize(
     "rule",
     [*UNIT_RULES, Rule(window=2), Rule(window=3, bag=True, within_lines=True), Rule(window=16), Rule(pattern=".")],
 )
-def test_texts_of_many_chunks_equal_the_reference(rule, memory):
+def test_texts_of_many_chunks_equal_the_reference(rule):
     chance = random.Random(1)
     texts = ["".join(chance.choices(ATOMS, k=size)) for size in [9000, *[0] * (CHUNK + 9), *[3] * 3000, 4000]]
     groups = [f"group {chance.randrange(700)}" for _ in texts]
-    assert Counting(rule, memory=memory).add_texts(texts).result() == reference.count(texts, rule)
-    grouped = Counting(rule, True, memory).add_texts(texts, pa.array(groups, pa.large_string()))
-    assert grouped.result() == expected_by_group(texts, groups, rule)
+    whole, by_group = reference.count(texts, rule), expected_by_group(texts, groups, rule)
+    for memory in 1, config.DEFAULT_MEMORY:
+        assert Counting(rule, memory=memory).add_texts(texts).result() == whole
+        assert Counting(rule, True, memory).add_texts(texts, pa.array(groups, pa.large_string())).result() == by_group
 
 
 @pytest.mark.parametrize("rule", UNIT_RULES[:4], ids=name)
