@@ -123,7 +123,8 @@ newest | beside)
     versions "$@"
     ;;
 x86-avx2)
-    processor=x86-64-v3 && export QEMU_CPU=max
+    # Under QEMU 7.2, the AVX2 code of numpy's argsort leaves arrays unsorted. This turns off only numpy's use of AVX2.
+    processor=x86-64-v3 && export QEMU_CPU=max NPY_DISABLE_CPU_FEATURES=X86_V3
     emulated "$@"
     ;;
 x86-sse)
