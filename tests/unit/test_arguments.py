@@ -88,7 +88,7 @@ def test_every_argument_of_the_api_refuses_what_is_never_right(books):
         (lambda: cluster.count("d", stopwords=["a", 1]), "not one that holds 1"),
         (lambda: cluster.count("d", "e"), "too many positional"),
         (lambda: cluster.count("d", output="a\0"), "`output` takes"),
-        (lambda: list(ROWS.run({"rows": FRAME["d"]})), "a Series is no table"),
+        (lambda: list(ROWS.run({"rows": FRAME["d"]})), "can't convert a Series"),
         (lambda: cluster.count(None), "name a file or folder"),
     ],
 )
