@@ -45,7 +45,7 @@ class Combiner:
 
     def flush(self) -> None:
         if self.table:
-            for sums in _Sums(self.table).unsorted(self._size):
+            for sums in _Sums(self.table).chunks(self._size):
                 self._emit(sums)
             self.table.clear()
 
@@ -62,7 +62,7 @@ class Adder:
 
     def sums(self, chunks: Iterable[Counts]) -> Iterator[Counts]:
         """Yields each key once with its sum, in no order."""
-        return chain.from_iterable(self._summed(chunks, lambda sums: sums.unsorted(self._unsorted_size)))
+        return chain.from_iterable(self._summed(chunks, lambda sums: sums.chunks(self._unsorted_size)))
 
     def ranking(self, chunks: Iterable[Counts], row_filter: RowFilter) -> Iterator[Counts]:
         """Returns the sums that the filter keeps, sorted. It has added up all of `chunks` by then."""
@@ -119,9 +119,6 @@ class _Sums:
     def __len__(self) -> int:
         return len(self._items)
 
-    def unsorted(self, size: int) -> Iterator[Counts]:
-        return self._chunks(self._items, size)
-
     def ranked(self, row_filter: RowFilter, size: int) -> Iterator[Counts]:
         items, spare, groups, top = self._items, self._spare, self._groups, row_filter.state.top
         histogram, work = np.zeros(k.SMALL_COUNT + 1, np.int64), np.empty(k.SORT_WORDS, np.int64)
@@ -133,8 +130,9 @@ class _Sums:
             order = _in_order(groups)
             groups.gather(order, items[:rows], spare)
             rows = kernels().sort_each_group(order, len(order), spare, items, top, work)
-        return self._chunks(items[:rows], size)
+        self._items = items[:rows]
+        return self.chunks(size)
 
-    def _chunks(self, items: np.ndarray, size: int) -> Iterator[Counts]:
+    def chunks(self, size: int) -> Iterator[Counts]:
         append = partial(kernels().export_rows, None if self._groups is None else self._groups.state)
-        return build_listed(append, items, self._groups is not None, self._width, size)
+        return build_listed(append, self._items, self._groups is not None, self._width, size)

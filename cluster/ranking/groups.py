@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import TypeVar
 
-import numpy as np
 import pyarrow as pa
 
 from cluster import arrow
@@ -51,14 +50,10 @@ def split_groups(rows: Columns, by: Sequence[str]) -> Columns:
         return rows
     import pyarrow.compute as pc
 
-    place: int = rows.schema.get_field_index("group")
-    groups = rows["group"]
-    groups = groups.combine_chunks() if isinstance(groups, pa.ChunkedArray) else groups
-    values = _replaced(pc.split_pattern(groups, SEPARATOR).flatten(), [pair[::-1] for pair in reversed(_ESCAPES)])
-    split: list[pa.Array] = [
-        values.take(arrow.from_integers(np.arange(first, len(values), len(by)))) for first in range(len(by))
-    ]
-    columns = [*rows.columns[:place], *split, *rows.columns[place + 1 :]]
+    place, columns = rows.schema.get_field_index("group"), rows.columns
+    lists, unescapes = pc.split_pattern(rows["group"], SEPARATOR), [pair[::-1] for pair in reversed(_ESCAPES)]
+    places = arrow.from_integers(range(len(by)))
+    columns[place : place + 1] = (_replaced(pc.list_element(lists, each), unescapes) for each in places)
     return type(rows).from_arrays(columns, schema=split_schema(rows.schema, by))
 
 
@@ -66,14 +61,13 @@ def split_schema(schema: pa.Schema, by: Sequence[str]) -> pa.Schema:
     """Names a column after each of several --by, in place of `group`. A name that is taken gets `by_` before it."""
     if len(by) < 2:
         return schema
-    place, taken, names = schema.get_field_index("group"), {*_RESERVED, *schema.names}, list[str]()
-    for name in by:
+    place, taken = schema.get_field_index("group"), {*_RESERVED, *schema.names}
+    for later, name in enumerate(by, place + 1):
         while name in taken:
             name = f"by_{name}"
         taken.add(name)
-        names.append(name)
-    fields = list(schema)
-    return pa.schema([*fields[:place], *(fields[place].with_name(name) for name in names), *fields[place + 1 :]])
+        schema = schema.insert(later, schema.field(place).with_name(name))
+    return schema.remove(place)
 
 
 def _replaced(values: pa.Array, pairs: Sequence[tuple[str, str]]) -> pa.Array:

@@ -48,14 +48,8 @@ class RowFilter:
                 if chunk.groups.at(0) != group:
                     state.kept = 0
                 group = chunk.groups.at(len(chunk) - 1)
-            yield from _kept(state, chunk)
+            rows = np.empty(len(chunk), np.uint32)
+            kept = kernels().filter_rows(state, chunk.view, rows)
+            yield from [chunk] if kept == len(chunk) else chunk.take(rows[:kept])
             if not chunk.groups and (state.kept == state.top or chunk.counts[-1] < state.min_count):
                 return
-
-
-def _kept(row_filter: FilterState, chunk: Counts) -> Iterable[Counts]:
-    tests_rows = row_filter.top != NO_TOP or row_filter.stop_words or row_filter.min_documents
-    if not tests_rows and chunk.counts.min() >= row_filter.min_count:
-        return [chunk]
-    rows = np.empty(len(chunk), np.uint32)
-    return chunk.take(rows[: kernels().filter_rows(row_filter, chunk.view, rows)])

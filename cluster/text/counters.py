@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import cast
 
 import numpy as np
@@ -145,21 +145,18 @@ class KeyCounter:
             items = spare
         scratch, size = scratch_for(self.table.state.longest_key), self._batch_bytes
         while rows := min(len(items), _BATCH_ROWS):
-            columns, counts = {}, np.empty(rows, np.int64)
+            groups, keys, counts = StringBuilder(rows, size), StringBuilder(rows, size), np.empty(rows, np.int64)
             if names:
-                groups = columns["group"] = StringBuilder(rows, size)
                 self._kernels.export_groups(names.state, items, rows, groups.state)
                 rows = len(groups)
-            keys = columns["key"] = StringBuilder(rows, size)
             self._kernels.export_keys(self._form, scratch, items, rows, keys.state, counts)
-            if len(keys):
-                *arrays, raw = (column.to_arrow().slice(0, len(keys)) for column in columns.values())
-                named = pa.RecordBatch.from_arrays([*arrays, self._scanner.tokenizer.restore(raw)], list(columns))
-                for batch in self._rows(named, counts[: len(keys)], items):
-                    self._emit(batch)
-            items = items[len(keys) :]
-            size = max(self._batch_bytes, *(column.state.wanted_bytes for column in columns.values()))
+            if rows := len(keys):
+                named = pa.RecordBatch.from_arrays([self._scanner.tokenizer.restore(keys.to_arrow())], ["key"])
+                if names:
+                    named = named.add_column(0, "group", groups.to_arrow().slice(0, rows))
+                self._emit_rows(named, counts[:rows], items)
+            items, size = items[rows:], max(self._batch_bytes, groups.state.wanted_bytes, keys.state.wanted_bytes)
 
-    def _rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> Iterator[pa.RecordBatch]:
-        """Yields the rows to emit for some groups and keys, given the first word of their entries and their items."""
-        yield keys.append_column("count", arrow.from_numbers(sums))
+    def _emit_rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> None:
+        """Emits the rows of some groups and keys, given the first word of their entries and their items."""
+        self._emit(keys.append_column("count", arrow.from_numbers(sums)))

@@ -73,8 +73,7 @@ class TextCounter:
     def add_texts(self, data: bytes | memoryview, offsets: np.ndarray, groups: pa.Array | None = None) -> None:
         self.end_text()
         if self._keys and self._grouped:
-            if groups is None or len(groups) < len(offsets) - 1:
-                raise ValueError("each text needs a group")
+            assert groups is not None
             self._keys.name_groups(*arrow.trimmed_buffers_of(groups))
         if self._has_model:
             offsets = self._count_long_texts(memoryview(data), offsets)

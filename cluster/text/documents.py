@@ -5,7 +5,7 @@ docs/architecture.md says why that is exact.
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -92,7 +92,7 @@ class DocumentCounter(KeyCounter):
         if self._documents:
             self._first = self._current()
 
-    def _rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> Iterator[pa.RecordBatch]:
+    def _emit_rows(self, keys: pa.RecordBatch, sums: np.ndarray, items: np.ndarray) -> None:
         seen, last = np.empty(len(sums), np.int64), self._current()
         self._kernels.list_documents(items, len(seen), seen)
         counts, documents = sums & _LOW_HALF, sums >> 32
@@ -105,8 +105,8 @@ class DocumentCounter(KeyCounter):
             documents[shared] -= 1
             if len(shared):
                 ones = np.ones(len(shared), np.int64)
-                yield _with_numbers(keys.take(arrow.from_numbers(shared)), ones, id * ones)
-        yield _with_numbers(keys, counts, documents)
+                self._emit(_with_numbers(keys.take(arrow.from_numbers(shared)), ones, id * ones))
+        self._emit(_with_numbers(keys, counts, documents))
 
     def _current(self) -> tuple[int, int]:
         """Returns the number and the id of the latest document."""

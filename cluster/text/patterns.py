@@ -93,7 +93,7 @@ class Matcher:
     def _whole_matches(
         self, line: str, start: None, stop: None, overlapped: bool, concurrent: bool, timeout: float | None = None
     ) -> list[str]:
-        """As `findall` without groups, and with the same arguments."""
+        """Lists whole matches, for a pattern with groups or a reversed one. It takes the arguments of `findall`."""
         return self._listed(line, self._compiled.finditer(line, start, stop, overlapped, concurrent, False, timeout))
 
     def _find_within(self, line: str, allowance: float) -> tuple[list[str], float]:

@@ -21,7 +21,7 @@ from cluster.text.dfa.syntax import (
     Repetition,
     Unsupported,
 )
-from cluster.text.kernels import CODES, EDGE
+from cluster.text.kernels import CODES
 
 # These keep the building to some tenths of a second.
 MOST_NFA_STATES, MOST_SETS, MOST_CLASSES, MOST_STEPS = 2000, 64, 256, 500_000
@@ -137,19 +137,17 @@ def _classes(patterns: Sequence[str], alphabet: str | None) -> tuple[np.ndarray,
     if len(patterns) > MOST_SETS:
         raise Unsupported
     everything = alphabet or np.arange(CODES, dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    changes = {0: 0, 10: 0, 11: 0, 13: 0, 14: 0}  # a bit for each set that begins or ends at the code point
+    held = np.zeros(len(everything), np.uint64)  # for each character, a bit for each set that holds it
     for bit, pattern in enumerate(patterns):
         for run in regex.finditer(pattern + "+", everything):
-            for edge in run.span():
-                changes[edge] = changes.get(edge, 0) ^ 1 << bit
-    starts, held, numbers, stretches = sorted(changes), 0, {0: EDGE}, []
-    for start in starts:
-        held ^= changes[start]
-        stretches.append(EDGE if start in (10, 13) and not alphabet else numbers.setdefault(held, len(numbers)))
-    if len(numbers) > MOST_CLASSES:
+            held[run.start() : run.end()] |= 1 << bit
+    if not alphabet:
+        held[list(b"\r\n")] = 0
+    kinds = sorted({0, *held[np.append(True, held[1:] != held[:-1])].tolist()})  # the first is EDGE
+    if len(kinds) > MOST_CLASSES:
         raise Unsupported
-    members = [frozenset(each for bit, each in enumerate(patterns) if held >> bit & 1) for held in numbers]
-    return np.repeat(np.array(stretches, np.uint8), np.diff([*starts, len(everything)])), members
+    members = [frozenset(each for bit, each in enumerate(patterns) if kind >> bit & 1) for kind in kinds]
+    return np.searchsorted(np.array(kinds, np.uint64), held).astype(np.uint8), members
 
 
 def _bytes_of(classes: np.ndarray, chosen: np.ndarray, first_high: int) -> np.ndarray:
