@@ -120,7 +120,7 @@ def _decoded(stream: Iterable[pa.Table]) -> Iterator[pa.RecordBatch]:
     """Yields the same rows in small batches with no dictionaries or views, some of which Parquet can't take."""
     for table in stream:
         for batch in filter(None, table.to_batches()):
-            yield from map(columnar.plain, columnar.parts_of(batch, ROW_GROUP // 4, 1))
+            yield from map(columnar.plain, columnar.parts_of(batch, ROW_GROUP // 2, 1))
 
 
 def _spooled(stream: Iterator[pa.RecordBatch], schema: pa.Schema, name: str, path: Path) -> Source:
