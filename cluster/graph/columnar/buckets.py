@@ -30,9 +30,9 @@ def buckets_of(batch: Batch, by: Sequence[str], buckets: int) -> np.ndarray:
     return hashes
 
 
-def split(batch: Batch, buckets: np.ndarray) -> Iterator[tuple[int, Batch]]:
-    """Yields each bucket that gets rows, with those rows in order."""
-    order, edges = grouping.gather(buckets, int(buckets.max()) + 1)
+def split(batch: Batch, by: Sequence[str], buckets: int, among: int = 1) -> Iterator[tuple[int, Batch]]:
+    """Yields each bucket that gets rows, with those rows in order. The batch may be one `among` earlier buckets."""
+    order, edges = grouping.gather(buckets_of(batch, by, among * buckets) % buckets, buckets)
     for bucket in np.flatnonzero(np.diff(edges)).tolist():
         yield bucket, batches.take(batch, order[edges[bucket] : edges[bucket + 1]])
 

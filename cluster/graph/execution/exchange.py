@@ -10,7 +10,7 @@ import numpy as np
 from cluster import arrow
 from cluster.graph.columnar import batches, packing
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.buckets import buckets_of, split
+from cluster.graph.columnar.buckets import split
 from cluster.graph.execution.schemas import Schemas, StepSchema, naming_step
 from cluster.graph.operators.base import OTHERS
 from cluster.graph.operators.sorting import PLACE
@@ -72,7 +72,7 @@ class Writer:
                 return
             self.size += batches.weight(batch)
             if channel.by:
-                scatter(context, channel, batch, buckets_of(batch, channel.by, channel.buckets))
+                scatter(context, channel, split(batch, channel.by, channel.buckets))
                 return
         if channel.sort:
             batch = batches.with_column(batch, PLACE, arrow.from_integers(self._place + np.arange(len(batch))))
@@ -81,8 +81,8 @@ class Writer:
         emit(context, channel.partition(context.index * channel.buckets // self._spec.tasks), batch)
 
 
-def scatter(context: TaskContext, channel: Channel, batch: Batch, buckets: np.ndarray) -> None:
-    for bucket, part in split(batch, buckets):
+def scatter(context: TaskContext, channel: Channel, parts: Iterable[tuple[int, Batch]]) -> None:
+    for bucket, part in parts:
         emit(context, channel.partition(bucket), part)
 
 

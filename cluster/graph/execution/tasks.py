@@ -9,14 +9,13 @@ from typing import Any
 
 from cluster.graph.columnar import batches, packing
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.buckets import buckets_of
+from cluster.graph.columnar.buckets import split
 from cluster.graph.execution import exchange
 from cluster.graph.execution.exchange import Channel, Writer
 from cluster.graph.execution.flow import Flow, StepBatches
 from cluster.graph.execution.schemas import naming_step
 from cluster.graph.operators.mappers import Tokenizer
 from cluster.graph.operators.reducers import whole_groups
-from cluster.graph.operators.sorting import PLACE
 from cluster.graph.planner import shipping
 from cluster.graph.planner.routing import Route, choose_route
 from cluster.graph.planner.staging import StageSpec
@@ -68,10 +67,8 @@ class _Task:
         for channel, routed in zip(spec.incoming, spec.routed, strict=True) if buckets else ():
             boundaries = channel.sort and action.boundaries(self._load(channel, [spec.tasks]), buckets)
             for batch in self._chunks(channel):
-                places = (
-                    action.ranges_of(batch, boundaries) if channel.sort else buckets_of(batch, action.keys, buckets)
-                )
-                exchange.scatter(self.context, routed, batches.without(batch, [PLACE]), places)
+                parts = action.ranges(batch, boundaries) if channel.sort else split(batch, action.keys, buckets)
+                exchange.scatter(self.context, routed, parts)
 
     def join(self) -> None:
         spec, index, (buckets, side, stride) = self.spec, self.context.index, self._route()

@@ -13,7 +13,7 @@ import numpy as np
 from cluster.arguments import checked
 from cluster.graph.columnar import batches
 from cluster.graph.columnar.batches import Batch
-from cluster.graph.columnar.buckets import buckets_of, split
+from cluster.graph.columnar.buckets import split
 from cluster.graph.columnar.grouping import gather, group
 from cluster.graph.columnar.records import Record, batched, to_records
 from cluster.graph.columnar.store import BatchStore
@@ -178,7 +178,7 @@ def whole_groups(
     if count >= REDUCED_BUDGETS and reducer.keys:
         store, members = BatchStore(memory=STORED_BUDGETS * budget), defaultdict(list)
         for batch in batches.chunks(records, budget):
-            for number, rows in split(batch, buckets_of(batch, reducer.keys, buckets * count) % count):
+            for number, rows in split(batch, reducer.keys, count, buckets):
                 members[number].append(len(store))
                 store.add(rows)
         parts = [map(store.__getitem__, indexes) for indexes in members.values()]

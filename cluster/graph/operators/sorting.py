@@ -43,11 +43,12 @@ class Sort(Gatherer):
         """Returns the keys that lie between `ranges` equal parts of the samples."""
         return batches.take(samples, self._sorted_rows(samples)[np.arange(1, ranges) * len(samples) // ranges])
 
-    def ranges_of(self, batch: Batch, boundaries: Batch) -> np.ndarray:
+    def ranges(self, batch: Batch, boundaries: Batch) -> Iterator[tuple[int, Batch]]:
+        """Yields each range that gets rows, with those rows. They are sorted, which makes the last sort quicker."""
         order = self._sorted_rows(batches.concat([each.select([*self.keys, PLACE]) for each in (batch, boundaries)]))
-        ranges = np.empty(len(order), np.int64)
-        ranges[order] = np.cumsum(order >= len(batch))
-        return ranges[: len(batch)]
+        for number, rows in enumerate(np.split(order, np.flatnonzero(order >= len(batch)))):
+            if len(rows := rows[rows < len(batch)]):
+                yield number, batches.take(batch.drop_columns(PLACE), rows)
 
     def _sorted_rows(self, batch: Batch) -> np.ndarray:
         return sorted_rows(batch, {**self.order, PLACE: False})
