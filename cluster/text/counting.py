@@ -101,7 +101,7 @@ class TextCounter:
     def _count_long_texts(self, data: memoryview, offsets: np.ndarray) -> np.ndarray:
         """Counts as far as the last cut of the last long text, a part at a time. Returns the offsets of the rest."""
         offsets, done = offsets.copy(), 0
-        for text in np.flatnonzero(np.diff(offsets) > _PART):
+        for text in np.flatnonzero(np.diff(offsets) > _PART).tolist():
             self._scanner.run(data, offsets[done : text + 1], k.TEXT_END, self._counter.step)
             while cut := self.next_cut(rest := data[offsets[text] : offsets[text + 1]], _PART, len(rest)):
                 self._count_part(rest[:cut])

@@ -10,12 +10,29 @@ from cluster import config, native
 from cluster.errors import Unreadable
 from cluster.native.structs import address
 from cluster.options import Rule
-from cluster.options.languages import ELIDED_WORDS
+from cluster.options.languages import DOTLESS_LANGUAGES, ELIDED_WORDS
 from cluster.text import kernels as k
 from cluster.text import segmenter
 from cluster.text.builder import scratch_for
 from cluster.text.sink import CUT_CONTEXT
-from cluster.text.tokenizers import Data, TextTokenizer, tokenizer_for
+from cluster.text.tokenizers import Data, PatternTokenizer, PresetTokenizer, Splitter, TextTokenizer
+
+_PRESETS = {"words": k.WORDS, "alnum": k.ALNUM, "letters": k.LETTERS, "whitespace": k.WHITESPACE}
+
+
+def tokenizer_for(rule: Rule) -> TextTokenizer:
+    if rule.count != "words":
+        return PresetTokenizer(k.LINES if rule.count == "lines" else k.CHARS, 0)
+    if rule.tokenizer is not None:
+        from cluster.text.model.tokens import ModelTokenizer
+
+        return ModelTokenizer(rule.tokenizer, within_lines=rule.within_lines)
+    if rule.is_pieces:
+        return Splitter(rule.tokens)
+    form = 0 if rule.keep_case else k.LOWER | (k.DOTLESS if rule.language in DOTLESS_LANGUAGES else 0)
+    if rule.pattern is not None:
+        return PatternTokenizer(rule, form)
+    return PresetTokenizer(_PRESETS[rule.tokens], form | (k.COMPOSE if rule.tokens == "words" else 0))
 
 
 class Scanner:

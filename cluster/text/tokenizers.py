@@ -1,8 +1,8 @@
 """The tokenizers, which say what a text's tokens are and where the text may be cut.
 
 All of them end in the scanning kernel. One that the kernel can't run finds its tokens in `prepare`, and passes them on
-with HOLE bytes between them, as `PatternTokenizer` does. To add one, name it in `tokenizer_for`, and give
-tests/unit/text/test_tokenizers.py a rule that uses it.
+with HOLE bytes between them, as `PatternTokenizer` does. To add one, name it in `scanner.tokenizer_for`, and
+give tests/unit/text/test_tokenizers.py a rule that uses it.
 """
 
 from __future__ import annotations
@@ -14,13 +14,11 @@ import pyarrow as pa
 
 from cluster import arrow, native
 from cluster.options import Rule
-from cluster.options.languages import DOTLESS_LANGUAGES
 from cluster.text import kernels as k
 from cluster.text.sink import CUT_CONTEXT
 
 Data = bytes | memoryview | np.ndarray
 
-_PRESETS = {"words": k.WORDS, "alnum": k.ALNUM, "letters": k.LETTERS, "whitespace": k.WHITESPACE}
 
 # A line end would end a token in the kernel, so a piece holds bytes that UTF-8 never uses instead.
 HIDDEN, SHOWN = bytes.maketrans(b"\r\n", b"\xc0\xc1"), bytes.maketrans(b"\xc0\xc1", b"\r\n")
@@ -42,21 +40,6 @@ class TextTokenizer(Protocol):
     def restore(self, keys: pa.Array) -> pa.Array:
         """Returns the kernel's keys as users see them, where `prepare` had to write tokens otherwise."""
         return keys
-
-
-def tokenizer_for(rule: Rule) -> TextTokenizer:
-    if rule.count != "words":
-        return PresetTokenizer(k.LINES if rule.count == "lines" else k.CHARS, 0)
-    if rule.tokenizer is not None:
-        from cluster.text.model.tokens import ModelTokenizer
-
-        return ModelTokenizer(rule.tokenizer, within_lines=rule.within_lines)
-    if rule.is_pieces:
-        return Splitter(rule.tokens)
-    form = 0 if rule.keep_case else k.LOWER | (k.DOTLESS if rule.language in DOTLESS_LANGUAGES else 0)
-    if rule.pattern is not None:
-        return PatternTokenizer(rule, form)
-    return PresetTokenizer(_PRESETS[rule.tokens], form | (k.COMPOSE if rule.tokens == "words" else 0))
 
 
 class PresetTokenizer(TextTokenizer):

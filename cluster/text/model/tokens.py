@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from os import PathLike
 
@@ -14,7 +14,6 @@ from cluster.hashtable.kernels import SLACK
 from cluster.hashtable.names import Names
 from cluster.options.tokenizer_file import TokenizerFile
 from cluster.text import kernels as k
-from cluster.text.counters import Emit
 from cluster.text.model import kernels
 from cluster.text.model.encoder import END, encoder_for
 from cluster.text.model.kernels import LINE_END
@@ -111,7 +110,7 @@ class PieceTokenizer(ModelTokenizer):
 
     prepare = ModelTokenizer._mark_pieces
 
-    def encoding(self, emit: Emit) -> Emit:
+    def encoding(self, emit: Callable[[pa.RecordBatch], None]) -> Callable[[pa.RecordBatch], None]:
         """Returns a function that takes counts of pieces, and passes the counts of their tokens to `emit`."""
 
         def encode(pieces: pa.RecordBatch) -> None:

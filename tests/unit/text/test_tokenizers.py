@@ -7,9 +7,10 @@ import pytest
 
 from cluster import arrow
 from cluster.options import PIECE_RULES, PRESETS, Rule
+from cluster.text.scanner import tokenizer_for
 from cluster.text.sink import CUT_CONTEXT
 from cluster.text.strings import list_tokens
-from cluster.text.tokenizers import TextTokenizer, tokenizer_for
+from cluster.text.tokenizers import TextTokenizer
 from tests.support import models, reference
 
 RULES = {
