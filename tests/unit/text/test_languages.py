@@ -10,7 +10,7 @@ import cluster
 from cluster import text
 from cluster.options import Rule
 from cluster.results.folders import CATALOGUE, folder_of
-from cluster.text.tokenizers import tokenizer_for
+from cluster.text.scanner import tokenizer_for
 from tests.support import reference
 from tests.support.stored import rows_of
 

@@ -10,8 +10,8 @@ import cluster
 from cluster import arrow
 from cluster.options import PIECE_RULES, Rule
 from cluster.text.pieces import PATTERNS
+from cluster.text.scanner import tokenizer_for
 from cluster.text.strings import list_tokens
-from cluster.text.tokenizers import tokenizer_for
 from tests.support import models, reference
 
 ATOMS = [
