@@ -85,7 +85,7 @@ def test_a_stored_result_keeps_its_language_and_adds_up_only_with_its_like(tmp_p
         ("homme", 3),
         ("l'", 3),
     ]
-    with pytest.raises(cluster.UsageError, match=r"french \(words, language fr\) and plain .* different rules"):
+    with pytest.raises(cluster.UsageError, match=r"french \(words, language fr.*\) and plain .* different rules"):
         cluster.sum_results("both", ["french", "plain"])
 
 
