@@ -18,7 +18,7 @@ def test_a_stopped_profile_is_resumed_or_cancelled_and_a_matrix_uses_the_same_wo
         waiting.send_signal(signal.SIGINT)
         jobs.append(shell.finish(waiting, 130).stderr.partition("`cluster resume ")[2].split()[0])
     listed = {(job["kind"], job["state"], job["title"]) for job in shell.status(*url)["jobs"]}
-    assert listed == {("stats", "stopped", "stats d missing")}
+    assert listed == {("stats", "stopped", "stats d, missing")}
     shell.run("cancel", jobs[0], *url)
 
     server.worker()

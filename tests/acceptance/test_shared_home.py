@@ -1,7 +1,6 @@
 """Hosts that share CLUSTER_HOME leave each other alone, and piped text lasts just as long as its job."""
 
 import fcntl
-import json
 import os
 import signal
 import subprocess
@@ -52,12 +51,12 @@ def test_down_signals_no_process_but_the_servers(shell):
     private, bystander = PrivateServer(), shell.start("sleep", "100", start_new_session=True)
     state = private.keep(0)
     private.wait_until_ready(state)
-    (private.folder / "state.json").write_text(json.dumps(state._replace(pid=bystander.pid)._asdict()))
+    private._write(state._replace(pid=bystander.pid))  # at once, since the supervisor keeps reading it
     try:
         assert "can't be seen from here" in shell.run("down", status=1).stderr
         assert bystander.poll() is None
     finally:
-        (private.folder / "state.json").write_text(json.dumps(state._asdict()))
+        private._write(state)
     # A Redis that has outlived its supervisor is still known for ours.
     [redis] = descendants(state.pid)
     os.kill(state.pid, signal.SIGKILL)
