@@ -16,7 +16,7 @@ from cluster.jobs.search import Search
 from cluster.options import Reading
 from cluster.runtime.spools import Spool
 from cluster.system import mounts
-from cluster.watch.deciding import FileRecord, ScannedInput, decide, signatures
+from cluster.watch.deciding import FileRecord, decide, signatures
 from cluster.watch.pipeline import InputSpec
 from cluster.watch.scanning import Scan
 from tests.support.watching import write
@@ -173,6 +173,6 @@ def test_a_watch_tells_renumbering_from_renaming_among_files_that_look_alike(fil
         )
         for name, inode in {"a": 1, "b": 2}.items()
     }
-    scan = Scan({name: renumbered(model, n)._replace(name=name, path=known[name].path) for name, n in inodes.items()})
-    work = decide(known, {}, {"in": ScannedInput(InputSpec(folders=(".",), base=os.getcwd()), scan)})
+    files = {name: renumbered(model, n)._replace(name=name, path=known[name].path) for name, n in inodes.items()}
+    work = decide(known, {}, {"in": Scan(InputSpec(folders=(".",), base=os.getcwd()), files)}, ())
     assert [source.name for source in work.count.get("in", [])] == recounted
