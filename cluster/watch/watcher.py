@@ -143,6 +143,7 @@ class Watcher:
     def _serve(self, once: bool) -> list[Refusal]:
         from cluster.runtime.runners import connect
 
+        self._updaters = {}  # those of an earlier run have let go of their results
         with ExitStack() as stack:
             stack.callback(self._release)
             status_file = stack.enter_context(closing(StatusFile()))
@@ -256,7 +257,8 @@ class Watcher:
     def _release(self) -> None:
         """Ends the scans, and unlocks each result once its update has ended."""
         self._follow("")
-        for name, writer in self._writers.items():
+        while self._writers:
+            name, writer = self._writers.popitem()
             if name in self._updaters and (running := self._updaters[name].running):
                 running.add_done_callback(writer.__exit__)
             else:

@@ -426,6 +426,14 @@ def test_a_watched_result_of_format_1_is_taken_up(watcher):
     assert stored("watched") == expected("texts")
 
 
+def test_one_watcher_can_catch_up_again(watcher):
+    reused = watcher().watch("data", "w")
+    reused.catch_up()
+    write("data/c.txt", "a new owl")
+    assert reused.catch_up() == []
+    assert stored("w") == expected("data")
+
+
 def test_a_watched_result_of_rule_version_1_stays_until_it_is_counted_again(watcher, monkeypatch):
     write("texts/a.txt", "U.S. owl")
     with monkeypatch.context() as patch:
