@@ -95,7 +95,8 @@ class GraphRun:
             splits[step.id] = cut if self._sizing.maps else localize(program, step, cut, self._budget)
         functions = [step.action.function.call for step in program.values() if step.action.function]
         with shipping.sending_source(functions, neighbours=same_host):
-            stages, outputs, working = staging.stage(program, splits, workers, self._budget, self._sizing.reducers)
+            stages, channels, working = staging.stage(program, splits, workers, self._budget, self._sizing.reducers)
+        outputs = {name: channels[name] for name in self._outputs}  # in the user's order
         picture = json.dumps(formats.nodes_of(self._outputs, working))
         return GraphJob(Reading(), self._sizing, list(self._inputs), outputs, picture, stages)
 

@@ -277,3 +277,9 @@ def test_a_function_that_cant_travel_is_named():
     lock = threading.Lock()
     with pytest.raises(UsageError, match=r"step 2 \(map Filter\(lambda\)\) can't be sent to workers: .*lock"):
         plan_of(ROWS.map(Filter(lambda record: lock)))
+
+
+def test_the_results_come_in_the_order_of_the_outputs():
+    rows = Graph.input("rows")
+    graphs = {"sorted": rows.sort("k"), "given": rows}
+    assert list(run(graphs, {"rows": [{"k": 1}]}, threads=1)) == list(graphs)
