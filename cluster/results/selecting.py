@@ -305,9 +305,12 @@ def require_same_rule(one: Snapshot, other: Snapshot) -> None:
         rule = describe(replace(snapshot.catalogue.rule, documents=False))
         return f"{snapshot.name} ({rule}, version {snapshot.catalogue.rule_version})"
 
-    outdated = [each.name for each in (one, other) if not each.catalogue.has_current_rule()]
-    again = f"count {' and '.join(outdated)} again\0, with `cluster submit --replace` or by starting its watch\0"
+    way_out = "count one again like the other"
+    if one.catalogue.counted_by(alike, one.catalogue.rule_version):  # only the versions differ
+        outdated = " and ".join(each.name for each in (one, other) if not each.catalogue.has_current_rule())
+        how = "`cluster count PATH --name NAME --replace` and the same options, or by starting its watch"
+        way_out = f"count {outdated} again\0, with {how}\0"
     raise UsageError(
         f"{described(one)} and {described(other)} were counted by different rules, so they can't be added or compared; "
-        + (again if outdated else "count one again like the other")
+        + way_out
     )

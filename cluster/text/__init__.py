@@ -17,13 +17,16 @@ if TYPE_CHECKING:
 RULE_VERSION = f"2+icu{ICU_VERSION}"  # of the default rule
 _OTHER_RULES_VERSION = "1"
 
+# All that can make a pattern consult Unicode's tables: an escape that may be a class, a flag, or a POSIX class.
+_USES_UNICODE = r"\\(?![nrtxuU])[a-zA-Z]|\(\?[a-zA-Z]|\[:"
+
 # These load on first use, so that asking for RULE_VERSION imports neither Arrow nor numpy.
 _LAZY = {"char_class", "first_bad_byte", "lower", "tidy", "token_counts", "tokenize", "words_of"}
 
 
 def rule_version(rule: Rule) -> str:
     """Returns the version under which this release counts by a rule."""
-    if rule.tokenizer or rule.pattern is not None:
+    if rule.tokenizer or re.search(_USES_UNICODE, rule.pattern or ""):
         return f"{_OTHER_RULES_VERSION}+{_library_version(bool(rule.tokenizer))}"
     return RULE_VERSION if rule.has_plain_words and rule.tokens == "words" else _OTHER_RULES_VERSION
 

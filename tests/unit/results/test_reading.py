@@ -387,12 +387,25 @@ def test_results_of_rule_version_1_keep_their_words_and_add_up_only_among_themse
     store("new", BOOKS)
     with pytest.raises(UsageError, match=r"version 1.*version 2.* count old again"):
         sum_results("all", ["old", "new"])
+    store("letters", BOOKS, rule=Rule(count="chars"))
+    with pytest.raises(UsageError, match="count one again like the other"):  # its watch alone would not do
+        sum_results("all", ["old", "letters"])
 
 
 @pytest.mark.parametrize("rule", [Rule(tokens="alnum"), Rule(count="chars"), Rule(count="lines"), Rule(pattern="a")])
 def test_other_rules_are_still_stored_as_version_1(rule):
     store("books", BOOKS, rule=rule)
-    assert result("books").catalogue.rule_version.partition("+unicode")[0] == "1"
+    assert result("books").catalogue.rule_version == "1"
+
+
+@pytest.mark.parametrize("pattern", [r"[a-zäö']+", r"[^ \t]+", r"(?<=@)(?:x|\.)", r"[\u0400-\u04ff]+"])
+def test_a_pattern_that_spells_its_characters_out_has_no_unicode_version(pattern):
+    assert text.rule_version(Rule(pattern=pattern)) == "1"
+
+
+@pytest.mark.parametrize("pattern", [r"\p{L}", r"\ba", r"[\d]", r"\X", "(?i)k", "(?si:k)", "[[:alpha:]]"])
+def test_a_pattern_with_a_class_or_a_flag_has_a_unicode_version(pattern):
+    assert text.rule_version(Rule(pattern=pattern)).startswith("1+unicode")
 
 
 @pytest.mark.parametrize("rule", [{"pattern": r"\w+"}, {"tokenizer": Path(__file__).parents[3] / "examples"}])
