@@ -91,7 +91,7 @@ def from_list(values: Sequence[bytes]) -> pa.Array:
 
 
 def with_nulls(values: Sequence[bytes | None]) -> pa.Array:
-    """Does as `from_list`, with a null for each None."""
+    """Returns an array of the values, with a null for each None."""
     data, offsets = buffers_from([value or b"" for value in values])
     return from_buffers(data, offsets, bitmap([value is not None for value in values]))
 

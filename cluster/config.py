@@ -40,8 +40,8 @@ LEAST_SPLIT = 4 * MIB
 MOST_SPLIT = 512 * MIB
 MOST_TABLE_PIECES = 8  # of one CSV file. Each skims all that is before it, so more would add work and save little time.
 MOST_WINDOW_SPLIT = 96 * MIB  # windows repeat little from task to task, and small tables are quicker
-# Times the square of the workers, this raises both. Maps end at a rate that grows with the workers, and the server is
-# asked about each by as many reducers.
+# The largest split is at least this times the square of the workers. More workers end more maps each second, and more
+# reducers ask the server about each of those, so large clusters need fewer and larger tasks.
 CROWDED_SPLIT = 2 * KIB
 
 # Reducers. A vocabulary grows about as the square root of the text, and windows nearly as the text itself.

@@ -62,6 +62,7 @@ class Worker(rq.SimpleWorker):
         self._finished = False  # told to stop, or idle for long enough
         self._foreign_queue: str | None = None
         self._beats_unsubscribed = 0
+        self._registering = threading.Lock()  # RQ refuses a birth if a beat has just written the worker's key
 
     def work(self, *arguments: Any, **named: Any) -> bool:
         preload()
@@ -98,7 +99,8 @@ class Worker(rq.SimpleWorker):
         self.work(*arguments, **named)
 
     def _beat(self) -> None:
-        listening = Workers(self._server).beat(self)
+        with self._registering:
+            listening = Workers(self._server).beat(self)
         self._beats_unsubscribed = 0 if listening else self._beats_unsubscribed + 1
         if self._beats_unsubscribed > 1:  # after just one, it may only be about to subscribe
             self._beats_unsubscribed = 0
@@ -116,8 +118,9 @@ class Worker(rq.SimpleWorker):
             raise
 
     def register_birth(self) -> None:
-        self.connection.delete(self.key)  # what an earlier connection of ours left
-        super().register_birth()
+        with self._registering:
+            self.connection.delete(self.key)  # what an earlier connection of ours left
+            super().register_birth()
 
     def unsubscribe(self) -> None:
         """Tells the listening thread to end. RQ would also wait for it, often for a whole second."""

@@ -99,7 +99,7 @@ def test_each_option_has_a_field_and_each_field_an_option():
     kept = {field.name for each in classes for field in fields(each)}
     declared = options.CountOptions.__annotations__.keys()
     assert declared - kept == {"ngram", "include", "exclude", "files_from", "base_url", "output", "name", "replace"}
-    assert kept - declared == {"window", "held", "groups"}
+    assert kept - declared == {"window", "held", "groups", "stride"}
 
 
 def test_the_choices_of_format_are_the_formats_that_can_be_read():
