@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cluster.system import cgroups
 
-VERSION = "0.4.0.dev0"
+VERSION = "0.4.0"
 ICU_VERSION = "78.3"  # its dictionaries are part of the default word rule, so no other is accepted
 
 KIB, MIB, GIB = 1 << 10, 1 << 20, 1 << 30
