@@ -308,8 +308,10 @@ def require_same_rule(one: Snapshot, other: Snapshot) -> None:
     way_out = "count one again like the other"
     if one.catalogue.counted_by(alike, one.catalogue.rule_version):  # only the versions differ
         outdated = " and ".join(each.name for each in (one, other) if not each.catalogue.has_current_rule())
-        how = "`cluster count PATH --name NAME --replace` and the same options, or by starting its watch"
-        way_out = f"count {outdated} again\0, with {how}\0"
+        way_out = f"count {outdated} again"
+        way_out += (
+            "\0, with `cluster count PATH --name NAME --replace` and the same options, or by starting its watch\0"
+        )
     raise UsageError(
         f"{described(one)} and {described(other)} were counted by different rules, so they can't be added or compared; "
         + way_out

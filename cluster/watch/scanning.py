@@ -142,10 +142,12 @@ class InputScanner:
         before, settle, now, clock = self._sorted, self._pipeline.settle, time.monotonic(), time.time()
         files, settling, settles = dict(found.files), {}, {}
         recent = (clock - settle) * 1e9
-        for source in [source for source in files.values() if modified_ns(source.stamp) > recent]:
+        for source in [source for source in files.values() if modified_ns(source.stamp) > recent or not source.size]:
             name, age = source.name, clock - modified_ns(source.stamp) / 1e9
             if _is_as_seen(source, before.files.get(name)):
                 continue
+            if not source.size and name in before.files:
+                age = 0  # a file that is opened for writing becomes empty a moment before its time changes
             # A file that is dated in the future must be seen at rest for the whole time.
             unchanged = _is_as_seen(source, before.settling.get(name))
             if (at := self._settles[name] if unchanged else now + settle - max(age, 0)) > now:

@@ -100,16 +100,24 @@ def test_an_edit_that_keeps_size_and_date_is_seen(watcher):
         current("w", "data")
 
 
-def test_a_file_that_is_being_written_settles_first(watcher):
+def truncate_before_its_time_changes(path):
+    write("empty", "")
+    os.utime("empty", (0, 0))
+    os.replace("empty", path)
+
+
+@pytest.mark.parametrize("begin_writing", [lambda path: write(path, "half"), truncate_before_its_time_changes])
+def test_a_file_that_is_being_written_settles_first(watcher, begin_writing):
     configure("interval = 0.02\nsettle = 600\n")
     for path in Path("data").rglob("*.txt"):
         os.utime(path, (0, 0))
     with watcher().watch("data", "w"):
         current("w", "data")
-        write("data/a.txt", "half")
+        begin_writing("data/a.txt")
         os.remove("data/sub/b.txt")
         until(lambda: stored("w")[0], [("the", 2), ("and", 1), ("fox", 1), ("owl", 1)])
         until(lambda: watch.pipeline_state().inputs[0].settling, ["data/a.txt"])
+        write("data/a.txt", "whole")
         os.utime("data/a.txt", (1, 1))
         current("w", "data")
 
