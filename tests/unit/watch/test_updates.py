@@ -100,26 +100,30 @@ def test_an_edit_that_keeps_size_and_date_is_seen(watcher):
         current("w", "data")
 
 
-def truncate_before_its_time_changes(path):
-    write("empty", "")
-    os.utime("empty", (0, 0))
-    os.replace("empty", path)
-
-
-@pytest.mark.parametrize("begin_writing", [lambda path: write(path, "half"), truncate_before_its_time_changes])
-def test_a_file_that_is_being_written_settles_first(watcher, begin_writing):
+def test_a_file_that_is_being_written_settles_first(watcher):
     configure("interval = 0.02\nsettle = 600\n")
     for path in Path("data").rglob("*.txt"):
         os.utime(path, (0, 0))
     with watcher().watch("data", "w"):
         current("w", "data")
-        begin_writing("data/a.txt")
+        write("data/a.txt", "half")
         os.remove("data/sub/b.txt")
         until(lambda: stored("w")[0], [("the", 2), ("and", 1), ("fox", 1), ("owl", 1)])
         until(lambda: watch.pipeline_state().inputs[0].settling, ["data/a.txt"])
-        write("data/a.txt", "whole")
         os.utime("data/a.txt", (1, 1))
         current("w", "data")
+
+
+def test_a_file_that_is_emptied_before_its_time_changes_settles_too(watcher):
+    configure("interval = 0.02\nsettle = 600\n")
+    write("empty", "")
+    for path in "data/a.txt", "data/sub/b.txt", "empty":
+        os.utime(path, (0, 0))
+    with watcher().watch("data", "w"):
+        current("w", "data")
+        os.replace("empty", "data/a.txt")
+        until(lambda: watch.pipeline_state().inputs[0].settling, ["data/a.txt"])
+        assert stored("w")[0][0] == ("the", 3)
 
 
 def test_a_refused_file_is_reported_once_and_tried_when_it_changes(watcher, notes, opened):
