@@ -89,9 +89,7 @@ class _Table:
                 if (mended := content.checked(rows, offset)) is not rows:
                     block = self._split(bytes(mended) + block.data[block.size :], block.ended, quoting)
                 self._check(block, offset, quoting)
-                columns = {name: block.column(rank, place) for rank, (place, name) in enumerate(self._columns.items())}
-                if batch := pa.record_batch(columns):
-                    yield batch
+                yield from block.batches(self._columns)
             offset += block.size
 
     def _block(self, content: Content, offset: int, quoting: int) -> RowBlock:
@@ -106,17 +104,18 @@ class _Table:
 
     def _check(self, block: RowBlock, offset: int, quoting: int) -> None:
         """Refuses the table for a row of this block, or else tallies the rows that are left out."""
-        for row in np.flatnonzero(block.signs & k.JOINED):
-            problem = (
-                f"quotes would join lines that are whole rows by themselves; {self._choice([quoting, k.NO_QUOTES])}"
-            )
-            raise self._content.refusal(offset + block.starts[row], problem)
-        for row in np.flatnonzero(block.signs & k.BAD_ROW):
+        if len(joined := np.flatnonzero(block.signs & k.JOINED)):
+            way_out = self._choice([quoting, k.NO_QUOTES])
+            problem = f"quotes would join lines that are whole rows by themselves; {way_out}"
+            raise self._content.refusal(offset + block.starts[joined[0]], problem)
+        if len(bad := np.flatnonzero(block.signs & k.BAD_ROW)):
+            row = bad[0]
             if block.signs[row] & k.UNCLOSED:
                 problem = f"a quote opens a cell and never closes it{_if_plain(self._piece)}"
             else:
                 problem = f"a row has {block.widths[row]:,} cells and the table {len(self._wanted):,} {_RAGGED_CAUSES}"
             self._content.skip_record(offset + block.starts[row], problem)
+            self._piece.tallies[report.BAD_RECORDS] += len(bad) - 1
         self._piece.tallies[report.HEADER_ROWS] += block.count(k.REPEATED_HEADER)
 
     def _quoting(self) -> int:

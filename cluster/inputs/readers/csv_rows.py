@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from cluster.inputs import kernels as k
 from cluster.inputs.records import arrays
 
 _PADDING = b"\n" * 8
+_SLACK = 32  # bytes that copying a short cell may write
 
 
 class Dialect(NamedTuple):
@@ -53,10 +55,20 @@ class RowBlock:
         """Returns how many rows have any of these bits."""
         return int(np.count_nonzero(self.signs & signs))
 
-    def column(self, rank: int, place: int) -> pa.Array:
-        """Returns the wanted column of this rank, and at this place, in the rows of data. A short row has a null."""
-        is_data, is_there = self.signs & (k.BAD_ROW | k.BLANK | k.REPEATED_HEADER) == 0, self.widths > place
-        cells, (text, edges) = self.firsts[:-1][is_data & is_there] + rank, arrow.buffers_of(self.cells)
-        copy, offsets = np.empty(len(text), np.uint8), np.empty(len(cells) + 1, np.int64)
+    def batches(self, columns: dict[int, str]) -> Iterator[pa.RecordBatch]:
+        """Yields the rows of data. `columns` names the wanted ones, by their places. A short row has nulls."""
+        data_rows = np.flatnonzero(self.signs & (k.BAD_ROW | k.BLANK | k.REPEATED_HEADER) == 0)
+        places, ranks = np.array(list(columns))[:, None], np.arange(len(columns))[:, None]
+        step = 1 + k.MOST_CELLS // len(columns)  # short rows of a wide table have far more nulls than bytes
+        for start in range(0, len(data_rows), step):
+            rows = data_rows[start : start + step]
+            is_there = self.widths[rows] > places  # column after column
+            cells = arrays.spread(self._gathered((self.firsts[rows] + ranks)[is_there]), is_there.ravel())
+            parts = [cells.slice(first, len(rows)) for first in range(0, len(cells), len(rows))]
+            yield pa.record_batch(parts, list(columns.values()))
+
+    def _gathered(self, cells: np.ndarray) -> pa.Array:
+        text, edges = arrow.buffers_of(self.cells)
+        copy, offsets = np.empty(len(text) + _SLACK, np.uint8), np.empty(len(cells) + 1, np.int64)
         native.load(k.__name__).gather(text, len(text), edges, cells, len(cells), copy, offsets)
-        return arrays.spread(arrow.from_buffers(copy[: offsets[-1]], offsets), is_there[is_data])
+        return arrow.from_buffers(copy[: offsets[-1]], offsets)

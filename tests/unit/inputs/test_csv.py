@@ -384,6 +384,16 @@ def test_millions_of_cells_are_refused_without_building_them(tmp_path, before, s
         tracemalloc.stop()
 
 
+def test_short_rows_of_a_wide_table_come_a_few_at_a_time(tmp_path):
+    names = [f"c{place}" for place in range(100)]
+    content = ",".join(names) + "\n" + (",".join(map(str, range(100))) + "\n") * 200 + "owl,elk\n" * 8000
+    batches = records_of(write(tmp_path / "a.csv", content)).batches
+    assert max(len(batch) for batch in batches) * len(names) < 300_000
+    table = pa.Table.from_batches(batches)
+    assert table["c1"].to_pylist() == ["1"] * 200 + ["elk"] * 8000
+    assert table["c99"].to_pylist() == ["99"] * 200 + [None] * 8000
+
+
 @pytest.mark.parametrize("before", ["", "id,text\n1,"])
 def test_a_row_past_the_limit(tmp_path, monkeypatch, before):
     monkeypatch.setattr(config, "LONGEST_ITEM", config.MIB)
