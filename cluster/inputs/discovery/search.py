@@ -9,6 +9,7 @@ import stat
 import sys
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import accumulate, groupby, starmap
@@ -298,4 +299,7 @@ class _Search:
 def _standard_input() -> BinaryIO:
     if sys.stdin is None:
         raise UsageError("`-` reads standard input, which is closed; pipe some text in, or name a file")
+    # A parent may have left it non-blocking, and a pause in the input would then look like its end.
+    with suppress(OSError):
+        os.set_blocking(sys.stdin.fileno(), True)
     return sys.stdin.buffer

@@ -181,6 +181,23 @@ def test_standard_input_is_spooled_and_its_compression_recognised(tmp_path, monk
     assert texts_of(source.path, format="jsonl").strings == ["otter"]
 
 
+def test_a_pause_does_not_end_a_standard_input_that_is_non_blocking(tmp_path, monkeypatch):
+    reading_end, writing_end = os.pipe()
+    os.set_blocking(reading_end, False)
+    os.write(writing_end, b"early ")
+
+    def finish():
+        with open(writing_end, "wb") as pipe:
+            pipe.write(b"late")
+
+    with open(reading_end) as stdin:
+        monkeypatch.setattr("sys.stdin", stdin)
+        (writer := threading.Timer(0.1, finish)).start()
+        (source,) = find(["-"], spool=lambda: tmp_path).sources
+        writer.join()
+    assert Path(source.path).read_text() == "early late"
+
+
 def test_a_named_pipe_is_spooled_under_its_own_ending(tmp_path):
     os.mkfifo("feed.csv")
     with pytest.raises(UsageError, match="pipe"):
