@@ -109,10 +109,10 @@ class RemovalReport:
     def _located(self, ids: np.ndarray, names: dict[int, bytes] | None) -> tuple[pa.Array, pa.Array]:
         """Returns the file of each document, and its number there or else its name."""
         pieces = self._starts.searchsorted(ids, "right") - 1
-        numbers = arrow.from_integers(ids - self._origins[pieces])
-        return take(self._files, pieces), numbers if names is None else arrow.from_list(
-            [names[id] for id in ids.tolist()]
-        )
+        files = take(self._files, pieces)
+        if names is None:
+            return files, arrow.from_integers(ids - self._origins[pieces])
+        return files, arrow.from_list([names[each] for each in ids.tolist()])
 
     def _source_text(self, removal: list[int]) -> str:
         if removal[x.REASON] == _OVERLAP:

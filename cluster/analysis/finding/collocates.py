@@ -136,7 +136,9 @@ class _CollocateSink(PhraseSink):
             self._scatter(words, _WORDS)
         for places, phrases in self.index.with_copies(groups[near] // 2):
             some = near[places]
-            np.add.at(self._totals[0], phrases, counts := rows.counts[some] * (-1) ** groups[some])
+            is_match = groups[some] % 2 == 1  # a query's first group has its windows, and its second its matches
+            counts = np.where(is_match, -rows.counts[some], rows.counts[some])
+            np.add.at(self._totals[0], phrases, counts)
             self._scatter(Counts(None, Strings.from_arrow(take(batch["key"], some)), counts, phrases), _NEAR)
 
     def _scatter(self, rows: Counts, partition: int) -> None:
@@ -161,13 +163,10 @@ def reduce_task(context: TaskContext) -> None:
     def keys() -> Iterator[Counts]:
         return chain((Counts(None, rows.keys, 0 * rows.counts) for rows in pairs), read(_WORDS))
 
-    sums = Adder(job.sizing.memory).sums(
-        Counts(_names(rows.columns[1]), rows.keys, rows.counts) for rows in read(_NEAR)
-    )
-    pairs = spilled(scoring.filtered(sums, job.kept, Rule()))
+    near = (Counts(_names(rows.columns[1]), rows.keys, rows.counts) for rows in read(_NEAR))
+    pairs = spilled(scoring.filtered(Adder(job.sizing.memory).sums(near), job.kept, Rule()))
     for rows, key_counts in zip(pairs, totals_by_row(keys, job.sizing.memory), strict=False):
         totals = places[_numbers(rows)], matches[_numbers(rows)], np.full(len(rows), places[-1])
-        for common in rows.with_columns(rows.counts, key_counts, *totals).where(
-            rows.counts >= (job.kept.min_count or 1)
-        ):
+        is_common = rows.counts >= (job.kept.min_count or 1)
+        for common in rows.with_columns(rows.counts, key_counts, *totals).where(is_common):
             context.emit(0, pack(common))

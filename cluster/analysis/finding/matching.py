@@ -285,6 +285,5 @@ class Lookup(Kind):
             return [phrases]
         for _ in run.rows:
             pass
-        return [
-            f"{(found := run.tallies['found']):,} of {phrases} {self.verb} ({share_text(found, self.phrases.size)})"
-        ]
+        found = run.tallies["found"]
+        return [f"{found:,} of {phrases} {self.verb} ({share_text(found, self.phrases.size)})"]

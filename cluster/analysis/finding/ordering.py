@@ -65,13 +65,11 @@ class ContextSearch(Lookup):
         maps, records = self.maps(run), Counter[str]()
         if self.top is None:
             return _numbered(run.finish(self, partial(self.stages, maps)), records)
-        size, taken, kept = (
-            run.runner.workers(),
-            np.zeros(self.phrases.size, np.int64),
-            _buffer(self.sizing.memory // 4),
-        )
+        taken, kept = np.zeros(self.phrases.size, np.int64), _buffer(self.sizing.memory // 4)
+        size = run.runner.workers()
         while True:
-            for batch in _numbered(job := run.finish(self, partial(self.stages, maps[:size])), records):
+            job = run.finish(self, partial(self.stages, maps[:size]))
+            for batch in _numbered(job, records):
                 batch = take(batch, within_top(arrow.numbers_of(batch["phrase"]), taken, self.top))
                 kept.add(batch, batch.nbytes, pickle.dumps)
             run.read_all = bool((taken < self.top)[self.phrases.words > 0].any())  # a task stops early too

@@ -19,8 +19,9 @@ class OverlapSearch(Lookup):
     verb = "touched"
 
     def schema(self) -> pa.Schema:
-        columns = {"id": pa.large_string(), "phrase": pa.large_string(), "windows": pa.int64(), "found": pa.int64()}
-        return pa.schema(list(columns.items())[not self.phrases.has_ids :])
+        text, number = pa.large_string(), pa.int64()
+        columns = pa.schema({"id": text, "phrase": text, "windows": number, "found": number})
+        return columns if self.phrases.has_ids else columns.remove(0)
 
     def collect(self, job: Job) -> Any:
         windows = self.phrases.queries
@@ -29,8 +30,8 @@ class OverlapSearch(Lookup):
             bits |= np.frombuffer(zlib.decompress(blob), np.uint8)
         found, starts = np.zeros_like(windows), windows.cumsum() - windows
         found[windows > 0] = np.add.reduceat(np.unpackbits(bits), starts[windows > 0], dtype=np.int64)
-        columns = [self.phrases.items, self.phrases.texts, *map(arrow.from_numbers, (windows, found))]
-        return [pa.record_batch(columns[not self.phrases.has_ids :], self.schema())]
+        ids = [self.phrases.items] if self.phrases.has_ids else []
+        return [pa.record_batch([*ids, self.phrases.texts, *map(arrow.from_numbers, (windows, found))], self.schema())]
 
 
 class _OverlapSink(PhraseSink):

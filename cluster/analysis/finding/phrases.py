@@ -108,10 +108,13 @@ def phrases_for(phrases: Any, options: Mapping[str, Any], memory: int, observer:
     batch = _load(_encoded(given), spelled, listed, own_rule or rule, window, memory, observer)
     if not batch:
         raise UsageError(f"\0--phrases\0 {file} has no phrase in it" if file else "the list of phrases is empty")
-    starred = {n: b"".join(w.encode() + b"\xff" for w in spelled[n]) for n, each in enumerate(given) if "*" in each}
-    return PhraseList(
-        Attachment(batch.serialize().to_pybytes()), len(batch), rule, window, bool(ids), starred, own_rule
-    )
+    wildcards = {
+        number: b"".join(word.encode() + b"\xff" for word in words)
+        for number, words in enumerate(spelled)
+        if "*" in given[number]
+    }
+    packed = Attachment(batch.serialize().to_pybytes())
+    return PhraseList(packed, len(batch), rule, window, bool(ids), wildcards, own_rule)
 
 
 def _strings(given: Any) -> list[str]:
@@ -154,7 +157,7 @@ def _load(
         words = Scanner(rule, k.TEXT_BREAKS).count_tokens(*arrow.trimmed_buffers_of(texts))
         if not window and len(changed) <= report.MOST_LISTED:  # a benchmark's items all have punctuation
             tokens = list_tokens(*arrow.trimmed_buffers_of(texts), rule)
-            changed += _with_dropped_characters(texts, pc.binary_join(tokens, _encoded(" ")[0]))
+            changed += _with_dropped_characters(texts, pc.binary_join(tokens, _encoded([" "])[0]))
         batches.append(_batch_of(texts, ids, first + rows, words))
         first, size = first + items, size + batches[-1].nbytes
         needed += _PER_BYTE * texts.nbytes + _PER_PHRASE * len(texts) + _PER_QUERY * _queries(words, window).sum()

@@ -26,6 +26,7 @@ from cluster.model import Observer, Piece, Source
 from cluster.options import ImportOptions, Reading, Rows, Rule, Sizing
 from cluster.output.figures import counted
 from cluster.output.progress import observing
+from cluster.ranking.filtering import schema
 from cluster.ranking.summing import rank
 from cluster.results.reading import Result
 from cluster.results.reserving import reserve
@@ -72,7 +73,7 @@ def import_list(
         if {columns.keys, columns.counts} != {"1", "2"} and columns.keys.isdecimal():
             notes.append(f"took column {columns.keys} for the keys, and column {columns.counts} for their counts")
         reservation.describe(documents, by)
-        names = ["group", "key", "count", "documents"][not by : 3 + documents]
+        names = schema(Rows(documents=documents), bool(by)).names
         kept = (batch.select(names) for batch in ranked.chunks)
         reservation.store(ahead(kept), found.sources, overlaps=documents and bool(by))
     notes += [note.format(counted(tallies[tally], "row")) for tally, note in _NOTES.items() if tallies[tally]]

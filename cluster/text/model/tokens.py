@@ -102,7 +102,7 @@ class ModelTokenizer(TextTokenizer):
         ends_line, first = pieces[offsets[1:] - 1] == LINE_END, len(self._tokens) - SLACK
         self._tokens[first:first] = np.insert(tokens, edges[starts[1:][ends_line]], ord("\n")).data
         sizes = np.diff(edges[starts]) + ends_line
-        return first + sizes.cumsum() - sizes << 32 | sizes
+        return ((first + sizes.cumsum() - sizes) << 32) | sizes
 
 
 class PieceTokenizer(ModelTokenizer):
