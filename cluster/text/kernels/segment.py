@@ -113,6 +113,15 @@ def _part_size(pairs: U8, run: U8, size: int) -> int:
 
 
 @inline
+def _has_surrogates(run: U8, size: int) -> bool:
+    """Tests for a character beyond U+FFFF. How ICU cuts at the marks U+16FF0 and U+16FF1 depends on the whole run."""
+    found = False
+    for place in range(size):
+        found |= run[place] >= 0xF0
+    return found
+
+
+@inline
 def _token_end(masks: I64, start: int) -> int:
     place, ends = start + 1, 0
     while not ends:
@@ -134,8 +143,9 @@ def _list_parts(scanner: ScanState, starts: U32, sizes: U32) -> int:
             end = _token_end(scanner.masks, start)
             if end - start > k.LONGEST_RUN:
                 return -1
+            stays_whole = _has_surrogates(scanner.raw + start, end - start)
             while start < end:
-                size = _part_size(segmenter.pairs, scanner.raw + start, end - start)
+                size = end - start if stays_whole else _part_size(segmenter.pairs, scanner.raw + start, end - start)
                 fetch_name(segmenter.runs, scanner.raw + start, size, False)
                 scanner.masks[2 * (start >> 6)] |= 1 << (start & 63)
                 starts[count], sizes[count] = start, size

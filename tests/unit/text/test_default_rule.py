@@ -70,6 +70,9 @@ def test_the_first_run_of_a_process_is_cut_like_later_ones():
 def test_runs_that_are_cut_in_parts_get_the_words_that_icu_gives_them_whole():
     chance = random.Random(5)
     listed = "我们 喜欢 学习 北京 大学生 的 ありがとう ござい ます は か 食べる ファイル 々 ー ﾞ \u3099 ㌀ 𠮷 龥 กิน"
+    listed += (
+        " \U00016ff0 \U00016ff1 \ufa1e"  # the last makes ICU normalise the run, which changes its cuts at the marks
+    )
     text = " ".join("".join(chance.choices(listed.split(), k=chance.randint(1, 30))) for _ in range(1000))
     assert words_of(text, Rule()) == reference.tokens(text, Rule())
 
