@@ -33,7 +33,8 @@ REDRAW_EVERY = 0.25
 def watch(
     folders: Annotated[list[str] | None, o.Argument(metavar="[DIR]...", help="Folders to keep counted.")] = None,
     name: Annotated[
-        str | None, o.Option(metavar="NAME", help="The result to keep current.", autocompletion=o.stored_names)
+        str | None,
+        o.Option("--name", metavar="NAME", help="The result to keep current.", autocompletion=o.stored_names),
     ] = None,
     interval: Annotated[
         float | None,
