@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import signal
 import sys
+import threading
 from pkgutil import resolve_name
 from typing import Annotated, Any
 
@@ -130,6 +131,14 @@ def _terminate(number: int, frame: object) -> None:
     sys.exit(128 + number)
 
 
+def _on_unraisable(ignored: sys.UnraisableHookArgs) -> None:
+    """Sends a signal again if Python dropped its exception, as it does in a finalizer. Imports run many of those."""
+    if number := {KeyboardInterrupt: signal.SIGINT, SystemExit: signal.SIGTERM}.get(ignored.exc_type):
+        threading.Timer(0.05, os.kill, [os.getpid(), number]).start()
+    else:
+        sys.__unraisablehook__(ignored)
+
+
 def run(arguments: list[str]) -> int:
     try:
         command = build(arguments[0])
@@ -161,5 +170,6 @@ def main() -> None:
         completion.completion_init()
         sys.exit(completion.shell_complete(build(), {}, "cluster", COMPLETING, instruction))
     signal.signal(signal.SIGTERM, _terminate)
+    sys.unraisablehook = _on_unraisable
     sys.stdout, sys.stderr = (stream or open(os.devnull, "w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
     sys.exit(run(sys.argv[1:] or ["--help"]))

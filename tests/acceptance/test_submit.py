@@ -7,6 +7,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import sys
 import termios
 from contextlib import suppress
 
@@ -81,6 +82,29 @@ def test_no_process_is_left_behind(shell, home, expected, sign, status):
     assert "resume" not in shell.finish(job, status).stderr
     assert not any(map(is_running, started))
     assert list((home / "spool").iterdir()) == []
+
+
+SIGNALLED_IN_A_FINALIZER = """
+import signal, sys, threading
+from cluster import __main__, cli
+
+class Finalized:
+    def __del__(self):
+        signal.raise_signal(int(sys.argv[1]))
+
+def run(arguments):
+    Finalized()
+    threading.Event().wait(30)
+
+cli.run = run
+__main__.main()
+"""
+
+
+@pytest.mark.parametrize(("sign", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
+def test_a_signal_that_comes_during_a_finalizer_still_ends_the_command(shell, sign, status):
+    command = shell.start(sys.executable, "-c", SIGNALLED_IN_A_FINALIZER, int(sign))
+    assert shell.finish(command, status).stderr == ""
 
 
 def test_commands_that_overlap_share_the_private_server(shell, expected):
