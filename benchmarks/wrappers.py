@@ -40,7 +40,7 @@ def as_pdf(text: bytes) -> bytes:
     lines = [line.rstrip("- ") or "." for line in textwrap.wrap(" ".join(text.decode().split()), 90)]
     document, target = pypdfium2.PdfDocument.new(), io.BytesIO()
     for start in range(0, len(lines), LINES_ON_A_PAGE):
-        page = document.new_page(595, 842)
+        page = document.new_page(1000, 842)  # room for the widest letters, since text beyond the edge is not counted
         for number, line in enumerate(lines[start : start + LINES_ON_A_PAGE]):
             piece = pdfium.FPDFPageObj_NewTextObj(document, b"Helvetica", 10)
             pdfium.FPDFText_SetText(piece, ctypes.cast(f"{line}\0".encode("utf-16-le"), pdfium.FPDF_WIDESTRING))
