@@ -23,7 +23,7 @@ dashboard: $(VENV)/.with-dashboard server  ## Open the dashboard on the sample
 
 test: $(VENV)/.with-dev server  ## Run the linters and the tests
 	@$(MAKE) --no-print-directory -j2 lint kernels
-	$(BIN)/pytest -n 4 -m "not long" $(ARGS)
+	$(BIN)/pytest -n 5 -m "not long" $(ARGS)
 
 long: $(VENV)/.with-dev server  ## Run the few tests that are too long for that
 	$(BIN)/pytest -n 2 -m long $(ARGS)
