@@ -240,7 +240,7 @@ class JobStore:
         filled = isinstance(error, ServerFull) and not status.error
         arguments = [self.id, pickle.dumps(last), config.KEEP_FOR, self.keys.beat(""), int(filled)]
         issued = self.server.script("free", script_keys, arguments)
-        self.queue.purge([rq_id(self.id, attempt.decode()) for attempt in issued], settle=done)
+        self.queue.purge([rq_id(self.id, attempt.decode()) for attempt in issued])
         if self.scratch:
             self.scratch.remove()
         if status.watched:  # a watcher makes so many that they would push the users' own off the list

@@ -30,7 +30,7 @@ ENTRY = "cluster.tasks.attempt.run"
 ID_PREFIX = "cluster-"
 WORKER_PREFIX = rq.Worker.redis_worker_namespace_prefix
 SHOW_DEAD_FOR = 60
-SETTLE = 0.25  # seconds for a worker that has just committed to remove its own RQ job
+SETTLE = 0.25  # seconds for a worker whose task is over to remove its own RQ job
 
 
 def rq_id(job_id: str, attempt: str) -> str:
@@ -102,10 +102,14 @@ class Queue:
         return RqFailure(worker, explain_failure(traceback), shortened(traceback))
 
     @retrying
-    def purge(self, rq_jobs: Sequence[str], *, settle: bool) -> None:
+    def purge(self, rq_jobs: Sequence[str]) -> None:
         """Removes what is left of RQ jobs: those never started, and those whose workers died."""
+        for rq_job in self._existing(rq_jobs):
+            if self.server.redis.lrem(self.rq.key, 0, rq_job):
+                self.server.redis.delete(Job.key_for(rq_job))
+        # Workers have taken the others. RQ records a job as failed if it vanishes just as it starts or ends.
         left, deadline = self._existing(rq_jobs), time.monotonic() + SETTLE
-        while settle and left and time.monotonic() < deadline:
+        while left and time.monotonic() < deadline:
             time.sleep(0.002)
             left = self._existing(left)
         for rq_job in left:
