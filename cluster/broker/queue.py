@@ -119,6 +119,8 @@ class Queue:
                 job.delete()
             self.server.redis.delete(job.key)
             self.server.redis.lrem(self.rq.intermediate_queue_key, 0, rq_job)
+        if rq_jobs:  # a worker that starts just as another takes a job notes that job in a key
+            self.server.redis.delete(*map(self.rq.intermediate_queue.get_first_seen_key, rq_jobs))
 
     def _existing(self, rq_jobs: Sequence[str]) -> list[str]:
         pipeline = self.server.redis.pipeline(transaction=False)
