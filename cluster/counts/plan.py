@@ -47,8 +47,9 @@ class CountSpec(Kind):
 
 
 def plan_count(count: CountSpec, sources: Sequence[Source], workers: int) -> list[Stage]:
-    each = {rule.window: _one_size(count, rule, count.sizes) for rule in count.rule.each(count.sizes) if count.sizes}
-    counts: Mapping[Any, CountSpec] = each or {None: count}
+    counts: dict[int | None, CountSpec] = {None: count}
+    if sizes := count.sizes:
+        counts = {rule.window: _one_size(count, rule, sizes) for rule in count.rule.each(sizes)}
     stages = _shared({size: _stages(one, sources, workers, count.sizing.memory) for size, one in counts.items()})
     size = splits.text_size(sources, count.reading) // count.shard[1]
     size //= 1 if stages[0].name == "map" else 16  # pruning leaves few keys to shuffle
@@ -107,14 +108,18 @@ def _pruning_stages(maps: Sequence[Task], settings: MapSettings, pruning: Prunin
     # For --top, one task must choose the cut for all the slices.
     tasks, slices = 1 if pruning.rows.top else min(workers, pruning.slices), pruning.slices
     selecting = [Task(argument=range(n * slices // tasks, (n + 1) * slices // tasks)) for n in range(tasks)]
-    stages = [_stage("bound", maps, settings), _stage("select", selecting, settings, "bound")]
+    select = _stage("select", selecting, settings, "bound")
     if not pruning.candidates:
-        return stages
+        return [_stage("bound", maps, settings), select]
     # Parsing JSON costs more than scanning its text, so there the reader takes the sample.
     is_json = all(type_of(piece.source, settings.reading).format.is_json for task in maps for piece in task.pieces)
     sampling = settings._replace(reading=replace(settings.reading, stride=pruning.stride)) if is_json else settings
-    first = _stage("sample", maps, sampling), _stage("choose", [Task()], settings, "sample")
-    return [*first, stages[0]._replace(needs=("choose",)), stages[1]]
+    return [
+        _stage("sample", maps, sampling),
+        _stage("choose", [Task()], settings, "sample"),
+        _stage("bound", maps, settings, "choose"),
+        select,
+    ]
 
 
 def _stage(name: str, tasks: Sequence[Task], settings: Any, *needs: str) -> Stage:
